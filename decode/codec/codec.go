@@ -1,0 +1,95 @@
+// Package codec decompresses a batch's records, in the four framings that
+// Kafka's clients write. It serves package decode, and never allocates what a
+// length claims before the bytes have shown it to be true.
+package codec
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+
+	"kseg/format"
+)
+
+// ErrTooLarge means that the bytes decompress to more than the limit. They may
+// be sound.
+var ErrTooLarge = errors.New("decompresses to more than the limit")
+
+// errNoRoom means that a buffer may have been too small.
+var errNoRoom = errors.New("decompresses to more than it first did")
+
+const firstBufferSize = 128 << 10
+
+// Decoder keeps the codecs' state between batches. The zero value is ready. It
+// serves one goroutine at a time.
+type Decoder struct {
+	source   bytes.Reader
+	gzip     *gzip.Reader
+	zstd     *zstd.Decoder
+	lz4Block []byte
+	oneByte  [1]byte
+}
+
+// Decompress returns the bytes that src holds for the batch h, in buffer if they
+// fit and otherwise in a new one. Past limit bytes it gives ErrTooLarge.
+func (d *Decoder) Decompress(buffer, src []byte, h *format.Header, limit int) ([]byte, error) {
+	if cap(buffer) == 0 {
+		buffer = make([]byte, min(firstBufferSize, limit))
+	}
+	room := min(cap(buffer), limit)
+	n, err := d.fill(buffer[:room:room], src, h)
+	if errors.Is(err, errNoRoom) {
+		// Measuring first costs a second pass, but only while the buffer is
+		// growing, and a decompression bomb never gets to fill memory.
+		if n, err = d.measure(src, h, limit); err == nil && n > limit {
+			return buffer[:0], ErrTooLarge
+		}
+		if err == nil {
+			buffer = make([]byte, n+min(n/2, 4<<20)+zstdSlack)
+			n, err = d.fill(buffer, src, h)
+		}
+	}
+	if err != nil {
+		return buffer[:0], fmt.Errorf("%s: %w", h.Codec(), err)
+	}
+	return buffer[:n], nil
+}
+
+func (d *Decoder) fill(dst, src []byte, h *format.Header) (int, error) {
+	switch h.Codec() {
+	case format.Gzip:
+		return d.fillGzip(dst, src)
+	case format.Snappy:
+		return fillSnappy(dst, src)
+	case format.LZ4:
+		return fillLZ4(dst, src, h.Magic)
+	case format.Zstd:
+		if h.Magic < 2 {
+			return 0, errors.New("only v2 batches may use this codec")
+		}
+		return d.fillZstd(dst, src)
+	}
+	return 0, errors.New("no such codec")
+}
+
+// measure returns the decompressed size, or any size above limit.
+func (d *Decoder) measure(src []byte, h *format.Header, limit int) (int, error) {
+	switch h.Codec() {
+	case format.Gzip:
+		return d.measureGzip(src, limit)
+	case format.Snappy:
+		return measureSnappy(src, limit)
+	case format.LZ4:
+		return d.measureLZ4(src, h.Magic, limit)
+	}
+	return measureZstd(src, limit)
+}
+
+func countUpTo(r io.Reader, limit int) (int, error) {
+	n, err := io.Copy(io.Discard, io.LimitReader(r, int64(limit)+1))
+	return int(n), err
+}

@@ -1,0 +1,115 @@
+package codec
+
+import (
+	"encoding/binary"
+	"errors"
+
+	"github.com/pierrec/lz4/v4"
+)
+
+// The frame is read here because the library's reader refuses v0's wrong header
+// checksum, insists on the content checksum that Kafka ignores, and copies twice.
+const (
+	lz4Magic = 0x184d2204
+
+	lz4VersionMask   = 0xc0
+	lz4Version1      = 0x40
+	lz4Independent   = 0x20
+	lz4BlockChecksum = 0x10
+	lz4ContentSize   = 0x08
+
+	lz4StoredBlock = 1 << 31
+)
+
+var (
+	errLZ4Header         = errors.New("not an LZ4 frame")
+	errLZ4HeaderChecksum = errors.New("the frame's header checksum is wrong")
+	errLZ4Linked         = errors.New("the frame has linked blocks, which Kafka refuses")
+	errLZ4Block          = errors.New("a block's length does not fit the frame")
+	errLZ4BlockChecksum  = errors.New("a block's checksum is wrong")
+)
+
+type lz4Frame struct {
+	blocks    []byte
+	maxBlock  int
+	checksums bool
+}
+
+func openLZ4(src []byte, magic int8) (lz4Frame, error) {
+	if len(src) < 7 || binary.LittleEndian.Uint32(src) != lz4Magic {
+		return lz4Frame{}, errLZ4Header
+	}
+	flags, sizeCode := src[4], src[5]>>4
+	checksumAt := 6
+	if flags&lz4ContentSize != 0 {
+		checksumAt += 8
+	}
+	switch {
+	case flags&lz4VersionMask != lz4Version1 || sizeCode < 4 || sizeCode > 7 || len(src) <= checksumAt:
+		return lz4Frame{}, errLZ4Header
+	case flags&lz4Independent == 0:
+		return lz4Frame{}, errLZ4Linked
+	case magic > 0 && src[checksumAt] != byte(xxhash32(src[4:checksumAt])>>8):
+		return lz4Frame{}, errLZ4HeaderChecksum
+	}
+	return lz4Frame{src[checksumAt+1:], 1 << (8 + 2*sizeCode), flags&lz4BlockChecksum != 0}, nil
+}
+
+// next decompresses one block into dst. After the last, more is false.
+func (f *lz4Frame) next(dst []byte) (n int, more bool, err error) {
+	if len(f.blocks) < 4 {
+		return 0, false, errLZ4Block
+	}
+	word := binary.LittleEndian.Uint32(f.blocks)
+	size, rest := int(word&^lz4StoredBlock), f.blocks[4:]
+	if size == 0 {
+		return 0, false, nil
+	}
+	if size > len(rest) || size > f.maxBlock {
+		return 0, false, errLZ4Block
+	}
+	block, rest := rest[:size], rest[size:]
+	if f.checksums {
+		if len(rest) < 4 || binary.LittleEndian.Uint32(rest) != xxhash32(block) {
+			return 0, false, errLZ4BlockChecksum
+		}
+		rest = rest[4:]
+	}
+	f.blocks = rest
+
+	dst = dst[:min(len(dst), f.maxBlock)]
+	if word&lz4StoredBlock == 0 {
+		n, err = lz4.UncompressBlock(block, dst)
+	} else if n = copy(dst, block); n < size {
+		err = errNoRoom
+	}
+	if err != nil && len(dst) < f.maxBlock {
+		err = errNoRoom
+	}
+	return n, true, err
+}
+
+func fillLZ4(dst, src []byte, magic int8) (int, error) {
+	frame, err := openLZ4(src, magic)
+	filled := 0
+	for more := true; more && err == nil; {
+		var n int
+		n, more, err = frame.next(dst[filled:])
+		filled += n
+	}
+	return filled, err
+}
+
+func (d *Decoder) measureLZ4(src []byte, magic int8, limit int) (int, error) {
+	frame, err := openLZ4(src, magic)
+	if len(d.lz4Block) < frame.maxBlock {
+		d.lz4Block = make([]byte, frame.maxBlock)
+	}
+	total := 0
+	for more := true; more && err == nil && total <= limit; {
+		var n int
+		n, more, err = frame.next(d.lz4Block)
+		total += n
+	}
+	return total, err
+}

@@ -1,0 +1,74 @@
+package codec
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+
+	"github.com/golang/snappy"
+)
+
+const (
+	// The magic is followed by two version fields, whose byte order varies.
+	xerialHeaderSize = 16
+	// Snappy's densest element copies 64 bytes and takes three.
+	maxSnappyRatio = 22
+)
+
+var (
+	xerialMagic    = []byte("\x82SNAPPY\x00")
+	errXerialBlock = errors.New("a block's length does not fit the batch")
+)
+
+// eachSnappyBlock visits the one raw block, or each block of xerial's framing,
+// with the size that it claims.
+func eachSnappyBlock(src []byte, visit func(block []byte, size int) error) error {
+	framed := bytes.HasPrefix(src, xerialMagic)
+	for first := true; first || len(src) > 0; first = false {
+		block := src
+		switch {
+		case !framed:
+			src = nil
+		case len(src) >= xerialHeaderSize && bytes.HasPrefix(src, xerialMagic):
+			src = src[xerialHeaderSize:]
+			continue
+		case len(src) < 4 || uint64(binary.BigEndian.Uint32(src)) > uint64(len(src)-4):
+			return errXerialBlock
+		default:
+			end := 4 + int(binary.BigEndian.Uint32(src))
+			block, src = src[4:end], src[end:]
+		}
+		size, err := snappy.DecodedLen(block)
+		if err == nil {
+			err = visit(block, size)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func fillSnappy(dst, src []byte) (int, error) {
+	filled := 0
+	err := eachSnappyBlock(src, func(block []byte, size int) error {
+		if size > len(dst)-filled {
+			return errNoRoom
+		}
+		_, err := snappy.Decode(dst[filled:], block)
+		filled += size
+		return err
+	})
+	return filled, err
+}
+
+func measureSnappy(src []byte, limit int) (int, error) {
+	total := 0
+	err := eachSnappyBlock(src, func(block []byte, size int) error {
+		if total += size; total <= limit && size > maxSnappyRatio*len(block) {
+			return snappy.ErrCorrupt
+		}
+		return nil
+	})
+	return total, err
+}

@@ -1,0 +1,53 @@
+package decode
+
+import (
+	"errors"
+	"io"
+)
+
+// DefaultMaxBatchBytes is the limit on one batch when Options gives none.
+const DefaultMaxBatchBytes = 256 << 20
+
+// The reasons for which a file is no log at all, as opposed to a damaged one.
+var (
+	ErrText   = errors.New("is text, not a Kafka log")
+	ErrNotLog = errors.New("is not a Kafka log: it holds no batch in any format")
+	ErrEmpty  = errors.New("is empty, and not named like a segment")
+)
+
+// Log is the bytes of one segment, and what is known of it from outside.
+type Log struct {
+	// Data and Size give a log that can be read at any position.
+	Data io.ReaderAt
+	Size int64
+	// Stream is read instead of Data, once and on one core.
+	Stream io.Reader
+
+	// From is where to begin, and must be the start of a batch. Pieces that start
+	// at or after To are left out, unless To is 0.
+	From, To int64
+
+	// Named says that the file is named as a segment, with offset Base.
+	Named bool
+	Base  int64
+	// Next is the base offset of the following segment, or 0.
+	Next int64
+	// ExpectedEnd is where other files say that the log ends, or 0.
+	ExpectedEnd int64
+}
+
+// Options say how to read.
+type Options struct {
+	// MaxBatchBytes limits one batch, stored or decompressed.
+	MaxBatchBytes int64
+	// Literal follows each length wherever it leads, as Kafka does. It checks no
+	// order and looks for nothing behind damage.
+	Literal bool
+}
+
+func (o Options) limit() int64 {
+	if o.MaxBatchBytes > 0 {
+		return o.MaxBatchBytes
+	}
+	return DefaultMaxBatchBytes
+}

@@ -1,0 +1,93 @@
+package decode
+
+import "kseg/format"
+
+// Kind classifies a stretch of a log.
+type Kind uint8
+
+// The kinds of piece. Only Batch and OverLimit have a header.
+const (
+	// Batch is a whole batch. Its CRC may be wrong.
+	Batch Kind = iota
+	// OverLimit is a batch that is stored in more than the limit, and so is not read.
+	OverLimit
+	// Padding is zeros to the end of the log.
+	Padding
+	// Torn is the start of a batch that the log ends in.
+	Torn
+	// Damaged is bytes that are no batch.
+	Damaged
+	// Unreadable is Damaged because the device gave an error.
+	Unreadable
+)
+
+// Cause is the likeliest reason for a Fault.
+type Cause uint8
+
+// The causes.
+const (
+	Unexplained Cause = iota
+	// WrongCRC is a batch whose framing is intact.
+	WrongCRC
+	// WrongLength and WrongMagic are a batch whose CRC holds with that field put right.
+	WrongLength
+	WrongMagic
+	// Zeroed is a stretch of zeros with data after it, or inside the last batch.
+	Zeroed
+	// OutOfOrder is a batch whose offsets do not fit between its neighbours'.
+	OutOfOrder
+	// BelowName and BeyondNext are batches outside their segment's offsets.
+	BelowName
+	BeyondNext
+)
+
+// Fault describes what is wrong with a piece.
+type Fault struct {
+	Cause Cause
+	// Length counts the bytes at fault, from the piece's position. A run of
+	// misplaced batches has one Fault, on the first.
+	Length int64
+	// FirstOffset and LastOffset are the offsets affected. -1 is not known.
+	FirstOffset, LastOffset int64
+	// NothingLost says that the offsets on either side are consecutive.
+	NothingLost bool
+	// ComputedCRC is set with WrongCRC.
+	ComputedCRC uint32
+	// ClaimedSize is the size that the length field gives, or 0 if there is none.
+	ClaimedSize int64
+	// Err is the device's error, for Unreadable.
+	Err error
+}
+
+// Extent is a piece without its bytes, and so may be kept.
+type Extent struct {
+	format.Header
+	Position int64
+	Size     int64
+	// Fault is nil for a sound batch.
+	Fault    *Fault
+	Kind     Kind
+	CRCValid bool
+	// Misplaced marks a batch with a good CRC whose offsets cannot be right.
+	Misplaced bool
+}
+
+// End is the position after the piece.
+func (e *Extent) End() int64 { return e.Position + e.Size }
+
+// Sound reports whether this is a batch with a good CRC, in its place.
+func (e *Extent) Sound() bool { return e.Kind <= OverLimit && e.CRCValid && !e.Misplaced }
+
+// Piece is a batch or a classified range. It is valid until the scanner moves on.
+type Piece struct {
+	Extent
+	// Bytes is the whole of a Batch.
+	Bytes []byte
+
+	unpacker   *unpacker
+	payload    []byte
+	payloadErr error
+	unpacked   bool
+	// innerBase turns the offsets inside a v1 wrapper into absolute ones.
+	innerBase int64
+}

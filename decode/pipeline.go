@@ -1,0 +1,180 @@
+package decode
+
+import (
+	"context"
+	"errors"
+	"math"
+	"runtime"
+	"sync"
+	"sync/atomic"
+)
+
+// ErrSkipLog, from a Worker's Handle, ends the current log without an error.
+var ErrSkipLog = errors.New("skip the rest of this log")
+
+// Worker turns pieces into results. A Pipeline makes several and calls each
+// from one goroutine.
+type Worker interface {
+	// Handle adds a piece to the results. Handle calls run in parallel, and may
+	// be given pieces that turn out not to be the log's, so they must have no
+	// effect outside the worker.
+	Handle(log int, piece *Piece) error
+	// Held is the size of the results, in bytes.
+	Held() int
+	// Commit hands the results on and empties them. Commit calls run one at a
+	// time, in log order.
+	Commit(log int) error
+	// Discard empties the results.
+	Discard()
+}
+
+// Pipeline reads a list of logs on several cores.
+//
+// Each log is cut into spans by position. A worker reads a span, guesses where
+// its first batch starts, and handles all that is plainly sound. When the spans
+// before it are done, it checks the guess, commits, and reads the rest with the
+// careful scanner. So the results are those of one Scanner, on any number of
+// cores.
+type Pipeline struct {
+	Options
+	// Jobs is the number of cores to use. 0 is all of them.
+	Jobs int
+	// Logs is the number of logs.
+	Logs int
+	// Open is called for each log in turn. It may return a nil Log, to read nothing.
+	Open func(log int) (*Log, error)
+	// NewWorker makes a worker. Its Handle may call flush to have a large result
+	// committed part by part, and must then return flush's error.
+	NewWorker func(flush func() error) Worker
+	// Prepare, if set, runs before a log's first piece, in parallel with other work.
+	Prepare func(log int)
+	// Begin, if set, and Done run in log order around a log's Commit calls. Done
+	// gets the error of Open or of the scan, and the position reached.
+	Begin func(log int) error
+	Done  func(log int, end int64, err error) error
+	// Close, if set, is called for each log that was opened, even if the run fails.
+	Close func(log int)
+	// Progress, if set, is told of the bytes read since it was last called.
+	Progress func(bytes int64)
+}
+
+const (
+	firstSpan, minSpan, maxSpan = 128 << 10, 32 << 10, 2 << 20
+	// Spans are sized so that a worker holds about heldTarget when it commits.
+	// Past heldLimit it stops and waits for its turn.
+	heldTarget, heldLimit = 512 << 10, 3 << 20
+)
+
+// job is one log on its way through the pipeline.
+type job struct {
+	index int
+	log   *Log
+	err   error
+	// scan belongs to whichever worker has the turn.
+	scan *scan
+	// reached mirrors scan.pos for the dealer.
+	reached atomic.Int64
+	dealt   int64
+}
+
+type span struct {
+	job         *job
+	from, to    int64
+	first, last bool
+	// turn is closed when the span before is done, and done when this one is.
+	turn, done chan struct{}
+}
+
+// pipelineRun deals out spans, and holds what its lanes share.
+type pipelineRun struct {
+	*Pipeline
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	// cores holds a token for each lane that is working rather than waiting.
+	cores    chan struct{}
+	large    largeBuffers
+	spanSize atomic.Int64
+
+	dealing sync.Mutex
+	current *job
+	opened  int
+	turn    chan struct{}
+}
+
+// Run returns the first error of a callback or a worker, or the context's.
+func (p *Pipeline) Run(ctx context.Context) error {
+	jobs := p.Jobs
+	if jobs <= 0 {
+		jobs = runtime.GOMAXPROCS(0)
+	}
+	run := &pipelineRun{Pipeline: p, cores: make(chan struct{}, jobs), turn: make(chan struct{})}
+	run.ctx, run.cancel = context.WithCancelCause(ctx)
+	defer run.cancel(nil)
+	run.spanSize.Store(firstSpan)
+	close(run.turn)
+
+	// Spare lanes keep the cores busy while others wait for their turn.
+	lanes := jobs + min(jobs-1, max(2, jobs/4)) + min(jobs-1, 1)
+	ownLimit := min(ownUnpackLimit, max(1<<20, p.limit()/int64(4*lanes)))
+	var group sync.WaitGroup
+	for range lanes {
+		group.Go(func() { newLane(run, ownLimit).work() })
+	}
+	group.Wait()
+	if run.current != nil {
+		run.release(run.current)
+	}
+	return context.Cause(run.ctx)
+}
+
+func (r *pipelineRun) deal() (span, bool) {
+	r.dealing.Lock()
+	defer r.dealing.Unlock()
+	if r.ctx.Err() != nil || r.current == nil && r.opened == r.Logs {
+		return span{}, false
+	}
+	next := span{first: r.current == nil, turn: r.turn, done: make(chan struct{})}
+	r.turn = next.done
+	if next.first {
+		r.current = &job{index: r.opened}
+		r.opened++
+		if r.current.log, r.current.err = r.Open(r.current.index); r.current.log != nil {
+			r.current.dealt = r.current.log.From
+		}
+	}
+	j := r.current
+	next.job, next.last = j, true
+	if j.log != nil {
+		next.from, next.to = max(j.dealt, j.reached.Load()), j.log.stop()
+		size := r.spanSize.Load()
+		if j.log.Stream == nil && min(j.log.Size, next.to)-next.from > size+size/4 {
+			next.to, next.last = next.from+size, false
+		}
+		j.dealt = next.to
+	}
+	if next.last {
+		r.current = nil
+	}
+	return next, true
+}
+
+// resize aims the next spans at heldTarget, given what one has just produced.
+func (r *pipelineRun) resize(read, produced int64) {
+	size := r.spanSize.Load()
+	if read >= size/4 {
+		ideal := int64(float64(read) * heldTarget / float64(produced+1))
+		r.spanSize.Store(max(minSpan, min(ideal, 2*size, maxSpan)))
+	}
+}
+
+func (r *pipelineRun) release(j *job) {
+	if j.scan != nil {
+		j.scan.src.close()
+	}
+	if j.log != nil && r.Close != nil {
+		r.Close(j.index)
+	}
+}
+
+// skipped is a job's position once a worker has asked to skip the rest.
+const skipped = math.MaxInt64

@@ -1,0 +1,130 @@
+package decode
+
+import (
+	"errors"
+	"fmt"
+
+	"kseg/format"
+)
+
+// Faults of a batch whose records can all still be read.
+var (
+	ErrInnerCRC      = errors.New("a message inside the wrapper has a wrong CRC")
+	ErrMagicMismatch = errors.New("the wrapper's magic differs from its messages'")
+	ErrRecordOffsets = errors.New("the records' offsets disagree with the batch")
+)
+
+// Records walks a batch's records without allocating.
+//
+//	records := piece.Records()
+//	for records.Next() { use(&records.Record) }
+//	err := records.Err()
+//
+// It gives every record that can be parsed, even from a batch that is at fault.
+type Records struct {
+	format.Record
+	// Intact is false if the batch's CRC, or the message's own, is wrong.
+	Intact bool
+	// CRC is a v0 or v1 message's own, and MessageValid whether it is right.
+	CRC          uint32
+	MessageValid bool
+
+	piece *Piece
+	rest  []byte
+	seen  int32
+	// floor is the least offset that the next record may have.
+	floor int64
+	err   error
+}
+
+// Records starts a walk over the batch's records.
+func (p *Piece) Records() Records {
+	payload, err := p.Payload()
+	return Records{Intact: p.CRCValid, piece: p, rest: payload, floor: p.BaseOffset, err: err}
+}
+
+// Next moves to the next record, and reports whether there is one.
+func (r *Records) Next() bool {
+	p := r.piece
+	if len(r.rest) == 0 {
+		if r.seen != p.Count || p.LastOffset < p.BaseOffset {
+			r.checkEnd()
+		}
+		return false
+	}
+	var size int
+	var err error
+	if p.Magic >= 2 {
+		size, err = r.Parse(r.rest, &p.Header)
+	} else {
+		size, err = r.parseMessage()
+	}
+	if err != nil {
+		r.rest, r.err = nil, fmt.Errorf("record %d of the batch: %w", r.seen, err)
+		return false
+	}
+	if r.Offset < r.floor || r.Offset > p.LastOffset {
+		r.note(fmt.Errorf("%w: record %d has offset %d, where %d to %d would fit",
+			ErrRecordOffsets, r.seen, r.Offset, r.floor, p.LastOffset))
+	}
+	r.rest, r.floor = r.rest[size:], r.Offset+1
+	r.seen++
+	return true
+}
+
+// Err is what was wrong with the batch's records, once Next has returned false.
+func (r *Records) Err() error { return r.err }
+
+func (r *Records) checkEnd() {
+	switch p := r.piece; {
+	case p.Kind != Batch:
+	case r.seen != p.Count:
+		if r.err == nil || errors.Is(r.err, ErrRecordOffsets) {
+			r.err = fmt.Errorf("the header counts %d records, but the batch holds %d", p.Count, r.seen)
+		}
+	default:
+		r.note(fmt.Errorf("%w: its last offset is below its first", ErrRecordOffsets))
+	}
+}
+
+// note keeps the first fault, except that any other outranks a magic mismatch.
+func (r *Records) note(err error) {
+	if r.err == nil || errors.Is(r.err, ErrMagicMismatch) {
+		r.err = err
+	}
+}
+
+func (r *Records) parseMessage() (int, error) {
+	p := r.piece
+	var message format.Message
+	size, err := message.Parse(r.rest)
+	if err != nil {
+		return 0, err
+	}
+	r.Record = format.Record{
+		Offset: message.LastOffset, Timestamp: message.MaxTimestamp, Key: message.Key, Value: message.Value,
+	}
+	r.CRC, r.MessageValid = message.CRC, p.CRCValid
+	if !p.Wrapper() {
+		return size, nil
+	}
+	if message.Wrapper() {
+		return 0, errors.New("it is compressed again, inside the wrapper")
+	}
+
+	r.Offset += p.innerBase
+	if p.LogAppendTime() && message.Magic == 1 {
+		r.Timestamp = p.MaxTimestamp
+	}
+	r.MessageValid = format.Checksum(r.rest[:size]) == message.CRC
+	r.Intact = p.CRCValid && r.MessageValid
+	switch {
+	case !r.MessageValid:
+		r.note(fmt.Errorf("%w, at offset %d", ErrInnerCRC, r.Offset))
+	case size == len(r.rest) && r.Offset != p.LastOffset:
+		r.note(fmt.Errorf("%w: the last is %d, but the wrapper says %d", ErrRecordOffsets, r.Offset, p.LastOffset))
+	case message.Magic != p.Magic:
+		r.note(ErrMagicMismatch)
+	}
+	return size, nil
+}

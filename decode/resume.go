@@ -1,0 +1,142 @@
+package decode
+
+import (
+	"encoding/binary"
+
+	"kseg/format"
+)
+
+// A good CRC does not make bytes part of the log: a record's value can hold a
+// batch, and so can a page that strayed from another file. Such impostors give
+// themselves away by what surrounds them and by their offsets.
+
+// resume finds the run with which the log goes on after b.
+func (r *search) resume(b *breach) (run, bool) {
+	from := max(b.pos+1, b.zerosUntil-format.FrameSize, r.forgotten)
+	r.searched = max(r.searched, from)
+	r.dataEnd = max(r.dataEnd, b.pos)
+	keepUntil := b.pos + lookaheadBytes
+	if b.claimedEnd-b.pos <= r.retention {
+		keepUntil = max(keepUntil, b.claimedEnd+lookaheadBytes)
+	}
+	for {
+		for len(r.runs) > 0 && r.runs[0].start < from {
+			r.runs = r.runs[1:]
+		}
+		for len(r.runs) == 0 && !r.extend(r.searched+longRun) {
+			if !r.src.reaches(r.searched + 1) {
+				return run{}, false
+			}
+			if r.searched > keepUntil {
+				r.forget(r.searched)
+			}
+		}
+		candidate := r.runs[0]
+		if !r.impostor(candidate, b) {
+			return candidate, true
+		}
+		from = candidate.end
+	}
+}
+
+func (r *search) impostor(candidate run, b *breach) bool {
+	switch {
+	case candidate.start == b.claimedEnd:
+		return false
+	case candidate.wrapped:
+		return true
+	case b.confirmed && candidate.start < b.claimedEnd:
+		// The damaged batch's framing holds, so what lies inside is payload,
+		// unless the offsets show that its length has swallowed real batches.
+		fitsBelow := candidate.end >= b.claimedEnd || candidate.last < b.offsetAfter
+		return candidate.first <= max(b.floor, b.ownOffset()) || !fitsBelow
+	case candidate.anchors():
+		return false
+	case candidate.first <= b.floor:
+		return true
+	}
+
+	vouched := false
+	for _, later := range r.runsAfter(candidate) {
+		switch {
+		case later.wrapped || later.first <= b.floor:
+		case later.first > candidate.last:
+			vouched = vouched || later.anchors() || later.end > b.claimedEnd
+		case later.start == candidate.end && candidate.batches > 1:
+			// One of the two is misplaced, which is judged batch by batch.
+			return false
+		case later.first <= candidate.first && (later.anchors() || later.batches > 1),
+			later.anchors() && later.batches > candidate.batches:
+			return true
+		}
+	}
+	return r.encloses(b, candidate) && (!vouched || candidate.first <= b.header.LastOffset)
+}
+
+// ownOffset is the damaged batch's offset, if it agrees with the log before it.
+func (b *breach) ownOffset() int64 {
+	if b.header.BaseOffset == b.floor+1 {
+		return b.header.BaseOffset
+	}
+	return b.floor
+}
+
+// encloses reports whether the candidate lies within one record of the damaged
+// batch, going by that batch's own record lengths.
+func (r *search) encloses(b *breach, candidate run) bool {
+	if !b.credible() || r.forgotten > b.pos {
+		return false
+	}
+	if b.header.Magic < 2 {
+		return r.messageAddsUp(b) && candidate.end <= b.claimedEnd
+	}
+	if b.header.Codec() != format.None {
+		return candidate.end < b.claimedEnd && b.claimedEnd > r.src.size
+	}
+	for b.recordAt < candidate.start {
+		head := format.NewCursor(r.peek(b.recordAt, 3*binary.MaxVarintLen64))
+		length := head.Varint()
+		end := b.recordAt + int64(head.Pos()) + length
+		attributes, _, offsetDelta := head.Int(1), head.Varint(), head.Varint()
+		if head.Err() != nil || length <= 0 || end <= b.recordAt || attributes != 0 ||
+			offsetDelta < 0 || offsetDelta > b.header.LastOffset-b.header.BaseOffset {
+			return false
+		}
+		if end > candidate.start {
+			return candidate.end <= end
+		}
+		b.recordAt = end
+	}
+	return false
+}
+
+// messageAddsUp reports whether a v0 or v1 message's key and value fill its length.
+func (r *search) messageAddsUp(b *breach) bool {
+	pos := b.pos + format.KeyLengthAt(b.header.Magic)
+	for range 2 {
+		length := format.NewCursor(r.peek(pos, 4))
+		pos += 4 + max(0, length.Int(4))
+		if pos > b.claimedEnd || pos-b.pos > r.retention {
+			return false
+		}
+	}
+	return pos == b.claimedEnd
+}
+
+// Align finds the start of a batch at or after pos in a log that has no index to
+// tell. It reports false unless the batches that follow leave no doubt.
+func Align(log *Log, pos int64) (int64, bool) {
+	if log.Stream != nil {
+		return 0, false
+	}
+	r := newSearch(newSource(log), ownUnpackLimit, DefaultMaxBatchBytes)
+	r.moveTo(pos)
+	for _, found := range r.runsAfter(run{end: pos}) {
+		if found.anchors() && found.batches > 1 {
+			// The first could be the tail of a v0 or v1 message's value.
+			_, size, _ := r.soundAt(found.start)
+			return found.start + size, true
+		}
+	}
+	return 0, false
+}

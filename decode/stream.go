@@ -1,0 +1,137 @@
+package decode
+
+import (
+	"errors"
+	"io"
+	"sort"
+	"time"
+)
+
+const (
+	streamBlockSize = 256 << 10
+	// streamPatience bounds the wait for bytes that would only confirm a batch.
+	streamPatience = 200 * time.Millisecond
+)
+
+// stream holds what a reader has given and the scanner has not yet released.
+type stream struct {
+	arrivals chan []byte
+	quit     chan struct{}
+	// err is set before arrivals is closed.
+	err error
+
+	blocks    []streamBlock
+	end       int64
+	ended     bool
+	stalledAt int64
+	// beforeWait, if set, runs before a read blocks, and can end the stream.
+	beforeWait func() (carryOn bool)
+}
+
+type streamBlock struct {
+	start int64
+	data  []byte
+}
+
+func startStream(r io.Reader) *stream {
+	s := &stream{arrivals: make(chan []byte, 8), quit: make(chan struct{}), stalledAt: -1}
+	go s.pump(r)
+	return s
+}
+
+func (s *stream) pump(r io.Reader) {
+	defer close(s.arrivals)
+	var room []byte
+	for {
+		if len(room) < streamBlockSize/8 {
+			room = make([]byte, streamBlockSize)
+		}
+		n, err := r.Read(room)
+		if n > 0 {
+			select {
+			case s.arrivals <- room[:n]:
+				room = room[n:]
+			case <-s.quit:
+				return
+			}
+		}
+		if err != nil {
+			if !errors.Is(err, io.EOF) {
+				s.err = err
+			}
+			return
+		}
+	}
+}
+
+// fill waits until the stream reaches end, and reports whether it does.
+func (s *stream) fill(end int64) bool { return s.fillBefore(end, nil) }
+
+func (s *stream) fillBefore(end int64, deadline <-chan time.Time) bool {
+	for s.end < end && !s.ended {
+		if len(s.arrivals) == 0 && s.beforeWait != nil && !s.beforeWait() {
+			return false
+		}
+		select {
+		case data, open := <-s.arrivals:
+			s.ended = !open
+			s.blocks = append(s.blocks, streamBlock{s.end, data})
+			s.end += int64(len(data))
+		case <-deadline:
+			return false
+		}
+	}
+	return s.end >= end
+}
+
+func (s *stream) stalled(end int64) bool {
+	if s.end >= end || s.ended {
+		return false
+	}
+	if s.stalledAt != s.end && (s.fillBefore(end, time.After(streamPatience)) || s.ended) {
+		return false
+	}
+	s.stalledAt = s.end
+	return true
+}
+
+func (s *stream) copyTo(p []byte, pos int64) int {
+	first := sort.Search(len(s.blocks), func(i int) bool { return s.blocks[i].start > pos }) - 1
+	if first < 0 || pos >= s.end {
+		return 0
+	}
+	n := copy(p, s.blocks[first].data[pos-s.blocks[first].start:])
+	for _, block := range s.blocks[first+1:] {
+		if n == len(p) {
+			break
+		}
+		n += copy(p[n:], block.data)
+	}
+	return n
+}
+
+// skipTo discards the stream up to pos.
+func (s *stream) skipTo(pos int64) {
+	for s.end < pos && s.fill(s.end+1) {
+		s.release(min(pos, s.end))
+	}
+}
+
+// release keeps a margin for the scanner's short looks back.
+func (s *stream) release(pos int64) {
+	const margin = 2 * markStride
+	for len(s.blocks) > 1 && s.blocks[1].start <= pos-margin {
+		s.blocks[0].data = nil
+		s.blocks = s.blocks[1:]
+	}
+}
+
+// failure is the reader's error, once everything before it has been taken.
+func (s *stream) failure() error {
+	if !s.ended {
+		return nil
+	}
+	return s.err
+}
+
+func (s *stream) close() { close(s.quit) }

@@ -1,0 +1,62 @@
+package format
+
+import (
+	"encoding/binary"
+	"errors"
+)
+
+var (
+	errMessageFrame  = errors.New("its length or magic is not that of a v0 or v1 message")
+	errMessageFields = errors.New("its key and value do not add up to its length")
+)
+
+// Message is a v0 or v1 message: a batch of its own, a wrapper whose Value is
+// compressed messages, or one of those.
+type Message struct {
+	Header
+	Key   []byte
+	Value []byte
+}
+
+// Parse fills m from the message at the start of b, and returns its size.
+func (m *Message) Parse(b []byte) (int, error) {
+	if len(b) < FrameSize {
+		return 0, errMessageFrame
+	}
+	frame := ParseFrame(b)
+	if !frame.Valid() || frame.Magic > 1 || frame.Size > int64(len(b)) {
+		return 0, errMessageFrame
+	}
+	b = b[:frame.Size]
+	m.Header.Parse(b)
+
+	var keyFits, valueFits bool
+	rest := b[KeyLengthAt(m.Magic):]
+	m.Key, rest, keyFits = cutSized(rest)
+	m.Value, rest, valueFits = cutSized(rest)
+	if !keyFits || !valueFits || len(rest) != 0 {
+		return 0, errMessageFields
+	}
+	return len(b), nil
+}
+
+// KeyLengthAt is the place of the key's length in a v0 or v1 message.
+func KeyLengthAt(magic int8) int64 {
+	const twoLengths = 8
+	return MinSize(magic) - twoLengths
+}
+
+func cutSized(b []byte) (field, rest []byte, ok bool) {
+	if len(b) < 4 {
+		return nil, nil, false
+	}
+	size := int(int32(binary.BigEndian.Uint32(b)))
+	b = b[4:]
+	switch {
+	case size == -1:
+		return nil, b, true
+	case size < 0 || size > len(b):
+		return nil, nil, false
+	}
+	return b[:size], b[size:], true
+}

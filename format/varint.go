@@ -1,0 +1,32 @@
+package format
+
+// uvarintAt reads an unsigned varint at b[i] and returns the index after it.
+// It returns -1 when the varint is cut short or too long, and when i is
+// negative, so a caller can read several and check once. It is kept small
+// enough to be inlined, which encoding/binary's is not once it is wrapped.
+func uvarintAt(b []byte, i int) (value uint64, next int) {
+	for shift := uint(0); uint(i) < uint(len(b)) && shift < 64; shift += 7 {
+		c := b[i]
+		i++
+		value |= uint64(c&0x7f) << (shift & 63)
+		if c < 0x80 {
+			return value, i
+		}
+	}
+	return 0, -1
+}
+
+func unzigzag(u uint64) int64 { return int64(u>>1) ^ -int64(u&1) }
+
+// sizedAt takes the bytes that a zigzag length announces at b[i]. A length of
+// -1 gives nil. Like uvarintAt, it gives and passes on -1 for a fault.
+func sizedAt(b []byte, i int, zigzag uint64) (field []byte, next int) {
+	if zigzag == 1 {
+		return nil, i
+	}
+	if zigzag&1 != 0 || i < 0 || zigzag>>1 > uint64(len(b)-i) {
+		return nil, -1
+	}
+	next = i + int(zigzag>>1)
+	return b[i:next], next
+}

@@ -1,0 +1,77 @@
+package index
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+)
+
+// Contents is a whole index file, with its padding counted but not kept.
+type Contents struct {
+	// Data ends with the last entry that is not all zeros.
+	Data      []byte
+	EntrySize int
+	// Size is the whole file's.
+	Size int64
+}
+
+// ErrTooLarge means that a file holds more than any index can.
+var ErrTooLarge = errors.New("holds over 1 GiB, far more than an index")
+
+// Read takes in an index, reusing the memory of c.Data.
+func (c *Contents) Read(r io.Reader, entrySize int) error {
+	const maxData, maxBlock = 1 << 30, 256 << 10
+	data := c.Data[:0]
+	*c = Contents{Data: data, EntrySize: entrySize}
+	for block := 4 << 10; ; block = min(2*block, maxBlock) {
+		data = slices.Grow(data, block)
+		room := data[len(data) : len(data)+block]
+		n, err := io.ReadFull(r, room)
+		if used := usedLength(room[:n]); used > 0 {
+			if c.Size+int64(used) > maxData {
+				return ErrTooLarge
+			}
+			// Zeros that were dropped turn out to lie between entries.
+			data = slices.Insert(data[:len(data)+used], len(data), make([]byte, int(c.Size)-len(data))...)
+		}
+		c.Size += int64(n)
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) && n < block {
+			break
+		}
+		if err != nil {
+			return err
+		}
+	}
+	c.Data = data
+	c.Resize(c.Size)
+	return nil
+}
+
+// Resize says that the file has size bytes, of which those not read are zeros.
+func (c *Contents) Resize(size int64) {
+	c.Size = size
+	whole := (len(c.Data) + c.EntrySize - 1) / c.EntrySize * c.EntrySize
+	c.Data = append(c.Data, make([]byte, whole-len(c.Data))...)
+}
+
+var zeroBlock [512]byte
+
+func usedLength(b []byte) int {
+	for bytes.HasSuffix(b, zeroBlock[:]) {
+		b = b[:len(b)-len(zeroBlock)]
+	}
+	return len(bytes.TrimRight(b, "\x00"))
+}
+
+// Len counts the entries before the padding.
+func (c *Contents) Len() int { return int(min(int64(len(c.Data)), c.Size)) / c.EntrySize }
+
+// Entry returns the bytes of entry i.
+func (c *Contents) Entry(i int) []byte { return c.Data[i*c.EntrySize:][:c.EntrySize] }
+
+// Ragged counts the bytes after the last whole entry.
+func (c *Contents) Ragged() int64 { return c.Size % int64(c.EntrySize) }
+
+// Padding counts the bytes of the all-zero entries at the end.
+func (c *Contents) Padding() int64 { return c.Size - c.Ragged() - int64(c.Len()*c.EntrySize) }
