@@ -75,3 +75,10 @@ func (c *Contents) Ragged() int64 { return c.Size % int64(c.EntrySize) }
 
 // Padding counts the bytes of the all-zero entries at the end.
 func (c *Contents) Padding() int64 { return c.Size - c.Ragged() - int64(c.Len()*c.EntrySize) }
+
+// KeepFirst takes the first entry for a real one, even if it is all zeros.
+func (c *Contents) KeepFirst() {
+	if len(c.Data) == 0 && c.Size >= int64(c.EntrySize) {
+		c.Data = append(c.Data, make([]byte, c.EntrySize)...)
+	}
+}

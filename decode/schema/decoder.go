@@ -1,0 +1,131 @@
+package schema
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"kseg/format"
+)
+
+// Topic is one of Kafka's internal topics, by its name.
+type Topic string
+
+// The internal topics.
+const (
+	Offsets      Topic = "__consumer_offsets"
+	Transactions Topic = "__transaction_state"
+	ShareGroups  Topic = "__share_group_state"
+	Metadata     Topic = "__cluster_metadata"
+	RemoteLog    Topic = "__remote_log_metadata"
+)
+
+// Keyed reports whether the topic is a coordinator's, where the key gives the type.
+func (t Topic) Keyed() bool { return t == Offsets || t == Transactions || t == ShareGroups }
+
+// Internal reports whether the topic is one that has layouts.
+func (t Topic) Internal() bool { return t.Keyed() || t == Metadata || t == RemoteLog }
+
+// UnknownError is a type that the table lacks, or a version of one that it has.
+type UnknownError struct {
+	ID int16
+	// Type and Version are set if only the version is unknown.
+	Type    string
+	Version int16
+}
+
+func (e *UnknownError) Error() string {
+	if e.Type == "" {
+		return fmt.Sprintf("record type %d is unknown as of Kafka %s", e.ID, KafkaRelease())
+	}
+	return fmt.Sprintf("version %d of %s is unknown as of Kafka %s", e.Version, e.Type, KafkaRelease())
+}
+
+var (
+	errNoType    = errors.New("the key is too short to give a record type")
+	errNoVersion = errors.New("the value is too short to give a version")
+	errFrame     = errors.New("the value does not start with frame version 1, a type and a version")
+)
+
+// Record is a decoded record. A tombstone has no Value, and a metadata record no Key.
+type Record struct {
+	Key, Value Message
+}
+
+// Decoder decodes records into memory that it reuses. The zero value is ready.
+type Decoder struct {
+	// AllowTrailing accepts bytes after a coordinator record's last field, as Kafka
+	// does. They usually mean that the record was written in another layout.
+	AllowTrailing bool
+
+	record Record
+	values []Value
+	taken  int
+}
+
+// Decode decodes a record of an internal topic. The result is valid until the next call.
+func (d *Decoder) Decode(topic Topic, key, value []byte) (*Record, error) {
+	d.reset()
+	if !topic.Keyed() {
+		c := format.NewCursor(value)
+		frame, id, version := c.Uvarint(), c.Uvarint(), c.Uvarint()
+		if c.Err() != nil || frame != 1 || id > math.MaxInt16 || version > math.MaxInt16 {
+			return nil, errFrame
+		}
+		return &d.record, d.read(layoutKey{string(topic), int64(id), false}, int16(version), value[c.Pos():], false)
+	}
+
+	c := format.NewCursor(key)
+	id := c.Int(2)
+	if c.Err() != nil {
+		return nil, errNoType
+	}
+	err := d.read(layoutKey{string(topic), id, true}, 0, key[2:], d.AllowTrailing)
+	if err != nil || value == nil {
+		return &d.record, err
+	}
+	c = format.NewCursor(value)
+	version := c.Int(2)
+	if c.Err() != nil {
+		return nil, errNoVersion
+	}
+	return &d.record, d.read(layoutKey{string(topic), id, false}, int16(version), value[2:], d.AllowTrailing)
+}
+
+// DecodeControl decodes a control record's value. The result is valid until the next call.
+func (d *Decoder) DecodeControl(kind format.ControlType, value []byte) (*Message, error) {
+	d.reset()
+	c := format.NewCursor(value)
+	version := int16(c.Int(2))
+	if c.Err() != nil {
+		return nil, errNoVersion
+	}
+	// A marker's version precedes its fields, and Kafka reads any later one as
+	// the first. In the others, the version is the first field.
+	if kind.Marker() {
+		value, version = value[2:], min(version, 0)
+	}
+	return &d.record.Value, d.read(layoutKey{"control", int64(kind), false}, version, value, true)
+}
+
+func (d *Decoder) reset() { d.record, d.values, d.taken = Record{}, d.values[:0], 0 }
+
+func (d *Decoder) read(key layoutKey, version int16, data []byte, allowTrailing bool) error {
+	l := builtIn().byID[key]
+	switch {
+	case l == nil:
+		return &UnknownError{ID: int16(key.id)}
+	case !l.versions.has(version):
+		return &UnknownError{ID: int16(key.id), Type: l.name, Version: version}
+	}
+	out := &d.record.Value
+	if key.isKey {
+		out = &d.record.Key
+	}
+	*out = Message{Type: l.name, ID: int16(key.id), Version: version, Line: l.line}
+	left, err := d.interpret(l, version, data, &out.Data)
+	if err == nil && left > 0 && !allowTrailing {
+		return fmt.Errorf("it does not fit %s version %d: %d bytes are left over", l.name, version, left)
+	}
+	return err
+}

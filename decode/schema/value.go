@@ -1,0 +1,92 @@
+package schema
+
+// Kind is the type of a Value.
+type Kind uint8
+
+// The kinds of value.
+const (
+	// Absent is a field that this version lacks, or a tagged one at its default.
+	// Kafka prints neither.
+	Absent Kind = iota
+	Null
+	Bool
+	Int
+	Float
+	UUID
+	String
+	Bytes
+	Array
+	Struct
+)
+
+// Value is a decoded field. It points into the record's bytes and the Decoder's
+// memory, and is valid until the Decoder is next used.
+type Value struct {
+	field *field
+	Kind  Kind
+	// Int holds an Int, a Bool as 0 or 1, or the bits of a Float.
+	Int int64
+	// Bytes holds a UUID, a String or Bytes.
+	Bytes []byte
+	// Items holds an Array's elements, or a Struct's fields in the layout's order.
+	Items []Value
+}
+
+var absent Value
+
+// Name is the field's name as Kafka's JSON has it.
+func (v *Value) Name() string {
+	if v.field == nil {
+		return ""
+	}
+	return v.field.name
+}
+
+// Label is the name of an Int that stands for a state, or else empty.
+func (v *Value) Label() string {
+	if v.field == nil || v.Kind != Int || v.Int < 0 || v.Int >= int64(len(v.field.names)) {
+		return ""
+	}
+	return v.field.names[v.Int]
+}
+
+// Field returns a Struct's field, which is Absent if there is none of that name.
+func (v *Value) Field(name string) *Value {
+	for i := range v.Items {
+		if v.Items[i].Name() == name {
+			return &v.Items[i]
+		}
+	}
+	return &absent
+}
+
+func (v *Value) isDefault() bool {
+	switch {
+	case v.Kind == Absent:
+		return true
+	case v.Kind == Null || v.field.defaultNull:
+		return v.Kind == Null && v.field.defaultNull
+	case v.Kind == UUID:
+		return [16]byte(v.Bytes) == [16]byte{}
+	case v.Kind == Struct:
+		for i := range v.Items {
+			if !v.Items[i].isDefault() {
+				return false
+			}
+		}
+		return true
+	}
+	return v.Int == v.field.defaultInt && len(v.Bytes) == 0 && len(v.Items) == 0
+}
+
+// Message is a decoded key or value.
+type Message struct {
+	// Type is the layout's name. It is empty for a key or value that is not there.
+	Type    string
+	ID      int16
+	Version int16
+	// Line, if not empty, is a template that sums the message up: {name} stands
+	// for a field, and {#name} for the length of an array.
+	Line string
+	Data Value
+}

@@ -1,0 +1,144 @@
+// Package locate finds an offset or a time in a partition: by the segments'
+// names, then the sparse indexes, then a short scan.
+//
+// An index is only a hint here. Every position that it gives is confirmed in the
+// log, and one that is wrong costs time. The package serves find and dump.
+package locate
+
+import (
+	"math"
+
+	"kseg/decode"
+	"kseg/format"
+	"kseg/index"
+	"kseg/internal/logdir"
+)
+
+// Start is where a scan may begin, and how that was found.
+type Start struct {
+	Position int64
+	// Entry and TimeEntry are nil if that index was of no use.
+	Entry     *index.OffsetEntry
+	TimeEntry *index.TimeEntry
+	// Entries counts those of the offset index.
+	Entries int
+	// Distrusted says that an index entry disagreed with the log.
+	Distrusted bool
+}
+
+// Seeker seeks in open logs.
+type Seeker struct {
+	decode.Options
+	// NoIndex makes every seek give the log's start.
+	NoIndex bool
+}
+
+// ByOffset gives a position before which the log has no offset from offset on.
+func (s Seeker) ByOffset(log *logdir.Reader, offset int64) Start {
+	return s.byEntry(log, func(e index.OffsetEntry) bool { return e.Offset <= offset })
+}
+
+// Before gives the start of a batch at, or not far before, position.
+func (s Seeker) Before(log *logdir.Reader, position int64) int64 {
+	// Align wants this much sound log after a batch, unless the log ends sooner.
+	const reach = 4 << 20
+	start := s.byEntry(log, func(e index.OffsetEntry) bool { return e.Position <= position }).Position
+	for back := int64(reach); !s.NoIndex && position-back > start; back *= 4 {
+		if aligned, ok := decode.Align(&log.Log, position-back); ok && aligned <= position {
+			return aligned
+		}
+	}
+	return start
+}
+
+func (s Seeker) byEntry(log *logdir.Reader, before func(index.OffsetEntry) bool) Start {
+	if s.NoIndex || log.Stream != nil || !log.Named {
+		return Start{}
+	}
+	data, size, closeIndex := logdir.OpenForSearch(log.Segment.Index, format.IndexFile)
+	defer closeIndex()
+	offsets := index.NewOffsets(data, size, log.Base)
+	start := Start{Entries: offsets.Len()}
+	for i, back := offsets.Last(before), 1; i >= 0; i, back = i-back, back*8 {
+		if entry := offsets.At(i); before(entry) && s.confirms(log, entry) {
+			start.Position, start.Entry = entry.Position, &entry
+			break
+		}
+		start.Distrusted = true
+	}
+	return start
+}
+
+// confirms reports whether the entry leads to a sound batch that does not start
+// beyond its offset. The next must be sound too, or this could be a payload.
+func (s Seeker) confirms(log *logdir.Reader, entry index.OffsetEntry) bool {
+	if entry.Position <= 0 || entry.Position >= log.Size {
+		return false
+	}
+	scanner := s.scanFrom(log, entry.Position)
+	if !scanner.Next() || !scanner.Piece().Sound() || scanner.Piece().BaseOffset > entry.Offset {
+		return false
+	}
+	return !scanner.Next() || scanner.Piece().Sound() || scanner.Piece().Kind == decode.Padding
+}
+
+func (s Seeker) scanFrom(log *logdir.Reader, position int64) *decode.Scanner {
+	part := log.Log
+	part.From, part.To = position, 0
+	return decode.NewScanner(&part, s.Options)
+}
+
+// ByTime gives a position before which the log has no timestamp from timestamp on.
+func (s Seeker) ByTime(log *logdir.Reader, timestamp int64) Start {
+	if s.NoIndex || log.Stream != nil || !log.Named {
+		return Start{}
+	}
+	data, size, closeIndex := logdir.OpenForSearch(log.Segment.TimeIndex, format.TimeIndexFile)
+	defer closeIndex()
+	times := index.NewTimes(data, size, log.Base)
+	i := times.Last(func(e index.TimeEntry) bool { return e.Timestamp < timestamp })
+	if i < 0 {
+		return Start{}
+	}
+	entry, isLast := times.At(i), i == times.Len()-1
+	if i > 0 && !rises(times.At(i-1), entry) || !isLast && !rises(entry, times.At(i+1)) {
+		return Start{Distrusted: true}
+	}
+	start := s.ByOffset(log, entry.Offset)
+	if s.largestUpTo(log, start.Position, entry.Offset) != entry.Timestamp {
+		return Start{Distrusted: true}
+	}
+	start.TimeEntry = &entry
+
+	// The scan from here covers for an index that was cut short. Where that would
+	// be long, a closed segment's last entry is believed if its last batches agree.
+	const shortScan = 4 << 20
+	if isLast && log.Segment.Closed() && log.Size-start.Position > shortScan {
+		end := s.ByOffset(log, math.MaxInt64)
+		if largest := s.largestUpTo(log, end.Position, math.MaxInt64); largest >= 0 && largest <= entry.Timestamp {
+			start.Position, start.Entry = end.Position, end.Entry
+		}
+	}
+	return start
+}
+
+func rises(a, b index.TimeEntry) bool { return a.Timestamp < b.Timestamp && a.Offset < b.Offset }
+
+// largestUpTo returns the largest timestamp from position through offset's batch.
+// It returns less than any timestamp if that stretch is damaged, or lacks offset.
+func (s Seeker) largestUpTo(log *logdir.Reader, position, offset int64) int64 {
+	largest := int64(math.MinInt64)
+	for scanner := s.scanFrom(log, position); scanner.Next(); {
+		piece := scanner.Piece()
+		if !piece.Sound() || piece.BaseOffset > offset {
+			return math.MinInt64
+		}
+		if largest = max(largest, piece.MaxTimestamp); piece.LastOffset >= offset {
+			return largest
+		}
+	}
+	if offset < math.MaxInt64 {
+		return math.MinInt64
+	}
+	return largest
+}

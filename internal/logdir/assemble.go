@@ -1,0 +1,135 @@
+package logdir
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"kseg/format"
+)
+
+// assemble sorts a directory's files into a partition, as the broker's LogLoader would.
+func assemble(p *Partition, names []string) {
+	p.names = names
+	files := make([]File, 0, len(names))
+	firstCleaned := int64(math.MaxInt64)
+	for _, name := range names {
+		file := File{join(p.Dir, name), format.ParseFileName(name)}
+		switch {
+		case name == EpochCheckpointName:
+			p.EpochCheckpoint = file.Path
+		case name == MetadataName:
+			p.Metadata = file.Path
+		case name == QuorumStateName:
+			p.QuorumState = file.Path
+		case file.Kind == format.UnknownFile:
+		case file.Offset < 0:
+			p.noteStranger(file)
+		default:
+			files = append(files, file)
+			if file.State == format.Cleaned {
+				firstCleaned = min(firstCleaned, file.Offset)
+			}
+		}
+	}
+	slices.SortStableFunc(files, func(a, b File) int { return cmp.Compare(a.Offset, b.Offset) })
+
+	// A swap is complete only if no .cleaned file at or below it is still waiting.
+	for i := range files {
+		if files[i].State == format.Swap && files[i].Offset >= firstCleaned {
+			files[i].State = format.Cleaned
+		}
+	}
+	replacedFrom, replacedUntil := swapRange(p, files)
+	for rest := files; len(rest) > 0; {
+		n := 1
+		for n < len(rest) && rest[n].Offset == rest[0].Offset {
+			n++
+		}
+		p.addFiles(rest[:n], replacedFrom <= rest[0].Offset && rest[0].Offset < replacedUntil)
+		rest = rest[n:]
+	}
+	for i := 1; i < len(p.Segments); i++ {
+		p.Segments[i-1].Next = p.Segments[i].Offset
+	}
+}
+
+// noteStranger keeps a file that the broker would try, and fail, to read an offset from.
+func (p *Partition) noteStranger(file File) {
+	loaded := file.Kind != format.KRaftSnapshotFile && strings.HasSuffix(file.Path, file.Kind.Extension())
+	if loaded && !file.Exact {
+		p.Strangers = append(p.Strangers, file.Path)
+	}
+}
+
+// swapRange gives the offsets whose segments the .swap logs take the place of.
+func swapRange(p *Partition, files []File) (from, until int64) {
+	from = math.MaxInt64
+	for _, file := range files {
+		if file.Kind == format.LogFile && file.State == format.Swap {
+			swap := &Segment{File: file, Partition: p}
+			from, until = min(from, file.Offset), max(until, swap.endOffset(), file.Offset+1)
+		}
+	}
+	return from, until
+}
+
+// addFiles takes the files that share one offset.
+func (p *Partition) addFiles(files []File, replaced bool) {
+	var segment *Segment
+	for _, file := range files {
+		live := file.State == format.Swap || file.State == format.Live && !replaced
+		if file.Kind == format.LogFile && live && (segment == nil || file.Exact && !segment.Exact) {
+			segment = &Segment{File: file, Partition: p}
+		}
+	}
+	if segment != nil {
+		segment.findIndexes(files)
+		p.Segments = append(p.Segments, segment)
+	}
+	for _, file := range files {
+		switch {
+		case file.State != format.Live && file.State != format.Swap, file.State == format.Live && replaced:
+			p.Leftovers = append(p.Leftovers, file.Path)
+		case file.Kind == format.SnapshotFile:
+			p.Snapshots = append(p.Snapshots, file)
+		case file.Kind == format.KRaftSnapshotFile:
+			p.KRaftSnapshots = append(p.KRaftSnapshots, &Segment{File: file, Partition: p})
+		case segment == nil && slices.ContainsFunc(files, isDeletedLog):
+			p.Leftovers = append(p.Leftovers, file.Path)
+		case segment == nil:
+			p.Orphans = append(p.Orphans, file)
+		case file.Stem != segment.Stem || p.LogDir != nil && p.LogDir.Marked:
+			p.noteStranger(file)
+		}
+	}
+}
+
+func isDeletedLog(file File) bool { return file.Kind == format.LogFile && file.State == format.Deleted }
+
+// findIndexes pairs the log with the indexes that were renamed along with it.
+func (s *Segment) findIndexes(files []File) {
+	for _, file := range files {
+		// The broker renames the log first, so its indexes may still be swaps.
+		promoted := s.State == format.Live && file.State == format.Swap
+		if file.Stem != s.Stem || file.State != s.State && !promoted {
+			continue
+		}
+		if path := s.indexPath(file.Kind); path != nil && (*path == "" || promoted) {
+			*path = file.Path
+		}
+	}
+}
+
+func (s *Segment) indexPath(kind format.FileKind) *string {
+	switch kind {
+	case format.IndexFile:
+		return &s.Index
+	case format.TimeIndexFile:
+		return &s.TimeIndex
+	case format.TxnIndexFile:
+		return &s.TxnIndex
+	}
+	return nil
+}

@@ -1,0 +1,41 @@
+package logdir
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+)
+
+// InputError names the file and the cause, once each.
+func InputError(path string, err error) error { return &inputError{path, Cause(err)} }
+
+// Cause is err without the operation and path that the system adds.
+func Cause(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
+type inputError struct {
+	path  string
+	cause error
+}
+
+func (e *inputError) Error() string {
+	if e.path == Stdin {
+		return "standard input: " + e.cause.Error()
+	}
+	return e.path + ": " + e.cause.Error()
+}
+
+func (e *inputError) Unwrap() error { return e.cause }
+
+// Vanished reports whether err means that a listed file is gone, as opposed to a dangling link.
+func Vanished(path string, err error) bool {
+	if !errors.Is(err, fs.ErrNotExist) {
+		return false
+	}
+	info, err := os.Lstat(path)
+	return err != nil || info.Mode()&fs.ModeSymlink == 0
+}

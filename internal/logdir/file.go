@@ -1,0 +1,87 @@
+package logdir
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+
+	"kseg/format"
+)
+
+// folder is the directory around a file that was asked for by name.
+type folder struct {
+	whole  *Partition
+	byStem map[string][]File
+}
+
+func (r *resolver) folder(dir string) *folder {
+	if known := r.folders[dir]; known != nil {
+		return known
+	}
+	f := &folder{whole: r.partitionAt(dir, realPath(dir)), byStem: map[string][]File{}}
+	// A folder that cannot be listed only costs the file its context.
+	contents, _ := list(dir)
+	for _, name := range contents.files {
+		if parsed := format.ParseFileName(name); parsed.Offset >= 0 {
+			f.byStem[parsed.Stem] = append(f.byStem[parsed.Stem], File{join(dir, name), parsed})
+		}
+	}
+	if f.whole.Topic != "" {
+		assemble(f.whole, contents.files)
+	}
+	r.folders[dir] = f
+	return f
+}
+
+// file makes a partition of one file. An index brings its log along, if that is there.
+func (r *resolver) file(path string) *Partition {
+	dir, name := filepath.Split(path)
+	around := r.folder(cmp.Or(dir, "."))
+	given := File{path, format.ParseFileName(name)}
+	whole := around.whole
+	p := &Partition{Dir: whole.Dir, Topic: whole.Topic, Number: whole.Number, Given: &given, Lone: true}
+
+	log := given
+	switch {
+	case name == EpochCheckpointName:
+		p.EpochCheckpoint = path
+		return p
+	case name == MetadataName:
+		p.Metadata = path
+		return p
+	case given.Kind == format.UnknownFile:
+		given.Kind, log.Kind = format.LogFile, format.LogFile
+	case given.Kind == format.SnapshotFile:
+		p.Snapshots = []File{given}
+		return p
+	case given.Kind != format.LogFile && given.Kind != format.KRaftSnapshotFile:
+		siblings := around.byStem[given.Stem]
+		i := slices.IndexFunc(siblings, func(f File) bool { return f.Kind == format.LogFile && f.State == given.State })
+		if i < 0 {
+			return p
+		}
+		log = siblings[i]
+	}
+
+	segment := &Segment{File: log, Partition: p}
+	p.Segments = []*Segment{segment}
+	if log.Kind == format.LogFile {
+		segment.findIndexes(around.byStem[log.Stem])
+	}
+	i, found := slices.BinarySearchFunc(whole.Segments, log.Offset, func(s *Segment, offset int64) int { return cmp.Compare(s.Offset, offset) })
+	if found && filepath.Base(whole.Segments[i].Path) == filepath.Base(log.Path) {
+		p.Lone, p.LogDir, p.whole, segment.Next = false, whole.LogDir, whole, whole.Segments[i].Next
+	}
+	return p
+}
+
+// KRaftSnapshot makes a partition of one snapshot, which belongs to owner unless that is nil.
+func KRaftSnapshot(path string, owner *Partition) *Partition {
+	file := File{path, format.ParseFileName(filepath.Base(path))}
+	p := &Partition{Dir: filepath.Dir(path), Number: -1, Given: &file, Lone: true}
+	if owner != nil {
+		p.Topic, p.Number = owner.Topic, owner.Number
+	}
+	p.Segments = []*Segment{{File: file, Partition: p}}
+	return p
+}

@@ -1,0 +1,15 @@
+//go:build !linux
+
+package logdir
+
+import (
+	"os"
+	"syscall"
+)
+
+// openReadOnly does not wait on a pipe that bears a segment's name.
+func openReadOnly(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+}
+
+func dataEnd(_ *os.File, size int64) int64 { return size }

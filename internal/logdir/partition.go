@@ -1,0 +1,161 @@
+package logdir
+
+import (
+	"cmp"
+	"io"
+	"slices"
+
+	"kseg/decode/schema"
+	"kseg/format"
+	"kseg/internal/finding"
+)
+
+// The names of a partition's text files.
+const (
+	EpochCheckpointName = "leader-epoch-checkpoint"
+	MetadataName        = "partition.metadata"
+	QuorumStateName     = "quorum-state"
+)
+
+// Partition is a partition directory, or one file that was asked for.
+type Partition struct {
+	Dir string
+	// Topic is empty, and Number -1, if the directory is not named TOPIC-PARTITION.
+	Topic  string
+	Number int32
+	// LogDir is nil if the directory does not lie, live, in a log directory.
+	LogDir *LogDir
+	// Segments are the live logs, in offset order.
+	Segments []*Segment
+
+	// Given is the file that was asked for, or nil for a whole directory.
+	Given *File
+	// Lone says that the file lies outside a partition directory, so nothing can
+	// be concluded from what is beside it.
+	Lone bool
+
+	Snapshots      []File
+	KRaftSnapshots []*Segment
+	// Orphans are indexes whose log is gone.
+	Orphans []File
+	// Leftovers are files that the broker would delete, and Strangers ones that would stop it.
+	Leftovers, Strangers []string
+	// These paths are empty for a file that is not there.
+	EpochCheckpoint, Metadata, QuorumState string
+
+	// names is the directory's listing, to tell later whether it has changed.
+	names []string
+	whole *Partition
+}
+
+// Whole is the partition that a given file is a live part of, or else p itself.
+func (p *Partition) Whole() *Partition { return cmp.Or(p.whole, p) }
+
+// File is one of Kafka's files.
+type File struct {
+	Path string
+	format.FileName
+}
+
+// Segment is a log with its indexes. A KRaft snapshot is one without indexes.
+type Segment struct {
+	File
+	Partition *Partition
+	// These paths are empty for a file that is not there.
+	Index, TimeIndex, TxnIndex string
+	// Next is the base offset of the following segment, or 0 if this is the last.
+	Next int64
+
+	input io.Reader
+}
+
+// Base is the segment's base offset, or -1 if its name does not give one.
+func (s *Segment) Base() int64 {
+	if s.Kind == format.KRaftSnapshotFile {
+		return 0
+	}
+	return s.Offset
+}
+
+// Closed reports whether the broker has finished writing the file.
+func (s *Segment) Closed() bool { return s.Next > 0 || s.Kind == format.KRaftSnapshotFile }
+
+// Sealed reports whether the broker has trimmed the segment's files: when it
+// rolled to the next, or at a clean shutdown.
+func (s *Segment) Sealed() bool { return s.Closed() || s.Partition.Clean() && s.State == format.Live }
+
+// Finding makes a finding about the log.
+func (s *Segment) Finding(code finding.Code, message string) finding.Finding {
+	return s.Partition.Finding(code, s.Path, message)
+}
+
+// Finding makes a finding about one of the partition's files.
+func (p *Partition) Finding(code finding.Code, file, message string) finding.Finding {
+	f := finding.New(code, file, message)
+	f.Topic, f.Partition = p.Topic, p.Number
+	return f
+}
+
+// Path is what was asked for: the file, or else the directory.
+func (p *Partition) Path() string {
+	if p.Given != nil {
+		return p.Given.Path
+	}
+	return p.Dir
+}
+
+// Clean reports whether the broker closed the partition at a clean shutdown. The
+// marker does not speak for the metadata log, which KRaft closes by itself.
+func (p *Partition) Clean() bool {
+	return p.LogDir != nil && p.LogDir.clean && schema.Topic(p.Topic) != schema.Metadata
+}
+
+// Running reports whether the partition belongs to a broker that runs, or crashed.
+func (p *Partition) Running() bool { return p.LogDir != nil && p.LogDir.Marked && !p.Clean() }
+
+// Checkpointed is the partition's offset in one of the log directory's checkpoints, or -1.
+func (p *Partition) Checkpointed(which Checkpoint) int64 {
+	if p.LogDir == nil {
+		return -1
+	}
+	if offset, listed := p.LogDir.Checkpoint(which).Offsets[TopicPartition{p.Topic, p.Number}]; listed {
+		return offset
+	}
+	return -1
+}
+
+// LogStart is the first offset that consumers can get, or -1 if nothing tells.
+func (p *Partition) LogStart() int64 {
+	start := p.Checkpointed(LogStartOffsets)
+	if len(p.Segments) > 0 {
+		start = max(start, p.Segments[0].Base())
+	}
+	return start
+}
+
+// Compacted reports whether the log cleaner has worked on the partition.
+func (p *Partition) Compacted() bool { return p.Checkpointed(CleanerOffsets) >= 0 }
+
+// Doubts warns of the checkpoints, among those that an answer rests on, that cannot be read.
+func (p *Partition) Doubts(used ...Checkpoint) []finding.Finding {
+	var doubts []finding.Finding
+	for _, which := range used {
+		if p.LogDir == nil {
+			break
+		}
+		if file := p.LogDir.Checkpoint(which); file.Err != nil && file.Offsets == nil {
+			f := p.Finding(finding.CheckpointMalformed, file.Path, "The answer does without this file: "+file.Err.Error()+".")
+			doubts = append(doubts, f.As(finding.Warning, f.Advice))
+		}
+	}
+	return doubts
+}
+
+// Relisted reports whether files have come or gone since the directory was listed.
+func (p *Partition) Relisted() bool {
+	if p.names == nil {
+		return false
+	}
+	now, err := list(p.Dir)
+	return err != nil || !slices.Equal(now.files, p.names)
+}

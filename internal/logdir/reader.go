@@ -1,0 +1,107 @@
+package logdir
+
+import (
+	"io/fs"
+	"os"
+	"time"
+
+	"kseg/decode"
+	"kseg/format"
+)
+
+// Reader is an open log.
+type Reader struct {
+	decode.Log
+	Segment *Segment
+	// Info is the file as it was when opened. It is nil for standard input.
+	Info fs.FileInfo
+	// FirstOffset is what the log's first bytes claim.
+	FirstOffset int64
+
+	input *input
+}
+
+// Open opens the log. Its errors do not name the file: see InputError.
+func (s *Segment) Open() (*Reader, error) {
+	in, err := &input{}, error(nil)
+	if s.input != nil {
+		err = in.readAsStream(s.input)
+	} else {
+		in, err = openInput(s.Path, s.Partition.Given != nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if in.isLFSPointer() {
+		in.close()
+		return nil, errLFSPointer
+	}
+	r := &Reader{Segment: s, Info: in.info, input: in}
+	r.Log = decode.Log{Stream: in.stream, Size: -1, Named: s.Base() >= 0, Base: s.Base(), Next: s.Next}
+	if in.stream == nil {
+		r.Data, r.Size = in.file, in.info.Size()
+	}
+	if len(in.head) >= format.FrameSize {
+		r.FirstOffset = format.ParseFrame(in.head).Offset
+	}
+	// A snapshot is taken at the log's end at each shutdown.
+	if snapshots := s.Partition.Snapshots; !s.Closed() && len(snapshots) > 0 && snapshots[len(snapshots)-1].Offset > s.Offset {
+		r.ExpectedEnd = snapshots[len(snapshots)-1].Offset
+	}
+	return r, nil
+}
+
+// Close closes the file.
+func (r *Reader) Close() { r.input.close() }
+
+// Rereadable reports whether the log can be read twice, which a pipe cannot.
+func (s *Segment) Rereadable() bool {
+	info, err := os.Stat(s.Path)
+	return s.input == nil && (err != nil || info.Mode()&fs.ModeNamedPipe == 0)
+}
+
+func (r *Reader) regular() bool { return r.Info != nil && r.Info.Mode().IsRegular() }
+
+// Changed reports whether the file has been written, replaced or removed since it was opened.
+func (r *Reader) Changed() bool {
+	if !r.regular() {
+		return false
+	}
+	now, err := os.Stat(r.Segment.Path)
+	return err != nil || now.Size() != r.Info.Size() || !now.ModTime().Equal(r.Info.ModTime()) || !os.SameFile(now, r.Info)
+}
+
+// Changing is Changed, but gives a file that was written a moment ago that
+// moment to be written again.
+func (r *Reader) Changing() bool {
+	const patience, step = 200 * time.Millisecond, 5 * time.Millisecond
+	for !r.Changed() {
+		if !r.regular() || r.Segment.Sealed() {
+			return false
+		}
+		if age := time.Since(r.Info.ModTime()); age > patience || age < -patience {
+			return false
+		}
+		time.Sleep(step)
+	}
+	return true
+}
+
+// endOffset is the offset after the log's last sound batch, or -1.
+func (s *Segment) endOffset() int64 {
+	reader, err := s.Open()
+	if err != nil {
+		// Whatever reads the segment next reports this.
+		return -1
+	}
+	defer reader.Close()
+	scanner := decode.NewScanner(&reader.Log, decode.Options{})
+	defer scanner.Close()
+	end := int64(-1)
+	for scanner.Next() {
+		if piece := scanner.Piece(); piece.Sound() {
+			end = piece.LastOffset + 1
+		}
+	}
+	return end
+}

@@ -1,0 +1,111 @@
+package query
+
+import (
+	"kseg/format"
+	"kseg/index"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+)
+
+// dumpEntries dumps an index or a producer snapshot.
+func (d *Dump) dumpEntries(p *logdir.Partition, out emitter) error {
+	file := *p.Given
+	if d.filtersRecords() || d.Committed {
+		d.Sink.Notice(file.Path + ": left out, since it has no records to filter")
+		return nil
+	}
+	read := readIndexEntries
+	if file.Kind == format.SnapshotFile {
+		read = readSnapshotEntries
+	}
+	entries, err := read(p)
+	if err != nil {
+		out.failure(logdir.InputError(file.Path, err))
+		return nil
+	}
+	if entries.fault != nil {
+		if err := out.finding(*entries.fault, int64(entries.count)); err != nil {
+			return err
+		}
+	}
+
+	source := &Source{Partition: p, Path: file.Path, Kind: file.Kind, Base: file.Offset}
+	if entries.count > 0 {
+		last := entries.at(entries.count - 1)
+		source.LargestOffset = max(file.Offset, last.Offset.Offset, last.Time.Offset, last.Abort.LastStableOffset)
+	}
+	renderer := d.NewRenderer()
+	var rows []byte
+	var count int64
+	var entry Entry
+	for i := range entries.count {
+		if entry = entries.at(i); d.selectsEntry(file.Kind, &entry) {
+			rows = renderer.Entry(rows, source, &entry)
+			count++
+		}
+		if len(rows) > 64<<10 || i == entries.count-1 {
+			if err := out.rows(source, rows, count); err != nil {
+				return err
+			}
+			rows, count = rows[:0], 0
+		}
+	}
+	return nil
+}
+
+type entryList struct {
+	count int
+	at    func(i int) Entry
+	fault *finding.Finding
+}
+
+func readIndexEntries(p *logdir.Partition) (entryList, error) {
+	file := *p.Given
+	var contents index.Contents
+	if err := logdir.ReadGivenIndex(file, &contents); err != nil {
+		return entryList{}, err
+	}
+	// One all-zero entry is how a segment whose largest timestamp is 0 is indexed.
+	if file.Kind == format.TimeIndexFile && contents.Size == index.TimeEntrySize {
+		contents.KeepFirst()
+	}
+	list := entryList{count: contents.Len(), at: func(i int) (entry Entry) {
+		switch b := contents.Entry(i); file.Kind {
+		case format.IndexFile:
+			entry.Offset = index.ParseOffsetEntry(b, file.Offset)
+		case format.TimeIndexFile:
+			entry.Time = index.ParseTimeEntry(b, file.Offset)
+		default:
+			entry.Abort = index.ParseAbortedTxn(b)
+		}
+		return entry
+	}}
+	if f, ragged := p.RaggedIndex(file.Path, &contents); ragged {
+		f.Advice = finding.VerifyLogFirst
+		list.fault = &f
+	}
+	return list, nil
+}
+
+func readSnapshotEntries(p *logdir.Partition) (entryList, error) {
+	producers, size, corrupt, err := logdir.ReadSnapshot(p.Given.Path)
+	list := entryList{count: len(producers), at: func(i int) Entry { return Entry{Producer: producers[i], Suspect: corrupt != nil} }}
+	if corrupt != nil {
+		list.fault = new(p.CorruptSnapshot(p.Given.Path, size, corrupt))
+	}
+	return list, err
+}
+
+// selectsEntry applies the bounds that an entry has something to hold against.
+func (d *Dump) selectsEntry(kind format.FileKind, entry *Entry) bool {
+	byProducer := func(id int64) bool { return d.ProducerID == nil || *d.ProducerID == id }
+	switch kind {
+	case format.IndexFile:
+		return d.Offsets.holds(entry.Offset.Offset)
+	case format.TimeIndexFile:
+		return d.Offsets.holds(entry.Time.Offset) && d.Times.holds(entry.Time.Timestamp)
+	case format.TxnIndexFile:
+		return d.Offsets.meets(entry.Abort.FirstOffset, entry.Abort.LastOffset) && byProducer(entry.Abort.ProducerID)
+	}
+	return d.Offsets.holds(entry.Producer.LastOffset) && d.Times.holds(entry.Producer.Timestamp) && byProducer(entry.Producer.ID)
+}

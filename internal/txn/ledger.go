@@ -1,0 +1,138 @@
+// Package txn follows transactions and producers through a partition, as the
+// broker's producer state does. It stands on walk, and serves verify, salvage,
+// dump --committed and the txn command.
+package txn
+
+import (
+	"cmp"
+	"slices"
+
+	"kseg/format"
+	"kseg/index"
+	"kseg/internal/walk"
+)
+
+// State is how a transaction stands.
+type State string
+
+// The states.
+const (
+	Open      State = "open"
+	Committed State = "committed"
+	Aborted   State = "aborted"
+	// Unknown is a transaction that has ended, but whose marker is lost.
+	Unknown State = "unknown"
+)
+
+// Transaction is one producer's batches from the first up to a marker. What is
+// not known is -1.
+type Transaction struct {
+	State            State
+	ProducerID       int64
+	ProducerEpoch    int16
+	CoordinatorEpoch int32
+	// LastOffset and LastTimestamp are the marker's, once there is one.
+	FirstOffset, LastOffset       int64
+	FirstTimestamp, LastTimestamp int64
+	// Records counts those still on disk.
+	Records int64
+	// LastStableOffset is the partition's, right after the marker.
+	LastStableOffset int64
+}
+
+// IndexEntry is an aborted transaction's entry in .txnindex.
+func (t *Transaction) IndexEntry() index.AbortedTxn {
+	return index.AbortedTxn{
+		ProducerID: t.ProducerID, FirstOffset: t.FirstOffset, LastOffset: t.LastOffset, LastStableOffset: t.LastStableOffset,
+	}
+}
+
+// Ledger holds the open transactions. The zero value is ready.
+type Ledger struct {
+	open map[int64]*Transaction
+	// queue is in order of first offset. Ended ones leave it lazily.
+	queue []*Transaction
+}
+
+// Add takes in a usable batch, and returns the transaction that it ends, if any.
+func (l *Ledger) Add(b *walk.Batch) *Transaction {
+	if !b.Transactional() {
+		return nil
+	}
+	t := l.open[b.ProducerID]
+	switch {
+	case !b.Control():
+		if t == nil {
+			t = l.begin(b.ProducerID, b.BaseOffset)
+			t.FirstTimestamp = b.BaseTimestamp
+			if _, replaced := b.DeleteHorizon(); replaced || b.LogAppendTime() {
+				t.FirstTimestamp = b.MaxTimestamp
+			}
+		}
+		t.ProducerEpoch, t.LastOffset, t.LastTimestamp = b.ProducerEpoch, b.LastOffset, b.MaxTimestamp
+		t.Records += int64(b.Count)
+		return nil
+	case t == nil || !b.ControlType.Marker():
+		return nil
+	}
+	t.CoordinatorEpoch, t.LastOffset, t.LastTimestamp = b.CoordinatorEpoch, b.BaseOffset, b.MaxTimestamp
+	if b.ControlType == format.Abort {
+		return l.end(t, Aborted)
+	}
+	return l.end(t, Committed)
+}
+
+func (l *Ledger) begin(producerID, offset int64) *Transaction {
+	if l.open == nil {
+		l.open = map[int64]*Transaction{}
+	}
+	t := &Transaction{
+		State: Open, ProducerID: producerID, CoordinatorEpoch: -1,
+		FirstOffset: offset, FirstTimestamp: format.NoTimestamp, LastStableOffset: -1,
+	}
+	l.open[producerID], l.queue = t, append(l.queue, t)
+	return t
+}
+
+func (l *Ledger) end(t *Transaction, state State) *Transaction {
+	t.State = state
+	delete(l.open, t.ProducerID)
+	for len(l.queue) > 0 && l.queue[0].State != Open {
+		l.queue = l.queue[1:]
+	}
+	if len(l.queue) > 2*len(l.open)+16 {
+		l.queue = l.Open()
+	}
+	t.LastStableOffset = l.LastStable(t.LastOffset + 1)
+	return t
+}
+
+// Adopt takes over the transactions that a producer snapshot has open, for which
+// accept is true. Their first batches may be gone from the log.
+func (l *Ledger) Adopt(snapshot []index.Producer, accept func(firstOffset int64) bool) {
+	for _, p := range snapshot {
+		switch t, start := l.open[p.ID], p.OpenTransactionStart; {
+		case start < 0:
+		case t == nil && accept(start):
+			t = l.begin(p.ID, start)
+			t.ProducerEpoch, t.LastOffset, t.LastTimestamp = p.Epoch, max(start, p.LastOffset), p.Timestamp
+		case t != nil && start < t.FirstOffset:
+			t.FirstOffset, t.FirstTimestamp = start, format.NoTimestamp
+		}
+	}
+	l.queue = l.Open()
+	slices.SortStableFunc(l.queue, func(a, b *Transaction) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
+}
+
+// Open lists the open transactions, in order of first offset.
+func (l *Ledger) Open() []*Transaction {
+	return slices.DeleteFunc(slices.Clone(l.queue), func(t *Transaction) bool { return t.State != Open })
+}
+
+// LastStable is the first open transaction's offset, or else end.
+func (l *Ledger) LastStable(end int64) int64 {
+	if len(l.queue) > 0 {
+		return l.queue[0].FirstOffset
+	}
+	return end
+}

@@ -1,0 +1,108 @@
+package verify
+
+import (
+	"fmt"
+
+	"kseg/index"
+	"kseg/internal/txn"
+	"kseg/internal/walk"
+)
+
+// abortCheck holds .txnindex against the segment's abort markers.
+type abortCheck struct {
+	cursor
+	partition   *partitionCheck
+	file        *indexFile
+	afterDamage bool
+	wrong       wrongEntries
+	// harmful says that a wrong entry would give a consumer the wrong records.
+	harmful bool
+
+	unindexed      int
+	firstUnindexed index.AbortedTxn
+	lastUnindexed  int64
+}
+
+func (c *abortCheck) begin(partition *partitionCheck, file *indexFile) {
+	*c = abortCheck{partition: partition, file: file}
+	c.cursor = newCursor(file.Len(), func(slot int) int64 { return index.ParseAbortedTxn(file.Entry(slot)).LastOffset })
+}
+
+func (c *abortCheck) reject(harmful bool, problem string) {
+	entry := index.ParseAbortedTxn(c.file.Entry(c.slot))
+	c.harmful = c.harmful || harmful
+	c.wrong.add(c.slot, entry.LastOffset, func() string {
+		return fmt.Sprintf("(producer %d, offsets %d to %d) %s", entry.ProducerID, entry.FirstOffset, entry.LastOffset, problem)
+	})
+}
+
+// reach rejects the entries whose markers should have come before b.
+func (c *abortCheck) reach(b *walk.Batch) {
+	for ; c.key < b.BaseOffset; c.advance() {
+		if !c.afterDamage {
+			c.reject(true, "has no abort marker in the log")
+		}
+	}
+	c.afterDamage = false
+}
+
+// add takes an abort marker, and the transaction that it ends if that has batches on disk.
+func (c *abortCheck) add(marker *walk.Batch, aborted *txn.Transaction) {
+	if c.key == marker.BaseOffset && c.unfinished() {
+		c.judge(marker, aborted)
+		c.passed = c.slot
+		c.advance()
+		return
+	}
+	// If damage took a marker, the batches before it may not be this transaction's.
+	certain := aborted != nil && aborted.FirstOffset >= c.partition.lastDamage
+	if certain && aborted.Records > 0 && marker.BaseOffset >= c.partition.Partition.LogStart() {
+		if c.unindexed++; c.unindexed == 1 {
+			c.firstUnindexed = aborted.IndexEntry()
+		}
+		c.lastUnindexed = aborted.LastOffset
+	}
+}
+
+func (c *abortCheck) judge(marker *walk.Batch, aborted *txn.Transaction) {
+	entry, p := index.ParseAbortedTxn(c.file.Entry(c.slot)), c.partition
+	// Its first batches may be gone, but only where offsets are missing.
+	startsEarly := entry.FirstOffset < 0 || entry.FirstOffset >= p.lastGap && (aborted == nil || entry.FirstOffset < aborted.FirstOffset)
+	startsLate := aborted != nil && aborted.FirstOffset >= p.lastDamage && entry.FirstOffset > max(aborted.FirstOffset, p.Partition.LogStart())
+	switch {
+	case entry.Version != 0:
+		c.reject(true, fmt.Sprintf("has the unknown version %d", entry.Version))
+	case entry.ProducerID != marker.ProducerID:
+		c.reject(true, fmt.Sprintf("does not fit the marker, which is producer %d's", marker.ProducerID))
+	case startsEarly || startsLate || entry.FirstOffset > entry.LastOffset:
+		c.reject(true, "does not start where the transaction does")
+	case c.slot < c.passed:
+		c.reject(true, outOfOrder)
+	case entry.LastStableOffset < 0 || aborted != nil && !c.stableOffsetFits(entry, aborted):
+		c.reject(false, fmt.Sprintf("has the last stable offset %d, which the log does not bear out", entry.LastStableOffset))
+	}
+}
+
+// stableOffsetFits allows for a follower, which appends many batches at once and
+// so may already know of a transaction that starts after the marker.
+func (c *abortCheck) stableOffsetFits(entry index.AbortedTxn, aborted *txn.Transaction) bool {
+	const largestAppend = 1 << 24
+	switch ours := aborted.LastStableOffset; {
+	case entry.LastStableOffset-entry.LastOffset > largestAppend:
+		return false
+	case !c.partition.unbroken:
+		return true
+	case ours > aborted.LastOffset:
+		return entry.LastStableOffset >= ours
+	default:
+		return entry.LastStableOffset == ours
+	}
+}
+
+func (c *abortCheck) end(nextOffset int64, excused bool) {
+	for ; c.unfinished(); c.advance() {
+		if c.key < nextOffset || !excused {
+			c.reject(true, "has no abort marker in the log")
+		}
+	}
+}

@@ -1,0 +1,55 @@
+package verify
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+const outOfOrder = "does not rise above the entry before it"
+
+// cursor goes through an index's entries in the order of one of their fields,
+// beside the log. In a healthy index that is their own order. Sorting keeps one
+// wild entry from holding up the rest, and making them look wrong too.
+type cursor struct {
+	count int
+	keyOf func(slot int) int64
+	// order is nil if the entries are in order.
+	order []int32
+	done  int
+	// slot and key are the current entry's. Past the last, key is the largest int64.
+	slot int
+	key  int64
+	// passed is the slot of the last entry that agreed with the log.
+	passed int
+}
+
+func newCursor(count int, keyOf func(slot int) int64) cursor {
+	c := cursor{count: count, keyOf: keyOf, done: -1, passed: -1}
+	for slot, previous := 0, int64(math.MinInt64); slot < count && c.order == nil; slot++ {
+		key := keyOf(slot)
+		if key < previous {
+			c.order = make([]int32, count)
+		}
+		previous = key
+	}
+	for i := range c.order {
+		c.order[i] = int32(i)
+	}
+	slices.SortStableFunc(c.order, func(a, b int32) int { return cmp.Compare(keyOf(int(a)), keyOf(int(b))) })
+	c.advance()
+	return c
+}
+
+func (c *cursor) advance() {
+	c.done++
+	if c.slot, c.key = c.done, math.MaxInt64; !c.unfinished() {
+		return
+	}
+	if c.order != nil {
+		c.slot = int(c.order[c.done])
+	}
+	c.key = c.keyOf(c.slot)
+}
+
+func (c *cursor) unfinished() bool { return c.done < c.count }

@@ -1,0 +1,140 @@
+package verify
+
+import (
+	"fmt"
+	"sort"
+
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/walk"
+)
+
+// EpochRun is neighbouring batches that have one leader epoch.
+type EpochRun struct {
+	Epoch int32
+	// Segment, Position and Length are the first batch's.
+	Segment          *logdir.Segment
+	Position, Length int64
+	// LastBase is the first offset of the last batch.
+	FirstOffset, LastBase, LastOffset int64
+	Batches                           int64
+}
+
+// Epochs follows the batches' leader epochs, which the CRC does not cover.
+type Epochs struct{ runs []EpochRun }
+
+// Add takes the next usable batch.
+func (e *Epochs) Add(segment *logdir.Segment, b *walk.Batch) {
+	if b.LeaderEpoch == -1 {
+		return
+	}
+	if len(e.runs) == 0 || e.runs[len(e.runs)-1].Epoch != b.LeaderEpoch {
+		e.runs = append(e.runs, EpochRun{Epoch: b.LeaderEpoch, Segment: segment, Position: b.Position, Length: b.Size, FirstOffset: b.BaseOffset})
+	}
+	run := &e.runs[len(e.runs)-1]
+	run.LastBase, run.LastOffset = b.BaseOffset, b.LastOffset
+	run.Batches++
+}
+
+// Split tells the runs whose epochs rise from the strays that break that order.
+// Of two runs in conflict, the checkpoint decides, or else the shorter is the stray.
+func (e *Epochs) Split(checkpoint []logdir.EpochEntry) (rising, strays []EpochRun) {
+	for i, run := range e.runs {
+		last := len(rising) - 1
+		if last >= 0 && run.Epoch < rising[last].Epoch && run.Epoch >= 0 && (last == 0 || rising[last-1].Epoch <= run.Epoch) {
+			earlier := rising[last]
+			resumes := i+1 < len(e.runs) && e.runs[i+1].Epoch == earlier.Epoch
+			if listed(checkpoint, run) && !listed(checkpoint, earlier) || !listed(checkpoint, earlier) && !resumes && earlier.Batches <= run.Batches {
+				strays, rising, last = append(strays, earlier), rising[:last], last-1
+			}
+		}
+		switch {
+		case run.Epoch < 0 || last >= 0 && run.Epoch < rising[last].Epoch:
+			strays = append(strays, run)
+		case last >= 0 && run.Epoch == rising[last].Epoch:
+			rising[last].LastBase, rising[last].LastOffset = run.LastBase, run.LastOffset
+			rising[last].Batches += run.Batches
+		default:
+			rising = append(rising, run)
+		}
+	}
+	return rising, strays
+}
+
+// epochAt is the checkpoint's epoch for an offset. It says nothing of those below its first entry.
+func epochAt(checkpoint []logdir.EpochEntry, offset int64) (int32, bool) {
+	i := sort.Search(len(checkpoint), func(i int) bool { return checkpoint[i].Start > offset }) - 1
+	if i < 0 {
+		return 0, false
+	}
+	return checkpoint[i].Epoch, true
+}
+
+func listed(checkpoint []logdir.EpochEntry, run EpochRun) bool {
+	epoch, known := epochAt(checkpoint, run.FirstOffset)
+	return known && epoch == run.Epoch
+}
+
+// Finding describes a stray run.
+func (r EpochRun) Finding() finding.Finding {
+	message := fmt.Sprintf("The batch has leader epoch %d, which does not fit between its neighbours'.", r.Epoch)
+	if r.Batches > 1 {
+		message += fmt.Sprintf(" So do the %d after it.", r.Batches-1)
+	}
+	return r.Segment.Finding(finding.LeaderEpoch, message).Bytes(r.Position, r.Length, finding.Unknown).Offsets(r.FirstOffset, r.LastOffset)
+}
+
+func (c *partitionCheck) checkEpochs() {
+	checkpoint := c.readEpochCheckpoint()
+	rising, strays := c.epochs.Split(checkpoint)
+	for _, stray := range strays[:min(len(strays), maxLogFindings)] {
+		c.add(stray.Finding())
+	}
+	for i, run := range rising {
+		offset := run.FirstOffset
+		epoch, known := epochAt(checkpoint, offset)
+		if !known || epoch == run.Epoch {
+			offset = run.LastBase
+			if epoch, known = epochAt(checkpoint, offset); !known || epoch == run.Epoch {
+				continue
+			}
+		}
+		message := fmt.Sprintf("It gives offset %d the epoch %d, but the batch there has %d.", offset, epoch, run.Epoch)
+		f := c.Partition.Finding(finding.EpochCheckpointMismatch, c.Partition.EpochCheckpoint, message).Offsets(run.FirstOffset, run.LastOffset)
+		switch newest := checkpoint[len(checkpoint)-1]; {
+		case c.active && run.Epoch > newest.Epoch && run.FirstOffset >= newest.Start:
+			f = f.As(finding.Note, finding.CopyAgain)
+		case run.Batches == 1 && (i > 0 && listed(checkpoint, rising[i-1]) || i+1 < len(rising) && listed(checkpoint, rising[i+1])):
+			f = run.Finding()
+			f.Message = fmt.Sprintf("The batch has leader epoch %d, but leader-epoch-checkpoint gives it %d.", run.Epoch, epoch)
+		}
+		// One wrong entry can put every later batch in the wrong.
+		c.add(f)
+		return
+	}
+}
+
+// readEpochCheckpoint returns the entries, if they can be believed.
+func (c *partitionCheck) readEpochCheckpoint() []logdir.EpochEntry {
+	path := c.Partition.EpochCheckpoint
+	if path == "" {
+		return nil
+	}
+	text, err := logdir.ReadFile(path)
+	if err != nil {
+		c.fail(path, err)
+		return nil
+	}
+	entries, err := logdir.ParseEpochs(string(text))
+	if err != nil {
+		c.add(malformed(c.Partition.Finding(finding.CheckpointMalformed, path, ""), err, entries != nil))
+	}
+	for i, entry := range entries {
+		if entry.Epoch < 0 || entry.Start < 0 || i > 0 && (entry.Epoch <= entries[i-1].Epoch || entry.Start < entries[i-1].Start) {
+			message := fmt.Sprintf("Entry %d (epoch %d, offset %d) %s.", i+1, entry.Epoch, entry.Start, outOfOrder)
+			c.add(c.Partition.Finding(finding.EpochCheckpointMismatch, path, message))
+			return nil
+		}
+	}
+	return entries
+}

@@ -1,0 +1,96 @@
+package verify
+
+import (
+	"fmt"
+
+	"kseg/format"
+	"kseg/index"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+)
+
+// indexFile is one index, read whole.
+type indexFile struct {
+	index.Contents
+	path string
+	err  error
+}
+
+type indexFiles struct{ offsets, times, aborts indexFile }
+
+func (f *indexFile) load(path string, kind format.FileKind) {
+	if f.path, f.err = path, nil; path != "" {
+		f.err = logdir.ReadIndex(path, kind, &f.Contents)
+	}
+	if !f.usable() {
+		f.Contents = index.Contents{Data: f.Data[:0], EntrySize: 1}
+	}
+}
+
+func (f *indexFile) usable() bool { return f.path != "" && f.err == nil }
+
+// loadIndexes runs on any core, ahead of the log's turn.
+func (r *run) loadIndexes(log *logdir.Reader) {
+	r.mutex.Lock()
+	files := new(indexFiles)
+	if last := len(r.spare) - 1; last >= 0 {
+		files, r.spare = r.spare[last], r.spare[:last]
+	}
+	r.indexes[log] = files
+	r.mutex.Unlock()
+
+	files.offsets.load(log.Segment.Index, format.IndexFile)
+	files.times.load(log.Segment.TimeIndex, format.TimeIndexFile)
+	files.aborts.load(log.Segment.TxnIndex, format.TxnIndexFile)
+}
+
+func (r *run) takeIndexes(log *logdir.Reader) *indexFiles {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	defer delete(r.indexes, log)
+	return r.indexes[log]
+}
+
+func (r *run) recycle(files *indexFiles) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.spare = append(r.spare, files)
+}
+
+// wrongEntries gathers an index's wrong entries into one finding.
+type wrongEntries struct {
+	count       int
+	first, last int
+	reason      string
+	// firstOffset and lastOffset are the log's, around the entries.
+	firstOffset, lastOffset int64
+}
+
+func (w *wrongEntries) add(slot int, offset int64, reason func() string) {
+	if w.count == 0 || slot < w.first {
+		w.first, w.reason = slot, reason()
+	}
+	if w.count == 0 {
+		w.last, w.firstOffset, w.lastOffset = slot, offset, offset
+	}
+	w.last, w.firstOffset, w.lastOffset = max(w.last, slot), min(w.firstOffset, offset), max(w.lastOffset, offset)
+	w.count++
+}
+
+func (w *wrongEntries) merge(other wrongEntries) {
+	if other.count > 0 {
+		w.add(other.first, other.firstOffset, func() string { return other.reason })
+		w.add(other.last, other.lastOffset, nil)
+		w.count += other.count - 2
+	}
+}
+
+func (w *wrongEntries) finding(p *logdir.Partition, code finding.Code, file *indexFile) finding.Finding {
+	message := fmt.Sprintf("Entry %d of %d %s.", w.first+1, file.Len(), w.reason)
+	if w.count > 1 {
+		message += fmt.Sprintf(" In all, %d entries are wrong.", w.count)
+	}
+	size := int64(file.EntrySize)
+	f := p.Finding(code, file.path, message).Bytes(int64(w.first)*size, int64(w.last-w.first+1)*size, file.Size)
+	return f.Offsets(max(finding.Unknown, w.firstOffset), max(finding.Unknown, w.lastOffset))
+}

@@ -1,0 +1,160 @@
+package verify
+
+import (
+	"fmt"
+	"strings"
+
+	"kseg/format"
+	"kseg/internal/finding"
+)
+
+// checkIndexes turns what the three checks have gathered into findings.
+func (s *segmentCheck) checkIndexes() {
+	c, files := s.partition, s.files
+	// What a broker has appended since the log was opened is not missing from it.
+	grown := s.offsets.unfinished() || s.times.unfinished() || s.aborts.unfinished()
+	grown = s.tailLost || grown && s.log.Changed()
+	cutAt := s.offsets.end(s.dataEnd, s.next, grown)
+	cutAtByTime := s.times.end(s.next, grown, cutAt >= 0)
+	s.aborts.end(s.next, grown || max(cutAt, cutAtByTime) >= 0)
+
+	padded := false
+	for _, file := range []*indexFile{&files.offsets, &files.times, &files.aborts} {
+		if file.err != nil {
+			c.fail(file.path, file.err)
+		}
+		if f, ragged := c.Partition.RaggedIndex(file.path, &file.Contents); ragged {
+			s.addIndexFinding(f)
+		}
+		if file.Padding() > 0 {
+			padded = true
+			s.checkPadding(file)
+		}
+	}
+	c.active = c.active || padded && !s.log.Segment.Closed()
+	s.checkCutShort(cutAt, cutAtByTime)
+
+	if s.offsets.wrong.count > 0 {
+		s.addIndexFinding(s.offsets.wrong.finding(c.Partition, finding.IndexMismatch, &files.offsets))
+	}
+	if s.times.wrong.count > 0 {
+		s.addIndexFinding(s.times.wrong.finding(c.Partition, finding.TimeIndexMismatch, &files.times))
+	} else if s.log.Segment.Sealed() && files.times.usable() && files.times.Padding()+files.times.Ragged() == 0 && cutAtByTime < 0 {
+		s.checkLargestTime()
+	}
+	s.checkAborts()
+	s.checkMissingIndexes()
+}
+
+// addIndexFinding gives the advice that is safe for this log.
+func (s *segmentCheck) addIndexFinding(f finding.Finding) {
+	switch {
+	case f.Severity == finding.Note:
+	case s.damaged:
+		f.Advice = finding.SalvageFirst
+	case s.unread:
+		f.Advice = finding.VerifyLogFirst
+	default:
+		f.Advice = finding.RebuildIndexes
+	}
+	s.partition.add(f)
+}
+
+func (s *segmentCheck) checkPadding(file *indexFile) {
+	segment, padding := s.log.Segment, file.Padding()
+	f := s.partition.Partition.Finding(finding.ZeroPadding, file.path, fmt.Sprintf("The index ends in %d zero bytes", padding)).
+		Bytes(file.Size-file.Ragged()-padding, padding, file.Size)
+	switch {
+	case file == &s.files.aborts:
+		f.Severity, f.Message = finding.Error, f.Message+", which a .txnindex never does."
+	case !segment.Sealed():
+		f.Message += ", as it does until its segment is closed."
+	case file == &s.files.times:
+		f.Severity = finding.Error
+		f.Message += ", though the broker has closed it. The broker takes the segment's time for 0, and deletes it early."
+	case segment.Partition.Clean():
+		f.Severity, f.Message = finding.Error, f.Message+", though the broker shut down cleanly."
+	default:
+		f.Severity, f.Message = finding.Warning, f.Message+", though the segment is closed. Look-ups in it are slow."
+	}
+	s.addIndexFinding(f)
+}
+
+// checkCutShort reports sound index entries that lie beyond the log's end.
+func (s *segmentCheck) checkCutShort(byOffsets, byTimes int64) {
+	last := max(byOffsets, byTimes)
+	if last < 0 {
+		return
+	}
+	c := s.partition
+	message := fmt.Sprintf("The log ends before offset %d, but its indexes go on to %d.", s.next, last)
+	f := s.log.Segment.Finding(finding.LogCutShort, message).Bytes(s.dataEnd, 0, s.log.Size).Offsets(s.next, max(last, s.log.Next-1))
+	// A copy takes .index, then .log, then .timeindex.
+	if c.active && !s.log.Segment.Sealed() && byOffsets < 0 {
+		f = f.As(finding.Note, finding.CopyAgain)
+	}
+	c.cutShort = append(c.cutShort, f)
+	c.add(f)
+}
+
+func (s *segmentCheck) checkLargestTime() {
+	times := &s.times
+	if times.largest < 0 || times.lastSeen >= times.largest {
+		return
+	}
+	message := fmt.Sprintf("The index stops short of the segment's largest timestamp, %d, so the broker may delete the segment early.", times.largest)
+	f := s.partition.Partition.Finding(finding.TimeIndexShort, times.file.path, message).
+		Bytes(times.file.Size, 0, times.file.Size).Offsets(times.largestAt, times.largestAt)
+	if times.file.Size == 0 && s.newestMagic < 2 {
+		// An upgrade from 0.10.0 leaves this.
+		f.Severity, f.Message = finding.Warning, "The index is empty, so retention goes by the file's modification time."
+	}
+	s.addIndexFinding(f)
+}
+
+func (s *segmentCheck) checkAborts() {
+	p, aborts, segment := s.partition.Partition, &s.aborts, s.log.Segment
+	if aborts.wrong.count > 0 {
+		f := aborts.wrong.finding(p, finding.TxnIndexMismatch, aborts.file)
+		if !aborts.harmful {
+			f.Severity = finding.Warning
+		}
+		s.addIndexFinding(f)
+	}
+	// Without .index, the broker rebuilds this one too.
+	if aborts.unindexed == 0 || aborts.file.err != nil || aborts.wrong.count > 0 || aborts.file.Ragged() > 0 || segment.Index == "" && segment.TxnIndex == "" {
+		return
+	}
+	first, path := aborts.firstUnindexed, segment.TxnIndex
+	message := fmt.Sprintf("The abort of producer %d at offset %d is not in the index, so read_committed consumers get its records.", first.ProducerID, first.LastOffset)
+	if path == "" {
+		path = s.sibling(format.TxnIndexFile)
+		message = fmt.Sprintf("The file is missing, though producer %d aborts at offset %d, so read_committed consumers get aborted records.", first.ProducerID, first.LastOffset)
+	}
+	if aborts.unindexed > 1 {
+		message += fmt.Sprintf(" In all, %d aborts are missing.", aborts.unindexed)
+	}
+	s.addIndexFinding(p.Finding(finding.AbortNotIndexed, path, message).Offsets(first.FirstOffset, aborts.lastUnindexed))
+}
+
+// sibling is the path that one of the segment's indexes would have.
+func (s *segmentCheck) sibling(kind format.FileKind) string {
+	segment := s.log.Segment
+	return segment.Path[:strings.LastIndex(segment.Path, segment.Stem)] + segment.Stem + kind.Extension()
+}
+
+func (s *segmentCheck) checkMissingIndexes() {
+	c, segment := s.partition, s.log.Segment
+	switch {
+	case segment.Offset < 0 || s.log.Size == 0:
+	case segment.Index == "" && s.damaged && !c.Partition.Lone:
+		message := "The index is missing beside a damaged log. At its next start the broker will cut the log at the first bad batch."
+		c.add(c.Partition.Finding(finding.IndexMissing, s.sibling(format.IndexFile), message).As(finding.Error, finding.SalvageFirst))
+	case s.damaged:
+	case segment.Index == "":
+		c.add(c.Partition.Finding(finding.IndexMissing, s.sibling(format.IndexFile), "The log has no offset index."))
+	case segment.TimeIndex == "" && s.newestMagic > 0:
+		message := "The log has no time index, so retention goes by the file's modification time."
+		c.add(c.Partition.Finding(finding.IndexMissing, s.sibling(format.TimeIndexFile), message))
+	}
+}

@@ -1,0 +1,88 @@
+package verify
+
+import (
+	"os"
+	"slices"
+	"time"
+
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+)
+
+// A broker that writes, rolls, truncates or compacts while its files are read
+// can make them seem to disagree in more ways than can be listed. So a fault in
+// a partition that is changing counts only if further looks find it again.
+
+// confirmed returns the report, less what the broker's own work has caused.
+func (c *partitionCheck) confirmed() (*Report, error) {
+	const furtherLooks = 2
+	latest, kept := c, c.Report
+	for range furtherLooks {
+		if !kept.troubled() || !latest.changed() {
+			break
+		}
+		p := c.Partition.Reload()
+		if p == nil {
+			kept.Findings, kept.Failures = []finding.Finding{c.changedNote("The partition was removed while it was being checked.")}, nil
+			return &kept, nil
+		}
+		next, err := lookAt(c.ctx, c.options, p)
+		if err != nil {
+			return nil, err
+		}
+		if !next.troubled() || !next.changed() {
+			return &next.Report, nil
+		}
+		earlier := kept
+		latest, kept = next, next.Report
+		kept.Findings = slices.DeleteFunc(slices.Clone(next.Findings), earlier.lacks())
+		if len(earlier.Failures) == 0 {
+			kept.Failures = nil
+		}
+		if len(kept.Findings) < len(next.Findings) {
+			kept.Findings = append(kept.Findings, c.changedNote("The files changed while they were being checked. Only faults that were found twice are reported."))
+		}
+	}
+	return &kept, nil
+}
+
+func (c *partitionCheck) changedNote(message string) finding.Finding {
+	f := c.Partition.Finding(finding.FileChanged, c.Partition.Path(), message)
+	return f.As(finding.Note, f.Advice)
+}
+
+func (r *Report) troubled() bool {
+	return len(r.Failures) > 0 || slices.ContainsFunc(r.Findings, func(f finding.Finding) bool {
+		return f.Severity > finding.Note && f.Code != finding.Stranger && f.Code != finding.FutureTimestamp
+	})
+}
+
+// lacks returns a test for the errors and warnings that the report does not have.
+func (r *Report) lacks() func(finding.Finding) bool {
+	type identity struct {
+		code     finding.Code
+		file     string
+		position int64
+	}
+	has := map[identity]bool{}
+	for _, f := range r.Findings {
+		has[identity{f.Code, f.File, f.Position}] = f.Severity > finding.Note
+	}
+	return func(f finding.Finding) bool {
+		return f.Severity > finding.Note && !has[identity{f.Code, f.File, f.Position}]
+	}
+}
+
+// changed reports whether the partition's files have changed since they were read.
+func (c *partitionCheck) changed() bool {
+	if c.Partition.Relisted() || slices.ContainsFunc(c.logs, (*logdir.Reader).Changed) {
+		return true
+	}
+	for _, f := range c.Findings {
+		if info, err := os.Stat(f.File); err == nil && info.Mode().IsRegular() && info.ModTime().After(c.started) && info.ModTime().Before(time.Now()) {
+			return true
+		}
+	}
+	// The broker may be between two steps, such as a marker and its index entry.
+	return c.active && len(c.logs) > 0 && (c.logs[len(c.logs)-1].Changing() || c.Partition.Relisted())
+}

@@ -1,0 +1,125 @@
+package verify
+
+import (
+	"fmt"
+
+	"kseg/decode"
+	"kseg/index"
+	"kseg/internal/walk"
+)
+
+// offsetIndexCheck holds .index against the log, by the rule in docs/formats.md.
+// The rule is wide because brokers have written entries in several ways.
+type offsetIndexCheck struct {
+	cursor
+	file *indexFile
+	base int64
+	// waiting says that the entry in waitingSlot has a right position, and an
+	// offset that lies in a later batch.
+	waiting       bool
+	waitingSlot   int
+	waitingOffset int64
+	lastOffset    int64
+	wrong         wrongEntries
+	// After bytes were inserted or cut, every position is off. Entries behind
+	// damage are only doubted, until one that is right shows that this is not so.
+	shifted bool
+	doubted wrongEntries
+	// agreed, if not nil, marks the entries that are right.
+	agreed []bool
+}
+
+func (c *offsetIndexCheck) begin(file *indexFile, base int64) {
+	*c = offsetIndexCheck{file: file, base: base, lastOffset: base - 1}
+	c.cursor = newCursor(file.Len(), func(slot int) int64 { return c.entry(slot).Position })
+}
+
+func (c *offsetIndexCheck) entry(slot int) index.OffsetEntry {
+	return index.ParseOffsetEntry(c.file.Entry(slot), c.base)
+}
+
+func (c *offsetIndexCheck) reject(slot int, problem string) {
+	entry, wrong := c.entry(slot), &c.wrong
+	if c.shifted {
+		wrong = &c.doubted
+	}
+	wrong.add(slot, entry.Offset, func() string {
+		return fmt.Sprintf("(offset %d, position %d) %s", entry.Offset, entry.Position, problem)
+	})
+}
+
+func (c *offsetIndexCheck) add(b *walk.Batch) {
+	for ; c.key <= b.Position && c.unfinished(); c.advance() {
+		offset := c.entry(c.slot).Offset
+		switch {
+		case c.key < b.Position:
+			c.reject(c.slot, "does not point at the start of a batch")
+		case c.key == 0:
+			c.reject(c.slot, "points at the first batch, which no broker indexes")
+		default:
+			if c.waiting {
+				c.reject(c.waitingSlot, "has an offset beyond the next entry's batch")
+			}
+			c.waiting, c.waitingSlot, c.waitingOffset = true, c.slot, offset
+			if offset <= b.LastOffset {
+				c.settle(b, true)
+			}
+		}
+	}
+	if c.waiting && c.waitingOffset <= b.LastOffset {
+		c.settle(b, false)
+	}
+}
+
+// settle judges the waiting entry by the batch that reaches its offset.
+func (c *offsetIndexCheck) settle(b *walk.Batch, pointedAt bool) {
+	offset, slot := c.waitingOffset, c.waitingSlot
+	c.waiting = false
+	// Unless the records were read, any of the batch's offsets may be its last survivor.
+	survivor := b.Read && offset == b.LastRecord ||
+		!b.Read && (b.Count < 0 || offset >= b.BaseOffset && int64(b.Count) <= b.LastOffset-b.BaseOffset)
+	switch {
+	case offset != b.LastOffset && !survivor && (!pointedAt || offset != b.BaseOffset):
+		c.reject(slot, fmt.Sprintf("does not fit the log, whose batch at %d has offsets %d to %d", b.Position, b.BaseOffset, b.LastOffset))
+	case slot < c.passed || offset <= c.lastOffset:
+		c.reject(slot, outOfOrder)
+	default:
+		c.passed, c.lastOffset = slot, offset
+		c.wrong.merge(c.doubted)
+		c.shifted, c.doubted = false, wrongEntries{}
+		if c.agreed != nil {
+			c.agreed[slot] = true
+		}
+	}
+}
+
+// skip excuses the entries that point into damage.
+func (c *offsetIndexCheck) skip(b *walk.Batch) {
+	for ; c.key < b.End() && c.unfinished(); c.advance() {
+		if c.key < b.Position {
+			c.reject(c.slot, "does not point at the start of a batch")
+		}
+	}
+	c.waiting, c.doubted = false, wrongEntries{}
+	c.shifted = c.shifted || b.Kind != decode.Batch
+}
+
+// end judges the entries that the log did not reach. If they look like those of
+// a longer log, it returns their last offset, and otherwise -1.
+func (c *offsetIndexCheck) end(dataEnd, nextOffset int64, excused bool) int64 {
+	cutAt := int64(-1)
+	for ; c.unfinished() && !excused; c.advance() {
+		switch offset := c.entry(c.slot).Offset; {
+		case c.key < dataEnd:
+			c.reject(c.slot, "does not point at the start of a batch")
+		case offset >= nextOffset && offset > cutAt && c.slot > c.passed && c.order == nil:
+			cutAt = offset
+		default:
+			c.reject(c.slot, "points beyond the log's end")
+		}
+	}
+	if c.waiting && !excused && cutAt < 0 {
+		c.reject(c.waitingSlot, "has an offset beyond the log's end")
+	}
+	return cutAt
+}

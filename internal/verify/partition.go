@@ -1,0 +1,155 @@
+package verify
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"kseg/decode"
+	"kseg/format"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/txn"
+	"kseg/internal/walk"
+)
+
+// maxLogFindings bounds the memory that one ruined partition takes.
+const maxLogFindings = 50_000
+
+// partitionCheck visits one partition and gathers its report.
+type partitionCheck struct {
+	*run
+	Report
+
+	segment segmentCheck
+	ledger  txn.Ledger
+	epochs  Epochs
+	// unbroken says that every offset since 0 has been seen, up to next.
+	unbroken bool
+	next     int64
+	// lastGap is the offset after the latest ones that are missing, and lastDamage
+	// after the latest that compaction cannot account for.
+	lastGap, lastDamage int64
+	// active says that the last segment is padded, as a running broker's is.
+	active bool
+	// cutShort holds the offsets that indexes show to be missing from a log's end.
+	cutShort []finding.Finding
+	unlisted int64
+	// logs are closed, and kept to tell whether their files have changed since.
+	logs []*logdir.Reader
+}
+
+func (r *run) newPartitionCheck(p *logdir.Partition) walk.Visitor {
+	check := &partitionCheck{run: r, Report: Report{Partition: p}, unbroken: p.LogStart() == 0, active: p.Running()}
+	check.Partitions = 1
+	return check
+}
+
+// Finding takes what the walk finds in the logs.
+func (c *partitionCheck) Finding(f finding.Finding) error {
+	switch {
+	case f.Code == finding.FileChanged:
+		f = f.As(finding.Note, f.Advice)
+	case f.Code == finding.OffsetGap && slices.ContainsFunc(c.cutShort, func(cut finding.Finding) bool { return cut.FirstOffset == f.FirstOffset }):
+		return nil
+	case f.Code == finding.ZeroPadding && f.Severity == finding.Note:
+		c.active = true
+	case f.Code == finding.OverLimit:
+		c.segment.unread = true
+	case f.Severity == finding.Error && c.segment.log != nil:
+		c.segment.damaged = true
+	}
+	if len(c.Findings) >= maxLogFindings {
+		c.unlisted++
+		return nil
+	}
+	c.add(f)
+	return nil
+}
+
+func (c *partitionCheck) add(f finding.Finding) { c.Findings = append(c.Findings, f) }
+
+func (c *partitionCheck) Failure(err error) {
+	c.segment.unread, c.segment.failed = true, true
+	c.Failures = append(c.Failures, err)
+}
+
+// fail reports a file beside the log that cannot be read, unless a broker has just removed it.
+func (c *partitionCheck) fail(path string, err error) {
+	if !logdir.Vanished(path, err) || c.Partition.Given != nil {
+		c.Failures = append(c.Failures, logdir.InputError(path, err))
+	}
+}
+
+func (c *partitionCheck) BeginSegment(log *logdir.Reader) error {
+	c.logs = append(c.logs, log)
+	c.segment.begin(c, log)
+	return nil
+}
+
+func (c *partitionCheck) Batch(b *walk.Batch) error {
+	if b.Kind <= decode.OverLimit {
+		c.Batches++
+	}
+	if !b.Usable() {
+		c.segment.skip(b)
+		return nil
+	}
+	c.Records += int64(max(0, b.Count))
+	if b.BaseOffset != c.next {
+		c.unbroken, c.lastGap = false, b.BaseOffset
+		if c.segment.tailLost || b.Position == 0 && c.segment.log.Base != c.next {
+			c.lastDamage = b.BaseOffset
+		}
+	}
+	c.next = b.LastOffset + 1
+	c.epochs.Add(c.segment.log.Segment, b)
+	c.segment.add(b)
+	if b.Transactional() {
+		ended := c.ledger.Add(b)
+		if b.ControlType == format.Abort {
+			c.segment.aborts.add(b, ended)
+		}
+	}
+	return nil
+}
+
+func (c *partitionCheck) EndSegment(_ *logdir.Reader, end int64) error {
+	if !c.segment.failed {
+		c.Segments++
+		c.Bytes += end
+		c.segment.end(end)
+	}
+	c.recycle(c.segment.files)
+	c.segment = segmentCheck{}
+	return nil
+}
+
+func (c *partitionCheck) End(offsets *walk.Offsets) error {
+	p := c.Partition
+	if c.unlisted > 0 {
+		c.add(p.Finding(finding.DamagedBytes, p.Path(), fmt.Sprintf("There are %d more findings in this partition's logs, too many to list.", c.unlisted)))
+	}
+	if p.Given != nil && len(p.Segments) == 0 {
+		c.checkLoneIndex()
+	}
+	c.checkEpochs()
+	c.checkSnapshots(offsets)
+	c.checkTopicID()
+	if p.Given == nil {
+		c.checkDirectory(offsets)
+		for _, snapshot := range p.KRaftSnapshots {
+			if err := c.checkKRaftSnapshot(c.ctx, c.options, snapshot.Path); err != nil {
+				return err
+			}
+		}
+	}
+	slices.SortStableFunc(c.Findings, func(a, b finding.Finding) int {
+		return cmp.Or(strings.Compare(sortName(a.File), sortName(b.File)), cmp.Compare(uint64(a.Position), uint64(b.Position)))
+	})
+	return c.deliver(c)
+}
+
+// sortName puts a log before its indexes, since their advice depends on it.
+func sortName(path string) string { return strings.TrimSuffix(path, format.LogFile.Extension()) }

@@ -1,0 +1,151 @@
+package verify
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"kseg/decode"
+	"kseg/format"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/walk"
+)
+
+// futureMargin is how far ahead of the clock a timestamp may be without a warning.
+const futureMargin = 24 * time.Hour
+
+// segmentCheck follows one log, and its indexes along with it.
+type segmentCheck struct {
+	partition *partitionCheck
+	log       *logdir.Reader
+	files     *indexFiles
+	offsets   offsetIndexCheck
+	times     timeIndexCheck
+	aborts    abortCheck
+
+	// damaged says that recovery might cut the log, and unread that part of it was not checked.
+	damaged, unread, failed bool
+	// tailLost says that the log's last piece was damage.
+	tailLost bool
+	// next is the offset after the last usable batch, and dataEnd the position.
+	next, dataEnd int64
+	newestMagic   int8
+
+	futureFrom  int64
+	future      *finding.Finding
+	futureUntil int64
+	overflow    *finding.Finding
+	// firstControl and lastControl frame a KRaft snapshot.
+	firstControl, lastControl format.ControlType
+}
+
+func (s *segmentCheck) begin(c *partitionCheck, log *logdir.Reader) {
+	*s = segmentCheck{
+		partition: c, log: log, files: c.takeIndexes(log), next: log.Base,
+		futureFrom: c.options.Now.Add(futureMargin).UnixMilli(), firstControl: -1, lastControl: -1,
+	}
+	s.offsets.begin(&s.files.offsets, log.Base)
+	s.times.begin(&s.files.times, log.Base)
+	s.aborts.begin(c, &s.files.aborts)
+}
+
+// skip takes a piece that is not a usable batch.
+func (s *segmentCheck) skip(b *walk.Batch) {
+	if b.Kind == decode.Padding && !s.damaged {
+		return
+	}
+	s.tailLost, s.times.afterDamage, s.aborts.afterDamage = true, true, true
+	s.offsets.skip(b)
+}
+
+func (s *segmentCheck) add(b *walk.Batch) {
+	s.offsets.add(b)
+	s.times.add(b)
+	s.aborts.reach(b)
+	if b.Position == 0 {
+		s.firstControl = b.ControlType
+	}
+	s.lastControl, s.tailLost = b.ControlType, false
+	s.next, s.dataEnd, s.newestMagic = b.LastOffset+1, b.End(), max(s.newestMagic, b.Magic)
+
+	if b.MaxTimestamp >= s.futureFrom {
+		s.noteFuture(b)
+	}
+	if b.LastOffset-s.log.Base > math.MaxInt32 && s.log.Named {
+		s.overflow = s.widen(s.overflow, finding.OffsetOverflow, b)
+	}
+	if b.Read && b.Latest != b.MaxTimestamp && b.Count > 0 {
+		s.checkMaxTimestamp(b)
+	}
+}
+
+// widen makes one finding of all the batches that have the same fault.
+func (s *segmentCheck) widen(f *finding.Finding, code finding.Code, b *walk.Batch) *finding.Finding {
+	if f == nil {
+		f = new(s.log.Segment.Finding(code, "").Bytes(b.Position, 0, s.log.Size).Offsets(b.BaseOffset, 0))
+	}
+	f.Length, f.LastOffset = b.End()-f.Position, b.LastOffset
+	return f
+}
+
+func (s *segmentCheck) noteFuture(b *walk.Batch) {
+	s.future = s.widen(s.future, finding.FutureTimestamp, b)
+	if b.MaxTimestamp > s.futureUntil {
+		offset := b.LastOffset
+		if b.Read && b.Count > 0 {
+			offset = b.FirstLatest
+		}
+		s.futureUntil = b.MaxTimestamp
+		s.future.Message = fmt.Sprintf("Offset %d has a timestamp in the future: %s.", offset,
+			time.UnixMilli(b.MaxTimestamp).UTC().Format(time.RFC3339))
+	}
+}
+
+func (s *segmentCheck) checkMaxTimestamp(b *walk.Batch) {
+	// Below -1 is no timestamp either, and a wrapper of mixed formats has its own finding.
+	if b.Magic == 0 || b.Err != nil || b.MaxTimestamp < 0 && b.Latest < 0 {
+		return
+	}
+	message := fmt.Sprintf("The batch gives its largest timestamp as %d, but its records' is %d.", b.MaxTimestamp, b.Latest)
+	f := s.log.Segment.Finding(finding.BadMaxTimestamp, message).Bytes(b.Position, b.Size, s.log.Size).Offsets(b.BaseOffset, b.LastOffset)
+	if len(s.partition.Findings) < maxLogFindings {
+		s.partition.add(f)
+	}
+}
+
+func (s *segmentCheck) end(size int64) {
+	c, segment := s.partition, s.log.Segment
+	if s.future != nil {
+		c.add(*s.future)
+	}
+	if segment.Kind == format.KRaftSnapshotFile {
+		s.checkSnapshotFrame(size)
+		return
+	}
+	if s.overflow != nil {
+		s.overflow.Message = "These offsets lie more than 2,147,483,647 above the file's name."
+		c.add(*s.overflow)
+	}
+	if size > math.MaxInt32 {
+		message := fmt.Sprintf("The log has %d bytes, more than the 2,147,483,647 that a segment can hold.", size)
+		c.add(segment.Finding(finding.SegmentTooLarge, message).Bytes(math.MaxInt32, size-math.MaxInt32, size))
+	}
+	// No index can be right about such a log, and it has its finding.
+	if s.overflow == nil && size <= math.MaxInt32 {
+		s.checkIndexes()
+	}
+}
+
+func (s *segmentCheck) checkSnapshotFrame(size int64) {
+	missing := "footer"
+	switch {
+	case s.damaged:
+		return
+	case s.firstControl != format.SnapshotHeader:
+		missing = "header"
+	case s.lastControl == format.SnapshotFooter:
+		return
+	}
+	s.partition.add(s.log.Segment.Finding(finding.KRaftSnapshotIncomplete, "The snapshot lacks its "+missing+".").Bytes(0, size, size))
+}

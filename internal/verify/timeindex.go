@@ -1,0 +1,95 @@
+package verify
+
+import (
+	"fmt"
+
+	"kseg/format"
+	"kseg/index"
+	"kseg/internal/walk"
+)
+
+// timeIndexCheck holds .timeindex against the log, by the rule in docs/formats.md.
+type timeIndexCheck struct {
+	cursor
+	file *indexFile
+	base int64
+	// largest is the largest timestamp so far, and largestAt its batch's last offset.
+	largest, largestAt int64
+	// lastSeen is the timestamp of the last entry that was right.
+	lastSeen int64
+	// afterDamage excuses the entries that lie before the next usable batch.
+	afterDamage bool
+	wrong       wrongEntries
+	// agreed, if not nil, marks the entries that are right.
+	agreed []bool
+}
+
+func (c *timeIndexCheck) begin(file *indexFile, base int64) {
+	*c = timeIndexCheck{file: file, base: base, largest: format.NoTimestamp, lastSeen: format.NoTimestamp}
+	c.cursor = newCursor(file.Len(), func(slot int) int64 { return c.entry(slot).Offset })
+}
+
+func (c *timeIndexCheck) entry(slot int) index.TimeEntry {
+	return index.ParseTimeEntry(c.file.Entry(slot), c.base)
+}
+
+func (c *timeIndexCheck) reject(problem string) {
+	entry := c.entry(c.slot)
+	c.wrong.add(c.slot, entry.Offset, func() string {
+		return fmt.Sprintf("(timestamp %d, offset %d) %s", entry.Timestamp, entry.Offset, problem)
+	})
+}
+
+func (c *timeIndexCheck) add(b *walk.Batch) {
+	for ; c.key <= b.LastOffset && c.unfinished(); c.advance() {
+		c.judge(b)
+	}
+	if b.MaxTimestamp > c.largest {
+		c.largest, c.largestAt = b.MaxTimestamp, b.LastOffset
+	}
+	c.afterDamage = false
+}
+
+func (c *timeIndexCheck) judge(b *walk.Batch) {
+	timestamp, offset := c.entry(c.slot).Timestamp, c.key
+	// A v0 batch has no time of its own, but a broker may have indexed its clock.
+	anyOffset := !b.Read || b.Magic == 0
+	switch {
+	case offset < b.BaseOffset && c.afterDamage:
+	case offset < b.BaseOffset && b.Count >= 0:
+		c.reject("has an offset that is not in the log")
+	case b.Magic > 0 && timestamp != b.MaxTimestamp:
+		c.reject(fmt.Sprintf("does not fit the log, where that batch's largest timestamp is %d", b.MaxTimestamp))
+	case offset != b.LastOffset && !anyOffset && (offset < b.FirstLatest || offset > b.LastLatest):
+		c.reject("has an offset whose record has another timestamp")
+	case timestamp < c.largest:
+		c.reject(fmt.Sprintf("comes after a batch with the later timestamp %d", c.largest))
+	case c.slot < c.passed || timestamp <= c.lastSeen:
+		c.reject(outOfOrder)
+	default:
+		c.passed, c.lastSeen = c.slot, timestamp
+		if c.agreed != nil {
+			c.agreed[c.slot] = true
+		}
+	}
+}
+
+// end judges the entries that the log did not reach. If they look like those of
+// a longer log, it returns their last offset, and otherwise -1.
+func (c *timeIndexCheck) end(nextOffset int64, excused, knownCut bool) int64 {
+	// One all-zero entry is real in a segment whose largest timestamp is 0.
+	if c.file.Size == index.TimeEntrySize && c.file.Len() == 0 && c.largest == 0 {
+		c.file.KeepFirst()
+		c.lastSeen = 0
+	}
+	cutAt := int64(-1)
+	for ; c.unfinished() && !excused; c.advance() {
+		later := c.entry(c.slot).Timestamp > max(c.largest, c.lastSeen)
+		if c.key >= nextOffset && (knownCut || later && c.order == nil && c.wrong.count == 0) {
+			cutAt = c.key
+		} else {
+			c.reject("has an offset beyond the log's end")
+		}
+	}
+	return cutAt
+}

@@ -1,0 +1,126 @@
+// Package verify holds the checks: of each log's batches, of its indexes against
+// it, and of a partition's files against each other.
+//
+// It stands on walk and txn. What is wrong with a log's own bytes is found by
+// those, for every command; this package adds the rest, and decides severity
+// from context.
+package verify
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/walk"
+)
+
+// Options say how to verify.
+type Options struct {
+	walk.Options
+	// Quick leaves the records of v2 data batches unread.
+	Quick bool
+	// Now is the time that timestamps are held against.
+	Now time.Time
+}
+
+// Totals counts what was read. Records includes control records.
+type Totals struct {
+	Partitions, Segments, Batches, Records, Bytes int64
+}
+
+// Report is what was found in one partition, or beside the partitions of a log directory.
+type Report struct {
+	// Partition is nil for a log directory.
+	Partition *logdir.Partition
+	Totals
+	// Findings are grouped by file.
+	Findings []finding.Finding
+	Failures []error
+}
+
+// Add counts another report's totals in.
+func (t *Totals) Add(other Totals) {
+	t.Partitions += other.Partitions
+	t.Segments += other.Segments
+	t.Batches += other.Batches
+	t.Records += other.Records
+	t.Bytes += other.Bytes
+}
+
+// run is one walk over partitions.
+type run struct {
+	ctx     context.Context
+	options Options
+	started time.Time
+	deliver func(*partitionCheck) error
+
+	mutex   sync.Mutex
+	indexes map[*logdir.Reader]*indexFiles
+	spare   []*indexFiles
+}
+
+// Run verifies what was found, and delivers the reports in order.
+func Run(ctx context.Context, options Options, found logdir.Found, deliver func(*Report) error) error {
+	partitions := withoutRepeats(found.Partitions)
+	for _, dir := range found.LogDirs {
+		report, err := checkLogDir(ctx, options, dir)
+		if err == nil {
+			err = deliver(report)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	surveyed := map[*logdir.LogDir]bool{}
+	for _, dir := range found.LogDirs {
+		surveyed[dir] = true
+	}
+	return look(ctx, options, partitions, func(check *partitionCheck) error {
+		report, err := check.confirmed()
+		if err != nil {
+			return err
+		}
+		if p := check.Partition; p.LogDir != nil && !surveyed[p.LogDir] {
+			surveyed[p.LogDir] = true
+			report.Findings = append(report.Findings, p.Doubts(logdir.Checkpoints...)...)
+		}
+		return deliver(report)
+	})
+}
+
+// withoutRepeats lets `verify DIR/*` check each segment once, though it names each of its files.
+func withoutRepeats(partitions []*logdir.Partition) []*logdir.Partition {
+	seen := map[string]bool{}
+	var unique []*logdir.Partition
+	for _, p := range partitions {
+		path := p.Path()
+		if p.Given != nil && len(p.Segments) > 0 {
+			path = p.Segments[0].Path
+		}
+		if !seen[path] {
+			seen[path], unique = true, append(unique, p)
+		}
+	}
+	return unique
+}
+
+func look(ctx context.Context, options Options, partitions []*logdir.Partition, deliver func(*partitionCheck) error) error {
+	r := &run{ctx: ctx, options: options, started: time.Now(), deliver: deliver, indexes: map[*logdir.Reader]*indexFiles{}}
+	partitionWalk := walk.Partitions{Depth: walk.Records, Prepare: r.loadIndexes, Visit: r.newPartitionCheck}
+	if options.Quick {
+		partitionWalk.Depth = walk.Headers
+	}
+	return partitionWalk.Run(ctx, options.Options, partitions)
+}
+
+// lookAt checks one partition by itself, in the middle of another walk.
+func lookAt(ctx context.Context, options Options, p *logdir.Partition) (check *partitionCheck, err error) {
+	options.Progress = nil
+	err = look(ctx, options, []*logdir.Partition{p}, func(done *partitionCheck) error {
+		check = done
+		return nil
+	})
+	return check, err
+}

@@ -1,0 +1,125 @@
+package walk
+
+import (
+	"errors"
+	"fmt"
+
+	"kseg/decode"
+	"kseg/format"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+)
+
+// Describe gives the finding for a piece that is not a sound batch, if it has
+// one: of a run of misplaced batches, only the first does.
+func Describe(log *logdir.Reader, piece *decode.Extent) (finding.Finding, bool) {
+	segment, fault := log.Segment, piece.Fault
+	switch {
+	case piece.Kind == decode.Padding:
+		return describePadding(log, piece), true
+	case piece.Kind == decode.OverLimit && fault == nil:
+		message := fmt.Sprintf("The batch has %d bytes, more than --max-batch-bytes allows, so its records were not read.", piece.Size)
+		return atBatch(log, piece, finding.OverLimit, message), true
+	case fault == nil:
+		return finding.Finding{}, false
+	}
+
+	code, message := explain(segment, piece)
+	if fault.NothingLost {
+		message += " No offsets are missing."
+	}
+	f := segment.Finding(code, message).Bytes(piece.Position, fault.Length, log.Size).Offsets(fault.FirstOffset, fault.LastOffset)
+	if segment.Kind == format.KRaftSnapshotFile && piece.Kind != decode.Unreadable {
+		f.Advice = finding.RestoreKRaftSnapshot
+	}
+	if piece.Kind == decode.Torn && log.Changing() {
+		f.Code, f.Message = finding.FileChanged, "The log was still being written; its last, unfinished batch was not read."
+		f = f.As(finding.Note, finding.NothingToDo)
+	}
+	return f, true
+}
+
+func explain(segment *logdir.Segment, piece *decode.Extent) (finding.Code, string) {
+	fault := piece.Fault
+	switch {
+	case piece.Kind == decode.Unreadable:
+		return finding.Unreadable, fmt.Sprintf("Part of these %d bytes cannot be read: %v.", piece.Size, logdir.Cause(fault.Err))
+	case piece.Kind == decode.Torn && fault.Cause == decode.Zeroed:
+		return finding.TornTail, "The last batch turns into zeros before it ends."
+	case piece.Kind == decode.Torn && fault.ClaimedSize > 0:
+		return finding.TornTail, fmt.Sprintf("The log ends %d bytes into a batch of %d.", piece.Size, fault.ClaimedSize)
+	case piece.Kind == decode.Torn:
+		return finding.TornTail, fmt.Sprintf("The log ends %d bytes into a batch's header.", piece.Size)
+	}
+	switch fault.Cause {
+	case decode.WrongCRC:
+		return finding.BadCRC, fmt.Sprintf("The batch's CRC is %d, but its bytes give %d.", piece.CRC, fault.ComputedCRC)
+	case decode.WrongLength:
+		return finding.DamagedBytes, fmt.Sprintf("The batch's length field is damaged: it makes the batch %d bytes, but the CRC holds for %d.",
+			fault.ClaimedSize, piece.Size)
+	case decode.WrongMagic:
+		return finding.DamagedBytes, "The batch's magic byte is damaged: the CRC holds for another format."
+	case decode.Zeroed:
+		return finding.DamagedBytes, fmt.Sprintf("These %d bytes hold no sound batch; some or all have been zeroed.", piece.Size)
+	case decode.OutOfOrder:
+		return finding.OffsetOrder, fmt.Sprintf("The batch claims offsets %d to %d, which do not fit between its neighbours'.%s",
+			piece.BaseOffset, piece.LastOffset, andTheRest(piece))
+	case decode.BelowName:
+		return finding.OffsetBelowName, fmt.Sprintf("The batch starts at offset %d, below the file's name, %d.%s",
+			piece.BaseOffset, segment.Base(), andTheRest(piece))
+	case decode.BeyondNext:
+		return finding.SegmentOverlap, fmt.Sprintf("The batch reaches offset %d, but the next segment starts at %d.%s",
+			piece.LastOffset, segment.Next, andTheRest(piece))
+	}
+	return finding.DamagedBytes, fmt.Sprintf("These %d bytes hold no sound batch of this log.", piece.Size)
+}
+
+func andTheRest(piece *decode.Extent) string {
+	if piece.Fault.Length > piece.Size {
+		return " The batches after it, in this range, are out of place too."
+	}
+	return ""
+}
+
+func describePadding(log *logdir.Reader, piece *decode.Extent) finding.Finding {
+	segment := log.Segment
+	f := segment.Finding(finding.ZeroPadding, fmt.Sprintf("The log ends in %d zero bytes", piece.Size)).
+		Bytes(piece.Position, piece.Size, log.Size)
+	switch {
+	case segment.Closed():
+		f.Message += ", though the segment is closed."
+	case segment.Sealed():
+		f.Message += ", though the broker shut down cleanly."
+	default:
+		f.Message += ", as a preallocated log does until it is closed."
+		return f
+	}
+	return f.As(finding.Error, finding.CutPadding)
+}
+
+// DescribeRecords gives the finding for an error from a sound batch's records.
+func DescribeRecords(log *logdir.Reader, batch *decode.Extent, err error) finding.Finding {
+	switch {
+	case errors.Is(err, decode.ErrOverLimit):
+		return atBatch(log, batch, finding.OverLimit, "The batch decompresses to more than --max-batch-bytes allows, so its records were not read.")
+	case errors.Is(err, decode.ErrInnerCRC):
+		return atBatch(log, batch, finding.BadInnerCRC, fmt.Sprintf("The wrapper's CRC is right, but %v.", err))
+	case errors.Is(err, decode.ErrMagicMismatch):
+		return atBatch(log, batch, finding.MagicMismatch, fmt.Sprintf("The wrapper is v%d, but holds messages of the other format.", batch.Magic))
+	}
+	return atBatch(log, batch, finding.BadRecords, fmt.Sprintf("The batch's CRC is right, but its records are not: %v.", err))
+}
+
+func atBatch(log *logdir.Reader, batch *decode.Extent, code finding.Code, message string) finding.Finding {
+	return log.Segment.Finding(code, message).Bytes(batch.Position, batch.Size, log.Size).Offsets(batch.BaseOffset, batch.LastOffset)
+}
+
+// ReportUnread says why a log could not be read to its end. On a live broker, a
+// file that was listed may be gone by the time it is opened.
+func ReportUnread(reporter finding.Reporter, segment *logdir.Segment, err error) error {
+	if logdir.Vanished(segment.Path, err) {
+		return reporter.Finding(segment.Finding(finding.FileChanged, "The file was removed before it could be read."))
+	}
+	reporter.Failure(logdir.InputError(segment.Path, err))
+	return nil
+}
