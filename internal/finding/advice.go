@@ -36,6 +36,8 @@ const (
 	RestorePartitionMetadata Advice = "With the broker stopped, copy partition.metadata from another partition or replica " +
 		"of the same topic."
 
+	CompareWithReplica Advice = "Compare with another replica (`kseg diff`), and prefer its copy if it verifies."
+
 	LeftBehind Advice = "These bytes were not copied. Keep the input: it is unchanged, and `kseg dump` and " +
 		"`kseg explain` may still show parts of them."
 )

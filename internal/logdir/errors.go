@@ -39,3 +39,11 @@ func Vanished(path string, err error) bool {
 	info, err := os.Lstat(path)
 	return err != nil || info.Mode()&fs.ModeSymlink == 0
 }
+
+// SplitInputError takes apart what InputError has made.
+func SplitInputError(err error) (path string, cause error) {
+	if input, ok := errors.AsType[*inputError](err); ok {
+		return input.path, input.cause
+	}
+	return "", err
+}

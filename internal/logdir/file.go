@@ -18,7 +18,7 @@ func (r *resolver) folder(dir string) *folder {
 	if known := r.folders[dir]; known != nil {
 		return known
 	}
-	f := &folder{whole: r.partitionAt(dir, realPath(dir)), byStem: map[string][]File{}}
+	f := &folder{whole: r.partitionAt(dir, RealPath(dir)), byStem: map[string][]File{}}
 	// A folder that cannot be listed only costs the file its context.
 	contents, _ := list(dir)
 	for _, name := range contents.files {

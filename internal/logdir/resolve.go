@@ -77,7 +77,7 @@ func (r *resolver) resolve(path string) error {
 	}
 	before := len(r.Partitions) + len(r.Failures)
 	r.visited = map[string]bool{}
-	r.descend(path, realPath(path), contents)
+	r.descend(path, RealPath(path), contents)
 	switch {
 	case len(r.Partitions)+len(r.Failures) > before:
 		return nil
@@ -143,7 +143,7 @@ func (r *resolver) children(dir, real string, contents listing, logDir *LogDir) 
 	for _, entry := range contents.dirs {
 		c := child{path: join(dir, entry.name), real: filepath.Join(real, entry.name)}
 		if entry.link {
-			c.real = realPath(c.real)
+			c.real = RealPath(c.real)
 		}
 		c.name, c.named = format.ParseDirName(entry.name)
 		if !c.named {
@@ -202,7 +202,8 @@ func (r *resolver) logDir(path, key string) *LogDir {
 	return r.logDirs[key]
 }
 
-func realPath(path string) string {
+// RealPath is path made absolute, with symbolic links followed as far as it exists.
+func RealPath(path string) string {
 	if real, err := filepath.EvalSymlinks(path); err == nil {
 		path = real
 	}

@@ -77,7 +77,7 @@ func (t *tracker) checkSequence(p *Producer, b *walk.Batch) error {
 		p.Skips++
 	}
 	message := fmt.Sprintf("Producer %d %s sequence numbers: the batch starts at %d, where %d was next.", p.ID, what, b.BaseSequence, expected)
-	return t.Finding(t.segment.Finding(code, message).Bytes(b.Position, b.Size, finding.Unknown).Offsets(b.BaseOffset, b.LastOffset))
+	return t.request.Finding(t.segment.Finding(code, message).Bytes(b.Position, b.Size, finding.Unknown).Offsets(b.BaseOffset, b.LastOffset))
 }
 
 // adoptProducers takes over the producers whose latest batches are not in the log.

@@ -33,18 +33,24 @@ type Summary struct {
 	LastStableOffset, HighWatermark, LogEndOffset int64
 	// Doubtful says that part of the log is missing or could not be read.
 	Doubtful bool
+	// Unread says that none of it could.
+	Unread bool
 }
 
 // Scan follows the transactions of each partition.
 func Scan(ctx context.Context, options walk.Options, partitions []*logdir.Partition, request *Request) error {
 	scan := walk.Partitions{Depth: walk.Headers, Visit: func(p *logdir.Partition) walk.Visitor {
-		return &tracker{request: request, partition: p, snapshots: p.Snapshots, producers: map[int64]*Producer{}, start: -1, next: -1}
+		return &tracker{
+			Concerns: walk.Concerns{Reporter: request.Reporter}, request: request, partition: p,
+			snapshots: p.Snapshots, producers: map[int64]*Producer{}, start: -1, next: -1,
+		}
 	}}
 	return scan.Run(ctx, options, partitions)
 }
 
 type tracker struct {
 	walk.Passive
+	walk.Concerns
 	request   *Request
 	partition *logdir.Partition
 	segment   *logdir.Segment
@@ -57,21 +63,7 @@ type tracker struct {
 	// lastGap is the offset after the latest ones that are missing.
 	lastGap int64
 	// aborts is the segment's .txnindex, once damage has called for it.
-	aborts   *index.Contents
-	doubtful bool
-}
-
-func (t *tracker) Finding(f finding.Finding) error {
-	if f.Severity == finding.Note {
-		return nil
-	}
-	t.doubtful = t.doubtful || f.Code != finding.SequenceDuplicate && f.Code != finding.SequenceGap
-	return t.request.Finding(f)
-}
-
-func (t *tracker) Failure(err error) {
-	t.doubtful = true
-	t.request.Failure(err)
+	aborts *index.Contents
 }
 
 func (t *tracker) BeginSegment(log *logdir.Reader) error {
@@ -202,13 +194,11 @@ func (t *tracker) End(offsets *walk.Offsets) error {
 	if err := t.reach(end); err != nil {
 		return err
 	}
-	for _, doubt := range t.partition.Doubts(logdir.LogStartOffsets, logdir.HighWatermarks) {
-		if err := t.request.Finding(doubt); err != nil {
-			return err
-		}
+	if err := t.Doubt(t.partition, logdir.LogStartOffsets, logdir.HighWatermarks); err != nil {
+		return err
 	}
 	summary := &Summary{
-		Partition: t.partition, Open: t.ledger.Open(), Doubtful: t.doubtful,
+		Partition: t.partition, Open: t.ledger.Open(), Doubtful: t.Doubtful, Unread: t.Failed && t.next <= t.start,
 		LastStableOffset: t.ledger.LastStable(offsets.End), LogEndOffset: offsets.End,
 		HighWatermark: t.partition.Checkpointed(logdir.HighWatermarks),
 	}

@@ -1,0 +1,49 @@
+package diff
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"kseg/internal/logdir"
+)
+
+// pair is one partition on both sides. Either may be nil.
+type pair [2]*logdir.Partition
+
+// pairUp matches partitions by name. Two that were each named by their own path
+// are a pair whatever they are called.
+func pairUp(a, b logdir.Found) ([]pair, error) {
+	single := func(f logdir.Found) bool { return len(f.Partitions) == 1 && len(f.LogDirs) == 0 }
+	if single(a) && single(b) {
+		return []pair{{a.Partitions[0], b.Partitions[0]}}, nil
+	}
+	byName := map[logdir.TopicPartition]pair{}
+	for side, found := range [...]logdir.Found{a, b} {
+		for _, p := range found.Partitions {
+			name := logdir.TopicPartition{Topic: p.Topic, Number: p.Number}
+			both := byName[name]
+			switch {
+			case p.Topic == "":
+				return nil, fmt.Errorf("%s: is not named TOPIC-PARTITION, so it cannot be matched; compare two partition directories", p.Path())
+			case both[side] != nil:
+				return nil, fmt.Errorf("%s: is the same partition as %s; give one broker's log directory a side", p.Path(), both[side].Path())
+			}
+			both[side] = p
+			byName[name] = both
+		}
+	}
+	var pairs []pair
+	for _, both := range byName {
+		// One partition against a log directory asks about that partition alone.
+		if (both[0] != nil || !single(a)) && (both[1] != nil || !single(b)) {
+			pairs = append(pairs, both)
+		}
+	}
+	slices.SortFunc(pairs, func(x, y pair) int {
+		p, q := cmp.Or(x[0], x[1]), cmp.Or(y[0], y[1])
+		return cmp.Or(strings.Compare(p.Topic, q.Topic), cmp.Compare(p.Number, q.Number))
+	})
+	return pairs, nil
+}

@@ -1,0 +1,126 @@
+// Package explain takes one batch apart, field by field, so that every byte is
+// accounted for. It stands on locate, and goes as far as damaged bytes allow.
+package explain
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sort"
+
+	"kseg/decode"
+	"kseg/format"
+	"kseg/internal/finding"
+	"kseg/internal/locate"
+	"kseg/internal/logdir"
+	"kseg/internal/walk"
+)
+
+// Target is an offset, or any byte of a batch.
+type Target struct {
+	Value      int64
+	ByPosition bool
+}
+
+// NotFoundError means that the log has no such offset or byte.
+type NotFoundError struct{ message string }
+
+func (e *NotFoundError) Error() string { return e.message }
+
+// Batch is the piece of a log that holds the target.
+type Batch struct {
+	decode.Extent
+	Segment *logdir.Segment
+	// Findings say what is wrong with it.
+	Findings []finding.Finding
+
+	bytes []byte
+	limit int64
+}
+
+// rangeBytes is how much is shown of a range that is no batch.
+const rangeBytes = 1 << 20
+
+// Find reads the piece that holds the target.
+func Find(ctx context.Context, seeker locate.Seeker, p *logdir.Partition, target Target) (*Batch, error) {
+	after := sort.Search(len(p.Segments), func(i int) bool { return p.Segments[i].Base() > target.Value })
+	segment := p.Segments[max(0, after-1)]
+	log, err := segment.Open()
+	if err != nil {
+		return nil, logdir.InputError(segment.Path, err)
+	}
+	defer log.Close()
+	if target.ByPosition {
+		log.From = seeker.Before(log, target.Value)
+	} else {
+		log.From = seeker.ByOffset(log, target.Value).Position
+	}
+	scanner := decode.NewScanner(&log.Log, seeker.Options)
+	defer scanner.Close()
+	for ctx.Err() == nil && scanner.Next() {
+		piece := scanner.Piece()
+		if target.within(&piece.Extent) {
+			return load(log, piece, cmp.Or(seeker.MaxBatchBytes, decode.DefaultMaxBatchBytes))
+		}
+		if !target.ByPosition && piece.Sound() && piece.BaseOffset > target.Value {
+			break
+		}
+	}
+	if err := cmp.Or(ctx.Err(), scanner.Err()); err != nil {
+		return nil, logdir.InputError(segment.Path, err)
+	}
+	missing := fmt.Sprintf("has no batch with offset %d; kseg find tells where it would be", target.Value)
+	if target.ByPosition {
+		missing = fmt.Sprintf("ends before byte %d", target.Value)
+	}
+	return nil, logdir.InputError(segment.Path, &NotFoundError{missing})
+}
+
+func (t Target) within(piece *decode.Extent) bool {
+	switch fault := piece.Fault; {
+	case t.ByPosition:
+		return t.Value < piece.End()
+	case piece.CRCValid && piece.BaseOffset <= t.Value && t.Value <= piece.LastOffset:
+		return true
+	case fault == nil || fault.NothingLost:
+		return false
+	default:
+		return fault.FirstOffset <= t.Value && (t.Value <= fault.LastOffset || fault.LastOffset < 0)
+	}
+}
+
+func load(log *logdir.Reader, piece *decode.Piece, limit int64) (*Batch, error) {
+	b := &Batch{Extent: piece.Extent, Segment: log.Segment, bytes: piece.Bytes, limit: limit}
+	if f, found := walk.Describe(log, &piece.Extent); found {
+		b.Findings = append(b.Findings, f)
+	}
+	if piece.Kind == decode.Batch {
+		records := piece.Records()
+		for records.Next() {
+			continue
+		}
+		if err := records.Err(); err != nil && (piece.CRCValid || errors.Is(err, decode.ErrOverLimit)) {
+			b.Findings = append(b.Findings, walk.DescribeRecords(log, &piece.Extent, err))
+		}
+		return b, nil
+	}
+
+	size := min(piece.Size, rangeBytes)
+	switch {
+	case piece.Kind == decode.OverLimit || piece.Kind == decode.Padding:
+		size = min(piece.Size, format.HeaderSize)
+	case piece.Fault.Cause == decode.WrongLength || piece.Fault.Cause == decode.WrongMagic:
+		size = min(piece.Size, limit)
+	}
+	var buffer bytes.Buffer
+	ranges := log.Ranges()
+	defer ranges.Close()
+	err := ranges.CopyTo(&buffer, piece.Position, size)
+	if b.bytes = buffer.Bytes(); piece.Kind == decode.Unreadable {
+		// The finding has the error, and the bytes before it are still worth seeing.
+		return b, nil
+	}
+	return b, err
+}

@@ -1,0 +1,152 @@
+package explain
+
+import (
+	"fmt"
+	"time"
+
+	"kseg/format"
+)
+
+// Field is some bytes and what they mean.
+type Field struct {
+	// Name is like "baseOffset" or "record[2].keyLength".
+	Name     string
+	Position int64
+	Bytes    []byte
+	// Decompressed says that Position counts in the decompressed records.
+	Decompressed bool
+	// IsNumber says that the value is Number, and Opaque that there is none to
+	// show. Otherwise it is Bytes.
+	IsNumber, Opaque bool
+	Number           int64
+	Meaning          []string
+	// CRC is set on a CRC field.
+	CRC *CRC
+}
+
+// CRC is the check of one CRC field.
+type CRC struct {
+	// From and Length are the bytes covered.
+	From, Length int64
+	Computed     uint32
+	// Complete is false if some of those bytes are missing, and nothing was computed.
+	Complete bool
+}
+
+// reader makes fields from bytes. After the first that does not fit, it makes none.
+type reader struct {
+	cursor       format.Cursor
+	data         []byte
+	origin       int64
+	decompressed bool
+	prefix       string
+	// shown counts the bytes that are in fields.
+	shown int
+	emit  func(*Field)
+}
+
+func newReader(data []byte, origin int64, decompressed bool, emit func(*Field)) *reader {
+	return &reader{cursor: format.NewCursor(data), data: data, origin: origin, decompressed: decompressed, emit: emit}
+}
+
+func (r *reader) ok() bool { return r.cursor.Err() == nil }
+
+// give emits the bytes that were just read.
+func (r *reader) give(name string, f Field) {
+	if !r.ok() {
+		return
+	}
+	f.Name, f.Position, f.Decompressed = r.prefix+name, r.origin+int64(r.shown), r.decompressed
+	f.Bytes, r.shown = r.data[r.shown:r.cursor.Pos()], r.cursor.Pos()
+	r.emit(&f)
+}
+
+// meaning says what a number stands for.
+type meaning func(int64) []string
+
+func (r *reader) number(name string, value int64, explain meaning) int64 {
+	f := Field{IsNumber: true, Number: value}
+	if explain != nil {
+		f.Meaning = explain(value)
+	}
+	r.give(name, f)
+	return value
+}
+
+func (r *reader) fixed(name string, size int, explain meaning) int64 {
+	return r.number(name, r.cursor.Int(size), explain)
+}
+
+func (r *reader) varint(name string, explain meaning) int64 {
+	return r.number(name, r.cursor.Varint(), explain)
+}
+
+// bytes reads a key or value. A null or empty one has no bytes, and so no field.
+func (r *reader) bytes(name string, length int64, f Field) []byte {
+	if length == -1 || length == 0 {
+		return nil
+	}
+	data := r.cursor.Bytes(length)
+	r.give(name, f)
+	return data
+}
+
+// rest accounts for the bytes that no field has.
+func (r *reader) rest(why string) {
+	if r.shown < len(r.data) {
+		r.emit(&Field{
+			Name: "unexplained", Position: r.origin + int64(r.shown), Bytes: r.data[r.shown:],
+			Decompressed: r.decompressed, Opaque: true, Meaning: []string{why},
+		})
+	}
+}
+
+func say(text string) []string { return []string{text} }
+
+func asTime(ms int64) []string {
+	if ms < 0 {
+		return say("no timestamp")
+	}
+	return say(time.UnixMilli(ms).UTC().Format("2006-01-02 15:04:05.000 UTC"))
+}
+
+func unless(special int64, text string) meaning {
+	return func(value int64) []string {
+		if value == special {
+			return say(text)
+		}
+		return nil
+	}
+}
+
+func plus(base int64, label string) meaning {
+	return func(delta int64) []string { return say(fmt.Sprintf("%s %d", label, base+delta)) }
+}
+
+func attributeBits(magic int8) meaning {
+	return func(bits int64) []string {
+		choose := func(mask int64, set, unset string) string {
+			if bits&mask != 0 {
+				return set
+			}
+			return unset
+		}
+		lines := say("bits 0-2: codec " + format.Codec(bits&format.AttrCodecMask).String())
+		defined := int64(format.AttrCodecMask)
+		if magic >= 1 {
+			lines = append(lines, "bit 3: "+choose(format.AttrLogAppendTime, "LogAppendTime", "CreateTime"))
+			defined |= format.AttrLogAppendTime
+		}
+		if magic >= 2 {
+			lines = append(lines,
+				"bit 4: "+choose(format.AttrTransactional, "transactional", "not transactional"),
+				"bit 5: "+choose(format.AttrControl, "control batch", "not control"),
+				"bit 6: "+choose(format.AttrDeleteHorizon, "has delete horizon", "no delete horizon"))
+			defined |= format.AttrTransactional | format.AttrControl | format.AttrDeleteHorizon
+		}
+		if bits&^defined != 0 {
+			lines = append(lines, "unused bits are set")
+		}
+		return lines
+	}
+}

@@ -1,0 +1,224 @@
+package explain
+
+import (
+	"bytes"
+	"fmt"
+	"hash/crc32"
+
+	"kseg/decode"
+	"kseg/decode/codec"
+	"kseg/format"
+)
+
+// Fields gives the batch's fields in order. Those in the file cover it without a
+// hole or an overlap; those of compressed records come after them.
+func (b *Batch) Fields(emit func(*Field)) {
+	r := newReader(b.bytes, b.Position, false, emit)
+	switch magic := b.layout(); {
+	case b.Kind == decode.Padding:
+		r.rest("zeros, to the end of the log")
+	case magic == 2:
+		b.batchFields(r)
+	default:
+		b.messageFields(r, magic, b.Size)
+	}
+}
+
+// layout is the format to read the bytes as, which a damaged magic does not give.
+func (b *Batch) layout() int8 {
+	if len(b.bytes) < format.FrameSize {
+		return 2
+	}
+	if b.Fault != nil && b.Fault.Cause == decode.WrongMagic {
+		mended := bytes.Clone(b.bytes)
+		for magic := int8(2); magic >= 0; magic-- {
+			var h format.Header
+			if mended[format.FrameSize-1] = byte(magic); int64(len(mended)) >= format.MinSize(magic) {
+				if h.Parse(mended); format.Checksum(mended) == h.CRC {
+					return magic
+				}
+			}
+		}
+	}
+	return int8(min(b.bytes[format.FrameSize-1], 2))
+}
+
+// length reads the length field and returns where the batch ends in r's data: where
+// it says, unless the scanner has found that it is really size bytes long.
+func (r *reader) length(name string, start int, size int64) int64 {
+	claimed := r.fixed(name, 4, func(length int64) []string {
+		lines := say(fmt.Sprintf("%d bytes in all", length+format.LogOverhead))
+		if size > 0 && length+format.LogOverhead != size {
+			lines = append(lines, fmt.Sprintf("but the range has %d", size))
+		}
+		return lines
+	})
+	return int64(start) + claimed + format.LogOverhead
+}
+
+func (b *Batch) trueEnd(claimedEnd int64) int64 {
+	if b.Fault != nil && b.Fault.Cause == decode.WrongLength {
+		return b.Size
+	}
+	return claimedEnd
+}
+
+func (r *reader) crc(magic int8, end int64) {
+	stored := uint32(r.cursor.Int(4))
+	from := int64(r.cursor.Pos())
+	check := &CRC{From: r.origin + from, Length: max(0, end-from), Complete: from <= end && end <= int64(len(r.data))}
+	algorithm := "CRC-32C"
+	if magic < 2 {
+		algorithm = "CRC-32"
+	}
+	lines := []string{algorithm, fmt.Sprintf("covers bytes %d-%d", check.From, check.From+check.Length-1), "not computed: bytes are missing"}
+	if check.Complete {
+		check.Computed = crc32.Checksum(r.data[from:end], format.CRCTable(magic))
+		if lines[2] = fmt.Sprintf("computed %d: right", check.Computed); check.Computed != stored {
+			lines[2] = fmt.Sprintf("computed %d: WRONG", check.Computed)
+		}
+	}
+	r.give("crc", Field{IsNumber: true, Number: int64(stored), Meaning: lines, CRC: check})
+}
+
+func magicMeaning(readAs int8) meaning {
+	return func(magic int64) []string {
+		if magic != int64(readAs) {
+			return say(fmt.Sprintf("WRONG; read as v%d", readAs))
+		}
+		return say(fmt.Sprintf("message format v%d", magic))
+	}
+}
+
+func (b *Batch) batchFields(r *reader) {
+	h := format.Header{Magic: 2}
+	h.BaseOffset = r.fixed("baseOffset", 8, nil)
+	end := b.trueEnd(r.length("batchLength", 0, b.Size))
+	r.fixed("partitionLeaderEpoch", 4, nil)
+	r.fixed("magic", 1, magicMeaning(2))
+	r.crc(2, end)
+	h.Attributes = uint16(r.fixed("attributes", 2, attributeBits(2)))
+	r.fixed("lastOffsetDelta", 4, plus(h.BaseOffset, "last offset"))
+	h.BaseTimestamp = r.fixed("baseTimestamp", 8, func(ms int64) []string {
+		if _, set := h.DeleteHorizon(); set {
+			return append(asTime(ms), "is the delete horizon")
+		}
+		return asTime(ms)
+	})
+	h.MaxTimestamp = r.fixed("maxTimestamp", 8, asTime)
+	r.fixed("producerId", 8, unless(-1, "none"))
+	r.fixed("producerEpoch", 2, unless(-1, "none"))
+	r.fixed("baseSequence", 4, unless(-1, "none"))
+	r.fixed("recordsCount", 4, nil)
+
+	end = min(end, int64(len(r.data)))
+	if h.Codec() == format.None {
+		recordFields(r, &h, end)
+		return
+	}
+	compressed := r.bytes("records", max(0, end-format.HeaderSize), Field{Opaque: true, Meaning: say("compressed with " + h.Codec().String())})
+	r.rest("not part of this batch")
+	if inner := b.decompress(r, compressed, &h); inner != nil {
+		recordFields(inner, &h, int64(len(inner.data)))
+	}
+}
+
+// decompress returns nil if it cannot; the batch's findings say why.
+func (b *Batch) decompress(outer *reader, compressed []byte, h *format.Header) *reader {
+	var decoder codec.Decoder
+	data, err := decoder.Decompress(nil, compressed, h, int(b.limit))
+	if len(compressed) == 0 || err != nil {
+		return nil
+	}
+	return newReader(data, 0, true, outer.emit)
+}
+
+func recordFields(r *reader, h *format.Header, end int64) {
+	null := unless(-1, "null")
+	for i := 0; r.ok() && int64(r.cursor.Pos()) < end; i++ {
+		r.prefix = fmt.Sprintf("record[%d].", i)
+		length := r.varint("length", nil)
+		recordEnd := int64(r.cursor.Pos()) + length
+		if length <= 0 {
+			break
+		}
+		r.fixed("attributes", 1, unless(0, "unused"))
+		r.varint("timestampDelta", func(delta int64) []string {
+			if h.LogAppendTime() {
+				return say("replaced by maxTimestamp")
+			}
+			return asTime(h.BaseTimestamp + delta)
+		})
+		r.varint("offsetDelta", plus(h.BaseOffset, "offset"))
+		keyLength := r.varint("keyLength", null)
+		key, value := controlMeanings(h, r.data[r.cursor.Pos():])
+		r.bytes("key", keyLength, key)
+		r.bytes("value", r.varint("valueLength", null), value)
+		prefix := r.prefix
+		for k, count := int64(0), r.varint("headersCount", nil); k < count && r.ok() && int64(r.cursor.Pos()) < recordEnd; k++ {
+			r.prefix = fmt.Sprintf("%sheader[%d].", prefix, k)
+			r.bytes("key", r.varint("keyLength", nil), Field{})
+			r.bytes("value", r.varint("valueLength", null), Field{})
+		}
+		if int64(r.cursor.Pos()) != recordEnd {
+			break
+		}
+	}
+	r.rest("not a whole record")
+}
+
+// controlMeanings explains a control record's key and value. rest starts at the key.
+func controlMeanings(h *format.Header, rest []byte) (key, value Field) {
+	kind, err := format.ParseControlType(rest)
+	if !h.Control() || err != nil {
+		return key, value
+	}
+	key.Meaning = say("version, then type: " + kind.String())
+	// A marker's key has four bytes, and its value's length one.
+	if epoch, err := format.ParseCoordinatorEpoch(rest[min(len(rest), 5):]); kind.Marker() && err == nil {
+		value.Meaning = say(fmt.Sprintf("coordinator epoch %d", epoch))
+	}
+	return key, value
+}
+
+// messageFields reads one v0 or v1 message. size is 0 for one inside a wrapper.
+func (b *Batch) messageFields(r *reader, magic int8, size int64) {
+	h, start, null := format.Header{Magic: magic}, r.cursor.Pos(), unless(-1, "null")
+	r.fixed("offset", 8, func(int64) []string {
+		if size == 0 && b.Magic == 1 {
+			return say("relative to the wrapper")
+		}
+		return nil
+	})
+	end := r.length("messageSize", start, size)
+	if size > 0 {
+		end = b.trueEnd(end)
+	}
+	r.crc(magic, end)
+	r.fixed("magic", 1, magicMeaning(magic))
+	h.Attributes = uint16(r.fixed("attributes", 1, attributeBits(magic)))
+	if magic == 1 {
+		r.fixed("timestamp", 8, asTime)
+	}
+	r.bytes("key", r.fixed("keyLength", 4, null), Field{})
+	var wrapped Field
+	if h.Wrapper() {
+		wrapped = Field{Opaque: true, Meaning: say("messages, compressed with " + h.Codec().String())}
+	}
+	value := r.bytes("value", r.fixed("valueLength", 4, null), wrapped)
+	if size == 0 {
+		return
+	}
+	r.rest("not a whole message")
+	if !h.Wrapper() {
+		return
+	}
+	inner := b.decompress(r, value, &h)
+	for i := 0; inner != nil && inner.ok() && inner.cursor.Remaining() >= format.FrameSize; i++ {
+		inner.prefix = fmt.Sprintf("message[%d].", i)
+		b.messageFields(inner, int8(min(inner.data[inner.cursor.Pos()+format.FrameSize-1], 1)), 0)
+	}
+	if inner != nil {
+		inner.rest("not a whole message")
+	}
+}

@@ -1,0 +1,71 @@
+package logdir
+
+import (
+	"errors"
+	"io"
+)
+
+var errPipe = errors.New("is a pipe, and this needs a file that can be read twice")
+
+// Ranges reads parts of a log again, in rising order, beside the scan that found them.
+type Ranges struct {
+	log *Reader
+	// again is a second opening of a gzipped log, read as far as pos.
+	again  *Reader
+	pos    int64
+	buffer []byte
+}
+
+// Ranges starts a second reading of the log. Close it when done.
+func (r *Reader) Ranges() *Ranges { return &Ranges{log: r} }
+
+// CopyTo writes the size bytes at position to w. It fails if they are not all there.
+func (r *Ranges) CopyTo(w io.Writer, position, size int64) error {
+	source, err := r.open(position, size)
+	if err != nil {
+		return err
+	}
+	if want := min(size, 1<<20); int64(len(r.buffer)) < want {
+		r.buffer = make([]byte, want)
+	}
+	for size > 0 {
+		n, readErr := io.ReadFull(source, r.buffer[:min(size, int64(len(r.buffer)))])
+		if _, err := w.Write(r.buffer[:n]); err != nil {
+			return err
+		}
+		if readErr != nil {
+			return InputError(r.log.Segment.Path, readErr)
+		}
+		size -= int64(n)
+	}
+	return nil
+}
+
+func (r *Ranges) open(position, size int64) (source io.Reader, err error) {
+	if r.log.Stream == nil {
+		return io.NewSectionReader(r.log.Data, position, size), nil
+	}
+	if !r.log.regular() {
+		err = errPipe
+	} else if r.again == nil {
+		r.again, err = r.log.Segment.Open()
+	}
+	if err == nil && r.again.Stream == nil {
+		err = errors.New("was replaced while it was being read")
+	}
+	if err == nil {
+		_, err = io.CopyN(io.Discard, r.again.Stream, position-r.pos)
+	}
+	if err != nil {
+		return nil, InputError(r.log.Segment.Path, err)
+	}
+	r.pos = position + size
+	return r.again.Stream, nil
+}
+
+// Close closes the second opening, if there was one.
+func (r *Ranges) Close() {
+	if r.again != nil {
+		r.again.Close()
+	}
+}

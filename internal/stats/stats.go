@@ -1,0 +1,178 @@
+// Package stats answers one question: what does a partition hold, and what will
+// retention delete? It stands on walk.
+package stats
+
+import (
+	"context"
+	"math/bits"
+
+	"kseg/format"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/walk"
+)
+
+// CodecUse is how much one codec is used, and to what effect.
+type CodecUse struct {
+	Batches int64
+	// Stored and Unpacked are the records' bytes, as on disk and decompressed.
+	Stored, Unpacked int64
+}
+
+// Ratio is the compression ratio, or 0 if there are no records to tell by.
+func (c CodecUse) Ratio() float64 {
+	if c.Stored == 0 {
+		return 0
+	}
+	return float64(c.Unpacked) / float64(c.Stored)
+}
+
+// Counts sums up some batches. Records and Tombstones leave out control records.
+type Counts struct {
+	Bytes, Batches, Records, Tombstones int64
+	// MinTimestamp and MaxTimestamp are -1 if no record has a time.
+	MinTimestamp, MaxTimestamp int64
+	// Formats counts batches by magic.
+	Formats [3]int64
+	Codecs  [format.Zstd + 1]CodecUse
+}
+
+// NoCounts is the sum of nothing.
+func NoCounts() Counts { return Counts{MinTimestamp: -1, MaxTimestamp: -1} }
+
+// Add counts other in.
+func (c *Counts) Add(other *Counts) {
+	c.Bytes += other.Bytes
+	c.Batches += other.Batches
+	c.Records += other.Records
+	c.Tombstones += other.Tombstones
+	c.span(other.MinTimestamp, other.MaxTimestamp)
+	for magic, batches := range other.Formats {
+		c.Formats[magic] += batches
+	}
+	for codec, use := range other.Codecs {
+		c.Codecs[codec].Batches += use.Batches
+		c.Codecs[codec].Stored += use.Stored
+		c.Codecs[codec].Unpacked += use.Unpacked
+	}
+}
+
+func (c *Counts) span(earliest, latest int64) {
+	// As unsigned, -1 is the greatest, and so never the earliest.
+	c.MinTimestamp = int64(min(uint64(c.MinTimestamp), uint64(earliest)))
+	c.MaxTimestamp = max(c.MaxTimestamp, latest)
+}
+
+// Segment is what one segment holds. What is not known is -1.
+type Segment struct {
+	*logdir.Segment
+	Counts
+	BaseOffset, LastOffset int64
+	// MaxTimestampOffset is the first record that has MaxTimestamp.
+	MaxTimestampOffset int64
+	// Modified is the file's time, which retention goes by if no record has one.
+	Modified int64
+	// Verdict is empty unless a Policy was applied.
+	Verdict Verdict
+}
+
+// Partition is what one partition holds. What is not known is -1.
+type Partition struct {
+	Partition *logdir.Partition
+	Counts
+	Segments                                    []*Segment
+	LogStartOffset, LogEndOffset, HighWatermark int64
+	// BatchSizes[n] counts the batches whose size has n bits.
+	BatchSizes [33]int64
+	Written    Timeline
+	// Doubtful says that part of the log is missing or could not be read.
+	Doubtful bool
+}
+
+// Collect reads each partition, and gives it to done. reporter gets the damage.
+func Collect(ctx context.Context, options walk.Options, partitions []*logdir.Partition, reporter finding.Reporter, done func(*Partition) error) error {
+	scan := walk.Partitions{Depth: walk.Records, Visit: func(p *logdir.Partition) walk.Visitor {
+		return &collector{Concerns: walk.Concerns{Reporter: reporter}, done: done, result: &Partition{Partition: p, Counts: NoCounts()}}
+	}}
+	return scan.Run(ctx, options, partitions)
+}
+
+type collector struct {
+	walk.Concerns
+	done    func(*Partition) error
+	result  *Partition
+	segment *Segment
+}
+
+func (c *collector) BeginSegment(log *logdir.Reader) error {
+	c.segment = &Segment{Segment: log.Segment, Counts: NoCounts(), BaseOffset: log.Base, LastOffset: -1, MaxTimestampOffset: -1}
+	c.segment.Modified = log.Info.ModTime().UnixMilli()
+	return nil
+}
+
+func (c *collector) Batch(b *walk.Batch) error {
+	if !b.Usable() {
+		return nil
+	}
+	s := c.segment
+	s.Batches++
+	s.Formats[b.Magic]++
+	s.LastOffset = b.LastOffset
+	if !b.Control() {
+		s.Records += int64(max(0, b.Count))
+	}
+	if b.MaxTimestamp > s.MaxTimestamp {
+		s.MaxTimestampOffset = b.LastOffset
+		if b.Read && b.Latest == b.MaxTimestamp {
+			s.MaxTimestampOffset = b.FirstLatest
+		}
+	}
+	earliest := max(b.MaxTimestamp, format.NoTimestamp)
+	if b.Read && b.Earliest >= 0 {
+		earliest = b.Earliest
+	}
+	s.span(earliest, b.MaxTimestamp)
+	if codec := b.Codec(); codec.Known() {
+		s.Codecs[codec].add(b)
+	}
+	if b.Read && !b.Control() {
+		s.Tombstones += int64(b.Tombstones)
+	}
+	c.result.BatchSizes[bits.Len32(uint32(b.Size))]++
+	c.result.Written.add(b.MaxTimestamp, b.Size)
+	return nil
+}
+
+func (c *CodecUse) add(b *walk.Batch) {
+	c.Batches++
+	if !b.Read {
+		return
+	}
+	stored := int64(b.Unpacked)
+	if b.Codec() != format.None {
+		stored = b.Size - format.MinSize(b.Magic)
+	}
+	c.Stored += stored
+	c.Unpacked += int64(b.Unpacked)
+}
+
+func (c *collector) EndSegment(_ *logdir.Reader, end int64) error {
+	c.segment.Bytes = end
+	c.result.Add(&c.segment.Counts)
+	c.result.Segments = append(c.result.Segments, c.segment)
+	return nil
+}
+
+func (c *collector) End(offsets *walk.Offsets) error {
+	result, p := c.result, c.result.Partition
+	if c.Failed && result.Batches == 0 {
+		return nil
+	}
+	result.Doubtful = c.Doubtful
+	result.LogStartOffset, result.LogEndOffset = max(p.LogStart(), offsets.Start), offsets.End
+	result.HighWatermark = p.Checkpointed(logdir.HighWatermarks)
+	if err := c.Doubt(p, logdir.LogStartOffsets, logdir.HighWatermarks); err != nil {
+		return err
+	}
+	return c.done(result)
+}

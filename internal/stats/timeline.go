@@ -1,0 +1,67 @@
+package stats
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+const (
+	maxPeriods = 12
+	day        = 24 * time.Hour
+)
+
+// Each length is a multiple of the one before, so that periods can be merged.
+var periodLengths = []time.Duration{
+	time.Second, 5 * time.Second, 10 * time.Second, 30 * time.Second, time.Minute, 5 * time.Minute, 10 * time.Minute,
+	30 * time.Minute, time.Hour, 3 * time.Hour, 6 * time.Hour, 12 * time.Hour, day,
+}
+
+// Timeline counts bytes by the time of their batch, in a few periods that widen
+// as needed. Empty periods take no room, so a wild timestamp costs one line.
+type Timeline struct {
+	// Periods are in order of time.
+	Periods []Period
+	// Length is a period's, in milliseconds.
+	Length int64
+
+	widened int
+	recent  int
+}
+
+// Period is the bytes whose time lies from Start, for the timeline's Length.
+type Period struct{ Start, Bytes int64 }
+
+func (t *Timeline) add(timestamp, size int64) {
+	if timestamp < 0 {
+		return
+	}
+	if t.recent < len(t.Periods) && uint64(timestamp-t.Periods[t.recent].Start) < uint64(t.Length) {
+		t.Periods[t.recent].Bytes += size
+		return
+	}
+	t.Length = cmp.Or(t.Length, periodLengths[0].Milliseconds())
+	t.insert(timestamp, size)
+	for len(t.Periods) > maxPeriods {
+		if t.widened++; t.widened < len(periodLengths) {
+			t.Length = periodLengths[t.widened].Milliseconds()
+		} else {
+			t.Length *= 2
+		}
+		narrow := t.Periods
+		t.Periods = nil
+		for _, period := range narrow {
+			t.insert(period.Start, period.Bytes)
+		}
+	}
+}
+
+func (t *Timeline) insert(timestamp, size int64) {
+	start := timestamp - timestamp%t.Length
+	i, found := slices.BinarySearchFunc(t.Periods, start, func(p Period, start int64) int { return cmp.Compare(p.Start, start) })
+	if !found {
+		t.Periods = slices.Insert(t.Periods, i, Period{Start: start})
+	}
+	t.Periods[i].Bytes += size
+	t.recent = i
+}

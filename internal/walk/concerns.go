@@ -1,0 +1,40 @@
+package walk
+
+import (
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+)
+
+// Concerns is the reporter of a command that answers a question other than "is
+// it damaged?". It passes on errors and warnings, and remembers that it did.
+type Concerns struct {
+	Reporter finding.Reporter
+	// Doubtful says that part of the log is missing or was not read, and Failed
+	// that a file could not be read at all.
+	Doubtful, Failed bool
+}
+
+// Finding passes on all but notes.
+func (c *Concerns) Finding(f finding.Finding) error {
+	if f.Severity == finding.Note {
+		return nil
+	}
+	c.Doubtful = true
+	return c.Reporter.Finding(f)
+}
+
+// Failure passes err on.
+func (c *Concerns) Failure(err error) {
+	c.Doubtful, c.Failed = true, true
+	c.Reporter.Failure(err)
+}
+
+// Doubt warns of the checkpoints, among those that the answer rests on, that cannot be read.
+func (c *Concerns) Doubt(p *logdir.Partition, used ...logdir.Checkpoint) error {
+	for _, f := range p.Doubts(used...) {
+		if err := c.Reporter.Finding(f); err != nil {
+			return err
+		}
+	}
+	return nil
+}
