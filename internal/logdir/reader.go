@@ -105,3 +105,16 @@ func (s *Segment) endOffset() int64 {
 	}
 	return end
 }
+
+// Size is the bytes that the partitions' logs take on disk now.
+func Size(partitions []*Partition) int64 {
+	total := int64(0)
+	for _, p := range partitions {
+		for _, segment := range p.Segments {
+			if info, err := os.Stat(segment.Path); err == nil {
+				total += info.Size()
+			}
+		}
+	}
+	return total
+}

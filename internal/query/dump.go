@@ -29,6 +29,8 @@ type Dump struct {
 	Options     walk.Options
 	NewRenderer func() Renderer
 	Sink        Sink
+	// ViewProgress, if set, follows the pass that Committed makes before the first row.
+	ViewProgress func(bytes int64)
 }
 
 // Run dumps the partitions in order.
@@ -99,7 +101,9 @@ func (d *Dump) passFor(ctx context.Context, p *logdir.Partition, out emitter) (*
 }
 
 func (d *Dump) committedPass(ctx context.Context, p *logdir.Partition, out emitter) (*pass, error) {
-	view, err := txn.NewView(ctx, d.Options, p.Whole(), d.Sink)
+	options := d.Options
+	options.Progress = d.ViewProgress
+	view, err := txn.NewView(ctx, options, p.Whole(), d.Sink)
 	if err != nil {
 		return nil, err
 	}

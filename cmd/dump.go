@@ -1,0 +1,134 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"kseg/decode/schema"
+	"kseg/internal/query"
+	"kseg/output"
+)
+
+type dumpOptions struct {
+	records, batches, committed, noIndex   bool
+	fromOffset, toOffset, fromTime, toTime optionalInt
+	producerID, limit, tail                optionalInt
+	key, grep                              string
+	hasKey, hasGrep                        bool
+	headers                                []string
+	keyFormat, valueFormat, decoder        string
+}
+
+var decoders = map[string]schema.Topic{
+	"auto": query.AutoDecoder, "offsets": schema.Offsets, "transactions": schema.Transactions, "share-groups": schema.ShareGroups,
+	"metadata": schema.Metadata, "remote-log": schema.RemoteLog, "none": "",
+}
+
+func (a *app) dumpCommand() *cobra.Command {
+	var o dumpOptions
+	command := &cobra.Command{
+		Use: "dump PATH...", Short: "What is in these files?", SuggestFor: []string{"cat", "show", "print", "read"},
+		Long: `What is in these files?
+
+A log gives its batches, or with -r its records. A directory gives its live
+logs in offset order. An .index, .timeindex, .txnindex or .snapshot gives its
+entries. "-" is a log on standard input. Damage is reported where it lies, and
+the dump goes on behind it.
+
+Kafka's internal topics are decoded. A dump of __cluster_metadata holds
+credentials and configuration secrets.`,
+		Example: `  kseg dump orders-0/00000000000000000000.log
+  kseg dump orders-0 -r --from-offset 186 -n 5
+  kseg dump orders-0 --key order-7 --tail 3
+  kseg dump payments-0 --committed -o json`,
+		Args: paths(1, 0),
+		RunE: func(command *cobra.Command, args []string) error {
+			o.hasKey, o.hasGrep = command.Flags().Changed("key"), command.Flags().Changed("grep")
+			return a.dump(command.Context(), &o, args)
+		},
+	}
+	flags := command.Flags()
+	flags.BoolVarP(&o.records, "records", "r", false, "give records instead of batches")
+	flags.BoolVar(&o.batches, "batches", false, "with --records, give both")
+	o.fromOffset.define(command, "from-offset", "", parseCount, "from offset `N` on")
+	o.toOffset.define(command, "to-offset", "", parseCount, "up to and with offset `N`")
+	o.fromTime.define(command, "from-time", "", parseTime, "from `TIME` on: a date and time in UTC, RFC 3339, or epoch milliseconds")
+	o.toTime.define(command, "to-time", "", parseTime, "up to and with `TIME`")
+	o.producerID.define(command, "producer-id", "", parseProducerID, "only producer `N`")
+	flags.StringVar(&o.key, "key", "", "only records whose key is `TEXT` (a decoded key: holds it)")
+	flags.StringArrayVar(&o.headers, "header", nil, "only records with this header: `NAME[=VALUE]`; may be repeated")
+	flags.StringVar(&o.grep, "grep", "", "only records whose value matches `REGEX`")
+	o.limit.define(command, "limit", "n", parseCount, "only the first `N` rows")
+	o.tail.define(command, "tail", "", parseCount, "only the last `N` rows")
+	flags.BoolVar(&o.committed, "committed", false, "only what a read_committed consumer gets")
+	var formats []string
+	for _, format := range output.Formats {
+		formats = append(formats, string(format))
+	}
+	choiceFlag(command, &o.keyFormat, "key-format", "", strings.Join(formats, ", "), formats...)
+	choiceFlag(command, &o.valueFormat, "value-format", "", "as --key-format", formats...)
+	decoderNames := []string{"auto", "offsets", "transactions", "share-groups", "metadata", "remote-log", "none"}
+	choiceFlag(command, &o.decoder, "decoder", "", strings.Join(decoderNames, ", "), decoderNames...)
+	flags.BoolVar(&o.noIndex, "no-index", false, "scan the log instead of seeking")
+	return command
+}
+
+func (o *dumpOptions) selection() (s query.Selection, err error) {
+	s = query.Selection{
+		Offsets: query.Bounds{From: o.fromOffset.or(query.Unbounded.From), To: o.toOffset.or(query.Unbounded.To)},
+		Times:   query.Bounds{From: o.fromTime.or(query.Unbounded.From), To: o.toTime.or(query.Unbounded.To)},
+		Limit:   o.limit.or(-1), Tail: o.tail.or(-1), Committed: o.committed, NoIndex: o.noIndex, Decoder: decoders[o.decoder],
+	}
+	switch {
+	case s.Offsets.From > s.Offsets.To:
+		return s, errors.New("--from-offset is above --to-offset; a range is like --from-offset 100 --to-offset 200")
+	case s.Times.From > s.Times.To:
+		return s, errors.New("--from-time is after --to-time; a range is like --from-time 2026-09-21 --to-time 2026-09-22")
+	case o.limit.set && o.tail.set:
+		return s, errors.New("give one of --limit and --tail, as in: --tail 20")
+	}
+	if o.producerID.set {
+		s.ProducerID = &o.producerID.value
+	}
+	if o.hasKey {
+		s.Key = &o.key
+	}
+	for _, header := range o.headers {
+		name, value, hasValue := strings.Cut(header, "=")
+		if s.Headers = append(s.Headers, query.Header{Name: name}); hasValue {
+			s.Headers[len(s.Headers)-1].Value = &value
+		}
+	}
+	if o.hasGrep {
+		if s.Pattern, err = regexp.Compile(o.grep); err != nil {
+			return s, fmt.Errorf("--grep: %w; a pattern is like 'paid|shipped'", err)
+		}
+	}
+	s.Records = o.records || o.committed || o.hasKey || o.hasGrep || len(o.headers) > 0
+	s.Batches = o.batches || !s.Records
+	return s, nil
+}
+
+func (a *app) dump(ctx context.Context, o *dumpOptions, args []string) error {
+	selection, err := o.selection()
+	if err != nil {
+		return err
+	}
+	partitions := a.resolve(args, true).Partitions
+	if len(partitions) == 0 {
+		return nil
+	}
+	sink := a.printer.NewDump(&selection, output.Format(o.keyFormat), output.Format(o.valueFormat))
+	dump := query.Dump{Selection: selection, Options: a.walkOptions(), NewRenderer: sink.NewRenderer, Sink: sink}
+	if o.committed {
+		dump.ViewProgress = a.printer.StartProgress(partitions, 1)
+	}
+	err = dump.Run(ctx, partitions)
+	a.found = a.printer.Errors > 0
+	return err
+}

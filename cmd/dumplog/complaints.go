@@ -1,0 +1,65 @@
+package dumplog
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// complaint is one of the lists that Kafka's tool prints on standard error at its end.
+type complaint int
+
+// The lists, in Kafka's order.
+const (
+	offsetMismatch complaint = iota
+	timeMismatch
+	timeOutOfOrder
+	offsetNotFound
+	nonConsecutive
+)
+
+var complaintTexts = [...]struct {
+	heading, line string
+	// sorted is 1 or -1 where Kafka keeps a sorted map, and 0 where it keeps a list.
+	sorted int
+}{
+	offsetMismatch: {"Mismatches in :", "  Index offset: %d, log offset: %d\n", -1},
+	timeMismatch:   {"Found timestamp mismatch in :", "  Index timestamp: %d, log timestamp: %d\n", 0},
+	timeOutOfOrder: {"Found out of order timestamp in :", "  Index timestamp: %d, Previously indexed timestamp: %d\n", 0},
+	offsetNotFound: {"The following indexed offsets are not found in :", "Indexed offset: %d, found log offset: %d\n", 0},
+	nonConsecutive: {"Non-consecutive offsets in ", "  %d is followed by %d\n", 1},
+}
+
+type fileComplaints struct {
+	path  string
+	pairs [][2]int64
+}
+
+type complaints [len(complaintTexts)][]fileComplaints
+
+func (c *complaints) add(kind complaint, path string, first, second int64) {
+	if files := c[kind]; len(files) == 0 || files[len(files)-1].path != path {
+		c[kind] = append(files, fileComplaints{path: path})
+	}
+	file := &c[kind][len(c[kind])-1]
+	file.pairs = append(file.pairs, [2]int64{first, second})
+}
+
+func (c *complaints) String() string {
+	var text strings.Builder
+	for kind, files := range c {
+		form := complaintTexts[kind]
+		for _, file := range files {
+			text.WriteString(form.heading + absolutePath(file.path) + "\n")
+			slices.SortStableFunc(file.pairs, func(a, b [2]int64) int { return form.sorted * cmp.Compare(a[0], b[0]) })
+			for i, pair := range file.pairs {
+				// A map keeps the last value for a key.
+				if form.sorted == 0 || i == len(file.pairs)-1 || file.pairs[i+1][0] != pair[0] {
+					fmt.Fprintf(&text, form.line, pair[0], pair[1])
+				}
+			}
+		}
+	}
+	return text.String()
+}

@@ -1,0 +1,192 @@
+// Package dumplog is the dump-log command: kafka-dump-log.sh's flags, checks and
+// exit codes, over kseg's scanner. Package output has its text for logs.
+//
+// Like cmd, it is not offered as a library.
+package dumplog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"kseg/format"
+	"kseg/index"
+	"kseg/internal/logdir"
+	"kseg/output"
+)
+
+// Host is what the rest of the command line lends to this command.
+type Host struct {
+	Help, Version func() string
+	// Similar picks the names that are close to a mistyped one.
+	Similar func(typed string, names []string) []string
+}
+
+// exitCrash is the JVM's code for an uncaught exception, and Kafka's for wrong usage.
+const exitCrash = 1
+
+// crash is a place where Kafka's tool dies. Its text is one line.
+type crash struct{ error }
+
+func damage(path string, cause error) error {
+	return crash{fmt.Errorf("%s: %w; to see all the damage and what to do, run kseg verify %[1]s", path, cause)}
+}
+
+func unreadable(path string, err error) error { return crash{logdir.InputError(path, err)} }
+
+// dump is one run of the command.
+type dump struct {
+	options
+	ctx        context.Context
+	out        *output.Printer
+	complaints complaints
+}
+
+// Run returns Kafka's exit code, and an error only if the output failed or ctx ended.
+func Run(ctx context.Context, args []string, out *output.Printer, host Host) (int, error) {
+	err := run(ctx, args, out, host)
+	if _, crashed := errors.AsType[crash](err); crashed {
+		out.Notice(err.Error())
+		return exitCrash, nil
+	}
+	return 0, err
+}
+
+func run(ctx context.Context, args []string, out *output.Printer, host Host) error {
+	flags, err := parseFlags(args, host.Similar)
+	switch {
+	case err != nil:
+		return crash{err}
+	case flags.has("help"):
+		_, err := fmt.Fprint(out, host.Help())
+		return err
+	case flags.has("version"):
+		_, err := fmt.Fprintln(out, host.Version())
+		return err
+	case !flags.has("files"):
+		return crash{errors.New(`Missing required argument "[files]", as in --files 00000000000000000000.log; --help lists the flags`)} //nolint:staticcheck // Kafka's words.
+	}
+	d := &dump{ctx: ctx, out: out}
+	if d.options, err = flags.options(); err != nil {
+		return crash{err}
+	}
+	for _, file := range d.files {
+		if err := d.file(javaPath(file)); err != nil {
+			return err
+		}
+	}
+	out.Aside(d.complaints.String())
+	return nil
+}
+
+// javaPath is a path as java.io.File keeps it: no doubled separator, and none at the end.
+func javaPath(path string) string {
+	const separator = string(filepath.Separator)
+	path = filepath.FromSlash(path)
+	for strings.Contains(path, separator+separator) && filepath.VolumeName(path) == "" {
+		path = strings.ReplaceAll(path, separator+separator, separator)
+	}
+	if len(path) > 1 {
+		path = strings.TrimSuffix(path, separator)
+	}
+	return path
+}
+
+// absolutePath is Java's, which cleans nothing.
+func absolutePath(path string) string {
+	dir, err := os.Getwd()
+	if filepath.IsAbs(path) || err != nil {
+		return path
+	}
+	return javaPath(logdir.RealPath(dir) + string(filepath.Separator) + path)
+}
+
+func (d *dump) line(text string) error {
+	_, err := d.out.Write([]byte(text + "\n"))
+	return err
+}
+
+func (d *dump) file(path string) error {
+	if err := d.line("Dumping " + path); err != nil {
+		return err
+	}
+	kind := format.ParseFileName(filepath.Base(path)).Kind
+	if kind == format.UnknownFile || filepath.Ext(path) != kind.Extension() {
+		d.out.Aside("Ignoring unknown file " + path + "\n")
+		return nil
+	}
+	if kind == format.LogFile || kind == format.KRaftSnapshotFile {
+		return d.log(path, kind)
+	}
+	p, err := resolve(path)
+	switch {
+	case kind == format.TxnIndexFile && logdir.Vanished(path, err):
+		// Most segments have none, and to Kafka a missing one is empty.
+		return nil
+	case err != nil:
+		return err
+	case kind == format.TxnIndexFile:
+		return d.txnIndex(p)
+	case kind == format.SnapshotFile:
+		return d.snapshot(path)
+	}
+	return d.sparseIndex(p)
+}
+
+func resolve(path string) (*logdir.Partition, error) {
+	found := logdir.Resolve([]string{path}, nil)
+	if len(found.Failures) > 0 {
+		return nil, crash{found.Failures[0]}
+	}
+	if found.Partitions[0].Given == nil {
+		return nil, unreadable(path, errors.New("is a directory"))
+	}
+	return found.Partitions[0], nil
+}
+
+// Unwrap lets the cause be told.
+func (c crash) Unwrap() error { return c.error }
+
+func (d *dump) txnIndex(p *logdir.Partition) error {
+	var contents index.Contents
+	if err := logdir.ReadGivenIndex(*p.Given, &contents); err != nil {
+		return unreadable(p.Path(), err)
+	}
+	// Kafka knows of no padding here, and prints zeros as entries.
+	var lines []byte
+	for i := range int(contents.Size / index.TxnEntrySize) {
+		var entry index.AbortedTxn
+		if i < contents.Len() {
+			entry = index.ParseAbortedTxn(contents.Entry(i))
+		}
+		if entry.Version > 0 {
+			return damage(p.Path(), fmt.Errorf("entry %d has the unknown version %d", i+1, entry.Version))
+		}
+		lines = output.KafkaAbort(lines, entry)
+	}
+	_, err := d.out.Write(lines)
+	return err
+}
+
+func (d *dump) snapshot(path string) error {
+	producers, _, corrupt, err := logdir.ReadSnapshot(path)
+	switch crc, _ := errors.AsType[*index.SnapshotCRCError](corrupt); {
+	case err != nil:
+		return unreadable(path, err)
+	case crc != nil:
+		d.out.Aside(fmt.Sprintf("Snapshot is corrupt (CRC is no longer valid). Stored crc: %d. Computed crc: %d\n", crc.Stored, crc.Computed))
+		return nil
+	case corrupt != nil:
+		d.out.Aside(fmt.Sprintf("Snapshot failed schema validation: %v\n", corrupt))
+		return nil
+	}
+	var lines []byte
+	for _, producer := range producers {
+		lines = output.KafkaProducer(lines, producer)
+	}
+	_, err = d.out.Write(lines)
+	return err
+}

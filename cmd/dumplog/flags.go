@@ -1,0 +1,174 @@
+package dumplog
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"kseg/decode/schema"
+	"kseg/output"
+)
+
+// Argument says whether a flag takes a value.
+type Argument uint8
+
+// The kinds of flag.
+const (
+	NoArgument Argument = iota
+	RequiredArgument
+	OptionalArgument
+)
+
+// Flag is one of the flags of Kafka's tool.
+type Flag struct {
+	Name     string
+	Argument Argument
+	Usage    string
+	topic    schema.Topic
+}
+
+// Flags lists them all. Of several decoders, the first here wins, as in Kafka.
+var Flags = []Flag{
+	{Name: "files", Argument: RequiredArgument, Usage: "the `FILES` to dump, with commas between"},
+	{Name: "print-data-log", Usage: "print each record's key and value"},
+	{Name: "deep-iteration", Usage: "print a line for each record"},
+	{Name: "skip-record-metadata", Usage: "leave out each record's offset, time and sizes"},
+	{Name: "verify-index-only", Usage: "check an index against its log without printing it"},
+	{Name: "index-sanity-check", Usage: "only check an index's size and last entry"},
+	{Name: "max-bytes", Argument: RequiredArgument, Usage: "read at most `N` bytes of each log"},
+	{Name: "max-message-size", Argument: RequiredArgument, Usage: "accepted; an index is checked whatever size `N` its batches have"},
+	{Name: "offsets-decoder", Usage: "decode __consumer_offsets", topic: schema.Offsets},
+	{Name: "transaction-log-decoder", Usage: "decode __transaction_state", topic: schema.Transactions},
+	{Name: "cluster-metadata-decoder", Usage: "decode __cluster_metadata", topic: schema.Metadata},
+	{Name: "remote-log-metadata-decoder", Usage: "decode __remote_log_metadata", topic: schema.RemoteLog},
+	{Name: "share-group-state-decoder", Usage: "decode __share_group_state", topic: schema.ShareGroups},
+	{Name: "key-decoder-class", Argument: OptionalArgument, Usage: "Kafka's String, Integer, Long or Default decoder `CLASS`"},
+	{Name: "value-decoder-class", Argument: OptionalArgument, Usage: "the same `CLASS` for values"},
+	{Name: "help", Usage: "print this help"},
+	{Name: "version", Usage: "print the version"},
+}
+
+// given maps each flag that was given to its value.
+type given map[string]string
+
+func (g given) has(name string) bool {
+	_, has := g[name]
+	return has
+}
+
+// splitFlag takes one dash or two, and "=value", as Kafka's parser does.
+func splitFlag(arg string) (name, value string, hasValue, isFlag bool) {
+	name, isFlag = strings.CutPrefix(arg, "-")
+	name, value, hasValue = strings.Cut(strings.TrimPrefix(name, "-"), "=")
+	return name, value, hasValue, isFlag && arg != "-"
+}
+
+// IsFilesFlag reports whether arg is --files, in any spelling.
+func IsFilesFlag(arg string) bool {
+	name, _, _, isFlag := splitFlag(arg)
+	return isFlag && name == "files"
+}
+
+func parseFlags(args []string, similar func(string, []string) []string) (given, error) {
+	flags := given{}
+	for i := 0; i < len(args) && args[i] != "--"; i++ {
+		name, value, hasValue, isFlag := splitFlag(args[i])
+		if !isFlag {
+			continue
+		}
+		if name == "h" {
+			name = "help"
+		}
+		at := slices.IndexFunc(Flags, func(f Flag) bool { return f.Name == name })
+		if at < 0 {
+			return nil, unknownFlag(name, similar)
+		}
+		argument, more := Flags[at].Argument, i+1 < len(args)
+		switch {
+		case argument != NoArgument && flags.has(name):
+			return nil, fmt.Errorf("--%s is given twice", name)
+		case hasValue || argument == NoArgument:
+		case more && (argument == RequiredArgument || !strings.HasPrefix(args[i+1], "-")):
+			i++
+			value = args[i]
+		case argument == RequiredArgument:
+			return nil, fmt.Errorf("--%s needs a value", name)
+		}
+		flags[name] = value
+	}
+	return flags, nil
+}
+
+func unknownFlag(name string, similar func(string, []string) []string) error {
+	var names []string
+	for _, flag := range Flags {
+		names = append(names, flag.Name)
+	}
+	if close := similar(name, names); len(close) > 0 {
+		return fmt.Errorf("%s is not a recognized option; did you mean --%s?", name, strings.Join(close, " or --"))
+	}
+	return fmt.Errorf("%s is not a recognized option; --help lists them", name)
+}
+
+// options are the flags, understood.
+type options struct {
+	files                         []string
+	text                          output.KafkaText
+	deep, verifyOnly, sanityCheck bool
+	// maxBytes is the largest int32 when it is not limited.
+	maxBytes int64
+}
+
+func (g given) options() (o options, err error) {
+	o = options{verifyOnly: g.has("verify-index-only"), sanityCheck: g.has("index-sanity-check")}
+	// Java's split drops the empty strings at the end.
+	o.files = strings.Split(strings.TrimRight(g["files"], ","), ",")
+	for _, flag := range slices.Backward(Flags) {
+		if flag.topic != "" && g.has(flag.Name) {
+			o.text.Topic = flag.topic
+		}
+	}
+	o.text.Metadata = !g.has("skip-record-metadata")
+	o.text.Contents = o.text.Topic != "" || g.has("print-data-log") || g.has("key-decoder-class") || g.has("value-decoder-class")
+	o.deep = o.text.Contents || g.has("deep-iteration")
+	if o.maxBytes, err = g.size("max-bytes"); err != nil {
+		return o, err
+	}
+	if _, err = g.size("max-message-size"); err != nil || o.text.Topic != "" {
+		return o, err
+	}
+	if o.text.Key, err = decoderClass(g["key-decoder-class"]); err != nil {
+		return o, err
+	}
+	o.text.Value, err = decoderClass(g["value-decoder-class"])
+	return o, err
+}
+
+func (g given) size(name string) (int64, error) {
+	if !g.has(name) {
+		return math.MaxInt32, nil
+	}
+	value, err := strconv.ParseInt(g[name], 10, 32)
+	if err != nil || value < 0 {
+		return 0, fmt.Errorf("--%s: %q is not a number from 0 to 2147483647, such as 1048576", name, g[name])
+	}
+	return value, nil
+}
+
+func decoderClass(class string) (output.Format, error) {
+	formats := map[string]output.Format{
+		"StringDecoder": output.Auto, "IntegerDecoder": output.Int32, "LongDecoder": output.Int64, "DefaultDecoder": output.Hex,
+	}
+	for _, javaPackage := range []string{"org.apache.kafka.tools.api.", "kafka.serializer."} {
+		if name, found := strings.CutPrefix(class, javaPackage); found && formats[name] != "" {
+			return formats[name], nil
+		}
+	}
+	if class == "" {
+		return output.Auto, nil
+	}
+	return "", fmt.Errorf("cannot load the Java class %s; pipe the bytes to your own decoder instead: "+
+		"kseg dump FILE -r -o json --value-format base64 | jq -r .value", class)
+}

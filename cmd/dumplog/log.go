@@ -1,0 +1,216 @@
+package dumplog
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"kseg/decode"
+	"kseg/format"
+	"kseg/internal/logdir"
+	"kseg/internal/walk"
+	"kseg/output"
+)
+
+var literally = walk.Options{Options: decode.Options{Literal: true}}
+
+// logDump prints one log. Unlike kseg's own commands it stops where Kafka stops.
+type logDump struct {
+	*dump
+	path    string
+	segment *logdir.Segment
+	// last is the offset of the last record printed, or -1.
+	last int64
+}
+
+func (d *dump) log(path string, kind format.FileKind) error {
+	name := format.ParseFileName(filepath.Base(path))
+	if heading := logHeading(name, kind); heading != "" {
+		if err := d.line(heading); err != nil {
+			return err
+		}
+	}
+	p, err := resolve(path)
+	if err != nil {
+		return err
+	}
+	l := &logDump{dump: d, path: path, segment: p.Segments[0], last: -1}
+	logs := &walk.Logs{
+		Segments: p.Segments, Seek: l.limit,
+		NewWorker: func(flush func() error) decode.Worker { return &logWorker{logDump: l, text: d.text, flush: flush} },
+		Done: func(_ int, _ int64, err error) error {
+			if err != nil {
+				return unreadable(path, err)
+			}
+			return nil
+		},
+	}
+	logs.Begin = func(int) error {
+		// Kafka fails on such a name, which is no reason not to read the file.
+		if log := logs.Reader(0); log != nil && kind == format.LogFile && name.Offset < 0 {
+			return d.line("Log starting offset: " + strconv.FormatInt(log.FirstOffset, 10))
+		}
+		return nil
+	}
+	return logs.Run(d.ctx, literally)
+}
+
+func logHeading(name format.FileName, kind format.FileKind) string {
+	_, epochText, _ := strings.Cut(name.Stem, "-")
+	epoch, epochErr := strconv.ParseInt(epochText, 10, 32)
+	switch {
+	case kind == format.LogFile && name.Offset >= 0:
+		return "Log starting offset: " + strconv.FormatInt(name.Offset, 10)
+	case kind == format.LogFile:
+	case name.Stem+kind.Extension() == logdir.BootstrapName:
+		return "KRaft bootstrap snapshot"
+	case name.Offset >= 0 && epochErr == nil:
+		return fmt.Sprintf("Snapshot end offset: %d, epoch: %d", name.Offset, epoch)
+	}
+	return ""
+}
+
+func (l *logDump) limit(_ int, log *logdir.Reader) {
+	switch {
+	case l.maxBytes == math.MaxInt32:
+	case log.Stream != nil:
+		log.Stream = io.LimitReader(log.Stream, l.maxBytes)
+	default:
+		log.Size = min(log.Size, l.maxBytes)
+	}
+}
+
+// logWorker renders some batches, and notes where their offsets jump.
+type logWorker struct {
+	*logDump
+	text    output.KafkaText
+	flush   func() error
+	records decode.Records
+
+	lines []byte
+	// runs holds the first and last offset of each run of consecutive records.
+	runs [][2]int64
+}
+
+func (w *logWorker) Handle(_ int, piece *decode.Piece) (err error) {
+	if piece.Kind != decode.Batch {
+		return w.rest(piece)
+	}
+	if w.lines, err = w.text.Batch(w.lines, &piece.Extent); err == nil && w.deep {
+		err = w.printRecords(piece)
+	}
+	if stop, stopped := errors.AsType[stopError](err); stopped {
+		return stop.cause
+	}
+	if errors.Is(err, decode.ErrOverLimit) {
+		return w.overLimit(piece)
+	}
+	if err != nil {
+		return damage(w.path, fmt.Errorf("the batch at byte %d cannot be read: %w", piece.Position, err))
+	}
+	return nil
+}
+
+// stopError is the pipeline's own error, on its way back from a flush.
+type stopError struct{ cause error }
+
+func (e stopError) Error() string { return e.cause.Error() }
+
+func (w *logWorker) printRecords(piece *decode.Piece) (err error) {
+	const flushSize = 4 << 20
+	if piece.Magic >= 2 && piece.Count == 0 {
+		return nil
+	}
+	w.records = piece.Records()
+	for left := piece.Count; left > 0 && w.records.Next(); left-- {
+		start, offset := len(w.lines), w.records.Offset
+		if w.lines, err = w.text.Record(w.lines, &piece.Header, &w.records); err != nil {
+			return err
+		}
+		// Kafka notices surplus bytes before it prints the last record.
+		if left == 1 {
+			for w.records.Next() {
+				continue
+			}
+			if fatal(w.records.Err()) != nil {
+				w.lines = w.lines[:start]
+			}
+		}
+		if last := len(w.runs) - 1; last >= 0 && w.runs[last][1]+1 == offset {
+			w.runs[last][1] = offset
+		} else {
+			w.runs = append(w.runs, [2]int64{offset, offset})
+		}
+		if len(w.lines) > flushSize {
+			if err := w.flush(); err != nil {
+				return stopError{err}
+			}
+		}
+	}
+	if w.records.Err() == nil && piece.Count < 0 {
+		return fmt.Errorf("it counts %d records", piece.Count)
+	}
+	return fatal(w.records.Err())
+}
+
+// fatal drops the faults that Kafka's tool does not look for.
+func fatal(err error) error {
+	if errors.Is(err, decode.ErrInnerCRC) || errors.Is(err, decode.ErrMagicMismatch) || errors.Is(err, decode.ErrRecordOffsets) {
+		return nil
+	}
+	return err
+}
+
+// rest deals with what follows the last batch that Kafka would read.
+func (w *logWorker) rest(piece *decode.Piece) error {
+	switch {
+	case piece.Kind == decode.OverLimit:
+		return w.overLimit(piece)
+	case piece.Kind == decode.Torn && w.maxBytes == math.MaxInt32:
+		w.lines = fmt.Appendf(w.lines, "Found %d invalid bytes at the end of %s\n", piece.Size, filepath.Base(w.path))
+	case stops(w.segment, &piece.Extent):
+		return stopped(w.segment, &piece.Extent)
+	}
+	return nil
+}
+
+// stops reports whether Kafka dies at a piece for a good reason: a running
+// broker's preallocated log is not one.
+func stops(segment *logdir.Segment, piece *decode.Extent) bool {
+	return piece.Kind == decode.Damaged || piece.Kind == decode.Unreadable || piece.Kind == decode.Padding && segment.Sealed()
+}
+
+func stopped(segment *logdir.Segment, piece *decode.Extent) error {
+	if piece.Kind == decode.Unreadable {
+		return damage(segment.Path, fmt.Errorf("the batch at byte %d cannot be read: %w", piece.Position, logdir.Cause(piece.Fault.Err)))
+	}
+	return damage(segment.Path, fmt.Errorf("there is no batch at byte %d (record size %d)", piece.Position, piece.Fault.ClaimedSize-format.LogOverhead))
+}
+
+func (w *logWorker) overLimit(piece *decode.Piece) error {
+	return crash{fmt.Errorf("%s: the batch at byte %d holds over 256 MiB; check it with kseg verify, and read it with kseg dump --max-batch-bytes",
+		w.path, piece.Position)}
+}
+
+func (w *logWorker) Held() int { return len(w.lines) + 16*len(w.runs) }
+
+func (w *logWorker) Commit(int) error {
+	defer w.Discard()
+	for _, run := range w.runs {
+		// Kafka's tool also complains that the first record follows -1.
+		if w.last != -1 && run[0] != w.last+1 {
+			w.complaints.add(nonConsecutive, w.path, w.last, run[0])
+		}
+		w.last = run[1]
+	}
+	if _, err := w.out.Write(w.lines); err != nil {
+		return err
+	}
+	return w.out.Flush()
+}
+
+func (w *logWorker) Discard() { w.lines, w.runs = w.lines[:0], w.runs[:0] }

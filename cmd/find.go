@@ -1,0 +1,60 @@
+package cmd
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"kseg/internal/locate"
+)
+
+type findOptions struct {
+	offset, time optionalInt
+	noIndex      bool
+}
+
+func (a *app) findCommand() *cobra.Command {
+	var o findOptions
+	command := &cobra.Command{
+		Use: "find PATH (--offset N | --time T)", Short: "In which file, at which byte, is it?", SuggestFor: []string{"locate", "search", "seek"},
+		Long: `In which file, at which byte, is it?
+
+Searches as the broker does: the segments' names, then the sparse index, then
+a short scan. The answer is confirmed in the log, so a missing or wrong offset
+index only costs time. --time gives the first record at or above the log start
+offset whose timestamp is that time or later.`,
+		Example: `  kseg find orders-0 --offset 186
+  kseg find orders-0 --time "2026-09-22 16:35"
+  kseg find orders-0 --offset 186 -o json`,
+		Args: paths(1, 0),
+		RunE: func(command *cobra.Command, args []string) error { return a.find(command.Context(), &o, args) },
+	}
+	o.offset.define(command, "offset", "", parseCount, "find offset `N`")
+	o.time.define(command, "time", "", parseTime, "find `TIME`: a date and time in UTC, RFC 3339, or epoch milliseconds")
+	command.Flags().BoolVar(&o.noIndex, "no-index", false, "scan the log instead of seeking")
+	return command
+}
+
+func (a *app) find(ctx context.Context, o *findOptions, args []string) error {
+	if err := exactlyOne(o.offset, o.time, "--offset and --time", "kseg find orders-0 --offset 186"); err != nil {
+		return err
+	}
+	target := locate.Target{Value: o.offset.or(o.time.value), ByTime: o.time.set}
+	seeker := locate.Seeker{Options: a.walkOptions().Options, NoIndex: o.noIndex}
+	for _, p := range a.resolveLogs(args...).Partitions {
+		location, err := seeker.Find(ctx, p, target)
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case err != nil:
+			a.printer.Failure(err)
+			continue
+		}
+		a.found = a.found || location.Reason != ""
+		if err := a.printer.Location(location); err != nil {
+			return err
+		}
+	}
+	a.printer.EndFindings()
+	return nil
+}

@@ -1,0 +1,92 @@
+package cmd
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+)
+
+// optionalInt is a flag that holds a number, a size, a time or a duration, or is not given.
+type optionalInt struct {
+	value int64
+	set   bool
+	parse func(string) (int64, error)
+}
+
+func (o *optionalInt) define(command *cobra.Command, name, shorthand string, parse func(string) (int64, error), usage string) {
+	o.parse = parse
+	command.Flags().VarP(o, name, shorthand, usage)
+	mustComplete(command, name, cobra.NoFileCompletions)
+}
+
+func (o *optionalInt) Set(text string) (err error) {
+	o.value, err = o.parse(strings.TrimSpace(text))
+	o.set = err == nil
+	return err
+}
+
+func (o *optionalInt) String() string {
+	if !o.set {
+		return ""
+	}
+	return strconv.FormatInt(o.value, 10)
+}
+
+func (o *optionalInt) Type() string { return "value" }
+
+func (o *optionalInt) or(fallback int64) int64 {
+	if o.set {
+		return o.value
+	}
+	return fallback
+}
+
+// orNow is a --now flag's time.
+func (o *optionalInt) orNow() int64 { return o.or(time.Now().UnixMilli()) }
+
+// looksLikeSeconds reports a time flag that would be in this century if it were seconds.
+func (o *optionalInt) looksLikeSeconds(flagName string) bool {
+	return (flagName == "now" || strings.HasSuffix(flagName, "time")) && 1e9 <= o.value && o.value < 4e9
+}
+
+// choice is a flag that takes one of a few words.
+type choice struct {
+	value   *string
+	allowed []string
+}
+
+// choiceFlag defines a flag whose default is the first word allowed.
+func choiceFlag(command *cobra.Command, value *string, name, shorthand, usage string, allowed ...string) {
+	*value = allowed[0]
+	command.Flags().VarP(choice{value, allowed}, name, shorthand, usage)
+	mustComplete(command, name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (c choice) Set(text string) error {
+	if text = strings.ToLower(text); !slices.Contains(c.allowed, text) {
+		return fmt.Errorf("is not one of %s", strings.Join(c.allowed, ", "))
+	}
+	*c.value = text
+	return nil
+}
+
+func (c choice) String() string { return *c.value }
+func (c choice) Type() string   { return "WORD" }
+
+func mustComplete(command *cobra.Command, name string, complete cobra.CompletionFunc) {
+	if err := command.RegisterFlagCompletionFunc(name, complete); err != nil {
+		panic(err) // Only a flag that is missing or defined twice gets here.
+	}
+}
+
+// exactlyOne checks a pair of flags of which one must be given.
+func exactlyOne(first, second optionalInt, names, example string) error {
+	if first.set == second.set {
+		return fmt.Errorf("give one of %s, as in: %s", names, example)
+	}
+	return nil
+}

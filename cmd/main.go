@@ -1,0 +1,146 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"kseg/cmd/dumplog"
+	"kseg/output"
+)
+
+// The exit codes. The last two are what a shell reports for SIGINT and SIGPIPE.
+const (
+	exitOK          = 0
+	exitFound       = 1
+	exitTrouble     = 2
+	exitInterrupted = 130
+	exitBrokenPipe  = 141
+)
+
+// Streams are a run's standard input, output and error.
+type Streams struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+// Main runs kseg as a process, and returns its exit code. args includes the program's name.
+func Main(args []string) int {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	a := &app{Streams: Streams{os.Stdin, os.Stdout, os.Stderr}, ownsProcess: true}
+	done := make(chan int, 1)
+	go func() { done <- a.run(ctx, args) }()
+
+	var received os.Signal
+	select {
+	case code := <-done:
+		return code
+	case received = <-signals:
+	}
+	// The work may be stuck on a pipe or a dying disk, so it is not waited for
+	// long, unless it has files of its own to remove.
+	cancel()
+	patience := 200 * time.Millisecond
+	if a.writing.Load() {
+		patience = time.Minute
+	}
+	select {
+	case code := <-done:
+		if a.writing.Load() && code < exitTrouble {
+			return code
+		}
+	case <-signals:
+	case <-time.After(patience):
+	}
+	fmt.Fprintln(os.Stderr, "kseg: interrupted; the result is incomplete")
+	if received == syscall.SIGTERM {
+		return 128 + int(syscall.SIGTERM)
+	}
+	return exitInterrupted
+}
+
+// Run runs one command line within this process, and returns its exit code.
+func Run(ctx context.Context, args []string, streams Streams) int {
+	return (&app{Streams: streams}).run(ctx, args)
+}
+
+// app is one run of the command line.
+type app struct {
+	Streams
+	common commonFlags
+	// printer is nil until the flags are known.
+	printer *output.Printer
+	// found says that the answer is damage, divergence or "not found".
+	found       bool
+	ownsProcess bool
+	writing     atomic.Bool
+}
+
+func (a *app) run(ctx context.Context, args []string) int {
+	if dropInArgs, isDropIn := asDropIn(args); isDropIn {
+		a.printer = output.NewPrinter(a.Out, a.Err, false, 0)
+		code, err := dumplog.Run(ctx, dropInArgs, a.printer, dumplog.Host{Help: a.dumpLogHelp, Version: versionLine, Similar: similarNames})
+		return max(code, a.finish(ctx, err))
+	}
+	root := a.rootCommand()
+	root.SetArgs(append([]string{}, args[1:]...))
+	return a.finish(ctx, root.ExecuteContext(ctx))
+}
+
+// asDropIn recognises the three ways to ask for kafka-dump-log.sh, whose flags
+// are not cobra's kind.
+func asDropIn(args []string) ([]string, bool) {
+	program, args := strings.ToLower(filepath.Base(args[0])), args[1:]
+	switch {
+	case strings.HasPrefix(program, "kafka-dump-log"):
+		return args, true
+	case len(args) == 0:
+		return nil, false
+	case args[0] == "dump-log":
+		return args[1:], true
+	}
+	return args, strings.HasPrefix(args[0], "-") && slices.ContainsFunc(args, dumplog.IsFilesFlag)
+}
+
+func (a *app) finish(ctx context.Context, err error) int {
+	if a.printer == nil {
+		a.printer = output.NewPrinter(a.Out, a.Err, false, 0)
+	}
+	a.printer.StopProgress()
+	if flushErr := a.printer.Flush(); err == nil {
+		err = flushErr
+	}
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return exitInterrupted
+	case isBrokenPipe(err):
+		return exitBrokenPipe
+	case err != nil:
+		a.printer.Notice(err.Error())
+		return exitTrouble
+	case a.printer.Failures > 0:
+		return exitTrouble
+	case a.found:
+		return exitFound
+	}
+	return exitOK
+}
+
+func isBrokenPipe(err error) bool {
+	// Windows has two errors of its own for it.
+	const windowsBrokenPipe, windowsNoData = 109, 232
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return errno == syscall.EPIPE || filepath.Separator == '\\' && (errno == windowsBrokenPipe || errno == windowsNoData)
+}

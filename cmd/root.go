@@ -1,0 +1,89 @@
+package cmd
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"kseg/output"
+)
+
+// commonFlags are those of every command but dump-log.
+type commonFlags struct {
+	output                     string
+	maxBatchBytes, jobs, width optionalInt
+}
+
+// Root is the tree of commands, for making man pages and completions.
+func Root() *cobra.Command {
+	return (&app{Streams: Streams{os.Stdin, os.Stdout, os.Stderr}}).rootCommand()
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "kseg",
+		Short: "Read Apache Kafka's files offline",
+		Long: `Read Apache Kafka's files offline: dump, verify, search and salvage them.
+
+A PATH is a file, a partition directory, a log directory or any folder above
+those. Inputs are opened read-only.
+
+Exit code 0 means nothing is wrong; 1 damage, divergence or not found; and
+2 wrong usage, or an input that could not be read.`,
+		Example: `  kseg verify /var/lib/kafka/data
+  kseg dump -r /var/lib/kafka/data/orders-0 --tail 20
+  kseg find /var/lib/kafka/data/orders-0 --offset 186`,
+		Version:       versionLine(),
+		SilenceErrors: true, SilenceUsage: true, SuggestionsMinimumDistance: 2,
+		Args: cobra.ArbitraryArgs,
+		// The flags after a mistyped command are not the mistake to report.
+		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
+		RunE:               noCommand,
+	}
+	root.SetIn(a.In)
+	root.SetOut(a.Out)
+	root.SetErr(a.Err)
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.SetFlagErrorFunc(explainFlagError)
+	root.Flags().Bool("version", false, "print the version")
+	cobra.AddTemplateFunc("wrapped", func(flags *pflag.FlagSet) string { return flags.FlagUsagesWrapped(80) })
+	root.SetUsageTemplate(strings.NewReplacer(
+		".LocalFlags.FlagUsages", "wrapped .LocalFlags", ".InheritedFlags.FlagUsages", "wrapped .InheritedFlags").Replace(root.UsageTemplate()))
+
+	for _, command := range []*cobra.Command{
+		a.dumpCommand(), a.verifyCommand(), a.findCommand(), a.explainCommand(),
+		a.statsCommand(), a.txnCommand(), a.diffCommand(), a.salvageCommand(),
+	} {
+		a.addCommonFlags(command)
+		root.AddCommand(command)
+	}
+	root.AddCommand(dumpLogCommand())
+	// So that `kseg -o json dump` finds its command.
+	root.Flags().StringP("output", "o", "", "")
+	root.Flags().Lookup("output").Hidden = true
+	return root
+}
+
+func (a *app) addCommonFlags(command *cobra.Command) {
+	common, flags := &a.common, command.Flags()
+	flags.SortFlags = false
+	choiceFlag(command, &common.output, "output", "o", "table or json (JSON Lines)", "table", "json")
+	common.maxBatchBytes.define(command, "max-batch-bytes", "", parseLimit, "the `SIZE` limit of one batch, stored or decompressed (default 256MiB)")
+	common.jobs.define(command, "jobs", "j", parsePositive, "use at most `N` cores (default all)")
+	common.width.define(command, "width", "", parseCount, "fit tables to `N` columns; 0 cuts nothing (default the terminal's, or 80)")
+	command.PreRun = func(*cobra.Command, []string) {
+		a.printer = output.NewPrinter(a.Out, a.Err, common.output == "json", int(min(common.width.or(-1), 1<<20)))
+		if jobs := common.jobs.or(0); a.ownsProcess && jobs > 0 && jobs < int64(runtime.GOMAXPROCS(0)) {
+			runtime.GOMAXPROCS(int(jobs))
+		}
+		flags.Visit(func(flag *pflag.Flag) {
+			if value, isInt := flag.Value.(*optionalInt); isInt && value.looksLikeSeconds(flag.Name) {
+				a.printer.Notice(fmt.Sprintf("warning: --%s %d is read as milliseconds, a time in 1970; for seconds, add 000", flag.Name, value.value))
+			}
+		})
+	}
+}

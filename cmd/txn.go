@@ -1,0 +1,58 @@
+package cmd
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"kseg/internal/txn"
+	"kseg/output"
+)
+
+type txnOptions struct {
+	all, producers bool
+	olderThan, now optionalInt
+}
+
+func (a *app) txnCommand() *cobra.Command {
+	var o txnOptions
+	command := &cobra.Command{
+		Use: "txn PATH...", Short: "Which transaction is holding consumers back?", SuggestFor: []string{"transactions", "producers"},
+		Long: `Which transaction is holding consumers back?
+
+Lists the open transactions, the last stable offset, and the command that would
+abort one that hangs. A transaction whose first batches were deleted is found
+through the producer snapshots.`,
+		Example: `  kseg txn payments-0
+  kseg txn payments-0 --all --producers
+  kseg txn /var/lib/kafka/data --older-than 1h`,
+		Args: paths(1, 0),
+		RunE: func(command *cobra.Command, args []string) error { return a.txn(command.Context(), &o, args) },
+	}
+	command.Flags().BoolVar(&o.all, "all", false, "list committed and aborted transactions too")
+	command.Flags().BoolVar(&o.producers, "producers", false, "give each producer's state, and check its sequences")
+	o.olderThan.define(command, "older-than", "", parseDuration, "exit 1 if an open transaction's last write is older than `DURATION`")
+	o.now.define(command, "now", "", parseTime, "take `TIME` for the present")
+	return command
+}
+
+func (a *app) txn(ctx context.Context, o *txnOptions, args []string) error {
+	partitions := a.wholePartitions(a.resolveLogs(args...).Partitions)
+	view := &output.Transactions{Printer: a.printer, Now: o.now.orNow(), OlderThan: o.olderThan.or(-1), Single: len(partitions) == 1}
+	request := &txn.Request{Reporter: a.printer, Producers: o.producers, Done: func(summary *txn.Summary) error {
+		if summary.Unread {
+			return nil
+		}
+		a.found = a.found || slices.ContainsFunc(summary.Open, view.Overdue)
+		return view.Summary(summary)
+	}}
+	if o.all {
+		request.Ended = view.Ended
+	}
+	if err := txn.Scan(ctx, a.withProgress(partitions, 1), partitions, request); err != nil {
+		return err
+	}
+	a.found = a.found || a.printer.Errors > 0
+	return view.End()
+}

@@ -1,0 +1,141 @@
+package output
+
+import (
+	"encoding/base64"
+	"math"
+	"strings"
+
+	"kseg/decode/schema"
+	"kseg/internal/query"
+)
+
+// appendValue appends a decoded value as the JSON that Kafka prints for it.
+func appendValue(dst []byte, v *schema.Value) []byte {
+	switch v.Kind {
+	case schema.String:
+		if quoted, valid := appendQuoted(dst, v.Bytes); valid {
+			return quoted
+		}
+		dst, _ = appendQuoted(dst, appendJavaString(nil, v.Bytes))
+		return dst
+	case schema.UUID, schema.Bytes:
+		return append(appendScalar(append(dst, '"'), v), '"')
+	case schema.Float:
+		if number := math.Float64frombits(uint64(v.Int)); math.IsNaN(number) || math.IsInf(number, 0) {
+			return append(appendScalar(append(dst, '"'), v), '"')
+		}
+	case schema.Array, schema.Struct:
+		return appendItems(dst, v, ",", func(dst []byte, item *schema.Value) []byte {
+			if v.Kind == schema.Struct {
+				dst = append(append(append(dst, '"'), item.Name()...), '"', ':')
+			}
+			return appendValue(dst, item)
+		})
+	}
+	return appendScalar(dst, v)
+}
+
+// appendItems appends an array in brackets, or a struct in braces.
+func appendItems(dst []byte, v *schema.Value, separator string, appendItem func([]byte, *schema.Value) []byte) []byte {
+	brackets := "[]"
+	if v.Kind == schema.Struct {
+		brackets = "{}"
+	}
+	dst = append(dst, brackets[0])
+	for i, start := 0, len(dst); i < len(v.Items); i++ {
+		if v.Items[i].Kind == schema.Absent {
+			continue
+		}
+		if len(dst) > start {
+			dst = append(dst, separator...)
+		}
+		dst = appendItem(dst, &v.Items[i])
+	}
+	return append(dst, brackets[1])
+}
+
+func appendScalar(dst []byte, v *schema.Value) []byte {
+	switch v.Kind {
+	case schema.Bool:
+		return append(dst, [...]string{"false", "true"}[v.Int]...)
+	case schema.Int:
+		return appendInt(dst, v.Int)
+	case schema.Float:
+		return appendJavaDouble(dst, math.Float64frombits(uint64(v.Int)))
+	case schema.UUID:
+		return base64.RawURLEncoding.AppendEncode(dst, v.Bytes)
+	case schema.Bytes:
+		return base64.StdEncoding.AppendEncode(dst, v.Bytes)
+	case schema.String:
+		return appendJavaString(dst, v.Bytes)
+	}
+	return append(dst, "null"...)
+}
+
+// appendSummary appends a decoded record as a line for people. It is not yet safe to print.
+func appendSummary(dst []byte, r *query.Record) []byte {
+	switch {
+	case r.DecodeErr != nil:
+		return append(append(dst, "not decoded: "...), r.DecodeErr.Error()...)
+	case r.Control != nil:
+		return appendLine(append(dst, r.ControlType.String()...), r.Control)
+	}
+	key, value := &r.Decoded.Key, &r.Decoded.Value
+	if key.Type == "" {
+		return appendLine(append(dst, strings.TrimSuffix(value.Type, "Record")...), value)
+	}
+	dst = append(dst, strings.TrimSuffix(key.Type, "Key")...)
+	if key.Line != "" {
+		dst = appendLine(dst, key)
+	} else {
+		for i := range key.Data.Items {
+			dst = appendBrief(append(dst, ' '), &key.Data.Items[i])
+		}
+	}
+	if value.Type == "" {
+		return append(dst, " deleted"...)
+	}
+	return appendLine(dst, value)
+}
+
+// appendLine fills in the message's template, or else lists its fields.
+func appendLine(dst []byte, m *schema.Message) []byte {
+	if m.Line == "" {
+		for i := range m.Data.Items {
+			if item := &m.Data.Items[i]; item.Kind != schema.Absent {
+				dst = appendNamed(append(dst, ' '), item)
+			}
+		}
+		return dst
+	}
+	dst = append(dst, ' ')
+	for rest := m.Line; rest != ""; {
+		var literal, name string
+		var hasField bool
+		literal, rest, hasField = strings.Cut(rest, "{")
+		name, rest, _ = strings.Cut(rest, "}")
+		dst = append(dst, literal...)
+		if array, counted := strings.CutPrefix(name, "#"); counted {
+			dst = appendInt(dst, int64(len(m.Data.Field(array).Items)))
+		} else if hasField {
+			dst = appendBrief(dst, m.Data.Field(name))
+		}
+	}
+	return dst
+}
+
+func appendNamed(dst []byte, v *schema.Value) []byte {
+	return appendBrief(append(append(dst, v.Name()...), '='), v)
+}
+
+func appendBrief(dst []byte, v *schema.Value) []byte {
+	switch {
+	case v.Kind == schema.Array:
+		return appendItems(dst, v, ",", appendBrief)
+	case v.Kind == schema.Struct:
+		return appendItems(dst, v, " ", appendNamed)
+	case v.Label() != "":
+		return append(dst, v.Label()...)
+	}
+	return appendScalar(dst, v)
+}

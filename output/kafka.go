@@ -1,0 +1,222 @@
+package output
+
+import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strconv"
+	"unicode"
+
+	"kseg/decode"
+	"kseg/decode/schema"
+	"kseg/format"
+	"kseg/index"
+)
+
+// KafkaText renders logs as kafka-dump-log.sh does, byte for byte. Every worker has its own.
+type KafkaText struct {
+	// Metadata and Contents say which parts of a record's line to print.
+	Metadata, Contents bool
+	// Topic, unless it is empty, decodes records in place of Key and Value. Those
+	// are Auto for a string, Int32, Int64 or Hex.
+	Topic      schema.Topic
+	Key, Value Format
+
+	decoder schema.Decoder
+}
+
+func label(dst []byte, name string, value int64) []byte {
+	return appendInt(append(dst, name...), value)
+}
+
+func labelBool(dst []byte, name string, value bool) []byte {
+	return strconv.AppendBool(append(dst, name...), value)
+}
+
+func labelOptional(dst []byte, name string, value int64, set bool) []byte {
+	if !set {
+		return append(append(dst, name...), "OptionalLong.empty"...)
+	}
+	return append(label(append(dst, name...), "OptionalLong[", value), ']')
+}
+
+func labelTime(dst []byte, h *format.Header, timestamp int64) []byte {
+	return label(append(append(dst, ' '), h.TimestampType()...), ": ", timestamp)
+}
+
+// Batch appends a batch's line. With an error, it has appended as much as Kafka prints before it fails.
+func (k *KafkaText) Batch(dst []byte, b *decode.Extent) ([]byte, error) {
+	if b.Magic < 2 {
+		dst = label(dst, "offset: ", b.LastOffset)
+	} else {
+		dst = label(label(label(dst, "baseOffset: ", b.BaseOffset), " lastOffset: ", b.LastOffset), " count: ", int64(b.Count))
+		dst = label(label(dst, " baseSequence: ", int64(b.BaseSequence)), " lastSequence: ", int64(b.LastSequence()))
+		dst = label(label(dst, " producerId: ", b.ProducerID), " producerEpoch: ", int64(b.ProducerEpoch))
+		dst = label(dst, " partitionLeaderEpoch: ", int64(b.LeaderEpoch))
+		dst = labelBool(labelBool(dst, " isTransactional: ", b.Transactional()), " isControl: ", b.Control())
+		horizon, set := b.DeleteHorizon()
+		dst = labelOptional(dst, " deleteHorizonMs: ", horizon, set)
+	}
+	if !b.Codec().Known() {
+		return dst, fmt.Errorf("it names the unknown codec %d", b.Codec())
+	}
+	dst = labelTime(label(dst, " position: ", b.Position), &b.Header, b.MaxTimestamp)
+	dst = label(label(dst, " size: ", b.Size), " magic: ", int64(b.Magic))
+	dst = label(append(append(dst, " compresscodec: "...), b.Codec().String()...), " crc: ", int64(b.CRC))
+	return append(labelBool(dst, " isvalid: ", b.CRCValid), '\n'), nil
+}
+
+// Record appends a record's line, with errors as for Batch.
+func (k *KafkaText) Record(dst []byte, h *format.Header, r *decode.Records) (_ []byte, err error) {
+	prefix := "| "
+	if k.Metadata {
+		prefix = " "
+		dst = labelTime(label(dst, "| offset: ", r.Offset), h, r.Timestamp)
+		dst = label(label(dst, " keySize: ", sizeOf(r.Key)), " valueSize: ", sizeOf(r.Value))
+		if h.Magic < 2 {
+			dst = label(labelBool(dst, " isValid: ", r.MessageValid), " crc: ", int64(r.CRC))
+		} else {
+			dst = appendHeaderKeys(label(dst, " sequence: ", int64(h.SequenceAt(r.Offset))), r.Headers)
+		}
+		if h.Control() {
+			if dst, err = k.control(dst, &r.Record); err != nil {
+				return dst, err
+			}
+		}
+	}
+	switch {
+	case !k.Contents || h.Control():
+	case k.Topic.Keyed():
+		dst = k.coordinatorRecord(append(append(dst, prefix...), "key: "...), &r.Record)
+	case k.Topic != "":
+		dst = k.metadataRecord(append(append(dst, prefix...), "payload: "...), &r.Record)
+	default:
+		if r.Key != nil {
+			dst, prefix = appendDecoded(append(append(dst, prefix...), "key: "...), r.Key, k.Key), " "
+		}
+		if r.Value != nil {
+			dst = appendDecoded(append(append(dst, prefix...), "payload: "...), r.Value, k.Value)
+		}
+	}
+	return append(dst, '\n'), nil
+}
+
+func appendHeaderKeys(dst []byte, headers format.Headers) []byte {
+	dst = append(dst, " headerKeys: ["...)
+	for first := true; len(headers) > 0; first = false {
+		key, _, _ := headers.Next()
+		if !first {
+			dst = append(dst, ',')
+		}
+		dst = appendJavaString(dst, key)
+	}
+	return append(dst, ']')
+}
+
+// appendDecoded is one of Kafka's decoder classes. Those for numbers read the
+// first bytes, and ignore the rest.
+func appendDecoded(dst, data []byte, as Format) []byte {
+	size := len(data)
+	switch as {
+	case Auto:
+		return appendJavaString(dst, data)
+	case Int32:
+		size = 4
+	case Int64:
+		size = 8
+	}
+	if size > len(data) {
+		return append(hex.AppendEncode(append(dst, "<too short for the decoder: 0x"...), data), '>')
+	}
+	dst, _ = appendAs(dst, data[:size], as)
+	return dst
+}
+
+var controlLabels = map[format.ControlType]string{
+	format.LeaderChange: " LeaderChange: ", format.SnapshotHeader: " SnapshotHeader ", format.SnapshotFooter: " SnapshotFooter ",
+	format.KRaftVersion: " KRaftVersion ", format.KRaftVoters: " KRaftVoters ",
+}
+
+func (k *KafkaText) control(dst []byte, r *format.Record) ([]byte, error) {
+	kind, err := format.ParseControlType(r.Key)
+	if err != nil {
+		return dst, err
+	}
+	if kind.Marker() {
+		epoch, err := format.ParseCoordinatorEpoch(r.Value)
+		if err != nil {
+			return dst, err
+		}
+		return label(append(append(dst, " endTxnMarker: "...), kind.String()...), " coordinatorEpoch: ", int64(epoch)), nil
+	}
+	if controlLabels[kind] == "" {
+		return append(label(dst, " controlType: UNKNOWN(", int64(kind)), ')'), nil
+	}
+	message, err := k.decoder.DecodeControl(kind, r.Value)
+	if err != nil {
+		return dst, err
+	}
+	return appendValue(append(dst, controlLabels[kind]...), &message.Data), nil
+}
+
+func (k *KafkaText) coordinatorRecord(dst []byte, r *format.Record) []byte {
+	k.decoder.AllowTrailing = true
+	record, err := k.decoder.Decode(k.Topic, r.Key, r.Value)
+	if err != nil {
+		switch unknown, _ := errors.AsType[*schema.UnknownError](err); {
+		case unknown == nil:
+			return fmt.Appendf(dst, "Error at offset %d, skipping. %v", r.Offset, err)
+		case unknown.Type == "":
+			return fmt.Appendf(dst, "Unknown record type %d at offset %d, skipping.", unknown.ID, r.Offset)
+		default:
+			return fmt.Appendf(dst, "Error at offset %d, skipping. Found an unknown record version %d for %d type", r.Offset, unknown.Version, unknown.ID)
+		}
+	}
+	dst = appendValue(append(label(dst, `{"type":"`, int64(record.Key.ID)), `","data":`...), &record.Key.Data)
+	if dst = append(dst, "} payload: "...); r.Value == nil {
+		return append(dst, "<DELETE>"...)
+	}
+	return append(appendValue(append(label(dst, `{"version":"`, int64(record.Value.Version)), `","data":`...), &record.Value.Data), '}')
+}
+
+func (k *KafkaText) metadataRecord(dst []byte, r *format.Record) []byte {
+	record, err := k.decoder.Decode(k.Topic, nil, r.Value)
+	if k.Topic == schema.RemoteLog {
+		if err != nil {
+			return fmt.Appendf(dst, "Error at offset %d, skipping. %v", r.Offset, err)
+		}
+		return appendRemoteLogRecord(dst, &record.Value)
+	}
+	if unknown, _ := errors.AsType[*schema.UnknownError](err); unknown != nil && unknown.Type == "" {
+		err = fmt.Errorf("org.apache.kafka.common.errors.UnsupportedVersionException: Unknown metadata id %d", unknown.ID)
+	}
+	if err != nil {
+		return fmt.Appendf(dst, "Error at %d, skipping. %v", r.Offset, err)
+	}
+	dst = append(dst, `{"type":"`...)
+	for i, letter := range record.Value.Type {
+		if i > 0 && unicode.IsUpper(letter) {
+			dst = append(dst, '_')
+		}
+		dst = append(dst, byte(unicode.ToUpper(letter)))
+	}
+	return append(appendValue(append(label(dst, `","version":`, int64(record.Value.Version)), `,"data":`...), &record.Value.Data), '}')
+}
+
+// KafkaAbort appends the line of a .txnindex entry.
+func KafkaAbort(dst []byte, t index.AbortedTxn) []byte {
+	return fmt.Appendf(dst, "version: %d producerId: %d firstOffset: %d lastOffset: %d lastStableOffset: %d\n",
+		t.Version, t.ProducerID, t.FirstOffset, t.LastOffset, t.LastStableOffset)
+}
+
+// KafkaProducer appends the line of a producer snapshot's entry.
+func KafkaProducer(dst []byte, p index.Producer) []byte {
+	dst = fmt.Appendf(dst, "producerId: %d producerEpoch: %d coordinatorEpoch: %d", p.ID, p.Epoch, p.CoordinatorEpoch)
+	dst = label(labelOptional(dst, " currentTxnFirstOffset: ", p.OpenTransactionStart, p.OpenTransactionStart >= 0), " lastTimestamp: ", p.Timestamp)
+	if p.LastOffset >= 0 {
+		const sequences = 1<<31 - 1
+		dst = fmt.Appendf(dst, " firstSequence: %d lastSequence: %d lastOffset: %d offsetDelta: %d timestamp: %d",
+			(p.LastSequence-p.OffsetDelta)&sequences, p.LastSequence, p.LastOffset, p.OffsetDelta, p.Timestamp)
+	}
+	return append(dst, '\n')
+}

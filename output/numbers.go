@@ -1,0 +1,105 @@
+package output
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+func number(n int64) string { return strconv.FormatInt(n, 10) }
+
+// knownNumber shows a negative number as a dash.
+func knownNumber(n int64) string {
+	if n < 0 {
+		return "-"
+	}
+	return number(n)
+}
+
+// count groups thousands. Offsets and positions are not grouped, so that they can be pasted.
+func count(n int64) string {
+	text := number(n)
+	for i := len(text) - 3; i > 0 && n > 0; i -= 3 {
+		text = text[:i] + "," + text[i:]
+	}
+	return text
+}
+
+func counted(n int64, noun string) string {
+	switch {
+	case n == 1:
+	case strings.HasSuffix(noun, "ch"):
+		noun += "es"
+	case strings.HasSuffix(noun, "ry"):
+		noun = strings.TrimSuffix(noun, "y") + "ies"
+	default:
+		noun += "s"
+	}
+	return count(n) + " " + noun
+}
+
+func size(bytes int64) string {
+	value, unit := float64(bytes), -1
+	for ; value >= 1024; unit++ {
+		value /= 1024
+	}
+	if unit < 0 {
+		return number(bytes) + " B"
+	}
+	return fmt.Sprintf("%.1f %ciB", value, "KMGTPE"[unit])
+}
+
+// duration gives a length of time in its two largest units.
+func duration(ms int64) string {
+	if ms < 0 {
+		return "-" + duration(-max(ms, -1<<62))
+	}
+	units := []struct {
+		name string
+		ms   int64
+	}{{"d", 86_400_000}, {"h", 3_600_000}, {"m", 60_000}, {"s", 1000}, {"ms", 1}}
+	for i, unit := range units[:len(units)-1] {
+		if ms < unit.ms {
+			continue
+		}
+		text := number(ms/unit.ms) + unit.name
+		if rest := ms % unit.ms / units[i+1].ms; rest > 0 && unit.name != "s" {
+			text += number(rest) + units[i+1].name
+		}
+		return text
+	}
+	return number(ms) + "ms"
+}
+
+// The widths of a time to the second, and to the millisecond.
+const (
+	secondsWidth = len(time.DateTime)
+	millisWidth  = secondsWidth + len(".000")
+)
+
+// clock writes times in UTC. Neighbouring records mostly share their minute.
+type clock struct {
+	minute int64
+	text   []byte
+}
+
+func (c *clock) append(dst []byte, ms int64, width int) []byte {
+	const year10000 = 253402300800000
+	switch {
+	case ms == -1:
+		return append(dst, '-')
+	case ms < 0 || ms >= year10000:
+		return appendInt(dst, ms)
+	case c.text == nil || c.minute != ms/60_000:
+		c.minute, c.text = ms/60_000, time.UnixMilli(ms).UTC().AppendFormat(c.text[:0], "2006-01-02 15:04:")
+	}
+	n := ms % 60_000
+	dst = append(append(dst, c.text...), '0'+byte(n/10_000), '0'+byte(n/1000%10))
+	if width >= millisWidth {
+		dst = append(dst, '.', '0'+byte(n/100%10), '0'+byte(n/10%10), '0'+byte(n%10))
+	}
+	return dst
+}
+
+func timeText(ms int64, width int) string { return string(new(clock).append(nil, ms, width)) }

@@ -1,0 +1,121 @@
+package output
+
+import (
+	"encoding/binary"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/mattn/go-runewidth"
+)
+
+// cutMark ends a value that did not fit.
+const cutMark = "…"
+
+var widths = &runewidth.Condition{StrictEmojiNeutral: true}
+
+// appendPrintable appends as much of text as fits in room columns, and returns the
+// columns used. Whatever could move the cursor, or turn the text's direction, is
+// escaped; if the text does not fit, it ends in cutMark.
+func appendPrintable(dst, text []byte, room int) ([]byte, int) {
+	if head := text[:min(len(text), max(room, 0))]; isPlainASCII(head) {
+		if len(head) == len(text) {
+			return append(dst, text...), len(text)
+		}
+		return append(append(dst, head[:max(room-1, 0)]...), cutMark...), max(room, 1)
+	}
+	// Where to cut back to, if the mark turns out to be needed.
+	used, markAt, markUsed := 0, len(dst), 0
+	for len(text) > 0 {
+		r, size := utf8.DecodeRune(text)
+		start, width := len(dst), 0
+		switch {
+		case r == utf8.RuneError && size == 1:
+			dst = appendEscape(dst, 'x', rune(text[0]), 2)
+		case unicode.IsPrint(r):
+			// Terminals disagree about combining marks, so each is given a column.
+			dst, width = append(dst, text[:size]...), max(1, widths.RuneWidth(r))
+		case r < utf8.RuneSelf && escapes[r] != 0:
+			dst = append(dst, '\\', escapes[r])
+		case r < utf8.RuneSelf:
+			dst = appendEscape(dst, 'x', r, 2)
+		case r <= 0xffff:
+			dst = appendEscape(dst, 'u', r, 4)
+		default:
+			dst = appendEscape(dst, 'U', r, 8)
+		}
+		if width == 0 {
+			width = len(dst) - start
+		}
+		if used += width; used > room {
+			return append(dst[:markAt], cutMark...), markUsed + 1
+		}
+		if used < room {
+			markAt, markUsed = len(dst), used
+		}
+		text = text[size:]
+	}
+	return dst, used
+}
+
+func appendEscape(dst []byte, letter byte, r rune, digits int) []byte {
+	dst = append(dst, '\\', letter)
+	for shift := 4 * (digits - 1); shift >= 0; shift -= 4 {
+		dst = append(dst, "0123456789abcdef"[r>>shift&15])
+	}
+	return dst
+}
+
+func isPlainASCII(text []byte) bool {
+	for ; len(text) >= 8; text = text[8:] {
+		if word := binary.LittleEndian.Uint64(text); (word|(word-lanes*' ')|(word+lanes))&highBits != 0 {
+			return false
+		}
+	}
+	for _, c := range text {
+		if c < ' ' || c > '~' {
+			return false
+		}
+	}
+	return true
+}
+
+// Printable is text with nothing in it that a terminal would act on.
+func Printable(text string) string { return fit(text, unlimitedWidth) }
+
+func fit(text string, room int) string {
+	safe, _ := appendPrintable(nil, []byte(text), room)
+	return string(safe)
+}
+
+// widthOfText is the columns that printable text takes.
+func widthOfText(text string) int {
+	_, used := appendPrintable(nil, []byte(text), unlimitedWidth)
+	return used
+}
+
+// fitEnd keeps the end of a path, which tells the most.
+func fitEnd(path string, room int) string {
+	path = Printable(path)
+	if widthOfText(path) <= room {
+		return path
+	}
+	for widthOfText(path) >= room {
+		_, size := utf8.DecodeRuneInString(path)
+		path = path[size:]
+	}
+	return cutMark + path
+}
+
+// wrap breaks printable text at spaces. A word that is too long stays whole.
+func wrap(text string, room int) []string {
+	var lines []string
+	for word := range strings.FieldsSeq(text) {
+		if last := len(lines) - 1; last >= 0 && widthOfText(lines[last])+1+widthOfText(word) <= room {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return lines
+}
