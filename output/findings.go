@@ -164,12 +164,10 @@ func (p *Printer) drawMap(findings []finding.Finding) {
 	label := " " + counted(fileSize, "byte")
 	cells := make([]string, min(p.style.width, 100)-len(label)-4)
 	for _, f := range faults {
-		cell := func(position int64) int64 { return min(position, fileSize-1) * int64(len(cells)) / fileSize }
-		for i := cell(f.Position); i <= max(cell(f.Position), cell(f.Position+f.Length)-1); i++ {
+		n := int64(len(cells))
+		first, last := min(f.Position*n/fileSize, n-1), min(((f.Position+f.Length)*n-1)/fileSize, n-1)
+		for i := first; i <= max(first, last); i++ {
 			cells[i] = p.style.paint(red, "█")
-		}
-		if f.Position+f.Length >= fileSize {
-			cells[len(cells)-1] = p.style.paint(red, "█")
 		}
 	}
 	for i := range cells {

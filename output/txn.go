@@ -147,18 +147,16 @@ func (t *Transactions) abortCommands(s *txn.Summary) {
 		t.paragraph("", "This is one file of a partition, so the marker may be in the next. Run txn on the whole directory.")
 		return
 	}
-	t.paragraph("", "If the coordinator does not know the transaction (kafka-transactions.sh find-hanging tells), this aborts it, and discards its records:")
+	t.paragraph("", "If the coordinator does not know the transaction (find-hanging tells), this aborts it, and discards its records:")
 	for _, x := range s.Open {
-		connection, target := abortCommand(s.Partition, x)
-		t.line("  " + connection + ` \`)
-		t.line("    " + target)
+		t.line("  " + abortCommand(s.Partition, x))
 	}
 }
 
 const shellSafe = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-"
 
-// abortCommand is the command that clears a hanging transaction, in two parts.
-func abortCommand(p *logdir.Partition, x *txn.Transaction) (connection, target string) {
+// abortCommand is the command that clears a hanging transaction.
+func abortCommand(p *logdir.Partition, x *txn.Transaction) string {
 	topic, partition := "TOPIC", "PARTITION"
 	if p.Topic != "" {
 		topic, partition = Printable(p.Topic), number(int64(p.Number))
@@ -171,15 +169,14 @@ func abortCommand(p *logdir.Partition, x *txn.Transaction) (connection, target s
 	if strings.Trim(topic, shellSafe) != "" || topic[0] == '-' {
 		topic = "'" + strings.ReplaceAll(topic, "'", `'\''`) + "'"
 	}
-	return "kafka-transactions.sh --bootstrap-server HOST:PORT abort",
-		fmt.Sprintf("--topic%s%s --partition %s --start-offset %d", joiner, topic, partition, x.FirstOffset)
+	return fmt.Sprintf("kafka-transactions.sh --bootstrap-server HOST:PORT abort --topic%s%s --partition %s --start-offset %d",
+		joiner, topic, partition, x.FirstOffset)
 }
 
 func (t *Transactions) summaryJSON(s *txn.Summary) error {
 	// The errors of emit are sticky.
 	for _, x := range s.Open {
-		connection, target := abortCommand(s.Partition, x)
-		_ = t.emit(transactionObject(t.object("transaction"), s.Partition, x).text("abortCommand", connection+" "+target))
+		_ = t.emit(transactionObject(t.object("transaction"), s.Partition, x).text("abortCommand", abortCommand(s.Partition, x)))
 	}
 	for _, p := range s.Producers {
 		_ = t.emit(t.object("producer").partition(s.Partition).int("producerId", p.ID).int("producerEpoch", int64(p.Epoch)).

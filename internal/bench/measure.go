@@ -1,0 +1,64 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"syscall"
+	"time"
+)
+
+// result is a command's median time and its greatest peak memory.
+type result struct {
+	time    time.Duration
+	peakMiB float64
+}
+
+// measure runs the commands in turn, so that a noisy moment falls on all of them.
+// A first round, not counted, brings their files into the page cache.
+func measure(runs int, commands ...[]string) ([]result, error) {
+	results, times := make([]result, len(commands)), make([][]time.Duration, len(commands))
+	for round := range runs + 1 {
+		for i, args := range commands {
+			once, err := runOnce(args, nil)
+			if err != nil {
+				return nil, err
+			}
+			if round > 0 {
+				times[i] = append(times[i], once.time)
+				results[i].peakMiB = max(results[i].peakMiB, once.peakMiB)
+			}
+		}
+	}
+	for i := range results {
+		slices.Sort(times[i])
+		results[i].time = times[i][len(times[i])/2]
+	}
+	return results, nil
+}
+
+// runOnce sends the output to the null device, unless stdout is set.
+func runOnce(args []string, stdout *os.File) (result, error) {
+	command := exec.Command(args[0], args[1:]...)
+	if stdout != nil {
+		command.Stdout = stdout
+	}
+	start := time.Now()
+	if err := command.Run(); err != nil {
+		return result{}, fmt.Errorf("%v: %w", args, err)
+	}
+	once := result{time: time.Since(start)}
+	if usage, ok := command.ProcessState.SysUsage().(*syscall.Rusage); ok {
+		// Linux counts in KiB, and macOS in bytes.
+		if once.peakMiB = float64(usage.Maxrss) / 1024; runtime.GOOS == "darwin" {
+			once.peakMiB /= 1024
+		}
+	}
+	return once, nil
+}
+
+func (r result) over(other result) float64 { return r.time.Seconds() / other.time.Seconds() }

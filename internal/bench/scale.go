@@ -1,0 +1,81 @@
+//go:build unix
+
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+)
+
+func (b *bench) scale() error {
+	fmt.Print("\n| job | workload | GiB | s | s a GiB | peak MiB |\n| --- | --- | --: | --: | --: | --: |\n")
+	for _, j := range [][2]string{
+		{"verify LOG", "plain"}, {"verify LOG", "10-gib"}, {"dump -r -o json LOG", "plain"}, {"dump -r -o json LOG", "10-gib"},
+		{"verify LOG", "1000-segments"}, {"verify LOG", "10000-segments"}, {"verify LOG", "1000-partitions"}, {"verify LOG", "10000-partitions"},
+	} {
+		dir, err := b.workload(j[1])
+		if err != nil {
+			return err
+		}
+		fewFiles := []string{"sh", "-c", `ulimit -n 256 && exec "$@"`, "sh"}
+		results, err := measure(min(b.runs, 3), append(fewFiles, b.kseg(j[0], dir)...))
+		if err != nil {
+			return err
+		}
+		w, r := workloads[j[1]], results[0]
+		size := float64(w.segmentSize) * float64(w.partitions*w.segments) / gib
+		fmt.Printf("| `%s` | %s | %.2f | %.2f | %.2f | %.0f |\n",
+			strings.TrimSuffix(j[0], " LOG"), j[1], size, r.time.Seconds(), r.time.Seconds()/size, r.peakMiB)
+	}
+	if err := b.slowReader(); err != nil {
+		return err
+	}
+	return b.lookUps()
+}
+
+// slowReader dumps into a pipe that is left full for a while, and then read in sips.
+func (b *bench) slowReader() error {
+	dir, err := b.workload("plain")
+	if err != nil {
+		return err
+	}
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	go func() {
+		defer reader.Close()
+		time.Sleep(2 * time.Second)
+		for err := error(nil); err == nil; time.Sleep(time.Millisecond) {
+			_, err = io.CopyN(io.Discard, reader, mib)
+		}
+	}()
+	slow, err := runOnce(b.kseg("dump -r -o json LOG", dir), writer)
+	fmt.Printf("\nInto a slow pipe, `dump -r -o json` of plain peaks at %.0f MiB.\n", slow.peakMiB)
+	return cmp.Or(err, writer.Close())
+}
+
+func (b *bench) lookUps() error {
+	fmt.Print("\n| job | workload | ms | × `--version` | target |\n| --- | --- | --: | --: | --: |\n")
+	for _, j := range [][3]string{
+		{"find --offset 3000000 LOG", "plain", "2"}, {"find --offset 300000 LOG", "1000-segments", "5"},
+		{"find --time 1790003000000 LOG", "plain", "-"}, {"dump -r --from-offset 3000000 -n 10 LOG", "plain", "-"},
+		{"dump -r --from-time 1790003000000 -n 10 LOG", "plain", "-"}, {"dump -r --tail 10 LOG", "plain", "-"},
+	} {
+		dir, err := b.workload(j[1])
+		if err != nil {
+			return err
+		}
+		results, err := measure(20*b.runs, b.kseg("--version", ""), b.kseg(j[0], firstPartition(dir)))
+		if err != nil {
+			return err
+		}
+		fmt.Printf("| `%s` | %s | %.1f | %.2f | %s |\n",
+			strings.TrimSuffix(j[0], " LOG"), j[1], results[1].time.Seconds()*1000, results[1].over(results[0]), j[2])
+	}
+	return nil
+}

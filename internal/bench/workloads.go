@@ -1,0 +1,80 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"kseg/format"
+	"kseg/internal/logtest"
+)
+
+const (
+	mib = 1 << 20
+	gib = 1 << 30
+)
+
+// workload is a log directory of equal partitions with equal segments.
+type workload struct {
+	codec                format.Codec
+	perBatch             int
+	partitions, segments int
+	segmentSize          int64
+}
+
+var workloads = map[string]workload{
+	"plain":  {format.None, 70, 1, 1, gib},
+	"single": {format.None, 1, 1, 1, gib},
+	"snappy": {format.Snappy, 70, 1, 1, 256 * mib},
+	"lz4":    {format.LZ4, 70, 1, 1, 256 * mib},
+	"zstd":   {format.Zstd, 70, 1, 1, 256 * mib},
+	"gzip":   {format.Gzip, 70, 1, 1, 256 * mib},
+
+	"10-gib":           {format.None, 70, 1, 10, gib},
+	"1000-segments":    {format.None, 70, 1, 1000, 96 << 10},
+	"10000-segments":   {format.None, 70, 1, 10_000, 96 << 10},
+	"1000-partitions":  {format.None, 70, 1000, 1, 96 << 10},
+	"10000-partitions": {format.None, 70, 10_000, 1, 96 << 10},
+}
+
+// workload returns the log directory, and has it made if it is not there. That
+// happens in another process, since a child's peak memory counts its parent's.
+func (b *bench) workload(name string) (string, error) {
+	dir := b.path(name + ".d")
+	if _, err := os.Stat(dir); err == nil {
+		return dir, nil
+	}
+	log.Printf("making %s", dir)
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	maker := exec.Command(self, "-dir", b.dir, "-make", name)
+	maker.Stderr = os.Stderr
+	return dir, maker.Run()
+}
+
+func makeWorkload(root, name string) error {
+	w, known := workloads[name]
+	if !known {
+		return fmt.Errorf("there is no workload %q", name)
+	}
+	staging := filepath.Join(root, name+".partial")
+	for partition := range w.partitions {
+		orders := &logtest.Orders{Codec: w.codec, PerBatch: w.perBatch}
+		for range w.segments {
+			if err := logtest.WriteOrders(filepath.Join(staging, fmt.Sprintf("orders-%d", partition)), orders, w.segmentSize); err != nil {
+				return err
+			}
+		}
+	}
+	return os.Rename(staging, filepath.Join(root, name+".d"))
+}
+
+func firstPartition(dir string) string { return filepath.Join(dir, "orders-0") }
+
+func firstLog(dir string) string { return logtest.Path(firstPartition(dir), 0, ".log") }
