@@ -2,6 +2,7 @@ package decode
 
 import (
 	"bytes"
+	"math"
 	"unicode/utf8"
 
 	"kseg/format"
@@ -147,7 +148,7 @@ func (s *Scanner) readBadBatch() bool {
 	switch {
 	case fits:
 		p.Fault.FirstOffset, p.Fault.LastOffset = p.BaseOffset, p.LastOffset
-	case next > first:
+	case next > first && (first < 0 || next-first <= math.MaxInt32):
 		p.Fault.FirstOffset, p.Fault.LastOffset = first, next-1
 	default:
 		p.Fault.FirstOffset, p.Fault.LastOffset = first, -1
@@ -216,6 +217,8 @@ func (s *Scanner) accountForRange(b *breach, fault *Fault, beforeBatch bool) {
 	}
 	fault.FirstOffset, fault.LastOffset = first, -1
 	switch {
+	case first >= 0 && next-first > math.MaxInt32:
+		// The next batch's offset is damaged too.
 	case next > max(first, 0):
 		fault.LastOffset, s.scan.lostUntil = next-1, next-1
 	case next == first && first >= 0:

@@ -55,7 +55,7 @@ func (s *Scanner) followedInOrder() bool {
 			return a.pos == src.size && a.batches > 1
 		}
 		// A wrapper's header does not give its first offset.
-		if h.BaseOffset <= a.last || h.Wrapper() {
+		if h.BaseOffset <= a.last || h.Wrapper() || size > lookaheadBytes {
 			return false
 		}
 		a.pos, a.last = a.pos+size, h.LastOffset
@@ -118,16 +118,26 @@ func (s *Scanner) strayedUp() bool {
 		return true
 	}
 	own := search.follow(s.pos, lookaheadBatches+1)
-	if own.batches > lookaheadBatches || own.end-own.start >= longRun {
+	if own.batches > lookaheadBatches || own.long {
 		return false
 	}
 	for _, later := range search.runsAfter(own) {
+		for skipped := 0; later.first <= s.last && later.batches > 1 && skipped < lookaheadBatches; skipped++ {
+			later = search.withoutFirst(later)
+		}
 		if later.wrapped || later.first <= s.last || later.first > p.LastOffset {
 			continue
 		}
-		// Blame the side that has fewer batches in the conflict.
+		// Blame the side that has fewer batches in the conflict. What lies behind
+		// damage may be a payload, though, and only a wild jump is less likely than that.
+		const wildJump = 1 << 16
 		rivals, consecutive := search.countRivals(later, own)
-		return rivals > own.batches || rivals == own.batches && consecutive
+		if later.start == own.end || p.BaseOffset-s.last >= wildJump {
+			return rivals > own.batches || rivals == own.batches && (consecutive || later.first >= snugEnd)
+		}
+		if later.anchors() && !search.inWrapperAt(own.end, later) {
+			return rivals > own.batches && consecutive
+		}
 	}
 	return false
 }

@@ -35,8 +35,19 @@ func (r *search) resume(b *breach) (run, bool) {
 		if !r.impostor(candidate, b) {
 			return candidate, true
 		}
-		from = candidate.end
+		// A payload that ends where its batch does runs on into the real log.
+		if from = candidate.end; candidate.batches > 1 && !candidate.wrapped {
+			r.runs[0] = r.withoutFirst(candidate)
+			from = r.runs[0].start
+		}
 	}
+}
+
+func (r *search) withoutFirst(whole run) run {
+	_, size, _ := parseHeader(r.peek(whole.start, format.HeaderSize))
+	second, _, _ := parseHeader(r.peek(whole.start+size, format.HeaderSize))
+	whole.start, whole.first, whole.batches = whole.start+max(size, 1), second.BaseOffset, whole.batches-1
+	return whole
 }
 
 func (r *search) impostor(candidate run, b *breach) bool {
@@ -49,11 +60,12 @@ func (r *search) impostor(candidate run, b *breach) bool {
 		// The damaged batch's framing holds, so what lies inside is payload,
 		// unless the offsets show that its length has swallowed real batches.
 		fitsBelow := candidate.end >= b.claimedEnd || candidate.last < b.offsetAfter
-		return candidate.first <= max(b.floor, b.ownOffset()) || !fitsBelow
-	case candidate.anchors():
-		return false
+		return candidate.first <= max(b.floor, b.ownOffset()) || !fitsBelow || r.opensInsideWrapper(b, candidate)
 	case candidate.first <= b.floor:
-		return true
+		// If all the rest of the log goes backwards, that is for the order to judge.
+		return candidate.last > b.floor || !candidate.anchors()
+	case candidate.anchors():
+		return r.opensInsideWrapper(b, candidate)
 	}
 
 	vouched := false
@@ -65,12 +77,35 @@ func (r *search) impostor(candidate run, b *breach) bool {
 		case later.start == candidate.end && candidate.batches > 1:
 			// One of the two is misplaced, which is judged batch by batch.
 			return false
-		case later.first <= candidate.first && (later.anchors() || later.batches > 1),
-			later.anchors() && later.batches > candidate.batches:
+		case later.anchors() && !r.inWrapperAt(candidate.end, later) && r.outweighs(later, candidate):
+			return true
+		case candidate.start < b.claimedEnd && b.claimedEnd <= later.start && later.first == b.header.LastOffset+1:
 			return true
 		}
 	}
 	return r.encloses(b, candidate) && (!vouched || candidate.first <= b.header.LastOffset)
+}
+
+// opensInsideWrapper reports whether the candidate's first batch is one of the
+// damaged wrapper's own messages, which a codec may leave as they are.
+func (r *search) opensInsideWrapper(b *breach, candidate run) bool {
+	return b.credible() && b.header.Wrapper() && candidate.start < b.claimedEnd &&
+		candidate.first <= b.header.LastOffset && r.forgotten <= b.pos && r.messageAddsUp(b)
+}
+
+// inWrapperAt reports whether later starts within what claims to be a wrapper at pos.
+func (r *search) inWrapperAt(pos int64, later run) bool {
+	h, size, framed := parseHeader(r.peek(pos, format.HeaderSize))
+	return framed && pos < later.start && r.opensInsideWrapper(&breach{pos: pos, header: h, claimedEnd: pos + size}, later)
+}
+
+// outweighs reports whether later has the better claim to offsets that both runs want.
+func (r *search) outweighs(later, candidate run) bool {
+	rivals, consecutive := r.countRivals(later, candidate)
+	if consecutive {
+		return later.first <= candidate.first || later.batches > candidate.batches
+	}
+	return rivals == later.batches && later.first <= candidate.first || rivals > max(candidate.batches, 2)
 }
 
 // ownOffset is the damaged batch's offset, if it agrees with the log before it.
@@ -91,7 +126,8 @@ func (r *search) encloses(b *breach, candidate run) bool {
 		return r.messageAddsUp(b) && candidate.end <= b.claimedEnd
 	}
 	if b.header.Codec() != format.None {
-		return candidate.end < b.claimedEnd && b.claimedEnd > r.src.size
+		// There are no lengths to go by, but a codec leaves little as it was.
+		return b.claimedEnd > r.src.size && candidate.batches == 1 && candidate.first != b.header.LastOffset+1
 	}
 	for b.recordAt < candidate.start {
 		head := format.NewCursor(r.peek(b.recordAt, 3*binary.MaxVarintLen64))

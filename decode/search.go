@@ -24,12 +24,13 @@ type run struct {
 	batches     int
 	// wrapped says that a length just before the run makes it a record's value.
 	wrapped bool
-	// final says that only padding, if anything, follows.
-	final bool
+	// final says that only padding, if anything, follows, and long that the run
+	// was not followed to its end.
+	final, long bool
 }
 
 // anchors reports whether the run can only be the log itself.
-func (r run) anchors() bool { return !r.wrapped && (r.final || r.end-r.start >= longRun) }
+func (r run) anchors() bool { return !r.wrapped && (r.final || r.long) }
 
 // search finds sound batches in damaged bytes. It looks at each byte once, and
 // checks a candidate of any claimed size in constant time.
@@ -228,6 +229,7 @@ func (r *search) follow(start int64, maxBatches int) run {
 		found.batches++
 		found.wrapped = fixedLength == found.end-start
 	}
+	found.long = found.end-start >= longRun
 	r.dataEnd = max(r.dataEnd, found.end)
 	return found
 }
