@@ -15,9 +15,9 @@ import (
 )
 
 type salvageOptions struct {
-	to       string
-	dryRun   bool
-	interval optionalInt
+	to                    string
+	dryRun, startSnapshot bool
+	interval              optionalInt
 }
 
 func (a *app) salvageCommand() *cobra.Command {
@@ -34,12 +34,14 @@ indexes, and lists what was lost. The input is not changed. DIR must not exist,
 nor lie in the input or in a broker's log directory. Exit code 0 means nothing
 was lost, 1 that something was, and 2 that nothing was written.`,
 		Example: `  kseg salvage orders-0 --dry-run
-  kseg salvage orders-0 --to /tmp/rescue/orders-0`,
+  kseg salvage orders-0 --to /tmp/rescue/orders-0 --start-snapshot`,
 		Args: paths(1, 1),
 		RunE: func(command *cobra.Command, args []string) error { return a.salvage(command.Context(), &o, args[0]) },
 	}
 	command.Flags().StringVar(&o.to, "to", "", "the new partition directory, `DIR`")
 	command.Flags().BoolVar(&o.dryRun, "dry-run", false, "report without writing")
+	command.Flags().BoolVar(&o.startSnapshot, "start-snapshot", false,
+		"add a producer snapshot at the first offset, so that the broker rebuilds producer state even after a clean shutdown")
 	o.interval.define(command, "index-interval-bytes", "", parseSize, "the topic's index.interval.bytes, as a `SIZE` (default 4096)")
 	return command
 }
@@ -64,7 +66,7 @@ func (a *app) salvage(ctx context.Context, o *salvageOptions, path string) error
 	}
 	options := salvage.Options{
 		Options: verify.Options{Options: a.withProgress(found.Partitions, passes), Now: time.Now()},
-		Dir:     o.to, DryRun: o.dryRun, IndexInterval: o.interval.or(index.DefaultIntervalBytes),
+		Dir:     o.to, DryRun: o.dryRun, StartSnapshot: o.startSnapshot, IndexInterval: o.interval.or(index.DefaultIntervalBytes),
 	}
 	a.writing.Store(!o.dryRun)
 	result, err := salvage.Run(ctx, options, found.Partitions[0])
@@ -72,6 +74,9 @@ func (a *app) salvage(ctx context.Context, o *salvageOptions, path string) error
 		return err
 	}
 	a.printer.StopProgress()
+	if result.HasProducers && !o.startSnapshot && !o.dryRun {
+		a.printer.Notice("warning: after a clean shutdown, a broker forgets this log's producers and open transactions; --start-snapshot prevents that")
+	}
 	a.printer.Maps, a.found = true, result.Lost
 	return a.printer.Salvaged(result, o.to, o.dryRun)
 }

@@ -53,7 +53,9 @@ func TestDamageIsClassified(t *testing.T) {
 	for magic := int8(0); magic <= 2; magic++ {
 		log := counting(magic, 6)
 		size := int(log.Starts[1])
-		second := func(at int, with ...byte) []byte { return slices.Replace(slices.Clone(log.Bytes), size+at, size+at+len(with), with...) }
+		second := func(at int, with ...byte) []byte {
+			return slices.Replace(slices.Clone(log.Bytes), size+at, size+at+len(with), with...)
+		}
 		for name, c := range map[string]struct {
 			data  []byte
 			want  string

@@ -18,7 +18,9 @@ func fileLog(data []byte) *decode.Log {
 	return &decode.Log{Data: bytes.NewReader(data), Size: int64(len(data)), Named: true}
 }
 
-func streamLog(data []byte) *decode.Log { return &decode.Log{Stream: bytes.NewReader(data), Named: true} }
+func streamLog(data []byte) *decode.Log {
+	return &decode.Log{Stream: bytes.NewReader(data), Named: true}
+}
 
 // scanAll reads a log, and checks that its pieces leave out no byte of size.
 func scanAll(t failer, log *decode.Log, size int, options decode.Options) []decode.Extent {

@@ -90,4 +90,6 @@ type Piece struct {
 	unpacked   bool
 	// innerBase turns the offsets inside a v1 wrapper into absolute ones.
 	innerBase int64
+	// slack says that a wrapper has bytes left after its value.
+	slack bool
 }

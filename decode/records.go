@@ -98,7 +98,9 @@ func (r *Records) parseMessage() (int, error) {
 	p := r.piece
 	var message format.Message
 	size, err := message.Parse(r.rest)
-	if err != nil {
+	if errors.Is(err, format.ErrMessageSlack) || err == nil && p.Wrapper() && p.slack {
+		r.note(fmt.Errorf("message %d: %w", r.seen, format.ErrMessageSlack))
+	} else if err != nil {
 		return 0, err
 	}
 	r.Record = format.Record{

@@ -66,7 +66,8 @@ func (p *Piece) unpack() ([]byte, error) {
 // only the messages inside can tell.
 func (p *Piece) unwrap() ([]byte, error) {
 	var message format.Message
-	if _, err := message.Parse(p.Bytes); err != nil {
+	_, err := message.Parse(p.Bytes)
+	if p.slack = errors.Is(err, format.ErrMessageSlack); err != nil && !p.slack {
 		return nil, fmt.Errorf("the wrapper: %w", err)
 	}
 	payload, err := p.unpacker.decompress(message.Value, &p.Header)
@@ -77,7 +78,7 @@ func (p *Piece) unwrap() ([]byte, error) {
 	count := int32(0)
 	for rest := payload; len(rest) > 0 || count == 0; count++ {
 		size, err := message.Parse(rest)
-		if err != nil {
+		if err != nil && !errors.Is(err, format.ErrMessageSlack) {
 			return nil, fmt.Errorf("message %d in the wrapper: %w", count, err)
 		}
 		if count == 0 {

@@ -137,8 +137,21 @@ func (h *Header) SequenceAt(offset int64) int32 {
 	if h.BaseSequence < 0 {
 		return -1
 	}
-	return int32((int64(h.BaseSequence) + offset - h.BaseOffset) & math.MaxInt32)
+	return advanceSequence(h.BaseSequence, int32(offset-h.BaseOffset))
+}
+
+// advanceSequence agrees with Kafka even on the numbers that damage leaves.
+func advanceSequence(sequence, steps int32) int32 {
+	if sequence > math.MaxInt32-steps {
+		return sequence + steps + math.MinInt32
+	}
+	return sequence + steps
 }
 
 // LastSequence is the sequence number of the batch's last offset, or -1.
-func (h *Header) LastSequence() int32 { return h.SequenceAt(h.LastOffset) }
+func (h *Header) LastSequence() int32 {
+	if h.BaseSequence == -1 {
+		return -1
+	}
+	return advanceSequence(h.BaseSequence, int32(h.LastOffset-h.BaseOffset))
+}

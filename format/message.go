@@ -5,9 +5,13 @@ import (
 	"errors"
 )
 
+// ErrMessageSlack means that a message's key and value were read, but do not
+// fill its length exactly. Kafka reads such a message without complaint.
+var ErrMessageSlack = errors.New("its key and value do not fill its length")
+
 var (
 	errMessageFrame  = errors.New("its length or magic is not that of a v0 or v1 message")
-	errMessageFields = errors.New("its key and value do not add up to its length")
+	errMessageFields = errors.New("its key and value do not fit its length")
 )
 
 // Message is a v0 or v1 message: a batch of its own, a wrapper whose Value is
@@ -34,8 +38,11 @@ func (m *Message) Parse(b []byte) (int, error) {
 	rest := b[KeyLengthAt(m.Magic):]
 	m.Key, rest, keyFits = cutSized(rest)
 	m.Value, rest, valueFits = cutSized(rest)
-	if !keyFits || !valueFits || len(rest) != 0 {
+	switch {
+	case !keyFits || !valueFits:
 		return 0, errMessageFields
+	case len(rest) != 0:
+		return len(b), ErrMessageSlack
 	}
 	return len(b), nil
 }
@@ -53,9 +60,9 @@ func cutSized(b []byte) (field, rest []byte, ok bool) {
 	size := int(int32(binary.BigEndian.Uint32(b)))
 	b = b[4:]
 	switch {
-	case size == -1:
+	case size < 0:
 		return nil, b, true
-	case size < 0 || size > len(b):
+	case size > len(b):
 		return nil, nil, false
 	}
 	return b[:size], b[size:], true

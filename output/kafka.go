@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"unicode"
 
@@ -68,6 +69,7 @@ func (k *KafkaText) Batch(dst []byte, b *decode.Extent) ([]byte, error) {
 
 // Record appends a record's line, with errors as for Batch.
 func (k *KafkaText) Record(dst []byte, h *format.Header, r *decode.Records) (_ []byte, err error) {
+	k.decoder.Lenient = true
 	prefix := "| "
 	if k.Metadata {
 		prefix = " "
@@ -160,17 +162,12 @@ func (k *KafkaText) control(dst []byte, r *format.Record) ([]byte, error) {
 }
 
 func (k *KafkaText) coordinatorRecord(dst []byte, r *format.Record) []byte {
-	k.decoder.AllowTrailing = true
 	record, err := k.decoder.Decode(k.Topic, r.Key, r.Value)
 	if err != nil {
-		switch unknown, _ := errors.AsType[*schema.UnknownError](err); {
-		case unknown == nil:
-			return fmt.Appendf(dst, "Error at offset %d, skipping. %v", r.Offset, err)
-		case unknown.Type == "":
+		if unknown, _ := errors.AsType[*schema.UnknownError](err); unknown != nil && unknown.Type == "" {
 			return fmt.Appendf(dst, "Unknown record type %d at offset %d, skipping.", unknown.ID, r.Offset)
-		default:
-			return fmt.Appendf(dst, "Error at offset %d, skipping. Found an unknown record version %d for %d type", r.Offset, unknown.Version, unknown.ID)
 		}
+		return fmt.Appendf(dst, "Error at offset %d, skipping. %s", r.Offset, kafkaReason(k.Topic, err))
 	}
 	dst = appendValue(append(label(dst, `{"type":"`, int64(record.Key.ID)), `","data":`...), &record.Key.Data)
 	if dst = append(dst, "} payload: "...); r.Value == nil {
@@ -181,17 +178,13 @@ func (k *KafkaText) coordinatorRecord(dst []byte, r *format.Record) []byte {
 
 func (k *KafkaText) metadataRecord(dst []byte, r *format.Record) []byte {
 	record, err := k.decoder.Decode(k.Topic, nil, r.Value)
-	if k.Topic == schema.RemoteLog {
-		if err != nil {
-			return fmt.Appendf(dst, "Error at offset %d, skipping. %v", r.Offset, err)
-		}
+	switch {
+	case err != nil && k.Topic == schema.RemoteLog:
+		return fmt.Appendf(dst, "Error at offset %d, skipping. %s", r.Offset, kafkaReason(k.Topic, err))
+	case err != nil:
+		return fmt.Appendf(dst, "Error at %d, skipping. %s", r.Offset, kafkaReason(k.Topic, err))
+	case k.Topic == schema.RemoteLog:
 		return appendRemoteLogRecord(dst, &record.Value)
-	}
-	if unknown, _ := errors.AsType[*schema.UnknownError](err); unknown != nil && unknown.Type == "" {
-		err = fmt.Errorf("org.apache.kafka.common.errors.UnsupportedVersionException: Unknown metadata id %d", unknown.ID)
-	}
-	if err != nil {
-		return fmt.Appendf(dst, "Error at %d, skipping. %v", r.Offset, err)
 	}
 	dst = append(dst, `{"type":"`...)
 	for i, letter := range record.Value.Type {
@@ -203,10 +196,32 @@ func (k *KafkaText) metadataRecord(dst []byte, r *format.Record) []byte {
 	return append(appendValue(append(label(dst, `","version":`, int64(record.Value.Version)), `,"data":`...), &record.Value.Data), '}')
 }
 
-// KafkaAbort appends the line of a .txnindex entry.
+// kafkaReason is why a record was skipped, in Kafka's words where those are not
+// the text of some exception deep inside it.
+func kafkaReason(topic schema.Topic, err error) string {
+	unknown, _ := errors.AsType[*schema.UnknownError](err)
+	misfit, _ := errors.AsType[*schema.MisfitError](err)
+	switch {
+	case errors.Is(err, schema.ErrNoType):
+		return "Could not read version from key's buffer."
+	case errors.Is(err, schema.ErrNoVersion):
+		return "Could not read version from value's buffer."
+	case unknown != nil && unknown.Type != "":
+		return fmt.Sprintf("Found an unknown record version %d for %d type", unknown.Version, unknown.ID)
+	case unknown != nil:
+		return fmt.Sprintf("org.apache.kafka.common.errors.UnsupportedVersionException: Unknown metadata id %d", unknown.ID)
+	case misfit == nil || topic.Keyed():
+		return err.Error()
+	case misfit.LeftOver > 0:
+		return fmt.Sprintf("Found %d byte(s) of garbage after %d", misfit.LeftOver, misfit.ID)
+	}
+	return fmt.Sprintf("Failed to deserialize record with type %d", misfit.ID)
+}
+
+// KafkaAbort appends the line of a .txnindex entry. Kafka reads only the first byte of its version.
 func KafkaAbort(dst []byte, t index.AbortedTxn) []byte {
 	return fmt.Appendf(dst, "version: %d producerId: %d firstOffset: %d lastOffset: %d lastStableOffset: %d\n",
-		t.Version, t.ProducerID, t.FirstOffset, t.LastOffset, t.LastStableOffset)
+		t.Version>>8, t.ProducerID, t.FirstOffset, t.LastOffset, t.LastStableOffset)
 }
 
 // KafkaProducer appends the line of a producer snapshot's entry.
@@ -214,9 +229,12 @@ func KafkaProducer(dst []byte, p index.Producer) []byte {
 	dst = fmt.Appendf(dst, "producerId: %d producerEpoch: %d coordinatorEpoch: %d", p.ID, p.Epoch, p.CoordinatorEpoch)
 	dst = label(labelOptional(dst, " currentTxnFirstOffset: ", p.OpenTransactionStart, p.OpenTransactionStart >= 0), " lastTimestamp: ", p.Timestamp)
 	if p.LastOffset >= 0 {
-		const sequences = 1<<31 - 1
+		first := p.LastSequence - p.OffsetDelta
+		if p.LastSequence < p.OffsetDelta {
+			first += math.MinInt32
+		}
 		dst = fmt.Appendf(dst, " firstSequence: %d lastSequence: %d lastOffset: %d offsetDelta: %d timestamp: %d",
-			(p.LastSequence-p.OffsetDelta)&sequences, p.LastSequence, p.LastOffset, p.OffsetDelta, p.Timestamp)
+			first, p.LastSequence, p.LastOffset, p.OffsetDelta, p.Timestamp)
 	}
 	return append(dst, '\n')
 }

@@ -162,7 +162,7 @@ func (d *dump) txnIndex(p *logdir.Partition) error {
 		if i < contents.Len() {
 			entry = index.ParseAbortedTxn(contents.Entry(i))
 		}
-		if entry.Version > 0 {
+		if entry.Version>>8 > 0 {
 			return damage(p.Path(), fmt.Errorf("entry %d has the unknown version %d", i+1, entry.Version))
 		}
 		lines = output.KafkaAbort(lines, entry)

@@ -141,13 +141,17 @@ func (x *indexDump) times() error {
 		if slot > 0 && entry.Offset == x.file.Offset {
 			break
 		}
-		if fatalEnd && start(entry.Offset) <= end.Position {
+		from := start(entry.Offset)
+		switch {
+		case from > x.log.Size:
+			return damage(x.log.Segment.Index, fmt.Errorf("it points at byte %d, beyond the log's end", from))
+		case fatalEnd && from <= end.Position:
 			return stopped(x.log.Segment, &end)
 		}
 		found := x.isLegal(slot)
 		if !found {
 			var err error
-			if found, err = x.checkTime(entry, start(entry.Offset)); err != nil {
+			if found, err = x.checkTime(entry, from); err != nil {
 				return err
 			}
 		}

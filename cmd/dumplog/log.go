@@ -29,6 +29,10 @@ type logDump struct {
 
 func (d *dump) log(path string, kind format.FileKind) error {
 	name := format.ParseFileName(filepath.Base(path))
+	beforeDot, _, _ := strings.Cut(filepath.Base(path), ".")
+	if offset, err := strconv.ParseUint(beforeDot, 10, 63); err == nil {
+		name.Offset = int64(offset)
+	}
 	if heading := logHeading(name, kind); heading != "" {
 		if err := d.line(heading); err != nil {
 			return err
@@ -125,6 +129,13 @@ func (w *logWorker) printRecords(piece *decode.Piece) (err error) {
 	if piece.Magic >= 2 && piece.Count == 0 {
 		return nil
 	}
+	// Kafka unpacks all of a compressed batch before it prints any of it.
+	first := len(w.lines)
+	defer func() {
+		if piece.Codec() != format.None && fatal(w.records.Err()) != nil {
+			w.lines = w.lines[:first]
+		}
+	}()
 	w.records = piece.Records()
 	for left := piece.Count; left > 0 && w.records.Next(); left-- {
 		start, offset := len(w.lines), w.records.Offset
@@ -149,6 +160,7 @@ func (w *logWorker) printRecords(piece *decode.Piece) (err error) {
 			if err := w.flush(); err != nil {
 				return stopError{err}
 			}
+			first = 0
 		}
 	}
 	if w.records.Err() == nil && piece.Count < 0 {
@@ -159,8 +171,13 @@ func (w *logWorker) printRecords(piece *decode.Piece) (err error) {
 
 // fatal drops the faults that Kafka's tool does not look for.
 func fatal(err error) error {
-	if errors.Is(err, decode.ErrInnerCRC) || errors.Is(err, decode.ErrMagicMismatch) || errors.Is(err, decode.ErrRecordOffsets) {
+	if err == nil {
 		return nil
+	}
+	for _, unseen := range [...]error{decode.ErrInnerCRC, decode.ErrMagicMismatch, decode.ErrRecordOffsets, format.ErrMessageSlack} {
+		if errors.Is(err, unseen) {
+			return nil
+		}
 	}
 	return err
 }

@@ -41,10 +41,27 @@ func (e *UnknownError) Error() string {
 	return fmt.Sprintf("version %d of %s is unknown as of Kafka %s", e.Version, e.Type, KafkaRelease())
 }
 
+// MisfitError is a record whose bytes do not fit its layout.
+type MisfitError struct {
+	Type        string
+	ID, Version int16
+	// LeftOver counts the bytes after the last field. If it is 0, Cause is set.
+	LeftOver int
+	Cause    error
+}
+
+func (e *MisfitError) Error() string {
+	if e.Cause != nil {
+		return fmt.Sprintf("it does not fit %s version %d: %v", e.Type, e.Version, e.Cause)
+	}
+	return fmt.Sprintf("it does not fit %s version %d: %d bytes are left over", e.Type, e.Version, e.LeftOver)
+}
+
+// The ways in which a record can fail to say what it is.
 var (
-	errNoType    = errors.New("the key is too short to give a record type")
-	errNoVersion = errors.New("the value is too short to give a version")
-	errFrame     = errors.New("the value does not start with frame version 1, a type and a version")
+	ErrNoType    = errors.New("the key is too short to give a record type")
+	ErrNoVersion = errors.New("the value is too short to give a version")
+	ErrFrame     = errors.New("the value does not start with frame version 1, a type and a version")
 )
 
 // Record is a decoded record. A tombstone has no Value, and a metadata record no Key.
@@ -54,9 +71,10 @@ type Record struct {
 
 // Decoder decodes records into memory that it reuses. The zero value is ready.
 type Decoder struct {
-	// AllowTrailing accepts bytes after a coordinator record's last field, as Kafka
-	// does. They usually mean that the record was written in another layout.
-	AllowTrailing bool
+	// Lenient accepts what Kafka's tool does: bytes after a coordinator record's
+	// last field, and any other record in a version that is too new. Either usually
+	// means that the record was written in another layout.
+	Lenient bool
 
 	record Record
 	values []Value
@@ -70,7 +88,7 @@ func (d *Decoder) Decode(topic Topic, key, value []byte) (*Record, error) {
 		c := format.NewCursor(value)
 		frame, id, version := c.Uvarint(), c.Uvarint(), c.Uvarint()
 		if c.Err() != nil || frame != 1 || id > math.MaxInt16 || version > math.MaxInt16 {
-			return nil, errFrame
+			return nil, ErrFrame
 		}
 		return &d.record, d.read(layoutKey{string(topic), int64(id), false}, int16(version), value[c.Pos():], false)
 	}
@@ -78,18 +96,18 @@ func (d *Decoder) Decode(topic Topic, key, value []byte) (*Record, error) {
 	c := format.NewCursor(key)
 	id := c.Int(2)
 	if c.Err() != nil {
-		return nil, errNoType
+		return nil, ErrNoType
 	}
-	err := d.read(layoutKey{string(topic), id, true}, 0, key[2:], d.AllowTrailing)
+	err := d.read(layoutKey{string(topic), id, true}, 0, key[2:], d.Lenient)
 	if err != nil || value == nil {
 		return &d.record, err
 	}
 	c = format.NewCursor(value)
 	version := c.Int(2)
 	if c.Err() != nil {
-		return nil, errNoVersion
+		return nil, ErrNoVersion
 	}
-	return &d.record, d.read(layoutKey{string(topic), id, false}, int16(version), value[2:], d.AllowTrailing)
+	return &d.record, d.read(layoutKey{string(topic), id, false}, int16(version), value[2:], d.Lenient)
 }
 
 // DecodeControl decodes a control record's value. The result is valid until the next call.
@@ -98,12 +116,14 @@ func (d *Decoder) DecodeControl(kind format.ControlType, value []byte) (*Message
 	c := format.NewCursor(value)
 	version := int16(c.Int(2))
 	if c.Err() != nil {
-		return nil, errNoVersion
+		return nil, ErrNoVersion
 	}
 	// A marker's version precedes its fields, and Kafka reads any later one as
 	// the first. In the others, the version is the first field.
 	if kind.Marker() {
 		value, version = value[2:], min(version, 0)
+	} else if d.Lenient {
+		version = 0
 	}
 	return &d.record.Value, d.read(layoutKey{"control", int64(kind), false}, version, value, true)
 }
@@ -115,7 +135,7 @@ func (d *Decoder) read(key layoutKey, version int16, data []byte, allowTrailing 
 	switch {
 	case l == nil:
 		return &UnknownError{ID: int16(key.id)}
-	case !l.versions.has(version):
+	case !l.versions.has(version) && (!d.Lenient || Topic(key.section).Keyed()):
 		return &UnknownError{ID: int16(key.id), Type: l.name, Version: version}
 	}
 	out := &d.record.Value
@@ -124,8 +144,8 @@ func (d *Decoder) read(key layoutKey, version int16, data []byte, allowTrailing 
 	}
 	*out = Message{Type: l.name, ID: int16(key.id), Version: version, Line: l.line}
 	left, err := d.interpret(l, version, data, &out.Data)
-	if err == nil && left > 0 && !allowTrailing {
-		return fmt.Errorf("it does not fit %s version %d: %d bytes are left over", l.name, version, left)
+	if err != nil || left > 0 && !allowTrailing {
+		return &MisfitError{Type: l.name, ID: out.ID, Version: version, LeftOver: left, Cause: err}
 	}
-	return err
+	return nil
 }

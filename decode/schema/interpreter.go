@@ -43,7 +43,7 @@ func (d *Decoder) interpret(l *layout, version int16, data []byte, out *Value) (
 	in := interpreter{Cursor: format.NewCursor(data), decoder: d, version: version, flexible: l.flexible.has(version), root: out}
 	in.readStruct(l.fields, out)
 	if in.Err() != nil {
-		return 0, fmt.Errorf("it does not fit %s version %d: at byte %d, %w", l.name, version, in.Pos(), in.Err())
+		return 0, fmt.Errorf("at byte %d, %w", in.Pos(), in.Err())
 	}
 	return in.Remaining(), nil
 }

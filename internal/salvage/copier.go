@@ -31,7 +31,9 @@ type copier struct {
 	// model gives its mode and owner to files that the input does not have.
 	model  fs.FileInfo
 	ledger txn.Ledger
-	epochs verify.Epochs
+	// firstProducers is the producer state before the first segment, where that is known.
+	firstProducers []index.Producer
+	epochs         verify.Epochs
 	// strays are the single batches with a wrong leader epoch, and drop those known beforehand.
 	strays []verify.EpochRun
 	drop   map[place]verify.EpochRun
@@ -57,6 +59,7 @@ func newCopier(ctx context.Context, options Options, p *logdir.Partition, stage 
 	first := slices.IndexFunc(p.Snapshots, func(f logdir.File) bool { return f.Offset == p.Segments[0].Offset })
 	if first >= 0 {
 		if producers, _, corrupt, err := logdir.ReadSnapshot(p.Snapshots[first].Path); corrupt == nil && err == nil {
+			c.firstProducers = producers
 			c.ledger.Adopt(producers, func(int64) bool { return true })
 		}
 	}
@@ -122,7 +125,10 @@ func (c *copier) startWriter(base int64) error {
 	}
 	c.Segments++
 	c.reach(base)
-	return nil
+	if c.Segments > 1 || !c.options.StartSnapshot {
+		return nil
+	}
+	return c.stage.write(format.SegmentFileName(base, format.SnapshotFile), index.EncodeSnapshot(c.firstProducers), "", c.model)
 }
 
 func (c *copier) finishWriter() error {
@@ -152,6 +158,7 @@ func (c *copier) Batch(b *walk.Batch) error {
 	c.Batches++
 	c.Records += int64(max(0, b.Count))
 	c.Bytes += b.Size
+	c.HasProducers = c.HasProducers || b.ProducerID >= 0
 	c.epochs.Add(c.source.Segment, b)
 	if ended := c.ledger.Add(b); ended != nil && ended.State == txn.Aborted {
 		c.writer.aborts = ended.IndexEntry().Append(c.writer.aborts)

@@ -23,6 +23,10 @@ type Options struct {
 	Dir           string
 	DryRun        bool
 	IndexInterval int64
+	// StartSnapshot writes a producer snapshot at the first offset. After a clean
+	// shutdown, a broker that finds no snapshot at all assumes that there are no
+	// producers, and does not read the log to rebuild them.
+	StartSnapshot bool
 }
 
 // Result is what was copied, and what was not.
@@ -33,6 +37,8 @@ type Result struct {
 	Lost         bool
 	LostBytes    int64
 	LogEndOffset int64
+	// HasProducers says that the log has producer state for the broker to rebuild.
+	HasProducers bool
 }
 
 // Run salvages one partition. After an error there is no Dir.

@@ -39,7 +39,7 @@ func (s *segmentCheck) checkIndexes() {
 	}
 	if s.times.wrong.count > 0 {
 		s.addIndexFinding(s.times.wrong.finding(c.Partition, finding.TimeIndexMismatch, &files.times))
-	} else if s.log.Segment.Sealed() && files.times.usable() && files.times.Padding()+files.times.Ragged() == 0 && cutAtByTime < 0 {
+	} else if s.log.Segment.Sealed() && files.times.usable() && files.times.Padding()+files.times.Ragged() == 0 && cutAtByTime < 0 && !s.damaged {
 		s.checkLargestTime()
 	}
 	s.checkAborts()

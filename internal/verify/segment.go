@@ -116,12 +116,12 @@ func (s *segmentCheck) checkMaxTimestamp(b *walk.Batch) {
 
 func (s *segmentCheck) end(size int64) {
 	c, segment := s.partition, s.log.Segment
-	if s.future != nil {
-		c.add(*s.future)
-	}
 	if segment.Kind == format.KRaftSnapshotFile {
 		s.checkSnapshotFrame(size)
 		return
+	}
+	if s.future != nil {
+		c.add(*s.future)
 	}
 	if s.overflow != nil {
 		s.overflow.Message = "These offsets lie more than 2,147,483,647 above the file's name."
