@@ -38,8 +38,7 @@ func (s *Scanner) guessFrom(log *Log, from, stop int64) {
 			continue
 		}
 		s.pos += int64(found)
-		// Inside real batches, many places pass for an old message with a long
-		// value. Few of them are followed by another header.
+		// Looking for the next header is cheaper than a CRC over a false length.
 		size := format.ParseFrame(b[found:]).Size
 		if size > ownBatchLimit {
 			continue

@@ -38,9 +38,19 @@ type Records struct {
 }
 
 // Records starts a walk over the batch's records.
-func (p *Piece) Records() Records {
-	payload, err := p.Payload()
-	return Records{Intact: p.CRCValid, piece: p, rest: payload, floor: p.BaseOffset, err: err}
+func (p *Piece) Records() (records Records) {
+	records.Reset(p)
+	return records
+}
+
+// Reset starts over on another batch. For tiny batches it is much cheaper than Records.
+func (r *Records) Reset(p *Piece) {
+	if p.Magic >= 2 && p.Kind == Batch && p.Codec() == format.None {
+		r.rest, r.err = p.Bytes[format.HeaderSize:], nil
+	} else {
+		r.rest, r.err = p.Payload()
+	}
+	r.Intact, r.piece, r.seen, r.floor = p.CRCValid, p, 0, p.BaseOffset
 }
 
 // Next moves to the next record, and reports whether there is one.
@@ -71,6 +81,9 @@ func (r *Records) Next() bool {
 	r.seen++
 	return true
 }
+
+// Remaining counts the bytes of the records not yet read, decompressed.
+func (r *Records) Remaining() int { return len(r.rest) }
 
 // Err is what was wrong with the batch's records, once Next has returned false.
 func (r *Records) Err() error { return r.err }

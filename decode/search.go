@@ -169,11 +169,24 @@ func findHeader(b []byte, limit int) int {
 		if binary.BigEndian.Uint32(b[i+8:]) == 0 {
 			// No length is zero, so skip to where one could end.
 			i += leadingZeros(b[i+format.LogOverhead:])
-		} else if h, size, ok := parseHeader(b[i:]); ok && plausible(&h, size) {
+		} else if h, size, ok := parseHeader(b[i:]); ok && plausible(&h, size) && (h.Magic == 2 || mayAddUp(b[i:], h.Magic, size)) {
 			return i
 		}
 	}
 	return -1
+}
+
+// mayAddUp reports whether a v0 or v1 message's key and value fill its size, as
+// far as b shows. Inside real batches, many places pass for its header alone.
+func mayAddUp(b []byte, magic int8, size int64) bool {
+	pos := format.KeyLengthAt(magic)
+	for range 2 {
+		if pos+4 > min(size, int64(len(b))) {
+			return pos+4 <= size
+		}
+		pos += 4 + max(0, int64(int32(binary.BigEndian.Uint32(b[pos:]))))
+	}
+	return pos == size
 }
 
 // nextSound returns the position of the first sound batch that starts in [from, to).

@@ -5,11 +5,12 @@ package format
 // negative, so a caller can read several and check once. It is kept small
 // enough to be inlined, which encoding/binary's is not once it is wrapped.
 func uvarintAt(b []byte, i int) (value uint64, next int) {
-	for shift := uint(0); uint(i) < uint(len(b)) && shift < 64; shift += 7 {
-		c := b[i]
-		i++
-		value |= uint64(c&0x7f) << (shift & 63)
-		if c < 0x80 {
+	if uint(i) < uint(len(b)) && b[i] < 0x80 {
+		return uint64(b[i]), i + 1
+	}
+	for shift := 0; uint(i) < uint(len(b)) && shift < 64; shift += 7 {
+		value |= uint64(b[i]&0x7f) << (shift & 63)
+		if i++; b[i-1] < 0x80 {
 			return value, i
 		}
 	}

@@ -19,9 +19,18 @@ type Contents struct {
 // ErrTooLarge means that a file holds more than any index can.
 var ErrTooLarge = errors.New("holds over 1 GiB, far more than an index")
 
+const maxData, maxBlock = 1 << 30, 64 << 10
+
+// Reserve makes room for a Read of size bytes, so that it need not grow step by step.
+func (c *Contents) Reserve(size int64) {
+	const usualLargest = 10 << 20
+	if size > maxBlock {
+		c.Data = slices.Grow(c.Data[:0], int(min(size, usualLargest))+maxBlock)
+	}
+}
+
 // Read takes in an index, reusing the memory of c.Data.
 func (c *Contents) Read(r io.Reader, entrySize int) error {
-	const maxData, maxBlock = 1 << 30, 256 << 10
 	data := c.Data[:0]
 	*c = Contents{Data: data, EntrySize: entrySize}
 	for block := 4 << 10; ; block = min(2*block, maxBlock) {

@@ -35,8 +35,13 @@ func FuzzQuoting(f *testing.F) {
 		// Bytes beyond the text's length must make no difference.
 		roomy := append(bytes.Clone(text), bytes.Repeat([]byte("\xff\""), int(uint(spare)%100))...)[:len(text)]
 		quoted, isText := appendQuoted([]byte(" "), roomy)
+		portable := make([]byte, 6*len(text)+8)
+		read, written := escapeWords(portable, text)
+		portable = portable[:written+spell(portable[written:], text[read:])]
 		var back string
 		switch {
+		case isText && string(quoted) != ` "`+string(portable)+`"`:
+			t.Errorf("%q is quoted as %s here, and as %s on other processors", text, quoted, portable)
 		case isText != utf8.Valid(text):
 			t.Errorf("%q is taken for text: %v", text, isText)
 		case !isText && string(quoted) != " ":

@@ -136,7 +136,7 @@ func (w *logWorker) printRecords(piece *decode.Piece) (err error) {
 			w.lines = w.lines[:first]
 		}
 	}()
-	w.records = piece.Records()
+	w.records.Reset(piece)
 	for left := piece.Count; left > 0 && w.records.Next(); left-- {
 		start, offset := len(w.lines), w.records.Offset
 		if w.lines, err = w.text.Record(w.lines, &piece.Header, &w.records); err != nil {

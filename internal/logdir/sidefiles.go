@@ -49,6 +49,7 @@ func ReadIndex(path string, kind format.FileKind, contents *index.Contents) erro
 	// A running broker's indexes are 10 MiB of hole each, in every partition.
 	size := in.info.Size()
 	used := dataEnd(in.file, size)
+	contents.Reserve(used)
 	if err := contents.Read(io.NewSectionReader(in.file, 0, used), entrySize(kind)); err != nil {
 		return err
 	}

@@ -72,7 +72,7 @@ func (w *worker) Handle(i int, piece *decode.Piece) error {
 
 func (w *worker) handleRecords(source *Source, piece *decode.Piece, batchWaits bool) error {
 	r, filtered := &w.record, w.filtersRecords()
-	w.records = piece.Records()
+	w.records.Reset(piece)
 	*r = Record{Record: &w.records.Record, Batch: &piece.Extent}
 	decodes := w.Records && (source.Schema != "" || piece.Control())
 	for w.records.Next() {

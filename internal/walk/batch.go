@@ -61,6 +61,7 @@ func (b *Batch) Usable() bool {
 // summariser is the worker of Partitions.
 type summariser struct {
 	walk    *Partitions
+	records decode.Records
 	batches []Batch
 	marks   []Mark
 }
@@ -82,7 +83,9 @@ func (s *summariser) read(piece *decode.Piece, b *Batch) {
 	fingerprint, firstMark, control := s.walk.Fingerprint, len(s.marks), piece.Control()
 	earliest, latest := uint64(math.MaxUint64), int64(math.MinInt64)
 	b.Tombstones, b.LastRecord, b.FirstLatest, b.LastLatest = 0, -1, -1, -1
-	records := piece.Records()
+	records := &s.records
+	records.Reset(piece)
+	b.Read, b.Unpacked = records.Err() == nil, int32(records.Remaining())
 	for records.Next() {
 		// As unsigned, "no timestamp" is the greatest, and so never the earliest.
 		earliest = min(earliest, uint64(records.Timestamp))
@@ -105,8 +108,6 @@ func (s *summariser) read(piece *decode.Piece, b *Batch) {
 	if err := records.Err(); err != nil {
 		b.Err = err
 	}
-	payload, err := piece.Payload()
-	b.Read, b.Unpacked = err == nil, int32(len(payload))
 	b.Earliest, b.Latest = max(int64(earliest), format.NoTimestamp), max(latest, format.NoTimestamp)
 	if fingerprint != nil {
 		b.Marks = s.marks[firstMark:]
