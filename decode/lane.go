@@ -3,7 +3,11 @@ package decode
 import (
 	"context"
 	"errors"
+	"runtime"
+	"time"
 )
+
+const spinTime = 200 * time.Microsecond
 
 // errWrongGuess unwinds a Handle that flushed results from a wrong guess.
 var errWrongGuess = errors.New("the span did not start where it was guessed to")
@@ -33,8 +37,6 @@ func newLane(run *pipelineRun, ownLimit int64) *lane {
 
 func (l *lane) work() {
 	run := l.run
-	run.cores <- struct{}{}
-	defer func() { <-run.cores }()
 	for {
 		next, ok := run.deal()
 		if !ok {
@@ -70,9 +72,11 @@ func (l *lane) takeTurn() {
 	}
 	run, j := l.run, l.span.job
 	if !l.turnHasCome() {
-		<-run.cores
+		// The turn is usually close, and waking from sleep takes a fifth of a span.
+		for start := time.Now(); !l.turnHasCome() && time.Since(start) < spinTime; {
+			runtime.Gosched()
+		}
 		<-l.span.turn
-		run.cores <- struct{}{}
 	}
 	l.hasTurn = true
 	if l.span.first && run.ctx.Err() == nil {

@@ -90,8 +90,6 @@ type pipelineRun struct {
 	*Pipeline
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	// cores holds a token for each lane that is working rather than waiting.
-	cores    chan struct{}
 	large    largeBuffers
 	spanSize atomic.Int64
 
@@ -107,17 +105,15 @@ func (p *Pipeline) Run(ctx context.Context) error {
 	if jobs <= 0 {
 		jobs = runtime.GOMAXPROCS(0)
 	}
-	run := &pipelineRun{Pipeline: p, cores: make(chan struct{}, jobs), turn: make(chan struct{})}
+	run := &pipelineRun{Pipeline: p, turn: make(chan struct{})}
 	run.ctx, run.cancel = context.WithCancelCause(ctx)
 	defer run.cancel(nil)
 	run.spanSize.Store(firstSpan)
 	close(run.turn)
 
-	// Spare lanes keep the cores busy while others wait for their turn.
-	lanes := jobs + min(jobs-1, max(2, jobs/4)) + min(jobs-1, 1)
-	ownLimit := min(ownUnpackLimit, max(1<<20, p.limit()/int64(4*lanes)))
+	ownLimit := min(ownUnpackLimit, max(1<<20, p.limit()/int64(4*jobs)))
 	var group sync.WaitGroup
-	for range lanes {
+	for range jobs {
 		group.Go(func() { newLane(run, ownLimit).work() })
 	}
 	group.Wait()
