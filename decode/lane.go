@@ -132,10 +132,13 @@ func (l *lane) drain() error {
 	j, scanner := l.span.job, l.scanner
 	from := scanner.pos
 	var handleErr error
-	for handleErr == nil && scanner.Next() {
+	for asked := from; handleErr == nil && scanner.Next(); {
 		handleErr = l.worker.Handle(j.index, &scanner.piece)
-		if handleErr == nil && l.worker.Held() > heldLimit {
-			handleErr = l.flush()
+		// Asking after every tiny batch shows in a profile.
+		if handleErr == nil && scanner.pos-asked > 2<<10 {
+			if asked = scanner.pos; l.worker.Held() > heldLimit {
+				handleErr = l.flush()
+			}
 		}
 	}
 	if errors.Is(handleErr, errWrongGuess) {

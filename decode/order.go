@@ -24,15 +24,18 @@ type lookahead struct {
 	scratch [format.HeaderSize]byte
 }
 
+// followsDirectly is the usual case of plainlyInOrder, small enough to be inlined.
+func (s *Scanner) followsDirectly() bool {
+	return s.piece.BaseOffset == s.last+1 && (s.log.Next == 0 || s.piece.LastOffset < s.log.Next)
+}
+
 func (s *Scanner) plainlyInOrder() bool {
 	p := &s.piece
 	switch {
-	case s.options.Literal:
+	case s.options.Literal || s.followsDirectly():
 		return true
 	case p.BaseOffset <= s.last || s.log.Next > 0 && p.LastOffset >= s.log.Next:
 		return false
-	case p.BaseOffset == s.last+1:
-		return true
 	case s.scan == nil && s.pos == s.guess.pos:
 		// Whether a gap precedes the guessed batch is learnt only later.
 		s.guess.base, s.guess.survivesGap = p.BaseOffset, s.followedInOrder()

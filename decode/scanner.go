@@ -113,7 +113,7 @@ func (s *Scanner) Next() bool {
 	if s.pos >= s.stop {
 		return false
 	}
-	if !s.loadPlain() || !s.plainlyInOrder() {
+	if !s.loadPlain() || !s.followsDirectly() && !s.plainlyInOrder() {
 		return s.scan != nil && s.nextCarefully()
 	}
 	s.acceptInOrder()
@@ -160,7 +160,7 @@ func (s *Scanner) loadPlain() bool {
 		}
 	}
 	s.setBatch(b[:frame.Size])
-	return s.piece.CRCValid && !src.touchesBadSector(s.pos, s.pos+frame.Size)
+	return s.piece.CRCValid && (len(src.badSectors) == 0 || !src.touchesBadSector(s.pos, s.pos+frame.Size))
 }
 
 func (s *Scanner) setBatch(b []byte) {

@@ -21,17 +21,23 @@ type EpochRun struct {
 }
 
 // Epochs follows the batches' leader epochs, which the CRC does not cover.
-type Epochs struct{ runs []EpochRun }
+type Epochs struct {
+	runs []EpochRun
+	// current is the last of runs.
+	current *EpochRun
+}
 
 // Add takes the next usable batch.
 func (e *Epochs) Add(segment *logdir.Segment, b *walk.Batch) {
-	if b.LeaderEpoch == -1 {
-		return
-	}
-	if len(e.runs) == 0 || e.runs[len(e.runs)-1].Epoch != b.LeaderEpoch {
+	run := e.current
+	if run == nil || run.Epoch != b.LeaderEpoch {
+		if b.LeaderEpoch == -1 {
+			return
+		}
 		e.runs = append(e.runs, EpochRun{Epoch: b.LeaderEpoch, Segment: segment, Position: b.Position, Length: b.Size, FirstOffset: b.BaseOffset})
+		run = &e.runs[len(e.runs)-1]
+		e.current = run
 	}
-	run := &e.runs[len(e.runs)-1]
 	run.LastBase, run.LastOffset = b.BaseOffset, b.LastOffset
 	run.Batches++
 }

@@ -48,7 +48,14 @@ func (c *offsetIndexCheck) reject(slot int, problem string) {
 	})
 }
 
+// add is small enough to be inlined, since most batches have no entry.
 func (c *offsetIndexCheck) add(b *walk.Batch) {
+	if c.key <= b.Position || c.waiting {
+		c.judge(b)
+	}
+}
+
+func (c *offsetIndexCheck) judge(b *walk.Batch) {
 	for ; c.key <= b.Position && c.unfinished(); c.advance() {
 		offset := c.entry(c.slot).Offset
 		switch {

@@ -62,7 +62,9 @@ func (s *segmentCheck) skip(b *walk.Batch) {
 func (s *segmentCheck) add(b *walk.Batch) {
 	s.offsets.add(b)
 	s.times.add(b)
-	s.aborts.reach(b)
+	if s.aborts.unfinished() {
+		s.aborts.reach(b)
+	}
 	if b.Position == 0 {
 		s.firstControl = b.ControlType
 	}

@@ -41,11 +41,17 @@ func (c *timeIndexCheck) reject(problem string) {
 }
 
 func (c *timeIndexCheck) add(b *walk.Batch) {
-	for ; c.key <= b.LastOffset && c.unfinished(); c.advance() {
-		c.judge(b)
+	if c.key <= b.LastOffset || c.afterDamage {
+		c.judgeUpTo(b)
 	}
 	if b.MaxTimestamp > c.largest {
 		c.largest, c.largestAt = b.MaxTimestamp, b.LastOffset
+	}
+}
+
+func (c *timeIndexCheck) judgeUpTo(b *walk.Batch) {
+	for ; c.key <= b.LastOffset && c.unfinished(); c.advance() {
+		c.judge(b)
 	}
 	c.afterDamage = false
 }
