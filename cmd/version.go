@@ -8,11 +8,10 @@ import (
 	"kseg/decode/schema"
 )
 
-// A release build sets these with -ldflags.
-var version, commit string
+// Version is kseg's. A release build may set it, and sets commit, with -ldflags.
+var Version = "0.1.0"
 
-// baseVersion is what a build from a clone calls itself.
-const baseVersion = "0.1.0"
+var commit string
 
 func versionLine() string {
 	revision, modified := "", false
@@ -28,5 +27,5 @@ func versionLine() string {
 		revision += "-modified"
 	}
 	return fmt.Sprintf("kseg %s (commit %s; knows the records of Kafka %s)",
-		cmp.Or(version, baseVersion), cmp.Or(commit, revision, "unknown"), schema.KafkaRelease())
+		Version, cmp.Or(commit, revision, "unknown"), schema.KafkaRelease())
 }

@@ -88,8 +88,8 @@ type span struct {
 // pipelineRun deals out spans, and holds what its lanes share.
 type pipelineRun struct {
 	*Pipeline
-	ctx    context.Context
-	cancel context.CancelCauseFunc
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
 	large    largeBuffers
 	spanSize atomic.Int64
 

@@ -260,3 +260,12 @@ func TestRemoteLogRecordsFollowTheirLayout(t *testing.T) {
 		`"eventTimestampMs":2986284933653383396,"remotePartitionDeleteState":2}}`)
 	same(t, "errors", column(records, "decodeError"), make([]string, 8))
 }
+
+// Kafka 4.3.1 does the same, and cuts the three bytes off the file as well.
+func TestARaggedIndexFailsOnlyTheSanityCheck(t *testing.T) {
+	index := filepath.Join(copyOf(t, small), "00000000000000000000.index")
+	want := kseg("--files", index).stdout
+	edit(t, index, func(b []byte) []byte { return append(b, 1, 2, 3) })
+	same(t, "the dump", kseg("--files", index).stdout, want)
+	same(t, "the sanity check", kseg("--files", index, "--index-sanity-check").exit, 1)
+}

@@ -1,0 +1,81 @@
+//go:build !race
+
+package clitest
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+	"testing"
+
+	"kseg/cmd"
+	"kseg/format"
+	"kseg/internal/logtest"
+)
+
+func commandLine(command, log string) []string {
+	return strings.Fields("kseg " + strings.ReplaceAll(command, "LOG", log))
+}
+
+func TestNothingIsAllocatedForARecord(t *testing.T) {
+	for codec := format.None; codec <= format.Zstd; codec++ {
+		var logs [2]string
+		var records [2]int64
+		for i, size := range []int64{256 << 10, 2 << 20} {
+			orders, dir := &logtest.Orders{Codec: codec, PerBatch: 10}, t.TempDir()
+			check(t, logtest.WriteOrders(dir, orders, size))
+			logs[i], records[i] = logtest.Path(dir, 0, ".log"), orders.Next
+		}
+		for _, command := range []string{
+			"verify LOG", "dump LOG", "dump -r LOG", "dump -r --batches -o json LOG", "dump --key none LOG", "dump-log --print-data-log --files LOG",
+			"stats LOG", "txn --producers LOG", "diff LOG LOG", "salvage --dry-run LOG",
+		} {
+			var allocations [2]int64
+			for i, log := range logs {
+				var before, after runtime.MemStats
+				runtime.ReadMemStats(&before)
+				same(t, command, cmd.Run(t.Context(), commandLine(command, log), cmd.Streams{Out: io.Discard, Err: io.Discard}), 0)
+				runtime.ReadMemStats(&after)
+				allocations[i] = int64(after.Mallocs - before.Mallocs)
+			}
+			// Buffers grow for a while, and each span has a channel. One allocation a batch would be 0.1.
+			if each := float64(allocations[1]-allocations[0]) / float64(records[1]-records[0]); each > 0.05 {
+				t.Errorf("%s, %v: %.3f allocations a record", command, codec, each)
+			}
+		}
+	}
+}
+
+func TestLookUpsDoNotReadTheLog(t *testing.T) {
+	bytesRead := func() int64 {
+		counters, err := os.ReadFile("/proc/self/io")
+		if err != nil {
+			t.Skip("this system does not count the bytes that a process reads")
+		}
+		n, err := strconv.ParseInt(string(regexp.MustCompile(`rchar: (\d+)`).FindSubmatch(counters)[1]), 10, 64)
+		check(t, err)
+		return n
+	}
+	dir, orders := filepath.Join(t.TempDir(), "orders-0"), &logtest.Orders{PerBatch: 70}
+	check(t, logtest.WriteOrders(dir, orders, 24<<20))
+	check(t, logtest.WriteOrders(dir, orders, 24<<20))
+	within := func(most int64, command, want string) {
+		before := bytesRead()
+		rows := jsonOf(t, 0, "location record", commandLine(command, dir)[1:]...)
+		if read := bytesRead() - before; read > most || rows[0].text("offset") != want {
+			t.Errorf("%s: read %d bytes, for offset %s", command, read, rows[0]["offset"])
+		}
+	}
+	last := strconv.FormatInt(orders.Next-1, 10)
+	within(1<<20, "find --offset 150000 LOG", "150000")
+	within(1<<20, "find --time 1790000150000 LOG", "150000")
+	within(2<<20, "dump -r --from-offset 150000 --to-offset 150001 --jobs 2 LOG", "150000")
+	within(2<<20, "dump -r --from-time 1790000150000 -n 1 --jobs 2 LOG", "150000")
+	within(1<<20, "dump -r --tail 1 LOG", last)
+	remove(t, dir, "*index")
+	within(20<<20, "dump -r --tail 1 LOG", last)
+}

@@ -1,0 +1,154 @@
+package clitest
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"kseg/internal/logtest"
+)
+
+func TestSalvageRebuildsTheBrokersOwnFiles(t *testing.T) {
+	for _, original := range glob(t, corpus, "kafka-4.3", "*-[0-9]") {
+		name, interval := filepath.Base(original), "512"
+		if name == "customers-0" {
+			continue
+		}
+		if strings.HasPrefix(name, "__") {
+			interval = "4096"
+		}
+		input, to := copyOf(t, "kafka-4.3/"+name), filepath.Join(t.TempDir(), name)
+		remove(t, input, "*index")
+		same(t, name+": findings", len(jsonOf(t, 0, "finding", "salvage", input, "--to", to, "--index-interval-bytes", interval)), 0)
+		want, got := contents(t, original), contents(t, to)
+		maps.DeleteFunc(want, func(file, _ string) bool {
+			return strings.HasSuffix(file, ".snapshot") || strings.HasSuffix(file, ".deleted")
+		})
+		if name == "trimmed-0" || name == "empty-0" {
+			// The broker's entry starts at the log start offset, or has no batch.
+			delete(want, "/leader-epoch-checkpoint")
+			delete(got, "/leader-epoch-checkpoint")
+		}
+		same(t, name, got, want)
+	}
+}
+
+func TestSalvageKeepsEverySparedBatch(t *testing.T) {
+	partitions, scratch := livePartitions(t), t.TempDir()
+	logtest.Check(t, func(t *rapid.T, r *rand.Rand) {
+		original := partitions[r.IntN(len(partitions))]
+		remove(t, scratch, "*")
+		input, to := copyTree(t, original, filepath.Join(scratch, filepath.Base(original))), filepath.Join(scratch, "new")
+		spared := map[string][]string{}
+		for _, log := range glob(t, input, "*.log") {
+			data, batches := read(t, log), jsonOf(t, 0, "batch", "dump", log)
+			wreck := logtest.NewWreck(data)
+			for range r.IntN(3) {
+				wreck.Damage(r)
+			}
+			write(t, log, wreck.Bytes)
+			for _, batch := range batches {
+				from, until := batch.int("position"), batch.int("position")+batch.int("size")
+				if _, untouched := wreck.Spared(from, until); untouched {
+					spared[filepath.Base(log)] = append(spared[filepath.Base(log)], string(data[from:until]))
+				}
+			}
+		}
+		before := contents(t, input)
+		result := kseg("salvage", input, "--to", to)
+		same(t, "the input", contents(t, input), before)
+		if result.exit == 2 && len(spared) == 0 {
+			return
+		}
+		if verified := kseg("verify", "--now", now, to); result.exit > 1 || verified.exit != 0 {
+			t.Fatalf("%v\n%v", result, verified)
+		}
+		for name, batches := range spared {
+			rest := string(read(t, filepath.Join(to, name)))
+			for i, batch := range batches {
+				var kept bool
+				if _, rest, kept = strings.Cut(rest, batch); !kept {
+					t.Fatalf("spared batch %d of %s is not there, in order\n%v", i, name, result)
+				}
+			}
+		}
+	})
+}
+
+func TestSalvageDropsOnlyWhatIsAtFault(t *testing.T) {
+	clean := read(t, logtest.Path(filepath.Join(corpus, small), 0, ".log"))
+	without := slices.Concat(clean[:766], clean[989:])
+	epoch := scene{t, copyOf(t, small)}
+	epoch.flip(0, ".log", 779)
+	for input, want := range map[string][]byte{
+		damaged + "/base-offset": without, damaged + "/wrong-crc": without, damaged + "/huge-length": without, epoch.dir: without,
+		damaged + "/torn-tail": clean[:4425], damaged + "/index-offset": clean, damaged + "/snapshot-crc": clean,
+	} {
+		to, exit := filepath.Join(t.TempDir(), "a", "orders-1"), min(1, len(clean)-len(want))
+		rehearsal := jsonOf(t, exit, "finding summary", "salvage", input, "--to", to, "--dry-run", "--max-batch-bytes", "700")
+		same(t, "what a dry run leaves", glob(t, to, "../../*"), nil)
+		rows := jsonOf(t, exit, "finding summary", "salvage", input, "--to", to, "--max-batch-bytes", "700")
+		same(t, input, read(t, logtest.Path(to, 0, ".log")), want)
+		same(t, "the dry run's report", column(rehearsal, "code position length bytes"), column(rows, "code position length bytes"))
+		same(t, "bytes lost", rows[len(rows)-1].int("lostBytes"), int64(len(clean)-len(want)))
+		same(t, "epochs", string(read(t, to+"/leader-epoch-checkpoint")), "0\n1\n0 0\n")
+	}
+}
+
+func TestSalvageSplitsWhatAnIndexCannotHold(t *testing.T) {
+	input, to := t.TempDir(), filepath.Join(t.TempDir(), "new")
+	check(t, logtest.WriteBatches(input, 0, logtest.Simple(2, 0, "v"), logtest.Simple(2, math.MaxInt32, "v"), logtest.Simple(2, math.MaxInt32+1, "v")))
+	jsonOf(t, 0, "", "salvage", input, "--to", to)
+	same(t, "logs", glob(t, to, "*.log"), []string{logtest.Path(to, 0, ".log"), logtest.Path(to, math.MaxInt32+1, ".log")})
+}
+
+func TestSalvageRefusesAPlaceThatWouldDoHarm(t *testing.T) {
+	input, elsewhere := copyWithContext(t, small), t.TempDir()
+	check(t, os.Symlink(input, elsewhere+"/link"))
+	check(t, os.Symlink("nowhere", elsewhere+"/dangling"))
+	before := contents(t, filepath.Dir(input))
+	for to, why := range map[string]string{
+		elsewhere: "already exists", elsewhere + "/dangling/": "already exists", input + "/new": "inside the input", elsewhere + "/link/a/b": "inside the input",
+		input + "-rescued": "log directory", elsewhere + "/link/../new-0": "log directory", elsewhere + "/none/../link/x": "does not exist",
+	} {
+		r := kseg("salvage", input, "--to", to)
+		same(t, to, r.exit, 2)
+		contains(t, r.stderr, why)
+	}
+	same(t, "the log directory", contents(t, filepath.Dir(input)), before)
+	same(t, "new folders", slices.Concat(glob(t, input+"-*"), glob(t, input, "../new*"), glob(t, input, "../.kseg*")), nil)
+}
+
+func TestSalvageKeepsModesAndTimes(t *testing.T) {
+	input, to := copyOf(t, payments), filepath.Join(t.TempDir(), "new")
+	for i, path := range glob(t, input, "*") {
+		modified := time.Date(2020, 1, 1+i, 0, 0, 0, 0, time.UTC)
+		check(t, os.Chmod(path, 0o640|os.FileMode(i%2*4)))
+		check(t, os.Chtimes(path, modified, modified))
+	}
+	contains(t, kseg("salvage", input, "--to", to).stderr, "--start-snapshot")
+	for _, path := range glob(t, to, "*") {
+		got, err := os.Stat(path)
+		check(t, err)
+		want, err := os.Stat(filepath.Join(input, got.Name()))
+		check(t, err)
+		same(t, path, fmt.Sprint(got.Mode(), got.ModTime()), fmt.Sprint(want.Mode(), want.ModTime()))
+	}
+}
+
+func TestSalvageCanSeedProducerState(t *testing.T) {
+	to := filepath.Join(t.TempDir(), "new")
+	same(t, "warnings", kseg("salvage", filepath.Join(corpus, payments), "--to", to, "--start-snapshot").stderr, "")
+	// Kafka 4.3.1 takes these bytes for a snapshot of no producers.
+	same(t, "the snapshot", read(t, logtest.Path(to, 0, ".snapshot")), []byte("\x00\x01\x48\x67\x4b\xc7\x00\x00\x00\x00"))
+	same(t, "snapshots", len(glob(t, to, "*.snapshot")), 1)
+}
