@@ -29,3 +29,5 @@ linters:
 formatters:
   enable:
     - gofmt
+issues:
+  max-same-issues: 0

@@ -80,7 +80,7 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 type app struct {
 	Streams
 	common commonFlags
-	// printer is nil until the flags are known.
+	// printer is replaced once the flags are known.
 	printer *output.Printer
 	// found says that the answer is damage, divergence or "not found".
 	found       bool
@@ -89,12 +89,15 @@ type app struct {
 }
 
 func (a *app) run(ctx context.Context, args []string) int {
+	a.printer = output.NewPrinter(a.Out, a.Err, false, 0)
 	if dropInArgs, isDropIn := asDropIn(args); isDropIn {
-		a.printer = output.NewPrinter(a.Out, a.Err, false, 0)
 		code, err := dumplog.Run(ctx, dropInArgs, a.printer, dumplog.Host{Help: a.dumpLogHelp, Version: versionLine, Similar: similarNames})
 		return max(code, a.finish(ctx, err))
 	}
 	root := a.rootCommand()
+	root.SetIn(a.In)
+	root.SetOut(a.printer)
+	root.SetErr(a.Err)
 	root.SetArgs(append([]string{}, args[1:]...))
 	return a.finish(ctx, root.ExecuteContext(ctx))
 }
@@ -115,9 +118,6 @@ func asDropIn(args []string) ([]string, bool) {
 }
 
 func (a *app) finish(ctx context.Context, err error) int {
-	if a.printer == nil {
-		a.printer = output.NewPrinter(a.Out, a.Err, false, 0)
-	}
 	a.printer.StopProgress()
 	if flushErr := a.printer.Flush(); err == nil {
 		err = flushErr

@@ -2,7 +2,6 @@ package cmd
 
 import (
 	"fmt"
-	"os"
 	"runtime"
 	"strings"
 
@@ -20,7 +19,7 @@ type commonFlags struct {
 
 // Root is the tree of commands, for making man pages and completions.
 func Root() *cobra.Command {
-	return (&app{Streams: Streams{os.Stdin, os.Stdout, os.Stderr}}).rootCommand()
+	return new(app).rootCommand()
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -44,15 +43,11 @@ Exit code 0 means nothing is wrong; 1 damage, divergence or not found; and
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 		RunE:               noCommand,
 	}
-	root.SetIn(a.In)
-	root.SetOut(a.Out)
-	root.SetErr(a.Err)
 	root.SetVersionTemplate("{{.Version}}\n")
 	root.SetFlagErrorFunc(explainFlagError)
 	root.Flags().Bool("version", false, "print the version")
-	cobra.AddTemplateFunc("wrapped", func(flags *pflag.FlagSet) string { return flags.FlagUsagesWrapped(80) })
 	root.SetUsageTemplate(strings.NewReplacer(
-		".LocalFlags.FlagUsages", "wrapped .LocalFlags", ".InheritedFlags.FlagUsages", "wrapped .InheritedFlags").Replace(root.UsageTemplate()))
+		".LocalFlags.FlagUsages", ".LocalFlags.FlagUsagesWrapped 80").Replace(root.UsageTemplate()))
 
 	for _, command := range []*cobra.Command{
 		a.dumpCommand(), a.verifyCommand(), a.findCommand(), a.explainCommand(),

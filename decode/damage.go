@@ -158,7 +158,7 @@ func (s *Scanner) readBadBatch() bool {
 }
 
 func (s *Scanner) magicChanged(stored int8, end int64) bool {
-	for magic := int8(0); magic <= 2; magic++ {
+	for magic := range int8(3) {
 		if magic != stored && s.scan.search.crcHoldsAs(magic, s.pos, end) {
 			return true
 		}

@@ -50,7 +50,7 @@ func isBatchAt(position int64) func(decode.Extent) bool {
 }
 
 func TestDamageIsClassified(t *testing.T) {
-	for magic := int8(0); magic <= 2; magic++ {
+	for magic := range int8(3) {
 		log := counting(magic, 6)
 		size := int(log.Starts[1])
 		second := func(at int, with ...byte) []byte {
@@ -97,7 +97,7 @@ func TestAPayloadIsNotTakenForTheLog(t *testing.T) {
 		"wrong length":  func(b []byte) []byte { b[8] = 0x70; return b },
 		"zeroed header": func(b []byte) []byte { clear(b[:22]); return b },
 	}
-	for magic := int8(0); magic <= 2; magic++ {
+	for magic := range int8(3) {
 		for _, innerOffset := range []int64{0, 10, 11, 12, 5000} {
 			for _, around := range []string{"", "some bytes"} {
 				inner := logtest.NewLog(logtest.Simple(2, innerOffset, "inner"), logtest.Simple(2, innerOffset+1, "inner"))

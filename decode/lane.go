@@ -151,8 +151,9 @@ func (l *lane) drain() error {
 	j.scan.trail = scanner.trail
 	j.reached.Store(scanner.pos)
 	if errors.Is(handleErr, ErrSkipLog) || j.scan.err != nil {
+		// Done is told of the scan's error.
 		j.reached.Store(skipped)
-		return nil
+		handleErr = nil
 	}
 	return handleErr
 }

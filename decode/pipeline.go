@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 )
 
-// ErrSkipLog, from a Worker's Handle, ends the current log without an error.
+// ErrSkipLog is for a Worker's Handle to return. It ends the current log without an error.
 var ErrSkipLog = errors.New("skip the rest of this log")
 
 // Worker turns pieces into results. A Pipeline makes several and calls each

@@ -19,8 +19,8 @@ type column struct {
 	hidden bool
 }
 
-// fitColumns hides columns until the rest fit in room, and returns the room that is left.
-func fitColumns(columns []column, room int) int {
+// fitColumns hides columns until the rest fit in room.
+func fitColumns(columns []column, room int) {
 	room += columnGap
 	for i := range columns {
 		columns[i].width = max(columns[i].width, len(columns[i].title))
@@ -35,7 +35,6 @@ func fitColumns(columns []column, room int) int {
 			room -= c.width + columnGap
 		}
 	}
-	return room
 }
 
 var spaces = strings.Repeat(" ", 256)

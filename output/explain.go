@@ -101,7 +101,7 @@ func (t *hexTable) field(f *explain.Field) {
 	if t.style.width < unlimitedWidth {
 		lines = min(lines, hexLines)
 	}
-	for i := 0; i < max(lines, len(meanings)); i++ {
+	for i := range max(lines, len(meanings)) {
 		pointer, position, bar, hex, name, meaning := " ", "", " ", "", "", ""
 		if from := f.Position + int64(i*hexPerLine); i < lines {
 			part := f.Bytes[i*hexPerLine : min(len(f.Bytes), (i+1)*hexPerLine)]

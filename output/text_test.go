@@ -16,6 +16,7 @@ import (
 )
 
 func addTexts(f *testing.F) {
+	f.Helper()
 	r := rand.New(rand.NewPCG(1, 1))
 	alphabet := []string{`"`, `\`, "\n", "\x00", "\x1b", "\x7f", " ", "!", "#", "é", "日", "\u202e", "\u0085", "😀", "word", strings.Repeat("x", 31)}
 	for size := range 150 {

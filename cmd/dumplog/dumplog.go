@@ -178,10 +178,10 @@ func (d *dump) snapshot(path string) error {
 		return unreadable(path, err)
 	case crc != nil:
 		d.out.Aside(fmt.Sprintf("Snapshot is corrupt (CRC is no longer valid). Stored crc: %d. Computed crc: %d\n", crc.Stored, crc.Computed))
-		return nil
+		producers = nil
 	case corrupt != nil:
 		d.out.Aside(fmt.Sprintf("Snapshot failed schema validation: %v\n", corrupt))
-		return nil
+		producers = nil
 	}
 	var lines []byte
 	for _, producer := range producers {

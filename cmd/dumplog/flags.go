@@ -106,8 +106,8 @@ func unknownFlag(name string, similar func(string, []string) []string) error {
 	for _, flag := range Flags {
 		names = append(names, flag.Name)
 	}
-	if close := similar(name, names); len(close) > 0 {
-		return fmt.Errorf("%s is not a recognized option; did you mean --%s?", name, strings.Join(close, " or --"))
+	if near := similar(name, names); len(near) > 0 {
+		return fmt.Errorf("%s is not a recognized option; did you mean --%s?", name, strings.Join(near, " or --"))
 	}
 	return fmt.Errorf("%s is not a recognized option; --help lists them", name)
 }

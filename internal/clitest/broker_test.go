@@ -36,21 +36,21 @@ func TestOffsetsAreTheBrokers(t *testing.T) {
 }
 
 // spoilers each leave a partition with indexes that must not change an answer.
-var spoilers = map[string]func(t *testing.T, dir string){
-	"whole":           func(*testing.T, string) {},
-	"no indexes":      func(t *testing.T, dir string) { remove(t, dir, "*index") },
-	"no offset index": func(t *testing.T, dir string) { remove(t, dir, "*.index") },
-	"padded": func(t *testing.T, dir string) {
+var spoilers = map[string]func(t tester, dir string){
+	"whole":           func(tester, string) {},
+	"no indexes":      func(t tester, dir string) { remove(t, dir, "*index") },
+	"no offset index": func(t tester, dir string) { remove(t, dir, "*.index") },
+	"padded": func(t tester, dir string) {
 		for _, path := range glob(t, dir, "*.*index") {
 			edit(t, path, func(b []byte) []byte { return append(b, make([]byte, 34*24*10)...) })
 		}
 	},
-	"short time index": func(t *testing.T, dir string) {
+	"short time index": func(t tester, dir string) {
 		for _, path := range glob(t, dir, "*.timeindex") {
 			edit(t, path, func(b []byte) []byte { return b[:len(b)/24*12] })
 		}
 	},
-	"positions of the next entry": func(t *testing.T, dir string) {
+	"positions of the next entry": func(t tester, dir string) {
 		for _, path := range glob(t, dir, "*.index") {
 			edit(t, path, func(b []byte) []byte {
 				for i := 0; i+16 <= len(b); i += 8 {
@@ -60,7 +60,7 @@ var spoilers = map[string]func(t *testing.T, dir string){
 			})
 		}
 	},
-	"nonsense": func(t *testing.T, dir string) {
+	"nonsense": func(t tester, dir string) {
 		for _, path := range glob(t, dir, "*index") {
 			edit(t, path, func(b []byte) []byte { slices.Reverse(b); return b })
 		}

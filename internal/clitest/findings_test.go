@@ -32,8 +32,8 @@ func (s scene) flip(base int64, extension string, position int) {
 	s.edit(base, extension, func(b []byte) []byte { b[position] ^= 1; return b })
 }
 
-func (s scene) pad(base int64, extension string) {
-	s.edit(base, extension, func(b []byte) []byte { return append(b, make([]byte, 4080)...) })
+func (s scene) pad(extension string) {
+	s.edit(0, extension, func(b []byte) []byte { return append(b, make([]byte, 4080)...) })
 }
 
 func (s scene) cut(base int64, extension string, bytes int) {
@@ -109,9 +109,9 @@ var logCases = []findingCase{
 	{name: "torn", partition: small, damage: func(s scene) { s.cut(0, ".log", 20) }, want: wanting("error torn-tail 4425 548 35 39")},
 	{name: "cut at a batch", partition: small, damage: func(s scene) { s.cut(0, ".log", 568) }, want: wanting("error log-cut-short 4425 0 35 39")},
 	{name: "closed log emptied", partition: rolled, damage: func(s scene) { write(s, s.path(126, ".log"), nil) }, want: wanting("error log-cut-short 0 0 126 249")},
-	{name: "zero tail, closed", partition: rolled, damage: func(s scene) { s.crashed(); s.pad(0, ".log") }, want: wanting("error zero-padding")},
-	{name: "zero tail, clean", partition: small, damage: func(s scene) { s.pad(0, ".log") }, want: wanting("error zero-padding 4993 4080 null null")},
-	{name: "zero tail, crashed", partition: small, want: wanting("note zero-padding"), damage: func(s scene) { s.crashed(); s.pad(0, ".log") }},
+	{name: "zero tail, closed", partition: rolled, damage: func(s scene) { s.crashed(); s.pad(".log") }, want: wanting("error zero-padding")},
+	{name: "zero tail, clean", partition: small, damage: func(s scene) { s.pad(".log") }, want: wanting("error zero-padding 4993 4080 null null")},
+	{name: "zero tail, crashed", partition: small, want: wanting("note zero-padding"), damage: func(s scene) { s.crashed(); s.pad(".log") }},
 	{name: "count", partition: small, want: wanting("error bad-records 766 223 7 8"), damage: func(s scene) { s.reseal(func(b []byte) { b[57] = 0x77 }) }},
 	{name: "count, quick", partition: small, command: []string{"verify", "--quick"}, damage: func(s scene) { s.reseal(func(b []byte) { b[60] = 1 }) }},
 	{name: "offset delta", partition: small, want: wanting("error bad-records 766 223 7 8"), damage: func(s scene) { s.reseal(func(b []byte) { b[65] = 8 }) }},
@@ -164,7 +164,7 @@ var indexCases = []findingCase{
 	{name: "ragged", partition: small, damage: func(s scene) { s.cut(0, ".index", 3) }, want: wanting("error index-ragged 40 5 null null")},
 	{name: "time", partition: small, damage: func(s scene) { s.flip(0, ".timeindex", 19) }, want: wanting("error timeindex-mismatch 12 12 12 12")},
 	{name: "time index short", partition: rolled, damage: func(s scene) { s.cut(0, ".timeindex", 12) }, want: wanting("error timeindex-short")},
-	{name: "time index padded", partition: rolled, damage: func(s scene) { s.crashed(); s.pad(0, ".timeindex") }, want: wanting("error zero-padding")},
+	{name: "time index padded", partition: rolled, damage: func(s scene) { s.crashed(); s.pad(".timeindex") }, want: wanting("error zero-padding")},
 	{name: "largest timestamp 0", partition: small, damage: func(s scene) {
 		s.replace(logtest.Batch{Magic: 2, Records: []logtest.Record{{}}})
 		same(s, "the time index", read(s, s.path(0, ".timeindex")), make([]byte, 12))

@@ -92,7 +92,7 @@ func (b *fakeBroker) truncate() {
 func startBroker(t *testing.T, allocation int64, rolls bool) (dir string) {
 	t.Helper()
 	b := &fakeBroker{t: t, dir: filepath.Join(t.TempDir(), "orders-0"), orders: logtest.Orders{PerBatch: 20}, allocation: allocation}
-	write(t, b.dir+"/../meta.properties", nil)
+	write(t, filepath.Join(b.dir, "../meta.properties"), nil)
 	check(t, os.Mkdir(b.dir, 0o755))
 	b.roll()
 	b.append()

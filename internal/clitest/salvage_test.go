@@ -99,7 +99,7 @@ func TestSalvageDropsOnlyWhatIsAtFault(t *testing.T) {
 		rows := jsonOf(t, exit, "finding summary", "salvage", input, "--to", to, "--max-batch-bytes", "700")
 		same(t, input, read(t, logtest.Path(to, 0, ".log")), want)
 		same(t, "the dry run's report", column(rehearsal, "code position length bytes"), column(rows, "code position length bytes"))
-		same(t, "bytes lost", rows[len(rows)-1].int("lostBytes"), int64(len(clean)-len(want)))
+		same(t, "bytes lost", rows[len(rows)-1].int("lostBytes"), int64(len(read(t, logtest.Path(input, 0, ".log")))-len(want)))
 		same(t, "epochs", string(read(t, to+"/leader-epoch-checkpoint")), "0\n1\n0 0\n")
 	}
 }

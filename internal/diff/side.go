@@ -20,6 +20,10 @@ func fingerprint(batch *format.Header, record format.Record) uint64 {
 	if batch.Control() {
 		sum = mix(sum, uint64(batch.ProducerID)^1<<62)
 	}
+	// An old message has no headers, as opposed to null ones.
+	if len(record.Headers) == 0 {
+		record.Headers = nil
+	}
 	for _, part := range [...][]byte{record.Key, record.Value, record.Headers} {
 		switch {
 		case len(part) > 0:

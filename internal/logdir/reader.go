@@ -22,8 +22,8 @@ type Reader struct {
 }
 
 // Open opens the log. Its errors do not name the file: see InputError.
-func (s *Segment) Open() (*Reader, error) {
-	in, err := &input{}, error(nil)
+func (s *Segment) Open() (_ *Reader, err error) {
+	in := &input{}
 	if s.input != nil {
 		err = in.readAsStream(s.input)
 	} else {

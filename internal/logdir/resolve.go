@@ -100,18 +100,18 @@ func (r *resolver) addStdin() error {
 
 // descend takes in a directory and those below it. Real paths keep a loop of
 // symbolic links from being followed twice.
-func (r *resolver) descend(dir, real string, contents listing) {
-	r.visited[real] = true
+func (r *resolver) descend(dir, resolved string, contents listing) {
+	r.visited[resolved] = true
 	if contents.holdsSegments() {
-		p := r.partitionAt(dir, real)
+		p := r.partitionAt(dir, resolved)
 		assemble(p, contents.files)
 		r.Partitions = append(r.Partitions, p)
 		if p.Topic != "" {
 			return
 		}
 	}
-	logDir := r.logDir(dir, real)
-	children := r.children(dir, real, contents, logDir)
+	logDir := r.logDir(dir, resolved)
+	children := r.children(dir, resolved, contents, logDir)
 	holdsPartitions := slices.ContainsFunc(children, func(c child) bool { return c.named && c.contents.holdsSegments() })
 	if logDir.Marked || holdsPartitions {
 		logDir.survey(contents)
@@ -119,9 +119,9 @@ func (r *resolver) descend(dir, real string, contents listing) {
 	}
 	for _, c := range children {
 		switch {
-		case r.visited[c.real]:
+		case r.visited[c.resolved]:
 		case c.err == nil:
-			r.descend(c.path, c.real, c.contents)
+			r.descend(c.path, c.resolved, c.contents)
 		case !Vanished(c.path, c.err):
 			r.Failures = append(r.Failures, InputError(c.path, c.err))
 		}
@@ -129,28 +129,28 @@ func (r *resolver) descend(dir, real string, contents listing) {
 }
 
 type child struct {
-	path, real string
-	name       format.DirName
-	named      bool
-	contents   listing
-	err        error
+	path, resolved string
+	name           format.DirName
+	named          bool
+	contents       listing
+	err            error
 }
 
 // children lists the folders worth entering, several at a time, in the order of
 // topic and partition.
-func (r *resolver) children(dir, real string, contents listing, logDir *LogDir) []child {
+func (r *resolver) children(dir, resolved string, contents listing, logDir *LogDir) []child {
 	var children []child
 	for _, entry := range contents.dirs {
-		c := child{path: join(dir, entry.name), real: filepath.Join(real, entry.name)}
+		c := child{path: join(dir, entry.name), resolved: filepath.Join(resolved, entry.name)}
 		if entry.link {
-			c.real = RealPath(c.real)
+			c.resolved = RealPath(c.resolved)
 		}
 		c.name, c.named = format.ParseDirName(entry.name)
 		if !c.named {
 			c.name.Topic = entry.name
 		}
 		skipped := c.name.State != "" || entry.name == "lost+found" || !c.named && (logDir.Marked || entry.name[0] == '.')
-		if !skipped && !r.visited[c.real] {
+		if !skipped && !r.visited[c.resolved] {
 			children = append(children, c)
 		}
 	}
@@ -171,26 +171,26 @@ func (r *resolver) children(dir, real string, contents listing, logDir *LogDir) 
 }
 
 // partitionAt names a partition after its directory, and finds its log directory.
-func (r *resolver) partitionAt(dir, real string) *Partition {
+func (r *resolver) partitionAt(dir, resolved string) *Partition {
 	reached, _ := filepath.Abs(dir)
 	name, named := format.ParseDirName(filepath.Base(reached))
 	parent := filepath.Dir(reached)
 	if !named || strings.Contains(dir, "..") {
-		name, named = format.ParseDirName(filepath.Base(real))
-		parent = filepath.Dir(real)
+		name, named = format.ParseDirName(filepath.Base(resolved))
+		parent = filepath.Dir(resolved)
 	}
 	p := &Partition{Dir: dir, Topic: name.Topic, Number: name.Partition}
 	if !named || name.State != "" {
 		return p
 	}
 	shown := filepath.Join(dir, "..")
-	if reached != real {
+	if reached != resolved {
 		if absolute, _ := filepath.Abs(shown); absolute != parent {
 			shown = parent
 		}
 	}
-	if p.LogDir = r.logDir(shown, parent); !p.LogDir.Marked && reached != real {
-		p.LogDir = r.logDir(filepath.Dir(real), filepath.Dir(real))
+	if p.LogDir = r.logDir(shown, parent); !p.LogDir.Marked && reached != resolved {
+		p.LogDir = r.logDir(filepath.Dir(resolved), filepath.Dir(resolved))
 	}
 	return p
 }
@@ -204,12 +204,12 @@ func (r *resolver) logDir(path, key string) *LogDir {
 
 // RealPath is path made absolute, with symbolic links followed as far as it exists.
 func RealPath(path string) string {
-	if real, err := filepath.EvalSymlinks(path); err == nil {
-		path = real
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
 	}
 	if absolute, err := filepath.Abs(path); err == nil {
-		if real, err := filepath.EvalSymlinks(absolute); err == nil {
-			return real
+		if resolved, err := filepath.EvalSymlinks(absolute); err == nil {
+			return resolved
 		}
 		return absolute
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"io/fs"
 
 	"kseg/decode"
 	"kseg/format"
@@ -115,10 +114,7 @@ func entrySize(kind format.FileKind) int {
 // OpenForSearch opens an index to be read in place. One that is missing or
 // unreadable is empty, which costs time and nothing else.
 func OpenForSearch(path string, kind format.FileKind) (data io.ReaderAt, size int64, closeFile func()) {
-	in, err := &input{}, fs.ErrNotExist
-	if path != "" {
-		in, err = openInput(path, false)
-	}
+	in, err := openInput(path, false)
 	if err != nil {
 		return nil, 0, func() {}
 	}

@@ -103,7 +103,7 @@ func (d *Dump) passFor(ctx context.Context, p *logdir.Partition, out emitter) (*
 func (d *Dump) committedPass(ctx context.Context, p *logdir.Partition, out emitter) (*pass, error) {
 	options := d.Options
 	options.Progress = d.ViewProgress
-	view, err := txn.NewView(ctx, options, p.Whole(), d.Sink)
+	view, err := txn.NewView(ctx, options, p.Whole(), upFront{reporter{out}, d.Sink})
 	if err != nil {
 		return nil, err
 	}

@@ -23,6 +23,14 @@ type reporter struct{ emitter }
 func (r reporter) Finding(f finding.Finding) error { return r.finding(f, 0) }
 func (r reporter) Failure(err error)               { r.failure(err) }
 
+// upFront reports findings that bear on every row, so that --tail does not drop them.
+type upFront struct {
+	reporter
+	sink Sink
+}
+
+func (u upFront) Finding(f finding.Finding) error { return u.sink.Finding(f) }
+
 // limiter passes on the first rows, or all if left is negative.
 type limiter struct {
 	sink              Sink

@@ -7,6 +7,7 @@ import (
 	"kseg/decode"
 	"kseg/decode/schema"
 	"kseg/internal/finding"
+	"kseg/internal/logdir"
 	"kseg/internal/walk"
 )
 
@@ -36,6 +37,13 @@ type fault struct {
 	piece decode.Extent
 	// err is set for a fault in a sound batch's records.
 	err error
+}
+
+func (f *fault) describe(log *logdir.Reader) (finding.Finding, bool) {
+	if f.err != nil {
+		return walk.DescribeRecords(log, &f.piece, f.err), true
+	}
+	return walk.Describe(log, &f.piece)
 }
 
 func (w *worker) Handle(i int, piece *decode.Piece) error {
@@ -117,7 +125,7 @@ func (w *worker) matches(r *Record) bool {
 	if w.Key != nil && !w.keyMatches(r) {
 		return false
 	}
-	for _, wanted := range w.Selection.Headers {
+	for _, wanted := range w.Headers {
 		if !hasHeader(r, wanted) {
 			return false
 		}
@@ -170,12 +178,7 @@ func (w *worker) Commit(i int) error {
 	defer w.Discard()
 	log, from, done := w.logs.Reader(i), 0, int64(0)
 	for _, met := range w.faults {
-		f, found := finding.Finding{}, true
-		if met.err != nil {
-			f = walk.DescribeRecords(log, &met.piece, met.err)
-		} else {
-			f, found = walk.Describe(log, &met.piece)
-		}
+		f, found := met.describe(log)
 		if !found || f.Severity == finding.Note || !w.concerns(f, &met.piece) {
 			continue
 		}

@@ -1,0 +1,160 @@
+//go:build unix
+
+package clitest
+
+import (
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+
+	"kseg/cmd"
+	"kseg/format"
+	"kseg/internal/logtest"
+)
+
+// example is a command in a console block, and its output. A line of "..." stands for any lines.
+type example struct{ command, output string }
+
+func examplesIn(page string) (examples []example) {
+	for _, block := range regexp.MustCompile("(?ms)^( *)```console\n(.*?)^ *```").FindAllStringSubmatch(page, -1) {
+		for line := range strings.Lines(block[2]) {
+			line = strings.TrimPrefix(line, block[1])
+			switch last := len(examples) - 1; {
+			case strings.HasPrefix(line, "$ "):
+				examples = append(examples, example{command: line[2:]})
+			case strings.HasPrefix(line, "> "):
+				examples[last].command += line[2:]
+			default:
+				examples[last].output += line
+			}
+		}
+	}
+	return examples
+}
+
+func pages(t *testing.T) []string {
+	t.Helper()
+	return append(glob(t, root, "docs", "*.md"), filepath.Join(root, "README.md"))
+}
+
+func needJQ(t *testing.T) {
+	t.Helper()
+	if _, err := exec.LookPath("jq"); err != nil && os.Getenv("CI") == "" {
+		t.Skip("jq is not installed")
+	}
+}
+
+func TestTheDocumentedExamplesRun(t *testing.T) {
+	// Here, every host and pod is this machine.
+	const remote = `ssh() { shift; "$@"; }; kubectl() { shift 3; "$@"; }` + "\n"
+	for _, page := range pages(t) {
+		dir, examples := t.TempDir(), examplesIn(string(read(t, page)))
+		if len(examples) > 0 {
+			copyTree(t, filepath.Join(root, "testdata"), filepath.Join(dir, "testdata"))
+		}
+		for _, e := range examples {
+			if path, isCD := strings.CutPrefix(e.command, "cd "); isCD {
+				dir = filepath.Join(dir, strings.TrimSpace(path))
+				continue
+			}
+			t.Run(filepath.Base(page), func(t *testing.T) {
+				if strings.Contains(e.command, "jq ") {
+					needJQ(t)
+				}
+				r := shell(t, dir, remote+e.command)
+				pattern := strings.ReplaceAll(regexp.QuoteMeta(e.output), `\.\.\.`+"\n", `(.*\n)+`)
+				if r.exit > 1 || !regexp.MustCompile(`\A`+pattern+`\z`).MatchString(r.stdout) {
+					t.Errorf("the page shows:\n%s\nbut: %v", e.output, r)
+				}
+			})
+		}
+	}
+}
+
+func TestTheOffsetsRecipeAgreesWithTheBroker(t *testing.T) {
+	needJQ(t)
+	dir := t.TempDir()
+	check(t, os.Symlink(filepath.Join(root, "testdata"), filepath.Join(dir, "testdata")))
+	var script string
+	for _, e := range examplesIn(string(read(t, filepath.Join(root, "docs/recipes.md")))) {
+		if strings.Contains(e.command, "offsets.jq") {
+			script += e.command
+		}
+	}
+	want := column(brokerAnswers(t, "committed"), "group partition offset")
+	slices.Sort(want)
+	same(t, "committed offsets", strings.Split(strings.TrimSpace(shell(t, dir, script).stdout), "\n"), want)
+}
+
+func TestTheJSONReferenceIsTheRealOutput(t *testing.T) {
+	odd := t.TempDir()
+	marker := logtest.Marker(0, logtest.Epoch, logtest.Producer{ID: 1}, format.ControlType(99))
+	check(t, logtest.WriteBatches(odd, 0, marker))
+	edit(t, logtest.Path(odd, 0, ".log"), func(b []byte) []byte { b[len(b)-2]++; return b })
+
+	t.Chdir(filepath.Join(corpus, "kafka-4.3"))
+	printed := map[string]string{}
+	for _, command := range []string{
+		"dump -r --batches . ../../damaged/wrong-crc " + odd, "dump -r --decoder offsets orders-1", "dump ../../damaged/snapshot-crc/00000000000000000040.snapshot",
+		"dump payments-0/00000000000000000005.index payments-0/00000000000000000005.timeindex payments-0/00000000000000000005.txnindex",
+		"verify .", "salvage --dry-run orders-0", "find orders-0 --offset 186", "explain odd.bytes_v1-0 --offset 5", "explain codec-zstd-0 --offset 5",
+		"stats . --retention-ms 1", "txn . --all --producers", "diff ../diverged-a ../diverged-b",
+	} {
+		for line := range strings.Lines(kseg(append(strings.Fields(command), "-o", "json")...).stdout) {
+			r := parse[row](t, []byte(line))
+			for name := range r {
+				printed[r.text("type")+"."+name] = ""
+			}
+		}
+	}
+	documented := map[string]string{}
+	for _, section := range strings.Split(string(read(t, filepath.Join(root, "docs/json.md"))), "\n### ")[1:] {
+		kind, text, _ := strings.Cut(section, "\n")
+		documented[kind+".type"] = ""
+		for _, cell := range regexp.MustCompile("(?m)^\\| (`.*?) \\|").FindAllStringSubmatch(text, -1) {
+			for name := range strings.SplitSeq(cell[1], ", ") {
+				documented[kind+"."+strings.Trim(name, "`")] = ""
+			}
+		}
+	}
+	same(t, "fields", slices.Sorted(maps.Keys(documented)), slices.Sorted(maps.Keys(printed)))
+}
+
+func TestEachCommandsHelpAndFlagsHold(t *testing.T) {
+	manual := string(read(t, filepath.Join(root, "docs/commands.md"))) + string(read(t, filepath.Join(root, "docs/kafka-dump-log.md")))
+	dir := copyTree(t, filepath.Join(corpus, "kafka-4.3"), filepath.Join(t.TempDir(), "data"))
+	check(t, os.Symlink(filepath.Join(corpus, "diverged-a"), filepath.Join(dir, "broker-1")))
+	check(t, os.Symlink(filepath.Join(corpus, "diverged-b"), filepath.Join(dir, "broker-2")))
+	places := strings.NewReplacer("/var/lib/kafka/data", filepath.Join(corpus, "kafka-4.3"), "/tmp/rescue", t.TempDir())
+	for _, command := range append(cmd.Root().Commands(), cmd.Root()) {
+		command.Flags().VisitAll(func(flag *pflag.Flag) { contains(t, manual, "--"+flag.Name) })
+		same(t, command.Name()+" starts with what it answers", strings.HasPrefix(command.Long, command.Short) && command.Example != "", true)
+		for example := range strings.Lines(command.Example) {
+			if r := shell(t, dir, places.Replace(example)); r.exit > 1 || r.stdout == "" {
+				t.Errorf("%v", r)
+			}
+		}
+	}
+}
+
+func TestLinksLeadSomewhere(t *testing.T) {
+	for _, page := range pages(t) {
+		for _, link := range regexp.MustCompile(`\]\(([\w./-]*)(?:#([\w-]+))?\)`).FindAllStringSubmatch(string(read(t, page)), -1) {
+			target := page
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(page), link[1])
+			}
+			heading := regexp.MustCompile(`(?im)^#+ ` + strings.ReplaceAll(link[2], "-", "[ -]") + `$`)
+			if text := read(t, target); link[2] != "" && !heading.Match(text) {
+				t.Errorf("%s links to %s, which has no such heading", page, link[0])
+			}
+		}
+	}
+}
