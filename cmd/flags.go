@@ -48,9 +48,16 @@ func (o *optionalInt) or(fallback int64) int64 {
 // orNow is a --now flag's time.
 func (o *optionalInt) orNow() int64 { return o.or(time.Now().UnixMilli()) }
 
-// looksLikeSeconds reports a time flag that would be in this century if it were seconds.
-func (o *optionalInt) looksLikeSeconds(flagName string) bool {
-	return (flagName == "now" || strings.HasSuffix(flagName, "time")) && 1e9 <= o.value && o.value < 4e9
+// otherReading is the advice for a time flag that looks like seconds or a date without dashes.
+func (o *optionalInt) otherReading(flagName string) string {
+	switch {
+	case flagName != "now" && !strings.HasSuffix(flagName, "time"):
+	case 1e9 <= o.value && o.value < 4e9:
+		return "for seconds, add 000"
+	case 20_000_101 <= o.value && o.value <= 20_991_231:
+		return "a date has dashes, as in 2026-09-21"
+	}
+	return ""
 }
 
 // choice is a flag that takes one of a few words.

@@ -48,6 +48,9 @@ func (a *app) stats(ctx context.Context, o *statsOptions, args []string) error {
 	err := stats.Collect(ctx, a.withProgress(found.Partitions, 1), found.Partitions, a.printer, func(p *stats.Partition) error {
 		if view.Policy != nil {
 			p.Apply(*view.Policy)
+			if err := a.printer.Findings(p.Doubts()); err != nil {
+				return err
+			}
 		}
 		return view.Partition(p)
 	})

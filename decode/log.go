@@ -34,6 +34,8 @@ type Log struct {
 	Next int64
 	// ExpectedEnd is where other files say that the log ends, or 0.
 	ExpectedEnd int64
+	// LastIndexed, if set, reports whether an index ends with this offset.
+	LastIndexed func(offset int64) bool
 }
 
 // Options say how to read.

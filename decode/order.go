@@ -113,7 +113,8 @@ func (s *Scanner) strayedUp() bool {
 	snugEnd := s.last + 1 + (p.LastOffset - p.BaseOffset + 1)
 	if !search.src.reaches(p.End()+1) || search.zerosAt(p.End()) {
 		farOff := s.last >= 0 && p.BaseOffset-s.last > math.MaxInt32
-		if snugEnd == s.log.Next || snugEnd == s.log.ExpectedEnd && snugEnd > 0 || farOff && s.pos > s.log.From {
+		indexed := snugEnd <= p.BaseOffset && s.log.LastIndexed != nil && s.log.LastIndexed(snugEnd-1)
+		if indexed || snugEnd == s.log.Next || snugEnd == s.log.ExpectedEnd && snugEnd > 0 || farOff && s.pos > s.log.From {
 			return true
 		}
 	}

@@ -7,8 +7,8 @@ import (
 
 // The ways in which a Cursor fails.
 var (
-	ErrShort     = errors.New("the bytes end in the middle of a field")
-	ErrBadVarint = errors.New("a varint is cut short or too long")
+	errShort     = errors.New("the bytes end in the middle of a field")
+	errBadVarint = errors.New("a varint is cut short or too long")
 )
 
 // Cursor reads big-endian fields and varints. Its error is sticky: read all the
@@ -41,7 +41,7 @@ func (c *Cursor) Remaining() int { return len(c.data) - c.pos }
 // Bytes takes the next n bytes, without copying them.
 func (c *Cursor) Bytes(n int64) []byte {
 	if n < 0 || n > int64(c.Remaining()) {
-		c.Fail(ErrShort)
+		c.Fail(errShort)
 	}
 	if c.err != nil {
 		return nil
@@ -62,7 +62,7 @@ func (c *Cursor) Int(size int) int64 {
 func (c *Cursor) Uvarint() uint64 {
 	value, next := uvarintAt(c.data, c.pos)
 	if next < 0 {
-		c.Fail(ErrBadVarint)
+		c.Fail(errBadVarint)
 	}
 	if c.err != nil {
 		return 0

@@ -16,8 +16,8 @@ type Contents struct {
 	Size int64
 }
 
-// ErrTooLarge means that a file holds more than any index can.
-var ErrTooLarge = errors.New("holds over 1 GiB, far more than an index")
+// errTooLarge means that a file holds more than any index can.
+var errTooLarge = errors.New("holds over 1 GiB, far more than an index")
 
 const maxData, maxBlock = 1 << 30, 64 << 10
 
@@ -39,7 +39,7 @@ func (c *Contents) Read(r io.Reader, entrySize int) error {
 		n, err := io.ReadFull(r, room)
 		if used := usedLength(room[:n]); used > 0 {
 			if c.Size+int64(used) > maxData {
-				return ErrTooLarge
+				return errTooLarge
 			}
 			// Zeros that were dropped turn out to lie between entries.
 			data = slices.Insert(data[:len(data)+used], len(data), make([]byte, int(c.Size)-len(data))...)

@@ -50,7 +50,7 @@ func (j *jsonRows) use(source *query.Source) {
 	}
 }
 
-func (j *jsonRows) Batch(dst []byte, source *query.Source, b *decode.Extent) []byte {
+func (j *jsonRows) Batch(dst []byte, source *query.Source, b *decode.Piece) []byte {
 	j.use(source)
 	o := append(newObject(dst, "batch"), j.file...).int("position", b.Position).int("size", b.Size).int("magic", int64(b.Magic))
 	if b.Wrapper() && b.Count < 0 {

@@ -68,7 +68,7 @@ func (t *tableRows) use(source *query.Source) {
 	fitColumns(t.others, width)
 }
 
-func (t *tableRows) Batch(dst []byte, source *query.Source, b *decode.Extent) []byte {
+func (t *tableRows) Batch(dst []byte, source *query.Source, b *decode.Piece) []byte {
 	t.use(source)
 	r := &t.row
 	r.start(dst, t.batches, 0)
@@ -92,7 +92,7 @@ func (t *tableRows) Batch(dst []byte, source *query.Source, b *decode.Extent) []
 		name   string
 		colour string
 	}{
-		{!b.CRCValid, "BAD-CRC", red}, {b.Misplaced, "STRAY", red}, {b.Control(), "control", cyan},
+		{!b.CRCValid, "BAD-CRC", red}, {b.Misplaced, "STRAY", red}, {b.Control(), controlName(b), cyan},
 		{b.Transactional() && !b.Control(), "txn", ""}, {b.LogAppendTime(), "append", ""}, {hasHorizon, "horizon", ""},
 	}
 	first := true
@@ -111,6 +111,18 @@ func (t *tableRows) Batch(dst []byte, source *query.Source, b *decode.Extent) []
 		}
 	}
 	return r.end()
+}
+
+// controlName tells a transaction's markers from other control batches.
+func controlName(b *decode.Piece) string {
+	if b.Control() {
+		if records := b.Records(); records.Next() {
+			if kind, err := format.ParseControlType(records.Key); err == nil && kind.Marker() {
+				return kind.String()
+			}
+		}
+	}
+	return "control"
 }
 
 // mark writes kseg's own word into the current cell.

@@ -44,9 +44,9 @@ func (p *Printer) Location(l *locate.Location) error {
 
 func partitionName(p *logdir.Partition) string {
 	if p.Topic == "" {
-		return Printable(p.Path())
+		return printable(p.Path())
 	}
-	return Printable(p.Topic) + "-" + number(int64(p.Number))
+	return printable(p.Topic) + "-" + number(int64(p.Number))
 }
 
 func locationObject(o object, l *locate.Location) object {
@@ -86,7 +86,7 @@ func notFoundSentence(l *locate.Location) string {
 	var why string
 	switch {
 	case l.Reason == locate.Gap:
-		why = "falls in a gap, as compaction leaves"
+		why = "was removed by compaction, or its segment is missing"
 	case l.Reason == locate.BeforeStart:
 		why = "lies before the log's start"
 	case l.Reason == locate.AfterEnd && l.Target.ByTime:
@@ -111,7 +111,7 @@ func steps(l *locate.Location) [][2]string {
 	if len(segments) == 0 {
 		return nil
 	}
-	segment := fmt.Sprintf("%s, number %d of %d", Printable(filepath.Base(segments[l.Searched].Path)), l.Searched+1, len(segments))
+	segment := fmt.Sprintf("%s, number %d of %d", printable(filepath.Base(segments[l.Searched].Path)), l.Searched+1, len(segments))
 
 	var hints []string
 	if entry := start.TimeEntry; entry != nil {
@@ -134,7 +134,7 @@ func steps(l *locate.Location) [][2]string {
 		return [][2]string{{"1 segment", segment}, {"2 index", strings.Join(hints, "; ")}, {"3 scan", scan + ", to the end"}}
 	}
 	scan += fmt.Sprintf(", to the batch at byte %d (%s, %s)", l.Batch.Position, span("offset", l.Batch.BaseOffset, l.Batch.LastOffset), counted(l.Batch.Size, "byte"))
-	return [][2]string{{"1 segment", segment}, {"2 index", strings.Join(hints, "; ")}, {"3 scan", scan}, {"file", Printable(l.Segment.Path)}}
+	return [][2]string{{"1 segment", segment}, {"2 index", strings.Join(hints, "; ")}, {"3 scan", scan}, {"file", printable(l.Segment.Path)}}
 }
 
 // locatedRecord decodes the record that a look-up has found.

@@ -98,7 +98,7 @@ func (p *Printer) Flush() error { return p.out.Flush() }
 func (p *Printer) Write(b []byte) (int, error) { return p.out.Write(b) }
 
 // Notice says something on standard error, as one line.
-func (p *Printer) Notice(message string) { p.Aside("kseg: " + Printable(message) + "\n") }
+func (p *Printer) Notice(message string) { p.Aside("kseg: " + printable(message) + "\n") }
 
 // Aside writes text to standard error, after the results so far.
 func (p *Printer) Aside(text string) {
@@ -129,7 +129,7 @@ func (p *Printer) section() {
 
 // paragraph writes text, wrapped to the width and indented.
 func (p *Printer) paragraph(indent, text string) {
-	for _, line := range wrap(Printable(text), min(p.style.width, 100)-len(indent)) {
+	for _, line := range wrap(printable(text), min(p.style.width, 100)-len(indent)) {
 		p.line(indent + line)
 	}
 }

@@ -85,5 +85,5 @@ func (p *Printer) facts(pairs ...[2]string) {
 // title starts a section with a line in bold.
 func (p *Printer) title(text string) {
 	p.section()
-	p.line(p.style.paint(bold, Printable(text)))
+	p.line(p.style.paint(bold, printable(text)))
 }

@@ -80,8 +80,8 @@ func isPlainASCII(text []byte) bool {
 	return true
 }
 
-// Printable is text with nothing in it that a terminal would act on.
-func Printable(text string) string { return fit(text, unlimitedWidth) }
+// printable is text with nothing in it that a terminal would act on.
+func printable(text string) string { return fit(text, unlimitedWidth) }
 
 func fit(text string, room int) string {
 	safe, _ := appendPrintable(nil, []byte(text), room)
@@ -96,7 +96,7 @@ func widthOfText(text string) int {
 
 // fitEnd keeps the end of a path, which tells the most.
 func fitEnd(path string, room int) string {
-	path = Printable(path)
+	path = printable(path)
 	if widthOfText(path) <= room {
 		return path
 	}

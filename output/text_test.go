@@ -64,7 +64,7 @@ func FuzzPrintable(f *testing.F) {
 		if used > room || runewidth.StringWidth(string(shown)) > room {
 			t.Errorf("%q takes %d columns of %d", shown, used, room)
 		}
-		if whole := Printable(string(text)); string(shown) != whole && !bytes.HasSuffix(shown, []byte(cutMark)) {
+		if whole := printable(string(text)); string(shown) != whole && !bytes.HasSuffix(shown, []byte(cutMark)) {
 			t.Errorf("%q is cut to %q without a mark", whole, shown)
 		}
 	})

@@ -159,7 +159,7 @@ const shellSafe = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz012345678
 func abortCommand(p *logdir.Partition, x *txn.Transaction) string {
 	topic, partition := "TOPIC", "PARTITION"
 	if p.Topic != "" {
-		topic, partition = Printable(p.Topic), number(int64(p.Number))
+		topic, partition = printable(p.Topic), number(int64(p.Number))
 	}
 	// Kafka's parser would take a name that starts with a dash for a flag.
 	joiner := " "

@@ -57,7 +57,7 @@ func (p *Printer) VerifySummary(ok bool, totals verify.Totals, damaged int64) er
 
 // verdict prints a coloured word and a sentence after it.
 func (p *Printer) verdict(colour, word, sentence string) {
-	for i, line := range wrap(word+": "+Printable(sentence), p.style.width) {
+	for i, line := range wrap(word+": "+printable(sentence), p.style.width) {
 		if rest, whole := strings.CutPrefix(line, word); i == 0 && whole {
 			line = p.style.paint(colour, word) + rest
 		}

@@ -61,7 +61,7 @@ func (e *MisfitError) Error() string {
 var (
 	ErrNoType    = errors.New("the key is too short to give a record type")
 	ErrNoVersion = errors.New("the value is too short to give a version")
-	ErrFrame     = errors.New("the value does not start with frame version 1, a type and a version")
+	errFrame     = errors.New("the value does not start with frame version 1, a type and a version")
 )
 
 // Record is a decoded record. A tombstone has no Value, and a metadata record no Key.
@@ -88,7 +88,7 @@ func (d *Decoder) Decode(topic Topic, key, value []byte) (*Record, error) {
 		c := format.NewCursor(value)
 		frame, id, version := c.Uvarint(), c.Uvarint(), c.Uvarint()
 		if c.Err() != nil || frame != 1 || id > math.MaxInt16 || version > math.MaxInt16 {
-			return nil, ErrFrame
+			return nil, errFrame
 		}
 		return &d.record, d.read(layoutKey{string(topic), int64(id), false}, int16(version), value[c.Pos():], false)
 	}

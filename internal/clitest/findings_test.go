@@ -98,6 +98,13 @@ var logCases = []findingCase{
 	{name: "magic", partition: small, damage: func(s scene) { s.flip(0, ".log", 782) }, want: wanting("error damaged-bytes 766 223 7 8")},
 	{name: "base offset", partition: small, damage: func(s scene) { s.flip(0, ".log", 772) }, want: wanting("error offset-order 766 223 7 8")},
 	{name: "last base offset", partition: small, damage: func(s scene) { s.flip(0, ".log", 4425+6) }, want: wanting("error offset-order 4425 568 35 39")},
+	{name: "last base offset, by the indexes", partition: small, want: wanting("error offset-order 4425 568"), damage: func(s scene) {
+		s.remove("*.snapshot")
+		s.flip(0, ".log", 4425+5)
+	}},
+	{name: "a batch twice", partition: small, want: wanting("error offset-order 989 223 7 8"), damage: func(s scene) {
+		s.edit(0, ".log", func(b []byte) []byte { return slices.Concat(b[:989], b[766:]) })
+	}},
 	{name: "leader epoch", partition: small, damage: func(s scene) { s.flip(0, ".log", 780) }, want: wanting("error leader-epoch 766 223 7 8")},
 	{name: "last leader epoch", partition: small, damage: func(s scene) { s.flip(0, ".log", 4425+14) }, want: wanting("error leader-epoch 4425 568 35 39")},
 	{name: "zeroed page", partition: rolled, want: wanting("error damaged-bytes"), damage: func(s scene) {
@@ -154,6 +161,9 @@ var logCases = []findingCase{
 var indexCases = []findingCase{
 	{name: "position", partition: small, damage: func(s scene) { s.flip(0, ".index", 15) }, want: wanting("error index-mismatch 8 8 12 12")},
 	{name: "wild position", partition: small, damage: func(s scene) { s.flip(0, ".index", 12) }, want: wanting("error index-mismatch 8 8 12 12")},
+	{name: "last entry overwritten", partition: rolled, want: wanting("error index-mismatch"), damage: func(s scene) {
+		s.edit(0, ".index", func(b []byte) []byte { copy(b[len(b)-8:], "12345678"); return b })
+	}},
 	{name: "swapped", partition: small, want: wanting("error index-mismatch"), damage: func(s scene) {
 		s.edit(0, ".index", func(b []byte) []byte { return slices.Concat(b[8:16], b[:8], b[16:]) })
 	}},
@@ -239,6 +249,22 @@ var commandCases = []findingCase{
 		damage: func(s scene) { s.flip(5, ".log", 70) }},
 	{name: "end lowered", partition: small, command: []string{"salvage", "--dry-run"}, want: wanting("error torn-tail", "warning end-offset-lowered null null 35 39"),
 		damage: func(s scene) { s.cut(0, ".log", 1) }},
+	{name: "cut, compacted", partition: "kafka-4.3/customers-0", command: []string{"salvage", "--dry-run"}, want: wanting("error log-cut-short 162 0"),
+		damage: func(s scene) { s.edit(0, ".log", func(b []byte) []byte { return b[:162] }) }},
+	{name: "zeroed end", partition: small, command: []string{"salvage", "--dry-run"}, want: wanting("error log-cut-short", "warning end-offset-lowered"),
+		damage: func(s scene) {
+			s.crashed()
+			s.remove("*.snapshot")
+			s.edit(0, ".log", func(b []byte) []byte { clear(b[3747:]); return b })
+		}},
+	{name: "wild last epoch", partition: small, command: []string{"salvage", "--dry-run"}, want: wanting("error leader-epoch 4425", "warning end-offset-lowered"),
+		damage: func(s scene) { s.flip(0, ".log", 4425+13) }},
+	{name: "next epoch", partition: small, command: []string{"salvage", "--dry-run"}, want: wanting("warning epoch-checkpoint-mismatch"),
+		damage: func(s scene) { s.flip(0, ".log", 4425+15) }},
+	{name: "timestamp kept", partition: small, command: []string{"salvage", "--dry-run"}, want: wanting("warning bad-max-timestamp 766"),
+		damage: func(s scene) { s.reseal(func(b []byte) { b[42]-- }) }},
+	{name: "the broker's date", partition: rolled, command: []string{"stats", "--retention-ms", "7d"}, want: wanting("warning timeindex-mismatch"),
+		damage: func(s scene) { s.pad(".timeindex") }},
 	{name: "hole", partition: metadata, command: []string{"salvage", "--dry-run"}, want: wanting("error bad-crc", "warning metadata-hole"),
 		damage: func(s scene) { s.flip(0, ".log", 100) }},
 	{name: "unreadable", partition: rolled, command: []string{"salvage", "--dry-run"}, want: wanting("error unreadable"), damage: func(s scene) {

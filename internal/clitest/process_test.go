@@ -5,6 +5,7 @@ package clitest
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"kseg/format"
 	"kseg/internal/logtest"
@@ -23,7 +25,11 @@ import (
 func shell(t *testing.T, dir, script string) result {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
-	command := exec.CommandContext(t.Context(), "sh", "-c", script)
+	// A hang is then a failure of its own test, and not of the whole run.
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	command := exec.CommandContext(ctx, "sh", "-c", script)
+	command.WaitDelay = time.Second
 	command.Dir, command.Stdout, command.Stderr = dir, &stdout, &stderr
 	if err := command.Run(); command.ProcessState == nil {
 		t.Fatal(err)

@@ -117,6 +117,7 @@ func TestTxnAfterALostMarker(t *testing.T) {
 	abort := jsonOf(t, 0, "txnindex", "dump", s.path(5, ".txnindex"))[0]
 	s.flip(5, ".log", int(jsonOf(t, 0, "location", "find", s.dir, "--offset", abort.text("lastOffset"))[0].int("position"))+70)
 	same(t, "aborted records stay hidden", column(jsonOf(t, 1, "record", "dump", "--committed", s.dir), "offset"), want)
+	contains(t, kseg("salvage", "--dry-run", s.dir).stdout, "Producer 14's was an abort: its records in offsets 14 to 18")
 	s.remove("*.txnindex")
 	same(t, "without .txnindex too", column(jsonOf(t, 1, "record", "dump", "--committed", s.dir), "offset"), want)
 	same(t, "txn", column(jsonOf(t, 1, "finding txnSummary", "txn", s.dir), "code open damaged"), []string{"bad-crc  ", " 1 true"})
@@ -132,6 +133,14 @@ func TestTxnGivesACommandAndAnAge(t *testing.T) {
 	for age, exit := range map[int64]int{3_600_000: 0, 3_600_001: 1} {
 		same(t, "overdue", kseg("txn", filepath.Join(corpus, payments), "--older-than", "1h", "--now", fmt.Sprint(lastWrite+age)).exit, exit)
 	}
+}
+
+func TestFindDoesNotBlameCompactionForALoss(t *testing.T) {
+	s := scene{t, copyWithContext(t, rolled)}
+	s.edit(126, ".log", func(b []byte) []byte { return b[:6910] })
+	same(t, "a cut log", jsonOf(t, 1, "location", "find", s.dir, "--offset", "200")[0].pick("reason offset"), "damaged 250")
+	s.remove("*126.*")
+	contains(t, kseg("find", s.dir, "--offset", "200", "-o", "json").stderr, "offset-gap")
 }
 
 // checkExplanation holds the fields against the file: each byte once, in order.

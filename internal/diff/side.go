@@ -13,13 +13,10 @@ import (
 
 var seed = maphash.MakeSeed()
 
-// fingerprint covers what a consumer sees of a record, and not how it is batched
+// fingerprint covers a record and its producer, and not how it is batched
 // or compressed. Two different records share one with a chance of 1 in 2⁶⁴.
 func fingerprint(batch *format.Header, record format.Record) uint64 {
-	sum := uint64(record.Timestamp)
-	if batch.Control() {
-		sum = mix(sum, uint64(batch.ProducerID)^1<<62)
-	}
+	sum := mix(mix(uint64(record.Timestamp), uint64(batch.ProducerID)), uint64(batch.Attributes&(format.AttrTransactional|format.AttrControl)))
 	// An old message has no headers, as opposed to null ones.
 	if len(record.Headers) == 0 {
 		record.Headers = nil

@@ -111,14 +111,31 @@ func (f *search) scanSegment(ctx context.Context, i int, seek bool) error {
 	f.EndOffset = max(f.EndOffset, log.Base)
 	scanner := decode.NewScanner(&log.Log, f.Options)
 	defer scanner.Close()
+	dataEnd := log.From
 	for f.Segment == nil && ctx.Err() == nil && scanner.Next() {
-		f.ScannedBytes += scanner.Piece().Size
-		f.examine(log, scanner.Piece())
+		piece := scanner.Piece()
+		if f.ScannedBytes += piece.Size; piece.Kind != decode.Padding {
+			dataEnd = piece.End()
+		}
+		f.examine(log, piece)
 	}
 	if f.Segment != nil {
 		return nil
 	}
+	if f.obstacle == "" && !f.spanned {
+		f.examineEnd(log, dataEnd)
+	}
 	return cmp.Or(ctx.Err(), scanner.Err())
+}
+
+// examineEnd looks into offsets that are missing between a log and the next.
+func (f *search) examineEnd(log *logdir.Reader, dataEnd int64) {
+	if cut, isCut := walk.DescribeEnd(log, dataEnd, f.EndOffset); isCut {
+		f.Findings, f.obstacle = append(f.Findings, cut), Damaged
+	} else if f.EndOffset < log.Next && f.Partition.LogDir != nil && f.Partition.LogDir.Marked && !f.Partition.Compacted() {
+		message := "Offsets are missing after this segment, though the log cleaner has not worked on the partition."
+		f.Findings = append(f.Findings, log.Segment.Finding(finding.OffsetGap, message).Offsets(f.EndOffset, log.Next-1))
+	}
 }
 
 func (f *search) examine(log *logdir.Reader, piece *decode.Piece) {

@@ -19,9 +19,9 @@ func assemble(p *Partition, names []string) {
 		switch {
 		case name == EpochCheckpointName:
 			p.EpochCheckpoint = file.Path
-		case name == MetadataName:
+		case name == metadataName:
 			p.Metadata = file.Path
-		case name == QuorumStateName:
+		case name == quorumStateName:
 			p.QuorumState = file.Path
 		case file.Kind == format.UnknownFile:
 		case file.Offset < 0:

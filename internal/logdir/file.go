@@ -46,7 +46,7 @@ func (r *resolver) file(path string) *Partition {
 	case name == EpochCheckpointName:
 		p.EpochCheckpoint = path
 		return p
-	case name == MetadataName:
+	case name == metadataName:
 		p.Metadata = path
 		return p
 	case given.Kind == format.UnknownFile:

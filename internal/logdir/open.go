@@ -31,13 +31,22 @@ type input struct {
 }
 
 func openInput(path string, allowPipe bool) (*input, error) {
-	file, err := openReadOnly(path)
+	open, isPipe := openReadOnly, allowPipe && namedPipe(path)
+	if isPipe {
+		// A pipe is opened once, and waited for: until a writer comes it looks empty.
+		open = os.Open
+	}
+	file, err := open(path)
 	if err != nil {
 		return nil, err
 	}
 	in := &input{file: file}
-	if in.info, err = file.Stat(); err == nil {
-		err = in.sniff(path, allowPipe)
+	switch in.info, err = file.Stat(); {
+	case err != nil:
+	case isPipe:
+		err = in.readAsStream(file)
+	default:
+		err = in.sniff()
 	}
 	if err != nil {
 		in.close()
@@ -46,17 +55,12 @@ func openInput(path string, allowPipe bool) (*input, error) {
 	return in, nil
 }
 
-func (in *input) sniff(path string, allowPipe bool) (err error) {
-	if allowPipe && in.info.Mode()&fs.ModeNamedPipe != 0 {
-		// It was opened without blocking, and would look empty until a writer came.
-		pipe, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		in.close()
-		in.file = pipe
-		return in.readAsStream(pipe)
-	}
+func namedPipe(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode()&fs.ModeNamedPipe != 0
+}
+
+func (in *input) sniff() error {
 	if !in.info.Mode().IsRegular() {
 		return errNotAFile
 	}

@@ -13,8 +13,8 @@ import (
 // The names of a partition's text files.
 const (
 	EpochCheckpointName = "leader-epoch-checkpoint"
-	MetadataName        = "partition.metadata"
-	QuorumStateName     = "quorum-state"
+	metadataName        = "partition.metadata"
+	quorumStateName     = "quorum-state"
 )
 
 // Partition is a partition directory, or one file that was asked for.

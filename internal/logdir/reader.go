@@ -37,7 +37,7 @@ func (s *Segment) Open() (_ *Reader, err error) {
 		return nil, errLFSPointer
 	}
 	r := &Reader{Segment: s, Info: in.info, input: in}
-	r.Log = decode.Log{Stream: in.stream, Size: -1, Named: s.Base() >= 0, Base: s.Base(), Next: s.Next}
+	r.Log = decode.Log{Stream: in.stream, Size: -1, Named: s.Base() >= 0, Base: s.Base(), Next: s.Next, LastIndexed: s.lastIndexed}
 	if in.stream == nil {
 		r.Data, r.Size = in.file, in.info.Size()
 	}
@@ -55,10 +55,7 @@ func (s *Segment) Open() (_ *Reader, err error) {
 func (r *Reader) Close() { r.input.close() }
 
 // Rereadable reports whether the log can be read twice, which a pipe cannot.
-func (s *Segment) Rereadable() bool {
-	info, err := os.Stat(s.Path)
-	return s.input == nil && (err != nil || info.Mode()&fs.ModeNamedPipe == 0)
-}
+func (s *Segment) Rereadable() bool { return s.input == nil && !namedPipe(s.Path) }
 
 func (r *Reader) regular() bool { return r.Info != nil && r.Info.Mode().IsRegular() }
 

@@ -32,15 +32,15 @@ func readOffsetFile(path string) *OffsetFile {
 	file := &OffsetFile{Path: path}
 	text, err := ReadFile(path)
 	if err == nil {
-		file.Offsets, file.Err = ParseOffsets(string(text))
+		file.Offsets, file.Err = parseOffsets(string(text))
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		file.Err = err
 	}
 	return file
 }
 
-// ParseOffsets reads the text of a log directory's checkpoint.
-func ParseOffsets(text string) (map[TopicPartition]int64, error) {
+// parseOffsets reads the text of a log directory's checkpoint.
+func parseOffsets(text string) (map[TopicPartition]int64, error) {
 	offsets := map[TopicPartition]int64{}
 	understood, err := parseEntries(text, "TOPIC PARTITION OFFSET", func(words []string) bool {
 		number, err1 := strconv.ParseInt(words[1], 10, 32)
@@ -121,8 +121,8 @@ func parseEntries(text, shape string, entry func(words []string) bool) (understo
 	return true, err
 }
 
-// ParseTopicID reads the text of partition.metadata.
-func ParseTopicID(text string) (string, error) {
+// parseTopicID reads the text of partition.metadata.
+func parseTopicID(text string) (string, error) {
 	const idLength = 22
 	words := strings.Fields(strings.TrimPrefix(text, byteOrderMark))
 	if len(words) < 4 || words[0] != "version:" || words[1] != "0" || words[2] != "topic_id:" || len(words[3]) != idLength {
@@ -140,5 +140,5 @@ func (p *Partition) TopicID() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return ParseTopicID(string(text))
+	return parseTopicID(string(text))
 }

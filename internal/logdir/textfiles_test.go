@@ -16,7 +16,7 @@ func TestCheckpointsAsTheyAreSaved(t *testing.T) {
 		"\ufeff0\n2\n--a.b 0 150\nc 12 7\n":   "byte order mark",
 		"0\n2\n--a.b 0 150\nc 12 7\n\n":       "line 5 is blank",
 	} {
-		got, err := ParseOffsets(text)
+		got, err := parseOffsets(text)
 		if !maps.Equal(got, want) || (err == nil) != (problem == "") || err != nil && !strings.Contains(err.Error(), problem) {
 			t.Errorf("%q: got %v and %v", text, got, err)
 		}
@@ -25,7 +25,7 @@ func TestCheckpointsAsTheyAreSaved(t *testing.T) {
 		"1\n0\n": "line 1 is not the version", "0\nmany\n": "line 2 is not the number", "0\n1\nc 12\n": "line 3 is not TOPIC",
 		"0\n1\nc 12 1,500\n": "line 3 is not TOPIC", "0\n2000000000\nc 1 1\n": "counts 2000000000 entries, but holds 1",
 	} {
-		if got, err := ParseOffsets(text); got != nil || err == nil || !strings.Contains(err.Error(), problem) {
+		if got, err := parseOffsets(text); got != nil || err == nil || !strings.Contains(err.Error(), problem) {
 			t.Errorf("%q: got %v and %v", text, got, err)
 		}
 	}
@@ -41,10 +41,10 @@ func FuzzTextFiles(f *testing.F) {
 				t.Errorf("%v comes back as %v, with %v", entries, again, err)
 			}
 		}
-		if offsets, err := ParseOffsets(text); offsets == nil && err == nil {
+		if offsets, err := parseOffsets(text); offsets == nil && err == nil {
 			t.Error("neither offsets nor an error")
 		}
-		if id, err := ParseTopicID(text); err == nil && !strings.Contains(text, id) {
+		if id, err := parseTopicID(text); err == nil && !strings.Contains(text, id) {
 			t.Errorf("the id %q is not in the text", id)
 		}
 	})

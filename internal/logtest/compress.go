@@ -14,8 +14,8 @@ import (
 	"kseg/format"
 )
 
-// XerialHeader starts snappy's framing as the Java client writes it.
-const XerialHeader = "\x82SNAPPY\x00\x00\x00\x00\x01\x00\x00\x00\x01"
+// xerialHeader starts snappy's framing as the Java client writes it.
+const xerialHeader = "\x82SNAPPY\x00\x00\x00\x00\x01\x00\x00\x00\x01"
 
 type encoder interface {
 	io.WriteCloser
@@ -47,7 +47,7 @@ func Compress(codec format.Codec, magic int8, data []byte) []byte {
 	case format.None:
 		return data
 	case format.Snappy:
-		framed := []byte(XerialHeader)
+		framed := []byte(xerialHeader)
 		for block := range slices.Chunk(data, 32<<10) {
 			packed := snappy.Encode(nil, block)
 			framed = append(order.AppendUint32(framed, uint32(len(packed))), packed...)

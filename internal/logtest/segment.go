@@ -16,9 +16,9 @@ func Path(dir string, base int64, extension string) string {
 	return filepath.Join(dir, fmt.Sprintf("%020d%s", base, extension))
 }
 
-// WriteSegment writes a log with its two indexes, taking batches from next, which
+// writeSegment writes a log with its two indexes, taking batches from next, which
 // is told the size so far, until that gives none.
-func WriteSegment(dir string, base, indexInterval int64, next func(size int64) *Batch) error {
+func writeSegment(dir string, base, indexInterval int64, next func(size int64) *Batch) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func WriteSegment(dir string, base, indexInterval int64, next func(size int64) *
 
 // WriteOrders writes the next segment of orders, of about size bytes.
 func WriteOrders(dir string, orders *Orders, size int64) error {
-	return WriteSegment(dir, orders.Next, index.DefaultIntervalBytes, func(written int64) *Batch {
+	return writeSegment(dir, orders.Next, index.DefaultIntervalBytes, func(written int64) *Batch {
 		if written >= size {
 			return nil
 		}
@@ -56,7 +56,7 @@ func WriteOrders(dir string, orders *Orders, size int64) error {
 
 // WriteBatches writes a segment of the given batches, with an index entry for each but the first.
 func WriteBatches(dir string, base int64, batches ...Batch) error {
-	return WriteSegment(dir, base, 0, func(int64) *Batch {
+	return writeSegment(dir, base, 0, func(int64) *Batch {
 		if len(batches) == 0 {
 			return nil
 		}

@@ -122,7 +122,7 @@ type Entry struct {
 
 // Renderer appends rows to a buffer, each as exactly one line. Every worker has its own.
 type Renderer interface {
-	Batch(dst []byte, source *Source, batch *decode.Extent) []byte
+	Batch(dst []byte, source *Source, batch *decode.Piece) []byte
 	Record(dst []byte, source *Source, record *Record) []byte
 	Entry(dst []byte, source *Source, entry *Entry) []byte
 	// KeyText and ValueText append what filters see, if that is not just the bytes.

@@ -65,7 +65,7 @@ func (w *worker) Handle(i int, piece *decode.Piece) error {
 	source := w.sources[i]
 	undecided := w.filtersRecords() || !w.Times.holds(piece.MaxTimestamp)
 	if w.Batches && !undecided {
-		w.add(w.renderer.Batch(w.rows, source, &piece.Extent))
+		w.add(w.renderer.Batch(w.rows, source, piece))
 	}
 	if w.Records || undecided {
 		return w.handleRecords(source, piece, w.Batches && undecided)
@@ -95,7 +95,7 @@ func (w *worker) handleRecords(source *Source, piece *decode.Piece, batchWaits b
 			continue
 		}
 		if batchWaits {
-			w.add(w.renderer.Batch(w.rows, source, &piece.Extent))
+			w.add(w.renderer.Batch(w.rows, source, piece))
 			batchWaits = false
 		}
 		if w.Records {

@@ -1,7 +1,9 @@
 package salvage
 
 import (
+	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"kseg/internal/finding"
@@ -23,6 +25,12 @@ func (c *copier) writeEpochs() error {
 		}
 		f := run.Finding()
 		f.Message += " They were copied all the same."
+		c.Findings = append(c.Findings, f.As(finding.Warning, finding.CompareWithReplica))
+	}
+	if at := slices.IndexFunc(rising, func(run verify.EpochRun) bool { return run.Contradicts(old) }); at >= 0 {
+		message := fmt.Sprintf("The batches from offset %d on have leader epoch %d, which this file does not give them. The new one goes by the batches.",
+			rising[at].FirstOffset, rising[at].Epoch)
+		f := c.partition.Finding(finding.EpochCheckpointMismatch, path, message).Offsets(rising[at].FirstOffset, rising[at].LastOffset)
 		c.Findings = append(c.Findings, f.As(finding.Warning, finding.CompareWithReplica))
 	}
 	entries := make([]logdir.EpochEntry, len(rising))

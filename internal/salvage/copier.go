@@ -17,6 +17,9 @@ import (
 	"kseg/internal/walk"
 )
 
+// maxCarriedOver bounds the warnings about batches that were copied all the same.
+const maxCarriedOver = 1000
+
 // copier visits the partition and writes its usable batches to the stage.
 type copier struct {
 	Result
@@ -79,6 +82,8 @@ func (c *copier) Finding(f finding.Finding) error {
 		return nil
 	case f.Code == finding.OffsetGap, f.Code == finding.LogMissing:
 		c.Lost = true
+	case f.Code == finding.LogCutShort:
+		c.Lost, c.losing = true, true
 	default:
 		f = f.As(finding.Error, finding.LeftBehind)
 		c.Lost, c.losing = true, true
@@ -152,6 +157,10 @@ func (c *copier) Batch(b *walk.Batch) error {
 		if err := c.startWriter(b.BaseOffset); err != nil {
 			return err
 		}
+	}
+	if f, wrong := walk.DescribeMaxTimestamp(c.source, b); wrong && len(c.Findings) < maxCarriedOver {
+		f.Message += " Its records are sound, and it was copied."
+		c.Findings = append(c.Findings, f.As(finding.Warning, f.Advice))
 	}
 	c.reach(b.BaseOffset)
 	c.losing, c.LogEndOffset = false, b.LastOffset+1

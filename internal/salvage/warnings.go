@@ -2,10 +2,14 @@ package salvage
 
 import (
 	"fmt"
+	"slices"
 
 	"kseg/decode/schema"
+	"kseg/format"
+	"kseg/index"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/txn"
 )
 
 // warnOfLoss says what else the loss of some offsets means. last may be unknown.
@@ -17,11 +21,36 @@ func (c *copier) warnOfLoss(first, last int64) {
 		if len(open) > 1 {
 			message += fmt.Sprintf(" In all, %d transactions were open.", len(open))
 		}
+		message += c.knownAborts(open, first, last)
 		c.Findings = append(c.Findings, p.Finding(finding.MarkerLost, p.Path(), message).Offsets(first, last))
 	}
 	if schema.Topic(p.Topic) == schema.Metadata {
 		c.Findings = append(c.Findings, p.Finding(finding.MetadataHole, p.Path(), "The metadata log has a hole.").Offsets(first, last))
 	}
+}
+
+// knownAborts says what the input's .txnindex files know of the lost markers. Their
+// entries are not carried over: with no marker to end it, a consumer would drop the
+// producer's later transactions too.
+func (c *copier) knownAborts(open []*txn.Transaction, first, last int64) (sentences string) {
+	var contents index.Contents
+	for _, segment := range c.partition.Segments {
+		overlaps := (last < 0 || segment.Offset <= last) && (segment.Next == 0 || segment.Next > first)
+		if !overlaps || logdir.ReadIndex(segment.TxnIndex, format.TxnIndexFile, &contents) != nil {
+			continue
+		}
+		for i := range contents.Len() {
+			abort := index.ParseAbortedTxn(contents.Entry(i))
+			at := slices.IndexFunc(open, func(t *txn.Transaction) bool {
+				return t.ProducerID == abort.ProducerID && t.LastOffset >= abort.FirstOffset
+			})
+			if at >= 0 && abort.LastOffset >= first && (last < 0 || abort.LastOffset <= last) {
+				sentences += fmt.Sprintf(" Producer %d's was an abort: its records in offsets %d to %d may now be served as committed.",
+					abort.ProducerID, abort.FirstOffset, open[at].LastOffset)
+			}
+		}
+	}
+	return sentences
 }
 
 func (c *copier) warnOfLowerEnd() {

@@ -1,5 +1,11 @@
 package stats
 
+import (
+	"fmt"
+
+	"kseg/internal/finding"
+)
+
 // Verdict says why a segment goes or stays.
 type Verdict string
 
@@ -72,6 +78,21 @@ func (p *Partition) Apply(policy Policy) {
 			s.Verdict = WithinRetention
 		}
 	}
+}
+
+// Doubts warns of the segments that the broker dates otherwise than their records do.
+func (p *Partition) Doubts() (doubts []finding.Finding) {
+	for _, s := range p.Segments {
+		if !s.Sealed() || s.MaxTimestamp < 0 || s.Formats[0] > 0 || p.Doubtful {
+			continue
+		}
+		if indexed, known := s.BrokersTime(); known && indexed != s.MaxTimestamp {
+			message := fmt.Sprintf("The broker dates the segment by this index, at %d, and not by its records, at %d. It will not do as shown here.", indexed, s.MaxTimestamp)
+			f := p.Partition.Finding(finding.TimeIndexMismatch, s.TimeIndex, message)
+			doubts = append(doubts, f.As(finding.Warning, finding.VerifyLogFirst))
+		}
+	}
+	return doubts
 }
 
 // protection is the reason, if any, for which no rule can delete a segment.

@@ -103,7 +103,7 @@ func (l *Ledger) end(t *Transaction, state State) *Transaction {
 	if len(l.queue) > 2*len(l.open)+16 {
 		l.queue = l.Open()
 	}
-	t.LastStableOffset = l.LastStable(t.LastOffset + 1)
+	t.LastStableOffset = l.lastStable(t.LastOffset + 1)
 	return t
 }
 
@@ -129,8 +129,8 @@ func (l *Ledger) Open() []*Transaction {
 	return slices.DeleteFunc(slices.Clone(l.queue), func(t *Transaction) bool { return t.State != Open })
 }
 
-// LastStable is the first open transaction's offset, or else end.
-func (l *Ledger) LastStable(end int64) int64 {
+// lastStable is the first open transaction's offset, or else end.
+func (l *Ledger) lastStable(end int64) int64 {
 	if len(l.queue) > 0 {
 		return l.queue[0].FirstOffset
 	}

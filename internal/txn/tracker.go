@@ -199,7 +199,7 @@ func (t *tracker) End(offsets *walk.Offsets) error {
 	}
 	summary := &Summary{
 		Partition: t.partition, Open: t.ledger.Open(), Doubtful: t.Doubtful, Unread: t.Failed && t.next <= t.start,
-		LastStableOffset: t.ledger.LastStable(offsets.End), LogEndOffset: offsets.End,
+		LastStableOffset: t.ledger.lastStable(offsets.End), LogEndOffset: offsets.End,
 		HighWatermark: t.partition.Checkpointed(logdir.HighWatermarks),
 	}
 	for _, p := range t.producers {

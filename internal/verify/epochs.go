@@ -54,8 +54,12 @@ func (e *Epochs) Split(checkpoint []logdir.EpochEntry) (rising, strays []EpochRu
 				strays, rising, last = append(strays, earlier), rising[:last], last-1
 			}
 		}
+		// A checkpoint may lag the log, but not by this many elections.
+		const wildJump = 1 << 10
+		expected, known := epochAt(checkpoint, run.FirstOffset)
+		wild := known && run.Batches == 1 && int64(run.Epoch)-int64(expected) >= wildJump && last >= 0 && rising[last].Epoch == expected
 		switch {
-		case run.Epoch < 0 || last >= 0 && run.Epoch < rising[last].Epoch:
+		case wild || run.Epoch < 0 || last >= 0 && run.Epoch < rising[last].Epoch:
 			strays = append(strays, run)
 		case last >= 0 && run.Epoch == rising[last].Epoch:
 			rising[last].LastBase, rising[last].LastOffset = run.LastBase, run.LastOffset
@@ -74,6 +78,12 @@ func epochAt(checkpoint []logdir.EpochEntry, offset int64) (int32, bool) {
 		return 0, false
 	}
 	return checkpoint[i].Epoch, true
+}
+
+// Contradicts reports whether a checkpoint gives the run's first batch another epoch.
+func (r EpochRun) Contradicts(checkpoint []logdir.EpochEntry) bool {
+	epoch, known := epochAt(checkpoint, r.FirstOffset)
+	return known && epoch != r.Epoch
 }
 
 func listed(checkpoint []logdir.EpochEntry, run EpochRun) bool {

@@ -2,10 +2,12 @@ package verify
 
 import (
 	"fmt"
+	"math"
 	"strings"
 
 	"kseg/format"
 	"kseg/internal/finding"
+	"kseg/internal/walk"
 )
 
 // checkIndexes turns what the three checks have gathered into findings.
@@ -14,8 +16,13 @@ func (s *segmentCheck) checkIndexes() {
 	// What a broker has appended since the log was opened is not missing from it.
 	grown := s.offsets.unfinished() || s.times.unfinished() || s.aborts.unfinished()
 	grown = s.tailLost || grown && s.log.Changed()
-	cutAt := s.offsets.end(s.dataEnd, s.next, grown)
-	cutAtByTime := s.times.end(s.next, grown, cutAt >= 0)
+	// A log that ends where the next begins, or where it was shut down, lacks nothing.
+	missingFrom := s.next
+	if s.next == s.log.Next || s.next == s.log.ExpectedEnd && s.log.Segment.Sealed() {
+		missingFrom = math.MaxInt64
+	}
+	cutAt := s.offsets.end(s.dataEnd, missingFrom, grown)
+	cutAtByTime := s.times.end(missingFrom, grown, cutAt >= 0)
 	s.aborts.end(s.next, grown || max(cutAt, cutAtByTime) >= 0)
 
 	padded := false
@@ -87,8 +94,7 @@ func (s *segmentCheck) checkCutShort(byOffsets, byTimes int64) {
 		return
 	}
 	c := s.partition
-	message := fmt.Sprintf("The log ends before offset %d, but its indexes go on to %d.", s.next, last)
-	f := s.log.Segment.Finding(finding.LogCutShort, message).Bytes(s.dataEnd, 0, s.log.Size).Offsets(s.next, max(last, s.log.Next-1))
+	f := walk.CutShort(s.log, s.dataEnd, s.next, last)
 	// A copy takes .index, then .log, then .timeindex.
 	if c.active && !s.log.Segment.Sealed() && byOffsets < 0 {
 		f = f.As(finding.Note, finding.CopyAgain)

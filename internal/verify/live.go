@@ -75,6 +75,10 @@ func (r *Report) lacks() func(finding.Finding) bool {
 
 // changed reports whether the partition's files have changed since they were read.
 func (c *partitionCheck) changed() bool {
+	// A pipe has no second look to give.
+	if p := c.Partition; p.Given != nil && len(p.Segments) > 0 && !p.Segments[0].Rereadable() {
+		return false
+	}
 	if c.Partition.Relisted() || slices.ContainsFunc(c.logs, (*logdir.Reader).Changed) {
 		return true
 	}

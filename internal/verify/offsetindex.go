@@ -108,18 +108,18 @@ func (c *offsetIndexCheck) skip(b *walk.Batch) {
 		}
 	}
 	c.waiting, c.doubted = false, wrongEntries{}
-	c.shifted = c.shifted || b.Kind != decode.Batch
+	c.shifted = c.shifted || b.Kind != decode.Batch || b.Misplaced
 }
 
 // end judges the entries that the log did not reach. If they look like those of
 // a longer log, it returns their last offset, and otherwise -1.
-func (c *offsetIndexCheck) end(dataEnd, nextOffset int64, excused bool) int64 {
+func (c *offsetIndexCheck) end(dataEnd, missingFrom int64, excused bool) int64 {
 	cutAt := int64(-1)
 	for ; c.unfinished() && !excused; c.advance() {
 		switch offset := c.entry(c.slot).Offset; {
 		case c.key < dataEnd:
 			c.reject(c.slot, "does not point at the start of a batch")
-		case offset >= nextOffset && offset > cutAt && c.slot > c.passed && c.order == nil:
+		case offset >= missingFrom && offset > cutAt && c.slot > c.passed && c.order == nil:
 			cutAt = offset
 		default:
 			c.reject(c.slot, "points beyond the log's end")

@@ -77,7 +77,7 @@ func (s *segmentCheck) add(b *walk.Batch) {
 	if b.LastOffset-s.log.Base > math.MaxInt32 && s.log.Named {
 		s.overflow = s.widen(s.overflow, finding.OffsetOverflow, b)
 	}
-	if b.Read && b.Latest != b.MaxTimestamp && b.Count > 0 {
+	if b.Latest != b.MaxTimestamp && b.Read {
 		s.checkMaxTimestamp(b)
 	}
 }
@@ -105,13 +105,7 @@ func (s *segmentCheck) noteFuture(b *walk.Batch) {
 }
 
 func (s *segmentCheck) checkMaxTimestamp(b *walk.Batch) {
-	// Below -1 is no timestamp either, and a wrapper of mixed formats has its own finding.
-	if b.Magic == 0 || b.Err != nil || b.MaxTimestamp < 0 && b.Latest < 0 {
-		return
-	}
-	message := fmt.Sprintf("The batch gives its largest timestamp as %d, but its records' is %d.", b.MaxTimestamp, b.Latest)
-	f := s.log.Segment.Finding(finding.BadMaxTimestamp, message).Bytes(b.Position, b.Size, s.log.Size).Offsets(b.BaseOffset, b.LastOffset)
-	if len(s.partition.Findings) < maxLogFindings {
+	if f, wrong := walk.DescribeMaxTimestamp(s.log, b); wrong && len(s.partition.Findings) < maxLogFindings {
 		s.partition.add(f)
 	}
 }

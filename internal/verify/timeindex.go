@@ -82,7 +82,7 @@ func (c *timeIndexCheck) judge(b *walk.Batch) {
 
 // end judges the entries that the log did not reach. If they look like those of
 // a longer log, it returns their last offset, and otherwise -1.
-func (c *timeIndexCheck) end(nextOffset int64, excused, knownCut bool) int64 {
+func (c *timeIndexCheck) end(missingFrom int64, excused, knownCut bool) int64 {
 	// One all-zero entry is real in a segment whose largest timestamp is 0.
 	if c.file.Size == index.TimeEntrySize && c.file.Len() == 0 && c.largest == 0 {
 		c.file.KeepFirst()
@@ -91,7 +91,7 @@ func (c *timeIndexCheck) end(nextOffset int64, excused, knownCut bool) int64 {
 	cutAt := int64(-1)
 	for ; c.unfinished() && !excused; c.advance() {
 		later := c.entry(c.slot).Timestamp > max(c.largest, c.lastSeen)
-		if c.key >= nextOffset && (knownCut || later && c.order == nil && c.wrong.count == 0) {
+		if c.key >= missingFrom && (knownCut || later && c.order == nil && c.wrong.count == 0) {
 			cutAt = c.key
 		} else {
 			c.reject("has an offset beyond the log's end")

@@ -108,7 +108,7 @@ func withoutRepeats(partitions []*logdir.Partition) []*logdir.Partition {
 
 func look(ctx context.Context, options Options, partitions []*logdir.Partition, deliver func(*partitionCheck) error) error {
 	r := &run{ctx: ctx, options: options, started: time.Now(), deliver: deliver, indexes: map[*logdir.Reader]*indexFiles{}}
-	partitionWalk := walk.Partitions{Depth: walk.Records, Prepare: r.loadIndexes, Visit: r.newPartitionCheck}
+	partitionWalk := walk.Partitions{Depth: walk.Records, Prepare: r.loadIndexes, ReadsIndexes: true, Visit: r.newPartitionCheck}
 	if options.Quick {
 		partitionWalk.Depth = walk.Headers
 	}

@@ -114,6 +114,38 @@ func atBatch(log *logdir.Reader, batch *decode.Extent, code finding.Code, messag
 	return log.Segment.Finding(code, message).Bytes(batch.Position, batch.Size, log.Size).Offsets(batch.BaseOffset, batch.LastOffset)
 }
 
+// DescribeMaxTimestamp gives the finding for a batch whose header and records
+// disagree about the largest timestamp, if they do.
+func DescribeMaxTimestamp(log *logdir.Reader, b *Batch) (finding.Finding, bool) {
+	// Below -1 is no timestamp either, and a wrapper of mixed formats has its own finding.
+	if !b.Read || b.Latest == b.MaxTimestamp || b.Count <= 0 || b.Magic == 0 || b.Err != nil || b.MaxTimestamp < 0 && b.Latest < 0 {
+		return finding.Finding{}, false
+	}
+	message := fmt.Sprintf("The batch gives its largest timestamp as %d, but its records' is %d.", b.MaxTimestamp, b.Latest)
+	return atBatch(log, &b.Extent, finding.BadMaxTimestamp, message), true
+}
+
+// CutShort is the finding for a log whose batches end at dataEnd, before the
+// offset next, though its indexes go on to the offset indexed.
+func CutShort(log *logdir.Reader, dataEnd, next, indexed int64) finding.Finding {
+	message := fmt.Sprintf("The log ends before offset %d, but its indexes go on to %d.", next, indexed)
+	return log.Segment.Finding(finding.LogCutShort, message).Bytes(dataEnd, 0, log.Size).Offsets(next, max(indexed, log.Next-1))
+}
+
+// DescribeEnd gives that finding if the indexes' last entries call for it. One
+// damaged entry is not enough: something else must bear it out.
+func DescribeEnd(log *logdir.Reader, dataEnd, next int64) (finding.Finding, bool) {
+	if log.Next > 0 && next >= log.Next {
+		return finding.Finding{}, false
+	}
+	byOffset, byTime := log.Segment.LastEntries()
+	borneOut := byTime.Offset >= next || byOffset.Offset < log.Next || byOffset.Position == dataEnd
+	if byOffset.Offset < next || byOffset.Position < dataEnd || !borneOut || log.Changed() {
+		return finding.Finding{}, false
+	}
+	return CutShort(log, dataEnd, next, byOffset.Offset), true
+}
+
 // ReportUnread says why a log could not be read to its end. On a live broker, a
 // file that was listed may be gone by the time it is opened.
 func ReportUnread(reporter finding.Reporter, segment *logdir.Segment, err error) error {

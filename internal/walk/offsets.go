@@ -17,6 +17,8 @@ type Offsets struct {
 
 	partition *logdir.Partition
 	segment   *logdir.Segment
+	// dataEnd is the position after the segment's last sound batch.
+	dataEnd int64
 	// explained says that a gap from here on has been reported as damage.
 	explained bool
 	// inside sums up the gaps within segments, and between lists the others.
@@ -35,7 +37,7 @@ func (o *Offsets) beginSegment(segment *logdir.Segment) {
 		message := fmt.Sprintf("No segment holds the %d offsets before this one.", base-o.End)
 		o.between = append(o.between, segment.Finding(finding.OffsetGap, message).Offsets(o.End, base-1))
 	}
-	o.segment, o.End, o.explained = segment, max(o.End, base), false
+	o.segment, o.End, o.dataEnd, o.explained = segment, max(o.End, base), 0, false
 }
 
 // orphanIn reports whether an index without a log accounts for a gap.
@@ -56,7 +58,7 @@ func (o *Offsets) add(b *Batch) {
 	if b.BaseOffset != o.End || int64(b.Count) != b.LastOffset-b.BaseOffset+1 {
 		o.noteGaps(b)
 	}
-	o.End, o.explained = max(b.BaseOffset, b.LastOffset)+1, false
+	o.End, o.dataEnd, o.explained = max(b.BaseOffset, b.LastOffset)+1, b.End(), false
 }
 
 func (o *Offsets) noteGaps(b *Batch) {

@@ -31,6 +31,8 @@ type Partitions struct {
 	Visit func(partition *logdir.Partition) Visitor
 	// Prepare, if set, is called for each open log before BeginSegment, on any core.
 	Prepare func(log *logdir.Reader)
+	// ReadsIndexes says that the visitor tells for itself whether a log is cut short.
+	ReadsIndexes bool
 
 	logs    Logs
 	owners  []*logdir.Partition
@@ -112,7 +114,7 @@ func (w *Partitions) done(i int, end int64, unread error) (err error) {
 		err = ReportUnread(w.visitor, w.logs.Segments[i], unread)
 	}
 	if log := w.logs.Reader(i); log != nil && err == nil {
-		err = w.visitor.EndSegment(log, end)
+		err = w.endSegment(log, end)
 	}
 	if err != nil || i+1 < len(w.owners) && w.owners[i+1] == w.owners[i] {
 		return err
@@ -125,6 +127,18 @@ func (w *Partitions) done(i int, end int64, unread error) (err error) {
 		}
 	}
 	return visitor.End(w.offsets)
+}
+
+func (w *Partitions) endSegment(log *logdir.Reader, end int64) error {
+	if o := w.offsets; !w.ReadsIndexes && !o.explained {
+		if f, cut := DescribeEnd(log, o.dataEnd, o.End); cut {
+			o.explained = true
+			if err := w.visitor.Finding(f); err != nil {
+				return err
+			}
+		}
+	}
+	return w.visitor.EndSegment(log, end)
 }
 
 // Passive is a Visitor that does nothing with segments, for others to embed.
