@@ -62,17 +62,23 @@ func (b *Batch) Usable() bool {
 type summariser struct {
 	walk    *Partitions
 	records decode.Records
+	// batches are reused; the first used of them count.
 	batches []Batch
+	used    int
 	marks   []Mark
 }
 
 func (s *summariser) Handle(_ int, piece *decode.Piece) error {
-	if len(s.batches) == cap(s.batches) {
-		s.batches = append(s.batches, Batch{})[:len(s.batches)]
+	if s.used == len(s.batches) {
+		s.batches = append(s.batches, Batch{})
 	}
-	s.batches = s.batches[:len(s.batches)+1]
-	b := &s.batches[len(s.batches)-1]
-	b.Extent, b.Err, b.Read, b.ControlType, b.Marks = piece.Extent, nil, false, -1, nil
+	b := &s.batches[s.used]
+	s.used++
+	b.Extent = piece.Extent
+	b.Err, b.Read, b.ControlType = nil, false, -1
+	if b.Marks != nil {
+		b.Marks = nil
+	}
 	if piece.Kind == decode.Batch && piece.Sound() && (s.walk.Depth == Records || piece.Magic < 2 || piece.Control()) {
 		s.read(piece, b)
 	}
@@ -127,12 +133,12 @@ func (b *Batch) readControl(record *format.Record) {
 }
 
 func (s *summariser) Held() int {
-	return len(s.batches)*int(unsafe.Sizeof(Batch{})) + len(s.marks)*int(unsafe.Sizeof(Mark{}))
+	return s.used*int(unsafe.Sizeof(Batch{})) + len(s.marks)*int(unsafe.Sizeof(Mark{}))
 }
 
 func (s *summariser) Commit(i int) error {
 	defer s.Discard()
-	return s.walk.visit(i, s.batches)
+	return s.walk.visit(i, s.batches[:s.used])
 }
 
-func (s *summariser) Discard() { s.batches, s.marks = s.batches[:0], s.marks[:0] }
+func (s *summariser) Discard() { s.used, s.marks = 0, s.marks[:0] }
