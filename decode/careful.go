@@ -37,7 +37,7 @@ func (s *Scanner) nextCarefully() bool {
 		scan.suspectUntil = max(scan.suspectUntil, s.pos+size)
 	}
 	s.readDamage()
-	s.pos, s.ahead = s.piece.End(), lookahead{}
+	s.pos, s.ahead, scan.damagedUntil = s.piece.End(), lookahead{}, s.piece.End()
 	return scan.err == nil
 }
 

@@ -103,6 +103,7 @@ func (s *Scanner) place() {
 		s.scan.misplacedUntil = s.pos + p.Fault.Length
 	}
 	s.recent, s.pos, s.ahead = p.LastOffset, p.End(), lookahead{}
+	s.scan.damagedUntil = s.pos
 }
 
 // strayedUp reports whether the current batch, which follows a gap, has been
@@ -111,12 +112,8 @@ func (s *Scanner) strayedUp() bool {
 	p, search := &s.piece, s.scan.search
 	// Where the next batch would start if this one belonged right after the last.
 	snugEnd := s.last + 1 + (p.LastOffset - p.BaseOffset + 1)
-	if !search.src.reaches(p.End()+1) || search.zerosAt(p.End()) {
-		farOff := s.last >= 0 && p.BaseOffset-s.last > math.MaxInt32
-		indexed := snugEnd <= p.BaseOffset && s.log.LastIndexed != nil && s.log.LastIndexed(snugEnd-1)
-		if indexed || snugEnd == s.log.Next || snugEnd == s.log.ExpectedEnd && snugEnd > 0 || farOff && s.pos > s.log.From {
-			return true
-		}
+	if (!search.src.reaches(p.End()+1) || search.zerosAt(p.End())) && s.lastStrayedUp(snugEnd) {
+		return true
 	}
 	if next, ok := s.baseOffsetAt(p.End()); ok && next == snugEnd && next <= p.LastOffset {
 		return true
@@ -144,6 +141,24 @@ func (s *Scanner) strayedUp() bool {
 		}
 	}
 	return false
+}
+
+// lastStrayedUp judges a log's last batch, which has only other files to go by.
+func (s *Scanner) lastStrayedUp(snugEnd int64) bool {
+	p, log := &s.piece, s.log
+	indexed := func(offset int64) bool { return log.LastIndexed != nil && log.LastIndexed(offset) }
+	switch {
+	case snugEnd == log.Next:
+		return true
+	case p.LastOffset+1 == log.ExpectedEnd || indexed(p.LastOffset):
+		return false
+	case s.last >= 0 && p.BaseOffset-s.last > math.MaxInt32 && s.pos > log.From:
+		return true
+	case s.pos == s.scan.damagedUntil:
+		// The other files may be speaking of the batches that were lost.
+		return false
+	}
+	return snugEnd == log.ExpectedEnd && snugEnd > 0 || snugEnd <= p.BaseOffset && indexed(snugEnd-1)
 }
 
 // baseOffsetAt gives the first offset of the sound batch at pos, if there is one.

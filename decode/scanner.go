@@ -39,6 +39,8 @@ type scan struct {
 	suspectUntil int64
 	// tiledUntil ends a row of batches with wrong CRCs and intact framing.
 	tiledUntil int64
+	// damagedUntil ends the last piece that was not a sound batch, or is -1.
+	damagedUntil int64
 	// lostUntil is the last offset that a Fault has accounted for.
 	lostUntil int64
 	// misplacedUntil ends the run of misplaced batches that was last reported.
@@ -47,7 +49,7 @@ type scan struct {
 }
 
 func newScan(log *Log) *scan {
-	s := &scan{log: log, src: newSource(log), trail: startOf(log), lostUntil: -1}
+	s := &scan{log: log, src: newSource(log), trail: startOf(log), lostUntil: -1, damagedUntil: -1}
 	if s.src.stream != nil {
 		s.src.stream.skipTo(log.From)
 	}

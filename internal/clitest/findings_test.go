@@ -102,6 +102,13 @@ var logCases = []findingCase{
 		s.remove("*.snapshot")
 		s.flip(0, ".log", 4425+5)
 	}},
+	{name: "an index ends in the damage", partition: small, want: wanting("error bad-crc"), damage: func(s scene) {
+		s.replace(logtest.Simple(2, 0, "v"), logtest.Simple(2, 1, "v"), logtest.Simple(2, 2, "v"))
+		s.crashed()
+		s.cut(0, ".index", 8)
+		s.cut(0, ".timeindex", 12)
+		s.flip(0, ".log", 130)
+	}},
 	{name: "a batch twice", partition: small, want: wanting("error offset-order 989 223 7 8"), damage: func(s scene) {
 		s.edit(0, ".log", func(b []byte) []byte { return slices.Concat(b[:989], b[766:]) })
 	}},
