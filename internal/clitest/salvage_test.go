@@ -1,6 +1,7 @@
 package clitest
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"math"
@@ -58,7 +59,7 @@ func TestSalvageKeepsEverySparedBatch(t *testing.T) {
 			write(t, log, wreck.Bytes)
 			for _, batch := range batches {
 				from, until := batch.int("position"), batch.int("position")+batch.int("size")
-				if _, untouched := wreck.Spared(from, until); untouched {
+				if now, untouched := wreck.Spared(from, until); untouched && !lendsItsZeros(data, from, wreck.Bytes, now) {
 					spared[filepath.Base(log)] = append(spared[filepath.Base(log)], string(data[from:until]))
 				}
 			}
@@ -82,6 +83,18 @@ func TestSalvageKeepsEverySparedBatch(t *testing.T) {
 			}
 		}
 	})
+}
+
+// lendsItsZeros reports the one cut that has two readings: if the batch before has
+// only lost zeros from its end, the file is the same as if this one had lost its first.
+func lendsItsZeros(before []byte, was int64, after []byte, now int64) bool {
+	const tail = 30
+	for cut := int64(1); cut <= 8 && min(was, now) >= tail; cut++ {
+		if bytes.Equal(before[was-tail:was], after[now+cut-tail:now+cut]) {
+			return true
+		}
+	}
+	return false
 }
 
 func TestSalvageDropsOnlyWhatIsAtFault(t *testing.T) {
