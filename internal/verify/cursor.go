@@ -22,6 +22,8 @@ type cursor struct {
 	key  int64
 	// passed is the slot of the last entry that agreed with the log.
 	passed int
+	// agreed, if not nil, marks every entry that did.
+	agreed []bool
 }
 
 func newCursor(count int, keyOf func(slot int) int64) cursor {
@@ -50,6 +52,13 @@ func (c *cursor) advance() {
 		c.slot = int(c.order[c.done])
 	}
 	c.key = c.keyOf(c.slot)
+}
+
+func (c *cursor) pass(slot int) {
+	c.passed = slot
+	if c.agreed != nil {
+		c.agreed[slot] = true
+	}
 }
 
 func (c *cursor) unfinished() bool { return c.done < c.count }

@@ -19,7 +19,7 @@ func LegalEntries(ctx context.Context, options walk.Options, segment *logdir.Seg
 	judge.times.begin(&judge.timeFile, segment.Base())
 	judge.offsets.agreed, judge.times.agreed = make([]bool, judge.offsetFile.Len()), make([]bool, judge.timeFile.Len())
 
-	scan := walk.Partitions{Depth: walk.Records, Visit: func(*logdir.Partition) walk.Visitor { return &judge }}
+	scan := walk.Partitions{Depth: walk.Records, ReadsIndexes: true, Visit: func(*logdir.Partition) walk.Visitor { return &judge }}
 	err := scan.Run(ctx, options, []*logdir.Partition{segment.Partition})
 	if kind == format.IndexFile {
 		return judge.offsets.agreed, err

@@ -25,8 +25,6 @@ type offsetIndexCheck struct {
 	// damage are only doubted, until one that is right shows that this is not so.
 	shifted bool
 	doubted wrongEntries
-	// agreed, if not nil, marks the entries that are right.
-	agreed []bool
 }
 
 func (c *offsetIndexCheck) begin(file *indexFile, base int64) {
@@ -91,12 +89,10 @@ func (c *offsetIndexCheck) settle(b *walk.Batch, pointedAt bool) {
 	case slot < c.passed || offset <= c.lastOffset:
 		c.reject(slot, outOfOrder)
 	default:
-		c.passed, c.lastOffset = slot, offset
+		c.pass(slot)
+		c.lastOffset = offset
 		c.wrong.merge(c.doubted)
 		c.shifted, c.doubted = false, wrongEntries{}
-		if c.agreed != nil {
-			c.agreed[slot] = true
-		}
 	}
 }
 

@@ -20,8 +20,6 @@ type timeIndexCheck struct {
 	// afterDamage excuses the entries that lie before the next usable batch.
 	afterDamage bool
 	wrong       wrongEntries
-	// agreed, if not nil, marks the entries that are right.
-	agreed []bool
 }
 
 func (c *timeIndexCheck) begin(file *indexFile, base int64) {
@@ -73,10 +71,8 @@ func (c *timeIndexCheck) judge(b *walk.Batch) {
 	case c.slot < c.passed || timestamp <= c.lastSeen:
 		c.reject(outOfOrder)
 	default:
-		c.passed, c.lastSeen = c.slot, timestamp
-		if c.agreed != nil {
-			c.agreed[c.slot] = true
-		}
+		c.pass(c.slot)
+		c.lastSeen = timestamp
 	}
 }
 
