@@ -3,21 +3,58 @@ package main
 import (
 	"go/build"
 	"io/fs"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 )
 
-// layers is the table in docs/architecture.md. A package imports only those before it.
-var layers = []string{
-	"format", "decode/codec", "decode/schema", "decode", "index", "internal/finding", "internal/logdir", "internal/walk",
-	"internal/txn", "internal/locate", "internal/query", "internal/verify", "internal/explain", "internal/stats", "internal/diff",
-	"internal/salvage", "output", "cmd/dumplog", "cmd", ".",
-	"internal/logtest", "internal/clitest", "internal/bench/floor", "internal/bench", "internal/release",
+// mayImport is the table in docs/architecture.md. A folder stands for the packages
+// below it too, and these may import each other. It may import what it lists, and
+// all that those may.
+var mayImport = map[string]string{
+	"format":           "",
+	"decode":           "format",
+	"index":            "format",
+	"internal/match":   "",
+	"internal/where":   "internal/match",
+	"internal/finding": "",
+	"internal/store":   "decode index internal/finding",
+	"internal/logdir":  "internal/store",
+	"internal/walk":    "internal/logdir",
+	"internal/locate":  "internal/walk",
+	"internal/replay":  "internal/walk",
+	"internal/value":   "internal/walk",
+	"internal/broker":  "internal/replay",
+	"internal/query":   "internal/locate internal/replay internal/value internal/where",
+	"internal/explain": "internal/locate",
+	"internal/diff":    "internal/locate",
+	"internal/stats":   "internal/broker",
+	"internal/verify":  "internal/broker",
+	"internal/rebuild": "internal/verify",
+	"internal/salvage": "internal/rebuild",
+	"internal/repair":  "internal/rebuild",
+	"output":           "internal/query internal/explain internal/diff internal/stats internal/salvage internal/repair",
+	"cmd":              "output",
+	".":                "cmd",
+	"internal/dev":     "cmd",
 }
 
-func TestEachLayerImportsOnlyThoseBeforeIt(t *testing.T) {
+func layerOf(pkg string) string {
+	for layer := pkg; layer != "." || pkg == "."; layer = path.Dir(layer) {
+		if _, listed := mayImport[layer]; listed {
+			return layer
+		}
+	}
+	return ""
+}
+
+func reaches(from, to string) bool {
+	return from == to || slices.ContainsFunc(strings.Fields(mayImport[from]), func(next string) bool { return reaches(next, to) })
+}
+
+func TestEachPackageImportsOnlyWhatItMay(t *testing.T) {
 	seen := 0
 	err := filepath.WalkDir(".", func(dir string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.IsDir() {
@@ -32,18 +69,18 @@ func TestEachLayerImportsOnlyThoseBeforeIt(t *testing.T) {
 			return nil
 		}
 		seen++
-		layer := slices.Index(layers, filepath.ToSlash(dir))
-		if layer < 0 || pkg.Doc == "" {
+		layer := layerOf(filepath.ToSlash(dir))
+		if layer == "" || pkg.Doc == "" {
 			t.Errorf("%s has no place in the layers, or no doc comment", dir)
 		}
-		for _, path := range pkg.Imports {
-			if own, isOwn := strings.CutPrefix(path, "kseg/"); isOwn && slices.Index(layers, own) > layer {
-				t.Errorf("%s imports %s, which stands on it", dir, own)
+		for _, imported := range pkg.Imports {
+			if own, isOwn := strings.CutPrefix(imported, "kseg/"); isOwn && !reaches(layer, layerOf(own)) {
+				t.Errorf("%s may not import %s", dir, own)
 			}
 		}
 		return nil
 	})
-	if err != nil || seen < len(layers)-1 {
+	if err != nil || seen < len(mayImport) {
 		t.Errorf("saw %d packages, and %v", seen, err)
 	}
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kseg/internal/txn"
+	"kseg/internal/replay/txn"
 	"kseg/output"
 )
 

@@ -15,7 +15,7 @@ import (
 
 	"kseg/decode"
 	"kseg/format"
-	"kseg/internal/logtest"
+	"kseg/internal/dev/logtest"
 )
 
 func TestEverySparedBatchIsRead(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"kseg/decode"
-	"kseg/internal/logtest"
+	"kseg/internal/dev/logtest"
 )
 
 // failer is what *testing.T and *rapid.T have in common.

@@ -12,7 +12,7 @@ import (
 
 	"kseg/decode"
 	"kseg/format"
-	"kseg/internal/logtest"
+	"kseg/internal/dev/logtest"
 )
 
 // gatherer commits each piece to its log's list.

@@ -14,7 +14,7 @@ import (
 
 	"kseg/decode"
 	"kseg/format"
-	"kseg/internal/logtest"
+	"kseg/internal/dev/logtest"
 )
 
 func readRecords(piece *decode.Piece) ([]logtest.Record, error) {

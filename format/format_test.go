@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"kseg/format"
-	"kseg/internal/logtest"
+	"kseg/internal/dev/logtest"
 )
 
 func TestFileNames(t *testing.T) {

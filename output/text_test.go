@@ -12,7 +12,7 @@ import (
 
 	"github.com/mattn/go-runewidth"
 
-	"kseg/internal/logtest"
+	"kseg/internal/dev/logtest"
 )
 
 func addTexts(f *testing.F) {

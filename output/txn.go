@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"kseg/internal/logdir"
-	"kseg/internal/txn"
+	"kseg/internal/replay/txn"
 )
 
 // Transactions prints the answer of the txn command.

@@ -13,7 +13,7 @@ import (
 	"github.com/pierrec/lz4/v4"
 
 	"kseg/format"
-	"kseg/internal/logtest"
+	"kseg/internal/dev/logtest"
 )
 
 // sample is larger than the first buffer and than a block of any codec, and partly incompressible.

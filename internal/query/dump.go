@@ -11,7 +11,7 @@ import (
 	"kseg/internal/finding"
 	"kseg/internal/locate"
 	"kseg/internal/logdir"
-	"kseg/internal/txn"
+	"kseg/internal/replay/txn"
 	"kseg/internal/walk"
 )
 

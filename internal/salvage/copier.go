@@ -12,7 +12,7 @@ import (
 	"kseg/index"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
-	"kseg/internal/txn"
+	"kseg/internal/replay/txn"
 	"kseg/internal/verify"
 	"kseg/internal/walk"
 )

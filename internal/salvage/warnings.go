@@ -9,7 +9,7 @@ import (
 	"kseg/index"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
-	"kseg/internal/txn"
+	"kseg/internal/replay/txn"
 )
 
 // warnOfLoss says what else the loss of some offsets means. last may be unknown.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"kseg/index"
-	"kseg/internal/txn"
+	"kseg/internal/replay/txn"
 	"kseg/internal/walk"
 )
 

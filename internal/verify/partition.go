@@ -10,7 +10,7 @@ import (
 	"kseg/format"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
-	"kseg/internal/txn"
+	"kseg/internal/replay/txn"
 	"kseg/internal/walk"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"kseg/format"
 	"kseg/index"
-	"kseg/internal/logtest"
+	"kseg/internal/dev/logtest"
 )
 
 // fakeBroker works on one partition in the order that Kafka does.

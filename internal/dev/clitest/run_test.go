@@ -24,7 +24,7 @@ import (
 const now = "2027-01-01"
 
 var (
-	root, _ = filepath.Abs("../..")
+	root, _ = filepath.Abs("../../..")
 	corpus  = filepath.Join(root, "testdata", "corpus")
 	damaged = filepath.Join(root, "testdata", "damaged")
 )

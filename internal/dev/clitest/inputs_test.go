@@ -14,7 +14,7 @@ import (
 	"github.com/mattn/go-runewidth"
 
 	"kseg/format"
-	"kseg/internal/logtest"
+	"kseg/internal/dev/logtest"
 )
 
 const recordFields = "type position offset timestamp producerId key value headers"

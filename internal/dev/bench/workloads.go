@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"log"
 	"os"
@@ -10,7 +11,7 @@ import (
 	"path/filepath"
 
 	"kseg/format"
-	"kseg/internal/logtest"
+	"kseg/internal/dev/logtest"
 )
 
 const (
@@ -58,21 +59,34 @@ func (b *bench) workload(name string) (string, error) {
 	return dir, maker.Run()
 }
 
+func init() {
+	for name, w := range workloads {
+		makers[name] = w.write
+	}
+}
+
 func makeWorkload(root, name string) error {
-	w, known := workloads[name]
+	write, known := makers[name]
 	if !known {
 		return fmt.Errorf("there is no workload %q", name)
 	}
 	staging := filepath.Join(root, name+".partial")
+	if err := cmp.Or(os.RemoveAll(staging), os.MkdirAll(staging, 0o755), write(staging)); err != nil {
+		return err
+	}
+	return os.Rename(staging, filepath.Join(root, name+".d"))
+}
+
+func (w workload) write(dir string) error {
 	for partition := range w.partitions {
 		orders := &logtest.Orders{Codec: w.codec, PerBatch: w.perBatch}
 		for range w.segments {
-			if err := logtest.WriteOrders(filepath.Join(staging, fmt.Sprintf("orders-%d", partition)), orders, w.segmentSize); err != nil {
+			if err := logtest.WriteOrders(filepath.Join(dir, fmt.Sprintf("orders-%d", partition)), orders, w.segmentSize); err != nil {
 				return err
 			}
 		}
 	}
-	return os.Rename(staging, filepath.Join(root, name+".d"))
+	return nil
 }
 
 func firstPartition(dir string) string { return filepath.Join(dir, "orders-0") }

@@ -11,6 +11,8 @@ import (
 	"time"
 )
 
+func init() { sections["scale"] = (*bench).scale }
+
 func (b *bench) scale() error {
 	fmt.Print("\n| job | workload | GiB | s | s a GiB | peak MiB |\n| --- | --- | --: | --: | --: | --: |\n")
 	for _, j := range [][2]string{

@@ -1,7 +1,7 @@
 // Release builds an archive for each platform, with completions and man pages,
 // and a file of their checksums. Run it from the repository's root:
 //
-//	go run ./internal/release [-version 1.2.3] [-out dist]
+//	go run ./internal/dev/release [-version 1.2.3] [-out dist]
 package main
 
 import (

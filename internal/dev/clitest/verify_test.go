@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"kseg/format"
-	"kseg/internal/logtest"
+	"kseg/internal/dev/logtest"
 )
 
 func TestHealthyFilesRaiseNoAlarm(t *testing.T) {

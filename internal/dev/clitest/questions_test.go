@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"kseg/format"
-	"kseg/internal/logtest"
+	"kseg/internal/dev/logtest"
 )
 
 func TestDiffOfRealReplicas(t *testing.T) {

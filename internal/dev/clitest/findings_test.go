@@ -12,8 +12,8 @@ import (
 
 	"kseg/format"
 	"kseg/index"
+	"kseg/internal/dev/logtest"
 	"kseg/internal/finding"
-	"kseg/internal/logtest"
 )
 
 // scene is a partition that a case damages.

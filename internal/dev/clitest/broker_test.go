@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"kseg/internal/logtest"
+	"kseg/internal/dev/logtest"
 )
 
 // brokerAnswers are what the running broker said about kafka-4.3.

@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"kseg/format"
-	"kseg/internal/logtest"
+	"kseg/internal/dev/logtest"
 )
 
 // shell runs a command line in which kseg is a real process.

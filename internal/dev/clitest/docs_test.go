@@ -16,7 +16,7 @@ import (
 
 	"kseg/cmd"
 	"kseg/format"
-	"kseg/internal/logtest"
+	"kseg/internal/dev/logtest"
 )
 
 // example is a command in a console block, and its output. A line of "..." stands for any lines.

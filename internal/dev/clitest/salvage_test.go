@@ -15,7 +15,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"kseg/internal/logtest"
+	"kseg/internal/dev/logtest"
 )
 
 func TestSalvageRebuildsTheBrokersOwnFiles(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 
 	"kseg/cmd"
 	"kseg/format"
-	"kseg/internal/logtest"
+	"kseg/internal/dev/logtest"
 )
 
 func commandLine(command, log string) []string {

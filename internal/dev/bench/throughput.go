@@ -43,6 +43,8 @@ func (b *bench) kseg(command, path string) []string {
 	return args
 }
 
+func init() { sections["throughput"] = (*bench).throughput }
+
 func (b *bench) throughput() error {
 	heading, rule := "| job | workload | floor, s | kseg, s | × floor | target | peak MiB |", "| --- | --- | --: | --: | --: | --: | --: |"
 	if b.kafka != "" {
