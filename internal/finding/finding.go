@@ -1,31 +1,17 @@
-// Package finding is the one way to report that something is wrong: the finding
-// itself, and the catalogue of its codes, severities and advice.
+// Package finding is the one way to report that something is wrong. A check names
+// a code and states the circumstances. This package alone rules on the severity,
+// the effect and the remedy.
 //
 // Every layer from logdir up makes findings, and only output prints them.
 package finding
-
-// Severity says how much a finding matters.
-type Severity uint8
-
-// The severities, in rising order.
-const (
-	// Note is normal, but worth knowing.
-	Note Severity = iota
-	// Warning is for a person to look at.
-	Warning
-	// Error means that data is lost or unreadable, or the broker would fail or answer wrongly.
-	Error
-)
-
-func (s Severity) String() string { return [...]string{"note", "warning", "error"}[s] }
 
 // Unknown stands for a number that is not known or does not apply.
 const Unknown = -1
 
 // Finding is one fault, or one thing worth knowing.
 type Finding struct {
-	Severity Severity
-	Code     Code
+	Code Code
+	Ruling
 	// Topic is empty, and Partition Unknown, if the directory's name does not give them.
 	Topic     string
 	Partition int32
@@ -34,14 +20,15 @@ type Finding struct {
 	Position, Length, FileSize int64
 	FirstOffset, LastOffset    int64
 	Message                    string
-	Advice                     Advice
+	// Target is the file or folder that the remedy's action is for, and Destination
+	// where a Rename puts it.
+	Target, Destination string
 }
 
-// New makes a finding with the code's usual severity and advice.
+// New makes a finding with the code's usual ruling.
 func New(code Code, file, message string) Finding {
-	entry := catalogue[code]
 	return Finding{
-		Severity: entry.severity, Code: code, File: file, Message: message, Advice: entry.advice,
+		Code: code, Ruling: catalogue[code].usual, File: file, Target: file, Message: message,
 		Partition: Unknown, Position: Unknown, Length: Unknown, FileSize: Unknown, FirstOffset: Unknown, LastOffset: Unknown,
 	}
 }
@@ -58,9 +45,35 @@ func (f Finding) Offsets(first, last int64) Finding {
 	return f
 }
 
-// As replaces the severity and the advice, where the context calls for others.
-func (f Finding) As(severity Severity, advice Advice) Finding {
-	f.Severity, f.Advice = severity, advice
+// On says which file the remedy is for, where that is not the one at fault.
+func (f Finding) On(target string) Finding {
+	f.Target = target
+	return f
+}
+
+// To says what the target should be called.
+func (f Finding) To(destination string) Finding {
+	f.Destination = destination
+	return f
+}
+
+// Given rules on the finding again, in the light of one more circumstance.
+func (f Finding) Given(circumstance Circumstance) Finding {
+	for _, exception := range catalogue[f.Code].exceptions {
+		if exception.circumstance == circumstance {
+			f.Ruling = exception.ruling
+			return f
+		}
+	}
+	f.Ruling = circumstance.amend(f.Ruling)
+	return f
+}
+
+// GivenIf is Given for a circumstance that may not hold.
+func (f Finding) GivenIf(holds bool, circumstance Circumstance) Finding {
+	if holds {
+		return f.Given(circumstance)
+	}
 	return f
 }
 

@@ -1,0 +1,75 @@
+package finding
+
+// Circumstance is a fact that a check knows about a fault, beside its code.
+type Circumstance string
+
+// Circumstances that bear on any code.
+const (
+	// StopsBroker and CostsRecords are what the model of the broker's start concludes.
+	StopsBroker  Circumstance = "the start fails on it"
+	CostsRecords Circumstance = "the start throws readable records away for it"
+	CutAtStart   Circumstance = "the start cuts it off, and nothing readable with it"
+
+	InMetadataLog   Circumstance = "it is in the cluster's metadata log"
+	InKRaftSnapshot Circumstance = "it is in a snapshot of the metadata log"
+	InDeadDirectory Circumstance = "it is in a directory that the broker loads but does not serve"
+	BelowLogStart   Circumstance = "its offsets lie below the log start offset"
+
+	// LogDamaged and LogUnread are said of an index's own log.
+	LogDamaged Circumstance = "the log beside it is damaged"
+	LogUnread  Circumstance = "the log beside it was not read whole"
+
+	// DoneWithout is for a command that answers some other question than "is it damaged?".
+	DoneWithout Circumstance = "the answer does without the file"
+
+	// These three are for a command that copies a log.
+	NotCopied        Circumstance = "the bytes were left behind"
+	CopiedAllTheSame Circumstance = "the batch was copied with its fault"
+	CopiedWhole      Circumstance = "the copy lacks nothing for it"
+)
+
+// Circumstances that bear only on the codes that name them.
+const (
+	Sealed         Circumstance = "the broker has closed the file"
+	BrokerAtWork   Circumstance = "a broker was writing when the files were read or copied"
+	Compacted      Circumstance = "the partition shows signs of compaction"
+	NeverCompacted Circumstance = "the log directory shows that the partition was never compacted"
+	Harmless       Circumstance = "no reader gets other records for it"
+)
+
+// amend is how a circumstance changes the ruling on a code that makes no exception for it.
+func (c Circumstance) amend(r Ruling) Ruling {
+	switch c {
+	case StopsBroker:
+		return fault(NoStart, r.Remedy)
+	case CostsRecords:
+		return fault(max(r.Effect, Discards), r.Remedy)
+	case CutAtStart:
+		if r.Effect == BlocksReaders || r.Effect == WrongAnswers {
+			r.Effect = Lost
+		}
+	case InMetadataLog:
+		if r.Action == RewriteSegment || r.Action == AcceptLoss {
+			r.Remedy = refetchMetadata
+		}
+	case InKRaftSnapshot:
+		r.Remedy = restoreKRaftSnapshot
+	case InDeadDirectory:
+		return note(nothing)
+	case BelowLogStart, CopiedWhole:
+		return note(nothing)
+	case LogDamaged:
+		if r.Action == WriteIndexes && r.Severity > Note {
+			r.Remedy = rewriteWithIndexes
+		}
+	case LogUnread:
+		if r.Action == WriteIndexes {
+			r.Remedy = verifyLogFirst
+		}
+	case DoneWithout, CopiedAllTheSame:
+		return warning(r.Remedy)
+	case NotCopied:
+		return fault(Lost, keepInput)
+	}
+	return r
+}

@@ -1,0 +1,21 @@
+package finding
+
+// The state of a directory.
+var (
+	OpenTransaction = define("open-transaction", note(Remedy{NoAction,
+		"Normal while a producer is at work. If read_committed consumers are stuck, run `kseg txn`."}))
+
+	Leftover = define("leftover", note(nothing))
+
+	SwapPending = define("swap-pending", note(Remedy{NoAction,
+		"Keep this file: it may be the only copy of its offsets. The broker puts it in place at start."}))
+
+	Stranger = define("stranger", warning(Remedy{MoveAside, "Move it out of the log directory before the broker starts. If " +
+		"lost+found is there because this is a mount point, set log.dirs to a folder below it."}))
+
+	FileChanged = define("file-changed", warning(runAgain),
+		given(BrokerAtWork, note(runAgain)),
+		given(Harmless, note(nothing)))
+)
+
+var runAgain = Remedy{NoAction, "A broker is at work here. Run again, or use a copy, to take in the rest."}

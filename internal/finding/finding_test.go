@@ -1,0 +1,46 @@
+package finding
+
+import "testing"
+
+func TestEveryRulingHasAdviceAndOnlyErrorsHaveEffects(t *testing.T) {
+	t.Parallel()
+	general := []Circumstance{
+		"", StopsBroker, CostsRecords, CutAtStart, InMetadataLog, InKRaftSnapshot, InDeadDirectory, BelowLogStart,
+		LogDamaged, LogUnread, DoneWithout, NotCopied, CopiedAllTheSame, CopiedWhole,
+	}
+	for _, code := range Codes() {
+		findings := []Finding{New(code, "", "")}
+		for _, exception := range catalogue[code].exceptions {
+			findings = append(findings, findings[0].Given(exception.circumstance))
+		}
+		for _, before := range findings {
+			for _, circumstance := range general {
+				if f := before.Given(circumstance); f.Advice == "" || f.Effect != None && f.Severity != Error {
+					t.Errorf("%s, given that %s, is ruled %+v", code, circumstance, f.Ruling)
+				}
+			}
+		}
+	}
+}
+
+func TestCircumstancesChangeTheRuling(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		finding  Finding
+		severity Severity
+		effect   Effect
+		action   Action
+	}{
+		{New(ZeroPadding, "", ""), Note, None, NoAction},
+		{New(ZeroPadding, "", "").Given(Sealed).Given(StopsBroker), Error, NoStart, TrimPadding},
+		{New(IndexMismatch, "", "").Given(LogDamaged), Error, WrongAnswers, RewriteSegment},
+		{New(IndexMismatch, "", "").Given(LogUnread), Error, WrongAnswers, AskOperator},
+		{New(BadCRC, "", "").Given(InMetadataLog), Error, BlocksReaders, AskOperator},
+		{New(BadCRC, "", "").Given(StopsBroker).Given(CostsRecords), Error, NoStart, RewriteSegment},
+		{New(OffsetGap, "", "").GivenIf(false, Compacted), Warning, None, AcceptLoss},
+	} {
+		if f := c.finding; f.Severity != c.severity || f.Effect != c.effect || f.Action != c.action {
+			t.Errorf("%s is a %s with the effect %s and the action %s; want %s, %s, %s", f.Code, f.Severity, f.Effect, f.Action, c.severity, c.effect, c.action)
+		}
+	}
+}

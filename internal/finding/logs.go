@@ -1,0 +1,66 @@
+package finding
+
+// Faults in a log's bytes.
+var (
+	BadCRC          = define("bad-crc", fault(BlocksReaders, rewriteSegment))
+	BadInnerCRC     = define("bad-inner-crc", fault(BlocksReaders, rewriteSegment))
+	BadRecords      = define("bad-records", fault(BlocksReaders, rewriteSegment))
+	DamagedBytes    = define("damaged-bytes", fault(BlocksReaders, rewriteSegment))
+	TornTail        = define("torn-tail", fault(Lost, cutTornTail))
+	Unreadable      = define("unreadable", fault(BlocksReaders, leaveDisk))
+	BadMaxTimestamp = define("bad-max-timestamp", fault(WrongAnswers, findProducer))
+	MagicMismatch   = define("magic-mismatch", warning(exportRecords))
+	OverLimit       = define("over-limit", fault(None, raiseLimit))
+	ZeroPadding     = define("zero-padding", note(nothing),
+		given(Sealed, fault(BlocksReaders, trimPadding)),
+		given(PaddedIndex, fault(WrongAnswers, rebuildIndexes)),
+		given(Harmless, warning(rebuildIndexes)))
+)
+
+// Faults in offsets, epochs and times.
+var (
+	OffsetOrder     = define("offset-order", fault(WrongAnswers, rewriteSegment))
+	OffsetBelowName = define("offset-below-name", fault(WrongAnswers, checkSegmentName))
+	SegmentOverlap  = define("segment-overlap", fault(WrongAnswers, checkSegmentName))
+	OffsetOverflow  = define("offset-overflow", fault(BlocksReaders, splitSegment))
+	SegmentTooLarge = define("segment-too-large", fault(NoStart, splitSegment))
+	FutureTimestamp = define("future-timestamp", warning(correctClock))
+	OffsetGap       = define("offset-gap", warning(missingData),
+		given(Compacted, note(nothing)),
+		given(NeverCompacted, fault(Lost, missingData)),
+		given(InMetadataLog, fault(Lost, refetchMetadata)))
+	LogCutShort = define("log-cut-short", fault(Lost, missingData), given(BrokerAtWork, note(copyAgain)))
+	LogMissing  = define("log-missing", fault(Lost, missingData), given(LogUnread, warning(verifyLogFirst)))
+	LeaderEpoch = define("leader-epoch", fault(WrongAnswers, rewriteSegment), given(CopiedAllTheSame, warning(compareWithReplica)))
+)
+
+var (
+	cutTornTail = Remedy{RewriteSegment, "If this is a copy, copy it again. Otherwise the last write never reached the disk: " +
+		"prefer a healthy replica's copy, or run `kseg repair` or `kseg salvage` with the broker stopped. Recovery by the " +
+		"broker drops the torn batch too, but also all that follows any other damage."}
+
+	trimPadding = Remedy{TrimPadding, "The broker fails on the zeros. Stop it and run `kseg repair`, or keep a copy of the " +
+		"file and cut it where the zeros begin (truncate -s). If offsets are missing too, prefer a healthy replica's copy."}
+
+	leaveDisk = Remedy{RewriteSegment, "The disk is failing: check dmesg, and copy the partition from a healthy replica to " +
+		"another disk. If there is none, run `kseg salvage` to another disk. Keep the index files where they are."}
+
+	raiseLimit = Remedy{NoAction, "If batches this large are expected, run again with a higher --max-batch-bytes. " +
+		"Change nothing on the strength of this finding."}
+
+	findProducer = Remedy{NoAction, "The records can be read, but look-ups by time and retention go by the wrong time. " +
+		"Find the producer or tool that wrote the batch; rebuilding indexes does not help."}
+
+	exportRecords = Remedy{NoAction, "An old log cleaner wrote this. The records can be read; if a consumer refuses them, " +
+		"export them with `kseg dump -r -o json` and move it past these offsets."}
+
+	checkSegmentName = Remedy{RewriteSegment, "Check whether the file was renamed, or copied in from another replica: replicas " +
+		"roll at different offsets, so their segments do not mix. Restore the whole partition from one replica, or run " +
+		"`kseg repair` or `kseg salvage`. Keep the index files where they are."}
+
+	splitSegment = Remedy{RewriteSegment, "An index cannot address this. Copy the partition from a healthy replica, or run " +
+		"`kseg salvage`, which splits the segment."}
+
+	correctClock = Remedy{NoAction, "Retention by time stops at this segment until then. Correct the producer's clock and " +
+		"set message.timestamp.after.max.ms; `kseg stats --retention-ms` shows what is held back."}
+)

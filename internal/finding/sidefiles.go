@@ -1,0 +1,60 @@
+package finding
+
+// Which of the files that share a code is at fault.
+const (
+	PaddedIndex       Circumstance = "the zeros are in an index that must have none"
+	TimeIndexOnly     Circumstance = "the .index is there, so the broker rebuilds nothing"
+	EpochCheckpoint   Circumstance = "the file is leader-epoch-checkpoint"
+	PartitionMetadata Circumstance = "the file is partition.metadata"
+)
+
+// Faults in the files beside a log.
+var (
+	IndexMissing = define("index-missing", note(rebuildMissingIndex),
+		given(LogDamaged, fault(None, rewriteWithIndexes)),
+		given(TimeIndexOnly, fault(WrongAnswers, rebuildIndexes)))
+	IndexMismatch     = define("index-mismatch", fault(WrongAnswers, rebuildIndexes))
+	IndexRagged       = define("index-ragged", fault(WrongAnswers, rebuildIndexes))
+	TimeIndexMismatch = define("timeindex-mismatch", fault(WrongAnswers, rebuildIndexes), given(DoneWithout, warning(verifyLogFirst)))
+	TimeIndexShort    = define("timeindex-short", fault(WrongAnswers, rebuildIndexes), given(Harmless, warning(rebuildIndexes)))
+	TxnIndexMismatch  = define("txnindex-mismatch", fault(WrongAnswers, rebuildIndexes), given(Harmless, warning(rebuildIndexes)))
+	AbortNotIndexed   = define("abort-not-indexed", fault(WrongAnswers, rebuildIndexes))
+
+	SnapshotCorrupt   = define("snapshot-corrupt", fault(None, replaceSnapshot))
+	SnapshotBeyondEnd = define("snapshot-beyond-end", fault(Lost, missingData), given(BrokerAtWork, warning(copyAgain)))
+
+	EpochCheckpointMismatch = define("epoch-checkpoint-mismatch", fault(WrongAnswers, rebuildEpochs),
+		given(BrokerAtWork, note(copyAgain)),
+		given(CopiedAllTheSame, warning(compareWithReplica)))
+	CheckpointMalformed = define("checkpoint-malformed", fault(NoStart, rewriteCheckpoint),
+		given(EpochCheckpoint, fault(NoStart, rewriteEpochs)),
+		given(PartitionMetadata, fault(NoStart, writeTopicID)))
+	CheckpointAhead = define("checkpoint-ahead", note(compareCheckpoint), given(Sealed, fault(Lost, missingData)))
+
+	KRaftSnapshotIncomplete = define("kraft-snapshot-incomplete", fault(WrongAnswers, restoreKRaftSnapshot))
+)
+
+var (
+	rebuildIndexes = Remedy{WriteIndexes, "Stop the broker and run `kseg repair` on its log directories, or `kseg salvage` " +
+		"on the partition: they write the indexes anew from the log. Keep the .index file where it is. Without it the broker " +
+		"replays the rest of the log, which can stop its start or reopen a transaction."}
+
+	rebuildMissingIndex = Remedy{WriteIndexes, "Nothing to do for a copy. A broker rebuilds the indexes at start, and replays " +
+		"the rest of the log: `kseg verify` on its whole log directory says whether that is safe."}
+
+	replaceSnapshot = Remedy{WriteSnapshots, "No records are lost. If the broker needs this snapshot at start, it discards it " +
+		"and rebuilds producer state from an older one and the log. `kseg repair` writes it anew."}
+
+	rebuildEpochs = Remedy{WriteEpochs, "Followers and consumers may truncate to the wrong offset. Copy the partition from a " +
+		"healthy replica, or run `kseg repair` or `kseg salvage`, which write the file anew from the batches."}
+
+	rewriteEpochs = Remedy{WriteEpochs, "With the broker stopped, run `kseg repair`, which writes the file anew, or copy it " +
+		"from another replica. Do not just remove it: a broker with tiered storage then deletes the partition's remote segments."}
+
+	rewriteCheckpoint = Remedy{RewriteCheckpoint, "With the broker stopped, run `kseg repair`, or keep a copy and correct the " +
+		"file: a line with 0, a line with the number of entries, then the entries. Do not just remove it: that can bring " +
+		"deleted records back, or have every segment recovered."}
+
+	compareCheckpoint = Remedy{NoAction, "Normal in a copy whose files are from different moments. Otherwise compare with " +
+		"another replica (`kseg diff`)."}
+)
