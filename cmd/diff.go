@@ -26,7 +26,7 @@ diverged if one offset holds two different records; that is exit code 1.`,
 }
 
 func (a *app) diff(ctx context.Context, pathA, pathB string) error {
-	sideA, sideB := a.resolveLogs(pathA), a.resolveLogs(pathB)
+	sideA, sideB := a.resolveLogs(ctx, pathA), a.resolveLogs(ctx, pathB)
 	if len(sideA.Partitions) == 0 || len(sideB.Partitions) == 0 {
 		return nil
 	}

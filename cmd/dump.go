@@ -119,7 +119,7 @@ func (a *app) dump(ctx context.Context, o *dumpOptions, args []string) error {
 	if err != nil {
 		return err
 	}
-	partitions := a.resolve(args, true).Partitions
+	partitions := a.resolve(ctx, args, true).Partitions
 	if len(partitions) == 0 {
 		return nil
 	}

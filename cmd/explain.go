@@ -36,7 +36,7 @@ func (a *app) explain(ctx context.Context, o *explainOptions, path string) error
 	if err := exactlyOne(o.offset, o.position, "--offset and --position", "kseg explain 00000000000000000000.log --position 766"); err != nil {
 		return err
 	}
-	partitions := a.resolveLogs(path).Partitions
+	partitions := a.resolveLogs(ctx, path).Partitions
 	switch {
 	case len(partitions) == 0:
 		return nil

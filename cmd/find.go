@@ -41,7 +41,7 @@ func (a *app) find(ctx context.Context, o *findOptions, args []string) error {
 	}
 	target := locate.Target{Value: o.offset.or(o.time.value), ByTime: o.time.set}
 	seeker := locate.Seeker{Options: a.walkOptions().Options, NoIndex: o.noIndex}
-	for _, p := range a.resolveLogs(args...).Partitions {
+	for _, p := range a.resolveLogs(ctx, args...).Partitions {
 		location, err := seeker.Find(ctx, p, target)
 		switch {
 		case ctx.Err() != nil:

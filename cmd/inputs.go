@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"context"
 	"errors"
 	"runtime"
 
@@ -11,12 +12,12 @@ import (
 )
 
 // resolve finds the partitions in paths, and reports the paths that have none.
-func (a *app) resolve(paths []string, allowStdin bool) logdir.Found {
+func (a *app) resolve(ctx context.Context, paths []string, allowStdin bool) logdir.Found {
 	stdin := a.In
 	if !allowStdin {
 		stdin = nil
 	}
-	found := logdir.Resolve(paths, stdin)
+	found := a.inputs(ctx).Resolve(paths, stdin)
 	for _, err := range found.Failures {
 		a.printer.Failure(err)
 	}
@@ -25,8 +26,8 @@ func (a *app) resolve(paths []string, allowStdin bool) logdir.Found {
 
 // resolveLogs is resolve for a command that needs logs: an index stands for its
 // log, and whatever has none is reported and left out.
-func (a *app) resolveLogs(paths ...string) logdir.Found {
-	found := a.resolve(paths, false)
+func (a *app) resolveLogs(ctx context.Context, paths ...string) logdir.Found {
+	found := a.resolve(ctx, paths, false)
 	all := found.Partitions
 	found.Partitions = nil
 	for _, p := range all {

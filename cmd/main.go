@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"kseg/cmd/dumplog"
+	"kseg/internal/logdir"
+	"kseg/internal/store"
 	"kseg/output"
 )
 
@@ -31,15 +33,21 @@ const (
 type Streams struct {
 	In       io.Reader
 	Out, Err io.Writer
+	// Disk stands in for the local disk, unless it is nil.
+	Disk store.Store
 }
 
 // Main runs kseg as a process, and returns its exit code. args includes the program's name.
 func Main(args []string) int {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	// Under nohup, a dropped connection is no reason to stop.
+	if !signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(signals, syscall.SIGHUP)
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	a := &app{Streams: Streams{os.Stdin, os.Stdout, os.Stderr}, ownsProcess: true}
+	a := &app{Streams: Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}, ownsProcess: true}
 	done := make(chan int, 1)
 	go func() { done <- a.run(ctx, args) }()
 
@@ -65,8 +73,8 @@ func Main(args []string) int {
 	case <-time.After(patience):
 	}
 	fmt.Fprintln(os.Stderr, "kseg: interrupted; the result is incomplete")
-	if received == syscall.SIGTERM {
-		return 128 + int(syscall.SIGTERM)
+	if number, numbered := received.(syscall.Signal); numbered {
+		return 128 + int(number)
 	}
 	return exitInterrupted
 }
@@ -82,6 +90,7 @@ type app struct {
 	common commonFlags
 	// printer is replaced once the flags are known.
 	printer *output.Printer
+	files   *logdir.Files
 	// found says that the answer is damage, divergence or "not found".
 	found       bool
 	ownsProcess bool
@@ -90,8 +99,9 @@ type app struct {
 
 func (a *app) run(ctx context.Context, args []string) int {
 	a.printer = output.NewPrinter(a.Out, a.Err, false, 0)
+	defer a.closeInputs()
 	if dropInArgs, isDropIn := asDropIn(args); isDropIn {
-		code, err := dumplog.Run(ctx, dropInArgs, a.printer, dumplog.Host{Help: a.dumpLogHelp, Version: versionLine, Similar: similarNames})
+		code, err := dumplog.Run(ctx, dropInArgs, a.printer, dumplog.Host{Files: a.inputs(ctx), Help: a.dumpLogHelp, Version: versionLine, Similar: similarNames})
 		return max(code, a.finish(ctx, err))
 	}
 	root := a.rootCommand()

@@ -50,7 +50,7 @@ func (a *app) salvage(ctx context.Context, o *salvageOptions, path string) error
 	if o.to == "" && !o.dryRun {
 		return errors.New("give --to or --dry-run, as in: kseg salvage orders-0 --to /tmp/rescue/orders-0")
 	}
-	found := a.resolveLogs(path)
+	found := a.resolveLogs(ctx, path)
 	switch partitions := found.Partitions; {
 	case len(partitions) == 0:
 		return nil

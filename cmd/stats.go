@@ -38,7 +38,7 @@ one holds the rest back.`,
 }
 
 func (a *app) stats(ctx context.Context, o *statsOptions, args []string) error {
-	found := a.resolveLogs(args...)
+	found := a.resolveLogs(ctx, args...)
 	view := &output.Stats{Printer: a.printer, Detailed: len(found.Partitions) == 1 && len(found.LogDirs) == 0, Segments: o.segments}
 	if o.millis.set || o.bytes.set || o.now.set {
 		view.Segments, view.Policy = true, &stats.Policy{Millis: o.millis.or(-1), Bytes: o.bytes.or(-1), Now: o.now.orNow()}

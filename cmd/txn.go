@@ -38,7 +38,7 @@ through the producer snapshots.`,
 }
 
 func (a *app) txn(ctx context.Context, o *txnOptions, args []string) error {
-	partitions := a.wholePartitions(a.resolveLogs(args...).Partitions)
+	partitions := a.wholePartitions(a.resolveLogs(ctx, args...).Partitions)
 	view := &output.Transactions{Printer: a.printer, Now: o.now.orNow(), OlderThan: o.olderThan.or(-1), Single: len(partitions) == 1}
 	request := &txn.Request{Reporter: a.printer, Producers: o.producers, Done: func(summary *txn.Summary) error {
 		if summary.Unread {

@@ -15,11 +15,13 @@ import (
 	"kseg/format"
 	"kseg/index"
 	"kseg/internal/logdir"
+	"kseg/internal/store"
 	"kseg/output"
 )
 
 // Host is what the rest of the command line lends to this command.
 type Host struct {
+	Files         *logdir.Files
 	Help, Version func() string
 	// Similar picks the names that are close to a mistyped one.
 	Similar func(typed string, names []string) []string
@@ -42,6 +44,7 @@ type dump struct {
 	options
 	ctx        context.Context
 	out        *output.Printer
+	inputs     *logdir.Files
 	complaints complaints
 }
 
@@ -69,7 +72,7 @@ func run(ctx context.Context, args []string, out *output.Printer, host Host) err
 	case !flags.has("files"):
 		return crash{errors.New(`Missing required argument "[files]", as in --files 00000000000000000000.log; --help lists the flags`)} //nolint:staticcheck // Kafka's words.
 	}
-	d := &dump{ctx: ctx, out: out}
+	d := &dump{ctx: ctx, out: out, inputs: host.Files}
 	if d.options, err = flags.options(); err != nil {
 		return crash{err}
 	}
@@ -101,7 +104,7 @@ func absolutePath(path string) string {
 	if filepath.IsAbs(path) || err != nil {
 		return path
 	}
-	return javaPath(logdir.RealPath(dir) + string(filepath.Separator) + path)
+	return javaPath(store.RealPath(dir) + string(filepath.Separator) + path)
 }
 
 func (d *dump) line(text string) error {
@@ -121,9 +124,9 @@ func (d *dump) file(path string) error {
 	if kind == format.LogFile || kind == format.KRaftSnapshotFile {
 		return d.log(path, kind)
 	}
-	p, err := resolve(path)
+	p, err := d.resolve(path)
 	switch {
-	case kind == format.TxnIndexFile && logdir.Vanished(path, err):
+	case kind == format.TxnIndexFile && logdir.Vanished(err):
 		// Most segments have none, and to Kafka a missing one is empty.
 		return nil
 	case err != nil:
@@ -136,8 +139,8 @@ func (d *dump) file(path string) error {
 	return d.sparseIndex(p)
 }
 
-func resolve(path string) (*logdir.Partition, error) {
-	found := logdir.Resolve([]string{path}, nil)
+func (d *dump) resolve(path string) (*logdir.Partition, error) {
+	found := d.inputs.Resolve([]string{path}, nil)
 	if len(found.Failures) > 0 {
 		return nil, crash{found.Failures[0]}
 	}
@@ -152,7 +155,7 @@ func (c crash) Unwrap() error { return c.error }
 
 func (d *dump) txnIndex(p *logdir.Partition) error {
 	var contents index.Contents
-	if err := logdir.ReadGivenIndex(*p.Given, &contents); err != nil {
+	if err := d.inputs.ReadGivenIndex(*p.Given, &contents); err != nil {
 		return unreadable(p.Path(), err)
 	}
 	// Kafka knows of no padding here, and prints zeros as entries.
@@ -172,7 +175,7 @@ func (d *dump) txnIndex(p *logdir.Partition) error {
 }
 
 func (d *dump) snapshot(path string) error {
-	producers, _, corrupt, err := logdir.ReadSnapshot(path)
+	producers, _, corrupt, err := d.inputs.ReadSnapshot(path)
 	switch crc, _ := errors.AsType[*index.SnapshotCRCError](corrupt); {
 	case err != nil:
 		return unreadable(path, err)

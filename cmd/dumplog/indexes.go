@@ -33,7 +33,7 @@ func (d *dump) sparseIndex(p *logdir.Partition) error {
 		return unreadable(p.Segments[0].Path, err)
 	}
 	defer x.log.Close()
-	if err := logdir.ReadGivenIndex(x.file, &x.contents); err != nil {
+	if err := x.inputs.ReadGivenIndex(x.file, &x.contents); err != nil {
 		return unreadable(path, err)
 	}
 	if x.log.Stream != nil {
@@ -119,7 +119,7 @@ func (x *indexDump) entryLine(form string, first, second int64) (err error) {
 }
 
 func (x *indexDump) times() error {
-	data, size, closeIndex := logdir.OpenForSearch(x.log.Segment.Index, format.IndexFile)
+	data, size, closeIndex := x.inputs.OpenForSearch(x.log.Segment.Index, format.IndexFile)
 	defer closeIndex()
 	offsets := index.NewOffsets(data, size, x.file.Offset)
 	start := func(offset int64) int64 {

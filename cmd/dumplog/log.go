@@ -38,7 +38,7 @@ func (d *dump) log(path string, kind format.FileKind) error {
 			return err
 		}
 	}
-	p, err := resolve(path)
+	p, err := d.resolve(path)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"kseg/format"
+	"kseg/internal/store"
 )
 
 // assemble sorts a directory's files into a partition, as the broker's LogLoader would.
@@ -15,7 +16,7 @@ func assemble(p *Partition, names []string) {
 	files := make([]File, 0, len(names))
 	firstCleaned := int64(math.MaxInt64)
 	for _, name := range names {
-		file := File{join(p.Dir, name), format.ParseFileName(name)}
+		file := File{store.Join(p.Dir, name), format.ParseFileName(name)}
 		switch {
 		case name == EpochCheckpointName:
 			p.EpochCheckpoint = file.Path
@@ -53,6 +54,7 @@ func assemble(p *Partition, names []string) {
 	for i := 1; i < len(p.Segments); i++ {
 		p.Segments[i-1].Next = p.Segments[i].Offset
 	}
+	p.findUnread()
 }
 
 // noteStranger keeps a file that the broker would try, and fail, to read an offset from.

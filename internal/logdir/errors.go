@@ -3,7 +3,6 @@ package logdir
 import (
 	"errors"
 	"io/fs"
-	"os"
 )
 
 // InputError names the file and the cause, once each.
@@ -31,14 +30,8 @@ func (e *inputError) Error() string {
 
 func (e *inputError) Unwrap() error { return e.cause }
 
-// Vanished reports whether err means that a listed file is gone, as opposed to a dangling link.
-func Vanished(path string, err error) bool {
-	if !errors.Is(err, fs.ErrNotExist) {
-		return false
-	}
-	info, err := os.Lstat(path)
-	return err != nil || info.Mode()&fs.ModeSymlink == 0
-}
+// Vanished reports whether err means that a listed file is gone.
+func Vanished(err error) bool { return errors.Is(err, fs.ErrNotExist) }
 
 // SplitInputError takes apart what InputError has made.
 func SplitInputError(err error) (path string, cause error) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"kseg/format"
+	"kseg/internal/store"
 )
 
 // folder is the directory around a file that was asked for by name.
@@ -18,12 +19,12 @@ func (r *resolver) folder(dir string) *folder {
 	if known := r.folders[dir]; known != nil {
 		return known
 	}
-	f := &folder{whole: r.partitionAt(dir, RealPath(dir)), byStem: map[string][]File{}}
+	f := &folder{whole: r.partitionAt(dir, store.RealPath(dir)), byStem: map[string][]File{}}
 	// A folder that cannot be listed only costs the file its context.
-	contents, _ := list(dir)
+	contents, _ := r.files.list(dir)
 	for _, name := range contents.files {
 		if parsed := format.ParseFileName(name); parsed.Offset >= 0 {
-			f.byStem[parsed.Stem] = append(f.byStem[parsed.Stem], File{join(dir, name), parsed})
+			f.byStem[parsed.Stem] = append(f.byStem[parsed.Stem], File{store.Join(dir, name), parsed})
 		}
 	}
 	if f.whole.Topic != "" {
@@ -39,7 +40,7 @@ func (r *resolver) file(path string) *Partition {
 	around := r.folder(cmp.Or(dir, "."))
 	given := File{path, format.ParseFileName(name)}
 	whole := around.whole
-	p := &Partition{Dir: whole.Dir, Topic: whole.Topic, Number: whole.Number, Given: &given, Lone: true}
+	p := &Partition{Files: r.files, Dir: whole.Dir, Topic: whole.Topic, Number: whole.Number, Given: &given, Lone: true}
 
 	log := given
 	switch {
@@ -76,9 +77,9 @@ func (r *resolver) file(path string) *Partition {
 }
 
 // KRaftSnapshot makes a partition of one snapshot, which belongs to owner unless that is nil.
-func KRaftSnapshot(path string, owner *Partition) *Partition {
+func (f *Files) KRaftSnapshot(path string, owner *Partition) *Partition {
 	file := File{path, format.ParseFileName(filepath.Base(path))}
-	p := &Partition{Dir: filepath.Dir(path), Number: -1, Given: &file, Lone: true}
+	p := &Partition{Files: f, Dir: store.Parent(path), Number: -1, Given: &file, Lone: true}
 	if owner != nil {
 		p.Topic, p.Number = owner.Topic, owner.Number
 	}

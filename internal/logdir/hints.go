@@ -11,12 +11,12 @@ import (
 // there is none, its offset is -1.
 func (s *Segment) LastEntries() (index.OffsetEntry, index.TimeEntry) {
 	byOffset, byTime := index.OffsetEntry{Offset: -1}, index.TimeEntry{Offset: -1}
-	data, size, closeOffsets := OpenForSearch(s.Index, format.IndexFile)
+	data, size, closeOffsets := s.Partition.Files.OpenForSearch(s.Index, format.IndexFile)
 	defer closeOffsets()
 	if offsets := index.NewOffsets(data, size, s.Offset); offsets.Len() > 0 {
 		byOffset = offsets.At(offsets.Len() - 1)
 	}
-	data, size, closeTimes := OpenForSearch(s.TimeIndex, format.TimeIndexFile)
+	data, size, closeTimes := s.Partition.Files.OpenForSearch(s.TimeIndex, format.TimeIndexFile)
 	defer closeTimes()
 	if times := index.NewTimes(data, size, s.Offset); times.Len() > 0 {
 		byTime = times.At(times.Len() - 1)
@@ -32,7 +32,7 @@ func (s *Segment) lastIndexed(offset int64) bool {
 // BrokersTime is the largest timestamp as the broker has it for a closed segment:
 // the very last entry of .timeindex, even if that is padding.
 func (s *Segment) BrokersTime() (timestamp int64, known bool) {
-	data, size, closeTimes := OpenForSearch(s.TimeIndex, format.TimeIndexFile)
+	data, size, closeTimes := s.Partition.Files.OpenForSearch(s.TimeIndex, format.TimeIndexFile)
 	defer closeTimes()
 	if size < index.TimeEntrySize || size > math.MaxInt32 {
 		return 0, false

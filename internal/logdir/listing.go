@@ -1,8 +1,6 @@
 package logdir
 
 import (
-	"io/fs"
-	"os"
 	"slices"
 	"strings"
 
@@ -20,24 +18,14 @@ type subdir struct {
 	link bool
 }
 
-func list(dir string) (listing, error) {
-	f, err := openReadOnly(dir)
-	if err != nil {
-		return listing{}, err
-	}
-	defer f.Close()
-	entries, err := f.ReadDir(-1)
+func (f *Files) list(dir string) (listing, error) {
+	entries, err := f.Tree.List(f.ctx, dir)
 	contents := listing{files: make([]string, 0, len(entries))}
 	for _, entry := range entries {
-		isDir, link := entry.IsDir(), entry.Type()&fs.ModeSymlink != 0
-		if link {
-			info, err := os.Stat(join(dir, entry.Name()))
-			isDir = err == nil && info.IsDir()
-		}
-		if isDir {
-			contents.dirs = append(contents.dirs, subdir{entry.Name(), link})
+		if entry.Dir {
+			contents.dirs = append(contents.dirs, subdir{entry.Name, entry.Link})
 		} else {
-			contents.files = append(contents.files, entry.Name())
+			contents.files = append(contents.files, entry.Name)
 		}
 	}
 	slices.Sort(contents.files)

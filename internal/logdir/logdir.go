@@ -1,11 +1,11 @@
 package logdir
 
 import (
-	"os"
 	"slices"
 	"sync"
 
 	"kseg/format"
+	"kseg/internal/store"
 )
 
 // Checkpoint is one of a log directory's files of offsets.
@@ -34,7 +34,8 @@ const (
 
 // LogDir is a directory that holds partitions.
 type LogDir struct {
-	Path string
+	Files *Files
+	Path  string
 	// Marked says that a broker's own files are there.
 	Marked bool
 	// Strangers are folders that would stop a broker, and Leftovers ones that it
@@ -46,23 +47,18 @@ type LogDir struct {
 	checkpoints [len(checkpointNames)]func() *OffsetFile
 }
 
-func newLogDir(path string) *LogDir {
-	d := &LogDir{Path: path, Marked: IsLogDir(path), clean: exists(join(path, cleanShutdownName))}
+func (f *Files) newLogDir(path string) *LogDir {
+	d := &LogDir{Files: f, Path: path, Marked: f.IsLogDir(path), clean: f.exists(store.Join(path, cleanShutdownName))}
 	for i, name := range checkpointNames {
-		d.checkpoints[i] = sync.OnceValue(func() *OffsetFile { return readOffsetFile(join(path, name)) })
+		d.checkpoints[i] = sync.OnceValue(func() *OffsetFile { return f.readOffsetFile(store.Join(path, name)) })
 	}
 	return d
 }
 
 // IsLogDir reports whether a broker has left its own files in dir.
-func IsLogDir(dir string) bool {
+func (f *Files) IsLogDir(dir string) bool {
 	markers := append([]string{"meta.properties", cleanShutdownName}, checkpointNames[:]...)
-	return slices.ContainsFunc(markers, func(name string) bool { return exists(join(dir, name)) })
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
+	return slices.ContainsFunc(markers, func(name string) bool { return f.exists(store.Join(dir, name)) })
 }
 
 // Checkpoint reads a checkpoint, once. A missing one is empty.
@@ -73,12 +69,12 @@ func (d *LogDir) survey(contents listing) {
 	for _, entry := range contents.dirs {
 		switch name, named := format.ParseDirName(entry.name); {
 		case name.State != "":
-			d.Leftovers = append(d.Leftovers, join(d.Path, entry.name))
+			d.Leftovers = append(d.Leftovers, store.Join(d.Path, entry.name))
 		case !named && entry.name != "remote-log-index-cache":
-			d.Strangers = append(d.Strangers, join(d.Path, entry.name))
+			d.Strangers = append(d.Strangers, store.Join(d.Path, entry.name))
 		}
 	}
 	if slices.Contains(contents.files, BootstrapName) {
-		d.Bootstrap = join(d.Path, BootstrapName)
+		d.Bootstrap = store.Join(d.Path, BootstrapName)
 	}
 }

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 
 	"github.com/klauspost/compress/gzip"
 
 	"kseg/format"
+	"kseg/internal/store"
 )
 
 var (
@@ -24,28 +24,19 @@ var (
 
 // input is an open file. If it was gzipped or is a pipe, it is read as a stream.
 type input struct {
-	file   *os.File
+	file   store.File
+	pipe   io.Closer
 	info   fs.FileInfo
 	stream io.Reader
 	head   []byte
 }
 
-func openInput(path string, allowPipe bool) (*input, error) {
-	open, isPipe := openReadOnly, allowPipe && namedPipe(path)
-	if isPipe {
-		// A pipe is opened once, and waited for: until a writer comes it looks empty.
-		open = os.Open
-	}
-	file, err := open(path)
-	if err != nil {
-		return nil, err
-	}
-	in := &input{file: file}
-	switch in.info, err = file.Stat(); {
-	case err != nil:
-	case isPipe:
-		err = in.readAsStream(file)
-	default:
+func (f *Files) openInput(path string, allowPipe bool) (in *input, err error) {
+	in = &input{}
+	if allowPipe && f.namedPipe(path) {
+		err = in.openPipe(path)
+	} else if in.file, err = f.Tree.Open(f.ctx, path); err == nil {
+		in.info = in.file.Info()
 		err = in.sniff()
 	}
 	if err != nil {
@@ -55,8 +46,20 @@ func openInput(path string, allowPipe bool) (*input, error) {
 	return in, nil
 }
 
-func namedPipe(path string) bool {
-	info, err := os.Stat(path)
+func (in *input) openPipe(path string) error {
+	pipe, err := store.OpenPipe(path)
+	if err != nil {
+		return err
+	}
+	in.pipe = pipe
+	if in.info, err = pipe.Stat(); err != nil {
+		return err
+	}
+	return in.readAsStream(pipe)
+}
+
+func (f *Files) namedPipe(path string) bool {
+	info, err := f.Stat(path)
 	return err == nil && info.Mode()&fs.ModeNamedPipe != 0
 }
 
@@ -108,8 +111,12 @@ func (g gunzipped) Read(p []byte) (int, error) {
 }
 
 func (in *input) close() {
+	// Nothing was written, so nothing can be lost.
 	if in.file != nil {
-		_ = in.file.Close() // Nothing was written, so nothing can be lost.
+		_ = in.file.Close()
+	}
+	if in.pipe != nil {
+		_ = in.pipe.Close()
 	}
 }
 
@@ -117,7 +124,7 @@ func (in *input) reader() io.Reader {
 	if in.stream != nil {
 		return in.stream
 	}
-	return in.file
+	return io.NewSectionReader(in.file, 0, in.info.Size())
 }
 
 func (in *input) isLFSPointer() bool {

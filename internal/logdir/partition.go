@@ -19,7 +19,8 @@ const (
 
 // Partition is a partition directory, or one file that was asked for.
 type Partition struct {
-	Dir string
+	Files *Files
+	Dir   string
 	// Topic is empty, and Number -1, if the directory is not named TOPIC-PARTITION.
 	Topic  string
 	Number int32
@@ -38,6 +39,8 @@ type Partition struct {
 	KRaftSnapshots []*Segment
 	// Orphans are indexes whose log is gone.
 	Orphans []File
+	// Unread are logs that were passed over, being renamed or a second of one offset.
+	Unread []File
 	// Leftovers are files that the broker would delete, and Strangers ones that would stop it.
 	Leftovers, Strangers []string
 	// These paths are empty for a file that is not there.
@@ -156,6 +159,6 @@ func (p *Partition) Relisted() bool {
 	if p.names == nil {
 		return false
 	}
-	now, err := list(p.Dir)
+	now, err := p.Files.list(p.Dir)
 	return err != nil || !slices.Equal(now.files, p.names)
 }

@@ -2,11 +2,11 @@ package logdir
 
 import (
 	"io/fs"
-	"os"
 	"time"
 
 	"kseg/decode"
 	"kseg/format"
+	"kseg/internal/store"
 )
 
 // Reader is an open log.
@@ -27,7 +27,7 @@ func (s *Segment) Open() (_ *Reader, err error) {
 	if s.input != nil {
 		err = in.readAsStream(s.input)
 	} else {
-		in, err = openInput(s.Path, s.Partition.Given != nil)
+		in, err = s.Partition.Files.openInput(s.Path, s.Partition.Given != nil)
 	}
 	if err != nil {
 		return nil, err
@@ -55,7 +55,7 @@ func (s *Segment) Open() (_ *Reader, err error) {
 func (r *Reader) Close() { r.input.close() }
 
 // Rereadable reports whether the log can be read twice, which a pipe cannot.
-func (s *Segment) Rereadable() bool { return s.input == nil && !namedPipe(s.Path) }
+func (s *Segment) Rereadable() bool { return s.input == nil && !s.Partition.Files.namedPipe(s.Path) }
 
 func (r *Reader) regular() bool { return r.Info != nil && r.Info.Mode().IsRegular() }
 
@@ -64,8 +64,8 @@ func (r *Reader) Changed() bool {
 	if !r.regular() {
 		return false
 	}
-	now, err := os.Stat(r.Segment.Path)
-	return err != nil || now.Size() != r.Info.Size() || !now.ModTime().Equal(r.Info.ModTime()) || !os.SameFile(now, r.Info)
+	now, err := r.Segment.Partition.Files.Stat(r.Segment.Path)
+	return err != nil || !store.Unchanged(r.Info, now)
 }
 
 // Changing is Changed, but gives a file that was written a moment ago that
@@ -108,7 +108,7 @@ func Size(partitions []*Partition) int64 {
 	total := int64(0)
 	for _, p := range partitions {
 		for _, segment := range p.Segments {
-			if info, err := os.Stat(segment.Path); err == nil {
+			if info, err := p.Files.Stat(segment.Path); err == nil {
 				total += info.Size()
 			}
 		}

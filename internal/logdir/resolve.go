@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
 	"kseg/format"
+	"kseg/internal/store"
 )
 
 // Stdin is the path that stands for standard input.
@@ -33,6 +33,7 @@ type Found struct {
 // resolver remembers directories, so that many files of one cost one listing.
 type resolver struct {
 	Found
+	files   *Files
 	stdin   io.Reader
 	logDirs map[string]*LogDir
 	folders map[string]*folder
@@ -41,8 +42,8 @@ type resolver struct {
 
 // Resolve finds the partitions in files, partition directories, log directories
 // and folders above those. stdin is read for "-", unless it is nil.
-func Resolve(paths []string, stdin io.Reader) Found {
-	r := &resolver{stdin: stdin, logDirs: map[string]*LogDir{}, folders: map[string]*folder{}}
+func (f *Files) Resolve(paths []string, stdin io.Reader) Found {
+	r := &resolver{files: f, stdin: stdin, logDirs: map[string]*LogDir{}, folders: map[string]*folder{}}
 	for _, path := range paths {
 		if err := r.resolve(path); err != nil {
 			r.Failures = append(r.Failures, err)
@@ -53,7 +54,7 @@ func Resolve(paths []string, stdin io.Reader) Found {
 
 // Reload lists a partition again, as it is now. It returns nil if it is gone.
 func (p *Partition) Reload() *Partition {
-	if found := Resolve([]string{p.Path()}, nil); len(found.Partitions) == 1 {
+	if found := p.Files.Resolve([]string{p.Path()}, nil); len(found.Partitions) == 1 {
 		return found.Partitions[0]
 	}
 	return nil
@@ -63,7 +64,10 @@ func (r *resolver) resolve(path string) error {
 	if path == Stdin {
 		return r.addStdin()
 	}
-	info, err := os.Stat(path)
+	if err := r.files.Tree.Enter(r.files.ctx, path); err != nil {
+		return InputError(path, err)
+	}
+	info, err := r.files.Stat(path)
 	if err != nil {
 		return InputError(path, err)
 	}
@@ -71,13 +75,13 @@ func (r *resolver) resolve(path string) error {
 		r.Partitions = append(r.Partitions, r.file(path))
 		return nil
 	}
-	contents, err := list(path)
+	contents, err := r.files.list(path)
 	if err != nil {
 		return InputError(path, err)
 	}
 	before := len(r.Partitions) + len(r.Failures)
 	r.visited = map[string]bool{}
-	r.descend(path, RealPath(path), contents)
+	r.descend(path, store.RealPath(path), contents)
 	switch {
 	case len(r.Partitions)+len(r.Failures) > before:
 		return nil
@@ -92,7 +96,7 @@ func (r *resolver) addStdin() error {
 		return InputError(Stdin, errors.New("standard input can be read once, and only by dump and verify"))
 	}
 	file := File{Stdin, format.FileName{Kind: format.LogFile, Offset: -1}}
-	p := &Partition{Number: -1, Given: &file, Lone: true}
+	p := &Partition{Files: r.files, Number: -1, Given: &file, Lone: true}
 	p.Segments = []*Segment{{File: file, Partition: p, input: r.stdin}}
 	r.Partitions, r.stdin = append(r.Partitions, p), nil
 	return nil
@@ -122,7 +126,7 @@ func (r *resolver) descend(dir, resolved string, contents listing) {
 		case r.visited[c.resolved]:
 		case c.err == nil:
 			r.descend(c.path, c.resolved, c.contents)
-		case !Vanished(c.path, c.err):
+		case !Vanished(c.err):
 			r.Failures = append(r.Failures, InputError(c.path, c.err))
 		}
 	}
@@ -141,9 +145,9 @@ type child struct {
 func (r *resolver) children(dir, resolved string, contents listing, logDir *LogDir) []child {
 	var children []child
 	for _, entry := range contents.dirs {
-		c := child{path: join(dir, entry.name), resolved: filepath.Join(resolved, entry.name)}
+		c := child{path: store.Join(dir, entry.name), resolved: store.Join(resolved, entry.name)}
 		if entry.link {
-			c.resolved = RealPath(c.resolved)
+			c.resolved = store.RealPath(c.resolved)
 		}
 		c.name, c.named = format.ParseDirName(entry.name)
 		if !c.named {
@@ -162,7 +166,7 @@ func (r *resolver) children(dir, resolved string, contents listing, logDir *LogD
 	for first := range min(listers, len(children)) {
 		group.Go(func() {
 			for i := first; i < len(children); i += listers {
-				children[i].contents, children[i].err = list(children[i].path)
+				children[i].contents, children[i].err = r.files.list(children[i].path)
 			}
 		})
 	}
@@ -172,57 +176,32 @@ func (r *resolver) children(dir, resolved string, contents listing, logDir *LogD
 
 // partitionAt names a partition after its directory, and finds its log directory.
 func (r *resolver) partitionAt(dir, resolved string) *Partition {
-	reached, _ := filepath.Abs(dir)
+	reached := store.Absolute(dir)
 	name, named := format.ParseDirName(filepath.Base(reached))
-	parent := filepath.Dir(reached)
+	parent := store.Parent(reached)
 	if !named || strings.Contains(dir, "..") {
 		name, named = format.ParseDirName(filepath.Base(resolved))
-		parent = filepath.Dir(resolved)
+		parent = store.Parent(resolved)
 	}
-	p := &Partition{Dir: dir, Topic: name.Topic, Number: name.Partition}
+	p := &Partition{Files: r.files, Dir: dir, Topic: name.Topic, Number: name.Partition}
 	if !named || name.State != "" {
 		return p
 	}
-	shown := filepath.Join(dir, "..")
+	shown := store.Parent(dir)
 	if reached != resolved {
-		if absolute, _ := filepath.Abs(shown); absolute != parent {
+		if store.Absolute(shown) != parent {
 			shown = parent
 		}
 	}
 	if p.LogDir = r.logDir(shown, parent); !p.LogDir.Marked && reached != resolved {
-		p.LogDir = r.logDir(filepath.Dir(resolved), filepath.Dir(resolved))
+		p.LogDir = r.logDir(store.Parent(resolved), store.Parent(resolved))
 	}
 	return p
 }
 
 func (r *resolver) logDir(path, key string) *LogDir {
 	if r.logDirs[key] == nil {
-		r.logDirs[key] = newLogDir(path)
+		r.logDirs[key] = r.files.newLogDir(path)
 	}
 	return r.logDirs[key]
-}
-
-// RealPath is path made absolute, with symbolic links followed as far as it exists.
-func RealPath(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		path = resolved
-	}
-	if absolute, err := filepath.Abs(path); err == nil {
-		if resolved, err := filepath.EvalSymlinks(absolute); err == nil {
-			return resolved
-		}
-		return absolute
-	}
-	return path
-}
-
-// join leaves ".." alone, which behind a symbolic link is not the lexical parent.
-func join(dir, name string) string {
-	if dir == "." {
-		return name
-	}
-	if dir != "" && os.IsPathSeparator(dir[len(dir)-1]) {
-		return dir + name
-	}
-	return dir + string(filepath.Separator) + name
 }

@@ -9,12 +9,13 @@ import (
 	"kseg/format"
 	"kseg/index"
 	"kseg/internal/finding"
+	"kseg/internal/store"
 )
 
 // ReadFile reads a whole small file, gzipped or not.
-func ReadFile(path string) ([]byte, error) {
+func (f *Files) ReadFile(path string) ([]byte, error) {
 	const limit = 1 << 30
-	in, err := openInput(path, false)
+	in, err := f.openInput(path, false)
 	if err != nil {
 		return nil, err
 	}
@@ -33,8 +34,8 @@ func ReadFile(path string) ([]byte, error) {
 }
 
 // ReadIndex reads a whole .index, .timeindex or .txnindex into contents.
-func ReadIndex(path string, kind format.FileKind, contents *index.Contents) error {
-	in, err := openInput(path, false)
+func (f *Files) ReadIndex(path string, kind format.FileKind, contents *index.Contents) error {
+	in, err := f.openInput(path, false)
 	if err != nil {
 		return err
 	}
@@ -47,7 +48,10 @@ func ReadIndex(path string, kind format.FileKind, contents *index.Contents) erro
 	}
 	// A running broker's indexes are 10 MiB of hole each, in every partition.
 	size := in.info.Size()
-	used := dataEnd(in.file, size)
+	used := size
+	if sparse, tells := in.file.(store.Sparse); tells {
+		used = sparse.DataEnd()
+	}
 	contents.Reserve(used)
 	if err := contents.Read(io.NewSectionReader(in.file, 0, used), entrySize(kind)); err != nil {
 		return err
@@ -59,8 +63,8 @@ func ReadIndex(path string, kind format.FileKind, contents *index.Contents) erro
 }
 
 // ReadGivenIndex is ReadIndex for a file that was asked for by name, and so may be anything.
-func ReadGivenIndex(file File, contents *index.Contents) error {
-	if err := ReadIndex(file.Path, file.Kind, contents); err != nil {
+func (f *Files) ReadGivenIndex(file File, contents *index.Contents) error {
+	if err := f.ReadIndex(file.Path, file.Kind, contents); err != nil {
 		return err
 	}
 	if decode.LooksLikeText(contents.Data[:min(int64(len(contents.Data)), contents.Size)]) {
@@ -74,8 +78,8 @@ func ReadGivenIndex(file File, contents *index.Contents) error {
 
 // ReadSnapshot reads a producer snapshot. corrupt is what is wrong with its
 // bytes, and err why there are none.
-func ReadSnapshot(path string) (producers []index.Producer, size int64, corrupt, err error) {
-	data, err := ReadFile(path)
+func (f *Files) ReadSnapshot(path string) (producers []index.Producer, size int64, corrupt, err error) {
+	data, err := f.ReadFile(path)
 	if err == nil && decode.LooksLikeText(data) {
 		err = errTextIndex
 	}
@@ -113,8 +117,8 @@ func entrySize(kind format.FileKind) int {
 
 // OpenForSearch opens an index to be read in place. One that is missing or
 // unreadable is empty, which costs time and nothing else.
-func OpenForSearch(path string, kind format.FileKind) (data io.ReaderAt, size int64, closeFile func()) {
-	in, err := openInput(path, false)
+func (f *Files) OpenForSearch(path string, kind format.FileKind) (data io.ReaderAt, size int64, closeFile func()) {
+	in, err := f.openInput(path, false)
 	if err != nil {
 		return nil, 0, func() {}
 	}

@@ -28,9 +28,9 @@ type OffsetFile struct {
 	Err     error
 }
 
-func readOffsetFile(path string) *OffsetFile {
+func (f *Files) readOffsetFile(path string) *OffsetFile {
 	file := &OffsetFile{Path: path}
-	text, err := ReadFile(path)
+	text, err := f.ReadFile(path)
 	if err == nil {
 		file.Offsets, file.Err = parseOffsets(string(text))
 	} else if !errors.Is(err, fs.ErrNotExist) {
@@ -136,7 +136,7 @@ func (p *Partition) TopicID() (string, error) {
 	if p.Metadata == "" {
 		return "", nil
 	}
-	text, err := ReadFile(p.Metadata)
+	text, err := p.Files.ReadFile(p.Metadata)
 	if err != nil {
 		return "", err
 	}

@@ -62,7 +62,7 @@ type entryList struct {
 func readIndexEntries(p *logdir.Partition) (entryList, error) {
 	file := *p.Given
 	var contents index.Contents
-	if err := logdir.ReadGivenIndex(file, &contents); err != nil {
+	if err := p.Files.ReadGivenIndex(file, &contents); err != nil {
 		return entryList{}, err
 	}
 	// One all-zero entry is how a segment whose largest timestamp is 0 is indexed.
@@ -88,7 +88,7 @@ func readIndexEntries(p *logdir.Partition) (entryList, error) {
 }
 
 func readSnapshotEntries(p *logdir.Partition) (entryList, error) {
-	producers, size, corrupt, err := logdir.ReadSnapshot(p.Given.Path)
+	producers, size, corrupt, err := p.Files.ReadSnapshot(p.Given.Path)
 	list := entryList{count: len(producers), at: func(i int) Entry { return Entry{Producer: producers[i], Suspect: corrupt != nil} }}
 	if corrupt != nil {
 		list.fault = new(p.CorruptSnapshot(p.Given.Path, size, corrupt))

@@ -15,7 +15,7 @@ import (
 func (c *copier) writeEpochs() error {
 	path := c.partition.Whole().EpochCheckpoint
 	// The old file only breaks ties, so it does not matter why it might be unreadable.
-	text, _ := logdir.ReadFile(path)
+	text, _ := c.partition.Files.ReadFile(path)
 	old, _ := logdir.ParseEpochs(string(text))
 	rising, strays := c.epochs.Split(old)
 	for _, run := range strays {
@@ -55,7 +55,7 @@ func (c *copier) copyCompanions() error {
 		if path == "" {
 			continue
 		}
-		data, err := logdir.ReadFile(path)
+		data, err := c.partition.Files.ReadFile(path)
 		if err != nil {
 			return logdir.InputError(path, err)
 		}
@@ -73,7 +73,7 @@ func (c *copier) copyCompanions() error {
 
 func (c *copier) copyKRaftSnapshot(snapshot *logdir.Segment) error {
 	sound, size := true, int64(0)
-	found := logdir.Found{Partitions: []*logdir.Partition{logdir.KRaftSnapshot(snapshot.Path, c.partition)}}
+	found := logdir.Found{Partitions: []*logdir.Partition{c.partition.Files.KRaftSnapshot(snapshot.Path, c.partition)}}
 	err := verify.Run(c.ctx, c.options.Options, found, func(report *verify.Report) error {
 		size = report.Bytes
 		for _, err := range report.Failures {

@@ -61,7 +61,7 @@ func newCopier(ctx context.Context, options Options, p *logdir.Partition, stage 
 	// The oldest segment may hold the rest of a transaction that began before it.
 	first := slices.IndexFunc(p.Snapshots, func(f logdir.File) bool { return f.Offset == p.Segments[0].Offset })
 	if first >= 0 {
-		if producers, _, corrupt, err := logdir.ReadSnapshot(p.Snapshots[first].Path); corrupt == nil && err == nil {
+		if producers, _, corrupt, err := p.Files.ReadSnapshot(p.Snapshots[first].Path); corrupt == nil && err == nil {
 			c.firstProducers = producers
 			c.ledger.Adopt(producers, func(int64) bool { return true })
 		}

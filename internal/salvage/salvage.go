@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"slices"
 
 	"kseg/internal/finding"
@@ -62,7 +61,7 @@ func Run(ctx context.Context, options Options, p *logdir.Partition) (*Result, er
 // ignoreEmptyCeilings keeps an empty file with a wrong name from making sound batches look misplaced.
 func ignoreEmptyCeilings(p *logdir.Partition) {
 	for i := len(p.Segments) - 2; i >= 0; i-- {
-		if info, err := os.Stat(p.Segments[i+1].Path); err == nil && info.Size() == 0 {
+		if info, err := p.Files.Stat(p.Segments[i+1].Path); err == nil && info.Size() == 0 {
 			p.Segments[i].Next = p.Segments[i+1].Next
 		}
 	}
@@ -99,7 +98,7 @@ func attempt(ctx context.Context, options Options, p *logdir.Partition, drop []v
 func check(ctx context.Context, options Options, dir string, batches int64) error {
 	// These are the producer's doing, or too large to judge, and were copied on purpose.
 	carriedOver := []finding.Code{finding.BadMaxTimestamp, finding.OverLimit, finding.LeaderEpoch}
-	found := logdir.Resolve([]string{dir}, nil)
+	found := logdir.LocalFiles(ctx).Resolve([]string{dir}, nil)
 	problems, read := found.Failures, int64(0)
 	err := verify.Run(ctx, options.Options, found, func(report *verify.Report) error {
 		read += report.Batches

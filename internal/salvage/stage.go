@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"kseg/internal/logdir"
+	"kseg/internal/store"
 )
 
 // stage is the new directory under a hidden name beside its own, so that a full
@@ -28,7 +29,7 @@ func newStage(options Options, p *logdir.Partition) (*stage, error) {
 		return &stage{}, nil
 	}
 	existing, missing := existingAncestor(trimSeparators(options.Dir))
-	s := &stage{target: filepath.Join(logdir.RealPath(existing), missing), shown: options.Dir}
+	s := &stage{target: filepath.Join(store.RealPath(existing), missing), shown: options.Dir}
 	if !p.Lone {
 		s.model, _ = os.Stat(p.Dir)
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"kseg/internal/logdir"
+	"kseg/internal/store"
 )
 
 // checkTarget refuses a directory whose making would change the input or stop a broker.
@@ -26,11 +27,11 @@ func checkTarget(dir string, input *logdir.Partition) error {
 	// The folder that a lone file happens to be in is not part of the input.
 	inputInfo, err := os.Stat(input.Dir)
 	guardInput := err == nil && !input.Lone
-	for ancestor := logdir.RealPath(existing); ; ancestor = filepath.Dir(ancestor) {
+	for ancestor := store.RealPath(existing); ; ancestor = filepath.Dir(ancestor) {
 		if info, err := os.Stat(ancestor); err == nil && guardInput && os.SameFile(info, inputInfo) {
 			return fmt.Errorf("%s: lies inside the input, which salvage never changes; choose a place outside it", dir)
 		}
-		if logdir.IsLogDir(ancestor) {
+		if input.Files.IsLogDir(ancestor) {
 			return fmt.Errorf("%s: lies in the broker's log directory %s, where a stray folder stops the broker; choose a place outside it", dir, ancestor)
 		}
 		if ancestor == filepath.Dir(ancestor) {

@@ -36,7 +36,7 @@ func (c *copier) knownAborts(open []*txn.Transaction, first, last int64) (senten
 	var contents index.Contents
 	for _, segment := range c.partition.Segments {
 		overlaps := (last < 0 || segment.Offset <= last) && (segment.Next == 0 || segment.Next > first)
-		if !overlaps || logdir.ReadIndex(segment.TxnIndex, format.TxnIndexFile, &contents) != nil {
+		if !overlaps || c.partition.Files.ReadIndex(segment.TxnIndex, format.TxnIndexFile, &contents) != nil {
 			continue
 		}
 		for i := range contents.Len() {

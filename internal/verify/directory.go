@@ -34,12 +34,12 @@ func checkLogDir(ctx context.Context, options Options, dir *logdir.LogDir) (*Rep
 	if dir.Bootstrap == "" {
 		return report, nil
 	}
-	return report, report.checkKRaftSnapshot(ctx, options, dir.Bootstrap)
+	return report, report.checkKRaftSnapshot(ctx, options, dir.Files, dir.Bootstrap)
 }
 
 // checkKRaftSnapshot adds a snapshot's findings, but not its totals: it is not log.
-func (r *Report) checkKRaftSnapshot(ctx context.Context, options Options, path string) error {
-	check, err := lookAt(ctx, options, logdir.KRaftSnapshot(path, r.Partition))
+func (r *Report) checkKRaftSnapshot(ctx context.Context, options Options, files *logdir.Files, path string) error {
+	check, err := lookAt(ctx, options, files.KRaftSnapshot(path, r.Partition))
 	if err == nil {
 		r.Findings, r.Failures = append(r.Findings, check.Findings...), append(r.Failures, check.Failures...)
 	}
@@ -88,7 +88,7 @@ func (c *partitionCheck) checkSnapshots(offsets *walk.Offsets) {
 	p := c.Partition
 	reported := p.Given != nil || c.endIsExplained(offsets) || len(c.Failures) > 0
 	for _, file := range slices.Backward(p.Snapshots) {
-		_, size, corrupt, err := logdir.ReadSnapshot(file.Path)
+		_, size, corrupt, err := p.Files.ReadSnapshot(file.Path)
 		switch {
 		case err != nil:
 			c.fail(file.Path, err)

@@ -13,8 +13,8 @@ import (
 // agrees with its log in one of the ways that brokers have written it.
 func LegalEntries(ctx context.Context, options walk.Options, segment *logdir.Segment, kind format.FileKind) ([]bool, error) {
 	var judge entryJudge
-	judge.offsetFile.load(segment.Index, format.IndexFile)
-	judge.timeFile.load(segment.TimeIndex, format.TimeIndexFile)
+	judge.offsetFile.load(segment.Partition.Files, segment.Index, format.IndexFile)
+	judge.timeFile.load(segment.Partition.Files, segment.TimeIndex, format.TimeIndexFile)
 	judge.offsets.begin(&judge.offsetFile, segment.Base())
 	judge.times.begin(&judge.timeFile, segment.Base())
 	judge.offsets.agreed, judge.times.agreed = make([]bool, judge.offsetFile.Len()), make([]bool, judge.timeFile.Len())

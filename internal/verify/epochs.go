@@ -136,7 +136,7 @@ func (c *partitionCheck) readEpochCheckpoint() []logdir.EpochEntry {
 	if path == "" {
 		return nil
 	}
-	text, err := logdir.ReadFile(path)
+	text, err := c.Partition.Files.ReadFile(path)
 	if err != nil {
 		c.fail(path, err)
 		return nil

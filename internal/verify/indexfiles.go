@@ -18,9 +18,9 @@ type indexFile struct {
 
 type indexFiles struct{ offsets, times, aborts indexFile }
 
-func (f *indexFile) load(path string, kind format.FileKind) {
+func (f *indexFile) load(files *logdir.Files, path string, kind format.FileKind) {
 	if f.path, f.err = path, nil; path != "" {
-		f.err = logdir.ReadIndex(path, kind, &f.Contents)
+		f.err = files.ReadIndex(path, kind, &f.Contents)
 	}
 	if !f.usable() {
 		f.Contents = index.Contents{Data: f.Data[:0], EntrySize: 1}
@@ -39,9 +39,9 @@ func (r *run) loadIndexes(log *logdir.Reader) {
 	r.indexes[log] = files
 	r.mutex.Unlock()
 
-	files.offsets.load(log.Segment.Index, format.IndexFile)
-	files.times.load(log.Segment.TimeIndex, format.TimeIndexFile)
-	files.aborts.load(log.Segment.TxnIndex, format.TxnIndexFile)
+	files.offsets.load(log.Segment.Partition.Files, log.Segment.Index, format.IndexFile)
+	files.times.load(log.Segment.Partition.Files, log.Segment.TimeIndex, format.TimeIndexFile)
+	files.aborts.load(log.Segment.Partition.Files, log.Segment.TxnIndex, format.TxnIndexFile)
 }
 
 func (r *run) takeIndexes(log *logdir.Reader) *indexFiles {

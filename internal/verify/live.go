@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"os"
 	"slices"
 	"time"
 
@@ -83,7 +82,7 @@ func (c *partitionCheck) changed() bool {
 		return true
 	}
 	for _, f := range c.Findings {
-		if info, err := os.Stat(f.File); err == nil && info.Mode().IsRegular() && info.ModTime().After(c.started) && info.ModTime().Before(time.Now()) {
+		if info, err := c.Partition.Files.Stat(f.File); err == nil && info.Mode().IsRegular() && info.ModTime().After(c.started) && info.ModTime().Before(time.Now()) {
 			return true
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"kseg/format"
 	"kseg/index"
 	"kseg/internal/finding"
-	"kseg/internal/logdir"
 )
 
 // checkLoneIndex checks what can be checked of an index without its log.
@@ -15,7 +14,7 @@ func (c *partitionCheck) checkLoneIndex() {
 		return
 	}
 	file := indexFile{path: given.Path}
-	if err := logdir.ReadGivenIndex(given, &file.Contents); err != nil {
+	if err := c.Partition.Files.ReadGivenIndex(given, &file.Contents); err != nil {
 		c.fail(given.Path, err)
 		return
 	}

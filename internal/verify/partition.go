@@ -77,7 +77,7 @@ func (c *partitionCheck) Failure(err error) {
 
 // fail reports a file beside the log that cannot be read, unless a broker has just removed it.
 func (c *partitionCheck) fail(path string, err error) {
-	if !logdir.Vanished(path, err) || c.Partition.Given != nil {
+	if !logdir.Vanished(err) || c.Partition.Given != nil {
 		c.Failures = append(c.Failures, logdir.InputError(path, err))
 	}
 }
@@ -140,7 +140,7 @@ func (c *partitionCheck) End(offsets *walk.Offsets) error {
 	if p.Given == nil {
 		c.checkDirectory(offsets)
 		for _, snapshot := range p.KRaftSnapshots {
-			if err := c.checkKRaftSnapshot(c.ctx, c.options, snapshot.Path); err != nil {
+			if err := c.checkKRaftSnapshot(c.ctx, c.options, p.Files, snapshot.Path); err != nil {
 				return err
 			}
 		}

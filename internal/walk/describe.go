@@ -149,7 +149,7 @@ func DescribeEnd(log *logdir.Reader, dataEnd, next int64) (finding.Finding, bool
 // ReportUnread says why a log could not be read to its end. On a live broker, a
 // file that was listed may be gone by the time it is opened.
 func ReportUnread(reporter finding.Reporter, segment *logdir.Segment, err error) error {
-	if logdir.Vanished(segment.Path, err) {
+	if logdir.Vanished(err) {
 		return reporter.Finding(segment.Finding(finding.FileChanged, "The file was removed before it could be read."))
 	}
 	reporter.Failure(logdir.InputError(segment.Path, err))

@@ -119,7 +119,7 @@ func (t *tracker) recoverAborts(b *walk.Batch) error {
 	}
 	if t.aborts == nil {
 		t.aborts = new(index.Contents)
-		if err := logdir.ReadIndex(t.segment.TxnIndex, format.TxnIndexFile, t.aborts); err != nil {
+		if err := t.partition.Files.ReadIndex(t.segment.TxnIndex, format.TxnIndexFile, t.aborts); err != nil {
 			t.aborts.Data, t.aborts.EntrySize = nil, index.TxnEntrySize
 			t.Failure(logdir.InputError(t.segment.TxnIndex, err))
 		}
@@ -148,9 +148,9 @@ func (t *tracker) reach(offset int64) error {
 		if t.snapshots = t.snapshots[1:]; file.Offset < t.start {
 			continue
 		}
-		entries, size, corrupt, err := logdir.ReadSnapshot(file.Path)
+		entries, size, corrupt, err := t.partition.Files.ReadSnapshot(file.Path)
 		switch {
-		case logdir.Vanished(file.Path, err):
+		case logdir.Vanished(err):
 			err = nil
 		case err != nil || corrupt != nil:
 			f := t.partition.CorruptSnapshot(file.Path, size, logdir.Cause(cmp.Or(err, corrupt)))

@@ -1,6 +1,6 @@
 //go:build !linux
 
-package logdir
+package store
 
 import (
 	"os"

@@ -1,0 +1,72 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+)
+
+// errDanglingLink is not fs.ErrNotExist, which would pass for a file that a broker has just removed.
+var errDanglingLink = errors.New("is a link that leads to no such file or directory")
+
+// Local is the local disk.
+type Local struct{}
+
+// List follows symbolic links far enough to tell directories.
+func (Local) List(_ context.Context, dir string) ([]Entry, error) {
+	file, err := openLocal(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	found, err := file.ReadDir(-1)
+	entries := make([]Entry, len(found))
+	for i, entry := range found {
+		entries[i] = Entry{Name: entry.Name(), Dir: entry.IsDir(), Link: entry.Type()&fs.ModeSymlink != 0}
+		if entries[i].Link {
+			info, err := os.Stat(Join(dir, entry.Name()))
+			entries[i].Dir = err == nil && info.IsDir()
+		}
+	}
+	return entries, err
+}
+
+// Stat follows symbolic links.
+func (Local) Stat(_ context.Context, path string) (fs.FileInfo, error) { return os.Stat(path) }
+
+// Open opens a file read-only.
+func (Local) Open(_ context.Context, path string) (File, error) {
+	file, err := openLocal(path)
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		file.Close()
+		return nil, err
+	}
+	return &localFile{file, info}, nil
+}
+
+func openLocal(path string) (*os.File, error) {
+	file, err := openReadOnly(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if info, linkErr := os.Lstat(path); linkErr == nil && info.Mode()&fs.ModeSymlink != 0 {
+			err = &fs.PathError{Op: "open", Path: path, Err: errDanglingLink}
+		}
+	}
+	return file, err
+}
+
+// OpenPipe opens a named pipe and waits for its writer: until one comes, it looks empty.
+func OpenPipe(path string) (*os.File, error) { return os.Open(path) }
+
+type localFile struct {
+	*os.File
+	info fs.FileInfo
+}
+
+func (f *localFile) Info() fs.FileInfo { return f.info }
+
+func (f *localFile) DataEnd() int64 { return dataEnd(f.File, f.info.Size()) }

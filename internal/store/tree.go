@@ -1,0 +1,93 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Mounter looks at a path that the user typed. If it is one of its kind, or
+// leads into one, it mounts a store in the tree.
+type Mounter func(ctx context.Context, tree *Tree, path string) error
+
+// Tree is a Store made of others. A path belongs to the store that was mounted
+// last at or above it, and otherwise to the root.
+type Tree struct {
+	root     Store
+	mounters []Mounter
+
+	mutex  sync.RWMutex
+	mounts []mount
+}
+
+type mount struct {
+	at    string
+	store Store
+}
+
+// NewTree makes a tree. The mounters are asked in order, so a later one sees
+// what an earlier one has mounted.
+func NewTree(root Store, mounters ...Mounter) *Tree { return &Tree{root: root, mounters: mounters} }
+
+// Enter makes a path that the user typed reachable.
+func (t *Tree) Enter(ctx context.Context, path string) error {
+	for _, mounter := range t.mounters {
+		if err := mounter(ctx, t, path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Mount gives a store the paths from at on. It gets them whole, with at as their prefix.
+func (t *Tree) Mount(at string, s Store) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	t.mounts = append(t.mounts, mount{at, s})
+}
+
+// Holder is the store that path belongs to.
+func (t *Tree) Holder(path string) Store {
+	t.mutex.RLock()
+	defer t.mutex.RUnlock()
+	for _, m := range slices.Backward(t.mounts) {
+		rest, below := strings.CutPrefix(path, m.at)
+		if below && (rest == "" || os.IsPathSeparator(rest[0]) || os.IsPathSeparator(m.at[len(m.at)-1])) {
+			return m.store
+		}
+	}
+	return t.root
+}
+
+// List asks the directory's holder.
+func (t *Tree) List(ctx context.Context, dir string) ([]Entry, error) {
+	return t.Holder(dir).List(ctx, dir)
+}
+
+// Stat asks the path's holder.
+func (t *Tree) Stat(ctx context.Context, path string) (fs.FileInfo, error) {
+	return t.Holder(path).Stat(ctx, path)
+}
+
+// Open asks the path's holder.
+func (t *Tree) Open(ctx context.Context, path string) (File, error) {
+	return t.Holder(path).Open(ctx, path)
+}
+
+// Close closes the mounted stores that hold something open.
+func (t *Tree) Close() (err error) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	for _, m := range slices.Backward(t.mounts) {
+		if closer, holds := m.store.(io.Closer); holds {
+			err = errors.Join(err, closer.Close())
+		}
+	}
+	t.mounts = nil
+	return err
+}
