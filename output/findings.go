@@ -57,7 +57,7 @@ func (p *Printer) Findings(findings []finding.Finding) error {
 }
 
 func findingObject(o object, f finding.Finding) object {
-	return o.word("severity", f.Severity.String()).word("code", string(f.Code)).
+	return o.word("severity", f.Severity.String()).word("code", string(f.Code)).word("effect", f.Effect.String()).
 		text("topic", f.Topic).known("partition", int64(f.Partition)).text("file", f.File).
 		known("position", f.Position).known("length", f.Length).known("firstOffset", f.FirstOffset).known("lastOffset", f.LastOffset).
 		text("message", f.Message).text("advice", string(f.Advice))

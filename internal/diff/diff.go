@@ -111,22 +111,22 @@ func (r *Result) align(sides [2]*side, reporter finding.Reporter) error {
 }
 
 // merge goes on until one side runs out, and returns what is left of both.
-func (r *Result) merge(a, b []walk.Mark) (restA, restB []walk.Mark) {
+func (r *Result) merge(a, b []mark) (restA, restB []mark) {
 	for len(a) > 0 && len(b) > 0 {
 		switch {
 		case a[0] == b[0]:
 			r.Equal++
-		case a[0].Offset < b[0].Offset:
+		case a[0].offset < b[0].offset:
 			r.Only[0]++
 			a = a[1:]
 			continue
-		case a[0].Offset > b[0].Offset:
+		case a[0].offset > b[0].offset:
 			r.Only[1]++
 			b = b[1:]
 			continue
 		default:
 			if r.Different++; r.Different == 1 {
-				r.FirstDifference = a[0].Offset
+				r.FirstDifference = a[0].offset
 			}
 		}
 		a, b = a[1:], b[1:]
@@ -154,7 +154,7 @@ func (r *Result) conclude(ctx context.Context, seeker locate.Seeker, reporter fi
 		var err error
 		if r.TopicIDs[i], err = p.TopicID(); err != nil {
 			f := p.Finding(finding.CheckpointMalformed, p.Metadata, "The topic ids were not compared: "+logdir.Cause(err).Error()+".")
-			err = reporter.Finding(f.As(finding.Warning, finding.RestorePartitionMetadata))
+			err = reporter.Finding(f.Given(finding.PartitionMetadata).Given(finding.DoneWithout))
 		}
 		if err == nil && r.Relation == Diverged && p.Segments[0].Rereadable() {
 			r.Records[i], err = seeker.Find(ctx, p, locate.Target{Value: r.FirstDifference})

@@ -4,7 +4,9 @@ import (
 	"context"
 	"hash/maphash"
 	"math/bits"
+	"unsafe"
 
+	"kseg/decode"
 	"kseg/format"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
@@ -36,9 +38,48 @@ func fingerprint(batch *format.Header, record format.Record) uint64 {
 
 func mix(sum, next uint64) uint64 { return bits.RotateLeft64(sum*0x9e3779b97f4a7c15, 31) ^ next }
 
+// mark stands for one record.
+type mark struct {
+	offset      int64
+	fingerprint uint64
+}
+
+// marker is the walk.Extractor that makes marks.
+type marker struct {
+	side    *side
+	records decode.Records
+	marks   []mark
+}
+
+func (m *marker) Extract(_ *logdir.Reader, piece *decode.Piece) (fault, err error) {
+	if piece.Kind != decode.Batch || !piece.Sound() {
+		return nil, nil
+	}
+	before := len(m.marks)
+	for m.records.Reset(piece); m.records.Next(); {
+		m.marks = append(m.marks, mark{m.records.Offset, fingerprint(&piece.Header, m.records.Record)})
+	}
+	if fault = m.records.Err(); !walk.Readable(fault) {
+		m.marks = m.marks[:before]
+	}
+	return fault, nil
+}
+
+func (m *marker) Len() int  { return len(m.marks) }
+func (m *marker) Held() int { return len(m.marks) * int(unsafe.Sizeof(mark{})) }
+func (m *marker) Reset()    { m.marks = m.marks[:0] }
+
+func (m *marker) Deliver(_ *logdir.Reader, from, to int) error {
+	s := m.side
+	if s.filling.marks = append(s.filling.marks, m.marks[from:to]...); len(s.filling.marks) >= parcelMarks {
+		return s.send()
+	}
+	return nil
+}
+
 // parcel is what one side sends to the comparison.
 type parcel struct {
-	marks    []walk.Mark
+	marks    []mark
 	findings []finding.Finding
 	failures []error
 	// last ends a partition.
@@ -52,21 +93,24 @@ type side struct {
 	walk.Passive
 	ctx     context.Context
 	parcels chan parcel
-	spare   chan []walk.Mark
+	spare   chan []mark
 	filling parcel
 	// err is set before parcels is closed.
 	err error
 
 	// The comparison's end of it.
-	marks, buffer []walk.Mark
+	marks, buffer []mark
 	ended         bool
 }
 
 func startSide(ctx context.Context, options walk.Options, partitions []*logdir.Partition) *side {
-	s := &side{ctx: ctx, parcels: make(chan parcel, 4), spare: make(chan []walk.Mark, 8)}
+	s := &side{ctx: ctx, parcels: make(chan parcel, 4), spare: make(chan []mark, 8)}
 	go func() {
 		defer close(s.parcels)
-		scan := walk.Partitions{Depth: walk.Records, Fingerprint: fingerprint, Visit: func(*logdir.Partition) walk.Visitor { return s }}
+		scan := walk.Partitions{
+			Visit:        func(*logdir.Partition) walk.Visitor { return s },
+			NewExtractor: func(func() error) walk.Extractor { return &marker{side: s} },
+		}
 		s.err = scan.Run(ctx, options, partitions)
 	}()
 	return s
@@ -80,17 +124,6 @@ func (s *side) Finding(f finding.Finding) error {
 }
 
 func (s *side) Failure(err error) { s.filling.failures = append(s.filling.failures, err) }
-
-func (s *side) Batch(b *walk.Batch) error {
-	if !b.Usable() {
-		return nil
-	}
-	s.filling.marks = append(s.filling.marks, b.Marks...)
-	if len(s.filling.marks) >= parcelMarks {
-		return s.send()
-	}
-	return nil
-}
 
 func (s *side) End(*walk.Offsets) error {
 	s.filling.last = true

@@ -81,8 +81,7 @@ func readIndexEntries(p *logdir.Partition) (entryList, error) {
 		return entry
 	}}
 	if f, ragged := p.RaggedIndex(file.Path, &contents); ragged {
-		f.Advice = finding.VerifyLogFirst
-		list.fault = &f
+		list.fault = new(f.Given(finding.LogUnread))
 	}
 	return list, nil
 }

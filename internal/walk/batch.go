@@ -8,6 +8,7 @@ import (
 
 	"kseg/decode"
 	"kseg/format"
+	"kseg/internal/logdir"
 )
 
 // Depth says how much of a batch to read.
@@ -40,23 +41,30 @@ type Batch struct {
 	// and last records that have Latest are at FirstLatest and LastLatest.
 	Earliest, Latest        int64
 	FirstLatest, LastLatest int64
-	// Marks is set if the walk has a Fingerprint function.
-	Marks []Mark
+	// Items counts what the Extractor took from it, up to a flush.
+	Items int
+
+	role role
 }
 
-// Mark stands for one record.
-type Mark struct {
-	Offset      int64
-	Fingerprint uint64
-}
+// role tells the entries that are no piece of their own from those that are.
+type role uint8
 
-// Fingerprint reduces a record to a number. It is called on several cores at once.
-type Fingerprint func(batch *format.Header, record format.Record) uint64
+const (
+	whole role = iota
+	// afterword carries the fault that an Extractor found in the piece before.
+	afterword
+	// beyond is the first batch above the wanted offsets, where the reading stops.
+	beyond
+)
 
 // Usable reports whether the batch is sound, and its records are too as far as is known.
 func (b *Batch) Usable() bool {
-	return b.Sound() && (b.Err == nil || errors.Is(b.Err, decode.ErrMagicMismatch) || errors.Is(b.Err, decode.ErrOverLimit))
+	return b.Sound() && (Readable(b.Err) || errors.Is(b.Err, decode.ErrOverLimit))
 }
+
+// Readable reports whether a batch with this fault in its records has given them all, intact.
+func Readable(fault error) bool { return fault == nil || errors.Is(fault, decode.ErrMagicMismatch) }
 
 // summariser is the worker of Partitions.
 type summariser struct {
@@ -65,28 +73,68 @@ type summariser struct {
 	// batches are reused; the first used of them count.
 	batches []Batch
 	used    int
-	marks   []Mark
+
+	extractor Extractor
+	// extracting is the piece that the extractor is at, and taken the items before it.
+	extracting *Batch
+	taken      int
+	// carried counts the items of a piece that was flushed halfway.
+	carried int
 }
 
-func (s *summariser) Handle(_ int, piece *decode.Piece) error {
+func (s *summariser) add(piece *decode.Piece) *Batch {
 	if s.used == len(s.batches) {
 		s.batches = append(s.batches, Batch{})
 	}
 	b := &s.batches[s.used]
 	s.used++
 	b.Extent = piece.Extent
-	b.Err, b.Read, b.ControlType = nil, false, -1
-	if b.Marks != nil {
-		b.Marks = nil
+	b.Err, b.Read, b.ControlType, b.Items, b.role = nil, false, -1, 0, whole
+	return b
+}
+
+func (s *summariser) Handle(i int, piece *decode.Piece) error {
+	b := s.add(piece)
+	if piece.Sound() {
+		if piece.BaseOffset > s.walk.wanted.To {
+			b.role = beyond
+			return decode.ErrSkipLog
+		}
+		if piece.Kind == decode.Batch && (s.walk.Depth == Records || piece.Magic < 2 || piece.Control()) {
+			s.read(piece, b)
+		}
 	}
-	if piece.Kind == decode.Batch && piece.Sound() && (s.walk.Depth == Records || piece.Magic < 2 || piece.Control()) {
-		s.read(piece, b)
+	if s.extractor == nil {
+		return nil
 	}
-	return nil
+	return s.extract(s.walk.logs.Reader(i), piece, b)
+}
+
+func (s *summariser) extract(log *logdir.Reader, piece *decode.Piece, b *Batch) error {
+	known := b.Err != nil
+	s.extracting = b
+	fault, err := s.extractor.Extract(log, piece)
+	s.countItems()
+	if fault != nil && !known && err == nil {
+		after := s.add(piece)
+		after.Err, after.role = fault, afterword
+	}
+	return err
+}
+
+// countItems gives the items since the last call to the piece that they came from.
+func (s *summariser) countItems() {
+	n := s.extractor.Len()
+	if s.extracting != nil {
+		s.extracting.Items, s.extracting = n-s.taken, nil
+	} else if s.used == 0 {
+		s.carried = n
+	}
+	s.taken = n
 }
 
 func (s *summariser) read(piece *decode.Piece, b *Batch) {
-	fingerprint, firstMark, control := s.walk.Fingerprint, len(s.marks), piece.Control()
+	control := piece.Control()
 	earliest, latest := uint64(math.MaxUint64), int64(math.MinInt64)
 	b.Tombstones, b.LastRecord, b.FirstLatest, b.LastLatest = 0, -1, -1, -1
 	records := &s.records
@@ -107,17 +155,11 @@ func (s *summariser) read(piece *decode.Piece, b *Batch) {
 			b.readControl(&records.Record)
 		}
 		b.LastRecord = records.Offset
-		if fingerprint != nil {
-			s.marks = append(s.marks, Mark{records.Offset, fingerprint(&piece.Header, records.Record)})
-		}
 	}
 	if err := records.Err(); err != nil {
 		b.Err = err
 	}
 	b.Earliest, b.Latest = max(int64(earliest), format.NoTimestamp), max(latest, format.NoTimestamp)
-	if fingerprint != nil {
-		b.Marks = s.marks[firstMark:]
-	}
 }
 
 func (b *Batch) readControl(record *format.Record) {
@@ -133,12 +175,37 @@ func (b *Batch) readControl(record *format.Record) {
 }
 
 func (s *summariser) Held() int {
-	return s.used*int(unsafe.Sizeof(Batch{})) + len(s.marks)*int(unsafe.Sizeof(Mark{}))
+	held := s.used * int(unsafe.Sizeof(Batch{}))
+	if s.extractor != nil {
+		held += s.extractor.Held()
+	}
+	return held
 }
 
 func (s *summariser) Commit(i int) error {
 	defer s.Discard()
-	return s.walk.visit(i, s.batches[:s.used])
+	log := s.walk.logs.Reader(i)
+	if s.extractor == nil {
+		return s.walk.visit(log, s.batches[:s.used], func(int) error { return nil })
+	}
+	s.countItems()
+	delivered := 0
+	deliver := func(items int) error {
+		from, to := delivered, s.carried+items
+		if delivered = to; from == to {
+			return nil
+		}
+		return s.extractor.Deliver(log, from, to)
+	}
+	if err := s.walk.visit(log, s.batches[:s.used], deliver); err != nil {
+		return err
+	}
+	return deliver(s.taken - s.carried)
 }
 
-func (s *summariser) Discard() { s.used, s.marks = 0, s.marks[:0] }
+func (s *summariser) Discard() {
+	s.used, s.taken, s.carried, s.extracting = 0, 0, 0, nil
+	if s.extractor != nil {
+		s.extractor.Reset()
+	}
+}

@@ -29,6 +29,12 @@ func (c *Concerns) Failure(err error) {
 	c.Reporter.Failure(err)
 }
 
+// Shortens reports whether an answer may lack records on account of a finding.
+func Shortens(f finding.Finding) bool {
+	mayBeLoss := f.Code == finding.OffsetGap || f.Code == finding.FileChanged
+	return f.Severity == finding.Error || f.Severity == finding.Warning && mayBeLoss
+}
+
 // Doubt warns of the checkpoints, among those that the answer rests on, that cannot be read.
 func (c *Concerns) Doubt(p *logdir.Partition, used ...logdir.Checkpoint) error {
 	for _, f := range p.Doubts(used...) {

@@ -28,15 +28,11 @@ func Describe(log *logdir.Reader, piece *decode.Extent) (finding.Finding, bool) 
 	if fault.NothingLost {
 		message += " No offsets are missing."
 	}
-	f := segment.Finding(code, message).Bytes(piece.Position, fault.Length, log.Size).Offsets(fault.FirstOffset, fault.LastOffset)
-	if segment.Kind == format.KRaftSnapshotFile && piece.Kind != decode.Unreadable {
-		f.Advice = finding.RestoreKRaftSnapshot
+	f := segment.Finding(code, message).GivenIf(segment.Kind == format.KRaftSnapshotFile && piece.Kind != decode.Unreadable, finding.InKRaftSnapshot)
+	if piece.Kind == decode.Torn && !segment.Closed() && log.Changing() {
+		f = segment.Finding(finding.FileChanged, "The log was still being written; its last, unfinished batch was not read.").Given(finding.Harmless)
 	}
-	if piece.Kind == decode.Torn && log.Changing() {
-		f.Code, f.Message = finding.FileChanged, "The log was still being written; its last, unfinished batch was not read."
-		f = f.As(finding.Note, finding.NothingToDo)
-	}
-	return f, true
+	return f.Bytes(piece.Position, fault.Length, log.Size).Offsets(fault.FirstOffset, fault.LastOffset), true
 }
 
 func explain(segment *logdir.Segment, piece *decode.Extent) (finding.Code, string) {
@@ -94,7 +90,7 @@ func describePadding(log *logdir.Reader, piece *decode.Extent) finding.Finding {
 		f.Message += ", as a preallocated log does until it is closed."
 		return f
 	}
-	return f.As(finding.Error, finding.CutPadding)
+	return f.Given(finding.Sealed)
 }
 
 // DescribeRecords gives the finding for an error from a sound batch's records.

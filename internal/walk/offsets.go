@@ -3,6 +3,7 @@ package walk
 import (
 	"fmt"
 
+	"kseg/decode/schema"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 )
@@ -21,33 +22,37 @@ type Offsets struct {
 	dataEnd int64
 	// explained says that a gap from here on has been reported as damage.
 	explained bool
+	// partial says that the current log is not read to its end, and skipped that
+	// some part of the partition was not.
+	partial, skipped bool
 	// inside sums up the gaps within segments, and between lists the others.
 	inside     finding.Finding
 	insideGaps int64
 	between    []finding.Finding
+	// missing are the logs not yet passed that are gone, or were not read.
+	missing []finding.Finding
 }
 
-func newOffsets(p *logdir.Partition) *Offsets { return &Offsets{Start: -1, End: -1, partition: p} }
+func newOffsets(p *logdir.Partition) *Offsets {
+	return &Offsets{Start: -1, End: -1, partition: p, missing: MissingLogs(p)}
+}
 
-func (o *Offsets) beginSegment(segment *logdir.Segment) {
-	base := segment.Base()
+func (o *Offsets) beginSegment(log *logdir.Reader) {
+	base := log.Segment.Base()
 	if o.Start < 0 {
-		o.Start = base
-	} else if base > o.End && !o.explained && !o.orphanIn(o.End, base) {
-		message := fmt.Sprintf("No segment holds the %d offsets before this one.", base-o.End)
-		o.between = append(o.between, segment.Finding(finding.OffsetGap, message).Offsets(o.End, base-1))
+		o.Start, o.skipped = base, log.Segment != o.partition.Segments[0]
 	}
-	o.segment, o.End, o.dataEnd, o.explained = segment, max(o.End, base), 0, false
+	// What lies before the place that a seek has found is no gap.
+	o.segment, o.End, o.dataEnd, o.explained = log.Segment, max(o.End, base), log.From, log.From > 0
+	o.partial, o.skipped = log.To > 0, o.skipped || log.From > 0 || log.To > 0
 }
 
-// orphanIn reports whether an index without a log accounts for a gap.
-func (o *Offsets) orphanIn(from, until int64) bool {
-	for _, orphan := range o.partition.Orphans {
-		if from <= orphan.Offset && orphan.Offset < until {
-			return true
-		}
+// stopAt takes the first batch that is not wanted.
+func (o *Offsets) stopAt(b *Batch) {
+	if b.BaseOffset > o.End {
+		o.noteGaps(b)
 	}
-	return false
+	o.partial, o.skipped = true, true
 }
 
 func (o *Offsets) add(b *Batch) {
@@ -82,50 +87,39 @@ func (o *Offsets) noteGaps(b *Batch) {
 	if o.insideGaps == 0 {
 		o.inside = o.segment.Finding(finding.OffsetGap, "").Offsets(first, last)
 	}
+	if o.neverCompacted() && len(o.between) < maxHoles {
+		o.between = append(o.between, o.segment.Finding(finding.OffsetGap, "Offsets are missing inside this segment.").Offsets(first, last))
+	}
 	o.inside.LastOffset = last
 	o.insideGaps++
 }
 
-func (o *Offsets) findings() []finding.Finding {
-	o.EndsInDamage = o.explained
-	found := o.between
-	if len(found) > 0 && (o.insideGaps > 0 || o.partition.Compacted()) {
-		for i, f := range found {
-			f.Message += " The partition shows signs of compaction."
-			found[i] = f.As(finding.Note, finding.NothingToDo)
-		}
-	}
-	if o.insideGaps > 0 {
-		o.inside.Message = fmt.Sprintf("Offsets are missing inside segments, as after compaction; places: %d.", o.insideGaps)
-		found = append(found, o.inside.As(finding.Note, finding.NothingToDo))
-	}
-	for _, f := range MissingLogs(o.partition) {
-		o.EndsInDamage = o.EndsInDamage || f.LastOffset == finding.Unknown
-		found = append(found, f)
-	}
-	return found
-}
+// maxHoles bounds the findings about a metadata log that is nothing but holes.
+const maxHoles = 1000
 
-// MissingLogs reports each segment of which only indexes are left.
-func MissingLogs(p *logdir.Partition) []finding.Finding {
-	var found []finding.Finding
-	segments := p.Segments
-	for i, orphan := range p.Orphans {
-		if i > 0 && p.Orphans[i-1].Offset == orphan.Offset {
-			continue
+func (o *Offsets) neverCompacted() bool { return schema.Topic(o.partition.Topic) == schema.Metadata }
+
+// Gaps judges the gaps so far. Whether one is the cleaner's work shows only in
+// the rest of the partition, so they are reported at its end.
+func (o *Offsets) Gaps() []finding.Finding {
+	p, found := o.partition, o.between
+	o.between = nil
+	for i, f := range found {
+		switch {
+		case o.neverCompacted():
+			f.Message += " The metadata log is never compacted."
+			found[i] = f.Given(finding.InMetadataLog)
+		case o.insideGaps > 0 || p.Compacted() || schema.Topic(p.Topic).Keyed() && p.LogDir == nil:
+			f.Message += " The partition shows signs of compaction."
+			found[i] = f.Given(finding.Compacted)
+		case p.LogDir != nil && p.LogDir.Marked && !o.skipped && len(p.Doubts(logdir.CleanerOffsets)) == 0:
+			f.Message += " The log cleaner has not worked on the partition."
+			found[i] = f.Given(finding.NeverCompacted)
 		}
-		for len(segments) > 0 && segments[0].Offset <= orphan.Offset {
-			segments = segments[1:]
-		}
-		f := p.Finding(finding.LogMissing, orphan.Path, "The log that this index belongs to is gone.").Offsets(orphan.Offset, finding.Unknown)
-		if len(segments) > 0 {
-			f.LastOffset = segments[0].Offset - 1
-		}
-		if len(segments) > 0 && f.LastOffset < p.Checkpointed(logdir.LogStartOffsets) {
-			f.Message += " Its offsets lie below the log start offset."
-			f = f.As(finding.Note, finding.NothingToDo)
-		}
-		found = append(found, f)
+	}
+	if o.insideGaps > 0 && !o.neverCompacted() {
+		o.inside.Message = fmt.Sprintf("Offsets are missing inside segments, as after compaction; places: %d.", o.insideGaps)
+		found = append(found, o.inside.Given(finding.Compacted))
 	}
 	return found
 }

@@ -1,7 +1,9 @@
 package walk
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"kseg/decode"
 	"kseg/internal/finding"
@@ -25,15 +27,24 @@ type Visitor interface {
 
 // Partitions is a walk that sums up each batch on any core, and visits them in order.
 type Partitions struct {
-	Depth       Depth
-	Fingerprint Fingerprint
+	Depth Depth
+	// NewExtractor, if set, makes a core's Extractor. That may call flush in the middle
+	// of a large batch, and must then return flush's error.
+	NewExtractor func(flush func() error) Extractor
+	// Wanted, if set, leaves out the segments and the findings of other offsets, and
+	// ends a log's reading above them.
+	Wanted *Bounds
+	// Segments, if set, narrows a partition further, and Seek a log that was just opened.
+	Segments func(partition *logdir.Partition) []*logdir.Segment
+	Seek     func(log *logdir.Reader)
 	// Visit makes the visitor of a partition, when its turn comes.
 	Visit func(partition *logdir.Partition) Visitor
 	// Prepare, if set, is called for each open log before BeginSegment, on any core.
 	Prepare func(log *logdir.Reader)
-	// ReadsIndexes says that the visitor tells for itself whether a log is cut short.
+	// ReadsIndexes says that the visitor tells for itself whether a log ends too soon.
 	ReadsIndexes bool
 
+	wanted  Bounds
 	logs    Logs
 	owners  []*logdir.Partition
 	visitor Visitor
@@ -42,13 +53,16 @@ type Partitions struct {
 
 // Run walks the partitions in the order given.
 func (w *Partitions) Run(ctx context.Context, options Options, partitions []*logdir.Partition) error {
-	w.logs = Logs{
-		NewWorker: func(func() error) decode.Worker { return &summariser{walk: w} },
-		Prepare:   w.prepare, Begin: w.begin, Done: w.done,
+	w.logs = Logs{NewWorker: w.newWorker, Prepare: w.prepare, Begin: w.begin, Done: w.done}
+	if w.Seek != nil {
+		w.logs.Seek = func(_ int, log *logdir.Reader) { w.Seek(log) }
 	}
-	w.owners = nil
+	w.wanted, w.owners, w.visitor = *cmp.Or(w.Wanted, &Unbounded), nil, nil
 	for _, p := range partitions {
-		segments := p.Segments
+		segments := w.wanted.Overlapping(p.Segments)
+		if w.Segments != nil {
+			segments = w.Segments(p)
+		}
 		if len(segments) == 0 {
 			segments = []*logdir.Segment{nil}
 		}
@@ -59,6 +73,14 @@ func (w *Partitions) Run(ctx context.Context, options Options, partitions []*log
 	return w.logs.Run(ctx, options)
 }
 
+func (w *Partitions) newWorker(flush func() error) decode.Worker {
+	s := &summariser{walk: w}
+	if w.NewExtractor != nil {
+		s.extractor = w.NewExtractor(flush)
+	}
+	return s
+}
+
 func (w *Partitions) prepare(i int) {
 	if log := w.logs.Reader(i); log != nil && w.Prepare != nil {
 		w.Prepare(log)
@@ -66,86 +88,127 @@ func (w *Partitions) prepare(i int) {
 }
 
 func (w *Partitions) begin(i int) error {
-	if w.visitor == nil {
-		w.visitor, w.offsets = w.Visit(w.owners[i]), newOffsets(w.owners[i])
-	}
-	if log := w.logs.Reader(i); log != nil {
-		w.offsets.beginSegment(log.Segment)
-		return w.visitor.BeginSegment(log)
-	}
-	return nil
-}
-
-func (w *Partitions) visit(i int, batches []Batch) error {
 	log := w.logs.Reader(i)
-	for k := range batches {
-		b := &batches[k]
-		if b.Kind != decode.Batch || b.Fault != nil || b.Err != nil {
-			if err := w.report(log, b); err != nil {
+	if w.visitor == nil {
+		p, first := w.owners[i], w.logs.Segments[i]
+		w.visitor, w.offsets = w.Visit(p), newOffsets(p)
+		if first == nil || first == p.Segments[0] && (log == nil || log.From == 0) {
+			if err := w.report(w.offsets.before()...); err != nil {
 				return err
 			}
 		}
-		w.offsets.add(b)
-		if err := w.visitor.Batch(b); err != nil {
-			return err
+	}
+	if log == nil {
+		return nil
+	}
+	w.offsets.beginSegment(log)
+	return w.visitor.BeginSegment(log)
+}
+
+// visit takes summaries in order. deliver hands on the items up to a count, before a finding.
+func (w *Partitions) visit(log *logdir.Reader, batches []Batch, deliver func(items int) error) error {
+	items := 0
+	for k := range batches {
+		b := &batches[k]
+		if b.Kind != decode.Batch || b.Fault != nil || b.Err != nil || b.role != whole {
+			if err := w.visitUnusual(log, b, items, deliver); err != nil {
+				return err
+			}
+		} else {
+			w.offsets.add(b)
+			if err := w.visitor.Batch(b); err != nil {
+				return err
+			}
 		}
+		items += b.Items
 	}
 	return nil
 }
 
-func (w *Partitions) report(log *logdir.Reader, b *Batch) error {
-	if b.Err != nil {
-		return w.visitor.Finding(DescribeRecords(log, &b.Extent, b.Err))
-	}
-	f, found := Describe(log, &b.Extent)
-	if !found {
+func (w *Partitions) visitUnusual(log *logdir.Reader, b *Batch, items int, deliver func(items int) error) error {
+	if b.role == beyond {
+		w.offsets.stopAt(b)
 		return nil
 	}
-	if b.Kind == decode.Padding && log.Next > w.offsets.End {
-		f = f.Offsets(w.offsets.End, log.Next-1)
+	f, found := finding.Finding{}, true
+	if b.Err != nil {
+		f, items = DescribeRecords(log, &b.Extent, b.Err), items+b.Items
+	} else if f, found = Describe(log, &b.Extent); found {
+		if b.Kind == decode.Padding && log.Next > w.offsets.End {
+			f = f.Offsets(w.offsets.End, log.Next-1)
+		}
+		w.offsets.explained = w.offsets.explained || f.Severity == finding.Error && !b.Sound()
 	}
-	w.offsets.explained = w.offsets.explained || f.Severity == finding.Error && !b.Sound()
-	return w.visitor.Finding(f)
-}
-
-func (w *Partitions) done(i int, end int64, unread error) (err error) {
-	if unread != nil {
-		w.offsets.explained = true
-		err = ReportUnread(w.visitor, w.logs.Segments[i], unread)
-	}
-	if log := w.logs.Reader(i); log != nil && err == nil {
-		err = w.endSegment(log, end)
-	}
-	if err != nil || i+1 < len(w.owners) && w.owners[i+1] == w.owners[i] {
-		return err
-	}
-	visitor := w.visitor
-	w.visitor = nil
-	for _, f := range w.offsets.findings() {
-		if err := visitor.Finding(f); err != nil {
+	if found && (w.wanted.concerns(f) || b.Kind == decode.Batch && w.wanted.Meets(b.BaseOffset, b.LastOffset)) {
+		if err := deliver(items); err != nil {
+			return err
+		}
+		if err := w.visitor.Finding(f); err != nil {
 			return err
 		}
 	}
-	return visitor.End(w.offsets)
+	if b.role == afterword {
+		return nil
+	}
+	w.offsets.add(b)
+	return w.visitor.Batch(b)
 }
 
-func (w *Partitions) endSegment(log *logdir.Reader, end int64) error {
-	if o := w.offsets; !w.ReadsIndexes && !o.explained {
-		if f, cut := DescribeEnd(log, o.dataEnd, o.End); cut {
-			o.explained = true
+// report passes on the findings that concern the wanted offsets.
+func (w *Partitions) report(findings ...finding.Finding) error {
+	for _, f := range findings {
+		if w.wanted.concerns(f) {
 			if err := w.visitor.Finding(f); err != nil {
 				return err
 			}
 		}
 	}
-	return w.visitor.EndSegment(log, end)
+	return nil
 }
 
-// Passive is a Visitor that does nothing with segments, for others to embed.
+func (w *Partitions) done(i int, end int64, unread error) (err error) {
+	o, segment, log := w.offsets, w.logs.Segments[i], w.logs.Reader(i)
+	if unread != nil {
+		o.explained = true
+		err = ReportUnread(w.visitor, segment, unread)
+	}
+	if log != nil && err == nil {
+		if err = w.report(o.endSegment(log, end, unread == nil, !w.ReadsIndexes)...); err == nil {
+			err = w.visitor.EndSegment(log, end)
+		}
+	}
+	if segment != nil && err == nil {
+		err = w.report(o.after(segment)...)
+	}
+	if err != nil || i+1 < len(w.owners) && w.owners[i+1] == w.owners[i] {
+		return err
+	}
+	if err := w.report(o.Gaps()...); err != nil {
+		return err
+	}
+	visitor := w.visitor
+	w.visitor = nil
+	o.EndsInDamage = o.EndsInDamage || o.explained
+	return visitor.End(o)
+}
+
+// Gaps gives the findings that the end of the current partition would, for a
+// visitor that stops the walk before that.
+func (w *Partitions) Gaps() []finding.Finding {
+	if w.visitor == nil {
+		return nil
+	}
+	return slices.DeleteFunc(w.offsets.Gaps(), func(f finding.Finding) bool { return !w.wanted.concerns(f) })
+}
+
+// Passive is a Visitor that does nothing with segments and batches, for others to embed.
 type Passive struct{}
 
 // BeginSegment does nothing.
 func (Passive) BeginSegment(*logdir.Reader) error { return nil }
+
+// Batch does nothing.
+func (Passive) Batch(*Batch) error { return nil }
 
 // EndSegment does nothing.
 func (Passive) EndSegment(*logdir.Reader, int64) error { return nil }

@@ -1,9 +1,9 @@
 // Package walk is the one way to go through partitions: it runs decode's
 // pipeline over their segments, and turns what the scanner meets into findings.
 //
-// Logs gives the workers to the caller, for commands that print records.
-// Partitions gives a summary of each batch, in order, for those that ask a
-// question of the whole log.
+// Partitions gives a Visitor the summary of each batch, in order, and lets an
+// Extractor work on the records on every core. Replay is its simplest use. Logs is
+// the bare pipeline beneath it, for those that must read as Kafka's tool does.
 package walk
 
 import (

@@ -1,0 +1,138 @@
+package walk
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+)
+
+// Bytes that are gone leave nothing for the scanner to find. They show at the
+// ends: of a log against its size and indexes, of one segment against the next,
+// and of the partition against its snapshots and checkpoints.
+
+// before gives the findings about logs that would come before the first segment.
+func (o *Offsets) before() []finding.Finding {
+	if len(o.partition.Segments) == 0 {
+		return o.passMissing(nil)
+	}
+	return o.passMissing(o.partition.Segments[0])
+}
+
+// endSegment judges a log that was read up to the position end.
+func (o *Offsets) endSegment(log *logdir.Reader, end int64, read, byOtherFiles bool) []finding.Finding {
+	if o.partial || !read {
+		return nil
+	}
+	f, found := finding.Finding{}, false
+	switch {
+	case log.Stream == nil && end < log.Size:
+		f, found = o.shrunk(log, end), true
+	case o.explained || !byOtherFiles:
+	default:
+		if f, found = DescribeEnd(log, o.dataEnd, o.End); !found && !log.Segment.Closed() {
+			f, found = o.belowFormerEnd(log)
+		}
+	}
+	if !found {
+		return nil
+	}
+	o.explained = true
+	return []finding.Finding{f}
+}
+
+func (o *Offsets) shrunk(log *logdir.Reader, end int64) finding.Finding {
+	// A follower truncates its last segment, and a broker trims a preallocated one.
+	code := finding.FileChanged
+	if log.Segment.Sealed() {
+		code = finding.LogCutShort
+	}
+	message := fmt.Sprintf("The log was cut from %d bytes to %d while it was being read.", log.Size, end)
+	return log.Segment.Finding(code, message).Bytes(end, log.Size-end, log.Size).Offsets(o.End, max(finding.Unknown, log.Next-1))
+}
+
+// belowFormerEnd holds the partition's end against the files that the broker writes after the log.
+func (o *Offsets) belowFormerEnd(log *logdir.Reader) (finding.Finding, bool) {
+	p := o.partition
+	if p.Given != nil || slices.ContainsFunc(o.missing, func(f finding.Finding) bool { return f.FirstOffset >= o.End }) {
+		return finding.Finding{}, false
+	}
+	var f finding.Finding
+	switch watermark := p.Checkpointed(logdir.HighWatermarks); {
+	case log.ExpectedEnd > o.End:
+		message := fmt.Sprintf("The snapshot was taken at offset %d, but the log ends at %d.", log.ExpectedEnd, o.End)
+		f = p.Finding(finding.SnapshotBeyondEnd, p.Snapshots[len(p.Snapshots)-1].Path, message).Offsets(o.End, log.ExpectedEnd-1).
+GivenIf(p.Running(), finding.BrokerAtWork)
+	case watermark > o.End:
+		message := fmt.Sprintf("The high watermark of %s was %d, but its log ends at %d.", filepath.Base(p.Dir), watermark, o.End)
+		path := p.LogDir.Checkpoint(logdir.HighWatermarks).Path
+		if f = p.Finding(finding.CheckpointAhead, path, message).Given(finding.Sealed); p.Running() {
+			f = p.Finding(finding.EndOffsetLowered, path, message)
+		}
+		f = f.Offsets(o.End, watermark-1)
+	default:
+		return f, false
+	}
+	return f, !p.Running() || !log.Changed() && !p.Relisted()
+}
+
+// after notes the gap between a segment and the next, and gives the findings
+// about logs that would lie there.
+func (o *Offsets) after(segment *logdir.Segment) []finding.Finding {
+	if o.partition.Given != nil {
+		return nil
+	}
+	for len(o.missing) > 0 && o.missing[0].FirstOffset < segment.Offset {
+		o.missing = o.missing[1:]
+	}
+	next := o.partition.SegmentAfter(segment.Offset)
+	missing := o.passMissing(next)
+	if o.partial {
+		return nil
+	}
+	if next != nil && next.Offset > o.End && !o.explained && len(missing) == 0 {
+		message := fmt.Sprintf("No segment holds the %d offsets before this one.", next.Offset-o.End)
+		o.between = append(o.between, next.Finding(finding.OffsetGap, message).Offsets(o.End, next.Offset-1))
+	}
+	return missing
+}
+
+// passMissing takes the missing logs before next, or all if that is nil.
+func (o *Offsets) passMissing(next *logdir.Segment) []finding.Finding {
+	n := 0
+	for n < len(o.missing) && (next == nil || o.missing[n].FirstOffset < next.Offset) {
+		o.EndsInDamage = o.EndsInDamage || next == nil
+		n++
+	}
+	passed := o.missing[:n]
+	o.missing = o.missing[n:]
+	return passed
+}
+
+// MissingLogs reports each log that was not read for its name, or of which only indexes are left.
+func MissingLogs(p *logdir.Partition) []finding.Finding {
+	files := slices.Concat(p.Unread, p.Orphans)
+	slices.SortStableFunc(files, func(a, b logdir.File) int { return cmp.Compare(a.Offset, b.Offset) })
+	var found []finding.Finding
+	for _, file := range slices.CompactFunc(files, func(a, b logdir.File) bool { return a.Offset == b.Offset }) {
+		f := p.Finding(finding.LogMissing, file.Path, "The log that this index belongs to is gone.")
+		if rival := p.SegmentAt(file.Offset); rival != nil {
+			message := fmt.Sprintf("This log was not read, since %s has the same base offset. It goes further than that one.", filepath.Base(rival.Path))
+			f = p.Finding(finding.SegmentOverlap, file.Path, message)
+		} else if slices.Contains(p.Unread, file) {
+			f.Message = "This looks like a log that was renamed, and it was not read. If it belongs here, give it its name back."
+		}
+		f = f.Offsets(file.Offset, finding.Unknown)
+		if next := p.SegmentAfter(file.Offset); next != nil {
+			if f.LastOffset = next.Offset - 1; f.LastOffset < p.Checkpointed(logdir.LogStartOffsets) {
+				f.Message += " Its offsets lie below the log start offset."
+				f = f.Given(finding.BelowLogStart)
+			}
+		}
+		found = append(found, f)
+	}
+	return found
+}
