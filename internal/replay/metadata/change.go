@@ -1,0 +1,91 @@
+package metadata
+
+import (
+	"strconv"
+	"strings"
+)
+
+// Change is one thing that a record of the log changed.
+type Change struct {
+	Offset, Timestamp int64
+	Subject           Subject
+	// What is a setting's name, a field such as "isr", or an event such as "created".
+	What     string
+	From, To Value
+}
+
+// SubjectKind is the kind of thing that changed.
+type SubjectKind string
+
+// The kinds of subject. A setting's is the name of its ResourceType.
+const (
+	TopicSubject      SubjectKind = "topic"
+	PartitionSubject  SubjectKind = "partition"
+	BrokerSubject     SubjectKind = "broker"
+	ControllerSubject SubjectKind = "controller"
+	QuorumSubject     SubjectKind = "quorum"
+	FeatureSubject    SubjectKind = "feature"
+	ACLSubject        SubjectKind = "acl"
+	QuotaSubject      SubjectKind = "quota"
+	UserSubject       SubjectKind = "user"
+)
+
+// Subject is the thing that changed.
+type Subject struct {
+	Kind SubjectKind
+	Name string
+	// Topic is set for a topic or a partition, and TopicID too if it is known.
+	Topic   string
+	TopicID ID
+}
+
+// ValueKind says whether a Value has a text, or why not.
+type ValueKind uint8
+
+// The kinds of value.
+const (
+	NoValue ValueKind = iota
+	TextValue
+	// HiddenValue is a secret.
+	HiddenValue
+	// UnknownValue was set before the disks' history begins.
+	UnknownValue
+)
+
+// Value is one side of a change.
+type Value struct {
+	Kind ValueKind
+	Text string
+}
+
+// None is the value of what is not set.
+func None() Value { return Value{} }
+
+// Text is a value that may be shown.
+func Text(text string) Value { return Value{TextValue, text} }
+
+// Hidden is a secret.
+func Hidden() Value { return Value{Kind: HiddenValue} }
+
+// Unknown is a value that the disks no longer hold.
+func Unknown() Value { return Value{Kind: UnknownValue} }
+
+func boolValue(b bool) Value { return Text(strconv.FormatBool(b)) }
+
+func idsValue(ids []ID) Value {
+	if ids == nil {
+		return Unknown()
+	}
+	texts := make([]string, len(ids))
+	for i, id := range ids {
+		texts[i] = id.String()
+	}
+	return Text(strings.Join(texts, ","))
+}
+
+func (s Setting) value() Value {
+	if s.Sensitive {
+		return Hidden()
+	}
+	return Text(s.Value)
+}

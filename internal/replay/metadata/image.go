@@ -1,0 +1,109 @@
+// Package metadata answers what a KRaft controller would: it replays a snapshot
+// and then the metadata log into an Image of topics, brokers, settings, ACLs,
+// quotas and users. It keeps no secret that it reads.
+package metadata
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Image is the cluster's metadata at one offset.
+type Image struct {
+	topics      map[string]*Topic
+	topicsByID  map[ID]*Topic
+	settings    map[Resource]map[string]Setting
+	brokers     map[int32]*Broker
+	controllers map[int32]*Controller
+	features    map[string]int16
+	acls        map[ID]ACL
+	quotas      map[quotaKey]float64
+	users       map[credential]int32
+}
+
+// NewImage makes the image of a cluster that has nothing.
+func NewImage() *Image {
+	return &Image{
+		topics: map[string]*Topic{}, topicsByID: map[ID]*Topic{}, settings: map[Resource]map[string]Setting{},
+		brokers: map[int32]*Broker{}, controllers: map[int32]*Controller{}, features: map[string]int16{},
+		acls: map[ID]ACL{}, quotas: map[quotaKey]float64{}, users: map[credential]int32{},
+	}
+}
+
+// Topic finds a topic by its name, or returns nil.
+func (m *Image) Topic(name string) *Topic { return m.topics[name] }
+
+// TopicByID finds a topic by its id, or returns nil.
+func (m *Image) TopicByID(id ID) *Topic { return m.topicsByID[id] }
+
+// Topics lists the topics by name.
+func (m *Image) Topics() []*Topic { return inKeyOrder(m.topics) }
+
+// Partition finds a partition, or returns nil.
+func (m *Image) Partition(topic string, number int32) *Partition {
+	if t := m.topics[topic]; t != nil {
+		return t.Partition(number)
+	}
+	return nil
+}
+
+// Leader is the node that leads a partition, or -1 if none does or there is no such partition.
+func (m *Image) Leader(topic string, number int32) int32 {
+	if p := m.Partition(topic, number); p != nil {
+		return p.Leader
+	}
+	return NoLeader
+}
+
+// Setting finds one of a resource's own settings.
+func (m *Image) Setting(owner Resource, name string) (Setting, bool) {
+	setting, set := m.settings[owner][name]
+	return setting, set
+}
+
+// Settings lists a resource's own settings by name.
+func (m *Image) Settings(owner Resource) []Setting { return inKeyOrder(m.settings[owner]) }
+
+// Resources lists all that have settings, by type and name.
+func (m *Image) Resources() []Resource {
+	return slices.SortedFunc(maps.Keys(m.settings), func(a, b Resource) int {
+		return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(len(a.Name), len(b.Name)), strings.Compare(a.Name, b.Name))
+	})
+}
+
+// Broker finds a registered broker, or returns nil.
+func (m *Image) Broker(id int32) *Broker { return m.brokers[id] }
+
+// Brokers lists the registered brokers by id.
+func (m *Image) Brokers() []*Broker { return inKeyOrder(m.brokers) }
+
+// Controllers lists the registered controllers by id.
+func (m *Image) Controllers() []*Controller { return inKeyOrder(m.controllers) }
+
+// Feature is a finalised feature's level.
+type Feature struct {
+	Name  string
+	Level int16
+}
+
+// FeatureLevel is a feature's level. 0 is off.
+func (m *Image) FeatureLevel(name string) int16 { return m.features[name] }
+
+// Features lists the features that are on, by name.
+func (m *Image) Features() []Feature {
+	var features []Feature
+	for _, name := range slices.Sorted(maps.Keys(m.features)) {
+		features = append(features, Feature{name, m.features[name]})
+	}
+	return features
+}
+
+func inKeyOrder[K cmp.Ordered, V any](m map[K]V) []V {
+	values := make([]V, 0, len(m))
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		values = append(values, m[key])
+	}
+	return values
+}

@@ -1,0 +1,140 @@
+package metadata
+
+import (
+	"net"
+	"strconv"
+
+	"kseg/decode/schema"
+)
+
+// Listener is an address that a node has advertised.
+type Listener struct {
+	Name, Host string
+	Port       int
+}
+
+// Address is HOST:PORT.
+func (l Listener) Address() string { return net.JoinHostPort(l.Host, strconv.Itoa(l.Port)) }
+
+// Broker is a broker's registration.
+type Broker struct {
+	ID int32
+	// Epoch is the offset at which it registered.
+	Epoch     int64
+	Listeners []Listener
+	// Rack is empty if it has none.
+	Rack                 string
+	Fenced, ShuttingDown bool
+	// Directories are its log directories that are online.
+	Directories []ID
+}
+
+// Controller is a controller's registration.
+type Controller struct {
+	ID        int32
+	Listeners []Listener
+}
+
+func listenersOf(r *schema.Value) []Listener {
+	var listeners []Listener
+	for _, item := range r.Field("endPoints").Items {
+		listeners = append(listeners, Listener{textOf(&item, "name"), textOf(&item, "host"), int(item.Field("port").Int)})
+	}
+	return listeners
+}
+
+func nodeSubject(kind SubjectKind, id int32) Subject {
+	return Subject{Kind: kind, Name: strconv.Itoa(int(id))}
+}
+
+func addressValue(listeners []Listener) Value {
+	if len(listeners) == 0 {
+		return Text("")
+	}
+	return Text(listeners[0].Address())
+}
+
+func (e *editor) registerBroker(r *schema.Value) {
+	b := &Broker{
+		ID: int32(r.Field("brokerId").Int), Epoch: r.Field("brokerEpoch").Int, Listeners: listenersOf(r), Rack: textOf(r, "rack"),
+		Fenced: r.Field("fenced").Int != 0, ShuttingDown: r.Field("inControlledShutdown").Int != 0, Directories: idsOf(r.Field("logDirs")),
+	}
+	subject := nodeSubject(BrokerSubject, b.ID)
+	e.note(subject, "registered", None(), addressValue(b.Listeners))
+	if old := e.brokers[b.ID]; old != nil {
+		e.note(subject, "fenced", boolValue(old.Fenced), boolValue(b.Fenced))
+	}
+	e.brokers[b.ID] = b
+}
+
+func (e *editor) unregisterBroker(r *schema.Value) {
+	id, from := int32(r.Field("brokerId").Int), Unknown()
+	if old := e.brokers[id]; old != nil {
+		from = addressValue(old.Listeners)
+	}
+	e.note(nodeSubject(BrokerSubject, id), "unregistered", from, None())
+	delete(e.brokers, id)
+}
+
+// brokerChange holds Kafka's numbers: fence is 1 to fence, -1 to unfence, 0 to leave alone.
+type brokerChange struct {
+	id, fence   int64
+	shutDown    bool
+	directories []ID
+}
+
+func (e *editor) changeBroker(change brokerChange) {
+	b := e.brokers[int32(change.id)]
+	if b == nil && e.later == nil {
+		e.contradict("it changes a broker that is not registered")
+		return
+	}
+	if b == nil {
+		// The controller writes only what differs.
+		b = &Broker{ID: int32(change.id), Fenced: change.fence < 0}
+	}
+	subject := nodeSubject(BrokerSubject, b.ID)
+	if change.fence != 0 {
+		e.note(subject, "fenced", boolValue(b.Fenced), boolValue(change.fence > 0))
+		b.Fenced = change.fence > 0
+	}
+	if change.shutDown {
+		e.note(subject, "shuttingDown", boolValue(b.ShuttingDown), boolValue(true))
+		b.ShuttingDown = true
+	}
+	if len(change.directories) > 0 {
+		e.note(subject, "directories", idsValue(b.Directories), idsValue(change.directories))
+		b.Directories = change.directories
+	}
+}
+
+func (e *editor) registerController(r *schema.Value) {
+	c := &Controller{int32(r.Field("controllerId").Int), listenersOf(r)}
+	e.note(nodeSubject(ControllerSubject, c.ID), "registered", None(), addressValue(c.Listeners))
+	e.controllers[c.ID] = c
+}
+
+func (e *editor) unregisterController(r *schema.Value) {
+	id, from := int32(r.Field("controllerId").Int), Unknown()
+	if old := e.controllers[id]; old != nil {
+		from = addressValue(old.Listeners)
+	}
+	e.note(nodeSubject(ControllerSubject, id), "unregistered", from, None())
+	delete(e.controllers, id)
+}
+
+// kraftVersion is the one feature whose level a control record gives.
+const kraftVersion = "kraft.version"
+
+func (e *editor) setFeature(name string, level int16) {
+	from := e.unset()
+	if old, set := e.features[name]; set {
+		from = Text(strconv.Itoa(int(old)))
+	}
+	to := Text(strconv.Itoa(int(level)))
+	if e.features[name] = level; level == 0 {
+		to = None()
+		delete(e.features, name)
+	}
+	e.note(Subject{Kind: FeatureSubject, Name: name}, "level", from, to)
+}
