@@ -10,7 +10,7 @@ import (
 // large batch, one out of order, or damage.
 func (s *Scanner) nextCarefully() bool {
 	scan := s.scan
-	if scan.err != nil {
+	if scan.err != nil || scan.src.failed != nil {
 		return false
 	}
 	if !scan.src.reaches(s.pos + 1) {

@@ -53,7 +53,9 @@ func (l *lane) work() {
 			if j.scan != nil {
 				end, j.err = j.scan.pos, j.scan.failure()
 			}
-			err = run.Done(j.index, end, j.err)
+			if err = j.err; run.Done != nil {
+				err = run.Done(j.index, end, j.err)
+			}
 		}
 		if err != nil {
 			run.cancel(err)
@@ -81,7 +83,7 @@ func (l *lane) takeTurn() {
 	l.hasTurn = true
 	if l.span.first && run.ctx.Err() == nil {
 		if j.log != nil {
-			j.scan = newScan(j.log)
+			j.scan = newScan(run.ctx, j.log)
 		}
 		if run.Begin != nil {
 			if err := run.Begin(j.index); err != nil {
@@ -150,7 +152,7 @@ func (l *lane) drain() error {
 	l.run.resize(scanner.pos-from, l.produced)
 	j.scan.trail = scanner.trail
 	j.reached.Store(scanner.pos)
-	if errors.Is(handleErr, ErrSkipLog) || j.scan.err != nil {
+	if errors.Is(handleErr, ErrSkipLog) || j.scan.err != nil || j.scan.src.failed != nil {
 		// Done is told of the scan's error.
 		j.reached.Store(skipped)
 		handleErr = nil

@@ -48,8 +48,9 @@ type Pipeline struct {
 	NewWorker func(flush func() error) Worker
 	// Prepare, if set, runs before a log's first piece, in parallel with other work.
 	Prepare func(log int)
-	// Begin, if set, and Done run in log order around a log's Commit calls. Done
-	// gets the error of Open or of the scan, and the position reached.
+	// Begin and Done, if set, run in log order around a log's Commit calls. Done
+	// gets the error of Open or of the scan, and the position reached. Without
+	// Done, such an error ends the run.
 	Begin func(log int) error
 	Done  func(log int, end int64, err error) error
 	// Close, if set, is called for each log that was opened, even if the run fails.
@@ -101,6 +102,12 @@ type pipelineRun struct {
 
 // Run returns the first error of a callback or a worker, or the context's.
 func (p *Pipeline) Run(ctx context.Context) error {
+	if p.Logs <= 0 {
+		return context.Cause(ctx)
+	}
+	if p.Open == nil || p.NewWorker == nil {
+		return errors.New("a Pipeline needs Open and NewWorker")
+	}
 	jobs := p.Jobs
 	if jobs <= 0 {
 		jobs = runtime.GOMAXPROCS(0)

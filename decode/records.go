@@ -45,7 +45,7 @@ func (p *Piece) Records() (records Records) {
 
 // Reset starts over on another batch. For tiny batches it is much cheaper than Records.
 func (r *Records) Reset(p *Piece) {
-	if p.Magic >= 2 && p.Kind == Batch && p.Codec() == format.None {
+	if p.Magic >= 2 && len(p.Bytes) >= format.HeaderSize && p.Codec() == format.None {
 		r.rest, r.err = p.Bytes[format.HeaderSize:], nil
 	} else {
 		r.rest, r.err = p.Payload()
@@ -57,7 +57,7 @@ func (r *Records) Reset(p *Piece) {
 func (r *Records) Next() bool {
 	p := r.piece
 	if len(r.rest) == 0 {
-		if r.seen != p.Count || p.LastOffset < p.BaseOffset {
+		if p != nil && (r.seen != p.Count || p.LastOffset < p.BaseOffset) {
 			r.checkEnd()
 		}
 		return false

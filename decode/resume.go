@@ -165,7 +165,7 @@ func Align(log *Log, pos int64) (int64, bool) {
 	if log.Stream != nil {
 		return 0, false
 	}
-	r := newSearch(newSource(log), ownUnpackLimit, DefaultMaxBatchBytes)
+	r := newSearch(&source{data: log.Data, size: log.Size}, ownUnpackLimit, DefaultMaxBatchBytes)
 	r.moveTo(pos)
 	for _, found := range r.runsAfter(run{end: pos}) {
 		if found.anchors() && found.batches > 1 {

@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"context"
 	"math"
 
 	"kseg/format"
@@ -48,8 +49,8 @@ type scan struct {
 	err            error
 }
 
-func newScan(log *Log) *scan {
-	s := &scan{log: log, src: newSource(log), trail: startOf(log), lostUntil: -1, damagedUntil: -1}
+func newScan(ctx context.Context, log *Log) *scan {
+	s := &scan{log: log, src: newSource(ctx, log), trail: startOf(log), lostUntil: -1, damagedUntil: -1}
 	if s.src.stream != nil {
 		s.src.stream.skipTo(log.From)
 	}
@@ -75,9 +76,14 @@ type Scanner struct {
 
 // NewScanner starts at log.From. Close it when done.
 func NewScanner(log *Log, options Options) *Scanner {
+	return NewScannerContext(context.Background(), log, options)
+}
+
+// NewScannerContext is NewScanner with a context, which ends a wait for a stream.
+func NewScannerContext(ctx context.Context, log *Log, options Options) *Scanner {
 	large := new(largeBuffers)
 	s := newIdleScanner(options, ownUnpackLimit, func() *largeBuffers { return large })
-	s.resume(newScan(log), log.stop())
+	s.resume(newScan(ctx, log), log.stop())
 	return s
 }
 
@@ -116,7 +122,13 @@ func (s *Scanner) Next() bool {
 		return false
 	}
 	if !s.loadPlain() || !s.followsDirectly() && !s.plainlyInOrder() {
-		return s.scan != nil && s.nextCarefully()
+		before := s.trail
+		found := s.scan != nil && s.nextCarefully()
+		if s.window.src.failed != nil {
+			// The piece rests on bytes that were not read.
+			s.trail, found = before, false
+		}
+		return found
 	}
 	s.acceptInOrder()
 	return true
@@ -125,13 +137,26 @@ func (s *Scanner) Next() bool {
 // Piece is the current piece. It is valid until the next call to Next.
 func (s *Scanner) Piece() *Piece { return &s.piece }
 
-// Err is why the scan could not go on: the file is no log, or a stream failed.
-func (s *Scanner) Err() error { return s.scan.failure() }
+// Err is why the scan could not go on: the file is no log, or a read failed
+// through no fault of the medium.
+func (s *Scanner) Err() error {
+	if s.scan == nil {
+		return nil
+	}
+	return s.scan.failure()
+}
 
 // Close stops reading a stream. It does not close the Log's reader.
-func (s *Scanner) Close() { s.scan.src.close() }
+func (s *Scanner) Close() {
+	if s.stop = 0; s.scan != nil {
+		s.scan.src.close()
+	}
+}
 
 func (s *scan) failure() error {
+	if s.src.failed != nil {
+		return s.src.failed
+	}
 	if s.src.stream != nil && s.src.stream.failure() != nil {
 		return s.src.stream.failure()
 	}

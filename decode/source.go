@@ -1,6 +1,8 @@
 package decode
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"io"
 	"math"
@@ -21,11 +23,13 @@ type source struct {
 	// badSectors holds, in order, where each unreadable sector starts.
 	badSectors []int64
 	readErr    error
+	// failed is an error that is not the medium's. Nothing is read after it.
+	failed error
 }
 
-func newSource(log *Log) *source {
+func newSource(ctx context.Context, log *Log) *source {
 	if log.Stream != nil {
-		return &source{stream: startStream(log.Stream), size: math.MaxInt64}
+		return &source{stream: startStream(ctx, log.Stream), size: math.MaxInt64}
 	}
 	return &source{data: log.Data, size: log.Size}
 }
@@ -33,7 +37,7 @@ func newSource(log *Log) *source {
 // reaches reports whether the log is at least end bytes long.
 func (s *source) reaches(end int64) bool {
 	if s.stream != nil && !s.stream.fill(end) {
-		s.size = s.stream.end
+		s.size, s.failed = s.stream.end, s.stream.interrupted
 	}
 	return end <= s.size
 }
@@ -54,7 +58,7 @@ func (s *source) read(p []byte, pos int64, atLeast int) int {
 		s.reaches(pos + int64(atLeast))
 		return s.stream.copyTo(p, pos)
 	}
-	if pos >= s.size {
+	if pos >= s.size || s.failed != nil {
 		return 0
 	}
 	p = p[:min(int64(len(p)), s.size-pos)]
@@ -66,8 +70,10 @@ func (s *source) read(p []byte, pos int64, atLeast int) int {
 	case n == len(p) || s.timid:
 	case errors.Is(err, io.EOF):
 		s.size = pos + int64(n)
-	default:
+	case IsMediaError(err):
 		n += s.readBySector(p[n:], pos+int64(n))
+	default:
+		s.failed, s.size = cmp.Or(err, io.ErrNoProgress), pos+int64(n)
 	}
 	return n
 }
@@ -81,7 +87,10 @@ func (s *source) readBySector(p []byte, pos int64) int {
 		slot, bad := slices.BinarySearch(s.badSectors, sector)
 		if !bad {
 			n, err := s.data.ReadAt(part, at)
-			if n < len(part) && errors.Is(err, io.EOF) {
+			if n < len(part) && !IsMediaError(err) {
+				if !errors.Is(err, io.EOF) {
+					s.failed = cmp.Or(err, io.ErrNoProgress)
+				}
 				s.size = at + int64(n)
 				return done + n
 			}

@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"context"
 	"errors"
 	"io"
 	"sort"
@@ -16,7 +17,10 @@ const (
 // stream holds what a reader has given and the scanner has not yet released.
 type stream struct {
 	arrivals chan []byte
-	quit     chan struct{}
+	ctx      context.Context
+	close    context.CancelFunc
+	// interrupted is why a wait was given up.
+	interrupted error
 	// err is set before arrivals is closed.
 	err error
 
@@ -33,8 +37,9 @@ type streamBlock struct {
 	data  []byte
 }
 
-func startStream(r io.Reader) *stream {
-	s := &stream{arrivals: make(chan []byte, 8), quit: make(chan struct{}), stalledAt: -1}
+func startStream(ctx context.Context, r io.Reader) *stream {
+	s := &stream{arrivals: make(chan []byte, 8), stalledAt: -1}
+	s.ctx, s.close = context.WithCancel(ctx)
 	go s.pump(r)
 	return s
 }
@@ -51,7 +56,8 @@ func (s *stream) pump(r io.Reader) {
 			select {
 			case s.arrivals <- room[:n]:
 				room = room[n:]
-			case <-s.quit:
+			case <-s.ctx.Done():
+				s.err = context.Cause(s.ctx)
 				return
 			}
 		}
@@ -70,6 +76,7 @@ func (s *stream) fill(end int64) bool { return s.fillBefore(end, nil) }
 func (s *stream) fillBefore(end int64, deadline <-chan time.Time) bool {
 	for s.end < end && !s.ended {
 		if len(s.arrivals) == 0 && s.beforeWait != nil && !s.beforeWait() {
+			s.interrupted = context.Cause(s.ctx)
 			return false
 		}
 		select {
@@ -77,6 +84,9 @@ func (s *stream) fillBefore(end int64, deadline <-chan time.Time) bool {
 			s.ended = !open
 			s.blocks = append(s.blocks, streamBlock{s.end, data})
 			s.end += int64(len(data))
+		case <-s.ctx.Done():
+			s.interrupted = context.Cause(s.ctx)
+			return false
 		case <-deadline:
 			return false
 		}
@@ -133,5 +143,3 @@ func (s *stream) failure() error {
 	}
 	return s.err
 }
-
-func (s *stream) close() { close(s.quit) }

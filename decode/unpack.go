@@ -50,7 +50,7 @@ func (p *Piece) Payload() ([]byte, error) {
 
 func (p *Piece) unpack() ([]byte, error) {
 	switch {
-	case p.Kind != Batch:
+	case p.Kind != Batch || len(p.Bytes) == 0:
 		return nil, nil
 	case p.Wrapper():
 		return p.unwrap()

@@ -24,7 +24,12 @@ const (
 var extensions = [...]string{"", ".log", ".index", ".timeindex", ".txnindex", ".snapshot", ".checkpoint"}
 
 // Extension is the ending that Kafka gives files of the kind.
-func (k FileKind) Extension() string { return extensions[k] }
+func (k FileKind) Extension() string {
+	if int(k) < len(extensions) {
+		return extensions[k]
+	}
+	return ""
+}
 
 // FileState is what the broker was doing with a file, going by a second extension.
 type FileState uint8

@@ -19,6 +19,8 @@ type Contents struct {
 // errTooLarge means that a file holds more than any index can.
 var errTooLarge = errors.New("holds over 1 GiB, far more than an index")
 
+var errEntrySize = errors.New("an entry's size must be above 0")
+
 const maxData, maxBlock = 1 << 30, 64 << 10
 
 // Reserve makes room for a Read of size bytes, so that it need not grow step by step.
@@ -29,14 +31,18 @@ func (c *Contents) Reserve(size int64) {
 	}
 }
 
-// Read takes in an index, reusing the memory of c.Data.
+// Read takes in an index, reusing the memory of c.Data. Any error of r's but
+// io.EOF is returned, so a packed file that was cut off does not pass for a whole one.
 func (c *Contents) Read(r io.Reader, entrySize int) error {
+	if entrySize <= 0 {
+		return errEntrySize
+	}
 	data := c.Data[:0]
 	*c = Contents{Data: data, EntrySize: entrySize}
 	for block := 4 << 10; ; block = min(2*block, maxBlock) {
 		data = slices.Grow(data, block)
 		room := data[len(data) : len(data)+block]
-		n, err := io.ReadFull(r, room)
+		n, err := fill(r, room)
 		if used := usedLength(room[:n]); used > 0 {
 			if c.Size+int64(used) > maxData {
 				return errTooLarge
@@ -45,7 +51,7 @@ func (c *Contents) Read(r io.Reader, entrySize int) error {
 			data = slices.Insert(data[:len(data)+used], len(data), make([]byte, int(c.Size)-len(data))...)
 		}
 		c.Size += int64(n)
-		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) && n < block {
+		if errors.Is(err, io.EOF) {
 			break
 		}
 		if err != nil {
@@ -57,10 +63,20 @@ func (c *Contents) Read(r io.Reader, entrySize int) error {
 	return nil
 }
 
+// fill is io.ReadFull, but keeps r's io.ErrUnexpectedEOF apart from its end.
+func fill(r io.Reader, room []byte) (filled int, err error) {
+	for filled < len(room) && err == nil {
+		var n int
+		n, err = r.Read(room[filled:])
+		filled += n
+	}
+	return filled, err
+}
+
 // Resize says that the file has size bytes, of which those not read are zeros.
 func (c *Contents) Resize(size int64) {
 	c.Size = size
-	whole := (len(c.Data) + c.EntrySize - 1) / c.EntrySize * c.EntrySize
+	whole := (len(c.Data) + c.unit() - 1) / c.unit() * c.unit()
 	c.Data = append(c.Data, make([]byte, whole-len(c.Data))...)
 }
 
@@ -73,14 +89,17 @@ func usedLength(b []byte) int {
 	return len(bytes.TrimRight(b, "\x00"))
 }
 
+// unit is EntrySize as a divisor, which the zero value lacks.
+func (c *Contents) unit() int { return max(c.EntrySize, 1) }
+
 // Len counts the entries before the padding.
-func (c *Contents) Len() int { return int(min(int64(len(c.Data)), c.Size)) / c.EntrySize }
+func (c *Contents) Len() int { return int(min(int64(len(c.Data)), c.Size)) / c.unit() }
 
 // Entry returns the bytes of entry i.
 func (c *Contents) Entry(i int) []byte { return c.Data[i*c.EntrySize:][:c.EntrySize] }
 
 // Ragged counts the bytes after the last whole entry.
-func (c *Contents) Ragged() int64 { return c.Size % int64(c.EntrySize) }
+func (c *Contents) Ragged() int64 { return c.Size % int64(c.unit()) }
 
 // Padding counts the bytes of the all-zero entries at the end.
 func (c *Contents) Padding() int64 { return c.Size - c.Ragged() - int64(c.Len()*c.EntrySize) }

@@ -85,7 +85,10 @@ func newSparse[E OffsetEntry | TimeEntry](data io.ReaderAt, size, base int64, en
 func (s *Sparse[E]) Len() int { return s.entries }
 
 // At returns entry i.
-func (s *Sparse[E]) At(i int) E {
+func (s *Sparse[E]) At(i int) (entry E) {
+	if s.data == nil {
+		return entry
+	}
 	b := s.scratch[:s.entrySize]
 	if n, _ := s.data.ReadAt(b, int64(i)*int64(s.entrySize)); n < len(b) {
 		clear(b)

@@ -1,0 +1,8 @@
+//go:build !linux && !windows
+
+package decode
+
+import "syscall"
+
+// A file system's wrong checksum.
+var mediaErrors = [...]syscall.Errno{syscall.EBADMSG}
