@@ -1,0 +1,297 @@
+# What follows is the same in every plan. The steps are gone through twice: first
+# only to check, and then to act. Each goes by what it finds on the disk, so a run
+# that was cut off can be run again, or be undone.
+
+set -eu
+LC_ALL=C
+export LC_ALL
+
+# A broker exits on a log directory with this folder in it.
+unfinished=kseg.unfinished
+# A file is copied under this name, which a broker ignores, and then renamed.
+incoming=kseg.incoming
+newline='
+'
+case $0 in /*) plan=$0 ;; *) plan=$PWD/$0 ;; esac
+plan=${plan%/*}
+plan=${plan%/.}
+
+say() { printf '%s\n' "$*" | tr '\000-\011\013-\037\177' '?'; }
+
+fail() {
+	say "$direction.sh: $*" >&2
+	exit 1
+}
+
+exists() { [ -e "$1" ] || [ -h "$1" ]; }
+
+acting() { [ "$pass" = act ]; }
+
+# Not every sync takes a path.
+flush() { sync "$1" 2>/dev/null || sync; }
+
+# column N PATH: one column of what ls says.
+column() { ls -ldnL "$2" | awk -v n="$1" 'NR == 1 { print $n }'; }
+
+# holds PATH CONTENT, where CONTENT is one of: none; link; folder; folder BYTES;
+# size BYTES; or what cksum prints.
+holds() {
+	case $2 in
+	none) ! exists "$1" ;;
+	link) [ -h "$1" ] ;;
+	folder) [ -d "$1" ] ;;
+	folder\ *)
+		total=0
+		for entry in "$1"/*; do
+			if [ -f "$entry" ]; then total=$((total + $(column 5 "$entry"))); fi
+		done
+		[ -d "$1" ] && [ "folder $total" = "$2" ]
+		;;
+	size\ *) exists "$1" && [ "size $(column 5 "$1")" = "$2" ] ;;
+	*) [ -f "$1" ] && [ "$(cksum <"$1" | awk '{ print $1, $2 }')" = "$2" ] ;;
+	esac
+}
+
+expect() {
+	acting || holds "$1" "$2" ||
+		fail "$1 is not what it was when the plan was made; check the path, or make a new plan"
+}
+
+# locked FILE: does a process hold the lock? The file alone says nothing, since
+# a crash leaves it behind.
+locked() {
+	[ -f "$1" ] || return 1
+	looked=
+	if [ -r /proc/locks ]; then
+		looked=yes
+		inode=$(ls -iL "$1" | awk 'NR == 1 { print $1 }')
+		for pid in $(awk -v i="$inode" '$6 ~ ":" i "$" { print $5 }' /proc/locks); do
+			# The same number on another disk is another file, if we may look.
+			[ -r "/proc/$pid/fd" ] || return 0
+			for descriptor in "/proc/$pid/fd"/*; do
+				if [ "$descriptor" -ef "$1" ]; then return 0; fi
+			done
+		done
+	fi
+	# Only trying the lock finds a broker in another container, or on another host.
+	if command -v python3 >/dev/null; then
+		python3 -I -S -c 'import errno, fcntl, sys
+with open(sys.argv[1]) as file:
+    try: fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as e: sys.exit(3 if e.errno in (errno.EAGAIN, errno.EACCES) else 1)' "$1" 2>/dev/null &&
+			return 1 || [ $? -ne 3 ] || return 0
+	fi
+	if [ -n "$looked" ]; then
+		return 1
+	elif command -v lsof >/dev/null; then
+		[ -n "$(lsof -t "$1" 2>/dev/null)" ]
+	elif command -v fuser >/dev/null; then
+		[ -n "$(fuser "$1" 2>/dev/null)" ]
+	else
+		fail "cannot tell whether a broker holds $1; if none runs, move that file away"
+	fi
+}
+
+# log_directory NUMBER PATH: the steps that follow are in it.
+log_directory() {
+	number=$1
+	case $2 in /*) log=$2 ;; *) log=$PWD/$2 ;; esac
+	[ -d "$log" ] || fail "$log is not a directory; usage: $usage"
+	case $pass in
+	check)
+		if locked "$log/.lock"; then fail "a broker is running on $log; stop it first"; fi
+		[ -w "$log" ] || fail "$log cannot be written; run this as root, or as the broker's user"
+		case $(cd -P "$plan" && pwd)/ in
+		"$(cd -P "$log" && pwd)"/*) fail "the plan lies in $log, where it would stop the broker; move it out" ;;
+		esac
+		if [ -d "$log/$unfinished" ]; then resuming=yes; fi
+		;;
+	begin) mkdir -p "$log/$unfinished" ;;
+	finish) rmdir "$log/$unfinished" ;;
+	esac
+	[ "$pass" = check ] || flush "$log"
+	folder .
+}
+
+# folder NAME [NEW NAME]: the steps that follow are in it, whichever it is called now.
+folder() {
+	dir=$log files=$plan/files/$number aside=$plan/aside/$number
+	if [ "$1" != . ]; then
+		dir=$dir/$1 files=$files/$1 aside=$aside/$1
+		if [ $# -gt 1 ] && ! exists "$dir"; then dir=$log/$2; fi
+	fi
+	if acting && exists "$dir/$incoming"; then mv -f "$dir/$incoming" "$plan/$incoming"; fi
+}
+
+# unchanged NAME CONTENT: the plan rests on this file.
+unchanged() { expect "$dir/$1" "$2"; }
+
+# only NAME...: the folder has gained no file.
+only() {
+	names=/$incoming/
+	for name; do names=$names$name/; done
+	for entry in "$dir"/*; do
+		case $names in
+		*/"${entry##*/}"/*) ;;
+		*) expect "$entry" none ;;
+		esac
+	done
+}
+
+# model NAME: sets like to the file whose owner and mode a new one of that name takes.
+model() {
+	for like in "$dir/$1" "$aside/$1" "$dir"/*.log "$aside"/*.log "$log"/*-checkpoint "$log"/*/*.log "$dir" "$log"; do
+		if [ -f "$like" ]; then return; fi
+	done
+}
+
+# imitate PATH MODEL: gives it the owner and mode of the other.
+imitate() {
+	# Who is not root may not be in the group, and has been checked to be the owner.
+	chown "$(column 3 "$2"):$(column 4 "$2")" "$1" 2>/dev/null || [ "$(id -u)" != 0 ] || fail "cannot set the owner of $1"
+	mode=$(column 1 "$2" | sed 's/^.\(...\)\(...\)\(...\).*/u=\1,g=\2,o=\3/; s/-//g; s/s/xs/g; s/S/s/g; s/t/x/; s/T//')
+	if [ -d "$2" ] && [ -f "$1" ]; then mode=$(printf '%s' "$mode" | tr -d xs); fi
+	chmod "$mode" "$1"
+}
+
+disk() { df -Pk "$1" | awk 'NR == 2 { print $1, $NF }'; }
+
+# cramped FILE: is it on this folder's disk, with little room for a copy?
+cramped() {
+	[ -f "$1" ] && [ "$(disk "$1")" = "$(disk "$dir")" ] &&
+		[ "$(df -Pk "$dir" | awk 'NR == 2 { print $4 }')" -lt $(($(column 5 "$1") / 256)) ]
+}
+
+# bring_in SOURCE NAME
+bring_in() {
+	model "$2"
+	if cramped "$1"; then
+		arriving=$1
+	else
+		arriving=$dir/$incoming
+		cp -pPR "$1" "$arriving"
+	fi
+	if [ "$direction" = apply ]; then imitate "$arriving" "$like"; fi
+	if [ ! -h "$arriving" ]; then flush "$arriving"; fi
+	mv "$arriving" "$dir/$2"
+}
+
+# exchange NAME LEAVING ARRIVING OUT IN: moves a file to the folder OUT, and brings one from IN.
+exchange() {
+	if exists "$dir/$1" && holds "$dir/$1" "$3"; then return; fi
+	if ! acting; then
+		if exists "$dir/$1" || [ "$2" = none ] || ! holds "$4/$1" "$2"; then expect "$dir/$1" "$2"; fi
+		if [ "$3" = none ]; then return; fi
+		holds "$5/$1" "$3" || fail "$5/$1 is missing from the plan, or damaged"
+		model "$1"
+		[ "$(id -u)" = 0 ] || [ "$(id -u)" = "$(column 3 "$like")" ] || fail "$like is another user's; run this as that user, or as root"
+		return
+	fi
+	if exists "$dir/$1"; then
+		mkdir -p "$4"
+		mv -f "$dir/$1" "$4/$1"
+		if [ -f "$4/$1" ]; then flush "$4/$1"; fi
+	fi
+	if [ "$3" != none ]; then bring_in "$5/$1" "$1"; fi
+	if exists "$dir"; then flush "$dir"; fi
+}
+
+# merge FROM TO: mv, which also finishes a move between disks that was cut off.
+merge() {
+	if [ -h "$1" ] || [ ! -d "$1" ] || [ ! -d "$2" ]; then
+		mv -f "$1" "$2"
+		return
+	fi
+	imitate "$2" "$1"
+	for child in "$1"/* "$1"/.[!.]* "$1"/..?*; do
+		if exists "$child"; then merge "$child" "$2/${child##*/}"; fi
+	done
+	rmdir "$1"
+}
+
+# move_folder FROM TO CONTENT
+move_folder() {
+	if ! exists "$1"; then
+		expect "$2" "$3"
+	elif acting; then
+		mkdir -p "${2%/*}"
+		merge "$1" "$2"
+		flush "${2%/*}"
+	elif [ -z "$resuming" ] || ! exists "$2"; then
+		expect "$1" "$3"
+		[ "$direction" = apply ] || expect "$2" none
+	fi
+}
+
+# replace NAME OLD NEW
+replace() {
+	case $direction:$2 in
+	apply:folder*) move_folder "$dir/$1" "$aside/$1" "$2" ;;
+	undo:folder*) move_folder "$aside/$1" "$dir/$1" "$2" ;;
+	apply:*) exchange "$1" "$2" "$3" "$aside" "$files" ;;
+	undo:*) exchange "$1" "$3" "$2" "$files" "$aside" ;;
+	esac
+}
+
+# add NAME NEW
+add() { replace "$1" none "$2"; }
+
+# set_aside NAME OLD
+set_aside() { replace "$1" "$2" none; }
+
+# rename NAME NEW_NAME CONTENT IN_THE_WAY: what has the new name now is set aside.
+rename() {
+	if exists "$dir/$1"; then
+		expect "$dir/$1" "$3"
+		set_aside "$2" "$4"
+		if acting && [ "$direction" = apply ]; then mv "$dir/$1" "$dir/$2"; fi
+	else
+		expect "$dir/$2" "$3"
+		if acting && [ "$direction" = undo ]; then
+			mv "$dir/$2" "$dir/$1"
+			set_aside "$2" "$4"
+		fi
+	fi
+	if acting; then flush "$dir"; fi
+}
+
+make_folder() {
+	if acting; then
+		mkdir -p "$dir"
+		imitate "$dir" "$log"
+	fi
+}
+
+remove_folder() {
+	if acting && exists "$dir"; then rmdir "$dir"; fi
+}
+
+report() {
+	if [ "$pass" = check ]; then
+		say "$direction.sh: nothing was changed" >&2
+	else
+		say "$direction.sh: not finished; do not start the broker. Put the cause right and run it again." >&2
+	fi
+}
+
+main() {
+	pass=check resuming=''
+	trap report EXIT
+	[ $# -eq "$count" ] || fail "usage: $usage"
+	[ -w "$plan" ] || fail "$plan cannot be written, and what is replaced goes there"
+	conditions "$@"
+	changes "$@"
+	for pass in begin act finish; do
+		if acting; then
+			changes "$@"
+		else
+			for path; do log_directory 0 "$path"; done
+		fi
+	done
+	trap - EXIT
+	if [ "$direction" = apply ]; then
+		say "Applied. What was replaced is in $plan/aside. Run kseg verify, then start the broker."
+	else
+		say "Undone."
+	fi
+}
