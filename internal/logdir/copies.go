@@ -73,6 +73,8 @@ const (
 	OnlyCopy     Basis = "only"
 	LeadersCopy  Basis = "leader"
 	MostAdvanced Basis = "most-advanced"
+	// Fallback stands in for the best copy, which is damaged or does not reach back far enough.
+	Fallback Basis = "fallback"
 )
 
 // Choice is the copy of a log that an answer comes from.
