@@ -10,6 +10,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -28,6 +30,22 @@ type Entry struct {
 	Name string
 	// Dir is true of a symbolic link to a directory too.
 	Dir, Link bool
+	// Info is nil where the listing does not tell, as on the local disk.
+	Info fs.FileInfo
+}
+
+// PrefixLister is a Store that can list part of a directory for less than all of it.
+type PrefixLister interface {
+	ListPrefix(ctx context.Context, dir, prefix string) ([]Entry, error)
+}
+
+// ListPrefix gives the entries of dir whose names begin with prefix.
+func ListPrefix(ctx context.Context, s Store, dir, prefix string) ([]Entry, error) {
+	if lister, narrows := s.(PrefixLister); narrows && prefix != "" {
+		return lister.ListPrefix(ctx, dir, prefix)
+	}
+	entries, err := s.List(ctx, dir)
+	return slices.DeleteFunc(entries, func(e Entry) bool { return !strings.HasPrefix(e.Name, prefix) }), err
 }
 
 // File is an open file, which may be read from several goroutines.
@@ -41,6 +59,14 @@ type File interface {
 // Sparse is a File that can tell where the hole at its end begins.
 type Sparse interface {
 	DataEnd() int64
+}
+
+// DataEnd is where the hole at the end of a sparse file begins, or else its size.
+func DataEnd(file File) int64 {
+	if sparse, tells := file.(Sparse); tells {
+		return sparse.DataEnd()
+	}
+	return file.Info().Size()
 }
 
 // Unchanged reports whether two looks at a path saw one file, with no write in between.

@@ -51,6 +51,13 @@ func (t *Tree) Mount(at string, s Store) {
 	t.mounts = append(t.mounts, mount{at, s})
 }
 
+// Mounted reports whether a store has been mounted at exactly this path.
+func (t *Tree) Mounted(at string) bool {
+	t.mutex.RLock()
+	defer t.mutex.RUnlock()
+	return slices.ContainsFunc(t.mounts, func(m mount) bool { return m.at == at })
+}
+
 // Holder is the store that path belongs to.
 func (t *Tree) Holder(path string) Store {
 	t.mutex.RLock()
@@ -69,6 +76,11 @@ func (t *Tree) List(ctx context.Context, dir string) ([]Entry, error) {
 	return t.Holder(dir).List(ctx, dir)
 }
 
+// ListPrefix asks the directory's holder.
+func (t *Tree) ListPrefix(ctx context.Context, dir, prefix string) ([]Entry, error) {
+	return ListPrefix(ctx, t.Holder(dir), dir, prefix)
+}
+
 // Stat asks the path's holder.
 func (t *Tree) Stat(ctx context.Context, path string) (fs.FileInfo, error) {
 	return t.Holder(path).Stat(ctx, path)
@@ -84,10 +96,15 @@ func (t *Tree) Close() (err error) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	for _, m := range slices.Backward(t.mounts) {
-		if closer, holds := m.store.(io.Closer); holds {
-			err = errors.Join(err, closer.Close())
-		}
+		err = errors.Join(err, closeStore(m.store))
 	}
 	t.mounts = nil
 	return err
+}
+
+func closeStore(s Store) error {
+	if closer, holds := s.(io.Closer); holds {
+		return closer.Close()
+	}
+	return nil
 }

@@ -1,0 +1,133 @@
+package s3
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"strings"
+	"unicode"
+
+	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+)
+
+// The permissions that the two requests need.
+const (
+	mayList = "s3:ListBucket"
+	mayGet  = "s3:GetObject"
+)
+
+var (
+	errChanged = errors.New("was replaced in the bucket while it was being read; run again")
+	// errGone is not fs.ErrNotExist, which would pass for the work of a running broker.
+	errGone         = errors.New("was deleted from the bucket, or expired, while it was being read; run again")
+	errBrokeOff     = errors.New("the reply broke off")
+	errSilent       = errors.New("the server stopped answering")
+	errNoRanges     = errors.New("the server did not send the range of bytes that was asked for")
+	errNoListing    = errors.New("the server's reply is not a bucket's listing; check the endpoint")
+	errBrokenPaging = errors.New("the server cut the listing short, and gave no way to go on")
+	errNoSuchKey    = &refusal{"the bucket has no such object, and none below it", fs.ErrNotExist}
+)
+
+// refusal is a message of our own, which counts as one of io/fs's errors.
+type refusal struct {
+	message string
+	kind    error
+}
+
+func (r *refusal) Error() string { return r.message }
+func (r *refusal) Unwrap() error { return r.kind }
+
+// explain puts a failed request in words. It passes on a reply's code but never
+// its text, in which a server may repeat the request's credentials.
+func (c *client) explain(err error, permission, key string) error {
+	status, code := statusOf(err), codeOf(err)
+	what := fmt.Sprintf("key %q in bucket %s", key, c.bucket)
+	if permission == mayList {
+		what = fmt.Sprintf("prefix %q in bucket %s", key, c.bucket)
+	}
+	if exhausted, ok := errors.AsType[*exhaustedError](err); ok {
+		return fmt.Errorf("could not be read in %d attempts: %s", exhausted.attempts, cause(exhausted.error))
+	}
+	switch code {
+	case "NoSuchBucket":
+		return fmt.Errorf("there is no bucket %s at this endpoint", c.bucket)
+	case "InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken", "TokenRefreshRequired":
+		return fmt.Errorf("the server does not accept the credentials (%s), which need %s for %s; check the keys or the profile", code, permission, what)
+	case "RequestTimeTooSkewed":
+		return errors.New("the server refused the request because this machine's clock is wrong")
+	case "InvalidObjectState":
+		return errors.New("is in an archive storage class; restore it first")
+	}
+	switch {
+	case status == http.StatusForbidden || status == http.StatusUnauthorized:
+		if permission == mayGet && strings.Contains(strings.ToLower(err.Error()), "kms:decrypt") {
+			permission = "kms:Decrypt"
+		}
+		return &refusal{fmt.Sprintf("access denied: the credentials lack %s for %s", permission, what), fs.ErrPermission}
+	case permission == mayGet && status == http.StatusNotFound:
+		return errGone
+	case permission == mayGet && status == http.StatusRequestedRangeNotSatisfiable:
+		return errChanged
+	case status/100 == 3 || code == "AuthorizationHeaderMalformed":
+		return fmt.Errorf("%s; set AWS_REGION to the bucket's region, or check the endpoint", cause(err))
+	case status == http.StatusNotFound:
+		return errNoListing
+	}
+	return errors.New(cause(err))
+}
+
+func cause(err error) string {
+	if status := statusOf(err); status == http.StatusOK {
+		return "the server's reply broke off, or is not S3's"
+	} else if status != 0 {
+		return fmt.Sprintf("the server answered %d %s", status, cmp.Or(codeOf(err), http.StatusText(status)))
+	}
+	if untrusted(err) {
+		return "the server's certificate is not trusted; name its authority's file in AWS_CA_BUNDLE"
+	}
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return failed.Err.Error()
+	}
+	return err.Error()
+}
+
+// credentialsError leaves out what the provider said, which can hold what a
+// credential_process printed.
+func credentialsError(err error) error {
+	reason := "no AWS credentials could be had"
+	if code := codeOf(err); code != "" {
+		reason += " (" + code + ")"
+	}
+	return errors.New(reason + "; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or log in again")
+}
+
+func untrusted(err error) bool {
+	_, is := errors.AsType[*tls.CertificateVerificationError](err)
+	return is
+}
+
+func responseOf(err error) *http.Response {
+	if failed, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && failed.Response != nil && failed.Response.Response != nil {
+		return failed.Response.Response
+	}
+	return &http.Response{}
+}
+
+func statusOf(err error) int { return responseOf(err).StatusCode } //nolint:bodyclose // The SDK has closed it.
+
+func regionIn(err error) string { return responseOf(err).Header.Get("X-Amz-Bucket-Region") } //nolint:bodyclose // The SDK has closed it.
+
+// codeOf is the reply's error code, if it is a plain word.
+func codeOf(err error) string {
+	const longest = 50
+	reply, ok := errors.AsType[smithy.APIError](err)
+	if !ok || len(reply.ErrorCode()) > longest || strings.ContainsFunc(reply.ErrorCode(), func(r rune) bool { return !unicode.IsLetter(r) }) {
+		return ""
+	}
+	return reply.ErrorCode()
+}

@@ -1,0 +1,147 @@
+// Package s3 reads a bucket as a tree of folders, through the AWS SDK. It only
+// lists and gets.
+//
+// A listing gives each object's size and ETag, so opening one costs no request,
+// and each reply is held against them. Reads go through a cache of ranges, which
+// runs ahead of a reader that takes everything in order.
+package s3
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"strings"
+
+	"kseg/internal/store"
+)
+
+const scheme = "s3://"
+
+// Options say how to reach buckets, and how they will be read.
+type Options struct {
+	// Endpoint is the URL of a store other than the one that the SDK would find.
+	Endpoint string
+	// ReadsAll says that the command reads what it finds from end to end.
+	ReadsAll bool
+	Rate     *store.Rate
+}
+
+var (
+	errBucketName = errors.New("does not name a bucket; write it as s3://BUCKET/PREFIX")
+	errScheme     = errors.New("is a URL, and only those that begin with s3:// are read; for a store that speaks S3, add --endpoint-url")
+)
+
+// Mounter mounts the bucket of each s3:// path. No other path makes it open a socket.
+func Mounter(options Options) store.Mounter {
+	buckets := map[string]*bucket{}
+	return func(ctx context.Context, tree *store.Tree, path string) error {
+		if !store.IsURL(path) {
+			return nil
+		}
+		rest, isS3 := strings.CutPrefix(path, scheme)
+		if !isS3 {
+			return errScheme
+		}
+		name, _, _ := strings.Cut(rest, "/")
+		if name == "" || strings.ContainsAny(name, "@:?# \\") {
+			return errBucketName
+		}
+		b := buckets[name]
+		if b == nil {
+			c, err := newClient(ctx, name, options.Endpoint)
+			if err != nil {
+				return err
+			}
+			b = newBucket(ctx, c, options.ReadsAll)
+			buckets[name] = b
+			tree.Mount(scheme+name, options.Rate.Store(b))
+		}
+		// What follows a file that was asked for by name is not going to be read.
+		if info, err := b.Stat(ctx, path); err == nil && !info.IsDir() {
+			b.cache.readsAll.Store(false)
+		}
+		return nil
+	}
+}
+
+// bucket is the Store.
+type bucket struct {
+	root    string
+	catalog *catalog
+	cache   *cache
+	stop    context.CancelFunc
+}
+
+func newBucket(ctx context.Context, c *client, readsAll bool) *bucket {
+	ctx, stop := context.WithCancel(ctx)
+	b := &bucket{root: scheme + c.bucket, catalog: newCatalog(c), stop: stop}
+	b.cache = newCache(ctx, c, b.catalog)
+	b.cache.readsAll.Store(readsAll)
+	return b
+}
+
+// key is not cleaned: "//" and ".." are ordinary parts of one.
+func (b *bucket) key(path string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(path, b.root), "/")
+}
+
+func (b *bucket) List(ctx context.Context, dir string) ([]store.Entry, error) {
+	return b.ListPrefix(ctx, dir, "")
+}
+
+func (b *bucket) ListPrefix(ctx context.Context, dir, prefix string) ([]store.Entry, error) {
+	objects, err := b.catalog.list(ctx, asFolder(b.key(dir)), prefix)
+	entries := make([]store.Entry, len(objects))
+	for i, o := range objects {
+		entries[i] = store.Entry{Name: o.name, Dir: o.dir, Info: o}
+	}
+	return entries, err
+}
+
+func (b *bucket) Stat(ctx context.Context, path string) (fs.FileInfo, error) {
+	o, err := b.catalog.find(ctx, b.key(path))
+	if err != nil {
+		return nil, err
+	}
+	return o, nil
+}
+
+func (b *bucket) Open(ctx context.Context, path string) (store.File, error) {
+	o, err := b.catalog.find(ctx, b.key(path))
+	if err != nil {
+		return nil, err
+	}
+	return &file{ctx, b.cache, o}, nil
+}
+
+// Close ends the requests that ran ahead.
+func (b *bucket) Close() error {
+	b.stop()
+	b.cache.fetching.Wait()
+	b.catalog.client.closeIdle()
+	return nil
+}
+
+type file struct {
+	ctx    context.Context
+	cache  *cache
+	object *object
+}
+
+func (f *file) ReadAt(p []byte, position int64) (n int, err error) {
+	wanted := int(max(0, min(int64(len(p)), f.object.size-position)))
+	for n < wanted && err == nil {
+		var more int
+		more, err = f.cache.read(f.ctx, f.object, p[n:wanted], position+int64(n))
+		n += more
+	}
+	if err == nil && n < len(p) {
+		err = io.EOF
+	}
+	return n, err
+}
+
+func (f *file) Info() fs.FileInfo { return f.object }
+
+func (f *file) Close() error { return nil }
