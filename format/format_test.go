@@ -22,6 +22,8 @@ func TestFileNames(t *testing.T) {
 		stem + ".log.swap":                   {format.LogFile, format.Swap, 126, true},
 		stem + "-0000000001.checkpoint":      {format.KRaftSnapshotFile, format.Live, 126, true},
 		stem + "-0000000001.checkpoint.part": {format.KRaftSnapshotFile, format.Partial, 126, true},
+		stem + ".log.XZ":                     {format.LogFile, format.Live, 126, false},
+		stem + ".index.zstd":                 {format.IndexFile, format.Live, 126, false},
 		stem + ".LOG":                        {format.LogFile, format.Live, 126, false},
 		stem + " (1).log":                    {format.LogFile, format.Live, 126, false},
 		stem + ".log.deleted.gz":             {format.LogFile, format.Deleted, 126, false},

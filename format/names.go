@@ -64,7 +64,12 @@ type FileName struct {
 // ParseFileName takes apart a name as a broker, or a person copying the file, left it.
 func ParseFileName(name string) FileName {
 	parsed := FileName{Offset: -1}
-	rest, _ := cutSuffixFold(name, ".gz")
+	rest := name
+	for _, packed := range [...]string{".gz", ".bz2", ".xz", ".zst", ".zstd", ".lz4"} {
+		if before, found := cutSuffixFold(name, packed); found {
+			rest = before
+		}
+	}
 	for state := Deleted; state <= Partial && parsed.State == Live; state++ {
 		if before, found := cutSuffixFold(rest, stateSuffixes[state]); found {
 			rest, parsed.State = before, state
