@@ -38,10 +38,11 @@ type LogDir struct {
 	Path  string
 	// Marked says that a broker's own files are there.
 	Marked bool
-	// Strangers are folders that would stop a broker, and Leftovers ones that it
-	// has set aside. They and Bootstrap are set only in Found.LogDirs.
-	Strangers, Leftovers []string
-	Bootstrap            string
+	// Folders are the names that a broker takes for partitions. Leftovers are the
+	// paths of those that end in -delete, -future or -stray, and Strangers of the
+	// folders that would stop it. They and Bootstrap are set only in Found.LogDirs.
+	Folders, Strangers, Leftovers []string
+	Bootstrap                     string
 
 	clean       bool
 	checkpoints [len(checkpointNames)]func() *OffsetFile
@@ -65,9 +66,13 @@ func (f *Files) IsLogDir(dir string) bool {
 func (d *LogDir) Checkpoint(which Checkpoint) *OffsetFile { return d.checkpoints[which]() }
 
 func (d *LogDir) survey(contents listing) {
-	d.Strangers, d.Leftovers = nil, nil
+	d.Folders, d.Strangers, d.Leftovers = make([]string, 0, len(contents.dirs)), nil, nil
 	for _, entry := range contents.dirs {
-		switch name, named := format.ParseDirName(entry.name); {
+		name, named := format.ParseDirName(entry.name)
+		if named {
+			d.Folders = append(d.Folders, entry.name)
+		}
+		switch {
 		case name.State != "":
 			d.Leftovers = append(d.Leftovers, store.Join(d.Path, entry.name))
 		case !named && entry.name != "remote-log-index-cache":
@@ -78,3 +83,18 @@ func (d *LogDir) survey(contents listing) {
 		d.Bootstrap = store.Join(d.Path, BootstrapName)
 	}
 }
+
+// Folder lists one of the directory's Folders, even one that holds no log or is not live.
+func (d *LogDir) Folder(name string) (*Partition, error) {
+	parsed, _ := format.ParseDirName(name)
+	p := &Partition{Files: d.Files, Dir: store.Join(d.Path, name), Topic: parsed.Topic, Number: parsed.Partition, LogDir: d}
+	contents, err := d.Files.list(p.Dir)
+	if err != nil {
+		return nil, err
+	}
+	assemble(p, contents.files)
+	return p, nil
+}
+
+// Clean reports whether the broker left its marker of a clean shutdown.
+func (d *LogDir) Clean() bool { return d.clean }

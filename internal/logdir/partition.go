@@ -54,6 +54,9 @@ type Partition struct {
 // Whole is the partition that a given file is a live part of, or else p itself.
 func (p *Partition) Whole() *Partition { return cmp.Or(p.whole, p) }
 
+// Names lists the files in the partition's directory, in order.
+func (p *Partition) Names() []string { return p.names }
+
 // File is one of Kafka's files.
 type File struct {
 	Path string
@@ -148,7 +151,7 @@ func (p *Partition) Doubts(used ...Checkpoint) []finding.Finding {
 		}
 		if file := p.LogDir.Checkpoint(which); file.Err != nil && file.Offsets == nil {
 			f := p.Finding(finding.CheckpointMalformed, file.Path, "The answer does without this file: "+file.Err.Error()+".")
-			doubts = append(doubts, f.As(finding.Warning, f.Advice))
+			doubts = append(doubts, f.Given(finding.DoneWithout))
 		}
 	}
 	return doubts

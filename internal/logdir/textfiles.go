@@ -1,17 +1,29 @@
 package logdir
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io/fs"
-	"strconv"
+	"slices"
 	"strings"
+	"unicode/utf8"
+
+	"kseg/internal/store"
 )
 
 // MalformedError means that the broker could not read a text file.
 type MalformedError struct{ reason string }
 
 func (e *MalformedError) Error() string { return e.reason }
+
+// NumberError is a checkpoint of the right shape with a number that the broker
+// refuses. That is no storage error to it, so it takes no directory offline.
+type NumberError struct{ MalformedError }
+
+func (e *NumberError) Unwrap() error { return &e.MalformedError }
+
+var errNotText = &MalformedError{"it is not UTF-8 text"}
 
 // TopicPartition names a partition.
 type TopicPartition struct {
@@ -41,15 +53,21 @@ func (f *Files) readOffsetFile(path string) *OffsetFile {
 
 // parseOffsets reads the text of a log directory's checkpoint.
 func parseOffsets(text string) (map[TopicPartition]int64, error) {
-	offsets := map[TopicPartition]int64{}
-	understood, err := parseEntries(text, "TOPIC PARTITION OFFSET", func(words []string) bool {
-		number, err1 := strconv.ParseInt(words[1], 10, 32)
-		offset, err2 := strconv.ParseInt(words[2], 10, 64)
-		offsets[TopicPartition{words[0], int32(number)}] = offset
-		return err1 == nil && err2 == nil
+	type entry struct {
+		TopicPartition
+		offset int64
+	}
+	entries, understood, err := parseEntries(text, "TOPIC PARTITION OFFSET", func(words []string) (entry, bool) {
+		number, isNumber := javaInt(words[1], 32)
+		offset, isOffset := javaInt(words[2], 64)
+		return entry{TopicPartition{words[0], int32(number)}, offset}, isNumber && isOffset
 	})
 	if !understood {
 		return nil, err
+	}
+	offsets := make(map[TopicPartition]int64, len(entries))
+	for _, e := range entries {
+		offsets[e.TopicPartition] = e.offset
 	}
 	return offsets, err
 }
@@ -62,15 +80,13 @@ type EpochEntry struct {
 
 // ParseEpochs reads the text of leader-epoch-checkpoint.
 func ParseEpochs(text string) ([]EpochEntry, error) {
-	var entries []EpochEntry
-	understood, err := parseEntries(text, "EPOCH START_OFFSET", func(words []string) bool {
-		epoch, err1 := strconv.ParseInt(words[0], 10, 32)
-		start, err2 := strconv.ParseInt(words[1], 10, 64)
-		entries = append(entries, EpochEntry{int32(epoch), start})
-		return err1 == nil && err2 == nil
+	entries, _, err := parseEntries(text, "EPOCH START_OFFSET", func(words []string) (EpochEntry, bool) {
+		epoch, isEpoch := javaInt(words[0], 32)
+		start, isOffset := javaInt(words[1], 64)
+		return EpochEntry{int32(epoch), start}, isEpoch && isOffset
 	})
-	if !understood {
-		return nil, err
+	if err == nil && slices.ContainsFunc(entries, func(e EpochEntry) bool { return e.Epoch < 0 || e.Start < 0 }) {
+		return nil, &MalformedError{"it has a negative epoch or offset"}
 	}
 	return entries, err
 }
@@ -86,49 +102,89 @@ func EncodeEpochs(entries []EpochEntry) []byte {
 
 const byteOrderMark = "\ufeff"
 
-// parseEntries reads a version, a count and that many entries of the given shape.
-// What only an editor has spoilt is understood, but is still an error, because
-// it is one to the broker.
-func parseEntries(text, shape string, entry func(words []string) bool) (understood bool, err error) {
-	text, marked := strings.CutPrefix(text, byteOrderMark)
-	if marked {
-		err = &MalformedError{"it starts with a byte order mark"}
+// parseEntries reads a checkpoint as the broker does. What only an editor has
+// spoilt is understood all the same, but is still an error.
+func parseEntries[E any](text, shape string, parse func(words []string) (E, bool)) (entries []E, understood bool, err error) {
+	if entries, err = parseAsBroker(text, shape, parse); err == nil {
+		return entries, true, nil
 	}
-	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
-	count, seen, number, columns := 0, 0, 0, len(strings.Fields(shape))
-	for line := range strings.Lines(text) {
-		number++
-		words := strings.Fields(line)
-		var countErr error
-		switch {
-		case len(words) == 0:
-			err = &MalformedError{fmt.Sprintf("line %d is blank", number)}
-			continue
-		case seen == 0 && (len(words) != 1 || words[0] != "0"):
-			return false, &MalformedError{fmt.Sprintf("line %d is not the version, 0", number)}
-		case seen == 1:
-			if count, countErr = strconv.Atoi(words[0]); countErr != nil || len(words) != 1 {
-				return false, &MalformedError{fmt.Sprintf("line %d is not the number of entries", number)}
-			}
-		case seen > 1 && (len(words) != columns || !entry(words)):
-			return false, &MalformedError{fmt.Sprintf("line %d is not %s", number, shape)}
+	var tidy strings.Builder
+	for _, line := range javaLines(strings.TrimPrefix(text, byteOrderMark)) {
+		if line = strings.TrimSpace(line); line != "" {
+			tidy.WriteString(line + "\n")
 		}
-		seen++
 	}
-	if entries := max(0, seen-2); entries != count {
-		return false, &MalformedError{fmt.Sprintf("it counts %d entries, but holds %d", count, entries)}
-	}
-	return true, err
+	entries, tidyErr := parseAsBroker(tidy.String(), shape, parse)
+	return entries, tidyErr == nil, err
 }
 
-// parseTopicID reads the text of partition.metadata.
-func parseTopicID(text string) (string, error) {
-	const idLength = 22
-	words := strings.Fields(strings.TrimPrefix(text, byteOrderMark))
-	if len(words) < 4 || words[0] != "version:" || words[1] != "0" || words[2] != "topic_id:" || len(words[3]) != idLength {
-		return "", &MalformedError{`it is not the two lines "version: 0" and "topic_id: ID"`}
+// parseAsBroker follows Kafka's CheckpointFile: a version, a count and that many entries.
+func parseAsBroker[E any](text, shape string, parse func(words []string) (E, bool)) ([]E, error) {
+	if !utf8.ValidString(text) {
+		return nil, errNotText
 	}
-	return words[3], nil
+	lines := javaLines(text)
+	if len(lines) == 0 {
+		return nil, nil
+	}
+	if version, isNumber := javaInt(lines[0], 32); !isNumber || version != 0 {
+		return nil, malformedLine(lines, 0, "the version, 0")
+	}
+	if len(lines) == 1 {
+		return nil, nil
+	}
+	count, isNumber := javaInt(lines[1], 32)
+	if !isNumber {
+		return nil, malformedLine(lines, 1, "the number of entries")
+	} else if count < 0 {
+		return nil, &NumberError{MalformedError{"it counts fewer than 0 entries"}}
+	}
+	entries, columns := make([]E, 0, len(lines)-2), strings.Count(shape, " ")+1
+	for i := 2; i < len(lines); i++ {
+		words := javaWords(lines[i])
+		if len(words) != columns {
+			return nil, malformedLine(lines, i, shape)
+		}
+		entry, numbers := parse(words)
+		if !numbers {
+			return nil, &NumberError{*malformedLine(lines, i, shape)}
+		}
+		entries = append(entries, entry)
+	}
+	if int64(len(entries)) != count {
+		return nil, &MalformedError{fmt.Sprintf("it counts %d entries, but holds %d", count, len(entries))}
+	}
+	return entries, nil
+}
+
+func malformedLine(lines []string, i int, expected string) *MalformedError {
+	switch line := lines[i]; {
+	case strings.HasPrefix(line, byteOrderMark):
+		return &MalformedError{"it starts with a byte order mark"}
+	case strings.TrimSpace(line) == "":
+		return &MalformedError{fmt.Sprintf("line %d is blank", i+1)}
+	case strings.TrimSpace(line) != line:
+		return &MalformedError{fmt.Sprintf("line %d has a stray space, or is not %s", i+1, expected)}
+	}
+	return &MalformedError{fmt.Sprintf("line %d is not %s", i+1, expected)}
+}
+
+// parseTopicID reads the text of partition.metadata. The broker looks at neither
+// the names before the colons nor what follows the second line.
+func parseTopicID(text string) (string, error) {
+	const javaBuffer = 8192
+	if !utf8.ValidString(text[:min(len(text), javaBuffer)]) {
+		return "", errNotText
+	}
+	if lines := javaLines(text); len(lines) >= 2 {
+		version, isNumber := javaInt(afterColon(lines[0]), 32)
+		encoded := afterColon(lines[1])
+		id, err := base64.RawURLEncoding.DecodeString(strings.TrimSuffix(encoded, "=="))
+		if isNumber && version >= 0 && err == nil && len(id) == 16 && [16]byte(id) != [16]byte{} {
+			return base64.RawURLEncoding.EncodeToString(id), nil
+		}
+	}
+	return "", &MalformedError{`it is not the two lines "version: 0" and "topic_id: ID"`}
 }
 
 // TopicID is the id in the partition's partition.metadata, or empty if it has none.
@@ -142,3 +198,6 @@ func (p *Partition) TopicID() (string, error) {
 	}
 	return parseTopicID(string(text))
 }
+
+// MetadataPath is where the partition's partition.metadata is, or would be.
+func (p *Partition) MetadataPath() string { return store.Join(p.Dir, metadataName) }
