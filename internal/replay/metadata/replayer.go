@@ -48,6 +48,8 @@ type replayer struct {
 	// current is the record being applied, and failed the first error of request.Changed.
 	current entry
 	failed  error
+	// contradiction is the editor's latest.
+	contradiction string
 }
 
 func newReplayer(source logdir.Choice, quorum Quorum, request Request) *replayer {
@@ -118,6 +120,10 @@ func (r *replayer) apply(record *walk.Record) error {
 	}
 	r.next, r.explained = record.Offset+1, false
 	r.Offset, r.Timestamp, r.lastEpoch = record.Offset, record.Timestamp, record.Batch.LeaderEpoch
+	return r.applyRecord(record)
+}
+
+func (r *replayer) applyRecord(record *walk.Record) error {
 	if !record.Batch.Control() {
 		return r.applyValue(entryOf(record))
 	}
@@ -159,8 +165,8 @@ func (r *replayer) applyValue(e entry) error {
 		r.held = append(r.held, e)
 	default:
 		r.current = e
-		if r.editor.apply(message); r.editor.contradiction != "" && !r.Hole && r.failed == nil {
-			return r.lose(e, fmt.Sprintf("This %s cannot follow the records before it: %s.", message.Type, r.editor.contradiction))
+		if r.editor.apply(message); r.editor.contradiction != "" && r.failed == nil {
+			return r.contradict(e, message.Type)
 		}
 	}
 	return r.failed
@@ -198,9 +204,13 @@ func (r *replayer) decodeOdd(e entry, cause error) (*schema.Record, error) {
 	return decoded, r.report(r.about(e, message))
 }
 
-func (r *replayer) lose(e entry, message string) error {
+// contradict reports a record that cannot follow the others, unless a hole accounts for that.
+func (r *replayer) contradict(e entry, recordType string) error {
+	if r.contradiction = r.editor.contradiction; r.Hole {
+		return nil
+	}
 	r.Hole, r.Damaged = true, true
-	return r.report(r.about(e, message))
+	return r.report(r.about(e, fmt.Sprintf("This %s cannot follow the records before it: %s.", recordType, r.contradiction)))
 }
 
 func (r *replayer) about(e entry, message string) finding.Finding {

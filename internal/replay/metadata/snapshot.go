@@ -95,7 +95,7 @@ func (c *copyReader) load(snapshot *logdir.Segment, reporter finding.Reporter) (
 	p := c.source.Partition
 	r := newReplayer(c.source, c.quorum, Request{Reporter: reporter, At: c.request.At})
 	// The records of the snapshot at offset 0 are a new cluster's first, and are in the log again.
-	l := &loader{replayer: r, onlyControl: snapshot.Offset == 0 && !isSnapshot(p)}
+	l := &snapshotReader{replayer: r, onlyControl: snapshot.Offset == 0 && !isSnapshot(p)}
 	r.Snapshot, r.inSnapshot = snapshot.Path, true
 	file := p.Files.KRaftSnapshot(snapshot.Path, p)
 	file.Topic, file.Number = string(schema.Metadata), 0
@@ -113,14 +113,14 @@ func (c *copyReader) load(snapshot *logdir.Segment, reporter finding.Reporter) (
 	return r, err
 }
 
-// loader reads one snapshot.
-type loader struct {
+// snapshotReader reads one snapshot.
+type snapshotReader struct {
 	*replayer
 	onlyControl             bool
 	started, header, footer bool
 }
 
-func (l *loader) apply(record *walk.Record) error {
+func (l *snapshotReader) apply(record *walk.Record) error {
 	kind := format.ControlType(-1)
 	if record.Batch.Control() {
 		// A key that cannot be read is the walk's to report.
@@ -134,18 +134,15 @@ func (l *loader) apply(record *walk.Record) error {
 		}
 	}
 	l.header, l.started = l.header || !l.started && kind == format.SnapshotHeader, true
-	switch {
-	case kind >= 0:
-		return l.applyControl(kind, record)
-	case l.onlyControl:
+	if l.onlyControl && kind < 0 {
 		return nil
 	}
-	return l.applyValue(entryOf(record))
+	return l.applyRecord(record)
 }
 
 // timeOfContents is that of the last change in the snapshot. Its own records are
 // dated when it was written, which may be an hour later.
-func (l *loader) timeOfContents(kind format.ControlType, first *walk.Record) int64 {
+func (l *snapshotReader) timeOfContents(kind format.ControlType, first *walk.Record) int64 {
 	if kind == format.SnapshotHeader {
 		if header, err := l.decoder.DecodeControl(kind, first.Value); err == nil {
 			if last := header.Data.Field("lastContainedLogTimestamp").Int; last > 0 {

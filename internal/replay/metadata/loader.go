@@ -1,0 +1,28 @@
+package metadata
+
+import (
+	"kseg/internal/logdir"
+	"kseg/internal/walk"
+)
+
+// Loader builds an image for a caller that picks the records itself.
+type Loader struct {
+	// Of the State, the Image and the Voters are kept up.
+	*State
+	replayer *replayer
+}
+
+// NewLoader starts from an empty image.
+func NewLoader() *Loader {
+	r := newReplayer(logdir.Choice{NodeID: -1}, Quorum{Leader: -1, Epoch: -1}, Request{})
+	return &Loader{r.State, r}
+}
+
+// Apply takes the next record of a snapshot or a log. It returns why the record
+// cannot follow those before it, or nothing if it can or cannot be decoded.
+func (l *Loader) Apply(record *walk.Record) (contradiction string) {
+	l.replayer.contradiction = ""
+	// With no reporter, nothing can fail.
+	_ = l.replayer.applyRecord(record)
+	return l.replayer.contradiction
+}
