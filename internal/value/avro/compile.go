@@ -1,0 +1,238 @@
+package avro
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"strings"
+
+	"kseg/internal/value/emit"
+)
+
+type kind uint8
+
+const (
+	kindNull kind = iota
+	kindBoolean
+	kindInt
+	kindLong
+	kindFloat
+	kindDouble
+	kindBytes
+	kindString
+	kindFixed
+	kindEnum
+	kindArray
+	kindMap
+	kindUnion
+	kindRecord
+)
+
+// primitives are in the order of their kinds.
+var primitives = [...]string{"null", "boolean", "int", "long", "float", "double", "bytes", "string"}
+
+// Type is a schema that is ready to decode with. Any number of goroutines may use it.
+type Type struct {
+	kind    kind
+	logical logical
+	// digits is a decimal's scale, or how many a time has after the second.
+	digits int
+	// size is a fixed's.
+	size     int
+	element  *Type
+	branches []*Type
+	fields   []field
+	// symbols are quoted.
+	symbols []string
+}
+
+type field struct {
+	name, label string
+	*Type
+}
+
+// IsBytes reports whether the whole schema is "bytes".
+func (t *Type) IsBytes() bool { return t.kind == kindBytes }
+
+// Compile builds the type that d defines under a full name, or its outermost type if
+// name is empty. What d uses and does not define is looked for in others.
+func (d *Document) Compile(name string, others []*Document) (*Type, error) {
+	c := compiler{own: d, others: others, built: map[string]*Type{}}
+	if name != "" {
+		return c.reference(name, "")
+	}
+	return c.compile(d.root, "")
+}
+
+type compiler struct {
+	own    *Document
+	others []*Document
+	built  map[string]*Type
+}
+
+func (c *compiler) compile(schema any, namespace string) (*Type, error) {
+	switch schema := schema.(type) {
+	case string:
+		for k, name := range primitives {
+			if name == schema {
+				return &Type{kind: kind(k)}, nil
+			}
+		}
+		return c.reference(schema, namespace)
+	case []any:
+		return c.union(schema, namespace)
+	case definition:
+		return c.object(schema, namespace)
+	}
+	return nil, errors.New("a type is missing, or is not a name, an object or a list")
+}
+
+func (c *compiler) union(branches []any, namespace string) (*Type, error) {
+	t := &Type{kind: kindUnion}
+	for _, schema := range branches {
+		branch, err := c.compile(schema, namespace)
+		if err != nil {
+			return nil, err
+		}
+		if branch.kind == kindUnion {
+			return nil, errors.New("a union holds a union")
+		}
+		t.branches = append(t.branches, branch)
+	}
+	return t, nil
+}
+
+func (c *compiler) object(schema definition, namespace string) (*Type, error) {
+	if isNamed(schema) {
+		return c.define(fullName(schema, namespace), schema)
+	}
+	switch name, _ := schema["type"].(string); name {
+	case "array":
+		items, err := c.compile(schema["items"], namespace)
+		return &Type{kind: kindArray, element: items}, err
+	case "map":
+		values, err := c.compile(schema["values"], namespace)
+		return &Type{kind: kindMap, element: values}, err
+	}
+	t, err := c.compile(schema["type"], namespace)
+	if err == nil && t.kind <= kindString {
+		t.annotate(schema)
+	}
+	return t, err
+}
+
+// reference finds a name in the enclosing namespace, then in none, then in any.
+func (c *compiler) reference(name, namespace string) (*Type, error) {
+	for _, full := range []string{qualify(name, namespace), name} {
+		if t, known := c.built[full]; known {
+			return t, nil
+		}
+		if schema, known := c.own.named[full]; known {
+			return c.define(full, schema)
+		}
+		if t, err := c.borrow(name, func(other string) bool { return other == full }); t != nil || err != nil {
+			return t, err
+		}
+	}
+	t, err := c.borrow(name, func(other string) bool { return strings.HasSuffix(other, "."+name) })
+	if t == nil && err == nil {
+		err = fmt.Errorf("the type %q is defined in none of the schemas given", name)
+	}
+	return t, err
+}
+
+// borrow builds the one definition in the other documents that matches, if there is one.
+func (c *compiler) borrow(name string, matches func(fullName string) bool) (*Type, error) {
+	var found definition
+	var foundName string
+	for _, d := range c.others {
+		for full, schema := range d.named {
+			if !matches(full) {
+				continue
+			}
+			if found != nil && (full != foundName || !sameShape(found, schema)) {
+				return nil, fmt.Errorf("the schemas given define the type %q in more than one way", name)
+			}
+			found, foundName = schema, full
+		}
+	}
+	if found == nil {
+		return nil, nil
+	}
+	return c.define(foundName, found)
+}
+
+func sameShape(a, b definition) bool {
+	for _, key := range []string{"type", "fields", "symbols", "size", "logicalType", "scale"} {
+		if !reflect.DeepEqual(a[key], b[key]) {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *compiler) define(name string, schema definition) (*Type, error) {
+	if t, known := c.built[name]; known {
+		return t, nil
+	}
+	// It is known before its fields are, since they may refer to it.
+	t := &Type{}
+	c.built[name] = t
+	switch schema["type"] {
+	case "fixed":
+		size, ok := count(schema["size"])
+		if !ok {
+			return nil, fmt.Errorf("the fixed %s has no size", name)
+		}
+		t.kind, t.size = kindFixed, size
+		t.annotate(schema)
+		return t, nil
+	case "enum":
+		return t, t.setSymbols(name, schema)
+	}
+	return t, c.setFields(t, name, schema)
+}
+
+func (t *Type) setSymbols(name string, schema definition) error {
+	symbols, ok := schema["symbols"].([]any)
+	for _, symbol := range symbols {
+		text, isText := symbol.(string)
+		t.symbols, ok = append(t.symbols, emit.Quote(text)), ok && isText
+	}
+	if t.kind = kindEnum; !ok {
+		return fmt.Errorf("the enum %s has no list of symbols", name)
+	}
+	return nil
+}
+
+func (c *compiler) setFields(t *Type, name string, schema definition) error {
+	fields, ok := schema["fields"].([]any)
+	if t.kind = kindRecord; !ok {
+		return fmt.Errorf("the record %s has no list of fields", name)
+	}
+	seen := map[string]bool{}
+	for _, f := range fields {
+		f, _ := f.(definition)
+		fieldName, _ := f["name"].(string)
+		if fieldName == "" || seen[fieldName] {
+			return fmt.Errorf("a field of %s has no name of its own", name)
+		}
+		seen[fieldName] = true
+		fieldType, err := c.compile(f["type"], namespaceOf(name))
+		if err != nil {
+			return emit.In(fieldName, err)
+		}
+		t.fields = append(t.fields, field{fieldName, emit.Quote(fieldName) + ":", fieldType})
+	}
+	return nil
+}
+
+// count reads an attribute that must be a whole number, and not negative.
+func count(attribute any) (int, bool) {
+	n, ok := attribute.(float64)
+	if !ok || n < 0 || n > math.MaxInt32 || n != math.Trunc(n) {
+		return 0, false
+	}
+	return int(n), true
+}

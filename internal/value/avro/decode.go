@@ -1,0 +1,240 @@
+package avro
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+
+	"kseg/internal/value/emit"
+)
+
+var (
+	errLongNumber = errors.New("a number is too long for its type")
+	errLength     = errors.New("a length is negative")
+)
+
+// Decode writes the value at the start of data, and returns how many bytes follow it.
+func (t *Type) Decode(out *emit.Buffer, data []byte) (trailing int, err error) {
+	r := reader{data, out}
+	err = r.value(t, 1)
+	return len(r.rest), err
+}
+
+// DecodeBytes writes data as a value of a type that IsBytes, with no length before it.
+func (t *Type) DecodeBytes(out *emit.Buffer, data []byte) error {
+	if t.logical == decimal {
+		return writeDecimal(out, data, t.digits)
+	}
+	return out.Base64(data)
+}
+
+type reader struct {
+	rest []byte
+	out  *emit.Buffer
+}
+
+func (r *reader) value(t *Type, depth int) error {
+	switch t.kind {
+	case kindNull:
+		r.out.Raw("null")
+		return nil
+	case kindInt, kindLong:
+		return r.integer(t)
+	case kindBoolean:
+		return r.boolean()
+	case kindFloat, kindDouble:
+		return r.float(t)
+	case kindString:
+		return r.text()
+	case kindBytes, kindFixed:
+		return r.bytes(t)
+	case kindEnum:
+		i, err := r.choice(len(t.symbols), "an enum has no symbol")
+		if err == nil {
+			r.out.Raw(t.symbols[i])
+		}
+		return err
+	case kindUnion:
+		i, err := r.choice(len(t.branches), "a union has no branch")
+		if err != nil {
+			return err
+		}
+		return r.value(t.branches[i], depth)
+	case kindRecord:
+		return r.record(t, depth)
+	case kindMap:
+		return r.collection(t, depth, '{', '}')
+	}
+	return r.collection(t, depth, '[', ']')
+}
+
+func (r *reader) long() (int64, error) {
+	n, size := binary.Varint(r.rest)
+	if size == 0 {
+		return 0, emit.ErrCutOff
+	}
+	if size < 0 {
+		return 0, errLongNumber
+	}
+	r.rest = r.rest[size:]
+	return n, nil
+}
+
+func (r *reader) take(size int64) ([]byte, error) {
+	if size < 0 {
+		return nil, errLength
+	}
+	if size > int64(len(r.rest)) {
+		return nil, emit.ErrCutOff
+	}
+	data := r.rest[:size]
+	r.rest = r.rest[size:]
+	return data, nil
+}
+
+func (r *reader) choice(among int, complaint string) (int64, error) {
+	i, err := r.long()
+	if err == nil && (i < 0 || i >= int64(among)) {
+		err = fmt.Errorf("%s number %d", complaint, i)
+	}
+	return i, err
+}
+
+func (r *reader) integer(t *Type) error {
+	n, err := r.long()
+	switch {
+	case err != nil:
+		return err
+	case t.kind == kindInt && n != int64(int32(n)):
+		return errLongNumber
+	case t.logical == plain:
+		r.out.Int(n)
+	default:
+		t.writeTime(r.out, n)
+	}
+	return nil
+}
+
+func (r *reader) boolean() error {
+	data, err := r.take(1)
+	if err != nil {
+		return err
+	}
+	// Java reads any other byte as false, and Python as true.
+	if data[0] > 1 {
+		return fmt.Errorf("a boolean is %d", data[0])
+	}
+	r.out.Bool(data[0] == 1)
+	return nil
+}
+
+func (r *reader) float(t *Type) error {
+	if t.kind == kindFloat {
+		data, err := r.take(4)
+		if err == nil {
+			r.out.Float(float64(math.Float32frombits(binary.LittleEndian.Uint32(data))), 32)
+		}
+		return err
+	}
+	data, err := r.take(8)
+	if err == nil {
+		r.out.Float(math.Float64frombits(binary.LittleEndian.Uint64(data)), 64)
+	}
+	return err
+}
+
+func (r *reader) sized() ([]byte, error) {
+	size, err := r.long()
+	if err != nil {
+		return nil, err
+	}
+	return r.take(size)
+}
+
+func (r *reader) text() error {
+	data, err := r.sized()
+	if err != nil {
+		return err
+	}
+	return r.out.String(data)
+}
+
+func (r *reader) bytes(t *Type) (err error) {
+	var data []byte
+	if t.kind == kindFixed {
+		data, err = r.take(int64(t.size))
+	} else {
+		data, err = r.sized()
+	}
+	if err != nil {
+		return err
+	}
+	return t.DecodeBytes(r.out, data)
+}
+
+func (r *reader) record(t *Type, depth int) error {
+	if err := r.out.Check(depth); err != nil {
+		return err
+	}
+	r.out.Byte('{')
+	for i := range t.fields {
+		f := &t.fields[i]
+		r.out.Raw(f.label)
+		if err := r.value(f.Type, depth+1); err != nil {
+			return emit.In(f.name, err)
+		}
+		r.out.Byte(',')
+	}
+	r.out.Close('}')
+	return nil
+}
+
+// collection reads the blocks of an array or a map.
+func (r *reader) collection(t *Type, depth int, opening, closing byte) error {
+	r.out.Byte(opening)
+	for {
+		items, err := r.blockCount()
+		if err != nil {
+			return err
+		}
+		if items == 0 {
+			r.out.Close(closing)
+			return r.out.Check(depth)
+		}
+		for range items {
+			if err := r.item(t, depth); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (r *reader) blockCount() (int64, error) {
+	items, err := r.long()
+	if err == nil && items < 0 {
+		// The block's size in bytes follows, for a reader that wants to skip it.
+		items = -items
+		_, err = r.long()
+	}
+	// An item may take no bytes at all, but takes two of JSON.
+	if err == nil && (items < 0 || items > int64(r.out.Room()/2)) {
+		err = fmt.Errorf("with a count of %d, %w", uint64(items), emit.ErrTooBig)
+	}
+	return items, err
+}
+
+func (r *reader) item(t *Type, depth int) error {
+	if err := r.out.Check(depth); err != nil {
+		return err
+	}
+	if t.kind == kindMap {
+		if err := r.text(); err != nil {
+			return err
+		}
+		r.out.Byte(':')
+	}
+	err := r.value(t.element, depth+1)
+	r.out.Byte(',')
+	return err
+}

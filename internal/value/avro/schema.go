@@ -1,0 +1,106 @@
+// Package avro turns Avro's binary encoding into plain JSON.
+//
+// It writes as it reads, with no value in between, so memory follows the size of the
+// JSON and fields keep their order. Of a schema it reads only what shapes the bytes:
+// registries hold many whose defaults or names a strict parser would refuse. The
+// tests hold it to github.com/twmb/avro.
+package avro
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// Document is the text of one schema, which may use names that others define.
+type Document struct {
+	root  any
+	named map[string]definition
+}
+
+// definition is the JSON of a record, an enum or a fixed.
+type definition = map[string]any
+
+// Parse reads a schema as far as the names that it defines.
+func Parse(text string) (*Document, error) {
+	d := &Document{named: map[string]definition{}}
+	if err := json.Unmarshal([]byte(text), &d.root); err != nil {
+		var syntax *json.SyntaxError
+		if errors.As(err, &syntax) {
+			return nil, fmt.Errorf("line %d is not JSON: %w", 1+strings.Count(text[:syntax.Offset], "\n"), err)
+		}
+		return nil, err
+	}
+	return d, d.collect(d.root, "")
+}
+
+// Names lists the full names that d defines, in order.
+func (d *Document) Names() []string { return slices.Sorted(maps.Keys(d.named)) }
+
+// RootName is the full name of the outermost type, or "" if it has none.
+func (d *Document) RootName() string {
+	if object, ok := d.root.(definition); ok && isNamed(object) {
+		return fullName(object, "")
+	}
+	return ""
+}
+
+func (d *Document) collect(schema any, namespace string) error {
+	var inner []any
+	switch schema := schema.(type) {
+	case []any:
+		inner = schema
+	case definition:
+		inner = []any{schema["type"], schema["items"], schema["values"]}
+		if !isNamed(schema) {
+			break
+		}
+		name := fullName(schema, namespace)
+		if name == "" {
+			return fmt.Errorf("a %s has no name", schema["type"])
+		}
+		if earlier, twice := d.named[name]; twice && !reflect.DeepEqual(earlier, schema) {
+			return fmt.Errorf("%s is defined twice", name)
+		}
+		d.named[name], namespace = schema, namespaceOf(name)
+		fields, _ := schema["fields"].([]any)
+		for _, field := range fields {
+			field, _ := field.(definition)
+			inner = append(inner, field["type"])
+		}
+	}
+	for _, schema := range inner {
+		if err := d.collect(schema, namespace); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func isNamed(schema definition) bool {
+	kind, _ := schema["type"].(string)
+	return kind == "record" || kind == "error" || kind == "enum" || kind == "fixed"
+}
+
+func fullName(schema definition, enclosing string) string {
+	name, _ := schema["name"].(string)
+	if own, ok := schema["namespace"].(string); ok {
+		enclosing = own
+	}
+	return qualify(name, enclosing)
+}
+
+func qualify(name, namespace string) string {
+	if name == "" || namespace == "" || strings.Contains(name, ".") {
+		return strings.TrimPrefix(name, ".")
+	}
+	return namespace + "." + name
+}
+
+func namespaceOf(fullName string) string {
+	return fullName[:max(strings.LastIndexByte(fullName, '.'), 0)]
+}

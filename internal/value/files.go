@@ -1,0 +1,187 @@
+package value
+
+import (
+	"bytes"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"kseg/internal/logdir"
+	"kseg/internal/value/avro"
+	"kseg/internal/value/protobuf"
+	"kseg/internal/value/registry"
+)
+
+type fileKind int
+
+const (
+	otherFile fileKind = iota
+	avroText
+	protobufText
+	descriptorSet
+)
+
+func kindByName(name string) fileKind {
+	switch strings.ToLower(filepath.Ext(name)) {
+	case ".avsc":
+		return avroText
+	case ".proto":
+		return protobufText
+	case ".desc", ".dsc", ".pb", ".binpb", ".protoset", ".fds":
+		return descriptorSet
+	}
+	return otherFile
+}
+
+func kindByContent(data []byte) fileKind {
+	if _, err := protobuf.ParseSet(data); err == nil {
+		return descriptorSet
+	}
+	if text := strings.TrimSpace(asText(data)); text != "" && strings.IndexByte(`{["`, text[0]) >= 0 {
+		return avroText
+	}
+	return protobufText
+}
+
+// asText undoes what editors do: a byte order mark, UTF-16, and other ends of line.
+// A byte that is not UTF-8 can only be in a comment or a doc, and is replaced.
+func asText(data []byte) string {
+	fallback := unicode.UTF8
+	if len(data) > 1 && data[0] != 0 && data[1] == 0 {
+		fallback = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	} else if len(data) > 1 && data[0] == 0 && data[1] != 0 {
+		fallback = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+	}
+	// These decoders replace what they cannot read, and do not fail.
+	text, _, _ := transform.Bytes(unicode.BOMOverride(fallback.NewDecoder()), data)
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(bytes.TrimRight(text, "\x00\x1a")))
+}
+
+// library is the schema files that were given.
+type library struct {
+	avro      []*avro.Document
+	avroPaths []string
+	// text has the .proto files, and compiled those of descriptor sets.
+	text, compiled []*protobuf.File
+
+	mutex  sync.Mutex
+	linked map[*protobuf.File]linked
+	homes  map[string][]*protobuf.File
+}
+
+type linked struct {
+	schema *protobuf.Schema
+	err    error
+}
+
+func (l *library) read(files *logdir.Files, name string) error {
+	tooLong := fmt.Errorf("passes the limit of %d MiB for a schema file", registry.MaxSchemaBytes>>20)
+	if info, err := files.Stat(name); err == nil && info.Size() > registry.MaxSchemaBytes {
+		return logdir.InputError(name, tooLong)
+	}
+	data, err := files.ReadFile(name)
+	if len(data) > registry.MaxSchemaBytes {
+		err = tooLong
+	}
+	if err != nil {
+		return logdir.InputError(name, err)
+	}
+	kind := kindByName(name)
+	if kind == otherFile {
+		kind = kindByContent(data)
+	}
+	switch kind {
+	case avroText:
+		document, err := avro.Parse(asText(data))
+		if err != nil {
+			return logdir.InputError(name, err)
+		}
+		l.avro, l.avroPaths = append(l.avro, document), append(l.avroPaths, name)
+	case protobufText:
+		// Its errors name the file and the line.
+		file, err := protobuf.Parse(filepath.ToSlash(name), asText(data))
+		if err != nil {
+			return err
+		}
+		l.text = append(l.text, file)
+	default:
+		set, err := protobuf.ParseSet(data)
+		if err != nil {
+			return logdir.InputError(name, err)
+		}
+		for _, file := range set {
+			if !slices.ContainsFunc(l.compiled, func(f *protobuf.File) bool { return f.Name() == file.Name() }) {
+				l.compiled = append(l.compiled, file)
+			}
+		}
+	}
+	return nil
+}
+
+// index notes which files define each message. A descriptor set that lies beside its
+// own sources is no rival of theirs.
+func (l *library) index() {
+	l.linked, l.homes = map[*protobuf.File]linked{}, map[string][]*protobuf.File{}
+	for _, file := range slices.Concat(l.text, l.compiled) {
+		for _, name := range file.Names() {
+			if !slices.ContainsFunc(l.homes[name], func(f *protobuf.File) bool { return strings.HasSuffix(f.Name(), "/"+file.Name()) }) {
+				l.homes[name] = append(l.homes[name], file)
+			}
+		}
+	}
+}
+
+// imported finds the given file whose path ends as the import does, or failing that
+// has the same last element. Of several, it takes the nearest to the importer.
+func (l *library) imported(from *protobuf.File, wanted string) (*protobuf.File, error) {
+	for _, suffix := range []string{"/" + wanted, "/" + path.Base(wanted)} {
+		candidates := slices.DeleteFunc(slices.Concat(l.text, l.compiled), func(f *protobuf.File) bool {
+			return f == from || !strings.HasSuffix("/"+f.Name(), suffix)
+		})
+		if len(candidates) > 0 {
+			// The candidate's root is what is left of its path, as with protoc's -I.
+			distance := func(f *protobuf.File) int {
+				root := strings.TrimSuffix("/"+f.Name(), suffix)
+				if strings.HasPrefix("/"+from.Name(), root+"/") {
+					return -1 - len(root)
+				}
+				return len(root)
+			}
+			return slices.MinFunc(candidates, func(a, b *protobuf.File) int { return distance(a) - distance(b) }), nil
+		}
+		// Such a file is built in, and the user's own date.proto is another.
+		if strings.HasPrefix(wanted, "google/") || strings.HasPrefix(wanted, "confluent/") {
+			break
+		}
+	}
+	return nil, nil
+}
+
+func (l *library) link(file *protobuf.File) (*protobuf.Schema, error) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	result, tried := l.linked[file]
+	if !tried {
+		if result.schema, result.err = file.Link(l.imported); result.err == nil {
+			result.schema.Elsewhere = l.message
+		}
+		l.linked[file] = result
+	}
+	return result.schema, result.err
+}
+
+// message gives what an Any may hold, or nil.
+func (l *library) message(fullName string) *protobuf.Message {
+	if homes := l.homes[fullName]; len(homes) == 1 {
+		if schema, err := l.link(homes[0]); err == nil {
+			return schema.Named(fullName)
+		}
+	}
+	return nil
+}

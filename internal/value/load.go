@@ -1,0 +1,261 @@
+package value
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"kseg/format"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/store"
+	"kseg/internal/value/registry"
+	"kseg/internal/walk"
+)
+
+// SchemasTopic is where a registry keeps its schemas, unless it is told otherwise.
+const SchemasTopic = "_schemas"
+
+// Request says where the schemas are, and how to use them.
+type Request struct {
+	// Paths are _schemas partitions, schema files, folders above either, and URLs.
+	// Of several registries, the first that has an id counts.
+	Paths      []string
+	Key, Value Side
+
+	Files   *logdir.Files
+	Options walk.Options
+	// Getenv gives a registry's credentials.
+	Getenv func(string) string
+	// Reporter gets what is wrong with a _schemas partition, and Notice what else the user should know.
+	Reporter finding.Reporter
+	Notice   func(string)
+}
+
+type loader struct {
+	Request
+	catalogue *Catalogue
+	// schemaFiles are those that were found, and seen their real paths and those of folders.
+	schemaFiles []string
+	seen        map[string]bool
+}
+
+// Load reads the _schemas partitions, and compiles the types that are named. It asks no registry yet.
+func Load(ctx context.Context, request Request) (*Catalogue, error) {
+	c := &Catalogue{key: sidePlan{Side: request.Key}, value: sidePlan{Side: request.Value}, compiled: map[compiledKey]*codec{}}
+	l := loader{Request: request, catalogue: c, seen: map[string]bool{}}
+	for _, path := range request.Paths {
+		if err := l.add(ctx, path); err != nil {
+			return nil, err
+		}
+	}
+	if c.key.named() || c.value.named() {
+		return c, l.chooseTypes()
+	}
+	if len(c.registries) == 0 {
+		l.Notice("schema files are used only for the type that you name: add --value-type NAME, or --key-type NAME")
+	}
+	return c, nil
+}
+
+func (l *loader) add(ctx context.Context, path string) error {
+	if registry.IsURL(path) {
+		access, err := registry.AccessFrom(l.Getenv)
+		if err != nil {
+			return err
+		}
+		client, err := registry.NewClient(ctx, path, access)
+		l.catalogue.registries = append(l.catalogue.registries, client)
+		return err
+	}
+	if err := l.Files.Tree.Enter(ctx, path); err != nil {
+		return logdir.InputError(path, err)
+	}
+	info, err := l.Files.Stat(path)
+	if err != nil {
+		return logdir.InputError(path, err)
+	}
+	if !info.IsDir() && format.ParseFileName(filepath.Base(path)).Kind == format.UnknownFile {
+		l.addFile(path)
+		return nil
+	}
+	found := l.Files.Resolve([]string{path}, nil)
+	logs := schemaLogs(found, path)
+	if err := l.addLogs(ctx, logs); err != nil || !info.IsDir() && len(logs) > 0 {
+		return err
+	}
+	for _, p := range found.Partitions {
+		l.seen[store.RealPath(p.Dir)] = true
+	}
+	earlier := len(l.schemaFiles)
+	again := l.seen[store.RealPath(path)] && len(found.Partitions) == 0
+	if info.IsDir() {
+		if err := l.addFolder(ctx, path); err != nil {
+			return err
+		}
+	}
+	if len(logs) == 0 && len(l.schemaFiles) == earlier && !again {
+		return logdir.InputError(path, errors.New("holds no _schemas partition, and no .avsc, .proto or descriptor-set file"))
+	}
+	return nil
+}
+
+// schemaLogs picks the _schemas partitions. One that was named itself may be called anything.
+func schemaLogs(found logdir.Found, path string) (logs []*logdir.Partition) {
+	for _, p := range found.Partitions {
+		if len(p.Segments) > 0 && (p.Topic == SchemasTopic || p.Path() == path) {
+			logs = append(logs, p.Whole())
+		}
+	}
+	return logs
+}
+
+func (l *loader) addFile(path string) {
+	if resolved := store.RealPath(path); !l.seen[resolved] {
+		l.seen[resolved], l.schemaFiles = true, append(l.schemaFiles, path)
+	}
+}
+
+func (l *loader) addFolder(ctx context.Context, dir string) error {
+	resolved := store.RealPath(dir)
+	if l.seen[resolved] {
+		return nil
+	}
+	l.seen[resolved] = true
+	entries, err := l.Files.Tree.List(ctx, dir)
+	if err != nil {
+		return logdir.InputError(dir, err)
+	}
+	slices.SortFunc(entries, func(a, b store.Entry) int { return strings.Compare(a.Name, b.Name) })
+	for _, entry := range entries {
+		switch path := store.Join(dir, entry.Name); {
+		case strings.HasPrefix(entry.Name, ".") || entry.Name == "lost+found":
+		case entry.Dir:
+			if err := l.addFolder(ctx, path); ctx.Err() != nil {
+				return ctx.Err()
+			} else if err != nil {
+				l.Notice(err.Error())
+			}
+		case kindByName(entry.Name) != otherFile:
+			l.addFile(path)
+		}
+	}
+	return nil
+}
+
+// addLogs makes one registry of each topic's copies. It reads the most advanced copy,
+// and the next only to fill in for damage.
+func (l *loader) addLogs(ctx context.Context, partitions []*logdir.Partition) error {
+	var topicIDs []string
+	copies := map[string][]*logdir.Partition{}
+	for _, p := range partitions {
+		// Copies with no id that can be read are taken for one topic's.
+		id, _ := p.TopicID()
+		if copies[id] = append(copies[id], p); len(copies[id]) == 1 {
+			topicIDs = append(topicIDs, id)
+		}
+	}
+	for _, id := range topicIDs {
+		slices.SortStableFunc(copies[id], func(a, b *logdir.Partition) int { return b.Tip().Compare(a.Tip()) })
+		log := new(registry.Log)
+		for _, p := range copies[id] {
+			if err := l.replay(ctx, p, log); err != nil {
+				return err
+			}
+			if !log.Incomplete {
+				break
+			}
+		}
+		switch path := copies[id][0].Path(); {
+		case log.Len() == 0 && copies[id][0].Topic != SchemasTopic:
+			return logdir.InputError(path, errors.New("holds no schemas; --schemas takes the registry's own topic, which is usually _schemas-0"))
+		case log.Incomplete:
+			l.Notice(path + " is damaged or incomplete, so schemas may be missing")
+		case log.Len() == 0:
+			l.Notice(path + " holds no schemas")
+		}
+		l.catalogue.registries = append(l.catalogue.registries, log)
+	}
+	return nil
+}
+
+func (l *loader) replay(ctx context.Context, p *logdir.Partition, log *registry.Log) error {
+	var skipped int
+	var first finding.Finding
+	replayed, err := walk.Replay(ctx, l.Options, p, walk.Unbounded, l.Reporter, func(r *walk.Record) error {
+		if r.Batch.Control() {
+			return nil
+		}
+		if why := log.Apply(r.Offset, r.Key, r.Value); why != nil {
+			if skipped++; skipped == 1 {
+				message := fmt.Sprintf("The record at offset %d gives no schema: %v.", r.Offset, why)
+				first = p.Finding(finding.RecordSkipped, r.Segment.Path, message).Offsets(r.Offset, r.Offset)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	// Compaction leaves a log's start at 0. A later one means that retention has deleted schemas.
+	log.Incomplete = replayed.Doubtful || replayed.Start > 0
+	if skipped == 0 || log.Len() == 0 {
+		return nil
+	}
+	if skipped > 1 {
+		first.Message += fmt.Sprintf(" Nor do %d later ones.", skipped-1)
+	}
+	return l.Reporter.Finding(first)
+}
+
+// chooseTypes reads the schema files. One that is bad matters only if it is needed.
+func (l *loader) chooseTypes() error {
+	var files library
+	var faults []error
+	for _, path := range l.schemaFiles {
+		if err := files.read(l.Files, path); err != nil {
+			faults = append(faults, err)
+		}
+	}
+	if len(faults) > 0 && len(faults) == len(l.schemaFiles) {
+		return faults[0]
+	}
+	for _, fault := range faults {
+		l.Notice(fault.Error() + "; the file is left out")
+	}
+	files.index()
+	choose := func(plan *sidePlan, name string) (err error) {
+		if plan.named() {
+			plan.fromFile, err = files.codec(plan.Side, name)
+		}
+		if errors.Is(err, errNoSuchType) && len(l.catalogue.registries) > 0 && (len(l.schemaFiles) == 0 || plan.Type == "") {
+			return nil
+		}
+		return err
+	}
+	if err := choose(&l.catalogue.key, "key"); err != nil {
+		return err
+	}
+	return choose(&l.catalogue.value, "value")
+}
+
+// Beside gives the path of a _schemas partition among these partitions or in their
+// log directories, or "".
+func Beside(partitions []*logdir.Partition) string {
+	asked := map[*logdir.LogDir]bool{nil: true}
+	for _, p := range partitions {
+		if p.Topic == SchemasTopic {
+			return p.Dir
+		}
+		if !asked[p.LogDir] {
+			asked[p.LogDir] = true
+			if schemas := p.LogDir.Partition(SchemasTopic, 0); schemas != nil {
+				return schemas.Dir
+			}
+		}
+	}
+	return ""
+}

@@ -1,0 +1,238 @@
+package protobuf
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+	"slices"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"kseg/internal/value/emit"
+)
+
+// Decoder holds the scratch space of one goroutine. The zero value is ready.
+type Decoder struct {
+	out    *emit.Buffer
+	schema *Schema
+	runs   []run
+	pairs  []pair
+}
+
+// pair is an entry of a map.
+type pair struct {
+	key  entry
+	body []byte
+}
+
+// Decode writes data as a message of type m.
+func (d *Decoder) Decode(out *emit.Buffer, m *Message, data []byte) error {
+	d.out, d.schema, d.runs, d.pairs = out, m.schema, d.runs[:0], d.pairs[:0]
+	return d.message(m, source{body: data}, 1)
+}
+
+func (d *Decoder) message(m *Message, from source, depth int) error {
+	if err := d.out.Check(depth); err != nil {
+		return err
+	}
+	runs, err := d.open(m, from)
+	if err != nil {
+		return err
+	}
+	written, err := d.wellKnown(m, runs, depth)
+	if !written && err == nil {
+		d.out.Byte('{')
+		err = d.members(runs, depth)
+	}
+	d.release(runs)
+	return err
+}
+
+// members writes the fields and the closing brace.
+func (d *Decoder) members(runs []run, depth int) error {
+	for len(runs) > 0 {
+		var own []run
+		own, runs = firstField(runs)
+		if err := d.member(own[0].field, own, depth); err != nil {
+			return emit.In(own[0].field.name, err)
+		}
+	}
+	d.out.Close('}')
+	return nil
+}
+
+func (d *Decoder) member(f *field, runs []run, depth int) (err error) {
+	start := len(d.out.JSON)
+	d.out.Raw(f.label)
+	var absent bool
+	switch {
+	case f.isMap:
+		err = d.object(f.message, runs, depth+1)
+	case f.repeated:
+		err = d.list(f, runs, depth+1)
+		absent = len(d.out.JSON) == start+len(f.label)+len("[]")
+	case f.message != nil:
+		err = d.message(f.message, source{parts: runs}, depth+1)
+	default:
+		e := last(runs)
+		absent = f.implicit && len(e.data) == 0 && f.number64(e.bits) == 0
+		err = d.scalar(f, e)
+	}
+	if d.out.Byte(','); absent {
+		d.out.JSON = d.out.JSON[:start]
+	}
+	return err
+}
+
+// single writes a field that does not repeat, even if it has no runs.
+func (d *Decoder) single(f *field, runs []run, depth int) error {
+	if f.message != nil {
+		return d.message(f.message, source{parts: runs}, depth+1)
+	}
+	return d.scalar(f, last(runs))
+}
+
+func (d *Decoder) list(f *field, runs []run, depth int) error {
+	d.out.Byte('[')
+	for e := range entries(runs) {
+		var err error
+		switch {
+		case f.message != nil:
+			err = d.message(f.message, source{body: e.data}, depth+1)
+			d.out.Byte(',')
+		case e.wire != f.wire:
+			err = d.packed(f, e.data, depth)
+		default:
+			err = d.item(f, e, depth)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	d.out.Close(']')
+	return nil
+}
+
+func (d *Decoder) packed(f *field, data []byte, depth int) error {
+	for len(data) > 0 {
+		e, size := consume(f.number, f.wire, data)
+		if size < 0 {
+			return wireError(size)
+		}
+		if err := d.item(f, e, depth); err != nil {
+			return err
+		}
+		data = data[size:]
+	}
+	return nil
+}
+
+func (d *Decoder) item(f *field, e entry, depth int) error {
+	if err := d.scalar(f, e); err != nil {
+		return err
+	}
+	d.out.Byte(',')
+	return d.out.Check(depth)
+}
+
+// object writes a map in the order of its keys. Of equal keys, the last counts.
+func (d *Decoder) object(entryType *Message, runs []run, depth int) error {
+	key, base := entryType.field(1), len(d.pairs)
+	for e := range entries(runs) {
+		inner, err := d.open(entryType, source{body: e.data})
+		if err != nil {
+			return err
+		}
+		if len(d.pairs) == maxPieces {
+			return errPieces
+		}
+		d.pairs = append(d.pairs, pair{last(numbered(inner, 1)), e.data})
+		d.release(inner)
+	}
+	pairs := d.pairs[base:]
+	compare := func(a, b pair) int {
+		return cmp.Or(cmp.Compare(key.number64(a.key.bits), key.number64(b.key.bits)), bytes.Compare(a.key.data, b.key.data))
+	}
+	slices.SortStableFunc(pairs, compare)
+	d.out.Byte('{')
+	for i, p := range pairs {
+		if i+1 < len(pairs) && compare(p, pairs[i+1]) == 0 {
+			continue
+		}
+		if err := d.pair(entryType, p, depth); err != nil {
+			return err
+		}
+	}
+	d.out.Close('}')
+	d.pairs = d.pairs[:base]
+	return nil
+}
+
+func (d *Decoder) pair(entryType *Message, p pair, depth int) error {
+	start := len(d.out.JSON)
+	if err := d.scalar(entryType.field(1), p.key); err != nil {
+		return err
+	}
+	if d.out.JSON[start] != '"' {
+		d.out.JSON = append(slices.Insert(d.out.JSON, start, '"'), '"')
+	}
+	d.out.Byte(':')
+	inner, err := d.open(entryType, source{body: p.body})
+	if err == nil {
+		err = d.single(entryType.field(2), numbered(inner, 2), depth)
+	}
+	if err != nil {
+		return err
+	}
+	d.release(inner)
+	d.out.Byte(',')
+	return d.out.Check(depth)
+}
+
+// number64 gives the value that bits stand for. A uint64 or a float keeps its bits.
+func (f *field) number64(bits uint64) int64 {
+	switch f.kind {
+	case protoreflect.BoolKind:
+		return int64(min(bits, 1))
+	case protoreflect.Int32Kind, protoreflect.Sfixed32Kind, protoreflect.EnumKind:
+		return int64(int32(bits))
+	case protoreflect.Uint32Kind:
+		return int64(uint32(bits))
+	case protoreflect.Sint32Kind:
+		return protowire.DecodeZigZag(bits & math.MaxUint32)
+	case protoreflect.Sint64Kind:
+		return protowire.DecodeZigZag(bits)
+	}
+	return int64(bits)
+}
+
+func (d *Decoder) scalar(f *field, e entry) error {
+	switch n := f.number64(e.bits); f.kind {
+	case protoreflect.StringKind:
+		return d.out.String(e.data)
+	case protoreflect.BytesKind:
+		return d.out.Base64(e.data)
+	case protoreflect.BoolKind:
+		d.out.Bool(n != 0)
+	case protoreflect.FloatKind:
+		d.out.Float(float64(math.Float32frombits(uint32(e.bits))), 32)
+	case protoreflect.DoubleKind:
+		d.out.Float(math.Float64frombits(e.bits), 64)
+	case protoreflect.Int64Kind, protoreflect.Sint64Kind, protoreflect.Sfixed64Kind:
+		d.out.Byte('"')
+		d.out.Int(n)
+		d.out.Byte('"')
+	case protoreflect.Uint64Kind, protoreflect.Fixed64Kind:
+		d.out.Byte('"')
+		d.out.Uint(e.bits)
+		d.out.Byte('"')
+	default:
+		if symbol, named := f.symbols[int32(n)]; named {
+			d.out.Raw(symbol)
+		} else {
+			d.out.Int(n)
+		}
+	}
+	return nil
+}

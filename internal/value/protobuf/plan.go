@@ -1,0 +1,127 @@
+package protobuf
+
+import (
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"kseg/internal/value/emit"
+)
+
+// Message is a message type that is ready to decode with.
+type Message struct {
+	schema     *Schema
+	descriptor protoreflect.MessageDescriptor
+	// low has the fields with small numbers, by number, and high has the rest.
+	low      []*field
+	high     map[protowire.Number]*field
+	required []*field
+	form     form
+}
+
+// field holds what the descriptor would take several calls to say.
+type field struct {
+	name, label string
+	number      protowire.Number
+	kind        protoreflect.Kind
+	// wire is the type of one value, and accepted has a bit for each type that the field may come in.
+	wire     protowire.Type
+	accepted uint8
+
+	repeated, isMap bool
+	// implicit says that the zero value is the same as none.
+	implicit bool
+	// oneof is -1 outside one.
+	oneof   int
+	message *Message
+	// symbols are an enum's names, as JSON.
+	symbols map[int32]string
+}
+
+const lowNumbers = 128
+
+func (m *Message) field(number protowire.Number) *field {
+	if int(number) < len(m.low) {
+		return m.low[number]
+	}
+	return m.high[number]
+}
+
+func (s *Schema) plan(descriptor protoreflect.MessageDescriptor) *Message {
+	if m, known := s.messages[descriptor.FullName()]; known {
+		return m
+	}
+	m := &Message{schema: s, descriptor: descriptor, form: formOf(descriptor), high: map[protowire.Number]*field{}}
+	s.messages[descriptor.FullName()] = m
+	for i := range descriptor.Fields().Len() {
+		m.add(descriptor.Fields().Get(i))
+	}
+	for _, extension := range s.extensions[descriptor.FullName()] {
+		m.add(extension)
+	}
+	return m
+}
+
+func (m *Message) add(d protoreflect.FieldDescriptor) {
+	f := &field{
+		name: string(d.Name()), number: d.Number(), kind: d.Kind(), wire: wireType(d.Kind()), oneof: -1,
+		repeated: d.Cardinality() == protoreflect.Repeated, isMap: d.IsMap(), implicit: !d.HasPresence(),
+	}
+	if d.IsExtension() {
+		f.name = "[" + string(d.FullName()) + "]"
+	}
+	f.label = emit.Quote(f.name) + ":"
+	if f.accepted = 1 << f.wire; f.repeated && f.wire != protowire.StartGroupType {
+		f.accepted |= 1 << protowire.BytesType
+	}
+	if oneof := d.ContainingOneof(); oneof != nil && !oneof.IsSynthetic() {
+		f.oneof = oneof.Index()
+	}
+	if d.Enum() != nil {
+		f.symbols = symbolsOf(d.Enum())
+	}
+	if d.Message() != nil {
+		f.message = m.schema.plan(d.Message())
+		// protodesc notices an edition's delimited encoding only in a descriptor that was linked before.
+		if d.ParentFile().Syntax() == protoreflect.Editions {
+			f.accepted |= 1 << protowire.StartGroupType
+		}
+	}
+	if d.Cardinality() == protoreflect.Required {
+		m.required = append(m.required, f)
+	}
+	if f.number >= lowNumbers {
+		m.high[f.number] = f
+		return
+	}
+	for len(m.low) <= int(f.number) {
+		m.low = append(m.low, nil)
+	}
+	m.low[f.number] = f
+}
+
+func symbolsOf(enum protoreflect.EnumDescriptor) map[int32]string {
+	if enum.FullName() == "google.protobuf.NullValue" {
+		return map[int32]string{0: "null"}
+	}
+	symbols := map[int32]string{}
+	// Backwards, so that the first of several aliases stays.
+	for i := enum.Values().Len() - 1; i >= 0; i-- {
+		value := enum.Values().Get(i)
+		symbols[int32(value.Number())] = emit.Quote(string(value.Name()))
+	}
+	return symbols
+}
+
+func wireType(kind protoreflect.Kind) protowire.Type {
+	switch kind {
+	case protoreflect.Fixed32Kind, protoreflect.Sfixed32Kind, protoreflect.FloatKind:
+		return protowire.Fixed32Type
+	case protoreflect.Fixed64Kind, protoreflect.Sfixed64Kind, protoreflect.DoubleKind:
+		return protowire.Fixed64Type
+	case protoreflect.StringKind, protoreflect.BytesKind, protoreflect.MessageKind:
+		return protowire.BytesType
+	case protoreflect.GroupKind:
+		return protowire.StartGroupType
+	}
+	return protowire.VarintType
+}

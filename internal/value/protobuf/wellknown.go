@@ -1,0 +1,196 @@
+package protobuf
+
+import (
+	"strings"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"kseg/internal/value/emit"
+)
+
+// form is how JSON shows a message.
+type form uint8
+
+const (
+	ordinary form = iota
+	formAny
+	formTimestamp
+	formDuration
+	formFieldMask
+	formWrapper
+	formStruct
+	formList
+	formValue
+)
+
+func formOf(d protoreflect.MessageDescriptor) form {
+	if d.FullName().Parent() != "google.protobuf" || !sameFields(d, builtinDescriptor(d.FullName())) {
+		return ordinary
+	}
+	switch d.Name() {
+	case "Any":
+		return formAny
+	case "Timestamp":
+		return formTimestamp
+	case "Duration":
+		return formDuration
+	case "FieldMask":
+		return formFieldMask
+	case "Struct":
+		return formStruct
+	case "ListValue":
+		return formList
+	case "Value":
+		return formValue
+	case "BoolValue", "BytesValue", "DoubleValue", "FloatValue", "Int32Value", "Int64Value", "StringValue", "UInt32Value", "UInt64Value":
+		return formWrapper
+	}
+	return ordinary
+}
+
+// sameFields guards against a schema that gives a well-known name to something else.
+func sameFields(given, known protoreflect.MessageDescriptor) bool {
+	if known == nil || given.Fields().Len() != known.Fields().Len() || given.ExtensionRanges().Len() > 0 {
+		return false
+	}
+	for i := range known.Fields().Len() {
+		want := known.Fields().Get(i)
+		got := given.Fields().ByNumber(want.Number())
+		if got == nil || got.Kind() != want.Kind() || got.IsList() != want.IsList() || got.IsMap() != want.IsMap() {
+			return false
+		}
+	}
+	return true
+}
+
+// wellKnown writes a message that has a form of its own. A value that the form cannot
+// show, such as a time after the year 9999, is left to be written as an ordinary message.
+func (d *Decoder) wellKnown(m *Message, runs []run, depth int) (written bool, err error) {
+	switch m.form {
+	case formAny:
+		return d.packedMessage(last(numbered(runs, 1)).data, last(numbered(runs, 2)).data, depth)
+	case formTimestamp:
+		return d.timestamp(secondsAndNanos(runs)), nil
+	case formDuration:
+		return d.duration(secondsAndNanos(runs)), nil
+	case formFieldMask:
+		return d.fieldMask(runs)
+	case formWrapper:
+		return true, d.single(m.field(1), runs, depth)
+	case formStruct:
+		return true, d.object(m.field(1).message, runs, depth)
+	case formList:
+		return true, d.list(m.field(1), runs, depth)
+	case formValue:
+		if len(runs) == 0 {
+			d.out.Raw("null")
+			return true, nil
+		}
+		own, _ := firstField(runs)
+		return true, d.single(own[0].field, own, depth)
+	}
+	return false, nil
+}
+
+func secondsAndNanos(runs []run) (seconds, nanos int64) {
+	return int64(last(numbered(runs, 1)).bits), int64(int32(last(numbered(runs, 2)).bits))
+}
+
+func (d *Decoder) timestamp(seconds, nanos int64) bool {
+	if !emit.HasDate(seconds) || nanos < 0 || nanos >= 1e9 {
+		return false
+	}
+	d.out.Byte('"')
+	d.out.DateTime(seconds)
+	d.nanos(nanos)
+	d.out.Raw(`Z"`)
+	return true
+}
+
+func (d *Decoder) duration(seconds, nanos int64) bool {
+	const tenThousandYears = 315_576_000_000
+	sign := ""
+	if seconds < 0 || nanos < 0 {
+		sign, seconds, nanos = "-", -seconds, -nanos
+	}
+	if seconds < 0 || seconds > tenThousandYears || nanos < 0 || nanos >= 1e9 {
+		return false
+	}
+	d.out.Byte('"')
+	d.out.Raw(sign)
+	d.out.Int(seconds)
+	d.nanos(nanos)
+	d.out.Raw(`s"`)
+	return true
+}
+
+// nanos writes 0, 3, 6 or 9 digits.
+func (d *Decoder) nanos(n int64) {
+	if n == 0 {
+		return
+	}
+	digits := 9
+	for n%1000 == 0 {
+		n, digits = n/1000, digits-3
+	}
+	d.out.Fraction(n, digits)
+}
+
+// fieldMask joins the paths in camel case, if they can be had back from that.
+func (d *Decoder) fieldMask(runs []run) (written bool, err error) {
+	var text []byte
+	for e := range entries(runs) {
+		for i := 0; i < len(e.data); i++ {
+			c := e.data[i]
+			if c == '_' && i+1 < len(e.data) && 'a' <= e.data[i+1] && e.data[i+1] <= 'z' {
+				i++
+				c = e.data[i] - 'a' + 'A'
+			} else if c == '_' || c == ',' || 'A' <= c && c <= 'Z' {
+				return false, nil
+			}
+			text = append(text, c)
+		}
+		text = append(text, ',')
+	}
+	return true, d.out.String(text[:max(len(text)-1, 0)])
+}
+
+// packedMessage writes an Any. If its type is not known, its bytes stay in base64.
+func (d *Decoder) packedMessage(url, data []byte, depth int) (written bool, err error) {
+	if len(url) == 0 {
+		return false, nil
+	}
+	d.out.Raw(`{"@type":`)
+	if err := d.out.String(url); err != nil {
+		return true, err
+	}
+	d.out.Byte(',')
+	m := d.schema.anywhere(string(url))
+	if m != nil && m.form == ordinary {
+		runs, err := d.open(m, source{body: data})
+		if err == nil {
+			err = d.members(runs, depth)
+			d.release(runs)
+		}
+		return true, err
+	}
+	if d.out.Raw(`"value":`); m == nil {
+		err = d.out.Base64(data)
+	} else {
+		err = d.message(m, source{body: data}, depth+1)
+	}
+	d.out.Byte('}')
+	return true, err
+}
+
+func (s *Schema) anywhere(url string) *Message {
+	name := url[strings.LastIndexByte(url, '/')+1:]
+	m := s.Named(name)
+	if m == nil {
+		m = builtinMessage(name)
+	}
+	if m == nil && s.Elsewhere != nil {
+		m = s.Elsewhere(name)
+	}
+	return m
+}

@@ -1,0 +1,236 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// Client asks a running registry, and asks each thing once.
+type Client struct {
+	ctx    context.Context
+	base   *url.URL
+	access Access
+	http   http.Client
+
+	// One request is made at a time, so workers that need the same schema share it.
+	mutex   sync.Mutex
+	answers map[string]answer
+	unknown int
+	// failure ends all asking, so that each worker does not wait out its own timeout.
+	failure error
+	listed  bool
+	// subjects is nil if the registry will not list them.
+	subjects subjects
+}
+
+type answer struct {
+	schema *Schema
+	err    error
+}
+
+const (
+	// maxUnknown keeps binary data that only looks framed from flooding a registry.
+	maxUnknown = 1000
+	// A list of subjects may be longer than any schema.
+	maxAnswerBytes = 4 * MaxSchemaBytes
+)
+
+// IsURL reports whether text names a registry rather than a path.
+func IsURL(text string) bool {
+	scheme, _, found := strings.Cut(strings.ToLower(text), "://")
+	return found && (scheme == "http" || scheme == "https")
+}
+
+// NewClient makes no request. A user and password in the address replace those of access.
+func NewClient(ctx context.Context, address string, access Access) (*Client, error) {
+	base, err := url.Parse(address)
+	if err != nil || base.Host == "" {
+		// The address is not repeated, as it may hold a password.
+		return nil, errors.New("the registry's URL is not valid: write it as https://HOST:PORT")
+	}
+	if base.User != nil {
+		password, given := base.User.Password()
+		if access.User, access.Token = base.User.Username(), ""; given {
+			access.Password = password
+		}
+	}
+	base.User, base.RawQuery, base.Fragment = nil, "", ""
+	c := &Client{ctx: ctx, base: base, access: access, answers: map[string]answer{}}
+	c.http.Timeout = access.Timeout
+	c.http.CheckRedirect = func(next *http.Request, earlier []*http.Request) error {
+		if next.URL.Scheme != base.Scheme || next.URL.Host != base.Host || len(earlier) > 5 {
+			return fmt.Errorf("it redirects to %s://%s; give that URL if it is the registry", next.URL.Scheme, next.URL.Host)
+		}
+		return nil
+	}
+	return c, nil
+}
+
+// ByID implements Source.
+func (c *Client) ByID(id int32, use Use) (*Schema, error) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if err := c.list(); err != nil {
+		return nil, err
+	}
+	subject, query := c.subjects.find(use), ""
+	if subject == "" {
+		subject = c.subjects.find(Use{use.Topic, "value"})
+	}
+	context, _ := splitSubject(subject)
+	if context != "" || c.subjects == nil && use.Topic != "" {
+		// The registry picks the context by the subject.
+		query = "subject=" + url.QueryEscape(cmp.Or(subject, use.Subject()))
+	}
+	schema, err := c.schema(fmt.Sprintf("schema %d", id), context, fmt.Sprintf("schemas/ids/%d", id), query)
+	if err == nil && schema.ID == 0 {
+		schema.ID = id
+	}
+	return schema, err
+}
+
+// ByGUID implements Source.
+func (c *Client) ByGUID(guid GUID) (*Schema, error) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.schema("schema "+guid.String(), "", "schemas/guids/"+guid.String(), "")
+}
+
+// ByVersion implements Source.
+func (c *Client) ByVersion(subject string, number int32) (*Schema, error) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	version := strconv.Itoa(int(number))
+	if number == Latest {
+		version = "latest"
+	}
+	context, _ := splitSubject(subject)
+	return c.schema("version "+version+" of "+subject, context, "subjects/"+url.PathEscape(subject)+"/versions/"+version, "deleted=true")
+}
+
+// SubjectFor implements Source.
+func (c *Client) SubjectFor(use Use) (string, error) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if err := c.list(); err != nil || c.subjects != nil {
+		return c.subjects.find(use), err
+	}
+	var versions []int32
+	status, err := c.get("subjects/"+url.PathEscape(use.Subject())+"/versions", "deleted=true", &versions)
+	if status != http.StatusOK {
+		return "", err
+	}
+	return use.Subject(), err
+}
+
+// list learns the subjects of every context. Not every account may.
+func (c *Client) list() error {
+	if c.listed {
+		return c.failure
+	}
+	c.listed = true
+	var names []string
+	status, err := c.get("subjects", "deleted=true", &names)
+	if status == http.StatusOK && err == nil {
+		c.subjects = subjects{}
+		for _, name := range names {
+			c.subjects.add(name)
+		}
+	}
+	return err
+}
+
+func (c *Client) schema(what, context, path, query string) (*Schema, error) {
+	key := joinSubject(context, path)
+	if a, asked := c.answers[key]; asked {
+		return a.schema, a.err
+	}
+	var s Schema
+	var a answer
+	switch status, err := c.get(path, query, &s); {
+	case err != nil:
+		return nil, err
+	case status == http.StatusOK && len(s.Text) > MaxSchemaBytes:
+		a.err = fmt.Errorf("%s passes the limit of %d MiB", what, MaxSchemaBytes>>20)
+	case status == http.StatusOK:
+		own, _ := splitSubject(s.Subject)
+		a.schema = s.settle(cmp.Or(context, own))
+	case status != http.StatusNotFound && status != http.StatusUnprocessableEntity:
+		return nil, c.refused(status)
+	case c.unknown == maxUnknown:
+		return nil, c.fail(fmt.Errorf("it knew none of %d schemas, which is the limit; if keys or values only look framed, give them a format such as hex", maxUnknown))
+	default:
+		c.unknown++
+		a.err = fmt.Errorf("%s is not in the registry", what)
+	}
+	c.answers[key] = a
+	return a.schema, a.err
+}
+
+// get fills result if the status is 200. Any other status but 401 is left to the caller.
+func (c *Client) get(path, query string, result any) (status int, err error) {
+	if c.failure != nil {
+		return 0, c.failure
+	}
+	address := strings.TrimRight(c.base.String(), "/") + "/" + path
+	if query != "" {
+		address += "?" + query
+	}
+	request, err := http.NewRequestWithContext(c.ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return 0, c.fail(err)
+	}
+	request.Header.Set("Accept", "application/vnd.schemaregistry.v1+json, application/json")
+	if c.access.Token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.access.Token)
+	} else if c.access.User != "" {
+		request.SetBasicAuth(c.access.User, c.access.Password)
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return 0, c.fail(err)
+	}
+	defer func() { _ = response.Body.Close() }()
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes+1))
+	switch status = response.StatusCode; {
+	case err != nil:
+		return 0, c.fail(err)
+	case status == http.StatusUnauthorized:
+		return 0, c.refused(status)
+	case status != http.StatusOK:
+	case len(body) > maxAnswerBytes:
+		return 0, c.fail(fmt.Errorf("its answer to /%s passes the limit of %d MiB", path, maxAnswerBytes>>20))
+	case json.Unmarshal(body, result) != nil:
+		return 0, c.fail(fmt.Errorf("its answer to /%s is not one that a schema registry gives", path))
+	}
+	return status, nil
+}
+
+func (c *Client) refused(status int) error {
+	advice := ""
+	if status == http.StatusUnauthorized || status == http.StatusForbidden {
+		advice = "; set " + EnvUser + " and " + EnvPassword + ", or " + EnvToken + ", to credentials that may read schemas"
+	}
+	return c.fail(fmt.Errorf("it answered %d %s%s", status, http.StatusText(status), advice))
+}
+
+func (c *Client) fail(cause error) error {
+	var timeout interface{ Timeout() bool }
+	var request *url.Error
+	if errors.As(cause, &timeout) && timeout.Timeout() {
+		cause = fmt.Errorf("no answer in %v; %s sets how long to wait", c.access.Timeout, EnvTimeout)
+	} else if errors.As(cause, &request) {
+		cause = request.Err
+	}
+	c.failure = &UnavailableError{fmt.Errorf("the registry at %s: %w", c.base, cause)}
+	return c.failure
+}

@@ -1,0 +1,219 @@
+package registry
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Log is the registry that the records of a _schemas topic describe. Apply them all
+// before asking it anything.
+type Log struct {
+	// Incomplete says that records are missing, so that a schema which is not here may yet exist.
+	Incomplete bool
+
+	mutex    sync.Mutex
+	shelf    shelf
+	versions map[versionKey]*version
+
+	// These are made when they are first needed.
+	byID     map[int32][]*version
+	byGUID   map[GUID]*version
+	latest   map[string]*version
+	subjects subjects
+}
+
+// versionKey has the subject with its context.
+type versionKey struct {
+	subject string
+	number  int32
+}
+
+// version is the last record of one key.
+type version struct {
+	versionKey
+	offset int64
+	id     int32
+	// purged says that it was deleted for good. A soft delete changes nothing here,
+	// since the registry still serves the id.
+	purged bool
+	place  place
+	schema *Schema
+}
+
+// Len is the number of versions that were ever seen.
+func (l *Log) Len() int { return len(l.versions) }
+
+// Apply takes one record. The highest offset of a key counts, so copies of the topic
+// may be applied one after another. An error says why the record was passed over.
+func (l *Log) Apply(offset int64, key, value []byte) error {
+	var k struct {
+		Keytype, Subject string
+		Version          int32
+	}
+	if json.Unmarshal(key, &k) != nil || k.Keytype == "" {
+		return errors.New("its key is not one that a registry writes")
+	}
+	name := versionKey{joinSubject(splitSubject(k.Subject)), k.Version}
+	earlier := l.versions[name]
+	if k.Keytype != "SCHEMA" || earlier != nil && earlier.offset >= offset {
+		return nil
+	}
+	if value == nil {
+		if earlier != nil {
+			earlier.offset, earlier.purged = offset, true
+		}
+		return nil
+	}
+	if len(value) > MaxSchemaBytes {
+		return fmt.Errorf("its value passes the limit of %d MiB", MaxSchemaBytes>>20)
+	}
+	var v struct{ ID *int32 }
+	if json.Unmarshal(value, &v) != nil || v.ID == nil {
+		return errors.New("its value is not JSON with an id")
+	}
+	if l.versions == nil {
+		l.versions = map[versionKey]*version{}
+	}
+	l.versions[name] = &version{versionKey: name, offset: offset, id: *v.ID, place: l.shelf.put(value)}
+	return nil
+}
+
+// lock also builds the indexes, the first time.
+func (l *Log) lock() {
+	l.mutex.Lock()
+	if l.byID != nil {
+		return
+	}
+	l.byID, l.latest, l.subjects = map[int32][]*version{}, map[string]*version{}, subjects{}
+	for _, v := range l.inOrder() {
+		if l.byID[v.id] = append(l.byID[v.id], v); v.purged {
+			continue
+		}
+		l.subjects.add(v.subject)
+		if latest := l.latest[v.subject]; latest == nil || latest.number < v.number {
+			l.latest[v.subject] = v
+		}
+	}
+}
+
+// inOrder gives the versions as they lie on the shelf.
+func (l *Log) inOrder() []*version {
+	return slices.SortedFunc(maps.Values(l.versions), func(a, b *version) int {
+		return cmp.Or(a.place.block-b.place.block, a.place.start-b.place.start)
+	})
+}
+
+func (l *Log) load(v *version) (*Schema, error) {
+	if v.purged {
+		return nil, fmt.Errorf("schema %d was deleted for good, at offset %d of _schemas", v.id, v.offset)
+	}
+	if v.schema == nil {
+		var s Schema
+		if json.Unmarshal(l.shelf.get(v.place), &s) != nil {
+			return nil, fmt.Errorf("the record of schema %d, at offset %d of _schemas, is not one that a registry writes", v.id, v.offset)
+		}
+		context, _ := splitSubject(v.subject)
+		v.schema = s.settle(context)
+	}
+	return v.schema, nil
+}
+
+func (l *Log) lacks(what string) error {
+	if l.Incomplete {
+		return errors.New(what + " is not in _schemas, which is damaged or incomplete")
+	}
+	return errors.New(what + " is not in _schemas")
+}
+
+// ByID implements Source.
+func (l *Log) ByID(id int32, use Use) (*Schema, error) {
+	l.lock()
+	defer l.mutex.Unlock()
+	holders := l.byID[id]
+	if len(holders) == 0 {
+		return nil, l.lacks(fmt.Sprintf("schema %d", id))
+	}
+	best := slices.MaxFunc(holders, func(a, b *version) int { return l.fit(a, use) - l.fit(b, use) })
+	schema, err := l.load(best)
+	if err != nil {
+		return nil, err
+	}
+	for _, v := range holders {
+		if context, _ := splitSubject(v.subject); context == schema.context || l.fit(v, use) < l.fit(best, use) {
+			continue
+		}
+		if rival, err := l.load(v); err == nil && rival.Text != schema.Text {
+			return nil, fmt.Errorf("id %d is one schema in the context .%s and another in .%s, and nothing ties this topic to either",
+				id, schema.context, rival.context)
+		}
+	}
+	return schema, nil
+}
+
+// fit ranks the holders of an id. Each context has its own ids, and only the names of
+// subjects tie a topic to a context.
+func (l *Log) fit(v *version, use Use) (rank int) {
+	context, subject := splitSubject(v.subject)
+	inContext := func(side string) bool { return slices.Contains(l.subjects[Use{use.Topic, side}.Subject()], context) }
+	// From the strongest sign to the weakest.
+	for _, sign := range []bool{
+		subject == use.Subject() && !v.purged,
+		subject == use.Subject() || inContext("value") || inContext("key"),
+		strings.HasPrefix(subject, use.Topic+"-") && strings.Contains(subject[len(use.Topic):], "."),
+		context == "",
+		!v.purged,
+	} {
+		if rank *= 2; sign {
+			rank++
+		}
+	}
+	return rank
+}
+
+// ByGUID implements Source.
+func (l *Log) ByGUID(guid GUID) (*Schema, error) {
+	l.lock()
+	defer l.mutex.Unlock()
+	if l.byGUID == nil {
+		l.byGUID = map[GUID]*version{}
+		for _, v := range l.inOrder() {
+			for _, g := range guidsOf(l.shelf.get(v.place)) {
+				if earlier := l.byGUID[g]; earlier == nil || earlier.purged {
+					l.byGUID[g] = v
+				}
+			}
+		}
+	}
+	if v := l.byGUID[guid]; v != nil {
+		return l.load(v)
+	}
+	return nil, l.lacks("schema " + guid.String())
+}
+
+// ByVersion implements Source.
+func (l *Log) ByVersion(subject string, number int32) (*Schema, error) {
+	l.lock()
+	defer l.mutex.Unlock()
+	subject = joinSubject(splitSubject(subject))
+	v := l.versions[versionKey{subject, number}]
+	if number == Latest {
+		v = l.latest[subject]
+	}
+	if v == nil {
+		return nil, l.lacks(fmt.Sprintf("version %d of %s", number, subject))
+	}
+	return l.load(v)
+}
+
+// SubjectFor implements Source.
+func (l *Log) SubjectFor(use Use) (string, error) {
+	l.lock()
+	defer l.mutex.Unlock()
+	return l.subjects.find(use), nil
+}

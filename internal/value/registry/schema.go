@@ -1,0 +1,154 @@
+// Package registry finds schemas as a Confluent Schema Registry does: in the records
+// of its _schemas topic, or by asking one over HTTP.
+package registry
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// The types of schema.
+const (
+	Avro     = "AVRO"
+	Protobuf = "PROTOBUF"
+	JSON     = "JSON"
+)
+
+// MaxSchemaBytes is the size of the largest schema that is read.
+const MaxSchemaBytes = 8 << 20
+
+// maxReferences bounds the schemas that one may refer to, directly or not.
+const maxReferences = 1000
+
+// Schema is one registered schema. A Source gives the same pointer each time.
+type Schema struct {
+	// ID is 0 if the registry did not say.
+	ID         int32       `json:"id"`
+	Subject    string      `json:"subject"`
+	Type       string      `json:"schemaType"`
+	Text       string      `json:"schema"`
+	References []Reference `json:"references"`
+
+	context string
+}
+
+// settle fills in what a registry leaves unsaid.
+func (s *Schema) settle(context string) *Schema {
+	s.Type, s.context = cmp.Or(s.Type, Avro), context
+	return s
+}
+
+// Reference names a schema that another uses.
+type Reference struct {
+	Name    string `json:"name"`
+	Subject string `json:"subject"`
+	Version int32  `json:"version"`
+}
+
+// Latest stands for a subject's highest version.
+const Latest = -1
+
+// Use is where a schema is used: in a topic's keys or in its values.
+type Use struct {
+	Topic string
+	// Side is "key" or "value".
+	Side string
+}
+
+// Subject is the name that serializers register under, unless told otherwise.
+func (u Use) Subject() string { return u.Topic + "-" + u.Side }
+
+// Source is a registry. Any number of goroutines may use it. An error is an
+// *UnavailableError if the registry could not answer, and otherwise says why it has
+// no such schema.
+type Source interface {
+	// ByID looks in the context that has the subject for use.
+	ByID(id int32, use Use) (*Schema, error)
+	ByGUID(guid GUID) (*Schema, error)
+	// ByVersion takes a subject with its context, as in ":.staging:stock-value".
+	ByVersion(subject string, version int32) (*Schema, error)
+	// SubjectFor gives the subject for use with its context, or "" if no context has it.
+	SubjectFor(use Use) (string, error)
+}
+
+// UnavailableError means that the registry gave no answer, so nothing is known of the schema.
+type UnavailableError struct{ error }
+
+func (e *UnavailableError) Unwrap() error { return e.error }
+
+// splitSubject gives "" as the default context.
+func splitSubject(qualified string) (context, subject string) {
+	rest, isQualified := strings.CutPrefix(qualified, ":.")
+	if !isQualified {
+		return "", qualified
+	}
+	context, subject, _ = strings.Cut(rest, ":")
+	return context, subject
+}
+
+func joinSubject(context, subject string) string {
+	if context == "" {
+		return subject
+	}
+	return ":." + context + ":" + subject
+}
+
+// subjects has, for each subject's plain name, the contexts that hold it, in order.
+type subjects map[string][]string
+
+func (s subjects) add(qualified string) {
+	context, subject := splitSubject(qualified)
+	if i, known := slices.BinarySearch(s[subject], context); !known {
+		s[subject] = slices.Insert(s[subject], i, context)
+	}
+}
+
+// find prefers the default context, as a consumer does that was told of no other.
+func (s subjects) find(use Use) string {
+	if contexts := s[use.Subject()]; len(contexts) > 0 {
+		return joinSubject(contexts[0], use.Subject())
+	}
+	return ""
+}
+
+// Named is a schema under the name by which another refers to it.
+type Named struct {
+	Name string
+	*Schema
+}
+
+// Referenced gives all that root refers to, directly or not, each name once.
+func Referenced(source Source, root *Schema) ([]Named, error) {
+	var all []Named
+	names := map[string]bool{}
+	var follow func(path []*Schema) error
+	follow = func(path []*Schema) error {
+		from := path[len(path)-1]
+		for _, r := range from.References {
+			subject := r.Subject
+			if !strings.HasPrefix(subject, ":.") {
+				subject = joinSubject(from.context, subject)
+			}
+			target, err := source.ByVersion(subject, r.Version)
+			switch {
+			case err != nil:
+				return fmt.Errorf("its reference %q cannot be followed: %w", r.Name, err)
+			case slices.Contains(path, target):
+				return fmt.Errorf("its reference %q leads round in a circle", r.Name)
+			case names[r.Name]:
+				continue
+			case len(all) == maxReferences:
+				return fmt.Errorf("it passes the limit of %d references", maxReferences)
+			}
+			all, names[r.Name] = append(all, Named{r.Name, target}), true
+			if err := follow(append(path, target)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	err := follow([]*Schema{root})
+	return all, err
+}
