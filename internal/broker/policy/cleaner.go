@@ -1,0 +1,132 @@
+package policy
+
+// Reason says what makes the cleaner take a log, or what holds it back.
+type Reason string
+
+// What makes it take a log.
+const (
+	DirtyRatio       Reason = "dirty-ratio"
+	MaxCompactionLag Reason = "max-compaction-lag"
+)
+
+// What ends the range that it may clean. Each can also be what holds it back.
+const (
+	ActiveSegment    Reason = "active-segment"
+	OpenTransaction  Reason = "open-transaction"
+	NotReplicated    Reason = "high-watermark"
+	MinCompactionLag Reason = "min-compaction-lag"
+)
+
+// What else holds it back.
+const (
+	BelowDirtyRatio Reason = "below-dirty-ratio"
+	CheckpointAhead Reason = "checkpoint"
+	DamagedBatch    Reason = "damaged-batch"
+	CleanerOff      Reason = "cleaner-off"
+)
+
+// Compaction is a topic's settings for the cleaner at a moment, and what else the
+// cleaner goes by. An offset is -1 if there is none.
+type Compaction struct {
+	MinRatio            float64
+	MinLag, MaxLag, Now int64
+	Off                 bool
+	// Checkpoint is where the last cleaning ended, Unstable where the oldest open
+	// transaction began, and Damaged the first offset that is not sound.
+	Checkpoint, Unstable, Damaged int64
+}
+
+// Cleaning is what the cleaner makes of a log.
+type Cleaning struct {
+	// Due says that it would take the log, and Reason why or why not.
+	Due    bool
+	Reason Reason
+	// It may clean from From up to To, where Limit stops it.
+	From, To int64
+	Limit    Reason
+	// HeldBytes are those of the closed segments from To on.
+	CleanBytes, DirtyBytes, HeldBytes int64
+	// Reset says that the checkpoint lies beyond the log, so that all of it counts as dirty.
+	Reset bool
+}
+
+// Ratio is the dirty share of the bytes below To.
+func (c *Cleaning) Ratio() float64 {
+	if c.DirtyBytes == 0 {
+		return 0
+	}
+	return float64(c.DirtyBytes) / float64(c.CleanBytes+c.DirtyBytes)
+}
+
+// Clean follows Kafka's LogCleanerManager. The log must have a segment.
+func (l *Log) Clean(c Compaction) Cleaning {
+	active, from := l.active(), max(c.Checkpoint, l.Start)
+	if c.Checkpoint > l.End {
+		from = l.Start
+	}
+	until, limit := l.firstUncleanable(c, from)
+	result := l.weigh(c, from, until)
+	result.Limit, result.Reset = limit, c.Checkpoint > l.End
+	switch {
+	case c.Off:
+		result.Due, result.Reason = false, CleanerOff
+	case result.Due && 0 <= c.Damaged && c.Damaged < result.To:
+		// It rewrites the clean segments too.
+		result.Reason = DamagedBatch
+	case result.Due:
+	case result.HeldBytes > 0 && (result.DirtyBytes == 0 || l.weigh(c, from, active).Due):
+		result.Reason = limit
+	case result.DirtyBytes > 0:
+		result.Reason = BelowDirtyRatio
+	case from > active && from == c.Checkpoint:
+		result.Reason = CheckpointAhead
+	default:
+		result.Reason = ActiveSegment
+	}
+	return result
+}
+
+func (l *Log) active() int64 { return l.Segments[len(l.Segments)-1].Base }
+
+func (l *Log) firstUncleanable(c Compaction, from int64) (offset int64, limit Reason) {
+	offset, limit = l.active(), ActiveSegment
+	lower := func(to int64, by Reason) {
+		if to < offset {
+			offset, limit = to, by
+		}
+	}
+	if c.Unstable >= 0 {
+		lower(c.Unstable, OpenTransaction)
+	}
+	lower(l.HighWatermark, NotReplicated)
+	for _, s := range l.between(from, l.active()) {
+		if c.MinLag > 0 && s.Time > c.Now-c.MinLag {
+			lower(s.Base, MinCompactionLag)
+		}
+	}
+	return offset, limit
+}
+
+// weigh judges the whole segments from from up to until.
+func (l *Log) weigh(c Compaction, from, until int64) Cleaning {
+	end := l.active()
+	held := l.between(max(from, until), end)
+	if len(held) > 0 {
+		end = held[0].Base
+	}
+	result := Cleaning{
+		From: from, To: max(from, end),
+		CleanBytes: sizeOf(l.between(-1, from)), DirtyBytes: sizeOf(l.between(from, end)), HeldBytes: sizeOf(held),
+	}
+	overdue := false
+	for _, s := range l.between(from, l.active()) {
+		overdue = overdue || s.FirstTime > 0 && s.FirstTime < c.Now-max(0, c.MaxLag)
+	}
+	switch {
+	case result.Ratio() > c.MinRatio:
+		result.Due, result.Reason = true, DirtyRatio
+	case overdue && result.DirtyBytes > 0:
+		result.Due, result.Reason = true, MaxCompactionLag
+	}
+	return result
+}

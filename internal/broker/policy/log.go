@@ -1,0 +1,46 @@
+// Package policy does to a description of a log what the broker's retention and
+// its log cleaner would do to the log. It reads no file.
+package policy
+
+import "sort"
+
+// Segment is what the broker knows of a segment.
+type Segment struct {
+	Base, Bytes int64
+	// Time is what its age is counted from, and FirstTime its first batch's
+	// largest timestamp, or -1.
+	Time, FirstTime int64
+}
+
+// Log is what the broker knows of a partition. Its last segment is the active one.
+type Log struct {
+	Segments   []Segment
+	Start, End int64
+	// HighWatermark is End if it is not known.
+	HighWatermark int64
+}
+
+// endOf is the offset after segment i.
+func (l *Log) endOf(i int) int64 {
+	if i+1 < len(l.Segments) {
+		return l.Segments[i+1].Base
+	}
+	return l.End
+}
+
+// between gives the segments that hold offsets from from up to until.
+func (l *Log) between(from, until int64) []Segment {
+	if from >= until {
+		return nil
+	}
+	above := sort.Search(len(l.Segments), func(i int) bool { return l.Segments[i].Base > from })
+	end := sort.Search(len(l.Segments), func(i int) bool { return l.Segments[i].Base >= until })
+	return l.Segments[max(0, above-1):end]
+}
+
+func sizeOf(segments []Segment) (bytes int64) {
+	for _, s := range segments {
+		bytes += s.Bytes
+	}
+	return bytes
+}

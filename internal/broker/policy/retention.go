@@ -1,0 +1,94 @@
+package policy
+
+// Verdict says why a segment goes or stays.
+type Verdict string
+
+// The reasons for which a segment goes.
+const (
+	ByLogStart Verdict = "log-start"
+	BySize     Verdict = "size"
+	ByTime     Verdict = "time"
+)
+
+// The reasons for which it stays.
+const (
+	WithinRetention   Verdict = "within-retention"
+	BehindKeptSegment Verdict = "behind-kept-segment"
+	HighWatermark     Verdict = "high-watermark"
+	EmptyActive       Verdict = "empty-active"
+	CleanupPolicy     Verdict = "cleanup-policy"
+	NotUploaded       Verdict = "not-uploaded"
+	// MetadataLog is not Retain's: KRaft trims that log by its snapshots.
+	MetadataLog Verdict = "metadata-log"
+)
+
+// Deletable reports whether the broker would delete the segment.
+func (v Verdict) Deletable() bool { return v == ByLogStart || v == BySize || v == ByTime }
+
+// Retention is a topic's limits, at a moment. A negative one is off.
+type Retention struct {
+	Millis, Bytes, Now int64
+	// Exempt says that cleanup.policy turns both limits off.
+	Exempt bool
+	// Uploads says that a segment goes only once it is in remote storage, which
+	// holds the offsets below Uploaded.
+	Uploads  bool
+	Uploaded int64
+}
+
+// Retain gives each segment its verdict, by the broker's rule: each limit in turn
+// deletes from the oldest segment on, and stops at the first that must stay.
+func (l *Log) Retain(r Retention) []Verdict {
+	verdicts, size, kept := make([]Verdict, len(l.Segments)), sizeOf(l.Segments), 0
+	rules := []struct {
+		verdict  Verdict
+		breached func(i int) bool
+	}{
+		{ByLogStart, l.belowStart},
+		{BySize, func(i int) bool { return !r.Exempt && r.Bytes >= 0 && size-l.Segments[i].Bytes >= r.Bytes }},
+		{ByTime, func(i int) bool { return !r.Exempt && r.Millis >= 0 && r.Now-l.Segments[i].Time > r.Millis }},
+	}
+	// The broker runs the rules again every few minutes, until none deletes more.
+	for before := -1; before != kept; {
+		before = kept
+		for _, rule := range rules {
+			for ; kept < len(verdicts) && rule.breached(kept) && l.protection(kept, r) == ""; kept++ {
+				verdicts[kept] = rule.verdict
+				size -= l.Segments[kept].Bytes
+			}
+		}
+	}
+	for i := kept; i < len(verdicts); i++ {
+		breached := false
+		for _, rule := range rules {
+			breached = breached || rule.breached(i)
+		}
+		size -= l.Segments[i].Bytes
+		switch protection := l.protection(i, r); {
+		case protection == EmptyActive, breached && i == kept:
+			verdicts[i] = protection
+		case breached:
+			verdicts[i] = BehindKeptSegment
+		case r.Exempt:
+			verdicts[i] = CleanupPolicy
+		default:
+			verdicts[i] = WithinRetention
+		}
+	}
+	return verdicts
+}
+
+func (l *Log) belowStart(i int) bool { return i+1 < len(l.Segments) && l.endOf(i) <= l.Start }
+
+// protection is the reason, if any, for which no rule can delete a segment.
+func (l *Log) protection(i int, r Retention) Verdict {
+	switch {
+	case i == len(l.Segments)-1 && l.Segments[i].Bytes == 0:
+		return EmptyActive
+	case max(l.HighWatermark, l.Start) < l.endOf(i):
+		return HighWatermark
+	case r.Uploads && r.Uploaded < l.endOf(i) && !l.belowStart(i):
+		return NotUploaded
+	}
+	return ""
+}

@@ -1,0 +1,120 @@
+package settings
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"kseg/decode/schema"
+	"kseg/internal/logdir"
+	"kseg/internal/replay/metadata"
+)
+
+// Book is all that the disks and the user tell of settings. Each field may be empty.
+type Book struct {
+	Image *metadata.Image
+	File  map[string]string
+}
+
+// ReadFile reads a server.properties, and refuses one that a broker would.
+// caveat is a sentence, if a broker might not read the file as kseg does.
+func ReadFile(files *logdir.Files, path string) (values map[string]string, caveat string, err error) {
+	properties, err := files.ReadProperties(path)
+	if err == nil {
+		_, err = Layers{File: properties.Values}.Resolve()
+	}
+	if err != nil {
+		return nil, "", logdir.InputError(path, err)
+	}
+	known := slices.DeleteFunc(slices.Sorted(maps.Keys(properties.Values)), func(name string) bool {
+		return metadata.Sensitive(metadata.BrokerResource, name)
+	})
+	if len(known) == 0 {
+		return properties.Values, path + " holds none of a broker's settings.", nil
+	}
+	for _, name := range known {
+		if _, seen := properties.AsJava[name]; !seen {
+			return properties.Values, fmt.Sprintf("%s was saved with a byte order mark or as UTF-16. kseg reads past that, "+
+				"but a broker would not see %s; save it as plain ASCII.", path, name), nil
+		}
+	}
+	return properties.Values, "", nil
+}
+
+// Doubt is why a topic's own settings are not known.
+type Doubt string
+
+// The doubts.
+const (
+	NoMetadataLog Doubt = "no metadata log is among the paths or beside them"
+	NoSuchTopic   Doubt = "the metadata log does not have this topic"
+	OtherTopicID  Doubt = "the metadata log gives this topic another id than partition.metadata does"
+)
+
+// Of gives the settings of a partition on a node. If doubt is not empty, those
+// of the topic itself are guessed from its name and its files.
+func (b Book) Of(p *logdir.Partition, node int32) (log Log, doubt Doubt, err error) {
+	layers := Layers{Image: b.Image, Topic: p.Topic, Node: node, File: b.File}
+	if doubt = b.doubt(p); doubt != "" {
+		layers.Topic = ""
+		inherited, _ := layers.Resolve()
+		layers.Guesses = guess(p, inherited)
+	}
+	if log, err = layers.Resolve(); err != nil {
+		err = logdir.InputError(p.Path(), err)
+	}
+	return log, doubt, err
+}
+
+func (b Book) doubt(p *logdir.Partition) Doubt {
+	if b.Image == nil {
+		return NoMetadataLog
+	}
+	topic := b.Image.Topic(p.Topic)
+	if topic == nil {
+		return NoSuchTopic
+	}
+	// A partition.metadata that cannot be read is verify's to report.
+	if id, _ := p.TopicID(); id != "" && id != topic.ID.String() {
+		return OtherTopicID
+	}
+	return ""
+}
+
+// guess gives what Kafka sets on its own topics, and what the files show of others.
+func guess(p *logdir.Partition, inherited Log) map[string]string {
+	switch topic := schema.Topic(p.Topic); {
+	case topic == schema.Offsets, topic == schema.Transactions, topic == "_schemas", p.Compacted() && !inherited.Cleanup.Value.Compact:
+		return map[string]string{"cleanup.policy": "compact"}
+	case topic == schema.ShareGroups, topic == schema.RemoteLog:
+		return map[string]string{"cleanup.policy": "delete", "retention.ms": "-1"}
+	case StartsBelowItsFiles(p) && p.LogDir.Partition(string(schema.RemoteLog), 0) != nil:
+		return map[string]string{"remote.storage.enable": "true"}
+	}
+	return nil
+}
+
+// StartsBelowItsFiles reports whether the checkpoint starts the log before its
+// first segment. Unless the topic is tiered, the checkpoint is merely behind.
+func StartsBelowItsFiles(p *logdir.Partition) bool {
+	start := p.Checkpointed(logdir.LogStartOffsets)
+	return start >= 0 && len(p.Segments) > 0 && start < p.Segments[0].Base()
+}
+
+// Tiered reports whether the log goes on in remote storage.
+func (l *Log) Tiered() bool { return l.Remote.Value && !l.Cleanup.Value.Compact }
+
+// Uploads reports whether closed segments are still copied there.
+func (l *Log) Uploads() bool { return l.Tiered() && !l.RemoteCopyOff.Value }
+
+// Limits are those on the segments on the broker's own disk.
+func (l *Log) Limits() (millis, bytes Setting[int64]) {
+	millis, bytes = l.RetentionMs, l.RetentionBytes
+	if l.Uploads() && l.LocalRetentionMs.Value != SameAsTotal {
+		millis = l.LocalRetentionMs
+	}
+	if l.Uploads() && l.LocalRetentionBytes.Value != SameAsTotal {
+		bytes = l.LocalRetentionBytes
+	}
+	return millis, bytes
+}

@@ -1,0 +1,209 @@
+// Package settings works out the settings that a broker applies to a topic's
+// log, and where each comes from.
+package settings
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"kseg/internal/replay/metadata"
+)
+
+// Source is where a setting comes from.
+type Source string
+
+// The sources, of which the first that has a setting wins.
+const (
+	Flag    Source = "flag"
+	Topic   Source = "topic"
+	Broker  Source = "broker"
+	Cluster Source = "cluster"
+	File    Source = "server.properties"
+	Default Source = "default"
+	// Assumed is a guess at the setting of a topic that no metadata log tells of.
+	Assumed Source = "assumed"
+)
+
+// Origin is a setting as it was given.
+type Origin struct {
+	// Name is the topic's name for the setting, and SetAs the name at its source.
+	Name, SetAs string
+	// Text is the value, in the units of Name.
+	Text   string
+	Source Source
+}
+
+// Setting is a value with its origin.
+type Setting[T any] struct {
+	Value T
+	Origin
+}
+
+// Override gives the value of a flag.
+func Override(s Setting[int64], value int64, flag string) Setting[int64] {
+	return Setting[int64]{value, Origin{s.Name, flag, strconv.FormatInt(value, 10), Flag}}
+}
+
+// Cleanup is a cleanup.policy.
+type Cleanup struct{ Delete, Compact bool }
+
+// Log is the settings that decide what leaves a log. A negative limit is off.
+type Log struct {
+	Cleanup                               Setting[Cleanup]
+	RetentionMs, RetentionBytes           Setting[int64]
+	Remote, RemoteCopyOff                 Setting[bool]
+	LocalRetentionMs, LocalRetentionBytes Setting[int64]
+
+	MinLagMs, MaxLagMs, SegmentMs, CleanerThreads Setting[int64]
+	MinDirtyRatio                                 Setting[float64]
+	CleanerOn                                     Setting[bool]
+}
+
+// SameAsTotal is the local limit of a tiered topic that has none of its own.
+const SameAsTotal = -2
+
+// Layers are the places that settings come from. Each may be empty.
+type Layers struct {
+	// Image gives the dynamic settings, of Topic if that is not empty, of Node, and of the cluster.
+	Image *metadata.Image
+	Topic string
+	Node  int32
+	// Guesses stand in for the topic's own settings.
+	Guesses map[string]string
+	// File is server.properties.
+	File map[string]string
+}
+
+// Resolve takes each setting from the first layer that has it. Its error is a
+// value that a broker would refuse.
+func (l Layers) Resolve() (Log, error) {
+	const minute, hour = 60_000, 3_600_000
+	r := &resolver{Layers: l}
+	log := Log{
+		Cleanup:             resolve(r, parseCleanup, "cleanup.policy", "delete", "log.cleanup.policy"),
+		RetentionMs:         r.millis("retention.ms", "604800000", "log.retention.ms", unit{"log.retention.minutes", minute}, unit{"log.retention.hours", hour}),
+		RetentionBytes:      resolve(r, parseLong, "retention.bytes", "-1", "log.retention.bytes"),
+		Remote:              resolve(r, parseBool, "remote.storage.enable", "false", ""),
+		RemoteCopyOff:       resolve(r, parseBool, "remote.log.copy.disable", "false", ""),
+		LocalRetentionMs:    resolve(r, parseLong, "local.retention.ms", "-2", "log.local.retention.ms"),
+		LocalRetentionBytes: resolve(r, parseLong, "local.retention.bytes", "-2", "log.local.retention.bytes"),
+		MinLagMs:            resolve(r, parseLong, "min.compaction.lag.ms", "0", "log.cleaner.min.compaction.lag.ms"),
+		MaxLagMs:            resolve(r, parseLong, "max.compaction.lag.ms", strconv.FormatInt(math.MaxInt64, 10), "log.cleaner.max.compaction.lag.ms"),
+		SegmentMs:           r.millis("segment.ms", "604800000", "log.roll.ms", unit{"log.roll.hours", hour}),
+		MinDirtyRatio:       resolve(r, parseRatio, "min.cleanable.dirty.ratio", "0.5", "log.cleaner.min.cleanable.ratio"),
+		CleanerThreads:      resolve(r, parseLong, "log.cleaner.threads", "1", "log.cleaner.threads"),
+		CleanerOn:           resolve(r, parseBool, "log.cleaner.enable", "true", "log.cleaner.enable"),
+	}
+	return log, r.err
+}
+
+type resolver struct {
+	Layers
+	err error
+}
+
+// unit is a coarser name for a time, which only server.properties can set.
+type unit struct {
+	name   string
+	millis int64
+}
+
+func resolve[T any](r *resolver, parse func(string) (T, bool), name, fallback, brokerName string) Setting[T] {
+	origin := r.find(name, brokerName)
+	if origin.Source == Default {
+		origin.Text = fallback
+	}
+	origin.Text = trim(origin.Text)
+	value, valid := parse(origin.Text)
+	if !valid {
+		r.refuse(origin)
+	}
+	return Setting[T]{value, origin}
+}
+
+func (r *resolver) find(name, brokerName string) Origin {
+	if text, guessed := r.Guesses[name]; guessed {
+		return Origin{name, name, text, Assumed}
+	}
+	if r.Image != nil {
+		for _, layer := range []struct {
+			owner  metadata.Resource
+			name   string
+			source Source
+		}{
+			{metadata.Resource{Type: metadata.TopicResource, Name: r.Topic}, name, Topic},
+			{metadata.Resource{Type: metadata.BrokerResource, Name: strconv.Itoa(int(r.Node))}, brokerName, Broker},
+			{metadata.Resource{Type: metadata.BrokerResource}, brokerName, Cluster},
+		} {
+			if setting, set := r.Image.Setting(layer.owner, layer.name); set && !setting.Sensitive {
+				return Origin{name, layer.name, setting.Value, layer.source}
+			}
+		}
+	}
+	if text, set := r.File[brokerName]; set && brokerName != "" {
+		return Origin{name, brokerName, text, File}
+	}
+	return Origin{Name: name, SetAs: name, Source: Default}
+}
+
+func (r *resolver) millis(name, fallback, brokerName string, coarser ...unit) Setting[int64] {
+	s := resolve(r, parseLong, name, fallback, brokerName)
+	for _, u := range coarser {
+		text, set := r.File[u.name]
+		if !set {
+			continue
+		}
+		count, err := strconv.ParseInt(trim(text), 10, 32)
+		origin := Origin{name, u.name, strconv.FormatInt(max(-1, count*u.millis), 10), File}
+		if err != nil {
+			r.refuse(origin)
+		} else if s.Source == Default {
+			s = Setting[int64]{max(-1, count*u.millis), origin}
+		}
+	}
+	return s
+}
+
+// refuse does not quote the value: a stray backslash can join a password to it.
+func (r *resolver) refuse(origin Origin) {
+	if r.err == nil {
+		r.err = fmt.Errorf("the value of %s is not one that a broker accepts; it must stand alone, with no unit, quotes or comment", origin.SetAs)
+	}
+}
+
+// trim is Java's.
+func trim(text string) string { return strings.TrimFunc(text, func(r rune) bool { return r <= ' ' }) }
+
+func parseLong(text string) (int64, bool) {
+	value, err := strconv.ParseInt(text, 10, 64)
+	return value, err == nil
+}
+
+func parseBool(text string) (value, valid bool) {
+	value = strings.EqualFold(text, "true")
+	return value, value || strings.EqualFold(text, "false")
+}
+
+func parseRatio(text string) (float64, bool) {
+	// Java allows a literal's suffix.
+	if n := len(text); n > 1 && strings.ContainsRune("dDfF", rune(text[n-1])) {
+		text = text[:n-1]
+	}
+	value, err := strconv.ParseFloat(text, 64)
+	return value, err == nil && 0 <= value && value <= 1
+}
+
+func parseCleanup(text string) (Cleanup, bool) {
+	if text == "" {
+		return Cleanup{}, true
+	}
+	words := strings.Split(strings.ToLower(text), ",")
+	for i := range words {
+		words[i] = trim(words[i])
+	}
+	unknown := slices.ContainsFunc(words, func(word string) bool { return word != "delete" && word != "compact" })
+	return Cleanup{slices.Contains(words, "delete"), slices.Contains(words, "compact")}, !unknown
+}
