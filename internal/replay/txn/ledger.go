@@ -20,7 +20,7 @@ const (
 	Open      State = "open"
 	Committed State = "committed"
 	Aborted   State = "aborted"
-	// Unknown is a transaction that has ended, but whose marker is lost.
+	// Unknown is a transaction whose marker is lost, or may be, and whose outcome nothing tells.
 	Unknown State = "unknown"
 )
 
@@ -38,6 +38,31 @@ type Transaction struct {
 	Records int64
 	// LastStableOffset is the partition's, right after the marker.
 	LastStableOffset int64
+	// Lost is set if the marker is among the offsets that the log lacks, or may be.
+	Lost *LostMarker
+	// Standing is set for a transaction that is open at the end of a Scan.
+	Standing *Standing
+
+	// seenOpen is the offset of the last snapshot to show it open.
+	seenOpen int64
+	previous previousMarker
+	doubts   []doubt
+}
+
+// previousMarker is a producer's marker before a transaction.
+type previousMarker struct {
+	// offset is -1 if there is none.
+	offset, timestamp int64
+	outcome           State
+	// adjoins says that the log lacks no other between it and the transaction.
+	adjoins bool
+}
+
+func firstTimestamp(h *format.Header) int64 {
+	if _, replaced := h.DeleteHorizon(); replaced || h.LogAppendTime() {
+		return h.MaxTimestamp
+	}
+	return h.BaseTimestamp
 }
 
 // IndexEntry is an aborted transaction's entry in .txnindex.
@@ -64,10 +89,7 @@ func (l *Ledger) Add(b *walk.Batch) *Transaction {
 	case !b.Control():
 		if t == nil {
 			t = l.begin(b.ProducerID, b.BaseOffset)
-			t.FirstTimestamp = b.BaseTimestamp
-			if _, replaced := b.DeleteHorizon(); replaced || b.LogAppendTime() {
-				t.FirstTimestamp = b.MaxTimestamp
-			}
+			t.FirstTimestamp = firstTimestamp(&b.Header)
 		}
 		t.ProducerEpoch, t.LastOffset, t.LastTimestamp = b.ProducerEpoch, b.LastOffset, b.MaxTimestamp
 		t.Records += int64(b.Count)
@@ -76,10 +98,14 @@ func (l *Ledger) Add(b *walk.Batch) *Transaction {
 		return nil
 	}
 	t.CoordinatorEpoch, t.LastOffset, t.LastTimestamp = b.CoordinatorEpoch, b.BaseOffset, b.MaxTimestamp
-	if b.ControlType == format.Abort {
-		return l.end(t, Aborted)
+	return l.end(t, outcomeOf(b))
+}
+
+func outcomeOf(marker *walk.Batch) State {
+	if marker.ControlType == format.Abort {
+		return Aborted
 	}
-	return l.end(t, Committed)
+	return Committed
 }
 
 func (l *Ledger) begin(producerID, offset int64) *Transaction {
@@ -120,6 +146,10 @@ func (l *Ledger) Adopt(snapshot []index.Producer, accept func(firstOffset int64)
 			t.FirstOffset, t.FirstTimestamp = start, format.NoTimestamp
 		}
 	}
+	l.reorder()
+}
+
+func (l *Ledger) reorder() {
 	l.queue = l.Open()
 	slices.SortStableFunc(l.queue, func(a, b *Transaction) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
 }

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"math"
 	"slices"
 
-	"kseg/format"
 	"kseg/index"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
@@ -19,6 +19,9 @@ type Request struct {
 	finding.Reporter
 	// Producers asks for every producer's state, and checks their sequences.
 	Producers bool
+	// Coordinator, if set, is asked about lost markers, and with Standings about open transactions too.
+	Coordinator *Coordinator
+	Standings   bool
 	// Ended, if set, gets each transaction as it ends.
 	Ended func(*logdir.Partition, *Transaction) error
 	// Done gets each partition's state at its end.
@@ -31,6 +34,8 @@ type Summary struct {
 	Open                                          []*Transaction
 	Producers                                     []*Producer
 	LastStableOffset, HighWatermark, LogEndOffset int64
+	// Lost lists, by first offset, the transactions whose Lost is set.
+	Lost []*Transaction
 	// Doubtful says that part of the log is missing or could not be read.
 	Doubtful bool
 	// Unread says that none of it could.
@@ -39,10 +44,15 @@ type Summary struct {
 
 // Scan follows the transactions of each partition.
 func Scan(ctx context.Context, options walk.Options, partitions []*logdir.Partition, request *Request) error {
+	if request.Coordinator != nil {
+		for _, p := range partitions {
+			request.Coordinator.scanned[p] = true
+		}
+	}
 	scan := walk.Partitions{Depth: walk.Headers, Visit: func(p *logdir.Partition) walk.Visitor {
 		return &tracker{
-			Concerns: walk.Concerns{Reporter: request.Reporter}, request: request, partition: p,
-			snapshots: p.Snapshots, producers: map[int64]*Producer{}, start: -1, next: -1,
+			Concerns: walk.Concerns{Reporter: request.Reporter}, ctx: ctx, request: request, partition: p,
+			snapshots: p.Snapshots, producers: map[int64]*Producer{}, start: -1, next: -1, holes: newHoles(),
 		}
 	}}
 	return scan.Run(ctx, options, partitions)
@@ -51,6 +61,7 @@ func Scan(ctx context.Context, options walk.Options, partitions []*logdir.Partit
 type tracker struct {
 	walk.Passive
 	walk.Concerns
+	ctx       context.Context
 	request   *Request
 	partition *logdir.Partition
 	segment   *logdir.Segment
@@ -62,12 +73,30 @@ type tracker struct {
 	start, next int64
 	// lastGap is the offset after the latest ones that are missing.
 	lastGap int64
-	// aborts is the segment's .txnindex, once damage has called for it.
-	aborts *index.Contents
+
+	holes holes
+	// cleaned says that the log has gaps which only the cleaner leaves.
+	cleaned bool
+	// evidence is nil until a hole calls for it.
+	evidence *evidence
+	lost     []*Transaction
+}
+
+// Finding notes the losses that leave no damaged bytes, such as a log that is cut short.
+func (t *tracker) Finding(f finding.Finding) error {
+	if f.Severity > finding.Note && f.Length <= 0 && walk.Shortens(f) && f.Code != finding.OffsetGap || f.Code == finding.LogCutShort {
+		t.holes.losing, t.holes.dataUntil = true, -1
+	}
+	return t.Concerns.Finding(f)
+}
+
+func (t *tracker) Failure(err error) {
+	t.holes.losing, t.holes.dataUntil = true, -1
+	t.Concerns.Failure(err)
 }
 
 func (t *tracker) BeginSegment(log *logdir.Reader) error {
-	if t.segment, t.aborts = log.Segment, nil; t.start < 0 {
+	if t.segment = log.Segment; t.start < 0 {
 		t.start, t.next = log.Base, log.Base
 	}
 	return nil
@@ -75,74 +104,77 @@ func (t *tracker) BeginSegment(log *logdir.Reader) error {
 
 func (t *tracker) Batch(b *walk.Batch) error {
 	if !b.Usable() {
-		return t.recoverAborts(b)
+		t.holes.damage(b, t.next)
+		return nil
 	}
 	if t.start < 0 {
 		t.start, t.next = b.BaseOffset, b.BaseOffset
 	}
+	if b.BaseOffset > t.next {
+		t.miss(offsetRange{t.next, b.BaseOffset - 1}, b.Position == 0)
+	}
+	t.holes.losing = false
 	if err := t.reach(b.BaseOffset); err != nil {
 		return err
 	}
-	t.next = b.LastOffset + 1
-	// Only a marker raises the epoch, so one has been lost.
-	if open := t.ledger.open[b.ProducerID]; open != nil && !b.Control() && open.ProducerEpoch != b.ProducerEpoch && open.LastOffset < t.lastGap {
-		if err := t.endUnseen(open); err != nil {
+	if t.next = b.LastOffset + 1; !b.Transactional() {
+		return t.followProducer(b)
+	}
+	return t.transactional(b)
+}
+
+func (t *tracker) transactional(b *walk.Batch) error {
+	open := t.ledger.open[b.ProducerID]
+	if open != nil && open.LastOffset < t.lastGap && (!b.Control() || b.ControlType.Marker()) {
+		if err := t.examine(open, b, b.BaseOffset, false); err != nil {
 			return err
 		}
 	}
 	if err := t.followProducer(b); err != nil {
 		return err
 	}
-	return t.ended(t.ledger.Add(b))
+	done := t.ledger.Add(b)
+	if done != nil && done.State == Committed {
+		t.producer(b.ProducerID).bumps = b.ProducerEpoch != done.ProducerEpoch
+	}
+	if !b.Control() && (open == nil || open.State != Open) {
+		previous := previousMarker{offset: -1}
+		if p := t.producers[b.ProducerID]; p != nil {
+			previous = p.lastMarker
+		}
+		previous.adjoins = t.lastGap <= max(0, previous.offset) && (previous.offset >= 0 || t.start == 0)
+		t.ledger.open[b.ProducerID].previous = previous
+	}
+	return t.ended(done)
+}
+
+// miss takes in the offsets that the log lacks. between says that no segment holds them.
+func (t *tracker) miss(missing offsetRange, between bool) {
+	t.lastGap = min(missing.last, endless-1) + 1
+	t.cleaned = t.cleaned || !between && !t.holes.losing
+	vanished := between && !t.holes.losing && !t.cleaned && !t.partition.Compacted()
+	t.holes.list = t.holes.from(t.ledger.lastStable(missing.first))
+	t.holes.add(missing, vanished)
 }
 
 func (t *tracker) ended(done *Transaction) error {
-	if done == nil || t.request.Ended == nil {
+	if done == nil {
+		return nil
+	}
+	if err := t.settle(done); err != nil {
+		return err
+	}
+	if done.Lost != nil && (done.Records > 0 || done.FirstOffset < t.start) {
+		t.lost = append(t.lost, done)
+	}
+	if t.request.Ended == nil {
 		return nil
 	}
 	return t.request.Ended(t.partition, done)
 }
 
-// endUnseen ends a transaction whose marker is not in the log. If its records
-// are gone too, compaction has removed the whole of it.
-func (t *tracker) endUnseen(open *Transaction) error {
-	if t.ledger.end(open, Unknown); open.Records == 0 {
-		return nil
-	}
-	return t.ended(open)
-}
-
-// recoverAborts asks .txnindex about the markers that damage has taken.
-func (t *tracker) recoverAborts(b *walk.Batch) error {
-	if b.Fault == nil || t.segment.TxnIndex == "" {
-		return nil
-	}
-	if t.aborts == nil {
-		t.aborts = new(index.Contents)
-		if err := t.partition.Files.ReadIndex(t.segment.TxnIndex, format.TxnIndexFile, t.aborts); err != nil {
-			t.aborts.Data, t.aborts.EntrySize = nil, index.TxnEntrySize
-			t.Failure(logdir.InputError(t.segment.TxnIndex, err))
-		}
-	}
-	for i := range t.aborts.Len() {
-		abort := index.ParseAbortedTxn(t.aborts.Entry(i))
-		open := t.ledger.open[abort.ProducerID]
-		if open == nil || abort.FirstOffset > open.FirstOffset || abort.LastOffset < t.next || abort.LastOffset > b.Fault.LastOffset {
-			continue
-		}
-		open.LastOffset = abort.LastOffset
-		if err := t.ended(t.ledger.end(open, Aborted)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// reach moves on to offset, and takes in the snapshots up to it.
+// reach takes in the snapshots up to offset.
 func (t *tracker) reach(offset int64) error {
-	if offset > t.next {
-		t.lastGap = offset
-	}
 	for len(t.snapshots) > 0 && t.snapshots[0].Offset <= offset {
 		file := t.snapshots[0]
 		if t.snapshots = t.snapshots[1:]; file.Offset < t.start {
@@ -155,9 +187,9 @@ func (t *tracker) reach(offset int64) error {
 		case err != nil || corrupt != nil:
 			f := t.partition.CorruptSnapshot(file.Path, size, logdir.Cause(cmp.Or(err, corrupt)))
 			f.Message += " The answer does without it."
-			err = t.request.Finding(f.As(finding.Warning, f.Advice))
+			err = t.request.Finding(f.Given(finding.DoneWithout))
 		default:
-			err = t.reconcile(entries)
+			err = t.reconcile(entries, file.Offset)
 		}
 		if err != nil {
 			return err
@@ -166,8 +198,8 @@ func (t *tracker) reach(offset int64) error {
 	return nil
 }
 
-// reconcile believes a snapshot wherever the log has a hole.
-func (t *tracker) reconcile(snapshot []index.Producer) error {
+// reconcile believes the snapshot at an offset wherever the log has a hole.
+func (t *tracker) reconcile(snapshot []index.Producer, at int64) error {
 	starts := map[int64]int64{}
 	for _, entry := range snapshot {
 		if entry.OpenTransactionStart >= 0 {
@@ -175,32 +207,74 @@ func (t *tracker) reconcile(snapshot []index.Producer) error {
 		}
 	}
 	for _, open := range t.ledger.Open() {
-		if _, stillOpen := starts[open.ProducerID]; !stillOpen && open.LastOffset < t.lastGap {
-			if err := t.endUnseen(open); err != nil {
+		if start, listed := starts[open.ProducerID]; (!listed || start > open.LastOffset) && open.LastOffset < t.lastGap {
+			if err := t.examine(open, nil, at, true); err != nil {
 				return err
 			}
 		}
 	}
-	t.ledger.Adopt(snapshot, func(first int64) bool { return first < t.start || first < t.lastGap && !t.partition.Compacted() })
+	t.ledger.Adopt(snapshot, func(first int64) bool {
+		return first < t.start || first <= t.holes.lastDamaged || first < t.lastGap && !t.partition.Compacted()
+	})
+	for id, start := range starts {
+		if open := t.ledger.open[id]; open != nil && start <= open.LastOffset {
+			open.seenOpen = at
+		}
+	}
 	t.adoptProducers(snapshot)
 	return nil
 }
 
-func (t *tracker) End(offsets *walk.Offsets) error {
+// finish deals with the snapshots and the holes after the last batch.
+func (t *tracker) finish(offsets *walk.Offsets) error {
 	end := offsets.End
-	if last := len(t.snapshots) - 1; offsets.EndsInDamage && last >= 0 {
-		end = max(end, t.snapshots[last].Offset)
+	if offsets.EndsInDamage {
+		t.holes.losing, t.holes.dataUntil = true, -1
+		t.miss(offsetRange{max(0, t.next), endless}, false)
+		if last := len(t.snapshots) - 1; last >= 0 {
+			end = max(end, t.snapshots[last].Offset)
+		}
+	} else if t.next >= 0 && end > t.next {
+		t.miss(offsetRange{t.next, end - 1}, true)
 	}
 	if err := t.reach(end); err != nil {
+		return err
+	}
+	for _, open := range t.ledger.Open() {
+		if err := t.examine(open, nil, math.MaxInt64, false); err != nil {
+			return err
+		}
+		if open.State != Open {
+			continue
+		}
+		if err := t.settle(open); err != nil {
+			return err
+		}
+		if open.Lost != nil && open.Records > 0 {
+			t.lost = append(t.lost, open)
+		}
+	}
+	t.ledger.reorder()
+	slices.SortStableFunc(t.lost, func(a, b *Transaction) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
+	place(t.lost)
+	return nil
+}
+
+func (t *tracker) End(offsets *walk.Offsets) error {
+	if err := t.finish(offsets); err != nil {
 		return err
 	}
 	if err := t.Doubt(t.partition, logdir.LogStartOffsets, logdir.HighWatermarks); err != nil {
 		return err
 	}
 	summary := &Summary{
-		Partition: t.partition, Open: t.ledger.Open(), Doubtful: t.Doubtful, Unread: t.Failed && t.next <= t.start,
+		Partition: t.partition, Open: t.ledger.Open(), Lost: t.lost, Doubtful: t.Doubtful, Unread: t.Failed && t.next <= t.start,
 		LastStableOffset: t.ledger.lastStable(offsets.End), LogEndOffset: offsets.End,
 		HighWatermark: t.partition.Checkpointed(logdir.HighWatermarks),
+	}
+	if len(summary.Open) > 0 {
+		// Records below the log start offset hold no consumer back.
+		summary.LastStableOffset = min(max(summary.LastStableOffset, t.partition.LogStart()), max(offsets.End, summary.LastStableOffset))
 	}
 	for _, p := range t.producers {
 		p.OpenTransactionStart = -1
@@ -208,6 +282,13 @@ func (t *tracker) End(offsets *walk.Offsets) error {
 	for _, open := range summary.Open {
 		if p := t.producers[open.ProducerID]; p != nil {
 			open.CoordinatorEpoch, p.OpenTransactionStart = p.CoordinatorEpoch, open.FirstOffset
+		}
+		if t.request.Standings {
+			standing, err := t.request.Coordinator.standing(t.ctx, t.partition, open)
+			if err != nil {
+				return err
+			}
+			open.Standing = &standing
 		}
 	}
 	if t.request.Producers {

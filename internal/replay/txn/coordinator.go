@@ -1,0 +1,135 @@
+package txn
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"kseg/decode/schema"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/replay/metadata"
+	"kseg/internal/walk"
+)
+
+// Coordinator answers from the __transaction_state partitions that are among some
+// partitions or beside them. It reads them when it is first asked. A nil one knows
+// nothing. It is not for use on several goroutines at once.
+type Coordinator struct {
+	options    walk.Options
+	partitions []*logdir.Partition
+	reporter   finding.Reporter
+
+	// scanned holds the partitions whose damage is reported anyway.
+	scanned   map[*logdir.Partition]bool
+	clusterID map[*logdir.LogDir]string
+	// sole is the cluster that a directory with no id belongs to.
+	sole     string
+	clusters map[string]*clusterLog
+}
+
+// NewCoordinator reads nothing yet. reporter, unless nil, gets the damage in the coordinator's logs.
+func NewCoordinator(options walk.Options, partitions []*logdir.Partition, reporter finding.Reporter) *Coordinator {
+	options.Progress = nil
+	return &Coordinator{options: options, partitions: partitions, reporter: reporter, scanned: map[*logdir.Partition]bool{}}
+}
+
+// clusterLog is what the coordinators of one cluster have written.
+type clusterLog struct {
+	cluster *logdir.Cluster
+	// image is empty if there is no metadata log to trust.
+	image *metadata.Image
+	// missing is why a producer that has no entry may have one all the same.
+	missing string
+	entries map[int64]*Entry
+	// endings is nil until a lost marker calls for the history.
+	endings map[int64][]ending
+	// openIn holds the transactions that are open in a partition's best copy.
+	openIn map[*logdir.Partition]*Summary
+}
+
+func (c *Coordinator) idOf(p *logdir.Partition) string {
+	id, known := c.clusterID[p.LogDir]
+	if !known && p.LogDir != nil {
+		id = strings.TrimSpace(p.LogDir.ReadMeta().ClusterID)
+		c.clusterID[p.LogDir] = id
+	}
+	if id == "" {
+		return c.sole
+	}
+	return id
+}
+
+// logFor reads the logs of p's own cluster.
+func (c *Coordinator) logFor(ctx context.Context, p *logdir.Partition, history bool) (*clusterLog, error) {
+	if c.clusters == nil {
+		c.clusters, c.clusterID = map[string]*clusterLog{}, map[*logdir.LogDir]string{}
+		ids := map[string]bool{}
+		for _, given := range c.partitions {
+			ids[c.idOf(given)] = true
+		}
+		if delete(ids, ""); len(ids) == 1 {
+			for c.sole = range ids {
+				continue
+			}
+		}
+	}
+	id := c.idOf(p)
+	log := c.clusters[id]
+	if log != nil && (log.endings != nil || !history) {
+		return log, nil
+	}
+	reporter := c.reporter
+	if log == nil {
+		own := slices.DeleteFunc(slices.Clone(c.partitions), func(q *logdir.Partition) bool { return c.idOf(q) != id })
+		cluster, err := logdir.NewCluster(logdir.Found{Partitions: own})
+		if err != nil {
+			return nil, err
+		}
+		log = &clusterLog{cluster: cluster, image: metadata.NewImage(), openIn: map[*logdir.Partition]*Summary{}}
+		c.clusters[id] = log
+	} else {
+		reporter = nil
+	}
+	if history {
+		log.endings = map[int64][]ending{}
+	}
+	return log, c.read(ctx, log, reporter)
+}
+
+func (c *Coordinator) read(ctx context.Context, log *clusterLog, reporter finding.Reporter) error {
+	const topic, usualPartitions = string(schema.Transactions), 50
+	numbers, count := log.cluster.Numbers(topic), usualPartitions
+	if len(numbers) > 0 && log.entries == nil {
+		if err := c.readImage(ctx, log); err != nil {
+			return err
+		}
+	}
+	if known := log.image.Topic(topic); known != nil {
+		count = known.PartitionCount()
+	}
+	log.entries, log.missing = map[int64]*Entry{}, ""
+	if len(numbers) != count || int(numbers[count-1]) != count-1 {
+		log.missing = whyNotHere
+	}
+	for _, number := range numbers {
+		chosen := log.cluster.Choose(log.cluster.Copies(topic, number), log.image.Leader(topic, number)).Partition
+		replay := &entryReplay{log: log, source: &source{partition: chosen, damagedUntil: -1}, entries: map[string]*Entry{}}
+		if !c.scanned[chosen] {
+			replay.reporter = reporter
+		}
+		if err := replay.run(ctx, c.options); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Coordinator) readImage(ctx context.Context, log *clusterLog) error {
+	state, err := metadata.Read(ctx, c.options, log.cluster, metadata.Request{})
+	if state != nil && err == nil && !state.Hole {
+		log.image = state.Image
+	}
+	// The answer can do without a metadata log that cannot be read.
+	return ctx.Err()
+}

@@ -1,0 +1,162 @@
+package txn
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"sort"
+
+	"kseg/format"
+	"kseg/index"
+	"kseg/internal/logdir"
+)
+
+// evidence is what the files beside a log say of its transactions. It is read
+// once, when a marker is first in doubt.
+type evidence struct {
+	// aborts holds each producer's entries of .txnindex, and everyAbort all of them, by marker.
+	aborts     map[int64][]index.AbortedTxn
+	everyAbort []index.AbortedTxn
+	// unindexed holds the offsets in which an abort might have no entry.
+	unindexed []offsetRange
+
+	// snapshots holds the offsets of the sound snapshots.
+	snapshots []int64
+	// lastOpen holds, by producer, the last snapshot to show each transaction open.
+	lastOpen map[int64][]offsetRange
+}
+
+func readEvidence(p *logdir.Partition, failed func(error)) *evidence {
+	e := &evidence{aborts: map[int64][]index.AbortedTxn{}, lastOpen: map[int64][]offsetRange{}}
+	e.readIndexes(p, failed)
+	for _, file := range p.Snapshots {
+		// The tracker reports the ones that cannot be read.
+		if entries, _, corrupt, err := p.Files.ReadSnapshot(file.Path); corrupt == nil && err == nil {
+			e.addSnapshot(file.Offset, entries)
+		}
+	}
+	return e
+}
+
+func (e *evidence) addSnapshot(offset int64, entries []index.Producer) {
+	e.snapshots = append(e.snapshots, offset)
+	for _, entry := range entries {
+		seen := e.lastOpen[entry.ID]
+		switch start := entry.OpenTransactionStart; {
+		case start < 0:
+		case len(seen) > 0 && seen[len(seen)-1].first == start:
+			seen[len(seen)-1].last = offset
+		default:
+			e.lastOpen[entry.ID] = append(seen, offsetRange{start, offset})
+		}
+	}
+}
+
+func (e *evidence) readIndexes(p *logdir.Partition, failed func(error)) {
+	type indexed struct {
+		base int64
+		path string
+	}
+	var files []indexed
+	for _, segment := range p.Segments {
+		files = append(files, indexed{max(0, segment.Base()), segment.TxnIndex})
+	}
+	for _, orphan := range p.Orphans {
+		if n := len(files); n == len(p.Segments) || files[n-1].base != orphan.Offset {
+			files = append(files, indexed{base: orphan.Offset})
+		}
+		if orphan.Kind == format.TxnIndexFile {
+			files[len(files)-1].path = orphan.Path
+		}
+	}
+	slices.SortStableFunc(files, func(a, b indexed) int { return cmp.Compare(a.base, b.base) })
+
+	var contents index.Contents
+	for i, file := range files {
+		span, last := offsetRange{file.base, endless}, i == len(files)-1
+		if !last {
+			span.last = files[i+1].base - 1
+		}
+		whole := false
+		if file.path != "" {
+			if err := p.Files.ReadIndex(file.path, format.TxnIndexFile, &contents); err != nil {
+				failed(logdir.InputError(file.path, err))
+			} else {
+				whole = e.addIndex(&contents, span)
+			}
+		}
+		switch {
+		case !whole:
+			e.unindexed = append(e.unindexed, span)
+		case last && p.Running():
+			// A crash may have taken the entries that were not flushed.
+			span.first = max(e.everyAbort[len(e.everyAbort)-1].LastOffset+1, p.Checkpointed(logdir.RecoveryPoints))
+			e.unindexed = append(e.unindexed, span)
+		}
+	}
+}
+
+// addIndex takes in the entries that make sense, and reports whether all did. An
+// empty file is not whole: the broker makes one only to write in it.
+func (e *evidence) addIndex(contents *index.Contents, span offsetRange) (whole bool) {
+	whole = contents.Len() > 0 && contents.Ragged() == 0 && contents.Padding() == 0
+	for i := range contents.Len() {
+		abort := index.ParseAbortedTxn(contents.Entry(i))
+		if abort.Version != 0 || abort.ProducerID < 0 || abort.FirstOffset < 0 || abort.FirstOffset >= abort.LastOffset ||
+			abort.LastOffset < span.first || abort.LastOffset > span.last || abort.LastStableOffset > abort.LastOffset+1 {
+			whole = false
+			continue
+		}
+		span.first = abort.LastOffset + 1
+		e.aborts[abort.ProducerID], e.everyAbort = append(e.aborts[abort.ProducerID], abort), append(e.everyAbort, abort)
+	}
+	return whole
+}
+
+// nextAbort is a producer's first abort after offset.
+func (e *evidence) nextAbort(producer, offset int64) (index.AbortedTxn, bool) {
+	aborts := e.aborts[producer]
+	if i := sort.Search(len(aborts), func(i int) bool { return aborts[i].LastOffset > offset }); i < len(aborts) {
+		return aborts[i], true
+	}
+	return index.AbortedTxn{}, false
+}
+
+// indexesEveryAbort reports whether an abort among these offsets would have its entry.
+func (e *evidence) indexesEveryAbort(first, last int64) bool {
+	i := sort.Search(len(e.unindexed), func(i int) bool { return e.unindexed[i].last >= first })
+	return i == len(e.unindexed) || e.unindexed[i].first > last
+}
+
+// bounds tells between which offsets a transaction ended: it was still open at
+// openAt, which may be -1, and had ended before endedBy, which may be the greatest number.
+func (e *evidence) bounds(t *Transaction) (openAt, endedBy int64) {
+	openAt, endedBy = -1, math.MaxInt64
+	seen := e.lastOpen[t.ProducerID]
+	later := sort.Search(len(seen), func(i int) bool { return seen[i].first > t.LastOffset })
+	if later > 0 {
+		openAt = seen[later-1].last
+	}
+	if later < len(seen) {
+		endedBy = seen[later].first
+	}
+	if i, _ := slices.BinarySearch(e.snapshots, max(openAt, t.LastOffset)+1); i < len(e.snapshots) {
+		endedBy = min(endedBy, e.snapshots[i])
+	}
+	if abort, found := e.nextAbort(t.ProducerID, t.LastOffset); found && abort.FirstOffset > t.LastOffset {
+		endedBy = min(endedBy, abort.FirstOffset)
+	}
+	// Each entry of .txnindex has the last stable offset of its moment, whoever aborted.
+	aborts, first := e.everyAbort, t.FirstOffset
+	if n := len(t.doubts); n > 0 {
+		first = t.doubts[n-1].resumed.BaseOffset
+	}
+	i := sort.Search(len(aborts), func(i int) bool { return aborts[i].LastStableOffset > first })
+	if i > 0 && aborts[i-1].LastStableOffset == first {
+		openAt = max(openAt, aborts[i-1].LastOffset)
+	}
+	if i < len(aborts) && aborts[i].LastOffset > max(openAt, t.LastOffset) {
+		endedBy = min(endedBy, aborts[i].LastOffset+1)
+	}
+	return openAt, endedBy
+}

@@ -1,0 +1,124 @@
+package txn
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"kseg/decode/schema"
+	"kseg/internal/logdir"
+)
+
+// Prospect says whether an open transaction will be ended.
+type Prospect uint8
+
+// The prospects.
+const (
+	// MayHang is all that can be said without the coordinator's word.
+	MayHang Prospect = iota
+	// Hangs is a transaction that the coordinator will never end, and WillEnd one that it will.
+	Hangs
+	WillEnd
+)
+
+// Standing is how an open transaction stands with its coordinator.
+type Standing struct {
+	Prospect Prospect
+	// Entry is nil if the coordinator's log has none for the producer.
+	Entry *Entry
+	// Why is a sentence.
+	Why string
+}
+
+const (
+	whyNotHere = "Its partition of __transaction_state is not among the paths or beside them."
+	whyDamaged = "The coordinator's log is damaged or incomplete where it may have told of it."
+)
+
+// standing follows kafka-transactions.sh find-hanging: a transaction hangs unless
+// the coordinator's entry for its producer names the partition. The rest is for
+// copies that are not of one moment.
+func (c *Coordinator) standing(ctx context.Context, p *logdir.Partition, t *Transaction) (Standing, error) {
+	if c == nil {
+		return Standing{Why: whyNotHere}, nil
+	}
+	log, err := c.logFor(ctx, p, false)
+	if err != nil {
+		return Standing{}, err
+	}
+	s := log.standing(p, t)
+	if s.Prospect == WillEnd || p.Topic == "" {
+		return s, nil
+	}
+	if p.Lone || p.Given != nil {
+		s.Prospect, s.Why = MayHang, "This is one file of a partition, so the marker may be in the next."
+		return s, nil
+	}
+	ahead, err := c.endedIn(ctx, log, p, t)
+	if ahead != nil {
+		s.Prospect, s.Why = WillEnd, fmt.Sprintf("It has ended in %s; this copy lacks the marker.", ahead.Dir)
+	}
+	return s, err
+}
+
+func (l *clusterLog) standing(p *logdir.Partition, t *Transaction) Standing {
+	entry := l.entries[t.ProducerID]
+	if entry == nil {
+		if l.missing != "" {
+			return Standing{Why: l.missing}
+		}
+		return Standing{Hangs, nil, "The coordinator knows no such producer."}
+	}
+	unfinished := entry.Status == ongoing || entry.Status == prepareCommit || entry.Status == prepareAbort || entry.Status == prepareEpochFence
+	named := slices.Contains(entry.partitions, logdir.TopicPartition{Topic: p.Topic, Number: p.Number})
+	elsewhere := l.cluster.NodeID(p) != l.cluster.NodeID(entry.source.partition)
+	switch {
+	case p.Topic == "":
+		return Standing{MayHang, entry, "The directory's name does not say which partition this is."}
+	case entry.source.damagedUntil > entry.Offset || entry.source.partition.Given != nil:
+		return Standing{MayHang, entry, whyDamaged}
+	case unfinished && named && entry.ProducerID == t.ProducerID && entry.Status == ongoing:
+		return Standing{WillEnd, entry, "The coordinator has it as Ongoing, and aborts it at its timeout if the producer does not end it."}
+	case unfinished && named && entry.ProducerID == t.ProducerID:
+		return Standing{WillEnd, entry, fmt.Sprintf("The coordinator has it as %s, and will write the marker.", entry.Status)}
+	case entry.ProducerID == t.ProducerID && t.ProducerEpoch > entry.ProducerEpoch && elsewhere,
+		elsewhere && l.outOfSync(entry.source.partition) && t.LastTimestamp > entry.source.lastWrite:
+		return Standing{MayHang, entry, "This copy of the coordinator's log ends before the transaction's last write."}
+	case elsewhere && l.outOfSync(p) && entry.Timestamp > t.LastTimestamp:
+		return Standing{MayHang, entry, "This replica is out of sync, so the marker may be on the leader."}
+	case entry.ProducerID != t.ProducerID:
+		return Standing{Hangs, entry, fmt.Sprintf("The coordinator has since given its transactional id to producer %d.", entry.ProducerID)}
+	case unfinished:
+		return Standing{Hangs, entry, fmt.Sprintf("The coordinator's %s transaction does not include this partition.", entry.Status)}
+	}
+	return Standing{Hangs, entry, fmt.Sprintf("The coordinator's last word is %s, at epoch %d, so it will write no marker.", entry.Status, entry.ProducerEpoch)}
+}
+
+// outOfSync reports whether the metadata log shows that others have gone on without this copy.
+func (l *clusterLog) outOfSync(p *logdir.Partition) bool {
+	placed, node := l.image.Partition(p.Topic, p.Number), l.cluster.NodeID(p)
+	return placed != nil && node >= 0 && !placed.Offline() && !slices.Contains(placed.ISR, node)
+}
+
+// endedIn gives the partition's best copy, if that is another and t has ended there.
+func (c *Coordinator) endedIn(ctx context.Context, log *clusterLog, p *logdir.Partition, t *Transaction) (*logdir.Partition, error) {
+	best := log.cluster.Choose(log.cluster.Copies(p.Topic, p.Number), log.image.Leader(p.Topic, p.Number)).Partition
+	if best == nil || best.LogDir == p.LogDir || best.Given != nil || schema.Topic(p.Topic) == schema.Metadata {
+		return nil, nil
+	}
+	if log.openIn[best] == nil {
+		request := &Request{Reporter: new(firstFailure), Done: func(s *Summary) error {
+			log.openIn[best] = s
+			return nil
+		}}
+		if err := Scan(ctx, c.options, []*logdir.Partition{best}, request); err != nil {
+			return nil, err
+		}
+	}
+	there := log.openIn[best]
+	same := func(o *Transaction) bool { return o.ProducerID == t.ProducerID && o.FirstOffset <= t.LastOffset }
+	if there.Unread || there.LogEndOffset <= t.LastOffset+1 || slices.ContainsFunc(there.Open, same) {
+		return nil, nil
+	}
+	return best, nil
+}

@@ -1,0 +1,114 @@
+package txn
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"math"
+
+	"kseg/decode"
+	"kseg/format"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/walk"
+)
+
+const markerSize = 78
+
+// LostMarker says what is known of a marker that the log lacks, or may lack.
+type LostMarker struct {
+	// From and To are the offsets among which it lay. To is -1 in a lost tail.
+	From, To int64
+	// Offset is the marker's own if Exact. Otherwise it is a lost offset that the
+	// marker could have had and no other was given, or -1.
+	Offset int64
+	Exact  bool
+	// Why names the evidence, in a sentence.
+	Why string
+
+	epoch     int16
+	timestamp int64
+	holes     []hole
+	until     int64
+}
+
+// LostMarkers lists, by first offset, the transactions of p that have lost their
+// marker or may have. Each is Committed or Aborted if the files decide it, and
+// Unknown if they do not. It is Open if nothing shows that it ever ended. The
+// coordinator may be nil. Damage is not reported.
+func LostMarkers(ctx context.Context, options walk.Options, p *logdir.Partition, coordinator *Coordinator) ([]*Transaction, error) {
+	var lost []*Transaction
+	var reporter firstFailure
+	err := Scan(ctx, options, []*logdir.Partition{p}, &Request{Reporter: &reporter, Coordinator: coordinator, Done: func(s *Summary) error {
+		lost = s.Lost
+		return reporter.err
+	}})
+	return lost, err
+}
+
+// firstFailure keeps the first file that could not be read, and drops the findings.
+type firstFailure struct{ err error }
+
+func (*firstFailure) Finding(finding.Finding) error { return nil }
+
+func (f *firstFailure) Failure(err error) {
+	if f.err == nil {
+		f.err = err
+	}
+}
+
+// Finding tells of a transaction whose Lost is set.
+func (t *Transaction) Finding(p *logdir.Partition) finding.Finding {
+	return t.describe(p, finding.MarkerLost)
+}
+
+func (t *Transaction) describe(p *logdir.Partition, code finding.Code) finding.Finding {
+	what := "lost its marker, and was " + string(t.State) + "."
+	switch t.State {
+	case Unknown:
+		what = "has no marker that is known to be its own, so it is taken for neither committed nor aborted."
+	case Open:
+		what = "is open, unless its marker was among the lost offsets."
+	}
+	message := fmt.Sprintf("Producer %d's transaction from offset %d %s %s", t.ProducerID, t.FirstOffset, what, t.Lost.Why)
+	return p.Finding(code, p.Path(), message).Offsets(t.Lost.From, t.Lost.To)
+}
+
+// Marker makes the batch that ends the transaction at Lost.Offset, and its summary.
+func (t *Transaction) Marker(commit bool, leaderEpoch int32) ([]byte, *walk.Batch) {
+	order, kind, coordinatorEpoch := binary.BigEndian, format.Abort, max(0, t.CoordinatorEpoch)
+	if commit {
+		kind = format.Commit
+	}
+	offset, timestamp := t.Lost.Offset, t.Lost.timestamp
+	data := order.AppendUint32(order.AppendUint64(make([]byte, 0, markerSize), uint64(offset)), markerSize-12)
+	data = order.AppendUint32(append(order.AppendUint32(data, uint32(leaderEpoch)), 2), 0)
+	data = order.AppendUint32(order.AppendUint16(data, format.AttrTransactional|format.AttrControl), 0)
+	data = order.AppendUint64(order.AppendUint64(data, uint64(timestamp)), uint64(timestamp))
+	data = order.AppendUint16(order.AppendUint64(data, uint64(t.ProducerID)), uint16(t.Lost.epoch))
+	data = order.AppendUint32(order.AppendUint32(data, math.MaxUint32), 1)
+	// The record: its size, attributes and two deltas, a key of 4 bytes, a value of 6, and no header.
+	data = order.AppendUint32(append(data, 16<<1, 0, 0, 0, 4<<1), uint32(kind))
+	data = append(order.AppendUint32(append(data, 6<<1, 0, 0), uint32(coordinatorEpoch)), 0)
+	order.PutUint32(data[17:], format.Checksum(data))
+
+	b := &walk.Batch{
+		Extent: decode.Extent{Size: markerSize, CRCValid: true}, Read: true, ControlType: kind, CoordinatorEpoch: coordinatorEpoch,
+		Unpacked: markerSize - format.HeaderSize, LastRecord: offset, Earliest: timestamp, Latest: timestamp, FirstLatest: offset, LastLatest: offset,
+	}
+	b.Header.Parse(data)
+	return data, b
+}
+
+// ReportUndecided tells of each transaction whose outcome the files do not give.
+func (s *Summary) ReportUndecided(reporter finding.Reporter) error {
+	for _, t := range s.Lost {
+		if t.State != Unknown {
+			continue
+		}
+		if err := reporter.Finding(t.describe(s.Partition, finding.OutcomeUnknown)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,94 @@
+package txn
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"kseg/index"
+	"kseg/internal/walk"
+)
+
+// ProducerState is what a broker holds of a partition's producers, and writes in
+// its snapshots. The zero value is ready.
+type ProducerState struct {
+	ledger    Ledger
+	producers map[int64]*index.Producer
+	// start is the first offset that was added, if started.
+	start   int64
+	started bool
+}
+
+// Add takes in a usable batch, and returns the transaction that it ends, if any.
+func (s *ProducerState) Add(b *walk.Batch) *Transaction {
+	if !s.started {
+		s.start, s.started = b.BaseOffset, true
+	}
+	if b.ProducerID < 0 || b.Control() && !b.ControlType.Marker() {
+		return nil
+	}
+	p := s.producer(b.ProducerID)
+	if p.Epoch != b.ProducerEpoch {
+		p.Epoch, p.LastSequence, p.LastOffset, p.OffsetDelta = b.ProducerEpoch, -1, -1, 0
+	}
+	if p.Timestamp = b.MaxTimestamp; b.Control() {
+		p.CoordinatorEpoch = b.CoordinatorEpoch
+	} else {
+		p.LastSequence, p.LastOffset, p.OffsetDelta = b.LastSequence(), b.LastOffset, int32(b.LastOffset-b.BaseOffset)
+	}
+	return s.ledger.Add(b)
+}
+
+func (s *ProducerState) producer(id int64) *index.Producer {
+	if s.producers == nil {
+		s.producers = map[int64]*index.Producer{}
+	}
+	p := s.producers[id]
+	if p == nil {
+		p = &index.Producer{ID: id, Epoch: -1, LastSequence: -1, LastOffset: -1, Timestamp: -1, CoordinatorEpoch: -1}
+		s.producers[id] = p
+	}
+	return p
+}
+
+// Load takes in a sound snapshot, when all the batches below it have been added.
+// It supplies the producers whose batches are gone. It opens only a transaction
+// that began before the first batch: of a later one the log would have a batch,
+// unless compaction removed it along with its marker.
+func (s *ProducerState) Load(snapshot []index.Producer) {
+	stillOpen := map[int64]bool{}
+	for _, entry := range snapshot {
+		stillOpen[entry.ID] = entry.OpenTransactionStart >= 0
+		if p := s.producer(entry.ID); entry.Epoch > p.Epoch || entry.Epoch == p.Epoch && entry.LastOffset >= p.LastOffset {
+			*p = entry
+		}
+	}
+	for _, open := range s.ledger.Open() {
+		if open.Records == 0 && !stillOpen[open.ProducerID] {
+			s.ledger.end(open, Unknown)
+		}
+	}
+	below := slices.DeleteFunc(slices.Clone(snapshot), func(p index.Producer) bool { return s.started && p.OpenTransactionStart >= s.start })
+	s.ledger.Adopt(below, func(int64) bool { return true })
+}
+
+// Expire forgets the producers that have no open transaction and last wrote before a time.
+func (s *ProducerState) Expire(before int64) {
+	maps.DeleteFunc(s.producers, func(id int64, p *index.Producer) bool { return p.Timestamp < before && s.ledger.open[id] == nil })
+}
+
+// Open lists the open transactions, in order of first offset.
+func (s *ProducerState) Open() []*Transaction { return s.ledger.Open() }
+
+// Snapshot is what the broker would write after the last batch, by producer id.
+func (s *ProducerState) Snapshot() []index.Producer {
+	snapshot := make([]index.Producer, 0, len(s.producers))
+	for id, p := range s.producers {
+		if p.OpenTransactionStart = -1; s.ledger.open[id] != nil {
+			p.OpenTransactionStart = s.ledger.open[id].FirstOffset
+		}
+		snapshot = append(snapshot, *p)
+	}
+	slices.SortFunc(snapshot, func(a, b index.Producer) int { return cmp.Compare(a.ID, b.ID) })
+	return snapshot
+}
