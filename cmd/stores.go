@@ -2,25 +2,64 @@ package cmd
 
 import (
 	"context"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
 
 	"kseg/internal/logdir"
 	"kseg/internal/store"
+	"kseg/internal/store/s3"
 )
+
+// storeFlags say how inputs are reached.
+type storeFlags struct {
+	endpoint string
+	maxRate  optionalInt
+	readsAll bool
+}
+
+func (a *app) addStoreFlags(command *cobra.Command) {
+	var f storeFlags
+	f.maxRate.define(command, "max-rate", "", parseRate, "read at most `SIZE` a second, as in 50MiB")
+	command.Flags().StringVar(&f.endpoint, "endpoint-url", "", "the `URL` of the store behind s3:// paths, if it is not AWS")
+	command.PersistentPreRun = func(*cobra.Command, []string) {
+		f.readsAll = !f.maxRate.set && readsAll(command)
+		a.openInputs(command.Context(), f)
+	}
+}
+
+func parseRate(text string) (int64, error) { return parseLimit(strings.TrimSuffix(text, "/s")) }
+
+// readsAll reports whether it pays to fetch what a command has not yet asked for.
+func readsAll(command *cobra.Command) bool {
+	seeks := []string{"offset", "time", "position", "limit", "tail", "from-offset", "to-offset", "from-time"}
+	return !slices.ContainsFunc(seeks, command.Flags().Changed)
+}
 
 // inputs is the way to this run's inputs.
 func (a *app) inputs(ctx context.Context) *logdir.Files {
 	if a.files == nil {
-		root := a.Disk
-		if root == nil {
-			root = store.Local{}
-		}
-		a.files = logdir.NewFiles(ctx, store.NewTree(root, a.mounters()...))
+		a.openInputs(ctx, storeFlags{})
 	}
 	return a.files
 }
 
-// mounters lists the kinds of store besides the local disk, outermost first.
-func (a *app) mounters() []store.Mounter { return nil }
+// openInputs lists the kinds of store besides the local disk, outermost first.
+func (a *app) openInputs(ctx context.Context, f storeFlags) {
+	var rate *store.Rate
+	if f.maxRate.set {
+		rate = store.NewRate(f.maxRate.value)
+	}
+	disk := a.Disk
+	if disk == nil {
+		disk = store.Local{}
+	}
+	a.In = rate.Reader(ctx, a.In)
+	a.files = logdir.NewFiles(ctx, store.NewTree(rate.Store(disk),
+		s3.Mounter(s3.Options{Endpoint: f.endpoint, ReadsAll: f.readsAll, Rate: rate}),
+	))
+}
 
 func (a *app) closeInputs() {
 	if a.files != nil {
