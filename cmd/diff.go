@@ -10,6 +10,8 @@ import (
 	"kseg/output"
 )
 
+func init() { commands = append(commands, (*app).diffCommand) }
+
 func (a *app) diffCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "diff A B", Short: "Do these two replicas agree?", SuggestFor: []string{"compare", "cmp"},
@@ -32,13 +34,13 @@ func (a *app) diff(ctx context.Context, pathA, pathB string) error {
 	}
 	view := &output.Diff{Printer: a.printer}
 	options := a.withProgress(slices.Concat(sideA.Partitions, sideB.Partitions), 1)
-	err := diff.Compare(ctx, options, sideA, sideB, a.printer, func(result *diff.Result) error {
+	err := diff.Compare(ctx, options, sideA, sideB, &a.report, func(result *diff.Result) error {
 		a.found = a.found || result.Relation == diff.Diverged
 		return view.Result(result)
 	})
 	if err != nil {
 		return err
 	}
-	a.found = a.found || a.printer.Errors > 0
-	return view.End()
+	a.found = a.found || a.report.short
+	return view.End(a.report.Failures == 0)
 }

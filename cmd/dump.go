@@ -5,13 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"kseg/decode/schema"
+	"kseg/internal/logdir"
 	"kseg/internal/query"
-	"kseg/output"
+	"kseg/internal/shown"
+	"kseg/internal/walk"
 )
 
 type dumpOptions struct {
@@ -25,9 +28,11 @@ type dumpOptions struct {
 }
 
 var decoders = map[string]schema.Topic{
-	"auto": query.AutoDecoder, "offsets": schema.Offsets, "transactions": schema.Transactions, "share-groups": schema.ShareGroups,
+	"auto": shown.AutoDecoder, "offsets": schema.Offsets, "transactions": schema.Transactions, "share-groups": schema.ShareGroups,
 	"metadata": schema.Metadata, "remote-log": schema.RemoteLog, "none": "",
 }
+
+func init() { commands = append(commands, (*app).dumpCommand) }
 
 func (a *app) dumpCommand() *cobra.Command {
 	var o dumpOptions
@@ -67,7 +72,7 @@ credentials and configuration secrets.`,
 	o.tail.define(command, "tail", "", parseCount, "only the last `N` rows")
 	flags.BoolVar(&o.committed, "committed", false, "only what a read_committed consumer gets")
 	var formats []string
-	for _, format := range output.Formats {
+	for _, format := range shown.Formats {
 		formats = append(formats, string(format))
 	}
 	choiceFlag(command, &o.keyFormat, "key-format", "", strings.Join(formats, ", "), formats...)
@@ -80,9 +85,10 @@ credentials and configuration secrets.`,
 
 func (o *dumpOptions) selection() (s query.Selection, err error) {
 	s = query.Selection{
-		Offsets: query.Bounds{From: o.fromOffset.or(query.Unbounded.From), To: o.toOffset.or(query.Unbounded.To)},
-		Times:   query.Bounds{From: o.fromTime.or(query.Unbounded.From), To: o.toTime.or(query.Unbounded.To)},
+		Offsets: walk.Bounds{From: o.fromOffset.or(walk.Unbounded.From), To: o.toOffset.or(walk.Unbounded.To)},
+		Times:   walk.Bounds{From: o.fromTime.or(walk.Unbounded.From), To: o.toTime.or(walk.Unbounded.To)},
 		Limit:   o.limit.or(-1), Tail: o.tail.or(-1), Committed: o.committed, NoIndex: o.noIndex, Decoder: decoders[o.decoder],
+		Decoding: shown.Decoding{KeyFormat: shown.Format(o.keyFormat), ValueFormat: shown.Format(o.valueFormat)},
 	}
 	switch {
 	case s.Offsets.From > s.Offsets.To:
@@ -123,12 +129,13 @@ func (a *app) dump(ctx context.Context, o *dumpOptions, args []string) error {
 	if len(partitions) == 0 {
 		return nil
 	}
-	sink := a.printer.NewDump(&selection, output.Format(o.keyFormat), output.Format(o.valueFormat))
-	dump := query.Dump{Selection: selection, Options: a.walkOptions(), NewRenderer: sink.NewRenderer, Sink: sink}
+	sink := a.printer.NewDump(&selection)
+	a.report.print = sink.Findings
+	dump := query.Dump{Selection: selection, Options: a.walkOptions(), Receivers: query.Receivers{Sink: sink, Reporter: &a.report}}
 	if o.committed {
 		dump.ViewProgress = a.printer.StartProgress(partitions, 1)
 	}
-	err = dump.Run(ctx, partitions)
-	a.found = a.printer.Errors > 0
+	err = dump.Run(ctx, slices.Values([][]*logdir.Partition{partitions}))
+	a.found = a.report.short
 	return err
 }

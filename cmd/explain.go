@@ -13,6 +13,8 @@ import (
 
 type explainOptions struct{ offset, position optionalInt }
 
+func init() { commands = append(commands, (*app).explainCommand) }
+
 func (a *app) explainCommand() *cobra.Command {
 	var o explainOptions
 	command := &cobra.Command{
@@ -55,7 +57,7 @@ func (a *app) explain(ctx context.Context, o *explainOptions, path string) error
 	if err != nil {
 		return err
 	}
-	err = a.printer.Explained(batch, o.position.or(-1))
-	a.found = a.printer.Errors > 0
-	return err
+	a.report.count(batch.Findings)
+	a.found = a.report.short
+	return a.printer.Explained(batch, o.position.or(-1))
 }

@@ -13,6 +13,8 @@ type findOptions struct {
 	noIndex      bool
 }
 
+func init() { commands = append(commands, (*app).findCommand) }
+
 func (a *app) findCommand() *cobra.Command {
 	var o findOptions
 	command := &cobra.Command{
@@ -47,7 +49,7 @@ func (a *app) find(ctx context.Context, o *findOptions, args []string) error {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case err != nil:
-			a.printer.Failure(err)
+			a.report.Failure(err)
 			continue
 		}
 		a.found = a.found || location.Reason != ""

@@ -19,7 +19,7 @@ func (a *app) resolve(ctx context.Context, paths []string, allowStdin bool) logd
 	}
 	found := a.inputs(ctx).Resolve(paths, stdin)
 	for _, err := range found.Failures {
-		a.printer.Failure(err)
+		a.report.Failure(err)
 	}
 	return found
 }
@@ -35,9 +35,9 @@ func (a *app) resolveLogs(ctx context.Context, paths ...string) logdir.Found {
 		case len(p.Segments) > 0:
 			found.Partitions = append(found.Partitions, p)
 		case p.Given != nil && p.Given.Kind != format.UnknownFile && p.Given.Kind != format.SnapshotFile:
-			a.printer.Failure(logdir.InputError(p.Path(), errors.New("is an index, and its log is not beside it")))
+			a.report.Failure(logdir.InputError(p.Path(), errors.New("is an index, and its log is not beside it")))
 		default:
-			a.printer.Failure(logdir.InputError(p.Path(), errors.New("is not a log, and holds none")))
+			a.report.Failure(logdir.InputError(p.Path(), errors.New("is not a log, and holds none")))
 		}
 	}
 	return found

@@ -91,6 +91,7 @@ type app struct {
 	// printer is replaced once the flags are known.
 	printer *output.Printer
 	files   *logdir.Files
+	report  report
 	// found says that the answer is damage, divergence or "not found".
 	found       bool
 	ownsProcess bool
@@ -98,7 +99,7 @@ type app struct {
 }
 
 func (a *app) run(ctx context.Context, args []string) int {
-	a.printer = output.NewPrinter(a.Out, a.Err, false, 0)
+	a.printTo(output.Formats[0], -1)
 	defer a.closeInputs()
 	if dropInArgs, isDropIn := asDropIn(args); isDropIn {
 		code, err := dumplog.Run(ctx, dropInArgs, a.printer, dumplog.Host{Files: a.inputs(ctx), Help: a.dumpLogHelp, Version: versionLine, Similar: similarNames})
@@ -110,6 +111,11 @@ func (a *app) run(ctx context.Context, args []string) int {
 	root.SetErr(a.Err)
 	root.SetArgs(append([]string{}, args[1:]...))
 	return a.finish(ctx, root.ExecuteContext(ctx))
+}
+
+func (a *app) printTo(format output.Format, width int) {
+	a.printer = output.NewPrinter(a.Out, a.Err, format, width)
+	a.report.print, a.report.notice = a.printer.Findings, a.printer.Notice
 }
 
 // asDropIn recognises the three ways to ask for kafka-dump-log.sh, whose flags
@@ -128,8 +134,7 @@ func asDropIn(args []string) ([]string, bool) {
 }
 
 func (a *app) finish(ctx context.Context, err error) int {
-	a.printer.StopProgress()
-	if flushErr := a.printer.Flush(); err == nil {
+	if flushErr := a.printer.Close(); err == nil {
 		err = flushErr
 	}
 	switch {
@@ -140,7 +145,7 @@ func (a *app) finish(ctx context.Context, err error) int {
 	case err != nil:
 		a.printer.Notice(err.Error())
 		return exitTrouble
-	case a.printer.Failures > 0:
+	case a.report.Failures > 0:
 		return exitTrouble
 	case a.found:
 		return exitFound

@@ -3,6 +3,7 @@ package cmd
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,6 +17,9 @@ type commonFlags struct {
 	output                     string
 	maxBatchBytes, jobs, width optionalInt
 }
+
+// commands are those with the common flags. Each file adds its own.
+var commands []func(*app) *cobra.Command
 
 // Root is the tree of commands, for making man pages and completions.
 func Root() *cobra.Command {
@@ -36,23 +40,18 @@ Exit code 0 means nothing is wrong; 1 damage, divergence or not found; and
 		Example: `  kseg verify /var/lib/kafka/data
   kseg dump -r /var/lib/kafka/data/orders-0 --tail 20
   kseg find /var/lib/kafka/data/orders-0 --offset 186`,
-		Version:       versionLine(),
 		SilenceErrors: true, SilenceUsage: true, SuggestionsMinimumDistance: 2,
 		Args: cobra.ArbitraryArgs,
 		// The flags after a mistyped command are not the mistake to report.
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 		RunE:               noCommand,
 	}
-	root.SetVersionTemplate("{{.Version}}\n")
 	root.SetFlagErrorFunc(explainFlagError)
 	root.Flags().Bool("version", false, "print the version")
-	root.SetUsageTemplate(strings.NewReplacer(
-		".LocalFlags.FlagUsages", ".LocalFlags.FlagUsagesWrapped 80").Replace(root.UsageTemplate()))
+	root.SetUsageFunc(printUsage)
 
-	for _, command := range []*cobra.Command{
-		a.dumpCommand(), a.verifyCommand(), a.findCommand(), a.explainCommand(),
-		a.statsCommand(), a.txnCommand(), a.diffCommand(), a.salvageCommand(),
-	} {
+	for _, define := range commands {
+		command := define(a)
 		a.addCommonFlags(command)
 		root.AddCommand(command)
 	}
@@ -66,12 +65,16 @@ Exit code 0 means nothing is wrong; 1 damage, divergence or not found; and
 func (a *app) addCommonFlags(command *cobra.Command) {
 	common, flags := &a.common, command.Flags()
 	flags.SortFlags = false
-	choiceFlag(command, &common.output, "output", "o", "table or json (JSON Lines)", "table", "json")
+	var formats []string
+	for _, format := range output.Formats {
+		formats = append(formats, format.Name)
+	}
+	choiceFlag(command, &common.output, "output", "o", strings.Join(formats, ", "), formats...)
 	common.maxBatchBytes.define(command, "max-batch-bytes", "", parseLimit, "the `SIZE` limit of one batch, stored or decompressed (default 256MiB)")
 	common.jobs.define(command, "jobs", "j", parsePositive, "use at most `N` cores (default all)")
 	common.width.define(command, "width", "", parseCount, "fit tables to `N` columns; 0 cuts nothing (default the terminal's, or 80)")
 	command.PreRun = func(*cobra.Command, []string) {
-		a.printer = output.NewPrinter(a.Out, a.Err, common.output == "json", int(min(common.width.or(-1), 1<<20)))
+		a.printTo(output.Formats[slices.Index(formats, common.output)], int(min(common.width.or(-1), 1<<20)))
 		if jobs := common.jobs.or(0); a.ownsProcess && jobs > 0 && jobs < int64(runtime.GOMAXPROCS(0)) {
 			runtime.GOMAXPROCS(int(jobs))
 		}

@@ -20,6 +20,8 @@ type salvageOptions struct {
 	interval              optionalInt
 }
 
+func init() { commands = append(commands, (*app).salvageCommand) }
+
 func (a *app) salvageCommand() *cobra.Command {
 	var o salvageOptions
 	command := &cobra.Command{
@@ -77,6 +79,9 @@ func (a *app) salvage(ctx context.Context, o *salvageOptions, path string) error
 	if result.HasProducers && !o.startSnapshot && !o.dryRun {
 		a.printer.Notice("warning: after a clean shutdown, a broker forgets this log's producers and open transactions; --start-snapshot prevents that")
 	}
-	a.printer.Maps, a.found = true, result.Lost
-	return a.printer.Salvaged(result, o.to, o.dryRun)
+	a.printer.Maps, a.printer.Verbose, a.found = true, true, result.Lost
+	if err := a.report.Findings(result.Findings); err != nil {
+		return err
+	}
+	return a.printer.Salvaged(result, a.report.Tally, o.to, o.dryRun)
 }

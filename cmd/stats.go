@@ -14,6 +14,8 @@ type statsOptions struct {
 	millis, bytes, now optionalInt
 }
 
+func init() { commands = append(commands, (*app).statsCommand) }
+
 func (a *app) statsCommand() *cobra.Command {
 	var o statsOptions
 	command := &cobra.Command{
@@ -45,10 +47,10 @@ func (a *app) stats(ctx context.Context, o *statsOptions, args []string) error {
 		// What happens to one segment depends on all the others.
 		found.Partitions = a.wholePartitions(found.Partitions)
 	}
-	err := stats.Collect(ctx, a.withProgress(found.Partitions, 1), found.Partitions, a.printer, func(p *stats.Partition) error {
+	err := stats.Collect(ctx, a.withProgress(found.Partitions, 1), found.Partitions, &a.report, func(p *stats.Partition) error {
 		if view.Policy != nil {
 			p.Apply(*view.Policy)
-			if err := a.printer.Findings(p.Doubts()); err != nil {
+			if err := a.report.Findings(p.Doubts()); err != nil {
 				return err
 			}
 		}
@@ -57,6 +59,6 @@ func (a *app) stats(ctx context.Context, o *statsOptions, args []string) error {
 	if err != nil {
 		return err
 	}
-	a.found = a.printer.Errors > 0
+	a.found = a.report.short
 	return view.End()
 }

@@ -15,6 +15,8 @@ type txnOptions struct {
 	olderThan, now optionalInt
 }
 
+func init() { commands = append(commands, (*app).txnCommand) }
+
 func (a *app) txnCommand() *cobra.Command {
 	var o txnOptions
 	command := &cobra.Command{
@@ -40,7 +42,7 @@ through the producer snapshots.`,
 func (a *app) txn(ctx context.Context, o *txnOptions, args []string) error {
 	partitions := a.wholePartitions(a.resolveLogs(ctx, args...).Partitions)
 	view := &output.Transactions{Printer: a.printer, Now: o.now.orNow(), OlderThan: o.olderThan.or(-1), Single: len(partitions) == 1}
-	request := &txn.Request{Reporter: a.printer, Producers: o.producers, Done: func(summary *txn.Summary) error {
+	request := &txn.Request{Reporter: &a.report, Producers: o.producers, Done: func(summary *txn.Summary) error {
 		if summary.Unread {
 			return nil
 		}
@@ -53,6 +55,6 @@ func (a *app) txn(ctx context.Context, o *txnOptions, args []string) error {
 	if err := txn.Scan(ctx, a.withProgress(partitions, 1), partitions, request); err != nil {
 		return err
 	}
-	a.found = a.found || a.printer.Errors > 0
+	a.found = a.found || a.report.short
 	return view.End()
 }

@@ -11,6 +11,10 @@ import (
 )
 
 func noCommand(root *cobra.Command, args []string) error {
+	if asked, _ := root.Flags().GetBool("version"); asked {
+		_, err := fmt.Fprintln(root.OutOrStdout(), versionLine())
+		return err
+	}
 	if len(args) == 0 {
 		return errors.New("name a command, as in: kseg verify PATH; kseg --help lists them")
 	}

@@ -14,6 +14,8 @@ type verifyOptions struct {
 	now                    optionalInt
 }
 
+func init() { commands = append(commands, (*app).verifyCommand) }
+
 func (a *app) verifyCommand() *cobra.Command {
 	var o verifyOptions
 	command := &cobra.Command{
@@ -50,20 +52,20 @@ func (a *app) verify(ctx context.Context, o *verifyOptions, args []string) error
 	err := verify.Run(ctx, options, found, func(report *verify.Report) error {
 		totals.Add(report.Totals)
 		for _, err := range report.Failures {
-			p.Failure(err)
+			a.report.Failure(err)
 		}
-		before := p.Errors
-		err := p.Findings(report.Findings)
-		if p.Errors > before && report.Partition != nil {
+		before := a.report.Errors
+		err := a.report.Findings(report.Findings)
+		if a.report.Errors > before && report.Partition != nil {
 			damaged++
 		}
 		return err
 	})
-	a.found = p.Errors > 0 || o.strict && p.Warnings > 0
+	a.found = a.report.Errors > 0 || o.strict && a.report.Warnings > 0
 	// With nothing read, the failures are all there is to say.
-	if err != nil || p.Failures > 0 && totals.Segments+p.Errors+p.Warnings == 0 {
+	if err != nil || a.report.Failures > 0 && totals.Segments+a.report.Errors+a.report.Warnings == 0 {
 		return err
 	}
 	p.StopProgress()
-	return p.VerifySummary(!a.found && p.Failures == 0, totals, damaged)
+	return p.VerifySummary(!a.found && a.report.Failures == 0, totals, a.report.Tally, damaged)
 }

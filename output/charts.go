@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"kseg/internal/stats"
+	"kseg/output/table"
 )
 
 // bar is one line of a chart.
@@ -19,33 +20,33 @@ func (s *Stats) charts(p *stats.Partition) {
 	first := slices.IndexFunc(p.BatchSizes[:], func(batches int64) bool { return batches > 0 })
 	for bits, left := first, p.Batches; left > 0; bits++ {
 		batches := p.BatchSizes[bits]
-		sizes = append(sizes, bar{"< " + strings.Replace(size(1<<bits), ".0", "", 1), count(batches), batches})
+		sizes = append(sizes, bar{"< " + strings.Replace(table.Size(1<<bits), ".0", "", 1), table.Count(batches), batches})
 		left -= batches
 	}
 	for _, period := range p.Written.Periods {
-		written = append(written, bar{timeText(period.Start, secondsWidth), size(period.Bytes), period.Bytes})
+		written = append(written, bar{table.Time(period.Start, table.SecondsWidth), table.Size(period.Bytes), period.Bytes})
 	}
 	s.chart("Batch sizes", sizes)
-	s.chart(fmt.Sprintf("Bytes written per %s (UTC; empty periods are left out)", duration(p.Written.Length)), written)
+	s.chart(fmt.Sprintf("Bytes written per %s (UTC; empty periods are left out)", table.Duration(p.Written.Length)), written)
 }
 
 func (p *Printer) chart(title string, bars []bar) {
 	if len(bars) == 0 {
 		return
 	}
-	p.title(title)
+	p.Title(title)
 	labelWidth, amountWidth, largest := 0, 0, int64(1)
 	for _, b := range bars {
 		labelWidth, amountWidth, largest = max(labelWidth, len(b.label)), max(amountWidth, len(b.amount)), max(largest, b.value)
 	}
-	room := max(1, min(p.style.width, 100)-labelWidth-amountWidth-3*columnGap)
+	room := max(1, min(p.Width, 100)-labelWidth-amountWidth-3*table.ColumnGap)
 	for _, b := range bars {
 		// Rounding up keeps a small value from looking like none.
 		length := int((b.value*int64(room) + largest - 1) / largest)
 		line := fmt.Sprintf("  %*s  %*s", labelWidth, b.label, amountWidth, b.amount)
 		if length > 0 {
-			line += "  " + p.style.paint(cyan, strings.Repeat("▇", length))
+			line += "  " + p.Paint(table.Cyan, strings.Repeat("▇", length))
 		}
-		p.line(line)
+		p.Line(line)
 	}
 }

@@ -6,6 +6,8 @@ import (
 
 	"kseg/internal/diff"
 	"kseg/internal/locate"
+	"kseg/internal/shown"
+	"kseg/output/table"
 )
 
 // Diff prints the answer of the diff command.
@@ -18,29 +20,32 @@ var sideNames = [2]string{"A", "B"}
 
 // Result prints one partition's comparison, or keeps it for End.
 func (d *Diff) Result(r *diff.Result) error {
-	if !d.json {
-		d.results = append(d.results, r)
-		return nil
-	}
-	o := d.object("diff").partition(r.Partition()).word("relation", string(r.Relation)).known("firstDifference", r.FirstDifference).
-		int("onlyInA", r.Only[0]).int("onlyInB", r.Only[1]).int("equal", r.Equal).int("different", r.Different)
+	return d.show(func() { d.resultRow(r) }, func() { d.results = append(d.results, r) })
+}
+
+func (d *Diff) resultRow(r *diff.Result) {
+	o := d.row("diff").Partition(r.Partition().Topic, r.Partition().Number).Word("relation", string(r.Relation)).Known("firstDifference", r.FirstDifference).
+		Int("onlyInA", r.Only[0]).Int("onlyInB", r.Only[1]).Int("equal", r.Equal).Int("different", r.Different)
 	for i, side := range sideNames {
-		o = o.text("topicId"+side, r.TopicIDs[i])
+		o = o.Text("topicId"+side, r.TopicIDs[i])
 		if l := r.Records[i]; l == nil || l.Segment == nil {
-			o = o.null("leaderEpoch" + side).null("record" + side)
+			o = o.Null("leaderEpoch" + side).Null("record" + side)
 		} else {
-			source, record := locatedRecord(l)
-			row := (&jsonRows{payloadFormats: payloadFormats{Auto, Auto}}).Record(nil, source, record)
-			o = append(o.int("leaderEpoch"+side, int64(l.Batch.LeaderEpoch)).key("record"+side), row[:len(row)-1]...)
+			record := l.Shown
+			record.Spill = d.encoder.spill()
+			o = new(shown.Rows).Record(o.Int("leaderEpoch"+side, int64(l.Batch.LeaderEpoch)).Key("record"+side), record)
+			o = o[:len(o)-len("\n")]
 		}
 	}
-	return d.emit(o.bool("damaged", r.Doubtful))
+	d.emit(o.Bool("damaged", r.Doubtful))
 }
 
 // End prints the table, each divergence, and the verdict.
-func (d *Diff) End() error {
+func (d *Diff) End(allRead bool) error { return d.show(nil, func() { d.comparison(allRead) }) }
+
+func (d *Diff) comparison(allRead bool) {
 	if d.EndFindings(); len(d.results) == 0 {
-		return d.Flush()
+		return
 	}
 	var rows [][]string
 	tally := map[diff.Relation]int64{}
@@ -49,13 +54,13 @@ func (d *Diff) End() error {
 		tally[r.Relation]++
 		doubtful = doubtful || r.Doubtful
 		rows = append(rows, []string{
-			partitionName(r.Partition()), string(r.Relation), count(r.Equal), count(r.Only[0]), count(r.Only[1]), knownNumber(r.FirstDifference),
+			partitionName(r.Partition()), string(r.Relation), table.Count(r.Equal), table.Count(r.Only[0]), table.Count(r.Only[1]), table.Known(r.FirstDifference),
 		})
 	}
-	d.section()
-	d.report([]column{
-		{title: "PARTITION", left: true}, {title: "RELATION", left: true}, {title: "EQUAL", rank: 2},
-		{title: "ONLY IN A", rank: 1}, {title: "ONLY IN B", rank: 1}, {title: "DIFFERS AT"},
+	d.Section()
+	d.Report([]table.Column{
+		{Title: "PARTITION", Left: true}, {Title: "RELATION", Left: true}, {Title: "EQUAL", Rank: 2},
+		{Title: "ONLY IN A", Rank: 1}, {Title: "ONLY IN B", Rank: 1}, {Title: "DIFFERS AT"},
 	}, rows)
 	for _, r := range d.results {
 		if r.Relation == diff.Diverged {
@@ -66,26 +71,25 @@ func (d *Diff) End() error {
 	var parts []string
 	for _, relation := range []diff.Relation{diff.Diverged, diff.Same, diff.Consistent, diff.OnlyA, diff.OnlyB} {
 		if tally[relation] > 0 {
-			parts = append(parts, fmt.Sprintf("%s %s", count(tally[relation]), relation))
+			parts = append(parts, fmt.Sprintf("%s %s", table.Count(tally[relation]), relation))
 		}
 	}
 	sentence := strings.Join(parts, ", ") + "."
-	d.section()
+	d.Section()
 	switch {
 	case tally[diff.Diverged] > 0:
-		d.verdict(red, "DIVERGED", sentence)
-	case doubtful || d.Failures > 0:
-		d.verdict(yellow, "INCOMPLETE", sentence+" What is damaged or missing was not compared.")
+		d.Verdict(table.Red, "DIVERGED", sentence)
+	case doubtful || !allRead:
+		d.Verdict(table.Yellow, "INCOMPLETE", sentence+" What is damaged or missing was not compared.")
 	default:
-		d.verdict(green, "NO DIVERGENCE", sentence)
+		d.Verdict(table.Green, "NO DIVERGENCE", sentence)
 	}
-	return d.Flush()
 }
 
 func (d *Diff) divergence(r *diff.Result) {
-	d.section()
-	d.verdict(bold, partitionName(r.Partition()),
-		fmt.Sprintf("the replicas first differ at offset %d, and at %s in all.", r.FirstDifference, counted(r.Different, "offset")))
+	d.Section()
+	d.Verdict(table.Bold, partitionName(r.Partition()),
+		fmt.Sprintf("the replicas first differ at offset %d, and at %s in all.", r.FirstDifference, table.Counted(r.Different, "offset")))
 	for i, l := range r.Records {
 		if l != nil && l.Segment != nil {
 			d.side(sideNames[i], l)
@@ -94,7 +98,7 @@ func (d *Diff) divergence(r *diff.Result) {
 }
 
 func (d *Diff) side(name string, l *locate.Location) {
-	d.line("")
-	d.paragraph("", fmt.Sprintf("%s: leader epoch %s, in the batch at byte %d of %s", name, knownNumber(int64(l.Batch.LeaderEpoch)), l.Batch.Position, l.Segment.Path))
+	d.Line("")
+	d.Paragraph("", fmt.Sprintf("%s: leader epoch %s, in the batch at byte %d of %s", name, table.Known(int64(l.Batch.LeaderEpoch)), l.Batch.Position, l.Segment.Path))
 	d.recordTable(l)
 }

@@ -1,5 +1,6 @@
-// Package output prints: tables, JSON Lines, Kafka's own text, annotated hex and
-// progress. It stands on every package but cmd, and none of those prints.
+// Package output prints. Each command has a view, which gives its results as rows
+// and as a table; each format has an Encoder, which takes one of the two. Nothing
+// that it stands on prints.
 //
 // It is part of the kseg command and is not offered as a library: its exported
 // names may change in any release.

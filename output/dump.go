@@ -1,84 +1,75 @@
 package output
 
 import (
-	"kseg/format"
 	"kseg/internal/finding"
 	"kseg/internal/query"
+	"kseg/internal/shown"
+	"kseg/output/table"
 )
 
-// Dump is the sink of the dump command, and makes its renderers.
+// Dump is the sink of the dump command.
 type Dump struct {
 	*Printer
-	formats          payloadFormats
-	batches, records bool
-	// headed is the file whose name and column titles were printed last.
+	selection *query.Selection
+	// headed is the file whose rows were printed last.
 	headed string
 }
 
 // NewDump prepares to print a selection's rows.
-func (p *Printer) NewDump(selection *query.Selection, keyFormat, valueFormat Format) *Dump {
-	return &Dump{Printer: p, formats: payloadFormats{keyFormat, valueFormat}, batches: selection.Batches, records: selection.Records}
+func (p *Printer) NewDump(selection *query.Selection) *Dump {
+	return &Dump{Printer: p, selection: selection}
 }
 
 // NewRenderer makes one worker's renderer.
-func (d *Dump) NewRenderer() query.Renderer {
-	if d.json {
-		return &jsonRows{payloadFormats: d.formats}
-	}
-	return d.newTable()
-}
+func (d *Dump) NewRenderer() query.Renderer { return d.encoder.renderer(d) }
 
 func (d *Dump) newTable() *tableRows {
-	table := &tableRows{payloadFormats: d.formats, style: d.style}
-	if d.batches && d.records {
-		table.indent = recordIndent
+	rows := &tableRows{Style: d.Style, hidesKeys: d.selection.KeyFormat == shown.None}
+	if d.selection.Batches && d.selection.Records {
+		rows.indent = recordIndent
 	}
-	return table
+	return rows
 }
 
 // Rows prints rendered rows at once, so that a reader need not wait for more.
-func (d *Dump) Rows(source *query.Source, rows []byte) error {
+func (d *Dump) Rows(source *shown.Source, rows []byte) error {
 	// Rows are their own sign of progress.
 	d.StopProgress()
-	if !d.json && d.headed != source.Path {
-		d.head(source)
+	if d.headed != source.Path {
+		d.headed = source.Path
+		d.encoder.head(d, source)
 	}
-	if _, err := d.Write(rows); err != nil {
+	d.spill(rows)
+	return d.Flush()
+}
+
+// Large prints a record as it is rendered.
+func (d *Dump) Large(record *shown.Record) error {
+	if err := d.Rows(record.Source, nil); err != nil {
 		return err
 	}
-	return d.Flush()
+	spilling := *record
+	spilling.Spill = d.spill
+	return d.Rows(record.Source, d.NewRenderer().Record(nil, &spilling))
 }
 
-func (d *Dump) head(source *query.Source) {
-	if d.findings.file != source.Path {
-		d.title(fitEnd(source.Path, d.style.width))
-	}
-	d.headed, d.findings.file = source.Path, source.Path
-	table := d.newTable()
-	table.use(source)
-	isLog := source.Kind == format.LogFile || source.Kind == format.KRaftSnapshotFile
-	if !isLog {
-		d.line(d.style.paint(bold, heading(table.others, 0)))
-	}
-	if isLog && d.batches {
-		d.line(d.style.paint(bold, heading(table.batches, 0)))
-	}
-	if isLog && d.records {
-		d.line(d.style.paint(bold, heading(table.records, table.indent)))
+func (d *Dump) headWith(path string) {
+	if d.Heading != path {
+		d.Title(table.FitEnd(path, d.Width))
+		d.Heading = path
 	}
 }
 
-// Finding prints damage where it lies among the rows. None is left out as a
+// Findings prints damage where it lies among the rows. None is left out as a
 // repeat, or rows would seem to follow each other that do not.
-func (d *Dump) Finding(f finding.Finding) error {
-	if d.json {
-		return d.Printer.Finding(f)
-	}
-	d.Add(f)
-	if d.findings.file != f.File {
-		d.title(fitEnd(f.File, d.style.width))
-		d.findings.file = f.File
-	}
-	d.findingLines(f)
-	return d.Flush()
+func (d *Dump) Findings(findings []finding.Finding) error {
+	return d.show(func() { d.findingRows(findings) }, func() {
+		for _, f := range findings {
+			if d.Heading != f.File {
+				d.headed = ""
+			}
+			d.headWith(f.File)
+			d.findingLines(f)
+		}
+	})
 }

@@ -6,7 +6,8 @@ import (
 
 	"kseg/decode"
 	"kseg/format"
-	"kseg/internal/query"
+	"kseg/internal/shown"
+	"kseg/output/table"
 )
 
 const (
@@ -18,73 +19,72 @@ const (
 // tableRows renders a dump as a table. Its columns depend on the file alone, so
 // that every worker draws the same.
 type tableRows struct {
-	payloadFormats
-	style  style
-	indent int
+	table.Style
+	indent    int
+	hidesKeys bool
 
-	source                   *query.Source
-	batches, records, others []column
-	row                      row
-	clock                    clock
+	source                   *shown.Source
+	batches, records, others []table.Column
+	row                      table.Row
 	text                     []byte
 }
 
-func (t *tableRows) use(source *query.Source) {
+func (t *tableRows) use(source *shown.Source) {
 	if t.source == source {
 		return
 	}
 	t.source = source
-	offset, position := digits(source.LargestOffset), 10
+	offset, position := table.Digits(source.LargestOffset), 10
 	if source.Size >= 0 {
-		position = digits(source.Size)
+		position = table.Digits(source.Size)
 	}
-	width, timeWidth := t.style.width, secondsWidth
+	width, timeWidth := t.Width, table.SecondsWidth
 	if width >= 100 {
-		timeWidth = millisWidth
+		timeWidth = table.MillisWidth
 	}
-	t.batches = []column{
-		{title: "OFFSET", width: offset}, {title: "LAST", width: offset, rank: 4}, {title: "COUNT", rank: 1},
-		{title: "POSITION", width: position}, {title: "SIZE", width: min(position, 6)}, {title: "V", rank: 5},
-		{title: "CODEC", width: 6, left: true, rank: 3}, {title: "TIME (UTC)", width: timeWidth, left: true, rank: 2},
-		{title: "PRODUCER", rank: 6}, {title: "EPOCH", rank: 7}, {title: "SEQUENCE", width: 10, rank: 8},
-		{title: "LEADER EPOCH", rank: 9}, {title: "CRC", width: 10, rank: 10}, {title: "FLAGS", width: flagsWidth, left: true},
+	t.batches = []table.Column{
+		{Title: "OFFSET", Width: offset}, {Title: "LAST", Width: offset, Rank: 4}, {Title: "COUNT", Rank: 1},
+		{Title: "POSITION", Width: position}, {Title: "SIZE", Width: min(position, 6)}, {Title: "V", Rank: 5},
+		{Title: "CODEC", Width: 6, Left: true, Rank: 3}, {Title: "TIME (UTC)", Width: timeWidth, Left: true, Rank: 2},
+		{Title: "PRODUCER", Rank: 6}, {Title: "EPOCH", Rank: 7}, {Title: "SEQUENCE", Width: 10, Rank: 8},
+		{Title: "LEADER EPOCH", Rank: 9}, {Title: "CRC", Width: 10, Rank: 10}, {Title: "FLAGS", Width: flagsWidth, Left: true},
 	}
-	fitColumns(t.batches, width)
+	table.FitColumns(t.batches, width)
 
-	t.records = []column{{title: "OFFSET", width: offset}, {title: "TIME (UTC)", width: millisWidth, left: true, rank: 1}}
+	t.records = []table.Column{{Title: "OFFSET", Width: offset}, {Title: "TIME (UTC)", Width: table.MillisWidth, Left: true, Rank: 1}}
 	if source.Schema != "" {
-		t.records[1].width = timeWidth
-		t.records = append(t.records, column{title: "RECORD", width: 24, left: true})
+		t.records[1].Width = timeWidth
+		t.records = append(t.records, table.Column{Title: "RECORD", Width: 24, Left: true})
 	} else {
 		const widestKey = 40
-		keyWidth := max(8, min((width-offset-millisWidth)/4, widestKey))
-		t.records = append(t.records, column{title: "KEY", width: keyWidth, left: true}, column{title: "VALUE", width: 16, left: true})
-		if t.keyFormat == None {
-			t.records[2].width = 0
+		keyWidth := max(8, min((width-offset-table.MillisWidth)/4, widestKey))
+		t.records = append(t.records, table.Column{Title: "KEY", Width: keyWidth, Left: true}, table.Column{Title: "VALUE", Width: 16, Left: true})
+		if t.hidesKeys {
+			t.records[2].Width = 0
 		}
 	}
-	fitColumns(t.records, width-t.indent)
+	table.FitColumns(t.records, width-t.indent)
 	t.others = entryColumns(source.Kind, offset)
-	fitColumns(t.others, width)
+	table.FitColumns(t.others, width)
 }
 
-func (t *tableRows) Batch(dst []byte, source *query.Source, b *decode.Piece) []byte {
+func (t *tableRows) Batch(dst []byte, source *shown.Source, b *decode.Piece) []byte {
 	t.use(source)
 	r := &t.row
-	r.start(dst, t.batches, 0)
-	r.int(b.BaseOffset)
-	r.int(b.LastOffset)
-	r.known(int64(b.Count))
-	r.int(b.Position)
-	r.int(b.Size)
-	r.int(int64(b.Magic))
-	r.word(b.Codec().String())
-	r.time(&t.clock, b.MaxTimestamp)
-	r.known(b.ProducerID)
-	r.known(int64(b.ProducerEpoch))
-	r.known(int64(b.BaseSequence))
-	r.known(int64(b.LeaderEpoch))
-	r.int(int64(b.CRC))
+	r.Start(dst, t.batches, 0)
+	r.Int(b.BaseOffset)
+	r.Int(b.LastOffset)
+	r.Known(int64(b.Count))
+	r.Int(b.Position)
+	r.Int(b.Size)
+	r.Int(int64(b.Magic))
+	r.Word(b.Codec().String())
+	r.Time(b.MaxTimestamp)
+	r.Known(b.ProducerID)
+	r.Known(int64(b.ProducerEpoch))
+	r.Known(int64(b.BaseSequence))
+	r.Known(int64(b.LeaderEpoch))
+	r.Int(int64(b.CRC))
 
 	_, hasHorizon := b.DeleteHorizon()
 	flags := [...]struct {
@@ -92,7 +92,7 @@ func (t *tableRows) Batch(dst []byte, source *query.Source, b *decode.Piece) []b
 		name   string
 		colour string
 	}{
-		{!b.CRCValid, "BAD-CRC", red}, {b.Misplaced, "STRAY", red}, {b.Control(), controlName(b), cyan},
+		{!b.CRCValid, "BAD-CRC", table.Red}, {b.Misplaced, "STRAY", table.Red}, {b.Control(), controlName(b), table.Cyan},
 		{b.Transactional() && !b.Control(), "txn", ""}, {b.LogAppendTime(), "append", ""}, {hasHorizon, "horizon", ""},
 	}
 	first := true
@@ -100,17 +100,17 @@ func (t *tableRows) Batch(dst []byte, source *query.Source, b *decode.Piece) []b
 		switch {
 		case !flag.set:
 		case first:
-			r.next(0)
+			r.Next(0)
 			first = false
 			t.mark(flag.colour, flag.name)
-		case r.used+1+len(flag.name) < t.style.width:
+		case r.Used+1+len(flag.name) < t.Width:
 			t.mark("", " ")
 			t.mark(flag.colour, flag.name)
-		case r.used < t.style.width:
-			return append(r.buffer, cutMark+"\n"...)
+		case r.Used < t.Width:
+			return append(r.Buffer, table.CutMark+"\n"...)
 		}
 	}
-	return r.end()
+	return r.End()
 }
 
 // controlName tells a transaction's markers from other control batches.
@@ -128,96 +128,96 @@ func controlName(b *decode.Piece) string {
 // mark writes kseg's own word into the current cell.
 func (t *tableRows) mark(colour, word string) {
 	r := &t.row
-	if r.used += len(word); t.style.colour && colour != "" {
-		r.buffer = append(append(append(r.buffer, colour...), word...), plain...)
+	if r.Used += len(word); t.Colour && colour != "" {
+		r.Buffer = append(append(append(r.Buffer, colour...), word...), table.Plain...)
 		return
 	}
-	r.buffer = append(r.buffer, word...)
+	r.Buffer = append(r.Buffer, word...)
 }
 
-func (t *tableRows) Record(dst []byte, source *query.Source, record *query.Record) []byte {
-	t.use(source)
+func (t *tableRows) Record(dst []byte, record *shown.Record) []byte {
+	t.use(record.Source)
 	r := &t.row
-	r.start(dst, t.records, t.indent)
-	r.int(record.Offset)
-	r.time(&t.clock, record.Timestamp)
-	keyWidth := r.columns[0].width
-	if r.next(0); !record.Intact {
-		t.mark(red, "BAD-CRC ")
+	r.Start(dst, t.records, t.indent)
+	r.Int(record.Offset)
+	r.Time(record.Timestamp)
+	keyWidth := r.Ahead()[0].Width
+	if r.Next(0); !record.Intact {
+		t.mark(table.Red, "BAD-CRC ")
 	}
-	formatted := t.keyFormat != Auto || t.valueFormat != Auto
+	formatted := record.KeySide.Format != shown.Auto || record.ValueSide.Format != shown.Auto
 	if record.Batch.Control() || (record.Decoded != nil || record.DecodeErr != nil) && !formatted {
 		t.summary(record)
-		return r.end()
+		return r.End()
 	}
 
-	if t.style.width == unlimitedWidth {
-		keyWidth = unlimitedWidth
+	if t.Width == table.Unlimited {
+		keyWidth = table.Unlimited
 	}
-	t.cell(record.Key, t.keyFormat, keyWidth)
-	if len(r.columns) > 0 {
-		r.next(0)
+	t.cell(record.Key, record.KeySide.Format, keyWidth)
+	if len(r.Ahead()) > 0 {
+		r.Next(0)
 	} else {
 		t.mark("", "  ")
 	}
-	room := t.style.width - r.used
+	room := t.Width - r.Used
 	if len(record.Headers) > 0 && room >= 80 {
 		room -= room / 4
 	}
-	t.cell(record.Value, t.valueFormat, room)
-	if room = t.style.width - r.used - columnGap; len(record.Headers) > 0 && room > 1 {
+	t.cell(record.Value, record.ValueSide.Format, room)
+	if room = t.Width - r.Used - table.ColumnGap; len(record.Headers) > 0 && room > 1 {
 		t.mark("", "  ")
 		t.text = appendHeaders(t.text[:0], record.Headers, room)
 		t.printable(t.text, room)
 	}
-	return r.end()
+	return r.End()
 }
 
 // summary writes a decoded record, and cuts it between numbers rather than in one.
-func (t *tableRows) summary(record *query.Record) {
+func (t *tableRows) summary(record *shown.Record) {
 	r := &t.row
-	t.text = appendSummary(t.text[:0], record)
-	start := len(r.buffer)
-	t.printable(t.text, t.style.width-r.used)
-	kept := len(r.buffer) - start - len(cutMark)
-	if kept < 0 || string(r.buffer[start+kept:]) != cutMark || len(t.text) > 0 && string(r.buffer[start:]) == string(t.text) {
+	t.text = shown.AppendSummary(t.text[:0], record)
+	start := len(r.Buffer)
+	t.printable(t.text, t.Width-r.Used)
+	kept := len(r.Buffer) - start - len(table.CutMark)
+	if kept < 0 || string(r.Buffer[start+kept:]) != table.CutMark || len(t.text) > 0 && string(r.Buffer[start:]) == string(t.text) {
 		return
 	}
-	for kept > 0 && '0' <= r.buffer[start+kept-1] && r.buffer[start+kept-1] <= '9' {
+	for kept > 0 && '0' <= r.Buffer[start+kept-1] && r.Buffer[start+kept-1] <= '9' {
 		kept--
 	}
-	r.buffer = append(r.buffer[:start+kept], cutMark...)
+	r.Buffer = append(r.Buffer[:start+kept], table.CutMark...)
 }
 
 func (t *tableRows) printable(text []byte, room int) {
 	var used int
-	t.row.buffer, used = appendPrintable(t.row.buffer, text, room)
-	t.row.used += used
+	t.row.Buffer, used = table.AppendPrintable(t.row.Buffer, text, room)
+	t.row.Used += used
 }
 
 // cell writes a key or a value in at most room columns, unless it is a number.
-func (t *tableRows) cell(data []byte, as Format, room int) {
+func (t *tableRows) cell(data []byte, as shown.Format, room int) {
 	switch {
-	case as == None:
-		t.mark(dim, "-")
+	case as == shown.None:
+		t.mark(table.Dim, "-")
 		return
 	case data == nil:
-		t.mark(dim, "<null>")
+		t.mark(table.Dim, "<null>")
 		return
 	case len(data) == 0:
-		t.mark(dim, "<empty>")
+		t.mark(table.Dim, "<empty>")
 		return
-	case as == Int32 || as == Int64:
+	case as == shown.Int32 || as == shown.Int64:
 		room = max(room, len("-9223372036854775808"))
 	}
 	// No more of it can be shown than this, however it is encoded.
 	head := data[:min(int64(len(data)), utf8.UTFMax*(int64(max(room, 0))+2))]
-	if as == JSON {
+	if as == shown.JSON {
 		head = data
 	}
-	if as != Auto {
+	if as != shown.Auto {
 		var fits bool
-		if t.text, fits = appendAs(t.text[:0], head, as); fits {
+		if t.text, fits = shown.AppendAs(t.text[:0], head, as); fits {
 			t.printable(t.text, room)
 			return
 		}
@@ -255,47 +255,47 @@ func appendHeaders(dst []byte, headers format.Headers, room int) []byte {
 	return append(dst, ']')
 }
 
-func entryColumns(kind format.FileKind, offset int) []column {
+func entryColumns(kind format.FileKind, offset int) []table.Column {
 	switch kind {
 	case format.IndexFile:
-		return []column{{title: "OFFSET", width: offset}, {title: "POSITION", width: 10}}
+		return []table.Column{{Title: "OFFSET", Width: offset}, {Title: "POSITION", Width: 10}}
 	case format.TimeIndexFile:
-		return []column{{title: "TIMESTAMP", width: 13}, {title: "TIME (UTC)", width: millisWidth, left: true, rank: 1}, {title: "OFFSET", width: offset}}
+		return []table.Column{{Title: "TIMESTAMP", Width: 13}, {Title: "TIME (UTC)", Width: table.MillisWidth, Left: true, Rank: 1}, {Title: "OFFSET", Width: offset}}
 	case format.TxnIndexFile:
-		return []column{{title: "PRODUCER"}, {title: "FIRST OFFSET", width: offset}, {title: "LAST OFFSET", width: offset}, {title: "LAST STABLE", width: offset}}
+		return []table.Column{{Title: "PRODUCER"}, {Title: "FIRST OFFSET", Width: offset}, {Title: "LAST OFFSET", Width: offset}, {Title: "LAST STABLE", Width: offset}}
 	}
-	return []column{
-		{title: "PRODUCER"}, {title: "EPOCH"}, {title: "COORD", rank: 3}, {title: "SEQUENCE", rank: 1}, {title: "LAST OFFSET", width: offset},
-		{title: "DELTA", rank: 4}, {title: "TIME (UTC)", width: secondsWidth, left: true, rank: 2}, {title: "OPEN TXN", width: offset},
+	return []table.Column{
+		{Title: "PRODUCER"}, {Title: "EPOCH"}, {Title: "COORD", Rank: 3}, {Title: "SEQUENCE", Rank: 1}, {Title: "LAST OFFSET", Width: offset},
+		{Title: "DELTA", Rank: 4}, {Title: "TIME (UTC)", Width: table.SecondsWidth, Left: true, Rank: 2}, {Title: "OPEN TXN", Width: offset},
 	}
 }
 
-func (t *tableRows) Entry(dst []byte, source *query.Source, e *query.Entry) []byte {
+func (t *tableRows) Entry(dst []byte, source *shown.Source, e *shown.Entry) []byte {
 	t.use(source)
 	r := &t.row
-	r.start(dst, t.others, 0)
+	r.Start(dst, t.others, 0)
 	switch p := &e.Producer; source.Kind {
 	case format.IndexFile:
-		r.int(e.Offset.Offset)
-		r.int(e.Offset.Position)
+		r.Int(e.Offset.Offset)
+		r.Int(e.Offset.Position)
 	case format.TimeIndexFile:
-		r.int(e.Time.Timestamp)
-		r.time(&t.clock, e.Time.Timestamp)
-		r.int(e.Time.Offset)
+		r.Int(e.Time.Timestamp)
+		r.Time(e.Time.Timestamp)
+		r.Int(e.Time.Offset)
 	case format.TxnIndexFile:
-		r.int(e.Abort.ProducerID)
-		r.int(e.Abort.FirstOffset)
-		r.int(e.Abort.LastOffset)
-		r.int(e.Abort.LastStableOffset)
+		r.Int(e.Abort.ProducerID)
+		r.Int(e.Abort.FirstOffset)
+		r.Int(e.Abort.LastOffset)
+		r.Int(e.Abort.LastStableOffset)
 	default:
-		r.int(p.ID)
-		r.int(int64(p.Epoch))
-		r.known(int64(p.CoordinatorEpoch))
-		r.known(int64(p.LastSequence))
-		r.known(p.LastOffset)
-		r.int(int64(p.OffsetDelta))
-		r.time(&t.clock, p.Timestamp)
-		r.known(p.OpenTransactionStart)
+		r.Int(p.ID)
+		r.Int(int64(p.Epoch))
+		r.Known(int64(p.CoordinatorEpoch))
+		r.Known(int64(p.LastSequence))
+		r.Known(p.LastOffset)
+		r.Int(int64(p.OffsetDelta))
+		r.Time(p.Timestamp)
+		r.Known(p.OpenTransactionStart)
 	}
-	return r.end()
+	return r.End()
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"kseg/internal/finding"
+	"kseg/internal/row"
+	"kseg/output/table"
 )
 
 const (
@@ -19,8 +21,6 @@ const (
 
 // findingTable is what a table of findings remembers between them.
 type findingTable struct {
-	// file is the one whose name heads the current section.
-	file  string
 	given map[finding.Advice]finding.Code
 
 	scope          string
@@ -28,39 +28,38 @@ type findingTable struct {
 	omitted        map[finding.Code]int64
 }
 
-var severityColours = [...]string{finding.Note: cyan, finding.Warning: yellow, finding.Error: red}
-
-// Finding prints one finding as it is met.
-func (p *Printer) Finding(f finding.Finding) error {
-	return p.Findings([]finding.Finding{f})
-}
+var severityColours = [...]string{finding.Note: table.Cyan, finding.Warning: table.Yellow, finding.Error: table.Red}
 
 // Findings prints findings that are grouped by file, with a map of each damaged file.
 func (p *Printer) Findings(findings []finding.Finding) error {
+	return p.show(func() { p.findingRows(findings) }, func() { p.findingTable(findings) })
+}
+
+func (p *Printer) findingRows(findings []finding.Finding) {
+	for _, f := range findings {
+		p.emit(findingObject(p.row("finding"), f))
+	}
+}
+
+func (p *Printer) findingTable(findings []finding.Finding) {
 	for i, f := range findings {
-		p.Add(f)
-		if p.json {
-			_ = p.emit(findingObject(p.object("finding"), f)) // The error is sticky.
-			continue
-		}
 		if f.Severity == finding.Note && !p.Verbose || p.isRepeat(f) {
 			continue
 		}
-		if p.findings.file != f.File {
-			p.title(f.File)
-			p.findings.file = f.File
+		if p.Heading != f.File {
+			p.Title(f.File)
+			p.Heading = f.File
 			p.drawMap(findings[i:])
 		}
 		p.findingLines(f)
 	}
-	return p.Flush()
 }
 
-func findingObject(o object, f finding.Finding) object {
-	return o.word("severity", f.Severity.String()).word("code", string(f.Code)).word("effect", f.Effect.String()).
-		text("topic", f.Topic).known("partition", int64(f.Partition)).text("file", f.File).
-		known("position", f.Position).known("length", f.Length).known("firstOffset", f.FirstOffset).known("lastOffset", f.LastOffset).
-		text("message", f.Message).text("advice", string(f.Advice))
+func findingObject(o row.Object, f finding.Finding) row.Object {
+	return o.Word("severity", f.Severity.String()).Word("code", string(f.Code)).Word("effect", f.Effect.String()).
+		Text("topic", f.Topic).Known("partition", int64(f.Partition)).Text("file", f.File).
+		Known("position", f.Position).Known("length", f.Length).Known("firstOffset", f.FirstOffset).Known("lastOffset", f.LastOffset).
+		Text("message", f.Message).Text("advice", string(f.Advice))
 }
 
 func (p *Printer) isRepeat(f finding.Finding) bool {
@@ -85,10 +84,10 @@ func (p *Printer) isRepeat(f finding.Finding) bool {
 func (p *Printer) EndFindings() {
 	omitted := p.findings.omitted
 	if len(omitted) > 0 {
-		p.section()
+		p.Section()
 	}
 	for _, code := range slices.Sorted(maps.Keys(omitted)) {
-		p.paragraph("", fmt.Sprintf("… and %s more %s; -o json lists them all.", count(omitted[code]), code))
+		p.Paragraph("", fmt.Sprintf("… and %s more %s; -o json lists them all.", table.Count(omitted[code]), code))
 	}
 	clear(omitted)
 }
@@ -97,25 +96,25 @@ func (p *Printer) findingLines(f finding.Finding) {
 	var where []string
 	switch {
 	case f.Length > 0:
-		where = append(where, span("byte", f.Position, f.Position+f.Length-1))
+		where = append(where, table.Span("byte", f.Position, f.Position+f.Length-1))
 	case f.Position >= 0:
-		where = append(where, "at byte "+number(f.Position))
+		where = append(where, "at byte "+table.Number(f.Position))
 	}
 	if f.FirstOffset >= 0 || f.LastOffset >= 0 {
-		where = append(where, span("offset", f.FirstOffset, f.LastOffset))
+		where = append(where, table.Span("offset", f.FirstOffset, f.LastOffset))
 	}
 	head, place := f.Severity.String()+" "+string(f.Code), strings.Join(where, ", ")
-	line := "  " + p.style.paint(severityColours[f.Severity], head)
+	line := "  " + p.Paint(severityColours[f.Severity], head)
 	switch {
 	case place == "":
-		p.line(line)
-	case len(head)+len(place)+4 <= p.style.width:
-		p.line(line + ": " + place)
+		p.Line(line)
+	case len(head)+len(place)+4 <= p.Width:
+		p.Line(line + ": " + place)
 	default:
-		p.line(line + ":")
-		p.paragraph("    ", place)
+		p.Line(line + ":")
+		p.Paragraph("    ", place)
 	}
-	p.paragraph("    ", f.Message)
+	p.Paragraph("    ", f.Message)
 
 	if p.findings.given == nil {
 		p.findings.given = map[finding.Advice]finding.Code{}
@@ -123,28 +122,15 @@ func (p *Printer) findingLines(f finding.Finding) {
 	switch code, given := p.findings.given[f.Advice]; {
 	case f.Advice == finding.NothingToDo:
 	case given:
-		p.paragraph("    ", fmt.Sprintf("What to do: as for the first %s above.", code))
+		p.Paragraph("    ", fmt.Sprintf("What to do: as for the first %s above.", code))
 	default:
-		p.paragraph("    ", "What to do: "+string(f.Advice))
+		p.Paragraph("    ", "What to do: "+string(f.Advice))
 		// One code can have different advice in different files, and then the
 		// reference would be to the wrong one.
 		if !slices.Contains(slices.Collect(maps.Values(p.findings.given)), f.Code) {
 			p.findings.given[f.Advice] = f.Code
 		}
 	}
-}
-
-// span words an inclusive range, of which one end may be unknown.
-func span(noun string, first, last int64) string {
-	switch {
-	case first == last:
-		return noun + " " + number(first)
-	case first < 0:
-		return noun + "s up to " + number(last)
-	case last < 0:
-		return noun + "s from " + number(first)
-	}
-	return fmt.Sprintf("%ss %d-%d", noun, first, last)
 }
 
 // drawMap shows where the errors lie in the file of the first finding.
@@ -161,17 +147,17 @@ func (p *Printer) drawMap(findings []finding.Finding) {
 	if !p.Maps || fileSize <= 0 {
 		return
 	}
-	label := " " + counted(fileSize, "byte")
-	cells := make([]string, min(p.style.width, 100)-len(label)-4)
+	label := " " + table.Counted(fileSize, "byte")
+	cells := make([]string, min(p.Width, 100)-len(label)-4)
 	for _, f := range faults {
 		n := int64(len(cells))
 		first, last := min(f.Position*n/fileSize, n-1), min(((f.Position+f.Length)*n-1)/fileSize, n-1)
 		for i := first; i <= max(first, last); i++ {
-			cells[i] = p.style.paint(red, "█")
+			cells[i] = p.Paint(table.Red, "█")
 		}
 	}
 	for i := range cells {
 		cells[i] = cmp.Or(cells[i], "·")
 	}
-	p.line("  [" + strings.Join(cells, "") + "]" + label)
+	p.Line("  [" + strings.Join(cells, "") + "]" + label)
 }

@@ -5,72 +5,79 @@ import (
 	"path/filepath"
 	"strings"
 
-	"kseg/decode/schema"
-	"kseg/format"
+	"kseg/internal/finding"
 	"kseg/internal/locate"
 	"kseg/internal/logdir"
-	"kseg/internal/query"
+	"kseg/internal/row"
+	"kseg/output/table"
 )
 
 // Location prints find's answer for one partition.
 func (p *Printer) Location(l *locate.Location) error {
-	// Damage that did not hide the target is worth a word, but is not the answer.
-	if p.json || l.Reason != locate.Damaged && l.Reason != locate.OverLimit {
-		for _, f := range l.Findings[:min(len(l.Findings), repeatsInPartition)] {
-			p.Notice(fmt.Sprintf("warning: %s: %s: %s Run kseg verify.", f.File, f.Code, f.Message))
-		}
-	}
-	if p.json {
-		return p.emit(locationObject(p.object("location"), l))
-	}
+	return p.show(func() {
+		p.warnOf(l.Findings)
+		p.emit(locationObject(p.row("location"), l))
+	}, func() { p.locationTable(l) })
+}
 
-	p.section()
-	p.line(p.style.paint(bold, fitEnd(partitionName(l.Partition), p.style.width)))
-	if l.Reason == "" {
-		p.verdict(green, "FOUND", foundSentence(l))
-	} else {
-		p.verdict(red, "NOT FOUND", notFoundSentence(l))
+// warnOf gives a word to damage that is not the answer.
+func (p *Printer) warnOf(findings []finding.Finding) {
+	for _, f := range findings[:min(len(findings), repeatsInPartition)] {
+		p.Notice(fmt.Sprintf("warning: %s: %s: %s Run kseg verify.", f.File, f.Code, f.Message))
 	}
-	p.facts(steps(l)...)
+}
+
+func (p *Printer) locationTable(l *locate.Location) {
+	hidden := l.Reason == locate.Damaged || l.Reason == locate.OverLimit
+	if !hidden {
+		p.warnOf(l.Findings)
+	}
+	p.Section()
+	p.Line(p.Paint(table.Bold, table.FitEnd(partitionName(l.Partition), p.Width)))
+	if l.Reason == "" {
+		p.Verdict(table.Green, "FOUND", foundSentence(l))
+	} else {
+		p.Verdict(table.Red, "NOT FOUND", notFoundSentence(l))
+	}
+	p.Facts(steps(l)...)
 	if l.Segment != nil {
-		p.line("")
+		p.Line("")
 		p.recordTable(l)
 	}
-	if l.Reason == locate.Damaged || l.Reason == locate.OverLimit {
-		return p.Findings(l.Findings)
+	if hidden {
+		p.findingTable(l.Findings)
 	}
-	return p.Flush()
 }
 
 func partitionName(p *logdir.Partition) string {
 	if p.Topic == "" {
-		return printable(p.Path())
+		return table.Printable(p.Path())
 	}
-	return printable(p.Topic) + "-" + number(int64(p.Number))
+	return table.Printable(p.Topic) + "-" + table.Number(int64(p.Number))
 }
 
-func locationObject(o object, l *locate.Location) object {
-	o = o.bool("found", l.Reason == "").text("reason", string(l.Reason)).partition(l.Partition)
+func locationObject(o row.Object, l *locate.Location) row.Object {
+	o = o.Bool("found", l.Reason == "").Text("reason", string(l.Reason)).Partition(l.Partition.Topic, l.Partition.Number)
 	if l.Segment == nil {
-		o = o.null("offset").null("timestamp").null("file").null("position").null("batchBaseOffset").null("batchLastOffset").null("batchSize")
+		o = o.Null("offset").Null("timestamp").Null("file").Null("position").Null("batchBaseOffset").Null("batchLastOffset").Null("batchSize")
 	} else {
-		o = o.int("offset", l.Record.Offset).int("timestamp", l.Record.Timestamp).text("file", l.Segment.Path).
-			int("position", l.Batch.Position).int("batchBaseOffset", l.Batch.BaseOffset).
-			int("batchLastOffset", l.Batch.LastOffset).int("batchSize", l.Batch.Size)
+		o = o.Int("offset", l.Record.Offset).Int("timestamp", l.Record.Timestamp).Text("file", l.Segment.Path).
+			Int("position", l.Batch.Position).Int("batchBaseOffset", l.Batch.BaseOffset).
+			Int("batchLastOffset", l.Batch.LastOffset).Int("batchSize", l.Batch.Size)
 	}
 	if entry := l.Start.Entry; entry == nil {
-		o = o.null("indexEntry")
+		o = o.Null("indexEntry")
 	} else {
-		o = o.nested("indexEntry", object{}.int("offset", entry.Offset).int("position", entry.Position))
+		o = o.Nested("indexEntry", row.Object{}.Int("offset", entry.Offset).Int("position", entry.Position))
 	}
-	return o.int("scannedBytes", l.ScannedBytes).bool("belowLogStart", l.BelowLogStart)
+	return o.Int("scannedBytes", l.ScannedBytes).Bool("belowLogStart", l.BelowLogStart)
 }
 
 func foundSentence(l *locate.Location) string {
 	sentence := fmt.Sprintf("offset %d is in the batch at byte %d.", l.Record.Offset, l.Batch.Position)
 	if l.Target.ByTime {
 		sentence = fmt.Sprintf("the first record from %s UTC on is offset %d, in the batch at byte %d.",
-			timeText(l.Target.Value, millisWidth), l.Record.Offset, l.Batch.Position)
+			table.Time(l.Target.Value, table.MillisWidth), l.Record.Offset, l.Batch.Position)
 	}
 	if l.BelowLogStart {
 		sentence += fmt.Sprintf(" It lies below the log start offset, %d, so consumers no longer get it.", l.Partition.LogStart())
@@ -79,9 +86,9 @@ func foundSentence(l *locate.Location) string {
 }
 
 func notFoundSentence(l *locate.Location) string {
-	target := "offset " + number(l.Target.Value)
+	target := "offset " + table.Number(l.Target.Value)
 	if l.Target.ByTime {
-		target = timeText(l.Target.Value, millisWidth) + " UTC"
+		target = table.Time(l.Target.Value, table.MillisWidth) + " UTC"
 	}
 	var why string
 	switch {
@@ -111,15 +118,15 @@ func steps(l *locate.Location) [][2]string {
 	if len(segments) == 0 {
 		return nil
 	}
-	segment := fmt.Sprintf("%s, number %d of %d", printable(filepath.Base(segments[l.Searched].Path)), l.Searched+1, len(segments))
+	segment := fmt.Sprintf("%s, number %d of %d", table.Printable(filepath.Base(segments[l.Searched].Path)), l.Searched+1, len(segments))
 
 	var hints []string
 	if entry := start.TimeEntry; entry != nil {
-		hints = append(hints, fmt.Sprintf("time %s → offset %d", timeText(entry.Timestamp, millisWidth), entry.Offset))
+		hints = append(hints, fmt.Sprintf("time %s → offset %d", table.Time(entry.Timestamp, table.MillisWidth), entry.Offset))
 	}
 	switch entry := start.Entry; {
 	case entry != nil:
-		hints = append(hints, fmt.Sprintf("offset %d → byte %d, of %s", entry.Offset, entry.Position, counted(int64(start.Entries), "entry")))
+		hints = append(hints, fmt.Sprintf("offset %d → byte %d, of %s", entry.Offset, entry.Position, table.Counted(int64(start.Entries), "entry")))
 	case segments[l.Searched].Index == "":
 		hints = append(hints, "there is none, so from byte 0")
 	default:
@@ -129,29 +136,18 @@ func steps(l *locate.Location) [][2]string {
 		hints = append(hints, "an entry disagreed with the log and was passed over")
 	}
 
-	scan := counted(l.ScannedBytes, "byte")
+	scan := table.Counted(l.ScannedBytes, "byte")
 	if l.Segment == nil {
 		return [][2]string{{"1 segment", segment}, {"2 index", strings.Join(hints, "; ")}, {"3 scan", scan + ", to the end"}}
 	}
-	scan += fmt.Sprintf(", to the batch at byte %d (%s, %s)", l.Batch.Position, span("offset", l.Batch.BaseOffset, l.Batch.LastOffset), counted(l.Batch.Size, "byte"))
-	return [][2]string{{"1 segment", segment}, {"2 index", strings.Join(hints, "; ")}, {"3 scan", scan}, {"file", printable(l.Segment.Path)}}
-}
-
-// locatedRecord decodes the record that a look-up has found.
-func locatedRecord(l *locate.Location) (*query.Source, *query.Record) {
-	source := &query.Source{
-		Partition: l.Partition, Path: l.Segment.Path, Kind: format.LogFile, Base: l.Segment.Offset,
-		LargestOffset: l.Record.Offset, Schema: query.SchemaOf(l.Segment),
-	}
-	record := &query.Record{Record: &l.Record, Batch: &l.Batch, Intact: true}
-	record.Decode(new(schema.Decoder), source.Schema)
-	return source, record
+	scan += fmt.Sprintf(", to the batch at byte %d (%s, %s)", l.Batch.Position, table.Span("offset", l.Batch.BaseOffset, l.Batch.LastOffset), table.Counted(l.Batch.Size, "byte"))
+	return [][2]string{{"1 segment", segment}, {"2 index", strings.Join(hints, "; ")}, {"3 scan", scan}, {"file", table.Printable(l.Segment.Path)}}
 }
 
 func (p *Printer) recordTable(l *locate.Location) {
-	source, record := locatedRecord(l)
-	table := &tableRows{payloadFormats: payloadFormats{Auto, Auto}, style: p.style, indent: recordIndent}
-	line := table.Record(nil, source, record)
-	p.line(p.style.paint(bold, heading(table.records, table.indent)))
-	p.line(strings.TrimSuffix(string(line), "\n"))
+	record, rows := *l.Shown, &tableRows{Style: p.Style, indent: recordIndent}
+	rows.use(record.Source)
+	p.Line(p.Paint(table.Bold, table.Heading(rows.records, rows.indent)))
+	record.Spill = p.spill
+	p.spill(rows.Record(nil, &record))
 }

@@ -2,69 +2,69 @@ package output
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
 	"strconv"
+	"strings"
 
 	"golang.org/x/term"
 
-	"kseg/internal/finding"
 	"kseg/internal/logdir"
-)
-
-const (
-	defaultWidth = 80
-	minWidth     = 40
-	// unlimitedWidth is wider than any row.
-	unlimitedWidth = 1 << 30
+	"kseg/internal/row"
+	"kseg/output/table"
 )
 
 // Printer writes results to standard output, and everything else to standard
 // error. A write error is sticky: each method that prints returns it.
 type Printer struct {
-	// Tally counts the findings and failures that were printed, or left out as repeats.
-	finding.Tally
-	// Verbose shows notes in tables. JSON always has them.
+	*table.Page
+	// Verbose shows notes in tables. Rows always have them.
 	Verbose bool
 	// Maps draws each damaged file, which needs all its findings at once.
 	Maps bool
 
-	json     bool
-	style    style
-	out      *bufio.Writer
-	errOut   io.Writer
-	progress *progress
-	findings findingTable
-	row      []byte
-	started  bool
-}
-
-// style is how a table may be drawn.
-type style struct {
-	width  int
-	colour bool
+	encoder Encoder
+	out     *bufio.Writer
+	errOut  io.Writer
+	// noticeWidth is what standard error is wrapped to. A program gets each notice as one line.
+	noticeWidth int
+	progress    *progress
+	findings    findingTable
+	buffer      []byte
+	// err is a failure of the drawing itself.
+	err error
 }
 
 // NewPrinter makes a printer. A negative width is the terminal's, and 0 cuts nothing.
-func NewPrinter(stdout, stderr io.Writer, json bool, width int) *Printer {
-	p := &Printer{json: json, errOut: stderr, style: style{width: width}}
-	terminalWidth, onTerminal := widthOf(stdout)
+func NewPrinter(stdout, stderr io.Writer, format Format, width int) *Printer {
+	p := &Printer{errOut: stderr}
 	p.out = bufio.NewWriterSize(resultWriter{p, stdout}, 32<<10)
-	p.style.colour = onTerminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-	switch columns, _ := strconv.Atoi(os.Getenv("COLUMNS")); {
-	case width == 0:
-		p.style.width = unlimitedWidth
-	case width > 0:
-	case columns > 0:
-		p.style.width = columns
-	case terminalWidth > 0:
-		p.style.width = terminalWidth
-	default:
-		p.style.width = defaultWidth
-	}
-	p.style.width = max(p.style.width, minWidth)
+	_, onTerminal := widthOf(stdout)
+	colour := onTerminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	style := table.Style{Width: chooseWidth(stdout, width, table.DefaultWidth), Colour: colour}
+	p.Page, p.noticeWidth = table.NewPage(p.out, style, func(err error) { p.err = err }), chooseWidth(stderr, width, table.Unlimited)
+	p.encoder = format.New(p)
 	return p
+}
+
+func chooseWidth(w io.Writer, asked, offTerminal int) int {
+	columns, _ := strconv.Atoi(os.Getenv("COLUMNS"))
+	width, onTerminal := widthOf(w)
+	switch {
+	case asked == 0:
+		return table.Unlimited
+	case asked > 0:
+		width = asked
+	case columns > 0:
+		width = columns
+	case onTerminal:
+		width = cmp.Or(width, table.DefaultWidth)
+	default:
+		width = offTerminal
+	}
+	return max(width, table.MinWidth)
 }
 
 func widthOf(w io.Writer) (width int, isTerminal bool) {
@@ -92,13 +92,25 @@ func (w resultWriter) Write(b []byte) (int, error) {
 }
 
 // Flush writes out what is buffered.
-func (p *Printer) Flush() error { return p.out.Flush() }
+func (p *Printer) Flush() error { return cmp.Or(p.out.Flush(), p.err) }
 
 // Write writes results as they are.
 func (p *Printer) Write(b []byte) (int, error) { return p.out.Write(b) }
 
-// Notice says something on standard error, as one line.
-func (p *Printer) Notice(message string) { p.Aside("kseg: " + printable(message) + "\n") }
+// spill writes results as they are, and returns the buffer emptied.
+func (p *Printer) spill(b []byte) []byte {
+	_, _ = p.out.Write(b) // The error is sticky.
+	return b[:0]
+}
+
+// Notice says something on standard error.
+func (p *Printer) Notice(message string) {
+	message = "kseg: " + table.Printable(message)
+	if table.Width(message) > p.noticeWidth {
+		message = strings.Join(table.Wrap(message, p.noticeWidth-2), "\n  ")
+	}
+	p.Aside(message + "\n")
+}
 
 // Aside writes text to standard error, after the results so far.
 func (p *Printer) Aside(text string) {
@@ -107,56 +119,34 @@ func (p *Printer) Aside(text string) {
 	_, _ = io.WriteString(p.errOut, text) // There is nowhere left to report it.
 }
 
-// Failure reports an input that could not be read.
-func (p *Printer) Failure(err error) {
-	p.Failures++
-	p.Notice(err.Error())
+// show prints one result, as its rows or as its table. Either may be nil.
+func (p *Printer) show(rows, table func()) error {
+	p.add(rows, table)
+	return p.Flush()
 }
 
-// line writes one line of a table.
-func (p *Printer) line(text string) {
-	p.started = true
-	_, _ = p.out.WriteString(text) // The error is sticky.
-	_ = p.out.WriteByte('\n')
-}
-
-// section leaves a blank line, unless nothing has been printed yet.
-func (p *Printer) section() {
-	if p.findings.file = ""; p.started {
-		p.line("")
+// add is show for one of many small results, which need not be seen at once.
+func (p *Printer) add(rows, table func()) {
+	if rows == nil {
+		rows = func() {}
 	}
-}
-
-// paragraph writes text, wrapped to the width and indented.
-func (p *Printer) paragraph(indent, text string) {
-	for _, line := range wrap(printable(text), min(p.style.width, 100)-len(indent)) {
-		p.line(indent + line)
+	if table == nil {
+		table = func() {}
 	}
+	p.encoder.show(rows, table)
 }
 
-// object starts a JSON row in the printer's own buffer, and emit writes it.
-func (p *Printer) object(kind string) object { return newObject(p.row[:0], kind) }
+// row starts a row in the printer's own buffer, and emit prints it.
+func (p *Printer) row(kind string) row.Object { return row.New(p.buffer[:0], kind) }
 
-func (p *Printer) emit(o object) error {
-	p.row = o.end()
-	_, err := p.out.Write(p.row)
-	return err
+func (p *Printer) emit(o row.Object) {
+	p.buffer = o.End()
+	p.encoder.row(p.buffer)
 }
 
-// The terminal's colours.
-const (
-	bold   = "\x1b[1m"
-	dim    = "\x1b[2m"
-	red    = "\x1b[1;31m"
-	green  = "\x1b[1;32m"
-	yellow = "\x1b[1;33m"
-	cyan   = "\x1b[36m"
-	plain  = "\x1b[0m"
-)
-
-func (s style) paint(colour, text string) string {
-	if !s.colour || colour == "" {
-		return text
-	}
-	return colour + text + plain
+// Close prints what the format has kept back.
+func (p *Printer) Close() error {
+	p.StopProgress()
+	p.encoder.end()
+	return p.Flush()
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/vbauerster/mpb/v8/decor"
 
 	"kseg/internal/logdir"
+	"kseg/output/table"
 )
 
 const (
@@ -43,9 +44,9 @@ func (p *Printer) StartProgress(partitions []*logdir.Partition, passes int64) fu
 	if !onTerminal || os.Getenv("TERM") == "dumb" {
 		return nil
 	}
-	bar := &progress{terminal: p.errOut, width: defaultWidth, stop: make(chan struct{})}
+	bar := &progress{terminal: p.errOut, width: table.DefaultWidth, stop: make(chan struct{})}
 	if width > 0 {
-		bar.width = min(width, defaultWidth)
+		bar.width = min(width, table.DefaultWidth)
 	}
 	p.progress = bar
 	bar.stopped.Go(func() { bar.run(partitions, passes) })
@@ -78,7 +79,7 @@ func (b *progress) run(partitions []*logdir.Partition, passes int64) {
 }
 
 func (b *progress) draw(done, total int64) {
-	label := fmt.Sprintf(" %3d%%  %s of %s", done*100/total, size(done), size(total))
+	label := fmt.Sprintf(" %3d%%  %s of %s", done*100/total, table.Size(done), table.Size(total))
 	const labelRoom = 32
 	room := max(b.width-labelRoom, 4)
 	var bar bytes.Buffer

@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"kseg/format"
+	"kseg/internal/row"
 	"kseg/internal/stats"
+	"kseg/output/table"
 )
 
 // Stats prints the answer of the stats command.
@@ -27,27 +29,28 @@ type Stats struct {
 
 // Partition prints one partition, or keeps its row for End.
 func (s *Stats) Partition(p *stats.Partition) error {
-	if s.json {
-		return s.partitionJSON(p)
-	}
+	return s.show(func() { s.partitionRows(p) }, func() { s.partitionTable(p) })
+}
+
+func (s *Stats) partitionTable(p *stats.Partition) {
 	if s.rows == nil {
 		s.total = stats.NoCounts()
 	}
 	s.total.Add(&p.Counts)
 	s.segments += int64(len(p.Segments))
 	s.rows = append(s.rows, slices.Concat(
-		[]string{partitionName(p.Partition), count(int64(len(p.Segments))), knownNumber(p.LogStartOffset), knownNumber(p.LogEndOffset)},
+		[]string{partitionName(p.Partition), table.Count(int64(len(p.Segments))), table.Known(p.LogStartOffset), table.Known(p.LogEndOffset)},
 		countCells(&p.Counts)))
 
 	if s.Detailed || s.Segments {
-		s.title(fitEnd(p.Partition.Path(), s.style.width))
+		s.Title(table.FitEnd(p.Partition.Path(), s.Width))
 	}
 	if s.Detailed {
 		s.overview(p)
 	}
 	if s.Segments {
 		if s.Detailed {
-			s.line("")
+			s.Line("")
 		}
 		s.segmentTable(p)
 	}
@@ -57,27 +60,27 @@ func (s *Stats) Partition(p *stats.Partition) error {
 	if s.Detailed {
 		s.charts(p)
 	}
-	return s.Flush()
 }
 
 // End prints the table of all partitions, with their total.
-func (s *Stats) End() error {
+func (s *Stats) End() error { return s.show(nil, s.totalTable) }
+
+func (s *Stats) totalTable() {
 	s.EndFindings()
-	if s.json || s.Detailed || len(s.rows) == 0 {
-		return s.Flush()
+	if s.Detailed || len(s.rows) == 0 {
+		return
 	}
-	s.section()
-	columns := []column{{title: "PARTITION", left: true}, {title: "SEGMENTS", rank: 2}, {title: "START", rank: 1}, {title: "END"}}
-	total := append([]string{"total", count(s.segments), "", ""}, countCells(&s.total)...)
-	s.report(append(columns, countColumns()...), append(s.rows, total))
-	return s.Flush()
+	s.Section()
+	columns := []table.Column{{Title: "PARTITION", Left: true}, {Title: "SEGMENTS", Rank: 2}, {Title: "START", Rank: 1}, {Title: "END"}}
+	total := append([]string{"total", table.Count(s.segments), "", ""}, countCells(&s.total)...)
+	s.Report(append(columns, countColumns()...), append(s.rows, total))
 }
 
-func countColumns() []column {
-	return []column{
-		{title: "SIZE"}, {title: "RECORDS", rank: 1}, {title: "TOMBSTONES", rank: 6},
-		{title: "OLDEST (UTC)", left: true, rank: 4}, {title: "NEWEST (UTC)", left: true, rank: 3},
-		{title: "FORMATS", left: true, rank: 7}, {title: "CODECS", left: true, rank: 5},
+func countColumns() []table.Column {
+	return []table.Column{
+		{Title: "SIZE"}, {Title: "RECORDS", Rank: 1}, {Title: "TOMBSTONES", Rank: 6},
+		{Title: "OLDEST (UTC)", Left: true, Rank: 4}, {Title: "NEWEST (UTC)", Left: true, Rank: 3},
+		{Title: "FORMATS", Left: true, Rank: 7}, {Title: "CODECS", Left: true, Rank: 5},
 	}
 }
 
@@ -94,7 +97,7 @@ func countCells(c *stats.Counts) []string {
 		}
 	}
 	return []string{
-		size(c.Bytes), count(c.Records), count(c.Tombstones), timeText(c.MinTimestamp, secondsWidth), timeText(c.MaxTimestamp, secondsWidth),
+		table.Size(c.Bytes), table.Count(c.Records), table.Count(c.Tombstones), table.Time(c.MinTimestamp, table.SecondsWidth), table.Time(c.MaxTimestamp, table.SecondsWidth),
 		strings.Join(formats, " "), strings.Join(codecs, ", "),
 	}
 }
@@ -107,43 +110,43 @@ func ratioText(codec format.Codec, use stats.CodecUse) string {
 }
 
 func (s *Stats) overview(p *stats.Partition) {
-	offsets := fmt.Sprintf("log start %s, log end %s", knownNumber(p.LogStartOffset), knownNumber(p.LogEndOffset))
+	offsets := fmt.Sprintf("log start %s, log end %s", table.Known(p.LogStartOffset), table.Known(p.LogEndOffset))
 	if p.HighWatermark >= 0 {
-		offsets += ", high watermark " + number(p.HighWatermark)
+		offsets += ", high watermark " + table.Number(p.HighWatermark)
 	}
 	times := "no record has a timestamp"
 	if p.MaxTimestamp >= 0 {
-		times = fmt.Sprintf("%s to %s UTC (%s)", timeText(p.MinTimestamp, secondsWidth), timeText(p.MaxTimestamp, secondsWidth), duration(p.MaxTimestamp-p.MinTimestamp))
+		times = fmt.Sprintf("%s to %s UTC (%s)", table.Time(p.MinTimestamp, table.SecondsWidth), table.Time(p.MaxTimestamp, table.SecondsWidth), table.Duration(p.MaxTimestamp-p.MinTimestamp))
 	}
 	var formats, codecs []string
 	for magic, batches := range p.Formats {
 		if batches > 0 {
-			formats = append(formats, fmt.Sprintf("v%d (%s)", magic, counted(batches, "batch")))
+			formats = append(formats, fmt.Sprintf("v%d (%s)", magic, table.Counted(batches, "batch")))
 		}
 	}
 	for codec, use := range p.Codecs {
 		if use.Batches > 0 {
-			codecs = append(codecs, fmt.Sprintf("%s%s (%s)", format.Codec(codec), ratioText(format.Codec(codec), use), counted(use.Batches, "batch")))
+			codecs = append(codecs, fmt.Sprintf("%s%s (%s)", format.Codec(codec), ratioText(format.Codec(codec), use), table.Counted(use.Batches, "batch")))
 		}
 	}
-	s.facts(
+	s.Facts(
 		[2]string{"offsets", offsets},
-		[2]string{"size", fmt.Sprintf("%s in %s", size(p.Bytes), counted(int64(len(p.Segments)), "segment"))},
-		[2]string{"records", fmt.Sprintf("%s in %s; %s", count(p.Records), counted(p.Batches, "batch"), counted(p.Tombstones, "tombstone"))},
+		[2]string{"size", fmt.Sprintf("%s in %s", table.Size(p.Bytes), table.Counted(int64(len(p.Segments)), "segment"))},
+		[2]string{"records", fmt.Sprintf("%s in %s; %s", table.Count(p.Records), table.Counted(p.Batches, "batch"), table.Counted(p.Tombstones, "tombstone"))},
 		[2]string{"time", times}, [2]string{"formats", strings.Join(formats, ", ")}, [2]string{"codecs", strings.Join(codecs, ", ")})
 	if p.Doubtful {
-		s.paragraph("  ", "Only the sound batches are counted; see the findings above.")
+		s.Paragraph("  ", "Only the sound batches are counted; see the findings above.")
 	}
 }
 
 func (s *Stats) segmentTable(p *stats.Partition) {
-	columns := append([]column{{title: "SEGMENT"}, {title: "LAST", rank: 2}}, countColumns()...)
+	columns := append([]table.Column{{Title: "SEGMENT"}, {Title: "LAST", Rank: 2}}, countColumns()...)
 	if s.Policy != nil {
-		columns = append(columns, column{title: "RETENTION", left: true})
+		columns = append(columns, table.Column{Title: "RETENTION", Left: true})
 	}
 	var rows [][]string
 	for _, segment := range p.Segments {
-		cells := append([]string{knownNumber(segment.BaseOffset), knownNumber(segment.LastOffset)}, countCells(&segment.Counts)...)
+		cells := append([]string{table.Known(segment.BaseOffset), table.Known(segment.LastOffset)}, countCells(&segment.Counts)...)
 		if segment.Verdict.Deletable() {
 			cells = append(cells, "goes: "+string(segment.Verdict))
 		} else if s.Policy != nil {
@@ -151,7 +154,7 @@ func (s *Stats) segmentTable(p *stats.Partition) {
 		}
 		rows = append(rows, cells)
 	}
-	s.report(columns, rows)
+	s.Report(columns, rows)
 }
 
 func (s *Stats) retention(p *stats.Partition) {
@@ -161,8 +164,8 @@ func (s *Stats) retention(p *stats.Partition) {
 			going, goingBytes = going+1, goingBytes+segment.Bytes
 		}
 	}
-	s.line("")
-	text := fmt.Sprintf("The broker would delete %s of %d (%s).", counted(going, "segment"), len(p.Segments), size(goingBytes))
+	s.Line("")
+	text := fmt.Sprintf("The broker would delete %s of %d (%s).", table.Counted(going, "segment"), len(p.Segments), table.Size(goingBytes))
 	if first, heldBack := p.FirstKept(); first != nil {
 		text += fmt.Sprintf(" It stops at %s: %s.", filepath.Base(first.Path), s.whyKept(p, first))
 		heldBytes := int64(0)
@@ -170,12 +173,12 @@ func (s *Stats) retention(p *stats.Partition) {
 			heldBytes += segment.Bytes
 		}
 		if len(heldBack) > 0 {
-			text += fmt.Sprintf(" That holds back %s (%s) that would go otherwise.", counted(int64(len(heldBack)), "later segment"), size(heldBytes))
+			text += fmt.Sprintf(" That holds back %s (%s) that would go otherwise.", table.Counted(int64(len(heldBack)), "later segment"), table.Size(heldBytes))
 		}
 	}
-	s.paragraph("", text)
+	s.Paragraph("", text)
 	if p.Partition.Compacted() {
-		s.paragraph("", compactionCaveat)
+		s.Paragraph("", compactionCaveat)
 	}
 }
 
@@ -184,7 +187,7 @@ const compactionCaveat = "The log cleaner has worked on this partition. With cle
 
 func (s *Stats) whyKept(p *stats.Partition, segment *stats.Segment) string {
 	age := s.Policy.Now - segment.RetentionTime()
-	when := timeText(segment.RetentionTime(), secondsWidth)
+	when := table.Time(segment.RetentionTime(), table.SecondsWidth)
 	switch {
 	case segment.Verdict == stats.EmptyActive:
 		return "it is the active segment, and empty"
@@ -193,50 +196,49 @@ func (s *Stats) whyKept(p *stats.Partition, segment *stats.Segment) string {
 	case s.Policy.Millis < 0 && s.Policy.Bytes < 0:
 		return "no limit was given"
 	case s.Policy.Millis < 0:
-		return "without it the log would be smaller than " + size(s.Policy.Bytes)
+		return "without it the log would be smaller than " + table.Size(s.Policy.Bytes)
 	case segment.MaxTimestamp < 0:
 		return fmt.Sprintf("its records have no timestamps, and the file was modified at %s UTC", when)
 	case age < 0:
-		return fmt.Sprintf("offset %d has a timestamp in the future, %s UTC, %s from now", segment.MaxTimestampOffset, when, duration(-age))
+		return fmt.Sprintf("offset %d has a timestamp in the future, %s UTC, %s from now", segment.MaxTimestampOffset, when, table.Duration(-age))
 	}
-	return fmt.Sprintf("its newest record, offset %d, is only %s old", segment.MaxTimestampOffset, duration(age))
+	return fmt.Sprintf("its newest record, offset %d, is only %s old", segment.MaxTimestampOffset, table.Duration(age))
 }
 
-func (s *Stats) partitionJSON(p *stats.Partition) error {
-	o := s.object("partition").partition(p.Partition).text("dir", p.Partition.Dir).int("segments", int64(len(p.Segments))).
-		known("logStartOffset", p.LogStartOffset).known("logEndOffset", p.LogEndOffset).known("highWatermark", p.HighWatermark)
-	err := s.emit(countFields(o, &p.Counts).bool("compacted", p.Partition.Compacted()).bool("damaged", p.Doubtful))
+func (s *Stats) partitionRows(p *stats.Partition) {
+	o := s.row("partition").Partition(p.Partition.Topic, p.Partition.Number).Text("dir", p.Partition.Dir).Int("segments", int64(len(p.Segments))).
+		Known("logStartOffset", p.LogStartOffset).Known("logEndOffset", p.LogEndOffset).Known("highWatermark", p.HighWatermark)
+	s.emit(countFields(o, &p.Counts).Bool("compacted", p.Partition.Compacted()).Bool("damaged", p.Doubtful))
 	if s.Policy != nil && p.Partition.Compacted() {
 		s.Notice(p.Partition.Path() + ": " + compactionCaveat)
 	}
 	for i := 0; s.Segments && i < len(p.Segments); i++ {
 		segment := p.Segments[i]
-		o := s.object("segment").partition(p.Partition).text("file", segment.Path).
-			known("baseOffset", segment.BaseOffset).known("lastOffset", segment.LastOffset)
-		o = countFields(o, &segment.Counts).known("maxTimestampOffset", segment.MaxTimestampOffset).bool("active", !segment.Closed())
+		o := s.row("segment").Partition(p.Partition.Topic, p.Partition.Number).Text("file", segment.Path).
+			Known("baseOffset", segment.BaseOffset).Known("lastOffset", segment.LastOffset)
+		o = countFields(o, &segment.Counts).Known("maxTimestampOffset", segment.MaxTimestampOffset).Bool("active", !segment.Closed())
 		if s.Policy != nil {
-			o = o.bool("deletable", segment.Verdict.Deletable()).word("reason", string(segment.Verdict))
+			o = o.Bool("deletable", segment.Verdict.Deletable()).Word("reason", string(segment.Verdict))
 		}
-		err = s.emit(o)
+		s.emit(o)
 	}
-	return err
 }
 
-func countFields(o object, c *stats.Counts) object {
-	o = o.int("bytes", c.Bytes).int("batches", c.Batches).int("records", c.Records).int("tombstones", c.Tombstones).
-		known("minTimestamp", c.MinTimestamp).known("maxTimestamp", c.MaxTimestamp)
-	var formats, codecs, ratios object
+func countFields(o row.Object, c *stats.Counts) row.Object {
+	o = o.Int("bytes", c.Bytes).Int("batches", c.Batches).Int("records", c.Records).Int("tombstones", c.Tombstones).
+		Known("minTimestamp", c.MinTimestamp).Known("maxTimestamp", c.MaxTimestamp)
+	var formats, codecs, ratios row.Object
 	for magic, batches := range c.Formats {
 		if batches > 0 {
-			formats = formats.int("v"+strconv.Itoa(magic), batches)
+			formats = formats.Int("v"+strconv.Itoa(magic), batches)
 		}
 	}
 	for codec, use := range c.Codecs {
 		if name := format.Codec(codec).String(); use.Batches > 0 {
-			if codecs = codecs.int(name, use.Batches); use.Ratio() > 0 {
-				ratios = strconv.AppendFloat(ratios.key(name), use.Ratio(), 'f', 2, 64)
+			if codecs = codecs.Int(name, use.Batches); use.Ratio() > 0 {
+				ratios = strconv.AppendFloat(ratios.Key(name), use.Ratio(), 'f', 2, 64)
 			}
 		}
 	}
-	return o.nested("formats", formats).nested("codecs", codecs).nested("compressionRatios", ratios)
+	return o.Nested("formats", formats).Nested("codecs", codecs).Nested("compressionRatios", ratios)
 }

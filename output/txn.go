@@ -6,6 +6,8 @@ import (
 
 	"kseg/internal/logdir"
 	"kseg/internal/replay/txn"
+	"kseg/internal/row"
+	"kseg/output/table"
 )
 
 // Transactions prints the answer of the txn command.
@@ -18,9 +20,8 @@ type Transactions struct {
 	Single bool
 
 	headed           *logdir.Partition
-	columns          []column
-	cells            row
-	clock            clock
+	columns          []table.Column
+	cells            table.Row
 	partitions, open int64
 	blocked          int64
 }
@@ -30,44 +31,43 @@ func (t *Transactions) Overdue(open *txn.Transaction) bool {
 	return t.OlderThan >= 0 && t.Now-open.LastTimestamp > t.OlderThan
 }
 
-func transactionObject(o object, p *logdir.Partition, x *txn.Transaction) object {
-	return o.partition(p).word("state", string(x.State)).int("producerId", x.ProducerID).int("producerEpoch", int64(x.ProducerEpoch)).
-		int("coordinatorEpoch", int64(x.CoordinatorEpoch)).int("firstOffset", x.FirstOffset).int("lastOffset", x.LastOffset).
-		int("records", x.Records).known("firstTimestamp", x.FirstTimestamp).known("lastTimestamp", x.LastTimestamp)
+func transactionObject(o row.Object, p *logdir.Partition, x *txn.Transaction) row.Object {
+	return o.Partition(p.Topic, p.Number).Word("state", string(x.State)).Int("producerId", x.ProducerID).Int("producerEpoch", int64(x.ProducerEpoch)).
+		Int("coordinatorEpoch", int64(x.CoordinatorEpoch)).Int("firstOffset", x.FirstOffset).Int("lastOffset", x.LastOffset).
+		Int("records", x.Records).Known("firstTimestamp", x.FirstTimestamp).Known("lastTimestamp", x.LastTimestamp)
 }
 
 // Ended prints a transaction that has ended.
 func (t *Transactions) Ended(p *logdir.Partition, x *txn.Transaction) error {
-	if t.json {
-		return t.emit(transactionObject(t.object("transaction"), p, x))
-	}
+	return t.show(func() { t.emit(transactionObject(t.row("transaction"), p, x)) }, func() { t.endedLine(p, x) })
+}
+
+func (t *Transactions) endedLine(p *logdir.Partition, x *txn.Transaction) {
 	if t.head(p); t.columns == nil {
-		offset := digits(x.LastOffset) + 1
-		t.columns = []column{
-			{title: "STATE", width: len(txn.Committed), left: true}, {title: "PRODUCER"}, {title: "EPOCH", rank: 1}, {title: "FIRST", width: offset},
-			{title: "MARKER", width: offset}, {title: "RECORDS", rank: 2}, {title: "ENDED (UTC)", width: secondsWidth, left: true, rank: 3},
+		offset := table.Digits(x.LastOffset) + 1
+		t.columns = []table.Column{
+			{Title: "STATE", Width: len(txn.Committed), Left: true}, {Title: "PRODUCER"}, {Title: "EPOCH", Rank: 1}, {Title: "FIRST", Width: offset},
+			{Title: "MARKER", Width: offset}, {Title: "RECORDS", Rank: 2}, {Title: "ENDED (UTC)", Width: table.SecondsWidth, Left: true, Rank: 3},
 		}
-		fitColumns(t.columns, t.style.width)
-		t.line(t.style.paint(bold, heading(t.columns, 0)))
+		table.FitColumns(t.columns, t.Width)
+		t.Line(t.Paint(table.Bold, table.Heading(t.columns, 0)))
 	}
 	r := &t.cells
-	r.start(t.row[:0], t.columns, 0)
-	r.word(string(x.State))
-	r.int(x.ProducerID)
-	r.int(int64(x.ProducerEpoch))
-	r.int(x.FirstOffset)
-	r.int(x.LastOffset)
-	r.int(x.Records)
-	r.time(&t.clock, x.LastTimestamp)
-	t.row = r.end()
-	_, err := t.Write(t.row)
-	return err
+	r.Start(t.buffer[:0], t.columns, 0)
+	r.Word(string(x.State))
+	r.Int(x.ProducerID)
+	r.Int(int64(x.ProducerEpoch))
+	r.Int(x.FirstOffset)
+	r.Int(x.LastOffset)
+	r.Int(x.Records)
+	r.Time(x.LastTimestamp)
+	t.buffer = t.spill(r.End())
 }
 
 func (t *Transactions) head(p *logdir.Partition) {
-	if t.headed != p || t.findings.file != "" {
+	if t.headed != p || t.Heading != "" {
 		t.headed, t.columns = p, nil
-		t.title(fitEnd(p.Path(), t.style.width))
+		t.Title(table.FitEnd(p.Path(), t.Width))
 	}
 }
 
@@ -76,35 +76,35 @@ func (t *Transactions) Summary(s *txn.Summary) error {
 	t.partitions++
 	t.open += int64(len(s.Open))
 	t.blocked += int64(min(1, len(s.Open)))
-	if t.json {
-		return t.summaryJSON(s)
-	}
+	return t.show(func() { t.summaryRows(s) }, func() { t.summaryTable(s) })
+}
+
+func (t *Transactions) summaryTable(s *txn.Summary) {
 	if len(s.Open)+len(s.Producers) == 0 && !t.Single && !s.Doubtful && t.headed != s.Partition {
-		return nil
+		return
 	}
 	if t.head(s.Partition); t.columns != nil {
-		t.line("")
+		t.Line("")
 	}
 	if len(s.Producers) > 0 {
 		t.producerTable(s.Producers)
-		t.line("")
+		t.Line("")
 	}
 	if len(s.Open) > 0 {
 		t.openTable(s)
-		t.line("")
+		t.Line("")
 	}
 	offsets := fmt.Sprintf("Last stable offset %s, high watermark %s, log end offset %s.",
-		knownNumber(s.LastStableOffset), knownNumber(s.HighWatermark), knownNumber(s.LogEndOffset))
+		table.Known(s.LastStableOffset), table.Known(s.HighWatermark), table.Known(s.LogEndOffset))
 	if len(s.Open) == 0 {
-		t.paragraph("", "No transaction is open. "+offsets)
+		t.Paragraph("", "No transaction is open. "+offsets)
 	} else {
-		t.paragraph("", fmt.Sprintf("%s A read_committed consumer stops at %d.", offsets, s.LastStableOffset))
+		t.Paragraph("", fmt.Sprintf("%s A read_committed consumer stops at %d.", offsets, s.LastStableOffset))
 		t.abortCommands(s)
 	}
 	if s.Doubtful {
-		t.paragraph("", "Part of the log is damaged or missing, and may have held markers. Check another replica before acting on this.")
+		t.Paragraph("", "Part of the log is damaged or missing, and may have held markers. Check another replica before acting on this.")
 	}
-	return t.Flush()
 }
 
 func (t *Transactions) openTable(s *txn.Summary) {
@@ -115,16 +115,16 @@ func (t *Transactions) openTable(s *txn.Summary) {
 			state = "overdue"
 		}
 		if x.LastTimestamp >= 0 {
-			age = duration(t.Now - x.LastTimestamp)
+			age = table.Duration(t.Now - x.LastTimestamp)
 		}
 		rows = append(rows, []string{
-			state, number(x.ProducerID), number(int64(x.ProducerEpoch)), number(x.FirstOffset), number(x.LastOffset), count(x.Records),
-			timeText(x.LastTimestamp, secondsWidth), age, count(max(0, s.LogEndOffset-1-x.LastOffset)),
+			state, table.Number(x.ProducerID), table.Number(int64(x.ProducerEpoch)), table.Number(x.FirstOffset), table.Number(x.LastOffset), table.Count(x.Records),
+			table.Time(x.LastTimestamp, table.SecondsWidth), age, table.Count(max(0, s.LogEndOffset-1-x.LastOffset)),
 		})
 	}
-	t.report([]column{
-		{title: "STATE", left: true}, {title: "PRODUCER"}, {title: "EPOCH"}, {title: "FIRST"}, {title: "LAST", rank: 2}, {title: "RECORDS", rank: 1},
-		{title: "LAST WRITE (UTC)", left: true, rank: 3}, {title: "AGE"}, {title: "OFFSETS SINCE"},
+	t.Report([]table.Column{
+		{Title: "STATE", Left: true}, {Title: "PRODUCER"}, {Title: "EPOCH"}, {Title: "FIRST"}, {Title: "LAST", Rank: 2}, {Title: "RECORDS", Rank: 1},
+		{Title: "LAST WRITE (UTC)", Left: true, Rank: 3}, {Title: "AGE"}, {Title: "OFFSETS SINCE"},
 	}, rows)
 }
 
@@ -132,24 +132,24 @@ func (t *Transactions) producerTable(producers []*txn.Producer) {
 	var rows [][]string
 	for _, p := range producers {
 		rows = append(rows, []string{
-			number(p.ID), number(int64(p.Epoch)), knownNumber(int64(p.LastSequence)), knownNumber(p.LastOffset),
-			timeText(p.LastTimestamp, secondsWidth), knownNumber(p.OpenTransactionStart), count(p.Duplicates), count(p.Skips),
+			table.Number(p.ID), table.Number(int64(p.Epoch)), table.Known(int64(p.LastSequence)), table.Known(p.LastOffset),
+			table.Time(p.LastTimestamp, table.SecondsWidth), table.Known(p.OpenTransactionStart), table.Count(p.Duplicates), table.Count(p.Skips),
 		})
 	}
-	t.report([]column{
-		{title: "PRODUCER"}, {title: "EPOCH"}, {title: "SEQUENCE"}, {title: "LAST OFFSET", rank: 1},
-		{title: "LAST WRITE (UTC)", left: true, rank: 2}, {title: "OPEN TXN"}, {title: "DUPLICATES"}, {title: "SKIPS"},
+	t.Report([]table.Column{
+		{Title: "PRODUCER"}, {Title: "EPOCH"}, {Title: "SEQUENCE"}, {Title: "LAST OFFSET", Rank: 1},
+		{Title: "LAST WRITE (UTC)", Left: true, Rank: 2}, {Title: "OPEN TXN"}, {Title: "DUPLICATES"}, {Title: "SKIPS"},
 	}, rows)
 }
 
 func (t *Transactions) abortCommands(s *txn.Summary) {
 	if s.Partition.Lone {
-		t.paragraph("", "This is one file of a partition, so the marker may be in the next. Run txn on the whole directory.")
+		t.Paragraph("", "This is one file of a partition, so the marker may be in the next. Run txn on the whole directory.")
 		return
 	}
-	t.paragraph("", "If the coordinator does not know the transaction (find-hanging tells), this aborts it, and discards its records:")
+	t.Paragraph("", "If the coordinator does not know the transaction (find-hanging tells), this aborts it, and discards its records:")
 	for _, x := range s.Open {
-		t.line("  " + abortCommand(s.Partition, x))
+		t.Line("  " + abortCommand(s.Partition, x))
 	}
 }
 
@@ -159,7 +159,7 @@ const shellSafe = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz012345678
 func abortCommand(p *logdir.Partition, x *txn.Transaction) string {
 	topic, partition := "TOPIC", "PARTITION"
 	if p.Topic != "" {
-		topic, partition = printable(p.Topic), number(int64(p.Number))
+		topic, partition = table.Printable(p.Topic), table.Number(int64(p.Number))
 	}
 	// Kafka's parser would take a name that starts with a dash for a flag.
 	joiner := " "
@@ -173,25 +173,25 @@ func abortCommand(p *logdir.Partition, x *txn.Transaction) string {
 		joiner, topic, partition, x.FirstOffset)
 }
 
-func (t *Transactions) summaryJSON(s *txn.Summary) error {
-	// The errors of emit are sticky.
+func (t *Transactions) summaryRows(s *txn.Summary) {
 	for _, x := range s.Open {
-		_ = t.emit(transactionObject(t.object("transaction"), s.Partition, x).text("abortCommand", abortCommand(s.Partition, x)))
+		t.emit(transactionObject(t.row("transaction"), s.Partition, x).Text("abortCommand", abortCommand(s.Partition, x)))
 	}
 	for _, p := range s.Producers {
-		_ = t.emit(t.object("producer").partition(s.Partition).int("producerId", p.ID).int("producerEpoch", int64(p.Epoch)).
-			int("lastSequence", int64(p.LastSequence)).int("openTransactionStart", p.OpenTransactionStart).
-			known("lastOffset", p.LastOffset).known("lastTimestamp", p.LastTimestamp).int("duplicates", p.Duplicates).int("skips", p.Skips))
+		t.emit(t.row("producer").Partition(s.Partition.Topic, s.Partition.Number).Int("producerId", p.ID).Int("producerEpoch", int64(p.Epoch)).
+			Int("lastSequence", int64(p.LastSequence)).Int("openTransactionStart", p.OpenTransactionStart).
+			Known("lastOffset", p.LastOffset).Known("lastTimestamp", p.LastTimestamp).Int("duplicates", p.Duplicates).Int("skips", p.Skips))
 	}
-	return t.emit(t.object("txnSummary").partition(s.Partition).int("open", int64(len(s.Open))).known("lastStableOffset", s.LastStableOffset).
-		known("highWatermark", s.HighWatermark).known("logEndOffset", s.LogEndOffset).bool("damaged", s.Doubtful))
+	t.emit(t.row("txnSummary").Partition(s.Partition.Topic, s.Partition.Number).Int("open", int64(len(s.Open))).Known("lastStableOffset", s.LastStableOffset).
+		Known("highWatermark", s.HighWatermark).Known("logEndOffset", s.LogEndOffset).Bool("damaged", s.Doubtful))
 }
 
 // End sums up, if there were several partitions.
-func (t *Transactions) End() error {
-	if t.EndFindings(); !t.json && !t.Single && t.partitions > 0 {
-		t.section()
-		t.paragraph("", fmt.Sprintf("%s, in %d of %s.", counted(t.open, "open transaction"), t.blocked, counted(t.partitions, "partition")))
+func (t *Transactions) End() error { return t.show(nil, t.total) }
+
+func (t *Transactions) total() {
+	if t.EndFindings(); !t.Single && t.partitions > 0 {
+		t.Section()
+		t.Paragraph("", fmt.Sprintf("%s, in %d of %s.", table.Counted(t.open, "open transaction"), t.blocked, table.Counted(t.partitions, "partition")))
 	}
-	return t.Flush()
 }

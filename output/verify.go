@@ -4,89 +4,57 @@ import (
 	"fmt"
 	"strings"
 
-	"kseg/internal/salvage"
+	"kseg/internal/finding"
+	"kseg/internal/row"
 	"kseg/internal/verify"
+	"kseg/output/table"
 )
 
-func (p *Printer) summaryObject(ok bool, t verify.Totals) object {
-	return p.object("summary").bool("ok", ok).int("partitions", t.Partitions).int("segments", t.Segments).
-		int("batches", t.Batches).int("records", t.Records).int("bytes", t.Bytes).
-		int("errors", p.Errors).int("warnings", p.Warnings).int("notes", p.Notes)
+func (p *Printer) summaryObject(ok bool, t verify.Totals, tally finding.Tally) row.Object {
+	return p.row("summary").Bool("ok", ok).Int("partitions", t.Partitions).Int("segments", t.Segments).
+		Int("batches", t.Batches).Int("records", t.Records).Int("bytes", t.Bytes).
+		Int("errors", tally.Errors).Int("warnings", tally.Warnings).Int("notes", tally.Notes)
 }
 
 func contents(t verify.Totals) string {
-	return fmt.Sprintf("%s, %s, %s, %s", counted(t.Segments, "segment"), counted(t.Batches, "batch"), counted(t.Records, "record"), size(t.Bytes))
+	return fmt.Sprintf("%s, %s, %s, %s", table.Counted(t.Segments, "segment"), table.Counted(t.Batches, "batch"), table.Counted(t.Records, "record"), table.Size(t.Bytes))
 }
 
 // VerifySummary ends verify's report with the verdict. damaged counts the partitions that have an error.
-func (p *Printer) VerifySummary(ok bool, totals verify.Totals, damaged int64) error {
-	if p.json {
-		return p.emit(p.summaryObject(ok, totals).int("unreadable", p.Failures))
-	}
-	p.EndFindings()
-	p.section()
-	p.paragraph("", fmt.Sprintf("Checked %s: %s.", counted(totals.Partitions, "partition"), contents(totals)))
+func (p *Printer) VerifySummary(ok bool, totals verify.Totals, tally finding.Tally, damaged int64) error {
+	return p.show(
+		func() { p.emit(p.summaryObject(ok, totals, tally).Int("unreadable", tally.Failures)) },
+		func() { p.verifyVerdict(ok, totals, tally, damaged) })
+}
 
-	parts := []string{counted(p.Errors, "error"), counted(p.Warnings, "warning")}
-	if p.Errors > 0 && totals.Partitions > 1 && damaged > 0 {
-		parts[0] += " in " + counted(damaged, "partition")
+func (p *Printer) verifyVerdict(ok bool, totals verify.Totals, tally finding.Tally, damaged int64) {
+	p.EndFindings()
+	p.Section()
+	p.Paragraph("", fmt.Sprintf("Checked %s: %s.", table.Counted(totals.Partitions, "partition"), contents(totals)))
+
+	parts := []string{table.Counted(tally.Errors, "error"), table.Counted(tally.Warnings, "warning")}
+	if tally.Errors > 0 && totals.Partitions > 1 && damaged > 0 {
+		parts[0] += " in " + table.Counted(damaged, "partition")
 	}
-	if p.Failures > 0 {
-		parts = append(parts, counted(p.Failures, "input")+" not read")
+	if tally.Failures > 0 {
+		parts = append(parts, table.Counted(tally.Failures, "input")+" not read")
 	}
-	if p.Notes > 0 {
-		parts = append(parts, counted(p.Notes, "note"))
+	if tally.Notes > 0 {
+		parts = append(parts, table.Counted(tally.Notes, "note"))
 		if !p.Verbose {
 			parts[len(parts)-1] += " (-v shows notes)"
 		}
 	}
-	verdict, colour := "OK", green
+	verdict, colour := "OK", table.Green
 	switch {
-	case p.Errors > 0:
-		verdict, colour = "DAMAGED", red
-	case p.Failures > 0:
-		verdict, colour = "INCOMPLETE", red
+	case tally.Errors > 0:
+		verdict, colour = "DAMAGED", table.Red
+	case tally.Failures > 0:
+		verdict, colour = "INCOMPLETE", table.Red
 	case !ok:
-		verdict, colour = "FAILED (--strict)", yellow
-	case p.Warnings > 0:
-		colour = yellow
+		verdict, colour = "FAILED (--strict)", table.Yellow
+	case tally.Warnings > 0:
+		colour = table.Yellow
 	}
-	p.verdict(colour, verdict, strings.Join(parts, ", ")+".")
-	return p.Flush()
-}
-
-// verdict prints a coloured word and a sentence after it.
-func (p *Printer) verdict(colour, word, sentence string) {
-	for i, line := range wrap(word+": "+printable(sentence), p.style.width) {
-		if rest, whole := strings.CutPrefix(line, word); i == 0 && whole {
-			line = p.style.paint(colour, word) + rest
-		}
-		p.line(line)
-	}
-}
-
-// Salvaged reports what salvage wrote, or would write, to dir.
-func (p *Printer) Salvaged(result *salvage.Result, dir string, dryRun bool) error {
-	p.Verbose = true
-	if err := p.Findings(result.Findings); err != nil {
-		return err
-	}
-	if p.json {
-		return p.emit(p.summaryObject(!result.Lost, result.Totals).text("dir", dir).bool("dryRun", dryRun).
-			int("lostBytes", result.LostBytes).known("logEndOffset", result.LogEndOffset))
-	}
-	p.EndFindings()
-	p.section()
-	if dryRun {
-		p.paragraph("", fmt.Sprintf("Would write %s. Nothing was written (--dry-run).", contents(result.Totals)))
-	} else {
-		p.paragraph("", fmt.Sprintf("Wrote and verified %s: %s.", dir, contents(result.Totals)))
-	}
-	end := fmt.Sprintf("The log ends at offset %d.", result.LogEndOffset)
-	if result.Lost {
-		p.verdict(red, "DATA LOST", fmt.Sprintf("%s left behind; the findings above give the offsets. %s", counted(result.LostBytes, "byte"), end))
-	} else {
-		p.verdict(green, "COMPLETE", "nothing was lost. "+end)
-	}
-	return p.Flush()
+	p.Verdict(colour, verdict, strings.Join(parts, ", ")+".")
 }

@@ -17,6 +17,7 @@ import (
 	"kseg/internal/logdir"
 	"kseg/internal/store"
 	"kseg/output"
+	"kseg/output/kafkatext"
 )
 
 // Host is what the rest of the command line lends to this command.
@@ -168,7 +169,7 @@ func (d *dump) txnIndex(p *logdir.Partition) error {
 		if entry.Version>>8 > 0 {
 			return damage(p.Path(), fmt.Errorf("entry %d has the unknown version %d", i+1, entry.Version))
 		}
-		lines = output.KafkaAbort(lines, entry)
+		lines = kafkatext.Abort(lines, entry)
 	}
 	_, err := d.out.Write(lines)
 	return err
@@ -188,7 +189,7 @@ func (d *dump) snapshot(path string) error {
 	}
 	var lines []byte
 	for _, producer := range producers {
-		lines = output.KafkaProducer(lines, producer)
+		lines = kafkatext.Producer(lines, producer)
 	}
 	_, err = d.out.Write(lines)
 	return err

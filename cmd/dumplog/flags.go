@@ -8,7 +8,8 @@ import (
 	"strings"
 
 	"kseg/decode/schema"
-	"kseg/output"
+	"kseg/internal/shown"
+	"kseg/output/kafkatext"
 )
 
 // Argument says whether a flag takes a value.
@@ -115,7 +116,7 @@ func unknownFlag(name string, similar func(string, []string) []string) error {
 // options are the flags, understood.
 type options struct {
 	files                         []string
-	text                          output.KafkaText
+	text                          kafkatext.Log
 	deep, verifyOnly, sanityCheck bool
 	// maxBytes is the largest int32 when it is not limited.
 	maxBytes int64
@@ -157,9 +158,9 @@ func (g given) size(name string) (int64, error) {
 	return value, nil
 }
 
-func decoderClass(class string) (output.Format, error) {
-	formats := map[string]output.Format{
-		"StringDecoder": output.Auto, "IntegerDecoder": output.Int32, "LongDecoder": output.Int64, "DefaultDecoder": output.Hex,
+func decoderClass(class string) (shown.Format, error) {
+	formats := map[string]shown.Format{
+		"StringDecoder": shown.Auto, "IntegerDecoder": shown.Int32, "LongDecoder": shown.Int64, "DefaultDecoder": shown.Hex,
 	}
 	for _, javaPackage := range []string{"org.apache.kafka.tools.api.", "kafka.serializer."} {
 		if name, found := strings.CutPrefix(class, javaPackage); found && formats[name] != "" {
@@ -167,7 +168,7 @@ func decoderClass(class string) (output.Format, error) {
 		}
 	}
 	if class == "" {
-		return output.Auto, nil
+		return shown.Auto, nil
 	}
 	return "", fmt.Errorf("cannot load the Java class %s; pipe the bytes to your own decoder instead: "+
 		"kseg dump FILE -r -o json --value-format base64 | jq -r .value", class)

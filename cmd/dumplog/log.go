@@ -13,7 +13,7 @@ import (
 	"kseg/format"
 	"kseg/internal/logdir"
 	"kseg/internal/walk"
-	"kseg/output"
+	"kseg/output/kafkatext"
 )
 
 var literally = walk.Options{Options: decode.Options{Literal: true}}
@@ -91,7 +91,7 @@ func (l *logDump) limit(_ int, log *logdir.Reader) {
 // logWorker renders some batches, and notes where their offsets jump.
 type logWorker struct {
 	*logDump
-	text    output.KafkaText
+	text    kafkatext.Log
 	flush   func() error
 	records decode.Records
 

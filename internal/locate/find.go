@@ -12,6 +12,7 @@ import (
 	"kseg/format"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/shown"
 	"kseg/internal/walk"
 )
 
@@ -44,6 +45,8 @@ type Location struct {
 	Segment *logdir.Segment
 	Batch   decode.Extent
 	Record  format.Record
+	// Shown is Record with its meaning.
+	Shown *shown.Record
 	// Searched is the place, among the partition's segments, of the one that the
 	// scan began in, and Start is where.
 	Searched     int
@@ -85,7 +88,12 @@ func (s Seeker) Find(ctx context.Context, p *logdir.Partition, target Target) (*
 		}
 	}
 	f.conclude()
-	return location, nil
+	if location.Segment == nil {
+		return location, nil
+	}
+	location.Shown = &shown.Record{Record: &location.Record, Source: shown.SourceOf(location.Segment, shown.AutoDecoder), Batch: &location.Batch, Intact: true}
+	location.Shown.Source.LargestOffset = location.Record.Offset
+	return location, s.NewDecoder().Decode(location.Shown)
 }
 
 func (f *search) scanSegment(ctx context.Context, i int, seek bool) error {

@@ -12,6 +12,7 @@ import (
 	"kseg/format"
 	"kseg/index"
 	"kseg/internal/logdir"
+	"kseg/internal/shown"
 )
 
 // Start is where a scan may begin, and how that was found.
@@ -31,6 +32,8 @@ type Seeker struct {
 	decode.Options
 	// NoIndex makes every seek give the log's start.
 	NoIndex bool
+	// Decoding is for the record that Find gives.
+	shown.Decoding
 }
 
 // ByOffset gives a position before which the log has no offset from offset on.

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"math"
+	"slices"
 
-	"kseg/decode"
+	"kseg/decode/schema"
 	"kseg/format"
-	"kseg/internal/finding"
-	"kseg/internal/locate"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/txn"
 	"kseg/internal/walk"
@@ -26,51 +26,53 @@ const nothingToShow = "nothing to show: the input is empty, or nothing in it mat
 // Dump is one run of the dump command.
 type Dump struct {
 	Selection
-	Options     walk.Options
-	NewRenderer func() Renderer
-	Sink        Sink
+	Receivers
+	Options walk.Options
 	// ViewProgress, if set, follows the pass that Committed makes before the first row.
 	ViewProgress func(bytes int64)
+
+	remarks remarks
 }
 
-// Run dumps the partitions in order.
-func (d *Dump) Run(ctx context.Context, partitions []*logdir.Partition) error {
+// Run dumps the groups of partitions in order.
+func (d *Dump) Run(ctx context.Context, groups iter.Seq[[]*logdir.Partition]) error {
 	if d.Tail >= 0 {
-		return d.runTail(ctx, partitions)
+		return d.runTail(ctx, slices.Concat(slices.Collect(groups)...))
 	}
-	out := &limiter{sink: d.Sink, left: d.Limit}
-	err := d.runForward(ctx, partitions, out)
-	if errors.Is(err, errEnough) {
-		return nil
+	out := &limiter{Receivers: d.Receivers, left: d.Limit}
+	for partitions := range groups {
+		if err := d.runForward(ctx, partitions, out); errors.Is(err, errEnough) {
+			return nil
+		} else if err != nil {
+			return err
+		}
 	}
-	if err == nil && !out.gaveAny && !out.troubled {
+	if !out.gaveAny && !out.troubled {
 		d.Sink.Notice(nothingToShow)
 	}
-	return err
+	return nil
 }
 
 func (d *Dump) runForward(ctx context.Context, partitions []*logdir.Partition, out emitter) error {
-	// Neighbouring partitions share a pass, so that many small ones use every core.
-	shared := d.newPass(out)
-	for _, p := range partitions {
-		if holdsLogs(p) && !d.Committed {
-			shared.add(p.Segments)
-			continue
+	for len(partitions) > 0 {
+		// Neighbouring partitions share a pass, so that many small ones use every core.
+		n := 1
+		for n < len(partitions) && !d.Committed && holdsLogs(partitions[0]) && holdsLogs(partitions[n]) {
+			n++
 		}
-		if err := shared.run(ctx); err != nil {
-			return err
-		}
-		shared = d.newPass(out)
-		own, err := d.passFor(ctx, p, out)
+		own, err := d.passFor(ctx, partitions[0], out)
 		if own != nil && err == nil {
-			own.add(p.Segments)
-			err = own.run(ctx)
+			for _, p := range partitions[:n] {
+				d.noteTrimmedMetadata(p)
+			}
+			err = own.run(ctx, partitions[:n]...)
 		}
 		if err != nil {
 			return err
 		}
+		partitions = partitions[n:]
 	}
-	return shared.run(ctx)
+	return nil
 }
 
 func holdsLogs(p *logdir.Partition) bool {
@@ -80,20 +82,30 @@ func holdsLogs(p *logdir.Partition) bool {
 	return len(p.Segments) > 0
 }
 
-// passFor prepares a pass over one partition's logs. If it has none, passFor
-// deals with it there and then, and returns nil.
+func (d *Dump) noteTrimmedMetadata(p *logdir.Partition) {
+	whole := p.Whole()
+	if schema.Topic(p.Topic) != schema.Metadata || p.Segments[0].Kind != format.LogFile || p.Segments[0].Offset != whole.Segments[0].Offset {
+		return
+	}
+	if start := whole.Segments[0].Offset; start > max(0, d.Offsets.From) {
+		d.Sink.Notice(fmt.Sprintf("%s: the log starts at offset %d; the earlier state is in the snapshot (*.checkpoint), and kseg topics and kseg cluster give the whole", p.Path(), start))
+	}
+}
+
+// passFor prepares a pass over a partition's logs. If it has none, passFor deals
+// with it there and then, and returns nil.
 func (d *Dump) passFor(ctx context.Context, p *logdir.Partition, out emitter) (*pass, error) {
 	switch {
 	case p.Given == nil && len(p.Segments) == 0:
-		out.failure(logdir.InputError(p.Dir, errNoLog))
+		out.Failure(logdir.InputError(p.Dir, errNoLog))
 	case p.Given != nil && p.Given.Kind == format.UnknownFile:
-		out.failure(logdir.InputError(p.Given.Path, errTextFile))
+		out.Failure(logdir.InputError(p.Given.Path, errTextFile))
 	case !holdsLogs(p):
 		return nil, d.dumpEntries(p, out)
 	case !d.Committed:
 		return d.newPass(out), nil
 	case !p.Segments[0].Rereadable():
-		out.failure(logdir.InputError(p.Path(), errCommittedIn))
+		out.Failure(logdir.InputError(p.Path(), errCommittedIn))
 	default:
 		return d.committedPass(ctx, p, out)
 	}
@@ -103,14 +115,15 @@ func (d *Dump) passFor(ctx context.Context, p *logdir.Partition, out emitter) (*
 func (d *Dump) committedPass(ctx context.Context, p *logdir.Partition, out emitter) (*pass, error) {
 	options := d.Options
 	options.Progress = d.ViewProgress
-	view, err := txn.NewView(ctx, options, p.Whole(), upFront{reporter{out}, d.Sink})
+	own := d.newPass(out)
+	own.upFront = &upFront{Reporter: d.Reporter, seen: map[identity]bool{}}
+	view, err := txn.NewView(ctx, options, p.Whole(), own.upFront)
 	if err != nil {
 		return nil, err
 	}
-	own := d.newPass(out)
 	own.view = view
-	own.offsets = Bounds{max(d.Offsets.From, view.LogStart), min(d.Offsets.To, view.LastStableOffset-1)}
-	if view.HighWatermark >= 0 && own.offsets.meets(view.HighWatermark, math.MaxInt64) {
+	own.offsets = walk.Bounds{From: max(d.Offsets.From, view.LogStart), To: min(d.Offsets.To, view.LastStableOffset-1)}
+	if view.HighWatermark >= 0 && own.offsets.Meets(view.HighWatermark, math.MaxInt64) {
 		d.Sink.Notice(fmt.Sprintf("warning: %s: offsets from %d on lie beyond the checkpointed high watermark, and may not be replicated",
 			p.Path(), view.HighWatermark))
 	}
@@ -118,98 +131,4 @@ func (d *Dump) committedPass(ctx context.Context, p *logdir.Partition, out emitt
 		d.Sink.Notice(fmt.Sprintf("%s: an open transaction holds back all from offset %d on; see kseg txn", p.Path(), view.LastStableOffset))
 	}
 	return own, nil
-}
-
-// pass is one run of the pipeline.
-type pass struct {
-	*Dump
-	out      emitter
-	offsets  Bounds
-	view     *txn.View
-	keyBytes []byte
-	seeker   locate.Seeker
-	logs     walk.Logs
-	sources  []*Source
-	// narrow, if set, limits a log's range further.
-	narrow func(log *logdir.Reader)
-}
-
-func (d *Dump) newPass(out emitter) *pass {
-	p := &pass{Dump: d, out: out, offsets: d.Offsets, seeker: locate.Seeker{Options: d.Options.Options, NoIndex: d.NoIndex}}
-	if d.Key != nil {
-		p.keyBytes = []byte(*d.Key)
-	}
-	p.logs = walk.Logs{
-		Seek: p.seek, Done: p.done,
-		NewWorker: func(flush func() error) decode.Worker {
-			return &worker{pass: p, renderer: d.NewRenderer(), flush: flush}
-		},
-	}
-	return p
-}
-
-// add takes the segments whose names allow the wanted offsets.
-func (p *pass) add(segments []*logdir.Segment) {
-	for i, segment := range segments {
-		endsBefore := segment.Next > 0 && segment.Next <= p.offsets.From && i < len(segments)-1
-		if !endsBefore && (segment.Base() <= p.offsets.To || i == 0) {
-			p.logs.Segments = append(p.logs.Segments, segment)
-		}
-	}
-}
-
-func (p *pass) run(ctx context.Context) error {
-	if len(p.logs.Segments) == 0 {
-		return nil
-	}
-	p.sources = make([]*Source, len(p.logs.Segments))
-	return p.logs.Run(ctx, p.Options)
-}
-
-func (p *pass) seek(i int, log *logdir.Reader) {
-	segment := log.Segment
-	source := &Source{Partition: segment.Partition, Path: segment.Path, Kind: segment.Kind, Base: segment.Offset, Size: log.Size}
-	if source.LargestOffset = segment.Next; segment.Next == 0 {
-		// A record seldom takes fewer bytes than this on disk.
-		const recordSize, streamSize = 16, 1 << 24
-		source.LargestOffset = max(0, log.Base, log.FirstOffset) + log.Size/recordSize
-		if log.Size < 0 {
-			source.LargestOffset += streamSize / recordSize
-		}
-	}
-	if source.Schema = p.Decoder; p.Decoder == AutoDecoder {
-		source.Schema = SchemaOf(segment)
-	}
-	p.sources[i] = source
-
-	if p.offsets.From > log.Base {
-		log.From = p.seeker.ByOffset(log, p.offsets.From).Position
-	}
-	if p.Times.From > format.NoTimestamp {
-		log.From = max(log.From, p.seeker.ByTime(log, p.Times.From).Position)
-	}
-	if p.narrow != nil {
-		p.narrow(log)
-	}
-}
-
-func (p *pass) done(i int, _ int64, err error) error {
-	segment := p.logs.Segments[i]
-	if err != nil && p.view == nil {
-		return walk.ReportUnread(reporter{p.out}, segment, err)
-	}
-	if p.view != nil || segment.Partition.Given != nil {
-		return nil
-	}
-	// A segment of which only indexes are left would be a silent hole.
-	for _, f := range walk.MissingLogs(segment.Partition) {
-		first := i == 0 || p.logs.Segments[i-1].Partition != segment.Partition
-		here := (f.FirstOffset > segment.Offset || first) && (segment.Next == 0 || f.FirstOffset < segment.Next)
-		if here && f.Severity == finding.Error && f.FirstOffset <= p.offsets.To && (f.LastOffset < 0 || f.LastOffset >= p.offsets.From) {
-			if err := p.out.finding(f, 0); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

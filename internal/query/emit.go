@@ -1,76 +1,87 @@
 package query
 
 import (
-	"bytes"
 	"errors"
 
 	"kseg/internal/finding"
+	"kseg/internal/shown"
 )
 
 // errEnough stops the dump when --limit is reached.
 var errEnough = errors.New("the limit is reached")
 
-// emitter takes rows and findings in order.
+// rows are rendered rows: those of buffer from start on, which end at ends.
+type rows struct {
+	source *shown.Source
+	buffer []byte
+	start  int
+	ends   []int
+}
+
+func (r rows) skip(n int) rows {
+	if n > 0 {
+		r.start, r.ends = r.ends[n-1], r.ends[n:]
+	}
+	return r
+}
+
+func (r rows) first(n int) rows {
+	r.ends = r.ends[:n]
+	return r
+}
+
+func (r rows) bytes() []byte { return r.buffer[r.start:r.ends[len(r.ends)-1]] }
+
+// emitter takes rows and findings in order. Its rows are never empty.
 type emitter interface {
-	rows(source *Source, rows []byte, count int64) error
-	// finding is followed by at most covers rows from the bytes that it is about.
-	finding(f finding.Finding, covers int64) error
-	failure(err error)
+	finding.Reporter
+	rows(rows) error
+	large(*shown.Record) error
+	// cover says that n rows come from the bytes that the last finding is about.
+	cover(n int)
 }
-
-type reporter struct{ emitter }
-
-func (r reporter) Finding(f finding.Finding) error { return r.finding(f, 0) }
-func (r reporter) Failure(err error)               { r.failure(err) }
-
-// upFront reports findings that bear on every row, so that --tail does not drop them.
-type upFront struct {
-	reporter
-	sink Sink
-}
-
-func (u upFront) Finding(f finding.Finding) error { return u.sink.Finding(f) }
 
 // limiter passes on the first rows, or all if left is negative.
 type limiter struct {
-	sink              Sink
+	Receivers
 	left              int64
 	gaveAny, troubled bool
 }
 
-func (l *limiter) rows(source *Source, rows []byte, count int64) error {
-	if l.left >= 0 && count > l.left {
-		rows, count = rows[:lineEnd(rows, l.left)], l.left
+func (l *limiter) rows(r rows) error {
+	if l.left == 0 {
+		return errEnough
 	}
-	if count > 0 {
-		l.gaveAny = true
-		if err := l.sink.Rows(source, rows); err != nil {
-			return err
-		}
+	if l.left > 0 {
+		r = r.first(int(min(int64(len(r.ends)), l.left)))
 	}
-	if l.left >= 0 {
-		if l.left -= count; l.left == 0 {
+	return l.gave(len(r.ends), l.Sink.Rows(r.source, r.bytes()))
+}
+
+func (l *limiter) large(record *shown.Record) error {
+	if l.left == 0 {
+		return errEnough
+	}
+	return l.gave(1, l.Sink.Large(record))
+}
+
+func (l *limiter) gave(n int, err error) error {
+	if l.gaveAny = true; err == nil && l.left > 0 {
+		if l.left -= int64(n); l.left == 0 {
 			return errEnough
 		}
 	}
-	return nil
+	return err
 }
 
-func (l *limiter) finding(f finding.Finding, _ int64) error {
+func (l *limiter) cover(int) {}
+
+func (l *limiter) Finding(f finding.Finding) error {
 	l.troubled = true
-	return l.sink.Finding(f)
+	return l.Reporter.Finding(f)
 }
 
-func (l *limiter) failure(err error) {
+func (l *limiter) Failure(err error) {
 	l.troubled = true
-	l.sink.Failure(err)
-}
-
-// lineEnd is the length of the first n lines.
-func lineEnd(rows []byte, n int64) int {
-	end := 0
-	for range n {
-		end += bytes.IndexByte(rows[end:], '\n') + 1
-	}
-	return end
+	l.Reporter.Failure(err)
 }

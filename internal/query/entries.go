@@ -5,12 +5,13 @@ import (
 	"kseg/index"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/shown"
 )
 
 // dumpEntries dumps an index or a producer snapshot.
 func (d *Dump) dumpEntries(p *logdir.Partition, out emitter) error {
 	file := *p.Given
-	if d.filtersRecords() || d.Committed {
+	if d.Filters.Any() || d.Committed {
 		d.Sink.Notice(file.Path + ": left out, since it has no records to filter")
 		return nil
 	}
@@ -20,34 +21,34 @@ func (d *Dump) dumpEntries(p *logdir.Partition, out emitter) error {
 	}
 	entries, err := read(p)
 	if err != nil {
-		out.failure(logdir.InputError(file.Path, err))
+		out.Failure(logdir.InputError(file.Path, err))
 		return nil
 	}
 	if entries.fault != nil {
-		if err := out.finding(*entries.fault, int64(entries.count)); err != nil {
+		if err := out.Finding(*entries.fault); err != nil {
 			return err
 		}
+		out.cover(entries.count)
 	}
 
-	source := &Source{Partition: p, Path: file.Path, Kind: file.Kind, Base: file.Offset}
+	source := &shown.Source{Partition: p, Path: file.Path, Kind: file.Kind, Base: file.Offset}
 	if entries.count > 0 {
 		last := entries.at(entries.count - 1)
 		source.LargestOffset = max(file.Offset, last.Offset.Offset, last.Time.Offset, last.Abort.LastStableOffset)
 	}
-	renderer := d.NewRenderer()
-	var rows []byte
-	var count int64
-	var entry Entry
+	renderer, pending := d.Sink.NewRenderer(), rows{source: source}
+	var entry shown.Entry
 	for i := range entries.count {
 		if entry = entries.at(i); d.selectsEntry(file.Kind, &entry) {
-			rows = renderer.Entry(rows, source, &entry)
-			count++
+			if rendered := renderer.Entry(pending.buffer, source, &entry); len(rendered) > len(pending.buffer) {
+				pending.buffer, pending.ends = rendered, append(pending.ends, len(rendered))
+			}
 		}
-		if len(rows) > 64<<10 || i == entries.count-1 {
-			if err := out.rows(source, rows, count); err != nil {
+		if len(pending.buffer) > 64<<10 || i == entries.count-1 && len(pending.ends) > 0 {
+			if err := out.rows(pending); err != nil {
 				return err
 			}
-			rows, count = rows[:0], 0
+			pending.buffer, pending.ends = pending.buffer[:0], pending.ends[:0]
 		}
 	}
 	return nil
@@ -55,7 +56,7 @@ func (d *Dump) dumpEntries(p *logdir.Partition, out emitter) error {
 
 type entryList struct {
 	count int
-	at    func(i int) Entry
+	at    func(i int) shown.Entry
 	fault *finding.Finding
 }
 
@@ -69,7 +70,7 @@ func readIndexEntries(p *logdir.Partition) (entryList, error) {
 	if file.Kind == format.TimeIndexFile && contents.Size == index.TimeEntrySize {
 		contents.KeepFirst()
 	}
-	list := entryList{count: contents.Len(), at: func(i int) (entry Entry) {
+	list := entryList{count: contents.Len(), at: func(i int) (entry shown.Entry) {
 		switch b := contents.Entry(i); file.Kind {
 		case format.IndexFile:
 			entry.Offset = index.ParseOffsetEntry(b, file.Offset)
@@ -88,7 +89,7 @@ func readIndexEntries(p *logdir.Partition) (entryList, error) {
 
 func readSnapshotEntries(p *logdir.Partition) (entryList, error) {
 	producers, size, corrupt, err := p.Files.ReadSnapshot(p.Given.Path)
-	list := entryList{count: len(producers), at: func(i int) Entry { return Entry{Producer: producers[i], Suspect: corrupt != nil} }}
+	list := entryList{count: len(producers), at: func(i int) shown.Entry { return shown.Entry{Producer: producers[i], Suspect: corrupt != nil} }}
 	if corrupt != nil {
 		list.fault = new(p.CorruptSnapshot(p.Given.Path, size, corrupt))
 	}
@@ -96,15 +97,15 @@ func readSnapshotEntries(p *logdir.Partition) (entryList, error) {
 }
 
 // selectsEntry applies the bounds that an entry has something to hold against.
-func (d *Dump) selectsEntry(kind format.FileKind, entry *Entry) bool {
+func (d *Dump) selectsEntry(kind format.FileKind, entry *shown.Entry) bool {
 	byProducer := func(id int64) bool { return d.ProducerID == nil || *d.ProducerID == id }
 	switch kind {
 	case format.IndexFile:
-		return d.Offsets.holds(entry.Offset.Offset)
+		return d.Offsets.Holds(entry.Offset.Offset)
 	case format.TimeIndexFile:
-		return d.Offsets.holds(entry.Time.Offset) && d.Times.holds(entry.Time.Timestamp)
+		return d.Offsets.Holds(entry.Time.Offset) && d.Times.Holds(entry.Time.Timestamp)
 	case format.TxnIndexFile:
-		return d.Offsets.meets(entry.Abort.FirstOffset, entry.Abort.LastOffset) && byProducer(entry.Abort.ProducerID)
+		return d.Offsets.Meets(entry.Abort.FirstOffset, entry.Abort.LastOffset) && byProducer(entry.Abort.ProducerID)
 	}
-	return d.Offsets.holds(entry.Producer.LastOffset) && d.Times.holds(entry.Producer.Timestamp) && byProducer(entry.Producer.ID)
+	return d.Offsets.Holds(entry.Producer.LastOffset) && d.Times.Holds(entry.Producer.Timestamp) && byProducer(entry.Producer.ID)
 }

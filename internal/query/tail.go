@@ -8,12 +8,13 @@ import (
 
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/shown"
 )
 
 // tail keeps the last rows. It is filled one stretch at a time, from the end of
 // the input backwards, until it has enough.
 type tail struct {
-	sink Sink
+	*Dump
 	// missing is how many rows the stretches so far have left to find.
 	missing   int64
 	stretches [][]kept
@@ -23,10 +24,10 @@ type tail struct {
 	failed        bool
 }
 
-// kept is some rows, or else a finding.
+// kept is some rows, a large record, or a finding.
 type kept struct {
-	source  *Source
-	rows    []byte
+	rows    rows
+	large   *shown.Record
 	count   int64
 	finding *finding.Finding
 	// until is the row, in this stretch, before which a finding's own rows end.
@@ -34,13 +35,12 @@ type kept struct {
 }
 
 func (d *Dump) runTail(ctx context.Context, partitions []*logdir.Partition) error {
-	t := &tail{sink: d.Sink, missing: d.Tail}
+	t := &tail{Dump: d, missing: d.Tail}
 	for i := len(partitions) - 1; i >= 0 && t.missing > 0; i-- {
 		own, err := d.passFor(ctx, partitions[i], t)
 		t.endStretch()
 		if own != nil && err == nil {
-			own.add(partitions[i].Segments)
-			err = t.readBackwards(ctx, own)
+			err = t.readBackwards(ctx, own, partitions[i])
 		}
 		if err != nil {
 			return err
@@ -51,13 +51,7 @@ func (d *Dump) runTail(ctx context.Context, partitions []*logdir.Partition) erro
 	}
 	for _, stretch := range slices.Backward(t.stretches) {
 		for _, k := range stretch {
-			var err error
-			if k.finding != nil {
-				err = d.Sink.Finding(*k.finding)
-			} else {
-				err = d.Sink.Rows(k.source, k.rows)
-			}
-			if err != nil {
+			if err := t.give(k); err != nil {
 				return err
 			}
 		}
@@ -65,10 +59,23 @@ func (d *Dump) runTail(ctx context.Context, partitions []*logdir.Partition) erro
 	return nil
 }
 
-func (t *tail) readBackwards(ctx context.Context, p *pass) error {
+func (t *tail) give(k kept) error {
+	switch {
+	case k.finding != nil:
+		return t.Reporter.Finding(*k.finding)
+	case k.large == nil:
+		return t.Sink.Rows(k.rows.source, k.rows.bytes())
+	}
+	if err := t.NewDecoder().Decode(k.large); err != nil {
+		return err
+	}
+	return t.Sink.Large(k.large)
+}
+
+func (t *tail) readBackwards(ctx context.Context, p *pass, partition *logdir.Partition) error {
 	const firstStep = 64 << 10
-	for _, segment := range slices.Backward(p.logs.Segments) {
-		p.logs.Segments = []*logdir.Segment{segment}
+	for _, segment := range slices.Backward(p.offsets.Overlapping(partition.Segments)) {
+		p.segments = func(*logdir.Partition) []*logdir.Segment { return []*logdir.Segment{segment} }
 		until, step := int64(0), int64(firstStep)
 		for more := true; more && t.missing > 0; step *= 4 {
 			more = false
@@ -85,7 +92,7 @@ func (t *tail) readBackwards(ctx context.Context, p *pass) error {
 				log.From, log.To = max(from, log.From), until
 				until = log.From
 			}
-			if err := p.run(ctx); err != nil {
+			if err := p.run(ctx, partition); err != nil {
 				return err
 			}
 			t.endStretch()
@@ -94,38 +101,47 @@ func (t *tail) readBackwards(ctx context.Context, p *pass) error {
 	return nil
 }
 
-func (t *tail) rows(source *Source, rows []byte, count int64) error {
-	if count > 0 {
-		t.current = append(t.current, kept{source: source, rows: bytes.Clone(rows), count: count})
-		t.held += count
-		t.trim()
+func (t *tail) rows(r rows) error {
+	ends := slices.Clone(r.ends)
+	for i := range ends {
+		ends[i] -= r.start
 	}
+	t.keep(kept{rows: rows{r.source, bytes.Clone(r.bytes()), 0, ends}, count: int64(len(ends))})
 	return nil
 }
 
-func (t *tail) finding(f finding.Finding, covers int64) error {
-	t.current = append(t.current, kept{finding: &f, until: t.dropped + t.held + covers})
+func (t *tail) large(record *shown.Record) error {
+	t.keep(kept{large: record.Clone(), count: 1})
 	return nil
 }
 
-func (t *tail) failure(err error) {
+func (t *tail) Finding(f finding.Finding) error {
+	t.current = append(t.current, kept{finding: &f, until: t.dropped + t.held})
+	return nil
+}
+
+func (t *tail) cover(n int) { t.current[len(t.current)-1].until += int64(n) }
+
+func (t *tail) Failure(err error) {
 	t.failed = true
-	t.sink.Failure(err)
+	t.Reporter.Failure(err)
 }
 
-// trim drops the surplus rows, and the findings that only they needed.
-func (t *tail) trim() {
+// keep adds rows, and drops the surplus with the findings that only it needed.
+func (t *tail) keep(k kept) {
+	t.current, t.held = append(t.current, k), t.held+k.count
 	var findings []kept
 	for t.held > t.missing {
 		first := &t.current[0]
 		drop := min(first.count, t.held-t.missing)
-		first.rows, first.count = first.rows[lineEnd(first.rows, drop):], first.count-drop
 		t.held, t.dropped = t.held-drop, t.dropped+drop
 		if first.finding != nil {
 			findings = append(findings, *first)
 		}
-		if first.count == 0 {
-			t.current = t.current[1:]
+		if first.count -= drop; first.count > 0 {
+			first.rows = first.rows.skip(int(drop))
+		} else {
+			*first, t.current = kept{}, t.current[1:]
 		}
 	}
 	if findings = slices.DeleteFunc(findings, func(k kept) bool { return k.until <= t.dropped }); len(findings) > 0 {

@@ -1,216 +1,152 @@
 package query
 
 import (
-	"bytes"
 	"errors"
 
 	"kseg/decode"
-	"kseg/decode/schema"
-	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/shown"
 	"kseg/internal/walk"
 )
 
-// flushSize keeps one huge batch from becoming one huge buffer.
-const flushSize = 4 << 20
-
-// worker selects and renders the rows of some pieces.
+// worker is the walk.Extractor that decodes, selects and renders. Its items are rows.
 type worker struct {
 	*pass
 	renderer Renderer
+	decoder  *shown.Decoder
+	filter   filter
 	flush    func() error
-	decoder  schema.Decoder
-	records  decode.Records
-	record   Record
-	text     []byte
 
-	rows   []byte
-	count  int64
-	faults []fault
+	log     *logdir.Reader
+	records decode.Records
+	record  shown.Record
+
+	rows []byte
+	// ends has the place in rows where each item ends, and others the items that are not in rows.
+	ends   []int
+	others []other
 }
 
-// fault is damage, to be reported between the rows where it was met.
-type fault struct {
-	// at and count give its place in the rows.
-	at    int
-	count int64
-	piece decode.Extent
-	// err is set for a fault in a sound batch's records.
-	err error
+// other is a record too large to render here, or else a remark.
+type other struct {
+	item   int
+	large  *shown.Record
+	remark remark
 }
 
-func (f *fault) describe(log *logdir.Reader) (finding.Finding, bool) {
-	if f.err != nil {
-		return walk.DescribeRecords(log, &f.piece, f.err), true
-	}
-	return walk.Describe(log, &f.piece)
+func (p *pass) newWorker(flush func() error) walk.Extractor {
+	w := &worker{pass: p, renderer: p.Sink.NewRenderer(), decoder: p.NewDecoder(), filter: filter{Filters: &p.Filters}, flush: flush}
+	w.record.Record = &w.records.Record
+	return w
 }
 
-func (w *worker) Handle(i int, piece *decode.Piece) error {
+func (w *worker) Extract(log *logdir.Reader, piece *decode.Piece) (fault, err error) {
 	sound := piece.Sound()
-	if sound && piece.BaseOffset > w.offsets.To {
-		return decode.ErrSkipLog
-	}
-	if piece.Kind != decode.Batch || piece.Fault != nil {
-		w.noteFault(piece, nil)
-	}
-	if piece.Kind > decode.OverLimit || !w.offsets.meets(piece.BaseOffset, max(piece.BaseOffset, piece.LastOffset)) ||
+	if piece.Kind > decode.OverLimit || !w.offsets.Meets(piece.BaseOffset, max(piece.BaseOffset, piece.LastOffset)) ||
 		piece.MaxTimestamp < w.Times.From && sound ||
 		w.ProducerID != nil && piece.ProducerID != *w.ProducerID ||
 		w.view != nil && (!sound || !w.view.Shows(&piece.Header)) {
-		return nil
+		return nil, nil
+	}
+	if w.log != log {
+		w.log, w.record.Source = log, w.sourceOf(log)
 	}
 
 	// Where only its records can tell whether a batch is wanted, it waits for the first.
-	source := w.sources[i]
-	undecided := w.filtersRecords() || !w.Times.holds(piece.MaxTimestamp)
+	undecided := w.Filters.Any() || !w.Times.Holds(piece.MaxTimestamp)
 	if w.Batches && !undecided {
-		w.add(w.renderer.Batch(w.rows, source, piece))
+		w.add(w.renderer.Batch(w.rows, w.record.Source, piece))
 	}
-	if w.Records || undecided {
-		return w.handleRecords(source, piece, w.Batches && undecided)
+	if !w.Records && !undecided {
+		return nil, nil
 	}
-	if piece.Wrapper() && sound {
-		if _, err := piece.Payload(); err != nil {
-			w.noteFault(piece, err)
-		}
+	if err := w.extractRecords(piece, w.Batches && undecided); err != nil {
+		return nil, err
 	}
-	return nil
+	// Behind a wrong CRC, broken records are no news.
+	if fault := w.records.Err(); piece.CRCValid || errors.Is(fault, decode.ErrOverLimit) {
+		return fault, nil
+	}
+	return nil, nil
 }
 
-func (w *worker) handleRecords(source *Source, piece *decode.Piece, batchWaits bool) error {
-	r, filtered := &w.record, w.filtersRecords()
+func (w *worker) extractRecords(piece *decode.Piece, batchWaits bool) error {
+	r, filtered := &w.record, w.Filters.Any()
 	w.records.Reset(piece)
-	*r = Record{Record: &w.records.Record, Batch: &piece.Extent}
-	decodes := w.Records && (source.Schema != "" || piece.Control())
+	r.Batch = &piece.Extent
+	decodes := w.decoder.Begin(r) && w.Records
 	for w.records.Next() {
 		r.Intact = w.records.Intact
-		if !w.offsets.holds(r.Offset) || !w.Times.holds(r.Timestamp) || w.view != nil && !r.Intact {
+		if !w.offsets.Holds(r.Offset) || !w.Times.Holds(r.Timestamp) || w.view != nil && !r.Intact {
 			continue
 		}
 		if decodes {
-			r.Decode(&w.decoder, source.Schema)
+			if err := w.decoder.Decode(r); err != nil {
+				return err
+			}
 		}
-		if filtered && !w.matches(r) {
+		if filtered && !w.filter.matches(r) {
 			continue
 		}
 		if batchWaits {
-			w.add(w.renderer.Batch(w.rows, source, piece))
+			w.add(w.renderer.Batch(w.rows, r.Source, piece))
 			batchWaits = false
 		}
-		if w.Records {
-			w.add(w.renderer.Record(w.rows, source, r))
+		large := w.Records && r.Large()
+		if large {
+			w.addOther(other{large: r})
+		} else if w.Records {
+			w.add(w.renderer.Record(w.rows, r))
 		}
-		if len(w.rows) > flushSize {
+		if large || len(w.rows) > walk.FlushSize {
 			if err := w.flush(); err != nil {
 				return err
 			}
 		}
 	}
-	if err := w.records.Err(); err != nil && (piece.CRCValid || errors.Is(err, decode.ErrOverLimit)) {
-		w.noteFault(piece, err)
-	}
 	return nil
 }
 
 func (w *worker) add(rows []byte) {
-	w.rows = rows
-	w.count++
-}
-
-func (w *worker) matches(r *Record) bool {
-	if r.Batch.Control() {
-		return false
-	}
-	if w.Key != nil && !w.keyMatches(r) {
-		return false
-	}
-	for _, wanted := range w.Headers {
-		if !hasHeader(r, wanted) {
-			return false
-		}
-	}
-	if w.Pattern == nil {
-		return true
-	}
-	text, rendered := w.renderer.ValueText(w.text[:0], r)
-	if w.text = text; rendered && w.Pattern.Match(text) {
-		return true
-	}
-	return r.Value != nil && (r.Decoded == nil || !rendered) && w.Pattern.Match(r.Value)
-}
-
-// keyMatches wants the whole key, except of a decoded one, which has many parts.
-func (w *worker) keyMatches(r *Record) bool {
-	if r.Key != nil && string(r.Key) == *w.Key {
-		return true
-	}
-	text, rendered := w.renderer.KeyText(w.text[:0], r)
-	w.text = text
-	return rendered && (string(text) == *w.Key || r.Decoded != nil && bytes.Contains(text, w.keyBytes))
-}
-
-func hasHeader(r *Record, wanted Header) bool {
-	for headers := r.Headers; ; {
-		name, value, ok := headers.Next()
-		if !ok {
-			return false
-		}
-		if string(name) == wanted.Name && (wanted.Value == nil || value != nil && string(value) == *wanted.Value) {
-			return true
-		}
+	if len(rows) > len(w.rows) {
+		w.rows, w.ends = rows, append(w.ends, len(rows))
 	}
 }
 
-func (w *worker) noteFault(piece *decode.Piece, err error) {
-	// The view's own pass has reported all but the records of v2 data batches.
-	if w.view == nil || err != nil && piece.Magic == 2 {
-		w.faults = append(w.faults, fault{len(w.rows), w.count, piece.Extent, err})
-	}
+func (w *worker) addOther(o other) {
+	o.item = len(w.ends)
+	w.ends, w.others = append(w.ends, len(w.rows)), append(w.others, o)
 }
+
+func (w *worker) Len() int { return len(w.ends) }
 
 func (w *worker) Held() int {
-	const faultSize = 256
-	return len(w.rows) + len(w.faults)*faultSize
+	const otherSize = 128
+	return len(w.rows) + len(w.others)*otherSize
 }
 
-func (w *worker) Commit(i int) error {
-	defer w.Discard()
-	log, from, done := w.logs.Reader(i), 0, int64(0)
-	for _, met := range w.faults {
-		f, found := met.describe(log)
-		if !found || f.Severity == finding.Note || !w.concerns(f, &met.piece) {
+func (w *worker) Deliver(_ *logdir.Reader, from, to int) error {
+	for _, o := range w.others {
+		if o.item < from || o.item >= to {
 			continue
 		}
-		if err := w.out.rows(w.sources[i], w.rows[from:met.at], met.count-done); err != nil {
+		if err := w.deliverRows(from, o.item); err != nil {
 			return err
 		}
-		if err := w.out.finding(f, w.rowsOf(met)); err != nil {
+		if from = o.item + 1; o.large == nil {
+			w.remarks.add(o.remark)
+		} else if err := w.out.large(o.large); err != nil {
 			return err
 		}
-		from, done = met.at, met.count
 	}
-	return w.out.rows(w.sources[i], w.rows[from:], w.count-done)
+	return w.deliverRows(from, to)
 }
 
-// concerns reports whether damage may touch the offsets that were asked for, so
-// that the answer is the same wherever the scan began.
-func (w *worker) concerns(f finding.Finding, piece *decode.Extent) bool {
-	if piece.Kind == decode.Batch && w.offsets.meets(piece.BaseOffset, piece.LastOffset) {
-		return true
+func (w *worker) deliverRows(from, to int) error {
+	if from == to {
+		return nil
 	}
-	return f.FirstOffset <= w.offsets.To && (f.LastOffset == finding.Unknown || f.LastOffset >= w.offsets.From)
+	return w.out.rows(rows{w.record.Source, w.rows, 0, w.ends}.skip(from).first(to - from))
 }
 
-// rowsOf bounds the rows that follow a finding and come from its bytes.
-func (w *worker) rowsOf(met fault) int64 {
-	switch {
-	case met.err != nil || met.piece.Kind > decode.OverLimit:
-		return 0
-	case w.Records:
-		return 1 + max(0, int64(met.piece.Count))
-	}
-	return 1
-}
-
-func (w *worker) Discard() { w.rows, w.count, w.faults = w.rows[:0], 0, w.faults[:0] }
+func (w *worker) Reset() { w.rows, w.ends, w.others = w.rows[:0], w.ends[:0], w.others[:0] }

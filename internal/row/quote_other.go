@@ -1,5 +1,5 @@
 //go:build !amd64
 
-package output
+package row
 
 func escapeBlocks(out, text []byte) (read, written int) { return escapeWords(out, text) }

@@ -1,4 +1,4 @@
-package output
+package kafkatext
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"kseg/decode/schema"
+	"kseg/internal/shown"
 )
 
 // Kafka prints a remote-log record through a Java class's toString, not as JSON.
@@ -25,7 +26,7 @@ var remoteLogTexts = map[string]string{
 func appendRemoteLogRecord(dst []byte, m *schema.Message) []byte {
 	class, fields, known := strings.Cut(remoteLogTexts[m.Type], " ")
 	if !known {
-		return appendMessage(dst, m, true)
+		return shown.AppendMessage(dst, m, true)
 	}
 	dst = append(dst, class...)
 	separator := "{"
@@ -44,10 +45,10 @@ func appendRemoteLogField(dst []byte, name string, v *schema.Value) []byte {
 	switch name {
 	case "remoteLogSegmentId":
 		dst = appendRemoteLogField(append(dst, "RemoteLogSegmentId{topicIdPartition="...), "topicIdPartition", v.Field("topicIdPartition"))
-		return append(appendScalar(append(dst, ", id="...), v.Field("id")), '}')
+		return append(shown.AppendScalar(append(dst, ", id="...), v.Field("id")), '}')
 	case "topicIdPartition":
-		dst = appendScalar(append(appendScalar(dst, v.Field("id")), ':'), v.Field("name"))
-		return appendScalar(append(dst, '-'), v.Field("partition"))
+		dst = shown.AppendScalar(append(shown.AppendScalar(dst, v.Field("id")), ':'), v.Field("name"))
+		return shown.AppendScalar(append(dst, '-'), v.Field("partition"))
 	case "customMetadata":
 		if v.Kind == schema.Null {
 			return append(dst, "Optional.empty"...)
@@ -69,5 +70,5 @@ func appendRemoteLogField(dst []byte, name string, v *schema.Value) []byte {
 	if strings.HasSuffix(name, "State") && v.Label() == "" {
 		return append(dst, "null"...)
 	}
-	return appendBrief(dst, v)
+	return shown.AppendBrief(dst, v)
 }

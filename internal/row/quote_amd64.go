@@ -1,4 +1,4 @@
-package output
+package row
 
 import "golang.org/x/sys/cpu"
 

@@ -1,4 +1,4 @@
-package output
+package table
 
 import (
 	"fmt"
@@ -8,25 +8,25 @@ import (
 	"github.com/olekukonko/tablewriter/tw"
 )
 
-// report prints a table whose rows are all known, and so can be measured. Its
+// Report prints a table whose rows are all known, and so can be measured. Its
 // cells must be printable.
-func (p *Printer) report(columns []column, rows [][]string) {
+func (p *Page) Report(columns []Column, rows [][]string) {
 	for _, cells := range rows {
 		for i, cell := range cells {
-			columns[i].width = max(columns[i].width, widthOfText(cell))
+			columns[i].Width = max(columns[i].Width, Width(cell))
 		}
 	}
-	fitColumns(columns, p.style.width)
+	FitColumns(columns, p.Width)
 	var titles, dropped []string
 	var alignment tw.Alignment
 	for _, c := range columns {
 		switch {
 		case c.hidden:
-			dropped = append(dropped, c.title)
-		case c.left:
-			titles, alignment = append(titles, c.title), append(alignment, tw.AlignLeft)
+			dropped = append(dropped, c.Title)
+		case c.Left:
+			titles, alignment = append(titles, c.Title), append(alignment, tw.AlignLeft)
 		default:
-			titles, alignment = append(titles, c.title), append(alignment, tw.AlignRight)
+			titles, alignment = append(titles, c.Title), append(alignment, tw.AlignRight)
 		}
 	}
 
@@ -34,7 +34,7 @@ func (p *Printer) report(columns []column, rows [][]string) {
 	var drawn strings.Builder
 	table := tablewriter.NewTable(&drawn,
 		tablewriter.WithRendition(tw.Rendition{Borders: tw.BorderNone, Settings: tw.Settings{Lines: tw.LinesNone, Separators: tw.SeparatorsNone}}),
-		tablewriter.WithPadding(tw.Padding{Right: spaces[:columnGap], Overwrite: true}),
+		tablewriter.WithPadding(tw.Padding{Right: spaces[:ColumnGap], Overwrite: true}),
 		tablewriter.WithRowAutoWrap(tw.WrapNone), tablewriter.WithEastAsian(tw.Off),
 		tablewriter.WithRowAlignmentConfig(tw.CellAlignment{PerColumn: alignment}))
 	shown := [][]string{titles}
@@ -52,38 +52,38 @@ func (p *Printer) report(columns []column, rows [][]string) {
 		err = table.Render()
 	}
 	if err != nil {
-		p.Failure(fmt.Errorf("drawing a table: %w", err))
+		p.fail(fmt.Errorf("drawing a table: %w", err))
 	}
 
-	colour := bold
+	colour := Bold
 	for line := range strings.Lines(drawn.String()) {
-		p.line(p.style.paint(colour, strings.TrimRight(line, " \n")))
+		p.Line(p.Paint(colour, strings.TrimRight(line, " \n")))
 		colour = ""
 	}
 	if len(dropped) > 0 {
-		for _, line := range wrap("(--width 0 adds: "+strings.ToLower(strings.Join(dropped, ", "))+")", p.style.width) {
-			p.line(p.style.paint(dim, line))
+		for _, line := range Wrap("(--width 0 adds: "+strings.ToLower(strings.Join(dropped, ", "))+")", p.Width) {
+			p.Line(p.Paint(Dim, line))
 		}
 	}
 }
 
-// facts prints labelled lines, each wrapped under its own start.
-func (p *Printer) facts(pairs ...[2]string) {
+// Facts prints labelled lines, each wrapped under its own start.
+func (p *Page) Facts(pairs ...[2]string) {
 	labelWidth := 0
 	for _, pair := range pairs {
 		labelWidth = max(labelWidth, len(pair[0]))
 	}
 	for _, pair := range pairs {
 		label := pair[0]
-		for _, line := range wrap(pair[1], p.style.width-labelWidth-2*columnGap) {
-			p.line("  " + p.style.paint(dim, label) + spaces[:labelWidth-len(label)+columnGap] + line)
+		for _, line := range Wrap(pair[1], p.Width-labelWidth-2*ColumnGap) {
+			p.Line("  " + p.Paint(Dim, label) + spaces[:labelWidth-len(label)+ColumnGap] + line)
 			label = ""
 		}
 	}
 }
 
-// title starts a section with a line in bold.
-func (p *Printer) title(text string) {
-	p.section()
-	p.line(p.style.paint(bold, printable(text)))
+// Title starts a section with a line in bold.
+func (p *Page) Title(text string) {
+	p.Section()
+	p.Line(p.Paint(Bold, Printable(text)))
 }

@@ -1,4 +1,4 @@
-package output
+package table
 
 import (
 	"encoding/binary"
@@ -9,20 +9,22 @@ import (
 	"github.com/mattn/go-runewidth"
 )
 
-// cutMark ends a value that did not fit.
-const cutMark = "…"
+// CutMark ends a value that did not fit.
+const CutMark = "…"
+
+var escapes = [' ']byte{'\b': 'b', '\t': 't', '\n': 'n', '\f': 'f', '\r': 'r'}
 
 var widths = &runewidth.Condition{StrictEmojiNeutral: true}
 
-// appendPrintable appends as much of text as fits in room columns, and returns the
+// AppendPrintable appends as much of text as fits in room columns, and returns the
 // columns used. Whatever could move the cursor, or turn the text's direction, is
-// escaped; if the text does not fit, it ends in cutMark.
-func appendPrintable(dst, text []byte, room int) ([]byte, int) {
-	if head := text[:min(len(text), max(room, 0))]; isPlainASCII(head) {
+// escaped; if the text does not fit, it ends in CutMark.
+func AppendPrintable(dst, text []byte, room int) ([]byte, int) {
+	if head := text[:min(len(text), max(room, 0))]; IsPlainASCII(head) {
 		if len(head) == len(text) {
 			return append(dst, text...), len(text)
 		}
-		return append(append(dst, head[:max(room-1, 0)]...), cutMark...), max(room, 1)
+		return append(append(dst, head[:max(room-1, 0)]...), CutMark...), max(room, 1)
 	}
 	// Where to cut back to, if the mark turns out to be needed.
 	used, markAt, markUsed := 0, len(dst), 0
@@ -35,7 +37,7 @@ func appendPrintable(dst, text []byte, room int) ([]byte, int) {
 		case unicode.IsPrint(r):
 			// Terminals disagree about combining marks, so each is given a column.
 			dst, width = append(dst, text[:size]...), max(1, widths.RuneWidth(r))
-		case r < utf8.RuneSelf && escapes[r] != 0:
+		case r < ' ' && escapes[r] != 0:
 			dst = append(dst, '\\', escapes[r])
 		case r < utf8.RuneSelf:
 			dst = appendEscape(dst, 'x', r, 2)
@@ -48,7 +50,7 @@ func appendPrintable(dst, text []byte, room int) ([]byte, int) {
 			width = len(dst) - start
 		}
 		if used += width; used > room {
-			return append(dst[:markAt], cutMark...), markUsed + 1
+			return append(dst[:markAt], CutMark...), markUsed + 1
 		}
 		if used < room {
 			markAt, markUsed = len(dst), used
@@ -66,7 +68,9 @@ func appendEscape(dst []byte, letter byte, r rune, digits int) []byte {
 	return dst
 }
 
-func isPlainASCII(text []byte) bool {
+// IsPlainASCII reports whether each byte is one printable column.
+func IsPlainASCII(text []byte) bool {
+	const lanes, highBits = 0x0101010101010101, 0x8080808080808080
 	for ; len(text) >= 8; text = text[8:] {
 		if word := binary.LittleEndian.Uint64(text); (word|(word-lanes*' ')|(word+lanes))&highBits != 0 {
 			return false
@@ -80,38 +84,39 @@ func isPlainASCII(text []byte) bool {
 	return true
 }
 
-// printable is text with nothing in it that a terminal would act on.
-func printable(text string) string { return fit(text, unlimitedWidth) }
+// Printable is text with nothing in it that a terminal would act on.
+func Printable(text string) string { return Fit(text, Unlimited) }
 
-func fit(text string, room int) string {
-	safe, _ := appendPrintable(nil, []byte(text), room)
+// Fit is Printable, cut to room.
+func Fit(text string, room int) string {
+	safe, _ := AppendPrintable(nil, []byte(text), room)
 	return string(safe)
 }
 
-// widthOfText is the columns that printable text takes.
-func widthOfText(text string) int {
-	_, used := appendPrintable(nil, []byte(text), unlimitedWidth)
+// Width is the columns that printable text takes.
+func Width(text string) int {
+	_, used := AppendPrintable(nil, []byte(text), Unlimited)
 	return used
 }
 
-// fitEnd keeps the end of a path, which tells the most.
-func fitEnd(path string, room int) string {
-	path = printable(path)
-	if widthOfText(path) <= room {
+// FitEnd keeps the end of a path, which tells the most.
+func FitEnd(path string, room int) string {
+	path = Printable(path)
+	if Width(path) <= room {
 		return path
 	}
-	for widthOfText(path) >= room {
+	for Width(path) >= room {
 		_, size := utf8.DecodeRuneInString(path)
 		path = path[size:]
 	}
-	return cutMark + path
+	return CutMark + path
 }
 
-// wrap breaks printable text at spaces. A word that is too long stays whole.
-func wrap(text string, room int) []string {
+// Wrap breaks printable text at spaces. A word that is too long stays whole.
+func Wrap(text string, room int) []string {
 	var lines []string
 	for word := range strings.FieldsSeq(text) {
-		if last := len(lines) - 1; last >= 0 && widthOfText(lines[last])+1+widthOfText(word) <= room {
+		if last := len(lines) - 1; last >= 0 && Width(lines[last])+1+Width(word) <= room {
 			lines[last] += " " + word
 		} else {
 			lines = append(lines, word)

@@ -1,4 +1,4 @@
-package output
+package shown
 
 import (
 	"bytes"
@@ -7,10 +7,10 @@ import (
 	"unicode/utf8"
 )
 
-// appendJavaString appends what Java makes of bytes when it reads them as UTF-8.
+// AppendJavaString appends what Java makes of bytes when it reads them as UTF-8.
 // Go puts U+FFFD for each bad byte; Java puts one for the whole of a sequence
 // that is cut short, and one for an encoded surrogate.
-func appendJavaString(dst, text []byte) []byte {
+func AppendJavaString(dst, text []byte) []byte {
 	if utf8.Valid(text) {
 		return append(dst, text...)
 	}

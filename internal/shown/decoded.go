@@ -1,4 +1,4 @@
-package output
+package shown
 
 import (
 	"encoding/base64"
@@ -6,33 +6,33 @@ import (
 	"strings"
 
 	"kseg/decode/schema"
-	"kseg/internal/query"
+	"kseg/internal/row"
 )
 
-// appendValue appends a decoded value as the JSON that Kafka prints for it.
-func appendValue(dst []byte, v *schema.Value) []byte {
+// AppendValue appends a decoded value as the JSON that Kafka prints for it.
+func AppendValue(dst []byte, v *schema.Value) []byte {
 	switch v.Kind {
 	case schema.String:
-		if quoted, valid := appendQuoted(dst, v.Bytes); valid {
+		if quoted, valid := row.AppendQuoted(dst, v.Bytes); valid {
 			return quoted
 		}
-		dst, _ = appendQuoted(dst, appendJavaString(nil, v.Bytes))
+		dst, _ = row.AppendQuoted(dst, AppendJavaString(nil, v.Bytes))
 		return dst
 	case schema.UUID, schema.Bytes:
-		return append(appendScalar(append(dst, '"'), v), '"')
+		return append(AppendScalar(append(dst, '"'), v), '"')
 	case schema.Float:
 		if number := math.Float64frombits(uint64(v.Int)); math.IsNaN(number) || math.IsInf(number, 0) {
-			return append(appendScalar(append(dst, '"'), v), '"')
+			return append(AppendScalar(append(dst, '"'), v), '"')
 		}
 	case schema.Array, schema.Struct:
 		return appendItems(dst, v, ",", func(dst []byte, item *schema.Value) []byte {
 			if v.Kind == schema.Struct {
 				dst = append(append(append(dst, '"'), item.Name()...), '"', ':')
 			}
-			return appendValue(dst, item)
+			return AppendValue(dst, item)
 		})
 	}
-	return appendScalar(dst, v)
+	return AppendScalar(dst, v)
 }
 
 // appendItems appends an array in brackets, or a struct in braces.
@@ -54,12 +54,13 @@ func appendItems(dst []byte, v *schema.Value, separator string, appendItem func(
 	return append(dst, brackets[1])
 }
 
-func appendScalar(dst []byte, v *schema.Value) []byte {
+// AppendScalar appends a value that has no parts, unquoted.
+func AppendScalar(dst []byte, v *schema.Value) []byte {
 	switch v.Kind {
 	case schema.Bool:
 		return append(dst, [...]string{"false", "true"}[v.Int]...)
 	case schema.Int:
-		return appendInt(dst, v.Int)
+		return row.AppendInt(dst, v.Int)
 	case schema.Float:
 		return appendJavaDouble(dst, math.Float64frombits(uint64(v.Int)))
 	case schema.UUID:
@@ -67,13 +68,13 @@ func appendScalar(dst []byte, v *schema.Value) []byte {
 	case schema.Bytes:
 		return base64.StdEncoding.AppendEncode(dst, v.Bytes)
 	case schema.String:
-		return appendJavaString(dst, v.Bytes)
+		return AppendJavaString(dst, v.Bytes)
 	}
 	return append(dst, "null"...)
 }
 
-// appendSummary appends a decoded record as a line for people. It is not yet safe to print.
-func appendSummary(dst []byte, r *query.Record) []byte {
+// AppendSummary appends a decoded record as a line for people. It is not yet safe to print.
+func AppendSummary(dst []byte, r *Record) []byte {
 	switch {
 	case r.DecodeErr != nil:
 		return append(append(dst, "not decoded: "...), r.DecodeErr.Error()...)
@@ -89,7 +90,7 @@ func appendSummary(dst []byte, r *query.Record) []byte {
 		dst = appendLine(dst, key)
 	} else {
 		for i := range key.Data.Items {
-			dst = appendBrief(append(dst, ' '), &key.Data.Items[i])
+			dst = AppendBrief(append(dst, ' '), &key.Data.Items[i])
 		}
 	}
 	if value.Type == "" {
@@ -116,26 +117,27 @@ func appendLine(dst []byte, m *schema.Message) []byte {
 		name, rest, _ = strings.Cut(rest, "}")
 		dst = append(dst, literal...)
 		if array, counted := strings.CutPrefix(name, "#"); counted {
-			dst = appendInt(dst, int64(len(m.Data.Field(array).Items)))
+			dst = row.AppendInt(dst, int64(len(m.Data.Field(array).Items)))
 		} else if hasField {
-			dst = appendBrief(dst, m.Data.Field(name))
+			dst = AppendBrief(dst, m.Data.Field(name))
 		}
 	}
 	return dst
 }
 
 func appendNamed(dst []byte, v *schema.Value) []byte {
-	return appendBrief(append(append(dst, v.Name()...), '='), v)
+	return AppendBrief(append(append(dst, v.Name()...), '='), v)
 }
 
-func appendBrief(dst []byte, v *schema.Value) []byte {
+// AppendBrief appends a value as a summary has it.
+func AppendBrief(dst []byte, v *schema.Value) []byte {
 	switch {
 	case v.Kind == schema.Array:
-		return appendItems(dst, v, ",", appendBrief)
+		return appendItems(dst, v, ",", AppendBrief)
 	case v.Kind == schema.Struct:
 		return appendItems(dst, v, " ", appendNamed)
 	case v.Label() != "":
 		return append(dst, v.Label()...)
 	}
-	return appendScalar(dst, v)
+	return AppendScalar(dst, v)
 }

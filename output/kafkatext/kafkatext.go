@@ -1,4 +1,5 @@
-package output
+// Package kafkatext is the text that kafka-dump-log.sh prints.
+package kafkatext
 
 import (
 	"encoding/hex"
@@ -12,22 +13,24 @@ import (
 	"kseg/decode/schema"
 	"kseg/format"
 	"kseg/index"
+	"kseg/internal/row"
+	"kseg/internal/shown"
 )
 
-// KafkaText renders logs as kafka-dump-log.sh does, byte for byte. Every worker has its own.
-type KafkaText struct {
+// Log renders logs as kafka-dump-log.sh does, byte for byte. Every worker has its own.
+type Log struct {
 	// Metadata and Contents say which parts of a record's line to print.
 	Metadata, Contents bool
 	// Topic, unless it is empty, decodes records in place of Key and Value. Those
 	// are Auto for a string, Int32, Int64 or Hex.
 	Topic      schema.Topic
-	Key, Value Format
+	Key, Value shown.Format
 
 	decoder schema.Decoder
 }
 
 func label(dst []byte, name string, value int64) []byte {
-	return appendInt(append(dst, name...), value)
+	return row.AppendInt(append(dst, name...), value)
 }
 
 func labelBool(dst []byte, name string, value bool) []byte {
@@ -46,7 +49,7 @@ func labelTime(dst []byte, h *format.Header, timestamp int64) []byte {
 }
 
 // Batch appends a batch's line. With an error, it has appended as much as Kafka prints before it fails.
-func (k *KafkaText) Batch(dst []byte, b *decode.Extent) ([]byte, error) {
+func (k *Log) Batch(dst []byte, b *decode.Extent) ([]byte, error) {
 	if b.Magic < 2 {
 		dst = label(dst, "offset: ", b.LastOffset)
 	} else {
@@ -68,13 +71,13 @@ func (k *KafkaText) Batch(dst []byte, b *decode.Extent) ([]byte, error) {
 }
 
 // Record appends a record's line, with errors as for Batch.
-func (k *KafkaText) Record(dst []byte, h *format.Header, r *decode.Records) (_ []byte, err error) {
+func (k *Log) Record(dst []byte, h *format.Header, r *decode.Records) (_ []byte, err error) {
 	k.decoder.Lenient = true
 	prefix := "| "
 	if k.Metadata {
 		prefix = " "
 		dst = labelTime(label(dst, "| offset: ", r.Offset), h, r.Timestamp)
-		dst = label(label(dst, " keySize: ", sizeOf(r.Key)), " valueSize: ", sizeOf(r.Value))
+		dst = label(label(dst, " keySize: ", shown.SizeOf(r.Key)), " valueSize: ", shown.SizeOf(r.Value))
 		if h.Magic < 2 {
 			dst = label(labelBool(dst, " isValid: ", r.MessageValid), " crc: ", int64(r.CRC))
 		} else {
@@ -110,27 +113,27 @@ func appendHeaderKeys(dst []byte, headers format.Headers) []byte {
 		if !first {
 			dst = append(dst, ',')
 		}
-		dst = appendJavaString(dst, key)
+		dst = shown.AppendJavaString(dst, key)
 	}
 	return append(dst, ']')
 }
 
 // appendDecoded is one of Kafka's decoder classes. Those for numbers read the
 // first bytes, and ignore the rest.
-func appendDecoded(dst, data []byte, as Format) []byte {
+func appendDecoded(dst, data []byte, as shown.Format) []byte {
 	size := len(data)
 	switch as {
-	case Auto:
-		return appendJavaString(dst, data)
-	case Int32:
+	case shown.Auto:
+		return shown.AppendJavaString(dst, data)
+	case shown.Int32:
 		size = 4
-	case Int64:
+	case shown.Int64:
 		size = 8
 	}
 	if size > len(data) {
 		return append(hex.AppendEncode(append(dst, "<too short for the decoder: 0x"...), data), '>')
 	}
-	dst, _ = appendAs(dst, data[:size], as)
+	dst, _ = shown.AppendAs(dst, data[:size], as)
 	return dst
 }
 
@@ -139,7 +142,7 @@ var controlLabels = map[format.ControlType]string{
 	format.KRaftVersion: " KRaftVersion ", format.KRaftVoters: " KRaftVoters ",
 }
 
-func (k *KafkaText) control(dst []byte, r *format.Record) ([]byte, error) {
+func (k *Log) control(dst []byte, r *format.Record) ([]byte, error) {
 	kind, err := format.ParseControlType(r.Key)
 	if err != nil {
 		return dst, err
@@ -158,10 +161,10 @@ func (k *KafkaText) control(dst []byte, r *format.Record) ([]byte, error) {
 	if err != nil {
 		return dst, err
 	}
-	return appendValue(append(dst, controlLabels[kind]...), &message.Data), nil
+	return shown.AppendValue(append(dst, controlLabels[kind]...), &message.Data), nil
 }
 
-func (k *KafkaText) coordinatorRecord(dst []byte, r *format.Record) []byte {
+func (k *Log) coordinatorRecord(dst []byte, r *format.Record) []byte {
 	record, err := k.decoder.Decode(k.Topic, r.Key, r.Value)
 	if err != nil {
 		if unknown, _ := errors.AsType[*schema.UnknownError](err); unknown != nil && unknown.Type == "" {
@@ -169,14 +172,14 @@ func (k *KafkaText) coordinatorRecord(dst []byte, r *format.Record) []byte {
 		}
 		return fmt.Appendf(dst, "Error at offset %d, skipping. %s", r.Offset, kafkaReason(k.Topic, err))
 	}
-	dst = appendValue(append(label(dst, `{"type":"`, int64(record.Key.ID)), `","data":`...), &record.Key.Data)
+	dst = shown.AppendValue(append(label(dst, `{"type":"`, int64(record.Key.ID)), `","data":`...), &record.Key.Data)
 	if dst = append(dst, "} payload: "...); r.Value == nil {
 		return append(dst, "<DELETE>"...)
 	}
-	return append(appendValue(append(label(dst, `{"version":"`, int64(record.Value.Version)), `","data":`...), &record.Value.Data), '}')
+	return append(shown.AppendValue(append(label(dst, `{"version":"`, int64(record.Value.Version)), `","data":`...), &record.Value.Data), '}')
 }
 
-func (k *KafkaText) metadataRecord(dst []byte, r *format.Record) []byte {
+func (k *Log) metadataRecord(dst []byte, r *format.Record) []byte {
 	record, err := k.decoder.Decode(k.Topic, nil, r.Value)
 	switch {
 	case err != nil && k.Topic == schema.RemoteLog:
@@ -193,7 +196,7 @@ func (k *KafkaText) metadataRecord(dst []byte, r *format.Record) []byte {
 		}
 		dst = append(dst, byte(unicode.ToUpper(letter)))
 	}
-	return append(appendValue(append(label(dst, `","version":`, int64(record.Value.Version)), `,"data":`...), &record.Value.Data), '}')
+	return append(shown.AppendValue(append(label(dst, `","version":`, int64(record.Value.Version)), `,"data":`...), &record.Value.Data), '}')
 }
 
 // kafkaReason is why a record was skipped, in Kafka's words where those are not
@@ -218,14 +221,14 @@ func kafkaReason(topic schema.Topic, err error) string {
 	return fmt.Sprintf("Failed to deserialize record with type %d", misfit.ID)
 }
 
-// KafkaAbort appends the line of a .txnindex entry. Kafka reads only the first byte of its version.
-func KafkaAbort(dst []byte, t index.AbortedTxn) []byte {
+// Abort appends the line of a .txnindex entry. Kafka reads only the first byte of its version.
+func Abort(dst []byte, t index.AbortedTxn) []byte {
 	return fmt.Appendf(dst, "version: %d producerId: %d firstOffset: %d lastOffset: %d lastStableOffset: %d\n",
 		t.Version>>8, t.ProducerID, t.FirstOffset, t.LastOffset, t.LastStableOffset)
 }
 
-// KafkaProducer appends the line of a producer snapshot's entry.
-func KafkaProducer(dst []byte, p index.Producer) []byte {
+// Producer appends the line of a producer snapshot's entry.
+func Producer(dst []byte, p index.Producer) []byte {
 	dst = fmt.Appendf(dst, "producerId: %d producerEpoch: %d coordinatorEpoch: %d", p.ID, p.Epoch, p.CoordinatorEpoch)
 	dst = label(labelOptional(dst, " currentTxnFirstOffset: ", p.OpenTransactionStart, p.OpenTransactionStart >= 0), " lastTimestamp: ", p.Timestamp)
 	if p.LastOffset >= 0 {

@@ -1,4 +1,4 @@
-package output
+package table
 
 import (
 	"fmt"
@@ -7,26 +7,28 @@ import (
 	"time"
 )
 
-func number(n int64) string { return strconv.FormatInt(n, 10) }
+// Number is a number as it can be pasted.
+func Number(n int64) string { return strconv.FormatInt(n, 10) }
 
-// knownNumber shows a negative number as a dash.
-func knownNumber(n int64) string {
+// Known shows a negative number as a dash.
+func Known(n int64) string {
 	if n < 0 {
 		return "-"
 	}
-	return number(n)
+	return Number(n)
 }
 
-// count groups thousands. Offsets and positions are not grouped, so that they can be pasted.
-func count(n int64) string {
-	text := number(n)
+// Count groups thousands. Offsets and positions are not grouped, so that they can be pasted.
+func Count(n int64) string {
+	text := Number(n)
 	for i := len(text) - 3; i > 0 && n > 0; i -= 3 {
 		text = text[:i] + "," + text[i:]
 	}
 	return text
 }
 
-func counted(n int64, noun string) string {
+// Counted is a count with its noun.
+func Counted(n int64, noun string) string {
 	switch {
 	case n == 1:
 	case strings.HasSuffix(noun, "ch"):
@@ -36,24 +38,25 @@ func counted(n int64, noun string) string {
 	default:
 		noun += "s"
 	}
-	return count(n) + " " + noun
+	return Count(n) + " " + noun
 }
 
-func size(bytes int64) string {
+// Size gives bytes in a binary unit.
+func Size(bytes int64) string {
 	value, unit := float64(bytes), -1
 	for ; value >= 1024; unit++ {
 		value /= 1024
 	}
 	if unit < 0 {
-		return number(bytes) + " B"
+		return Number(bytes) + " B"
 	}
 	return fmt.Sprintf("%.1f %ciB", value, "KMGTPE"[unit])
 }
 
-// duration gives a length of time in its two largest units.
-func duration(ms int64) string {
+// Duration gives a length of time in its two largest units.
+func Duration(ms int64) string {
 	if ms < 0 {
-		return "-" + duration(-max(ms, -1<<62))
+		return "-" + Duration(-max(ms, -1<<62))
 	}
 	units := []struct {
 		name string
@@ -63,19 +66,19 @@ func duration(ms int64) string {
 		if ms < unit.ms {
 			continue
 		}
-		text := number(ms/unit.ms) + unit.name
+		text := Number(ms/unit.ms) + unit.name
 		if rest := ms % unit.ms / units[i+1].ms; rest > 0 && unit.name != "s" {
-			text += number(rest) + units[i+1].name
+			text += Number(rest) + units[i+1].name
 		}
 		return text
 	}
-	return number(ms) + "ms"
+	return Number(ms) + "ms"
 }
 
 // The widths of a time to the second, and to the millisecond.
 const (
-	secondsWidth = len(time.DateTime)
-	millisWidth  = secondsWidth + len(".000")
+	SecondsWidth = len(time.DateTime)
+	MillisWidth  = SecondsWidth + len(".000")
 )
 
 // clock writes times in UTC. Neighbouring records mostly share their minute.
@@ -90,16 +93,30 @@ func (c *clock) append(dst []byte, ms int64, width int) []byte {
 	case ms == -1:
 		return append(dst, '-')
 	case ms < 0 || ms >= year10000:
-		return appendInt(dst, ms)
+		return strconv.AppendInt(dst, ms, 10)
 	case c.text == nil || c.minute != ms/60_000:
 		c.minute, c.text = ms/60_000, time.UnixMilli(ms).UTC().AppendFormat(c.text[:0], "2006-01-02 15:04:")
 	}
 	n := ms % 60_000
 	dst = append(append(dst, c.text...), '0'+byte(n/10_000), '0'+byte(n/1000%10))
-	if width >= millisWidth {
+	if width >= MillisWidth {
 		dst = append(dst, '.', '0'+byte(n/100%10), '0'+byte(n/10%10), '0'+byte(n%10))
 	}
 	return dst
 }
 
-func timeText(ms int64, width int) string { return string(new(clock).append(nil, ms, width)) }
+// Time gives a time in UTC, in one of the two widths.
+func Time(ms int64, width int) string { return string(new(clock).append(nil, ms, width)) }
+
+// Span words an inclusive range, of which one end may be unknown.
+func Span(noun string, first, last int64) string {
+	switch {
+	case first == last:
+		return noun + " " + Number(first)
+	case first < 0:
+		return noun + "s up to " + Number(last)
+	case last < 0:
+		return noun + "s from " + Number(first)
+	}
+	return fmt.Sprintf("%ss %d-%d", noun, first, last)
+}

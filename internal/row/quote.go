@@ -1,4 +1,4 @@
-package output
+package row
 
 import (
 	"encoding/binary"
@@ -30,13 +30,17 @@ var spellings, spellingSizes = func() (words [256]uint64, sizes [256]uint8) {
 // blockSize is how many bytes are looked at together.
 const blockSize = 16
 
-// appendQuoted appends text as a JSON string, escaped as Kafka's JSON is. If text
+// AppendQuoted appends text as a JSON string, escaped as Kafka's JSON is. If text
 // is not UTF-8, it appends nothing and reports false.
-func appendQuoted(dst, text []byte) ([]byte, bool) {
+func AppendQuoted(dst, text []byte) ([]byte, bool) {
 	if !utf8.Valid(text) {
 		return dst, false
 	}
-	dst = append(dst, '"')
+	return append(AppendEscaped(append(dst, '"'), text), '"'), true
+}
+
+// AppendEscaped appends the inside of a JSON string. text must be UTF-8.
+func AppendEscaped(dst, text []byte) []byte {
 	for len(text) > 0 {
 		// The fast path at most doubles its bytes; one block after it may take six each.
 		part := text[:min(len(text), 4<<10)]
@@ -47,7 +51,7 @@ func appendQuoted(dst, text []byte) ([]byte, bool) {
 		written += spell(out[written:], block)
 		dst, text = dst[:len(dst)+written], text[read+len(block):]
 	}
-	return append(dst, '"'), true
+	return dst
 }
 
 // spell escapes any text, and needs a word of room beyond what it writes.

@@ -1,0 +1,37 @@
+package cmd
+
+import (
+	"kseg/internal/finding"
+	"kseg/internal/walk"
+)
+
+// report counts the findings and failures on their way to the output. The verdict comes from it.
+type report struct {
+	finding.Tally
+	// short says that the answer may lack records.
+	short bool
+
+	print  func([]finding.Finding) error
+	notice func(string)
+}
+
+// count takes findings that are printed as part of another result.
+func (r *report) count(findings []finding.Finding) {
+	for _, f := range findings {
+		r.Add(f)
+		r.short = r.short || walk.Shortens(f)
+	}
+}
+
+// Findings takes findings that are grouped by file.
+func (r *report) Findings(findings []finding.Finding) error {
+	r.count(findings)
+	return r.print(findings)
+}
+
+func (r *report) Finding(f finding.Finding) error { return r.Findings([]finding.Finding{f}) }
+
+func (r *report) Failure(err error) {
+	r.Failures++
+	r.notice(err.Error())
+}

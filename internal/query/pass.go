@@ -1,0 +1,125 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"kseg/format"
+	"kseg/internal/finding"
+	"kseg/internal/locate"
+	"kseg/internal/logdir"
+	"kseg/internal/replay/txn"
+	"kseg/internal/shown"
+	"kseg/internal/walk"
+)
+
+// pass is a walk that dumps, and its visitor.
+type pass struct {
+	*Dump
+	walk.Passive
+	out     emitter
+	offsets walk.Bounds
+	seeker  locate.Seeker
+	// view and upFront are set with Committed.
+	view    *txn.View
+	upFront *upFront
+	// segments and narrow, if set, limit the walk further.
+	segments func(*logdir.Partition) []*logdir.Segment
+	narrow   func(log *logdir.Reader)
+	// faulty says that the last finding was passed on, and is about the next piece.
+	faulty bool
+}
+
+func (d *Dump) newPass(out emitter) *pass {
+	return &pass{Dump: d, out: out, offsets: d.Offsets, seeker: locate.Seeker{Options: d.Options.Options, NoIndex: d.NoIndex}}
+}
+
+func (p *pass) run(ctx context.Context, partitions ...*logdir.Partition) error {
+	dump := walk.Partitions{
+		Wanted: &p.offsets, Segments: p.segments, Seek: p.seek, NewExtractor: p.newWorker,
+		Visit: func(*logdir.Partition) walk.Visitor { return p },
+	}
+	err := dump.Run(ctx, p.Options, partitions)
+	if errors.Is(err, errEnough) {
+		for _, f := range dump.Gaps() {
+			err = cmp.Or(p.Finding(f), err)
+		}
+	}
+	return err
+}
+
+func (p *pass) seek(log *logdir.Reader) {
+	if p.offsets.From > log.Base {
+		log.From = p.seeker.ByOffset(log, p.offsets.From).Position
+	}
+	if p.Times.From > format.NoTimestamp {
+		log.From = max(log.From, p.seeker.ByTime(log, p.Times.From).Position)
+	}
+	if p.narrow != nil {
+		p.narrow(log)
+	}
+}
+
+func (p *pass) sourceOf(log *logdir.Reader) *shown.Source {
+	source := shown.SourceOf(log.Segment, p.Decoder)
+	if source.Size, source.LargestOffset = log.Size, log.Next; log.Next == 0 {
+		// A record seldom takes fewer bytes than this on disk.
+		const recordSize, streamSize = 16, 1 << 24
+		source.LargestOffset = max(0, log.Base, log.FirstOffset) + log.Size/recordSize
+		if log.Size < 0 {
+			source.LargestOffset += streamSize / recordSize
+		}
+	}
+	return source
+}
+
+func (p *pass) Finding(f finding.Finding) error {
+	if p.faulty = f.Severity > finding.Note && !p.upFront.told(identify(f)); !p.faulty {
+		return nil
+	}
+	return p.out.Finding(f)
+}
+
+func (p *pass) Failure(err error) {
+	if !p.upFront.told(identity{file: err.Error()}) {
+		p.out.Failure(err)
+	}
+}
+
+func (p *pass) Batch(b *walk.Batch) error {
+	if p.faulty && b.Fault != nil {
+		p.out.cover(b.Items)
+	}
+	p.faulty = false
+	return nil
+}
+
+func (p *pass) End(*walk.Offsets) error { return nil }
+
+// upFront reports the findings of the pass that Committed makes first. They bear on
+// every row, so --tail does not drop them, and the second pass does not repeat them.
+type upFront struct {
+	finding.Reporter
+	seen map[identity]bool
+}
+
+type identity struct {
+	code     finding.Code
+	file     string
+	position int64
+}
+
+func identify(f finding.Finding) identity { return identity{f.Code, f.File, f.Position} }
+
+func (u *upFront) told(what identity) bool { return u != nil && u.seen[what] }
+
+func (u *upFront) Finding(f finding.Finding) error {
+	u.seen[identify(f)] = true
+	return u.Reporter.Finding(f)
+}
+
+func (u *upFront) Failure(err error) {
+	u.seen[identity{file: err.Error()}] = true
+	u.Reporter.Failure(err)
+}

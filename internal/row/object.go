@@ -1,0 +1,106 @@
+// Package row builds the rows that every machine-readable format is made from. A
+// row is a JSON object with a "type", appended to a buffer by hand, because
+// encoding/json would cost reflection and allocation for each record.
+package row
+
+import (
+	"math"
+	"strconv"
+	"strings"
+)
+
+// Object is a row being appended to a buffer. An empty one collects the fields of a nested object.
+type Object []byte
+
+// New starts a row of a type.
+func New(dst []byte, kind string) Object {
+	return append(append(append(dst, `{"type":"`...), kind...), '"')
+}
+
+// End ends the row and its line.
+func (o Object) End() []byte { return append(o, '}', '\n') }
+
+// Key starts a field, whose name needs no escaping and whose value the caller appends.
+func (o Object) Key(name string) Object {
+	return append(append(append(o, ',', '"'), name...), '"', ':')
+}
+
+// Null writes what is not known.
+func (o Object) Null(name string) Object { return append(o.Key(name), "null"...) }
+
+// Int writes a number.
+func (o Object) Int(name string, value int64) Object { return AppendInt(o.Key(name), value) }
+
+// Bool writes true or false.
+func (o Object) Bool(name string, value bool) Object { return strconv.AppendBool(o.Key(name), value) }
+
+// Known writes a number, or null for a negative one.
+func (o Object) Known(name string, value int64) Object {
+	if value < 0 {
+		return o.Null(name)
+	}
+	return o.Int(name, value)
+}
+
+// Float writes a number, or null for what JSON has no number for.
+func (o Object) Float(name string, value float64) Object {
+	if math.IsNaN(value) || math.IsInf(value, 0) {
+		return o.Null(name)
+	}
+	return strconv.AppendFloat(o.Key(name), value, 'f', -1, 64)
+}
+
+// Word writes a string that needs no escaping.
+func (o Object) Word(name, value string) Object {
+	return append(append(append(o.Key(name), '"'), value...), '"')
+}
+
+// Text writes a string, or null for an empty one.
+func (o Object) Text(name, value string) Object {
+	if value == "" {
+		return o.Null(name)
+	}
+	return o.String(name, value)
+}
+
+// String writes a string, even an empty one.
+func (o Object) String(name, value string) Object { return appendString(o.Key(name), value) }
+
+func appendString(dst []byte, value string) []byte {
+	quoted, _ := AppendQuoted(dst, []byte(strings.ToValidUTF8(value, "\uFFFD")))
+	return quoted
+}
+
+// Strings writes an array of strings.
+func (o Object) Strings(name string, values []string) Object {
+	return appendArray(o.Key(name), values, appendString)
+}
+
+// Int32s writes an array of numbers.
+func (o Object) Int32s(name string, values []int32) Object {
+	return appendArray(o.Key(name), values, func(dst []byte, value int32) []byte { return AppendInt(dst, int64(value)) })
+}
+
+func appendArray[T string | int32](dst []byte, values []T, appendOne func([]byte, T) []byte) []byte {
+	dst = append(dst, '[')
+	for i, value := range values {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = appendOne(dst, value)
+	}
+	return append(dst, ']')
+}
+
+// Nested writes an object whose fields were appended to an empty one.
+func (o Object) Nested(name string, fields Object) Object {
+	return append(append(append(o.Key(name), '{'), fields[min(1, len(fields)):]...), '}')
+}
+
+// Partition writes a topic and a partition's number, each null if it is not known.
+func (o Object) Partition(topic string, number int32) Object {
+	return o.Text("topic", topic).Known("partition", int64(number))
+}
+
+// AppendInt appends a number.
+func AppendInt(dst []byte, value int64) []byte { return strconv.AppendInt(dst, value, 10) }

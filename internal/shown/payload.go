@@ -1,0 +1,102 @@
+package shown
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/binary"
+	"encoding/hex"
+	"encoding/json"
+	"slices"
+	"unicode/utf8"
+
+	"kseg/internal/row"
+)
+
+// Format is how to show a key or a value.
+type Format string
+
+// The formats. Bytes that do not fit the one asked for fall back to Auto.
+const (
+	Auto   Format = "auto"
+	Hex    Format = "hex"
+	Base64 Format = "base64"
+	JSON   Format = "json"
+	Int32  Format = "int32"
+	Int64  Format = "int64"
+	None   Format = "none"
+	// Avro and Protobuf are bytes with no framing, which a schema decodes.
+	Avro     Format = "avro"
+	Protobuf Format = "protobuf"
+)
+
+// Formats lists them all.
+var Formats = []Format{Auto, Hex, Base64, JSON, Int32, Int64, Avro, Protobuf, None}
+
+// AppendAs appends data in a format other than Auto and None, unquoted, and
+// reports whether it fits that format.
+func AppendAs(dst, data []byte, format Format) ([]byte, bool) {
+	switch {
+	case data == nil:
+	case format == Hex:
+		return hex.AppendEncode(dst, data), true
+	case format == Base64:
+		return base64.StdEncoding.AppendEncode(dst, data), true
+	case format == Int32 && len(data) == 4:
+		return row.AppendInt(dst, int64(int32(binary.BigEndian.Uint32(data)))), true
+	case format == Int64 && len(data) == 8:
+		return row.AppendInt(dst, int64(binary.BigEndian.Uint64(data))), true
+	case format == JSON && utf8.Valid(data):
+		// Compacting keeps the row on one line, and every digit of a number.
+		buffer := bytes.NewBuffer(slices.Grow(dst, len(data)))
+		if json.Compact(buffer, data) == nil {
+			return buffer.Bytes(), true
+		}
+	}
+	return dst, false
+}
+
+// Names are the fields of a key or a value.
+type Names struct{ data, encoding, schemaID string }
+
+// The two sets of names.
+var (
+	KeyNames   = &Names{"key", "keyEncoding", "keySchemaId"}
+	ValueNames = &Names{"value", "valueEncoding", "valueSchemaId"}
+)
+
+// Payload writes a key or a value so that its bytes can be had back.
+func Payload(o row.Object, names *Names, data []byte, format Format, spill row.Spill) row.Object {
+	if format == None {
+		return o
+	}
+	return payloadValue(o.Key(names.data), names, data, format, spill)
+}
+
+func payloadValue(o row.Object, names *Names, data []byte, format Format, spill row.Spill) row.Object {
+	if data == nil {
+		return append(o, "null"...)
+	}
+	if format != Hex && format != Base64 {
+		if format != Auto {
+			if typed, fits := AppendAs(o, data, format); fits {
+				return typed
+			}
+		}
+		if utf8.Valid(data) {
+			return append(spill.Text(append(o, '"'), data, row.AppendEscaped), '"')
+		}
+		format = Base64
+	}
+	o = append(spill.Bytes(append(o, '"'), data, format.Encoder()), '"')
+	return o.Word(names.encoding, string(format))
+}
+
+// Encoder is the function that writes bytes as Hex, or else as Base64.
+func (f Format) Encoder() func(dst, data []byte) []byte {
+	if f == Hex {
+		return hex.AppendEncode
+	}
+	return appendBase64
+}
+
+func appendBase64(dst, data []byte) []byte { return base64.StdEncoding.AppendEncode(dst, data) }

@@ -1,0 +1,74 @@
+// Package shown is a record as the user sees it: decoded once, on its worker, so
+// that the filters and every output format look at the same value.
+package shown
+
+import (
+	"bytes"
+
+	"kseg/decode"
+	"kseg/decode/schema"
+	"kseg/format"
+	"kseg/internal/row"
+)
+
+// Record is a record with its meaning. It is valid until its Decoder is next used.
+type Record struct {
+	*format.Record
+	Source *Source
+	Batch  *decode.Extent
+	// Intact is false if a CRC that covers the record is wrong.
+	Intact             bool
+	KeySide, ValueSide Side
+	// ControlType and Control are set in a control batch, and Decoded in an internal
+	// topic. The pointers are nil if there is nothing to decode or DecodeErr is set.
+	ControlType format.ControlType
+	Control     *schema.Message
+	Decoded     *schema.Record
+	DecodeErr   error
+	// Spill is set for a record that is written out as it is rendered.
+	Spill row.Spill
+}
+
+// Side is how a key or a value is shown.
+type Side struct {
+	Format Format
+	// SchemaID is that of the schema that the bytes name, and Trailing counts the
+	// bytes after the end of an Avro value.
+	SchemaID    int64
+	HasSchemaID bool
+	Trailing    int
+
+	json []byte
+	// message is an internal record's, which becomes json only when that is asked for.
+	message   *schema.Message
+	versioned bool
+	buffer    []byte
+}
+
+// JSON is what the bytes decode to, or nil.
+func (s *Side) JSON() []byte {
+	if s.message != nil {
+		s.buffer = AppendMessage(s.buffer[:0], s.message, s.versioned)
+		s.json, s.message = s.buffer, nil
+	}
+	return s.json
+}
+
+func (s *Side) forget() { s.json, s.message, s.HasSchemaID, s.Trailing = nil, nil, false, 0 }
+
+func (s *Side) decodes() bool { return s.Format == Auto || s.Format == None }
+
+// largeSize is the most bytes of a record that are rendered in memory, where they may grow sixfold.
+const largeSize = 1 << 20
+
+// Large reports whether the record should be rendered with a Spill.
+func (r *Record) Large() bool {
+	return len(r.Key)+len(r.Value)+len(r.Headers)+len(r.KeySide.json)+len(r.ValueSide.json) > largeSize
+}
+
+// Clone copies the record's bytes, for a Decoder to decode later.
+func (r *Record) Clone() *Record {
+	raw, batch := *r.Record, *r.Batch
+	raw.Key, raw.Value, raw.Headers = bytes.Clone(raw.Key), bytes.Clone(raw.Value), bytes.Clone(raw.Headers)
+	return &Record{Record: &raw, Source: r.Source, Batch: &batch, Intact: r.Intact}
+}

@@ -1,0 +1,157 @@
+package shown
+
+import (
+	"kseg/decode"
+	"kseg/decode/schema"
+	"kseg/format"
+	"kseg/internal/row"
+)
+
+// Rows makes the rows of batches, records and index entries. Every worker has its own.
+type Rows struct {
+	// These parts of a row are made once a file, and once a batch.
+	source          *Source
+	file, place     []byte
+	position, owner int64
+	head, producer  []byte
+}
+
+func (j *Rows) use(source *Source) {
+	if j.source != source {
+		j.source, j.position = source, -1
+		j.file = row.Object(j.file[:0]).Text("file", source.Path)
+		base := source.Base
+		if source.Kind == format.KRaftSnapshotFile {
+			base = 0
+		}
+		j.place = row.Object(j.place[:0]).Partition(source.Partition.Topic, source.Partition.Number).Known("segment", base)
+	}
+}
+
+// Batch appends a batch's row.
+func (j *Rows) Batch(dst []byte, source *Source, b *decode.Piece) []byte {
+	j.use(source)
+	o := append(row.New(dst, "batch"), j.file...).Int("position", b.Position).Int("size", b.Size).Int("magic", int64(b.Magic))
+	if b.Wrapper() && b.Count < 0 {
+		o = o.Null("baseOffset").Int("lastOffset", b.LastOffset).Null("count")
+	} else {
+		o = o.Int("baseOffset", b.BaseOffset).Int("lastOffset", b.LastOffset).Int("count", int64(b.Count))
+	}
+	o = o.Word("codec", b.Codec().String()).Int("crc", int64(b.CRC)).Bool("crcValid", b.CRCValid).
+		Word("timestampType", b.TimestampType()).Int("baseTimestamp", b.BaseTimestamp).Int("maxTimestamp", b.MaxTimestamp).
+		Int("producerId", b.ProducerID).Int("producerEpoch", int64(b.ProducerEpoch)).
+		Int("baseSequence", int64(b.BaseSequence)).Int("lastSequence", int64(b.LastSequence())).
+		Int("partitionLeaderEpoch", int64(b.LeaderEpoch)).Bool("transactional", b.Transactional()).Bool("control", b.Control())
+	if horizon, set := b.DeleteHorizon(); set {
+		return o.Int("deleteHorizon", horizon).End()
+	}
+	return o.Null("deleteHorizon").End()
+}
+
+// Record appends a record's row.
+func (j *Rows) Record(dst []byte, r *Record) []byte {
+	j.use(r.Source)
+	b := r.Batch
+	if j.position != b.Position {
+		kind := "record"
+		if j.position = b.Position; b.Control() {
+			kind = "control"
+		}
+		j.head = append(row.New(j.head[:0], kind), j.place...).Int("position", b.Position).Key("offset")
+	}
+	if j.producer == nil || j.owner != b.ProducerID {
+		j.owner, j.producer = b.ProducerID, row.Object(j.producer[:0]).Int("producerId", b.ProducerID)
+	}
+	o := append(row.Object(row.AppendInt(append(dst, j.head...), r.Offset)).Int("timestamp", r.Timestamp), j.producer...)
+	if b.Control() {
+		o = controlFields(o, r)
+	} else {
+		o = recordFields(o, r)
+	}
+	if r.DecodeErr != nil {
+		o = o.Text("decodeError", r.DecodeErr.Error())
+	}
+	if !r.Intact {
+		o = o.Bool("crcValid", false)
+	}
+	return o.End()
+}
+
+func recordFields(o row.Object, r *Record) row.Object {
+	o = row.AppendInt(append(o, `,"keySize":`...), SizeOf(r.Key))
+	o = row.AppendInt(append(o, `,"valueSize":`...), SizeOf(r.Value))
+	o = r.ValueSide.field(r.KeySide.field(o, KeyNames, r.Key, r.Spill), ValueNames, r.Value, r.Spill)
+	if trailing := r.KeySide.Trailing + r.ValueSide.Trailing; trailing > 0 {
+		o = o.Int("trailingBytes", int64(trailing))
+	}
+	o = append(o, `,"headers":[`...)
+	for headers, first := r.Headers, true; len(headers) > 0; first = false {
+		key, value, _ := headers.Next()
+		if o = r.Spill.Relieve(o); !first {
+			o = append(o, ',')
+		}
+		o = payloadValue(append(o, `{"key":`...), KeyNames, key, Auto, r.Spill)
+		o = append(Payload(o, ValueNames, value, Auto, r.Spill), '}')
+	}
+	return append(o, ']')
+}
+
+func (s *Side) field(o row.Object, names *Names, data []byte, spill row.Spill) row.Object {
+	if json := s.JSON(); json != nil && s.Format != None {
+		o = spill.Bytes(o.Key(names.data), json, row.Verbatim)
+	} else {
+		o = Payload(o, names, data, s.Format, spill)
+	}
+	if s.HasSchemaID {
+		return o.Int(names.schemaID, s.SchemaID)
+	}
+	return o
+}
+
+func controlFields(o row.Object, r *Record) row.Object {
+	o = o.Word("controlType", r.ControlType.String())
+	if r.Control == nil {
+		return Payload(Payload(o.Null("data"), KeyNames, r.Key, Base64, r.Spill), ValueNames, r.Value, Base64, r.Spill)
+	}
+	return AppendValue(o.Key("data"), &r.Control.Data)
+}
+
+// SizeOf is the size of a key or value, or -1 for null.
+func SizeOf(data []byte) int64 {
+	if data == nil {
+		return -1
+	}
+	return int64(len(data))
+}
+
+// AppendMessage appends an internal record's key or value as JSON.
+func AppendMessage(dst []byte, m *schema.Message, versioned bool) []byte {
+	o := row.New(dst, m.Type)
+	if versioned {
+		o = o.Int("version", int64(m.Version))
+	}
+	return append(AppendValue(o.Key("data"), &m.Data), '}')
+}
+
+// Entry appends an entry's row.
+func (j *Rows) Entry(dst []byte, source *Source, e *Entry) []byte {
+	j.use(source)
+	o := append(row.New(dst, source.Kind.Extension()[1:]), j.file...)
+	switch p := &e.Producer; source.Kind {
+	case format.IndexFile:
+		o = o.Int("offset", e.Offset.Offset).Int("position", e.Offset.Position)
+	case format.TimeIndexFile:
+		o = o.Int("timestamp", e.Time.Timestamp).Int("offset", e.Time.Offset)
+	case format.TxnIndexFile:
+		o = o.Int("producerId", e.Abort.ProducerID).Int("firstOffset", e.Abort.FirstOffset).
+			Int("lastOffset", e.Abort.LastOffset).Int("lastStableOffset", e.Abort.LastStableOffset)
+	default:
+		o = o.Int("producerId", p.ID).Int("producerEpoch", int64(p.Epoch)).Int("coordinatorEpoch", int64(p.CoordinatorEpoch)).
+			Int("lastSequence", int64(p.LastSequence)).Int("lastOffset", p.LastOffset).Int("offsetDelta", int64(p.OffsetDelta)).
+			Int("timestamp", p.Timestamp).Int("openTransactionStart", p.OpenTransactionStart)
+	}
+	if e.Suspect {
+		o = o.Bool("crcValid", false)
+	}
+	return o.End()
+}

@@ -1,0 +1,36 @@
+package output
+
+import (
+	"kseg/internal/query"
+	"kseg/internal/row"
+	"kseg/internal/shown"
+)
+
+// Encoder is an output format, for one run. It alone decides whether a result is
+// printed as its rows or as its table.
+type Encoder interface {
+	// show calls one of the two.
+	show(rows, table func())
+	// row takes a row of a command other than dump, and spill what comes before
+	// the end of a large one.
+	row(line []byte)
+	spill() row.Spill
+	// renderer makes what one of dump's workers renders with, and head prints what
+	// goes before a file's rows.
+	renderer(d *Dump) query.Renderer
+	head(d *Dump, source *shown.Source)
+	// end prints what was kept back.
+	end()
+}
+
+// Format is a value of --output.
+type Format struct {
+	Name string
+	New  func(p *Printer) Encoder
+}
+
+// Formats lists them all. The first is the default.
+var Formats = []Format{
+	{"table", newTables},
+	{"json", newJSONLines},
+}

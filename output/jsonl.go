@@ -1,0 +1,19 @@
+package output
+
+import (
+	"kseg/internal/query"
+	"kseg/internal/row"
+	"kseg/internal/shown"
+)
+
+// jsonLines prints the rows as they are.
+type jsonLines struct{ printer *Printer }
+
+func newJSONLines(p *Printer) Encoder { return jsonLines{p} }
+
+func (jsonLines) show(rows, _ func())           { rows() }
+func (j jsonLines) row(line []byte)             { j.printer.spill(line) }
+func (j jsonLines) spill() row.Spill            { return j.printer.spill }
+func (jsonLines) renderer(*Dump) query.Renderer { return new(shown.Rows) }
+func (jsonLines) head(*Dump, *shown.Source)     {}
+func (jsonLines) end()                          {}

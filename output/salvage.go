@@ -1,0 +1,33 @@
+package output
+
+import (
+	"fmt"
+
+	"kseg/internal/finding"
+	"kseg/internal/salvage"
+	"kseg/output/table"
+)
+
+// Salvaged reports what salvage wrote, or would write, to dir.
+func (p *Printer) Salvaged(result *salvage.Result, tally finding.Tally, dir string, dryRun bool) error {
+	return p.show(func() {
+		p.emit(p.summaryObject(!result.Lost, result.Totals, tally).Text("dir", dir).Bool("dryRun", dryRun).
+			Int("lostBytes", result.LostBytes).Known("logEndOffset", result.LogEndOffset))
+	}, func() { p.salvageVerdict(result, dir, dryRun) })
+}
+
+func (p *Printer) salvageVerdict(result *salvage.Result, dir string, dryRun bool) {
+	p.EndFindings()
+	p.Section()
+	if dryRun {
+		p.Paragraph("", fmt.Sprintf("Would write %s. Nothing was written (--dry-run).", contents(result.Totals)))
+	} else {
+		p.Paragraph("", fmt.Sprintf("Wrote and verified %s: %s.", dir, contents(result.Totals)))
+	}
+	end := fmt.Sprintf("The log ends at offset %d.", result.LogEndOffset)
+	if result.Lost {
+		p.Verdict(table.Red, "DATA LOST", fmt.Sprintf("%s left behind; the findings above give the offsets. %s", table.Counted(result.LostBytes, "byte"), end))
+	} else {
+		p.Verdict(table.Green, "COMPLETE", "nothing was lost. "+end)
+	}
+}

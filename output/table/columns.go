@@ -1,0 +1,126 @@
+package table
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// ColumnGap is the space between two columns.
+const ColumnGap = 2
+
+// Column is one column of a table.
+type Column struct {
+	Title string
+	// Width is a streamed table's. A report measures its own.
+	Width int
+	Left  bool
+	// Rank 0 is always shown. The others are dropped from the highest rank down
+	// until the table fits.
+	Rank   int
+	hidden bool
+}
+
+// FitColumns hides columns until the rest fit in room.
+func FitColumns(columns []Column, room int) {
+	room += ColumnGap
+	for i := range columns {
+		columns[i].Width = max(columns[i].Width, len(columns[i].Title))
+	}
+	byRank := make([]*Column, len(columns))
+	for i := range columns {
+		byRank[i] = &columns[i]
+	}
+	slices.SortStableFunc(byRank, func(a, b *Column) int { return a.Rank - b.Rank })
+	for _, c := range byRank {
+		if c.hidden = c.Rank > 0 && c.Width+ColumnGap > room; !c.hidden {
+			room -= c.Width + ColumnGap
+		}
+	}
+}
+
+var spaces = strings.Repeat(" ", 256)
+
+// Row appends one line of a streamed table. Such tables do not use the table
+// library, which cuts a wide cell without a sign and is slow per row. Here a
+// Number that is too wide pushes the rest along instead.
+type Row struct {
+	Buffer  []byte
+	columns []Column
+	// Used is the columns written, and edge where the next column starts.
+	Used, edge int
+	clock      clock
+	scratch    [40]byte
+}
+
+// Start begins a line.
+func (r *Row) Start(dst []byte, columns []Column, indent int) {
+	r.Buffer, r.columns, r.Used, r.edge = dst, columns, 0, indent
+}
+
+// Next moves to the next column's place for a cell of the given width, or reports that it is hidden.
+func (r *Row) Next(width int) bool {
+	c := &r.columns[0]
+	if r.columns = r.columns[1:]; c.hidden {
+		return false
+	}
+	at := r.edge
+	if !c.Left {
+		at += c.Width - width
+	}
+	padding := max(at-r.Used, min(r.Used, 1))
+	r.Buffer = append(r.Buffer, spaces[:min(padding, len(spaces))]...)
+	r.Used += padding + width
+	r.edge += c.Width + ColumnGap
+	return true
+}
+
+// ascii writes a cell whose bytes are one Column each.
+func (r *Row) ascii(cell []byte) {
+	if r.Next(len(cell)) {
+		r.Buffer = append(r.Buffer, cell...)
+	}
+}
+
+// Word writes a cell of ASCII text.
+func (r *Row) Word(cell string) { r.ascii(append(r.scratch[:0], cell...)) }
+
+// Int writes a number.
+func (r *Row) Int(value int64) {
+	if r.columns[0].hidden {
+		r.columns = r.columns[1:]
+		return
+	}
+	r.ascii(strconv.AppendInt(r.scratch[:0], value, 10))
+}
+
+// Known writes a number, or a dash for -1.
+func (r *Row) Known(value int64) {
+	if value == -1 {
+		r.Word("-")
+		return
+	}
+	r.Int(value)
+}
+
+// Time writes a time in UTC, to the precision that the column has room for.
+func (r *Row) Time(ms int64) { r.ascii(r.clock.append(r.scratch[:0], ms, r.columns[0].Width)) }
+
+// End ends the line.
+func (r *Row) End() []byte { return append(r.Buffer, '\n') }
+
+// Heading is the line of a streamed table's titles.
+func Heading(columns []Column, indent int) string {
+	var r Row
+	r.Start(nil, columns, indent)
+	for _, c := range columns {
+		r.Word(c.Title)
+	}
+	return string(r.Buffer)
+}
+
+// Digits is the width of a number.
+func Digits(n int64) int { return len(Number(n)) }
+
+// Ahead lists the columns that are still to be written.
+func (r *Row) Ahead() []Column { return r.columns }

@@ -1,0 +1,36 @@
+package output
+
+import (
+	"kseg/format"
+	"kseg/internal/query"
+	"kseg/internal/row"
+	"kseg/internal/shown"
+	"kseg/output/table"
+)
+
+// tables is the format for people.
+type tables struct{}
+
+func newTables(*Printer) Encoder { return tables{} }
+
+func (tables) show(_, table func())            { table() }
+func (tables) row([]byte)                      {}
+func (tables) spill() row.Spill                { return nil }
+func (tables) renderer(d *Dump) query.Renderer { return d.newTable() }
+func (tables) end()                            {}
+
+func (tables) head(d *Dump, source *shown.Source) {
+	d.headWith(source.Path)
+	columns := d.newTable()
+	columns.use(source)
+	isLog := source.Kind == format.LogFile || source.Kind == format.KRaftSnapshotFile
+	if !isLog {
+		d.Line(d.Paint(table.Bold, table.Heading(columns.others, 0)))
+	}
+	if isLog && d.selection.Batches {
+		d.Line(d.Paint(table.Bold, table.Heading(columns.batches, 0)))
+	}
+	if isLog && d.selection.Records {
+		d.Line(d.Paint(table.Bold, table.Heading(columns.records, columns.indent)))
+	}
+}
