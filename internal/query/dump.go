@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"iter"
 	"math"
-	"slices"
 
 	"kseg/decode/schema"
 	"kseg/format"
@@ -36,21 +35,30 @@ type Dump struct {
 
 // Run dumps the groups of partitions in order.
 func (d *Dump) Run(ctx context.Context, groups iter.Seq[[]*logdir.Partition]) error {
+	reporter := &watchful{Reporter: d.Reporter}
+	d.Reporter = reporter
+	run := d.runFirst
 	if d.Tail >= 0 {
-		return d.runTail(ctx, slices.Concat(slices.Collect(groups)...))
+		run = d.runTail
 	}
-	out := &limiter{Receivers: d.Receivers, left: d.Limit}
-	for partitions := range groups {
-		if err := d.runForward(ctx, partitions, out); errors.Is(err, errEnough) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-	}
-	if !out.gaveAny && !out.troubled {
+	gaveAny, err := run(ctx, groups)
+	if err == nil && !gaveAny && !reporter.troubled && d.Limit != 0 && d.Tail != 0 {
 		d.Sink.Notice(nothingToShow)
 	}
-	return nil
+	return err
+}
+
+func (d *Dump) runFirst(ctx context.Context, groups iter.Seq[[]*logdir.Partition]) (gaveAny bool, err error) {
+	out := &limiter{Reporter: d.Reporter, sink: d.Sink, left: d.Limit}
+	for partitions := range groups {
+		if err = d.runForward(ctx, partitions, out); err != nil {
+			break
+		}
+	}
+	if errors.Is(err, errEnough) {
+		err = nil
+	}
+	return out.gaveAny, err
 }
 
 func (d *Dump) runForward(ctx context.Context, partitions []*logdir.Partition, out emitter) error {

@@ -43,9 +43,10 @@ type emitter interface {
 
 // limiter passes on the first rows, or all if left is negative.
 type limiter struct {
-	Receivers
-	left              int64
-	gaveAny, troubled bool
+	finding.Reporter
+	sink    Sink
+	left    int64
+	gaveAny bool
 }
 
 func (l *limiter) rows(r rows) error {
@@ -55,14 +56,14 @@ func (l *limiter) rows(r rows) error {
 	if l.left > 0 {
 		r = r.first(int(min(int64(len(r.ends)), l.left)))
 	}
-	return l.gave(len(r.ends), l.Sink.Rows(r.source, r.bytes()))
+	return l.gave(len(r.ends), l.sink.Rows(r.source, r.bytes()))
 }
 
 func (l *limiter) large(record *shown.Record) error {
 	if l.left == 0 {
 		return errEnough
 	}
-	return l.gave(1, l.Sink.Large(record))
+	return l.gave(1, l.sink.Large(record))
 }
 
 func (l *limiter) gave(n int, err error) error {
@@ -76,12 +77,18 @@ func (l *limiter) gave(n int, err error) error {
 
 func (l *limiter) cover(int) {}
 
-func (l *limiter) Finding(f finding.Finding) error {
-	l.troubled = true
-	return l.Reporter.Finding(f)
+// watchful remembers whether there was anything to report.
+type watchful struct {
+	finding.Reporter
+	troubled bool
 }
 
-func (l *limiter) Failure(err error) {
-	l.troubled = true
-	l.Reporter.Failure(err)
+func (w *watchful) Finding(f finding.Finding) error {
+	w.troubled = true
+	return w.Reporter.Finding(f)
+}
+
+func (w *watchful) Failure(err error) {
+	w.troubled = true
+	w.Reporter.Failure(err)
 }

@@ -3,6 +3,7 @@ package query
 import (
 	"bytes"
 	"context"
+	"iter"
 	"math"
 	"slices"
 
@@ -21,7 +22,6 @@ type tail struct {
 	current   []kept
 	// held counts the rows of current, and dropped those that have left it.
 	held, dropped int64
-	failed        bool
 }
 
 // kept is some rows, a large record, or a finding.
@@ -34,8 +34,8 @@ type kept struct {
 	until int64
 }
 
-func (d *Dump) runTail(ctx context.Context, partitions []*logdir.Partition) error {
-	t := &tail{Dump: d, missing: d.Tail}
+func (d *Dump) runTail(ctx context.Context, groups iter.Seq[[]*logdir.Partition]) (gaveAny bool, err error) {
+	t, partitions := &tail{Dump: d, missing: d.Tail}, slices.Concat(slices.Collect(groups)...)
 	for i := len(partitions) - 1; i >= 0 && t.missing > 0; i-- {
 		own, err := d.passFor(ctx, partitions[i], t)
 		t.endStretch()
@@ -43,20 +43,17 @@ func (d *Dump) runTail(ctx context.Context, partitions []*logdir.Partition) erro
 			err = t.readBackwards(ctx, own, partitions[i])
 		}
 		if err != nil {
-			return err
+			return false, err
 		}
-	}
-	if t.missing == d.Tail && d.Tail > 0 && !t.failed {
-		d.Sink.Notice(nothingToShow)
 	}
 	for _, stretch := range slices.Backward(t.stretches) {
 		for _, k := range stretch {
 			if err := t.give(k); err != nil {
-				return err
+				return true, err
 			}
 		}
 	}
-	return nil
+	return t.missing < d.Tail, nil
 }
 
 func (t *tail) give(k kept) error {
@@ -122,10 +119,7 @@ func (t *tail) Finding(f finding.Finding) error {
 
 func (t *tail) cover(n int) { t.current[len(t.current)-1].until += int64(n) }
 
-func (t *tail) Failure(err error) {
-	t.failed = true
-	t.Reporter.Failure(err)
-}
+func (t *tail) Failure(err error) { t.Reporter.Failure(err) }
 
 // keep adds rows, and drops the surplus with the findings that only it needed.
 func (t *tail) keep(k kept) {
