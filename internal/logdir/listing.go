@@ -5,12 +5,15 @@ import (
 	"strings"
 
 	"kseg/format"
+	"kseg/internal/store"
 )
 
 // listing is a directory's entries in order of name, with symbolic links followed.
 type listing struct {
 	files []string
 	dirs  []subdir
+	// entries are as the store gave them.
+	entries []store.Entry
 }
 
 type subdir struct {
@@ -20,7 +23,11 @@ type subdir struct {
 
 func (f *Files) list(dir string) (listing, error) {
 	entries, err := f.Tree.List(f.ctx, dir)
-	contents := listing{files: make([]string, 0, len(entries))}
+	return newListing(entries), err
+}
+
+func newListing(entries []store.Entry) listing {
+	contents := listing{files: make([]string, 0, len(entries)), entries: entries}
 	for _, entry := range entries {
 		if entry.Dir {
 			contents.dirs = append(contents.dirs, subdir{entry.Name, entry.Link})
@@ -30,7 +37,7 @@ func (f *Files) list(dir string) (listing, error) {
 	}
 	slices.Sort(contents.files)
 	slices.SortFunc(contents.dirs, func(a, b subdir) int { return strings.Compare(a.name, b.name) })
-	return contents, err
+	return contents
 }
 
 func (l listing) holdsSegments() bool {

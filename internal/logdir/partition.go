@@ -29,6 +29,9 @@ type Partition struct {
 	// Segments are the live logs, in offset order.
 	Segments []*Segment
 
+	// Bucket is nil unless segments come from tiered storage.
+	Bucket *Bucket
+
 	// Given is the file that was asked for, or nil for a whole directory.
 	Given *File
 	// Lone says that the file lies outside a partition directory, so nothing can

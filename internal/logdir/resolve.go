@@ -1,24 +1,30 @@
 package logdir
 
 import (
-	"cmp"
 	"errors"
 	"io"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"kseg/format"
 	"kseg/internal/store"
+	"kseg/internal/store/tiered"
 )
 
 // Stdin is the path that stands for standard input.
 const Stdin = "-"
 
+// indexCacheName is the folder in which a broker keeps indexes that it has fetched from tiered storage.
+const indexCacheName = "remote-log-index-cache"
+
 var (
 	errNoKafkaFiles = errors.New("holds no Kafka files")
 	errNoLiveLog    = errors.New("holds no live log; name a file to read one that is marked for deletion")
+	errIndexCache   = errors.New("is the broker's cache of indexes from tiered storage, and holds no log; " +
+		"the broker fetches them again. For the segments, give the bucket")
 )
 
 // Found is what some paths hold.
@@ -26,30 +32,75 @@ type Found struct {
 	Partitions []*Partition
 	// LogDirs are the log directories that were asked for, or lie below what was.
 	LogDirs []*LogDir
+	// Beside are those of which a Pick has left only a part.
+	Beside []*LogDir
+	// Remote is the tiered storage that Scope.Remote names, or nil.
+	Remote *Remote
 	// Failures are the paths that could not be read.
 	Failures []error
+}
+
+// Scope says what to find under the paths.
+type Scope struct {
+	Pick Pick
+	// Remote are paths of tiered storage, whose segments join the partitions'.
+	Remote []string
+	// Target, if set, is the one look-up that the partitions are wanted for.
+	Target *tiered.Target
 }
 
 // resolver remembers directories, so that many files of one cost one listing.
 type resolver struct {
 	Found
 	files   *Files
+	scope   *Scope
+	cache   *tiered.Cache
 	stdin   io.Reader
 	logDirs map[string]*LogDir
 	folders map[string]*folder
 	visited map[string]bool
+	// inBucket says that every folder of segments is one of uploads.
+	inBucket bool
+	// unpicked counts what the Pick has left out, and foreign is the other product whose objects were met.
+	unpicked int
+	foreign  error
+	// keptListing says that one partition of a bucket holds on to its listing, as no second one may.
+	keptListing bool
 }
 
-// Resolve finds the partitions in files, partition directories, log directories
-// and folders above those. stdin is read for "-", unless it is nil.
+func (f *Files) newResolver(scope *Scope, cache *tiered.Cache) *resolver {
+	return &resolver{files: f, scope: scope, cache: cache, logDirs: map[string]*LogDir{}, folders: map[string]*folder{}}
+}
+
+// Resolve finds the partitions in files, partition directories, log directories,
+// buckets and folders above those. stdin is read for "-", unless it is nil.
 func (f *Files) Resolve(paths []string, stdin io.Reader) Found {
-	r := &resolver{files: f, stdin: stdin, logDirs: map[string]*LogDir{}, folders: map[string]*folder{}}
-	for _, path := range paths {
-		if err := r.resolve(path); err != nil {
-			r.Failures = append(r.Failures, err)
+	return f.Survey(paths, stdin, Scope{}).Loaded()
+}
+
+// Survey is Resolve, but leaves each partition that has a bucket Pending.
+func (f *Files) Survey(paths []string, stdin io.Reader, scope Scope) Found {
+	r := f.newResolver(&scope, new(tiered.Cache))
+	r.stdin = stdin
+	r.resolveAll(paths)
+	if scope.Pick.Narrows() {
+		r.LogDirs, r.Beside = nil, append(r.LogDirs, r.Beside...)
+		if len(r.Partitions)+len(r.Failures) == 0 && !scope.Pick.KeepInternal {
+			r.Failures = append(r.Failures, InputError(strings.Join(paths, ", "), scope.Pick.noMatch()))
 		}
 	}
+	if len(scope.Remote) > 0 {
+		r.join()
+	}
 	return r.Found
+}
+
+func (r *resolver) resolveAll(paths []string) {
+	for _, path := range paths {
+		if err := r.resolve(path); err != nil {
+			r.Failures = append(r.Failures, InputError(path, err))
+		}
+	}
 }
 
 // Reload lists a partition again, as it is now. It returns nil if it is gone.
@@ -61,117 +112,79 @@ func (p *Partition) Reload() *Partition {
 }
 
 func (r *resolver) resolve(path string) error {
-	if path == Stdin {
+	if err := r.files.Tree.Enter(r.files.ctx, path); err != nil {
+		return err
+	}
+	if path == Stdin && !r.files.Tree.Mounted(Stdin) {
 		return r.addStdin()
 	}
-	if err := r.files.Tree.Enter(r.files.ctx, path); err != nil {
-		return InputError(path, err)
-	}
 	info, err := r.files.Stat(path)
-	if err != nil {
-		return InputError(path, err)
-	}
-	if !info.IsDir() {
-		r.Partitions = append(r.Partitions, r.file(path))
-		return nil
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && store.IsURL(path):
+		return r.resolvePrefix(path, err)
+	case err != nil:
+		return err
+	case !info.IsDir():
+		return r.addFile(path)
+	case filepath.Base(store.Absolute(path)) == indexCacheName:
+		return errIndexCache
 	}
 	contents, err := r.files.list(path)
 	if err != nil {
-		return InputError(path, err)
+		return err
 	}
-	before := len(r.Partitions) + len(r.Failures)
-	r.visited = map[string]bool{}
+	return r.resolveDir(path, contents)
+}
+
+func (r *resolver) resolveDir(path string, contents listing) error {
+	met := func() int { return len(r.Partitions) + len(r.Failures) + r.unpicked }
+	before, dirs := met(), len(r.LogDirs)
+	r.visited, r.foreign = map[string]bool{}, nil
 	r.descend(path, store.RealPath(path), contents)
+	formatted := func(d *LogDir) bool { return d.ReadMeta().Exists }
 	switch {
-	case len(r.Partitions)+len(r.Failures) > before:
+	case met() > before || slices.ContainsFunc(r.LogDirs[dirs:], formatted):
 		return nil
 	case slices.ContainsFunc(contents.files, func(name string) bool { return format.ParseFileName(name).Exact }):
-		return InputError(path, errNoLiveLog)
+		return errNoLiveLog
 	}
-	return InputError(path, errNoKafkaFiles)
+	return errNoKafkaFiles
+}
+
+// resolvePrefix takes a path for a plug-in's key prefix, which need not end in a slash.
+func (r *resolver) resolvePrefix(path string, notThere error) error {
+	dir := store.Parent(path)
+	entries, err := r.files.Tree.ListPrefix(r.files.ctx, dir, filepath.Base(path))
+	entries = slices.DeleteFunc(entries, func(e store.Entry) bool {
+		_, id, _ := tiered.CutTopicID(e.Name)
+		return !e.Dir || !tiered.SurelyID(id)
+	})
+	if err != nil || len(entries) == 0 || os.IsPathSeparator(path[len(path)-1]) {
+		return notThere
+	}
+	return r.resolveDir(dir, newListing(entries))
+}
+
+// add takes a partition, if it is picked.
+func (r *resolver) add(p *Partition) {
+	if r.scope.Pick.takes(p) {
+		r.Partitions = append(r.Partitions, p)
+		return
+	}
+	if r.unpicked++; p.LogDir != nil && !slices.Contains(r.Beside, p.LogDir) {
+		r.Beside = append(r.Beside, p.LogDir)
+	}
 }
 
 func (r *resolver) addStdin() error {
 	if r.stdin == nil {
-		return InputError(Stdin, errors.New("standard input can be read once, and only by dump and verify"))
+		return errors.New("standard input can be read once, and only by dump and verify")
 	}
 	file := File{Stdin, format.FileName{Kind: format.LogFile, Offset: -1}}
 	p := &Partition{Files: r.files, Number: -1, Given: &file, Lone: true}
 	p.Segments = []*Segment{{File: file, Partition: p, input: r.stdin}}
 	r.Partitions, r.stdin = append(r.Partitions, p), nil
 	return nil
-}
-
-// descend takes in a directory and those below it. Real paths keep a loop of
-// symbolic links from being followed twice.
-func (r *resolver) descend(dir, resolved string, contents listing) {
-	r.visited[resolved] = true
-	if contents.holdsSegments() {
-		p := r.partitionAt(dir, resolved)
-		assemble(p, contents.files)
-		r.Partitions = append(r.Partitions, p)
-		if p.Topic != "" {
-			return
-		}
-	}
-	logDir := r.logDir(dir, resolved)
-	children := r.children(dir, resolved, contents, logDir)
-	holdsPartitions := slices.ContainsFunc(children, func(c child) bool { return c.named && c.contents.holdsSegments() })
-	if logDir.Marked || holdsPartitions {
-		logDir.survey(contents)
-		r.LogDirs = append(r.LogDirs, logDir)
-	}
-	for _, c := range children {
-		switch {
-		case r.visited[c.resolved]:
-		case c.err == nil:
-			r.descend(c.path, c.resolved, c.contents)
-		case !Vanished(c.err):
-			r.Failures = append(r.Failures, InputError(c.path, c.err))
-		}
-	}
-}
-
-type child struct {
-	path, resolved string
-	name           format.DirName
-	named          bool
-	contents       listing
-	err            error
-}
-
-// children lists the folders worth entering, several at a time, in the order of
-// topic and partition.
-func (r *resolver) children(dir, resolved string, contents listing, logDir *LogDir) []child {
-	var children []child
-	for _, entry := range contents.dirs {
-		c := child{path: store.Join(dir, entry.name), resolved: store.Join(resolved, entry.name)}
-		if entry.link {
-			c.resolved = store.RealPath(c.resolved)
-		}
-		c.name, c.named = format.ParseDirName(entry.name)
-		if !c.named {
-			c.name.Topic = entry.name
-		}
-		skipped := c.name.State != "" || entry.name == "lost+found" || !c.named && (logDir.Marked || entry.name[0] == '.')
-		if !skipped && !r.visited[c.resolved] {
-			children = append(children, c)
-		}
-	}
-	slices.SortFunc(children, func(a, b child) int {
-		return cmp.Or(strings.Compare(a.name.Topic, b.name.Topic), cmp.Compare(a.name.Partition, b.name.Partition))
-	})
-	const listers = 4
-	var group sync.WaitGroup
-	for first := range min(listers, len(children)) {
-		group.Go(func() {
-			for i := first; i < len(children); i += listers {
-				children[i].contents, children[i].err = r.files.list(children[i].path)
-			}
-		})
-	}
-	group.Wait()
-	return children
 }
 
 // partitionAt names a partition after its directory, and finds its log directory.

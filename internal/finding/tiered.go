@@ -1,0 +1,58 @@
+package finding
+
+// What tiered storage can have wrong, or worth knowing.
+var (
+	ManifestCorrupt = define("manifest-corrupt", fault(BlocksReaders, restoreObject))
+	// ManifestMismatch is a manifest that is well formed, and does not describe its objects.
+	ManifestMismatch = define("manifest-mismatch", fault(WrongAnswers, restoreObject))
+	ChunkCorrupt     = define("chunk-corrupt", fault(BlocksReaders, restoreObject))
+
+	UploadMissing = define("upload-missing", fault(Lost, missingObject),
+		given(StillReadable, fault(BlocksReaders, missingObject)),
+		given(BrokerAtWork, warning(Remedy{AskOperator, "The broker was running, so retention may have deleted these offsets since its " +
+			"files were written. If not, check that the path is the whole bucket, and look for a lifecycle rule."})))
+
+	UploadUnfinished = define("upload-unfinished", note(Remedy{NoAction,
+		"Normal during an upload, and after a broker has died in one. The leader uploads the segment again."}))
+
+	UploadOverlap = define("upload-overlap", note(Remedy{NoAction, "Normal after a change of leader. Each offset is read once."}))
+
+	UploadDiverged = define("upload-diverged", warning(Remedy{NoAction,
+		"An unclean election replaced these records, and a broker no longer serves them. To see them, give this file to `kseg dump -r`."}))
+
+	UploadUnreferenced = define("upload-unreferenced", warning(Remedy{AskOperator,
+		"The cluster will neither read nor delete this. Delete it only if the disk's copy is newer than the objects, " +
+			"the prefix is this cluster's alone, and you do not need the records."}),
+		given(MetadataIncomplete, warning(Remedy{AskOperator, "Delete nothing yet. Give the log directories of the other brokers too: " +
+			"each holds only some partitions of __remote_log_metadata."})))
+)
+
+// Circumstances of tiered storage.
+const (
+	StillReadable      Circumstance = "kseg can read the records, though the broker cannot"
+	MetadataIncomplete Circumstance = "the records that would refer to it may not have been given"
+)
+
+var (
+	restoreObject = Remedy{AskOperator, "If this is a copy, copy the object again. Otherwise restore an earlier version of it, if " +
+		"the bucket keeps versions. `kseg salvage` of the partition gets back what is readable, and `kafka-delete-records.sh` " +
+		"moves consumers past what is not."}
+
+	missingObject = Remedy{AskOperator, "Check that the path is the whole bucket, and that no lifecycle rule expires objects. Restore " +
+		"them if the bucket keeps versions. Until then consumers fail at these offsets, unless the disk still has them."}
+)
+
+// OfObject rules on a finding about an object in a bucket, where the remedies for a broker's disk do not apply.
+func (f Finding) OfObject() Finding {
+	switch {
+	case f.Code == OverLimit || f.Code == Unreadable:
+	case f.Action == AcceptLoss:
+		f.Remedy = missingObject
+	case f.Action != NoAction && f.Action != AskOperator:
+		f.Remedy = restoreObject
+	}
+	if f.Effect > Lost {
+		f.Effect = BlocksReaders
+	}
+	return f
+}

@@ -1,0 +1,186 @@
+package logdir
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"kseg/format"
+	"kseg/internal/store"
+	"kseg/internal/store/tiered"
+)
+
+// descend takes in a directory and those below it. Real paths keep a loop of
+// symbolic links from being followed twice.
+func (r *resolver) descend(dir, resolved string, contents listing) {
+	r.visited[resolved] = true
+	switch {
+	case r.holdsUploads(contents):
+		r.addPending(dir, contents.entries)
+		return
+	case contents.holdsSegments():
+		p := r.partitionAt(dir, resolved)
+		assemble(p, contents.files)
+		if r.add(p); p.Topic != "" {
+			return
+		}
+	case r.meetsForeign(dir, contents):
+		return
+	}
+	logDir := r.logDir(dir, resolved)
+	if logDir.Marked && r.inBucket {
+		return
+	}
+	place := len(r.LogDirs)
+	if holdsPartitions := r.enter(r.children(dir, resolved, contents, logDir)); logDir.Marked || holdsPartitions {
+		logDir.survey(contents)
+		r.LogDirs = slices.Insert(r.LogDirs, place, logDir)
+	}
+}
+
+func (r *resolver) holdsUploads(contents listing) bool {
+	return tiered.HoldsUploads(contents.files) || r.inBucket && contents.holdsSegments()
+}
+
+// meetsForeign reports the first of another product's objects under a path.
+func (r *resolver) meetsForeign(dir string, contents listing) bool {
+	if len(contents.files) == 0 {
+		return false
+	}
+	elements := lastElements(store.Join(dir, contents.files[0]))
+	for _, name := range contents.files {
+		elements[len(elements)-1] = name
+		if err := tiered.ForeignName(elements); err != nil {
+			if r.foreign == nil {
+				r.foreign, r.Failures = err, append(r.Failures, InputError(store.Join(dir, name), err))
+			}
+			return true
+		}
+	}
+	return false
+}
+
+type child struct {
+	path, resolved string
+	name           format.DirName
+	named          bool
+	// owner is what the folder would be in a bucket, if owned.
+	owner tiered.Owner
+	owned bool
+	// inTopic says that it lies in the folder of a topic in a bucket.
+	inTopic bool
+	// unpicked says that it is of no use unless its name misleads.
+	unpicked bool
+
+	listed   bool
+	contents listing
+	err      error
+}
+
+// children gives the folders worth entering, in the order of topic and partition.
+func (r *resolver) children(dir, resolved string, contents listing, logDir *LogDir) []child {
+	var children []child
+	parent, pick := filepath.Base(resolved), r.scope.Pick.among(contents.dirs)
+	for _, entry := range contents.dirs {
+		c := child{path: store.Join(dir, entry.name), resolved: store.Join(resolved, entry.name)}
+		if entry.link {
+			c.resolved = store.RealPath(c.resolved)
+		}
+		c.name, c.named = format.ParseDirName(entry.name)
+		c.owner, c.owned = tiered.ParseOwner(parent, entry.name)
+		c.inTopic = tiered.SurelyID(c.owner.TopicID) && !strings.HasSuffix(entry.name, c.owner.TopicID)
+		aside := c.name.State != "" || entry.name == "lost+found" || entry.name == indexCacheName
+		if aside || !c.named && (logDir.Marked || entry.name[0] == '.') || r.visited[c.resolved] {
+			continue
+		}
+		var sure bool
+		if c.unpicked, sure = pick.leavesOut(entry.name, &c); c.unpicked && (sure || logDir.Marked) {
+			r.unpicked++
+			continue
+		}
+		switch {
+		case c.owned:
+			c.name.Topic, c.name.Partition = c.owner.Topic, c.owner.Partition
+		case !c.named:
+			c.name.Topic = entry.name
+		}
+		children = append(children, c)
+	}
+	slices.SortStableFunc(children, func(a, b child) int {
+		return cmp.Or(falseFirst(a.unpicked, b.unpicked), strings.Compare(a.name.Topic, b.name.Topic), cmp.Compare(a.name.Partition, b.name.Partition))
+	})
+	return children
+}
+
+func falseFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case b:
+		return -1
+	}
+	return 1
+}
+
+// enter descends into the children, and reports whether any is a broker's partition.
+// What the first ones turn out to be spares it the listing of their like.
+func (r *resolver) enter(children []child) (holdsPartitions bool) {
+	holdsUploads := false
+	needsListing := func(c *child) bool {
+		switch {
+		case c.owned && (c.inTopic || holdsUploads), c.unpicked && holdsPartitions && store.IsURL(c.path):
+			return false
+		case r.foreign != nil && tiered.IsHashPrefix(c.name.Topic):
+			return false
+		}
+		return true
+	}
+	const largestWindow = 256
+	for size := 1; len(children) > 0; size = min(4*size, largestWindow) {
+		// Those that are not picked come last, and wait for what the others turn out to be.
+		n := 1
+		for n < min(size, len(children)) && children[n].unpicked == children[0].unpicked {
+			n++
+		}
+		window := children[:n]
+		r.listAll(window, needsListing)
+		for i := range window {
+			switch c := &window[i]; {
+			case r.visited[c.resolved]:
+			case !c.listed && c.unpicked:
+				r.unpicked++
+			case !c.listed && c.owned:
+				r.visited[c.resolved] = true
+				r.addPending(c.path, nil)
+			case !c.listed:
+			case c.err == nil:
+				isUploads := r.holdsUploads(c.contents)
+				holdsUploads, holdsPartitions = holdsUploads || isUploads && c.owned, holdsPartitions || !isUploads && c.named && c.contents.holdsSegments()
+				r.descend(c.path, c.resolved, c.contents)
+			case !Vanished(c.err):
+				r.Failures = append(r.Failures, InputError(c.path, c.err))
+			}
+		}
+		clear(window)
+		children = children[n:]
+	}
+	return holdsPartitions
+}
+
+func (r *resolver) listAll(children []child, needed func(*child) bool) {
+	const listers = 4
+	var group sync.WaitGroup
+	for first := range min(listers, len(children)) {
+		group.Go(func() {
+			for i := first; i < len(children); i += listers {
+				if c := &children[i]; needed(c) {
+					c.listed = true
+					c.contents, c.err = r.files.list(c.path)
+				}
+			}
+		})
+	}
+	group.Wait()
+}

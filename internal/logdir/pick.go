@@ -1,0 +1,106 @@
+package logdir
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"kseg/decode/schema"
+	"kseg/internal/store/tiered"
+)
+
+// Pick chooses partitions. The zero value chooses all.
+type Pick struct {
+	// Topics are globs, as path.Match has them.
+	Topics     []string
+	Partitions []int32
+	// KeepInternal spares Kafka's own topics, for an answer that comes from them.
+	KeepInternal bool
+
+	// behindPrefix says that the names at hand may begin with the end of a key prefix.
+	behindPrefix bool
+}
+
+// Narrows reports whether anything may be left out.
+func (k Pick) Narrows() bool { return len(k.Topics)+len(k.Partitions) > 0 }
+
+// Matches reports whether a partition is one of those asked for.
+func (k Pick) Matches(topic string, number int32) bool {
+	return k.MatchesTopic(topic) && (len(k.Partitions) == 0 || slices.Contains(k.Partitions, number))
+}
+
+// MatchesTopic reports whether any partition of a topic can be.
+func (k Pick) MatchesTopic(topic string) bool {
+	for ; topic != ""; topic = topic[1:] {
+		for _, glob := range k.Topics {
+			if matched, _ := path.Match(glob, topic); matched {
+				return true
+			}
+		}
+		if !k.behindPrefix {
+			break
+		}
+	}
+	return len(k.Topics) == 0
+}
+
+func (k Pick) keeps(topic string, number int32) bool {
+	return k.Matches(topic, number) || k.KeepInternal && schema.Topic(topic).Internal()
+}
+
+// takes gives a pending partition the benefit of the doubt: only its manifests have its true name.
+func (k Pick) takes(p *Partition) bool {
+	if p.Pending() {
+		if k.behindPrefix = true; p.Number < 0 {
+			return true
+		}
+	}
+	return k.keeps(p.Topic, p.Number)
+}
+
+// among is the pick for one directory's folders. Aiven's plug-in puts nothing
+// between its key prefix and the topic, so a pattern that no folder's name
+// matches is tried on their endings.
+func (k Pick) among(folders []subdir) Pick {
+	k.behindPrefix = slices.ContainsFunc(k.Topics, func(glob string) bool {
+		return !slices.ContainsFunc(folders, func(folder subdir) bool {
+			topic, _, _ := tiered.CutTopicID(folder.name)
+			return Pick{Topics: []string{glob}}.MatchesTopic(topic)
+		})
+	})
+	return k
+}
+
+// leavesOut judges a folder by every reading of its name. It is sure if no person would have chosen that.
+func (k Pick) leavesOut(name string, c *child) (out, sure bool) {
+	topic, id, _ := tiered.CutTopicID(name)
+	switch isTopic := tiered.SurelyID(id); {
+	case !k.Narrows():
+		return false, false
+	case c.inTopic:
+		k.behindPrefix = true
+		return !k.keeps(c.owner.Topic, c.owner.Partition), true
+	case isTopic && !c.owned:
+		return !k.MatchesTopic(topic), true
+	case isTopic:
+		// TOPIC-PARTITION-ID may also be the folder of a topic whose name ends in a number.
+		asTopic := len(k.Topics) > 0 && k.MatchesTopic(topic)
+		k.behindPrefix = false
+		return !asTopic && !k.keeps(c.owner.Topic, c.owner.Partition) && !(c.named && k.keeps(c.name.Topic, c.name.Partition)), len(k.Topics) > 0
+	}
+	k.behindPrefix = false
+	return c.owned && !k.keeps(c.owner.Topic, c.owner.Partition), false
+}
+
+func (k Pick) noMatch() error {
+	var flags []string
+	for _, glob := range k.Topics {
+		flags = append(flags, "--topic "+glob)
+	}
+	for _, number := range k.Partitions {
+		flags = append(flags, fmt.Sprint("--partition ", number))
+	}
+	return errors.New("holds no partition that matches " + strings.Join(flags, " "))
+}

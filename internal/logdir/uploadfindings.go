@@ -1,0 +1,61 @@
+package logdir
+
+import (
+	"fmt"
+
+	"kseg/internal/finding"
+	"kseg/internal/store/tiered"
+)
+
+// UploadFindings is what any answer from tiered storage must mention. Chunks
+// are known to be bad only once they have been read.
+func (p *Partition) UploadFindings() []finding.Finding {
+	b := p.Bucket
+	if b == nil || p.Pending() {
+		return nil
+	}
+	var found []finding.Finding
+	if f, lacks := p.LackingStart(); lacks && b.Local != nil {
+		found = append(found, f)
+	}
+	for _, stale := range b.Plan.Stale {
+		found = append(found, p.staleUpload(stale))
+	}
+	for _, u := range b.Plan.Chosen {
+		if u.Corrupt != nil {
+			found = append(found, p.CorruptManifest(u).Given(finding.DoneWithout))
+		}
+		for _, chunk := range u.BadChunks() {
+			message := fmt.Sprintf("Chunk %d, which has the segment from byte %d on, cannot be decompressed: %v.", chunk.Number, chunk.Original, chunk.Err)
+			size, _ := b.StoredSize(u.Object(tiered.Log))
+			found = append(found, p.Finding(finding.ChunkCorrupt, u.Path(tiered.Log), message).Bytes(chunk.Position, chunk.Length, size))
+		}
+	}
+	return found
+}
+
+// LackingStart reports the offsets that a joined partition should begin with, and does not.
+func (p *Partition) LackingStart() (finding.Finding, bool) {
+	first, last, lacks := p.OnlyRemote()
+	for _, orphan := range p.Orphans {
+		last = min(last, orphan.Offset-1)
+	}
+	message := fmt.Sprintf("The log starts at offset %d, but neither the disk nor the bucket has anything below %d.", first, last+1)
+	return p.Finding(finding.UploadMissing, p.Dir, message).Offsets(first, last).GivenIf(p.Running(), finding.BrokerAtWork), lacks && first <= last
+}
+
+func (p *Partition) staleUpload(stale tiered.Stale) finding.Finding {
+	what := "This upload"
+	if stale.OnDisk {
+		what = "This segment"
+	}
+	message := fmt.Sprintf("%s has leader epoch %d at offset %d, where the latest leader's log has epoch %d. Its records from there on were replaced, and are left out.",
+		what, stale.Epoch, stale.From, stale.Winner)
+	return p.Finding(finding.UploadDiverged, stale.Path(tiered.Log), message).Offsets(stale.From, stale.End)
+}
+
+// CorruptManifest reports an upload whose manifest cannot be made out.
+func (p *Partition) CorruptManifest(u *tiered.Upload) finding.Finding {
+	message := fmt.Sprintf("The manifest cannot be used: %v. kseg reads the log without it.", u.Corrupt)
+	return p.Finding(finding.ManifestCorrupt, u.Path(tiered.Manifest), message).Offsets(u.Base, max(u.End, u.Base))
+}

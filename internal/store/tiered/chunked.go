@@ -1,0 +1,131 @@
+package tiered
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"sort"
+	"sync"
+
+	"kseg/internal/store"
+)
+
+// blockBytes is the least that is fetched and decompressed at once, however small the chunks.
+const blockBytes = 256 << 10
+
+// BadChunk is a chunk that does not decompress to its part of the segment.
+type BadChunk struct {
+	// Number counts from 1. Position and Length are the stored bytes', and
+	// Original is where the chunk starts in the segment.
+	Number                     int
+	Position, Length, Original int64
+	Err                        error
+}
+
+// chunkedLog reads a compressed object as the segment that it was.
+type chunkedLog struct {
+	object store.File
+	upload *Upload
+	cache  *Cache
+	*chunkIndex
+	// whole counts the chunks that the object has all of, and perBlock those that are read together.
+	whole, perBlock int
+	ahead           sync.WaitGroup
+}
+
+func newChunkedLog(object store.File, u *Upload, cache *Cache) (*chunkedLog, error) {
+	c := u.chunks
+	if min(c.size, c.total) > maxChunkBytes {
+		return nil, unsupported(fmt.Sprintf("has chunks of %d bytes, and the limit is 256 MiB", c.size))
+	}
+	whole := c.within(object.Info().Size())
+	return &chunkedLog{object: object, upload: u, cache: cache, chunkIndex: c, whole: whole, perBlock: int(max(1, blockBytes/c.size))}, nil
+}
+
+// within counts the chunks that an object of this size has all of.
+func (c *chunkIndex) within(stored int64) int {
+	return sort.Search(c.count(), func(i int) bool { return c.start(i+1) > stored })
+}
+
+func (l *chunkedLog) ReadAt(p []byte, position int64) (n int, err error) {
+	for n < len(p) {
+		at := position + int64(n)
+		if at < 0 || at >= l.original(l.whole) {
+			return n, io.EOF
+		}
+		block := int(at/l.size) / l.perBlock
+		l.readAhead(block)
+		data, err := l.block(block)
+		if err != nil {
+			return n, err
+		}
+		n += copy(p[n:], data[at-l.original(block*l.perBlock):])
+	}
+	return n, nil
+}
+
+// readAhead gives another core the next block, once reads have shown themselves sequential.
+func (l *chunkedLog) readAhead(block int) {
+	cached := func(block int) bool { return l.cache.has(cacheKey{l.upload.Path(Log), block}) }
+	if block >= 2 && (block+1)*l.perBlock < l.whole && !cached(block+1) && cached(block-1) {
+		// Whoever needs the block meets its error again.
+		l.ahead.Go(func() { _, _ = l.block(block + 1) })
+	}
+}
+
+func (l *chunkedLog) block(block int) ([]byte, error) {
+	first := block * l.perBlock
+	until := min(first+l.perBlock, l.whole)
+	size := l.original(until) - l.original(first)
+	return l.cache.get(cacheKey{l.upload.Path(Log), block}, size, func() ([]byte, error) {
+		stored, err := readRange(l.object, l.start(first), l.start(until)-l.start(first))
+		if err != nil {
+			return nil, err
+		}
+		data := make([]byte, 0, size+zstdSlack)
+		for i := first; i < until; i++ {
+			data = l.appendChunk(data, i, stored[l.start(i)-l.start(first):l.start(i+1)-l.start(first)])
+		}
+		return data, nil
+	})
+}
+
+// appendChunk keeps a bad chunk's place, so that the scanner finds damage there
+// and reads on behind it. Zeros would pass for padding.
+func (l *chunkedLog) appendChunk(data []byte, i int, frame []byte) []byte {
+	want := int(l.original(i+1) - l.original(i))
+	out, err := unzstd(frame, data[len(data):len(data):len(data)+want+zstdSlack])
+	if err == nil && len(out) != want {
+		err = fmt.Errorf("it holds %d bytes, not %d", len(out), want)
+	}
+	place := data[len(data) : len(data)+want]
+	switch {
+	case err != nil:
+		l.upload.noteBad(BadChunk{i + 1, l.start(i), int64(len(frame)), l.original(i), err})
+		for k := range place {
+			place[k] = 0xff
+		}
+	case &out[0] != &place[0]:
+		copy(place, out)
+	}
+	return data[:len(data)+want]
+}
+
+func (l *chunkedLog) Close() error {
+	l.ahead.Wait()
+	return l.object.Close()
+}
+
+var errShrunk = errors.New("became shorter while it was being read")
+
+func readRange(data io.ReaderAt, position, size int64) ([]byte, error) {
+	p := make([]byte, size)
+	switch n, err := data.ReadAt(p, position); {
+	case n == len(p):
+		return p, nil
+	case errors.Is(err, io.EOF):
+		return nil, errShrunk
+	default:
+		return nil, err
+	}
+}

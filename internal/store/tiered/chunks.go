@@ -1,0 +1,184 @@
+package tiered
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+
+	"kseg/format"
+)
+
+// The plug-in's authors advise chunks of 4 MiB, which makes 256 to a segment.
+const (
+	maxChunkBytes = 256 << 20
+	maxChunks     = 1 << 21
+)
+
+// chunkIndex says where each piece of a segment is stored.
+type chunkIndex struct {
+	// size is that of each chunk but the last, before it was transformed, and total the segment's.
+	size, total int64
+	// ends are the stored chunks'. Without them, each but the last is stored in fixed bytes.
+	ends         []int64
+	fixed, final int64
+}
+
+func (c *chunkIndex) count() int { return int((c.total + c.size - 1) / c.size) }
+
+// start is where chunk i is stored. That of the chunk after the last is the object's size.
+func (c *chunkIndex) start(i int) int64 {
+	switch {
+	case i == 0:
+		return 0
+	case c.ends != nil:
+		return c.ends[i-1]
+	case i == c.count():
+		return int64(i-1)*c.fixed + c.final
+	}
+	return int64(i) * c.fixed
+}
+
+// original is where chunk i starts in the segment.
+func (c *chunkIndex) original(i int) int64 { return min(int64(i)*c.size, c.total) }
+
+type chunkIndexJSON struct {
+	Type                                            string
+	OriginalChunkSize, OriginalFileSize             int64
+	TransformedChunkSize, FinalTransformedChunkSize int64
+	TransformedChunks                               []byte
+}
+
+func (j *chunkIndexJSON) parse() (*chunkIndex, error) {
+	c := &chunkIndex{size: j.OriginalChunkSize, total: j.OriginalFileSize, fixed: j.TransformedChunkSize, final: j.FinalTransformedChunkSize}
+	if c.size <= 0 || min(c.total, c.fixed, c.final) < 0 || max(c.size, c.total, c.fixed, c.final) > math.MaxInt32 {
+		return nil, errors.New("its chunk index has a size that no segment can have")
+	}
+	switch j.Type {
+	case "fixed":
+		return c, nil
+	case "variable":
+		var err error
+		c.ends, err = parseChunkEnds(j.TransformedChunks, c.count())
+		return c, err
+	}
+	return nil, fmt.Errorf("its chunk index has the unknown type %.20q", j.Type)
+}
+
+// parseChunkEnds reads a zstd frame of: count; base, width and all sizes but the last, less base; the last size.
+func parseChunkEnds(frame []byte, chunks int) ([]int64, error) {
+	if chunks > maxChunks {
+		return nil, fmt.Errorf("it has %d chunks, and the limit is %d", chunks, maxChunks)
+	}
+	const fields = 4 + 4 + 1 + 4
+	sizes, err := unzstd(frame, make([]byte, 0, fields+4*chunks+zstdSlack))
+	if err != nil {
+		return nil, fmt.Errorf("its chunk sizes cannot be decompressed (%w)", err)
+	}
+	c := format.NewCursor(sizes)
+	if count := c.Int(4); count != int64(chunks) {
+		return nil, fmt.Errorf("it lists %d chunks for a segment of %d", count, chunks)
+	}
+	var base, width, end int64
+	if chunks > 1 {
+		if base, width = c.Int(4), c.Int(1); base < 0 || width < 1 || width > 4 {
+			return nil, fmt.Errorf("its chunk sizes have the base %d and the width %d", base, width)
+		}
+	}
+	ends := make([]int64, chunks)
+	for i := range ends {
+		if i == chunks-1 {
+			base, width = 0, 4
+		}
+		size := int64(0)
+		for range width {
+			size = size<<8 | c.Int(1)&0xff
+		}
+		end += base + size
+		ends[i] = end
+	}
+	if c.Err() != nil || c.Pos() != len(sizes) {
+		return nil, fmt.Errorf("its %d chunk sizes take %d bytes", chunks, len(sizes))
+	}
+	return ends, nil
+}
+
+// zstdSlack lets the decoder use its fast path, which writes past the end.
+const zstdSlack = 64
+
+var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
+	return zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderConcurrency(0))
+})
+
+// unzstd appends to dst, within its capacity.
+func unzstd(frame, dst []byte) ([]byte, error) {
+	decoder, err := zstdDecoder()
+	if err != nil {
+		return nil, err
+	}
+	return decoder.DecodeAll(frame, dst)
+}
+
+var (
+	zstdMagic   = []byte{0x28, 0xb5, 0x2f, 0xfd}
+	errNoChunks = errors.New("no chunk of the plug-in's starts here")
+)
+
+// findChunks makes the index of a compressed log that has no manifest, from its frames.
+func findChunks(object io.ReaderAt, size int64) (*chunkIndex, error) {
+	c := &chunkIndex{size: 1, ends: []int64{}}
+	frames := bufio.NewReaderSize(io.NewSectionReader(object, 0, size), blockBytes)
+	for end := int64(0); end < size && c.total%c.size == 0 && len(c.ends) < maxChunks && c.total <= math.MaxInt32; {
+		stored, original, err := skipFrame(frames)
+		if err == nil && len(c.ends) == 0 {
+			c.size = original
+		}
+		switch {
+		case errors.Is(err, io.EOF):
+			return c, nil
+		case errors.Is(err, errNoChunks) || original > c.size:
+			// The rest becomes one chunk, which is reported when it is read.
+			stored, original = size-end, c.size
+		case err != nil:
+			return nil, err
+		}
+		end += stored
+		c.ends, c.total = append(c.ends, end), c.total+original
+	}
+	return c, nil
+}
+
+func skipFrame(r *bufio.Reader) (stored, original int64, err error) {
+	var header zstd.Header
+	head, err := r.Peek(zstd.HeaderMaxSize)
+	if header.Decode(head) != nil || !header.HasFCS || header.FrameContentSize == 0 || header.FrameContentSize > maxChunkBytes {
+		if err == nil {
+			err = errNoChunks
+		}
+		return 0, 0, err
+	}
+	const blockHeader, repeatedByte, checksum = 3, 1, 4
+	for skip, last := header.HeaderSize, false; ; {
+		if _, err := r.Discard(skip); err != nil {
+			return 0, 0, err
+		}
+		if stored += int64(skip); last {
+			return stored, int64(header.FrameContentSize), nil
+		}
+		if head, err = r.Peek(blockHeader); err != nil {
+			return 0, 0, err
+		}
+		block := int(binary.LittleEndian.Uint16(head)) | int(head[2])<<16
+		if last, skip = block&1 == 1, blockHeader+block>>3; block>>1&3 == repeatedByte {
+			skip = blockHeader + 1
+		}
+		if last && header.HasCheckSum {
+			skip += checksum
+		}
+	}
+}

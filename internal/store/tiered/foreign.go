@@ -1,0 +1,87 @@
+package tiered
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// unsupported is a sound file that kseg cannot read. It is never damage.
+type unsupported string
+
+func (u unsupported) Error() string { return string(u) }
+func (unsupported) Unwrap() error   { return errors.ErrUnsupported }
+
+// What kseg knows, and does not read.
+const (
+	ErrEncrypted unsupported = "is encrypted by the tiered-storage plug-in, and kseg does not decrypt; read it through a broker that has the key"
+	ErrRedpanda  unsupported = "is Redpanda's, whose format is not Kafka's; read it through a Redpanda broker"
+	ErrAutoMQ    unsupported = "is AutoMQ's, whose format is not Kafka's; read it through an AutoMQ broker"
+)
+
+// ForeignName knows another product's object by the elements of its path.
+func ForeignName(elements []string) error {
+	switch n := len(elements); {
+	case n > 0 && isRedpandaName(elements[n-1]):
+		return ErrRedpanda
+	case n > 2 && isAutoMQKey(elements[n-3], elements[n-2], elements[n-1]):
+		return ErrAutoMQ
+	}
+	return nil
+}
+
+// isRedpandaName knows BASE-TERM-v1.log on a disk, BASE-LAST-SIZE-TERM-v1.log.TERM in
+// a bucket, and the manifests of topics.
+func isRedpandaName(name string) bool {
+	if name == "topic_manifest.json" || name == "topic_manifest.bin" {
+		return true
+	}
+	numbers, _, found := strings.Cut(name, "-v1.log")
+	dashes := strings.Count(numbers, "-")
+	return found && (dashes == 1 || dashes == 3) && strings.Trim(numbers, "0123456789-") == ""
+}
+
+// isAutoMQKey knows HASH/NAMESPACE/ID, where the hash is the id in hex, backwards.
+func isAutoMQKey(hash, namespace, name string) bool {
+	id, err := strconv.ParseUint(name, 10, 63)
+	if err != nil || !IsHashPrefix(hash) {
+		return false
+	}
+	backwards := fmt.Appendf(nil, "%08x", id)
+	slices.Reverse(backwards)
+	return hash == string(backwards) || strings.HasPrefix(namespace, "_kafka_")
+}
+
+// IsHashPrefix knows the folders over which Redpanda and AutoMQ spread their objects, about one to each.
+func IsHashPrefix(folder string) bool {
+	return len(folder) >= 8 && len(folder) <= 16 && strings.Trim(folder, "0123456789abcdef") == ""
+}
+
+// ForeignHead knows a Redpanda segment by its first batch header, which begins with its own CRC.
+func ForeignHead(head []byte) error {
+	const headerSize = 61
+	if len(head) >= headerSize && binary.LittleEndian.Uint32(head[4:]) >= headerSize &&
+		binary.LittleEndian.Uint32(head) == crc32.Checksum(head[4:headerSize], crc32.MakeTable(crc32.Castagnoli)) {
+		return ErrRedpanda
+	}
+	return nil
+}
+
+// ForeignBytes knows another product's object under any name.
+func ForeignBytes(data io.ReaderAt, size int64) error {
+	const autoMQBlock, autoMQFooter = 0x5a, 0x88e241b785f4cff7
+	var head [64]byte
+	n, _ := data.ReadAt(head[:], 0)
+	if n == len(head) && head[0] == autoMQBlock {
+		var end [8]byte
+		if n, _ := data.ReadAt(end[:], size-8); n == len(end) && binary.BigEndian.Uint64(end[:]) == autoMQFooter {
+			return ErrAutoMQ
+		}
+	}
+	return ForeignHead(head[:n])
+}

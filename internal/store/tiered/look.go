@@ -1,0 +1,234 @@
+package tiered
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"strings"
+
+	"kseg/decode"
+	"kseg/index"
+	"kseg/internal/store"
+)
+
+// look reads an upload's manifest, once. A manifest that cannot be made out is not an error.
+func (v *View) look(ctx context.Context, u *Upload) error {
+	if u.looked {
+		return nil
+	}
+	if manifest := u.Object(Manifest); manifest != nil {
+		text, err := v.readObject(ctx, manifest, 0, math.MaxInt64, maxManifestBytes)
+		if err != nil && !errors.Is(err, errTooLong) {
+			return objectError(manifest.Path, err)
+		}
+		if err != nil {
+			u.Corrupt = fmt.Errorf("it %w", err)
+		} else {
+			u.adopt(ParseManifest(text))
+		}
+	}
+	u.looked = true
+	return nil
+}
+
+func (u *Upload) adopt(contents *Contents, err error) {
+	switch {
+	case errors.Is(err, errors.ErrUnsupported):
+		u.Refusal, u.End = err, u.Base
+		return
+	case err != nil:
+		u.Corrupt = err
+		return
+	}
+	if d := contents.Described; d != nil {
+		if d.Base != u.Base {
+			u.Corrupt = fmt.Errorf("it describes a segment that starts at offset %d", d.Base)
+			return
+		}
+		u.End, u.Epochs = d.End, d.Epochs
+	}
+	if u.Contents, u.chunks = contents, contents.chunks; contents.Encrypted {
+		u.Refusal, u.End = ErrEncrypted, max(u.End, u.Base)
+	}
+}
+
+// lookLate is for an upload that a sketch has passed over, and that is opened after all.
+func (v *View) lookLate(ctx context.Context, u *Upload) error {
+	u.cutting.Lock()
+	defer u.cutting.Unlock()
+	if u.looked {
+		return nil
+	}
+	return v.Describe(ctx, u)
+}
+
+// Describe finds out what one upload holds, and so makes it readable.
+func (v *View) Describe(ctx context.Context, u *Upload) error {
+	if err := v.look(ctx, u); err != nil || u.Description() != nil {
+		return err
+	}
+	return v.measure(ctx, u, false)
+}
+
+// objectError names the object, unless the store has.
+func objectError(path string, err error) error {
+	if pathErr, named := errors.AsType[*fs.PathError](err); err == nil || named && strings.HasPrefix(path, pathErr.Path) {
+		return err
+	}
+	return &fs.PathError{Op: "read", Path: path, Err: err}
+}
+
+// measure finds a log's end from its last batches, or its end and its epochs from all.
+func (v *View) measure(ctx context.Context, u *Upload, whole bool) error {
+	if u.Refusal != nil || !u.Has(Log) || u.scanned || u.measured && !whole {
+		return nil
+	}
+	if u.Contents == nil && u.ID != "" && !u.measured {
+		if err := v.findCompression(ctx, u); err != nil {
+			return objectError(u.Path(Log), err)
+		}
+	}
+	log, err := v.openLog(ctx, u)
+	if errors.Is(err, errors.ErrUnsupported) {
+		u.Refusal, u.End = err, max(u.End, u.Base)
+		return nil
+	}
+	if err != nil {
+		return objectError(u.Path(Log), err)
+	}
+	defer log.Close()
+	from := int64(0)
+	if !whole {
+		from = v.indexed(ctx, u, log, math.MaxInt64)
+	}
+	u.measured, u.scanned = true, from == 0
+	return objectError(u.Path(Log), u.scan(ctx, log, from))
+}
+
+func (v *View) findCompression(ctx context.Context, u *Upload) error {
+	object, err := v.Tree.Open(ctx, u.Path(Log))
+	if err != nil {
+		return err
+	}
+	defer object.Close()
+	size := object.Info().Size()
+	head, err := readRange(object, 0, min(size, int64(len(zstdMagic))))
+	if err == nil && bytes.Equal(head, zstdMagic) {
+		u.chunks, err = findChunks(object, size)
+	}
+	return err
+}
+
+func (u *Upload) scan(ctx context.Context, log store.File, from int64) error {
+	var epochs Lineage
+	end, last := u.Base-1, decode.Extent{}
+	err := u.pieces(ctx, log, from, func(piece *decode.Extent) bool {
+		if last = *piece; !piece.Sound() {
+			return true
+		}
+		end = piece.LastOffset
+		// No CRC covers an epoch, so one that the next batch takes back was never real.
+		for epochs.Last() > piece.LeaderEpoch && len(epochs) > 1 && epochs[len(epochs)-2].Epoch == piece.LeaderEpoch {
+			epochs = epochs[:len(epochs)-1]
+		}
+		if piece.LeaderEpoch > epochs.Last() {
+			epochs = append(epochs, Epoch{piece.LeaderEpoch, piece.BaseOffset})
+		}
+		return true
+	})
+	if err != nil {
+		return err
+	}
+	u.endsWell = last.Sound()
+	if u.Description() != nil {
+		u.End = max(u.Base, min(u.End, end))
+		return nil
+	}
+	// The log is uploaded first, so it is whole if any other part is there.
+	if u.Torn = last.Kind == decode.Torn && u.ID != "" && len(u.Objects) == 1; u.Torn {
+		u.cutAt = last.Position
+	}
+	if u.End, u.Epochs = end, epochs; end < u.Base && u.cutAt != 0 && log.Info().Size() > 0 {
+		// A log with no sound batch must still be read, to be reported.
+		u.End = u.Base
+	}
+	return nil
+}
+
+// pieces scans a log until visit has had enough. What is wrong with its bytes is for the walk to say.
+func (u *Upload) pieces(ctx context.Context, log store.File, from int64, visit func(*decode.Extent) bool) error {
+	data := &watched{ReaderAt: log}
+	scanner := decode.NewScanner(&decode.Log{Data: data, Size: log.Info().Size(), From: from, Named: true, Base: u.Base}, decode.Options{})
+	defer scanner.Close()
+	for more := true; more && ctx.Err() == nil; {
+		more = scanner.Next() && visit(&scanner.Piece().Extent)
+	}
+	if scanner.Err() != nil && data.err != nil {
+		return data.err
+	}
+	return ctx.Err()
+}
+
+// watched tells a scan that failed on a read from one that failed on what it read.
+type watched struct {
+	io.ReaderAt
+	err error
+}
+
+func (w *watched) ReadAt(p []byte, position int64) (int, error) {
+	n, err := w.ReaderAt.ReadAt(p, position)
+	if err != nil && !errors.Is(err, io.EOF) {
+		w.err = err
+	}
+	return n, err
+}
+
+// indexed is the start of a batch below offset, near it if the index can be believed.
+func (v *View) indexed(ctx context.Context, u *Upload, log store.File, offset int64) (position int64) {
+	// An index that cannot be read only costs time.
+	data, _, _ := v.readPart(ctx, u, OffsetIndex)
+	offsets := index.NewOffsets(bytes.NewReader(data), int64(len(data)), u.Base)
+	i := offsets.Last(func(e index.OffsetEntry) bool { return e.Offset < offset && e.Position < log.Info().Size() })
+	if i < 0 || offsets.At(i).Position <= 0 {
+		return 0
+	}
+	entry := offsets.At(i)
+	_ = u.pieces(ctx, log, entry.Position, func(piece *decode.Extent) bool {
+		if piece.Sound() && piece.BaseOffset <= entry.Offset {
+			position = entry.Position
+		}
+		return false
+	})
+	return position
+}
+
+// cutPosition is where the batches from u.until on begin.
+func (v *View) cutPosition(ctx context.Context, u *Upload, log store.File) (int64, error) {
+	u.cutting.Lock()
+	defer u.cutting.Unlock()
+	if u.cutAt >= 0 {
+		return u.cutAt, nil
+	}
+	position := log.Info().Size()
+	err := u.pieces(ctx, log, v.indexed(ctx, u, log, u.until), func(piece *decode.Extent) bool {
+		switch {
+		case !piece.Sound():
+			return true
+		case piece.BaseOffset >= u.until:
+			position = piece.Position
+		case piece.LastOffset >= u.until-1:
+			position = piece.End()
+		default:
+			return true
+		}
+		return false
+	})
+	if err == nil {
+		u.cutAt = position
+	}
+	return position, err
+}

@@ -1,0 +1,133 @@
+package tiered
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+)
+
+// maxManifestBytes is far above the 1 KiB or so of a real one.
+const maxManifestBytes = 8 << 20
+
+// Contents is what one of Aiven's manifests says.
+type Contents struct {
+	// Described is nil in the manifests of early releases.
+	Described *Description
+	Encrypted bool
+	// Size is the segment's, and StoredSize the log object's.
+	Size, StoredSize int64
+
+	// chunks is nil unless they are compressed.
+	chunks *chunkIndex
+	spans  [parts]*span
+}
+
+// Description is the broker's account of a segment.
+type Description struct {
+	Owner
+	ID string
+	// End is inclusive.
+	Base, End, MaxTimestamp int64
+	Epochs                  Lineage
+}
+
+// span is where a part lies in the .indexes object.
+type span struct{ Position, Size int64 }
+
+type manifestJSON struct {
+	Version        string
+	ChunkIndex     *chunkIndexJSON
+	SegmentIndexes struct{ Offset, Timestamp, ProducerSnapshot, LeaderEpoch, Transaction *span }
+	Compression    bool
+	Encryption     *struct{}
+	Metadata       *struct {
+		RemoteLogSegmentID struct {
+			TopicIDPartition struct {
+				TopicID        string
+				TopicPartition struct {
+					Topic     string
+					Partition int32
+				}
+			}
+			ID string
+		}
+		StartOffset, EndOffset, MaxTimestampMs int64
+		SegmentLeaderEpochs                    map[int32]int64
+	} `json:"remoteLogSegmentMetadata"`
+}
+
+// ParseManifest reads an .rsm-manifest. The error for a later version wraps errors.ErrUnsupported.
+func ParseManifest(text []byte) (*Contents, error) {
+	var m manifestJSON
+	err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &m)
+	mistyped, isMistyped := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case m.Version != "1" && m.Version != "":
+		return nil, unsupported(fmt.Sprintf("has a manifest of version %.20q, and kseg knows only version 1", m.Version))
+	case isMistyped:
+		return nil, fmt.Errorf("%s is of the wrong type", cmp.Or(mistyped.Field, "its JSON"))
+	case err != nil:
+		return nil, fmt.Errorf("it is not JSON (%w)", err)
+	case m.Version == "" || m.ChunkIndex == nil:
+		return nil, errors.New("it lacks version or chunkIndex")
+	}
+	c := &Contents{Encrypted: m.Encryption != nil, Size: m.ChunkIndex.OriginalFileSize}
+	chunks, err := m.ChunkIndex.parse()
+	if err != nil {
+		return nil, err
+	}
+	c.StoredSize = chunks.start(chunks.count())
+	if m.Compression {
+		c.chunks = chunks
+	} else if !c.Encrypted && c.StoredSize != c.Size {
+		return nil, fmt.Errorf("its chunks are not compressed, yet add up to %d bytes for a segment of %d", c.StoredSize, c.Size)
+	}
+	indexes := m.SegmentIndexes
+	c.spans = [parts]*span{
+		OffsetIndex: indexes.Offset, TimeIndex: indexes.Timestamp, Snapshot: indexes.ProducerSnapshot, Epochs: indexes.LeaderEpoch, TxnIndex: indexes.Transaction,
+	}
+	for _, s := range c.spans {
+		if s != nil && (min(s.Position, s.Size) < 0 || max(s.Position, s.Size) > math.MaxInt32) {
+			return nil, fmt.Errorf("it puts an index of %d bytes at byte %d", s.Size, s.Position)
+		}
+	}
+	c.Described, err = m.description()
+	return c, err
+}
+
+func (m *manifestJSON) description() (*Description, error) {
+	meta := m.Metadata
+	if meta == nil {
+		return nil, nil
+	}
+	if meta.StartOffset < 0 || meta.EndOffset < meta.StartOffset || meta.EndOffset == math.MaxInt64 {
+		return nil, fmt.Errorf("it gives the offsets %d to %d", meta.StartOffset, meta.EndOffset)
+	}
+	owner := meta.RemoteLogSegmentID.TopicIDPartition
+	d := &Description{
+		Owner: Owner{owner.TopicPartition.Topic, owner.TopicPartition.Partition, owner.TopicID}, ID: meta.RemoteLogSegmentID.ID,
+		Base: meta.StartOffset, End: meta.EndOffset, MaxTimestamp: meta.MaxTimestampMs,
+	}
+	for epoch, start := range meta.SegmentLeaderEpochs {
+		d.Epochs = append(d.Epochs, Epoch{epoch, start})
+	}
+	slices.SortFunc(d.Epochs, func(a, b Epoch) int { return cmp.Compare(a.Epoch, b.Epoch) })
+	if !d.Epochs.rises() {
+		return nil, errors.New("its leader epochs do not rise with their offsets")
+	}
+	return d, nil
+}
+
+// IndexesSize is what the .indexes object should have.
+func (c *Contents) IndexesSize() (size int64) {
+	for _, s := range c.spans {
+		if s != nil {
+			size = max(size, s.Position+s.Size)
+		}
+	}
+	return size
+}

@@ -1,0 +1,134 @@
+// Package tiered reads what tiered storage leaves in a bucket: the objects of
+// Aiven's plug-in, of Kafka's test plug-in and of Pinterest's uploader.
+//
+// Group sorts a folder's objects into uploads. A View is a store that shows each
+// upload as the files that the broker had, and its Plan picks the uploads that
+// give each offset once.
+package tiered
+
+import (
+	"strconv"
+	"strings"
+
+	"kseg/format"
+)
+
+// Part is one of the files of an upload.
+type Part uint8
+
+// The parts. Aiven's plug-in packs all from OffsetIndex on into Indexes.
+const (
+	Log Part = iota
+	Manifest
+	Indexes
+	OffsetIndex
+	TimeIndex
+	Snapshot
+	Epochs
+	TxnIndex
+	parts
+)
+
+var partSuffixes = [parts]string{".log", ".rsm-manifest", ".indexes", ".index", ".timeindex", ".snapshot", ".leader_epoch_checkpoint", ".txnindex"}
+
+// Suffix ends the name of the part's object.
+func (p Part) Suffix() string { return partSuffixes[p] }
+
+const (
+	// WatermarkName is the object in which Pinterest's uploader notes how far it has come.
+	WatermarkName = "offset.wm"
+
+	offsetDigits = 20
+	idLength     = 22
+)
+
+// ObjectName is OFFSET-SEGMENTID.PART, or Pinterest's OFFSET.PART, taken apart.
+type ObjectName struct {
+	Base int64
+	ID   string
+	Part Part
+}
+
+// ParseObjectName takes apart the last element of an object's key.
+func ParseObjectName(name string) (ObjectName, bool) {
+	if len(name) <= offsetDigits {
+		return ObjectName{}, false
+	}
+	base, err := strconv.ParseUint(name[:offsetDigits], 10, 63)
+	parsed, rest := ObjectName{Base: int64(base)}, name[offsetDigits:]
+	if len(rest) > 1+idLength && rest[0] == '-' && isID(rest[1:1+idLength]) {
+		parsed.ID, rest = rest[1:1+idLength], rest[1+idLength:]
+	}
+	for part, suffix := range partSuffixes {
+		if rest == suffix && err == nil {
+			parsed.Part = Part(part)
+			return parsed, true
+		}
+	}
+	return ObjectName{}, false
+}
+
+func isID(text string) bool {
+	const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
+	return len(text) == idLength && strings.Trim(text, alphabet) == ""
+}
+
+// HoldsUploads reports whether a folder with these files is a partition in a
+// bucket. An object that someone has put among a broker's segments does not make it one.
+func HoldsUploads(names []string) bool {
+	withID, without := false, false
+	for _, name := range names {
+		if name == WatermarkName {
+			return true
+		}
+		if object, ok := ParseObjectName(name); ok {
+			withID, without = withID || object.ID != "", without || object.ID == "" && object.Part == Log
+		}
+	}
+	return withID && !without
+}
+
+// Owner is the partition that a folder of uploads belongs to.
+type Owner struct {
+	// Topic is empty, and Partition -1, if not known. From the name of one of
+	// Aiven's folders, Topic begins with whatever the key prefix has after its last slash.
+	Topic     string
+	Partition int32
+	// TopicID is empty in Pinterest's layout.
+	TopicID string
+}
+
+// CutTopicID takes apart NAME-TOPICID. The id may hold dashes, so it is cut by length.
+func CutTopicID(folder string) (name, id string, ok bool) {
+	cut := len(folder) - idLength - 1
+	if cut < 1 || folder[cut] != '-' || !isID(folder[cut+1:]) {
+		return "", "", false
+	}
+	return folder[:cut], folder[cut+1:], true
+}
+
+// SurelyID tells 16 random bytes in base64 from 22 characters that a person chose.
+func SurelyID(id string) bool {
+	return isID(id) && strings.Contains("AQgw", id[idLength-1:]) && id != strings.ToLower(id)
+}
+
+// ParseOwner reads TOPIC-TOPICID/PARTITION, TOPIC-PARTITION-TOPICID or TOPIC-PARTITION.
+func ParseOwner(parent, folder string) (Owner, bool) {
+	if number, err := strconv.ParseUint(folder, 10, 31); err == nil {
+		if topic, id, ok := CutTopicID(parent); ok {
+			return Owner{topic, int32(number), id}, true
+		}
+	}
+	if rest, id, ok := CutTopicID(folder); ok {
+		if name, named := format.ParseDirName(rest); named && (SurelyID(id) || !endsInNumber(folder)) {
+			return Owner{name.Topic, name.Partition, id}, true
+		}
+	}
+	name, named := format.ParseDirName(folder)
+	return Owner{Topic: name.Topic, Partition: name.Partition}, named
+}
+
+func endsInNumber(folder string) bool {
+	_, named := format.ParseDirName(folder)
+	return named
+}

@@ -1,0 +1,255 @@
+package tiered
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"sort"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Plan is a reading of a partition's uploads that gives each offset once. Where
+// two overlap, the earlier is cut, so that every position and index stays true.
+type Plan struct {
+	// Chosen are in order of offset.
+	Chosen []*Upload
+	// Stale are the uploads that hold records which a later leader has replaced.
+	Stale []Stale
+	// Lineage decided that. It is nil if nothing was in doubt.
+	Lineage Lineage
+	// SearchFrom is an offset below which no record is as late as the target, or -1.
+	// Presumed counts the uploads below it whose manifests were not read.
+	SearchFrom int64
+	Presumed   int
+}
+
+// Stale says from which offset on an upload is not the log.
+type Stale struct {
+	*Upload
+	From int64
+	// Epoch is the upload's at that offset, and Winner the log's.
+	Epoch, Winner int32
+}
+
+// Planner plans the reading of one partition.
+type Planner struct {
+	*View
+	// Uploads are in order of base offset.
+	Uploads []*Upload
+	// Known is the lineage on a broker's disk, if there is one.
+	Known Lineage
+	// ReadEpochs reads a leader epoch checkpoint in the view. It gives nil if it cannot.
+	ReadEpochs func(path string) Lineage
+}
+
+// requests is how many objects are asked for at a time.
+const requests = 32
+
+func each(ctx context.Context, uploads []*Upload, limit int, do func(context.Context, *Upload) error) error {
+	// Not the group's own context, whose end would be taken for the cause.
+	var group errgroup.Group
+	var failed atomic.Bool
+	group.SetLimit(limit)
+	for _, u := range uploads {
+		if failed.Load() || ctx.Err() != nil {
+			break
+		}
+		group.Go(func() error {
+			err := do(ctx, u)
+			failed.CompareAndSwap(false, err != nil)
+			return err
+		})
+	}
+	return cmp.Or(group.Wait(), ctx.Err())
+}
+
+func (p *Planner) measureAll(ctx context.Context, uploads []*Upload, whole func(*Upload) bool) error {
+	// Each of these holds buffers, which a manifest does not.
+	const scans = 8
+	return each(ctx, uploads, scans, func(ctx context.Context, u *Upload) error { return p.measure(ctx, u, whole(u)) })
+}
+
+func where(uploads []*Upload, keep func(*Upload) bool) []*Upload {
+	return slices.DeleteFunc(slices.Clone(uploads), func(u *Upload) bool { return !keep(u) })
+}
+
+func undescribed(u *Upload) bool { return u.Description() == nil }
+func readable(u *Upload) bool    { return u.Has(Log) && u.End >= u.Base }
+
+// Plan looks at every upload.
+func (p *Planner) Plan(ctx context.Context) (*Plan, error) {
+	if err := each(ctx, p.Uploads, requests, p.look); err != nil {
+		return nil, err
+	}
+	byTail := func(*Upload) bool { return false }
+	finished := where(p.Uploads, (*Upload).Finished)
+	if err := p.measureAll(ctx, where(finished, undescribed), byTail); err != nil {
+		return nil, err
+	}
+	if err := p.measureAll(ctx, p.promising(where(finished, readable)), byTail); err != nil {
+		return nil, err
+	}
+	p.spreadRefusal()
+
+	// Where one upload may displace another, its word is not enough.
+	uploads := where(p.Uploads, readable)
+	rivals, contested := overlapping(uploads)
+	for _, u := range uploads {
+		if _, parts := p.Known.parting(u); parts && undescribed(u) && !slices.Contains(rivals, u) {
+			rivals = append(rivals, u)
+		}
+	}
+	if err := p.measureAll(ctx, rivals, undescribed); err != nil {
+		return nil, err
+	}
+	plan := &Plan{Lineage: p.Known, SearchFrom: -1}
+	if newest := Newest(uploads); newest != nil && (len(p.Known) == 0 && contested || len(p.Known) > 0 && newest.Epochs.Last() > p.Known.Last()) {
+		plan.Lineage = p.lineage(uploads, newest)
+	}
+	plan.choose(uploads)
+	return plan, ctx.Err()
+}
+
+// promising gives the unfinished uploads that may hold offsets which no finished one does.
+func (p *Planner) promising(finished []*Upload) []*Upload {
+	// From unbroken on, the finished uploads leave no gap.
+	unbroken, next, lastBase := int64(math.MaxInt64), int64(-1), int64(-1)
+	for _, u := range finished {
+		if u.Base > next {
+			unbroken = u.Base
+		}
+		next, lastBase = max(next, u.End+1), u.Base
+	}
+	return where(p.Uploads, func(u *Upload) bool { return !u.Finished() && (u.Base < unbroken || u.Base >= lastBase) })
+}
+
+// spreadRefusal keeps an encrypted log without a manifest from passing for a ruined one.
+func (p *Planner) spreadRefusal() {
+	if !slices.ContainsFunc(p.Uploads, func(u *Upload) bool { return u.Contents != nil && u.Contents.Encrypted }) {
+		return
+	}
+	for _, u := range p.Uploads {
+		if u.Contents == nil && u.measured && !u.OnDisk && u.End == u.Base && len(u.Epochs) == 0 {
+			u.Refusal, u.Torn, u.cutAt = ErrEncrypted, false, -1
+		}
+	}
+}
+
+// overlapping gives the uploads that share offsets with another, and reports
+// whether any do, or the manifests' epochs fall.
+func overlapping(uploads []*Upload) (rivals []*Upload, contested bool) {
+	reach, epoch := int64(-1), int32(-1)
+	for i, u := range uploads {
+		if u.Base <= reach || i+1 < len(uploads) && uploads[i+1].Base <= u.End {
+			rivals = append(rivals, u)
+		}
+		if reach = max(reach, u.End); !undescribed(u) && len(u.Epochs) > 0 {
+			contested, epoch = contested || u.Epochs[0].Epoch < epoch, u.Epochs.Last()
+		}
+	}
+	return rivals, contested || len(rivals) > 0
+}
+
+func newestFirst(a, b *Upload) int {
+	return cmp.Or(cmp.Compare(b.Epochs.Last(), a.Epochs.Last()), cmp.Compare(b.End, a.End))
+}
+
+// Newest is the upload of the latest leader that reaches furthest, or nil.
+func Newest(uploads []*Upload) *Upload {
+	if len(uploads) == 0 {
+		return nil
+	}
+	return slices.MinFunc(uploads, newestFirst)
+}
+
+// checkpoint is the history that an upload's leader had, as far back as the upload tells.
+func (p *Planner) checkpoint(u *Upload) Lineage {
+	if path := u.Path(Epochs); path != "" {
+		lineage := p.ReadEpochs(path)
+		if _, parts := lineage.parting(u); !parts && lineage.rises() && len(lineage) > 0 && lineage[0].Start <= u.Base {
+			return lineage
+		}
+	}
+	return u.Epochs
+}
+
+// lineage is the latest leader's history, which is the one that a broker serves.
+func (p *Planner) lineage(uploads []*Upload, newest *Upload) Lineage {
+	lineage := p.checkpoint(newest)
+	for _, u := range slices.SortedStableFunc(slices.Values(uploads), newestFirst) {
+		lineage = lineage.extendedBy(u)
+	}
+	return lineage
+}
+
+// choose covers the offsets with as few uploads as it can.
+func (plan *Plan) choose(uploads []*Upload) {
+	ends := make(map[*Upload]int64, len(uploads))
+	for _, u := range uploads {
+		ends[u] = u.End
+		if from, parts := plan.Lineage.parting(u); parts {
+			ends[u] = from - 1
+			plan.Stale = append(plan.Stale, Stale{u, from, u.Epochs.at(from), plan.Lineage.at(from)})
+		}
+	}
+	uploads = where(uploads, func(u *Upload) bool { return ends[u] >= u.Base })
+	for next := int64(-1); len(uploads) > 0; {
+		next = max(next, uploads[0].Base)
+		best := uploads[0]
+		for ; len(uploads) > 0 && uploads[0].Base <= next; uploads = uploads[1:] {
+			if u := uploads[0]; cmp.Or(cmp.Compare(ends[u], ends[best]), cmp.Compare(u.merit(), best.merit()), cmp.Compare(u.Base, best.Base)) > 0 {
+				best = u
+			}
+		}
+		if ends[best] < next {
+			continue
+		}
+		if n := len(plan.Chosen); n > 0 {
+			plan.Chosen[n-1].cutOff(best.Base)
+		}
+		if ends[best] < best.End {
+			best.cutOff(ends[best] + 1)
+		}
+		plan.Chosen, next = append(plan.Chosen, best), ends[best]+1
+	}
+}
+
+// Holder is the chosen upload that an offset is read from, or nil.
+func (plan *Plan) Holder(offset int64) *Upload {
+	i := sort.Search(len(plan.Chosen), func(i int) bool { return plan.Chosen[i].Base > offset }) - 1
+	if i < 0 || offset >= plan.Chosen[i].until || plan.Chosen[i].looked && offset > plan.Chosen[i].End {
+		return nil
+	}
+	return plan.Chosen[i]
+}
+
+// Trim keeps the uploads that have offsets in a range, and cuts the last to its end.
+func (plan *Plan) Trim(from, until int64) {
+	outside := func(u *Upload) bool {
+		return u.Base >= until || min(u.until-1, u.End) < from && u.looked || u.until <= from
+	}
+	plan.Chosen = slices.DeleteFunc(plan.Chosen, outside)
+	plan.Stale = slices.DeleteFunc(plan.Stale, func(s Stale) bool { return s.End < from })
+	if n := len(plan.Chosen); n > 0 {
+		plan.Chosen[n-1].cutOff(until)
+	}
+}
+
+func (u *Upload) cutOff(until int64) {
+	if u.until = min(u.until, until); u.Cut() {
+		u.cutAt = -1
+	}
+}
+
+// merit decides between uploads that reach equally far.
+func (u *Upload) merit() (merit int) {
+	for _, good := range []bool{u.Refusal == nil, u.OnDisk, u.Finished(), u.Corrupt == nil, u.Path(OffsetIndex) != ""} {
+		if merit *= 2; good {
+			merit++
+		}
+	}
+	return merit
+}

@@ -1,0 +1,173 @@
+package tiered
+
+import (
+	"cmp"
+	"io/fs"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+
+	"kseg/format"
+	"kseg/internal/store"
+)
+
+// Object is one stored part.
+type Object struct {
+	Part Part
+	Path string
+	// Info is nil if the listing did not give it.
+	Info fs.FileInfo
+}
+
+// Upload is one copy of one segment.
+type Upload struct {
+	// ID is empty in Pinterest's layout, and for a segment on a broker's disk.
+	ID      string
+	Objects []Object
+	// OnDisk marks a broker's own segment, which takes part in a plan.
+	OnDisk bool
+
+	// Base is from the name. The rest is known once a plan has looked at the
+	// upload; End is inclusive, and below Base if there is nothing to read.
+	Base, End int64
+	Epochs    Lineage
+	// Contents is nil without a manifest, or with one that is Corrupt.
+	Contents *Contents
+	Corrupt  error
+	// Refusal is why the log, though sound, cannot be read.
+	Refusal error
+	// Torn says that an unfinished upload stops inside a batch, which is left out.
+	Torn bool
+
+	looked, measured, scanned bool
+	// endsWell says that the log's last piece is a sound batch.
+	endsWell bool
+	chunks   *chunkIndex
+	// until is the first offset that is read from another upload, or not at all.
+	until int64
+
+	cutting sync.Mutex
+	// cutAt is where the log is made to end, or -1.
+	cutAt int64
+
+	mutex    sync.Mutex
+	bad      map[int]BadChunk
+	snapshot []byte
+}
+
+// NewUpload makes an upload that has no objects yet.
+func NewUpload(base int64, id string) *Upload {
+	return &Upload{ID: id, Base: base, End: base - 1, until: math.MaxInt64, cutAt: -1}
+}
+
+// Group sorts a folder's objects into uploads, in order of base offset. It also
+// returns the files that are part of none.
+func Group(dir string, entries []store.Entry) (uploads []*Upload, others []Object) {
+	byName := map[ObjectName]*Upload{}
+	for _, entry := range entries {
+		name, ok := ParseObjectName(entry.Name)
+		object := Object{name.Part, store.Join(dir, entry.Name), entry.Info}
+		switch name.Part = Log; {
+		case entry.Dir || entry.Name == WatermarkName:
+		case !ok:
+			others = append(others, object)
+		default:
+			if byName[name] == nil {
+				byName[name] = NewUpload(name.Base, name.ID)
+				uploads = append(uploads, byName[name])
+			}
+			byName[name].Objects = append(byName[name].Objects, object)
+		}
+	}
+	slices.SortFunc(uploads, func(a, b *Upload) int { return cmp.Or(cmp.Compare(a.Base, b.Base), strings.Compare(a.ID, b.ID)) })
+	slices.SortFunc(others, func(a, b Object) int { return strings.Compare(a.Path, b.Path) })
+	return uploads, others
+}
+
+// Object is the stored part, or nil.
+func (u *Upload) Object(part Part) *Object {
+	if i := slices.IndexFunc(u.Objects, func(o Object) bool { return o.Part == part }); i >= 0 {
+		return &u.Objects[i]
+	}
+	return nil
+}
+
+// Has reports whether the part is stored as an object of its own.
+func (u *Upload) Has(part Part) bool { return u.Object(part) != nil }
+
+// Path is where a View has the part, or empty. A part that is packed lies inside
+// its .indexes object, as a member does in an archive.
+func (u *Upload) Path(part Part) string {
+	if object := u.Object(part); object != nil {
+		return object.Path
+	}
+	// An upload that no plan has looked at is taken to have the indexes that all do.
+	packed := !u.looked && u.Has(Manifest) && (part == OffsetIndex || part == TimeIndex) || u.Contents != nil && u.Contents.spans[part] != nil
+	if !packed || !u.Has(Indexes) || u.Refusal != nil {
+		return ""
+	}
+	return store.Join(u.Path(Indexes), u.packedName(part))
+}
+
+func (u *Upload) packedName(part Part) string {
+	switch part {
+	case Epochs:
+		return "leader-epoch-checkpoint"
+	case Snapshot:
+		return format.SegmentFileName(u.ClaimedEnd()+1, format.SnapshotFile)
+	}
+	return format.SegmentFileName(u.Base, format.UnknownFile) + part.Suffix()
+}
+
+// Key is the path that the part's object has, or would have.
+func (u *Upload) Key(part Part) string {
+	return strings.TrimSuffix(u.Objects[0].Path, u.Objects[0].Part.Suffix()) + part.Suffix()
+}
+
+// Description is the manifest's, or nil.
+func (u *Upload) Description() *Description {
+	if u.Contents == nil {
+		return nil
+	}
+	return u.Contents.Described
+}
+
+// ClaimedEnd is the manifest's last offset, or else End.
+func (u *Upload) ClaimedEnd() int64 {
+	if d := u.Description(); d != nil {
+		return d.End
+	}
+	return u.End
+}
+
+// Finished reports whether the upload got as far as its last object. Without an
+// id there is no second try under another name, so the log counts as it is.
+func (u *Upload) Finished() bool { return u.Has(Manifest) || u.Has(OffsetIndex) || u.ID == "" }
+
+// Cut reports whether a plan reads less than the whole log.
+func (u *Upload) Cut() bool { return u.until <= u.End }
+
+// SnapshotOffset is the offset that the producer snapshot was taken at, if that
+// is known and is where the plan's reading of the log ends.
+func (u *Upload) SnapshotOffset() (int64, bool) {
+	known := u.Description() != nil || u.endsWell
+	return u.ClaimedEnd() + 1, known && !u.OnDisk && u.ID != "" && u.Path(Snapshot) != "" && u.until > u.ClaimedEnd()
+}
+
+func (u *Upload) noteBad(chunk BadChunk) {
+	u.mutex.Lock()
+	defer u.mutex.Unlock()
+	if u.bad == nil {
+		u.bad = map[int]BadChunk{}
+	}
+	u.bad[chunk.Number] = chunk
+}
+
+// BadChunks are those that reading has met so far, in order.
+func (u *Upload) BadChunks() []BadChunk {
+	u.mutex.Lock()
+	defer u.mutex.Unlock()
+	return slices.SortedFunc(maps.Values(u.bad), func(a, b BadChunk) int { return cmp.Compare(a.Number, b.Number) })
+}
