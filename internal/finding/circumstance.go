@@ -12,7 +12,6 @@ const (
 
 	InMetadataLog   Circumstance = "it is in the cluster's metadata log"
 	InKRaftSnapshot Circumstance = "it is in a snapshot of the metadata log"
-	InDeadDirectory Circumstance = "it is in a directory that the broker loads but does not serve"
 	BelowLogStart   Circumstance = "its offsets lie below the log start offset"
 
 	// LogDamaged and LogUnread are said of an index's own log.
@@ -54,8 +53,12 @@ func (c Circumstance) amend(r Ruling) Ruling {
 		}
 	case InKRaftSnapshot:
 		r.Remedy = restoreKRaftSnapshot
-	case InDeadDirectory:
-		return note(nothing)
+	case InBootstrap:
+		r.Effect, r.Remedy = None, moveBootstrap
+	case RebuiltAtStart:
+		if r.Action == WriteIndexes {
+			r.Effect = None
+		}
 	case BelowLogStart, CopiedWhole:
 		return note(nothing)
 	case LogDamaged:

@@ -5,7 +5,9 @@ var (
 	OpenTransaction = define("open-transaction", note(Remedy{NoAction,
 		"Normal while a producer is at work. If read_committed consumers are stuck, run `kseg txn`."}))
 
-	Leftover = define("leftover", note(nothing))
+	Leftover = define("leftover", note(nothing),
+		given(SetAside, note(keepStray)),
+		given(Unconfirmed, warning(keepStray)))
 
 	SwapPending = define("swap-pending", note(Remedy{NoAction,
 		"Keep this file: it may be the only copy of its offsets. The broker puts it in place at start."}))
@@ -18,4 +20,9 @@ var (
 		given(Harmless, note(nothing)))
 )
 
-var runAgain = Remedy{NoAction, "A broker is at work here. Run again, or use a copy, to take in the rest."}
+var (
+	runAgain = Remedy{NoAction, "A broker is at work here. Run again, or use a copy, to take in the rest."}
+
+	keepStray = Remedy{NoAction, "The broker neither serves nor deletes this directory. Remove it only once you know that " +
+		"another replica has its records, or that nobody wants them; `kseg dump` reads it."}
+)

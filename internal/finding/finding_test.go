@@ -5,7 +5,7 @@ import "testing"
 func TestEveryRulingHasAdviceAndOnlyErrorsHaveEffects(t *testing.T) {
 	t.Parallel()
 	general := []Circumstance{
-		"", StopsBroker, CostsRecords, CutAtStart, InMetadataLog, InKRaftSnapshot, InDeadDirectory, BelowLogStart,
+		"", StopsBroker, CostsRecords, CutAtStart, InMetadataLog, InKRaftSnapshot, InBootstrap, RebuiltAtStart, BelowLogStart,
 		LogDamaged, LogUnread, DoneWithout, NotCopied, CopiedAllTheSame, CopiedWhole,
 	}
 	for _, code := range Codes() {

@@ -27,6 +27,9 @@ var (
 		given(BrokerAtWork, note(copyAgain)),
 		given(CopiedAllTheSame, warning(compareWithReplica)))
 	CheckpointMalformed = define("checkpoint-malformed", fault(NoStart, rewriteCheckpoint),
+		given(IgnoredAtStart, fault(WrongAnswers, rewriteCheckpoint)),
+		given(Harmless, fault(None, rewriteCheckpoint)),
+		given(FailsAfterStart, fault(BlocksReaders, rewriteCheckpoint)),
 		given(EpochCheckpoint, fault(NoStart, rewriteEpochs)),
 		given(PartitionMetadata, fault(NoStart, writeTopicID)))
 	CheckpointAhead = define("checkpoint-ahead", note(compareCheckpoint), given(Sealed, fault(Lost, missingData)))

@@ -201,3 +201,6 @@ func (p *Partition) TopicID() (string, error) {
 
 // MetadataPath is where the partition's partition.metadata is, or would be.
 func (p *Partition) MetadataPath() string { return store.Join(p.Dir, metadataName) }
+
+// EpochCheckpointPath is where the partition's leader-epoch-checkpoint is, or would be.
+func (p *Partition) EpochCheckpointPath() string { return store.Join(p.Dir, EpochCheckpointName) }

@@ -1,0 +1,146 @@
+// Package load is a model of what a KRaft node does with its files when it starts.
+//
+// It follows Kafka's KafkaRaftServer, KafkaRaftLog, LogManager, LogLoader and
+// LogSegment step by step, reads what they would read, and changes nothing. The
+// caller passes on what it has learnt of the logs, so that a sound partition
+// costs no read at all, and a damaged one only those around the damage.
+package load
+
+import (
+	"context"
+
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/replay/metadata"
+	"kseg/internal/walk"
+)
+
+// KafkaVersion is the release that the model follows.
+const KafkaVersion = "4.3.1"
+
+// Forecast is what starting one node would do.
+type Forecast struct {
+	// NodeID is -1 if no meta.properties gives it.
+	NodeID int32
+	Dirs   []string
+	// Starts is false if the broker would exit or take a log directory offline.
+	Starts   bool
+	Blockers []Blocker
+	Discards []Discard
+	// Consequences are what the start does about each file that it does not simply load.
+	Consequences []Consequence
+	// Whole says that nothing speaks of a log directory that was not given.
+	Whole bool
+	// Unjudged says, in sentences, what the forecast leaves out.
+	Unjudged []string
+	Failures []error
+
+	// Image is the metadata that the broker would hold its logs against, or nil.
+	Image *metadata.Image
+	// SoleVoter says that no other controller has a copy of the metadata log.
+	SoleVoter bool
+}
+
+// Telling reports whether there is a forecast to give. Of part of a node, only bad news is certain.
+func (f *Forecast) Telling() bool { return f.Whole || !f.Starts || len(f.Discards) > 0 }
+
+// Blocker is a file that stops the start.
+type Blocker struct{ File, Reason string }
+
+// Discard is the readable records of one partition that the start would cut, delete or set aside.
+type Discard struct {
+	Topic     string
+	Partition int32
+	Dir       string
+	// Records includes control records.
+	Records, FirstOffset int64
+	// LogStartOffset and LogEndOffset are what the broker would then report. They
+	// are -1 if it would not have the partition.
+	LogStartOffset, LogEndOffset int64
+}
+
+// Consequence is a circumstance of a fault that the caller may have found already.
+type Consequence struct {
+	// Finding reports the fault if nothing else does. It has no code if there is no need.
+	finding.Finding
+	Circumstance finding.Circumstance
+	// Sentence is for the message of the finding that the caller has.
+	Sentence string
+	// Suspects are the files in which the cause may have been found under another
+	// code, likeliest first.
+	Suspects []string
+}
+
+// Survey is what a check of a whole partition has learnt.
+type Survey struct {
+	Partition *logdir.Partition
+	// Sound says that the check found nothing above a note, and Unsettled that it
+	// could not read every file, or that they kept changing.
+	Sound, Unsettled bool
+	TopicID          string
+	Epochs           []logdir.EpochEntry
+	// End is the offset after the last sound batch.
+	End  int64
+	Logs []LogSurvey
+	// Open has the first offset of each producer's open transaction, and LastMarker
+	// the offset of its last marker.
+	Open, LastMarker map[int64]int64
+	// SnapshotsHoldOpen says that a producer snapshot has a transaction open.
+	SnapshotsHoldOpen bool
+}
+
+// LogSurvey is what a check of one log has learnt.
+type LogSurvey struct {
+	Path string
+	Size int64
+	// SoundUntil is the position after the sound batches that the log begins with,
+	// and SoundNext the offset.
+	SoundUntil, SoundNext int64
+	// Before is those batches, and Behind the sound ones after them.
+	Before, Behind Run
+}
+
+// Run counts readable records.
+type Run struct {
+	Records int64
+	// First and Next are the offsets around them.
+	First, Next int64
+}
+
+// Add counts records that follow the run's own.
+func (r *Run) Add(more Run) {
+	if more.Records <= 0 {
+		return
+	}
+	if r.Records == 0 {
+		r.First = more.First
+	}
+	r.Records, r.Next = r.Records+more.Records, more.Next
+}
+
+// Predict groups log directories into nodes, and gives the forecast for each.
+func Predict(ctx context.Context, options walk.Options, dirs []*logdir.LogDir, surveys []*Survey) ([]*Forecast, error) {
+	options.Progress = nil
+	shared := &inputs{ctx: ctx, options: options, surveys: make(map[folderKey]*Survey, len(surveys))}
+	for _, survey := range surveys {
+		shared.surveys[keyOf(survey.Partition)] = survey
+	}
+	nodes := shared.group(dirs)
+	for _, n := range nodes {
+		if n.kraft() {
+			n.checkIdentity()
+			n.loadMetadata()
+		}
+	}
+	forecasts := make([]*Forecast, len(nodes))
+	for i, n := range nodes {
+		if n.kraft() {
+			n.borrowImage(nodes)
+			n.loadLogs()
+		} else {
+			n.unjudged("Whether the broker will start: the forecast is for KRaft, and nothing in " + n.Dirs[0] + " is of a KRaft node.")
+		}
+		n.Starts, forecasts[i] = len(n.Blockers) == 0, &n.Forecast
+	}
+	return forecasts, ctx.Err()
+}

@@ -1,0 +1,262 @@
+package load
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"kseg/format"
+	"kseg/index"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/store"
+)
+
+// conditions are what LogManager tells LogLoader.
+type conditions struct {
+	clean                    bool
+	logStart, recoveryPoint  int64
+	indexInterval, indexSize int64
+	// doomed says that the directory ends in -delete, and tiered that the log start is the checkpoint's alone.
+	doomed, tiered bool
+}
+
+// loader is Kafka's LogLoader, on one partition directory.
+type loader struct {
+	reader
+	conditions
+	partition *logdir.Partition
+	// survey is nil if the partition was not checked.
+	survey *Survey
+
+	// names has each file that would be in the directory by now, with the path that
+	// its bytes have today. That is empty for a file that the start creates.
+	names     map[string]string
+	segments  []*segment
+	snapshots map[int64]*producerState
+	// splitEnd is the end of a segment that was split off for its offsets.
+	splitEnd int64
+
+	// causes says why a log, by its path, is not kept whole.
+	causes map[string]*Consequence
+	// remarks are what the start does that costs no record.
+	remarks []Consequence
+	loaded
+}
+
+// loaded is a log as the broker has it after the start.
+type loaded struct {
+	topicID    string
+	epochs     []logdir.EpochEntry
+	start, end int64
+}
+
+func (in *inputs) newLoader(p *logdir.Partition, survey *Survey, c conditions) *loader {
+	l := &loader{
+		reader: reader{inputs: in, files: p.Files}, conditions: c, partition: p, survey: survey,
+		names: map[string]string{}, causes: map[string]*Consequence{},
+	}
+	for _, name := range p.Names() {
+		l.names[name] = store.Join(p.Dir, name)
+	}
+	return l
+}
+
+// load is UnifiedLog.create.
+func (l *loader) load() error {
+	defer l.close()
+	for _, step := range []func() error{
+		l.readEpochs, l.removeTemporaryFiles, l.finishSwaps, l.listSnapshots, l.loadSegments, l.recoverLog, l.loadProducers, l.readTopicID,
+	} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *loader) readEpochs() error {
+	path := l.partition.EpochCheckpoint
+	if path == "" {
+		return nil
+	}
+	text, err := l.files.ReadFile(path)
+	if err == nil {
+		l.epochs, err = logdir.ParseEpochs(string(text))
+	}
+	return l.textError(path, err, finding.EpochCheckpoint)
+}
+
+func (l *loader) readTopicID() (err error) {
+	l.topicID, err = l.partition.TopicID()
+	return l.textError(l.partition.Metadata, err, finding.PartitionMetadata)
+}
+
+func (l *loader) textError(path string, err error, which finding.Circumstance) error {
+	switch {
+	case err == nil:
+		return nil
+	case isMalformed(err):
+		return &halt{finding: l.partition.Finding(finding.CheckpointMalformed, path, cannotRead(err)).Given(which)}
+	}
+	return logdir.InputError(path, err)
+}
+
+// nameOffset is LogFileUtils.offsetFromFile.
+func nameOffset(name string) (int64, bool) {
+	digits, _, dotted := strings.Cut(name, ".")
+	offset, err := strconv.ParseInt(digits, 10, 64)
+	return offset, dotted && err == nil
+}
+
+// each goes through the files with one of the endings in order of name, and fails on one without an offset.
+func (l *loader) each(visit func(name string, offset int64) error, endings ...string) error {
+	for _, name := range slices.Sorted(maps.Keys(l.names)) {
+		if !slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) }) {
+			continue
+		}
+		offset, named := nameOffset(name)
+		if !named {
+			return &halt{finding: l.partition.Finding(finding.Stranger, l.names[name], "The broker takes this for a segment's file, but it is not named by an offset.")}
+		}
+		if err := visit(name, offset); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const swapSuffix = ".swap"
+
+func (l *loader) removeTemporaryFiles() error {
+	maps.DeleteFunc(l.names, func(name, _ string) bool { return strings.HasSuffix(name, ".deleted") })
+	firstCleaned := int64(math.MaxInt64)
+	err := l.each(func(name string, offset int64) error {
+		firstCleaned = min(firstCleaned, offset)
+		delete(l.names, name)
+		return nil
+	}, ".cleaned")
+	if err != nil {
+		return err
+	}
+	return l.each(func(name string, offset int64) error {
+		if offset >= firstCleaned {
+			delete(l.names, name)
+		}
+		return nil
+	}, swapSuffix)
+}
+
+func (l *loader) finishSwaps() error {
+	from, until := int64(math.MaxInt64), int64(math.MinInt64)
+	err := l.each(func(_ string, offset int64) error {
+		s, err := l.openSegment(offset, swapSuffix)
+		if err != nil {
+			return err
+		}
+		// Asking the index for its last entry creates it.
+		l.names[format.SegmentFileName(offset, format.IndexFile)+swapSuffix] = s.indexPath
+		next, err := l.nextOffset(s)
+		from, until = min(from, offset), max(until, next)
+		return err
+	}, format.LogFile.Extension()+swapSuffix)
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(l.names, func(name, _ string) bool {
+		offset, named := nameOffset(name)
+		return named && !strings.HasSuffix(name, swapSuffix) && from <= offset && offset < until
+	})
+	return l.each(func(name string, _ int64) error {
+		l.names[strings.TrimSuffix(name, swapSuffix)] = l.names[name]
+		delete(l.names, name)
+		return nil
+	}, swapSuffix)
+}
+
+// openSegment goes by the full name, whichever file gave the offset.
+func (l *loader) openSegment(base int64, suffix string) (*segment, error) {
+	path := func(kind format.FileKind) string { return l.names[format.SegmentFileName(base, kind)+suffix] }
+	s := &segment{base: base, path: path(format.LogFile), indexPath: path(format.IndexFile), txnIndexPath: path(format.TxnIndexFile)}
+	if s.path == "" {
+		return s, nil
+	}
+	if known := l.survey.log(s.path); known != nil && known.Size >= 0 {
+		if s.size = known.Size; known.SoundNext-1-base <= math.MaxInt32 {
+			s.known = known
+		}
+	} else if info, err := l.files.Stat(s.path); err == nil {
+		s.size = info.Size()
+	} else {
+		return nil, logdir.InputError(s.path, err)
+	}
+	if s.size > math.MaxInt32 {
+		return nil, &halt{finding: l.partition.Finding(finding.SegmentTooLarge, s.path, "The log is larger than a segment can be.")}
+	}
+	return s, nil
+}
+
+func (s *Survey) log(path string) *LogSurvey {
+	if s == nil {
+		return nil
+	}
+	i, found := slices.BinarySearchFunc(s.Logs, path, func(log LogSurvey, path string) int { return strings.Compare(log.Path, path) })
+	if !found {
+		return nil
+	}
+	return &s.Logs[i]
+}
+
+func (l *loader) loadSegments() error {
+	return l.each(func(name string, base int64) error {
+		if !strings.HasSuffix(name, format.LogFile.Extension()) {
+			return nil
+		}
+		s, err := l.openSegment(base, "")
+		if err != nil {
+			return err
+		}
+		_, indexed := l.names[format.SegmentFileName(base, format.IndexFile)]
+		if indexed {
+			indexed, err = l.txnIndexSane(s)
+		}
+		if !indexed && err == nil {
+			_, err = l.recoverSegment(s)
+		}
+		l.segments = slices.DeleteFunc(l.segments, func(other *segment) bool { return other.base == base })
+		l.segments = slices.Insert(l.segments, l.floor(base)+1, s)
+		return err
+	}, ".log", ".index", ".timeindex", ".txnindex")
+}
+
+// floor is the place of the last segment that starts at or below offset, or -1.
+func (l *loader) floor(offset int64) int {
+	i := len(l.segments) - 1
+	for i >= 0 && l.segments[i].base > offset {
+		i--
+	}
+	return i
+}
+
+func (l *loader) txnIndexSane(s *segment) (bool, error) {
+	if s.txnIndexPath == "" {
+		return true, nil
+	}
+	var contents index.Contents
+	if err := l.files.ReadIndex(s.txnIndexPath, format.TxnIndexFile, &contents); err != nil {
+		return false, logdir.InputError(s.txnIndexPath, err)
+	}
+	for i := range contents.Len() {
+		switch entry := index.ParseAbortedTxn(contents.Entry(i)); {
+		case entry.Version > 0:
+			message := fmt.Sprintf("At start the broker refuses entry %d for its version.", i+1)
+			return false, &halt{l.partition.Finding(finding.TxnIndexMismatch, s.txnIndexPath, message), []string{s.txnIndexPath}}
+		case entry.LastOffset < s.base:
+			return false, nil
+		}
+	}
+	return contents.Padding() == 0 || s.base <= 0, nil
+}

@@ -1,0 +1,161 @@
+package load
+
+import (
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"kseg/format"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/store"
+	"kseg/internal/walk"
+)
+
+func siblingPath(p *logdir.Partition, base int64, kind format.FileKind) string {
+	return store.Join(p.Dir, format.SegmentFileName(base, kind))
+}
+
+// costing makes the cause of a loss. The message lacks its end, which is the count.
+func costing(f finding.Finding, suspects ...string) *Consequence {
+	return &Consequence{Finding: f.Given(finding.CostsRecords), Circumstance: finding.CostsRecords, Suspects: suspects}
+}
+
+func (l *loader) cause(s *segment, position int64, message string) {
+	f, suspects := blame(l.partition, s, position, message)
+	l.causes[s.path] = costing(f, suspects...)
+}
+
+// remark states a circumstance of whatever has been found in a file, from a position on.
+func (l *loader) remark(path string, position int64, circumstance finding.Circumstance) {
+	l.remarks = append(l.remarks, Consequence{Finding: finding.Finding{File: path, Position: position}, Circumstance: circumstance})
+}
+
+// wanted is the first offset that counts as data. A start beyond the end deletes nothing rightly.
+func (l *loader) wanted() int64 {
+	if l.survey != nil && l.logStart > l.survey.End {
+		return 0
+	}
+	return l.logStart
+}
+
+// losses counts the readable records that are not in the loaded log, and gives their causes.
+func (l *loader) losses() (total Run, causes []Consequence, err error) {
+	var order []*Consequence
+	costs, kept := map[*Consequence]*Run{}, map[string]*segment{}
+	for _, s := range l.segments {
+		kept[s.path] = s
+	}
+	for _, file := range l.partition.Segments {
+		size := int64(0)
+		if s := kept[file.Path]; s != nil {
+			size = s.size
+		}
+		lost, err := l.readable(file, size, l.end)
+		if err != nil {
+			return Run{}, nil, err
+		}
+		if lost.Records == 0 {
+			continue
+		}
+		cause := l.causeOf(file, kept[file.Path])
+		if costs[cause] == nil {
+			order, costs[cause] = append(order, cause), &Run{}
+		}
+		costs[cause].Add(lost)
+		total.Add(lost)
+	}
+	for _, cause := range order {
+		causes = append(causes, cause.of(*costs[cause]))
+	}
+	return total, causes, nil
+}
+
+// of completes a cause with what it costs.
+func (c Consequence) of(lost Run) Consequence {
+	noun := "records"
+	if lost.Records == 1 {
+		noun = "record"
+	}
+	c.Message += fmt.Sprintf(", which costs %d readable %s from offset %d.", lost.Records, noun, lost.First)
+	c.Finding, c.Sentence = c.Offsets(lost.First, lost.Next-1), c.Message
+	return c
+}
+
+func (l *loader) causeOf(file *logdir.Segment, kept *segment) *Consequence {
+	if cause := l.causes[file.Path]; cause != nil {
+		return cause
+	}
+	if kept == nil {
+		proper := siblingPath(l.partition, file.Offset, format.LogFile)
+		_, taken := slices.BinarySearch(l.partition.Names(), filepath.Base(proper))
+		f := file.Finding(finding.SegmentMisnamed, "The broker does not load a log of this name").To(proper)
+		return costing(f.GivenIf(taken || !strings.EqualFold(filepath.Ext(file.Path), ".log"), finding.PlaceTaken))
+	}
+	last := l.segments[len(l.segments)-1]
+	if l.causes[last.path] == nil {
+		position := last.size
+		if last.known != nil {
+			position = last.known.SoundUntil
+		}
+		l.cause(last, position, fmt.Sprintf("At start the broker takes the log to end at offset %d, and gives the later offsets out again", l.end))
+	}
+	return l.causes[last.path]
+}
+
+// readable counts a log's sound records that lie beyond a position or at or above an offset.
+func (l *loader) readable(file *logdir.Segment, position, offset int64) (Run, error) {
+	from := l.wanted()
+	if known := l.survey.log(file.Path); known != nil {
+		all := known.Before
+		all.Add(known.Behind)
+		switch {
+		case all.Records == 0 || all.Next <= from || position >= known.Size && position > 0 && all.Next <= offset:
+			return Run{}, nil
+		case position == 0 && all.First >= from:
+			return all, nil
+		case position == known.SoundUntil && known.Before.Next <= offset && (known.Behind.Records == 0 || known.Behind.First >= from):
+			return known.Behind, nil
+		}
+	}
+	counter := &counter{from: from, position: position, offset: offset}
+	count := walk.Partitions{
+		ReadsIndexes: true, Visit: func(*logdir.Partition) walk.Visitor { return counter },
+		Segments: func(*logdir.Partition) []*logdir.Segment { return []*logdir.Segment{file} },
+	}
+	err := count.Run(l.ctx, l.options, []*logdir.Partition{l.partition})
+	return counter.Run, err
+}
+
+// everything counts all of the partition's readable records.
+func (l *loader) everything() (total Run, err error) {
+	for _, file := range l.partition.Segments {
+		more, err := l.readable(file, 0, math.MinInt64)
+		if err != nil {
+			return Run{}, err
+		}
+		total.Add(more)
+	}
+	return total, nil
+}
+
+// counter leaves what is wrong with a log to the checks.
+type counter struct {
+	walk.Passive
+	Run
+	from, position, offset int64
+}
+
+func (c *counter) Batch(b *walk.Batch) error {
+	if b.Usable() && b.LastOffset >= c.from && (b.End() > c.position || b.LastOffset >= c.offset) {
+		first := max(b.BaseOffset, c.from)
+		c.Add(Run{min(int64(b.Count), b.LastOffset-first+1), first, b.LastOffset + 1})
+	}
+	return nil
+}
+
+func (*counter) Finding(finding.Finding) error { return nil }
+func (*counter) Failure(error)                 {}
+func (*counter) End(*walk.Offsets) error       { return nil }

@@ -1,0 +1,212 @@
+package load
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"kseg/decode/schema"
+	"kseg/format"
+	"kseg/index"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/replay/metadata"
+)
+
+// replica is a partition directory that has been through the loader.
+type replica struct {
+	format.DirName
+	disk      *disk
+	partition *logdir.Partition
+	survey    *Survey
+	conditions
+	loaded
+	// loader is nil for a sound partition, and ok false if the loading failed.
+	loader *loader
+	ok     bool
+}
+
+func (r *replica) key() logdir.TopicPartition {
+	return logdir.TopicPartition{Topic: r.Topic, Number: r.Partition}
+}
+
+func nameOf(key logdir.TopicPartition) string { return key.Topic + "-" + strconv.Itoa(int(key.Number)) }
+
+// loadLogs is LogManager.startup.
+func (n *node) loadLogs() {
+	var replicas []*replica
+	for _, d := range n.disks {
+		n.checkCheckpoints(d)
+		for _, folder := range d.Folders {
+			if name, _ := format.ParseDirName(folder); name.Topic != string(schema.Metadata) {
+				if p, survey := n.folder(d, folder); p != nil {
+					replicas = append(replicas, n.loadReplica(&replica{DirName: name, disk: d, partition: p, survey: survey}))
+				}
+			}
+		}
+	}
+	n.place(replicas)
+	if len(n.unsettled) > 0 {
+		n.Whole = false
+		n.unjudged(fmt.Sprintf("What the start does with %s: the files could not be read, or kept changing.", some(n.unsettled)))
+	}
+}
+
+// folder gives a partition directory as it was surveyed, or else lists it.
+func (n *node) folder(d *disk, name string) (*logdir.Partition, *Survey) {
+	if survey := n.surveys[folderKey{d.LogDir, name}]; survey != nil {
+		return survey.Partition, survey
+	}
+	p, err := d.Folder(name)
+	if err != nil {
+		n.fail(d.Path+"/"+name, err)
+	}
+	return p, nil
+}
+
+// checkCheckpoints stops the start on those that the broker reads by itself. The
+// cleaner's is read only once the cleaner runs.
+func (n *node) checkCheckpoints(d *disk) {
+	for _, which := range []logdir.Checkpoint{logdir.LogStartOffsets, logdir.RecoveryPoints, logdir.HighWatermarks} {
+		file := d.Checkpoint(which)
+		if _, ignored := errors.AsType[*logdir.NumberError](file.Err); isMalformed(file.Err) && !ignored {
+			n.block(finding.New(finding.CheckpointMalformed, file.Path, cannotRead(file.Err)))
+		}
+	}
+}
+
+func (n *node) topicSetting(topic, name string) string {
+	if n.Image == nil {
+		return ""
+	}
+	setting, _ := n.Image.Setting(metadata.Resource{Type: metadata.TopicResource, Name: topic}, name)
+	return strings.TrimSpace(setting.Value)
+}
+
+func (n *node) loadReplica(r *replica) *replica {
+	p := r.partition
+	r.conditions = conditions{
+		clean: r.disk.Clean(), doomed: r.State == "delete", tiered: strings.EqualFold(n.topicSetting(r.Topic, "remote.storage.enable"), "true"),
+		logStart: max(0, p.Checkpointed(logdir.LogStartOffsets)), recoveryPoint: max(0, p.Checkpointed(logdir.RecoveryPoints)),
+		indexInterval: index.DefaultIntervalBytes,
+	}
+	switch {
+	case r.survey != nil && r.survey.Unsettled:
+		n.unsettled = append(n.unsettled, p.Dir)
+		return r
+	case r.plain():
+		r.loaded, r.ok = loaded{r.survey.TopicID, r.survey.Epochs, r.logStart, r.survey.End}, true
+		if !r.tiered {
+			r.start = p.LogStart()
+		}
+		return r
+	}
+	if interval, err := strconv.ParseInt(n.topicSetting(r.Topic, "index.interval.bytes"), 10, 32); err == nil {
+		r.indexInterval = interval
+	}
+	r.indexSize, _ = strconv.ParseInt(n.topicSetting(r.Topic, "segment.index.bytes"), 10, 32)
+	r.loader = n.newLoader(p, r.survey, r.conditions)
+	err := r.loader.load()
+	// A running broker may have renamed or removed what the model went back to.
+	if err != nil && !r.clean && p.Relisted() {
+		return r
+	}
+	r.ok = n.settle(p, err, func(f finding.Finding) finding.Finding {
+		if r.State != "delete" && r.State != "stray" {
+			return f
+		}
+		return p.Finding(finding.LeftoverDamaged, f.File, f.Message+" It loads this directory too.").On(p.Dir)
+	})
+	r.loaded = r.loader.loaded
+	return r
+}
+
+// plain reports whether the survey shows that the broker would load the partition as it is.
+func (r *replica) plain() bool {
+	survey, p := r.survey, r.partition
+	if survey == nil || !survey.Sound || len(survey.Open) > 0 || survey.SnapshotsHoldOpen || r.logStart > survey.End || len(p.Segments) == 0 {
+		return false
+	}
+	for _, s := range p.Segments {
+		if s.Index == "" {
+			return false
+		}
+	}
+	for _, name := range p.Names() {
+		const digits = 20
+		if len(name) <= digits || name[digits] != '.' || strings.Trim(name[:digits], "0123456789") != "" {
+			if name != logdir.EpochCheckpointName && name != "partition.metadata" {
+				return false
+			}
+			continue
+		}
+		switch strings.TrimSuffix(name[digits:], ".deleted") {
+		case ".log", ".index", ".timeindex", ".txnindex", ".snapshot":
+		default:
+			return false
+		}
+	}
+	return true
+}
+
+// countLosses records what loading has cost a log, and reports whether that is anything.
+func (n *node) countLosses(l *loader, amend func(finding.Finding) finding.Finding) bool {
+	lost, causes, err := l.losses()
+	if !n.settle(l.partition, err, amend) {
+		return false
+	}
+	for _, cause := range causes {
+		cause.Finding = amend(cause.Finding)
+		n.Consequences = append(n.Consequences, cause)
+	}
+	n.discard(l.partition, lost, l.start, l.end)
+	return lost.Records > 0
+}
+
+func (n *node) discard(p *logdir.Partition, lost Run, start, end int64) {
+	if lost.Records > 0 {
+		n.Discards = append(n.Discards, Discard{p.Topic, p.Number, p.Dir, lost.Records, lost.First, start, end})
+	}
+}
+
+func asItIs(f finding.Finding) finding.Finding { return f }
+
+// serve takes the replica that the broker would give its clients.
+func (n *node) serve(r *replica) {
+	if !r.ok {
+		return
+	}
+	if r.loader != nil {
+		n.Consequences = append(n.Consequences, r.loader.remarks...)
+		n.countLosses(r.loader, asItIs)
+	}
+	if r.tiered && len(r.partition.Segments) > 0 {
+		n.checkTiered(r)
+	}
+}
+
+// checkTiered looks at what the remote log manager needs of the local files.
+func (n *node) checkTiered(r *replica) {
+	p := r.partition
+	if local := p.Segments[0].Offset; r.start < local && (len(r.epochs) == 0 || r.epochs[0].Start >= local) {
+		message := fmt.Sprintf("It has no epoch for offsets %d to %d, which are in tiered storage alone. The broker cannot read "+
+			"them, and deletes the remote segments of epochs that it does not know.", r.start, local-1)
+		f := p.Finding(finding.RemoteEpochsMissing, p.EpochCheckpointPath(), message).Offsets(r.start, local-1)
+		// On a running broker, the checkpoint of the log start lags this file.
+		if n.report(f.GivenIf(!r.clean && len(r.epochs) > 0, finding.Unconfirmed)); r.clean || len(r.epochs) == 0 {
+			n.discard(p, Run{local - r.start, r.start, local}, finding.Unknown, r.end)
+		}
+	}
+	snapshots := map[int64]bool{}
+	for _, file := range p.Snapshots {
+		snapshots[file.Offset] = true
+	}
+	for _, s := range p.Segments[1:] {
+		if !snapshots[s.Offset] {
+			message := "The segment before this offset has no producer snapshot at its end. If it is not in tiered storage yet, it never will be."
+			n.report(p.Finding(finding.SnapshotMissing, siblingPath(p, s.Offset, format.SnapshotFile), message).Given(finding.Harmless))
+			return
+		}
+	}
+}

@@ -1,0 +1,307 @@
+package load
+
+import (
+	"fmt"
+	"slices"
+
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/replay/metadata"
+	"kseg/internal/store"
+)
+
+// placement holds a node's partition directories against the metadata image.
+type placement struct {
+	*node
+	current, future map[logdir.TopicPartition]*replica
+	// accounted has the partitions whose absence a finding explains already.
+	accounted map[logdir.TopicPartition]bool
+	// complete says that the disks hold all that their checkpoints list, and so are no part copy.
+	complete bool
+	// guessed says that the image is the empty one that a lost metadata log would give.
+	guessed bool
+}
+
+func (n *node) place(replicas []*replica) {
+	m := &placement{
+		node: n, current: make(map[logdir.TopicPartition]*replica, len(replicas)), future: map[logdir.TopicPartition]*replica{},
+		accounted: map[logdir.TopicPartition]bool{},
+	}
+	if n.Image == nil {
+		m.withoutImage(replicas)
+	}
+	var strays, leftovers []*replica
+	for _, r := range replicas {
+		switch {
+		case r.State == "delete" || r.State == "stray":
+			leftovers = append(leftovers, r)
+		case r.ok && m.stray(r):
+			strays = append(strays, r)
+		case r.State == "future":
+			m.register(m.future, r)
+		default:
+			m.register(m.current, r)
+		}
+	}
+	for _, r := range replicas {
+		if m.future[r.key()] == r && !m.promote(r) {
+			leftovers = append(leftovers, r)
+		}
+	}
+	for _, r := range replicas {
+		if m.current[r.key()] == r {
+			n.serve(r)
+		}
+	}
+	for _, r := range strays {
+		m.setAside(r)
+	}
+	for _, r := range leftovers {
+		m.judgeLeftover(r)
+	}
+	if n.Image != nil {
+		m.findMissing()
+	}
+}
+
+// withoutImage tells a node that has lost its metadata log from one whose log is on a disk that was not given.
+func (m *placement) withoutImage(replicas []*replica) {
+	present := map[logdir.TopicPartition]bool{}
+	for _, r := range replicas {
+		present[r.key()] = present[r.key()] || r.State == ""
+	}
+	listed, lacking, shared := 0, false, false
+	for _, d := range m.disks {
+		for key := range d.Checkpoint(logdir.HighWatermarks).Offsets {
+			listed, lacking = listed+1, lacking || !present[key]
+		}
+	}
+	for key, live := range present {
+		shared = shared || live && key.Number > 0 && !present[logdir.TopicPartition{Topic: key.Topic, Number: key.Number - 1}]
+	}
+	m.complete = listed > 0 && !lacking
+	switch first := m.disks[0]; {
+	case m.metadataDisk() != nil:
+		m.Whole = len(m.Blockers) > 0
+		m.unjudged("Topic ids and missing partitions: the metadata log in " + m.metadataDisk().Path + " cannot tell them.")
+	case m.complete && !shared && first.Bootstrap != "":
+		m.Image, m.guessed = metadata.NewImage(), true
+		message := "The metadata log is not among the node's directories, though they hold every partition of their topics, as those " +
+			"of a cluster's only node do. Started without it, such a node knows no topic, and sets every partition aside."
+		m.report(finding.New(finding.MetadataLogMissing, store.Join(first.Path, metadataFolder), message))
+	default:
+		m.unjudged(fmt.Sprintf("Whether the broker will start, its topic ids and missing partitions: the metadata log is not in %s. "+
+			"Give all of the node's log directories, and its metadata.log.dir.", some(m.Dirs)))
+	}
+}
+
+// assigned finds a partition in the image, if this node has a replica of it.
+func (m *placement) assigned(topic *metadata.Topic, number int32) *metadata.Partition {
+	if topic == nil {
+		return nil
+	}
+	if p := topic.Partition(number); p != nil && (m.NodeID < 0 || slices.Contains(p.Replicas, m.NodeID)) {
+		return p
+	}
+	return nil
+}
+
+// byID finds a replica's partition as the broker does, which never looks at the name.
+func (m *placement) byID(r *replica) (*metadata.Topic, *metadata.Partition) {
+	id, _ := metadata.ParseID(r.topicID)
+	topic := m.Image.TopicByID(id)
+	return topic, m.assigned(topic, r.Partition)
+}
+
+func (m *placement) stray(r *replica) bool {
+	if r.topicID == "" || m.Image == nil {
+		return r.topicID == ""
+	}
+	topic, p := m.byID(r)
+	return p == nil || topic.Name != r.Topic
+}
+
+func (m *placement) register(among map[logdir.TopicPartition]*replica, r *replica) {
+	other := among[r.key()]
+	if other == nil {
+		among[r.key()] = r
+		return
+	}
+	if r.end > other.end {
+		among[r.key()], r, other = r, other, r
+	}
+	m.block(r.partition.Finding(finding.PartitionTwice, r.partition.Dir, fmt.Sprintf("The partition is in %s too.", other.partition.Dir)))
+}
+
+// promote is LogManager.recoverAbandonedFutureLogs: a move that the controller knows of is finished, however far it got.
+func (m *placement) promote(r *replica) bool {
+	if m.Image == nil || !r.ok {
+		m.accounted[r.key()] = true
+		return false
+	}
+	_, p := m.byID(r)
+	if id, known := p.Directory(m.NodeID); !known || id != r.disk.id {
+		return false
+	}
+	if old := m.current[r.key()]; old != nil && old.end > r.end {
+		message := fmt.Sprintf("The start puts this unfinished copy in the place of %s", old.partition.Dir)
+		lost := Run{old.end - r.end, r.end, old.end}
+		m.Consequences = append(m.Consequences, costing(r.partition.Finding(finding.FutureBehind, r.partition.Dir, message)).of(lost))
+		m.discard(old.partition, lost, r.start, r.end)
+	}
+	m.current[r.key()] = r
+	return true
+}
+
+func (m *placement) contents(r *replica) Run {
+	all, err := m.newLoader(r.partition, r.survey, r.conditions).everything()
+	m.settle(r.partition, err, asItIs)
+	return all
+}
+
+// setAside reports a live directory that the start renames to -stray.
+func (m *placement) setAside(r *replica) {
+	p, all := r.partition, m.contents(r)
+	if !r.clean && p.Relisted() {
+		return
+	}
+	f, certain := m.whyStray(r)
+	m.accounted[r.key()] = true
+	switch {
+	case all.Records == 0 && r.end == 0:
+		f.Message += ", but it is empty."
+		f = f.Given(finding.Harmless)
+	case !certain:
+		f.Message += "."
+		f = f.Given(finding.Unconfirmed)
+	default:
+		f = Consequence{Finding: f}.of(all).Finding
+		start, end := int64(finding.Unknown), int64(finding.Unknown)
+		if other := m.current[r.key()]; other != nil {
+			start, end = other.start, other.end
+		} else if m.Image == nil || m.assigned(m.Image.Topic(r.Topic), r.Partition) != nil {
+			start, end = 0, 0
+		}
+		m.discard(p, all, start, end)
+	}
+	if !m.guessed {
+		m.report(f)
+	}
+}
+
+func (m *placement) whyStray(r *replica) (f finding.Finding, certain bool) {
+	const fate = ", so the broker sets the directory aside"
+	p := r.partition
+	if m.Image == nil {
+		return p.Finding(finding.TopicIDMissing, p.MetadataPath(), "The file is missing"+fate), m.complete
+	}
+	topic := m.Image.Topic(r.Topic)
+	switch {
+	case m.assigned(topic, r.Partition) == nil:
+		message := "The metadata log gives this node no such partition" + fate
+		// The other controllers may know more than this node's copy of the log.
+		return p.Finding(finding.PartitionUnassigned, p.Dir, message).GivenIf(m.metadataDamaged, finding.MetadataDamaged),
+			m.SoleVoter || m.guessed || r.topicID == "" || topic != nil
+	case r.topicID == "":
+		return p.Finding(finding.TopicIDMissing, p.MetadataPath(), "The file is missing"+fate), true
+	}
+	message := fmt.Sprintf("It gives the topic id %s, but the metadata log gives %s the id %s", r.topicID, r.Topic, topic.ID)
+	if other, there := m.byID(r); there != nil {
+		return p.Finding(finding.TopicIDWrong, p.Metadata, message+". This one is "+other.Name+"'s, so the broker cannot serve the partition"), true
+	}
+	return p.Finding(finding.TopicIDWrong, p.Metadata, message+fate), true
+}
+
+// judgeLeftover looks for a partition's only records in a directory that the broker will not serve.
+func (m *placement) judgeLeftover(r *replica) {
+	p, live := r.partition, m.current[r.key()]
+	if !r.ok || m.guessed || m.Image == nil && r.State != "stray" || live != nil && (r.State != "stray" || r.topicID == live.topicID && live.end >= r.end) {
+		return
+	}
+	var topic *metadata.Topic
+	if m.Image != nil {
+		topic = m.Image.Topic(r.Topic)
+	}
+	wanted := m.assigned(topic, r.Partition) != nil && (r.topicID == topic.ID.String() || r.topicID == "" && r.State == "stray")
+	if !wanted && r.State != "stray" || r.State == "future" && m.elsewhere(topic.Partition(r.Partition)) {
+		return
+	}
+	all := m.contents(r)
+	switch held := fmt.Sprintf("This directory holds %d records of %s", all.Records, nameOf(r.key())); {
+	case all.Records == 0:
+	case !wanted || live != nil && live.end > 0 && r.topicID == "" && live.start > 0:
+		m.Consequences = append(m.Consequences, Consequence{
+			Finding: p.Finding(finding.Leftover, p.Dir, held+".").Given(finding.Unconfirmed), Circumstance: finding.Unconfirmed,
+			Sentence: "It may be the only copy of its records.",
+		})
+	default:
+		f := p.Finding(finding.OnlyCopy, p.Dir, held+" that no other on this node has, and the broker does not serve them.")
+		f = f.Offsets(all.First, all.Next-1).To(store.Join(r.disk.Path, nameOf(r.key()))).GivenIf(live != nil && live.end > 0, finding.PlaceTaken)
+		if m.accounted[r.key()] = true; r.doomed {
+			f = f.Given(finding.CostsRecords)
+			m.discard(p, all, 0, 0)
+		}
+		m.report(f)
+	}
+}
+
+// elsewhere reports whether the image puts this node's replica on a disk that was not given.
+func (m *placement) elsewhere(p *metadata.Partition) bool {
+	id, known := p.Directory(m.NodeID)
+	return known && !slices.ContainsFunc(m.disks, func(d *disk) bool { return d.id == id })
+}
+
+// findMissing reports the partitions that the node should have, and would make anew.
+func (m *placement) findMissing() {
+	var away []string
+	for _, topic := range m.Image.Topics() {
+		for _, p := range topic.Partitions() {
+			key := logdir.TopicPartition{Topic: topic.Name, Number: p.Number}
+			r := m.current[key]
+			if m.NodeID < 0 || m.assigned(topic, p.Number) == nil || m.accounted[key] || r != nil && (!r.ok || r.survey != nil || r.end > 0) {
+				continue
+			}
+			d, reached := m.lastSeen(key, p)
+			if reached < 0 && r == nil && m.elsewhere(p) {
+				away = append(away, nameOf(key))
+			} else if r == nil || reached > 0 {
+				m.reportMissing(d, key, reached, r != nil)
+			}
+		}
+	}
+	if m.Whole = len(away) == 0; !m.Whole {
+		m.unjudged(fmt.Sprintf("Whether node %d will start: it has %s in a log directory that was not given.", m.NodeID, some(away)))
+	}
+}
+
+// lastSeen gives the disk that had a partition, and the highest offset that its checkpoints have for it, or -1.
+func (m *placement) lastSeen(key logdir.TopicPartition, p *metadata.Partition) (*disk, int64) {
+	home, reached := m.disks[0], int64(-1)
+	id, _ := p.Directory(m.NodeID)
+	for _, d := range m.disks {
+		if d.id == id && reached < 0 {
+			home = d
+		}
+		for _, which := range logdir.Checkpoints {
+			if offset, listed := d.Checkpoint(which).Offsets[key]; listed && offset > reached {
+				home, reached = d, offset
+			}
+		}
+	}
+	return home, reached
+}
+
+func (m *placement) reportMissing(d *disk, key logdir.TopicPartition, reached int64, emptied bool) {
+	path := store.Join(d.Path, nameOf(key))
+	// A running broker may have made it since the directory was listed.
+	if _, err := d.Files.Stat(path); err == nil && !emptied {
+		return
+	}
+	f := finding.New(finding.PartitionMissing, path, "The metadata log gives this node the partition, but it has no log of it. The broker makes an empty one.")
+	f.Topic, f.Partition = key.Topic, key.Number
+	if reached > 0 {
+		f.Message += fmt.Sprintf(" Its checkpoints show that it had reached offset %d.", reached)
+		f = f.Offsets(finding.Unknown, reached-1)
+	}
+	m.report(f.GivenIf(reached == 0 && d.Clean(), finding.Harmless).GivenIf(reached <= 0 && !d.Clean(), finding.Unconfirmed))
+}

@@ -1,0 +1,187 @@
+package load
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"kseg/format"
+	"kseg/index"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+)
+
+// producerState is a snapshot on disk, or stands for all the state that the start builds on it.
+type producerState struct {
+	// path is empty for state that was built from the log alone.
+	path   string
+	offset int64
+	read   bool
+	open   []index.Producer
+}
+
+func (l *loader) listSnapshots() error {
+	l.snapshots = map[int64]*producerState{}
+	return l.each(func(name string, offset int64) error {
+		l.snapshots[offset] = &producerState{path: l.names[name], offset: offset}
+		return nil
+	}, format.SnapshotFile.Extension())
+}
+
+// snapshot is the one that is taken when a segment has been recovered.
+func (l *loader) snapshot(s *segment, state *producerState) {
+	if state != nil && s.next > s.base {
+		l.snapshots[s.next] = state
+	}
+}
+
+// loadProducers is the end of LogLoader.load, and the look-up of the first open transaction after it.
+func (l *loader) loadProducers() error {
+	l.removeStraySnapshots()
+	if len(l.snapshots) == 0 && l.clean {
+		l.checkForgotten()
+		return nil
+	}
+	state, err := l.rebuildProducers(l.start, l.end)
+	if err != nil {
+		return err
+	}
+	unstable := int64(math.MaxInt64)
+	for _, producer := range state.open {
+		unstable = min(unstable, max(producer.OpenTransactionStart, l.start))
+		l.checkReopened(state, producer)
+	}
+	if at := l.floor(unstable); unstable < l.end && at >= 0 && !l.segments[at].recovered {
+		_, err = l.search(l.segments[at], unstable)
+	}
+	return err
+}
+
+// removeStraySnapshots keeps those at a segment's start, and the last if it lies beyond them all.
+func (l *loader) removeStraySnapshots() {
+	latest := int64(math.MinInt64)
+	for offset := range l.snapshots {
+		latest = max(latest, offset)
+	}
+	maps.DeleteFunc(l.snapshots, func(offset int64, _ *producerState) bool {
+		at := l.floor(offset)
+		return at < 0 || l.segments[at].base != offset && (offset != latest || at < len(l.segments)-1)
+	})
+}
+
+// rebuildProducers is UnifiedLog.rebuildProducerState: a snapshot, and a replay from there up to end.
+func (l *loader) rebuildProducers(start, end int64) (*producerState, error) {
+	maps.DeleteFunc(l.snapshots, func(offset int64, _ *producerState) bool { return offset > end || offset <= start })
+	state, from, err := l.latestSnapshot(start)
+	if err != nil || from >= end {
+		return state, err
+	}
+	last := l.floor(end)
+	for i := max(0, l.floor(from)); i < len(l.segments) && l.segments[i].base < end; i++ {
+		if s := l.segments[i]; !s.recovered {
+			if err := l.replay(s, max(s.base, from), end, i == last); err != nil {
+				return nil, err
+			}
+		}
+	}
+	l.snapshots[end] = state
+	return state, nil
+}
+
+func (l *loader) latestSnapshot(start int64) (*producerState, int64, error) {
+	for _, offset := range slices.Backward(slices.Sorted(maps.Keys(l.snapshots))) {
+		state := l.snapshots[offset]
+		if state.read {
+			return state, offset, nil
+		}
+		producers, _, corrupt, err := l.files.ReadSnapshot(state.path)
+		if err != nil {
+			return nil, 0, logdir.InputError(state.path, err)
+		}
+		if corrupt == nil {
+			state.read, state.open = true, slices.DeleteFunc(producers, func(p index.Producer) bool { return p.OpenTransactionStart < 0 })
+			return state, offset, nil
+		}
+		delete(l.snapshots, offset)
+	}
+	return &producerState{read: true}, start, nil
+}
+
+// replay goes through a segment's batches from the offset from. It reads the records only of markers.
+func (l *loader) replay(s *segment, from, end int64, holdsEnd bool) error {
+	limit := s.size
+	if holdsEnd {
+		if position, err := l.search(s, end); err != nil {
+			return err
+		} else if position >= 0 {
+			limit = position
+		}
+	}
+	position, err := l.search(s, from)
+	if err != nil || position < 0 {
+		return err
+	}
+	if position > limit {
+		return &refusal{s, limit, "finds offsets that go backwards"}
+	}
+	position, err = l.skipSound(s, position)
+	for err == nil {
+		var f *frame
+		if f, err = l.frameAt(s, position, limit); f == nil {
+			break
+		}
+		position, err = f.end(), l.readMarker(s, f)
+	}
+	return err
+}
+
+func (l *loader) readMarker(s *segment, f *frame) error {
+	if _, err := s.lastOffset(f); err != nil || f.Magic < 2 {
+		return err
+	}
+	h := f.header()
+	if !h.Control() || h.ProducerID < 0 || h.Count == 0 {
+		return nil
+	}
+	batch, err := l.bytes(s, f.position, min(f.Size, windowSize))
+	if err != nil {
+		return err
+	}
+	var record format.Record
+	if len(batch) > format.HeaderSize && h.Count > 0 && h.Codec() == format.None {
+		if _, err := record.Parse(batch[format.HeaderSize:], &h); err == nil {
+			kind, keyErr := format.ParseControlType(record.Key)
+			if _, valueErr := format.ParseCoordinatorEpoch(record.Value); keyErr == nil && valueErr == nil && kind.Marker() {
+				return nil
+			}
+		}
+	}
+	return &refusal{s, f.position, "cannot read a transaction's marker"}
+}
+
+// checkForgotten reports open transactions that a clean start without a snapshot does not look for.
+func (l *loader) checkForgotten() {
+	if l.survey == nil || len(l.survey.Open) == 0 {
+		return
+	}
+	first := slices.Min(slices.Collect(maps.Values(l.survey.Open)))
+	message := fmt.Sprintf("The partition has no producer snapshot. After a clean shutdown the broker does not rebuild one, so it "+
+		"forgets the transaction that is open since offset %d, and serves its records as committed.", first)
+	f := l.partition.Finding(finding.SnapshotMissing, siblingPath(l.partition, l.end, format.SnapshotFile), message)
+	l.remarks = append(l.remarks, Consequence{Finding: f.Offsets(first, l.end-1)})
+}
+
+// checkReopened reports a transaction that is open in an old snapshot, and of which the cleaner has left no trace.
+func (l *loader) checkReopened(state *producerState, producer index.Producer) {
+	if l.survey == nil || state.offset >= l.end || producer.OpenTransactionStart < l.start || !l.partition.Compacted() {
+		return
+	}
+	if _, open := l.survey.Open[producer.ID]; open || l.survey.LastMarker[producer.ID] >= state.offset {
+		return
+	}
+	message := fmt.Sprintf("The start takes producer state from this snapshot, in which producer %d has a transaction open. Its marker is "+
+		"no longer in the log, so read_committed consumers stop at offset %d for good.", producer.ID, producer.OpenTransactionStart)
+	f := l.partition.Finding(finding.SnapshotStale, state.path, message)
+	l.remarks = append(l.remarks, Consequence{Finding: f.Offsets(producer.OpenTransactionStart, l.end-1)})
+}

@@ -1,0 +1,186 @@
+package load
+
+import (
+	"errors"
+	"math"
+
+	"kseg/format"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+)
+
+// disorder is Kafka's InvalidOffsetException: an index entry that would not rise.
+type disorder struct{ refusal }
+
+func (d *disorder) Unwrap() error { return &d.refusal }
+
+// recoverLog is LogLoader.recoverLog, and sets the log's start and end.
+func (l *loader) recoverLog() error {
+	if !l.doomed {
+		if err := l.recoverUnflushed(); err != nil {
+			return err
+		}
+		if err := l.findEnd(); err != nil {
+			return err
+		}
+	}
+	if len(l.segments) == 0 {
+		l.segments = []*segment{{base: l.end}}
+	}
+	if l.start = l.logStart; !l.tiered {
+		l.start = max(l.logStart, l.segments[0].base)
+	}
+	return nil
+}
+
+func (l *loader) recoverUnflushed() error {
+	for i := max(0, l.floor(l.recoveryPoint)); i < len(l.segments) && !l.clean; i++ {
+		s := l.segments[i]
+		cut, err := l.recoverSegment(s)
+		if wrong, is := errors.AsType[*disorder](err); is {
+			s.size, s.next, s.recovered, cut, err = 0, s.base, true, true, nil
+			l.cause(s, wrong.position, "Recovery at start finds the offsets out of order, and empties the segment")
+		}
+		if err != nil {
+			return err
+		}
+		if cut {
+			for _, later := range l.segments[i+1:] {
+				l.causes[later.path] = l.causes[s.path]
+				delete(l.snapshots, later.base)
+			}
+			l.segments = l.segments[:i+1]
+		}
+	}
+	return nil
+}
+
+func (l *loader) findEnd() (err error) {
+	if l.end = l.logStart; len(l.segments) == 0 {
+		return nil
+	}
+	last := l.segments[len(l.segments)-1]
+	if l.end, err = l.nextOffset(last); err != nil {
+		return err
+	}
+	if l.end = max(l.end, l.splitEnd); l.end >= l.logStart {
+		return l.checkIndexSize(last)
+	}
+	// If damage has lowered the end, then that is the cause.
+	cause := l.causes[last.path]
+	if l.survey == nil || l.survey.End < l.logStart || cause == nil {
+		path := l.partition.LogDir.Checkpoint(logdir.LogStartOffsets).Path
+		cause = costing(l.partition.Finding(finding.LogStartBeyondEnd, path,
+			"It gives the partition a start beyond the end of its log, so the broker deletes every segment"))
+	}
+	for _, s := range l.segments {
+		l.causes[s.path] = cause
+	}
+	l.segments, l.end = nil, l.logStart
+	clear(l.snapshots)
+	return nil
+}
+
+// checkIndexSize follows the resizing of the last segment's index, which fails if that would cut entries off.
+func (l *loader) checkIndexSize(s *segment) error {
+	if l.indexSize <= 0 || s.recovered || s.indexPath == "" {
+		return nil
+	}
+	info, err := l.files.Stat(s.indexPath)
+	if err != nil {
+		return logdir.InputError(s.indexPath, err)
+	}
+	if info.Size()/8 > l.indexSize/8 {
+		message := "The index is larger than the topic's segment.index.bytes, and the broker fails to resize it."
+		return &halt{l.partition.Finding(finding.IndexMismatch, s.indexPath, message), []string{s.indexPath}}
+	}
+	return nil
+}
+
+// recoverSegment is LogLoader.recoverSegment. It reports whether it cut the log.
+func (l *loader) recoverSegment(s *segment) (cut bool, err error) {
+	state, err := l.rebuildProducers(l.logStart, s.base)
+	if err != nil || s.recovered {
+		l.snapshot(s, state)
+		return false, err
+	}
+	valid, next, err := l.validPart(s)
+	if err != nil {
+		return false, err
+	}
+	cut, s.size, s.next, s.recovered = valid < s.size, valid, next, true
+	l.snapshot(s, state)
+	if cut {
+		l.cause(s, valid, "Recovery at start cuts the log here")
+		l.remark(s.path, valid, finding.CutAtStart)
+	}
+	for _, kind := range []format.FileKind{format.IndexFile, format.TimeIndexFile, format.TxnIndexFile} {
+		l.remark(siblingPath(l.partition, s.base, kind), 0, finding.RebuiltAtStart)
+	}
+	return cut, nil
+}
+
+// validPart is the loop of LogSegment.recover. It gives the position and the offset at which that stops.
+func (l *loader) validPart(s *segment) (position, next int64, err error) {
+	// Unless a valid batch follows the sound ones, the indexes that are built on the way decide nothing.
+	if s.known != nil {
+		if more, err := l.validAt(s, s.known.SoundUntil); !more {
+			return s.known.SoundUntil, s.known.SoundNext, err
+		}
+	}
+	indexes, split := indexOrder{offset: math.MinInt64, timeOffset: math.MinInt64, largest: format.NoTimestamp}, false
+	for next = s.base; ; {
+		if valid, err := l.validAt(s, position); !valid {
+			return position, next, err
+		}
+		f, err := l.frameAt(s, position, s.size)
+		if err != nil {
+			return 0, 0, err
+		}
+		h := f.header()
+		if relative := h.LastOffset - s.base; (relative < 0 || relative > math.MaxInt32) && !split {
+			if err := l.split(s, position); err != nil {
+				return 0, 0, err
+			}
+			split = true
+		}
+		if !split && !indexes.add(&h, position, l.indexInterval) {
+			return 0, 0, &disorder{refusal{s, position, "finds offsets that go backwards"}}
+		}
+		position, next = f.end(), h.LastOffset+1
+	}
+}
+
+// split is LocalLog.splitOverflowedSegment, which works only if the segment's last offset is too high.
+func (l *loader) split(s *segment, position int64) error {
+	next, err := l.nextOffset(&segment{base: s.base, path: s.path, size: s.size})
+	if err != nil {
+		return err
+	}
+	if next <= s.base || next-1-s.base <= math.MaxInt32 {
+		return &refusal{s, position, "finds an offset that the segment cannot hold"}
+	}
+	l.splitEnd = max(l.splitEnd, next)
+	return nil
+}
+
+// indexOrder follows the entries that recovery appends to a segment's indexes.
+type indexOrder struct {
+	position, offset    int64
+	largest, largestAt  int64
+	timeOffset, timeSet int64
+}
+
+func (o *indexOrder) add(h *format.Header, position, interval int64) (rises bool) {
+	if h.MaxTimestamp > o.largest {
+		o.largest, o.largestAt = h.MaxTimestamp, h.LastOffset
+	}
+	if position-o.position <= interval {
+		return true
+	}
+	rises = h.LastOffset > o.offset && o.largestAt >= o.timeOffset
+	if o.position, o.offset = position, h.LastOffset; o.largest > o.timeSet {
+		o.timeSet, o.timeOffset = o.largest, o.largestAt
+	}
+	return rises
+}

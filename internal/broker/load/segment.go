@@ -1,0 +1,287 @@
+package load
+
+import (
+	"bufio"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"io"
+
+	"kseg/format"
+	"kseg/index"
+	"kseg/internal/logdir"
+	"kseg/internal/store"
+)
+
+// segment is Kafka's LogSegment, which goes from batch to batch by the length
+// fields alone, and checks no CRC outside recovery.
+type segment struct {
+	base int64
+	// These are the files on disk that it is made of. They are empty for one that the start creates.
+	path, indexPath, txnIndexPath string
+	size                          int64
+	// known is nil if the log was not surveyed.
+	known *LogSurvey
+	// recovered says that the log has been cut to its valid batches, which end before next.
+	recovered bool
+	next      int64
+}
+
+// frame is a batch as far as its first bytes tell.
+type frame struct {
+	format.Frame
+	position int64
+	head     [format.HeaderSize]byte
+	// headSize is less than len(head) near the end of the file.
+	headSize int
+}
+
+func (f *frame) end() int64 { return f.position + f.Size }
+
+func (f *frame) header() (h format.Header) {
+	h.Parse(f.head[:])
+	return h
+}
+
+// refusal is an exception that the broker throws on a log's bytes.
+type refusal struct {
+	segment  *segment
+	position int64
+	reason   string
+}
+
+func (r *refusal) Error() string { return r.reason }
+
+// reader reads one segment's log at a time.
+type reader struct {
+	*inputs
+	files *logdir.Files
+
+	open *segment
+	file store.File
+	// window holds the bytes from windowAt, since most batches are small.
+	window   []byte
+	windowAt int64
+}
+
+const windowSize = 32 << 10
+
+func (r *reader) use(s *segment) (err error) {
+	if r.open == s {
+		return nil
+	}
+	r.close()
+	if r.file, err = r.files.Tree.Open(r.ctx, s.path); err != nil {
+		return logdir.InputError(s.path, err)
+	}
+	r.open = s
+	return nil
+}
+
+func (r *reader) close() {
+	if r.open != nil {
+		_ = r.file.Close() // Nothing was written, so nothing can be lost.
+	}
+	r.open, r.window = nil, r.window[:0]
+}
+
+// bytes gives up to n bytes, fewer at the log's end. They are valid until the next call.
+func (r *reader) bytes(s *segment, position, n int64) ([]byte, error) {
+	if err := r.use(s); err != nil {
+		return nil, err
+	}
+	n = min(n, s.size-position)
+	if position < r.windowAt || position+n > r.windowAt+int64(len(r.window)) {
+		r.window, r.windowAt = append(r.window[:0], make([]byte, min(max(n, windowSize), s.size-position))...), position
+		got, err := r.file.ReadAt(r.window, position)
+		if r.window = r.window[:got]; int64(got) < n {
+			return nil, r.readError(s, position, err)
+		}
+	}
+	return r.window[position-r.windowAt:][:n], nil
+}
+
+// frameAt is FileLogInputStream.nextBatch. It gives nil where no whole batch lies before end.
+func (r *reader) frameAt(s *segment, position, end int64) (*frame, error) {
+	if position >= end-format.FrameSize {
+		return nil, nil
+	}
+	head, err := r.bytes(s, position, format.HeaderSize)
+	if err != nil {
+		return nil, err
+	}
+	length := int64(int32(binary.BigEndian.Uint32(head[8:])))
+	f := &frame{Frame: format.ParseFrame(head), position: position}
+	if f.Size = format.LogOverhead + length; f.Size < format.MinSize(0) {
+		return nil, &refusal{s, position, fmt.Sprintf("finds a batch of length %d", length)}
+	}
+	if f.headSize = copy(f.head[:], head); f.end() > end {
+		return nil, nil
+	}
+	return f, nil
+}
+
+// valid is RecordBatch.ensureValid.
+func (r *reader) valid(s *segment, f *frame) (bool, error) {
+	magic := min(f.Magic, 2)
+	if magic < 0 || f.Size < format.MinSize(magic) {
+		return false, nil
+	}
+	if err := r.use(s); err != nil {
+		return false, err
+	}
+	sum, from := crc32.New(format.CRCTable(magic)), format.CRCStart(magic)
+	if f.Size <= windowSize {
+		batch, err := r.bytes(s, f.position, f.Size)
+		return err == nil && format.Checksum(batch) == f.header().CRC, err
+	}
+	if _, err := bufio.NewReaderSize(io.NewSectionReader(r.file, f.position+from, f.Size-from), windowSize).WriteTo(sum); err != nil {
+		return false, r.readError(s, f.position, err)
+	}
+	return sum.Sum32() == f.header().CRC, nil
+}
+
+// validAt reports whether a valid batch starts at position.
+func (r *reader) validAt(s *segment, position int64) (bool, error) {
+	f, err := r.frameAt(s, position, s.size)
+	if f == nil {
+		return false, unlessRefusal(err)
+	}
+	return r.valid(s, f)
+}
+
+// skipSound moves from a batch's start to the end of the batches that are known to be sound.
+func (r *reader) skipSound(s *segment, position int64) (int64, error) {
+	if s.known == nil || position >= s.known.SoundUntil {
+		return position, nil
+	}
+	if position > 0 {
+		if valid, err := r.validAt(s, position); !valid {
+			return position, err
+		}
+	}
+	return s.known.SoundUntil, nil
+}
+
+func (s *segment) lastOffset(f *frame) (int64, error) {
+	if f.Magic < 2 {
+		return f.Offset, nil
+	}
+	if f.headSize < format.HeaderSize {
+		return 0, &refusal{s, f.position, "finds half a batch header"}
+	}
+	return f.header().LastOffset, nil
+}
+
+// search is LogSegment.translateOffset: the position of the batch that holds or follows target, or -1.
+func (r *reader) search(s *segment, target int64) (int64, error) {
+	position, _, err := r.lookUp(s, target)
+	if err == nil && s.known != nil && target >= s.known.SoundNext {
+		position, err = r.skipSound(s, position)
+	}
+	var previous, f *frame
+	for ; err == nil; previous, position = f, f.end() {
+		if f, err = r.frameAt(s, position, s.size); err != nil || f == nil {
+			break
+		}
+		if err = r.unpacks(s, f); f.Offset >= target {
+			break
+		}
+	}
+	if err != nil {
+		return -1, err
+	}
+	if previous != nil && (f == nil || f.Offset > target) {
+		if last, err := s.lastOffset(previous); err != nil || last >= target {
+			return previous.position, err
+		}
+	}
+	if f == nil {
+		return -1, nil
+	}
+	return f.position, nil
+}
+
+// unpacks fails on damage that looks like a v0 or v1 wrapper, which is decompressed to learn its first offset.
+func (r *reader) unpacks(s *segment, f *frame) error {
+	if f.Magic >= 2 || f.head[format.FrameSize]&format.AttrCodecMask == 0 || s.known != nil && f.end() <= s.known.SoundUntil {
+		return nil
+	}
+	if valid, err := r.valid(s, f); valid || err != nil {
+		return err
+	}
+	return &refusal{s, f.position, "cannot decompress what it takes for an old message"}
+}
+
+// nextOffset is LogSegment.readNextOffset, which reads on from the last index entry.
+func (r *reader) nextOffset(s *segment) (int64, error) {
+	if s.recovered {
+		return s.next, nil
+	}
+	_, indexed, err := r.lookUp(s, s.base)
+	if err != nil {
+		return 0, err
+	}
+	found, err := r.search(s, indexed)
+	if err != nil || found < 0 {
+		return s.base, err
+	}
+	position, err := r.skipSound(s, found)
+	var last *frame
+	for err == nil {
+		var f *frame
+		if f, err = r.frameAt(s, position, s.size); f == nil {
+			break
+		}
+		last, position = f, f.end()
+	}
+	switch {
+	case err != nil:
+		return 0, err
+	case last == nil:
+		return s.known.SoundNext, nil
+	}
+	offset, err := s.lastOffset(last)
+	return offset + 1, err
+}
+
+// lookUp is OffsetIndex.lookup, to which padding is entries like any other. It
+// also gives the last entry's offset.
+func (r *reader) lookUp(s *segment, target int64) (position, lastOffset int64, err error) {
+	if s.indexPath == "" {
+		return 0, s.base, nil
+	}
+	var contents index.Contents
+	if err := r.files.ReadIndex(s.indexPath, format.IndexFile, &contents); err != nil {
+		return 0, 0, logdir.InputError(s.indexPath, err)
+	}
+	entry := func(slot int) index.OffsetEntry {
+		if slot >= contents.Len() {
+			return index.OffsetEntry{Offset: s.base}
+		}
+		b := contents.Entry(slot)
+		return index.OffsetEntry{Offset: s.base + int64(int32(binary.BigEndian.Uint32(b))), Position: int64(int32(binary.BigEndian.Uint32(b[4:])))}
+	}
+	const warmEntries = 1024
+	last := int(contents.Size/index.OffsetEntrySize) - 1
+	if last < 0 {
+		return 0, s.base, nil
+	}
+	low, high := max(0, last-warmEntries), last
+	if entry(low).Offset >= target {
+		if low, high = 0, low; entry(0).Offset > target {
+			return 0, entry(last).Offset, nil
+		}
+	}
+	for low < high {
+		switch middle := (low + high + 1) / 2; {
+		case entry(middle).Offset > target:
+			high = middle - 1
+		case entry(middle).Offset < target:
+			low = middle
+		default:
+			low, high = middle, middle
+		}
+	}
+	return max(0, entry(low).Position), entry(last).Offset, nil
+}

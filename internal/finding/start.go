@@ -1,0 +1,95 @@
+package finding
+
+// What the model of the broker's start knows about a fault.
+const (
+	RebuiltAtStart   Circumstance = "the start writes the file anew"
+	IgnoredAtStart   Circumstance = "the start does without the file"
+	FailsAfterStart  Circumstance = "the broker comes up, and then fails on the file"
+	SetAside         Circumstance = "the broker keeps the directory, but does not serve it"
+	PlaceTaken       Circumstance = "a plain renaming cannot put it right"
+	Unconfirmed      Circumstance = "what was given cannot settle it"
+	MetadataDamaged  Circumstance = "the metadata log is damaged"
+	InBootstrap Circumstance = "it is in bootstrap.checkpoint"
+)
+
+// Faults that show only when a node's files are held against each other.
+var (
+	MetaProperties = define("meta-properties", fault(NoStart, Remedy{WriteMetaProperties, "Run `kseg repair` on all of the " +
+		"node's log directories, which writes the file from what the others say. Do not format the directory: " +
+		"its partitions would be taken for those of a lost disk."}))
+
+	QuorumStateMalformed = define("quorum-state-malformed", fault(NoStart, Remedy{ResetQuorumState, "If this is the only " +
+		"controller, or a plain broker, move the file away; `kseg repair` does so. One of several controllers could then " +
+		"vote twice, so do it only while the others are up and have a leader."}))
+
+	BootstrapUnusable = define("bootstrap-unusable", fault(NoStart, moveBootstrap))
+
+	MetadataUnusable = define("metadata-unusable", fault(NoStart, refetchMetadata))
+
+	MetadataLogMissing = define("metadata-log-missing", fault(Discards, Remedy{AskOperator, "If metadata.log.dir is elsewhere, " +
+		"or the node has more log directories, give them all. If not, and this is the only controller, restore " +
+		"__cluster_metadata-0 from a backup before the start. Any other node fetches it from the controllers."}))
+
+	TopicIDMissing = define("topic-id-missing", fault(Discards, writeTopicID),
+		given(Harmless, note(writeTopicID)),
+		given(Unconfirmed, warning(writeTopicID)))
+
+	TopicIDWrong = define("topic-id-wrong", fault(Discards, Remedy{WriteTopicID, "If these records belong to the present topic " +
+		"of this name, run `kseg repair`, which writes its id. If they are of an earlier one (`kseg topics --history`), " +
+		"the broker is right to set them aside."}),
+		given(Harmless, note(writeTopicID)))
+
+	PartitionUnassigned = define("partition-unassigned", fault(Discards, checkAssignment),
+		given(MetadataDamaged, fault(Discards, refetchMetadata)),
+		given(Unconfirmed, warning(checkAssignment)),
+		given(Harmless, note(nothing)))
+
+	PartitionMissing = define("partition-missing", fault(Lost, restorePartition),
+		given(Unconfirmed, warning(restorePartition)),
+		given(Harmless, note(nothing)))
+
+	PartitionTwice = define("partition-twice", fault(NoStart, Remedy{MoveAside, "Move this copy out of the log directories; " +
+		"it reaches no further than the other. `kseg diff` compares the two."}))
+
+	FutureBehind = define("future-behind", fault(Discards, Remedy{MoveAside, "Move this directory out of the log directory " +
+		"before the start. The broker then keeps the partition where it is, and the move can be asked for again."}))
+
+	OnlyCopy = define("only-copy", fault(Lost, Remedy{Rename, "Do not remove this directory. With the broker stopped, run " +
+		"`kseg repair`, which gives it its name and its topic id back. If another replica is in sync, fetching from that is better."}),
+		given(PlaceTaken, fault(Lost, Remedy{AskOperator, "Do not remove this directory. With the broker stopped, move the " +
+			"partition's present directory away, and run `kseg repair`; or read the records out with `kseg dump`."})))
+
+	LeftoverDamaged = define("leftover-damaged", fault(NoStart, Remedy{MoveAside, "Move the whole directory out of the log " +
+		"directory. The broker loads it, but serves nothing from it."}))
+
+	SegmentMisnamed = define("segment-misnamed", fault(Discards, Remedy{Rename, "With the broker stopped, give the log and its " +
+		"indexes the names that Kafka would, with 20 digits; `kseg repair` does so."}),
+		given(PlaceTaken, fault(Discards, Remedy{AskOperator, "The broker reads only plain logs named by 20 digits. Unpack the " +
+			"file, or choose between it and the other of its name, before the start."})))
+
+	LogStartBeyondEnd = define("log-start-beyond-end", fault(Discards, Remedy{RewriteCheckpoint, "If the end of the log is " +
+		"missing, copy the partition from a healthy replica. If the entry is wrong, run `kseg repair`, or correct it, " +
+		"before the broker starts."}))
+
+	SnapshotMissing = define("snapshot-missing", fault(WrongAnswers, writeSnapshots), given(Harmless, warning(writeSnapshots)))
+	SnapshotStale   = define("snapshot-stale", fault(BlocksReaders, writeSnapshots))
+
+	RemoteEpochsMissing = define("remote-epochs-missing", fault(Discards, restoreEpochs), given(Unconfirmed, warning(restoreEpochs)))
+)
+
+var (
+	moveBootstrap = Remedy{MoveAside, "Only a cluster's first start uses what is in this file. If the metadata log is sound, " +
+		"move the file away; `kseg repair` does so."}
+
+	checkAssignment = Remedy{AskOperator, "See in `kseg topics --history` whether the topic was deleted, or the replica moved. " +
+		"If not, the metadata log is not this node's latest. If the directory is a copy, move it out of the log directory."}
+
+	restorePartition = Remedy{AcceptLoss, "If the node has another log directory, give that too. A follower fetches the " +
+		"partition again from its leader. If this was the only replica in sync, restore the directory before the start."}
+
+	writeSnapshots = Remedy{WriteSnapshots, "Before the broker starts, run `kseg repair`, which writes the producer " +
+		"snapshots from the log."}
+
+	restoreEpochs = Remedy{AskOperator, "Before the broker starts, copy leader-epoch-checkpoint from another replica or a backup, " +
+		"or take the epochs from the newest segment's copy of it in tiered storage."}
+)
