@@ -15,7 +15,7 @@ import (
 // all that those may.
 var mayImport = map[string]string{
 	"format":           "",
-	"decode":           "format",
+	"decode":           "index",
 	"index":            "format",
 	"internal/match":   "",
 	"internal/row":     "",

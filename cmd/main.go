@@ -92,6 +92,9 @@ type app struct {
 	printer *output.Printer
 	files   *logdir.Files
 	report  report
+	// wrote says what a command has written, once that has its name. Nothing that
+	// happens to the report then undoes it.
+	wrote string
 	// found says that the answer is damage, divergence or "not found".
 	found       bool
 	ownsProcess bool
@@ -138,6 +141,8 @@ func (a *app) finish(ctx context.Context, err error) int {
 		err = flushErr
 	}
 	switch {
+	case err != nil && a.wrote != "":
+		a.printer.Notice(a.wrote + ", but the report was not: " + err.Error())
 	case err != nil && ctx.Err() != nil:
 		return exitInterrupted
 	case isBrokenPipe(err):
@@ -147,7 +152,8 @@ func (a *app) finish(ctx context.Context, err error) int {
 		return exitTrouble
 	case a.report.Failures > 0:
 		return exitTrouble
-	case a.found:
+	}
+	if a.found {
 		return exitFound
 	}
 	return exitOK

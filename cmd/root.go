@@ -73,6 +73,7 @@ func (a *app) addCommonFlags(command *cobra.Command) {
 	common.maxBatchBytes.define(command, "max-batch-bytes", "", parseLimit, "the `SIZE` limit of one batch, stored or decompressed (default 256MiB)")
 	common.jobs.define(command, "jobs", "j", parsePositive, "use at most `N` cores (default all)")
 	common.width.define(command, "width", "", parseCount, "fit tables to `N` columns; 0 cuts nothing (default the terminal's, or 80)")
+	a.addStoreFlags(command)
 	command.PreRun = func(*cobra.Command, []string) {
 		a.printTo(output.Formats[slices.Index(formats, common.output)], int(min(common.width.or(-1), 1<<20)))
 		if jobs := common.jobs.or(0); a.ownsProcess && jobs > 0 && jobs < int64(runtime.GOMAXPROCS(0)) {
