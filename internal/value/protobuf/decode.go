@@ -228,7 +228,9 @@ func (d *Decoder) scalar(f *field, e entry) error {
 		d.out.Uint(e.bits)
 		d.out.Byte('"')
 	default:
-		if symbol, named := f.symbols[int32(n)]; named {
+		if f.isNull {
+			d.out.Raw("null")
+		} else if symbol, named := f.symbols[int32(n)]; named {
 			d.out.Raw(symbol)
 		} else {
 			d.out.Int(n)

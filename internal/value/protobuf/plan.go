@@ -27,7 +27,7 @@ type field struct {
 	wire     protowire.Type
 	accepted uint8
 
-	repeated, isMap bool
+	repeated, isMap, isNull bool
 	// implicit says that the zero value is the same as none.
 	implicit bool
 	// oneof is -1 outside one.
@@ -77,7 +77,7 @@ func (m *Message) add(d protoreflect.FieldDescriptor) {
 		f.oneof = oneof.Index()
 	}
 	if d.Enum() != nil {
-		f.symbols = symbolsOf(d.Enum())
+		f.symbols, f.isNull = symbolsOf(d.Enum()), d.Enum().FullName() == "google.protobuf.NullValue"
 	}
 	if d.Message() != nil {
 		f.message = m.schema.plan(d.Message())
@@ -100,9 +100,6 @@ func (m *Message) add(d protoreflect.FieldDescriptor) {
 }
 
 func symbolsOf(enum protoreflect.EnumDescriptor) map[int32]string {
-	if enum.FullName() == "google.protobuf.NullValue" {
-		return map[int32]string{0: "null"}
-	}
 	symbols := map[int32]string{}
 	// Backwards, so that the first of several aliases stays.
 	for i := enum.Values().Len() - 1; i >= 0; i-- {

@@ -28,8 +28,9 @@ type Client struct {
 	// failure ends all asking, so that each worker does not wait out its own timeout.
 	failure error
 	listed  bool
-	// subjects is nil if the registry will not list them.
+	// subjects is nil if the registry will not list them. Then probed has those asked for one by one.
 	subjects subjects
+	probed   map[Use]string
 }
 
 type answer struct {
@@ -64,7 +65,7 @@ func NewClient(ctx context.Context, address string, access Access) (*Client, err
 		}
 	}
 	base.User, base.RawQuery, base.Fragment = nil, "", ""
-	c := &Client{ctx: ctx, base: base, access: access, answers: map[string]answer{}}
+	c := &Client{ctx: ctx, base: base, access: access, answers: map[string]answer{}, probed: map[Use]string{}}
 	c.http.Timeout = access.Timeout
 	c.http.CheckRedirect = func(next *http.Request, earlier []*http.Request) error {
 		if next.URL.Scheme != base.Scheme || next.URL.Host != base.Host || len(earlier) > 5 {
@@ -124,12 +125,16 @@ func (c *Client) SubjectFor(use Use) (string, error) {
 	if err := c.list(); err != nil || c.subjects != nil {
 		return c.subjects.find(use), err
 	}
-	var versions []int32
-	status, err := c.get("subjects/"+url.PathEscape(use.Subject())+"/versions", "deleted=true", &versions)
-	if status != http.StatusOK {
-		return "", err
+	if _, asked := c.probed[use]; !asked {
+		status, err := c.get("subjects/"+url.PathEscape(use.Subject())+"/versions", "deleted=true", new([]int32))
+		if err != nil {
+			return "", err
+		}
+		if c.probed[use] = ""; status == http.StatusOK {
+			c.probed[use] = use.Subject()
+		}
 	}
-	return use.Subject(), err
+	return c.probed[use], nil
 }
 
 // list learns the subjects of every context. Not every account may.
