@@ -33,6 +33,14 @@ func (s Side) bare() bool  { return s.Format == Avro || s.Format == Protobuf }
 func (s Side) off() bool   { return !s.bare() && s.Format != "" && s.Format != "auto" }
 func (s Side) named() bool { return s.bare() || s.Type != "" && !s.off() }
 
+// flag is how the user asked for a named type. name is "key" or "value".
+func (s Side) flag(name string) string {
+	if s.bare() {
+		return fmt.Sprintf("--%s-format %s", name, s.Format)
+	}
+	return fmt.Sprintf("--%s-type %s", name, s.Type)
+}
+
 // Catalogue is all the schemas that were given. It compiles each when a record first
 // needs it. Any number of workers may use it, each through a Decoder of its own.
 type Catalogue struct {

@@ -41,11 +41,7 @@ func (l *library) codec(side Side, sideName string) (*codec, error) {
 	}
 	switch {
 	case len(chosen) == 0 && len(names) == 0:
-		flag := fmt.Sprintf("--%s-type %s", sideName, side.Type)
-		if side.bare() {
-			flag = fmt.Sprintf("--%s-format %s", sideName, side.Format)
-		}
-		return nil, fmt.Errorf("%s: %w", flag, errNoSuchType)
+		return nil, fmt.Errorf("%s: %w", side.flag(sideName), errNoSuchType)
 	case len(chosen) == 0:
 		return nil, fmt.Errorf("--%s-type %s: %w; they have %s", sideName, side.Type, errNoSuchType, some(names))
 	case len(chosen) > 1:

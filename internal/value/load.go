@@ -1,9 +1,11 @@
 package value
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -33,6 +35,20 @@ type Request struct {
 	// Reporter gets what is wrong with a _schemas partition, and Notice what else the user should know.
 	Reporter finding.Reporter
 	Notice   func(string)
+}
+
+// Check reports flags that make no sense together. It reads nothing.
+func (r *Request) Check() error {
+	check := func(s Side, name string) error {
+		switch {
+		case s.off() && s.Type != "":
+			return fmt.Errorf("--%s-type has no use with --%[1]s-format %s; leave one of them out", name, s.Format)
+		case s.named() && len(r.Paths) == 0:
+			return fmt.Errorf("%s needs the schema, as in: --schemas order.avsc", s.flag(name))
+		}
+		return nil
+	}
+	return cmp.Or(check(r.Key, "key"), check(r.Value, "value"))
 }
 
 type loader struct {
@@ -75,6 +91,9 @@ func (l *loader) add(ctx context.Context, path string) error {
 		return logdir.InputError(path, err)
 	}
 	info, err := l.Files.Stat(path)
+	if _, _, notAddress := net.SplitHostPort(path); err != nil && notAddress == nil && !strings.ContainsAny(path, `/\`) {
+		return fmt.Errorf("%w; a registry's URL begins with http:// or https://", logdir.InputError(path, err))
+	}
 	if err != nil {
 		return logdir.InputError(path, err)
 	}

@@ -46,6 +46,11 @@ type version struct {
 	schema *Schema
 }
 
+func (v *version) context() string {
+	context, _ := splitSubject(v.subject)
+	return context
+}
+
 // Len is the number of versions that were ever seen.
 func (l *Log) Len() int { return len(l.versions) }
 
@@ -118,8 +123,7 @@ func (l *Log) load(v *version) (*Schema, error) {
 		if json.Unmarshal(l.shelf.get(v.place), &s) != nil {
 			return nil, fmt.Errorf("the record of schema %d, at offset %d of _schemas, is not one that a registry writes", v.id, v.offset)
 		}
-		context, _ := splitSubject(v.subject)
-		v.schema = s.settle(context)
+		v.schema = s.settle(v.context())
 	}
 	return v.schema, nil
 }
@@ -140,12 +144,19 @@ func (l *Log) ByID(id int32, use Use) (*Schema, error) {
 		return nil, l.lacks(fmt.Sprintf("schema %d", id))
 	}
 	best := slices.MaxFunc(holders, func(a, b *version) int { return l.fit(a, use) - l.fit(b, use) })
+	rank := l.fit(best, use)
+	// The id lives on while any subject of that context holds it.
+	for _, v := range holders {
+		if best.purged && v.context() == best.context() {
+			best = v
+		}
+	}
 	schema, err := l.load(best)
 	if err != nil {
 		return nil, err
 	}
 	for _, v := range holders {
-		if context, _ := splitSubject(v.subject); context == schema.context || l.fit(v, use) < l.fit(best, use) {
+		if v.context() == schema.context || l.fit(v, use) < rank {
 			continue
 		}
 		if rival, err := l.load(v); err == nil && rival.Text != schema.Text {

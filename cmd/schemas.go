@@ -1,0 +1,58 @@
+package cmd
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"kseg/internal/finding"
+	"kseg/internal/value"
+)
+
+// schemaOptions say how keys and values with a schema are decoded.
+type schemaOptions struct {
+	paths              []string
+	keyType, valueType string
+}
+
+func (o *schemaOptions) define(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringArrayVar(&o.paths, "schemas", nil, "decode with the schemas at `PATH`: a _schemas partition, schema files, or a registry's URL; may be repeated")
+	flags.StringVar(&o.keyType, "key-type", "", "the Avro record or Protobuf message `NAME` of the keys")
+	flags.StringVar(&o.valueType, "value-type", "", "the same `NAME` for the values")
+	mustComplete(command, "key-type", cobra.NoFileCompletions)
+	mustComplete(command, "value-type", cobra.NoFileCompletions)
+}
+
+// catalogue loads the schemas. It gives nil if no decoding was asked for.
+func (a *app) catalogue(ctx context.Context, o *schemaOptions, keyFormat, valueFormat string) (*value.Catalogue, error) {
+	request := value.Request{
+		Paths: o.paths, Key: value.Side{Format: keyFormat, Type: o.keyType}, Value: value.Side{Format: valueFormat, Type: o.valueType},
+		Files: a.inputs(ctx), Options: a.walkOptions(), Getenv: os.Getenv,
+		Reporter: &schemaReport{app: a}, Notice: a.printer.Notice,
+	}
+	if err := request.Check(); err != nil || len(o.paths) == 0 {
+		return nil, err
+	}
+	return value.Load(ctx, request)
+}
+
+// schemaReport counts what is wrong with _schemas towards the verdict, and tells it on
+// standard error, since the output is about other logs.
+type schemaReport struct {
+	app  *app
+	told int
+}
+
+func (r *schemaReport) Finding(f finding.Finding) error {
+	const most = 5
+	r.app.report.count([]finding.Finding{f})
+	if r.told++; r.told <= most {
+		r.app.printer.Notice(fmt.Sprintf("%s: %s", f.File, f.Message))
+	}
+	return nil
+}
+
+func (r *schemaReport) Failure(err error) { r.app.report.Failure(err) }
