@@ -4,7 +4,7 @@ package finding
 var (
 	ManifestCorrupt = define("manifest-corrupt", fault(BlocksReaders, restoreObject))
 	// ManifestMismatch is a manifest that is well formed, and does not describe its objects.
-	ManifestMismatch = define("manifest-mismatch", fault(WrongAnswers, restoreObject))
+	ManifestMismatch = define("manifest-mismatch", fault(WrongAnswers, restoreObject), given(ObjectShort, fault(BlocksReaders, restoreObject)))
 	ChunkCorrupt     = define("chunk-corrupt", fault(BlocksReaders, restoreObject))
 
 	UploadMissing = define("upload-missing", fault(Lost, missingObject),
@@ -23,17 +23,22 @@ var (
 	UploadUnreferenced = define("upload-unreferenced", warning(Remedy{AskOperator,
 		"The cluster will neither read nor delete this. Delete it only if the disk's copy is newer than the objects, " +
 			"the prefix is this cluster's alone, and you do not need the records."}),
-		given(MetadataIncomplete, warning(Remedy{AskOperator, "Delete nothing yet. Give the log directories of the other brokers too: " +
-			"each holds only some partitions of __remote_log_metadata."})))
+		given(MetadataIncomplete, warning(giveOtherBrokers)),
+		given(OnAnotherBroker, note(giveOtherBrokers)))
 )
 
 // Circumstances of tiered storage.
 const (
+	ObjectShort        Circumstance = "the object ends too soon"
+	OnAnotherBroker    Circumstance = "the partition is in use, and its records are on a disk that was not given"
 	StillReadable      Circumstance = "kseg can read the records, though the broker cannot"
 	MetadataIncomplete Circumstance = "the records that would refer to it may not have been given"
 )
 
 var (
+	giveOtherBrokers = Remedy{AskOperator, "Delete nothing yet. Give the log directories of the other brokers too: " +
+		"each may hold only part of __remote_log_metadata."}
+
 	restoreObject = Remedy{AskOperator, "If this is a copy, copy the object again. Otherwise restore an earlier version of it, if " +
 		"the bucket keeps versions. `kseg salvage` of the partition gets back what is readable, and `kafka-delete-records.sh` " +
 		"moves consumers past what is not."}

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"kseg/format"
 	"kseg/internal/store"
@@ -33,6 +35,8 @@ type Bucket struct {
 	view  *tiered.View
 	// entries is the listing of Dirs[0], if that was kept.
 	entries []store.Entry
+	// disk is the broker's partition that an unjoined one is read beside, or nil.
+	disk *Partition
 }
 
 // Pending reports whether only the name of the partition is known. A bucket can
@@ -54,6 +58,36 @@ func (r *resolver) addPending(dir string, entries []store.Entry) {
 	r.add(r.pendingAt(dir, entries))
 }
 
+// InTurn gives each run of ordinary partitions, and each pending one loaded, which
+// it says. It loads one ahead, to hide the wait for a listing.
+func InTurn(partitions []*Partition) iter.Seq2[Found, bool] {
+	return func(yield func(Found, bool) bool) {
+		var loading sync.WaitGroup
+		defer loading.Wait()
+		var ahead *Found
+		for rest := partitions; len(rest) > 0; {
+			n := slices.IndexFunc(rest, (*Partition).Pending)
+			if n < 0 {
+				n = len(rest)
+			}
+			found := Found{Partitions: rest[:n]}
+			if loading.Wait(); n == 0 && ahead == nil {
+				found = rest[0].Load()
+			} else if n == 0 {
+				found = *ahead
+			}
+			if rest, ahead = rest[max(1, n):], nil; len(rest) > 0 {
+				next, result := rest[0], new(Found)
+				ahead = result
+				loading.Go(func() { *result = next.Load() })
+			}
+			if !yield(found, n == 0) {
+				return
+			}
+		}
+	}
+}
+
 // Loaded is what was found, with no partition Pending.
 func (f Found) Loaded() Found {
 	all := f.Partitions
@@ -69,7 +103,7 @@ func (f Found) Loaded() Found {
 // Readable makes one failure of each bucket in which every log is refused.
 func (f Found) Readable() Found {
 	all := f.Partitions
-	f.Partitions = nil
+	f.Partitions = make([]*Partition, 0, len(all))
 	for _, p := range all {
 		if err := p.Refusal(); err != nil {
 			if f.Failures, p = append(f.Failures, err), p.Bucket.Local; p == nil {
@@ -143,11 +177,16 @@ func (b *Bucket) load() (*Partition, error) {
 		return b.join()
 	}
 	p := b.newPartition()
-	if err := b.plan(p, b.Uploads, nil, -1); err != nil {
+	known, from, until, err := b.limitsOf(b.disk)
+	if err == nil {
+		err = b.plan(p, b.Uploads, known, from)
+	}
+	if err != nil {
 		return nil, err
 	}
+	b.Plan.Trim(from, until)
 	b.fill(p)
-	b.findOrphans(p, b.Uploads)
+	b.findOrphans(p, from, until)
 	// Each upload's epochs stop at its end, so only the last one's will do.
 	if n := len(b.Plan.Chosen); n > 0 && !b.Plan.Chosen[n-1].Cut() {
 		p.EpochCheckpoint = b.Plan.Chosen[n-1].Path(tiered.Epochs)
@@ -228,9 +267,9 @@ func (p *Partition) appendSegment(s *Segment) {
 }
 
 // findOrphans lists the uploads that have lost their log, where no other stands in.
-func (b *Bucket) findOrphans(p *Partition, uploads []*tiered.Upload) {
-	for _, u := range uploads {
-		if !u.Has(tiered.Log) && b.Plan.Holder(u.Base) == nil {
+func (b *Bucket) findOrphans(p *Partition, from, until int64) {
+	for _, u := range b.Uploads {
+		if !u.Has(tiered.Log) && max(u.Base, u.End) >= from && u.Base < until && b.Plan.Holder(u.Base) == nil {
 			object := cmp.Or(u.Object(tiered.Indexes), u.Object(tiered.OffsetIndex), &u.Objects[0])
 			p.Orphans = append(p.Orphans, File{object.Path, format.FileName{Kind: format.IndexFile, Offset: u.Base}})
 		}

@@ -131,17 +131,13 @@ func (b *Bucket) join() (*Partition, error) {
 	local := b.Local
 	p := new(*local)
 	p.Files, p.Bucket, p.Segments, p.Snapshots = NewFiles(b.files.ctx, store.NewTree(b.view)), b, nil, nil
-	known, logStart := local.Files.readLineage(local.EpochCheckpoint), local.Checkpointed(LogStartOffsets)
-	ahead, err := b.aheadOfDisk(known)
+	known, logStart, until, err := b.limitsOf(local)
 	if err != nil {
 		return nil, err
 	}
-	uploads, own, until := b.Uploads, local.Segments, int64(math.MaxInt64)
-	if ahead {
+	uploads, own := b.Uploads[:sort.Search(len(b.Uploads), func(i int) bool { return b.Uploads[i].Base >= until })], local.Segments
+	if until == math.MaxInt64 {
 		uploads, own = b.withOwnSegments(), nil
-	} else {
-		until = own[0].Offset
-		uploads = uploads[:sort.Search(len(uploads), func(i int) bool { return uploads[i].Base >= until })]
 	}
 	if err := b.plan(p, uploads, known, logStart); err != nil {
 		return nil, err
@@ -152,7 +148,7 @@ func (b *Bucket) join() (*Partition, error) {
 		p.appendSegment(new(*segment))
 	}
 	p.Orphans = slices.DeleteFunc(slices.Clone(local.Orphans), func(f File) bool { return b.Plan.Holder(f.Offset) != nil })
-	b.findOrphans(p, uploads)
+	b.findOrphans(p, logStart, until)
 
 	// What the disk knows of producers and epochs holds only as far as its log does.
 	trusted := int64(math.MaxInt64)
@@ -167,25 +163,38 @@ func (b *Bucket) join() (*Partition, error) {
 	return p, nil
 }
 
-// aheadOfDisk reports whether the bucket has gone on since the disk was copied, or its broker fell behind.
-func (b *Bucket) aheadOfDisk(known tiered.Lineage) (bool, error) {
-	segments := b.Local.Segments
+// Beside gives a pending partition that loads only the offsets which a broker's
+// own, disk, lacks, and goes by that one's leader epochs.
+func (p *Partition) Beside(disk *Partition) *Partition {
+	beside := new(*p)
+	beside.Bucket = new(*p.Bucket)
+	beside.Bucket.disk = disk
+	return beside
+}
+
+// limitsOf gives what a broker's partition, which may be nil, knows of the log,
+// and where its own segments take over. They never do if the bucket has gone on
+// since the disk was copied, or its broker fell behind.
+func (b *Bucket) limitsOf(disk *Partition) (known tiered.Lineage, from, until int64, err error) {
+	if disk == nil {
+		return nil, -1, math.MaxInt64, nil
+	}
+	known, from, segments := disk.Files.readLineage(disk.EpochCheckpoint), disk.Checkpointed(LogStartOffsets), disk.Segments
 	if len(segments) == 0 {
-		return true, nil
+		return known, from, math.MaxInt64, nil
 	}
 	for _, last := range slices.Backward(b.Uploads) {
 		if !last.Finished() || !last.Has(tiered.Log) {
 			continue
 		}
-		if err := b.view.Describe(b.files.ctx, last); err != nil {
-			return false, err
+		err = b.view.Describe(b.files.ctx, last)
+		laterLeader := len(known) > 0 && last.Epochs.Last() > known.Last()
+		if laterLeader || last.End >= segments[len(segments)-1].Offset && last.End >= disk.Tip().End {
+			return known, from, math.MaxInt64, err
 		}
-		if len(known) > 0 && last.Epochs.Last() > known.Last() {
-			return true, nil
-		}
-		return last.End >= segments[len(segments)-1].Offset && last.End >= b.Local.Tip().End, nil
+		break
 	}
-	return false, nil
+	return known, from, segments[0].Offset, err
 }
 
 // withOwnSegments lets the broker's segments compete as uploads.

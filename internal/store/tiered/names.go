@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"kseg/format"
+	"kseg/internal/store"
 )
 
 // Part is one of the files of an upload.
@@ -66,6 +67,11 @@ func ParseObjectName(name string) (ObjectName, bool) {
 		}
 	}
 	return ObjectName{}, false
+}
+
+// LogKey is the path of an upload's log.
+func LogKey(dir string, base int64, id string) string {
+	return store.Join(dir, format.SegmentFileName(base, format.UnknownFile)+"-"+id+Log.Suffix())
 }
 
 func isID(text string) bool {

@@ -1,0 +1,177 @@
+// Package remote replays __remote_log_metadata, the cluster's account of which
+// segments tiered storage holds.
+package remote
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"maps"
+	"slices"
+
+	"kseg/decode/schema"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/walk"
+)
+
+// State is how far a segment has come. It only ever rises.
+type State int8
+
+// The states, by Kafka's numbers.
+const (
+	CopyStarted State = iota
+	CopyFinished
+	DeleteStarted
+	DeleteFinished
+)
+
+// Segment is one upload, as the broker that made it recorded it.
+type Segment struct {
+	ID string
+	// End is inclusive. Both it and Base are -1 if the segment's first record is gone.
+	Base, End int64
+	// Size is the log's, before the plug-in has transformed it.
+	Size  int64
+	State State
+
+	// finished tells a copy that was deleted in its time from one that failed.
+	finished bool
+}
+
+// Key names a partition. Another topic may have had its name.
+type Key struct {
+	TopicID string
+	Number  int32
+}
+
+// Partition is the segments of one partition, deleted ones included.
+type Partition struct {
+	Key
+	Topic string
+	// Deleted says that the whole partition is being deleted, or has been.
+	Deleted  bool
+	segments map[string]*Segment
+}
+
+// Segment is the upload with this id, or nil.
+func (p *Partition) Segment(id string) *Segment { return p.segments[id] }
+
+// Served lists, in order, the segments that a broker would fetch.
+func (p *Partition) Served() []*Segment {
+	served := slices.DeleteFunc(slices.Collect(maps.Values(p.segments)), func(s *Segment) bool {
+		return p.Deleted || s.State != CopyFinished || s.Base < 0
+	})
+	slices.SortFunc(served, func(a, b *Segment) int { return cmp.Or(cmp.Compare(a.Base, b.Base), cmp.Compare(a.ID, b.ID)) })
+	return served
+}
+
+// Ledger is what some partitions of __remote_log_metadata say.
+type Ledger struct {
+	// Logs counts those partitions.
+	Logs int
+	// Doubtful says that some of their records are gone, or were not understood.
+	Doubtful bool
+
+	partitions map[Key]*Partition
+	decoder    schema.Decoder
+}
+
+// Partition is nil if no record speaks of it.
+func (l *Ledger) Partition(topicID string, number int32) *Partition {
+	return l.partitions[Key{topicID, number}]
+}
+
+// Partitions lists them by topic and number.
+func (l *Ledger) Partitions() []*Partition {
+	return slices.SortedFunc(maps.Values(l.partitions), func(a, b *Partition) int {
+		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Number, b.Number), cmp.Compare(a.TopicID, b.TopicID))
+	})
+}
+
+// HighestCopied is the last offset that a finished copy has reached, or -1. known
+// is false if no record speaks of the partition.
+func (l *Ledger) HighestCopied(topicID string, number int32) (offset int64, known bool) {
+	offset, p := -1, l.Partition(topicID, number)
+	if p == nil {
+		return offset, false
+	}
+	for _, s := range p.segments {
+		if s.finished {
+			offset = max(offset, s.End)
+		}
+	}
+	return offset, true
+}
+
+// Read replays the most advanced copy of each partition of the topic that is among
+// the cluster's paths or beside them. What is wrong with those logs is for verify to say.
+func Read(ctx context.Context, options walk.Options, cluster *logdir.Cluster) (*Ledger, error) {
+	l := &Ledger{partitions: map[Key]*Partition{}}
+	options.Progress = nil
+	for _, number := range cluster.Numbers(string(schema.RemoteLog)) {
+		p := cluster.Choose(cluster.Copies(string(schema.RemoteLog), number), -1).Partition
+		replayed, err := walk.Replay(ctx, options, p, walk.Unbounded, silence{}, l.Apply)
+		if err != nil {
+			return nil, err
+		}
+		l.Logs++
+		l.Doubtful = l.Doubtful || replayed.Doubtful || p.LogStart() > 0
+	}
+	return l, nil
+}
+
+type silence struct{}
+
+func (silence) Finding(finding.Finding) error { return nil }
+func (silence) Failure(error)                 {}
+
+// Apply takes the next record of one of the topic's partitions.
+func (l *Ledger) Apply(record *walk.Record) error {
+	if record.Batch.Control() || record.Value == nil {
+		return nil
+	}
+	decoded, unknown := l.decoder.Decode(schema.RemoteLog, record.Key, record.Value)
+	if l.Doubtful = l.Doubtful || unknown != nil; unknown == nil {
+		l.apply(decoded.Value.Type, &decoded.Value.Data)
+	}
+	return nil
+}
+
+func (l *Ledger) apply(kind string, data *schema.Value) {
+	switch kind {
+	case "RemotePartitionDeleteMetadataRecord":
+		l.partition(data.Field("topicIdPartition")).Deleted = true
+	case "RemoteLogSegmentMetadataRecord":
+		s := l.segment(data)
+		s.Base, s.End, s.Size = data.Field("startOffset").Int, data.Field("endOffset").Int, data.Field("segmentSizeInBytes").Int
+	case "RemoteLogSegmentMetadataUpdateRecord":
+		l.segment(data)
+	default:
+		l.Doubtful = true
+	}
+}
+
+func (l *Ledger) partition(name *schema.Value) *Partition {
+	key := Key{idOf(name), int32(name.Field("partition").Int)}
+	if l.partitions[key] == nil {
+		l.partitions[key] = &Partition{Key: key, Topic: string(name.Field("name").Bytes), segments: map[string]*Segment{}}
+	}
+	return l.partitions[key]
+}
+
+// segment finds the one that a record is about, and moves it on to the record's state.
+func (l *Ledger) segment(record *schema.Value) *Segment {
+	name := record.Field("remoteLogSegmentId")
+	p, id := l.partition(name.Field("topicIdPartition")), idOf(name)
+	if p.segments[id] == nil {
+		p.segments[id] = &Segment{ID: id, Base: -1, End: -1}
+	}
+	s, state := p.segments[id], State(record.Field("remoteLogSegmentState").Int)
+	if state > s.State {
+		s.State, s.finished = state, s.finished || state == CopyFinished
+	}
+	return s
+}
+
+func idOf(v *schema.Value) string { return base64.RawURLEncoding.EncodeToString(v.Field("id").Bytes) }

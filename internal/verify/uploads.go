@@ -1,0 +1,226 @@
+package verify
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/replay/remote"
+	"kseg/internal/store/tiered"
+)
+
+// checkObjects holds an upload's objects against its manifest, and that against their names.
+func (c *bucketCheck) checkObjects(u *tiered.Upload) {
+	p := c.Partition
+	switch {
+	case !u.Finished() && !c.served(u):
+		c.noteUnfinished(u)
+		return
+	case u.Corrupt != nil:
+		c.add(p.CorruptManifest(u).GivenIf(!c.served(u), finding.DoneWithout))
+	}
+	if !c.served(u) {
+		return
+	}
+	if holder := c.bucket.Plan.Holder(u.Base); holder != nil && holder != u {
+		c.add(p.Finding(finding.UploadOverlap, u.Key(tiered.Log), "Another upload has these offsets too, and is read in its place.").Offsets(u.Base, max(u.Base, u.End)))
+	} else if next := c.bucket.Plan.Holder(u.End); holder == u && next != nil && next != u {
+		c.add(p.Finding(finding.UploadOverlap, u.Key(tiered.Log), "A later upload has these offsets too, and is read from there on.").Offsets(next.Base, u.End))
+	}
+	if c.recorded == nil && p.Given == nil && u.ID != "" {
+		c.checkParts(u, u.Base, max(u.Base, u.ClaimedEnd()))
+	}
+	if u.Contents == nil {
+		return
+	}
+	for _, claim := range []struct {
+		part tiered.Part
+		size int64
+	}{{tiered.Log, u.Contents.StoredSize}, {tiered.Indexes, u.Contents.IndexesSize()}} {
+		if size := c.size(u.Object(claim.part)); size >= 0 && size != claim.size {
+			message := fmt.Sprintf("The object has %d bytes, but its manifest accounts for %d.", size, claim.size)
+			f := p.Finding(finding.ManifestMismatch, u.Path(claim.part), message).Offsets(u.Base, u.ClaimedEnd())
+			c.add(f.Bytes(min(size, claim.size), max(0, size-claim.size), size).GivenIf(size < claim.size, finding.ObjectShort))
+		}
+	}
+	if d := u.Description(); d != nil && (d.ID != u.ID || d.Owner != c.bucket.Owner && c.bucket.TopicID != "") {
+		message := fmt.Sprintf("The manifest is that of segment %q of %q, partition %d, with topic id %q.", d.ID, d.Topic, d.Partition, d.TopicID)
+		c.add(p.Finding(finding.ManifestMismatch, u.Path(tiered.Manifest), message).Offsets(d.Base, d.End))
+	}
+}
+
+// size is an object's, or -1.
+func (c *bucketCheck) size(object *tiered.Object) int64 {
+	if object == nil {
+		return -1
+	}
+	size, err := c.bucket.StoredSize(object)
+	if err != nil {
+		c.Failures = append(c.Failures, err)
+		return -1
+	}
+	return size
+}
+
+func (c *bucketCheck) total(objects []tiered.Object) (size int64) {
+	for i := range objects {
+		size += max(0, c.size(&objects[i]))
+	}
+	return size
+}
+
+func (c *bucketCheck) noteUnfinished(u *tiered.Upload) {
+	use := "It was not read."
+	if c.bucket.Plan.Holder(u.Base) == u {
+		use = "Its whole batches were read, since no other upload has them."
+	}
+	message := fmt.Sprintf("The upload was not finished, and takes %d bytes. %s", c.total(u.Objects), use)
+	c.add(c.Partition.Finding(finding.UploadUnfinished, u.Objects[0].Path, message).Offsets(u.Base, finding.Unknown))
+}
+
+// checkParts reports the objects without which a broker cannot serve a finished upload.
+func (c *bucketCheck) checkParts(u *tiered.Upload, first, last int64) {
+	needed := []tiered.Part{tiered.Log, tiered.Indexes, tiered.Manifest}
+	if slices.ContainsFunc(u.Objects, func(o tiered.Object) bool { return o.Part >= tiered.OffsetIndex }) {
+		needed = []tiered.Part{tiered.Log, tiered.OffsetIndex, tiered.TimeIndex}
+	}
+	for _, part := range needed {
+		if !u.Has(part) {
+			f := c.Partition.Finding(finding.UploadMissing, u.Key(part), "The object is gone, though its upload was finished.")
+			c.addMissing(f.Offsets(first, last))
+		}
+	}
+}
+
+// addMissing rules by whether anything else has the offsets.
+func (c *bucketCheck) addMissing(f finding.Finding) {
+	onDisk := c.disk != nil && len(c.disk.Segments) > 0 && f.FirstOffset >= c.disk.Segments[0].Offset
+	plan := c.bucket.Plan
+	f = f.GivenIf(onDisk || plan.Holder(f.FirstOffset) != nil && plan.Holder(f.LastOffset) != nil, finding.StillReadable)
+	if c.disk != nil {
+		// Retention takes the oldest, and may have since a running broker's disk was read.
+		oldest := len(c.bucket.Uploads) > 0 && f.LastOffset < c.bucket.Uploads[0].Base
+		f = f.GivenIf(oldest && c.disk.Running(), finding.BrokerAtWork).GivenIf(f.LastOffset < c.disk.Checkpointed(logdir.LogStartOffsets), finding.BelowLogStart)
+	}
+	c.add(f)
+}
+
+// checkMissing holds the bucket against the segments that the cluster counts on.
+func (c *bucketCheck) checkMissing() {
+	p := c.Partition
+	var served []*remote.Segment
+	if c.recorded != nil {
+		served = c.recorded.Served()
+	}
+	uploads := map[string]*tiered.Upload{}
+	for _, u := range c.bucket.Uploads {
+		uploads[u.ID] = u
+	}
+	for _, s := range served {
+		u := uploads[s.ID]
+		if u == nil {
+			message := fmt.Sprintf("__remote_log_metadata has segment %s, of %d bytes, as uploaded, but none of its objects is here.", s.ID, s.Size)
+			c.addMissing(p.Finding(finding.UploadMissing, c.keyOf(s), message).Offsets(s.Base, s.End))
+			continue
+		}
+		c.checkParts(u, s.Base, s.End)
+		if d := u.Description(); d != nil && (d.Base != s.Base || d.End != s.End || u.Contents.Size != s.Size) {
+			message := fmt.Sprintf("The manifest has offsets %d to %d in %d bytes, but __remote_log_metadata has %d to %d in %d.",
+				d.Base, d.End, u.Contents.Size, s.Base, s.End, s.Size)
+			c.add(p.Finding(finding.ManifestMismatch, u.Path(tiered.Manifest), message).Offsets(s.Base, s.End))
+		}
+	}
+	if c.disk != nil {
+		c.checkSeams()
+	}
+}
+
+func (c *bucketCheck) keyOf(s *remote.Segment) string {
+	if len(c.bucket.Dirs) == 0 {
+		return c.Partition.Dir
+	}
+	return tiered.LogKey(c.Partition.Dir, s.Base, s.ID)
+}
+
+// checkSeams finds what is missing before the first upload, and between the last and the disk.
+func (c *bucketCheck) checkSeams() {
+	first, last, lacks := c.disk.OnlyRemote()
+	chosen := c.bucket.Plan.Chosen
+	gaps := [][2]int64{{first, last}}
+	if n := len(chosen); n > 0 && len(c.disk.Segments) > 0 {
+		gaps = [][2]int64{{chosen[n-1].ClaimedEnd() + 1, c.disk.Segments[0].Offset - 1}}
+		if lacks {
+			gaps = append(gaps, [2]int64{first, min(last, chosen[0].Base-1)})
+		}
+	} else if !lacks {
+		return
+	}
+	for _, gap := range gaps {
+		told := slices.ContainsFunc(c.Findings, func(f finding.Finding) bool {
+			return f.Code == finding.UploadMissing && f.FirstOffset <= gap[1] && gap[0] <= f.LastOffset
+		})
+		if gap[0] <= gap[1] && !told {
+			message := fmt.Sprintf("Neither an upload nor %s has these %d offsets of the log.", c.disk.Dir, gap[1]-gap[0]+1)
+			c.addMissing(c.Partition.Finding(finding.UploadMissing, c.Partition.Dir, message).Offsets(gap[0], gap[1]))
+		}
+	}
+}
+
+// checkUnreferenced finds the objects that the cluster has forgotten, and that are still paid for.
+func (c *bucketCheck) checkUnreferenced() {
+	p, uploads := c.Partition, c.bucket.Uploads
+	if c.ledger == nil || c.bucket.TopicID == "" {
+		return
+	}
+	if c.recorded == nil && !c.complete {
+		size, objects := c.total(c.bucket.Others), len(c.bucket.Others)
+		for _, u := range uploads {
+			size, objects = size+c.total(u.Objects), objects+len(u.Objects)
+		}
+		if objects > 0 && c.disk == nil {
+			message := fmt.Sprintf("The given partitions of __remote_log_metadata say nothing of this one, which takes %d bytes in %d objects.", size, objects)
+			c.add(p.Finding(finding.UploadUnreferenced, p.Dir, message).Given(finding.MetadataIncomplete))
+		} else if objects > 0 {
+			message := "The given partitions of __remote_log_metadata say nothing of this one, so its uploads were not held against them."
+			c.add(p.Finding(finding.UploadUnreferenced, p.Dir, message).Given(finding.OnAnotherBroker))
+		}
+		return
+	}
+	report := func(objects []tiered.Object, why string, first, last int64) {
+		for i, object := range objects {
+			size := c.size(&objects[i])
+			f := p.Finding(finding.UploadUnreferenced, object.Path, fmt.Sprintf("%s It takes %d bytes.", why, size)).Bytes(0, size, finding.Unknown)
+			c.add(f.Offsets(first, last).GivenIf(c.ledger.Doubtful, finding.MetadataIncomplete))
+		}
+	}
+	const nothingRefers = "Nothing in __remote_log_metadata refers to this object."
+	for _, u := range uploads {
+		switch s := cmp.Or(c.recorded, new(remote.Partition)).Segment(u.ID); {
+		case s == nil && u.End < u.Base:
+			report(u.Objects, nothingRefers, u.Base, finding.Unknown)
+		case s == nil:
+			report(u.Objects, nothingRefers, u.Base, u.End)
+		case s.State == remote.DeleteFinished || c.recorded.Deleted:
+			report(u.Objects, "__remote_log_metadata has this object as deleted.", s.Base, s.End)
+		case s.State == remote.CopyStarted && u.Finished():
+			c.noteUnfinished(u)
+		}
+	}
+	report(c.bucket.Others, nothingRefers, finding.Unknown, finding.Unknown)
+}
+
+// checkUpload holds a manifest against the batches of its log.
+func (s *segmentCheck) checkUpload() {
+	u := s.log.Segment.Upload()
+	if u == nil || u.Description() == nil || u.Cut() || s.damaged || s.unread || s.log.Size != u.Contents.Size {
+		return
+	}
+	d := u.Description()
+	if d.End+1 != s.next || d.MaxTimestamp != s.times.largest && s.times.largest >= 0 {
+		message := fmt.Sprintf("The manifest has the last offset %d and the largest timestamp %d, but the batches have %d and %d.",
+			d.End, d.MaxTimestamp, s.next-1, s.times.largest)
+		s.partition.add(s.partition.Partition.Finding(finding.ManifestMismatch, u.Path(tiered.Manifest), message).Offsets(d.Base, d.End))
+	}
+}
