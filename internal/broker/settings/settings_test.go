@@ -1,0 +1,75 @@
+package settings
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"kseg/internal/logdir"
+	"kseg/internal/replay/metadata"
+	"kseg/internal/walk"
+)
+
+func TestTheFirstLayerWins(t *testing.T) {
+	t.Parallel()
+	found := logdir.LocalFiles(t.Context()).Resolve([]string{"../../../testdata/cluster/node-1/data/__cluster_metadata-0"}, nil)
+	state, err := metadata.ReadLog(t.Context(), walk.Options{}, found.Partitions[0], metadata.Request{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	type file = map[string]string
+	hours := file{"log.retention.hours": " 2 "}
+	// The dynamic values are those that the cluster answered.
+	for want, layers := range map[string]Layers{
+		"3024000000 topic retention.ms":                  {Image: state.Image, Topic: "shop.orders", Node: 3, File: hours},
+		"194400000 broker log.retention.ms":              {Image: state.Image, Topic: "readings", Node: 3, File: hours},
+		"396000000 cluster log.retention.ms":             {Image: state.Image, Topic: "readings", Node: 1, File: hours},
+		"7200000 server.properties log.retention.hours":  {File: hours},
+		"-1 server.properties log.retention.hours":       {File: file{"log.retention.hours": "-1"}},
+		"180000 server.properties log.retention.minutes": {File: file{"log.retention.hours": "2", "log.retention.minutes": "3"}},
+		"4 server.properties log.retention.ms":           {File: file{"log.retention.minutes": "3", "log.retention.ms": "+4"}},
+		"604800000 default retention.ms":                 {File: file{"retention.ms": "1"}},
+	} {
+		log, err := layers.Resolve()
+		if got := fmt.Sprint(log.RetentionMs.Value, " ", log.RetentionMs.Source, " ", log.RetentionMs.SetAs); got != want || err != nil {
+			t.Errorf("got %s and %v, want %s", got, err, want)
+		}
+	}
+}
+
+func TestLocalLimitsApplyWhileSegmentsAreUploaded(t *testing.T) {
+	t.Parallel()
+	own := map[string]string{"remote.storage.enable": "True", "local.retention.ms": "5", "retention.ms": "9", "retention.bytes": "7"}
+	for copyOff, want := range map[string]int64{"false": 5, "true": 9} {
+		own["remote.log.copy.disable"] = copyOff
+		log, err := Layers{Guesses: own}.Resolve()
+		if millis, bytes := log.Limits(); millis.Value != want || bytes.Value != 7 || err != nil {
+			t.Errorf("got %v, %v and %v", millis, bytes, err)
+		}
+	}
+}
+
+func TestServerProperties(t *testing.T) {
+	t.Parallel()
+	for text, want := range map[string]string{
+		"log.cleanup.policy : compact , delete \r\nlog.cleaner.min.cleanable.ratio 1e-1d": "",
+		"\ufefflog.retention.hours=1":                    "would not see log.retention.hours",
+		"name=value":                                     "none of a broker's settings",
+		"log.retention.hours=24 # a day":                 "the value of log.retention.hours",
+		"log.retention.ms=1\\\nssl.key.password=made-up": "the value of log.retention.ms",
+	} {
+		path := filepath.Join(t.TempDir(), "server.properties")
+		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		_, got, err := ReadFile(logdir.LocalFiles(t.Context()), path)
+		if err != nil {
+			got = err.Error()
+		}
+		if !strings.Contains(got, want) || (got == "") != (want == "") || strings.Contains(got, "made-up") {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}
