@@ -5,13 +5,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kseg/internal/broker/settings"
 	"kseg/internal/stats"
 	"kseg/output"
 )
 
 type statsOptions struct {
-	segments           bool
-	millis, bytes, now optionalInt
+	segments, retention, cleaner bool
+	serverProperties             string
+	millis, bytes, now           optionalInt
 }
 
 func init() { commands = append(commands, (*app).statsCommand) }
@@ -19,46 +21,73 @@ func init() { commands = append(commands, (*app).statsCommand) }
 func (a *app) statsCommand() *cobra.Command {
 	var o statsOptions
 	command := &cobra.Command{
-		Use: "stats PATH...", Short: "What does this partition hold, and what will retention delete?", SuggestFor: []string{"du", "info", "retention"},
+		Use: "stats PATH...", Short: "What does this partition hold, and what will retention delete?", SuggestFor: []string{"du", "info", "retention", "cleaner"},
 		Long: `What does this partition hold, and what will retention delete?
 
 Gives offsets, size, records, time span, formats, codecs and tombstones: for one
-partition with charts, and for several as a table with a total. Given a topic's
-retention settings, it says which segments the broker would delete, and which
-one holds the rest back.`,
+partition with charts, and for several as a table with a total.
+
+--retention says which segments the broker would delete, and which one holds the
+rest back. --cleaner says why a compacted topic keeps growing. Both take each
+topic's settings from the metadata log, and say where each came from.`,
 		Example: `  kseg stats /var/lib/kafka/data
   kseg stats orders-0 --segments
+  kseg stats /var/lib/kafka/data --retention --server-properties server.properties
+  kseg stats profiles-0 --cleaner
   kseg stats orders-0 --retention-ms 7d --retention-bytes 10GiB`,
 		Args: paths(1, 0),
 		RunE: func(command *cobra.Command, args []string) error { return a.stats(command.Context(), &o, args) },
 	}
 	command.Flags().BoolVar(&o.segments, "segments", false, "list each segment")
-	o.millis.define(command, "retention-ms", "", orOff(parseDuration), "the topic's retention.ms as a `DURATION`, such as 604800000, 7d or 168h")
-	o.bytes.define(command, "retention-bytes", "", orOff(parseSize), "the topic's retention.bytes as a `SIZE`, such as 10GiB")
+	command.Flags().BoolVar(&o.retention, "retention", false, "say what retention would delete, by each topic's settings")
+	command.Flags().BoolVar(&o.cleaner, "cleaner", false, "say what the log cleaner would do with each compacted partition")
+	command.Flags().StringVar(&o.serverProperties, "server-properties", "", "take the broker's static settings from `FILE`")
+	o.millis.define(command, "retention-ms", "", orOff(parseDuration), "take `DURATION` for retention.ms, such as 604800000, 7d or 168h")
+	o.bytes.define(command, "retention-bytes", "", orOff(parseSize), "take `SIZE` for retention.bytes, such as 10GiB")
 	o.now.define(command, "now", "", parseTime, "take `TIME` for the present")
 	return command
 }
 
+func (a *app) statsQuestion(ctx context.Context, o *statsOptions) (q stats.Question, err error) {
+	q = stats.Question{Now: o.now.orNow(), Millis: o.millis.given(), Bytes: o.bytes.given(), Cleaner: o.cleaner}
+	q.OwnLimits = o.retention || o.serverProperties != "" && !o.cleaner
+	q.Retention = q.OwnLimits || o.millis.set || o.bytes.set || o.now.set && !o.cleaner
+	if o.serverProperties != "" {
+		var caveat string
+		if q.File, caveat, err = settings.ReadFile(a.inputs(ctx), o.serverProperties); caveat != "" {
+			a.printer.Notice("warning: " + caveat)
+		}
+	}
+	return q, err
+}
+
 func (a *app) stats(ctx context.Context, o *statsOptions, args []string) error {
+	question, err := a.statsQuestion(ctx, o)
+	if err != nil {
+		return err
+	}
 	found := a.resolveLogs(ctx, args...)
-	view := &output.Stats{Printer: a.printer, Detailed: len(found.Partitions) == 1 && len(found.LogDirs) == 0, Segments: o.segments}
-	if o.millis.set || o.bytes.set || o.now.set {
-		view.Segments, view.Policy = true, &stats.Policy{Millis: o.millis.or(-1), Bytes: o.bytes.or(-1), Now: o.now.orNow()}
+	view := &output.Stats{
+		Printer: a.printer, Detailed: len(found.Partitions) == 1 && len(found.LogDirs) == 0, Retention: question.Retention, Cleaner: question.Cleaner,
+	}
+	view.Segments = o.segments || question.Retention && (view.Detailed || !question.OwnLimits)
+	if question.Retention || question.Cleaner {
 		// What happens to one segment depends on all the others.
 		found.Partitions = a.wholePartitions(found.Partitions)
 	}
-	err := stats.Collect(ctx, a.withProgress(found.Partitions, 1), found.Partitions, &a.report, func(p *stats.Partition) error {
-		if view.Policy != nil {
-			p.Apply(*view.Policy)
-			if err := a.report.Findings(p.Doubts()); err != nil {
-				return err
-			}
+	judge, err := stats.NewJudge(a.walkOptions(), found, question, &a.report)
+	if err != nil {
+		return err
+	}
+	err = stats.Collect(ctx, a.withProgress(found.Partitions, 1), found.Partitions, &a.report, func(p *stats.Partition) error {
+		if err := judge.Apply(ctx, p); err != nil {
+			return err
 		}
 		return view.Partition(p)
 	})
 	if err != nil {
 		return err
 	}
-	a.found = a.report.short
-	return view.End()
+	a.found = a.report.short || judge.Metadata != nil && judge.Metadata.Damaged
+	return view.End(judge.Metadata)
 }

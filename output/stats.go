@@ -2,12 +2,12 @@ package output
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"kseg/format"
+	"kseg/internal/replay/metadata"
 	"kseg/internal/row"
 	"kseg/internal/stats"
 	"kseg/output/table"
@@ -18,17 +18,24 @@ type Stats struct {
 	*Printer
 	// Detailed says that there is one partition, which gets its charts.
 	Detailed bool
-	Segments bool
-	// Policy is nil unless retention was asked about.
-	Policy *stats.Policy
+	// Segments lists each partition's. Rows have them with Retention too.
+	Segments           bool
+	Retention, Cleaner bool
 
 	rows     [][]string
 	total    stats.Counts
 	segments int64
+	// retained and cleaned are the lines of the overviews.
+	retained, cleaned []overviewLine
+	// said holds the caveats that were given, and caveats those that wait for End.
+	said      map[string]bool
+	caveats   []string
+	compacted bool
 }
 
 // Partition prints one partition, or keeps its row for End.
 func (s *Stats) Partition(p *stats.Partition) error {
+	s.compacted = s.compacted || p.Cleaner != nil
 	return s.show(func() { s.partitionRows(p) }, func() { s.partitionTable(p) })
 }
 
@@ -54,20 +61,40 @@ func (s *Stats) partitionTable(p *stats.Partition) {
 		}
 		s.segmentTable(p)
 	}
-	if s.Policy != nil {
-		s.retention(p)
+	if s.Detailed || s.Segments {
+		s.verdicts(p)
+	} else {
+		s.keepForOverview(p)
 	}
-	if s.Detailed {
+	if s.Detailed && !s.Cleaner {
 		s.charts(p)
 	}
 }
 
 // End prints the table of all partitions, with their total.
-func (s *Stats) End() error { return s.show(nil, s.totalTable) }
+// state is the metadata log's, if settings came from one.
+func (s *Stats) End(state *metadata.State) error {
+	s.add(nil, func() {
+		if s.EndFindings(); state != nil {
+			s.holeVerdict(state)
+		}
+		s.totalTable()
+	})
+	if s.Cleaner && !s.compacted {
+		s.Notice("none of these partitions is known to be compacted")
+	}
+	if state != nil {
+		return s.metadataSource(state)
+	}
+	return s.Flush()
+}
 
 func (s *Stats) totalTable() {
-	s.EndFindings()
 	if s.Detailed || len(s.rows) == 0 {
+		return
+	}
+	if (s.Retention || s.Cleaner) && !s.Segments {
+		s.overviews()
 		return
 	}
 	s.Section()
@@ -141,7 +168,7 @@ func (s *Stats) overview(p *stats.Partition) {
 
 func (s *Stats) segmentTable(p *stats.Partition) {
 	columns := append([]table.Column{{Title: "SEGMENT"}, {Title: "LAST", Rank: 2}}, countColumns()...)
-	if s.Policy != nil {
+	if s.Retention {
 		columns = append(columns, table.Column{Title: "RETENTION", Left: true})
 	}
 	var rows [][]string
@@ -149,7 +176,7 @@ func (s *Stats) segmentTable(p *stats.Partition) {
 		cells := append([]string{table.Known(segment.BaseOffset), table.Known(segment.LastOffset)}, countCells(&segment.Counts)...)
 		if segment.Verdict.Deletable() {
 			cells = append(cells, "goes: "+string(segment.Verdict))
-		} else if s.Policy != nil {
+		} else if s.Retention {
 			cells = append(cells, string(segment.Verdict))
 		}
 		rows = append(rows, cells)
@@ -157,68 +184,25 @@ func (s *Stats) segmentTable(p *stats.Partition) {
 	s.Report(columns, rows)
 }
 
-func (s *Stats) retention(p *stats.Partition) {
-	var going, goingBytes int64
-	for _, segment := range p.Segments {
-		if segment.Verdict.Deletable() {
-			going, goingBytes = going+1, goingBytes+segment.Bytes
-		}
-	}
-	s.Line("")
-	text := fmt.Sprintf("The broker would delete %s of %d (%s).", table.Counted(going, "segment"), len(p.Segments), table.Size(goingBytes))
-	if first, heldBack := p.FirstKept(); first != nil {
-		text += fmt.Sprintf(" It stops at %s: %s.", filepath.Base(first.Path), s.whyKept(p, first))
-		heldBytes := int64(0)
-		for _, segment := range heldBack {
-			heldBytes += segment.Bytes
-		}
-		if len(heldBack) > 0 {
-			text += fmt.Sprintf(" That holds back %s (%s) that would go otherwise.", table.Counted(int64(len(heldBack)), "later segment"), table.Size(heldBytes))
-		}
-	}
-	s.Paragraph("", text)
-	if p.Partition.Compacted() {
-		s.Paragraph("", compactionCaveat)
-	}
-}
-
-const compactionCaveat = "The log cleaner has worked on this partition. With cleanup.policy=compact alone, neither " +
-	"limit applies; the policy is not on this disk, so check the topic's configuration."
-
-func (s *Stats) whyKept(p *stats.Partition, segment *stats.Segment) string {
-	age := s.Policy.Now - segment.RetentionTime()
-	when := table.Time(segment.RetentionTime(), table.SecondsWidth)
-	switch {
-	case segment.Verdict == stats.EmptyActive:
-		return "it is the active segment, and empty"
-	case segment.Verdict == stats.HighWatermark:
-		return fmt.Sprintf("it reaches past the checkpointed high watermark, %d", p.HighWatermark)
-	case s.Policy.Millis < 0 && s.Policy.Bytes < 0:
-		return "no limit was given"
-	case s.Policy.Millis < 0:
-		return "without it the log would be smaller than " + table.Size(s.Policy.Bytes)
-	case segment.MaxTimestamp < 0:
-		return fmt.Sprintf("its records have no timestamps, and the file was modified at %s UTC", when)
-	case age < 0:
-		return fmt.Sprintf("offset %d has a timestamp in the future, %s UTC, %s from now", segment.MaxTimestampOffset, when, table.Duration(-age))
-	}
-	return fmt.Sprintf("its newest record, offset %d, is only %s old", segment.MaxTimestampOffset, table.Duration(age))
-}
-
 func (s *Stats) partitionRows(p *stats.Partition) {
 	o := s.row("partition").Partition(p.Partition.Topic, p.Partition.Number).Text("dir", p.Partition.Dir).Int("segments", int64(len(p.Segments))).
 		Known("logStartOffset", p.LogStartOffset).Known("logEndOffset", p.LogEndOffset).Known("highWatermark", p.HighWatermark)
 	s.emit(countFields(o, &p.Counts).Bool("compacted", p.Partition.Compacted()).Bool("damaged", p.Doubtful))
-	if s.Policy != nil && p.Partition.Compacted() {
-		s.Notice(p.Partition.Path() + ": " + compactionCaveat)
+	s.settingRows(p)
+	for _, caveat := range s.newCaveats(p) {
+		s.Notice(caveat)
 	}
-	for i := 0; s.Segments && i < len(p.Segments); i++ {
+	if p.Cleaner != nil {
+		s.cleanerRow(p)
+	}
+	for i := 0; (s.Segments || s.Retention) && i < len(p.Segments); i++ {
 		segment := p.Segments[i]
 		o := s.row("segment").Partition(p.Partition.Topic, p.Partition.Number).Text("file", segment.Path).
 			Known("baseOffset", segment.BaseOffset).Known("lastOffset", segment.LastOffset)
-		o = countFields(o, &segment.Counts).Known("maxTimestampOffset", segment.MaxTimestampOffset).Bool("active", !segment.Closed())
-		if s.Policy != nil {
-			o = o.Bool("deletable", segment.Verdict.Deletable()).Word("reason", string(segment.Verdict))
+		o = countFields(o, &segment.Counts).Known("maxTimestampOffset", segment.MaxTimestampOffset).Bool("active", !segment.Closed()).Int("paddingBytes", segment.Padding)
+		if s.Retention {
+			o = o.Bool("deletable", segment.Verdict.Deletable()).Word("reason", string(segment.Verdict)).
+				Known("retentionTime", segment.Time).Word("datedBy", string(segment.DatedBy))
 		}
 		s.emit(o)
 	}

@@ -1,12 +1,15 @@
 // Package stats answers one question: what does a partition hold, and what will
-// retention delete? It stands on walk.
+// retention and the log cleaner take from it? It stands on walk and broker.
 package stats
 
 import (
 	"context"
 	"math/bits"
 
+	"kseg/decode"
 	"kseg/format"
+	"kseg/internal/broker/policy"
+	"kseg/internal/broker/settings"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/walk"
@@ -70,10 +73,18 @@ type Segment struct {
 	BaseOffset, LastOffset int64
 	// MaxTimestampOffset is the first record that has MaxTimestamp.
 	MaxTimestampOffset int64
-	// Modified is the file's time, which retention goes by if no record has one.
+	// Modified is the file's time.
 	Modified int64
-	// Verdict is empty unless a Policy was applied.
-	Verdict Verdict
+	// Padding counts the zeros, among Bytes, that an active log was preallocated with.
+	Padding int64
+
+	// The fields below are set by a Judge. The broker counts the segment's age from Time.
+	Time    int64
+	DatedBy Dating
+	Verdict policy.Verdict
+
+	// firstTime is the first batch's largest timestamp.
+	firstTime int64
 }
 
 // Partition is what one partition holds. What is not known is -1.
@@ -87,6 +98,25 @@ type Partition struct {
 	Written    Timeline
 	// Doubtful says that part of the log is missing or could not be read.
 	Doubtful bool
+	// FirstDamage is nil if every batch is sound.
+	FirstDamage *Damage
+
+	// The fields below are set by a Judge, as far as it was asked.
+	NodeID   int32
+	Settings *settings.Log
+	// Doubt is why the topic's own settings are not known, if they are not.
+	Doubt     settings.Doubt
+	Retention *Retention
+	Cleaner   *Cleaner
+
+	transactional bool
+}
+
+// Damage is a place where the log is not sound.
+type Damage struct {
+	Offset int64
+	// Framed says that the batch's length is right, so that only a check finds the fault.
+	Framed bool
 }
 
 // Collect reads each partition, and gives it to done. reporter gets the damage.
@@ -111,11 +141,15 @@ func (c *collector) BeginSegment(log *logdir.Reader) error {
 }
 
 func (c *collector) Batch(b *walk.Batch) error {
+	s := c.segment
 	if !b.Usable() {
+		c.noteUnusable(b)
 		return nil
 	}
-	s := c.segment
-	s.Batches++
+	if s.Batches++; s.Batches == 1 {
+		s.firstTime = b.MaxTimestamp
+	}
+	c.result.transactional = c.result.transactional || b.Transactional()
 	s.Formats[b.Magic]++
 	s.LastOffset = b.LastOffset
 	if !b.Control() {
@@ -141,6 +175,17 @@ func (c *collector) Batch(b *walk.Batch) error {
 	c.result.BatchSizes[bits.Len32(uint32(b.Size))]++
 	c.result.Written.add(b.MaxTimestamp, b.Size)
 	return nil
+}
+
+func (c *collector) noteUnusable(b *walk.Batch) {
+	switch s := c.segment; {
+	case b.Kind == decode.Padding && !s.Closed():
+		s.Padding += b.Size
+	case b.Kind == decode.OverLimit && b.Fault == nil:
+	case c.result.FirstDamage == nil:
+		framed := b.Kind == decode.Batch && b.Err == nil && (b.Misplaced || b.Fault != nil && b.Fault.Cause == decode.WrongCRC)
+		c.result.FirstDamage = &Damage{max(0, s.BaseOffset, s.LastOffset+1), framed}
+	}
 }
 
 func (c *CodecUse) add(b *walk.Batch) {

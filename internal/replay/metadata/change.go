@@ -37,6 +37,8 @@ type Subject struct {
 	// Topic is set for a topic or a partition, and TopicID too if it is known.
 	Topic   string
 	TopicID ID
+	// Partition is a partition's number.
+	Partition int32
 }
 
 // ValueKind says whether a Value has a text, or why not.
@@ -76,14 +78,11 @@ func idsValue(ids []ID) Value {
 	if ids == nil {
 		return Unknown()
 	}
-	texts := make([]string, len(ids))
-	for i, id := range ids {
-		texts[i] = id.String()
-	}
-	return Text(strings.Join(texts, ","))
+	return Text(strings.Join(IDStrings(ids), ","))
 }
 
-func (s Setting) value() Value {
+// Shown is the setting's value, or that it is hidden.
+func (s Setting) Shown() Value {
 	if s.Sensitive {
 		return Hidden()
 	}

@@ -87,9 +87,9 @@ type quotaKey struct {
 
 // Quota is one limit on a client.
 type Quota struct {
-	Entity
-	Name  string
-	Value float64
+	Entity Entity
+	Name   string
+	Value  float64
 }
 
 // Quotas lists the quotas by entity and name.

@@ -79,7 +79,7 @@ func (e *editor) setSetting(r *schema.Value) {
 		}
 	}
 	if old, set := e.settings[owner][name]; set {
-		from = old.value()
+		from = old.Shown()
 	}
 	if value := r.Field("value"); value.Kind == schema.String {
 		setting := Setting{Name: name, Sensitive: Sensitive(owner.Type, name)}
@@ -89,7 +89,7 @@ func (e *editor) setSetting(r *schema.Value) {
 		if e.settings[owner] == nil {
 			e.settings[owner] = map[string]Setting{}
 		}
-		e.settings[owner][name], to = setting, setting.value()
+		e.settings[owner][name], to = setting, setting.Shown()
 	} else if delete(e.settings[owner], name); len(e.settings[owner]) == 0 {
 		delete(e.settings, owner)
 	}

@@ -12,6 +12,15 @@ type ID [16]byte
 // String is the id as Kafka writes it.
 func (id ID) String() string { return base64.RawURLEncoding.EncodeToString(id[:]) }
 
+// IDStrings is String for each.
+func IDStrings(ids []ID) []string {
+	texts := make([]string, len(ids))
+	for i, id := range ids {
+		texts[i] = id.String()
+	}
+	return texts
+}
+
 // ParseID reads an id as Kafka writes it.
 func ParseID(text string) (ID, bool) {
 	raw, err := base64.RawURLEncoding.DecodeString(text)

@@ -27,7 +27,9 @@ type Request struct {
 // State is an image, and how far it can be trusted. A number that is not known is -1.
 type State struct {
 	*Image
-	Source logdir.Choice
+	// ClusterID is empty if no meta.properties gives it.
+	ClusterID string
+	Source    logdir.Choice
 	// Snapshot is the path of the one that the replay began from, if any.
 	Snapshot string
 	// Offset and Timestamp are those of the last record that the image takes in.
@@ -44,11 +46,13 @@ type State struct {
 	// Hole says that records are missing from the image. Damaged says that damage
 	// was met, though another snapshot or copy may have made up for it.
 	Hole, Damaged bool
+	// Past says that the log goes on after At.
+	Past bool
 	// TooEarly says that the disks do not reach back to At, but only to Earliest.
 	// The image is then empty.
 	TooEarly bool
 	Earliest int64
-	// Quorum is the latest that any of the copies knows.
+	// Quorum is the latest that any of the copies knows, or if Past what the log had told by then.
 	Quorum Quorum
 	// Voters are the controllers that vote, as of Offset.
 	Voters []int32
@@ -79,6 +83,7 @@ func Read(ctx context.Context, options walk.Options, cluster *logdir.Cluster, re
 	if err != nil {
 		return nil, err
 	}
+	state.ClusterID = cluster.ID
 	state.proveCommitted(cluster, copies)
 	return state, state.reportTooEarly(request.Reporter)
 }

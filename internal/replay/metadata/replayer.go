@@ -39,6 +39,8 @@ type replayer struct {
 
 	inSnapshot    bool
 	snapshotEpoch int32
+	// lastLeader is the latest that the log names, or -1.
+	lastLeader int32
 	// next is the offset that must come next, since this log is never compacted.
 	next int64
 	// explained says that a finding accounts for a gap at next.
@@ -57,7 +59,7 @@ func newReplayer(source logdir.Choice, quorum Quorum, request Request) *replayer
 		Image: NewImage(), Source: source, Quorum: quorum, Voters: quorum.Voters, lastEpoch: -1,
 		Offset: -1, Timestamp: -1, Committed: -1, FirstOffset: -1, FirstTimestamp: -1, OpenTransaction: -1, Earliest: -1,
 	}
-	return &replayer{State: state, editor: editor{Image: state.Image}, request: request}
+	return &replayer{State: state, editor: editor{Image: state.Image}, request: request, lastLeader: NoLeader}
 }
 
 func (r *replayer) replayLog(ctx context.Context, options walk.Options) error {
@@ -75,7 +77,10 @@ func (r *replayer) replayLog(ctx context.Context, options walk.Options) error {
 		reached = p.KRaftSnapshots[len(p.KRaftSnapshots)-1].Offset
 	}
 	r.Committed = min(r.Offset, reached-1)
-	if errors.Is(err, errPastAt) {
+	if r.Past = errors.Is(err, errPastAt); r.Past {
+		if r.Quorum.Epoch != r.lastEpoch {
+			r.Quorum = Quorum{Leader: r.lastLeader, Epoch: r.lastEpoch}
+		}
 		return nil
 	}
 	if err == nil && len(p.Segments) > 0 {
@@ -241,6 +246,7 @@ func (r *replayer) applyControl(kind format.ControlType, record *walk.Record) er
 		r.editor.note(subject, "voters", nodesValue(r.Voters), nodesValue(voters))
 	} else {
 		leader := int32(data.Field("leaderId").Int)
+		r.lastLeader = leader
 		r.editor.note(subject, "leader", None(), leaderValue(leader))
 		if epoch := record.Batch.LeaderEpoch; epoch > r.Quorum.Epoch {
 			r.Quorum.Leader, r.Quorum.Epoch = leader, epoch

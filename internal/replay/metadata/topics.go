@@ -17,6 +17,9 @@ type Topic struct {
 	partitions map[int32]*Partition
 }
 
+// Resource is the owner of the topic's settings.
+func (t *Topic) Resource() Resource { return Resource{TopicResource, t.Name} }
+
 // Partition finds a partition, or returns nil.
 func (t *Topic) Partition(number int32) *Partition { return t.partitions[number] }
 
@@ -104,7 +107,7 @@ func (e *editor) removeTopic(r *schema.Value) {
 func (e *editor) dropTopic(t *Topic) {
 	delete(e.topics, t.Name)
 	delete(e.topicsByID, t.ID)
-	delete(e.settings, Resource{TopicResource, t.Name})
+	delete(e.settings, t.Resource())
 }
 
 func (e *editor) topicOf(r *schema.Value) *Topic {
@@ -209,7 +212,7 @@ func (t *Topic) subject() Subject {
 }
 
 func (t *Topic) partitionSubject(p *Partition) Subject {
-	return Subject{Kind: PartitionSubject, Name: t.Name + "-" + strconv.Itoa(int(p.Number)), Topic: t.Name, TopicID: t.ID}
+	return Subject{Kind: PartitionSubject, Name: t.Name + "-" + strconv.Itoa(int(p.Number)), Topic: t.Name, TopicID: t.ID, Partition: p.Number}
 }
 
 func leaderValue(leader int32) Value {

@@ -1,0 +1,48 @@
+package cmd
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"kseg/internal/replay/metadata"
+	"kseg/output"
+)
+
+func init() { commands = append(commands, (*app).clusterCommand) }
+
+func (a *app) clusterCommand() *cobra.Command {
+	var past pastFlags
+	command := &cobra.Command{
+		Use: "cluster PATH...", Short: "Which brokers, features, ACLs, quotas and users?", SuggestFor: []string{"brokers", "acls", "quotas", "features", "metadata"},
+		Long: `Which brokers, features, ACLs, quotas and users?
+
+Replays the cluster's metadata log, which every KRaft node has. It also gives
+the controllers, and the dynamic settings of the brokers and of the cluster.
+Fenced brokers come first. No secret is shown.`,
+		Example: `  kseg cluster /var/lib/kafka/data
+  kseg cluster /var/lib/kafka/data --at "2026-09-22 14:30"
+  kseg cluster node-1 node-2 node-3 --history`,
+		Args: paths(1, 0),
+		RunE: func(command *cobra.Command, args []string) error { return a.cluster(command.Context(), &past, args) },
+	}
+	past.define(command)
+	return command
+}
+
+func (a *app) cluster(ctx context.Context, past *pastFlags, args []string) error {
+	view := &output.Cluster{Metadata: output.Metadata{Printer: a.printer}}
+	state, err := a.readMetadata(ctx, args, past, func(c metadata.Change) error {
+		if c.Subject.Topic != "" {
+			return nil
+		}
+		return view.Change(c)
+	})
+	switch {
+	case state == nil:
+		return err
+	case past.history:
+		return view.EndHistory(state)
+	}
+	return view.State(state)
+}

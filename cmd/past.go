@@ -1,0 +1,63 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"kseg/internal/logdir"
+	"kseg/internal/replay/metadata"
+)
+
+// pastFlags are those of the commands that replay a log into its state.
+type pastFlags struct {
+	at      optionalInt
+	history bool
+}
+
+func (f *pastFlags) define(command *cobra.Command) {
+	f.at.define(command, "at", "", parseTime, "give the state as of `TIME`")
+	command.Flags().BoolVar(&f.history, "history", false, "list the changes instead of the state")
+}
+
+// given is the flag's value, or nil.
+func (o *optionalInt) given() *int64 {
+	if !o.set {
+		return nil
+	}
+	return &o.value
+}
+
+// readMetadata replays the metadata log of the cluster in paths, and sets the
+// verdict. changed is used with --history. The state is nil if no path could be read.
+func (a *app) readMetadata(ctx context.Context, paths []string, past *pastFlags, changed func(metadata.Change) error) (*metadata.State, error) {
+	found := a.resolve(ctx, paths, false)
+	cluster, err := logdir.NewCluster(found)
+	if err != nil || len(found.Failures) > 0 && len(found.Partitions)+len(found.LogDirs) == 0 {
+		return nil, err
+	}
+	request := metadata.Request{Reporter: &a.report, At: past.at.given()}
+	if past.history {
+		request.Changed = changed
+	}
+	state, err := metadata.Read(ctx, a.walkOptions(), cluster, request)
+	switch {
+	case err != nil:
+		return nil, err
+	case state == nil:
+		return nil, logdir.InputError(strings.Join(paths[:min(3, len(paths))], ", "), noMetadataLog(cluster))
+	}
+	a.found = state.Damaged || state.TooEarly
+	return state, nil
+}
+
+func noMetadataLog(cluster *logdir.Cluster) error {
+	for _, node := range cluster.Nodes {
+		if meta := node.Metas[0]; meta.Exists && meta.Err == nil && meta.Version == 0 {
+			return errors.New("holds no __cluster_metadata-0: this broker kept its metadata in ZooKeeper")
+		}
+	}
+	return errors.New("holds no __cluster_metadata-0, and none is beside it; give the node's metadata.log.dir, or else the first of its log.dirs")
+}

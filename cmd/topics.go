@@ -1,0 +1,91 @@
+package cmd
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"kseg/internal/replay/metadata"
+	"kseg/output"
+)
+
+type topicsOptions struct {
+	pastFlags
+	topics    []string
+	partition optionalInt
+}
+
+func init() { commands = append(commands, (*app).topicsCommand) }
+
+func (a *app) topicsCommand() *cobra.Command {
+	var o topicsOptions
+	command := &cobra.Command{
+		Use: "topics PATH...", Short: "Which topics exist, where, and with which settings?", SuggestFor: []string{"describe", "configs", "partitions"},
+		Long: `Which topics exist, where, with which settings, and what changed when?
+
+Replays the cluster's metadata log, which every KRaft node has. The table leads
+with the topics that have offline or under-replicated partitions. One --topic
+gets its partitions and settings. No secret is shown.`,
+		Example: `  kseg topics /var/lib/kafka/data
+  kseg topics /var/lib/kafka/data --topic orders --at 2026-09-22
+  kseg topics node-1 node-2 node-3 --topic orders --history`,
+		Args: paths(1, 0),
+		RunE: func(command *cobra.Command, args []string) error { return a.topics(command.Context(), &o, args) },
+	}
+	command.Flags().StringArrayVar(&o.topics, "topic", nil, "only the topic with this `NAME` (a glob) or id; may be repeated")
+	o.partition.define(command, "partition", "", parseCount, "only partition `N` of each topic")
+	o.define(command)
+	return command
+}
+
+func (a *app) topics(ctx context.Context, o *topicsOptions, args []string) error {
+	for _, pattern := range o.topics {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return fmt.Errorf("--topic: %q is not a name, an id or a glob such as 'orders-*'", pattern)
+		}
+	}
+	matched := make([]bool, len(o.topics))
+	picks := func(name string, id metadata.ID) bool {
+		picked := len(o.topics) == 0
+		for i, pattern := range o.topics {
+			if fits, _ := path.Match(pattern, name); fits || pattern == id.String() {
+				picked, matched[i] = true, true
+			}
+		}
+		return picked
+	}
+	view := &output.Topics{Metadata: output.Metadata{Printer: a.printer}, Partition: o.partition.or(-1)}
+	state, err := a.readMetadata(ctx, args, &o.pastFlags, func(c metadata.Change) error {
+		s := c.Subject
+		if s.Topic == "" || !picks(s.Topic, s.TopicID) || s.Kind == metadata.PartitionSubject && !view.Shows(s.Partition) {
+			return nil
+		}
+		return view.Change(c)
+	})
+	if state == nil {
+		return err
+	}
+	topics := slices.DeleteFunc(state.Topics(), func(t *metadata.Topic) bool { return !picks(t.Name, t.ID) })
+	if view.Detailed = len(o.topics) > 0 && len(topics) == 1; o.history {
+		err = view.EndHistory(state)
+	} else {
+		err = view.State(state, topics)
+	}
+	for i, pattern := range o.topics {
+		if !matched[i] && !state.TooEarly {
+			a.found = true
+			a.printer.Notice(noSuchTopic(pattern, o.history))
+		}
+	}
+	return err
+}
+
+func noSuchTopic(pattern string, history bool) string {
+	if history {
+		return fmt.Sprintf("no topic matches %q, as far back as the log goes", pattern)
+	}
+	return fmt.Sprintf("no topic matches %q; --history also finds one that was deleted", pattern)
+}

@@ -1,0 +1,94 @@
+package output
+
+import (
+	"fmt"
+	"math"
+
+	"kseg/internal/broker/policy"
+	"kseg/internal/stats"
+	"kseg/output/table"
+)
+
+func (s *Stats) cleanerRow(p *stats.Partition) {
+	c := p.Cleaner
+	o := s.row("cleaner").Partition(p.Partition.Topic, p.Partition.Number).Text("dir", p.Partition.Dir)
+	if c.Unsure {
+		o = o.Null("due")
+	} else {
+		o = o.Bool("due", c.Due)
+	}
+	s.emit(o.Int("dirtyFrom", c.From).Int("dirtyTo", c.To).Float("dirtyRatio", math.Round(c.Ratio()*1e6)/1e6).
+		Word("reason", string(c.Reason)).Word("limit", string(c.Limit)).Known("checkpoint", c.Checkpoint).
+		Int("cleanBytes", c.CleanBytes).Int("dirtyBytes", c.DirtyBytes).Int("heldBytes", c.HeldBytes).Text("message", cleanerText(p)))
+}
+
+func cleanerText(p *stats.Partition) string {
+	c := p.Cleaner
+	dirty := fmt.Sprintf("%s (%s, a dirty ratio of %.2f)", table.Span("offset", c.From, c.To-1), table.Size(c.DirtyBytes), c.Ratio())
+	text := "The cleaner would not take it"
+	switch c.Reason {
+	case policy.DirtyRatio:
+		text = "The cleaner would take " + dirty + "."
+	case policy.MaxCompactionLag:
+		text = "The cleaner would take " + dirty + ", since a record there is older than max.compaction.lag.ms."
+	case policy.CleanerOff:
+		text = "The cleaner is off, by log.cleaner.enable or log.cleaner.threads."
+	case policy.DamagedBatch:
+		text = "The cleaner would take " + dirty + ", but meet a damaged batch at offset " + table.Number(p.FirstDamage.Offset) + ". "
+		if c.Unsure {
+			text += "It checks no CRC, so it may rewrite wrong bytes as sound, or fail and give up on the partition until a restart."
+		} else {
+			text += "It fails there, and gives up on the partition until a restart."
+		}
+	case policy.BelowDirtyRatio:
+		text += fmt.Sprintf(": it could clean %s, but waits for more than %s.", dirty, p.Settings.MinDirtyRatio.Text)
+	case policy.CheckpointAhead:
+		text += fmt.Sprintf(": cleaner-offset-checkpoint has it clean up to offset %d, inside the active segment, which no cleaning reaches. "+
+			"The log was cut or replaced since, and what lies below is not compacted again until the ratio above it is reached.", c.Checkpoint)
+	case policy.ActiveSegment:
+		text += fmt.Sprintf(": only the active segment is dirty, and that is never cleaned. It is closed by the first write after segment.ms, %s, or at segment.bytes.",
+			plainValue("segment.ms", table.Number(min(p.Settings.SegmentMs.Value, p.Settings.MaxLagMs.Value))))
+	default:
+		text += "."
+	}
+	if c.HeldBytes > 0 {
+		text += fmt.Sprintf(" It cannot clean the %s of closed segments from offset %d on: %s.", table.Size(c.HeldBytes), c.To, limitText(p))
+	}
+	if c.Reset {
+		text += fmt.Sprintf(" Its checkpoint, %d, lies beyond the log's end, so it starts again from the beginning.", c.Checkpoint)
+	}
+	return text
+}
+
+func limitText(p *stats.Partition) string {
+	switch c := p.Cleaner; {
+	case c.Limit == policy.MinCompactionLag:
+		return "the first has a record younger than min.compaction.lag.ms"
+	case c.Limit == policy.NotReplicated:
+		return fmt.Sprintf("the checkpointed high watermark is %d", p.HighWatermark)
+	case c.Open != nil:
+		return fmt.Sprintf("producer %d has had a transaction open since offset %d; see kseg txn", c.Open.ProducerID, c.Open.FirstOffset)
+	}
+	return "a transaction's marker there is not replicated yet"
+}
+
+func cleanerCells(p *stats.Partition) []string {
+	c, due := p.Cleaner, "no"
+	if c.Due {
+		due = "yes"
+	} else if c.Unsure {
+		due = "?"
+	}
+	held := "-"
+	if c.HeldBytes > 0 {
+		held = table.Size(c.HeldBytes)
+	}
+	return []string{due, string(c.Reason), fmt.Sprintf("%.2f", c.Ratio()), table.Size(c.DirtyBytes), held, table.Number(c.From), table.Number(c.To)}
+}
+
+func cleanerColumns() []table.Column {
+	return []table.Column{
+		{Title: "DUE", Left: true}, {Title: "REASON", Left: true}, {Title: "RATIO"}, {Title: "DIRTY", Rank: 1}, {Title: "HELD", Rank: 1},
+		{Title: "FROM", Rank: 2}, {Title: "TO", Rank: 2},
+	}
+}

@@ -1,0 +1,199 @@
+package output
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"kseg/internal/replay/metadata"
+	"kseg/internal/row"
+	"kseg/output/table"
+)
+
+// Cluster prints the answer of the cluster command.
+type Cluster struct{ Metadata }
+
+// State prints all of the state but its topics.
+func (v *Cluster) State(state *metadata.State) error {
+	return v.answer(state, func() {
+		v.nodeRows(state)
+		v.clientRows(state.Image)
+	}, func() {
+		v.brokerTable(state)
+		v.clusterFacts(state)
+		v.settingTables(state.Image)
+		v.clientTables(state.Image)
+	})
+}
+
+func (v *Cluster) nodeRows(state *metadata.State) {
+	v.emit(v.row("cluster").Text("clusterId", state.ClusterID).Known("quorumLeader", int64(state.Quorum.Leader)).
+		Known("quorumEpoch", int64(state.Quorum.Epoch)).Int32s("voters", state.Voters))
+	for _, b := range state.Brokers() {
+		v.emit(listenerFields(v.row("broker").Int("id", int64(b.ID)), b.Listeners).Text("rack", b.Rack).Bool("fenced", b.Fenced).
+			Bool("shuttingDown", b.ShuttingDown).Int("epoch", b.Epoch).Strings("directories", metadata.IDStrings(b.Directories)))
+	}
+	for _, c := range state.Controllers() {
+		v.emit(listenerFields(v.row("controller").Int("id", int64(c.ID)), c.Listeners))
+	}
+	for _, f := range state.Features() {
+		v.emit(v.row("feature").String("name", f.Name).Int("level", int64(f.Level)))
+	}
+	for _, owner := range state.Resources() {
+		if owner.Type == metadata.BrokerResource {
+			v.settingRows("config", state.Image, owner)
+		} else if owner.Type != metadata.TopicResource {
+			v.settingRows("clientConfig", state.Image, owner)
+		}
+	}
+}
+
+func listenerFields(o row.Object, listeners []metadata.Listener) row.Object {
+	first, all := metadata.Listener{Port: -1}, make([]string, len(listeners))
+	for i, l := range slices.Backward(listeners) {
+		first, all[i] = l, l.Name+"://"+l.Address()
+	}
+	return o.Text("host", first.Host).Known("port", int64(first.Port)).Strings("listeners", all)
+}
+
+func (v *Cluster) clientRows(image *metadata.Image) {
+	for _, a := range image.ACLs() {
+		v.emit(v.row("acl").Word("resourceType", a.ResourceType).String("resource", a.Resource).Word("patternType", a.PatternType).
+			String("principal", a.Principal).String("host", a.Host).Word("operation", a.Operation).Word("permission", a.Permission))
+	}
+	for _, q := range image.Quotas() {
+		o := valueField(valueField(valueField(v.row("quota"), "user", q.Entity.User), "clientId", q.Entity.ClientID), "ip", q.Entity.IP)
+		v.emit(o.String("name", q.Name).Float("value", q.Value))
+	}
+	for _, u := range image.Users() {
+		v.emit(v.row("user").String("user", u.Name).Word("mechanism", u.Mechanism).Int("iterations", int64(u.Iterations)))
+	}
+}
+
+// fencedText is a sentence with a space before it, or empty if no broker is fenced.
+func fencedText(image *metadata.Image) string {
+	var fenced []string
+	for _, b := range image.Brokers() {
+		if b.Fenced {
+			fenced = append(fenced, table.Number(int64(b.ID)))
+		}
+	}
+	switch len(fenced) {
+	case 0:
+		return ""
+	case 1:
+		return " Broker " + fenced[0] + " is fenced."
+	}
+	return " Brokers " + strings.Join(fenced, ", ") + " are fenced."
+}
+
+// brokerState also ranks a broker, the worst lowest.
+func brokerState(b *metadata.Broker) (rank int, state string) {
+	switch {
+	case b.Fenced && b.ShuttingDown:
+		return 1, "fenced (shut down)"
+	case b.Fenced:
+		return 0, "fenced"
+	case b.ShuttingDown:
+		return 2, "shutting down"
+	}
+	return 3, "active"
+}
+
+func (v *Cluster) brokerTable(state *metadata.State) {
+	brokers, leads, holds, offline := state.Brokers(), map[int32]int64{}, map[int32]int64{}, int64(0)
+	for _, t := range state.Topics() {
+		for _, p := range t.Partitions() {
+			if leads[p.Leader]++; p.Offline() {
+				offline++
+			}
+			for _, node := range p.Replicas {
+				holds[node]++
+			}
+		}
+	}
+	if text := fencedText(state.Image); text != "" {
+		if offline > 0 {
+			text += fmt.Sprintf(" Of the partitions, %s offline; see kseg topics.", countIs(offline))
+		}
+		v.Section()
+		v.Verdict(table.Red, "FENCED", text)
+	}
+	if len(brokers) == 0 {
+		v.Section()
+		v.Paragraph("", "No broker is registered.")
+		return
+	}
+	slices.SortStableFunc(brokers, func(a, b *metadata.Broker) int {
+		rankA, _ := brokerState(a)
+		rankB, _ := brokerState(b)
+		return rankA - rankB
+	})
+	columns := []table.Column{
+		{Title: "BROKER"}, {Title: "STATE", Left: true}, {Title: "ADDRESS", Left: true}, {Title: "RACK", Left: true, Rank: 1},
+		{Title: "LEADS", Rank: 2}, {Title: "REPLICAS", Rank: 3},
+	}
+	v.list(columns, len(brokers), func(i int) []string {
+		b, address := brokers[i], "-"
+		if len(b.Listeners) > 0 {
+			address = b.Listeners[0].Address()
+		}
+		_, text := brokerState(b)
+		return []string{table.Number(int64(b.ID)), text, address, cmp.Or(b.Rack, "-"), table.Count(leads[b.ID]), table.Count(holds[b.ID])}
+	})
+}
+
+func (v *Cluster) clusterFacts(state *metadata.State) {
+	quorum := "voters " + nodesText(state.Voters)
+	if state.Quorum.Leader >= 0 {
+		quorum += fmt.Sprintf("; node %d leads in epoch %d", state.Quorum.Leader, state.Quorum.Epoch)
+	}
+	var features []string
+	for _, f := range state.Features() {
+		features = append(features, fmt.Sprintf("%s=%d", table.Printable(f.Name), f.Level))
+	}
+	v.Title("Cluster")
+	v.Facts([2]string{"id", cmp.Or(table.Printable(state.ClusterID), "-")}, [2]string{"quorum", quorum},
+		[2]string{"features", cmp.Or(strings.Join(features, ", "), "-")})
+}
+
+func (v *Cluster) settingTables(image *metadata.Image) {
+	for _, owner := range image.Resources() {
+		switch {
+		case owner.Type == metadata.TopicResource:
+			continue
+		case owner == metadata.Resource{Type: metadata.BrokerResource}:
+			v.Title("Settings of every broker")
+		default:
+			v.Title(table.Fit(fmt.Sprintf("Settings of %s %s", owner.Type, owner.Name), v.Width))
+		}
+		v.settingLines(image.Settings(owner))
+	}
+}
+
+func (v *Cluster) clientTables(image *metadata.Image) {
+	if acls := image.ACLs(); len(acls) > 0 {
+		columns := []table.Column{
+			{Title: "ACL", Left: true}, {Title: "PRINCIPAL", Left: true}, {Title: "OPERATION", Left: true}, {Title: "RESOURCE", Left: true}, {Title: "HOST", Left: true},
+		}
+		v.list(columns, len(acls), func(i int) []string {
+			a := acls[i]
+			if a.PatternType == "PREFIXED" {
+				a.Resource += "*"
+			}
+			return []string{a.Permission, a.Principal, a.Operation, a.ResourceType + " " + a.Resource, a.Host}
+		})
+	}
+	if quotas := image.Quotas(); len(quotas) > 0 {
+		v.list([]table.Column{{Title: "QUOTA FOR", Left: true}, {Title: "NAME", Left: true}, {Title: "VALUE"}}, len(quotas), func(i int) []string {
+			return []string{quotas[i].Entity.String(), quotas[i].Name, strconv.FormatFloat(quotas[i].Value, 'f', -1, 64)}
+		})
+	}
+	if users := image.Users(); len(users) > 0 {
+		v.list([]table.Column{{Title: "USER", Left: true}, {Title: "MECHANISM", Left: true}, {Title: "ITERATIONS"}}, len(users), func(i int) []string {
+			return []string{users[i].Name, users[i].Mechanism, table.Number(int64(users[i].Iterations))}
+		})
+	}
+}

@@ -1,0 +1,119 @@
+package output
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"kseg/internal/stats"
+	"kseg/output/table"
+)
+
+// overviewLine is a partition in an overview. The greatest weight comes first.
+type overviewLine struct {
+	name   string
+	node   int32
+	weight [2]int64
+	cells  []string
+}
+
+// verdicts prints in full what retention and the cleaner do to one partition.
+func (s *Stats) verdicts(p *stats.Partition) {
+	if len(usedSettings(p)) > 0 {
+		s.Line("")
+		s.settingFacts(p)
+	}
+	if s.Retention {
+		s.Line("")
+		s.Paragraph("", retentionText(p))
+	}
+	if p.Cleaner != nil {
+		s.Line("")
+		s.Paragraph("", cleanerText(p))
+	}
+	for _, caveat := range s.newCaveats(p) {
+		s.Paragraph("", caveat)
+	}
+}
+
+// newCaveats leaves out those that an earlier partition had.
+func (s *Stats) newCaveats(p *stats.Partition) []string {
+	if s.said == nil {
+		s.said = map[string]bool{}
+	}
+	return slices.DeleteFunc(settingCaveats(p), func(caveat string) bool {
+		said := s.said[caveat]
+		s.said[caveat] = true
+		return said
+	})
+}
+
+func (s *Stats) keepForOverview(p *stats.Partition) {
+	s.caveats = append(s.caveats, s.newCaveats(p)...)
+	line := overviewLine{name: partitionName(p.Partition), node: p.NodeID}
+	if p.Retention != nil {
+		line.weight, line.cells = retentionCells(p)
+		s.retained = append(s.retained, line)
+	}
+	if c := p.Cleaner; c != nil {
+		line.weight, line.cells = [2]int64{c.HeldBytes, c.DirtyBytes}, cleanerCells(p)
+		if p.FirstDamage != nil && !c.Due {
+			line.weight[0] += p.Bytes
+		}
+		s.cleaned = append(s.cleaned, line)
+	}
+}
+
+func retentionCells(p *stats.Partition) (weight [2]int64, cells []string) {
+	segments, bytes := going(p)
+	first, heldBack := p.FirstKept()
+	stops := "-"
+	if first != nil {
+		stops = string(first.Verdict)
+	}
+	r := p.Retention
+	limit, source := plainValue(r.Millis.Name, r.Millis.Text), r.Millis.Source
+	switch {
+	case r.Exempt:
+		limit, source = cmp.Or(p.Settings.Cleanup.Text, "no policy"), p.Settings.Cleanup.Source
+	case r.Bytes.Value < 0:
+	case r.Millis.Value < 0:
+		limit, source = table.Size(r.Bytes.Value), r.Bytes.Source
+	default:
+		if limit += ", " + table.Size(r.Bytes.Value); r.Bytes.Source != source {
+			source += ", " + r.Bytes.Source
+		}
+	}
+	return [2]int64{int64(len(heldBack)), bytes},
+		[]string{fmt.Sprintf("%d of %d", segments, len(p.Segments)), table.Size(bytes), limit, string(source), dashForZero(int64(len(heldBack))), stops}
+}
+
+func (s *Stats) overviews() {
+	s.overviewTable(s.retained, []table.Column{
+		{Title: "GOES"}, {Title: "FREES"}, {Title: "LIMIT", Left: true}, {Title: "SET BY", Left: true}, {Title: "HELD", Rank: 1}, {Title: "STOPS AT", Left: true, Rank: 2},
+	})
+	s.overviewTable(s.cleaned, cleanerColumns())
+	for _, caveat := range s.caveats {
+		s.Section()
+		s.Paragraph("", caveat)
+	}
+}
+
+func (s *Stats) overviewTable(lines []overviewLine, columns []table.Column) {
+	if len(lines) == 0 {
+		return
+	}
+	slices.SortStableFunc(lines, func(a, b overviewLine) int { return slices.Compare(b.weight[:], a.weight[:]) })
+	columns = append([]table.Column{{Title: "PARTITION", Left: true}}, columns...)
+	severalNodes := slices.ContainsFunc(lines, func(line overviewLine) bool { return line.node != lines[0].node })
+	if severalNodes {
+		columns = slices.Insert(columns, 1, table.Column{Title: "NODE"})
+	}
+	s.list(columns, len(lines), func(i int) []string {
+		cells := []string{lines[i].name}
+		if severalNodes {
+			cells = append(cells, table.Known(int64(lines[i].node)))
+		}
+		return append(cells, lines[i].cells...)
+	})
+}

@@ -1,0 +1,100 @@
+package output
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"kseg/internal/broker/settings"
+	"kseg/internal/stats"
+	"kseg/output/table"
+)
+
+// plainValue gives a time or a size in the units that people use.
+func plainValue(name, text string) string {
+	n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+	switch isTime := strings.HasSuffix(name, ".ms"); {
+	case err != nil || !isTime && !strings.HasSuffix(name, ".bytes"):
+		return text
+	case n < 0 || n == math.MaxInt64:
+		return "no limit"
+	case isTime:
+		return table.Duration(n)
+	}
+	return table.Size(n)
+}
+
+// originText is a value and where it comes from.
+func originText(o settings.Origin) string {
+	source := map[settings.Source]string{
+		settings.Flag: "by " + o.SetAs, settings.Topic: "the topic's own", settings.Broker: "this broker's dynamic " + o.SetAs,
+		settings.Cluster: "the cluster's " + o.SetAs, settings.File: o.SetAs + " in server.properties",
+		settings.Default: "Kafka's default", settings.Assumed: "assumed",
+	}[o.Source]
+	if o.Source == settings.Flag && o.Text == "-1" {
+		source = "no " + o.SetAs + ", or -1"
+	}
+	return fmt.Sprintf("%s (%s)", plainValue(o.Name, o.Text), source)
+}
+
+// usedSettings lists those that decided the answers about a partition.
+func usedSettings(p *stats.Partition) []settings.Origin {
+	if p.Retention == nil && p.Cleaner == nil {
+		return nil
+	}
+	s := p.Settings
+	used := []settings.Origin{s.Cleanup.Origin}
+	if p.Retention != nil && s.Tiered() {
+		used = append(used, s.Remote.Origin)
+	}
+	if p.Retention != nil && !p.Retention.Exempt {
+		used = append(used, p.Retention.Millis.Origin, p.Retention.Bytes.Origin)
+	}
+	if p.Cleaner != nil {
+		used = append(used, s.MinDirtyRatio.Origin, s.MinLagMs.Origin, s.MaxLagMs.Origin)
+	}
+	return used
+}
+
+func (s *Stats) settingRows(p *stats.Partition) {
+	for _, o := range usedSettings(p) {
+		s.emit(s.row("setting").Partition(p.Partition.Topic, p.Partition.Number).Text("dir", p.Partition.Dir).
+			Word("name", o.Name).String("value", o.Text).Word("source", string(o.Source)).Word("setAs", o.SetAs).Bool("assumed", isAssumed(p, o)))
+	}
+}
+
+func isAssumed(p *stats.Partition, o settings.Origin) bool {
+	return p.Doubt != "" && o.Source != settings.Flag
+}
+
+func (s *Stats) settingFacts(p *stats.Partition) {
+	var facts [][2]string
+	for _, o := range usedSettings(p) {
+		facts = append(facts, [2]string{o.Name, table.Printable(originText(o))})
+	}
+	s.Facts(facts...)
+}
+
+// settingCaveats are the sentences on what was assumed or overridden.
+func settingCaveats(p *stats.Partition) (sentences []string) {
+	var assumed []string
+	for _, o := range usedSettings(p) {
+		if isAssumed(p, o) {
+			assumed = append(assumed, o.Name+"="+o.Text)
+		}
+	}
+	if len(assumed) > 0 {
+		sentences = append(sentences, fmt.Sprintf("The topic's own settings are not known, since %s. Assumed: %s.", p.Doubt, strings.Join(assumed, ", ")))
+	}
+	if p.Retention == nil || p.Retention.Exempt {
+		return sentences
+	}
+	for _, own := range p.Retention.Overridden {
+		sentences = append(sentences, fmt.Sprintf("The real %s of %s differs: it is %s, or %s. Give --retention alone to use it.", own.Name, p.Partition.Topic, own.Text, originText(own.Origin)))
+	}
+	if p.Retention.Uploaded >= 0 && !p.Retention.UploadedKnown {
+		sentences = append(sentences, "No __remote_log_metadata here tells of this partition, so every closed segment is assumed to be uploaded.")
+	}
+	return sentences
+}

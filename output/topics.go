@@ -1,0 +1,226 @@
+package output
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"kseg/internal/broker/settings"
+	"kseg/internal/replay/metadata"
+	"kseg/output/table"
+)
+
+// Topics prints the answer of the topics command.
+type Topics struct {
+	Metadata
+	// Detailed says that there is one topic, which gets its partitions and settings.
+	Detailed bool
+	// Partition is the only one to show, or -1.
+	Partition int64
+}
+
+// Shows reports whether a partition was asked for.
+func (v *Topics) Shows(number int32) bool { return v.Partition < 0 || v.Partition == int64(number) }
+
+func (v *Topics) partitionsOf(t *metadata.Topic) []*metadata.Partition {
+	return slices.DeleteFunc(t.Partitions(), func(p *metadata.Partition) bool { return !v.Shows(p.Number) })
+}
+
+// State prints some of the state's topics.
+func (v *Topics) State(state *metadata.State, topics []*metadata.Topic) error {
+	return v.answer(state, func() { v.topicRows(state.Image, topics) }, func() { v.topicTables(state, topics) })
+}
+
+func (v *Topics) topicRows(image *metadata.Image, topics []*metadata.Topic) {
+	for _, t := range topics {
+		v.emit(v.row("topic").String("topic", t.Name).Word("topicId", t.ID.String()).
+			Int("partitions", int64(t.PartitionCount())).Known("replicationFactor", int64(t.ReplicationFactor())))
+		for _, p := range v.partitionsOf(t) {
+			v.emit(v.row("assignment").Partition(t.Name, p.Number).Int("leader", int64(p.Leader)).Int("leaderEpoch", int64(p.LeaderEpoch)).
+				Int32s("replicas", p.Replicas).Int32s("isr", p.ISR).Int32s("elr", p.ELR).Int32s("lastKnownElr", p.LastKnownELR).
+				Int32s("adding", p.Adding).Int32s("removing", p.Removing).Strings("directories", metadata.IDStrings(p.Directories)))
+		}
+		v.settingRows("config", image, t.Resource())
+	}
+}
+
+// health counts partitions. One that is offline is not also under-replicated.
+type health struct{ partitions, offline, underReplicated, reassigning int64 }
+
+func (h *health) add(p *metadata.Partition) {
+	h.partitions++
+	if p.Reassigning() {
+		h.reassigning++
+	}
+	if p.Offline() {
+		h.offline++
+	} else if p.UnderReplicated() {
+		h.underReplicated++
+	}
+}
+
+func worstFirst(a, b health) int {
+	return cmp.Or(cmp.Compare(b.offline, a.offline), cmp.Compare(b.underReplicated, a.underReplicated))
+}
+
+type topicHealth struct {
+	*metadata.Topic
+	health
+}
+
+func (v *Topics) topicTables(state *metadata.State, topics []*metadata.Topic) {
+	var total health
+	lines := make([]topicHealth, len(topics))
+	for i, t := range topics {
+		lines[i].Topic = t
+		for _, p := range v.partitionsOf(t) {
+			lines[i].add(p)
+			total.add(p)
+		}
+	}
+	switch {
+	case len(topics) == 0:
+		v.Section()
+		v.Paragraph("", "No topics.")
+	case v.Detailed:
+		v.healthVerdict(state, 1, total)
+		v.topicDetail(state.Image, topics[0])
+	default:
+		v.healthVerdict(state, len(topics), total)
+		slices.SortStableFunc(lines, func(a, b topicHealth) int { return worstFirst(a.health, b.health) })
+		v.topicList(state.Image, lines)
+	}
+}
+
+func (v *Topics) healthVerdict(state *metadata.State, topics int, total health) {
+	of := fmt.Sprintf("Of %s in %s,", table.Counted(total.partitions, "partition"), table.Counted(int64(topics), "topic"))
+	also := fencedText(state.Image)
+	if total.reassigning > 0 {
+		also = fmt.Sprintf(" %s being reassigned.", countIs(total.reassigning)) + also
+	}
+	if total.offline+total.underReplicated == 0 && state.Hole {
+		return
+	}
+	v.Section()
+	switch {
+	case total.offline > 0:
+		v.Verdict(table.Red, "OFFLINE", fmt.Sprintf("%s %s without a leader, and %s under-replicated.%s", of, countIs(total.offline), countIs(total.underReplicated), also))
+	case total.underReplicated > 0:
+		v.Verdict(table.Yellow, "UNDER-REPLICATED", fmt.Sprintf("%s %s short of replicas in sync.%s", of, countIs(total.underReplicated), also))
+	default:
+		v.Verdict(table.Green, "IN SYNC", of+" none is offline or under-replicated."+also)
+	}
+}
+
+func countIs(n int64) string {
+	switch n {
+	case 0:
+		return "none is"
+	case 1:
+		return "1 is"
+	}
+	return table.Count(n) + " are"
+}
+
+func (v *Topics) topicList(image *metadata.Image, lines []topicHealth) {
+	columns := []table.Column{
+		{Title: "TOPIC", Left: true}, {Title: "PARTITIONS"}, {Title: "RF", Rank: 1}, {Title: "OFFLINE"}, {Title: "UNDER-REP"},
+		{Title: "POLICY", Left: true, Rank: 3}, {Title: "RETENTION", Left: true, Rank: 2}, {Title: "ID", Left: true, Rank: 4},
+	}
+	own := func(t *metadata.Topic, name string) string {
+		setting, _ := image.Setting(t.Resource(), name)
+		return setting.Value
+	}
+	v.list(columns, len(lines), func(i int) []string {
+		t := lines[i]
+		return []string{
+			t.Name, table.Count(int64(t.PartitionCount())), table.Known(int64(t.ReplicationFactor())), dashForZero(t.offline), dashForZero(t.underReplicated),
+			cmp.Or(own(t.Topic, "cleanup.policy"), "-"), cmp.Or(plainValue("retention.ms", own(t.Topic, "retention.ms")), "-"), t.ID.String(),
+		}
+	})
+}
+
+func dashForZero(n int64) string {
+	if n == 0 {
+		return "-"
+	}
+	return table.Count(n)
+}
+
+func (v *Topics) topicDetail(image *metadata.Image, t *metadata.Topic) {
+	v.Title(table.Fit(t.Name, v.Width))
+	facts := [][2]string{
+		{"id", t.ID.String()},
+		{"layout", fmt.Sprintf("%s, replication factor %s", table.Counted(int64(t.PartitionCount()), "partition"), table.Known(int64(t.ReplicationFactor())))},
+	}
+	v.Facts(append(facts, retentionFacts(image, t)...)...)
+
+	partitions := v.partitionsOf(t)
+	healthOf := func(p *metadata.Partition) (h health) {
+		h.add(p)
+		return h
+	}
+	slices.SortStableFunc(partitions, func(a, b *metadata.Partition) int { return worstFirst(healthOf(a), healthOf(b)) })
+	columns := []table.Column{
+		{Title: "PARTITION"}, {Title: "LEADER"}, {Title: "EPOCH", Rank: 2}, {Title: "REPLICAS", Left: true}, {Title: "ISR", Left: true},
+		{Title: "ELR", Left: true, Rank: 1}, {Title: "STATE", Left: true},
+	}
+	v.list(columns, len(partitions), func(i int) []string {
+		p := partitions[i]
+		return []string{
+			table.Number(int64(p.Number)), table.Known(int64(p.Leader)), table.Number(int64(p.LeaderEpoch)),
+			nodesText(p.Replicas), nodesText(p.ISR), nodesText(p.ELR), partitionState(p),
+		}
+	})
+	if own := image.Settings(t.Resource()); len(own) > 0 {
+		v.Title("Its own settings")
+		v.settingLines(own)
+	}
+}
+
+// retentionFacts give the limits that applied, where the metadata log sets them.
+func retentionFacts(image *metadata.Image, t *metadata.Topic) (facts [][2]string) {
+	limitsOn := func(node int32) []settings.Origin {
+		// A value that a broker would refuse is shown as it is.
+		log, _ := settings.Layers{Image: image, Topic: t.Name, Node: node}.Resolve()
+		if !log.Cleanup.Value.Delete {
+			return []settings.Origin{log.Cleanup.Origin, {}, {}}
+		}
+		return []settings.Origin{log.Cleanup.Origin, log.RetentionMs.Origin, log.RetentionBytes.Origin}
+	}
+	for i, usual := range limitsOn(-1) {
+		if usual.Name == "" {
+			continue
+		}
+		text := originText(usual)
+		if usual.Source == settings.Default {
+			text += ", unless server.properties sets it"
+		}
+		for _, b := range image.Brokers() {
+			if own := limitsOn(b.ID)[i]; own.Source == settings.Broker {
+				text += fmt.Sprintf("; %s on broker %d", plainValue(own.Name, own.Text), b.ID)
+			}
+		}
+		facts = append(facts, [2]string{usual.Name, table.Printable(text)})
+	}
+	return facts
+}
+
+func nodesText(nodes []int32) string { return cmp.Or(metadata.JoinNodes(nodes), "-") }
+
+func partitionState(p *metadata.Partition) string {
+	var words []string
+	if p.Offline() {
+		words = append(words, "offline")
+	} else if p.UnderReplicated() {
+		words = append(words, "under-replicated")
+	}
+	if len(p.Adding) > 0 {
+		words = append(words, "adding "+nodesText(p.Adding))
+	}
+	if len(p.Removing) > 0 {
+		words = append(words, "removing "+nodesText(p.Removing))
+	}
+	return cmp.Or(strings.Join(words, ", "), "in sync")
+}
