@@ -9,19 +9,21 @@ import (
 
 	"kseg/internal/logdir"
 	"kseg/internal/store"
+	"kseg/internal/store/archive"
 	"kseg/internal/store/s3"
 )
 
 // storeFlags say how inputs are reached.
 type storeFlags struct {
-	endpoint string
-	maxRate  optionalInt
-	readsAll bool
+	endpoint             string
+	maxRate, maxUnpacked optionalInt
+	readsAll             bool
 }
 
 func (a *app) addStoreFlags(command *cobra.Command) {
 	var f storeFlags
 	f.maxRate.define(command, "max-rate", "", parseRate, "read at most `SIZE` a second, as in 50MiB")
+	f.maxUnpacked.define(command, "max-unpacked", "", parseLimit, "let an archive unpack to `SIZE`, however small it is")
 	command.Flags().StringVar(&f.endpoint, "endpoint-url", "", "the `URL` of the store behind s3:// paths, if it is not AWS")
 	command.PersistentPreRun = func(*cobra.Command, []string) {
 		f.readsAll = !f.maxRate.set && readsAll(command)
@@ -47,18 +49,32 @@ func (a *app) inputs(ctx context.Context) *logdir.Files {
 
 // openInputs lists the kinds of store besides the local disk, outermost first.
 func (a *app) openInputs(ctx context.Context, f storeFlags) {
-	var rate *store.Rate
-	if f.maxRate.set {
-		rate = store.NewRate(f.maxRate.value)
-	}
 	disk := a.Disk
 	if disk == nil {
 		disk = store.Local{}
 	}
-	a.In = rate.Reader(ctx, a.In)
-	a.files = logdir.NewFiles(ctx, store.NewTree(rate.Store(disk),
-		s3.Mounter(s3.Options{Endpoint: f.endpoint, ReadsAll: f.readsAll, Rate: rate}),
-	))
+	tree := store.NewTree(disk,
+		s3.Mounter(s3.Options{Endpoint: f.endpoint, ReadsAll: f.readsAll}),
+		archive.Mounter(archive.Options{Limit: f.maxUnpacked.or(0), Report: a.failInput}),
+	)
+	if f.maxRate.set {
+		tree.Meter.Limit(f.maxRate.value)
+	}
+	if a.In != nil {
+		a.In = tree.Feed(ctx, a.In)
+	}
+	a.files = logdir.NewFiles(ctx, tree)
+}
+
+func (a *app) failInput(path string, err error) { a.report.Failure(logdir.InputError(path, err)) }
+
+// unreportedFailure is an input's failure that the answer may have done without.
+// It is for a run that has no other failure to report.
+func (a *app) unreportedFailure() error {
+	if a.files == nil {
+		return nil
+	}
+	return a.files.Failure()
 }
 
 func (a *app) closeInputs() {

@@ -3,6 +3,9 @@ package logdir
 import (
 	"errors"
 	"io/fs"
+	"strings"
+
+	"kseg/internal/store"
 )
 
 // InputError names the file and the cause, once each.
@@ -25,7 +28,17 @@ func (e *inputError) Error() string {
 	if e.path == Stdin {
 		return "standard input: " + e.cause.Error()
 	}
-	return e.path + ": " + e.cause.Error()
+	return withoutKeys(e.path) + ": " + e.cause.Error()
+}
+
+// withoutKeys hides what some tools accept before the bucket's name, as in s3://KEY:SECRET@BUCKET.
+func withoutKeys(path string) string {
+	scheme, rest, _ := strings.Cut(path, "://")
+	host, _, _ := strings.Cut(rest, "/")
+	if at := strings.LastIndexByte(rest, '@'); at >= 0 && strings.ContainsAny(host, ":@") && store.IsURL(path) {
+		return scheme + "://…" + rest[at:]
+	}
+	return path
 }
 
 func (e *inputError) Unwrap() error { return e.cause }

@@ -23,6 +23,15 @@ func LocalFiles(ctx context.Context) *Files { return NewFiles(ctx, store.NewTree
 // Stat describes a file or directory.
 func (f *Files) Stat(path string) (fs.FileInfo, error) { return f.Tree.Stat(f.ctx, path) }
 
+// Failure is the first time that a disk or a bucket failed to answer, or nil. An
+// answer made after it may lack a file that is there.
+func (f *Files) Failure() error {
+	if failure := f.Tree.Meter.Failure(); failure != nil {
+		return InputError(failure.Path, failure.Err)
+	}
+	return nil
+}
+
 func (f *Files) exists(path string) bool {
 	_, err := f.Stat(path)
 	return err == nil

@@ -4,29 +4,29 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 
-	"github.com/klauspost/compress/gzip"
-
+	"kseg/decode"
 	"kseg/format"
 	"kseg/internal/store"
+	"kseg/internal/store/packed"
 )
 
 var (
-	errNotAFile    = errors.New("is not a regular file")
-	errTextIndex   = errors.New("is text, not one of Kafka's binary files")
-	errNoBase      = errors.New("has no offset in its name, and its entries count from that; name it like 00000000000000000000.index")
-	errLFSPointer  = errors.New("is a Git LFS pointer, not the file itself; run git lfs pull")
-	errFileTooLong = errors.New("holds over 1 GiB, far more than a file of its kind")
+	errNotAFile   = errors.New("is not a regular file")
+	errTextIndex  = errors.New("is text, not one of Kafka's binary files")
+	errNoBase     = errors.New("has no offset in its name, and its entries count from that; name it like 00000000000000000000.index")
+	errLFSPointer = errors.New("is a Git LFS pointer, not the file itself; run git lfs pull")
+	errBomb       = errors.New("looks like a bomb: it unpacks to over 1 GiB and 200 times its size; if you trust it, unpack it first")
 )
 
-// input is an open file. If it was gzipped or is a pipe, it is read as a stream.
+// input is an open file. If it is packed or a pipe, it is read as a stream.
 type input struct {
+	// file is nil for a pipe.
 	file   store.File
-	pipe   io.Closer
 	info   fs.FileInfo
+	pipe   *store.Pipe
 	stream io.Reader
 	head   []byte
 }
@@ -34,7 +34,7 @@ type input struct {
 func (f *Files) openInput(path string, allowPipe bool) (in *input, err error) {
 	in = &input{}
 	if allowPipe && f.namedPipe(path) {
-		err = in.openPipe(path)
+		err = in.openPipe(f, path)
 	} else if in.file, err = f.Tree.Open(f.ctx, path); err == nil {
 		in.info = in.file.Info()
 		err = in.sniff()
@@ -46,16 +46,14 @@ func (f *Files) openInput(path string, allowPipe bool) (in *input, err error) {
 	return in, nil
 }
 
-func (in *input) openPipe(path string) error {
-	pipe, err := store.OpenPipe(path)
-	if err != nil {
+func (in *input) openPipe(f *Files, path string) (err error) {
+	if in.info, err = f.Stat(path); err != nil {
 		return err
 	}
-	in.pipe = pipe
-	if in.info, err = pipe.Stat(); err != nil {
+	if in.pipe, err = f.Tree.Pipe(f.ctx, path); err != nil {
 		return err
 	}
-	return in.readAsStream(pipe)
+	return in.readAsStream(in.pipe, -1)
 }
 
 func (f *Files) namedPipe(path string) bool {
@@ -67,31 +65,33 @@ func (in *input) sniff() error {
 	if !in.info.Mode().IsRegular() {
 		return errNotAFile
 	}
-	in.head = make([]byte, min(in.info.Size(), format.HeaderSize))
+	size := in.info.Size()
+	in.head = make([]byte, min(size, format.HeaderSize))
+	n, err := in.file.ReadAt(in.head, 0)
 	// A sector that cannot be read is for the scanner to report.
-	n, _ := in.file.ReadAt(in.head, 0)
-	if in.head = in.head[:n]; bytes.HasPrefix(in.head, gzipMagic) {
-		// Damage can begin with these bytes too, and then the file is read as it is.
-		if in.readAsStream(io.NewSectionReader(in.file, 0, in.info.Size())) != nil {
-			in.stream = nil
-		}
+	if in.head = in.head[:n]; err != nil && !errors.Is(err, io.EOF) && !decode.IsMediaError(err) {
+		return err
 	}
-	return nil
+	if packed.Sniff(in.head) == "" {
+		return nil
+	}
+	err = in.readAsStream(io.NewSectionReader(in.file, 0, size), size)
+	// Damage can begin with gzip's three bytes too, and then the file is read as it is.
+	if broken, is := errors.AsType[*packed.BrokenError](err); is && broken.Format == packed.Gzip && !broken.Cut {
+		return nil
+	}
+	return err
 }
 
-var gzipMagic = []byte{0x1f, 0x8b, 0x08}
-
-func (in *input) readAsStream(r io.Reader) error {
+// readAsStream unpacks r if it is packed. size is r's, or -1.
+func (in *input) readAsStream(r io.Reader, size int64) error {
 	buffered := bufio.NewReaderSize(r, 64<<10)
-	if head, _ := buffered.Peek(len(gzipMagic)); bytes.Equal(head, gzipMagic) {
-		unzipped, err := gzip.NewReader(buffered)
-		if err != nil {
-			return fmt.Errorf("gzip: %w", err)
-		}
-		buffered = bufio.NewReader(gunzipped{unzipped})
-	}
 	head, err := buffered.Peek(format.FrameSize)
-	if len(head) == 0 && !errors.Is(err, io.EOF) {
+	if packing := packed.Sniff(head); packing != "" {
+		buffered = bufio.NewReader(&unpacking{Reader: packed.NewReader(packing, buffered), size: size})
+		head, err = buffered.Peek(format.FrameSize)
+	}
+	if len(head) < format.FrameSize && !errors.Is(err, io.EOF) {
 		return err
 	}
 	head, _ = buffered.Peek(min(buffered.Buffered(), format.HeaderSize))
@@ -99,14 +99,18 @@ func (in *input) readAsStream(r io.Reader) error {
 	return nil
 }
 
-// gunzipped keeps a cut-off archive from passing for the end of a file.
-type gunzipped struct{ *gzip.Reader }
+// unpacking stops at a bomb.
+type unpacking struct {
+	*packed.Reader
+	size, unpacked int64
+}
 
-func (g gunzipped) Read(p []byte) (int, error) {
-	n, err := g.Reader.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) {
-		err = errors.New("the gzip around it is cut off or damaged (" + err.Error() + "); copy it again")
+func (u *unpacking) Read(p []byte) (int, error) {
+	if u.unpacked > packed.Allowance(max(u.size, u.Consumed())) {
+		return 0, errBomb
 	}
+	n, err := u.Reader.Read(p)
+	u.unpacked += int64(n)
 	return n, err
 }
 

@@ -25,7 +25,7 @@ type Reader struct {
 func (s *Segment) Open() (_ *Reader, err error) {
 	in := &input{}
 	if s.input != nil {
-		err = in.readAsStream(s.input)
+		err = in.readAsStream(s.input, -1)
 	} else {
 		in, err = s.Partition.Files.openInput(s.Path, s.Partition.Given != nil)
 	}
@@ -57,7 +57,7 @@ func (r *Reader) Close() { r.input.close() }
 // Rereadable reports whether the log can be read twice, which a pipe cannot.
 func (s *Segment) Rereadable() bool { return s.input == nil && !s.Partition.Files.namedPipe(s.Path) }
 
-func (r *Reader) regular() bool { return r.Info != nil && r.Info.Mode().IsRegular() }
+func (r *Reader) regular() bool { return r.input.file != nil }
 
 // Changed reports whether the file has been written, replaced or removed since it was opened.
 func (r *Reader) Changed() bool {

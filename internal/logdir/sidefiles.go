@@ -2,6 +2,8 @@ package logdir
 
 import (
 	"bytes"
+	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 
@@ -12,30 +14,36 @@ import (
 	"kseg/internal/store"
 )
 
-// ReadFile reads a whole small file, gzipped or not.
+// ReadFile reads a whole side file, packed or not, up to the limit for its name.
 func (f *Files) ReadFile(path string) ([]byte, error) {
-	const limit = 1 << 30
-	in, err := f.openInput(path, false)
+	limit := limitOf(path)
+	in, size, err := f.openMeasured(path, limit)
 	if err != nil {
 		return nil, err
 	}
 	defer in.close()
-	if in.info.Size() > limit {
-		return nil, errFileTooLong
+	return in.readAll(size, limit)
+}
+
+func (in *input) readAll(size, limit int64) ([]byte, error) {
+	if size > limit {
+		return nil, &TooLargeError{limit}
 	}
-	if in.stream == nil && in.info.Size() < format.HeaderSize && int64(len(in.head)) == in.info.Size() {
+	if int64(len(in.head)) == size {
 		return in.head, nil
 	}
-	data, err := io.ReadAll(io.LimitReader(in.reader(), limit+1))
-	if len(data) > limit {
-		return nil, errFileTooLong
+	data := make([]byte, size)
+	n, err := io.ReadFull(in.reader(), data)
+	// A running broker may have cut it since it was opened.
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = nil
 	}
-	return data, err
+	return data[:n], err
 }
 
 // ReadIndex reads a whole .index, .timeindex or .txnindex into contents.
 func (f *Files) ReadIndex(path string, kind format.FileKind, contents *index.Contents) error {
-	in, err := f.openInput(path, false)
+	in, size, err := f.openMeasured(path, indexLimit)
 	if err != nil {
 		return err
 	}
@@ -43,17 +51,17 @@ func (f *Files) ReadIndex(path string, kind format.FileKind, contents *index.Con
 	if in.isLFSPointer() {
 		return errLFSPointer
 	}
-	if in.stream != nil {
-		return contents.Read(in.stream, entrySize(kind))
-	}
-	// A running broker's indexes are 10 MiB of hole each, in every partition.
-	size := in.info.Size()
 	used := size
-	if sparse, tells := in.file.(store.Sparse); tells {
-		used = sparse.DataEnd()
+	if in.stream == nil {
+		// A running broker's indexes are 10 MiB of hole each, in every partition.
+		used = store.DataEnd(in.file)
+		if err := checkPadding(in, used); err != nil {
+			return err
+		}
+		used = min(used, indexLimit)
 	}
 	contents.Reserve(used)
-	if err := contents.Read(io.NewSectionReader(in.file, 0, used), entrySize(kind)); err != nil {
+	if err := contents.Read(io.LimitReader(in.reader(), used), entrySize(kind)); err != nil {
 		return err
 	}
 	if contents.Size == used {
@@ -79,7 +87,19 @@ func (f *Files) ReadGivenIndex(file File, contents *index.Contents) error {
 // ReadSnapshot reads a producer snapshot. corrupt is what is wrong with its
 // bytes, and err why there are none.
 func (f *Files) ReadSnapshot(path string) (producers []index.Producer, size int64, corrupt, err error) {
-	data, err := f.ReadFile(path)
+	in, size, err := f.openMeasured(path, snapshotLimit)
+	if err != nil {
+		return nil, 0, nil, err
+	}
+	defer in.close()
+	// A large one is worth its memory only if its count of producers bears its size out.
+	const countAt, headerSize, entrySize = 6, 10, 46
+	if size > checkpointLimit && size <= snapshotLimit && len(in.head) >= headerSize {
+		if count := int64(binary.BigEndian.Uint32(in.head[countAt:])); headerSize+count*entrySize != size {
+			return nil, size, fmt.Errorf("it counts %d producers, but has %d bytes", count, size), nil
+		}
+	}
+	data, err := in.readAll(size, snapshotLimit)
 	if err == nil && decode.LooksLikeText(data) {
 		err = errTextIndex
 	}
@@ -118,12 +138,12 @@ func entrySize(kind format.FileKind) int {
 // OpenForSearch opens an index to be read in place. One that is missing or
 // unreadable is empty, which costs time and nothing else.
 func (f *Files) OpenForSearch(path string, kind format.FileKind) (data io.ReaderAt, size int64, closeFile func()) {
-	in, err := f.openInput(path, false)
+	in, size, err := f.openMeasured(path, indexLimit)
 	if err != nil {
 		return nil, 0, func() {}
 	}
 	if in.stream == nil {
-		return in.file, in.info.Size(), in.close
+		return in.file, size, in.close
 	}
 	var contents index.Contents
 	if contents.Read(in.stream, entrySize(kind)) != nil {

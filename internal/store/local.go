@@ -59,9 +59,6 @@ func openLocal(path string) (*os.File, error) {
 	return file, err
 }
 
-// OpenPipe opens a named pipe and waits for its writer: until one comes, it looks empty.
-func OpenPipe(path string) (*os.File, error) { return os.Open(path) }
-
 type localFile struct {
 	*os.File
 	info fs.FileInfo

@@ -18,11 +18,15 @@ type Mounter func(ctx context.Context, tree *Tree, path string) error
 // Tree is a Store made of others. A path belongs to the store that was mounted
 // last at or above it, and otherwise to the root.
 type Tree struct {
+	// Meter stands before the root, and before each mounted store that reads for itself.
+	Meter    *Meter
 	root     Store
 	mounters []Mounter
+	entering sync.Mutex
 
 	mutex  sync.RWMutex
 	mounts []mount
+	pipes  map[string]*Pipe
 }
 
 type mount struct {
@@ -32,10 +36,15 @@ type mount struct {
 
 // NewTree makes a tree. The mounters are asked in order, so a later one sees
 // what an earlier one has mounted.
-func NewTree(root Store, mounters ...Mounter) *Tree { return &Tree{root: root, mounters: mounters} }
+func NewTree(root Store, mounters ...Mounter) *Tree {
+	meter := new(Meter)
+	return &Tree{Meter: meter, root: meter.Wrap(root), mounters: mounters, pipes: map[string]*Pipe{}}
+}
 
 // Enter makes a path that the user typed reachable.
 func (t *Tree) Enter(ctx context.Context, path string) error {
+	t.entering.Lock()
+	defer t.entering.Unlock()
 	for _, mounter := range t.mounters {
 		if err := mounter(ctx, t, path); err != nil {
 			return err
@@ -71,6 +80,12 @@ func (t *Tree) Holder(path string) Store {
 	return t.root
 }
 
+// Incomplete reports whether path lies in a store that may have lost files.
+func (t *Tree) Incomplete(path string) bool {
+	holder, tells := t.Holder(path).(interface{ Incomplete() bool })
+	return tells && holder.Incomplete()
+}
+
 // List asks the directory's holder.
 func (t *Tree) List(ctx context.Context, dir string) ([]Entry, error) {
 	return t.Holder(dir).List(ctx, dir)
@@ -97,6 +112,9 @@ func (t *Tree) Close() (err error) {
 	defer t.mutex.Unlock()
 	for _, m := range slices.Backward(t.mounts) {
 		err = errors.Join(err, closeStore(m.store))
+	}
+	for _, pipe := range t.pipes {
+		_ = pipe.Close() // Its reader may have closed it already.
 	}
 	t.mounts = nil
 	return err

@@ -24,7 +24,6 @@ type Options struct {
 	Endpoint string
 	// ReadsAll says that the command reads what it finds from end to end.
 	ReadsAll bool
-	Rate     *store.Rate
 }
 
 var (
@@ -55,7 +54,7 @@ func Mounter(options Options) store.Mounter {
 			}
 			b = newBucket(ctx, c, options.ReadsAll)
 			buckets[name] = b
-			tree.Mount(scheme+name, options.Rate.Store(b))
+			tree.Mount(scheme+name, tree.Meter.Wrap(b))
 		}
 		// What follows a file that was asked for by name is not going to be read.
 		if info, err := b.Stat(ctx, path); err == nil && !info.IsDir() {

@@ -1,0 +1,95 @@
+package logdir
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"path/filepath"
+	"strings"
+
+	"kseg/format"
+)
+
+// The most that a side file may hold, unpacked.
+const (
+	// smallLimit is for files of a few lines, such as partition.metadata.
+	smallLimit = 1 << 20
+	// checkpointLimit is 60,000 partitions with the longest names, or 700,000 epochs.
+	checkpointLimit = 16 << 20
+	// indexLimit leaves out the padding. A broker's default is 10 MiB.
+	indexLimit = 64 << 20
+	// snapshotLimit is over five million producers.
+	snapshotLimit = 256 << 20
+	// otherLimit is for what a flag names, such as a schema.
+	otherLimit = 64 << 20
+)
+
+// TooLargeError refuses a file that holds more than any of its kind.
+type TooLargeError struct{ limit int64 }
+
+func (e *TooLargeError) Error() string {
+	return fmt.Sprintf("holds over %d MiB, far more than a file of its kind", e.limit>>20)
+}
+
+func limitOf(path string) int64 {
+	name := filepath.Base(path)
+	switch format.ParseFileName(name).Kind {
+	case format.SnapshotFile, format.KRaftSnapshotFile:
+		return snapshotLimit
+	case format.IndexFile, format.TimeIndexFile, format.TxnIndexFile:
+		return indexLimit
+	}
+	switch {
+	case strings.HasSuffix(name, "-checkpoint"):
+		return checkpointLimit
+	case name == metadataName, name == quorumStateName, name == "meta.properties", name == cleanShutdownName:
+		return smallLimit
+	}
+	return otherLimit
+}
+
+// openMeasured opens a side file, and gives its size unpacked. A packed one is
+// read through first, so that one which is too large takes no memory.
+func (f *Files) openMeasured(path string, limit int64) (in *input, size int64, err error) {
+	if in, err = f.openInput(path, false); err != nil {
+		return nil, 0, err
+	}
+	if in.stream == nil {
+		return in, in.info.Size(), nil
+	}
+	size, err = io.Copy(io.Discard, io.LimitReader(in.stream, limit+1))
+	if size > limit {
+		err = &TooLargeError{limit}
+	}
+	if err == nil {
+		err = in.sniff()
+	}
+	if err != nil {
+		in.close()
+		return nil, 0, err
+	}
+	return in, size, nil
+}
+
+// checkPadding sees that an index has only zeros from its limit up to used.
+func checkPadding(in *input, used int64) error {
+	if in.info.Size() > math.MaxInt32 {
+		return &TooLargeError{math.MaxInt32 + 1}
+	}
+	if used <= indexLimit {
+		return nil
+	}
+	block, zeros := make([]byte, 64<<10), make([]byte, 64<<10)
+	for position := int64(indexLimit); position < used; position += int64(len(block)) {
+		n, err := in.file.ReadAt(block, position)
+		if !bytes.Equal(block[:n], zeros[:n]) {
+			return &TooLargeError{indexLimit}
+		}
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+	}
+	return nil
+}

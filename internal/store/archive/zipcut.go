@@ -1,0 +1,151 @@
+package archive
+
+import (
+	"archive/zip"
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+	"math"
+
+	"github.com/klauspost/compress/flate"
+)
+
+// readWithoutDirectory goes from one member's own header to the next, in a zip
+// that has lost the directory at its end.
+func (z *zipReader) readWithoutDirectory() error {
+	var last string
+	for at := int64(0); ; {
+		header, start, err := z.localHeader(at)
+		if err != nil {
+			if z.flaw = flawOf(err); z.flaw == nil {
+				return err
+			}
+			z.flaw.Member = last
+			return nil
+		}
+		last, at = header.Name, start+int64(min(header.CompressedSize64, 1<<61))
+		if header.Flags&sizesFollow != 0 {
+			if at, err = z.measure(header, start); err != nil && flawOf(err) == nil {
+				return err
+			}
+		}
+		cut := err != nil || at > z.data.Size()
+		if cut && header.Method == zip.Store {
+			// The size that it claims is no bomb, and one byte that is missing will do.
+			header.UncompressedSize64 = uint64(z.data.Size() - start + 1)
+		}
+		if err := z.addMember(header, func() (int64, error) { return start, nil }, cut); err != nil {
+			return err
+		}
+		if cut {
+			z.flaw = cmp.Or(flawOf(err), &Flaw{})
+			z.flaw.Member, z.flaw.Inside = last, true
+			return nil
+		}
+	}
+}
+
+// localHeader reads the header at a position, and says where the member's bytes start.
+func (z *zipReader) localHeader(at int64) (header *zip.FileHeader, start int64, err error) {
+	var fixed struct {
+		Magic                         [4]byte
+		Version, Flags, Method        uint16
+		Time, Date                    uint16
+		CRC, PackedSize, Size         uint32
+		NameLength, ExtraFieldsLength uint16
+	}
+	r := io.NewSectionReader(z.data, at, z.data.Size()-at)
+	if err := cmp.Or(context.Cause(z.ctx), binary.Read(r, binary.LittleEndian, &fixed)); err != nil {
+		return nil, 0, err
+	}
+	switch string(fixed.Magic[:]) {
+	case localMagic:
+	case directoryMagic:
+		return nil, 0, io.ErrUnexpectedEOF
+	default:
+		return nil, 0, damageError("a member's header cannot be made out")
+	}
+	rest := make([]byte, int(fixed.NameLength)+int(fixed.ExtraFieldsLength))
+	if _, err := io.ReadFull(r, rest); err != nil {
+		return nil, 0, err
+	}
+	header = &zip.FileHeader{
+		Name: string(rest[:fixed.NameLength]), Flags: fixed.Flags, Method: fixed.Method, CRC32: fixed.CRC, Modified: z.root.modified,
+		CompressedSize64: uint64(fixed.PackedSize), UncompressedSize64: uint64(fixed.Size),
+	}
+	const zip64, zip64Size = 1, 16
+	for extra := rest[fixed.NameLength:]; len(extra) >= 4+zip64Size && fixed.Size == math.MaxUint32; {
+		if binary.LittleEndian.Uint16(extra) == zip64 {
+			header.UncompressedSize64, header.CompressedSize64 = binary.LittleEndian.Uint64(extra[4:]), binary.LittleEndian.Uint64(extra[12:])
+		}
+		extra = extra[min(len(extra), 4+int(binary.LittleEndian.Uint16(extra[2:]))):]
+	}
+	return header, at + int64(binary.Size(fixed)+len(rest)), nil
+}
+
+// measure fills in the sizes and CRC of a member that has them after its bytes,
+// and says where the next member starts.
+func (z *zipReader) measure(header *zip.FileHeader, start int64) (next int64, err error) {
+	end, err := z.findDescriptor(start)
+	if err == nil {
+		return z.readDescriptor(header, start, end)
+	}
+	header.CompressedSize64 = uint64(z.data.Size() - start)
+	if header.Method != zip.Deflate || flawOf(err) == nil {
+		return 0, err
+	}
+	// What is left of it must be unpacked to be measured.
+	inflated := flate.NewReader(io.NewSectionReader(z.data, start, z.data.Size()-start))
+	for header.UncompressedSize64 = 1; ; {
+		n, readErr := io.CopyN(io.Discard, inflated, 1<<20)
+		header.UncompressedSize64 += uint64(n)
+		if err := cmp.Or(context.Cause(z.ctx), z.budget.check(int64(header.UncompressedSize64))); err != nil {
+			return 0, err
+		}
+		if readErr != nil {
+			return 0, err
+		}
+	}
+}
+
+// findDescriptor looks for the magic with, after the CRC, its own distance from start.
+func (z *zipReader) findDescriptor(start int64) (int64, error) {
+	const shortest = 16
+	r := bufio.NewReaderSize(io.NewSectionReader(z.data, start, z.data.Size()-start), 8<<10)
+	for at := start; ; {
+		window, err := r.Peek(r.Size())
+		if len(window) < shortest || z.ctx.Err() != nil {
+			return 0, cmp.Or(context.Cause(z.ctx), err)
+		}
+		i := bytes.Index(window, []byte(descriptorMagic))
+		switch {
+		case i < 0 || i+shortest > len(window):
+			i = len(window) - shortest
+		case binary.LittleEndian.Uint32(window[i+8:]) == uint32(at+int64(i)-start):
+			return at + int64(i), nil
+		}
+		skipped, _ := r.Discard(i + 1) // They have been peeked at.
+		at += int64(skipped)
+	}
+}
+
+// readDescriptor tells sizes of four bytes from those of eight by what follows them.
+func (z *zipReader) readDescriptor(header *zip.FileHeader, start, at int64) (next int64, err error) {
+	const narrow, wide = 16, 24
+	var descriptor [wide + 2]byte
+	n, err := z.data.ReadAt(descriptor[:], at)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return 0, err
+	}
+	header.CRC32, header.CompressedSize64 = binary.LittleEndian.Uint32(descriptor[4:]), uint64(at-start)
+	if n >= wide && string(descriptor[narrow:narrow+2]) != "PK" {
+		header.UncompressedSize64 = binary.LittleEndian.Uint64(descriptor[16:])
+		return at + wide, nil
+	}
+	header.UncompressedSize64 = uint64(binary.LittleEndian.Uint32(descriptor[12:]))
+	return at + narrow, nil
+}

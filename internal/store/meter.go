@@ -1,0 +1,124 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"math"
+	"slices"
+	"sync/atomic"
+	"syscall"
+
+	"golang.org/x/time/rate"
+
+	"kseg/decode"
+)
+
+// Meter stands before the stores that read from a disk or a network. It holds
+// them to one rate, and remembers the first failure, which a caller may have
+// taken for a file that is not there.
+type Meter struct {
+	limiter *rate.Limiter
+	failure atomic.Pointer[fs.PathError]
+}
+
+// Limit sets the bytes read a second. Call it before any read.
+func (m *Meter) Limit(bytesPerSecond int64) {
+	// A twentieth of a second's worth at a time keeps the load even.
+	m.limiter = rate.NewLimiter(rate.Limit(bytesPerSecond), int(max(1, min(bytesPerSecond/20, math.MaxInt32))))
+}
+
+// Failure is the first error that says nothing about the files themselves, or nil.
+func (m *Meter) Failure() *fs.PathError { return m.failure.Load() }
+
+// Wrap puts the meter before a store.
+func (m *Meter) Wrap(s Store) Store { return &meteredStore{s, m} }
+
+func (m *Meter) note(op, path string, err error) error {
+	lasting := []error{
+		io.EOF, fs.ErrNotExist, fs.ErrPermission, errDanglingLink, context.Canceled,
+		syscall.ENOTDIR, syscall.EISDIR, syscall.ELOOP, syscall.ENAMETOOLONG, syscall.ENXIO, syscall.ESPIPE,
+	}
+	if err != nil && !slices.ContainsFunc(lasting, func(kind error) bool { return errors.Is(err, kind) }) {
+		m.failure.CompareAndSwap(nil, &fs.PathError{Op: op, Path: path, Err: err})
+	}
+	return err
+}
+
+// pay waits until n more bytes are within the rate.
+func (m *Meter) pay(ctx context.Context, n int) error {
+	for m.limiter != nil && n > 0 {
+		part := min(n, m.limiter.Burst())
+		if err := m.limiter.WaitN(ctx, part); err != nil {
+			return err
+		}
+		n -= part
+	}
+	return nil
+}
+
+type meteredStore struct {
+	store Store
+	meter *Meter
+}
+
+func (s *meteredStore) List(ctx context.Context, dir string) ([]Entry, error) {
+	return s.ListPrefix(ctx, dir, "")
+}
+
+func (s *meteredStore) ListPrefix(ctx context.Context, dir, prefix string) ([]Entry, error) {
+	entries, err := ListPrefix(ctx, s.store, dir, prefix)
+	return entries, s.meter.note("list", dir, err)
+}
+
+func (s *meteredStore) Stat(ctx context.Context, path string) (fs.FileInfo, error) {
+	info, err := s.store.Stat(ctx, path)
+	return info, s.meter.note("stat", path, err)
+}
+
+func (s *meteredStore) Open(ctx context.Context, path string) (File, error) {
+	file, err := s.store.Open(ctx, path)
+	if err != nil {
+		return nil, s.meter.note("open", path, err)
+	}
+	return &meteredFile{file, ctx, path, s.meter}, nil
+}
+
+func (s *meteredStore) Close() error { return closeStore(s.store) }
+
+type meteredFile struct {
+	File
+	ctx   context.Context
+	path  string
+	meter *Meter
+}
+
+func (f *meteredFile) ReadAt(p []byte, position int64) (int, error) {
+	// Room in p beyond the file's end is not read, and so not paid for.
+	if err := f.meter.pay(f.ctx, int(min(int64(len(p)), f.Info().Size()-position))); err != nil {
+		return 0, err
+	}
+	n, err := f.File.ReadAt(p, position)
+	// A bad sector is damage, and has a finding of its own.
+	if err == nil || decode.IsMediaError(err) {
+		return n, err
+	}
+	return n, f.meter.note("read", f.path, err)
+}
+
+func (f *meteredFile) DataEnd() int64 { return DataEnd(f.File) }
+
+type meteredStream struct {
+	ctx    context.Context
+	stream io.Reader
+	meter  *Meter
+}
+
+func (s *meteredStream) Read(p []byte) (int, error) {
+	n, err := s.stream.Read(p)
+	if waitErr := s.meter.pay(s.ctx, n); waitErr != nil {
+		return n, waitErr
+	}
+	return n, err
+}

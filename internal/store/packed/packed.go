@@ -1,0 +1,199 @@
+// Package packed unpacks a file in gzip, bzip2, xz, zstd or lz4, which it knows by
+// the first bytes. A stream that is cut off never passes for a whole one.
+package packed
+
+import (
+	"bufio"
+	"bytes"
+	"compress/bzip2"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
+	"github.com/ulikunitz/xz"
+	"github.com/ulikunitz/xz/lzma"
+)
+
+// Format is a way of packing. The empty one is none.
+type Format string
+
+// The formats.
+const (
+	Gzip  Format = "gzip"
+	Bzip2 Format = "bzip2"
+	XZ    Format = "xz"
+	Zstd  Format = "zstd"
+	LZ4   Format = "lz4"
+)
+
+// MagicSize is how many bytes Sniff needs.
+const MagicSize = 6
+
+// Sniff names the format that a file begins in.
+func Sniff(head []byte) Format {
+	begins := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
+	switch {
+	case begins("\x1f\x8b\x08"):
+		return Gzip
+	case begins("BZh") && len(head) > 4 && '1' <= head[3] && head[3] <= '9' && (head[4] == 0x31 || head[4] == 0x17):
+		return Bzip2
+	case begins("\xfd7zXZ\x00"):
+		return XZ
+	// pzstd begins with a frame that is to be skipped.
+	case begins("\x28\xb5\x2f\xfd"), begins("\x50\x2a\x4d\x18"):
+		return Zstd
+	case begins("\x04\x22\x4d\x18"), begins("\x02\x21\x4c\x18"):
+		return LZ4
+	}
+	return ""
+}
+
+// Allowance is the most that size bytes may unpack to and not count as a bomb. The
+// first GiB is free, since a preallocated log is that many zeros.
+func Allowance(size int64) int64 { return 1<<30 + 200*min(size, 1<<50) }
+
+// maxWindow is the most that xz -9 or zstd --long asks for.
+const maxWindow = 128 << 20
+
+// ErrWindow refuses a stream whose header asks for more memory than its own tool would give.
+var ErrWindow = errors.New("needs a window of over 128 MiB to unpack; unpack it first")
+
+// BrokenError means that the packing, not what it holds, is cut off or damaged.
+// It wraps nothing, so that it cannot pass for the end of a file.
+type BrokenError struct {
+	Format Format
+	Cut    bool
+	Detail string
+}
+
+func (e *BrokenError) Error() string {
+	if e.Cut {
+		return fmt.Sprintf("the %s around it is cut off; copy it again", e.Format)
+	}
+	return fmt.Sprintf("the %s around it is damaged (%s); copy it again", e.Format, e.Detail)
+}
+
+// Reader gives the unpacked bytes. Its errors are the source's, ErrWindow or a BrokenError.
+type Reader struct {
+	format   Format
+	source   source
+	buffered *bufio.Reader
+	unpacked io.Reader
+	err      error
+}
+
+// NewReader unpacks r. It holds nothing that needs closing.
+func NewReader(format Format, r io.Reader) *Reader {
+	reader := &Reader{format: format, source: source{Reader: r}}
+	reader.buffered = bufio.NewReaderSize(&reader.source, 64<<10)
+	return reader
+}
+
+// Consumed counts the packed bytes that have been read.
+func (r *Reader) Consumed() int64 { return r.source.count }
+
+func (r *Reader) Read(p []byte) (n int, err error) {
+	if r.err != nil {
+		return 0, r.err
+	}
+	if r.unpacked == nil {
+		r.unpacked, err = r.start()
+	}
+	if err == nil {
+		n, err = r.unpacked.Read(p)
+	}
+	if err != nil {
+		r.err = r.judge(err)
+	}
+	return n, r.err
+}
+
+func (r *Reader) start() (io.Reader, error) {
+	switch r.format {
+	case Gzip:
+		return gzip.NewReader(r.buffered)
+	case Bzip2:
+		return bzip2.NewReader(r.buffered), nil
+	case XZ:
+		if head, _ := r.buffered.Peek(64); xzWindow(head) > maxWindow {
+			return nil, ErrWindow
+		}
+		return xz.ReaderConfig{DictCap: lzma.MinDictCap}.NewReader(r.buffered)
+	case Zstd:
+		return zstd.NewReader(r.buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+	}
+	return lz4.NewReader(r.buffered), nil
+}
+
+// xzWindow reads the dictionary size of the first block, which the library would allocate unasked.
+func xzWindow(head []byte) int64 {
+	const flagsAt, packedSize, unpackedSize, lzma2 = 13, 0x40, 0x80, "\x21\x01"
+	if len(head) <= flagsAt {
+		return 0
+	}
+	filter := head[flagsAt+1:]
+	for _, field := range []byte{packedSize, unpackedSize} {
+		if _, n := binary.Uvarint(filter); head[flagsAt]&field != 0 && n > 0 {
+			filter = filter[n:]
+		}
+	}
+	if len(filter) <= len(lzma2) || !bytes.HasPrefix(filter, []byte(lzma2)) {
+		return 0
+	}
+	size, _ := lzma.DecodeDictCap(filter[len(lzma2)])
+	return size
+}
+
+// judge says what the library's error means.
+func (r *Reader) judge(err error) error {
+	padded := betweenStreams(err) && r.onlyZerosLeft()
+	ended := errors.Is(err, io.EOF)
+	switch {
+	case r.source.err != nil:
+		return r.source.err
+	case errors.Is(err, ErrWindow), errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
+		return ErrWindow
+	// The xz library takes a cut between two blocks for the end.
+	case ended && (r.format != XZ || string(r.source.last[:]) == "YZ"), padded:
+		return io.EOF
+	}
+	cut := ended || errors.Is(err, io.ErrUnexpectedEOF)
+	return &BrokenError{r.format, cut, err.Error()}
+}
+
+func betweenStreams(err error) bool {
+	return errors.Is(err, gzip.ErrHeader) || errors.Is(err, zstd.ErrMagicMismatch) || errors.Is(err, lz4.ErrInvalidFrame) ||
+		errors.Is(err, bzip2.StructuralError("bad magic value in continuation file"))
+}
+
+// onlyZerosLeft allows for bsdtar, which pads what it writes to a pipe to a whole record.
+func (r *Reader) onlyZerosLeft() bool {
+	const record = 20 * 512
+	rest, err := r.buffered.Peek(record)
+	return err != nil && r.source.count%record == 0 && len(bytes.TrimLeft(rest, "\x00")) == 0
+}
+
+// source keeps the error of the packed bytes' own reader apart from the library's.
+type source struct {
+	io.Reader
+	count int64
+	err   error
+	// last is the last two bytes that are not zeros.
+	last [2]byte
+}
+
+func (s *source) Read(p []byte) (int, error) {
+	n, err := s.Reader.Read(p)
+	if s.count += int64(n); err != nil && !errors.Is(err, io.EOF) {
+		s.err = err
+	}
+	used := bytes.TrimRight(p[:n], "\x00")
+	for _, b := range used[max(0, len(used)-2):] {
+		s.last = [2]byte{s.last[1], b}
+	}
+	return n, err
+}
