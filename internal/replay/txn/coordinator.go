@@ -101,7 +101,8 @@ func (c *Coordinator) read(ctx context.Context, log *clusterLog, reporter findin
 	const topic, usualPartitions = string(schema.Transactions), 50
 	numbers, count := log.cluster.Numbers(topic), usualPartitions
 	if len(numbers) > 0 && log.entries == nil {
-		if err := c.readImage(ctx, log); err != nil {
+		image, err := metadata.Hints(ctx, c.options, log.cluster)
+		if log.image = image; err != nil {
 			return err
 		}
 	}
@@ -123,13 +124,4 @@ func (c *Coordinator) read(ctx context.Context, log *clusterLog, reporter findin
 		}
 	}
 	return nil
-}
-
-func (c *Coordinator) readImage(ctx context.Context, log *clusterLog) error {
-	state, err := metadata.Read(ctx, c.options, log.cluster, metadata.Request{})
-	if state != nil && err == nil && !state.Hole {
-		log.image = state.Image
-	}
-	// The answer can do without a metadata log that cannot be read.
-	return ctx.Err()
 }

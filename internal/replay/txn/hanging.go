@@ -96,8 +96,7 @@ func (l *clusterLog) standing(p *logdir.Partition, t *Transaction) Standing {
 
 // outOfSync reports whether the metadata log shows that others have gone on without this copy.
 func (l *clusterLog) outOfSync(p *logdir.Partition) bool {
-	placed, node := l.image.Partition(p.Topic, p.Number), l.cluster.NodeID(p)
-	return placed != nil && node >= 0 && !placed.Offline() && !slices.Contains(placed.ISR, node)
+	return l.image.OutOfSync(p.Topic, p.Number, l.cluster.NodeID(p))
 }
 
 // endedIn gives the partition's best copy, if that is another and t has ended there.

@@ -1,0 +1,89 @@
+package groups
+
+import (
+	"context"
+	"math"
+
+	"kseg/decode/schema"
+	"kseg/internal/logdir"
+	"kseg/internal/replay/metadata"
+	"kseg/internal/walk"
+)
+
+type shareKey struct {
+	group   string
+	topicID metadata.ID
+	number  int32
+}
+
+// shareReplay is one pass over one copy of a partition of __share_group_state.
+type shareReplay struct {
+	concerns
+	request *Request
+	decoder schema.Decoder
+	starts  map[shareKey]*Commit
+	changes []shareChange
+	source  Source
+	trimmed bool
+	// seen holds the keys of starts, and those that first come after the time asked for.
+	seen map[shareKey]bool
+}
+
+type shareChange struct {
+	Change
+	topicID metadata.ID
+}
+
+func replayShares(ctx context.Context, options walk.Options, request *Request, choice logdir.Choice) (*shareReplay, error) {
+	start := choice.Partition.LogStart()
+	r := &shareReplay{
+		request: request, starts: map[shareKey]*Commit{}, trimmed: start > 0, seen: map[shareKey]bool{},
+		source: Source{Choice: choice, Offset: -1, Timestamp: -1, Earliest: -1, HistoryFrom: -1},
+	}
+	_, err := walk.Replay(ctx, options, choice.Partition, walk.Bounds{From: start, To: math.MaxInt64}, r, r.apply)
+	r.source.Hole = r.hole
+	return r, err
+}
+
+func (r *shareReplay) apply(record *walk.Record) error {
+	if record.Batch.Control() {
+		return nil
+	}
+	decoded, err := r.decoder.Decode(schema.ShareGroups, record.Key, record.Value)
+	if err != nil {
+		r.skip(record.Segment, record.Offset, err)
+		return nil
+	}
+	fields, value := &decoded.Key.Data, &decoded.Value.Data
+	key := shareKey{text(fields, "groupId"), metadata.ID(fields.Field("topicId").Bytes), number(fields, "partition", -1)}
+	commit := r.starts[key]
+	// The coordinator trims its log below the oldest snapshot that it needs.
+	if r.trimmed && !r.seen[key] && number(value, "snapshotEpoch", 0) > 0 && (r.request.Group == "" || r.request.Group == key.group) {
+		r.source.Earliest, r.source.HistoryFrom = record.Timestamp, record.Timestamp
+	}
+	r.seen[key] = true
+	if r.request.At != nil && record.Timestamp > *r.request.At {
+		return nil
+	}
+	if r.source.Offset, r.source.Timestamp = record.Offset, record.Timestamp; record.Value == nil {
+		delete(r.starts, key)
+		delete(r.seen, key)
+		return nil
+	}
+	if commit == nil {
+		commit = &Commit{Offset: -1, topicID: key.topicID, TopicPartition: logdir.TopicPartition{Number: key.number}}
+		r.starts[key] = commit
+	}
+	// An update gives -1 for a start that has not moved.
+	if start := value.Field("startOffset").Int; start >= 0 || decoded.Key.Type == "ShareSnapshotKey" {
+		if start >= 0 && start < commit.Offset && r.request.History {
+			r.changes = append(r.changes, shareChange{Change{
+				Event: WentBack, Group: key.group, Offset: record.Offset, Timestamp: record.Timestamp, Source: &r.source,
+				From: commit.Offset, To: start, Since: -1, Partition: commit.TopicPartition,
+			}, key.topicID})
+		}
+		commit.Offset = start
+	}
+	commit.Timestamp, commit.done = record.Timestamp, int64(number(value, "deliveryCompleteCount", -1))
+	return nil
+}

@@ -1,0 +1,125 @@
+package groups
+
+import (
+	"hash/maphash"
+	"sync/atomic"
+
+	"kseg/internal/replay/metadata"
+)
+
+// position is what a commit record says.
+type position struct {
+	// record is the record's own offset.
+	record, offset, timestamp int64
+	topicID                   metadata.ID
+}
+
+// slot is the state of one group in one partition. Only Deliver touches it.
+type slot struct {
+	position
+	metadata string
+	pending  []pendingCommit
+	// key is the record's, less its type.
+	key     string
+	present bool
+	// dropped says that the table no longer leads here.
+	dropped bool
+}
+
+type pendingCommit struct {
+	position
+	metadata string
+	producer int64
+}
+
+// entry never changes, and lies apart from its slot so that the cores which read
+// it do not share a cache line with the one that writes.
+type entry struct {
+	hash uint64
+	key  string
+	slot *slot
+}
+
+// table finds slots by key. Any core may look while one adds.
+type table struct {
+	seed  maphash.Seed
+	cells atomic.Pointer[[]atomic.Pointer[entry]]
+	// The padding keeps used off the cache line that every look-up reads.
+	_    [64]byte
+	used int
+}
+
+const leastCells = 64
+
+func newTable() *table {
+	t := &table{seed: maphash.MakeSeed()}
+	t.cells.Store(new(make([]atomic.Pointer[entry], leastCells)))
+	return t
+}
+
+// find may miss a slot that is being added, and may give one that is being dropped.
+func (t *table) find(key []byte) *slot {
+	cells, hash := *t.cells.Load(), maphash.Bytes(t.seed, key)
+	for i := hash; ; i++ {
+		e := cells[i&uint64(len(cells)-1)].Load()
+		if e == nil {
+			return nil
+		}
+		if e.hash == hash && e.key == string(key) {
+			return e.slot
+		}
+	}
+}
+
+func (t *table) findOrAdd(key []byte) *slot {
+	if s := t.find(key); s != nil {
+		return s
+	}
+	if t.used*2 >= len(*t.cells.Load()) {
+		t.rebuild()
+	}
+	s := &slot{key: string(key)}
+	e := &entry{maphash.Bytes(t.seed, key), s.key, s}
+	insert(*t.cells.Load(), e)
+	t.used++
+	return e.slot
+}
+
+func insert(cells []atomic.Pointer[entry], e *entry) {
+	for i := e.hash; ; i++ {
+		if cell := &cells[i&uint64(len(cells)-1)]; cell.Load() == nil {
+			cell.Store(e)
+			return
+		}
+	}
+}
+
+// rebuild makes room, and drops the slots that hold nothing, so that memory follows the live state.
+func (t *table) rebuild() {
+	t.used = 0
+	for e := range t.all {
+		if e.slot.dropped = !e.slot.present && len(e.slot.pending) == 0; !e.slot.dropped {
+			t.used++
+		}
+	}
+	size := leastCells
+	for size < 4*t.used {
+		size *= 2
+	}
+	cells := make([]atomic.Pointer[entry], size)
+	for e := range t.all {
+		if !e.slot.dropped {
+			insert(cells, e)
+		}
+	}
+	t.cells.Store(&cells)
+}
+
+func (t *table) all(yield func(*entry) bool) {
+	cells := *t.cells.Load()
+	for i := range cells {
+		if e := cells[i].Load(); e != nil && !yield(e) {
+			return
+		}
+	}
+}
