@@ -23,9 +23,10 @@ func (a *app) txnCommand() *cobra.Command {
 		Use: "txn PATH...", Short: "Which transaction is holding consumers back?", SuggestFor: []string{"transactions", "producers"},
 		Long: `Which transaction is holding consumers back?
 
-Lists the open transactions, the last stable offset, and the command that would
-abort one that hangs. A transaction whose first batches were deleted is found
-through the producer snapshots.`,
+Lists the open transactions and the last stable offset. __transaction_state, if
+it is among the paths or beside them, tells which of them hang; for one that does
+or may, the command that aborts it is given. Also lists each transaction whose
+marker was destroyed, with its outcome if the files decide it.`,
 		Example: `  kseg txn payments-0
   kseg txn payments-0 --all --producers
   kseg txn /var/lib/kafka/data --older-than 1h`,
@@ -41,14 +42,18 @@ through the producer snapshots.`,
 
 func (a *app) txn(ctx context.Context, o *txnOptions, args []string) error {
 	partitions := a.wholePartitions(a.resolveLogs(ctx, args...).Partitions)
-	view := &output.Transactions{Printer: a.printer, Now: o.now.orNow(), OlderThan: o.olderThan.or(-1), Single: len(partitions) == 1}
+	view := &output.Transactions{Printer: a.printer, Now: o.now.orNow(), OlderThan: o.olderThan.or(-1), Single: len(partitions) == 1, All: o.all}
 	request := &txn.Request{Reporter: &a.report, Producers: o.producers, Done: func(summary *txn.Summary) error {
 		if summary.Unread {
 			return nil
 		}
 		a.found = a.found || slices.ContainsFunc(summary.Open, view.Overdue)
+		if err := summary.ReportUndecided(&a.report); err != nil {
+			return err
+		}
 		return view.Summary(summary)
 	}}
+	request.Coordinator, request.Standings = txn.NewCoordinator(a.walkOptions(), partitions, &a.report), true
 	if o.all {
 		request.Ended = view.Ended
 	}

@@ -2,6 +2,7 @@ package output
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"kseg/internal/logdir"
@@ -18,12 +19,16 @@ type Transactions struct {
 	Now, OlderThan int64
 	// Single says that there is one partition, which is shown even if nothing is open.
 	Single bool
+	// All says that Ended is given each transaction.
+	All bool
 
 	headed           *logdir.Partition
 	columns          []table.Column
 	cells            table.Row
 	partitions, open int64
 	blocked          int64
+	// prospects counts the open transactions by txn.Prospect.
+	prospects [3]int64
 }
 
 // Overdue reports whether an open transaction is older than OlderThan.
@@ -32,9 +37,30 @@ func (t *Transactions) Overdue(open *txn.Transaction) bool {
 }
 
 func transactionObject(o row.Object, p *logdir.Partition, x *txn.Transaction) row.Object {
-	return o.Partition(p.Topic, p.Number).Word("state", string(x.State)).Int("producerId", x.ProducerID).Int("producerEpoch", int64(x.ProducerEpoch)).
+	o = o.Partition(p.Topic, p.Number).Word("state", string(x.State)).Int("producerId", x.ProducerID).Int("producerEpoch", int64(x.ProducerEpoch)).
 		Int("coordinatorEpoch", int64(x.CoordinatorEpoch)).Int("firstOffset", x.FirstOffset).Int("lastOffset", x.LastOffset).
 		Int("records", x.Records).Known("firstTimestamp", x.FirstTimestamp).Known("lastTimestamp", x.LastTimestamp)
+	if entry := x.Standing.Entry; entry != nil {
+		o = o.String("transactionalId", entry.TransactionalID).Text("coordinatorState", string(entry.Status))
+	} else {
+		o = o.Null("transactionalId").Null("coordinatorState")
+	}
+	if x.Standing.Prospect == txn.MayHang {
+		o = o.Null("hanging")
+	} else {
+		o = o.Bool("hanging", x.Standing.Prospect == txn.Hangs)
+	}
+	return o.Bool("markerLost", x.Lost != nil && x.State != txn.Open).Text("reason", reasonOf(x)).Text("dir", p.Dir)
+}
+
+func reasonOf(x *txn.Transaction) string {
+	switch {
+	case x.Lost == nil:
+		return x.Standing.Why
+	case x.State == txn.Open:
+		return x.Standing.Why + " Its marker may have been among the offsets that are lost."
+	}
+	return x.Lost.Why
 }
 
 // Ended prints a transaction that has ended.
@@ -76,11 +102,14 @@ func (t *Transactions) Summary(s *txn.Summary) error {
 	t.partitions++
 	t.open += int64(len(s.Open))
 	t.blocked += int64(min(1, len(s.Open)))
+	for _, x := range s.Open {
+		t.prospects[x.Standing.Prospect]++
+	}
 	return t.show(func() { t.summaryRows(s) }, func() { t.summaryTable(s) })
 }
 
 func (t *Transactions) summaryTable(s *txn.Summary) {
-	if len(s.Open)+len(s.Producers) == 0 && !t.Single && !s.Doubtful && t.headed != s.Partition {
+	if len(s.Open)+len(s.Producers)+len(s.Lost) == 0 && !t.Single && !s.Doubtful && t.headed != s.Partition {
 		return
 	}
 	if t.head(s.Partition); t.columns != nil {
@@ -90,6 +119,7 @@ func (t *Transactions) summaryTable(s *txn.Summary) {
 		t.producerTable(s.Producers)
 		t.Line("")
 	}
+	t.lostTable(s.Lost)
 	if len(s.Open) > 0 {
 		t.openTable(s)
 		t.Line("")
@@ -100,7 +130,7 @@ func (t *Transactions) summaryTable(s *txn.Summary) {
 		t.Paragraph("", "No transaction is open. "+offsets)
 	} else {
 		t.Paragraph("", fmt.Sprintf("%s A read_committed consumer stops at %d.", offsets, s.LastStableOffset))
-		t.abortCommands(s)
+		t.standings(s)
 	}
 	if s.Doubtful {
 		t.Paragraph("", "Part of the log is damaged or missing, and may have held markers. Check another replica before acting on this.")
@@ -111,7 +141,9 @@ func (t *Transactions) openTable(s *txn.Summary) {
 	var rows [][]string
 	for _, x := range s.Open {
 		state, age := string(x.State), "-"
-		if t.Overdue(x) {
+		if x.Standing.Prospect == txn.Hangs {
+			state = "hanging"
+		} else if t.Overdue(x) {
 			state = "overdue"
 		}
 		if x.LastTimestamp >= 0 {
@@ -142,13 +174,64 @@ func (t *Transactions) producerTable(producers []*txn.Producer) {
 	}, rows)
 }
 
-func (t *Transactions) abortCommands(s *txn.Summary) {
+// lostTable lists the transactions that have ended without a marker to show for it.
+func (t *Transactions) lostTable(lost []*txn.Transaction) {
+	var rows [][]string
+	var reasons []string
+	for _, x := range lost {
+		if x.State == txn.Open {
+			continue
+		}
+		if !slices.Contains(reasons, x.Lost.Why) {
+			reasons = append(reasons, x.Lost.Why)
+		}
+		marker := table.Number(x.Lost.From)
+		if x.Lost.To != x.Lost.From {
+			marker += "-" + strings.TrimPrefix(table.Known(x.Lost.To), "-")
+		}
+		rows = append(rows, []string{
+			string(x.State), table.Number(x.ProducerID), table.Number(x.FirstOffset), table.Count(x.Records), marker,
+			fmt.Sprintf("[%d]", slices.Index(reasons, x.Lost.Why)+1),
+		})
+	}
+	if len(rows) == 0 {
+		return
+	}
+	t.Report([]table.Column{
+		{Title: "OUTCOME", Left: true}, {Title: "PRODUCER"}, {Title: "FIRST"}, {Title: "RECORDS", Rank: 1}, {Title: "MARKER LOST AT"}, {Title: "WHY"},
+	}, rows)
+	for i, reason := range reasons {
+		t.Paragraph("", fmt.Sprintf("[%d] %s", i+1, reason))
+	}
+	t.Paragraph("", "A broker goes by the markers, so it may serve or withhold these records wrongly until `kseg repair` has written them back.")
+	t.Line("")
+}
+
+// standings says of each open transaction whether it hangs, and offers the abort for one that does or may.
+func (t *Transactions) standings(s *txn.Summary) {
 	if s.Partition.Lone {
 		t.Paragraph("", "This is one file of a partition, so the marker may be in the next. Run txn on the whole directory.")
 		return
 	}
-	t.Paragraph("", "If the coordinator does not know the transaction (find-hanging tells), this aborts it, and discards its records:")
 	for _, x := range s.Open {
+		who, entry := fmt.Sprintf("Producer %d", x.ProducerID), x.Standing.Entry
+		if entry != nil {
+			who += " (" + table.Fit(entry.TransactionalID, t.Width-len("():")) + ")"
+		}
+		t.Line("")
+		switch x.Standing.Prospect {
+		case txn.Hangs:
+			t.Paragraph("", who+" hangs. "+table.Printable(reasonOf(x))+" This aborts it, and discards its records:")
+		case txn.MayHang:
+			t.Paragraph("", who+" may hang. "+table.Printable(reasonOf(x))+" If find-hanging lists it, this aborts it, and discards its records:")
+		default:
+			text := who + " does not hang. " + table.Printable(reasonOf(x))
+			if entry != nil && entry.Deadline >= 0 && entry.ProducerID == x.ProducerID {
+				text += " Its time is up at " + table.Time(entry.Deadline, table.SecondsWidth) + " UTC."
+			}
+			t.Paragraph("", text)
+			continue
+		}
 		t.Line("  " + abortCommand(s.Partition, x))
 	}
 }
@@ -174,8 +257,17 @@ func abortCommand(p *logdir.Partition, x *txn.Transaction) string {
 }
 
 func (t *Transactions) summaryRows(s *txn.Summary) {
+	for _, x := range s.Lost {
+		if !t.All && x.State != txn.Open {
+			t.emit(transactionObject(t.row("transaction"), s.Partition, x))
+		}
+	}
 	for _, x := range s.Open {
-		t.emit(transactionObject(t.row("transaction"), s.Partition, x).Text("abortCommand", abortCommand(s.Partition, x)))
+		command := abortCommand(s.Partition, x)
+		if x.Standing.Prospect == txn.WillEnd {
+			command = ""
+		}
+		t.emit(transactionObject(t.row("transaction"), s.Partition, x).Text("abortCommand", command))
 	}
 	for _, p := range s.Producers {
 		t.emit(t.row("producer").Partition(s.Partition.Topic, s.Partition.Number).Int("producerId", p.ID).Int("producerEpoch", int64(p.Epoch)).
@@ -192,6 +284,10 @@ func (t *Transactions) End() error { return t.show(nil, t.total) }
 func (t *Transactions) total() {
 	if t.EndFindings(); !t.Single && t.partitions > 0 {
 		t.Section()
-		t.Paragraph("", fmt.Sprintf("%s, in %d of %s.", table.Counted(t.open, "open transaction"), t.blocked, table.Counted(t.partitions, "partition")))
+		text := fmt.Sprintf("%s, in %d of %s.", table.Counted(t.open, "open transaction"), t.blocked, table.Counted(t.partitions, "partition"))
+		if t.open > 0 {
+			text += fmt.Sprintf(" Hanging: %d. Not known: %d.", t.prospects[txn.Hangs], t.prospects[txn.MayHang])
+		}
+		t.Paragraph("", text)
 	}
 }

@@ -29,8 +29,8 @@ func PartitionFor(group string, partitions int) int32 {
 
 // narrow leaves only the partition of the group that is wanted, where the metadata log tells which that is.
 func (r *reader) narrow(numbers []int32) []int32 {
-	if topic := r.image.Topic(offsetsTopic); topic != nil && topic.PartitionCount() > 0 && r.request.Group != "" {
-		if home := PartitionFor(r.request.Group, topic.PartitionCount()); slices.Contains(numbers, home) {
+	if topic := r.image.Topic(offsetsTopic); topic != nil && topic.PartitionCount() > 0 && r.request.Group != nil {
+		if home := PartitionFor(*r.request.Group, topic.PartitionCount()); slices.Contains(numbers, home) {
 			return []int32{home}
 		}
 	}
@@ -42,10 +42,10 @@ func (r *reader) absentOffsets(read []int32) []finding.Finding {
 	count, known := r.partitionCount(offsetsTopic, read)
 	absent := absentNumbers(read, count)
 	switch {
-	case r.request.Group != "" && len(r.groups) > 0:
+	case r.request.Group != nil && len(r.groups) > 0:
 		return nil
-	case r.request.Group != "" && known:
-		home := PartitionFor(r.request.Group, count)
+	case r.request.Group != nil && known:
+		home := PartitionFor(*r.request.Group, count)
 		absent = slices.DeleteFunc(absent, func(n int32) bool { return n != home })
 	case len(absent) == 0 && !known && count != usualPartitions:
 		for g := range r.groups {

@@ -46,7 +46,7 @@ type extractor struct {
 	bytes  []byte
 	// These are the replay's, kept here where no other core writes.
 	table *table
-	group string
+	group *string
 	from  int64
 }
 
@@ -103,7 +103,7 @@ func (x *extractor) addMarker(r *format.Record, producer int64) {
 }
 
 func (x *extractor) add(r *format.Record, producer int64) {
-	if x.group != "" && !namesGroup(r.Key, x.group) {
+	if x.group != nil && !namesGroup(r.Key, *x.group) {
 		return
 	}
 	x.items = append(x.items, item{})

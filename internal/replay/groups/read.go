@@ -22,14 +22,14 @@ const (
 )
 
 // ErrNoLog means that there is nothing to replay.
-var ErrNoLog = errors.New("no partition of " + offsetsTopic + " is among the paths or beside them")
+var ErrNoLog = errors.New("holds no partition of " + offsetsTopic + ", and none is beside it")
 
 // Request says which state is wanted.
 type Request struct {
 	// Reporter gets the errors and warnings that bear on the answer.
 	Reporter finding.Reporter
-	// Group, unless empty, is the only one wanted.
-	Group string
+	// Group, unless nil, is the only one wanted.
+	Group *string
 	// At is the time of the state, or the end of the history.
 	At      *int64
 	History bool
@@ -165,7 +165,7 @@ func (r *reader) replayOffsets(ctx context.Context, choice logdir.Choice) (*repl
 
 // keepOwnLog drops the other partitions, and what is wrong with them, once the one group that is wanted is found.
 func (r *reader) keepOwnLog() {
-	if r.request.Group == "" || len(r.groups) != 1 {
+	if r.request.Group == nil || len(r.groups) != 1 {
 		return
 	}
 	for g := range r.groups {

@@ -148,7 +148,7 @@ func (r *replay) Batch(b *walk.Batch) error {
 	if r.segment.Closed() {
 		r.closedTime = max(r.closedTime, b.MaxTimestamp)
 	}
-	if r.request.Group != "" && b.MaxTimestamp <= r.at {
+	if r.request.Group != nil && b.MaxTimestamp <= r.at {
 		r.batchOffset, r.batchTime = b.LastOffset, b.MaxTimestamp
 	}
 	r.next, r.losing = b.LastOffset+1, false
@@ -181,7 +181,7 @@ func (r *replay) End(offsets *walk.Offsets) error {
 // source says what the replay holds for.
 func (r *replay) source() *Source {
 	s := &Source{Choice: r.choice, Offset: r.lastOffset, Timestamp: r.lastTime, Earliest: -1, HistoryFrom: r.historyFrom, Hole: r.hole}
-	if r.request.Group != "" && r.batchTime > 0 && r.batchOffset > s.Offset {
+	if r.request.Group != nil && r.batchTime > 0 && r.batchOffset > s.Offset {
 		s.Offset, s.Timestamp = r.batchOffset, r.batchTime
 	}
 	// The cleaner removes a record for a later one, so no state before the last that it saw is sure.

@@ -58,7 +58,7 @@ func (r *shareReplay) apply(record *walk.Record) error {
 	key := shareKey{text(fields, "groupId"), metadata.ID(fields.Field("topicId").Bytes), number(fields, "partition", -1)}
 	commit := r.starts[key]
 	// The coordinator trims its log below the oldest snapshot that it needs.
-	if r.trimmed && !r.seen[key] && number(value, "snapshotEpoch", 0) > 0 && (r.request.Group == "" || r.request.Group == key.group) {
+	if r.trimmed && !r.seen[key] && number(value, "snapshotEpoch", 0) > 0 && (r.request.Group == nil || *r.request.Group == key.group) {
 		r.source.Earliest, r.source.HistoryFrom = record.Timestamp, record.Timestamp
 	}
 	r.seen[key] = true

@@ -32,8 +32,8 @@ type Entry struct {
 	Status          Status
 	ProducerID      int64
 	ProducerEpoch   int16
-	// Started is -1 if no transaction has begun. Timeout is in milliseconds.
-	Started, Timeout int64
+	// Deadline is when the coordinator aborts a transaction that is ongoing, or else -1.
+	Deadline int64
 	// Offset and Timestamp are the record's.
 	Offset, Timestamp int64
 
@@ -43,9 +43,6 @@ type Entry struct {
 	bumps  bool
 	source *source
 }
-
-// Dir is the copy of the coordinator's log that the entry is from.
-func (e *Entry) Dir() string { return e.source.partition.Dir }
 
 // source is one partition of the coordinator's log.
 type source struct {
@@ -154,7 +151,9 @@ func (r *entryReplay) skip(record *walk.Record, cause error) error {
 func (r *entryReplay) fill(entry *Entry, value *schema.Value) {
 	entry.Status = Status(value.Field("transactionStatus").Label())
 	entry.ProducerID, entry.ProducerEpoch = value.Field("producerId").Int, int16(value.Field("producerEpoch").Int)
-	entry.Started, entry.Timeout = value.Field("transactionStartTimestampMs").Int, value.Field("transactionTimeoutMs").Int
+	if entry.Deadline = -1; entry.Status == ongoing {
+		entry.Deadline = value.Field("transactionStartTimestampMs").Int + value.Field("transactionTimeoutMs").Int
+	}
 	entry.bumps, entry.formerProducer = value.Field("clientTransactionVersion").Int >= 2, -1
 	if former := value.Field("previousProducerId"); former.Kind == schema.Int {
 		entry.formerProducer = former.Int

@@ -16,7 +16,7 @@ type Prospect uint8
 const (
 	// MayHang is all that can be said without the coordinator's word.
 	MayHang Prospect = iota
-	// Hangs is a transaction that the coordinator will never end, and WillEnd one that it will.
+	// Hangs is a transaction that the coordinator will never end, and WillEnd one that it will, or has.
 	Hangs
 	WillEnd
 )
@@ -26,7 +26,7 @@ type Standing struct {
 	Prospect Prospect
 	// Entry is nil if the coordinator's log has none for the producer.
 	Entry *Entry
-	// Why is a sentence.
+	// Why is a sentence, for an open transaction.
 	Why string
 }
 
@@ -45,6 +45,12 @@ func (c *Coordinator) standing(ctx context.Context, p *logdir.Partition, t *Tran
 	log, err := c.logFor(ctx, p, false)
 	if err != nil {
 		return Standing{}, err
+	}
+	if entry := log.entries[t.ProducerID]; t.State != Open {
+		if entry == nil || t.State == Unknown {
+			return Standing{Entry: entry}, nil
+		}
+		return Standing{Prospect: WillEnd, Entry: entry}, nil
 	}
 	s := log.standing(p, t)
 	if s.Prospect == WillEnd || p.Topic == "" {
@@ -78,7 +84,7 @@ func (l *clusterLog) standing(p *logdir.Partition, t *Transaction) Standing {
 	case entry.source.damagedUntil > entry.Offset || entry.source.partition.Given != nil:
 		return Standing{MayHang, entry, whyDamaged}
 	case unfinished && named && entry.ProducerID == t.ProducerID && entry.Status == ongoing:
-		return Standing{WillEnd, entry, "The coordinator has it as Ongoing, and aborts it at its timeout if the producer does not end it."}
+		return Standing{WillEnd, entry, "The coordinator has it as Ongoing, and aborts it if the producer does not end it in time."}
 	case unfinished && named && entry.ProducerID == t.ProducerID:
 		return Standing{WillEnd, entry, fmt.Sprintf("The coordinator has it as %s, and will write the marker.", entry.Status)}
 	case entry.ProducerID == t.ProducerID && t.ProducerEpoch > entry.ProducerEpoch && elsewhere,

@@ -40,8 +40,8 @@ type Transaction struct {
 	LastStableOffset int64
 	// Lost is set if the marker is among the offsets that the log lacks, or may be.
 	Lost *LostMarker
-	// Standing is set for a transaction that is open at the end of a Scan.
-	Standing *Standing
+	// Standing is set by a Scan that asks for it.
+	Standing Standing
 
 	// seenOpen is the offset of the last snapshot to show it open.
 	seenOpen int64

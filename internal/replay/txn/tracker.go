@@ -19,7 +19,7 @@ type Request struct {
 	finding.Reporter
 	// Producers asks for every producer's state, and checks their sequences.
 	Producers bool
-	// Coordinator, if set, is asked about lost markers, and with Standings about open transactions too.
+	// Coordinator, if set, is asked about lost markers, and with Standings about each transaction too.
 	Coordinator *Coordinator
 	Standings   bool
 	// Ended, if set, gets each transaction as it ends.
@@ -167,10 +167,20 @@ func (t *tracker) ended(done *Transaction) error {
 	if done.Lost != nil && (done.Records > 0 || done.FirstOffset < t.start) {
 		t.lost = append(t.lost, done)
 	}
+	if t.request.Standings && (done.Lost != nil || t.request.Ended != nil) {
+		if err := t.stand(done); err != nil {
+			return err
+		}
+	}
 	if t.request.Ended == nil {
 		return nil
 	}
 	return t.request.Ended(t.partition, done)
+}
+
+func (t *tracker) stand(x *Transaction) (err error) {
+	x.Standing, err = t.request.Coordinator.standing(t.ctx, t.partition, x)
+	return err
 }
 
 // reach takes in the snapshots up to offset.
@@ -284,11 +294,9 @@ func (t *tracker) End(offsets *walk.Offsets) error {
 			open.CoordinatorEpoch, p.OpenTransactionStart = p.CoordinatorEpoch, open.FirstOffset
 		}
 		if t.request.Standings {
-			standing, err := t.request.Coordinator.standing(t.ctx, t.partition, open)
-			if err != nil {
+			if err := t.stand(open); err != nil {
 				return err
 			}
-			open.Standing = &standing
 		}
 	}
 	if t.request.Producers {

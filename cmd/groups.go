@@ -1,0 +1,117 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"kseg/decode/schema"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/replay/groups"
+	"kseg/output"
+)
+
+type groupsOptions struct {
+	pastFlags
+	group     string
+	oneGroup  bool
+	resetFile bool
+}
+
+func init() { commands = append(commands, (*app).groupsCommand) }
+
+func (a *app) groupsCommand() *cobra.Command {
+	var o groupsOptions
+	command := &cobra.Command{
+		Use: "groups PATH...", Short: "Where does each consumer group stand, and why does it rebalance?",
+		SuggestFor: []string{"consumers", "consumer-groups", "lag", "offsets"},
+		Long: `Where does each consumer group stand, and why does it rebalance?
+
+Replays __consumer_offsets. The table leads with the largest lag, and one --group
+gets its members and commits. Give every node's log directories: each has only
+some of the groups, and some of the partitions that lag is measured against.`,
+		Example: `  kseg groups node-1 node-2 node-3
+  kseg groups /var/lib/kafka/data --group billing --history
+  kseg groups /var/lib/kafka/data --group billing --reset-file > billing.csv`,
+		Args: paths(1, 0),
+		RunE: func(command *cobra.Command, args []string) error {
+			o.oneGroup = command.Flags().Changed("group")
+			return a.groups(command.Context(), &o, args)
+		},
+	}
+	command.Flags().StringVar(&o.group, "group", "", "only the group with this `ID`, in detail")
+	command.Flags().BoolVar(&o.resetFile, "reset-file", false, "print the group's commits for kafka-consumer-groups.sh --from-file")
+	o.define(command)
+	return command
+}
+
+func (a *app) groups(ctx context.Context, o *groupsOptions, args []string) error {
+	request := &groups.Request{Reporter: &a.report, At: o.at.given(), History: o.history}
+	if o.oneGroup {
+		request.Group = &o.group
+	}
+	if o.resetFile {
+		if !o.oneGroup || o.history {
+			return errors.New("--reset-file needs one --group, and does not go with --history")
+		}
+		// Standard output is the file.
+		a.report.print = a.noticeFindings
+	}
+	found := a.resolve(ctx, args, false)
+	if len(found.Failures) > 0 && len(found.Partitions)+len(found.LogDirs) == 0 {
+		return nil
+	}
+	found.Partitions = a.wholePartitions(found.Partitions)
+	logs := slices.DeleteFunc(slices.Clone(found.Partitions), func(p *logdir.Partition) bool { return schema.Topic(p.Topic) != schema.Offsets })
+	answer, err := groups.Read(ctx, a.withProgress(logs, 1), found, request)
+	if errors.Is(err, groups.ErrNoLog) {
+		return logdir.InputError(strings.Join(args[:min(3, len(args))], ", "), err)
+	} else if err != nil {
+		return err
+	}
+	if a.found = answer.Hole || answer.TooEarly || a.report.short; answer.TooEarly {
+		return a.printer.Flush()
+	}
+
+	view := &output.Groups{Printer: a.printer, Detailed: o.oneGroup, Past: o.at.set}
+	if o.oneGroup && len(answer.Groups)+len(answer.Changes) == 0 {
+		a.found = true
+		defer a.printer.Notice(fmt.Sprintf("no group is called %q in these logs; without --group, all are listed", o.group))
+	}
+	switch {
+	case o.resetFile:
+		return a.resetFile(view, answer.Groups)
+	case o.history:
+		return view.History(answer)
+	}
+	return view.State(answer)
+}
+
+func (a *app) noticeFindings(findings []finding.Finding) error {
+	for _, f := range findings {
+		a.printer.Notice(fmt.Sprintf("%s: %s: %s", f.Severity, f.File, f.Message))
+	}
+	return nil
+}
+
+func (a *app) resetFile(view *output.Groups, found []*groups.Group) error {
+	switch {
+	case len(found) == 0:
+		return nil
+	case len(found) > 1:
+		return fmt.Errorf("the group is in both %s and %s; give only the one that was its coordinator's", found[0].Source.Partition.Dir, found[1].Source.Partition.Dir)
+	case found[0].Type == groups.Share:
+		return errors.New("this is a share group, which kafka-consumer-groups.sh cannot reset")
+	}
+	lines, err := view.ResetFile(found[0])
+	if lines == 0 {
+		a.found = true
+		a.printer.Notice("the group has no commits")
+	}
+	return err
+}

@@ -1,0 +1,150 @@
+package output
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"kseg/internal/logdir"
+	"kseg/internal/replay/groups"
+	"kseg/internal/replay/metadata"
+	"kseg/internal/row"
+)
+
+// Groups prints the answer of the groups command.
+type Groups struct {
+	*Printer
+	// Detailed asks for each group's members and commits in the table too.
+	Detailed bool
+	// Past says that the state is not the latest.
+	Past bool
+}
+
+// State prints where the groups stand.
+func (v *Groups) State(answer *groups.Answer) error {
+	return v.show(func() {
+		for _, g := range answer.Groups {
+			v.groupRows(g)
+		}
+		v.sourceRows(answer)
+	}, func() { v.stateTable(answer) })
+}
+
+func (v *Groups) groupRows(g *groups.Group) {
+	lag := int64(-1)
+	if total, unknown := g.Lag(); unknown == 0 && len(g.Commits) > 0 {
+		lag = total
+	}
+	v.emit(v.row("group").String("group", g.Name).Word("groupType", string(g.Type)).Word("state", string(g.State)).
+		Known("epoch", int64(g.Epoch)).Int("members", int64(len(g.Members))).Text("protocolType", g.ProtocolType).Text("assignor", g.Assignor).
+		Known("lag", lag).Int("pendingCommits", int64(g.Pending)).Known("lastRebalance", g.LastRebalance).
+		Known("offsetsPartition", int64(g.Source.Partition.Number)).Bool("complete", !g.Source.Hole))
+	for _, m := range g.Members {
+		o := v.row("member").String("group", g.Name).String("memberId", m.ID).Text("instanceId", m.InstanceID).
+			String("clientId", m.ClientID).String("host", m.Host).Known("epoch", int64(m.Epoch))
+		if m.Assignment == nil {
+			v.emit(o.Null("assignment"))
+			continue
+		}
+		names := make([]string, len(m.Assignment))
+		for i, p := range m.Assignment {
+			names[i] = partitionLabel(p)
+		}
+		v.emit(o.Strings("assignment", names))
+	}
+	for i := range g.Commits {
+		v.commitRow(g, &g.Commits[i])
+	}
+}
+
+func partitionLabel(p logdir.TopicPartition) string {
+	return p.Topic + "-" + strconv.Itoa(int(p.Number))
+}
+
+func (v *Groups) commitRow(g *groups.Group, c *groups.Commit) {
+	o := v.row("commit").String("group", g.Name).String("topic", c.Topic).Int("partition", int64(c.Number)).Int("offset", c.Offset)
+	if g.Type == groups.Share {
+		o = o.Null("metadata")
+	} else {
+		o = o.String("metadata", c.Metadata)
+	}
+	end := *cmp.Or(c.End, &groups.End{Offset: -1})
+	o = o.Known("commitTimestamp", c.Timestamp).Known("endOffset", end.Offset).Text("endOffsetBasis", string(end.Basis))
+	if lag, known := c.Lag(); known {
+		v.emit(o.Int("lag", lag))
+	} else {
+		v.emit(o.Null("lag"))
+	}
+}
+
+func (v *Groups) sourceRows(answer *groups.Answer) {
+	for _, s := range answer.Sources {
+		v.emit(v.sourceRow(s.Choice, s.Offset, s.Timestamp, !s.Hole).Bool("stale", s.Stale).Known("historyFrom", s.HistoryFrom))
+	}
+}
+
+// History prints what has happened to the groups.
+func (v *Groups) History(answer *groups.Answer) error {
+	history := History{Printer: v.Printer}
+	for i := range answer.Changes {
+		if err := history.Add(groupChange(&answer.Changes[i])); err != nil {
+			return err
+		}
+	}
+	return v.show(func() { v.sourceRows(answer) }, func() { v.historyEnd(answer) })
+}
+
+func knownValue(n int64) metadata.Value {
+	if n < 0 {
+		return metadata.Unknown()
+	}
+	return metadata.Text(strconv.FormatInt(n, 10))
+}
+
+func groupChange(c *groups.Change) Change {
+	shown := Change{Offset: c.Offset, Timestamp: c.Timestamp, SubjectType: "group", Subject: c.Group, What: string(c.Event)}
+	partition := logdir.TopicPartition{Number: -1}
+	switch c.Event {
+	case groups.Rebalance:
+		if shown.To, shown.Remark = knownValue(c.To), sinceRemark(c.Since); c.From >= 0 {
+			shown.From = knownValue(c.From)
+		}
+	case groups.Joined:
+		shown.To = metadata.Text(c.Member)
+	case groups.Left:
+		shown.From = metadata.Text(c.Member)
+	case groups.WentBack:
+		partition, shown.Label = c.Partition, c.Group+" "+partitionLabel(c.Partition)
+		shown.From, shown.To = metadata.Text(strconv.FormatInt(c.From, 10)), metadata.Text(strconv.FormatInt(c.To, 10))
+	case groups.Deleted:
+		shown.From = metadata.Text(c.Group)
+	}
+	shown.More = func(o row.Object) row.Object {
+		return o.String("group", c.Group).Partition(partition.Topic, partition.Number).Known("sinceLastMs", c.Since)
+	}
+	return shown
+}
+
+// ResetFile prints a group's commits as kafka-consumer-groups.sh --from-file reads
+// them, and counts the lines. It leaves out what that tool would fail on.
+func (v *Groups) ResetFile(g *groups.Group) (lines int, err error) {
+	for _, c := range g.Commits {
+		if c.Offset < 0 || c.Number < 0 || c.Topic == "" || strings.Trim(c.Topic, shellSafe) != "" {
+			v.Notice(fmt.Sprintf("left out the commit of offset %d for %q, which Kafka would refuse", c.Offset, partitionLabel(c.TopicPartition)))
+			continue
+		}
+		v.buffer = v.spill(fmt.Appendf(v.buffer[:0], "%s,%d,%d\n", c.Topic, c.Number, c.Offset))
+		lines++
+	}
+	if g.Pending > 0 {
+		v.Notice(fmt.Sprintf("left out %d commits of transactions that have not ended", g.Pending))
+	}
+	return lines, v.Flush()
+}
+
+// byLag puts the largest lag first, and keeps the order of the rest.
+func byLag[T any](items []T, lag func(T) int64) []T {
+	return slices.SortedStableFunc(slices.Values(items), func(a, b T) int { return cmp.Compare(lag(b), lag(a)) })
+}
