@@ -1,6 +1,8 @@
-package salvage
+package rebuild
 
 import (
+"context"
+"slices"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,8 +14,12 @@ import (
 	"kseg/internal/store"
 )
 
-// checkTarget refuses a directory whose making would change the input or stop a broker.
-func checkTarget(dir string, input *logdir.Partition) error {
+// CheckTarget refuses a directory whose making would change one of the input
+// directories, or stop a broker.
+func CheckTarget(ctx context.Context, dir string, inputs ...string) error {
+	if store.IsURL(dir) {
+		return fmt.Errorf("%s: is not on a local disk; --to names a new directory", dir)
+	}
 	dir = trimSeparators(dir)
 	if _, err := os.Lstat(dir); err == nil {
 		return fmt.Errorf("%s: already exists; --to names a new directory", dir)
@@ -24,20 +30,23 @@ func checkTarget(dir string, input *logdir.Partition) error {
 	if strings.Contains(string(filepath.Separator)+missing+string(filepath.Separator), string(filepath.Separator)+".."+string(filepath.Separator)) {
 		return fmt.Errorf("%s: leads through a directory that does not exist", dir)
 	}
-	// The folder that a lone file happens to be in is not part of the input.
-	inputInfo, err := os.Stat(input.Dir)
-	guardInput := err == nil && !input.Lone
 	for ancestor := store.RealPath(existing); ; ancestor = filepath.Dir(ancestor) {
-		if info, err := os.Stat(ancestor); err == nil && guardInput && os.SameFile(info, inputInfo) {
-			return fmt.Errorf("%s: lies inside the input, which salvage never changes; choose a place outside it", dir)
+		if slices.ContainsFunc(inputs, func(input string) bool { return sameFile(input, ancestor) }) {
+			return fmt.Errorf("%s: lies inside the input, which kseg never changes; choose a place outside it", dir)
 		}
-		if input.Files.IsLogDir(ancestor) {
+		if logdir.LocalFiles(ctx).IsLogDir(ancestor) {
 			return fmt.Errorf("%s: lies in the broker's log directory %s, where a stray folder stops the broker; choose a place outside it", dir, ancestor)
 		}
 		if ancestor == filepath.Dir(ancestor) {
 			return nil
 		}
 	}
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 // existingAncestor splits a path without cleaning it, since ".." behind a

@@ -1,6 +1,6 @@
-//go:build unix
+//go:build linux || darwin || freebsd
 
-package salvage
+package rebuild
 
 import (
 	"cmp"
@@ -18,7 +18,8 @@ func keepOwner(path string, model fs.FileInfo) {
 	}
 }
 
-func syncDir(path string) error {
+// SyncDir makes the names in a directory last.
+func (LocalDisk) SyncDir(path string) error {
 	dir, err := os.Open(path)
 	if err != nil {
 		return err
@@ -28,4 +29,13 @@ func syncDir(path string) error {
 		err = nil
 	}
 	return cmp.Or(err, dir.Close())
+}
+
+// Free counts what an ordinary user may take.
+func (LocalDisk) Free(path string) (int64, bool) {
+	var stat syscall.Statfs_t
+	if syscall.Statfs(path, &stat) != nil || stat.Blocks == 0 {
+		return 0, false
+	}
+	return int64(stat.Bavail) * int64(stat.Bsize), true //nolint:unconvert // The types differ from system to system.
 }

@@ -1,0 +1,58 @@
+package rebuild
+
+import (
+	"io"
+	"os"
+)
+
+// Disk is the operations of writing that can fail for want of room, or of a sound disk.
+type Disk interface {
+	Mkdir(path string) error
+	// Create makes a file that is not there yet.
+	Create(path string) (DiskFile, error)
+	SyncDir(path string) error
+	// Rename refuses to replace a directory.
+	Rename(from, to string) error
+	// Free is the room on the disk that holds path, if the system tells.
+	Free(path string) (bytes int64, known bool)
+}
+
+// DiskFile is a file being written.
+type DiskFile interface {
+	io.WriteCloser
+	Sync() error
+}
+
+// LocalDisk is the real one.
+type LocalDisk struct{}
+
+// Mkdir makes one directory.
+func (LocalDisk) Mkdir(path string) error { return os.Mkdir(path, 0o755) }
+
+// Create makes a file that only its owner can read.
+func (LocalDisk) Create(path string) (DiskFile, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return &localFile{File: file}, nil
+}
+
+// Rename is the system's.
+func (LocalDisk) Rename(from, to string) error { return os.Rename(from, to) }
+
+// localFile has the disk write while the rest is still being copied, so that Sync has little left to wait for.
+type localFile struct {
+	*os.File
+	written, started int64
+}
+
+func (f *localFile) Write(p []byte) (int, error) {
+	const step = 8 << 20
+	n, err := f.File.Write(p)
+	if f.written += int64(n); f.written-f.started >= step {
+		startWriting(f.File, f.started, f.written-f.started)
+		f.started = f.written
+	}
+	return n, err
+}

@@ -1,0 +1,77 @@
+package rebuild
+
+import (
+	"slices"
+
+	"kseg/internal/logdir"
+	"kseg/internal/verify"
+)
+
+// ReadEpochs gives the entries of leader-epoch-checkpoint that can be read and are
+// in order. complete says that these are all that it had.
+func ReadEpochs(p *logdir.Partition) (entries []logdir.EpochEntry, complete bool) {
+	path := p.Whole().EpochCheckpoint
+	if path == "" {
+		return nil, false
+	}
+	text, err := p.Files.ReadFile(path)
+	if err != nil {
+		return nil, false
+	}
+	return gleanEpochs(text)
+}
+
+func gleanEpochs(text []byte) (entries []logdir.EpochEntry, complete bool) {
+	// A last line with no end counts only in a file that is otherwise sound.
+	all, _ := logdir.ParseEpochs(string(text))
+	if complete = all != nil; !complete {
+		complete = glean(text, 2, func(_ []string, epoch int32, start int64) {
+			all = append(all, logdir.EpochEntry{Epoch: epoch, Start: start})
+		})
+	}
+	for _, entry := range all {
+		entries = appendRising(entries, entry)
+	}
+	return entries, complete && len(entries) == len(all)
+}
+
+func appendRising(entries []logdir.EpochEntry, entry logdir.EpochEntry) []logdir.EpochEntry {
+	last := logdir.EpochEntry{Epoch: -1}
+	if len(entries) > 0 {
+		last = entries[len(entries)-1]
+	}
+	if entry.Epoch <= last.Epoch || entry.Start < last.Start {
+		return entries
+	}
+	return append(entries, entry)
+}
+
+// MergeEpochs makes the entries for a log that ends at end. The batches decide
+// where there are any. Elsewhere the old entries stay: without those below the
+// local log, a broker deletes the partition's segments from tiered storage.
+func MergeEpochs(old []logdir.EpochEntry, runs []verify.EpochRun, end int64) []logdir.EpochEntry {
+	var merged []logdir.EpochEntry
+	// free is the first offset after the batches so far.
+	free := int64(0)
+	keep := func(until int64, below int32) {
+		for _, entry := range old {
+			if free <= entry.Start && entry.Start <= until && (below < 0 || entry.Epoch < below) {
+				merged = appendRising(merged, entry)
+			}
+		}
+	}
+	for _, run := range runs {
+		entry := logdir.EpochEntry{Epoch: run.Epoch, Start: run.FirstOffset}
+		if at := slices.IndexFunc(old, func(e logdir.EpochEntry) bool { return e.Epoch == run.Epoch }); at >= 0 {
+			// The broker moves the first entry up to the log start offset.
+			trimmed := at == 0 && len(merged) == 0 && old[at].Start <= run.LastOffset+1
+			if start := old[at].Start; free <= start && start <= run.FirstOffset || trimmed {
+				entry.Start = start
+			}
+		}
+		keep(entry.Start, run.Epoch)
+		merged, free = appendRising(merged, entry), run.LastOffset+1
+	}
+	keep(end, -1)
+	return merged
+}

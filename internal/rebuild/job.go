@@ -1,0 +1,155 @@
+// Package rebuild makes a partition's files anew from what is sound in its logs:
+// segments, indexes, producer snapshots and leader epochs. It also holds the one
+// way to write a new directory. salvage and repair stand on it.
+package rebuild
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/replay/txn"
+	"kseg/internal/verify"
+	"kseg/internal/walk"
+)
+
+// Options are what the user says about rebuilding.
+type Options struct {
+	verify.Options
+	// IndexInterval is the topic's index.interval.bytes.
+	IndexInterval int64
+	// Coordinator, if set, helps to decide the transactions whose markers are lost,
+	// and Verdicts decides those that no file does.
+	Coordinator *txn.Coordinator
+	Verdicts    Verdicts
+}
+
+// Job is the rebuilding of some neighbouring segments of a partition.
+type Job struct {
+	Options
+	Partition *logdir.Partition
+	// From and Until are places in the partition's segments. Markers are restored, and
+	// leader epochs judged, only if that is all of them.
+	From, Until int
+	// Gone are findings of offsets that are lost, though no damaged byte shows it.
+	Gone []finding.Finding
+	// Mend covers the offsets lost from a segment's end with an empty batch, as the
+	// cleaner does, and corrects a stray leader epoch rather than dropping its batch.
+	Mend bool
+
+	// These are learnt in one pass for the next.
+	strays  map[place]verify.EpochRun
+	markers []*txn.Transaction
+	lost    []*txn.Transaction
+}
+
+type place struct {
+	segment  *logdir.Segment
+	position int64
+}
+
+// Sink gets the new files, in order. What it is given is its own to keep.
+type Sink interface {
+	// Reporter gets what is wrong with the logs.
+	finding.Reporter
+	// Begin and End surround a segment's log, which comes as stretches of the
+	// source, in rising order, and as new bytes.
+	Begin(*Segment) error
+	Take(position, size int64) error
+	Append(data []byte) error
+	End(*Segment) error
+	// Source tells of the log that Take reads from, before Begin; and of nil when that is closed.
+	Source(*logdir.Reader) error
+	Snapshot(Snapshot) error
+}
+
+// Outcome is what a job has learnt. What is not known is -1.
+type Outcome struct {
+	verify.Totals
+	// Start and End are the first offset of the new segments, and the one after their last.
+	Start, End int64
+	// Losses are the stretches of offsets that are gone. One that reaches the log's end has no Last.
+	Losses []Loss
+	// Transactions are those whose marker was lost, or may have been.
+	Transactions []*txn.Transaction
+	// Epochs are the batches' leader epochs in rising order, and Strays the rest.
+	Epochs, Strays []verify.EpochRun
+	// LastTimestamp is that of the last batch of data.
+	LastTimestamp int64
+}
+
+// Loss is lost offsets, with the timestamps of the records on either side. What is not known is -1.
+type Loss struct {
+	First, Last   int64
+	After, Before int64
+}
+
+// errTooLate means that a new batch needs the time and epoch of one before the job's first segment.
+var errTooLate = errors.New("the job starts too late")
+
+var errChanged = errors.New("changed while it was being read; stop the broker, or work on a copy")
+
+// Run does the job. Some faults show only once all has been read. It then starts
+// again with a new sink, and the one before is to be forgotten.
+func (j *Job) Run(ctx context.Context, newSink func() (Sink, error)) (*Outcome, error) {
+	for reviewed := false; ; {
+		sink, err := newSink()
+		if err != nil {
+			return nil, err
+		}
+		r := newRewriter(j, sink)
+		scan := walk.Partitions{
+			Depth:    walk.Records,
+			Segments: func(p *logdir.Partition) []*logdir.Segment { return p.Segments[j.From:j.Until] },
+			Visit:    func(*logdir.Partition) walk.Visitor { return visitor{r} },
+		}
+		switch err := scan.Run(ctx, j.Options.Options.Options, []*logdir.Partition{j.Partition}); {
+		case errors.Is(err, errTooLate):
+			j.From--
+			continue
+		case err != nil:
+			return nil, err
+		case !reviewed && j.whole():
+			reviewed = true
+			if err := j.review(ctx, r); err != nil {
+				return nil, err
+			}
+			if len(j.strays)+len(j.markers) > 0 {
+				continue
+			}
+		}
+		r.Transactions = j.lost
+		return &r.Outcome, nil
+	}
+}
+
+func (j *Job) whole() bool { return j.From == 0 && j.Until == len(j.Partition.Segments) }
+
+// review finds the batches with a stray epoch, and the markers to restore.
+func (j *Job) review(ctx context.Context, r *rewriter) (err error) {
+	j.strays = map[place]verify.EpochRun{}
+	for _, run := range r.Strays {
+		if run.Batches == 1 || j.Mend {
+			j.strays[place{run.Segment, run.Position}] = run
+		}
+	}
+	if !r.transactional || !r.broken {
+		return nil
+	}
+	options := j.Options.Options.Options
+	options.Progress = nil
+	if j.lost, err = txn.LostMarkers(ctx, options, j.Partition, j.Coordinator); err != nil {
+		return fmt.Errorf("the transactions of %s cannot be followed: %w", j.Partition.Path(), err)
+	}
+	for _, t := range j.lost {
+		j.Verdicts.decide(j.Partition, t)
+		if Restored(t) {
+			j.markers = append(j.markers, t)
+		}
+	}
+	slices.SortFunc(j.markers, byMarkerOffset)
+	return nil
+}

@@ -1,0 +1,69 @@
+package rebuild
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/replay/txn"
+)
+
+// VerdictFlag is how the user decides a transaction that the files do not.
+const VerdictFlag = "lost-marker"
+
+// Verdicts are the user's, by the name of a transaction. That of "" is for all the others.
+type Verdicts map[string]txn.State
+
+// Set takes "commit" or "abort", for all, or "PARTITION@OFFSET=commit" for one.
+func (v Verdicts) Set(text string) error {
+	cut := strings.LastIndexByte(text, '=')
+	name := text[:max(0, cut)]
+	state, known := map[string]txn.State{"commit": txn.Committed, "abort": txn.Aborted}[strings.ToLower(text[cut+1:])]
+	if !known || cut >= 0 && !strings.Contains(name, "@") {
+		return errors.New("give commit or abort, or name one transaction by its first offset, as in orders-0@120=abort")
+	}
+	v[name] = state
+	return nil
+}
+
+// TransactionName is what Verdicts calls a transaction.
+func TransactionName(p *logdir.Partition, t *txn.Transaction) string {
+	if p.Topic == "" {
+		return fmt.Sprintf("@%d", t.FirstOffset)
+	}
+	return fmt.Sprintf("%s-%d@%d", p.Topic, p.Number, t.FirstOffset)
+}
+
+// decide never goes against the files. A transaction that may still be running is ended only by name.
+func (v Verdicts) decide(p *logdir.Partition, t *txn.Transaction) {
+	state, given := v[TransactionName(p, t)]
+	if !given && t.State == txn.Unknown {
+		state, given = v[""]
+	}
+	if given && (t.State == txn.Unknown || t.State == txn.Open) {
+		t.State, t.Lost.Why = state, "The files do not decide it: --"+VerdictFlag+" does."
+	}
+}
+
+// Restored reports whether a transaction that lost its marker gets a new one.
+func Restored(t *txn.Transaction) bool {
+	return (t.State == txn.Committed || t.State == txn.Aborted) && t.Lost.Offset >= 0
+}
+
+func byMarkerOffset(a, b *txn.Transaction) int { return cmp.Compare(a.Lost.Offset, b.Lost.Offset) }
+
+// DescribeMarker says what became of a transaction that lost its marker.
+func DescribeMarker(p *logdir.Partition, t *txn.Transaction) finding.Finding {
+	f := t.Finding(p)
+	switch {
+	case Restored(t):
+		restored := p.Finding(finding.MarkerRestored, f.File, fmt.Sprintf("%s A new marker takes the lost offset %d.", f.Message, t.Lost.Offset))
+		return restored.Offsets(f.FirstOffset, f.LastOffset)
+	case t.State == txn.Unknown:
+		f.Message += fmt.Sprintf(" To decide it, give --%s %s=abort or =commit.", VerdictFlag, TransactionName(p, t))
+	}
+	return f
+}

@@ -1,0 +1,307 @@
+package rebuild
+
+import (
+	"cmp"
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"kseg/decode"
+	"kseg/format"
+	"kseg/index"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/replay/txn"
+	"kseg/internal/verify"
+	"kseg/internal/walk"
+)
+
+// maxCarriedOver bounds the warnings about batches that are kept all the same.
+const maxCarriedOver = 1000
+
+// rewriter visits the segments, and gives the sink their usable batches.
+type rewriter struct {
+	Outcome
+	job  *Job
+	sink Sink
+
+	source *logdir.Reader
+	// segment stays open after its source ends, until it is known what is lost behind it.
+	segment *Segment
+	// previous is the last batch, if Batches is not 0.
+	previous format.Header
+	// mending is the run of stray epochs that is being put right.
+	mending verify.EpochRun
+
+	producers txn.ProducerState
+	epochs    verify.Epochs
+	// checkpoint is what can be read of leader-epoch-checkpoint.
+	checkpoint []logdir.EpochEntry
+	// markers and snapshots are those not yet reached.
+	markers   []*txn.Transaction
+	snapshots []logdir.File
+	// snapshotAt is the offset of the last snapshot that the sink got.
+	snapshotAt int64
+
+	// kept is the offset after the last batch of the source. losing says that there
+	// has been damage since, and broken that there has been any, or a gap.
+	kept           int64
+	losing, broken bool
+	transactional  bool
+	carriedOver    int
+}
+
+func newRewriter(job *Job, sink Sink) *rewriter {
+	p := job.Partition
+	r := &rewriter{job: job, sink: sink, markers: job.markers, snapshots: p.Snapshots, snapshotAt: -1, kept: -1}
+	r.Partitions, r.Start, r.End, r.LastTimestamp = 1, -1, -1, format.NoTimestamp
+	r.checkpoint, _ = ReadEpochs(p)
+	return r
+}
+
+// visitor is the rewriter, whose End is an offset, as a walk.Visitor.
+type visitor struct{ *rewriter }
+
+func (v visitor) End(*walk.Offsets) error { return v.finish() }
+
+func (r *rewriter) Finding(f finding.Finding) error {
+	r.broken = r.broken || f.Severity > finding.Note
+	r.losing = r.losing || f.Effect == finding.Lost && f.Code != finding.OffsetGap
+	return r.sink.Finding(f)
+}
+
+func (r *rewriter) Failure(err error) {
+	r.losing, r.broken = true, true
+	r.sink.Failure(err)
+}
+
+func (r *rewriter) BeginSegment(log *logdir.Reader) error {
+	named := log.Named && log.Base >= r.End
+	if named {
+		if err := r.closeAt(log.Base); err != nil {
+			return err
+		}
+	}
+	r.source = log
+	if err := cmp.Or(r.closeSegment(), r.sink.Source(log)); err != nil || !named {
+		return err
+	}
+	return r.openSegment(log.Base, log.Segment)
+}
+
+func (r *rewriter) Batch(b *walk.Batch) error {
+	if b.Kind == decode.Padding && r.segment != nil && (r.source.Next == 0 || r.End >= r.source.Next) {
+		r.segment.Trimmed = true
+		return nil
+	}
+	if !b.Usable() {
+		r.drop()
+		return nil
+	}
+	if len(r.job.strays) > 0 {
+		if stray, found := r.job.strays[place{r.source.Segment, b.Position}]; found && r.job.Mend {
+			r.mending = stray
+		} else if found {
+			r.drop()
+			return r.sink.Finding(stray.Finding())
+		}
+	}
+	if f, wrong := walk.DescribeMaxTimestamp(r.source, b); wrong && r.carriedOver < maxCarriedOver {
+		r.carriedOver++
+		if err := r.sink.Finding(f); err != nil {
+			return err
+		}
+	}
+	if b.BaseOffset != r.kept || r.losing {
+		r.noteLoss(b.BaseOffset, b.MaxTimestamp)
+	}
+	if err := r.restoreMarkers(b.BaseOffset); err != nil {
+		return err
+	}
+	if r.kept = b.LastOffset + 1; !b.Control() && b.MaxTimestamp >= 0 {
+		r.LastTimestamp = b.MaxTimestamp
+	}
+	if r.mending.Batches > 0 && b.LeaderEpoch == r.mending.Epoch {
+		return r.mendEpoch(*b)
+	}
+	if err := r.add(b); err != nil {
+		return err
+	}
+	return r.sink.Take(b.Position, b.Size)
+}
+
+func (r *rewriter) drop() {
+	if r.losing, r.broken = true, true; r.segment != nil {
+		r.segment.Altered = true
+	}
+}
+
+func (r *rewriter) mendEpoch(b walk.Batch) error {
+	const after = leaderEpochAt + 4
+	r.mending.Batches--
+	b.LeaderEpoch = r.epochAt(b.BaseOffset)
+	if err := r.add(&b); err != nil {
+		return err
+	}
+	r.segment.Altered = true
+	return cmp.Or(r.sink.Take(b.Position, leaderEpochAt), r.sink.Append(binary.BigEndian.AppendUint32(nil, uint32(b.LeaderEpoch))),
+		r.sink.Take(b.Position+after, b.Size-after))
+}
+
+// epochAt is the leader epoch for a batch that has none of its own to go by.
+func (r *rewriter) epochAt(offset int64) int32 {
+	epoch := int32(0)
+	if r.Batches > 0 {
+		epoch = max(epoch, r.previous.LeaderEpoch)
+	}
+	for _, entry := range r.checkpoint {
+		if entry.Start <= offset {
+			epoch = max(epoch, entry.Epoch)
+		}
+	}
+	return epoch
+}
+
+// add takes in a batch, before its bytes go to the sink.
+func (r *rewriter) add(b *walk.Batch) error {
+	if r.segment == nil || !r.segment.fits(b) && b.BaseOffset > r.segment.Base {
+		if err := r.split(b.BaseOffset); err != nil {
+			return err
+		}
+	}
+	if len(r.snapshots) > 0 && r.snapshots[0].Offset <= b.BaseOffset {
+		if err := r.passSnapshots(b.BaseOffset); err != nil {
+			return err
+		}
+	}
+	s := r.segment
+	s.indexes.Add(&b.Header, s.Size)
+	r.epochs.Add(s.Source, b)
+	if ended := r.producers.Add(b); ended != nil && ended.State == txn.Aborted {
+		s.aborts = ended.IndexEntry().Append(s.aborts)
+	}
+	r.previous, r.End, r.transactional = b.Header, b.LastOffset+1, r.transactional || b.Transactional()
+	s.Size += b.Size
+	r.Batches++
+	r.Records += int64(max(0, b.Count))
+	r.Bytes += b.Size
+	return nil
+}
+
+// split goes on in a new segment.
+func (r *rewriter) split(base int64) error {
+	var source *logdir.Segment
+	if r.source != nil {
+		if source = r.source.Segment; r.segment != nil {
+			r.segment.Altered = true
+		}
+	}
+	if err := cmp.Or(r.closeSegment(), r.openSegment(base, source)); err != nil {
+		return err
+	}
+	r.segment.Altered = true
+	return nil
+}
+
+func (r *rewriter) openSegment(base int64, source *logdir.Segment) error {
+	if r.Start < 0 {
+		r.Start, r.kept = base, base
+	}
+	r.segment, r.End = &Segment{Base: base, Source: source, indexes: index.NewBuilder(base, r.job.IndexInterval)}, base
+	r.Segments++
+	return cmp.Or(r.sink.Begin(r.segment), r.snapshot(base))
+}
+
+func (r *rewriter) closeSegment() error {
+	s := r.segment
+	if s == nil {
+		return nil
+	}
+	r.segment = nil
+	s.indexes.Seal()
+	return r.sink.End(s)
+}
+
+func (r *rewriter) EndSegment(*logdir.Reader, int64) error {
+	r.source = nil
+	return r.sink.Source(nil)
+}
+
+// noteLoss judges the offsets between the last batch of the source and until.
+func (r *rewriter) noteLoss(until, timestamp int64) (lost bool) {
+	first, last := r.kept, until-1
+	lost = first >= 0 && first <= last && (r.losing || slices.ContainsFunc(r.job.Gone, func(f finding.Finding) bool {
+		return f.FirstOffset <= last && (f.LastOffset >= first || f.LastOffset == finding.Unknown)
+	}))
+	if n := len(r.Losses); n > 0 && r.Losses[n-1].Last == first-1 && r.Losses[n-1].Before < 0 && r.Losses[n-1].After == r.LastTimestamp {
+		// The loss before reached this segment's start.
+		if r.Losses[n-1].Before = timestamp; lost {
+			r.Losses[n-1].Last = last
+		}
+	} else if lost {
+		r.Losses = append(r.Losses, Loss{first, last, r.LastTimestamp, timestamp})
+	}
+	r.losing = false
+	return lost
+}
+
+// closeAt adds what stands in for the offsets that are lost before the next segment.
+func (r *rewriter) closeAt(next int64) error {
+	lost := r.noteLoss(next, format.NoTimestamp)
+	if err := r.restoreMarkers(next); err != nil || r.Start < 0 {
+		return err
+	}
+	r.kept = next
+	switch {
+	case !lost || !r.job.Mend || r.End >= next || next-r.End > math.MaxInt32:
+		return nil
+	case r.Batches == 0 && r.job.From > 0:
+		return errTooLate
+	case r.Batches == 0 || r.previous.Magic < 2:
+		// Nothing lies before the gap, or the broker may be too old for such a batch.
+		return nil
+	}
+	// With no timestamp, a segment would answer look-ups by its file's time.
+	return r.addNew(emptyBatch(r.End, next-1, r.previous.MaxTimestamp, r.epochAt(r.End)))
+}
+
+func (r *rewriter) restoreMarkers(until int64) error {
+	for ; len(r.markers) > 0 && r.markers[0].Lost.Offset < until; r.markers = r.markers[1:] {
+		t := r.markers[0]
+		if t.Lost.Offset < r.End {
+			return logdir.InputError(r.job.Partition.Path(), errChanged)
+		}
+		if err := r.addNew(t.Marker(t.State == txn.Committed, r.epochAt(t.Lost.Offset))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addNew adds a batch that the source lacks. Behind a sound log it starts a
+// segment, so that the log need not be copied for it.
+func (r *rewriter) addNew(data []byte, b *walk.Batch) error {
+	if s := r.segment; r.source == nil && s != nil && s.Size > 0 && !s.Altered && !s.Trimmed {
+		if err := r.split(r.End); err != nil {
+			return err
+		}
+	}
+	if err := r.add(b); err != nil {
+		return err
+	}
+	r.segment.Altered = true
+	return r.sink.Append(data)
+}
+
+func (r *rewriter) finish() (err error) {
+	if segments := r.job.Partition.Segments; r.job.Until < len(segments) {
+		err = r.closeAt(segments[r.job.Until].Offset)
+	} else if r.Start >= 0 {
+		if r.noteLoss(math.MaxInt64, format.NoTimestamp) {
+			r.Losses[len(r.Losses)-1].Last = finding.Unknown
+		}
+		err = cmp.Or(r.restoreMarkers(math.MaxInt64), r.snapshot(r.End))
+	}
+	r.Epochs, r.Strays = r.epochs.Split(r.checkpoint)
+	return cmp.Or(err, r.closeSegment())
+}

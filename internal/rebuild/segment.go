@@ -1,0 +1,82 @@
+package rebuild
+
+import (
+	"encoding/binary"
+	"math"
+
+	"kseg/decode"
+	"kseg/format"
+	"kseg/index"
+	"kseg/internal/logdir"
+	"kseg/internal/walk"
+)
+
+// Segment is a new segment. Only Base and Source are set before its end.
+type Segment struct {
+	Base int64
+	// Source is the segment that its batches come from, or nil if all are new.
+	Source *logdir.Segment
+	Size   int64
+	// Altered says that its log is not the source's, other than by the zeros that
+	// Trimmed says were left off its end.
+	Altered, Trimmed bool
+
+	indexes *index.Builder
+	aborts  []byte
+}
+
+// IndexKinds are the three that a segment has.
+var IndexKinds = [...]format.FileKind{format.IndexFile, format.TimeIndexFile, format.TxnIndexFile}
+
+// Name is that of one of the segment's files.
+func (s *Segment) Name(kind format.FileKind) string { return format.SegmentFileName(s.Base, kind) }
+
+// Index gives an index's bytes, and whether a broker would have the file.
+func (s *Segment) Index(kind format.FileKind) (data []byte, exists bool) {
+	switch kind {
+	case format.IndexFile:
+		return s.indexes.Offsets, true
+	case format.TimeIndexFile:
+		return s.indexes.Times, true
+	}
+	return s.aborts, len(s.aborts) > 0
+}
+
+// IndexPath is where a segment's index is, or empty. The segment may be nil.
+func IndexPath(s *logdir.Segment, kind format.FileKind) string {
+	switch {
+	case s == nil:
+		return ""
+	case kind == format.IndexFile:
+		return s.Index
+	case kind == format.TimeIndexFile:
+		return s.TimeIndex
+	}
+	return s.TxnIndex
+}
+
+// fits reports whether an index could still address the batch.
+func (s *Segment) fits(b *walk.Batch) bool {
+	return s.Size+b.Size <= math.MaxInt32 && b.LastOffset-s.Base <= math.MaxInt32
+}
+
+// leaderEpochAt is the position of that field in a v2 batch. The CRC does not cover it.
+const leaderEpochAt = 12
+
+// emptyBatch has the offsets from first to last and no record, like one that the cleaner has emptied.
+func emptyBatch(first, last, timestamp int64, leaderEpoch int32) ([]byte, *walk.Batch) {
+	const none = math.MaxUint64
+	order := binary.BigEndian
+	data := order.AppendUint32(order.AppendUint64(nil, uint64(first)), format.HeaderSize-leaderEpochAt)
+	data = order.AppendUint32(append(order.AppendUint32(data, uint32(leaderEpoch)), 2), 0)
+	data = order.AppendUint32(order.AppendUint16(data, 0), uint32(last-first))
+	data = order.AppendUint64(order.AppendUint64(data, none), uint64(timestamp))
+	// No producer, epoch or sequence, and a count of 0.
+	data = order.AppendUint32(order.AppendUint16(order.AppendUint64(data, none), math.MaxUint16), math.MaxUint32)
+	data = order.AppendUint32(data, 0)
+	order.PutUint32(data[17:], format.Checksum(data))
+
+	b := &walk.Batch{Extent: decode.Extent{Size: format.HeaderSize, CRCValid: true}, ControlType: -1}
+	b.Header.Parse(data)
+	return data, b
+}

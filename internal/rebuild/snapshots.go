@@ -1,0 +1,101 @@
+package rebuild
+
+import (
+	"slices"
+
+	"kseg/index"
+	"kseg/internal/logdir"
+)
+
+// Snapshot is the producer state at an offset: at each segment's start, at the
+// log's end, and wherever else the input has a snapshot.
+type Snapshot struct {
+	Offset int64
+	Data   []byte
+	// Path is the input's own snapshot there, or empty.
+	Path string
+	// Corrupt says that it cannot be read, and Stale that it has other transactions
+	// open than the new log does. Otherwise Data is the same as it.
+	Corrupt, Stale bool
+	// Boundary says that a segment starts or ends there. A broker keeps no other for long.
+	Boundary bool
+}
+
+// snapshot gives the sink the state at a boundary.
+func (r *rewriter) snapshot(offset int64) error {
+	if err := r.passSnapshots(offset - 1); err != nil || offset == r.snapshotAt {
+		return err
+	}
+	snapshot := Snapshot{Offset: offset}
+	if len(r.snapshots) > 0 && r.snapshots[0].Offset == offset {
+		var err error
+		if snapshot, err = r.takeSnapshot(); err != nil {
+			return err
+		}
+	} else {
+		snapshot.Data = index.EncodeSnapshot(r.producers.Snapshot())
+	}
+	snapshot.Boundary, r.snapshotAt = true, offset
+	return r.sink.Snapshot(snapshot)
+}
+
+// passSnapshots takes in the input's snapshots up to an offset.
+func (r *rewriter) passSnapshots(offset int64) error {
+	for len(r.snapshots) > 0 && r.snapshots[0].Offset <= offset {
+		// The batches between such a one and the first segment are not read.
+		if at := r.snapshots[0].Offset; at < r.Start || at == r.snapshotAt {
+			r.snapshots = r.snapshots[1:]
+			continue
+		}
+		snapshot, err := r.takeSnapshot()
+		if err == nil {
+			err = r.sink.Snapshot(snapshot)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *rewriter) takeSnapshot() (Snapshot, error) {
+	file := r.snapshots[0]
+	r.snapshots = r.snapshots[1:]
+	snapshot := Snapshot{Offset: file.Offset, Path: file.Path}
+	own, _, corrupt, err := r.job.Partition.Files.ReadSnapshot(file.Path)
+	if err != nil && !Spoilt(file.Path, err) {
+		return snapshot, logdir.InputError(file.Path, err)
+	}
+	if snapshot.Corrupt = err != nil || corrupt != nil; !snapshot.Corrupt {
+		r.producers.Load(own)
+	}
+	ours := r.producers.Snapshot()
+	snapshot.Stale = !snapshot.Corrupt && !slices.Equal(withOpenTransactions(own), withOpenTransactions(ours))
+	if snapshot.Corrupt || snapshot.Stale {
+		own = ours
+	} else {
+		// The broker had let the others expire.
+		r.forgetAllBut(own)
+	}
+	snapshot.Data = index.EncodeSnapshot(own)
+	return snapshot, nil
+}
+
+func (r *rewriter) forgetAllBut(producers []index.Producer) {
+	oldest := r.previous.MaxTimestamp
+	for _, p := range producers {
+		oldest = min(oldest, p.Timestamp)
+	}
+	r.producers.Expire(oldest)
+}
+
+func withOpenTransactions(producers []index.Producer) []int64 {
+	var ids []int64
+	for _, p := range producers {
+		if p.OpenTransactionStart >= 0 {
+			ids = append(ids, p.ID)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}

@@ -1,0 +1,180 @@
+package rebuild
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"kseg/internal/logdir"
+	"kseg/internal/store"
+)
+
+// Stage is a new directory under a hidden name beside its own, so that a full
+// disk or a kill never leaves a half-made one.
+type Stage struct {
+	// Dir is where the files are until they are published.
+	Dir string
+
+	disk   Disk
+	target string
+	// shown is the target as it was given.
+	shown string
+	// above are the folders that were made to hold the target, and inside those made in it.
+	above, inside []string
+}
+
+// Location is the real path that a directory which is not there yet would have.
+func Location(dir string) string {
+	existing, missing := existingAncestor(trimSeparators(dir))
+	return filepath.Join(store.RealPath(existing), missing)
+}
+
+// CheckRoom refuses a directory whose disk has no room for so many bytes.
+func CheckRoom(disk Disk, dir string, bytes int64) error {
+	existing, _ := existingAncestor(trimSeparators(dir))
+	if free, known := disk.Free(existing); known && free < bytes {
+		return fmt.Errorf("%s: needs %d bytes, and its disk has %d free; nothing was written, so choose another disk", dir, bytes, free)
+	}
+	return nil
+}
+
+// NewStage starts the directory dir. Discard it when done, also after Publish.
+func NewStage(disk Disk, dir string) (*Stage, error) {
+	s := &Stage{disk: disk, target: Location(dir), shown: dir}
+	parent := filepath.Dir(s.target)
+	hidden := filepath.Join(parent, ".kseg-"+rand.Text()[:10])
+	err := s.mkdirAll(parent, &s.above)
+	if err == nil {
+		err = disk.Mkdir(hidden)
+	}
+	if err != nil {
+		s.Discard()
+		return nil, s.failed(err)
+	}
+	s.Dir = hidden
+	return s, nil
+}
+
+func (s *Stage) mkdirAll(dir string, made *[]string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := s.mkdirAll(filepath.Dir(dir), made); err != nil {
+		return err
+	}
+	// Another run may be making the same parent.
+	err := s.disk.Mkdir(dir)
+	if err == nil {
+		*made = append(*made, dir)
+	} else if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return err
+}
+
+func (s *Stage) failed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: cannot be written, and nothing of it is left: %w", s.shown, logdir.Cause(err))
+}
+
+// StagedFile is a file being written.
+type StagedFile struct {
+	stage *Stage
+	path  string
+	file  DiskFile
+}
+
+// Create starts a file. name may lead through folders, which are made.
+func (s *Stage) Create(name string) (*StagedFile, error) {
+	path := filepath.Join(s.Dir, name)
+	if err := s.mkdirAll(filepath.Dir(path), &s.inside); err != nil {
+		return nil, s.failed(err)
+	}
+	file, err := s.disk.Create(path)
+	if err != nil {
+		return nil, s.failed(err)
+	}
+	return &StagedFile{s, path, file}, nil
+}
+
+func (f *StagedFile) Write(p []byte) (int, error) {
+	n, err := f.file.Write(p)
+	return n, f.stage.failed(err)
+}
+
+// Finish syncs and closes the file, with the mode, time and owner of model.
+func (f *StagedFile) Finish(model fs.FileInfo) error {
+	file := f.file
+	f.file = nil
+	return f.stage.failed(cmp.Or(imitate(f.path, model), file.Sync(), file.Close()))
+}
+
+// Abandon closes a file that was not finished.
+func (f *StagedFile) Abandon() {
+	if f != nil && f.file != nil {
+		_ = f.file.Close() // The whole stage is about to be removed.
+		f.file = nil
+	}
+}
+
+func imitate(path string, model fs.FileInfo) error {
+	keepOwner(path, model)
+	return cmp.Or(os.Chtimes(path, model.ModTime(), model.ModTime()), os.Chmod(path, model.Mode().Perm()))
+}
+
+// Write makes a whole file, like model.
+func (s *Stage) Write(name string, data []byte, model fs.FileInfo) error {
+	file, err := s.Create(name)
+	if err != nil {
+		return err
+	}
+	defer file.Abandon()
+	if _, err := file.Write(data); err != nil {
+		return err
+	}
+	return file.Finish(model)
+}
+
+// Publish gives the directory its name, and the mode and owner of model unless that is nil.
+func (s *Stage) Publish(ctx context.Context, model fs.FileInfo) (err error) {
+	for _, dir := range append(s.inside, s.Dir) {
+		err = cmp.Or(err, s.disk.SyncDir(dir))
+	}
+	if model != nil {
+		err = cmp.Or(err, imitate(s.Dir, model))
+	}
+	if err := cmp.Or(context.Cause(ctx), s.failed(err)); err != nil {
+		return err
+	}
+	if err := s.disk.Rename(s.Dir, s.target); err != nil {
+		return s.failed(err)
+	}
+	s.Dir = s.target
+	for _, made := range append(s.above, s.target) {
+		if err := s.disk.SyncDir(filepath.Dir(made)); err != nil {
+			return s.failed(err)
+		}
+	}
+	s.Dir, s.above = "", nil
+	return nil
+}
+
+// Discard removes what has not been published. There is no one to tell if that fails too.
+func (s *Stage) Discard() {
+	if s.Dir != "" {
+		_ = os.Chmod(s.Dir, 0o700)
+		_ = os.RemoveAll(s.Dir)
+	}
+	for _, dir := range slices.Backward(s.above) {
+		_ = os.Remove(dir)
+	}
+	s.Dir, s.above = "", nil
+}

@@ -1,0 +1,15 @@
+//go:build !linux && !darwin && !freebsd
+
+package rebuild
+
+import "io/fs"
+
+// Windows has neither numeric owners nor a way to sync a directory.
+
+func keepOwner(string, fs.FileInfo) {}
+
+// SyncDir does nothing here.
+func (LocalDisk) SyncDir(string) error { return nil }
+
+// Free does not know here, so a full disk shows only in the writing.
+func (LocalDisk) Free(string) (int64, bool) { return 0, false }
