@@ -11,8 +11,6 @@ var (
 		"of this transaction: consumers get only the part of it that is left."}))
 	EpochsLost = define("epochs-lost", warning(Remedy{AskOperator, "If the topic is in tiered storage, do not start a broker on " +
 		"this: it deletes the remote segments of the epochs that the file lacks. Copy leader-epoch-checkpoint from another replica."}))
-	TopicIDUnknown = define("topic-id-unknown", warning(Remedy{AskOperator, "A KRaft broker sets such a partition aside, and " +
-		"serves an empty one. Run again with --topic-id; `kseg topics` and kafka-topics.sh --describe give the id."}))
 )
 
 // InSyncElsewhere is what the metadata log says of a partition that has lost records here.

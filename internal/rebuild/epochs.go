@@ -1,9 +1,12 @@
 package rebuild
 
 import (
+	"fmt"
 	"slices"
 
+	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/store"
 	"kseg/internal/verify"
 )
 
@@ -74,4 +77,16 @@ func MergeEpochs(old []logdir.EpochEntry, runs []verify.EpochRun, end int64) []l
 	}
 	keep(end, -1)
 	return merged
+}
+
+// EpochsLost is the finding for a partition whose leader-epoch-checkpoint is not
+// complete, if it may have offsets below its local log.
+func EpochsLost(p *logdir.Partition) (finding.Finding, bool) {
+	start := max(0, p.Checkpointed(logdir.LogStartOffsets))
+	if len(p.Segments) == 0 || p.Segments[0].Offset <= start {
+		return finding.Finding{}, false
+	}
+	local := p.Segments[0].Offset
+	message := fmt.Sprintf("The file is missing or damaged, and no batch here gives the leader epochs below offset %d.", local)
+	return p.Finding(finding.EpochsLost, store.Join(p.Dir, logdir.EpochCheckpointName), message).Offsets(start, local-1), true
 }

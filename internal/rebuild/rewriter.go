@@ -99,7 +99,8 @@ func (r *rewriter) Batch(b *walk.Batch) error {
 		return nil
 	}
 	if len(r.job.strays) > 0 {
-		if stray, found := r.job.strays[place{r.source.Segment, b.Position}]; found && r.job.Mend {
+		// Without its marker, a transaction would take the outcome of the next.
+		if stray, found := r.job.strays[place{r.source.Segment, b.Position}]; found && (r.job.Mend || b.Control()) {
 			r.mending = stray
 		} else if found {
 			r.drop()

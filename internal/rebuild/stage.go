@@ -29,29 +29,29 @@ type Stage struct {
 	above, inside []string
 }
 
-// Location is the real path that a directory which is not there yet would have.
-func Location(dir string) string {
-	existing, missing := existingAncestor(trimSeparators(dir))
+// Location is the real path that the directory will have.
+func (t Target) Location() string {
+	existing, missing := existingAncestor(trimSeparators(t.Dir))
 	return filepath.Join(store.RealPath(existing), missing)
 }
 
 // CheckRoom refuses a directory whose disk has no room for so many bytes.
-func CheckRoom(disk Disk, dir string, bytes int64) error {
-	existing, _ := existingAncestor(trimSeparators(dir))
-	if free, known := disk.Free(existing); known && free < bytes {
-		return fmt.Errorf("%s: needs %d bytes, and its disk has %d free; nothing was written, so choose another disk", dir, bytes, free)
+func (t Target) CheckRoom(bytes int64) error {
+	existing, _ := existingAncestor(trimSeparators(t.Dir))
+	if free, known := t.Disk.Free(existing); known && free < bytes {
+		return fmt.Errorf("%s: needs %d bytes, and its disk has %d free; nothing was written, so choose another disk", t.Dir, bytes, free)
 	}
 	return nil
 }
 
-// NewStage starts the directory dir. Discard it when done, also after Publish.
-func NewStage(disk Disk, dir string) (*Stage, error) {
-	s := &Stage{disk: disk, target: Location(dir), shown: dir}
+// NewStage starts the directory. Discard it when done, also after Publish.
+func (t Target) NewStage() (*Stage, error) {
+	s := &Stage{disk: t.Disk, target: t.Location(), shown: t.Dir}
 	parent := filepath.Dir(s.target)
 	hidden := filepath.Join(parent, ".kseg-"+rand.Text()[:10])
 	err := s.mkdirAll(parent, &s.above)
 	if err == nil {
-		err = disk.Mkdir(hidden)
+		err = t.Disk.Mkdir(hidden)
 	}
 	if err != nil {
 		s.Discard()

@@ -1,22 +1,36 @@
 package rebuild
 
 import (
-"context"
-"slices"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"kseg/internal/logdir"
 	"kseg/internal/store"
 )
 
-// CheckTarget refuses a directory whose making would change one of the input
+// Target is the new directory that a command writes.
+type Target struct {
+	// Dir may be empty in a dry run.
+	Dir    string
+	DryRun bool
+	Disk   Disk
+	// Watch is the store that the inputs are read through. Nothing is written after it has seen a fault.
+	Watch *Watch
+}
+
+// Check refuses a directory whose making would change one of the input
 // directories, or stop a broker.
-func CheckTarget(ctx context.Context, dir string, inputs ...string) error {
+func (t Target) Check(ctx context.Context, inputs ...string) error {
+	dir := t.Dir
+	if dir == "" {
+		return nil
+	}
 	if store.IsURL(dir) {
 		return fmt.Errorf("%s: is not on a local disk; --to names a new directory", dir)
 	}

@@ -66,3 +66,10 @@ func EncodeOffsets(offsets map[logdir.TopicPartition]int64) []byte {
 
 // EncodeTopicID makes the text of partition.metadata, which has no line end after the id.
 func EncodeTopicID(id string) []byte { return []byte("version: 0\ntopic_id: " + id) }
+
+const (
+	// TopicIDName is the file that holds a partition's topic id.
+	TopicIDName = "partition.metadata"
+	// MetadataTopicID is the id that every cluster's metadata log has.
+	MetadataTopicID = "AAAAAAAAAAAAAAAAAAAAAQ"
+)

@@ -1,80 +1,116 @@
 package salvage
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"kseg/decode/schema"
+	"kseg/format"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/rebuild"
+	"kseg/internal/replay/metadata"
+	"kseg/internal/store"
 	"kseg/internal/verify"
 )
 
-// writeEpochs makes leader-epoch-checkpoint from the batches, as recovery does.
-func (c *copier) writeEpochs() error {
-	path := c.partition.Whole().EpochCheckpoint
-	// The old file only breaks ties, so it does not matter why it might be unreadable.
-	text, _ := c.partition.Files.ReadFile(path)
-	old, _ := logdir.ParseEpochs(string(text))
-	rising, strays := c.epochs.Split(old)
-	for _, run := range strays {
-		if run.Batches == 1 && len(c.drop) == 0 {
-			c.strays = append(c.strays, run)
-			continue
-		}
+// writeEpochs makes leader-epoch-checkpoint from the batches, and from the old file where there are none.
+func (c *copier) writeEpochs(outcome *rebuild.Outcome) error {
+	p := c.partition
+	path := p.Whole().EpochCheckpoint
+	old, complete := rebuild.ReadEpochs(p)
+	for _, run := range outcome.Strays {
 		f := run.Finding()
 		f.Message += " They were copied all the same."
-		c.Findings = append(c.Findings, f.As(finding.Warning, finding.CompareWithReplica))
+		c.Findings = append(c.Findings, f.Given(finding.CopiedAllTheSame))
 	}
+	rising := outcome.Epochs
 	if at := slices.IndexFunc(rising, func(run verify.EpochRun) bool { return run.Contradicts(old) }); at >= 0 {
 		message := fmt.Sprintf("The batches from offset %d on have leader epoch %d, which this file does not give them. The new one goes by the batches.",
 			rising[at].FirstOffset, rising[at].Epoch)
-		f := c.partition.Finding(finding.EpochCheckpointMismatch, path, message).Offsets(rising[at].FirstOffset, rising[at].LastOffset)
-		c.Findings = append(c.Findings, f.As(finding.Warning, finding.CompareWithReplica))
+		f := p.Finding(finding.EpochCheckpointMismatch, path, message).Offsets(rising[at].FirstOffset, rising[at].LastOffset)
+		c.Findings = append(c.Findings, f.Given(finding.CopiedAllTheSame))
 	}
-	entries := make([]logdir.EpochEntry, len(rising))
-	for i, run := range rising {
-		entries[i] = logdir.EpochEntry{Epoch: run.Epoch, Start: run.FirstOffset}
+	if f, lost := rebuild.EpochsLost(p); lost && !complete && p.Given == nil && len(rising) > 0 {
+		c.Findings = append(c.Findings, f)
 	}
-	return c.stage.write(logdir.EpochCheckpointName, logdir.EncodeEpochs(entries), path, c.model)
+	return c.write(logdir.EpochCheckpointName, logdir.EncodeEpochs(rebuild.MergeEpochs(old, rising, outcome.End)), path)
 }
 
-// copyCompanions copies the files that cannot be rebuilt from the log, if they are sound.
-func (c *copier) copyCompanions() error {
-	p := c.partition
-	paths := []string{p.QuorumState}
-	whole := p.Whole()
-	if _, err := whole.TopicID(); err == nil {
-		paths = append(paths, whole.Metadata)
-	} else {
-		f := p.Finding(finding.CheckpointMalformed, whole.Metadata, "The file was not copied: "+logdir.Cause(err).Error()+".")
-		c.Findings = append(c.Findings, f.As(finding.Warning, finding.RestorePartitionMetadata))
+// writeTopicID makes partition.metadata, without which a broker sets the partition aside.
+func (c *copier) writeTopicID(ctx context.Context) (err error) {
+	whole := c.partition.Whole()
+	own, unread := whole.TopicID()
+	if unread != nil && !rebuild.Spoilt(whole.Metadata, unread) {
+		return logdir.InputError(whole.Metadata, unread)
 	}
-	for _, path := range paths {
-		if path == "" {
-			continue
+	if c.TopicID = cmp.Or(c.options.TopicID, own); c.TopicID == "" {
+		if c.TopicID, err = c.topicIDInImage(ctx); err != nil {
+			return err
 		}
-		data, err := c.partition.Files.ReadFile(path)
+	}
+	if c.TopicID != "" {
+		return c.write(rebuild.TopicIDName, rebuild.EncodeTopicID(c.TopicID), whole.Metadata)
+	}
+	if unread != nil {
+		f := c.partition.Finding(finding.CheckpointMalformed, whole.Metadata, "The file was not copied: "+logdir.Cause(unread).Error()+".")
+		c.Findings = append(c.Findings, f.Given(finding.PartitionMetadata).Given(finding.DoneWithout))
+	}
+	return nil
+}
+
+// topicIDInImage asks the metadata log beside the partition. The name of a deleted
+// partition may be another topic's by now, so that one is never looked up.
+func (c *copier) topicIDInImage(ctx context.Context) (string, error) {
+	p := c.partition
+	dir := store.Absolute(p.Dir)
+	switch name, _ := format.ParseDirName(filepath.Base(dir)); {
+	case p.Topic == "" || name.State == "delete":
+		return "", nil
+	case schema.Topic(p.Topic) == schema.Metadata:
+		return rebuild.MetadataTopicID, nil
+	}
+	beside := p.Files.Resolve([]string{store.Join(store.Parent(dir), string(schema.Metadata)+"-0")}, nil)
+	if len(beside.Partitions) != 1 {
+		return "", nil
+	}
+	options := c.options.Options.Options.Options
+	options.Progress = nil
+	state, err := metadata.ReadLog(ctx, options, beside.Partitions[0], metadata.Request{})
+	if err != nil || state == nil || state.Hole || state.Topic(p.Topic) == nil {
+		return "", err
+	}
+	return state.Topic(p.Topic).ID.String(), nil
+}
+
+// copyRaftFiles copies the metadata log's files that cannot be rebuilt, if they are sound.
+func (c *copier) copyRaftFiles(ctx context.Context) error {
+	p := c.partition
+	if p.QuorumState != "" {
+		data, err := p.Files.ReadFile(p.QuorumState)
 		if err != nil {
-			return logdir.InputError(path, err)
+			return logdir.InputError(p.QuorumState, err)
 		}
-		if err := c.stage.write(filepath.Base(path), data, path, c.model); err != nil {
+		if err := c.write(filepath.Base(p.QuorumState), data, p.QuorumState); err != nil {
 			return err
 		}
 	}
 	for _, snapshot := range p.KRaftSnapshots {
-		if err := c.copyKRaftSnapshot(snapshot); err != nil {
+		if err := c.copyKRaftSnapshot(ctx, snapshot); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *copier) copyKRaftSnapshot(snapshot *logdir.Segment) error {
+func (c *copier) copyKRaftSnapshot(ctx context.Context, snapshot *logdir.Segment) error {
 	sound, size := true, int64(0)
 	found := logdir.Found{Partitions: []*logdir.Partition{c.partition.Files.KRaftSnapshot(snapshot.Path, c.partition)}}
-	err := verify.Run(c.ctx, c.options.Options, found, func(report *verify.Report) error {
+	err := verify.Run(ctx, c.options.Options.Options, found, func(report *verify.Report) error {
 		size = report.Bytes
 		for _, err := range report.Failures {
 			sound = false
@@ -98,13 +134,13 @@ func (c *copier) copyKRaftSnapshot(snapshot *logdir.Segment) error {
 	defer source.Close()
 	ranges := source.Ranges()
 	defer ranges.Close()
-	file, err := c.stage.create(strings.TrimSuffix(filepath.Base(snapshot.Path), ".gz"))
+	file, err := c.stage.Create(strings.TrimSuffix(filepath.Base(snapshot.Path), ".gz"))
 	if err != nil {
 		return err
 	}
-	defer file.abandon()
+	defer file.Abandon()
 	if err := ranges.CopyTo(file, 0, size); err != nil {
 		return err
 	}
-	return file.finish(source.Info)
+	return file.Finish(source.Info)
 }

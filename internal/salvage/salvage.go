@@ -1,31 +1,27 @@
 // Package salvage answers one question: how do I get back everything that is
-// still readable? It is the only package that writes files, and it writes them
-// only to a new directory. It stands on walk, txn and verify.
+// still readable? It writes one partition, whole, to a new directory. It stands
+// on rebuild and verify.
 package salvage
 
 import (
 	"cmp"
 	"context"
 	"fmt"
+	"io/fs"
 	"slices"
 
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/rebuild"
 	"kseg/internal/verify"
-	"kseg/internal/walk"
 )
 
 // Options say where and how to write.
 type Options struct {
-	verify.Options
-	// Dir is the new partition directory. A dry run may leave it empty.
-	Dir           string
-	DryRun        bool
-	IndexInterval int64
-	// StartSnapshot writes a producer snapshot at the first offset. After a clean
-	// shutdown, a broker that finds no snapshot at all assumes that there are no
-	// producers, and does not read the log to rebuild them.
-	StartSnapshot bool
+	rebuild.Options
+	rebuild.Target
+	// TopicID, if set, takes the place of the partition's own.
+	TopicID string
 }
 
 // Result is what was copied, and what was not.
@@ -36,26 +32,55 @@ type Result struct {
 	Lost         bool
 	LostBytes    int64
 	LogEndOffset int64
-	// HasProducers says that the log has producer state for the broker to rebuild.
-	HasProducers bool
+	// TopicID is empty if the new directory has none.
+	TopicID string
 }
 
 // Run salvages one partition. After an error there is no Dir.
 func Run(ctx context.Context, options Options, p *logdir.Partition) (*Result, error) {
-	if options.Dir != "" {
-		if err := checkTarget(options.Dir, p); err != nil {
-			return nil, err
-		}
+	var model fs.FileInfo
+	var inputs []string
+	// The folder that a lone file happens to be in is not part of the input.
+	if !p.Lone {
+		model, _ = p.Files.Stat(p.Dir)
+		inputs = []string{p.Dir}
+	}
+	if err := options.Check(ctx, inputs...); err != nil {
+		return nil, err
 	}
 	ignoreEmptyCeilings(p)
 
-	// A stray leader epoch shows only once the batches after it have been seen.
-	// That is rare, and then the work is done again without those batches.
-	result, strays, err := attempt(ctx, options, p, nil)
-	if len(strays) > 0 {
-		result, _, err = attempt(ctx, options, p, strays)
+	c := &copier{}
+	defer func() { c.discard() }()
+	job := rebuild.Job{Options: options.Options, Partition: p, Until: len(p.Segments)}
+	outcome, err := job.Run(ctx, func() (_ rebuild.Sink, err error) {
+		c.discard()
+		if c = (&copier{options: options, partition: p}); !options.DryRun {
+			c.stage, err = options.NewStage()
+		}
+		return c, err
+	})
+	if err = cmp.Or(err, c.fatal, options.Watch.Fault()); err != nil {
+		return nil, err
 	}
-	return result, err
+	if outcome.Batches == 0 && c.Lost || c.model == nil {
+		return nil, cmp.Or(c.failure, fmt.Errorf("%s: holds no sound batch, so nothing was written; kseg verify tells why", p.Path()))
+	}
+	c.Totals, c.LogEndOffset = outcome.Totals, outcome.End
+	c.warnOfLosses(outcome)
+	if err := cmp.Or(c.writeEpochs(outcome), c.writeTopicID(ctx), c.copyRaftFiles(ctx), options.Watch.Fault()); err != nil {
+		return nil, err
+	}
+	if options.DryRun {
+		return &c.Result, nil
+	}
+	if err := check(ctx, options, c.stage.Dir, c.Batches); err != nil {
+		return nil, err
+	}
+	if err := c.stage.Publish(ctx, model); err != nil {
+		return nil, err
+	}
+	return &c.Result, nil
 }
 
 // ignoreEmptyCeilings keeps an empty file with a wrong name from making sound batches look misplaced.
@@ -67,40 +92,13 @@ func ignoreEmptyCeilings(p *logdir.Partition) {
 	}
 }
 
-func attempt(ctx context.Context, options Options, p *logdir.Partition, drop []verify.EpochRun) (*Result, []verify.EpochRun, error) {
-	stage, err := newStage(options, p)
-	if err != nil {
-		return nil, nil, err
-	}
-	defer stage.discard()
-	c := newCopier(ctx, options, p, stage, drop)
-	defer c.closeFiles()
-	scan := walk.Partitions{Depth: walk.Records, Visit: func(*logdir.Partition) walk.Visitor { return c }}
-	if err := scan.Run(ctx, options.Options.Options, []*logdir.Partition{p}); err != nil {
-		return nil, nil, err
-	}
-	if drop == nil && len(c.strays) > 0 {
-		return nil, c.strays, nil
-	}
-	if c.Batches == 0 && c.Lost {
-		return nil, nil, cmp.Or(c.failure, fmt.Errorf("%s: holds no sound batch, so nothing was written; kseg verify tells why", p.Path()))
-	}
-	if options.DryRun {
-		return &c.Result, nil, nil
-	}
-	if err := check(ctx, options, stage.dir, c.Batches); err != nil {
-		return nil, nil, err
-	}
-	return &c.Result, nil, stage.publish(ctx)
-}
-
 // check reads the result back before it is given its name.
 func check(ctx context.Context, options Options, dir string, batches int64) error {
 	// These are the producer's doing, or too large to judge, and were copied on purpose.
 	carriedOver := []finding.Code{finding.BadMaxTimestamp, finding.OverLimit, finding.LeaderEpoch}
 	found := logdir.LocalFiles(ctx).Resolve([]string{dir}, nil)
 	problems, read := found.Failures, int64(0)
-	err := verify.Run(ctx, options.Options, found, func(report *verify.Report) error {
+	err := verify.Run(ctx, options.Options.Options, found, func(report *verify.Report) error {
 		read += report.Batches
 		problems = append(problems, report.Failures...)
 		for _, f := range report.Findings {

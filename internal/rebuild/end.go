@@ -1,0 +1,28 @@
+package rebuild
+
+import (
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+)
+
+// FormerEnd is how far a log that now ends at end is known to have gone, by its
+// snapshots, its checkpoints and what was found in it. cut says that a finding shows
+// its end to be missing, whether or not it tells how much.
+func FormerEnd(p *logdir.Partition, end int64, findings []finding.Finding) (former int64, cut bool) {
+	former = end
+	if n := len(p.Snapshots); n > 0 {
+		former = max(former, p.Snapshots[n-1].Offset)
+	}
+	if p.Given == nil {
+		former = max(former, p.Checkpointed(logdir.RecoveryPoints), p.Checkpointed(logdir.HighWatermarks))
+	}
+	// Bytes that held no offsets, or only repeated ones, do not lower the end.
+	for _, f := range findings {
+		if f.FirstOffset >= end && (f.Severity == finding.Error || f.Code == finding.LogMissing) {
+			if cut = true; f.Code != finding.OffsetOrder {
+				former = max(former, f.LastOffset+1)
+			}
+		}
+	}
+	return former, cut
+}
