@@ -2,22 +2,21 @@ package cmd
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"time"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"kseg/format"
 	"kseg/index"
+	"kseg/internal/replay/metadata"
 	"kseg/internal/salvage"
-	"kseg/internal/verify"
 )
 
 type salvageOptions struct {
-	to                    string
-	dryRun, startSnapshot bool
-	interval              optionalInt
+	writeFlags
+	topicID  string
+	interval optionalInt
 }
 
 func init() { commands = append(commands, (*app).salvageCommand) }
@@ -25,36 +24,41 @@ func init() { commands = append(commands, (*app).salvageCommand) }
 func (a *app) salvageCommand() *cobra.Command {
 	var o salvageOptions
 	command := &cobra.Command{
-		Use: "salvage PATH --to DIR", Short: "How do I get back everything that is still readable?", SuggestFor: []string{"repair", "recover", "fix"},
+		Use: "salvage PATH --to DIR", Short: "How do I get back everything that is still readable?", SuggestFor: []string{"recover", "rescue"},
 		Long: `How do I get back everything that is still readable?
 
 Copying the partition from a healthy replica is better, where there is one.
-Never start a node on a metadata log that has a hole.
+To bring a whole broker back, use repair. Never start a node on a metadata log
+that has a hole.
 
 Writes a new partition directory with every sound batch, byte for byte, and new
-indexes, and lists what was lost. The input is not changed. DIR must not exist,
-nor lie in the input or in a broker's log directory. Exit code 0 means nothing
-was lost, 1 that something was, and 2 that nothing was written.`,
+indexes and producer snapshots, and lists what was lost. The input is not
+changed. DIR must not exist, nor lie in the input or in a broker's log
+directory. Exit code 0 means nothing was lost, 1 that something was, and 2 that
+nothing was written.`,
 		Example: `  kseg salvage orders-0 --dry-run
-  kseg salvage orders-0 --to /tmp/rescue/orders-0 --start-snapshot`,
+  kseg salvage orders-0 --to /tmp/rescue/orders-0`,
 		Args: paths(1, 1),
 		RunE: func(command *cobra.Command, args []string) error { return a.salvage(command.Context(), &o, args[0]) },
 	}
-	command.Flags().StringVar(&o.to, "to", "", "the new partition directory, `DIR`")
-	command.Flags().BoolVar(&o.dryRun, "dry-run", false, "report without writing")
-	command.Flags().BoolVar(&o.startSnapshot, "start-snapshot", false,
-		"add a producer snapshot at the first offset, so that the broker rebuilds producer state even after a clean shutdown")
+	a.addWriteFlags(command, &o.writeFlags, "partition directory")
+	command.Flags().StringVar(&o.topicID, "topic-id", "", "write this `ID` into partition.metadata, as for a topic that was made anew")
+	command.Flags().Bool("start-snapshot", false, "does nothing: producer snapshots are always written")
 	o.interval.define(command, "index-interval-bytes", "", parseSize, "the topic's index.interval.bytes, as a `SIZE` (default 4096)")
 	return command
 }
 
 func (a *app) salvage(ctx context.Context, o *salvageOptions, path string) error {
-	if o.to == "" && !o.dryRun {
-		return errors.New("give --to or --dry-run, as in: kseg salvage orders-0 --to /tmp/rescue/orders-0")
+	if err := o.check("kseg salvage orders-0 --to /tmp/rescue/orders-0"); err != nil {
+		return err
+	}
+	topicID, err := parseID("topic-id", o.topicID)
+	if err != nil {
+		return err
 	}
 	found := a.resolveLogs(ctx, path)
 	switch partitions := found.Partitions; {
-	case len(partitions) == 0:
+	case len(partitions) == 0 || a.report.Failures > 0:
 		return nil
 	case len(partitions) > 1 || len(found.LogDirs) > 0:
 		return fmt.Errorf("%s: is not one partition; salvage one at a time, such as %s", path, partitions[0].Dir)
@@ -63,25 +67,34 @@ func (a *app) salvage(ctx context.Context, o *salvageOptions, path string) error
 	}
 	// The copy is read back, unless there is none.
 	passes := int64(2)
-	if o.dryRun {
+	if o.target.DryRun {
 		passes = 1
 	}
-	options := salvage.Options{
-		Options: verify.Options{Options: a.withProgress(found.Partitions, passes), Now: time.Now()},
-		Dir:     o.to, DryRun: o.dryRun, StartSnapshot: o.startSnapshot, IndexInterval: o.interval.or(index.DefaultIntervalBytes),
-	}
-	a.writing.Store(!o.dryRun)
+	options := salvage.Options{Options: a.rebuildOptions(&o.writeFlags, found.Partitions, passes), Target: o.target, TopicID: topicID}
+	options.IndexInterval = o.interval.or(index.DefaultIntervalBytes)
 	result, err := salvage.Run(ctx, options, found.Partitions[0])
 	if err != nil {
 		return err
 	}
 	a.printer.StopProgress()
-	if result.HasProducers && !o.startSnapshot && !o.dryRun {
-		a.printer.Notice("warning: after a clean shutdown, a broker forgets this log's producers and open transactions; --start-snapshot prevents that")
+	if !options.DryRun {
+		a.finished(options.Dir, result.Lost)
 	}
 	a.printer.Maps, a.printer.Verbose, a.found = true, true, result.Lost
 	if err := a.report.Findings(result.Findings); err != nil {
 		return err
 	}
-	return a.printer.Salvaged(result, a.report.Tally, o.to, o.dryRun)
+	return a.printer.Salvaged(result, a.report.Tally, options.Dir, options.DryRun)
+}
+
+// parseID checks a flag that is empty, or holds one of Kafka's ids.
+func parseID(flag, text string) (string, error) {
+	if text == "" {
+		return "", nil
+	}
+	id, valid := metadata.ParseID(strings.TrimSpace(text))
+	if !valid || id.Reserved() {
+		return "", fmt.Errorf("--%s %q: is not an id as Kafka prints them, 22 characters such as 6MrvfKtBQ2iZFPSwu9vtpg", flag, text)
+	}
+	return id.String(), nil
 }

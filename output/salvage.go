@@ -12,7 +12,7 @@ import (
 func (p *Printer) Salvaged(result *salvage.Result, tally finding.Tally, dir string, dryRun bool) error {
 	return p.show(func() {
 		p.emit(p.summaryObject(!result.Lost, result.Totals, tally).Text("dir", dir).Bool("dryRun", dryRun).
-			Int("lostBytes", result.LostBytes).Known("logEndOffset", result.LogEndOffset))
+			Int("lostBytes", result.LostBytes).Known("logEndOffset", result.LogEndOffset).Text("topicId", result.TopicID))
 	}, func() { p.salvageVerdict(result, dir, dryRun) })
 }
 
@@ -23,6 +23,10 @@ func (p *Printer) salvageVerdict(result *salvage.Result, dir string, dryRun bool
 		p.Paragraph("", fmt.Sprintf("Would write %s. Nothing was written (--dry-run).", contents(result.Totals)))
 	} else {
 		p.Paragraph("", fmt.Sprintf("Wrote and verified %s: %s.", dir, contents(result.Totals)))
+	}
+	if result.TopicID == "" {
+		p.Paragraph("", "It has no topic id. A KRaft broker would set it aside and serve an empty partition: for one, run again "+
+			"with --topic-id. `kseg topics` gives the id.")
 	}
 	end := fmt.Sprintf("The log ends at offset %d.", result.LogEndOffset)
 	if result.Lost {

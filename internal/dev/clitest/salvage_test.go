@@ -31,14 +31,9 @@ func TestSalvageRebuildsTheBrokersOwnFiles(t *testing.T) {
 		remove(t, input, "*index")
 		same(t, name+": findings", len(jsonOf(t, 0, "finding", "salvage", input, "--to", to, "--index-interval-bytes", interval)), 0)
 		want, got := contents(t, original), contents(t, to)
-		maps.DeleteFunc(want, func(file, _ string) bool {
-			return strings.HasSuffix(file, ".snapshot") || strings.HasSuffix(file, ".deleted")
-		})
-		if name == "trimmed-0" || name == "empty-0" {
-			// The broker's entry starts at the log start offset, or has no batch.
-			delete(want, "/leader-epoch-checkpoint")
-			delete(got, "/leader-epoch-checkpoint")
-		}
+		maps.DeleteFunc(want, func(file, _ string) bool { return strings.HasSuffix(file, ".deleted") })
+		// The broker takes no snapshot at offset 0.
+		delete(got, "/00000000000000000000.snapshot")
 		same(t, name, got, want)
 	}
 }
@@ -148,11 +143,11 @@ func TestSalvageKeepsModesAndTimes(t *testing.T) {
 		check(t, os.Chmod(path, 0o640|os.FileMode(i%2*4)))
 		check(t, os.Chtimes(path, modified, modified))
 	}
-	contains(t, kseg("salvage", input, "--to", to).stderr, "--start-snapshot")
-	for _, path := range glob(t, to, "*") {
-		got, err := os.Stat(path)
+	same(t, "exit", kseg("salvage", input, "--to", to).exit, 0)
+	for _, path := range glob(t, input, "*") {
+		want, err := os.Stat(path)
 		check(t, err)
-		want, err := os.Stat(filepath.Join(input, got.Name()))
+		got, err := os.Stat(filepath.Join(to, want.Name()))
 		check(t, err)
 		same(t, path, fmt.Sprint(got.Mode(), got.ModTime()), fmt.Sprint(want.Mode(), want.ModTime()))
 	}
@@ -163,5 +158,5 @@ func TestSalvageCanSeedProducerState(t *testing.T) {
 	same(t, "warnings", kseg("salvage", filepath.Join(corpus, payments), "--to", to, "--start-snapshot").stderr, "")
 	// Kafka 4.3.1 takes these bytes for a snapshot of no producers.
 	same(t, "the snapshot", read(t, logtest.Path(to, 0, ".snapshot")), []byte("\x00\x01\x48\x67\x4b\xc7\x00\x00\x00\x00"))
-	same(t, "snapshots", len(glob(t, to, "*.snapshot")), 1)
+	same(t, "snapshots", len(glob(t, to, "*.snapshot")), 5)
 }

@@ -1,0 +1,67 @@
+package cmd
+
+import (
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"kseg/internal/logdir"
+	"kseg/internal/rebuild"
+	"kseg/internal/replay/txn"
+	"kseg/internal/store"
+	"kseg/internal/verify"
+)
+
+// writeFlags are those of the commands that write a directory.
+type writeFlags struct {
+	target   rebuild.Target
+	verdicts verdictsFlag
+}
+
+type verdictsFlag struct{ rebuild.Verdicts }
+
+func (verdictsFlag) String() string { return "" }
+func (verdictsFlag) Type() string   { return "OUTCOME" }
+
+func (a *app) addWriteFlags(command *cobra.Command, f *writeFlags, what string) {
+	f.verdicts.Verdicts, f.target.Disk = rebuild.Verdicts{}, rebuild.LocalDisk{}
+	flags := command.Flags()
+	flags.StringVar(&f.target.Dir, "to", "", "the new "+what+", `DIR`")
+	flags.BoolVar(&f.target.DryRun, "dry-run", false, "report without writing")
+	flags.Var(f.verdicts, rebuild.VerdictFlag, "commit or abort the transactions whose marker is lost, where no file tells "+
+		"the `OUTCOME`; orders-0@120=abort is for one (may be repeated)")
+	mustComplete(command, rebuild.VerdictFlag, cobra.FixedCompletions([]string{"commit", "abort"}, cobra.ShellCompDirectiveNoFileComp))
+
+	// No later hook runs before the stores are opened.
+	checkArgs := command.Args
+	command.Args = func(command *cobra.Command, args []string) error {
+		if a.Disk == nil {
+			a.Disk = store.Local{}
+		}
+		f.target.Watch = &rebuild.Watch{Store: a.Disk}
+		a.Disk = f.target.Watch
+		return checkArgs(command, args)
+	}
+}
+
+func (f *writeFlags) check(example string) error {
+	if f.target.Dir == "" && !f.target.DryRun {
+		return errors.New("give --to or --dry-run, as in: " + example)
+	}
+	return nil
+}
+
+// rebuildOptions is for work that reads the partitions whole, passes times.
+func (a *app) rebuildOptions(f *writeFlags, partitions []*logdir.Partition, passes int64) rebuild.Options {
+	a.writing.Store(!f.target.DryRun)
+	options := verify.Options{Options: a.withProgress(partitions, passes), Now: time.Now()}
+	return rebuild.Options{Options: options, Verdicts: f.verdicts.Verdicts, Coordinator: txn.NewCoordinator(options.Options, partitions, nil)}
+}
+
+// finished notes that dir is there, whatever becomes of the report.
+func (a *app) finished(dir string, lost bool) {
+	if a.wrote = dir + " was written, and nothing was lost"; lost {
+		a.wrote = dir + " was written, with a loss of data that --dry-run lists"
+	}
+}
