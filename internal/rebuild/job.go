@@ -71,6 +71,8 @@ type Outcome struct {
 	verify.Totals
 	// Start and End are the first offset of the new segments, and the one after their last.
 	Start, End int64
+	// Kept is End, less the new markers behind the last batch that was kept.
+	Kept int64
 	// Losses are the stretches of offsets that are gone. One that reaches the log's end has no Last.
 	Losses []Loss
 	// Transactions are those whose marker was lost, or may have been.

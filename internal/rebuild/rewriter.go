@@ -43,9 +43,8 @@ type rewriter struct {
 	// snapshotAt is the offset of the last snapshot that the sink got.
 	snapshotAt int64
 
-	// kept is the offset after the last batch of the source. losing says that there
-	// has been damage since, and broken that there has been any, or a gap.
-	kept           int64
+	// losing says that there has been damage since the last batch of the source, and
+	// broken that there has been any, or a gap.
 	losing, broken bool
 	transactional  bool
 	carriedOver    int
@@ -53,8 +52,8 @@ type rewriter struct {
 
 func newRewriter(job *Job, sink Sink) *rewriter {
 	p := job.Partition
-	r := &rewriter{job: job, sink: sink, markers: job.markers, snapshots: p.Snapshots, snapshotAt: -1, kept: -1}
-	r.Partitions, r.Start, r.End, r.LastTimestamp = 1, -1, -1, format.NoTimestamp
+	r := &rewriter{job: job, sink: sink, markers: job.markers, snapshots: p.Snapshots, snapshotAt: -1}
+	r.Partitions, r.Start, r.End, r.Kept, r.LastTimestamp = 1, -1, -1, -1, format.NoTimestamp
 	r.checkpoint, _ = ReadEpochs(p)
 	return r
 }
@@ -71,7 +70,9 @@ func (r *rewriter) Finding(f finding.Finding) error {
 }
 
 func (r *rewriter) Failure(err error) {
-	r.losing, r.broken = true, true
+	if r.losing, r.broken = true, true; r.source != nil {
+		r.drop()
+	}
 	r.sink.Failure(err)
 }
 
@@ -113,13 +114,13 @@ func (r *rewriter) Batch(b *walk.Batch) error {
 			return err
 		}
 	}
-	if b.BaseOffset != r.kept || r.losing {
+	if b.BaseOffset != r.Kept || r.losing {
 		r.noteLoss(b.BaseOffset, b.MaxTimestamp)
 	}
 	if err := r.restoreMarkers(b.BaseOffset); err != nil {
 		return err
 	}
-	if r.kept = b.LastOffset + 1; !b.Control() && b.MaxTimestamp >= 0 {
+	if r.Kept = b.LastOffset + 1; !b.Control() && b.MaxTimestamp >= 0 {
 		r.LastTimestamp = b.MaxTimestamp
 	}
 	if r.mending.Batches > 0 && b.LeaderEpoch == r.mending.Epoch {
@@ -206,7 +207,7 @@ func (r *rewriter) split(base int64) error {
 
 func (r *rewriter) openSegment(base int64, source *logdir.Segment) error {
 	if r.Start < 0 {
-		r.Start, r.kept = base, base
+		r.Start, r.Kept = base, base
 	}
 	r.segment, r.End = &Segment{Base: base, Source: source, indexes: index.NewBuilder(base, r.job.IndexInterval)}, base
 	r.Segments++
@@ -230,7 +231,7 @@ func (r *rewriter) EndSegment(*logdir.Reader, int64) error {
 
 // noteLoss judges the offsets between the last batch of the source and until.
 func (r *rewriter) noteLoss(until, timestamp int64) (lost bool) {
-	first, last := r.kept, until-1
+	first, last := r.Kept, until-1
 	lost = first >= 0 && first <= last && (r.losing || slices.ContainsFunc(r.job.Gone, func(f finding.Finding) bool {
 		return f.FirstOffset <= last && (f.LastOffset >= first || f.LastOffset == finding.Unknown)
 	}))
@@ -252,7 +253,7 @@ func (r *rewriter) closeAt(next int64) error {
 	if err := r.restoreMarkers(next); err != nil || r.Start < 0 {
 		return err
 	}
-	r.kept = next
+	r.Kept = next
 	switch {
 	case !lost || !r.job.Mend || r.End >= next || next-r.End > math.MaxInt32:
 		return nil
