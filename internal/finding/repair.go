@@ -11,7 +11,35 @@ var (
 		"of this transaction: consumers get only the part of it that is left."}))
 	EpochsLost = define("epochs-lost", warning(Remedy{AskOperator, "If the topic is in tiered storage, do not start a broker on " +
 		"this: it deletes the remote segments of the epochs that the file lacks. Copy leader-epoch-checkpoint from another replica."}))
+	NoSafePlan = define("no-safe-plan", fault(None, ask("kseg has no change of files that cures this. Copy the partition from a "+
+		"healthy replica, or move the file out of the log directory yourself, and run again.")),
+		given(Undecided, fault(WrongAnswers, ask("Find out from the producer's side what became of the transaction, or compare "+
+			"with another replica. Then run again with --lost-marker. To abort is the safer guess: it hides the records from "+
+			"read_committed consumers, and leaves them on the disk."))),
+		given(IdentityUnknown, fault(NoStart, ask("The cluster's id is in meta.properties on any other node, and the node's is "+
+			"node.id in this one's server.properties. Do not format the directory."))),
+		given(TopicUnknown, fault(NoStart, ask("No metadata log here has the topic. Give all the node's log directories, with "+
+			"metadata.log.dir; or copy partition.metadata from another replica. If the topic was deleted, move its folder out of "+
+			"the log directory."))),
+		given(EpochsInBucket, fault(Discards, ask("The topic is in tiered storage, and a broker that leads it with an empty log may "+
+			"delete its remote segments. Let another replica lead, or copy the partition's folder from one."))),
+		given(Packed, fault(Lost, ask("A broker cannot read a packed log. Unpack it under the name that it had, and run again."))),
+		given(TwoLogs, fault(Lost, ask("Compare the two with `kseg diff`. Move the one that is not wanted out of the log "+
+			"directory, and run again."))))
 )
+
+func ask(advice Advice) Remedy { return Remedy{AskOperator, advice} }
 
 // InSyncElsewhere is what the metadata log says of a partition that has lost records here.
 const InSyncElsewhere Circumstance = "another broker has an in-sync replica"
+
+// Why there is no safe plan.
+const (
+	NotCured        Circumstance = "the remedy was taken, and the fault is still there"
+	Undecided       Circumstance = "no file tells whether the transaction was committed"
+	IdentityUnknown Circumstance = "no file tells the cluster's id, or the node's"
+	TopicUnknown    Circumstance = "no file tells the topic's id"
+	EpochsInBucket  Circumstance = "the partition may have segments in tiered storage"
+	Packed          Circumstance = "the log is packed"
+	TwoLogs         Circumstance = "two logs have one base offset"
+)

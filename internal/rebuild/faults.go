@@ -21,6 +21,9 @@ func Spoilt(path string, err error) bool {
 	return errors.Is(err, decode.ErrText) || !errors.Is(err, fs.ErrPermission) && !store.IsURL(path)
 }
 
+// Ruined reports whether a log that could not be read is known to have no more to give.
+func Ruined(err error) bool { return errors.Is(err, decode.ErrText) || decode.IsMediaError(err) }
+
 // Watch is a store that remembers the first fault of another. Much of the reading
 // does without a file that it cannot have, but what is written must not rest on that.
 type Watch struct {

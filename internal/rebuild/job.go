@@ -92,7 +92,8 @@ type Loss struct {
 // errTooLate means that a new batch needs the time and epoch of one before the job's first segment.
 var errTooLate = errors.New("the job starts too late")
 
-var errChanged = errors.New("changed while it was being read; stop the broker, or work on a copy")
+// ErrChanged is said of an input.
+var ErrChanged = errors.New("changed while it was being read; stop the broker, or work on a copy")
 
 // Run does the job. Some faults show only once all has been read. It then starts
 // again with a new sink, and the one before is to be forgotten.

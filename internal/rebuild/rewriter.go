@@ -271,7 +271,7 @@ func (r *rewriter) restoreMarkers(until int64) error {
 	for ; len(r.markers) > 0 && r.markers[0].Lost.Offset < until; r.markers = r.markers[1:] {
 		t := r.markers[0]
 		if t.Lost.Offset < r.End {
-			return logdir.InputError(r.job.Partition.Path(), errChanged)
+			return logdir.InputError(r.job.Partition.Path(), ErrChanged)
 		}
 		if err := r.addNew(t.Marker(t.State == txn.Committed, r.epochAt(t.Lost.Offset))); err != nil {
 			return err

@@ -42,6 +42,9 @@ func (s *Segment) Index(kind format.FileKind) (data []byte, exists bool) {
 	return s.aborts, len(s.aborts) > 0
 }
 
+// ForgetIndexes frees their memory. Index must not be called afterwards.
+func (s *Segment) ForgetIndexes() { s.indexes, s.aborts = nil, nil }
+
 // IndexPath is where a segment's index is, or empty. The segment may be nil.
 func IndexPath(s *logdir.Segment, kind format.FileKind) string {
 	switch {
