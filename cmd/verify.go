@@ -19,16 +19,20 @@ func init() { commands = append(commands, (*app).verifyCommand) }
 func (a *app) verifyCommand() *cobra.Command {
 	var o verifyOptions
 	command := &cobra.Command{
-		Use: "verify PATH...", Short: "Is anything damaged, where, and what do I do?", SuggestFor: []string{"check", "fsck", "validate"},
-		Long: `Is anything damaged, where, and what do I do?
+		Use: "verify PATH...", Short: "Will the broker start, what is damaged, and what do I do?", SuggestFor: []string{"check", "fsck", "validate"},
+		Long: `Will the broker start, what is damaged, and what do I do?
 
 Checks every batch and record, each index against its log, and a partition's
 files against each other. It reads on past damage, and is safe on a running
 broker. "-" is a log on standard input.
 
+Given all of a KRaft node's log directories, it ends with a forecast: whether
+the broker will start on them, and which records it will throw away.
+
 An error means that data is lost or the broker would fail or answer wrongly,
 and gives exit code 1. A warning is for a person to look at. A note is normal.`,
 		Example: `  kseg verify /var/lib/kafka/data
+  kseg verify /disk1/kafka /disk2/kafka
   kseg verify orders-0 -v
   kseg verify /var/lib/kafka/data --jobs 1 --strict -o json`,
 		Args: paths(1, 0),
@@ -47,25 +51,21 @@ func (a *app) verify(ctx context.Context, o *verifyOptions, args []string) error
 	p.Verbose, p.Maps = o.verbose, true
 	found := a.resolve(ctx, args, true)
 	options := verify.Options{Options: a.withProgress(found.Partitions, 1), Quick: o.quick, Now: time.UnixMilli(o.now.orNow())}
-	var totals verify.Totals
-	var damaged int64
-	err := verify.Run(ctx, options, found, func(report *verify.Report) error {
-		totals.Add(report.Totals)
-		for _, err := range report.Failures {
-			a.report.Failure(err)
-		}
-		before := a.report.Errors
-		err := a.report.Findings(report.Findings)
-		if a.report.Errors > before && report.Partition != nil {
-			damaged++
-		}
-		return err
-	})
-	a.found = a.report.Errors > 0 || o.strict && a.report.Warnings > 0
-	// With nothing read, the failures are all there is to say.
-	if err != nil || a.report.Failures > 0 && totals.Segments+a.report.Errors+a.report.Warnings == 0 {
+	result, err := verify.Check(ctx, options, found)
+	if err != nil {
 		return err
 	}
 	p.StopProgress()
-	return p.VerifySummary(!a.found && a.report.Failures == 0, totals, a.report.Tally, damaged)
+	for _, report := range result.Reports {
+		for _, err := range report.Failures {
+			a.report.Failure(err)
+		}
+	}
+	err = a.report.Findings(result.Findings())
+	a.found = a.report.Errors > 0 || o.strict && a.report.Warnings > 0
+	// With nothing read, the failures are all there is to say.
+	if err != nil || a.report.Failures > 0 && result.Segments+a.report.Errors+a.report.Warnings == 0 {
+		return err
+	}
+	return p.Verified(!a.found && a.report.Failures == 0, result, a.report.Tally)
 }

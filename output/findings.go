@@ -21,11 +21,14 @@ const (
 
 // findingTable is what a table of findings remembers between them.
 type findingTable struct {
-	given map[finding.Advice]finding.Code
+	// given has the finding under which each piece of advice was printed.
+	given map[finding.Advice]finding.Finding
 
 	scope          string
 	inScope, inAll map[finding.Code]int64
 	omitted        map[finding.Code]int64
+	// padded counts the notes about padding, of which a running broker has two in every partition.
+	padded int64
 }
 
 var severityColours = [...]string{finding.Note: table.Cyan, finding.Warning: table.Yellow, finding.Error: table.Red}
@@ -43,6 +46,10 @@ func (p *Printer) findingRows(findings []finding.Finding) {
 
 func (p *Printer) findingTable(findings []finding.Finding) {
 	for i, f := range findings {
+		if f.Severity == finding.Note && p.Verbose && f.Code == finding.ZeroPadding && p.Maps {
+			p.findings.padded++
+			continue
+		}
 		if f.Severity == finding.Note && !p.Verbose || p.isRepeat(f) {
 			continue
 		}
@@ -71,7 +78,9 @@ func (p *Printer) isRepeat(f finding.Finding) bool {
 	if scope := f.File[:max(0, strings.LastIndexAny(f.File, `/\`))]; t.inScope == nil || scope != t.scope {
 		t.scope, t.inScope = scope, map[finding.Code]int64{}
 	}
-	if t.inScope[f.Code] >= repeatsInPartition || f.Severity < finding.Error && t.inAll[f.Code] >= repeatsInAll {
+	// A lost metadata log makes an error of every partition.
+	capped := f.Severity < finding.Error || f.Code == finding.PartitionUnassigned
+	if t.inScope[f.Code] >= repeatsInPartition || capped && t.inAll[f.Code] >= repeatsInAll {
 		t.omitted[f.Code]++
 		return true
 	}
@@ -83,8 +92,13 @@ func (p *Printer) isRepeat(f finding.Finding) bool {
 // EndFindings says how many findings the table has left out as repeats.
 func (p *Printer) EndFindings() {
 	omitted := p.findings.omitted
-	if len(omitted) > 0 {
+	if len(omitted) > 0 || p.findings.padded > 0 {
 		p.Section()
+	}
+	if p.findings.padded > 0 {
+		p.Paragraph("", fmt.Sprintf("note zero-padding: %s padded with zeros, as a broker leaves them until it closes their segments; -o json lists them.",
+			table.Counted(p.findings.padded, "file")))
+		p.findings.padded = 0
 	}
 	for _, code := range slices.Sorted(maps.Keys(omitted)) {
 		p.Paragraph("", fmt.Sprintf("… and %s more %s; -o json lists them all.", table.Count(omitted[code]), code))
@@ -104,6 +118,9 @@ func (p *Printer) findingLines(f finding.Finding) {
 		where = append(where, table.Span("offset", f.FirstOffset, f.LastOffset))
 	}
 	head, place := f.Severity.String()+" "+string(f.Code), strings.Join(where, ", ")
+	if f.Effect != finding.None {
+		head += " (" + f.Effect.String() + ")"
+	}
 	line := "  " + p.Paint(severityColours[f.Severity], head)
 	switch {
 	case place == "":
@@ -117,20 +134,23 @@ func (p *Printer) findingLines(f finding.Finding) {
 	p.Paragraph("    ", f.Message)
 
 	if p.findings.given == nil {
-		p.findings.given = map[finding.Advice]finding.Code{}
+		p.findings.given = map[finding.Advice]finding.Finding{}
 	}
-	switch code, given := p.findings.given[f.Advice]; {
-	case f.Advice == finding.NothingToDo:
-	case given:
-		p.Paragraph("    ", fmt.Sprintf("What to do: as for the first %s above.", code))
+	switch first, given := p.findings.given[f.Advice]; {
+	case f.Needless():
+	case given && first.File == f.File:
+	case given && first.Code == f.Code:
+		p.Paragraph("    ", fmt.Sprintf("What to do: as for %s above.", lastTwo(first.File)))
 	default:
 		p.Paragraph("    ", "What to do: "+string(f.Advice))
-		// One code can have different advice in different files, and then the
-		// reference would be to the wrong one.
-		if !slices.Contains(slices.Collect(maps.Values(p.findings.given)), f.Code) {
-			p.findings.given[f.Advice] = f.Code
-		}
+		p.findings.given[f.Advice] = f
 	}
+}
+
+// lastTwo is enough of a path to find its section: the file, and the folder around it.
+func lastTwo(path string) string {
+	folder := strings.LastIndexAny(path, `/\`)
+	return path[strings.LastIndexAny(path[:max(0, folder)], `/\`)+1:]
 }
 
 // drawMap shows where the errors lie in the file of the first finding.

@@ -20,17 +20,25 @@ func contents(t verify.Totals) string {
 	return fmt.Sprintf("%s, %s, %s, %s", table.Counted(t.Segments, "segment"), table.Counted(t.Batches, "batch"), table.Counted(t.Records, "record"), table.Size(t.Bytes))
 }
 
-// VerifySummary ends verify's report with the verdict. damaged counts the partitions that have an error.
-func (p *Printer) VerifySummary(ok bool, totals verify.Totals, tally finding.Tally, damaged int64) error {
-	return p.show(
-		func() { p.emit(p.summaryObject(ok, totals, tally).Int("unreadable", tally.Failures)) },
-		func() { p.verifyVerdict(ok, totals, tally, damaged) })
+// Verified ends verify's report with the forecasts and the verdict.
+func (p *Printer) Verified(ok bool, result *verify.Result, tally finding.Tally) error {
+	rows := func() {
+		for _, forecast := range result.Forecasts {
+			p.forecastRows(forecast)
+		}
+		p.emit(p.summaryObject(ok, result.Totals, tally).Int("unreadable", tally.Failures).Strings("notJudged", result.Unjudged))
+	}
+	return p.show(rows, func() { p.verifyVerdict(ok, result, tally) })
 }
 
-func (p *Printer) verifyVerdict(ok bool, totals verify.Totals, tally finding.Tally, damaged int64) {
+func (p *Printer) verifyVerdict(ok bool, result *verify.Result, tally finding.Tally) {
+	totals, damaged := result.Totals, result.Damaged()
 	p.EndFindings()
 	p.Section()
 	p.Paragraph("", fmt.Sprintf("Checked %s: %s.", table.Counted(totals.Partitions, "partition"), contents(totals)))
+	for _, sentence := range result.Unjudged {
+		p.Paragraph("", "Not judged: "+sentence)
+	}
 
 	parts := []string{table.Counted(tally.Errors, "error"), table.Counted(tally.Warnings, "warning")}
 	if tally.Errors > 0 && totals.Partitions > 1 && damaged > 0 {
@@ -57,4 +65,5 @@ func (p *Printer) verifyVerdict(ok bool, totals verify.Totals, tally finding.Tal
 		colour = table.Yellow
 	}
 	p.Verdict(colour, verdict, strings.Join(parts, ", ")+".")
+	p.forecastTable(result)
 }

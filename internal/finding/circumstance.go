@@ -33,6 +33,7 @@ const (
 	BrokerAtWork   Circumstance = "a broker was writing when the files were read or copied"
 	Compacted      Circumstance = "the partition shows signs of compaction"
 	NeverCompacted Circumstance = "the log directory shows that the partition was never compacted"
+	Confirmed      Circumstance = "something else bears it out"
 	Harmless       Circumstance = "no reader gets other records for it"
 )
 

@@ -10,6 +10,9 @@ type Remedy struct {
 	Advice Advice
 }
 
+// Needless reports whether the remedy is to do nothing, and has no more to say.
+func (r Remedy) Needless() bool { return r == nothing }
+
 // Advice says what to do.
 type Advice string
 

@@ -32,7 +32,9 @@ var (
 		given(FailsAfterStart, fault(BlocksReaders, rewriteCheckpoint)),
 		given(EpochCheckpoint, fault(NoStart, rewriteEpochs)),
 		given(PartitionMetadata, fault(NoStart, writeTopicID)))
-	CheckpointAhead = define("checkpoint-ahead", note(compareCheckpoint), given(Sealed, fault(Lost, missingData)))
+	CheckpointAhead = define("checkpoint-ahead", note(compareCheckpoint),
+		given(Sealed, fault(Lost, missingData)),
+		given(Confirmed, fault(Lost, missingData)))
 
 	KRaftSnapshotIncomplete = define("kraft-snapshot-incomplete", fault(WrongAnswers, restoreKRaftSnapshot))
 )

@@ -2,14 +2,14 @@ package finding
 
 // What the model of the broker's start knows about a fault.
 const (
-	RebuiltAtStart   Circumstance = "the start writes the file anew"
-	IgnoredAtStart   Circumstance = "the start does without the file"
-	FailsAfterStart  Circumstance = "the broker comes up, and then fails on the file"
-	SetAside         Circumstance = "the broker keeps the directory, but does not serve it"
-	PlaceTaken       Circumstance = "a plain renaming cannot put it right"
-	Unconfirmed      Circumstance = "what was given cannot settle it"
-	MetadataDamaged  Circumstance = "the metadata log is damaged"
-	InBootstrap Circumstance = "it is in bootstrap.checkpoint"
+	RebuiltAtStart  Circumstance = "the start writes the file anew"
+	IgnoredAtStart  Circumstance = "the start does without the file"
+	FailsAfterStart Circumstance = "the broker comes up, and then fails on the file"
+	SetAside        Circumstance = "the broker keeps the directory, but does not serve it"
+	PlaceTaken      Circumstance = "a plain renaming cannot put it right"
+	Unconfirmed     Circumstance = "what was given cannot settle it"
+	MetadataDamaged Circumstance = "the metadata log is damaged"
+	InBootstrap     Circumstance = "it is in bootstrap.checkpoint"
 )
 
 // Faults that show only when a node's files are held against each other.

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"kseg/format"
+	"kseg/index"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/walk"
@@ -16,17 +17,16 @@ import (
 func checkLogDir(ctx context.Context, options Options, dir *logdir.LogDir) (*Report, error) {
 	report := &Report{}
 	for _, path := range dir.Strangers {
-		report.Findings = append(report.Findings,
-			finding.New(finding.Stranger, path, "A broker refuses to start on a log directory with a folder that is not named TOPIC-PARTITION."))
+		f := finding.New(finding.Stranger, path, "A broker refuses to start on a log directory with a folder that is not named TOPIC-PARTITION.")
+		report.Findings = append(report.Findings, f.GivenIf(dir.Marked, finding.StopsBroker))
 	}
 	for _, path := range dir.Leftovers {
-		report.Findings = append(report.Findings,
-			finding.New(finding.Leftover, path, "This directory is not part of the live log, and was not checked. Name it to check it."))
+		report.Findings = append(report.Findings, leftover(path))
 	}
 	for _, which := range logdir.Checkpoints {
 		switch file := dir.Checkpoint(which); {
 		case isMalformed(file.Err):
-			report.Findings = append(report.Findings, malformed(finding.New(finding.CheckpointMalformed, file.Path, ""), file.Err, file.Offsets != nil))
+			report.Findings = append(report.Findings, malformedCheckpoint(which, file))
 		case file.Err != nil:
 			report.Failures = append(report.Failures, logdir.InputError(file.Path, file.Err))
 		}
@@ -34,22 +34,61 @@ func checkLogDir(ctx context.Context, options Options, dir *logdir.LogDir) (*Rep
 	if dir.Bootstrap == "" {
 		return report, nil
 	}
-	return report, report.checkKRaftSnapshot(ctx, options, dir.Files, dir.Bootstrap)
+	return report, report.checkKRaftSnapshot(ctx, options, dir.Files, dir.Bootstrap, finding.InBootstrap)
+}
+
+func leftover(path string) finding.Finding {
+	name, _ := format.ParseDirName(filepath.Base(path))
+	f := finding.New(finding.Leftover, path, "The broker will delete this directory. Its records were not checked; name it to check them.")
+	switch f.Topic, f.Partition = name.Topic, name.Partition; name.State {
+	case "future":
+		f.Message = "The partition was being moved to this log directory. The broker goes on with the move, or finishes it at start."
+	case "stray":
+		f.Message = "The broker has set this directory aside. Its records were not checked; name it to check them."
+		return f.Given(finding.SetAside)
+	}
+	return f
+}
+
+func malformedCheckpoint(which logdir.Checkpoint, file *logdir.OffsetFile) finding.Finding {
+	f := finding.New(finding.CheckpointMalformed, file.Path, cannotRead(file.Err))
+	sequel, circumstance := "", finding.FailsAfterStart
+	switch _, badNumber := errors.AsType[*logdir.NumberError](file.Err); {
+	case which == logdir.CleanerOffsets && !badNumber:
+		sequel = "It comes up, but takes the log directory offline as soon as its log cleaner runs."
+	case !badNumber:
+		return f
+	case which == logdir.CleanerOffsets:
+		sequel, circumstance = "Its log cleaner does without it, and cleans every partition from the start.", finding.Harmless
+	case which == logdir.RecoveryPoints:
+		sequel, circumstance = "It does without it, and after a crash recovers every segment.", finding.Harmless
+	case which == logdir.LogStartOffsets:
+		sequel, circumstance = "It does without it, and serves deleted records again.", finding.IgnoredAtStart
+	default:
+		sequel = "It comes up, but fails to take up the partitions of this log directory."
+	}
+	f.Message += " " + sequel
+	return f.Given(circumstance)
 }
 
 // checkKRaftSnapshot adds a snapshot's findings, but not its totals: it is not log.
-func (r *Report) checkKRaftSnapshot(ctx context.Context, options Options, files *logdir.Files, path string) error {
+func (r *Report) checkKRaftSnapshot(ctx context.Context, options Options, files *logdir.Files, path string, which finding.Circumstance) error {
 	check, err := lookAt(ctx, options, files.KRaftSnapshot(path, r.Partition))
-	if err == nil {
-		r.Findings, r.Failures = append(r.Findings, check.Findings...), append(r.Failures, check.Failures...)
+	if err != nil {
+		return err
 	}
-	return err
+	for _, f := range check.Findings {
+		r.Findings = append(r.Findings, f.GivenIf(f.Severity == finding.Error && f.Code != finding.OverLimit, which))
+	}
+	r.Failures = append(r.Failures, check.Failures...)
+	return nil
 }
 
 func (c *partitionCheck) checkDirectory(offsets *walk.Offsets) {
 	p := c.Partition
 	for _, path := range p.Strangers {
-		c.add(p.Finding(finding.Stranger, path, "A broker refuses to start on a partition with such a file that is not named by an offset."))
+		f := p.Finding(finding.Stranger, path, "A broker refuses to start on a partition with such a file that is not named by an offset.")
+		c.add(f.GivenIf(p.LogDir != nil && p.LogDir.Marked, finding.StopsBroker))
 	}
 	if len(p.Leftovers) > 0 {
 		message := "This file is not part of the live log; the broker will delete it."
@@ -74,9 +113,18 @@ func (c *partitionCheck) checkDirectory(offsets *walk.Offsets) {
 		if offset := p.Checkpointed(which); offset > offsets.End && !c.endIsExplained(offsets) {
 			path := p.LogDir.Checkpoint(which).Path
 			message := fmt.Sprintf("%s gives %s the offset %d, but its log ends at %d.", filepath.Base(path), filepath.Base(p.Dir), offset, offsets.End)
-			c.add(p.Finding(finding.CheckpointAhead, path, message).Offsets(max(0, offsets.End), offset-1))
+			f := p.Finding(finding.CheckpointAhead, path, message).Offsets(max(0, offsets.End), offset-1)
+			c.add(f.GivenIf(which == logdir.HighWatermarks && c.lostItsEnd(offsets), finding.Confirmed))
 		}
 	}
+}
+
+// lostItsEnd looks for a second witness beside the high watermark, which alone
+// may only have been copied later than the log.
+func (c *partitionCheck) lostItsEnd(offsets *walk.Offsets) bool {
+	p := c.Partition
+	emptied := len(p.Segments) > 0 && offsets.End == p.Segments[len(p.Segments)-1].Offset
+	return emptied || c.endsInZeros || p.Checkpointed(logdir.RecoveryPoints) > offsets.End
 }
 
 // endIsExplained reports whether a finding already says that the log's end is missing.
@@ -88,7 +136,10 @@ func (c *partitionCheck) checkSnapshots(offsets *walk.Offsets) {
 	p := c.Partition
 	reported := p.Given != nil || c.endIsExplained(offsets) || len(c.Failures) > 0
 	for _, file := range slices.Backward(p.Snapshots) {
-		_, size, corrupt, err := p.Files.ReadSnapshot(file.Path)
+		producers, size, corrupt, err := p.Files.ReadSnapshot(file.Path)
+		if slices.ContainsFunc(producers, func(p index.Producer) bool { return p.OpenTransactionStart >= 0 }) {
+			c.survey.SnapshotsHoldOpen = true
+		}
 		switch {
 		case err != nil:
 			c.fail(file.Path, err)
@@ -98,31 +149,23 @@ func (c *partitionCheck) checkSnapshots(offsets *walk.Offsets) {
 			reported = true
 			message := fmt.Sprintf("The snapshot was taken at offset %d, but the log ends at %d.", file.Offset, max(0, offsets.End))
 			f := p.Finding(finding.SnapshotBeyondEnd, file.Path, message).Offsets(max(0, offsets.End), file.Offset-1)
-			if c.active {
-				f = f.As(finding.Warning, finding.CopyAgain)
-			}
-			c.add(f)
+			c.add(f.GivenIf(c.active && !p.Clean() && p.Checkpointed(logdir.HighWatermarks) <= offsets.End, finding.BrokerAtWork))
 		}
 	}
 }
 
 func (c *partitionCheck) checkTopicID() {
 	p := c.Partition
-	if _, err := p.TopicID(); isMalformed(err) {
-		f := malformed(p.Finding(finding.CheckpointMalformed, p.Metadata, ""), err, false)
-		c.add(f.As(finding.Error, finding.RestorePartitionMetadata))
+	var err error
+	if c.survey.TopicID, err = p.TopicID(); isMalformed(err) {
+		c.add(p.Finding(finding.CheckpointMalformed, p.Metadata, cannotRead(err)).Given(finding.PartitionMetadata))
 	} else if err != nil {
 		c.fail(p.Metadata, err)
 	}
 }
 
-// malformed completes a finding about a text file. One that kseg could still
-// make out is a warning: it may have been spoilt only in copying.
-func malformed(f finding.Finding, err error, understood bool) finding.Finding {
-	if f.Message = "The broker cannot read the file: " + err.Error() + "."; understood && isMalformed(err) {
-		f.Severity = finding.Warning
-	}
-	return f
+func cannotRead(err error) string {
+	return "The broker cannot read the file: " + logdir.Cause(err).Error() + "."
 }
 
 func isMalformed(err error) bool {

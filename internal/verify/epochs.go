@@ -42,6 +42,17 @@ func (e *Epochs) Add(segment *logdir.Segment, b *walk.Batch) {
 	run.Batches++
 }
 
+// resume takes the batches of a segment that is not read again.
+func (e *Epochs) resume(run EpochRun) {
+	if e.current != nil && e.current.Epoch == run.Epoch {
+		e.current.LastBase, e.current.LastOffset = run.LastBase, run.LastOffset
+		e.current.Batches += run.Batches
+	} else if run.Epoch != -1 {
+		e.runs = append(e.runs, run)
+		e.current = &e.runs[len(e.runs)-1]
+	}
+}
+
 // Split tells the runs whose epochs rise from the strays that break that order.
 // Of two runs in conflict, the checkpoint decides, or else the shorter is the stray.
 func (e *Epochs) Split(checkpoint []logdir.EpochEntry) (rising, strays []EpochRun) {
@@ -102,6 +113,7 @@ func (r EpochRun) Finding() finding.Finding {
 
 func (c *partitionCheck) checkEpochs() {
 	checkpoint := c.readEpochCheckpoint()
+	c.survey.Epochs = checkpoint
 	rising, strays := c.epochs.Split(checkpoint)
 	for _, stray := range strays[:min(len(strays), maxLogFindings)] {
 		c.add(stray.Finding())
@@ -119,7 +131,7 @@ func (c *partitionCheck) checkEpochs() {
 		f := c.Partition.Finding(finding.EpochCheckpointMismatch, c.Partition.EpochCheckpoint, message).Offsets(run.FirstOffset, run.LastOffset)
 		switch newest := checkpoint[len(checkpoint)-1]; {
 		case c.active && run.Epoch > newest.Epoch && run.FirstOffset >= newest.Start:
-			f = f.As(finding.Note, finding.CopyAgain)
+			f = f.Given(finding.BrokerAtWork)
 		case run.Batches == 1 && (i > 0 && listed(checkpoint, rising[i-1]) || i+1 < len(rising) && listed(checkpoint, rising[i+1])):
 			f = run.Finding()
 			f.Message = fmt.Sprintf("The batch has leader epoch %d, but leader-epoch-checkpoint gives it %d.", run.Epoch, epoch)
@@ -143,10 +155,10 @@ func (c *partitionCheck) readEpochCheckpoint() []logdir.EpochEntry {
 	}
 	entries, err := logdir.ParseEpochs(string(text))
 	if err != nil {
-		c.add(malformed(c.Partition.Finding(finding.CheckpointMalformed, path, ""), err, entries != nil))
+		c.add(c.Partition.Finding(finding.CheckpointMalformed, path, cannotRead(err)).Given(finding.EpochCheckpoint))
 	}
 	for i, entry := range entries {
-		if entry.Epoch < 0 || entry.Start < 0 || i > 0 && (entry.Epoch <= entries[i-1].Epoch || entry.Start < entries[i-1].Start) {
+		if i > 0 && (entry.Epoch <= entries[i-1].Epoch || entry.Start < entries[i-1].Start) {
 			message := fmt.Sprintf("Entry %d (epoch %d, offset %d) %s.", i+1, entry.Epoch, entry.Start, outOfOrder)
 			c.add(c.Partition.Finding(finding.EpochCheckpointMismatch, path, message))
 			return nil

@@ -7,6 +7,7 @@ import (
 
 	"kseg/format"
 	"kseg/internal/finding"
+	"kseg/internal/logdir"
 	"kseg/internal/walk"
 )
 
@@ -25,7 +26,9 @@ func (s *segmentCheck) checkIndexes() {
 	cutAtByTime := s.times.end(missingFrom, grown, cutAt >= 0)
 	s.aborts.end(s.next, grown || max(cutAt, cutAtByTime) >= 0)
 
-	padded := false
+	padded := files.offsets.Padding()+files.times.Padding()+files.aborts.Padding() > 0
+	c.active = c.active || padded && !s.log.Segment.Closed()
+	s.checkCutShort(cutAt, cutAtByTime)
 	for _, file := range []*indexFile{&files.offsets, &files.times, &files.aborts} {
 		if file.err != nil {
 			c.fail(file.path, file.err)
@@ -34,12 +37,9 @@ func (s *segmentCheck) checkIndexes() {
 			s.addIndexFinding(f)
 		}
 		if file.Padding() > 0 {
-			padded = true
 			s.checkPadding(file)
 		}
 	}
-	c.active = c.active || padded && !s.log.Segment.Closed()
-	s.checkCutShort(cutAt, cutAtByTime)
 
 	if s.offsets.wrong.count > 0 {
 		s.addIndexFinding(s.offsets.wrong.finding(c.Partition, finding.IndexMismatch, &files.offsets))
@@ -53,18 +53,9 @@ func (s *segmentCheck) checkIndexes() {
 	s.checkMissingIndexes()
 }
 
-// addIndexFinding gives the advice that is safe for this log.
+// addIndexFinding says how the index's own log stands.
 func (s *segmentCheck) addIndexFinding(f finding.Finding) {
-	switch {
-	case f.Severity == finding.Note:
-	case s.damaged:
-		f.Advice = finding.SalvageFirst
-	case s.unread:
-		f.Advice = finding.VerifyLogFirst
-	default:
-		f.Advice = finding.RebuildIndexes
-	}
-	s.partition.add(f)
+	s.partition.add(f.GivenIf(s.damaged, finding.LogDamaged).GivenIf(s.unread, finding.LogUnread))
 }
 
 func (s *segmentCheck) checkPadding(file *indexFile) {
@@ -73,16 +64,19 @@ func (s *segmentCheck) checkPadding(file *indexFile) {
 		Bytes(file.Size-file.Ragged()-padding, padding, file.Size)
 	switch {
 	case file == &s.files.aborts:
-		f.Severity, f.Message = finding.Error, f.Message+", which a .txnindex never does."
+		f = f.Given(finding.PaddedIndex)
+		f.Message += ", which a .txnindex never does."
 	case !segment.Sealed():
 		f.Message += ", as it does until its segment is closed."
 	case file == &s.files.times:
-		f.Severity = finding.Error
+		f = f.Given(finding.PaddedIndex)
 		f.Message += ", though the broker has closed it. The broker takes the segment's time for 0, and deletes it early."
 	case segment.Partition.Clean():
-		f.Severity, f.Message = finding.Error, f.Message+", though the broker shut down cleanly."
+		f = f.Given(finding.PaddedIndex)
+		f.Message += ", though the broker shut down cleanly."
 	default:
-		f.Severity, f.Message = finding.Warning, f.Message+", though the segment is closed. Look-ups in it are slow."
+		f = f.Given(finding.Harmless)
+		f.Message += ", though the segment is closed. Look-ups in it are slow."
 	}
 	s.addIndexFinding(f)
 }
@@ -96,11 +90,18 @@ func (s *segmentCheck) checkCutShort(byOffsets, byTimes int64) {
 	c := s.partition
 	f := walk.CutShort(s.log, s.dataEnd, s.next, last)
 	// A copy takes .index, then .log, then .timeindex.
-	if c.active && !s.log.Segment.Sealed() && byOffsets < 0 {
-		f = f.As(finding.Note, finding.CopyAgain)
+	if c.active && !s.log.Segment.Sealed() && byOffsets < 0 && !s.lacksCommitted() {
+		f = f.Given(finding.BrokerAtWork)
+	} else {
+		s.damaged = true
 	}
 	c.cutShort = append(c.cutShort, f)
 	c.add(f)
+}
+
+// lacksCommitted reports whether the high watermark, too, lies beyond the log's end.
+func (s *segmentCheck) lacksCommitted() bool {
+	return s.partition.Partition.Checkpointed(logdir.HighWatermarks) > s.next
 }
 
 func (s *segmentCheck) checkLargestTime() {
@@ -113,7 +114,8 @@ func (s *segmentCheck) checkLargestTime() {
 		Bytes(times.file.Size, 0, times.file.Size).Offsets(times.largestAt, times.largestAt)
 	if times.file.Size == 0 && s.newestMagic < 2 {
 		// An upgrade from 0.10.0 leaves this.
-		f.Severity, f.Message = finding.Warning, "The index is empty, so retention goes by the file's modification time."
+		f = f.Given(finding.Harmless)
+		f.Message = "The index is empty, so retention goes by the file's modification time."
 	}
 	s.addIndexFinding(f)
 }
@@ -121,14 +123,11 @@ func (s *segmentCheck) checkLargestTime() {
 func (s *segmentCheck) checkAborts() {
 	p, aborts, segment := s.partition.Partition, &s.aborts, s.log.Segment
 	if aborts.wrong.count > 0 {
-		f := aborts.wrong.finding(p, finding.TxnIndexMismatch, aborts.file)
-		if !aborts.harmful {
-			f.Severity = finding.Warning
-		}
-		s.addIndexFinding(f)
+		s.addIndexFinding(aborts.wrong.finding(p, finding.TxnIndexMismatch, aborts.file).GivenIf(!aborts.harmful, finding.Harmless))
 	}
-	// Without .index, the broker rebuilds this one too.
-	if aborts.unindexed == 0 || aborts.file.err != nil || aborts.wrong.count > 0 || aborts.file.Ragged() > 0 || segment.Index == "" && segment.TxnIndex == "" {
+	// Without .index, the broker rebuilds this one too, but not for a swap.
+	rebuilt := segment.Index == "" && segment.TxnIndex == "" && segment.State != format.Swap
+	if aborts.unindexed == 0 || aborts.file.err != nil || aborts.wrong.count > 0 || aborts.file.Ragged() > 0 || rebuilt {
 		return
 	}
 	first, path := aborts.firstUnindexed, segment.TxnIndex
@@ -155,12 +154,12 @@ func (s *segmentCheck) checkMissingIndexes() {
 	case segment.Offset < 0 || s.log.Size == 0:
 	case segment.Index == "" && s.damaged && !c.Partition.Lone:
 		message := "The index is missing beside a damaged log. At its next start the broker will cut the log at the first bad batch."
-		c.add(c.Partition.Finding(finding.IndexMissing, s.sibling(format.IndexFile), message).As(finding.Error, finding.SalvageFirst))
+		c.add(c.Partition.Finding(finding.IndexMissing, s.sibling(format.IndexFile), message).Given(finding.LogDamaged))
 	case s.damaged:
 	case segment.Index == "":
 		c.add(c.Partition.Finding(finding.IndexMissing, s.sibling(format.IndexFile), "The log has no offset index."))
 	case segment.TimeIndex == "" && s.newestMagic > 0:
-		message := "The log has no time index, so retention goes by the file's modification time."
-		c.add(c.Partition.Finding(finding.IndexMissing, s.sibling(format.TimeIndexFile), message))
+		message := "The log has no time index, and the broker does not rebuild one. Look-ups by time go wrong, and retention goes by the file's modification time."
+		s.addIndexFinding(c.Partition.Finding(finding.IndexMissing, s.sibling(format.TimeIndexFile), message).GivenIf(!c.Partition.Lone, finding.TimeIndexOnly))
 	}
 }

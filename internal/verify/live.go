@@ -23,6 +23,7 @@ func (c *partitionCheck) confirmed() (*Report, error) {
 		p := c.Partition.Reload()
 		if p == nil {
 			kept.Findings, kept.Failures = []finding.Finding{c.changedNote("The partition was removed while it was being checked.")}, nil
+			kept.survey.Unsettled = true
 			return &kept, nil
 		}
 		next, err := lookAt(c.ctx, c.options, p)
@@ -34,6 +35,7 @@ func (c *partitionCheck) confirmed() (*Report, error) {
 		}
 		earlier := kept
 		latest, kept = next, next.Report
+		kept.survey.Unsettled = true
 		kept.Findings = slices.DeleteFunc(slices.Clone(next.Findings), earlier.lacks())
 		if len(earlier.Failures) == 0 {
 			kept.Failures = nil
@@ -47,7 +49,7 @@ func (c *partitionCheck) confirmed() (*Report, error) {
 
 func (c *partitionCheck) changedNote(message string) finding.Finding {
 	f := c.Partition.Finding(finding.FileChanged, c.Partition.Path(), message)
-	return f.As(finding.Note, f.Advice)
+	return f.Given(finding.BrokerAtWork)
 }
 
 func (r *Report) troubled() bool {

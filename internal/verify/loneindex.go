@@ -38,11 +38,11 @@ func (c *partitionCheck) checkLoneIndex() {
 		previous = keys
 	}
 	if wrong.count > 0 {
-		c.add(wrong.finding(p, code, &file).As(finding.Error, finding.VerifyLogFirst))
+		c.add(wrong.finding(p, code, &file).Given(finding.LogUnread))
 	}
 	if f, ragged := p.RaggedIndex(given.Path, &file.Contents); ragged {
-		c.add(f.As(finding.Error, finding.VerifyLogFirst))
+		c.add(f.Given(finding.LogUnread))
 	}
 	f := p.Finding(finding.LogMissing, given.Path, "The log is not beside this index, so only the order of its entries was checked.")
-	c.add(f.As(finding.Warning, finding.VerifyLogFirst))
+	c.add(f.Given(finding.LogUnread))
 }

@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"kseg/decode"
+	"kseg/decode/schema"
 	"kseg/format"
+	"kseg/internal/broker/load"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/txn"
@@ -33,16 +35,20 @@ type partitionCheck struct {
 	lastGap, lastDamage int64
 	// active says that the last segment is padded, as a running broker's is.
 	active bool
+	// endsInZeros says that the last log itself is.
+	endsInZeros bool
 	// cutShort holds the offsets that indexes show to be missing from a log's end.
 	cutShort []finding.Finding
 	unlisted int64
+	// passed counts the segments that have been read or resumed.
+	passed int
 	// logs are closed, and kept to tell whether their files have changed since.
 	logs []*logdir.Reader
 }
 
 func (r *run) newPartitionCheck(p *logdir.Partition) walk.Visitor {
 	check := &partitionCheck{run: r, Report: Report{Partition: p}, unbroken: p.LogStart() == 0, active: p.Running()}
-	check.Partitions = 1
+	check.Partitions, check.survey = 1, &load.Survey{Partition: p}
 	return check
 }
 
@@ -50,11 +56,11 @@ func (r *run) newPartitionCheck(p *logdir.Partition) walk.Visitor {
 func (c *partitionCheck) Finding(f finding.Finding) error {
 	switch {
 	case f.Code == finding.FileChanged:
-		f = f.As(finding.Note, f.Advice)
+		f = f.Given(finding.BrokerAtWork)
 	case f.Code == finding.OffsetGap && slices.ContainsFunc(c.cutShort, func(cut finding.Finding) bool { return cut.FirstOffset == f.FirstOffset }):
 		return nil
 	case f.Code == finding.ZeroPadding && f.Severity == finding.Note:
-		c.active = true
+		c.active, c.endsInZeros = true, true
 	case f.Code == finding.OverLimit:
 		c.segment.unread = true
 	case f.Severity == finding.Error && c.segment.log != nil:
@@ -68,7 +74,9 @@ func (c *partitionCheck) Finding(f finding.Finding) error {
 	return nil
 }
 
-func (c *partitionCheck) add(f finding.Finding) { c.Findings = append(c.Findings, f) }
+func (c *partitionCheck) add(f finding.Finding) {
+	c.Findings = append(c.Findings, f.GivenIf(schema.Topic(f.Topic) == schema.Metadata, finding.InMetadataLog))
+}
 
 func (c *partitionCheck) Failure(err error) {
 	c.segment.unread, c.segment.failed = true, true
@@ -83,6 +91,7 @@ func (c *partitionCheck) fail(path string, err error) {
 }
 
 func (c *partitionCheck) BeginSegment(log *logdir.Reader) error {
+	c.resumeUpTo(log.Segment)
 	c.logs = append(c.logs, log)
 	c.segment.begin(c, log)
 	return nil
@@ -92,6 +101,7 @@ func (c *partitionCheck) Batch(b *walk.Batch) error {
 	if b.Kind <= decode.OverLimit {
 		c.Batches++
 	}
+	c.segment.survey(b)
 	if !b.Usable() {
 		c.segment.skip(b)
 		return nil
@@ -108,6 +118,7 @@ func (c *partitionCheck) Batch(b *walk.Batch) error {
 	c.segment.add(b)
 	if b.Transactional() {
 		ended := c.ledger.Add(b)
+		c.noteTransactional(b)
 		if b.ControlType == format.Abort {
 			c.segment.aborts.add(b, ended)
 		}
@@ -120,6 +131,7 @@ func (c *partitionCheck) EndSegment(_ *logdir.Reader, end int64) error {
 		c.Segments++
 		c.Bytes += end
 		c.segment.end(end)
+		c.remember(end)
 	}
 	c.recycle(c.segment.files)
 	c.segment = segmentCheck{}
@@ -140,11 +152,12 @@ func (c *partitionCheck) End(offsets *walk.Offsets) error {
 	if p.Given == nil {
 		c.checkDirectory(offsets)
 		for _, snapshot := range p.KRaftSnapshots {
-			if err := c.checkKRaftSnapshot(c.ctx, c.options, p.Files, snapshot.Path); err != nil {
+			if err := c.checkKRaftSnapshot(c.ctx, c.options, p.Files, snapshot.Path, finding.InKRaftSnapshot); err != nil {
 				return err
 			}
 		}
 	}
+	c.finishSurvey(offsets)
 	slices.SortStableFunc(c.Findings, func(a, b finding.Finding) int {
 		return cmp.Or(strings.Compare(sortName(a.File), sortName(b.File)), cmp.Compare(uint64(a.Position), uint64(b.Position)))
 	})

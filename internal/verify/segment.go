@@ -38,6 +38,8 @@ type segmentCheck struct {
 	overflow    *finding.Finding
 	// firstControl and lastControl frame a KRaft snapshot.
 	firstControl, lastControl format.ControlType
+
+	tally segmentTally
 }
 
 func (s *segmentCheck) begin(c *partitionCheck, log *logdir.Reader) {
@@ -45,6 +47,7 @@ func (s *segmentCheck) begin(c *partitionCheck, log *logdir.Reader) {
 		partition: c, log: log, files: c.takeIndexes(log), next: log.Base,
 		futureFrom: c.options.Now.Add(futureMargin).UnixMilli(), firstControl: -1, lastControl: -1,
 	}
+	s.tally.begin(c, log)
 	s.offsets.begin(&s.files.offsets, log.Base)
 	s.times.begin(&s.files.times, log.Base)
 	s.aborts.begin(c, &s.files.aborts)

@@ -1,9 +1,8 @@
 // Package verify holds the checks: of each log's batches, of its indexes against
 // it, and of a partition's files against each other.
 //
-// It stands on walk and txn. What is wrong with a log's own bytes is found by
-// those, for every command; this package adds the rest, and decides severity
-// from context.
+// What is wrong with a log's own bytes is found by walk, for every command. This
+// package adds the rest, and joins it with what load says of the broker's start.
 package verify
 
 import (
@@ -11,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"kseg/internal/broker/load"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/walk"
@@ -38,6 +38,10 @@ type Report struct {
 	// Findings are grouped by file.
 	Findings []finding.Finding
 	Failures []error
+
+	// survey is for the forecast, and plain for a second look. Both are nil for a log directory.
+	survey *load.Survey
+	plain  map[string]plainSegment
 }
 
 // Add counts another report's totals in.
@@ -55,14 +59,20 @@ type run struct {
 	options Options
 	started time.Time
 	deliver func(*partitionCheck) error
+	// known has the segments that need not be read again, by their paths.
+	known map[string]plainSegment
 
 	mutex   sync.Mutex
 	indexes map[*logdir.Reader]*indexFiles
 	spare   []*indexFiles
 }
 
-// Run verifies what was found, and delivers the reports in order.
+// Run verifies what was found, and delivers the reports in order. It makes no forecast.
 func Run(ctx context.Context, options Options, found logdir.Found, deliver func(*Report) error) error {
+	return runKnowing(ctx, options, found, nil, deliver)
+}
+
+func runKnowing(ctx context.Context, options Options, found logdir.Found, known map[string]plainSegment, deliver func(*Report) error) error {
 	partitions := withoutRepeats(found.Partitions)
 	for _, dir := range found.LogDirs {
 		report, err := checkLogDir(ctx, options, dir)
@@ -77,11 +87,12 @@ func Run(ctx context.Context, options Options, found logdir.Found, deliver func(
 	for _, dir := range found.LogDirs {
 		surveyed[dir] = true
 	}
-	return look(ctx, options, partitions, func(check *partitionCheck) error {
+	return look(ctx, options, partitions, known, func(check *partitionCheck) error {
 		report, err := check.confirmed()
 		if err != nil {
 			return err
 		}
+		report.survey.LogDir = check.Partition.LogDir
 		if p := check.Partition; p.LogDir != nil && !surveyed[p.LogDir] {
 			surveyed[p.LogDir] = true
 			report.Findings = append(report.Findings, p.Doubts(logdir.Checkpoints...)...)
@@ -106,9 +117,12 @@ func withoutRepeats(partitions []*logdir.Partition) []*logdir.Partition {
 	return unique
 }
 
-func look(ctx context.Context, options Options, partitions []*logdir.Partition, deliver func(*partitionCheck) error) error {
-	r := &run{ctx: ctx, options: options, started: time.Now(), deliver: deliver, indexes: map[*logdir.Reader]*indexFiles{}}
+func look(ctx context.Context, options Options, partitions []*logdir.Partition, known map[string]plainSegment, deliver func(*partitionCheck) error) error {
+	r := &run{ctx: ctx, options: options, started: time.Now(), deliver: deliver, known: known, indexes: map[*logdir.Reader]*indexFiles{}}
 	partitionWalk := walk.Partitions{Depth: walk.Records, Prepare: r.loadIndexes, ReadsIndexes: true, Visit: r.newPartitionCheck}
+	if len(known) > 0 {
+		partitionWalk.Segments = r.unknownSegments
+	}
 	if options.Quick {
 		partitionWalk.Depth = walk.Headers
 	}
@@ -118,7 +132,7 @@ func look(ctx context.Context, options Options, partitions []*logdir.Partition, 
 // lookAt checks one partition by itself, in the middle of another walk.
 func lookAt(ctx context.Context, options Options, p *logdir.Partition) (check *partitionCheck, err error) {
 	options.Progress = nil
-	err = look(ctx, options, []*logdir.Partition{p}, func(done *partitionCheck) error {
+	err = look(ctx, options, []*logdir.Partition{p}, nil, func(done *partitionCheck) error {
 		check = done
 		return nil
 	})

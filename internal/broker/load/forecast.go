@@ -8,6 +8,7 @@ package load
 
 import (
 	"context"
+	"path/filepath"
 
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
@@ -74,13 +75,16 @@ type Consequence struct {
 // Survey is what a check of a whole partition has learnt.
 type Survey struct {
 	Partition *logdir.Partition
+	// LogDir is the one that was given, even if the partition was listed again since.
+	LogDir *logdir.LogDir
 	// Sound says that the check found nothing above a note, and Unsettled that it
 	// could not read every file, or that they kept changing.
 	Sound, Unsettled bool
 	TopicID          string
 	Epochs           []logdir.EpochEntry
 	// End is the offset after the last sound batch.
-	End  int64
+	End int64
+	// Logs are in order of path.
 	Logs []LogSurvey
 	// Open has the first offset of each producer's open transaction, and LastMarker
 	// the offset of its last marker.
@@ -123,7 +127,7 @@ func Predict(ctx context.Context, options walk.Options, dirs []*logdir.LogDir, s
 	options.Progress = nil
 	shared := &inputs{ctx: ctx, options: options, surveys: make(map[folderKey]*Survey, len(surveys))}
 	for _, survey := range surveys {
-		shared.surveys[keyOf(survey.Partition)] = survey
+		shared.surveys[folderKey{survey.LogDir, filepath.Base(survey.Partition.Dir)}] = survey
 	}
 	nodes := shared.group(dirs)
 	for _, n := range nodes {
@@ -138,7 +142,7 @@ func Predict(ctx context.Context, options walk.Options, dirs []*logdir.LogDir, s
 			n.borrowImage(nodes)
 			n.loadLogs()
 		} else {
-			n.unjudged("Whether the broker will start: the forecast is for KRaft, and nothing in " + n.Dirs[0] + " is of a KRaft node.")
+			n.unjudged("whether the broker will start: the forecast is for KRaft, and nothing in " + n.Dirs[0] + " is of a KRaft node.")
 		}
 		n.Starts, forecasts[i] = len(n.Blockers) == 0, &n.Forecast
 	}

@@ -49,7 +49,7 @@ func (n *node) loadLogs() {
 	n.place(replicas)
 	if len(n.unsettled) > 0 {
 		n.Whole = false
-		n.unjudged(fmt.Sprintf("What the start does with %s: the files could not be read, or kept changing.", some(n.unsettled)))
+		n.unjudged(fmt.Sprintf("what the start does with %s: the files could not be read, or kept changing.", some(n.unsettled)))
 	}
 }
 

@@ -3,7 +3,6 @@ package load
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -29,13 +28,11 @@ type folderKey struct {
 	name string
 }
 
-func keyOf(p *logdir.Partition) folderKey { return folderKey{p.LogDir, filepath.Base(p.Dir)} }
-
 // disk is one log directory.
 type disk struct {
 	*logdir.LogDir
-	meta         logdir.Meta
-	id           metadata.ID
+	meta          logdir.Meta
+	id            metadata.ID
 	holdsMetadata bool
 }
 

@@ -83,14 +83,14 @@ func (m *placement) withoutImage(replicas []*replica) {
 	switch first := m.disks[0]; {
 	case m.metadataDisk() != nil:
 		m.Whole = len(m.Blockers) > 0
-		m.unjudged("Topic ids and missing partitions: the metadata log in " + m.metadataDisk().Path + " cannot tell them.")
+		m.unjudged("topic ids and missing partitions: the metadata log in " + m.metadataDisk().Path + " cannot tell them.")
 	case m.complete && !shared && first.Bootstrap != "":
 		m.Image, m.guessed = metadata.NewImage(), true
 		message := "The metadata log is not among the node's directories, though they hold every partition of their topics, as those " +
 			"of a cluster's only node do. Started without it, such a node knows no topic, and sets every partition aside."
 		m.report(finding.New(finding.MetadataLogMissing, store.Join(first.Path, metadataFolder), message))
 	default:
-		m.unjudged(fmt.Sprintf("Whether the broker will start, its topic ids and missing partitions: the metadata log is not in %s. "+
+		m.unjudged(fmt.Sprintf("whether the broker will start, its topic ids and missing partitions: the metadata log is not in %s. "+
 			"Give all of the node's log directories, and its metadata.log.dir.", some(m.Dirs)))
 	}
 }
@@ -270,7 +270,7 @@ func (m *placement) findMissing() {
 		}
 	}
 	if m.Whole = len(away) == 0; !m.Whole {
-		m.unjudged(fmt.Sprintf("Whether node %d will start: it has %s in a log directory that was not given.", m.NodeID, some(away)))
+		m.unjudged(fmt.Sprintf("whether node %d will start: it has %s in a log directory that was not given.", m.NodeID, some(away)))
 	}
 }
 

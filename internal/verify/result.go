@@ -1,0 +1,179 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"kseg/internal/broker/load"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/store"
+)
+
+// Result is all that was found, with each finding ruled on in view of its whole node.
+type Result struct {
+	Totals
+	Reports []*Report
+	// Forecasts has one for each node that was given whole, or that has bad news as it is.
+	Forecasts []*load.Forecast
+	// Unjudged says, in sentences, what no forecast covers.
+	Unjudged []string
+
+	options Options
+	// checked are the partitions' reports as they were before the forecast.
+	checked map[string]*Report
+}
+
+// Check verifies what was found, and forecasts the start of each node, in one pass over the logs.
+func Check(ctx context.Context, options Options, found logdir.Found) (*Result, error) {
+	return (&Result{options: options}).Again(ctx, found, nil)
+}
+
+// Again is Check on the same paths after some files were written, renamed or
+// removed. It reads only what those can bear on.
+func (r *Result) Again(ctx context.Context, found logdir.Found, changed func(path string) bool) (*Result, error) {
+	next := &Result{options: r.options, checked: make(map[string]*Report, len(found.Partitions))}
+	all := withoutRepeats(append(slices.Clip(found.Partitions), futures(found.LogDirs)...))
+	reused, known := map[string]*Report{}, map[string]plainSegment{}
+	found.Partitions = slices.DeleteFunc(all, func(p *logdir.Partition) bool {
+		old := r.checked[p.Path()]
+		if old == nil {
+			return false
+		}
+		if old.holdsFor(p, changed) {
+			reused[p.Path()] = old.movedTo(p)
+			return true
+		}
+		for _, s := range p.Segments {
+			if plain, is := old.plain[s.Path]; is && !changed(s.Path) && !changed(s.Index) && !changed(s.TimeIndex) && s.TxnIndex == "" {
+				known[s.Path] = plain
+			}
+		}
+		return false
+	})
+	if err := runKnowing(ctx, r.options, found, known, next.add); err != nil {
+		return nil, err
+	}
+	for _, path := range slices.Sorted(maps.Keys(reused)) {
+		_ = next.add(reused[path]) // It never fails.
+	}
+	return next, next.forecast(ctx, found.LogDirs)
+}
+
+// futures lists the directories that a move between disks is filling. A start can make one the partition.
+func futures(dirs []*logdir.LogDir) (partitions []*logdir.Partition) {
+	for _, dir := range dirs {
+		for _, path := range dir.Leftovers {
+			if !strings.HasSuffix(path, "-future") {
+				continue
+			}
+			// The forecast lists it too, and reports the error.
+			if p, err := dir.Folder(filepath.Base(path)); err == nil {
+				partitions = append(partitions, p)
+			}
+		}
+	}
+	return partitions
+}
+
+func (r *Result) add(report *Report) error {
+	r.Add(report.Totals)
+	if report.Partition != nil {
+		r.checked[report.Partition.Path()] = report
+	}
+	r.Reports = append(r.Reports, report)
+	return nil
+}
+
+// holdsFor reports whether nothing has changed that the partition's check went by.
+func (r *Report) holdsFor(p *logdir.Partition, changed func(path string) bool) bool {
+	old := r.Partition
+	if p.Given != nil || !slices.Equal(old.Names(), p.Names()) || old.Clean() != p.Clean() || len(r.Failures) > 0 {
+		return false
+	}
+	for _, which := range logdir.Checkpoints {
+		if old.Checkpointed(which) != p.Checkpointed(which) {
+			return false
+		}
+	}
+	return !changed(p.Dir) && !slices.ContainsFunc(p.Names(), func(name string) bool { return changed(store.Join(p.Dir, name)) })
+}
+
+func (r *Report) movedTo(p *logdir.Partition) *Report {
+	moved, survey := *r, *r.survey
+	moved.Partition, moved.survey, survey.Partition, survey.LogDir = p, &survey, p, p.LogDir
+	return &moved
+}
+
+func (r *Result) forecast(ctx context.Context, dirs []*logdir.LogDir) error {
+	surveys := make([]*load.Survey, 0, len(r.Reports))
+	var apart []string
+	for _, report := range r.Reports {
+		switch p := report.Partition; {
+		case p == nil || report.survey.LogDir == nil:
+		case !slices.Contains(dirs, report.survey.LogDir):
+			if p.LogDir.Marked && !slices.Contains(apart, p.LogDir.Path) {
+				apart = append(apart, p.LogDir.Path)
+				r.Unjudged = append(r.Unjudged, "whether the broker will start: only part of "+p.LogDir.Path+" was given.")
+			}
+		case p.Given == nil:
+			surveys = append(surveys, report.survey)
+		}
+	}
+	forecasts, err := load.Predict(ctx, r.options.Options, dirs, surveys)
+	if err != nil {
+		return err
+	}
+	ruler := &ruler{Result: r}
+	for _, forecast := range forecasts {
+		ruler.take(forecast)
+		if r.Unjudged = append(r.Unjudged, forecast.Unjudged...); forecast.Telling() {
+			r.Forecasts = append(r.Forecasts, forecast)
+		}
+	}
+	return nil
+}
+
+// Findings lists them all, the worst first. Those of one file and rank stay together.
+func (r *Result) Findings() []finding.Finding {
+	count := 0
+	for _, report := range r.Reports {
+		count += len(report.Findings)
+	}
+	all := make([]finding.Finding, 0, count)
+	for _, severity := range []finding.Severity{finding.Error, finding.Warning, finding.Note} {
+		for _, report := range r.Reports {
+			for i := range report.Findings {
+				if report.Findings[i].Severity == severity {
+					all = append(all, report.Findings[i])
+				}
+			}
+		}
+		if severity == finding.Error {
+			slices.SortStableFunc(all, func(a, b finding.Finding) int { return cmp.Compare(b.Effect, a.Effect) })
+		}
+	}
+	return all
+}
+
+// HasErrors reports whether any error is about the node's files.
+func (r *Result) HasErrors(node *load.Forecast) bool {
+	isOwn := func(f finding.Finding) bool {
+		return f.Severity == finding.Error && slices.ContainsFunc(node.Dirs, func(dir string) bool { return strings.HasPrefix(f.File, store.Join(dir, "")) })
+	}
+	return slices.ContainsFunc(r.Reports, func(report *Report) bool { return slices.ContainsFunc(report.Findings, isOwn) })
+}
+
+// Damaged counts the partitions that have an error.
+func (r *Result) Damaged() (count int64) {
+	for _, report := range r.Reports {
+		if report.Partition != nil && slices.ContainsFunc(report.Findings, func(f finding.Finding) bool { return f.Severity == finding.Error }) {
+			count++
+		}
+	}
+	return count
+}

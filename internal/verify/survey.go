@@ -1,0 +1,139 @@
+package verify
+
+import (
+	"slices"
+	"strings"
+
+	"kseg/internal/broker/load"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/walk"
+)
+
+// segmentTally gathers what the forecast, and a second look, need to know of a log.
+type segmentTally struct {
+	load.LogSurvey
+	// before and findings are the partition's when the log was begun.
+	before   Totals
+	findings int
+	// epoch is the log's batches as one run, unless eventful.
+	epoch EpochRun
+	// eventful says that the log has a transaction, or more than one epoch.
+	eventful bool
+}
+
+func (t *segmentTally) begin(c *partitionCheck, log *logdir.Reader) {
+	t.Path, t.Size, t.SoundNext = log.Segment.Path, log.Size, log.Base
+	t.before, t.findings = c.Totals, len(c.Findings)
+}
+
+// survey takes every piece of the log.
+func (s *segmentCheck) survey(b *walk.Batch) {
+	if !b.Sound() {
+		return
+	}
+	t := &s.tally
+	run := &t.Behind
+	if b.Position == t.SoundUntil {
+		run, t.SoundUntil, t.SoundNext = &t.Before, b.End(), b.LastOffset+1
+	}
+	if b.Err == nil || b.Usable() {
+		run.Add(load.Run{Records: int64(b.Count), First: b.BaseOffset, Next: b.LastOffset + 1})
+	}
+	if b.Position == 0 {
+		t.epoch = EpochRun{Epoch: b.LeaderEpoch, Length: b.Size, FirstOffset: b.BaseOffset}
+	} else if b.LeaderEpoch != t.epoch.Epoch {
+		t.eventful = true
+	}
+	t.epoch.LastBase = b.BaseOffset
+}
+
+func (c *partitionCheck) noteTransactional(b *walk.Batch) {
+	if c.segment.tally.eventful = true; !b.ControlType.Marker() {
+		return
+	}
+	if c.survey.LastMarker == nil {
+		c.survey.LastMarker = map[int64]int64{}
+	}
+	c.survey.LastMarker[b.ProducerID] = b.BaseOffset
+}
+
+func (c *partitionCheck) finishSurvey(offsets *walk.Offsets) {
+	survey := c.survey
+	survey.End, survey.Unsettled = max(0, offsets.End), len(c.Failures) > 0
+	survey.Sound = !slices.ContainsFunc(c.Findings, func(f finding.Finding) bool { return f.Severity > finding.Note })
+	slices.SortFunc(survey.Logs, func(a, b load.LogSurvey) int { return strings.Compare(a.Path, b.Path) })
+	for _, open := range c.ledger.Open() {
+		if survey.Open == nil {
+			survey.Open = map[int64]int64{}
+		}
+		survey.Open[open.ProducerID] = open.FirstOffset
+	}
+	// Only a snapshot's open transactions are held against the markers.
+	if !survey.SnapshotsHoldOpen {
+		survey.LastMarker = nil
+	}
+}
+
+// plainSegment is a closed segment that is sound, has no gap and no transaction,
+// and so bears on the rest of its partition only through these few facts.
+type plainSegment struct {
+	log    load.LogSurvey
+	totals Totals
+	epoch  EpochRun
+}
+
+// remember keeps what was learnt of the log that has just ended.
+func (c *partitionCheck) remember(size int64) {
+	t, segment := &c.segment.tally, c.segment.log.Segment
+	c.survey.Logs = append(c.survey.Logs, t.LogSurvey)
+	gapless := t.SoundNext == segment.Next && t.Before.Records == segment.Next-segment.Offset
+	if t.eventful || !gapless || t.SoundUntil != t.Size || len(c.Findings) != t.findings {
+		return
+	}
+	totals := Totals{Segments: 1, Batches: c.Batches - t.before.Batches, Records: c.Records - t.before.Records, Bytes: size}
+	t.epoch.LastOffset, t.epoch.Batches = t.SoundNext-1, totals.Batches
+	c.keepPlain(plainSegment{t.LogSurvey, totals, t.epoch})
+}
+
+func (c *partitionCheck) keepPlain(plain plainSegment) {
+	if c.plain == nil {
+		c.plain = map[string]plainSegment{}
+	}
+	c.plain[plain.log.Path] = plain
+}
+
+// isKnown holds for no segment of a partition with missing logs, which the walk finds between the others.
+func (r *run) isKnown(s *logdir.Segment) bool {
+	plain, known := r.known[s.Path]
+	p := s.Partition
+	return known && plain.log.SoundNext == s.Next && len(p.Orphans)+len(p.Unread) == 0 && s.Index != "" && s.TimeIndex != ""
+}
+
+func (r *run) unknownSegments(p *logdir.Partition) []*logdir.Segment {
+	return slices.DeleteFunc(slices.Clone(p.Segments), r.isKnown)
+}
+
+// resumeUpTo takes in the known segments that lie between the last one read and next.
+func (c *partitionCheck) resumeUpTo(next *logdir.Segment) {
+	if len(c.known) == 0 {
+		return
+	}
+	segments := c.Partition.Segments
+	for ; c.passed < len(segments) && segments[c.passed] != next; c.passed++ {
+		s := segments[c.passed]
+		if !c.isKnown(s) {
+			continue
+		}
+		plain := c.known[s.Path]
+		if s.Offset != c.next {
+			c.unbroken, c.lastGap, c.lastDamage = false, s.Offset, s.Offset
+		}
+		c.next, plain.epoch.Segment = s.Next, s
+		c.Add(plain.totals)
+		c.epochs.resume(plain.epoch)
+		c.survey.Logs = append(c.survey.Logs, plain.log)
+		c.keepPlain(plain)
+	}
+	c.passed++
+}
