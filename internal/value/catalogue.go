@@ -45,6 +45,8 @@ func (s Side) flag(name string) string {
 // needs it. Any number of workers may use it, each through a Decoder of its own.
 type Catalogue struct {
 	registries []registry.Source
+	// remote says that a registry is asked over HTTP.
+	remote     bool
 	key, value sidePlan
 
 	mutex    sync.Mutex

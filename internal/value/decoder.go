@@ -85,8 +85,11 @@ func (s *side) decode(topic string, data []byte, headers format.Headers) (Decode
 	if noFrame != nil {
 		return s.ifExpected(Decoded{SchemaID: -1, Err: noFrame})
 	}
-	if f.isGUID && !f.inHeader && !s.worthAsking() {
-		return s.ifExpected(Decoded{SchemaID: -1, Err: errNoFrame})
+	// Any data that begins with 1 looks like a GUID, and a running registry should not be asked for each.
+	if f.isGUID && !f.inHeader && s.catalogue.remote {
+		if expected, err := s.expected(); !expected {
+			return Decoded{SchemaID: -1}, err
+		}
 	}
 	c, err := s.lookUp(f.schemaRef)
 	if err != nil {
@@ -97,18 +100,6 @@ func (s *side) decode(topic string, data []byte, headers format.Headers) (Decode
 		return s.ifExpected(result)
 	}
 	return result, nil
-}
-
-// worthAsking reports whether a GUID in a prefix, which any data that begins with 1
-// looks like, may be looked up. A running registry is not troubled without a subject.
-func (s *side) worthAsking() bool {
-	for _, source := range s.catalogue.registries {
-		if _, isClient := source.(*registry.Client); isClient {
-			expected, err := s.expected()
-			return expected || err != nil
-		}
-	}
-	return true
 }
 
 // expected reports whether a registry has a subject for this side of the topic.

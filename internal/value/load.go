@@ -68,10 +68,14 @@ func Load(ctx context.Context, request Request) (*Catalogue, error) {
 			return nil, err
 		}
 	}
-	if c.key.named() || c.value.named() {
-		return c, l.chooseTypes()
+	named := c.key.named() || c.value.named()
+	if !named && len(c.registries) > 0 {
+		return c, nil
 	}
-	if len(c.registries) == 0 {
+	if err := l.chooseTypes(); err != nil {
+		return nil, err
+	}
+	if !named {
 		l.Notice("schema files are used only for the type that you name: add --value-type NAME, or --key-type NAME")
 	}
 	return c, nil
@@ -84,7 +88,7 @@ func (l *loader) add(ctx context.Context, path string) error {
 			return err
 		}
 		client, err := registry.NewClient(ctx, path, access)
-		l.catalogue.registries = append(l.catalogue.registries, client)
+		l.catalogue.registries, l.catalogue.remote = append(l.catalogue.registries, client), true
 		return err
 	}
 	if err := l.Files.Tree.Enter(ctx, path); err != nil {

@@ -103,7 +103,25 @@ func (c *Client) ByID(id int32, use Use) (*Schema, error) {
 func (c *Client) ByGUID(guid GUID) (*Schema, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	return c.schema("schema "+guid.String(), "", "schemas/guids/"+guid.String(), "")
+	path := "schemas/guids/" + guid.String()
+	_, asked := c.answers[path]
+	schema, err := c.schema("schema "+guid.String(), "", path, "")
+	if err != nil || asked || schema.ID != 0 {
+		return schema, err
+	}
+	// Its id, and the context of its references, take a request of their own.
+	var list json.RawMessage
+	if _, err := c.get(path+"/ids", "", &list); err != nil {
+		return nil, err
+	}
+	var ids []struct {
+		Context string
+		ID      int32
+	}
+	if json.Unmarshal(list, &ids) == nil && len(ids) > 0 {
+		schema.ID, schema.context = ids[0].ID, strings.Trim(ids[0].Context, ":.")
+	}
+	return schema, nil
 }
 
 // ByVersion implements Source.

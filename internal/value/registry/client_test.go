@@ -42,11 +42,12 @@ func canned(t *testing.T, answers map[string]string) *Client {
 func TestEachIDIsAskedForOnce(t *testing.T) {
 	t.Parallel()
 	c := canned(t, map[string]string{
-		"subjects?deleted=true":                              `["a-value", "b-value", ":.x:c-value"]`,
-		"schemas/ids/1":                                      `{"schema":"default"}`,
-		"schemas/ids/1?subject=%3A.x%3Ac-value":              `{"schema":"x"` + refers("d/e.proto") + `}`,
-		"subjects/:.x:d%2Fe.proto/versions/1?deleted=true":   `{"schema":"imported","id":2}`,
-		"schemas/guids/01000000-0000-0000-0000-000000000000": `{"schema":"by guid"}`,
+		"subjects?deleted=true":                                  `["a-value", "b-value", ":.x:c-value"]`,
+		"schemas/ids/1":                                          `{"schema":"default"}`,
+		"schemas/ids/1?subject=%3A.x%3Ac-value":                  `{"schema":"x"` + refers("d/e.proto") + `}`,
+		"subjects/:.x:d%2Fe.proto/versions/1?deleted=true":       `{"schema":"imported","id":2}`,
+		"schemas/guids/01000000-0000-0000-0000-000000000000":     `{"schema":"by guid"}`,
+		"schemas/guids/01000000-0000-0000-0000-000000000000/ids": `[{"context":".x","id":7}]`,
 	})
 	var workers sync.WaitGroup
 	for topic, want := range map[string]string{"a": "default", "b": "default", "c": "x", "d": "default"} {
@@ -58,6 +59,9 @@ func TestEachIDIsAskedForOnce(t *testing.T) {
 		})
 	}
 	workers.Wait()
+	if s, _ := c.ByGUID(GUID{1}); s.ID != 7 || s.context != "x" {
+		t.Error(s)
+	}
 	root, _ := c.ByID(1, Use{"c", "value"})
 	if all, err := Referenced(c, root); err != nil || len(all) != 1 || all[0].Text != "imported" || root.ID != 1 || root.Type != Avro {
 		t.Error(root, all, err)

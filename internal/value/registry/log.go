@@ -37,8 +37,9 @@ type versionKey struct {
 // version is the last record of one key.
 type version struct {
 	versionKey
-	offset int64
-	id     int32
+	// offset is that of the last record, and textAt that of the last with a value.
+	offset, textAt int64
+	id             int32
 	// purged says that it was deleted for good. A soft delete changes nothing here,
 	// since the registry still serves the id.
 	purged bool
@@ -85,7 +86,7 @@ func (l *Log) Apply(offset int64, key, value []byte) error {
 	if l.versions == nil {
 		l.versions = map[versionKey]*version{}
 	}
-	l.versions[name] = &version{versionKey: name, offset: offset, id: *v.ID, place: l.shelf.put(value)}
+	l.versions[name] = &version{versionKey: name, offset: offset, textAt: offset, id: *v.ID, place: l.shelf.put(value)}
 	return nil
 }
 
@@ -116,7 +117,7 @@ func (l *Log) inOrder() []*version {
 
 func (l *Log) load(v *version) (*Schema, error) {
 	if v.purged {
-		return nil, fmt.Errorf("schema %d was deleted for good, at offset %d of _schemas", v.id, v.offset)
+		return nil, fmt.Errorf("schema %d was deleted for good; its text is still at offset %d of _schemas", v.id, v.textAt)
 	}
 	if v.schema == nil {
 		var s Schema

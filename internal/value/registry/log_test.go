@@ -67,7 +67,7 @@ func TestAnIDIsLookedForInTheTopicsContext(t *testing.T) {
 		{"a", 2, "x 2"}, {"b", 2, "x 2"}, {"d", 3, "y 3"},
 		{"d", 2, "id 2 is one schema in the context .x and another in .y, and nothing ties this topic to either"},
 		{"soft", 4, "soft"}, {"hard", 6, "shared"},
-		{"hard", 5, "schema 5 was deleted for good, at offset 11 of _schemas"},
+		{"hard", 5, "schema 5 was deleted for good; its text is still at offset 8 of _schemas"},
 		{"a", 7, "schema 7 is not in _schemas"},
 	} {
 		if got := said(j.ByID(c.id, Use{c.topic, "value"})); got != c.want {
