@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/store"
 	"kseg/internal/store/archive"
@@ -81,4 +82,12 @@ func (a *app) closeInputs() {
 	if a.files != nil {
 		_ = a.files.Tree.Close() // Nothing was written, so nothing can be lost.
 	}
+}
+
+// inContext keeps an archive that is cut off from being blamed on the logs in it.
+func (a *app) inContext(f finding.Finding) finding.Finding {
+	if a.files != nil && a.files.Tree.Incomplete(f.File) {
+		return f.InCutArchive()
+	}
+	return f
 }
