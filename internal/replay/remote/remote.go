@@ -34,6 +34,8 @@ type Segment struct {
 	// Size is the log's, before the plug-in has transformed it.
 	Size  int64
 	State State
+	// Epochs are those of its records, in order. The first starts at Base.
+	Epochs []logdir.EpochEntry
 
 	// finished tells a copy that was deleted in its time from one that failed.
 	finished bool
@@ -145,6 +147,11 @@ func (l *Ledger) apply(kind string, data *schema.Value) {
 	case "RemoteLogSegmentMetadataRecord":
 		s := l.segment(data)
 		s.Base, s.End, s.Size = data.Field("startOffset").Int, data.Field("endOffset").Int, data.Field("segmentSizeInBytes").Int
+		s.Epochs = nil
+		for _, entry := range data.Field("segmentLeaderEpochs").Items {
+			s.Epochs = append(s.Epochs, logdir.EpochEntry{Epoch: int32(entry.Field("leaderEpoch").Int), Start: entry.Field("offset").Int})
+		}
+		slices.SortFunc(s.Epochs, func(a, b logdir.EpochEntry) int { return cmp.Compare(a.Epoch, b.Epoch) })
 	case "RemoteLogSegmentMetadataUpdateRecord":
 		l.segment(data)
 	default:

@@ -60,7 +60,7 @@ func (l Lineage) parting(u *Upload) (offset int64, parts bool) {
 	return 0, false
 }
 
-// extendedBy reaches further back with an upload that agrees with the lineage, and leads up to it.
+// extendedBy reaches further back with an upload that agrees with the lineage.
 func (l Lineage) extendedBy(u *Upload) Lineage {
 	if len(l) == 0 {
 		return u.Epochs
@@ -71,9 +71,6 @@ func (l Lineage) extendedBy(u *Upload) Lineage {
 	}
 	if earlier.Last() == l[0].Epoch {
 		l = l[1:]
-	} else if u.End+1 < l[0].Start {
-		// Nothing tells which epoch the offsets in between have.
-		return l
 	}
 	return slices.Concat(earlier, l)
 }
