@@ -1,0 +1,60 @@
+package row
+
+import "bytes"
+
+// Cell is one field of a row. A key or a value is not spelt out as JSON for it,
+// since that could take six times its size.
+type Cell struct {
+	// Bytes is nil for a field that the row lacks.
+	Bytes []byte
+	// IsText says that Bytes are not JSON but a string's text, after Encode if that is set.
+	// Plain text may be JSON all the same.
+	IsText bool
+	Encode func(dst, data []byte) []byte
+	// FromSchema says that a schema gave the JSON, in which a decimal or a large integer is a string.
+	FromSchema bool
+}
+
+// Fields is a row, read field by field. What it gives lasts as long as the row.
+type Fields interface {
+	Field(name string) Cell
+	// Names lists the fields, in order.
+	Names() []string
+}
+
+// Line is the Fields of a row that is spelt out.
+type Line struct{ names, values [][]byte }
+
+// Read takes in a row.
+func (l *Line) Read(line []byte) *Line {
+	l.names, l.values = l.names[:0], l.values[:0]
+	for name, value := range Parts(line) {
+		l.names, l.values = append(l.names, name), append(l.values, value)
+	}
+	return l
+}
+
+// Field finds a field.
+func (l *Line) Field(name string) Cell {
+	for i := range l.names {
+		if string(l.names[i]) == name {
+			return Cell{Bytes: l.values[i]}
+		}
+	}
+	return Cell{}
+}
+
+// Names lists the fields.
+func (l *Line) Names() []string {
+	names := make([]string, len(l.names))
+	for i, name := range l.names {
+		names[i] = string(name)
+	}
+	return names
+}
+
+// TypeOf is the type of a row that New has started.
+func TypeOf(line []byte) []byte {
+	kind, _, _ := bytes.Cut(line[len(`{"type":"`):], []byte{'"'})
+	return kind
+}

@@ -1,0 +1,285 @@
+package row
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"iter"
+	"math/bits"
+	"unicode/utf8"
+)
+
+// JSON text is read here, and not by encoding/json, because a filter needs a few
+// fields of each value, and that package takes ten times as long to give them.
+
+// maxDepth is how deep JSON text may nest, as in encoding/json.
+const maxDepth = 10_000
+
+// invalid is the position that a scan gives for what is not JSON.
+const invalid = -1
+
+// Pick is a part of a JSON value that is wanted, with the members that are wanted of it in turn.
+type Pick struct {
+	Name    string
+	Members []*Pick
+	// Text is the part as Scan found it, or nil.
+	Text []byte
+}
+
+// Member finds or adds the pick of a member.
+func (p *Pick) Member(name string) *Pick {
+	for _, member := range p.Members {
+		if member.Name == name {
+			return member
+		}
+	}
+	p.Members = append(p.Members, &Pick{Name: name})
+	return p.Members[len(p.Members)-1]
+}
+
+// Forget drops what the last scan found.
+func (p *Pick) Forget() {
+	p.Text = nil
+	for _, member := range p.Members {
+		member.Forget()
+	}
+}
+
+// Scan reports whether text is one JSON value in UTF-8, and finds the picked parts.
+// Of members with one name, the last counts.
+func (p *Pick) Scan(text []byte) bool {
+	end := p.scan(text, skipSpace(text, 0), 0)
+	return end != invalid && skipSpace(text, end) == len(text)
+}
+
+func (p *Pick) scan(b []byte, start, depth int) (end int) {
+	p.Forget()
+	if len(p.Members) > 0 && start < len(b) && b[start] == '{' {
+		end = scanObject(b, start, depth, p.Members)
+	} else {
+		end = skipValue(b, start, depth)
+	}
+	if end != invalid {
+		p.Text = b[start:end]
+	}
+	return end
+}
+
+func skipValue(b []byte, i, depth int) int {
+	if i >= len(b) {
+		return invalid
+	}
+	switch b[i] {
+	case '"':
+		return skipString(b, i+1)
+	case '{':
+		return scanObject(b, i, depth, nil)
+	case '[':
+		return skipArray(b, i, depth)
+	case 't':
+		return skipWord(b, i, "true")
+	case 'f':
+		return skipWord(b, i, "false")
+	case 'n':
+		return skipWord(b, i, "null")
+	}
+	return skipNumber(b, i)
+}
+
+func scanObject(b []byte, i, depth int, picks []*Pick) int {
+	if i = skipSpace(b, i+1); depth == maxDepth {
+		return invalid
+	}
+	if is(b, i, '}') {
+		return i + 1
+	}
+	for is(b, i, '"') {
+		nameEnd := skipString(b, i+1)
+		if nameEnd == invalid {
+			break
+		}
+		var pick *Pick
+		if picks != nil {
+			pick = named(picks, b[i:nameEnd])
+		}
+		if i = skipSpace(b, nameEnd); !is(b, i, ':') {
+			break
+		}
+		if i = skipSpace(b, i+1); pick != nil {
+			i = pick.scan(b, i, depth+1)
+		} else {
+			i = skipValue(b, i, depth+1)
+		}
+		if i = skipSpace(b, i); is(b, i, '}') {
+			return i + 1
+		}
+		if !is(b, i, ',') {
+			break
+		}
+		i = skipSpace(b, i+1)
+	}
+	return invalid
+}
+
+func named(picks []*Pick, quoted []byte) *Pick {
+	name := Unquote(quoted)
+	for _, pick := range picks {
+		if pick.Name == string(name) {
+			return pick
+		}
+	}
+	return nil
+}
+
+func skipArray(b []byte, i, depth int) int {
+	if i = skipSpace(b, i+1); depth == maxDepth {
+		return invalid
+	}
+	if is(b, i, ']') {
+		return i + 1
+	}
+	for {
+		if i = skipSpace(b, skipValue(b, i, depth+1)); is(b, i, ']') {
+			return i + 1
+		}
+		if !is(b, i, ',') {
+			return invalid
+		}
+		i = skipSpace(b, i+1)
+	}
+}
+
+func is(b []byte, i int, c byte) bool { return uint(i) < uint(len(b)) && b[i] == c }
+
+func skipSpace(b []byte, i int) int {
+	for uint(i) < uint(len(b)) && b[i] <= ' ' && (b[i] == ' ' || b[i] == '\n' || b[i] == '\t' || b[i] == '\r') {
+		i++
+	}
+	return i
+}
+
+func skipWord(b []byte, i int, word string) int {
+	if len(b)-i < len(word) || string(b[i:i+len(word)]) != word {
+		return invalid
+	}
+	return i + len(word)
+}
+
+// skipString starts behind the opening quote.
+func skipString(b []byte, i int) int {
+	for i < len(b) {
+		if i+8 <= len(b) {
+			word := binary.LittleEndian.Uint64(b[i:])
+			// The lowest bit marks the first quote, backslash, control character or byte beyond ASCII.
+			special := (((word ^ lanes*'"') - lanes) | ((word ^ lanes*'\\') - lanes) | (word - lanes*' ') | word) & highBits
+			if special == 0 {
+				i += 8
+				continue
+			}
+			i += bits.TrailingZeros64(special) / 8
+		}
+		size := 1
+		switch c := b[i]; {
+		case c == '"':
+			return i + 1
+		case c == '\\':
+			size = escapeSize(b[i:])
+		case c < ' ':
+			size = 0
+		case c >= utf8.RuneSelf:
+			if _, size = utf8.DecodeRune(b[i:]); size == 1 {
+				size = 0
+			}
+		}
+		if size == 0 {
+			break
+		}
+		i += size
+	}
+	return invalid
+}
+
+func escapeSize(b []byte) int {
+	switch {
+	case len(b) >= 2 && bytes.IndexByte([]byte(`"\/bfnrt`), b[1]) >= 0:
+		return 2
+	case len(b) >= 6 && b[1] == 'u' && len(bytes.TrimLeft(b[2:6], "0123456789abcdefABCDEF")) == 0:
+		return 6
+	}
+	return 0
+}
+
+func skipNumber(b []byte, i int) int {
+	if is(b, i, '-') {
+		i++
+	}
+	if is(b, i, '0') {
+		i++
+	} else {
+		i = skipDigits(b, i)
+	}
+	if is(b, i, '.') {
+		i = skipDigits(b, i+1)
+	}
+	if uint(i) < uint(len(b)) && b[i]|0x20 == 'e' {
+		if i++; is(b, i, '+') || is(b, i, '-') {
+			i++
+		}
+		i = skipDigits(b, i)
+	}
+	return i
+}
+
+// skipDigits wants at least one.
+func skipDigits(b []byte, start int) int {
+	i := start
+	// Numbers vary in length, so a byte at a time would mispredict at each one's end.
+	for ; i+8 <= len(b); i += 8 {
+		word := binary.LittleEndian.Uint64(b[i:]) ^ lanes*'0'
+		if others := ((word + lanes*(0x80-10)) | word) & highBits; others != 0 {
+			i += bits.TrailingZeros64(others) / 8
+			break
+		}
+	}
+	for i < len(b) && b[i]-'0' <= 9 {
+		i++
+	}
+	if i == start {
+		return invalid
+	}
+	return i
+}
+
+// Unquote gives the text of a valid JSON string.
+func Unquote(quoted []byte) []byte {
+	if bytes.IndexByte(quoted, '\\') < 0 {
+		return quoted[1 : len(quoted)-1]
+	}
+	var text string
+	_ = json.Unmarshal(quoted, &text) // It is valid.
+	return []byte(text)
+}
+
+// Parts yields the members of a valid object, or the elements of a valid array with
+// no names. Any other value has none.
+func Parts(text []byte) iter.Seq2[[]byte, []byte] {
+	return func(yield func(name, value []byte) bool) {
+		if !is(text, 0, '{') && !is(text, 0, '[') {
+			return
+		}
+		for i := skipSpace(text, 1); !is(text, i, '}') && !is(text, i, ']'); {
+			var name []byte
+			if text[0] == '{' {
+				end := skipString(text, i+1)
+				name, i = Unquote(text[i:end]), skipSpace(text, skipSpace(text, end)+1)
+			}
+			end := skipValue(text, i, 0)
+			if end == invalid || !yield(name, text[i:end]) {
+				return
+			}
+			if i = skipSpace(text, end); is(text, i, ',') {
+				i = skipSpace(text, i+1)
+			}
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package where
+
+import (
+	"slices"
+
+	"github.com/itchyny/gojq"
+
+	"kseg/internal/row"
+)
+
+// shortcut answers for the row that was read last, unless the expression may fail on it.
+type shortcut func() (holds, answered bool)
+
+// shortcutFor takes fields compared with literals, joined by "and" and "or".
+func (u *uses) shortcutFor(q *gojq.Query) shortcut {
+	if t := plainTerm(q); t != nil && t.Type == gojq.TermTypeQuery {
+		return u.shortcutFor(t.Query)
+	}
+	if q.Term != nil || len(q.FuncDefs)+len(q.Imports) > 0 {
+		return nil
+	}
+	if q.Op != gojq.OpAnd && q.Op != gojq.OpOr {
+		return u.comparison(q)
+	}
+	left, right, decisive := u.shortcutFor(q.Left), u.shortcutFor(q.Right), q.Op == gojq.OpOr
+	if left == nil || right == nil {
+		return nil
+	}
+	return func() (bool, bool) {
+		if holds, answered := left(); !answered || holds == decisive {
+			return holds, answered
+		}
+		return right()
+	}
+}
+
+// orders has the results of gojq.Compare for which an operator is true.
+func orders(operator gojq.Operator) []int {
+	return map[gojq.Operator][]int{
+		gojq.OpEq: {0}, gojq.OpNe: {-1, 1}, gojq.OpLt: {-1}, gojq.OpLe: {-1, 0}, gojq.OpGt: {1}, gojq.OpGe: {0, 1},
+	}[operator]
+}
+
+func (u *uses) comparison(q *gojq.Query) shortcut {
+	wanted := orders(q.Op)
+	if wanted == nil || plainTerm(q.Right) == nil {
+		return nil
+	}
+	constant, isConstant := constantOf(q.Right.Term)
+	path := u.pathOf(q.Left)
+	if !isConstant || path == nil {
+		return nil
+	}
+	text, isText := constant.(string)
+	last := path[len(path)-1]
+	return func() (bool, bool) {
+		if last.Text == nil {
+			return slices.Contains(wanted, gojq.Compare(nil, constant)), isNull(path)
+		}
+		if isText && last.Text[0] == '"' {
+			return slices.Contains(wanted, compareText(row.Unquote(last.Text), text)), true
+		}
+		return slices.Contains(wanted, gojq.Compare(parse(last.Text), constant)), true
+	}
+}
+
+func compareText(a []byte, b string) int {
+	switch {
+	case string(a) == b:
+		return 0
+	case string(a) < b:
+		return -1
+	}
+	return 1
+}
+
+// isNull reports whether a path that was not found leads to null, and not to an error.
+func isNull(path []*row.Pick) bool {
+	for _, pick := range slices.Backward(path) {
+		if pick.Text != nil {
+			return pick.Text[0] == '{' || pick.Text[0] == 'n'
+		}
+	}
+	return false
+}
+
+// pathOf gives the picks along a query such as .value.id, or nil for any other.
+func (u *uses) pathOf(q *gojq.Query) (path []*row.Pick) {
+	if q.Term == nil || len(q.FuncDefs) > 0 || q.Term.Type != gojq.TermTypeIndex {
+		return nil
+	}
+	pick := u.root
+	for _, suffix := range append([]*gojq.Suffix{{Index: q.Term.Index}}, q.Term.SuffixList...) {
+		name, isName := nameOf(suffix.Index)
+		if !isName {
+			return nil
+		}
+		pick = pick.Member(name)
+		path = append(path, pick)
+	}
+	return path
+}
