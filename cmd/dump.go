@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,17 +13,20 @@ import (
 	"kseg/internal/logdir"
 	"kseg/internal/query"
 	"kseg/internal/shown"
+	"kseg/internal/value"
 	"kseg/internal/walk"
+	"kseg/internal/where"
 )
 
 type dumpOptions struct {
-	records, batches, committed, noIndex   bool
-	fromOffset, toOffset, fromTime, toTime optionalInt
-	producerID, limit, tail                optionalInt
-	key, grep                              string
-	hasKey, hasGrep                        bool
-	headers                                []string
-	keyFormat, valueFormat, decoder        string
+	records, batches, committed, noIndex, undecodable bool
+	fromOffset, toOffset, fromTime, toTime            optionalInt
+	producerID, limit, tail                           optionalInt
+	key, grep, where, template, decoder               string
+	headers                                           []string
+	decodingOptions
+	// has reports whether a flag was given, even as empty text.
+	has func(flag string) bool
 }
 
 var decoders = map[string]schema.Topic{
@@ -45,15 +47,17 @@ logs in offset order. An .index, .timeindex, .txnindex or .snapshot gives its
 entries. "-" is a log on standard input. Damage is reported where it lies, and
 the dump goes on behind it.
 
-Kafka's internal topics are decoded. A dump of __cluster_metadata holds
-credentials and configuration secrets.`,
+Kafka's internal topics are decoded, and with --schemas so are Avro, Protobuf
+and JSON Schema. A dump of __cluster_metadata holds credentials and
+configuration secrets.`,
 		Example: `  kseg dump orders-0/00000000000000000000.log
   kseg dump orders-0 -r --from-offset 186 -n 5
   kseg dump orders-0 --key order-7 --tail 3
-  kseg dump payments-0 --committed -o json`,
+  kseg dump payments-0 --committed -o json
+  kseg dump orders-0 --where '.value.total > 100' --fields offset,key,value.item`,
 		Args: paths(1, 0),
 		RunE: func(command *cobra.Command, args []string) error {
-			o.hasKey, o.hasGrep = command.Flags().Changed("key"), command.Flags().Changed("grep")
+			o.has = command.Flags().Changed
 			return a.dump(command.Context(), &o, args)
 		},
 	}
@@ -68,17 +72,15 @@ credentials and configuration secrets.`,
 	flags.StringVar(&o.key, "key", "", "only records whose key is `TEXT` (a decoded key: holds it)")
 	flags.StringArrayVar(&o.headers, "header", nil, "only records with this header: `NAME[=VALUE]`; may be repeated")
 	flags.StringVar(&o.grep, "grep", "", "only records whose value matches `REGEX`")
+	flags.StringVar(&o.where, "where", "", "only records whose JSON row makes the jq expression `EXPR` true")
+	flags.BoolVar(&o.undecodable, "undecodable", false, "only records that cannot be decoded")
 	o.limit.define(command, "limit", "n", parseCount, "only the first `N` rows")
 	o.tail.define(command, "tail", "", parseCount, "only the last `N` rows")
 	flags.BoolVar(&o.committed, "committed", false, "only what a read_committed consumer gets")
-	var formats []string
-	for _, format := range shown.Formats {
-		formats = append(formats, string(format))
-	}
-	choiceFlag(command, &o.keyFormat, "key-format", "", strings.Join(formats, ", "), formats...)
-	choiceFlag(command, &o.valueFormat, "value-format", "", "as --key-format", formats...)
+	o.decodingOptions.define(command)
 	decoderNames := []string{"auto", "offsets", "transactions", "share-groups", "metadata", "remote-log", "none"}
 	choiceFlag(command, &o.decoder, "decoder", "", strings.Join(decoderNames, ", "), decoderNames...)
+	flags.StringVarP(&o.template, "format", "f", "", "write raw bytes by kcat's format `STRING`: %t %p %o %k %K %s %S %R %T %h")
 	flags.BoolVar(&o.noIndex, "no-index", false, "scan the log instead of seeking")
 	return command
 }
@@ -88,7 +90,6 @@ func (o *dumpOptions) selection() (s query.Selection, err error) {
 		Offsets: walk.Bounds{From: o.fromOffset.or(walk.Unbounded.From), To: o.toOffset.or(walk.Unbounded.To)},
 		Times:   walk.Bounds{From: o.fromTime.or(walk.Unbounded.From), To: o.toTime.or(walk.Unbounded.To)},
 		Limit:   o.limit.or(-1), Tail: o.tail.or(-1), Committed: o.committed, NoIndex: o.noIndex, Decoder: decoders[o.decoder],
-		Decoding: shown.Decoding{KeyFormat: shown.Format(o.keyFormat), ValueFormat: shown.Format(o.valueFormat)},
 	}
 	switch {
 	case s.Offsets.From > s.Offsets.To:
@@ -101,7 +102,7 @@ func (o *dumpOptions) selection() (s query.Selection, err error) {
 	if o.producerID.set {
 		s.ProducerID = &o.producerID.value
 	}
-	if o.hasKey {
+	if o.has("key") {
 		s.Key = &o.key
 	}
 	for _, header := range o.headers {
@@ -110,19 +111,32 @@ func (o *dumpOptions) selection() (s query.Selection, err error) {
 			s.Headers[len(s.Headers)-1].Value = &value
 		}
 	}
-	if o.hasGrep {
-		if s.Pattern, err = regexp.Compile(o.grep); err != nil {
+	if o.has("grep") {
+		if s.Pattern, err = query.CompilePattern(o.grep); err != nil {
 			return s, fmt.Errorf("--grep: %w; a pattern is like 'paid|shipped'", err)
 		}
 	}
-	s.Records = o.records || o.committed || o.hasKey || o.hasGrep || len(o.headers) > 0
+	if o.has("where") {
+		if s.Where, err = where.Compile(o.where); err != nil {
+			return s, fmt.Errorf(`--where: %w; an expression is like '.value.status == "paid"'`, err)
+		}
+	}
+	s.Undecodable = o.undecodable
+	s.Records = o.records || o.committed || s.Any() || slices.ContainsFunc([]string{"key-type", "value-type"}, o.has) ||
+		slices.ContainsFunc([]string{o.keyFormat, o.valueFormat}, func(f string) bool { return f == value.Avro || f == value.Protobuf })
 	s.Batches = o.batches || !s.Records
 	return s, nil
 }
 
 func (a *app) dump(ctx context.Context, o *dumpOptions, args []string) error {
+	if err := a.chooseDumpFormat(o, args[0]); err != nil {
+		return err
+	}
 	selection, err := o.selection()
 	if err != nil {
+		return err
+	}
+	if selection.Decoding, err = a.decoding(ctx, &o.decodingOptions); err != nil {
 		return err
 	}
 	partitions := a.resolve(ctx, args, true).Partitions
@@ -132,6 +146,9 @@ func (a *app) dump(ctx context.Context, o *dumpOptions, args []string) error {
 	sink := a.printer.NewDump(&selection)
 	a.report.print = sink.Findings
 	dump := query.Dump{Selection: selection, Options: a.walkOptions(), Receivers: query.Receivers{Sink: sink, Reporter: &a.report}}
+	if a.printer.OnTerminal() && selection.Schemas == nil && !o.has("format") {
+		dump.Framed = a.hintAtSchemas
+	}
 	if o.committed {
 		dump.ViewProgress = a.printer.StartProgress(partitions, 1)
 	}

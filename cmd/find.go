@@ -6,11 +6,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"kseg/internal/locate"
+	"kseg/internal/logdir"
+	"kseg/internal/shown"
+	"kseg/internal/value"
 )
 
 type findOptions struct {
 	offset, time optionalInt
 	noIndex      bool
+	decodingOptions
 }
 
 func init() { commands = append(commands, (*app).findCommand) }
@@ -34,6 +38,7 @@ offset whose timestamp is that time or later.`,
 	o.offset.define(command, "offset", "", parseCount, "find offset `N`")
 	o.time.define(command, "time", "", parseTime, "find `TIME`: a date and time in UTC, RFC 3339, or epoch milliseconds")
 	command.Flags().BoolVar(&o.noIndex, "no-index", false, "scan the log instead of seeking")
+	o.decodingOptions.define(command)
 	return command
 }
 
@@ -42,7 +47,12 @@ func (a *app) find(ctx context.Context, o *findOptions, args []string) error {
 		return err
 	}
 	target := locate.Target{Value: o.offset.or(o.time.value), ByTime: o.time.set}
-	seeker := locate.Seeker{Options: a.walkOptions().Options, NoIndex: o.noIndex}
+	decoding, err := a.decoding(ctx, &o.decodingOptions)
+	if err != nil {
+		return err
+	}
+	seeker := locate.Seeker{Options: a.walkOptions().Options, NoIndex: o.noIndex, Decoding: decoding}
+	var framed *logdir.Partition
 	for _, p := range a.resolveLogs(ctx, args...).Partitions {
 		location, err := seeker.Find(ctx, p, target)
 		switch {
@@ -53,9 +63,15 @@ func (a *app) find(ctx context.Context, o *findOptions, args []string) error {
 			continue
 		}
 		a.found = a.found || location.Reason != ""
-		if err := a.printer.Location(location); err != nil {
+		if err := a.printer.Location(location, decoding != shown.Decoding{KeyFormat: shown.Auto, ValueFormat: shown.Auto}); err != nil {
 			return err
 		}
+		if r := location.Shown; r != nil && decoding.Schemas == nil && r.Source.Schema == "" && !r.Batch.Control() && value.LooksFramed(r.Record) {
+			framed = p
+		}
+	}
+	if framed != nil && a.printer.OnTerminal() {
+		a.hintAtSchemas(framed)
 	}
 	a.printer.EndFindings()
 	return nil

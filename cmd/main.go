@@ -92,6 +92,7 @@ type app struct {
 	printer *output.Printer
 	files   *logdir.Files
 	report  report
+	scope   logdir.Scope
 	// wrote says what a command has written, once that has its name. Nothing that
 	// happens to the report then undoes it.
 	wrote string
@@ -102,7 +103,7 @@ type app struct {
 }
 
 func (a *app) run(ctx context.Context, args []string) int {
-	a.printTo(output.Formats[0], -1)
+	a.printAs(output.Formats[0], output.Options{Width: -1})
 	defer a.closeInputs()
 	if dropInArgs, isDropIn := asDropIn(args); isDropIn {
 		code, err := dumplog.Run(ctx, dropInArgs, a.printer, dumplog.Host{Files: a.inputs(ctx), Help: a.dumpLogHelp, Version: versionLine, Similar: similarNames})
@@ -114,11 +115,6 @@ func (a *app) run(ctx context.Context, args []string) int {
 	root.SetErr(a.Err)
 	root.SetArgs(append([]string{}, args[1:]...))
 	return a.finish(ctx, root.ExecuteContext(ctx))
-}
-
-func (a *app) printTo(format output.Format, width int) {
-	a.printer = output.NewPrinter(a.Out, a.Err, format, width)
-	a.report.print, a.report.notice = a.printer.Findings, a.printer.Notice
 }
 
 // asDropIn recognises the three ways to ask for kafka-dump-log.sh, whose flags

@@ -3,19 +3,15 @@ package cmd
 import (
 	"fmt"
 	"runtime"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-
-	"kseg/output"
 )
 
 // commonFlags are those of every command but dump-log.
 type commonFlags struct {
-	output                     string
-	maxBatchBytes, jobs, width optionalInt
+	formatFlags
+	maxBatchBytes, jobs optionalInt
 }
 
 // commands are those with the common flags. Each file adds its own.
@@ -65,17 +61,15 @@ Exit code 0 means nothing is wrong; 1 damage, divergence or not found; and
 func (a *app) addCommonFlags(command *cobra.Command) {
 	common, flags := &a.common, command.Flags()
 	flags.SortFlags = false
-	var formats []string
-	for _, format := range output.Formats {
-		formats = append(formats, format.Name)
-	}
-	choiceFlag(command, &common.output, "output", "o", strings.Join(formats, ", "), formats...)
+	common.define(command)
 	common.maxBatchBytes.define(command, "max-batch-bytes", "", parseLimit, "the `SIZE` limit of one batch, stored or decompressed (default 256MiB)")
 	common.jobs.define(command, "jobs", "j", parsePositive, "use at most `N` cores (default all)")
-	common.width.define(command, "width", "", parseCount, "fit tables to `N` columns; 0 cuts nothing (default the terminal's, or 80)")
 	a.addStoreFlags(command)
-	command.PreRun = func(*cobra.Command, []string) {
-		a.printTo(output.Formats[slices.Index(formats, common.output)], int(min(common.width.or(-1), 1<<20)))
+	command.PreRunE = func(*cobra.Command, []string) error {
+		if err := common.choose(command); err != nil {
+			return err
+		}
+		a.printAs(common.format, common.options)
 		if jobs := common.jobs.or(0); a.ownsProcess && jobs > 0 && jobs < int64(runtime.GOMAXPROCS(0)) {
 			runtime.GOMAXPROCS(int(jobs))
 		}
@@ -84,5 +78,6 @@ func (a *app) addCommonFlags(command *cobra.Command) {
 				a.printer.Notice(fmt.Sprintf("warning: --%s %d is read as milliseconds, a time in 1970; %s", flag.Name, value.value, value.otherReading(flag.Name)))
 			}
 		})
+		return nil
 	}
 }

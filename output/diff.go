@@ -6,7 +6,6 @@ import (
 
 	"kseg/internal/diff"
 	"kseg/internal/locate"
-	"kseg/internal/shown"
 	"kseg/output/table"
 )
 
@@ -31,10 +30,7 @@ func (d *Diff) resultRow(r *diff.Result) {
 		if l := r.Records[i]; l == nil || l.Segment == nil {
 			o = o.Null("leaderEpoch" + side).Null("record" + side)
 		} else {
-			record := l.Shown
-			record.Spill = d.encoder.spill()
-			o = new(shown.Rows).Record(o.Int("leaderEpoch"+side, int64(l.Batch.LeaderEpoch)).Key("record"+side), record)
-			o = o[:len(o)-len("\n")]
+			o = d.recordField(o.Int("leaderEpoch"+side, int64(l.Batch.LeaderEpoch)), "record"+side, l.Shown)
 		}
 	}
 	d.emit(o.Bool("damaged", r.Doubtful))

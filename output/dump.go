@@ -39,7 +39,7 @@ func (d *Dump) Rows(source *shown.Source, rows []byte) error {
 		d.headed = source.Path
 		d.encoder.head(d, source)
 	}
-	d.spill(rows)
+	d.encoder.write(rows)
 	return d.Flush()
 }
 
@@ -49,7 +49,7 @@ func (d *Dump) Large(record *shown.Record) error {
 		return err
 	}
 	spilling := *record
-	spilling.Spill = d.spill
+	spilling.Spill = d.encoder.write
 	return d.Rows(record.Source, d.NewRenderer().Record(nil, &spilling))
 }
 

@@ -1,11 +1,11 @@
 package output
 
 import (
-	"encoding/hex"
-	"unicode/utf8"
+	"strings"
 
 	"kseg/decode"
 	"kseg/format"
+	"kseg/internal/row"
 	"kseg/internal/shown"
 	"kseg/output/table"
 )
@@ -26,6 +26,7 @@ type tableRows struct {
 	source                   *shown.Source
 	batches, records, others []table.Column
 	row                      table.Row
+	spill                    row.Spill
 	text                     []byte
 }
 
@@ -125,18 +126,9 @@ func controlName(b *decode.Piece) string {
 	return "control"
 }
 
-// mark writes kseg's own word into the current cell.
-func (t *tableRows) mark(colour, word string) {
-	r := &t.row
-	if r.Used += len(word); t.Colour && colour != "" {
-		r.Buffer = append(append(append(r.Buffer, colour...), word...), table.Plain...)
-		return
-	}
-	r.Buffer = append(r.Buffer, word...)
-}
-
 func (t *tableRows) Record(dst []byte, record *shown.Record) []byte {
 	t.use(record.Source)
+	t.spill = record.Spill
 	r := &t.row
 	r.Start(dst, t.records, t.indent)
 	r.Int(record.Offset)
@@ -146,7 +138,7 @@ func (t *tableRows) Record(dst []byte, record *shown.Record) []byte {
 		t.mark(table.Red, "BAD-CRC ")
 	}
 	formatted := record.KeySide.Format != shown.Auto || record.ValueSide.Format != shown.Auto
-	if record.Batch.Control() || (record.Decoded != nil || record.DecodeErr != nil) && !formatted {
+	if record.Batch.Control() || record.Source.Schema != "" && (record.Decoded != nil || record.DecodeErr != nil) && !formatted {
 		t.summary(record)
 		return r.End()
 	}
@@ -154,7 +146,7 @@ func (t *tableRows) Record(dst []byte, record *shown.Record) []byte {
 	if t.Width == table.Unlimited {
 		keyWidth = table.Unlimited
 	}
-	t.cell(record.Key, record.KeySide.Format, keyWidth)
+	t.keyCell(record.Key, &record.KeySide, keyWidth)
 	if len(r.Ahead()) > 0 {
 		r.Next(0)
 	} else {
@@ -164,11 +156,18 @@ func (t *tableRows) Record(dst []byte, record *shown.Record) []byte {
 	if len(record.Headers) > 0 && room >= 80 {
 		room -= room / 4
 	}
-	t.cell(record.Value, record.ValueSide.Format, room)
+	t.cell(record.Value, &record.ValueSide, room)
 	if room = t.Width - r.Used - table.ColumnGap; len(record.Headers) > 0 && room > 1 {
 		t.mark("", "  ")
 		t.text = appendHeaders(t.text[:0], record.Headers, room)
 		t.printable(t.text, room)
+	}
+	if record.DecodeErr != nil && record.Source.Schema == "" {
+		// The reason gets lines of its own, since it must not be cut.
+		indent := strings.Repeat(" ", t.indent+t.records[0].Width+table.ColumnGap)
+		for _, line := range table.Wrap("NOT DECODED: "+table.Printable(record.DecodeErr.Error()), t.Width-len(indent)) {
+			r.Buffer = append(r.Buffer, "\n"+indent+t.Paint(table.Red, line)...)
+		}
 	}
 	return r.End()
 }
@@ -187,72 +186,6 @@ func (t *tableRows) summary(record *shown.Record) {
 		kept--
 	}
 	r.Buffer = append(r.Buffer[:start+kept], table.CutMark...)
-}
-
-func (t *tableRows) printable(text []byte, room int) {
-	var used int
-	t.row.Buffer, used = table.AppendPrintable(t.row.Buffer, text, room)
-	t.row.Used += used
-}
-
-// cell writes a key or a value in at most room columns, unless it is a number.
-func (t *tableRows) cell(data []byte, as shown.Format, room int) {
-	switch {
-	case as == shown.None:
-		t.mark(table.Dim, "-")
-		return
-	case data == nil:
-		t.mark(table.Dim, "<null>")
-		return
-	case len(data) == 0:
-		t.mark(table.Dim, "<empty>")
-		return
-	case as == shown.Int32 || as == shown.Int64:
-		room = max(room, len("-9223372036854775808"))
-	}
-	// No more of it can be shown than this, however it is encoded.
-	head := data[:min(int64(len(data)), utf8.UTFMax*(int64(max(room, 0))+2))]
-	if as == shown.JSON {
-		head = data
-	}
-	if as != shown.Auto {
-		var fits bool
-		if t.text, fits = shown.AppendAs(t.text[:0], head, as); fits {
-			t.printable(t.text, room)
-			return
-		}
-	}
-	if !looksLikeText(head, room) {
-		t.text = hex.AppendEncode(append(t.text[:0], "0x"...), head)
-		head = t.text
-	}
-	t.printable(head, room)
-}
-
-// looksLikeText judges by the part that will be shown.
-func looksLikeText(data []byte, room int) bool {
-	if data[0] == 0 {
-		return false
-	}
-	end := min(len(data), max(room, 1))
-	for limit := end + utf8.UTFMax; end < min(len(data), limit) && !utf8.RuneStart(data[end]); {
-		end++
-	}
-	return utf8.Valid(data[:end])
-}
-
-func appendHeaders(dst []byte, headers format.Headers, room int) []byte {
-	dst = append(dst, '[')
-	for first := true; len(headers) > 0 && len(dst)/utf8.UTFMax <= room; first = false {
-		key, value, _ := headers.Next()
-		if !first {
-			dst = append(dst, ", "...)
-		}
-		if dst = append(dst, key...); value != nil {
-			dst = append(append(dst, '='), value...)
-		}
-	}
-	return append(dst, ']')
 }
 
 func entryColumns(kind format.FileKind, offset int) []table.Column {

@@ -4,6 +4,7 @@ import (
 	"kseg/internal/query"
 	"kseg/internal/row"
 	"kseg/internal/shown"
+	"kseg/output/csv"
 )
 
 // Encoder is an output format, for one run. It alone decides whether a result is
@@ -19,6 +20,8 @@ type Encoder interface {
 	// goes before a file's rows.
 	renderer(d *Dump) query.Renderer
 	head(d *Dump, source *shown.Source)
+	// write prints what a renderer has made.
+	write(rendered []byte) []byte
 	// end prints what was kept back.
 	end()
 }
@@ -26,11 +29,21 @@ type Encoder interface {
 // Format is a value of --output.
 type Format struct {
 	Name string
-	New  func(p *Printer) Encoder
+	New  func(*Printer, Options) Encoder
+}
+
+// Options are what the flags tell a format.
+type Options struct {
+	// Width is what tables are fitted to. A negative one is the terminal's, and 0 cuts nothing.
+	Width int
+	// RowType and Columns are for a format that holds one table. Nil columns are all.
+	RowType string
+	Columns []csv.Column
 }
 
 // Formats lists them all. The first is the default.
 var Formats = []Format{
 	{"table", newTables},
 	{"json", newJSONLines},
+	{"csv", newSpreadsheet},
 }

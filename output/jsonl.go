@@ -9,11 +9,12 @@ import (
 // jsonLines prints the rows as they are.
 type jsonLines struct{ printer *Printer }
 
-func newJSONLines(p *Printer) Encoder { return jsonLines{p} }
+func newJSONLines(p *Printer, _ Options) Encoder { return jsonLines{p} }
 
 func (jsonLines) show(rows, _ func())           { rows() }
 func (j jsonLines) row(line []byte)             { j.printer.spill(line) }
 func (j jsonLines) spill() row.Spill            { return j.printer.spill }
 func (jsonLines) renderer(*Dump) query.Renderer { return new(shown.Rows) }
 func (jsonLines) head(*Dump, *shown.Source)     {}
+func (j jsonLines) write(b []byte) []byte       { return j.printer.spill(b) }
 func (jsonLines) end()                          {}

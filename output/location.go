@@ -9,15 +9,31 @@ import (
 	"kseg/internal/locate"
 	"kseg/internal/logdir"
 	"kseg/internal/row"
+	"kseg/internal/shown"
 	"kseg/output/table"
 )
 
-// Location prints find's answer for one partition.
-func (p *Printer) Location(l *locate.Location) error {
+// Location prints find's answer for one partition. withRecord puts the record into its row.
+func (p *Printer) Location(l *locate.Location, withRecord bool) error {
 	return p.show(func() {
 		p.warnOf(l.Findings)
-		p.emit(locationObject(p.row("location"), l))
+		o := locationObject(p.row("location"), l)
+		if withRecord {
+			o = p.recordField(o, "record", l.Shown)
+		}
+		p.emit(o)
 	}, func() { p.locationTable(l) })
+}
+
+// recordField writes a record's row, or null, as a field of another.
+func (p *Printer) recordField(o row.Object, name string, record *shown.Record) row.Object {
+	if record == nil {
+		return o.Null(name)
+	}
+	spilling := *record
+	spilling.Spill = p.encoder.spill()
+	o = new(shown.Rows).Record(o.Key(name), &spilling)
+	return o[:len(o)-len("\n")]
 }
 
 // warnOf gives a word to damage that is not the answer.

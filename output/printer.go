@@ -25,9 +25,10 @@ type Printer struct {
 	// Maps draws each damaged file, which needs all its findings at once.
 	Maps bool
 
-	encoder Encoder
-	out     *bufio.Writer
-	errOut  io.Writer
+	onTerminal bool
+	encoder    Encoder
+	out        *bufio.Writer
+	errOut     io.Writer
 	// noticeWidth is what standard error is wrapped to. A program gets each notice as one line.
 	noticeWidth int
 	progress    *progress
@@ -37,15 +38,15 @@ type Printer struct {
 	err error
 }
 
-// NewPrinter makes a printer. A negative width is the terminal's, and 0 cuts nothing.
-func NewPrinter(stdout, stderr io.Writer, format Format, width int) *Printer {
-	p := &Printer{errOut: stderr}
+// NewPrinter makes a printer.
+func NewPrinter(stdout, stderr io.Writer, format Format, options Options) *Printer {
+	p, width := &Printer{errOut: stderr}, options.Width
 	p.out = bufio.NewWriterSize(resultWriter{p, stdout}, 32<<10)
-	_, onTerminal := widthOf(stdout)
-	colour := onTerminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	_, p.onTerminal = widthOf(stdout)
+	colour := p.onTerminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 	style := table.Style{Width: chooseWidth(stdout, width, table.DefaultWidth), Colour: colour}
 	p.Page, p.noticeWidth = table.NewPage(p.out, style, func(err error) { p.err = err }), chooseWidth(stderr, width, table.Unlimited)
-	p.encoder = format.New(p)
+	p.encoder = format.New(p, options)
 	return p
 }
 
@@ -101,6 +102,46 @@ func (p *Printer) Write(b []byte) (int, error) { return p.out.Write(b) }
 func (p *Printer) spill(b []byte) []byte {
 	_, _ = p.out.Write(b) // The error is sticky.
 	return b[:0]
+}
+
+// spillRaw is spill for a format that keeps users' bytes as they are, which it
+// may not on a terminal.
+func (p *Printer) spillRaw(b []byte) []byte {
+	if !p.onTerminal {
+		return p.spill(b)
+	}
+	p.spill(table.AppendPrintableLines(nil, b))
+	return b[:0]
+}
+
+// OnTerminal reports whether a person is reading standard error.
+func (p *Printer) OnTerminal() bool {
+	_, onTerminal := widthOf(p.errOut)
+	return onTerminal
+}
+
+// warnOfRow says on standard error what a finding's row does, for a format that has no place for it.
+func (p *Printer) warnOfRow(finding []byte) {
+	fields := new(row.Line).Read(finding)
+	text := func(name string) []byte {
+		if cell := fields.Field(name).Bytes; len(cell) > 0 && cell[0] == '"' {
+			return row.Unquote(cell)
+		}
+		return nil
+	}
+	number := func(name string) int64 {
+		if n, err := strconv.ParseInt(string(fields.Field(name).Bytes), 10, 64); err == nil {
+			return n
+		}
+		return -1
+	}
+	if string(text("severity")) != "note" {
+		message := fmt.Sprintf("%s: %s: %s: %s", text("severity"), text("file"), text("code"), text("message"))
+		if first, last := number("firstOffset"), number("lastOffset"); first >= 0 || last >= 0 {
+			message += " It concerns " + table.Span("offset", first, last) + "."
+		}
+		p.Notice(message)
+	}
 }
 
 // Notice says something on standard error.

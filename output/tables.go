@@ -9,14 +9,15 @@ import (
 )
 
 // tables is the format for people.
-type tables struct{}
+type tables struct{ printer *Printer }
 
-func newTables(*Printer) Encoder { return tables{} }
+func newTables(p *Printer, _ Options) Encoder { return tables{p} }
 
 func (tables) show(_, table func())            { table() }
 func (tables) row([]byte)                      {}
 func (tables) spill() row.Spill                { return nil }
 func (tables) renderer(d *Dump) query.Renderer { return d.newTable() }
+func (t tables) write(b []byte) []byte         { return t.printer.spill(b) }
 func (tables) end()                            {}
 
 func (tables) head(d *Dump, source *shown.Source) {

@@ -1,7 +1,6 @@
 package locate
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -60,10 +59,11 @@ type Location struct {
 	Findings []finding.Finding
 }
 
-// search is one look-up under way.
+// search is one look-up under way. It is the walk's visitor, and its only extractor.
 type search struct {
 	Seeker
 	*Location
+	walk.Passive
 	// The answer is the first record at or above both.
 	minOffset, minTime int64
 	// obstacle is damage that may hide the target, since the last sound batch.
@@ -71,137 +71,55 @@ type search struct {
 	// spanned says that a sound batch's offsets take in the target, or pass it.
 	spanned bool
 	sawAny  bool
+	// faulty says that the next piece has an error.
+	faulty  bool
+	failure error
+
+	log *logdir.Reader
+	// candidate is a batch that may hold the answer, while flush hands it on.
+	candidate *decode.Piece
+	flush     func() error
 }
+
+// errFound ends the walk.
+var errFound = errors.New("found")
 
 // Find looks a target up. Its error names the file that could not be read.
 func (s Seeker) Find(ctx context.Context, p *logdir.Partition, target Target) (*Location, error) {
 	location := &Location{Partition: p, Target: target, EndOffset: -1}
-	f := search{Seeker: s, Location: location, minOffset: target.Value, minTime: math.MinInt64}
+	f := &search{Seeker: s, Location: location, minOffset: target.Value, minTime: math.MinInt64}
+	from := target.Value
 	if target.ByTime {
-		f.minOffset, f.minTime = p.LogStart(), target.Value
+		f.minOffset, f.minTime, from = p.LogStart(), target.Value, max(p.LogStart(), p.SearchFrom())
 		location.Findings = p.Doubts(logdir.LogStartOffsets)
 	}
-	first := max(0, sort.Search(len(p.Segments), func(i int) bool { return p.Segments[i].Base() > f.minOffset })-1)
-	for i := first; i < len(p.Segments) && location.Segment == nil; i++ {
-		if err := f.scanSegment(ctx, i, i == first || target.ByTime); err != nil {
-			return nil, cmp.Or(context.Cause(ctx), logdir.InputError(p.Segments[i].Path, err))
+	first := max(0, sort.Search(len(p.Segments), func(i int) bool { return p.Segments[i].Base() > from })-1)
+	scan := walk.Partitions{
+		Segments: func(*logdir.Partition) []*logdir.Segment { return p.Segments[first:] },
+		Seek:     func(log *logdir.Reader) { f.seek(log, log.Segment == p.Segments[first]) },
+		Visit:    func(*logdir.Partition) walk.Visitor { return f },
+		NewExtractor: func(flush func() error) walk.Extractor {
+			f.flush = flush
+			return f
+		},
+	}
+	// On one core nothing is read ahead, or read on a guess.
+	err := scan.Run(ctx, walk.Options{Options: s.Options, Jobs: 1}, []*logdir.Partition{p})
+	if errors.Is(err, errFound) {
+		err = nil
+		for _, gap := range scan.Gaps() {
+			err = cmp.Or(err, f.Finding(gap))
 		}
 	}
-	f.conclude()
-	if location.Segment == nil {
+	if err := cmp.Or(context.Cause(ctx), f.failure, err); err != nil {
+		return nil, err
+	}
+	if f.conclude(); location.Segment == nil {
 		return location, nil
 	}
 	location.Shown = &shown.Record{Record: &location.Record, Source: shown.SourceOf(location.Segment, shown.AutoDecoder), Batch: &location.Batch, Intact: true}
 	location.Shown.Source.LargestOffset = location.Record.Offset
 	return location, s.NewDecoder().Decode(location.Shown)
-}
-
-func (f *search) scanSegment(ctx context.Context, i int, seek bool) error {
-	log, err := f.Partition.Segments[i].Open()
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	if seek {
-		f.Searched, f.Start = i, Start{}
-		if f.Target.ByTime {
-			f.Start = f.ByTime(log, f.minTime)
-		}
-		if f.minOffset > log.Base || !f.Target.ByTime {
-			if start := f.ByOffset(log, f.minOffset); start.Position > f.Start.Position || !f.Target.ByTime {
-				f.Start = start
-			}
-		}
-		if log.From = f.Start.Position; log.From > 0 {
-			f.obstacle = ""
-		}
-	}
-	f.EndOffset = max(f.EndOffset, log.Base)
-	scanner := decode.NewScanner(&log.Log, f.Options)
-	defer scanner.Close()
-	dataEnd := log.From
-	for f.Segment == nil && ctx.Err() == nil && scanner.Next() {
-		piece := scanner.Piece()
-		if f.ScannedBytes += piece.Size; piece.Kind != decode.Padding {
-			dataEnd = piece.End()
-		}
-		f.examine(log, piece)
-	}
-	if f.Segment != nil {
-		return nil
-	}
-	if f.obstacle == "" && !f.spanned {
-		f.examineEnd(log, dataEnd)
-	}
-	return cmp.Or(ctx.Err(), scanner.Err())
-}
-
-// examineEnd looks into offsets that are missing between a log and the next.
-func (f *search) examineEnd(log *logdir.Reader, dataEnd int64) {
-	if cut, isCut := walk.DescribeEnd(log, dataEnd, f.EndOffset); isCut {
-		f.Findings, f.obstacle = append(f.Findings, cut), Damaged
-	} else if f.EndOffset < log.Next && f.Partition.LogDir != nil && f.Partition.LogDir.Marked && !f.Partition.Compacted() {
-		message := "Offsets are missing after this segment, though the log cleaner has not worked on the partition."
-		f.Findings = append(f.Findings, log.Segment.Finding(finding.OffsetGap, message).Offsets(f.EndOffset, log.Next-1))
-	}
-}
-
-func (f *search) examine(log *logdir.Reader, piece *decode.Piece) {
-	if !piece.Sound() {
-		if found, ok := walk.Describe(log, &piece.Extent); ok && found.Severity == finding.Error {
-			f.Findings = append(f.Findings, found)
-			// A sound batch after it settles what the damage held; at the log's end,
-			// only its own claim does.
-			if !f.spanned && (piece.Fault == nil || !piece.Fault.NothingLost) {
-				f.obstacle = Damaged
-			}
-		}
-		return
-	}
-	first := !f.sawAny && f.obstacle == ""
-	f.sawAny, f.EndOffset = true, piece.LastOffset+1
-	if piece.LastOffset < f.minOffset || piece.MaxTimestamp < f.minTime {
-		f.obstacle = ""
-		return
-	}
-	if !f.Target.ByTime && !f.spanned {
-		if f.spanned = true; piece.BaseOffset <= f.minOffset {
-			f.obstacle = ""
-		} else if first && !log.Named {
-			f.obstacle = BeforeStart
-		}
-	}
-	f.examineRecords(log, piece)
-}
-
-func (f *search) examineRecords(log *logdir.Reader, piece *decode.Piece) {
-	inTheWay := f.Target.ByTime || piece.BaseOffset <= f.minOffset || piece.Count < 0
-	if piece.Kind == decode.OverLimit {
-		found, _ := walk.Describe(log, &piece.Extent)
-		if f.Findings = append(f.Findings, found); inTheWay {
-			f.obstacle = OverLimit
-		}
-		return
-	}
-	records := piece.Records()
-	for records.Next() {
-		wanted := records.Offset >= f.minOffset && records.Timestamp >= f.minTime
-		if wanted && records.Intact && f.Segment == nil {
-			f.Segment, f.Batch, f.Record = log.Segment, piece.Extent, records.Record
-			f.Record.Key, f.Record.Value = bytes.Clone(records.Key), bytes.Clone(records.Value)
-			f.Record.Headers = bytes.Clone(records.Headers)
-		}
-	}
-	if err := records.Err(); err != nil {
-		f.Findings = append(f.Findings, walk.DescribeRecords(log, &piece.Extent, err))
-		switch {
-		case !inTheWay || errors.Is(err, decode.ErrMagicMismatch):
-		case errors.Is(err, decode.ErrOverLimit):
-			f.obstacle = OverLimit
-		default:
-			f.obstacle = Damaged
-		}
-	}
 }
 
 func (f *search) conclude() {

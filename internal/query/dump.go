@@ -30,6 +30,9 @@ type Dump struct {
 	// ViewProgress, if set, follows the pass that Committed makes before the first row.
 	ViewProgress func(bytes int64)
 
+	// Framed, if set, is told at the end of a partition whose records look as a schema registry's do.
+	Framed func(*logdir.Partition)
+
 	remarks remarks
 }
 
@@ -42,6 +45,9 @@ func (d *Dump) Run(ctx context.Context, groups iter.Seq[[]*logdir.Partition]) er
 		run = d.runTail
 	}
 	gaveAny, err := run(ctx, groups)
+	if err == nil {
+		d.sayRemarks()
+	}
 	if err == nil && !gaveAny && !reporter.troubled && d.Limit != 0 && d.Tail != 0 {
 		d.Sink.Notice(nothingToShow)
 	}

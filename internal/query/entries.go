@@ -40,9 +40,11 @@ func (d *Dump) dumpEntries(p *logdir.Partition, out emitter) error {
 	var entry shown.Entry
 	for i := range entries.count {
 		if entry = entries.at(i); d.selectsEntry(file.Kind, &entry) {
-			if rendered := renderer.Entry(pending.buffer, source, &entry); len(rendered) > len(pending.buffer) {
-				pending.buffer, pending.ends = rendered, append(pending.ends, len(rendered))
+			if pending.buffer = renderer.Entry(pending.buffer, source, &entry); pending.buffer == nil {
+				d.Sink.Notice(file.Path + ": left out, since this format has no place for its entries")
+				return nil
 			}
+			pending.ends = append(pending.ends, len(pending.buffer))
 		}
 		if len(pending.buffer) > 64<<10 || i == entries.count-1 && len(pending.ends) > 0 {
 			if err := out.rows(pending); err != nil {

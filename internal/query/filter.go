@@ -2,9 +2,14 @@ package query
 
 import (
 	"bytes"
-	"regexp"
+	"encoding/base64"
+	"encoding/hex"
+	"strings"
+	"unicode/utf8"
 
+	"kseg/internal/row"
 	"kseg/internal/shown"
+	"kseg/internal/where"
 )
 
 // Header selects records that have a header of this name, and of this value if there is one.
@@ -17,42 +22,96 @@ type Header struct {
 type Filters struct {
 	Key     *string
 	Headers []Header
-	Pattern *regexp.Regexp
+	Pattern *Pattern
+	Where   *where.Expression
+	// Undecodable selects the records that have a DecodeErr.
+	Undecodable bool
 }
 
 // Any reports whether a filter is set.
-func (f *Filters) Any() bool { return f.Key != nil || f.Headers != nil || f.Pattern != nil }
+func (f *Filters) Any() bool {
+	return f.Key != nil || f.Headers != nil || f.Pattern != nil || f.Where != nil || f.Undecodable
+}
 
 // filter is one worker's Filters.
 type filter struct {
 	*Filters
-	text []byte
+	grep   *grep
+	where  *where.Filter
+	fields shown.Fields
+	// key is Key as bytes, and spelt the bytes of which it is the hex or the base64.
+	key   []byte
+	spelt [][]byte
+	text  []byte
 }
 
-func (f *filter) matches(r *shown.Record) bool {
-	if r.Batch.Control() || f.Key != nil && !f.keyMatches(r) {
-		return false
+func (f *Filters) newFilter() *filter {
+	own := &filter{Filters: f}
+	if f.Pattern != nil {
+		own.grep = f.Pattern.newGrep()
 	}
+	if f.Where != nil {
+		own.where = f.Where.NewFilter()
+	}
+	if f.Key == nil {
+		return own
+	}
+	own.key = []byte(*f.Key)
+	// These are how a table and JSON show a key that is not text.
+	digits, isHex := strings.CutPrefix(*f.Key, "0x")
+	if key, err := hex.DecodeString(digits); isHex && err == nil && len(key) > 0 && (key[0] == 0 || !utf8.Valid(key)) {
+		own.spelt = append(own.spelt, key)
+	}
+	if key, err := base64.StdEncoding.Strict().DecodeString(*f.Key); err == nil && !utf8.Valid(key) {
+		own.spelt = append(own.spelt, key)
+	}
+	return own
+}
+
+func (f *filter) passesHeaders(r *shown.Record) bool {
 	for _, wanted := range f.Headers {
 		if !hasHeader(r, wanted) {
 			return false
 		}
 	}
-	if f.Pattern == nil {
-		return true
-	}
-	if json := r.ValueSide.JSON(); json != nil {
-		return f.Pattern.Match(json)
-	}
-	text, fits := shown.AppendAs(f.text[:0], r.Value, r.ValueSide.Format)
-	f.text = text
-	return fits && f.Pattern.Match(text) || r.Value != nil && f.Pattern.Match(r.Value)
+	return true
 }
 
-func (f *filter) keyMatches(r *shown.Record) bool {
-	text, fits := shown.AppendAs(f.text[:0], r.Key, r.KeySide.Format)
-	f.text = text
-	return r.Key != nil && string(r.Key) == *f.Key || fits && string(text) == *f.Key || r.KeySide.JSON() != nil && bytes.Contains(r.KeySide.JSON(), []byte(*f.Key))
+// passesKey needs the record's key decoded, and passesRest its value too.
+func (f *filter) passesKey(r *shown.Record) bool {
+	if f.Key == nil || r.Key != nil && bytes.Equal(r.Key, f.key) {
+		return true
+	}
+	for _, key := range f.spelt {
+		if bytes.Equal(r.Key, key) {
+			return true
+		}
+	}
+	// The whole key is wanted, except of one that has parts.
+	switch json := r.KeySide.JSON(); {
+	case json == nil:
+		text, fits := shown.AppendAs(f.text[:0], r.Key, r.KeySide.Format)
+		f.text = text
+		return fits && bytes.Equal(text, f.key)
+	case json[0] == '{' || json[0] == '[':
+		if bytes.Contains(json, f.key) {
+			return true
+		}
+		f.text = shown.AppendKeySummary(f.text[:0], r)
+		return bytes.Contains(f.text, f.key)
+	default:
+		return bytes.Equal(json, f.key) || json[0] == '"' && bytes.Equal(row.Unquote(json), f.key)
+	}
+}
+
+func (f *filter) passesRest(r *shown.Record) (bool, error) {
+	if f.Undecodable && r.DecodeErr == nil || f.grep != nil && !f.grep.matches(r) {
+		return false, nil
+	}
+	if f.where == nil {
+		return true, nil
+	}
+	return f.where.Holds(f.fields.Of(r))
 }
 
 func hasHeader(r *shown.Record, wanted Header) bool {

@@ -28,7 +28,7 @@ type Selection struct {
 	shown.Decoding
 }
 
-// Renderer appends one row to a buffer, or nothing for what its format leaves out.
+// Renderer appends one row to a buffer, or returns nil for what its format leaves out.
 // Every worker has its own.
 type Renderer interface {
 	Batch(dst []byte, source *shown.Source, batch *decode.Piece) []byte

@@ -2,11 +2,15 @@ package query
 
 import (
 	"errors"
+	"fmt"
+	"sort"
 
 	"kseg/decode"
 	"kseg/internal/logdir"
 	"kseg/internal/shown"
+	"kseg/internal/value"
 	"kseg/internal/walk"
+	"kseg/internal/where"
 )
 
 // worker is the walk.Extractor that decodes, selects and renders. Its items are rows.
@@ -14,8 +18,11 @@ type worker struct {
 	*pass
 	renderer Renderer
 	decoder  *shown.Decoder
-	filter   filter
+	filter   *filter
 	flush    func() error
+
+	// sawFramed spares a remark for each record.
+	sawFramed bool
 
 	log     *logdir.Reader
 	records decode.Records
@@ -35,7 +42,7 @@ type other struct {
 }
 
 func (p *pass) newWorker(flush func() error) walk.Extractor {
-	w := &worker{pass: p, renderer: p.Sink.NewRenderer(), decoder: p.NewDecoder(), filter: filter{Filters: &p.Filters}, flush: flush}
+	w := &worker{pass: p, renderer: p.Sink.NewRenderer(), decoder: p.NewDecoder(), filter: p.newFilter(), flush: flush, rows: []byte{}}
 	w.record.Record = &w.records.Record
 	return w
 }
@@ -71,22 +78,29 @@ func (w *worker) Extract(log *logdir.Reader, piece *decode.Piece) (fault, err er
 }
 
 func (w *worker) extractRecords(piece *decode.Piece, batchWaits bool) error {
-	r, filtered := &w.record, w.Filters.Any()
+	r, grep := &w.record, w.filter.grep
 	w.records.Reset(piece)
 	r.Batch = &piece.Extent
 	decodes := w.decoder.Begin(r) && w.Records
+	if grep != nil {
+		payload, _ := piece.Payload()
+		grep.begin(payload, !decodes && r.ValueSide.ShowsBytes())
+	}
+	choosy := decodes || w.Filters.Any() || w.Framed != nil
 	for w.records.Next() {
+		if grep != nil && grep.rulesOut(w.records.Remaining()) {
+			continue
+		}
 		r.Intact = w.records.Intact
 		if !w.offsets.Holds(r.Offset) || !w.Times.Holds(r.Timestamp) || w.view != nil && !r.Intact {
 			continue
 		}
-		if decodes {
-			if err := w.decoder.Decode(r); err != nil {
+		if choosy {
+			if wanted, err := w.choose(r, decodes); err != nil {
 				return err
+			} else if !wanted {
+				continue
 			}
-		}
-		if filtered && !w.filter.matches(r) {
-			continue
 		}
 		if batchWaits {
 			w.add(w.renderer.Batch(w.rows, r.Source, piece))
@@ -107,8 +121,53 @@ func (w *worker) extractRecords(piece *decode.Piece, batchWaits bool) error {
 	return nil
 }
 
+// choose decodes a record and applies the filters, the cheapest first.
+func (w *worker) choose(r *shown.Record, decodes bool) (bool, error) {
+	if r.Batch.Control() && w.Filters.Any() || !w.filter.passesHeaders(r) {
+		return false, nil
+	}
+	if decodes {
+		if err := w.decoder.DecodeKey(r); err != nil {
+			return false, err
+		}
+	}
+	if !w.filter.passesKey(r) {
+		return false, nil
+	}
+	if decodes {
+		if err := w.decoder.DecodeValue(r); err != nil {
+			return false, err
+		}
+	}
+	switch {
+	case r.DecodeErr != nil && (w.Schemas != nil || w.Undecodable):
+		w.remark(undecodable, r.DecodeErr)
+	case w.Framed != nil && !decodes && !w.sawFramed && value.LooksFramed(r.Record):
+		w.sawFramed = true
+		w.remark(framed, nil)
+	}
+	wanted, err := w.filter.passesRest(r)
+	if errors.Is(err, where.ErrEndless) {
+		return false, fmt.Errorf("--where: on offset %d of %s, %w", r.Offset, r.Source.Partition.Path(), err)
+	}
+	if err != nil {
+		w.remark(whereFailed, err)
+	}
+	if len(w.others) > maxRemarks {
+		return wanted, w.flush()
+	}
+	return wanted, nil
+}
+
+// maxRemarks is how many a worker holds in the middle of one batch.
+const maxRemarks = 16 << 10
+
+func (w *worker) remark(kind remarkKind, cause error) {
+	w.addOther(other{remark: remark{kind, w.record.Source, w.record.Offset, cause}})
+}
+
 func (w *worker) add(rows []byte) {
-	if len(rows) > len(w.rows) {
+	if rows != nil {
 		w.rows, w.ends = rows, append(w.ends, len(rows))
 	}
 }
@@ -126,9 +185,10 @@ func (w *worker) Held() int {
 }
 
 func (w *worker) Deliver(_ *logdir.Reader, from, to int) error {
-	for _, o := range w.others {
-		if o.item < from || o.item >= to {
-			continue
+	first := sort.Search(len(w.others), func(i int) bool { return w.others[i].item >= from })
+	for _, o := range w.others[first:] {
+		if o.item >= to {
+			break
 		}
 		if err := w.deliverRows(from, o.item); err != nil {
 			return err
@@ -149,4 +209,6 @@ func (w *worker) deliverRows(from, to int) error {
 	return w.out.rows(rows{w.record.Source, w.rows, 0, w.ends}.skip(from).first(to - from))
 }
 
-func (w *worker) Reset() { w.rows, w.ends, w.others = w.rows[:0], w.ends[:0], w.others[:0] }
+func (w *worker) Reset() {
+	w.rows, w.ends, w.others, w.sawFramed = w.rows[:0], w.ends[:0], w.others[:0], false
+}

@@ -85,18 +85,25 @@ func AppendSummary(dst []byte, r *Record) []byte {
 	if key.Type == "" {
 		return appendLine(append(dst, strings.TrimSuffix(value.Type, "Record")...), value)
 	}
-	dst = append(dst, strings.TrimSuffix(key.Type, "Key")...)
-	if key.Line != "" {
-		dst = appendLine(dst, key)
-	} else {
-		for i := range key.Data.Items {
-			dst = AppendBrief(append(dst, ' '), &key.Data.Items[i])
-		}
-	}
-	if value.Type == "" {
+	if dst = AppendKeySummary(dst, r); value.Type == "" {
 		return append(dst, " deleted"...)
 	}
 	return appendLine(dst, value)
+}
+
+// AppendKeySummary appends the part of an internal record's summary that comes from its key.
+func AppendKeySummary(dst []byte, r *Record) []byte {
+	if r.Decoded == nil {
+		return dst
+	}
+	key := &r.Decoded.Key
+	if dst = append(dst, strings.TrimSuffix(key.Type, "Key")...); key.Line != "" {
+		return appendLine(dst, key)
+	}
+	for i := range key.Data.Items {
+		dst = AppendBrief(append(dst, ' '), &key.Data.Items[i])
+	}
+	return dst
 }
 
 // appendLine fills in the message's template, or else lists its fields.

@@ -2,33 +2,42 @@ package shown
 
 import (
 	"cmp"
+	"fmt"
 
 	"kseg/decode/schema"
 	"kseg/format"
+	"kseg/internal/value"
 )
 
 // Decoding says how keys and values are to be understood. The zero value shows them as they are.
 type Decoding struct {
 	KeyFormat, ValueFormat Format
+	// Schemas, if set, decode the records of topics other than Kafka's own.
+	Schemas *value.Catalogue
 }
 
 // Decoder gives records their meaning. Every worker has its own.
 type Decoder struct {
 	Decoding
 	internal schema.Decoder
+	schemas  *value.Decoder
 }
 
 // NewDecoder makes one worker's decoder.
 func (d Decoding) NewDecoder() *Decoder {
 	d.KeyFormat, d.ValueFormat = cmp.Or(d.KeyFormat, Auto), cmp.Or(d.ValueFormat, Auto)
-	return &Decoder{Decoding: d}
+	decoder := &Decoder{Decoding: d}
+	if d.Schemas != nil {
+		decoder.schemas = d.Schemas.NewDecoder()
+	}
+	return decoder
 }
 
 // Begin readies r for the records of its batch, and reports whether they need Decode.
 func (d *Decoder) Begin(r *Record) bool {
 	r.KeySide.Format, r.ValueSide.Format = d.KeyFormat, d.ValueFormat
 	r.forget()
-	return r.Source.Schema != "" || r.Batch.Control()
+	return r.Source.Schema != "" || r.Batch.Control() || d.schemas != nil
 }
 
 func (r *Record) forget() {
@@ -41,13 +50,47 @@ func (r *Record) forget() {
 // DecodeErr; the error is for what must end the command.
 func (d *Decoder) Decode(r *Record) error {
 	d.Begin(r)
+	if err := d.DecodeKey(r); err != nil {
+		return err
+	}
+	return d.DecodeValue(r)
+}
+
+// DecodeKey is the first half of Decode, after Begin. Kafka's own records are decoded whole.
+func (d *Decoder) DecodeKey(r *Record) error {
+	r.forget()
 	switch topic := r.Source.Schema; {
 	case r.Batch.Control():
 		d.decodeControl(r)
 	case topic != "" && (topic.Keyed() || r.Value != nil):
 		d.decodeInternal(r, topic)
+	case topic == "" && d.schemas != nil:
+		decoded, err := d.schemas.Key(r.Source.Partition.Topic, r.Record)
+		if r.KeySide.take(decoded); decoded.Err != nil {
+			r.DecodeErr = fmt.Errorf("key: %w", decoded.Err)
+		}
+		return err
 	}
 	return nil
+}
+
+// DecodeValue is the second half of Decode.
+func (d *Decoder) DecodeValue(r *Record) error {
+	if d.schemas == nil || r.Source.Schema != "" || r.Batch.Control() {
+		return nil
+	}
+	decoded, err := d.schemas.Value(r.Source.Partition.Topic, r.Record)
+	switch r.ValueSide.take(decoded); {
+	case r.DecodeErr == nil:
+		r.DecodeErr = decoded.Err
+	case decoded.Err != nil:
+		r.DecodeErr = fmt.Errorf("%w; value: %w", r.DecodeErr, decoded.Err)
+	}
+	return err
+}
+
+func (s *Side) take(decoded value.Decoded) {
+	s.json, s.SchemaID, s.HasSchemaID, s.Trailing = decoded.JSON, decoded.SchemaID, decoded.SchemaID >= 0, decoded.Trailing
 }
 
 func (d *Decoder) decodeControl(r *Record) {
@@ -67,7 +110,7 @@ func (d *Decoder) decodeInternal(r *Record, topic schema.Topic) {
 	if key := &r.Decoded.Key; key.Type != "" && r.KeySide.decodes() {
 		r.KeySide.message, r.KeySide.versioned = key, false
 	}
-	if value := &r.Decoded.Value; value.Type != "" && r.ValueSide.decodes() {
-		r.ValueSide.message, r.ValueSide.versioned = value, true
+	if message := &r.Decoded.Value; message.Type != "" && r.ValueSide.decodes() {
+		r.ValueSide.message, r.ValueSide.versioned = message, true
 	}
 }

@@ -56,6 +56,9 @@ func (s *Side) JSON() []byte {
 
 func (s *Side) forget() { s.json, s.message, s.HasSchemaID, s.Trailing = nil, nil, false, 0 }
 
+// ShowsBytes reports whether bytes that are not decoded are seen only as they are.
+func (s *Side) ShowsBytes() bool { return s.decodes() || s.Format == Avro || s.Format == Protobuf }
+
 func (s *Side) decodes() bool { return s.Format == Auto || s.Format == None }
 
 // largeSize is the most bytes of a record that are rendered in memory, where they may grow sixfold.

@@ -100,7 +100,8 @@ const maxHoles = 1000
 func (o *Offsets) neverCompacted() bool { return schema.Topic(o.partition.Topic) == schema.Metadata }
 
 // Gaps judges the gaps so far. Whether one is the cleaner's work shows only in
-// the rest of the partition, so they are reported at its end.
+// the rest of the partition, so they are reported at its end, with what is wrong
+// among its uploads.
 func (o *Offsets) Gaps() []finding.Finding {
 	p, found := o.partition, o.between
 	o.between = nil
@@ -121,5 +122,5 @@ func (o *Offsets) Gaps() []finding.Finding {
 		o.inside.Message = fmt.Sprintf("Offsets are missing inside segments, as after compaction; places: %d.", o.insideGaps)
 		found = append(found, o.inside.Given(finding.Compacted))
 	}
-	return found
+	return append(found, p.UploadFindings()...)
 }

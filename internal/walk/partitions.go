@@ -130,28 +130,51 @@ func (w *Partitions) visitUnusual(log *logdir.Reader, b *Batch, items int, deliv
 		w.offsets.stopAt(b)
 		return nil
 	}
-	f, found := finding.Finding{}, true
 	if b.Err != nil {
-		f, items = DescribeRecords(log, &b.Extent, b.Err), items+b.Items
-	} else if f, found = Describe(log, &b.Extent); found {
+		return w.visitFaultyRecords(log, b, items+b.Items, deliver)
+	}
+	f, found := Describe(log, &b.Extent)
+	if found {
 		if b.Kind == decode.Padding && log.Next > w.offsets.End {
 			f = f.Offsets(w.offsets.End, log.Next-1)
 		}
 		w.offsets.explained = w.offsets.explained || f.Severity == finding.Error && !b.Sound()
 	}
-	if found && (w.wanted.concerns(f) || b.Kind == decode.Batch && w.wanted.Meets(b.BaseOffset, b.LastOffset)) {
-		if err := deliver(items); err != nil {
+	if found {
+		if err := w.reportAt(b, f, items, deliver); err != nil {
 			return err
 		}
-		if err := w.visitor.Finding(f); err != nil {
-			return err
-		}
-	}
-	if b.role == afterword {
-		return nil
 	}
 	w.offsets.add(b)
 	return w.visitor.Batch(b)
+}
+
+// visitFaultyRecords reports the fault behind the items, which are the records before it.
+func (w *Partitions) visitFaultyRecords(log *logdir.Reader, b *Batch, items int, deliver func(items int) error) error {
+	f := DescribeRecords(log, &b.Extent, b.Err)
+	if b.role == afterword {
+		return w.reportAt(b, f, items, deliver)
+	}
+	w.offsets.add(b)
+	// A visitor gets a batch after its findings, and an extractor delivers only what was visited.
+	if b.Items == 0 {
+		return cmp.Or(w.reportAt(b, f, items, deliver), w.visitor.Batch(b))
+	}
+	if err := w.visitor.Batch(b); err != nil {
+		return err
+	}
+	return w.reportAt(b, f, items, deliver)
+}
+
+// reportAt passes on a piece's finding, after the items before it.
+func (w *Partitions) reportAt(b *Batch, f finding.Finding, items int, deliver func(items int) error) error {
+	if !w.wanted.concerns(f) && (b.Kind != decode.Batch || !w.wanted.Meets(b.BaseOffset, b.LastOffset)) {
+		return nil
+	}
+	if err := deliver(items); err != nil {
+		return err
+	}
+	return w.visitor.Finding(f)
 }
 
 // report passes on the findings that concern the wanted offsets.

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"bytes"
 	"encoding/binary"
 	"strings"
 	"unicode"
@@ -123,4 +124,18 @@ func Wrap(text string, room int) []string {
 		}
 	}
 	return lines
+}
+
+// AppendPrintableLines is AppendPrintable for text whose lines and tabs stay.
+func AppendPrintableLines(dst, text []byte) []byte {
+	for len(text) > 0 {
+		end := bytes.IndexAny(text, "\n\t")
+		if end < 0 {
+			dst, _ = AppendPrintable(dst, text, Unlimited)
+			break
+		}
+		dst, _ = AppendPrintable(dst, bytes.TrimSuffix(text[:end], []byte("\r")), Unlimited)
+		dst, text = append(dst, text[end]), text[end+1:]
+	}
+	return dst
 }

@@ -1,0 +1,81 @@
+package cmd
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"kseg/output"
+	"kseg/output/csv"
+)
+
+// formatFlags say how results are printed.
+type formatFlags struct {
+	name, fields, rows string
+	width              optionalInt
+	// named says that --output was given.
+	named bool
+
+	format  output.Format
+	options output.Options
+}
+
+func (f *formatFlags) define(command *cobra.Command) {
+	var names []string
+	for _, format := range output.Formats {
+		names = append(names, format.Name)
+	}
+	choiceFlag(command, &f.name, "output", "o", strings.Join(names, ", "), names...)
+	command.Flags().StringVar(&f.fields, "fields", "", "the CSV columns, as a `LIST` of paths into the JSON row, such as offset,value.id")
+	command.Flags().StringVar(&f.rows, "rows", "", "the `TYPE` of the JSON rows that CSV takes (default the command's main one)")
+	f.width.define(command, "width", "", parseCount, "fit tables to `N` columns; 0 cuts nothing (default the terminal's, or 80)")
+}
+
+// choose settles the format, once the flags are parsed.
+func (f *formatFlags) choose(command *cobra.Command) (err error) {
+	flags := command.Flags()
+	f.named = flags.Changed("output")
+	if flags.Changed("fields") || flags.Changed("rows") {
+		if f.named && f.name != "csv" {
+			return errors.New("--fields and --rows are for -o csv; pick from JSON with jq")
+		}
+		f.name, f.named = "csv", true
+	}
+	f.format = output.Formats[slices.IndexFunc(output.Formats, func(format output.Format) bool { return format.Name == f.name })]
+	f.options = output.Options{Width: int(min(f.width.or(-1), 1<<20)), RowType: cmp.Or(f.rows, mainRows(command))}
+	if flags.Changed("fields") {
+		if f.options.Columns, err = csv.ParseColumns(f.fields); err != nil {
+			return fmt.Errorf("--fields: %q %w", f.fields, err)
+		}
+	}
+	return nil
+}
+
+// mainRows is the type of the rows that answer a command's question.
+func mainRows(command *cobra.Command) string {
+	asks := func(flags ...string) bool { return slices.ContainsFunc(flags, command.Flags().Changed) }
+	switch {
+	case asks("history"):
+		return "change"
+	case asks("cleaner"):
+		return "cleaner"
+	case asks("segments", "retention", "retention-ms", "retention-bytes"):
+		return "segment"
+	case asks("producers"):
+		return "producer"
+	}
+	return cmp.Or(map[string]string{
+		"dump": "record", "find": "location", "explain": "field", "stats": "partition", "txn": "transaction", "diff": "diff",
+		"topics": "topic", "cluster": "broker", "groups": "commit", "repair": "step",
+	}[command.Name()], "finding")
+}
+
+// printAs makes the printer anew, before anything is printed.
+func (a *app) printAs(format output.Format, options output.Options) {
+	a.printer = output.NewPrinter(a.Out, a.Err, format, options)
+	a.report.print, a.report.notice = a.printer.Findings, a.printer.Notice
+}

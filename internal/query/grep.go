@@ -1,0 +1,133 @@
+package query
+
+import (
+	"encoding/hex"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"kseg/internal/match"
+	"kseg/internal/shown"
+)
+
+// Pattern finds values by what the user sees of them, in any format.
+type Pattern struct {
+	text *match.Pattern
+	// bytewise is set if the expression names a byte such as \xc6, which to regexp
+	// is a character of two bytes. It reads each byte as one character.
+	bytewise *match.Pattern
+	// hex says that the expression begins as a table shows a binary value.
+	hex bool
+}
+
+// CompilePattern takes regexp's syntax.
+func CompilePattern(expression string) (_ *Pattern, err error) {
+	p := &Pattern{hex: strings.HasPrefix(strings.TrimPrefix(expression, "^"), "0x")}
+	// A shell may have put the byte itself there.
+	if p.text, err = match.Compile(escapeBytes(expression, false)); err != nil {
+		return nil, err
+	}
+	if regexp.MustCompile(`\\x(\{0*[89a-fA-F][[:xdigit:]]\}|[89a-fA-F])|\\[23][0-7]{2}`).MatchString(expression) || !utf8.ValidString(expression) {
+		// A class of other characters may not survive that, and then there is one reading.
+		p.bytewise, _ = match.Compile(escapeBytes(expression, true))
+	}
+	return p, nil
+}
+
+// escapeBytes writes the bytes beyond ASCII as \xNN: those that are not UTF-8, or all.
+func escapeBytes(expression string, all bool) string {
+	var escaped []byte
+	for len(expression) > 0 {
+		r, size := utf8.DecodeRuneInString(expression)
+		if r < utf8.RuneSelf || !all && size > 1 {
+			escaped = append(escaped, expression[:size]...)
+		} else {
+			escaped, size = fmt.Appendf(escaped, `\x%02x`, expression[0]), 1
+		}
+		expression = expression[size:]
+	}
+	return string(escaped)
+}
+
+// grep is one worker's Pattern.
+type grep struct {
+	text, bytewise *match.Matcher
+	hex            bool
+	// payload is the current batch's records, if their bytes are all that is matched.
+	// No value that ends by clear can match.
+	payload []byte
+	clear   int
+	scratch []byte
+}
+
+func (p *Pattern) newGrep() *grep {
+	g := &grep{text: p.text.NewMatcher(), hex: p.hex}
+	if p.bytewise != nil {
+		g.bytewise = p.bytewise.NewMatcher()
+	}
+	return g
+}
+
+// begin looks ahead through a batch's records, if their values are seen as they are.
+func (g *grep) begin(payload []byte, asTheyAre bool) {
+	if g.payload, g.clear = nil, -1; asTheyAre && g.bytewise == nil && !g.hex {
+		if g.clear = g.text.Skip(payload); g.clear >= 0 {
+			g.payload = payload
+		}
+	}
+}
+
+// rulesOut takes each record in turn, as the bytes of the payload that are left after it.
+func (g *grep) rulesOut(left int) bool {
+	end := len(g.payload) - left
+	if g.payload == nil || end <= g.clear {
+		return g.payload != nil
+	}
+	if skip := g.text.Skip(g.payload[end:]); skip >= 0 {
+		g.clear = end + skip
+	} else {
+		g.payload = nil
+	}
+	return false
+}
+
+func (g *grep) matches(r *shown.Record) bool {
+	json := r.ValueSide.JSON()
+	if json != nil && g.finds(json) {
+		return true
+	}
+	if r.Decoded != nil {
+		if g.scratch = shown.AppendSummary(g.scratch[:0], r); g.finds(g.scratch) {
+			return true
+		}
+	}
+	if text, fits := shown.AppendAs(g.scratch[:0], r.Value, r.ValueSide.Format); fits {
+		if g.scratch = text; g.finds(text) {
+			return true
+		}
+	}
+	// The bytes of a decoded value are not seen, and are matched only where bytes are asked for.
+	if r.Value != nil && json == nil && g.finds(r.Value) {
+		return true
+	}
+	return r.Value != nil && g.matchesBytes(r.Value)
+}
+
+func (g *grep) finds(text []byte) bool { return g.text.Skip(text) < len(text) && g.text.Match(text) }
+
+func (g *grep) matchesBytes(value []byte) bool {
+	if g.hex && len(value) > 0 && (value[0] == 0 || !utf8.Valid(value)) {
+		if g.scratch = hex.AppendEncode(append(g.scratch[:0], "0x"...), value); g.finds(g.scratch) {
+			return true
+		}
+	}
+	if g.bytewise == nil {
+		return false
+	}
+	g.scratch = g.scratch[:0]
+	for _, b := range value {
+		g.scratch = utf8.AppendRune(g.scratch, rune(b))
+	}
+	return g.bytewise.Match(g.scratch)
+}

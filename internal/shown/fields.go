@@ -1,0 +1,113 @@
+package shown
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"kseg/internal/row"
+)
+
+// Fields is a record's row as a row.Fields. Every worker has its own.
+type Fields struct {
+	record *Record
+	// rest is the row without its key and value, once a field of it has been asked for.
+	rest    row.Line
+	hasRest bool
+	rows    Rows
+	line    []byte
+	texts   [2][]byte
+}
+
+// Of turns to another record.
+func (f *Fields) Of(r *Record) *Fields {
+	f.record, f.hasRest = r, false
+	return f
+}
+
+// Field gives a field of the row.
+func (f *Fields) Field(name string) row.Cell {
+	switch r := f.record; name {
+	case KeyNames.data:
+		return r.KeySide.cell(r.Key, &f.texts[0])
+	case ValueNames.data:
+		return r.ValueSide.cell(r.Value, &f.texts[1])
+	case KeyNames.encoding:
+		return r.KeySide.encodingCell(f.Field(KeyNames.data))
+	case ValueNames.encoding:
+		return r.ValueSide.encodingCell(f.Field(ValueNames.data))
+	}
+	return f.others().Field(name)
+}
+
+// Names lists the row's fields.
+func (f *Fields) Names() []string {
+	names := f.others().Names()
+	for _, name := range [...]string{KeyNames.data, KeyNames.encoding, ValueNames.data, ValueNames.encoding} {
+		if f.Field(name).Bytes != nil {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (f *Fields) others() *row.Line {
+	if !f.hasRest {
+		bare := *f.record
+		bare.KeySide.Format, bare.ValueSide.Format, bare.Spill = None, None, nil
+		f.line, f.hasRest = f.rows.Record(f.line[:0], &bare), true
+		f.rest.Read(f.line)
+	}
+	return &f.rest
+}
+
+var null = []byte("null")
+
+func (s *Side) cell(data []byte, scratch *[]byte) row.Cell {
+	switch json := s.JSON(); {
+	case s.Format == None:
+		return row.Cell{}
+	case json != nil:
+		return row.Cell{Bytes: json, FromSchema: true}
+	case data == nil:
+		return row.Cell{Bytes: null}
+	case s.Format == Int32 || s.Format == Int64:
+		if number, fits := AppendAs((*scratch)[:0], data, s.Format); fits {
+			*scratch = number
+			return row.Cell{Bytes: number}
+		}
+	}
+	if s.Format == Hex || s.Format == Base64 || !utf8.Valid(data) {
+		return row.Cell{Bytes: data, IsText: true, Encode: s.Format.Encoder()}
+	}
+	return row.Cell{Bytes: data, IsText: true}
+}
+
+func (s *Side) encodingCell(data row.Cell) row.Cell {
+	switch {
+	case data.Encode == nil:
+		return row.Cell{}
+	case s.Format == Hex:
+		return row.Cell{Bytes: []byte(`"hex"`)}
+	}
+	return row.Cell{Bytes: []byte(`"base64"`)}
+}
+
+// FieldsOf lists the fields that a type of dump's rows may have, and those that a table of them usually takes.
+func FieldsOf(kind string) (usual, all []string) {
+	const place = "topic partition offset timestamp "
+	lists, known := map[string][2]string{
+		"record": {place + "key value keyEncoding valueEncoding",
+			"segment position producerId keySize valueSize headers keySchemaId valueSchemaId trailingBytes decodeError crcValid"},
+		"control": {place + "producerId controlType data", "segment position key value keyEncoding valueEncoding decodeError crcValid"},
+		"batch": {"file position size magic baseOffset lastOffset count codec crc crcValid timestampType baseTimestamp maxTimestamp " +
+			"producerId producerEpoch baseSequence lastSequence partitionLeaderEpoch transactional control deleteHorizon"},
+		"index":     {"file offset position"},
+		"timeindex": {"file timestamp offset"},
+		"txnindex":  {"file producerId firstOffset lastOffset lastStableOffset"},
+		"snapshot":  {"file producerId producerEpoch coordinatorEpoch lastSequence lastOffset offsetDelta timestamp openTransactionStart", "crcValid"},
+	}[kind]
+	if !known {
+		return nil, nil
+	}
+	return strings.Fields(lists[0]), strings.Fields("type " + lists[0] + " " + lists[1])
+}

@@ -1,0 +1,167 @@
+// Package csv writes rows as RFC 4180 has it, so that a spreadsheet takes none of
+// their text for a formula.
+package csv
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"kseg/internal/row"
+)
+
+// Column is a path into a row, such as value.items.0.sku.
+type Column struct {
+	Name  string
+	steps []string
+}
+
+// ParseColumns reads the paths of --fields. They may be written as jq has them, as in .value.items[0].
+func ParseColumns(list string) ([]Column, error) {
+	var columns []Column
+	for name := range strings.SplitSeq(list, ",") {
+		name = strings.TrimPrefix(strings.TrimSpace(name), ".")
+		steps := strings.Split(strings.NewReplacer("[", ".", "]", "").Replace(name), ".")
+		if slices.Contains(steps, "") {
+			return nil, errors.New("has an empty name; a list is like offset,key,value.id")
+		}
+		columns = append(columns, Column{name, steps})
+	}
+	return columns, nil
+}
+
+// Plain makes a column of each of a row's own fields.
+func Plain(names ...string) (columns []Column) {
+	for _, name := range names {
+		columns = append(columns, Column{name, []string{name}})
+	}
+	return columns
+}
+
+// Field is the row's own field that the path begins with.
+func (c Column) Field() string { return c.steps[0] }
+
+const lineEnd = "\r\n"
+
+// AppendHeader appends the line of names.
+func AppendHeader(dst []byte, columns []Column) []byte {
+	for i, column := range columns {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = appendText(dst, []byte(column.Name), true, nil)
+	}
+	return append(dst, lineEnd...)
+}
+
+// AppendRow appends a row's line. What is null or not there is an empty cell, and empty text is "".
+func AppendRow(dst []byte, columns []Column, fields row.Fields, spill row.Spill) []byte {
+	start := len(dst)
+	for i, column := range columns {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = appendCell(dst, column.find(fields), spill)
+	}
+	// Readers pass over an empty line, and the row would be lost.
+	if len(dst) == start && len(columns) == 1 && spill == nil {
+		dst = append(dst, `""`...)
+	}
+	return append(dst, lineEnd...)
+}
+
+func (c Column) find(fields row.Fields) row.Cell {
+	cell := fields.Field(c.steps[0])
+	if len(c.steps) == 1 {
+		return cell
+	}
+	whole := row.Pick{Text: cell.Bytes}
+	if cell.Encode != nil || cell.IsText && !whole.Scan(cell.Bytes) {
+		return row.Cell{}
+	}
+	text := whole.Text
+	for _, step := range c.steps[1:] {
+		text = partOf(text, step)
+	}
+	return row.Cell{Bytes: text, FromSchema: cell.FromSchema}
+}
+
+func partOf(text []byte, step string) (found []byte) {
+	index, err := 0, error(nil)
+	isArray := len(text) > 0 && text[0] == '['
+	if isArray {
+		index, err = strconv.Atoi(step)
+	}
+	for name, part := range row.Parts(text) {
+		if isArray && index == 0 && err == nil || !isArray && string(name) == step {
+			found = part
+		}
+		index--
+	}
+	return found
+}
+
+func appendCell(dst []byte, cell row.Cell, spill row.Spill) []byte {
+	switch text := cell.Bytes; {
+	case text == nil:
+		return dst
+	case cell.Encode != nil && len(text) > 0:
+		// Base64 may begin with a plus.
+		if cell.Encode(nil, text[:1])[0] == '+' {
+			dst = append(dst, guard)
+		}
+		return spill.Bytes(dst, text, cell.Encode)
+	case cell.IsText:
+		return appendText(dst, text, true, spill)
+	case text[0] == 'n':
+		return dst
+	case text[0] == '"':
+		text = row.Unquote(text)
+		return appendText(dst, text, !cell.FromSchema || !isNegativeNumber(text), spill)
+	}
+	return appendText(dst, cell.Bytes, false, spill)
+}
+
+// isNegativeNumber tells a decimal, which a sum must not leave out.
+func isNegativeNumber(text []byte) bool {
+	digits, negative := bytes.CutPrefix(text, []byte("-"))
+	whole, fraction, _ := bytes.Cut(digits, []byte("."))
+	const numerals = "0123456789"
+	return negative && len(whole) > 0 && len(bytes.Trim(whole, numerals))+len(bytes.Trim(fraction, numerals)) == 0
+}
+
+// guard makes a spreadsheet take a cell for text.
+const guard = '\''
+
+func appendText(dst, text []byte, guarded bool, spill row.Spill) []byte {
+	guarded = guarded && isFormula(text)
+	// A spreadsheet may be set to split at semicolons and tabs too.
+	quoted := len(text) == 0 || bytes.ContainsAny(text, ",\"\r\n;\t")
+	if quoted {
+		dst = append(dst, '"')
+	}
+	if guarded {
+		dst = append(dst, guard)
+	}
+	if dst = spill.Bytes(dst, text, appendDoubled); quoted {
+		dst = append(dst, '"')
+	}
+	return dst
+}
+
+func isFormula(text []byte) bool {
+	text = bytes.TrimLeft(text, " \t\r\n")
+	return len(text) > 0 && strings.IndexByte("=+-@", text[0]) >= 0
+}
+
+func appendDoubled(dst, text []byte) []byte {
+	for {
+		at := bytes.IndexByte(text, '"')
+		if at < 0 {
+			return append(dst, text...)
+		}
+		dst, text = append(append(dst, text[:at+1]...), '"'), text[at+1:]
+	}
+}

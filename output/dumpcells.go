@@ -1,0 +1,132 @@
+package output
+
+import (
+	"encoding/hex"
+	"unicode/utf8"
+
+	"kseg/format"
+	"kseg/internal/shown"
+	"kseg/output/table"
+)
+
+// mark writes kseg's own word into the current cell.
+func (t *tableRows) mark(colour, word string) {
+	r := &t.row
+	if r.Used += len(word); t.Colour && colour != "" {
+		r.Buffer = append(append(append(r.Buffer, colour...), word...), table.Plain...)
+		return
+	}
+	r.Buffer = append(r.Buffer, word...)
+}
+
+func (t *tableRows) printable(text []byte, room int) {
+	if t.spill != nil && room > table.Unlimited/2 {
+		t.row.Buffer = t.spill.Text(t.row.Buffer, text, func(dst, part []byte) []byte {
+			dst, _ = table.AppendPrintable(dst, part, table.Unlimited)
+			return dst
+		})
+		return
+	}
+	var used int
+	t.row.Buffer, used = table.AppendPrintable(t.row.Buffer, text, room)
+	t.row.Used += used
+}
+
+// keyCell is cell, but keeps a key's end, where keys differ.
+func (t *tableRows) keyCell(key []byte, side *shown.Side, room int) {
+	const longestNumber, longestKey = 8, 1 << 10
+	if t.source.Schema == "" && side.JSON() != nil || !side.ShowsBytes() || side.Format == shown.None || len(key) == 0 || len(key) > longestKey {
+		t.cell(key, side, room)
+		return
+	}
+	text := key
+	if !looksLikeText(key, len(key)) {
+		if t.text = hex.AppendEncode(append(t.text[:0], "0x"...), key); len(key) <= longestNumber {
+			room = len(t.text)
+		}
+		text = t.text
+	}
+	if len(text) <= room || !table.IsPlainASCII(text) {
+		t.printable(text, room)
+		return
+	}
+	end := text[len(text)-room/2:]
+	t.printable(text, room-len(end))
+	t.printable(end, len(end))
+}
+
+// cell writes a key or a value in at most room columns, unless it is a number.
+func (t *tableRows) cell(data []byte, side *shown.Side, room int) {
+	as := side.Format
+	switch {
+	case as == shown.None:
+		t.mark(table.Dim, "-")
+		return
+	case t.source.Schema == "" && side.JSON() != nil:
+		t.printable(side.JSON(), room)
+		return
+	case data == nil:
+		t.mark(table.Dim, "<null>")
+		return
+	case len(data) == 0:
+		t.mark(table.Dim, "<empty>")
+		return
+	case as == shown.Int32 || as == shown.Int64:
+		room = max(room, len("-9223372036854775808"))
+	}
+	// No more of it can be shown than this, however it is encoded.
+	head := data[:min(int64(len(data)), utf8.UTFMax*(int64(max(room, 0))+2))]
+	if as == shown.Hex || as == shown.Base64 {
+		t.encoded("", head, as, room)
+		return
+	}
+	if as != shown.Auto {
+		var fits bool
+		if t.text, fits = shown.AppendAs(t.text[:0], data, as); fits {
+			t.printable(t.text, room)
+			return
+		}
+	}
+	if looksLikeText(head, room) {
+		t.printable(head, room)
+	} else {
+		t.encoded("0x", head, shown.Hex, room)
+	}
+}
+
+func (t *tableRows) encoded(prefix string, data []byte, as shown.Format, room int) {
+	if room > table.Unlimited/2 {
+		before := len(t.row.Buffer)
+		t.row.Buffer = t.spill.Bytes(append(t.row.Buffer, prefix...), data, as.Encoder())
+		t.row.Used += max(0, len(t.row.Buffer)-before)
+		return
+	}
+	t.text = as.Encoder()(append(t.text[:0], prefix...), data)
+	t.printable(t.text, room)
+}
+
+// looksLikeText judges by the part that will be shown.
+func looksLikeText(data []byte, room int) bool {
+	if data[0] == 0 {
+		return false
+	}
+	end := min(len(data), max(room, 1))
+	for limit := end + utf8.UTFMax; end < min(len(data), limit) && !utf8.RuneStart(data[end]); {
+		end++
+	}
+	return utf8.Valid(data[:end])
+}
+
+func appendHeaders(dst []byte, headers format.Headers, room int) []byte {
+	dst = append(dst, '[')
+	for first := true; len(headers) > 0 && len(dst)/utf8.UTFMax <= room; first = false {
+		key, value, _ := headers.Next()
+		if !first {
+			dst = append(dst, ", "...)
+		}
+		if dst = append(dst, key...); value != nil {
+			dst = append(append(dst, '='), value...)
+		}
+	}
+	return append(dst, ']')
+}

@@ -1,0 +1,126 @@
+package output
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"kseg/decode"
+	"kseg/internal/query"
+	"kseg/internal/row"
+	"kseg/internal/shown"
+)
+
+// Template is a format string of kcat's. It is a query.Renderer that writes raw bytes.
+type Template []templatePart
+
+type templatePart struct {
+	literal []byte
+	verb    byte
+}
+
+const templateVerbs = "tpokKsSRTh"
+
+// ParseTemplate reads a format string.
+func ParseTemplate(text string) (Template, error) {
+	if text == "" {
+		return nil, errors.New("is empty")
+	}
+	template := Template{{}}
+	for text != "" {
+		part, c, size := &template[len(template)-1], text[0], 2
+		switch {
+		case c != '%' && c != '\\':
+			part.literal, size = append(part.literal, c), 1
+		case len(text) == 1:
+			return nil, fmt.Errorf("ends in a lone %c", c)
+		case text[1] == c:
+			part.literal = append(part.literal, c)
+		case c == '%' && strings.Contains(templateVerbs, text[1:2]):
+			part.verb, template = text[1], append(template, templatePart{})
+		case c == '%':
+			return nil, fmt.Errorf("has %.2s, which is not one of %%%s", text, strings.Join(strings.Split(templateVerbs, ""), " %"))
+		default:
+			escaped, _, rest, err := strconv.UnquoteChar(text, 0)
+			if err != nil || !strings.Contains("nrtx", text[1:2]) {
+				return nil, fmt.Errorf(`has %.2s, which is not one of \n \r \t \\ \xNN`, text)
+			}
+			part.literal, size = append(part.literal, byte(escaped)), len(text)-len(rest)
+		}
+		text = text[size:]
+	}
+	return template, nil
+}
+
+// Record appends a record. Markers are left out, as a consumer does not get them.
+func (t Template) Record(dst []byte, r *shown.Record) []byte {
+	if r.Batch.Control() {
+		return nil
+	}
+	for _, part := range t {
+		switch dst = append(dst, part.literal...); part.verb {
+		case 't':
+			dst = append(dst, r.Source.Partition.Topic...)
+		case 'p':
+			dst = row.AppendInt(dst, int64(r.Source.Partition.Number))
+		case 'o':
+			dst = row.AppendInt(dst, r.Offset)
+		case 'T':
+			dst = row.AppendInt(dst, r.Timestamp)
+		case 'k':
+			dst = r.Spill.Bytes(dst, r.Key, row.Verbatim)
+		case 'K':
+			dst = row.AppendInt(dst, shown.SizeOf(r.Key))
+		case 's':
+			dst = r.Spill.Bytes(dst, r.Value, row.Verbatim)
+		case 'S':
+			dst = row.AppendInt(dst, shown.SizeOf(r.Value))
+		case 'R':
+			dst = binary.BigEndian.AppendUint32(dst, uint32(shown.SizeOf(r.Value)))
+		case 'h':
+			dst = appendKcatHeaders(dst, r)
+		}
+	}
+	return dst
+}
+
+func appendKcatHeaders(dst []byte, r *shown.Record) []byte {
+	for headers, first := r.Headers, true; len(headers) > 0; first = false {
+		name, value, _ := headers.Next()
+		if dst = r.Spill.Relieve(dst); !first {
+			dst = append(dst, ',')
+		}
+		if value == nil {
+			value = []byte("NULL")
+		}
+		dst = r.Spill.Bytes(append(r.Spill.Bytes(dst, name, row.Verbatim), '='), value, row.Verbatim)
+	}
+	return dst
+}
+
+// Batch leaves a batch out: a format string has only records.
+func (Template) Batch([]byte, *shown.Source, *decode.Piece) []byte { return nil }
+
+// Entry leaves an entry out.
+func (Template) Entry([]byte, *shown.Source, *shown.Entry) []byte { return nil }
+
+// Format is the format that writes records by the template.
+func (t Template) Format() Format {
+	return Format{New: func(p *Printer, _ Options) Encoder { return kcat{jsonLines{p}, t} }}
+}
+
+// kcat keeps all but the records off standard output, where a producer may be reading.
+type kcat struct {
+	jsonLines
+	template Template
+}
+
+func (k kcat) row(line []byte) { k.printer.warnOfRow(line) }
+
+func (k kcat) write(b []byte) []byte { return k.printer.spillRaw(b) }
+
+func (k kcat) renderer(*Dump) query.Renderer {
+	return k.template
+}
