@@ -77,5 +77,5 @@ func mainRows(command *cobra.Command) string {
 // printAs makes the printer anew, before anything is printed.
 func (a *app) printAs(format output.Format, options output.Options) {
 	a.printer = output.NewPrinter(a.Out, a.Err, format, options)
-	a.report.print, a.report.notice = a.printer.Findings, a.printer.Notice
+	a.report.rule, a.report.print, a.report.notice = a.inContext, a.printer.Findings, a.printer.Notice
 }

@@ -136,6 +136,9 @@ func (a *app) finish(ctx context.Context, err error) int {
 	if flushErr := a.printer.Close(); err == nil {
 		err = flushErr
 	}
+	if err == nil && a.report.Failures == 0 && a.wrote == "" {
+		err = a.unreportedFailure()
+	}
 	switch {
 	case err != nil && a.wrote != "":
 		a.printer.Notice(a.wrote + ", but the report was not: " + err.Error())

@@ -11,13 +11,17 @@ type report struct {
 	// short says that the answer may lack records.
 	short bool
 
+	// rule sees each finding in the light of where the input lies.
+	rule   func(finding.Finding) finding.Finding
 	print  func([]finding.Finding) error
 	notice func(string)
 }
 
 // count takes findings that are printed as part of another result.
 func (r *report) count(findings []finding.Finding) {
-	for _, f := range findings {
+	for i := range findings {
+		f := r.rule(findings[i])
+		findings[i] = f
 		r.Add(f)
 		r.short = r.short || walk.Shortens(f)
 	}
