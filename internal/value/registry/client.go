@@ -161,9 +161,9 @@ func (c *Client) list() error {
 		return c.failure
 	}
 	c.listed = true
-	var names []string
-	status, err := c.get("subjects", "deleted=true", &names)
-	if status == http.StatusOK && err == nil {
+	var list json.RawMessage
+	_, err := c.get("subjects", "deleted=true", &list)
+	if names := []string(nil); json.Unmarshal(list, &names) == nil {
 		c.subjects = subjects{}
 		for _, name := range names {
 			c.subjects.add(name)
