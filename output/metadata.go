@@ -58,7 +58,8 @@ func (m *Metadata) EndHistory(state *metadata.State) error {
 func (m *Metadata) answer(state *metadata.State, rows, tables func()) error {
 	m.add(nil, m.EndFindings)
 	if state.TooEarly {
-		return m.Flush()
+		// A table has shown the finding, but a program may pass over its row.
+		return m.show(func() { m.Notice(state.Reach()) }, nil)
 	}
 	m.add(nil, func() { m.holeVerdict(state) })
 	m.add(rows, tables)
@@ -95,6 +96,9 @@ func sourceSentences(state *metadata.State) []string {
 		return []string{asOf + " from that one snapshot. The log beside it may have later changes."}
 	}
 	sentences := []string{fmt.Sprintf("%s in %s of the metadata log.", asOf, copyText(state.Source))}
+	if state.Outrun {
+		sentences = append(sentences, "The log ends there, before the time asked for.")
+	}
 	own := state.Broker(state.Source.NodeID)
 	switch leader := state.Quorum.Leader; {
 	case state.Past:

@@ -3,6 +3,7 @@ package output
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -50,6 +51,11 @@ func usedSettings(p *stats.Partition) []settings.Origin {
 	}
 	if p.Retention != nil && !p.Retention.Exempt {
 		used = append(used, p.Retention.Millis.Origin, p.Retention.Bytes.Origin)
+		for _, whole := range []settings.Origin{p.Retention.WholeMillis.Origin, p.Retention.WholeBytes.Origin} {
+			if whole.Name != "" && !slices.Contains(used, whole) {
+				used = append(used, whole)
+			}
+		}
 	}
 	if p.Cleaner != nil {
 		used = append(used, s.MinDirtyRatio.Origin, s.MinLagMs.Origin, s.MaxLagMs.Origin)

@@ -27,7 +27,7 @@ func (p *Partition) date() (doubts []finding.Finding) {
 	for _, s := range p.Segments {
 		s.Time, s.DatedBy = s.MaxTimestamp, ByRecords
 		indexed, known := s.BrokersTime()
-		misleads := known && s.Sealed() && indexed != s.MaxTimestamp && s.MaxTimestamp >= 0 && s.Formats[0] == 0 && !p.Doubtful
+		misleads := known && !s.Remote() && s.Sealed() && indexed != s.MaxTimestamp && s.MaxTimestamp >= 0 && s.Formats[0] == 0 && !p.Doubtful
 		if misleads {
 			message := fmt.Sprintf("The broker dates the segment by this index, at %d, and not by its records, at %d.", indexed, s.MaxTimestamp)
 			if s.recovered() {
@@ -36,7 +36,7 @@ func (p *Partition) date() (doubts []finding.Finding) {
 			doubts = append(doubts, p.Partition.Finding(finding.TimeIndexMismatch, s.TimeIndex, message).Given(finding.DoneWithout))
 		}
 		switch {
-		case s.recovered():
+		case s.recovered(), s.Remote():
 		case !known:
 			s.Time = -1
 		case misleads:

@@ -9,6 +9,7 @@ import (
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
+	"kseg/internal/replay/remote"
 	"kseg/internal/walk"
 )
 
@@ -40,6 +41,8 @@ type Judge struct {
 type book struct {
 	settings.Book
 	cluster *logdir.Cluster
+	// uploads is nil until a tiered partition calls for it.
+	uploads *remote.Ledger
 }
 
 // NewJudge makes a judge of what was found. reporter gets what casts doubt on its
@@ -55,7 +58,8 @@ func NewJudge(options walk.Options, found logdir.Found, question Question, repor
 // Apply fills in what was asked about p, and the log start of a tiered one.
 func (j *Judge) Apply(ctx context.Context, p *Partition) error {
 	asked := j.Retention || j.Cleaner
-	if len(p.Segments) == 0 || !asked && !settings.StartsBelowItsFiles(p.Partition) {
+	// Unless the topic is tiered, a checkpoint below the first segment is merely behind.
+	if _, _, startsBelow := p.Partition.OnlyRemote(); len(p.Segments) == 0 || !asked && !startsBelow {
 		return nil
 	}
 	b, err := j.bookFor(ctx, p.Partition)
@@ -84,7 +88,7 @@ func (j *Judge) Apply(ctx context.Context, p *Partition) error {
 	}
 	p.Settings, p.Doubt = &log, doubt
 	if j.Retention {
-		if err := j.retain(ctx, b.cluster, p); err != nil {
+		if err := j.retain(ctx, b, p); err != nil {
 			return err
 		}
 	}
@@ -103,7 +107,7 @@ func (j *Judge) bookFor(ctx context.Context, p *logdir.Partition) (b *book, err 
 	if known := j.books[scope]; known != nil {
 		return known, nil
 	}
-	if b = (&book{settings.Book{File: j.File}, j.cluster}); b.cluster == nil {
+	if b = (&book{Book: settings.Book{File: j.File}, cluster: j.cluster}); b.cluster == nil {
 		if b.cluster, err = logdir.NewCluster(logdir.Found{Partitions: []*logdir.Partition{p}}); err != nil {
 			return nil, err
 		}

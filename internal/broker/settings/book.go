@@ -83,22 +83,16 @@ func (b Book) doubt(p *logdir.Partition) Doubt {
 
 // guess gives what Kafka sets on its own topics, and what the files show of others.
 func guess(p *logdir.Partition, inherited Log) map[string]string {
+	_, _, startsBelow := p.OnlyRemote()
 	switch topic := schema.Topic(p.Topic); {
 	case topic == schema.Offsets, topic == schema.Transactions, topic == "_schemas", p.Compacted() && !inherited.Cleanup.Value.Compact:
 		return map[string]string{"cleanup.policy": "compact"}
 	case topic == schema.ShareGroups, topic == schema.RemoteLog:
 		return map[string]string{"cleanup.policy": "delete", "retention.ms": "-1"}
-	case StartsBelowItsFiles(p) && p.LogDir.Partition(string(schema.RemoteLog), 0) != nil:
+	case p.Bucket != nil, startsBelow && p.LogDir.UsesTiering():
 		return map[string]string{"remote.storage.enable": "true"}
 	}
 	return nil
-}
-
-// StartsBelowItsFiles reports whether the checkpoint starts the log before its
-// first segment. Unless the topic is tiered, the checkpoint is merely behind.
-func StartsBelowItsFiles(p *logdir.Partition) bool {
-	start := p.Checkpointed(logdir.LogStartOffsets)
-	return start >= 0 && len(p.Segments) > 0 && start < p.Segments[0].Base()
 }
 
 // Tiered reports whether the log goes on in remote storage.

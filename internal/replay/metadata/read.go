@@ -46,8 +46,8 @@ type State struct {
 	// Hole says that records are missing from the image. Damaged says that damage
 	// was met, though another snapshot or copy may have made up for it.
 	Hole, Damaged bool
-	// Past says that the log goes on after At.
-	Past bool
+	// Past says that the log goes on after At, and Outrun that it ends before.
+	Past, Outrun bool
 	// TooEarly says that the disks do not reach back to At, but only to Earliest.
 	// The image is then empty.
 	TooEarly bool
@@ -136,7 +136,11 @@ func (s *State) reportTooEarly(reporter finding.Reporter) error {
 		return nil
 	}
 	p := s.Source.Partition
-	message := fmt.Sprintf("The disks no longer reach back that far. The earliest state that they hold is that of %s (%d).",
+	return reporter.Finding(p.Finding(finding.HistoryGone, p.Path(), s.Reach()))
+}
+
+// Reach says how far back the disks go, for a state that is TooEarly.
+func (s *State) Reach() string {
+	return fmt.Sprintf("The disks no longer reach back that far. The earliest state that they hold is that of %s (%d).",
 		time.UnixMilli(s.Earliest).UTC().Format("2006-01-02T15:04:05.000Z"), s.Earliest)
-	return reporter.Finding(p.Finding(finding.HistoryGone, p.Path(), message))
 }

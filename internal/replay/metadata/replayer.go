@@ -83,6 +83,7 @@ func (r *replayer) replayLog(ctx context.Context, options walk.Options) error {
 		}
 		return nil
 	}
+	r.Outrun = r.request.At != nil && *r.request.At > r.Timestamp
 	if err == nil && len(p.Segments) > 0 {
 		last := p.Segments[len(p.Segments)-1]
 		err = r.reach(max(reached, last.Base()), last)
