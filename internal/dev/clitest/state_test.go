@@ -23,7 +23,8 @@ func stateDisks(parts ...string) string {
 func stateAnswers(t tester, question string) (answers []row) {
 	for line := range strings.Lines(string(read(t, stateDisks("answers.jsonl")))) {
 		if strings.HasPrefix(line, `{"question":"`+question+`"`) {
-			answers = append(answers, parse[row](t, []byte(line)))
+			// Java writes a whole quota as 822.0.
+			answers = append(answers, parse[row](t, []byte(strings.Replace(line, ".0}", "}", 1))))
 		}
 	}
 	if len(answers) == 0 {
