@@ -1,0 +1,57 @@
+package remote
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"kseg/internal/logdir"
+	"kseg/internal/walk"
+)
+
+func TestTheLedgerHasTheSegmentsThatTheBucketHas(t *testing.T) {
+	t.Parallel()
+	// The metadata is beside what was given.
+	cluster, err := logdir.NewCluster(logdir.LocalFiles(t.Context()).Resolve([]string{"../../../testdata/tiered/data/clicks-0"}, nil))
+	if err != nil {
+		t.Fatal(err)
+	}
+	ledger, err := Read(t.Context(), walk.Options{}, cluster)
+	if err != nil || ledger.Logs != 1 || ledger.Doubtful {
+		t.Fatalf("got %+v, %v", ledger, err)
+	}
+	var got, want []string
+	for _, p := range ledger.Partitions() {
+		for _, s := range p.Served() {
+			got = append(got, fmt.Sprintf("tiered/prod-a/%s-%s/%d/%020d-%s %d", p.Topic, p.TopicID, p.Number, s.Base, s.ID, s.Size))
+		}
+	}
+	lines, err := os.ReadFile("../../../testdata/tiered/segments.jsonl")
+	for line := range strings.Lines(string(lines)) {
+		var segment struct {
+			Object string
+			Size   int64
+		}
+		if err = json.Unmarshal([]byte(line), &segment); segment.Object != "" {
+			want = append(want, fmt.Sprint(segment.Object, " ", segment.Size))
+		}
+	}
+	if slices.Sort(want); err != nil || len(want) == 0 || !slices.Equal(got, want) {
+		t.Errorf("got %v\nwant %v, %v", got, want, err)
+	}
+
+	const sensors = "uA6FFOyZRwWUTCCIWj9A3w"
+	epochs := ledger.Partition(sensors, 0).Segment("vMQJIJuSQ6yKYMhRRzepRA").Epochs
+	if !slices.Equal(epochs, []logdir.EpochEntry{{Epoch: 0, Start: 263}, {Epoch: 2, Start: 284}}) {
+		t.Errorf("the epochs are %v", epochs)
+	}
+	if offset, known := ledger.HighestCopied(sensors, 0); offset != 527 || !known {
+		t.Errorf("the highest offset copied is %d, %t", offset, known)
+	}
+	if _, known := ledger.HighestCopied(sensors, 1); known {
+		t.Error("it knows a partition that does not exist")
+	}
+}

@@ -1,0 +1,227 @@
+package tiered
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/klauspost/compress/zstd"
+)
+
+const (
+	realBucket = "../../../testdata/tiered/bucket/tiered/prod-a"
+	dashedID   = "7-L8aKXCQx2pK-2II5cOsQ"
+)
+
+func realFile(t testing.TB, pattern string) []byte {
+	t.Helper()
+	paths, _ := filepath.Glob(filepath.Join(realBucket, pattern))
+	if len(paths) != 1 {
+		t.Fatalf("%s matches %v", pattern, paths)
+	}
+	data, err := os.ReadFile(paths[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+func TestObjectNames(t *testing.T) {
+	t.Parallel()
+	for name, want := range map[string]*ObjectName{
+		"00000000000000000083-" + dashedID + ".log":                     {83, dashedID, Log},
+		"00000000000000000083-" + dashedID + ".rsm-manifest":            {83, dashedID, Manifest},
+		"00000000000000000083-" + dashedID + ".indexes":                 {83, dashedID, Indexes},
+		"00000000000000000083-" + dashedID + ".leader_epoch_checkpoint": {83, dashedID, Epochs},
+		"00000000000000000083.timeindex":                                {83, "", TimeIndex},
+		"00000000000000000083-" + dashedID + ".log.bak":                 nil,
+		"00000000000000000083-short.log":                                nil,
+		"99999999999999999999.log":                                      nil,
+		"+0000000000000000083.log":                                      nil,
+		"83_" + dashedID + ".index":                                     nil,
+	} {
+		if got, ok := ParseObjectName(name); ok != (want != nil) || ok && got != *want {
+			t.Errorf("%s is %v, %t", name, got, ok)
+		}
+	}
+}
+
+func TestFolderNames(t *testing.T) {
+	t.Parallel()
+	for path, want := range map[string]Owner{
+		"app-log-" + dashedID + "/12":        {"app-log", 12, dashedID},
+		"shard-3-" + dashedID + "/0":         {"shard-3", 0, dashedID},
+		"x/app-log-12-" + dashedID:           {"app-log", 12, dashedID},
+		"cluster/app-log-12":                 {"app-log", 12, ""},
+		"x/audit-2-of-the-payment-cluster-7": {"audit-2-of-the-payment-cluster", 7, ""},
+		"x/y":                                {"", -1, ""},
+	} {
+		parent, folder, _ := strings.Cut(path, "/")
+		if got, ok := ParseOwner(parent, folder); got != want || ok != (want.Topic != "") {
+			t.Errorf("%s is %v, %t", path, got, ok)
+		}
+	}
+}
+
+func TestAManifestOfTheRealPlugIn(t *testing.T) {
+	t.Parallel()
+	got, err := ParseManifest(realFile(t, "sensor*/0/*263-*manifest"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := &Description{Owner{"sensor.readings", 0, "uA6FFOyZRwWUTCCIWj9A3w"}, "vMQJIJuSQ6yKYMhRRzepRA", 263, 350, 1788999125749, Lineage{{0, 263}, {2, 284}}}
+	if diff := cmp.Diff(want, got.Described); diff != "" {
+		t.Error(diff)
+	}
+	log := realFile(t, "sensor*/0/*263-*.log")
+	if got.StoredSize != int64(len(log)) || got.IndexesSize() != int64(len(realFile(t, "sensor*/0/*263-*.indexes"))) {
+		t.Errorf("it accounts for %d and %d bytes", got.StoredSize, got.IndexesSize())
+	}
+	found, err := findChunks(bytes.NewReader(log), int64(len(log)))
+	if err != nil || !slices.Equal(found.ends, got.chunks.ends) || found.total != got.Size {
+		t.Errorf("the frames give %+v, %v; the manifest %+v", found, err, got.chunks)
+	}
+}
+
+func TestBadManifests(t *testing.T) {
+	t.Parallel()
+	fixed, variable := string(realFile(t, "sensor*/0/*085-*manifest")), string(realFile(t, "sensor*/0/*263-*manifest"))
+	for want, text := range map[string]string{
+		"not JSON":                      fixed[:100],
+		"lacks version":                 "{}",
+		"of the wrong type":             strings.Replace(fixed, `"startOffset":85`, `"startOffset":"85"`, 1),
+		"no segment can have":           strings.Replace(fixed, `"originalChunkSize":4096`, `"originalChunkSize":0`, 1),
+		"unknown type":                  strings.Replace(fixed, `"fixed"`, `"fuzzy"`, 1),
+		"add up to 15635":               strings.Replace(fixed, `3346`, `3347`, 1),
+		"at byte -80":                   strings.Replace(fixed, `"position":80`, `"position":-80`, 1),
+		"offsets 85 to 72":              strings.Replace(fixed, `"endOffset":172`, `"endOffset":72`, 1),
+		"lists 4 chunks":                strings.Replace(variable, `15886`, `25886`, 1),
+		"cannot be decompressed":        strings.Replace(variable, `KLUv`, `KLUw`, 1),
+		"the limit is":                  strings.NewReplacer(`15886`, `2000000000`, `:4096`, `:1`).Replace(variable),
+		"do not rise":                   strings.Replace(variable, `"2":284`, `"2":200`, 1),
+		"and kseg knows only version 1": `{"version":"2","chunkIndex":[]}`,
+	} {
+		_, err := ParseManifest([]byte(text))
+		if err == nil || !strings.Contains(err.Error(), want) || errors.Is(err, errors.ErrUnsupported) != strings.Contains(want, "kseg") {
+			t.Errorf("want %q, got %v", want, err)
+		}
+	}
+}
+
+func frameOf(data []byte) []byte {
+	return append(append(slices.Clone(zstdMagic), 0x20, byte(len(data)), byte(len(data)<<3|1), byte(len(data)>>5), 0), data...)
+}
+
+func TestChunkSizesOfEachWidth(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		sizes string
+		want  []int64
+	}{
+		{"\x00\x00\x00\x01" + "\x00\x00\x01\x00", []int64{256}},
+		{"\x00\x00\x00\x03" + "\x00\x00\x00\x0a\x01" + "\xff\x00" + "\x00\x00\x00\x05", []int64{265, 275, 280}},
+		{"\x00\x00\x00\x02" + "\x00\x00\x00\x01\x03" + "\x80\x00\x00" + "\x00\x00\x00\x05", []int64{1<<23 + 1, 1<<23 + 6}},
+	} {
+		if got, err := parseChunkEnds(frameOf([]byte(c.sizes)), len(c.want)); err != nil || !slices.Equal(got, c.want) {
+			t.Errorf("got %v, %v; want %v", got, err, c.want)
+		}
+	}
+}
+
+func TestOtherProductsObjects(t *testing.T) {
+	t.Parallel()
+	for key, want := range map[string]error{
+		"a1b2c3d4/kafka/orders/0_12/0-1523-1048576-1-v1.log.1": ErrRedpanda,
+		"data/kafka/orders/0_12/1524-2-v1.log":                 ErrRedpanda,
+		"b0000000/meta/kafka/orders/topic_manifest.json":       ErrRedpanda,
+		"29b20000/DEFAULT/11154":                               ErrAutoMQ,
+		"10000000/_kafka_rZdE0DjZSrqy96PXrMUZVw/1":             ErrAutoMQ,
+		"20260921/backup/11154":                                nil,
+		"data/orders-0/orders-v1.log":                          nil,
+	} {
+		if got := ForeignName(strings.Split(key, "/")); !errors.Is(got, want) {
+			t.Errorf("%s: got %v", key, got)
+		}
+	}
+	redpanda := make([]byte, 100)
+	redpanda[4], redpanda[16] = 100, 1
+	binary.LittleEndian.PutUint32(redpanda, crc32.Checksum(redpanda[4:61], crc32.MakeTable(crc32.Castagnoli)))
+	autoMQ := binary.BigEndian.AppendUint64(append([]byte{0x5a, 2}, make([]byte, 100)...), 0x88e241b785f4cff7)
+	for want, data := range map[error][]byte{ErrRedpanda: redpanda, ErrAutoMQ: autoMQ, nil: realFile(t, "clicks*/0/*090-*.log")} {
+		if got := ForeignBytes(bytes.NewReader(data), int64(len(data))); !errors.Is(got, want) {
+			t.Errorf("got %v, want %v", got, want)
+		}
+	}
+}
+
+func FuzzNames(f *testing.F) {
+	f.Add("app-log-"+dashedID, "00000000000000000083-"+dashedID+".log")
+	f.Add("app-log-"+dashedID, "7")
+	f.Add("29b20000", "0-1-v1.log")
+	f.Fuzz(func(t *testing.T, parent, name string) {
+		if object, ok := ParseObjectName(name); ok && object.ID != "" {
+			if again := strings.TrimSuffix(LogKey(".", object.Base, object.ID), ".log") + object.Part.Suffix(); again != name {
+				t.Errorf("%q became %q", name, again)
+			}
+		}
+		if owner, ok := ParseOwner(parent, name); ok && (owner.Topic == "" || owner.Partition < 0 || !strings.Contains(parent+name, owner.TopicID)) {
+			t.Errorf("%q/%q is %+v", parent, name, owner)
+		}
+		_ = ForeignName([]string{parent, parent, name})
+	})
+}
+
+func checkChunks(t *testing.T, c *chunkIndex) {
+	t.Helper()
+	for _, i := range []int{0, c.count() / 2, c.count() - 1} {
+		if i >= 0 && i < c.count() && (c.start(i+1) < c.start(i) || c.original(i+1) <= c.original(i)) {
+			t.Errorf("chunk %d of %+v goes backwards", i, c)
+		}
+	}
+}
+
+func FuzzManifest(f *testing.F) {
+	f.Add(realFile(f, "sensor*/0/*085-*manifest"))
+	f.Add(realFile(f, "sensor*/0/*263-*manifest"))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		c, err := ParseManifest(text)
+		if err != nil {
+			return
+		}
+		if min(c.Size, c.StoredSize, c.IndexesSize()) < 0 || c.Described != nil && c.Described.End < c.Described.Base {
+			t.Errorf("accepted %+v", c)
+		}
+		if c.chunks != nil {
+			checkChunks(t, c.chunks)
+		}
+	})
+}
+
+func FuzzChunkSizes(f *testing.F) {
+	f.Add([]byte("\x00\x00\x00\x03\x00\x00\x00\x0a\x01\xff\x00\x00\x00\x00\x05"), uint8(3))
+	f.Fuzz(func(t *testing.T, sizes []byte, count uint8) {
+		ends, err := parseChunkEnds(frameOf(sizes[:min(len(sizes), 255)]), int(count))
+		if err == nil && (len(ends) != int(count) || !slices.IsSorted(ends)) {
+			t.Errorf("accepted %v", ends)
+		}
+	})
+}
+
+func FuzzFrames(f *testing.F) {
+	encoder, _ := zstd.NewWriter(nil, zstd.WithSingleSegment(true))
+	f.Add(encoder.EncodeAll([]byte("ab"), encoder.EncodeAll(make([]byte, 300), nil)))
+	f.Fuzz(func(t *testing.T, object []byte) {
+		c, err := findChunks(bytes.NewReader(object), int64(len(object)))
+		if err != nil || c.count() != len(c.ends) || c.start(c.count()) > int64(len(object)) {
+			t.Fatalf("got %+v, %v", c, err)
+		}
+		checkChunks(t, c)
+	})
+}
