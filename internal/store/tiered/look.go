@@ -135,7 +135,7 @@ func (u *Upload) scan(ctx context.Context, log store.File, from int64) error {
 		for epochs.Last() > piece.LeaderEpoch && len(epochs) > 1 && epochs[len(epochs)-2].Epoch == piece.LeaderEpoch {
 			epochs = epochs[:len(epochs)-1]
 		}
-		if piece.LeaderEpoch > epochs.Last() {
+		if u.loneEpoch = piece.LeaderEpoch > epochs.Last(); u.loneEpoch {
 			epochs = append(epochs, Epoch{piece.LeaderEpoch, piece.BaseOffset})
 		}
 		return true

@@ -96,17 +96,11 @@ func (p *Planner) Plan(ctx context.Context) (*Plan, error) {
 
 	// Where one upload may displace another, its word is not enough.
 	uploads := where(p.Uploads, readable)
-	rivals, contested := overlapping(uploads)
-	for _, u := range uploads {
-		if _, parts := p.Known.parting(u); parts && undescribed(u) && !slices.Contains(rivals, u) {
-			rivals = append(rivals, u)
-		}
-	}
-	if err := p.measureAll(ctx, rivals, undescribed); err != nil {
+	if err := p.measureAll(ctx, p.rivals(uploads), undescribed); err != nil {
 		return nil, err
 	}
 	plan := &Plan{Lineage: p.Known, SearchFrom: -1}
-	if newest := Newest(uploads); newest != nil && (len(p.Known) == 0 && contested || len(p.Known) > 0 && newest.Epochs.Last() > p.Known.Last()) {
+	if newest := Newest(uploads); newest != nil && (len(p.Known) == 0 && contested(uploads) || len(p.Known) > 0 && newest.Epochs.Last() > p.Known.Last()) {
 		plan.Lineage = p.lineage(uploads, newest)
 	}
 	plan.choose(uploads)
@@ -138,19 +132,32 @@ func (p *Planner) spreadRefusal() {
 	}
 }
 
-// overlapping gives the uploads that share offsets with another, and reports
-// whether any do, or the manifests' epochs fall.
-func overlapping(uploads []*Upload) (rivals []*Upload, contested bool) {
-	reach, epoch := int64(-1), int32(-1)
+// rivals gives the uploads that share offsets with another, whose epoch is above
+// a later one's, or that the disk's lineage does not bear out.
+func (p *Planner) rivals(uploads []*Upload) (rivals []*Upload) {
+	reach := int64(-1)
 	for i, u := range uploads {
-		if u.Base <= reach || i+1 < len(uploads) && uploads[i+1].Base <= u.End {
+		_, parts := p.Known.parting(u)
+		if u.Base <= reach || parts && undescribed(u) || i+1 < len(uploads) && (uploads[i+1].Base <= u.End || falls(u, uploads[i+1])) {
 			rivals = append(rivals, u)
 		}
-		if reach = max(reach, u.End); !undescribed(u) && len(u.Epochs) > 0 {
-			contested, epoch = contested || u.Epochs[0].Epoch < epoch, u.Epochs.Last()
+		reach = max(reach, u.End)
+	}
+	return rivals
+}
+
+func falls(u, next *Upload) bool { return len(next.Epochs) > 0 && next.Epochs.Last() < u.Epochs.Last() }
+
+// contested reports whether the uploads may not all be of one log. No CRC covers
+// an epoch, so one batch alone does not speak against the uploads after it.
+func contested(uploads []*Upload) bool {
+	for i := 1; i < len(uploads); i++ {
+		u, next := uploads[i-1], uploads[i]
+		if next.Base <= u.End || falls(u, next) && (!u.loneEpoch || u.Path(Epochs) != "") {
+			return true
 		}
 	}
-	return rivals, contested || len(rivals) > 0
+	return false
 }
 
 func newestFirst(a, b *Upload) int {

@@ -44,7 +44,9 @@ type Upload struct {
 	looked, measured, scanned bool
 	// endsWell says that the log's last piece is a sound batch.
 	endsWell bool
-	chunks   *chunkIndex
+	// loneEpoch says that only the last batch has the last epoch.
+	loneEpoch bool
+	chunks    *chunkIndex
 	// until is the first offset that is read from another upload, or not at all.
 	until int64
 
