@@ -37,6 +37,7 @@ var (
 	TopicIDWrong = define("topic-id-wrong", fault(Discards, Remedy{WriteTopicID, "If these records belong to the present topic " +
 		"of this name, run `kseg repair`, which writes its id. If they are of an earlier one (`kseg topics --history`), " +
 		"the broker is right to set them aside."}),
+		given(FailsAfterStart, fault(BlocksReaders, writeTopicID)),
 		given(Harmless, note(writeTopicID)))
 
 	PartitionUnassigned = define("partition-unassigned", fault(Discards, checkAssignment),

@@ -19,7 +19,8 @@ type segmentTally struct {
 	// epoch is the log's batches as one run, unless eventful.
 	epoch EpochRun
 	// eventful says that the log has a transaction, or more than one epoch.
-	eventful bool
+	eventful  bool
+	producers bool
 }
 
 func (t *segmentTally) begin(c *partitionCheck, log *logdir.Reader) {
@@ -45,11 +46,11 @@ func (s *segmentCheck) survey(b *walk.Batch) {
 	} else if b.LeaderEpoch != t.epoch.Epoch {
 		t.eventful = true
 	}
-	t.epoch.LastBase = b.BaseOffset
+	t.epoch.LastBase, t.producers = b.BaseOffset, t.producers || b.ProducerID >= 0
 }
 
 func (c *partitionCheck) noteTransactional(b *walk.Batch) {
-	if c.segment.tally.eventful = true; !b.ControlType.Marker() {
+	if c.segment.tally.eventful, c.Transactions = true, true; !b.ControlType.Marker() {
 		return
 	}
 	if c.survey.LastMarker == nil {
@@ -60,6 +61,7 @@ func (c *partitionCheck) noteTransactional(b *walk.Batch) {
 
 func (c *partitionCheck) finishSurvey(offsets *walk.Offsets) {
 	survey := c.survey
+	c.Report.End = offsets.End
 	survey.End, survey.Unsettled = max(0, offsets.End), len(c.Failures) > 0
 	survey.Sound = !slices.ContainsFunc(c.Findings, func(f finding.Finding) bool { return f.Severity > finding.Note })
 	slices.SortFunc(survey.Logs, func(a, b load.LogSurvey) int { return strings.Compare(a.Path, b.Path) })
@@ -78,22 +80,23 @@ func (c *partitionCheck) finishSurvey(offsets *walk.Offsets) {
 // plainSegment is a closed segment that is sound, has no gap and no transaction,
 // and so bears on the rest of its partition only through these few facts.
 type plainSegment struct {
-	log    load.LogSurvey
-	totals Totals
-	epoch  EpochRun
+	log       load.LogSurvey
+	totals    Totals
+	epoch     EpochRun
+	producers bool
 }
 
 // remember keeps what was learnt of the log that has just ended.
 func (c *partitionCheck) remember(size int64) {
 	t, segment := &c.segment.tally, c.segment.log.Segment
-	c.survey.Logs = append(c.survey.Logs, t.LogSurvey)
+	c.survey.Logs, c.Producers = append(c.survey.Logs, t.LogSurvey), c.Producers || t.producers
 	gapless := t.SoundNext == segment.Next && t.Before.Records == segment.Next-segment.Offset
 	if t.eventful || !gapless || t.SoundUntil != t.Size || len(c.Findings) != t.findings {
 		return
 	}
 	totals := Totals{Segments: 1, Batches: c.Batches - t.before.Batches, Records: c.Records - t.before.Records, Bytes: size}
 	t.epoch.LastOffset, t.epoch.Batches = t.SoundNext-1, totals.Batches
-	c.keepPlain(plainSegment{t.LogSurvey, totals, t.epoch})
+	c.keepPlain(plainSegment{t.LogSurvey, totals, t.epoch, t.producers})
 }
 
 func (c *partitionCheck) keepPlain(plain plainSegment) {
@@ -132,7 +135,7 @@ func (c *partitionCheck) resumeUpTo(next *logdir.Segment) {
 		c.next, plain.epoch.Segment = s.Next, s
 		c.Add(plain.totals)
 		c.epochs.resume(plain.epoch)
-		c.survey.Logs = append(c.survey.Logs, plain.log)
+		c.survey.Logs, c.Producers = append(c.survey.Logs, plain.log), c.Producers || plain.producers
 		c.keepPlain(plain)
 	}
 	c.passed++

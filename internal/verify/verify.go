@@ -38,6 +38,10 @@ type Report struct {
 	// Findings are grouped by file.
 	Findings []finding.Finding
 	Failures []error
+	// End is the offset after the log's last sound batch, or -1.
+	End int64
+	// Producers says that some batch has a producer id, and Transactions that some is transactional.
+	Producers, Transactions bool
 
 	// survey is for the forecast, and plain for a second look. Both are nil for a log directory.
 	survey *load.Survey

@@ -136,15 +136,20 @@ func Predict(ctx context.Context, options walk.Options, dirs []*logdir.LogDir, s
 			n.loadMetadata()
 		}
 	}
-	forecasts := make([]*Forecast, len(nodes))
-	for i, n := range nodes {
-		if n.kraft() {
-			n.borrowImage(nodes)
-			n.loadLogs()
-		} else {
-			n.unjudged("whether the broker will start: the forecast is for KRaft, and nothing in " + n.Dirs[0] + " is of a KRaft node.")
+	var forecasts []*Forecast
+	var older []string
+	for _, n := range nodes {
+		if !n.kraft() {
+			older = append(older, n.Dirs...)
+			continue
 		}
-		n.Starts, forecasts[i] = len(n.Blockers) == 0, &n.Forecast
+		n.borrowImage(nodes)
+		n.loadLogs()
+		n.Starts, forecasts = len(n.Blockers) == 0, append(forecasts, &n.Forecast)
+	}
+	if len(older) > 0 {
+		sentence := "whether the broker will start: the forecast is for KRaft, and nothing in " + some(older) + " is of a KRaft node."
+		forecasts = append(forecasts, &Forecast{NodeID: -1, Dirs: older, Starts: true, Unjudged: []string{sentence}})
 	}
 	return forecasts, ctx.Err()
 }

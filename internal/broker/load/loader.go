@@ -251,7 +251,8 @@ func (l *loader) txnIndexSane(s *segment) (bool, error) {
 	}
 	for i := range contents.Len() {
 		switch entry := index.ParseAbortedTxn(contents.Entry(i)); {
-		case entry.Version > 0:
+		// The broker reads only the first of the version's two bytes.
+		case entry.Version>>8 > 0:
 			message := fmt.Sprintf("At start the broker refuses entry %d for its version.", i+1)
 			return false, &halt{l.partition.Finding(finding.TxnIndexMismatch, s.txnIndexPath, message), []string{s.txnIndexPath}}
 		case entry.LastOffset < s.base:

@@ -82,7 +82,7 @@ func (m *placement) withoutImage(replicas []*replica) {
 	m.complete = listed > 0 && !lacking
 	switch first := m.disks[0]; {
 	case m.metadataDisk() != nil:
-		m.Whole = len(m.Blockers) > 0
+		m.Whole, m.complete = true, true
 		m.unjudged("topic ids and missing partitions: the metadata log in " + m.metadataDisk().Path + " cannot tell them.")
 	case m.complete && !shared && first.Bootstrap != "":
 		m.Image, m.guessed = metadata.NewImage(), true
@@ -118,7 +118,11 @@ func (m *placement) stray(r *replica) bool {
 		return r.topicID == ""
 	}
 	topic, p := m.byID(r)
-	return p == nil || topic.Name != r.Topic
+	if p != nil && topic.Name != r.Topic {
+		message := fmt.Sprintf("It gives the id of the topic %s. The broker comes up, but fails to take up this partition, and others after it.", topic.Name)
+		m.report(r.partition.Finding(finding.TopicIDWrong, r.partition.Metadata, message).Given(finding.FailsAfterStart))
+	}
+	return p == nil
 }
 
 func (m *placement) register(among map[logdir.TopicPartition]*replica, r *replica) {
@@ -143,7 +147,11 @@ func (m *placement) promote(r *replica) bool {
 	if id, known := p.Directory(m.NodeID); !known || id != r.disk.id {
 		return false
 	}
-	if old := m.current[r.key()]; old != nil && old.end > r.end {
+	if old := m.current[r.key()]; old != nil && old.disk == r.disk {
+		message := fmt.Sprintf("The start fails to rename this directory to %s, which is there already.", old.partition.Dir)
+		m.block(r.partition.Finding(finding.FutureBehind, r.partition.Dir, message))
+		return true
+	} else if old != nil && old.end > r.end {
 		message := fmt.Sprintf("The start puts this unfinished copy in the place of %s", old.partition.Dir)
 		lost := Run{old.end - r.end, r.end, old.end}
 		m.Consequences = append(m.Consequences, costing(r.partition.Finding(finding.FutureBehind, r.partition.Dir, message)).of(lost))
@@ -206,9 +214,6 @@ func (m *placement) whyStray(r *replica) (f finding.Finding, certain bool) {
 		return p.Finding(finding.TopicIDMissing, p.MetadataPath(), "The file is missing"+fate), true
 	}
 	message := fmt.Sprintf("It gives the topic id %s, but the metadata log gives %s the id %s", r.topicID, r.Topic, topic.ID)
-	if other, there := m.byID(r); there != nil {
-		return p.Finding(finding.TopicIDWrong, p.Metadata, message+". This one is "+other.Name+"'s, so the broker cannot serve the partition"), true
-	}
 	return p.Finding(finding.TopicIDWrong, p.Metadata, message+fate), true
 }
 
@@ -253,7 +258,7 @@ func (m *placement) elsewhere(p *metadata.Partition) bool {
 
 // findMissing reports the partitions that the node should have, and would make anew.
 func (m *placement) findMissing() {
-	var away []string
+	var away, unseen []string
 	for _, topic := range m.Image.Topics() {
 		for _, p := range topic.Partitions() {
 			key := logdir.TopicPartition{Topic: topic.Name, Number: p.Number}
@@ -262,16 +267,35 @@ func (m *placement) findMissing() {
 				continue
 			}
 			d, reached := m.lastSeen(key, p)
-			if reached < 0 && r == nil && m.elsewhere(p) {
-				away = append(away, nameOf(key))
-			} else if r == nil || reached > 0 {
+			switch {
+			case reached > 0 || r == nil && (reached == 0 || m.wiped(d, p)):
 				m.reportMissing(d, key, reached, r != nil)
+			case r != nil:
+			case m.elsewhere(p):
+				away = append(away, nameOf(key))
+			default:
+				unseen = append(unseen, nameOf(key))
 			}
 		}
+	}
+	if len(unseen) > 0 {
+		m.unjudged(fmt.Sprintf("whether %s ever had records on node %d. No directory or checkpoint speaks of them, "+
+			"and the broker makes them anew.", some(unseen), m.NodeID))
 	}
 	if m.Whole = len(away) == 0; !m.Whole {
 		m.unjudged(fmt.Sprintf("whether node %d will start: it has %s in a log directory that was not given.", m.NodeID, some(away)))
 	}
+}
+
+// wiped reports whether a partition's disk is given but holds nothing, or a new disk stands in its place.
+func (m *placement) wiped(home *disk, p *metadata.Partition) bool {
+	id, known := p.Directory(m.NodeID)
+	if !m.elsewhere(p) {
+		return known && home.id == id && len(home.Folders) == 0
+	}
+	broker := m.Image.Broker(m.NodeID)
+	isNew := func(d *disk) bool { return len(d.Folders) == 0 && !slices.Contains(broker.Directories, d.id) }
+	return broker != nil && len(m.disks) >= len(broker.Directories) && slices.ContainsFunc(m.disks, isNew)
 }
 
 // lastSeen gives the disk that had a partition, and the highest offset that its checkpoints have for it, or -1.
@@ -303,5 +327,5 @@ func (m *placement) reportMissing(d *disk, key logdir.TopicPartition, reached in
 		f.Message += fmt.Sprintf(" Its checkpoints show that it had reached offset %d.", reached)
 		f = f.Offsets(finding.Unknown, reached-1)
 	}
-	m.report(f.GivenIf(reached == 0 && d.Clean(), finding.Harmless).GivenIf(reached <= 0 && !d.Clean(), finding.Unconfirmed))
+	m.report(f.GivenIf(reached == 0 && d.Clean(), finding.Harmless).GivenIf(reached == 0 && !d.Clean(), finding.Unconfirmed))
 }

@@ -1,9 +1,7 @@
 package load
 
 import (
-	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -13,7 +11,6 @@ import (
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
 	"kseg/internal/store"
-	"kseg/internal/walk"
 )
 
 // metadataTopicID is the id that Kafka reserves for the metadata log.
@@ -28,6 +25,11 @@ type raftLog struct {
 	// incomplete says that the image lacks records, though nothing fails for it.
 	incomplete bool
 	replayed   *metadata.Loader
+	// voterDisks has the directory id of each voter, in a quorum that keeps them in its log.
+	voterDisks map[int32]metadata.ID
+	// source is the file of the last batch, and control the type of its first record, or -1.
+	source  *logdir.Segment
+	control format.ControlType
 }
 
 // loadMetadata opens the metadata log, which the broker recovers in full at every start.
@@ -51,6 +53,10 @@ func (n *node) loadMetadata() {
 	n.SoleVoter, n.metadataEnd = n.votesAlone(quorum, r.replayed), r.end
 	if !opened {
 		return
+	}
+	if id, listed := r.voterDisks[n.NodeID]; listed && n.SoleVoter && id != d.id && !id.Reserved() && d.identityFault(nil) == "" {
+		message := fmt.Sprintf("The quorum knows its only voter by the directory.id %s. With another, or none, the node waits for a leader for ever.", id)
+		n.block(finding.New(finding.MetaProperties, d.meta.Path, message))
 	}
 	n.Consequences = append(n.Consequences, r.remarks...)
 	// What the snapshot holds is not lost with the log.
@@ -126,7 +132,7 @@ func (r *raftLog) open() error {
 	if r.snapshotEnd > r.end {
 		r.segments, r.start, r.end = []*segment{{base: r.snapshotEnd}}, r.snapshotEnd, r.snapshotEnd
 	}
-	return r.checkSnapshot()
+	return nil
 }
 
 // snapshotOffset is Snapshots.parse.
@@ -138,97 +144,4 @@ func snapshotOffset(name string) (int64, bool) {
 	offset, offsetErr := strconv.ParseInt(name[:offsetWidth], 10, 64)
 	_, epochErr := strconv.ParseInt(name[offsetWidth+1:][:epochWidth], 10, 32)
 	return offset, offsetErr == nil && epochErr == nil
-}
-
-// checkSnapshot follows RecordsSnapshotReader, which checks each CRC but never looks for the footer.
-func (r *raftLog) checkSnapshot() error {
-	if r.snapshotPath == "" || r.survey != nil && r.survey.Sound {
-		return nil
-	}
-	defer r.close()
-	info, err := r.files.Stat(r.snapshotPath)
-	if err != nil {
-		return logdir.InputError(r.snapshotPath, err)
-	}
-	s, position := &segment{path: r.snapshotPath, size: info.Size()}, int64(0)
-	for err == nil {
-		var f *frame
-		if f, err = r.frameAt(s, position, s.size); f == nil {
-			break
-		}
-		var valid bool
-		if valid, err = r.valid(s, f); err == nil && (!valid || f.Magic != 2) {
-			err = &refusal{s, position, "finds a damaged batch"}
-		} else {
-			position = f.end()
-		}
-	}
-	if rest := s.size - position; err == nil && rest >= format.LogOverhead && rest <= format.FrameSize {
-		var tail []byte
-		if tail, err = r.bytes(s, position, rest); err == nil && tail[11] == 0 && tail[10] == 0 && tail[9] == 0 {
-			err = &refusal{s, position, "finds a batch of length 0"}
-		}
-	}
-	if wrong, refused := errors.AsType[*refusal](err); refused {
-		return r.unusableSnapshot(wrong.position, fmt.Sprintf("At start the broker %s at byte %d of its newest snapshot.", wrong.reason, wrong.position))
-	}
-	return err
-}
-
-func (r *raftLog) unusableSnapshot(position int64, message string) error {
-	f := r.partition.Finding(finding.KRaftSnapshotIncomplete, r.snapshotPath, message).Bytes(position, 0, finding.Unknown)
-	return &halt{f, []string{r.snapshotPath}}
-}
-
-// replay builds the image as the controller does, which gives up on a record that does not fit.
-func (r *raftLog) replay() error {
-	if r.snapshotPath != "" {
-		if err := r.replaySnapshot(); err != nil {
-			return err
-		}
-	}
-	next := r.snapshotEnd
-	if next >= r.end {
-		return nil
-	}
-	_, err := walk.Replay(r.ctx, r.options, r.partition, walk.Bounds{From: next, To: r.end - 1}, &counter{}, func(record *walk.Record) error {
-		r.incomplete, next = r.incomplete || record.Offset != next, record.Offset+1
-		return r.apply(record)
-	})
-	if last := r.segments[len(r.segments)-1]; err == nil && next < r.end && last.size == 0 {
-		message := fmt.Sprintf("The metadata log has no records from offset %d up to its last, empty segment, and the broker waits for them for ever.", next)
-		return &halt{finding: r.partition.Finding(finding.MetadataUnusable, r.partition.Dir, message)}
-	}
-	return err
-}
-
-func (r *raftLog) replaySnapshot() error {
-	var kinds []format.ControlType
-	snapshot := r.files.KRaftSnapshot(r.snapshotPath, r.partition)
-	_, err := walk.Replay(r.ctx, r.options, snapshot, walk.Unbounded, &counter{}, func(record *walk.Record) error {
-		if kind, err := format.ParseControlType(record.Key); err == nil && record.Batch.Control() {
-			kinds = append(kinds, kind)
-		} else if len(kinds) == 0 {
-			kinds = append(kinds, -1)
-		}
-		return r.apply(record)
-	})
-	if err == nil && (len(kinds) == 0 || kinds[0] != format.SnapshotHeader) {
-		return r.unusableSnapshot(0, "At start the broker finds no header in its newest snapshot.")
-	}
-	r.incomplete = !slices.Contains(kinds, format.SnapshotFooter) && r.snapshotEnd > 0
-	return err
-}
-
-func (r *raftLog) apply(record *walk.Record) error {
-	contradiction := r.replayed.Apply(record)
-	if contradiction == "" {
-		return nil
-	}
-	message := fmt.Sprintf("At start the controller refuses the record at offset %d: %s.", record.Offset, contradiction)
-	suspects := []string{r.snapshotPath}
-	for _, s := range r.partition.Segments {
-		suspects = append(suspects, s.Path)
-	}
-	return &halt{r.partition.Finding(finding.MetadataUnusable, record.Segment.Path, message), suspects}
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"kseg/format"
+	"kseg/index"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 )
@@ -122,13 +123,14 @@ func (l *loader) recoverSegment(s *segment) (cut bool, err error) {
 
 // validPart is the loop of LogSegment.recover. It gives the position and the offset at which that stops.
 func (l *loader) validPart(s *segment) (position, next int64, err error) {
+	s.index = &offsetIndex{base: s.base}
 	// Unless a valid batch follows the sound ones, the indexes that are built on the way decide nothing.
 	if s.known != nil {
 		if more, err := l.validAt(s, s.known.SoundUntil); !more {
 			return s.known.SoundUntil, s.known.SoundNext, err
 		}
 	}
-	indexes, split := indexOrder{offset: math.MinInt64, timeOffset: math.MinInt64, largest: format.NoTimestamp}, false
+	indexes, split := indexOrder{offsets: s.index, timeOffset: math.MinInt64, largest: format.NoTimestamp}, false
 	for next = s.base; ; {
 		if valid, err := l.validAt(s, position); !valid {
 			return position, next, err
@@ -166,7 +168,7 @@ func (l *loader) split(s *segment, position int64) error {
 
 // indexOrder follows the entries that recovery appends to a segment's indexes.
 type indexOrder struct {
-	position, offset    int64
+	offsets             *offsetIndex
 	largest, largestAt  int64
 	timeOffset, timeSet int64
 }
@@ -175,11 +177,14 @@ func (o *indexOrder) add(h *format.Header, position, interval int64) (rises bool
 	if h.MaxTimestamp > o.largest {
 		o.largest, o.largestAt = h.MaxTimestamp, h.LastOffset
 	}
-	if position-o.position <= interval {
+	x := o.offsets
+	last := x.at(x.count - 1)
+	if position-last.Position <= interval {
 		return true
 	}
-	rises = h.LastOffset > o.offset && o.largestAt >= o.timeOffset
-	if o.position, o.offset = position, h.LastOffset; o.largest > o.timeSet {
+	rises = (x.count == 0 || h.LastOffset > last.Offset) && o.largestAt >= o.timeOffset
+	x.entries, x.count = append(x.entries, index.OffsetEntry{Offset: h.LastOffset, Position: position}), x.count+1
+	if o.largest > o.timeSet {
 		o.timeSet, o.timeOffset = o.largest, o.largestAt
 	}
 	return rises

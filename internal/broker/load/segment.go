@@ -8,7 +8,6 @@ import (
 	"io"
 
 	"kseg/format"
-	"kseg/index"
 	"kseg/internal/logdir"
 	"kseg/internal/store"
 )
@@ -25,6 +24,8 @@ type segment struct {
 	// recovered says that the log has been cut to its valid batches, which end before next.
 	recovered bool
 	next      int64
+	// index is the one that recovery wrote. Over sound batches it is left empty, which gives the same answers.
+	index *offsetIndex
 }
 
 // frame is a batch as far as its first bytes tell.
@@ -175,8 +176,12 @@ func (s *segment) lastOffset(f *frame) (int64, error) {
 
 // search is LogSegment.translateOffset: the position of the batch that holds or follows target, or -1.
 func (r *reader) search(s *segment, target int64) (int64, error) {
-	position, _, err := r.lookUp(s, target)
-	if err == nil && s.known != nil && target >= s.known.SoundNext {
+	offsets, err := r.indexOf(s)
+	if err != nil {
+		return -1, err
+	}
+	position := offsets.lookUp(target)
+	if s.known != nil && target >= s.known.SoundNext {
 		position, err = r.skipSound(s, position)
 	}
 	var previous, f *frame
@@ -218,11 +223,11 @@ func (r *reader) nextOffset(s *segment) (int64, error) {
 	if s.recovered {
 		return s.next, nil
 	}
-	_, indexed, err := r.lookUp(s, s.base)
+	offsets, err := r.indexOf(s)
 	if err != nil {
 		return 0, err
 	}
-	found, err := r.search(s, indexed)
+	found, err := r.search(s, offsets.lastOffset())
 	if err != nil || found < 0 {
 		return s.base, err
 	}
@@ -243,45 +248,4 @@ func (r *reader) nextOffset(s *segment) (int64, error) {
 	}
 	offset, err := s.lastOffset(last)
 	return offset + 1, err
-}
-
-// lookUp is OffsetIndex.lookup, to which padding is entries like any other. It
-// also gives the last entry's offset.
-func (r *reader) lookUp(s *segment, target int64) (position, lastOffset int64, err error) {
-	if s.indexPath == "" {
-		return 0, s.base, nil
-	}
-	var contents index.Contents
-	if err := r.files.ReadIndex(s.indexPath, format.IndexFile, &contents); err != nil {
-		return 0, 0, logdir.InputError(s.indexPath, err)
-	}
-	entry := func(slot int) index.OffsetEntry {
-		if slot >= contents.Len() {
-			return index.OffsetEntry{Offset: s.base}
-		}
-		b := contents.Entry(slot)
-		return index.OffsetEntry{Offset: s.base + int64(int32(binary.BigEndian.Uint32(b))), Position: int64(int32(binary.BigEndian.Uint32(b[4:])))}
-	}
-	const warmEntries = 1024
-	last := int(contents.Size/index.OffsetEntrySize) - 1
-	if last < 0 {
-		return 0, s.base, nil
-	}
-	low, high := max(0, last-warmEntries), last
-	if entry(low).Offset >= target {
-		if low, high = 0, low; entry(0).Offset > target {
-			return 0, entry(last).Offset, nil
-		}
-	}
-	for low < high {
-		switch middle := (low + high + 1) / 2; {
-		case entry(middle).Offset > target:
-			high = middle - 1
-		case entry(middle).Offset < target:
-			low = middle
-		default:
-			low, high = middle, middle
-		}
-	}
-	return max(0, entry(low).Position), entry(last).Offset, nil
 }

@@ -1,0 +1,168 @@
+package load
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"kseg/decode"
+	"kseg/decode/schema"
+	"kseg/format"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/replay/metadata"
+	"kseg/internal/walk"
+)
+
+// maxMetadataBatch is far above the 8 MiB that KRaft writes at most.
+const maxMetadataBatch = 64 << 20
+
+var errOddBatch = errors.New("holds a compressed or huge batch, which KRaft does not write")
+
+// replay builds the image as the controller does. Unlike kseg's own walk, that
+// believes every offset, and gives up on a record that does not fit.
+func (r *raftLog) replay() error {
+	defer r.close()
+	if r.snapshotPath != "" {
+		if err := r.replaySnapshot(); err != nil {
+			return err
+		}
+	}
+	next := r.snapshotEnd
+	for _, s := range r.segments[max(0, r.floor(next)):] {
+		if next >= r.end {
+			break
+		}
+		position, err := r.search(s, next)
+		for err == nil && position >= 0 {
+			var f *frame
+			if f, err = r.frameAt(s, position, s.size); f == nil {
+				break
+			}
+			h := f.header()
+			if h.LastOffset >= r.end && !h.Control() {
+				return &refusal{s, position, "takes an offset beyond the log's end for committed"}
+			}
+			r.incomplete = r.incomplete || h.BaseOffset > next
+			position, next, err = f.end(), h.LastOffset+1, r.applyBatch(s, f)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if next < r.end {
+		message := fmt.Sprintf("The metadata log has no records from offset %d up to its last, empty segment, and the broker waits for them for ever.", next)
+		return &halt{finding: r.partition.Finding(finding.MetadataUnusable, r.partition.Dir, message)}
+	}
+	return nil
+}
+
+// replaySnapshot follows RecordsSnapshotReader, which checks each CRC but never looks for the footer.
+func (r *raftLog) replaySnapshot() error {
+	info, err := r.files.Stat(r.snapshotPath)
+	if err != nil {
+		return logdir.InputError(r.snapshotPath, err)
+	}
+	s := &segment{path: r.snapshotPath, size: info.Size()}
+	position, err := r.readSnapshot(s)
+	if rest := s.size - position; err == nil && rest >= format.LogOverhead && rest <= format.FrameSize {
+		var tail []byte
+		if tail, err = r.bytes(s, position, rest); err == nil && int64(int32(binary.BigEndian.Uint32(tail[8:]))) < format.MinSize(0)-format.LogOverhead {
+			err = &refusal{s, position, "finds a damaged batch"}
+		}
+	}
+	// The snapshot at offset 0 holds only the first voters, and may as well be empty.
+	if err == nil && position == 0 && r.snapshotEnd > 0 {
+		err = &refusal{s, 0, "finds no header"}
+	}
+	if wrong, refused := errors.AsType[*refusal](err); refused {
+		message := fmt.Sprintf("At start the broker %s at byte %d of its newest snapshot.", wrong.reason, wrong.position)
+		f := r.partition.Finding(finding.KRaftSnapshotIncomplete, s.path, message).Bytes(wrong.position, 0, s.size)
+		return &halt{f, []string{s.path}}
+	}
+	r.incomplete = r.control != format.SnapshotFooter && r.snapshotEnd > 0
+	return err
+}
+
+func (r *raftLog) readSnapshot(s *segment) (position int64, err error) {
+	for {
+		f, err := r.frameAt(s, position, s.size)
+		if f == nil {
+			return position, err
+		}
+		if valid, err := r.valid(s, f); err != nil {
+			return position, err
+		} else if !valid {
+			return position, &refusal{s, position, "finds a damaged batch"}
+		}
+		if err := r.applyBatch(s, f); err != nil {
+			return position, err
+		}
+		if position == 0 && r.control != format.SnapshotHeader {
+			return position, &refusal{s, 0, "finds no header"}
+		}
+		position = f.end()
+	}
+}
+
+func (r *raftLog) applyBatch(s *segment, f *frame) error {
+	extent := decode.Extent{Header: f.header(), Position: f.position, Size: f.Size, CRCValid: true}
+	switch {
+	case f.Magic != 2:
+		return &refusal{s, f.position, "finds a batch of another format"}
+	case extent.Codec() != format.None || f.Size > maxMetadataBatch:
+		return logdir.InputError(s.path, errOddBatch)
+	}
+	rest, err := r.bytes(s, f.position+format.HeaderSize, f.Size-format.HeaderSize)
+	if err != nil {
+		return err
+	}
+	if r.source == nil || r.source.Path != s.path {
+		r.source = &logdir.Segment{File: logdir.File{Path: s.path, FileName: format.ParseFileName(filepath.Base(s.path))}, Partition: r.partition}
+	}
+	record := walk.Record{Batch: &extent, Segment: r.source}
+	r.control = -1
+	for i := range extent.Count {
+		size, err := record.Parse(rest, &extent.Header)
+		if err != nil {
+			return &refusal{s, f.position, "cannot read the records of a batch"}
+		}
+		if rest = rest[size:]; extent.Control() {
+			r.noteControl(&record, i == 0)
+		}
+		if contradiction := r.replayed.Apply(&record); contradiction != "" {
+			return r.contradicted(&record, contradiction)
+		}
+	}
+	return nil
+}
+
+func (r *raftLog) noteControl(record *walk.Record, first bool) {
+	// A key that cannot be read is for the checks to report.
+	kind, _ := format.ParseControlType(record.Key)
+	if first {
+		r.control = kind
+	}
+	if kind != format.KRaftVoters {
+		return
+	}
+	var decoder schema.Decoder
+	if message, err := decoder.DecodeControl(kind, record.Value); err == nil {
+		r.voterDisks = map[int32]metadata.ID{}
+		for _, voter := range message.Data.Field("voters").Items {
+			var id metadata.ID
+			copy(id[:], voter.Field("voterDirectoryId").Bytes)
+			r.voterDisks[int32(voter.Field("voterId").Int)] = id
+		}
+	}
+}
+
+func (r *raftLog) contradicted(record *walk.Record, contradiction string) error {
+	message := fmt.Sprintf("At start the controller refuses the record at offset %d: %s.", record.Offset, contradiction)
+	suspects := []string{r.snapshotPath}
+	for _, s := range r.partition.Segments {
+		suspects = append(suspects, s.Path)
+	}
+	return &halt{r.partition.Finding(finding.MetadataUnusable, record.Segment.Path, message), suspects}
+}
