@@ -49,6 +49,22 @@ func Split(found logdir.Found) (logdir.Found, *Buckets) {
 	return found, b
 }
 
+// AddBuckets verifies them too. Of each partition it keeps only the name, so that memory goes by the largest.
+func (r *Result) AddBuckets(ctx context.Context, buckets *Buckets) error {
+	options := r.options
+	// Their size was not known when the count began.
+	options.Progress = nil
+	return buckets.Run(ctx, options, func(report *Report) error {
+		kept := &Report{Totals: report.Totals, Findings: report.Findings, Failures: report.Failures}
+		if p := report.Partition; p != nil {
+			kept.Partition = &logdir.Partition{Dir: p.Dir, Topic: p.Topic, Number: p.Number}
+		}
+		r.Add(kept.Totals)
+		r.Reports = append(r.Reports, kept)
+		return nil
+	})
+}
+
 // Run verifies one partition at a time, and delivers the reports in order.
 func (b *Buckets) Run(ctx context.Context, options Options, deliver func(*Report) error) error {
 	if len(b.partitions) == 0 && b.remote == nil {
