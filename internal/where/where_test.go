@@ -1,0 +1,158 @@
+package where
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/itchyny/gojq"
+	"pgregory.net/rapid"
+
+	"kseg/internal/dev/logtest"
+	"kseg/internal/row"
+)
+
+// record is a row with a key, a value and an offset.
+type record struct{ key, value string }
+
+func (record) Names() []string { return []string{"offset", "key", "value"} }
+
+func (r record) Field(name string) row.Cell {
+	return map[string]row.Cell{
+		"offset": {Bytes: []byte("7")}, "key": {Bytes: []byte(r.key), IsText: true}, "value": {Bytes: []byte(r.value), IsText: true},
+	}[name]
+}
+
+// judge gives gojq the whole row, as encoding/json reads it.
+func judge(source string, r record) (holds, fails bool) {
+	input := map[string]jqValue{"offset": json.Number("7")}
+	for name, text := range map[string]string{"key": r.key, "value": r.value} {
+		var value jqValue = text
+		if json.Valid([]byte(text)) && utf8.ValidString(text) {
+			decoder := json.NewDecoder(bytes.NewReader([]byte(text)))
+			decoder.UseNumber()
+			value = nil
+			_ = decoder.Decode(&value)
+		}
+		input[name] = value
+	}
+	query, _ := gojq.Parse(source)
+	for results := query.Run(input); ; {
+		result, more := results.Next()
+		if _, fails = result.(error); fails || !more || result != nil && result != false {
+			return more && !fails, fails
+		}
+	}
+}
+
+var (
+	scalars = []string{`"x"`, `"\u0078"`, `"y"`, `""`, `"é"`, `"\u00e9"`, `"a\"b"`, "1", "1.0", "1e0", "2", "9007199254740993", "9007199254740992", "null", "true", "false"}
+	names   = []string{`"a"`, `"b"`, `"\u0061"`, `"c d"`}
+	paths   = []string{
+		".value", ".value.a", ".value.b", ".value.a.b", `.value["a"]`, `.value."c d"`, ".key", ".key.a", ".offset", ".gone.a", ".value.a?", ".value[]?",
+		".value.a[0]", ".value[.key]", `.value."\(.key)"`, ".", "(.value).a", "(.value|.a)", ".value.a[1:]", "[.value.a, .key]", ".value?.a.b",
+	}
+	wrappers = []string{
+		"%s", "%s", "%s", "(%s | length)", "(%s | .a)", "(%s | not)", "(%s | tojson)", "(%s // .key)", "(%s as $v | .value.b == $v)", "(try %s catch 1)",
+		"(%s | keys?)", "{a: %s}.a", "(def f: %s; f)", "(%s | has(\"a\"))", "(if .key then %s else 1 end)", "(%s, .key)", "(%s | . == {})", "-%s",
+	}
+)
+
+func drawJSON(t *rapid.T, depth int) string {
+	kind := rapid.IntRange(0, 2*depth).Draw(t, "kind")
+	if kind == 0 {
+		return rapid.SampledFrom(scalars).Draw(t, "scalar")
+	}
+	parts := make([]string, rapid.IntRange(0, 3).Draw(t, "parts"))
+	for i := range parts {
+		if parts[i] = drawJSON(t, depth-1); kind > 1 {
+			parts[i] = rapid.SampledFrom(names).Draw(t, "name") + rapid.SampledFrom([]string{":", " : "}).Draw(t, "colon") + parts[i]
+		}
+	}
+	return fmt.Sprintf([]string{"[%s]", "{%s}"}[min(kind-1, 1)], strings.Join(parts, ","))
+}
+
+func drawText(t *rapid.T) string {
+	text := drawJSON(t, 3)
+	return rapid.SampledFrom([]string{text, text, text, text, " " + text + "\n", text + "}", text[:len(text)-1], "a"}).Draw(t, "spoilt")
+}
+
+func drawExpression(t *rapid.T, depth int) string {
+	if depth > 0 && rapid.Bool().Draw(t, "joined") {
+		return "(" + drawExpression(t, depth-1) + rapid.SampledFrom([]string{" and ", " or "}).Draw(t, "joint") + drawExpression(t, depth-1) + ")"
+	}
+	operand := fmt.Sprintf(rapid.SampledFrom(wrappers).Draw(t, "wrapper"), rapid.SampledFrom(paths).Draw(t, "path"))
+	if operator := rapid.SampledFrom([]string{"==", "==", "!=", "<", "<=", ">", ">=", ""}).Draw(t, "operator"); operator != "" {
+		return operand + " " + operator + " " + rapid.SampledFrom(append(scalars, ".key", ".value.b")).Draw(t, "other")
+	}
+	return operand
+}
+
+func TestGojqIsTheJudge(t *testing.T) {
+	t.Parallel()
+	logtest.Check(t, func(t *rapid.T, _ *rand.Rand) {
+		records := make([]record, 10)
+		for i := range records {
+			records[i] = record{drawText(t), drawText(t)}
+		}
+		for range 10 {
+			source := drawExpression(t, 2)
+			expression, err := Compile(source)
+			if err != nil {
+				t.Fatalf("%s: %v", source, err)
+			}
+			filter := expression.NewFilter()
+			for _, r := range records {
+				holds, err := filter.Holds(r)
+				if want, fails := judge(source, r); holds != want || fails != (err != nil) {
+					t.Fatalf("%s on %q gives %v, %v; want %v, and failure %v", source, r, holds, err, want, fails)
+				}
+			}
+		}
+	})
+}
+
+func TestMistakesShowWithoutARow(t *testing.T) {
+	t.Parallel()
+	for source, want := range map[string]string{".value ==": "unexpected EOF", "lenght > 1": "lenght/0", " ": "empty", "$x": "$x", "input": "input"} {
+		if _, err := Compile(source); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gives %v, want %q", source, err, want)
+		}
+	}
+}
+
+func TestAnEndlessExpressionEnds(t *testing.T) {
+	t.Parallel()
+	expression, _ := Compile("range(infinite) | false")
+	if _, err := expression.NewFilter().Holds(record{}); !errors.Is(err, ErrEndless) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func BenchmarkHolds(b *testing.B) {
+	var lines []row.Fields
+	for _, r := range (&logtest.Orders{PerBatch: 1000}).Batch().Records {
+		lines = append(lines, valueOnly(r.Value))
+	}
+	for _, source := range []string{`.value.orderId == "none"`, `.value.items[0].quantity * 2 > 30`} {
+		b.Run(source, func(b *testing.B) {
+			expression, _ := Compile(source)
+			filter := expression.NewFilter()
+			for i := 0; b.Loop(); i++ {
+				if holds, err := filter.Holds(lines[i%len(lines)]); holds || err != nil {
+					b.Fatal(holds, err)
+				}
+			}
+		})
+	}
+}
+
+type valueOnly []byte
+
+func (valueOnly) Names() []string         { return []string{"value"} }
+func (v valueOnly) Field(string) row.Cell { return row.Cell{Bytes: v, IsText: true} }
