@@ -3,6 +3,7 @@ package cmd
 import (
 	"context"
 	"errors"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -41,6 +42,10 @@ func (a *app) readMetadata(ctx context.Context, paths []string, past *pastFlags,
 	request := metadata.Request{Reporter: &a.report, At: past.at.given()}
 	if past.history {
 		request.Changed = changed
+	}
+	if a.ownsProcess {
+		// Nearly all of the heap is the image, so the usual room to double is wasted.
+		debug.SetGCPercent(50)
 	}
 	state, err := metadata.Read(ctx, a.walkOptions(), cluster, request)
 	switch {

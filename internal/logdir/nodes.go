@@ -61,7 +61,7 @@ func NewCluster(found Found) (*Cluster, error) {
 			c.nodeOf[dir], dirs = nil, append(dirs, dir)
 		}
 	}
-	for _, dir := range found.LogDirs {
+	for _, dir := range slices.Concat(found.LogDirs, found.Beside) {
 		addDir(dir)
 	}
 	for _, p := range found.Partitions {

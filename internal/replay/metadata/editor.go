@@ -1,6 +1,8 @@
 package metadata
 
 import (
+	"slices"
+
 	"kseg/decode/schema"
 )
 
@@ -71,26 +73,26 @@ func (e *editor) setSetting(r *schema.Value) {
 	if owner.Type == TopicResource {
 		subject.Topic = owner.Name
 		if t := e.topics[owner.Name]; t != nil {
-			subject.TopicID = t.ID
+			subject.TopicID, owner = t.ID, t.Resource()
 			if e.later != nil {
 				// The topic was made within these records, so all its settings were seen.
 				from = None()
 			}
 		}
 	}
-	if old, set := e.settings[owner][name]; set {
-		from = old.Shown()
+	settings := e.settings[owner]
+	i, set := placeOf(settings, name)
+	if set {
+		from, settings = settings[i].Shown(), slices.Delete(settings, i, i+1)
 	}
 	if value := r.Field("value"); value.Kind == schema.String {
 		setting := Setting{Name: name, Sensitive: Sensitive(owner.Type, name)}
 		if !setting.Sensitive {
 			setting.Value = string(value.Bytes)
 		}
-		if e.settings[owner] == nil {
-			e.settings[owner] = map[string]Setting{}
-		}
-		e.settings[owner][name], to = setting, setting.Shown()
-	} else if delete(e.settings[owner], name); len(e.settings[owner]) == 0 {
+		settings, to = slices.Insert(settings, i, setting), setting.Shown()
+	}
+	if e.settings[owner] = settings; len(settings) == 0 {
 		delete(e.settings, owner)
 	}
 	e.note(subject, name, from, to)

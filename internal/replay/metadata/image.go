@@ -14,7 +14,7 @@ import (
 type Image struct {
 	topics      map[string]*Topic
 	topicsByID  map[ID]*Topic
-	settings    map[Resource]map[string]Setting
+	settings    map[Resource][]Setting
 	brokers     map[int32]*Broker
 	controllers map[int32]*Controller
 	features    map[string]int16
@@ -26,7 +26,7 @@ type Image struct {
 // NewImage makes the image of a cluster that has nothing.
 func NewImage() *Image {
 	return &Image{
-		topics: map[string]*Topic{}, topicsByID: map[ID]*Topic{}, settings: map[Resource]map[string]Setting{},
+		topics: map[string]*Topic{}, topicsByID: map[ID]*Topic{}, settings: map[Resource][]Setting{},
 		brokers: map[int32]*Broker{}, controllers: map[int32]*Controller{}, features: map[string]int16{},
 		acls: map[ID]ACL{}, quotas: map[quotaKey]float64{}, users: map[credential]int32{},
 	}
@@ -39,7 +39,9 @@ func (m *Image) Topic(name string) *Topic { return m.topics[name] }
 func (m *Image) TopicByID(id ID) *Topic { return m.topicsByID[id] }
 
 // Topics lists the topics by name.
-func (m *Image) Topics() []*Topic { return inKeyOrder(m.topics) }
+func (m *Image) Topics() []*Topic {
+	return slices.SortedFunc(maps.Values(m.topics), func(a, b *Topic) int { return strings.Compare(a.Name, b.Name) })
+}
 
 // Partition finds a partition, or returns nil.
 func (m *Image) Partition(topic string, number int32) *Partition {
@@ -59,12 +61,18 @@ func (m *Image) Leader(topic string, number int32) int32 {
 
 // Setting finds one of a resource's own settings.
 func (m *Image) Setting(owner Resource, name string) (Setting, bool) {
-	setting, set := m.settings[owner][name]
-	return setting, set
+	if i, set := placeOf(m.settings[owner], name); set {
+		return m.settings[owner][i], true
+	}
+	return Setting{}, false
+}
+
+func placeOf(settings []Setting, name string) (i int, found bool) {
+	return slices.BinarySearchFunc(settings, name, func(s Setting, name string) int { return strings.Compare(s.Name, name) })
 }
 
 // Settings lists a resource's own settings by name.
-func (m *Image) Settings(owner Resource) []Setting { return inKeyOrder(m.settings[owner]) }
+func (m *Image) Settings(owner Resource) []Setting { return slices.Clone(m.settings[owner]) }
 
 // Resources lists all that have settings, by type and name.
 func (m *Image) Resources() []Resource {

@@ -1,6 +1,7 @@
 package metadata
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -14,24 +15,42 @@ const NoLeader = -1
 type Topic struct {
 	Name       string
 	ID         ID
-	partitions map[int32]*Partition
+	// partitions are in order. A map for each topic would take more room than they do.
+	partitions []*Partition
 }
 
 // Resource is the owner of the topic's settings.
 func (t *Topic) Resource() Resource { return Resource{TopicResource, t.Name} }
 
 // Partition finds a partition, or returns nil.
-func (t *Topic) Partition(number int32) *Partition { return t.partitions[number] }
+func (t *Topic) Partition(number int32) *Partition {
+	if i, found := t.place(number); found {
+		return t.partitions[i]
+	}
+	return nil
+}
+
+func (t *Topic) place(number int32) (i int, found bool) {
+	return slices.BinarySearchFunc(t.partitions, number, func(p *Partition, number int32) int { return cmp.Compare(p.Number, number) })
+}
+
+func (t *Topic) put(p *Partition) {
+	if i, found := t.place(p.Number); found {
+		t.partitions[i] = p
+	} else {
+		t.partitions = slices.Insert(t.partitions, i, p)
+	}
+}
 
 // Partitions lists the partitions by number.
-func (t *Topic) Partitions() []*Partition { return inKeyOrder(t.partitions) }
+func (t *Topic) Partitions() []*Partition { return slices.Clone(t.partitions) }
 
 // PartitionCount is len(Partitions()).
 func (t *Topic) PartitionCount() int { return len(t.partitions) }
 
 // ReplicationFactor is that of the first partition, as kafka-topics.sh gives it, or -1.
 func (t *Topic) ReplicationFactor() int {
-	if p := t.partitions[0]; p != nil {
+	if p := t.Partition(0); p != nil {
 		return len(p.Replicas) - len(p.Adding)
 	}
 	return -1
@@ -88,7 +107,7 @@ func nodesOf(v *schema.Value) []int32 {
 }
 
 func (e *editor) addTopic(r *schema.Value) {
-	t := &Topic{Name: textOf(r, "name"), ID: idOf(r.Field("topicId")), partitions: map[int32]*Partition{}}
+	t := &Topic{Name: textOf(r, "name"), ID: idOf(r.Field("topicId"))}
 	if old := e.topics[t.Name]; old != nil {
 		e.contradict("it makes a topic that exists")
 		e.dropTopic(old)
@@ -118,7 +137,7 @@ func (e *editor) topicOf(r *schema.Value) *Topic {
 	case e.later == nil:
 		e.contradict("it is about a topic that is not known")
 	default:
-		t = &Topic{Name: id.String(), ID: id, partitions: map[int32]*Partition{}}
+		t = &Topic{Name: id.String(), ID: id}
 		if named := e.later.topicsByID[id]; named != nil {
 			t.Name = named.Name
 		}
@@ -139,7 +158,11 @@ func (e *editor) addPartition(r *schema.Value) {
 	for _, list := range p.nodeLists() {
 		*list.nodes = nodesOf(r.Field(list.field))
 	}
-	if t.partitions[p.Number] = p; e.watched() {
+	// A list is only ever replaced, so two can be one.
+	if slices.Equal(p.ISR, p.Replicas) {
+		p.ISR = p.Replicas
+	}
+	if t.put(p); e.watched() {
 		e.note(t.partitionSubject(p), "created", None(), nodesValue(p.Replicas))
 	}
 }
@@ -153,14 +176,14 @@ func (e *editor) changePartition(r *schema.Value) {
 		return
 	}
 	number := int32(r.Field("partitionId").Int)
-	p := t.partitions[number]
+	p := t.Partition(number)
 	if p == nil && e.later == nil {
 		e.contradict("it changes a partition that is not known")
 		return
 	}
 	if p == nil {
 		p = &Partition{Number: number, Leader: unknownLeader}
-		t.partitions[number] = p
+		t.put(p)
 	}
 	// Naming the leader starts an epoch, even if it is the same one.
 	if leader := r.Field("leader"); leader.Kind == schema.Int {
@@ -197,7 +220,7 @@ func (e *editor) clearELR(r *schema.Value) {
 		topics = []*Topic{t}
 	}
 	for _, t := range topics {
-		for _, p := range t.Partitions() {
+		for _, p := range t.partitions {
 			for _, list := range p.nodeLists() {
 				if (list.nodes == &p.ELR || list.nodes == &p.LastKnownELR) && len(*list.nodes) > 0 {
 					e.setNodes(t, p, list, []int32{})
