@@ -1,0 +1,128 @@
+package clitest
+
+import (
+	"archive/zip"
+	"bytes"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+func payloadPath(name string) string { return filepath.Join(root, "testdata", "payloads", name) }
+
+// payloadRegistry serves the schemas of _schemas as a registry would, and counts the requests.
+func payloadRegistry(t *testing.T) (url string, requests func() map[string]int) {
+	t.Helper()
+	answers, subjects := map[string]string{}, []string{}
+	for _, r := range jsonOf(t, 0, "record", "dump", payloadPath("data/_schemas-0"), "--grep", `"schema":`) {
+		s := parse[row](t, r.bytes("value"))
+		subject, byID := s.text("subject"), "/schemas/ids/"+s.text("id")
+		if strings.HasPrefix(subject, ":.staging:") {
+			byID += "staging"
+		}
+		answers[byID], answers["/subjects/"+subject+"/versions/"+s.text("version")] = r.text("value"), r.text("value")
+		subjects = append(subjects, string(s["subject"]))
+	}
+	answers["/subjects"] = "[" + strings.Join(subjects, ",") + "]"
+
+	var mutex sync.Mutex
+	asked := map[string]int{}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		path := r.URL.Path
+		if strings.HasPrefix(r.FormValue("subject"), ":.staging:") {
+			path += "staging"
+		}
+		mutex.Lock()
+		defer mutex.Unlock()
+		asked[path]++
+		if user, password, _ := r.BasicAuth(); user != "ann" || password != "s3cret" {
+			w.WriteHeader(http.StatusUnauthorized)
+		} else if answers[path] == "" {
+			w.WriteHeader(http.StatusNotFound)
+		}
+		_, _ = io.WriteString(w, answers[path])
+	}))
+	t.Cleanup(server.Close)
+	return server.URL, func() map[string]int {
+		mutex.Lock()
+		defer mutex.Unlock()
+		return maps.Clone(asked)
+	}
+}
+
+func TestEveryPoisonRecordIsNamed(t *testing.T) {
+	t.Parallel()
+	var want []string
+	for line := range bytes.Lines(read(t, payloadPath("answers.jsonl"))) {
+		if answer := parse[row](t, line); answer["poison"] != nil {
+			want = append(want, answer.pick("topic offset"))
+		}
+	}
+	got := jsonOf(t, 0, "record", "dump", payloadPath("data"), "--schemas", payloadPath("data"), "--where", ".decodeError or .trailingBytes")
+	same(t, "poison records", column(got, "topic offset"), want)
+}
+
+func TestSchemasGiveTheSameRowsFromAnySource(t *testing.T) {
+	t.Parallel()
+	var packed bytes.Buffer
+	archive := zip.NewWriter(&packed)
+	check(t, errors.Join(archive.AddFS(os.DirFS(payloadPath("data"))), archive.Close()))
+	url, requests := payloadRegistry(t)
+
+	dump := slices.Concat([]string{"dump", "-r", "-o", "json"},
+		glob(t, payloadPath("data"), "[acos]*-[0-9]"), glob(t, payloadPath("data"), "p[lr]*-0"), []string{"--schemas"})
+	want := kseg(append(dump, payloadPath("data/_schemas-0"), "--jobs", "1")...)
+	contains(t, want.stdout, `"value":{"sku":"heron","on_hand":376784,"bin":{"aisle":"sage","shelf":7}},"valueSchemaId":2`)
+	for _, source := range []string{write(t, filepath.Join(t.TempDir(), "disk.zip"), packed.Bytes()), strings.Replace(url, "//", "//ann:s3cret@", 1)} {
+		got := kseg(append(dump, source, "--jobs", "4")...)
+		same(t, source, got.stdout+got.stderr, want.stdout)
+	}
+	for path, times := range requests() {
+		same(t, "requests for "+path, times, 1)
+	}
+}
+
+func TestARegistryThatRefusesStopsTheDump(t *testing.T) {
+	t.Parallel()
+	url, _ := payloadRegistry(t)
+	r := kseg("dump", "-r", "-o", "json", payloadPath("data/orders-0"), "--schemas", strings.Replace(url, "//", "//ann:guess@", 1))
+	if r.exit != 2 || r.stdout != "" || strings.Contains(r.stderr, "guess") {
+		t.Error(r)
+	}
+	contains(t, r.stderr, url, "401", "KSEG_REGISTRY_USER")
+}
+
+func TestDamageInSchemasIsToldAndSpoilsOnlyWhatItHits(t *testing.T) {
+	t.Parallel()
+	schemas := copyTree(t, payloadPath("data/_schemas-0"), filepath.Join(t.TempDir(), "_schemas-0"))
+	edit(t, glob(t, schemas, "*.log")[0], func(b []byte) []byte {
+		b[bytes.Index(b, []byte("on_hand"))] ^= 1
+		return b
+	})
+	r := kseg("dump", "-o", "json", "--undecodable", payloadPath("data/orders-0"), payloadPath("data/stock-0"), "--schemas", schemas)
+	same(t, "exit code", r.exit, 1)
+	same(t, "spoilt records", column(r.rows(t, "record", "finding"), "topic"), slices.Repeat([]string{"stock"}, 8))
+	contains(t, r.stderr, schemas+" is damaged or incomplete")
+}
+
+func TestSchemaFlagsThatDoNotFitAreRefused(t *testing.T) {
+	t.Parallel()
+	for flags, want := range map[string]string{
+		"--value-format avro":                   "--value-format avro needs the schema",
+		"--key-type Key":                        "--key-type Key needs the schema",
+		"--value-type Order --value-format hex": "--value-type has no use with --value-format hex",
+		"--schemas registry:8081":               "begins with http://",
+	} {
+		r := kseg(append([]string{"dump", "-r", payloadPath("data/stock-0")}, strings.Fields(flags)...)...)
+		same(t, flags, r.exit, 2)
+		contains(t, r.stderr, want)
+	}
+}
