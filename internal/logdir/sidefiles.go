@@ -145,9 +145,9 @@ func (f *Files) OpenForSearch(path string, kind format.FileKind) (data io.Reader
 	if in.stream == nil {
 		return in.file, size, in.close
 	}
-	var contents index.Contents
-	if contents.Read(in.stream, entrySize(kind)) != nil {
+	whole, err := in.readAll(size, indexLimit)
+	if err != nil {
 		return nil, 0, in.close
 	}
-	return bytes.NewReader(contents.Data), int64(len(contents.Data)), in.close
+	return bytes.NewReader(whole), int64(len(whole)), in.close
 }

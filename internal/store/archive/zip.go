@@ -89,7 +89,9 @@ func (z *zipReader) openMember(header *zip.FileHeader, size, at int64, cut bool)
 	}
 	if header.Method == zip.Store {
 		stored := &runs{data: z.data}
-		stored.add(0, at, size)
+		if stored.add(0, at, size); cut {
+			stored.intact, stored.lost = size-1, errCutMember
+		}
 		return stored, nil
 	}
 	if _, known := formatOfMethod(header.Method); !known && header.Method != zip.Deflate {

@@ -14,6 +14,9 @@ import (
 	"github.com/klauspost/compress/flate"
 )
 
+// A descriptor follows a member that was packed into a pipe: a magic, the CRC and two sizes.
+const narrowDescriptor, wideDescriptor = 16, 24
+
 // readWithoutDirectory goes from one member's own header to the next, in a zip
 // that has lost the directory at its end.
 func (z *zipReader) readWithoutDirectory() error {
@@ -35,8 +38,8 @@ func (z *zipReader) readWithoutDirectory() error {
 		}
 		cut := err != nil || at > z.data.Size()
 		if cut && header.Method == zip.Store {
-			// The size that it claims is no bomb, and one byte that is missing will do.
-			header.UncompressedSize64 = uint64(z.data.Size() - start + 1)
+			// One byte that is missing will do, whatever size it claims.
+			header.UncompressedSize64 = min(header.CompressedSize64, uint64(z.data.Size()-start)) + 1
 		}
 		if err := z.addMember(header, func() (int64, error) { return start, nil }, cut); err != nil {
 			return err
@@ -95,6 +98,10 @@ func (z *zipReader) measure(header *zip.FileHeader, start int64) (next int64, er
 		return z.readDescriptor(header, start, end)
 	}
 	header.CompressedSize64 = uint64(z.data.Size() - start)
+	if header.Method == zip.Store {
+		// The last bytes may be the descriptor's first.
+		header.CompressedSize64 -= min(header.CompressedSize64, narrowDescriptor-1)
+	}
 	if header.Method != zip.Deflate || flawOf(err) == nil {
 		return 0, err
 	}
@@ -114,17 +121,16 @@ func (z *zipReader) measure(header *zip.FileHeader, start int64) (next int64, er
 
 // findDescriptor looks for the magic with, after the CRC, its own distance from start.
 func (z *zipReader) findDescriptor(start int64) (int64, error) {
-	const shortest = 16
 	r := bufio.NewReaderSize(io.NewSectionReader(z.data, start, z.data.Size()-start), 8<<10)
 	for at := start; ; {
 		window, err := r.Peek(r.Size())
-		if len(window) < shortest || z.ctx.Err() != nil {
+		if len(window) < narrowDescriptor || z.ctx.Err() != nil {
 			return 0, cmp.Or(context.Cause(z.ctx), err)
 		}
 		i := bytes.Index(window, []byte(descriptorMagic))
 		switch {
-		case i < 0 || i+shortest > len(window):
-			i = len(window) - shortest
+		case i < 0 || i+narrowDescriptor > len(window):
+			i = len(window) - narrowDescriptor
 		case binary.LittleEndian.Uint32(window[i+8:]) == uint32(at+int64(i)-start):
 			return at + int64(i), nil
 		}
@@ -135,17 +141,16 @@ func (z *zipReader) findDescriptor(start int64) (int64, error) {
 
 // readDescriptor tells sizes of four bytes from those of eight by what follows them.
 func (z *zipReader) readDescriptor(header *zip.FileHeader, start, at int64) (next int64, err error) {
-	const narrow, wide = 16, 24
-	var descriptor [wide + 2]byte
+	var descriptor [wideDescriptor + 2]byte
 	n, err := z.data.ReadAt(descriptor[:], at)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return 0, err
 	}
 	header.CRC32, header.CompressedSize64 = binary.LittleEndian.Uint32(descriptor[4:]), uint64(at-start)
-	if n >= wide && string(descriptor[narrow:narrow+2]) != "PK" {
+	if n >= wideDescriptor && string(descriptor[narrowDescriptor:][:2]) != "PK" {
 		header.UncompressedSize64 = binary.LittleEndian.Uint64(descriptor[16:])
-		return at + wide, nil
+		return at + wideDescriptor, nil
 	}
 	header.UncompressedSize64 = uint64(binary.LittleEndian.Uint32(descriptor[12:]))
-	return at + narrow, nil
+	return at + narrowDescriptor, nil
 }

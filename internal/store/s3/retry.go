@@ -11,7 +11,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
-	"github.com/aws/smithy-go"
 )
 
 // retrier stands in for the SDK's, which does not cover a body that breaks off,
@@ -78,9 +77,8 @@ func (r retrier) watch(ctx context.Context, attempt func(context.Context, func()
 // mayPass reports whether another attempt could do better.
 func mayPass(err error) bool {
 	status := statusOf(err)
-	_, garbled := errors.AsType[*smithy.DeserializationError](err)
 	switch {
-	case errors.Is(err, errBrokeOff), errors.Is(err, errSilent), garbled && status == http.StatusOK:
+	case errors.Is(err, errBrokeOff), errors.Is(err, errSilent), status == http.StatusOK:
 		return true
 	case status == http.StatusTooManyRequests, status >= 500 && status != http.StatusNotImplemented:
 		return true
