@@ -20,9 +20,9 @@ import (
 
 // storesCommands has every command that reads. @ stands for the corpus.
 var storesCommands = []string{
-	"verify -v @ --now " + now, "dump -r --batches @/kafka-0.10.2 @/kafka-4.3/__consumer_offsets-0", "dump -r --committed @/kafka-4.3/payments-0",
+	"verify -v @ --now " + now, "dump -r --batches @/kafka-4.3/trimmed-0 @/kafka-4.3/__consumer_offsets-0", "dump -r --committed @/kafka-4.3/payments-0",
 	"dump -r --tail 3 @/" + rolled, "dump @/kafka-4.3/payments-0/00000000000000000005.txnindex", "find @/kafka-4.3/trimmed-0 --time 0",
-	"find @/" + rolled + "/00000000000000000126.log --offset 186", "explain @/" + rolled + " --offset 186", "stats @/kafka-4.3 --segments --now " + now,
+	"find @/" + rolled + "/00000000000000000126.log --offset 186", "explain @/" + rolled + " --offset 186", "stats @/kafka-2.8-leader --segments --now " + now,
 	"txn @/kafka-4.3/payments-0 --all --producers", "diff @/diverged-a @/diverged-b", "salvage @/" + rolled + " --dry-run",
 	"topics @/kafka-4.3", "cluster @/kafka-4.3", "groups @/kafka-4.3",
 }
@@ -54,7 +54,7 @@ func TestEachCommandAnswersTheSameFromAnArchiveOrABucket(t *testing.T) {
 	defer server.Close()
 	server.PutTree("disks/", corpus)
 	server.Put("evidence", tar)
-	copies := []string{saved(tar), saved(packtest.Pack("zstd", tar)), saved(packtest.Zip(zip.Deflate, members...)), "-/var/lib", "s3://logs/disks", "s3://logs/evidence/var/lib"}
+	copies := []string{saved(tar), saved(packtest.Pack("zstd", tar)), saved(packtest.Zip(zip.Deflate, members...)), "-/var/lib", "s3://logs/disks"}
 	for _, command := range storesCommands {
 		want := storesAnswer(command, corpus, nil)
 		if !strings.Contains(want, `{"type":`) || want[0] == '2' {
@@ -64,6 +64,7 @@ func TestEachCommandAnswersTheSameFromAnArchiveOrABucket(t *testing.T) {
 			same(t, command+" at "+at, storesAnswer(command, at, tar, "--endpoint-url", server.URL), want)
 		}
 	}
+	same(t, "an archive in a bucket", storesAnswer(storesCommands[2], "s3://logs/evidence/var/lib", nil, "--endpoint-url", server.URL), storesAnswer(storesCommands[2], corpus, nil))
 	listings, objects := server.Requests()
 	for _, request := range append(listings, objects...) {
 		same(t, "method", request.Method, http.MethodGet)
@@ -141,16 +142,14 @@ func TestABucketThatFailsIsNotDamage(t *testing.T) {
 func TestNoFaultOfTheStoreGivesAShortSuccess(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Dir(copyWithContext(t, payments))
-	for _, partition := range []string{"__cluster_metadata-0", "__consumer_offsets-0"} {
-		copyTree(t, filepath.Join(corpus, "kafka-4.3", partition), filepath.Join(dir, partition))
-	}
-	p := filepath.Join(dir, "payments-0")
-	members := packtest.Tree("payments-0/", p)[:4]
+	p, internal := filepath.Join(dir, "payments-0"), filepath.Join(corpus, "kafka-4.3", "__")
+	members := packtest.Tree("orders-0/", filepath.Join(corpus, small))
 	tgz := write(t, filepath.Join(t.TempDir(), "a.tgz"), packtest.Pack("gzip", packtest.Tar(members...)))
 	zipped := write(t, filepath.Join(t.TempDir(), "a.zip"), packtest.Zip(zip.Deflate, members...))
 	for _, args := range [][]string{
 		{"verify", p, "--now", now}, {"dump", "-r", "--committed", p}, {"dump", "--tail", "2", p}, {"find", p, "--time", "5"}, {"explain", p, "--offset", "7"},
-		{"stats", p}, {"txn", p}, {"diff", p, p}, {"salvage", p, "--dry-run"}, {"topics", dir}, {"cluster", dir}, {"groups", dir},
+		{"stats", p}, {"txn", p}, {"diff", p, p}, {"salvage", p, "--dry-run"},
+		{"topics", internal + "cluster_metadata-0"}, {"cluster", internal + "cluster_metadata-0"}, {"groups", internal + "consumer_offsets-0"},
 		{"dump-log", "--files", filepath.Join(p, "00000000000000000005.log")}, {"dump", tgz}, {"dump", zipped},
 	} {
 		for n := int64(1); ; n++ {

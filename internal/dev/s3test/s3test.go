@@ -4,7 +4,9 @@ package s3test
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"io/fs"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -70,7 +72,7 @@ func Start() *Server {
 	s := &Server{backend: s3mem.New()}
 	must(s.backend.CreateBucket(Bucket))
 	fake := gofakes3.New(s.backend).Server()
-	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	s.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, key, _ := strings.Cut(r.URL.Path[1:], "/")
 		request := Request{r.Method, key, r.URL.Query().Get("prefix"), r.Header.Get("Range")}
 		s.mutex.Lock()
@@ -83,6 +85,9 @@ func Start() *Server {
 			intercept(request, w, func(w http.ResponseWriter) { fake.ServeHTTP(w, r) })
 		}
 	}))
+	// gofakes3 answers twice when a request that ran ahead is called off.
+	s.Config.ErrorLog = log.New(io.Discard, "", 0)
+	s.Server.Start()
 	return s
 }
 

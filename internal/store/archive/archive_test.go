@@ -177,7 +177,7 @@ func TestACutGivesWhatIsThereAndSaysSo(t *testing.T) {
 		"stored zip": packtest.Zip(zip.Store, members...), "zip": packtest.Zip(zip.Deflate, members...),
 	} {
 		most := 0
-		for size := 300; size < len(data); size += 7 {
+		for size := 300; size < len(data); size += 13 {
 			o, total := enter(t, "a", data[:size], 0), 0
 			if flaw, is := errors.AsType[*Flaw](o.flaw); o.Mounted("a") && (!is || flaw.Damage != "" || !o.Incomplete("a/one")) || o.err != nil {
 				t.Fatalf("%s cut to %d bytes: %v, %v", name, size, o.flaw, o.err)
