@@ -49,9 +49,12 @@ and gives exit code 1. A warning is for a person to look at. A note is normal.`,
 func (a *app) verify(ctx context.Context, o *verifyOptions, args []string) error {
 	p := a.printer
 	p.Verbose, p.Maps = o.verbose, true
-	found := a.resolve(ctx, args, true)
+	found, buckets := verify.Split(a.survey(ctx, args, true))
 	options := verify.Options{Options: a.withProgress(found.Partitions, 1), Quick: o.quick, Now: time.UnixMilli(o.now.orNow())}
 	result, err := verify.Check(ctx, options, found)
+	if err == nil {
+		err = result.AddBuckets(ctx, buckets)
+	}
 	if err != nil {
 		return err
 	}

@@ -163,7 +163,7 @@ func TestTieredLayoutsWithAnUncleanElection(t *testing.T) {
 		contains(t, r.String(), "exit 0")
 		contains(t, r.stdout+r.stderr, "upload-diverged")
 		same(t, "findings", column(jsonOf(t, 0, "finding", "verify", dir, "--now", now), "severity code firstOffset lastOffset"),
-			[]string{"note upload-overlap 12 14", "warning upload-diverged 21 29"})
+			[]string{"warning upload-diverged 21 29", "note upload-overlap 12 14"})
 		jsonOf(t, 0, "", "salvage", dir, "--to", filepath.Join(t.TempDir(), "orders-0"))
 	}
 }
@@ -244,11 +244,11 @@ func TestTieredBucketAgainstTheDisk(t *testing.T) {
 	rows := jsonOf(t, 1, "finding", "verify", tieredData, "--remote", bucket, "--now", now)
 	same(t, "findings", column(rows, "code topic partition effect firstOffset lastOffset"), []string{
 		"upload-missing expiring 0 lost 84 126",
-		"upload-unreferenced gone 0 none 0 2", "upload-unfinished gone 0 none 0 null",
 		"upload-missing clicks 1 lost 0 82", "upload-missing clicks 1 lost 83 166",
 		"upload-missing clicks 1 blocks-readers 167 253", "upload-missing clicks 1 blocks-readers 254 343",
+		"upload-unreferenced gone 0 none 0 2", "upload-unfinished gone 0 none 0 null",
 	})
-	same(t, "size", column(rows[1:2], "file length"), []string{fmt.Sprint(forgotten, " ", len(read(t, forgotten)))})
+	same(t, "size", column(rows[5:6], "file length"), []string{fmt.Sprint(forgotten, " ", len(read(t, forgotten)))})
 	r := kseg("dump", "-r", tieredData, "--topic", "expiring", "--remote", bucket)
 	contains(t, r.stdout+r.stderr, "upload-missing", "84-126")
 	same(t, "exit", r.exit, 1)

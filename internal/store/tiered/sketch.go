@@ -18,11 +18,16 @@ type Target struct {
 
 // Aim says where a search by time may start, as far as the manifests that were read tell.
 func (plan *Plan) Aim(target Target) {
-	for _, u := range plan.Chosen {
+	for i, u := range plan.Chosen {
 		if !target.ByTime {
 			return
 		}
-		if plan.SearchFrom = u.Base; undescribed(u) || u.Description().MaxTimestamp >= target.Value && u.End >= target.Floor {
+		reached := undescribed(u) || u.Description().MaxTimestamp >= target.Value && u.End >= target.Floor
+		// The time may lie in offsets that are missing, so the search must meet the gap.
+		if !reached || i == 0 || plan.Chosen[i-1].End+1 >= u.Base {
+			plan.SearchFrom = u.Base
+		}
+		if reached {
 			return
 		}
 	}
@@ -57,7 +62,7 @@ func (p *Planner) Sketch(ctx context.Context, target Target) (*Plan, error) {
 	if target.ByTime {
 		at, found, err = s.searchTime(ctx)
 	}
-	if !found || err != nil {
+	if !found || err != nil || target.ByTime && at > 0 && s.chain[at-1].looked && !s.reachesNext(at-1) {
 		return nil, err
 	}
 	if sure, err := s.confirm(ctx, at); !sure || err != nil {
