@@ -10,6 +10,7 @@ export LC_ALL
 unfinished=kseg.unfinished
 # A file is copied under this name, which a broker ignores, and then renamed.
 incoming=kseg.incoming
+# shellcheck disable=SC2034
 newline='
 '
 case $0 in /*) plan=$0 ;; *) plan=$PWD/$0 ;; esac
@@ -30,8 +31,22 @@ acting() { [ "$pass" = act ]; }
 # Not every sync takes a path.
 flush() { sync "$1" 2>/dev/null || sync; }
 
-# column N PATH: one column of what ls says.
-column() { ls -ldnL "$2" | awk -v n="$1" 'NR == 1 { print $n }'; }
+# look PATH: sets inode, mode, user, group and size.
+look() {
+	listed=$(ls -dilnL "$1") || fail "$1 cannot be looked at"
+	set -f
+	# shellcheck disable=SC2086
+	set -- $listed
+	set +f
+	inode=$1 mode=$2 user=$4 group=$5 size=$6
+}
+
+# checksum PATH: the two numbers of cksum, however it spaces them.
+checksum() {
+	# shellcheck disable=SC2046
+	set -- $(cksum <"$1")
+	sum=$*
+}
 
 # holds PATH CONTENT, where CONTENT is one of: none; link; folder; folder BYTES;
 # size BYTES; or what cksum prints.
@@ -43,12 +58,12 @@ holds() {
 	folder\ *)
 		total=0
 		for entry in "$1"/*; do
-			if [ -f "$entry" ]; then total=$((total + $(column 5 "$entry"))); fi
+			if [ -f "$entry" ]; then look "$entry" && total=$((total + size)); fi
 		done
 		[ -d "$1" ] && [ "folder $total" = "$2" ]
 		;;
-	size\ *) exists "$1" && [ "size $(column 5 "$1")" = "$2" ] ;;
-	*) [ -f "$1" ] && [ "$(cksum <"$1" | awk '{ print $1, $2 }')" = "$2" ] ;;
+	size\ *) [ -e "$1" ] && look "$1" && [ "size $size" = "$2" ] ;;
+	*) [ -f "$1" ] && checksum "$1" && [ "$sum" = "$2" ] ;;
 	esac
 }
 
@@ -64,11 +79,13 @@ locked() {
 	looked=
 	if [ -r /proc/locks ]; then
 		looked=yes
-		inode=$(ls -iL "$1" | awk 'NR == 1 { print $1 }')
+		look "$1"
+		# shellcheck disable=SC2013
 		for pid in $(awk -v i="$inode" '$6 ~ ":" i "$" { print $5 }' /proc/locks); do
 			# The same number on another disk is another file, if we may look.
 			[ -r "/proc/$pid/fd" ] || return 0
 			for descriptor in "/proc/$pid/fd"/*; do
+				# shellcheck disable=SC3013
 				if [ "$descriptor" -ef "$1" ]; then return 0; fi
 			done
 		done
@@ -147,19 +164,21 @@ model() {
 
 # imitate PATH MODEL: gives it the owner and mode of the other.
 imitate() {
+	look "$2"
 	# Who is not root may not be in the group, and has been checked to be the owner.
-	chown "$(column 3 "$2"):$(column 4 "$2")" "$1" 2>/dev/null || [ "$(id -u)" != 0 ] || fail "cannot set the owner of $1"
-	mode=$(column 1 "$2" | sed 's/^.\(...\)\(...\)\(...\).*/u=\1,g=\2,o=\3/; s/-//g; s/s/xs/g; s/S/s/g; s/t/x/; s/T//')
+	chown "$user:$group" "$1" 2>/dev/null || [ "$me" != 0 ] || fail "cannot set the owner of $1"
+	mode=$(echo "$mode" | sed 's/^.\(...\)\(...\)\(...\).*/u=\1,g=\2,o=\3/; s/-//g; s/s/xs/g; s/S/s/g; s/t/x/; s/T//')
 	if [ -d "$2" ] && [ -f "$1" ]; then mode=$(printf '%s' "$mode" | tr -d xs); fi
 	chmod "$mode" "$1"
 }
 
-disk() { df -Pk "$1" | awk 'NR == 2 { print $1, $NF }'; }
-
-# cramped FILE: is it on this folder's disk, with little room for a copy?
+# cramped FILE: is it large, and on this folder's disk, with little room for a copy?
 cramped() {
-	[ -f "$1" ] && [ "$(disk "$1")" = "$(disk "$dir")" ] &&
-		[ "$(df -Pk "$dir" | awk 'NR == 2 { print $4 }')" -lt $(($(column 5 "$1") / 256)) ]
+	[ -f "$1" ] && look "$1" && [ "$size" -gt 65536 ] &&
+		df -Pk "$1" "$dir" | awk -v size="$size" '
+			NR == 2 { disk = $1 $NF }
+			NR == 3 { tight = disk == $1 $NF && $4 * 1024 < size * 4 }
+			END { exit !tight }'
 }
 
 # bring_in SOURCE NAME
@@ -184,11 +203,12 @@ exchange() {
 		if [ "$3" = none ]; then return; fi
 		holds "$5/$1" "$3" || fail "$5/$1 is missing from the plan, or damaged"
 		model "$1"
-		[ "$(id -u)" = 0 ] || [ "$(id -u)" = "$(column 3 "$like")" ] || fail "$like is another user's; run this as that user, or as root"
+		look "$like"
+		[ "$me" = 0 ] || [ "$me" = "$user" ] || fail "$like is another user's; run this as that user, or as root"
 		return
 	fi
 	if exists "$dir/$1"; then
-		mkdir -p "$4"
+		[ -d "$4" ] || mkdir -p "$4"
 		mv -f "$dir/$1" "$4/$1"
 		if [ -f "$4/$1" ]; then flush "$4/$1"; fi
 	fi
@@ -275,7 +295,7 @@ report() {
 }
 
 main() {
-	pass=check resuming=''
+	pass=check resuming='' me=$(id -u)
 	trap report EXIT
 	[ $# -eq "$count" ] || fail "usage: $usage"
 	[ -w "$plan" ] || fail "$plan cannot be written, and what is replaced goes there"

@@ -244,3 +244,15 @@ func quote(s string) string {
 	}
 	return word + "'"
 }
+
+// Word is a path as it can be typed into a shell.
+func Word(path string) string {
+	if strings.HasPrefix(path, "-") {
+		path = "./" + path
+	}
+	plain := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("/._-", r) }
+	if strings.TrimFunc(path, plain) == "" {
+		return path
+	}
+	return strings.ReplaceAll(quote(path), `'"$newline"'`, "\n")
+}

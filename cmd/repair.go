@@ -1,0 +1,100 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"kseg/internal/repair"
+	"kseg/internal/store"
+)
+
+type repairOptions struct {
+	writeFlags
+	clusterID, directoryID string
+	nodeID                 optionalInt
+}
+
+func init() { commands = append(commands, (*app).repairCommand) }
+
+func (a *app) repairCommand() *cobra.Command {
+	var o repairOptions
+	command := &cobra.Command{
+		Use: "repair LOGDIR... --to DIR", Short: "How do I get this broker back with the least loss?", SuggestFor: []string{"fix", "mend"},
+		Long: `How do I get this broker back with the least loss?
+
+Turns verify's remedies into one plan for a node. Give all its log directories,
+with the broker stopped. They are not changed: DIR gets the new files, apply.sh
+and undo.sh. The scripts delete nothing, and refuse if a broker is running or a
+file has changed.
+
+Exit code 0 means that nothing is lost, or that there is nothing to do; 1 that
+the plan is written and something is lost; 2 that there is no safe plan.`,
+		Example: `  kseg repair /var/lib/kafka/data --dry-run
+  kseg repair /disk1/kafka /disk2/kafka --to /root/plan
+  sh /root/plan/apply.sh`,
+		Args: paths(1, 0),
+		RunE: func(command *cobra.Command, args []string) error { return a.repair(command.Context(), &o, args) },
+	}
+	a.addWriteFlags(command, &o.writeFlags, "directory for the plan")
+	flags := command.Flags()
+	flags.StringVar(&o.clusterID, "cluster-id", "", "the cluster's `ID`, for a meta.properties that is lost")
+	flags.StringVar(&o.directoryID, "directory-id", "", "the log directory's `ID`, for the same")
+	o.nodeID.define(command, "node-id", "", parseCount, "the node's id, `N`, for the same")
+	return command
+}
+
+func (o *repairOptions) identity() (identity repair.Identity, err error) {
+	if o.nodeID.or(0) > math.MaxInt32 {
+		return identity, errors.New("--node-id is too large")
+	}
+	identity.NodeID = int32(o.nodeID.or(-1))
+	if identity.ClusterID, err = parseID("cluster-id", o.clusterID); err == nil {
+		identity.DirectoryID, err = parseID("directory-id", o.directoryID)
+	}
+	return identity, err
+}
+
+func (a *app) repair(ctx context.Context, o *repairOptions, args []string) error {
+	identity, err := o.identity()
+	if err = errors.Join(err, o.check("kseg repair /var/lib/kafka/data --to /root/plan")); err != nil {
+		return err
+	}
+	found := a.resolve(ctx, args, false)
+	if a.report.Failures > 0 {
+		return nil
+	}
+	var dirs []string
+	for _, dir := range found.LogDirs {
+		if !slices.ContainsFunc(dirs, func(other string) bool { return store.RealPath(other) == store.RealPath(dir.Path) }) {
+			dirs = append(dirs, dir.Path)
+		}
+	}
+	for _, p := range found.Partitions {
+		if p.Given != nil || !slices.ContainsFunc(dirs, func(dir string) bool { return store.Absolute(dir) == store.Parent(store.Absolute(p.Dir)) }) {
+			return fmt.Errorf("%s: is not a log directory; give repair those of a whole node, or use salvage for one partition", p.Path())
+		}
+	}
+	options := repair.Options{Options: a.rebuildOptions(&o.writeFlags, found.Partitions, 1), Target: o.target, Identity: identity}
+	plan, err := repair.Run(ctx, options, a.inputs(ctx).Tree, dirs)
+	a.printer.StopProgress()
+	if refusal, refused := errors.AsType[*repair.NoSafePlan](err); refused {
+		return errors.Join(a.report.Findings(refusal.Findings), a.printer.NoPlan(a.report.Tally, options.DryRun), err)
+	} else if err != nil {
+		return err
+	}
+	if a.found = plan.Lost; len(plan.Steps) > 0 && !options.DryRun {
+		a.finished(options.Dir, plan.Lost)
+	}
+	if err := a.printer.Steps(plan.Steps); err != nil {
+		return err
+	}
+	if err := a.report.Findings(plan.Findings); err != nil {
+		return err
+	}
+	return a.printer.Planned(plan, a.report.Tally, options.Dir, options.DryRun)
+}

@@ -1,0 +1,165 @@
+package repair
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+
+	"kseg/decode"
+	"kseg/format"
+	"kseg/internal/logdir"
+	"kseg/internal/rebuild"
+	"kseg/internal/store"
+	"kseg/internal/verify"
+)
+
+// checkpoint is one of a log directory's, while it is being changed.
+type checkpoint struct {
+	offsets map[logdir.TopicPartition]int64
+	reason  string
+}
+
+func nameOf(p *logdir.Partition) logdir.TopicPartition {
+	return logdir.TopicPartition{Topic: p.Topic, Number: p.Number}
+}
+
+func (p *planner) logDir(path string) *logdir.LogDir {
+	if at := slices.IndexFunc(p.found.LogDirs, func(dir *logdir.LogDir) bool { return samePath(dir.Path, path) }); at >= 0 {
+		return p.found.LogDirs[at]
+	}
+	return nil
+}
+
+// checkpoint starts from what can be read of the file, and makes up for the rest.
+func (p *planner) checkpoint(dir *logdir.LogDir, which logdir.Checkpoint) (*checkpoint, error) {
+	file := dir.Checkpoint(which)
+	if c := p.checkpoints[file.Path]; c != nil {
+		return c, nil
+	}
+	c := &checkpoint{offsets: maps.Clone(file.Offsets)}
+	if p.checkpoints[file.Path] = c; c.offsets != nil {
+		return c, nil
+	}
+	text, err := p.files.ReadFile(file.Path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !rebuild.Spoilt(file.Path, err) {
+		return nil, logdir.InputError(file.Path, err)
+	}
+	var complete bool
+	if c.offsets, complete = rebuild.GleanOffsets(text); !complete {
+		p.fillIn(c, dir, which)
+	}
+	return c, nil
+}
+
+// fillIn gives the partitions that have lost their entry one that does no harm, where having none would.
+func (p *planner) fillIn(c *checkpoint, dir *logdir.LogDir, which logdir.Checkpoint) {
+	for _, report := range p.reportsIn(dir) {
+		partition := report.Partition
+		if _, listed := c.offsets[nameOf(partition)]; listed || len(partition.Segments) == 0 {
+			continue
+		}
+		offset, known := int64(0), false
+		switch which {
+		case logdir.LogStartOffsets:
+			offset, known = startByEpochs(report)
+		case logdir.CleanerOffsets:
+			offset, known = partition.Segments[0].Offset, strings.Contains(p.setting(partition.Topic, "cleanup.policy"), "compact")
+		case logdir.RecoveryPoints:
+			// The closed segments are sound by the end of the plan, and recovering them takes long.
+			offset, known = partition.Segments[len(partition.Segments)-1].Offset, true
+		case logdir.HighWatermarks:
+			// The broker learns these again.
+		}
+		if known {
+			c.offsets[nameOf(partition)] = offset
+		}
+	}
+}
+
+func (p *planner) reportsIn(dir *logdir.LogDir) []*verify.Report {
+	return slices.DeleteFunc(slices.Clone(p.result.Reports), func(r *verify.Report) bool {
+		if r.Partition == nil || r.Partition.LogDir == nil || r.Partition.Topic == "__cluster_metadata" {
+			return true
+		}
+		return r.Partition.LogDir.Path != dir.Path && !samePath(r.Partition.LogDir.Path, dir.Path)
+	})
+}
+
+// startByEpochs finds the log start offset again. When records are deleted, the broker
+// moves the first entry of leader-epoch-checkpoint up to it, past batches of that epoch.
+func startByEpochs(report *verify.Report) (start int64, known bool) {
+	partition := report.Partition
+	entries, complete := rebuild.ReadEpochs(partition)
+	if !complete || len(entries) == 0 || entries[0].Start > report.End {
+		return 0, false
+	}
+	first := partition.Segments[0]
+	if start = entries[0].Start; start <= first.Offset {
+		return start, start > 0 && start < first.Offset
+	}
+	// A broker deletes the segments that lie wholly below the log start.
+	log, err := first.Open()
+	if err != nil {
+		return 0, false
+	}
+	defer log.Close()
+	scanner := decode.NewScanner(&log.Log, decode.Options{})
+	defer scanner.Close()
+	for scanner.Next() {
+		if batch := scanner.Piece(); batch.Sound() && batch.LastOffset >= start-1 {
+			return start, batch.BaseOffset < start && batch.LeaderEpoch == entries[0].Epoch
+		}
+	}
+	return 0, false
+}
+
+// cureCheckpoint writes a checkpoint that cannot be read, or that has an offset beyond its log.
+func (p *planner) cureCheckpoint(f fault) error {
+	dir := p.logDir(store.Parent(f.Target))
+	at := slices.IndexFunc(logdir.Checkpoints, func(which logdir.Checkpoint) bool {
+		return dir != nil && samePath(dir.Checkpoint(which).Path, f.Target)
+	})
+	if at < 0 {
+		return nil
+	}
+	which := logdir.Checkpoints[at]
+	c, err := p.checkpoint(dir, which)
+	if err != nil {
+		return err
+	}
+	if c.reason = f.Message; f.report == nil || dir.Checkpoint(which).Offsets == nil {
+		return nil
+	}
+	partition, end := f.report.Partition, max(0, f.report.End)
+	former, _ := rebuild.FormerEnd(partition, end, f.report.Findings)
+	switch offset := c.offsets[nameOf(partition)]; {
+	case offset <= end:
+	case which != logdir.LogStartOffsets:
+		c.offsets[nameOf(partition)] = end
+	case offset > former:
+		// The log never went so far. Whoever wrote that may have dropped the other entries.
+		delete(c.offsets, nameOf(partition))
+		p.fillIn(c, dir, which)
+	}
+	return nil
+}
+
+func (p *planner) writeCheckpoints() {
+	for path, c := range p.checkpoints {
+		p.put(path, rebuild.EncodeOffsets(c.offsets), c.reason)
+	}
+}
+
+// restartAt puts an empty log at the log start offset in the place of the segments, which all end below it.
+func (p *planner) restartAt(partition *logdir.Partition, start int64) {
+	reason := fmt.Sprintf("All that is left of the log lies below its start offset, %d.", start)
+	for _, segment := range partition.Segments {
+		p.removeSegment(segment, reason)
+	}
+	for _, kind := range []format.FileKind{format.LogFile, format.IndexFile, format.TimeIndexFile} {
+		p.put(store.Join(partition.Dir, format.SegmentFileName(start, kind)), nil, reason)
+	}
+}

@@ -1,0 +1,145 @@
+package repair
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+
+	"kseg/format"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/rebuild"
+	"kseg/internal/store"
+)
+
+// keepSegments puts into the overlay what is needed of the segments that were rebuilt from
+// sources. first and last say that these begin and end the partition.
+func (m *mending) keepSegments(segments []built, sources []*logdir.Segment, first, last bool) {
+	for _, source := range sources {
+		if !slices.ContainsFunc(segments, func(s built) bool { return s.Source == source }) {
+			m.removeSegment(source, m.why(source)+" Nothing of the log can be read.")
+		}
+	}
+	for i, s := range segments {
+		rewritten := s.Altered || s.Trimmed && m.logAtFault(s.Source)
+		switch {
+		case s.Source == nil:
+			m.keepLog(s, "The segment stands in for lost offsets.")
+		case s.Size == 0 && (rewritten || m.logAtFault(s.Source)) && (!last || i < len(segments)-1) && (first || i > 0 || rewritten):
+			// An empty log would answer look-ups by its file's time.
+			m.removeSegment(s.Source, m.why(s.Source)+" No record is left in the segment.")
+		case rewritten:
+			m.keepLog(s, m.why(s.Source)+" The new segment has the sound batches.")
+		case m.bySegment[s.Source] != nil:
+			m.keepIndexes(s, i+1 < len(segments) && segments[i+1].Source == nil)
+		}
+	}
+}
+
+func (m *mending) why(segment *logdir.Segment) string {
+	faults := m.bySegment[segment]
+	if len(faults) == 0 {
+		return "The segment has lost offsets."
+	}
+	at := slices.IndexFunc(faults, func(f finding.Finding) bool { return f.File == segment.Path })
+	return faults[max(0, at)].Message
+}
+
+// pathOf is where one of a new segment's files goes: in the place of its source's, if it has that name.
+func (m *mending) pathOf(s built, kind format.FileKind) string {
+	name := s.Name(kind)
+	if s.Source != nil && s.Source.Offset == s.Base {
+		if kind == format.LogFile {
+			return s.Source.Path
+		}
+		if path := rebuild.IndexPath(s.Source, kind); path != "" {
+			return path
+		}
+		if s.Source.State == format.Swap {
+			name += ".swap"
+		}
+	}
+	return store.Join(m.partition.Dir, name)
+}
+
+func (m *mending) keepLog(s built, reason string) {
+	path := m.pathOf(s, format.LogFile)
+	m.overlay.Write(path, s.log)
+	m.note(path, reason)
+	for _, kind := range rebuild.IndexKinds {
+		m.keepIndex(s, kind, reason)
+	}
+}
+
+func (m *mending) keepIndex(s built, kind format.FileKind, reason string) {
+	if data, exists := s.Index(kind); exists {
+		m.put(m.pathOf(s, kind), data, reason)
+	} else {
+		m.remove(m.pathOf(s, kind), reason)
+	}
+}
+
+// keepIndexes writes the indexes at fault of a sound log. closed says that a new segment follows it.
+func (m *mending) keepIndexes(s built, closed bool) {
+	before := m.changes
+	for _, kind := range rebuild.IndexKinds {
+		at := slices.IndexFunc(m.bySegment[s.Source], func(f finding.Finding) bool {
+			return f.Action == finding.WriteIndexes && format.ParseFileName(filepath.Base(f.File)).Kind == kind
+		})
+		switch {
+		case at >= 0:
+			m.keepIndex(s, kind, m.bySegment[s.Source][at].Message)
+		case rebuild.IndexPath(s.Source, kind) == "":
+			m.keepIndex(s, kind, "The index is missing.")
+		}
+	}
+	// These may speak of offsets that are gone, or be padded as only the last segment's may.
+	cut := slices.ContainsFunc(m.bySegment[s.Source], func(f finding.Finding) bool { return f.Code == finding.LogCutShort })
+	if cut || closed && !s.Source.Sealed() || m.changes == before && !m.onlyGone(s.Source) {
+		for _, kind := range rebuild.IndexKinds {
+			m.keepIndex(s, kind, m.why(s.Source))
+		}
+	}
+	if m.changes > before {
+		m.sources[key(s.Source.Path)] = true
+	}
+}
+
+func (m *mending) onlyGone(segment *logdir.Segment) bool {
+	return !slices.ContainsFunc(m.bySegment[segment], func(f finding.Finding) bool { return f.Action != finding.AcceptLoss })
+}
+
+// keepSnapshots writes those that are wrong, and those without which a broker would
+// forget its producers or never upload a segment. lowered says that later ones were set aside.
+func (m *mending) keepSnapshots(c *collector, outcome *rebuild.Outcome, losses []rebuild.Loss, lowered bool) {
+	for _, s := range c.snapshots {
+		path := cmp.Or(s.Path, store.Join(m.partition.Dir, format.SegmentFileName(s.Offset, format.SnapshotFile)))
+		made := slices.ContainsFunc(c.segments, func(b built) bool {
+			return b.Base == s.Offset && (b.Source == nil || b.Source.Offset != b.Base)
+		})
+		switch {
+		case s.Corrupt && !s.Boundary:
+			m.remove(path, "The snapshot is corrupt, and the broker has no need of one at this offset.")
+		case s.Corrupt:
+			m.put(path, s.Data, "The snapshot is corrupt. The new one is made from the log.")
+		case s.Stale && (m.snapshots != nil || m.whole && len(losses) > 0 && losses[0].First < s.Offset):
+			m.put(path, s.Data, "The snapshot has other transactions open than the log does.")
+		case s.Stale || s.Offset == outcome.Start:
+		case made, lowered && s.Offset == outcome.End:
+			m.put(path, s.Data, "The broker needs the producers' state at this offset.")
+		case m.snapshots != nil && m.snapshots.Code != finding.SnapshotCorrupt:
+			m.put(path, s.Data, m.snapshots.Message)
+		}
+	}
+}
+
+func (m *mending) writeEpochs(outcome *rebuild.Outcome) error {
+	old, complete := rebuild.ReadEpochs(m.partition)
+	if f, lost := rebuild.EpochsLost(m.partition); lost && !complete && m.tiered(m.partition.Topic) {
+		m.blockers = append(m.blockers, f)
+		return nil
+	}
+	entries := rebuild.MergeEpochs(old, outcome.Epochs, outcome.End)
+	m.put(store.Join(m.partition.Dir, logdir.EpochCheckpointName), logdir.EncodeEpochs(entries), m.epochs.Message)
+	return nil
+}

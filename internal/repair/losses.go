@@ -1,0 +1,109 @@
+package repair
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"kseg/format"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/rebuild"
+	"kseg/internal/replay/metadata"
+)
+
+// losses are the outcome's. If it reaches the log's end, the other files say how much is gone there.
+func (m *mending) losses(outcome *rebuild.Outcome, found []finding.Finding, last bool) []rebuild.Loss {
+	losses := outcome.Losses
+	if !last {
+		return losses
+	}
+	tail := rebuild.Loss{First: outcome.Kept, Last: finding.Unknown, After: outcome.LastTimestamp, Before: format.NoTimestamp}
+	if n := len(losses) - 1; n >= 0 && (losses[n].Last == finding.Unknown || losses[n].Last == outcome.Kept-1 && losses[n].Before < 0) {
+		tail.First, losses = losses[n].First, losses[:n]
+	}
+	former, cut := rebuild.FormerEnd(m.partition, outcome.Kept, slices.Concat(found, m.gone))
+	switch {
+	case former > outcome.Kept || !cut && tail.First < outcome.Kept:
+		tail.Last = former - 1
+	case !cut:
+		return losses
+	}
+	return append(losses, tail)
+}
+
+// lose reports lost offsets, but for those that had been deleted. end is where the log now ends, or -1.
+func (p *planner) lose(partition *logdir.Partition, loss rebuild.Loss, end int64) {
+	start := partition.Checkpointed(logdir.LogStartOffsets)
+	if loss.Last != finding.Unknown && loss.Last < start {
+		return
+	}
+	loss.First = max(loss.First, start)
+	message := fmt.Sprintf("Offsets %d to %d are lost.", loss.First, loss.Last)
+	switch loss.Last {
+	case loss.First:
+		message = fmt.Sprintf("Offset %d is lost.", loss.First)
+	case finding.Unknown:
+		message = fmt.Sprintf("The offsets from %d on are lost, and no file tells how many there were.", loss.First)
+	}
+	message += describeTime(loss)
+	if end >= 0 && (loss.Last == finding.Unknown || loss.Last >= end) {
+		message += fmt.Sprintf(" New records get the offsets from %d on again: check the groups that have committed past it.", max(end, start))
+	}
+	others := p.inSyncElsewhere(partition)
+	if len(others) > 0 {
+		message += fmt.Sprintf(" The metadata log shows an in-sync replica on broker %s.", metadata.JoinNodes(others))
+	}
+	f := partition.Finding(finding.RecordsLost, partition.Dir, message).Offsets(loss.First, loss.Last)
+	p.Lost, p.Findings = true, append(p.Findings, f.GivenIf(len(others) > 0, finding.InSyncElsewhere))
+}
+
+func describeTime(loss rebuild.Loss) string {
+	show := func(ms int64) string { return time.UnixMilli(ms).UTC().Format("2006-01-02T15:04:05.000Z") }
+	switch {
+	case loss.After >= 0 && loss.Before >= 0:
+		return fmt.Sprintf(" The records on either side are of %s and %s.", show(loss.After), show(loss.Before))
+	case loss.After >= 0:
+		return fmt.Sprintf(" The last record before is of %s.", show(loss.After))
+	case loss.Before >= 0:
+		return fmt.Sprintf(" The first record after is of %s.", show(loss.Before))
+	}
+	return " No record beside them gives their time."
+}
+
+func (p *planner) inSyncElsewhere(partition *logdir.Partition) []int32 {
+	state := p.image.Partition(partition.Topic, partition.Number)
+	if state == nil || p.nodeID < 0 {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(state.ISR), func(node int32) bool { return node == p.nodeID })
+}
+
+// lowerEnd brings the snapshots and checkpoints into line with a log that now ends
+// at end. It reports whether a snapshot had to go.
+func (p *planner) lowerEnd(partition *logdir.Partition, end int64, reason string) (lowered bool, err error) {
+	former, _ := rebuild.FormerEnd(partition, end, nil)
+	for _, snapshot := range partition.Snapshots {
+		if snapshot.Offset > end {
+			p.remove(snapshot.Path, reason)
+			lowered = true
+		}
+	}
+	if start := partition.Checkpointed(logdir.LogStartOffsets); end < start && start <= former {
+		// All that is left had been deleted, so the log goes on from its start.
+		p.restartAt(partition, start)
+		end, lowered = start, false
+	}
+	for _, which := range []logdir.Checkpoint{logdir.CleanerOffsets, logdir.RecoveryPoints, logdir.HighWatermarks} {
+		if partition.Checkpointed(which) <= end {
+			continue
+		}
+		c, err := p.checkpoint(partition.LogDir, which)
+		if err != nil {
+			return false, err
+		}
+		c.offsets[nameOf(partition)] = end
+		c.reason = "It gives offsets beyond the end of a log that has lost records."
+	}
+	return lowered, nil
+}

@@ -1,0 +1,227 @@
+package repair
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"kseg/decode/schema"
+	"kseg/format"
+	"kseg/index"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/rebuild"
+	"kseg/internal/replay/metadata"
+	"kseg/internal/replay/txn"
+	"kseg/internal/store"
+	"kseg/internal/verify"
+)
+
+// mending is the work on one partition's logs, indexes, snapshots and epochs.
+type mending struct {
+	*planner
+	partition *logdir.Partition
+	report    *verify.Report
+	// bySegment holds the faults that are about one segment, and gone those of lost offsets.
+	bySegment map[*logdir.Segment][]finding.Finding
+	gone      []finding.Finding
+	// snapshots and epochs are a fault that calls for these to be written, if there is one.
+	snapshots, epochs *finding.Finding
+	whole             bool
+}
+
+func (p *planner) mend(report *verify.Report, faults []finding.Finding) error {
+	m := &mending{planner: p, partition: report.Partition, report: report, bySegment: map[*logdir.Segment][]finding.Finding{}}
+	if len(m.partition.Segments) == 0 {
+		return m.mendWithoutLog(faults)
+	}
+	for _, f := range faults {
+		m.sort(f)
+	}
+	for _, window := range m.windows() {
+		if err := m.rebuild(window[0], window[1]); err != nil {
+			return err
+		}
+	}
+	m.clearAway(faults)
+	return nil
+}
+
+func (m *mending) mendWithoutLog(faults []finding.Finding) error {
+	f := faults[0]
+	switch {
+	case schema.Topic(m.partition.Topic) == schema.Metadata:
+		m.blockers = append(m.blockers, f.Given(finding.InMetadataLog))
+		return nil
+	case !slices.ContainsFunc(faults, func(f finding.Finding) bool { return f.Action == finding.AcceptLoss }):
+		for _, f := range faults {
+			m.remove(f.File, f.Message+" The partition has no log.")
+		}
+		return nil
+	}
+	return m.startAfresh(m.partition, faults, f.Message+" An empty log takes its place.")
+}
+
+// sort files a fault under the work that it calls for.
+func (m *mending) sort(f finding.Finding) {
+	segments := m.partition.Segments
+	// at is the segment that holds an offset, or would.
+	at := func(offset int64) *logdir.Segment {
+		i, _ := slices.BinarySearchFunc(segments, offset+1, func(s *logdir.Segment, offset int64) int { return cmp.Compare(s.Offset, offset) })
+		if i == 0 {
+			return nil
+		}
+		return segments[i-1]
+	}
+	segment := at(format.ParseFileName(filepath.Base(f.Target)).Offset)
+	switch f.Action {
+	case finding.WriteSnapshots:
+		m.snapshots, m.whole = &f, true
+		return
+	case finding.WriteEpochs:
+		m.epochs, m.whole = &f, true
+		return
+	case finding.AcceptLoss:
+		if m.gone = append(m.gone, f); f.FirstOffset >= 0 {
+			segment = at(f.FirstOffset)
+		} else {
+			segment = segments[len(segments)-1]
+		}
+	}
+	// Any batch may belong to a transaction whose start or end is in another segment.
+	m.whole = m.whole || m.report.Transactions || f.Code == finding.LeaderEpoch
+	if segment != nil {
+		m.bySegment[segment] = append(m.bySegment[segment], f)
+	}
+}
+
+// windows are the runs of segments to read, each as its first place and the one after its last.
+func (m *mending) windows() [][2]int {
+	segments := m.partition.Segments
+	if m.whole {
+		return [][2]int{{0, len(segments)}}
+	}
+	var windows [][2]int
+	for i, segment := range segments {
+		if m.bySegment[segment] == nil {
+			continue
+		}
+		from := i
+		// A new snapshot needs the producers since the last one.
+		for m.report.Producers && m.logAtFault(segment) && from > 0 && !m.hasSnapshot(segments[from].Offset) {
+			from--
+		}
+		for len(windows) > 0 && windows[len(windows)-1][1] >= from {
+			from, windows = min(from, windows[len(windows)-1][0]), windows[:len(windows)-1]
+		}
+		windows = append(windows, [2]int{from, i + 1})
+	}
+	return windows
+}
+
+func (m *mending) logAtFault(segment *logdir.Segment) bool {
+	return slices.ContainsFunc(m.bySegment[segment], func(f finding.Finding) bool { return f.Action != finding.WriteIndexes })
+}
+
+func (m *mending) hasSnapshot(offset int64) bool {
+	return slices.ContainsFunc(m.partition.Snapshots, func(file logdir.File) bool { return file.Offset == offset })
+}
+
+func (p *planner) setting(topic, name string) string {
+	setting, _ := p.image.Setting(metadata.Resource{Type: metadata.TopicResource, Name: topic}, name)
+	return setting.Value
+}
+
+func (p *planner) tiered(topic string) bool {
+	enabled, _ := strconv.ParseBool(p.setting(topic, "remote.storage.enable"))
+	return enabled
+}
+
+func (m *mending) rebuild(from, until int) error {
+	partition := m.partition
+	job := rebuild.Job{Options: m.options.Options, Partition: partition, From: from, Until: until, Gone: m.gone, Mend: true}
+	job.Progress, job.IndexInterval = nil, index.DefaultIntervalBytes
+	job.Coordinator = m.coordinator()
+	if interval, err := strconv.ParseInt(m.setting(partition.Topic, "index.interval.bytes"), 10, 32); err == nil {
+		job.IndexInterval = interval
+	}
+	var c *collector
+	outcome, err := job.Run(m.ctx, func() (rebuild.Sink, error) {
+		c = &collector{overlay: m.overlay, wanted: func(s *logdir.Segment) bool { return m.bySegment[s] != nil }}
+		return c, nil
+	})
+	if err != nil || c.fatal != nil {
+		return cmp.Or(err, c.fatal)
+	}
+	last := until == len(partition.Segments)
+	losses := m.losses(outcome, c.findings, last)
+	if len(losses) > 0 && schema.Topic(partition.Topic) == schema.Metadata && !m.tornWrite(losses) {
+		hole := partition.Finding(finding.MetadataHole, partition.Dir, "The metadata log would have a hole.")
+		m.blockers = append(m.blockers, hole.Offsets(losses[0].First, losses[0].Last))
+		return nil
+	}
+	if !m.decided(outcome.Transactions) {
+		return nil
+	}
+	for _, loss := range losses {
+		m.lose(partition, loss, outcome.End)
+	}
+	m.keepSegments(c.segments, partition.Segments[from:until], from == 0, last)
+	lowered := false
+	if last && (len(losses) > 0 || len(m.gone) > 0) {
+		if lowered, err = m.lowerEnd(partition, outcome.End, fmt.Sprintf("The log of %s now ends at offset %d.", filepath.Base(partition.Dir), outcome.End)); err != nil {
+			return err
+		}
+	}
+	m.keepSnapshots(c, outcome, losses, lowered)
+	if m.epochs != nil {
+		return m.writeEpochs(outcome)
+	}
+	return nil
+}
+
+// tornWrite reports whether all that the metadata log loses is a last write, which a broker cuts off by itself.
+func (m *mending) tornWrite(losses []rebuild.Loss) bool {
+	return len(losses) == 1 && losses[0].Last == finding.Unknown && len(m.gone) == 0
+}
+
+// coordinator reads the overlay, where the coordinator's own log may have its name back by now.
+func (p *planner) coordinator() *txn.Coordinator {
+	if p.endings == nil {
+		p.endings = txn.NewCoordinator(p.options.Options.Options.Options, p.found.Partitions, nil)
+	}
+	return p.endings
+}
+
+// decided reports whether the outcome of each transaction is known.
+func (m *mending) decided(transactions []*txn.Transaction) bool {
+	before := len(m.blockers)
+	for _, t := range transactions {
+		if f := rebuild.DescribeMarker(m.partition, t); t.State == txn.Open || rebuild.Restored(t) {
+			m.Findings = append(m.Findings, f)
+		} else {
+			m.block(f, finding.Undecided)
+		}
+	}
+	return len(m.blockers) == before
+}
+
+// clearAway sets aside the files that speak of what is gone, or that nothing could be made for.
+func (m *mending) clearAway(faults []finding.Finding) {
+	for _, f := range faults {
+		file := format.ParseFileName(filepath.Base(f.File))
+		if f.Action == finding.WriteSnapshots && file.Kind == format.SnapshotFile && !m.overlay.Changed(f.File) {
+			m.remove(f.File, f.Message)
+		}
+		if f.Code == finding.LogMissing && f.FirstOffset < m.partition.Segments[0].Offset {
+			m.lose(m.partition, rebuild.Loss{First: f.FirstOffset, Last: f.LastOffset, After: format.NoTimestamp, Before: format.NoTimestamp}, -1)
+		}
+	}
+	for _, orphan := range m.partition.Orphans {
+		if len(m.gone) > 0 && !m.exists(store.Join(m.partition.Dir, format.SegmentFileName(orphan.Offset, format.LogFile))) {
+			m.remove(orphan.Path, "The log that this index belongs to is gone.")
+		}
+	}
+}

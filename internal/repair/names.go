@@ -1,0 +1,202 @@
+package repair
+
+import (
+	"bytes"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"kseg/format"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/rebuild"
+	"kseg/internal/store"
+	"kseg/internal/store/overlay"
+	"kseg/internal/verify"
+)
+
+// maxUnpacked bounds a packed log that is put back, since that is held in memory.
+const maxUnpacked = 16 << 20
+
+func key(path string) string { return filepath.Clean(path) }
+
+func samePath(a, b string) bool { return store.Absolute(a) == store.Absolute(b) }
+
+func (p *planner) exists(path string) bool {
+	_, err := p.files.Stat(path)
+	return err == nil
+}
+
+func (p *planner) note(path, reason string) {
+	p.changes++
+	p.reasons[key(path)] = reason
+}
+
+func (p *planner) noteMoved(path string) {
+	p.moved[key(path)], p.moved[key(store.Parent(path))] = true, true
+}
+
+func (p *planner) remove(path, reason string) {
+	if path != "" && p.exists(path) {
+		p.overlay.Remove(path)
+		p.note(path, reason)
+	}
+}
+
+// put writes a small file, unless it is there already.
+func (p *planner) put(path string, data []byte, reason string) {
+	if info, err := p.files.Stat(path); err == nil && info.Size() == int64(len(data)) {
+		if old, err := p.files.ReadFile(path); err == nil && bytes.Equal(old, data) {
+			return
+		}
+	}
+	content := &overlay.Content{Modified: p.started}
+	content.Append(data)
+	p.overlay.Write(path, content)
+	p.note(path, reason)
+}
+
+func (p *planner) rename(from, to, reason string) {
+	if p.exists(from) {
+		p.overlay.Rename(from, to)
+		p.note(to, reason)
+		p.noteMoved(from)
+		p.noteMoved(to)
+	}
+}
+
+// renameLog gives a log the name that a broker loads, and takes along the indexes that were named like it.
+func (p *planner) renameLog(f fault, to string) error {
+	if !p.exists(f.File) {
+		return nil
+	}
+	if rival, err := p.files.Stat(to); err == nil && rival.Size() > 0 {
+		p.block(f.Finding, finding.TwoLogs)
+		return nil
+	}
+	if packed, err := p.unpack(f.Finding, f.File, to); err != nil {
+		return err
+	} else if !packed {
+		p.rename(f.File, to, f.Message)
+	}
+	name, dir := filepath.Base(f.File), store.Parent(f.File)
+	for _, kind := range rebuild.IndexKinds {
+		own := strings.Replace(name, format.LogFile.Extension(), kind.Extension(), 1)
+		if own != name && !strings.HasSuffix(own, ".gz") {
+			p.rename(store.Join(dir, own), strings.TrimSuffix(to, format.LogFile.Extension())+kind.Extension(), f.Message)
+		}
+	}
+	return nil
+}
+
+// twin is the same partition in another of the node's log directories, if it has that topic id.
+func (p *planner) twin(report *verify.Report, topicID string) *verify.Report {
+	for _, other := range p.result.Reports {
+		if q := other.Partition; q != nil && other != report && q.LogDir != nil && nameOf(q) == nameOf(report.Partition) && !p.moved[key(q.Dir)] {
+			if id, _ := q.TopicID(); id == topicID && id != "" {
+				return other
+			}
+		}
+	}
+	return nil
+}
+
+// keepOneCopy sets aside the copy that reaches no further than the other, unless only the other is damaged.
+func (p *planner) keepOneCopy(f fault) {
+	dir, reason := f.Target, f.Message
+	id, _ := f.report.Partition.TopicID()
+	if other := p.twin(f.report, id); other != nil && other.End <= f.report.End && damaged(other) && !damaged(f.report) {
+		dir, reason = other.Partition.Dir, "The partition is in "+f.Target+" too, and sound there."
+	}
+	p.remove(dir, reason)
+	p.noteMoved(dir)
+}
+
+func damaged(report *verify.Report) bool {
+	return slices.ContainsFunc(report.Findings, func(f finding.Finding) bool {
+		return f.Severity == finding.Error && (f.Action == finding.RewriteSegment || f.Action == finding.AcceptLoss)
+	})
+}
+
+// unpack does the renaming if the log is packed, which a broker could not read.
+func (p *planner) unpack(f finding.Finding, from, to string) (packed bool, err error) {
+	log, err := p.openLog(from)
+	if err != nil {
+		return false, logdir.InputError(from, err)
+	}
+	defer log.Close()
+	if log.Stream == nil {
+		return false, nil
+	}
+	data, err := io.ReadAll(io.LimitReader(log.Stream, maxUnpacked+1))
+	if err != nil || len(data) > maxUnpacked {
+		p.block(f, finding.Packed)
+		return true, p.ctx.Err()
+	}
+	p.remove(from, f.Message)
+	p.noteMoved(from)
+	p.put(to, data, f.Message+" It is unpacked.")
+	return true, nil
+}
+
+func (p *planner) openLog(path string) (*logdir.Reader, error) {
+	file := logdir.File{Path: path, FileName: format.FileName{Kind: format.LogFile, Offset: -1}}
+	return (&logdir.Segment{File: file, Partition: &logdir.Partition{Files: p.files}}).Open()
+}
+
+// cureSegmentName finds the faults where a change of name keeps the records that the usual remedy would give up.
+func (p *planner) cureSegmentName(f fault) (bool, error) {
+	partition := f.report.Partition
+	nameFor := func(offset int64) string {
+		return store.Join(partition.Dir, format.SegmentFileName(offset, format.LogFile))
+	}
+	if at := slices.IndexFunc(partition.Unread, func(file logdir.File) bool { return file.Path == f.File }); at >= 0 {
+		return true, p.renameLog(f, nameFor(partition.Unread[at].Offset))
+	}
+	at := slices.IndexFunc(partition.Segments, func(s *logdir.Segment) bool { return s.Path == f.File })
+	switch {
+	case at < 0:
+	case f.Code == finding.SegmentOverlap && at+1 < len(partition.Segments) && p.empty(partition.Segments[at+1]):
+		p.removeSegment(partition.Segments[at+1], "The segment is empty, and the one before it holds its offsets.")
+		p.noteMoved(partition.Segments[at+1].Path)
+		return true, nil
+	case f.Code == finding.OffsetBelowName && f.Position == 0 && f.FirstOffset >= 0:
+		return p.lowerName(f, partition.Segments[at], nameFor)
+	}
+	return false, nil
+}
+
+// lowerName renames a log whose first offsets lie below its name, if they are missing before it.
+func (p *planner) lowerName(f fault, segment *logdir.Segment, nameFor func(int64) string) (bool, error) {
+	log, err := segment.Open()
+	if err != nil {
+		return false, logdir.InputError(segment.Path, err)
+	}
+	first := log.FirstOffset
+	log.Close()
+	// One batch alone may have a damaged offset: the gap must begin just there.
+	missing := slices.ContainsFunc(f.report.Findings, func(gap finding.Finding) bool {
+		return gap.FirstOffset == first && gap.Code != finding.OffsetBelowName && gap.LastOffset == segment.Offset-1
+	})
+	if !missing || segment.Partition.SegmentAt(first) != nil {
+		return false, nil
+	}
+	for _, kind := range rebuild.IndexKinds {
+		p.remove(rebuild.IndexPath(segment, kind), f.Message)
+	}
+	p.rename(segment.Path, nameFor(first), f.Message)
+	return true, nil
+}
+
+func (p *planner) empty(segment *logdir.Segment) bool {
+	info, err := p.files.Stat(segment.Path)
+	return err == nil && info.Size() == 0
+}
+
+func (p *planner) removeSegment(segment *logdir.Segment, reason string) {
+	p.remove(segment.Path, reason)
+	for _, kind := range rebuild.IndexKinds {
+		p.remove(rebuild.IndexPath(segment, kind), reason)
+	}
+}

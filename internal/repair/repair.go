@@ -1,0 +1,236 @@
+// Package repair answers one question: how do I get this broker back with the
+// least loss? It takes each remedy of verify on an overlay of the node's files,
+// until the forecast for that overlay is clean, and then writes the difference as
+// a plan. It stands on rebuild and verify.
+package repair
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"kseg/internal/broker/load"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/rebuild"
+	"kseg/internal/replay/metadata"
+	"kseg/internal/replay/txn"
+	"kseg/internal/store"
+	"kseg/internal/store/overlay"
+	"kseg/internal/verify"
+)
+
+// maxRounds is more than any chain of remedies, where one brings the next fault to light.
+const maxRounds = 8
+
+// Options say where to write, and give what no disk says.
+type Options struct {
+	rebuild.Options
+	rebuild.Target
+	Identity Identity
+}
+
+// Step is one change.
+type Step struct {
+	// Action is add, replace, set-aside or rename, and To the new path for the last.
+	Action, Path, To string
+	Reason           string
+}
+
+// Plan is what was planned. With no Steps there is nothing to do, and no directory.
+type Plan struct {
+	// Totals are of the node as it is.
+	verify.Totals
+	Steps []Step
+	// Findings are the losses, the markers that are restored, and the faults that no change of files can cure.
+	Findings []finding.Finding
+	Lost     bool
+	// Needs is the size of the new files.
+	Needs int64
+	// Forecast is for the node as the plan leaves it, or nil if the directories are not a whole node's.
+	Forecast *load.Forecast
+}
+
+// NoSafePlan means that something is needed which these disks do not have. Each
+// finding's advice says what.
+type NoSafePlan struct{ Findings []finding.Finding }
+
+func (e *NoSafePlan) Error() string {
+	f := e.Findings[0]
+	return fmt.Sprintf("there is no safe plan, and nothing was written: %s: %s %s", f.File, f.Message, f.Advice)
+}
+
+// planner holds the changes so far.
+type planner struct {
+	Plan
+	ctx     context.Context
+	options Options
+	started time.Time
+	dirs    []string
+
+	// disk is the node as it is, and overlay as it will be. files reads the overlay.
+	disk    store.Store
+	overlay *overlay.Store
+	files   *logdir.Files
+	// reasons are by the changed path, and sources the logs that new indexes are made from.
+	reasons map[string]string
+	sources map[string]bool
+
+	round
+}
+
+// round is what one look at the overlay has shown, and what has come of it.
+type round struct {
+	found  logdir.Found
+	result *verify.Result
+	// image is empty, and nodeID -1, if no metadata log tells.
+	image  *metadata.Image
+	nodeID int32
+	// moved are the folders in which names have changed, so that their findings no longer hold.
+	moved       map[string]bool
+	checkpoints map[string]*checkpoint
+	// endings is the transaction coordinator's log, once it is asked for.
+	endings  *txn.Coordinator
+	changes  int
+	blockers []finding.Finding
+}
+
+// Run plans the repair of one node's log directories, which lie in disk. After an error there is no Dir.
+func Run(ctx context.Context, options Options, disk store.Store, dirs []string) (*Plan, error) {
+	if err := options.Check(ctx, dirs...); err != nil {
+		return nil, err
+	}
+	p := &planner{
+		ctx: ctx, options: options, started: time.Now(), dirs: dirs, disk: disk, overlay: overlay.New(disk),
+		reasons: map[string]string{}, sources: map[string]bool{},
+	}
+	p.files = logdir.NewFiles(ctx, store.NewTree(p.overlay))
+	// A fault of the store explains whatever else has gone wrong.
+	if err := p.plan(); err != nil || options.Watch.Fault() != nil {
+		return nil, cmp.Or(options.Watch.Fault(), err)
+	}
+	if err := p.write(); err != nil {
+		return nil, err
+	}
+	return &p.Plan, nil
+}
+
+func (p *planner) plan() error {
+	for n := 0; ; n++ {
+		if err := cmp.Or(p.look(), p.options.Watch.Fault()); err != nil {
+			return err
+		}
+		faults, err := p.faults()
+		if err == nil && n < maxRounds {
+			err = p.cure(faults)
+		}
+		switch {
+		case err != nil:
+			return err
+		case len(p.blockers) > 0 && len(p.moved) == 0:
+			return &NoSafePlan{p.blockers}
+		case p.changes == 0:
+			return p.conclude(faults)
+		}
+	}
+}
+
+// look runs the forecast on the overlay. After the first time, it reads only what has changed.
+func (p *planner) look() (err error) {
+	before := p.result
+	p.round = round{
+		found: p.files.Resolve(p.dirs, nil), image: metadata.NewImage(), nodeID: -1,
+		moved: map[string]bool{}, checkpoints: map[string]*checkpoint{},
+	}
+	if before != nil {
+		p.result, err = before.Again(p.ctx, p.found, p.overlay.Changed)
+	} else if p.result, err = verify.Check(p.ctx, p.options.Options.Options, p.found); err == nil {
+		for _, report := range p.result.Reports {
+			p.Totals.Add(report.Totals)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	for _, forecast := range p.result.Forecasts {
+		if p.Forecast = forecast; forecast.NodeID >= 0 {
+			if p.nodeID >= 0 && p.nodeID != forecast.NodeID {
+				return fmt.Errorf("these are the log directories of nodes %d and %d; repair one node at a time", p.nodeID, forecast.NodeID)
+			}
+			p.nodeID = forecast.NodeID
+		}
+		if forecast.Image != nil {
+			p.image = forecast.Image
+		}
+	}
+	return nil
+}
+
+// fault is an error that was found, with the partition's report if it is about one.
+type fault struct {
+	finding.Finding
+	report *verify.Report
+}
+
+func (p *planner) faults() ([]fault, error) {
+	var faults []fault
+	if len(p.found.Failures) > 0 {
+		return nil, p.found.Failures[0]
+	}
+	for _, report := range p.result.Reports {
+		for _, f := range report.Findings {
+			if f.Severity == finding.Error {
+				faults = append(faults, fault{f, p.reportOn(f, report)})
+			}
+		}
+		for _, err := range report.Failures {
+			f, curable := unreadable(report, err)
+			if !curable {
+				return nil, err
+			}
+			faults = append(faults, fault{f, report})
+		}
+	}
+	return faults, nil
+}
+
+// reportOn is the report of the partition that a finding is about, or nil.
+func (p *planner) reportOn(f finding.Finding, from *verify.Report) *verify.Report {
+	if from.Partition != nil {
+		return from
+	}
+	var named *verify.Report
+	for _, report := range p.result.Reports {
+		switch partition := report.Partition; {
+		case partition == nil || partition.Topic != f.Topic || partition.Number != f.Partition:
+		case samePath(partition.Dir, f.Target) || samePath(partition.Dir, store.Parent(f.Target)):
+			return report
+		case partition.LogDir != nil && samePath(partition.LogDir.Path, store.Parent(f.Target)):
+			named = report
+		}
+	}
+	return named
+}
+
+// conclude accepts the overlay, unless a fault is left that a change of files should have cured.
+func (p *planner) conclude(left []fault) error {
+	for _, f := range left {
+		switch {
+		case f.Action == finding.NoAction && f.Effect < finding.Discards:
+			p.Findings = append(p.Findings, f.Finding)
+		case f.Action == finding.NoAction:
+			p.blockers = append(p.blockers, f.Finding)
+		default:
+			p.block(f.Finding, finding.NotCured)
+		}
+	}
+	if len(p.blockers) > 0 {
+		return &NoSafePlan{p.blockers}
+	}
+	if slices.ContainsFunc(p.result.Forecasts, func(f *load.Forecast) bool { return !f.Starts || len(f.Discards) > 0 }) {
+		return fmt.Errorf("%s: there is no safe plan, and nothing was written: the broker would still not start and keep its records; kseg verify tells more", p.dirs[0])
+	}
+	return nil
+}

@@ -1,0 +1,299 @@
+//go:build unix
+
+package script
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+const hostile = "-a 'b' \"$(touch hacked)\" `touch hacked` * \\ \x1b[2J\xff\n"
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func sumOf(data string) Content {
+	var checksum Checksum
+	_, _ = checksum.Write([]byte(data))
+	return checksum.Content()
+}
+
+func writeTree(t *testing.T, root string, files map[string]string) {
+	t.Helper()
+	for name, data := range files {
+		path := filepath.Join(root, name)
+		check(t, os.MkdirAll(filepath.Dir(path), 0o750))
+		check(t, os.WriteFile(path, []byte(data), 0o640))
+	}
+}
+
+// tree gives each file's bytes, and with details each folder too, and every mode and owner.
+func tree(t *testing.T, root string, details bool) map[string]string {
+	t.Helper()
+	files := map[string]string{}
+	check(t, filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
+		name, _ := filepath.Rel(root, path)
+		if err == nil && !info.IsDir() {
+			var data []byte
+			data, err = os.ReadFile(path)
+			files[name] = string(data)
+		}
+		if stat, isUnix := info.Sys().(*syscall.Stat_t); isUnix && details {
+			files[name] += fmt.Sprint(" ", info.Mode(), " ", stat.Uid, ":", stat.Gid)
+		}
+		return err
+	}))
+	return files
+}
+
+func sameTree(t *testing.T, what string, got, want map[string]string) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Fatalf("%s:\n%s", what, diff)
+	}
+}
+
+// site is two log directories and a plan that takes every kind of step.
+type site struct {
+	t                *testing.T
+	root, plan, disk string
+}
+
+var (
+	before = map[string]string{
+		"one/meta.properties": "node", "one/a-0/0.log": "damaged", "one/a-0/" + hostile: "stranger",
+		"two/b-0.x-stray/0.log": "only copy", "two/b-0/0.log": "",
+	}
+	after = map[string]string{
+		"one/meta.properties": "node", "one/a-0/0.log": "sound", "one/c-0/0.log": "",
+		"two/b-0/0.log": "only copy", "two/b-0/id": "id",
+	}
+)
+
+func newSite(t *testing.T, planParent string) site {
+	t.Helper()
+	root := t.TempDir()
+	s := site{t, root, filepath.Join(root, "the 'plan'"), filepath.Join(root, "disk")}
+	if planParent != "" {
+		s.plan = filepath.Join(planParent, "plan")
+	}
+	writeTree(t, s.disk, before)
+	plan := Plan{Notes: []string{hostile + "touch hacked"}, LogDirs: []LogDir{{Shown: hostile, Folders: []Folder{
+		{Name: ".", Unchanged: []File{{"meta.properties", sumOf("node")}}},
+		{Name: "a-0", Steps: []Step{
+			{Name: "0.log", Old: sumOf("damaged"), New: sumOf("sound"), Reason: hostile + "touch hacked"},
+			{Name: hostile, Old: sumOf("stranger"), New: None},
+		}},
+		{Name: "c-0", Made: true, Steps: []Step{{Name: "0.log", Old: None, New: sumOf("")}}},
+	}}, {Folders: []Folder{
+		{Name: ".", Steps: []Step{{Name: "b-0", From: "b-0.x-stray", Old: FolderOf(0), New: AnyFolder}}},
+		{Name: "b-0.x-stray", NewName: "b-0", Steps: []Step{{Name: "id", Old: None, New: sumOf("id")}}, Unchanged: []File{{"0.log", Sized(9)}}},
+	}}}}
+	for i, name := range []string{"one", "two"} {
+		plan.LogDirs[i].Relative, plan.LogDirs[i].Absolute = "../disk/"+name, filepath.Join(s.disk, name)
+	}
+	writeTree(t, s.plan, map[string]string{
+		"apply.sh": string(plan.Apply()), "undo.sh": string(plan.Undo()),
+		"files/1/a-0/0.log": "sound", "files/1/c-0/0.log": "", "files/2/b-0.x-stray/id": "id",
+	})
+	return s
+}
+
+// killer ends the shell before its Nth command that changes a name. The disk is not waited for.
+const killer = `sync() { :; }
+n=0; tick() { n=$((n + 1)); [ $n -ne "$KILL_AT" ] || kill -9 $$; command "$@"; }
+mv() { tick mv "$@"; }; cp() { tick cp "$@"; }; mkdir() { tick mkdir "$@"; }; rmdir() { tick rmdir "$@"; }
+. "$0"`
+
+func (s site) run(shell []string, script string, killAt int, args ...string) (string, error) {
+	command := exec.Command(shell[0], append(append(shell[1:len(shell):len(shell)], "-c", killer, filepath.Join(s.plan, script)), args...)...)
+	command.Dir, command.Env = s.root, append(os.Environ(), fmt.Sprint("KILL_AT=", killAt))
+	output, err := command.CombinedOutput()
+	return string(output), err
+}
+
+var sh = []string{"sh"}
+
+func (s site) must(shell []string, script string, args ...string) {
+	s.t.Helper()
+	if output, err := s.run(shell, script, 0, args...); err != nil {
+		s.t.Fatalf("%s: %v\n%s", script, err, output)
+	}
+}
+
+func TestApplyAndUndoUnderEachShell(t *testing.T) {
+	t.Parallel()
+	for _, shell := range [][]string{sh, {"bash", "--posix"}, {"busybox", "sh"}} {
+		if _, err := exec.LookPath(shell[0]); err != nil {
+			continue
+		}
+		s := newSite(t, "")
+		check(t, os.Chmod(s.disk+"/one/a-0/0.log", 0o604))
+		if os.Getuid() == 0 {
+			check(t, os.Chown(s.disk+"/one/a-0/0.log", 1234, 5678))
+		}
+		original := tree(t, s.disk, true)
+		s.must(shell, "apply.sh")
+		sameTree(t, "applied", tree(t, s.disk, false), after)
+		if got, want := tree(t, s.disk, true)["one/a-0/0.log"], strings.Replace(original["one/a-0/0.log"], "damaged", "sound", 1); got != want {
+			t.Errorf("the new log is %q, want %q", got, want)
+		}
+		sameTree(t, "aside", tree(t, s.plan+"/aside", false), map[string]string{"1/a-0/0.log": "damaged", "1/a-0/" + hostile: "stranger", "2/b-0/0.log": ""})
+		s.must(shell, "undo.sh", "disk/one", "disk/two/")
+		sameTree(t, "undone", tree(t, s.disk, true), original)
+		if _, err := os.Stat(s.root + "/hacked"); err == nil {
+			t.Error("a file's name was run")
+		}
+	}
+}
+
+// After each kill one script finishes the work and the other takes it back, and they take turns at going first.
+func TestAKillAtAnyStepIsSurvived(t *testing.T) {
+	t.Parallel()
+	for _, killed := range []string{"apply.sh", "undo.sh"} {
+		t.Run(killed, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t, "")
+			original, kills := tree(t, s.disk, true), 0
+			for ; ; kills++ {
+				if killed == "undo.sh" {
+					s.must(sh, "apply.sh")
+					sameTree(t, fmt.Sprint("applied after kill ", kills), tree(t, s.disk, false), after)
+				}
+				output, err := s.run(sh, killed, kills+1)
+				if err == nil {
+					break
+				}
+				if !strings.Contains(err.Error(), "killed") {
+					t.Fatalf("at %d: %v\n%s", kills+1, err, output)
+				}
+				if killed == "apply.sh" {
+					s.must(sh, "apply.sh")
+					sameTree(t, fmt.Sprint("applied after kill ", kills+1), tree(t, s.disk, false), after)
+				}
+				if killed == "apply.sh" || kills%2 == 0 {
+					s.must(sh, "undo.sh")
+					sameTree(t, fmt.Sprint("undone after kill ", kills+1), tree(t, s.disk, true), original)
+				}
+			}
+			if kills < 12 {
+				t.Errorf("only %d steps were killed", kills)
+			}
+		})
+	}
+}
+
+func TestAHalfAppliedPlanCanBeUndone(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "")
+	original := tree(t, s.disk, true)
+	for _, at := range []int{3, 5, 6, 10, 13} {
+		if _, err := s.run(sh, "apply.sh", at); err == nil {
+			t.Fatalf("not killed at %d", at)
+		}
+		if _, err := os.Stat(filepath.Join(s.disk, "two", Unfinished)); err != nil {
+			t.Errorf("killed at %d, a broker would start: %v", at, err)
+		}
+		s.must(sh, "undo.sh")
+		sameTree(t, fmt.Sprint("undone after kill ", at), tree(t, s.disk, true), original)
+	}
+}
+
+func TestThePlanMayLieOnAnotherFileSystem(t *testing.T) {
+	t.Parallel()
+	other, err := os.MkdirTemp("/dev/shm", "kseg-test-") //nolint:usetesting // It must not be on the same disk.
+	if err != nil {
+		t.Skip(err)
+	}
+	defer os.RemoveAll(other)
+	s := newSite(t, other)
+	original := tree(t, s.disk, true)
+	// This is what a move between disks leaves when it is cut off.
+	writeTree(t, s.plan, map[string]string{"aside/1/a-0/0.log": "dam", "aside/2/b-0/0.log": "?"})
+	s.must(sh, "apply.sh")
+	sameTree(t, "applied", tree(t, s.disk, false), after)
+	s.must(sh, "undo.sh")
+	sameTree(t, "undone", tree(t, s.disk, true), original)
+}
+
+func TestTheScriptsRefuse(t *testing.T) {
+	t.Parallel()
+	lock := func(s site) {
+		file, err := os.Create(s.disk + "/two/.lock")
+		check(s.t, err)
+		s.t.Cleanup(func() { file.Close() })
+		check(s.t, syscall.FcntlFlock(file.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_WRLCK}))
+	}
+	change := func(name, data string) func(site) {
+		return func(s site) { writeTree(s.t, s.root, map[string]string{name: data}) }
+	}
+	for name, c := range map[string]struct {
+		spoil func(site)
+		args  []string
+		want  string
+	}{
+		"a running broker": {lock, nil, "a broker is running"},
+		"a changed file":   {change("disk/one/a-0/0.log", "dameged"), nil, "a-0/0.log is not what it was"},
+		"a grown log":      {change("disk/two/b-0.x-stray/0.log", "only copy, and more"), nil, "0.log is not what it was"},
+		"a new segment":    {change("disk/one/a-0/9.log", ""), nil, "9.log is not what it was"},
+		"a filled folder":  {change("disk/two/b-0/0.log", "new"), nil, "b-0 is not what it was"},
+		"a removed file":   {func(s site) { check(s.t, os.Remove(s.disk+"/one/a-0/0.log")) }, nil, "0.log is not what it was"},
+		"a damaged plan":   {change("the 'plan'/files/2/b-0.x-stray/id", "di"), nil, "missing from the plan, or damaged"},
+		"the wrong order":  {func(site) {}, []string{"disk/two", "disk/one"}, "meta.properties is not what it was"},
+		"too few":          {func(site) {}, []string{"disk/one"}, "usage: sh apply.sh LOGDIR LOGDIR"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t, "")
+			c.spoil(s)
+			// To read the lock's file would release it.
+			was := tree(t, s.disk+"/one", true)
+			if output, err := s.run(sh, "apply.sh", 0, c.args...); err == nil || !strings.Contains(output, c.want) {
+				t.Errorf("got %v and %q, want %q", err, output, c.want)
+			}
+			sameTree(t, "the disk", tree(t, s.disk+"/one", true), was)
+		})
+	}
+}
+
+func TestALockThatNoOneHoldsIsNoBroker(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "")
+	writeTree(t, s.disk, map[string]string{"one/.lock": ""})
+	s.must(sh, "apply.sh")
+	check(t, os.Remove(s.disk+"/one/.lock"))
+	sameTree(t, "applied", tree(t, s.disk, false), after)
+}
+
+func TestChecksumIsThatOfCksum(t *testing.T) {
+	t.Parallel()
+	for _, size := range []int{0, 1, 7, 9, 31, 255, 256, 70_001} {
+		data := make([]byte, size)
+		for i := range data {
+			data[i] = byte(i*i>>3 + i)
+		}
+		command := exec.Command("cksum")
+		command.Stdin = bytes.NewReader(data)
+		want, err := command.Output()
+		check(t, err)
+		var checksum Checksum
+		_, _ = checksum.Write(data[:size/3])
+		_, _ = checksum.Write(data[size/3:])
+		if got := string(checksum.Content()); got != strings.Join(strings.Fields(string(want)), " ") {
+			t.Errorf("%d bytes give %s, and cksum %s", size, got, want)
+		}
+	}
+}

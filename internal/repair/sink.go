@@ -1,0 +1,89 @@
+package repair
+
+import (
+	"errors"
+
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/rebuild"
+	"kseg/internal/store/overlay"
+)
+
+// collector keeps what is rebuilt of one partition. A log is only a list of stretches, until the plan is written.
+type collector struct {
+	overlay *overlay.Store
+	// wanted says whether a sound log's indexes may be needed. The others' are not kept.
+	wanted func(*logdir.Segment) bool
+
+	segments  []built
+	snapshots []rebuild.Snapshot
+	findings  []finding.Finding
+	fatal     error
+
+	source *logdir.Reader
+	log    *overlay.Content
+}
+
+type built struct {
+	*rebuild.Segment
+	log *overlay.Content
+}
+
+var errPacked = errors.New("is packed, which a broker cannot read; unpack it, and run again")
+
+func (c *collector) Finding(f finding.Finding) error {
+	if f.Severity == finding.Error && f.Action != finding.NoAction {
+		c.findings = append(c.findings, f)
+	}
+	return nil
+}
+
+func (c *collector) Failure(err error) {
+	if !rebuild.Ruined(err) {
+		c.fatal = err
+	}
+}
+
+func (c *collector) Source(log *logdir.Reader) error {
+	if log != nil && log.Stream != nil {
+		return logdir.InputError(log.Segment.Path, errPacked)
+	}
+	if log != nil {
+		c.source = log
+	}
+	return c.fatal
+}
+
+func (c *collector) Begin(s *rebuild.Segment) error {
+	// Retention goes by the file's time if the records have none.
+	c.log = &overlay.Content{Modified: c.source.Info.ModTime()}
+	if s.Source != nil {
+		c.log.Source = c.overlay.Source(s.Source.Path)
+	}
+	return nil
+}
+
+func (c *collector) Take(position, size int64) error {
+	c.log.Take(position, size)
+	return nil
+}
+
+func (c *collector) Append(data []byte) error {
+	c.log.Append(data)
+	return nil
+}
+
+func (c *collector) End(s *rebuild.Segment) error {
+	if !s.Altered && !s.Trimmed && !c.wanted(s.Source) {
+		s.ForgetIndexes()
+	}
+	c.segments = append(c.segments, built{s, c.log})
+	return nil
+}
+
+func (c *collector) Snapshot(s rebuild.Snapshot) error {
+	if s.Path == "" && s.Boundary || s.Corrupt || s.Stale {
+		c.snapshots = append(c.snapshots, s)
+	}
+	return nil
+}

@@ -1,0 +1,91 @@
+package output
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"kseg/internal/broker/load"
+	"kseg/internal/finding"
+	"kseg/internal/repair"
+	"kseg/internal/repair/script"
+	"kseg/internal/store"
+	"kseg/output/table"
+)
+
+// Steps lists a plan's changes. The table gives each folder and each reason once.
+func (p *Printer) Steps(steps []repair.Step) error {
+	return p.show(func() {
+		for _, step := range steps {
+			p.emit(p.row("step").Word("action", step.Action).Text("path", step.Path).Text("to", step.To).Text("reason", step.Reason))
+		}
+	}, func() {
+		for i, step := range steps {
+			dir := store.Parent(step.Path)
+			if i == 0 || dir != store.Parent(steps[i-1].Path) {
+				p.Section()
+				p.Title(dir)
+			}
+			line := fmt.Sprintf("  %-9s  %s", step.Action, filepath.Base(step.Path))
+			if step.To != "" {
+				line += " to " + filepath.Base(step.To)
+			}
+			p.Line(table.Printable(line))
+			if i+1 == len(steps) || steps[i+1].Reason != step.Reason || store.Parent(steps[i+1].Path) != dir {
+				p.Paragraph(strings.Repeat(" ", 13), step.Reason)
+			}
+		}
+	})
+}
+
+func (p *Printer) planSummary(plan *repair.Plan, ok bool, tally finding.Tally, dir string, dryRun bool) {
+	p.emit(p.summaryObject(ok, plan.Totals, tally).Text("dir", dir).Bool("dryRun", dryRun).
+		Int("steps", int64(len(plan.Steps))).Int("newBytes", plan.Needs))
+}
+
+// NoPlan ends the findings that stand in the way of one.
+func (p *Printer) NoPlan(tally finding.Tally, dryRun bool) error {
+	return p.show(func() { p.planSummary(&repair.Plan{}, false, tally, "", dryRun) }, p.EndFindings)
+}
+
+// Planned ends the report of a plan that was written, or would be, to dir.
+func (p *Printer) Planned(plan *repair.Plan, tally finding.Tally, dir string, dryRun bool) error {
+	if len(plan.Steps) == 0 {
+		dir = ""
+	}
+	return p.show(func() { p.planSummary(plan, !plan.Lost, tally, dir, dryRun) }, func() { p.planVerdict(plan, dir, dryRun) })
+}
+
+func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
+	p.EndFindings()
+	p.Section()
+	p.Paragraph("", fmt.Sprintf("Checked %s: %s.", table.Counted(plan.Partitions, "partition"), contents(plan.Totals)))
+	outlook := "no change of files is called for. Whether the broker starts was not judged."
+	if len(plan.Steps) > 0 {
+		outlook = "the files then verify. Whether the broker starts was not judged."
+	}
+	if forecast := plan.Forecast; forecast != nil {
+		for _, sentence := range forecast.Unjudged {
+			p.Paragraph("", "Not judged: "+sentence)
+		}
+		if forecast.Whole {
+			outlook = "Kafka " + load.KafkaVersion + " will start, and keep every readable record."
+		}
+	}
+	if len(plan.Steps) == 0 {
+		p.Verdict(table.Green, "NOTHING TO DO", outlook)
+		return
+	}
+	size := fmt.Sprintf("%s, with %s of new files", table.Counted(int64(len(plan.Steps)), "step"), table.Size(plan.Needs))
+	if dryRun {
+		p.Paragraph("", "The plan has "+size+". Nothing was written (--dry-run).")
+	} else {
+		p.Paragraph("", "Wrote a plan of "+size+". Read it, and with the broker stopped run:")
+		p.Line("  sh " + script.Word(filepath.Join(dir, "apply.sh")))
+	}
+	if plan.Lost {
+		p.Verdict(table.Red, "DATA LOST", "the offsets above are gone. With the plan applied, "+outlook)
+	} else {
+		p.Verdict(table.Green, "NOTHING LOST", "with the plan applied, "+outlook)
+	}
+}
