@@ -80,7 +80,7 @@ func (a *app) repair(ctx context.Context, o *repairOptions, args []string) error
 		}
 	}
 	options := repair.Options{Options: a.rebuildOptions(&o.writeFlags, found.Partitions, 1), Target: o.target, Identity: identity}
-	plan, err := repair.Run(ctx, options, a.inputs(ctx).Tree, dirs)
+	plan, err := repair.Run(ctx, options, a.inputs(ctx), dirs)
 	a.printer.StopProgress()
 	if refusal, refused := errors.AsType[*repair.NoSafePlan](err); refused {
 		return errors.Join(a.report.Findings(refusal.Findings), a.printer.NoPlan(a.report.Tally, options.DryRun), err)

@@ -9,7 +9,6 @@ import (
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
 	"kseg/internal/replay/txn"
-	"kseg/internal/store"
 	"kseg/internal/verify"
 )
 
@@ -32,17 +31,6 @@ func (a *app) addWriteFlags(command *cobra.Command, f *writeFlags, what string) 
 	flags.Var(f.verdicts, rebuild.VerdictFlag, "commit or abort the transactions whose marker is lost, where no file tells "+
 		"the `OUTCOME`; orders-0@120=abort is for one (may be repeated)")
 	mustComplete(command, rebuild.VerdictFlag, cobra.FixedCompletions([]string{"commit", "abort"}, cobra.ShellCompDirectiveNoFileComp))
-
-	// No later hook runs before the stores are opened.
-	checkArgs := command.Args
-	command.Args = func(command *cobra.Command, args []string) error {
-		if a.Disk == nil {
-			a.Disk = store.Local{}
-		}
-		f.target.Watch = &rebuild.Watch{Store: a.Disk}
-		a.Disk = f.target.Watch
-		return checkArgs(command, args)
-	}
 }
 
 func (f *writeFlags) check(example string) error {

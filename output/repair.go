@@ -60,17 +60,15 @@ func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
 	p.EndFindings()
 	p.Section()
 	p.Paragraph("", fmt.Sprintf("Checked %s: %s.", table.Counted(plan.Partitions, "partition"), contents(plan.Totals)))
-	outlook := "no change of files is called for. Whether the broker starts was not judged."
+	outlook := "no change of files is called for."
 	if len(plan.Steps) > 0 {
-		outlook = "the files then verify. Whether the broker starts was not judged."
+		outlook = "the files then verify."
 	}
-	if forecast := plan.Forecast; forecast != nil {
-		for _, sentence := range forecast.Unjudged {
-			p.Paragraph("", "Not judged: "+sentence)
-		}
-		if forecast.Whole {
-			outlook = "Kafka " + load.KafkaVersion + " will start, and keep every readable record."
-		}
+	for _, sentence := range plan.Unjudged {
+		p.Paragraph("", "Not judged: "+sentence)
+	}
+	if plan.Starts {
+		outlook = "Kafka " + load.KafkaVersion + " will start, and keep every readable record."
 	}
 	if len(plan.Steps) == 0 {
 		p.Verdict(table.Green, "NOTHING TO DO", outlook)

@@ -1,13 +1,17 @@
 package rebuild
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/replay/remote"
 	"kseg/internal/store"
 	"kseg/internal/verify"
+	"kseg/internal/walk"
 )
 
 // ReadEpochs gives the entries of leader-epoch-checkpoint that can be read and are
@@ -89,4 +93,30 @@ func EpochsLost(p *logdir.Partition) (finding.Finding, bool) {
 	local := p.Segments[0].Offset
 	message := fmt.Sprintf("The file is missing or damaged, and no batch here gives the leader epochs below offset %d.", local)
 	return p.Finding(finding.EpochsLost, store.Join(p.Dir, logdir.EpochCheckpointName), message).Offsets(start, local-1), true
+}
+
+// WithRemoteEpochs adds to old the epochs of the partition's segments in tiered
+// storage, by the __remote_log_metadata among or beside what was found. known says that it has any.
+func WithRemoteEpochs(ctx context.Context, options walk.Options, found logdir.Found, p *logdir.Partition, topicID string,
+	old []logdir.EpochEntry,
+) (entries []logdir.EpochEntry, known bool, err error) {
+	cluster, err := logdir.NewCluster(found)
+	if err != nil {
+		return nil, false, err
+	}
+	ledger, err := remote.Read(ctx, options, cluster)
+	if err != nil || ledger.Doubtful || ledger.Partition(topicID, p.Number) == nil {
+		return old, false, err
+	}
+	all := slices.Clone(old)
+	for _, segment := range ledger.Partition(topicID, p.Number).Served() {
+		all = append(all, segment.Epochs...)
+	}
+	slices.SortFunc(all, func(a, b logdir.EpochEntry) int {
+		return cmp.Or(cmp.Compare(a.Epoch, b.Epoch), cmp.Compare(a.Start, b.Start))
+	})
+	for _, entry := range all {
+		entries = appendRising(entries, entry)
+	}
+	return entries, len(all) > len(old), nil
 }

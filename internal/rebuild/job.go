@@ -27,6 +27,13 @@ type Options struct {
 	Verdicts    Verdicts
 }
 
+// Walk is the options for a reading on the side, which is no part of the progress.
+func (o Options) Walk() walk.Options {
+	options := o.Options.Options
+	options.Progress = nil
+	return options
+}
+
 // Job is the rebuilding of some neighbouring segments of a partition.
 type Job struct {
 	Options
@@ -142,9 +149,7 @@ func (j *Job) review(ctx context.Context, r *rewriter) (err error) {
 	if !r.transactional || !r.broken {
 		return nil
 	}
-	options := j.Options.Options.Options
-	options.Progress = nil
-	if j.lost, err = txn.LostMarkers(ctx, options, j.Partition, j.Coordinator); err != nil {
+	if j.lost, err = txn.LostMarkers(ctx, j.Walk(), j.Partition, j.Coordinator); err != nil {
 		return fmt.Errorf("the transactions of %s cannot be followed: %w", j.Partition.Path(), err)
 	}
 	for _, t := range j.lost {

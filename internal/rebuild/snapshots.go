@@ -63,7 +63,7 @@ func (r *rewriter) takeSnapshot() (Snapshot, error) {
 	r.snapshots = r.snapshots[1:]
 	snapshot := Snapshot{Offset: file.Offset, Path: file.Path}
 	own, _, corrupt, err := r.job.Partition.Files.ReadSnapshot(file.Path)
-	if err != nil && !Spoilt(file.Path, err) {
+	if err != nil && !Spoilt(err) {
 		return snapshot, logdir.InputError(file.Path, err)
 	}
 	if snapshot.Corrupt = err != nil || corrupt != nil; !snapshot.Corrupt {

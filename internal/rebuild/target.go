@@ -20,8 +20,6 @@ type Target struct {
 	Dir    string
 	DryRun bool
 	Disk   Disk
-	// Watch is the store that the inputs are read through. Nothing is written after it has seen a fault.
-	Watch *Watch
 }
 
 // Check refuses a directory whose making would change one of the input

@@ -44,7 +44,7 @@ func (p *planner) checkpoint(dir *logdir.LogDir, which logdir.Checkpoint) (*chec
 		return c, nil
 	}
 	text, err := p.files.ReadFile(file.Path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) && !rebuild.Spoilt(file.Path, err) {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !rebuild.Spoilt(err) {
 		return nil, logdir.InputError(file.Path, err)
 	}
 	var complete bool

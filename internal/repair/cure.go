@@ -17,6 +17,10 @@ import (
 func (p *planner) cure(faults []fault) error {
 	var rest []fault
 	for _, f := range faults {
+		// The remote log's metadata may have them.
+		if f.Code == finding.RemoteEpochsMissing {
+			f.Action = finding.WriteEpochs
+		}
 		if p.moved[key(f.Target)] {
 			continue
 		}
@@ -97,7 +101,7 @@ func (p *planner) cureName(f fault) (bool, error) {
 func unreadable(report *verify.Report, err error) (f finding.Finding, curable bool) {
 	path, cause := logdir.SplitInputError(err)
 	p := report.Partition
-	if p == nil || path == "" || !rebuild.Spoilt(path, err) {
+	if p == nil || path == "" || !rebuild.Spoilt(err) {
 		return f, false
 	}
 	message := "The file cannot be read: " + cause.Error() + "."

@@ -135,9 +135,15 @@ func (m *mending) keepSnapshots(c *collector, outcome *rebuild.Outcome, losses [
 
 func (m *mending) writeEpochs(outcome *rebuild.Outcome) error {
 	old, complete := rebuild.ReadEpochs(m.partition)
-	if f, lost := rebuild.EpochsLost(m.partition); lost && !complete && m.tiered(m.partition.Topic) {
-		m.blockers = append(m.blockers, f)
-		return nil
+	f, below := rebuild.EpochsLost(m.partition)
+	if below && m.tiered(m.partition.Topic) && (!complete || m.epochs.Code == finding.RemoteEpochsMissing) {
+		var known bool
+		var err error
+		old, known, err = rebuild.WithRemoteEpochs(m.ctx, m.options.Walk(), m.found, m.partition, m.topicID(m.partition.Topic), old)
+		if !known {
+			m.blockers = append(m.blockers, f)
+			return err
+		}
 	}
 	entries := rebuild.MergeEpochs(old, outcome.Epochs, outcome.End)
 	m.put(store.Join(m.partition.Dir, logdir.EpochCheckpointName), logdir.EncodeEpochs(entries), m.epochs.Message)

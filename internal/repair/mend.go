@@ -190,7 +190,7 @@ func (m *mending) tornWrite(losses []rebuild.Loss) bool {
 // coordinator reads the overlay, where the coordinator's own log may have its name back by now.
 func (p *planner) coordinator() *txn.Coordinator {
 	if p.endings == nil {
-		p.endings = txn.NewCoordinator(p.options.Options.Options.Options, p.found.Partitions, nil)
+		p.endings = txn.NewCoordinator(p.options.Walk(), p.found.Partitions, nil)
 	}
 	return p.endings
 }

@@ -49,8 +49,9 @@ type Plan struct {
 	Lost     bool
 	// Needs is the size of the new files.
 	Needs int64
-	// Forecast is for the node as the plan leaves it, or nil if the directories are not a whole node's.
-	Forecast *load.Forecast
+	// Starts is the forecast for the node as the plan leaves it. It is false only for what Unjudged says.
+	Starts   bool
+	Unjudged []string
 }
 
 // NoSafePlan means that something is needed which these disks do not have. Each
@@ -70,7 +71,8 @@ type planner struct {
 	started time.Time
 	dirs    []string
 
-	// disk is the node as it is, and overlay as it will be. files reads the overlay.
+	// inputs and disk are the node as it is, and overlay as it will be. files reads the overlay.
+	inputs  *logdir.Files
 	disk    store.Store
 	overlay *overlay.Store
 	files   *logdir.Files
@@ -97,19 +99,22 @@ type round struct {
 	blockers []finding.Finding
 }
 
-// Run plans the repair of one node's log directories, which lie in disk. After an error there is no Dir.
-func Run(ctx context.Context, options Options, disk store.Store, dirs []string) (*Plan, error) {
+// Run plans the repair of one node's log directories. After an error there is no Dir.
+func Run(ctx context.Context, options Options, inputs *logdir.Files, dirs []string) (*Plan, error) {
 	if err := options.Check(ctx, dirs...); err != nil {
 		return nil, err
 	}
+	if at := slices.IndexFunc(dirs, inputs.Tree.Incomplete); at >= 0 {
+		return nil, fmt.Errorf("%s: may lack files, since its archive is cut off or damaged; a plan needs the whole directory", dirs[at])
+	}
 	p := &planner{
-		ctx: ctx, options: options, started: time.Now(), dirs: dirs, disk: disk, overlay: overlay.New(disk),
+		ctx: ctx, options: options, started: time.Now(), dirs: dirs, inputs: inputs, disk: inputs.Tree, overlay: overlay.New(inputs.Tree),
 		reasons: map[string]string{}, sources: map[string]bool{},
 	}
 	p.files = logdir.NewFiles(ctx, store.NewTree(p.overlay))
 	// A fault of the store explains whatever else has gone wrong.
-	if err := p.plan(); err != nil || options.Watch.Fault() != nil {
-		return nil, cmp.Or(options.Watch.Fault(), err)
+	if err := p.plan(); err != nil || inputs.Failure() != nil {
+		return nil, cmp.Or(inputs.Failure(), err)
 	}
 	if err := p.write(); err != nil {
 		return nil, err
@@ -119,7 +124,7 @@ func Run(ctx context.Context, options Options, disk store.Store, dirs []string) 
 
 func (p *planner) plan() error {
 	for n := 0; ; n++ {
-		if err := cmp.Or(p.look(), p.options.Watch.Fault()); err != nil {
+		if err := cmp.Or(p.look(), p.inputs.Failure()); err != nil {
 			return err
 		}
 		faults, err := p.faults()
@@ -147,21 +152,18 @@ func (p *planner) look() (err error) {
 	if before != nil {
 		p.result, err = before.Again(p.ctx, p.found, p.overlay.Changed)
 	} else if p.result, err = verify.Check(p.ctx, p.options.Options.Options, p.found); err == nil {
-		for _, report := range p.result.Reports {
-			p.Totals.Add(report.Totals)
-		}
+		p.Totals = p.result.Totals
 	}
 	if err != nil {
 		return err
 	}
+	if len(p.result.Forecasts) > 1 {
+		one, other := p.result.Forecasts[0], p.result.Forecasts[1]
+		return fmt.Errorf("%s and %s are not of one node, by their meta.properties; repair one node at a time", one.Dirs[0], other.Dirs[0])
+	}
+	p.Starts, p.Unjudged = false, p.result.Unjudged
 	for _, forecast := range p.result.Forecasts {
-		if p.Forecast = forecast; forecast.NodeID >= 0 {
-			if p.nodeID >= 0 && p.nodeID != forecast.NodeID {
-				return fmt.Errorf("these are the log directories of nodes %d and %d; repair one node at a time", p.nodeID, forecast.NodeID)
-			}
-			p.nodeID = forecast.NodeID
-		}
-		if forecast.Image != nil {
+		if p.Starts, p.nodeID = forecast.Whole, forecast.NodeID; forecast.Image != nil {
 			p.image = forecast.Image
 		}
 	}

@@ -27,7 +27,7 @@ const (
 // write turns the overlay into steps, and unless this is a dry run into the plan's directory.
 func (p *planner) write() error {
 	d, err := p.draft()
-	if err = cmp.Or(p.options.Watch.Fault(), err); err != nil || len(p.Steps) == 0 {
+	if err = cmp.Or(p.inputs.Failure(), err); err != nil || len(p.Steps) == 0 {
 		return err
 	}
 	if p.options.Dir != "" {
@@ -44,7 +44,7 @@ func (p *planner) write() error {
 	group, ctx := errgroup.WithContext(p.ctx)
 	group.Go(func() error { return d.sumOlds(ctx) })
 	group.Go(func() error { return d.writeNews(ctx, stage) })
-	if err := cmp.Or(group.Wait(), d.checkUnchanged(), p.options.Watch.Fault()); err != nil {
+	if err := cmp.Or(group.Wait(), d.checkUnchanged(), p.inputs.Failure()); err != nil {
 		return err
 	}
 	for _, f := range p.Findings {

@@ -19,7 +19,7 @@ import (
 )
 
 // writeEpochs makes leader-epoch-checkpoint from the batches, and from the old file where there are none.
-func (c *copier) writeEpochs(outcome *rebuild.Outcome) error {
+func (c *copier) writeEpochs(ctx context.Context, outcome *rebuild.Outcome) (err error) {
 	p := c.partition
 	path := p.Whole().EpochCheckpoint
 	old, complete := rebuild.ReadEpochs(p)
@@ -35,8 +35,15 @@ func (c *copier) writeEpochs(outcome *rebuild.Outcome) error {
 		f := p.Finding(finding.EpochCheckpointMismatch, path, message).Offsets(rising[at].FirstOffset, rising[at].LastOffset)
 		c.Findings = append(c.Findings, f.Given(finding.CopiedAllTheSame))
 	}
-	if f, lost := rebuild.EpochsLost(p); lost && !complete && p.Given == nil && len(rising) > 0 {
-		c.Findings = append(c.Findings, f)
+	if f, lost := rebuild.EpochsLost(p); lost && p.Given == nil && len(rising) > 0 && (!complete || len(old) == 0 || old[0].Start > f.LastOffset) {
+		var known bool
+		beside := logdir.Found{Partitions: []*logdir.Partition{p}}
+		if old, known, err = rebuild.WithRemoteEpochs(ctx, c.options.Walk(), beside, p, c.TopicID, old); err != nil {
+			return err
+		}
+		if !known && !complete {
+			c.Findings = append(c.Findings, f)
+		}
 	}
 	return c.write(logdir.EpochCheckpointName, logdir.EncodeEpochs(rebuild.MergeEpochs(old, rising, outcome.End)), path)
 }
@@ -45,7 +52,7 @@ func (c *copier) writeEpochs(outcome *rebuild.Outcome) error {
 func (c *copier) writeTopicID(ctx context.Context) (err error) {
 	whole := c.partition.Whole()
 	own, unread := whole.TopicID()
-	if unread != nil && !rebuild.Spoilt(whole.Metadata, unread) {
+	if unread != nil && !rebuild.Spoilt(unread) {
 		return logdir.InputError(whole.Metadata, unread)
 	}
 	if c.TopicID = cmp.Or(c.options.TopicID, own); c.TopicID == "" {
@@ -78,9 +85,7 @@ func (c *copier) topicIDInImage(ctx context.Context) (string, error) {
 	if len(beside.Partitions) != 1 {
 		return "", nil
 	}
-	options := c.options.Options.Options.Options
-	options.Progress = nil
-	state, err := metadata.ReadLog(ctx, options, beside.Partitions[0], metadata.Request{})
+	state, err := metadata.ReadLog(ctx, c.options.Walk(), beside.Partitions[0], metadata.Request{})
 	if err != nil || state == nil || state.Hole || state.Topic(p.Topic) == nil {
 		return "", err
 	}

@@ -10,6 +10,7 @@ import (
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
+	"kseg/internal/walk"
 )
 
 // copyStep is how much is copied at once: enough for few system calls, and little
@@ -45,14 +46,15 @@ func (c *copier) Finding(f finding.Finding) error {
 	case f.Code == finding.BadMaxTimestamp:
 		f.Message += " Its records are sound, and it was copied."
 		f = f.Given(finding.CopiedAllTheSame)
-	case f.Code == finding.MagicMismatch:
+	case f.Code == finding.MagicMismatch, f.Code == finding.ManifestCorrupt, f.Code == finding.UploadDiverged:
 	case f.Code == finding.OffsetGap && f.Severity == finding.Note, f.Code == finding.LogMissing && f.Severity == finding.Note:
 		return nil
 	case f.Code == finding.SnapshotBeyondEnd, f.Code == finding.CheckpointAhead, f.Code == finding.EndOffsetLowered:
 		// warnOfLowerEnd says it, with all the witnesses in view.
 		return nil
-	case f.Code == finding.OffsetGap, f.Code == finding.LogMissing, f.Code == finding.LogCutShort:
+	case f.Code == finding.OffsetGap, f.Code == finding.LogMissing, f.Code == finding.LogCutShort, f.Code == finding.ChunkCorrupt:
 		c.Lost = true
+	case f.Position == finding.Unknown && f.Severity < finding.Error && !walk.Shortens(f):
 	default:
 		f = f.Given(finding.NotCopied)
 		c.Lost = true
@@ -65,7 +67,7 @@ func (c *copier) Finding(f finding.Finding) error {
 // Failure gives up a whole file, unless someone can still put the cause right.
 func (c *copier) Failure(err error) {
 	path, cause := logdir.SplitInputError(err)
-	if !rebuild.Spoilt(path, err) {
+	if !rebuild.Spoilt(err) {
 		c.fatal = cmp.Or(c.fatal, err)
 	}
 	c.failure = cmp.Or(c.failure, err)
@@ -79,7 +81,7 @@ func (c *copier) Failure(err error) {
 func (c *copier) Source(log *logdir.Reader) error {
 	if log != nil {
 		c.ranges, c.model = log.Ranges(), log.Info
-		return cmp.Or(c.fatal, c.options.Watch.Fault())
+		return cmp.Or(c.fatal, c.partition.Files.Failure())
 	}
 	defer c.closeSource()
 	return c.copyAccepted()

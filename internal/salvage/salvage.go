@@ -60,15 +60,16 @@ func Run(ctx context.Context, options Options, p *logdir.Partition) (*Result, er
 		}
 		return c, err
 	})
-	if err = cmp.Or(err, c.fatal, options.Watch.Fault()); err != nil {
+	if err = cmp.Or(err, c.fatal, p.Files.Failure()); err != nil {
 		return nil, err
 	}
 	if outcome.Batches == 0 && c.Lost || c.model == nil {
 		return nil, cmp.Or(c.failure, fmt.Errorf("%s: holds no sound batch, so nothing was written; kseg verify tells why", p.Path()))
 	}
 	c.Totals, c.LogEndOffset = outcome.Totals, outcome.End
+	c.Lost = c.Lost || p.Files.Tree.Incomplete(p.Dir)
 	c.warnOfLosses(outcome)
-	if err := cmp.Or(c.writeEpochs(outcome), c.writeTopicID(ctx), c.copyRaftFiles(ctx), options.Watch.Fault()); err != nil {
+	if err := cmp.Or(c.writeTopicID(ctx), c.writeEpochs(ctx, outcome), c.copyRaftFiles(ctx), p.Files.Failure()); err != nil {
 		return nil, err
 	}
 	if options.DryRun {
