@@ -35,8 +35,7 @@ file has changed.
 Exit code 0 means that nothing is lost, or that there is nothing to do; 1 that
 the plan is written and something is lost; 2 that there is no safe plan.`,
 		Example: `  kseg repair /var/lib/kafka/data --dry-run
-  kseg repair /disk1/kafka /disk2/kafka --to /root/plan
-  sh /root/plan/apply.sh`,
+  kseg repair /var/lib/kafka/data --to /tmp/rescue/plan`,
 		Args: paths(1, 0),
 		RunE: func(command *cobra.Command, args []string) error { return a.repair(command.Context(), &o, args) },
 	}

@@ -60,8 +60,8 @@ func DescribeMarker(p *logdir.Partition, t *txn.Transaction) finding.Finding {
 	f := t.Finding(p)
 	switch {
 	case Restored(t):
-		restored := p.Finding(finding.MarkerRestored, f.File, fmt.Sprintf("%s A new marker takes the lost offset %d.", f.Message, t.Lost.Offset))
-		return restored.Offsets(f.FirstOffset, f.LastOffset)
+		f.Message += fmt.Sprintf(" A new marker takes the lost offset %d.", t.Lost.Offset)
+		return f.Given(finding.MarkerWritten)
 	case t.State == txn.Unknown:
 		f.Message += fmt.Sprintf(" To decide it, give --%s %s=abort or =commit.", VerdictFlag, TransactionName(p, t))
 	}
