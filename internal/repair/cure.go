@@ -2,6 +2,7 @@ package repair
 
 import (
 	"path/filepath"
+	"slices"
 
 	"kseg/decode/schema"
 	"kseg/format"
@@ -55,11 +56,21 @@ func (p *planner) cure(faults []fault) error {
 			return err
 		}
 	}
-	// The logs cost the most, and wait for the names where a file elsewhere may be evidence.
-	for _, report := range reports {
-		if len(p.moved) > 0 && report.Transactions || len(p.blockers) > 0 && !report.Transactions {
-			continue
+	// The other logs cost the most, and what is done to them rests on the names and the metadata log.
+	isMetadata := func(r *verify.Report) bool { return schema.Topic(r.Partition.Topic) == schema.Metadata }
+	if at := slices.IndexFunc(reports, isMetadata); at >= 0 {
+		before := p.changes
+		if err := p.mend(reports[at], inLogs[reports[at]]); err != nil {
+			return err
 		}
+		if reports = slices.Delete(reports, at, at+1); p.changes > before {
+			reports = nil
+		}
+	}
+	if len(p.moved)+len(p.blockers) > 0 {
+		reports = nil
+	}
+	for _, report := range reports {
 		if err := p.mend(report, inLogs[report]); err != nil {
 			return err
 		}
@@ -94,7 +105,26 @@ func (p *planner) cureName(f fault) (bool, error) {
 	case f.report == nil:
 		return false, nil
 	}
+	if dispensable(f) {
+		p.remove(f.File, f.Message+" The metadata log still has all that the snapshot held.")
+		p.noteMoved(f.File)
+		return true, nil
+	}
 	return p.cureSegmentName(f)
+}
+
+// dispensable reports whether a fault is in a snapshot of the metadata log that the
+// node can do without: the log reaches it, from its very start or from another one.
+func dispensable(f fault) bool {
+	p := f.report.Partition
+	at := slices.IndexFunc(p.KRaftSnapshots, func(s *logdir.Segment) bool { return s.Path == f.File })
+	if at < 0 || len(p.Segments) == 0 || f.report.End < max(1, p.KRaftSnapshots[at].Offset) {
+		return false
+	}
+	start := p.Segments[0].Offset
+	return start == 0 || slices.ContainsFunc(p.KRaftSnapshots, func(s *logdir.Segment) bool {
+		return s.Offset >= start && !slices.ContainsFunc(f.report.Findings, func(other finding.Finding) bool { return other.File == s.Path })
+	})
 }
 
 // unreadable makes a finding of a file that holds something else than it should, or that the disk has lost.

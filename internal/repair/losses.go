@@ -55,7 +55,15 @@ func (p *planner) lose(partition *logdir.Partition, loss rebuild.Loss, end int64
 		message += fmt.Sprintf(" The metadata log shows an in-sync replica on broker %s.", metadata.JoinNodes(others))
 	}
 	f := partition.Finding(finding.RecordsLost, partition.Dir, message).Offsets(loss.First, loss.Last)
-	p.Lost, p.Findings = true, append(p.Findings, f.GivenIf(len(others) > 0, finding.InSyncElsewhere))
+	p.Lost = true
+	p.tell(f.GivenIf(len(others) > 0, finding.InSyncElsewhere))
+}
+
+// tell reports a finding, unless an earlier round has.
+func (p *planner) tell(f finding.Finding) {
+	if !p.told[f] {
+		p.told[f], p.Findings = true, append(p.Findings, f)
+	}
 }
 
 func describeTime(loss rebuild.Loss) string {

@@ -40,8 +40,9 @@ func (p *planner) mend(report *verify.Report, faults []finding.Finding) error {
 	for _, f := range faults {
 		m.sort(f)
 	}
+	blockers := len(m.blockers)
 	for _, window := range m.windows() {
-		if err := m.rebuild(window[0], window[1]); err != nil {
+		if err := m.rebuild(window[0], window[1]); err != nil || len(m.blockers) > blockers {
 			return err
 		}
 	}
@@ -168,6 +169,9 @@ func (m *mending) rebuild(from, until int) error {
 	for _, loss := range losses {
 		m.lose(partition, loss, outcome.End)
 	}
+	for _, t := range outcome.Transactions {
+		m.tell(rebuild.DescribeMarker(partition, t))
+	}
 	m.keepSegments(c.segments, partition.Segments[from:until], from == 0, last)
 	lowered := false
 	if last && (len(losses) > 0 || len(m.gone) > 0) {
@@ -199,10 +203,8 @@ func (p *planner) coordinator() *txn.Coordinator {
 func (m *mending) decided(transactions []*txn.Transaction) bool {
 	before := len(m.blockers)
 	for _, t := range transactions {
-		if f := rebuild.DescribeMarker(m.partition, t); t.State == txn.Open || rebuild.Restored(t) {
-			m.Findings = append(m.Findings, f)
-		} else {
-			m.block(f, finding.Undecided)
+		if t.State != txn.Open && !rebuild.Restored(t) {
+			m.block(rebuild.DescribeMarker(m.partition, t), finding.Undecided)
 		}
 	}
 	return len(m.blockers) == before

@@ -23,7 +23,7 @@ import (
 )
 
 // maxRounds is more than any chain of remedies, where one brings the next fault to light.
-const maxRounds = 8
+const maxRounds = 12
 
 // Options say where to write, and give what no disk says.
 type Options struct {
@@ -79,6 +79,7 @@ type planner struct {
 	// reasons are by the changed path, and sources the logs that new indexes are made from.
 	reasons map[string]string
 	sources map[string]bool
+	told    map[finding.Finding]bool
 
 	round
 }
@@ -109,7 +110,7 @@ func Run(ctx context.Context, options Options, inputs *logdir.Files, dirs []stri
 	}
 	p := &planner{
 		ctx: ctx, options: options, started: time.Now(), dirs: dirs, inputs: inputs, disk: inputs.Tree, overlay: overlay.New(inputs.Tree),
-		reasons: map[string]string{}, sources: map[string]bool{},
+		reasons: map[string]string{}, sources: map[string]bool{}, told: map[finding.Finding]bool{},
 	}
 	p.files = logdir.NewFiles(ctx, store.NewTree(p.overlay))
 	// A fault of the store explains whatever else has gone wrong.
@@ -134,7 +135,7 @@ func (p *planner) plan() error {
 		switch {
 		case err != nil:
 			return err
-		case len(p.blockers) > 0 && len(p.moved) == 0:
+		case len(p.blockers) > 0 && p.changes == 0:
 			return &NoSafePlan{p.blockers}
 		case p.changes == 0:
 			return p.conclude(faults)
@@ -170,7 +171,7 @@ func (p *planner) look() (err error) {
 	return nil
 }
 
-// fault is an error that was found, with the partition's report if it is about one.
+// fault is an error, or a warning about a file that can be rebuilt, with the partition's report if it is about one.
 type fault struct {
 	finding.Finding
 	report *verify.Report
@@ -183,7 +184,8 @@ func (p *planner) faults() ([]fault, error) {
 	}
 	for _, report := range p.result.Reports {
 		for _, f := range report.Findings {
-			if f.Severity == finding.Error {
+			rebuilt := f.Action == finding.WriteIndexes || f.Action == finding.WriteSnapshots
+			if f.Severity == finding.Error || f.Severity == finding.Warning && rebuilt {
 				faults = append(faults, fault{f, p.reportOn(f, report)})
 			}
 		}
@@ -220,7 +222,7 @@ func (p *planner) reportOn(f finding.Finding, from *verify.Report) *verify.Repor
 func (p *planner) conclude(left []fault) error {
 	for _, f := range left {
 		switch {
-		case f.Action == finding.NoAction && f.Effect < finding.Discards:
+		case f.Severity < finding.Error, f.Action == finding.NoAction && f.Effect < finding.Discards:
 			p.Findings = append(p.Findings, f.Finding)
 		case f.Action == finding.NoAction:
 			p.blockers = append(p.blockers, f.Finding)
