@@ -34,7 +34,7 @@ func (o *optionalInt) given() *int64 {
 // readMetadata replays the metadata log of the cluster in paths, and sets the
 // verdict. changed is used with --history. The state is nil if no path could be read.
 func (a *app) readMetadata(ctx context.Context, paths []string, past *pastFlags, changed func(metadata.Change) error) (*metadata.State, error) {
-	found := a.resolve(ctx, paths, false)
+	found := a.resolveState(ctx, paths...)
 	cluster, err := logdir.NewCluster(found)
 	if err != nil || a.report.Failures > 0 && len(found.Partitions)+len(found.LogDirs) == 0 {
 		return nil, err

@@ -66,7 +66,7 @@ func (a *app) stats(ctx context.Context, o *statsOptions, args []string) error {
 	if err != nil {
 		return err
 	}
-	found := a.resolveLogs(ctx, args...)
+	found := a.surveyLogs(ctx, args...)
 	view := &output.Stats{
 		Printer: a.printer, Detailed: len(found.Partitions) == 1 && len(found.LogDirs) == 0, Retention: question.Retention, Cleaner: question.Cleaner,
 	}
@@ -79,14 +79,17 @@ func (a *app) stats(ctx context.Context, o *statsOptions, args []string) error {
 	if err != nil {
 		return err
 	}
-	err = stats.Collect(ctx, a.withProgress(found.Partitions, 1), found.Partitions, &a.report, func(p *stats.Partition) error {
+	show := func(p *stats.Partition) error {
 		if err := judge.Apply(ctx, p); err != nil {
 			return err
 		}
 		return view.Partition(p)
-	})
-	if err != nil {
-		return err
+	}
+	options := a.withProgress(found.Partitions, 1)
+	for group := range a.inTurn(found.Partitions) {
+		if err := stats.Collect(ctx, options, group, &a.report, show); err != nil {
+			return err
+		}
 	}
 	a.found = a.report.short || judge.Metadata != nil && judge.Metadata.Damaged
 	return view.End(judge.Metadata)

@@ -79,16 +79,19 @@ func cleanerCells(p *stats.Partition) []string {
 	} else if c.Unsure {
 		due = "?"
 	}
-	held := "-"
+	held, offsets := "-", "-"
+	if c.To > c.From {
+		offsets = fmt.Sprintf("%d-%d", c.From, c.To-1)
+	}
 	if c.HeldBytes > 0 {
 		held = table.Size(c.HeldBytes)
 	}
-	return []string{due, string(c.Reason), fmt.Sprintf("%.2f", c.Ratio()), table.Size(c.DirtyBytes), held, table.Number(c.From), table.Number(c.To)}
+	return []string{due, string(c.Reason), fmt.Sprintf("%.2f", c.Ratio()), table.Size(c.DirtyBytes), held, offsets}
 }
 
 func cleanerColumns() []table.Column {
 	return []table.Column{
 		{Title: "DUE", Left: true}, {Title: "REASON", Left: true}, {Title: "RATIO"}, {Title: "DIRTY", Rank: 1}, {Title: "HELD", Rank: 1},
-		{Title: "FROM", Rank: 2}, {Title: "TO", Rank: 2},
+		{Title: "OFFSETS", Rank: 2},
 	}
 }
