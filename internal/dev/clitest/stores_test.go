@@ -22,7 +22,7 @@ import (
 var storesCommands = []string{
 	"verify -v @ --now " + now, "dump -r --batches @/kafka-4.3/trimmed-0 @/kafka-4.3/__consumer_offsets-0", "dump -r --committed @/kafka-4.3/payments-0",
 	"dump -r --tail 3 @/" + rolled, "dump @/kafka-4.3/payments-0/00000000000000000005.txnindex", "find @/kafka-4.3/trimmed-0 --time 0",
-	"find @/" + rolled + "/00000000000000000126.log --offset 186", "explain @/" + rolled + " --offset 186", "stats @/kafka-2.8-leader --segments --now " + now,
+	"find @/" + rolled + "/00000000000000000126.log --offset 186", "explain @/" + rolled + " --offset 186", "stats @/kafka-4.3/payments-0 @/kafka-4.3/trimmed-0 --segments --now " + now,
 	"txn @/kafka-4.3/payments-0 --all --producers", "diff @/diverged-a @/diverged-b", "salvage @/" + rolled + " --dry-run",
 	"topics @/kafka-4.3", "cluster @/kafka-4.3", "groups @/kafka-4.3",
 }
