@@ -119,6 +119,7 @@ func (s *segmentCheck) end(size int64) {
 		s.checkSnapshotFrame(size)
 		return
 	}
+	s.checkUpload()
 	if s.future != nil {
 		c.add(*s.future)
 	}

@@ -17,7 +17,7 @@ func (n *node) checkBootstrap(d *disk) {
 	}
 	data, err := d.Files.ReadFile(d.Bootstrap)
 	if err != nil {
-		n.fail(d.Bootstrap, err)
+		n.unsettled = append(n.unsettled, d.Bootstrap)
 	} else if err := readBootstrap(data); err != nil {
 		n.block(finding.New(finding.BootstrapUnusable, d.Bootstrap, cannotRead(err)), d.Bootstrap)
 	}

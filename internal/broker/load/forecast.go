@@ -131,7 +131,7 @@ func Predict(ctx context.Context, options walk.Options, dirs []*logdir.LogDir, s
 	}
 	nodes := shared.group(dirs)
 	for _, n := range nodes {
-		if n.kraft() {
+		if n.kraft() && !n.inCutArchive() {
 			n.checkIdentity()
 			n.loadMetadata()
 		}
@@ -143,8 +143,15 @@ func Predict(ctx context.Context, options walk.Options, dirs []*logdir.LogDir, s
 			older = append(older, n.Dirs...)
 			continue
 		}
-		n.borrowImage(nodes)
-		n.loadLogs()
+		if !n.inCutArchive() {
+			n.borrowImage(nodes)
+			n.loadLogs()
+		}
+		// A file that was taken for absent may be there.
+		if n.inCutArchive() || n.disks[0].Files.Failure() != nil {
+			n.Forecast = Forecast{NodeID: n.NodeID, Dirs: n.Dirs, Failures: n.Failures}
+			n.unjudged("whether the broker will start: not all of " + some(n.Dirs) + " could be read.")
+		}
 		n.Starts, forecasts = len(n.Blockers) == 0, append(forecasts, &n.Forecast)
 	}
 	if len(older) > 0 {

@@ -3,6 +3,7 @@ package load
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
+	"kseg/internal/store"
 )
 
 // replica is a partition directory that has been through the loader.
@@ -60,7 +62,7 @@ func (n *node) folder(d *disk, name string) (*logdir.Partition, *Survey) {
 	}
 	p, err := d.Folder(name)
 	if err != nil {
-		n.fail(d.Path+"/"+name, err)
+		n.fail(store.Join(d.Path, name), err)
 	}
 	return p, nil
 }
@@ -72,6 +74,8 @@ func (n *node) checkCheckpoints(d *disk) {
 		file := d.Checkpoint(which)
 		if _, ignored := errors.AsType[*logdir.NumberError](file.Err); isMalformed(file.Err) && !ignored {
 			n.block(finding.New(finding.CheckpointMalformed, file.Path, cannotRead(file.Err)))
+		} else if file.Err != nil && !ignored {
+			n.unsettled = append(n.unsettled, file.Path)
 		}
 	}
 }
@@ -128,10 +132,10 @@ func (r *replica) plain() bool {
 	if survey == nil || !survey.Sound || len(survey.Open) > 0 || survey.SnapshotsHoldOpen || r.logStart > survey.End || len(p.Segments) == 0 {
 		return false
 	}
-	for _, s := range p.Segments {
-		if s.Index == "" {
-			return false
-		}
+	// A log without a size was packed, whatever its name says.
+	if slices.ContainsFunc(p.Segments, func(s *logdir.Segment) bool { return s.Index == "" }) ||
+		slices.ContainsFunc(survey.Logs, func(log LogSurvey) bool { return log.Size < 0 }) {
+		return false
 	}
 	for _, name := range p.Names() {
 		const digits = 20

@@ -119,11 +119,18 @@ func (n *node) kraft() bool {
 	return slices.ContainsFunc(n.disks, func(d *disk) bool { return d.meta.Version == 1 || d.holdsMetadata || d.Bootstrap != "" })
 }
 
+func (n *node) inCutArchive() bool {
+	return slices.ContainsFunc(n.disks, func(d *disk) bool { return d.Files.Tree.Incomplete(d.Path) })
+}
+
 // checkIdentity follows KafkaRaftServer.initializeLogDirs.
 func (n *node) checkIdentity() {
 	var sound []*disk
 	for _, d := range n.disks {
-		if reason := d.identityFault(sound); reason != "" {
+		if err := d.meta.Err; err != nil && !isMalformed(err) {
+			n.fail(d.meta.Path, err)
+			n.unsettled = append(n.unsettled, d.meta.Path)
+		} else if reason := d.identityFault(sound); reason != "" {
 			n.block(finding.New(finding.MetaProperties, d.meta.Path, reason))
 		} else {
 			sound = append(sound, d)

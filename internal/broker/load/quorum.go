@@ -25,13 +25,10 @@ func readQuorumState(p *logdir.Partition) (quorumState, error) {
 		return quorumState{leader: -1}, nil
 	}
 	text, err := p.Files.ReadFile(p.QuorumState)
-	if err != nil && !isMalformed(err) {
+	if err != nil {
 		return quorumState{leader: -1}, logdir.InputError(p.QuorumState, err)
 	}
-	state := quorumState{leader: -1}
-	if err == nil {
-		state, err = parseQuorumState(text)
-	}
+	state, err := parseQuorumState(text)
 	if err != nil {
 		return quorumState{leader: -1}, &halt{finding: p.Finding(finding.QuorumStateMalformed, p.QuorumState, cannotRead(err))}
 	}

@@ -43,7 +43,8 @@ func (n *node) loadMetadata() {
 	}
 	n.checkBootstrap(d)
 	p, survey := n.folder(d, metadataFolder)
-	if p == nil {
+	if p == nil || survey != nil && survey.Unsettled {
+		n.unsettled = append(n.unsettled, store.Join(d.Path, metadataFolder))
 		return
 	}
 	r := &raftLog{loader: n.newLoader(p, survey, conditions{indexInterval: index.DefaultIntervalBytes}), replayed: metadata.NewLoader()}
