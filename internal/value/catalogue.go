@@ -35,7 +35,7 @@ func (s Side) named() bool { return s.bare() || s.Type != "" && !s.off() }
 
 // flag is how the user asked for a named type. name is "key" or "value".
 func (s Side) flag(name string) string {
-	if s.bare() {
+	if s.Type == "" {
 		return fmt.Sprintf("--%s-format %s", name, s.Format)
 	}
 	return fmt.Sprintf("--%s-type %s", name, s.Type)
