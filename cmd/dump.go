@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"kseg/decode/schema"
-	"kseg/internal/logdir"
 	"kseg/internal/query"
 	"kseg/internal/shown"
 	"kseg/internal/value"
@@ -54,7 +53,7 @@ configuration secrets.`,
   kseg dump orders-0 -r --from-offset 186 -n 5
   kseg dump orders-0 --key order-7 --tail 3
   kseg dump payments-0 --committed -o json
-  kseg dump orders-0 --where '.value.total > 100' --fields offset,key,value.item`,
+  kseg dump orders-0 --where '.value.qty > 8' --fields offset,key,value.item`,
 		Args: paths(1, 0),
 		RunE: func(command *cobra.Command, args []string) error {
 			o.has = command.Flags().Changed
@@ -139,10 +138,11 @@ func (a *app) dump(ctx context.Context, o *dumpOptions, args []string) error {
 	if selection.Decoding, err = a.decoding(ctx, &o.decodingOptions); err != nil {
 		return err
 	}
-	partitions := a.resolve(ctx, args, true).Partitions
+	partitions := a.survey(ctx, args, true).Partitions
 	if len(partitions) == 0 {
 		return nil
 	}
+	a.adviseOnSchemas(&selection, partitions)
 	sink := a.printer.NewDump(&selection)
 	a.report.print = sink.Findings
 	dump := query.Dump{Selection: selection, Options: a.walkOptions(), Receivers: query.Receivers{Sink: sink, Reporter: &a.report}}
@@ -152,7 +152,7 @@ func (a *app) dump(ctx context.Context, o *dumpOptions, args []string) error {
 	if o.committed {
 		dump.ViewProgress = a.printer.StartProgress(partitions, 1)
 	}
-	err = dump.Run(ctx, slices.Values([][]*logdir.Partition{partitions}))
+	err = dump.Run(ctx, a.inTurn(partitions))
 	a.found = a.report.short
 	return err
 }

@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,8 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kseg/decode/schema"
 	"kseg/format"
 	"kseg/internal/logdir"
+	"kseg/internal/query"
 	"kseg/internal/shown"
 	"kseg/internal/value"
 	"kseg/output"
@@ -43,6 +46,17 @@ func (a *app) decoding(ctx context.Context, o *decodingOptions) (shown.Decoding,
 func (a *app) hintAtSchemas(p *logdir.Partition) {
 	if path := value.Beside([]*logdir.Partition{p}); path != "" {
 		a.printer.Notice("these records name a schema; to decode them, add --schemas " + path)
+	}
+}
+
+// adviseOnSchemas speaks up where the flags ask for less than they seem to.
+func (a *app) adviseOnSchemas(s *query.Selection, partitions []*logdir.Partition) {
+	isUsers := func(p *logdir.Partition) bool { return !schema.Topic(p.Topic).Internal() }
+	switch {
+	case s.Undecodable && s.Schemas == nil && slices.ContainsFunc(partitions, isUsers):
+		a.printer.Notice("warning: only Kafka's own topics are decoded without --schemas " + cmp.Or(value.Beside(partitions), "PATH"))
+	case s.Schemas != nil && !s.Records && a.printer.OnTerminal():
+		a.printer.Notice("these are batches; add -r to see their records decoded")
 	}
 }
 

@@ -53,7 +53,7 @@ func (a *app) find(ctx context.Context, o *findOptions, args []string) error {
 	}
 	seeker := locate.Seeker{Options: a.walkOptions().Options, NoIndex: o.noIndex, Decoding: decoding}
 	var framed *logdir.Partition
-	for _, p := range a.resolveLogs(ctx, args...).Partitions {
+	for p := range a.toSearch(ctx, args, target, o.noIndex) {
 		location, err := seeker.Find(ctx, p, target)
 		switch {
 		case ctx.Err() != nil:

@@ -64,6 +64,7 @@ func (a *app) addCommonFlags(command *cobra.Command) {
 	common.define(command)
 	common.maxBatchBytes.define(command, "max-batch-bytes", "", parseLimit, "the `SIZE` limit of one batch, stored or decompressed (default 256MiB)")
 	common.jobs.define(command, "jobs", "j", parsePositive, "use at most `N` cores (default all)")
+	a.addPathFlags(command)
 	a.addStoreFlags(command)
 	command.PreRunE = func(*cobra.Command, []string) error {
 		if err := common.choose(command); err != nil {

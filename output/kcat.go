@@ -39,7 +39,8 @@ func ParseTemplate(text string) (Template, error) {
 		case text[1] == c:
 			part.literal = append(part.literal, c)
 		case c == '%' && strings.Contains(templateVerbs, text[1:2]):
-			part.verb, template = text[1], append(template, templatePart{})
+			part.verb = text[1]
+			template = append(template, templatePart{})
 		case c == '%':
 			return nil, fmt.Errorf("has %.2s, which is not one of %%%s", text, strings.Join(strings.Split(templateVerbs, ""), " %"))
 		default:

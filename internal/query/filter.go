@@ -33,12 +33,10 @@ func (f *Filters) Any() bool {
 	return f.Key != nil || f.Headers != nil || f.Pattern != nil || f.Where != nil || f.Undecodable
 }
 
-// filter is one worker's Filters.
+// filter is one worker's Filters, but for Where.
 type filter struct {
 	*Filters
-	grep   *grep
-	where  *where.Filter
-	fields shown.Fields
+	grep *grep
 	// key is Key as bytes, and spelt the bytes of which it is the hex or the base64.
 	key   []byte
 	spelt [][]byte
@@ -49,9 +47,6 @@ func (f *Filters) newFilter() *filter {
 	own := &filter{Filters: f}
 	if f.Pattern != nil {
 		own.grep = f.Pattern.newGrep()
-	}
-	if f.Where != nil {
-		own.where = f.Where.NewFilter()
 	}
 	if f.Key == nil {
 		return own
@@ -77,7 +72,7 @@ func (f *filter) passesHeaders(r *shown.Record) bool {
 	return true
 }
 
-// passesKey needs the record's key decoded, and passesRest its value too.
+// passesKey needs the record's key decoded, and passesValue its value too.
 func (f *filter) passesKey(r *shown.Record) bool {
 	if f.Key == nil || r.Key != nil && bytes.Equal(r.Key, f.key) {
 		return true
@@ -104,14 +99,8 @@ func (f *filter) passesKey(r *shown.Record) bool {
 	}
 }
 
-func (f *filter) passesRest(r *shown.Record) (bool, error) {
-	if f.Undecodable && r.DecodeErr == nil || f.grep != nil && !f.grep.matches(r) {
-		return false, nil
-	}
-	if f.where == nil {
-		return true, nil
-	}
-	return f.where.Holds(f.fields.Of(r))
+func (f *filter) passesValue(r *shown.Record) bool {
+	return (!f.Undecodable || r.DecodeErr != nil) && (f.grep == nil || f.grep.matches(r))
 }
 
 func hasHeader(r *shown.Record, wanted Header) bool {

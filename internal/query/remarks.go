@@ -11,7 +11,9 @@ type remarkKind uint8
 
 const (
 	undecodable remarkKind = iota
+	trailing
 	whereFailed
+	whereDoubted
 	framed
 	remarkKinds
 )
@@ -45,15 +47,19 @@ func (r *remarks) describe(kind remarkKind, what string) string {
 }
 
 func (d *Dump) sayRemarks() {
-	if d.remarks[undecodable].count > 0 {
-		what := "%s could not be decoded"
-		if !d.Undecodable {
-			what += " (--undecodable lists them)"
-		}
-		d.Sink.Notice(d.remarks.describe(undecodable, what))
+	sentences := [framed]string{
+		undecodable:  "%s could not be decoded",
+		trailing:     "%s had bytes behind an Avro value, which consumers pass over",
+		whereFailed:  "warning: --where failed on %s, left out for that",
+		whereDoubted: "warning: --where compared text with a number in %s, and to jq any text is the greater",
 	}
-	if d.remarks[whereFailed].count > 0 {
-		d.Sink.Notice(d.remarks.describe(whereFailed, "warning: --where failed on %s, left out for that"))
+	if !d.Undecodable {
+		sentences[undecodable] += " (--undecodable lists them)"
+	}
+	for kind, sentence := range sentences {
+		if d.remarks[kind].count > 0 {
+			d.Sink.Notice(d.remarks.describe(remarkKind(kind), sentence))
+		}
 	}
 	if d.remarks[framed].count > 0 {
 		d.Framed(d.remarks[framed].first.source.Partition)

@@ -19,6 +19,8 @@ type worker struct {
 	renderer Renderer
 	decoder  *shown.Decoder
 	filter   *filter
+	where    *where.Filter
+	fields   shown.Fields
 	flush    func() error
 
 	// sawFramed spares a remark for each record.
@@ -43,6 +45,9 @@ type other struct {
 
 func (p *pass) newWorker(flush func() error) walk.Extractor {
 	w := &worker{pass: p, renderer: p.Sink.NewRenderer(), decoder: p.NewDecoder(), filter: p.newFilter(), flush: flush, rows: []byte{}}
+	if p.Where != nil {
+		w.where = p.Where.NewFilter()
+	}
 	w.record.Record = &w.records.Record
 	return w
 }
@@ -142,21 +147,39 @@ func (w *worker) choose(r *shown.Record, decodes bool) (bool, error) {
 	switch {
 	case r.DecodeErr != nil && (w.Schemas != nil || w.Undecodable):
 		w.remark(undecodable, r.DecodeErr)
+	case r.Trailing() > 0:
+		w.remark(trailing, fmt.Errorf("%d bytes", r.Trailing()))
 	case w.Framed != nil && !decodes && !w.sawFramed && value.LooksFramed(r.Record):
 		w.sawFramed = true
 		w.remark(framed, nil)
 	}
-	wanted, err := w.filter.passesRest(r)
-	if errors.Is(err, where.ErrEndless) {
-		return false, fmt.Errorf("--where: on offset %d of %s, %w", r.Offset, r.Source.Partition.Path(), err)
+	if len(w.others) > maxRemarks {
+		if err := w.flush(); err != nil {
+			return false, err
+		}
 	}
-	if err != nil {
+	if !w.filter.passesValue(r) {
+		return false, nil
+	}
+	return w.passesWhere(r)
+}
+
+func (w *worker) passesWhere(r *shown.Record) (bool, error) {
+	if w.where == nil {
+		return true, nil
+	}
+	holds, err := w.where.Holds(w.fields.Of(r))
+	switch {
+	case err == nil:
+		if doubt := w.where.Doubt(); doubt != nil {
+			w.remark(whereDoubted, doubt)
+		}
+	case errors.Is(err, where.ErrEndless):
+		return false, fmt.Errorf("--where: on offset %d of %s, %w", r.Offset, r.Source.Partition.Path(), err)
+	default:
 		w.remark(whereFailed, err)
 	}
-	if len(w.others) > maxRemarks {
-		return wanted, w.flush()
-	}
-	return wanted, nil
+	return holds, nil
 }
 
 // maxRemarks is how many a worker holds in the middle of one batch.

@@ -61,6 +61,9 @@ func (s *Side) ShowsBytes() bool { return s.decodes() || s.Format == Avro || s.F
 
 func (s *Side) decodes() bool { return s.Format == Auto || s.Format == None }
 
+// Trailing counts the bytes behind the key's and the value's Avro.
+func (r *Record) Trailing() int { return r.KeySide.Trailing + r.ValueSide.Trailing }
+
 // largeSize is the most bytes of a record that are rendered in memory, where they may grow sixfold.
 const largeSize = 1 << 20
 

@@ -81,7 +81,7 @@ func recordFields(o row.Object, r *Record) row.Object {
 	o = row.AppendInt(append(o, `,"keySize":`...), SizeOf(r.Key))
 	o = row.AppendInt(append(o, `,"valueSize":`...), SizeOf(r.Value))
 	o = r.ValueSide.field(r.KeySide.field(o, KeyNames, r.Key, r.Spill), ValueNames, r.Value, r.Spill)
-	if trailing := r.KeySide.Trailing + r.ValueSide.Trailing; trailing > 0 {
+	if trailing := r.Trailing(); trailing > 0 {
 		o = o.Int("trailingBytes", int64(trailing))
 	}
 	o = append(o, `,"headers":[`...)

@@ -99,6 +99,9 @@ const maxHoles = 1000
 
 func (o *Offsets) neverCompacted() bool { return schema.Topic(o.partition.Topic) == schema.Metadata }
 
+// tiered reports whether a segment is an upload of Kafka's, which tiers no compacted topic.
+func tiered(s *logdir.Segment) bool { return s != nil && s.Upload() != nil && s.Upload().ID != "" }
+
 // Gaps judges the gaps so far. Whether one is the cleaner's work shows only in
 // the rest of the partition, so they are reported at its end, with what is wrong
 // among its uploads.
@@ -110,6 +113,8 @@ func (o *Offsets) Gaps() []finding.Finding {
 		case o.neverCompacted():
 			f.Message += " The metadata log is never compacted."
 			found[i] = f.Given(finding.InMetadataLog)
+		case tiered(p.SegmentAt(f.LastOffset + 1)):
+			found[i] = f.Given(finding.NeverCompacted)
 		case o.insideGaps > 0 || p.Compacted() || schema.Topic(p.Topic).Keyed() && p.LogDir == nil:
 			f.Message += " The partition shows signs of compaction."
 			found[i] = f.Given(finding.Compacted)

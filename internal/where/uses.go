@@ -1,6 +1,8 @@
 package where
 
 import (
+	"cmp"
+
 	"github.com/itchyny/gojq"
 
 	"kseg/internal/row"
@@ -11,6 +13,8 @@ type uses struct {
 	root *row.Pick
 	// whole marks the parts that are used with all that they hold, and not only for the members that are picked.
 	whole map[*row.Pick]bool
+	// numbers are the parts that are compared with a number.
+	numbers []*row.Pick
 	// cells are the current row's, one for each of the root's members.
 	cells []row.Cell
 }
@@ -22,10 +26,20 @@ func newUses(query *gojq.Query) uses {
 }
 
 // consume notes what a query sees of its input, given that all of its result is used.
-func (u *uses) consume(q *gojq.Query, input *row.Pick) {
-	if result := u.follow(q, input); result != nil {
+func (u *uses) consume(q *gojq.Query, input *row.Pick) *row.Pick {
+	result := u.follow(q, input)
+	if result != nil {
 		u.whole[result] = true
 	}
+	return result
+}
+
+func isNumber(q *gojq.Query) bool {
+	t := plainTerm(q)
+	if t != nil && t.Type == gojq.TermTypeUnary {
+		t = t.Unary.Term
+	}
+	return t != nil && t.Type == gojq.TermTypeNumber
 }
 
 // follow notes what a query sees of its input. If the query only picks a part of
@@ -41,8 +55,10 @@ func (u *uses) follow(q *gojq.Query, input *row.Pick) *row.Pick {
 			return u.follow(q.Right, part)
 		}
 	case gojq.OpComma <= q.Op && q.Op <= gojq.OpAlt:
-		u.consume(q.Left, input)
-		u.consume(q.Right, input)
+		left, right := u.consume(q.Left, input), u.consume(q.Right, input)
+		if orders(q.Op) != nil && isNumber(q.Left) != isNumber(q.Right) && cmp.Or(left, right) != nil {
+			u.numbers = append(u.numbers, cmp.Or(left, right))
+		}
 	default:
 		u.whole[input] = true
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/itchyny/gojq"
 
@@ -72,6 +73,19 @@ func (f *Filter) Holds(fields row.Fields) (bool, error) {
 			return more, nil
 		}
 	}
+}
+
+// Doubt says where the last row had a number written as text, such as a decimal,
+// and the expression compared that with a number. To jq any text is the greater.
+func (f *Filter) Doubt() error {
+	for _, pick := range f.numbers {
+		if len(pick.Text) > 0 && pick.Text[0] == '"' {
+			if _, err := strconv.ParseFloat(string(row.Unquote(pick.Text)), 64); err == nil {
+				return fmt.Errorf("%s is %s; write (… | tonumber) around it", pick.Name, pick.Text)
+			}
+		}
+	}
+	return nil
 }
 
 // read scans the fields that are used, and gives their size.

@@ -4,7 +4,7 @@
 // processes, and prints the tables of docs/performance.md. Run it from the
 // repository's root:
 //
-//	go run ./internal/dev/bench [-only SECTION,...] [-kafka PATH] [-dir DIR] [-runs N]
+//	go run ./internal/dev/bench [-only SECTION,...] [-kafka PATH] [-before PATH] [-dir DIR] [-runs N]
 package main
 
 import (
@@ -22,8 +22,8 @@ import (
 
 // bench is one run of the benchmark.
 type bench struct {
-	dir, kafka string
-	runs       int
+	dir, kafka, before string
+	runs               int
 }
 
 // sections are the benchmark's tables, and makers its workloads, by name. Each file adds its own.
@@ -36,6 +36,7 @@ func main() {
 	var b bench
 	flag.StringVar(&b.dir, "dir", filepath.Join(os.TempDir(), "kseg-bench"), "where the workloads are made, and kept for the next run")
 	flag.StringVar(&b.kafka, "kafka", "", "the path of a real kafka-dump-log, to time it too")
+	flag.StringVar(&b.before, "before", "", "the path of an earlier kseg, to time it too")
 	flag.IntVar(&b.runs, "runs", 5, "runs of each job; the median counts")
 	only := flag.String("only", strings.Join(slices.Sorted(maps.Keys(sections)), ","), "the sections to run")
 	workload := flag.String("make", "", "only make this workload")

@@ -11,10 +11,10 @@ import (
 	"time"
 )
 
-func init() { sections["scale"] = (*bench).scale }
+func init() { sections["scale"], sections["look-ups"] = (*bench).scale, (*bench).lookUps }
 
 func (b *bench) scale() error {
-	fmt.Print("\n| job | workload | GiB | s | s a GiB | peak MiB |\n| --- | --- | --: | --: | --: | --: |\n")
+	fmt.Print("| job | workload | GiB | s | s a GiB | peak MiB |\n| --- | --- | --: | --: | --: | --: |\n")
 	for _, j := range [][2]string{
 		{"verify LOG", "plain"}, {"verify LOG", "10-gib"}, {"dump -r -o json LOG", "plain"}, {"dump -r -o json LOG", "10-gib"},
 		{"verify LOG", "1000-segments"}, {"verify LOG", "10000-segments"}, {"verify LOG", "1000-partitions"}, {"verify LOG", "10000-partitions"},
@@ -33,10 +33,7 @@ func (b *bench) scale() error {
 		fmt.Printf("| `%s` | %s | %.2f | %.2f | %.2f | %.0f |\n",
 			strings.TrimSuffix(j[0], " LOG"), j[1], size, r.time.Seconds(), r.time.Seconds()/size, r.peakMiB)
 	}
-	if err := b.slowReader(); err != nil {
-		return err
-	}
-	return b.lookUps()
+	return b.slowReader()
 }
 
 // slowReader dumps into a pipe that is left full for a while, and then read in sips.
@@ -62,22 +59,24 @@ func (b *bench) slowReader() error {
 }
 
 func (b *bench) lookUps() error {
-	fmt.Print("\n| job | workload | ms | × `--version` | target |\n| --- | --- | --: | --: | --: |\n")
-	for _, j := range [][3]string{
-		{"find --offset 3000000 LOG", "plain", "2"}, {"find --offset 300000 LOG", "1000-segments", "5"},
-		{"find --time 1790003000000 LOG", "plain", "-"}, {"dump -r --from-offset 3000000 -n 10 LOG", "plain", "-"},
-		{"dump -r --from-time 1790003000000 -n 10 LOG", "plain", "-"}, {"dump -r --tail 10 LOG", "plain", "-"},
+	fmt.Print("| job | workload | ms | before, ms |\n| --- | --- | --: | --: |\n")
+	for _, j := range [][2]string{
+		{"--version", "plain"}, {"find --offset 3000000 LOG", "plain"}, {"find --offset 300000 LOG", "1000-segments"},
+		{"find --time 1790003000000 LOG", "plain"}, {"dump -r --from-offset 3000000 -n 10 LOG", "plain"}, {"dump -r --tail 10 LOG", "plain"},
 	} {
 		dir, err := b.workload(j[1])
 		if err != nil {
 			return err
 		}
-		results, err := measure(20*b.runs, b.kseg("--version", ""), b.kseg(j[0], firstPartition(dir)))
+		results, err := measure(20*b.runs, b.withBefore(b.kseg(j[0], firstPartition(dir)))...)
 		if err != nil {
 			return err
 		}
-		fmt.Printf("| `%s` | %s | %.1f | %.2f | %s |\n",
-			strings.TrimSuffix(j[0], " LOG"), j[1], results[1].time.Seconds()*1000, results[1].over(results[0]), j[2])
+		before := "-"
+		if len(results) > 1 {
+			before = fmt.Sprintf("%.1f", results[1].time.Seconds()*1000)
+		}
+		fmt.Printf("| `%s` | %s | %.1f | %s |\n", strings.TrimSuffix(j[0], " LOG"), j[1], results[0].time.Seconds()*1000, before)
 	}
 	return nil
 }

@@ -79,3 +79,31 @@ func TestLookUpsDoNotReadTheLog(t *testing.T) {
 	remove(t, dir, "*index")
 	within(20<<20, "dump -r --tail 1 LOG", last)
 }
+
+// JSON spells a control byte in six bytes, and a table in four.
+func TestALargeValueIsWrittenAsItIsRendered(t *testing.T) {
+	const size = 12 << 20
+	dir, batch := filepath.Join(t.TempDir(), "t-0"), logtest.Simple(2, 0, strings.Repeat("\x01", size))
+	batch.Codec = format.Zstd
+	check(t, logtest.WriteBatches(dir, 0, batch))
+	for command, least := range map[string]int64{
+		"dump -r -o json": 6, "dump -r -o json --tail 1": 6, "dump -r --width 0": 4, "dump -r --width 0 --value-format hex": 2, "dump -o csv": 1,
+		"dump -f %s": 1, "dump -o json --where .value": 6, "dump -r": 0, "explain --offset 0 -o json": 8, "find --offset 0 --width 0": 4,
+	} {
+		var written counter
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		same(t, command, cmd.Run(t.Context(), commandLine(command+" LOG", dir), cmd.Streams{Out: &written, Err: io.Discard}), 0)
+		runtime.ReadMemStats(&after)
+		if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 2*size+32<<20 || int64(written) < least*size {
+			t.Errorf("%s: allocated %d MiB to write %d", command, allocated>>20, written>>20)
+		}
+	}
+}
+
+type counter int64
+
+func (c *counter) Write(b []byte) (int, error) {
+	*c += counter(len(b))
+	return len(b), nil
+}

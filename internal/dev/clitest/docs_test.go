@@ -15,8 +15,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"kseg/cmd"
-	"kseg/format"
-	"kseg/internal/dev/logtest"
 )
 
 // example is a command in a console block, and its output. A line of "..." stands for any lines.
@@ -94,26 +92,7 @@ func TestTheOffsetsRecipeAgreesWithTheBroker(t *testing.T) {
 }
 
 func TestTheJSONReferenceIsTheRealOutput(t *testing.T) {
-	odd := t.TempDir()
-	marker := logtest.Marker(0, logtest.Epoch, logtest.Producer{ID: 1}, format.ControlType(99))
-	check(t, logtest.WriteBatches(odd, 0, marker))
-	edit(t, logtest.Path(odd, 0, ".log"), func(b []byte) []byte { b[len(b)-2]++; return b })
-
-	t.Chdir(filepath.Join(corpus, "kafka-4.3"))
-	printed := map[string]string{}
-	for _, command := range []string{
-		"dump -r --batches . ../../damaged/wrong-crc " + odd, "dump -r --decoder offsets orders-1", "dump ../../damaged/snapshot-crc/00000000000000000040.snapshot",
-		"dump payments-0/00000000000000000005.index payments-0/00000000000000000005.timeindex payments-0/00000000000000000005.txnindex",
-		"verify .", "salvage --dry-run orders-0", "find orders-0 --offset 186", "explain odd.bytes_v1-0 --offset 5", "explain codec-zstd-0 --offset 5",
-		"stats . --retention-ms 1", "txn . --all --producers", "diff ../diverged-a ../diverged-b",
-	} {
-		for line := range strings.Lines(kseg(append(strings.Fields(command), "-o", "json")...).stdout) {
-			r := parse[row](t, []byte(line))
-			for name := range r {
-				printed[r.text("type")+"."+name] = ""
-			}
-		}
-	}
+	t.Parallel()
 	documented := map[string]string{}
 	for _, section := range strings.Split(string(read(t, filepath.Join(root, "docs/json.md"))), "\n### ")[1:] {
 		kind, text, _ := strings.Cut(section, "\n")
@@ -124,11 +103,15 @@ func TestTheJSONReferenceIsTheRealOutput(t *testing.T) {
 			}
 		}
 	}
-	same(t, "fields", slices.Sorted(maps.Keys(documented)), slices.Sorted(maps.Keys(printed)))
+	same(t, "fields", slices.Sorted(maps.Keys(documented)), printedFields(t))
 }
 
 func TestEachCommandsHelpAndFlagsHold(t *testing.T) {
-	manual := string(read(t, filepath.Join(root, "docs/commands.md"))) + string(read(t, filepath.Join(root, "docs/kafka-dump-log.md")))
+	t.Parallel()
+	var manual string
+	for _, page := range pages(t) {
+		manual += string(read(t, page))
+	}
 	dir := copyTree(t, filepath.Join(corpus, "kafka-4.3"), filepath.Join(t.TempDir(), "data"))
 	check(t, os.Symlink(filepath.Join(corpus, "diverged-a"), filepath.Join(dir, "broker-1")))
 	check(t, os.Symlink(filepath.Join(corpus, "diverged-b"), filepath.Join(dir, "broker-2")))
