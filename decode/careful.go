@@ -1,44 +1,150 @@
 package decode
 
 import (
-	"hash/crc32"
+	"cmp"
+	"context"
+	"math"
 
+	"kseg/decode/internal/resync"
+	"kseg/decode/internal/source"
 	"kseg/format"
 )
 
-// nextCarefully reads whatever the hot path would not: the end of the log, a
-// large batch, one out of order, or damage.
-func (s *Scanner) nextCarefully() bool {
-	scan := s.scan
-	if scan.err != nil || scan.src.failed != nil {
-		return false
-	}
-	if !scan.src.reaches(s.pos + 1) {
-		if s.pos == 0 && !s.log.Named && !s.options.Literal {
-			scan.err = ErrEmpty
-		}
-		return false
-	}
-	if scan.search == nil {
-		scan.search = newSearch(scan.src, s.unpack.ownLimit, s.options.limit())
-	}
-	scan.search.moveTo(s.pos)
-	if s.options.Literal {
-		s.readLiterally()
-		return true
-	}
+// scan is the state of one log that only a careful scanner may touch.
+type scan struct {
+	trail
+	log    *subject
+	src    *source.Source
+	search *resync.Search
+	plan   resync.Plan
+	// wrappers unpacks those that the search meets.
+	wrappers unpacker
 
-	h, size, sound := scan.search.soundAt(s.pos)
-	if sound && s.load(h, size) {
-		s.place()
+	// faultFrom and faultUntil span the last row of pieces that were not sound.
+	// astray says that the last of them was a foreign batch.
+	faultFrom, faultUntil int64
+	astray                bool
+	// tiledUntil ends a row of batches with wrong CRCs and intact framing.
+	tiledUntil int64
+	// lostUntil is the last offset that a Fault has accounted for.
+	lostUntil int64
+	// misplacedUntil ends the run of misplaced batches that was last reported.
+	misplacedUntil int64
+	err            error
+}
+
+func newScan(ctx context.Context, log *subject) *scan {
+	s := &scan{log: log, trail: log.start(), lostUntil: -1, faultUntil: -1}
+	if s.src = source.File(log.Data, log.Size); log.Stream != nil {
+		s.src = source.Stream(ctx, log.Stream, log.From)
+	}
+	return s
+}
+
+func (s *scan) failure() error { return cmp.Or(s.src.Err(), s.err) }
+
+func (s *scan) stopped() bool { return s.err != nil || s.src.Failed != nil }
+
+// nextCarefully reads whatever the hot path would not: the end of the log, a
+// large batch, one out of order, damage, and all that a plan covers.
+func (s *Scanner) nextCarefully() bool {
+	scan, before := s.scan, s.trail
+	if !scan.stopped() && s.src.Reaches(s.pos+1) {
+		s.readPiece()
+	} else if s.pos == 0 && !s.log.Named && !s.options.Literal && !scan.stopped() {
+		scan.err = ErrEmpty
+	}
+	if scan.stopped() || s.pos == before.pos {
+		// Any piece rests on bytes that were not read, or are no log.
+		s.trail, s.stop = before, 0
+		return false
+	}
+	if p := &s.piece; !p.Sound() {
+		if p.Position != scan.faultUntil {
+			scan.faultFrom = p.Position
+		}
+		scan.faultUntil, s.ahead = s.pos, lookahead{}
+		s.noteDoubt()
+	}
+	return true
+}
+
+func (s *Scanner) readPiece() {
+	scan := s.scan
+	if scan.search == nil {
+		scan.search = resync.NewSearch(s.src, max(s.options.limit(), DefaultMaxBatchBytes))
+		scan.wrappers = unpacker{ownLimit: s.unpack.ownLimit, limit: s.unpack.ownLimit}
+	}
+	if s.src.Release(s.pos); s.pos >= scan.plan.Until {
+		scan.search.MoveTo(s.pos)
+		if s.options.Literal {
+			s.readLiterally()
+			return
+		}
+		if h, size, sound := scan.search.SoundAt(s.pos); sound && size > s.plainLimit && s.load(h, size) && s.plainlyInOrder() {
+			s.accept()
+			return
+		}
+		if !scan.search.ZerosAt(s.pos) {
+			s.makePlan(s.pos, false)
+		}
+	}
+	steps := scan.plan.From(s.pos)
+	if len(steps) > 0 && steps[0].Start <= s.pos && steps[0].Verdict != resync.Misframed {
+		if s.readStep(steps) {
+			return
+		}
+		// The file has changed since the plan was made.
+		scan.plan, s.plannedUntil = resync.Plan{}, 0
+	}
+	scan.astray = false
+	s.readDamage()
+	s.pos = s.piece.End()
+}
+
+// makePlan has resync decide on the log from pos on. That is the scanner's position,
+// or lies further into the damage that starts there.
+func (s *Scanner) makePlan(pos int64, zeroed bool) {
+	scan, log := s.scan, s.log
+	start := resync.Start{
+		History: s.History, Position: pos, Aligned: pos == s.pos, Last: s.last, Since: s.pos,
+		Exact: s.Batches > 0 || log.Named && log.From == 0, Damaged: scan.faultUntil >= 0, Zeroed: zeroed,
+	}
+	if s.pos == scan.faultUntil {
+		start.Since, start.Astray = scan.faultFrom, scan.astray
+	}
+	known := resync.Log{Ceiling: log.ceiling, ExpectedEnd: log.ExpectedEnd, Witnesses: log.witnesses(), Unwrap: scan.unwrap}
+	scan.plan = scan.search.Plan(&known, start)
+	s.plannedUntil = scan.plan.Until
+}
+
+func (s *scan) unwrap(h format.Header, b []byte) (whole format.Header, inner int64) {
+	wrapper := Piece{Extent: Extent{Header: h}, Bytes: b, unpacker: &s.wrappers}
+	if _, err := wrapper.Payload(); err != nil || h.Magic > 0 {
+		return wrapper.Header, -1
+	}
+	return wrapper.Header, wrapper.innerLast
+}
+
+// readStep reads a batch of the first of steps, and reports whether it is as planned.
+func (s *Scanner) readStep(steps []resync.Step) bool {
+	if !s.loadPlain() {
+		if h, size, sound := s.scan.search.SoundAt(s.pos); !sound || !s.load(h, size) {
+			return false
+		}
+	}
+	p, scan := &s.piece, s.scan
+	if steps[0].Verdict == resync.Kept && p.BaseOffset > s.last {
+		s.accept()
 		return true
 	}
-	if size > 2*markStride && size <= scan.src.size-s.pos {
-		scan.suspectUntil = max(scan.suspectUntil, s.pos+size)
+	p.Misplaced, scan.astray = true, steps[0].Verdict == resync.Foreign
+	if s.pos >= scan.misplacedUntil {
+		p.Fault = s.describeMisplaced(steps)
+		scan.misplacedUntil = s.pos + p.Fault.Length
 	}
-	s.readDamage()
-	s.pos, s.ahead, scan.damagedUntil = s.piece.End(), lookahead{}, s.piece.End()
-	return scan.err == nil
+	s.pos = p.End()
+	return true
 }
 
 // load makes the batch at the current position the piece, and reports whether
@@ -59,71 +165,82 @@ func (s *Scanner) load(h format.Header, size int64) bool {
 
 func (s *Scanner) bytesOf(size int64) []byte {
 	if size <= ownBatchLimit {
-		b := s.window.at(s.pos, int(size))
+		b := s.window.At(s.pos, int(size))
 		return b[:min(size, int64(len(b)))]
 	}
 	large := s.unpack.large()
 	if int64(cap(large.stored)) < size {
 		large.stored = make([]byte, size)
 	}
-	return large.stored[:s.window.src.read(large.stored[:size], s.pos, int(size))]
+	return large.stored[:s.src.Read(large.stored[:size], s.pos, int(size))]
 }
 
-// readLiterally gives the batch that the length field describes, or else the
-// rest of the log as one range.
-func (s *Scanner) readLiterally() {
-	search := s.scan.search
-	kind, fault := Torn, &Fault{FirstOffset: -1, LastOffset: -1}
-	if b := search.peek(s.pos, format.FrameSize+1); len(b) > format.FrameSize {
-		frame := format.ParseFrame(b)
-		fault.ClaimedSize = frame.Size
+// describeMisplaced takes in the batches after the current one that are out of
+// place for the same reason.
+func (s *Scanner) describeMisplaced(steps []resync.Step) *Fault {
+	p, step := &s.piece, steps[0]
+	causeOf := func(step resync.Step, first int64) Cause {
 		switch {
-		case frame.Size < format.MinSize(0):
-			kind = Damaged
-		case !search.holds(s.pos, frame.Size):
-		case frame.Magic < 0 || frame.Size < format.MinSize(frame.Magic):
-			kind = Damaged
-		case frame.Size > s.options.limit():
-			s.setRange(OverLimit, s.pos+frame.Size, nil)
-			s.pos = s.piece.End()
-			return
-		default:
-			if b := s.bytesOf(frame.Size); int64(len(b)) == frame.Size {
-				if !search.src.touchesBadSector(s.pos, s.pos+frame.Size) {
-					s.setBatch(b)
-					s.pos = s.piece.End()
-					return
-				}
-			}
+		case s.log.Named && first < s.log.Base && s.last < s.log.Base:
+			return BelowName
+		case step.Verdict == resync.Foreign && first > s.last && step.Last >= s.log.ceiling:
+			return BeyondNext
+		}
+		return OutOfOrder
+	}
+	cause, end, last := causeOf(step, p.BaseOffset), step.End, step.Last
+	if step.Verdict == resync.Kept {
+		end, last = p.End(), p.LastOffset
+	}
+	for _, next := range steps[1:] {
+		if next.Start != end || next.Verdict != resync.Foreign || step.Verdict != resync.Foreign || causeOf(next, next.First) != cause {
+			break
+		}
+		end, last = next.End, max(last, next.Last)
+	}
+	fault := &Fault{Cause: cause, Length: end - s.pos, FirstOffset: max(-1, p.BaseOffset), LastOffset: max(-1, last)}
+
+	// If the neighbours leave a hole, that is where these batches belong.
+	next, first := s.offsetAt(end), s.firstUnaccounted()
+	switch {
+	case cause == BeyondNext:
+		return fault
+	case first >= 0 && next > first:
+		fault.FirstOffset, fault.LastOffset = first, next-1
+	case step.Verdict == resync.Moved:
+		fault.FirstOffset = step.First
+	default:
+		return fault
+	}
+	s.scan.lostUntil = fault.LastOffset
+	return fault
+}
+
+// offsetAt is the offset that the log is taken to have at pos, or -1 if nothing tells.
+func (s *Scanner) offsetAt(pos int64) int64 {
+	if step, found := s.scan.plan.StepAt(pos); found {
+		return step.First
+	}
+	if end := max(s.log.Next, s.log.ExpectedEnd); end > 0 && pos < math.MaxInt64 && !s.src.Reaches(pos+1) {
+		return end
+	}
+	return -1
+}
+
+// firstUnaccounted is the offset after the last that was read or reported, or -1
+// if nothing tells.
+func (s *Scanner) firstUnaccounted() int64 {
+	known := max(s.last, s.scan.lostUntil)
+	if known < 0 && !s.log.Named {
+		return -1
+	}
+	return known + 1
+}
+
+func (s *Scanner) noteDoubt() {
+	if f := s.piece.Fault; f != nil {
+		if d, found := s.scan.plan.DoubtAround(s.piece.Position, s.piece.Position+f.Length); found {
+			f.Ambiguous, f.Doubt = true, Doubt{Position: d.Start, Size: d.End - d.Start, FirstOffset: d.First, LastOffset: d.Last, Kept: d.Kept}
 		}
 	}
-	if search.src.touchesBadSector(s.pos, s.pos+max(fault.ClaimedSize, format.FrameSize)) {
-		kind, fault.Err = Unreadable, search.src.readErr
-	}
-	if end := search.skipZeros(s.pos); kind == Damaged && end == search.src.size {
-		kind = Padding
-	}
-	s.setRange(kind, max(s.pos, search.logEnd()), fault)
-	s.pos = s.piece.End()
-}
-
-// crcHoldsAs reports whether the bytes from pos to end have a good CRC when they
-// are read as one batch of the given magic, whatever its frame says.
-func (r *search) crcHoldsAs(magic int8, pos, end int64) bool {
-	b := r.peek(pos, format.HeaderSize)
-	if end-pos < format.MinSize(magic) || int64(len(b)) < format.MinSize(magic) || end-pos > r.retention {
-		return false
-	}
-	if magic >= 2 {
-		return r.checksum(magic, pos, end) == storedCRC(b, magic)
-	}
-	// The older CRC covers the magic itself.
-	head := crc32.ChecksumIEEE([]byte{byte(magic)})
-	stored, from := storedCRC(b, magic), pos+format.FrameSize
-	return r.older.combine(head, r.older.sum(from, end), end-from) == stored
-}
-
-func storedCRC(b []byte, magic int8) uint32 {
-	cursor := format.NewCursor(b[format.CRCStart(magic)-4:])
-	return uint32(cursor.Int(4))
 }

@@ -156,11 +156,11 @@ func TestTheSearchIsLinear(t *testing.T) {
 			reader := &countingReader{ReaderAt: bytes.NewReader(data)}
 			pieces := scanAll(t, &decode.Log{Data: reader, Size: int64(len(data)), Named: true}, len(data), decode.Options{})
 			if last := pieces[len(pieces)-1]; !last.Sound() || last.BaseOffset != offset {
-				t.Errorf("%s: the last batch is lost", name)
+				t.Errorf("%s: the last batch is lost: %s", name, outline(pieces[max(0, len(pieces)-9):]))
 			}
 			return float64(reader.read) / float64(len(data))
 		}
-		if small, large := cost(256<<10), cost(2<<20); large > 2*small {
+		if small, large := cost(64<<10), cost(512<<10); large > 2*small {
 			t.Errorf("%s: each byte is read %.0f times in a small file, and %.0f times in a large one", name, small, large)
 		}
 	}

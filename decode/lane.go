@@ -122,9 +122,7 @@ func (l *lane) readSpan() error {
 		return context.Cause(l.run.ctx)
 	}
 	l.trusted = true
-	if stream := j.scan.src.stream; stream != nil {
-		stream.beforeWait = l.flushBeforeWait
-	}
+	j.scan.src.BeforeWait(l.flushBeforeWait)
 	scanner.resume(j.scan, l.span.to)
 	return l.drain()
 }
@@ -152,7 +150,7 @@ func (l *lane) drain() error {
 	l.run.resize(scanner.pos-from, l.produced)
 	j.scan.trail = scanner.trail
 	j.reached.Store(scanner.pos)
-	if errors.Is(handleErr, ErrSkipLog) || j.scan.err != nil || j.scan.src.failed != nil {
+	if errors.Is(handleErr, ErrSkipLog) || j.scan.stopped() {
 		// Done is told of the scan's error.
 		j.reached.Store(skipped)
 		handleErr = nil
@@ -167,7 +165,7 @@ func (l *lane) flush() error {
 	}
 	j := l.span.job
 	if !l.trusted {
-		if j.reached.Load() == skipped || !l.scanner.confirmedBy(j.scan) {
+		if j.reached.Load() == skipped || !l.scanner.confirm(j.scan) {
 			return errWrongGuess
 		}
 		l.trusted = true

@@ -3,6 +3,9 @@ package decode
 import (
 	"errors"
 	"io"
+
+	"kseg/decode/internal/source"
+	"kseg/index"
 )
 
 // DefaultMaxBatchBytes is the limit on one batch when Options gives none.
@@ -34,9 +37,30 @@ type Log struct {
 	Next int64
 	// ExpectedEnd is where other files say that the log ends, or 0.
 	ExpectedEnd int64
-	// LastIndexed, if set, reports whether an index ends with this offset.
+	// Evidence, if set, reads the files beside the log. A scan calls it at most once,
+	// and only if the log has a gap or damage.
+	Evidence func() Evidence
+	// LastIndexed, if set, reports whether an index ends with this offset. It stands
+	// in for Evidence.
 	LastIndexed func(offset int64) bool
 }
+
+// Evidence is what other files say of a log. It helps to tell which batches are the
+// log's. Any of it may be missing or wrong.
+type Evidence struct {
+	// Index and TimeIndex are the bytes of those files, without their padding.
+	Index, TimeIndex []byte
+	// Producers are the entries of a snapshot taken at or near the log's end.
+	Producers []index.Producer
+	// Ends are offsets at which the log has ended at some time.
+	Ends []int64
+	// Compacted says that the cleaner has been at the partition, so gaps are to be expected.
+	Compacted bool
+}
+
+// IsMediaError reports whether a read failed because the device or the file system
+// cannot give those bytes. Only that is damage: any other error ends a scan.
+func IsMediaError(err error) bool { return source.IsMediaError(err) }
 
 // Options say how to read.
 type Options struct {

@@ -57,6 +57,19 @@ type Fault struct {
 	ClaimedSize int64
 	// Err is the device's error, for Unreadable.
 	Err error
+	// Ambiguous says that the bytes allow a second reading, which Doubt describes.
+	Ambiguous bool
+	Doubt     Doubt
+}
+
+// Doubt is batches with good CRCs, in or beside a Fault, that may or may not be the
+// log's. They could be a record's value, or have had their offsets changed.
+type Doubt struct {
+	Position, Size int64
+	// FirstOffset and LastOffset are what the batches claim.
+	FirstOffset, LastOffset int64
+	// Kept says that the scanner takes them for the log.
+	Kept bool
 }
 
 // Extent is a piece without its bytes, and so may be kept.
@@ -88,8 +101,9 @@ type Piece struct {
 	payload    []byte
 	payloadErr error
 	unpacked   bool
-	// innerBase turns the offsets inside a v1 wrapper into absolute ones.
-	innerBase int64
+	// innerBase turns the offsets inside a v1 wrapper into absolute ones. innerLast
+	// is the last of them, as stored.
+	innerBase, innerLast int64
 	// slack says that a wrapper has bytes left after its value.
 	slack bool
 }

@@ -69,7 +69,7 @@ const (
 // job is one log on its way through the pipeline.
 type job struct {
 	index int
-	log   *Log
+	log   *subject
 	err   error
 	// scan belongs to whichever worker has the turn.
 	scan *scan
@@ -141,8 +141,9 @@ func (r *pipelineRun) deal() (span, bool) {
 	if next.first {
 		r.current = &job{index: r.opened}
 		r.opened++
-		if r.current.log, r.current.err = r.Open(r.current.index); r.current.log != nil {
-			r.current.dealt = r.current.log.From
+		var log *Log
+		if log, r.current.err = r.Open(r.current.index); log != nil {
+			r.current.log, r.current.dealt = newSubject(log), log.From
 		}
 	}
 	j := r.current
@@ -172,7 +173,7 @@ func (r *pipelineRun) resize(read, produced int64) {
 
 func (r *pipelineRun) release(j *job) {
 	if j.scan != nil {
-		j.scan.src.close()
+		j.scan.src.Close()
 	}
 	if j.log != nil && r.Close != nil {
 		r.Close(j.index)

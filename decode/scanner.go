@@ -1,9 +1,14 @@
 package decode
 
 import (
+	"cmp"
 	"context"
+	"encoding/binary"
 	"math"
+	"sync"
 
+	"kseg/decode/internal/resync"
+	"kseg/decode/internal/source"
 	"kseg/format"
 )
 
@@ -19,57 +24,81 @@ type trail struct {
 	pos int64
 	// last is the last offset of the last batch that was in order.
 	last int64
-	// recent is the last offset of the last batch with a good CRC, in order or not.
-	recent int64
+	resync.History
 }
 
-func startOf(log *Log) trail {
-	if log.Named {
-		return trail{pos: log.From, last: log.Base - 1, recent: log.Base - 1}
-	}
-	return trail{pos: log.From, last: -1, recent: -1}
+// subject is a log as all its scanners share it.
+type subject struct {
+	*Log
+	// ceiling is Next, or else the largest int64.
+	ceiling int64
+	// witnesses reads the other files when it is first called.
+	witnesses func() *resync.Witnesses
 }
 
-// scan is the state of one log that only a careful scanner may touch.
-type scan struct {
-	trail
-	log    *Log
-	src    *source
-	search *search
-	// suspectUntil is the furthest that a batch with a wrong CRC has claimed.
-	suspectUntil int64
-	// tiledUntil ends a row of batches with wrong CRCs and intact framing.
-	tiledUntil int64
-	// damagedUntil ends the last piece that was not a sound batch, or is -1.
-	damagedUntil int64
-	// lostUntil is the last offset that a Fault has accounted for.
-	lostUntil int64
-	// misplacedUntil ends the run of misplaced batches that was last reported.
-	misplacedUntil int64
-	err            error
-}
-
-func newScan(ctx context.Context, log *Log) *scan {
-	s := &scan{log: log, src: newSource(ctx, log), trail: startOf(log), lostUntil: -1, damagedUntil: -1}
-	if s.src.stream != nil {
-		s.src.stream.skipTo(log.From)
-	}
+func newSubject(log *Log) *subject {
+	s := &subject{Log: log, ceiling: cmp.Or(max(log.Next, 0), math.MaxInt64)}
+	s.witnesses = sync.OnceValue(func() *resync.Witnesses {
+		var evidence Evidence
+		if log.Evidence != nil {
+			evidence = log.Evidence()
+		}
+		w := resync.NewWitnesses((*resync.Evidence)(&evidence), log.Base)
+		if log.Evidence == nil {
+			w.LastIndexed = log.LastIndexed
+		}
+		return w
+	})
 	return s
 }
+
+func (l *Log) start() trail {
+	if l.Named {
+		return trail{pos: l.From, last: l.Base - 1}
+	}
+	return trail{pos: l.From, last: -1}
+}
+
+func (l *Log) stop() int64 {
+	if l.To > 0 {
+		return l.To
+	}
+	return math.MaxInt64
+}
+
+// mode says how far a scanner can trust where it stands.
+type mode uint8
+
+const (
+	// idle has no log.
+	idle mode = iota
+	// speculative works from a guessed position, beside the scan of what lies before.
+	// It reads only what is plainly sound, and gives up at anything else.
+	speculative
+	// careful has read all that lies before, and deals with whatever comes.
+	careful
+)
 
 // Scanner reads one log as a series of pieces that leave out no byte.
 type Scanner struct {
 	trail
+	mode    mode
 	options Options
-	log     *Log
-	stop    int64
-	window  window
-	piece   Piece
-	unpack  unpacker
-	ahead   lookahead
+	log     *subject
+	src     *source.Source
+	window  source.Window
+	// Pieces that start from stop on are left out, and those before plannedUntil
+	// are read by the scan's plan.
+	stop, plannedUntil int64
+	// plainLimit is the largest batch that the hot path takes.
+	plainLimit int64
+	piece      Piece
+	// offsetAfter is what the bytes after the piece give as an offset, if they are at hand.
+	offsetAfter int64
+	unpack      unpacker
+	ahead       lookahead
 
-	// scan is nil while the scanner is tentative: it works from a guessed
-	// position, reads only what is plainly sound, and gives up at anything else.
+	// scan is the state of the careful mode, and guess that of the speculative.
 	scan  *scan
 	guess guess
 }
@@ -83,36 +112,29 @@ func NewScanner(log *Log, options Options) *Scanner {
 func NewScannerContext(ctx context.Context, log *Log, options Options) *Scanner {
 	large := new(largeBuffers)
 	s := newIdleScanner(options, ownUnpackLimit, func() *largeBuffers { return large })
-	s.resume(newScan(ctx, log), log.stop())
+	s.resume(newScan(ctx, newSubject(log)), log.stop())
 	return s
 }
 
 func newIdleScanner(options Options, ownLimit int64, large func() *largeBuffers) *Scanner {
-	s := &Scanner{options: options}
 	limit := min(options.limit(), math.MaxInt32)
+	s := &Scanner{options: options, plainLimit: min(ownBatchLimit, limit)}
 	s.unpack = unpacker{ownLimit: int(min(ownLimit, limit)), limit: int(limit), large: large}
 	s.piece.unpacker = &s.unpack
 	return s
 }
 
-func (l *Log) stop() int64 {
-	if l.To > 0 {
-		return l.To
-	}
-	return math.MaxInt64
-}
-
 // resume carries on from where scan stands, up to the first piece at or after stop.
 func (s *Scanner) resume(scan *scan, stop int64) {
-	s.scan, s.trail = scan, scan.trail
-	s.aim(scan.log, scan.src, stop)
+	s.aim(careful, scan.log, scan.src, stop)
+	s.scan, s.trail, s.plannedUntil = scan, scan.trail, scan.plan.Until
 }
 
-func (s *Scanner) aim(log *Log, src *source, stop int64) {
-	s.log, s.stop, s.ahead = log, stop, lookahead{}
-	s.window.reset(src, max(firstRead, s.window.readSize))
+func (s *Scanner) aim(mode mode, log *subject, src *source.Source, stop int64) {
+	s.mode, s.log, s.src, s.stop, s.plannedUntil, s.ahead = mode, log, src, stop, 0, lookahead{}
+	s.window.Reset(src)
 	if stop < math.MaxInt64 {
-		s.window.wantedUntil = stop + format.HeaderSize
+		s.window.WantedUntil = stop + format.HeaderSize
 	}
 }
 
@@ -121,16 +143,19 @@ func (s *Scanner) Next() bool {
 	if s.pos >= s.stop {
 		return false
 	}
-	if !s.loadPlain() || !s.followsDirectly() && !s.plainlyInOrder() {
-		before := s.trail
-		found := s.scan != nil && s.nextCarefully()
-		if s.window.src.failed != nil {
-			// The piece rests on bytes that were not read.
-			s.trail, found = before, false
-		}
-		return found
+	if s.pos < s.plannedUntil || !s.loadPlain() {
+		return s.mode == careful && s.nextCarefully()
 	}
-	s.acceptInOrder()
+	if p := &s.piece; p.BaseOffset == s.last+1 && s.offsetAfter == p.LastOffset+1 && p.LastOffset < s.log.ceiling {
+		// The usual case of plainlyInOrder: no gap on either side.
+		s.last, s.pos = max(p.BaseOffset, p.LastOffset), s.pos+p.Size
+		s.Batches++
+		return true
+	}
+	if !s.plainlyInOrder() {
+		return s.mode == careful && s.nextCarefully()
+	}
+	s.accept()
 	return true
 }
 
@@ -140,7 +165,7 @@ func (s *Scanner) Piece() *Piece { return &s.piece }
 // Err is why the scan could not go on: the file is no log, or a read failed
 // through no fault of the medium.
 func (s *Scanner) Err() error {
-	if s.scan == nil {
+	if s.mode != careful {
 		return nil
 	}
 	return s.scan.failure()
@@ -148,53 +173,48 @@ func (s *Scanner) Err() error {
 
 // Close stops reading a stream. It does not close the Log's reader.
 func (s *Scanner) Close() {
-	if s.stop = 0; s.scan != nil {
-		s.scan.src.close()
+	if s.stop = 0; s.mode == careful {
+		s.src.Close()
 	}
-}
-
-func (s *scan) failure() error {
-	if s.src.failed != nil {
-		return s.src.failed
-	}
-	if s.src.stream != nil && s.src.stream.failure() != nil {
-		return s.src.stream.failure()
-	}
-	return s.err
 }
 
 // loadPlain is the hot path: a batch of ordinary size with a good CRC.
 func (s *Scanner) loadPlain() bool {
-	src := s.window.src
-	if s.scan != nil && (s.pos < s.scan.suspectUntil || s.scan.err != nil) {
-		return false
-	}
-	src.release(s.pos)
-	b := s.window.at(s.pos, format.FrameSize)
+	b := s.window.Held(s.pos)
 	if len(b) < format.FrameSize {
-		return false
+		if b = s.refill(format.FrameSize); len(b) < format.FrameSize {
+			return false
+		}
 	}
 	frame := format.ParseFrame(b)
-	if !frame.Valid() || frame.Size > min(ownBatchLimit, int64(s.unpack.limit)) {
+	if !frame.Valid() || frame.Size > s.plainLimit {
 		return false
 	}
 	if frame.Size > int64(len(b)) {
-		if frame.Size > src.size-s.pos {
+		if frame.Size > s.src.Size-s.pos {
 			return false
 		}
-		if b = s.window.at(s.pos, int(frame.Size)); frame.Size > int64(len(b)) {
+		if b = s.refill(int(frame.Size)); frame.Size > int64(len(b)) {
 			return false
 		}
 	}
 	s.setBatch(b[:frame.Size])
-	return s.piece.CRCValid && (len(src.badSectors) == 0 || !src.touchesBadSector(s.pos, s.pos+frame.Size))
+	if after := b[frame.Size:]; len(after) >= 8 {
+		s.offsetAfter = int64(binary.BigEndian.Uint64(after))
+	}
+	return s.piece.CRCValid && !s.src.TouchesBadSector(s.pos, s.pos+frame.Size)
+}
+
+func (s *Scanner) refill(atLeast int) []byte {
+	s.src.Release(s.pos)
+	return s.window.At(s.pos, atLeast)
 }
 
 func (s *Scanner) setBatch(b []byte) {
 	p := &s.piece
 	p.Parse(b)
 	p.Kind, p.Position, p.Size, p.Bytes = Batch, s.pos, int64(len(b)), b
-	p.Fault, p.Misplaced, p.unpacked = nil, false, false
+	p.Fault, p.Misplaced, p.unpacked, s.offsetAfter = nil, false, false, math.MinInt64
 	p.CRCValid = format.Checksum(b) == p.CRC
 	if p.Wrapper() {
 		// Its first offset and its count are inside. Records reports any error.
@@ -203,16 +223,25 @@ func (s *Scanner) setBatch(b []byte) {
 }
 
 func (s *Scanner) setRange(kind Kind, end int64, fault *Fault) {
-	s.piece = Piece{unpacker: &s.unpack}
+	s.piece, s.offsetAfter = Piece{unpacker: &s.unpack}, math.MinInt64
 	s.piece.Extent = Extent{Kind: kind, Position: s.pos, Size: end - s.pos, Fault: fault}
 	if fault != nil {
 		fault.Length = end - s.pos
 	}
 }
 
-func (s *Scanner) acceptInOrder() {
-	s.last = max(s.piece.BaseOffset, s.piece.LastOffset)
-	s.recent = s.last
-	s.pos += s.piece.Size
-	s.ahead.batches--
+// accept takes the current piece for the log's next batch.
+func (s *Scanner) accept() {
+	p := &s.piece
+	if s.Batches > 0 && (s.mode != careful || s.pos != s.scan.faultUntil) {
+		s.noteGap(p.BaseOffset)
+	}
+	s.last, s.pos = max(p.BaseOffset, p.LastOffset), s.pos+p.Size
+	s.Batches++
+}
+
+func (t *trail) noteGap(next int64) {
+	if next > t.last+1 {
+		t.Add(resync.History{Gaps: 1, Missing: next - t.last - 1})
+	}
 }

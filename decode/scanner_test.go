@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -51,8 +52,8 @@ func TestABuiltLogReadsBack(t *testing.T) {
 				wanted[k].Timestamp = built.AppendTime
 			}
 			records, err := readRecords(piece)
-			if difference := cmp.Diff(wanted, records); difference != "" || err != nil {
-				t.Fatalf("batch %d: %v\n%s", i, err, difference)
+			if !reflect.DeepEqual(wanted, records) || err != nil {
+				t.Fatalf("batch %d: %v\n%s", i, err, cmp.Diff(wanted, records))
 			}
 		}
 		if scanner.Next() || scanner.Err() != nil {

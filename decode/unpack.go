@@ -87,7 +87,7 @@ func (p *Piece) unwrap() ([]byte, error) {
 		rest = rest[size:]
 	}
 
-	p.innerBase = 0
+	p.innerBase, p.innerLast = 0, message.LastOffset
 	if p.Magic == 1 {
 		p.innerBase = p.LastOffset - message.LastOffset
 	}

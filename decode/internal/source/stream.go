@@ -1,4 +1,4 @@
-package decode
+package source
 
 import (
 	"context"
@@ -9,6 +9,9 @@ import (
 )
 
 const (
+	// LookBack is how much of a stream is kept before what was released.
+	LookBack = 2 << 10
+
 	streamBlockSize = 256 << 10
 	// streamPatience bounds the wait for bytes that would only confirm a batch.
 	streamPatience = 200 * time.Millisecond
@@ -127,10 +130,8 @@ func (s *stream) skipTo(pos int64) {
 	}
 }
 
-// release keeps a margin for the scanner's short looks back.
 func (s *stream) release(pos int64) {
-	const margin = 2 * markStride
-	for len(s.blocks) > 1 && s.blocks[1].start <= pos-margin {
+	for len(s.blocks) > 1 && s.blocks[1].start <= pos-LookBack {
 		s.blocks[0].data = nil
 		s.blocks = s.blocks[1:]
 	}

@@ -1,4 +1,4 @@
-package decode
+package source
 
 import "syscall"
 

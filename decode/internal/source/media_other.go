@@ -1,6 +1,6 @@
 //go:build !linux && !windows
 
-package decode
+package source
 
 import "syscall"
 

@@ -1,4 +1,4 @@
-package decode
+package source
 
 import (
 	"errors"
@@ -7,7 +7,7 @@ import (
 )
 
 // IsMediaError reports whether a read failed because the device or the file system
-// cannot give those bytes. Only that is damage: any other error ends a scan.
+// cannot give those bytes.
 func IsMediaError(err error) bool {
 	errno, ok := errors.AsType[syscall.Errno](err)
 	return ok && (errno == syscall.EIO || slices.Contains(mediaErrors[:], errno))

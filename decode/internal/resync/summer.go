@@ -1,8 +1,12 @@
-package decode
+package resync
 
-import "hash/crc32"
+import (
+	"hash/crc32"
 
-const markStride = 1 << 10
+	"kseg/decode/internal/source"
+)
+
+const markStride = source.LookBack / 2
 
 // summer gives the CRC of any range in constant time, after one pass over the
 // bytes. Without it, many false headers that each claim megabytes would make
@@ -12,7 +16,7 @@ const markStride = 1 << 10
 // polynomial. So the CRC of B follows from those of two prefixes, and a prefix's
 // from the nearest mark.
 type summer struct {
-	window     window
+	window     source.Window
 	table      *crc32.Table
 	polynomial uint32
 	// powers[k] is x^(8·2^k).
@@ -23,9 +27,9 @@ type summer struct {
 	scratch [2 * markStride]byte
 }
 
-func newSummer(src *source, table *crc32.Table, polynomial uint32) summer {
+func newSummer(src *source.Source, table *crc32.Table, polynomial uint32) summer {
 	s := summer{table: table, polynomial: polynomial, marks: []uint32{0}}
-	s.window.reset(src, firstRead)
+	s.window.Reset(src)
 	// CRCs store x⁰ in the highest bit.
 	s.powers[0] = 1 << (31 - 8)
 	for k := 1; k < len(s.powers); k++ {
@@ -61,11 +65,11 @@ func (s *summer) combine(first, second uint32, lengthOfB int64) uint32 {
 func (s *summer) prefix(end int64) uint32 {
 	mark := int((end - s.origin) / markStride)
 	for last := len(s.marks) - 1; last < mark; last++ {
-		b := s.window.at(s.origin+int64(last)*markStride, markStride)
+		b := s.window.At(s.origin+int64(last)*markStride, markStride)
 		s.marks = append(s.marks, crc32.Update(s.marks[last], s.table, b[:min(len(b), markStride)]))
 	}
 	from := s.origin + int64(mark)*markStride
-	return crc32.Update(s.marks[mark], s.table, s.window.peek(from, s.scratch[:end-from]))
+	return crc32.Update(s.marks[mark], s.table, s.window.Peek(from, s.scratch[:end-from]))
 }
 
 func (s *summer) multiply(a, b uint32) uint32 {

@@ -1,0 +1,66 @@
+package source
+
+const (
+	// firstRead is small so that a look-up reads little. Reads double from there.
+	firstRead = 16 << 10
+	// fullRead keeps a chunk in the core's own cache from the kernel's copy,
+	// through the CRC, to the records.
+	fullRead = 256 << 10
+)
+
+// Window buffers a Source for a reader that mostly moves forward.
+type Window struct {
+	// WantedUntil, unless 0, is where reading ahead stops paying.
+	WantedUntil int64
+
+	src      *Source
+	data     []byte
+	start    int64
+	readSize int
+}
+
+// Reset empties the window and turns it to src.
+func (w *Window) Reset(src *Source) {
+	*w = Window{src: src, data: w.data[:0], readSize: max(firstRead, w.readSize)}
+}
+
+// At returns the buffered bytes from pos on: at least n, unless the log ends first.
+func (w *Window) At(pos int64, n int) []byte {
+	if skip := pos - w.start; skip >= 0 && skip+int64(n) <= int64(len(w.data)) {
+		return w.data[skip:]
+	}
+	return w.refill(pos, n)
+}
+
+// Held returns the bytes from pos on that are buffered already.
+func (w *Window) Held(pos int64) []byte {
+	if skip := uint64(pos - w.start); skip < uint64(len(w.data)) {
+		return w.data[skip:]
+	}
+	return nil
+}
+
+func (w *Window) refill(pos int64, n int) []byte {
+	kept, want := w.Held(pos), int64(w.readSize)
+	if w.WantedUntil > 0 {
+		want = min(want, w.WantedUntil-pos)
+	}
+	size := max(n, int(min(want, w.src.Size-pos)))
+	if size > cap(w.data) {
+		w.data = make([]byte, size+size/4)
+	}
+	buffer := w.data[:size]
+	have := copy(buffer, kept)
+	have += w.src.Read(buffer[have:], pos+int64(have), n-have)
+	w.data, w.start = buffer[:have], pos
+	w.readSize = min(2*w.readSize, fullRead)
+	return w.data
+}
+
+// Peek returns up to len(scratch) bytes at pos and leaves the buffer as it is.
+func (w *Window) Peek(pos int64, scratch []byte) []byte {
+	if held := w.Held(pos); len(held) >= len(scratch) {
+		return held[:len(scratch)]
+	}
+	return scratch[:w.src.Read(scratch, pos, len(scratch))]
+}

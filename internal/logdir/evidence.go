@@ -1,0 +1,49 @@
+package logdir
+
+import (
+	"slices"
+
+	"kseg/decode"
+	"kseg/format"
+	"kseg/index"
+)
+
+// evidence gathers what the files beside a log say of it. One that cannot be read
+// says nothing: it is for verify to report.
+func (s *Segment) evidence() decode.Evidence {
+	p := s.Partition.Whole()
+	if s.Kind == format.KRaftSnapshotFile || s.Base() < 0 {
+		return decode.Evidence{}
+	}
+	e := decode.Evidence{
+		Index: s.entries(s.Index, format.IndexFile), TimeIndex: s.entries(s.TimeIndex, format.TimeIndexFile),
+		Compacted: p.Compacted(),
+	}
+	for _, snapshot := range p.Snapshots {
+		e.Ends = append(e.Ends, snapshot.Offset)
+	}
+	// The first snapshot after a closed segment is best, and else the newest.
+	best := slices.IndexFunc(p.Snapshots, func(f File) bool { return s.Next > 0 && f.Offset >= s.Next })
+	if best < 0 {
+		best = len(p.Snapshots) - 1
+	}
+	if best >= 0 && p.Snapshots[best].Offset > s.Offset {
+		if producers, _, corrupt, err := p.Files.ReadSnapshot(p.Snapshots[best].Path); corrupt == nil && err == nil {
+			e.Producers = producers
+		}
+	}
+	for _, which := range [...]Checkpoint{RecoveryPoints, HighWatermarks} {
+		if offset := p.Checkpointed(which); offset > s.Offset {
+			e.Ends = append(e.Ends, offset)
+		}
+	}
+	return e
+}
+
+func (s *Segment) entries(path string, kind format.FileKind) []byte {
+	var contents index.Contents
+	if path == "" || s.Partition.Files.ReadIndex(path, kind, &contents) != nil {
+		return nil
+	}
+	return contents.Data[:contents.Len()*contents.EntrySize]
+}
