@@ -23,7 +23,6 @@ func (p *Printer) Steps(steps []repair.Step) error {
 		for i, step := range steps {
 			dir := store.Parent(step.Path)
 			if i == 0 || dir != store.Parent(steps[i-1].Path) {
-				p.Section()
 				p.Title(dir)
 			}
 			line := fmt.Sprintf("  %-9s  %s", step.Action, filepath.Base(step.Path))

@@ -47,7 +47,8 @@ type rewriter struct {
 	// broken that there has been any, or a gap.
 	losing, broken bool
 	transactional  bool
-	carriedOver    int
+	// timed counts the losses that a batch of data has followed.
+	timed, carriedOver int
 }
 
 func newRewriter(job *Job, sink Sink) *rewriter {
@@ -115,13 +116,15 @@ func (r *rewriter) Batch(b *walk.Batch) error {
 		}
 	}
 	if b.BaseOffset != r.Kept || r.losing {
-		r.noteLoss(b.BaseOffset, b.MaxTimestamp)
+		r.noteLoss(b.BaseOffset)
 	}
 	if err := r.restoreMarkers(b.BaseOffset); err != nil {
 		return err
 	}
 	if r.Kept = b.LastOffset + 1; !b.Control() && b.MaxTimestamp >= 0 {
-		r.LastTimestamp = b.MaxTimestamp
+		for r.LastTimestamp = b.MaxTimestamp; r.timed < len(r.Losses); r.timed++ {
+			r.Losses[r.timed].Before = b.MaxTimestamp
+		}
 	}
 	if r.mending.Batches > 0 && b.LeaderEpoch == r.mending.Epoch {
 		return r.mendEpoch(*b)
@@ -230,18 +233,17 @@ func (r *rewriter) EndSegment(*logdir.Reader, int64) error {
 }
 
 // noteLoss judges the offsets between the last batch of the source and until.
-func (r *rewriter) noteLoss(until, timestamp int64) (lost bool) {
+func (r *rewriter) noteLoss(until int64) (lost bool) {
 	first, last := r.Kept, until-1
 	lost = first >= 0 && first <= last && (r.losing || slices.ContainsFunc(r.job.Gone, func(f finding.Finding) bool {
 		return f.FirstOffset <= last && (f.LastOffset >= first || f.LastOffset == finding.Unknown)
 	}))
-	if n := len(r.Losses); n > 0 && r.Losses[n-1].Last == first-1 && r.Losses[n-1].Before < 0 && r.Losses[n-1].After == r.LastTimestamp {
-		// The loss before reached this segment's start.
-		if r.Losses[n-1].Before = timestamp; lost {
-			r.Losses[n-1].Last = last
-		}
-	} else if lost {
-		r.Losses = append(r.Losses, Loss{first, last, r.LastTimestamp, timestamp})
+	switch n := len(r.Losses); {
+	case !lost:
+	case n > 0 && r.Losses[n-1].Last == first-1:
+		r.Losses[n-1].Last = last
+	default:
+		r.Losses = append(r.Losses, Loss{first, last, r.LastTimestamp, format.NoTimestamp})
 	}
 	r.losing = false
 	return lost
@@ -249,7 +251,7 @@ func (r *rewriter) noteLoss(until, timestamp int64) (lost bool) {
 
 // closeAt adds what stands in for the offsets that are lost before the next segment.
 func (r *rewriter) closeAt(next int64) error {
-	lost := r.noteLoss(next, format.NoTimestamp)
+	lost := r.noteLoss(next)
 	if err := r.restoreMarkers(next); err != nil || r.Start < 0 {
 		return err
 	}
@@ -299,7 +301,7 @@ func (r *rewriter) finish() (err error) {
 	if segments := r.job.Partition.Segments; r.job.Until < len(segments) {
 		err = r.closeAt(segments[r.job.Until].Offset)
 	} else if r.Start >= 0 {
-		if r.noteLoss(math.MaxInt64, format.NoTimestamp) {
+		if r.noteLoss(math.MaxInt64) {
 			r.Losses[len(r.Losses)-1].Last = finding.Unknown
 		}
 		err = cmp.Or(r.restoreMarkers(math.MaxInt64), r.snapshot(r.End))

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"kseg/decode"
+	"kseg/decode/schema"
 	"kseg/format"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
@@ -81,7 +82,7 @@ func (p *planner) fillIn(c *checkpoint, dir *logdir.LogDir, which logdir.Checkpo
 
 func (p *planner) reportsIn(dir *logdir.LogDir) []*verify.Report {
 	return slices.DeleteFunc(slices.Clone(p.result.Reports), func(r *verify.Report) bool {
-		if r.Partition == nil || r.Partition.LogDir == nil || r.Partition.Topic == "__cluster_metadata" {
+		if r.Partition == nil || r.Partition.LogDir == nil || schema.Topic(r.Partition.Topic) == schema.Metadata {
 			return true
 		}
 		return r.Partition.LogDir.Path != dir.Path && !samePath(r.Partition.LogDir.Path, dir.Path)
@@ -101,19 +102,25 @@ func startByEpochs(report *verify.Report) (start int64, known bool) {
 		return start, start > 0 && start < first.Offset
 	}
 	// A broker deletes the segments that lie wholly below the log start.
-	log, err := first.Open()
+	batch, found := firstBatch(first, func(b *format.Header) bool { return b.LastOffset >= start-1 })
+	return start, found && batch.BaseOffset < start && batch.LeaderEpoch == entries[0].Epoch
+}
+
+// firstBatch finds a segment's first sound batch that is wanted. A log that cannot be read has none.
+func firstBatch(segment *logdir.Segment, wanted func(*format.Header) bool) (format.Header, bool) {
+	log, err := segment.Open()
 	if err != nil {
-		return 0, false
+		return format.Header{}, false
 	}
 	defer log.Close()
 	scanner := decode.NewScanner(&log.Log, decode.Options{})
 	defer scanner.Close()
 	for scanner.Next() {
-		if batch := scanner.Piece(); batch.Sound() && batch.LastOffset >= start-1 {
-			return start, batch.BaseOffset < start && batch.LeaderEpoch == entries[0].Epoch
+		if batch := scanner.Piece(); batch.Sound() && wanted(&batch.Header) {
+			return batch.Header, true
 		}
 	}
-	return 0, false
+	return format.Header{}, false
 }
 
 // cureCheckpoint writes a checkpoint that cannot be read, or that has an offset beyond its log.

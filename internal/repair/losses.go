@@ -19,7 +19,7 @@ func (m *mending) losses(outcome *rebuild.Outcome, found []finding.Finding, last
 		return losses
 	}
 	tail := rebuild.Loss{First: outcome.Kept, Last: finding.Unknown, After: outcome.LastTimestamp, Before: format.NoTimestamp}
-	if n := len(losses) - 1; n >= 0 && (losses[n].Last == finding.Unknown || losses[n].Last == outcome.Kept-1 && losses[n].Before < 0) {
+	if n := len(losses) - 1; n >= 0 && (losses[n].Last == finding.Unknown || losses[n].Last == outcome.Kept-1) {
 		tail.First, losses = losses[n].First, losses[:n]
 	}
 	former, cut := rebuild.FormerEnd(m.partition, outcome.Kept, slices.Concat(found, m.gone))
@@ -39,6 +39,11 @@ func (p *planner) lose(partition *logdir.Partition, loss rebuild.Loss, end int64
 		return
 	}
 	loss.First = max(loss.First, start)
+	if next := partition.SegmentAfter(loss.Last); loss.Before < 0 && loss.Last != finding.Unknown && next != nil {
+		if batch, found := firstBatch(next, func(b *format.Header) bool { return !b.Control() }); found {
+			loss.Before = batch.MaxTimestamp
+		}
+	}
 	message := fmt.Sprintf("Offsets %d to %d are lost.", loss.First, loss.Last)
 	switch loss.Last {
 	case loss.First:

@@ -7,6 +7,7 @@ import (
 
 	"kseg/decode"
 	"kseg/format"
+	"kseg/index"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
@@ -30,6 +31,8 @@ type copier struct {
 	from, to int64
 	// model is the latest log. It gives its mode and owner to files that the input does not have.
 	model fs.FileInfo
+	// keptIndexes says that some index was copied, and only the reading back can vouch for it.
+	keptIndexes bool
 
 	// failure is the first file that could not be read, and fatal one that must stop the work.
 	failure, fatal error
@@ -46,13 +49,13 @@ func (c *copier) Finding(f finding.Finding) error {
 	case f.Code == finding.BadMaxTimestamp:
 		f.Message += " Its records are sound, and it was copied."
 		f = f.Given(finding.CopiedAllTheSame)
-	case f.Code == finding.MagicMismatch, f.Code == finding.ManifestCorrupt, f.Code == finding.UploadDiverged:
+	case f.Code == finding.MagicMismatch, f.Code == finding.ManifestCorrupt, f.Code == finding.UploadDiverged, f.Code == finding.ChunkCorrupt:
 	case f.Code == finding.OffsetGap && f.Severity == finding.Note, f.Code == finding.LogMissing && f.Severity == finding.Note:
 		return nil
 	case f.Code == finding.SnapshotBeyondEnd, f.Code == finding.CheckpointAhead, f.Code == finding.EndOffsetLowered:
 		// warnOfLowerEnd says it, with all the witnesses in view.
 		return nil
-	case f.Code == finding.OffsetGap, f.Code == finding.LogMissing, f.Code == finding.LogCutShort, f.Code == finding.ChunkCorrupt:
+	case f.Code == finding.OffsetGap, f.Code == finding.LogMissing, f.Code == finding.LogCutShort, f.Code == finding.UploadMissing:
 		c.Lost = true
 	case f.Position == finding.Unknown && f.Severity < finding.Error && !walk.Shortens(f):
 	default:
@@ -136,13 +139,26 @@ func (c *copier) End(s *rebuild.Segment) error {
 		return err
 	}
 	for _, kind := range rebuild.IndexKinds {
-		if data, exists := s.Index(kind); exists {
+		if data, exists := c.index(s, kind); exists {
 			if err := c.write(s.Name(kind), data, rebuild.IndexPath(s.Source, kind)); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// index prefers an upload's own, which its broker wrote with the topic's interval.
+func (c *copier) index(s *rebuild.Segment, kind format.FileKind) ([]byte, bool) {
+	asUploaded := s.Source != nil && s.Source.Remote() && !s.Altered && !s.Trimmed && !s.Source.Upload().Cut()
+	wanted := kind != format.TxnIndexFile && !c.options.freshIndexes && c.options.IndexInterval == index.DefaultIntervalBytes
+	if asUploaded && wanted && s.Source.Index != "" && s.Source.TimeIndex != "" {
+		if data, err := c.partition.Files.ReadFile(rebuild.IndexPath(s.Source, kind)); err == nil {
+			c.keptIndexes = true
+			return data, true
+		}
+	}
+	return s.Index(kind)
 }
 
 // Snapshot writes one at each segment's start and end. After a clean shutdown, a

@@ -22,6 +22,8 @@ type Options struct {
 	rebuild.Target
 	// TopicID, if set, takes the place of the partition's own.
 	TopicID string
+
+	freshIndexes bool
 }
 
 // Result is what was copied, and what was not.
@@ -75,7 +77,11 @@ func Run(ctx context.Context, options Options, p *logdir.Partition) (*Result, er
 	if options.DryRun {
 		return &c.Result, nil
 	}
-	if err := check(ctx, options, c.stage.Dir, c.Batches); err != nil {
+	if err := check(ctx, options, c.stage.Dir, c.Batches); err != nil && c.keptIndexes && ctx.Err() == nil {
+		c.discard()
+		options.freshIndexes = true
+		return Run(ctx, options, p)
+	} else if err != nil {
 		return nil, err
 	}
 	if err := c.stage.Publish(ctx, model); err != nil {
