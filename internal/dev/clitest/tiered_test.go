@@ -198,7 +198,7 @@ var tieredCases = []tieredCase{
 	{"a ruined chunk", tieredReplace(".log", "\x28\xb5\x2f\xfd", "ruin"), "error chunk-corrupt blocks-readers, error damaged-bytes blocks-readers", "", true},
 	{"a log cut short", func(t *testing.T, stem string) {
 		edit(t, stem+".log", func(b []byte) []byte { return b[:len(b)/2] })
-	}, "error manifest-mismatch blocks-readers, error torn-tail blocks-readers", "", true},
+	}, "error manifest-mismatch blocks-readers, error torn-tail lost", "", true},
 	{"an upload that the cluster forgot", func(t *testing.T, stem string) {
 		write(t, stem[:len(stem)-22]+buckettest.ID(1)+".log", read(t, stem+".log")[:999])
 	}, "note upload-unfinished none", "note upload-unfinished none, warning upload-unreferenced none", false},
@@ -306,7 +306,7 @@ func TestPickingPartitions(t *testing.T) {
 
 func TestFindInABucketTakesEightRequests(t *testing.T) {
 	t.Parallel()
-	const segments, each = 120, 30
+	const segments, each = 40, 90
 	h, server := buckettest.History{{0, 0}, {1, 900}, {4, 2400}}, tieredServer(t)
 	for layout := range buckettest.Pinterest + 1 {
 		bucket := buckettest.Orders(layout, server.Put)

@@ -21,7 +21,7 @@ type Plan struct {
 	// Lineage decided that. It is nil if nothing was in doubt.
 	Lineage Lineage
 	// SearchFrom is an offset below which no record is as late as the target, or -1.
-	// Presumed counts the uploads below it whose manifests were not read.
+	// Presumed counts the uploads below it whose times were not read.
 	SearchFrom int64
 	Presumed   int
 }

@@ -1,8 +1,8 @@
 package tiered
 
 import (
+	"cmp"
 	"context"
-	"slices"
 	"sort"
 )
 
@@ -38,14 +38,15 @@ type sketch struct {
 	*Planner
 	Target
 	// chain has one finished upload for each base offset.
-	chain  []*Upload
-	looked int
+	chain []*Upload
+	// times has the largest timestamps that are known, by place in the chain.
+	times map[int]int64
 }
 
 // Sketch is a Plan that holds only near the target, and costs a few requests
 // however many uploads there are. It returns nil where those leave a doubt.
 func (p *Planner) Sketch(ctx context.Context, target Target) (*Plan, error) {
-	s := &sketch{Planner: p, Target: target}
+	s := &sketch{Planner: p, Target: target, times: map[int]int64{}}
 	for _, u := range p.Uploads {
 		switch n := len(s.chain); {
 		case !u.Finished() || !u.Has(Log):
@@ -70,7 +71,7 @@ func (p *Planner) Sketch(ctx context.Context, target Target) (*Plan, error) {
 	}
 	plan := &Plan{Chosen: s.chain, SearchFrom: -1}
 	for i, u := range s.chain[:len(s.chain)-1] {
-		if u.cutOff(s.chain[i+1].Base); target.ByTime && i < at && !u.looked && u.until > target.Floor {
+		if u.cutOff(s.chain[i+1].Base); target.ByTime && i < at && !s.timed(i) && u.until > target.Floor {
 			plan.Presumed++
 		}
 	}
@@ -101,17 +102,12 @@ func (s *sketch) confirm(ctx context.Context, at int) (bool, error) {
 	lineage := s.Known
 	if u.Epochs.Last() > lineage.Last() {
 		// Only an upload that came later can have replaced this one's records.
-		witness := s.chain[0]
-		for _, later := range s.chain {
-			if later.uploadedAfter(witness) {
-				witness = later
-			}
-		}
+		witness := latest(s.chain)
 		if err := s.look(ctx, witness); err != nil || undescribed(witness) {
 			return false, err
 		}
 		if witness.Epochs.Last() <= u.Epochs.Last() {
-			return true, nil
+			return witness.Base > u.Base || witness.End <= u.End, nil
 		}
 		if lineage = witness.Epochs; witness.Base > u.Base && lineage[0].Epoch != u.Epochs.Last() {
 			lineage = s.checkpoint(witness)
@@ -121,16 +117,25 @@ func (s *sketch) confirm(ctx context.Context, at int) (bool, error) {
 	return !parts, nil
 }
 
-// confirmBare has no manifest to go by. Only an upload with a lower base, made
-// later, can have replaced this one's records.
-func (s *sketch) confirmBare(ctx context.Context, at int) (bool, error) {
-	u := s.chain[at]
-	if slices.ContainsFunc(s.chain[:at], func(earlier *Upload) bool { return !u.uploadedAfter(earlier) }) {
-		return false, nil
+func latest(uploads []*Upload) *Upload {
+	last := uploads[0]
+	for _, u := range uploads {
+		if u.uploadedAfter(last) {
+			last = u
+		}
 	}
-	err := s.Describe(ctx, u)
+	return last
+}
+
+// confirmBare has no manifest to go by, so each upload costs two requests. A later
+// leader's first upload begins at or below the records that it replaces.
+func (s *sketch) confirmBare(ctx context.Context, at int) (bool, error) {
+	u, witness := s.chain[at], latest(s.chain[:at+1])
+	if err := cmp.Or(s.Describe(ctx, u), s.Describe(ctx, witness)); err != nil {
+		return false, err
+	}
 	_, parts := s.Known.parting(u)
-	return !parts && s.reachesNext(at), err
+	return !parts && s.reachesNext(at) && !falls(witness, u) && witness.End <= u.End, nil
 }
 
 func (s *sketch) reachesNext(at int) bool {
@@ -138,116 +143,10 @@ func (s *sketch) reachesNext(at int) bool {
 	if at+1 < len(s.chain) {
 		return u.End+1 >= s.chain[at+1].Base
 	}
-	// Beyond the last finished upload, an unfinished one may have the target.
+	// Beyond the last finished upload, an unfinished or a longer one may have the target.
 	beyond := s.Value > u.End
 	if s.ByTime {
-		beyond = undescribed(u) || s.Value > u.Description().MaxTimestamp
+		beyond = s.Value > s.times[at]
 	}
-	return !beyond || s.Uploads[len(s.Uploads)-1] == u && (at == 0 || !s.chain[at-1].uploadedStrictlyAfter(u))
-}
-
-func (u *Upload) uploadedStrictlyAfter(other *Upload) bool { return !other.uploadedAfter(u) }
-
-// manifestBudget leaves a look-up by time room for a witness, the indexes and the log.
-const manifestBudget = 4
-
-// largest is the largest timestamp in chain[i], if a manifest gives it.
-func (s *sketch) largest(ctx context.Context, i int) (timestamp int64, known bool, err error) {
-	u := s.chain[i]
-	if !u.looked {
-		s.looked++
-	}
-	if err := s.look(ctx, u); err != nil || undescribed(u) {
-		return 0, false, err
-	}
-	return u.Description().MaxTimestamp, true, nil
-}
-
-// searchTime finds the first upload that reaches the time, or else the last. It
-// interpolates, unless the uploads are few or show that their times do not rise.
-func (s *sketch) searchTime(ctx context.Context) (at int, found bool, err error) {
-	const few = 6
-	first := s.holder(s.Floor)
-	if len(s.chain)-first > few {
-		if at, found, err = s.interpolate(ctx, first); !found || err != nil || s.timesRise() {
-			return at, found, err
-		}
-	}
-	for at = first; ; at++ {
-		if at-first > few && !s.chain[at].looked {
-			// All at once is quicker than one after another.
-			return 0, false, nil
-		}
-		largest, known, err := s.largest(ctx, at)
-		if !known || largest >= s.Value || at == len(s.chain)-1 {
-			return at, known, err
-		}
-	}
-}
-
-func (s *sketch) interpolate(ctx context.Context, first int) (at int, found bool, err error) {
-	low, high := first, len(s.chain)-1
-	early, known, err := s.largest(ctx, low)
-	if !known || early >= s.Value {
-		return low, known, err
-	}
-	late, known, err := s.largest(ctx, high)
-	if late < s.Value {
-		low = high - 1
-	}
-	for step := 0; known && high-low > 1 && s.timesRise(); step++ {
-		probe := (low + high) / 2
-		// Halving now and then bounds the search when guesses are poor.
-		if step < 3 || step%2 == 0 {
-			probe = s.guess(low, high, (float64(s.Value)-float64(early))/(float64(late)-float64(early)))
-		}
-		var largest int64
-		if largest, known, err = s.largest(ctx, probe); largest >= s.Value {
-			high, late = probe, largest
-		} else {
-			low, early = probe, largest
-		}
-	}
-	// What is left of the budget tests the presumption.
-	for i := high - 1; known && i > first && s.looked < manifestBudget; i-- {
-		_, known, err = s.largest(ctx, i)
-	}
-	return high, known, err
-}
-
-// guess gives the upload between two others that lies at this share of their
-// times. A segment is uploaded soon after its last record, so the objects' own times
-// are the best guide, if they span about as much; otherwise the offsets are.
-func (s *sketch) guess(low, high int, share float64) int {
-	uploaded := func(i int) float64 {
-		if info := s.chain[i].Object(Log).Info; info != nil {
-			return float64(info.ModTime().UnixMilli())
-		}
-		return 0
-	}
-	place := func(i int) float64 {
-		if i+1 < len(s.chain) {
-			return float64(s.chain[i+1].Base)
-		}
-		return float64(s.chain[i].End + 1)
-	}
-	recorded := float64(s.chain[high].Description().MaxTimestamp) - float64(s.chain[low].Description().MaxTimestamp)
-	if ratio := (uploaded(high) - uploaded(low)) / recorded; ratio > 0.8 && ratio < 1.25 {
-		place = uploaded
-	}
-	wanted := place(low) + share*(place(high)-place(low))
-	return low + 1 + sort.Search(high-low-2, func(i int) bool { return place(low+1+i) >= wanted })
-}
-
-func (s *sketch) timesRise() bool {
-	latest := int64(-1)
-	for _, u := range s.chain {
-		if d := u.Description(); d != nil {
-			if d.MaxTimestamp < latest {
-				return false
-			}
-			latest = d.MaxTimestamp
-		}
-	}
-	return true
+	return !beyond || s.Uploads[len(s.Uploads)-1] == u && (at == 0 || u.uploadedAfter(s.chain[at-1]))
 }
