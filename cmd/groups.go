@@ -62,8 +62,8 @@ func (a *app) groups(ctx context.Context, o *groupsOptions, args []string) error
 		// Standard output is the file.
 		a.report.print = a.noticeFindings
 	}
-	found := a.resolve(ctx, args, false)
-	if len(found.Failures) > 0 && len(found.Partitions)+len(found.LogDirs) == 0 {
+	found := a.resolveState(ctx, args...)
+	if a.report.Failures > 0 && len(found.Partitions)+len(found.LogDirs) == 0 {
 		return nil
 	}
 	found.Partitions = a.wholePartitions(found.Partitions)
@@ -78,8 +78,12 @@ func (a *app) groups(ctx context.Context, o *groupsOptions, args []string) error
 		return a.printer.Flush()
 	}
 
+	missing := o.oneGroup && len(answer.Groups)+len(answer.Changes) == 0
+	if pick := a.scope.Pick; pick.Narrows() {
+		answer.Keep(func(p logdir.TopicPartition) bool { return pick.Matches(p.Topic, p.Number) })
+	}
 	view := &output.Groups{Printer: a.printer, Detailed: o.oneGroup, Past: o.at.set}
-	if o.oneGroup && len(answer.Groups)+len(answer.Changes) == 0 {
+	if missing {
 		a.found = true
 		defer a.printer.Notice(fmt.Sprintf("no group is called %q in these logs; without --group, all are listed", o.group))
 	}
@@ -102,6 +106,7 @@ func (a *app) noticeFindings(findings []finding.Finding) error {
 func (a *app) resetFile(view *output.Groups, found []*groups.Group) error {
 	switch {
 	case len(found) == 0:
+		a.found = true
 		return nil
 	case len(found) > 1:
 		return fmt.Errorf("the group is in both %s and %s; give only the one that was its coordinator's", found[0].Source.Partition.Dir, found[1].Source.Partition.Dir)

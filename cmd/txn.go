@@ -41,7 +41,8 @@ marker was destroyed, with its outcome if the files decide it.`,
 }
 
 func (a *app) txn(ctx context.Context, o *txnOptions, args []string) error {
-	partitions := a.wholePartitions(a.resolveLogs(ctx, args...).Partitions)
+	found := a.surveyLogs(ctx, args...)
+	partitions := a.wholePartitions(found.Partitions)
 	view := &output.Transactions{Printer: a.printer, Now: o.now.orNow(), OlderThan: o.olderThan.or(-1), Single: len(partitions) == 1, All: o.all}
 	request := &txn.Request{Reporter: &a.report, Producers: o.producers, Done: func(summary *txn.Summary) error {
 		if summary.Unread {
@@ -54,11 +55,15 @@ func (a *app) txn(ctx context.Context, o *txnOptions, args []string) error {
 		return view.Summary(summary)
 	}}
 	request.Coordinator, request.Standings = txn.NewCoordinator(a.walkOptions(), partitions, &a.report), true
+	request.Coordinator.Beside = found.Beside
 	if o.all {
 		request.Ended = view.Ended
 	}
-	if err := txn.Scan(ctx, a.withProgress(partitions, 1), partitions, request); err != nil {
-		return err
+	options := a.withProgress(partitions, 1)
+	for group := range a.inTurn(partitions) {
+		if err := txn.Scan(ctx, options, group, request); err != nil {
+			return err
+		}
 	}
 	a.found = a.found || a.report.short
 	return view.End()

@@ -40,27 +40,24 @@ func lagText(g *groups.Group) string {
 }
 
 func (v *Groups) overview(all []*groups.Group) {
-	const otherColumns = 42
 	lags := make(map[*groups.Group]int64, len(all))
 	for _, g := range all {
 		lags[g], _ = g.Lag()
 	}
-	var rows [][]string
-	for _, g := range byLag(all, func(g *groups.Group) int64 { return lags[g] }) {
-		latest := int64(-1)
-		for i := range g.Commits {
-			latest = max(latest, g.Commits[i].Timestamp)
-		}
-		rows = append(rows, []string{
-			table.Fit(g.Name, max(v.Width-otherColumns, table.MinWidth/3)), string(g.Type), string(g.State), table.Count(int64(len(g.Members))),
-			lagText(g), table.Time(latest, table.SecondsWidth), table.Count(int64(len(g.Commits))), table.Known(int64(g.Epoch)),
-		})
-	}
-	v.Section()
-	v.Report([]table.Column{
+	all = byLag(all, func(g *groups.Group) int64 { return lags[g] })
+	v.list([]table.Column{
 		{Title: "GROUP", Left: true}, {Title: "TYPE", Left: true, Rank: 2}, {Title: "STATE", Left: true}, {Title: "MEMBERS", Rank: 1}, {Title: "LAG"},
-		{Title: "LAST COMMIT (UTC)", Left: true, Rank: 3}, {Title: "PARTITIONS", Rank: 5}, {Title: "EPOCH", Rank: 4},
-	}, rows)
+		{Title: "LAST COMMIT (UTC)", Left: true, Rank: 3}, {Title: "EPOCH", Rank: 4},
+	}, len(all), func(i int) []string {
+		g, latest := all[i], int64(-1)
+		for k := range g.Commits {
+			latest = max(latest, g.Commits[k].Timestamp)
+		}
+		return []string{
+			g.Name, string(g.Type), string(g.State), table.Count(int64(len(g.Members))), lagText(g),
+			table.Time(latest, table.SecondsWidth), table.Known(int64(g.Epoch)),
+		}
+	})
 }
 
 func (v *Groups) detail(g *groups.Group) {
@@ -81,11 +78,11 @@ func (v *Groups) detail(g *groups.Group) {
 	}
 	for _, m := range g.Members {
 		v.Section()
-		facts = [][2]string{{"Member", table.Fit(m.ID, v.Width-len("Instance  "))}}
+		facts = [][2]string{{"Member", table.Fit(m.ID, v.Width-len("  Instance  "))}}
 		if m.InstanceID != "" {
-			facts = append(facts, [2]string{"Instance", table.Printable(m.InstanceID)})
+			facts = append(facts, [2]string{"Instance", table.Fit(m.InstanceID, v.Width-len("  Instance  "))})
 		}
-		v.Facts(append(facts, [2]string{"Client", table.Printable(m.ClientID + " at " + m.Host)}, [2]string{"Assigned", assignmentText(m.Assignment)})...)
+		v.Facts(append(facts, [2]string{"Client", table.Fit(m.ClientID, v.Width-len("  Instance  ")) + " at " + table.Printable(m.Host)}, [2]string{"Assigned", assignmentText(m.Assignment)})...)
 	}
 }
 
@@ -109,26 +106,23 @@ func assignmentText(assignment []logdir.TopicPartition) string {
 }
 
 func (v *Groups) commitTable(g *groups.Group) {
-	const otherColumns, metadataWidth = 46, 24
-	var rows [][]string
-	for _, c := range byLag(g.Commits, func(c groups.Commit) int64 { lag, _ := c.Lag(); return lag }) {
-		end, lagged := "-", "-"
+	commits := byLag(g.Commits, func(c groups.Commit) int64 {
+		lag, _ := c.Lag()
+		return lag
+	})
+	v.list([]table.Column{
+		{Title: "TOPIC", Left: true}, {Title: "PARTITION"}, {Title: "OFFSET"}, {Title: "END", Rank: 1}, {Title: "LAG"},
+		{Title: "COMMITTED (UTC)", Left: true, Rank: 2}, {Title: "METADATA", Left: true, Rank: 3},
+	}, len(commits), func(i int) []string {
+		c, end, lagged := &commits[i], "-", "-"
 		if c.End != nil {
 			end = table.Number(c.End.Offset)
 		}
 		if lag, known := c.Lag(); known {
 			lagged = table.Count(lag)
 		}
-		rows = append(rows, []string{
-			table.Fit(c.Topic, max(v.Width-otherColumns, table.MinWidth/3)), table.Number(int64(c.Number)), table.Number(c.Offset), end, lagged,
-			table.Time(c.Timestamp, table.SecondsWidth), table.Fit(c.Metadata, metadataWidth),
-		})
-	}
-	v.Section()
-	v.Report([]table.Column{
-		{Title: "TOPIC", Left: true}, {Title: "PARTITION"}, {Title: "OFFSET"}, {Title: "END", Rank: 1}, {Title: "LAG"},
-		{Title: "COMMITTED (UTC)", Left: true, Rank: 2}, {Title: "METADATA", Left: true, Rank: 3},
-	}, rows)
+		return []string{c.Topic, table.Number(int64(c.Number)), table.Number(c.Offset), end, lagged, table.Time(c.Timestamp, table.SecondsWidth), c.Metadata}
+	})
 }
 
 // lagNotes says where lag is missing, or is not what the cluster would have said.
@@ -202,7 +196,7 @@ func sinceRemark(since int64) string {
 	if since < 0 {
 		return ""
 	}
-	return "(" + table.Duration(since) + " after the last)"
+	return "(" + table.Duration(since) + " later)"
 }
 
 func (v *Groups) historyEnd(answer *groups.Answer) {

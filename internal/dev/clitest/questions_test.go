@@ -117,10 +117,10 @@ func TestTxnAfterALostMarker(t *testing.T) {
 	abort := jsonOf(t, 0, "txnindex", "dump", s.path(5, ".txnindex"))[0]
 	s.flip(5, ".log", int(jsonOf(t, 0, "location", "find", s.dir, "--offset", abort.text("lastOffset"))[0].int("position"))+70)
 	same(t, "aborted records stay hidden", column(jsonOf(t, 1, "record", "dump", "--committed", s.dir), "offset"), want)
-	contains(t, kseg("salvage", "--dry-run", s.dir).stdout, "Producer 14's was an abort: its records in offsets 14 to 18")
+	contains(t, kseg("salvage", "--dry-run", s.dir).stdout, "transaction from offset 14 lost its marker, and was aborted")
 	s.remove("*.txnindex")
 	same(t, "without .txnindex too", column(jsonOf(t, 1, "record", "dump", "--committed", s.dir), "offset"), want)
-	same(t, "txn", column(jsonOf(t, 1, "finding txnSummary", "txn", s.dir), "code open damaged"), []string{"bad-crc  ", " 1 true"})
+	same(t, "txn", column(jsonOf(t, 1, "finding txnSummary", "txn", s.dir), "code open damaged"), []string{"bad-crc  ", "outcome-unknown  ", " 1 true"})
 }
 
 func TestTxnGivesACommandAndAnAge(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"kseg/internal/replay/txn"
 )
 
-// apply takes one record in its turn. A commit's key is empty if its slot was found.
+// apply takes one record in its turn.
 func (r *replay) apply(segment *logdir.Segment, it *item, key, tail []byte) {
 	if it.written < 0 {
 		it.written = r.clock
@@ -47,10 +47,7 @@ func (r *replay) apply(segment *logdir.Segment, it *item, key, tail []byte) {
 }
 
 func (r *replay) slotFor(it *item, key []byte) *slot {
-	if s := it.slot; s != nil {
-		if s.dropped {
-			return r.table.findOrAdd([]byte(s.key))
-		}
+	if s := it.slot; s != nil && !s.dropped {
 		return s
 	}
 	if _, _, _, size := splitKey(key[2:]); size > 0 {
@@ -81,7 +78,9 @@ func (r *replay) commit(s *slot, it *item, text []byte) {
 	switch outcome {
 	case txn.Committed:
 		r.store(s, &it.position, it.written)
-		s.metadata = string(text)
+		if s.metadata != string(text) {
+			s.metadata = string(text)
+		}
 	case txn.Open:
 		commit := pendingCommit{it.position, string(text), it.producer}
 		if i := s.pendingOf(it.producer); i >= 0 {

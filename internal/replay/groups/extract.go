@@ -1,6 +1,7 @@
 package groups
 
 import (
+	"slices"
 	"unsafe"
 
 	"kseg/decode"
@@ -23,14 +24,14 @@ const (
 // item is one record, ready to apply.
 type item struct {
 	position
-	// slot is nil if the table did not have the key.
+	// slot is nil if it has not been found.
 	slot *slot
 	// written is the record's time, or -1.
 	written int64
 	// producer is -1 outside a transaction.
 	producer int64
-	// The key, unless slot is set, lies in the extractor's bytes from start to
-	// split. The metadata, or another record's value, goes on from there to end.
+	// The key lies in the extractor's bytes from start to split. The
+	// metadata, or another record's value, goes on from there to end.
 	start, split, end uint32
 	kind              itemKind
 	// null says that another record is a tombstone, and modern that a commit is of the newest version.
@@ -44,6 +45,9 @@ type extractor struct {
 	reader decode.Records
 	items  []item
 	bytes  []byte
+	// looked counts the items whose slots were looked for.
+	looked  int
+	touched int64
 	// These are the replay's, kept here where no other core writes.
 	table *table
 	group *string
@@ -85,7 +89,7 @@ func (x *extractor) Extract(_ *logdir.Reader, piece *decode.Piece) (fault, err e
 		}
 	}
 	if fault = x.reader.Err(); !walk.Readable(fault) {
-		x.items, x.bytes = x.items[:items], x.bytes[:bytes]
+		x.items, x.bytes, x.looked = x.items[:items], x.bytes[:bytes], min(x.looked, items)
 	}
 	return fault, nil
 }
@@ -120,20 +124,27 @@ func (x *extractor) add(r *format.Record, producer int64) {
 				it.written = it.timestamp
 			}
 		}
-		if it.kind != otherItem {
-			it.slot = x.table.find(key[2:])
+	}
+	it.null, it.start = r.Value == nil, uint32(len(x.bytes))
+	it.split = it.start + uint32(len(key))
+	x.bytes = append(append(x.bytes, key...), tail...)
+	if it.end = uint32(len(x.bytes)); len(x.items) >= x.looked+stride {
+		x.lookUp((*[stride]item)(x.items[x.looked:]))
+		x.looked += stride
+	}
+}
+
+// lookUp finds the slots of some items. What it misses, Deliver finds.
+func (x *extractor) lookUp(items *[stride]item) {
+	var keys [stride][]byte
+	for i := range items {
+		if it := &items[i]; it.kind <= tombstoneItem {
+			keys[i] = x.bytes[it.start+2 : it.split]
 		}
 	}
-	if it.null = r.Value == nil; it.slot != nil && len(tail) == 0 {
-		return
+	for i, s := range x.table.findEach(&keys) {
+		items[i].slot = s
 	}
-	it.start = uint32(len(x.bytes))
-	if it.slot == nil {
-		x.bytes = append(x.bytes, key...)
-	}
-	it.split = uint32(len(x.bytes))
-	x.bytes = append(x.bytes, tail...)
-	it.end = uint32(len(x.bytes))
 }
 
 func (x *extractor) Len() int { return len(x.items) }
@@ -141,11 +152,19 @@ func (x *extractor) Len() int { return len(x.items) }
 func (x *extractor) Held() int { return len(x.items)*int(unsafe.Sizeof(item{})) + len(x.bytes) }
 
 func (x *extractor) Deliver(log *logdir.Reader, from, to int) error {
-	for i := from; i < to; i++ {
-		it := &x.items[i]
-		x.replay.apply(log.Segment, it, x.bytes[it.start:it.split], x.bytes[it.split:it.end])
+	for items := range slices.Chunk(x.items[from:to], stride) {
+		// This loop has the slots fetched from memory all at once.
+		for i := range items {
+			if s := items[i].slot; s != nil {
+				x.touched += s.record + int64(len(s.metadata))
+			}
+		}
+		for i := range items {
+			it := &items[i]
+			x.replay.apply(log.Segment, it, x.bytes[it.start:it.split], x.bytes[it.split:it.end])
+		}
 	}
 	return nil
 }
 
-func (x *extractor) Reset() { x.items, x.bytes = x.items[:0], x.bytes[:0] }
+func (x *extractor) Reset() { x.items, x.bytes, x.looked = x.items[:0], x.bytes[:0], 0 }

@@ -48,6 +48,23 @@ type Answer struct {
 	TooEarly bool
 }
 
+// Keep leaves only the commits in the wanted partitions, and the groups that
+// have one there or a member that reads there.
+func (a *Answer) Keep(wanted func(logdir.TopicPartition) bool) {
+	kept := map[string]bool{}
+	a.Groups = slices.DeleteFunc(a.Groups, func(g *Group) bool {
+		g.Commits = slices.DeleteFunc(g.Commits, func(c Commit) bool { return !wanted(c.TopicPartition) })
+		kept[g.Name] = len(g.Commits) > 0 || slices.ContainsFunc(g.Members, func(m Member) bool { return slices.ContainsFunc(m.Assignment, wanted) })
+		return !kept[g.Name]
+	})
+	a.Changes = slices.DeleteFunc(a.Changes, func(c Change) bool {
+		if c.Event == WentBack {
+			return !wanted(c.Partition)
+		}
+		return !kept[c.Group]
+	})
+}
+
 // reader joins the replays of all partitions.
 type reader struct {
 	Answer

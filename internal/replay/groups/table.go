@@ -17,13 +17,13 @@ type position struct {
 // slot is the state of one group in one partition. Only Deliver touches it.
 type slot struct {
 	position
+	present bool
+	// dropped says that the table no longer leads here.
+	dropped  bool
 	metadata string
 	pending  []pendingCommit
 	// key is the record's, less its type.
-	key     string
-	present bool
-	// dropped says that the table no longer leads here.
-	dropped bool
+	key string
 }
 
 type pendingCommit struct {
@@ -57,29 +57,64 @@ func newTable() *table {
 	return t
 }
 
-// find may miss a slot that is being added, and may give one that is being dropped.
-func (t *table) find(key []byte) *slot {
-	cells, hash := *t.cells.Load(), maphash.Bytes(t.seed, key)
-	for i := hash; ; i++ {
-		e := cells[i&uint64(len(cells)-1)].Load()
-		if e == nil {
-			return nil
+// stride is how many keys are looked up together.
+const stride = 32
+
+// findEach may miss a slot that is being added, and may give one that is being
+// dropped. A look-up is three reads from memory that each wait for the last, so
+// it takes one step for all keys before the next, and they wait together.
+func (t *table) findEach(keys *[stride][]byte) (slots [stride]*slot) {
+	cells := *t.cells.Load()
+	var hashes [stride]uint64
+	var entries [stride]*entry
+	for i, key := range keys {
+		hashes[i] = maphash.Bytes(t.seed, key)
+	}
+	for i, hash := range hashes {
+		entries[i] = cells[hash&uint64(len(cells)-1)].Load()
+	}
+	var matches [stride]uint64
+	for i, e := range entries {
+		if e != nil {
+			matches[i] = e.hash
 		}
-		if e.hash == hash && e.key == string(key) {
-			return e.slot
+	}
+	var ends [stride]byte
+	for i, e := range entries {
+		if matches[i] != hashes[i] && e != nil {
+			e = probe(cells, hashes[i], keys[i])
+			entries[i] = e
+		}
+		if e != nil {
+			ends[i] = e.key[len(e.key)-1]
+		}
+	}
+	for i, e := range entries {
+		if key := keys[i]; e != nil && len(key) > 0 && ends[i] == key[len(key)-1] && e.key == string(key) {
+			slots[i] = e.slot
+		}
+	}
+	return slots
+}
+
+func probe(cells []atomic.Pointer[entry], hash uint64, key []byte) *entry {
+	for i := hash; ; i++ {
+		if e := cells[i&uint64(len(cells)-1)].Load(); e == nil || e.hash == hash && e.key == string(key) {
+			return e
 		}
 	}
 }
 
 func (t *table) findOrAdd(key []byte) *slot {
-	if s := t.find(key); s != nil {
-		return s
+	hash := maphash.Bytes(t.seed, key)
+	if e := probe(*t.cells.Load(), hash, key); e != nil {
+		return e.slot
 	}
-	if t.used*2 >= len(*t.cells.Load()) {
+	if t.used*3 >= len(*t.cells.Load()) {
 		t.rebuild()
 	}
 	s := &slot{key: string(key)}
-	e := &entry{maphash.Bytes(t.seed, key), s.key, s}
+	e := &entry{hash, s.key, s}
 	insert(*t.cells.Load(), e)
 	t.used++
 	return e.slot
@@ -103,7 +138,7 @@ func (t *table) rebuild() {
 		}
 	}
 	size := leastCells
-	for size < 4*t.used {
+	for size < 5*t.used {
 		size *= 2
 	}
 	cells := make([]atomic.Pointer[entry], size)

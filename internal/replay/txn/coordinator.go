@@ -16,6 +16,9 @@ import (
 // partitions or beside them. It reads them when it is first asked. A nil one knows
 // nothing. It is not for use on several goroutines at once.
 type Coordinator struct {
+	// Beside may list more log directories to look in.
+	Beside []*logdir.LogDir
+
 	options    walk.Options
 	partitions []*logdir.Partition
 	reporter   finding.Reporter
@@ -48,11 +51,11 @@ type clusterLog struct {
 	openIn map[*logdir.Partition]*Summary
 }
 
-func (c *Coordinator) idOf(p *logdir.Partition) string {
-	id, known := c.clusterID[p.LogDir]
-	if !known && p.LogDir != nil {
-		id = strings.TrimSpace(p.LogDir.ReadMeta().ClusterID)
-		c.clusterID[p.LogDir] = id
+func (c *Coordinator) idOf(dir *logdir.LogDir) string {
+	id, known := c.clusterID[dir]
+	if !known && dir != nil {
+		id = strings.TrimSpace(dir.ReadMeta().ClusterID)
+		c.clusterID[dir] = id
 	}
 	if id == "" {
 		return c.sole
@@ -66,7 +69,7 @@ func (c *Coordinator) logFor(ctx context.Context, p *logdir.Partition, history b
 		c.clusters, c.clusterID = map[string]*clusterLog{}, map[*logdir.LogDir]string{}
 		ids := map[string]bool{}
 		for _, given := range c.partitions {
-			ids[c.idOf(given)] = true
+			ids[c.idOf(given.LogDir)], c.Beside = true, append(c.Beside, given.LogDir)
 		}
 		if delete(ids, ""); len(ids) == 1 {
 			for c.sole = range ids {
@@ -74,15 +77,17 @@ func (c *Coordinator) logFor(ctx context.Context, p *logdir.Partition, history b
 			}
 		}
 	}
-	id := c.idOf(p)
+	id := c.idOf(p.LogDir)
 	log := c.clusters[id]
 	if log != nil && (log.endings != nil || !history) {
 		return log, nil
 	}
 	reporter := c.reporter
 	if log == nil {
-		own := slices.DeleteFunc(slices.Clone(c.partitions), func(q *logdir.Partition) bool { return c.idOf(q) != id })
-		cluster, err := logdir.NewCluster(logdir.Found{Partitions: own})
+		cluster, err := logdir.NewCluster(logdir.Found{
+			Partitions: slices.DeleteFunc(slices.Clone(c.partitions), func(q *logdir.Partition) bool { return q.Pending() || c.idOf(q.LogDir) != id }),
+			LogDirs:    slices.DeleteFunc(slices.Clone(c.Beside), func(dir *logdir.LogDir) bool { return dir == nil || c.idOf(dir) != id }),
+		})
 		if err != nil {
 			return nil, err
 		}

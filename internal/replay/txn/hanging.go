@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"kseg/decode/schema"
 	"kseg/internal/logdir"
 )
 
@@ -108,7 +107,7 @@ func (l *clusterLog) outOfSync(p *logdir.Partition) bool {
 // endedIn gives the partition's best copy, if that is another and t has ended there.
 func (c *Coordinator) endedIn(ctx context.Context, log *clusterLog, p *logdir.Partition, t *Transaction) (*logdir.Partition, error) {
 	best := log.cluster.Choose(log.cluster.Copies(p.Topic, p.Number), log.image.Leader(p.Topic, p.Number)).Partition
-	if best == nil || best.LogDir == p.LogDir || best.Given != nil || schema.Topic(p.Topic) == schema.Metadata {
+	if best == nil || best.LogDir == p.LogDir || best.Given != nil {
 		return nil, nil
 	}
 	if log.openIn[best] == nil {

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"kseg/decode/schema"
 	"kseg/index"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
@@ -44,8 +45,8 @@ type Summary struct {
 
 // Scan follows the transactions of each partition.
 func Scan(ctx context.Context, options walk.Options, partitions []*logdir.Partition, request *Request) error {
-	if request.Coordinator != nil {
-		for _, p := range partitions {
+	for _, p := range partitions {
+		if request.Coordinator != nil && schema.Topic(p.Topic) == schema.Transactions {
 			request.Coordinator.scanned[p] = true
 		}
 	}
