@@ -25,21 +25,21 @@ func (h *heard) Finding(f finding.Finding) error { h.notice(f.Message); return n
 func (h *heard) Failure(err error)               { h.notice(err.Error()) }
 func (h *heard) notice(line string)              { h.lines = append(h.lines, line) }
 
-func tryLoad(t testing.TB, value Side, paths ...string) (*Catalogue, *heard, error) {
-	t.Helper()
+func tryLoad(tb testing.TB, value Side, paths ...string) (*Catalogue, *heard, error) {
+	tb.Helper()
 	h := new(heard)
-	c, err := Load(t.Context(), Request{
-		Paths: paths, Value: value, Files: logdir.LocalFiles(t.Context()),
+	c, err := Load(tb.Context(), Request{
+		Paths: paths, Value: value, Files: logdir.LocalFiles(tb.Context()),
 		Getenv: func(string) string { return "" }, Reporter: h, Notice: h.notice,
 	})
 	return c, h, err
 }
 
-func load(t testing.TB, value Side, paths ...string) *Decoder {
-	t.Helper()
-	c, h, err := tryLoad(t, value, paths...)
+func load(tb testing.TB, value Side, paths ...string) *Decoder {
+	tb.Helper()
+	c, h, err := tryLoad(tb, value, paths...)
 	if err != nil || len(h.lines) > 0 {
-		t.Fatal(err, h.lines)
+		tb.Fatal(err, h.lines)
 	}
 	return c.NewDecoder()
 }

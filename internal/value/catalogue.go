@@ -143,12 +143,13 @@ func (c *Catalogue) byName(side Side, use registry.Use) (*codec, error) {
 		return &codec{id: -1, err: fmt.Errorf("it has no schema id, and the registry has no subject %s", use.Subject())}, err
 	}
 	schema, err := source.ByVersion(subject, registry.Latest)
-	if unavailable(err) {
+	switch {
+	case err == nil:
+		return c.compile(source, schema, side.Type)
+	case unavailable(err):
 		return nil, err
-	} else if err != nil {
-		return &codec{id: -1, err: err}, nil
 	}
-	return c.compile(source, schema, side.Type)
+	return &codec{id: -1, err: err}, nil
 }
 
 func (c *Catalogue) compile(source registry.Source, schema *registry.Schema, name string) (*codec, error) {

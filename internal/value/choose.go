@@ -47,7 +47,8 @@ func (l *library) codec(side Side, sideName string) (*codec, error) {
 	case len(chosen) > 1:
 		return nil, fmt.Errorf("say with --%s-type which type the %ss have: %s", sideName, sideName, some(chosen))
 	}
-	c, err := &codec{id: -1, label: chosen[0]}, error(nil)
+	c := &codec{id: -1, label: chosen[0]}
+	var err error
 	if slices.Contains(names[:records], c.label) {
 		c.avro, err = l.avroType(c.label)
 	} else {

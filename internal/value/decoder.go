@@ -169,17 +169,21 @@ func (s *side) decodeNamed(data []byte, f *frame, framed bool) (_ Decoded, err e
 	case s.fromFile == nil:
 		return s.decodeFramed(c, f), nil
 	}
-	// Files have no ids, so the named type stands in for any.
-	body := f.body
+	result := s.decodeAs(named, f)
+	result.SchemaID = c.id
+	return result, nil
+}
+
+// decodeAs passes over a frame. Files have no ids, so the named type stands in for any.
+func (s *side) decodeAs(named *codec, f *frame) Decoded {
+	body, err := f.body, error(nil)
 	if named.protobuf != nil {
 		s.indexes, body, err = f.messageIndexes(s.indexes[:0])
 	}
-	result := Decoded{Err: err}
-	if err == nil {
-		result = s.decodeBody(named, named.message, body, true)
+	if err != nil {
+		return Decoded{Err: err}
 	}
-	result.SchemaID = c.id
-	return result, nil //nolint:nilerr // A bad record does not stop the command.
+	return s.decodeBody(named, named.message, body, true)
 }
 
 func (s *side) decodeBare(c *codec, data []byte) Decoded {

@@ -27,15 +27,15 @@ func schemasBatch(offset int, s registered) logtest.Batch {
 	}}}
 }
 
-func writeSchemas(t testing.TB, dir string, schemas ...registered) string {
-	t.Helper()
+func writeSchemas(tb testing.TB, dir string, schemas ...registered) string {
+	tb.Helper()
 	var batches []logtest.Batch
 	for i, s := range schemas {
 		batches = append(batches, schemasBatch(i, s))
 	}
 	dir = filepath.Join(dir, "_schemas-0")
 	if err := logtest.WriteBatches(dir, 0, batches...); err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	return dir
 }
@@ -57,9 +57,9 @@ const (
 	pairProto = `syntax = "proto3"; package n; message First { message Inner { int32 a = 1; } } message Second { string b = 1; }`
 )
 
-func someSchemas(t testing.TB) string {
-	t.Helper()
-	return writeSchemas(t, t.TempDir(),
+func someSchemas(tb testing.TB) string {
+	tb.Helper()
+	return writeSchemas(tb, tb.TempDir(),
 		registered{"avro-value", "AVRO", pairAvro}, registered{"proto-value", "PROTOBUF", pairProto}, registered{"json-value", "JSON", "{}"},
 		registered{"broken", "AVRO", `{"type":`}, registered{"odd", "XML", ""},
 		registered{"money", "AVRO", `{"type":"bytes","logicalType":"decimal","precision":5,"scale":2}`})

@@ -183,11 +183,14 @@ func (l *loader) addLogs(ctx context.Context, partitions []*logdir.Partition) er
 	}
 	for _, id := range topicIDs {
 		slices.SortStableFunc(copies[id], func(a, b *logdir.Partition) int { return b.Tip().Compare(a.Tip()) })
-		log := new(registry.Log)
+		log, end := new(registry.Log), int64(0)
 		for _, p := range copies[id] {
-			if err := l.replay(ctx, p, log); err != nil {
+			replayed, err := l.replay(ctx, p, log)
+			if err != nil {
 				return err
 			}
+			// Compaction leaves a log's start at 0. A later one means that retention has deleted schemas.
+			log.Incomplete, end = replayed.Doubtful || replayed.Start > 0 || replayed.End < end, max(end, replayed.End)
 			if !log.Incomplete {
 				break
 			}
@@ -205,7 +208,7 @@ func (l *loader) addLogs(ctx context.Context, partitions []*logdir.Partition) er
 	return nil
 }
 
-func (l *loader) replay(ctx context.Context, p *logdir.Partition, log *registry.Log) error {
+func (l *loader) replay(ctx context.Context, p *logdir.Partition, log *registry.Log) (*walk.Replayed, error) {
 	var skipped int
 	var first finding.Finding
 	replayed, err := walk.Replay(ctx, l.Options, p, walk.Unbounded, l.Reporter, func(r *walk.Record) error {
@@ -220,18 +223,13 @@ func (l *loader) replay(ctx context.Context, p *logdir.Partition, log *registry.
 		}
 		return nil
 	})
-	if err != nil {
-		return err
-	}
-	// Compaction leaves a log's start at 0. A later one means that retention has deleted schemas.
-	log.Incomplete = replayed.Doubtful || replayed.Start > 0
-	if skipped == 0 || log.Len() == 0 {
-		return nil
+	if err != nil || skipped == 0 || log.Len() == 0 {
+		return replayed, err
 	}
 	if skipped > 1 {
 		first.Message += fmt.Sprintf(" Nor do %d later ones.", skipped-1)
 	}
-	return l.Reporter.Finding(first)
+	return replayed, l.Reporter.Finding(first)
 }
 
 // chooseTypes reads the schema files. One that is bad matters only if it is needed.

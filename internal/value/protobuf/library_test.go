@@ -75,18 +75,18 @@ type both struct {
 	types  *dynamicpb.Types
 }
 
-func compileBoth(t testing.TB, text string) both {
-	t.Helper()
+func compileBoth(tb testing.TB, text string) both {
+	tb.Helper()
 	schema, err := link(map[string]string{"m.proto": text})
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	compiler := protocompile.Compiler{Resolver: protocompile.WithStandardImports(&protocompile.SourceResolver{
 		Accessor: protocompile.SourceAccessorFromMap(map[string]string{"m.proto": text}),
 	})}
 	files, err := compiler.Compile(context.Background(), "m.proto")
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	var registry protoregistry.Files
 	for i := range files[0].Imports().Len() {
