@@ -1,0 +1,144 @@
+package verify
+
+import (
+	"cmp"
+	"slices"
+
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/replay/remote"
+	"kseg/internal/store/tiered"
+)
+
+// bucketCheck gathers the report on one partition in a bucket.
+type bucketCheck struct {
+	*Buckets
+	Report
+	bucket *logdir.Bucket
+	// disk is a broker's copy of the partition, and recorded the ledger's account of it. Each may be nil.
+	disk     *logdir.Partition
+	recorded *remote.Partition
+	listed   map[place]bool
+}
+
+type place struct {
+	code             finding.Code
+	file             string
+	position, offset int64
+}
+
+func (b *Buckets) check(p *logdir.Partition, deliver func(*Report) error) error {
+	c := &bucketCheck{Buckets: b, Report: Report{Partition: p}, bucket: p.Bucket, listed: map[place]bool{}}
+	if p.Given == nil {
+		if c.disk = b.disk(p.Bucket.Owner); b.ledger != nil {
+			c.recorded = b.ledger.Partition(p.Bucket.TopicID, p.Number)
+		}
+		c.checkMissing()
+		c.checkUnreferenced()
+	}
+	for _, u := range c.bucket.Uploads {
+		c.checkObjects(u)
+	}
+	if err := p.Refusal(); err != nil {
+		c.Failures = append(c.Failures, err)
+	} else if err := c.checkLogs(); err != nil {
+		return err
+	}
+	if c.disk != nil {
+		// The disk's report has counted it.
+		c.Partitions = 0
+	}
+	slices.SortStableFunc(c.Findings, func(a, b finding.Finding) int {
+		return cmp.Or(cmp.Compare(sortName(a.File), sortName(b.File)), cmp.Compare(uint64(a.Position), uint64(b.Position)))
+	})
+	return cmp.Or(b.ctx.Err(), deliver(&c.Report))
+}
+
+// checkLogs verifies the log that the plan gives, and then the rest of what a broker may fetch.
+func (c *bucketCheck) checkLogs() error {
+	p := c.Partition
+	var logs []*logdir.Partition
+	if len(p.Segments)+len(p.Orphans)+len(p.Unread) > 0 || p.Given != nil {
+		logs = append(logs, p)
+	}
+	for _, u := range c.bucket.Uploads {
+		if c.bucket.Plan.Holder(u.Base) == u && !u.Cut() || !c.served(u) || !u.Has(tiered.Log) {
+			continue
+		}
+		if spare, err := p.OneUpload(u); err != nil {
+			c.Failures = append(c.Failures, logdir.InputError(u.Path(tiered.Log), err))
+		} else {
+			logs = append(logs, spare)
+		}
+	}
+	for _, f := range p.UploadFindings() {
+		c.add(f)
+	}
+	return Run(c.ctx, c.options, logdir.Found{Partitions: logs}, func(report *Report) error {
+		if report.Partition == p {
+			c.Totals = report.Totals
+		}
+		c.Failures = append(c.Failures, report.Failures...)
+		for _, f := range slices.Concat(report.Findings, report.Partition.UploadFindings()) {
+			if f, applies := c.review(report.Partition, f); applies {
+				c.add(f)
+			}
+		}
+		return nil
+	})
+}
+
+// served reports whether a broker may fetch an upload, as far as anything tells.
+func (c *bucketCheck) served(u *tiered.Upload) bool {
+	if c.disk != nil && u.End >= u.Base && u.End < c.disk.Checkpointed(logdir.LogStartOffsets) {
+		return false
+	}
+	if slices.ContainsFunc(c.bucket.Plan.Stale, func(s tiered.Stale) bool { return s.Upload == u }) {
+		return false
+	}
+	if c.recorded != nil && u.ID != "" {
+		segment := c.recorded.Segment(u.ID)
+		return segment != nil && segment.State == remote.CopyFinished && !c.recorded.Deleted
+	}
+	return u.Finished()
+}
+
+func (c *bucketCheck) add(f finding.Finding) {
+	if at := (place{f.Code, f.File, f.Position, f.FirstOffset}); !c.listed[at] {
+		c.listed[at], c.Findings = true, append(c.Findings, f)
+	}
+}
+
+// review takes a finding that was made as if of a broker's partition.
+func (c *bucketCheck) review(p *logdir.Partition, f finding.Finding) (_ finding.Finding, applies bool) {
+	var u *tiered.Upload
+	if segment := p.SegmentAfter(f.FirstOffset); f.Code == finding.TimeIndexShort || f.Code == finding.AbortNotIndexed || f.Code == finding.OffsetGap {
+		u = cmp.Or(p.Bucket.Plan.Holder(f.FirstOffset), uploadOf(segment))
+	}
+	switch f.Code {
+	case finding.IndexMissing, finding.OpenTransaction:
+		// checkObjects says what an upload lacks, and a transaction may end on the disk.
+		return f, false
+	case finding.TimeIndexShort:
+		return f.OfObject(), u == nil || !u.Cut()
+	case finding.AbortNotIndexed:
+		// Pinterest's uploader leaves .txnindex behind.
+		return f.OfObject(), u == nil || u.ID != "" && u.Finished() && u.Corrupt == nil && u.Path(tiered.OffsetIndex) != ""
+	case finding.OffsetGap, finding.LogMissing:
+		if slices.ContainsFunc(c.Findings, func(missing finding.Finding) bool {
+			return missing.Code == finding.UploadMissing && missing.FirstOffset <= f.FirstOffset && f.FirstOffset <= missing.LastOffset
+		}) {
+			return f, false
+		}
+		// Kafka tiers no compacted topic.
+		f = f.GivenIf(f.Code == finding.OffsetGap && f.Severity > finding.Note && u != nil && u.ID != "", finding.NeverCompacted)
+	}
+	return f.OfObject(), true
+}
+
+func uploadOf(segment *logdir.Segment) *tiered.Upload {
+	if segment == nil {
+		return nil
+	}
+	return segment.Upload()
+}
