@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"errors"
 	"math"
 
 	"kseg/decode/internal/resync"
@@ -16,7 +17,6 @@ type breach struct {
 	// zerosUntil ends the zeros that start at pos.
 	zerosUntil int64
 	short      bool
-	text       bool
 }
 
 // readDamage makes a piece of the bytes at the current position, which are not
@@ -24,6 +24,11 @@ type breach struct {
 func (s *Scanner) readDamage() {
 	search := s.scan.search
 	if s.pos < s.scan.tiledUntil && s.readBadBatch() {
+		return
+	}
+	proven, refusal := s.refuse()
+	if proven {
+		s.scan.err = refusal
 		return
 	}
 	b := s.openBreach()
@@ -53,19 +58,22 @@ func (s *Scanner) readDamage() {
 		return
 	}
 	s.accountForRange(b, fault, next)
-	if s.pos == 0 && !found && kind != Unreadable {
-		switch {
-		case b.text:
-			s.scan.err = ErrText
-		case !s.log.Named && fault.Cause != WrongLength && fault.Cause != WrongMagic && !b.credible():
-			s.scan.err = ErrNotLog
-		}
+	if s.pos > 0 || kind == Unreadable {
+		return
+	}
+	// A codec leaves some batches as they are, right behind its header or before its trailer.
+	plan := &s.scan.plan
+	wrapped := found && (next.Start < format.HeaderSize || plan.Ended && plan.Steps[len(plan.Steps)-1].End < search.DataEnd)
+	switch {
+	case refusal != nil && !found, wrapped && errors.Is(refusal, ErrNotLog):
+		s.scan.err = refusal
+	case !found && !s.log.Named && fault.Cause != WrongLength && fault.Cause != WrongMagic && !b.credible():
+		s.scan.err = ErrNotLog
 	}
 }
 
 func (s *Scanner) openBreach() *breach {
-	b, head := &breach{pos: s.pos}, s.scan.search.Peek(s.pos, sniffSize)
-	b.text = LooksLikeText(head)
+	b, head := &breach{pos: s.pos}, s.scan.search.Peek(s.pos, format.HeaderSize)
 	h, size, framed := resync.ParseHeader(head)
 	b.short = len(head) < format.FrameSize || !framed && format.ParseFrame(head).Valid()
 	if framed {

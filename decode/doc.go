@@ -1,8 +1,46 @@
-// Package decode turns a log into batches and records. It stands on format and
-// decode/codec, and every command reads through it.
+// Package decode turns a Kafka log into batches and records.
 //
-// Damage is data: a Scanner yields batches and classified ranges, which together
-// add up to the log's size. A Go error means that reading cannot go on. A
-// Pipeline runs scanners on several cores and gives the same pieces in the same
-// order.
+// [Open] reads a segment by its path:
+//
+//	file, err := decode.Open("orders-0/00000000000000000000.log")
+//	if err != nil { ... }
+//	defer file.Close()
+//	for record, err := range file.Records() { ... }
+//
+// [NewScanner] reads any [Log], a stream included, and a [Pipeline] runs scanners
+// on several cores and gives the same pieces in the same order.
+//
+// # The log
+//
+// A log is batches end to end. Numbers are big-endian, and the magic at byte 16 gives
+// each batch's format. In v2:
+//
+//	0        8        12      16      17    21
+//	+--------+--------+-------+-------+-----+----------------------------+
+//	| base   | length | leader| magic | CRC | the rest of the header, to |
+//	| offset |        | epoch | = 2   |     | byte 61, then the records  |
+//	+--------+--------+-------+-------+-----+----------------------------+
+//	                  |<------------------- the length ----------------->|
+//	                                        |<-------- the CRC-32C ----->|
+//
+// In v0 and v1, a batch is one message. If it is compressed, its value is more
+// messages, and its offset is the last one's:
+//
+//	0        8        12    16      17       18
+//	+--------+--------+-----+-------+--------+-----------+-----+-------+
+//	| offset | length | CRC | magic | attri- | timestamp | key | value |
+//	|        |        |     |       | butes  | (v1 only) |     |       |
+//	+--------+--------+-----+-------+--------+-----------+-----+-------+
+//	                        |<-------------- the CRC-32 -------------->|
+//
+// # Damage
+//
+// Damage is data: a scan yields batches and classified ranges, which together add
+// up to the log's size. Zeros to the end ([Padding]), a log that ends inside a batch
+// ([Torn]) and bytes that are no batch ([Damaged]) are different kinds of [Piece], and
+// the scan goes on behind them. A Go error means that it cannot.
+//
+// No CRC covers an offset or a length, and a record's value can hold a whole batch.
+// So behind damage the scanner weighs all that it has, the [Evidence] of other files
+// included, and a [Fault] says where the bytes allow two readings.
 package decode

@@ -3,6 +3,8 @@ package decode_test
 import (
 	"bytes"
 	"fmt"
+	"os"
+	"path/filepath"
 
 	"kseg/decode"
 	"kseg/internal/dev/logtest"
@@ -75,4 +77,31 @@ func counting(magic int8, n int) *logtest.Log {
 		batches = append(batches, logtest.Simple(magic, offset, "a value that is long enough to take a few bytes"))
 	}
 	return logtest.NewLog(batches...)
+}
+
+func readFile(t failer, path string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+// recordsError is what is wrong with the records of a log's first batch.
+func recordsError(data []byte) error {
+	scanner := decode.NewScanner(fileLog(data), decode.Options{})
+	scanner.Next()
+	_, err := readRecords(scanner.Piece())
+	return err
+}
+
+// firstLog reads the first log of the first partition in the corpus that matches the pattern.
+func firstLog(t failer, pattern string) []byte {
+	t.Helper()
+	paths, err := filepath.Glob("../testdata/corpus/" + pattern + "/*.log")
+	if len(paths) == 0 {
+		t.Fatal("no log in", pattern, err)
+	}
+	return readFile(t, paths[0])
 }

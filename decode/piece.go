@@ -1,6 +1,10 @@
 package decode
 
-import "kseg/format"
+import (
+	"strconv"
+
+	"kseg/format"
+)
 
 // Kind classifies a stretch of a log.
 type Kind uint8
@@ -106,4 +110,21 @@ type Piece struct {
 	innerBase, innerLast int64
 	// slack says that a wrapper has bytes left after its value.
 	slack bool
+}
+
+// String is the kind's name in words.
+func (k Kind) String() string {
+	return nameOf(k, "batch", "over limit", "padding", "torn", "damaged", "unreadable")
+}
+
+// String is the cause's name in words.
+func (c Cause) String() string {
+	return nameOf(c, "unexplained", "wrong CRC", "wrong length", "wrong magic", "zeroed", "out of order", "below name", "beyond next")
+}
+
+func nameOf[E ~uint8](value E, names ...string) string {
+	if int(value) < len(names) {
+		return names[value]
+	}
+	return "unknown " + strconv.Itoa(int(value))
 }

@@ -49,7 +49,7 @@ func (s *Scanner) guessFrom(log *subject, from, stop int64) {
 		h, _, _ := resync.ParseHeader(b[found:])
 		next, nextSize, ok := resync.ParseHeader(s.window.Peek(s.pos+size, s.ahead.scratch[:]))
 		if s.pos+size != log.Size && (!ok || !resync.Plausible(&next, nextSize) || next.BaseOffset <= h.LastOffset) {
-			budget -= sniffSize
+			budget -= resync.PeekLimit
 			continue
 		}
 		if s.loadPlain() {

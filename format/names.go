@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -31,6 +32,9 @@ func (k FileKind) Extension() string {
 	return ""
 }
 
+// String is the extension without its dot, or "unknown".
+func (k FileKind) String() string { return cmp.Or(strings.TrimPrefix(k.Extension(), "."), "unknown") }
+
 // FileState is what the broker was doing with a file, going by a second extension.
 type FileState uint8
 
@@ -45,6 +49,14 @@ const (
 )
 
 var stateSuffixes = [...]string{"", ".deleted", ".cleaned", ".swap", ".part"}
+
+// String is the state's name in lower case.
+func (s FileState) String() string {
+	if s > Partial {
+		return "unknown"
+	}
+	return [...]string{"live", "deleted", "cleaned", "swap", "partial"}[s]
+}
 
 const offsetDigits = 20
 

@@ -94,6 +94,8 @@ type logWorker struct {
 	text    kafkatext.Log
 	flush   func() error
 	records decode.Records
+	// spillErr is what flush gave in the middle of a line.
+	spillErr error
 
 	lines []byte
 	// runs holds the first and last offset of each run of consecutive records.
@@ -136,11 +138,17 @@ func (w *logWorker) printRecords(piece *decode.Piece) (err error) {
 			w.lines = w.lines[:first]
 		}
 	}()
-	w.records.Reset(piece)
+	doomed := w.prepare(piece)
 	for left := piece.Count; left > 0 && w.records.Next(); left-- {
+		if doomed != nil && (left == 1 || piece.Codec() != format.None) {
+			return doomed
+		}
 		start, offset := len(w.lines), w.records.Offset
 		if w.lines, err = w.text.Record(w.lines, &piece.Header, &w.records); err != nil {
 			return err
+		}
+		if w.spillErr != nil {
+			return stopError{w.spillErr}
 		}
 		// Kafka notices surplus bytes before it prints the last record.
 		if left == 1 {
@@ -167,6 +175,28 @@ func (w *logWorker) printRecords(piece *decode.Piece) (err error) {
 		return fmt.Errorf("it counts %d records", piece.Count)
 	}
 	return fatal(w.records.Err())
+}
+
+// prepare starts on a batch's records. A large one is written out as it is printed,
+// which cannot be taken back, so its error is looked for first.
+func (w *logWorker) prepare(piece *decode.Piece) (doomed error) {
+	const large = 1 << 20
+	w.records.Reset(piece)
+	if w.text.Spill, w.spillErr = nil, nil; w.records.Remaining() > large {
+		for w.records.Next() {
+			continue
+		}
+		doomed, w.text.Spill = fatal(w.records.Err()), w.spill
+		w.records.Reset(piece)
+	}
+	return doomed
+}
+
+func (w *logWorker) spill(lines []byte) []byte {
+	if w.lines = lines; w.spillErr == nil {
+		w.spillErr = w.flush()
+	}
+	return lines[:0]
 }
 
 // fatal drops the faults that Kafka's tool does not look for.

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
 	"kseg/format"
@@ -28,7 +27,7 @@ const firstBufferSize = 128 << 10
 // serves one goroutine at a time.
 type Decoder struct {
 	source   bytes.Reader
-	gzip     *gzip.Reader
+	inflater inflater
 	zstd     *zstd.Decoder
 	lz4Block []byte
 	oneByte  [1]byte

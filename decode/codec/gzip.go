@@ -2,72 +2,132 @@ package codec
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
+	"hash/crc32"
 	"io"
 
-	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/flate"
 )
 
-var gzipMagic = []byte{0x1f, 0x8b}
+// The members are read here because the library's reader, unlike Java's, limits a
+// name's length and minds what follows the last member.
+const (
+	gzipHeaderSize, gzipTrailerSize = 10, 8
 
-// gzipMembers reads one member after another. Like Java, and unlike the
-// library's own multistream mode, it ignores bytes that follow the last.
-type gzipMembers struct {
-	*Decoder
-	src []byte
+	gzipHeaderCRC = 1 << 1
+	gzipExtra     = 1 << 2
+	gzipName      = 1 << 3
+	gzipComment   = 1 << 4
+)
+
+var (
+	errGzipHeader  = errors.New("not a gzip header")
+	errGzipTrailer = errors.New("the checksum or size in its trailer is wrong")
+)
+
+// inflater is flate's reader, which can be used again.
+type inflater interface {
+	io.Reader
+	flate.Resetter
 }
 
-func (d *Decoder) openGzip(src []byte) (gzipMembers, error) {
-	if d.gzip == nil {
-		d.gzip = new(gzip.Reader)
+// gzipBody returns what follows the header of the member that src starts with.
+func gzipBody(src []byte) (body []byte, ok bool) {
+	if len(src) < gzipHeaderSize || string(src[:3]) != "\x1f\x8b\x08" {
+		return nil, false
 	}
-	d.source.Reset(src)
-	members := gzipMembers{d, src}
-	return members, members.nextMember()
+	flags, body := src[3], src[gzipHeaderSize:]
+	if flags&gzipExtra != 0 {
+		if len(body) < 2 || len(body) < 2+int(binary.LittleEndian.Uint16(body)) {
+			return nil, false
+		}
+		body = body[2+int(binary.LittleEndian.Uint16(body)):]
+	}
+	for _, text := range [...]byte{gzipName, gzipComment} {
+		if flags&text != 0 {
+			if _, body, ok = bytes.Cut(body, []byte{0}); !ok {
+				return nil, false
+			}
+		}
+	}
+	if flags&gzipHeaderCRC != 0 {
+		if len(body) < 2 || binary.LittleEndian.Uint16(body) != uint16(crc32.ChecksumIEEE(src[:len(src)-len(body)])) {
+			return nil, false
+		}
+		body = body[2:]
+	}
+	return body, true
 }
 
-func (m gzipMembers) nextMember() error {
-	err := m.gzip.Reset(&m.source)
-	m.gzip.Multistream(false)
-	if errors.Is(err, io.EOF) {
-		return io.ErrUnexpectedEOF
+// eachGzipMember has read take each member's bytes from the inflater, and give their
+// CRC and number. Like Java, it ignores anything after a member but another header.
+func (d *Decoder) eachGzipMember(src []byte, read func() (crc uint32, size int, err error)) error {
+	body, more := gzipBody(src)
+	if !more {
+		return errGzipHeader
 	}
-	return err
-}
-
-func (m gzipMembers) Read(p []byte) (int, error) {
-	n, err := m.gzip.Read(p)
-	if errors.Is(err, io.EOF) && bytes.HasPrefix(m.src[len(m.src)-m.source.Len():], gzipMagic) {
-		err = m.nextMember()
+	if d.inflater == nil {
+		d.inflater, _ = flate.NewReader(&d.source).(inflater)
 	}
-	return n, err
+	for more {
+		d.source.Reset(body)
+		if err := d.inflater.Reset(&d.source, nil); err != nil {
+			return err
+		}
+		crc, size, err := read()
+		if err != nil {
+			return err
+		}
+		rest := body[len(body)-d.source.Len():]
+		if len(rest) < gzipTrailerSize {
+			return io.ErrUnexpectedEOF
+		}
+		if binary.LittleEndian.Uint32(rest) != crc || binary.LittleEndian.Uint32(rest[4:]) != uint32(size) {
+			return errGzipTrailer
+		}
+		rest = rest[gzipTrailerSize:]
+		body, more = gzipBody(rest)
+		more = more && len(rest) > gzipHeaderSize+gzipTrailerSize
+	}
+	return nil
 }
 
 func (d *Decoder) fillGzip(dst, src []byte) (int, error) {
-	members, err := d.openGzip(src)
 	filled := 0
-	// The trailer is checked only at the end, so read on even when dst is full.
-	for err == nil {
-		room := dst[filled:]
-		if len(room) == 0 {
-			room = d.oneByte[:]
+	err := d.eachGzipMember(src, func() (uint32, int, error) {
+		for start := filled; ; {
+			// The end shows only on reading on, even when dst is full.
+			room := dst[filled:]
+			if len(room) == 0 {
+				room = d.oneByte[:]
+			}
+			n, err := d.inflater.Read(room)
+			switch filled += n; {
+			case filled > len(dst):
+				return 0, 0, errNoRoom
+			case errors.Is(err, io.EOF):
+				return crc32.ChecksumIEEE(dst[start:filled]), filled - start, nil
+			case err != nil:
+				return 0, 0, err
+			}
 		}
-		var n int
-		n, err = members.Read(room)
-		if filled += n; filled > len(dst) {
-			return 0, errNoRoom
-		}
-	}
-	if errors.Is(err, io.EOF) {
-		return filled, nil
-	}
-	return 0, err
+	})
+	return filled, err
 }
 
 func (d *Decoder) measureGzip(src []byte, limit int) (int, error) {
-	members, err := d.openGzip(src)
-	if err != nil {
-		return 0, err
+	total := 0
+	err := d.eachGzipMember(src, func() (uint32, int, error) {
+		crc := crc32.NewIEEE()
+		n, err := countUpTo(io.TeeReader(d.inflater, crc), limit-total)
+		if total += n; total > limit {
+			err = ErrTooLarge
+		}
+		return crc.Sum32(), n, err
+	})
+	if errors.Is(err, ErrTooLarge) {
+		return total, nil
 	}
-	return countUpTo(members, limit)
+	return total, err
 }

@@ -12,11 +12,14 @@ import (
 const (
 	lz4Magic = 0x184d2204
 
-	lz4VersionMask   = 0xc0
-	lz4Version1      = 0x40
-	lz4Independent   = 0x20
-	lz4BlockChecksum = 0x10
-	lz4ContentSize   = 0x08
+	lz4VersionMask     = 0xc0
+	lz4Version1        = 0x40
+	lz4Independent     = 0x20
+	lz4BlockChecksum   = 0x10
+	lz4ContentSize     = 0x08
+	lz4ContentChecksum = 0x04
+	lz4ReservedFlags   = 0x03
+	lz4ReservedSize    = 0x8f
 
 	lz4StoredBlock = 1 << 31
 )
@@ -25,6 +28,8 @@ var (
 	errLZ4Header         = errors.New("not an LZ4 frame")
 	errLZ4HeaderChecksum = errors.New("the frame's header checksum is wrong")
 	errLZ4Linked         = errors.New("the frame has linked blocks, which Kafka refuses")
+	errLZ4Reserved       = errors.New("the frame sets reserved bits, which Kafka refuses")
+	errLZ4Empty          = errors.New("the frame has an empty block, which Kafka takes for its end")
 	errLZ4Block          = errors.New("a block's length does not fit the frame")
 	errLZ4BlockChecksum  = errors.New("a block's checksum is wrong")
 )
@@ -33,6 +38,8 @@ type lz4Frame struct {
 	blocks    []byte
 	maxBlock  int
 	checksums bool
+	// endSize is that of the end mark, with the content checksum if there is one.
+	endSize int
 }
 
 func openLZ4(src []byte, magic int8) (lz4Frame, error) {
@@ -47,25 +54,27 @@ func openLZ4(src []byte, magic int8) (lz4Frame, error) {
 	switch {
 	case flags&lz4VersionMask != lz4Version1 || sizeCode < 4 || sizeCode > 7 || len(src) <= checksumAt:
 		return lz4Frame{}, errLZ4Header
+	case flags&lz4ReservedFlags != 0 || src[5]&lz4ReservedSize != 0:
+		return lz4Frame{}, errLZ4Reserved
 	case flags&lz4Independent == 0:
 		return lz4Frame{}, errLZ4Linked
 	case magic > 0 && src[checksumAt] != byte(xxhash32(src[4:checksumAt])>>8):
 		return lz4Frame{}, errLZ4HeaderChecksum
 	}
-	return lz4Frame{src[checksumAt+1:], 1 << (8 + 2*sizeCode), flags&lz4BlockChecksum != 0}, nil
+	return lz4Frame{src[checksumAt+1:], 1 << (8 + 2*sizeCode), flags&lz4BlockChecksum != 0, 4 + int(flags&lz4ContentChecksum)}, nil
 }
 
-// next decompresses one block into dst. After the last, more is false.
+// next decompresses one block into dst. After the last, or an empty one, more is false.
 func (f *lz4Frame) next(dst []byte) (n int, more bool, err error) {
 	if len(f.blocks) < 4 {
 		return 0, false, errLZ4Block
 	}
 	word := binary.LittleEndian.Uint32(f.blocks)
 	size, rest := int(word&^lz4StoredBlock), f.blocks[4:]
-	if size == 0 {
+	if size == 0 && len(f.blocks) >= f.endSize {
 		return 0, false, nil
 	}
-	if size > len(rest) || size > f.maxBlock {
+	if size == 0 || size > len(rest) || size > f.maxBlock {
 		return 0, false, errLZ4Block
 	}
 	block, rest := rest[:size], rest[size:]
@@ -86,7 +95,7 @@ func (f *lz4Frame) next(dst []byte) (n int, more bool, err error) {
 	if err != nil && len(dst) < f.maxBlock {
 		err = errNoRoom
 	}
-	return n, true, err
+	return n, n > 0, err
 }
 
 func fillLZ4(dst, src []byte, magic int8) (int, error) {
@@ -96,6 +105,9 @@ func fillLZ4(dst, src []byte, magic int8) (int, error) {
 		var n int
 		n, more, err = frame.next(dst[filled:])
 		filled += n
+	}
+	if filled == 0 && err == nil && len(frame.blocks) > frame.endSize {
+		err = errLZ4Empty
 	}
 	return filled, err
 }

@@ -23,16 +23,17 @@ var (
 // eachSnappyBlock visits the one raw block, or each block of xerial's framing,
 // with the size that it claims.
 func eachSnappyBlock(src []byte, visit func(block []byte, size int) error) error {
-	framed := bytes.HasPrefix(src, xerialMagic)
-	for first := true; first || len(src) > 0; first = false {
+	framed := len(src) >= xerialHeaderSize && bytes.HasPrefix(src, xerialMagic)
+	// As in xerial's reader, less than a length at the end is ignored.
+	for first := true; first || len(src) >= 4; first = false {
 		block := src
 		switch {
 		case !framed:
 			src = nil
-		case len(src) >= xerialHeaderSize && bytes.HasPrefix(src, xerialMagic):
+		case bytes.HasPrefix(src, xerialMagic[:4]) && len(src) >= xerialHeaderSize:
 			src = src[xerialHeaderSize:]
 			continue
-		case len(src) < 4 || uint64(binary.BigEndian.Uint32(src)) > uint64(len(src)-4):
+		case uint64(binary.BigEndian.Uint32(src)) > uint64(len(src)-4):
 			return errXerialBlock
 		default:
 			end := 4 + int(binary.BigEndian.Uint32(src))

@@ -2,9 +2,15 @@ package codec
 
 import (
 	"bytes"
+	"errors"
 
 	"github.com/klauspost/compress/zstd"
 )
+
+// zstdMaxWindow is the most that the reference decoder, and so Kafka, allows.
+const zstdMaxWindow = 1 << 27
+
+var errZstdFrames = errors.New("it ends inside a frame")
 
 // zstdSlack lets the decoder use its fast path, which writes past the end.
 const zstdSlack = 64
@@ -13,7 +19,7 @@ const zstdSlack = 64
 // the window, and would refuse small, valid batches.
 func (d *Decoder) fillZstd(dst, src []byte) (int, error) {
 	if d.zstd == nil {
-		decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true))
+		decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxWindow(zstdMaxWindow))
 		if err != nil {
 			return 0, err
 		}
@@ -24,10 +30,41 @@ func (d *Decoder) fillZstd(dst, src []byte) (int, error) {
 		// A full buffer shows as several errors. Measuring finds the real one.
 		return 0, errNoRoom
 	}
+	if !wholeZstdFrames(src) {
+		return 0, errZstdFrames
+	}
 	if len(out) > 0 && &out[0] != &dst[0] {
 		copy(dst, out)
 	}
 	return len(out), nil
+}
+
+// wholeZstdFrames finds the few bytes after the last frame that the library overlooks.
+func wholeZstdFrames(src []byte) bool {
+	const blockHeaderSize, repeatedByte, checksumSize = 3, 1, 4
+	for len(src) > 0 {
+		var h zstd.Header
+		if h.Decode(src) != nil {
+			return false
+		}
+		pos := h.HeaderSize + int(h.SkippableSize)
+		for last := h.Skippable; !last; {
+			if pos+blockHeaderSize > len(src) {
+				return false
+			}
+			block := int(src[pos]) | int(src[pos+1])<<8 | int(src[pos+2])<<16
+			size := block >> 3
+			if block>>1&3 == repeatedByte {
+				size = 1
+			}
+			pos, last = pos+blockHeaderSize+size, block&1 != 0
+		}
+		if h.HasCheckSum {
+			pos += checksumSize
+		}
+		src = src[min(pos, len(src)):]
+	}
+	return true
 }
 
 func measureZstd(src []byte, limit int) (int, error) {
@@ -35,7 +72,8 @@ func measureZstd(src []byte, limit int) (int, error) {
 	if header.Decode(src) == nil && header.HasFCS && header.FrameContentSize > uint64(limit) {
 		return limit + 1, nil
 	}
-	stream, err := zstd.NewReader(bytes.NewReader(src), zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true))
+	stream, err := zstd.NewReader(bytes.NewReader(src), zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true),
+		zstd.WithDecoderMaxWindow(zstdMaxWindow))
 	if err != nil {
 		return 0, err
 	}

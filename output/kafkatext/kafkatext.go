@@ -25,6 +25,8 @@ type Log struct {
 	// are Auto for a string, Int32, Int64 or Hex.
 	Topic      schema.Topic
 	Key, Value shown.Format
+	// Spill, if set, takes a long line part by part.
+	Spill row.Spill
 
 	decoder schema.Decoder
 }
@@ -81,7 +83,7 @@ func (k *Log) Record(dst []byte, h *format.Header, r *decode.Records) (_ []byte,
 		if h.Magic < 2 {
 			dst = label(labelBool(dst, " isValid: ", r.MessageValid), " crc: ", int64(r.CRC))
 		} else {
-			dst = appendHeaderKeys(label(dst, " sequence: ", int64(h.SequenceAt(r.Offset))), r.Headers)
+			dst = k.appendHeaderKeys(label(dst, " sequence: ", int64(h.SequenceAt(r.Offset))), r.Headers)
 		}
 		if h.Control() {
 			if dst, err = k.control(dst, &r.Record); err != nil {
@@ -97,34 +99,34 @@ func (k *Log) Record(dst []byte, h *format.Header, r *decode.Records) (_ []byte,
 		dst = k.metadataRecord(append(append(dst, prefix...), "payload: "...), &r.Record)
 	default:
 		if r.Key != nil {
-			dst, prefix = appendDecoded(append(append(dst, prefix...), "key: "...), r.Key, k.Key), " "
+			dst, prefix = k.appendDecoded(append(append(dst, prefix...), "key: "...), r.Key, k.Key), " "
 		}
 		if r.Value != nil {
-			dst = appendDecoded(append(append(dst, prefix...), "payload: "...), r.Value, k.Value)
+			dst = k.appendDecoded(append(append(dst, prefix...), "payload: "...), r.Value, k.Value)
 		}
 	}
 	return append(dst, '\n'), nil
 }
 
-func appendHeaderKeys(dst []byte, headers format.Headers) []byte {
+func (k *Log) appendHeaderKeys(dst []byte, headers format.Headers) []byte {
 	dst = append(dst, " headerKeys: ["...)
 	for first := true; len(headers) > 0; first = false {
 		key, _, _ := headers.Next()
 		if !first {
 			dst = append(dst, ',')
 		}
-		dst = shown.AppendJavaString(dst, key)
+		dst = k.Spill.Relieve(k.Spill.Text(dst, key, shown.AppendJavaString))
 	}
 	return append(dst, ']')
 }
 
 // appendDecoded is one of Kafka's decoder classes. Those for numbers read the
 // first bytes, and ignore the rest.
-func appendDecoded(dst, data []byte, as shown.Format) []byte {
+func (k *Log) appendDecoded(dst, data []byte, as shown.Format) []byte {
 	size := len(data)
 	switch as {
 	case shown.Auto:
-		return shown.AppendJavaString(dst, data)
+		return k.Spill.Text(dst, data, shown.AppendJavaString)
 	case shown.Int32:
 		size = 4
 	case shown.Int64:

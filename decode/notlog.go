@@ -1,0 +1,99 @@
+package decode
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/crc32"
+
+	"kseg/format"
+)
+
+// NotLogError says what a file is, since it is not a log. It matches ErrNotLog.
+type NotLogError struct {
+	// Reason follows the file's name in a sentence.
+	Reason string
+}
+
+func (e *NotLogError) Error() string { return e.Reason }
+
+// Unwrap gives ErrNotLog.
+func (e *NotLogError) Unwrap() error { return ErrNotLog }
+
+// signature is how a kind of file begins.
+type signature struct {
+	at          int
+	magic, what string
+	// archive says that the file can hold a whole log as it is.
+	archive bool
+}
+
+var signatures = [...]signature{
+	{257, "ustar", "a tar archive", true},
+	{0, "PK\x03\x04", "a zip archive", true},
+	{0, "PK\x05\x06", "a zip archive", true},
+	{0, "7z\xbc\xaf\x27\x1c", "a 7-Zip archive", true},
+	{0, "Rar!\x1a\x07", "a RAR archive", true},
+	{0, "070701", "a cpio archive", true},
+	{0, "hsqs", "a SquashFS image", true},
+	{0, "\x1f\x8b\x08", "packed with gzip", false},
+	{0, "\xfd7zXZ\x00", "packed with xz", false},
+	{4, "1AY&SY", "packed with bzip2", false},
+	{0, "\x28\xb5\x2f\xfd", "packed with zstd", false},
+	{0, "\x04\x22\x4d\x18", "packed with lz4", false},
+	{0, "\x02\x21\x4c\x18", "packed with lz4", false},
+	{0, "\xff\x06\x00\x00sNaPpY", "packed with snappy", false},
+	{0, "\x82SNAPPY\x00", "packed with snappy", false},
+	{0, "\x89LZO\x00", "packed with lzop", false},
+	{0, "LZIP\x01", "packed with lzip", false},
+	{0, "\x5d\x00\x00\x80\x00", "packed with lzma", false},
+	{0, "\x1f\x9d\x90", "packed with compress", false},
+}
+
+// refuse returns an error if the log's first fault shows that the file is no log, or
+// no longer one. Damage can look like the start of a text or a packed file, so that
+// is not proven until the log has failed to turn up.
+func (s *Scanner) refuse() (proven bool, err error) {
+	// The most covers a batch of the broker's default limit, with every byte doubled.
+	const least, most = 64 << 10, 4 << 20
+	search := s.scan.search
+	if s.scan.faultUntil >= 0 || s.pos > 0 && search.ZerosAt(s.pos) {
+		return false, nil
+	}
+	size := int64(most)
+	if head := search.Peek(s.pos, format.FrameSize); len(head) == format.FrameSize && !bytes.ContainsAny(head, "\r\n") {
+		size = min(max(2*format.ParseFrame(head).Size, least), most)
+	}
+	b := make([]byte, min(size, s.src.Size-s.pos))
+	b = b[:s.src.Read(b, s.pos, len(b))]
+	if how := textCopy(b, s.pos == 0); how != "" {
+		return true, &NotLogError{"was copied as text, and " + how + "; salvage cannot undo that, so copy the original again in binary mode"}
+	}
+	if s.pos > 0 {
+		return false, nil
+	}
+	return identify(b)
+}
+
+func identify(head []byte) (proven bool, err error) {
+	if isKafka07(head) {
+		return true, &NotLogError{"is a segment of Kafka 0.7, whose format is older than v0; only that release's tools can read it"}
+	}
+	for _, s := range signatures {
+		if len(head) > s.at && bytes.HasPrefix(head[s.at:], []byte(s.magic)) {
+			return s.archive, &NotLogError{"is " + s.what + ", not a Kafka log; unpack it first"}
+		}
+	}
+	if LooksLikeText(head) {
+		return false, ErrText
+	}
+	return false, nil
+}
+
+// isKafka07 reads a length, a magic of 0 or 1, attributes if that is 1, and the CRC of the rest.
+func isKafka07(b []byte) bool {
+	if len(b) < 10 || b[4] > 1 {
+		return false
+	}
+	end, crcAt := 4+int64(binary.BigEndian.Uint32(b)), 5+int64(b[4])
+	return crcAt+4 < end && end <= int64(len(b)) && crc32.ChecksumIEEE(b[crcAt+4:end]) == binary.BigEndian.Uint32(b[crcAt:])
+}

@@ -1,0 +1,123 @@
+package decode
+
+import (
+	"bytes"
+	"encoding/binary"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"kseg/decode/internal/resync"
+	"kseg/format"
+)
+
+// textCopy says what a copy in text mode has done to the broken batch that b starts
+// with, or returns "".
+func textCopy(b []byte, atStart bool) string {
+	lf, crlf, cr := []byte("\n"), []byte("\r\n"), []byte("\r")
+	switch lines := bytes.Count(b, lf); {
+	case atStart && isUTF16(b):
+		return "its bytes were re-encoded as UTF-16"
+	case isUTF8(b):
+		return "its bytes were re-encoded as UTF-8"
+	case startsSound(b):
+		// A sound batch that is out of place proves nothing.
+	case lines > 0 && lines == bytes.Count(b, crlf) && gainedReturns(b):
+		return "each LF byte became CR LF"
+	case lines > 0 && lostReturns(b):
+		return "CR LF became LF"
+	case lines == 0 && bytes.Contains(b, cr) && startsSound(bytes.ReplaceAll(b, cr, lf)):
+		return "each LF byte became CR"
+	}
+	return ""
+}
+
+// Re-encoding loses bytes, so no CRC can prove it. But a log as it is, with its CRCs
+// and its -1s, is next to never valid text.
+func isUTF8(b []byte) bool {
+	body, marked := bytes.CutPrefix(b[:min(len(b), 64<<10)], []byte("\xef\xbb\xbf"))
+	for cut := 1; cut < utf8.UTFMax && len(body) > 0 && !utf8.Valid(body); cut++ {
+		body = body[:len(body)-1]
+	}
+	if !utf8.Valid(body) {
+		return false
+	}
+	head := body[:min(len(body), resync.PeekLimit)]
+	text := bytes.Runes(head)
+	return beginsLikeHeader(text) && (marked || len(head)-len(text) >= 3 && !framingHolds(body))
+}
+
+// framingHolds reports whether the length at the start of b leads to its end or to another batch.
+func framingHolds(b []byte) bool {
+	_, size, framed := resync.ParseHeader(b)
+	return framed && size <= int64(len(b)) && (size == int64(len(b)) || startsSound(b[size:]))
+}
+
+func isUTF16(b []byte) bool {
+	for mark, order := range map[string]binary.ByteOrder{"\xff\xfe": binary.LittleEndian, "\xfe\xff": binary.BigEndian} {
+		body, marked := bytes.CutPrefix(b, []byte(mark))
+		units := make([]uint16, min(len(body)/2, resync.PeekLimit))
+		narrow, wide := 0, 0
+		for i := range units {
+			if units[i] = order.Uint16(body[2*i:]); units[i] > 0xff && units[i] != utf8.RuneError {
+				wide++
+			} else if units[i] > 0 {
+				narrow++
+			}
+		}
+		// With no mark, a damaged log whose values are UTF-16 must not pass.
+		_, _, framed := resync.ParseHeader(b)
+		if beginsLikeHeader(utf16.Decode(units)) && (marked || !framed && narrow > 16 && narrow > 4*wide) {
+			return true
+		}
+	}
+	return false
+}
+
+// beginsLikeHeader looks at a frame's characters as if each were a byte.
+func beginsLikeHeader(text []rune) bool {
+	if int64(len(text)) < format.MinSize(0) || text[0] != 0 || text[1] != 0 || text[8] != 0 {
+		return false
+	}
+	// Decoding can join two bytes, and a line end can add one.
+	return text[9]|text[10]|text[11] != 0 && min(text[14], text[15], text[16], text[17]) <= 2
+}
+
+// gainedReturns takes the CR from every CR LF, or from all but one that was there before.
+func gainedReturns(b []byte) bool {
+	undone := bytes.ReplaceAll(b, []byte("\r\n"), []byte("\n"))
+	return startsSound(undone) || lostReturns(undone)
+}
+
+// lostReturns puts a CR before every LF, or every one that ends a line of text, or any one.
+func lostReturns(b []byte) bool {
+	const maxTries = 64
+	if _, size, framed := resync.ParseHeader(b); framed {
+		b = b[:min(int64(len(b)), size)]
+	}
+	var all, inText []byte
+	var ends []int
+	for i, c := range b {
+		if c == '\n' {
+			if all, ends = append(all, '\r'), append(ends, i); i > format.HeaderSize && printable(b[i-1]) && printable(b[i-2]) {
+				inText = append(inText, '\r')
+			}
+		}
+		all, inText = append(all, c), append(inText, c)
+	}
+	if len(ends) > 0 && (startsSound(all) || startsSound(inText)) {
+		return true
+	}
+	for _, at := range ends[:min(len(ends), maxTries)] {
+		if startsSound(append(append(append(all[:0], b[:at]...), '\r'), b[at:]...)) {
+			return true
+		}
+	}
+	return false
+}
+
+func printable(c byte) bool { return c >= ' ' || c == '\n' || c == '\t' }
+
+func startsSound(b []byte) bool {
+	h, size, framed := resync.ParseHeader(b)
+	return framed && size <= int64(len(b)) && format.Checksum(b[:size]) == h.CRC
+}

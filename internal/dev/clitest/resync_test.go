@@ -1,0 +1,146 @@
+package clitest
+
+import (
+	"bytes"
+	"encoding/binary"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"kseg/format"
+	"kseg/internal/dev/logtest"
+)
+
+var resyncLogs = flag.Uint64("logs", 60, "how many seeded logs to damage and salvage")
+
+// resyncOutcome is how salvage's result differs from the batches that the hits spared.
+type resyncOutcome struct {
+	// wrong lists what was lost or gained though the bytes could tell.
+	wrong []string
+	// unseen counts the batches gained that no reader could tell from the log's own.
+	unseen int
+	// said counts those lost or gained where kseg says that there are two readings.
+	said int
+}
+
+func resyncSalvage(t failer, scene *logtest.Scene, scratch string) (outcome resyncOutcome) {
+	t.Helper()
+	input, to := filepath.Join(scratch, "orders-0"), filepath.Join(scratch, "new")
+	check(t, os.RemoveAll(scratch))
+	check(t, scene.Write(input))
+	result := kseg("salvage", input, "--to", to, "-o", "json")
+	var got []byte
+	logs, _ := filepath.Glob(filepath.Join(to, "*.log"))
+	for _, path := range logs {
+		if path != logtest.Path(to, scene.End, ".log") {
+			got = append(got, read(t, path)...)
+		}
+	}
+	ambiguous := strings.Contains(result.stdout, "two readings")
+	judge := func(visible bool, what string, args ...any) {
+		switch {
+		case ambiguous:
+			outcome.said++
+		case !visible:
+			outcome.unseen++
+		default:
+			outcome.wrong = append(outcome.wrong, fmt.Sprintf(what, args...))
+		}
+	}
+	kept := make([]bool, len(scene.Batches))
+	for len(got) > 0 {
+		batch := got[:format.ParseFrame(got).Size]
+		got = got[len(batch):]
+		at := int64(bytes.Index(scene.Damaged, batch))
+		i, isBatch := slices.BinarySearch(scene.Starts, at)
+		switch {
+		case at < 0 && batch[16] == 2 && batch[22]&format.AttrControl != 0:
+			// Salvage's own, which keeps the log's end where it was.
+		case at < 0 && batch[16] == 2 && binary.BigEndian.Uint32(batch[57:]) == 0:
+		case !isBatch:
+			judge(!resyncHeaderGone(scene, i-1), "gained offset %d from byte %d, inside a batch", format.ParseFrame(batch).Offset, at)
+		case scene.Intact(i):
+			kept[i] = true
+		case !bytes.Equal(batch[:8], scene.Bytes[at:at+8]):
+			judge(!scene.Compacted && (i == 0 || scene.Intact(i-1) || i+1 < len(kept) && scene.Intact(i+1)), "gained batch %d, whose offset is false", i)
+		default:
+			judge(true, "gained batch %d, whose leader epoch is false", i)
+		}
+	}
+	for i := range kept {
+		if scene.Intact(i) && !kept[i] {
+			judge(true, "lost batch %d at byte %d (exit %d %s)", i, scene.Starts[i], result.exit, result.stderr[:min(len(result.stderr), 200)])
+		}
+	}
+	return outcome
+}
+
+// resyncHeaderGone reports whether batch i is a v0 or v1 message whose header is damaged.
+// Its value ends where it does, so messages in there are framed just as the log's are.
+func resyncHeaderGone(scene *logtest.Scene, i int) bool {
+	if i < 0 || scene.Batches[i].Magic == 2 {
+		return false
+	}
+	from, to := scene.Starts[i], scene.Starts[i]+format.MinSize(scene.Batches[i].Magic)
+	return !bytes.Equal(scene.Bytes[from:to], scene.Damaged[from:to])
+}
+
+func TestSalvageSeesThroughHitsOnUncoveredFields(t *testing.T) {
+	t.Parallel()
+	scratch := filepath.Join(t.TempDir(), "scratch")
+	logtest.Draw(t, func(t *rapid.T) {
+		sketch := logtest.DrawSketch(t, logtest.UncoveredFields)
+		// Without gaps, every such hit can be seen.
+		sketch.Compacted = false
+		if outcome := resyncSalvage(t, sketch.Build(), scratch); len(outcome.wrong) > 0 || outcome.said > 0 {
+			t.Fatalf("%+v", outcome)
+		}
+	})
+}
+
+func TestSeededLogsLoseNoBatchAndGainNone(t *testing.T) {
+	t.Parallel()
+	scratch, exact, unseen, said := filepath.Join(t.TempDir(), "scratch"), 0, map[bool]int{}, map[bool]int{}
+	for seed := range *resyncLogs {
+		scene := logtest.SeededSketch(seed, logtest.AllTargets).Build()
+		switch outcome := resyncSalvage(t, scene, scratch); {
+		case len(outcome.wrong) > 0:
+			t.Errorf("seed %d, %+v: %v", seed, scene.Shape, outcome.wrong)
+		case outcome.said > 0:
+			said[scene.Compacted]++
+		case outcome.unseen > 0:
+			unseen[scene.Compacted]++
+		default:
+			exact++
+		}
+	}
+	t.Logf("%d logs are exact; by whether compacted, %v are said to have two readings and %v have damage that cannot be seen", exact, said, unseen)
+}
+
+func TestTheCasesOfAFalseLengthAndAFalseOffset(t *testing.T) {
+	t.Parallel()
+	const cases = "../../../testdata/cases/"
+	same(t, "batches", len(jsonOf(t, 1, "batch", "dump", cases+"length-into-zeros/orders-1")), 16)
+	to := filepath.Join(t.TempDir(), "new")
+	kseg("salvage", cases+"stray-offset/orders-1", "--to", to)
+	var got, want []int64
+	for _, record := range jsonOf(t, 0, "record", "dump", "-r", to) {
+		got = append(got, record.int("offset"))
+	}
+	for offset := range int64(40) {
+		if offset < 32 || offset > 34 {
+			want = append(want, offset)
+		}
+	}
+	same(t, "offsets", got, want)
+
+	old := kseg("verify", cases+"kafka-07/t-0/00000000000000000000.kafka")
+	same(t, "exit on Kafka 0.7", old.exit, 2)
+	contains(t, old.stderr, "0.7")
+}
