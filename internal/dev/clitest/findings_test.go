@@ -2,6 +2,7 @@ package clitest
 
 import (
 	"encoding/binary"
+	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -336,17 +337,19 @@ func checkAdvice(t *testing.T, found []row) {
 }
 
 func TestEveryCodeIsTestedAndDocumented(t *testing.T) {
-	// These two have tests of their own.
-	tested := []string{string(finding.SegmentTooLarge), string(finding.FileChanged)}
-	for _, c := range findingCases {
-		for _, want := range c.want {
-			tested = append(tested, strings.Fields(want)[1])
+	t.Parallel()
+	var tests []byte
+	check(t, filepath.WalkDir(filepath.Join(root, "internal"), func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, "_test.go") {
+			tests = append(tests, read(t, path)...)
 		}
-	}
-	slices.Sort(tested)
+		return err
+	}))
 	var codes, documented []string
 	for _, code := range finding.Codes() {
-		codes = append(codes, string(code))
+		if codes = append(codes, string(code)); !regexp.MustCompile(string(code) + `[^-a-z]`).Match(tests) {
+			t.Errorf("no test expects %s", code)
+		}
 	}
 	for _, section := range strings.Split(string(read(t, filepath.Join(root, "docs/findings.md"))), "\n### ")[1:] {
 		code, text, _ := strings.Cut(section, "\n")
@@ -354,6 +357,5 @@ func TestEveryCodeIsTestedAndDocumented(t *testing.T) {
 		contains(t, text, "**Broker:**", "**Do:**")
 	}
 	slices.Sort(documented)
-	same(t, "tested codes", slices.Compact(tested), codes)
 	same(t, "documented codes", documented, codes)
 }

@@ -6,9 +6,12 @@ import (
 	"bytes"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // Case is one altered log directory.
@@ -128,4 +131,23 @@ func overwrite(path string, position int64, data []byte) error {
 		return err
 	}
 	return file.Close()
+}
+
+// Undo makes dir the healthy directory again, which is quicker than a new copy.
+func (c Case) Undo(testdata, dir string) error {
+	for _, edit := range c.Edits {
+		for _, path := range []string{edit.Path, edit.To} {
+			top, _, _ := strings.Cut(path, "/")
+			if top == "" {
+				continue
+			}
+			if err := os.RemoveAll(filepath.Join(dir, top)); err != nil {
+				return err
+			}
+			if err := copyAll(filepath.Join(testdata, "corpus", c.From, top), filepath.Join(dir, top)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
+	}
+	return nil
 }

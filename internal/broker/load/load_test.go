@@ -1,0 +1,105 @@
+package load
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"kseg/index"
+	"kseg/internal/dev/starts"
+	"kseg/internal/logdir"
+	"kseg/internal/walk"
+)
+
+const testdata = "../../../testdata"
+
+// Surveys only save reading. These are the named cases, and every tenth of the random ones.
+func TestWithoutSurveysItStillTellsWhetherTheBrokerStarts(t *testing.T) {
+	t.Parallel()
+	cases, err := starts.Load(testdata)
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir := t.TempDir()
+	if err := (starts.Case{From: "kafka-4.3"}).Make(testdata, dir); err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range cases {
+		if last := c.Name[len(c.Name)-1]; c.From != "kafka-4.3" || '1' <= last && last <= '9' {
+			continue
+		}
+		for _, edit := range c.Edits {
+			if err := edit.Apply(dir); err != nil {
+				t.Fatal(err)
+			}
+		}
+		found := logdir.LocalFiles(t.Context()).Resolve([]string{dir}, nil)
+		forecasts, err := Predict(t.Context(), walk.Options{Jobs: 1}, found.LogDirs, nil)
+		if err != nil || len(forecasts) != 1 || forecasts[0].Starts != c.Starts {
+			t.Errorf("%s: the broker's start was %v, and the forecast is %+v, with %v", c.Name, c.Starts, forecasts[0].Blockers, err)
+		}
+		if err := c.Undo(testdata, dir); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestPaddingMisleadsALookUp(t *testing.T) {
+	t.Parallel()
+	entries := []index.OffsetEntry{{Offset: 110, Position: 500}, {Offset: 120, Position: 900}}
+	for _, c := range []struct {
+		count            int
+		target, position int64
+	}{{2, 109, 0}, {2, 110, 500}, {2, 119, 500}, {2, 999, 900}, {512, 999, 0}} {
+		if got := (&offsetIndex{base: 100, entries: entries, count: c.count}).lookUp(c.target); got != c.position {
+			t.Errorf("%+v: got %d", c, got)
+		}
+	}
+}
+
+const (
+	oldQuorum = `{"clusterId":"","leaderId":3,"leaderEpoch":1,"votedId":3,"appliedOffset":0,"currentVoters":[{"voterId":1},{"voterId":3}],"data_version":0}`
+	newQuorum = `{"leaderId":1,"leaderEpoch":1,"votedId":-1,"votedDirectoryId":"AAAAAAAAAAAAAAAAAAAAAA","data_version":1}`
+)
+
+func TestQuorumStateIsReadAsTheBrokerDoes(t *testing.T) {
+	t.Parallel()
+	if state, err := parseQuorumState([]byte(oldQuorum)); err != nil || state.leader != 3 || !slices.Equal(state.voters, []int32{1, 3}) {
+		t.Errorf("got %+v and %v", state, err)
+	}
+	for text, accepted := range map[string]bool{
+		newQuorum: true, newQuorum + "\r\nmore": true, newQuorum + "\x00\x00": true,
+		"": false, "null": false, "\n" + newQuorum: false, "\ufeff" + newQuorum: false, newQuorum[:60]: false,
+		`{"leaderid":1` + newQuorum[13:]: false, newQuorum[:len(newQuorum)-2] + "2}": false,
+	} {
+		if _, err := parseQuorumState([]byte(text)); (err == nil) != accepted {
+			t.Errorf("%q: got %v", text, err)
+		}
+	}
+}
+
+func FuzzQuorumState(f *testing.F) {
+	f.Add([]byte(oldQuorum))
+	f.Add([]byte(newQuorum))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		_, err := parseQuorumState(text)
+		if _, longer := parseQuorumState(append(slices.Clip(text), "\nmore"...)); (err == nil) != (longer == nil) {
+			t.Errorf("a second line changes %v to %v", err, longer)
+		}
+	})
+}
+
+func FuzzBootstrap(f *testing.F) {
+	sound, err := os.ReadFile(filepath.Join(testdata, "corpus/kafka-4.3/bootstrap.checkpoint"))
+	if err != nil || readBootstrap(sound) != nil {
+		f.Fatal(err, readBootstrap(sound))
+	}
+	f.Add(sound)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if readBootstrap(data) == nil && !bytes.Contains(data, []byte("metadata.version")) {
+			t.Error("it is accepted without a metadata.version")
+		}
+	})
+}
