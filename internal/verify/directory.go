@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"kseg/format"
 	"kseg/index"
@@ -88,7 +89,9 @@ func (c *partitionCheck) checkDirectory(offsets *walk.Offsets) {
 	p := c.Partition
 	for _, path := range p.Strangers {
 		f := p.Finding(finding.Stranger, path, "A broker refuses to start on a partition with such a file that is not named by an offset.")
-		c.add(f.GivenIf(p.LogDir != nil && p.LogDir.Marked, finding.StopsBroker))
+		// The broker reads an offset up to the first dot.
+		digits, _, _ := strings.Cut(filepath.Base(path), ".")
+		c.add(f.GivenIf(p.LogDir != nil && p.LogDir.Marked && (digits == "" || strings.Trim(digits, "0123456789") != ""), finding.StopsBroker))
 	}
 	if len(p.Leftovers) > 0 {
 		message := "This file is not part of the live log; the broker will delete it."

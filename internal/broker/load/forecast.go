@@ -138,9 +138,10 @@ func Predict(ctx context.Context, options walk.Options, dirs []*logdir.LogDir, s
 	}
 	var forecasts []*Forecast
 	var older []string
+	var consequences []Consequence
 	for _, n := range nodes {
 		if !n.kraft() {
-			older = append(older, n.Dirs...)
+			older, consequences = append(older, n.Dirs...), append(consequences, n.loadUnclaimed()...)
 			continue
 		}
 		if !n.inCutArchive() {
@@ -156,7 +157,7 @@ func Predict(ctx context.Context, options walk.Options, dirs []*logdir.LogDir, s
 	}
 	if len(older) > 0 {
 		sentence := "whether the broker will start: the forecast is for KRaft, and nothing in " + some(older) + " is of a KRaft node."
-		forecasts = append(forecasts, &Forecast{NodeID: -1, Dirs: older, Starts: true, Unjudged: []string{sentence}})
+		forecasts = append(forecasts, &Forecast{NodeID: -1, Dirs: older, Starts: true, Unjudged: []string{sentence}, Consequences: consequences})
 	}
 	return forecasts, ctx.Err()
 }

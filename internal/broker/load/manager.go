@@ -37,7 +37,28 @@ func nameOf(key logdir.TopicPartition) string { return key.Topic + "-" + strconv
 
 // loadLogs is LogManager.startup.
 func (n *node) loadLogs() {
-	var replicas []*replica
+	n.place(n.loadReplicas())
+	if len(n.unsettled) > 0 {
+		n.Whole = false
+		n.unjudged(fmt.Sprintf("what the start does with %s: the files could not be read, or kept changing.", some(n.unsettled)))
+	}
+}
+
+// loadUnclaimed says what loading would do to each log of a copy that has no
+// meta.properties, and so may be any broker's.
+func (n *node) loadUnclaimed() []Consequence {
+	if n.disks[0].meta.Exists {
+		return nil
+	}
+	for _, r := range n.loadReplicas() {
+		if r.State == "" {
+			n.serve(r)
+		}
+	}
+	return n.Consequences
+}
+
+func (n *node) loadReplicas() (replicas []*replica) {
 	for _, d := range n.disks {
 		n.checkCheckpoints(d)
 		for _, folder := range d.Folders {
@@ -48,11 +69,7 @@ func (n *node) loadLogs() {
 			}
 		}
 	}
-	n.place(replicas)
-	if len(n.unsettled) > 0 {
-		n.Whole = false
-		n.unjudged(fmt.Sprintf("what the start does with %s: the files could not be read, or kept changing.", some(n.unsettled)))
-	}
+	return replicas
 }
 
 // folder gives a partition directory as it was surveyed, or else lists it.

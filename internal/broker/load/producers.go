@@ -123,7 +123,7 @@ func (l *loader) replay(s *segment, from, end int64, holdsEnd bool) error {
 		return err
 	}
 	if position > limit {
-		return &refusal{s, limit, "finds offsets that go backwards"}
+		return &refusal{s, limit, backwards}
 	}
 	position, err = l.skipSound(s, position)
 	for err == nil {

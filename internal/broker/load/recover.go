@@ -13,6 +13,8 @@ import (
 // disorder is Kafka's InvalidOffsetException: an index entry that would not rise.
 type disorder struct{ refusal }
 
+const backwards = "finds offsets that go backwards"
+
 func (d *disorder) Unwrap() error { return &d.refusal }
 
 // recoverLog is LogLoader.recoverLog, and sets the log's start and end.
@@ -132,8 +134,11 @@ func (l *loader) validPart(s *segment) (position, next int64, err error) {
 	}
 	indexes, split := indexOrder{offsets: s.index, timeOffset: math.MinInt64, largest: format.NoTimestamp}, false
 	for next = s.base; ; {
-		if valid, err := l.validAt(s, position); !valid {
+		if valid, err := l.validAt(s, position); err != nil || !valid && (split || indexes.largestAt >= indexes.timeOffset) {
 			return position, next, err
+		} else if !valid {
+			// The last entry of the time index is appended when the loop has ended.
+			return 0, 0, &disorder{refusal{s, position, backwards}}
 		}
 		f, err := l.frameAt(s, position, s.size)
 		if err != nil {
@@ -147,7 +152,7 @@ func (l *loader) validPart(s *segment) (position, next int64, err error) {
 			split = true
 		}
 		if !split && !indexes.add(&h, position, l.indexInterval) {
-			return 0, 0, &disorder{refusal{s, position, "finds offsets that go backwards"}}
+			return 0, 0, &disorder{refusal{s, position, backwards}}
 		}
 		position, next = f.end(), h.LastOffset+1
 	}

@@ -41,7 +41,9 @@ func (r *raftLog) replay() error {
 				break
 			}
 			h := f.header()
-			if h.LastOffset >= r.end && !h.Control() {
+			// The controller cannot write below what it has replayed. A new leader's first records take a few offsets.
+			const firstWrites = 3
+			if h.LastOffset > r.end+firstWrites && !h.Control() {
 				return &refusal{s, position, "takes an offset beyond the log's end for committed"}
 			}
 			r.incomplete = r.incomplete || h.BaseOffset > next

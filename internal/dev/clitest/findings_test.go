@@ -49,7 +49,7 @@ func (s scene) crashed() { s.remove("../.kafka_cleanshutdown") }
 
 // replace makes the partition one segment of these batches.
 func (s scene) replace(batches ...logtest.Batch) {
-	s.remove("*")
+	s.remove("[0l]*")
 	s.remove("../*-checkpoint")
 	check(s, logtest.WriteBatches(s.dir, 0, batches...))
 }
@@ -161,7 +161,7 @@ var logCases = []findingCase{
 	{name: "overflow", partition: small, want: wanting("error offset-overflow"), damage: func(s scene) {
 		s.replace(logtest.Simple(2, 0, "v"), logtest.Simple(2, math.MaxInt32, "v"), logtest.Simple(2, math.MaxInt32+1, "v"))
 	}},
-	{name: "segment missing", partition: rolled, damage: func(s scene) { s.remove("*126.*") }, want: wanting("warning offset-gap null null 126 249")},
+	{name: "segment missing", partition: rolled, damage: func(s scene) { s.remove("*126.*") }, want: wanting("error offset-gap null null 126 249")},
 	{name: "segment missing, compacted", partition: "kafka-4.3/customers-0", damage: func(s scene) { s.remove("*199.*") }, want: wanting("note offset-gap")},
 	{name: "log missing", partition: rolled, damage: func(s scene) { s.remove("*126.log") }, want: wanting("error log-missing null null 126 249")},
 }
@@ -212,7 +212,7 @@ var directoryCases = []findingCase{
 		s.text("leader-epoch-checkpoint", "0\r\n3\r\n2 230\r\n3 230\r\n9 5000\r\n")
 	}},
 	{name: "epochs unreadable", partition: small, damage: func(s scene) { s.text("leader-epoch-checkpoint", "0\n2\n0 0\n") }, want: wanting("error checkpoint-malformed")},
-	{name: "byte order mark", partition: small, want: wanting("warning checkpoint-malformed"), damage: func(s scene) {
+	{name: "byte order mark", partition: small, want: wanting("error checkpoint-malformed"), damage: func(s scene) {
 		s.text("../log-start-offset-checkpoint", "\ufeff0\n0\n")
 	}},
 	{name: "checkpoint zeroed", partition: small, want: wanting("error checkpoint-malformed"), damage: func(s scene) {
@@ -223,6 +223,7 @@ var directoryCases = []findingCase{
 		s.text("../replication-offset-checkpoint", "0\n1\norders 1 99\n")
 	}},
 	{name: "no footer", partition: metadata, want: wanting("error kraft-snapshot-incomplete"), damage: func(s scene) {
+		s.remove("../*-checkpoint")
 		edit(s, filepath.Join(s.dir, snapshot), func(b []byte) []byte { return b[:len(b)-75] })
 	}},
 	{name: "open", partition: payments, damage: func(scene) {}, want: wanting("note open-transaction null null 157 159")},
@@ -235,7 +236,7 @@ var directoryCases = []findingCase{
 		write(s, s.path(0, ".log.swap"), []byte{1, 2, 3})
 		write(s, s.path(0, ".index.cleaned"), nil)
 	}},
-	{name: "strangers", partition: small, want: slices.Repeat(wanting("warning stranger"), 4), damage: func(s scene) {
+	{name: "strangers", partition: small, want: slices.Repeat(wanting("error stranger"), 4), damage: func(s scene) {
 		for _, name := range []string{"../lost+found/x", "../orders-1.bak/x", "server.log", "._00000000000000000000.log", "notes.txt", "../server.log", ".DS_Store"} {
 			s.text(name, "text\n")
 		}
@@ -284,8 +285,10 @@ var commandCases = []findingCase{
 var findingCases = slices.Concat(logCases, indexCases, directoryCases, commandCases)
 
 func TestOneCauseGivesOneFinding(t *testing.T) {
+	t.Parallel()
 	for _, c := range findingCases {
 		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
 			s := scene{t, copyWithContext(t, c.partition)}
 			c.damage(s)
 			args := []string{"verify", "--now", now, filepath.Dir(s.dir)}
@@ -320,18 +323,18 @@ func checkFindings(t *testing.T, found []row, want []string) {
 	same(t, "other errors and warnings", slices.DeleteFunc(got, func(f string) bool { return strings.HasPrefix(f, "note") }), []string{})
 }
 
-// checkAdvice holds advice against the broker: without its .index, a damaged log is cut.
+// checkAdvice holds advice against the broker: without its .index, a log is cut or replayed.
 func checkAdvice(t *testing.T, found []row) {
 	t.Helper()
-	logIsDamaged := slices.ContainsFunc(found, func(f row) bool {
-		return f.text("severity") == "error" && strings.HasSuffix(f.text("file"), ".log")
-	})
 	for _, f := range found {
 		if f.text("advice") == "null" || f.text("message") == "null" {
 			t.Errorf("%s lacks a message or advice", f["code"])
 		}
-		if logIsDamaged && regexp.MustCompile(`(?i)(delete|remove)[^.]*\.index`).MatchString(f.text("advice")) {
-			t.Errorf("%s advises deleting the index of a damaged log: %s", f["code"], f["advice"])
+		if f.text("effect") != "none" && f.text("severity") != "error" {
+			t.Errorf("%s has the effect %s, but is no error", f["code"], f["effect"])
+		}
+		if regexp.MustCompile(`(?i)(delete|remove)[^.]*\.index`).MatchString(f.text("advice")) {
+			t.Errorf("%s advises deleting an index: %s", f["code"], f["advice"])
 		}
 	}
 }
