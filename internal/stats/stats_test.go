@@ -23,12 +23,14 @@ const (
 // scene is a partition in a log directory that was shut down cleanly.
 type scene struct {
 	*testing.T
-	dir   string
-	codes []string
+	dir    string
+	remote []string
+	codes  []string
 }
 
 // newScene writes a segment of one record for each age, in days.
 func newScene(t *testing.T, ages ...int64) *scene {
+	t.Helper()
 	t.Parallel()
 	s := &scene{T: t, dir: filepath.Join(t.TempDir(), "t-0")}
 	for i, age := range ages {
@@ -65,7 +67,7 @@ func (s *scene) Finding(f finding.Finding) error {
 func (s *scene) Failure(err error) { s.Error(err) }
 
 func (s *scene) judge(question Question) (result *Partition) {
-	found := logdir.LocalFiles(s.Context()).Resolve([]string{s.dir}, nil)
+	found := logdir.LocalFiles(s.Context()).Survey([]string{s.dir}, nil, logdir.Scope{Remote: s.remote}).Loaded()
 	judge, err := NewJudge(walk.Options{}, found, question, s)
 	s.check(err)
 	s.codes = nil
@@ -170,4 +172,12 @@ func TestATieredPartitionGoesByItsLocalLimits(t *testing.T) {
 	if own := p.Retention.Overridden; len(own) != 1 || own[0].Name != "local.retention.bytes" {
 		t.Errorf("the topic's own limits are %+v", own)
 	}
+}
+
+// segments.jsonl has the sizes: without its first segment the log is smaller than its retention.bytes.
+func TestSegmentsOnlyInTheBucketGoByTheLimitsOnTheWholeLog(t *testing.T) {
+	t.Parallel()
+	s := &scene{T: t, dir: "../../testdata/tiered/data/expiring-0", remote: []string{"../../testdata/tiered/bucket"}}
+	s.expect(map[string]string{"log.retention.ms": "-1"}, strings.Repeat("within-retention ", 5)+"within-retention")
+	s.expect(map[string]string{"log.retention.ms": "-1", "log.local.retention.ms": "0"}, strings.Repeat("within-retention ", 4)+"time not-uploaded")
 }

@@ -24,6 +24,7 @@ type disks struct {
 }
 
 func newDisks(t *testing.T) *disks {
+	t.Helper()
 	t.Parallel()
 	return &disks{T: t, root: t.TempDir()}
 }
@@ -149,6 +150,7 @@ func TestPartitionChanges(t *testing.T) {
 
 // trimmed has lost offsets 0 and 1, and has snapshots at 3 and 5.
 func trimmed(t *testing.T) *disks {
+	t.Helper()
 	d := newDisks(t)
 	d.log(1, 2, topics("cd")...)
 	d.log(1, 4, topics("efg")...)

@@ -13,8 +13,8 @@ const NoLeader = -1
 
 // Topic is a topic. One that was deleted and made again has a new ID.
 type Topic struct {
-	Name       string
-	ID         ID
+	Name string
+	ID   ID
 	// partitions are in order. A map for each topic would take more room than they do.
 	partitions []*Partition
 }
