@@ -2,6 +2,8 @@ package cmd
 
 import (
 	"context"
+	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -55,6 +57,7 @@ func (a *app) openInputs(ctx context.Context, f storeFlags) {
 		disk = store.Local{}
 	}
 	tree := store.NewTree(disk,
+		a.collectSoonerForBuckets,
 		s3.Mounter(s3.Options{Endpoint: f.endpoint, ReadsAll: f.readsAll}),
 		archive.Mounter(archive.Options{Limit: f.maxUnpacked.or(0), Report: a.failInput}),
 	)
@@ -65,6 +68,15 @@ func (a *app) openInputs(ctx context.Context, f storeFlags) {
 		a.In = tree.Feed(ctx, a.In)
 	}
 	a.files = logdir.NewFiles(ctx, tree)
+}
+
+// collectSoonerForBuckets keeps the blocks that are read ahead from doubling the
+// heap. They hold no pointers, so a collection costs little.
+func (a *app) collectSoonerForBuckets(_ context.Context, _ *store.Tree, path string) error {
+	if a.ownsProcess && store.IsURL(path) && os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
+	return nil
 }
 
 func (a *app) failInput(path string, err error) { a.report.Failure(logdir.InputError(path, err)) }

@@ -24,11 +24,6 @@ func (s *Segment) LastEntries() (index.OffsetEntry, index.TimeEntry) {
 	return byOffset, byTime
 }
 
-func (s *Segment) lastIndexed(offset int64) bool {
-	byOffset, byTime := s.LastEntries()
-	return byOffset.Offset == offset || byTime.Offset == offset
-}
-
 // BrokersTime is the largest timestamp as the broker has it for a closed segment:
 // the very last entry of .timeindex, even if that is padding.
 func (s *Segment) BrokersTime() (timestamp int64, known bool) {

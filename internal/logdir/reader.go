@@ -7,6 +7,7 @@ import (
 	"kseg/decode"
 	"kseg/format"
 	"kseg/internal/store"
+	"kseg/internal/store/tiered"
 )
 
 // Reader is an open log.
@@ -32,12 +33,15 @@ func (s *Segment) Open() (_ *Reader, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if in.isLFSPointer() {
+	if err = tiered.ForeignHead(in.head); in.isLFSPointer() {
+		err = errLFSPointer
+	}
+	if err != nil {
 		in.close()
-		return nil, errLFSPointer
+		return nil, err
 	}
 	r := &Reader{Segment: s, Info: in.info, input: in}
-	r.Log = decode.Log{Stream: in.stream, Size: -1, Named: s.Base() >= 0, Base: s.Base(), Next: s.Next, LastIndexed: s.lastIndexed}
+	r.Log = decode.Log{Stream: in.stream, Size: -1, Named: s.Base() >= 0, Base: s.Base(), Next: s.Next, Evidence: s.evidence}
 	if in.stream == nil {
 		r.Data, r.Size = in.file, in.info.Size()
 	}

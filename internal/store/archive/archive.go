@@ -24,12 +24,14 @@ const (
 	maxMembers = 1_000_000
 	// maxNameBytes bounds the names of all members together.
 	maxNameBytes = 200 << 20
+	maxDepth     = 64
 )
 
 var (
 	errNoMember = fmt.Errorf("the archive has no such member: %w", fs.ErrNotExist)
 	errLink     = errors.New("is a symbolic link in the archive, and is not followed; pack what it leads to, as with tar -h")
 	errNoTarget = errors.New("is a hard link to a file that the archive does not hold")
+	errDepth    = errors.New("has a member more than 64 folders deep")
 	errMembers  = errors.New("has over 1,000,000 members, or over 200 MiB of their names, far more than a broker's disk")
 )
 
@@ -68,6 +70,9 @@ func parts(name string) []string {
 func (a *archive) add(name string, m *member) error {
 	a.members, a.names = a.members+1, a.names+len(name)
 	folder, names := a.root, parts(name)
+	if len(names) > maxDepth+1 {
+		return errDepth
+	}
 	for i, part := range names {
 		// macOS adds these when it packs. They were never on the broker's disk.
 		if strings.HasPrefix(part, "._") || part == "__MACOSX" {

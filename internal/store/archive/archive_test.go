@@ -281,6 +281,7 @@ func TestLimits(t *testing.T) {
 		"the same from a pipe":              {"-", zeros(4<<20, "0.log"), 3 << 20, "3 MiB that --max-unpacked allows"},
 		"padded indexes do not count":       {"a", zeros(10<<20, "0.index", "0.timeindex"), 1 << 20, "<nil>"},
 		"unless they hold something":        {"-", packtest.Tar(packtest.Member{Name: "0.index", Data: noise(1, 2<<20)}), 1 << 20, "--max-unpacked"},
+		"folders without end":               {"a", packtest.Tar(text(strings.Repeat("a/", 5000)+"log", "")), 0, "64 folders deep"},
 		"more than any disk has":            {"a", zeros(1<<58, "0.log"), 1 << 60, "set TMPDIR"},
 	} {
 		if o := enter(t, c.path, c.data, c.limit); !strings.Contains(fmt.Sprint(o.err), c.want) || o.flaw != nil {

@@ -30,7 +30,7 @@ func (f *Flaw) Error() string {
 		where = "after " + f.Member
 	}
 	if f.Damage == "" {
-		return fmt.Sprintf("the archive is cut off %s, so files are missing from the answer; copy it again", where)
+		return fmt.Sprintf("the archive is cut off %s, so the answer may lack files; copy it again", where)
 	}
 	return fmt.Sprintf("the archive is damaged (%s), as was noticed %s, so files may be missing or changed; copy it again", f.Damage, where)
 }

@@ -5,7 +5,7 @@ import "slices"
 const (
 	// logWindow covers 30 ms at 1 GB/s. The other objects are small beside their logs.
 	logWindow, sideWindow = 32 << 20, 1 << 20
-	objectsAhead          = 32
+	objectsAhead          = 64
 )
 
 // runAhead requests what will be read after an extent that has just been reached.

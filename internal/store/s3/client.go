@@ -24,7 +24,7 @@ import (
 
 const (
 	// maxRequests bounds the requests that run ahead.
-	maxRequests = 96
+	maxRequests = 192
 	pageSize    = 1000
 )
 
@@ -44,7 +44,7 @@ func newClient(ctx context.Context, bucket, endpoint string) (*client, error) {
 	// The SDK adds AWS_CA_BUNDLE only to a client of this type.
 	builder := awshttp.NewBuildableClient().
 		WithDialerOptions(func(d *net.Dialer) { d.Timeout = 10 * time.Second }).
-		WithTransportOptions(func(t *http.Transport) { t.MaxIdleConns, t.MaxIdleConnsPerHost = 2*maxRequests, 2*maxRequests })
+		WithTransportOptions(func(t *http.Transport) { t.MaxIdleConns, t.MaxIdleConnsPerHost = maxRequests, maxRequests })
 	settings, err := config.LoadDefaultConfig(ctx, config.WithHTTPClient(builder), config.WithLogger(logging.Nop{}))
 	if err != nil {
 		return nil, fmt.Errorf("the AWS settings cannot be used: %w", err)

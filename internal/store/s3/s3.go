@@ -57,7 +57,7 @@ func Mounter(options Options) store.Mounter {
 			tree.Mount(scheme+name, tree.Meter.Wrap(b))
 		}
 		// What follows a file that was asked for by name is not going to be read.
-		if info, err := b.Stat(ctx, path); err == nil && !info.IsDir() {
+		if b.leadsToObject(ctx, path) {
 			b.cache.readsAll.Store(false)
 		}
 		return nil
@@ -78,6 +78,17 @@ func newBucket(ctx context.Context, c *client, readsAll bool) *bucket {
 	b.cache = newCache(ctx, c, b.catalog)
 	b.cache.readsAll.Store(readsAll)
 	return b
+}
+
+// leadsToObject reports whether path is an object, or goes on inside one as into an archive.
+func (b *bucket) leadsToObject(ctx context.Context, path string) bool {
+	for {
+		info, err := b.Stat(ctx, path)
+		if !errors.Is(err, fs.ErrNotExist) {
+			return err == nil && !info.IsDir()
+		}
+		path = path[:strings.LastIndexByte(path, '/')]
+	}
 }
 
 // key is not cleaned: "//" and ".." are ordinary parts of one.
