@@ -80,7 +80,7 @@ func identify(head []byte) (proven bool, err error) {
 	}
 	for _, s := range signatures {
 		if len(head) > s.at && bytes.HasPrefix(head[s.at:], []byte(s.magic)) {
-			return s.archive, &NotLogError{"is " + s.what + ", not a Kafka log; unpack it first"}
+			return s.archive || len(s.magic) >= 8, &NotLogError{"is " + s.what + ", not a Kafka log; unpack it first"}
 		}
 	}
 	if LooksLikeText(head) {

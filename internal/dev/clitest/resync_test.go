@@ -29,7 +29,7 @@ type resyncOutcome struct {
 	said int
 }
 
-func resyncSalvage(t failer, scene *logtest.Scene, scratch string) (outcome resyncOutcome) {
+func resyncSalvage(t tester, scene *logtest.Scene, scratch string) (outcome resyncOutcome) {
 	t.Helper()
 	input, to := filepath.Join(scratch, "orders-0"), filepath.Join(scratch, "new")
 	check(t, os.RemoveAll(scratch))
