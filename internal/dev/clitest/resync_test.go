@@ -138,7 +138,7 @@ func TestTheCasesOfAFalseLengthAndAFalseOffset(t *testing.T) {
 			want = append(want, offset)
 		}
 	}
-	same(t, "offsets", got, want)
+	same(t, "offsets", fmt.Sprint(got), fmt.Sprint(want))
 
 	old := kseg("verify", cases+"kafka-07/t-0/00000000000000000000.kafka")
 	same(t, "exit on Kafka 0.7", old.exit, 2)
