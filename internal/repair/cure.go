@@ -101,7 +101,8 @@ func (p *planner) cureName(f fault) (bool, error) {
 		p.rename(f.Target, f.Destination, f.Message)
 		return true, nil
 	case f.Action == finding.WriteMetaProperties:
-		return true, p.writeMeta(f.Finding)
+		p.cureMeta(f.Finding)
+		return true, nil
 	case f.report == nil:
 		return false, nil
 	}

@@ -48,82 +48,101 @@ func gleanIdentity(text []byte) Identity {
 	return identity
 }
 
-// writeMeta goes by the flags, then the node's other disks, what is left of the file, and the metadata log.
-func (p *planner) writeMeta(f finding.Finding) error {
-	dir := store.Parent(f.Target)
-	identity, taken := p.options.Identity, []string(nil)
+// cureMeta writes the file at fault, and any other that --cluster-id contradicts: of two
+// that disagree, the one that is blamed need not be the wrong one.
+func (p *planner) cureMeta(f finding.Finding) {
+	for _, dir := range p.found.LogDirs {
+		meta, wanted := dir.ReadMeta(), p.options.Identity.ClusterID
+		if samePath(meta.Path, f.Target) || wanted != "" && meta.ClusterID != "" && meta.ClusterID != wanted {
+			p.writeMeta(f, dir, meta)
+		}
+	}
+}
+
+// writeMeta goes by the flags, then the metadata log, the node's other disks, and what is left of the file.
+func (p *planner) writeMeta(f finding.Finding, dir *logdir.LogDir, meta logdir.Meta) {
+	others, taken := Identity{NodeID: -1}, []string(nil)
 	for _, other := range p.found.LogDirs {
-		if meta := other.ReadMeta(); meta.Exists && meta.Err == nil && !samePath(other.Path, dir) {
-			identity, taken = identity.or(Identity{ClusterID: strings.TrimSpace(meta.ClusterID), NodeID: meta.NodeID}), append(taken, meta.DirectoryID)
+		if meta := other.ReadMeta(); meta.Exists && meta.Err == nil && other != dir {
+			others, taken = others.or(Identity{ClusterID: strings.TrimSpace(meta.ClusterID), NodeID: meta.NodeID}), append(taken, meta.DirectoryID)
 		}
 	}
 	// A file that cannot be read has nothing to add.
-	text, _ := p.files.ReadFile(f.Target)
+	text, _ := p.files.ReadFile(meta.Path)
 	own := gleanIdentity(text)
 	if slices.Contains(taken, own.DirectoryID) {
 		own.DirectoryID = ""
 	}
+	if meta.Err == nil && own.ClusterID != "" && own.ClusterID != others.ClusterID && others.ClusterID != "" {
+		// The disk may be another cluster's.
+		own.ClusterID, others.ClusterID = "", ""
+	}
+	identity := p.options.Identity.or(Identity{NodeID: p.owner(own.DirectoryID)}).or(others).or(Identity{ClusterID: own.ClusterID, NodeID: own.NodeID})
+	// A controller's disk holds no partition, and has the same metadata log.
+	if brokers := p.image.Brokers(); identity.NodeID < 0 && len(brokers) == 1 && len(p.found.Partitions) > 1 {
+		identity.NodeID = brokers[0].ID
+	}
+	if identity.DirectoryID == "" && p.owner(own.DirectoryID) < 0 {
+		identity.DirectoryID = p.directoryID(dir.Path, identity.NodeID, taken)
+	}
 	identity = identity.or(own)
-	identity = identity.or(p.registered(dir, identity, taken))
 
 	if identity.ClusterID == "" || identity.NodeID < 0 {
 		if identity.ClusterID == "" {
-			f.Message += " No disk here gives the cluster's id: give --cluster-id."
+			f.Message += " These disks do not settle the cluster's id: give --cluster-id."
 		}
 		if identity.NodeID < 0 {
-			f.Message += " No disk here gives the node's id: give --node-id."
+			f.Message += " They do not give the node's id: give --node-id."
 		}
 		p.block(f, finding.IdentityUnknown)
-		return nil
+		return
 	}
 	made := fmt.Sprintf("version=1\ncluster.id=%s\nnode.id=%d\n", identity.ClusterID, identity.NodeID)
-	if p.underZooKeeper(dir) {
+	if p.underZooKeeper(dir.Path) {
 		made = fmt.Sprintf("version=0\ncluster.id=%s\nbroker.id=%d\n", identity.ClusterID, identity.NodeID)
 	}
 	if identity.DirectoryID != "" {
 		made += "directory.id=" + identity.DirectoryID + "\n"
 	}
 	before := p.changes
-	p.put(f.Target, []byte(made), fmt.Sprintf("%s The new one is for node %d of the cluster %s.", f.Message, identity.NodeID, identity.ClusterID))
+	p.put(meta.Path, []byte(made), fmt.Sprintf("%s The new one is for node %d of the cluster %s.", f.Message, identity.NodeID, identity.ClusterID))
 	if p.changes > before {
-		p.noteMoved(f.Target)
-		// A flag can be for one disk only.
+		p.noteMoved(meta.Path)
+		// The flag can be for one disk only.
 		p.options.Identity.DirectoryID = ""
 	}
-	return nil
 }
 
-// registered is what the metadata log says of a log directory. taken are the ids of the node's others.
-func (p *planner) registered(dir string, known Identity, taken []string) Identity {
-	found := Identity{NodeID: known.NodeID}
-	brokers := p.image.Brokers()
-	for _, broker := range brokers {
-		owns := slices.ContainsFunc(broker.Directories, func(id metadata.ID) bool { return id.String() == known.DirectoryID })
-		// A controller's disk holds no partition, and has the same metadata log.
-		alone := len(brokers) == 1 && len(p.found.Partitions) > 1
-		if found.NodeID < 0 && (owns || alone) {
-			found.NodeID = broker.ID
+// owner is the broker that has registered a log directory, or -1.
+func (p *planner) owner(directoryID string) int32 {
+	for _, broker := range p.image.Brokers() {
+		if slices.ContainsFunc(broker.Directories, func(id metadata.ID) bool { return id.String() == directoryID }) {
+			return broker.ID
 		}
 	}
-	broker := p.image.Broker(found.NodeID)
+	return -1
+}
+
+// directoryID is what the metadata log calls a log directory, or empty. taken are the ids of the node's others.
+func (p *planner) directoryID(dir string, nodeID int32, taken []string) string {
+	broker := p.image.Broker(nodeID)
 	if broker == nil {
-		return found
+		return ""
 	}
 	free := slices.DeleteFunc(slices.Clone(broker.Directories), func(id metadata.ID) bool { return slices.Contains(taken, id.String()) })
 	if len(free) == 1 && len(p.found.LogDirs) == len(broker.Directories) {
-		found.DirectoryID = free[0].String()
-		return found
+		return free[0].String()
 	}
 	for _, partition := range p.found.Partitions {
 		state := p.image.Partition(partition.Topic, partition.Number)
 		if state == nil || !samePath(store.Parent(partition.Dir), dir) {
 			continue
 		}
-		if id, assigned := state.Directory(found.NodeID); assigned && slices.Contains(free, id) {
-			found.DirectoryID = id.String()
+		if id, assigned := state.Directory(nodeID); assigned && slices.Contains(free, id) {
+			return id.String()
 		}
 	}
-	return found
+	return ""
 }
 
 // underZooKeeper reports whether a log directory is from before KRaft, as far as the node's files show.

@@ -9,6 +9,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"kseg/internal/broker/load"
@@ -233,6 +234,9 @@ func (p *planner) conclude(left []fault) error {
 	if len(p.blockers) > 0 {
 		return &NoSafePlan{p.blockers}
 	}
+	slices.SortStableFunc(p.Findings, func(a, b finding.Finding) int {
+		return cmp.Or(strings.Compare(a.File, b.File), cmp.Compare(b.Severity, a.Severity))
+	})
 	if slices.ContainsFunc(p.result.Forecasts, func(f *load.Forecast) bool { return !f.Starts || len(f.Discards) > 0 }) {
 		return fmt.Errorf("%s: there is no safe plan, and nothing was written: the broker would still not start and keep its records; kseg verify tells more", p.dirs[0])
 	}
