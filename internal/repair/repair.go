@@ -109,11 +109,7 @@ func Run(ctx context.Context, options Options, inputs *logdir.Files, dirs []stri
 	if at := slices.IndexFunc(dirs, inputs.Tree.Incomplete); at >= 0 {
 		return nil, fmt.Errorf("%s: may lack files, since its archive is cut off or damaged; a plan needs the whole directory", dirs[at])
 	}
-	p := &planner{
-		ctx: ctx, options: options, started: time.Now(), dirs: dirs, inputs: inputs, disk: inputs.Tree, overlay: overlay.New(inputs.Tree),
-		reasons: map[string]string{}, sources: map[string]bool{}, told: map[finding.Finding]bool{},
-	}
-	p.files = logdir.NewFiles(ctx, store.NewTree(p.overlay))
+	p := newPlanner(ctx, options, inputs, dirs)
 	// A fault of the store explains whatever else has gone wrong.
 	if err := p.plan(); err != nil || inputs.Failure() != nil {
 		return nil, cmp.Or(inputs.Failure(), err)
@@ -122,6 +118,15 @@ func Run(ctx context.Context, options Options, inputs *logdir.Files, dirs []stri
 		return nil, err
 	}
 	return &p.Plan, nil
+}
+
+func newPlanner(ctx context.Context, options Options, inputs *logdir.Files, dirs []string) *planner {
+	p := &planner{
+		ctx: ctx, options: options, started: time.Now(), dirs: dirs, inputs: inputs, disk: inputs.Tree, overlay: overlay.New(inputs.Tree),
+		reasons: map[string]string{}, sources: map[string]bool{}, told: map[finding.Finding]bool{},
+	}
+	p.files = logdir.NewFiles(ctx, store.NewTree(p.overlay))
+	return p
 }
 
 func (p *planner) plan() error {

@@ -49,6 +49,8 @@ func (c *Checksum) update(crc uint32, p []byte) uint32 {
 }
 
 func mirror(dst, src []byte) {
+	done := mirrorBlocks(dst, src)
+	dst, src = dst[done:], src[done:]
 	for ; len(src) >= 8 && len(dst) >= 8; dst, src = dst[8:], src[8:] {
 		binary.LittleEndian.PutUint64(dst, bits.ReverseBytes64(bits.Reverse64(binary.LittleEndian.Uint64(src))))
 	}

@@ -1,0 +1,5 @@
+//go:build !amd64
+
+package script
+
+func mirrorBlocks(_, _ []byte) int { return 0 }
