@@ -3,14 +3,11 @@ package cmd
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"kseg/internal/repair"
-	"kseg/internal/store"
 )
 
 type repairOptions struct {
@@ -67,19 +64,8 @@ func (a *app) repair(ctx context.Context, o *repairOptions, args []string) error
 	if a.report.Failures > 0 {
 		return nil
 	}
-	var dirs []string
-	for _, dir := range found.LogDirs {
-		if !slices.ContainsFunc(dirs, func(other string) bool { return store.RealPath(other) == store.RealPath(dir.Path) }) {
-			dirs = append(dirs, dir.Path)
-		}
-	}
-	for _, p := range found.Partitions {
-		if p.Given != nil || !slices.ContainsFunc(dirs, func(dir string) bool { return store.Absolute(dir) == store.Parent(store.Absolute(p.Dir)) }) {
-			return fmt.Errorf("%s: is not a log directory; give repair those of a whole node, or use salvage for one partition", p.Path())
-		}
-	}
 	options := repair.Options{Options: a.rebuildOptions(&o.writeFlags, found.Partitions, 1), Target: o.target, Identity: identity}
-	plan, err := repair.Run(ctx, options, a.inputs(ctx), dirs)
+	plan, err := repair.Run(ctx, options, a.inputs(ctx), found)
 	a.printer.StopProgress()
 	if refusal, refused := errors.AsType[*repair.NoSafePlan](err); refused {
 		return errors.Join(a.report.Findings(refusal.Findings), a.printer.NoPlan(a.report.Tally, options.DryRun), err)

@@ -139,7 +139,7 @@ func (m *mending) writeEpochs(outcome *rebuild.Outcome) error {
 	if below && m.tiered(m.partition.Topic) && (!complete || m.epochs.Code == finding.RemoteEpochsMissing) {
 		var known bool
 		var err error
-		old, known, err = rebuild.WithRemoteEpochs(m.ctx, m.options.Walk(), m.found, m.partition, m.topicID(m.partition.Topic), old)
+		old, known, err = rebuild.WithRemoteEpochs(m.ctx, m.options.Walk(), m.original, m.partition, m.topicID(m.partition.Topic), old)
 		if !known {
 			m.blockers = append(m.blockers, f)
 			return err

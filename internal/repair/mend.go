@@ -144,7 +144,6 @@ func (m *mending) rebuild(from, until int) error {
 	partition := m.partition
 	job := rebuild.Job{Options: m.options.Options, Partition: partition, From: from, Until: until, Gone: m.gone, Mend: true}
 	job.Progress, job.IndexInterval = nil, index.DefaultIntervalBytes
-	job.Coordinator = m.coordinator()
 	if interval, err := strconv.ParseInt(m.setting(partition.Topic, "index.interval.bytes"), 10, 32); err == nil {
 		job.IndexInterval = interval
 	}
@@ -189,14 +188,6 @@ func (m *mending) rebuild(from, until int) error {
 // tornWrite reports whether all that the metadata log loses is a last write, which a broker cuts off by itself.
 func (m *mending) tornWrite(losses []rebuild.Loss) bool {
 	return len(losses) == 1 && losses[0].Last == finding.Unknown && len(m.gone) == 0
-}
-
-// coordinator reads the overlay, where the coordinator's own log may have its name back by now.
-func (p *planner) coordinator() *txn.Coordinator {
-	if p.endings == nil {
-		p.endings = txn.NewCoordinator(p.options.Walk(), p.found.Partitions, nil)
-	}
-	return p.endings
 }
 
 // decided reports whether the outcome of each transaction is known.

@@ -7,6 +7,7 @@ package repair
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,7 +18,6 @@ import (
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
 	"kseg/internal/replay/metadata"
-	"kseg/internal/replay/txn"
 	"kseg/internal/store"
 	"kseg/internal/store/overlay"
 	"kseg/internal/verify"
@@ -77,6 +77,8 @@ type planner struct {
 	disk    store.Store
 	overlay *overlay.Store
 	files   *logdir.Files
+	// original is what evidence is taken from: in a mended log, the holes no longer show.
+	original logdir.Found
 	// reasons are by the changed path, and sources the logs that new indexes are made from.
 	reasons map[string]string
 	sources map[string]bool
@@ -95,14 +97,16 @@ type round struct {
 	// moved are the folders in which names have changed, so that their findings no longer hold.
 	moved       map[string]bool
 	checkpoints map[string]*checkpoint
-	// endings is the transaction coordinator's log, once it is asked for.
-	endings  *txn.Coordinator
-	changes  int
-	blockers []finding.Finding
+	changes     int
+	blockers    []finding.Finding
 }
 
 // Run plans the repair of one node's log directories. After an error there is no Dir.
-func Run(ctx context.Context, options Options, inputs *logdir.Files, dirs []string) (*Plan, error) {
+func Run(ctx context.Context, options Options, inputs *logdir.Files, found logdir.Found) (*Plan, error) {
+	dirs, err := logDirs(found)
+	if err != nil {
+		return nil, err
+	}
 	if err := options.Check(ctx, dirs...); err != nil {
 		return nil, err
 	}
@@ -110,6 +114,7 @@ func Run(ctx context.Context, options Options, inputs *logdir.Files, dirs []stri
 		return nil, fmt.Errorf("%s: may lack files, since its archive is cut off or damaged; a plan needs the whole directory", dirs[at])
 	}
 	p := newPlanner(ctx, options, inputs, dirs)
+	p.original = found
 	// A fault of the store explains whatever else has gone wrong.
 	if err := p.plan(); err != nil || inputs.Failure() != nil {
 		return nil, cmp.Or(inputs.Failure(), err)
@@ -118,6 +123,29 @@ func Run(ctx context.Context, options Options, inputs *logdir.Files, dirs []stri
 		return nil, err
 	}
 	return &p.Plan, nil
+}
+
+// logDirs refuses anything but log directories, and gives each once.
+func logDirs(found logdir.Found) (dirs []string, err error) {
+	if len(found.Failures) > 0 {
+		return nil, found.Failures[0]
+	}
+	given := map[string]bool{}
+	for _, dir := range found.LogDirs {
+		if resolved := store.RealPath(dir.Path); !given[resolved] {
+			given[resolved], dirs = true, append(dirs, dir.Path)
+		}
+		given[key(dir.Path)] = true
+	}
+	for _, p := range found.Partitions {
+		if p.Given != nil || !given[key(store.Parent(p.Dir))] {
+			return nil, fmt.Errorf("%s: is not a log directory; give repair those of a whole node, or use salvage for one partition", p.Path())
+		}
+	}
+	if len(dirs) == 0 {
+		return nil, errors.New("no log directory was given")
+	}
+	return dirs, nil
 }
 
 func newPlanner(ctx context.Context, options Options, inputs *logdir.Files, dirs []string) *planner {

@@ -48,7 +48,11 @@ func dryRun() Options {
 // planned gives the planner as it is before anything is written.
 func planned(t *testing.T, options Options, dirs ...string) (*planner, error) {
 	t.Helper()
-	p := newPlanner(t.Context(), options, logdir.LocalFiles(t.Context()), dirs)
+	files := logdir.LocalFiles(t.Context())
+	found := files.Resolve(dirs, nil)
+	options.Coordinator = txn.NewCoordinator(options.Walk(), found.Partitions, nil)
+	p := newPlanner(t.Context(), options, files, dirs)
+	p.original = found
 	if err := p.plan(); err != nil {
 		return nil, err
 	}
@@ -114,9 +118,9 @@ func (p *planner) stepNames() (names []string) {
 	return names
 }
 
-// batches cuts a sound log by its length fields.
+// batches cuts a sound v2 log by its length fields, up to any padding.
 func batches(log []byte) (all [][]byte) {
-	for len(log) > 0 {
+	for len(log) >= format.HeaderSize && log[16] != 0 {
 		size := format.ParseFrame(log).Size
 		all, log = append(all, log[:size]), log[size:]
 	}
@@ -231,7 +235,7 @@ func TestThePlanIsTheSmallest(t *testing.T) {
 			"add orders-1/partition.metadata, rename orders-1.bd3c1fec63864a96b04f4a99a6e58ccb-stray",
 		},
 		"a leader epoch": {
-			[]starts.Edit{{Op: "write", Path: log, Position: 13, Hex: "40"}}, "replace orders-0/126.index, replace orders-0/126.log, replace orders-0/126.timeindex",
+			[]starts.Edit{{Op: "write", Path: log, Position: 13, Hex: "40"}}, "replace orders-0/126.log",
 		},
 		"a name too high": {
 			[]starts.Edit{moved(log, file("orders-0", 130, ".log"))}, "rename orders-0/130.log",
@@ -317,7 +321,7 @@ func TestALossIsToldWithItsTimeAndTheBetterReplica(t *testing.T) {
 	if f := p.Findings[0]; f.Code != finding.RecordsLost || f.FirstOffset != 156 || !strings.Contains(f.Message, "on either side are of 2026-") {
 		t.Errorf("the loss is %+v", f)
 	}
-	p = mustPlan(t, node(t, "cluster/node-1", zero(file("orders-0", 0, ".log"), 100, 10)))
+	p = mustPlan(t, node(t, "cluster/node-1/data", zero(file("shop.orders-0", 0, ".log"), 100, 10)))
 	if f := p.Findings[0]; !strings.Contains(f.Message, "in-sync replica on broker") || !strings.Contains(string(f.Advice), "loses nothing") {
 		t.Errorf("the loss is %+v", f)
 	}
@@ -366,7 +370,7 @@ func TestAFaultAtAnyOperationIsAnErrorAndLeavesNothing(t *testing.T) {
 		fault := &faulty.Fault{N: n}
 		options := Options{Target: rebuild.Target{Dir: filepath.Join(parent, "new", "plan"), Disk: faultydisk.Disk{Fault: fault}}}
 		files := logdir.NewFiles(t.Context(), store.NewTree(faulty.Store{Store: store.Local{}, Fault: fault}))
-		plan, err := Run(t.Context(), options, files, []string{dir})
+		plan, err := Run(t.Context(), options, files, files.Resolve([]string{dir}, nil))
 		if !fault.Struck() {
 			if check(t, err); n < 40 || len(plan.Steps) != 3 {
 				t.Errorf("%d operations give the steps %+v", n, plan.Steps)
@@ -389,7 +393,8 @@ func TestRoomIsCheckedFirstAndACancelledRunLeavesNothing(t *testing.T) {
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 	for want, ctx := range map[string]context.Context{"its disk has 1000 free": t.Context(), "canceled": cancelled} { //nolint:misspell // Go's word.
-		_, err := Run(ctx, Options{Target: rebuild.Target{Dir: filepath.Join(parent, "plan"), Disk: smallDisk{}}}, logdir.LocalFiles(ctx), []string{dir})
+		files := logdir.LocalFiles(t.Context())
+		_, err := Run(ctx, Options{Target: rebuild.Target{Dir: filepath.Join(parent, "plan"), Disk: smallDisk{}}}, files, files.Resolve([]string{dir}, nil))
 		if !strings.Contains(fmt.Sprint(err), want) || len(filesBelow(t, parent)) > 1 {
 			t.Errorf("the error is %v, want %q", err, want)
 		}

@@ -77,7 +77,7 @@ func Run(ctx context.Context, options Options, p *logdir.Partition) (*Result, er
 	if options.DryRun {
 		return &c.Result, nil
 	}
-	if err := check(ctx, options, c.stage.Dir, c.Batches); err != nil && c.keptIndexes && ctx.Err() == nil {
+	if err := readBack(ctx, options, c.stage.Dir, c.Batches); err != nil && c.keptIndexes && ctx.Err() == nil {
 		c.discard()
 		options.freshIndexes = true
 		return Run(ctx, options, p)
@@ -99,8 +99,8 @@ func ignoreEmptyCeilings(p *logdir.Partition) {
 	}
 }
 
-// check reads the result back before it is given its name.
-func check(ctx context.Context, options Options, dir string, batches int64) error {
+// readBack verifies the result before it is given its name.
+func readBack(ctx context.Context, options Options, dir string, batches int64) error {
 	// These are the producer's doing, or too large to judge, and were copied on purpose.
 	carriedOver := []finding.Code{finding.BadMaxTimestamp, finding.OverLimit, finding.LeaderEpoch}
 	found := logdir.LocalFiles(ctx).Resolve([]string{dir}, nil)
