@@ -1,6 +1,10 @@
 package row
 
-import "bytes"
+import (
+	"bytes"
+	"encoding/base64"
+	"unicode/utf8"
+)
 
 // Cell is one field of a row. A key or a value is not spelt out as JSON for it,
 // since that could take six times its size.
@@ -11,9 +15,23 @@ type Cell struct {
 	// Plain text may be JSON all the same.
 	IsText bool
 	Encode func(dst, data []byte) []byte
+	// Unchecked says that text may not be UTF-8, and is then shown as base64.
+	Unchecked bool
 	// FromSchema says that a schema gave the JSON, in which a decimal or a large integer is a string.
 	FromSchema bool
 }
+
+// Checked settles whether the cell is text. Valid JSON is, and need not be asked.
+func (c Cell) Checked() Cell {
+	if c.Unchecked && !utf8.Valid(c.Bytes) {
+		c.Encode = AppendBase64
+	}
+	c.Unchecked = false
+	return c
+}
+
+// AppendBase64 is the encoding of bytes that are not text.
+func AppendBase64(dst, data []byte) []byte { return base64.StdEncoding.AppendEncode(dst, data) }
 
 // Fields is a row, read field by field. What it gives lasts as long as the row.
 type Fields interface {

@@ -101,6 +101,3 @@ func (o Object) Nested(name string, fields Object) Object {
 func (o Object) Partition(topic string, number int32) Object {
 	return o.Text("topic", topic).Known("partition", int64(number))
 }
-
-// AppendInt appends a number.
-func AppendInt(dst []byte, value int64) []byte { return strconv.AppendInt(dst, value, 10) }

@@ -33,10 +33,20 @@ const blockSize = 16
 // AppendQuoted appends text as a JSON string, escaped as Kafka's JSON is. If text
 // is not UTF-8, it appends nothing and reports false.
 func AppendQuoted(dst, text []byte) ([]byte, bool) {
-	if !utf8.Valid(text) {
-		return dst, false
+	quoted, read := append(dst, '"'), 0
+	// Most text is ASCII, which needs no pass of its own to be known for UTF-8.
+	if out := quoted[len(quoted):cap(quoted)]; len(out) >= 2*len(text)+2*blockSize {
+		var written int
+		read, written = escapeBlocks(out, text, highBits)
+		quoted = quoted[:len(quoted)+written]
 	}
-	return append(AppendEscaped(append(dst, '"'), text), '"'), true
+	if rest := text[read:]; len(rest) > 0 {
+		if !utf8.Valid(rest) {
+			return dst, false
+		}
+		quoted = AppendEscaped(quoted, rest)
+	}
+	return append(quoted, '"'), true
 }
 
 // AppendEscaped appends the inside of a JSON string. text must be UTF-8.
@@ -46,7 +56,7 @@ func AppendEscaped(dst, text []byte) []byte {
 		part := text[:min(len(text), 4<<10)]
 		dst = slices.Grow(dst, 2*len(part)+8*blockSize)
 		out := dst[len(dst):cap(dst)]
-		read, written := escapeBlocks(out, part)
+		read, written := escapeBlocks(out, part, 0)
 		block := part[read:min(len(part), read+blockSize)]
 		written += spell(out[written:], block)
 		dst, text = dst[:len(dst)+written], text[read+len(block):]
@@ -65,11 +75,11 @@ func spell(out, text []byte) (written int) {
 
 // escapeWords escapes text a word at a time, as far as the first control character.
 // It is escapeBlocks for processors that have no faster one.
-func escapeWords(out, text []byte) (read, written int) {
+func escapeWords(out, text []byte, stopAt uint64) (read, written int) {
 	for ; read+8 <= len(text); read += 8 {
 		word := binary.LittleEndian.Uint64(text[read:])
 		switch {
-		case anyByteBelow(word, ' '):
+		case anyByteBelow(word, ' ') || word&stopAt != 0:
 			return read, written
 		case anyByteBelow(word^lanes*'"', 1) || anyByteBelow(word^lanes*'\\', 1):
 			written += spell(out[written:], text[read:read+8])

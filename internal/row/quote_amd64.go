@@ -22,14 +22,15 @@ var shuffles = func() (table [256][16]byte) {
 	return table
 }()
 
-// escapeBlocks escapes whole blocks of text, up to the first that holds a control
-// character. out must have room for twice text and one block more.
-func escapeBlocks(out, text []byte) (read, written int) {
+// escapeBlocks escapes text up to the first block that holds a control character, or
+// a byte with a bit of stopAt. It may leave the last bytes. out must have room for
+// twice text and two blocks more.
+func escapeBlocks(out, text []byte, stopAt uint64) (read, written int) {
 	if canShuffle {
-		return escapeByShuffling(out, text, &shuffles)
+		return escapeByShuffling(out, text, &shuffles, stopAt)
 	}
-	return escapeWords(out, text)
+	return escapeWords(out, text, stopAt)
 }
 
 //go:noescape
-func escapeByShuffling(out, text []byte, shuffles *[256][16]byte) (read, written int)
+func escapeByShuffling(out, text []byte, shuffles *[256][16]byte, stopAt uint64) (read, written int)

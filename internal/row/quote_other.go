@@ -2,4 +2,6 @@
 
 package row
 
-func escapeBlocks(out, text []byte) (read, written int) { return escapeWords(out, text) }
+func escapeBlocks(out, text []byte, stopAt uint64) (read, written int) {
+	return escapeWords(out, text, stopAt)
+}

@@ -3,6 +3,8 @@ package row
 import (
 	"bytes"
 	"encoding/json"
+	"math"
+	"strconv"
 	"testing"
 	"unicode/utf8"
 
@@ -14,9 +16,9 @@ func FuzzQuoting(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte, spare int) {
 		// Bytes beyond the text's length must make no difference.
 		roomy := append(bytes.Clone(text), bytes.Repeat([]byte("\xff\""), int(uint(spare)%100))...)[:len(text)]
-		quoted, isText := AppendQuoted([]byte(" "), roomy)
+		quoted, isText := AppendQuoted(append(make([]byte, 0, uint(spare)%2*4096), ' '), roomy)
 		portable := make([]byte, 6*len(text)+8)
-		read, written := escapeWords(portable, text)
+		read, written := escapeWords(portable, text, 0)
 		portable = portable[:written+spell(portable[written:], text[read:])]
 		var back string
 		switch {
@@ -30,6 +32,29 @@ func FuzzQuoting(f *testing.F) {
 			t.Errorf("%q is quoted as %s", text, quoted)
 		}
 	})
+}
+
+func FuzzAppendInt(f *testing.F) {
+	for n := int64(1); n < math.MaxInt64/10; n *= 10 {
+		for _, near := range []int64{n - 1, n, n + 1, 9 * n, -n, 123456789012345678 % n, 987654321098765432 % n} {
+			f.Add(near)
+		}
+	}
+	f.Fuzz(func(t *testing.T, n int64) {
+		if got := string(AppendInt(make([]byte, 0, 16), n)); got != strconv.FormatInt(n, 10) {
+			t.Errorf("%d is written as %s", n, got)
+		}
+	})
+}
+
+func TestEachHalfOfEightDigits(t *testing.T) {
+	t.Parallel()
+	for half := range int64(10_000) {
+		n := half*10_000 + 9_999 - half
+		if got := string(AppendInt(make([]byte, 0, 16), n)); got != strconv.FormatInt(n, 10) {
+			t.Fatalf("%d is written as %s", n, got)
+		}
+	}
 }
 
 func BenchmarkQuoting(b *testing.B) {

@@ -20,21 +20,35 @@ const invalid = -1
 
 // Pick is a part of a JSON value that is wanted, with the members that are wanted of it in turn.
 type Pick struct {
-	Name    string
+	Step
 	Members []*Pick
 	// Text is the part as Scan found it, or nil.
 	Text []byte
 }
 
-// Member finds or adds the pick of a member.
-func (p *Pick) Member(name string) *Pick {
-	for _, member := range p.Members {
-		if member.Name == name {
-			return member
+// Step leads to an object's member by its name, or to an array's element.
+type Step struct {
+	Name    string
+	InArray bool
+	Index   int
+}
+
+// Member finds or adds the pick of a part of this one.
+func (p *Pick) Member(step Step) *Pick {
+	if known := find(p.Members, step); known != nil {
+		return known
+	}
+	p.Members = append(p.Members, &Pick{Step: step})
+	return p.Members[len(p.Members)-1]
+}
+
+func find(picks []*Pick, step Step) *Pick {
+	for _, pick := range picks {
+		if pick.Step == step {
+			return pick
 		}
 	}
-	p.Members = append(p.Members, &Pick{Name: name})
-	return p.Members[len(p.Members)-1]
+	return nil
 }
 
 // Forget drops what the last scan found.
@@ -54,9 +68,12 @@ func (p *Pick) Scan(text []byte) bool {
 
 func (p *Pick) scan(b []byte, start, depth int) (end int) {
 	p.Forget()
-	if len(p.Members) > 0 && start < len(b) && b[start] == '{' {
+	switch {
+	case is(b, start, '{'):
 		end = scanObject(b, start, depth, p.Members)
-	} else {
+	case is(b, start, '['):
+		end = scanArray(b, start, depth, p.Members)
+	default:
 		end = skipValue(b, start, depth)
 	}
 	if end != invalid {
@@ -75,7 +92,7 @@ func skipValue(b []byte, i, depth int) int {
 	case '{':
 		return scanObject(b, i, depth, nil)
 	case '[':
-		return skipArray(b, i, depth)
+		return scanArray(b, i, depth, nil)
 	case 't':
 		return skipWord(b, i, "true")
 	case 'f':
@@ -100,17 +117,12 @@ func scanObject(b []byte, i, depth int, picks []*Pick) int {
 		}
 		var pick *Pick
 		if picks != nil {
-			pick = named(picks, b[i:nameEnd])
+			pick = find(picks, Step{Name: string(Unquote(b[i:nameEnd]))})
 		}
 		if i = skipSpace(b, nameEnd); !is(b, i, ':') {
 			break
 		}
-		if i = skipSpace(b, i+1); pick != nil {
-			i = pick.scan(b, i, depth+1)
-		} else {
-			i = skipValue(b, i, depth+1)
-		}
-		if i = skipSpace(b, i); is(b, i, '}') {
+		if i = skipSpace(b, scanPart(b, skipSpace(b, i+1), depth+1, pick)); is(b, i, '}') {
 			return i + 1
 		}
 		if !is(b, i, ',') {
@@ -121,25 +133,15 @@ func scanObject(b []byte, i, depth int, picks []*Pick) int {
 	return invalid
 }
 
-func named(picks []*Pick, quoted []byte) *Pick {
-	name := Unquote(quoted)
-	for _, pick := range picks {
-		if pick.Name == string(name) {
-			return pick
-		}
-	}
-	return nil
-}
-
-func skipArray(b []byte, i, depth int) int {
+func scanArray(b []byte, i, depth int, picks []*Pick) int {
 	if i = skipSpace(b, i+1); depth == maxDepth {
 		return invalid
 	}
 	if is(b, i, ']') {
 		return i + 1
 	}
-	for {
-		if i = skipSpace(b, skipValue(b, i, depth+1)); is(b, i, ']') {
+	for step := (Step{InArray: true}); ; step.Index++ {
+		if i = skipSpace(b, scanPart(b, i, depth+1, find(picks, step))); is(b, i, ']') {
 			return i + 1
 		}
 		if !is(b, i, ',') {
@@ -147,6 +149,13 @@ func skipArray(b []byte, i, depth int) int {
 		}
 		i = skipSpace(b, i+1)
 	}
+}
+
+func scanPart(b []byte, i, depth int, pick *Pick) int {
+	if pick == nil {
+		return skipValue(b, i, depth)
+	}
+	return pick.scan(b, i, depth)
 }
 
 func is(b []byte, i int, c byte) bool { return uint(i) < uint(len(b)) && b[i] == c }

@@ -13,15 +13,18 @@ func FuzzScan(f *testing.F) {
 		``, ` `, `{}`, `[]`, `[,]`, `[1,]`, `{"a":1,}`, `{"a"}`, `{"a":}`, `{a:1}`, ` {"a" : [ 1 , {"b":null} ] } `, `{"a":1}{`, `nul`, `nulll`, `tru`,
 		`0`, `-`, `-0`, `01`, `1.`, `.5`, `1.5e`, `1e+5`, `1E-0`, `123456789012345678901234567890`, `[12345678:]`, `[1234567/]`, "[1234567\xb0]",
 		`"`, `"\`, `"\u12"`, `"\u12g4"`, `"\ud800"`, `"\x"`, "\"a\tb\"", "\"12345678\x7f\"", "\"é日😀\ufffd\"", "\"\xff\"", "\"1234567\xc3\"", "\ufeff{}",
-		`{"a":{"b":1},"a":{"c":2}}`, `{"\u0061":{"b":"x\ny"}}`, `{"a":[{"b":1}]}`, strings.Repeat("[", maxDepth) + strings.Repeat("]", maxDepth),
+		`{"a":{"b":1},"a":{"c":2}}`, `{"\u0061":{"b":"x\ny"}}`, `{"a":[{"b":1}]}`, `{"a":{"b":-1.5},"c":["x",null]}`, `{"a":{"b":[]},"c":[1,2]}`, `{"a":{"b":01},"c":[1,2]}`,
+		`{"a":{"b":},"c":[1,2]}`, `{"a":{"b":1},"c":[1,2]}]`, `{"a":{"b":1},"c":[1,`, strings.Repeat("[", maxDepth) + strings.Repeat("]", maxDepth),
 		strings.Repeat("[", maxDepth+1) + strings.Repeat("]", maxDepth+1),
 	} {
 		f.Add([]byte(text))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
 		var root Pick
-		b := root.Member("a").Member("b")
-		valid := root.Scan(text)
+		b := root.Member(Step{Name: "a"}).Member(Step{Name: "b"})
+		scanner := Scanner{Pick: &root}
+		scanner.Scan([]byte(`{"a":{"b":"shape"},"c":[1,true]}`))
+		valid := scanner.Scan(text)
 		if valid != (json.Valid(text) && utf8.Valid(text)) {
 			t.Fatalf("%.200q is taken for JSON: %v", text, valid)
 		}

@@ -2,7 +2,6 @@ package shown
 
 import (
 	"strings"
-	"unicode/utf8"
 
 	"kseg/internal/row"
 )
@@ -76,15 +75,15 @@ func (s *Side) cell(data []byte, scratch *[]byte) row.Cell {
 			return row.Cell{Bytes: number}
 		}
 	}
-	if s.Format == Hex || s.Format == Base64 || !utf8.Valid(data) {
+	if s.Format == Hex || s.Format == Base64 {
 		return row.Cell{Bytes: data, IsText: true, Encode: s.Format.Encoder()}
 	}
-	return row.Cell{Bytes: data, IsText: true}
+	return row.Cell{Bytes: data, IsText: true, Unchecked: true}
 }
 
 func (s *Side) encodingCell(data row.Cell) row.Cell {
 	switch {
-	case data.Encode == nil:
+	case data.Checked().Encode == nil:
 		return row.Cell{}
 	case s.Format == Hex:
 		return row.Cell{Bytes: []byte(`"hex"`)}

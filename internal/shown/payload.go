@@ -82,7 +82,11 @@ func payloadValue(o row.Object, names *Names, data []byte, format Format, spill 
 				return typed
 			}
 		}
-		if utf8.Valid(data) {
+		if spill == nil {
+			if quoted, isText := row.AppendQuoted(o, data); isText {
+				return quoted
+			}
+		} else if utf8.Valid(data) {
 			return append(spill.Text(append(o, '"'), data, row.AppendEscaped), '"')
 		}
 		format = Base64
@@ -96,7 +100,5 @@ func (f Format) Encoder() func(dst, data []byte) []byte {
 	if f == Hex {
 		return hex.AppendEncode
 	}
-	return appendBase64
+	return row.AppendBase64
 }
-
-func appendBase64(dst, data []byte) []byte { return base64.StdEncoding.AppendEncode(dst, data) }

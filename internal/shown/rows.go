@@ -62,7 +62,8 @@ func (j *Rows) Record(dst []byte, r *Record) []byte {
 	if j.producer == nil || j.owner != b.ProducerID {
 		j.owner, j.producer = b.ProducerID, row.Object(j.producer[:0]).Int("producerId", b.ProducerID)
 	}
-	o := append(row.Object(row.AppendInt(append(dst, j.head...), r.Offset)).Int("timestamp", r.Timestamp), j.producer...)
+	o := row.Object(row.AppendInt(append(dst, j.head...), r.Offset))
+	o = append(row.AppendInt(append(o, `,"timestamp":`...), r.Timestamp), j.producer...)
 	if b.Control() {
 		o = controlFields(o, r)
 	} else {
@@ -80,6 +81,9 @@ func (j *Rows) Record(dst []byte, r *Record) []byte {
 func recordFields(o row.Object, r *Record) row.Object {
 	o = row.AppendInt(append(o, `,"keySize":`...), SizeOf(r.Key))
 	o = row.AppendInt(append(o, `,"valueSize":`...), SizeOf(r.Value))
+	if plain, fits := plainFields(o, r); fits {
+		return plain
+	}
 	o = r.ValueSide.field(r.KeySide.field(o, KeyNames, r.Key, r.Spill), ValueNames, r.Value, r.Spill)
 	if trailing := r.Trailing(); trailing > 0 {
 		o = o.Int("trailingBytes", int64(trailing))
@@ -94,6 +98,24 @@ func recordFields(o row.Object, r *Record) row.Object {
 		o = append(Payload(o, ValueNames, value, Auto, r.Spill), '}')
 	}
 	return append(o, ']')
+}
+
+// plainFields is the short way for most records: text or null, shown as it is, with no header.
+func plainFields(o row.Object, r *Record) (_ row.Object, fits bool) {
+	if len(r.Headers) > 0 || r.Value == nil || r.Spill != nil || !r.KeySide.plain() || !r.ValueSide.plain() {
+		return nil, false
+	}
+	if r.Key == nil {
+		o = append(o, `,"key":null`...)
+	} else if o, fits = row.AppendQuoted(append(o, `,"key":`...), r.Key); !fits {
+		return nil, false
+	}
+	o, fits = row.AppendQuoted(append(o, `,"value":`...), r.Value)
+	return append(o, `,"headers":[]`...), fits
+}
+
+func (s *Side) plain() bool {
+	return s.Format == Auto && s.json == nil && s.message == nil && !s.HasSchemaID
 }
 
 func (s *Side) field(o row.Object, names *Names, data []byte, spill row.Spill) row.Object {

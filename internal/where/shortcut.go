@@ -76,9 +76,9 @@ func compareText(a []byte, b string) int {
 
 // isNull reports whether a path that was not found leads to null, and not to an error.
 func isNull(path []*row.Pick) bool {
-	for _, pick := range slices.Backward(path) {
+	for i, pick := range slices.Backward(path) {
 		if pick.Text != nil {
-			return pick.Text[0] == '{' || pick.Text[0] == 'n'
+			return pick.Text[0] == 'n' || pick.Text[0] == '{' && !path[i+1].InArray || pick.Text[0] == '[' && path[i+1].InArray
 		}
 	}
 	return false
@@ -91,11 +91,11 @@ func (u *uses) pathOf(q *gojq.Query) (path []*row.Pick) {
 	}
 	pick := u.root
 	for _, suffix := range append([]*gojq.Suffix{{Index: q.Term.Index}}, q.Term.SuffixList...) {
-		name, isName := nameOf(suffix.Index)
-		if !isName {
+		step, isStep := stepOf(suffix.Index)
+		if !isStep || step.InArray && pick == u.root {
 			return nil
 		}
-		pick = pick.Member(name)
+		pick = pick.Member(step)
 		path = append(path, pick)
 	}
 	return path

@@ -15,12 +15,20 @@ type uses struct {
 	whole map[*row.Pick]bool
 	// numbers are the parts that are compared with a number.
 	numbers []*row.Pick
-	// cells are the current row's, one for each of the root's members.
-	cells []row.Cell
+	// fields has one for each of the root's members.
+	fields []field
+	// objects are the last row's, to be filled again.
+	objects map[*row.Pick]map[string]jqValue
+}
+
+type field struct {
+	scanner row.Scanner
+	// cell is the current row's.
+	cell row.Cell
 }
 
 func newUses(query *gojq.Query) uses {
-	u := uses{root: new(row.Pick), whole: map[*row.Pick]bool{}}
+	u := uses{root: new(row.Pick), whole: map[*row.Pick]bool{}, objects: map[*row.Pick]map[string]jqValue{}}
 	u.consume(query, u.root)
 	return u
 }
@@ -80,8 +88,8 @@ func (u *uses) followTerm(t *gojq.Term, input *row.Pick) (part *row.Pick) {
 		u.whole[input] = true
 	}
 	for _, suffix := range suffixes {
-		if name, isName := nameOf(suffix.Index); isName && part != nil {
-			part = part.Member(name)
+		if step, isStep := stepOf(suffix.Index); isStep && part != nil && (part != u.root || !step.InArray) {
+			part = part.Member(step)
 			continue
 		}
 		if part != nil && (suffix.Index != nil || suffix.Iter) {
@@ -107,20 +115,21 @@ func (u *uses) consumeIndex(index *gojq.Index, input *row.Pick) {
 	}
 }
 
-// nameOf gives the name in .name, ."name" or .["name"].
-func nameOf(index *gojq.Index) (string, bool) {
+// stepOf gives the step in .name, ."name", .["name"] or .[0].
+func stepOf(index *gojq.Index) (row.Step, bool) {
 	switch {
 	case index == nil || index.IsSlice:
 	case index.Name != "":
-		return index.Name, true
+		return row.Step{Name: index.Name}, true
 	case index.Str != nil:
-		return index.Str.Str, index.Str.Queries == nil
+		return row.Step{Name: index.Str.Str}, index.Str.Queries == nil
 	case plainTerm(index.Start) != nil:
 		constant, _ := constantOf(index.Start.Term)
 		name, isName := constant.(string)
-		return name, isName
+		number, isNumber := constant.(int)
+		return row.Step{Name: name, InArray: isNumber, Index: number}, isName || isNumber
 	}
-	return "", false
+	return row.Step{}, false
 }
 
 // plainTerm is the term that a query consists of, or nil.

@@ -15,9 +15,9 @@ type jqValue = any
 
 // input is the row that was read last, less what the expression cannot see.
 func (u *uses) input() jqValue {
-	input, all := make(map[string]jqValue, len(u.cells)), u.whole[u.root]
+	input, all := u.emptyObject(u.root), u.whole[u.root]
 	for i, pick := range u.root.Members {
-		switch cell := u.cells[i]; {
+		switch cell := &u.fields[i].cell; {
 		case pick.Text != nil && all:
 			input[pick.Name] = parse(pick.Text)
 		case pick.Text != nil:
@@ -31,11 +31,31 @@ func (u *uses) input() jqValue {
 	return input
 }
 
-func (u *uses) picked(pick *row.Pick) jqValue {
-	if pick.Text[0] != '{' || u.whole[pick] {
-		return parse(pick.Text)
+func (u *uses) emptyObject(pick *row.Pick) map[string]jqValue {
+	object := u.objects[pick]
+	if object == nil {
+		object = map[string]jqValue{}
+		u.objects[pick] = object
 	}
-	object := make(map[string]jqValue, len(pick.Members))
+	clear(object)
+	return object
+}
+
+func (u *uses) picked(pick *row.Pick) jqValue {
+	switch kind := pick.Text[0]; {
+	case kind != '{' && kind != '[' || u.whole[pick]:
+		return parse(pick.Text)
+	case kind == '[':
+		array := []jqValue{}
+		for _, element := range pick.Members {
+			if element.Text != nil {
+				array = append(array, make([]jqValue, max(0, element.Index+1-len(array)))...)
+				array[element.Index] = u.picked(element)
+			}
+		}
+		return array
+	}
+	object := u.emptyObject(pick)
 	for _, member := range pick.Members {
 		if member.Text != nil {
 			object[member.Name] = u.picked(member)

@@ -3,7 +3,6 @@
 package where
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strconv"
@@ -14,10 +13,7 @@ import (
 )
 
 // Expression is a compiled expression, which workers share.
-type Expression struct {
-	query *gojq.Query
-	code  *gojq.Code
-}
+type Expression struct{ query *gojq.Query }
 
 // Compile reports any mistake that shows without a row.
 func Compile(source string) (*Expression, error) {
@@ -31,28 +27,24 @@ func Compile(source string) (*Expression, error) {
 	if query.Term == nil && query.Left == nil {
 		return nil, errors.New("the expression is empty")
 	}
-	code, err := gojq.Compile(query)
-	return &Expression{query, code}, err
+	_, err = gojq.Compile(query)
+	return &Expression{query}, err
 }
 
 // Filter is one worker's use of an Expression.
 type Filter struct {
-	code *gojq.Code
 	uses
 	// shortcut, if set, answers the commonest expressions without gojq's machine.
 	shortcut shortcut
-	budget   budget
+	machine  *machine
 }
 
 // NewFilter makes a filter.
 func (e *Expression) NewFilter() *Filter {
-	f := &Filter{code: e.code, uses: newUses(e.query), budget: budget{Context: context.Background()}}
+	f := &Filter{uses: newUses(e.query), machine: newMachine(e.query)}
 	f.shortcut = f.shortcutFor(e.query)
 	return f
 }
-
-// ErrEndless means that the expression went past its limit on one row.
-var ErrEndless = errors.New("it does not end within 20 million steps and 100 more for each byte")
 
 // Holds reports whether any of the expression's results is true. An error other than
 // ErrEndless is the expression's failure on this row.
@@ -63,16 +55,12 @@ func (f *Filter) Holds(fields row.Fields) (bool, error) {
 			return holds, nil
 		}
 	}
-	f.budget.left = 20_000_000 + 100*size
-	for results := f.code.RunWithContext(&f.budget, f.input()); ; {
-		result, more := results.Next()
-		if err, failed := result.(error); failed {
-			return false, err
-		}
-		if !more || result != nil && result != false {
-			return more, nil
-		}
+	holds, err := f.machine.holds(f.input(), size)
+	if err != nil {
+		// The error may quote them.
+		clear(f.objects)
 	}
+	return holds, err
 }
 
 // Doubt says where the last row had a number written as text, such as a decimal,
@@ -81,7 +69,7 @@ func (f *Filter) Doubt() error {
 	for _, pick := range f.numbers {
 		if len(pick.Text) > 0 && pick.Text[0] == '"' {
 			if _, err := strconv.ParseFloat(string(row.Unquote(pick.Text)), 64); err == nil {
-				return fmt.Errorf("%s is %s; write (… | tonumber) around it", pick.Name, pick.Text)
+				return fmt.Errorf("%s is %s; write (… | tonumber) around it", cmp.Or(pick.Name, "an element"), pick.Text)
 			}
 		}
 	}
@@ -92,34 +80,19 @@ func (f *Filter) Doubt() error {
 func (f *Filter) read(fields row.Fields) (size int) {
 	if f.whole[f.root] {
 		for _, name := range fields.Names() {
-			f.root.Member(name)
+			f.root.Member(row.Step{Name: name})
 		}
 	}
-	f.cells = f.cells[:0]
-	for _, pick := range f.root.Members {
-		cell := fields.Field(pick.Name)
-		if cell.Encode != nil || !pick.Scan(cell.Bytes) {
-			pick.Forget()
+	for i, pick := range f.root.Members {
+		if i == len(f.fields) {
+			f.fields = append(f.fields, field{scanner: row.Scanner{Pick: pick}})
 		}
-		f.cells, size = append(f.cells, cell), size+len(cell.Bytes)
+		own := &f.fields[i]
+		if own.cell = fields.Field(pick.Name); own.cell.Encode != nil || !own.scanner.Scan(own.cell.Bytes) {
+			pick.Forget()
+			own.cell = own.cell.Checked()
+		}
+		size += len(own.cell.Bytes)
 	}
 	return size
 }
-
-// budget is a context that ends after so many steps, since gojq asks it at each.
-// Unlike a deadline, that gives the same result on every machine.
-type budget struct {
-	context.Context
-	left int
-}
-
-func (b *budget) Done() <-chan struct{} {
-	if b.left--; b.left > 0 {
-		return nil
-	}
-	spent := make(chan struct{})
-	close(spent)
-	return spent
-}
-
-func (b *budget) Err() error { return ErrEndless }

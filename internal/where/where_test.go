@@ -55,7 +55,7 @@ var (
 	names   = []string{`"a"`, `"b"`, `"\u0061"`, `"c d"`}
 	paths   = []string{
 		".value", ".value.a", ".value.b", ".value.a.b", `.value["a"]`, `.value."c d"`, ".key", ".key.a", ".offset", ".gone.a", ".value.a?", ".value[]?",
-		".value.a[0]", ".value[.key]", `.value."\(.key)"`, ".", "(.value).a", "(.value|.a)", ".value.a[1:]", "[.value.a, .key]", ".value?.a.b",
+		".value.a[0]", ".value[1]", ".value[0].a", ".value[-1]", ".[0]", ".value[.key]", `.value."\(.key)"`, ".", "(.value).a", "(.value|.a)", ".value.a[1:]", "[.value.a, .key]", ".value?.a.b",
 	}
 	wrappers = []string{
 		"%s", "%s", "%s", "(%s | length)", "(%s | .a)", "(%s | not)", "(%s | tojson)", "(%s // .key)", "(%s as $v | .value.b == $v)", "(try %s catch 1)",

@@ -75,7 +75,7 @@ func AppendRow(dst []byte, columns []Column, fields row.Fields, spill row.Spill)
 func (c Column) find(fields row.Fields) row.Cell {
 	cell := fields.Field(c.steps[0])
 	if len(c.steps) == 1 {
-		return cell
+		return cell.Checked()
 	}
 	whole := row.Pick{Text: cell.Bytes}
 	if cell.Encode != nil || cell.IsText && !whole.Scan(cell.Bytes) {
