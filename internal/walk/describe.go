@@ -28,11 +28,22 @@ func Describe(log *logdir.Reader, piece *decode.Extent) (finding.Finding, bool) 
 	if fault.NothingLost {
 		message += " No offsets are missing."
 	}
+	if fault.Ambiguous {
+		message += describeDoubt(fault.Doubt)
+	}
 	f := segment.Finding(code, message).GivenIf(segment.Kind == format.KRaftSnapshotFile && piece.Kind != decode.Unreadable, finding.InKRaftSnapshot)
 	if piece.Kind == decode.Torn && !segment.Closed() && log.Changing() {
 		f = segment.Finding(finding.FileChanged, "The log was still being written; its last, unfinished batch was not read.").Given(finding.Harmless)
 	}
 	return f.Bytes(piece.Position, fault.Length, log.Size).Offsets(fault.FirstOffset, fault.LastOffset), true
+}
+
+func describeDoubt(d decode.Doubt) string {
+	other := "have a good CRC and were left out, but could be the log's"
+	if d.Kept {
+		other = "were taken for the log, but could be a record's value or have a damaged offset"
+	}
+	return fmt.Sprintf(" The bytes allow two readings: offsets %d to %d, at byte %d, %s. Compare with another replica.", d.FirstOffset, d.LastOffset, d.Position, other)
 }
 
 func explain(segment *logdir.Segment, piece *decode.Extent) (finding.Code, string) {

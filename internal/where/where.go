@@ -3,6 +3,7 @@
 package where
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
