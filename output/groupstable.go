@@ -76,17 +76,18 @@ func (v *Groups) detail(g *groups.Group) {
 	if v.Facts(facts...); len(g.Commits) > 0 {
 		v.commitTable(g)
 	}
+	room := v.Width - len("  Instance  ")
 	for _, m := range g.Members {
 		v.Section()
-		facts = [][2]string{{"Member", table.Fit(m.ID, v.Width-len("  Instance  "))}}
+		facts = [][2]string{{"Member", table.Fit(m.ID, room)}}
 		if m.InstanceID != "" {
-			facts = append(facts, [2]string{"Instance", table.Fit(m.InstanceID, v.Width-len("  Instance  "))})
+			facts = append(facts, [2]string{"Instance", table.Fit(m.InstanceID, room)})
 		}
-		v.Facts(append(facts, [2]string{"Client", table.Fit(m.ClientID, v.Width-len("  Instance  ")) + " at " + table.Printable(m.Host)}, [2]string{"Assigned", assignmentText(m.Assignment)})...)
+		v.Facts(append(facts, [2]string{"Client", table.Fit(m.ClientID, room) + " at " + table.Printable(m.Host)}, [2]string{"Assigned", assignmentText(m.Assignment, room)})...)
 	}
 }
 
-func assignmentText(assignment []logdir.TopicPartition) string {
+func assignmentText(assignment []logdir.TopicPartition, room int) string {
 	if assignment == nil {
 		return "in the client's own format"
 	}
@@ -94,9 +95,9 @@ func assignmentText(assignment []logdir.TopicPartition) string {
 	for i, p := range assignment {
 		switch {
 		case i == 0:
-			text.WriteString(table.Printable(p.Topic))
+			text.WriteString(table.Fit(p.Topic, room))
 		case p.Topic != assignment[i-1].Topic:
-			text.WriteString("; " + table.Printable(p.Topic))
+			text.WriteString("; " + table.Fit(p.Topic, room))
 		default:
 			text.WriteByte(',')
 		}

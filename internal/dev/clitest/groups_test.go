@@ -225,6 +225,10 @@ func TestTxnFindsWhatFindHangingFound(t *testing.T) {
 	dir := groupsCopy(t, "node-1", "shop.ledger-1", "__transaction_state-0")
 	edit(t, glob(t, dir, "*", "*", "__transaction_state-0", "*.log")[0], func(b []byte) []byte { b[len(b)-3]++; return b })
 	same(t, "a damaged coordinator", column(jsonOf(t, 1, "transaction", "txn", glob(t, dir, "*", "*", "shop.ledger-1")[0]), "hanging"), []string{"null"})
+
+	// Node 2 stopped before shop-slow-batch could end, which is not to say that it hangs.
+	same(t, "a stale node", column(jsonOf(t, 0, "transaction", "txn", filepath.Join(groupsCluster, "node-2")), "topic hanging"),
+		[]string{"__consumer_offsets false", "invoices false", "shop.ledger true", "shop.orders false"})
 }
 
 func TestTxnKeepsTheStableOffsetAtOrAboveTheStart(t *testing.T) {

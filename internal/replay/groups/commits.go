@@ -16,6 +16,13 @@ func (r *replay) apply(segment *logdir.Segment, it *item, key, tail []byte) {
 	if r.clock = it.written; it.record < r.cleanedUntil {
 		r.cleanedTime = max(r.cleanedTime, it.written)
 	}
+	// A record is removed for a transactional one that counts only from its marker on.
+	if it.producer >= 0 && it.kind == commitItem && it.record < r.cleanedUntil {
+		r.straddling[it.producer] = true
+	} else if it.producer >= 0 && it.kind != commitItem && r.straddling[it.producer] {
+		delete(r.straddling, it.producer)
+		r.cleanedTime = max(r.cleanedTime, it.written)
+	}
 	if it.written > r.at {
 		return
 	}

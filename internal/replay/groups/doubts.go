@@ -15,8 +15,8 @@ import (
 // usualPartitions is the default size of each coordinator's topic.
 const usualPartitions = 50
 
-// PartitionFor is the partition of __consumer_offsets that holds a group, by Java's hash of its name.
-func PartitionFor(group string, partitions int) int32 {
+// partitionFor is the partition of __consumer_offsets that holds a group, by Java's hash of its name.
+func partitionFor(group string, partitions int) int32 {
 	var hash int32
 	for _, unit := range utf16.Encode([]rune(group)) {
 		hash = 31*hash + int32(unit)
@@ -30,7 +30,7 @@ func PartitionFor(group string, partitions int) int32 {
 // narrow leaves only the partition of the group that is wanted, where the metadata log tells which that is.
 func (r *reader) narrow(numbers []int32) []int32 {
 	if topic := r.image.Topic(offsetsTopic); topic != nil && topic.PartitionCount() > 0 && r.request.Group != nil {
-		if home := PartitionFor(*r.request.Group, topic.PartitionCount()); slices.Contains(numbers, home) {
+		if home := partitionFor(*r.request.Group, topic.PartitionCount()); slices.Contains(numbers, home) {
 			return []int32{home}
 		}
 	}
@@ -45,11 +45,11 @@ func (r *reader) absentOffsets(read []int32) []finding.Finding {
 	case r.request.Group != nil && len(r.groups) > 0:
 		return nil
 	case r.request.Group != nil && known:
-		home := PartitionFor(*r.request.Group, count)
+		home := partitionFor(*r.request.Group, count)
 		absent = slices.DeleteFunc(absent, func(n int32) bool { return n != home })
 	case len(absent) == 0 && !known && count != usualPartitions:
 		for g := range r.groups {
-			if PartitionFor(g.Name, count) != g.Source.Partition.Number {
+			if partitionFor(g.Name, count) != g.Source.Partition.Number {
 				return r.incomplete(fmt.Sprintf("The groups' names show that %s has more partitions than the %d here, so groups may be missing.", offsetsTopic, count))
 			}
 		}

@@ -84,6 +84,8 @@ type replay struct {
 	// cleanedTime is the latest time below cleanedUntil, where the cleaner has
 	// stopped, and closedTime the latest outside the last segment.
 	cleanedUntil, cleanedTime, closedTime int64
+	// straddling holds the producers with a transaction open that began below cleanedUntil.
+	straddling map[int64]bool
 }
 
 func newReplay(request *Request, choice logdir.Choice, names *topicNames) *replay {
@@ -92,7 +94,7 @@ func newReplay(request *Request, choice logdir.Choice, names *topicNames) *repla
 		request: request, choice: choice, partition: p, names: names, at: math.MaxInt64,
 		table: newTable(), groups: map[string]*group{}, pending: map[int64][]*slot{}, decoder: schema.Decoder{Lenient: true},
 		clock: -1, lastTime: -1, lastOffset: -1, historyFrom: -1, cleanedTime: -1, closedTime: -1,
-		cleanedUntil: p.Checkpointed(logdir.CleanerOffsets),
+		cleanedUntil: p.Checkpointed(logdir.CleanerOffsets), straddling: map[int64]bool{},
 	}
 	if request.At != nil {
 		r.at = *request.At

@@ -113,6 +113,11 @@ func (r *entryReplay) Failure(err error) {
 func (r *entryReplay) apply(record *walk.Record) error {
 	if record.Offset != r.next {
 		r.gaps++
+		// The cleaner neither moves the log's start nor leaves gaps beyond its checkpoint.
+		p := r.source.partition
+		if cleaned := p.Checkpointed(logdir.CleanerOffsets); cleaned >= 0 && record.Offset > cleaned || r.next < p.LogStart() {
+			r.source.damagedUntil = max(r.source.damagedUntil, record.Offset-1)
+		}
 	}
 	if r.next, r.source.lastWrite = record.Offset+1, record.Timestamp; record.Batch.Control() {
 		return nil

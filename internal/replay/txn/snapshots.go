@@ -1,0 +1,61 @@
+package txn
+
+import (
+	"cmp"
+
+	"kseg/index"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+)
+
+// reach takes in the snapshots up to offset.
+func (t *tracker) reach(offset int64) error {
+	for len(t.snapshots) > 0 && t.snapshots[0].Offset <= offset {
+		file := t.snapshots[0]
+		if t.snapshots = t.snapshots[1:]; file.Offset < t.start {
+			continue
+		}
+		entries, size, corrupt, err := t.partition.Files.ReadSnapshot(file.Path)
+		switch {
+		case logdir.Vanished(err):
+			err = nil
+		case err != nil || corrupt != nil:
+			f := t.partition.CorruptSnapshot(file.Path, size, logdir.Cause(cmp.Or(err, corrupt)))
+			f.Message += " The answer does without it."
+			err = t.request.Finding(f.Given(finding.DoneWithout))
+		default:
+			err = t.reconcile(entries, file.Offset)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// reconcile believes the snapshot at an offset wherever the log has a hole.
+func (t *tracker) reconcile(snapshot []index.Producer, at int64) error {
+	starts := map[int64]int64{}
+	for _, entry := range snapshot {
+		if entry.OpenTransactionStart >= 0 {
+			starts[entry.ID] = entry.OpenTransactionStart
+		}
+	}
+	for _, open := range t.ledger.Open() {
+		if start, listed := starts[open.ProducerID]; (!listed || start > open.LastOffset) && open.LastOffset < t.lastGap {
+			if err := t.examine(open, nil, at, true); err != nil {
+				return err
+			}
+		}
+	}
+	t.ledger.Adopt(snapshot, func(first int64) bool {
+		return first < t.start || first <= t.holes.lastDamaged || first < t.lastGap && !t.partition.Compacted()
+	})
+	for id, start := range starts {
+		if open := t.ledger.open[id]; open != nil && start <= open.LastOffset {
+			open.seenOpen = at
+		}
+	}
+	t.adoptProducers(snapshot)
+	return nil
+}
