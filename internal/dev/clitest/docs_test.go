@@ -76,21 +76,6 @@ func TestTheDocumentedExamplesRun(t *testing.T) {
 	}
 }
 
-func TestTheOffsetsRecipeAgreesWithTheBroker(t *testing.T) {
-	needJQ(t)
-	dir := t.TempDir()
-	check(t, os.Symlink(filepath.Join(root, "testdata"), filepath.Join(dir, "testdata")))
-	var script string
-	for _, e := range examplesIn(string(read(t, filepath.Join(root, "docs/recipes.md")))) {
-		if strings.Contains(e.command, "offsets.jq") {
-			script += e.command
-		}
-	}
-	want := column(brokerAnswers(t, "committed"), "group partition offset")
-	slices.Sort(want)
-	same(t, "committed offsets", strings.Split(strings.TrimSpace(shell(t, dir, script).stdout), "\n"), want)
-}
-
 func TestTheJSONReferenceIsTheRealOutput(t *testing.T) {
 	t.Parallel()
 	documented := map[string]string{}

@@ -20,7 +20,8 @@ var everyRow = []string{
 	"dump -r payloads/data --schemas payloads/data", "verify corpus/kafka-4.3", "salvage --dry-run corpus/kafka-4.3/orders-0",
 	"find corpus/kafka-4.3/orders-0 --offset 186 --value-format json", "explain corpus/kafka-4.3/odd.bytes_v1-0 --offset 5",
 	"explain corpus/kafka-4.3/codec-zstd-0 --offset 5", "stats corpus/kafka-4.3 --retention-ms 1", "txn corpus/kafka-4.3 --all --producers",
-	"diff corpus/diverged-a corpus/diverged-b",
+	"diff corpus/diverged-a corpus/diverged-b", "topics ./cluster", "topics ./cluster --history", "cluster ./cluster", "groups ./cluster",
+	"groups ./cluster --history", "txn ./cluster", "stats cluster/node-1 --retention --cleaner", "verify HARMED", "repair HARMED --dry-run",
 }
 
 // printedFields lists the fields that everyRow prints, as TYPE.FIELD.
@@ -31,12 +32,15 @@ func printedFields(t *testing.T) []string {
 	check(t, logtest.WriteBatches(odd, 0, marker))
 	edit(t, logtest.Path(odd, 0, ".log"), func(b []byte) []byte { b[len(b)-2]++; return b })
 
+	harmed := copyTree(t, filepath.Join(corpus, "kafka-4.3"), filepath.Join(t.TempDir(), "data"))
+	remove(t, harmed, "orders-0", "partition.metadata")
+
 	printed := map[string]bool{}
 	for _, command := range everyRow {
 		args := strings.Fields(strings.ReplaceAll(command, "PAYMENTS", "corpus/kafka-4.3/payments-0/00000000000000000005"))
 		for i, arg := range args {
-			if arg == "ODD" {
-				args[i] = odd
+			if made, isMade := map[string]string{"ODD": odd, "HARMED": harmed}[arg]; isMade {
+				args[i] = made
 			} else if strings.Contains(arg, "/") {
 				args[i] = filepath.Join(testdata, arg)
 			}
