@@ -96,7 +96,7 @@ func (t *Transaction) Marker(commit bool, leaderEpoch int32) ([]byte, *walk.Batc
 		Extent: decode.Extent{Size: markerSize, CRCValid: true}, Read: true, ControlType: kind, CoordinatorEpoch: coordinatorEpoch,
 		Unpacked: markerSize - format.HeaderSize, LastRecord: offset, Earliest: timestamp, Latest: timestamp, FirstLatest: offset, LastLatest: offset,
 	}
-	b.Header.Parse(data)
+	b.Parse(data)
 	return data, b
 }
 

@@ -220,7 +220,7 @@ func TestNoRecordGetsAnOutcomeThatItDidNotHave(t *testing.T) {
 			if i < 0 {
 				t.Fatalf("offset %d is in no transaction", offset)
 			}
-			admitted := slices.Contains(summary.Lost, all[i]) && (all[i].State == Unknown || all[i].State == Open) && !(indexed && snapshotted)
+			admitted := slices.Contains(summary.Lost, all[i]) && (all[i].State == Unknown || all[i].State == Open) && (!indexed || !snapshotted)
 			if all[i].State != want && !admitted {
 				t.Fatalf("offset %d was %s, but got %+v, %+v", offset, want, all[i], all[i].Lost)
 			}
