@@ -23,8 +23,9 @@ const (
 	// out, inside one whose length is not, behind zeros, behind other damage, and
 	// behind too few bytes to have been a header.
 	valueInBatch, valueInClaim, valueBehindZeros, valueBehindNoise, valueBehindScrap cost = 4, 10, 12, 24, 40
-	// falseEnclosure is lengths that enclose a batch of the log by chance.
-	falseEnclosure cost = 14
+	// falseEnclosure is lengths that enclose a batch of the log by chance. In v0 and
+	// v1 those of a compressed message can.
+	falseEnclosure, falseLegacyEnclosure cost = 14, 8
 	// flushValue is a value that ends where the next batch starts, as in v0 and v1.
 	flushValue, flushValueInV2 cost = 2, 10
 
@@ -131,7 +132,7 @@ func (p *prices) learnStyle() {
 
 // moving is the cost of a changed offset field.
 func (p *prices) moving(h *format.Header, shift int64) cost {
-	return p.flip * float64(min(flips(h, shift), 2))
+	return p.flip * min(float64(flips(h, shift)), 2.5)
 }
 
 // missing is the cost of count offsets that lie between r and what comes next, with
@@ -163,7 +164,7 @@ func (p *prices) missing(r *reading, count, size int64, zeroed bool) (c cost, ga
 }
 
 func (p *prices) gapOf(count int64) cost {
-	return p.gap + 2 + 1.5*max(0, math.Log2(float64(count)/(2*p.usualGap)))
+	return p.gap + 2 + min(20, 1.5*max(0, math.Log2(float64(count)/(2*p.usualGap))))
 }
 
 // linking is what the gap before candidate i costs a reading that leaves its run
@@ -307,7 +308,9 @@ func (p *prices) cutting(c *candidate) cost {
 // entering is the cost of taking c for the next batch in the file after r.
 func (ch *chain) entering(r *reading, c *candidate) (total cost) {
 	if c.enclosed && (r.end != c.start || ch.number == 0 || !ch.candidates[ch.number-1].enclosed) {
-		total = falseEnclosure
+		if total = falseEnclosure; c.Magic < 2 {
+			total = falseLegacyEnclosure
+		}
 	}
 	if r.end == c.start {
 		return total
