@@ -11,7 +11,7 @@ const (
 // runAhead requests what will be read after an extent that has just been reached.
 //
 // For a command that reads everything, that is the rest of the object and the next
-// objects of its kind, so a kind that is never read is never fetched. For any
+// objects of its kind, so a kind that is never read costs one window. For any
 // other, it is more of the object, once that has been read in order for a while.
 func (c *cache) runAhead(e *extent) {
 	if c.readsAll.Load() {
@@ -22,26 +22,26 @@ func (c *cache) runAhead(e *extent) {
 	}
 }
 
-// begin asks for the first object of each kind at once, since nothing before it
-// has. From the first few folders on, each runs on into the next.
+// begin starts on every kind of object at once, where a reader would wait for the
+// first of each in turn. From the first few folders on, each runs on into the next.
 func (c *cache) begin(folder string) {
-	const firstFew = 3
+	const firstFew, maxKinds = 3, 8
 	if len(c.begun) == firstFew || slices.Contains(c.begun, folder) {
 		return
 	}
 	c.begun = append(c.begun, folder)
 	var firsts []*object
 	for o := range c.catalog.from(folder, "") {
-		if o.folder != folder || len(firsts) == objectsAhead {
+		if o.folder != folder || len(firsts) == maxKinds {
 			break
 		}
-		if o.kind() == "" || !slices.ContainsFunc(firsts, func(first *object) bool { return first.kind() == o.kind() }) {
+		if !slices.ContainsFunc(firsts, func(first *object) bool { return first.kind() == o.kind() }) {
 			firsts = append(firsts, o)
 		}
 	}
 	for _, o := range firsts {
-		if o.size > 0 && (fetchedWhole(o) || o.kind() == ".log") {
-			c.cover(o, 0, 1)
+		if fetchedWhole(o) || o.kind() == ".log" {
+			c.follow(o, 0)
 		}
 	}
 }

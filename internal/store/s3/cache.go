@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"container/list"
 	"context"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,6 +18,7 @@ const (
 	wholeSize = 16 << 20
 	// unreadBudget bounds the ranges with bytes still to be read, and spentBudget the others.
 	unreadBudget, spentBudget = 38 << 20, 4 << 20
+	maxSpent                  = 8
 	// leastCharge makes the budgets bound the number of small ranges too.
 	leastCharge = 16 << 10
 )
@@ -93,7 +95,8 @@ func (c *cache) read(ctx context.Context, o *object, p []byte, position int64) (
 	defer c.mutex.Unlock()
 	if e.served += int64(n); e.queue != nil && e.served >= e.to-e.from {
 		c.enqueue(e, &c.spent)
-		for c.spent.bytes > spentBudget && c.spent.Len() > 2 {
+		// Bytes that were read twice count twice, so each core may still want a little of its last one.
+		for c.spent.bytes > spentBudget && c.spent.Len() > min(max(2, runtime.GOMAXPROCS(0)), maxSpent) {
 			c.evict(c.spent.oldest())
 		}
 	}

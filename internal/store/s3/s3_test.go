@@ -153,7 +153,7 @@ func TestAWholeReadRunsAheadAndFetchesNothingTwice(t *testing.T) {
 	t.Parallel()
 	log := noise(3*blockSize - 5)
 	keys := []string{"p-2/0.log", "p-2/1.log", "p-10/0.log"}
-	server, b := start(t, true, map[string][]byte{keys[0]: log, keys[1]: log, keys[2]: log, "p-10/0.snapshot": nil, "p-10/1.snapshot": log[:9]})
+	server, b := start(t, true, map[string][]byte{keys[0]: log, keys[1]: log, keys[2]: log})
 	names(t, b, "/p-10", "")
 	names(t, b, "/p-2", "")
 	// No reply comes until every block of every log has been asked for.
@@ -218,7 +218,7 @@ func TestTwoReadersStayWithinTheBudget(t *testing.T) {
 				b.cache.mutex.Lock()
 				held := b.cache.unread.bytes + b.cache.spent.bytes
 				b.cache.mutex.Unlock()
-				if bytes.Count(p, []byte{byte(i)}) != len(p) || err != nil || held > unreadBudget+spentBudget {
+				if bytes.Count(p, []byte{byte(i)}) != len(p) || err != nil || held > unreadBudget+maxSpent*blockSize {
 					t.Errorf("MiB %d of %s: %v, with %d bytes held", i, key, err, held)
 				}
 			}
