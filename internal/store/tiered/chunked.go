@@ -55,11 +55,9 @@ func (l *chunkedLog) ReadAt(p []byte, position int64) (n int, err error) {
 		}
 		block := int(at/l.size) / l.perBlock
 		l.readAhead(block)
-		data, err := l.block(block)
-		if err != nil {
+		if err := l.block(block, func(data []byte) { n += copy(p[n:], data[at-l.original(block*l.perBlock):]) }); err != nil {
 			return n, err
 		}
-		n += copy(p[n:], data[at-l.original(block*l.perBlock):])
 	}
 	return n, nil
 }
@@ -69,25 +67,26 @@ func (l *chunkedLog) readAhead(block int) {
 	cached := func(block int) bool { return l.cache.has(cacheKey{l.upload.Path(Log), block}) }
 	if block >= 2 && (block+1)*l.perBlock < l.whole && !cached(block+1) && cached(block-1) {
 		// Whoever needs the block meets its error again.
-		l.ahead.Go(func() { _, _ = l.block(block + 1) })
+		l.ahead.Go(func() { _ = l.block(block+1, func([]byte) {}) })
 	}
 }
 
-func (l *chunkedLog) block(block int) ([]byte, error) {
+func (l *chunkedLog) block(block int, read func([]byte)) error {
 	first := block * l.perBlock
 	until := min(first+l.perBlock, l.whole)
 	size := l.original(until) - l.original(first)
-	return l.cache.get(cacheKey{l.upload.Path(Log), block}, size, func() ([]byte, error) {
-		stored, err := readRange(l.object, l.start(first), l.start(until)-l.start(first))
-		if err != nil {
+	return l.cache.use(cacheKey{l.upload.Path(Log), block}, size, func() ([]byte, error) {
+		stored := l.cache.buffer(l.start(until) - l.start(first))
+		defer l.cache.release(stored)
+		if err := readFull(l.object, stored, l.start(first)); err != nil {
 			return nil, err
 		}
-		data := make([]byte, 0, size+zstdSlack)
+		data := l.cache.buffer(size + zstdSlack)[:0]
 		for i := first; i < until; i++ {
 			data = l.appendChunk(data, i, stored[l.start(i)-l.start(first):l.start(i+1)-l.start(first)])
 		}
 		return data, nil
-	})
+	}, read)
 }
 
 // appendChunk keeps a bad chunk's place, so that the scanner finds damage there
@@ -118,14 +117,21 @@ func (l *chunkedLog) Close() error {
 
 var errShrunk = errors.New("became shorter while it was being read")
 
-func readRange(data io.ReaderAt, position, size int64) ([]byte, error) {
-	p := make([]byte, size)
+func readFull(data io.ReaderAt, p []byte, position int64) error {
 	switch n, err := data.ReadAt(p, position); {
 	case n == len(p):
-		return p, nil
+		return nil
 	case errors.Is(err, io.EOF):
-		return nil, errShrunk
+		return errShrunk
 	default:
+		return err
+	}
+}
+
+func readRange(data io.ReaderAt, position, size int64) ([]byte, error) {
+	p := make([]byte, size)
+	if err := readFull(data, p, position); err != nil {
 		return nil, err
 	}
+	return p, nil
 }

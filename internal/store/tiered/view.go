@@ -197,12 +197,13 @@ func (v *View) readPart(ctx context.Context, u *Upload, part Part) ([]byte, fs.F
 		return data, info, err
 	}
 	// One request gets both indexes, and what follows them.
-	packed, err := v.cache.get(key, info.Size(), func() ([]byte, error) {
+	var data []byte
+	err = v.cache.use(key, info.Size(), func() ([]byte, error) {
 		packed, err := v.readObject(ctx, object, 0, u.Contents.IndexesSize(), maxIndexBytes)
 		u.keepSnapshot(packed)
 		return packed, err
-	})
-	return at.in(packed), info, err
+	}, func(packed []byte) { data = slices.Clone(at.in(packed)) })
+	return data, info, err
 }
 
 func (s *span) in(packed []byte) []byte {
