@@ -22,6 +22,8 @@ var (
 		given(EpochsInBucket, fault(Discards, ask("The topic is in tiered storage, and a broker that leads it with an empty log may "+
 			"delete its remote segments. Let another replica lead, or copy the partition's folder from one."))),
 		given(Packed, fault(Lost, ask("A broker cannot read a packed log. Unpack it under the name that it had, and run again."))),
+		given(MayBeMissing, fault(Lost, ask("If this folder is that partition, give it the partition's name. If not, move it out "+
+			"of the log directory. Then run again."))),
 		given(TwoLogs, fault(Lost, ask("Compare the two with `kseg diff`. Move the one that is not wanted out of the log "+
 			"directory, and run again."))))
 )
@@ -45,5 +47,6 @@ const (
 	TopicUnknown    Circumstance = "no file tells the topic's id"
 	EpochsInBucket  Circumstance = "the partition may have segments in tiered storage"
 	Packed          Circumstance = "the log is packed"
+	MayBeMissing    Circumstance = "the folder may be a partition that is missing"
 	TwoLogs         Circumstance = "two logs have one base offset"
 )

@@ -11,7 +11,7 @@ import (
 // opposed to one whose cause someone can still put right. Files.Failure sees to
 // the faults of a store.
 func Spoilt(err error) bool {
-	return !errors.Is(err, fs.ErrPermission) && !errors.Is(err, errors.ErrUnsupported)
+	return !errors.Is(err, fs.ErrPermission) && !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, decode.ErrNotLog)
 }
 
 // Ruined reports whether a log that could not be read is known to have no more to give.

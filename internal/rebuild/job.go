@@ -84,6 +84,8 @@ type Outcome struct {
 	Losses []Loss
 	// Transactions are those whose marker was lost, or may have been.
 	Transactions []*txn.Transaction
+	// Open are the transactions that are open at the end.
+	Open []*txn.Transaction
 	// Epochs are the batches' leader epochs in rising order, and Strays the rest.
 	Epochs, Strays []verify.EpochRun
 	// LastTimestamp is that of the last batch of data.
@@ -131,7 +133,7 @@ func (j *Job) Run(ctx context.Context, newSink func() (Sink, error)) (*Outcome, 
 				continue
 			}
 		}
-		r.Transactions = j.lost
+		r.Transactions, r.Open = j.lost, r.producers.Open()
 		return &r.Outcome, nil
 	}
 }

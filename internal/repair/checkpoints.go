@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"kseg/decode"
 	"kseg/decode/schema"
 	"kseg/format"
 	"kseg/internal/logdir"
@@ -104,23 +103,6 @@ func startByEpochs(report *verify.Report) (start int64, known bool) {
 	// A broker deletes the segments that lie wholly below the log start.
 	batch, found := firstBatch(first, func(b *format.Header) bool { return b.LastOffset >= start-1 })
 	return start, found && batch.BaseOffset < start && batch.LeaderEpoch == entries[0].Epoch
-}
-
-// firstBatch finds a segment's first sound batch that is wanted. A log that cannot be read has none.
-func firstBatch(segment *logdir.Segment, wanted func(*format.Header) bool) (format.Header, bool) {
-	log, err := segment.Open()
-	if err != nil {
-		return format.Header{}, false
-	}
-	defer log.Close()
-	scanner := decode.NewScanner(&log.Log, decode.Options{})
-	defer scanner.Close()
-	for scanner.Next() {
-		if batch := scanner.Piece(); batch.Sound() && wanted(&batch.Header) {
-			return batch.Header, true
-		}
-	}
-	return format.Header{}, false
 }
 
 // cureCheckpoint writes a checkpoint that cannot be read, or that has an offset beyond its log.

@@ -25,6 +25,9 @@ func (p *planner) cure(faults []fault) error {
 		if p.moved[key(f.Target)] {
 			continue
 		}
+		if (f.Code == finding.Stranger || f.Code == finding.PartitionUnassigned) && p.cureFolderName(f, faults) {
+			continue
+		}
 		if done, err := p.cureName(f); err != nil {
 			return err
 		} else if !done {

@@ -145,55 +145,6 @@ func (p *planner) openLog(path string) (*logdir.Reader, error) {
 	return (&logdir.Segment{File: file, Partition: &logdir.Partition{Files: p.files}}).Open()
 }
 
-// cureSegmentName finds the faults where a change of name keeps the records that the usual remedy would give up.
-func (p *planner) cureSegmentName(f fault) (bool, error) {
-	partition := f.report.Partition
-	nameFor := func(offset int64) string {
-		return store.Join(partition.Dir, format.SegmentFileName(offset, format.LogFile))
-	}
-	if at := slices.IndexFunc(partition.Unread, func(file logdir.File) bool { return file.Path == f.File }); at >= 0 {
-		return true, p.renameLog(f, nameFor(partition.Unread[at].Offset))
-	}
-	at := slices.IndexFunc(partition.Segments, func(s *logdir.Segment) bool { return s.Path == f.File })
-	switch {
-	case at < 0:
-	case f.Code == finding.SegmentOverlap && at+1 < len(partition.Segments) && p.empty(partition.Segments[at+1]):
-		p.removeSegment(partition.Segments[at+1], "The segment is empty, and the one before it holds its offsets.")
-		p.noteMoved(partition.Segments[at+1].Path)
-		return true, nil
-	case f.Code == finding.OffsetBelowName && f.Position == 0 && f.FirstOffset >= 0:
-		return p.lowerName(f, partition.Segments[at], nameFor)
-	}
-	return false, nil
-}
-
-// lowerName renames a log whose first offsets lie below its name, if they are missing before it.
-func (p *planner) lowerName(f fault, segment *logdir.Segment, nameFor func(int64) string) (bool, error) {
-	log, err := segment.Open()
-	if err != nil {
-		return false, logdir.InputError(segment.Path, err)
-	}
-	first := log.FirstOffset
-	log.Close()
-	// One batch alone may have a damaged offset: the gap must begin just there.
-	missing := slices.ContainsFunc(f.report.Findings, func(gap finding.Finding) bool {
-		return gap.FirstOffset == first && gap.Code != finding.OffsetBelowName && gap.LastOffset == segment.Offset-1
-	})
-	if !missing || segment.Partition.SegmentAt(first) != nil {
-		return false, nil
-	}
-	for _, kind := range rebuild.IndexKinds {
-		p.remove(rebuild.IndexPath(segment, kind), f.Message)
-	}
-	p.rename(segment.Path, nameFor(first), f.Message)
-	return true, nil
-}
-
-func (p *planner) empty(segment *logdir.Segment) bool {
-	info, err := p.files.Stat(segment.Path)
-	return err == nil && info.Size() == 0
-}
-
 func (p *planner) removeSegment(segment *logdir.Segment, reason string) {
 	p.remove(segment.Path, reason)
 	for _, kind := range rebuild.IndexKinds {

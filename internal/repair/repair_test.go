@@ -179,6 +179,12 @@ func checkRecords(t *testing.T, p *planner, original string, partition *logdir.P
 	return hit
 }
 
+// hitsMetadata reports whether an edit changes the records of the metadata log, or whose they are.
+func hitsMetadata(e starts.Edit) bool {
+	name, inside := strings.CutPrefix(e.Path, "__cluster_metadata-0")
+	return inside && (name == "" || strings.HasSuffix(name, ".log") || strings.HasSuffix(name, ".checkpoint"))
+}
+
 func TestEachStartsCaseIsPlannedWithEverySparedRecord(t *testing.T) {
 	t.Parallel()
 	cases, err := starts.Load(testdata)
@@ -187,7 +193,8 @@ func TestEachStartsCaseIsPlannedWithEverySparedRecord(t *testing.T) {
 		touches := func(part string) bool {
 			return slices.ContainsFunc(c.Edits, func(e starts.Edit) bool { return strings.Contains(e.Path, part) })
 		}
-		if !*everyCase && (i >= 150 || i >= 25 && i%10 != 0 && !touches(file("payments-0", 124, ".log"))) {
+		named := !strings.ContainsAny(c.Name, "0123456789")
+		if !*everyCase && !named && i%20 != 0 && !touches(file("payments-0", 124, ".log")) {
 			continue
 		}
 		t.Run(c.Name, func(t *testing.T) {
@@ -195,7 +202,7 @@ func TestEachStartsCaseIsPlannedWithEverySparedRecord(t *testing.T) {
 			options := dryRun()
 			options.Identity.ClusterID = clusterID
 			p, err := planned(t, options, node(t, "corpus/"+c.From, c.Edits...))
-			if _, refused := errors.AsType[*NoSafePlan](err); refused && touches("__cluster_metadata-0") {
+			if _, refused := errors.AsType[*NoSafePlan](err); refused && slices.ContainsFunc(c.Edits, hitsMetadata) {
 				return
 			}
 			check(t, err)
@@ -237,6 +244,10 @@ func TestThePlanIsTheSmallest(t *testing.T) {
 		"a leader epoch": {
 			[]starts.Edit{{Op: "write", Path: log, Position: 13, Hex: "40"}}, "replace orders-0/126.log",
 		},
+		"a folder's backup name": {[]starts.Edit{moved("orders-1", "orders-1.bak")}, "rename orders-1.bak"},
+		"a copied folder":        {[]starts.Edit{{Op: "copy", Path: "orders-1", To: "orders-7"}}, "set-aside orders-7"},
+		"a copied log":           {[]starts.Edit{{Op: "copy", Path: log, To: file("orders-0", 140, ".log")}}, "set-aside orders-0/140.log"},
+		"a name too low":         {[]starts.Edit{moved(log, file("orders-0", 100, ".log"))}, "rename orders-0/100.log"},
 		"a name too high": {
 			[]starts.Edit{moved(log, file("orders-0", 130, ".log"))}, "rename orders-0/130.log",
 		},

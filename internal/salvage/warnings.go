@@ -15,6 +15,11 @@ func (c *copier) warnOfLosses(outcome *rebuild.Outcome) {
 	for _, t := range outcome.Transactions {
 		c.Findings = append(c.Findings, rebuild.DescribeMarker(p, t))
 	}
+	if open := outcome.Open; len(open) > 0 && p.Bucket != nil && p.Bucket.Local == nil {
+		message := fmt.Sprintf("Transactions are open where the bucket ends (%d), and their markers were on the broker's disk. "+
+			"read_committed consumers stop at offset %d until they are ended.", len(open), open[0].FirstOffset)
+		c.Findings = append(c.Findings, p.Finding(finding.MarkerLost, p.Path(), message).Offsets(outcome.End, finding.Unknown))
+	}
 	if p.Given == nil {
 		c.Findings = append(c.Findings, p.Doubts(logdir.HighWatermarks)...)
 	}
