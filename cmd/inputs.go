@@ -13,6 +13,7 @@ import (
 	"kseg/internal/locate"
 	"kseg/internal/logdir"
 	"kseg/internal/store/tiered"
+	"kseg/internal/verify"
 	"kseg/internal/walk"
 	"kseg/output/table"
 )
@@ -35,9 +36,14 @@ func (a *app) reported(found logdir.Found) logdir.Found {
 	return found
 }
 
-// resolve is survey with every partition loaded.
+// resolve is survey for a question about the brokers' disks, on which a bucket has no bearing.
 func (a *app) resolve(ctx context.Context, paths []string, allowStdin bool) logdir.Found {
-	return a.reported(a.survey(ctx, paths, allowStdin).Loaded())
+	found := a.survey(ctx, paths, allowStdin)
+	disks, _ := verify.Split(found)
+	if len(disks.Partitions)+len(disks.LogDirs)+len(disks.Beside) == 0 && len(found.Partitions) > 0 {
+		a.report.Failure(logdir.InputError(found.Partitions[0].Dir, errors.New("is in tiered storage, and this command needs a broker's disk")))
+	}
+	return disks
 }
 
 // resolveState is resolve for an answer that comes from the internal logs, which

@@ -76,7 +76,15 @@ func (b *Bucket) load() (*Partition, error) {
 }
 
 func (b *Bucket) newPartition() *Partition {
-	return &Partition{Files: NewFiles(b.files.ctx, store.NewTree(b.view)), Dir: b.Dirs[0], Bucket: b}
+	return &Partition{Files: b.viewed(b.Dirs[0]), Dir: b.Dirs[0], Bucket: b}
+}
+
+// viewed is the command's files with the view before them, for a partition at dir.
+func (b *Bucket) viewed(dir string) *Files {
+	tree := store.NewTree(b.view)
+	tree.Meter = b.files.Tree.Meter
+	tree.Mount(dir, b.view)
+	return NewFiles(b.files.ctx, tree)
 }
 
 func (b *Bucket) plan(p *Partition, uploads []*tiered.Upload, known tiered.Lineage, logStart int64) (err error) {

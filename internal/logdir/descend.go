@@ -170,7 +170,11 @@ func (r *resolver) enter(children []child) (holdsPartitions bool) {
 }
 
 func (r *resolver) listAll(children []child, needed func(*child) bool) {
-	const listers = 4
+	listers := 4
+	if store.IsURL(children[0].path) {
+		// These wait for a server, and not for a core.
+		listers = 32
+	}
 	var group sync.WaitGroup
 	for first := range min(listers, len(children)) {
 		group.Go(func() {

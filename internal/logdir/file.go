@@ -48,7 +48,7 @@ func (r *resolver) addFile(path string) error {
 	}
 	around := r.folder(cmp.Or(dir, "."))
 	if _, isObject := tiered.ParseObjectName(name); isObject && around.uploads != nil {
-		return r.addUpload(path, around)
+		return r.addUpload(path, "", around)
 	}
 	r.add(r.file(path, around))
 	return nil

@@ -130,7 +130,7 @@ func (d *LogDir) UsesTiering() bool { return d.Files.exists(store.Join(d.Path, i
 func (b *Bucket) join() (*Partition, error) {
 	local := b.Local
 	p := new(*local)
-	p.Files, p.Bucket, p.Segments, p.Snapshots = NewFiles(b.files.ctx, store.NewTree(b.view)), b, nil, nil
+	p.Files, p.Bucket, p.Segments, p.Snapshots = b.viewed(local.Dir), b, nil, nil
 	known, logStart, until, err := b.limitsOf(local)
 	if err != nil {
 		return nil, err

@@ -8,11 +8,23 @@ import (
 	"slices"
 
 	"kseg/format"
+	"kseg/internal/store"
 	"kseg/internal/store/tiered"
 )
 
-// addUpload makes a partition of the upload that an object is part of.
-func (r *resolver) addUpload(path string, around *folder) error {
+// addPacked takes a path that goes on inside an .indexes object.
+func (r *resolver) addPacked(path string) error {
+	object := store.Parent(path)
+	around := r.folder(store.Parent(object))
+	if around.uploads == nil {
+		return fs.ErrNotExist
+	}
+	return r.addUpload(object, filepath.Base(path), around)
+}
+
+// addUpload makes a partition of the upload that an object is part of. packed, if
+// not empty, names a part inside the object.
+func (r *resolver) addUpload(path, packed string, around *folder) error {
 	if around.whole.Pending() {
 		loaded := around.whole.Load()
 		if len(loaded.Partitions) == 0 {
@@ -22,28 +34,36 @@ func (r *resolver) addUpload(path string, around *folder) error {
 		around.whole = loaded.Partitions[0]
 	}
 	name, _ := tiered.ParseObjectName(filepath.Base(path))
-	whole := around.whole
-	at, _ := slices.BinarySearchFunc(whole.Bucket.Uploads, &tiered.Upload{Base: name.Base}, byBase)
-	for ; at < len(whole.Bucket.Uploads); at++ {
-		if u := whole.Bucket.Uploads[at]; u.Base == name.Base && u.ID == name.ID {
-			p, err := whole.OneUpload(u)
-			if err != nil {
-				return err
-			}
-			if name.Part >= tiered.OffsetIndex && name.Part != tiered.Epochs {
-				p.Given = &File{path, format.ParseFileName(filepath.Base(path))}
-			}
-			if name.Part == tiered.Snapshot {
-				p.Segments, p.Snapshots = nil, []File{*p.Given}
-			}
-			if whole.Bucket.Plan.Holder(u.Base) == u {
-				p.Lone, p.whole = false, whole
-			}
-			r.add(p)
-			return nil
+	whole, uploads := around.whole, around.whole.Bucket.Uploads
+	at, _ := slices.BinarySearchFunc(uploads, &tiered.Upload{Base: name.Base}, byBase)
+	i := slices.IndexFunc(uploads[at:], func(u *tiered.Upload) bool { return u.Base == name.Base && u.ID == name.ID })
+	if i < 0 {
+		return fs.ErrNotExist
+	}
+	p, err := whole.OneUpload(uploads[at+i])
+	if err != nil {
+		return err
+	}
+	if packed != "" {
+		path = store.Join(p.Bucket.Uploads[0].Path(tiered.Indexes), packed)
+		if _, err := p.Files.Stat(path); err != nil {
+			return fs.ErrNotExist
 		}
 	}
-	return fs.ErrNotExist
+	// The manifest and the .indexes object stand for the log.
+	switch given := (File{path, format.ParseFileName(filepath.Base(path))}); {
+	case given.Kind == format.SnapshotFile:
+		p.Given, p.Segments, p.Snapshots = &given, nil, []File{given}
+	case packed == EpochCheckpointName || name.Part == tiered.Epochs:
+		p.Given, p.Segments, p.Snapshots, p.EpochCheckpoint = &given, nil, nil, path
+	case given.Kind != format.UnknownFile:
+		p.Given = &given
+	}
+	if whole.Bucket.Plan.Holder(name.Base) == uploads[at+i] {
+		p.Lone, p.whole = false, whole
+	}
+	r.add(p)
+	return nil
 }
 
 var errNoLogObject = errors.New("is part of an upload whose .log is not beside it")

@@ -2,6 +2,7 @@ package logdir
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -119,7 +120,9 @@ func (r *resolver) resolve(path string) error {
 		return r.addStdin()
 	}
 	info, err := r.files.Stat(path)
-	switch {
+	switch holder, _ := tiered.ParseObjectName(filepath.Base(store.Parent(path))); {
+	case err != nil && holder.Part == tiered.Indexes:
+		return r.addPacked(path)
 	case errors.Is(err, fs.ErrNotExist) && store.IsURL(path):
 		return r.resolvePrefix(path, err)
 	case err != nil:
@@ -147,6 +150,11 @@ func (r *resolver) resolveDir(path string, contents listing) error {
 		return nil
 	case slices.ContainsFunc(contents.files, func(name string) bool { return format.ParseFileName(name).Exact }):
 		return errNoLiveLog
+	}
+	for _, name := range contents.files {
+		if ending := strings.ToLower(filepath.Ext(name)); ending == ".tgz" || ending == ".zip" || strings.Contains(strings.ToLower(name)+".", ".tar.") {
+			return fmt.Errorf("%w; name the archive in it, %s", errNoKafkaFiles, store.Join(path, name))
+		}
 	}
 	return errNoKafkaFiles
 }

@@ -152,7 +152,9 @@ func (b *Buckets) pairUp() (partitions, withoutFolder []*logdir.Partition) {
 	for _, p := range all {
 		path := p.Dir
 		if p.Given != nil {
-			path = cmp.Or(p.Bucket.Uploads[0].Path(tiered.Log), p.Given.Path)
+			if path = p.Given.Path; len(p.Segments) > 0 {
+				path = p.Segments[0].Path
+			}
 		}
 		if path = store.Absolute(path); seen[path] {
 			continue

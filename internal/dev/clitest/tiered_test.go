@@ -1,6 +1,7 @@
 package clitest
 
 import (
+	"archive/tar"
 	"bytes"
 	"crypto/sha256"
 	"fmt"
@@ -273,6 +274,34 @@ func TestTieredNamesWhatItCannotRead(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestTieredIndexesHavePathsInsideTheirObject(t *testing.T) {
+	t.Parallel()
+	const name = "00000000000000000678.timeindex"
+	packed := filepath.Join(glob(t, tieredBucket, "*", "*", "app-log-*", "0", "*678-*.indexes")[0], name)
+	want := column(jsonOf(t, 0, "timeEntry", "dump", filepath.Join(tieredData, "app-log-0", name)), "timestamp offset")
+	same(t, "entries", len(want), 24)
+	same(t, "entries", column(jsonOf(t, 0, "timeEntry", "dump", packed), "timestamp offset"), want)
+	contains(t, kseg("dump", packed+"x").String(), "exit 2", "does not exist")
+}
+
+func TestTieredBucketInACutArchive(t *testing.T) {
+	t.Parallel()
+	var archive bytes.Buffer
+	writer := tar.NewWriter(&archive)
+	check(t, writer.AddFS(os.DirFS(tieredBucket)))
+	// Inside the second log of app-log.
+	r := kseg("dump", "-r", "-o", "json", write(t, filepath.Join(t.TempDir(), "cut.tar"), archive.Bytes()[:36_000]))
+	if r.exit != 2 || len(r.rows(t, "record")) < 176 || len(r.rows(t, "finding")) > 0 || !strings.Contains(r.stderr, "archive is cut off") {
+		t.Errorf("%d records, exit %d: %v %s", len(r.rows(t, "record")), r.exit, column(r.rows(t, "finding"), "code message"), r.stderr)
+	}
+}
+
+func TestTieredStorageHasNoBearingOnTheClustersState(t *testing.T) {
+	t.Parallel()
+	same(t, "topics", len(jsonOf(t, 0, "topic", "topics", filepath.Dir(tieredData))), 7)
+	contains(t, kseg("topics", tieredBucket).String(), "exit 2", "needs a broker's disk")
 }
 
 func TestAFormattedLogDirWithNoPartitionIsSound(t *testing.T) {

@@ -130,6 +130,7 @@ var (
 )
 
 // findChunks makes the index of a compressed log that has no manifest, from its frames.
+// After an error it has those before.
 func findChunks(object io.ReaderAt, size int64) (*chunkIndex, error) {
 	c := &chunkIndex{size: 1, ends: []int64{}}
 	frames := bufio.NewReaderSize(io.NewSectionReader(object, 0, size), blockBytes)
@@ -145,7 +146,7 @@ func findChunks(object io.ReaderAt, size int64) (*chunkIndex, error) {
 			// The rest becomes one chunk, which is reported when it is read.
 			stored, original = size-end, c.size
 		case err != nil:
-			return nil, err
+			return c, err
 		}
 		end += stored
 		c.ends, c.total = append(c.ends, end), c.total+original

@@ -22,17 +22,23 @@ func (v *View) look(ctx context.Context, u *Upload) error {
 	}
 	if manifest := u.Object(Manifest); manifest != nil {
 		text, err := v.readObject(ctx, manifest, 0, math.MaxInt64, maxManifestBytes)
-		if err != nil && !errors.Is(err, errTooLong) {
-			return objectError(manifest.Path, err)
-		}
-		if err != nil {
-			u.Corrupt = fmt.Errorf("it %w", err)
-		} else {
+		switch {
+		case err == nil:
 			u.adopt(ParseManifest(text))
+		case errors.Is(err, errTooLong):
+			u.Corrupt = fmt.Errorf("it %w", err)
+		case !v.cutOff(ctx, manifest.Path):
+			return objectError(manifest.Path, err)
 		}
 	}
 	u.looked = true
 	return nil
+}
+
+// cutOff reports whether a read may have failed because an archive ends there. That
+// is said of the archive, and what comes before the cut is still read.
+func (v *View) cutOff(ctx context.Context, path string) bool {
+	return ctx.Err() == nil && v.Tree.Incomplete(path)
 }
 
 func (u *Upload) adopt(contents *Contents, err error) {
@@ -88,7 +94,7 @@ func (v *View) measure(ctx context.Context, u *Upload, whole bool) error {
 		return nil
 	}
 	if u.Contents == nil && u.ID != "" && !u.measured {
-		if err := v.findCompression(ctx, u); err != nil {
+		if err := v.findCompression(ctx, u); err != nil && !v.cutOff(ctx, u.Path(Log)) {
 			return objectError(u.Path(Log), err)
 		}
 	}
@@ -106,7 +112,10 @@ func (v *View) measure(ctx context.Context, u *Upload, whole bool) error {
 		from = v.indexed(ctx, u, log, math.MaxInt64)
 	}
 	u.measured, u.scanned = true, from == 0
-	return objectError(u.Path(Log), u.scan(ctx, log, from))
+	if err := u.scan(ctx, log, from); err != nil && !v.cutOff(ctx, u.Path(Log)) {
+		return objectError(u.Path(Log), err)
+	}
+	return nil
 }
 
 func (v *View) findCompression(ctx context.Context, u *Upload) error {
@@ -140,13 +149,10 @@ func (u *Upload) scan(ctx context.Context, log store.File, from int64) error {
 		}
 		return true
 	})
-	if err != nil {
-		return err
-	}
-	u.endsWell = last.Sound()
+	u.endsWell = last.Sound() && err == nil
 	if u.Description() != nil {
 		u.End = max(u.Base, min(u.End, end))
-		return nil
+		return err
 	}
 	// The log is uploaded first, so it is whole if any other part is there.
 	if u.Torn = last.Kind == decode.Torn && u.ID != "" && len(u.Objects) == 1; u.Torn {
@@ -156,7 +162,7 @@ func (u *Upload) scan(ctx context.Context, log store.File, from int64) error {
 		// A log with no sound batch must still be read, to be reported.
 		u.End = u.Base
 	}
-	return nil
+	return err
 }
 
 // pieces scans a log until visit has had enough. What is wrong with its bytes is for the walk to say.

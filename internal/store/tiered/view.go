@@ -120,6 +120,16 @@ func (v *View) Open(ctx context.Context, path string) (store.File, error) {
 	return inMemory(path, u.cutEntries(part, data), info), nil
 }
 
+// Incomplete reports whether any object lies in a store that may have lost files.
+func (v *View) Incomplete() bool {
+	for path := range v.uploads {
+		if v.Tree.Incomplete(path) {
+			return true
+		}
+	}
+	return false
+}
+
 // Close leaves the tree open: it is not the view's.
 func (v *View) Close() error { return nil }
 
