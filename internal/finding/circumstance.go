@@ -39,6 +39,9 @@ const (
 
 // amend is how a circumstance changes the ruling on a code that makes no exception for it.
 func (c Circumstance) amend(r Ruling) Ruling {
+	if r.Remedy == leaveTornMetadata && (c == StopsBroker || c == CostsRecords) {
+		r.Remedy = refetchMetadata
+	}
 	switch c {
 	case StopsBroker:
 		return fault(NoStart, r.Remedy)

@@ -37,6 +37,8 @@ func TestCircumstancesChangeTheRuling(t *testing.T) {
 		{New(IndexMismatch, "", "").Given(LogUnread), Error, WrongAnswers, AskOperator},
 		{New(BadCRC, "", "").Given(InMetadataLog), Error, BlocksReaders, AskOperator},
 		{New(BadCRC, "", "").Given(StopsBroker).Given(CostsRecords), Error, NoStart, RewriteSegment},
+		{New(TornTail, "", "").Given(InMetadataLog), Error, Lost, NoAction},
+		{New(TornTail, "", "").Given(InMetadataLog).Given(CostsRecords), Error, Discards, AskOperator},
 		{New(OffsetGap, "", "").GivenIf(false, Compacted), Warning, None, AcceptLoss},
 	} {
 		if f := c.finding; f.Severity != c.severity || f.Effect != c.effect || f.Action != c.action {

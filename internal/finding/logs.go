@@ -6,7 +6,7 @@ var (
 	BadInnerCRC     = define("bad-inner-crc", fault(BlocksReaders, rewriteSegment))
 	BadRecords      = define("bad-records", fault(BlocksReaders, rewriteSegment))
 	DamagedBytes    = define("damaged-bytes", fault(BlocksReaders, rewriteSegment))
-	TornTail        = define("torn-tail", fault(Lost, cutTornTail))
+	TornTail        = define("torn-tail", fault(Lost, cutTornTail), given(InMetadataLog, fault(Lost, leaveTornMetadata)))
 	Unreadable      = define("unreadable", fault(BlocksReaders, leaveDisk))
 	BadMaxTimestamp = define("bad-max-timestamp", fault(WrongAnswers, findProducer))
 	MagicMismatch   = define("magic-mismatch", warning(exportRecords))
@@ -38,6 +38,9 @@ var (
 	cutTornTail = Remedy{RewriteSegment, "If this is a copy, copy it again. Otherwise the last write never reached the disk: " +
 		"prefer a healthy replica's copy, or run `kseg repair` or `kseg salvage` with the broker stopped. Recovery by the " +
 		"broker drops the torn batch too, but also all that follows any other damage."}
+
+	leaveTornMetadata = Remedy{NoAction, "After a crash, leave it: the broker cuts off a last write that was never finished. " +
+		"If the file was cut in some other way, changes to the cluster are gone: copy it again, or restore it. Do not salvage it."}
 
 	trimPadding = Remedy{TrimPadding, "The broker fails on the zeros. Stop it and run `kseg repair`, or keep a copy of the " +
 		"file and cut it where the zeros begin (truncate -s). If offsets are missing too, prefer a healthy replica's copy."}

@@ -4,6 +4,7 @@ package finding
 const (
 	PaddedIndex       Circumstance = "the zeros are in an index that must have none"
 	TimeIndexOnly     Circumstance = "the .index is there, so the broker rebuilds nothing"
+	NotRead           Circumstance = "the file could not be read at all"
 	EpochCheckpoint   Circumstance = "the file is leader-epoch-checkpoint"
 	PartitionMetadata Circumstance = "the file is partition.metadata"
 )
@@ -27,6 +28,7 @@ var (
 		given(BrokerAtWork, note(copyAgain)),
 		given(CopiedAllTheSame, warning(compareWithReplica)))
 	CheckpointMalformed = define("checkpoint-malformed", fault(NoStart, rewriteCheckpoint),
+		given(NotRead, warning(Remedy{NoAction, "The file may be sound. Check that you may read it, and run again."})),
 		given(IgnoredAtStart, fault(WrongAnswers, rewriteCheckpoint)),
 		given(Harmless, fault(None, rewriteCheckpoint)),
 		given(FailsAfterStart, fault(BlocksReaders, rewriteCheckpoint)),

@@ -2,6 +2,7 @@ package logdir
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"slices"
 
@@ -153,8 +154,9 @@ func (p *Partition) Doubts(used ...Checkpoint) []finding.Finding {
 			break
 		}
 		if file := p.LogDir.Checkpoint(which); file.Err != nil && file.Offsets == nil {
-			f := p.Finding(finding.CheckpointMalformed, file.Path, "The answer does without this file: "+file.Err.Error()+".")
-			doubts = append(doubts, f.Given(finding.DoneWithout))
+			f := p.Finding(finding.CheckpointMalformed, file.Path, "The answer does without this file: "+Cause(file.Err).Error()+".")
+			_, malformed := errors.AsType[*MalformedError](file.Err)
+			doubts = append(doubts, f.GivenIf(!malformed, finding.NotRead).Given(finding.DoneWithout))
 		}
 	}
 	return doubts

@@ -132,7 +132,9 @@ func (c *partitionCheck) lostItsEnd(offsets *walk.Offsets) bool {
 
 // endIsExplained reports whether a finding already says that the log's end is missing.
 func (c *partitionCheck) endIsExplained(offsets *walk.Offsets) bool {
-	return offsets.EndsInDamage || slices.ContainsFunc(c.cutShort, func(f finding.Finding) bool { return f.FirstOffset == offsets.End })
+	return offsets.EndsInDamage || slices.ContainsFunc(c.cutShort, func(f finding.Finding) bool {
+		return f.FirstOffset == offsets.End && (f.Severity == finding.Error || !c.lostItsEnd(offsets))
+	})
 }
 
 func (c *partitionCheck) checkSnapshots(offsets *walk.Offsets) {
@@ -152,7 +154,7 @@ func (c *partitionCheck) checkSnapshots(offsets *walk.Offsets) {
 			reported = true
 			message := fmt.Sprintf("The snapshot was taken at offset %d, but the log ends at %d.", file.Offset, max(0, offsets.End))
 			f := p.Finding(finding.SnapshotBeyondEnd, file.Path, message).Offsets(max(0, offsets.End), file.Offset-1)
-			c.add(f.GivenIf(c.active && !p.Clean() && p.Checkpointed(logdir.HighWatermarks) <= offsets.End, finding.BrokerAtWork))
+			c.add(f.GivenIf(c.active && !p.Clean(), finding.BrokerAtWork))
 		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 
 	"kseg/format"
 	"kseg/internal/finding"
-	"kseg/internal/logdir"
 	"kseg/internal/walk"
 )
 
@@ -90,18 +89,13 @@ func (s *segmentCheck) checkCutShort(byOffsets, byTimes int64) {
 	c := s.partition
 	f := walk.CutShort(s.log, s.dataEnd, s.next, last)
 	// A copy takes .index, then .log, then .timeindex.
-	if c.active && !s.log.Segment.Sealed() && byOffsets < 0 && !s.lacksCommitted() {
+	if c.active && !s.log.Segment.Sealed() && byOffsets < 0 {
 		f = f.Given(finding.BrokerAtWork)
 	} else {
 		s.damaged = true
 	}
 	c.cutShort = append(c.cutShort, f)
 	c.add(f)
-}
-
-// lacksCommitted reports whether the high watermark, too, lies beyond the log's end.
-func (s *segmentCheck) lacksCommitted() bool {
-	return s.partition.Partition.Checkpointed(logdir.HighWatermarks) > s.next
 }
 
 func (s *segmentCheck) checkLargestTime() {

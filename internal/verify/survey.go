@@ -90,7 +90,7 @@ type plainSegment struct {
 func (c *partitionCheck) remember(size int64) {
 	t, segment := &c.segment.tally, c.segment.log.Segment
 	c.survey.Logs, c.Producers = append(c.survey.Logs, t.LogSurvey), c.Producers || t.producers
-	gapless := t.SoundNext == segment.Next && t.Before.Records == segment.Next-segment.Offset
+	gapless := segment.Closed() && t.SoundNext == segment.Next && t.Before.Records == segment.Next-segment.Offset
 	if t.eventful || !gapless || t.SoundUntil != t.Size || len(c.Findings) != t.findings {
 		return
 	}
