@@ -2,7 +2,6 @@ package logdir
 
 import (
 	"cmp"
-	"errors"
 	"io"
 	"slices"
 
@@ -155,8 +154,7 @@ func (p *Partition) Doubts(used ...Checkpoint) []finding.Finding {
 		}
 		if file := p.LogDir.Checkpoint(which); file.Err != nil && file.Offsets == nil {
 			f := p.Finding(finding.CheckpointMalformed, file.Path, "The answer does without this file: "+Cause(file.Err).Error()+".")
-			_, malformed := errors.AsType[*MalformedError](file.Err)
-			doubts = append(doubts, f.GivenIf(!malformed, finding.NotRead).Given(finding.DoneWithout))
+			doubts = append(doubts, f.GivenIf(!IsMalformed(file.Err), finding.NotRead).Given(finding.DoneWithout))
 		}
 	}
 	return doubts

@@ -17,6 +17,15 @@ type MalformedError struct{ reason string }
 
 func (e *MalformedError) Error() string { return e.reason }
 
+// IsMalformed tells a file that the broker would refuse from one that kseg could not read.
+func IsMalformed(err error) bool {
+	_, malformed := errors.AsType[*MalformedError](err)
+	return malformed
+}
+
+// Refusal is the message of a finding about a file that the broker would refuse.
+func Refusal(err error) string { return "The broker cannot read the file: " + Cause(err).Error() + "." }
+
 // NumberError is a checkpoint of the right shape with a number that the broker
 // refuses. That is no storage error to it, so it takes no directory offline.
 type NumberError struct{ MalformedError }

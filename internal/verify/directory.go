@@ -26,7 +26,7 @@ func checkLogDir(ctx context.Context, options Options, dir *logdir.LogDir) (*Rep
 	}
 	for _, which := range logdir.Checkpoints {
 		switch file := dir.Checkpoint(which); {
-		case isMalformed(file.Err):
+		case logdir.IsMalformed(file.Err):
 			report.Findings = append(report.Findings, malformedCheckpoint(which, file))
 		case file.Err != nil:
 			report.Failures = append(report.Failures, logdir.InputError(file.Path, file.Err))
@@ -52,7 +52,7 @@ func leftover(path string) finding.Finding {
 }
 
 func malformedCheckpoint(which logdir.Checkpoint, file *logdir.OffsetFile) finding.Finding {
-	f := finding.New(finding.CheckpointMalformed, file.Path, cannotRead(file.Err))
+	f := finding.New(finding.CheckpointMalformed, file.Path, logdir.Refusal(file.Err))
 	sequel, circumstance := "", finding.FailsAfterStart
 	switch _, badNumber := errors.AsType[*logdir.NumberError](file.Err); {
 	case which == logdir.CleanerOffsets && !badNumber:
@@ -162,18 +162,9 @@ func (c *partitionCheck) checkSnapshots(offsets *walk.Offsets) {
 func (c *partitionCheck) checkTopicID() {
 	p := c.Partition
 	var err error
-	if c.survey.TopicID, err = p.TopicID(); isMalformed(err) {
-		c.add(p.Finding(finding.CheckpointMalformed, p.Metadata, cannotRead(err)).Given(finding.PartitionMetadata))
+	if c.survey.TopicID, err = p.TopicID(); logdir.IsMalformed(err) {
+		c.add(p.Finding(finding.CheckpointMalformed, p.Metadata, logdir.Refusal(err)).Given(finding.PartitionMetadata))
 	} else if err != nil {
 		c.fail(p.Metadata, err)
 	}
-}
-
-func cannotRead(err error) string {
-	return "The broker cannot read the file: " + logdir.Cause(err).Error() + "."
-}
-
-func isMalformed(err error) bool {
-	_, ok := errors.AsType[*logdir.MalformedError](err)
-	return ok
 }

@@ -155,7 +155,7 @@ func (c *partitionCheck) readEpochCheckpoint() []logdir.EpochEntry {
 	}
 	entries, err := logdir.ParseEpochs(string(text))
 	if err != nil {
-		c.add(c.Partition.Finding(finding.CheckpointMalformed, path, cannotRead(err)).Given(finding.EpochCheckpoint))
+		c.add(c.Partition.Finding(finding.CheckpointMalformed, path, logdir.Refusal(err)).Given(finding.EpochCheckpoint))
 	}
 	for i, entry := range entries {
 		if i > 0 && (entry.Epoch <= entries[i-1].Epoch || entry.Start < entries[i-1].Start) {

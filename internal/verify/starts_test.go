@@ -70,7 +70,7 @@ func TestTheForecastIsWhatARealBrokerDid(t *testing.T) {
 
 func differences(c starts.Case, healthy map[string]*starts.Served, result *Result) (found []string) {
 	if len(result.Forecasts) != 1 || result.Forecasts[0].Starts != c.Starts {
-		return []string{fmt.Sprintf("the broker's start was %v (%s), and the forecasts are %+v", c.Starts, c.Error, result.Forecasts)}
+		return []string{fmt.Sprintf("the broker's start was %v (%s), and kseg says: %s", c.Starts, c.Error, outline(result))}
 	}
 	var worst finding.Ruling
 	if all := result.Findings(); len(all) > 0 {

@@ -7,6 +7,7 @@ import (
 	"kseg/decode/schema"
 	"kseg/format"
 	"kseg/internal/finding"
+	"kseg/internal/logdir"
 )
 
 // checkBootstrap follows BootstrapDirectory.read, which runs at every start. It
@@ -19,7 +20,7 @@ func (n *node) checkBootstrap(d *disk) {
 	if err != nil {
 		n.unsettled = append(n.unsettled, d.Bootstrap)
 	} else if err := readBootstrap(data); err != nil {
-		n.block(finding.New(finding.BootstrapUnusable, d.Bootstrap, cannotRead(err)), d.Bootstrap)
+		n.block(finding.New(finding.BootstrapUnusable, d.Bootstrap, logdir.Refusal(err)), d.Bootstrap)
 	}
 }
 

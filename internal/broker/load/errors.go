@@ -33,11 +33,6 @@ func unlessRefusal(err error) error {
 	return err
 }
 
-func isMalformed(err error) bool {
-	_, malformed := errors.AsType[*logdir.MalformedError](err)
-	return malformed
-}
-
 // blame says what is at fault where the broker goes wrong at a position in a log.
 // Among sound batches, only the index can have led it astray.
 func blame(p *logdir.Partition, s *segment, position int64, message string) (f finding.Finding, suspects []string) {

@@ -99,8 +99,8 @@ func (l *loader) textError(path string, err error, which finding.Circumstance) e
 	switch {
 	case err == nil:
 		return nil
-	case isMalformed(err):
-		return &halt{finding: l.partition.Finding(finding.CheckpointMalformed, path, cannotRead(err)).Given(which)}
+	case logdir.IsMalformed(err):
+		return &halt{finding: l.partition.Finding(finding.CheckpointMalformed, path, logdir.Refusal(err)).Given(which)}
 	}
 	return logdir.InputError(path, err)
 }

@@ -89,8 +89,8 @@ func (n *node) folder(d *disk, name string) (*logdir.Partition, *Survey) {
 func (n *node) checkCheckpoints(d *disk) {
 	for _, which := range []logdir.Checkpoint{logdir.LogStartOffsets, logdir.RecoveryPoints, logdir.HighWatermarks} {
 		file := d.Checkpoint(which)
-		if _, ignored := errors.AsType[*logdir.NumberError](file.Err); isMalformed(file.Err) && !ignored {
-			n.block(finding.New(finding.CheckpointMalformed, file.Path, cannotRead(file.Err)))
+		if _, ignored := errors.AsType[*logdir.NumberError](file.Err); logdir.IsMalformed(file.Err) && !ignored {
+			n.block(finding.New(finding.CheckpointMalformed, file.Path, logdir.Refusal(file.Err)))
 		} else if file.Err != nil && !ignored {
 			n.unsettled = append(n.unsettled, file.Path)
 		}

@@ -127,7 +127,7 @@ func (n *node) inCutArchive() bool {
 func (n *node) checkIdentity() {
 	var sound []*disk
 	for _, d := range n.disks {
-		if err := d.meta.Err; err != nil && !isMalformed(err) {
+		if err := d.meta.Err; err != nil && !logdir.IsMalformed(err) {
 			n.fail(d.meta.Path, err)
 			n.unsettled = append(n.unsettled, d.meta.Path)
 		} else if reason := d.identityFault(sound); reason != "" {
@@ -150,7 +150,7 @@ func (d *disk) identityFault(others []*disk) string {
 	case !meta.Exists:
 		return "The file is missing, so the broker takes the directory for one that was never formatted."
 	case meta.Err != nil:
-		return cannotRead(meta.Err)
+		return logdir.Refusal(meta.Err)
 	case meta.NodeID < 0:
 		return "The file gives no node id."
 	case meta.Version == 0 && meta.ClusterID == "":
@@ -184,10 +184,6 @@ func (n *node) checkNodeID() {
 			n.NodeID = broker.ID
 		}
 	}
-}
-
-func cannotRead(err error) string {
-	return "The broker cannot read the file: " + logdir.Cause(err).Error() + "."
 }
 
 // block records a fault that stops the start, whose cause lies in f's own file or else in a suspect.

@@ -234,7 +234,8 @@ func (m *placement) judgeLeftover(r *replica) {
 	all := m.contents(r)
 	switch held := fmt.Sprintf("This directory holds %d records of %s", all.Records, nameOf(r.key())); {
 	case all.Records == 0:
-	case !wanted || live != nil && live.end > 0 && r.topicID == "" && live.start > 0:
+	// Once the live log has lost its start to retention, what was set aside before it is history.
+	case !wanted || live != nil && live.start > 0:
 		m.Consequences = append(m.Consequences, Consequence{
 			Finding: p.Finding(finding.Leftover, p.Dir, held+".").Given(finding.Unconfirmed), Circumstance: finding.Unconfirmed,
 			Sentence: "It may be the only copy of its records.",

@@ -131,33 +131,35 @@ func (l *loader) replay(s *segment, from, end int64, holdsEnd bool) error {
 		if f, err = l.frameAt(s, position, limit); f == nil {
 			break
 		}
-		position, err = f.end(), l.readMarker(s, f)
+		position = f.end()
+		_, err = l.readMarker(s, f)
 	}
 	return err
 }
 
-func (l *loader) readMarker(s *segment, f *frame) error {
+// readMarker gives the type of a transaction's marker, and -1 for any other batch.
+func (l *loader) readMarker(s *segment, f *frame) (format.ControlType, error) {
 	if _, err := s.lastOffset(f); err != nil || f.Magic < 2 {
-		return err
+		return -1, err
 	}
 	h := f.header()
 	if !h.Control() || h.ProducerID < 0 || h.Count == 0 {
-		return nil
+		return -1, nil
 	}
 	batch, err := l.bytes(s, f.position, min(f.Size, windowSize))
 	if err != nil {
-		return err
+		return -1, err
 	}
 	var record format.Record
 	if len(batch) > format.HeaderSize && h.Count > 0 && h.Codec() == format.None {
 		if _, err := record.Parse(batch[format.HeaderSize:], &h); err == nil {
 			kind, keyErr := format.ParseControlType(record.Key)
 			if _, valueErr := format.ParseCoordinatorEpoch(record.Value); keyErr == nil && valueErr == nil && kind.Marker() {
-				return nil
+				return kind, nil
 			}
 		}
 	}
-	return &refusal{s, f.position, "cannot read a transaction's marker"}
+	return -1, &refusal{s, f.position, "cannot read a transaction's marker"}
 }
 
 // checkForgotten reports open transactions that a clean start without a snapshot does not look for.

@@ -30,7 +30,7 @@ func readQuorumState(p *logdir.Partition) (quorumState, error) {
 	}
 	state, err := parseQuorumState(text)
 	if err != nil {
-		return quorumState{leader: -1}, &halt{finding: p.Finding(finding.QuorumStateMalformed, p.QuorumState, cannotRead(err))}
+		return quorumState{leader: -1}, &halt{finding: p.Finding(finding.QuorumStateMalformed, p.QuorumState, logdir.Refusal(err))}
 	}
 	return state, nil
 }

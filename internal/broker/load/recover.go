@@ -132,7 +132,7 @@ func (l *loader) validPart(s *segment) (position, next int64, err error) {
 			return s.known.SoundUntil, s.known.SoundNext, err
 		}
 	}
-	indexes, split := indexOrder{offsets: s.index, timeOffset: math.MinInt64, largest: format.NoTimestamp}, false
+	indexes, split := indexOrder{offsets: s.index, lastAbort: math.MinInt64, timeOffset: math.MinInt64, largest: format.NoTimestamp}, false
 	for next = s.base; ; {
 		if valid, err := l.validAt(s, position); err != nil || !valid && (split || indexes.largestAt >= indexes.timeOffset) {
 			return position, next, err
@@ -153,6 +153,13 @@ func (l *loader) validPart(s *segment) (position, next int64, err error) {
 		}
 		if !split && !indexes.add(&h, position, l.indexInterval) {
 			return 0, 0, &disorder{refusal{s, position, backwards}}
+		}
+		// A marker that cannot be read has a right CRC here, and is for the checks to report.
+		if kind, _ := l.readMarker(s, f); kind == format.Abort {
+			if h.BaseOffset <= indexes.lastAbort {
+				return 0, 0, &refusal{s, position, "finds aborts whose offsets go backwards"}
+			}
+			indexes.lastAbort = h.BaseOffset
 		}
 		position, next = f.end(), h.LastOffset+1
 	}
@@ -176,6 +183,7 @@ type indexOrder struct {
 	offsets             *offsetIndex
 	largest, largestAt  int64
 	timeOffset, timeSet int64
+	lastAbort           int64
 }
 
 func (o *indexOrder) add(h *format.Header, position, interval int64) (rises bool) {
