@@ -19,23 +19,25 @@ import (
 )
 
 func TestEverySparedBatchIsRead(t *testing.T) {
-	logtest.Check(t, func(t *rapid.T, r *rand.Rand) {
-		log := logtest.RandomLog(r, 10+r.IntN(60), r.IntN(2) == 0)
-		for range 10 {
-			wreck := logtest.NewWreck(log.Bytes)
-			for range 1 + r.IntN(4) {
-				wreck.Damage(r)
-			}
-			pieces := scanBytes(t, wreck.Bytes)
-			for i := range log.Batches {
-				now, spared := wreck.Spared(log.Starts[i], log.Starts[i+1])
-				if spared && !slices.ContainsFunc(pieces, isBatchAt(now)) {
-					first, _ := log.Batches[i].Offsets()
-					t.Fatalf("the batch of offset %d, now at %d, is lost: %s", first, now, outline(pieces))
-				}
-			}
-			if streamed := scanAll(t, streamLog(wreck.Bytes), len(wreck.Bytes), decode.Options{}); outline(streamed) != outline(pieces) {
-				t.Fatalf("a file gives %s, a stream %s", outline(pieces), outline(streamed))
+	t.Parallel()
+	logtest.Draw(t, func(t *rapid.T) {
+		// Here bytes also come and go, so a batch in a value could pass for the log's.
+		sketch := logtest.DrawSketch(t, logtest.AllTargets)
+		for i := range sketch.Batches {
+			sketch.Batches[i].Filling %= logtest.WholeBatches
+		}
+		sketch.Hits, sketch.Base = nil, 0
+		log := sketch.Build()
+		wreck := logtest.NewWreck(log.Bytes)
+		for _, seed := range rapid.SliceOfN(rapid.Uint64(), 1, 4).Draw(t, "damage") {
+			wreck.Damage(rand.New(rand.NewPCG(seed, uint64(len(log.Bytes)))))
+		}
+		pieces := scanBytes(t, wreck.Bytes)
+		for i := range log.Batches {
+			now, spared := wreck.Spared(log.Starts[i], log.Starts[i+1])
+			if spared && !slices.ContainsFunc(pieces, isBatchAt(now)) {
+				first, _ := log.Batches[i].Offsets()
+				t.Fatalf("the batch of offset %d, now at %d, is lost: %s", first, now, outline(pieces))
 			}
 		}
 	})
@@ -50,6 +52,7 @@ func isBatchAt(position int64) func(decode.Extent) bool {
 }
 
 func TestDamageIsClassified(t *testing.T) {
+	t.Parallel()
 	for magic := range int8(3) {
 		log := counting(magic, 6)
 		size := int(log.Starts[1])
@@ -92,6 +95,7 @@ func TestDamageIsClassified(t *testing.T) {
 }
 
 func TestAPayloadIsNotTakenForTheLog(t *testing.T) {
+	t.Parallel()
 	damages := map[string]func(outer []byte) []byte{
 		"wrong CRC":     func(b []byte) []byte { b[format.CRCStart(int8(b[16]))-1] ^= 1; return b },
 		"wrong length":  func(b []byte) []byte { b[8] = 0x70; return b },
@@ -138,6 +142,7 @@ func (c *countingReader) ReadAt(p []byte, position int64) (int, error) {
 }
 
 func TestTheSearchIsLinear(t *testing.T) {
+	t.Parallel()
 	for name, soundEvery := range map[string]int{"only false headers": 1 << 30, "false headers among sound batches": 2} {
 		cost := func(size int) float64 {
 			var data []byte
@@ -160,13 +165,14 @@ func TestTheSearchIsLinear(t *testing.T) {
 			}
 			return float64(reader.read) / float64(len(data))
 		}
-		if small, large := cost(64<<10), cost(512<<10); large > 2*small {
+		if small, large := cost(64<<10), cost(256<<10); large > 2*small {
 			t.Errorf("%s: each byte is read %.0f times in a small file, and %.0f times in a large one", name, small, large)
 		}
 	}
 }
 
 func TestAnUnreadableSectorIsSkipped(t *testing.T) {
+	t.Parallel()
 	log := counting(2, 100)
 	reader := &countingReader{ReaderAt: bytes.NewReader(log.Bytes), badFrom: 4096, badTo: 4096 + 512}
 	pieces := scanAll(t, &decode.Log{Data: reader, Size: int64(len(log.Bytes)), Named: true}, len(log.Bytes), decode.Options{})

@@ -59,6 +59,7 @@ func runPipeline(t *testing.T, files [][]byte, jobs, weight int, stopAt int64) [
 }
 
 func TestThePipelineGivesWhatOneScannerDoes(t *testing.T) {
+	t.Parallel()
 	r := rand.New(rand.NewPCG(5, 6))
 	var files [][]byte
 	for i := range 6 {
@@ -99,6 +100,7 @@ func sameExtent(a, b decode.Extent) bool {
 }
 
 func TestAWorkerCanSkipTheRestOfALog(t *testing.T) {
+	t.Parallel()
 	data := counting(2, 20_000).Bytes
 	for i, pieces := range runPipeline(t, [][]byte{data, data}, 4, 1000, 9000) {
 		if len(pieces) != 9000 {
@@ -108,6 +110,7 @@ func TestAWorkerCanSkipTheRestOfALog(t *testing.T) {
 }
 
 func TestThePipelineStopsWhenCancelled(t *testing.T) {
+	t.Parallel()
 	ctx, cancel := context.WithCancel(t.Context())
 	data, lists, done := counting(2, 5000).Bytes, make([][]decode.Extent, 1000), 0
 	pipeline := decode.Pipeline{

@@ -32,6 +32,7 @@ func readRecords(piece *decode.Piece) ([]logtest.Record, error) {
 }
 
 func TestABuiltLogReadsBack(t *testing.T) {
+	t.Parallel()
 	logtest.Check(t, func(t *rapid.T, r *rand.Rand) {
 		log := logtest.RandomLog(r, 1+r.IntN(40), r.IntN(2) == 0)
 		scanner := decode.NewScanner([]*decode.Log{fileLog(log.Bytes), streamLog(log.Bytes)}[r.IntN(2)], decode.Options{})
@@ -63,6 +64,7 @@ func TestABuiltLogReadsBack(t *testing.T) {
 }
 
 func TestFaultsInRecordsAreToldApart(t *testing.T) {
+	t.Parallel()
 	edit := func(b logtest.Batch, change func([]byte)) []byte {
 		data := b.Bytes()
 		change(data)
@@ -103,8 +105,9 @@ func TestFaultsInRecordsAreToldApart(t *testing.T) {
 }
 
 func TestTheLimitIsNotCorruption(t *testing.T) {
+	t.Parallel()
 	for codec := format.None; codec <= format.Zstd; codec++ {
-		big := logtest.Simple(2, 0, strings.Repeat("x", 20<<20))
+		big := logtest.Simple(2, 0, strings.Repeat("x", 17<<20))
 		big.Codec = codec
 		log := logtest.NewLog(big, logtest.Simple(2, 1, "after"))
 		for limit, fits := range map[int64]bool{2 << 20: false, 21 << 20: true} {
@@ -113,7 +116,7 @@ func TestTheLimitIsNotCorruption(t *testing.T) {
 			piece := scanner.Piece()
 			records, err := readRecords(piece)
 			refused := piece.Kind == decode.OverLimit || errors.Is(err, decode.ErrOverLimit)
-			if !piece.Sound() || refused == fits || fits && (err != nil || len(records[0].Value) != 20<<20) {
+			if !piece.Sound() || refused == fits || fits && (err != nil || len(records[0].Value) != 17<<20) {
 				t.Errorf("%v under a limit of %d: kind %d, %d records, %v", codec, limit, piece.Kind, len(records), err)
 			}
 			if !scanner.Next() || scanner.Piece().BaseOffset != 1 {
@@ -140,6 +143,7 @@ func (r repeated) ReadAt(p []byte, position int64) (int, error) {
 }
 
 func TestPositionsPassTwoGiB(t *testing.T) {
+	t.Parallel()
 	batch := repeated(logtest.Simple(2, 0, strings.Repeat("x", 100_000)).Bytes())
 	first := int64(math.MaxUint32)/int64(len(batch)) - 2
 	log := &decode.Log{Data: batch, From: first * int64(len(batch)), Size: (first + 5) * int64(len(batch)), Named: true}
@@ -155,6 +159,7 @@ func TestPositionsPassTwoGiB(t *testing.T) {
 }
 
 func TestWhatIsNoLogIsAnError(t *testing.T) {
+	t.Parallel()
 	noise := logtest.Noise(rand.New(rand.NewPCG(1, 1)), 5000)
 	for name, c := range map[string]struct {
 		data  string

@@ -9,6 +9,7 @@ import (
 )
 
 func TestFileNames(t *testing.T) {
+	t.Parallel()
 	const stem = "00000000000000000126"
 	type parts struct {
 		kind   format.FileKind
@@ -43,6 +44,7 @@ func TestFileNames(t *testing.T) {
 }
 
 func TestDirNames(t *testing.T) {
+	t.Parallel()
 	for name, want := range map[string]format.DirName{
 		"orders-0": {Topic: "orders"}, "a.b-c_d-12": {Topic: "a.b-c_d", Partition: 12}, "--x-1": {Topic: "--x", Partition: 1},
 		"to-delete-3": {Topic: "to-delete", Partition: 3}, "a.b-3.25f76cf4-delete": {Topic: "a.b", Partition: 3, State: "delete"},
@@ -55,6 +57,7 @@ func TestDirNames(t *testing.T) {
 }
 
 func TestSequencesWrap(t *testing.T) {
+	t.Parallel()
 	h := format.Header{BaseOffset: 10, LastOffset: 12, BaseSequence: math.MaxInt32 - 1}
 	if got := [3]int32{h.SequenceAt(10), h.SequenceAt(11), h.LastSequence()}; got != [3]int32{math.MaxInt32 - 1, math.MaxInt32, 0} {
 		t.Errorf("got %v", got)
@@ -62,6 +65,7 @@ func TestSequencesWrap(t *testing.T) {
 }
 
 func TestTimestampDeltasHaveSixtyFourBits(t *testing.T) {
+	t.Parallel()
 	times := []int64{logtest.Epoch, -1, 1 << 62, 0}
 	batch := logtest.Simple(2, 0, "a", "b", "c", "d")
 	for i, timestamp := range times {

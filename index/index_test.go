@@ -8,6 +8,7 @@ import (
 )
 
 func TestSearchStopsAtThePadding(t *testing.T) {
+	t.Parallel()
 	const base = 1000
 	for entries := range 9 {
 		var data []byte
@@ -26,6 +27,7 @@ func TestSearchStopsAtThePadding(t *testing.T) {
 }
 
 func TestASnapshotOfTheBrokersIsEncodedAgain(t *testing.T) {
+	t.Parallel()
 	data, err := os.ReadFile("../testdata/corpus/kafka-4.3/payments-0/00000000000000000192.snapshot")
 	if err != nil {
 		t.Fatal(err)

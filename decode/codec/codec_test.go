@@ -36,6 +36,7 @@ func lz4With(t *testing.T, options ...lz4.Option) []byte {
 }
 
 func TestEveryFramingThatClientsWrite(t *testing.T) {
+	t.Parallel()
 	halves := func(codec format.Codec) []byte {
 		return slices.Concat(logtest.Compress(codec, 2, sample[:1000]), logtest.Compress(codec, 2, sample[1000:]))
 	}
@@ -77,6 +78,7 @@ func TestEveryFramingThatClientsWrite(t *testing.T) {
 }
 
 func TestWhatKafkaRefusesIsRefused(t *testing.T) {
+	t.Parallel()
 	linked := logtest.Compress(format.LZ4, 0, sample)
 	linked[4] &^= lz4Independent
 	wrongBlock := lz4With(t, lz4.BlockChecksumOption(true))
@@ -98,6 +100,7 @@ func TestWhatKafkaRefusesIsRefused(t *testing.T) {
 }
 
 func TestALowLimitDoesNotRefuseALargeWindow(t *testing.T) {
+	t.Parallel()
 	var packed bytes.Buffer
 	w, err := zstd.NewWriter(&packed, zstd.WithWindowSize(32<<20))
 	if err != nil {

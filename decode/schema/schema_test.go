@@ -15,6 +15,7 @@ import (
 var topics = []Topic{Offsets, Transactions, ShareGroups, Metadata, RemoteLog}
 
 func TestTheTableRefersOnlyToWhatItHas(t *testing.T) {
+	t.Parallel()
 	table := builtIn()
 	for name, l := range table.byName {
 		fields := map[string]bool{}
@@ -38,6 +39,7 @@ func TestTheTableRefersOnlyToWhatItHas(t *testing.T) {
 }
 
 func TestAMistakeInTheTableIsNamed(t *testing.T) {
+	t.Parallel()
 	for text, want := range map[string]string{
 		"A id=1 versions=x": "line 1", "A id=1\nB id=1": "taken", "A\n  f int7 0+": "unknown type", "A\n  f int8": "needs a type",
 		"A\n  f int8 0+ colour=red": "unknown setting", "A\n  f int8 0+\n    g int8 0+": "belongs to no",
@@ -49,6 +51,7 @@ func TestAMistakeInTheTableIsNamed(t *testing.T) {
 }
 
 func TestWhatDoesNotFitSaysWhy(t *testing.T) {
+	t.Parallel()
 	const group, topicID = "\x00\x03\x00\x01g", "0123456789abcdef"
 	for _, c := range []struct {
 		topic            Topic
@@ -70,6 +73,7 @@ func TestWhatDoesNotFitSaysWhy(t *testing.T) {
 }
 
 func TestUnknownTagsAreSkipped(t *testing.T) {
+	t.Parallel()
 	// Epoch 7, then tag 0 (MetadataHash = 5) and the unknown tag 9.
 	value := "\x00\x00\x00\x00\x00\x07\x02" + "\x00\x08\x00\x00\x00\x00\x00\x00\x00\x05" + "\x09\x02??"
 	record, err := new(Decoder).Decode(Offsets, []byte("\x00\x03\x00\x01g"), []byte(value))

@@ -301,6 +301,8 @@ func (ch *chain) takeForeign(r *reading, c *candidate) {
 		total += furtherForeignRun
 	case c.state == sound:
 		total += foreignRun
+	case ch.number+1 < len(ch.candidates) && ch.candidates[ch.number+1].BaseOffset == c.BaseOffset:
+		total += writtenAgain
 	default:
 		total += foreignAndBroken
 	}

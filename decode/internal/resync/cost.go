@@ -18,6 +18,8 @@ const (
 	// foreignRun is whole batches written where they do not belong. More of them cost
 	// less, and so does a broken one, which should not take a sound one's offsets.
 	foreignRun, furtherForeignRun, foreignAndBroken cost = 30, 6, 16
+	// writtenAgain is a broken batch whose offset the next one has too.
+	writtenAgain cost = 10
 
 	// These are a run that is only a value: inside a batch whose length is borne
 	// out, inside one whose length is not, behind zeros, behind other damage, and
