@@ -2,6 +2,7 @@ package verify
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 
 	"kseg/internal/finding"
@@ -133,7 +134,23 @@ func (c *bucketCheck) review(p *logdir.Partition, f finding.Finding) (_ finding.
 		// Kafka tiers no compacted topic.
 		f = f.GivenIf(f.Code == finding.OffsetGap && f.Severity > finding.Note && u != nil && u.ID != "", finding.NeverCompacted)
 	}
+	if f.Severity == finding.Error && f.Action == finding.RewriteSegment {
+		f.Message += c.otherCopy(f)
+	}
 	return f.OfObject(), true
+}
+
+// otherCopy is a sentence on where else the offsets of a finding can be read, or empty.
+func (c *bucketCheck) otherCopy(f finding.Finding) string {
+	if c.disk != nil && len(c.disk.Segments) > 0 && f.FirstOffset >= c.disk.Segments[0].Offset {
+		return " The disk has these offsets too."
+	}
+	for _, u := range c.bucket.Uploads {
+		if u.Base <= f.FirstOffset && f.FirstOffset <= f.LastOffset && f.LastOffset <= u.End && u.Has(tiered.Log) && u.Path(tiered.Log) != f.File && c.served(u) {
+			return " " + filepath.Base(u.Path(tiered.Log)) + " has these offsets too."
+		}
+	}
+	return ""
 }
 
 func uploadOf(segment *logdir.Segment) *tiered.Upload {

@@ -15,9 +15,12 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
+	"kseg/cmd"
 	"kseg/internal/dev/buckettest"
 	"kseg/internal/dev/logtest"
 	"kseg/internal/dev/s3test"
+	"kseg/internal/store"
+	"kseg/internal/store/faulty"
 )
 
 var (
@@ -280,9 +283,9 @@ func TestTieredIndexesHavePathsInsideTheirObject(t *testing.T) {
 	t.Parallel()
 	const name = "00000000000000000678.timeindex"
 	packed := filepath.Join(glob(t, tieredBucket, "*", "*", "app-log-*", "0", "*678-*.indexes")[0], name)
-	want := column(jsonOf(t, 0, "timeEntry", "dump", filepath.Join(tieredData, "app-log-0", name)), "timestamp offset")
+	want := column(jsonOf(t, 0, "timeindex", "dump", filepath.Join(tieredData, "app-log-0", name)), "timestamp offset")
 	same(t, "entries", len(want), 24)
-	same(t, "entries", column(jsonOf(t, 0, "timeEntry", "dump", packed), "timestamp offset"), want)
+	same(t, "entries", column(jsonOf(t, 0, "timeindex", "dump", packed), "timestamp offset"), want)
 	contains(t, kseg("dump", packed+"x").String(), "exit 2", "does not exist")
 }
 
@@ -302,6 +305,35 @@ func TestTieredStorageHasNoBearingOnTheClustersState(t *testing.T) {
 	t.Parallel()
 	same(t, "topics", len(jsonOf(t, 0, "topic", "topics", filepath.Dir(tieredData))), 7)
 	contains(t, kseg("topics", tieredBucket).String(), "exit 2", "needs a broker's disk")
+}
+
+func TestTieredFailureIsNeverAShortAnswer(t *testing.T) {
+	t.Parallel()
+	dir, h := t.TempDir(), buckettest.History{{0, 0}}
+	bucket := buckettest.Orders(buckettest.AivenCompressed, buckettest.Into(dir))
+	bucket.Upload(h, 0, 12)
+	unfinished := bucket.Upload(h, 9, 18)
+	remove(t, dir, unfinished+".[ir]*")
+	for _, args := range [][]string{{"kseg", "dump", "-r", dir}, {"kseg", "verify", dir}} {
+		for n, struck := int64(1), true; struck; n++ {
+			var out bytes.Buffer
+			fault := &faulty.Fault{N: n}
+			exit := cmd.Run(t.Context(), args, cmd.Streams{Out: &out, Err: &out, Disk: faulty.Store{Store: store.Local{}, Fault: fault}})
+			if struck = fault.Struck(); struck != (exit == 2) || exit == 1 || strings.Contains(out.String(), "DAMAGED") {
+				t.Fatalf("%v, with operation %d failing: exit %d\n%s", args, n, exit, &out)
+			}
+		}
+	}
+}
+
+func TestTieredDamageNamesAnotherUploadOfItsOffsets(t *testing.T) {
+	t.Parallel()
+	dir, h := t.TempDir(), buckettest.History{{0, 0}}
+	bucket := buckettest.Orders(buckettest.Aiven, buckettest.Into(dir))
+	harmed, spare := bucket.Upload(h, 0, 30), bucket.Upload(h, 3, 12)
+	tieredReplace(".log", "7@0", "7@1")(t, filepath.Join(dir, harmed))
+	rows := jsonOf(t, 1, "finding", "verify", dir)
+	contains(t, rows[0].pick("code message"), "bad-crc", filepath.Base(spare)+".log has these offsets too")
 }
 
 func TestAFormattedLogDirWithNoPartitionIsSound(t *testing.T) {

@@ -47,6 +47,9 @@ func (c *chunkIndex) start(i int) int64 {
 // original is where chunk i starts in the segment.
 func (c *chunkIndex) original(i int) int64 { return min(int64(i)*c.size, c.total) }
 
+// largestStored is more than zstd or a cipher makes of any chunk. It bounds what is held to read one.
+func (c *chunkIndex) largestStored() int64 { return c.size + c.size/8 + 1024 }
+
 type chunkIndexJSON struct {
 	Type                                            string
 	OriginalChunkSize, OriginalFileSize             int64
@@ -59,15 +62,20 @@ func (j *chunkIndexJSON) parse() (*chunkIndex, error) {
 	if c.size <= 0 || min(c.total, c.fixed, c.final) < 0 || max(c.size, c.total, c.fixed, c.final) > math.MaxInt32 {
 		return nil, errors.New("its chunk index has a size that no segment can have")
 	}
-	switch j.Type {
-	case "fixed":
-		return c, nil
-	case "variable":
-		var err error
+	var err error
+	if j.Type == "variable" {
 		c.ends, err = parseChunkEnds(j.TransformedChunks, c.count())
-		return c, err
+	} else if j.Type != "fixed" {
+		err = fmt.Errorf("its chunk index has the unknown type %.20q", j.Type)
 	}
-	return nil, fmt.Errorf("its chunk index has the unknown type %.20q", j.Type)
+	largest := max(c.fixed, c.final)
+	for i, end := range c.ends {
+		largest = max(largest, end-c.start(i))
+	}
+	if largest > c.largestStored() {
+		err = fmt.Errorf("it has a chunk of %d bytes stored in %d", c.size, largest)
+	}
+	return c, err
 }
 
 // parseChunkEnds reads a zstd frame of: count; base, width and all sizes but the last, less base; the last size.
@@ -130,7 +138,7 @@ var (
 )
 
 // findChunks makes the index of a compressed log that has no manifest, from its frames.
-// After an error it has those before.
+// It is of use after an error too.
 func findChunks(object io.ReaderAt, size int64) (*chunkIndex, error) {
 	c := &chunkIndex{size: 1, ends: []int64{}}
 	frames := bufio.NewReaderSize(io.NewSectionReader(object, 0, size), blockBytes)
@@ -142,10 +150,11 @@ func findChunks(object io.ReaderAt, size int64) (*chunkIndex, error) {
 		switch {
 		case errors.Is(err, io.EOF):
 			return c, nil
-		case errors.Is(err, errNoChunks) || original > c.size:
-			// The rest becomes one chunk, which is reported when it is read.
-			stored, original = size-end, c.size
-		case err != nil:
+		case err != nil || original > c.size || stored > c.largestStored():
+			// What follows becomes a last chunk, which is reported when it is read.
+			if c.ends, c.total = append(c.ends, min(size, end+c.largestStored())), c.total+c.size; errors.Is(err, errNoChunks) {
+				err = nil
+			}
 			return c, err
 		}
 		end += stored

@@ -98,6 +98,7 @@ func TestBadManifests(t *testing.T) {
 		"lacks version":                 "{}",
 		"of the wrong type":             strings.Replace(fixed, `"startOffset":85`, `"startOffset":"85"`, 1),
 		"no segment can have":           strings.Replace(fixed, `"originalChunkSize":4096`, `"originalChunkSize":0`, 1),
+		"stored in 40960":               strings.Replace(fixed, `"transformedChunkSize":4096`, `"transformedChunkSize":40960`, 1),
 		"unknown type":                  strings.Replace(fixed, `"fixed"`, `"fuzzy"`, 1),
 		"add up to 15635":               strings.Replace(fixed, `3346`, `3347`, 1),
 		"at byte -80":                   strings.Replace(fixed, `"position":80`, `"position":-80`, 1),

@@ -165,6 +165,10 @@ func (v *View) openLog(ctx context.Context, u *Upload) (store.File, error) {
 		object.Close()
 		return nil, err
 	}
+	if v.cutOff(ctx, u.Path(Log)) {
+		// So that the cut costs no chunk before it.
+		log.perBlock = 1
+	}
 	return resized(log, log, object.Info(), log.original(log.whole)), nil
 }
 
