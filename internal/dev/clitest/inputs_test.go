@@ -30,6 +30,7 @@ func gzipped(t *testing.T, data []byte) []byte {
 }
 
 func TestALogReadsTheSameHoweverItWasBrought(t *testing.T) {
+	t.Parallel()
 	const stem = "00000000000000000126"
 	clean := filepath.Join(corpus, rolled, stem+".log")
 	data := read(t, clean)
@@ -62,6 +63,7 @@ func TestALogReadsTheSameHoweverItWasBrought(t *testing.T) {
 }
 
 func TestADirectoryReadsTheSameHoweverItWasBrought(t *testing.T) {
+	t.Parallel()
 	want := column(jsonOf(t, 0, "record", "dump", "-r", filepath.Join(corpus, "kafka-4.3/trimmed-0")), "topic segment "+recordFields)
 	for how, bring := range map[string]func(dir string) string{
 		"gzipped file by file": func(dir string) string {
@@ -99,11 +101,17 @@ func TestADirectoryReadsTheSameHoweverItWasBrought(t *testing.T) {
 		path := bring(copyWithContext(t, "kafka-4.3/trimmed-0"))
 		same(t, how, column(jsonOf(t, 0, "record", "dump", "-r", path), "topic segment "+recordFields), want)
 		same(t, how+": the log start", column(jsonOf(t, 0, "location", "find", path, "--time", "0"), "offset"), []string{"150"})
-		same(t, how+": errors", column(jsonOf(t, 0, "summary", "verify", "--now", now, path), "errors records"), []string{"0 150"})
+		// A broker would not start beside any of the five strangers.
+		exit, summary := 0, "0 150"
+		if how == "among strangers" {
+			exit, summary = 1, "5 150"
+		}
+		same(t, how+": errors", column(jsonOf(t, exit, "summary", "verify", "--now", now, path), "errors records"), []string{summary})
 	}
 }
 
 func TestBadInputGetsOneLineThatNamesIt(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	file := func(name, content string) string { return write(t, filepath.Join(dir, name), []byte(content)) }
 	const pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n"
@@ -143,6 +151,7 @@ func TestBadInputGetsOneLineThatNamesIt(t *testing.T) {
 }
 
 func TestNothingChangesAnInput(t *testing.T) {
+	t.Parallel()
 	dir := copyTree(t, damaged, t.TempDir())
 	// Kafka's own tool trims such an index, and makes the one that is missing.
 	edit(t, logtest.Path(dir+"/index-ragged", 0, ".index"), func(b []byte) []byte { return append(b, 1, 2, 3) })
@@ -157,6 +166,7 @@ func TestNothingChangesAnInput(t *testing.T) {
 }
 
 func TestTablesFitAndAreSafeToPrint(t *testing.T) {
+	t.Parallel()
 	hostile := filepath.Join(t.TempDir(), "a\x1b[2J\u202e\nb-0")
 	big := logtest.Simple(2, 1<<62, "\x1b]0;x\a\u0085\u2066"+strings.Repeat("日本語", 99))
 	big.Records[0].Key, big.Records[0].Headers = []byte(strings.Repeat("k\r", 50)), []logtest.Header{{Key: "\x9b\u200f", Value: []byte{7}}}
@@ -186,6 +196,7 @@ func TestTablesFitAndAreSafeToPrint(t *testing.T) {
 }
 
 func TestOutputIsTheSameOnAnyNumberOfCores(t *testing.T) {
+	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "orders-0")
 	orders := &logtest.Orders{PerBatch: 9}
 	for codec := format.None; codec <= format.Zstd; codec++ {
