@@ -87,7 +87,7 @@ func Start() *Server {
 	}))
 	// gofakes3 answers twice when a request that ran ahead is called off.
 	s.Config.ErrorLog = log.New(io.Discard, "", 0)
-	s.Server.Start()
+	s.Start()
 	return s
 }
 

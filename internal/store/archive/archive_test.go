@@ -91,11 +91,11 @@ func holds(t *testing.T, what, path string, data []byte, want map[string]string)
 	}
 }
 
-func fixture(t testing.TB, name string) []byte {
-	t.Helper()
+func fixture(tb testing.TB, name string) []byte {
+	tb.Helper()
 	data, err := os.ReadFile(filepath.Join("testdata", name))
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	return data
 }
@@ -301,7 +301,7 @@ func TestTheSpoolLeavesZerosOutAndRoomOnTheDisk(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer s.Close() //nolint:errcheck // It is thrown away.
+	defer s.Close()
 	s.free = func(*os.File) int64 { return spareSpace + 2*spoolBlock - s.size }
 	data := slices.Concat(noise(1, spoolBlock), make([]byte, 5*spoolBlock), noise(2, 2*spoolBlock))
 	kept, err := s.keep(bytes.NewReader(data), &runs{}, 0, int64(len(data)), func(int64) error { return nil })
