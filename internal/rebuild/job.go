@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"kseg/internal/finding"
@@ -48,7 +49,7 @@ type Job struct {
 	Mend bool
 
 	// These are learnt in one pass for the next.
-	strays  map[place]verify.EpochRun
+	strays  map[place]slip
 	markers []*txn.Transaction
 	lost    []*txn.Transaction
 }
@@ -142,12 +143,9 @@ func (j *Job) whole() bool { return j.From == 0 && j.Until == len(j.Partition.Se
 
 // review finds the batches with a stray epoch, and the markers to restore.
 func (j *Job) review(ctx context.Context, r *rewriter) (err error) {
-	j.strays = map[place]verify.EpochRun{}
-	for _, run := range r.Strays {
-		if run.Batches == 1 || j.Mend {
-			j.strays[place{run.Segment, run.Position}] = run
-		}
-	}
+	j.strays = r.witness.falseEpochs(r.Strays, r.checkpoint, r.End)
+	// Many batches are too many to drop for a field that no reader looks at.
+	maps.DeleteFunc(j.strays, func(_ place, stray slip) bool { return stray.Batches > 1 && !j.Mend })
 	if !r.transactional || !r.broken {
 		return nil
 	}

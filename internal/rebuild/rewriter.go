@@ -3,8 +3,8 @@ package rebuild
 import (
 	"cmp"
 	"encoding/binary"
+	"fmt"
 	"math"
-	"slices"
 
 	"kseg/decode"
 	"kseg/format"
@@ -31,12 +31,13 @@ type rewriter struct {
 	// previous is the last batch, if Batches is not 0.
 	previous format.Header
 	// mending is the run of stray epochs that is being put right.
-	mending verify.EpochRun
+	mending slip
 
 	producers txn.ProducerState
 	epochs    verify.Epochs
 	// checkpoint is what can be read of leader-epoch-checkpoint.
 	checkpoint []logdir.EpochEntry
+	witness    witness
 	// markers and snapshots are those not yet reached.
 	markers   []*txn.Transaction
 	snapshots []logdir.File
@@ -55,7 +56,8 @@ func newRewriter(job *Job, sink Sink) *rewriter {
 	p := job.Partition
 	r := &rewriter{job: job, sink: sink, markers: job.markers, snapshots: p.Snapshots, snapshotAt: -1}
 	r.Partitions, r.Start, r.End, r.Kept, r.LastTimestamp = 1, -1, -1, -1, format.NoTimestamp
-	r.checkpoint, _ = ReadEpochs(p)
+	entries, complete := ReadEpochs(p)
+	r.checkpoint, r.witness = entries, newWitness(p, entries, complete)
 	return r
 }
 
@@ -100,7 +102,7 @@ func (r *rewriter) Batch(b *walk.Batch) error {
 		r.drop()
 		return nil
 	}
-	if len(r.job.strays) > 0 {
+	if r.witness.add(r.source.Segment, b); len(r.job.strays) > 0 {
 		// Without its marker, a transaction would take the outcome of the next.
 		if stray, found := r.job.strays[place{r.source.Segment, b.Position}]; found && (r.job.Mend || b.Control()) {
 			r.mending = stray
@@ -143,9 +145,15 @@ func (r *rewriter) drop() {
 
 func (r *rewriter) mendEpoch(b walk.Batch) error {
 	const after = leaderEpochAt + 4
-	r.mending.Batches--
-	b.LeaderEpoch = r.epochAt(b.BaseOffset)
-	if err := r.add(&b); err != nil {
+	epoch := r.mending.right
+	if r.mending.Batches--; epoch < 0 {
+		epoch = r.epochAt(b.BaseOffset)
+	}
+	message := fmt.Sprintf("The batch has leader epoch %d, which is not what leader-epoch-checkpoint or its neighbours give it. "+
+		"It was kept, with the epoch %d.", b.LeaderEpoch, epoch)
+	f := r.source.Segment.Finding(finding.EpochCheckpointMismatch, message).Offsets(b.BaseOffset, b.LastOffset)
+	b.LeaderEpoch = epoch
+	if err := cmp.Or(r.sink.Finding(f.Given(finding.CopiedAllTheSame)), r.add(&b)); err != nil {
 		return err
 	}
 	r.segment.Altered = true
@@ -230,71 +238,6 @@ func (r *rewriter) closeSegment() error {
 func (r *rewriter) EndSegment(*logdir.Reader, int64) error {
 	r.source = nil
 	return r.sink.Source(nil)
-}
-
-// noteLoss judges the offsets between the last batch of the source and until.
-func (r *rewriter) noteLoss(until int64) (lost bool) {
-	first, last := r.Kept, until-1
-	lost = first >= 0 && first <= last && (r.losing || slices.ContainsFunc(r.job.Gone, func(f finding.Finding) bool {
-		return f.FirstOffset <= last && (f.LastOffset >= first || f.LastOffset == finding.Unknown)
-	}))
-	switch n := len(r.Losses); {
-	case !lost:
-	case n > 0 && r.Losses[n-1].Last == first-1:
-		r.Losses[n-1].Last = last
-	default:
-		r.Losses = append(r.Losses, Loss{first, last, r.LastTimestamp, format.NoTimestamp})
-	}
-	r.losing = false
-	return lost
-}
-
-// closeAt adds what stands in for the offsets that are lost before the next segment.
-func (r *rewriter) closeAt(next int64) error {
-	lost := r.noteLoss(next)
-	if err := r.restoreMarkers(next); err != nil || r.Start < 0 {
-		return err
-	}
-	r.Kept = next
-	switch {
-	case !lost || !r.job.Mend || r.End >= next || next-r.End > math.MaxInt32:
-		return nil
-	case r.Batches == 0 && r.job.From > 0:
-		return errTooLate
-	case r.Batches == 0 || r.previous.Magic < 2:
-		// Nothing lies before the gap, or the broker may be too old for such a batch.
-		return nil
-	}
-	// With no timestamp, a segment would answer look-ups by its file's time.
-	return r.addNew(emptyBatch(r.End, next-1, r.previous.MaxTimestamp, r.epochAt(r.End)))
-}
-
-func (r *rewriter) restoreMarkers(until int64) error {
-	for ; len(r.markers) > 0 && r.markers[0].Lost.Offset < until; r.markers = r.markers[1:] {
-		t := r.markers[0]
-		if t.Lost.Offset < r.End {
-			return logdir.InputError(r.job.Partition.Path(), ErrChanged)
-		}
-		if err := r.addNew(t.Marker(t.State == txn.Committed, r.epochAt(t.Lost.Offset))); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// addNew adds a batch that the source lacks. Behind a sound log it starts a
-// segment, so that the log need not be copied for it.
-func (r *rewriter) addNew(data []byte, b *walk.Batch) error {
-	if s := r.segment; r.source == nil && s != nil && s.Size > 0 && !s.Altered && !s.Trimmed {
-		if err := r.split(r.End); err != nil {
-			return err
-		}
-	}
-	if err := r.add(b); err != nil {
-		return err
-	}
-	r.segment.Altered = true
-	return r.sink.Append(data)
 }
 
 func (r *rewriter) finish() (err error) {

@@ -1,0 +1,77 @@
+package rebuild
+
+import (
+	"math"
+	"slices"
+
+	"kseg/format"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/replay/txn"
+	"kseg/internal/walk"
+)
+
+// noteLoss judges the offsets between the last batch of the source and until.
+func (r *rewriter) noteLoss(until int64) (lost bool) {
+	first, last := r.Kept, until-1
+	lost = first >= 0 && first <= last && (r.losing || slices.ContainsFunc(r.job.Gone, func(f finding.Finding) bool {
+		return f.FirstOffset <= last && (f.LastOffset >= first || f.LastOffset == finding.Unknown)
+	}))
+	switch n := len(r.Losses); {
+	case !lost:
+	case n > 0 && r.Losses[n-1].Last == first-1:
+		r.Losses[n-1].Last = last
+	default:
+		r.Losses = append(r.Losses, Loss{first, last, r.LastTimestamp, format.NoTimestamp})
+	}
+	r.losing = false
+	return lost
+}
+
+// closeAt adds what stands in for the offsets that are lost before the next segment.
+func (r *rewriter) closeAt(next int64) error {
+	lost := r.noteLoss(next)
+	if err := r.restoreMarkers(next); err != nil || r.Start < 0 {
+		return err
+	}
+	r.Kept = next
+	switch {
+	case !lost || !r.job.Mend || r.End >= next || next-r.End > math.MaxInt32:
+		return nil
+	case r.Batches == 0 && r.job.From > 0:
+		return errTooLate
+	case r.Batches == 0 || r.previous.Magic < 2:
+		// Nothing lies before the gap, or the broker may be too old for such a batch.
+		return nil
+	}
+	// With no timestamp, a segment would answer look-ups by its file's time.
+	return r.addNew(emptyBatch(r.End, next-1, r.previous.MaxTimestamp, r.epochAt(r.End)))
+}
+
+func (r *rewriter) restoreMarkers(until int64) error {
+	for ; len(r.markers) > 0 && r.markers[0].Lost.Offset < until; r.markers = r.markers[1:] {
+		t := r.markers[0]
+		if t.Lost.Offset < r.End {
+			return logdir.InputError(r.job.Partition.Path(), ErrChanged)
+		}
+		if err := r.addNew(t.Marker(t.State == txn.Committed, r.epochAt(t.Lost.Offset))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addNew adds a batch that the source lacks. Behind a sound log it starts a
+// segment, so that the log need not be copied for it.
+func (r *rewriter) addNew(data []byte, b *walk.Batch) error {
+	if s := r.segment; r.source == nil && s != nil && s.Size > 0 && !s.Altered && !s.Trimmed {
+		if err := r.split(r.End); err != nil {
+			return err
+		}
+	}
+	if err := r.add(b); err != nil {
+		return err
+	}
+	r.segment.Altered = true
+	return r.sink.Append(data)
+}
