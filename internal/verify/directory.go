@@ -53,7 +53,8 @@ func leftover(path string) finding.Finding {
 
 func malformedCheckpoint(which logdir.Checkpoint, file *logdir.OffsetFile) finding.Finding {
 	f := finding.New(finding.CheckpointMalformed, file.Path, logdir.Refusal(file.Err))
-	sequel, circumstance := "", finding.FailsAfterStart
+	var sequel string
+	circumstance := finding.FailsAfterStart
 	switch _, badNumber := errors.AsType[*logdir.NumberError](file.Err); {
 	case which == logdir.CleanerOffsets && !badNumber:
 		sequel = "It comes up, but takes the log directory offline as soon as its log cleaner runs."

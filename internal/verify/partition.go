@@ -16,8 +16,10 @@ import (
 	"kseg/internal/walk"
 )
 
-// maxLogFindings bounds the memory that one ruined partition takes.
-const maxLogFindings = 50_000
+// Findings are kept to the end, to give the worst first. maxLogFindings bounds the
+// memory that one ruined partition takes. Once there are that many in all, each
+// further partition lists fewLogFindings.
+const maxLogFindings, fewLogFindings = 50_000, 100
 
 // partitionCheck visits one partition and gathers its report.
 type partitionCheck struct {
@@ -66,12 +68,16 @@ func (c *partitionCheck) Finding(f finding.Finding) error {
 	case f.Severity == finding.Error && c.segment.log != nil:
 		c.segment.damaged = true
 	}
-	if len(c.Findings) >= maxLogFindings {
+	if c.full() {
 		c.unlisted++
 		return nil
 	}
 	c.add(f)
 	return nil
+}
+
+func (c *partitionCheck) full() bool {
+	return len(c.Findings) >= max(fewLogFindings, maxLogFindings-c.listed)
 }
 
 func (c *partitionCheck) add(f finding.Finding) {
@@ -158,6 +164,7 @@ func (c *partitionCheck) End(offsets *walk.Offsets) error {
 		}
 	}
 	c.finishSurvey(offsets)
+	c.listed += len(c.Findings)
 	slices.SortStableFunc(c.Findings, func(a, b finding.Finding) int {
 		return cmp.Or(strings.Compare(sortName(a.File), sortName(b.File)), cmp.Compare(uint64(a.Position), uint64(b.Position)))
 	})

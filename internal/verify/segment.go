@@ -108,7 +108,7 @@ func (s *segmentCheck) noteFuture(b *walk.Batch) {
 }
 
 func (s *segmentCheck) checkMaxTimestamp(b *walk.Batch) {
-	if f, wrong := walk.DescribeMaxTimestamp(s.log, b); wrong && len(s.partition.Findings) < maxLogFindings {
+	if f, wrong := walk.DescribeMaxTimestamp(s.log, b); wrong && !s.partition.full() {
 		s.partition.add(f)
 	}
 }

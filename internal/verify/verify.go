@@ -65,6 +65,8 @@ type run struct {
 	deliver func(*partitionCheck) error
 	// known has the segments that need not be read again, by their paths.
 	known map[string]plainSegment
+	// listed counts the findings of the partitions that have ended.
+	listed int
 
 	mutex   sync.Mutex
 	indexes map[*logdir.Reader]*indexFiles

@@ -80,7 +80,7 @@ func (n *node) votesAlone(quorum quorumState, replayed *metadata.Loader) bool {
 		voters = replayed.Voters
 	}
 	if len(voters) == 0 {
-		for _, controller := range replayed.Image.Controllers() {
+		for _, controller := range replayed.Controllers() {
 			voters = append(voters, controller.ID)
 		}
 	}
@@ -88,7 +88,7 @@ func (n *node) votesAlone(quorum quorumState, replayed *metadata.Loader) bool {
 		return quorum.leader < 0 || quorum.leader == n.NodeID
 	}
 	// A broker of a cluster with one controller has that one's log, but not its id.
-	return len(voters) == 1 && (voters[0] == n.NodeID || replayed.Image.Broker(n.NodeID) == nil && len(replayed.Image.Brokers()) == 1)
+	return len(voters) == 1 && (voters[0] == n.NodeID || replayed.Broker(n.NodeID) == nil && len(replayed.Brokers()) == 1)
 }
 
 // borrowImage stands in another node's image for the one that this node would fetch.
