@@ -187,7 +187,7 @@ func TestACutGivesWhatIsThereAndSaysSo(t *testing.T) {
 				if !o.Mounted("a") || errors.Is(err, fs.ErrNotExist) {
 					continue
 				}
-				if total += len(got); !bytes.HasPrefix(m.Data, got) || len(got) < len(m.Data) && !errors.Is(err, errCutMember) {
+				if total += len(got); !bytes.HasPrefix(m.Data, got) || len(got) < len(m.Data) && !errors.Is(err, ErrCutMember) {
 					t.Fatalf("%s cut to %d bytes: %s has %d bytes, and %v", name, size, m.Name, len(got), err)
 				}
 			}

@@ -8,10 +8,10 @@ import (
 	"kseg/internal/store/packed"
 )
 
-var (
-	errCutMember    = errors.New("the archive is cut off inside this file; that says nothing of the file on the broker")
-	errBrokenMember = errors.New("the archive is damaged inside this file; that says nothing of the file on the broker")
-)
+// ErrCutMember ends the read of a member of which the archive holds only the first bytes.
+var ErrCutMember = errors.New("the archive is cut off inside this file; that says nothing of the file on the broker")
+
+var errBrokenMember = errors.New("the archive is damaged inside this file; that says nothing of the file on the broker")
 
 // Flaw says that an archive is cut off or damaged. What comes before is still read.
 type Flaw struct {
@@ -37,7 +37,7 @@ func (f *Flaw) Error() string {
 
 func (f *Flaw) memberError() error {
 	if f.Damage == "" {
-		return errCutMember
+		return ErrCutMember
 	}
 	return errBrokenMember
 }

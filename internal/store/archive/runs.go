@@ -42,7 +42,7 @@ func (r *runs) ReadAt(p []byte, position int64) (n int, err error) {
 		got, readErr := r.data.ReadAt(p[from:to], next[0].at+position+from-next[0].position)
 		if n = int(from) + got; n < int(to) {
 			if errors.Is(readErr, io.EOF) {
-				readErr = errCutMember
+				readErr = ErrCutMember
 			}
 			return n, readErr
 		}

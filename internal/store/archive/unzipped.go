@@ -116,7 +116,7 @@ func (u *unzipped) explain(err error) error {
 	case flawOf(err) == nil && !corrupt:
 		return err
 	case u.cut:
-		return errCutMember
+		return ErrCutMember
 	}
 	return errBrokenMember
 }

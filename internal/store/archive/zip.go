@@ -90,7 +90,7 @@ func (z *zipReader) openMember(header *zip.FileHeader, size, at int64, cut bool)
 	if header.Method == zip.Store {
 		stored := &runs{data: z.data}
 		if stored.add(0, at, size); cut {
-			stored.intact, stored.lost = size-1, errCutMember
+			stored.intact, stored.lost = size-1, ErrCutMember
 		}
 		return stored, nil
 	}
