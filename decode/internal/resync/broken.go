@@ -119,7 +119,6 @@ func (s *survey) addMisframed(h format.Header, start, end int64) {
 
 func (s *survey) addClaim(h format.Header, start, end int64) {
 	c := s.newCandidate(h, start, end, claimed)
-	c.enclosed = start < s.value.end
 	if s.Holds(start, end-start) {
 		_, _, c.confirmed = s.SoundAt(end)
 		c.confirmed = c.confirmed || s.endsAt(end)
@@ -128,6 +127,7 @@ func (s *survey) addClaim(h format.Header, start, end int64) {
 		s.unsettledUntil, s.horizon = max(s.unsettledUntil, end), max(s.horizon, end+2*settledRun)
 	}
 	s.candidates = append(s.candidates, c)
+	s.enclose(s.candidates[len(s.candidates)-1:])
 	s.claimedEnds = append(s.claimedEnds[max(0, len(s.claimedEnds)-maxClaimedEnds+1):], end)
 }
 

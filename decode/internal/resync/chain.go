@@ -111,7 +111,7 @@ func (ch *chain) margin(r *reading) cost {
 	if ch.firstGap > 0 && !r.gapped && ch.flawed {
 		return ch.flip + 1
 	}
-	return closeCall
+	return laterFlip - 1
 }
 
 // appendDifferences adds the candidates that only one of two readings keeps.
@@ -284,7 +284,7 @@ func (ch *chain) leaving(s stance) cost {
 	}
 	// What is left of the next header bears the batch out.
 	total, _ := ch.missing(&reading{stance: s}, gap, 0, false)
-	return min(total-closeCall, tailCosts[tailFewZeros])
+	return min(total-nextOffsetFits, tailCosts[tailFewZeros])
 }
 
 func (ch *chain) takeForeign(r *reading, c *candidate) {

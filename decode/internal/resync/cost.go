@@ -48,8 +48,8 @@ const (
 	// nothingLost is damage that has taken no offset with it.
 	nothingLost cost = 6
 
-	// closeCall is the lead under which a reading is in doubt.
-	closeCall cost = 8
+	// nextOffsetFits is what is left of a header that gives the very next offset.
+	nextOffsetFits cost = 8
 )
 
 // tailCosts is for a batch of the log that has a tail.
@@ -99,6 +99,10 @@ func newPrices(s *survey) *prices {
 	p.gap = min(12, math.Log2((snug+gaps+1)/(gaps+0.5)))
 	if !compacted {
 		p.firstGap = max(0, min(24, 3+3*math.Log2(1+snug))-p.gap)
+	}
+	if !s.flawed {
+		// Gaps alone must not make a log damaged: salvage leaves them in logs that had none.
+		p.gap, p.firstGap, p.usualGap = min(p.gap, 3), min(p.firstGap, 0.5), max(p.usualGap, WildGap>>7)
 	}
 	p.density = max(1.0/64, (offsets+float64(len(s.gaps))*p.usualGap)/(size+1))
 	p.learnStyle()
@@ -347,13 +351,7 @@ func (p *prices) ending(r *reading) cost {
 	whole := r.since >= p.DataEnd && r.since > p.start.Since
 	switch {
 	case whole && (end == expected || p.log.Witnesses.endsAt(end)):
-		// The cleaner can take a closed segment's last batches.
-		if r.moved && (size > 0 || r.gapped && end == p.log.Ceiling) {
-			return -weakCorrection
-		} else if r.moved {
-			return -correction - 4
-		}
-		return -agreement
+		return -p.endingWorth(r, size > 0)
 	case expected > p.start.Last+1 && end >= expected:
 		return nothingLost
 	case expected > end && size > 0 && !r.loose:
@@ -361,4 +359,17 @@ func (p *prices) ending(r *reading) cost {
 		return lost
 	}
 	return 0
+}
+
+// endingWorth is for a log that ends where another file says. Zeros, or the cleaner
+// in a closed segment, may have taken its real last batches, so there a batch that
+// has to be moved to fit is worth less.
+func (p *prices) endingWorth(r *reading, padded bool) cost {
+	switch {
+	case !r.moved:
+		return agreement
+	case r.gapped && (padded || r.last+1 == p.log.Ceiling), padded && p.flawed:
+		return weakCorrection
+	}
+	return correction + 4
 }

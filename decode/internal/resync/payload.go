@@ -99,14 +99,18 @@ func recordAt(b []byte) (valueEnd, end int64, ok bool) {
 }
 
 // headersFill reports whether a record's headers lie from pos to end, or would if
-// the log went on.
+// a torn batch went on.
 func (s *survey) headersFill(pos, end int64) bool {
 	if end-pos > PeekLimit || end-s.start.Position > 2*Lookahead {
 		return false
 	}
+	// In the midst of zeros any length would pass.
+	if end > s.alignedClaim && s.ZerosAt(pos-format.FrameSize/2) {
+		return false
+	}
 	b := s.Peek(pos, int(end-pos))
 	if end-pos == 1 {
-		return len(b) == 0 || b[0] == 0
+		return len(b) == 0 && end <= s.alignedClaim || len(b) == 1 && b[0] == 0
 	}
 	size, ok := headersSize(b)
 	return ok && int64(size) == end-pos

@@ -17,7 +17,10 @@ import (
 	"kseg/internal/dev/logtest"
 )
 
-var resyncLogs = flag.Uint64("logs", 60, "how many seeded logs to damage and salvage")
+var (
+	resyncLogs  = flag.Uint64("logs", 60, "how many seeded logs to damage and salvage")
+	resyncFirst = flag.Uint64("first-log", 0, "the seed of the first of them")
+)
 
 // resyncOutcome is how salvage's result differs from the batches that the hits spared.
 type resyncOutcome struct {
@@ -107,7 +110,7 @@ func TestSalvageSeesThroughHitsOnUncoveredFields(t *testing.T) {
 func TestSeededLogsLoseNoBatchAndGainNone(t *testing.T) {
 	t.Parallel()
 	scratch, exact, unseen, said := filepath.Join(t.TempDir(), "scratch"), 0, map[bool]int{}, map[bool]int{}
-	for seed := range *resyncLogs {
+	for seed := *resyncFirst; seed < *resyncFirst+*resyncLogs; seed++ {
 		scene := logtest.SeededSketch(seed, logtest.AllTargets).Build()
 		switch outcome := resyncSalvage(t, scene, scratch); {
 		case len(outcome.wrong) > 0:
