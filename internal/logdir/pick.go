@@ -88,7 +88,7 @@ func (k Pick) leavesOut(name string, c *child) (out, sure bool) {
 		// TOPIC-PARTITION-ID may also be the folder of a topic whose name ends in a number.
 		asTopic := len(k.Topics) > 0 && k.MatchesTopic(topic)
 		k.behindPrefix = false
-		return !asTopic && !k.keeps(c.owner.Topic, c.owner.Partition) && !(c.named && k.keeps(c.name.Topic, c.name.Partition)), len(k.Topics) > 0
+		return !asTopic && !k.keeps(c.owner.Topic, c.owner.Partition) && (!c.named || !k.keeps(c.name.Topic, c.name.Partition)), len(k.Topics) > 0
 	}
 	k.behindPrefix = false
 	return c.owned && !k.keeps(c.owner.Topic, c.owner.Partition), false

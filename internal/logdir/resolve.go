@@ -106,6 +106,10 @@ func (r *resolver) resolveAll(paths []string) {
 
 // Reload lists a partition again, as it is now. It returns nil if it is gone.
 func (p *Partition) Reload() *Partition {
+	// An upload is never written again, and its files here are the view's.
+	if p.Bucket != nil {
+		return p
+	}
 	if found := p.Files.Resolve([]string{p.Path()}, nil); len(found.Partitions) == 1 {
 		return found.Partitions[0]
 	}

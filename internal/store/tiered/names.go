@@ -115,7 +115,7 @@ func CutTopicID(folder string) (name, id string, ok bool) {
 
 // SurelyID tells 16 random bytes in base64 from 22 characters that a person chose.
 func SurelyID(id string) bool {
-	return isID(id) && strings.Contains("AQgw", id[idLength-1:]) && id != strings.ToLower(id)
+	return isID(id) && strings.ContainsAny(id[idLength-1:], "AQgw") && id != strings.ToLower(id)
 }
 
 // ParseOwner reads TOPIC-TOPICID/PARTITION, TOPIC-PARTITION-TOPICID or TOPIC-PARTITION.

@@ -20,15 +20,15 @@ const (
 	dashedID   = "7-L8aKXCQx2pK-2II5cOsQ"
 )
 
-func realFile(t testing.TB, pattern string) []byte {
-	t.Helper()
+func realFile(tb testing.TB, pattern string) []byte {
+	tb.Helper()
 	paths, _ := filepath.Glob(filepath.Join(realBucket, pattern))
 	if len(paths) != 1 {
-		t.Fatalf("%s matches %v", pattern, paths)
+		tb.Fatalf("%s matches %v", pattern, paths)
 	}
 	data, err := os.ReadFile(paths[0])
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	return data
 }
