@@ -62,7 +62,7 @@ func (r *resolver) foreignFile(path string) error {
 	// A pipe's bytes can be read only once. Whatever reads the file reports why it cannot.
 	if info, _ := r.files.Stat(path); info != nil && info.Mode().IsRegular() {
 		if file, _ := r.files.Tree.Open(r.files.ctx, path); file != nil {
-			defer file.Close()
+			defer file.Close() //nolint:errcheck // It was only read.
 			return tiered.ForeignBytes(file, info.Size())
 		}
 	}

@@ -365,6 +365,21 @@ func TestPickingPartitions(t *testing.T) {
 	}
 }
 
+func TestPickingKeepsTheInternalLogsThatAnswer(t *testing.T) {
+	t.Parallel()
+	cluster := filepath.Join(root, "testdata", "cluster")
+	for _, c := range []struct{ command, kind, fields string }{
+		{"groups", "commit", "topic partition group offset lag"},
+		{"txn", "transaction", "topic partition producerId transactionalId hanging"},
+	} {
+		all := kseg(c.command, cluster, "-o", "json").rows(t, c.kind)
+		name := all[0].pick("topic partition")
+		picked := kseg(c.command, cluster, "--topic", all[0].text("topic"), "--partition", all[0].text("partition"), "-o", "json").rows(t, c.kind)
+		want := slices.DeleteFunc(all, func(r row) bool { return r.pick("topic partition") != name })
+		same(t, c.command, column(picked, c.fields), column(want, c.fields))
+	}
+}
+
 func TestFindInABucketTakesEightRequests(t *testing.T) {
 	t.Parallel()
 	const segments, each = 40, 90

@@ -35,7 +35,7 @@ func TestACompressedLogReadsAsTheSegmentFromManyCores(t *testing.T) {
 	if err != nil || log.Info().Size() != int64(len(segment)) {
 		t.Fatalf("got %v, %v", log, err)
 	}
-	defer log.Close()
+	defer closeRead(log)
 	var readers sync.WaitGroup
 	for reader := range 3 {
 		readers.Go(func() {

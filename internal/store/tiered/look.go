@@ -106,7 +106,7 @@ func (v *View) measure(ctx context.Context, u *Upload, whole bool) error {
 	if err != nil {
 		return objectError(u.Path(Log), err)
 	}
-	defer log.Close()
+	defer closeRead(log)
 	from := int64(0)
 	if !whole {
 		from = v.indexed(ctx, u, log, math.MaxInt64)
@@ -123,7 +123,7 @@ func (v *View) findCompression(ctx context.Context, u *Upload) error {
 	if err != nil {
 		return err
 	}
-	defer object.Close()
+	defer closeRead(object)
 	size := object.Info().Size()
 	head, err := readRange(object, 0, min(size, int64(len(zstdMagic))))
 	if err == nil && bytes.Equal(head, zstdMagic) {

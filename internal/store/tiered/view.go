@@ -83,7 +83,7 @@ func (v *View) Stat(ctx context.Context, path string) (fs.FileInfo, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
+	defer closeRead(file)
 	return file.Info(), nil
 }
 
@@ -141,7 +141,7 @@ func (v *View) readObject(ctx context.Context, object *Object, position, size, l
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
+	defer closeRead(file)
 	if size = min(size, file.Info().Size()-position); size > limit {
 		return nil, fmt.Errorf("%w: the limit is %d MiB", errTooLong, limit>>20)
 	}
@@ -162,7 +162,7 @@ func (v *View) openLog(ctx context.Context, u *Upload) (store.File, error) {
 	}
 	log, err := newChunkedLog(object, u, v.cache)
 	if err != nil {
-		object.Close()
+		closeRead(object)
 		return nil, err
 	}
 	if v.cutOff(ctx, u.Path(Log)) {
@@ -179,7 +179,7 @@ func (v *View) openCutLog(ctx context.Context, u *Upload) (store.File, error) {
 	}
 	size, err := v.cutPosition(ctx, u, log)
 	if err != nil {
-		log.Close()
+		closeRead(log)
 		return nil, err
 	}
 	return resized(log, log, log.Info(), size), nil
@@ -271,4 +271,8 @@ func resized(data io.ReaderAt, closer io.Closer, like fs.FileInfo, size int64) s
 
 func inMemory(path string, data []byte, like fs.FileInfo) store.File {
 	return &file{bytes.NewReader(data), io.NopCloser(nil), store.NewInfo(filepath.Base(path), int64(len(data)), like.Mode(), like.ModTime())}
+}
+
+func closeRead(file io.Closer) {
+	_ = file.Close() // Nothing was written, so nothing can be lost.
 }
