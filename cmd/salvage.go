@@ -70,6 +70,7 @@ func (a *app) salvage(ctx context.Context, o *salvageOptions, path string) error
 	if o.target.DryRun {
 		passes = 1
 	}
+	o.target.Typed = append([]string{path}, a.scope.Remote...)
 	options := salvage.Options{Options: a.rebuildOptions(&o.writeFlags, found.Partitions, passes), Target: o.target, TopicID: topicID}
 	options.IndexInterval = o.interval.or(index.DefaultIntervalBytes)
 	result, err := salvage.Run(ctx, options, found.Partitions[0])

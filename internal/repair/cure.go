@@ -94,7 +94,9 @@ func (p *planner) cureName(f fault) (bool, error) {
 		p.remove(f.report.Partition.Dir, f.Message+" Another log directory has the partition with the right id.")
 		p.noteMoved(f.report.Partition.Dir)
 		return true, nil
-	case f.Action == finding.MoveAside, f.Action == finding.ResetQuorumState:
+	case f.Action == finding.ResetQuorumState:
+		return true, p.resetQuorumState(f)
+	case f.Action == finding.MoveAside:
 		p.remove(f.Target, f.Message)
 		p.noteMoved(f.Target)
 		return true, nil

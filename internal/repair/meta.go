@@ -158,3 +158,28 @@ func (p *planner) underZooKeeper(dir string) bool {
 	text, _ := p.files.ReadFile(store.Join(dir, logdir.MetaName))
 	return strings.Contains(string(text), "broker.id") || strings.Contains(string(text), "version=0")
 }
+
+// resetQuorumState has the node forget its vote, unless it could then vote twice in one election.
+func (p *planner) resetQuorumState(f fault) error {
+	if f.report == nil {
+		return nil
+	}
+	state, err := metadata.ReadLog(p.ctx, p.options.Walk(), f.report.Partition, metadata.Request{})
+	if err != nil {
+		return err
+	}
+	voters := state.Voters
+	if len(voters) == 0 {
+		for _, controller := range state.Controllers() {
+			voters = append(voters, controller.ID)
+		}
+	}
+	if len(voters) > 1 && (p.nodeID < 0 || slices.Contains(voters, p.nodeID)) {
+		f.Message += fmt.Sprintf(" The node is one of %d voters.", len(voters))
+		p.blockers = append(p.blockers, f.Finding)
+		return nil
+	}
+	p.remove(f.Target, f.Message+" The node takes its epoch from the log.")
+	p.noteMoved(f.Target)
+	return nil
+}

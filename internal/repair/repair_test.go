@@ -293,6 +293,14 @@ func TestMetaPropertiesNeedsOnlyWhatNoDiskSays(t *testing.T) {
 	}
 }
 
+func TestOneOfSeveralVotersKeepsItsQuorumState(t *testing.T) {
+	t.Parallel()
+	_, err := planned(t, dryRun(), node(t, "cluster/node-1/data", text("__cluster_metadata-0/quorum-state", "")))
+	if !strings.Contains(fmt.Sprint(err), "one of 3 voters") {
+		t.Errorf("the error is %v", err)
+	}
+}
+
 func TestOfTwoCopiesTheSoundOneStays(t *testing.T) {
 	t.Parallel()
 	for _, damagedOn := range []int{0, 1} {

@@ -19,6 +19,7 @@ import (
 )
 
 func TestSalvageRebuildsTheBrokersOwnFiles(t *testing.T) {
+	t.Parallel()
 	for _, original := range glob(t, corpus, "kafka-4.3", "*-[0-9]") {
 		name, interval := filepath.Base(original), "512"
 		if name == "customers-0" {
