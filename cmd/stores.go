@@ -74,7 +74,7 @@ func (a *app) openInputs(ctx context.Context, f storeFlags) {
 // heap. They hold no pointers, so a collection costs little.
 func (a *app) collectSoonerForBuckets(_ context.Context, _ *store.Tree, path string) error {
 	if a.ownsProcess && store.IsURL(path) && os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
+		debug.SetGCPercent(35)
 	}
 	return nil
 }

@@ -3,8 +3,8 @@ package s3
 import "slices"
 
 const (
-	// logWindow covers 30 ms at 1 GB/s. The other objects are small beside their logs.
-	logWindow, sideWindow = 32 << 20, 1 << 20
+	// logWindow covers 30 ms at 1 GB/s, with a third to spare. The other objects are small beside their logs.
+	logWindow, sideWindow = 40 << 20, 1 << 20
 	objectsAhead          = 64
 )
 

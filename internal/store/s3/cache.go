@@ -17,7 +17,7 @@ const (
 	// searched, and a request for each step would take far longer.
 	wholeSize = 16 << 20
 	// unreadBudget bounds the ranges with bytes still to be read, and spentBudget the others.
-	unreadBudget, spentBudget = 38 << 20, 4 << 20
+	unreadBudget, spentBudget = 46 << 20, 4 << 20
 	maxSpent                  = 8
 	// leastCharge makes the budgets bound the number of small ranges too.
 	leastCharge = 16 << 10
