@@ -1,5 +1,5 @@
-// Kseg reads Apache Kafka's files offline: it dumps segments, verifies logs and
-// indexes, finds offsets and salvages what is left. See README.md.
+// Kseg reads Apache Kafka's files offline: it foretells a broker's start, plans
+// its repair, and answers what a dead cluster knew. See README.md.
 package main
 
 import (

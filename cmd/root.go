@@ -26,14 +26,17 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kseg",
 		Short: "Read Apache Kafka's files offline",
-		Long: `Read Apache Kafka's files offline: dump, verify, search and salvage them.
+		Long: `Read Apache Kafka's files offline, and get a dead cluster's answers and its
+brokers back from the disks alone.
 
 A PATH is a file, a partition directory, a log directory or any folder above
-those. Inputs are opened read-only.
+those; a tar or zip of one; a tiered-storage bucket; or s3://BUCKET/PREFIX.
+Inputs are opened read-only.
 
 Exit code 0 means nothing is wrong; 1 damage, divergence or not found; and
 2 wrong usage, or an input that could not be read.`,
 		Example: `  kseg verify /var/lib/kafka/data
+  kseg groups /var/lib/kafka/data
   kseg dump -r /var/lib/kafka/data/orders-0 --tail 20
   kseg find /var/lib/kafka/data/orders-0 --offset 186`,
 		SilenceErrors: true, SilenceUsage: true, SuggestionsMinimumDistance: 2,
