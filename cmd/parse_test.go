@@ -1,6 +1,9 @@
 package cmd
 
-import "testing"
+import (
+	"strconv"
+	"testing"
+)
 
 func TestValuesAsPeopleTypeThem(t *testing.T) {
 	const refused, day, at1430 = -99, 86_400_000, 1790001000000
@@ -30,4 +33,20 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 			}
 		}
 	}
+}
+
+// Whatever is accepted means the same when it is typed again as a plain number.
+func FuzzValues(f *testing.F) {
+	for _, text := range []string{"1,186", "10GiB", "1.5e9k", "1h30m", "7d", "2026-09-21 14:30", "9223372036854775807w", "50MiB/s", "-1"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		for i, parse := range []func(string) (int64, error){parseCount, parseSize, parseDuration, parseTime, parseRate, parseProducerID} {
+			if value, err := parse(text); err == nil && value >= 0 {
+				if again, err := parse(strconv.FormatInt(value, 10)); again != value || err != nil {
+					t.Errorf("parser %d reads %q as %d, and that as %d, %v", i, text, value, again, err)
+				}
+			}
+		}
+	})
 }
