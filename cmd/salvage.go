@@ -58,7 +58,7 @@ func (a *app) salvage(ctx context.Context, o *salvageOptions, path string) error
 	}
 	found := a.resolveLogs(ctx, path)
 	switch partitions := found.Partitions; {
-	case len(partitions) == 0 || a.report.Failures > 0:
+	case len(partitions) == 0 || a.report.Failures > 0 && !partitions[0].Files.Tree.Incomplete(partitions[0].Dir):
 		return nil
 	case len(partitions) > 1 || len(found.LogDirs) > 0:
 		return fmt.Errorf("%s: is not one partition; salvage one at a time, such as %s", path, partitions[0].Dir)
@@ -78,6 +78,8 @@ func (a *app) salvage(ctx context.Context, o *salvageOptions, path string) error
 		return err
 	}
 	a.printer.StopProgress()
+	// An archive that is cut off is a loss like any other: exit code 2 would say that nothing was written.
+	a.report.Failures = 0
 	if !options.DryRun {
 		a.finished(options.Dir, result.Lost)
 	}

@@ -2,6 +2,7 @@ package repair
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"path/filepath"
 	"slices"
@@ -102,21 +103,28 @@ func (p *planner) twin(report *verify.Report, topicID string) *verify.Report {
 	return nil
 }
 
-// keepOneCopy sets aside the copy that reaches no further than the other, unless only the other is damaged.
+// keepOneCopy sets aside the copy that reaches no further than the other, unless the other is the worse.
 func (p *planner) keepOneCopy(f fault) {
 	dir, reason := f.Target, f.Message
 	id, _ := f.report.Partition.TopicID()
-	if other := p.twin(f.report, id); other != nil && other.End <= f.report.End && damaged(other) && !damaged(f.report) {
-		dir, reason = other.Partition.Dir, "The partition is in "+f.Target+" too, and sound there."
+	if other := p.twin(f.report, id); other != nil && other.End <= f.report.End && flaws(other) > flaws(f.report) {
+		dir, reason = other.Partition.Dir, "The partition is in "+f.Target+" too, in better order."
 	}
 	p.remove(dir, reason)
 	p.noteMoved(dir)
 }
 
-func damaged(report *verify.Report) bool {
-	return slices.ContainsFunc(report.Findings, func(f finding.Finding) bool {
+// flaws ranks a copy of a partition: damage weighs more than a name such as orders-01.
+func flaws(report *verify.Report) (rank int) {
+	if slices.ContainsFunc(report.Findings, func(f finding.Finding) bool {
 		return f.Severity == finding.Error && (f.Action == finding.RewriteSegment || f.Action == finding.AcceptLoss)
-	})
+	}) {
+		rank += 2
+	}
+	if p := report.Partition; filepath.Base(p.Dir) != fmt.Sprintf("%s-%d", p.Topic, p.Number) {
+		rank++
+	}
+	return rank
 }
 
 // unpack does the renaming if the log is packed, which a broker could not read.

@@ -293,6 +293,17 @@ func TestMetaPropertiesNeedsOnlyWhatNoDiskSays(t *testing.T) {
 	}
 }
 
+func TestASecondDiskTakesItsIdentityFromTheFirst(t *testing.T) {
+	t.Parallel()
+	first, second := node(t, "corpus/kafka-4.3"), t.TempDir()
+	check(t, os.Rename(filepath.Join(first, "orders-1"), filepath.Join(second, "orders-1")))
+	check(t, text("meta.properties", "\x00\x00").Apply(second))
+	p := mustPlan(t, second, first)
+	if got := string(p.read(t, "meta.properties")); got != "version=1\ncluster.id="+clusterID+"\nnode.id=1\n" || len(p.Steps) != 1 {
+		t.Errorf("the file is %q, and the steps are %q", got, p.stepNames())
+	}
+}
+
 func TestOneOfSeveralVotersKeepsItsQuorumState(t *testing.T) {
 	t.Parallel()
 	_, err := planned(t, dryRun(), node(t, "cluster/node-1/data", text("__cluster_metadata-0/quorum-state", "")))
