@@ -20,8 +20,6 @@ type Remote struct {
 	Paths []string
 	// Partitions are all Pending, and joined to nothing.
 	Partitions []*Partition
-	// Pick is what the search for them was narrowed to.
-	Pick Pick
 }
 
 // join finds Scope.Remote, and gives each partition its share.
@@ -53,7 +51,7 @@ func (r *resolver) join() {
 		r.Partitions, r.LogDirs, r.Failures = nil, nil, append(r.Failures, remote.Failures...)
 		return
 	}
-	r.Remote = &Remote{scope.Remote, remote.Partitions, scope.Pick}
+	r.Remote = &Remote{scope.Remote, remote.Partitions}
 	byID, byName := map[tiered.Owner][]*Bucket{}, map[TopicPartition][]*Bucket{}
 	for _, p := range remote.Partitions {
 		id, name := tiered.Owner{TopicID: p.Bucket.TopicID, Partition: p.Number}, TopicPartition{p.Topic, p.Number}

@@ -15,7 +15,7 @@ func (p *Partition) UploadFindings() []finding.Finding {
 		return nil
 	}
 	var found []finding.Finding
-	if f, lacks := p.LackingStart(); lacks && b.Local != nil {
+	if f, lacks := p.lackingStart(); lacks && b.Local != nil {
 		found = append(found, f)
 	}
 	for _, stale := range b.Plan.Stale {
@@ -34,8 +34,8 @@ func (p *Partition) UploadFindings() []finding.Finding {
 	return found
 }
 
-// LackingStart reports the offsets that a joined partition should begin with, and does not.
-func (p *Partition) LackingStart() (finding.Finding, bool) {
+// lackingStart reports the offsets that a joined partition should begin with, and does not.
+func (p *Partition) lackingStart() (finding.Finding, bool) {
 	first, last, lacks := p.OnlyRemote()
 	for _, orphan := range p.Orphans {
 		last = min(last, orphan.Offset-1)

@@ -100,7 +100,7 @@ func (p *Planner) Plan(ctx context.Context) (*Plan, error) {
 		return nil, err
 	}
 	plan := &Plan{Lineage: p.Known, SearchFrom: -1}
-	if newest := Newest(uploads); newest != nil && (len(p.Known) == 0 && contested(uploads) || len(p.Known) > 0 && newest.Epochs.Last() > p.Known.Last()) {
+	if newest := newestOf(uploads); newest != nil && (len(p.Known) == 0 && contested(uploads) || len(p.Known) > 0 && newest.Epochs.Last() > p.Known.Last()) {
 		plan.Lineage = p.lineage(uploads, newest)
 	}
 	plan.choose(uploads)
@@ -164,8 +164,8 @@ func newestFirst(a, b *Upload) int {
 	return cmp.Or(cmp.Compare(b.Epochs.Last(), a.Epochs.Last()), cmp.Compare(b.End, a.End))
 }
 
-// Newest is the upload of the latest leader that reaches furthest, or nil.
-func Newest(uploads []*Upload) *Upload {
+// newestOf is the upload of the latest leader that reaches furthest, or nil.
+func newestOf(uploads []*Upload) *Upload {
 	if len(uploads) == 0 {
 		return nil
 	}
