@@ -107,7 +107,7 @@ func (s *Scanner) readPiece() {
 func (s *Scanner) makePlan(pos int64, zeroed bool) {
 	scan, log := s.scan, s.log
 	start := resync.Start{
-		History: s.History, Position: pos, Aligned: pos == s.pos, Last: s.last, Since: s.pos,
+		History: s.History, Position: pos, Aligned: pos == s.pos, Last: s.last, Since: s.pos, Writer: s.writer,
 		Exact: s.Batches > 0 || log.Named && log.From == 0, Damaged: scan.faultUntil >= 0, Zeroed: zeroed,
 	}
 	if s.pos == scan.faultUntil {

@@ -23,7 +23,8 @@ const (
 type trail struct {
 	pos int64
 	// last is the last offset of the last batch that was in order.
-	last int64
+	last   int64
+	writer resync.Writer
 	resync.History
 }
 
@@ -54,9 +55,9 @@ func newSubject(log *Log) *subject {
 
 func (l *Log) start() trail {
 	if l.Named {
-		return trail{pos: l.From, last: l.Base - 1}
+		return trail{pos: l.From, last: l.Base - 1, writer: resync.Writer{ID: -1}}
 	}
-	return trail{pos: l.From, last: -1}
+	return trail{pos: l.From, last: -1, writer: resync.Writer{ID: -1}}
 }
 
 func (l *Log) stop() int64 {
@@ -148,7 +149,7 @@ func (s *Scanner) Next() bool {
 	}
 	if p := &s.piece; p.BaseOffset == s.last+1 && s.offsetAfter == p.LastOffset+1 && p.LastOffset < s.log.ceiling {
 		// The usual case of plainlyInOrder: no gap on either side.
-		s.last, s.pos = max(p.BaseOffset, p.LastOffset), s.pos+p.Size
+		s.last, s.pos, s.writer = max(p.BaseOffset, p.LastOffset), s.pos+p.Size, resync.WriterOf(&p.Header)
 		s.Batches++
 		return true
 	}
@@ -236,7 +237,7 @@ func (s *Scanner) accept() {
 	if s.Batches > 0 && (s.mode != careful || s.pos != s.scan.faultUntil) {
 		s.noteGap(p.BaseOffset)
 	}
-	s.last, s.pos = max(p.BaseOffset, p.LastOffset), s.pos+p.Size
+	s.last, s.pos, s.writer = max(p.BaseOffset, p.LastOffset), s.pos+p.Size, resync.WriterOf(&p.Header)
 	s.Batches++
 }
 

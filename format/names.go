@@ -92,6 +92,10 @@ func ParseFileName(name string) FileName {
 			rest, parsed.Kind = before, kind
 		}
 	}
+	// Kafka 0.7 named its logs so. They are taken for logs, to be told what they are.
+	if before, found := cutSuffixFold(rest, ".kafka"); found && parsed.Kind == UnknownFile && len(before) == offsetDigits {
+		rest, parsed.Kind = before, LogFile
+	}
 	parsed.Stem = rest
 
 	// macOS puts its metadata for a file in "._" plus that file's name.

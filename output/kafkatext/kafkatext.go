@@ -127,6 +127,8 @@ func (k *Log) appendDecoded(dst, data []byte, as shown.Format) []byte {
 	switch as {
 	case shown.Auto:
 		return k.Spill.Text(dst, data, shown.AppendJavaString)
+	case shown.Hex:
+		return k.Spill.Bytes(dst, data, hex.AppendEncode)
 	case shown.Int32:
 		size = 4
 	case shown.Int64:

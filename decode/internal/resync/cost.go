@@ -206,23 +206,34 @@ func (p *prices) testify(i int) testimony {
 	return t
 }
 
-// sequenced places candidate i by the same producer's batches nearby: by one that
-// agrees with it, or by those on either side if they agree with each other.
+// sequenced places candidate i by the same producer's batches nearby: by two on
+// either side that agree with each other, or else by one that agrees with it.
 func (p *prices) sequenced(i int) int64 {
-	const nearby = 12
-	c, others := &p.candidates[i], [2]int64{none, none}
+	const nearby = 10
+	c := &p.candidates[i]
+	var room [2][nearby + 1]int64
+	drifts := [2][]int64{room[0][:0], room[1][:0]}
+	if c.ProducerID < 0 || c.BaseSequence < 0 {
+		return none
+	}
 	for side, step := range [2]int{-1, 1} {
-		for k := i + step; others[side] == none && 0 <= k && k < len(p.candidates) && (k-i)*step <= nearby; k += step {
+		for k := i + step; 0 <= k && k < len(p.candidates) && (k-i)*step <= nearby; k += step {
 			if other := &p.candidates[k]; other.state != claimed && sameProducer(&c.Header, &other.Header) {
-				others[side] = c.LastOffset + drift(&other.Header) - drift(&c.Header)
+				drifts[side] = append(drifts[side], drift(&other.Header))
 			}
 		}
 	}
-	switch {
-	case others[0] == c.LastOffset || others[1] == c.LastOffset:
+	if p.start.Writer.ID == c.ProducerID {
+		drifts[0] = append(drifts[0], p.start.Writer.Drift)
+	}
+	own := drift(&c.Header)
+	for _, before := range drifts[0] {
+		if slices.Contains(drifts[1], before) {
+			return c.LastOffset + before - own
+		}
+	}
+	if slices.Contains(drifts[0], own) || slices.Contains(drifts[1], own) {
 		return c.LastOffset
-	case others[0] == others[1]:
-		return others[0]
 	}
 	return none
 }
@@ -230,6 +241,8 @@ func (p *prices) sequenced(i int) int64 {
 // support is what the other files are worth to a reading that moves c by shift.
 func (p *prices) support(c *candidate, t *testimony, shift int64) (worth cost) {
 	first, last := c.BaseOffset+shift, c.LastOffset+shift
+	// An offset inside a batch is legal only from older brokers, and says little.
+	exact := t.indexed == last || t.indexed == first && shift == 0 || c.batches > 1 && c.agreed > 0
 	weigh := func(holds bool, ifMoved cost) {
 		if holds && shift == 0 {
 			worth += agreement
@@ -237,13 +250,16 @@ func (p *prices) support(c *candidate, t *testimony, shift int64) (worth cost) {
 			worth += ifMoved
 		}
 	}
-	weigh(t.indexed == last || shift == 0 && c.agreed > 0, correction)
+	weigh(exact, correction)
 	weigh(t.produced == last, correction)
+	if !exact && shift == 0 && c.agreed > 0 {
+		worth += correction
+	}
 	if t.sequenced == last {
 		worth += correction + weakCorrection
 	}
 	// Several batches can share a timestamp, so this one only confirms another.
-	weigh(first <= t.timed && t.timed <= last && t.indexed != none, weakCorrection)
+	weigh(first <= t.timed && t.timed <= last && t.indexed != none && exact, weakCorrection)
 	if t.indexed != none {
 		worth += correction
 	}

@@ -104,8 +104,8 @@ func (s *survey) headersFill(pos, end int64) bool {
 	if end-pos > PeekLimit || end-s.start.Position > 2*Lookahead {
 		return false
 	}
-	// In the midst of zeros any length would pass.
-	if end > s.alignedClaim && s.ZerosAt(pos-format.FrameSize/2) {
+	// A codec leaves some records' first bytes as they are, with lengths that lead anywhere.
+	if end > s.alignedClaim && (s.ZerosAt(pos-format.FrameSize/2) || !s.recordMayEndAt(end)) {
 		return false
 	}
 	b := s.Peek(pos, int(end-pos))
@@ -114,6 +114,15 @@ func (s *survey) headersFill(pos, end int64) bool {
 	}
 	size, ok := headersSize(b)
 	return ok && int64(size) == end-pos
+}
+
+func (s *survey) recordMayEndAt(pos int64) bool {
+	b := s.Peek(pos, PeekLimit)
+	if leadingZeros(b) == len(b) || startsRecord(b) {
+		return true
+	}
+	h, isBatch := s.headerAs(2, pos)
+	return isBatch && h.Count > 0
 }
 
 func headersSize(b []byte) (int, bool) {

@@ -31,6 +31,13 @@ func (h *History) Add(later History) {
 	h.Batches, h.Gaps, h.Missing = h.Batches+later.Batches, h.Gaps+later.Gaps, h.Missing+later.Missing
 }
 
+// Writer is the producer of a batch. Drift counts the offsets before the batch that
+// it did not write.
+type Writer struct{ ID, Drift int64 }
+
+// WriterOf is the producer of the batch h.
+func WriterOf(h *format.Header) Writer { return Writer{h.ProducerID, drift(h)} }
+
 // Start is where a plan begins, and what lies before.
 type Start struct {
 	History
@@ -41,6 +48,8 @@ type Start struct {
 	// Unless Exact, it is only a lower bound.
 	Last, Since int64
 	Exact       bool
+	// Writer is that batch's.
+	Writer Writer
 	// Damaged says that the log has had a fault, Zeroed that there are zeros after
 	// Since, and Astray that the batch before Position was Foreign.
 	Damaged, Zeroed, Astray bool

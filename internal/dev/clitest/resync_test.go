@@ -48,10 +48,10 @@ func resyncSalvage(t tester, scene *logtest.Scene, scratch string) (outcome resy
 	ambiguous := strings.Contains(result.stdout, "two readings")
 	judge := func(visible bool, what string, args ...any) {
 		switch {
-		case ambiguous:
-			outcome.said++
 		case !visible:
 			outcome.unseen++
+		case ambiguous:
+			outcome.said++
 		default:
 			outcome.wrong = append(outcome.wrong, fmt.Sprintf(what, args...))
 		}
@@ -114,7 +114,7 @@ func TestSeededLogsLoseNoBatchAndGainNone(t *testing.T) {
 		scene := logtest.SeededSketch(seed, logtest.AllTargets).Build()
 		switch outcome := resyncSalvage(t, scene, scratch); {
 		case len(outcome.wrong) > 0:
-			t.Errorf("seed %d, %+v: %v", seed, scene.Shape, outcome.wrong)
+			t.Errorf("seed %d, %+v: %v", seed, scene.Shape, outcome.wrong[0])
 		case outcome.said > 0:
 			said[scene.Compacted]++
 		case outcome.unseen > 0:
@@ -143,7 +143,7 @@ func TestTheCasesOfAFalseLengthAndAFalseOffset(t *testing.T) {
 	}
 	same(t, "offsets", fmt.Sprint(got), fmt.Sprint(want))
 
-	old := kseg("verify", cases+"kafka-07/t-0/00000000000000000000.kafka")
+	old := kseg("verify", cases+"kafka-07/t-0")
 	same(t, "exit on Kafka 0.7", old.exit, 2)
 	contains(t, old.stderr, "0.7")
 }
