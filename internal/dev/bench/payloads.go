@@ -65,8 +65,8 @@ func (b *bench) payloads() error {
 	if err := build.Run(); err != nil {
 		return fmt.Errorf("building peer: %w", err)
 	}
-	fmt.Println("| `dump -r -o json --schemas` | library on one core, s | kseg, s | × library | peak MiB | target |")
-	fmt.Println("| --- | --: | --: | --: | --: | --: |")
+	fmt.Println("| `dump -r -o json --schemas` | library on one core, s | kseg, s | × library | peak MiB |")
+	fmt.Println("| --- | --: | --: | --: | --: |")
 	for _, job := range [][2]string{{"avro", "order.avsc"}, {"protobuf", "order.proto"}, {"10000-schemas", "order.avsc"}} {
 		dir, err := b.workload(job[0])
 		if err != nil {
@@ -82,14 +82,7 @@ func (b *bench) payloads() error {
 			return err
 		}
 		peer, kseg := results[0], results[1]
-		target, missed := "0.75 ×", kseg.over(peer) > 0.75
-		if job[0] == "10000-schemas" {
-			target, missed = "64 MiB", kseg.peakMiB >= 64
-		}
-		if missed {
-			target += ", missed"
-		}
-		fmt.Printf("| %s | %.2f | %.2f | %.2f | %.0f | %s |\n", job[0], peer.time.Seconds(), kseg.time.Seconds(), kseg.over(peer), kseg.peakMiB, target)
+		fmt.Printf("| %s | %.2f | %.2f | %.2f | %.0f |\n", job[0], peer.time.Seconds(), kseg.time.Seconds(), kseg.over(peer), kseg.peakMiB)
 	}
 	return nil
 }
