@@ -13,34 +13,53 @@ import (
 	"kseg/internal/verify"
 )
 
-// cure takes each fault's remedy. Names are put right first, since they decide
-// what the logs are held against.
+// cure takes each fault's remedy, in three ranks. What a rank changes can do away with
+// the faults of the next, or alter their cure, so these wait for another look.
 func (p *planner) cure(faults []fault) error {
-	var rest []fault
+	rest, err := p.cureNames(faults)
+	if err != nil || p.changes > 0 {
+		return err
+	}
+	var own, others []fault
+	for _, f := range rest {
+		if schema.Topic(f.Topic) == schema.Metadata {
+			own = append(own, f)
+		} else {
+			others = append(others, f)
+		}
+	}
+	if err := p.cureContents(own); err != nil || p.changes > 0 {
+		return err
+	}
+	return p.cureContents(others)
+}
+
+// cureNames puts right which files are the node's, and gives the other faults.
+func (p *planner) cureNames(faults []fault) (rest []fault, err error) {
+	for _, f := range faults {
+		done := p.moved[key(f.Target)] || (f.Code == finding.Stranger || f.Code == finding.PartitionUnassigned) && p.cureFolderName(f, faults)
+		if !done {
+			if done, err = p.cureName(f); err != nil {
+				return nil, err
+			}
+		}
+		if !done {
+			rest = append(rest, f)
+		}
+	}
+	return rest, nil
+}
+
+func (p *planner) cureContents(faults []fault) (err error) {
+	var reports []*verify.Report
+	inLogs := map[*verify.Report][]finding.Finding{}
 	for _, f := range faults {
 		// The remote log's metadata may have them.
 		if f.Code == finding.RemoteEpochsMissing {
 			f.Action = finding.WriteEpochs
 		}
-		if p.moved[key(f.Target)] {
-			continue
-		}
-		if (f.Code == finding.Stranger || f.Code == finding.PartitionUnassigned) && p.cureFolderName(f, faults) {
-			continue
-		}
-		if done, err := p.cureName(f); err != nil {
-			return err
-		} else if !done {
-			rest = append(rest, f)
-		}
-	}
-	var reports []*verify.Report
-	inLogs := map[*verify.Report][]finding.Finding{}
-	for _, f := range rest {
-		var err error
 		switch {
-		case f.report != nil && p.moved[key(f.report.Partition.Dir)] || p.moved[key(f.Target)]:
-		case f.Action == finding.NoAction:
+		case f.Action == finding.NoAction, p.moved[key(f.Target)]:
 		case f.Action == finding.AskOperator:
 			p.blockers = append(p.blockers, f.Finding)
 		case f.Action == finding.WriteTopicID:
@@ -59,18 +78,8 @@ func (p *planner) cure(faults []fault) error {
 			return err
 		}
 	}
-	// The other logs cost the most, and what is done to them rests on the names and the metadata log.
-	isMetadata := func(r *verify.Report) bool { return schema.Topic(r.Partition.Topic) == schema.Metadata }
-	if at := slices.IndexFunc(reports, isMetadata); at >= 0 {
-		before := p.changes
-		if err := p.mend(reports[at], inLogs[reports[at]]); err != nil {
-			return err
-		}
-		if reports = slices.Delete(reports, at, at+1); p.changes > before {
-			reports = nil
-		}
-	}
-	if len(p.moved)+len(p.blockers) > 0 {
+	// The logs cost the most, so they are not read for a plan that is refused anyway.
+	if len(p.blockers) > 0 {
 		reports = nil
 	}
 	for _, report := range reports {
@@ -82,7 +91,7 @@ func (p *planner) cure(faults []fault) error {
 	return nil
 }
 
-// cureName takes the remedies that say which files are the node's, and reports whether f has one.
+// cureName reports whether the fault is one of names, and has been dealt with.
 func (p *planner) cureName(f fault) (bool, error) {
 	switch {
 	case p.moved[key(store.Parent(f.Target))] && !p.exists(f.Target):
@@ -197,54 +206,4 @@ func (p *planner) writeTopicID(f fault) {
 	default:
 		p.block(f.Finding, finding.TopicUnknown)
 	}
-}
-
-// makePartition stands in for a partition that is gone, as the broker would.
-func (p *planner) makePartition(f finding.Finding) error {
-	dir, id := f.Target, p.topicID(f.Topic)
-	name, named := format.ParseDirName(filepath.Base(dir))
-	logDir := p.logDir(store.Parent(dir))
-	if f.Action != finding.AcceptLoss || !named || name.Topic != f.Topic || id == "" || logDir == nil {
-		return nil
-	}
-	if schema.Topic(f.Topic) == schema.Metadata {
-		p.blockers = append(p.blockers, f.Given(finding.InMetadataLog))
-		return nil
-	}
-	if p.tiered(f.Topic) {
-		p.block(f, finding.EpochsInBucket)
-		return nil
-	}
-	gone := &logdir.Partition{Files: p.files, Dir: dir, Topic: f.Topic, Number: f.Partition, LogDir: logDir}
-	if !p.exists(dir) {
-		p.overlay.Mkdir(dir)
-	}
-	reason := f.Message + " An empty one takes its place."
-	p.put(store.Join(dir, rebuild.TopicIDName), rebuild.EncodeTopicID(id), reason)
-	return p.startAfresh(gone, []finding.Finding{f}, reason)
-}
-
-// startAfresh gives a partition with no log an empty one, at its log start offset.
-func (p *planner) startAfresh(partition *logdir.Partition, findings []finding.Finding, reason string) error {
-	start := max(0, partition.Checkpointed(logdir.LogStartOffsets))
-	if len(partition.Orphans) > 0 {
-		start = max(start, partition.Orphans[0].Offset)
-	}
-	for _, file := range partition.Orphans {
-		p.remove(file.Path, reason)
-	}
-	for _, kind := range []format.FileKind{format.LogFile, format.IndexFile, format.TimeIndexFile} {
-		p.put(store.Join(partition.Dir, format.SegmentFileName(start, kind)), nil, reason)
-	}
-	former, _ := rebuild.FormerEnd(partition, start, findings)
-	loss := rebuild.Loss{First: start, Last: finding.Unknown, After: format.NoTimestamp, Before: format.NoTimestamp}
-	if former > start {
-		loss.Last = former - 1
-	}
-	// A checkpoint may know that the partition had no record.
-	if former > start || partition.Checkpointed(logdir.HighWatermarks) < 0 || !partition.Clean() {
-		p.lose(partition, loss, start)
-	}
-	_, err := p.lowerEnd(partition, start, reason)
-	return err
 }

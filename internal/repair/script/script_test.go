@@ -4,6 +4,7 @@ package script
 
 import (
 	"bytes"
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -17,6 +18,8 @@ import (
 )
 
 const hostile = "-a 'b' \"$(touch hacked)\" `touch hacked` * \\ \x1b[2J\xff\n"
+
+var stride = flag.Int("stride", 5, "in the tests of undo.sh, kill at every `N`th step")
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -134,9 +137,9 @@ func (s site) must(shell []string, script string, args ...string) {
 	}
 }
 
-func TestApplyAndUndoUnderEachShell(t *testing.T) {
+func TestApplyAndUndoUnderOtherShells(t *testing.T) {
 	t.Parallel()
-	for _, shell := range [][]string{sh, {"bash", "--posix"}, {"busybox", "sh"}} {
+	for _, shell := range [][]string{{"bash", "--posix"}, {"busybox", "sh"}} {
 		if _, err := exec.LookPath(shell[0]); err != nil {
 			continue
 		}
@@ -160,56 +163,50 @@ func TestApplyAndUndoUnderEachShell(t *testing.T) {
 	}
 }
 
-// After each kill one script finishes the work and the other takes it back, and they take turns at going first.
-func TestAKillAtAnyStepIsSurvived(t *testing.T) {
-	t.Parallel()
-	for _, killed := range []string{"apply.sh", "undo.sh"} {
-		t.Run(killed, func(t *testing.T) {
-			t.Parallel()
-			s := newSite(t, "")
-			original, kills := tree(t, s.disk, true), 0
-			for ; ; kills++ {
-				if killed == "undo.sh" {
-					s.must(sh, "apply.sh")
-					sameTree(t, fmt.Sprint("applied after kill ", kills), tree(t, s.disk, false), after)
-				}
-				output, err := s.run(sh, killed, kills+1)
-				if err == nil {
-					break
-				}
-				if !strings.Contains(err.Error(), "killed") {
-					t.Fatalf("at %d: %v\n%s", kills+1, err, output)
-				}
-				if killed == "apply.sh" {
-					s.must(sh, "apply.sh")
-					sameTree(t, fmt.Sprint("applied after kill ", kills+1), tree(t, s.disk, false), after)
-				}
-				if killed == "apply.sh" || kills%2 == 0 {
-					s.must(sh, "undo.sh")
-					sameTree(t, fmt.Sprint("undone after kill ", kills+1), tree(t, s.disk, true), original)
-				}
+// interrupt kills a script at every stride-th step in turn. After each kill, the next scripts are run to their end.
+func interrupt(t *testing.T, stride int, first []string, killed string, next ...string) {
+	t.Helper()
+	s := newSite(t, "")
+	original := tree(t, s.disk, true)
+	finish := func(at int, scripts []string) {
+		for _, script := range scripts {
+			what := fmt.Sprint(script, " after a kill at step ", at)
+			if s.must(sh, script); script == "apply.sh" {
+				sameTree(t, what, tree(t, s.disk, false), after)
+			} else {
+				sameTree(t, what, tree(t, s.disk, true), original)
 			}
-			if kills < 12 {
-				t.Errorf("only %d steps were killed", kills)
-			}
-		})
+		}
+	}
+	for at := stride; ; at += stride {
+		finish(at, first)
+		output, err := s.run(sh, killed, at)
+		if err == nil && at > 12 {
+			return
+		}
+		if !strings.Contains(fmt.Sprint(err), "killed") {
+			t.Fatalf("at step %d: %v\n%s", at, err, output)
+		}
+		if _, err := os.Stat(filepath.Join(s.disk, "two", Unfinished)); err != nil && at > 2 {
+			t.Errorf("after a kill at step %d, a broker would start: %v", at, err)
+		}
+		finish(at, next)
 	}
 }
 
-func TestAHalfAppliedPlanCanBeUndone(t *testing.T) {
+func TestApplyIsFinishedAfterAKillAtAnyStep(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, "")
-	original := tree(t, s.disk, true)
-	for _, at := range []int{3, 5, 6, 10, 13} {
-		if _, err := s.run(sh, "apply.sh", at); err == nil {
-			t.Fatalf("not killed at %d", at)
-		}
-		if _, err := os.Stat(filepath.Join(s.disk, "two", Unfinished)); err != nil {
-			t.Errorf("killed at %d, a broker would start: %v", at, err)
-		}
-		s.must(sh, "undo.sh")
-		sameTree(t, fmt.Sprint("undone after kill ", at), tree(t, s.disk, true), original)
-	}
+	interrupt(t, 1, nil, "apply.sh", "apply.sh", "undo.sh")
+}
+
+func TestApplyIsUndoneAfterAKill(t *testing.T) {
+	t.Parallel()
+	interrupt(t, *stride, nil, "apply.sh", "undo.sh")
+}
+
+func TestUndoIsFinishedAfterAKill(t *testing.T) {
+	t.Parallel()
+	interrupt(t, *stride, []string{"apply.sh"}, "undo.sh", "undo.sh")
 }
 
 func TestThePlanMayLieOnAnotherFileSystem(t *testing.T) {

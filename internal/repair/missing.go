@@ -1,0 +1,62 @@
+package repair
+
+import (
+	"path/filepath"
+
+	"kseg/decode/schema"
+	"kseg/format"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/rebuild"
+	"kseg/internal/store"
+)
+
+// makePartition stands in for a partition that is gone, as the broker would.
+func (p *planner) makePartition(f finding.Finding) error {
+	dir, id := f.Target, p.topicID(f.Topic)
+	name, named := format.ParseDirName(filepath.Base(dir))
+	logDir := p.logDir(store.Parent(dir))
+	if f.Action != finding.AcceptLoss || !named || name.Topic != f.Topic || id == "" || logDir == nil {
+		return nil
+	}
+	if schema.Topic(f.Topic) == schema.Metadata {
+		p.blockers = append(p.blockers, f.Given(finding.InMetadataLog))
+		return nil
+	}
+	if p.tiered(f.Topic) {
+		p.block(f, finding.EpochsInBucket)
+		return nil
+	}
+	gone := &logdir.Partition{Files: p.files, Dir: dir, Topic: f.Topic, Number: f.Partition, LogDir: logDir}
+	if !p.exists(dir) {
+		p.overlay.Mkdir(dir)
+	}
+	reason := f.Message + " An empty one takes its place."
+	p.put(store.Join(dir, rebuild.TopicIDName), rebuild.EncodeTopicID(id), reason)
+	return p.startAfresh(gone, []finding.Finding{f}, reason)
+}
+
+// startAfresh gives a partition with no log an empty one, at its log start offset.
+func (p *planner) startAfresh(partition *logdir.Partition, findings []finding.Finding, reason string) error {
+	start := max(0, partition.Checkpointed(logdir.LogStartOffsets))
+	if len(partition.Orphans) > 0 {
+		start = max(start, partition.Orphans[0].Offset)
+	}
+	for _, file := range partition.Orphans {
+		p.remove(file.Path, reason)
+	}
+	for _, kind := range []format.FileKind{format.LogFile, format.IndexFile, format.TimeIndexFile} {
+		p.put(store.Join(partition.Dir, format.SegmentFileName(start, kind)), nil, reason)
+	}
+	former, _ := rebuild.FormerEnd(partition, start, findings)
+	loss := rebuild.Loss{First: start, Last: finding.Unknown, After: format.NoTimestamp, Before: format.NoTimestamp}
+	if former > start {
+		loss.Last = former - 1
+	}
+	// A checkpoint may know that the partition had no record.
+	if former > start || partition.Checkpointed(logdir.HighWatermarks) < 0 || !partition.Clean() {
+		p.lose(partition, loss, start)
+	}
+	_, err := p.lowerEnd(partition, start, reason)
+	return err
+}
