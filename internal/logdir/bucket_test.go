@@ -173,6 +173,21 @@ func TestAnEarlierEpochWinsIfTheLatestLeaderHasIt(t *testing.T) {
 	}
 }
 
+func TestADeposedLeadersUploadsBeyondTheEndAreLeftOutWhole(t *testing.T) {
+	t.Parallel()
+	old, latest := buckettest.History{{0, 0}}, buckettest.History{{0, 0}, {1, 12}}
+	for layout := range buckettest.Pinterest + 1 {
+		m := newMemoryStore()
+		bucket := buckettest.Orders(layout, m.put)
+		bucket.Upload(old, 0, 30)
+		bucket.Upload(old, 30, 60)
+		bucket.Upload(latest, 6, 30)
+		if got := valuesIn(t, onlyPartition(t, m.survey(logdir.Scope{}, bucket.Folder()))); !slices.Equal(got, valuesOf(latest, 0, 30)) {
+			t.Errorf("layout %d gives %v", layout, got)
+		}
+	}
+}
+
 // putDisk writes a broker's partition, with segments between the given offsets.
 func putDisk(m *memoryStore, h buckettest.History, topicID string, bounds ...int64) {
 	disk := buckettest.Orders(buckettest.Pinterest, m.put)

@@ -96,15 +96,23 @@ func (p *Planner) Plan(ctx context.Context) (*Plan, error) {
 
 	// Where one upload may displace another, its word is not enough.
 	uploads := where(p.Uploads, readable)
-	if err := p.measureAll(ctx, p.rivals(uploads), undescribed); err != nil {
+	if err := p.measureAll(ctx, rivalsAmong(uploads), undescribed); err != nil {
 		return nil, err
 	}
 	plan := &Plan{Lineage: p.Known, SearchFrom: -1}
 	if newest := newestOf(uploads); newest != nil && (len(p.Known) == 0 && contested(uploads) || len(p.Known) > 0 && newest.Epochs.Last() > p.Known.Last()) {
 		plan.Lineage = p.lineage(uploads, newest)
 	}
+	// An upload's last batches show that it parts from the lineage, but not where.
+	parted := where(uploads, func(u *Upload) bool {
+		_, parts := plan.Lineage.parting(u)
+		return parts && undescribed(u)
+	})
+	if err := p.measureAll(ctx, parted, undescribed); err != nil {
+		return nil, err
+	}
 	plan.choose(uploads)
-	return plan, ctx.Err()
+	return plan, nil
 }
 
 // promising gives the unfinished uploads that may hold offsets which no finished one does.
@@ -132,13 +140,11 @@ func (p *Planner) spreadRefusal() {
 	}
 }
 
-// rivals gives the uploads that share offsets with another, whose epoch is above
-// a later one's, or that the disk's lineage does not bear out.
-func (p *Planner) rivals(uploads []*Upload) (rivals []*Upload) {
+// rivals gives the uploads that share offsets with another, or whose epoch is above a later one's.
+func rivalsAmong(uploads []*Upload) (rivals []*Upload) {
 	reach := int64(-1)
 	for i, u := range uploads {
-		_, parts := p.Known.parting(u)
-		if u.Base <= reach || parts && undescribed(u) || i+1 < len(uploads) && (uploads[i+1].Base <= u.End || falls(u, uploads[i+1])) {
+		if u.Base <= reach || i+1 < len(uploads) && (uploads[i+1].Base <= u.End || falls(u, uploads[i+1])) {
 			rivals = append(rivals, u)
 		}
 		reach = max(reach, u.End)
