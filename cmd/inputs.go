@@ -79,6 +79,8 @@ func (a *app) withLogs(partitions []*logdir.Partition) (logs []*logdir.Partition
 		switch {
 		case len(p.Segments) > 0 || p.Pending():
 			logs = append(logs, p)
+		case len(p.Unread) > 0:
+			a.report.Failure(logdir.InputError(p.Unread[0].Path, errors.New("looks like a log that was renamed; give it its name back, or name the file")))
 		case p.Given != nil && p.Given.Kind != format.UnknownFile && p.Given.Kind != format.SnapshotFile:
 			a.report.Failure(logdir.InputError(p.Path(), errors.New("is an index, and its log is not beside it")))
 		default:

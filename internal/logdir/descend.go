@@ -20,7 +20,7 @@ func (r *resolver) descend(dir, resolved string, contents listing) {
 	case r.holdsUploads(contents):
 		r.addPending(dir, contents.entries)
 		return
-	case contents.holdsSegments():
+	case contents.holdsSegments() || contents.holdsRenamedLogs(resolved):
 		p := r.partitionAt(dir, resolved)
 		assemble(p, contents.files)
 		if r.add(p); p.Topic != "" {

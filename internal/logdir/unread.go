@@ -2,6 +2,7 @@ package logdir
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -13,16 +14,8 @@ import (
 // yet hold offsets that the segment of the same name does not.
 func (p *Partition) findUnread() {
 	for _, name := range p.names {
-		stem, suffix, isLog := strings.Cut(name, format.LogFile.Extension())
-		if !isLog {
-			continue
-		}
-		parsed := format.ParseFileName(name)
-		if parsed.Kind == format.UnknownFile && suffix != "" {
-			parsed = format.ParseFileName(stem + format.LogFile.Extension())
-			parsed.Exact = false
-		}
-		if parsed.Kind != format.LogFile || parsed.Offset < 0 || parsed.State != format.Live || parsed.Exact && len(stem) == 20 {
+		parsed, odd := oddlyNamedLog(name)
+		if !odd {
 			continue
 		}
 		file := File{store.Join(p.Dir, name), parsed}
@@ -32,6 +25,28 @@ func (p *Partition) findUnread() {
 		}
 	}
 	slices.SortStableFunc(p.Unread, func(a, b File) int { return cmp.Compare(a.Offset, b.Offset) })
+}
+
+// oddlyNamedLog reads the name of a log that a broker would not have given it.
+func oddlyNamedLog(name string) (parsed format.FileName, odd bool) {
+	stem, suffix, isLog := strings.Cut(name, format.LogFile.Extension())
+	if !isLog {
+		return parsed, false
+	}
+	if parsed = format.ParseFileName(name); parsed.Kind == format.UnknownFile && suffix != "" {
+		parsed = format.ParseFileName(stem + format.LogFile.Extension())
+		parsed.Exact = false
+	}
+	return parsed, parsed.Kind == format.LogFile && parsed.Offset >= 0 && parsed.State == format.Live && (!parsed.Exact || len(stem) != 20)
+}
+
+// holdsRenamedLogs reports whether a folder with no segment is a partition all the same.
+func (l listing) holdsRenamedLogs(dir string) bool {
+	_, named := format.ParseDirName(filepath.Base(dir))
+	return named && slices.ContainsFunc(l.files, func(name string) bool {
+		_, odd := oddlyNamedLog(name)
+		return odd
+	})
 }
 
 // SegmentAt is the segment whose name has this offset, or nil.

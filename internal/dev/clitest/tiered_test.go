@@ -343,6 +343,22 @@ func TestAFormattedLogDirWithNoPartitionIsSound(t *testing.T) {
 	contains(t, kseg("find", "--offset", "0", filepath.Join(node, "data2")).String(), "exit 2", "no partition yet")
 }
 
+func TestAFolderOfOddlyNamedLogsIsNotPassedOver(t *testing.T) {
+	t.Parallel()
+	for _, path := range []string{"kafka-07", filepath.Join("kafka-07", "t-0")} {
+		contains(t, kseg("verify", filepath.Join(root, "testdata", "cases", path)).String(), "exit 2", "Kafka 0.7")
+	}
+	dir, batches := t.TempDir(), buckettest.History{}.Batches(0, 3)
+	check(t, logtest.WriteBatches(filepath.Join(dir, "orders-0"), 0, batches...))
+	write(t, logtest.Path(filepath.Join(dir, "orders-1"), 0, ".log.bak"), batches[0].Bytes())
+	contains(t, strings.Join(column(jsonOf(t, 1, "finding", "verify", dir), "partition code"), ", "), "1 log-missing")
+	for _, command := range []string{"dump", "stats"} {
+		if r := kseg(command, dir); r.exit == 0 || !strings.Contains(r.stdout+r.stderr, "orders-1") {
+			t.Errorf("%v", r)
+		}
+	}
+}
+
 func TestPickingPartitions(t *testing.T) {
 	t.Parallel()
 	same(t, "picked", column(jsonOf(t, 0, "partition", "stats", tieredData, "--topic", "c*", "--topic", "__t*", "--partition", "1"), "topic partition"),
