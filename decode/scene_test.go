@@ -79,6 +79,20 @@ func TestEachKindOfEvidenceCounts(t *testing.T) {
 	}
 }
 
+func TestANegativeOffsetCostsOneBatch(t *testing.T) {
+	t.Parallel()
+	for magic := range int8(3) {
+		log := counting(magic, 30)
+		log.Bytes[log.Starts[12]] ^= 0x80
+		log.Bytes[log.Starts[16]+1] ^= 0x20
+		for i, p := range scanBytes(t, log.Bytes) {
+			if p.Sound() == (i == 12 || i == 16) {
+				t.Errorf("v%d, batch %d: sound is %v", magic, i, p.Sound())
+			}
+		}
+	}
+}
+
 func TestTwoReadingsAreSaid(t *testing.T) {
 	t.Parallel()
 	// Two batches claim offset 22, and either is one bit from a place in a gap.

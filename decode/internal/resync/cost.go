@@ -170,7 +170,7 @@ func (p *prices) missing(r *reading, count, size int64, zeroed bool) (c cost, ga
 }
 
 func (p *prices) gapOf(count int64) cost {
-	return p.gap + 2 + min(20, 1.5*max(0, math.Log2(float64(count)/(2*p.usualGap))))
+	return p.gap + 2 + min(20, 1.5*max(0, math.Log2(float64(uint64(count))/(2*p.usualGap))))
 }
 
 // linking is what the gap before candidate i costs a reading that leaves its run

@@ -182,7 +182,8 @@ func (s *survey) follow(start int64) int64 {
 			break
 		}
 		c := s.newCandidate(h, pos, pos+size, sound)
-		if pos > start && c.BaseOffset <= last {
+		// The gap after a negative offset would overflow.
+		if pos > start && (c.BaseOffset <= last || last < 0) {
 			break
 		}
 		c.rank, c.attached = len(s.candidates)-first, attached || pos > start
@@ -236,7 +237,7 @@ func (s *survey) link(last int64, c *candidate) (eventful bool) {
 	gap := c.BaseOffset - last - 1
 	if gap == 0 {
 		s.snug++
-	} else {
+	} else if gap < WildGap {
 		s.gaps = append(s.gaps, gap)
 	}
 	crosses := func(offset int64) bool { return last-1 <= offset && offset <= c.LastOffset }
