@@ -76,6 +76,9 @@ func TestANodeIsJudgedAsAWhole(t *testing.T) {
 	}{
 		"on two disks":      {[]starts.Edit{duplicate("data-a/views-0", "data-b/views-0")}, "partition-twice no-start move-aside" + stopped},
 		"a disk's identity": {[]starts.Edit{remove("data-b/meta.properties")}, "meta-properties no-start write-meta-properties" + stopped},
+		"a disk with no sign of KRaft": {
+			[]starts.Edit{{Op: "text", Path: "data-b/meta.properties"}, remove("data-b/bootstrap.checkpoint")}, "meta-properties no-start write-meta-properties" + stopped,
+		},
 		"one identity twice": {
 			[]starts.Edit{duplicate("data-a/meta.properties", "data-b/meta.properties")}, "meta-properties no-start write-meta-properties" + stopped,
 		},

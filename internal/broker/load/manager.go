@@ -89,7 +89,10 @@ func (n *node) folder(d *disk, name string) (*logdir.Partition, *Survey) {
 func (n *node) checkCheckpoints(d *disk) {
 	for _, which := range []logdir.Checkpoint{logdir.LogStartOffsets, logdir.RecoveryPoints, logdir.HighWatermarks} {
 		file := d.Checkpoint(which)
-		if _, ignored := errors.AsType[*logdir.NumberError](file.Err); logdir.IsMalformed(file.Err) && !ignored {
+		// The high watermarks are read when the first partition is taken up.
+		if which == logdir.HighWatermarks && file.Err != nil && n.Image != nil && len(n.Image.Topics()) == 0 {
+			n.Consequences = append(n.Consequences, Consequence{Finding: finding.Finding{File: file.Path}, Circumstance: finding.Harmless})
+		} else if _, ignored := errors.AsType[*logdir.NumberError](file.Err); logdir.IsMalformed(file.Err) && !ignored {
 			n.block(finding.New(finding.CheckpointMalformed, file.Path, logdir.Refusal(file.Err)))
 		} else if file.Err != nil && !ignored {
 			n.unsettled = append(n.unsettled, file.Path)

@@ -87,9 +87,9 @@ func (n *node) owns(d *disk) bool {
 	return n.NodeID >= 0 && n.NodeID == d.meta.NodeID && n.clusterID == d.meta.ClusterID && !slices.ContainsFunc(n.disks, isCopy)
 }
 
-// restOf finds the one node that a KRaft disk without a metadata log can belong to.
+// restOf finds the one node that a disk without a metadata log can belong to, unless it is a ZooKeeper-era broker's.
 func (n *node) restOf(nodes []*node) *node {
-	if n.metadataDisk() != nil || !n.kraft() {
+	if n.metadataDisk() != nil || !n.kraft() && n.NodeID >= 0 {
 		return nil
 	}
 	var fitting, beside []*node
