@@ -42,12 +42,12 @@ func TestOnlyWholeLinesAreGleaned(t *testing.T) {
 	a, b := logdir.TopicPartition{Topic: "a.b", Number: 1}, logdir.TopicPartition{Topic: "--c", Number: 0}
 	both, first := map[logdir.TopicPartition]int64{a: 10, b: 25}, map[logdir.TopicPartition]int64{a: 10}
 	for text, want := range map[string]map[logdir.TopicPartition]int64{
-		string(EncodeOffsets(both)):                     both,
+		string(EncodeOffsets(both)):                      both,
 		"\ufeff0 \r\n2\r\n\r\na.b  1 10\r\n--c 0 25\r\n": both,
-		"0\n2\na.b 1 10\n--c 0 25\n\x00\x00":            both,
-		"0\n2\na.b 1 10\n--c 0 2":                       first,
-		"0\n2\na.b 1 10\n--c 0 2\x00\x00":               first,
-		"0\n2\na.b 1 10\n\x00\x00c 0 25\n":              first,
+		"0\n2\na.b 1 10\n--c 0 25\n\x00\x00":             both,
+		"0\n2\na.b 1 10\n--c 0 2":                        first,
+		"0\n2\na.b 1 10\n--c 0 2\x00\x00":                first,
+		"0\n2\na.b 1 10\n\x00\x00c 0 25\n":               first,
 	} {
 		if got, complete := GleanOffsets([]byte(text)); !maps.Equal(got, want) || complete != (len(want) == 2) {
 			t.Errorf("%q gives %v, complete: %v", text, got, complete)

@@ -80,6 +80,6 @@ func emptyBatch(first, last, timestamp int64, leaderEpoch int32) ([]byte, *walk.
 	order.PutUint32(data[17:], format.Checksum(data))
 
 	b := &walk.Batch{Extent: decode.Extent{Size: format.HeaderSize, CRCValid: true}, ControlType: -1}
-	b.Header.Parse(data)
+	b.Parse(data)
 	return data, b
 }

@@ -40,14 +40,26 @@ func (p *planner) mend(report *verify.Report, faults []finding.Finding) error {
 	for _, f := range faults {
 		m.sort(f)
 	}
-	blockers := len(m.blockers)
+	blockers, changes := len(m.blockers), m.changes
 	for _, window := range m.windows() {
 		if err := m.rebuild(window[0], window[1]); err != nil || len(m.blockers) > blockers {
 			return err
 		}
 	}
-	m.clearAway(faults)
+	if m.clearAway(faults); m.changes == changes {
+		m.closeGaps()
+	}
 	return nil
+}
+
+// closeGaps is for the formats that have no empty batch. A segment's name may lie below its first offset.
+func (m *mending) closeGaps() {
+	for _, f := range m.gone {
+		next := m.partition.SegmentAt(f.LastOffset + 1)
+		if f.Code == finding.OffsetGap && next != nil && m.partition.SegmentAt(f.FirstOffset) == nil {
+			m.rebase(next, f.FirstOffset, "The segment takes over the lost offsets before it, as after compaction.")
+		}
+	}
 }
 
 func (m *mending) mendWithoutLog(faults []finding.Finding) error {

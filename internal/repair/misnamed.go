@@ -109,15 +109,21 @@ func (p *planner) placeByContents(segment *logdir.Segment) bool {
 		p.noteMoved(segment.Path)
 	case own.sound && first != segment.Offset && partition.SegmentAt(first) == nil &&
 		(before.sound && before.last.LastOffset < first || segment == partition.Segments[0] && own.first != own.last):
-		reason := fmt.Sprintf("The log starts at offset %d, which is not what its name says.", first)
-		for _, kind := range rebuild.IndexKinds {
-			p.remove(rebuild.IndexPath(segment, kind), reason)
-		}
-		p.rename(segment.Path, logPath(partition, first), reason)
+		p.rebase(segment, first, fmt.Sprintf("The log starts at offset %d, which is not what its name says.", first))
 	default:
 		return false
 	}
 	return true
+}
+
+// rebase gives a segment another base offset. The next look shows whether its indexes still fit.
+func (p *planner) rebase(segment *logdir.Segment, base int64, reason string) {
+	p.rename(segment.Path, logPath(segment.Partition, base), reason)
+	for _, kind := range rebuild.IndexKinds {
+		if path := rebuild.IndexPath(segment, kind); path != "" {
+			p.rename(path, store.Join(segment.Partition.Dir, format.SegmentFileName(base, kind)), reason)
+		}
+	}
 }
 
 // cureFolderName looks into a folder that is not named as one of this node's partitions,

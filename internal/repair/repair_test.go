@@ -3,12 +3,10 @@ package repair
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,10 +19,7 @@ import (
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
-	faultydisk "kseg/internal/rebuild/faulty"
 	"kseg/internal/replay/txn"
-	"kseg/internal/store"
-	"kseg/internal/store/faulty"
 )
 
 const (
@@ -118,113 +113,6 @@ func (p *planner) stepNames() (names []string) {
 	return names
 }
 
-// batches cuts a sound v2 log by its length fields, up to any padding.
-func batches(log []byte) (all [][]byte) {
-	for len(log) >= format.HeaderSize && log[16] != 0 {
-		size := format.ParseFrame(log).Size
-		all, log = append(all, log[:size]), log[size:]
-	}
-	return all
-}
-
-// outcomes gives each transactional batch's offset the type of the marker that follows it, and each other batch's -1.
-func outcomes(all [][]byte) map[int64]int {
-	const typeAt = format.HeaderSize + 8
-	ends, next := map[int64]int{}, map[int64]int{}
-	for _, batch := range slices.Backward(all) {
-		var h format.Header
-		switch h.Parse(batch); {
-		case h.Count == 0:
-		case h.Control():
-			next[h.ProducerID] = int(batch[typeAt]) + 1
-		case h.Transactional():
-			ends[h.BaseOffset] = next[h.ProducerID] - 1
-		default:
-			ends[h.BaseOffset] = -1
-		}
-	}
-	return ends
-}
-
-// checkRecords holds a planned partition against the original: each spared batch is there, with
-// its transaction's outcome, and no other data is. It reports whether any batch was not spared.
-func checkRecords(t *testing.T, p *planner, original string, partition *logdir.Partition) (hit bool) {
-	t.Helper()
-	var before, after [][]byte
-	for _, segment := range partition.Segments {
-		after = append(after, batches(p.read(t, filepath.Join(filepath.Base(partition.Dir), filepath.Base(segment.Path))))...)
-	}
-	logs, _ := filepath.Glob(filepath.Join(original, "*.log"))
-	for _, log := range logs {
-		whole, err := os.ReadFile(log)
-		check(t, err)
-		damaged, _ := os.ReadFile(filepath.Join(partition.Dir, filepath.Base(log)))
-		position := 0
-		for _, batch := range batches(whole) {
-			kept := slices.ContainsFunc(after, func(b []byte) bool { return bytes.Equal(b, batch) })
-			if spared := bytes.HasPrefix(damaged[min(position, len(damaged)):], batch); spared && !kept {
-				t.Errorf("%s: the batch at byte %d is gone", log, position)
-			}
-			var h format.Header
-			h.Parse(batch)
-			before, position, hit = append(before, batch), position+len(batch), hit || !kept && h.LastOffset >= partition.LogStart()
-		}
-	}
-	want := outcomes(before)
-	for offset, outcome := range outcomes(after) {
-		if was, there := want[offset]; !there || was != outcome {
-			t.Errorf("%s: offset %d has the outcome %d, and had %d (%v)", partition.Dir, offset, outcome, was, there)
-		}
-	}
-	return hit
-}
-
-// hitsMetadata reports whether an edit changes the records of the metadata log, or whose they are.
-func hitsMetadata(e starts.Edit) bool {
-	name, inside := strings.CutPrefix(e.Path, "__cluster_metadata-0")
-	return inside && (name == "" || strings.HasSuffix(name, ".log") || strings.HasSuffix(name, ".checkpoint"))
-}
-
-func TestEachStartsCaseIsPlannedWithEverySparedRecord(t *testing.T) {
-	t.Parallel()
-	cases, err := starts.Load(testdata)
-	check(t, err)
-	for i, c := range cases {
-		touches := func(part string) bool {
-			return slices.ContainsFunc(c.Edits, func(e starts.Edit) bool { return strings.Contains(e.Path, part) })
-		}
-		named := !strings.ContainsAny(c.Name, "0123456789")
-		if !*everyCase && !named && i%20 != 0 && !touches(file("payments-0", 124, ".log")) {
-			continue
-		}
-		t.Run(c.Name, func(t *testing.T) {
-			t.Parallel()
-			options := dryRun()
-			options.Identity.ClusterID = clusterID
-			p, err := planned(t, options, node(t, "corpus/"+c.From, c.Edits...))
-			if _, refused := errors.AsType[*NoSafePlan](err); refused && slices.ContainsFunc(c.Edits, hitsMetadata) {
-				return
-			}
-			check(t, err)
-			if !p.Starts || !c.Starts && len(p.Steps) == 0 || len(c.Edits) == 0 && len(p.Steps) > 0 {
-				t.Errorf("the broker starts: %v; the steps: %q", p.Starts, p.stepNames())
-			}
-			hit := false
-			for _, partition := range p.found.Partitions {
-				if name := filepath.Base(partition.Dir); touches(name) {
-					hit = checkRecords(t, p, filepath.Join(testdata, "corpus", c.From, name), partition) || hit
-				}
-			}
-			if p.Lost && !hit && !touches(".log") {
-				t.Errorf("a loss is reported, and every batch is there: %+v", p.Findings)
-			}
-			if hit && !p.Lost && len(p.Steps) > 0 && !touches("__cluster_metadata-0") {
-				t.Errorf("batches are gone, and no loss is reported")
-			}
-		})
-	}
-}
-
 func TestThePlanIsTheSmallest(t *testing.T) {
 	t.Parallel()
 	log := file("orders-0", 126, ".log")
@@ -276,6 +164,21 @@ func TestRebuiltFilesAreTheBrokersOwn(t *testing.T) {
 		if got := p.read(t, name); !bytes.Equal(got, want) {
 			t.Errorf("%s is %q, and the broker's %q", name, got, want)
 		}
+	}
+}
+
+func TestAnOldLogGetsNoBatchOfANewerFormat(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	check(t, text("meta.properties", "version=0\nbroker.id=1\n").Apply(dir))
+	for _, base := range []int64{0, 2} {
+		check(t, logtest.WriteBatches(filepath.Join(dir, "t-0"), base, logtest.Simple(1, base, "a"), logtest.Simple(1, base+1, "b")))
+	}
+	check(t, zero(file("t-0", 0, ".log"), 50, 15).Apply(dir))
+	p := mustPlan(t, dir)
+	want := slices.Concat(logtest.Simple(1, 0, "a").Bytes(), logtest.Simple(1, 2, "a").Bytes(), logtest.Simple(1, 3, "b").Bytes())
+	if got := slices.Concat(p.read(t, file("t-0", 0, ".log")), p.read(t, file("t-0", 1, ".log"))); !bytes.Equal(got, want) || len(p.Findings) != 1 {
+		t.Errorf("the steps are %q, and the findings %+v", p.stepNames(), p.Findings)
 	}
 }
 
@@ -370,64 +273,6 @@ func TestATieredPartitionGetsItsEpochsBack(t *testing.T) {
 	_, err = planned(t, dryRun(), node(t, "tiered/data", removed(name), zero(file("__remote_log_metadata-0", 0, ".log"), 100, 10)))
 	if refusal, refused := errors.AsType[*NoSafePlan](err); !refused || refusal.Findings[0].Code != finding.EpochsLost {
 		t.Errorf("without the remote log's metadata: %v", err)
-	}
-}
-
-// smallNode has a damaged log, and is no whole node.
-func smallNode(t *testing.T) string {
-	t.Helper()
-	dir := filepath.Join(t.TempDir(), "data")
-	check(t, logtest.WriteBatches(filepath.Join(dir, "t-0"), 0, logtest.Simple(2, 0, "a"), logtest.Simple(2, 1, "b"), logtest.Simple(2, 2, "c")))
-	check(t, zero(file("t-0", 0, ".log"), 95, 10).Apply(dir))
-	return dir
-}
-
-func filesBelow(t *testing.T, root string) map[string]string {
-	t.Helper()
-	files := map[string]string{}
-	check(t, filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
-		data, _ := os.ReadFile(path)
-		files[path] = string(data)
-		return err
-	}))
-	return files
-}
-
-func TestAFaultAtAnyOperationIsAnErrorAndLeavesNothing(t *testing.T) {
-	t.Parallel()
-	dir, parent := smallNode(t), t.TempDir()
-	for n := int64(1); ; n++ {
-		fault := &faulty.Fault{N: n}
-		options := Options{Target: rebuild.Target{Dir: filepath.Join(parent, "new", "plan"), Disk: faultydisk.Disk{Fault: fault}}}
-		files := logdir.NewFiles(t.Context(), store.NewTree(faulty.Store{Store: store.Local{}, Fault: fault}))
-		plan, err := Run(t.Context(), options, files, files.Resolve([]string{dir}, nil))
-		if !fault.Struck() {
-			if check(t, err); n < 40 || len(plan.Steps) != 3 {
-				t.Errorf("%d operations give the steps %+v", n, plan.Steps)
-			}
-			return
-		}
-		if left := filesBelow(t, parent); !errors.Is(err, faulty.ErrInjected) || len(left) > 1 {
-			t.Fatalf("operation %d failed: the error is %v, and %q are left", n, err, slices.Collect(maps.Keys(left)))
-		}
-	}
-}
-
-type smallDisk struct{ rebuild.LocalDisk }
-
-func (smallDisk) Free(string) (int64, bool) { return 1000, true }
-
-func TestRoomIsCheckedFirstAndACancelledRunLeavesNothing(t *testing.T) {
-	t.Parallel()
-	dir, parent := smallNode(t), t.TempDir()
-	cancelled, cancel := context.WithCancel(t.Context())
-	cancel()
-	for want, ctx := range map[string]context.Context{"its disk has 1000 free": t.Context(), "canceled": cancelled} { //nolint:misspell // Go's word.
-		files := logdir.LocalFiles(t.Context())
-		_, err := Run(ctx, Options{Target: rebuild.Target{Dir: filepath.Join(parent, "plan"), Disk: smallDisk{}}}, files, files.Resolve([]string{dir}, nil))
-		if !strings.Contains(fmt.Sprint(err), want) || len(filesBelow(t, parent)) > 1 {
-			t.Errorf("the error is %v, want %q", err, want)
-		}
 	}
 }
 

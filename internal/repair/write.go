@@ -137,7 +137,7 @@ func (d *draft) writeNew(ctx context.Context, stage *rebuild.Stage, file newFile
 
 // sum copies a whole file to w, closes it, and gives its checksum.
 func sum(ctx context.Context, file store.File, w io.Writer, buffer []byte) (script.Content, error) {
-	defer file.Close()
+	defer func() { _ = file.Close() }() // It was only read.
 	var checksum script.Checksum
 	for at, size := int64(0), file.Info().Size(); at < size; at += int64(len(buffer)) {
 		part := buffer[:min(size-at, int64(len(buffer)))]

@@ -92,7 +92,7 @@ func (p *Plan) Undo() []byte {
 
 type text struct{ strings.Builder }
 
-func (t *text) line(format string, args ...any) { fmt.Fprintf(t, format+"\n", args...) }
+func (t *text) line(format string, args ...any) { t.WriteString(fmt.Sprintf(format, args...) + "\n") }
 
 func (p *Plan) render(direction, purpose string) []byte {
 	var t text

@@ -2,6 +2,7 @@ package overlay
 
 import (
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"path/filepath"
@@ -95,7 +96,7 @@ func (f *file) ReadAt(p []byte, at int64) (int, error) {
 		if piece.data != nil {
 			copy(part, piece.data[at-piece.start:])
 		} else if n, err := f.source.ReadAt(part, piece.position+at-piece.start); n < len(part) {
-			if err == io.EOF {
+			if errors.Is(err, io.EOF) {
 				// It is the source that has shrunk, not this file that ends.
 				err = io.ErrUnexpectedEOF
 			}

@@ -87,8 +87,7 @@ func TestASourceThatShrinksIsNoShorterFile(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer file.Close()
-	if _, err := file.ReadAt(make([]byte, 9), 0); !errors.Is(err, io.ErrUnexpectedEOF) {
+	if _, err := file.ReadAt(make([]byte, 9), 0); !errors.Is(errors.Join(err, file.Close()), io.ErrUnexpectedEOF) {
 		t.Errorf("the error is %v", err)
 	}
 }
