@@ -35,24 +35,8 @@ func (LocalDisk) Create(path string) (DiskFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &localFile{File: file}, nil
+	return file, nil
 }
 
 // Rename is the system's.
 func (LocalDisk) Rename(from, to string) error { return os.Rename(from, to) }
-
-// localFile has the disk write while the rest is still being copied, so that Sync has little left to wait for.
-type localFile struct {
-	*os.File
-	written, started int64
-}
-
-func (f *localFile) Write(p []byte) (int, error) {
-	const step = 8 << 20
-	n, err := f.File.Write(p)
-	if f.written += int64(n); f.written-f.started >= step {
-		startWriting(f.File, f.started, f.written-f.started)
-		f.started = f.written
-	}
-	return n, err
-}

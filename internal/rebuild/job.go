@@ -47,6 +47,8 @@ type Job struct {
 	// Mend covers the offsets lost from a segment's end with an empty batch, as the
 	// cleaner does, and corrects a stray leader epoch rather than dropping its batch.
 	Mend bool
+	// Checked says that the records of every batch with a good CRC are known to be sound.
+	Checked bool
 
 	// These are learnt in one pass for the next.
 	strays  map[place]slip
@@ -118,6 +120,9 @@ func (j *Job) Run(ctx context.Context, newSink func() (Sink, error)) (*Outcome, 
 			Depth:    walk.Records,
 			Segments: func(p *logdir.Partition) []*logdir.Segment { return p.Segments[j.From:j.Until] },
 			Visit:    func(*logdir.Partition) walk.Visitor { return visitor{r} },
+		}
+		if j.Checked {
+			scan.Depth = walk.Headers
 		}
 		switch err := scan.Run(ctx, j.Options.Options.Options, []*logdir.Partition{j.Partition}); {
 		case errors.Is(err, errTooLate):

@@ -90,6 +90,8 @@ type StagedFile struct {
 	stage *Stage
 	path  string
 	file  DiskFile
+	// Unsynced is for a file whose user checks it: it need not be waited for.
+	Unsynced bool
 }
 
 // Create starts a file. name may lead through folders, which are made.
@@ -102,7 +104,7 @@ func (s *Stage) Create(name string) (*StagedFile, error) {
 	if err != nil {
 		return nil, s.failed(err)
 	}
-	return &StagedFile{s, path, file}, nil
+	return &StagedFile{stage: s, path: path, file: file}, nil
 }
 
 func (f *StagedFile) Write(p []byte) (int, error) {
@@ -114,7 +116,11 @@ func (f *StagedFile) Write(p []byte) (int, error) {
 func (f *StagedFile) Finish(model fs.FileInfo) error {
 	file := f.file
 	f.file = nil
-	return f.stage.failed(cmp.Or(imitate(f.path, model), file.Sync(), file.Close()))
+	err := imitate(f.path, model)
+	if !f.Unsynced {
+		err = cmp.Or(err, file.Sync())
+	}
+	return f.stage.failed(cmp.Or(err, file.Close()))
 }
 
 // Abandon closes a file that was not finished.

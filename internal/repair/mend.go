@@ -155,6 +155,9 @@ func (p *planner) tiered(topic string) bool {
 func (m *mending) rebuild(from, until int) error {
 	partition := m.partition
 	job := rebuild.Job{Options: m.options.Options, Partition: partition, From: from, Until: until, Gone: m.gone, Mend: true}
+	job.Checked = len(m.report.Failures) == 0 && !slices.ContainsFunc(m.report.Findings, func(f finding.Finding) bool {
+		return f.Code == finding.BadRecords || f.Code == finding.BadInnerCRC
+	})
 	job.Progress, job.IndexInterval = nil, index.DefaultIntervalBytes
 	if interval, err := strconv.ParseInt(m.setting(partition.Topic, "index.interval.bytes"), 10, 32); err == nil {
 		job.IndexInterval = interval

@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -19,7 +19,8 @@ import (
 
 const (
 	// copyStep is small enough for the bytes to stay in the processor's cache between reading, summing and writing.
-	copyStep = 256 << 10
+	copyStep  = 256 << 10
+	copySteps = 8
 	// fileOverhead is the room that a file may take beyond its size, and in the scripts.
 	fileOverhead = 8 << 10
 )
@@ -61,12 +62,12 @@ func (p *planner) write() error {
 }
 
 func (d *draft) sumOlds(ctx context.Context) error {
-	buffer := make([]byte, copyStep)
+	buffers := [][]byte{make([]byte, copyStep)}
 	for _, old := range d.olds {
 		file, err := d.disk.Open(ctx, old.path)
 		if err == nil {
 			var content script.Content
-			if content, err = sum(ctx, file, io.Discard, buffer); err == nil {
+			if content, err = sum(ctx, file, buffers, func([]byte) {}); err == nil {
 				*old.content = content
 			}
 		}
@@ -92,40 +93,54 @@ func (d *draft) checkUnchanged() error {
 	return nil
 }
 
-// errWriter tells a fault in writing from one in reading.
-type errWriter struct {
-	io.Writer
-	err error
-}
-
-func (w *errWriter) Write(p []byte) (n int, _ error) {
-	n, w.err = w.Writer.Write(p)
-	return n, w.err
-}
-
 func (d *draft) writeNews(ctx context.Context, stage *rebuild.Stage) error {
-	buffer := make([]byte, copyStep)
+	buffers := slices.Collect(slices.Chunk(make([]byte, copySteps*copyStep), copyStep))
 	for _, file := range d.news {
-		if err := d.writeNew(ctx, stage, file, buffer); err != nil {
+		if err := d.writeNew(ctx, stage, file, buffers); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (d *draft) writeNew(ctx context.Context, stage *rebuild.Stage, file newFile, buffer []byte) error {
+func (d *draft) writeNew(ctx context.Context, stage *rebuild.Stage, file newFile, buffers [][]byte) error {
 	staged, err := stage.Create(file.name)
 	if err != nil {
 		return err
 	}
 	defer staged.Abandon()
-	out := &errWriter{Writer: staged}
+	// apply.sh holds each file against its checksum, and syncs it where it goes.
+	staged.Unsynced = true
 	source, err := file.data.Open(ctx, file.name)
-	if err == nil {
-		*file.content, err = sum(ctx, source, out, buffer)
-	}
 	if err != nil {
-		return cmp.Or(out.err, logdir.InputError(file.model, err))
+		return logdir.InputError(file.model, err)
+	}
+	// One part is being written and one read, so the others can wait.
+	parts := make(chan []byte, len(buffers)-2)
+	group, reading := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		defer close(parts)
+		*file.content, err = sum(reading, source, buffers, func(part []byte) {
+			select {
+			case parts <- part:
+			case <-reading.Done():
+			}
+		})
+		if err != nil {
+			return logdir.InputError(file.model, err)
+		}
+		return nil
+	})
+	group.Go(func() error {
+		for part := range parts {
+			if _, err := staged.Write(part); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err := cmp.Or(group.Wait(), context.Cause(ctx)); err != nil {
+		return err
 	}
 	// The records are no more open to others in the plan than they are on the disk.
 	mode := fs.FileMode(0o644)
@@ -135,19 +150,17 @@ func (d *draft) writeNew(ctx context.Context, stage *rebuild.Stage, file newFile
 	return staged.Finish(store.NewInfo("", 0, mode, file.data.Modified))
 }
 
-// sum copies a whole file to w, closes it, and gives its checksum.
-func sum(ctx context.Context, file store.File, w io.Writer, buffer []byte) (script.Content, error) {
+// sum reads a whole file into the buffers in turn, hands on each part, closes the file, and gives its checksum.
+func sum(ctx context.Context, file store.File, buffers [][]byte, handOn func([]byte)) (script.Content, error) {
 	defer func() { _ = file.Close() }() // It was only read.
 	var checksum script.Checksum
-	for at, size := int64(0), file.Info().Size(); at < size; at += int64(len(buffer)) {
-		part := buffer[:min(size-at, int64(len(buffer)))]
-		if n, err := file.ReadAt(part, at); n < len(part) {
-			return "", err
+	for at, size := int64(0), file.Info().Size(); at < size; at += copyStep {
+		part := buffers[at/copyStep%int64(len(buffers))][:min(size-at, copyStep)]
+		if n, err := file.ReadAt(part, at); n < len(part) || ctx.Err() != nil {
+			return "", cmp.Or(context.Cause(ctx), err)
 		}
 		_, _ = checksum.Write(part) // It cannot fail.
-		if _, err := w.Write(part); err != nil || ctx.Err() != nil {
-			return "", cmp.Or(err, context.Cause(ctx))
-		}
+		handOn(part)
 	}
 	return checksum.Content(), nil
 }

@@ -201,7 +201,7 @@ exchange() {
 	if ! acting; then
 		if exists "$dir/$1" || [ "$2" = none ] || ! holds "$4/$1" "$2"; then expect "$dir/$1" "$2"; fi
 		if [ "$3" = none ]; then return; fi
-		holds "$5/$1" "$3" || fail "$5/$1 is missing from the plan, or damaged"
+		holds "$5/$1" "$3" || fail "$5/$1 is missing from the plan, or damaged; make a new plan"
 		model "$1"
 		look "$like"
 		[ "$me" = 0 ] || [ "$me" = "$user" ] || fail "$like is another user's; run this as that user, or as root"
