@@ -340,10 +340,17 @@ func (ch *chain) entering(r *reading, c *candidate) (total cost) {
 	if c.attached && (ch.number == 0 || !ch.candidates[ch.number-1].enclosed) {
 		total += c.flush()
 	}
-	if ch.testimony.overdue || ch.wrapped && c.Magic < 2 && !c.Wrapper() && ch.leadsToWrapper() {
+	if ch.testimony.overdue && !ch.leadsToHeader(c) || ch.wrapped && c.Magic < 2 && !c.Wrapper() && ch.leadsToWrapper() {
 		total += outOfStyle
 	}
 	return total
+}
+
+// leadsToHeader reports whether a broken batch follows c with the very next offset.
+// That outweighs an index, whose positions are off once bytes have come or gone.
+func (ch *chain) leadsToHeader(c *candidate) bool {
+	next := &ch.candidates[min(ch.number+1, len(ch.candidates)-1)]
+	return next.state != sound && next.start == c.end && next.BaseOffset == c.LastOffset+1
 }
 
 // leadsToWrapper reports whether the bare messages from the candidate in hand on end
