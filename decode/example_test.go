@@ -14,7 +14,7 @@ func ExampleOpen() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer file.Close()
+	defer file.Close() //nolint:errcheck // Nothing was written.
 	count, last := 0, int64(-1)
 	for record, err := range file.Records() {
 		if err != nil {
@@ -33,7 +33,7 @@ func ExampleFile_Batches() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer file.Close()
+	defer file.Close() //nolint:errcheck // Nothing was written.
 	sound := 0
 	for _, err := range file.Batches() {
 		if damage, ok := errors.AsType[*decode.DamageError](err); ok {

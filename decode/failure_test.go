@@ -54,7 +54,7 @@ func TestCancellingEndsAWaitForAStream(t *testing.T) {
 	t.Parallel()
 	ctx, cancel := context.WithCancel(t.Context())
 	idle, writer := io.Pipe()
-	defer writer.Close()
+	defer func() { _ = writer.Close() }()
 	go func() {
 		_, _ = writer.Write(counting(2, 3).Bytes[:300])
 		cancel()

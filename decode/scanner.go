@@ -67,15 +67,13 @@ func (l *Log) stop() int64 {
 	return math.MaxInt64
 }
 
-// mode says how far a scanner can trust where it stands.
+// mode says how far a scanner can trust where it stands. One with no log has none.
 type mode uint8
 
 const (
-	// idle has no log.
-	idle mode = iota
 	// speculative works from a guessed position, beside the scan of what lies before.
 	// It reads only what is plainly sound, and gives up at anything else.
-	speculative
+	speculative mode = iota + 1
 	// careful has read all that lies before, and deals with whatever comes.
 	careful
 )

@@ -68,7 +68,7 @@ func TestEachKindOfEvidenceCounts(t *testing.T) {
 	}{
 		"none":                {logtest.Shape{IndexInterval: 4096}, third, "[8 17 27 35 44]"},
 		"the indexes":         {logtest.Shape{}, third, "[8 17 stray 35 44]"},
-		"sequence numbers":    {logtest.Shape{IndexInterval: 4096, Idempotent: true}, third, "[8 17 stray 35 44]"},
+		"sequence numbers":    {logtest.Shape{IndexInterval: 4096, Idempotent: true}, append([]logtest.Hit{{Target: logtest.Magic}}, third...), "[damaged 17 stray 35 44]"},
 		"the snapshot":        {logtest.Shape{IndexInterval: 4096}, last, "[8 17 26 35 stray]"},
 		"the next one's name": {logtest.Shape{IndexInterval: 4096, Closed: true}, last, "[8 17 26 35 stray]"},
 	} {

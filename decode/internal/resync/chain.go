@@ -164,7 +164,8 @@ func (ch *chain) extend(i int) {
 			skippers = append(skippers, r)
 		}
 	}
-	ch.readings = append(skippers, ch.taken...)
+	skippers = append(skippers, ch.taken...)
+	ch.readings = skippers
 	ch.prune()
 }
 

@@ -255,7 +255,9 @@ func (p *prices) support(c *candidate, t *testimony, shift int64) (worth cost) {
 	if !exact && shift == 0 && c.agreed > 0 {
 		worth += correction
 	}
-	if t.sequenced == last {
+	// Sequence numbers alone make no log damaged: salvage's copy must verify, though
+	// its batches have new neighbours.
+	if t.sequenced == last && (shift == 0 || p.flawed) {
 		worth += correction + weakCorrection
 	}
 	// Several batches can share a timestamp, so this one only confirms another.
