@@ -94,8 +94,6 @@ type round struct {
 	// image is empty, and nodeID -1, if no metadata log tells.
 	image  *metadata.Image
 	nodeID int32
-	// strangers are the log directories that the forecast does not take for the node's.
-	strangers []*logdir.LogDir
 	// moved are the folders in which names have changed, so that their findings no longer hold.
 	moved       map[string]bool
 	checkpoints map[string]*checkpoint
@@ -194,13 +192,13 @@ func (p *planner) look() (err error) {
 	if err != nil {
 		return err
 	}
-	if len(p.result.Forecasts) > 1 {
-		one, other := p.result.Forecasts[0], p.result.Forecasts[1]
-		return fmt.Errorf("%s and %s are not of one node, by their meta.properties; repair one node at a time", one.Dirs[0], other.Dirs[0])
-	}
 	p.Starts, p.Unjudged = false, p.result.Unjudged
 	for _, forecast := range p.result.Forecasts {
-		p.strangers = slices.DeleteFunc(slices.Clone(p.found.LogDirs), func(dir *logdir.LogDir) bool { return slices.Contains(forecast.Dirs, dir.Path) })
+		for _, dir := range p.found.LogDirs {
+			if !slices.Contains(forecast.Dirs, dir.Path) {
+				return fmt.Errorf("%s and %s are not of one node, by their meta.properties; repair one node at a time", forecast.Dirs[0], dir.Path)
+			}
+		}
 		if p.Starts, p.nodeID = forecast.Whole, forecast.NodeID; forecast.Image != nil {
 			p.image = forecast.Image
 		}
@@ -218,13 +216,6 @@ func (p *planner) faults() ([]fault, error) {
 	var faults []fault
 	if len(p.found.Failures) > 0 {
 		return nil, p.found.Failures[0]
-	}
-	for _, dir := range p.strangers {
-		meta := dir.ReadMeta()
-		if meta.NodeID >= 0 && meta.Err == nil {
-			return nil, fmt.Errorf("%s: is another node's, by its meta.properties; repair one node at a time", dir.Path)
-		}
-		faults = append(faults, fault{Finding: finding.New(finding.MetaProperties, meta.Path, "The file is missing, or does not say whose the directory is.")})
 	}
 	for _, report := range p.result.Reports {
 		for _, f := range report.Findings {
