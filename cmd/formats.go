@@ -47,7 +47,7 @@ func (f *formatFlags) choose(command *cobra.Command) (err error) {
 	}
 	f.format = output.Formats[slices.IndexFunc(output.Formats, func(format output.Format) bool { return format.Name == f.name })]
 	f.options = output.Options{Width: int(min(f.width.or(-1), 1<<20)), RowType: cmp.Or(f.rows, mainRows(command))}
-	if flags.Changed("fields") {
+	if f.options.Chosen = flags.Changed("fields"); f.options.Chosen {
 		if f.options.Columns, err = csv.ParseColumns(f.fields); err != nil {
 			return fmt.Errorf("--fields: %q %w", f.fields, err)
 		}

@@ -81,6 +81,11 @@ func (a *app) groups(ctx context.Context, o *groupsOptions, args []string) error
 	missing := o.oneGroup && len(answer.Groups)+len(answer.Changes) == 0
 	if pick := a.scope.Pick; pick.Narrows() {
 		answer.Keep(func(p logdir.TopicPartition) bool { return pick.Matches(p.Topic, p.Number) })
+		if !missing && len(answer.Groups)+len(answer.Changes) == 0 {
+			a.found = true
+			a.printer.Notice("no group has anything in the partitions that --topic and --partition pick")
+			return nil
+		}
 	}
 	view := &output.Groups{Printer: a.printer, Detailed: o.oneGroup, Past: o.at.set}
 	if missing {

@@ -40,7 +40,7 @@ type Streams struct {
 // Main runs kseg as a process, and returns its exit code. args includes the program's name.
 func Main(args []string) int {
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT)
 	// Under nohup, a dropped connection is no reason to stop.
 	if !signal.Ignored(syscall.SIGHUP) {
 		signal.Notify(signals, syscall.SIGHUP)
@@ -133,7 +133,7 @@ func asDropIn(args []string) ([]string, bool) {
 }
 
 func (a *app) finish(ctx context.Context, err error) int {
-	if flushErr := a.printer.Close(); err == nil {
+	if flushErr := a.printer.Close(err == nil); err == nil {
 		err = flushErr
 	}
 	if err == nil && a.report.Failures == 0 && a.wrote == "" {

@@ -14,8 +14,7 @@ import (
 
 type topicsOptions struct {
 	pastFlags
-	topics    []string
-	partition optionalInt
+	topics []string
 }
 
 func init() { commands = append(commands, (*app).topicsCommand) }
@@ -36,7 +35,6 @@ gets its partitions and settings. No secret is shown.`,
 		RunE: func(command *cobra.Command, args []string) error { return a.topics(command.Context(), &o, args) },
 	}
 	command.Flags().StringArrayVar(&o.topics, "topic", nil, "only the topic with this `NAME` (a glob) or id; may be repeated")
-	o.partition.define(command, "partition", "", parseCount, "only partition `N` of each topic")
 	o.define(command)
 	return command
 }
@@ -57,7 +55,7 @@ func (a *app) topics(ctx context.Context, o *topicsOptions, args []string) error
 		}
 		return picked
 	}
-	view := &output.Topics{Metadata: output.Metadata{Printer: a.printer}, Partition: o.partition.or(-1)}
+	view := &output.Topics{Metadata: output.Metadata{Printer: a.printer}, Partitions: a.scope.Pick.Partitions}
 	state, err := a.readMetadata(ctx, args, &o.pastFlags, func(c metadata.Change) error {
 		s := c.Subject
 		if s.Topic == "" || !picks(s.Topic, s.TopicID) || s.Kind == metadata.PartitionSubject && !view.Shows(s.Partition) {
@@ -69,6 +67,14 @@ func (a *app) topics(ctx context.Context, o *topicsOptions, args []string) error
 		return err
 	}
 	topics := slices.DeleteFunc(state.Topics(), func(t *metadata.Topic) bool { return !picks(t.Name, t.ID) })
+	hasShown := func(t *metadata.Topic) bool {
+		return slices.ContainsFunc(t.Partitions(), func(p *metadata.Partition) bool { return view.Shows(p.Number) })
+	}
+	if len(view.Partitions) > 0 && len(topics) > 0 && !o.history && !slices.ContainsFunc(topics, hasShown) {
+		a.found = true
+		a.printer.Notice("none of these topics has such a partition")
+		return nil
+	}
 	if view.Detailed = len(o.topics) > 0 && len(topics) == 1; o.history {
 		err = view.EndHistory(state)
 	} else {

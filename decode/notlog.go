@@ -3,6 +3,7 @@ package decode
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"hash/crc32"
 
 	"kseg/format"
@@ -82,6 +83,11 @@ func identify(head []byte) (proven bool, err error) {
 		if len(head) > s.at && bytes.HasPrefix(head[s.at:], []byte(s.magic)) {
 			return s.archive || len(s.magic) >= 8, &NotLogError{"is " + s.what + ", not a Kafka log; unpack it first"}
 		}
+	}
+	// Both of a terminal's streams may have gone into the file, as from kubectl exec -t.
+	const tarMagicAt = 257
+	if at := bytes.Index(head[:min(len(head), 4<<10)], []byte("ustar")) - tarMagicAt; at > 0 && head[at-1] == '\n' && LooksLikeText(head[:at]) {
+		return true, &NotLogError{fmt.Sprintf("is a tar archive behind %d bytes of text, not a Kafka log; cut those off with tail -c +%d", at, at+1)}
 	}
 	if LooksLikeText(head) {
 		return false, ErrText

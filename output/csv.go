@@ -21,14 +21,14 @@ type spreadsheet struct {
 	headed bool
 	// kept are rows that wait for the end, when all their columns are known.
 	kept [][]byte
-	// others are the types of the rows that were left out, and present the fields that were seen.
-	others, present map[string]bool
-	line            row.Line
-	text            []byte
+	// others are the types of the rows that were left out.
+	others map[string]bool
+	line   row.Line
+	text   []byte
 }
 
 func newSpreadsheet(p *Printer, options Options) Encoder {
-	return &spreadsheet{printer: p, Options: options, others: map[string]bool{}, present: map[string]bool{}}
+	return &spreadsheet{printer: p, Options: options, others: map[string]bool{}}
 }
 
 func (*spreadsheet) show(rows, _ func()) { rows() }
@@ -52,10 +52,7 @@ func (s *spreadsheet) row(line []byte) {
 
 func (s *spreadsheet) print(line []byte) {
 	s.head(nil, nil)
-	for _, name := range s.line.Read(line).Names() {
-		s.present[name] = true
-	}
-	s.text = s.printer.spillRaw(csv.AppendRow(s.text, s.Columns, &s.line, nil))
+	s.text = s.printer.spillRaw(csv.AppendRow(s.text, s.Columns, s.line.Read(line), nil))
 }
 
 func (s *spreadsheet) head(*Dump, *shown.Source) {
@@ -77,13 +74,14 @@ func (s *spreadsheet) end() {
 		}
 		s.Columns = csv.Plain(names...)
 	}
+	gaveRows := s.headed
 	s.head(nil, nil)
 	for _, line := range s.kept {
 		s.print(line)
 	}
 	for _, column := range s.Columns {
-		if len(s.present) > 0 && !s.present[column.Field()] {
-			s.printer.Notice(fmt.Sprintf("warning: no %s row has the field %s; -o json shows those there are", s.RowType, column.Field()))
+		if gaveRows && s.Chosen && !column.Found() {
+			s.printer.Notice(fmt.Sprintf("warning: no %s has %s, so that column is empty; -o json shows what there is", s.RowType, column.Name))
 		}
 	}
 	if delete(s.others, "summary"); len(s.others) > 0 {

@@ -39,6 +39,8 @@ type Options struct {
 	// RowType and Columns are for a format that holds one table. Nil columns are all.
 	RowType string
 	Columns []csv.Column
+	// Chosen says that the user named the columns.
+	Chosen bool
 }
 
 // Formats lists them all. The first is the default.

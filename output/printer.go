@@ -185,9 +185,10 @@ func (p *Printer) emit(o row.Object) {
 	p.encoder.row(p.buffer)
 }
 
-// Close prints what the format has kept back.
-func (p *Printer) Close() error {
-	p.StopProgress()
-	p.encoder.end()
+// Close ends the output. If the command got to its end, the format prints what it has kept back.
+func (p *Printer) Close(finished bool) error {
+	if p.StopProgress(); finished {
+		p.encoder.end()
+	}
 	return p.Flush()
 }

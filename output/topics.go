@@ -16,12 +16,14 @@ type Topics struct {
 	Metadata
 	// Detailed says that there is one topic, which gets its partitions and settings.
 	Detailed bool
-	// Partition is the only one to show, or -1.
-	Partition int64
+	// Partitions are the only ones to show, unless there are none.
+	Partitions []int32
 }
 
 // Shows reports whether a partition was asked for.
-func (v *Topics) Shows(number int32) bool { return v.Partition < 0 || v.Partition == int64(number) }
+func (v *Topics) Shows(number int32) bool {
+	return len(v.Partitions) == 0 || slices.Contains(v.Partitions, number)
+}
 
 func (v *Topics) partitionsOf(t *metadata.Topic) []*metadata.Partition {
 	return slices.DeleteFunc(t.Partitions(), func(p *metadata.Partition) bool { return !v.Shows(p.Number) })

@@ -119,7 +119,7 @@ func (x *indexDump) entryLine(form string, first, second int64) (err error) {
 }
 
 func (x *indexDump) times() error {
-	data, size, closeIndex := x.inputs.OpenForSearch(x.log.Segment.Index, format.IndexFile)
+	data, size, closeIndex := x.inputs.OpenForSearch(x.log.Segment.Index)
 	defer closeIndex()
 	offsets := index.NewOffsets(data, size, x.file.Offset)
 	start := func(offset int64) int64 {

@@ -50,7 +50,7 @@ func (f *search) Finding(found finding.Finding) error {
 			return nil
 		}
 		fallthrough
-	case finding.LogCutShort, finding.SnapshotBeyondEnd, finding.CheckpointAhead, finding.FileChanged:
+	case finding.LogCutShort, finding.SnapshotBeyondEnd, finding.CheckpointAhead, finding.EndOffsetLowered, finding.FileChanged:
 		if walk.Shortens(found) && !f.spanned {
 			f.obstacle = Damaged
 		}

@@ -9,7 +9,6 @@ import (
 	"math"
 
 	"kseg/decode"
-	"kseg/format"
 	"kseg/index"
 	"kseg/internal/logdir"
 	"kseg/internal/shown"
@@ -58,7 +57,7 @@ func (s Seeker) byEntry(log *logdir.Reader, before func(index.OffsetEntry) bool)
 	if s.NoIndex || log.Stream != nil || !log.Named {
 		return Start{}
 	}
-	data, size, closeIndex := log.Segment.Partition.Files.OpenForSearch(log.Segment.Index, format.IndexFile)
+	data, size, closeIndex := log.Segment.Partition.Files.OpenForSearch(log.Segment.Index)
 	defer closeIndex()
 	offsets := index.NewOffsets(data, size, log.Base)
 	start := Start{Entries: offsets.Len()}
@@ -96,7 +95,7 @@ func (s Seeker) ByTime(log *logdir.Reader, timestamp int64) Start {
 	if s.NoIndex || log.Stream != nil || !log.Named {
 		return Start{}
 	}
-	data, size, closeIndex := log.Segment.Partition.Files.OpenForSearch(log.Segment.TimeIndex, format.TimeIndexFile)
+	data, size, closeIndex := log.Segment.Partition.Files.OpenForSearch(log.Segment.TimeIndex)
 	defer closeIndex()
 	times := index.NewTimes(data, size, log.Base)
 	i := times.Last(func(e index.TimeEntry) bool { return e.Timestamp < timestamp })

@@ -89,8 +89,8 @@ type Choice struct {
 }
 
 // Choose takes the copy on the node leader, which is -1 if not known, or else
-// the most advanced. A leader is passed over if another copy has a later epoch,
-// since it then leads no longer.
+// the most advanced. A leader is passed over if another copy has come further,
+// since it then leads no longer, or has lost its end.
 func (c *Cluster) Choose(copies []*Partition, leader int32) Choice {
 	if len(copies) == 0 {
 		return Choice{NodeID: -1}
@@ -108,7 +108,7 @@ func (c *Cluster) Choose(copies []*Partition, leader int32) Choice {
 		tips[p] = p.Tip()
 	}
 	ranked := slices.SortedStableFunc(slices.Values(copies), func(a, b *Partition) int { return tips[b].Compare(tips[a]) })
-	if i := slices.IndexFunc(ranked, leads); i >= 0 && tips[ranked[i]].Epoch == tips[ranked[0]].Epoch {
+	if i := slices.IndexFunc(ranked, leads); i >= 0 && tips[ranked[i]] == tips[ranked[0]] {
 		return choose(ranked[i], LeadersCopy)
 	}
 	return choose(ranked[0], MostAdvanced)

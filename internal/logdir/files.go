@@ -20,6 +20,9 @@ func NewFiles(ctx context.Context, tree *store.Tree) *Files { return &Files{ctx,
 // LocalFiles reads the local disk alone.
 func LocalFiles(ctx context.Context) *Files { return NewFiles(ctx, store.NewTree(store.Local{})) }
 
+// Enter makes a path that the user typed reachable, in an archive or a bucket too.
+func (f *Files) Enter(path string) error { return f.Tree.Enter(f.ctx, path) }
+
 // Stat describes a file or directory.
 func (f *Files) Stat(path string) (fs.FileInfo, error) { return f.Tree.Stat(f.ctx, path) }
 

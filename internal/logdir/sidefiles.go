@@ -137,7 +137,7 @@ func entrySize(kind format.FileKind) int {
 
 // OpenForSearch opens an index to be read in place. One that is missing or
 // unreadable is empty, which costs time and nothing else.
-func (f *Files) OpenForSearch(path string, _ format.FileKind) (data io.ReaderAt, size int64, closeFile func()) {
+func (f *Files) OpenForSearch(path string) (data io.ReaderAt, size int64, closeFile func()) {
 	in, size, err := f.openMeasured(path, indexLimit)
 	if err != nil {
 		return nil, 0, func() {}

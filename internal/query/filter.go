@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/hex"
+	"regexp/syntax"
 	"strings"
 	"unicode/utf8"
 
@@ -89,6 +90,9 @@ func (f *filter) passesKey(r *shown.Record) bool {
 		f.text = text
 		return fits && bytes.Equal(text, f.key)
 	case json[0] == '{' || json[0] == '[':
+		if r.Decoded == nil {
+			return holdsWhole(json, f.key)
+		}
 		if bytes.Contains(json, f.key) {
 			return true
 		}
@@ -98,6 +102,25 @@ func (f *filter) passesKey(r *shown.Record) bool {
 		return bytes.Equal(json, f.key) || json[0] == '"' && bytes.Equal(row.Unquote(json), f.key)
 	}
 }
+
+// holdsWhole is bytes.Contains, but does not find 873 in 8736.
+func holdsWhole(text, part []byte) bool {
+	joined := func(at int) bool {
+		return 0 < at && at < len(text) && isWordByte(text[at-1]) && isWordByte(text[at])
+	}
+	for from := 0; from <= len(text); from++ {
+		at := bytes.Index(text[from:], part)
+		if at < 0 {
+			break
+		}
+		if from += at; !joined(from) && !joined(from+len(part)) {
+			return true
+		}
+	}
+	return false
+}
+
+func isWordByte(b byte) bool { return b >= utf8.RuneSelf || syntax.IsWordChar(rune(b)) }
 
 func (f *filter) passesValue(r *shown.Record) bool {
 	return (!f.Undecodable || r.DecodeErr != nil) && (f.grep == nil || f.grep.matches(r))

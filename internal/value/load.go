@@ -91,7 +91,7 @@ func (l *loader) add(ctx context.Context, path string) error {
 		l.catalogue.registries, l.catalogue.remote = append(l.catalogue.registries, client), true
 		return err
 	}
-	if err := l.Files.Tree.Enter(ctx, path); err != nil {
+	if err := l.Files.Enter(path); err != nil {
 		return logdir.InputError(path, err)
 	}
 	info, err := l.Files.Stat(path)

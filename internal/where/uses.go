@@ -13,8 +13,8 @@ type uses struct {
 	root *row.Pick
 	// whole marks the parts that are used with all that they hold, and not only for the members that are picked.
 	whole map[*row.Pick]bool
-	// numbers are the parts that are compared with a number.
-	numbers []*row.Pick
+	// numbers are the parts that are compared with a number, and digits those compared with one in quotes.
+	numbers, digits []*row.Pick
 	// fields has one for each of the root's members.
 	fields []field
 	// objects are the last row's, to be filled again.
@@ -42,6 +42,15 @@ func (u *uses) consume(q *gojq.Query, input *row.Pick) *row.Pick {
 	return result
 }
 
+func isQuotedNumber(q *gojq.Query) bool {
+	t := plainTerm(q)
+	return t != nil && t.Type == gojq.TermTypeString && spellsNumber([]byte(t.Str.Str))
+}
+
+func spellsNumber(text []byte) bool {
+	return len(text) > 0 && (text[0] == '-' || '0' <= text[0] && text[0] <= '9') && new(row.Pick).Scan(text)
+}
+
 func isNumber(q *gojq.Query) bool {
 	t := plainTerm(q)
 	if t != nil && t.Type == gojq.TermTypeUnary {
@@ -64,8 +73,12 @@ func (u *uses) follow(q *gojq.Query, input *row.Pick) *row.Pick {
 		}
 	case gojq.OpComma <= q.Op && q.Op <= gojq.OpAlt:
 		left, right := u.consume(q.Left, input), u.consume(q.Right, input)
-		if orders(q.Op) != nil && isNumber(q.Left) != isNumber(q.Right) && cmp.Or(left, right) != nil {
-			u.numbers = append(u.numbers, cmp.Or(left, right))
+		switch part := cmp.Or(left, right); {
+		case part == nil || orders(q.Op) == nil:
+		case isNumber(q.Left) || isNumber(q.Right):
+			u.numbers = append(u.numbers, part)
+		case isQuotedNumber(q.Left) || isQuotedNumber(q.Right):
+			u.digits = append(u.digits, part)
 		}
 	default:
 		u.whole[input] = true

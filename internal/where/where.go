@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strconv"
 
 	"github.com/itchyny/gojq"
 
@@ -64,14 +63,17 @@ func (f *Filter) Holds(fields row.Fields) (bool, error) {
 	return holds, err
 }
 
-// Doubt says where the last row had a number written as text, such as a decimal,
-// and the expression compared that with a number. To jq any text is the greater.
+// Doubt says where the expression compared a number with one written as text, such
+// as a decimal, in the last row. To jq they are never equal, and text is the greater.
 func (f *Filter) Doubt() error {
 	for _, pick := range f.numbers {
-		if len(pick.Text) > 0 && pick.Text[0] == '"' {
-			if _, err := strconv.ParseFloat(string(row.Unquote(pick.Text)), 64); err == nil {
-				return fmt.Errorf("%s is %s; write (… | tonumber) around it", cmp.Or(pick.Name, "an element"), pick.Text)
-			}
+		if len(pick.Text) > 0 && pick.Text[0] == '"' && spellsNumber(row.Unquote(pick.Text)) {
+			return fmt.Errorf("%s is %s; write (… | tonumber) around it", cmp.Or(pick.Name, "an element"), pick.Text)
+		}
+	}
+	for _, pick := range f.digits {
+		if spellsNumber(pick.Text) {
+			return fmt.Errorf("%s is %s; leave out the quotes", cmp.Or(pick.Name, "an element"), pick.Text)
 		}
 	}
 	return nil

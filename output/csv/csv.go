@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"kseg/internal/row"
 )
@@ -16,7 +17,12 @@ import (
 type Column struct {
 	Name  string
 	steps []string
+	// found is shared by the workers.
+	found *atomic.Bool
 }
+
+// Found reports whether any row so far has had the path.
+func (c Column) Found() bool { return c.found.Load() }
 
 // ParseColumns reads the paths of --fields. They may be written as jq has them, as in .value.items[0].
 func ParseColumns(list string) ([]Column, error) {
@@ -27,7 +33,7 @@ func ParseColumns(list string) ([]Column, error) {
 		if slices.Contains(steps, "") {
 			return nil, errors.New("has an empty name; a list is like offset,key,value.id")
 		}
-		columns = append(columns, Column{name, steps})
+		columns = append(columns, Column{name, steps, new(atomic.Bool)})
 	}
 	return columns, nil
 }
@@ -35,7 +41,7 @@ func ParseColumns(list string) ([]Column, error) {
 // Plain makes a column of each of a row's own fields.
 func Plain(names ...string) (columns []Column) {
 	for _, name := range names {
-		columns = append(columns, Column{name, []string{name}})
+		columns = append(columns, Column{name, []string{name}, new(atomic.Bool)})
 	}
 	return columns
 }
@@ -63,7 +69,11 @@ func AppendRow(dst []byte, columns []Column, fields row.Fields, spill row.Spill)
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		dst = appendCell(dst, column.find(fields), spill)
+		cell := column.find(fields)
+		if cell.Bytes != nil && !column.Found() {
+			column.found.Store(true)
+		}
+		dst = appendCell(dst, cell, spill)
 	}
 	// Readers pass over an empty line, and the row would be lost.
 	if len(dst) == start && len(columns) == 1 && spill == nil {

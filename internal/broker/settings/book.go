@@ -19,6 +19,9 @@ type Book struct {
 // ReadFile reads a server.properties, and refuses one that a broker would.
 // caveat is a sentence, if a broker might not read the file as kseg does.
 func ReadFile(files *logdir.Files, path string) (values map[string]string, caveat string, err error) {
+	if err := files.Enter(path); err != nil {
+		return nil, logdir.InputError(path, err)
+	}
 	properties, err := files.ReadProperties(path)
 	if err == nil {
 		_, err = Layers{File: properties.Values}.Resolve()

@@ -36,8 +36,8 @@ func init() {
 }
 
 func (b *bench) groups() error {
-	fmt.Print("| workload | GiB | group-partitions | `verify` s | `groups -o json` s | × `verify` | target | s a GiB | peak MiB |\n")
-	fmt.Print("| --- | --: | --: | --: | --: | --: | --: | --: | --: |\n")
+	fmt.Print("| workload | GiB | group-partitions | `verify` s | `groups -o json` s | × `verify` | s a GiB | peak MiB |\n")
+	fmt.Print("| --- | --: | --: | --: | --: | --: | --: | --: |\n")
 	for _, w := range commitWorkloads {
 		dir, err := b.workload(w.name)
 		if err != nil {
@@ -52,7 +52,7 @@ func (b *bench) groups() error {
 			return err
 		}
 		verify, groups := results[0], results[1]
-		fmt.Printf("| %s | %d | %d | %.2f | %.2f | %.1f | 5 | %.2f | %.0f |\n", w.name, w.gibs, 10*w.groups,
+		fmt.Printf("| %s | %d | %d | %.2f | %.2f | %.1f | %.2f | %.0f |\n", w.name, w.gibs, 10*w.groups,
 			verify.time.Seconds(), groups.time.Seconds(), groups.over(verify), groups.time.Seconds()/float64(w.gibs), groups.peakMiB)
 	}
 	return nil

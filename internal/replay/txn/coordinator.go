@@ -120,6 +120,9 @@ func (c *Coordinator) read(ctx context.Context, log *clusterLog, reporter findin
 	}
 	for _, number := range numbers {
 		chosen := log.cluster.Choose(log.cluster.Copies(topic, number), log.image.Leader(topic, number)).Partition
+		if log.missing == "" && log.outOfSync(chosen) {
+			log.missing = "The only copy of a partition of the coordinator's log is one that had fallen out of sync."
+		}
 		replay := &entryReplay{log: log, source: &source{partition: chosen, damagedUntil: -1}, entries: map[string]*Entry{}}
 		if !c.scanned[chosen] {
 			replay.reporter = reporter

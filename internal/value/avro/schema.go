@@ -28,7 +28,7 @@ type definition = map[string]any
 // Parse reads a schema as far as the names that it defines.
 func Parse(text string) (*Document, error) {
 	d := &Document{named: map[string]definition{}}
-	if err := json.Unmarshal([]byte(text), &d.root); err != nil {
+	if err := json.Unmarshal(withoutComments(text), &d.root); err != nil {
 		var syntax *json.SyntaxError
 		if errors.As(err, &syntax) {
 			return nil, fmt.Errorf("line %d is not JSON: %w", 1+strings.Count(text[:syntax.Offset], "\n"), err)
@@ -36,6 +36,37 @@ func Parse(text string) (*Document, error) {
 		return nil, err
 	}
 	return d, d.collect(d.root, "")
+}
+
+// withoutComments blanks out // and /* */, which Java's Avro allows, and keeps each line's place.
+func withoutComments(text string) []byte {
+	bare := []byte(text)
+	for i := 0; i < len(bare); i++ {
+		end := ""
+		switch {
+		case bare[i] == '"':
+			for i++; i < len(bare) && bare[i] != '"'; i++ {
+				if bare[i] == '\\' {
+					i++
+				}
+			}
+			continue
+		case strings.HasPrefix(text[i:], "//"):
+			end = "\n"
+		case strings.HasPrefix(text[i:], "/*"):
+			end = "*/"
+		default:
+			continue
+		}
+		_, rest, _ := strings.Cut(text[i+2:], end)
+		for ; i < len(text)-len(rest); i++ {
+			if bare[i] != '\n' {
+				bare[i] = ' '
+			}
+		}
+		i--
+	}
+	return bare
 }
 
 // Names lists the full names that d defines, in order.
