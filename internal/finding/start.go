@@ -68,6 +68,8 @@ var (
 		given(PlaceTaken, fault(Discards, Remedy{AskOperator, "The broker reads only plain logs named by 20 digits. Unpack the " +
 			"file, or choose between it and the other of its name, before the start."})))
 
+	PackedFile = define("packed-file", fault(WrongAnswers, unpackFile), given(FailsAfterStart, fault(BlocksReaders, unpackFile)))
+
 	LogStartBeyondEnd = define("log-start-beyond-end", fault(Discards, Remedy{RewriteCheckpoint, "If the end of the log is " +
 		"missing, copy the partition from a healthy replica. If the entry is wrong, run `kseg repair`, or correct it, " +
 		"before the broker starts."}))
@@ -87,6 +89,8 @@ var (
 
 	restorePartition = Remedy{AcceptLoss, "If the node has another log directory, give that too. A follower fetches the " +
 		"partition again from its leader. If this was the only replica in sync, restore the directory before the start."}
+
+	unpackFile = Remedy{AskOperator, "Before the broker starts, unpack the file, under the name that Kafka gives it. Then verify again."}
 
 	writeSnapshots = Remedy{WriteSnapshots, "Before the broker starts, run `kseg repair`, which writes the producer " +
 		"snapshots from the log."}

@@ -3,6 +3,9 @@ package logdir
 import (
 	"context"
 	"io/fs"
+	"maps"
+	"slices"
+	"sync"
 
 	"kseg/internal/store"
 )
@@ -12,13 +15,34 @@ import (
 type Files struct {
 	ctx  context.Context
 	Tree *store.Tree
+
+	mutex sync.Mutex
+	// unpacked has the files that were packed when they were last opened.
+	unpacked map[string]bool
 }
 
 // NewFiles reads through tree for as long as ctx lasts.
-func NewFiles(ctx context.Context, tree *store.Tree) *Files { return &Files{ctx, tree} }
+func NewFiles(ctx context.Context, tree *store.Tree) *Files {
+	return &Files{ctx: ctx, Tree: tree, unpacked: map[string]bool{}}
+}
 
 // LocalFiles reads the local disk alone.
 func LocalFiles(ctx context.Context) *Files { return NewFiles(ctx, store.NewTree(store.Local{})) }
+
+// Packed lists the files read so far that are packed.
+func (f *Files) Packed() []string {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	return slices.Sorted(maps.Keys(f.unpacked))
+}
+
+func (f *Files) notePacked(path string, packed bool) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if delete(f.unpacked, path); packed {
+		f.unpacked[path] = true
+	}
+}
 
 // Enter makes a path that the user typed reachable, in an archive or a bucket too.
 func (f *Files) Enter(path string) error { return f.Tree.Enter(f.ctx, path) }

@@ -3,7 +3,9 @@ package logdir
 import (
 	"math"
 
+	"kseg/decode/schema"
 	"kseg/index"
+	"kseg/internal/store"
 )
 
 // LastEntries reads the last entry of the segment's .index and .timeindex. Where
@@ -32,4 +34,25 @@ func (s *Segment) BrokersTime() (timestamp int64, known bool) {
 		return 0, false
 	}
 	return index.NewTimes(data, size, s.Offset).At(int(size/index.TimeEntrySize) - 1).Timestamp, true
+}
+
+// FormerStart is where leader-epoch-checkpoint has the log begin, if that is below the
+// first segment and nothing accounts for it: the broker moves it up before it deletes one.
+func (p *Partition) FormerStart() (int64, bool) {
+	if p.Given != nil || p.LogDir == nil || !p.LogDir.Marked || p.Bucket != nil || p.EpochCheckpoint == "" ||
+		len(p.Segments) == 0 || p.Segments[0].Offset == 0 || schema.Topic(p.Topic) == schema.Metadata {
+		return 0, false
+	}
+	// A tiered log keeps the epochs of its uploads, and is listed with its start.
+	if p.Checkpointed(LogStartOffsets) >= 0 || len(p.Doubts(LogStartOffsets)) > 0 {
+		return 0, false
+	}
+	// What is wrong with the file is for verify to say.
+	text, _ := p.Files.ReadFile(p.EpochCheckpoint)
+	epochs, err := ParseEpochs(string(text))
+	if err != nil || len(epochs) == 0 || epochs[0].Start < 0 || epochs[0].Start >= p.Segments[0].Offset {
+		return 0, false
+	}
+	mayBeTiered := p.Files.exists(store.Join(p.LogDir.Path, indexCacheName)) || !p.Files.exists(p.LogDir.Checkpoint(LogStartOffsets).Path)
+	return epochs[0].Start, !mayBeTiered
 }

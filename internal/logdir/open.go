@@ -38,6 +38,7 @@ func (f *Files) openInput(path string, allowPipe bool) (in *input, err error) {
 	} else if in.file, err = f.Tree.Open(f.ctx, path); err == nil {
 		in.info = in.file.Info()
 		err = in.sniff()
+		f.notePacked(path, in.stream != nil)
 	}
 	if err != nil {
 		in.close()

@@ -3,18 +3,21 @@ package shown
 import (
 	"strings"
 
+	"kseg/format"
 	"kseg/internal/row"
 )
 
 // Fields is a record's row as a row.Fields. Every worker has its own.
 type Fields struct {
 	record *Record
-	// rest is the row without its key and value, once a field of it has been asked for.
-	rest    row.Line
-	hasRest bool
-	rows    Rows
-	line    []byte
-	texts   [2][]byte
+	// rest is the row without its key, value and headers, once a field of it has been asked for.
+	rest          row.Line
+	hasRest       bool
+	bare          Record
+	raw           format.Record
+	rows          Rows
+	line, headers []byte
+	texts         [2][]byte
 }
 
 // Of turns to another record.
@@ -30,6 +33,11 @@ func (f *Fields) Field(name string) row.Cell {
 		return r.KeySide.cell(r.Key, &f.texts[0])
 	case ValueNames.data:
 		return r.ValueSide.cell(r.Value, &f.texts[1])
+	case headersName:
+		if !r.Batch.Control() {
+			f.headers = appendHeaders(f.headers[:0], r.Headers, nil)
+			return row.Cell{Bytes: f.headers}
+		}
 	case KeyNames.encoding:
 		return r.KeySide.encodingCell(f.Field(KeyNames.data))
 	case ValueNames.encoding:
@@ -51,13 +59,17 @@ func (f *Fields) Names() []string {
 
 func (f *Fields) others() *row.Line {
 	if !f.hasRest {
-		bare := *f.record
+		bare := &f.bare
+		*bare, f.raw = *f.record, *f.record.Record
+		bare.Record, f.raw.Headers = &f.raw, nil
 		bare.KeySide.Format, bare.ValueSide.Format, bare.Spill = None, None, nil
-		f.line, f.hasRest = f.rows.Record(f.line[:0], &bare), true
+		f.line, f.hasRest = f.rows.Record(f.line[:0], bare), true
 		f.rest.Read(f.line)
 	}
 	return &f.rest
 }
+
+const headersName = "headers"
 
 var null = []byte("null")
 

@@ -88,14 +88,18 @@ func recordFields(o row.Object, r *Record) row.Object {
 	if trailing := r.Trailing(); trailing > 0 {
 		o = o.Int("trailingBytes", int64(trailing))
 	}
-	o = append(o, `,"headers":[`...)
-	for headers, first := r.Headers, true; len(headers) > 0; first = false {
+	return appendHeaders(o.Key(headersName), r.Headers, r.Spill)
+}
+
+func appendHeaders(o row.Object, headers format.Headers, spill row.Spill) row.Object {
+	o = append(o, '[')
+	for first := true; len(headers) > 0; first = false {
 		key, value, _ := headers.Next()
-		if o = r.Spill.Relieve(o); !first {
+		if o = spill.Relieve(o); !first {
 			o = append(o, ',')
 		}
-		o = payloadValue(append(o, `{"key":`...), KeyNames, key, Auto, r.Spill)
-		o = append(Payload(o, ValueNames, value, Auto, r.Spill), '}')
+		o = payloadValue(append(o, `{"key":`...), KeyNames, key, Auto, spill)
+		o = append(Payload(o, ValueNames, value, Auto, spill), '}')
 	}
 	return append(o, ']')
 }

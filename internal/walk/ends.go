@@ -19,7 +19,15 @@ func (o *Offsets) before() []finding.Finding {
 	if len(o.partition.Segments) == 0 {
 		return o.passMissing(nil)
 	}
-	return o.passMissing(o.partition.Segments[0])
+	first := o.partition.Segments[0]
+	missing := o.passMissing(first)
+	if start, known := o.partition.FormerStart(); known && len(missing) == 0 {
+		message := fmt.Sprintf("No segment holds the %d offsets before this one, though %s still begins with them.", first.Offset-start, logdir.EpochCheckpointName)
+		// A running broker writes that file a moment after it deletes.
+		f := first.Finding(finding.OffsetGap, message).Offsets(start, first.Offset-1).GivenIf(o.partition.Clean(), finding.NeverCompacted)
+		return []finding.Finding{f}
+	}
+	return missing
 }
 
 // endSegment judges a log that was read up to the position end.
@@ -65,7 +73,7 @@ func (o *Offsets) belowFormerEnd(log *logdir.Reader) (finding.Finding, bool) {
 	case log.ExpectedEnd > o.End:
 		message := fmt.Sprintf("The snapshot was taken at offset %d, but the log ends at %d.", log.ExpectedEnd, o.End)
 		f = p.Finding(finding.SnapshotBeyondEnd, p.Snapshots[len(p.Snapshots)-1].Path, message).Offsets(o.End, log.ExpectedEnd-1).
-GivenIf(p.Running(), finding.BrokerAtWork)
+			GivenIf(p.Running(), finding.BrokerAtWork)
 	case watermark > o.End:
 		message := fmt.Sprintf("The high watermark of %s was %d, but its log ends at %d.", filepath.Base(p.Dir), watermark, o.End)
 		path := p.LogDir.Checkpoint(logdir.HighWatermarks).Path

@@ -147,6 +147,7 @@ func Predict(ctx context.Context, options walk.Options, dirs []*logdir.LogDir, s
 		if !n.inCutArchive() {
 			n.borrowImage(nodes)
 			n.loadLogs()
+			n.checkPacked()
 		}
 		// A file that was taken for absent may be there.
 		if n.inCutArchive() || n.disks[0].Files.Failure() != nil {

@@ -131,7 +131,7 @@ func (m *placement) register(among map[logdir.TopicPartition]*replica, r *replic
 		among[r.key()] = r
 		return
 	}
-	if r.end > other.end {
+	if r.end > other.end || r.end == other.end && r.start < other.start {
 		among[r.key()], r, other = r, other, r
 	}
 	m.block(r.partition.Finding(finding.PartitionTwice, r.partition.Dir, fmt.Sprintf("The partition is in %s too.", other.partition.Dir)))
@@ -148,6 +148,11 @@ func (m *placement) promote(r *replica) bool {
 		return false
 	}
 	if old := m.current[r.key()]; old != nil && old.disk == r.disk {
+		if r.end > old.end {
+			message := fmt.Sprintf("The start fails to put %s, which reaches further, in the place of this directory.", r.partition.Dir)
+			m.block(old.partition.Finding(finding.PartitionTwice, old.partition.Dir, message))
+			return true
+		}
 		message := fmt.Sprintf("The start fails to rename this directory to %s, which is there already.", old.partition.Dir)
 		m.block(r.partition.Finding(finding.FutureBehind, r.partition.Dir, message))
 		return true

@@ -20,7 +20,7 @@ type Book struct {
 // caveat is a sentence, if a broker might not read the file as kseg does.
 func ReadFile(files *logdir.Files, path string) (values map[string]string, caveat string, err error) {
 	if err := files.Enter(path); err != nil {
-		return nil, logdir.InputError(path, err)
+		return nil, "", logdir.InputError(path, err)
 	}
 	properties, err := files.ReadProperties(path)
 	if err == nil {

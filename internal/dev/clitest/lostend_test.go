@@ -3,6 +3,9 @@ package clitest
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
+	"compress/gzip"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -101,4 +104,35 @@ func TestWhatComesWithAnArchive(t *testing.T) {
 	r := kseg("verify", write(t, path, slices.Concat([]byte("tar: Removing leading `/' from member names\n"), archive.Bytes())))
 	same(t, "behind a message", r.exit, 2)
 	contains(t, r.stderr, "a tar archive behind 44 bytes")
+}
+
+// A broker reads no packed file: on the first three it exited, and on the log a consumer stopped.
+func TestAPackedFileIsNoHealthyNode(t *testing.T) {
+	t.Parallel()
+	const stem = "payments-0/00000000000000000005"
+	for name, want := range map[string]string{
+		"meta.properties": "no-start", "payments-0/partition.metadata": "no-start", "recovery-point-offset-checkpoint": "no-start",
+		stem + ".log": "blocks-readers", stem + ".txnindex.gz": "wrong-answers",
+	} {
+		dir := copyTree(t, filepath.Join(corpus, "kafka-4.3"), t.TempDir())
+		plain := filepath.Join(dir, strings.TrimSuffix(name, ".gz"))
+		var packed bytes.Buffer
+		writer := gzip.NewWriter(&packed)
+		_, err := writer.Write(read(t, plain))
+		check(t, cmp.Or(err, writer.Close(), os.Remove(plain)))
+		write(t, filepath.Join(dir, name), packed.Bytes())
+		same(t, name, column(jsonOf(t, 1, "finding", "verify", dir, "--now", now)[:1], "code effect"), []string{"packed-file " + want})
+	}
+}
+
+func TestAFirstSegmentThatIsGoneIsTold(t *testing.T) {
+	t.Parallel()
+	dir := copyTree(t, filepath.Join(corpus, "kafka-4.3"), filepath.Join(t.TempDir(), "data"))
+	remove(t, dir, "orders-0/00000000000000000000.*")
+	for _, command := range []string{"verify", "dump", "salvage --dry-run"} {
+		findings := jsonOf(t, 1, "finding", append(strings.Fields(command), filepath.Join(dir, "orders-0"))...)
+		same(t, command, column(findings[:1], "code firstOffset lastOffset"), []string{"offset-gap 0 125"})
+	}
+	plan := filepath.Join(t.TempDir(), "plan")
+	same(t, "the loss", column(jsonOf(t, 1, "finding", "repair", dir, "--to", plan), "firstOffset lastOffset"), []string{"0 125"})
 }
