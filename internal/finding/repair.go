@@ -23,7 +23,7 @@ var (
 			"delete its remote segments. Let another replica lead, or copy the partition's folder from one."))),
 		given(Packed, fault(Lost, ask("A broker cannot read a packed log. Unpack it under the name that it had, and run again."))),
 		given(MayBeMissing, fault(Lost, ask("If this folder is that partition, give it the partition's name. If not, move it out "+
-			"of the log directory. Then run again."))),
+			"of the log directory, or remove its partition.metadata if only that is wrong. Then run again."))),
 		given(TwoLogs, fault(Lost, ask("Compare the two with `kseg diff`. Move the one that is not wanted out of the log "+
 			"directory, and run again."))))
 )

@@ -148,7 +148,7 @@ func (j *Job) whole() bool { return j.From == 0 && j.Until == len(j.Partition.Se
 
 // review finds the batches with a stray epoch, and the markers to restore.
 func (j *Job) review(ctx context.Context, r *rewriter) (err error) {
-	j.strays = r.witness.falseEpochs(r.Strays, r.checkpoint, r.End)
+	j.strays = r.witness.falseEpochs(r.Strays, r.checkpoint, r.End, j.Mend)
 	// Many batches are too many to drop for a field that no reader looks at.
 	maps.DeleteFunc(j.strays, func(_ place, stray slip) bool { return stray.Batches > 1 && !j.Mend })
 	if !r.transactional || !r.broken {

@@ -63,7 +63,7 @@ func (w *witness) add(segment *logdir.Segment, b *walk.Batch) {
 
 // falseEpochs are the strays that the order of the epochs has shown, in a log that ends
 // at end, with the checkpoint's word on them and on the rest if it is to be believed.
-func (w *witness) falseEpochs(strays []verify.EpochRun, checkpoint []logdir.EpochEntry, end int64) map[place]slip {
+func (w *witness) falseEpochs(strays []verify.EpochRun, checkpoint []logdir.EpochEntry, end int64, mend bool) map[place]slip {
 	found, believed := map[place]slip{}, !w.doubtful && w.agreed > len(w.slips)
 	for _, run := range strays {
 		// A false epoch can make its sound neighbour look like the stray.
@@ -73,7 +73,8 @@ func (w *witness) falseEpochs(strays []verify.EpochRun, checkpoint []logdir.Epoc
 	}
 	for at, slip := range w.slips {
 		// The very next epoch, on the last batch alone, is as likely an election that the checkpoint has missed.
-		if believed && (slip.Epoch != slip.right+1 || slip.LastOffset+1 != end || checkpoint[len(checkpoint)-1].Epoch != slip.right) {
+		// Where the batch is not dropped for it, a guess costs nothing.
+		if believed && (mend || slip.Epoch != slip.right+1 || slip.LastOffset+1 != end || checkpoint[len(checkpoint)-1].Epoch != slip.right) {
 			found[at] = slip
 		}
 	}

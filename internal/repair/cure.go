@@ -37,7 +37,7 @@ func (p *planner) cure(faults []fault) error {
 // cureNames puts right which files are the node's, and gives the other faults.
 func (p *planner) cureNames(faults []fault) (rest []fault, err error) {
 	for _, f := range faults {
-		done := p.moved[key(f.Target)] || (f.Code == finding.Stranger || f.Code == finding.PartitionUnassigned) && p.cureFolderName(f, faults)
+		done := p.moved[key(f.Target)] || p.cureFolderName(f, faults)
 		if !done {
 			if done, err = p.cureName(f); err != nil {
 				return nil, err
@@ -103,6 +103,8 @@ func (p *planner) cureName(f fault) (bool, error) {
 		p.remove(f.report.Partition.Dir, f.Message+" Another log directory has the partition with the right id.")
 		p.noteMoved(f.report.Partition.Dir)
 		return true, nil
+	case f.Code == finding.Stranger && f.report != nil && p.belongsAt(f) != "":
+		return true, p.renameLog(f, p.belongsAt(f))
 	case f.Action == finding.ResetQuorumState:
 		return true, p.resetQuorumState(f)
 	case f.Action == finding.MoveAside:

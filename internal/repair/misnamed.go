@@ -1,10 +1,8 @@
 package repair
 
 import (
-	"cmp"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 
 	"kseg/decode"
@@ -12,7 +10,6 @@ import (
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
-	"kseg/internal/replay/metadata"
 	"kseg/internal/store"
 )
 
@@ -126,62 +123,31 @@ func (p *planner) rebase(segment *logdir.Segment, base int64, reason string) {
 	}
 }
 
-// cureFolderName looks into a folder that is not named as one of this node's partitions,
-// and reports whether it has settled what becomes of it.
-func (p *planner) cureFolderName(f fault, faults []fault) bool {
-	found := p.files.Resolve([]string{f.Target}, nil)
-	if p.logDir(store.Parent(f.Target)) == nil || len(found.Partitions) != 1 || found.Partitions[0].Given != nil {
-		return false
+// belongsAt is the path that a stranger should have, if it is a log whose offsets no segment holds.
+func (p *planner) belongsAt(f fault) string {
+	partition, name := f.report.Partition, format.ParseFileName(filepath.Base(f.File))
+	if name.Kind != format.LogFile || !samePath(store.Parent(f.File), partition.Dir) {
+		return ""
 	}
-	folder, name := found.Partitions[0], filepath.Base(f.Target)
-	text, _ := folder.TopicID()
-	id, _ := metadata.ParseID(text)
-	topic := p.image.TopicByID(id)
-	if topic == nil || !samePath(folder.Dir, f.Target) {
-		return false
+	own := p.spanOf(f.File, format.Header{})
+	base := name.Offset
+	if base < 0 && own.sound {
+		base = own.first.BaseOffset
 	}
-	var missing *fault
-	for _, other := range faults {
-		if other.Code != finding.PartitionMissing || other.Topic != topic.Name || p.moved[key(other.Target)] {
-			continue
-		}
-		if regexp.MustCompile(fmt.Sprintf(`(%s-0*%d(\D|$))|-%[2]d$`, regexp.QuoteMeta(topic.Name), other.Partition)).MatchString(name) {
-			to := store.Join(store.Parent(f.Target), filepath.Base(other.Target))
-			p.rename(f.Target, to, fmt.Sprintf("The folder has the id of the topic %s, and is named like its missing partition %d.", topic.Name, other.Partition))
-			p.noteMoved(other.Target)
-			return true
-		}
-		missing = cmp.Or(missing, &other)
+	if base < 0 || own.first == (format.Header{}) {
+		return ""
 	}
-	switch twin := p.originalOf(folder, text); {
-	case twin != nil:
-		p.remove(f.Target, "The folder is a copy of "+twin.Dir+".")
-		p.noteMoved(f.Target)
-	case missing != nil:
-		f.Message = fmt.Sprintf("The folder has the id of the topic %s, whose partition %d is missing.", topic.Name, missing.Partition)
-		p.block(f.Finding, finding.MayBeMissing)
-		p.moved[key(missing.Target)] = true
-	default:
-		return false
+	proper := logPath(partition, base)
+	if rival, err := p.files.Stat(proper); err == nil && rival.Size() > 0 {
+		return ""
 	}
-	return true
-}
-
-// originalOf finds the assigned partition that has a folder's topic id and first batch, or nil.
-func (p *planner) originalOf(folder *logdir.Partition, topicID string) *logdir.Partition {
-	opening := func(partition *logdir.Partition) (format.Header, bool) {
-		if len(partition.Segments) == 0 {
-			return format.Header{}, false
-		}
-		return firstBatch(partition.Segments[0], func(*format.Header) bool { return true })
-	}
-	first, found := opening(folder)
-	for _, other := range p.found.Partitions {
-		if found && p.topicID(other.Topic) == topicID && p.image.Partition(other.Topic, other.Number) != nil && !samePath(other.Dir, folder.Dir) {
-			if batch, _ := opening(other); batch == first {
-				return other
+	for _, before := range slices.Backward(partition.Segments) {
+		if before.Offset < base && before.Path != f.File {
+			if p.spanOf(before.Path, format.Header{}).last.LastOffset >= base {
+				return ""
 			}
+			break
 		}
 	}
-	return nil
+	return proper
 }

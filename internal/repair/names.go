@@ -103,28 +103,44 @@ func (p *planner) twin(report *verify.Report, topicID string) *verify.Report {
 	return nil
 }
 
-// keepOneCopy sets aside the copy that reaches no further than the other, unless the other is the worse.
+// keepOneCopy sets aside one of a partition's two copies, if the other has all that it has.
 func (p *planner) keepOneCopy(f fault) {
-	dir, reason := f.Target, f.Message
 	id, _ := f.report.Partition.TopicID()
-	if other := p.twin(f.report, id); other != nil && other.End <= f.report.End && flaws(other) > flaws(f.report) {
-		dir, reason = other.Partition.Dir, "The partition is in "+f.Target+" too, in better order."
+	dropped, kept := f.report, p.twin(f.report, id)
+	if kept != nil && covers(dropped, kept) && (!covers(kept, dropped) || oddlyNamed(kept.Partition)) {
+		dropped, kept = kept, dropped
 	}
-	p.remove(dir, reason)
-	p.noteMoved(dir)
+	if kept == nil || !covers(kept, dropped) {
+		f.Message += " Each may have records that the other lacks."
+		p.block(f.Finding, finding.TwoLogs)
+		p.moved[key(f.Target)] = true
+		return
+	}
+	p.remove(dropped.Partition.Dir, "The partition is in "+kept.Partition.Dir+" too, with every offset that this copy has.")
+	p.noteMoved(dropped.Partition.Dir)
 }
 
-// flaws ranks a copy of a partition: damage weighs more than a name such as orders-01.
-func flaws(report *verify.Report) (rank int) {
-	if slices.ContainsFunc(report.Findings, func(f finding.Finding) bool {
+// covers reports whether one copy of a partition has the records of another.
+func covers(one, other *verify.Report) bool {
+	if other.Records == 0 {
+		return true
+	}
+	if len(one.Partition.Segments) == 0 || one.End < other.End {
+		return false
+	}
+	deletedUpTo := one.Partition.Checkpointed(logdir.LogStartOffsets)
+	return one.Partition.Segments[0].Offset <= max(other.Partition.LogStart(), deletedUpTo) && (!damaged(one) || damaged(other) && one.Records >= other.Records)
+}
+
+func damaged(report *verify.Report) bool {
+	return slices.ContainsFunc(report.Findings, func(f finding.Finding) bool {
 		return f.Severity == finding.Error && (f.Action == finding.RewriteSegment || f.Action == finding.AcceptLoss)
-	}) {
-		rank += 2
-	}
-	if p := report.Partition; filepath.Base(p.Dir) != fmt.Sprintf("%s-%d", p.Topic, p.Number) {
-		rank++
-	}
-	return rank
+	})
+}
+
+// oddlyNamed is true of orders-01, which a broker takes for orders-1.
+func oddlyNamed(p *logdir.Partition) bool {
+	return filepath.Base(p.Dir) != fmt.Sprintf("%s-%d", p.Topic, p.Number)
 }
 
 // unpack does the renaming if the log is packed, which a broker could not read.

@@ -68,7 +68,7 @@ func node(t *testing.T, from string, edits ...starts.Edit) string {
 	check(t, filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
 		name, _ := filepath.Rel(from, path)
 		edited := slices.ContainsFunc(edits, func(e starts.Edit) bool {
-			return strings.HasPrefix(filepath.ToSlash(name), e.Path) || filepath.ToSlash(name) == e.To
+			return strings.HasPrefix(filepath.ToSlash(name), e.Path) || e.To != "" && strings.HasPrefix(filepath.ToSlash(name), e.To)
 		})
 		switch to := filepath.Join(dir, name); {
 		case err != nil:
@@ -136,6 +136,9 @@ func TestThePlanIsTheSmallest(t *testing.T) {
 		"a copied folder":        {[]starts.Edit{{Op: "copy", Path: "orders-1", To: "orders-7"}}, "set-aside orders-7"},
 		"a copied log":           {[]starts.Edit{{Op: "copy", Path: log, To: file("orders-0", 140, ".log")}}, "set-aside orders-0/140.log"},
 		"a name too low":         {[]starts.Edit{moved(log, file("orders-0", 100, ".log"))}, "rename orders-0/100.log"},
+		"a copy's name":          {[]starts.Edit{moved(log, file("orders-0", 126, " (1).log"))}, "rename orders-0/126 (1).log"},
+		"no offset in the name":  {[]starts.Edit{moved(log, "orders-0/saved.log")}, "rename orders-0/saved.log"},
+		"the last epoch":         {[]starts.Edit{{Op: "write", Path: file("orders-1", 0, ".log"), Position: 4425 + 15, Hex: "01"}}, "replace orders-1/000.log"},
 		"a name too high": {
 			[]starts.Edit{moved(log, file("orders-0", 130, ".log"))}, "rename orders-0/130.log",
 		},
@@ -225,6 +228,33 @@ func TestOfTwoCopiesTheSoundOneStays(t *testing.T) {
 		p := mustPlan(t, dirs...)
 		if len(p.Steps) != 1 || p.Steps[0].Path != filepath.Join(dirs[damagedOn], "orders-1") || p.Lost {
 			t.Errorf("with the damage on disk %d, the steps are %+v", damagedOn, p.Steps)
+		}
+	}
+}
+
+func TestOfTwoCopiesTheWholeOneStays(t *testing.T) {
+	t.Parallel()
+	for _, shortOn := range []int{0, 1} {
+		dirs := []string{node(t, "corpus/kafka-4.3"), t.TempDir()}
+		check(t, text("meta.properties", "version=1\nnode.id=1\ndirectory.id=AgMa_RK8Sii7mIypWvrlEA\ncluster.id="+clusterID).Apply(dirs[1]))
+		check(t, os.CopyFS(filepath.Join(dirs[1], "orders-0"), os.DirFS(filepath.Join(dirs[0], "orders-0"))))
+		for _, extension := range []string{".log", ".index", ".timeindex"} {
+			check(t, removed(file("orders-0", 0, extension)).Apply(dirs[shortOn]))
+		}
+		if p := mustPlan(t, dirs...); len(p.Steps) != 1 || p.Steps[0].Path != filepath.Join(dirs[shortOn], "orders-0") || p.Lost {
+			t.Errorf("with the short copy on disk %d, the steps are %+v", shortOn, p.Steps)
+		}
+	}
+}
+
+func TestAFolderThatMayBeAnotherPartitionIsAskedAbout(t *testing.T) {
+	t.Parallel()
+	for name, edits := range map[string][]starts.Edit{
+		"swapped": {moved("orders-0", "x"), moved("payments-0", "orders-0"), moved("x", "payments-0")},
+		"nested":  {{Op: "mkdir", Path: "backup"}, moved("orders-0", "backup/orders-0")},
+	} {
+		if _, err := planned(t, dryRun(), node(t, "corpus/kafka-4.3", edits...)); !strings.Contains(fmt.Sprint(err), "has the id of the topic") {
+			t.Errorf("%s: the error is %v", name, err)
 		}
 	}
 }

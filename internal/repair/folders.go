@@ -1,0 +1,94 @@
+package repair
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"kseg/format"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/replay/metadata"
+	"kseg/internal/store"
+)
+
+// cureFolderName looks into a folder that is not named as one of this node's partitions,
+// and reports whether it has settled what becomes of it.
+func (p *planner) cureFolderName(f fault, faults []fault) bool {
+	if f.Code == finding.TopicIDWrong && f.report != nil {
+		return p.mayBeAnother(f, f.report.Partition, faults)
+	}
+	if f.Code != finding.Stranger && f.Code != finding.PartitionUnassigned || p.logDir(store.Parent(f.Target)) == nil {
+		return false
+	}
+	inside := p.files.Resolve([]string{f.Target}, nil).Partitions
+	if len(inside) != 1 || !samePath(inside[0].Dir, f.Target) {
+		return slices.ContainsFunc(inside, func(folder *logdir.Partition) bool { return folder.Given == nil && p.mayBeAnother(f, folder, faults) })
+	}
+	folder, name := inside[0], filepath.Base(f.Target)
+	topic := p.topicOf(folder)
+	if topic == nil {
+		return false
+	}
+	for _, other := range faults {
+		if other.Code != finding.PartitionMissing || other.Topic != topic.Name || p.moved[key(other.Target)] {
+			continue
+		}
+		if regexp.MustCompile(fmt.Sprintf(`(%s-0*%d(\D|$))|-%[2]d$`, regexp.QuoteMeta(topic.Name), other.Partition)).MatchString(name) {
+			to := store.Join(store.Parent(f.Target), filepath.Base(other.Target))
+			p.rename(f.Target, to, fmt.Sprintf("The folder has the id of the topic %s, and is named like its missing partition %d.", topic.Name, other.Partition))
+			p.noteMoved(other.Target)
+			return true
+		}
+	}
+	twin := p.originalOf(folder, topic.ID.String())
+	if twin == nil {
+		return p.mayBeAnother(f, folder, faults)
+	}
+	p.remove(f.Target, "The folder is a copy of "+twin.Dir+".")
+	p.noteMoved(f.Target)
+	return true
+}
+
+// topicOf is the topic whose id a folder has, or nil.
+func (p *planner) topicOf(folder *logdir.Partition) *metadata.Topic {
+	text, _ := folder.TopicID()
+	id, _ := metadata.ParseID(text)
+	return p.image.TopicByID(id)
+}
+
+// mayBeAnother refuses a plan if a folder has the id of a topic that lacks a partition,
+// or has one with a wrong id. No file tells whether the id or the place is the wrong one.
+func (p *planner) mayBeAnother(f fault, folder *logdir.Partition, faults []fault) bool {
+	topic := p.topicOf(folder)
+	at := slices.IndexFunc(faults, func(other fault) bool {
+		return topic != nil && other.Topic == topic.Name && (other.Code == finding.PartitionMissing || other.Code == finding.TopicIDWrong)
+	})
+	if at < 0 {
+		return false
+	}
+	f.Message = fmt.Sprintf("%s has the id of the topic %s, whose partition %d is missing or has a wrong id.", folder.Dir, topic.Name, faults[at].Partition)
+	p.block(f.Finding, finding.MayBeMissing)
+	p.moved[key(faults[at].Target)] = true
+	return true
+}
+
+// originalOf finds the assigned partition that has a folder's topic id and first batch, or nil.
+func (p *planner) originalOf(folder *logdir.Partition, topicID string) *logdir.Partition {
+	opening := func(partition *logdir.Partition) (format.Header, bool) {
+		if len(partition.Segments) == 0 {
+			return format.Header{}, false
+		}
+		return firstBatch(partition.Segments[0], func(*format.Header) bool { return true })
+	}
+	first, found := opening(folder)
+	for _, other := range p.found.Partitions {
+		if found && p.topicID(other.Topic) == topicID && p.image.Partition(other.Topic, other.Number) != nil && !samePath(other.Dir, folder.Dir) {
+			if batch, _ := opening(other); batch == first {
+				return other
+			}
+		}
+	}
+	return nil
+}
