@@ -129,6 +129,15 @@ func TestALostAbortIsWrittenAgain(t *testing.T) {
 	}
 }
 
+func TestNewMarkersDoNotHideALostEnd(t *testing.T) {
+	t.Parallel()
+	dir := copyOf(t, testdata+"/tiered/data", "payments-0 __transaction_state-0 __transaction_state-1 meta.properties",
+		starts.Edit{Op: "resize", Path: logtest.Path("payments-0", 705, ".log")})
+	if result, _ := salvage(t, dir+"/payments-0", ""); !result.Lost || result.LogEndOffset != 707 {
+		t.Errorf("the result is %+v", result)
+	}
+}
+
 func TestAShortLogIsNeverComplete(t *testing.T) {
 	t.Parallel()
 	log := func(base int64, extension string) string { return logtest.Path("orders-0", base, extension) }

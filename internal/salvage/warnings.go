@@ -49,6 +49,11 @@ func (c *copier) warnOfLowerEnd(outcome *rebuild.Outcome) *rebuild.Loss {
 	n := len(outcome.Losses)
 	tailLost = tailLost || c.failure != nil && n > 0 && outcome.Losses[n-1].Last == finding.Unknown
 	if former == end && !tailLost {
+		// New markers may have filled the offsets that were lost.
+		if outcome.Kept < end && !c.Lost {
+			message := fmt.Sprintf("The log ended before offset %d. New markers take it on to %d.", outcome.Kept, end)
+			c.Lost, c.Findings = true, append(c.Findings, p.Finding(finding.LogCutShort, p.Path(), message).Offsets(outcome.Kept, end-1))
+		}
 		return nil
 	}
 	c.Lost = true
