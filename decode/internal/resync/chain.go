@@ -80,7 +80,10 @@ func cheapestChain(s *survey) ([]Step, []Doubt) {
 		}
 	}
 	var steps []Step
-	for at := best.choice; at != nil; at = at.before {
+	for at, after := best.choice, (*choice)(nil); at != nil; at, after = at.before, at {
+		if c := &s.candidates[at.candidate]; ch.unanchored(at, after) {
+			doubts = append(doubts, Doubt{c.start, c.end, c.BaseOffset, c.LastOffset, true})
+		}
 		for _, rival := range at.rivals {
 			doubts = ch.appendDifferences(doubts, at, rival)
 		}
@@ -103,6 +106,32 @@ func (ch *chain) verdict(at *choice) Verdict {
 		return Moved
 	}
 	return Kept
+}
+
+// unanchored reports whether a batch behind damage is kept only for want of a reason
+// against it. Nothing bears out its offset, or in v0 and v1 that it is no value's end.
+func (ch *chain) unanchored(at, after *choice) bool {
+	c := &ch.candidates[at.candidate]
+	if ch.verdict(at) != Kept || c.agreed > 0 {
+		return false
+	}
+	adjoins, followsOn := c.start == ch.start.Position && ch.start.Aligned, false
+	if before := at.before; before != nil {
+		other := &ch.candidates[before.candidate]
+		adjoins = other.end == c.start && ch.verdict(before) == Kept
+		followsOn = !before.foreign && other.LastOffset+before.shift+1 == c.BaseOffset
+	}
+	switch {
+	case adjoins:
+		return false
+	case c.Magic < 2 && !c.Wrapper() && (at.before == nil || ch.candidates[at.before.candidate].end != c.start):
+		return true
+	case followsOn || c.batches > 1 || c.inner != none:
+		return false
+	case after == nil:
+		return !ch.log.Witnesses.endsAt(c.LastOffset+1) && c.LastOffset+1 != ch.log.Ceiling && c.LastOffset+1 != ch.log.ExpectedEnd
+	}
+	return after.foreign || ch.candidates[after.candidate].BaseOffset+after.shift != c.LastOffset+1
 }
 
 // margin is the lead that a reading needs to be beyond doubt. In a compacted log

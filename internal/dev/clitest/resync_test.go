@@ -67,11 +67,12 @@ func resyncSalvage(t tester, scene *logtest.Scene, scratch string) (outcome resy
 			// Salvage's own, which keeps the log's end where it was.
 		case at < 0 && batch[16] == 2 && binary.BigEndian.Uint32(batch[57:]) == 0:
 		case !isBatch:
-			judge(!resyncHeaderGone(scene, i-1), "gained offset %d from byte %d, inside a batch", format.ParseFrame(batch).Offset, at)
+			judge(true, "gained offset %d from byte %d, inside a batch", format.ParseFrame(batch).Offset, at)
 		case scene.Intact(i):
 			kept[i] = true
 		case !bytes.Equal(batch[:8], scene.Bytes[at:at+8]):
-			judge(!scene.Compacted && (i == 0 || scene.Intact(i-1) || i+1 < len(kept) && scene.Intact(i+1)), "gained batch %d, whose offset is false", i)
+			// In a compacted log, an offset that has moved within its gap leaves a log that a broker might have written.
+			judge(!scene.Compacted, "gained batch %d, whose offset is false", i)
 		default:
 			judge(true, "gained batch %d, whose leader epoch is false", i)
 		}
@@ -82,16 +83,6 @@ func resyncSalvage(t tester, scene *logtest.Scene, scratch string) (outcome resy
 		}
 	}
 	return outcome
-}
-
-// resyncHeaderGone reports whether batch i is a v0 or v1 message whose header is damaged.
-// Its value ends where it does, so messages in there are framed just as the log's are.
-func resyncHeaderGone(scene *logtest.Scene, i int) bool {
-	if i < 0 || scene.Batches[i].Magic == 2 {
-		return false
-	}
-	from, to := scene.Starts[i], scene.Starts[i]+format.MinSize(scene.Batches[i].Magic)
-	return !bytes.Equal(scene.Bytes[from:to], scene.Damaged[from:to])
 }
 
 func TestSalvageSeesThroughHitsOnUncoveredFields(t *testing.T) {
