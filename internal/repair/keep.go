@@ -2,6 +2,7 @@ package repair
 
 import (
 	"cmp"
+	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -148,4 +149,19 @@ func (m *mending) writeEpochs(outcome *rebuild.Outcome) error {
 	entries := rebuild.MergeEpochs(old, outcome.Epochs, outcome.End)
 	m.put(store.Join(m.partition.Dir, logdir.EpochCheckpointName), logdir.EncodeEpochs(entries), m.epochs.Message)
 	return nil
+}
+
+// trimEpochs moves the first epoch up to the first segment, as a broker does when it deletes
+// those before. With tiered storage, that would have it delete their remote copies.
+func (m *mending) trimEpochs() {
+	entries, complete := rebuild.ReadEpochs(m.partition)
+	start := m.partition.Segments[0].Offset
+	if !complete || len(entries) == 0 || entries[0].Start >= start || m.tiered(m.partition.Topic) || m.partition.LogDir.UsesTiering() && m.topicID(m.partition.Topic) == "" {
+		return
+	}
+	for len(entries) > 1 && entries[1].Start <= start {
+		entries = entries[1:]
+	}
+	entries[0].Start = start
+	m.put(m.partition.EpochCheckpoint, logdir.EncodeEpochs(entries), fmt.Sprintf("The log now starts at offset %d.", start))
 }

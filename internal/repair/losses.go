@@ -66,8 +66,13 @@ func (p *planner) lose(partition *logdir.Partition, loss rebuild.Loss, end int64
 
 // tell reports a finding, unless an earlier round has.
 func (p *planner) tell(f finding.Finding) {
-	if !p.told[f] {
-		p.told[f], p.Findings = true, append(p.Findings, f)
+	same := f
+	if f.Code == finding.RecordsLost {
+		// A later round may know less of the same loss.
+		same.Message, same.LastOffset = "", finding.Unknown
+	}
+	if !p.told[same] {
+		p.told[same], p.Findings = true, append(p.Findings, f)
 	}
 }
 

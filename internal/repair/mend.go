@@ -56,7 +56,7 @@ func (p *planner) mend(report *verify.Report, faults []finding.Finding) error {
 func (m *mending) closeGaps() {
 	for _, f := range m.gone {
 		next := m.partition.SegmentAt(f.LastOffset + 1)
-		if f.Code == finding.OffsetGap && next != nil && m.partition.SegmentAt(f.FirstOffset) == nil {
+		if f.Code == finding.OffsetGap && next != nil && next != m.partition.Segments[0] && m.partition.SegmentAt(f.FirstOffset) == nil {
 			m.rebase(next, f.FirstOffset, "The segment takes over the lost offsets before it, as after compaction.")
 		}
 	}
@@ -223,8 +223,9 @@ func (m *mending) clearAway(faults []finding.Finding) {
 		if f.Action == finding.WriteSnapshots && file.Kind == format.SnapshotFile && !m.overlay.Changed(f.File) {
 			m.remove(f.File, f.Message)
 		}
-		if f.Code == finding.LogMissing && f.FirstOffset < m.partition.Segments[0].Offset {
+		if f.Action == finding.AcceptLoss && f.FirstOffset >= 0 && f.FirstOffset < m.partition.Segments[0].Offset {
 			m.lose(m.partition, rebuild.Loss{First: f.FirstOffset, Last: f.LastOffset, After: format.NoTimestamp, Before: format.NoTimestamp}, -1)
+			m.trimEpochs()
 		}
 	}
 	for _, orphan := range m.partition.Orphans {

@@ -170,6 +170,21 @@ func TestRebuiltFilesAreTheBrokersOwn(t *testing.T) {
 	}
 }
 
+func TestALostFirstSegmentIsOneLoss(t *testing.T) {
+	t.Parallel()
+	log := file("orders-0", 0, ".log")
+	for name, edits := range map[string][]starts.Edit{
+		"emptied": {{Op: "resize", Path: log}},
+		"removed": {removed(log)},
+		"gone":    {removed(log), removed(file("orders-0", 0, ".index")), removed(file("orders-0", 0, ".timeindex"))},
+	} {
+		p := mustPlan(t, node(t, "corpus/kafka-4.3", edits...))
+		if len(p.Findings) != 1 || p.Findings[0].FirstOffset != 0 || p.Findings[0].LastOffset != 125 || !p.exists(filepath.Join(p.dirs[0], file("orders-0", 126, ".log"))) {
+			t.Errorf("%s: the steps are %q, and the findings %+v", name, p.stepNames(), p.Findings)
+		}
+	}
+}
+
 func TestAnOldLogGetsNoBatchOfANewerFormat(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()

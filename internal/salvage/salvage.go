@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"slices"
 
 	"kseg/internal/finding"
@@ -77,7 +78,7 @@ func Run(ctx context.Context, options Options, p *logdir.Partition) (*Result, er
 	if options.DryRun {
 		return &c.Result, nil
 	}
-	if err := readBack(ctx, options, c.stage.Dir, c.Batches); err != nil && c.keptIndexes && ctx.Err() == nil {
+	if err := c.readBack(ctx); err != nil && c.keptIndexes && ctx.Err() == nil {
 		c.discard()
 		options.freshIndexes = true
 		return Run(ctx, options, p)
@@ -100,7 +101,8 @@ func ignoreEmptyCeilings(p *logdir.Partition) {
 }
 
 // readBack verifies the result before it is given its name.
-func readBack(ctx context.Context, options Options, dir string, batches int64) error {
+func (c *copier) readBack(ctx context.Context) error {
+	options, dir, batches := c.options, c.stage.Dir, c.Batches
 	// These are the producer's doing, or too large to judge, and were copied on purpose.
 	carriedOver := []finding.Code{finding.BadMaxTimestamp, finding.OverLimit, finding.LeaderEpoch}
 	found := logdir.LocalFiles(ctx).Resolve([]string{dir}, nil)
@@ -109,7 +111,13 @@ func readBack(ctx context.Context, options Options, dir string, batches int64) e
 		read += report.Batches
 		problems = append(problems, report.Failures...)
 		for _, f := range report.Findings {
-			if f.Severity == finding.Error && !slices.Contains(carriedOver, f.Code) {
+			switch {
+			case f.Code == finding.OffsetOrder:
+				// With the damage around it gone, a batch can look misplaced. That is no reason to give nothing.
+				f.File, f.Target = filepath.Join(options.Dir, filepath.Base(f.File)), ""
+				f.Message += " It is in the copy: salvage that once more before a broker gets it."
+				c.Lost, c.Findings = true, append(c.Findings, f)
+			case f.Severity == finding.Error && !slices.Contains(carriedOver, f.Code):
 				problems = append(problems, fmt.Errorf("%s at byte %d", f.Code, f.Position))
 			}
 		}

@@ -131,7 +131,8 @@ func TestALostAbortIsWrittenAgain(t *testing.T) {
 
 func TestNewMarkersDoNotHideALostEnd(t *testing.T) {
 	t.Parallel()
-	dir := copyOf(t, testdata+"/tiered/data", "payments-0 __transaction_state-0 __transaction_state-1 meta.properties",
+	dir := copyOf(t, testdata+"/tiered/data", "payments-0 __transaction_state-0 __transaction_state-1 __cluster_metadata-0 meta.properties "+
+		"replication-offset-checkpoint .kafka_cleanshutdown",
 		starts.Edit{Op: "resize", Path: logtest.Path("payments-0", 705, ".log")})
 	if result, _ := salvage(t, dir+"/payments-0", ""); !result.Lost || result.LogEndOffset != 707 {
 		t.Errorf("the result is %+v", result)
