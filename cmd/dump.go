@@ -76,7 +76,7 @@ configuration secrets.`,
 	o.limit.define(command, "limit", "n", parseCount, "only the first `N` rows")
 	o.tail.define(command, "tail", "", parseCount, "only the last `N` rows")
 	flags.BoolVar(&o.committed, "committed", false, "only what a read_committed consumer gets")
-	o.decodingOptions.define(command)
+	o.define(command)
 	decoderNames := []string{"auto", "offsets", "transactions", "share-groups", "metadata", "remote-log", "none"}
 	choiceFlag(command, &o.decoder, "decoder", "", strings.Join(decoderNames, ", "), decoderNames...)
 	flags.StringVarP(&o.template, "format", "f", "", "write raw bytes by kcat's format `STRING`: %t %p %o %k %K %s %S %R %T %h")
@@ -121,7 +121,7 @@ func (o *dumpOptions) selection() (s query.Selection, err error) {
 		}
 	}
 	s.Undecodable = o.undecodable
-	s.Records = o.records || o.committed || s.Any() || slices.ContainsFunc([]string{"key-type", "value-type"}, o.has) ||
+	s.Records = o.records || o.committed || s.Filtered() || slices.ContainsFunc([]string{"key-type", "value-type"}, o.has) ||
 		slices.ContainsFunc([]string{o.keyFormat, o.valueFormat}, func(f string) bool { return f == value.Avro || f == value.Protobuf })
 	s.Batches = o.batches || !s.Records
 	return s, nil

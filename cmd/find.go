@@ -38,7 +38,7 @@ offset whose timestamp is that time or later.`,
 	o.offset.define(command, "offset", "", parseCount, "find offset `N`")
 	o.time.define(command, "time", "", parseTime, "find `TIME`: a date and time in UTC, RFC 3339, or epoch milliseconds")
 	command.Flags().BoolVar(&o.noIndex, "no-index", false, "scan the log instead of seeking")
-	o.decodingOptions.define(command)
+	o.define(command)
 	return command
 }
 

@@ -6,6 +6,7 @@ import (
 )
 
 func TestValuesAsPeopleTypeThem(t *testing.T) {
+	t.Parallel()
 	const refused, day, at1430 = -99, 86_400_000, 1790001000000
 	for _, c := range []struct {
 		parse func(string) (int64, error)

@@ -22,7 +22,7 @@ func init() { commands = append(commands, (*app).topicsCommand) }
 func (a *app) topicsCommand() *cobra.Command {
 	var o topicsOptions
 	command := &cobra.Command{
-		Use: "topics PATH...", Short: "Which topics exist, where, and with which settings?", SuggestFor: []string{"describe", "configs", "partitions"},
+		Use: "topics PATH...", Short: "Which topics exist, where, with which settings, and what changed when?", SuggestFor: []string{"describe", "configs", "partitions"},
 		Long: `Which topics exist, where, with which settings, and what changed when?
 
 Replays the cluster's metadata log, which every KRaft node has. The table leads
@@ -30,7 +30,7 @@ with the topics that have offline or under-replicated partitions. One --topic
 gets its partitions and settings. No secret is shown.`,
 		Example: `  kseg topics /var/lib/kafka/data
   kseg topics /var/lib/kafka/data --topic orders --at 2026-09-22
-  kseg topics node-1 node-2 node-3 --topic orders --history`,
+  kseg topics node-1 node-2 node-3 --topic 'shop.*' --history`,
 		Args: paths(1, 0),
 		RunE: func(command *cobra.Command, args []string) error { return a.topics(command.Context(), &o, args) },
 	}

@@ -45,7 +45,7 @@ func ParseTemplate(text string) (Template, error) {
 			return nil, fmt.Errorf("has %.2s, which is not one of %%%s", text, strings.Join(strings.Split(templateVerbs, ""), " %"))
 		default:
 			escaped, _, rest, err := strconv.UnquoteChar(text, 0)
-			if err != nil || !strings.Contains("nrtx", text[1:2]) {
+			if err != nil || !strings.ContainsAny(text[1:2], "nrtx") {
 				return nil, fmt.Errorf(`has %.2s, which is not one of \n \r \t \\ \xNN`, text)
 			}
 			part.literal, size = append(part.literal, byte(escaped)), len(text)-len(rest)

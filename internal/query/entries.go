@@ -11,7 +11,7 @@ import (
 // dumpEntries dumps an index or a producer snapshot.
 func (d *Dump) dumpEntries(p *logdir.Partition, out emitter) error {
 	file := *p.Given
-	if d.Filters.Any() || d.Committed {
+	if d.Filtered() || d.Committed {
 		d.Sink.Notice(file.Path + ": left out, since it has no records to filter")
 		return nil
 	}

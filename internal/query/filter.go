@@ -29,8 +29,8 @@ type Filters struct {
 	Undecodable bool
 }
 
-// Any reports whether a filter is set.
-func (f *Filters) Any() bool {
+// Filtered reports whether a filter is set.
+func (f *Filters) Filtered() bool {
 	return f.Key != nil || f.Headers != nil || f.Pattern != nil || f.Where != nil || f.Undecodable
 }
 

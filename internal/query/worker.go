@@ -65,7 +65,7 @@ func (w *worker) Extract(log *logdir.Reader, piece *decode.Piece) (fault, err er
 	}
 
 	// Where only its records can tell whether a batch is wanted, it waits for the first.
-	undecided := w.Filters.Any() || !w.Times.Holds(piece.MaxTimestamp)
+	undecided := w.Filtered() || !w.Times.Holds(piece.MaxTimestamp)
 	if w.Batches && !undecided {
 		w.add(w.renderer.Batch(w.rows, w.record.Source, piece))
 	}
@@ -91,7 +91,7 @@ func (w *worker) extractRecords(piece *decode.Piece, batchWaits bool) error {
 		payload, _ := piece.Payload()
 		grep.begin(payload, !decodes && r.ValueSide.ShowsBytes())
 	}
-	choosy := decodes || w.Filters.Any() || w.Framed != nil
+	choosy := decodes || w.Filtered() || w.Framed != nil
 	for w.records.Next() {
 		if grep != nil && grep.rulesOut(w.records.Remaining()) {
 			continue
@@ -128,7 +128,7 @@ func (w *worker) extractRecords(piece *decode.Piece, batchWaits bool) error {
 
 // choose decodes a record and applies the filters, the cheapest first.
 func (w *worker) choose(r *shown.Record, decodes bool) (bool, error) {
-	if r.Batch.Control() && w.Filters.Any() || !w.filter.passesHeaders(r) {
+	if r.Batch.Control() && w.Filtered() || !w.filter.passesHeaders(r) {
 		return false, nil
 	}
 	if decodes {

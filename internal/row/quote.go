@@ -33,7 +33,8 @@ const blockSize = 16
 // AppendQuoted appends text as a JSON string, escaped as Kafka's JSON is. If text
 // is not UTF-8, it appends nothing and reports false.
 func AppendQuoted(dst, text []byte) ([]byte, bool) {
-	quoted, read := append(dst, '"'), 0
+	quoted, read := dst, 0
+	quoted = append(quoted, '"')
 	// Most text is ASCII, which needs no pass of its own to be known for UTF-8.
 	if out := quoted[len(quoted):cap(quoted)]; len(out) >= 2*len(text)+2*blockSize {
 		var written int

@@ -8,6 +8,7 @@ import (
 
 // The expected strings are those of Java 17, with ? for U+FFFD.
 func TestInvalidUTF8IsReplacedAsJavaDoes(t *testing.T) {
+	t.Parallel()
 	for text, want := range map[string]string{
 		"a\xe6\x97b": "a?b", "\xf0\x9f\x98c": "?c", "\xed\xa0\x80d": "?d", "\xed\xa0": "?", "\xc0\x80": "??", "\xe0\x80\x80": "???",
 		"\xf4\x90\x80\x80": "????", "\xf0\x80\x80": "???", "\xf5\x80": "??", "\xc3": "?", "\xf0\x9f": "?", "\xe6a": "?a", "é\ufffd": "é?",
@@ -19,6 +20,7 @@ func TestInvalidUTF8IsReplacedAsJavaDoes(t *testing.T) {
 }
 
 func TestDoublesArePrintedAsJavaDoes(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		number float64
 		want   string

@@ -14,20 +14,24 @@ import (
 // ends: of a log against its size and indexes, of one segment against the next,
 // and of the partition against its snapshots and checkpoints.
 
-// before gives the findings about logs that would come before the first segment.
-func (o *Offsets) before() []finding.Finding {
+// before gives the findings about logs that would come before the first segment, whose log is nil unless it could be opened.
+func (o *Offsets) before(log *logdir.Reader) []finding.Finding {
 	if len(o.partition.Segments) == 0 {
 		return o.passMissing(nil)
 	}
 	first := o.partition.Segments[0]
 	missing := o.passMissing(first)
-	if start, known := o.partition.FormerStart(); known && len(missing) == 0 {
+	// A log that starts below its name has those offsets, and a finding of its own.
+	if len(missing) > 0 || log == nil || log.Size != 0 && log.FirstOffset < first.Offset {
+		return missing
+	}
+	if start, known := o.partition.FormerStart(); known {
 		message := fmt.Sprintf("No segment holds the %d offsets before this one, though %s still begins with them.", first.Offset-start, logdir.EpochCheckpointName)
 		// A running broker writes that file a moment after it deletes.
 		f := first.Finding(finding.OffsetGap, message).Offsets(start, first.Offset-1).GivenIf(o.partition.Clean(), finding.NeverCompacted)
 		return []finding.Finding{f}
 	}
-	return missing
+	return nil
 }
 
 // endSegment judges a log that was read up to the position end.

@@ -93,7 +93,7 @@ func (w *Partitions) begin(i int) error {
 		p, first := w.owners[i], w.logs.Segments[i]
 		w.visitor, w.offsets = w.Visit(p), newOffsets(p)
 		if first == nil || first == p.Segments[0] && (log == nil || log.From == 0) {
-			if err := w.report(w.offsets.before()...); err != nil {
+			if err := w.report(w.offsets.before(log)...); err != nil {
 				return err
 			}
 		}

@@ -44,7 +44,7 @@ func FuzzTextComesBackAndIsNoFormula(f *testing.F) {
 		}
 		// Go's reader makes each CRLF in a cell an LF.
 		want := strings.ReplaceAll(string(text), "\r\n", "\n")
-		if start := strings.TrimLeft(want, " \t\r\n"); start != "" && strings.Contains("=+-@", start[:1]) {
+		if start := strings.TrimLeft(want, " \t\r\n"); start != "" && strings.ContainsAny(start[:1], "=+-@") {
 			want = "'" + want
 		}
 		if back[0][0] != want {

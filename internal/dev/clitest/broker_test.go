@@ -28,6 +28,7 @@ func brokerAnswers(t *testing.T, question string) []row {
 func partitionOf(answer row) string { return "kafka-4.3/" + answer.text("partition") }
 
 func TestOffsetsAreTheBrokers(t *testing.T) {
+	t.Parallel()
 	for _, answer := range brokerAnswers(t, "offsets") {
 		dir := filepath.Join(corpus, partitionOf(answer))
 		same(t, dir, jsonOf(t, 0, "partition", "stats", dir)[0].pick("logStartOffset logEndOffset"), answer.pick("logStart logEnd"))
@@ -68,6 +69,7 @@ var spoilers = map[string]func(t tester, dir string){
 }
 
 func TestFindByTimeIsTheBrokers(t *testing.T) {
+	t.Parallel()
 	for how, spoil := range spoilers {
 		dirs := map[string]string{}
 		for _, answer := range brokerAnswers(t, "offsetForTime") {
@@ -87,6 +89,7 @@ func TestFindByTimeIsTheBrokers(t *testing.T) {
 }
 
 func TestSeekingGivesWhatScanningDoes(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"kafka-4.3/customers-0", "kafka-2.8-follower/orders-upgraded-0", "kafka-0.10.2/orders-compact-0"} {
 		// TestDumpAgreesWithKafka vouches for these.
 		all := jsonOf(t, 0, "record control", "dump", "-r", filepath.Join(corpus, name))
@@ -118,6 +121,7 @@ func TestSeekingGivesWhatScanningDoes(t *testing.T) {
 }
 
 func TestCommittedIsWhatTheConsumerGot(t *testing.T) {
+	t.Parallel()
 	offsetsOf := func(question string) (offsets []string) {
 		for _, offset := range parse[[]int64](t, brokerAnswers(t, question)[0]["offsets"]) {
 			offsets = append(offsets, fmt.Sprint(offset))
@@ -149,6 +153,7 @@ func TestCommittedIsWhatTheConsumerGot(t *testing.T) {
 }
 
 func TestProducersAreTheBrokers(t *testing.T) {
+	t.Parallel()
 	want := column(brokerAnswers(t, "producer"), "producerId epoch lastSequence openTransactionStart")
 	slices.Sort(want)
 	dir := copyOf(t, "kafka-4.3/payments-0")
@@ -166,10 +171,12 @@ func TestProducersAreTheBrokers(t *testing.T) {
 }
 
 func TestHealthyProducersHaveNoSequenceFaults(t *testing.T) {
+	t.Parallel()
 	same(t, "findings", column(jsonOf(t, 0, "finding", "txn", "--producers", "--all", corpus), "code file"), []string{})
 }
 
 func TestAbortedTransactionsAreThoseOfTheBrokersIndex(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"kafka-4.3/payments-0", "kafka-2.8-leader/orders-txn-0"} {
 		dir := filepath.Join(corpus, name)
 		aborted := slices.DeleteFunc(jsonOf(t, 0, "transaction", "txn", "--all", dir), func(r row) bool { return r.text("state") != "aborted" })

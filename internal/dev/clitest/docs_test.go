@@ -49,13 +49,26 @@ func needJQ(t *testing.T) {
 	}
 }
 
+// copyNamed copies the folders of testdata that some examples speak of.
+func copyNamed(t *testing.T, examples []example, to string) {
+	t.Helper()
+	for _, e := range examples {
+		for _, path := range regexp.MustCompile(`testdata/(corpus/kafka-4.3|corpus/[\w-]+|\w+)`).FindAllString(e.command, -1) {
+			if _, err := os.Stat(filepath.Join(to, path)); err != nil || path == "testdata/corpus" {
+				copyTree(t, filepath.Join(root, path), filepath.Join(to, path))
+			}
+		}
+	}
+}
+
 func TestTheDocumentedExamplesRun(t *testing.T) {
+	t.Parallel()
 	// Here, every host and pod is this machine.
 	const remote = `ssh() { shift; "$@"; }; kubectl() { shift 3; "$@"; }` + "\n"
 	for _, page := range pages(t) {
 		dir, examples := t.TempDir(), examplesIn(string(read(t, page)))
 		if len(examples) > 0 {
-			copyTree(t, filepath.Join(root, "testdata"), filepath.Join(dir, "testdata"))
+			copyNamed(t, examples, dir)
 		}
 		for _, e := range examples {
 			if path, isCD := strings.CutPrefix(e.command, "cd "); isCD {
@@ -100,7 +113,10 @@ func TestEachCommandsHelpAndFlagsHold(t *testing.T) {
 	dir := copyTree(t, filepath.Join(corpus, "kafka-4.3"), filepath.Join(t.TempDir(), "data"))
 	check(t, os.Symlink(filepath.Join(corpus, "diverged-a"), filepath.Join(dir, "broker-1")))
 	check(t, os.Symlink(filepath.Join(corpus, "diverged-b"), filepath.Join(dir, "broker-2")))
-	places := strings.NewReplacer("/var/lib/kafka/data", filepath.Join(corpus, "kafka-4.3"), "/tmp/rescue", t.TempDir())
+	cluster := filepath.Join(root, "testdata", "cluster")
+	places := strings.NewReplacer(" node-", " "+cluster+"/node-", "/disk1/kafka", cluster+"/node-3/data-a", "/disk2/kafka", cluster+"/node-3/data-b",
+		" server.properties", " "+cluster+"/node-1/server.properties", "profiles-0", cluster+"/node-1/data/shop.ledger-1", "> billing.csv", "",
+		"/var/lib/kafka/data", filepath.Join(corpus, "kafka-4.3"), "/tmp/rescue", t.TempDir())
 	for _, command := range append(cmd.Root().Commands(), cmd.Root()) {
 		command.Flags().VisitAll(func(flag *pflag.Flag) { contains(t, manual, "--"+flag.Name) })
 		same(t, command.Name()+" starts with what it answers", strings.HasPrefix(command.Long, command.Short) && command.Example != "", true)
@@ -113,13 +129,15 @@ func TestEachCommandsHelpAndFlagsHold(t *testing.T) {
 }
 
 func TestLinksLeadSomewhere(t *testing.T) {
+	t.Parallel()
 	for _, page := range pages(t) {
-		for _, link := range regexp.MustCompile(`\]\(([\w./-]*)(?:#([\w-]+))?\)`).FindAllStringSubmatch(string(read(t, page)), -1) {
+		prose := regexp.MustCompile("(?s)```.*?```").ReplaceAllString(string(read(t, page)), "")
+		for _, link := range regexp.MustCompile(`\]\(([\w./-]*)(?:#([\w-]+))?\)`).FindAllStringSubmatch(prose, -1) {
 			target := page
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(page), link[1])
 			}
-			heading := regexp.MustCompile(`(?im)^#+ ` + strings.ReplaceAll(link[2], "-", "[ -]") + `$`)
+			heading := regexp.MustCompile(`(?im)^#+ ` + strings.ReplaceAll(link[2], "-", ",?[ -]") + `\??$`)
 			if text := read(t, target); link[2] != "" && !heading.Match(text) {
 				t.Errorf("%s links to %s, which has no such heading", page, link[0])
 			}

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"kseg/format"
 	"kseg/index"
 	"kseg/internal/dev/logtest"
 )
@@ -182,7 +183,7 @@ func TestGroupsSayWhatTheDisksLack(t *testing.T) {
 	// Another replica makes up for damage.
 	dir := groupsCopy(t, "node-[13]", "__consumer_offsets-0", "__cluster_metadata-0")
 	logs := glob(t, dir, "node-3", "*", "__consumer_offsets-0", "*.log")
-	edit(t, logs[len(logs)-1], func(b []byte) []byte { b[len(b)-3]++; return b })
+	edit(t, logs[len(logs)-1], func(b []byte) []byte { b[format.HeaderSize+3]++; return b })
 	rows := jsonOf(t, 1, "commit source", "groups", dir, "--group", "shop-archiver-2")
 	same(t, "commits", column(rows[:len(rows)-1], "offset"), column(groupsWhere(groupsLive(t, "committed"), "group", "shop-archiver-2"), "offset"))
 	same(t, "source", rows[len(rows)-1].pick("nodeId complete"), "1 true")

@@ -263,6 +263,7 @@ func TestRemoteLogRecordsFollowTheirLayout(t *testing.T) {
 
 // Kafka 4.3.1 does the same, and cuts the three bytes off the file as well.
 func TestARaggedIndexFailsOnlyTheSanityCheck(t *testing.T) {
+	t.Parallel()
 	index := filepath.Join(copyOf(t, small), "00000000000000000000.index")
 	want := kseg("--files", index).stdout
 	edit(t, index, func(b []byte) []byte { return append(b, 1, 2, 3) })

@@ -38,6 +38,7 @@ func shell(t *testing.T, dir, script string) result {
 }
 
 func TestAClosedPipeEndsTheRunSilently(t *testing.T) {
+	t.Parallel()
 	for _, command := range []string{"kseg dump -r -o json .", "trap '' PIPE; kseg dump -r ."} {
 		r := shell(t, corpus, command+" | head -n 1")
 		same(t, command, r.stderr, "")
@@ -46,6 +47,7 @@ func TestAClosedPipeEndsTheRunSilently(t *testing.T) {
 }
 
 func TestAFailedWriteIsExitTwo(t *testing.T) {
+	t.Parallel()
 	if _, err := os.Stat("/dev/full"); err != nil {
 		t.Skip("this system has no /dev/full")
 	}
@@ -71,6 +73,7 @@ func TestSalvageLeavesNothingWhenAWriteFails(t *testing.T) {
 }
 
 func TestOutputStreamsAndCtrlCIsNotSuccess(t *testing.T) {
+	t.Parallel()
 	log := read(t, logtest.Path(filepath.Join(corpus, rolled), 126, ".log"))
 	for _, name := range []string{"dump", "verify"} {
 		var stderr bytes.Buffer
@@ -104,6 +107,7 @@ func TestOutputStreamsAndCtrlCIsNotSuccess(t *testing.T) {
 }
 
 func TestManyPartitionsNeedFewOpenFiles(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	for i := range 400 {
 		check(t, logtest.WriteBatches(filepath.Join(dir, fmt.Sprint("t-", i)), 0, logtest.Simple(2, 0, "v")))
@@ -116,6 +120,7 @@ func TestManyPartitionsNeedFewOpenFiles(t *testing.T) {
 }
 
 func TestPipesAreReadWhenNamedAndNeverWaitedOnOtherwise(t *testing.T) {
+	t.Parallel()
 	dir := copyOf(t, small)
 	r := shell(t, dir, "mkfifo pipe; cat 00000000000000000000.log >pipe & kseg dump -o json pipe")
 	same(t, "batches", len(r.rows(t, "batch")), 17)

@@ -15,6 +15,7 @@ import (
 )
 
 func TestDiffOfRealReplicas(t *testing.T) {
+	t.Parallel()
 	diff := func(exit int, a, b, fields string) []string {
 		return column(jsonOf(t, exit, "diff", "diff", filepath.Join(corpus, a), filepath.Join(corpus, b)), fields)
 	}
@@ -26,6 +27,7 @@ func TestDiffOfRealReplicas(t *testing.T) {
 }
 
 func TestDiffComparesRecordsNotBatches(t *testing.T) {
+	t.Parallel()
 	a := t.TempDir()
 	check(t, logtest.WriteBatches(a, 0, logtest.Simple(2, 0, "a", "b", "", "d")))
 	for want, change := range map[string]func(*logtest.Record){
@@ -50,6 +52,7 @@ func TestDiffComparesRecordsNotBatches(t *testing.T) {
 }
 
 func TestRetentionFollowsTheBrokersRule(t *testing.T) {
+	t.Parallel()
 	const day, today = 86_400_000, logtest.Epoch
 	// Four segments of one batch each, so many days old, and an empty one.
 	build := func(ages ...int64) (dir string, size int) {
@@ -92,6 +95,7 @@ func TestRetentionFollowsTheBrokersRule(t *testing.T) {
 }
 
 func TestStatsCountsWhatKafkaPrints(t *testing.T) {
+	t.Parallel()
 	for _, run := range corpusRuns(t) {
 		if !slices.Equal(run.Args[2:], []string{"--print-data-log"}) {
 			continue
@@ -111,6 +115,7 @@ func TestStatsCountsWhatKafkaPrints(t *testing.T) {
 }
 
 func TestTxnAfterALostMarker(t *testing.T) {
+	t.Parallel()
 	// The abort at offset 20 ends producer 14's transaction of offsets 14 to 18.
 	s := scene{t, copyOf(t, payments)}
 	want := column(jsonOf(t, 0, "record", "dump", "--committed", s.dir), "offset")
@@ -124,6 +129,7 @@ func TestTxnAfterALostMarker(t *testing.T) {
 }
 
 func TestTxnGivesACommandAndAnAge(t *testing.T) {
+	t.Parallel()
 	for topic, quoted := range map[string]string{"payments": "--topic payments", "--x": "--topic='--x'", "a b'$(c)": `--topic 'a b'\''$(c)'`} {
 		dir := copyTree(t, filepath.Join(corpus, payments), filepath.Join(t.TempDir(), topic+"-3"))
 		contains(t, kseg("txn", dir).stdout, "kafka-transactions.sh --bootstrap-server HOST:PORT abort "+quoted+" --partition 3 --start-offset 157")
@@ -136,6 +142,7 @@ func TestTxnGivesACommandAndAnAge(t *testing.T) {
 }
 
 func TestFindDoesNotBlameCompactionForALoss(t *testing.T) {
+	t.Parallel()
 	s := scene{t, copyWithContext(t, rolled)}
 	s.edit(126, ".log", func(b []byte) []byte { return b[:6910] })
 	same(t, "a cut log", jsonOf(t, 1, "location", "find", s.dir, "--offset", "200")[0].pick("reason offset"), "damaged 250")
@@ -161,6 +168,7 @@ func checkExplanation(t *testing.T, fields []row, file []byte, from, until int64
 }
 
 func TestExplainAccountsForEveryByte(t *testing.T) {
+	t.Parallel()
 	for _, log := range glob(t, corpus, "kafka-[04].[139]*[^g]", "*", "*0000.log") {
 		data, batches := read(t, log), jsonOf(t, 0, "batch", "dump", log)
 		for _, batch := range batches[:min(len(batches), 6)] {
@@ -179,6 +187,7 @@ func TestExplainAccountsForEveryByte(t *testing.T) {
 }
 
 func TestExplainGoesAsFarAsDamageAllows(t *testing.T) {
+	t.Parallel()
 	for name, want := range map[string]string{"wrong-crc": "53709024 false", "huge-length": "53709024 true", "base-offset": "53709024 true"} {
 		log := logtest.Path(filepath.Join(damaged, name), 0, ".log")
 		fields := jsonOf(t, 1, "field", "explain", log, "--offset", "7")

@@ -3,7 +3,6 @@
 package clitest
 
 import (
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,7 +21,7 @@ func TestAKilledRunLeavesNoTemporaryFile(t *testing.T) {
 	check(t, command.Start())
 	// A pipe holds far less than this, so most of it has been unpacked when the write returns.
 	tar := packtest.Tar(packtest.Tree("", corpus)...)
-	_, err = io.WriteString(stdin, string(tar[:len(tar)/2]))
+	_, err = stdin.Write(tar[:len(tar)/2])
 	check(t, err)
 	same(t, "names while it runs", len(glob(t, temporary, "*")), 0)
 	check(t, command.Process.Kill())

@@ -175,15 +175,15 @@ func TestTieredLayoutsWithAnUncleanElection(t *testing.T) {
 // tieredCase harms the upload of app-log, which is compressed, from offset 176 to 347.
 type tieredCase struct {
 	name string
-	harm func(t *testing.T, stem string)
+	harm func(t tester, stem string)
 	// alone is what verify finds in the bucket, and withDisk, unless it is the same, with the broker's disk.
 	alone, withDisk string
 	// lost says whether dump lacks records.
 	lost bool
 }
 
-func tieredReplace(suffix, old, replacement string) func(*testing.T, string) {
-	return func(t *testing.T, stem string) {
+func tieredReplace(suffix, old, replacement string) func(tester, string) {
+	return func(t tester, stem string) {
 		edit(t, stem+suffix, func(b []byte) []byte { return bytes.Replace(b, []byte(old), []byte(replacement), 1) })
 	}
 }
@@ -192,18 +192,18 @@ var tieredCases = []tieredCase{
 	{"a manifest that is not JSON", tieredReplace(".rsm-manifest", "{", "["), "error manifest-corrupt blocks-readers", "", false},
 	{"a wrong timestamp", tieredReplace(".rsm-manifest", "1788999138451", "1788999138452"), "error manifest-mismatch wrong-answers", "", false},
 	{"an end beyond the later uploads", tieredReplace(".rsm-manifest", ":347", ":9347"), "error manifest-mismatch wrong-answers", "", false},
-	{"no manifest", func(t *testing.T, stem string) { remove(t, stem+".rsm-manifest") }, "note upload-unfinished none", "error upload-missing blocks-readers", false},
-	{"no indexes", func(t *testing.T, stem string) { remove(t, stem+".indexes") }, "error upload-missing blocks-readers", "", false},
-	{"no log", func(t *testing.T, stem string) { remove(t, stem+".log") }, "error upload-missing lost", "", true},
-	{"no objects", func(t *testing.T, stem string) { remove(t, stem+".*") }, "error offset-gap lost", "error upload-missing lost", true},
-	{"a wrong index entry", func(t *testing.T, stem string) {
+	{"no manifest", func(t tester, stem string) { remove(t, stem+".rsm-manifest") }, "note upload-unfinished none", "error upload-missing blocks-readers", false},
+	{"no indexes", func(t tester, stem string) { remove(t, stem+".indexes") }, "error upload-missing blocks-readers", "", false},
+	{"no log", func(t tester, stem string) { remove(t, stem+".log") }, "error upload-missing lost", "", true},
+	{"no objects", func(t tester, stem string) { remove(t, stem+".*") }, "error offset-gap lost", "error upload-missing lost", true},
+	{"a wrong index entry", func(t tester, stem string) {
 		edit(t, stem+".indexes", func(b []byte) []byte { b[15] ^= 4; return b })
 	}, "error index-mismatch wrong-answers", "", false},
 	{"a ruined chunk", tieredReplace(".log", "\x28\xb5\x2f\xfd", "ruin"), "error chunk-corrupt blocks-readers, error damaged-bytes blocks-readers", "", true},
-	{"a log cut short", func(t *testing.T, stem string) {
+	{"a log cut short", func(t tester, stem string) {
 		edit(t, stem+".log", func(b []byte) []byte { return b[:len(b)/2] })
 	}, "error manifest-mismatch blocks-readers, error torn-tail lost", "", true},
-	{"an upload that the cluster forgot", func(t *testing.T, stem string) {
+	{"an upload that the cluster forgot", func(t tester, stem string) {
 		write(t, stem[:len(stem)-22]+buckettest.ID(1)+".log", read(t, stem+".log")[:999])
 	}, "note upload-unfinished none", "note upload-unfinished none, warning upload-unreferenced none", false},
 }

@@ -16,6 +16,7 @@ import (
 )
 
 func TestHealthyFilesRaiseNoAlarm(t *testing.T) {
+	t.Parallel()
 	paths := slices.Concat([]string{corpus}, glob(t, corpus, "*[^lz]"), livePartitions(t), glob(t, corpus, "*", "*-delete"),
 		glob(t, corpus, "*", "*", "0*"), glob(t, corpus, "*", "*.checkpoint"))
 	for _, path := range paths {
@@ -35,6 +36,7 @@ func TestHealthyFilesRaiseNoAlarm(t *testing.T) {
 
 // TestFlippedBitsAreFound gives the rates in docs/findings.md; -v prints them.
 func TestFlippedBitsAreFound(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{rolled, payments, "kafka-4.3/customers-0", "kafka-0.10.2/orders-mixed-0"} {
 		dir := copyWithContext(t, name)
 		for pattern, least := range map[string]float64{"*.log": 99.5, "*index": 95} {
@@ -63,6 +65,7 @@ func TestFlippedBitsAreFound(t *testing.T) {
 }
 
 func TestTheTableCapsRepeatsAndDrawsAMap(t *testing.T) {
+	t.Parallel()
 	s := scene{t, copyOf(t, small)}
 	for _, batch := range jsonOf(t, 0, "batch", "dump", s.dir)[:12] {
 		s.flip(0, ".log", int(batch.int("position"))+70)
@@ -102,6 +105,7 @@ func TestABombGetsAFindingWithinTheLimit(t *testing.T) {
 }
 
 func TestALogOverTwoGiBIsRead(t *testing.T) {
+	t.Parallel()
 	if testing.Short() {
 		t.Skip("it reads 2 GiB of a sparse file several times")
 	}

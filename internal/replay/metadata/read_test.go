@@ -114,6 +114,7 @@ func topics(names string) (records []kraft.Record) {
 }
 
 func TestOnlyEndedTransactionsCount(t *testing.T) {
+	t.Parallel()
 	d := newDisks(t)
 	r := topics("abcd")
 	d.log(1, 0, kraft.Begin(), r[0], kraft.End(), kraft.Begin(), r[1], kraft.Abort(), r[2], kraft.Begin(), r[3])
@@ -125,6 +126,7 @@ func TestOnlyEndedTransactionsCount(t *testing.T) {
 }
 
 func TestARecreatedTopicKeepsNothing(t *testing.T) {
+	t.Parallel()
 	d := newDisks(t)
 	d.log(1, 0, kraft.Topic("a", 1), kraft.Set(kraft.OfTopic, "a", "retention.ms", "5"), kraft.Partition(1, 0, 1), kraft.Partition(1, 1, 1),
 		kraft.RemoveTopic(1), kraft.Topic("a", 2), kraft.Partition(2, 0, 2, 3))
@@ -138,6 +140,7 @@ func TestARecreatedTopicKeepsNothing(t *testing.T) {
 }
 
 func TestPartitionChanges(t *testing.T) {
+	t.Parallel()
 	d := newDisks(t)
 	d.log(1, 0, kraft.Topic("a", 1), kraft.Partition(1, 0, 1, 2), kraft.Elect(1, 0, 1, []int32{1}, nil), kraft.Elect(1, 0, -1, nil, []int32{1}), kraft.ClearELR(""))
 	for offset, want := range map[int64]string{1: "1 0 [1 2] [] false", 2: "1 1 [1] [] true", 3: "-1 2 [] [1] true", 4: "-1 2 [] [] true"} {
@@ -160,6 +163,7 @@ func trimmed(t *testing.T) *disks {
 }
 
 func TestAtGoesByTheTimeOfTheChangesInASnapshot(t *testing.T) {
+	t.Parallel()
 	d := trimmed(t)
 	d.expect(at(5), "a b c d e f")
 	d.expect(at(3), "a b c d")
@@ -170,6 +174,7 @@ func TestAtGoesByTheTimeOfTheChangesInASnapshot(t *testing.T) {
 }
 
 func TestAnOlderSnapshotMakesUpForADamagedOne(t *testing.T) {
+	t.Parallel()
 	d := trimmed(t)
 	const footer = 75
 	d.edit(kraft.SnapshotPath(d.dir(1), 5), func(data []byte) []byte { return data[:len(data)-footer] })
@@ -181,6 +186,7 @@ func TestAnOlderSnapshotMakesUpForADamagedOne(t *testing.T) {
 }
 
 func TestOnlyDamageThatBearsOnTheAnswerCounts(t *testing.T) {
+	t.Parallel()
 	d := trimmed(t)
 	d.edit(logtest.Path(d.dir(1), 2, ".log"), flipAt(160))
 	d.expect(Request{}, "a b c d e f g")
@@ -191,6 +197,7 @@ func TestOnlyDamageThatBearsOnTheAnswerCounts(t *testing.T) {
 }
 
 func TestAMissingSegmentIsAHole(t *testing.T) {
+	t.Parallel()
 	d := newDisks(t)
 	d.log(1, 0, topics("ab")...)
 	d.log(1, 4)
@@ -201,6 +208,7 @@ func TestAMissingSegmentIsAHole(t *testing.T) {
 }
 
 func TestRecordsThatKsegDoesNotKnow(t *testing.T) {
+	t.Parallel()
 	d := newDisks(t)
 	newer := kraft.Topic("b", 2)
 	newer[2] = 9
@@ -212,6 +220,7 @@ func TestRecordsThatKsegDoesNotKnow(t *testing.T) {
 }
 
 func TestTheLeadersCopyAndWhatAMajorityHolds(t *testing.T) {
+	t.Parallel()
 	d := newDisks(t)
 	d.log(1, 0, topics("abc")...)
 	d.quorum(1, 2, 1)
@@ -232,6 +241,7 @@ func TestTheLeadersCopyAndWhatAMajorityHolds(t *testing.T) {
 }
 
 func TestHistoryReachesBeforeTheSnapshotAndKeepsNoSecret(t *testing.T) {
+	t.Parallel()
 	d := newDisks(t)
 	set := func(value string) kraft.Record { return kraft.Set(kraft.OfTopic, "a", "retention.ms", value) }
 	d.log(1, 10, set("1"), kraft.Elect(1, 0, 2, []int32{2}, nil), set("2"), set("2"), kraft.Unset(kraft.OfTopic, "a", "retention.ms"),

@@ -42,7 +42,7 @@ func Parse(text string) (*Document, error) {
 func withoutComments(text string) []byte {
 	bare := []byte(text)
 	for i := 0; i < len(bare); i++ {
-		end := ""
+		var end string
 		switch {
 		case bare[i] == '"':
 			for i++; i < len(bare) && bare[i] != '"'; i++ {
