@@ -282,7 +282,7 @@ func (ch *chain) take(r *reading, c *candidate, shift int64) {
 		total += ch.firstGap
 	}
 	total += r.cost + ch.entering(r, c) + ch.moving(&c.Header, shift) - ch.support(c, t, shift)
-	if (between > 0 || !ch.followed) && (first <= t.above || last >= t.below) && (shift != 0 || !ch.leadsToHeader(c)) {
+	if (between > 0 || !ch.followed) && (first <= t.above || last >= t.below) {
 		total += misfit
 	}
 	total += ch.leaving(next)

@@ -71,6 +71,8 @@ type prices struct {
 	regular, wrapped bool
 	// allListed says that each has an index entry.
 	allListed bool
+	// lumped says that an index entry stands for several batches, as a follower writes it.
+	lumped bool
 }
 
 func newPrices(s *survey) *prices {
@@ -105,6 +107,7 @@ func newPrices(s *survey) *prices {
 		p.gap, p.firstGap, p.usualGap = min(p.gap, 3), min(p.firstGap, 0.5), max(p.usualGap, WildGap>>7)
 	}
 	p.density = max(1.0/64, (offsets+float64(len(s.gaps))*p.usualGap)/(size+1))
+	p.lumped = s.indexIsLumped()
 	p.learnStyle()
 	return p
 }
@@ -202,6 +205,12 @@ func (p *prices) testify(i int) testimony {
 		t.indexed, t.timed = w.indexed(&p.cursor, c.start), w.timed(c.MaxTimestamp)
 		t.above, t.below, t.overdue = w.bounds(&p.cursor, c.start)
 		t.overdue = t.overdue && p.regular || p.allListed && t.indexed == none
+		if p.lumped {
+			t.above, t.overdue = none, false
+		}
+		if p.lumped && t.indexed > c.LastOffset {
+			t.indexed = none
+		}
 	}
 	return t
 }
