@@ -73,6 +73,8 @@ type prices struct {
 	allListed bool
 	// lumped says that an index entry stands for several batches, as a follower writes it.
 	lumped bool
+	// inPlaceUntil is where the index stops telling of the file's positions.
+	inPlaceUntil int64
 }
 
 func newPrices(s *survey) *prices {
@@ -107,7 +109,7 @@ func newPrices(s *survey) *prices {
 		p.gap, p.firstGap, p.usualGap = min(p.gap, 3), min(p.firstGap, 0.5), max(p.usualGap, WildGap>>7)
 	}
 	p.density = max(1.0/64, (offsets+float64(len(s.gaps))*p.usualGap)/(size+1))
-	p.lumped = s.indexIsLumped()
+	p.lumped, p.inPlaceUntil = s.indexIsLumped(), s.indexHoldsUntil()
 	p.learnStyle()
 	return p
 }
@@ -205,6 +207,9 @@ func (p *prices) testify(i int) testimony {
 		t.indexed, t.timed = w.indexed(&p.cursor, c.start), w.timed(c.MaxTimestamp)
 		t.above, t.below, t.overdue = w.bounds(&p.cursor, c.start)
 		t.overdue = t.overdue && p.regular || p.allListed && t.indexed == none
+		if c.start > p.inPlaceUntil {
+			t.above, t.below, t.overdue = none, math.MaxInt64, false
+		}
 		if p.lumped {
 			t.above, t.overdue = none, false
 		}
@@ -357,11 +362,11 @@ func (ch *chain) entering(r *reading, c *candidate) (total cost) {
 	return total
 }
 
-// leadsToHeader reports whether a broken batch follows c with the very next offset.
+// leadsToHeader reports whether a batch, sound or broken, follows c with the very next offset.
 // That outweighs an index, whose positions are off once bytes have come or gone.
 func (ch *chain) leadsToHeader(c *candidate) bool {
 	next := &ch.candidates[min(ch.number+1, len(ch.candidates)-1)]
-	return next.state != sound && next.start == c.end && next.BaseOffset == c.LastOffset+1
+	return next.start == c.end && next.BaseOffset == c.LastOffset+1
 }
 
 // leadsToWrapper reports whether the bare messages from the candidate in hand on end
