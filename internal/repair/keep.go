@@ -153,9 +153,8 @@ func (m *mending) writeEpochs(outcome *rebuild.Outcome) error {
 
 // trimEpochs moves the first epoch up to the first segment, as a broker does when it deletes
 // those before. With tiered storage, that would have it delete their remote copies.
-func (m *mending) trimEpochs() {
+func (m *mending) trimEpochs(start int64) {
 	entries, complete := rebuild.ReadEpochs(m.partition)
-	start := m.partition.Segments[0].Offset
 	if !complete || len(entries) == 0 || entries[0].Start >= start || m.tiered(m.partition.Topic) || m.partition.LogDir.UsesTiering() && m.topicID(m.partition.Topic) == "" {
 		return
 	}

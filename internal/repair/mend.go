@@ -225,8 +225,11 @@ func (m *mending) clearAway(faults []finding.Finding) {
 		}
 		if f.Action == finding.AcceptLoss && f.FirstOffset >= 0 && f.FirstOffset < m.partition.Segments[0].Offset {
 			m.lose(m.partition, rebuild.Loss{First: f.FirstOffset, Last: f.LastOffset, After: format.NoTimestamp, Before: format.NoTimestamp}, -1)
-			m.trimEpochs()
+			m.trimEpochs(m.partition.Segments[0].Offset)
 		}
+	}
+	if left := slices.IndexFunc(m.partition.Segments, func(s *logdir.Segment) bool { return m.exists(s.Path) }); left > 0 {
+		m.trimEpochs(m.partition.Segments[left].Offset)
 	}
 	for _, orphan := range m.partition.Orphans {
 		if len(m.gone) > 0 && !m.exists(store.Join(m.partition.Dir, format.SegmentFileName(orphan.Offset, format.LogFile))) {
