@@ -138,3 +138,11 @@ func TestTheCasesOfAFalseLengthAndAFalseOffset(t *testing.T) {
 	same(t, "exit on Kafka 0.7", old.exit, 2)
 	contains(t, old.stderr, "0.7")
 }
+
+func TestAnIndexThatBytesHaveSlippedUnderCostsNoBatch(t *testing.T) {
+	t.Parallel()
+	dir := copyOf(t, "kafka-4.3-running/big-batches-0")
+	// The cut is inside the second batch, and the index has the third.
+	edit(t, logtest.Path(dir, 0, ".log"), func(b []byte) []byte { return slices.Delete(b, 600, 717) })
+	same(t, "the sound batches", column(jsonOf(t, 1, "batch", "dump", dir), "baseOffset crcValid")[:2], []string{"0 true", "6 true"})
+}
