@@ -10,7 +10,10 @@ import (
 	"syscall"
 	"testing"
 
+	"pgregory.net/rapid"
+
 	"kseg/decode"
+	"kseg/internal/dev/logtest"
 )
 
 // failingReader gives err from the nth read on.
@@ -101,4 +104,25 @@ func TestZeroValuesAndASecondClose(t *testing.T) {
 	if err := noDone.Run(t.Context()); !errors.Is(err, decode.ErrText) || outline(lists[0]) != "[0 1]" {
 		t.Errorf("without Done: %v and %s", err, outline(lists[0]))
 	}
+}
+
+// Weighing the evidence reads backwards, so the log's end can move to before the scanner.
+func TestALogCanVanishAtAnyRead(t *testing.T) {
+	t.Parallel()
+	gone := errors.New("connection reset")
+	logtest.Draw(t, func(t *rapid.T) {
+		scene := logtest.DrawSketch(t, logtest.AllTargets).Build()
+		for turn := range 30 {
+			log := sceneLog(scene)
+			file := &failingReader{log.Data, turn / 2, []error{gone, io.EOF}[turn%2]}
+			log.Data = file
+			var last error
+			for _, err := range decode.NewScanner(log, decode.Options{}).Pieces() {
+				last = err
+			}
+			if file.n < 0 && errors.Is(file.err, gone) && !errors.Is(last, gone) {
+				t.Fatalf("read %d failed, and the scan ended with %v", turn/2, last)
+			}
+		}
+	})
 }

@@ -64,7 +64,8 @@ func (s *Scanner) refuse() (proven bool, err error) {
 	if head := search.Peek(s.pos, format.FrameSize); len(head) == format.FrameSize && !bytes.ContainsAny(head, "\r\n") {
 		size = min(max(2*format.ParseFrame(head).Size, least), most)
 	}
-	b := make([]byte, min(size, s.src.Size-s.pos))
+	// A read that failed further back has moved the log's end there.
+	b := make([]byte, min(size, max(0, s.src.Size-s.pos)))
 	b = b[:s.src.Read(b, s.pos, len(b))]
 	if how := textCopy(b, s.pos == 0); how != "" {
 		return true, &NotLogError{"was copied as text, and " + how + "; salvage cannot undo that, so copy the original again in binary mode"}
