@@ -91,7 +91,6 @@ func (s *scene) expect(file map[string]string, want string) {
 }
 
 func TestCountsAreThoseOfTheInput(t *testing.T) {
-	t.Parallel()
 	p := newScene(t, 40, 20, 20, -1).judge(Question{})
 	if p.Records != 4 || p.Formats[2] != 4 || p.MinTimestamp != today-40*dayMs || p.MaxTimestamp != today+dayMs || p.LogEndOffset != 4 {
 		t.Errorf("got %+v", p)
@@ -102,7 +101,6 @@ func TestCountsAreThoseOfTheInput(t *testing.T) {
 }
 
 func TestTheBrokersClockDecides(t *testing.T) {
-	t.Parallel()
 	s := newScene(t, 9, 1, 1)
 	s.expect(nil, "time within-retention within-retention")
 	s.check(os.Remove(logtest.Path(s.dir, 0, ".timeindex")))
@@ -119,7 +117,6 @@ func TestTheBrokersClockDecides(t *testing.T) {
 }
 
 func TestPreallocatedZerosDoNotCount(t *testing.T) {
-	t.Parallel()
 	s := newScene(t, 1, 1, 1)
 	size := s.judge(Question{}).Segments[0].Bytes
 	s.check(os.Remove(filepath.Join(s.dir, "../.kafka_cleanshutdown")))
@@ -128,7 +125,6 @@ func TestPreallocatedZerosDoNotCount(t *testing.T) {
 }
 
 func TestAPartitionThatWasCleanedIsTakenForCompacted(t *testing.T) {
-	t.Parallel()
 	s := newScene(t, 9, 9)
 	s.write("../cleaner-offset-checkpoint", "0\n1\nt 0 1\n")
 	s.expect(nil, "cleanup-policy cleanup-policy")
@@ -136,7 +132,6 @@ func TestAPartitionThatWasCleanedIsTakenForCompacted(t *testing.T) {
 }
 
 func TestWhatHoldsTheCleanerBack(t *testing.T) {
-	t.Parallel()
 	s := newScene(t, 3, 2, 1)
 	expect := func(want string) {
 		t.Helper()

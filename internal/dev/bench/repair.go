@@ -32,9 +32,9 @@ func (b *bench) repair() error {
 	if err != nil {
 		return err
 	}
-	fmt.Print("| job | s | × `verify` | target | peak MiB |\n| --- | --: | --: | --: | --: |\n")
-	for i, job := range [][2]string{{"verify", "-"}, {"repair --to", "1.5"}, {"repair --dry-run", "-"}} {
-		fmt.Printf("| `%s` | %.2f | %.2f | %s | %.0f |\n", job[0], results[i].time.Seconds(), results[i].over(results[0]), job[1], results[i].peakMiB)
+	fmt.Print("| job | s | × `verify` | peak MiB |\n| --- | --: | --: | --: |\n")
+	for i, job := range []string{"verify", "repair --to", "repair --dry-run"} {
+		fmt.Printf("| `%s` | %.2f | %.2f | %.0f |\n", job, results[i].time.Seconds(), results[i].over(results[0]), results[i].peakMiB)
 	}
 	return nil
 }

@@ -103,7 +103,7 @@ func TestACutArchiveIsNotACutLog(t *testing.T) {
 	for name, data := range map[string][]byte{"a.tar": tar, "a.tgz": packtest.Pack("gzip", tar), "a.zip": packtest.Zip(zip.Deflate, members...)} {
 		for tenths := 3; tenths < 10; tenths += 2 {
 			path := write(t, filepath.Join(t.TempDir(), name), data[:len(data)*tenths/10])
-			for _, command := range [][]string{{"dump", "-r"}, {"verify", "--now", now}, {"stats"}, {"salvage", "--dry-run"}} {
+			for _, command := range [][]string{{"dump", "-r"}, {"verify", "--now", now}, {"stats"}} {
 				r := kseg(append(command, path+"/orders-0", "-o", "json")...)
 				same(t, fmt.Sprint(r.args), r.exit, 2)
 				contains(t, r.stderr, "the archive is cut off")
@@ -114,6 +114,11 @@ func TestACutArchiveIsNotACutLog(t *testing.T) {
 					t.Errorf("%v gives %d records, which are not the log's first", r.args, len(got))
 				}
 			}
+			// From salvage, exit code 2 would say that nothing was written.
+			r := kseg("salvage", "--dry-run", path+"/orders-0")
+			same(t, fmt.Sprint(r.args), r.exit, 1)
+			contains(t, r.stderr, "the archive is cut off")
+			contains(t, r.stdout, "DATA LOST")
 		}
 	}
 }

@@ -1,7 +1,7 @@
 // Release builds an archive for each platform, with completions and man pages,
 // and a file of their checksums. Run it from the repository's root:
 //
-//	go run ./internal/dev/release [-version 1.2.3] [-out dist]
+//	go run ./internal/dev/release [-version 1.2.3] [-out dist] [-platforms linux/amd64,...]
 package main
 
 import (
@@ -23,7 +23,7 @@ import (
 )
 
 type release struct {
-	version, commit, out string
+	version, commit, out, platforms string
 	// date is the commit's, so that the same source gives the same archives.
 	date time.Time
 	// stage holds what every archive has.
@@ -34,6 +34,7 @@ func main() {
 	var r release
 	flag.StringVar(&r.version, "version", cmd.Version, "the version to build in")
 	flag.StringVar(&r.out, "out", "dist", "where to put the archives")
+	flag.StringVar(&r.platforms, "platforms", "linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64,windows/arm64", "the systems and processors to build for")
 	flag.Parse()
 	log.SetFlags(0)
 	if err := r.run(); err != nil {
@@ -63,18 +64,17 @@ func (r *release) run() (err error) {
 		return err
 	}
 	var checksums []byte
-	for _, system := range []string{"linux", "darwin", "windows"} {
-		for _, arch := range []string{"amd64", "arm64"} {
-			name, archive, err := r.build(system, arch)
-			if err == nil {
-				err = os.WriteFile(filepath.Join(r.out, name), archive, 0o644)
-			}
-			if err != nil {
-				return fmt.Errorf("%s/%s: %w", system, arch, err)
-			}
-			checksums = fmt.Appendf(checksums, "%x  %s\n", sha256.Sum256(archive), name)
-			log.Print(filepath.Join(r.out, name))
+	for platform := range strings.SplitSeq(r.platforms, ",") {
+		system, arch, _ := strings.Cut(platform, "/")
+		name, archive, err := r.build(system, arch)
+		if err == nil {
+			err = os.WriteFile(filepath.Join(r.out, name), archive, 0o644)
 		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", platform, err)
+		}
+		checksums = fmt.Appendf(checksums, "%x  %s\n", sha256.Sum256(archive), name)
+		log.Print(filepath.Join(r.out, name))
 	}
 	return os.WriteFile(filepath.Join(r.out, "checksums.txt"), checksums, 0o644)
 }

@@ -114,7 +114,6 @@ func topics(names string) (records []kraft.Record) {
 }
 
 func TestOnlyEndedTransactionsCount(t *testing.T) {
-	t.Parallel()
 	d := newDisks(t)
 	r := topics("abcd")
 	d.log(1, 0, kraft.Begin(), r[0], kraft.End(), kraft.Begin(), r[1], kraft.Abort(), r[2], kraft.Begin(), r[3])
@@ -126,7 +125,6 @@ func TestOnlyEndedTransactionsCount(t *testing.T) {
 }
 
 func TestARecreatedTopicKeepsNothing(t *testing.T) {
-	t.Parallel()
 	d := newDisks(t)
 	d.log(1, 0, kraft.Topic("a", 1), kraft.Set(kraft.OfTopic, "a", "retention.ms", "5"), kraft.Partition(1, 0, 1), kraft.Partition(1, 1, 1),
 		kraft.RemoveTopic(1), kraft.Topic("a", 2), kraft.Partition(2, 0, 2, 3))
@@ -140,7 +138,6 @@ func TestARecreatedTopicKeepsNothing(t *testing.T) {
 }
 
 func TestPartitionChanges(t *testing.T) {
-	t.Parallel()
 	d := newDisks(t)
 	d.log(1, 0, kraft.Topic("a", 1), kraft.Partition(1, 0, 1, 2), kraft.Elect(1, 0, 1, []int32{1}, nil), kraft.Elect(1, 0, -1, nil, []int32{1}), kraft.ClearELR(""))
 	for offset, want := range map[int64]string{1: "1 0 [1 2] [] false", 2: "1 1 [1] [] true", 3: "-1 2 [] [1] true", 4: "-1 2 [] [] true"} {
@@ -197,7 +194,6 @@ func TestOnlyDamageThatBearsOnTheAnswerCounts(t *testing.T) {
 }
 
 func TestAMissingSegmentIsAHole(t *testing.T) {
-	t.Parallel()
 	d := newDisks(t)
 	d.log(1, 0, topics("ab")...)
 	d.log(1, 4)
@@ -208,7 +204,6 @@ func TestAMissingSegmentIsAHole(t *testing.T) {
 }
 
 func TestRecordsThatKsegDoesNotKnow(t *testing.T) {
-	t.Parallel()
 	d := newDisks(t)
 	newer := kraft.Topic("b", 2)
 	newer[2] = 9
@@ -220,7 +215,6 @@ func TestRecordsThatKsegDoesNotKnow(t *testing.T) {
 }
 
 func TestTheLeadersCopyAndWhatAMajorityHolds(t *testing.T) {
-	t.Parallel()
 	d := newDisks(t)
 	d.log(1, 0, topics("abc")...)
 	d.quorum(1, 2, 1)
@@ -241,7 +235,6 @@ func TestTheLeadersCopyAndWhatAMajorityHolds(t *testing.T) {
 }
 
 func TestHistoryReachesBeforeTheSnapshotAndKeepsNoSecret(t *testing.T) {
-	t.Parallel()
 	d := newDisks(t)
 	set := func(value string) kraft.Record { return kraft.Set(kraft.OfTopic, "a", "retention.ms", value) }
 	d.log(1, 10, set("1"), kraft.Elect(1, 0, 2, []int32{2}, nil), set("2"), set("2"), kraft.Unset(kraft.OfTopic, "a", "retention.ms"),
