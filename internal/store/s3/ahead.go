@@ -3,8 +3,8 @@ package s3
 import "slices"
 
 const (
-	// logWindow covers 30 ms at 1 GB/s, with a third to spare. The other objects are small beside their logs.
-	logWindow, sideWindow = 40 << 20, 1 << 20
+	// logWindow covers 30 ms at 1.5 GB/s, with a little to spare. The other objects are small beside their logs.
+	logWindow, sideWindow = 52 << 20, 1 << 20
 	objectsAhead          = 64
 )
 
@@ -76,6 +76,9 @@ func (c *cache) cover(o *object, position, window int64) int64 {
 				return 0
 			}
 			e = c.fetch(o, position, to)
+		} else if fetchedWhole(o) && !e.touched {
+			// An index waits for the logs before its own, and would seem passed by.
+			c.enqueue(e, e.queue)
 		}
 		position, window = e.to, window-(e.to-position)
 	}

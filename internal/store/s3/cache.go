@@ -17,7 +17,7 @@ const (
 	// searched, and a request for each step would take far longer.
 	wholeSize = 16 << 20
 	// unreadBudget bounds the ranges with bytes still to be read, and spentBudget the others.
-	unreadBudget, spentBudget = 46 << 20, 4 << 20
+	unreadBudget, spentBudget = 58 << 20, 4 << 20
 	maxSpent                  = 8
 	// leastCharge makes the budgets bound the number of small ranges too.
 	leastCharge = 16 << 10
@@ -204,7 +204,7 @@ func (c *cache) release(e *extent) {
 }
 
 func (c *cache) recycle(e *extent) {
-	const spares = 2
+	const spares = 6
 	if e.users == 0 && e.queue == nil && len(e.data) == blockSize && len(c.spare) < spares {
 		c.spare = append(c.spare, e.data)
 	}
