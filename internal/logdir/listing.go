@@ -29,7 +29,7 @@ func (f *Files) list(dir string) (listing, error) {
 func newListing(entries []store.Entry) listing {
 	contents := listing{files: make([]string, 0, len(entries)), entries: entries}
 	for _, entry := range entries {
-		if entry.Dir {
+		if entry.Dir && !openedUnseen(entry.Name) {
 			contents.dirs = append(contents.dirs, subdir{entry.Name, entry.Link})
 		} else {
 			contents.files = append(contents.files, entry.Name)
@@ -38,6 +38,17 @@ func newListing(entries []store.Entry) listing {
 	slices.Sort(contents.files)
 	slices.SortFunc(contents.dirs, func(a, b subdir) int { return strings.Compare(a.name, b.name) })
 	return contents
+}
+
+// openedUnseen reports a name that the broker opens without asking whether it is a
+// file. A folder of that name is listed as a file, so that it is one that cannot be read.
+func openedUnseen(name string) bool {
+	if name == EpochCheckpointName || name == metadataName {
+		return true
+	}
+	parsed := format.ParseFileName(name)
+	isIndex := parsed.Kind == format.IndexFile || parsed.Kind == format.TimeIndexFile || parsed.Kind == format.TxnIndexFile
+	return isIndex && parsed.Offset >= 0 && parsed.State == format.Live
 }
 
 func (l listing) holdsSegments() bool {

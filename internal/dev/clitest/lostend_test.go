@@ -136,3 +136,18 @@ func TestAFirstSegmentThatIsGoneIsTold(t *testing.T) {
 	plan := filepath.Join(t.TempDir(), "plan")
 	same(t, "the loss", column(jsonOf(t, 1, "finding", "repair", dir, "--to", plan), "firstOffset lastOffset"), []string{"0 125"})
 }
+
+// A broker did not start on any of these.
+func TestAFolderInAFilesPlaceIsNoHealthyNode(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{
+		"orders-0/00000000000000000250.index", "payments-0/00000000000000000005.txnindex", "orders-0/leader-epoch-checkpoint", "orders-0/partition.metadata",
+	} {
+		dir := copyTree(t, filepath.Join(corpus, "kafka-4.3"), t.TempDir())
+		path := filepath.Join(dir, name)
+		check(t, cmp.Or(os.Remove(path), os.Mkdir(path, 0o755)))
+		r := kseg("verify", dir, "--now", now)
+		same(t, name, r.exit, 2)
+		contains(t, r.stderr, filepath.Base(name), "is not a regular file")
+	}
+}
