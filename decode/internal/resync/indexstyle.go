@@ -1,10 +1,10 @@
 package resync
 
 import (
-"math"
-"sort"
+	"math"
+	"sort"
 
-"kseg/format"
+	"kseg/format"
 )
 
 // indexIsLumped looks near the survey's start for an index entry that gives the position

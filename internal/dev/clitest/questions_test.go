@@ -95,7 +95,6 @@ func TestRetentionFollowsTheBrokersRule(t *testing.T) {
 }
 
 func TestStatsCountsWhatKafkaPrints(t *testing.T) {
-	t.Parallel()
 	for _, run := range corpusRuns(t) {
 		if !slices.Equal(run.Args[2:], []string{"--print-data-log"}) {
 			continue

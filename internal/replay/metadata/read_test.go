@@ -160,7 +160,6 @@ func trimmed(t *testing.T) *disks {
 }
 
 func TestAtGoesByTheTimeOfTheChangesInASnapshot(t *testing.T) {
-	t.Parallel()
 	d := trimmed(t)
 	d.expect(at(5), "a b c d e f")
 	d.expect(at(3), "a b c d")
@@ -171,7 +170,6 @@ func TestAtGoesByTheTimeOfTheChangesInASnapshot(t *testing.T) {
 }
 
 func TestAnOlderSnapshotMakesUpForADamagedOne(t *testing.T) {
-	t.Parallel()
 	d := trimmed(t)
 	const footer = 75
 	d.edit(kraft.SnapshotPath(d.dir(1), 5), func(data []byte) []byte { return data[:len(data)-footer] })
@@ -183,7 +181,6 @@ func TestAnOlderSnapshotMakesUpForADamagedOne(t *testing.T) {
 }
 
 func TestOnlyDamageThatBearsOnTheAnswerCounts(t *testing.T) {
-	t.Parallel()
 	d := trimmed(t)
 	d.edit(logtest.Path(d.dir(1), 2, ".log"), flipAt(160))
 	d.expect(Request{}, "a b c d e f g")
