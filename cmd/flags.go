@@ -20,7 +20,7 @@ type optionalInt struct {
 func (o *optionalInt) define(command *cobra.Command, name, shorthand string, parse func(string) (int64, error), usage string) {
 	o.parse = parse
 	command.Flags().VarP(o, name, shorthand, usage)
-	mustComplete(command, name, cobra.NoFileCompletions)
+	offerWords(command, name)
 }
 
 func (o *optionalInt) Set(text string) (err error) {
@@ -70,7 +70,7 @@ type choice struct {
 func choiceFlag(command *cobra.Command, value *string, name, shorthand, usage string, allowed ...string) {
 	*value = allowed[0]
 	command.Flags().VarP(choice{value, allowed}, name, shorthand, usage)
-	mustComplete(command, name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp))
+	offerWords(command, name, allowed...)
 }
 
 func (c choice) Set(text string) error {
@@ -83,12 +83,6 @@ func (c choice) Set(text string) error {
 
 func (c choice) String() string { return *c.value }
 func (c choice) Type() string   { return "WORD" }
-
-func mustComplete(command *cobra.Command, name string, complete cobra.CompletionFunc) {
-	if err := command.RegisterFlagCompletionFunc(name, complete); err != nil {
-		panic(err) // Only a flag that is missing or defined twice gets here.
-	}
-}
 
 // exactlyOne checks a pair of flags of which one must be given.
 func exactlyOne(first, second optionalInt, names, example string) error {

@@ -110,6 +110,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 		return max(code, a.finish(ctx, err))
 	}
 	root := a.rootCommand()
+	registerWords(root, args[1:])
 	root.SetIn(a.In)
 	root.SetOut(a.printer)
 	root.SetErr(a.Err)

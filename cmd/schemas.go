@@ -22,8 +22,8 @@ func (o *schemaOptions) define(command *cobra.Command) {
 	flags.StringArrayVar(&o.paths, "schemas", nil, "decode with the schemas at `PATH`: a _schemas partition, schema files, or a registry's URL; may be repeated")
 	flags.StringVar(&o.keyType, "key-type", "", "the Avro record or Protobuf message `NAME` of the keys")
 	flags.StringVar(&o.valueType, "value-type", "", "the same `NAME` for the values")
-	mustComplete(command, "key-type", cobra.NoFileCompletions)
-	mustComplete(command, "value-type", cobra.NoFileCompletions)
+	offerWords(command, "key-type")
+	offerWords(command, "value-type")
 }
 
 // catalogue loads the schemas. It gives nil if no decoding was asked for.

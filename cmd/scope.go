@@ -21,7 +21,7 @@ func (a *app) addPathFlags(command *cobra.Command) {
 		if command.Flags().Lookup(name) == nil {
 			command.Flags().Func(name, usage, add)
 			if name != "remote" {
-				mustComplete(command, name, cobra.NoFileCompletions)
+				offerWords(command, name)
 			}
 		}
 	}

@@ -1,0 +1,33 @@
+package cmd
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+const wordsAnnotation = "kseg-words"
+
+// offerWords has the shell complete a flag's value with these words, and not with files.
+func offerWords(command *cobra.Command, name string, words ...string) {
+	if err := command.Flags().SetAnnotation(name, wordsAnnotation, words); err != nil {
+		panic(err) // Only a flag that is missing gets here.
+	}
+}
+
+// registerWords hands the words to cobra if a shell is asking. Cobra keeps them in a
+// global, and through them the whole run, for as long as the process lives.
+func registerWords(root *cobra.Command, args []string) {
+	if len(args) == 0 || !strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
+		return
+	}
+	for _, command := range root.Commands() {
+		command.Flags().VisitAll(func(flag *pflag.Flag) {
+			if words, offered := flag.Annotations[wordsAnnotation]; offered {
+				// It fails only for a flag that is missing or already registered.
+				_ = command.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
+			}
+		})
+	}
+}
