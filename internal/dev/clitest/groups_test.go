@@ -180,13 +180,18 @@ func TestGroupsSayWhatTheDisksLack(t *testing.T) {
 		same(t, code, rows[0].text("code")+" "+rows[len(rows)-1].text("complete"), code+" false")
 	}
 
-	// Another replica makes up for damage.
-	dir := groupsCopy(t, "node-[13]", "__consumer_offsets-0", "__cluster_metadata-0")
-	logs := glob(t, dir, "node-3", "*", "__consumer_offsets-0", "*.log")
-	edit(t, logs[len(logs)-1], func(b []byte) []byte { b[format.HeaderSize+3]++; return b })
-	rows := jsonOf(t, 1, "commit source", "groups", dir, "--group", "shop-archiver-2")
-	same(t, "commits", column(rows[:len(rows)-1], "offset"), column(groupsWhere(groupsLive(t, "committed"), "group", "shop-archiver-2"), "offset"))
-	same(t, "source", rows[len(rows)-1].pick("nodeId complete"), "1 true")
+	// Another replica makes up for damage. A copy whose last batch is damaged is behind, and is not read at all.
+	for _, c := range []struct {
+		fromEnd, exit int
+		basis         string
+	}{{2, 1, "fallback"}, {1, 0, "most-advanced"}} {
+		dir := groupsCopy(t, "node-[13]", "__consumer_offsets-0", "__cluster_metadata-0")
+		logs := glob(t, dir, "node-3", "*", "__consumer_offsets-0", "*.log")
+		edit(t, logs[len(logs)-c.fromEnd], func(b []byte) []byte { b[format.HeaderSize+3]++; return b })
+		rows := jsonOf(t, c.exit, "commit source", "groups", dir, "--group", "shop-archiver-2")
+		same(t, "commits", column(rows[:len(rows)-1], "offset"), column(groupsWhere(groupsLive(t, "committed"), "group", "shop-archiver-2"), "offset"))
+		same(t, "source", rows[len(rows)-1].pick("nodeId basis complete"), "1 "+c.basis+" true")
+	}
 }
 
 func TestGroupsWhenATransactionsMarkerIsDestroyed(t *testing.T) {

@@ -37,6 +37,9 @@ func TestHealthyFilesRaiseNoAlarm(t *testing.T) {
 // TestFlippedBitsAreFound gives the rates in docs/findings.md; -v prints them.
 func TestFlippedBitsAreFound(t *testing.T) {
 	t.Parallel()
+	if testing.Short() {
+		t.Skip("it verifies 4,800 times")
+	}
 	for _, name := range []string{rolled, payments, "kafka-4.3/customers-0", "kafka-0.10.2/orders-mixed-0"} {
 		dir := copyWithContext(t, name)
 		for pattern, least := range map[string]float64{"*.log": 99.5, "*index": 95} {
