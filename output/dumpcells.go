@@ -55,6 +55,9 @@ func (t *tableRows) keyCell(key []byte, side *shown.Side, room int) {
 	t.printable(end, len(end))
 }
 
+// shortCell is the most that is written in one piece, after one look at it.
+const shortCell = 4 << 10
+
 // cell writes a key or a value in at most room columns, unless it is a number.
 func (t *tableRows) cell(data []byte, side *shown.Side, room int) {
 	as := side.Format
@@ -70,6 +73,9 @@ func (t *tableRows) cell(data []byte, side *shown.Side, room int) {
 		return
 	case len(data) == 0:
 		t.mark(table.Dim, "<empty>")
+		return
+	case as == shown.Auto && len(data) <= min(room, shortCell) && table.IsPlainASCII(data):
+		t.row.Buffer, t.row.Used = append(t.row.Buffer, data...), t.row.Used+len(data)
 		return
 	case as == shown.Int32 || as == shown.Int64:
 		room = max(room, len("-9223372036854775808"))
