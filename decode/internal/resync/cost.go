@@ -362,11 +362,11 @@ func (ch *chain) entering(r *reading, c *candidate) (total cost) {
 	return total
 }
 
-// leadsToHeader reports whether a batch, sound or broken, follows c with the very next offset.
-// That outweighs an index, whose positions are off once bytes have come or gone.
+// leadsToHeader reports whether a broken batch follows c with the very next offset.
+// That outweighs an index. A sound one does not: a value can hold several batches in order.
 func (ch *chain) leadsToHeader(c *candidate) bool {
 	next := &ch.candidates[min(ch.number+1, len(ch.candidates)-1)]
-	return next.start == c.end && next.BaseOffset == c.LastOffset+1
+	return next.state != sound && next.start == c.end && next.BaseOffset == c.LastOffset+1
 }
 
 // leadsToWrapper reports whether the bare messages from the candidate in hand on end

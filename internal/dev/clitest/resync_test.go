@@ -117,6 +117,13 @@ func TestSeededLogsLoseNoBatchAndGainNone(t *testing.T) {
 	t.Logf("%d logs are exact; by whether compacted, %v are said to have two readings and %v have damage that cannot be seen", exact, said, unseen)
 }
 
+func TestBatchesInOrderInsideAValueAreNotTheLog(t *testing.T) {
+	t.Parallel()
+	// In this log, zeros hide the header of a batch whose values are two batches in order.
+	scene := logtest.SeededSketch(4957, logtest.AllTargets).Build()
+	same(t, "lost or gained", resyncSalvage(t, scene, filepath.Join(t.TempDir(), "scratch")).wrong, nil)
+}
+
 func TestTheCasesOfAFalseLengthAndAFalseOffset(t *testing.T) {
 	t.Parallel()
 	const cases = "../../../testdata/cases/"
