@@ -73,6 +73,9 @@ func resyncSalvage(t tester, scene *logtest.Scene, scratch string) (outcome resy
 		case !bytes.Equal(batch[:8], scene.Bytes[at:at+8]):
 			// In a compacted log, an offset that has moved within its gap leaves a log that a broker might have written.
 			judge(!scene.Compacted, "gained batch %d, whose offset is false", i)
+		case scene.Padded && strings.Contains(result.stdout, fmt.Sprintf("from offset %d on have leader epoch", format.ParseFrame(batch).Offset)):
+			// A running broker's checkpoint may have been copied before the epoch began, so a warning is all there can be.
+			outcome.said++
 		default:
 			judge(true, "gained batch %d, whose leader epoch is false", i)
 		}
