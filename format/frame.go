@@ -78,6 +78,8 @@ func CRCTable(magic int8) *crc32.Table {
 
 // Checksum computes the CRC of a whole batch of at least MinSize bytes.
 func Checksum(batch []byte) uint32 {
-	magic := int8(batch[16])
-	return crc32.Update(0, CRCTable(magic), batch[CRCStart(magic):])
+	if int8(batch[16]) < 2 {
+		return crc32.ChecksumIEEE(batch[crcStartLegacy:])
+	}
+	return crc32c(batch[crcStartV2:])
 }
