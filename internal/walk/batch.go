@@ -134,6 +134,16 @@ func (s *summariser) countItems() {
 }
 
 func (s *summariser) read(piece *decode.Piece, b *Batch) {
+	if piece.Magic >= 2 && !piece.Control() && !piece.LogAppendTime() {
+		if records, err := piece.Payload(); err == nil && b.skim(records) {
+			b.Read, b.Unpacked = true, int32(len(records))
+			return
+		}
+	}
+	s.readEach(piece, b)
+}
+
+func (s *summariser) readEach(piece *decode.Piece, b *Batch) {
 	control := piece.Control()
 	earliest, latest := uint64(math.MaxUint64), int64(math.MinInt64)
 	b.Tombstones, b.LastRecord, b.FirstLatest, b.LastLatest = 0, -1, -1, -1
