@@ -39,6 +39,9 @@ func (t *tableRows) keyCell(key []byte, side *shown.Side, room int) {
 		t.cell(key, side, room)
 		return
 	}
+	if t.plainCell(key, room) {
+		return
+	}
 	text := key
 	if !looksLikeText(key, len(key)) {
 		if t.text = hex.AppendEncode(append(t.text[:0], "0x"...), key); len(key) <= longestNumber {
@@ -58,6 +61,15 @@ func (t *tableRows) keyCell(key []byte, side *shown.Side, room int) {
 // shortCell is the most that is written in one piece, after one look at it.
 const shortCell = 4 << 10
 
+// plainCell writes text as it is, if it fits and is plain.
+func (t *tableRows) plainCell(text []byte, room int) bool {
+	if len(text) > min(room, shortCell) || !table.IsPlainASCII(text) {
+		return false
+	}
+	t.row.Buffer, t.row.Used = append(t.row.Buffer, text...), t.row.Used+len(text)
+	return true
+}
+
 // cell writes a key or a value in at most room columns, unless it is a number.
 func (t *tableRows) cell(data []byte, side *shown.Side, room int) {
 	as := side.Format
@@ -74,8 +86,10 @@ func (t *tableRows) cell(data []byte, side *shown.Side, room int) {
 	case len(data) == 0:
 		t.mark(table.Dim, "<empty>")
 		return
-	case as == shown.Auto && len(data) <= min(room, shortCell) && table.IsPlainASCII(data):
-		t.row.Buffer, t.row.Used = append(t.row.Buffer, data...), t.row.Used+len(data)
+	case as == shown.Auto && t.plainCell(data, room):
+		return
+	case as == shown.Auto && 0 < room && room < min(len(data), shortCell) && t.plainCell(data[:room+1], room+1):
+		t.row.Buffer, t.row.Used = append(t.row.Buffer[:len(t.row.Buffer)-2], table.CutMark...), t.row.Used-1
 		return
 	case as == shown.Int32 || as == shown.Int64:
 		room = max(room, len("-9223372036854775808"))

@@ -2,8 +2,9 @@ package table
 
 import (
 	"slices"
-	"strconv"
 	"strings"
+
+	"kseg/internal/row"
 )
 
 // ColumnGap is the space between two columns.
@@ -39,7 +40,10 @@ func FitColumns(columns []Column, room int) {
 	}
 }
 
-var spaces = strings.Repeat(" ", 256)
+var (
+	spaces    = strings.Repeat(" ", 256)
+	fewSpaces = [16]byte([]byte(spaces))
+)
 
 // Row appends one line of a streamed table. Such tables do not use the table
 // library, which cuts a wide cell without a sign and is slow per row. Here a
@@ -69,10 +73,19 @@ func (r *Row) Next(width int) bool {
 		at += c.Width - width
 	}
 	padding := max(at-r.Used, min(r.Used, 1))
-	r.Buffer = append(r.Buffer, spaces[:min(padding, len(spaces))]...)
+	r.Buffer = pad(r.Buffer, padding)
 	r.Used += padding + width
 	r.edge += c.Width + ColumnGap
 	return true
+}
+
+// pad appends n spaces, the usual few with one store.
+func pad(dst []byte, n int) []byte {
+	if room := dst[len(dst):cap(dst)]; n <= len(fewSpaces) && len(room) >= len(fewSpaces) {
+		*(*[len(fewSpaces)]byte)(room) = fewSpaces
+		return dst[:len(dst)+n]
+	}
+	return append(dst, spaces[:min(n, len(spaces))]...)
 }
 
 // ascii writes a cell whose bytes are one Column each.
@@ -91,7 +104,7 @@ func (r *Row) Int(value int64) {
 		r.columns = r.columns[1:]
 		return
 	}
-	r.ascii(strconv.AppendInt(r.scratch[:0], value, 10))
+	r.ascii(row.AppendInt(r.scratch[:0], value))
 }
 
 // Known writes a number, or a dash for -1.

@@ -97,7 +97,7 @@ func (c *clock) append(dst []byte, ms int64, width int) []byte {
 	case c.text == nil || c.minute != ms/60_000:
 		c.minute, c.text = ms/60_000, time.UnixMilli(ms).UTC().AppendFormat(c.text[:0], "2006-01-02 15:04:")
 	}
-	n := ms % 60_000
+	n := uint32(uint64(ms) % 60_000)
 	dst = append(append(dst, c.text...), '0'+byte(n/10_000), '0'+byte(n/1000%10))
 	if width >= MillisWidth {
 		dst = append(dst, '.', '0'+byte(n/100%10), '0'+byte(n/10%10), '0'+byte(n%10))

@@ -72,9 +72,14 @@ func appendEscape(dst []byte, letter byte, r rune, digits int) []byte {
 // IsPlainASCII reports whether each byte is one printable column.
 func IsPlainASCII(text []byte) bool {
 	const lanes, highBits = 0x0101010101010101, 0x8080808080808080
-	for ; len(text) >= 8; text = text[8:] {
-		if word := binary.LittleEndian.Uint64(text); (word|(word-lanes*' ')|(word+lanes))&highBits != 0 {
-			return false
+	if last := len(text) - 8; last >= 0 {
+		// The last word may overlap the one before.
+		for i := 0; ; i = min(i+8, last) {
+			if word := binary.LittleEndian.Uint64(text[i:]); (word|(word-lanes*' ')|(word+lanes))&highBits != 0 {
+				return false
+			} else if i == last {
+				return true
+			}
 		}
 	}
 	for _, c := range text {
