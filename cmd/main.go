@@ -47,7 +47,7 @@ func Main(args []string) int {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	a := &app{Streams: Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}, ownsProcess: true}
+	a := &app{Streams: Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}, ownsProcess: true, heap: newHeap()}
 	done := make(chan int, 1)
 	go func() { done <- a.run(ctx, args) }()
 
@@ -99,6 +99,7 @@ type app struct {
 	// found says that the answer is damage, divergence or "not found".
 	found       bool
 	ownsProcess bool
+	heap        *heap
 	writing     atomic.Bool
 }
 

@@ -3,7 +3,6 @@ package cmd
 import (
 	"context"
 	"errors"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -43,10 +42,7 @@ func (a *app) readMetadata(ctx context.Context, paths []string, past *pastFlags,
 	if past.history {
 		request.Changed = changed
 	}
-	if a.ownsProcess {
-		// Nearly all of the heap is the image, so the usual room to double is wasted.
-		debug.SetGCPercent(50)
-	}
+	a.heap.limitRoom(roomForState)
 	state, err := metadata.Read(ctx, a.walkOptions(), cluster, request)
 	switch {
 	case err != nil:

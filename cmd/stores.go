@@ -2,8 +2,6 @@ package cmd
 
 import (
 	"context"
-	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -70,11 +68,9 @@ func (a *app) openInputs(ctx context.Context, f storeFlags) {
 	a.files = logdir.NewFiles(ctx, tree)
 }
 
-// collectSoonerForBuckets keeps the blocks that are read ahead from doubling the
-// heap. They hold no pointers, so a collection costs little.
 func (a *app) collectSoonerForBuckets(_ context.Context, _ *store.Tree, path string) error {
-	if a.ownsProcess && store.IsURL(path) && os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(35)
+	if store.IsURL(path) {
+		a.heap.limitRoom(roomForBuckets)
 	}
 	return nil
 }
