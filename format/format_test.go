@@ -35,6 +35,9 @@ func TestFileNames(t *testing.T) {
 		"._" + stem + ".log":                 {format.LogFile, format.Live, -1, false},
 		"2026-12-25.log":                     {format.LogFile, format.Live, -1, false},
 		"99999999999999999999.log":           {format.LogFile, format.Live, -1, false},
+		"09223372036854775807.log":           {format.LogFile, format.Live, math.MaxInt64, true},
+		"09223372036854775808.log":           {format.LogFile, format.Live, -1, false},
+		"08999999999999999999.txnindex":      {format.TxnIndexFile, format.Live, 8999999999999999999, true},
 		"broken.bin":                         {format.UnknownFile, format.Live, -1, false},
 	} {
 		if n := format.ParseFileName(name); (parts{n.Kind, n.State, n.Offset, n.Exact}) != want {

@@ -3,6 +3,7 @@ package format
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -75,6 +76,9 @@ type FileName struct {
 
 // ParseFileName takes apart a name as a broker, or a person copying the file, left it.
 func ParseFileName(name string) FileName {
+	if parsed, usual := parseUsualName(name); usual {
+		return parsed
+	}
 	parsed := FileName{Offset: -1}
 	rest := name
 	for _, packed := range [...]string{".gz", ".bz2", ".xz", ".zst", ".zstd", ".lz4"} {
@@ -110,6 +114,22 @@ func ParseFileName(name string) FileName {
 		parsed.Exact = plain && strings.TrimPrefix(ending, extensions[parsed.Kind]) == stateSuffixes[parsed.State]
 	}
 	return parsed
+}
+
+// parseUsualName is a short cut for the names that a broker gives, which come by the ten thousand.
+func parseUsualName(name string) (_ FileName, usual bool) {
+	if len(name) <= offsetDigits || name[0] != '0' || name[1] > '8' {
+		return FileName{}, false
+	}
+	offset := int64(0)
+	for _, c := range []byte(name[:offsetDigits]) {
+		if c < '0' || c > '9' {
+			return FileName{}, false
+		}
+		offset = 10*offset + int64(c-'0')
+	}
+	kind := slices.Index(extensions[:], name[offsetDigits:])
+	return FileName{Stem: name[:offsetDigits], Kind: FileKind(kind), Offset: offset, Exact: true}, kind > 0
 }
 
 // SegmentFileName is the name that Kafka gives a segment's file.

@@ -28,8 +28,12 @@ type input struct {
 	info   fs.FileInfo
 	pipe   *store.Pipe
 	stream io.Reader
-	head   []byte
+	// whole is set if the read that gave head has given all of the file.
+	head, whole []byte
 }
+
+// smallFile is one sector, which is read at once.
+const smallFile = 512
 
 func (f *Files) openInput(path string, allowPipe bool) (in *input, err error) {
 	in = &input{}
@@ -67,10 +71,17 @@ func (in *input) sniff() error {
 		return errNotAFile
 	}
 	size := in.info.Size()
-	in.head = make([]byte, min(size, format.HeaderSize))
-	n, err := in.file.ReadAt(in.head, 0)
+	wanted := size
+	if size > smallFile {
+		wanted = format.HeaderSize
+	}
+	first := make([]byte, wanted)
+	n, err := in.file.ReadAt(first, 0)
+	if int64(n) == size {
+		in.whole = first
+	}
 	// A sector that cannot be read is for the scanner to report.
-	if in.head = in.head[:n]; err != nil && !errors.Is(err, io.EOF) && !decode.IsMediaError(err) {
+	if in.head = first[:min(n, format.HeaderSize)]; err != nil && !errors.Is(err, io.EOF) && !decode.IsMediaError(err) {
 		return err
 	}
 	if packed.Sniff(in.head) == "" {
@@ -128,6 +139,9 @@ func (in *input) close() {
 func (in *input) reader() io.Reader {
 	if in.stream != nil {
 		return in.stream
+	}
+	if in.whole != nil {
+		return bytes.NewReader(in.whole)
 	}
 	return io.NewSectionReader(in.file, 0, in.info.Size())
 }

@@ -29,8 +29,8 @@ func (in *input) readAll(size, limit int64) ([]byte, error) {
 	if size > limit {
 		return nil, &TooLargeError{limit}
 	}
-	if int64(len(in.head)) == size {
-		return in.head, nil
+	if in.whole != nil && in.stream == nil {
+		return in.whole, nil
 	}
 	data := make([]byte, size)
 	n, err := io.ReadFull(in.reader(), data)

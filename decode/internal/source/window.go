@@ -5,7 +5,8 @@ const (
 	firstRead = 16 << 10
 	// fullRead keeps a chunk in the core's own cache from the kernel's copy,
 	// through the CRC, to the records.
-	fullRead = 256 << 10
+	fullRead  = 256 << 10
+	cacheLine = 64
 )
 
 // Window buffers a Source for a reader that mostly moves forward.
@@ -13,15 +14,16 @@ type Window struct {
 	// WantedUntil, unless 0, is where reading ahead stops paying.
 	WantedUntil int64
 
-	src      *Source
-	data     []byte
-	start    int64
-	readSize int
+	src *Source
+	// data is the part of room that holds the bytes from start on.
+	room, data []byte
+	start      int64
+	readSize   int
 }
 
 // Reset empties the window and turns it to src.
 func (w *Window) Reset(src *Source) {
-	*w = Window{src: src, data: w.data[:0], readSize: max(firstRead, w.readSize)}
+	*w = Window{src: src, room: w.room, readSize: max(firstRead, w.readSize)}
 }
 
 // At returns the buffered bytes from pos on: at least n, unless the log ends first.
@@ -46,10 +48,11 @@ func (w *Window) refill(pos int64, n int) []byte {
 		want = min(want, w.WantedUntil-pos)
 	}
 	size := max(n, int(min(want, w.src.Size-pos)))
-	if size > cap(w.data) {
-		w.data = make([]byte, size+size/4)
+	if size+cacheLine > len(w.room) {
+		w.room = make([]byte, size+size/4+cacheLine)
 	}
-	buffer := w.data[:size]
+	// The kernel copies faster where a byte has the same place in its cache line on both sides.
+	buffer := w.room[uint64(pos)%cacheLine:][:size]
 	have := copy(buffer, kept)
 	have += w.src.Read(buffer[have:], pos+int64(have), n-have)
 	w.data, w.start = buffer[:have], pos
