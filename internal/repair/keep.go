@@ -115,9 +115,7 @@ func (m *mending) onlyGone(segment *logdir.Segment) bool {
 func (m *mending) keepSnapshots(c *collector, outcome *rebuild.Outcome, losses []rebuild.Loss, lowered bool) {
 	for _, s := range c.snapshots {
 		path := cmp.Or(s.Path, store.Join(m.partition.Dir, format.SegmentFileName(s.Offset, format.SnapshotFile)))
-		made := slices.ContainsFunc(c.segments, func(b built) bool {
-			return b.Base == s.Offset && (b.Source == nil || b.Source.Offset != b.Base)
-		})
+		made := slices.ContainsFunc(c.segments, func(b built) bool { return b.Base == s.Offset && b.isNew() })
 		switch {
 		case s.Corrupt && !s.Boundary:
 			m.remove(path, "The snapshot is corrupt, and the broker has no need of one at this offset.")

@@ -9,7 +9,6 @@ import (
 
 	"kseg/decode/schema"
 	"kseg/format"
-	"kseg/index"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
@@ -41,8 +40,12 @@ func (p *planner) mend(report *verify.Report, faults []finding.Finding) error {
 		m.sort(f)
 	}
 	blockers, changes := len(m.blockers), m.changes
-	for _, window := range m.windows() {
-		if err := m.rebuild(window[0], window[1]); err != nil || len(m.blockers) > blockers {
+	windows, err := m.readWindows()
+	if err != nil {
+		return err
+	}
+	for _, w := range windows {
+		if err := m.keep(w); err != nil || len(m.blockers) > blockers {
 			return err
 		}
 	}
@@ -110,36 +113,8 @@ func (m *mending) sort(f finding.Finding) {
 	}
 }
 
-// windows are the runs of segments to read, each as its first place and the one after its last.
-func (m *mending) windows() [][2]int {
-	segments := m.partition.Segments
-	if m.whole {
-		return [][2]int{{0, len(segments)}}
-	}
-	var windows [][2]int
-	for i, segment := range segments {
-		if m.bySegment[segment] == nil {
-			continue
-		}
-		from := i
-		// A new snapshot needs the producers since the last one.
-		for m.report.Producers && m.logAtFault(segment) && from > 0 && !m.hasSnapshot(segments[from].Offset) {
-			from--
-		}
-		for len(windows) > 0 && windows[len(windows)-1][1] >= from {
-			from, windows = min(from, windows[len(windows)-1][0]), windows[:len(windows)-1]
-		}
-		windows = append(windows, [2]int{from, i + 1})
-	}
-	return windows
-}
-
 func (m *mending) logAtFault(segment *logdir.Segment) bool {
 	return slices.ContainsFunc(m.bySegment[segment], func(f finding.Finding) bool { return f.Action != finding.WriteIndexes })
-}
-
-func (m *mending) hasSnapshot(offset int64) bool {
-	return slices.ContainsFunc(m.partition.Snapshots, func(file logdir.File) bool { return file.Offset == offset })
 }
 
 func (p *planner) setting(topic, name string) string {
@@ -152,25 +127,10 @@ func (p *planner) tiered(topic string) bool {
 	return enabled
 }
 
-func (m *mending) rebuild(from, until int) error {
-	partition := m.partition
-	job := rebuild.Job{Options: m.options.Options, Partition: partition, From: from, Until: until, Gone: m.gone, Mend: true}
-	job.Checked = len(m.report.Failures) == 0 && !slices.ContainsFunc(m.report.Findings, func(f finding.Finding) bool {
-		return f.Code == finding.BadRecords || f.Code == finding.BadInnerCRC
-	})
-	job.Progress, job.IndexInterval = nil, index.DefaultIntervalBytes
-	if interval, err := strconv.ParseInt(m.setting(partition.Topic, "index.interval.bytes"), 10, 32); err == nil {
-		job.IndexInterval = interval
-	}
-	var c *collector
-	outcome, err := job.Run(m.ctx, func() (rebuild.Sink, error) {
-		c = &collector{overlay: m.overlay, wanted: func(s *logdir.Segment) bool { return m.bySegment[s] != nil }}
-		return c, nil
-	})
-	if err != nil || c.fatal != nil {
-		return cmp.Or(err, c.fatal)
-	}
-	last := until == len(partition.Segments)
+// keep puts into the overlay what a window's faults call for.
+func (m *mending) keep(w window) (err error) {
+	partition, outcome, c := m.partition, w.outcome, w.collector
+	last := w.until == len(partition.Segments)
 	losses := m.losses(outcome, c.findings, last)
 	if len(losses) > 0 && schema.Topic(partition.Topic) == schema.Metadata && !m.tornWrite(losses) {
 		hole := partition.Finding(finding.MetadataHole, partition.Dir, "The metadata log would have a hole.")
@@ -186,7 +146,7 @@ func (m *mending) rebuild(from, until int) error {
 	for _, t := range outcome.Transactions {
 		m.tell(rebuild.DescribeMarker(partition, t))
 	}
-	m.keepSegments(c.segments, partition.Segments[from:until], from == 0, last)
+	m.keepSegments(c.segments, partition.Segments[w.from:w.until], w.from == 0, last)
 	lowered := false
 	if last && (len(losses) > 0 || len(m.gone) > 0) {
 		if lowered, err = m.lowerEnd(partition, outcome.End, fmt.Sprintf("The log of %s now ends at offset %d.", filepath.Base(partition.Dir), outcome.End)); err != nil {

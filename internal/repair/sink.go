@@ -29,6 +29,9 @@ type built struct {
 	log *overlay.Content
 }
 
+// isNew reports whether the partition had no segment of this name.
+func (b built) isNew() bool { return b.Source == nil || b.Source.Offset != b.Base }
+
 var errPacked = errors.New("is packed, which a broker cannot read; unpack it, and run again")
 
 func (c *collector) Finding(f finding.Finding) error {
