@@ -15,7 +15,8 @@ import (
 // all that those may.
 var mayImport = map[string]string{
 	"format":           "",
-	"decode":           "index",
+	"decode":           "index internal/crcjoin",
+	"internal/crcjoin": "",
 	"index":            "format",
 	"internal/match":   "",
 	"internal/row":     "",

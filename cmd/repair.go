@@ -64,7 +64,7 @@ func (a *app) repair(ctx context.Context, o *repairOptions, args []string) error
 	if a.report.Failures > 0 {
 		return nil
 	}
-	options := repair.Options{Options: a.rebuildOptions(&o.writeFlags, found.Partitions, 1), Target: o.target, Identity: identity}
+	options := repair.Options{Options: a.rebuildOptions(&o.writeFlags, found.Partitions, 1), Target: o.target, Identity: identity, SpliceFrom: repair.LargeLog}
 	plan, err := repair.Run(ctx, options, a.inputs(ctx), found)
 	a.printer.StopProgress()
 	if refusal, refused := errors.AsType[*repair.NoSafePlan](err); refused {

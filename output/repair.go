@@ -77,6 +77,9 @@ func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
 	if dryRun {
 		p.Paragraph("", "The plan has "+size+". Nothing was written (--dry-run).")
 	} else {
+		if plan.Spliced > 0 {
+			size += ". It makes the large logs from the old ones as it is applied, so keep that much room on its disk"
+		}
 		p.Paragraph("", "Wrote a plan of "+size+". Read it, and with the broker stopped run:")
 		p.Line("  sh " + script.Word(filepath.Join(dir, "apply.sh")))
 	}

@@ -31,6 +31,8 @@ type Options struct {
 	rebuild.Options
 	rebuild.Target
 	Identity Identity
+	// SpliceFrom, unless 0, is the size from which apply.sh puts a new log together from the old one.
+	SpliceFrom int64
 }
 
 // Step is one change.
@@ -48,8 +50,8 @@ type Plan struct {
 	// Findings are the losses, the markers that are restored, and the faults that no change of files can cure.
 	Findings []finding.Finding
 	Lost     bool
-	// Needs is the size of the new files.
-	Needs int64
+	// Needs is the size of the new files, and Spliced that of those which apply.sh puts together.
+	Needs, Spliced int64
 	// Starts is the forecast for the node as the plan leaves it. It is false only for what Unjudged says.
 	Starts   bool
 	Unjudged []string

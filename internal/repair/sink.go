@@ -61,7 +61,7 @@ func (c *collector) Begin(s *rebuild.Segment) error {
 	// Retention goes by the file's time if the records have none.
 	c.log = &overlay.Content{Modified: c.source.Info.ModTime()}
 	if s.Source != nil {
-		c.log.Source = c.overlay.Source(s.Source.Path)
+		c.log.Source, c.log.Origin = c.overlay.Source(s.Source.Path), c.overlay.Origin(s.Source.Path)
 	}
 	return nil
 }

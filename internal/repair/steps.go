@@ -17,9 +17,9 @@ import (
 	"kseg/internal/store/overlay"
 )
 
-// maxSummed is the largest file that the scripts read only to see that it is
-// unchanged, unless an index is made from it. A larger one goes by its size.
-const maxSummed = 1 << 20
+// The scripts read a small file only to see that it is unchanged, and larger ones until
+// these add up to maxSummed. The rest go by their size, unless an index is made from them.
+const smallFile, maxSummed = 1 << 20, 256 << 20
 
 // draft is the difference between the overlay and the disk, before any file is read for its checksum.
 type draft struct {
@@ -28,6 +28,8 @@ type draft struct {
 	// olds are the files on the disk whose contents the scripts must know, and news the files of the plan.
 	olds []oldFile
 	news []newFile
+	// summed counts the bytes towards maxSummed.
+	summed int64
 }
 
 type oldFile struct {
@@ -40,7 +42,7 @@ type newFile struct {
 	// name is in the plan's directory, and model the file whose mode and owner it takes.
 	name, model string
 	data        *overlay.Content
-	content     *script.Content
+	step        *script.Step
 }
 
 // listing is a folder on the disk, by name.
@@ -185,7 +187,7 @@ func (d *draft) addNew(step *script.Step, change overlay.Change, old listing, na
 			return fmt.Errorf("%s: is a folder, where a broker needs a file; move it out of the log directory, and run again", store.Join(dir, step.Name))
 		}
 		step.New = script.Sized(change.Content.Size())
-		d.news, d.Needs = append(d.news, newFile{name, store.Join(dir, step.Name), change.Content, &step.New}), d.Needs+change.Content.Size()
+		d.news, d.Needs = append(d.news, newFile{name, store.Join(dir, step.Name), change.Content, step}), d.Needs+change.Content.Size()
 	case change.Origin != "":
 		// A folder's files may change in later steps.
 		if step.From, step.New = filepath.Base(change.Origin), script.AnyFolder; !old[step.From].Dir {
@@ -211,7 +213,10 @@ func (d *draft) recognise(path string, entry store.Entry, summed bool, content *
 	if modified := info.ModTime(); modified.After(d.started) && modified.Before(time.Now()) {
 		return logdir.InputError(path, rebuild.ErrChanged)
 	}
-	if *content = script.Sized(info.Size()); info.Mode().IsRegular() && (summed || info.Size() <= maxSummed) {
+	if !summed && info.Size() > smallFile && d.summed+info.Size() <= maxSummed {
+		summed, d.summed = true, d.summed+info.Size()
+	}
+	if *content = script.Sized(info.Size()); info.Mode().IsRegular() && (summed || info.Size() <= smallFile) {
 		d.olds = append(d.olds, oldFile{path, info, content})
 	}
 	return nil

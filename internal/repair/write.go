@@ -42,10 +42,7 @@ func (p *planner) write() error {
 		return err
 	}
 	defer stage.Discard()
-	group, ctx := errgroup.WithContext(p.ctx)
-	group.Go(func() error { return d.sumOlds(ctx) })
-	group.Go(func() error { return d.writeNews(ctx, stage) })
-	if err := cmp.Or(group.Wait(), d.checkUnchanged(), p.inputs.Failure()); err != nil {
+	if err := cmp.Or(d.writeFiles(stage), d.checkUnchanged(), p.inputs.Failure()); err != nil {
 		return err
 	}
 	for _, f := range p.Findings {
@@ -61,9 +58,36 @@ func (p *planner) write() error {
 	return stage.Publish(p.ctx, nil)
 }
 
-func (d *draft) sumOlds(ctx context.Context) error {
+func (d *draft) writeFiles(stage *rebuild.Stage) error {
+	var whole []newFile
+	spliced := map[*script.Content]bool{}
+	for _, file := range d.news {
+		if d.splices(file) {
+			done, err := d.splice(stage, file)
+			if err != nil {
+				return err
+			}
+			// One that could not be summed is not tried again.
+			if spliced[&file.step.Old] = true; done {
+				continue
+			}
+		}
+		whole = append(whole, file)
+	}
+	group, ctx := errgroup.WithContext(d.ctx)
+	group.Go(func() error {
+		return d.sumOlds(ctx, slices.DeleteFunc(slices.Clone(d.olds), func(old oldFile) bool { return spliced[old.content] }))
+	})
+	group.Go(func() error { return d.writeNews(ctx, stage, whole) })
+	return group.Wait()
+}
+
+// unsummable is true of a file that goes by its size, such as one with a bad sector.
+func unsummable(err error) bool { return decode.IsMediaError(err) || errors.Is(err, fs.ErrPermission) }
+
+func (d *draft) sumOlds(ctx context.Context, olds []oldFile) error {
 	buffers := [][]byte{make([]byte, copyStep)}
-	for _, old := range d.olds {
+	for _, old := range olds {
 		file, err := d.disk.Open(ctx, old.path)
 		if err == nil {
 			var content script.Content
@@ -71,8 +95,7 @@ func (d *draft) sumOlds(ctx context.Context) error {
 				*old.content = content
 			}
 		}
-		// A file with a bad sector goes by its size.
-		if err != nil && !decode.IsMediaError(err) && !errors.Is(err, fs.ErrPermission) {
+		if err != nil && !unsummable(err) {
 			return logdir.InputError(old.path, err)
 		}
 	}
@@ -93,9 +116,9 @@ func (d *draft) checkUnchanged() error {
 	return nil
 }
 
-func (d *draft) writeNews(ctx context.Context, stage *rebuild.Stage) error {
+func (d *draft) writeNews(ctx context.Context, stage *rebuild.Stage, news []newFile) error {
 	buffers := slices.Collect(slices.Chunk(make([]byte, copySteps*copyStep), copyStep))
-	for _, file := range d.news {
+	for _, file := range news {
 		if err := d.writeNew(ctx, stage, file, buffers); err != nil {
 			return err
 		}
@@ -120,7 +143,7 @@ func (d *draft) writeNew(ctx context.Context, stage *rebuild.Stage, file newFile
 	group, reading := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		defer close(parts)
-		*file.content, err = sum(reading, source, buffers, func(part []byte) {
+		file.step.New, err = sum(reading, source, buffers, func(part []byte) {
 			select {
 			case parts <- part:
 			case <-reading.Done():
@@ -142,25 +165,34 @@ func (d *draft) writeNew(ctx context.Context, stage *rebuild.Stage, file newFile
 	if err := cmp.Or(group.Wait(), context.Cause(ctx)); err != nil {
 		return err
 	}
-	// The records are no more open to others in the plan than they are on the disk.
-	mode := fs.FileMode(0o644)
-	if old, err := d.disk.Stat(ctx, file.model); err == nil {
-		mode = old.Mode().Perm() | 0o400
-	}
-	return staged.Finish(store.NewInfo("", 0, mode, file.data.Modified))
+	return staged.Finish(d.infoFor(file))
 }
 
-// sum reads a whole file into the buffers in turn, hands on each part, closes the file, and gives its checksum.
+// infoFor keeps the records no more open to others in the plan than they are on the disk.
+func (d *draft) infoFor(file newFile) fs.FileInfo {
+	mode := fs.FileMode(0o644)
+	if old, err := d.disk.Stat(d.ctx, file.model); err == nil {
+		mode = old.Mode().Perm() | 0o400
+	}
+	return store.NewInfo("", 0, mode, file.data.Modified)
+}
+
+// sum is sumRange of a whole file, which it closes.
 func sum(ctx context.Context, file store.File, buffers [][]byte, handOn func([]byte)) (script.Content, error) {
 	defer func() { _ = file.Close() }() // It was only read.
-	var checksum script.Checksum
-	for at, size := int64(0), file.Info().Size(); at < size; at += copyStep {
-		part := buffers[at/copyStep%int64(len(buffers))][:min(size-at, copyStep)]
+	checksum, err := sumRange(ctx, file, 0, file.Info().Size(), buffers, handOn)
+	return checksum.Content(), err
+}
+
+// sumRange reads into the buffers in turn, and hands on each part.
+func sumRange(ctx context.Context, file store.File, from, until int64, buffers [][]byte, handOn func([]byte)) (checksum script.Checksum, err error) {
+	for at := from; at < until; at += copyStep {
+		part := buffers[at/copyStep%int64(len(buffers))][:min(until-at, copyStep)]
 		if n, err := file.ReadAt(part, at); n < len(part) || ctx.Err() != nil {
-			return "", cmp.Or(context.Cause(ctx), err)
+			return checksum, cmp.Or(context.Cause(ctx), err)
 		}
 		_, _ = checksum.Write(part) // It cannot fail.
 		handOn(part)
 	}
-	return checksum.Content(), nil
+	return checksum, nil
 }

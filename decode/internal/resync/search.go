@@ -141,7 +141,7 @@ func (r *Search) CRCHoldsAs(magic int8, pos, end int64) bool {
 	}
 	// The older CRC covers the magic itself.
 	head, from := crc32.ChecksumIEEE([]byte{byte(magic)}), pos+format.FrameSize
-	return r.older.combine(head, r.sum(magic, from, end), end-from) == stored
+	return r.older.joiner.Join(head, r.sum(magic, from, end), end-from) == stored
 }
 
 // ParseHeader reads the header at the start of b, if its frame is valid.

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math/bits"
+	"sync"
+
+	"kseg/internal/crcjoin"
 )
 
 // Content is how the scripts recognise what a name holds.
@@ -28,22 +31,32 @@ func FolderOf(bytes int64) Content { return Content(fmt.Sprint("folder ", bytes)
 // It is the IEEE CRC with the bits the other way round, so mirroring each byte
 // lets the processor's instructions for that one do the work.
 type Checksum struct {
-	crc      uint32
-	size     int64
-	mirrored [16 << 10]byte
+	crc  uint32
+	size int64
+}
+
+var joiner = sync.OnceValue(func() *crcjoin.Joiner { return crcjoin.New(crc32.IEEE) })
+
+// Append is Write of the bytes that another checksum was given.
+func (c *Checksum) Append(other Checksum) {
+	c.crc, c.size = joiner().Join(c.crc, other.crc, other.size), c.size+other.size
 }
 
 func (c *Checksum) Write(p []byte) (int, error) {
 	c.size += int64(len(p))
-	c.crc = c.update(c.crc, p)
+	c.crc = update(c.crc, p)
 	return len(p), nil
 }
 
-func (c *Checksum) update(crc uint32, p []byte) uint32 {
+var mirrorRooms = sync.Pool{New: func() any { return new([16 << 10]byte) }}
+
+func update(crc uint32, p []byte) uint32 {
+	mirrored, _ := mirrorRooms.Get().(*[16 << 10]byte)
+	defer mirrorRooms.Put(mirrored)
 	for len(p) > 0 {
-		n := min(len(p), len(c.mirrored))
-		mirror(c.mirrored[:n], p[:n])
-		crc, p = ^crc32.Update(^crc, crc32.IEEETable, c.mirrored[:n]), p[n:]
+		n := min(len(p), len(mirrored))
+		mirror(mirrored[:n], p[:n])
+		crc, p = ^crc32.Update(^crc, crc32.IEEETable, mirrored[:n]), p[n:]
 	}
 	return crc
 }
@@ -65,5 +78,5 @@ func (c *Checksum) Content() Content {
 	for size := c.size; size > 0; size >>= 8 {
 		length = append(length, byte(size))
 	}
-	return Content(fmt.Sprint(^bits.Reverse32(c.update(c.crc, length)), c.size))
+	return Content(fmt.Sprint(^bits.Reverse32(update(c.crc, length)), c.size))
 }

@@ -190,9 +190,30 @@ bring_in() {
 		arriving=$dir/$incoming
 		cp -pPR "$1" "$arriving"
 	fi
-	if [ "$direction" = apply ]; then imitate "$arriving" "$like"; fi
-	if [ ! -h "$arriving" ]; then flush "$arriving"; fi
-	mv "$arriving" "$dir/$2"
+	settle "$arriving" "$2"
+}
+
+# settle FILE NAME: gives the file that name, once it is on the disk.
+settle() {
+	if [ "$direction" = apply ]; then imitate "$1" "$like"; fi
+	if [ ! -h "$1" ]; then flush "$1"; fi
+	mv "$1" "$dir/$2"
+}
+
+# put_out NAME FOLDER
+put_out() {
+	if exists "$dir/$1"; then
+		[ -d "$2" ] || mkdir -p "$2"
+		mv -f "$dir/$1" "$2/$1"
+		if [ -f "$2/$1" ]; then flush "$2/$1"; fi
+	fi
+}
+
+# own NAME: may this user make a file like it?
+own() {
+	model "$1"
+	look "$like"
+	[ "$me" = 0 ] || [ "$me" = "$user" ] || fail "$like is another user's; run this as that user, or as root"
 }
 
 # exchange NAME LEAVING ARRIVING OUT IN: moves a file to the folder OUT, and brings one from IN.
@@ -202,16 +223,10 @@ exchange() {
 		if exists "$dir/$1" || [ "$2" = none ] || ! holds "$4/$1" "$2"; then expect "$dir/$1" "$2"; fi
 		if [ "$3" = none ]; then return; fi
 		holds "$5/$1" "$3" || fail "$5/$1 is missing from the plan, or damaged; make a new plan"
-		model "$1"
-		look "$like"
-		[ "$me" = 0 ] || [ "$me" = "$user" ] || fail "$like is another user's; run this as that user, or as root"
+		own "$1"
 		return
 	fi
-	if exists "$dir/$1"; then
-		[ -d "$4" ] || mkdir -p "$4"
-		mv -f "$dir/$1" "$4/$1"
-		if [ -f "$4/$1" ]; then flush "$4/$1"; fi
-	fi
+	put_out "$1" "$4"
 	if [ "$3" != none ]; then bring_in "$5/$1" "$1"; fi
 	if exists "$dir"; then flush "$dir"; fi
 }
@@ -251,6 +266,69 @@ replace() {
 	apply:*) exchange "$1" "$2" "$3" "$aside" "$files" ;;
 	undo:*) exchange "$1" "$3" "$2" "$files" "$aside" ;;
 	esac
+}
+
+# stretch FILE POSITION SIZE: prints those bytes. Each dd goes on where the last stopped.
+stretch() {
+	blocks=$((($3 - 1) / 1048576)) rest=$((($3 - 1) % 1048576))
+	{
+		dd bs=1 skip="$2" count=1 &&
+			{ [ "$blocks" -eq 0 ] || dd bs=1048576 count="$blocks"; } &&
+			{ [ "$rest" -eq 0 ] || dd bs="$rest" count=1; }
+	} <"$1" 2>/dev/null
+}
+
+# spliced OLD_FILE NEW_PARTS PART...: prints the new file.
+spliced() {
+	old=$1 new=$2
+	shift 2
+	while [ $# -gt 0 ]; do
+		if [ "$1" = old ]; then from=$old; else from=$new; fi
+		stretch "$from" "$2" "$3" || return 1
+		shift 3
+	done
+}
+
+# check_room SIZE: the plan's disk takes the old file, or if it is this folder's too, the new one.
+check_room() {
+	needed=$((needed + $1 / 1024 + 1))
+	df -Pk "$plan" | awk -v needed="$needed" 'NR == 2 && $4 < needed { exit 1 }' ||
+		fail "the disk of $plan needs $needed KiB free; make room, or move the plan to another disk"
+}
+
+# splice NAME OLD NEW PART...: replace, where the new file is mostly the old. A part is
+# "old" or "new", a position and a size: a stretch of the old file, or of NAME.parts in the plan.
+splice() {
+	name=$1 was=$2 becomes=$3
+	shift 3
+	if [ "$direction" = undo ]; then
+		# The plan has no copy of the new file to show that it had gone.
+		if exists "$dir/$name"; then replace "$name" "$was" "$becomes"; else replace "$name" "$was" none; fi
+		return
+	fi
+	source=$aside/$name
+	if exists "$dir/$name"; then
+		source=$dir/$name
+		if look "$source" && [ "$size" = "${becomes#* }" ] && holds "$source" "$becomes"; then return; fi
+	fi
+	if ! acting; then
+		expect "$source" "$was"
+		own "$name"
+		if exists "$dir/$name"; then check_room "${was#* }"; fi
+		# shellcheck disable=SC2046
+		set -- $(spliced "$source" "$files/$name.parts" "$@" | cksum)
+		[ "$*" = "$becomes" ] || fail "$dir/$name cannot be put together from the old file and the plan; make a new plan"
+		return
+	fi
+	put_out "$name" "$aside"
+	if ! (umask 077 && spliced "$aside/$name" "$files/$name.parts" "$@" >"$dir/$incoming") || ! holds "$dir/$incoming" "$becomes"; then
+		true >"$dir/$incoming" || true
+		fail "$dir/$name cannot be written; is the disk full, or failing?"
+	fi
+	touch -r "$aside/$name" "$dir/$incoming"
+	model "$name"
+	settle "$dir/$incoming" "$name"
+	flush "$dir"
 }
 
 # add NAME NEW
@@ -295,7 +373,7 @@ report() {
 }
 
 main() {
-	pass=check resuming='' me=$(id -u)
+	pass=check resuming='' needed=0 me=$(id -u)
 	trap report EXIT
 	[ $# -eq "$count" ] || fail "usage: $usage"
 	[ -w "$plan" ] || fail "$plan cannot be written, and what is replaced goes there"
@@ -310,7 +388,8 @@ main() {
 	done
 	trap - EXIT
 	if [ "$direction" = apply ]; then
-		say "Applied. What was replaced is in $plan/aside. Run kseg verify, then start the broker."
+		say "Applied. Run kseg verify, then start the broker. What was replaced is in:"
+		say "  $plan/aside"
 	else
 		say "Undone."
 	fi

@@ -59,9 +59,20 @@ type Step struct {
 	// From, if set, is the name that New has before the plan. Otherwise it is among the plan's files.
 	From   string
 	Reason string
+	// Parts, if set, make up New, which is then not among the plan's files.
+	Parts []Part
 }
 
-// Action is the shell function that takes the step.
+// Part is a stretch of the old file, or else of the plan's file whose name ends in NewParts.
+type Part struct {
+	New            bool
+	Position, Size int64
+}
+
+// NewParts is added to a step's FilePath.
+const NewParts = ".parts"
+
+// Action is the kind of step, which is also the shell function that takes it, unless it has Parts.
 func (s Step) Action() string {
 	switch {
 	case s.From != "":
@@ -156,11 +167,27 @@ func (t *text) changes(folder Folder, direction string) {
 		for k, word := range words {
 			words[k] = quote(word)
 		}
-		t.line("\t%s %s", step.Action(), strings.Join(words, " "))
+		if len(step.Parts) > 0 {
+			t.splice(words, step.Parts)
+		} else {
+			t.line("\t%s %s", step.Action(), strings.Join(words, " "))
+		}
 	}
 	if folder.Made && direction == "undo" {
 		t.line("\tremove_folder")
 	}
+}
+
+func (t *text) splice(words []string, parts []Part) {
+	line := "\tsplice " + strings.Join(words, " ")
+	for _, part := range parts {
+		source := "old"
+		if part.New {
+			source = "new"
+		}
+		line += fmt.Sprintf(" \\\n\t\t%s %d %d", source, part.Position, part.Size)
+	}
+	t.line("%s", line)
 }
 
 func (t *text) conditions(folder Folder) {

@@ -77,11 +77,11 @@ type site struct {
 
 var (
 	before = map[string]string{
-		"one/meta.properties": "node", "one/a-0/0.log": "damaged", "one/a-0/" + hostile: "stranger",
+		"one/meta.properties": "node", "one/a-0/0.log": "damaged", "one/a-0/" + hostile: "stranger", "one/a-0/5.log": "a torn log",
 		"two/b-0.x-stray/0.log": "only copy", "two/b-0/0.log": "",
 	}
 	after = map[string]string{
-		"one/meta.properties": "node", "one/a-0/0.log": "sound", "one/c-0/0.log": "",
+		"one/meta.properties": "node", "one/a-0/0.log": "sound", "one/a-0/5.log": "a mended log", "one/c-0/0.log": "",
 		"two/b-0/0.log": "only copy", "two/b-0/id": "id",
 	}
 )
@@ -98,6 +98,7 @@ func newSite(t *testing.T, planParent string) site {
 		{Name: ".", Unchanged: []File{{"meta.properties", sumOf("node")}}},
 		{Name: "a-0", Steps: []Step{
 			{Name: "0.log", Old: sumOf("damaged"), New: sumOf("sound"), Reason: hostile + "touch hacked"},
+			{Name: "5.log", Old: sumOf("a torn log"), New: sumOf("a mended log"), Parts: []Part{{false, 0, 2}, {true, 0, 1}, {true, 1, 5}, {false, 6, 4}}},
 			{Name: hostile, Old: sumOf("stranger"), New: None},
 		}},
 		{Name: "c-0", Made: true, Steps: []Step{{Name: "0.log", Old: None, New: sumOf("")}}},
@@ -110,7 +111,7 @@ func newSite(t *testing.T, planParent string) site {
 	}
 	writeTree(t, s.plan, map[string]string{
 		"apply.sh": string(plan.Apply()), "undo.sh": string(plan.Undo()),
-		"files/1/a-0/0.log": "sound", "files/1/c-0/0.log": "", "files/2/b-0.x-stray/id": "id",
+		"files/1/a-0/0.log": "sound", "files/1/a-0/5.log.parts": "mended", "files/1/c-0/0.log": "", "files/2/b-0.x-stray/id": "id",
 	})
 	return s
 }
@@ -119,6 +120,7 @@ func newSite(t *testing.T, planParent string) site {
 const killer = `sync() { :; }
 n=0; tick() { n=$((n + 1)); [ $n -ne "$KILL_AT" ] || kill -9 $$; command "$@"; }
 mv() { tick mv "$@"; }; cp() { tick cp "$@"; }; mkdir() { tick mkdir "$@"; }; rmdir() { tick rmdir "$@"; }
+touch() { tick touch "$@"; }
 . "$0"`
 
 func (s site) run(shell []string, script string, killAt int, args ...string) (string, error) {
@@ -154,7 +156,9 @@ func TestApplyAndUndoUnderOtherShells(t *testing.T) {
 		if got, want := tree(t, s.disk, true)["one/a-0/0.log"], strings.Replace(original["one/a-0/0.log"], "damaged", "sound", 1); got != want {
 			t.Errorf("the new log is %q, want %q", got, want)
 		}
-		sameTree(t, "aside", tree(t, s.plan+"/aside", false), map[string]string{"1/a-0/0.log": "damaged", "1/a-0/" + hostile: "stranger", "2/b-0/0.log": ""})
+		sameTree(t, "aside", tree(t, s.plan+"/aside", false), map[string]string{
+			"1/a-0/0.log": "damaged", "1/a-0/5.log": "a torn log", "1/a-0/" + hostile: "stranger", "2/b-0/0.log": "",
+		})
 		s.must(shell, "undo.sh", "disk/one", "disk/two/")
 		sameTree(t, "undone", tree(t, s.disk, true), original)
 		if _, err := os.Stat(s.root + "/hacked"); err == nil {
@@ -244,6 +248,8 @@ func TestTheScriptsRefuse(t *testing.T) {
 	}{
 		"a running broker": {lock, nil, "a broker is running"},
 		"a changed file":   {change("disk/one/a-0/0.log", "dameged"), nil, "a-0/0.log is not what it was"},
+		"a changed part":   {change("disk/one/a-0/5.log", "a worn log"), nil, "5.log is not what it was"},
+		"damaged parts":    {change("the 'plan'/files/1/a-0/5.log.parts", "bended"), nil, "cannot be put together"},
 		"a grown log":      {change("disk/two/b-0.x-stray/0.log", "only copy, and more"), nil, "0.log is not what it was"},
 		"a new segment":    {change("disk/one/a-0/9.log", ""), nil, "9.log is not what it was"},
 		"a filled folder":  {change("disk/two/b-0/0.log", "new"), nil, "b-0 is not what it was"},
@@ -266,6 +272,25 @@ func TestTheScriptsRefuse(t *testing.T) {
 	}
 }
 
+func TestASpliceIsRefusedWithoutRoomAndResumedAfterAFullDisk(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "")
+	original := tree(t, s.disk, true)
+	under := func(standIn string) string {
+		output, err := exec.Command("sh", "-c", standIn+`; . "$0"`, filepath.Join(s.plan, "apply.sh")).CombinedOutput()
+		return fmt.Sprint(err != nil, " ", string(output))
+	}
+	if got := under(`df() { printf 'heading\ndisk 9 9 0 100%% /\n'; }`); !strings.HasPrefix(got, "true") || !strings.Contains(got, "needs 1 KiB free") {
+		t.Errorf("with no room: %s", got)
+	}
+	sameTree(t, "refused", tree(t, s.disk, true), original)
+	if got := under(`dd() { [ "$pass" != act ] && command dd "$@"; }`); !strings.HasPrefix(got, "true") || !strings.Contains(got, "is the disk full") {
+		t.Errorf("when a write fails: %s", got)
+	}
+	s.must(sh, "apply.sh")
+	sameTree(t, "applied", tree(t, s.disk, false), after)
+}
+
 func TestALockThatNoOneHoldsIsNoBroker(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "")
@@ -286,9 +311,11 @@ func TestChecksumIsThatOfCksum(t *testing.T) {
 		command.Stdin = bytes.NewReader(data)
 		want, err := command.Output()
 		check(t, err)
-		var checksum Checksum
+		var checksum, rest Checksum
 		_, _ = checksum.Write(data[:size/3])
-		_, _ = checksum.Write(data[size/3:])
+		_, _ = checksum.Write(data[size/3 : size/2])
+		_, _ = rest.Write(data[size/2:])
+		checksum.Append(rest)
 		if got := string(checksum.Content()); got != strings.Join(strings.Fields(string(want)), " ") {
 			t.Errorf("%d bytes give %s, and cksum %s", size, got, want)
 		}

@@ -18,23 +18,33 @@ type Source func(context.Context) (store.File, error)
 // Content is a file made of stretches of another, and of new bytes.
 type Content struct {
 	// Source may be nil if no stretch is taken from it.
-	Source   Source
+	Source Source
+	// Origin is the path of the source in the store below, if it lies there.
+	Origin   string
 	Modified time.Time
 
-	pieces []piece
+	pieces []Piece
 	size   int64
 }
 
-// piece is the bytes up to end: data, or else those of the source from position on.
-type piece struct {
-	start, end, position int64
-	data                 []byte
+// Piece is Data, or else bytes of the source from Position on.
+type Piece struct {
+	Data     []byte
+	Position int64
+	// start and end are its place in the Content.
+	start, end int64
 }
+
+// Size counts its bytes.
+func (p Piece) Size() int64 { return p.end - p.start }
+
+// Pieces are the file's, in order. They must not be changed.
+func (c *Content) Pieces() []Piece { return c.pieces }
 
 // Append adds new bytes, which it keeps.
 func (c *Content) Append(data []byte) {
 	if len(data) > 0 {
-		c.pieces = append(c.pieces, piece{start: c.size, end: c.size + int64(len(data)), data: data})
+		c.pieces = append(c.pieces, Piece{start: c.size, end: c.size + int64(len(data)), Data: data})
 		c.size += int64(len(data))
 	}
 }
@@ -43,12 +53,12 @@ func (c *Content) Append(data []byte) {
 func (c *Content) Take(position, size int64) {
 	c.size += size
 	if n := len(c.pieces); n > 0 {
-		if last := &c.pieces[n-1]; last.data == nil && last.position+last.end-last.start == position {
+		if last := &c.pieces[n-1]; last.Data == nil && last.Position+last.Size() == position {
 			last.end = c.size
 			return
 		}
 	}
-	c.pieces = append(c.pieces, piece{start: c.size - size, end: c.size, position: position})
+	c.pieces = append(c.pieces, Piece{start: c.size - size, end: c.size, Position: position})
 }
 
 // Size is the file's.
@@ -93,9 +103,9 @@ func (f *file) ReadAt(p []byte, at int64) (int, error) {
 		}
 		piece := f.pieces[i]
 		part := p[read:][:min(int64(len(p)-read), piece.end-at)]
-		if piece.data != nil {
-			copy(part, piece.data[at-piece.start:])
-		} else if n, err := f.source.ReadAt(part, piece.position+at-piece.start); n < len(part) {
+		if piece.Data != nil {
+			copy(part, piece.Data[at-piece.start:])
+		} else if n, err := f.source.ReadAt(part, piece.Position+at-piece.start); n < len(part) {
 			if errors.Is(err, io.EOF) {
 				// It is the source that has shrunk, not this file that ends.
 				err = io.ErrUnexpectedEOF
