@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"kseg/index"
 	"kseg/internal/dev/logtest"
@@ -48,7 +49,9 @@ func TestASoundSegmentBeforeTheDamageIsReadOnce(t *testing.T) {
 	dir, disk := withoutSnapshots(t), &openCounter{suffix: file("t-0", 0, ".log")}
 	check(t, zero(file("t-0", 3, ".log"), 95, 10).Apply(dir))
 	files := logdir.NewFiles(t.Context(), store.NewTree(disk))
-	plan, err := Run(t.Context(), dryRun(), files, files.Resolve([]string{dir}, nil))
+	options := dryRun()
+	options.Now = time.UnixMilli(logtest.Epoch)
+	plan, err := Run(t.Context(), options, files, files.Resolve([]string{dir}, nil))
 	if check(t, err); !plan.Lost || disk.opens.Load() != 1 {
 		t.Errorf("it was opened %d times, for the steps %+v", disk.opens.Load(), plan.Steps)
 	}
