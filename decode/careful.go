@@ -135,6 +135,7 @@ func (s *Scanner) readStep(steps []resync.Step) bool {
 	}
 	p, scan := &s.piece, s.scan
 	if steps[0].Verdict == resync.Kept && p.BaseOffset > s.last {
+		p.Disputed = steps[0].Disputed
 		s.accept()
 		return true
 	}

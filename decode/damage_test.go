@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"syscall"
@@ -29,8 +28,8 @@ func TestEverySparedBatchIsRead(t *testing.T) {
 		sketch.Hits, sketch.Base = nil, 0
 		log := sketch.Build()
 		wreck := logtest.NewWreck(log.Bytes)
-		for _, seed := range rapid.SliceOfN(rapid.Uint64(), 1, 4).Draw(t, "damage") {
-			wreck.Damage(rand.New(rand.NewPCG(seed, uint64(len(log.Bytes)))))
+		for range rapid.IntRange(1, 4).Draw(t, "hits") {
+			wreck.Damage(logtest.Drawn(t))
 		}
 		pieces := scanBytes(t, wreck.Bytes)
 		for i := range log.Batches {

@@ -1,7 +1,7 @@
 package decode
 
 import (
-	"math"
+	"cmp"
 
 	"kseg/decode/internal/resync"
 	"kseg/decode/internal/source"
@@ -69,22 +69,36 @@ func (s *Scanner) followedInOrder() bool {
 
 func (l *Log) endsAt(offset int64) bool { return offset == l.Next || offset == l.ExpectedEnd }
 
-// disputed asks the other files about a batch that has a gap after it. So a log
-// without gaps is read without them.
+// disputed asks the other files, and the batch before, about a batch that has a gap
+// beside it. So a log without gaps is read without them.
 func (s *Scanner) disputed() bool {
-	p, next := &s.piece, s.log.ceiling
-	if s.log.Evidence == nil || s.offsetAfter == p.LastOffset+1 {
+	p, next := &s.piece, s.offsetAfter
+	if next != p.LastOffset+1 {
+		next = s.nextOffset()
+	}
+	if s.mode == speculative && s.pos == s.guess.pos {
+		s.guess.next = next
 		return false
 	}
-	if p.End()+format.HeaderSize <= s.src.Arrived() {
-		if h, _, ok := resync.ParseHeader(s.window.Peek(p.End(), s.ahead.scratch[:])); ok {
-			next = h.BaseOffset
+	return s.log.disputes(&s.ahead.cursor, &s.trail, &p.Header, next)
+}
+
+// nextOffset is the one that follows the current batch, or 0 if nothing tells.
+func (s *Scanner) nextOffset() int64 {
+	if end := s.piece.End(); end+format.HeaderSize <= s.src.Arrived() {
+		if h, _, ok := resync.ParseHeader(s.window.Peek(end, s.ahead.scratch[:])); ok {
+			return h.BaseOffset
 		}
 	}
-	if next == math.MaxInt64 {
-		next = s.log.ExpectedEnd
-	}
-	return next > p.LastOffset+1 && s.log.witnesses().Dispute(&s.ahead.cursor, s.pos, &p.Header, s.last, next)
+	return cmp.Or(max(s.log.Next, 0), s.log.ExpectedEnd)
+}
+
+// disputes is disputed for the batch h, which lies where a trail ends.
+func (l *subject) disputes(cursor *resync.Cursor, before *trail, h *format.Header, next int64) bool {
+	// What lies before the place that a seek has found is no gap.
+	gapBefore := h.BaseOffset > before.last+1 && (before.Batches > 0 || before.pos == 0)
+	return (gapBefore || next > h.LastOffset+1) &&
+		(before.writer.Outruns(h) || l.Evidence != nil && l.witnesses().Dispute(cursor, before.pos, h, before.last, max(next, h.LastOffset+1)))
 }
 
 // Align finds the start of a batch at or after pos in a log that has no index to

@@ -87,6 +87,9 @@ type Extent struct {
 	CRCValid bool
 	// Misplaced marks a batch with a good CRC whose offsets cannot be right.
 	Misplaced bool
+	// Disputed marks a sound batch of a log with gaps that is kept at its offsets, though
+	// an index, a snapshot or its producer's sequence numbers put it a flipped bit or two away.
+	Disputed bool
 }
 
 // End is the position after the piece.

@@ -213,7 +213,7 @@ func (s *Scanner) setBatch(b []byte) {
 	p := &s.piece
 	p.Parse(b)
 	p.Kind, p.Position, p.Size, p.Bytes = Batch, s.pos, int64(len(b)), b
-	p.Fault, p.Misplaced, p.unpacked, s.offsetAfter = nil, false, false, math.MinInt64
+	p.Fault, p.Misplaced, p.Disputed, p.unpacked, s.offsetAfter = nil, false, false, false, math.MinInt64
 	p.CRCValid = format.Checksum(b) == p.CRC
 	if p.Wrapper() {
 		// Its first offset and its count are inside. Records reports any error.

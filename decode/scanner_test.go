@@ -33,7 +33,8 @@ func readRecords(piece *decode.Piece) ([]logtest.Record, error) {
 
 func TestABuiltLogReadsBack(t *testing.T) {
 	t.Parallel()
-	logtest.Check(t, func(t *rapid.T, r *rand.Rand) {
+	logtest.Draw(t, func(t *rapid.T) {
+		r := logtest.Drawn(t)
 		log := logtest.RandomLog(r, 1+r.IntN(40), r.IntN(2) == 0)
 		scanner := decode.NewScanner([]*decode.Log{fileLog(log.Bytes), streamLog(log.Bytes)}[r.IntN(2)], decode.Options{})
 		defer scanner.Close()

@@ -9,8 +9,10 @@ import (
 // guess is where a speculative scanner began, to be confirmed by the scan before it.
 type guess struct {
 	// pos is -1 if no batch was found.
-	pos  int64
-	base int64
+	pos int64
+	// first is that batch, and next the offset that follows it.
+	first format.Header
+	next  int64
 	// survivesGap says that the first batch is in order even if a gap precedes it.
 	survivesGap bool
 	// known says that the scanner began at the log's start, and guessed nothing.
@@ -53,7 +55,7 @@ func (s *Scanner) guessFrom(log *subject, from, stop int64) {
 			continue
 		}
 		if s.loadPlain() {
-			s.guess.pos, s.guess.base = s.pos, s.piece.BaseOffset
+			s.guess.pos, s.guess.first = s.pos, s.piece.Header
 			return
 		}
 		budget -= size
@@ -64,7 +66,7 @@ func (s *Scanner) guessFrom(log *subject, from, stop int64) {
 // confirm reports whether a careful scan would have read what this one has. If so,
 // the scanner takes over the scan's history.
 func (s *Scanner) confirm(scan *scan) bool {
-	g := &s.guess
+	g, base := &s.guess, s.guess.first.BaseOffset
 	switch {
 	case scan.src.TouchesBadSector(scan.pos, s.pos) || scan.pos < scan.plan.Until:
 		return false
@@ -72,12 +74,14 @@ func (s *Scanner) confirm(scan *scan) bool {
 		return true
 	case g.pos != scan.pos || s.pos == g.pos:
 		return false
-	case !s.options.Literal && g.base != scan.last+1 && (g.base <= scan.last || !g.survivesGap || isWild(scan.last, g.base)):
+	case !s.options.Literal && base != scan.last+1 && (base <= scan.last || !g.survivesGap || isWild(scan.last, base)):
+		return false
+	case !s.options.Literal && s.log.disputes(new(resync.Cursor), &scan.trail, &g.first, g.next):
 		return false
 	}
 	before := scan.trail
 	if before.Batches > 0 && scan.pos != scan.faultUntil {
-		before.noteGap(g.base)
+		before.noteGap(base)
 	}
 	s.Add(before.History)
 	s.ahead.number += before.Batches

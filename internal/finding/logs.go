@@ -20,6 +20,7 @@ var (
 // Faults in offsets, epochs and times.
 var (
 	OffsetOrder     = define("offset-order", fault(WrongAnswers, rewriteSegment))
+	OffsetInDoubt   = define("offset-in-doubt", warning(compareOffsets))
 	OffsetBelowName = define("offset-below-name", fault(WrongAnswers, checkSegmentName))
 	SegmentOverlap  = define("segment-overlap", fault(WrongAnswers, checkSegmentName))
 	OffsetOverflow  = define("offset-overflow", fault(BlocksReaders, splitSegment))
@@ -60,6 +61,9 @@ var (
 	checkSegmentName = Remedy{RewriteSegment, "Check whether the file was renamed, or copied in from another replica: replicas " +
 		"roll at different offsets, so their segments do not mix. Restore the whole partition from one replica, or run " +
 		"`kseg repair` or `kseg salvage`. Keep the index files where they are."}
+
+	compareOffsets = Remedy{NoAction, "Either this batch's offset has a flipped bit, or what contradicts it is wrong. Its records " +
+		"are intact, and in order. Compare with another replica (`kseg diff`), and prefer that one's copy if they differ."}
 
 	splitSegment = Remedy{RewriteSegment, "An index cannot address this. Copy the partition from a healthy replica, or run " +
 		"`kseg salvage`, which splits the segment."}

@@ -98,7 +98,7 @@ func (p *Partition) addFiles(files []File, replaced bool) {
 			p.Snapshots = append(p.Snapshots, file)
 		case file.Kind == format.KRaftSnapshotFile:
 			p.KRaftSnapshots = append(p.KRaftSnapshots, &Segment{File: file, Partition: p})
-		case segment == nil && slices.ContainsFunc(files, isDeletedLog):
+		case segment == nil && halfDeleted(files, file.Kind):
 			p.Leftovers = append(p.Leftovers, file.Path)
 		case segment == nil:
 			p.Orphans = append(p.Orphans, file)
@@ -108,7 +108,14 @@ func (p *Partition) addFiles(files []File, replaced bool) {
 	}
 }
 
-func isDeletedLog(file File) bool { return file.Kind == format.LogFile && file.State == format.Deleted }
+// halfDeleted reports whether the broker has renamed a log for deletion, and not yet its
+// index of this kind. If it has, an index with the plain name is that of a cleaned log.
+func halfDeleted(files []File, index format.FileKind) bool {
+	deleted := func(kind format.FileKind) bool {
+		return slices.ContainsFunc(files, func(file File) bool { return file.Kind == kind && file.State == format.Deleted })
+	}
+	return deleted(format.LogFile) && !deleted(index)
+}
 
 // findIndexes pairs the log with the indexes that were renamed along with it.
 func (s *Segment) findIndexes(files []File) {

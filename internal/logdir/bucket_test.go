@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -114,7 +113,7 @@ func onlyPartition(t rapid.TB, found logdir.Found) *logdir.Partition {
 // Leaders roll where they like, upload twice, die in an upload, and are replaced by one that lacks their records.
 func TestAnyUploadsGiveTheLatestLeadersLogOnce(t *testing.T) {
 	t.Parallel()
-	logtest.Check(t, func(t *rapid.T, _ *rand.Rand) {
+	logtest.Draw(t, func(t *rapid.T) {
 		const end = 90
 		offset := func(label string, from, to int64) int64 { return 3 * rapid.Int64Range(from/3, to/3).Draw(t, label) }
 		layout, m := buckettest.Layout(rapid.IntRange(0, 3).Draw(t, "layout")), newMemoryStore()

@@ -53,7 +53,7 @@ func holdToRegexp(t failer, m *Matcher, judge *regexp.Regexp, before, text []byt
 
 func TestRegexpIsTheJudge(t *testing.T) {
 	t.Parallel()
-	logtest.Check(t, func(t *rapid.T, _ *rand.Rand) {
+	logtest.Draw(t, func(t *rapid.T) {
 		expression := drawPattern(t, 2)
 		pattern, err := Compile(expression)
 		if err != nil {

@@ -2,7 +2,6 @@ package query
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strings"
@@ -63,7 +62,7 @@ func TestASelectionIsThatOfAPlainLoop(outer *testing.T) {
 		segments[i/100], records = append(segments[i/100], batch), append(records, batch.Records...)
 	}
 	p := dirtest.Partition(outer, segments...)
-	logtest.Check(outer, func(t *rapid.T, _ *rand.Rand) {
+	logtest.Draw(outer, func(t *rapid.T) {
 		from := rapid.Int64Range(0, 2800).Draw(t, "from")
 		s := Selection{Offsets: walk.Bounds{From: from, To: from + rapid.Int64Range(0, 2800).Draw(t, "span")}, Limit: -1, Tail: -1}
 		// "order-" is in every key, and in no value.

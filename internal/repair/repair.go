@@ -221,6 +221,10 @@ func (p *planner) faults() ([]fault, error) {
 	}
 	for _, report := range p.result.Reports {
 		for _, f := range report.Findings {
+			// A new index would take the evidence away.
+			if f.Code == finding.OffsetInDoubt {
+				p.tell(f)
+			}
 			rebuilt := f.Action == finding.WriteIndexes || f.Action == finding.WriteSnapshots
 			if f.Severity == finding.Error || f.Severity == finding.Warning && rebuilt {
 				faults = append(faults, fault{f, p.reportOn(f, report)})

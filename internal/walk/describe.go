@@ -10,7 +10,7 @@ import (
 	"kseg/internal/logdir"
 )
 
-// Describe gives the finding for a piece that is not a sound batch, if it has
+// Describe gives the finding for a piece, if it has
 // one: of a run of misplaced batches, only the first does.
 func Describe(log *logdir.Reader, piece *decode.Extent) (finding.Finding, bool) {
 	segment, fault := log.Segment, piece.Fault
@@ -20,6 +20,9 @@ func Describe(log *logdir.Reader, piece *decode.Extent) (finding.Finding, bool) 
 	case piece.Kind == decode.OverLimit && fault == nil:
 		message := fmt.Sprintf("The batch has %d bytes, more than --max-batch-bytes allows, so its records were not read.", piece.Size)
 		return atBatch(log, piece, finding.OverLimit, message), true
+	case piece.Disputed:
+		return atBatch(log, piece, finding.OffsetInDoubt, "The bytes allow two readings. The batch was kept at its offsets, which no CRC covers, "+
+			"but an index, a snapshot or its producer's sequence numbers put it elsewhere in the gap around it."), true
 	case fault == nil:
 		return finding.Finding{}, false
 	}
@@ -41,7 +44,7 @@ func Describe(log *logdir.Reader, piece *decode.Extent) (finding.Finding, bool) 
 func describeDoubt(d decode.Doubt) string {
 	other := "have a good CRC and were left out, but could be the log's"
 	if d.Kept {
-		other = "were taken for the log, but could be a record's value or have a damaged offset"
+		other = "were taken for the log, but could have a damaged offset, or be the start of a record's value"
 	}
 	return fmt.Sprintf(" The bytes allow two readings: offsets %d to %d, at byte %d, %s. Compare with another replica.", d.FirstOffset, d.LastOffset, d.Position, other)
 }

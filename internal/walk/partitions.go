@@ -110,7 +110,7 @@ func (w *Partitions) visit(log *logdir.Reader, batches []Batch, deliver func(ite
 	items := 0
 	for k := range batches {
 		b := &batches[k]
-		if b.Kind != decode.Batch || b.Fault != nil || b.Err != nil || b.role != whole {
+		if b.Kind != decode.Batch || b.Fault != nil || b.Disputed || b.Err != nil || b.role != whole {
 			if err := w.visitUnusual(log, b, items, deliver); err != nil {
 				return err
 			}

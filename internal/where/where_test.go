@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -95,7 +94,7 @@ func drawExpression(t *rapid.T, depth int) string {
 
 func TestGojqIsTheJudge(t *testing.T) {
 	t.Parallel()
-	logtest.Check(t, func(t *rapid.T, _ *rand.Rand) {
+	logtest.Draw(t, func(t *rapid.T) {
 		records := make([]record, 10)
 		for i := range records {
 			records[i] = record{drawText(t), drawText(t)}

@@ -88,7 +88,7 @@ func cheapestChain(s *survey) ([]Step, []Doubt) {
 			doubts = ch.appendDifferences(doubts, at, rival)
 		}
 		if c := &s.candidates[at.candidate]; c.state != claimed {
-			steps = append(steps, Step{c.start, c.end, c.BaseOffset + at.shift, c.LastOffset + at.shift, ch.verdict(at)})
+			steps = append(steps, Step{c.start, c.end, c.BaseOffset + at.shift, c.LastOffset + at.shift, ch.verdict(at), ch.disputed(at, after)})
 		}
 	}
 	slices.Reverse(steps)
@@ -132,6 +132,34 @@ func (ch *chain) unanchored(at, after *choice) bool {
 		return !ch.log.Witnesses.endsAt(c.LastOffset+1) && c.LastOffset+1 != ch.log.Ceiling && c.LastOffset+1 != ch.log.ExpectedEnd
 	}
 	return after.foreign || ch.candidates[after.candidate].BaseOffset+after.shift != c.LastOffset+1
+}
+
+// disputed reports whether a batch is kept though a file, or the sequence numbers of its
+// neighbours, would have it a flipped bit or two away, where there is room for it.
+func (ch *chain) disputed(at, after *choice) bool {
+	c := &ch.candidates[at.candidate]
+	if ch.verdict(at) != Kept || c.batches > 1 {
+		return false
+	}
+	last, next, writer := ch.start.Last, ch.log.Ceiling, ch.start.Writer
+	if before := at.before; before != nil {
+		other := &ch.candidates[before.candidate]
+		if last, writer = other.LastOffset+before.shift, WriterOf(&other.Header); ch.verdict(before) != Kept {
+			writer.ID = -1
+		}
+		if before.foreign {
+			last = ch.start.Last
+		}
+	}
+	if after != nil && !after.foreign {
+		other := &ch.candidates[after.candidate]
+		next = other.BaseOffset + after.shift
+		if ch.verdict(after) == Kept && OutOfSequence(&c.Header, &other.Header) && couldEndAt(&c.Header, c.LastOffset+drift(&other.Header)-drift(&c.Header), last, next) {
+			return true
+		}
+	}
+	return writer.Outruns(&c.Header) && couldEndAt(&c.Header, c.LastOffset+writer.Drift-drift(&c.Header), last, next) ||
+		ch.trustsIndex && c.start <= ch.inPlaceUntil && ch.log.Witnesses.Dispute(&ch.cursor, c.start, &c.Header, last, next)
 }
 
 // margin is the lead that a reading needs to be beyond doubt. In a compacted log
@@ -327,7 +355,7 @@ func (ch *chain) takeForeign(r *reading, c *candidate) {
 	}
 	switch continues := r.foreign && r.end == c.start && (c.state != sound || ch.number == 0 || ch.candidates[ch.number-1].state == sound); {
 	case continues && (c.rank > 0 || ch.number == 0):
-	case continues:
+	case continues && !ch.fitsBehindStray(r, c):
 		total += furtherForeignRun
 	case c.state == sound:
 		total += foreignRun
@@ -339,6 +367,16 @@ func (ch *chain) takeForeign(r *reading, c *candidate) {
 	next := r.stance
 	next.end, next.foreign, next.moved, next.inBatch, next.confirmed = c.end, true, false, false, false
 	ch.offer(next, total, choice{before: r.choice, candidate: ch.number, foreign: true})
+}
+
+// fitsBehindStray reports whether c could be the log's next batch, and follows one with
+// an offset so wild that the two are no part of one copy.
+func (ch *chain) fitsBehindStray(r *reading, c *candidate) bool {
+	if ch.number == 0 || c.BaseOffset <= r.last || c.LastOffset >= ch.log.Ceiling {
+		return false
+	}
+	before := ch.candidates[ch.number-1].BaseOffset
+	return before < 0 || before-c.LastOffset > WildGap
 }
 
 // offer keeps the cheaper of two readings with one stance, and notes a close call.

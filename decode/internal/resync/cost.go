@@ -204,7 +204,7 @@ func (p *prices) testify(i int) testimony {
 	}
 	t.sequenced = p.sequenced(i)
 	if t.produced = w.produced(&c.Header); p.trustsIndex {
-		t.indexed, t.timed = w.indexed(&p.cursor, c.start), w.timed(c.MaxTimestamp)
+		t.indexed, t.timed = w.indexed(&p.cursor, c.start), w.timed(&p.cursor, c.MaxTimestamp)
 		t.above, t.below, t.overdue = w.bounds(&p.cursor, c.start)
 		t.overdue = t.overdue && p.regular || p.allListed && t.indexed == none
 		if c.start > p.inPlaceUntil {

@@ -35,8 +35,15 @@ func (h *History) Add(later History) {
 // it did not write.
 type Writer struct{ ID, Drift int64 }
 
-// WriterOf is the producer of the batch h.
-func WriterOf(h *format.Header) Writer { return Writer{h.ProducerID, drift(h)} }
+// WriterOf is the producer of the batch h. A marker has no sequence number, and so the ID -1.
+func WriterOf(h *format.Header) Writer {
+	return Writer{h.ProducerID | int64(h.BaseSequence>>31), drift(h)}
+}
+
+// Outruns reports whether h is this producer's, with sequence numbers that have risen by more than the offsets.
+func (w Writer) Outruns(h *format.Header) bool {
+	return w.ID == h.ProducerID && w.ID >= 0 && h.BaseSequence >= 0 && drift(h) < w.Drift
+}
 
 // Start is where a plan begins, and what lies before.
 type Start struct {
@@ -76,6 +83,8 @@ type Step struct {
 	// First and Last are the offsets that they are taken to have had.
 	First, Last int64
 	Verdict     Verdict
+	// Disputed says that a Kept batch has other offsets by some evidence, though too little.
+	Disputed bool
 }
 
 // Doubt is batches that would be kept in one reading and not in another, about as likely.

@@ -241,10 +241,11 @@ func (s *survey) link(last int64, c *candidate) (eventful bool) {
 		s.gaps = append(s.gaps, gap)
 	}
 	crosses := func(offset int64) bool { return last-1 <= offset && offset <= c.LastOffset }
-	return uint64(gap) >= WildGap || OutOfSequence(&s.candidates[len(s.candidates)-1].Header, &c.Header) ||
+	before, w := &s.candidates[len(s.candidates)-1], s.log.Witnesses
+	return uint64(gap) >= WildGap || OutOfSequence(&before.Header, &c.Header) ||
 		crosses(s.start.Last) || crosses(s.lastOfRun) || crosses(s.log.Ceiling) ||
 		c.start <= s.value.end && s.value.end <= c.end || slices.Contains(s.claimedEnds, c.start) ||
-		s.log.Witnesses.Dispute(&s.cursor, c.start, &c.Header, last, s.log.Ceiling) && gap > 0
+		gap > 0 && (w.Dispute(&s.cursor, before.start, &before.Header, before.BaseOffset-1, c.BaseOffset) || w.Dispute(&s.cursor, c.start, &c.Header, last, s.log.Ceiling))
 }
 
 // fold joins two candidates in the middle of a quiet run.

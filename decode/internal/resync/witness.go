@@ -85,18 +85,21 @@ func risingEntries(data []byte, size int, parse func([]byte) entry) []entry {
 }
 
 // Cursor makes questions about rising positions cheap. Each asker has its own.
-type Cursor struct{ slot int }
+type Cursor struct{ byPosition, byTime int }
 
 // seek returns the number of the first index entry at or after pos.
-func (w *Witnesses) seek(c *Cursor, pos int64) int {
-	for _, i := range [...]int{c.slot, c.slot + 1} {
-		if i <= len(w.positions) && (i == 0 || w.positions[i-1].key < pos) && (i == len(w.positions) || pos <= w.positions[i].key) {
-			c.slot = i
+func (w *Witnesses) seek(c *Cursor, pos int64) int { return seekFrom(&c.byPosition, w.positions, pos) }
+
+// seekFrom tries the entry at slot and the next before it searches, and leaves slot at the answer.
+func seekFrom(slot *int, entries []entry, key int64) int {
+	for _, i := range [...]int{*slot, *slot + 1} {
+		if i <= len(entries) && (i == 0 || entries[i-1].key < key) && (i == len(entries) || key <= entries[i].key) {
+			*slot = i
 			return i
 		}
 	}
-	c.slot, _ = slices.BinarySearchFunc(w.positions, pos, byKey)
-	return c.slot
+	*slot, _ = slices.BinarySearchFunc(entries, key, byKey)
+	return *slot
 }
 
 func byKey(e entry, key int64) int { return cmp.Compare(e.key, key) }
@@ -111,8 +114,8 @@ func (w *Witnesses) indexed(c *Cursor, pos int64) int64 {
 	return none
 }
 
-func (w *Witnesses) timed(timestamp int64) int64 {
-	if i, found := slices.BinarySearchFunc(w.times, timestamp, byKey); found {
+func (w *Witnesses) timed(c *Cursor, timestamp int64) int64 {
+	if i := seekFrom(&c.byTime, w.times, timestamp); i < len(w.times) && w.times[i].key == timestamp {
 		return w.times[i].offset
 	}
 	return none
@@ -148,16 +151,24 @@ func (w *Witnesses) endsAt(offset int64) bool {
 	return slices.Contains(w.ends, offset) || w.LastIndexed != nil && w.LastIndexed(offset-1)
 }
 
-// Dispute reports whether a file gives the batch at pos other offsets, one flipped
-// bit away, for which there is room after last and before next.
+// Dispute reports whether a file gives the batch at pos other offsets, a flipped
+// bit or two away, for which there is room after last and before next.
 func (w *Witnesses) Dispute(c *Cursor, pos int64, h *format.Header, last, next int64) bool {
+	timed := w.timed(c, h.MaxTimestamp)
 	for _, offset := range [...]int64{w.indexed(c, pos), w.produced(h)} {
-		shift := offset - h.LastOffset
-		if offset != none && !mayIndex(h, offset) && h.BaseOffset+shift > last && offset < next && flips(h, shift) == 1 {
+		// A broker that indexes a batch by an earlier offset does so in only one of its indexes.
+		if couldEndAt(h, offset, last, next) && (!mayIndex(h, offset) || timed == offset) {
 			return true
 		}
 	}
-	return false
+	// The time index may give any record of the batch.
+	return (timed < h.BaseOffset && !h.Wrapper() || timed > h.LastOffset) && couldEndAt(h, timed, last, next)
+}
+
+// couldEndAt reports whether a flipped bit or two would give the batch that last offset, after last and before next.
+func couldEndAt(h *format.Header, offset, last, next int64) bool {
+	shift := offset - h.LastOffset
+	return offset != none && h.BaseOffset+shift > last && offset < next && shift != 0 && flips(h, shift) <= 2
 }
 
 // OutOfSequence reports whether one producer's sequence numbers, which the CRC covers,

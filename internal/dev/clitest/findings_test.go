@@ -145,6 +145,17 @@ var logCases = []findingCase{
 		write(s, s.path(0, ".log"), wrapped(1, logtest.Simple(0, 0, "value").Bytes()))
 	}},
 	{name: "limit", partition: small, command: []string{"verify", "--max-batch-bytes", "700"}, damage: func(scene) {}, want: wanting("error over-limit 0 766 0 6")},
+	{name: "an offset moved inside its gap", partition: small, want: wanting("warning offset-in-doubt 138 69 21 21"), damage: func(s scene) {
+		s.remove("0*")
+		var batches []logtest.Batch
+		for _, offset := range []int64{0, 10, 20, 38, 39} {
+			batch := logtest.Simple(2, offset, "v")
+			batch.Producer = &logtest.Producer{ID: 7, Sequence: int32(offset)}
+			batches = append(batches, batch)
+		}
+		write(s, s.path(0, ".log"), logtest.NewLog(batches...).Bytes)
+		s.flip(0, ".log", 138+7)
+	}},
 	{name: "future", partition: small, command: []string{"verify", "--now", "2026-09-20"}, damage: func(scene) {}, want: wanting("warning future-timestamp 0 4993 0 39")},
 	{name: "23 hours ahead", partition: small, command: []string{"verify", "--now", "2026-09-21 17:40"}, damage: func(scene) {}},
 	{name: "below the name", partition: small, want: wanting("error offset-below-name 0 4993 0 39"), damage: func(s scene) {

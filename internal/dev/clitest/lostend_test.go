@@ -151,3 +151,14 @@ func TestAFolderInAFilesPlaceIsNoHealthyNode(t *testing.T) {
 		contains(t, r.stderr, filepath.Base(name), "is not a regular file")
 	}
 }
+
+func TestALostLogIsNotHiddenByTheOneThatTheCleanerReplaced(t *testing.T) {
+	t.Parallel()
+	dir := copyOf(t, "kafka-4.3/customers-0")
+	remove(t, dir, "*199.log")
+	same(t, "findings", column(kseg("verify", "--now", now, dir, "-o", "json").rows(t, "finding"), "code firstOffset lastOffset")[0], "log-missing 199 263")
+	same(t, "exit code of dump", kseg("dump", "-r", dir).exit, 1)
+	// The broker renames the log for deletion first, and then its indexes.
+	remove(t, dir, "*199.*index.deleted")
+	same(t, "exit code, in the middle of a deletion", kseg("dump", "-r", dir).exit, 0)
+}

@@ -2,6 +2,7 @@ package clitest
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"flag"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"kseg/format"
+	"kseg/index"
 	"kseg/internal/dev/logtest"
 )
 
@@ -45,13 +47,12 @@ func resyncSalvage(t tester, scene *logtest.Scene, scratch string) (outcome resy
 			got = append(got, read(t, path)...)
 		}
 	}
-	ambiguous := strings.Contains(result.stdout, "two readings")
-	judge := func(visible bool, what string, args ...any) {
+	judge := func(from, until int64, visible bool, what string, args ...any) {
 		switch {
+		case saysTwoReadings(result.rows(t, "finding"), logtest.Path(input, scene.Base, ".log"), from, until):
+			outcome.said++
 		case !visible:
 			outcome.unseen++
-		case ambiguous:
-			outcome.said++
 		default:
 			outcome.wrong = append(outcome.wrong, fmt.Sprintf(what, args...))
 		}
@@ -61,31 +62,62 @@ func resyncSalvage(t tester, scene *logtest.Scene, scratch string) (outcome resy
 		batch := got[:format.ParseFrame(got).Size]
 		got = got[len(batch):]
 		at := int64(bytes.Index(scene.Damaged, batch))
+		until := at + int64(len(batch))
 		i, isBatch := slices.BinarySearch(scene.Starts, at)
 		switch {
 		case at < 0 && batch[16] == 2 && batch[22]&format.AttrControl != 0:
 			// Salvage's own, which keeps the log's end where it was.
 		case at < 0 && batch[16] == 2 && binary.BigEndian.Uint32(batch[57:]) == 0:
 		case !isBatch:
-			judge(true, "gained offset %d from byte %d, inside a batch", format.ParseFrame(batch).Offset, at)
+			judge(scene.Starts[max(i, 1)-1], until, true, "gained offset %d from byte %d, inside a batch", format.ParseFrame(batch).Offset, at)
 		case scene.Intact(i):
 			kept[i] = true
 		case !bytes.Equal(batch[:8], scene.Bytes[at:at+8]):
-			// In a compacted log, an offset that has moved within its gap leaves a log that a broker might have written.
-			judge(!scene.Compacted, "gained batch %d, whose offset is false", i)
+			judge(at, until, falseOffsetShows(scene, i), "gained batch %d, whose offset is false", i)
 		case scene.Padded && strings.Contains(result.stdout, fmt.Sprintf("from offset %d on have leader epoch", format.ParseFrame(batch).Offset)):
 			// A running broker's checkpoint may have been copied before the epoch began, so a warning is all there can be.
 			outcome.said++
 		default:
-			judge(true, "gained batch %d, whose leader epoch is false", i)
+			judge(at, until, true, "gained batch %d, whose leader epoch is false", i)
 		}
 	}
 	for i := range kept {
 		if scene.Intact(i) && !kept[i] {
-			judge(true, "lost batch %d at byte %d (exit %d %s)", i, scene.Starts[i], result.exit, result.stderr[:min(len(result.stderr), 200)])
+			judge(scene.Starts[i], scene.Starts[i+1], true, "lost batch %d at byte %d (exit %d %s)", i, scene.Starts[i], result.exit, result.stderr[:min(len(result.stderr), 200)])
 		}
 	}
 	return outcome
+}
+
+// saysTwoReadings reports whether a finding that has those words names these bytes of a log, or touches them.
+func saysTwoReadings(findings []row, log string, from, until int64) bool {
+	return slices.ContainsFunc(findings, func(f row) bool {
+		message := f.text("message")
+		return f.text("file") == log && strings.Contains(message, "two readings") &&
+			(strings.Contains(message, fmt.Sprintf("at byte %d,", from)) || f.int("position") <= until && from <= f.int("position")+f.int("length"))
+	})
+}
+
+// falseOffsetShows reports whether anything on the disk contradicts the offset that batch i now
+// has. In a compacted log, one that has moved within its gap can leave files that a broker might
+// have written.
+func falseOffsetShows(scene *logtest.Scene, i int) bool {
+	if !scene.Compacted {
+		return true
+	}
+	moved := int64(binary.BigEndian.Uint64(scene.Damaged[scene.Starts[i]:]) - binary.BigEndian.Uint64(scene.Bytes[scene.Starts[i]:]))
+	_, last := scene.Batches[i].Offsets()
+	indexed := func(entries []byte, size, at int) bool {
+		return slices.ContainsFunc(slices.Collect(slices.Chunk(entries, size)), func(entry []byte) bool {
+			return scene.Base+int64(binary.BigEndian.Uint32(entry[at:])) == last
+		})
+	}
+	if indexed(scene.Indexes.Offsets, index.OffsetEntrySize, 0) || indexed(scene.Indexes.Times, index.TimeEntrySize, 8) {
+		return true
+	}
+	// Between two batches of one producer lie at least as many offsets as sequence numbers.
+	nearer := i + cmp.Compare(moved, 0)
+	return scene.Batches[i].Producer != nil && 0 <= nearer && nearer < len(scene.Batches) && scene.Batches[nearer].Producer != nil && scene.Intact(nearer)
 }
 
 func TestSalvageSeesThroughHitsOnUncoveredFields(t *testing.T) {

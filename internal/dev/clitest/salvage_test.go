@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -41,7 +40,8 @@ func TestSalvageRebuildsTheBrokersOwnFiles(t *testing.T) {
 
 func TestSalvageKeepsEverySparedBatch(t *testing.T) {
 	partitions, scratch := livePartitions(t), t.TempDir()
-	logtest.Check(t, func(t *rapid.T, r *rand.Rand) {
+	logtest.Draw(t, func(t *rapid.T) {
+		r := logtest.Drawn(t)
 		original := partitions[r.IntN(len(partitions))]
 		remove(t, scratch, "*")
 		input, to := copyTree(t, original, filepath.Join(scratch, filepath.Base(original))), filepath.Join(scratch, "new")

@@ -23,7 +23,17 @@ func Draw(t *testing.T, property func(*rapid.T)) {
 	rapid.Check(t, property)
 }
 
-// Check is Draw for a property that takes its input from a rand.Rand, which cannot shrink.
+// Dice are a rand.Rand, or Drawn.
+type Dice interface{ IntN(n int) int }
+
+// Drawn has rapid draw each throw, so that a failing case shrinks.
+func Drawn(t *rapid.T) Dice { return rapidDice{t} }
+
+type rapidDice struct{ t *rapid.T }
+
+func (d rapidDice) IntN(n int) int { return rapid.IntRange(0, n-1).Draw(d.t, "") }
+
+// Check is Draw for a property that needs evenly spread numbers. These cannot shrink.
 func Check(t *testing.T, property func(*rapid.T, *rand.Rand)) {
 	t.Helper()
 	Draw(t, func(t *rapid.T) {

@@ -38,7 +38,7 @@ func Simple(magic int8, offset int64, values ...string) Batch {
 
 // RandomLog makes a healthy log that starts at offset 0 and mixes every format,
 // codec and oddity. If gaps is set, it looks compacted.
-func RandomLog(r *rand.Rand, batches int, gaps bool) *Log {
+func RandomLog(r Dice, batches int, gaps bool) *Log {
 	var made []Batch
 	next := int64(0)
 	for range batches {
@@ -51,7 +51,7 @@ func RandomLog(r *rand.Rand, batches int, gaps bool) *Log {
 		first := next
 		for range count {
 			if gaps && r.IntN(3) == 0 {
-				next += r.Int64N(5)
+				next += int64(r.IntN(5))
 			}
 			b.Records = append(b.Records, randomRecord(r, b.Magic, next))
 			next++
@@ -60,8 +60,8 @@ func RandomLog(r *rand.Rand, batches int, gaps bool) *Log {
 			b.AppendTime = Epoch + next
 		}
 		if b.Magic == 2 && gaps && r.IntN(3) == 0 {
-			next += r.Int64N(3)
-			if b.Span, b.DeleteHorizon = &[2]int64{first, next - 1}, r.Int64N(2)*(Epoch+1e9); r.IntN(4) == 0 {
+			next += int64(r.IntN(3))
+			if b.Span, b.DeleteHorizon = &[2]int64{first, next - 1}, int64(r.IntN(2))*(Epoch+1e9); r.IntN(4) == 0 {
 				b.Records, b.Codec = nil, format.None
 			}
 		}
@@ -70,8 +70,8 @@ func RandomLog(r *rand.Rand, batches int, gaps bool) *Log {
 	return NewLog(made...)
 }
 
-func randomRecord(r *rand.Rand, magic int8, offset int64) Record {
-	record := Record{Offset: offset, Timestamp: Epoch + offset + r.Int64N(40) - 20, Key: randomBytes(r, 12), Value: randomBytes(r, 300)}
+func randomRecord(r Dice, magic int8, offset int64) Record {
+	record := Record{Offset: offset, Timestamp: Epoch + offset + int64(r.IntN(40)) - 20, Key: randomBytes(r, 12), Value: randomBytes(r, 300)}
 	for range r.IntN(3) * (int(magic) / 2) {
 		record.Headers = append(record.Headers, Header{Key: "hé"[:r.IntN(2)*3], Value: randomBytes(r, 8)})
 	}
@@ -81,16 +81,21 @@ func randomRecord(r *rand.Rand, magic int8, offset int64) Record {
 	return record
 }
 
-func randomBytes(r *rand.Rand, most int) []byte {
+func randomBytes(r Dice, most int) []byte {
 	switch r.IntN(8) {
 	case 0:
 		return nil
 	case 1:
 		return []byte{}
 	case 2, 3:
-		return Noise(r, 1+r.IntN(most))
+		return drawNoise(r, 1+r.IntN(most))
 	}
 	return bytes.Repeat([]byte("é\"\\ \n-"), 1+r.IntN(1+most/7))
+}
+
+// drawNoise spends one throw, since no test turns on a single byte of it.
+func drawNoise(d Dice, n int) []byte {
+	return Noise(rand.New(rand.NewPCG(uint64(d.IntN(1<<30)), uint64(n))), n)
 }
 
 // Noise is n random bytes.
@@ -119,13 +124,13 @@ func NewWreck(data []byte) *Wreck {
 }
 
 // Damage overwrites, zeroes, inserts or cuts one random range.
-func (w *Wreck) Damage(r *rand.Rand) {
+func (w *Wreck) Damage(r Dice) {
 	if len(w.Bytes) == 0 {
 		return
 	}
 	from := r.IntN(len(w.Bytes))
 	size := 1 + r.IntN(1<<r.IntN(13))
-	to, fresh := min(from+size, len(w.Bytes)), Noise(r, size)
+	to, fresh := min(from+size, len(w.Bytes)), drawNoise(r, size)
 	switch r.IntN(4) {
 	case 0:
 		fresh = fresh[:to-from]

@@ -81,16 +81,9 @@ type Hit struct {
 	Batch, At int
 }
 
-// dice is rand.Rand's, or rapid's.
-type dice interface{ IntN(n int) int }
+func oneOf[T any](d Dice, options ...T) T { return options[d.IntN(len(options))] }
 
-type rapidDice struct{ t *rapid.T }
-
-func (d rapidDice) IntN(n int) int { return rapid.IntRange(0, n-1).Draw(d.t, "") }
-
-func oneOf[T any](d dice, options ...T) T { return options[d.IntN(len(options))] }
-
-func newShape(d dice) Shape {
+func newShape(d Dice) Shape {
 	s := Shape{
 		Age: oneOf(d, 0, 0, 0, 0, 1, 2, 3), Codec: format.Codec(d.IntN(5)), Base: oneOf[int64](d, 0, 0, 1000, 123_456_789),
 		Closed: d.IntN(2) == 1, Compacted: d.IntN(3) == 2, IndexInterval: oneOf[int64](d, 4096, 4096, 512, 0),
@@ -100,7 +93,7 @@ func newShape(d dice) Shape {
 	return s
 }
 
-func newBatchSketch(d dice) BatchSketch {
+func newBatchSketch(d Dice) BatchSketch {
 	return BatchSketch{
 		Records: oneOf(d, 1, 1, 2, 3, 4, 9), ValueSize: d.IntN(oneOf(d, 40, 200, 200, 200, 1500)),
 		Filling: oneOf(d, Text, Text, Text, Text, Random, Zeros, WholeBatches, BatchesInText),
@@ -109,7 +102,7 @@ func newBatchSketch(d dice) BatchSketch {
 	}
 }
 
-func newHit(d dice, targets []Target) Hit {
+func newHit(d Dice, targets []Target) Hit {
 	// Low bits do the harm that is hardest to see.
 	return Hit{Target: oneOf(d, targets...), Batch: d.IntN(maxBatches), At: d.IntN(oneOf(d, 4, 14, 1<<16))}
 }
@@ -124,9 +117,9 @@ var AllTargets = []Target{BaseOffset, Length, Magic, LeaderEpoch, Body, Page, Se
 
 // DrawSketch draws a segment with up to eight hits on the targets.
 func DrawSketch(t *rapid.T, targets []Target) Sketch {
-	shape := rapid.Custom(func(t *rapid.T) Shape { return newShape(rapidDice{t}) })
-	batch := rapid.Custom(func(t *rapid.T) BatchSketch { return newBatchSketch(rapidDice{t}) })
-	hit := rapid.Custom(func(t *rapid.T) Hit { return newHit(rapidDice{t}, targets) })
+	shape := rapid.Custom(func(t *rapid.T) Shape { return newShape(Drawn(t)) })
+	batch := rapid.Custom(func(t *rapid.T) BatchSketch { return newBatchSketch(Drawn(t)) })
+	hit := rapid.Custom(func(t *rapid.T) Hit { return newHit(Drawn(t), targets) })
 	return Sketch{
 		shape.Draw(t, "shape"),
 		rapid.SliceOfN(batch, minBatches, maxBatches).Draw(t, "batches"),

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -187,7 +186,7 @@ func drawHistory(t *rapid.T) *history {
 func TestNoRecordGetsAnOutcomeThatItDidNotHave(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "t-0")
-	logtest.Check(t, func(t *rapid.T, _ *rand.Rand) {
+	logtest.Draw(t, func(t *rapid.T) {
 		must(t, os.RemoveAll(dir))
 		must(t, os.Mkdir(dir, 0o755))
 		h, destroyed := drawHistory(t), map[int64]bool{}
