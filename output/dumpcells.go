@@ -137,16 +137,29 @@ func looksLikeText(data []byte, room int) bool {
 	return utf8.Valid(data[:end])
 }
 
-func appendHeaders(dst []byte, headers format.Headers, room int) []byte {
-	dst = append(dst, '[')
-	for first := true; len(headers) > 0 && len(dst)/utf8.UTFMax <= room; first = false {
-		key, value, _ := headers.Next()
-		if !first {
-			dst = append(dst, ", "...)
-		}
-		if dst = append(dst, key...); value != nil {
-			dst = append(append(dst, '='), value...)
+func (t *tableRows) headers(headers format.Headers, room int) {
+	t.text = append(t.text[:0], '[')
+	// Without a limit they are written one by one, and otherwise cut before they are copied.
+	unlimited := room > table.Unlimited/2
+	add := func(text []byte) {
+		if unlimited {
+			t.printable(t.text, room)
+			t.printable(text, room)
+			t.text, t.row.Buffer = t.text[:0], t.spill.Relieve(t.row.Buffer)
+		} else {
+			t.text = append(t.text, text[:min(len(text), utf8.UTFMax*(room+2))]...)
 		}
 	}
-	return append(dst, ']')
+	for first := true; len(headers) > 0 && len(t.text)/utf8.UTFMax <= room; first = false {
+		key, value, _ := headers.Next()
+		if !first {
+			t.text = append(t.text, ", "...)
+		}
+		if add(key); value != nil {
+			t.text = append(t.text, '=')
+			add(value)
+		}
+	}
+	t.text = append(t.text, ']')
+	t.printable(t.text, room)
 }

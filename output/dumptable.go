@@ -159,8 +159,7 @@ func (t *tableRows) Record(dst []byte, record *shown.Record) []byte {
 	t.cell(record.Value, &record.ValueSide, room)
 	if room = t.Width - r.Used - table.ColumnGap; len(record.Headers) > 0 && room > 1 {
 		t.mark("", "  ")
-		t.text = appendHeaders(t.text[:0], record.Headers, room)
-		t.printable(t.text, room)
+		t.headers(record.Headers, room)
 	}
 	if record.DecodeErr != nil && record.Source.Schema == "" {
 		// The reason gets lines of its own, since it must not be cut.

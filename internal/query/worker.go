@@ -174,7 +174,7 @@ func (w *worker) passesWhere(r *shown.Record) (bool, error) {
 		if doubt := w.where.Doubt(); doubt != nil {
 			w.remark(whereDoubted, doubt)
 		}
-	case errors.Is(err, where.ErrEndless):
+	case errors.Is(err, where.ErrEndless), errors.Is(err, where.ErrTooLarge):
 		return false, fmt.Errorf("--where: on offset %d of %s, %w", r.Offset, r.Source.Partition.Path(), err)
 	default:
 		w.remark(whereFailed, err)

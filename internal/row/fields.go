@@ -9,8 +9,9 @@ import (
 // Cell is one field of a row. A key or a value is not spelt out as JSON for it,
 // since that could take six times its size.
 type Cell struct {
-	// Bytes is nil for a field that the row lacks.
+	// Bytes is nil for a field that the row lacks, or that is Large.
 	Bytes []byte
+	Large Large
 	// IsText says that Bytes are not JSON but a string's text, after Encode if that is set.
 	// Plain text may be JSON all the same.
 	IsText bool
@@ -19,6 +20,13 @@ type Cell struct {
 	Unchecked bool
 	// FromSchema says that a schema gave the JSON, in which a decimal or a large integer is a string.
 	FromSchema bool
+}
+
+// Large is an array or an object that is too large to hold as JSON.
+type Large interface {
+	Append(dst []byte, spill Spill) []byte
+	// Part is the element or member of that number or name.
+	Part(step string) Cell
 }
 
 // Checked settles whether the cell is text. Valid JSON is, and need not be asked.

@@ -34,8 +34,10 @@ func (f *Fields) Field(name string) row.Cell {
 	case ValueNames.data:
 		return r.ValueSide.cell(r.Value, &f.texts[1])
 	case headersName:
-		if !r.Batch.Control() {
-			f.headers = appendHeaders(f.headers[:0], r.Headers, nil)
+		if len(r.Headers) > largeSize && !r.Batch.Control() {
+			return row.Cell{Large: headerList(r.Headers)}
+		} else if !r.Batch.Control() {
+			f.headers = headerList(r.Headers).Append(f.headers[:0], nil)
 			return row.Cell{Bytes: f.headers}
 		}
 	case KeyNames.encoding:

@@ -88,20 +88,7 @@ func recordFields(o row.Object, r *Record) row.Object {
 	if trailing := r.Trailing(); trailing > 0 {
 		o = o.Int("trailingBytes", int64(trailing))
 	}
-	return appendHeaders(o.Key(headersName), r.Headers, r.Spill)
-}
-
-func appendHeaders(o row.Object, headers format.Headers, spill row.Spill) row.Object {
-	o = append(o, '[')
-	for first := true; len(headers) > 0; first = false {
-		key, value, _ := headers.Next()
-		if o = spill.Relieve(o); !first {
-			o = append(o, ',')
-		}
-		o = payloadValue(append(o, `{"key":`...), KeyNames, key, Auto, spill)
-		o = append(Payload(o, ValueNames, value, Auto, spill), '}')
-	}
-	return append(o, ']')
+	return headerList(r.Headers).Append(o.Key(headersName), r.Spill)
 }
 
 // plainFields is the short way for most records: text or null, shown as it is, with no header.

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/itchyny/gojq"
 
@@ -47,9 +48,12 @@ func (e *Expression) NewFilter() *Filter {
 }
 
 // Holds reports whether any of the expression's results is true. An error other than
-// ErrEndless is the expression's failure on this row.
+// ErrEndless and ErrTooLarge is the expression's failure on this row.
 func (f *Filter) Holds(fields row.Fields) (bool, error) {
 	size := f.read(fields)
+	if size > maxParts && f.tooLarge(f.root, false) || slices.ContainsFunc(f.fields, func(own field) bool { return own.cell.Large != nil }) {
+		return false, ErrTooLarge
+	}
 	if f.shortcut != nil {
 		if holds, answered := f.shortcut(); answered {
 			return holds, nil

@@ -70,7 +70,7 @@ func AppendRow(dst []byte, columns []Column, fields row.Fields, spill row.Spill)
 			dst = append(dst, ',')
 		}
 		cell := column.find(fields)
-		if cell.Bytes != nil && !column.Found() {
+		if (cell.Bytes != nil || cell.Large != nil) && !column.Found() {
 			column.found.Store(true)
 		}
 		dst = appendCell(dst, cell, spill)
@@ -84,7 +84,11 @@ func AppendRow(dst []byte, columns []Column, fields row.Fields, spill row.Spill)
 
 func (c Column) find(fields row.Fields) row.Cell {
 	cell := fields.Field(c.steps[0])
-	if len(c.steps) == 1 {
+	steps := c.steps[1:]
+	for ; cell.Large != nil && len(steps) > 0; steps = steps[1:] {
+		cell = cell.Large.Part(steps[0])
+	}
+	if len(steps) == 0 {
 		return cell.Checked()
 	}
 	whole := row.Pick{Text: cell.Bytes}
@@ -92,7 +96,7 @@ func (c Column) find(fields row.Fields) row.Cell {
 		return row.Cell{}
 	}
 	text := whole.Text
-	for _, step := range c.steps[1:] {
+	for _, step := range steps {
 		text = partOf(text, step)
 	}
 	return row.Cell{Bytes: text, FromSchema: cell.FromSchema}
@@ -115,6 +119,8 @@ func partOf(text []byte, step string) (found []byte) {
 
 func appendCell(dst []byte, cell row.Cell, spill row.Spill) []byte {
 	switch text := cell.Bytes; {
+	case cell.Large != nil:
+		return appendLarge(dst, cell.Large, spill)
 	case text == nil:
 		return dst
 	case cell.Encode != nil && len(text) > 0:
@@ -132,6 +138,16 @@ func appendCell(dst []byte, cell row.Cell, spill row.Spill) []byte {
 		return appendText(dst, text, !cell.FromSchema || !isNegativeNumber(text), spill)
 	}
 	return appendText(dst, cell.Bytes, false, spill)
+}
+
+func appendLarge(dst []byte, large row.Large, spill row.Spill) []byte {
+	dst = append(dst, '"')
+	pass := func(json []byte) []byte {
+		dst = spill.Relieve(appendDoubled(dst, json))
+		return json[:0]
+	}
+	pass(large.Append(nil, pass))
+	return append(dst, '"')
 }
 
 // isNegativeNumber tells a decimal, which a sum must not leave out.

@@ -90,14 +90,42 @@ func TestALargeValueIsWrittenAsItIsRendered(t *testing.T) {
 		"dump -r -o json": 6, "dump -r -o json --tail 1": 6, "dump -r --width 0": 4, "dump -r --width 0 --value-format hex": 2, "dump -o csv": 1,
 		"dump -f %s": 1, "dump -o json --where .value": 6, "dump -r": 0, "explain --offset 0 -o json": 8, "find --offset 0 --width 0": 4,
 	} {
-		var written counter
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		same(t, command, cmd.Run(t.Context(), commandLine(command+" LOG", dir), cmd.Streams{Out: &written, Err: io.Discard}), 0)
-		runtime.ReadMemStats(&after)
-		if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 2*size+32<<20 || int64(written) < least*size {
-			t.Errorf("%s: allocated %d MiB to write %d", command, allocated>>20, written>>20)
+		checkAllocation(t, command, dir, size, least)
+	}
+}
+
+func TestLargeHeadersAreWrittenAsTheyAreRenderedOrRefused(t *testing.T) {
+	const size = 12 << 20
+	dir, batch := filepath.Join(t.TempDir(), "t-0"), logtest.Simple(2, 0, "["+strings.Repeat("0,", 1_000_000)+"7]")
+	batch.Records[0].Headers = []logtest.Header{{Key: `"`, Value: []byte{0xff}}, {Key: "h", Value: []byte(strings.Repeat("\x01", size))}}
+	batch.Codec = format.Zstd
+	check(t, logtest.WriteBatches(dir, 0, batch))
+	for command, least := range map[string]int64{
+		"dump -r -o json": 6, "dump -r": 0, "dump -r --width 0": 4, "dump --fields headers": 6, "dump --fields headers.1": 6, "dump --fields headers.1.value": 1,
+	} {
+		checkAllocation(t, command, dir, size, least)
+	}
+	same(t, "parts", kseg("dump", dir, "--fields", "headers.0,headers.0.key,headers.0.value,headers.0.valueEncoding,headers.2").stdout,
+		"headers.0,headers.0.key,headers.0.value,headers.0.valueEncoding,headers.2\r\n"+
+			`"{""key"":""\"""",""value"":""/w=="",""valueEncoding"":""base64""}","""",/w==,base64,`+"\r\n")
+	for expression, exit := range map[string]int{".headers": 2, ".value | length > 0": 2, "length > 0": 2, ".value[1000000] == 7": 0} {
+		result := kseg("dump", dir, "--where", expression, "--fields", "offset")
+		if result.exit != exit || strings.Contains(result.stderr, "over a million parts") != (exit == 2) {
+			t.Errorf("--where %s: %v", expression, result)
 		}
+	}
+}
+
+// checkAllocation wants a command to write least times size, and to allocate little more than twice size.
+func checkAllocation(t *testing.T, command, dir string, size uint64, least int64) {
+	t.Helper()
+	var written counter
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	same(t, command, cmd.Run(t.Context(), commandLine(command+" LOG", dir), cmd.Streams{Out: &written, Err: io.Discard}), 0)
+	runtime.ReadMemStats(&after)
+	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 2*size+32<<20 || int64(written) < least*int64(size) {
+		t.Errorf("%s: allocated %d MiB to write %d", command, allocated>>20, written>>20)
 	}
 }
 

@@ -1,0 +1,38 @@
+package where
+
+import (
+	"errors"
+	"slices"
+
+	"kseg/internal/row"
+)
+
+// ErrTooLarge means that what the expression names of one row would fill memory, as gojq holds it.
+var ErrTooLarge = errors.New("it takes in over 1 MiB of headers, or an array or object of over a million parts; " +
+	"name only the parts that it needs, or use --header or --grep")
+
+const maxParts = 1_000_000
+
+// tooLarge reports whether a part of the row that would be parsed whole has over maxParts.
+func (u *uses) tooLarge(pick *row.Pick, whole bool) bool {
+	if whole = whole || u.whole[pick]; whole && pick != u.root {
+		return len(pick.Text) > maxParts && countParts(pick.Text) > maxParts
+	}
+	return slices.ContainsFunc(pick.Members, func(member *row.Pick) bool { return u.tooLarge(member, whole) })
+}
+
+// countParts counts the elements and members in valid JSON, at any depth.
+func countParts(text []byte) (parts int) {
+	quoted := false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case !quoted && (c == ',' || c == '[' || c == '{'):
+			parts++
+		}
+	}
+	return parts
+}
