@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,12 +17,14 @@ import (
 type result struct {
 	time    time.Duration
 	peakMiB float64
+	// rounds has its time in each.
+	rounds []time.Duration
 }
 
 // measure runs the commands in turn, so that a noisy moment falls on all of them.
 // A first round, not counted, brings their files into the page cache.
 func measure(runs int, commands ...[]string) ([]result, error) {
-	results, times := make([]result, len(commands)), make([][]time.Duration, len(commands))
+	results := make([]result, len(commands))
 	for round := range runs + 1 {
 		for i, args := range commands {
 			once, err := runOnce(args, nil)
@@ -29,14 +32,13 @@ func measure(runs int, commands ...[]string) ([]result, error) {
 				return nil, err
 			}
 			if round > 0 {
-				times[i] = append(times[i], once.time)
+				results[i].rounds = append(results[i].rounds, once.time)
 				results[i].peakMiB = max(results[i].peakMiB, once.peakMiB)
 			}
 		}
 	}
 	for i := range results {
-		slices.Sort(times[i])
-		results[i].time = times[i][len(times[i])/2]
+		results[i].time = median(results[i].rounds)
 	}
 	return results, nil
 }
@@ -61,4 +63,16 @@ func runOnce(args []string, stdout *os.File) (result, error) {
 	return once, nil
 }
 
-func (r result) over(other result) float64 { return r.time.Seconds() / other.time.Seconds() }
+func median[T cmp.Ordered](values []T) T { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+// over compares round by round where it can, since the machine's speed changes between them.
+func (r result) over(other result) float64 {
+	if len(r.rounds) == 0 || len(r.rounds) != len(other.rounds) {
+		return r.time.Seconds() / other.time.Seconds()
+	}
+	ratios := make([]float64, len(r.rounds))
+	for i := range ratios {
+		ratios[i] = r.rounds[i].Seconds() / other.rounds[i].Seconds()
+	}
+	return median(ratios)
+}

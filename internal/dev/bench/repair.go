@@ -28,7 +28,7 @@ func (b *bench) repair() error {
 	finding := func(line string) []string {
 		return []string{"sh", "-c", `"$0" ` + line + `; [ $? -eq 1 ]`, b.path("kseg"), damaged, scratch}
 	}
-	results, err := measure(min(b.runs, 3), finding(`verify "$1"`), finding(`repair "$1" --to "$2/plan-$$"`), finding(`repair "$1" --dry-run`))
+	results, err := measure(b.runs, finding(`verify "$1"`), finding(`repair "$1" --to "$2/plan-$$"`), finding(`repair "$1" --dry-run`))
 	if err != nil {
 		return err
 	}
@@ -36,7 +36,10 @@ func (b *bench) repair() error {
 	for i, job := range []string{"verify", "repair --to", "repair --dry-run"} {
 		fmt.Printf("| `%s` | %.2f | %.2f | %.0f |\n", job, results[i].time.Seconds(), results[i].over(results[0]), results[i].peakMiB)
 	}
-	return nil
+	plans, _ := filepath.Glob(filepath.Join(scratch, "plan-*", "apply.sh"))
+	applied, err := runOnce([]string{"sh", plans[0]}, nil)
+	fmt.Printf("\n`apply.sh`, timed once, takes %.1f s.\n", applied.time.Seconds())
+	return err
 }
 
 // damagedCopy links a partition's files, but copies its middle log, and zeroes a page of that.
