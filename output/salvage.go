@@ -30,7 +30,11 @@ func (p *Printer) salvageVerdict(result *salvage.Result, dir string, dryRun bool
 	}
 	end := fmt.Sprintf("The log ends at offset %d.", result.LogEndOffset)
 	if result.Lost {
-		p.Verdict(table.Red, "DATA LOST", fmt.Sprintf("%s left behind; the findings above give the offsets. %s", table.Counted(result.LostBytes, "byte"), end))
+		lost := "the findings above give the offsets. "
+		if result.LostBytes > 0 {
+			lost = table.Counted(result.LostBytes, "byte") + " left behind; " + lost
+		}
+		p.Verdict(table.Red, "DATA LOST", lost+end)
 	} else {
 		p.Verdict(table.Green, "COMPLETE", "nothing was lost. "+end)
 	}

@@ -70,7 +70,6 @@ func Run(ctx context.Context, options Options, p *logdir.Partition) (*Result, er
 		return nil, cmp.Or(c.failure, fmt.Errorf("%s: holds no sound batch, so nothing was written; kseg verify tells why", p.Path()))
 	}
 	c.Totals, c.LogEndOffset = outcome.Totals, outcome.End
-	c.Lost = c.Lost || p.Files.Tree.Incomplete(p.Dir)
 	c.warnOfLosses(outcome)
 	if err := cmp.Or(c.writeTopicID(ctx), c.writeEpochs(ctx, outcome), c.copyRaftFiles(ctx), p.Files.Failure()); err != nil {
 		return nil, err

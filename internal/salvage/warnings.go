@@ -48,7 +48,7 @@ func (c *copier) warnOfLowerEnd(outcome *rebuild.Outcome) *rebuild.Loss {
 	// A file that could not be read has no offsets to its finding.
 	n := len(outcome.Losses)
 	tailLost = tailLost || c.failure != nil && n > 0 && outcome.Losses[n-1].Last == finding.Unknown
-	if former == end && !tailLost {
+	if former == end && !tailLost && !p.Files.Tree.Incomplete(p.Dir) {
 		// New markers may have filled the offsets that were lost.
 		if outcome.Kept < end && !c.Lost {
 			message := fmt.Sprintf("The log ended before offset %d. New markers take it on to %d.", outcome.Kept, end)
@@ -58,6 +58,9 @@ func (c *copier) warnOfLowerEnd(outcome *rebuild.Outcome) *rebuild.Loss {
 	}
 	c.Lost = true
 	last, message := int64(finding.Unknown), fmt.Sprintf("The log now ends at offset %d, and went further before.", end)
+	if !tailLost {
+		message = fmt.Sprintf("The log now ends at offset %d, and may go further in the files that the archive lacks.", end)
+	}
 	if former > end {
 		last, message = former-1, fmt.Sprintf("The log end offset goes down from %d to %d.", former, end)
 	}

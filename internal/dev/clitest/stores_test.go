@@ -118,6 +118,7 @@ func TestACutArchiveIsNotACutLog(t *testing.T) {
 			r := kseg("salvage", "--dry-run", path+"/orders-0")
 			same(t, fmt.Sprint(r.args), r.exit, 1)
 			contains(t, r.stderr, "the archive is cut off")
+			contains(t, r.stdout, "end-offset-lowered: offsets")
 			contains(t, r.stdout, "DATA LOST")
 		}
 	}
