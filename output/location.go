@@ -121,7 +121,10 @@ func notFoundSentence(l *locate.Location) string {
 	default:
 		why = "falls in a damaged part of the log"
 	}
-	sentence := fmt.Sprintf("%s %s (%s).", target, why, l.Reason)
+	if reason := fmt.Sprint(l.Reason); !strings.Contains(why, reason) {
+		why += " (" + reason + ")"
+	}
+	sentence := target + " " + why + "."
 	if l.Segment != nil {
 		sentence += fmt.Sprintf(" The next record is offset %d.", l.Record.Offset)
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"kseg/internal/finding"
 	"kseg/internal/value/avro"
 	"kseg/internal/value/protobuf"
 )
@@ -43,9 +44,9 @@ func (l *library) codec(side Side, sideName string) (*codec, error) {
 	case len(chosen) == 0 && len(names) == 0:
 		return nil, fmt.Errorf("%s: %w", side.flag(sideName), errNoSuchType)
 	case len(chosen) == 0:
-		return nil, fmt.Errorf("--%s-type %s: %w; they have %s", sideName, side.Type, errNoSuchType, some(names))
+		return nil, fmt.Errorf("--%s-type %s: %w; they have %s", sideName, side.Type, errNoSuchType, finding.FirstOf(names, 12))
 	case len(chosen) > 1:
-		return nil, fmt.Errorf("say with --%s-type which type the %ss have: %s", sideName, sideName, some(chosen))
+		return nil, fmt.Errorf("say with --%s-type which type the %ss have: %s", sideName, sideName, finding.FirstOf(chosen, 12))
 	}
 	c := &codec{id: -1, label: chosen[0]}
 	var err error
@@ -103,12 +104,4 @@ func (l *library) protobufType(name string) (*protobuf.Schema, *protobuf.Message
 		return nil, nil, err
 	}
 	return schema, schema.Named(name), nil
-}
-
-func some(names []string) string {
-	const most = 12
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
 }

@@ -25,7 +25,7 @@ func (h *recordHead) shortAt(i uint) (value, next uint) {
 func (b *Batch) skim(records []byte) bool {
 	least, greatest := int64(math.MaxInt64), int64(math.MinInt64)
 	count, tombstones, last := int32(0), int32(0), -1
-	for size := uint(0); len(records) > 0; records, count = records[size:], count+1 {
+	for ; len(records) > 0; count++ {
 		var head *recordHead
 		if len(records) >= len(head) {
 			head = (*recordHead)(records)
@@ -37,7 +37,7 @@ func (b *Batch) skim(records []byte) bool {
 		time, i := head.shortAt(start + 1)
 		offset, i := head.shortAt(i)
 		key, i := head.shortAt(i)
-		size, i = start+length>>1, i+key>>1
+		size, i := start+length>>1, i+key>>1
 		if (length|time|offset|key) >= shortLimit || (length|offset)&1 != 0 || size > uint(len(records)) || i+2 > size || int(offset>>1) <= last {
 			return false
 		}
@@ -58,7 +58,7 @@ func (b *Batch) skim(records []byte) bool {
 		if (records[i] != 0 || i+1 != size) && !headersFill(records[i:size]) {
 			return false
 		}
-		last = int(offset >> 1)
+		records, last = records[size:], int(offset>>1)
 		delta := int64(time>>1) ^ -int64(time&1)
 		if least = min(least, delta); delta >= greatest {
 			if b.LastLatest = int64(last); delta > greatest {

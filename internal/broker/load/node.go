@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"kseg/decode/schema"
 	"kseg/internal/finding"
@@ -211,10 +210,4 @@ func (n *node) fail(path string, err error) {
 }
 
 // some lists the first few names.
-func some(names []string) string {
-	const few = 3
-	if len(names) > few {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
-	}
-	return strings.Join(names, ", ")
-}
+func some(names []string) string { return finding.FirstOf(names, 3) }

@@ -129,8 +129,9 @@ func bestOf[R any](r *reader, topic string, number int32, replay func(logdir.Cho
 	if err != nil || !wrong.hole {
 		return best, err
 	}
+	tip := choice.Partition.Tip()
 	for _, p := range copies {
-		if p == choice.Partition || r.image.OutOfSync(topic, number, r.cluster.NodeID(p)) || p.Tip().Compare(choice.Partition.Tip()) < 0 {
+		if p == choice.Partition || r.image.OutOfSync(topic, number, r.cluster.NodeID(p)) || p.Tip().Compare(tip) < 0 {
 			continue
 		}
 		other, own, err := replay(logdir.Choice{Partition: p, NodeID: r.cluster.NodeID(p), Basis: logdir.Fallback, Copies: len(copies)})
