@@ -135,7 +135,7 @@ func (s *Scanner) readStep(steps []resync.Step) bool {
 	}
 	p, scan := &s.piece, s.scan
 	if steps[0].Verdict == resync.Kept && p.BaseOffset > s.last {
-		p.Disputed = steps[0].Disputed
+		p.Disputed = steps[0].RivalEnd >= 0 && !p.cleanedAfter(steps[0].RivalEnd)
 		s.accept()
 		return true
 	}

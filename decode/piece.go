@@ -87,8 +87,8 @@ type Extent struct {
 	CRCValid bool
 	// Misplaced marks a batch with a good CRC whose offsets cannot be right.
 	Misplaced bool
-	// Disputed marks a sound batch of a log with gaps that is kept at its offsets, though
-	// an index, a snapshot or its producer's sequence numbers put it a flipped bit or two away.
+	// Disputed marks a sound batch beside a gap that is kept at its offsets, though there
+	// is some evidence that they have changed.
 	Disputed bool
 }
 

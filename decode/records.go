@@ -82,6 +82,18 @@ func (r *Records) Next() bool {
 	return true
 }
 
+// cleanedAfter reports whether the cleaner has left this offset as the batch's last record.
+func (p *Piece) cleanedAfter(offset int64) bool {
+	if offset < p.BaseOffset || offset >= p.LastOffset {
+		return false
+	}
+	last := int64(-1)
+	for records := p.Records(); records.Next(); {
+		last = records.Offset
+	}
+	return last == offset
+}
+
 // Remaining counts the bytes of the records not yet read, decompressed.
 func (r *Records) Remaining() int { return len(r.rest) }
 

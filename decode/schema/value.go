@@ -19,6 +19,14 @@ const (
 	Struct
 )
 
+// String is the kind's name in lower case.
+func (k Kind) String() string {
+	if k > Struct {
+		return "unknown"
+	}
+	return [...]string{"absent", "null", "bool", "int", "float", "uuid", "string", "bytes", "array", "struct"}[k]
+}
+
 // Value is a decoded field. It points into the record's bytes and the Decoder's
 // memory, and is valid until the Decoder is next used.
 type Value struct {

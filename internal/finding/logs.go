@@ -62,7 +62,7 @@ var (
 		"roll at different offsets, so their segments do not mix. Restore the whole partition from one replica, or run " +
 		"`kseg repair` or `kseg salvage`. Keep the index files where they are."}
 
-	compareOffsets = Remedy{NoAction, "Either this batch's offset has a flipped bit, or what contradicts it is wrong. Its records " +
+	compareOffsets = Remedy{NoAction, "Either this batch's offset has been changed, or what contradicts it is wrong. Its records " +
 		"are intact, and in order. Compare with another replica (`kseg diff`), and prefer that one's copy if they differ."}
 
 	splitSegment = Remedy{RewriteSegment, "An index cannot address this. Copy the partition from a healthy replica, or run " +

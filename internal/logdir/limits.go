@@ -22,6 +22,8 @@ const (
 	indexLimit = 64 << 20
 	// snapshotLimit is over five million producers.
 	snapshotLimit = 256 << 20
+	// imageLimit is for a KRaft snapshot, which is read as a log. A broker opens no larger one.
+	imageLimit = math.MaxInt32 + 1
 	// otherLimit is for what a flag names, such as a schema.
 	otherLimit = 64 << 20
 )
@@ -35,6 +37,9 @@ func (e *TooLargeError) Error() string {
 
 func limitOf(path string) int64 {
 	name := filepath.Base(path)
+	if name == BootstrapName {
+		return checkpointLimit
+	}
 	switch format.ParseFileName(name).Kind {
 	case format.SnapshotFile, format.KRaftSnapshotFile:
 		return snapshotLimit
@@ -71,6 +76,29 @@ func (f *Files) openMeasured(path string, limit int64) (in *input, size int64, e
 		return nil, 0, err
 	}
 	return in, size, nil
+}
+
+// checkImageSize refuses a KRaft snapshot that is too large, before it is read as a log.
+func (s *Segment) checkImageSize(in *input) error {
+	limit := limitOf(s.Path)
+	switch {
+	case s.Kind != format.KRaftSnapshotFile || in.file == nil:
+		return nil
+	case in.stream != nil:
+		measured, _, err := s.Partition.Files.openMeasured(s.Path, limit)
+		if err == nil {
+			measured.close()
+		} else if _, tooLarge := errors.AsType[*TooLargeError](err); tooLarge {
+			return err
+		}
+		return nil
+	case limit == snapshotLimit:
+		limit = imageLimit
+	}
+	if in.info.Size() > limit {
+		return &TooLargeError{limit}
+	}
+	return nil
 }
 
 // checkPadding sees that an index has only zeros from its limit up to used.

@@ -1,6 +1,7 @@
 package logdir
 
 import (
+	"cmp"
 	"io/fs"
 	"time"
 
@@ -36,7 +37,7 @@ func (s *Segment) Open() (_ *Reader, err error) {
 	if err = tiered.ForeignHead(in.head); in.isLFSPointer() {
 		err = errLFSPointer
 	}
-	if err != nil {
+	if err = cmp.Or(err, s.checkImageSize(in)); err != nil {
 		in.close()
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"kseg/decode"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
@@ -93,10 +94,33 @@ func Run(ctx context.Context, options Options, p *logdir.Partition) (*Result, er
 // ignoreEmptyCeilings keeps an empty file with a wrong name from making sound batches look misplaced.
 func ignoreEmptyCeilings(p *logdir.Partition) {
 	for i := len(p.Segments) - 2; i >= 0; i-- {
-		if info, err := p.Files.Stat(p.Segments[i+1].Path); err == nil && info.Size() == 0 {
-			p.Segments[i].Next = p.Segments[i+1].Next
+		empty := p.Segments[i+1]
+		if info, err := p.Files.Stat(empty.Path); err == nil && info.Size() == 0 && runsPast(*p.Segments[i], empty) {
+			p.Segments[i].Next = empty.Next
 		}
 	}
+}
+
+// runsPast reports whether a log goes on beyond the next one's name. One batch that
+// lies wholly beyond it does not show that, since its own offset may be the false one.
+func runsPast(segment logdir.Segment, next *logdir.Segment) bool {
+	segment.Next = next.Next
+	log, err := segment.Open()
+	if err != nil {
+		// Whatever reads the segment next reports this.
+		return false
+	}
+	defer log.Close()
+	scanner, beyond := decode.NewScanner(&log.Log, decode.Options{}), 0
+	defer scanner.Close()
+	for scanner.Next() {
+		if b := scanner.Piece(); b.Sound() && b.LastOffset >= next.Offset {
+			if beyond++; beyond > 1 || b.BaseOffset <= next.Offset {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // readBack verifies the result before it is given its name.

@@ -7,8 +7,8 @@ import (
 	"os"
 )
 
-// errDanglingLink is not fs.ErrNotExist, which would pass for a file that a broker has just removed.
-var errDanglingLink = errors.New("is a link that leads to no such file or directory")
+// ErrDanglingLink is not fs.ErrNotExist, which would pass for a file that a broker has just removed.
+var ErrDanglingLink = errors.New("is a link that leads to no such file or directory")
 
 // Local is the local disk.
 type Local struct{}
@@ -53,7 +53,7 @@ func openLocal(path string) (*os.File, error) {
 	file, err := openReadOnly(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if info, linkErr := os.Lstat(path); linkErr == nil && info.Mode()&fs.ModeSymlink != 0 {
-			err = &fs.PathError{Op: "open", Path: path, Err: errDanglingLink}
+			err = &fs.PathError{Op: "open", Path: path, Err: ErrDanglingLink}
 		}
 	}
 	return file, err

@@ -37,7 +37,7 @@ func (m *Meter) Wrap(s Store) Store { return &meteredStore{s, m} }
 
 func (m *Meter) note(op, path string, err error) error {
 	lasting := []error{
-		io.EOF, fs.ErrNotExist, fs.ErrPermission, errDanglingLink, context.Canceled,
+		io.EOF, fs.ErrNotExist, fs.ErrPermission, ErrDanglingLink, context.Canceled,
 		syscall.ENOTDIR, syscall.EISDIR, syscall.ELOOP, syscall.ENAMETOOLONG, syscall.ENXIO, syscall.ESPIPE,
 	}
 	if err != nil && !slices.ContainsFunc(lasting, func(kind error) bool { return errors.Is(err, kind) }) {

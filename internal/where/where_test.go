@@ -155,3 +155,16 @@ type valueOnly []byte
 
 func (valueOnly) Names() []string         { return []string{"value"} }
 func (v valueOnly) Field(string) row.Cell { return row.Cell{Bytes: v, IsText: true} }
+
+func FuzzRows(f *testing.F) {
+	f.Add(uint8(0), "7", `{"a":[1,"\u0062"],"b":1e2}`)
+	sources := []string{`.value.a == "b"`, ".value.a[0] < 2", ".key == .value.b", ".value | length > 1", ".value.a[1]", "length > 2"}
+	f.Fuzz(func(t *testing.T, which uint8, key, value string) {
+		source, r := sources[int(which)%len(sources)], record{key, value}
+		expression, _ := Compile(source)
+		holds, err := expression.NewFilter().Holds(r)
+		if want, fails := judge(source, r); holds != want || fails != (err != nil) {
+			t.Errorf("%s on %q gives %v, %v; want %v, and failure %v", source, r, holds, err, want, fails)
+		}
+	})
+}

@@ -88,7 +88,7 @@ func cheapestChain(s *survey) ([]Step, []Doubt) {
 			doubts = ch.appendDifferences(doubts, at, rival)
 		}
 		if c := &s.candidates[at.candidate]; c.state != claimed {
-			steps = append(steps, Step{c.start, c.end, c.BaseOffset + at.shift, c.LastOffset + at.shift, ch.verdict(at), ch.disputed(at, after)})
+			steps = append(steps, Step{c.start, c.end, c.BaseOffset + at.shift, c.LastOffset + at.shift, ch.verdict(at), ch.rivalEnd(at, after)})
 		}
 	}
 	slices.Reverse(steps)
@@ -132,34 +132,6 @@ func (ch *chain) unanchored(at, after *choice) bool {
 		return !ch.log.Witnesses.endsAt(c.LastOffset+1) && c.LastOffset+1 != ch.log.Ceiling && c.LastOffset+1 != ch.log.ExpectedEnd
 	}
 	return after.foreign || ch.candidates[after.candidate].BaseOffset+after.shift != c.LastOffset+1
-}
-
-// disputed reports whether a batch is kept though a file, or the sequence numbers of its
-// neighbours, would have it a flipped bit or two away, where there is room for it.
-func (ch *chain) disputed(at, after *choice) bool {
-	c := &ch.candidates[at.candidate]
-	if ch.verdict(at) != Kept || c.batches > 1 {
-		return false
-	}
-	last, next, writer := ch.start.Last, ch.log.Ceiling, ch.start.Writer
-	if before := at.before; before != nil {
-		other := &ch.candidates[before.candidate]
-		if last, writer = other.LastOffset+before.shift, WriterOf(&other.Header); ch.verdict(before) != Kept {
-			writer.ID = -1
-		}
-		if before.foreign {
-			last = ch.start.Last
-		}
-	}
-	if after != nil && !after.foreign {
-		other := &ch.candidates[after.candidate]
-		next = other.BaseOffset + after.shift
-		if ch.verdict(after) == Kept && OutOfSequence(&c.Header, &other.Header) && couldEndAt(&c.Header, c.LastOffset+drift(&other.Header)-drift(&c.Header), last, next) {
-			return true
-		}
-	}
-	return writer.Outruns(&c.Header) && couldEndAt(&c.Header, c.LastOffset+writer.Drift-drift(&c.Header), last, next) ||
-		ch.trustsIndex && c.start <= ch.inPlaceUntil && ch.log.Witnesses.Dispute(&ch.cursor, c.start, &c.Header, last, next)
 }
 
 // margin is the lead that a reading needs to be beyond doubt. In a compacted log

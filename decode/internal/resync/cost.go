@@ -143,7 +143,12 @@ func (p *prices) learnStyle() {
 
 // moving is the cost of a changed offset field.
 func (p *prices) moving(h *format.Header, shift int64) cost {
-	return p.flip * min(float64(flips(h, shift)), 2.5)
+	most := 2.5
+	// A byte that was written over is one mishap, however many of its bits have changed.
+	if shift < -math.MaxUint8 && changesOneByte(h, shift) {
+		most = 1.5
+	}
+	return p.flip * min(float64(flips(h, shift)), most)
 }
 
 // missing is the cost of count offsets that lie between r and what comes next, with
@@ -276,6 +281,9 @@ func (p *prices) support(c *candidate, t *testimony, shift int64) (worth cost) {
 	}
 	// Several batches can share a timestamp, so this one only confirms another.
 	weigh(first <= t.timed && t.timed <= last && t.indexed != none && exact, weakCorrection)
+	if t.indexed == none && shift != 0 && t.timed == last && (t.timed < c.BaseOffset || t.timed > c.LastOffset) {
+		worth += weakCorrection
+	}
 	if t.indexed != none {
 		worth += correction
 	}

@@ -83,8 +83,8 @@ type Step struct {
 	// First and Last are the offsets that they are taken to have had.
 	First, Last int64
 	Verdict     Verdict
-	// Disputed says that a Kept batch has other offsets by some evidence, though too little.
-	Disputed bool
+	// RivalEnd is the last offset that too little evidence gives a Kept batch, or -1.
+	RivalEnd int64
 }
 
 // Doubt is batches that would be kept in one reading and not in another, about as likely.

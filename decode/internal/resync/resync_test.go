@@ -45,7 +45,7 @@ func TestAPlanNamesWhatBefellEachBatch(t *testing.T) {
 	plan := searchOver(log.Bytes).Plan(&Log{Ceiling: math.MaxInt64, Witnesses: new(Witnesses)}, Start{Aligned: true, Exact: true, Last: -1})
 	var want []Step
 	for i, verdict := range []Verdict{Kept, Moved, Misframed, Misframed, Kept, Kept} {
-		want = append(want, Step{log.Starts[i], log.Starts[i+1], int64(i), int64(i), verdict, false})
+		want = append(want, Step{log.Starts[i], log.Starts[i+1], int64(i), int64(i), verdict, none})
 	}
 	if !slices.Equal(plan.Steps, want) || !plan.Ended || len(plan.Doubts) > 0 {
 		t.Errorf("got %+v", plan)

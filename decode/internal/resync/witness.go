@@ -151,24 +151,38 @@ func (w *Witnesses) endsAt(offset int64) bool {
 	return slices.Contains(w.ends, offset) || w.LastIndexed != nil && w.LastIndexed(offset-1)
 }
 
-// Dispute reports whether a file gives the batch at pos other offsets, a flipped
-// bit or two away, for which there is room after last and before next.
+// Dispute reports whether a file gives the batch at pos other offsets, for which there
+// is room after last and before next.
 func (w *Witnesses) Dispute(c *Cursor, pos int64, h *format.Header, last, next int64) bool {
+	return w.rivalEnd(c, pos, h, last, next) != none
+}
+
+// rivalEnd is the last of those offsets, or none.
+func (w *Witnesses) rivalEnd(c *Cursor, pos int64, h *format.Header, last, next int64) int64 {
 	timed := w.timed(c, h.MaxTimestamp)
 	for _, offset := range [...]int64{w.indexed(c, pos), w.produced(h)} {
-		// A broker that indexes a batch by an earlier offset does so in only one of its indexes.
+		// Both indexes give an earlier offset only if the records after it were cleaned.
 		if couldEndAt(h, offset, last, next) && (!mayIndex(h, offset) || timed == offset) {
-			return true
+			return offset
 		}
 	}
 	// The time index may give any record of the batch.
-	return (timed < h.BaseOffset && !h.Wrapper() || timed > h.LastOffset) && couldEndAt(h, timed, last, next)
+	if (timed < h.BaseOffset && !h.Wrapper() || timed > h.LastOffset) && couldEndAt(h, timed, last, next) {
+		return timed
+	}
+	return none
 }
 
-// couldEndAt reports whether a flipped bit or two would give the batch that last offset, after last and before next.
+// bearsOut reports whether a file agrees with the offsets of the batch at pos.
+func (w *Witnesses) bearsOut(c *Cursor, pos int64, h *format.Header) bool {
+	timed := w.timed(c, h.MaxTimestamp)
+	return mayIndex(h, w.indexed(c, pos)) || h.BaseOffset <= timed && timed <= h.LastOffset || w.endsAt(h.LastOffset+1)
+}
+
+// couldEndAt reports whether the batch could move to that last offset, after last and before next.
 func couldEndAt(h *format.Header, offset, last, next int64) bool {
 	shift := offset - h.LastOffset
-	return offset != none && h.BaseOffset+shift > last && offset < next && shift != 0 && flips(h, shift) <= 2
+	return offset != none && shift != 0 && h.BaseOffset+shift > last && offset < next
 }
 
 // OutOfSequence reports whether one producer's sequence numbers, which the CRC covers,
@@ -195,6 +209,12 @@ func sparse(h *format.Header) bool {
 // flips counts the bits of the offset field that change if the batch moves by shift.
 func flips(h *format.Header, shift int64) int {
 	return bits.OnesCount64(uint64(storedOffset(h) ^ (storedOffset(h) + shift)))
+}
+
+// changesOneByte reports whether those bits all lie in one byte.
+func changesOneByte(h *format.Header, shift int64) bool {
+	changed := uint64(storedOffset(h) ^ (storedOffset(h) + shift))
+	return changed>>(bits.TrailingZeros64(changed)&^7) <= math.MaxUint8
 }
 
 func storedOffset(h *format.Header) int64 {

@@ -73,3 +73,18 @@ func TestServerProperties(t *testing.T) {
 		}
 	}
 }
+
+func FuzzValues(f *testing.F) {
+	for _, value := range []string{" 2 ", "-1", "+4", "compact, delete", "TRUE", "0.5f", "9223372036854775807"} {
+		f.Add(value)
+	}
+	f.Fuzz(func(t *testing.T, value string) {
+		for _, name := range []string{"log.retention.hours", "log.retention.bytes", "log.cleanup.policy", "log.cleaner.enable", "log.cleaner.min.cleanable.ratio"} {
+			_, err := Layers{File: map[string]string{name: value}}.Resolve()
+			_, padded := Layers{File: map[string]string{name: "\t" + value + " "}}.Resolve()
+			if (err == nil) != (padded == nil) || err != nil && !strings.Contains(err.Error(), name) {
+				t.Errorf("%s=%q gives %v, and with blanks around it %v", name, value, err, padded)
+			}
+		}
+	})
+}

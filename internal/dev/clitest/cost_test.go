@@ -129,6 +129,39 @@ func checkAllocation(t *testing.T, command, dir string, size uint64, least int64
 	}
 }
 
+func TestLostMarkersCostNoMoreEachWhenThereAreMany(t *testing.T) {
+	allocated := func(markers int64) (each [2]uint64) {
+		dir := filepath.Join(t.TempDir(), "t-0")
+		check(t, logtest.WriteLostAborts(dir, markers))
+		for i, c := range []struct {
+			command, row string
+			want         int64
+		}{{"txn --all", `"state":"aborted"`, markers}, {"dump -r --committed", `"type":"record"`, 0}} {
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			result := kseg(commandLine(c.command+" -o json LOG", dir)[1:]...)
+			runtime.ReadMemStats(&after)
+			same(t, c.command, int64(strings.Count(result.stdout, c.row)), c.want)
+			each[i] = (after.TotalAlloc - before.TotalAlloc) / uint64(markers)
+		}
+		return each
+	}
+	if few, many := allocated(1000), allocated(8000); many[0] > 2*few[0] || many[1] > 2*few[1] {
+		t.Errorf("each of few takes %d bytes, and each of many %d", few, many)
+	}
+}
+
+func TestAHugeKRaftSnapshotIsRefusedUnread(t *testing.T) {
+	for name, limit := range map[string]string{"bootstrap.checkpoint": "16 MiB", "__cluster_metadata-0/00000000000000000005-0000000001.checkpoint": "2048 MiB"} {
+		dir := copyOf(t, "kafka-4.3")
+		write(t, filepath.Join(dir, name), nil)
+		check(t, os.Truncate(filepath.Join(dir, name), 3<<30))
+		result := kseg("verify", dir)
+		same(t, "exit code", result.exit, 2)
+		contains(t, result.stderr, name+": holds over "+limit)
+	}
+}
+
 type counter int64
 
 func (c *counter) Write(b []byte) (int, error) {

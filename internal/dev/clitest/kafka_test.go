@@ -232,6 +232,7 @@ func TestFindGivesKafkasPositionForEveryOffset(t *testing.T) {
 }
 
 func TestBinaryValuesComeBackByteForByte(t *testing.T) {
+	t.Parallel()
 	log := filepath.Join(corpus, "kafka-4.3/odd.bytes_v1-0/00000000000000000000.log")
 	stored, records := read(t, log), jsonOf(t, 0, "record", "dump", "-r", log)
 	allBytes := make([]byte, 256)
@@ -253,6 +254,7 @@ func TestBinaryValuesComeBackByteForByte(t *testing.T) {
 }
 
 func TestRemoteLogRecordsFollowTheirLayout(t *testing.T) {
+	t.Parallel()
 	records := jsonOf(t, 0, "record", "dump", "-r", filepath.Join(corpus, "every-record-type/__remote_log_metadata-0"))
 	// The values are those of Kafka's line for offset 4.
 	same(t, "offset 4", records[4].text("value"), `{"type":"RemotePartitionDeleteMetadataRecord","version":0,"data":{"topicIdPartition":`+

@@ -188,3 +188,51 @@ func TestAnIndexThatBytesHaveSlippedUnderCostsNoBatch(t *testing.T) {
 	edit(t, logtest.Path(dir, 0, ".log"), func(b []byte) []byte { return slices.Delete(b, 600, 717) })
 	same(t, "the sound batches", column(jsonOf(t, 1, "batch", "dump", dir), "baseOffset crcValid")[:2], []string{"0 true", "6 true"})
 }
+
+// The last batch of this partition has the offsets 60 to 74, and starts at byte 2322.
+const franz, franzLast = "/client-franz-go-0", 2322
+
+func TestAByteWrittenOverTheLastOffsetIsSeen(t *testing.T) {
+	t.Parallel()
+	for at := range 7 {
+		for _, value := range []byte{0x07, 0x5a} {
+			dir := copyOf(t, "kafka-4.3"+franz)
+			edit(t, logtest.Path(dir, 0, ".log"), func(b []byte) []byte { b[franzLast+at] = value; return b })
+			same(t, fmt.Sprintf("%#x in byte %d", value, at), column(jsonOf(t, 1, "finding", "salvage", dir, "--dry-run"), "code firstOffset lastOffset")[0], "offset-order 60 74")
+		}
+	}
+}
+
+func TestALastBatchThatNothingBearsOutIsDoubted(t *testing.T) {
+	t.Parallel()
+	dir := copyOf(t, "kafka-4.3-running"+franz)
+	remove(t, dir, "*index")
+	edit(t, logtest.Path(dir, 0, ".log"), func(b []byte) []byte { b[franzLast+6] = 2; return b })
+	same(t, "findings", column(jsonOf(t, 0, "finding", "salvage", dir, "--dry-run"), "code position")[0], "offset-in-doubt 2322")
+}
+
+func TestAnEmptySegmentsNameCountsUnlessTheLogRunsPastIt(t *testing.T) {
+	t.Parallel()
+	dir := copyOf(t, "kafka-4.3-running"+franz)
+	write(t, logtest.Path(dir, 20, ".log"), nil)
+	same(t, "records, with a false name", jsonOf(t, 0, "summary", "salvage", dir, "--dry-run")[0].int("records"), 75)
+	remove(t, dir, "*20.log")
+	write(t, logtest.Path(dir, 75, ".log"), nil)
+	edit(t, logtest.Path(dir, 0, ".log"), func(b []byte) []byte { b[franzLast+6] = 2; return b })
+	same(t, "with a false offset", column(jsonOf(t, 1, "finding", "salvage", dir, "--dry-run"), "code firstOffset lastOffset")[0], "offset-order 60 74")
+}
+
+func TestIndexesOfTheLastSurvivingRecordAreNoDispute(t *testing.T) {
+	t.Parallel()
+	cleaned := logtest.Simple(2, 9, "a", "b", "c")
+	cleaned.Span = &[2]int64{9, 12}
+	dir, log := filepath.Join(t.TempDir(), "t-0"), logtest.NewLog(logtest.Simple(2, 0, "a"), cleaned, logtest.Simple(2, 20, "a"), logtest.Simple(2, 21, "a"))
+	check(t, logtest.WriteBatches(dir, 0, log.Batches...))
+	indexes := index.NewBuilder(0, 0)
+	for i, last := range []int64{0, 11, 20, 21} {
+		indexes.Add(&format.Header{LastOffset: last, MaxTimestamp: log.Batches[i].MaxTimestamp()}, log.Starts[i])
+	}
+	write(t, logtest.Path(dir, 0, ".index"), indexes.Offsets)
+	write(t, logtest.Path(dir, 0, ".timeindex"), indexes.Times)
+	same(t, "findings", column(jsonOf(t, 0, "finding", "verify", "--now", now, dir), "code"), []string{"offset-gap"})
+}

@@ -39,6 +39,7 @@ func TestSalvageRebuildsTheBrokersOwnFiles(t *testing.T) {
 }
 
 func TestSalvageKeepsEverySparedBatch(t *testing.T) {
+	t.Parallel()
 	partitions, scratch := livePartitions(t), t.TempDir()
 	logtest.Draw(t, func(t *rapid.T) {
 		r := logtest.Drawn(t)
@@ -94,6 +95,7 @@ func lendsItsZeros(before []byte, was int64, after []byte, now int64) bool {
 }
 
 func TestSalvageDropsOnlyWhatIsAtFault(t *testing.T) {
+	t.Parallel()
 	clean := read(t, logtest.Path(filepath.Join(corpus, small), 0, ".log"))
 	without := slices.Concat(clean[:766], clean[989:])
 	epoch := scene{t, copyOf(t, small)}
@@ -114,6 +116,7 @@ func TestSalvageDropsOnlyWhatIsAtFault(t *testing.T) {
 }
 
 func TestSalvageSplitsWhatAnIndexCannotHold(t *testing.T) {
+	t.Parallel()
 	input, to := t.TempDir(), filepath.Join(t.TempDir(), "new")
 	check(t, logtest.WriteBatches(input, 0, logtest.Simple(2, 0, "v"), logtest.Simple(2, math.MaxInt32, "v"), logtest.Simple(2, math.MaxInt32+1, "v")))
 	jsonOf(t, 0, "", "salvage", input, "--to", to)
@@ -121,6 +124,7 @@ func TestSalvageSplitsWhatAnIndexCannotHold(t *testing.T) {
 }
 
 func TestSalvageRefusesAPlaceThatWouldDoHarm(t *testing.T) {
+	t.Parallel()
 	input, elsewhere := copyWithContext(t, small), t.TempDir()
 	check(t, os.Symlink(input, elsewhere+"/link"))
 	check(t, os.Symlink("nowhere", elsewhere+"/dangling"))
@@ -138,6 +142,7 @@ func TestSalvageRefusesAPlaceThatWouldDoHarm(t *testing.T) {
 }
 
 func TestSalvageKeepsModesAndTimes(t *testing.T) {
+	t.Parallel()
 	input, to := copyOf(t, payments), filepath.Join(t.TempDir(), "new")
 	for i, path := range glob(t, input, "*") {
 		modified := time.Date(2020, 1, 1+i, 0, 0, 0, 0, time.UTC)
@@ -155,9 +160,22 @@ func TestSalvageKeepsModesAndTimes(t *testing.T) {
 }
 
 func TestSalvageCanSeedProducerState(t *testing.T) {
+	t.Parallel()
 	to := filepath.Join(t.TempDir(), "new")
 	same(t, "warnings", kseg("salvage", filepath.Join(corpus, payments), "--to", to, "--start-snapshot").stderr, "")
 	// Kafka 4.3.1 takes these bytes for a snapshot of no producers.
 	same(t, "the snapshot", read(t, logtest.Path(to, 0, ".snapshot")), []byte("\x00\x01\x48\x67\x4b\xc7\x00\x00\x00\x00"))
 	same(t, "snapshots", len(glob(t, to, "*.snapshot")), 5)
+}
+
+func TestSalvageDoesNotGiveUpALogBehindABrokenLink(t *testing.T) {
+	t.Parallel()
+	dir := copyOf(t, rolled)
+	remove(t, dir, "*126.log")
+	if err := os.Symlink("unmounted/126.log", logtest.Path(dir, 126, ".log")); err != nil {
+		t.Skip(err)
+	}
+	result := kseg("salvage", dir, "--dry-run")
+	same(t, "exit code", result.exit, 2)
+	contains(t, result.stderr, "is a link that leads to no such file")
 }

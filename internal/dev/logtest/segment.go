@@ -65,3 +65,17 @@ func WriteBatches(dir string, base int64, batches ...Batch) error {
 		return b
 	})
 }
+
+// WriteLostAborts writes a segment of aborted transactions, each with a wrong CRC in its marker.
+func WriteLostAborts(dir string, count int64) error {
+	var log, txnindex []byte
+	for i := range count {
+		producer := Producer{ID: i % 7}
+		data := Batch{Magic: 2, Transactional: true, Producer: &producer, Records: []Record{{Offset: 2 * i}}}
+		marker := Marker(2*i+1, 0, producer, format.Abort)
+		log = marker.Append(data.Append(log))
+		log[len(log)-2]++
+		txnindex = index.AbortedTxn{ProducerID: producer.ID, FirstOffset: 2 * i, LastOffset: 2*i + 1, LastStableOffset: 2*i + 2}.Append(txnindex)
+	}
+	return cmp.Or(os.MkdirAll(dir, 0o755), os.WriteFile(Path(dir, 0, ".log"), log, 0o644), os.WriteFile(Path(dir, 0, ".txnindex"), txnindex, 0o644))
+}

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -8,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"kseg/decode"
+	"kseg/format"
 	"kseg/internal/logdir"
 	"kseg/internal/walk"
 )
@@ -54,4 +57,21 @@ func TestTheLedgerHasTheSegmentsThatTheBucketHas(t *testing.T) {
 	if _, known := ledger.HighestCopied(sensors, 1); known {
 		t.Error("it knows a partition that does not exist")
 	}
+}
+
+func FuzzRecords(f *testing.F) {
+	found := logdir.LocalFiles(f.Context()).Resolve([]string{"../../../testdata/corpus/every-record-type/__remote_log_metadata-0"}, nil)
+	if _, err := walk.Replay(f.Context(), walk.Options{}, found.Partitions[0], walk.Unbounded, silence{}, func(r *walk.Record) error {
+		f.Add(bytes.Clone(r.Value))
+		return nil
+	}); err != nil {
+		f.Fatal(err)
+	}
+	f.Fuzz(func(t *testing.T, value []byte) {
+		l := &Ledger{partitions: map[Key]*Partition{}}
+		err := l.Apply(&walk.Record{Record: format.Record{Value: append([]byte{}, value...)}, Batch: new(decode.Extent)})
+		if err != nil || !l.Doubtful && len(l.Partitions()) != 1 {
+			t.Errorf("a record was neither taken nor doubted: %v", err)
+		}
+	})
 }

@@ -290,17 +290,7 @@ func BenchmarkLostMarkers(b *testing.B) {
 	for _, markers := range []int64{2_000, 20_000} {
 		b.Run(fmt.Sprint(markers), func(b *testing.B) {
 			dir := b.TempDir()
-			var log, txnindex []byte
-			for i := range markers {
-				producer := logtest.Producer{ID: i % 7}
-				data := logtest.Batch{Magic: 2, Transactional: true, Producer: &producer, Records: []logtest.Record{{Offset: 2 * i}}}
-				marker := logtest.Marker(2*i+1, 0, producer, format.Abort)
-				log = marker.Append(data.Append(log))
-				log[len(log)-2]++
-				txnindex = index.AbortedTxn{ProducerID: producer.ID, FirstOffset: 2 * i, LastOffset: 2*i + 1, LastStableOffset: 2*i + 2}.Append(txnindex)
-			}
-			must(b, os.WriteFile(logtest.Path(dir, 0, ".log"), log, 0o644))
-			must(b, os.WriteFile(logtest.Path(dir, 0, ".txnindex"), txnindex, 0o644))
+			must(b, logtest.WriteLostAborts(dir, markers))
 			for b.Loop() {
 				if _, summary := follow(b, dir); int64(len(summary.Lost)) != markers {
 					b.Fatalf("found %d", len(summary.Lost))

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/descriptorpb"
 )
 
 // link joins m.proto to the other texts.
@@ -144,6 +145,28 @@ func FuzzSchema(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, schema string, data []byte) {
 		if got, err := decodeFirst(schema, data); err == nil && got != nil && !json.Valid(got) {
+			t.Errorf("gave %q", got)
+		}
+	})
+}
+
+func FuzzDescriptorSet(f *testing.F) {
+	for _, e := range examples() {
+		if file, err := Parse("m.proto", e.schema); err == nil {
+			set, _ := proto.Marshal(&descriptorpb.FileDescriptorSet{File: []*descriptorpb.FileDescriptorProto{file.proto}})
+			f.Add(set, []byte(e.data))
+		}
+	}
+	f.Fuzz(func(t *testing.T, set, data []byte) {
+		files, err := ParseSet(set)
+		if err != nil {
+			return
+		}
+		schema, err := files[0].Link(func(*File, string) (*File, error) { return nil, nil })
+		if err != nil || schema.Nested(nil, 0) == nil {
+			return
+		}
+		if got, err := decode(schema.Nested(nil, 0), data); err == nil && !json.Valid(got) {
 			t.Errorf("gave %q", got)
 		}
 	})
