@@ -122,6 +122,7 @@ log_directory() {
 		"$(cd -P "$log" && pwd)"/*) fail "the plan lies in $log, where it would stop the broker; move it out" ;;
 		esac
 		if [ -d "$log/$unfinished" ]; then resuming=yes; fi
+		apart=$(df -Pk "$plan" "$log" | awk 'NR == 2 { disk = $1 $NF } NR == 3 && disk != $1 $NF { print "yes" }')
 		;;
 	begin) mkdir -p "$log/$unfinished" ;;
 	finish) rmdir "$log/$unfinished" ;;
@@ -170,6 +171,13 @@ imitate() {
 	mode=$(echo "$mode" | sed 's/^.\(...\)\(...\)\(...\).*/u=\1,g=\2,o=\3/; s/-//g; s/s/xs/g; s/S/s/g; s/t/x/; s/T//')
 	if [ -d "$2" ] && [ -f "$1" ]; then mode=$(printf '%s' "$mode" | tr -d xs); fi
 	chmod "$mode" "$1"
+}
+
+# count_aside CONTENT: it needs room on the plan's disk, unless it is there already.
+count_aside() {
+	case $direction:$apart:$1 in
+	apply:yes:*\ *) needed=$((needed + ${1#* } / 1024 + 1)) ;;
+	esac
 }
 
 # cramped FILE: is it large, and on this folder's disk, with little room for a copy?
@@ -221,6 +229,7 @@ exchange() {
 	if exists "$dir/$1" && holds "$dir/$1" "$3"; then return; fi
 	if ! acting; then
 		if exists "$dir/$1" || [ "$2" = none ] || ! holds "$4/$1" "$2"; then expect "$dir/$1" "$2"; fi
+		if exists "$dir/$1"; then count_aside "$2"; fi
 		if [ "$3" = none ]; then return; fi
 		holds "$5/$1" "$3" || fail "$5/$1 is missing from the plan, or damaged; make a new plan"
 		own "$1"
@@ -244,25 +253,52 @@ merge() {
 	rmdir "$1"
 }
 
-# move_folder FROM TO CONTENT
+# drop_copies COPY ORIGINAL: what a move between disks has left on both, it had not finished copying.
+drop_copies() {
+	exists "$2" || return 0
+	if [ -h "$1" ] || [ ! -d "$1" ]; then
+		# Emptied, it needs no room.
+		if [ -f "$1" ] && [ ! -h "$1" ] && [ -w "$1" ]; then true >"$1"; fi
+		mv -f "$1" "$plan/$incoming"
+		return
+	fi
+	imitate "$1" "$2"
+	for child in "$1"/* "$1"/.[!.]* "$1"/..?*; do
+		if exists "$child"; then drop_copies "$child" "$2/${child##*/}"; fi
+	done
+}
+
+# move_folder FROM TO CONTENT NAME
 move_folder() {
+	# It is there if undo.sh was the last to move this folder.
+	undoing=$plan/undoing/${aside#"$plan/aside/"}/$4
 	if ! exists "$1"; then
 		expect "$2" "$3"
 	elif acting; then
+		if [ -d "$undoing" ]; then last=undo; else last=apply; fi
+		if [ "$last" != "$direction" ]; then
+			drop_copies "$1" "$2"
+			if [ "$direction" = undo ]; then mkdir -p "$undoing"; else rmdir "$undoing"; fi
+			flush "${undoing%/*}"
+		fi
 		mkdir -p "${2%/*}"
-		merge "$1" "$2"
+		if exists "$1"; then merge "$1" "$2"; fi
 		flush "${2%/*}"
-	elif [ -z "$resuming" ] || ! exists "$2"; then
-		expect "$1" "$3"
-		[ "$direction" = apply ] || expect "$2" none
+	else
+		[ -w "$1" ] || fail "$1 cannot be moved by this user; run this as root"
+		if [ -z "$resuming" ] || ! exists "$2"; then
+			expect "$1" "$3"
+			[ "$direction" = apply ] || expect "$2" none
+			count_aside "$3"
+		fi
 	fi
 }
 
 # replace NAME OLD NEW
 replace() {
 	case $direction:$2 in
-	apply:folder*) move_folder "$dir/$1" "$aside/$1" "$2" ;;
-	undo:folder*) move_folder "$aside/$1" "$dir/$1" "$2" ;;
+	apply:folder*) move_folder "$dir/$1" "$aside/$1" "$2" "$1" ;;
+	undo:folder*) move_folder "$aside/$1" "$dir/$1" "$2" "$1" ;;
 	apply:*) exchange "$1" "$2" "$3" "$aside" "$files" ;;
 	undo:*) exchange "$1" "$3" "$2" "$files" "$aside" ;;
 	esac
@@ -289,13 +325,6 @@ spliced() {
 	done
 }
 
-# check_room SIZE: the plan's disk takes the old file, or if it is this folder's too, the new one.
-check_room() {
-	needed=$((needed + $1 / 1024 + 1))
-	df -Pk "$plan" | awk -v needed="$needed" 'NR == 2 && $4 < needed { exit 1 }' ||
-		fail "the disk of $plan needs $needed KiB free; make room, or move the plan to another disk"
-}
-
 # splice NAME OLD NEW PART...: replace, where the new file is mostly the old. A part is
 # "old" or "new", a position and a size: a stretch of the old file, or of NAME.parts in the plan.
 splice() {
@@ -314,7 +343,8 @@ splice() {
 	if ! acting; then
 		expect "$source" "$was"
 		own "$name"
-		if exists "$dir/$name"; then check_room "${was#* }"; fi
+		# The plan's disk takes the old file, or if it is this folder's too, the new one.
+		if exists "$dir/$name"; then needed=$((needed + ${was#* } / 1024 + 1)); fi
 		# shellcheck disable=SC2046
 		set -- $(spliced "$source" "$files/$name.parts" "$@" | cksum)
 		[ "$*" = "$becomes" ] || fail "$dir/$name cannot be put together from the old file and the plan; make a new plan"
@@ -377,8 +407,11 @@ main() {
 	trap report EXIT
 	[ $# -eq "$count" ] || fail "usage: $usage"
 	[ -w "$plan" ] || fail "$plan cannot be written, and what is replaced goes there"
+	command -v cksum >/dev/null || fail "cksum is not installed, and the files cannot be checked without it"
 	conditions "$@"
 	changes "$@"
+	df -Pk "$plan" | awk -v needed="$needed" 'NR == 2 && $4 < needed { exit 1 }' ||
+		fail "the disk of $plan needs $needed KiB free; make room, or move the plan to another disk"
 	for pass in begin act finish; do
 		if acting; then
 			changes "$@"

@@ -230,6 +230,43 @@ func TestThePlanMayLieOnAnotherFileSystem(t *testing.T) {
 	sameTree(t, "undone", tree(t, s.disk, true), original)
 }
 
+func TestAFolderThatWasHalfCopiedBetweenDisksStaysWhole(t *testing.T) {
+	t.Parallel()
+	root := t.TempDir()
+	s := site{t, root, filepath.Join(root, "plan"), filepath.Join(root, "disk")}
+	whole := map[string]string{"junk/a": "all of it", "junk/sub/b": "more"}
+	writeTree(t, s.disk, whole)
+	original := tree(t, s.disk, true)
+	plan := Plan{LogDirs: []LogDir{{Relative: "../disk", Absolute: s.disk, Folders: []Folder{
+		{Name: ".", Steps: []Step{{Name: "junk", Old: FolderOf(9), New: None}}},
+	}}}}
+	writeTree(t, s.plan, map[string]string{"apply.sh": string(plan.Apply()), "undo.sh": string(plan.Undo())})
+	cutOff := func(script string) {
+		const halfCopy = `mv() { mkdir -m 700 "$3" "$3/sub"; printf all >"$3/a"; kill -9 $$; }; . "$0"`
+		if err := exec.Command("sh", "-c", halfCopy, filepath.Join(s.plan, script)).Run(); !strings.Contains(fmt.Sprint(err), "killed") {
+			t.Fatalf("%s: %v", script, err)
+		}
+	}
+	cutOff("apply.sh")
+	s.must(sh, "undo.sh")
+	sameTree(t, "undone after half of apply.sh", tree(t, s.disk, true), original)
+	s.must(sh, "apply.sh")
+	cutOff("undo.sh")
+	s.must(sh, "apply.sh")
+	sameTree(t, "applied after half of undo.sh", tree(t, s.plan+"/aside/1", false), whole)
+	s.must(sh, "undo.sh")
+	sameTree(t, "undone", tree(t, s.disk, true), original)
+}
+
+func TestWhatIsSetAsideNeedsRoomOnAnotherDisk(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "")
+	const twoFullDisks = `df() { printf 'heading\none 9 9 3 100%% /a\ntwo 9 9 3 100%% /b\n'; }; . "$0"`
+	if output, _ := exec.Command("sh", "-c", twoFullDisks, filepath.Join(s.plan, "apply.sh")).CombinedOutput(); !strings.Contains(string(output), "needs 4 KiB free") {
+		t.Errorf("got %s", output)
+	}
+}
+
 func TestTheScriptsRefuse(t *testing.T) {
 	t.Parallel()
 	lock := func(s site) {
