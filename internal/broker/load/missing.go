@@ -27,10 +27,10 @@ func (m *placement) findMissing() {
 				continue
 			}
 			d, reached := m.lastSeen(key, p)
-			switch {
-			case reached > 0 || r == nil && (reached == 0 || m.wiped(d, p)):
-				m.reportMissing(d, key, reached, r != nil)
-			case r != nil:
+			switch emptied := r != nil || m.emptied[key]; {
+			case reached > 0 || !emptied && (reached == 0 || m.wiped(d, p)):
+				m.reportMissing(d, key, reached, emptied)
+			case emptied:
 			case m.elsewhere(p):
 				away = append(away, nameOf(key))
 			default:

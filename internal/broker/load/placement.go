@@ -16,6 +16,8 @@ type placement struct {
 	current, future map[logdir.TopicPartition]*replica
 	// accounted has the partitions whose absence a finding explains already.
 	accounted map[logdir.TopicPartition]bool
+	// emptied holds those whose directory is set aside with nothing in it.
+	emptied map[logdir.TopicPartition]bool
 	// complete says that the disks hold all that their checkpoints list, and so are no part copy.
 	complete bool
 	// guessed says that the image is the empty one that a lost metadata log would give.
@@ -25,7 +27,7 @@ type placement struct {
 func (n *node) place(replicas []*replica) {
 	m := &placement{
 		node: n, current: make(map[logdir.TopicPartition]*replica, len(replicas)), future: map[logdir.TopicPartition]*replica{},
-		accounted: map[logdir.TopicPartition]bool{},
+		accounted: map[logdir.TopicPartition]bool{}, emptied: map[logdir.TopicPartition]bool{},
 	}
 	if n.Image == nil {
 		m.withoutImage(replicas)
@@ -179,9 +181,14 @@ func (m *placement) setAside(r *replica) {
 		return
 	}
 	f, certain := m.whyStray(r)
-	m.accounted[r.key()] = true
+	empty := all.Records == 0 && r.end == 0
+	if empty {
+		m.emptied[r.key()] = true
+	} else {
+		m.accounted[r.key()] = true
+	}
 	switch {
-	case all.Records == 0 && r.end == 0:
+	case empty:
 		f.Message += ", but it is empty."
 		f = f.Given(finding.Harmless)
 	case !certain:

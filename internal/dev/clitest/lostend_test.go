@@ -162,3 +162,11 @@ func TestALostLogIsNotHiddenByTheOneThatTheCleanerReplaced(t *testing.T) {
 	remove(t, dir, "*199.*index.deleted")
 	same(t, "exit code, in the middle of a deletion", kseg("dump", "-r", dir).exit, 0)
 }
+
+func TestAFolderThatHasLostEveryFileIsALostPartition(t *testing.T) {
+	t.Parallel()
+	dir := copyOf(t, "kafka-4.3")
+	remove(t, dir, "orders-0/*")
+	same(t, "verify", column(jsonOf(t, 1, "finding", "verify", "--now", now, dir), "code lastOffset")[0], "partition-missing 335")
+	same(t, "repair", column(jsonOf(t, 1, "finding", "repair", dir, "--dry-run"), "code firstOffset lastOffset"), []string{"records-lost 0 335"})
+}
