@@ -29,13 +29,19 @@ func (p *Printer) salvageVerdict(result *salvage.Result, dir string, dryRun bool
 			"with --topic-id. `kseg topics` gives the id.")
 	}
 	end := fmt.Sprintf("The log ends at offset %d.", result.LogEndOffset)
-	if result.Lost {
+	if result.EpochsLost {
+		end += " If the topic is in tiered storage, DO NOT START a broker on this: it would delete the remote segments."
+	}
+	switch {
+	case result.Lost:
 		lost := "the findings above give the offsets. "
 		if result.LostBytes > 0 {
 			lost = table.Counted(result.LostBytes, "byte") + " left behind; " + lost
 		}
 		p.Verdict(table.Red, "DATA LOST", lost+end)
-	} else {
+	case result.EpochsLost:
+		p.Verdict(table.Yellow, "COMPLETE BUT FOR THE EPOCHS", "no record was lost. "+end)
+	default:
 		p.Verdict(table.Green, "COMPLETE", "nothing was lost. "+end)
 	}
 }

@@ -9,6 +9,12 @@ var (
 			"the log directory before the start: the broker fetches it again. Do not let this copy lead."})))
 	EpochsLost = define("epochs-lost", warning(Remedy{AskOperator, "If the topic is in tiered storage, do not start a broker on " +
 		"this: it deletes the remote segments of the epochs that the file lacks. Copy leader-epoch-checkpoint from another replica."}))
+	AbortStartUnknown = define("abort-start-unknown", warning(Remedy{NoAction, "If the topic is in tiered storage, read_committed " +
+		"consumers may get the aborted records that lie there. The bucket has a producer snapshot with each segment: copy the " +
+		"one of that offset into the partition's folder, named as the first .log but with .snapshot, and run again."}))
+	RemoteMetadataHole = define("remote-metadata-hole", fault(Lost, ask("A broker serves no remote segment whose records are gone "+
+		"from this log, in any topic. Copy this partition from another replica. If there is none, `kseg salvage` it and put the "+
+		"result in its place; `kseg dump` of the bucket then gives the records that the broker no longer serves.")))
 	NoSafePlan = define("no-safe-plan", fault(None, ask("kseg has no change of files that cures this. Copy the partition from a "+
 		"healthy replica, or move the file out of the log directory yourself, and run again.")),
 		given(Undecided, fault(WrongAnswers, ask("Find out from the producer's side what became of the transaction, or compare "+

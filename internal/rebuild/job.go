@@ -101,6 +101,14 @@ type Loss struct {
 	After, Before int64
 }
 
+// Reaches reports whether the loss has an offset from this one on.
+func (l Loss) Reaches(offset int64) bool { return l.Last == finding.Unknown || l.Last >= offset }
+
+// RemoteMetadataHole is the finding for a loss in __remote_log_metadata.
+func RemoteMetadataHole(p *logdir.Partition, loss Loss) finding.Finding {
+	return p.Finding(finding.RemoteMetadataHole, p.Path(), "The log of what is in tiered storage has lost records.").Offsets(loss.First, loss.Last)
+}
+
 // errTooLate means that a new batch needs the time and epoch of one before the job's first segment.
 var errTooLate = errors.New("the job starts too late")
 
@@ -159,6 +167,10 @@ func (j *Job) review(ctx context.Context, r *rewriter) (err error) {
 	}
 	for _, t := range j.lost {
 		j.Verdicts.decide(j.Partition, t)
+	}
+	txn.Place(j.lost)
+	j.lost = slices.DeleteFunc(j.lost, func(t *txn.Transaction) bool { return t.Lost.Needless })
+	for _, t := range j.lost {
 		if Restored(t) {
 			j.markers = append(j.markers, t)
 		}

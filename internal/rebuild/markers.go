@@ -64,6 +64,11 @@ func DescribeMarker(p *logdir.Partition, t *txn.Transaction) finding.Finding {
 		return f.Given(finding.MarkerWritten)
 	case t.State == txn.Unknown:
 		f.Message += fmt.Sprintf(" To decide it, give --%s %s=abort or =commit.", VerdictFlag, TransactionName(p, t))
+	case t.State == txn.Open:
+		f.Message += fmt.Sprintf(" If its producer has ended it, read_committed consumers would wait at it for good: give --%s %s=abort or =commit.",
+			VerdictFlag, TransactionName(p, t))
+	default:
+		f.Message += " No lost offset is left for such a marker, so none is written: check the outcomes that were given."
 	}
 	return f
 }

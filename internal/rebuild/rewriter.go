@@ -33,8 +33,9 @@ type rewriter struct {
 	// mending is the run of stray epochs that is being put right.
 	mending slip
 
-	producers txn.ProducerState
-	epochs    verify.Epochs
+	producers  txn.ProducerState
+	beginnings beginnings
+	epochs     verify.Epochs
 	// checkpoint is what can be read of leader-epoch-checkpoint.
 	checkpoint []logdir.EpochEntry
 	witness    witness
@@ -87,6 +88,7 @@ func (r *rewriter) BeginSegment(log *logdir.Reader) error {
 		}
 	}
 	r.source = log
+	r.beginnings.readIndex(log.Segment)
 	if err := cmp.Or(r.closeSegment(), r.sink.Source(log)); err != nil || !named {
 		return err
 	}
@@ -182,6 +184,11 @@ func (r *rewriter) add(b *walk.Batch) error {
 			return err
 		}
 	}
+	if b.Count == 0 {
+		r.beginnings.miss(b.LastOffset + 1)
+	} else if b.BaseOffset > r.End {
+		r.beginnings.miss(b.BaseOffset)
+	}
 	if len(r.snapshots) > 0 && r.snapshots[0].Offset <= b.BaseOffset {
 		if err := r.passSnapshots(b.BaseOffset); err != nil {
 			return err
@@ -190,8 +197,10 @@ func (r *rewriter) add(b *walk.Batch) error {
 	s := r.segment
 	s.indexes.Add(&b.Header, s.Size)
 	r.epochs.Add(s.Source, b)
-	if ended := r.producers.Add(b); ended != nil && ended.State == txn.Aborted {
-		s.aborts = ended.IndexEntry().Append(s.aborts)
+	if ended := r.producers.Add(b); b.ControlType.Marker() {
+		if err := r.indexMarker(b, ended); err != nil {
+			return err
+		}
 	}
 	r.previous, r.End, r.transactional = b.Header, b.LastOffset+1, r.transactional || b.Transactional()
 	s.Size += b.Size
@@ -219,6 +228,10 @@ func (r *rewriter) split(base int64) error {
 func (r *rewriter) openSegment(base int64, source *logdir.Segment) error {
 	if r.Start < 0 {
 		r.Start, r.Kept = base, base
+		r.beginnings.blind = r.mayBeTiered()
+	}
+	if base > r.End {
+		r.beginnings.miss(base)
 	}
 	r.segment, r.End = &Segment{Base: base, Source: source, indexes: index.NewBuilder(base, r.job.IndexInterval)}, base
 	r.Segments++

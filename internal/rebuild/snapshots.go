@@ -68,6 +68,8 @@ func (r *rewriter) takeSnapshot() (Snapshot, error) {
 	}
 	if snapshot.Corrupt = err != nil || corrupt != nil; !snapshot.Corrupt {
 		r.producers.Load(own)
+		r.beginnings.takeSnapshot(own)
+		r.beginnings.blind = r.beginnings.blind && r.Batches > 0
 	}
 	ours := r.producers.Snapshot()
 	snapshot.Stale = !snapshot.Corrupt && !slices.Equal(withOpenTransactions(own), withOpenTransactions(ours))

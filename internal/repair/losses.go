@@ -55,6 +55,9 @@ func (p *planner) lose(partition *logdir.Partition, loss rebuild.Loss, end int64
 	if end >= 0 && (loss.Last == finding.Unknown || loss.Last >= end) {
 		message += fmt.Sprintf(" New records get the offsets from %d on again: check the groups that have committed past it.", max(end, start))
 	}
+	if p.tiered(partition.Topic) {
+		message += " The topic is in tiered storage: if they were uploaded, the broker serves them again once the local segment has expired."
+	}
 	others := p.inSyncElsewhere(partition)
 	if len(others) > 0 {
 		message += fmt.Sprintf(" The metadata log shows an in-sync replica on broker %s.", metadata.JoinNodes(others))

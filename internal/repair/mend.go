@@ -77,6 +77,9 @@ func (m *mending) mendWithoutLog(faults []finding.Finding) error {
 		}
 		return nil
 	}
+	if m.needsRemoteMetadata(m.partition) {
+		return nil
+	}
 	return m.startAfresh(m.partition, faults, f.Message+" An empty log takes its place.")
 }
 
@@ -137,6 +140,10 @@ func (m *mending) keep(w window) (err error) {
 		m.blockers = append(m.blockers, hole.Offsets(losses[0].First, losses[0].Last))
 		return nil
 	}
+	if len(losses) > 0 && schema.Topic(partition.Topic) == schema.RemoteLog && !m.tornWrite(losses) && losses[len(losses)-1].Reaches(partition.LogStart()) {
+		m.blockers = append(m.blockers, rebuild.RemoteMetadataHole(partition, losses[0]))
+		return nil
+	}
 	if !m.decided(outcome.Transactions) {
 		return nil
 	}
@@ -145,6 +152,9 @@ func (m *mending) keep(w window) (err error) {
 	}
 	for _, t := range outcome.Transactions {
 		m.tell(rebuild.DescribeMarker(partition, t))
+	}
+	for _, f := range c.warnings {
+		m.tell(f)
 	}
 	m.keepSegments(c.segments, partition.Segments[w.from:w.until], w.from == 0, last)
 	lowered := false
@@ -160,7 +170,7 @@ func (m *mending) keep(w window) (err error) {
 	return nil
 }
 
-// tornWrite reports whether all that the metadata log loses is a last write, which a broker cuts off by itself.
+// tornWrite reports whether all that a log loses is a last write, which a broker cuts off by itself.
 func (m *mending) tornWrite(losses []rebuild.Loss) bool {
 	return len(losses) == 1 && losses[0].Last == finding.Unknown && len(m.gone) == 0
 }

@@ -28,12 +28,25 @@ func (p *planner) makePartition(f finding.Finding) error {
 		return nil
 	}
 	gone := &logdir.Partition{Files: p.files, Dir: dir, Topic: f.Topic, Number: f.Partition, LogDir: logDir}
+	if p.needsRemoteMetadata(gone) {
+		return nil
+	}
 	if !p.exists(dir) {
 		p.overlay.Mkdir(dir)
 	}
 	reason := f.Message + " An empty one takes its place."
 	p.put(store.Join(dir, rebuild.TopicIDName), rebuild.EncodeTopicID(id), reason)
 	return p.startAfresh(gone, []finding.Finding{f}, reason)
+}
+
+// needsRemoteMetadata refuses an empty log in the place of __remote_log_metadata, unless the broker can fetch it.
+func (p *planner) needsRemoteMetadata(gone *logdir.Partition) bool {
+	unused := gone.Checkpointed(logdir.HighWatermarks) == 0 && gone.Clean()
+	if schema.Topic(gone.Topic) != schema.RemoteLog || unused || len(p.inSyncElsewhere(gone)) > 0 {
+		return false
+	}
+	p.blockers = append(p.blockers, rebuild.RemoteMetadataHole(gone, rebuild.Loss{Last: finding.Unknown}))
+	return true
 }
 
 // startAfresh gives a partition with no log an empty one, at its log start offset.

@@ -316,7 +316,7 @@ func TestATieredPartitionGetsItsEpochsBack(t *testing.T) {
 		}
 	}
 	_, err = planned(t, dryRun(), node(t, "tiered/data", removed(name), zero(file("__remote_log_metadata-0", 0, ".log"), 100, 10)))
-	if refusal, refused := errors.AsType[*NoSafePlan](err); !refused || refusal.Findings[0].Code != finding.EpochsLost {
+	if refusal, refused := errors.AsType[*NoSafePlan](err); !refused || !slices.ContainsFunc(refusal.Findings, func(f finding.Finding) bool { return f.Code == finding.EpochsLost }) {
 		t.Errorf("without the remote log's metadata: %v", err)
 	}
 }

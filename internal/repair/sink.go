@@ -17,8 +17,9 @@ type collector struct {
 
 	segments  []built
 	snapshots []rebuild.Snapshot
-	findings  []finding.Finding
-	fatal     error
+	// findings are the faults, and warnings what the user is told.
+	findings, warnings []finding.Finding
+	fatal              error
 
 	source *logdir.Reader
 	log    *overlay.Content
@@ -35,6 +36,9 @@ func (b built) isNew() bool { return b.Source == nil || b.Source.Offset != b.Bas
 var errPacked = errors.New("is packed, which a broker cannot read; unpack it, and run again")
 
 func (c *collector) Finding(f finding.Finding) error {
+	if f.Code == finding.AbortStartUnknown {
+		c.warnings = append(c.warnings, f)
+	}
 	if f.Severity == finding.Error && f.Action != finding.NoAction {
 		c.findings = append(c.findings, f)
 	}

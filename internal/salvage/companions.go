@@ -37,12 +37,12 @@ func (c *copier) writeEpochs(ctx context.Context, outcome *rebuild.Outcome) (err
 	}
 	if f, lost := rebuild.EpochsLost(p); lost && p.Given == nil && len(rising) > 0 && (!complete || len(old) == 0 || old[0].Start > f.LastOffset) {
 		var known bool
-		beside := logdir.Found{Partitions: []*logdir.Partition{p}}
+		beside := logdir.Found{Partitions: []*logdir.Partition{p}, LogDirs: c.options.Beside}
 		if old, known, err = rebuild.WithRemoteEpochs(ctx, c.options.Walk(), beside, p, c.TopicID, old); err != nil {
 			return err
 		}
-		if !known && !complete {
-			c.Findings = append(c.Findings, f)
+		if !known && (!complete || len(old) == 0) {
+			c.Findings, c.EpochsLost = append(c.Findings, f), true
 		}
 	}
 	return c.write(logdir.EpochCheckpointName, logdir.EncodeEpochs(rebuild.MergeEpochs(old, rising, outcome.End)), path)
@@ -70,7 +70,7 @@ func (c *copier) writeTopicID(ctx context.Context) (err error) {
 	return nil
 }
 
-// topicIDInImage asks the metadata log beside the partition. The name of a deleted
+// topicIDInImage asks the metadata log beside the partition, or on another of the disks given. The name of a deleted
 // partition may be another topic's by now, so that one is never looked up.
 func (c *copier) topicIDInImage(ctx context.Context) (string, error) {
 	p := c.partition
@@ -82,14 +82,15 @@ func (c *copier) topicIDInImage(ctx context.Context) (string, error) {
 		return rebuild.MetadataTopicID, nil
 	}
 	beside := p.Files.Resolve([]string{store.Join(store.Parent(dir), string(schema.Metadata)+"-0")}, nil)
-	if len(beside.Partitions) != 1 {
-		return "", nil
-	}
-	state, err := metadata.ReadLog(ctx, c.options.Walk(), beside.Partitions[0], metadata.Request{})
-	if err != nil || state == nil || state.Hole || state.Topic(p.Topic) == nil {
+	cluster, err := logdir.NewCluster(logdir.Found{Partitions: beside.Partitions, LogDirs: c.options.Beside})
+	if err != nil {
 		return "", err
 	}
-	return state.Topic(p.Topic).ID.String(), nil
+	image, err := metadata.Hints(ctx, c.options.Walk(), cluster)
+	if err != nil || image.Topic(p.Topic) == nil {
+		return "", err
+	}
+	return image.Topic(p.Topic).ID.String(), nil
 }
 
 // copyRaftFiles copies the metadata log's files that cannot be rebuilt, if they are sound.

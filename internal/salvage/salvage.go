@@ -24,6 +24,8 @@ type Options struct {
 	rebuild.Target
 	// TopicID, if set, takes the place of the partition's own.
 	TopicID string
+	// Beside are the other log directories under the path that the partition was picked from.
+	Beside []*logdir.LogDir
 
 	freshIndexes bool
 }
@@ -36,6 +38,8 @@ type Result struct {
 	Lost         bool
 	LostBytes    int64
 	LogEndOffset int64
+	// EpochsLost says that a broker would delete what the partition has in tiered storage, if anything.
+	EpochsLost bool
 	// TopicID is empty if the new directory has none.
 	TopicID string
 }

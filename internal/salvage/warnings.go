@@ -24,6 +24,9 @@ func (c *copier) warnOfLosses(outcome *rebuild.Outcome) {
 		c.Findings = append(c.Findings, p.Doubts(logdir.HighWatermarks)...)
 	}
 	lowered := c.warnOfLowerEnd(outcome)
+	if schema.Topic(p.Topic) == schema.RemoteLog && len(outcome.Losses) > 0 {
+		c.Findings = append(c.Findings, rebuild.RemoteMetadataHole(p, outcome.Losses[0]))
+	}
 	if schema.Topic(p.Topic) != schema.Metadata {
 		return
 	}

@@ -119,7 +119,10 @@ func (c *partitionCheck) Batch(b *walk.Batch) error {
 			c.lastDamage = b.BaseOffset
 		}
 	}
-	c.next = b.LastOffset + 1
+	if c.next = b.LastOffset + 1; b.Count == 0 {
+		// It stands for records that were cleaned or lost.
+		c.unbroken, c.lastGap = false, c.next
+	}
 	c.epochs.Add(c.segment.log.Segment, b)
 	c.segment.add(b)
 	if b.Transactional() {

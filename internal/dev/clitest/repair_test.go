@@ -89,6 +89,8 @@ func TestSalvageWarnsOfEpochsThatItCannotKeep(t *testing.T) {
 	dir := copyOf(t, "kafka-4.3/trimmed-0")
 	remove(t, dir, "leader-epoch-checkpoint")
 	same(t, "findings", column(jsonOf(t, 0, "finding", "salvage", dir, "--dry-run"), "code"), []string{"epochs-lost"})
+	write(t, filepath.Join(dir, "leader-epoch-checkpoint"), []byte("0\n0\n"))
+	contains(t, kseg("salvage", dir, "--dry-run").stdout, "COMPLETE BUT FOR THE EPOCHS")
 }
 
 func TestAWrittenDirectoryIsNoFailureWhenTheReportIs(t *testing.T) {

@@ -129,7 +129,7 @@ func (t *tracker) markLost(open *Transaction, q *inquiry, why string) {
 	in = in[:max(1, past)]
 	producer := t.producer(open.ProducerID)
 	lost := &LostMarker{
-		From: max(q.from, in[0].first), until: min(q.until-1, in[len(in)-1].last), Offset: -1, Why: why,
+		From: max(q.from, in[0].first), until: min(q.until-1, in[len(in)-1].last), Offset: -1, Why: why, ended: q.ended,
 		epoch: open.ProducerEpoch, timestamp: open.LastTimestamp, holes: in,
 	}
 	if lost.To = lost.until; lost.To == endless {

@@ -25,7 +25,15 @@ type LostMarker struct {
 	Exact  bool
 	// Why names the evidence, in a sentence.
 	Why string
+	// Needless says that no offset is left for the marker, and that none is needed: the
+	// transaction cannot have ended there, or takes the same outcome without one.
+	Needless bool
 
+	// ended says that the transaction is known to have ended there.
+	ended bool
+	// next is the outcome of the producer's next marker in the log, at nextAt, if there is one.
+	next      State
+	nextAt    int64
 	epoch     int16
 	timestamp int64
 	holes     []hole

@@ -77,6 +77,9 @@ func (s *ProducerState) Expire(before int64) {
 	maps.DeleteFunc(s.producers, func(id int64, p *index.Producer) bool { return p.Timestamp < before && s.ledger.open[id] == nil })
 }
 
+// LastStable is the first open transaction's offset, or else end.
+func (s *ProducerState) LastStable(end int64) int64 { return s.ledger.lastStable(end) }
+
 // Open lists the open transactions, in order of first offset.
 func (s *ProducerState) Open() []*Transaction { return s.ledger.Open() }
 

@@ -52,7 +52,7 @@ func Scan(ctx context.Context, options walk.Options, partitions []*logdir.Partit
 	scan := walk.Partitions{Depth: walk.Headers, Visit: func(p *logdir.Partition) walk.Visitor {
 		return &tracker{
 			Concerns: walk.Concerns{Reporter: request.Reporter}, ctx: ctx, request: request, partition: p,
-			snapshots: p.Snapshots, producers: map[int64]*Producer{}, start: -1, next: -1, holes: newHoles(),
+			snapshots: p.Snapshots, producers: map[int64]*Producer{}, start: -1, next: -1, holes: newHoles(), awaiting: map[int64][]*LostMarker{},
 		}
 	}}
 	return scan.Run(ctx, options, partitions)
@@ -80,6 +80,8 @@ type tracker struct {
 	// evidence is nil until a hole calls for it.
 	evidence *evidence
 	lost     []*Transaction
+	// awaiting holds, by producer, the lost markers that no marker in the log has followed yet.
+	awaiting map[int64][]*LostMarker
 }
 
 // Finding notes the losses that leave no damaged bytes, such as a log that is cut short.
@@ -145,7 +147,14 @@ func (t *tracker) transactional(b *walk.Batch) error {
 		previous.adjoins = t.lastGap <= max(0, previous.offset) && (previous.offset >= 0 || t.start == 0)
 		t.ledger.open[b.ProducerID].previous = previous
 	}
-	return t.ended(done)
+	err := t.ended(done)
+	if len(t.awaiting) > 0 && b.ControlType.Marker() {
+		for _, lost := range t.awaiting[b.ProducerID] {
+			lost.next, lost.nextAt = outcomeOf(b), b.BaseOffset
+		}
+		delete(t.awaiting, b.ProducerID)
+	}
+	return err
 }
 
 // miss takes in the offsets that the log lacks. between says that no segment holds them.
@@ -165,7 +174,7 @@ func (t *tracker) ended(done *Transaction) error {
 		return err
 	}
 	if done.Lost != nil && (done.Records > 0 || done.FirstOffset < t.start) {
-		t.lost = append(t.lost, done)
+		t.lost, t.awaiting[done.ProducerID] = append(t.lost, done), append(t.awaiting[done.ProducerID], done.Lost)
 	}
 	if t.request.Standings && (done.Lost != nil || t.request.Ended != nil) {
 		if err := t.stand(done); err != nil {
@@ -214,7 +223,7 @@ func (t *tracker) finish(offsets *walk.Offsets) error {
 	}
 	t.ledger.reorder()
 	slices.SortStableFunc(t.lost, func(a, b *Transaction) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
-	place(t.lost)
+	Place(t.lost)
 	return nil
 }
 

@@ -1,0 +1,118 @@
+package rebuild
+
+import (
+	"fmt"
+
+	"kseg/format"
+	"kseg/index"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/replay/txn"
+	"kseg/internal/walk"
+)
+
+// beginnings knows where transactions began among the offsets that the log lacks. Tiered
+// storage may serve those, and their records are hidden only by an entry of .txnindex that reaches them.
+type beginnings struct {
+	// missingUntil is the offset after the latest that are missing.
+	missingUntil int64
+	// indexed has the entries of the source's own .txnindex, by their markers.
+	indexed map[int64]index.AbortedTxn
+	// open has, by producer, the first offsets that a snapshot gave since those went missing.
+	open map[int64]int64
+	// since has the offset after each producer's last marker.
+	since map[int64]int64
+	// blind says that no snapshot tells what was open where the local log starts.
+	blind bool
+}
+
+func (k *beginnings) miss(until int64) { k.missingUntil, k.open = until, nil }
+
+// readIndex does without one that cannot be read, which is why it may be rebuilt.
+func (k *beginnings) readIndex(source *logdir.Segment) {
+	var contents index.Contents
+	if k.indexed = nil; source.TxnIndex == "" || source.Partition.Files.ReadIndex(source.TxnIndex, format.TxnIndexFile, &contents) != nil {
+		return
+	}
+	k.indexed = make(map[int64]index.AbortedTxn, contents.Len())
+	for i := range contents.Len() {
+		if entry := index.ParseAbortedTxn(contents.Entry(i)); entry.Version == 0 {
+			k.indexed[entry.LastOffset] = entry
+		}
+	}
+}
+
+func (k *beginnings) takeSnapshot(producers []index.Producer) {
+	k.open = map[int64]int64{}
+	for _, p := range producers {
+		if p.OpenTransactionStart >= 0 && p.OpenTransactionStart < k.missingUntil {
+			k.open[p.ID] = p.OpenTransactionStart
+		}
+	}
+}
+
+// widen takes the entry that the batches give, and adds what the other files know. It
+// reports whether they vouch for its first offset.
+func (k *beginnings) widen(entry *index.AbortedTxn) (vouched bool) {
+	since, follows := k.since[entry.ProducerID]
+	reach := func(first int64) {
+		if since <= first && first < k.missingUntil {
+			entry.FirstOffset = min(entry.FirstOffset, first)
+		}
+	}
+	for producer, first := range k.open {
+		if producer == entry.ProducerID {
+			reach(first)
+		} else {
+			// A broker looks no further for aborts below an entry's last stable offset.
+			entry.LastStableOffset = min(entry.LastStableOffset, first)
+		}
+	}
+	old, indexed := k.indexed[entry.LastOffset]
+	if indexed = indexed && old.ProducerID == entry.ProducerID; indexed {
+		if reach(old.FirstOffset); 0 <= old.LastStableOffset && old.LastStableOffset < k.missingUntil {
+			entry.LastStableOffset = min(entry.LastStableOffset, old.LastStableOffset)
+		}
+	}
+	return indexed || follows || !k.blind
+}
+
+// indexMarker writes the entry of .txnindex that a marker calls for. ended is nil if the log has no batch of its transaction.
+func (r *rewriter) indexMarker(marker *walk.Batch, ended *txn.Transaction) (err error) {
+	k := &r.beginnings
+	if marker.ControlType == format.Abort {
+		at := marker.BaseOffset
+		entry := index.AbortedTxn{ProducerID: marker.ProducerID, FirstOffset: at, LastOffset: at, LastStableOffset: r.producers.LastStable(at + 1)}
+		if ended != nil {
+			entry = ended.IndexEntry()
+		}
+		if !k.widen(&entry) {
+			p := r.job.Partition
+			message := fmt.Sprintf("Producer %d's transaction was aborted at offset %d. It may have begun below offset %d, where the local log "+
+				"starts, and neither a snapshot nor .txnindex says.", marker.ProducerID, at, r.Start)
+			err = r.sink.Finding(p.Finding(finding.AbortStartUnknown, p.Path(), message).Offsets(finding.Unknown, at))
+		}
+		if entry.FirstOffset < at {
+			r.segment.aborts = entry.Append(r.segment.aborts)
+		}
+	}
+	if k.since == nil {
+		k.since = map[int64]int64{}
+	}
+	k.since[marker.ProducerID] = marker.BaseOffset + 1
+	delete(k.open, marker.ProducerID)
+	return err
+}
+
+// mayBeTiered reports whether a broker could serve offsets below the first that was read.
+// Retention moves the first leader epoch up with the log, and tiering does not.
+func (r *rewriter) mayBeTiered() bool {
+	p := r.job.Partition
+	if _, below := EpochsLost(p); !below || r.job.From > 0 {
+		return false
+	}
+	if len(r.checkpoint) == 0 {
+		return p.LogDir == nil || p.LogDir.UsesTiering()
+	}
+	return r.checkpoint[0].Start < r.Start
+}
