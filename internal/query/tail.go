@@ -71,7 +71,8 @@ func (t *tail) give(k kept) error {
 
 func (t *tail) readBackwards(ctx context.Context, p *pass, partition *logdir.Partition) error {
 	// With fewer batches than bear out the first one's offset, the scanner would read the indexes whole.
-	const firstStep = 256 << 10
+	// This is nine of a producer's usual size.
+	const firstStep = 9 * 16 << 10
 	for _, segment := range slices.Backward(p.offsets.Overlapping(partition.Segments)) {
 		p.segments = func(*logdir.Partition) []*logdir.Segment { return []*logdir.Segment{segment} }
 		until, step := int64(0), int64(firstStep)

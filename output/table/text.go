@@ -15,6 +15,9 @@ const CutMark = "…"
 
 var escapes = [' ']byte{'\b': 'b', '\t': 't', '\n': 'n', '\f': 'f', '\r': 'r'}
 
+// ownSigns are what kseg itself prints beyond ASCII.
+const ownSigns = CutMark + "→·█"
+
 var widths = &runewidth.Condition{StrictEmojiNeutral: true}
 
 // AppendPrintable appends as much of text as fits in room columns, and returns the
@@ -35,6 +38,9 @@ func AppendPrintable(dst, text []byte, room int) ([]byte, int) {
 		switch {
 		case r == utf8.RuneError && size == 1:
 			dst = appendEscape(dst, 'x', rune(text[0]), 2)
+		case ' ' <= r && r <= '~', strings.ContainsRune(ownSigns, r):
+			// The library takes milliseconds over its first answer.
+			dst, width = append(dst, text[:size]...), 1
 		case unicode.IsPrint(r):
 			// Terminals disagree about combining marks, so each is given a column.
 			dst, width = append(dst, text[:size]...), max(1, widths.RuneWidth(r))
