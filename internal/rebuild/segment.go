@@ -42,8 +42,8 @@ func (s *Segment) Index(kind format.FileKind) (data []byte, exists bool) {
 	return s.aborts, len(s.aborts) > 0
 }
 
-// ForgetIndexes frees their memory. Index must not be called afterwards.
-func (s *Segment) ForgetIndexes() { s.indexes, s.aborts = nil, nil }
+// ForgetIndexes frees the memory of all but .txnindex, which is then the only one that Index gives.
+func (s *Segment) ForgetIndexes() { s.indexes = nil }
 
 // IndexPath is where a segment's index is, or empty. The segment may be nil.
 func IndexPath(s *logdir.Segment, kind format.FileKind) string {

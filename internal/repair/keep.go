@@ -33,6 +33,11 @@ func (m *mending) keepSegments(segments []built, sources []*logdir.Segment, firs
 			m.keepLog(s, m.why(s.Source)+" The new segment has the sound batches.")
 		case m.bySegment[s.Source] != nil:
 			m.keepIndexes(s, i+1 < len(segments) && segments[i+1].Source == nil)
+		case s.Source.TxnIndex == "" && first && s.Source.Offset > 0:
+			// verify does not ask for the entry of an abort whose records are all in tiered storage.
+			if aborts, exists := s.Index(format.TxnIndexFile); exists {
+				m.put(m.pathOf(s, format.TxnIndexFile), aborts, "The index is missing.")
+			}
 		}
 	}
 }

@@ -22,7 +22,7 @@ func Describe(log *logdir.Reader, piece *decode.Extent) (finding.Finding, bool) 
 		return atBatch(log, piece, finding.OverLimit, message), true
 	case piece.Disputed:
 		return atBatch(log, piece, finding.OffsetInDoubt, "The bytes allow two readings. The batch was kept at its offsets, which no CRC covers, "+
-			"but an index, a snapshot or the batch beside it would put it elsewhere in the gap around it."), true
+			"but the batches beside it, an index or a snapshot suggest another place in the gap around it."), true
 	case fault == nil:
 		return finding.Finding{}, false
 	}

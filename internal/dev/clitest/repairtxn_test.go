@@ -104,3 +104,25 @@ func TestSalvageLooksOnTheNodesOtherDisk(t *testing.T) {
 	jsonOf(t, 0, "summary", "salvage", node, "--topic", "orders", "--partition", "0", "--to", to)
 	same(t, "partition.metadata", read(t, filepath.Join(to, "partition.metadata")), id)
 }
+
+func TestATransactionIsAskedAboutWhileSomeLostOffsetCouldBeItsMarker(t *testing.T) {
+	t.Parallel()
+	// Producer 1 has ended at 2 or at 5, so producer 2 may have ended at 2.
+	one, two := logtest.Producer{ID: 1}, logtest.Producer{ID: 2}
+	log := logtest.NewLog(inTransaction(one, 0), inTransaction(two, 1), logtest.Marker(2, logtest.Epoch, two, format.Abort),
+		inTransaction(logtest.Producer{ID: 2, Sequence: 1}, 3), logtest.Marker(4, logtest.Epoch, two, format.Commit),
+		logtest.Marker(5, logtest.Epoch, one, format.Commit), logtest.Simple(2, 6, "v"))
+	data := filepath.Join(t.TempDir(), "data")
+	dir := filepath.Join(data, "t-0")
+	check(t, logtest.WriteBatches(dir, 0, log.Batches...))
+	write(t, logtest.Path(dir, 7, ".snapshot"), index.EncodeSnapshot(nil))
+	edit(t, logtest.Path(dir, 0, ".log"), func(b []byte) []byte {
+		clear(b[log.Starts[2]:log.Starts[3]])
+		clear(b[log.Starts[5]:log.Starts[6]])
+		return b
+	})
+	contains(t, kseg("repair", data, "--dry-run", "--lost-marker", "t-0@0=commit").stderr, "t-0@1=abort")
+	to := filepath.Join(t.TempDir(), "t-0")
+	kseg("salvage", dir, "--to", to, "--lost-marker", "t-0@0=commit", "--lost-marker", "t-0@1=abort")
+	same(t, "committed", column(jsonOf(t, 0, "record", "dump", "-r", "--committed", to), "offset"), []string{"0", "3", "6"})
+}

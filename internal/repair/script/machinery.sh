@@ -138,6 +138,7 @@ folder() {
 		dir=$dir/$1 files=$files/$1 aside=$aside/$1
 		if [ $# -gt 1 ] && ! exists "$dir"; then dir=$log/$2; fi
 	fi
+	if acting && [ -h "$dir/$incoming" ]; then scrap "$dir/$incoming"; fi
 	if acting && exists "$dir/$incoming"; then mv -f "$dir/$incoming" "$plan/$incoming"; fi
 }
 
@@ -253,13 +254,18 @@ merge() {
 	rmdir "$1"
 }
 
+# scrap PATH: moves a copy that is not wanted into the plan, under a name that nothing has.
+scrap() {
+	[ -d "$plan/scrap" ] || mkdir "$plan/scrap"
+	while exists "$plan/scrap/$scraps"; do scraps=$((scraps + 1)); done
+	mv "$1" "$plan/scrap/$scraps"
+}
+
 # drop_copies COPY ORIGINAL: what a move between disks has left on both, it had not finished copying.
 drop_copies() {
 	exists "$2" || return 0
 	if [ -h "$1" ] || [ ! -d "$1" ]; then
-		# Emptied, it needs no room.
-		if [ -f "$1" ] && [ ! -h "$1" ] && [ -w "$1" ]; then true >"$1"; fi
-		mv -f "$1" "$plan/$incoming"
+		scrap "$1"
 		return
 	fi
 	imitate "$1" "$2"
@@ -403,7 +409,7 @@ report() {
 }
 
 main() {
-	pass=check resuming='' needed=0 me=$(id -u)
+	pass=check resuming='' needed=0 scraps=0 me=$(id -u)
 	trap report EXIT
 	[ $# -eq "$count" ] || fail "usage: $usage"
 	[ -w "$plan" ] || fail "$plan cannot be written, and what is replaced goes there"

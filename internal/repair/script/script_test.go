@@ -258,6 +258,25 @@ func TestAFolderThatWasHalfCopiedBetweenDisksStaysWhole(t *testing.T) {
 	sameTree(t, "undone", tree(t, s.disk, true), original)
 }
 
+func TestLinksInAHalfMovedFolderHarmNothing(t *testing.T) {
+	t.Parallel()
+	root := t.TempDir()
+	s := site{t, root, filepath.Join(root, "plan"), filepath.Join(root, "disk")}
+	writeTree(t, s.disk, map[string]string{"t-0/b.log": "live", "junk/b.log": "old"})
+	check(t, os.Symlink(s.disk+"/t-0", s.disk+"/junk/a"))
+	check(t, os.Link(s.disk+"/junk/b.log", s.disk+"/junk/c.log"))
+	plan := Plan{LogDirs: []LogDir{{Relative: "../disk", Absolute: s.disk, Folders: []Folder{
+		{Name: ".", Steps: []Step{{Name: "junk", Old: FolderOf(6), New: None}}},
+	}}}}
+	writeTree(t, s.plan, map[string]string{"apply.sh": string(plan.Apply()), "undo.sh": string(plan.Undo())})
+	// The copy is made, with its links, and one original is gone.
+	const halfRemoved = `mv() { cp -a "$2" "$3"; rm "$2/c.log"; kill -9 $$; }; . "$0"`
+	_ = exec.Command("sh", "-c", halfRemoved, filepath.Join(s.plan, "apply.sh")).Run() // It is killed.
+	s.must(sh, "undo.sh")
+	check(t, os.Remove(s.disk+"/junk/a"))
+	sameTree(t, "undone", tree(t, s.disk, false), map[string]string{"t-0/b.log": "live", "junk/b.log": "old", "junk/c.log": "old"})
+}
+
 func TestWhatIsSetAsideNeedsRoomOnAnotherDisk(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "")

@@ -2,6 +2,7 @@ package txn
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 )
 
@@ -21,10 +22,11 @@ func (t offsetTaker) free(offset int64) int64 {
 	return found
 }
 
-// freeFor is the first offset that a marker could have had and that is not taken, or -1.
-func (t offsetTaker) freeFor(lost *LostMarker) int64 {
+// take takes the first free offset that a marker could have had, or gives -1.
+func (t offsetTaker) take(lost *LostMarker) int64 {
 	for _, h := range lost.holes {
 		if offset := t.free(max(h.first, lost.From)); offset <= min(h.last, lost.until) {
+			t[offset] = offset + 1
 			return offset
 		}
 	}
@@ -35,31 +37,49 @@ func (t offsetTaker) freeFor(lost *LostMarker) int64 {
 // that must have been there come first. lost is in order of first offset; call it again
 // after changing a State.
 func Place(lost []*Transaction) {
-	taken, otherwise := offsetTaker{}, withoutMarkers(lost)
-	var certain, possible []*Transaction
+	exact, otherwise := offsetTaker{}, withoutMarkers(lost)
+	var certain, possible, undecided []*Transaction
 	for _, t := range lost {
 		if t.Lost.Exact {
-			taken[t.Lost.Offset] = t.Lost.Offset + 1
+			exact[t.Lost.Offset] = t.Lost.Offset + 1
 			continue
 		}
 		switch t.Lost.Offset, t.Lost.Needless = -1, false; {
 		case t.State == Open:
-		case t.Lost.ended || t.State != Unknown && t.State != otherwise[t]:
+		case t.Lost.ended || t.State != Unknown && otherwise[t] != Unknown && t.State != otherwise[t]:
 			certain = append(certain, t)
+		case t.State == Unknown:
+			undecided = append(undecided, t)
 		default:
 			possible = append(possible, t)
 		}
 	}
-	slices.SortStableFunc(certain, func(a, b *Transaction) int { return cmp.Compare(a.Lost.until, b.Lost.until) })
-	for _, t := range slices.Concat(certain, possible) {
-		// An undecided one that may not have ended takes nothing from another such.
-		undecided := t.State == Unknown && !t.Lost.ended
-		if offset := taken.freeFor(t.Lost); offset < 0 {
-			t.Lost.Needless = undecided && otherwise[t] != Open || t.State != Unknown && t.State == otherwise[t]
-		} else if !undecided {
-			t.Lost.Offset, taken[offset] = offset, offset+1
+	taken := maps.Clone(exact)
+	for _, t := range slices.Concat(byLastChance(certain), possible) {
+		t.Lost.Offset = taken.take(t.Lost)
+		t.Lost.Needless = t.Lost.Offset < 0 && t.State != Unknown && t.State == otherwise[t]
+	}
+	// Beyond this many, it costs less to ask.
+	const mostToWeigh = 200
+	for _, t := range undecided {
+		t.Lost.Needless = len(lost) <= mostToWeigh && otherwise[t] != Open && exact.fit(append(slices.Clip(certain), t)) == exact.fit(certain)
+	}
+}
+
+// byLastChance is the order in which, each taking its first free offset, the most markers find one.
+func byLastChance(lost []*Transaction) []*Transaction {
+	return slices.SortedStableFunc(slices.Values(lost), func(a, b *Transaction) int { return cmp.Compare(a.Lost.until, b.Lost.until) })
+}
+
+// fit counts the markers that could have an offset at once, and takes none.
+func (t offsetTaker) fit(lost []*Transaction) (placed int) {
+	trial := maps.Clone(t)
+	for _, x := range byLastChance(lost) {
+		if trial.take(x.Lost) >= 0 {
+			placed++
 		}
 	}
+	return placed
 }
 
 // withoutMarkers gives the outcome that each would take from what its producer wrote next.
