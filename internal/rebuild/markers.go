@@ -17,12 +17,12 @@ const VerdictFlag = "lost-marker"
 // Verdicts are the user's, by the name of a transaction. That of "" is for all the others.
 type Verdicts map[string]txn.State
 
-// Set takes "commit" or "abort", for all, or "PARTITION@OFFSET=commit" for one.
+// Set takes "commit" or "abort", for all, or "PARTITION@OFFSET=commit" for one, which may also be "open".
 func (v Verdicts) Set(text string) error {
 	cut := strings.LastIndexByte(text, '=')
 	name := text[:max(0, cut)]
-	state, known := map[string]txn.State{"commit": txn.Committed, "abort": txn.Aborted}[strings.ToLower(text[cut+1:])]
-	if !known || cut >= 0 && !strings.Contains(name, "@") {
+	state, known := map[string]txn.State{"commit": txn.Committed, "abort": txn.Aborted, "open": txn.Open}[strings.ToLower(text[cut+1:])]
+	if !known || (cut >= 0 || state == txn.Open) && !strings.Contains(name, "@") {
 		return errors.New("give commit or abort, or name one transaction by its first offset, as in orders-0@120=abort")
 	}
 	v[name] = state
@@ -63,12 +63,12 @@ func DescribeMarker(p *logdir.Partition, t *txn.Transaction) finding.Finding {
 		f.Message += fmt.Sprintf(" A new marker takes the lost offset %d.", t.Lost.Offset)
 		return f.Given(finding.MarkerWritten)
 	case t.State == txn.Unknown:
-		f.Message += fmt.Sprintf(" To decide it, give --%s %s=abort or =commit.", VerdictFlag, TransactionName(p, t))
+		f.Message += fmt.Sprintf(" To decide it, give --%s %s=abort or =commit, or =open if it did not end there.", VerdictFlag, TransactionName(p, t))
 	case t.State == txn.Open:
 		f.Message += fmt.Sprintf(" If its producer has ended it, read_committed consumers would wait at it for good: give --%s %s=abort or =commit.",
 			VerdictFlag, TransactionName(p, t))
 	default:
-		f.Message += " No lost offset is left for such a marker, so none is written: check the outcomes that were given."
+		f.Message += " No lost offset is left for such a marker, so none is written: check the outcomes that were given, or give =open for this one."
 	}
 	return f
 }

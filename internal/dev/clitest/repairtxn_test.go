@@ -122,6 +122,8 @@ func TestATransactionIsAskedAboutWhileSomeLostOffsetCouldBeItsMarker(t *testing.
 		return b
 	})
 	contains(t, kseg("repair", data, "--dry-run", "--lost-marker", "t-0@0=commit").stderr, "t-0@1=abort")
+	same(t, "exit code, if it went on", kseg("repair", data, "--dry-run", "--lost-marker", "t-0@0=commit", "--lost-marker", "t-0@1=open").exit, 1)
+	same(t, "exit code, if all did", kseg("repair", data, "--dry-run", "--lost-marker", "open").exit, 2)
 	to := filepath.Join(t.TempDir(), "t-0")
 	kseg("salvage", dir, "--to", to, "--lost-marker", "t-0@0=commit", "--lost-marker", "t-0@1=abort")
 	same(t, "committed", column(jsonOf(t, 0, "record", "dump", "-r", "--committed", to), "offset"), []string{"0", "3", "6"})

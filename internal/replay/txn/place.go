@@ -37,6 +37,18 @@ func (t offsetTaker) take(lost *LostMarker) int64 {
 // that must have been there come first. lost is in order of first offset; call it again
 // after changing a State.
 func Place(lost []*Transaction) {
+	for _, t := range lost {
+		t.Lost.Needless = false
+	}
+	// One that cannot have ended in its hole passes its producer's next outcome on to the one before.
+	if place(lost); slices.ContainsFunc(lost, goesOn) {
+		place(lost)
+	}
+}
+
+func goesOn(t *Transaction) bool { return t.State == Unknown && t.Lost.Needless }
+
+func place(lost []*Transaction) {
 	exact, otherwise := offsetTaker{}, withoutMarkers(lost)
 	var certain, possible, undecided []*Transaction
 	for _, t := range lost {
@@ -88,7 +100,9 @@ func withoutMarkers(lost []*Transaction) map[*Transaction]State {
 	for _, t := range slices.Backward(lost) {
 		outcomes[t] = cmp.Or(t.Lost.next, Open)
 		if next := later[t.ProducerID]; next != nil && (t.Lost.next == "" || next.FirstOffset < t.Lost.nextAt) {
-			outcomes[t] = next.State
+			if outcomes[t] = next.State; goesOn(next) {
+				outcomes[t] = outcomes[next]
+			}
 		}
 		later[t.ProducerID] = t
 	}
