@@ -117,7 +117,8 @@ func (w *worker) extractRecords(piece *decode.Piece, batchWaits bool) error {
 		} else if w.Records {
 			w.add(w.renderer.Record(w.rows, r))
 		}
-		if large || len(w.rows) > walk.FlushSize {
+		// At the limit, the rest of the span need not be rendered.
+		if large || len(w.rows) > walk.FlushSize || w.Records && int64(len(w.ends)) == w.Limit {
 			if err := w.flush(); err != nil {
 				return err
 			}

@@ -87,8 +87,11 @@ func HoldsUploads(names []string) bool {
 		if name == WatermarkName {
 			return true
 		}
+		if without {
+			continue
+		}
 		if object, ok := ParseObjectName(name); ok {
-			withID, without = withID || object.ID != "", without || object.ID == "" && object.Part == Log
+			withID, without = withID || object.ID != "", object.ID == "" && object.Part == Log
 		}
 	}
 	return withID && !without
