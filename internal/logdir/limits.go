@@ -80,10 +80,11 @@ func (f *Files) openMeasured(path string, limit int64) (in *input, size int64, e
 
 // checkImageSize refuses a KRaft snapshot that is too large, before it is read as a log.
 func (s *Segment) checkImageSize(in *input) error {
+	if s.Kind != format.KRaftSnapshotFile || in.file == nil {
+		return nil
+	}
 	limit := limitOf(s.Path)
 	switch {
-	case s.Kind != format.KRaftSnapshotFile || in.file == nil:
-		return nil
 	case in.stream != nil:
 		measured, _, err := s.Partition.Files.openMeasured(s.Path, limit)
 		if err == nil {

@@ -30,7 +30,7 @@ func (p *Partition) findUnread() {
 // oddlyNamedLog reads the name of a log that a broker would not have given it.
 func oddlyNamedLog(name string) (parsed format.FileName, odd bool) {
 	stem, suffix, isLog := strings.Cut(name, format.LogFile.Extension())
-	if !isLog || suffix == "" && len(stem) == 20 && strings.Trim(stem, "0123456789") == "" {
+	if !isLog {
 		return parsed, false
 	}
 	if parsed = format.ParseFileName(name); parsed.Kind == format.UnknownFile && suffix != "" {

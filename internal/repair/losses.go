@@ -35,7 +35,7 @@ func (m *mending) losses(outcome *rebuild.Outcome, found []finding.Finding, last
 // lose reports lost offsets, but for those that had been deleted. end is where the log now ends, or -1.
 func (p *planner) lose(partition *logdir.Partition, loss rebuild.Loss, end int64) {
 	start := partition.Checkpointed(logdir.LogStartOffsets)
-	if loss.Last != finding.Unknown && loss.Last < start {
+	if !loss.Reaches(start) {
 		return
 	}
 	loss.First = max(loss.First, start)
@@ -52,7 +52,7 @@ func (p *planner) lose(partition *logdir.Partition, loss rebuild.Loss, end int64
 		message = fmt.Sprintf("The offsets from %d on are lost, and no file tells how many there were.", loss.First)
 	}
 	message += describeTime(loss)
-	if end >= 0 && (loss.Last == finding.Unknown || loss.Last >= end) {
+	if end >= 0 && loss.Reaches(end) {
 		message += fmt.Sprintf(" New records get the offsets from %d on again: check the groups that have committed past it.", max(end, start))
 	}
 	if p.tiered(partition.Topic) {

@@ -20,7 +20,7 @@ func (h *recordHead) shortAt(i uint) (value, next uint) {
 	return value - 0x80 + uint(h[(i+1)%16])<<7, i + 2
 }
 
-// skim sums up the records of a v2 data batch as summariser.readEach does, in a third of the
+// skim sums up the records of a v2 data batch as summariser.readEach does, in about half the
 // time, since it only measures their fields. It gives up at any fault and any long number.
 func (b *Batch) skim(records []byte) bool {
 	least, greatest := int64(math.MaxInt64), int64(math.MinInt64)

@@ -230,17 +230,24 @@ func TestThePlanMayLieOnAnotherFileSystem(t *testing.T) {
 	sameTree(t, "undone", tree(t, s.disk, true), original)
 }
 
-func TestAFolderThatWasHalfCopiedBetweenDisksStaysWhole(t *testing.T) {
-	t.Parallel()
+// siteWithJunk has a plan that sets aside the folder junk, whose files will have size bytes.
+func siteWithJunk(t *testing.T, size int64) site {
+	t.Helper()
 	root := t.TempDir()
 	s := site{t, root, filepath.Join(root, "plan"), filepath.Join(root, "disk")}
+	plan := Plan{LogDirs: []LogDir{{Relative: "../disk", Absolute: s.disk, Folders: []Folder{
+		{Name: ".", Steps: []Step{{Name: "junk", Old: FolderOf(size), New: None}}},
+	}}}}
+	writeTree(t, s.plan, map[string]string{"apply.sh": string(plan.Apply()), "undo.sh": string(plan.Undo())})
+	return s
+}
+
+func TestAFolderThatWasHalfCopiedBetweenDisksStaysWhole(t *testing.T) {
+	t.Parallel()
+	s := siteWithJunk(t, 9)
 	whole := map[string]string{"junk/a": "all of it", "junk/sub/b": "more"}
 	writeTree(t, s.disk, whole)
 	original := tree(t, s.disk, true)
-	plan := Plan{LogDirs: []LogDir{{Relative: "../disk", Absolute: s.disk, Folders: []Folder{
-		{Name: ".", Steps: []Step{{Name: "junk", Old: FolderOf(9), New: None}}},
-	}}}}
-	writeTree(t, s.plan, map[string]string{"apply.sh": string(plan.Apply()), "undo.sh": string(plan.Undo())})
 	cutOff := func(script string) {
 		const halfCopy = `mv() { mkdir -m 700 "$3" "$3/sub"; printf all >"$3/a"; kill -9 $$; }; . "$0"`
 		if err := exec.Command("sh", "-c", halfCopy, filepath.Join(s.plan, script)).Run(); !strings.Contains(fmt.Sprint(err), "killed") {
@@ -260,15 +267,10 @@ func TestAFolderThatWasHalfCopiedBetweenDisksStaysWhole(t *testing.T) {
 
 func TestLinksInAHalfMovedFolderHarmNothing(t *testing.T) {
 	t.Parallel()
-	root := t.TempDir()
-	s := site{t, root, filepath.Join(root, "plan"), filepath.Join(root, "disk")}
+	s := siteWithJunk(t, 6)
 	writeTree(t, s.disk, map[string]string{"t-0/b.log": "live", "junk/b.log": "old"})
 	check(t, os.Symlink(s.disk+"/t-0", s.disk+"/junk/a"))
 	check(t, os.Link(s.disk+"/junk/b.log", s.disk+"/junk/c.log"))
-	plan := Plan{LogDirs: []LogDir{{Relative: "../disk", Absolute: s.disk, Folders: []Folder{
-		{Name: ".", Steps: []Step{{Name: "junk", Old: FolderOf(6), New: None}}},
-	}}}}
-	writeTree(t, s.plan, map[string]string{"apply.sh": string(plan.Apply()), "undo.sh": string(plan.Undo())})
 	// The copy is made, with its links, and one original is gone.
 	const halfRemoved = `mv() { cp -a "$2" "$3"; rm "$2/c.log"; kill -9 $$; }; . "$0"`
 	_ = exec.Command("sh", "-c", halfRemoved, filepath.Join(s.plan, "apply.sh")).Run() // It is killed.
