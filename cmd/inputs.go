@@ -40,7 +40,7 @@ func (a *app) reported(found logdir.Found) logdir.Found {
 func (a *app) resolve(ctx context.Context, paths []string, allowStdin bool) logdir.Found {
 	found := a.survey(ctx, paths, allowStdin)
 	disks, _ := verify.Split(found)
-	if len(disks.Partitions)+len(disks.LogDirs)+len(disks.Beside) == 0 && len(found.Partitions) > 0 {
+	if len(disks.Partitions)+len(disks.LogDirs)+len(disks.SiblingDirs) == 0 && len(found.Partitions) > 0 {
 		a.report.Failure(logdir.InputError(found.Partitions[0].Dir, errors.New("is in tiered storage, and this command needs a broker's disk")))
 	}
 	return disks
@@ -51,7 +51,7 @@ func (a *app) resolve(ctx context.Context, paths []string, allowStdin bool) logd
 func (a *app) resolveState(ctx context.Context, paths ...string) logdir.Found {
 	a.scope.Pick.KeepInternal = true
 	found := a.resolve(ctx, paths, false)
-	found.LogDirs = append(found.LogDirs, found.Beside...)
+	found.LogDirs = append(found.LogDirs, found.SiblingDirs...)
 	return found
 }
 

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"kseg/cmd/dumplog"
+	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/store"
 	"kseg/output"
@@ -92,7 +93,7 @@ type app struct {
 	printer *output.Printer
 	files   *logdir.Files
 	report  report
-	scope   logdir.Scope
+	scope   input.Options
 	// wrote says what a command has written, once that has its name. Nothing that
 	// happens to the report then undoes it.
 	wrote string

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kseg/internal/cluster"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
 )
@@ -34,7 +35,7 @@ func (o *optionalInt) given() *int64 {
 // verdict. changed is used with --history. The state is nil if no path could be read.
 func (a *app) readMetadata(ctx context.Context, paths []string, past *pastFlags, changed func(metadata.Change) error) (*metadata.State, error) {
 	found := a.resolveState(ctx, paths...)
-	cluster, err := logdir.NewCluster(found)
+	cluster, err := cluster.New(found)
 	if err != nil || a.report.Failures > 0 && len(found.Partitions)+len(found.LogDirs) == 0 {
 		return nil, err
 	}
@@ -54,7 +55,7 @@ func (a *app) readMetadata(ctx context.Context, paths []string, past *pastFlags,
 	return state, nil
 }
 
-func noMetadataLog(cluster *logdir.Cluster) error {
+func noMetadataLog(cluster *cluster.Cluster) error {
 	for _, node := range cluster.Nodes {
 		if meta := node.Metas[0]; meta.Exists && meta.Err == nil && meta.Version == 0 {
 			return errors.New("holds no __cluster_metadata-0: this broker kept its metadata in ZooKeeper")

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kseg/internal/repair"
+	"kseg/internal/sidefile"
 )
 
 type repairOptions struct {
@@ -44,7 +45,7 @@ the plan is written and something is lost; 2 that there is no safe plan.`,
 	return command
 }
 
-func (o *repairOptions) identity() (identity repair.Identity, err error) {
+func (o *repairOptions) identity() (identity sidefile.Identity, err error) {
 	if o.nodeID.or(0) > math.MaxInt32 {
 		return identity, errors.New("--node-id is too large")
 	}

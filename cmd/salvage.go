@@ -72,7 +72,7 @@ func (a *app) salvage(ctx context.Context, o *salvageOptions, path string) error
 	}
 	o.target.Typed = append([]string{path}, a.scope.Remote...)
 	options := salvage.Options{Options: a.rebuildOptions(&o.writeFlags, found.Partitions, passes), Target: o.target, TopicID: topicID}
-	options.Beside, options.Coordinator.Beside = found.Beside, found.Beside
+	options.Beside, options.Coordinator.Beside = found.SiblingDirs, found.SiblingDirs
 	options.IndexInterval = o.interval.or(index.DefaultIntervalBytes)
 	result, err := salvage.Run(ctx, options, found.Partitions[0])
 	if err != nil {

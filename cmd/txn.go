@@ -55,7 +55,7 @@ func (a *app) txn(ctx context.Context, o *txnOptions, args []string) error {
 		return view.Summary(summary)
 	}}
 	request.Coordinator, request.Standings = txn.NewCoordinator(a.walkOptions(), partitions, &a.report), true
-	request.Coordinator.Beside = found.Beside
+	request.Coordinator.Beside = found.SiblingDirs
 	if o.all {
 		request.Ended = view.Ended
 	}

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"kseg/internal/logdir"
+	"kseg/internal/cluster"
 	"kseg/internal/replay/metadata"
 	"kseg/internal/row"
 	"kseg/output/table"
@@ -89,24 +89,24 @@ func valueText(v metadata.Value) string {
 
 // sourceRow starts the row that says which copy of a log an answer comes from, and
 // the offset and time that it holds for.
-func (p *Printer) sourceRow(source logdir.Choice, offset, timestamp int64, complete bool) row.Object {
+func (p *Printer) sourceRow(source cluster.Replica, offset, timestamp int64, complete bool) row.Object {
 	return p.row("source").Partition(source.Partition.Topic, source.Partition.Number).Text("dir", source.Partition.Dir).
 		Known("nodeId", int64(source.NodeID)).Word("basis", string(source.Basis)).Int("copies", int64(source.Copies)).
 		Known("offset", offset).Known("timestamp", timestamp).Bool("complete", complete)
 }
 
 // copyText says the same of the copy, to follow "from".
-func copyText(source logdir.Choice) string {
+func copyText(source cluster.Replica) string {
 	text := "the copy"
 	if source.NodeID >= 0 {
 		text = fmt.Sprintf("node %d's copy", source.NodeID)
 	}
 	switch source.Basis {
-	case logdir.LeadersCopy:
+	case cluster.LeadersCopy:
 		return text + " (the leader's)"
-	case logdir.MostAdvanced:
+	case cluster.MostAdvanced:
 		return fmt.Sprintf("%s (the most advanced of %d)", text, source.Copies)
-	case logdir.Fallback:
+	case cluster.Fallback:
 		return text + " (the best copy lacks records that this one has)"
 	}
 	return text + " (the only one given)"

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"kseg/internal/logdir"
+	"kseg/internal/kafka"
 	"kseg/internal/replay/groups"
 	"kseg/internal/replay/metadata"
 	"kseg/internal/row"
@@ -59,7 +59,7 @@ func (v *Groups) groupRows(g *groups.Group) {
 	}
 }
 
-func partitionLabel(p logdir.TopicPartition) string {
+func partitionLabel(p kafka.TopicPartition) string {
 	return p.Topic + "-" + strconv.Itoa(int(p.Number))
 }
 
@@ -105,7 +105,7 @@ func knownValue(n int64) metadata.Value {
 
 func groupChange(c *groups.Change) Change {
 	shown := Change{Offset: c.Offset, Timestamp: c.Timestamp, SubjectType: "group", Subject: c.Group, What: string(c.Event)}
-	partition := logdir.TopicPartition{Number: -1}
+	partition := kafka.TopicPartition{Number: -1}
 	switch c.Event {
 	case groups.Rebalance:
 		if shown.To, shown.Remark = knownValue(c.To), sinceRemark(c.Since); c.From >= 0 {

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"kseg/internal/logdir"
+	"kseg/internal/cluster"
+	"kseg/internal/kafka"
 	"kseg/internal/replay/groups"
 	"kseg/output/table"
 )
@@ -87,7 +88,7 @@ func (v *Groups) detail(g *groups.Group) {
 	}
 }
 
-func assignmentText(assignment []logdir.TopicPartition, room int) string {
+func assignmentText(assignment []kafka.TopicPartition, room int) string {
 	if assignment == nil {
 		return "in the client's own format"
 	}
@@ -175,7 +176,7 @@ func (v *Groups) sourceTable(answer *groups.Answer) {
 	}
 	latest, leaders := int64(-1), 0
 	for _, s := range answer.Sources {
-		if latest = max(latest, s.Timestamp); s.Basis == logdir.LeadersCopy {
+		if latest = max(latest, s.Timestamp); s.Basis == cluster.LeadersCopy {
 			leaders++
 		}
 		if len(answer.Sources) > listed {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"kseg/internal/logdir"
+	"kseg/internal/cluster"
 	"kseg/internal/replay/metadata"
 	"kseg/internal/row"
 	"kseg/output/table"
@@ -104,7 +104,7 @@ func sourceSentences(state *metadata.State) []string {
 	case state.Past:
 	case own != nil && own.Fenced && own.ShuttingDown && len(state.Brokers()) > 1:
 		sentences = append(sentences, "That node was shut down, and the cluster may have gone on without it.")
-	case state.Source.Basis != logdir.LeadersCopy && leader >= 0 && state.Source.NodeID >= 0:
+	case state.Source.Basis != cluster.LeadersCopy && leader >= 0 && state.Source.NodeID >= 0:
 		sentences = append(sentences, fmt.Sprintf("Node %d led, and may have later records.", leader))
 	}
 	if state.Committed < state.Offset {

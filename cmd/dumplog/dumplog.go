@@ -14,6 +14,7 @@ import (
 
 	"kseg/format"
 	"kseg/index"
+	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/store"
 	"kseg/output"
@@ -141,7 +142,7 @@ func (d *dump) file(path string) error {
 }
 
 func (d *dump) resolve(path string) (*logdir.Partition, error) {
-	found := d.inputs.Resolve([]string{path}, nil)
+	found := input.Resolve(d.inputs, path)
 	if len(found.Failures) > 0 {
 		return nil, crash{found.Failures[0]}
 	}

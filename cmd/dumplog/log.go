@@ -12,6 +12,7 @@ import (
 	"kseg/decode"
 	"kseg/format"
 	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
 	"kseg/internal/walk"
 	"kseg/output/kafkatext"
 )
@@ -70,7 +71,7 @@ func logHeading(name format.FileName, kind format.FileKind) string {
 	case kind == format.LogFile && name.Offset >= 0:
 		return "Log starting offset: " + strconv.FormatInt(name.Offset, 10)
 	case kind == format.LogFile:
-	case name.Stem+kind.Extension() == logdir.BootstrapName:
+	case name.Stem+kind.Extension() == sidefile.BootstrapName:
 		return "KRaft bootstrap snapshot"
 	case name.Offset >= 0 && epochErr == nil:
 		return fmt.Sprintf("Snapshot end offset: %d, epoch: %d", name.Offset, epoch)

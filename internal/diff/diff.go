@@ -153,7 +153,7 @@ func (r *Result) conclude(ctx context.Context, seeker locate.Seeker, reporter fi
 		}
 		var err error
 		if r.TopicIDs[i], err = p.TopicID(); err != nil {
-			f := p.Finding(finding.CheckpointMalformed, p.Metadata, "The topic ids were not compared: "+logdir.Cause(err).Error()+".")
+			f := p.Finding(finding.CheckpointMalformed, p.TopicIDFile, "The topic ids were not compared: "+logdir.Cause(err).Error()+".")
 			err = reporter.Finding(f.Given(finding.PartitionMetadata).Given(finding.DoneWithout))
 		}
 		if err == nil && r.Relation == Diverged && p.Segments[0].Rereadable() {

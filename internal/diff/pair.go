@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 )
 
@@ -19,10 +20,10 @@ func pairUp(a, b logdir.Found) ([]pair, error) {
 	if single(a) && single(b) {
 		return []pair{{a.Partitions[0], b.Partitions[0]}}, nil
 	}
-	byName := map[logdir.TopicPartition]pair{}
+	byName := map[kafka.TopicPartition]pair{}
 	for side, found := range [...]logdir.Found{a, b} {
 		for _, p := range found.Partitions {
-			name := logdir.TopicPartition{Topic: p.Topic, Number: p.Number}
+			name := kafka.TopicPartition{Topic: p.Topic, Number: p.Number}
 			both := byName[name]
 			switch {
 			case p.Topic == "":

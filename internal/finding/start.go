@@ -9,6 +9,7 @@ const (
 	PlaceTaken      Circumstance = "a plain renaming cannot put it right"
 	Unconfirmed     Circumstance = "what was given cannot settle it"
 	MetadataDamaged Circumstance = "the metadata log is damaged"
+	Diverged        Circumstance = "two copies have different records at one offset"
 	InBootstrap     Circumstance = "it is in bootstrap.checkpoint"
 )
 
@@ -50,7 +51,9 @@ var (
 		given(Harmless, note(nothing)))
 
 	PartitionTwice = define("partition-twice", fault(NoStart, Remedy{MoveAside, "Move this copy out of the log directories; " +
-		"it reaches no further than the other. `kseg diff` compares the two."}))
+		"it reaches no further than the other. `kseg diff` compares the two."}),
+		given(Diverged, fault(NoStart, ask("Each copy has records that the other lacks; `kseg diff` shows where they part. Move the one that "+
+			"is not wanted out of the log directories, and keep it: `kseg dump` reads it."))))
 
 	FutureBehind = define("future-behind", fault(Discards, Remedy{MoveAside, "Move this directory out of the log directory " +
 		"before the start. The broker then keeps the partition where it is, and the move can be asked for again."}))

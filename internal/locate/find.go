@@ -12,6 +12,7 @@ import (
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/shown"
+	"kseg/internal/sidefile"
 	"kseg/internal/walk"
 )
 
@@ -90,8 +91,8 @@ func (s Seeker) Find(ctx context.Context, p *logdir.Partition, target Target) (*
 	f := &search{Seeker: s, Location: location, minOffset: target.Value, minTime: math.MinInt64}
 	from := target.Value
 	if target.ByTime {
-		f.minOffset, f.minTime, from = p.LogStart(), target.Value, max(p.LogStart(), p.SearchFrom())
-		location.Findings = p.Doubts(logdir.LogStartOffsets)
+		f.minOffset, f.minTime, from = p.LogStart(), target.Value, max(p.LogStart(), p.SearchFrom)
+		location.Findings = p.Doubts(sidefile.LogStartOffsets)
 	}
 	first := max(0, sort.Search(len(p.Segments), func(i int) bool { return p.Segments[i].Base() > from })-1)
 	scan := walk.Partitions{
@@ -124,7 +125,7 @@ func (s Seeker) Find(ctx context.Context, p *logdir.Partition, target Target) (*
 
 func (f *search) conclude() {
 	p, target := f.Partition, f.Target.Value
-	f.BelowLogStart = f.Segment != nil && f.Record.Offset < p.Checkpointed(logdir.LogStartOffsets)
+	f.BelowLogStart = f.Segment != nil && f.Record.Offset < p.Checkpointed(sidefile.LogStartOffsets)
 	switch {
 	case f.Target.ByTime:
 		if f.Reason = f.obstacle; f.Reason == "" && f.Segment == nil {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"kseg/format"
+	"kseg/internal/sidefile"
 	"kseg/internal/store"
 )
 
@@ -18,15 +19,15 @@ func assemble(p *Partition, names []string) {
 	for _, name := range names {
 		file := File{store.Join(p.Dir, name), format.ParseFileName(name)}
 		switch {
-		case name == EpochCheckpointName:
-			p.EpochCheckpoint = file.Path
-		case name == metadataName:
-			p.Metadata = file.Path
-		case name == quorumStateName:
-			p.QuorumState = file.Path
+		case name == sidefile.EpochsName:
+			p.EpochsFile = file.Path
+		case name == sidefile.TopicIDName:
+			p.TopicIDFile = file.Path
+		case name == sidefile.QuorumStateName:
+			p.QuorumStateFile = file.Path
 		case file.Kind == format.UnknownFile:
 		case file.Offset < 0:
-			p.noteStranger(file)
+			p.noteUnexpected(file)
 		default:
 			files = append(files, file)
 			if file.State == format.Cleaned {
@@ -51,14 +52,11 @@ func assemble(p *Partition, names []string) {
 		p.addFiles(rest[:n], replacedFrom <= rest[0].Offset && rest[0].Offset < replacedUntil)
 		rest = rest[n:]
 	}
-	for i := 1; i < len(p.Segments); i++ {
-		p.Segments[i-1].Next = p.Segments[i].Offset
-	}
-	p.findUnread()
+	p.FindMisnamedLogs(names)
 }
 
-// noteStranger keeps a file that the broker would try, and fail, to read an offset from.
-func (p *Partition) noteStranger(file File) {
+// noteUnexpected keeps a file that the broker would try, and fail, to read an offset from.
+func (p *Partition) noteUnexpected(file File) {
 	loaded := file.Kind != format.KRaftSnapshotFile && strings.HasSuffix(file.Path, file.Kind.Extension())
 	if loaded && !file.Exact {
 		p.Strangers = append(p.Strangers, file.Path)
@@ -88,7 +86,7 @@ func (p *Partition) addFiles(files []File, replaced bool) {
 	}
 	if segment != nil {
 		segment.findIndexes(files)
-		p.Segments = append(p.Segments, segment)
+		p.AppendSegment(segment)
 	}
 	for _, file := range files {
 		switch {
@@ -102,8 +100,8 @@ func (p *Partition) addFiles(files []File, replaced bool) {
 			p.Leftovers = append(p.Leftovers, file.Path)
 		case segment == nil:
 			p.Orphans = append(p.Orphans, file)
-		case file.Stem != segment.Stem || p.LogDir != nil && p.LogDir.Marked:
-			p.noteStranger(file)
+		case file.Stem != segment.Stem || p.LogDir != nil && p.LogDir.HasBrokerFiles:
+			p.noteUnexpected(file)
 		}
 	}
 }
@@ -131,6 +129,17 @@ func (s *Segment) findIndexes(files []File) {
 	}
 }
 
+// IndexKinds are the three indexes that a segment has.
+var IndexKinds = [...]format.FileKind{format.IndexFile, format.TimeIndexFile, format.TxnIndexFile}
+
+// IndexPath is where one of the segment's indexes is, or empty. The segment may be nil.
+func (s *Segment) IndexPath(kind format.FileKind) string {
+	if s == nil {
+		return ""
+	}
+	return *s.indexPath(kind)
+}
+
 func (s *Segment) indexPath(kind format.FileKind) *string {
 	switch kind {
 	case format.IndexFile:
@@ -141,4 +150,12 @@ func (s *Segment) indexPath(kind format.FileKind) *string {
 		return &s.TxnIndex
 	}
 	return nil
+}
+
+// AppendSegment adds the partition's next segment.
+func (p *Partition) AppendSegment(s *Segment) {
+	if n := len(p.Segments); n > 0 {
+		p.Segments[n-1].Next = s.Offset
+	}
+	s.Partition, p.Segments = p, append(p.Segments, s)
 }

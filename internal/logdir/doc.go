@@ -1,5 +1,3 @@
-// Package logdir turns a path into partitions and segments, with the text files
-// beside them, and opens those files for reading.
-//
-// It is the only package that opens inputs, which it does through store.
+// Package logdir is a log directory's partitions and their segments, and the way
+// to open each of their files, which is through store.
 package logdir

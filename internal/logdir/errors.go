@@ -25,7 +25,7 @@ type inputError struct {
 }
 
 func (e *inputError) Error() string {
-	if e.path == Stdin {
+	if e.path == store.Stdin {
 		return "standard input: " + e.cause.Error()
 	}
 	return withoutKeys(e.path) + ": " + e.cause.Error()
@@ -52,4 +52,9 @@ func SplitInputError(err error) (path string, cause error) {
 		return input.path, input.cause
 	}
 	return "", err
+}
+
+// MalformedMessage is the message of a finding about a file that the broker would refuse.
+func MalformedMessage(err error) string {
+	return "The broker cannot read the file: " + Cause(err).Error() + "."
 }

@@ -6,6 +6,7 @@ import (
 	"kseg/decode"
 	"kseg/format"
 	"kseg/index"
+	"kseg/internal/sidefile"
 )
 
 // evidence gathers what the files beside a log say of it. One that cannot be read
@@ -32,7 +33,7 @@ func (s *Segment) evidence() decode.Evidence {
 			e.Producers = producers
 		}
 	}
-	for _, which := range [...]Checkpoint{RecoveryPoints, HighWatermarks} {
+	for _, which := range [...]sidefile.Checkpoint{sidefile.RecoveryPoints, sidefile.HighWatermarks} {
 		if offset := p.Checkpointed(which); offset > s.Offset {
 			e.Ends = append(e.Ends, offset)
 		}

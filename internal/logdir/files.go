@@ -2,11 +2,14 @@ package logdir
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"maps"
 	"slices"
 	"sync"
+	"syscall"
 
+	"kseg/decode"
 	"kseg/internal/store"
 )
 
@@ -15,6 +18,8 @@ import (
 type Files struct {
 	ctx  context.Context
 	Tree *store.Tree
+	// Options are the command's limits, for the scans that Segment.Pieces makes.
+	Options decode.Options
 
 	mutex sync.Mutex
 	// unpacked has the files that were packed when they were last opened.
@@ -25,6 +30,9 @@ type Files struct {
 func NewFiles(ctx context.Context, tree *store.Tree) *Files {
 	return &Files{ctx: ctx, Tree: tree, unpacked: map[string]bool{}}
 }
+
+// Context ends when the command does.
+func (f *Files) Context() context.Context { return f.ctx }
 
 // LocalFiles reads the local disk alone.
 func LocalFiles(ctx context.Context) *Files { return NewFiles(ctx, store.NewTree(store.Local{})) }
@@ -59,7 +67,8 @@ func (f *Files) Failure() error {
 	return nil
 }
 
-func (f *Files) exists(path string) bool {
+// Exists reports whether something is at path, even if it cannot be read.
+func (f *Files) Exists(path string) bool {
 	_, err := f.Stat(path)
-	return err == nil
+	return !Vanished(err) && !errors.Is(err, syscall.ENOTDIR)
 }

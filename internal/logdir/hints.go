@@ -5,7 +5,7 @@ import (
 
 	"kseg/decode/schema"
 	"kseg/index"
-	"kseg/internal/store"
+	"kseg/internal/sidefile"
 )
 
 // LastEntries reads the last entry of the segment's .index and .timeindex. Where
@@ -39,20 +39,19 @@ func (s *Segment) BrokersTime() (timestamp int64, known bool) {
 // FormerStart is where leader-epoch-checkpoint has the log begin, if that is below the
 // first segment and nothing accounts for it: the broker moves it up before it deletes one.
 func (p *Partition) FormerStart() (int64, bool) {
-	if p.Given != nil || p.LogDir == nil || !p.LogDir.Marked || p.Bucket != nil || p.EpochCheckpoint == "" ||
+	if p.Given != nil || p.LogDir == nil || !p.LogDir.HasBrokerFiles || p.Remote != nil || p.EpochsFile == "" ||
 		len(p.Segments) == 0 || p.Segments[0].Offset == 0 || schema.Topic(p.Topic) == schema.Metadata {
 		return 0, false
 	}
 	// A tiered log keeps the epochs of its uploads, and is listed with its start.
-	if p.Checkpointed(LogStartOffsets) >= 0 || len(p.Doubts(LogStartOffsets)) > 0 {
+	if p.Checkpointed(sidefile.LogStartOffsets) >= 0 || len(p.Doubts(sidefile.LogStartOffsets)) > 0 {
 		return 0, false
 	}
 	// What is wrong with the file is for verify to say.
-	text, _ := p.Files.ReadFile(p.EpochCheckpoint)
-	epochs, err := ParseEpochs(string(text))
+	epochs, err := p.Epochs()
 	if err != nil || len(epochs) == 0 || epochs[0].Start < 0 || epochs[0].Start >= p.Segments[0].Offset {
 		return 0, false
 	}
-	mayBeTiered := p.Files.exists(store.Join(p.LogDir.Path, indexCacheName)) || !p.Files.exists(p.LogDir.Checkpoint(LogStartOffsets).Path)
+	mayBeTiered := p.LogDir.UsesTiering() || !p.Files.Exists(p.LogDir.Checkpoint(sidefile.LogStartOffsets).Path)
 	return epochs[0].Start, !mayBeTiered
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"kseg/format"
+	"kseg/internal/sidefile"
 )
 
 // The most that a side file may hold, unpacked.
@@ -37,7 +38,7 @@ func (e *TooLargeError) Error() string {
 
 func limitOf(path string) int64 {
 	name := filepath.Base(path)
-	if name == BootstrapName {
+	if name == sidefile.BootstrapName {
 		return checkpointLimit
 	}
 	switch format.ParseFileName(name).Kind {
@@ -49,7 +50,7 @@ func limitOf(path string) int64 {
 	switch {
 	case strings.HasSuffix(name, "-checkpoint"):
 		return checkpointLimit
-	case name == metadataName, name == quorumStateName, name == "meta.properties", name == cleanShutdownName:
+	case name == sidefile.TopicIDName, name == sidefile.QuorumStateName, name == sidefile.MetaName, name == sidefile.CleanShutdownName:
 		return smallLimit
 	}
 	return otherLimit
@@ -57,8 +58,8 @@ func limitOf(path string) int64 {
 
 // openMeasured opens a side file, and gives its size unpacked. A packed one is
 // read through first, so that one which is too large takes no memory.
-func (f *Files) openMeasured(path string, limit int64) (in *input, size int64, err error) {
-	if in, err = f.openInput(path, false); err != nil {
+func (f *Files) openMeasured(path string, limit int64) (in *openFile, size int64, err error) {
+	if in, err = f.open(path, false); err != nil {
 		return nil, 0, err
 	}
 	if in.stream == nil {
@@ -79,7 +80,7 @@ func (f *Files) openMeasured(path string, limit int64) (in *input, size int64, e
 }
 
 // checkImageSize refuses a KRaft snapshot that is too large, before it is read as a log.
-func (s *Segment) checkImageSize(in *input) error {
+func (s *Segment) checkImageSize(in *openFile) error {
 	if s.Kind != format.KRaftSnapshotFile || in.file == nil {
 		return nil
 	}
@@ -103,7 +104,7 @@ func (s *Segment) checkImageSize(in *input) error {
 }
 
 // checkPadding sees that an index has only zeros from its limit up to used.
-func checkPadding(in *input, used int64) error {
+func checkPadding(in *openFile, used int64) error {
 	if in.info.Size() > math.MaxInt32 {
 		return &TooLargeError{math.MaxInt32 + 1}
 	}

@@ -5,45 +5,43 @@ import (
 	"strings"
 
 	"kseg/format"
+	"kseg/internal/sidefile"
 	"kseg/internal/store"
 )
 
-// listing is a directory's entries in order of name, with symbolic links followed.
-type listing struct {
-	files []string
-	dirs  []subdir
-	// entries are as the store gave them.
-	entries []store.Entry
+// Listing is a directory's entries in order of name, with symbolic links followed.
+type Listing struct {
+	Files []string
+	Dirs  []store.Entry
+	// Entries are as the store gave them.
+	Entries []store.Entry
 }
 
-type subdir struct {
-	name string
-	link bool
-}
-
-func (f *Files) list(dir string) (listing, error) {
+// List lists a directory.
+func (f *Files) List(dir string) (Listing, error) {
 	entries, err := f.Tree.List(f.ctx, dir)
-	return newListing(entries), err
+	return NewListing(entries), err
 }
 
-func newListing(entries []store.Entry) listing {
-	contents := listing{files: make([]string, 0, len(entries)), entries: entries}
+// NewListing sorts the entries of a directory.
+func NewListing(entries []store.Entry) Listing {
+	contents := Listing{Files: make([]string, 0, len(entries)), Entries: entries}
 	for _, entry := range entries {
-		if entry.Dir && !openedUnseen(entry.Name) {
-			contents.dirs = append(contents.dirs, subdir{entry.Name, entry.Link})
+		if entry.Dir && !mustBeFile(entry.Name) {
+			contents.Dirs = append(contents.Dirs, entry)
 		} else {
-			contents.files = append(contents.files, entry.Name)
+			contents.Files = append(contents.Files, entry.Name)
 		}
 	}
-	slices.Sort(contents.files)
-	slices.SortFunc(contents.dirs, func(a, b subdir) int { return strings.Compare(a.name, b.name) })
+	slices.Sort(contents.Files)
+	slices.SortFunc(contents.Dirs, func(a, b store.Entry) int { return strings.Compare(a.Name, b.Name) })
 	return contents
 }
 
-// openedUnseen reports a name that the broker opens without asking whether it is a
-// file. A folder of that name is listed as a file, so that it is one that cannot be read.
-func openedUnseen(name string) bool {
-	if name == EpochCheckpointName || name == metadataName {
+// mustBeFile reports a name that the broker opens without asking whether it is a
+// file. A directory of that name is listed as a file, so that it is one that cannot be read.
+func mustBeFile(name string) bool {
+	if name == sidefile.EpochsName || name == sidefile.TopicIDName {
 		return true
 	}
 	parsed := format.ParseFileName(name)
@@ -51,8 +49,9 @@ func openedUnseen(name string) bool {
 	return isIndex && parsed.Offset >= 0 && parsed.State == format.Live
 }
 
-func (l listing) holdsSegments() bool {
-	return slices.ContainsFunc(l.files, func(name string) bool {
+// HoldsSegments reports whether any file is a live part of a segment.
+func (l Listing) HoldsSegments() bool {
+	return slices.ContainsFunc(l.Files, func(name string) bool {
 		parsed := format.ParseFileName(name)
 		return parsed.Offset >= 0 && parsed.Kind != format.UnknownFile && (parsed.State == format.Live || parsed.State == format.Swap)
 	})

@@ -5,96 +5,106 @@ import (
 	"sync"
 
 	"kseg/format"
+	"kseg/internal/sidefile"
 	"kseg/internal/store"
 )
 
-// Checkpoint is one of a log directory's files of offsets.
-type Checkpoint int
+// IndexCacheName is the directory in which a broker keeps indexes that it has fetched from tiered storage.
+const IndexCacheName = "remote-log-index-cache"
 
-// The checkpoints.
-const (
-	LogStartOffsets Checkpoint = iota
-	CleanerOffsets
-	RecoveryPoints
-	HighWatermarks
-)
-
-var checkpointNames = [...]string{
-	"log-start-offset-checkpoint", "cleaner-offset-checkpoint", "recovery-point-offset-checkpoint", "replication-offset-checkpoint",
+// Found is the partitions and log directories that some paths hold.
+type Found struct {
+	Partitions []*Partition
+	// LogDirs are the log directories that were asked for, or lie below what was.
+	LogDirs []*LogDir
+	// SiblingDirs are those of which only some partitions were asked for.
+	SiblingDirs []*LogDir
+	// Failures are the paths that could not be read.
+	Failures []error
 }
-
-// Checkpoints lists them all.
-var Checkpoints = []Checkpoint{LogStartOffsets, CleanerOffsets, RecoveryPoints, HighWatermarks}
-
-const (
-	cleanShutdownName = ".kafka_cleanshutdown"
-	// BootstrapName is the KRaft snapshot that a new cluster starts from.
-	BootstrapName = "bootstrap.checkpoint"
-)
 
 // LogDir is a directory that holds partitions.
 type LogDir struct {
 	Files *Files
 	Path  string
-	// Marked says that a broker's own files are there.
-	Marked bool
-	// Folders are the names that a broker takes for partitions. Leftovers are the
-	// paths of those that end in -delete, -future or -stray, and Strangers of the
-	// folders that would stop it. They and Bootstrap are set only in Found.LogDirs.
-	Folders, Strangers, Leftovers []string
-	Bootstrap                     string
+	// HasBrokerFiles says that meta.properties or a checkpoint is there.
+	HasBrokerFiles bool
+	// Clean says that the broker left its marker of a clean shutdown.
+	Clean bool
+	// Meta reads meta.properties, once.
+	Meta func() MetaFile
 
-	clean       bool
-	checkpoints [len(checkpointNames)]func() *OffsetFile
+	// These are set by List, which has been called for each of Found.LogDirs.
+	// PartitionDirs are the names that a broker takes for partitions. Leftovers are the paths of
+	// those that end in -delete, -future or -stray, and UnexpectedEntries of the other directories.
+	PartitionDirs, Leftovers, UnexpectedEntries []string
+	// Bootstrap is the path of bootstrap.checkpoint, or empty.
+	Bootstrap string
+
+	listed      sync.Once
+	listErr     error
+	checkpoints [len(sidefile.Checkpoints)]func() *OffsetFile
 }
 
 func (f *Files) newLogDir(path string) *LogDir {
-	d := &LogDir{Files: f, Path: path, Marked: f.IsLogDir(path), clean: f.exists(store.Join(path, cleanShutdownName))}
-	for i, name := range checkpointNames {
-		d.checkpoints[i] = sync.OnceValue(func() *OffsetFile { return f.readOffsetFile(store.Join(path, name)) })
+	d := &LogDir{Files: f, Path: path, HasBrokerFiles: f.IsLogDir(path), Clean: f.Exists(store.Join(path, sidefile.CleanShutdownName))}
+	d.Meta = sync.OnceValue(d.ReadMeta)
+	for _, which := range sidefile.Checkpoints {
+		d.checkpoints[which] = sync.OnceValue(func() *OffsetFile { return f.readOffsetFile(store.Join(path, which.Name())) })
 	}
 	return d
 }
 
 // IsLogDir reports whether a broker has left its own files in dir.
 func (f *Files) IsLogDir(dir string) bool {
-	markers := append([]string{"meta.properties", cleanShutdownName}, checkpointNames[:]...)
-	return slices.ContainsFunc(markers, func(name string) bool { return f.exists(store.Join(dir, name)) })
+	has := func(name string) bool { return f.Exists(store.Join(dir, name)) }
+	return has(sidefile.MetaName) || has(sidefile.CleanShutdownName) ||
+		slices.ContainsFunc(sidefile.Checkpoints[:], func(c sidefile.Checkpoint) bool { return has(c.Name()) })
 }
 
-// Checkpoint reads a checkpoint, once. A missing one is empty.
-func (d *LogDir) Checkpoint(which Checkpoint) *OffsetFile { return d.checkpoints[which]() }
+// UsesTiering reports whether the broker has tiered storage turned on.
+func (d *LogDir) UsesTiering() bool { return d.Files.Exists(store.Join(d.Path, IndexCacheName)) }
 
-func (d *LogDir) survey(contents listing) {
-	d.Folders, d.Strangers, d.Leftovers = make([]string, 0, len(contents.dirs)), nil, nil
-	for _, entry := range contents.dirs {
-		name, named := format.ParseDirName(entry.name)
+// List lists the directory, once.
+func (d *LogDir) List() error {
+	d.listed.Do(func() {
+		contents, err := d.Files.List(d.Path)
+		if d.sort(contents); err != nil {
+			d.listErr = InputError(d.Path, err)
+		}
+	})
+	return d.listErr
+}
+
+// SetListing saves List its work.
+func (d *LogDir) SetListing(contents Listing) { d.listed.Do(func() { d.sort(contents) }) }
+
+func (d *LogDir) sort(contents Listing) {
+	for _, entry := range contents.Dirs {
+		name, named := format.ParseDirName(entry.Name)
 		if named {
-			d.Folders = append(d.Folders, entry.name)
+			d.PartitionDirs = append(d.PartitionDirs, entry.Name)
 		}
 		switch {
 		case name.State != "":
-			d.Leftovers = append(d.Leftovers, store.Join(d.Path, entry.name))
-		case !named && entry.name != "remote-log-index-cache":
-			d.Strangers = append(d.Strangers, store.Join(d.Path, entry.name))
+			d.Leftovers = append(d.Leftovers, store.Join(d.Path, entry.Name))
+		case !named && entry.Name != IndexCacheName:
+			d.UnexpectedEntries = append(d.UnexpectedEntries, store.Join(d.Path, entry.Name))
 		}
 	}
-	if slices.Contains(contents.files, BootstrapName) {
-		d.Bootstrap = store.Join(d.Path, BootstrapName)
+	if slices.Contains(contents.Files, sidefile.BootstrapName) {
+		d.Bootstrap = store.Join(d.Path, sidefile.BootstrapName)
 	}
 }
 
-// Folder lists one of the directory's Folders, even one that holds no log or is not live.
-func (d *LogDir) Folder(name string) (*Partition, error) {
+// Partition lists one of PartitionDirs, even one that holds no log or is not live.
+func (d *LogDir) Partition(name string) (*Partition, error) {
 	parsed, _ := format.ParseDirName(name)
 	p := &Partition{Files: d.Files, Dir: store.Join(d.Path, name), Topic: parsed.Topic, Number: parsed.Partition, LogDir: d}
-	contents, err := d.Files.list(p.Dir)
+	contents, err := d.Files.List(p.Dir)
 	if err != nil {
-		return nil, err
+		return nil, InputError(p.Dir, err)
 	}
-	assemble(p, contents.files)
+	assemble(p, contents.Files)
 	return p, nil
 }
-
-// Clean reports whether the broker left its marker of a clean shutdown.
-func (d *LogDir) Clean() bool { return d.clean }

@@ -21,8 +21,8 @@ var (
 	errBomb       = errors.New("looks like a bomb: it unpacks to over 1 GiB and 200 times its size; if you trust it, unpack it first")
 )
 
-// input is an open file. If it is packed or a pipe, it is read as a stream.
-type input struct {
+// openFile is an open file. If it is packed or a pipe, it is read as a stream.
+type openFile struct {
 	// file is nil for a pipe.
 	file   store.File
 	info   fs.FileInfo
@@ -35,9 +35,9 @@ type input struct {
 // smallFile is one sector, which is read at once.
 const smallFile = 512
 
-func (f *Files) openInput(path string, allowPipe bool) (in *input, err error) {
-	in = &input{}
-	if allowPipe && f.namedPipe(path) {
+func (f *Files) open(path string, allowPipe bool) (in *openFile, err error) {
+	in = &openFile{}
+	if allowPipe && f.isPipe(path) {
 		err = in.openPipe(f, path)
 	} else if in.file, err = f.Tree.Open(f.ctx, path); err == nil {
 		in.info = in.file.Info()
@@ -51,22 +51,22 @@ func (f *Files) openInput(path string, allowPipe bool) (in *input, err error) {
 	return in, nil
 }
 
-func (in *input) openPipe(f *Files, path string) (err error) {
-	if in.info, err = f.Stat(path); err != nil {
-		return err
-	}
+func (in *openFile) openPipe(f *Files, path string) (err error) {
 	if in.pipe, err = f.Tree.Pipe(f.ctx, path); err != nil {
 		return err
 	}
 	return in.readAsStream(in.pipe, -1)
 }
 
-func (f *Files) namedPipe(path string) bool {
+func (f *Files) isPipe(path string) bool {
+	if path == store.Stdin {
+		return true
+	}
 	info, err := f.Stat(path)
 	return err == nil && info.Mode()&fs.ModeNamedPipe != 0
 }
 
-func (in *input) sniff() error {
+func (in *openFile) sniff() error {
 	if !in.info.Mode().IsRegular() {
 		return errNotAFile
 	}
@@ -96,7 +96,7 @@ func (in *input) sniff() error {
 }
 
 // readAsStream unpacks r if it is packed. size is r's, or -1.
-func (in *input) readAsStream(r io.Reader, size int64) error {
+func (in *openFile) readAsStream(r io.Reader, size int64) error {
 	buffered := bufio.NewReaderSize(r, 64<<10)
 	head, err := buffered.Peek(format.FrameSize)
 	if packing := packed.Sniff(head); packing != "" {
@@ -126,7 +126,7 @@ func (u *unpacking) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (in *input) close() {
+func (in *openFile) close() {
 	// Nothing was written, so nothing can be lost.
 	if in.file != nil {
 		_ = in.file.Close()
@@ -136,7 +136,7 @@ func (in *input) close() {
 	}
 }
 
-func (in *input) reader() io.Reader {
+func (in *openFile) reader() io.Reader {
 	if in.stream != nil {
 		return in.stream
 	}
@@ -146,6 +146,6 @@ func (in *input) reader() io.Reader {
 	return io.NewSectionReader(in.file, 0, in.info.Size())
 }
 
-func (in *input) isLFSPointer() bool {
+func (in *openFile) isLFSPointer() bool {
 	return bytes.HasPrefix(in.head, []byte("version https://git-lfs"))
 }

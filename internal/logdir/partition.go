@@ -2,19 +2,15 @@ package logdir
 
 import (
 	"cmp"
-	"io"
 	"slices"
+	"sort"
 
 	"kseg/decode/schema"
 	"kseg/format"
 	"kseg/internal/finding"
-)
-
-// The names of a partition's text files.
-const (
-	EpochCheckpointName = "leader-epoch-checkpoint"
-	metadataName        = "partition.metadata"
-	quorumStateName     = "quorum-state"
+	"kseg/internal/kafka"
+	"kseg/internal/sidefile"
+	"kseg/internal/store"
 )
 
 // Partition is a partition directory, or one file that was asked for.
@@ -29,8 +25,10 @@ type Partition struct {
 	// Segments are the live logs, in offset order.
 	Segments []*Segment
 
-	// Bucket is nil unless segments come from tiered storage.
-	Bucket *Bucket
+	// Remote is nil unless segments come from tiered storage.
+	Remote Remote
+	// SearchFrom is an offset below which, by the remote segments' manifests, no record is as late as the time sought.
+	SearchFrom int64
 
 	// Given is the file that was asked for, or nil for a whole directory.
 	Given *File
@@ -47,12 +45,42 @@ type Partition struct {
 	// Leftovers are files that the broker would delete, and Strangers ones that would stop it.
 	Leftovers, Strangers []string
 	// These paths are empty for a file that is not there.
-	EpochCheckpoint, Metadata, QuorumState string
+	EpochsFile, TopicIDFile, QuorumStateFile string
 
 	// names is the directory's listing, to tell later whether it has changed.
 	names []string
 	whole *Partition
 }
+
+// Remote is the tiered storage behind a partition.
+type Remote interface {
+	// Findings are what any answer from it must mention, so far as it has been read.
+	Findings(*Partition) []finding.Finding
+}
+
+// Name is the topic and the number.
+func (p *Partition) Name() kafka.TopicPartition {
+	return kafka.TopicPartition{Topic: p.Topic, Number: p.Number}
+}
+
+// NodeID is the id in the log directory's meta.properties, or -1.
+func (p *Partition) NodeID() int32 {
+	if p.LogDir == nil || !p.LogDir.HasBrokerFiles {
+		return -1
+	}
+	return p.LogDir.Meta().NodeID
+}
+
+// Child is the path of a file in the partition's directory.
+func (p *Partition) Child(name string) string { return store.Join(p.Dir, name) }
+
+// SegmentPath is the path that a broker gives one of a segment's files, or a producer snapshot.
+func (p *Partition) SegmentPath(base int64, kind format.FileKind) string {
+	return p.Child(format.SegmentFileName(base, kind))
+}
+
+// PartOf makes a requested file a live part of a partition.
+func (p *Partition) PartOf(whole *Partition) { p.Lone, p.LogDir, p.whole = false, whole.LogDir, whole }
 
 // Whole is the partition that a given file is a live part of, or else p itself.
 func (p *Partition) Whole() *Partition { return cmp.Or(p.whole, p) }
@@ -74,8 +102,9 @@ type Segment struct {
 	Index, TimeIndex, TxnIndex string
 	// Next is the base offset of the following segment, or 0 if this is the last.
 	Next int64
-
-	input io.Reader
+	// Remote says that the segment is read from tiered storage. RemoteID is its id there, if Kafka copied it.
+	Remote   bool
+	RemoteID string
 }
 
 // Base is the segment's base offset, or -1 if its name does not give one.
@@ -116,18 +145,18 @@ func (p *Partition) Path() string {
 // Clean reports whether the broker closed the partition at a clean shutdown. The
 // marker does not speak for the metadata log, which KRaft closes by itself.
 func (p *Partition) Clean() bool {
-	return p.LogDir != nil && p.LogDir.clean && schema.Topic(p.Topic) != schema.Metadata
+	return p.LogDir != nil && p.LogDir.Clean && schema.Topic(p.Topic) != schema.Metadata
 }
 
 // Running reports whether the partition belongs to a broker that runs, or crashed.
-func (p *Partition) Running() bool { return p.LogDir != nil && p.LogDir.Marked && !p.Clean() }
+func (p *Partition) Running() bool { return p.LogDir != nil && p.LogDir.HasBrokerFiles && !p.Clean() }
 
 // Checkpointed is the partition's offset in one of the log directory's checkpoints, or -1.
-func (p *Partition) Checkpointed(which Checkpoint) int64 {
+func (p *Partition) Checkpointed(which sidefile.Checkpoint) int64 {
 	if p.LogDir == nil {
 		return -1
 	}
-	if offset, listed := p.LogDir.Checkpoint(which).Offsets[TopicPartition{p.Topic, p.Number}]; listed {
+	if offset, listed := p.LogDir.Checkpoint(which).Offsets[p.Name()]; listed {
 		return offset
 	}
 	return -1
@@ -135,7 +164,7 @@ func (p *Partition) Checkpointed(which Checkpoint) int64 {
 
 // LogStart is the first offset that consumers can get, or -1 if nothing tells.
 func (p *Partition) LogStart() int64 {
-	start := p.Checkpointed(LogStartOffsets)
+	start := p.Checkpointed(sidefile.LogStartOffsets)
 	if len(p.Segments) > 0 {
 		start = max(start, p.Segments[0].Base())
 	}
@@ -143,18 +172,18 @@ func (p *Partition) LogStart() int64 {
 }
 
 // Compacted reports whether the log cleaner has worked on the partition.
-func (p *Partition) Compacted() bool { return p.Checkpointed(CleanerOffsets) >= 0 }
+func (p *Partition) Compacted() bool { return p.Checkpointed(sidefile.CleanerOffsets) >= 0 }
 
 // Doubts warns of the checkpoints, among those that an answer rests on, that cannot be read.
-func (p *Partition) Doubts(used ...Checkpoint) []finding.Finding {
+func (p *Partition) Doubts(used ...sidefile.Checkpoint) []finding.Finding {
 	var doubts []finding.Finding
 	for _, which := range used {
 		if p.LogDir == nil {
 			break
 		}
 		if file := p.LogDir.Checkpoint(which); file.Err != nil && file.Offsets == nil {
-			f := p.Finding(finding.CheckpointMalformed, file.Path, "The answer does without this file: "+Cause(file.Err).Error()+".")
-			doubts = append(doubts, f.GivenIf(!IsMalformed(file.Err), finding.NotRead).Given(finding.DoneWithout))
+			f := p.Finding(finding.CheckpointMalformed, file.Path, "Ignored this file: "+Cause(file.Err).Error()+".")
+			doubts = append(doubts, f.GivenIf(!sidefile.IsMalformed(file.Err), finding.NotRead).Given(finding.DoneWithout))
 		}
 	}
 	return doubts
@@ -165,6 +194,43 @@ func (p *Partition) Relisted() bool {
 	if p.names == nil {
 		return false
 	}
-	now, err := p.Files.list(p.Dir)
-	return err != nil || !slices.Equal(now.files, p.names)
+	now, err := p.Files.List(p.Dir)
+	return err != nil || !slices.Equal(now.Files, p.names)
+}
+
+// OnlyRemote gives the offsets that the log has, by its checkpoint, below the first segment here.
+func (p *Partition) OnlyRemote() (first, last int64, some bool) {
+	if len(p.Segments) == 0 || p.Given != nil {
+		return 0, 0, false
+	}
+	first, last = p.Checkpointed(sidefile.LogStartOffsets), p.Segments[0].Base()-1
+	return first, last, 0 <= first && first <= last
+}
+
+// SegmentAt is the segment whose name has this offset, or nil.
+func (p *Partition) SegmentAt(offset int64) *Segment {
+	if next := p.SegmentAfter(offset - 1); next != nil && next.Offset == offset {
+		return next
+	}
+	return nil
+}
+
+// SegmentAfter is the first segment whose name is above this offset, or nil.
+func (p *Partition) SegmentAfter(offset int64) *Segment {
+	if n := p.segmentsUpTo(offset); n < len(p.Segments) {
+		return p.Segments[n]
+	}
+	return nil
+}
+
+// SegmentOf is the last segment whose name is at or below this offset, or nil.
+func (p *Partition) SegmentOf(offset int64) *Segment {
+	if n := p.segmentsUpTo(offset); n > 0 {
+		return p.Segments[n-1]
+	}
+	return nil
+}
+
+func (p *Partition) segmentsUpTo(offset int64) int {
+	return sort.Search(len(p.Segments), func(i int) bool { return p.Segments[i].Offset > offset })
 }

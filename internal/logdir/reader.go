@@ -1,7 +1,6 @@
 package logdir
 
 import (
-	"cmp"
 	"io/fs"
 	"time"
 
@@ -15,29 +14,27 @@ import (
 type Reader struct {
 	decode.Log
 	Segment *Segment
-	// Info is the file as it was when opened. It is nil for standard input.
+	// Info is the file as it was when opened. It is nil for a pipe.
 	Info fs.FileInfo
 	// FirstOffset is what the log's first bytes claim.
 	FirstOffset int64
 
-	input *input
+	input *openFile
 }
 
 // Open opens the log. Its errors do not name the file: see InputError.
-func (s *Segment) Open() (_ *Reader, err error) {
-	in := &input{}
-	if s.input != nil {
-		err = in.readAsStream(s.input, -1)
-	} else {
-		in, err = s.Partition.Files.openInput(s.Path, s.Partition.Given != nil)
-	}
+func (s *Segment) Open() (*Reader, error) {
+	in, err := s.Partition.Files.open(s.Path, s.Partition.Given != nil)
 	if err != nil {
 		return nil, err
 	}
 	if err = tiered.ForeignHead(in.head); in.isLFSPointer() {
 		err = errLFSPointer
 	}
-	if err = cmp.Or(err, s.checkImageSize(in)); err != nil {
+	if err == nil {
+		err = s.checkImageSize(in)
+	}
+	if err != nil {
 		in.close()
 		return nil, err
 	}
@@ -60,7 +57,7 @@ func (s *Segment) Open() (_ *Reader, err error) {
 func (r *Reader) Close() { r.input.close() }
 
 // Rereadable reports whether the log can be read twice, which a pipe cannot.
-func (s *Segment) Rereadable() bool { return s.input == nil && !s.Partition.Files.namedPipe(s.Path) }
+func (s *Segment) Rereadable() bool { return !s.Partition.Files.isPipe(s.Path) }
 
 func (r *Reader) regular() bool { return r.input.file != nil }
 
@@ -87,25 +84,6 @@ func (r *Reader) Changing() bool {
 		time.Sleep(step)
 	}
 	return true
-}
-
-// endOffset is the offset after the log's last sound batch, or -1.
-func (s *Segment) endOffset() int64 {
-	reader, err := s.Open()
-	if err != nil {
-		// Whatever reads the segment next reports this.
-		return -1
-	}
-	defer reader.Close()
-	scanner := decode.NewScanner(&reader.Log, decode.Options{})
-	defer scanner.Close()
-	end := int64(-1)
-	for scanner.Next() {
-		if piece := scanner.Piece(); piece.Sound() {
-			end = piece.LastOffset + 1
-		}
-	}
-	return end
 }
 
 // Size is the bytes that the partitions' logs take on disk now.

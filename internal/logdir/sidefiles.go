@@ -25,7 +25,7 @@ func (f *Files) ReadFile(path string) ([]byte, error) {
 	return in.readAll(size, limit)
 }
 
-func (in *input) readAll(size, limit int64) ([]byte, error) {
+func (in *openFile) readAll(size, limit int64) ([]byte, error) {
 	if size > limit {
 		return nil, &TooLargeError{limit}
 	}

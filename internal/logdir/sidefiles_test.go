@@ -15,6 +15,7 @@ import (
 	"kseg/format"
 	"kseg/index"
 	"kseg/internal/dev/packtest"
+	"kseg/internal/sidefile"
 	"kseg/internal/store/packed"
 )
 
@@ -80,7 +81,7 @@ func TestASideFileOverItsLimitTakesNoMemory(t *testing.T) {
 func TestWhatIsWithinItsLimitIsRead(t *testing.T) {
 	t.Parallel()
 	files, entry := LocalFiles(t.Context()), index.OffsetEntry{Offset: 7, Position: 4096}.Append(nil, 0)
-	if data, err := files.ReadFile(written(t, metadataName, make([]byte, smallLimit))); len(data) != smallLimit || err != nil {
+	if data, err := files.ReadFile(written(t, sidefile.TopicIDName, make([]byte, smallLimit))); len(data) != smallLimit || err != nil {
 		t.Errorf("at the limit: %d bytes, %v", len(data), err)
 	}
 	for path, size := range map[string]int64{

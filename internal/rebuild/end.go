@@ -3,6 +3,7 @@ package rebuild
 import (
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
 )
 
 // FormerEnd is how far a log that now ends at end is known to have gone, by its
@@ -14,7 +15,7 @@ func FormerEnd(p *logdir.Partition, end int64, findings []finding.Finding) (form
 		former = max(former, p.Snapshots[n-1].Offset)
 	}
 	if p.Given == nil {
-		former = max(former, p.Checkpointed(logdir.RecoveryPoints), p.Checkpointed(logdir.HighWatermarks))
+		former = max(former, p.Checkpointed(sidefile.RecoveryPoints), p.Checkpointed(sidefile.HighWatermarks))
 	}
 	// Bytes that held no offsets, or only repeated ones, do not lower the end.
 	for _, f := range findings {

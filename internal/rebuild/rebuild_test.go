@@ -1,20 +1,20 @@
 package rebuild
 
 import (
-	"maps"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"kseg/internal/dev/logtest"
+	"kseg/internal/epoch"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/txn"
 	"kseg/internal/verify"
 )
 
-func entries(pairs ...int64) (all []logdir.EpochEntry) {
+func entries(pairs ...int64) (all epoch.History) {
 	for ; len(pairs) > 0; pairs = pairs[2:] {
-		all = append(all, logdir.EpochEntry{Epoch: int32(pairs[0]), Start: pairs[1]})
+		all = append(all, epoch.Entry{Epoch: int32(pairs[0]), Start: pairs[1]})
 	}
 	return all
 }
@@ -22,7 +22,7 @@ func entries(pairs ...int64) (all []logdir.EpochEntry) {
 func TestMergeEpochs(t *testing.T) {
 	t.Parallel()
 	runs := []verify.EpochRun{{Epoch: 4, FirstOffset: 100, LastOffset: 119}, {Epoch: 7, FirstOffset: 130, LastOffset: 149}}
-	for name, c := range map[string]struct{ old, want []logdir.EpochEntry }{
+	for name, c := range map[string]struct{ old, want epoch.History }{
 		"none":                {nil, entries(4, 100, 7, 130)},
 		"below the local log": {entries(0, 0, 2, 40, 4, 90, 7, 130), entries(0, 0, 2, 40, 4, 90, 7, 130)},
 		"in a hole":           {entries(4, 100, 5, 122, 7, 125), entries(4, 100, 5, 122, 7, 125)},
@@ -33,24 +33,6 @@ func TestMergeEpochs(t *testing.T) {
 	} {
 		if diff := cmp.Diff(c.want, MergeEpochs(c.old, runs, 150)); diff != "" {
 			t.Errorf("%s:\n%s", name, diff)
-		}
-	}
-}
-
-func TestOnlyWholeLinesAreGleaned(t *testing.T) {
-	t.Parallel()
-	a, b := logdir.TopicPartition{Topic: "a.b", Number: 1}, logdir.TopicPartition{Topic: "--c", Number: 0}
-	both, first := map[logdir.TopicPartition]int64{a: 10, b: 25}, map[logdir.TopicPartition]int64{a: 10}
-	for text, want := range map[string]map[logdir.TopicPartition]int64{
-		string(EncodeOffsets(both)):                      both,
-		"\ufeff0 \r\n2\r\n\r\na.b  1 10\r\n--c 0 25\r\n": both,
-		"0\n2\na.b 1 10\n--c 0 25\n\x00\x00":             both,
-		"0\n2\na.b 1 10\n--c 0 2":                        first,
-		"0\n2\na.b 1 10\n--c 0 2\x00\x00":                first,
-		"0\n2\na.b 1 10\n\x00\x00c 0 25\n":               first,
-	} {
-		if got, complete := GleanOffsets([]byte(text)); !maps.Equal(got, want) || complete != (len(want) == 2) {
-			t.Errorf("%q gives %v, complete: %v", text, got, complete)
 		}
 	}
 }
@@ -85,20 +67,4 @@ func TestAVerdictNeverGoesAgainstTheFiles(t *testing.T) {
 			t.Errorf("%+v gives %s", c, transaction.State)
 		}
 	}
-}
-
-// Whatever is gleaned is written in a form that a broker reads.
-func FuzzGlean(f *testing.F) {
-	f.Add([]byte("0\n2\n0 0\n3 17\n"))
-	f.Add([]byte("0\n1\norders 0 12\n\x00"))
-	f.Fuzz(func(t *testing.T, text []byte) {
-		epochs, _ := gleanEpochs(text)
-		if again, err := logdir.ParseEpochs(string(logdir.EncodeEpochs(epochs))); err != nil || len(again) != len(epochs) {
-			t.Errorf("%v gives %v, %v", epochs, again, err)
-		}
-		offsets, _ := GleanOffsets(text)
-		if again, complete := GleanOffsets(EncodeOffsets(offsets)); !complete || !maps.Equal(again, offsets) {
-			t.Errorf("%v gives %v", offsets, again)
-		}
-	})
 }

@@ -9,6 +9,7 @@ import (
 	"kseg/decode"
 	"kseg/format"
 	"kseg/index"
+	"kseg/internal/epoch"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/txn"
@@ -37,7 +38,7 @@ type rewriter struct {
 	beginnings beginnings
 	epochs     verify.Epochs
 	// checkpoint is what can be read of leader-epoch-checkpoint.
-	checkpoint []logdir.EpochEntry
+	checkpoint epoch.History
 	witness    witness
 	// markers and snapshots are those not yet reached.
 	markers   []*txn.Transaction
@@ -57,7 +58,7 @@ func newRewriter(job *Job, sink Sink) *rewriter {
 	p := job.Partition
 	r := &rewriter{job: job, sink: sink, markers: job.markers, snapshots: p.Snapshots, snapshotAt: -1}
 	r.Partitions, r.Start, r.End, r.Kept, r.LastTimestamp = 1, -1, -1, -1, format.NoTimestamp
-	entries, complete := ReadEpochs(p)
+	entries, complete := p.EpochsLenient()
 	r.checkpoint, r.witness = entries, newWitness(p, entries, complete)
 	return r
 }
@@ -165,16 +166,7 @@ func (r *rewriter) mendEpoch(b walk.Batch) error {
 
 // epochAt is the leader epoch for a batch that has none of its own to go by.
 func (r *rewriter) epochAt(offset int64) int32 {
-	epoch := int32(0)
-	if r.Batches > 0 {
-		epoch = max(epoch, r.previous.LeaderEpoch)
-	}
-	for _, entry := range r.checkpoint {
-		if entry.Start <= offset {
-			epoch = max(epoch, entry.Epoch)
-		}
-	}
-	return epoch
+	return max(0, r.previous.LeaderEpoch, r.checkpoint.At(offset))
 }
 
 // add takes in a batch, before its bytes go to the sink.

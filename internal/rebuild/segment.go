@@ -25,9 +25,6 @@ type Segment struct {
 	aborts  []byte
 }
 
-// IndexKinds are the three that a segment has.
-var IndexKinds = [...]format.FileKind{format.IndexFile, format.TimeIndexFile, format.TxnIndexFile}
-
 // Name is that of one of the segment's files.
 func (s *Segment) Name(kind format.FileKind) string { return format.SegmentFileName(s.Base, kind) }
 
@@ -44,19 +41,6 @@ func (s *Segment) Index(kind format.FileKind) (data []byte, exists bool) {
 
 // ForgetIndexes frees the memory of all but .txnindex, which is then the only one that Index gives.
 func (s *Segment) ForgetIndexes() { s.indexes = nil }
-
-// IndexPath is where a segment's index is, or empty. The segment may be nil.
-func IndexPath(s *logdir.Segment, kind format.FileKind) string {
-	switch {
-	case s == nil:
-		return ""
-	case kind == format.IndexFile:
-		return s.Index
-	case kind == format.TimeIndexFile:
-		return s.TimeIndex
-	}
-	return s.TxnIndex
-}
 
 // fits reports whether an index could still address the batch.
 func (s *Segment) fits(b *walk.Batch) bool {

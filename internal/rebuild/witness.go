@@ -3,6 +3,7 @@ package rebuild
 import (
 	"math"
 
+	"kseg/internal/epoch"
 	"kseg/internal/logdir"
 	"kseg/internal/verify"
 	"kseg/internal/walk"
@@ -15,7 +16,7 @@ const maxSlips = 16
 // It finds the false ones that still rise, and that the neighbours cannot show.
 type witness struct {
 	// ahead are the entries not yet reached, and epoch that of the last one that was, or -1.
-	ahead []logdir.EpochEntry
+	ahead epoch.History
 	epoch int32
 	// mayLag says that the broker may have died before it wrote its newest epoch down.
 	mayLag bool
@@ -34,7 +35,7 @@ type slip struct {
 	right int32
 }
 
-func newWitness(p *logdir.Partition, entries []logdir.EpochEntry, complete bool) witness {
+func newWitness(p *logdir.Partition, entries epoch.History, complete bool) witness {
 	return witness{ahead: entries, epoch: -1, mayLag: p.Whole().Running(), slips: map[place]slip{}, slipped: math.MaxInt64, doubtful: !complete}
 }
 
@@ -63,7 +64,7 @@ func (w *witness) add(segment *logdir.Segment, b *walk.Batch) {
 
 // falseEpochs are the strays that the order of the epochs has shown, in a log that ends
 // at end, with the checkpoint's word on them and on the rest if it is to be believed.
-func (w *witness) falseEpochs(strays []verify.EpochRun, checkpoint []logdir.EpochEntry, end int64, mend bool) map[place]slip {
+func (w *witness) falseEpochs(strays []verify.EpochRun, checkpoint epoch.History, end int64, mend bool) map[place]slip {
 	found, believed := map[place]slip{}, !w.doubtful && w.agreed > len(w.slips)
 	for _, run := range strays {
 		// A false epoch can make its sound neighbour look like the stray.

@@ -12,18 +12,15 @@ import (
 	"kseg/format"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
+	"kseg/internal/sidefile"
 	"kseg/internal/store"
 	"kseg/internal/verify"
 )
 
 // checkpoint is one of a log directory's, while it is being changed.
 type checkpoint struct {
-	offsets map[logdir.TopicPartition]int64
+	offsets sidefile.Offsets
 	reason  string
-}
-
-func nameOf(p *logdir.Partition) logdir.TopicPartition {
-	return logdir.TopicPartition{Topic: p.Topic, Number: p.Number}
 }
 
 func (p *planner) logDir(path string) *logdir.LogDir {
@@ -34,7 +31,7 @@ func (p *planner) logDir(path string) *logdir.LogDir {
 }
 
 // checkpoint starts from what can be read of the file, and makes up for the rest.
-func (p *planner) checkpoint(dir *logdir.LogDir, which logdir.Checkpoint) (*checkpoint, error) {
+func (p *planner) checkpoint(dir *logdir.LogDir, which sidefile.Checkpoint) (*checkpoint, error) {
 	file := dir.Checkpoint(which)
 	if c := p.checkpoints[file.Path]; c != nil {
 		return c, nil
@@ -48,33 +45,33 @@ func (p *planner) checkpoint(dir *logdir.LogDir, which logdir.Checkpoint) (*chec
 		return nil, logdir.InputError(file.Path, err)
 	}
 	var complete bool
-	if c.offsets, complete = rebuild.GleanOffsets(text); !complete {
+	if c.offsets, complete = sidefile.ParseOffsetsLenient(string(text)); !complete {
 		p.fillIn(c, dir, which)
 	}
 	return c, nil
 }
 
 // fillIn gives the partitions that have lost their entry one that does no harm, where having none would.
-func (p *planner) fillIn(c *checkpoint, dir *logdir.LogDir, which logdir.Checkpoint) {
+func (p *planner) fillIn(c *checkpoint, dir *logdir.LogDir, which sidefile.Checkpoint) {
 	for _, report := range p.reportsIn(dir) {
 		partition := report.Partition
-		if _, listed := c.offsets[nameOf(partition)]; listed || len(partition.Segments) == 0 {
+		if _, listed := c.offsets[partition.Name()]; listed || len(partition.Segments) == 0 {
 			continue
 		}
 		offset, known := int64(0), false
 		switch which {
-		case logdir.LogStartOffsets:
+		case sidefile.LogStartOffsets:
 			offset, known = startByEpochs(report)
-		case logdir.CleanerOffsets:
+		case sidefile.CleanerOffsets:
 			offset, known = partition.Segments[0].Offset, strings.Contains(p.setting(partition.Topic, "cleanup.policy"), "compact")
-		case logdir.RecoveryPoints:
+		case sidefile.RecoveryPoints:
 			// The closed segments are sound by the end of the plan, and recovering them takes long.
 			offset, known = partition.Segments[len(partition.Segments)-1].Offset, true
-		case logdir.HighWatermarks:
+		case sidefile.HighWatermarks:
 			// The broker learns these again.
 		}
 		if known {
-			c.offsets[nameOf(partition)] = offset
+			c.offsets[partition.Name()] = offset
 		}
 	}
 }
@@ -92,7 +89,7 @@ func (p *planner) reportsIn(dir *logdir.LogDir) []*verify.Report {
 // moves the first entry of leader-epoch-checkpoint up to it, past batches of that epoch.
 func startByEpochs(report *verify.Report) (start int64, known bool) {
 	partition := report.Partition
-	entries, complete := rebuild.ReadEpochs(partition)
+	entries, complete := partition.EpochsLenient()
 	if !complete || len(entries) == 0 || entries[0].Start > report.End {
 		return 0, false
 	}
@@ -101,20 +98,20 @@ func startByEpochs(report *verify.Report) (start int64, known bool) {
 		return start, start > 0 && start < first.Offset
 	}
 	// A broker deletes the segments that lie wholly below the log start.
-	batch, found := firstBatch(first, func(b *format.Header) bool { return b.LastOffset >= start-1 })
+	batch, found := first.FirstBatch(func(b *format.Header) bool { return b.LastOffset >= start-1 })
 	return start, found && batch.BaseOffset < start && batch.LeaderEpoch == entries[0].Epoch
 }
 
 // cureCheckpoint writes a checkpoint that cannot be read, or that has an offset beyond its log.
 func (p *planner) cureCheckpoint(f fault) error {
 	dir := p.logDir(store.Parent(f.Target))
-	at := slices.IndexFunc(logdir.Checkpoints, func(which logdir.Checkpoint) bool {
+	at := slices.IndexFunc(sidefile.Checkpoints[:], func(which sidefile.Checkpoint) bool {
 		return dir != nil && samePath(dir.Checkpoint(which).Path, f.Target)
 	})
 	if at < 0 {
 		return nil
 	}
-	which := logdir.Checkpoints[at]
+	which := sidefile.Checkpoints[at]
 	c, err := p.checkpoint(dir, which)
 	if err != nil {
 		return err
@@ -124,13 +121,13 @@ func (p *planner) cureCheckpoint(f fault) error {
 	}
 	partition, end := f.report.Partition, max(0, f.report.End)
 	former, _ := rebuild.FormerEnd(partition, end, f.report.Findings)
-	switch offset := c.offsets[nameOf(partition)]; {
+	switch offset := c.offsets[partition.Name()]; {
 	case offset <= end:
-	case which != logdir.LogStartOffsets:
-		c.offsets[nameOf(partition)] = end
+	case which != sidefile.LogStartOffsets:
+		c.offsets[partition.Name()] = end
 	case offset > former:
 		// The log never went so far. Whoever wrote that may have dropped the other entries.
-		delete(c.offsets, nameOf(partition))
+		delete(c.offsets, partition.Name())
 		p.fillIn(c, dir, which)
 	}
 	return nil
@@ -138,7 +135,7 @@ func (p *planner) cureCheckpoint(f fault) error {
 
 func (p *planner) writeCheckpoints() {
 	for path, c := range p.checkpoints {
-		p.put(path, rebuild.EncodeOffsets(c.offsets), c.reason)
+		p.put(path, sidefile.EncodeOffsets(c.offsets), c.reason)
 	}
 }
 
@@ -149,6 +146,6 @@ func (p *planner) restartAt(partition *logdir.Partition, start int64) {
 		p.removeSegment(segment, reason)
 	}
 	for _, kind := range []format.FileKind{format.LogFile, format.IndexFile, format.TimeIndexFile} {
-		p.put(store.Join(partition.Dir, format.SegmentFileName(start, kind)), nil, reason)
+		p.put(partition.SegmentPath(start, kind), nil, reason)
 	}
 }

@@ -7,8 +7,10 @@ import (
 	"kseg/decode/schema"
 	"kseg/format"
 	"kseg/internal/finding"
+	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
+	"kseg/internal/sidefile"
 	"kseg/internal/store"
 	"kseg/internal/verify"
 )
@@ -94,7 +96,7 @@ func (p *planner) cureContents(faults []fault) (err error) {
 // cureName reports whether the fault is one of names, and has been dealt with.
 func (p *planner) cureName(f fault) (bool, error) {
 	switch {
-	case p.moved[key(store.Parent(f.Target))] && !p.exists(f.Target):
+	case p.moved[key(store.Parent(f.Target))] && !p.files.Exists(f.Target):
 		return true, nil
 	case f.Code == finding.PartitionTwice && f.report != nil:
 		p.keepOneCopy(f)
@@ -161,10 +163,10 @@ func unreadable(report *verify.Report, err error) (f finding.Finding, curable bo
 		return p.Finding(finding.DamagedBytes, path, message), schema.Topic(p.Topic) != schema.Metadata && rebuild.Ruined(err)
 	case format.UnknownFile:
 		f = p.Finding(finding.CheckpointMalformed, path, message)
-		if name == rebuild.TopicIDName {
+		if name == sidefile.TopicIDName {
 			return f.Given(finding.PartitionMetadata), true
 		}
-		return f.Given(finding.EpochCheckpoint), name == logdir.EpochCheckpointName
+		return f.Given(finding.EpochCheckpoint), name == sidefile.EpochsName
 	}
 	return f, false
 }
@@ -179,7 +181,7 @@ func (p *planner) block(f finding.Finding, why finding.Circumstance) {
 // topicID is what the metadata log calls a topic, or empty.
 func (p *planner) topicID(topic string) string {
 	if schema.Topic(topic) == schema.Metadata {
-		return rebuild.MetadataTopicID
+		return kafka.MetadataTopicID
 	}
 	if known := p.image.Topic(topic); known != nil {
 		return known.ID.String()
@@ -199,10 +201,10 @@ func (p *planner) writeTopicID(f fault) {
 			id, _ = other.TopicID()
 		}
 	}
-	path := store.Join(dir, rebuild.TopicIDName)
+	path := store.Join(dir, sidefile.TopicIDName)
 	switch {
 	case id != "":
-		p.put(path, rebuild.EncodeTopicID(id), f.Message+" The new file has the topic's id, "+id+".")
+		p.put(path, sidefile.EncodeTopicID(id), f.Message+" The new file has the topic's id, "+id+".")
 	case p.underZooKeeper(store.Parent(dir)):
 		p.remove(path, f.Message+" The controller gives the id again.")
 	default:

@@ -8,6 +8,7 @@ import (
 
 	"kseg/format"
 	"kseg/internal/finding"
+	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
 	"kseg/internal/store"
@@ -22,7 +23,7 @@ func (p *planner) cureFolderName(f fault, faults []fault) bool {
 	if f.Code != finding.Stranger && f.Code != finding.PartitionUnassigned || p.logDir(store.Parent(f.Target)) == nil {
 		return false
 	}
-	inside := p.files.Resolve([]string{f.Target}, nil).Partitions
+	inside := input.Resolve(p.files, f.Target).Partitions
 	if len(inside) != 1 || !samePath(inside[0].Dir, f.Target) {
 		return slices.ContainsFunc(inside, func(folder *logdir.Partition) bool { return folder.Given == nil && p.mayBeAnother(f, folder, faults) })
 	}
@@ -80,7 +81,7 @@ func (p *planner) originalOf(folder *logdir.Partition, topicID string) *logdir.P
 		if len(partition.Segments) == 0 {
 			return format.Header{}, false
 		}
-		return firstBatch(partition.Segments[0], func(*format.Header) bool { return true })
+		return partition.Segments[0].FirstBatch(func(*format.Header) bool { return true })
 	}
 	first, found := opening(folder)
 	for _, other := range p.found.Partitions {

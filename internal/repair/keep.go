@@ -10,7 +10,7 @@ import (
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
-	"kseg/internal/store"
+	"kseg/internal/sidefile"
 )
 
 // keepSegments puts into the overlay what is needed of the segments that were rebuilt from
@@ -58,21 +58,21 @@ func (m *mending) pathOf(s built, kind format.FileKind) string {
 		if kind == format.LogFile {
 			return s.Source.Path
 		}
-		if path := rebuild.IndexPath(s.Source, kind); path != "" {
+		if path := s.Source.IndexPath(kind); path != "" {
 			return path
 		}
 		if s.Source.State == format.Swap {
 			name += ".swap"
 		}
 	}
-	return store.Join(m.partition.Dir, name)
+	return m.partition.Child(name)
 }
 
 func (m *mending) keepLog(s built, reason string) {
 	path := m.pathOf(s, format.LogFile)
 	m.overlay.Write(path, s.log)
 	m.note(path, reason)
-	for _, kind := range rebuild.IndexKinds {
+	for _, kind := range logdir.IndexKinds {
 		m.keepIndex(s, kind, reason)
 	}
 }
@@ -88,21 +88,21 @@ func (m *mending) keepIndex(s built, kind format.FileKind, reason string) {
 // keepIndexes writes the indexes at fault of a sound log. closed says that a new segment follows it.
 func (m *mending) keepIndexes(s built, closed bool) {
 	before := m.changes
-	for _, kind := range rebuild.IndexKinds {
+	for _, kind := range logdir.IndexKinds {
 		at := slices.IndexFunc(m.bySegment[s.Source], func(f finding.Finding) bool {
 			return f.Action == finding.WriteIndexes && format.ParseFileName(filepath.Base(f.File)).Kind == kind
 		})
 		switch {
 		case at >= 0:
 			m.keepIndex(s, kind, m.bySegment[s.Source][at].Message)
-		case rebuild.IndexPath(s.Source, kind) == "":
+		case s.Source.IndexPath(kind) == "":
 			m.keepIndex(s, kind, "The index is missing.")
 		}
 	}
 	// These may speak of offsets that are gone, or be padded as only the last segment's may.
 	cut := slices.ContainsFunc(m.bySegment[s.Source], func(f finding.Finding) bool { return f.Code == finding.LogCutShort })
 	if cut || closed && !s.Source.Sealed() || m.changes == before && !m.onlyGone(s.Source) {
-		for _, kind := range rebuild.IndexKinds {
+		for _, kind := range logdir.IndexKinds {
 			m.keepIndex(s, kind, m.why(s.Source))
 		}
 	}
@@ -119,7 +119,7 @@ func (m *mending) onlyGone(segment *logdir.Segment) bool {
 // forget its producers or never upload a segment. lowered says that later ones were set aside.
 func (m *mending) keepSnapshots(c *collector, outcome *rebuild.Outcome, losses []rebuild.Loss, lowered bool) {
 	for _, s := range c.snapshots {
-		path := cmp.Or(s.Path, store.Join(m.partition.Dir, format.SegmentFileName(s.Offset, format.SnapshotFile)))
+		path := cmp.Or(s.Path, m.partition.SegmentPath(s.Offset, format.SnapshotFile))
 		made := slices.ContainsFunc(c.segments, func(b built) bool { return b.Base == s.Offset && b.isNew() })
 		switch {
 		case s.Corrupt && !s.Boundary:
@@ -138,7 +138,7 @@ func (m *mending) keepSnapshots(c *collector, outcome *rebuild.Outcome, losses [
 }
 
 func (m *mending) writeEpochs(outcome *rebuild.Outcome) error {
-	old, complete := rebuild.ReadEpochs(m.partition)
+	old, complete := m.partition.EpochsLenient()
 	f, below := rebuild.EpochsLost(m.partition)
 	if below && m.tiered(m.partition.Topic) && (!complete || m.epochs.Code == finding.RemoteEpochsMissing) {
 		var known bool
@@ -150,14 +150,14 @@ func (m *mending) writeEpochs(outcome *rebuild.Outcome) error {
 		}
 	}
 	entries := rebuild.MergeEpochs(old, outcome.Epochs, outcome.End)
-	m.put(store.Join(m.partition.Dir, logdir.EpochCheckpointName), logdir.EncodeEpochs(entries), m.epochs.Message)
+	m.put(m.partition.Child(sidefile.EpochsName), sidefile.EncodeEpochs(entries), m.epochs.Message)
 	return nil
 }
 
 // trimEpochs moves the first epoch up to the first segment, as a broker does when it deletes
 // those before. With tiered storage, that would have it delete their remote copies.
 func (m *mending) trimEpochs(start int64) {
-	entries, complete := rebuild.ReadEpochs(m.partition)
+	entries, complete := m.partition.EpochsLenient()
 	if !complete || len(entries) == 0 || entries[0].Start >= start || m.tiered(m.partition.Topic) || m.partition.LogDir.UsesTiering() && m.topicID(m.partition.Topic) == "" {
 		return
 	}
@@ -165,5 +165,5 @@ func (m *mending) trimEpochs(start int64) {
 		entries = entries[1:]
 	}
 	entries[0].Start = start
-	m.put(m.partition.EpochCheckpoint, logdir.EncodeEpochs(entries), fmt.Sprintf("The log now starts at offset %d.", start))
+	m.put(m.partition.EpochsFile, sidefile.EncodeEpochs(entries), fmt.Sprintf("The log now starts at offset %d.", start))
 }

@@ -10,6 +10,7 @@ import (
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
 	"kseg/internal/replay/metadata"
+	"kseg/internal/sidefile"
 )
 
 // losses are the outcome's. If it reaches the log's end, the other files say how much is gone there.
@@ -34,13 +35,13 @@ func (m *mending) losses(outcome *rebuild.Outcome, found []finding.Finding, last
 
 // lose reports lost offsets, but for those that had been deleted. end is where the log now ends, or -1.
 func (p *planner) lose(partition *logdir.Partition, loss rebuild.Loss, end int64) {
-	start := partition.Checkpointed(logdir.LogStartOffsets)
+	start := partition.Checkpointed(sidefile.LogStartOffsets)
 	if !loss.Reaches(start) {
 		return
 	}
 	loss.First = max(loss.First, start)
 	if next := partition.SegmentAfter(loss.Last); loss.Before < 0 && loss.Last != finding.Unknown && next != nil {
-		if batch, found := firstBatch(next, func(b *format.Header) bool { return !b.Control() }); found {
+		if batch, found := next.FirstBatch(func(b *format.Header) bool { return !b.Control() }); found {
 			loss.Before = batch.MaxTimestamp
 		}
 	}
@@ -110,12 +111,12 @@ func (p *planner) lowerEnd(partition *logdir.Partition, end int64, reason string
 			lowered = true
 		}
 	}
-	if start := partition.Checkpointed(logdir.LogStartOffsets); end < start && start <= former {
+	if start := partition.Checkpointed(sidefile.LogStartOffsets); end < start && start <= former {
 		// All that is left had been deleted, so the log goes on from its start.
 		p.restartAt(partition, start)
 		end, lowered = start, false
 	}
-	for _, which := range []logdir.Checkpoint{logdir.CleanerOffsets, logdir.RecoveryPoints, logdir.HighWatermarks} {
+	for _, which := range []sidefile.Checkpoint{sidefile.CleanerOffsets, sidefile.RecoveryPoints, sidefile.HighWatermarks} {
 		if partition.Checkpointed(which) <= end {
 			continue
 		}
@@ -123,7 +124,7 @@ func (p *planner) lowerEnd(partition *logdir.Partition, end int64, reason string
 		if err != nil {
 			return false, err
 		}
-		c.offsets[nameOf(partition)] = end
+		c.offsets[partition.Name()] = end
 		c.reason = "It gives offsets beyond the end of a log that has lost records."
 	}
 	return lowered, nil

@@ -1,7 +1,6 @@
 package repair
 
 import (
-	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -14,7 +13,6 @@ import (
 	"kseg/internal/rebuild"
 	"kseg/internal/replay/metadata"
 	"kseg/internal/replay/txn"
-	"kseg/internal/store"
 	"kseg/internal/verify"
 )
 
@@ -86,15 +84,7 @@ func (m *mending) mendWithoutLog(faults []finding.Finding) error {
 // sort files a fault under the work that it calls for.
 func (m *mending) sort(f finding.Finding) {
 	segments := m.partition.Segments
-	// at is the segment that holds an offset, or would.
-	at := func(offset int64) *logdir.Segment {
-		i, _ := slices.BinarySearchFunc(segments, offset+1, func(s *logdir.Segment, offset int64) int { return cmp.Compare(s.Offset, offset) })
-		if i == 0 {
-			return nil
-		}
-		return segments[i-1]
-	}
-	segment := at(format.ParseFileName(filepath.Base(f.Target)).Offset)
+	segment := m.partition.SegmentOf(format.ParseFileName(filepath.Base(f.Target)).Offset)
 	switch f.Action {
 	case finding.WriteSnapshots:
 		m.snapshots, m.whole = &f, true
@@ -104,7 +94,7 @@ func (m *mending) sort(f finding.Finding) {
 		return
 	case finding.AcceptLoss:
 		if m.gone = append(m.gone, f); f.FirstOffset >= 0 {
-			segment = at(f.FirstOffset)
+			segment = m.partition.SegmentOf(f.FirstOffset)
 		} else {
 			segment = segments[len(segments)-1]
 		}
@@ -198,11 +188,11 @@ func (m *mending) clearAway(faults []finding.Finding) {
 			m.trimEpochs(m.partition.Segments[0].Offset)
 		}
 	}
-	if left := slices.IndexFunc(m.partition.Segments, func(s *logdir.Segment) bool { return m.exists(s.Path) }); left > 0 {
+	if left := slices.IndexFunc(m.partition.Segments, func(s *logdir.Segment) bool { return m.files.Exists(s.Path) }); left > 0 {
 		m.trimEpochs(m.partition.Segments[left].Offset)
 	}
 	for _, orphan := range m.partition.Orphans {
-		if len(m.gone) > 0 && !m.exists(store.Join(m.partition.Dir, format.SegmentFileName(orphan.Offset, format.LogFile))) {
+		if len(m.gone) > 0 && !m.files.Exists(m.partition.SegmentPath(orphan.Offset, format.LogFile)) {
 			m.remove(orphan.Path, "The log that this index belongs to is gone.")
 		}
 	}

@@ -1,52 +1,17 @@
 package repair
 
 import (
-	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"kseg/decode/schema"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
+	"kseg/internal/sidefile"
 	"kseg/internal/store"
 )
-
-// Identity is what meta.properties says. What is not known is empty, or -1.
-type Identity struct {
-	ClusterID, DirectoryID string
-	NodeID                 int32
-}
-
-func (i Identity) or(other Identity) Identity {
-	if i.NodeID < 0 {
-		i.NodeID = other.NodeID
-	}
-	return Identity{cmp.Or(i.ClusterID, other.ClusterID), cmp.Or(i.DirectoryID, other.DirectoryID), i.NodeID}
-}
-
-// gleanIdentity takes the whole lines of a damaged meta.properties: one that is cut off may have lost a digit.
-func gleanIdentity(text []byte) Identity {
-	identity := Identity{NodeID: -1}
-	lines := regexp.MustCompile(`(?m)^(?:\x{feff})?[ \t]*(cluster|directory|node|broker)\.id[ \t]*[=:][ \t]*([\w-]+)[ \t]*\r?\n`)
-	for _, match := range lines.FindAllSubmatch(text, -1) {
-		value := string(match[2])
-		_, isID := metadata.ParseID(value)
-		number, err := strconv.ParseUint(value, 10, 31)
-		switch name := string(match[1]); {
-		case name == "cluster" && isID:
-			identity.ClusterID = value
-		case name == "directory" && isID:
-			identity.DirectoryID = value
-		case (name == "node" || name == "broker") && err == nil:
-			identity.NodeID = int32(number)
-		}
-	}
-	return identity
-}
 
 // cureMeta writes the file at fault, and any other that --cluster-id contradicts: of two
 // that disagree, the one that is blamed need not be the wrong one.
@@ -60,16 +25,16 @@ func (p *planner) cureMeta(f finding.Finding) {
 }
 
 // writeMeta goes by the flags, then the metadata log, the node's other disks, and what is left of the file.
-func (p *planner) writeMeta(f finding.Finding, dir *logdir.LogDir, meta logdir.Meta) {
-	others, taken := Identity{NodeID: -1}, []string(nil)
+func (p *planner) writeMeta(f finding.Finding, dir *logdir.LogDir, meta logdir.MetaFile) {
+	others, taken := sidefile.Identity{NodeID: -1}, []string(nil)
 	for _, other := range p.found.LogDirs {
 		if meta := other.ReadMeta(); meta.Exists && meta.Err == nil && other != dir {
-			others, taken = others.or(Identity{ClusterID: strings.TrimSpace(meta.ClusterID), NodeID: meta.NodeID}), append(taken, meta.DirectoryID)
+			others, taken = others.Or(sidefile.Identity{ClusterID: strings.TrimSpace(meta.ClusterID), NodeID: meta.NodeID}), append(taken, meta.DirectoryID)
 		}
 	}
 	// A file that cannot be read has nothing to add.
 	text, _ := p.files.ReadFile(meta.Path)
-	own := gleanIdentity(text)
+	own := sidefile.ParseMetaLenient(text).Identity
 	if slices.Contains(taken, own.DirectoryID) {
 		own.DirectoryID = ""
 	}
@@ -77,7 +42,7 @@ func (p *planner) writeMeta(f finding.Finding, dir *logdir.LogDir, meta logdir.M
 		// The disk may be another cluster's.
 		own.ClusterID, others.ClusterID = "", ""
 	}
-	identity := p.options.Identity.or(Identity{NodeID: p.owner(own.DirectoryID)}).or(others).or(Identity{ClusterID: own.ClusterID, NodeID: own.NodeID})
+	identity := p.options.Identity.Or(sidefile.Identity{NodeID: p.owner(own.DirectoryID)}).Or(others).Or(sidefile.Identity{ClusterID: own.ClusterID, NodeID: own.NodeID})
 	// A controller's disk holds no partition, and has the same metadata log.
 	if brokers := p.image.Brokers(); identity.NodeID < 0 && len(brokers) == 1 && len(p.found.Partitions) > 1 {
 		identity.NodeID = brokers[0].ID
@@ -85,7 +50,7 @@ func (p *planner) writeMeta(f finding.Finding, dir *logdir.LogDir, meta logdir.M
 	if identity.DirectoryID == "" && p.owner(own.DirectoryID) < 0 {
 		identity.DirectoryID = p.directoryID(dir.Path, identity.NodeID, taken)
 	}
-	identity = identity.or(own)
+	identity = identity.Or(own)
 
 	if identity.ClusterID == "" || identity.NodeID < 0 {
 		if identity.ClusterID == "" {
@@ -97,15 +62,12 @@ func (p *planner) writeMeta(f finding.Finding, dir *logdir.LogDir, meta logdir.M
 		p.block(f, finding.IdentityUnknown)
 		return
 	}
-	made := fmt.Sprintf("version=1\ncluster.id=%s\nnode.id=%d\n", identity.ClusterID, identity.NodeID)
+	made := sidefile.Meta{Identity: identity, Version: 1}
 	if p.underZooKeeper(dir.Path) {
-		made = fmt.Sprintf("version=0\ncluster.id=%s\nbroker.id=%d\n", identity.ClusterID, identity.NodeID)
-	}
-	if identity.DirectoryID != "" {
-		made += "directory.id=" + identity.DirectoryID + "\n"
+		made.Version = 0
 	}
 	before := p.changes
-	p.put(meta.Path, []byte(made), fmt.Sprintf("%s The new one is for node %d of the cluster %s.", f.Message, identity.NodeID, identity.ClusterID))
+	p.put(meta.Path, sidefile.EncodeMeta(made), fmt.Sprintf("%s The new one is for node %d of the cluster %s.", f.Message, identity.NodeID, identity.ClusterID))
 	if p.changes > before {
 		p.noteMoved(meta.Path)
 		// The flag can be for one disk only.
@@ -155,8 +117,8 @@ func (p *planner) underZooKeeper(dir string) bool {
 			return meta.Version == 0
 		}
 	}
-	text, _ := p.files.ReadFile(store.Join(dir, logdir.MetaName))
-	return strings.Contains(string(text), "broker.id") || strings.Contains(string(text), "version=0")
+	text, _ := p.files.ReadFile(store.Join(dir, sidefile.MetaName))
+	return sidefile.ParseMetaLenient(text).Version == 0
 }
 
 // resetQuorumState has the node forget its vote, unless it could then vote twice in one election.

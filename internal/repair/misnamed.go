@@ -9,36 +9,11 @@ import (
 	"kseg/format"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
-	"kseg/internal/rebuild"
 	"kseg/internal/store"
 )
 
 // A log or a folder that someone has copied or renamed looks like damage, or like a
 // stranger. The usual remedies would give up its records, which a change of name keeps.
-
-// scan visits a log's pieces until visit returns false, and reports whether it could read that far.
-func scan(log *logdir.Reader, visit func(*decode.Piece) bool) bool {
-	scanner := decode.NewScanner(&log.Log, decode.Options{})
-	defer scanner.Close()
-	for scanner.Next() {
-		if !visit(scanner.Piece()) {
-			return true
-		}
-	}
-	return scanner.Err() == nil
-}
-
-// firstBatch finds a segment's first sound batch that is wanted. A log that cannot be read has none.
-func firstBatch(segment *logdir.Segment, wanted func(*format.Header) bool) (first format.Header, found bool) {
-	if log, err := segment.Open(); err == nil {
-		defer log.Close()
-		scan(log, func(piece *decode.Piece) bool {
-			first, found = piece.Header, piece.Sound() && wanted(&piece.Header)
-			return !found
-		})
-	}
-	return first, found
-}
 
 // span is a log as it is, whatever its name says.
 type span struct {
@@ -48,30 +23,31 @@ type span struct {
 }
 
 func (p *planner) spanOf(path string, sought format.Header) (s span) {
-	log, err := p.openLog(path)
-	if err != nil {
-		return s
-	}
-	defer log.Close()
-	read := scan(log, func(piece *decode.Piece) bool {
-		if piece.Kind == decode.Padding {
-			return false
+	for piece, err := range p.unnamedLog(path).Pieces(0) {
+		if err != nil || piece.Kind == decode.Padding {
+			s.sound = s.sound && err == nil
+			break
 		}
 		if piece.Position == 0 {
 			s.first = piece.Header
 		}
-		s.last, s.sound, s.holds = piece.Header, piece.Sound(), s.holds || piece.Header == sought
-		return s.sound
-	})
-	s.sound = s.sound && read
+		if s.last, s.sound, s.holds = piece.Header, piece.Sound(), s.holds || piece.Header == sought; !s.sound {
+			break
+		}
+	}
 	return s
+}
+
+// unnamedLog reads a log as it is, whatever its name says.
+func (p *planner) unnamedLog(path string) *logdir.Segment {
+	return p.files.Standalone(path, logdir.UnnamedLog).Segments[0]
 }
 
 // cureSegmentName reports whether it has found another name, or no place, for a log that is at fault.
 func (p *planner) cureSegmentName(f fault) (bool, error) {
 	partition := f.report.Partition
 	if at := slices.IndexFunc(partition.Unread, func(file logdir.File) bool { return file.Path == f.File }); at >= 0 {
-		return true, p.renameLog(f, logPath(partition, partition.Unread[at].Offset))
+		return true, p.renameLog(f, partition.SegmentPath(partition.Unread[at].Offset, format.LogFile))
 	}
 	at := slices.IndexFunc(partition.Segments, func(s *logdir.Segment) bool { return s.Path == f.File })
 	switch {
@@ -82,10 +58,6 @@ func (p *planner) cureSegmentName(f fault) (bool, error) {
 		return p.placeByContents(partition.Segments[at]), nil
 	}
 	return false, nil
-}
-
-func logPath(partition *logdir.Partition, base int64) string {
-	return store.Join(partition.Dir, format.SegmentFileName(base, format.LogFile))
 }
 
 // placeByContents sets a segment aside if another has its offsets, and renames it if its own are missing.
@@ -115,10 +87,10 @@ func (p *planner) placeByContents(segment *logdir.Segment) bool {
 
 // rebase gives a segment another base offset. The next look shows whether its indexes still fit.
 func (p *planner) rebase(segment *logdir.Segment, base int64, reason string) {
-	p.rename(segment.Path, logPath(segment.Partition, base), reason)
-	for _, kind := range rebuild.IndexKinds {
-		if path := rebuild.IndexPath(segment, kind); path != "" {
-			p.rename(path, store.Join(segment.Partition.Dir, format.SegmentFileName(base, kind)), reason)
+	p.rename(segment.Path, segment.Partition.SegmentPath(base, format.LogFile), reason)
+	for _, kind := range logdir.IndexKinds {
+		if path := segment.IndexPath(kind); path != "" {
+			p.rename(path, segment.Partition.SegmentPath(base, kind), reason)
 		}
 	}
 }
@@ -137,7 +109,7 @@ func (p *planner) belongsAt(f fault) string {
 	if base < 0 || own.first == (format.Header{}) {
 		return ""
 	}
-	proper := logPath(partition, base)
+	proper := partition.SegmentPath(base, format.LogFile)
 	if rival, err := p.files.Stat(proper); err == nil && rival.Size() > 0 {
 		return ""
 	}

@@ -8,6 +8,7 @@ import (
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
+	"kseg/internal/sidefile"
 	"kseg/internal/store"
 )
 
@@ -31,17 +32,17 @@ func (p *planner) makePartition(f finding.Finding) error {
 	if p.needsRemoteMetadata(gone) {
 		return nil
 	}
-	if !p.exists(dir) {
+	if !p.files.Exists(dir) {
 		p.overlay.Mkdir(dir)
 	}
 	reason := f.Message + " An empty one takes its place."
-	p.put(store.Join(dir, rebuild.TopicIDName), rebuild.EncodeTopicID(id), reason)
+	p.put(store.Join(dir, sidefile.TopicIDName), sidefile.EncodeTopicID(id), reason)
 	return p.startAfresh(gone, []finding.Finding{f}, reason)
 }
 
 // needsRemoteMetadata refuses an empty log in the place of __remote_log_metadata, unless the broker can fetch it.
 func (p *planner) needsRemoteMetadata(gone *logdir.Partition) bool {
-	unused := gone.Checkpointed(logdir.HighWatermarks) == 0 && gone.Clean()
+	unused := gone.Checkpointed(sidefile.HighWatermarks) == 0 && gone.Clean()
 	if schema.Topic(gone.Topic) != schema.RemoteLog || unused || len(p.inSyncElsewhere(gone)) > 0 {
 		return false
 	}
@@ -51,7 +52,7 @@ func (p *planner) needsRemoteMetadata(gone *logdir.Partition) bool {
 
 // startAfresh gives a partition with no log an empty one, at its log start offset.
 func (p *planner) startAfresh(partition *logdir.Partition, findings []finding.Finding, reason string) error {
-	start := max(0, partition.Checkpointed(logdir.LogStartOffsets))
+	start := max(0, partition.Checkpointed(sidefile.LogStartOffsets))
 	if len(partition.Orphans) > 0 {
 		start = max(start, partition.Orphans[0].Offset)
 	}
@@ -59,7 +60,7 @@ func (p *planner) startAfresh(partition *logdir.Partition, findings []finding.Fi
 		p.remove(file.Path, reason)
 	}
 	for _, kind := range []format.FileKind{format.LogFile, format.IndexFile, format.TimeIndexFile} {
-		p.put(store.Join(partition.Dir, format.SegmentFileName(start, kind)), nil, reason)
+		p.put(partition.SegmentPath(start, kind), nil, reason)
 	}
 	former, _ := rebuild.FormerEnd(partition, start, findings)
 	loss := rebuild.Loss{First: start, Last: finding.Unknown, After: format.NoTimestamp, Before: format.NoTimestamp}
@@ -67,7 +68,7 @@ func (p *planner) startAfresh(partition *logdir.Partition, findings []finding.Fi
 		loss.Last = former - 1
 	}
 	// A checkpoint may know that the partition had no record.
-	if former > start || partition.Checkpointed(logdir.HighWatermarks) < 0 || !partition.Clean() {
+	if former > start || partition.Checkpointed(sidefile.HighWatermarks) < 0 || !partition.Clean() {
 		p.lose(partition, loss, start)
 	}
 	_, err := p.lowerEnd(partition, start, reason)

@@ -2,16 +2,15 @@ package repair
 
 import (
 	"bytes"
-	"fmt"
 	"io"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"kseg/format"
+	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
-	"kseg/internal/rebuild"
 	"kseg/internal/store"
 	"kseg/internal/store/overlay"
 	"kseg/internal/verify"
@@ -24,11 +23,6 @@ func key(path string) string { return filepath.Clean(path) }
 
 func samePath(a, b string) bool { return store.Absolute(a) == store.Absolute(b) }
 
-func (p *planner) exists(path string) bool {
-	_, err := p.files.Stat(path)
-	return err == nil
-}
-
 func (p *planner) note(path, reason string) {
 	p.changes++
 	p.reasons[key(path)] = reason
@@ -39,7 +33,7 @@ func (p *planner) noteMoved(path string) {
 }
 
 func (p *planner) remove(path, reason string) {
-	if path != "" && p.exists(path) {
+	if path != "" && p.files.Exists(path) {
 		p.overlay.Remove(path)
 		p.note(path, reason)
 	}
@@ -59,7 +53,7 @@ func (p *planner) put(path string, data []byte, reason string) {
 }
 
 func (p *planner) rename(from, to, reason string) {
-	if p.exists(from) {
+	if p.files.Exists(from) {
 		p.overlay.Rename(from, to)
 		p.note(to, reason)
 		p.noteMoved(from)
@@ -69,7 +63,7 @@ func (p *planner) rename(from, to, reason string) {
 
 // renameLog gives a log the name that a broker loads, and takes along the indexes that were named like it.
 func (p *planner) renameLog(f fault, to string) error {
-	if !p.exists(f.File) {
+	if !p.files.Exists(f.File) {
 		return nil
 	}
 	if rival, err := p.files.Stat(to); err == nil && rival.Size() > 0 {
@@ -82,7 +76,7 @@ func (p *planner) renameLog(f fault, to string) error {
 		p.rename(f.File, to, f.Message)
 	}
 	name, dir := filepath.Base(f.File), store.Parent(f.File)
-	for _, kind := range rebuild.IndexKinds {
+	for _, kind := range logdir.IndexKinds {
 		own := strings.Replace(name, format.LogFile.Extension(), kind.Extension(), 1)
 		if own != name && !strings.HasSuffix(own, ".gz") {
 			p.rename(store.Join(dir, own), strings.TrimSuffix(to, format.LogFile.Extension())+kind.Extension(), f.Message)
@@ -94,7 +88,7 @@ func (p *planner) renameLog(f fault, to string) error {
 // twin is the same partition in another of the node's log directories, if it has that topic id.
 func (p *planner) twin(report *verify.Report, topicID string) *verify.Report {
 	for _, other := range p.result.Reports {
-		if q := other.Partition; q != nil && other != report && q.LogDir != nil && nameOf(q) == nameOf(report.Partition) && !p.moved[key(q.Dir)] {
+		if q := other.Partition; q != nil && other != report && q.LogDir != nil && q.Name() == report.Partition.Name() && !p.moved[key(q.Dir)] {
 			if id, _ := q.TopicID(); id == topicID && id != "" {
 				return other
 			}
@@ -122,14 +116,7 @@ func (p *planner) keepOneCopy(f fault) {
 
 // covers reports whether one copy of a partition has the records of another.
 func covers(one, other *verify.Report) bool {
-	if other.Records == 0 {
-		return true
-	}
-	if len(one.Partition.Segments) == 0 || one.End < other.End {
-		return false
-	}
-	deletedUpTo := one.Partition.Checkpointed(logdir.LogStartOffsets)
-	return one.Partition.Segments[0].Offset <= max(other.Partition.LogStart(), deletedUpTo) && (!damaged(one) || damaged(other) && one.Records >= other.Records)
+	return other.Records == 0 || cluster.Covers(one.Partition, other.Partition) && (!damaged(one) || damaged(other) && one.Records >= other.Records)
 }
 
 func damaged(report *verify.Report) bool {
@@ -140,12 +127,12 @@ func damaged(report *verify.Report) bool {
 
 // oddlyNamed is true of orders-01, which a broker takes for orders-1.
 func oddlyNamed(p *logdir.Partition) bool {
-	return filepath.Base(p.Dir) != fmt.Sprintf("%s-%d", p.Topic, p.Number)
+	return filepath.Base(p.Dir) != p.Name().String()
 }
 
 // unpack does the renaming if the log is packed, which a broker could not read.
 func (p *planner) unpack(f finding.Finding, from, to string) (packed bool, err error) {
-	log, err := p.openLog(from)
+	log, err := p.unnamedLog(from).Open()
 	if err != nil {
 		return false, logdir.InputError(from, err)
 	}
@@ -164,14 +151,9 @@ func (p *planner) unpack(f finding.Finding, from, to string) (packed bool, err e
 	return true, nil
 }
 
-func (p *planner) openLog(path string) (*logdir.Reader, error) {
-	file := logdir.File{Path: path, FileName: format.FileName{Kind: format.LogFile, Offset: -1}}
-	return (&logdir.Segment{File: file, Partition: &logdir.Partition{Files: p.files}}).Open()
-}
-
 func (p *planner) removeSegment(segment *logdir.Segment, reason string) {
 	p.remove(segment.Path, reason)
-	for _, kind := range rebuild.IndexKinds {
-		p.remove(rebuild.IndexPath(segment, kind), reason)
+	for _, kind := range logdir.IndexKinds {
+		p.remove(segment.IndexPath(kind), reason)
 	}
 }

@@ -15,9 +15,11 @@ import (
 
 	"kseg/internal/broker/load"
 	"kseg/internal/finding"
+	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
 	"kseg/internal/replay/metadata"
+	"kseg/internal/sidefile"
 	"kseg/internal/store"
 	"kseg/internal/store/overlay"
 	"kseg/internal/verify"
@@ -30,7 +32,7 @@ const maxRounds = 12
 type Options struct {
 	rebuild.Options
 	rebuild.Target
-	Identity Identity
+	Identity sidefile.Identity
 	// SpliceFrom, unless 0, is the size from which apply.sh puts a new log together from the old one.
 	SpliceFrom int64
 }
@@ -156,6 +158,7 @@ func newPlanner(ctx context.Context, options Options, inputs *logdir.Files, dirs
 		reasons: map[string]string{}, sources: map[string]bool{}, told: map[finding.Finding]bool{},
 	}
 	p.files = logdir.NewFiles(ctx, store.NewTree(p.overlay))
+	p.files.Options = inputs.Options
 	return p
 }
 
@@ -183,7 +186,7 @@ func (p *planner) plan() error {
 func (p *planner) look() (err error) {
 	before := p.result
 	p.round = round{
-		found: p.files.Resolve(p.dirs, nil), image: metadata.NewImage(), nodeID: -1,
+		found: input.Resolve(p.files, p.dirs...), image: metadata.NewImage(), nodeID: -1,
 		moved: map[string]bool{}, checkpoints: map[string]*checkpoint{},
 	}
 	if before != nil {

@@ -17,6 +17,7 @@ import (
 	"kseg/internal/dev/logtest"
 	"kseg/internal/dev/starts"
 	"kseg/internal/finding"
+	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
 	"kseg/internal/replay/txn"
@@ -44,7 +45,7 @@ func dryRun() Options {
 func planned(t *testing.T, options Options, dirs ...string) (*planner, error) {
 	t.Helper()
 	files := logdir.LocalFiles(t.Context())
-	found := files.Resolve(dirs, nil)
+	found := input.Resolve(files, dirs...)
 	options.Coordinator = txn.NewCoordinator(options.Walk(), found.Partitions, nil)
 	p := newPlanner(t.Context(), options, files, dirs)
 	p.original = found
@@ -179,7 +180,7 @@ func TestALostFirstSegmentIsOneLoss(t *testing.T) {
 		"gone":    {removed(log), removed(file("orders-0", 0, ".index")), removed(file("orders-0", 0, ".timeindex"))},
 	} {
 		p := mustPlan(t, node(t, "corpus/kafka-4.3", edits...))
-		if len(p.Findings) != 1 || p.Findings[0].FirstOffset != 0 || p.Findings[0].LastOffset != 125 || !p.exists(filepath.Join(p.dirs[0], file("orders-0", 126, ".log"))) {
+		if len(p.Findings) != 1 || p.Findings[0].FirstOffset != 0 || p.Findings[0].LastOffset != 125 || !p.files.Exists(filepath.Join(p.dirs[0], file("orders-0", 126, ".log"))) {
 			t.Errorf("%s: the steps are %q, and the findings %+v", name, p.stepNames(), p.Findings)
 		}
 	}

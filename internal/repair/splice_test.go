@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"kseg/internal/dev/logtest"
+	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
 	"kseg/internal/store"
@@ -37,7 +38,7 @@ func applied(t *testing.T, disk store.Store, dir string) (plan *Plan, planDir st
 	t.Helper()
 	planDir = filepath.Join(t.TempDir(), "plan")
 	files := logdir.NewFiles(t.Context(), store.NewTree(disk))
-	plan, err := Run(t.Context(), Options{Target: rebuild.Target{Dir: planDir, Disk: rebuild.LocalDisk{}}, SpliceFrom: 1}, files, files.Resolve([]string{dir}, nil))
+	plan, err := Run(t.Context(), Options{Target: rebuild.Target{Dir: planDir, Disk: rebuild.LocalDisk{}}, SpliceFrom: 1}, files, input.Resolve(files, dir))
 	check(t, err)
 	if output, err := exec.Command("sh", filepath.Join(planDir, "apply.sh")).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)

@@ -13,6 +13,7 @@ import (
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
 	"kseg/internal/repair/script"
+	"kseg/internal/sidefile"
 	"kseg/internal/store"
 	"kseg/internal/store/overlay"
 )
@@ -177,7 +178,7 @@ var errTangled = errors.New("its name is wanted for another file, or is on anoth
 
 // restsOn reports whether a file of a log directory tells whose it is, or that a broker has run on it.
 func restsOn(name string) bool {
-	return name == logdir.MetaName || name == ".kafka_cleanshutdown" || strings.HasSuffix(name, "-offset-checkpoint")
+	return name == sidefile.MetaName || name == sidefile.CleanShutdownName || strings.HasSuffix(name, "-offset-checkpoint")
 }
 
 func (d *draft) addNew(step *script.Step, change overlay.Change, old listing, name, dir string) error {

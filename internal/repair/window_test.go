@@ -10,6 +10,7 @@ import (
 
 	"kseg/index"
 	"kseg/internal/dev/logtest"
+	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/store"
 )
@@ -51,7 +52,7 @@ func TestASoundSegmentBeforeTheDamageIsReadOnce(t *testing.T) {
 	files := logdir.NewFiles(t.Context(), store.NewTree(disk))
 	options := dryRun()
 	options.Now = time.UnixMilli(logtest.Epoch)
-	plan, err := Run(t.Context(), options, files, files.Resolve([]string{dir}, nil))
+	plan, err := Run(t.Context(), options, files, input.Resolve(files, dir))
 	if check(t, err); !plan.Lost || disk.opens.Load() != 1 {
 		t.Errorf("it was opened %d times, for the steps %+v", disk.opens.Load(), plan.Steps)
 	}

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"kseg/internal/dev/logtest"
+	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
 	faultydisk "kseg/internal/rebuild/faulty"
@@ -54,7 +55,7 @@ func failEachOperation(t *testing.T, spliceFrom int64) {
 		fault := &faulty.Fault{N: n}
 		options := Options{Target: rebuild.Target{Dir: filepath.Join(parent, "new", "plan"), Disk: faultydisk.Disk{Fault: fault}}, SpliceFrom: spliceFrom}
 		files := logdir.NewFiles(t.Context(), store.NewTree(faulty.Store{Store: store.Local{}, Fault: fault}))
-		plan, err := Run(t.Context(), options, files, files.Resolve([]string{dir}, nil))
+		plan, err := Run(t.Context(), options, files, input.Resolve(files, dir))
 		if !fault.Struck() {
 			if check(t, err); n < 40 || len(plan.Steps) != 3 {
 				t.Errorf("%d operations give the steps %+v", n, plan.Steps)
@@ -78,7 +79,7 @@ func TestRoomIsCheckedFirstAndACancelledRunLeavesNothing(t *testing.T) {
 	cancel()
 	for want, ctx := range map[string]context.Context{"its disk has 1000 free": t.Context(), "canceled": cancelled} {
 		files := logdir.LocalFiles(t.Context())
-		_, err := Run(ctx, Options{Target: rebuild.Target{Dir: filepath.Join(parent, "plan"), Disk: smallDisk{}}}, files, files.Resolve([]string{dir}, nil))
+		_, err := Run(ctx, Options{Target: rebuild.Target{Dir: filepath.Join(parent, "plan"), Disk: smallDisk{}}}, files, input.Resolve(files, dir))
 		if !strings.Contains(fmt.Sprint(err), want) || len(filesBelow(t, parent)) > 1 {
 			t.Errorf("the error is %v, want %q", err, want)
 		}

@@ -10,10 +10,14 @@ import (
 
 	"kseg/decode/schema"
 	"kseg/format"
+	"kseg/internal/cluster"
 	"kseg/internal/finding"
+	"kseg/internal/input"
+	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
 	"kseg/internal/replay/metadata"
+	"kseg/internal/sidefile"
 	"kseg/internal/store"
 	"kseg/internal/verify"
 )
@@ -21,8 +25,8 @@ import (
 // writeEpochs makes leader-epoch-checkpoint from the batches, and from the old file where there are none.
 func (c *copier) writeEpochs(ctx context.Context, outcome *rebuild.Outcome) (err error) {
 	p := c.partition
-	path := p.Whole().EpochCheckpoint
-	old, complete := rebuild.ReadEpochs(p)
+	path := p.Whole().EpochsFile
+	old, complete := p.EpochsLenient()
 	for _, run := range outcome.Strays {
 		f := run.Finding()
 		f.Message += " They were copied all the same."
@@ -45,7 +49,7 @@ func (c *copier) writeEpochs(ctx context.Context, outcome *rebuild.Outcome) (err
 			c.Findings, c.EpochsLost = append(c.Findings, f), true
 		}
 	}
-	return c.write(logdir.EpochCheckpointName, logdir.EncodeEpochs(rebuild.MergeEpochs(old, rising, outcome.End)), path)
+	return c.write(sidefile.EpochsName, sidefile.EncodeEpochs(rebuild.MergeEpochs(old, rising, outcome.End)), path)
 }
 
 // writeTopicID makes partition.metadata, without which a broker sets the partition aside.
@@ -53,7 +57,7 @@ func (c *copier) writeTopicID(ctx context.Context) (err error) {
 	whole := c.partition.Whole()
 	own, unread := whole.TopicID()
 	if unread != nil && !rebuild.Spoilt(unread) {
-		return logdir.InputError(whole.Metadata, unread)
+		return logdir.InputError(whole.TopicIDFile, unread)
 	}
 	if c.TopicID = cmp.Or(c.options.TopicID, own); c.TopicID == "" {
 		if c.TopicID, err = c.topicIDInImage(ctx); err != nil {
@@ -61,10 +65,10 @@ func (c *copier) writeTopicID(ctx context.Context) (err error) {
 		}
 	}
 	if c.TopicID != "" {
-		return c.write(rebuild.TopicIDName, rebuild.EncodeTopicID(c.TopicID), whole.Metadata)
+		return c.write(sidefile.TopicIDName, sidefile.EncodeTopicID(c.TopicID), whole.TopicIDFile)
 	}
 	if unread != nil {
-		f := c.partition.Finding(finding.CheckpointMalformed, whole.Metadata, "The file was not copied: "+logdir.Cause(unread).Error()+".")
+		f := c.partition.Finding(finding.CheckpointMalformed, whole.TopicIDFile, "The file was not copied: "+logdir.Cause(unread).Error()+".")
 		c.Findings = append(c.Findings, f.Given(finding.PartitionMetadata).Given(finding.DoneWithout))
 	}
 	return nil
@@ -79,14 +83,14 @@ func (c *copier) topicIDInImage(ctx context.Context) (string, error) {
 	case p.Topic == "" || name.State == "delete":
 		return "", nil
 	case schema.Topic(p.Topic) == schema.Metadata:
-		return rebuild.MetadataTopicID, nil
+		return kafka.MetadataTopicID, nil
 	}
-	beside := p.Files.Resolve([]string{store.Join(store.Parent(dir), string(schema.Metadata)+"-0")}, nil)
-	cluster, err := logdir.NewCluster(logdir.Found{Partitions: beside.Partitions, LogDirs: c.options.Beside})
+	beside := input.Resolve(p.Files, store.Join(store.Parent(dir), cluster.MetadataDirName))
+	disks, err := cluster.New(logdir.Found{Partitions: beside.Partitions, LogDirs: c.options.Beside})
 	if err != nil {
 		return "", err
 	}
-	image, err := metadata.Hints(ctx, c.options.Walk(), cluster)
+	image, err := metadata.Hints(ctx, c.options.Walk(), disks)
 	if err != nil || image.Topic(p.Topic) == nil {
 		return "", err
 	}
@@ -96,12 +100,12 @@ func (c *copier) topicIDInImage(ctx context.Context) (string, error) {
 // copyRaftFiles copies the metadata log's files that cannot be rebuilt, if they are sound.
 func (c *copier) copyRaftFiles(ctx context.Context) error {
 	p := c.partition
-	if p.QuorumState != "" {
-		data, err := p.Files.ReadFile(p.QuorumState)
+	if p.QuorumStateFile != "" {
+		data, err := p.Files.ReadFile(p.QuorumStateFile)
 		if err != nil {
-			return logdir.InputError(p.QuorumState, err)
+			return logdir.InputError(p.QuorumStateFile, err)
 		}
-		if err := c.write(filepath.Base(p.QuorumState), data, p.QuorumState); err != nil {
+		if err := c.write(filepath.Base(p.QuorumStateFile), data, p.QuorumStateFile); err != nil {
 			return err
 		}
 	}

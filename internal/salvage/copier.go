@@ -9,6 +9,7 @@ import (
 	"kseg/format"
 	"kseg/index"
 	"kseg/internal/finding"
+	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
 	"kseg/internal/walk"
@@ -138,9 +139,9 @@ func (c *copier) End(s *rebuild.Segment) error {
 	if err := c.log.Finish(c.model); err != nil {
 		return err
 	}
-	for _, kind := range rebuild.IndexKinds {
+	for _, kind := range logdir.IndexKinds {
 		if data, exists := c.index(s, kind); exists {
-			if err := c.write(s.Name(kind), data, rebuild.IndexPath(s.Source, kind)); err != nil {
+			if err := c.write(s.Name(kind), data, s.Source.IndexPath(kind)); err != nil {
 				return err
 			}
 		}
@@ -150,10 +151,10 @@ func (c *copier) End(s *rebuild.Segment) error {
 
 // index prefers an upload's own, which its broker wrote with the topic's interval.
 func (c *copier) index(s *rebuild.Segment, kind format.FileKind) ([]byte, bool) {
-	asUploaded := s.Source != nil && s.Source.Remote() && !s.Altered && !s.Trimmed && !s.Source.Upload().Cut()
+	asUploaded := s.Source != nil && s.Source.Remote && !s.Altered && !s.Trimmed && !input.RemoteSegmentOf(s.Source).Cut()
 	wanted := kind != format.TxnIndexFile && !c.options.freshIndexes && c.options.IndexInterval == index.DefaultIntervalBytes
 	if asUploaded && wanted && s.Source.Index != "" && s.Source.TimeIndex != "" {
-		if data, err := c.partition.Files.ReadFile(rebuild.IndexPath(s.Source, kind)); err == nil {
+		if data, err := c.partition.Files.ReadFile(s.Source.IndexPath(kind)); err == nil {
 			c.keptIndexes = true
 			return data, true
 		}

@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"kseg/decode"
 	"kseg/internal/finding"
+	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
 	"kseg/internal/verify"
@@ -109,16 +109,9 @@ func ignoreEmptyCeilings(p *logdir.Partition) {
 // lies wholly beyond it does not show that, since its own offset may be the false one.
 func runsPast(segment logdir.Segment, next *logdir.Segment) bool {
 	segment.Next = next.Next
-	log, err := segment.Open()
-	if err != nil {
-		// Whatever reads the segment next reports this.
-		return false
-	}
-	defer log.Close()
-	scanner, beyond := decode.NewScanner(&log.Log, decode.Options{}), 0
-	defer scanner.Close()
-	for scanner.Next() {
-		if b := scanner.Piece(); b.Sound() && b.LastOffset >= next.Offset {
+	beyond := 0
+	for b := range segment.ValidBatches(0) {
+		if b.LastOffset >= next.Offset {
 			if beyond++; beyond > 1 || b.BaseOffset <= next.Offset {
 				return true
 			}
@@ -132,7 +125,7 @@ func (c *copier) readBack(ctx context.Context) error {
 	options, dir, batches := c.options, c.stage.Dir, c.Batches
 	// These are the producer's doing, or too large to judge, and were copied on purpose.
 	carriedOver := []finding.Code{finding.BadMaxTimestamp, finding.OverLimit, finding.LeaderEpoch}
-	found := logdir.LocalFiles(ctx).Resolve([]string{dir}, nil)
+	found := input.Resolve(logdir.LocalFiles(ctx), dir)
 	problems, read := found.Failures, int64(0)
 	err := verify.Run(ctx, options.Options.Options, found, func(report *verify.Report) error {
 		read += report.Batches

@@ -12,6 +12,7 @@ import (
 	"kseg/internal/dev/logtest"
 	"kseg/internal/dev/starts"
 	"kseg/internal/finding"
+	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
 	faultydisk "kseg/internal/rebuild/faulty"
@@ -60,7 +61,7 @@ func salvage(t *testing.T, path, topicID string) (*Result, string) {
 	to := filepath.Join(t.TempDir(), "new")
 	options := Options{Target: rebuild.Target{Dir: to, Disk: faultydisk.Disk{Fault: &faulty.Fault{}}}, TopicID: topicID}
 	options.IndexInterval = index.DefaultIntervalBytes
-	result, err := Run(t.Context(), options, logdir.LocalFiles(t.Context()).Resolve([]string{path}, nil).Partitions[0])
+	result, err := Run(t.Context(), options, input.Resolve(logdir.LocalFiles(t.Context()), path).Partitions[0])
 	check(t, err)
 	return result, to
 }
@@ -163,7 +164,7 @@ func TestAFaultAtAnyOperationIsAnErrorAndLeavesNothing(t *testing.T) {
 	dir, parent := copyOf(t, corpus, "orders-1 replication-offset-checkpoint")+"/orders-1", t.TempDir()
 	for n := int64(1); ; n++ {
 		fault := &faulty.Fault{N: n}
-		found := logdir.NewFiles(t.Context(), store.NewTree(faulty.Store{Store: store.Local{}, Fault: fault})).Resolve([]string{dir}, nil)
+		found := input.Resolve(logdir.NewFiles(t.Context(), store.NewTree(faulty.Store{Store: store.Local{}, Fault: fault})), dir)
 		if len(found.Failures) > 0 {
 			continue
 		}

@@ -5,8 +5,9 @@ import (
 
 	"kseg/decode/schema"
 	"kseg/internal/finding"
-	"kseg/internal/logdir"
+	"kseg/internal/input"
 	"kseg/internal/rebuild"
+	"kseg/internal/sidefile"
 )
 
 // warnOfLosses says what else the loss of some offsets means.
@@ -15,13 +16,13 @@ func (c *copier) warnOfLosses(outcome *rebuild.Outcome) {
 	for _, t := range outcome.Transactions {
 		c.Findings = append(c.Findings, rebuild.DescribeMarker(p, t))
 	}
-	if open := outcome.Open; len(open) > 0 && p.Bucket != nil && p.Bucket.Local == nil {
+	if open := outcome.Open; len(open) > 0 && p.Remote != nil && input.BucketOf(p).Local == nil {
 		message := fmt.Sprintf("Transactions are open where the bucket ends (%d), and their markers were on the broker's disk. "+
 			"read_committed consumers stop at offset %d until they are ended.", len(open), open[0].FirstOffset)
 		c.Findings = append(c.Findings, p.Finding(finding.MarkerLost, p.Path(), message).Offsets(outcome.End, finding.Unknown))
 	}
 	if p.Given == nil {
-		c.Findings = append(c.Findings, p.Doubts(logdir.HighWatermarks)...)
+		c.Findings = append(c.Findings, p.Doubts(sidefile.HighWatermarks)...)
 	}
 	lowered := c.warnOfLowerEnd(outcome)
 	if schema.Topic(p.Topic) == schema.RemoteLog && len(outcome.Losses) > 0 {

@@ -7,6 +7,7 @@ import (
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/txn"
+	"kseg/internal/sidefile"
 )
 
 // Cleaner is what the log cleaner makes of a partition.
@@ -22,11 +23,11 @@ type Cleaner struct {
 }
 
 func (j *Judge) clean(ctx context.Context, p *Partition) error {
-	if err := j.report(p.Partition.Doubts(logdir.CleanerOffsets)); err != nil {
+	if err := j.report(p.Partition.Doubts(sidefile.CleanerOffsets)); err != nil {
 		return err
 	}
 	s, log := p.Settings, p.asLog(p.Segments)
-	cleaner := &Cleaner{Checkpoint: p.Partition.Checkpointed(logdir.CleanerOffsets)}
+	cleaner := &Cleaner{Checkpoint: p.Partition.Checkpointed(sidefile.CleanerOffsets)}
 	compaction := policy.Compaction{
 		MinRatio: s.MinDirtyRatio.Value, MinLag: s.MinLagMs.Value, MaxLag: s.MaxLagMs.Value, Now: j.Now,
 		Off: !s.CleanerOn.Value || s.CleanerThreads.Value == 0, Checkpoint: cleaner.Checkpoint, Unstable: -1, Damaged: -1,

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"kseg/internal/finding"
-	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
 )
 
 // Dating is what the broker takes a segment's time from.
@@ -27,7 +27,7 @@ func (p *Partition) date() (doubts []finding.Finding) {
 	for _, s := range p.Segments {
 		s.Time, s.DatedBy = s.MaxTimestamp, ByRecords
 		indexed, known := s.BrokersTime()
-		misleads := known && !s.Remote() && s.Sealed() && indexed != s.MaxTimestamp && s.MaxTimestamp >= 0 && s.Formats[0] == 0 && !p.Doubtful
+		misleads := known && !s.Remote && s.Sealed() && indexed != s.MaxTimestamp && s.MaxTimestamp >= 0 && s.Formats[0] == 0 && !p.Doubtful
 		if misleads {
 			message := fmt.Sprintf("The broker dates the segment by this index, at %d, and not by its records, at %d.", indexed, s.MaxTimestamp)
 			if s.recovered() {
@@ -36,7 +36,7 @@ func (p *Partition) date() (doubts []finding.Finding) {
 			doubts = append(doubts, p.Partition.Finding(finding.TimeIndexMismatch, s.TimeIndex, message).Given(finding.DoneWithout))
 		}
 		switch {
-		case s.recovered(), s.Remote():
+		case s.recovered(), s.Remote:
 		case !known:
 			s.Time = -1
 		case misleads:
@@ -55,5 +55,5 @@ func (p *Partition) date() (doubts []finding.Finding) {
 // recovered reports whether the broker would rebuild the segment's indexes at its start.
 func (s *Segment) recovered() bool {
 	p := s.Partition
-	return s.Index == "" || !s.Sealed() || p.Running() && s.Next > p.Checkpointed(logdir.RecoveryPoints)
+	return s.Index == "" || !s.Sealed() || p.Running() && s.Next > p.Checkpointed(sidefile.RecoveryPoints)
 }

@@ -6,10 +6,12 @@ import (
 	"kseg/decode/schema"
 	"kseg/internal/broker/policy"
 	"kseg/internal/broker/settings"
+	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
 	"kseg/internal/replay/remote"
+	"kseg/internal/sidefile"
 	"kseg/internal/walk"
 )
 
@@ -34,13 +36,13 @@ type Judge struct {
 	options  walk.Options
 	reporter finding.Reporter
 	// cluster is nil if the paths hold several. Each log directory then speaks for itself.
-	cluster *logdir.Cluster
+	cluster *cluster.Cluster
 	books   map[*logdir.LogDir]*book
 }
 
 type book struct {
 	settings.Book
-	cluster *logdir.Cluster
+	cluster *cluster.Cluster
 	// uploads is nil until a tiered partition calls for it.
 	uploads *remote.Ledger
 }
@@ -48,7 +50,7 @@ type book struct {
 // NewJudge makes a judge of what was found. reporter gets what casts doubt on its
 // answers. To go by the topics' own settings, it must be the disks of one cluster.
 func NewJudge(options walk.Options, found logdir.Found, question Question, reporter finding.Reporter) (*Judge, error) {
-	cluster, err := logdir.NewCluster(found)
+	cluster, err := cluster.New(found)
 	if err != nil && (question.OwnLimits || question.Cleaner) {
 		return nil, err
 	}
@@ -72,7 +74,7 @@ func (j *Judge) Apply(ctx context.Context, p *Partition) error {
 		return err
 	}
 	if log.Tiered() && p.Partition.LogDir != nil && p.Partition.Given == nil {
-		p.LogStartOffset = max(0, p.Partition.Checkpointed(logdir.LogStartOffsets))
+		p.LogStartOffset = max(0, p.Partition.Checkpointed(sidefile.LogStartOffsets))
 	}
 	if !asked {
 		return nil
@@ -108,7 +110,7 @@ func (j *Judge) bookFor(ctx context.Context, p *logdir.Partition) (b *book, err 
 		return known, nil
 	}
 	if b = (&book{Book: settings.Book{File: j.File}, cluster: j.cluster}); b.cluster == nil {
-		if b.cluster, err = logdir.NewCluster(logdir.Found{Partitions: []*logdir.Partition{p}}); err != nil {
+		if b.cluster, err = cluster.New(logdir.Found{Partitions: []*logdir.Partition{p}}); err != nil {
 			return nil, err
 		}
 	}

@@ -29,7 +29,7 @@ func (j *Judge) retain(ctx context.Context, b *book, p *Partition) error {
 	r, s := &Retention{Now: j.Now, Uploaded: -1}, p.Settings
 	r.Exempt = !s.Cleanup.Value.Delete && !s.Uploads()
 	// Segments that are only in remote storage come first, and go by the limits on the whole log.
-	local := p.Segments[sort.Search(len(p.Segments), func(i int) bool { return !p.Segments[i].Remote() }):]
+	local := p.Segments[sort.Search(len(p.Segments), func(i int) bool { return !p.Segments[i].Remote }):]
 	millis, bytes := s.Limits()
 	if len(local) < len(p.Segments) {
 		r.WholeMillis, r.WholeBytes = j.limit(s.RetentionMs, j.Millis, millisFlag), j.limit(s.RetentionBytes, j.Bytes, bytesFlag)
@@ -92,7 +92,7 @@ func (j *Judge) limit(own settings.Setting[int64], given *int64, flag string) se
 func (p *Partition) FirstKept() (first *Segment, heldBack []*Segment) {
 	for _, s := range p.Segments {
 		switch {
-		case s.Remote() && !p.Segments[len(p.Segments)-1].Remote():
+		case s.Remote && !p.Segments[len(p.Segments)-1].Remote:
 		case s.Verdict == policy.BehindKeptSegment:
 			heldBack = append(heldBack, s)
 		case first == nil && !s.Verdict.Deletable():

@@ -12,6 +12,7 @@ import (
 	"kseg/internal/broker/settings"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
 	"kseg/internal/walk"
 )
 
@@ -215,8 +216,8 @@ func (c *collector) End(offsets *walk.Offsets) error {
 	}
 	result.Doubtful = c.Doubtful
 	result.LogStartOffset, result.LogEndOffset = max(p.LogStart(), offsets.Start), offsets.End
-	result.HighWatermark = p.Checkpointed(logdir.HighWatermarks)
-	if err := c.Doubt(p, logdir.LogStartOffsets, logdir.HighWatermarks); err != nil {
+	result.HighWatermark = p.Checkpointed(sidefile.HighWatermarks)
+	if err := c.Doubt(p, sidefile.LogStartOffsets, sidefile.HighWatermarks); err != nil {
 		return err
 	}
 	return c.done(result)

@@ -11,6 +11,7 @@ import (
 	"kseg/format"
 	"kseg/internal/dev/logtest"
 	"kseg/internal/finding"
+	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/walk"
 )
@@ -67,7 +68,7 @@ func (s *scene) Finding(f finding.Finding) error {
 func (s *scene) Failure(err error) { s.Error(err) }
 
 func (s *scene) judge(question Question) (result *Partition) {
-	found := logdir.LocalFiles(s.Context()).Survey([]string{s.dir}, nil, logdir.Scope{Remote: s.remote}).Loaded()
+	found := logdir.LocalFiles(s.Context()).Survey([]string{s.dir}, nil, input.Options{Remote: s.remote}).Loaded()
 	judge, err := NewJudge(walk.Options{}, found, question, s)
 	s.check(err)
 	s.codes = nil

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"kseg/internal/finding"
+	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/walk"
 )
@@ -101,7 +102,7 @@ func TestEveryRecordGivesTheDeserializersValue(t *testing.T) {
 		"raw-proto": load(t, Side{Format: Protobuf, Type: "Report"}, payloads+"schemas"),
 	}
 	checked := 0
-	for _, p := range logdir.LocalFiles(t.Context()).Resolve([]string{payloads + "data"}, nil).Partitions {
+	for _, p := range input.Resolve(logdir.LocalFiles(t.Context()), payloads+"data").Partitions {
 		if strings.HasPrefix(p.Topic, "_") {
 			continue
 		}

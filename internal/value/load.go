@@ -12,6 +12,7 @@ import (
 
 	"kseg/format"
 	"kseg/internal/finding"
+	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/store"
 	"kseg/internal/value/registry"
@@ -105,7 +106,7 @@ func (l *loader) add(ctx context.Context, path string) error {
 		l.addFile(path)
 		return nil
 	}
-	found := l.Files.Resolve([]string{path}, nil)
+	found := input.Resolve(l.Files, path)
 	logs := schemaLogs(found, path)
 	if err := l.addLogs(ctx, logs); err != nil || !info.IsDir() && len(logs) > 0 {
 		return err

@@ -15,6 +15,7 @@ import (
 
 	"kseg/format"
 	"kseg/internal/dev/logtest"
+	"kseg/internal/input"
 	"kseg/internal/logdir"
 )
 
@@ -138,7 +139,7 @@ func TestSchemasAreFoundBesideAPartition(t *testing.T) {
 		t.Fatal(err)
 	}
 	for path, want := range map[string]string{payloads + "data/orders-0": "_schemas-0", alone: "."} {
-		if got := Beside(logdir.LocalFiles(t.Context()).Resolve([]string{path}, nil).Partitions); filepath.Base(got) != want {
+		if got := Beside(input.Resolve(logdir.LocalFiles(t.Context()), path).Partitions); filepath.Base(got) != want {
 			t.Errorf("beside %s: %q", path, got)
 		}
 	}

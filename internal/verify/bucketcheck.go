@@ -6,16 +6,18 @@ import (
 	"slices"
 
 	"kseg/internal/finding"
+	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/remote"
+	"kseg/internal/sidefile"
 	"kseg/internal/store/tiered"
 )
 
 // bucketCheck gathers the report on one partition in a bucket.
 type bucketCheck struct {
-	*Buckets
+	*buckets
 	Report
-	bucket *logdir.Bucket
+	bucket *input.Bucket
 	// disk is a broker's copy of the partition, and recorded the ledger's account of it. Each may be nil.
 	disk     *logdir.Partition
 	recorded *remote.Partition
@@ -28,11 +30,11 @@ type place struct {
 	position, offset int64
 }
 
-func (b *Buckets) check(p *logdir.Partition, deliver func(*Report) error) error {
-	c := &bucketCheck{Buckets: b, Report: Report{Partition: p}, bucket: p.Bucket, listed: map[place]bool{}}
+func (b *buckets) check(p *logdir.Partition, deliver func(*Report) error) error {
+	c := &bucketCheck{buckets: b, Report: Report{Partition: p}, bucket: input.BucketOf(p), listed: map[place]bool{}}
 	if p.Given == nil {
-		if c.disk = b.disk(p.Bucket.Owner); b.ledger != nil {
-			c.recorded = b.ledger.Partition(p.Bucket.TopicID, p.Number)
+		if c.disk = b.disk(c.bucket.Owner); b.ledger != nil {
+			c.recorded = b.ledger.Partition(c.bucket.TopicID, p.Number)
 		}
 		c.checkMissing()
 		c.checkUnreferenced()
@@ -40,7 +42,7 @@ func (b *Buckets) check(p *logdir.Partition, deliver func(*Report) error) error 
 	for _, u := range c.bucket.Uploads {
 		c.checkObjects(u)
 	}
-	if err := p.Refusal(); err != nil {
+	if err := input.Unsupported(p); err != nil {
 		c.Failures = append(c.Failures, err)
 	} else if err := c.checkLogs(); err != nil {
 		return err
@@ -52,7 +54,10 @@ func (b *Buckets) check(p *logdir.Partition, deliver func(*Report) error) error 
 	slices.SortStableFunc(c.Findings, func(a, b finding.Finding) int {
 		return cmp.Or(cmp.Compare(sortName(a.File), sortName(b.File)), cmp.Compare(uint64(a.Position), uint64(b.Position)))
 	})
-	return cmp.Or(b.ctx.Err(), deliver(&c.Report))
+	if err := b.ctx.Err(); err != nil {
+		return err
+	}
+	return deliver(&c.Report)
 }
 
 // checkLogs verifies the log that the plan gives, and then the rest of what a broker may fetch.
@@ -66,13 +71,13 @@ func (c *bucketCheck) checkLogs() error {
 		if c.bucket.Plan.Holder(u.Base) == u && !u.Cut() || !c.served(u) || !u.Has(tiered.Log) {
 			continue
 		}
-		if spare, err := p.OneUpload(u); err != nil {
+		if spare, err := c.bucket.OneUpload(u); err != nil {
 			c.Failures = append(c.Failures, logdir.InputError(u.Path(tiered.Log), err))
 		} else {
 			logs = append(logs, spare)
 		}
 	}
-	for _, f := range p.UploadFindings() {
+	for _, f := range c.bucket.Findings(p) {
 		c.add(f)
 	}
 	return Run(c.ctx, c.options, logdir.Found{Partitions: logs}, func(report *Report) error {
@@ -80,7 +85,7 @@ func (c *bucketCheck) checkLogs() error {
 			c.Totals = report.Totals
 		}
 		c.Failures = append(c.Failures, report.Failures...)
-		for _, f := range slices.Concat(report.Findings, report.Partition.UploadFindings()) {
+		for _, f := range slices.Concat(report.Findings, report.Partition.Remote.Findings(report.Partition)) {
 			if f, applies := c.review(report.Partition, f); applies {
 				c.add(f)
 			}
@@ -91,7 +96,7 @@ func (c *bucketCheck) checkLogs() error {
 
 // served reports whether a broker may fetch an upload, as far as anything tells.
 func (c *bucketCheck) served(u *tiered.Upload) bool {
-	if c.disk != nil && u.End >= u.Base && u.End < c.disk.Checkpointed(logdir.LogStartOffsets) {
+	if c.disk != nil && u.End >= u.Base && u.End < c.disk.Checkpointed(sidefile.LogStartOffsets) {
 		return false
 	}
 	if slices.ContainsFunc(c.bucket.Plan.Stale, func(s tiered.Stale) bool { return s.Upload == u }) {
@@ -114,7 +119,7 @@ func (c *bucketCheck) add(f finding.Finding) {
 func (c *bucketCheck) review(p *logdir.Partition, f finding.Finding) (_ finding.Finding, applies bool) {
 	var u *tiered.Upload
 	if segment := p.SegmentAfter(f.FirstOffset); f.Code == finding.TimeIndexShort || f.Code == finding.AbortNotIndexed || f.Code == finding.OffsetGap {
-		u = cmp.Or(p.Bucket.Plan.Holder(f.FirstOffset), uploadOf(segment))
+		u = cmp.Or(input.BucketOf(p).Plan.Holder(f.FirstOffset), input.RemoteSegmentOf(segment))
 	}
 	switch f.Code {
 	case finding.IndexMissing, finding.OpenTransaction:
@@ -151,11 +156,4 @@ func (c *bucketCheck) otherCopy(f finding.Finding) string {
 		}
 	}
 	return ""
-}
-
-func uploadOf(segment *logdir.Segment) *tiered.Upload {
-	if segment == nil {
-		return nil
-	}
-	return segment.Upload()
 }

@@ -12,21 +12,22 @@ import (
 	"kseg/index"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
 	"kseg/internal/walk"
 )
 
 func checkLogDir(ctx context.Context, options Options, dir *logdir.LogDir) (*Report, error) {
 	report := &Report{}
-	for _, path := range dir.Strangers {
+	for _, path := range dir.UnexpectedEntries {
 		f := finding.New(finding.Stranger, path, "A broker refuses to start on a log directory with a folder that is not named TOPIC-PARTITION.")
-		report.Findings = append(report.Findings, f.GivenIf(dir.Marked, finding.StopsBroker))
+		report.Findings = append(report.Findings, f.GivenIf(dir.HasBrokerFiles, finding.StopsBroker))
 	}
 	for _, path := range dir.Leftovers {
 		report.Findings = append(report.Findings, leftover(path))
 	}
-	for _, which := range logdir.Checkpoints {
+	for _, which := range sidefile.Checkpoints {
 		switch file := dir.Checkpoint(which); {
-		case logdir.IsMalformed(file.Err):
+		case sidefile.IsMalformed(file.Err):
 			report.Findings = append(report.Findings, malformedCheckpoint(which, file))
 		case file.Err != nil:
 			report.Failures = append(report.Failures, logdir.InputError(file.Path, file.Err))
@@ -51,20 +52,20 @@ func leftover(path string) finding.Finding {
 	return f
 }
 
-func malformedCheckpoint(which logdir.Checkpoint, file *logdir.OffsetFile) finding.Finding {
-	f := finding.New(finding.CheckpointMalformed, file.Path, logdir.Refusal(file.Err))
+func malformedCheckpoint(which sidefile.Checkpoint, file *logdir.OffsetFile) finding.Finding {
+	f := finding.New(finding.CheckpointMalformed, file.Path, logdir.MalformedMessage(file.Err))
 	var sequel string
 	circumstance := finding.FailsAfterStart
-	switch _, badNumber := errors.AsType[*logdir.NumberError](file.Err); {
-	case which == logdir.CleanerOffsets && !badNumber:
+	switch _, badNumber := errors.AsType[*sidefile.NumberError](file.Err); {
+	case which == sidefile.CleanerOffsets && !badNumber:
 		sequel = "It comes up, but takes the log directory offline as soon as its log cleaner runs."
 	case !badNumber:
 		return f
-	case which == logdir.CleanerOffsets:
+	case which == sidefile.CleanerOffsets:
 		sequel, circumstance = "Its log cleaner does without it, and cleans every partition from the start.", finding.Harmless
-	case which == logdir.RecoveryPoints:
+	case which == sidefile.RecoveryPoints:
 		sequel, circumstance = "It does without it, and after a crash recovers every segment.", finding.Harmless
-	case which == logdir.LogStartOffsets:
+	case which == sidefile.LogStartOffsets:
 		sequel, circumstance = "It does without it, and serves deleted records again.", finding.IgnoredAtStart
 	default:
 		sequel = "It comes up, but fails to take up the partitions of this log directory."
@@ -92,7 +93,7 @@ func (c *partitionCheck) checkDirectory(offsets *walk.Offsets) {
 		f := p.Finding(finding.Stranger, path, "A broker refuses to start on a partition with such a file that is not named by an offset.")
 		// The broker reads an offset up to the first dot.
 		digits, _, _ := strings.Cut(filepath.Base(path), ".")
-		c.add(f.GivenIf(p.LogDir != nil && p.LogDir.Marked && (digits == "" || strings.Trim(digits, "0123456789") != ""), finding.StopsBroker))
+		c.add(f.GivenIf(p.LogDir != nil && p.LogDir.HasBrokerFiles && (digits == "" || strings.Trim(digits, "0123456789") != ""), finding.StopsBroker))
 	}
 	if len(p.Leftovers) > 0 {
 		message := "This file is not part of the live log; the broker will delete it."
@@ -113,12 +114,12 @@ func (c *partitionCheck) checkDirectory(offsets *walk.Offsets) {
 			c.add(p.Finding(finding.OpenTransaction, p.Dir, message).Offsets(open.FirstOffset, open.LastOffset))
 		}
 	}
-	for _, which := range logdir.Checkpoints {
+	for _, which := range sidefile.Checkpoints {
 		if offset := p.Checkpointed(which); offset > offsets.End && !c.endIsExplained(offsets) {
 			path := p.LogDir.Checkpoint(which).Path
 			message := fmt.Sprintf("%s gives %s the offset %d, but its log ends at %d.", filepath.Base(path), filepath.Base(p.Dir), offset, offsets.End)
 			f := p.Finding(finding.CheckpointAhead, path, message).Offsets(max(0, offsets.End), offset-1)
-			c.add(f.GivenIf(which == logdir.HighWatermarks && c.lostItsEnd(offsets), finding.Confirmed))
+			c.add(f.GivenIf(which == sidefile.HighWatermarks && c.lostItsEnd(offsets), finding.Confirmed))
 		}
 	}
 }
@@ -128,7 +129,7 @@ func (c *partitionCheck) checkDirectory(offsets *walk.Offsets) {
 func (c *partitionCheck) lostItsEnd(offsets *walk.Offsets) bool {
 	p := c.Partition
 	emptied := len(p.Segments) > 0 && offsets.End == p.Segments[len(p.Segments)-1].Offset
-	return emptied || c.endsInZeros || p.Checkpointed(logdir.RecoveryPoints) > offsets.End
+	return emptied || c.endsInZeros || p.Checkpointed(sidefile.RecoveryPoints) > offsets.End
 }
 
 // endIsExplained reports whether a finding already says that the log's end is missing.
@@ -163,9 +164,9 @@ func (c *partitionCheck) checkSnapshots(offsets *walk.Offsets) {
 func (c *partitionCheck) checkTopicID() {
 	p := c.Partition
 	var err error
-	if c.survey.TopicID, err = p.TopicID(); logdir.IsMalformed(err) {
-		c.add(p.Finding(finding.CheckpointMalformed, p.Metadata, logdir.Refusal(err)).Given(finding.PartitionMetadata))
+	if c.survey.TopicID, err = p.TopicID(); sidefile.IsMalformed(err) {
+		c.add(p.Finding(finding.CheckpointMalformed, p.TopicIDFile, logdir.MalformedMessage(err)).Given(finding.PartitionMetadata))
 	} else if err != nil {
-		c.fail(p.Metadata, err)
+		c.fail(p.TopicIDFile, err)
 	}
 }

@@ -2,10 +2,11 @@ package verify
 
 import (
 	"fmt"
-	"sort"
 
+	"kseg/internal/epoch"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
 	"kseg/internal/walk"
 )
 
@@ -55,7 +56,7 @@ func (e *Epochs) resume(run EpochRun) {
 
 // Split tells the runs whose epochs rise from the strays that break that order.
 // Of two runs in conflict, the checkpoint decides, or else the shorter is the stray.
-func (e *Epochs) Split(checkpoint []logdir.EpochEntry) (rising, strays []EpochRun) {
+func (e *Epochs) Split(checkpoint epoch.History) (rising, strays []EpochRun) {
 	for i, run := range e.runs {
 		last := len(rising) - 1
 		if last >= 0 && run.Epoch < rising[last].Epoch && run.Epoch >= 0 && (last == 0 || rising[last-1].Epoch <= run.Epoch) {
@@ -65,10 +66,8 @@ func (e *Epochs) Split(checkpoint []logdir.EpochEntry) (rising, strays []EpochRu
 				strays, rising, last = append(strays, earlier), rising[:last], last-1
 			}
 		}
-		// A checkpoint may lag the log, but not by this many elections.
-		const wildJump = 1 << 10
-		expected, known := epochAt(checkpoint, run.FirstOffset)
-		wild := known && run.Batches == 1 && int64(run.Epoch)-int64(expected) >= wildJump && last >= 0 && rising[last].Epoch == expected
+		expected := checkpoint.At(run.FirstOffset)
+		wild := expected != epoch.None && run.Batches == 1 && int64(run.Epoch)-int64(expected) >= epoch.MaxLag && last >= 0 && rising[last].Epoch == expected
 		switch {
 		case wild || run.Epoch < 0 || last >= 0 && run.Epoch < rising[last].Epoch:
 			strays = append(strays, run)
@@ -82,24 +81,13 @@ func (e *Epochs) Split(checkpoint []logdir.EpochEntry) (rising, strays []EpochRu
 	return rising, strays
 }
 
-// epochAt is the checkpoint's epoch for an offset. It says nothing of those below its first entry.
-func epochAt(checkpoint []logdir.EpochEntry, offset int64) (int32, bool) {
-	i := sort.Search(len(checkpoint), func(i int) bool { return checkpoint[i].Start > offset }) - 1
-	if i < 0 {
-		return 0, false
-	}
-	return checkpoint[i].Epoch, true
-}
-
 // Contradicts reports whether a checkpoint gives the run's first batch another epoch.
-func (r EpochRun) Contradicts(checkpoint []logdir.EpochEntry) bool {
-	epoch, known := epochAt(checkpoint, r.FirstOffset)
-	return known && epoch != r.Epoch
+func (r EpochRun) Contradicts(checkpoint epoch.History) bool {
+	return checkpoint.At(r.FirstOffset) != epoch.None && !listed(checkpoint, r)
 }
 
-func listed(checkpoint []logdir.EpochEntry, run EpochRun) bool {
-	epoch, known := epochAt(checkpoint, run.FirstOffset)
-	return known && epoch == run.Epoch
+func listed(checkpoint epoch.History, run EpochRun) bool {
+	return run.Epoch >= 0 && checkpoint.At(run.FirstOffset) == run.Epoch
 }
 
 // Finding describes a stray run.
@@ -120,21 +108,21 @@ func (c *partitionCheck) checkEpochs() {
 	}
 	for i, run := range rising {
 		offset := run.FirstOffset
-		epoch, known := epochAt(checkpoint, offset)
-		if !known || epoch == run.Epoch {
+		if !run.Contradicts(checkpoint) {
 			offset = run.LastBase
-			if epoch, known = epochAt(checkpoint, offset); !known || epoch == run.Epoch {
-				continue
-			}
 		}
-		message := fmt.Sprintf("It gives offset %d the epoch %d, but the batch there has %d.", offset, epoch, run.Epoch)
-		f := c.Partition.Finding(finding.EpochCheckpointMismatch, c.Partition.EpochCheckpoint, message).Offsets(run.FirstOffset, run.LastOffset)
+		expected := checkpoint.At(offset)
+		if expected == epoch.None || expected == run.Epoch {
+			continue
+		}
+		message := fmt.Sprintf("It gives offset %d the epoch %d, but the batch there has %d.", offset, expected, run.Epoch)
+		f := c.Partition.Finding(finding.EpochCheckpointMismatch, c.Partition.EpochsFile, message).Offsets(run.FirstOffset, run.LastOffset)
 		switch newest := checkpoint[len(checkpoint)-1]; {
 		case c.active && run.Epoch > newest.Epoch && run.FirstOffset >= newest.Start:
 			f = f.Given(finding.BrokerAtWork)
 		case run.Batches == 1 && (i > 0 && listed(checkpoint, rising[i-1]) || i+1 < len(rising) && listed(checkpoint, rising[i+1])):
 			f = run.Finding()
-			f.Message = fmt.Sprintf("The batch has leader epoch %d, but leader-epoch-checkpoint gives it %d.", run.Epoch, epoch)
+			f.Message = fmt.Sprintf("The batch has leader epoch %d, but leader-epoch-checkpoint gives it %d.", run.Epoch, expected)
 		}
 		// One wrong entry can put every later batch in the wrong.
 		c.add(f)
@@ -142,27 +130,19 @@ func (c *partitionCheck) checkEpochs() {
 	}
 }
 
-// readEpochCheckpoint returns the entries, if they can be believed.
-func (c *partitionCheck) readEpochCheckpoint() []logdir.EpochEntry {
-	path := c.Partition.EpochCheckpoint
-	if path == "" {
+// readEpochCheckpoint returns the entries, if they are valid.
+func (c *partitionCheck) readEpochCheckpoint() epoch.History {
+	p := c.Partition
+	history, err := p.Epochs()
+	if sidefile.IsMalformed(err) {
+		c.add(p.Finding(finding.CheckpointMalformed, p.EpochsFile, logdir.MalformedMessage(err)).Given(finding.EpochCheckpoint))
+	} else if err != nil {
+		c.fail(p.EpochsFile, err)
+	}
+	if i := history.OutOfOrder(); i >= 0 {
+		message := fmt.Sprintf("Entry %d (epoch %d, offset %d) %s.", i+1, history[i].Epoch, history[i].Start, outOfOrder)
+		c.add(p.Finding(finding.EpochCheckpointMismatch, p.EpochsFile, message))
 		return nil
 	}
-	text, err := c.Partition.Files.ReadFile(path)
-	if err != nil {
-		c.fail(path, err)
-		return nil
-	}
-	entries, err := logdir.ParseEpochs(string(text))
-	if err != nil {
-		c.add(c.Partition.Finding(finding.CheckpointMalformed, path, logdir.Refusal(err)).Given(finding.EpochCheckpoint))
-	}
-	for i, entry := range entries {
-		if i > 0 && (entry.Epoch <= entries[i-1].Epoch || entry.Start < entries[i-1].Start) {
-			message := fmt.Sprintf("Entry %d (epoch %d, offset %d) %s.", i+1, entry.Epoch, entry.Start, outOfOrder)
-			c.add(c.Partition.Finding(finding.EpochCheckpointMismatch, path, message))
-			return nil
-		}
-	}
-	return entries
+	return history
 }

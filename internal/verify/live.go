@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"kseg/internal/finding"
+	"kseg/internal/input"
 	"kseg/internal/logdir"
 )
 
@@ -20,7 +21,7 @@ func (c *partitionCheck) confirmed() (*Report, error) {
 		if !kept.troubled() || !latest.changed() {
 			break
 		}
-		p := c.Partition.Reload()
+		p := input.Reload(c.Partition)
 		if p == nil {
 			kept.Findings, kept.Failures = []finding.Finding{c.changedNote("The partition was removed while it was being checked.")}, nil
 			kept.survey.Unsettled = true

@@ -10,7 +10,7 @@ import (
 
 	"kseg/internal/dev/starts"
 	"kseg/internal/finding"
-	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
 )
 
 // outline gives the errors and warnings, and then each forecast.
@@ -154,10 +154,10 @@ func TestATieredPartitionNeedsItsEpochs(t *testing.T) {
 	t.Parallel()
 	dir := copyOf(t, "tiered/data")
 	for _, p := range resolve(t, dir).Partitions {
-		if p.Topic == "__cluster_metadata" || p.Segments[0].Offset <= max(0, p.Checkpointed(logdir.LogStartOffsets)) {
+		if p.Topic == "__cluster_metadata" || p.Segments[0].Offset <= max(0, p.Checkpointed(sidefile.LogStartOffsets)) {
 			continue
 		}
-		must(t, os.Remove(p.EpochCheckpoint))
+		must(t, os.Remove(p.EpochsFile))
 		if got, want := outline(checked(t, dir)), "remote-epochs-missing discards ask-operator; node 1 on 1 starts true discards 1"; got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}

@@ -11,6 +11,7 @@ import (
 	"kseg/internal/broker/load"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
 	"kseg/internal/store"
 )
 
@@ -72,7 +73,7 @@ func futures(dirs []*logdir.LogDir) (partitions []*logdir.Partition) {
 				continue
 			}
 			// The forecast lists it too, and reports the error.
-			if p, err := dir.Folder(filepath.Base(path)); err == nil {
+			if p, err := dir.Partition(filepath.Base(path)); err == nil {
 				partitions = append(partitions, p)
 			}
 		}
@@ -95,7 +96,7 @@ func (r *Report) holdsFor(p *logdir.Partition, changed func(path string) bool) b
 	if p.Given != nil || !slices.Equal(old.Names(), p.Names()) || old.Clean() != p.Clean() || len(r.Failures) > 0 {
 		return false
 	}
-	for _, which := range logdir.Checkpoints {
+	for _, which := range sidefile.Checkpoints {
 		if old.Checkpointed(which) != p.Checkpointed(which) {
 			return false
 		}
@@ -116,7 +117,7 @@ func (r *Result) forecast(ctx context.Context, dirs []*logdir.LogDir) error {
 		switch p := report.Partition; {
 		case p == nil || report.survey.LogDir == nil:
 		case !slices.Contains(dirs, report.survey.LogDir):
-			if p.LogDir.Marked && !slices.Contains(apart, p.LogDir.Path) {
+			if p.LogDir.HasBrokerFiles && !slices.Contains(apart, p.LogDir.Path) {
 				apart = append(apart, p.LogDir.Path)
 				r.Unjudged = append(r.Unjudged, "whether the broker will start: only part of "+p.LogDir.Path+" was given.")
 			}

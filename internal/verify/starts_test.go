@@ -11,6 +11,7 @@ import (
 
 	"kseg/internal/dev/starts"
 	"kseg/internal/finding"
+	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/walk"
 )
@@ -26,7 +27,7 @@ func must(t *testing.T, err error) {
 
 func resolve(t *testing.T, paths ...string) logdir.Found {
 	t.Helper()
-	found := logdir.LocalFiles(t.Context()).Resolve(paths, nil)
+	found := input.Resolve(logdir.LocalFiles(t.Context()), paths...)
 	if len(found.Failures) > 0 {
 		t.Fatal(found.Failures)
 	}

@@ -6,8 +6,9 @@ import (
 	"slices"
 
 	"kseg/internal/finding"
-	"kseg/internal/logdir"
+	"kseg/internal/input"
 	"kseg/internal/replay/remote"
+	"kseg/internal/sidefile"
 	"kseg/internal/store/tiered"
 )
 
@@ -19,7 +20,7 @@ func (c *bucketCheck) checkObjects(u *tiered.Upload) {
 		c.noteUnfinished(u)
 		return
 	case u.Corrupt != nil:
-		c.add(p.CorruptManifest(u).GivenIf(!c.served(u), finding.DoneWithout))
+		c.add(input.CorruptManifest(p, u).GivenIf(!c.served(u), finding.DoneWithout))
 	}
 	if !c.served(u) {
 		return
@@ -102,7 +103,7 @@ func (c *bucketCheck) addMissing(f finding.Finding) {
 	if c.disk != nil {
 		// Retention takes the oldest, and may have since a running broker's disk was read.
 		oldest := len(c.bucket.Uploads) > 0 && f.LastOffset < c.bucket.Uploads[0].Base
-		f = f.GivenIf(oldest && c.disk.Running(), finding.BrokerAtWork).GivenIf(f.LastOffset < c.disk.Checkpointed(logdir.LogStartOffsets), finding.BelowLogStart)
+		f = f.GivenIf(oldest && c.disk.Running(), finding.BrokerAtWork).GivenIf(f.LastOffset < c.disk.Checkpointed(sidefile.LogStartOffsets), finding.BelowLogStart)
 	}
 	c.add(f)
 }
@@ -213,7 +214,7 @@ func (c *bucketCheck) checkUnreferenced() {
 
 // checkUpload holds a manifest against the batches of its log.
 func (s *segmentCheck) checkUpload() {
-	u := s.log.Segment.Upload()
+	u := input.RemoteSegmentOf(s.log.Segment)
 	if u == nil || u.Description() == nil || u.Cut() || s.damaged || s.unread || s.log.Size != u.Contents.Size {
 		return
 	}

@@ -13,6 +13,7 @@ import (
 	"kseg/internal/broker/load"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
 	"kseg/internal/walk"
 )
 
@@ -101,7 +102,7 @@ func runKnowing(ctx context.Context, options Options, found logdir.Found, known 
 		report.survey.LogDir = check.Partition.LogDir
 		if p := check.Partition; p.LogDir != nil && !surveyed[p.LogDir] {
 			surveyed[p.LogDir] = true
-			report.Findings = append(report.Findings, p.Doubts(logdir.Checkpoints...)...)
+			report.Findings = append(report.Findings, p.Doubts(sidefile.Checkpoints[:]...)...)
 		}
 		return deliver(report)
 	})
@@ -112,15 +113,19 @@ func withoutRepeats(partitions []*logdir.Partition) []*logdir.Partition {
 	seen := map[string]bool{}
 	var unique []*logdir.Partition
 	for _, p := range partitions {
-		path := p.Path()
-		if p.Given != nil && len(p.Segments) > 0 {
-			path = p.Segments[0].Path
-		}
-		if !seen[path] {
+		if path := checkedPath(p); !seen[path] {
 			seen[path], unique = true, append(unique, p)
 		}
 	}
 	return unique
+}
+
+// checkedPath is one path for a log and for each of its indexes.
+func checkedPath(p *logdir.Partition) string {
+	if p.Given != nil && len(p.Segments) > 0 {
+		return p.Segments[0].Path
+	}
+	return p.Path()
 }
 
 func look(ctx context.Context, options Options, partitions []*logdir.Partition, known map[string]plainSegment, deliver func(*partitionCheck) error) error {

@@ -3,6 +3,7 @@ package walk
 import (
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
 )
 
 // Concerns is the reporter of a command that answers a question other than "is
@@ -36,7 +37,7 @@ func Shortens(f finding.Finding) bool {
 }
 
 // Doubt warns of the checkpoints, among those that the answer rests on, that cannot be read.
-func (c *Concerns) Doubt(p *logdir.Partition, used ...logdir.Checkpoint) error {
+func (c *Concerns) Doubt(p *logdir.Partition, used ...sidefile.Checkpoint) error {
 	for _, f := range p.Doubts(used...) {
 		if err := c.Reporter.Finding(f); err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
 )
 
 // Bytes that are gone leave nothing for the scanner to find. They show at the
@@ -26,7 +27,7 @@ func (o *Offsets) before(log *logdir.Reader) []finding.Finding {
 		return missing
 	}
 	if start, known := o.partition.FormerStart(); known {
-		message := fmt.Sprintf("No segment holds the %d offsets before this one, though %s still begins with them.", first.Offset-start, logdir.EpochCheckpointName)
+		message := fmt.Sprintf("No segment holds the %d offsets before this one, though %s still begins with them.", first.Offset-start, sidefile.EpochsName)
 		// A running broker writes that file a moment after it deletes.
 		f := first.Finding(finding.OffsetGap, message).Offsets(start, first.Offset-1).GivenIf(o.partition.Clean(), finding.NeverCompacted)
 		return []finding.Finding{f}
@@ -73,14 +74,14 @@ func (o *Offsets) belowFormerEnd(log *logdir.Reader) (finding.Finding, bool) {
 		return finding.Finding{}, false
 	}
 	var f finding.Finding
-	switch watermark := p.Checkpointed(logdir.HighWatermarks); {
+	switch watermark := p.Checkpointed(sidefile.HighWatermarks); {
 	case log.ExpectedEnd > o.End:
 		message := fmt.Sprintf("The snapshot was taken at offset %d, but the log ends at %d.", log.ExpectedEnd, o.End)
 		f = p.Finding(finding.SnapshotBeyondEnd, p.Snapshots[len(p.Snapshots)-1].Path, message).Offsets(o.End, log.ExpectedEnd-1).
 			GivenIf(p.Running(), finding.BrokerAtWork)
 	case watermark > o.End:
 		message := fmt.Sprintf("The high watermark of %s was %d, but its log ends at %d.", filepath.Base(p.Dir), watermark, o.End)
-		path := p.LogDir.Checkpoint(logdir.HighWatermarks).Path
+		path := p.LogDir.Checkpoint(sidefile.HighWatermarks).Path
 		if f = p.Finding(finding.CheckpointAhead, path, message).Given(finding.Sealed); p.Running() {
 			f = p.Finding(finding.EndOffsetLowered, path, message)
 		}
@@ -139,7 +140,7 @@ func MissingLogs(p *logdir.Partition) []finding.Finding {
 		}
 		f = f.Offsets(file.Offset, finding.Unknown)
 		if next := p.SegmentAfter(file.Offset); next != nil {
-			if f.LastOffset = next.Offset - 1; f.LastOffset < p.Checkpointed(logdir.LogStartOffsets) {
+			if f.LastOffset = next.Offset - 1; f.LastOffset < p.Checkpointed(sidefile.LogStartOffsets) {
 				f.Message += " Its offsets lie below the log start offset."
 				f = f.Given(finding.BelowLogStart)
 			}

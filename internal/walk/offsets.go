@@ -6,6 +6,7 @@ import (
 	"kseg/decode/schema"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
 )
 
 // Offsets follows a partition's offsets from batch to batch, and finds the gaps.
@@ -99,8 +100,8 @@ const maxHoles = 1000
 
 func (o *Offsets) neverCompacted() bool { return schema.Topic(o.partition.Topic) == schema.Metadata }
 
-// tiered reports whether a segment is an upload of Kafka's, which tiers no compacted topic.
-func tiered(s *logdir.Segment) bool { return s != nil && s.Upload() != nil && s.Upload().ID != "" }
+// copiedByKafka reports whether Kafka put the segment in tiered storage, which it does for no compacted topic.
+func copiedByKafka(s *logdir.Segment) bool { return s != nil && s.RemoteID != "" }
 
 // Gaps judges the gaps so far. Whether one is the cleaner's work shows only in
 // the rest of the partition, so they are reported at its end, with what is wrong
@@ -113,12 +114,12 @@ func (o *Offsets) Gaps() []finding.Finding {
 		case o.neverCompacted():
 			f.Message += " The metadata log is never compacted."
 			found[i] = f.Given(finding.InMetadataLog)
-		case tiered(p.SegmentAt(f.LastOffset + 1)):
+		case copiedByKafka(p.SegmentAt(f.LastOffset + 1)):
 			found[i] = f.Given(finding.NeverCompacted)
 		case o.insideGaps > 0 || p.Compacted() || schema.Topic(p.Topic).Keyed() && p.LogDir == nil:
 			f.Message += " The partition shows signs of compaction."
 			found[i] = f.Given(finding.Compacted)
-		case p.LogDir != nil && p.LogDir.Marked && !o.skipped && len(p.Doubts(logdir.CleanerOffsets)) == 0:
+		case p.LogDir != nil && p.LogDir.HasBrokerFiles && !o.skipped && len(p.Doubts(sidefile.CleanerOffsets)) == 0:
 			f.Message += " The log cleaner has not worked on the partition."
 			found[i] = f.Given(finding.NeverCompacted)
 		}
@@ -127,5 +128,8 @@ func (o *Offsets) Gaps() []finding.Finding {
 		o.inside.Message = fmt.Sprintf("Offsets are missing inside segments, as after compaction; places: %d.", o.insideGaps)
 		found = append(found, o.inside.Given(finding.Compacted))
 	}
-	return append(found, p.UploadFindings()...)
+	if p.Remote != nil {
+		found = append(found, p.Remote.Findings(p)...)
+	}
+	return found
 }

@@ -11,6 +11,7 @@ import (
 
 	"kseg/internal/dev/logtest"
 	"kseg/internal/finding"
+	"kseg/internal/input"
 	"kseg/internal/logdir"
 )
 
@@ -69,7 +70,7 @@ func (s *story) Failure(err error) { s.events = append(s.events, err.Error()) }
 
 func partitionAt(t *testing.T, dir string) *logdir.Partition {
 	t.Helper()
-	found := logdir.LocalFiles(t.Context()).Resolve([]string{dir}, nil)
+	found := input.Resolve(logdir.LocalFiles(t.Context()), dir)
 	must(t, errors.Join(found.Failures...))
 	return found.Partitions[0]
 }

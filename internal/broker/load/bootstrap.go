@@ -20,7 +20,7 @@ func (n *node) checkBootstrap(d *disk) {
 	if err != nil {
 		n.unsettled = append(n.unsettled, d.Bootstrap)
 	} else if err := readBootstrap(data); err != nil {
-		n.block(finding.New(finding.BootstrapUnusable, d.Bootstrap, logdir.Refusal(err)), d.Bootstrap)
+		n.block(finding.New(finding.BootstrapUnusable, d.Bootstrap, logdir.MalformedMessage(err)), d.Bootstrap)
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 	"context"
 	"path/filepath"
 
+	"kseg/internal/cluster"
+	"kseg/internal/epoch"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
@@ -81,7 +83,7 @@ type Survey struct {
 	// could not read every file, or that they kept changing.
 	Sound, Unsettled bool
 	TopicID          string
-	Epochs           []logdir.EpochEntry
+	Epochs           epoch.History
 	// End is the offset after the last sound batch.
 	End int64
 	// Logs are in order of path.
@@ -129,9 +131,10 @@ func Predict(ctx context.Context, options walk.Options, dirs []*logdir.LogDir, s
 	for _, survey := range surveys {
 		shared.surveys[folderKey{survey.LogDir, filepath.Base(survey.Partition.Dir)}] = survey
 	}
-	nodes := shared.group(dirs)
-	for _, n := range nodes {
-		if n.kraft() && !n.inCutArchive() {
+	var nodes []*node
+	for _, of := range cluster.Nodes(dirs) {
+		n := shared.newNode(of)
+		if nodes = append(nodes, n); n.kraft && !n.inCutArchive() {
 			n.checkIdentity()
 			n.loadMetadata()
 		}
@@ -140,7 +143,7 @@ func Predict(ctx context.Context, options walk.Options, dirs []*logdir.LogDir, s
 	var older []string
 	var consequences []Consequence
 	for _, n := range nodes {
-		if !n.kraft() {
+		if !n.kraft {
 			older, consequences = append(older, n.Dirs...), append(consequences, n.loadUnclaimed()...)
 			continue
 		}

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 
 	"kseg/index"
 	"kseg/internal/dev/starts"
+	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/walk"
 )
@@ -35,7 +35,7 @@ func TestWithoutSurveysItStillTellsWhetherTheBrokerStarts(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		found := logdir.LocalFiles(t.Context()).Resolve([]string{dir}, nil)
+		found := input.Resolve(logdir.LocalFiles(t.Context()), dir)
 		forecasts, err := Predict(t.Context(), walk.Options{Jobs: 1}, found.LogDirs, nil)
 		if err != nil || len(forecasts) != 1 || forecasts[0].Starts != c.Starts {
 			t.Errorf("%s: the broker's start was %v, and the forecast is %+v, with %v", c.Name, c.Starts, forecasts[0].Blockers, err)
@@ -57,38 +57,6 @@ func TestPaddingMisleadsALookUp(t *testing.T) {
 			t.Errorf("%+v: got %d", c, got)
 		}
 	}
-}
-
-const (
-	oldQuorum = `{"clusterId":"","leaderId":3,"leaderEpoch":1,"votedId":3,"appliedOffset":0,"currentVoters":[{"voterId":1},{"voterId":3}],"data_version":0}`
-	newQuorum = `{"leaderId":1,"leaderEpoch":1,"votedId":-1,"votedDirectoryId":"AAAAAAAAAAAAAAAAAAAAAA","data_version":1}`
-)
-
-func TestQuorumStateIsReadAsTheBrokerDoes(t *testing.T) {
-	t.Parallel()
-	if state, err := parseQuorumState([]byte(oldQuorum)); err != nil || state.leader != 3 || !slices.Equal(state.voters, []int32{1, 3}) {
-		t.Errorf("got %+v and %v", state, err)
-	}
-	for text, accepted := range map[string]bool{
-		newQuorum: true, newQuorum + "\r\nmore": true, newQuorum + "\x00\x00": true,
-		"": false, "null": false, "\n" + newQuorum: false, "\ufeff" + newQuorum: false, newQuorum[:60]: false,
-		`{"leaderid":1` + newQuorum[13:]: false, newQuorum[:len(newQuorum)-2] + "2}": false,
-	} {
-		if _, err := parseQuorumState([]byte(text)); (err == nil) != accepted {
-			t.Errorf("%q: got %v", text, err)
-		}
-	}
-}
-
-func FuzzQuorumState(f *testing.F) {
-	f.Add([]byte(oldQuorum))
-	f.Add([]byte(newQuorum))
-	f.Fuzz(func(t *testing.T, text []byte) {
-		_, err := parseQuorumState(text)
-		if _, longer := parseQuorumState(append(slices.Clip(text), "\nmore"...)); (err == nil) != (longer == nil) {
-			t.Errorf("a second line changes %v to %v", err, longer)
-		}
-	})
 }
 
 func FuzzBootstrap(f *testing.F) {

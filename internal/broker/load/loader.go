@@ -10,8 +10,10 @@ import (
 
 	"kseg/format"
 	"kseg/index"
+	"kseg/internal/epoch"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
 	"kseg/internal/store"
 )
 
@@ -50,7 +52,7 @@ type loader struct {
 // loaded is a log as the broker has it after the start.
 type loaded struct {
 	topicID    string
-	epochs     []logdir.EpochEntry
+	epochs     epoch.History
 	start, end int64
 }
 
@@ -78,29 +80,22 @@ func (l *loader) load() error {
 	return nil
 }
 
-func (l *loader) readEpochs() error {
-	path := l.partition.EpochCheckpoint
-	if path == "" {
-		return nil
-	}
-	text, err := l.files.ReadFile(path)
-	if err == nil {
-		l.epochs, err = logdir.ParseEpochs(string(text))
-	}
-	return l.textError(path, err, finding.EpochCheckpoint)
+func (l *loader) readEpochs() (err error) {
+	l.epochs, err = l.partition.Epochs()
+	return l.textError(l.partition.EpochsFile, err, finding.EpochCheckpoint)
 }
 
 func (l *loader) readTopicID() (err error) {
 	l.topicID, err = l.partition.TopicID()
-	return l.textError(l.partition.Metadata, err, finding.PartitionMetadata)
+	return l.textError(l.partition.TopicIDFile, err, finding.PartitionMetadata)
 }
 
 func (l *loader) textError(path string, err error, which finding.Circumstance) error {
 	switch {
 	case err == nil:
 		return nil
-	case logdir.IsMalformed(err):
-		return &halt{finding: l.partition.Finding(finding.CheckpointMalformed, path, logdir.Refusal(err)).Given(which)}
+	case sidefile.IsMalformed(err):
+		return &halt{finding: l.partition.Finding(finding.CheckpointMalformed, path, logdir.MalformedMessage(err)).Given(which)}
 	}
 	return logdir.InputError(path, err)
 }

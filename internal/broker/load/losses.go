@@ -10,13 +10,8 @@ import (
 	"kseg/format"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
-	"kseg/internal/store"
 	"kseg/internal/walk"
 )
-
-func siblingPath(p *logdir.Partition, base int64, kind format.FileKind) string {
-	return store.Join(p.Dir, format.SegmentFileName(base, kind))
-}
 
 // costing makes the cause of a loss. The message lacks its end, which is the count.
 func costing(f finding.Finding, suspects ...string) *Consequence {
@@ -89,7 +84,7 @@ func (l *loader) causeOf(file *logdir.Segment, kept *segment) *Consequence {
 		return cause
 	}
 	if kept == nil {
-		proper := siblingPath(l.partition, file.Offset, format.LogFile)
+		proper := l.partition.SegmentPath(file.Offset, format.LogFile)
 		_, taken := slices.BinarySearch(l.partition.Names(), filepath.Base(proper))
 		f := file.Finding(finding.SegmentMisnamed, "The broker does not load a log of this name").To(proper)
 		return costing(f.GivenIf(taken || !strings.EqualFold(filepath.Ext(file.Path), ".log"), finding.PlaceTaken))

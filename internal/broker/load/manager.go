@@ -11,8 +11,10 @@ import (
 	"kseg/format"
 	"kseg/index"
 	"kseg/internal/finding"
+	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
+	"kseg/internal/sidefile"
 	"kseg/internal/store"
 )
 
@@ -29,11 +31,9 @@ type replica struct {
 	ok     bool
 }
 
-func (r *replica) key() logdir.TopicPartition {
-	return logdir.TopicPartition{Topic: r.Topic, Number: r.Partition}
+func (r *replica) key() kafka.TopicPartition {
+	return kafka.TopicPartition{Topic: r.Topic, Number: r.Partition}
 }
-
-func nameOf(key logdir.TopicPartition) string { return key.Topic + "-" + strconv.Itoa(int(key.Number)) }
 
 // loadLogs is LogManager.startup.
 func (n *node) loadLogs() {
@@ -61,7 +61,7 @@ func (n *node) loadUnclaimed() []Consequence {
 func (n *node) loadReplicas() (replicas []*replica) {
 	for _, d := range n.disks {
 		n.checkCheckpoints(d)
-		for _, folder := range d.Folders {
+		for _, folder := range d.PartitionDirs {
 			if name, _ := format.ParseDirName(folder); name.Topic != string(schema.Metadata) {
 				if p, survey := n.folder(d, folder); p != nil {
 					replicas = append(replicas, n.loadReplica(&replica{DirName: name, disk: d, partition: p, survey: survey}))
@@ -77,7 +77,7 @@ func (n *node) folder(d *disk, name string) (*logdir.Partition, *Survey) {
 	if survey := n.surveys[folderKey{d.LogDir, name}]; survey != nil {
 		return survey.Partition, survey
 	}
-	p, err := d.Folder(name)
+	p, err := d.Partition(name)
 	if err != nil {
 		n.fail(store.Join(d.Path, name), err)
 	}
@@ -87,13 +87,13 @@ func (n *node) folder(d *disk, name string) (*logdir.Partition, *Survey) {
 // checkCheckpoints stops the start on those that the broker reads by itself. The
 // cleaner's is read only once the cleaner runs.
 func (n *node) checkCheckpoints(d *disk) {
-	for _, which := range []logdir.Checkpoint{logdir.LogStartOffsets, logdir.RecoveryPoints, logdir.HighWatermarks} {
+	for _, which := range []sidefile.Checkpoint{sidefile.LogStartOffsets, sidefile.RecoveryPoints, sidefile.HighWatermarks} {
 		file := d.Checkpoint(which)
 		// The high watermarks are read when the first partition is taken up.
-		if which == logdir.HighWatermarks && file.Err != nil && n.Image != nil && len(n.Image.Topics()) == 0 {
+		if which == sidefile.HighWatermarks && file.Err != nil && n.Image != nil && len(n.Image.Topics()) == 0 {
 			n.Consequences = append(n.Consequences, Consequence{Finding: finding.Finding{File: file.Path}, Circumstance: finding.Harmless})
-		} else if _, ignored := errors.AsType[*logdir.NumberError](file.Err); logdir.IsMalformed(file.Err) && !ignored {
-			n.block(finding.New(finding.CheckpointMalformed, file.Path, logdir.Refusal(file.Err)))
+		} else if _, ignored := errors.AsType[*sidefile.NumberError](file.Err); sidefile.IsMalformed(file.Err) && !ignored {
+			n.block(finding.New(finding.CheckpointMalformed, file.Path, logdir.MalformedMessage(file.Err)))
 		} else if file.Err != nil && !ignored {
 			n.unsettled = append(n.unsettled, file.Path)
 		}
@@ -111,8 +111,8 @@ func (n *node) topicSetting(topic, name string) string {
 func (n *node) loadReplica(r *replica) *replica {
 	p := r.partition
 	r.conditions = conditions{
-		clean: r.disk.Clean(), doomed: r.State == "delete", tiered: strings.EqualFold(n.topicSetting(r.Topic, "remote.storage.enable"), "true"),
-		logStart: max(0, p.Checkpointed(logdir.LogStartOffsets)), recoveryPoint: max(0, p.Checkpointed(logdir.RecoveryPoints)),
+		clean: r.disk.Clean, doomed: r.State == "delete", tiered: strings.EqualFold(n.topicSetting(r.Topic, "remote.storage.enable"), "true"),
+		logStart: max(0, p.Checkpointed(sidefile.LogStartOffsets)), recoveryPoint: max(0, p.Checkpointed(sidefile.RecoveryPoints)),
 		indexInterval: index.DefaultIntervalBytes,
 	}
 	switch {
@@ -160,7 +160,7 @@ func (r *replica) plain() bool {
 	for _, name := range p.Names() {
 		const digits = 20
 		if len(name) <= digits || name[digits] != '.' || strings.Trim(name[:digits], "0123456789") != "" {
-			if name != logdir.EpochCheckpointName && name != "partition.metadata" {
+			if name != sidefile.EpochsName && name != sidefile.TopicIDName {
 				return false
 			}
 			continue
@@ -216,7 +216,7 @@ func (n *node) checkTiered(r *replica) {
 	if local := p.Segments[0].Offset; r.start < local && (len(r.epochs) == 0 || r.epochs[0].Start >= local) {
 		message := fmt.Sprintf("It has no epoch for offsets %d to %d, which are in tiered storage alone. The broker cannot read "+
 			"them, and deletes the remote segments of epochs that it does not know.", r.start, local-1)
-		f := p.Finding(finding.RemoteEpochsMissing, p.EpochCheckpointPath(), message).Offsets(r.start, local-1)
+		f := p.Finding(finding.RemoteEpochsMissing, p.Child(sidefile.EpochsName), message).Offsets(r.start, local-1)
 		// On a running broker, the checkpoint of the log start lags this file.
 		if n.report(f.GivenIf(!r.clean && len(r.epochs) > 0, finding.Unconfirmed)); r.clean || len(r.epochs) == 0 {
 			n.discard(p, Run{local - r.start, r.start, local}, finding.Unknown, r.end)
@@ -229,7 +229,7 @@ func (n *node) checkTiered(r *replica) {
 	for _, s := range p.Segments[1:] {
 		if !snapshots[s.Offset] {
 			message := "The segment before this offset has no producer snapshot at its end. If it is not in tiered storage yet, it never will be."
-			n.report(p.Finding(finding.SnapshotMissing, siblingPath(p, s.Offset, format.SnapshotFile), message).Given(finding.Harmless))
+			n.report(p.Finding(finding.SnapshotMissing, p.SegmentPath(s.Offset, format.SnapshotFile), message).Given(finding.Harmless))
 			return
 		}
 	}

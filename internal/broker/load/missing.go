@@ -5,8 +5,9 @@ import (
 	"slices"
 
 	"kseg/internal/finding"
-	"kseg/internal/logdir"
+	"kseg/internal/kafka"
 	"kseg/internal/replay/metadata"
+	"kseg/internal/sidefile"
 	"kseg/internal/store"
 )
 
@@ -21,7 +22,7 @@ func (m *placement) findMissing() {
 	var away, unseen []string
 	for _, topic := range m.Image.Topics() {
 		for _, p := range topic.Partitions() {
-			key := logdir.TopicPartition{Topic: topic.Name, Number: p.Number}
+			key := kafka.TopicPartition{Topic: topic.Name, Number: p.Number}
 			r := m.current[key]
 			if m.NodeID < 0 || m.assigned(topic, p.Number) == nil || m.accounted[key] || r != nil && (!r.ok || r.survey != nil || r.end > 0) {
 				continue
@@ -32,9 +33,9 @@ func (m *placement) findMissing() {
 				m.reportMissing(d, key, reached, emptied)
 			case emptied:
 			case m.elsewhere(p):
-				away = append(away, nameOf(key))
+				away = append(away, key.String())
 			default:
-				unseen = append(unseen, nameOf(key))
+				unseen = append(unseen, key.String())
 			}
 		}
 	}
@@ -51,22 +52,22 @@ func (m *placement) findMissing() {
 func (m *placement) wiped(home *disk, p *metadata.Partition) bool {
 	id, known := p.Directory(m.NodeID)
 	if !m.elsewhere(p) {
-		return known && home.id == id && len(home.Folders) == 0
+		return known && home.id == id && len(home.PartitionDirs) == 0
 	}
 	broker := m.Image.Broker(m.NodeID)
-	isNew := func(d *disk) bool { return len(d.Folders) == 0 && !slices.Contains(broker.Directories, d.id) }
+	isNew := func(d *disk) bool { return len(d.PartitionDirs) == 0 && !slices.Contains(broker.Directories, d.id) }
 	return broker != nil && len(m.disks) >= len(broker.Directories) && slices.ContainsFunc(m.disks, isNew)
 }
 
 // lastSeen gives the disk that had a partition, and the highest offset that its checkpoints have for it, or -1.
-func (m *placement) lastSeen(key logdir.TopicPartition, p *metadata.Partition) (*disk, int64) {
+func (m *placement) lastSeen(key kafka.TopicPartition, p *metadata.Partition) (*disk, int64) {
 	home, reached := m.disks[0], int64(-1)
 	id, _ := p.Directory(m.NodeID)
 	for _, d := range m.disks {
 		if d.id == id && reached < 0 {
 			home = d
 		}
-		for _, which := range logdir.Checkpoints {
+		for _, which := range sidefile.Checkpoints {
 			if offset, listed := d.Checkpoint(which).Offsets[key]; listed && offset > reached {
 				home, reached = d, offset
 			}
@@ -75,8 +76,8 @@ func (m *placement) lastSeen(key logdir.TopicPartition, p *metadata.Partition) (
 	return home, reached
 }
 
-func (m *placement) reportMissing(d *disk, key logdir.TopicPartition, reached int64, emptied bool) {
-	path := store.Join(d.Path, nameOf(key))
+func (m *placement) reportMissing(d *disk, key kafka.TopicPartition, reached int64, emptied bool) {
+	path := store.Join(d.Path, key.String())
 	// A running broker may have made it since the directory was listed.
 	if _, err := d.Files.Stat(path); err == nil && !emptied {
 		return
@@ -87,5 +88,5 @@ func (m *placement) reportMissing(d *disk, key logdir.TopicPartition, reached in
 		f.Message += fmt.Sprintf(" Its checkpoints show that it had reached offset %d.", reached)
 		f = f.Offsets(finding.Unknown, reached-1)
 	}
-	m.report(f.GivenIf(reached == 0 && d.Clean(), finding.Harmless).GivenIf(reached == 0 && !d.Clean(), finding.Unconfirmed))
+	m.report(f.GivenIf(reached == 0 && d.Clean, finding.Harmless).GivenIf(reached == 0 && !d.Clean, finding.Unconfirmed))
 }

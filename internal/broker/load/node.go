@@ -5,15 +5,14 @@ import (
 	"fmt"
 	"slices"
 
-	"kseg/decode/schema"
+	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
+	"kseg/internal/sidefile"
 	"kseg/internal/store"
 	"kseg/internal/walk"
 )
-
-const metadataFolder = string(schema.Metadata) + "-0"
 
 // inputs is what the forecasts of all nodes share.
 type inputs struct {
@@ -30,7 +29,7 @@ type folderKey struct {
 // disk is one log directory.
 type disk struct {
 	*logdir.LogDir
-	meta          logdir.Meta
+	meta          logdir.MetaFile
 	id            metadata.ID
 	holdsMetadata bool
 }
@@ -41,6 +40,7 @@ type node struct {
 	Forecast
 	disks     []*disk
 	clusterID string
+	kraft     bool
 	// metadataEnd is where the log ends that Image is of. metadataDamaged says that
 	// the image lacks something that the node once knew.
 	metadataEnd     int64
@@ -49,62 +49,14 @@ type node struct {
 	unsettled []string
 }
 
-// group sorts log directories into nodes. A damaged meta.properties must not
-// part a disk from its node, nor two copies of one disk be taken for a node.
-func (in *inputs) group(dirs []*logdir.LogDir) []*node {
-	var nodes []*node
-	for i, dir := range dirs {
-		if slices.Contains(dirs[:i], dir) || !dir.Marked && dir.Bootstrap == "" {
-			continue
-		}
-		d := &disk{LogDir: dir, meta: dir.ReadMeta(), holdsMetadata: slices.Contains(dir.Folders, metadataFolder)}
+func (in *inputs) newNode(of *cluster.Node) *node {
+	n := &node{inputs: in, kraft: of.KRaft(), clusterID: of.ClusterID, Forecast: Forecast{NodeID: of.ID}}
+	for _, dir := range of.Dirs {
+		d := &disk{LogDir: dir, meta: dir.Meta(), holdsMetadata: cluster.HasMetadataLog(dir)}
 		d.id, _ = metadata.ParseID(d.meta.DirectoryID)
-		at := slices.IndexFunc(nodes, func(n *node) bool { return n.owns(d) })
-		if at < 0 {
-			at, nodes = len(nodes), append(nodes, &node{inputs: in, clusterID: d.meta.ClusterID, Forecast: Forecast{NodeID: d.meta.NodeID}})
-		}
-		nodes[at].add(d)
-	}
-	for _, part := range slices.Clone(nodes) {
-		if whole := part.restOf(nodes); whole != nil {
-			whole.add(part.disks...)
-			whole.NodeID = max(whole.NodeID, part.NodeID)
-			nodes = slices.DeleteFunc(nodes, func(n *node) bool { return n == part })
-		}
-	}
-	return nodes
-}
-
-func (n *node) add(disks ...*disk) {
-	for _, d := range disks {
 		n.disks, n.Dirs = append(n.disks, d), append(n.Dirs, d.Path)
 	}
-}
-
-func (n *node) owns(d *disk) bool {
-	isCopy := func(own *disk) bool { return own.id == d.id && own.holdsMetadata && d.holdsMetadata }
-	return n.NodeID >= 0 && n.NodeID == d.meta.NodeID && n.clusterID == d.meta.ClusterID && !slices.ContainsFunc(n.disks, isCopy)
-}
-
-// restOf finds the one node that a disk without a metadata log can belong to, unless it is a ZooKeeper-era broker's.
-func (n *node) restOf(nodes []*node) *node {
-	if n.metadataDisk() != nil || !n.kraft() && n.NodeID >= 0 {
-		return nil
-	}
-	var fitting, beside []*node
-	for _, other := range nodes {
-		if d := other.metadataDisk(); d != nil && (n.NodeID == other.NodeID || n.NodeID < 0 || other.NodeID < 0) {
-			if fitting = append(fitting, other); store.Parent(d.Path) == store.Parent(n.Dirs[0]) {
-				beside = append(beside, other)
-			}
-		}
-	}
-	for _, candidates := range [][]*node{fitting, beside} {
-		if len(candidates) == 1 {
-			return candidates[0]
-		}
-	}
-	return nil
+	return n
 }
 
 func (n *node) metadataDisk() *disk {
@@ -112,10 +64,6 @@ func (n *node) metadataDisk() *disk {
 		return n.disks[i]
 	}
 	return nil
-}
-
-func (n *node) kraft() bool {
-	return slices.ContainsFunc(n.disks, func(d *disk) bool { return d.meta.Version == 1 || d.holdsMetadata || d.Bootstrap != "" })
 }
 
 func (n *node) inCutArchive() bool {
@@ -126,7 +74,7 @@ func (n *node) inCutArchive() bool {
 func (n *node) checkIdentity() {
 	var sound []*disk
 	for _, d := range n.disks {
-		if err := d.meta.Err; err != nil && !logdir.IsMalformed(err) {
+		if err := d.meta.Err; err != nil && !sidefile.IsMalformed(err) {
 			n.fail(d.meta.Path, err)
 			n.unsettled = append(n.unsettled, d.meta.Path)
 		} else if reason := d.identityFault(sound); reason != "" {
@@ -136,9 +84,9 @@ func (n *node) checkIdentity() {
 		}
 		if d.holdsMetadata && d != n.metadataDisk() {
 			message := fmt.Sprintf("The node has its metadata log in %s too.", n.metadataDisk().Path)
-			n.block(finding.New(finding.MetadataUnusable, store.Join(d.Path, metadataFolder), message))
+			n.block(finding.New(finding.MetadataUnusable, store.Join(d.Path, cluster.MetadataDirName), message))
 		}
-		for _, path := range d.Strangers {
+		for _, path := range d.UnexpectedEntries {
 			n.block(finding.New(finding.Stranger, path, "The folder is not named TOPIC-PARTITION."))
 		}
 	}
@@ -149,7 +97,7 @@ func (d *disk) identityFault(others []*disk) string {
 	case !meta.Exists:
 		return "The file is missing, so the broker takes the directory for one that was never formatted."
 	case meta.Err != nil:
-		return logdir.Refusal(meta.Err)
+		return logdir.MalformedMessage(meta.Err)
 	case meta.NodeID < 0:
 		return "The file gives no node id."
 	case meta.Version == 0 && meta.ClusterID == "":

@@ -4,20 +4,23 @@ import (
 	"fmt"
 	"slices"
 
+	"kseg/internal/cluster"
 	"kseg/internal/finding"
+	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
+	"kseg/internal/sidefile"
 	"kseg/internal/store"
 )
 
 // placement holds a node's partition directories against the metadata image.
 type placement struct {
 	*node
-	current, future map[logdir.TopicPartition]*replica
+	current, future map[kafka.TopicPartition]*replica
 	// accounted has the partitions whose absence a finding explains already.
-	accounted map[logdir.TopicPartition]bool
+	accounted map[kafka.TopicPartition]bool
 	// emptied holds those whose directory is set aside with nothing in it.
-	emptied map[logdir.TopicPartition]bool
+	emptied map[kafka.TopicPartition]bool
 	// complete says that the disks hold all that their checkpoints list, and so are no part copy.
 	complete bool
 	// guessed says that the image is the empty one that a lost metadata log would give.
@@ -26,8 +29,8 @@ type placement struct {
 
 func (n *node) place(replicas []*replica) {
 	m := &placement{
-		node: n, current: make(map[logdir.TopicPartition]*replica, len(replicas)), future: map[logdir.TopicPartition]*replica{},
-		accounted: map[logdir.TopicPartition]bool{}, emptied: map[logdir.TopicPartition]bool{},
+		node: n, current: make(map[kafka.TopicPartition]*replica, len(replicas)), future: map[kafka.TopicPartition]*replica{},
+		accounted: map[kafka.TopicPartition]bool{}, emptied: map[kafka.TopicPartition]bool{},
 	}
 	if n.Image == nil {
 		m.withoutImage(replicas)
@@ -68,18 +71,18 @@ func (n *node) place(replicas []*replica) {
 
 // withoutImage tells a node that has lost its metadata log from one whose log is on a disk that was not given.
 func (m *placement) withoutImage(replicas []*replica) {
-	present := map[logdir.TopicPartition]bool{}
+	present := map[kafka.TopicPartition]bool{}
 	for _, r := range replicas {
 		present[r.key()] = present[r.key()] || r.State == ""
 	}
 	listed, lacking, shared := 0, false, false
 	for _, d := range m.disks {
-		for key := range d.Checkpoint(logdir.HighWatermarks).Offsets {
+		for key := range d.Checkpoint(sidefile.HighWatermarks).Offsets {
 			listed, lacking = listed+1, lacking || !present[key]
 		}
 	}
 	for key, live := range present {
-		shared = shared || live && key.Number > 0 && !present[logdir.TopicPartition{Topic: key.Topic, Number: key.Number - 1}]
+		shared = shared || live && key.Number > 0 && !present[kafka.TopicPartition{Topic: key.Topic, Number: key.Number - 1}]
 	}
 	m.complete = listed > 0 && !lacking
 	switch first := m.disks[0]; {
@@ -90,7 +93,7 @@ func (m *placement) withoutImage(replicas []*replica) {
 		m.Image, m.guessed = metadata.NewImage(), true
 		message := "The metadata log is not among the node's directories, though they hold every partition of their topics, as those " +
 			"of a cluster's only node do. Started without it, such a node knows no topic, and sets every partition aside."
-		m.report(finding.New(finding.MetadataLogMissing, store.Join(first.Path, metadataFolder), message))
+		m.report(finding.New(finding.MetadataLogMissing, store.Join(first.Path, cluster.MetadataDirName), message))
 	default:
 		m.unjudged(fmt.Sprintf("whether the broker will start, its topic ids and missing partitions: the metadata log is not in %s. "+
 			"Give all of the node's log directories, and its metadata.log.dir.", some(m.Dirs)))
@@ -122,21 +125,26 @@ func (m *placement) stray(r *replica) bool {
 	topic, p := m.byID(r)
 	if p != nil && topic.Name != r.Topic {
 		message := fmt.Sprintf("It gives the id of the topic %s. The broker comes up, but fails to take up this partition, and others after it.", topic.Name)
-		m.report(r.partition.Finding(finding.TopicIDWrong, r.partition.Metadata, message).Given(finding.FailsAfterStart))
+		m.report(r.partition.Finding(finding.TopicIDWrong, r.partition.TopicIDFile, message).Given(finding.FailsAfterStart))
 	}
 	return p == nil
 }
 
-func (m *placement) register(among map[logdir.TopicPartition]*replica, r *replica) {
+func (m *placement) register(among map[kafka.TopicPartition]*replica, r *replica) {
 	other := among[r.key()]
 	if other == nil {
 		among[r.key()] = r
 		return
 	}
-	if r.end > other.end || r.end == other.end && r.start < other.start {
+	if cluster.Rank([]*logdir.Partition{other.partition, r.partition}, -1)[0].Partition == r.partition {
 		among[r.key()], r, other = r, other, r
 	}
-	m.block(r.partition.Finding(finding.PartitionTwice, r.partition.Dir, fmt.Sprintf("The partition is in %s too.", other.partition.Dir)))
+	f := r.partition.Finding(finding.PartitionTwice, r.partition.Dir, fmt.Sprintf("The partition is in %s too.", other.partition.Dir))
+	if cluster.Diverged(r.partition, other.partition) {
+		f.Message += " The two have diverged, and that one has the later records."
+		f = f.Given(finding.Diverged)
+	}
+	m.block(f)
 }
 
 // promote is LogManager.recoverAbandonedFutureLogs: a move that the controller knows of is finished, however far it got.
@@ -213,7 +221,7 @@ func (m *placement) whyStray(r *replica) (f finding.Finding, certain bool) {
 	const fate = ", so the broker sets the directory aside"
 	p := r.partition
 	if m.Image == nil {
-		return p.Finding(finding.TopicIDMissing, p.MetadataPath(), "The file is missing"+fate), m.complete
+		return p.Finding(finding.TopicIDMissing, p.Child(sidefile.TopicIDName), "The file is missing"+fate), m.complete
 	}
 	topic := m.Image.Topic(r.Topic)
 	switch {
@@ -223,10 +231,10 @@ func (m *placement) whyStray(r *replica) (f finding.Finding, certain bool) {
 		return p.Finding(finding.PartitionUnassigned, p.Dir, message).GivenIf(m.metadataDamaged, finding.MetadataDamaged),
 			m.SoleVoter || m.guessed || r.topicID == "" || topic != nil
 	case r.topicID == "":
-		return p.Finding(finding.TopicIDMissing, p.MetadataPath(), "The file is missing"+fate), true
+		return p.Finding(finding.TopicIDMissing, p.Child(sidefile.TopicIDName), "The file is missing"+fate), true
 	}
 	message := fmt.Sprintf("It gives the topic id %s, but the metadata log gives %s the id %s", r.topicID, r.Topic, topic.ID)
-	return p.Finding(finding.TopicIDWrong, p.Metadata, message+fate), true
+	return p.Finding(finding.TopicIDWrong, p.TopicIDFile, message+fate), true
 }
 
 // judgeLeftover looks for a partition's only records in a directory that the broker will not serve.
@@ -244,7 +252,7 @@ func (m *placement) judgeLeftover(r *replica) {
 		return
 	}
 	all := m.contents(r)
-	switch held := fmt.Sprintf("This directory holds %d records of %s", all.Records, nameOf(r.key())); {
+	switch held := fmt.Sprintf("This directory holds %d records of %s", all.Records, r.key().String()); {
 	case all.Records == 0:
 	// Once the live log has lost its start to retention, what was set aside before it is history.
 	case !wanted || live != nil && live.start > 0:
@@ -254,7 +262,7 @@ func (m *placement) judgeLeftover(r *replica) {
 		})
 	default:
 		f := p.Finding(finding.OnlyCopy, p.Dir, held+" that no other on this node has, and the broker does not serve them.")
-		f = f.Offsets(all.First, all.Next-1).To(store.Join(r.disk.Path, nameOf(r.key()))).GivenIf(live != nil && live.end > 0, finding.PlaceTaken)
+		f = f.Offsets(all.First, all.Next-1).To(store.Join(r.disk.Path, r.key().String())).GivenIf(live != nil && live.end > 0, finding.PlaceTaken)
 		if m.accounted[r.key()] = true; r.doomed {
 			f = f.Given(finding.CostsRecords)
 			m.discard(p, all, 0, 0)

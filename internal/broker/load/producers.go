@@ -170,7 +170,7 @@ func (l *loader) checkForgotten() {
 	first := slices.Min(slices.Collect(maps.Values(l.survey.Open)))
 	message := fmt.Sprintf("The partition has no producer snapshot. After a clean shutdown the broker does not rebuild one, so it "+
 		"forgets the transaction that is open since offset %d, and serves its records as committed.", first)
-	f := l.partition.Finding(finding.SnapshotMissing, siblingPath(l.partition, l.end, format.SnapshotFile), message)
+	f := l.partition.Finding(finding.SnapshotMissing, l.partition.SegmentPath(l.end, format.SnapshotFile), message)
 	l.remarks = append(l.remarks, Consequence{Finding: f.Offsets(first, l.end-1)})
 }
 

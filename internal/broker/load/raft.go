@@ -7,14 +7,14 @@ import (
 
 	"kseg/format"
 	"kseg/index"
+	"kseg/internal/cluster"
 	"kseg/internal/finding"
+	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
+	"kseg/internal/sidefile"
 	"kseg/internal/store"
 )
-
-// metadataTopicID is the id that Kafka reserves for the metadata log.
-const metadataTopicID = "AAAAAAAAAAAAAAAAAAAAAQ"
 
 // raftLog is Kafka's KafkaRaftLog, and the replay of it into an image.
 type raftLog struct {
@@ -42,13 +42,18 @@ func (n *node) loadMetadata() {
 		return
 	}
 	n.checkBootstrap(d)
-	p, survey := n.folder(d, metadataFolder)
+	p, survey := n.folder(d, cluster.MetadataDirName)
 	if p == nil || survey != nil && survey.Unsettled {
-		n.unsettled = append(n.unsettled, store.Join(d.Path, metadataFolder))
+		n.unsettled = append(n.unsettled, store.Join(d.Path, cluster.MetadataDirName))
 		return
 	}
 	r := &raftLog{loader: n.newLoader(p, survey, conditions{indexInterval: index.DefaultIntervalBytes}), replayed: metadata.NewLoader()}
-	quorum, err := readQuorumState(p)
+	quorum, err := p.QuorumState()
+	if sidefile.IsMalformed(err) {
+		err = &halt{finding: p.Finding(finding.QuorumStateMalformed, p.QuorumStateFile, logdir.MalformedMessage(err))}
+	} else if err != nil {
+		err = logdir.InputError(p.QuorumStateFile, err)
+	}
 	n.settle(p, err, inMetadataLog)
 	opened := n.settle(p, r.open(), inMetadataLog) && n.settle(p, r.replay(), inMetadataLog)
 	n.SoleVoter, n.metadataEnd = n.votesAlone(quorum, r.replayed), r.end
@@ -74,8 +79,8 @@ func inMetadataLog(f finding.Finding) finding.Finding { return f.Given(finding.I
 // damaged reports whether recovery cut off more than the zeros of a preallocated log would explain.
 func (r *raftLog) damaged() bool { return len(r.causes) > 0 && !r.survey.Sound }
 
-func (n *node) votesAlone(quorum quorumState, replayed *metadata.Loader) bool {
-	voters := quorum.voters
+func (n *node) votesAlone(quorum sidefile.QuorumState, replayed *metadata.Loader) bool {
+	voters := quorum.Voters
 	if len(voters) == 0 {
 		voters = replayed.Voters
 	}
@@ -85,7 +90,7 @@ func (n *node) votesAlone(quorum quorumState, replayed *metadata.Loader) bool {
 		}
 	}
 	if len(voters) == 0 {
-		return quorum.leader < 0 || quorum.leader == n.NodeID
+		return quorum.Leader < 0 || quorum.Leader == n.NodeID
 	}
 	// A broker of a cluster with one controller has that one's log, but not its id.
 	return len(voters) == 1 && (voters[0] == n.NodeID || replayed.Broker(n.NodeID) == nil && len(replayed.Brokers()) == 1)
@@ -110,8 +115,8 @@ func (r *raftLog) open() error {
 		return err
 	}
 	p := r.partition
-	if r.topicID != "" && r.topicID != metadataTopicID {
-		return &halt{finding: p.Finding(finding.TopicIDWrong, p.Metadata, "The metadata log must have the topic id "+metadataTopicID+".")}
+	if r.topicID != "" && r.topicID != kafka.MetadataTopicID {
+		return &halt{finding: p.Finding(finding.TopicIDWrong, p.TopicIDFile, "The metadata log must have the topic id "+kafka.MetadataTopicID+".")}
 	}
 	for _, name := range p.Names() {
 		if !strings.HasSuffix(name, ".checkpoint") && !strings.HasSuffix(name, ".checkpoint.part") && !strings.HasSuffix(name, ".checkpoint.deleted") {

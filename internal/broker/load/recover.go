@@ -8,6 +8,7 @@ import (
 	"kseg/index"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
 )
 
 // disorder is Kafka's InvalidOffsetException: an index entry that would not rise.
@@ -72,7 +73,7 @@ func (l *loader) findEnd() (err error) {
 	// If damage has lowered the end, then that is the cause.
 	cause := l.causes[last.path]
 	if l.survey == nil || l.survey.End < l.logStart || cause == nil {
-		path := l.partition.LogDir.Checkpoint(logdir.LogStartOffsets).Path
+		path := l.partition.LogDir.Checkpoint(sidefile.LogStartOffsets).Path
 		cause = costing(l.partition.Finding(finding.LogStartBeyondEnd, path,
 			"It gives the partition a start beyond the end of its log, so the broker deletes every segment"))
 	}
@@ -118,7 +119,7 @@ func (l *loader) recoverSegment(s *segment) (cut bool, err error) {
 		l.remark(s.path, valid, finding.CutAtStart)
 	}
 	for _, kind := range []format.FileKind{format.IndexFile, format.TimeIndexFile, format.TxnIndexFile} {
-		l.remark(siblingPath(l.partition, s.base, kind), 0, finding.RebuiltAtStart)
+		l.remark(l.partition.SegmentPath(s.base, kind), 0, finding.RebuiltAtStart)
 	}
 	return cut, nil
 }

@@ -8,6 +8,7 @@ import (
 	"kseg/decode/schema"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
+	"kseg/internal/sidefile"
 )
 
 // Book is all that the disks and the user tell of settings. Each field may be empty.
@@ -22,7 +23,11 @@ func ReadFile(files *logdir.Files, path string) (values map[string]string, cavea
 	if err := files.Enter(path); err != nil {
 		return nil, "", logdir.InputError(path, err)
 	}
-	properties, err := files.ReadProperties(path)
+	data, err := files.ReadFile(path)
+	var properties sidefile.Properties
+	if err == nil {
+		properties, err = sidefile.ParseProperties(data)
+	}
 	if err == nil {
 		_, err = Layers{File: properties.Values}.Resolve()
 	}
@@ -92,7 +97,7 @@ func guess(p *logdir.Partition, inherited Log) map[string]string {
 		return map[string]string{"cleanup.policy": "compact"}
 	case topic == schema.ShareGroups, topic == schema.RemoteLog:
 		return map[string]string{"cleanup.policy": "delete", "retention.ms": "-1"}
-	case p.Bucket != nil, startsBelow && p.LogDir.UsesTiering():
+	case p.Remote != nil, startsBelow && p.LogDir.UsesTiering():
 		return map[string]string{"remote.storage.enable": "true"}
 	}
 	return nil

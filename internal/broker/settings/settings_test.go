@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
 	"kseg/internal/walk"
@@ -14,7 +15,7 @@ import (
 
 func TestTheFirstLayerWins(t *testing.T) {
 	t.Parallel()
-	found := logdir.LocalFiles(t.Context()).Resolve([]string{"../../../testdata/cluster/node-1/data/__cluster_metadata-0"}, nil)
+	found := input.Resolve(logdir.LocalFiles(t.Context()), "../../../testdata/cluster/node-1/data/__cluster_metadata-0")
 	state, err := metadata.ReadLog(t.Context(), walk.Options{}, found.Partitions[0], metadata.Request{})
 	if err != nil {
 		t.Fatal(err)

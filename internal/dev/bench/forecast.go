@@ -12,7 +12,8 @@ import (
 	"kseg/index"
 	"kseg/internal/dev/logtest"
 	"kseg/internal/dev/logtest/kraft"
-	"kseg/internal/logdir"
+	"kseg/internal/epoch"
+	"kseg/internal/sidefile"
 )
 
 const nodePartitions = 10_000
@@ -48,7 +49,7 @@ func writeNode(dir string) error {
 		partition, orders := filepath.Join(dir, fmt.Sprintf("orders-%d", number)), &logtest.Orders{PerBatch: 70}
 		err := cmp.Or(logtest.WriteOrders(partition, orders, 96<<10),
 			os.WriteFile(filepath.Join(partition, "partition.metadata"), []byte("version: 0\ntopic_id: "+base64.RawURLEncoding.EncodeToString(id[:])), 0o600),
-			os.WriteFile(filepath.Join(partition, logdir.EpochCheckpointName), logdir.EncodeEpochs([]logdir.EpochEntry{{}}), 0o600),
+			os.WriteFile(filepath.Join(partition, sidefile.EpochsName), sidefile.EncodeEpochs(epoch.History{{}}), 0o600),
 			os.WriteFile(logtest.Path(partition, orders.Next, ".snapshot"), index.EncodeSnapshot(nil), 0o600))
 		if err != nil {
 			return err
@@ -57,7 +58,7 @@ func writeNode(dir string) error {
 	}
 	checkpoint := fmt.Sprintf("0\n%d\n%s", nodePartitions, offsets)
 	for name, text := range map[string]string{
-		logdir.MetaName: "version=1\nnode.id=1\ncluster.id=AAAAAAAAAAAAAAAAAAAAzw\n", ".kafka_cleanshutdown": "",
+		sidefile.MetaName: "version=1\nnode.id=1\ncluster.id=AAAAAAAAAAAAAAAAAAAAzw\n", ".kafka_cleanshutdown": "",
 		"recovery-point-offset-checkpoint": checkpoint, "replication-offset-checkpoint": checkpoint,
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"kseg/internal/dev/logtest"
 	"kseg/internal/finding"
+	"kseg/internal/input"
 	"kseg/internal/logdir"
 )
 
@@ -20,7 +21,7 @@ func Partition(t *testing.T, segments ...[]logtest.Batch) *logdir.Partition {
 			t.Fatal(err)
 		}
 	}
-	found := logdir.LocalFiles(t.Context()).Resolve([]string{dir}, nil)
+	found := input.Resolve(logdir.LocalFiles(t.Context()), dir)
 	if len(found.Partitions) != 1 {
 		t.Fatal(found.Failures)
 	}

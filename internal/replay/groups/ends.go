@@ -3,8 +3,11 @@ package groups
 import (
 	"slices"
 
+	"kseg/internal/cluster"
+	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
+	"kseg/internal/sidefile"
 )
 
 // EndBasis says where a partition's end offset comes from.
@@ -29,9 +32,9 @@ type End struct {
 
 // ends finds each partition's End once.
 type ends struct {
-	cluster *logdir.Cluster
+	cluster *cluster.Cluster
 	image   *metadata.Image
-	known   map[logdir.TopicPartition]*End
+	known   map[kafka.TopicPartition]*End
 }
 
 // of is nil if the partition is not among the paths, or is of a later topic than the commit.
@@ -62,7 +65,7 @@ func (e *ends) find(topic string, number int32) *End {
 	if p == nil || p.Lone {
 		return nil
 	}
-	end := &End{p.Checkpointed(logdir.HighWatermarks), HighWatermark, topicID(p)}
+	end := &End{p.Checkpointed(sidefile.HighWatermarks), HighWatermark, topicID(p)}
 	switch placed := e.image.Partition(topic, number); {
 	case end.Offset < 0:
 		end.Offset, end.Basis = p.Whole().Tip().End, LogEnd

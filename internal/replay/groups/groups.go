@@ -6,7 +6,8 @@
 package groups
 
 import (
-	"kseg/internal/logdir"
+	"kseg/internal/cluster"
+	"kseg/internal/kafka"
 	"kseg/internal/replay/metadata"
 )
 
@@ -73,12 +74,12 @@ type Member struct {
 	Epoch int32
 	// Assignment is nil if it is not in the consumers' format. A topic whose name
 	// the disks do not give goes by its id.
-	Assignment []logdir.TopicPartition
+	Assignment []kafka.TopicPartition
 }
 
 // Commit is a group's position in a partition: for a share group, its start offset.
 type Commit struct {
-	logdir.TopicPartition
+	kafka.TopicPartition
 	Offset, Timestamp int64
 	Metadata          string
 	// End is nil if the partition is not among the paths.
@@ -99,7 +100,7 @@ func (c *Commit) Lag() (lag int64, known bool) {
 
 // Source is a coordinator's log that was read. A number that is not known is -1.
 type Source struct {
-	logdir.Choice
+	cluster.Replica
 	// Offset and Timestamp are those of the last record that the answer takes in.
 	Offset, Timestamp int64
 	// Earliest is the time from which the log still gives the state, if it has lost

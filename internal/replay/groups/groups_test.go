@@ -16,6 +16,7 @@ import (
 	"kseg/decode/schema"
 	"kseg/format"
 	"kseg/internal/dev/logtest"
+	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/walk"
 )
@@ -48,7 +49,7 @@ func readDir(t *testing.T, dir string, request Request) (*Answer, *concerns) {
 	t.Helper()
 	reported := new(concerns)
 	request.Reporter = reported
-	answer, err := Read(context.Background(), walk.Options{Jobs: 3}, logdir.LocalFiles(t.Context()).Resolve([]string{dir}, nil), &request)
+	answer, err := Read(context.Background(), walk.Options{Jobs: 3}, input.Resolve(logdir.LocalFiles(t.Context()), dir), &request)
 	if err != nil {
 		t.Fatal(err)
 	}

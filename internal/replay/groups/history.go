@@ -3,7 +3,7 @@ package groups
 import (
 	"slices"
 
-	"kseg/internal/logdir"
+	"kseg/internal/kafka"
 )
 
 // Event is what happened to a group.
@@ -32,7 +32,7 @@ type Change struct {
 	Since int64
 	// Member is who joined or left, and Partition where a commit went back.
 	Member    string
-	Partition logdir.TopicPartition
+	Partition kafka.TopicPartition
 }
 
 func (r *replay) note(it *item, event Event, g *group, member string) {
@@ -85,7 +85,7 @@ func (r *replay) wentBack(s *slot, to *position, written int64) {
 	group, topic, number, _ := splitKey(s.key)
 	r.changes = append(r.changes, Change{
 		Event: WentBack, Group: group, Offset: to.record, Timestamp: written, From: s.offset, To: to.offset, Since: -1,
-		Partition: logdir.TopicPartition{Topic: topic, Number: number},
+		Partition: kafka.TopicPartition{Topic: topic, Number: number},
 	})
 }
 

@@ -2,7 +2,7 @@ package groups
 
 import (
 	"kseg/decode/schema"
-	"kseg/internal/logdir"
+	"kseg/internal/kafka"
 	"kseg/internal/replay/metadata"
 )
 
@@ -242,11 +242,11 @@ func (g *group) state() State {
 }
 
 // assignment names what a member owns.
-func (g *group) assignment(m *member, names *topicNames) []logdir.TopicPartition {
+func (g *group) assignment(m *member, names *topicNames) []kafka.TopicPartition {
 	if m.owned == nil && g.kind == Classic {
 		return nil
 	}
-	all := []logdir.TopicPartition{}
+	all := []kafka.TopicPartition{}
 	for _, owned := range m.owned {
 		topics := []string{owned.owner}
 		switch {
@@ -257,7 +257,7 @@ func (g *group) assignment(m *member, names *topicNames) []logdir.TopicPartition
 		}
 		for _, topic := range topics {
 			for _, number := range owned.partitions {
-				all = append(all, logdir.TopicPartition{Topic: topic, Number: number})
+				all = append(all, kafka.TopicPartition{Topic: topic, Number: number})
 			}
 		}
 	}

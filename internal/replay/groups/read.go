@@ -9,7 +9,9 @@ import (
 	"strings"
 
 	"kseg/decode/schema"
+	"kseg/internal/cluster"
 	"kseg/internal/finding"
+	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
 	"kseg/internal/replay/txn"
@@ -50,7 +52,7 @@ type Answer struct {
 
 // Keep leaves only the commits in the wanted partitions, and the groups that
 // have one there or a member that reads there.
-func (a *Answer) Keep(wanted func(logdir.TopicPartition) bool) {
+func (a *Answer) Keep(wanted func(kafka.TopicPartition) bool) {
 	kept := map[string]bool{}
 	a.Groups = slices.DeleteFunc(a.Groups, func(g *Group) bool {
 		g.Commits = slices.DeleteFunc(g.Commits, func(c Commit) bool { return !wanted(c.TopicPartition) })
@@ -71,7 +73,7 @@ type reader struct {
 	options walk.Options
 	request *Request
 	given   []*logdir.Partition
-	cluster *logdir.Cluster
+	cluster *cluster.Cluster
 	image   *metadata.Image
 	names   *topicNames
 	groups  map[*Group]*group
@@ -82,7 +84,7 @@ type reader struct {
 // Read replays the best copy of each partition of the coordinators' logs. It
 // refuses the disks of two clusters.
 func Read(ctx context.Context, options walk.Options, found logdir.Found, request *Request) (*Answer, error) {
-	cluster, err := logdir.NewCluster(found)
+	cluster, err := cluster.New(found)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +114,7 @@ func Read(ctx context.Context, options walk.Options, found logdir.Found, request
 }
 
 // wantedNumbers lists the partitions that were named, or else those beside the paths.
-func wantedNumbers(cluster *logdir.Cluster) []int32 {
+func wantedNumbers(cluster *cluster.Cluster) []int32 {
 	all := cluster.Numbers(offsetsTopic)
 	if given := slices.DeleteFunc(slices.Clone(all), func(n int32) bool { return len(cluster.Given(offsetsTopic, n)) == 0 }); len(given) > 0 {
 		return given
@@ -122,7 +124,7 @@ func wantedNumbers(cluster *logdir.Cluster) []int32 {
 
 // bestOf replays the chosen copy of a partition. If that has a hole, it takes
 // another that has come as far and has none.
-func bestOf[R any](r *reader, topic string, number int32, replay func(logdir.Choice) (R, *concerns, error)) (R, error) {
+func bestOf[R any](r *reader, topic string, number int32, replay func(cluster.Replica) (R, *concerns, error)) (R, error) {
 	copies := r.cluster.Copies(topic, number)
 	choice := r.cluster.Choose(copies, r.image.Leader(topic, number))
 	best, wrong, err := replay(choice)
@@ -134,7 +136,7 @@ func bestOf[R any](r *reader, topic string, number int32, replay func(logdir.Cho
 		if p == choice.Partition || r.image.OutOfSync(topic, number, r.cluster.NodeID(p)) || p.Tip().Compare(tip) < 0 {
 			continue
 		}
-		other, own, err := replay(logdir.Choice{Partition: p, NodeID: r.cluster.NodeID(p), Basis: logdir.Fallback, Copies: len(copies)})
+		other, own, err := replay(cluster.Replica{Partition: p, NodeID: r.cluster.NodeID(p), Basis: cluster.Fallback, Copies: len(copies)})
 		if err != nil || !own.hole {
 			own.findings, own.failures = append(wrong.findings, own.findings...), wrong.failures
 			return other, err
@@ -144,7 +146,7 @@ func bestOf[R any](r *reader, topic string, number int32, replay func(logdir.Cho
 }
 
 func (r *reader) readOffsets(ctx context.Context, number int32) error {
-	best, err := bestOf(r, offsetsTopic, number, func(choice logdir.Choice) (*replay, *concerns, error) {
+	best, err := bestOf(r, offsetsTopic, number, func(choice cluster.Replica) (*replay, *concerns, error) {
 		pass, err := r.replayOffsets(ctx, choice)
 		return pass, &pass.concerns, err
 	})
@@ -159,7 +161,7 @@ func (r *reader) readOffsets(ctx context.Context, number int32) error {
 }
 
 // replayOffsets goes through a log again if damage has taken the marker of a transaction in it.
-func (r *reader) replayOffsets(ctx context.Context, choice logdir.Choice) (*replay, error) {
+func (r *reader) replayOffsets(ctx context.Context, choice cluster.Replica) (*replay, error) {
 	first := newReplay(r.request, choice, r.names)
 	if err := first.run(ctx, r.options); err != nil || !first.hole || !first.transactional || len(first.failures) > 0 {
 		return first, err
@@ -204,7 +206,7 @@ func (r *reader) readShares(ctx context.Context) ([]finding.Finding, error) {
 	}
 	numbers := r.cluster.Numbers(sharesTopic)
 	for _, number := range numbers {
-		best, err := bestOf(r, sharesTopic, number, func(choice logdir.Choice) (*shareReplay, *concerns, error) {
+		best, err := bestOf(r, sharesTopic, number, func(choice cluster.Replica) (*shareReplay, *concerns, error) {
 			pass, err := replayShares(ctx, r.options, r.request, choice)
 			return pass, &pass.concerns, err
 		})
@@ -237,7 +239,7 @@ func (r *reader) finish() {
 		r.Changes = nil
 		return
 	}
-	ends := &ends{r.cluster, r.image, map[logdir.TopicPartition]*End{}}
+	ends := &ends{r.cluster, r.image, map[kafka.TopicPartition]*End{}}
 	for shown, g := range r.groups {
 		for _, id := range sortedKeys(g.members) {
 			m := g.members[id]

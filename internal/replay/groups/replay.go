@@ -11,10 +11,13 @@ import (
 	"strings"
 
 	"kseg/decode/schema"
+	"kseg/internal/cluster"
 	"kseg/internal/finding"
+	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
 	"kseg/internal/replay/txn"
+	"kseg/internal/sidefile"
 	"kseg/internal/walk"
 )
 
@@ -55,7 +58,7 @@ type replay struct {
 	walk.Passive
 	concerns
 	request   *Request
-	choice    logdir.Choice
+	choice    cluster.Replica
 	partition *logdir.Partition
 	names     *topicNames
 	at        int64
@@ -88,13 +91,13 @@ type replay struct {
 	straddling map[int64]bool
 }
 
-func newReplay(request *Request, choice logdir.Choice, names *topicNames) *replay {
+func newReplay(request *Request, choice cluster.Replica, names *topicNames) *replay {
 	p := choice.Partition
 	r := &replay{
 		request: request, choice: choice, partition: p, names: names, at: math.MaxInt64,
 		table: newTable(), groups: map[string]*group{}, pending: map[int64][]*slot{}, decoder: schema.Decoder{Lenient: true},
 		clock: -1, lastTime: -1, lastOffset: -1, historyFrom: -1, cleanedTime: -1, closedTime: -1,
-		cleanedUntil: p.Checkpointed(logdir.CleanerOffsets), straddling: map[int64]bool{},
+		cleanedUntil: p.Checkpointed(sidefile.CleanerOffsets), straddling: map[int64]bool{},
 	}
 	if request.At != nil {
 		r.at = *request.At
@@ -176,7 +179,7 @@ func (r *replay) End(offsets *walk.Offsets) error {
 	if !offsets.EndsInDamage {
 		r.reach(offsets.End)
 	}
-	r.findings = append(r.findings, r.partition.Doubts(logdir.LogStartOffsets, logdir.CleanerOffsets)...)
+	r.findings = append(r.findings, r.partition.Doubts(sidefile.LogStartOffsets, sidefile.CleanerOffsets)...)
 	return nil
 }
 
@@ -221,7 +224,7 @@ func (r *replay) result(source *Source) map[*Group]*group {
 		}
 		if g.Pending += len(s.pending); s.present {
 			g.Commits = append(g.Commits, Commit{
-				TopicPartition: logdir.TopicPartition{Topic: topic, Number: number},
+				TopicPartition: kafka.TopicPartition{Topic: topic, Number: number},
 				Offset:         s.offset, Timestamp: s.timestamp, Metadata: s.metadata, topicID: s.topicID,
 			})
 			if s.topicID != (metadata.ID{}) {
@@ -234,11 +237,11 @@ func (r *replay) result(source *Source) map[*Group]*group {
 
 func sortedKeys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }
 
-func comparePartitions(a, b logdir.TopicPartition) int {
+func comparePartitions(a, b kafka.TopicPartition) int {
 	return cmp.Or(strings.Compare(a.Topic, b.Topic), cmp.Compare(a.Number, b.Number))
 }
 
-func sortedPartitions(all []logdir.TopicPartition) []logdir.TopicPartition {
+func sortedPartitions(all []kafka.TopicPartition) []kafka.TopicPartition {
 	slices.SortFunc(all, comparePartitions)
 	return slices.Compact(all)
 }

@@ -5,7 +5,8 @@ import (
 	"math"
 
 	"kseg/decode/schema"
-	"kseg/internal/logdir"
+	"kseg/internal/cluster"
+	"kseg/internal/kafka"
 	"kseg/internal/replay/metadata"
 	"kseg/internal/walk"
 )
@@ -34,7 +35,7 @@ type shareChange struct {
 	topicID metadata.ID
 }
 
-func replayShares(ctx context.Context, options walk.Options, request *Request, choice logdir.Choice) (*shareReplay, error) {
+func replayShares(ctx context.Context, options walk.Options, request *Request, choice cluster.Replica) (*shareReplay, error) {
 	start := choice.Partition.LogStart()
 	r := &shareReplay{
 		request: request, starts: map[shareKey]*Commit{}, trimmed: start > 0, seen: map[shareKey]bool{},
@@ -71,7 +72,7 @@ func (r *shareReplay) apply(record *walk.Record) error {
 		return nil
 	}
 	if commit == nil {
-		commit = &Commit{Offset: -1, topicID: key.topicID, TopicPartition: logdir.TopicPartition{Number: key.number}}
+		commit = &Commit{Offset: -1, topicID: key.topicID, TopicPartition: kafka.TopicPartition{Number: key.number}}
 		r.starts[key] = commit
 	}
 	// An update gives -1 for a start that has not moved.

@@ -4,13 +4,13 @@ import (
 	"context"
 	"slices"
 
-	"kseg/internal/logdir"
+	"kseg/internal/cluster"
 	"kseg/internal/walk"
 )
 
 // Hints is the latest image, for an answer that can do without one. It is empty
 // if there is no metadata log that can be read whole.
-func Hints(ctx context.Context, options walk.Options, cluster *logdir.Cluster) (*Image, error) {
+func Hints(ctx context.Context, options walk.Options, cluster *cluster.Cluster) (*Image, error) {
 	options.Progress = nil
 	if state, err := Read(ctx, options, cluster, Request{}); err == nil && state != nil && !state.Hole {
 		return state.Image, nil

@@ -1,7 +1,7 @@
 package metadata
 
 import (
-	"kseg/internal/logdir"
+	"kseg/internal/cluster"
 	"kseg/internal/walk"
 )
 
@@ -14,7 +14,7 @@ type Loader struct {
 
 // NewLoader starts from an empty image.
 func NewLoader() *Loader {
-	r := newReplayer(logdir.Choice{NodeID: -1}, Quorum{Leader: -1, Epoch: -1}, Request{})
+	r := newReplayer(cluster.Replica{NodeID: -1}, Quorum{Leader: -1, Epoch: -1}, Request{})
 	return &Loader{r.State, r}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"kseg/internal/cluster"
 	"kseg/internal/logdir"
 )
 
@@ -20,10 +21,10 @@ var errQuorumState = errors.New("it is not the JSON of a quorum's state")
 
 // ReadQuorumState reads the quorum-state of a metadata log. A missing one tells nothing.
 func ReadQuorumState(p *logdir.Partition) (Quorum, error) {
-	if p.QuorumState == "" {
+	if p.QuorumStateFile == "" {
 		return Quorum{Leader: -1, Epoch: -1}, nil
 	}
-	data, err := p.Files.ReadFile(p.QuorumState)
+	data, err := p.Files.ReadFile(p.QuorumStateFile)
 	if err != nil {
 		return Quorum{Leader: -1, Epoch: -1}, err
 	}
@@ -59,7 +60,7 @@ func latestQuorum(copies []*logdir.Partition) Quorum {
 
 // proveCommitted raises Committed to what a majority of the voters holds. No
 // file records the commit, and Raft counts only copies of the latest epoch.
-func (s *State) proveCommitted(cluster *logdir.Cluster, copies []*logdir.Partition) {
+func (s *State) proveCommitted(cluster *cluster.Cluster, copies []*logdir.Partition) {
 	if len(s.Voters) == 1 {
 		s.Committed = s.Offset
 	}

@@ -9,6 +9,7 @@ import (
 
 	"kseg/decode/schema"
 	"kseg/format"
+	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/walk"
@@ -29,7 +30,7 @@ type State struct {
 	*Image
 	// ClusterID is empty if no meta.properties gives it.
 	ClusterID string
-	Source    logdir.Choice
+	Source    cluster.Replica
 	// Snapshot is the path of the one that the replay began from, if any.
 	Snapshot string
 	// Offset and Timestamp are those of the last record that the image takes in.
@@ -63,7 +64,7 @@ type State struct {
 
 // Read replays the best copy of the metadata log that is among the cluster's
 // paths or beside them. It returns nil if there is none.
-func Read(ctx context.Context, options walk.Options, cluster *logdir.Cluster, request Request) (*State, error) {
+func Read(ctx context.Context, options walk.Options, cluster *cluster.Cluster, request Request) (*State, error) {
 	copies := copiesIn(cluster)
 	if len(copies) == 0 {
 		return nil, nil
@@ -76,7 +77,7 @@ func Read(ctx context.Context, options walk.Options, cluster *logdir.Cluster, re
 			break
 		}
 		if p != source.Partition {
-			other := logdir.Choice{Partition: p, NodeID: cluster.NodeID(p), Basis: logdir.Fallback, Copies: len(copies)}
+			other := cluster.Replica{Partition: p, NodeID: cluster.NodeID(p), Basis: cluster.Fallback, Copies: len(copies)}
 			state, err = state.orBetter(replayCopy(ctx, options, other, quorum, Request{At: request.At}))
 		}
 	}
@@ -90,7 +91,7 @@ func Read(ctx context.Context, options walk.Options, cluster *logdir.Cluster, re
 
 // ReadLog replays one copy of the metadata log, or one snapshot.
 func ReadLog(ctx context.Context, options walk.Options, p *logdir.Partition, request Request) (*State, error) {
-	source := logdir.Choice{Partition: p, NodeID: -1, Basis: logdir.OnlyCopy, Copies: 1}
+	source := cluster.Replica{Partition: p, NodeID: -1, Basis: cluster.OnlyCopy, Copies: 1}
 	state, err := replayCopy(ctx, options, source, latestQuorum([]*logdir.Partition{p}), request)
 	if err != nil {
 		return nil, err
@@ -99,10 +100,10 @@ func ReadLog(ctx context.Context, options walk.Options, p *logdir.Partition, req
 }
 
 // copiesIn also knows the log in a folder that was renamed, and a snapshot by itself.
-func copiesIn(cluster *logdir.Cluster) []*logdir.Partition {
+func copiesIn(cluster *cluster.Cluster) []*logdir.Partition {
 	copies := slices.Clone(cluster.Copies(string(schema.Metadata), 0))
 	for _, p := range cluster.Given("", -1) {
-		if p.QuorumState != "" || len(p.KRaftSnapshots) > 0 || isSnapshot(p) {
+		if p.QuorumStateFile != "" || len(p.KRaftSnapshots) > 0 || isSnapshot(p) {
 			copies = append(copies, p)
 		}
 	}

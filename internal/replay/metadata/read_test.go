@@ -8,9 +8,11 @@ import (
 	"strings"
 	"testing"
 
+	"kseg/internal/cluster"
 	"kseg/internal/dev/logtest"
 	"kseg/internal/dev/logtest/kraft"
 	"kseg/internal/finding"
+	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/walk"
 )
@@ -77,7 +79,7 @@ func (d *disks) Failure(err error) { d.Error(err) }
 
 func (d *disks) read(request Request) *State {
 	d.Helper()
-	cluster, err := logdir.NewCluster(logdir.LocalFiles(d.Context()).Resolve([]string{d.root}, nil))
+	cluster, err := cluster.New(input.Resolve(logdir.LocalFiles(d.Context()), d.root))
 	d.check(err)
 	d.found, request.Reporter = nil, d
 	state, err := Read(d.Context(), walk.Options{}, cluster, request)
@@ -220,13 +222,13 @@ func TestTheLeadersCopyAndWhatAMajorityHolds(t *testing.T) {
 	}
 	d.log(2, 0, topics("abcd")...)
 	d.log(3, 0, topics("a")...)
-	if state := d.expect(Request{}, "a b c d"); state.Committed != 2 || state.Source.NodeID != 2 || state.Source.Basis != logdir.LeadersCopy {
+	if state := d.expect(Request{}, "a b c d"); state.Committed != 2 || state.Source.NodeID != 2 || state.Source.Basis != cluster.LeadersCopy {
 		t.Errorf("got %+v", state)
 	}
 	d.edit(logtest.Path(d.dir(2), 0, ".log"), flipAt(160))
 	d.expect(Request{}, "a c d HOLE DAMAGED bad-crc")
 	d.log(3, 0, topics("abcd")...)
-	if state := d.expect(Request{}, "a b c d DAMAGED bad-crc"); state.Source.NodeID != 3 || state.Source.Basis != logdir.Fallback {
+	if state := d.expect(Request{}, "a b c d DAMAGED bad-crc"); state.Source.NodeID != 3 || state.Source.Basis != cluster.Fallback {
 		t.Errorf("got %+v", state.Source)
 	}
 }
@@ -285,7 +287,7 @@ func FuzzRecords(f *testing.F) {
 		if quorum, err := parseQuorumState(value); err != nil && quorum.Leader != NoLeader {
 			t.Errorf("a bad file has the leader %d", quorum.Leader)
 		}
-		r := newReplayer(logdir.Choice{}, Quorum{}, Request{Changed: func(Change) error { return nil }})
+		r := newReplayer(cluster.Replica{}, Quorum{}, Request{Changed: func(Change) error { return nil }})
 		if r.editor.changed = r.noteChange; prelude {
 			r.editor.later = NewImage()
 		}

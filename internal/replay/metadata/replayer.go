@@ -11,6 +11,7 @@ import (
 
 	"kseg/decode/schema"
 	"kseg/format"
+	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/walk"
@@ -54,7 +55,7 @@ type replayer struct {
 	contradiction string
 }
 
-func newReplayer(source logdir.Choice, quorum Quorum, request Request) *replayer {
+func newReplayer(source cluster.Replica, quorum Quorum, request Request) *replayer {
 	state := &State{
 		Image: NewImage(), Source: source, Quorum: quorum, Voters: quorum.Voters, lastEpoch: -1,
 		Offset: -1, Timestamp: -1, Committed: -1, FirstOffset: -1, FirstTimestamp: -1, OpenTransaction: -1, Earliest: -1,

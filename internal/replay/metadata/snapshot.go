@@ -9,13 +9,14 @@ import (
 
 	"kseg/decode/schema"
 	"kseg/format"
+	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/walk"
 )
 
 // replayCopy loads a snapshot, and then the log from where that ends.
-func replayCopy(ctx context.Context, options walk.Options, source logdir.Choice, quorum Quorum, request Request) (*State, error) {
+func replayCopy(ctx context.Context, options walk.Options, source cluster.Replica, quorum Quorum, request Request) (*State, error) {
 	c := &copyReader{ctx: ctx, options: options, source: source, quorum: quorum, request: request, earliest: -1}
 	r, err := c.start()
 	switch {
@@ -32,7 +33,7 @@ func replayCopy(ctx context.Context, options walk.Options, source logdir.Choice,
 type copyReader struct {
 	ctx     context.Context
 	options walk.Options
-	source  logdir.Choice
+	source  cluster.Replica
 	quorum  Quorum
 	request Request
 

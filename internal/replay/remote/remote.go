@@ -10,8 +10,9 @@ import (
 	"slices"
 
 	"kseg/decode/schema"
+	"kseg/internal/cluster"
+	"kseg/internal/epoch"
 	"kseg/internal/finding"
-	"kseg/internal/logdir"
 	"kseg/internal/walk"
 )
 
@@ -35,7 +36,7 @@ type Segment struct {
 	Size  int64
 	State State
 	// Epochs are those of its records, in order. The first starts at Base.
-	Epochs []logdir.EpochEntry
+	Epochs epoch.History
 
 	// finished tells a copy that was deleted in its time from one that failed.
 	finished bool
@@ -108,11 +109,15 @@ func (l *Ledger) HighestCopied(topicID string, number int32) (offset int64, know
 
 // Read replays the most advanced copy of each partition of the topic that is among
 // the cluster's paths or beside them. What is wrong with those logs is for verify to say.
-func Read(ctx context.Context, options walk.Options, cluster *logdir.Cluster) (*Ledger, error) {
+func Read(ctx context.Context, options walk.Options, disks *cluster.Cluster) (*Ledger, error) {
 	l := &Ledger{partitions: map[Key]*Partition{}}
 	options.Progress = nil
-	for _, number := range cluster.Numbers(string(schema.RemoteLog)) {
-		p := cluster.Choose(cluster.Copies(string(schema.RemoteLog), number), -1).Partition
+	partitions, err := disks.Topic(string(schema.RemoteLog))
+	if err != nil {
+		return nil, err
+	}
+	for _, copies := range partitions {
+		p := cluster.Rank(copies, -1)[0].Partition
 		replayed, err := walk.Replay(ctx, options, p, walk.Unbounded, silence{}, l.Apply)
 		if err != nil {
 			return nil, err
@@ -149,9 +154,9 @@ func (l *Ledger) apply(kind string, data *schema.Value) {
 		s.Base, s.End, s.Size = data.Field("startOffset").Int, data.Field("endOffset").Int, data.Field("segmentSizeInBytes").Int
 		s.Epochs = nil
 		for _, entry := range data.Field("segmentLeaderEpochs").Items {
-			s.Epochs = append(s.Epochs, logdir.EpochEntry{Epoch: int32(entry.Field("leaderEpoch").Int), Start: entry.Field("offset").Int})
+			s.Epochs = append(s.Epochs, epoch.Entry{Epoch: int32(entry.Field("leaderEpoch").Int), Start: entry.Field("offset").Int})
 		}
-		slices.SortFunc(s.Epochs, func(a, b logdir.EpochEntry) int { return cmp.Compare(a.Epoch, b.Epoch) })
+		slices.SortFunc(s.Epochs, func(a, b epoch.Entry) int { return cmp.Compare(a.Epoch, b.Epoch) })
 	case "RemoteLogSegmentMetadataUpdateRecord":
 		l.segment(data)
 	default:

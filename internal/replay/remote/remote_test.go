@@ -11,6 +11,9 @@ import (
 
 	"kseg/decode"
 	"kseg/format"
+	"kseg/internal/cluster"
+	"kseg/internal/epoch"
+	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/walk"
 )
@@ -18,7 +21,7 @@ import (
 func TestTheLedgerHasTheSegmentsThatTheBucketHas(t *testing.T) {
 	t.Parallel()
 	// The metadata is beside what was given.
-	cluster, err := logdir.NewCluster(logdir.LocalFiles(t.Context()).Resolve([]string{"../../../testdata/tiered/data/clicks-0"}, nil))
+	cluster, err := cluster.New(input.Resolve(logdir.LocalFiles(t.Context()), "../../../testdata/tiered/data/clicks-0"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -48,7 +51,7 @@ func TestTheLedgerHasTheSegmentsThatTheBucketHas(t *testing.T) {
 
 	const sensors = "uA6FFOyZRwWUTCCIWj9A3w"
 	epochs := ledger.Partition(sensors, 0).Segment("vMQJIJuSQ6yKYMhRRzepRA").Epochs
-	if !slices.Equal(epochs, []logdir.EpochEntry{{Epoch: 0, Start: 263}, {Epoch: 2, Start: 284}}) {
+	if !slices.Equal(epochs, epoch.History{{Epoch: 0, Start: 263}, {Epoch: 2, Start: 284}}) {
 		t.Errorf("the epochs are %v", epochs)
 	}
 	if offset, known := ledger.HighestCopied(sensors, 0); offset != 527 || !known {
@@ -60,7 +63,7 @@ func TestTheLedgerHasTheSegmentsThatTheBucketHas(t *testing.T) {
 }
 
 func FuzzRecords(f *testing.F) {
-	found := logdir.LocalFiles(f.Context()).Resolve([]string{"../../../testdata/corpus/every-record-type/__remote_log_metadata-0"}, nil)
+	found := input.Resolve(logdir.LocalFiles(f.Context()), "../../../testdata/corpus/every-record-type/__remote_log_metadata-0")
 	if _, err := walk.Replay(f.Context(), walk.Options{}, found.Partitions[0], walk.Unbounded, silence{}, func(r *walk.Record) error {
 		f.Add(bytes.Clone(r.Value))
 		return nil

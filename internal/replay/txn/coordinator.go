@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"kseg/decode/schema"
+	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
@@ -39,7 +40,7 @@ func NewCoordinator(options walk.Options, partitions []*logdir.Partition, report
 
 // clusterLog is what the coordinators of one cluster have written.
 type clusterLog struct {
-	cluster *logdir.Cluster
+	cluster *cluster.Cluster
 	// image is empty if there is no metadata log to trust.
 	image *metadata.Image
 	// missing is why a producer that has no entry may have one all the same.
@@ -84,7 +85,7 @@ func (c *Coordinator) logFor(ctx context.Context, p *logdir.Partition, history b
 	}
 	reporter := c.reporter
 	if log == nil {
-		cluster, err := logdir.NewCluster(logdir.Found{
+		cluster, err := cluster.New(logdir.Found{
 			Partitions: slices.DeleteFunc(slices.Clone(c.partitions), func(q *logdir.Partition) bool { return q.Pending() || c.idOf(q.LogDir) != id }),
 			LogDirs:    slices.DeleteFunc(slices.Clone(c.Beside), func(dir *logdir.LogDir) bool { return dir == nil || c.idOf(dir) != id }),
 		})

@@ -9,7 +9,9 @@ import (
 
 	"kseg/decode/schema"
 	"kseg/internal/finding"
+	"kseg/internal/kafka"
 	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
 	"kseg/internal/walk"
 )
 
@@ -38,7 +40,7 @@ type Entry struct {
 	Offset, Timestamp int64
 
 	formerProducer int64
-	partitions     []logdir.TopicPartition
+	partitions     []kafka.TopicPartition
 	// bumps says that each of the producer's markers raises its epoch.
 	bumps  bool
 	source *source
@@ -58,7 +60,7 @@ type ending struct {
 	bumps   bool
 	// prepared and completed are times, or 0 where that record is not there.
 	prepared, completed int64
-	partitions          []logdir.TopicPartition
+	partitions          []kafka.TopicPartition
 	// run counts the gaps in the coordinator's log before the decision.
 	run int
 }
@@ -115,7 +117,7 @@ func (r *entryReplay) apply(record *walk.Record) error {
 		r.gaps++
 		// The cleaner neither moves the log's start nor leaves gaps beyond its checkpoint.
 		p := r.source.partition
-		if cleaned := p.Checkpointed(logdir.CleanerOffsets); cleaned >= 0 && record.Offset > cleaned || r.next < p.LogStart() {
+		if cleaned := p.Checkpointed(sidefile.CleanerOffsets); cleaned >= 0 && record.Offset > cleaned || r.next < p.LogStart() {
 			r.source.damagedUntil = max(r.source.damagedUntil, record.Offset-1)
 		}
 	}
@@ -171,7 +173,7 @@ func (r *entryReplay) fill(entry *Entry, value *schema.Value) {
 			r.topics[name] = name
 		}
 		for _, number := range topic.Field("partitionIds").Items {
-			entry.partitions = append(entry.partitions, logdir.TopicPartition{Topic: name, Number: int32(number.Int)})
+			entry.partitions = append(entry.partitions, kafka.TopicPartition{Topic: name, Number: int32(number.Int)})
 		}
 	}
 }
@@ -207,7 +209,7 @@ func (c *Coordinator) ending(ctx context.Context, p *logdir.Partition, t *Transa
 	if err != nil {
 		return ending{}, err
 	}
-	name, endings := logdir.TopicPartition{Topic: p.Topic, Number: p.Number}, log.endings[t.ProducerID]
+	name, endings := kafka.TopicPartition{Topic: p.Topic, Number: p.Number}, log.endings[t.ProducerID]
 
 	// Where markers raise the epoch, the epoch names the transaction.
 	i := sort.Search(len(endings), func(i int) bool { return endings[i].epoch > t.ProducerEpoch })
@@ -225,7 +227,7 @@ func (c *Coordinator) ending(ctx context.Context, p *logdir.Partition, t *Transa
 
 // endingAfter takes the partition's next decision after the one that wrote the
 // producer's previous marker, if the logs are whole between the two.
-func endingAfter(endings []ending, name logdir.TopicPartition, t *Transaction) ending {
+func endingAfter(endings []ending, name kafka.TopicPartition, t *Transaction) ending {
 	previous, run := t.previous, 0
 	if !previous.adjoins {
 		return ending{}

@@ -9,6 +9,7 @@ import (
 	"kseg/format"
 	"kseg/index"
 	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
 )
 
 // evidence is what the files beside a log say of its transactions. It is read
@@ -90,7 +91,7 @@ func (e *evidence) readIndexes(p *logdir.Partition, failed func(error)) {
 			e.unindexed = append(e.unindexed, span)
 		case last && p.Running():
 			// A crash may have taken the entries that were not flushed.
-			span.first = max(e.everyAbort[len(e.everyAbort)-1].LastOffset+1, p.Checkpointed(logdir.RecoveryPoints))
+			span.first = max(e.everyAbort[len(e.everyAbort)-1].LastOffset+1, p.Checkpointed(sidefile.RecoveryPoints))
 			e.unindexed = append(e.unindexed, span)
 		}
 	}

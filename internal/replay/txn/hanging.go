@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 )
 
@@ -75,7 +76,7 @@ func (l *clusterLog) standing(p *logdir.Partition, t *Transaction) Standing {
 		return Standing{Hangs, nil, "The coordinator knows no such producer."}
 	}
 	unfinished := entry.Status == ongoing || entry.Status == prepareCommit || entry.Status == prepareAbort || entry.Status == prepareEpochFence
-	named := slices.Contains(entry.partitions, logdir.TopicPartition{Topic: p.Topic, Number: p.Number})
+	named := slices.Contains(entry.partitions, kafka.TopicPartition{Topic: p.Topic, Number: p.Number})
 	elsewhere := l.cluster.NodeID(p) != l.cluster.NodeID(entry.source.partition)
 	switch {
 	case p.Topic == "":

@@ -16,6 +16,7 @@ import (
 	"kseg/format"
 	"kseg/index"
 	"kseg/internal/dev/logtest"
+	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/walk"
 )
@@ -36,7 +37,7 @@ func must(t failer, err error) {
 
 func resolve(t failer, paths ...string) []*logdir.Partition {
 	t.Helper()
-	found := logdir.LocalFiles(context.Background()).Resolve(paths, nil)
+	found := input.Resolve(logdir.LocalFiles(context.Background()), paths...)
 	if len(found.Failures) > 0 {
 		t.Fatal(found.Failures)
 	}

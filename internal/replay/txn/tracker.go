@@ -10,6 +10,7 @@ import (
 	"kseg/decode/schema"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
 	"kseg/internal/walk"
 )
 
@@ -231,13 +232,13 @@ func (t *tracker) End(offsets *walk.Offsets) error {
 	if err := t.finish(offsets); err != nil {
 		return err
 	}
-	if err := t.Doubt(t.partition, logdir.LogStartOffsets, logdir.HighWatermarks); err != nil {
+	if err := t.Doubt(t.partition, sidefile.LogStartOffsets, sidefile.HighWatermarks); err != nil {
 		return err
 	}
 	summary := &Summary{
 		Partition: t.partition, Open: t.ledger.Open(), Lost: t.lost, Doubtful: t.Doubtful, Unread: t.Failed && t.next <= t.start,
 		LastStableOffset: t.ledger.lastStable(offsets.End), LogEndOffset: offsets.End,
-		HighWatermark: t.partition.Checkpointed(logdir.HighWatermarks),
+		HighWatermark: t.partition.Checkpointed(sidefile.HighWatermarks),
 	}
 	if len(summary.Open) > 0 {
 		// Records below the log start offset hold no consumer back.

@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"math"
 	"strings"
 
 	"kseg/decode"
 	"kseg/index"
+	"kseg/internal/epoch"
 	"kseg/internal/store"
 )
 
@@ -112,7 +112,7 @@ func (v *View) measure(ctx context.Context, u *Upload, whole bool) error {
 		from = v.indexed(ctx, u, log, math.MaxInt64)
 	}
 	u.measured, u.scanned = true, from == 0
-	if err := u.scan(ctx, log, from); err != nil && !v.cutOff(ctx, u.Path(Log)) {
+	if err := v.scan(ctx, u, log, from); err != nil && !v.cutOff(ctx, u.Path(Log)) {
 		return objectError(u.Path(Log), err)
 	}
 	return nil
@@ -132,10 +132,10 @@ func (v *View) findCompression(ctx context.Context, u *Upload) error {
 	return err
 }
 
-func (u *Upload) scan(ctx context.Context, log store.File, from int64) error {
-	var epochs Lineage
+func (v *View) scan(ctx context.Context, u *Upload, log store.File, from int64) error {
+	var epochs epoch.History
 	end, last := u.Base-1, decode.Extent{}
-	err := u.pieces(ctx, log, from, func(piece *decode.Extent) bool {
+	err := v.pieces(ctx, u, log, from, func(piece *decode.Extent) bool {
 		if last = *piece; !piece.Sound() {
 			return true
 		}
@@ -145,7 +145,7 @@ func (u *Upload) scan(ctx context.Context, log store.File, from int64) error {
 			epochs = epochs[:len(epochs)-1]
 		}
 		if u.loneEpoch = piece.LeaderEpoch > epochs.Last(); u.loneEpoch {
-			epochs = append(epochs, Epoch{piece.LeaderEpoch, piece.BaseOffset})
+			epochs = append(epochs, epoch.Entry{Epoch: piece.LeaderEpoch, Start: piece.BaseOffset})
 		}
 		return true
 	})
@@ -166,31 +166,17 @@ func (u *Upload) scan(ctx context.Context, log store.File, from int64) error {
 }
 
 // pieces scans a log until visit has had enough. What is wrong with its bytes is for the walk to say.
-func (u *Upload) pieces(ctx context.Context, log store.File, from int64, visit func(*decode.Extent) bool) error {
-	data := &watched{ReaderAt: log}
-	scanner := decode.NewScanner(&decode.Log{Data: data, Size: log.Info().Size(), From: from, Named: true, Base: u.Base}, decode.Options{})
-	defer scanner.Close()
-	for more := true; more && ctx.Err() == nil; {
-		more = scanner.Next() && visit(&scanner.Piece().Extent)
+func (v *View) pieces(ctx context.Context, u *Upload, file store.File, from int64, visit func(*decode.Extent) bool) error {
+	log := decode.Log{Data: file, Size: file.Info().Size(), From: from, Named: true, Base: u.Base}
+	for piece, err := range log.Pieces(ctx, v.Options) {
+		if err != nil && !errors.Is(err, decode.ErrNotLog) && !errors.Is(err, decode.ErrText) {
+			return err
+		}
+		if err != nil || !visit(&piece.Extent) {
+			break
+		}
 	}
-	if scanner.Err() != nil && data.err != nil {
-		return data.err
-	}
-	return ctx.Err()
-}
-
-// watched tells a scan that failed on a read from one that failed on what it read.
-type watched struct {
-	io.ReaderAt
-	err error
-}
-
-func (w *watched) ReadAt(p []byte, position int64) (int, error) {
-	n, err := w.ReaderAt.ReadAt(p, position)
-	if err != nil && !errors.Is(err, io.EOF) {
-		w.err = err
-	}
-	return n, err
+	return nil
 }
 
 // indexed is the start of a batch below offset, near it if the index can be believed.
@@ -203,7 +189,7 @@ func (v *View) indexed(ctx context.Context, u *Upload, log store.File, offset in
 		return 0
 	}
 	entry := offsets.At(i)
-	_ = u.pieces(ctx, log, entry.Position, func(piece *decode.Extent) bool {
+	_ = v.pieces(ctx, u, log, entry.Position, func(piece *decode.Extent) bool {
 		if piece.Sound() && piece.BaseOffset <= entry.Offset {
 			position = entry.Position
 		}
@@ -220,7 +206,7 @@ func (v *View) cutPosition(ctx context.Context, u *Upload, log store.File) (int6
 		return u.cutAt, nil
 	}
 	position := log.Info().Size()
-	err := u.pieces(ctx, log, v.indexed(ctx, u, log, u.until), func(piece *decode.Extent) bool {
+	err := v.pieces(ctx, u, log, v.indexed(ctx, u, log, u.until), func(piece *decode.Extent) bool {
 		switch {
 		case !piece.Sound():
 			return true

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"kseg/internal/epoch"
 )
 
 // maxManifestBytes is far above the 1 KiB or so of a real one.
@@ -32,7 +34,7 @@ type Description struct {
 	ID string
 	// End is inclusive.
 	Base, End, MaxTimestamp int64
-	Epochs                  Lineage
+	Epochs                  epoch.History
 }
 
 // span is where a part lies in the .indexes object.
@@ -112,11 +114,11 @@ func (m *manifestJSON) description() (*Description, error) {
 		Owner: Owner{owner.TopicPartition.Topic, owner.TopicPartition.Partition, owner.TopicID}, ID: meta.RemoteLogSegmentID.ID,
 		Base: meta.StartOffset, End: meta.EndOffset, MaxTimestamp: meta.MaxTimestampMs,
 	}
-	for epoch, start := range meta.SegmentLeaderEpochs {
-		d.Epochs = append(d.Epochs, Epoch{epoch, start})
+	for number, start := range meta.SegmentLeaderEpochs {
+		d.Epochs = append(d.Epochs, epoch.Entry{Epoch: number, Start: start})
 	}
-	slices.SortFunc(d.Epochs, func(a, b Epoch) int { return cmp.Compare(a.Epoch, b.Epoch) })
-	if !d.Epochs.rises() {
+	slices.SortFunc(d.Epochs, func(a, b epoch.Entry) int { return cmp.Compare(a.Epoch, b.Epoch) })
+	if d.Epochs.OutOfOrder() >= 0 {
 		return nil, errors.New("its leader epochs do not rise with their offsets")
 	}
 	return d, nil

@@ -8,6 +8,9 @@ import (
 	"sort"
 	"sync/atomic"
 
+	"kseg/internal/epoch"
+	"kseg/internal/sidefile"
+
 	"golang.org/x/sync/errgroup"
 )
 
@@ -19,8 +22,8 @@ type Plan struct {
 	// Stale are the uploads that hold records which a later leader has replaced.
 	Stale []Stale
 	// Lineage decided that. It is nil if nothing was in doubt.
-	Lineage Lineage
-	// SearchFrom is an offset below which no record is as late as the target, or -1.
+	Lineage epoch.History
+	// SearchFrom is an offset below which no record is as late as the target.
 	// Presumed counts the uploads below it whose times were not read.
 	SearchFrom int64
 	Presumed   int
@@ -40,9 +43,7 @@ type Planner struct {
 	// Uploads are in order of base offset.
 	Uploads []*Upload
 	// Known is the lineage on a broker's disk, if there is one.
-	Known Lineage
-	// ReadEpochs reads a leader epoch checkpoint in the view. It gives nil if it cannot.
-	ReadEpochs func(path string) Lineage
+	Known epoch.History
 }
 
 // requests is how many objects are asked for at a time.
@@ -63,7 +64,10 @@ func each(ctx context.Context, uploads []*Upload, limit int, do func(context.Con
 			return err
 		})
 	}
-	return cmp.Or(group.Wait(), ctx.Err())
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return ctx.Err()
 }
 
 func (p *Planner) measureAll(ctx context.Context, uploads []*Upload, whole func(*Upload) bool) error {
@@ -99,13 +103,13 @@ func (p *Planner) Plan(ctx context.Context) (*Plan, error) {
 	if err := p.measureAll(ctx, rivalsAmong(uploads), undescribed); err != nil {
 		return nil, err
 	}
-	plan := &Plan{Lineage: p.Known, SearchFrom: -1}
+	plan := &Plan{Lineage: p.Known}
 	if newest := newestOf(uploads); newest != nil && (len(p.Known) == 0 && contested(uploads) || len(p.Known) > 0 && newest.Epochs.Last() > p.Known.Last()) {
-		plan.Lineage = p.lineage(uploads, newest)
+		plan.Lineage = p.lineage(ctx, uploads, newest)
 	}
 	// An upload's last batches show that it parts from the lineage, but not where.
 	parted := where(uploads, func(u *Upload) bool {
-		_, parts := plan.Lineage.parting(u)
+		_, parts := u.divergingOffset(plan.Lineage)
 		return parts && undescribed(u)
 	})
 	if err := p.measureAll(ctx, parted, undescribed); err != nil {
@@ -179,10 +183,11 @@ func newestOf(uploads []*Upload) *Upload {
 }
 
 // checkpoint is the history that an upload's leader had, as far back as the upload tells.
-func (p *Planner) checkpoint(u *Upload) Lineage {
-	if path := u.Path(Epochs); path != "" {
-		lineage := p.ReadEpochs(path)
-		if _, parts := lineage.parting(u); !parts && lineage.rises() && len(lineage) > 0 && lineage[0].Start <= u.Base {
+func (p *Planner) checkpoint(ctx context.Context, u *Upload) epoch.History {
+	if text, _, err := p.readPart(ctx, u, Epochs); err == nil {
+		// A file that cannot be parsed gives no entries, and verify reports it.
+		lineage, _ := sidefile.ParseEpochs(string(text))
+		if _, parts := u.divergingOffset(lineage); !parts && lineage.OutOfOrder() < 0 && len(lineage) > 0 && lineage[0].Start <= u.Base {
 			return lineage
 		}
 	}
@@ -190,10 +195,10 @@ func (p *Planner) checkpoint(u *Upload) Lineage {
 }
 
 // lineage is the latest leader's history, which is the one that a broker serves.
-func (p *Planner) lineage(uploads []*Upload, newest *Upload) Lineage {
-	lineage := p.checkpoint(newest)
+func (p *Planner) lineage(ctx context.Context, uploads []*Upload, newest *Upload) epoch.History {
+	lineage := p.checkpoint(ctx, newest)
 	for _, u := range slices.SortedStableFunc(slices.Values(uploads), newestFirst) {
-		lineage = lineage.extendedBy(u)
+		lineage = u.extend(lineage)
 	}
 	return lineage
 }
@@ -203,9 +208,9 @@ func (plan *Plan) choose(uploads []*Upload) {
 	ends := make(map[*Upload]int64, len(uploads))
 	for _, u := range uploads {
 		ends[u] = u.End
-		if from, parts := plan.Lineage.parting(u); parts {
+		if from, parts := u.divergingOffset(plan.Lineage); parts {
 			ends[u] = from - 1
-			plan.Stale = append(plan.Stale, Stale{u, from, u.Epochs.at(from), plan.Lineage.at(from)})
+			plan.Stale = append(plan.Stale, Stale{u, from, u.Epochs.At(from), plan.Lineage.At(from)})
 		}
 	}
 	uploads = where(uploads, func(u *Upload) bool { return ends[u] >= u.Base })

@@ -1,7 +1,6 @@
 package tiered
 
 import (
-	"cmp"
 	"context"
 	"sort"
 )
@@ -69,7 +68,7 @@ func (p *Planner) Sketch(ctx context.Context, target Target) (*Plan, error) {
 	if sure, err := s.confirm(ctx, at); !sure || err != nil {
 		return nil, err
 	}
-	plan := &Plan{Chosen: s.chain, SearchFrom: -1}
+	plan := &Plan{Chosen: s.chain}
 	for i, u := range s.chain[:len(s.chain)-1] {
 		if u.cutOff(s.chain[i+1].Base); target.ByTime && i < at && !s.timed(i) && u.until > target.Floor {
 			plan.Presumed++
@@ -110,10 +109,10 @@ func (s *sketch) confirm(ctx context.Context, at int) (bool, error) {
 			return witness.Base > u.Base || witness.End <= u.End, nil
 		}
 		if lineage = witness.Epochs; witness.Base > u.Base && lineage[0].Epoch != u.Epochs.Last() {
-			lineage = s.checkpoint(witness)
+			lineage = s.checkpoint(ctx, witness)
 		}
 	}
-	_, parts := lineage.parting(u)
+	_, parts := u.divergingOffset(lineage)
 	return !parts, nil
 }
 
@@ -131,10 +130,12 @@ func latest(uploads []*Upload) *Upload {
 // leader's first upload begins at or below the records that it replaces.
 func (s *sketch) confirmBare(ctx context.Context, at int) (bool, error) {
 	u, witness := s.chain[at], latest(s.chain[:at+1])
-	if err := cmp.Or(s.Describe(ctx, u), s.Describe(ctx, witness)); err != nil {
-		return false, err
+	for _, segment := range []*Upload{u, witness} {
+		if err := s.Describe(ctx, segment); err != nil {
+			return false, err
+		}
 	}
-	_, parts := s.Known.parting(u)
+	_, parts := u.divergingOffset(s.Known)
 	return !parts && s.reachesNext(at) && !falls(witness, u) && witness.End <= u.End, nil
 }
 

@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"kseg/format"
+	"kseg/internal/epoch"
+	"kseg/internal/sidefile"
 	"kseg/internal/store"
 )
 
@@ -32,7 +34,7 @@ type Upload struct {
 	// Base is from the name. The rest is known once a plan has looked at the
 	// upload; End is inclusive, and below Base if there is nothing to read.
 	Base, End int64
-	Epochs    Lineage
+	Epochs    epoch.History
 	// Contents is nil without a manifest, or with one that is Corrupt.
 	Contents *Contents
 	Corrupt  error
@@ -116,7 +118,7 @@ func (u *Upload) Path(part Part) string {
 func (u *Upload) packedName(part Part) string {
 	switch part {
 	case Epochs:
-		return "leader-epoch-checkpoint"
+		return sidefile.EpochsName
 	case Snapshot:
 		return format.SegmentFileName(u.ClaimedEnd()+1, format.SnapshotFile)
 	}
@@ -172,4 +174,21 @@ func (u *Upload) BadChunks() []BadChunk {
 	u.mutex.Lock()
 	defer u.mutex.Unlock()
 	return slices.SortedFunc(maps.Values(u.bad), func(a, b BadChunk) int { return cmp.Compare(a.Number, b.Number) })
+}
+
+// divergingOffset is the first offset to which the segment and a history give different epochs.
+func (u *Upload) divergingOffset(history epoch.History) (int64, bool) {
+	return history.DivergingOffset(u.Epochs, u.Base, u.End)
+}
+
+// extend puts the segment's earlier epochs before a history that it agrees with.
+func (u *Upload) extend(history epoch.History) epoch.History {
+	if len(history) == 0 {
+		return u.Epochs
+	}
+	earlier := u.Epochs.UpTo(history[0].Start - 1)
+	if _, diverges := u.divergingOffset(history); diverges || earlier.Last() > history[0].Epoch {
+		return history
+	}
+	return slices.Clip(earlier).Append(history...)
 }

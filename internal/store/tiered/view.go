@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"kseg/decode"
 	"kseg/index"
 	"kseg/internal/store"
 )
@@ -24,6 +25,8 @@ const maxIndexBytes = 256 << 20
 // other paths are the tree's.
 type View struct {
 	*store.Tree
+	// Options are the command's limits.
+	Options decode.Options
 	cache   *Cache
 	uploads map[string]*Upload
 	made    map[string][]byte

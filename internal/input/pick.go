@@ -1,4 +1,4 @@
-package logdir
+package input
 
 import (
 	"errors"
@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"kseg/decode/schema"
+	"kseg/internal/store"
 	"kseg/internal/store/tiered"
 )
 
@@ -50,23 +51,29 @@ func (k Pick) keeps(topic string, number int32) bool {
 	return k.Matches(topic, number) || k.KeepInternal && schema.Topic(topic).Internal()
 }
 
-// takes gives a pending partition the benefit of the doubt: only its manifests have its true name.
-func (k Pick) takes(p *Partition) bool {
-	if p.Pending() {
-		if k.behindPrefix = true; p.Number < 0 {
+// matchesPrefix reports whether a name such as orders-0.bak begins with a topic that is asked for.
+func (k Pick) matchesPrefix(name string) bool {
+	for i := range name {
+		if name[i] == '-' && k.MatchesTopic(name[:i]) {
 			return true
 		}
 	}
-	return k.keeps(p.Topic, p.Number)
+	return len(k.Topics) == 0
+}
+
+// mayKeep is keeps for a bucket's partition, whose true name only its manifests have.
+func (k Pick) mayKeep(owner tiered.Owner) bool {
+	k.behindPrefix = true
+	return owner.Partition < 0 || k.keeps(owner.Topic, owner.Partition)
 }
 
 // among is the pick for one directory's folders. Aiven's plug-in puts nothing
 // between its key prefix and the topic, so a pattern that no folder's name
 // matches is tried on their endings.
-func (k Pick) among(folders []subdir) Pick {
+func (k Pick) among(folders []store.Entry) Pick {
 	k.behindPrefix = slices.ContainsFunc(k.Topics, func(glob string) bool {
-		return !slices.ContainsFunc(folders, func(folder subdir) bool {
-			topic, _, _ := tiered.CutTopicID(folder.name)
+		return !slices.ContainsFunc(folders, func(folder store.Entry) bool {
+			topic, _, _ := tiered.CutTopicID(folder.Name)
 			return Pick{Topics: []string{glob}}.MatchesTopic(topic)
 		})
 	})

@@ -1,4 +1,4 @@
-package logdir
+package sidefile
 
 import (
 	"strconv"

@@ -1,60 +1,64 @@
-package logdir
+package input
 
 import (
 	"cmp"
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	"kseg/format"
+	"kseg/internal/logdir"
 	"kseg/internal/store"
 	"kseg/internal/store/tiered"
 )
 
 // descend takes in a directory and those below it. Real paths keep a loop of
 // symbolic links from being followed twice.
-func (r *resolver) descend(dir, resolved string, contents listing) {
+func (r *resolver) descend(dir, resolved string, contents logdir.Listing) {
 	r.visited[resolved] = true
 	switch {
 	case r.holdsUploads(contents):
-		r.addPending(dir, contents.entries)
+		r.addBucket(dir, contents.Entries)
 		return
-	case contents.holdsSegments() || contents.holdsRenamedLogs(resolved):
-		p := r.partitionAt(dir, resolved)
-		assemble(p, contents.files)
+	case contents.HoldsSegments() || contents.HoldsMisnamedLogs(resolved):
+		p := r.lister.Partition(dir, resolved, contents)
 		if r.add(p); p.Topic != "" {
 			return
 		}
 	case r.meetsForeign(dir, contents):
 		return
 	}
-	logDir := r.logDir(dir, resolved)
-	if logDir.Marked && r.inBucket {
+	logDir := r.lister.LogDir(dir, resolved)
+	if logDir.HasBrokerFiles && r.inBucket {
 		return
 	}
+	r.checkLinks(dir, contents)
 	place := len(r.LogDirs)
-	if holdsPartitions := r.enter(r.children(dir, resolved, contents, logDir)); logDir.Marked || holdsPartitions {
-		logDir.survey(contents)
+	if holdsPartitions := r.enter(r.children(dir, resolved, contents, logDir)); logDir.HasBrokerFiles || holdsPartitions {
+		logDir.SetListing(contents)
 		r.LogDirs = slices.Insert(r.LogDirs, place, logDir)
 	}
 }
 
-func (r *resolver) holdsUploads(contents listing) bool {
-	return tiered.HoldsUploads(contents.files) || r.inBucket && contents.holdsSegments()
+func (r *resolver) holdsUploads(contents logdir.Listing) bool {
+	return tiered.HoldsUploads(contents.Files) || r.inBucket && contents.HoldsSegments()
 }
 
 // meetsForeign reports the first of another product's objects under a path.
-func (r *resolver) meetsForeign(dir string, contents listing) bool {
-	if len(contents.files) == 0 {
+func (r *resolver) meetsForeign(dir string, contents logdir.Listing) bool {
+	if len(contents.Files) == 0 {
 		return false
 	}
-	elements := lastElements(store.Join(dir, contents.files[0]))
-	for _, name := range contents.files {
+	elements := lastElements(store.Join(dir, contents.Files[0]))
+	for _, name := range contents.Files {
 		elements[len(elements)-1] = name
 		if err := tiered.ForeignName(elements); err != nil {
 			if r.foreign == nil {
-				r.foreign, r.Failures = err, append(r.Failures, InputError(store.Join(dir, name), err))
+				r.foreign = err
+				r.fail(store.Join(dir, name), err)
 			}
 			return true
 		}
@@ -75,28 +79,33 @@ type child struct {
 	unpicked bool
 
 	listed   bool
-	contents listing
+	contents logdir.Listing
 	err      error
 }
 
 // children gives the folders worth entering, in the order of topic and partition.
-func (r *resolver) children(dir, resolved string, contents listing, logDir *LogDir) []child {
+func (r *resolver) children(dir, resolved string, contents logdir.Listing, logDir *logdir.LogDir) []child {
 	var children []child
-	parent, pick := filepath.Base(resolved), r.scope.Pick.among(contents.dirs)
-	for _, entry := range contents.dirs {
-		c := child{path: store.Join(dir, entry.name), resolved: store.Join(resolved, entry.name)}
-		if entry.link {
+	parent, pick := filepath.Base(resolved), r.options.Pick.among(contents.Dirs)
+	for _, entry := range contents.Dirs {
+		c := child{path: store.Join(dir, entry.Name), resolved: store.Join(resolved, entry.Name)}
+		if entry.Link {
 			c.resolved = store.RealPath(c.resolved)
 		}
-		c.name, c.named = format.ParseDirName(entry.name)
-		c.owner, c.owned = tiered.ParseOwner(parent, entry.name)
-		c.inTopic = tiered.SurelyID(c.owner.TopicID) && !strings.HasSuffix(entry.name, c.owner.TopicID)
-		aside := c.name.State != "" || entry.name == "lost+found" || entry.name == indexCacheName
-		if aside || !c.named && (logDir.Marked || entry.name[0] == '.') || r.visited[c.resolved] {
+		c.name, c.named = format.ParseDirName(entry.Name)
+		c.owner, c.owned = tiered.ParseOwner(parent, entry.Name)
+		c.inTopic = tiered.SurelyID(c.owner.TopicID) && !strings.HasSuffix(entry.Name, c.owner.TopicID)
+		if entry.Name == "lost+found" || entry.Name == logdir.IndexCacheName || !c.named && entry.Name[0] == '.' || r.visited[c.resolved] {
+			continue
+		}
+		if c.name.State != "" || !c.named && logDir.HasBrokerFiles {
+			if !c.named && pick.matchesPrefix(entry.Name) || c.named && pick.Matches(c.name.Topic, c.name.Partition) {
+				r.Skipped = append(r.Skipped, c.path)
+			}
 			continue
 		}
 		var sure bool
-		if c.unpicked, sure = pick.leavesOut(entry.name, &c); c.unpicked && (sure || logDir.Marked) {
+		if c.unpicked, sure = pick.leavesOut(entry.Name, &c); c.unpicked && (sure || logDir.HasBrokerFiles) {
 			r.unpicked++
 			continue
 		}
@@ -104,7 +113,7 @@ func (r *resolver) children(dir, resolved string, contents listing, logDir *LogD
 		case c.owned:
 			c.name.Topic, c.name.Partition = c.owner.Topic, c.owner.Partition
 		case !c.named:
-			c.name.Topic = entry.name
+			c.name.Topic = entry.Name
 		}
 		children = append(children, c)
 	}
@@ -153,14 +162,14 @@ func (r *resolver) enter(children []child) (holdsPartitions bool) {
 				r.unpicked++
 			case !c.listed && c.owned:
 				r.visited[c.resolved] = true
-				r.addPending(c.path, nil)
+				r.addBucket(c.path, nil)
 			case !c.listed:
 			case c.err == nil:
 				isUploads := r.holdsUploads(c.contents)
-				holdsUploads, holdsPartitions = holdsUploads || isUploads && c.owned, holdsPartitions || !isUploads && c.named && c.contents.holdsSegments()
+				holdsUploads, holdsPartitions = holdsUploads || isUploads && c.owned, holdsPartitions || !isUploads && c.named && c.contents.HoldsSegments()
 				r.descend(c.path, c.resolved, c.contents)
-			case !Vanished(c.err):
-				r.Failures = append(r.Failures, InputError(c.path, c.err))
+			case !logdir.Vanished(c.err):
+				r.fail(c.path, c.err)
 			}
 		}
 		clear(window)
@@ -181,10 +190,24 @@ func (r *resolver) listAll(children []child, needed func(*child) bool) {
 			for i := first; i < len(children); i += listers {
 				if c := &children[i]; needed(c) {
 					c.listed = true
-					c.contents, c.err = r.files.list(c.path)
+					c.contents, c.err = r.files.List(c.path)
 				}
 			}
 		})
 	}
 	group.Wait()
+}
+
+// checkLinks reports the links that are named like partitions, and whose directories cannot be reached.
+func (r *resolver) checkLinks(dir string, contents logdir.Listing) {
+	for _, entry := range contents.Entries {
+		if !entry.Link || entry.Dir {
+			continue
+		}
+		if name, named := format.ParseDirName(entry.Name); named && r.options.Pick.keeps(name.Topic, name.Partition) {
+			if _, err := r.files.List(store.Join(dir, entry.Name)); !errors.Is(err, syscall.ENOTDIR) && err != nil {
+				r.fail(store.Join(dir, entry.Name), err)
+			}
+		}
+	}
 }

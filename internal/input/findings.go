@@ -1,29 +1,26 @@
-package logdir
+package input
 
 import (
 	"fmt"
 
 	"kseg/internal/finding"
+	"kseg/internal/logdir"
 	"kseg/internal/store/tiered"
 )
 
-// UploadFindings is what any answer from tiered storage must mention. Chunks
+// Findings are what any answer from tiered storage must mention. Chunks
 // are known to be bad only once they have been read.
-func (p *Partition) UploadFindings() []finding.Finding {
-	b := p.Bucket
-	if b == nil || p.Pending() {
-		return nil
-	}
+func (b *Bucket) Findings(p *logdir.Partition) []finding.Finding {
 	var found []finding.Finding
-	if f, lacks := p.lackingStart(); lacks && b.Local != nil {
+	if f, lacks := missingStart(p); lacks && b.Local != nil {
 		found = append(found, f)
 	}
 	for _, stale := range b.Plan.Stale {
-		found = append(found, p.staleUpload(stale))
+		found = append(found, divergedSegment(p, stale))
 	}
 	for _, u := range b.Plan.Chosen {
 		if u.Corrupt != nil {
-			found = append(found, p.CorruptManifest(u).Given(finding.DoneWithout))
+			found = append(found, CorruptManifest(p, u).Given(finding.DoneWithout))
 		}
 		for _, chunk := range u.BadChunks() {
 			message := fmt.Sprintf("Chunk %d, which has the segment from byte %d on, cannot be decompressed: %v.", chunk.Number, chunk.Original, chunk.Err)
@@ -34,8 +31,8 @@ func (p *Partition) UploadFindings() []finding.Finding {
 	return found
 }
 
-// lackingStart reports the offsets that a joined partition should begin with, and does not.
-func (p *Partition) lackingStart() (finding.Finding, bool) {
+// missingStart reports the offsets that a joined partition should begin with, and does not.
+func missingStart(p *logdir.Partition) (finding.Finding, bool) {
 	first, last, lacks := p.OnlyRemote()
 	for _, orphan := range p.Orphans {
 		last = min(last, orphan.Offset-1)
@@ -44,7 +41,7 @@ func (p *Partition) lackingStart() (finding.Finding, bool) {
 	return p.Finding(finding.UploadMissing, p.Dir, message).Offsets(first, last).GivenIf(p.Running(), finding.BrokerAtWork), lacks && first <= last
 }
 
-func (p *Partition) staleUpload(stale tiered.Stale) finding.Finding {
+func divergedSegment(p *logdir.Partition, stale tiered.Stale) finding.Finding {
 	what := "This upload"
 	if stale.OnDisk {
 		what = "This segment"
@@ -55,7 +52,7 @@ func (p *Partition) staleUpload(stale tiered.Stale) finding.Finding {
 }
 
 // CorruptManifest reports an upload whose manifest cannot be made out.
-func (p *Partition) CorruptManifest(u *tiered.Upload) finding.Finding {
+func CorruptManifest(p *logdir.Partition, u *tiered.Upload) finding.Finding {
 	message := fmt.Sprintf("The manifest cannot be used: %v. kseg reads the log without it.", u.Corrupt)
 	return p.Finding(finding.ManifestCorrupt, u.Path(tiered.Manifest), message).Offsets(u.Base, max(u.End, u.Base))
 }

@@ -1,4 +1,4 @@
-package logdir
+package sidefile
 
 import (
 	"errors"
@@ -11,7 +11,7 @@ import (
 
 func TestCheckpointsAsTheyAreSaved(t *testing.T) {
 	t.Parallel()
-	want := map[TopicPartition]int64{{"--a.b", 0}: 150, {"c", 12}: 7}
+	want := Offsets{{Topic: "--a.b"}: 150, {Topic: "c", Number: 12}: 7}
 	for text, problem := range map[string]string{
 		"0\n2\n--a.b 0 150\nc 12 7\n":         "",
 		"0\r\n2\r\n--a.b 0 150\r\nc 12 7\r\n": "",
@@ -22,7 +22,7 @@ func TestCheckpointsAsTheyAreSaved(t *testing.T) {
 		"\ufeff0\n2\n--a.b 0 150\nc 12 7\n":   "byte order mark",
 		"0\n2\n--a.b 0 150\nc 12 7\n\n":       "line 5 is blank",
 	} {
-		got, err := parseOffsets(text)
+		got, err := ParseOffsets(text)
 		if !maps.Equal(got, want) || (err == nil) != (problem == "") || err != nil && !strings.Contains(err.Error(), problem) {
 			t.Errorf("%q: got %v and %v", text, got, err)
 		}
@@ -31,7 +31,7 @@ func TestCheckpointsAsTheyAreSaved(t *testing.T) {
 		"1\n0\n": "line 1 is not the version", "0\nmany\n": "line 2 is not the number", "0\n1\nc 12\n": "line 3 is not TOPIC",
 		"0\n1\nc 12 1,500\n": "line 3 is not TOPIC", "0\n2000000000\nc 1 1\n": "counts 2000000000 entries, but holds 1",
 	} {
-		if got, err := parseOffsets(text); got != nil || err == nil || !strings.Contains(err.Error(), problem) {
+		if got, err := ParseOffsets(text); got != nil || err == nil || !strings.Contains(err.Error(), problem) {
 			t.Errorf("%q: got %v and %v", text, got, err)
 		}
 	}
@@ -43,7 +43,7 @@ func TestOnlyABadNumberLeavesTheDirectoryOnline(t *testing.T) {
 		"0\n1\nc 1 1x\n": true, "0\n1\nc 2147483648 1\n": true, "0\n-1\n": true, "0\n2\nc x 1\n\n": true,
 		"0\n1\nc 1\n": false, "0\nx\n": false, "0\n2\n\nc x 1\n": false, "0\n1\nc\xff 1 1\n": false,
 	} {
-		_, err := parseOffsets(text)
+		_, err := ParseOffsets(text)
 		_, malformed := errors.AsType[*MalformedError](err)
 		if _, got := errors.AsType[*NumberError](err); got != number || !malformed {
 			t.Errorf("%q: got %#v", text, err)
@@ -60,7 +60,7 @@ func TestTopicIDsAsTheBrokerReadsThem(t *testing.T) {
 		"version: -1\ntopic_id: " + id: false, "version: 0\n\ntopic_id: " + id: false, "version: 0\ntopic_id: " + id + "\x00": false,
 		"version: 0\ntopic_id: AAAAAAAAAAAAAAAAAAAAAA": false,
 	} {
-		if got, err := parseTopicID(text); accepted && got != id || !accepted && err == nil {
+		if got, err := ParseTopicID(text); accepted && got != id || !accepted && err == nil {
 			t.Errorf("%q: got %q and %v", text, got, err)
 		}
 	}
@@ -99,10 +99,10 @@ func FuzzTextFiles(f *testing.F) {
 				t.Errorf("%v comes back as %v, with %v", entries, again, err)
 			}
 		}
-		if offsets, err := parseOffsets(text); offsets == nil && err == nil {
+		if offsets, err := ParseOffsets(text); offsets == nil && err == nil {
 			t.Error("neither offsets nor an error")
 		}
-		if id, err := parseTopicID(text); err == nil && !strings.Contains(text, id[:len(id)-1]) {
+		if id, err := ParseTopicID(text); err == nil && !strings.Contains(text, id[:len(id)-1]) {
 			t.Errorf("the id %q is not in the text", id)
 		}
 	})

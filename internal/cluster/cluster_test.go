@@ -1,4 +1,4 @@
-package logdir
+package cluster
 
 import (
 	"path/filepath"
@@ -13,24 +13,6 @@ func clusterOf(t *testing.T, paths ...string) (*Cluster, error) {
 		paths[i] = filepath.Join("../../testdata", path)
 	}
 	return NewCluster(LocalFiles(t.Context()).Resolve(paths, nil))
-}
-
-func TestMetaPropertiesThatABrokerRefuses(t *testing.T) {
-	t.Parallel()
-	for text, want := range map[string]string{
-		"version=1\nnode.id=7\ncluster.id=c":                 "",
-		"version=0\nbroker.id=7":                             "",
-		"version=1\nnode.id=7 \ncluster.id=c":                "node.id",
-		"version=1\nnode.id=7":                               "cluster.id",
-		"version=2\nnode.id=7\ncluster.id=c":                 "version",
-		"version=1\nnode.id=7\ncluster.id=c\ndirectory.id=x": "directory.id",
-	} {
-		properties, _ := ParseProperties([]byte(text))
-		meta := parseMeta(properties.Values)
-		if meta.NodeID != 7 || (meta.Err == nil) != (want == "") || meta.Err != nil && !strings.Contains(meta.Err.Error(), want) {
-			t.Errorf("%q: got %+v", text, meta)
-		}
-	}
 }
 
 func TestDirectoriesAreGroupedIntoNodes(t *testing.T) {

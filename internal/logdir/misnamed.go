@@ -10,10 +10,10 @@ import (
 	"kseg/internal/store"
 )
 
-// findUnread lists the logs that are not among the segments, by their names, and
-// yet hold offsets that the segment of the same name does not.
-func (p *Partition) findUnread() {
-	for _, name := range p.names {
+// FindMisnamedLogs finds, among some file names, the logs that a broker would not load,
+// and that hold offsets which the segment of the same base offset does not.
+func (p *Partition) FindMisnamedLogs(names []string) {
+	for _, name := range names {
 		parsed, odd := oddlyNamedLog(name)
 		if !odd {
 			continue
@@ -40,28 +40,11 @@ func oddlyNamedLog(name string) (parsed format.FileName, odd bool) {
 	return parsed, parsed.Kind == format.LogFile && parsed.Offset >= 0 && parsed.State == format.Live && (!parsed.Exact || len(stem) != 20)
 }
 
-// holdsRenamedLogs reports whether a folder with no segment is a partition all the same.
-func (l listing) holdsRenamedLogs(dir string) bool {
+// HoldsMisnamedLogs reports whether a directory with no segment is a partition all the same.
+func (l Listing) HoldsMisnamedLogs(dir string) bool {
 	_, named := format.ParseDirName(filepath.Base(dir))
-	return named && slices.ContainsFunc(l.files, func(name string) bool {
+	return named && slices.ContainsFunc(l.Files, func(name string) bool {
 		_, odd := oddlyNamedLog(name)
 		return odd
 	})
-}
-
-// SegmentAt is the segment whose name has this offset, or nil.
-func (p *Partition) SegmentAt(offset int64) *Segment {
-	if next := p.SegmentAfter(offset - 1); next != nil && next.Offset == offset {
-		return next
-	}
-	return nil
-}
-
-// SegmentAfter is the first segment whose name is above this offset, or nil.
-func (p *Partition) SegmentAfter(offset int64) *Segment {
-	i, _ := slices.BinarySearchFunc(p.Segments, offset+1, func(s *Segment, offset int64) int { return cmp.Compare(s.Offset, offset) })
-	if i == len(p.Segments) {
-		return nil
-	}
-	return p.Segments[i]
 }

@@ -1,4 +1,4 @@
-package logdir_test
+package input_test
 
 import (
 	"context"
@@ -17,6 +17,7 @@ import (
 	"kseg/decode"
 	"kseg/internal/dev/buckettest"
 	"kseg/internal/dev/logtest"
+	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/store"
 )
@@ -61,7 +62,7 @@ func (m *memoryStore) Open(ctx context.Context, path string) (store.File, error)
 	return memoryFile{strings.NewReader(string(data)), info}, err
 }
 
-func (m *memoryStore) survey(scope logdir.Scope, paths ...string) logdir.Found {
+func (m *memoryStore) survey(scope input.Options, paths ...string) logdir.Found {
 	return logdir.NewFiles(context.Background(), store.NewTree(m)).Survey(paths, nil, scope)
 }
 
@@ -145,7 +146,7 @@ func TestAnyUploadsGiveTheLatestLeadersLogOnce(t *testing.T) {
 			next = offset("end", next+3, min(end, next+40))
 			bucket.Upload(truth, first, next)
 		}
-		p := onlyPartition(t, m.survey(logdir.Scope{}, bucket.Folder()))
+		p := onlyPartition(t, m.survey(input.Options{}, bucket.Folder()))
 		if got := valuesIn(t, p); !slices.Equal(got, valuesOf(truth, 0, end)) || len(p.Unread)+len(p.Orphans) > 0 {
 			t.Fatalf("got %v of %v from %v", got, truth, slices.Sorted(maps.Keys(m.files)))
 		}
@@ -162,7 +163,7 @@ func TestAnEarlierEpochWinsIfTheLatestLeaderHasIt(t *testing.T) {
 		stale := bucket.Upload(first, 0, 30)
 		bucket.Upload(second, 6, 18)
 		bucket.Upload(second, 18, 27)
-		p := onlyPartition(t, m.survey(logdir.Scope{}, bucket.Folder()))
+		p := onlyPartition(t, m.survey(input.Options{}, bucket.Folder()))
 		if got := valuesIn(t, p); !slices.Equal(got, valuesOf(second, 0, 27)) {
 			t.Errorf("layout %d gives %v", layout, got)
 		}
@@ -181,7 +182,7 @@ func TestADeposedLeadersUploadsBeyondTheEndAreLeftOutWhole(t *testing.T) {
 		bucket.Upload(old, 0, 30)
 		bucket.Upload(old, 30, 60)
 		bucket.Upload(latest, 6, 30)
-		if got := valuesIn(t, onlyPartition(t, m.survey(logdir.Scope{}, bucket.Folder()))); !slices.Equal(got, valuesOf(latest, 0, 30)) {
+		if got := valuesIn(t, onlyPartition(t, m.survey(input.Options{}, bucket.Folder()))); !slices.Equal(got, valuesOf(latest, 0, 30)) {
 			t.Errorf("layout %d gives %v", layout, got)
 		}
 	}
@@ -222,7 +223,7 @@ func TestJoiningABucketToADisk(t *testing.T) {
 				bucket.Upload(c.bucket, first, first+9)
 			}
 			putDisk(m, c.disk, bucket.TopicID, c.bounds...)
-			p := onlyPartition(t, m.survey(logdir.Scope{Remote: []string{"bucket"}}, "data"))
+			p := onlyPartition(t, m.survey(input.Options{Remote: []string{"bucket"}}, "data"))
 			var codes string
 			for _, f := range p.UploadFindings() {
 				codes += string(f.Code)
@@ -241,7 +242,7 @@ func TestAnEarlierTopicOfTheSameNameIsNotJoined(t *testing.T) {
 	bucket.Prefix = "bucket/"
 	bucket.Upload(h, 0, 21)
 	putDisk(m, h, buckettest.ID(99), 21, 30)
-	p := onlyPartition(t, m.survey(logdir.Scope{Remote: []string{"bucket"}}, "data"))
+	p := onlyPartition(t, m.survey(input.Options{Remote: []string{"bucket"}}, "data"))
 	said := p.UploadFindings()
 	if got := valuesIn(t, p); !slices.Equal(got, valuesOf(h, 21, 30)) || len(said) != 1 || said[0].FirstOffset != 9 || said[0].LastOffset != 20 {
 		t.Errorf("got %v and %+v", got, said)
@@ -273,14 +274,14 @@ func threeTopics(layout buckettest.Layout, prefix string) *memoryStore {
 func TestAPickListsOnlyWhatItTakes(t *testing.T) {
 	t.Parallel()
 	for layout := range buckettest.Pinterest + 1 {
-		for want, pick := range map[string]logdir.Pick{
+		for want, pick := range map[string]input.Pick{
 			"orders-0 orders-2 orders-10":      {Topics: []string{"orders"}},
 			"back-orders-2 orders-2":           {Topics: []string{"*ord?rs"}, Partitions: []int32{2}},
 			"shard-1-0 shard-1-10":             {Topics: []string{"shard-1", "none"}, Partitions: []int32{10, 0}},
 			"back-orders-2 orders-2 shard-1-2": {Partitions: []int32{2}},
 		} {
 			m := threeTopics(layout, "b/")
-			if got := namesOf(m.survey(logdir.Scope{Pick: pick}, "b").Loaded()); got != want {
+			if got := namesOf(m.survey(input.Options{Pick: pick}, "b").Loaded()); got != want {
 				t.Errorf("layout %d, %v: got %s", layout, pick, got)
 			}
 			partitions := slices.DeleteFunc(slices.Compact(m.listings()), func(dir string) bool {
@@ -298,7 +299,7 @@ func TestAKeyPrefixNeedNotEndInASlash(t *testing.T) {
 	t.Parallel()
 	m := threeTopics(buckettest.Aiven, "b/prod")
 	for want, glob := range map[string]string{"orders-2": "orders", "shard-1-2": "s*", "": "prodorders"} {
-		if got := namesOf(m.survey(logdir.Scope{Pick: logdir.Pick{Topics: []string{glob}, Partitions: []int32{2}}}, "b").Loaded()); got != want {
+		if got := namesOf(m.survey(input.Options{Pick: input.Pick{Topics: []string{glob}, Partitions: []int32{2}}}, "b").Loaded()); got != want {
 			t.Errorf("%s: got %s", glob, got)
 		}
 	}
@@ -308,7 +309,7 @@ func TestASurveyLeavesMostPartitionsUnlisted(t *testing.T) {
 	t.Parallel()
 	for layout, want := range map[buckettest.Layout]int{buckettest.Aiven: 1 + 3, buckettest.KafkaTest: 1 + 1, buckettest.Pinterest: 1 + 1} {
 		m := threeTopics(layout, "b/")
-		found := m.survey(logdir.Scope{}, "b")
+		found := m.survey(input.Options{}, "b")
 		if listed := m.listings(); len(listed) != want || len(found.Partitions) != 9 {
 			t.Errorf("layout %d: listed %v for %s", layout, listed, namesOf(found))
 		}
@@ -331,7 +332,7 @@ func TestWhatAFolderTurnsOutToBe(t *testing.T) {
 		for name := range strings.FieldsSeq(files) {
 			m.put(name, nil)
 		}
-		found := m.survey(logdir.Scope{}, "b").Loaded()
+		found := m.survey(input.Options{}, "b").Loaded()
 		got, _, _ := strings.Cut(filepath.ToSlash(namesOf(found)), ", whose")
 		if got != want || len(found.Failures) > 1 || slices.ContainsFunc(found.Partitions, func(p *logdir.Partition) bool { return p.Bucket != nil }) {
 			t.Errorf("%s: got %s", files, namesOf(found))
@@ -347,7 +348,7 @@ func TestANamedFileBringsItsContext(t *testing.T) {
 	key := bucket.Upload(h, 9, 18)
 	bucket.Upload(h, 15, 27)
 	for _, path := range []string{"data/orders-0/00000000000000000009.index", key + ".log", key + ".rsm-manifest"} {
-		p := onlyPartition(t, m.survey(logdir.Scope{}, path))
+		p := onlyPartition(t, m.survey(input.Options{}, path))
 		if !slices.Equal(valuesIn(t, p), valuesOf(h, 9, 18)) || !slices.Equal(valuesIn(t, p.Whole()), valuesOf(h, 9, 27)) || p.Topic != "orders" {
 			t.Errorf("%s gives %v of %v", path, valuesIn(t, p), valuesIn(t, p.Whole()))
 		}
@@ -361,7 +362,7 @@ func TestALoopOfLinksIsFollowedOnce(t *testing.T) {
 	if err := os.Symlink(dir, filepath.Join(dir, "disk", "again")); err != nil {
 		t.Skip(err)
 	}
-	if got := namesOf(logdir.LocalFiles(t.Context()).Resolve([]string{dir}, nil)); got != "orders-0" {
+	if got := namesOf(input.Resolve(logdir.LocalFiles(t.Context()), dir)); got != "orders-0" {
 		t.Errorf("got %s", got)
 	}
 }

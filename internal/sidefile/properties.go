@@ -1,83 +1,42 @@
-package logdir
+package sidefile
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"unicode/utf16"
 
-	xunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
-
-const (
-	maxPropertiesSize = 16 << 20
-	propertiesSpace   = " \t\f"
-)
-
-var errPropertiesTooLong = errors.New("is over 16 MiB, so it is not a properties file")
 
 // Properties is a Java properties file.
 type Properties struct {
-	// Values is what its author meant. It differs from AsJava only where an
-	// editor added a byte order mark or saved UTF-16, which Java takes for text.
+	// Values is what its author meant. It differs from AsJava only after a
+	// byte order mark, which Java takes for text.
 	Values map[string]string
 	// AsJava is what a broker reads.
 	AsJava map[string]string
 }
 
-// ReadProperties reads a properties file. Its errors do not name the file: see InputError.
-func (f *Files) ReadProperties(path string) (Properties, error) {
-	if info, err := f.Stat(path); err == nil && info.Size() > maxPropertiesSize {
-		return Properties{}, errPropertiesTooLong
-	}
-	data, err := f.ReadFile(path)
-	if err != nil {
-		return Properties{}, err
-	}
-	return ParseProperties(data)
-}
+const propertiesSpace = " \t\f"
 
 // ParseProperties follows java.util.Properties.load. Its only error, as there,
 // is a malformed \u escape.
-func ParseProperties(data []byte) (Properties, error) {
-	asJava, err := parseProperties(fromLatin1(data))
-	meant, resaved := withoutEditorsEncoding(data)
-	if err != nil || !resaved {
-		return Properties{asJava, asJava}, err
+func ParseProperties(data []byte) (p Properties, err error) {
+	if p.AsJava, err = parseProperties(data, charmap.ISO8859_1.NewDecoder()); err != nil {
+		return p, err
 	}
-	values, err := parseProperties(meant)
-	return Properties{values, asJava}, err
+	p.Values, err = parseProperties(data, unicode.BOMOverride(charmap.ISO8859_1.NewDecoder()))
+	return p, err
 }
 
-func fromLatin1(data []byte) string {
-	text := make([]rune, len(data))
-	for i, b := range data {
-		text[i] = rune(b)
+func parseProperties(data []byte, decoder transform.Transformer) (map[string]string, error) {
+	text, _, err := transform.String(decoder, string(data))
+	if err != nil {
+		return nil, err
 	}
-	return string(text)
-}
-
-func withoutEditorsEncoding(data []byte) (text string, resaved bool) {
-	var order xunicode.Endianness
-	switch {
-	case bytes.HasPrefix(data, []byte(byteOrderMark)):
-		return fromLatin1(data[len(byteOrderMark):]), true
-	case len(data) < 2:
-		return "", false
-	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
-		order = xunicode.LittleEndian
-	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
-		order = xunicode.BigEndian
-	default:
-		return "", false
-	}
-	decoded, err := xunicode.UTF16(order, xunicode.UseBOM).NewDecoder().Bytes(data)
-	return string(decoded), err == nil
-}
-
-func parseProperties(text string) (map[string]string, error) {
 	values := map[string]string{}
 	var logical strings.Builder
 	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")

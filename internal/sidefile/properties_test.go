@@ -1,4 +1,4 @@
-package logdir
+package sidefile
 
 import (
 	"maps"
@@ -37,10 +37,8 @@ func TestAnEditorsEncodingIsUndoneButKnown(t *testing.T) {
 	const text = "a=1\r\nb=2\r\n"
 	saved := []string{byteOrderMark + text}
 	for _, order := range []xunicode.Endianness{xunicode.LittleEndian, xunicode.BigEndian} {
-		for _, mark := range []xunicode.BOMPolicy{xunicode.UseBOM, xunicode.IgnoreBOM} {
-			encoded, _ := xunicode.UTF16(order, mark).NewEncoder().String(text)
-			saved = append(saved, encoded)
-		}
+		encoded, _ := xunicode.UTF16(order, xunicode.UseBOM).NewEncoder().String(text)
+		saved = append(saved, encoded)
 	}
 	for _, data := range saved {
 		got, err := ParseProperties([]byte(data))
@@ -54,8 +52,25 @@ func FuzzProperties(f *testing.F) {
 	f.Add([]byte("version=1\nnode.id=1\ncluster.id=\\u0041\\\n b\ndirectory.id=dsrMl3PQ91oOzW43_iSDfQ"))
 	f.Add([]byte("\xff\xfea\x00=\x00\\\x00"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if got, err := ParseProperties(data); err == nil && !parseMeta(got.Values).Exists {
-			t.Error("a file that was read does not exist")
+		if meta, err := ParseMeta(data); err == nil && meta.Version != 0 && meta.Version != 1 {
+			t.Errorf("version %d is accepted", meta.Version)
 		}
 	})
+}
+
+func TestMetaPropertiesThatABrokerRefuses(t *testing.T) {
+	t.Parallel()
+	for text, want := range map[string]string{
+		"version=1\nnode.id=7\ncluster.id=c":                 "",
+		"version=0\nbroker.id=7":                             "",
+		"version=1\nnode.id=7 \ncluster.id=c":                "node.id",
+		"version=1\nnode.id=7":                               "cluster.id",
+		"version=2\nnode.id=7\ncluster.id=c":                 "version",
+		"version=1\nnode.id=7\ncluster.id=c\ndirectory.id=x": "directory.id",
+	} {
+		meta, err := ParseMeta([]byte(text))
+		if meta.NodeID != 7 || (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %+v and %v", text, meta, err)
+		}
+	}
 }

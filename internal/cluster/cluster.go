@@ -1,0 +1,126 @@
+// Package cluster knows which log directories are one node, which partition
+// directories are replicas of each other, and which replica is best.
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"kseg/format"
+	"kseg/internal/kafka"
+	"kseg/internal/logdir"
+)
+
+// Cluster is the log directories of one cluster, as far as they were given. It is
+// not for use on several goroutines at once.
+type Cluster struct {
+	// ID is empty if no meta.properties gives it.
+	ID string
+	// Dirs include those of the given partitions.
+	Dirs []*logdir.LogDir
+
+	given, copies map[kafka.TopicPartition][]*logdir.Partition
+}
+
+// New refuses the directories of two clusters, and one whose meta.properties cannot be read.
+func New(found logdir.Found) (*Cluster, error) {
+	c := &Cluster{given: map[kafka.TopicPartition][]*logdir.Partition{}, copies: map[kafka.TopicPartition][]*logdir.Partition{}}
+	dirs := slices.Concat(found.LogDirs, found.SiblingDirs)
+	for _, p := range found.Partitions {
+		p = p.Whole()
+		if dirs = append(dirs, p.LogDir); !slices.ContainsFunc(c.given[p.Name()], func(q *logdir.Partition) bool { return q.Path() == p.Path() }) {
+			c.given[p.Name()] = append(c.given[p.Name()], p)
+		}
+	}
+	var first *logdir.LogDir
+	seen := map[*logdir.LogDir]bool{nil: true}
+	for _, dir := range dirs {
+		if seen[dir] {
+			continue
+		}
+		seen[dir], c.Dirs = true, append(c.Dirs, dir)
+		switch id := IDOf(dir); {
+		case errors.Is(dir.Meta().Err, fs.ErrPermission):
+			return nil, logdir.InputError(dir.Meta().Path, dir.Meta().Err)
+		case id == "" || id == c.ID:
+		case first == nil:
+			first, c.ID = dir, id
+		default:
+			return nil, fmt.Errorf("%s is of cluster %q, but %s is of cluster %q; give the disks of one cluster", first.Path, c.ID, dir.Path, id)
+		}
+	}
+	return c, nil
+}
+
+// IDOf is the cluster id of a log directory, which may be nil; or empty.
+func IDOf(dir *logdir.LogDir) string {
+	if dir == nil {
+		return ""
+	}
+	return strings.TrimSpace(dir.Meta().ClusterID)
+}
+
+// Given lists the copies of a partition that are among the paths. One of its
+// files stands for the whole.
+func (c *Cluster) Given(topic string, number int32) []*logdir.Partition {
+	return c.given[kafka.TopicPartition{Topic: topic, Number: number}]
+}
+
+// Copies lists the copies of a partition that are among the paths or in the same
+// log directories. One that cannot be listed is an error.
+func (c *Cluster) Copies(topic string, number int32) ([]*logdir.Partition, error) {
+	name := kafka.TopicPartition{Topic: topic, Number: number}
+	// A topic's name may come from a record, and must not lead out of the directory.
+	if copies, known := c.copies[name]; known || !kafka.LegalTopic(topic) {
+		return copies, nil
+	}
+	copies := slices.Clone(c.given[name])
+	for _, dir := range c.Dirs {
+		if slices.ContainsFunc(copies, func(p *logdir.Partition) bool { return p.LogDir == dir }) {
+			continue
+		}
+		p, err := dir.Partition(name.String())
+		if err != nil && !logdir.Vanished(err) {
+			return nil, err
+		}
+		if err == nil && (logdir.Listing{Files: p.Names()}).HoldsSegments() {
+			copies = append(copies, p)
+		}
+	}
+	c.copies[name] = copies
+	return copies, nil
+}
+
+// Topic gives the Copies of each partition of a topic that has any, in order of number.
+func (c *Cluster) Topic(topic string) (partitions [][]*logdir.Partition, err error) {
+	var numbers []int32
+	for name := range c.given {
+		if name.Topic == topic {
+			numbers = append(numbers, name.Number)
+		}
+	}
+	for _, dir := range c.Dirs {
+		if err := dir.List(); err != nil {
+			return nil, err
+		}
+		for _, entry := range dir.PartitionDirs {
+			if name, _ := format.ParseDirName(entry); name.Topic == topic {
+				numbers = append(numbers, name.Partition)
+			}
+		}
+	}
+	slices.Sort(numbers)
+	for _, number := range slices.Compact(numbers) {
+		copies, err := c.Copies(topic, number)
+		if err != nil {
+			return nil, err
+		}
+		if len(copies) > 0 {
+			partitions = append(partitions, copies)
+		}
+	}
+	return partitions, nil
+}

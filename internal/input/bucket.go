@@ -1,0 +1,196 @@
+package input
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"kseg/format"
+	"kseg/internal/epoch"
+	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
+	"kseg/internal/store"
+	"kseg/internal/store/tiered"
+)
+
+// Bucket is a partition's share of tiered storage.
+type Bucket struct {
+	tiered.Owner
+	// Dirs are its folders: one, unless a join has found it under several key prefixes, or none.
+	Dirs []string
+	// Local is the partition on a broker's disk that it is joined to, or nil.
+	Local *logdir.Partition
+
+	// These are set once the partition is loaded. Others are the objects that belong to no upload.
+	Uploads []*tiered.Upload
+	Others  []tiered.Object
+	Plan    *tiered.Plan
+
+	resolver *resolver
+	view     *tiered.View
+	// entries is the listing of Dirs[0], if that was kept.
+	entries []store.Entry
+	// disk is the broker's partition that an unjoined one is read beside, or nil.
+	disk *logdir.Partition
+}
+
+// BucketOf is the tiered storage that a loaded partition is read from, or nil.
+func BucketOf(p *logdir.Partition) *Bucket {
+	b, _ := p.Remote.(*Bucket)
+	return b
+}
+
+// RemoteSegmentOf is the remote segment that s is read from, or nil. s may be nil too.
+func RemoteSegmentOf(s *logdir.Segment) *tiered.Upload {
+	if s == nil || !s.Remote {
+		return nil
+	}
+	return BucketOf(s.Partition).Plan.Holder(s.Offset)
+}
+
+func (r *resolver) bucketAt(dir string, entries []store.Entry) *Bucket {
+	absolute := store.Absolute(dir)
+	owner, _ := tiered.ParseOwner(filepath.Base(store.Parent(absolute)), filepath.Base(absolute))
+	return &Bucket{Owner: owner, Dirs: []string{dir}, resolver: r, entries: entries}
+}
+
+func (r *resolver) addBucket(dir string, entries []store.Entry) {
+	if r.keptListing {
+		entries = nil
+	}
+	r.keptListing = r.keptListing || entries != nil
+	if b := r.bucketAt(dir, entries); r.options.Pick.mayKeep(b.Owner) {
+		r.Sources = append(r.Sources, Source{Bucket: b})
+	} else {
+		r.unpicked++
+	}
+}
+
+func (b *Bucket) newView() {
+	b.view = tiered.NewView(b.resolver.files.Tree, b.resolver.cache, b.Uploads)
+	b.view.Options = b.resolver.files.Options
+}
+
+func (b *Bucket) failure(err error) error {
+	if pathErr, named := errors.AsType[*fs.PathError](err); named {
+		return logdir.InputError(pathErr.Path, err)
+	}
+	return logdir.InputError(b.Dirs[0], err)
+}
+
+func byBase(a, b *tiered.Upload) int { return cmp.Compare(a.Base, b.Base) }
+
+func (b *Bucket) load() (*logdir.Partition, error) {
+	slices.SortStableFunc(b.Uploads, byBase)
+	b.entries = nil
+	if b.newView(); b.Local != nil {
+		return b.join()
+	}
+	p := b.newPartition()
+	known, from, until, err := b.limitsOf(b.disk)
+	if err == nil {
+		err = b.plan(b.Uploads, known, from)
+	}
+	if err != nil {
+		return nil, err
+	}
+	b.Plan.Trim(from, until)
+	b.fill(p)
+	b.findOrphans(p, from, until)
+	// Each upload's epochs stop at its end, so only the last one's will do.
+	if n := len(b.Plan.Chosen); n > 0 && !b.Plan.Chosen[n-1].Cut() {
+		p.EpochsFile = b.Plan.Chosen[n-1].Path(tiered.Epochs)
+	}
+	var names []string
+	for _, other := range b.Others {
+		names = append(names, filepath.Base(other.Path))
+	}
+	p.FindMisnamedLogs(names)
+	return p, nil
+}
+
+func (b *Bucket) newPartition() *logdir.Partition {
+	return &logdir.Partition{Files: b.viewed(b.Dirs[0]), Dir: b.Dirs[0], Remote: b}
+}
+
+// viewed is the command's files with the view before them, for a partition at dir.
+func (b *Bucket) viewed(dir string) *logdir.Files {
+	tree := store.NewTree(b.view)
+	tree.Meter = b.resolver.files.Tree.Meter
+	tree.Mount(dir, b.view)
+	files := logdir.NewFiles(b.resolver.files.Context(), tree)
+	files.Options = b.resolver.files.Options
+	return files
+}
+
+func (b *Bucket) plan(uploads []*tiered.Upload, known epoch.History, logStart int64) (err error) {
+	planner := tiered.Planner{View: b.view, Uploads: uploads, Known: known}
+	target := b.resolver.options.Target
+	if target != nil {
+		target = &tiered.Target{Value: target.Value, ByTime: target.ByTime, Floor: logStart, Thorough: target.Thorough}
+	}
+	// Only a request costs enough to be worth a presumption.
+	if target != nil && !target.Thorough && len(uploads) > 0 && store.IsURL(b.Dirs[0]) {
+		if b.Plan, err = planner.Sketch(b.resolver.files.Context(), *target); b.Plan != nil || err != nil {
+			return err
+		}
+	}
+	if b.Plan, err = planner.Plan(b.resolver.files.Context()); err == nil && target != nil {
+		b.Plan.Aim(*target)
+	}
+	return err
+}
+
+// fill makes the chosen uploads the partition's files.
+func (b *Bucket) fill(p *logdir.Partition) {
+	for _, u := range b.Plan.Chosen {
+		file := fileAt(u.Path(tiered.Log))
+		file.Offset = u.Base
+		p.AppendSegment(&logdir.Segment{
+			File: file, Index: u.Path(tiered.OffsetIndex), TimeIndex: u.Path(tiered.TimeIndex), TxnIndex: u.Path(tiered.TxnIndex),
+			Remote: !u.OnDisk, RemoteID: u.ID,
+		})
+		if offset, known := u.SnapshotOffset(); known {
+			p.Snapshots = append(p.Snapshots, logdir.File{Path: u.Path(tiered.Snapshot), FileName: format.ParseFileName(format.SegmentFileName(offset, format.SnapshotFile))})
+		}
+	}
+	if p.SearchFrom = b.Plan.SearchFrom; b.Local != nil {
+		return
+	}
+	for _, u := range b.Uploads {
+		if d := u.Description(); d != nil && d.Topic != "" && (b.TopicID == "" || d.TopicID == b.TopicID && d.Partition == b.Partition && strings.HasSuffix(b.Topic, d.Topic)) {
+			b.Owner = d.Owner
+			break
+		}
+	}
+	if p.Topic, p.Number = b.Topic, b.Partition; b.TopicID != "" {
+		p.TopicIDFile = p.Child(sidefile.TopicIDName)
+		b.view.Make(p.TopicIDFile, sidefile.EncodeTopicID(b.TopicID))
+	}
+}
+
+// findOrphans lists the uploads that have lost their log, where no other stands in.
+func (b *Bucket) findOrphans(p *logdir.Partition, from, until int64) {
+	for _, u := range b.Uploads {
+		if !u.Has(tiered.Log) && max(u.Base, u.End) >= from && u.Base < until && b.Plan.Holder(u.Base) == nil {
+			object := cmp.Or(u.Object(tiered.Indexes), u.Object(tiered.OffsetIndex), &u.Objects[0])
+			p.Orphans = append(p.Orphans, logdir.File{Path: object.Path, FileName: format.FileName{Kind: format.IndexFile, Offset: u.Base}})
+		}
+	}
+}
+
+// StoredSize is what an object takes in the bucket.
+func (b *Bucket) StoredSize(object *tiered.Object) (int64, error) {
+	info, err := b.view.StatObject(b.resolver.files.Context(), object)
+	if err != nil {
+		return 0, logdir.InputError(object.Path, err)
+	}
+	return info.Size(), nil
+}
+
+func fileAt(path string) logdir.File {
+	return logdir.File{Path: path, FileName: format.ParseFileName(filepath.Base(path))}
+}

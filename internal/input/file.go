@@ -1,0 +1,79 @@
+package input
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+
+	"kseg/format"
+	"kseg/internal/logdir"
+	"kseg/internal/store"
+	"kseg/internal/store/tiered"
+)
+
+// parent is the directory of a file that was asked for by name.
+type parent struct {
+	// siblings is set for an ordinary directory, and remote for one in tiered storage.
+	siblings *logdir.Siblings
+	remote   *Source
+}
+
+func (r *resolver) parent(dir string) (*parent, error) {
+	if r.parents[dir] != nil {
+		return r.parents[dir], nil
+	}
+	contents, err := r.files.List(dir)
+	// The file's indexes and its next segment would pass for absent.
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, fmt.Errorf("its directory cannot be listed: %w", logdir.Cause(err))
+	}
+	if r.parents[dir] = new(parent); tiered.HoldsUploads(contents.Files) {
+		r.parents[dir].remote = &Source{Bucket: r.bucketAt(dir, contents.Entries)}
+	} else {
+		r.parents[dir].siblings = r.lister.Siblings(dir, contents)
+	}
+	return r.parents[dir], nil
+}
+
+func (r *resolver) addFile(path string) error {
+	dir, name := filepath.Split(path)
+	if err := r.foreignFile(path); err != nil {
+		return err
+	}
+	around, err := r.parent(cmp.Or(dir, "."))
+	if err != nil {
+		return err
+	}
+	switch _, isObject := tiered.ParseObjectName(name); {
+	case around.remote == nil:
+		r.add(around.siblings.File(path))
+	case isObject:
+		return r.addObject(path, "", around.remote)
+	default:
+		r.add(r.lister.Siblings(cmp.Or(dir, "."), logdir.Listing{}).File(path))
+	}
+	return nil
+}
+
+// foreignFile knows another product's object by its name or, unless a broker could have named it, by its bytes.
+func (r *resolver) foreignFile(path string) error {
+	if err := tiered.ForeignName(lastElements(path)); err != nil || format.ParseFileName(filepath.Base(path)).Offset >= 0 {
+		return err
+	}
+	// A pipe's bytes can be read only once. Whatever reads the file reports why it cannot.
+	if info, _ := r.files.Stat(path); info != nil && info.Mode().IsRegular() {
+		if file, _ := r.files.Tree.Open(r.files.Context(), path); file != nil {
+			defer file.Close() //nolint:errcheck // It was only read.
+			return tiered.ForeignBytes(file, info.Size())
+		}
+	}
+	return nil
+}
+
+func lastElements(path string) []string {
+	path = store.Absolute(path)
+	dir := store.Parent(path)
+	return []string{filepath.Base(store.Parent(dir)), filepath.Base(dir), filepath.Base(path)}
+}

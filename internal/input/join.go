@@ -1,0 +1,204 @@
+package input
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sort"
+	"strings"
+
+	"kseg/internal/epoch"
+	"kseg/internal/kafka"
+	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
+	"kseg/internal/store/tiered"
+)
+
+var errNoUploads = errors.New("holds no tiered-storage uploads; --remote takes the bucket, or a copy of it")
+
+// Tiered is the tiered storage behind some log directories.
+type Tiered struct {
+	Paths []string
+	// Sources each have only a Bucket, which is joined to nothing.
+	Sources []Source
+}
+
+// join finds Options.Remote, and gives each partition its Bucket.
+func (r *resolver) join() {
+	options := *r.options
+	if len(r.LogDirs) == 0 {
+		options.Pick = pickOf(r.Sources)
+	}
+	if len(r.LogDirs) == 0 && !options.Pick.Narrows() {
+		if len(r.Failures) == 0 && !r.options.Pick.KeepInternal {
+			r.Failures = append(r.Failures, errors.New("--remote joins a bucket to a broker's partitions, and there is none among the paths"))
+		}
+		return
+	}
+	remote := newResolver(r.files, &options, r.cache)
+	remote.inBucket = true
+	remote.resolveAll(options.Remote)
+	remote.Sources = slices.DeleteFunc(remote.Sources, func(s Source) bool { return s.Bucket == nil })
+	for i, err := range remote.Failures {
+		if path, cause := logdir.SplitInputError(err); errors.Is(cause, errNoKafkaFiles) {
+			remote.Failures[i] = logdir.InputError(path, errNoUploads)
+		}
+	}
+	if len(remote.Sources)+len(remote.Failures)+remote.unpicked == 0 {
+		remote.fail(strings.Join(options.Remote, ", "), errNoUploads)
+	}
+	if len(remote.Failures) > 0 {
+		// The local segments alone would be an incomplete answer.
+		r.Sources, r.LogDirs, r.Failures = nil, nil, append(r.Failures, remote.Failures...)
+		return
+	}
+	r.Tiered = &Tiered{options.Remote, remote.Sources}
+	byID, byName := map[tiered.Owner][]*Bucket{}, map[kafka.TopicPartition][]*Bucket{}
+	for _, s := range remote.Sources {
+		b := s.Bucket
+		id, name := tiered.Owner{TopicID: b.TopicID, Partition: b.Partition}, kafka.TopicPartition{Topic: b.Topic, Number: b.Partition}
+		byID[id], byName[name] = append(byID[id], b), append(byName[name], b)
+	}
+	all := r.Sources
+	r.Sources = nil
+	for _, s := range all {
+		var err error
+		if s.joinable() {
+			s.Bucket, err = r.bucketFor(s.Partition, byID, byName[s.Partition.Name()])
+		}
+		if err != nil {
+			r.fail(s.Dir(), err)
+		} else {
+			r.Sources = append(r.Sources, s)
+		}
+	}
+}
+
+func (s Source) joinable() bool {
+	return s.OnDisk() && s.Partition.Given == nil && s.Partition.Topic != ""
+}
+
+// pickOf is a pick that takes in the partitions that can be joined.
+func pickOf(sources []Source) (pick Pick) {
+	for _, s := range sources {
+		if p := s.Partition; s.joinable() {
+			pick.Topics, pick.Partitions = append(pick.Topics, p.Topic), append(pick.Partitions, p.Number)
+		}
+	}
+	slices.Sort(pick.Topics)
+	slices.Sort(pick.Partitions)
+	return Pick{Topics: slices.Compact(pick.Topics), Partitions: slices.Compact(pick.Partitions)}
+}
+
+// bucketFor goes by the topic's id where both sides have one: a topic of the same name may be another.
+func (r *resolver) bucketFor(p *logdir.Partition, byID map[tiered.Owner][]*Bucket, named []*Bucket) (*Bucket, error) {
+	// A partition.metadata that cannot be read leaves the name to go by.
+	id, _ := p.TopicID()
+	shares := byID[tiered.Owner{TopicID: id, Partition: p.Number}]
+	if id == "" || len(shares) == 0 {
+		shares = slices.DeleteFunc(slices.Clone(named), func(b *Bucket) bool { return id != "" && b.TopicID != "" })
+		if len(shares) > 1 {
+			return nil, fmt.Errorf("both %s and %s may be its bucket; give --remote the one that is", shares[0].Dirs[0], shares[1].Dirs[0])
+		}
+	}
+	if _, _, lacks := p.OnlyRemote(); len(shares) == 0 && !lacks {
+		return nil, nil
+	}
+	b := &Bucket{Owner: tiered.Owner{Topic: p.Topic, Partition: p.Number, TopicID: id}, Local: p, resolver: r}
+	for _, share := range shares {
+		b.Dirs = append(b.Dirs, share.Dirs...)
+	}
+	if len(shares) > 0 {
+		b.entries = shares[0].entries
+	}
+	return b, nil
+}
+
+// join makes one partition of the uploads and the broker's own segments, which are preferred.
+func (b *Bucket) join() (*logdir.Partition, error) {
+	local := b.Local
+	p := new(*local)
+	p.Files, p.Remote, p.Segments, p.Snapshots = b.viewed(local.Dir), b, nil, nil
+	known, logStart, until, err := b.limitsOf(local)
+	if err != nil {
+		return nil, err
+	}
+	uploads, own := b.Uploads[:sort.Search(len(b.Uploads), func(i int) bool { return b.Uploads[i].Base >= until })], local.Segments
+	if until == math.MaxInt64 {
+		uploads, own = b.withOwnSegments(), nil
+	}
+	if err := b.plan(uploads, known, logStart); err != nil {
+		return nil, err
+	}
+	b.Plan.Trim(logStart, until)
+	b.fill(p)
+	for _, segment := range own {
+		p.AppendSegment(new(*segment))
+	}
+	p.Orphans = slices.DeleteFunc(slices.Clone(local.Orphans), func(f logdir.File) bool { return b.Plan.Holder(f.Offset) != nil })
+	b.findOrphans(p, logStart, until)
+
+	// What the disk knows of producers and epochs holds only as far as its log does.
+	trusted := int64(math.MaxInt64)
+	for _, stale := range b.Plan.Stale {
+		if stale.OnDisk {
+			trusted, p.EpochsFile = min(trusted, stale.From), ""
+		}
+	}
+	snapshots := slices.Concat(slices.DeleteFunc(slices.Clone(local.Snapshots), func(f logdir.File) bool { return f.Offset > trusted }), p.Snapshots)
+	slices.SortStableFunc(snapshots, func(a, b logdir.File) int { return cmp.Compare(a.Offset, b.Offset) })
+	p.Snapshots = slices.CompactFunc(snapshots, func(a, b logdir.File) bool { return a.Offset == b.Offset })
+	return p, nil
+}
+
+// Before gives a source that loads only the offsets which a broker's partition lacks, and goes by its leader epochs.
+func (b Bucket) Before(disk *logdir.Partition) Source {
+	b.disk = disk
+	return Source{Bucket: &b}
+}
+
+// limitsOf gives what a broker's partition, which may be nil, knows of the log,
+// and where its own segments take over. They never do if the bucket has gone on
+// since the disk was copied, or its broker fell behind.
+func (b *Bucket) limitsOf(disk *logdir.Partition) (known epoch.History, from, until int64, err error) {
+	if disk == nil {
+		return nil, -1, math.MaxInt64, nil
+	}
+	// A leader-epoch-checkpoint that cannot be read gives no epochs, and verify reports it.
+	known, _ = disk.Epochs()
+	from, segments := disk.Checkpointed(sidefile.LogStartOffsets), disk.Segments
+	if len(segments) == 0 {
+		return known, from, math.MaxInt64, nil
+	}
+	for _, last := range slices.Backward(b.Uploads) {
+		if !last.Finished() || !last.Has(tiered.Log) {
+			continue
+		}
+		err = b.view.Describe(b.resolver.files.Context(), last)
+		laterLeader := len(known) > 0 && last.Epochs.Last() > known.Last()
+		if laterLeader || last.End >= segments[len(segments)-1].Offset && last.End >= disk.LogEnd().Offset {
+			return known, from, math.MaxInt64, err
+		}
+		break
+	}
+	return known, from, segments[0].Offset, err
+}
+
+// withOwnSegments lets the broker's segments compete as uploads.
+func (b *Bucket) withOwnSegments() []*tiered.Upload {
+	uploads := slices.Clone(b.Uploads)
+	for _, s := range b.Local.Segments {
+		u := tiered.NewUpload(s.Offset, "")
+		u.OnDisk = true
+		u.Objects = slices.DeleteFunc([]tiered.Object{
+			{Part: tiered.Log, Path: s.Path}, {Part: tiered.OffsetIndex, Path: s.Index},
+			{Part: tiered.TimeIndex, Path: s.TimeIndex}, {Part: tiered.TxnIndex, Path: s.TxnIndex},
+		}, func(o tiered.Object) bool { return o.Path == "" })
+		b.view.Add(u)
+		uploads = append(uploads, u)
+	}
+	slices.SortStableFunc(uploads, byBase)
+	return uploads
+}

@@ -1,0 +1,92 @@
+package input
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"kseg/format"
+	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
+	"kseg/internal/store"
+	"kseg/internal/store/tiered"
+)
+
+// addInsideIndexes takes a path that goes on inside an .indexes object.
+func (r *resolver) addInsideIndexes(path string) error {
+	object := store.Parent(path)
+	around, err := r.parent(store.Parent(object))
+	if err != nil || around.remote == nil {
+		return cmp.Or(err, fs.ErrNotExist)
+	}
+	return r.addObject(object, filepath.Base(path), around.remote)
+}
+
+// addObject makes a partition of the upload that an object is part of. part, if
+// not empty, names a part inside the object.
+func (r *resolver) addObject(path, part string, source *Source) error {
+	if source.Bucket != nil {
+		loaded := source.Load()
+		if len(loaded.Partitions) == 0 {
+			r.Failures, r.unpicked = append(r.Failures, loaded.Failures...), r.unpicked+1
+			return nil
+		}
+		*source = Source{Partition: loaded.Partitions[0]}
+	}
+	name, _ := tiered.ParseObjectName(filepath.Base(path))
+	bucket := BucketOf(source.Partition)
+	uploads := bucket.Uploads
+	at, _ := slices.BinarySearchFunc(uploads, &tiered.Upload{Base: name.Base}, byBase)
+	i := slices.IndexFunc(uploads[at:], func(u *tiered.Upload) bool { return u.Base == name.Base && u.ID == name.ID })
+	if i < 0 {
+		return fs.ErrNotExist
+	}
+	p, err := bucket.OneUpload(uploads[at+i])
+	if err != nil {
+		return err
+	}
+	if part != "" {
+		path = store.Join(BucketOf(p).Uploads[0].Path(tiered.Indexes), part)
+		if _, err := p.Files.Stat(path); err != nil {
+			return fs.ErrNotExist
+		}
+	}
+	// The manifest and the .indexes object stand for the log.
+	switch given := fileAt(path); {
+	case given.Kind == format.SnapshotFile:
+		p.Given, p.Segments, p.Snapshots = &given, nil, []logdir.File{given}
+	case part == sidefile.EpochsName || name.Part == tiered.Epochs:
+		p.Given, p.Segments, p.Snapshots, p.EpochsFile = &given, nil, nil, path
+	case given.Kind != format.UnknownFile:
+		p.Given = &given
+	}
+	if bucket.Plan.Holder(name.Base) == uploads[at+i] {
+		p.PartOf(source.Partition)
+	}
+	r.add(p)
+	return nil
+}
+
+var errNoLogObject = errors.New("is part of an upload whose .log is not beside it")
+
+// OneUpload makes a partition of the whole of one upload, whatever the plan has made of it.
+func (b *Bucket) OneUpload(planned *tiered.Upload) (*logdir.Partition, error) {
+	if !planned.Has(tiered.Log) {
+		return nil, errNoLogObject
+	}
+	u := tiered.NewUpload(planned.Base, planned.ID)
+	u.Objects = planned.Objects
+	uploads := []*tiered.Upload{u}
+	b = &Bucket{Owner: b.Owner, Dirs: b.Dirs[:1], Uploads: uploads, Plan: &tiered.Plan{Chosen: uploads}, resolver: b.resolver}
+	b.newView()
+	if err := b.view.Describe(b.resolver.files.Context(), u); err != nil {
+		return nil, err
+	}
+	u.Refusal = cmp.Or(u.Refusal, planned.Refusal)
+	one := b.newPartition()
+	b.fill(one)
+	one.Given, one.Lone = &one.Segments[0].File, true
+	return one, nil
+}

@@ -1,0 +1,48 @@
+// Package kafka has the identifiers that all of Kafka's files share.
+package kafka
+
+import (
+	"cmp"
+	"encoding/base64"
+	"strconv"
+	"strings"
+)
+
+// TopicPartition names a partition.
+type TopicPartition struct {
+	Topic  string
+	Number int32
+}
+
+// String is the name of the partition's directory.
+func (p TopicPartition) String() string { return p.Topic + "-" + strconv.Itoa(int(p.Number)) }
+
+// Compare orders partitions by topic, then by number.
+func (p TopicPartition) Compare(other TopicPartition) int {
+	return cmp.Or(strings.Compare(p.Topic, other.Topic), cmp.Compare(p.Number, other.Number))
+}
+
+// LegalTopic reports whether Kafka allows a topic this name.
+func LegalTopic(name string) bool {
+	return name != "" && strings.Trim(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-") == ""
+}
+
+// UUID is the id of a topic, a log directory or an ACL.
+type UUID [16]byte
+
+// MetadataTopicID is the topic id of every cluster's metadata log.
+const MetadataTopicID = "AAAAAAAAAAAAAAAAAAAAAQ"
+
+// ParseUUID follows Uuid.fromString.
+func ParseUUID(text string) (UUID, bool) {
+	raw, err := base64.RawURLEncoding.DecodeString(strings.TrimSuffix(text, "=="))
+	if err != nil || len(raw) != len(UUID{}) {
+		return UUID{}, false
+	}
+	return UUID(raw), true
+}
+
+func (id UUID) String() string { return base64.RawURLEncoding.EncodeToString(id[:]) }
+
+// Reserved follows DirectoryId.reserved: such an id means "migrating", "unassigned" or "lost".
+func (id UUID) Reserved() bool { return [15]byte(id[:]) == [15]byte{} && id[15] < 100 }

@@ -1,0 +1,35 @@
+// Package sidefile has the name, the parser and the encoder of each text file that
+// Kafka keeps beside its logs.
+//
+// A parser accepts what the broker does. A lenient one gives what can still be read of a damaged file.
+package sidefile
+
+import "errors"
+
+// The files of a log directory, besides each Checkpoint.
+const (
+	MetaName          = "meta.properties"
+	CleanShutdownName = ".kafka_cleanshutdown"
+	// BootstrapName is the KRaft snapshot that a new cluster starts from.
+	BootstrapName = "bootstrap.checkpoint"
+)
+
+// The files of a partition.
+const (
+	EpochsName      = "leader-epoch-checkpoint"
+	TopicIDName     = "partition.metadata"
+	QuorumStateName = "quorum-state"
+)
+
+// MalformedError means that the broker could not read a text file.
+type MalformedError struct{ reason string }
+
+func (e *MalformedError) Error() string { return e.reason }
+
+// IsMalformed tells a file that the broker would refuse from one that kseg could not read.
+func IsMalformed(err error) bool {
+	_, malformed := errors.AsType[*MalformedError](err)
+	return malformed
+}
+
+var errNotText = &MalformedError{"it is not UTF-8 text"}
