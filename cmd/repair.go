@@ -61,11 +61,11 @@ func (a *app) repair(ctx context.Context, o *repairOptions, args []string) error
 	if err = errors.Join(err, o.check("kseg repair /var/lib/kafka/data --to /root/plan")); err != nil {
 		return err
 	}
-	found := a.resolve(ctx, args, false)
+	found := a.findDisks(ctx, args).Found
 	if a.report.Failures > 0 {
 		return nil
 	}
-	options := repair.Options{Options: a.rebuildOptions(&o.writeFlags, found.Partitions, 1), Target: o.target, Identity: identity, SpliceFrom: repair.LargeLog}
+	options := repair.Options{Options: a.rebuildOptions(&o.writeFlags, found, 1), Target: o.target, Identity: identity, SpliceFrom: repair.LargeLog}
 	plan, err := repair.Run(ctx, options, a.inputs(ctx), found)
 	a.printer.StopProgress()
 	if refusal, refused := errors.AsType[*repair.NoSafePlan](err); refused {

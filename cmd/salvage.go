@@ -34,8 +34,8 @@ that has a hole.
 Writes a new partition directory with every sound batch, byte for byte, and new
 indexes and producer snapshots, and lists what was lost. The input is not
 changed. DIR must not exist, nor lie in the input or in a broker's log
-directory. Exit code 0 means nothing was lost, 1 that something was, and 2 that
-nothing was written.`,
+directory. Exit code 0 means nothing was lost, 1 that something was or that
+offsets are in doubt, and 2 that nothing was written.`,
 		Example: `  kseg salvage orders-0 --dry-run
   kseg salvage orders-0 --to /tmp/rescue/orders-0`,
 		Args: paths(1, 1),
@@ -43,7 +43,6 @@ nothing was written.`,
 	}
 	a.addWriteFlags(command, &o.writeFlags, "partition directory")
 	command.Flags().StringVar(&o.topicID, "topic-id", "", "write this `ID` into partition.metadata, as for a topic that was made anew")
-	command.Flags().Bool("start-snapshot", false, "does nothing: producer snapshots are always written")
 	o.interval.define(command, "index-interval-bytes", "", parseSize, "the topic's index.interval.bytes, as a `SIZE` (default 4096)")
 	return command
 }
@@ -56,7 +55,7 @@ func (a *app) salvage(ctx context.Context, o *salvageOptions, path string) error
 	if err != nil {
 		return err
 	}
-	found := a.resolveLogs(ctx, path)
+	found := a.loadLogs(ctx, path)
 	switch partitions := found.Partitions; {
 	case len(partitions) == 0 || a.report.Failures > 0 && !partitions[0].Files.Tree.Incomplete(partitions[0].Dir):
 		return nil
@@ -71,8 +70,8 @@ func (a *app) salvage(ctx context.Context, o *salvageOptions, path string) error
 		passes = 1
 	}
 	o.target.Typed = append([]string{path}, a.scope.Remote...)
-	options := salvage.Options{Options: a.rebuildOptions(&o.writeFlags, found.Partitions, passes), Target: o.target, TopicID: topicID}
-	options.Beside, options.Coordinator.Beside = found.SiblingDirs, found.SiblingDirs
+	options := salvage.Options{Options: a.rebuildOptions(&o.writeFlags, found, passes), Target: o.target, TopicID: topicID}
+	options.Beside = found.SiblingDirs
 	options.IndexInterval = o.interval.or(index.DefaultIntervalBytes)
 	result, err := salvage.Run(ctx, options, found.Partitions[0])
 	if err != nil {
@@ -84,7 +83,7 @@ func (a *app) salvage(ctx context.Context, o *salvageOptions, path string) error
 	if !options.DryRun {
 		a.finished(options.Dir, result.Lost)
 	}
-	a.printer.Maps, a.printer.Verbose, a.found = true, true, result.Lost
+	a.printer.Maps, a.printer.Verbose, a.found = true, true, result.Lost || result.InDoubt
 	if err := a.report.Findings(result.Findings); err != nil {
 		return err
 	}

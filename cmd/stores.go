@@ -66,6 +66,7 @@ func (a *app) openInputs(ctx context.Context, f storeFlags) {
 		a.In = tree.Feed(ctx, a.In)
 	}
 	a.files = logdir.NewFiles(ctx, tree)
+	a.files.Options = a.walkOptions().Options
 }
 
 func (a *app) collectSoonerForBuckets(_ context.Context, _ *store.Tree, path string) error {

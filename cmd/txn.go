@@ -41,9 +41,9 @@ marker was destroyed, with its outcome if the files decide it.`,
 }
 
 func (a *app) txn(ctx context.Context, o *txnOptions, args []string) error {
-	found := a.surveyLogs(ctx, args...)
-	partitions := a.wholePartitions(found.Partitions)
-	view := &output.Transactions{Printer: a.printer, Now: o.now.orNow(), OlderThan: o.olderThan.or(-1), Single: len(partitions) == 1, All: o.all}
+	found := a.findLogs(ctx, args...)
+	a.widen(&found)
+	view := &output.Transactions{Printer: a.printer, Now: o.now.orNow(), OlderThan: o.olderThan.or(-1), Single: len(found.Sources) == 1, All: o.all}
 	request := &txn.Request{Reporter: &a.report, Producers: o.producers, Done: func(summary *txn.Summary) error {
 		if summary.Unread {
 			return nil
@@ -54,13 +54,12 @@ func (a *app) txn(ctx context.Context, o *txnOptions, args []string) error {
 		}
 		return view.Summary(summary)
 	}}
-	request.Coordinator, request.Standings = txn.NewCoordinator(a.walkOptions(), partitions, &a.report), true
-	request.Coordinator.Beside = found.SiblingDirs
+	request.Coordinator, request.Standings = txn.NewCoordinator(a.walkOptions(), found.Found, &a.report), true
 	if o.all {
 		request.Ended = view.Ended
 	}
-	options := a.withProgress(partitions, 1)
-	for group := range a.inTurn(partitions) {
+	options := a.withProgress(found.Partitions, 1)
+	for group := range a.inTurn(found.Sources) {
 		if err := txn.Scan(ctx, options, group, request); err != nil {
 			return err
 		}

@@ -49,11 +49,12 @@ and gives exit code 1. A warning is for a person to look at. A note is normal.`,
 func (a *app) verify(ctx context.Context, o *verifyOptions, args []string) error {
 	p := a.printer
 	p.Verbose, p.Maps = o.verbose, true
-	found, buckets := verify.Split(a.survey(ctx, args, true))
+	a.scope.Stdin = true
+	found := a.findInputs(ctx, args)
 	options := verify.Options{Options: a.withProgress(found.Partitions, 1), Quick: o.quick, Now: time.UnixMilli(o.now.orNow())}
-	result, err := verify.Check(ctx, options, found)
+	result, err := verify.Check(ctx, options, found.Found)
 	if err == nil {
-		err = result.AddBuckets(ctx, buckets)
+		err = result.AddBuckets(ctx, found)
 	}
 	if err != nil {
 		return err

@@ -41,10 +41,10 @@ func (f *writeFlags) check(example string) error {
 }
 
 // rebuildOptions is for work that reads the partitions whole, passes times.
-func (a *app) rebuildOptions(f *writeFlags, partitions []*logdir.Partition, passes int64) rebuild.Options {
+func (a *app) rebuildOptions(f *writeFlags, found logdir.Found, passes int64) rebuild.Options {
 	a.writing.Store(!f.target.DryRun)
-	options := verify.Options{Options: a.withProgress(partitions, passes), Now: time.Now()}
-	return rebuild.Options{Options: options, Verdicts: f.verdicts.Verdicts, Coordinator: txn.NewCoordinator(options.Options, partitions, nil)}
+	options := verify.Options{Options: a.withProgress(found.Partitions, passes), Now: time.Now()}
+	return rebuild.Options{Options: options, Verdicts: f.verdicts.Verdicts, Coordinator: txn.NewCoordinator(options.Options, found, nil)}
 }
 
 // finished notes that dir is there, whatever becomes of the report.

@@ -64,10 +64,14 @@ func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
 		outlook = "the files then verify."
 	}
 	for _, sentence := range plan.Unjudged {
-		p.Paragraph("", "Not judged: "+sentence)
+		p.Paragraph("", "Not checked: "+sentence)
 	}
 	if plan.Starts {
 		outlook = "Kafka " + load.KafkaVersion + " will start, and keep every readable record."
+	}
+	if len(plan.Steps) == 0 && plan.Lost {
+		p.Verdict(table.Red, "INCOMPLETE", "the files that are here need no change, but the errors above remain.")
+		return
 	}
 	if len(plan.Steps) == 0 {
 		p.Verdict(table.Green, "NOTHING TO DO", outlook)

@@ -11,7 +11,7 @@ import (
 // Salvaged reports what salvage wrote, or would write, to dir.
 func (p *Printer) Salvaged(result *salvage.Result, tally finding.Tally, dir string, dryRun bool) error {
 	return p.show(func() {
-		p.emit(p.summaryObject(!result.Lost, result.Totals, tally).Text("dir", dir).Bool("dryRun", dryRun).
+		p.emit(p.summaryObject(!result.Lost && !result.InDoubt, result.Totals, tally).Text("dir", dir).Bool("dryRun", dryRun).
 			Int("lostBytes", result.LostBytes).Known("logEndOffset", result.LogEndOffset).Text("topicId", result.TopicID))
 	}, func() { p.salvageVerdict(result, dir, dryRun) })
 }
@@ -39,6 +39,8 @@ func (p *Printer) salvageVerdict(result *salvage.Result, dir string, dryRun bool
 			lost = table.Counted(result.LostBytes, "byte") + " left behind; " + lost
 		}
 		p.Verdict(table.Red, "DATA LOST", lost+end)
+	case result.InDoubt:
+		p.Verdict(table.Yellow, "OFFSETS IN DOUBT", "every record was copied, but the batch above may be at the wrong offsets. Compare with another replica. "+end)
 	case result.EpochsLost:
 		p.Verdict(table.Yellow, "COMPLETE BUT FOR THE EPOCHS", "no record was lost. "+end)
 	default:

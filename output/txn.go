@@ -50,7 +50,7 @@ func transactionObject(o row.Object, p *logdir.Partition, x *txn.Transaction) ro
 	} else {
 		o = o.Bool("hanging", x.Standing.Prospect == txn.Hangs)
 	}
-	return o.Bool("markerLost", x.Lost != nil && x.State != txn.Open).Text("reason", reasonOf(x)).Text("dir", p.Dir)
+	return o.Bool("markerLost", x.Lost != nil && x.State != txn.Open).Text("reason", reasonOf(x)).Text("dir", p.Dir).Known("nodeId", int64(p.NodeID()))
 }
 
 func reasonOf(x *txn.Transaction) string {
@@ -272,10 +272,12 @@ func (t *Transactions) summaryRows(s *txn.Summary) {
 	for _, p := range s.Producers {
 		t.emit(t.row("producer").Partition(s.Partition.Topic, s.Partition.Number).Int("producerId", p.ID).Int("producerEpoch", int64(p.Epoch)).
 			Int("lastSequence", int64(p.LastSequence)).Int("openTransactionStart", p.OpenTransactionStart).
-			Known("lastOffset", p.LastOffset).Known("lastTimestamp", p.LastTimestamp).Int("duplicates", p.Duplicates).Int("skips", p.Skips))
+			Known("lastOffset", p.LastOffset).Known("lastTimestamp", p.LastTimestamp).Int("duplicates", p.Duplicates).Int("skips", p.Skips).
+			Known("nodeId", int64(s.Partition.NodeID())))
 	}
 	t.emit(t.row("txnSummary").Partition(s.Partition.Topic, s.Partition.Number).Int("open", int64(len(s.Open))).Known("lastStableOffset", s.LastStableOffset).
-		Known("highWatermark", s.HighWatermark).Known("logEndOffset", s.LogEndOffset).Bool("damaged", s.Doubtful))
+		Known("highWatermark", s.HighWatermark).Known("logEndOffset", s.LogEndOffset).Bool("damaged", s.Doubtful).
+		Known("nodeId", int64(s.Partition.NodeID())))
 }
 
 // End sums up, if there were several partitions.

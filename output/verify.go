@@ -37,7 +37,7 @@ func (p *Printer) verifyVerdict(ok bool, result *verify.Result, tally finding.Ta
 	p.Section()
 	p.Paragraph("", fmt.Sprintf("Checked %s: %s.", table.Counted(totals.Partitions, "partition"), contents(totals)))
 	for _, sentence := range result.Unjudged {
-		p.Paragraph("", "Not judged: "+sentence)
+		p.Paragraph("", "Not checked: "+sentence)
 	}
 
 	parts := []string{table.Counted(tally.Errors, "error"), table.Counted(tally.Warnings, "warning")}

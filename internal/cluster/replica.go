@@ -115,3 +115,27 @@ func Covers(p, other *logdir.Partition) bool {
 	deletedUpTo := max(other.LogStart(), p.Checkpointed(sidefile.LogStartOffsets))
 	return firstOffset(p) <= deletedUpTo && p.LogEnd().Offset >= other.LogEnd().Offset && !Diverged(p, other)
 }
+
+// Reading is how the reading of one replica has gone.
+type Reading struct {
+	// Reached gives how far it came.
+	Reached func() epoch.OffsetAndEpoch
+	// Incomplete says that it lacks records which another replica may have.
+	Incomplete bool
+}
+
+// ReadBest reads the first of the ranked replicas. If that reading is incomplete, it gives
+// instead the first other one that is complete and has come as far.
+func ReadBest[R any](ranked []Replica, read func(Replica) (R, Reading, error)) (R, error) {
+	best, first, err := read(ranked[0])
+	if err != nil || !first.Incomplete {
+		return best, err
+	}
+	for _, replica := range ranked[1:] {
+		other, reading, err := read(replica)
+		if err != nil || !reading.Incomplete && reading.Reached().Compare(first.Reached()) >= 0 {
+			return other, err
+		}
+	}
+	return best, nil
+}

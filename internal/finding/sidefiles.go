@@ -22,7 +22,7 @@ var (
 	AbortNotIndexed   = define("abort-not-indexed", fault(WrongAnswers, rebuildIndexes))
 
 	SnapshotCorrupt   = define("snapshot-corrupt", fault(None, replaceSnapshot))
-	SnapshotBeyondEnd = define("snapshot-beyond-end", fault(Lost, missingData), given(BrokerAtWork, warning(copyAgain)))
+	SnapshotBeyondEnd = define("snapshot-beyond-end", fault(Lost, missingData))
 
 	EpochCheckpointMismatch = define("epoch-checkpoint-mismatch", fault(WrongAnswers, rebuildEpochs),
 		given(BrokerAtWork, note(copyAgain)),
@@ -34,9 +34,7 @@ var (
 		given(FailsAfterStart, fault(BlocksReaders, rewriteCheckpoint)),
 		given(EpochCheckpoint, fault(NoStart, rewriteEpochs)),
 		given(PartitionMetadata, fault(NoStart, writeTopicID)))
-	CheckpointAhead = define("checkpoint-ahead", note(compareCheckpoint),
-		given(Sealed, fault(Lost, missingData)),
-		given(Confirmed, fault(Lost, missingData)))
+	CheckpointAhead = define("checkpoint-ahead", note(compareCheckpoint), given(Confirmed, fault(Lost, missingData)))
 
 	KRaftSnapshotIncomplete = define("kraft-snapshot-incomplete", fault(WrongAnswers, restoreKRaftSnapshot))
 )

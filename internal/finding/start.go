@@ -31,6 +31,10 @@ var (
 		"or the node has more log directories, give them all. If not, and this is the only controller, restore " +
 		"__cluster_metadata-0 from a backup before the start. Any other node fetches it from the controllers."}))
 
+	LogDirMissing = define("log-dir-missing", fault(Lost, Remedy{NoAction, "Give all of the node's log directories, and its " +
+		"metadata.log.dir. If one is gone, check that its disk is mounted, or restore it. To check only what you have, name the " +
+		"partitions, or pick them with --topic."}))
+
 	TopicIDMissing = define("topic-id-missing", fault(Discards, writeTopicID),
 		given(Harmless, note(writeTopicID)),
 		given(Unconfirmed, warning(writeTopicID)))

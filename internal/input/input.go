@@ -10,6 +10,7 @@ import (
 	"kseg/internal/cluster"
 	"kseg/internal/kafka"
 	"kseg/internal/logdir"
+	"kseg/internal/store"
 	"kseg/internal/store/tiered"
 )
 
@@ -63,6 +64,8 @@ type Result struct {
 	Repeated []kafka.TopicPartition
 	// Skipped are the directories that were passed over, though they may hold records.
 	Skipped []string
+
+	files *logdir.Files
 }
 
 // Find finds the partitions under the paths.
@@ -96,6 +99,19 @@ func (r *Result) SetSources(sources []Source) {
 			r.Partitions = append(r.Partitions, s.Partition)
 		}
 	}
+}
+
+// SkippedBytes is the size of the files in the Skipped directories, as far as they can be listed.
+func (r Result) SkippedBytes() (total int64) {
+	for _, dir := range r.Skipped {
+		contents, _ := r.files.List(dir)
+		for _, name := range contents.Files {
+			if info, err := r.files.Stat(store.Join(dir, name)); err == nil {
+				total += info.Size()
+			}
+		}
+	}
+	return total
 }
 
 // Resolve finds and loads every partition under the paths.

@@ -25,7 +25,6 @@ var (
 // resolver goes down through the paths.
 type resolver struct {
 	Result
-	files   *logdir.Files
 	options *Options
 	cache   *tiered.Cache
 	lister  *logdir.Lister
@@ -44,7 +43,7 @@ type resolver struct {
 }
 
 func newResolver(files *logdir.Files, options *Options, cache *tiered.Cache) *resolver {
-	return &resolver{files: files, options: options, cache: cache, lister: files.NewLister(), parents: map[string]*parent{}, visited: map[string]bool{}}
+	return &resolver{Result: Result{files: files}, options: options, cache: cache, lister: files.NewLister(), parents: map[string]*parent{}, visited: map[string]bool{}}
 }
 
 func (r *resolver) fail(path string, err error) {

@@ -14,8 +14,8 @@ func FormerEnd(p *logdir.Partition, end int64, findings []finding.Finding) (form
 	if n := len(p.Snapshots); n > 0 {
 		former = max(former, p.Snapshots[n-1].Offset)
 	}
-	if p.Given == nil {
-		former = max(former, p.Checkpointed(sidefile.RecoveryPoints), p.Checkpointed(sidefile.HighWatermarks))
+	if f, lost := p.HighWatermarkBeyond(end); lost {
+		former = max(former, f.LastOffset+1)
 	}
 	// Bytes that held no offsets, or only repeated ones, do not lower the end.
 	for _, f := range findings {
@@ -24,6 +24,10 @@ func FormerEnd(p *logdir.Partition, end int64, findings []finding.Finding) (form
 				former = max(former, f.LastOffset+1)
 			}
 		}
+	}
+	// The recovery point alone shows no loss, but it tells how far one goes.
+	if (cut || former > end || len(p.Segments) == 0) && p.Given == nil {
+		former = max(former, p.Checkpointed(sidefile.RecoveryPoints))
 	}
 	return former, cut
 }

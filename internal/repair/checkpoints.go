@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
-	"strings"
 
 	"kseg/decode/schema"
 	"kseg/format"
@@ -63,7 +62,7 @@ func (p *planner) fillIn(c *checkpoint, dir *logdir.LogDir, which sidefile.Check
 		case sidefile.LogStartOffsets:
 			offset, known = startByEpochs(report)
 		case sidefile.CleanerOffsets:
-			offset, known = partition.Segments[0].Offset, strings.Contains(p.setting(partition.Topic, "cleanup.policy"), "compact")
+			offset, known = partition.Segments[0].Offset, p.settings(partition.Topic).Cleanup.Value.Compact
 		case sidefile.RecoveryPoints:
 			// The closed segments are sound by the end of the plan, and recovering them takes long.
 			offset, known = partition.Segments[len(partition.Segments)-1].Offset, true

@@ -140,7 +140,7 @@ func (m *mending) keepSnapshots(c *collector, outcome *rebuild.Outcome, losses [
 func (m *mending) writeEpochs(outcome *rebuild.Outcome) error {
 	old, complete := m.partition.EpochsLenient()
 	f, below := rebuild.EpochsLost(m.partition)
-	if below && m.tiered(m.partition.Topic) && (!complete || m.epochs.Code == finding.RemoteEpochsMissing) {
+	if below && m.settings(m.partition.Topic).Tiered() && (!complete || m.epochs.Code == finding.RemoteEpochsMissing) {
 		var known bool
 		var err error
 		old, known, err = rebuild.WithRemoteEpochs(m.ctx, m.options.Walk(), m.original, m.partition, m.topicID(m.partition.Topic), old)
@@ -158,7 +158,7 @@ func (m *mending) writeEpochs(outcome *rebuild.Outcome) error {
 // those before. With tiered storage, that would have it delete their remote copies.
 func (m *mending) trimEpochs(start int64) {
 	entries, complete := m.partition.EpochsLenient()
-	if !complete || len(entries) == 0 || entries[0].Start >= start || m.tiered(m.partition.Topic) || m.partition.LogDir.UsesTiering() && m.topicID(m.partition.Topic) == "" {
+	if !complete || len(entries) == 0 || entries[0].Start >= start || m.settings(m.partition.Topic).Tiered() || m.partition.LogDir.UsesTiering() && m.topicID(m.partition.Topic) == "" {
 		return
 	}
 	for len(entries) > 1 && entries[1].Start <= start {

@@ -56,7 +56,7 @@ func (p *planner) lose(partition *logdir.Partition, loss rebuild.Loss, end int64
 	if end >= 0 && loss.Reaches(end) {
 		message += fmt.Sprintf(" New records get the offsets from %d on again: check the groups that have committed past it.", max(end, start))
 	}
-	if p.tiered(partition.Topic) {
+	if p.settings(partition.Topic).Tiered() {
 		message += " The topic is in tiered storage: if they were uploaded, the broker serves them again once the local segment has expired."
 	}
 	others := p.inSyncElsewhere(partition)

@@ -4,14 +4,13 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strconv"
 
 	"kseg/decode/schema"
 	"kseg/format"
+	"kseg/internal/broker/settings"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
-	"kseg/internal/replay/metadata"
 	"kseg/internal/replay/txn"
 	"kseg/internal/verify"
 )
@@ -110,14 +109,8 @@ func (m *mending) logAtFault(segment *logdir.Segment) bool {
 	return slices.ContainsFunc(m.bySegment[segment], func(f finding.Finding) bool { return f.Action != finding.WriteIndexes })
 }
 
-func (p *planner) setting(topic, name string) string {
-	setting, _ := p.image.Setting(metadata.Resource{Type: metadata.TopicResource, Name: topic}, name)
-	return setting.Value
-}
-
-func (p *planner) tiered(topic string) bool {
-	enabled, _ := strconv.ParseBool(p.setting(topic, "remote.storage.enable"))
-	return enabled
+func (p *planner) settings(topic string) *settings.Log {
+	return settings.OfTopic(p.image, topic, p.nodeID)
 }
 
 // keep puts into the overlay what a window's faults call for.

@@ -24,7 +24,7 @@ func (p *planner) makePartition(f finding.Finding) error {
 		p.blockers = append(p.blockers, f.Given(finding.InMetadataLog))
 		return nil
 	}
-	if p.tiered(f.Topic) {
+	if p.settings(f.Topic).Tiered() {
 		p.block(f, finding.EpochsInBucket)
 		return nil
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"kseg/decode/schema"
 	"kseg/internal/broker/load"
 	"kseg/internal/finding"
 	"kseg/internal/input"
@@ -267,7 +268,7 @@ func (p *planner) conclude(left []fault) error {
 	for _, f := range left {
 		switch {
 		case f.Severity < finding.Error, f.Action == finding.NoAction && f.Effect < finding.Discards:
-			p.Findings = append(p.Findings, f.Finding)
+			p.Findings, p.Lost = append(p.Findings, f.Finding), p.Lost || f.Effect == finding.Lost && schema.Topic(f.Topic) != schema.Metadata
 		case f.Action == finding.NoAction:
 			p.blockers = append(p.blockers, f.Finding)
 		default:

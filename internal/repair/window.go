@@ -3,9 +3,7 @@ package repair
 import (
 	"cmp"
 	"slices"
-	"strconv"
 
-	"kseg/index"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
@@ -68,10 +66,7 @@ func (m *mending) read(windows []window) (err error) {
 	job.Checked = len(m.report.Failures) == 0 && !slices.ContainsFunc(m.report.Findings, func(f finding.Finding) bool {
 		return f.Code == finding.BadRecords || f.Code == finding.BadInnerCRC
 	})
-	job.Progress, job.IndexInterval = nil, index.DefaultIntervalBytes
-	if interval, err := strconv.ParseInt(m.setting(m.partition.Topic, "index.interval.bytes"), 10, 32); err == nil {
-		job.IndexInterval = interval
-	}
+	job.Progress, job.IndexInterval = nil, m.settings(m.partition.Topic).IndexInterval.Value
 	for i := range windows {
 		w, job := &windows[i], job
 		job.From, job.Until = w.from, w.until

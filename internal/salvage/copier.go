@@ -50,7 +50,9 @@ func (c *copier) Finding(f finding.Finding) error {
 	case f.Code == finding.BadMaxTimestamp:
 		f.Message += " Its records are sound, and it was copied."
 		f = f.Given(finding.CopiedAllTheSame)
-	case f.Code == finding.MagicMismatch, f.Code == finding.OffsetInDoubt, f.Code == finding.ManifestCorrupt, f.Code == finding.UploadDiverged, f.Code == finding.ChunkCorrupt:
+	case f.Code == finding.OffsetInDoubt:
+		c.InDoubt = true
+	case f.Code == finding.MagicMismatch, f.Code == finding.ManifestCorrupt, f.Code == finding.UploadDiverged, f.Code == finding.ChunkCorrupt:
 	case f.Code == finding.OffsetGap && f.Severity == finding.Note, f.Code == finding.LogMissing && f.Severity == finding.Note:
 		return nil
 	case f.Code == finding.SnapshotBeyondEnd, f.Code == finding.CheckpointAhead, f.Code == finding.EndOffsetLowered:

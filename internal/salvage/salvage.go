@@ -40,6 +40,8 @@ type Result struct {
 	LogEndOffset int64
 	// EpochsLost says that a broker would delete what the partition has in tiered storage, if anything.
 	EpochsLost bool
+	// InDoubt says that a batch was copied whose offsets may be wrong.
+	InDoubt bool
 	// TopicID is empty if the new directory has none.
 	TopicID string
 }

@@ -114,28 +114,25 @@ func (c *partitionCheck) checkDirectory(offsets *walk.Offsets) {
 			c.add(p.Finding(finding.OpenTransaction, p.Dir, message).Offsets(open.FirstOffset, open.LastOffset))
 		}
 	}
+	if c.endIsExplained(offsets) {
+		return
+	}
+	if f, lost := p.HighWatermarkBeyond(offsets.End); lost {
+		c.add(f)
+		return
+	}
 	for _, which := range sidefile.Checkpoints {
-		if offset := p.Checkpointed(which); offset > offsets.End && !c.endIsExplained(offsets) {
-			path := p.LogDir.Checkpoint(which).Path
-			message := fmt.Sprintf("%s gives %s the offset %d, but its log ends at %d.", filepath.Base(path), filepath.Base(p.Dir), offset, offsets.End)
-			f := p.Finding(finding.CheckpointAhead, path, message).Offsets(max(0, offsets.End), offset-1)
-			c.add(f.GivenIf(which == sidefile.HighWatermarks && c.lostItsEnd(offsets), finding.Confirmed))
+		if offset := p.Checkpointed(which); offset > offsets.End {
+			message := fmt.Sprintf("%s gives %s the offset %d, but its log ends at %d.", which.Name(), p.Name(), offset, offsets.End)
+			c.add(p.Finding(finding.CheckpointAhead, p.LogDir.Checkpoint(which).Path, message).Offsets(max(0, offsets.End), offset-1))
 		}
 	}
 }
 
-// lostItsEnd looks for a second witness beside the high watermark, which alone
-// may only have been copied later than the log.
-func (c *partitionCheck) lostItsEnd(offsets *walk.Offsets) bool {
-	p := c.Partition
-	emptied := len(p.Segments) > 0 && offsets.End == p.Segments[len(p.Segments)-1].Offset
-	return emptied || c.endsInZeros || p.Checkpointed(sidefile.RecoveryPoints) > offsets.End
-}
-
-// endIsExplained reports whether a finding already says that the log's end is missing.
+// endIsExplained reports whether an error already says that the log's end is missing.
 func (c *partitionCheck) endIsExplained(offsets *walk.Offsets) bool {
 	return offsets.EndsInDamage || slices.ContainsFunc(c.cutShort, func(f finding.Finding) bool {
-		return f.FirstOffset == offsets.End && (f.Severity == finding.Error || !c.lostItsEnd(offsets))
+		return f.FirstOffset == offsets.End && f.Severity == finding.Error
 	})
 }
 
@@ -154,9 +151,7 @@ func (c *partitionCheck) checkSnapshots(offsets *walk.Offsets) {
 			c.add(p.CorruptSnapshot(file.Path, size, corrupt))
 		case file.Offset > offsets.End && !reported:
 			reported = true
-			message := fmt.Sprintf("The snapshot was taken at offset %d, but the log ends at %d.", file.Offset, max(0, offsets.End))
-			f := p.Finding(finding.SnapshotBeyondEnd, file.Path, message).Offsets(max(0, offsets.End), file.Offset-1)
-			c.add(f.GivenIf(c.active && !p.Clean(), finding.BrokerAtWork))
+			c.add(p.SnapshotBeyond(file, offsets.End))
 		}
 	}
 }

@@ -37,8 +37,6 @@ type partitionCheck struct {
 	lastGap, lastDamage int64
 	// active says that the last segment is padded, as a running broker's is.
 	active bool
-	// endsInZeros says that the last log itself is.
-	endsInZeros bool
 	// cutShort holds the offsets that indexes show to be missing from a log's end.
 	cutShort []finding.Finding
 	unlisted int64
@@ -62,7 +60,7 @@ func (c *partitionCheck) Finding(f finding.Finding) error {
 	case f.Code == finding.OffsetGap && slices.ContainsFunc(c.cutShort, func(cut finding.Finding) bool { return cut.FirstOffset == f.FirstOffset }):
 		return nil
 	case f.Code == finding.ZeroPadding && f.Severity == finding.Note:
-		c.active, c.endsInZeros = true, true
+		c.active = true
 	case f.Code == finding.OverLimit:
 		c.segment.unread = true
 	case f.Severity == finding.Error && c.segment.log != nil:

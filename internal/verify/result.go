@@ -117,7 +117,7 @@ func (r *Result) forecast(ctx context.Context, dirs []*logdir.LogDir) error {
 		switch p := report.Partition; {
 		case p == nil || report.survey.LogDir == nil:
 		case !slices.Contains(dirs, report.survey.LogDir):
-			if p.LogDir.HasBrokerFiles && !slices.Contains(apart, p.LogDir.Path) {
+			if p.Given == nil && p.LogDir.HasBrokerFiles && !slices.Contains(apart, p.LogDir.Path) {
 				apart = append(apart, p.LogDir.Path)
 				r.Unjudged = append(r.Unjudged, "whether the broker will start: only part of "+p.LogDir.Path+" was given.")
 			}

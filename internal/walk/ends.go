@@ -73,23 +73,11 @@ func (o *Offsets) belowFormerEnd(log *logdir.Reader) (finding.Finding, bool) {
 	if p.Given != nil || slices.ContainsFunc(o.missing, func(f finding.Finding) bool { return f.FirstOffset >= o.End }) {
 		return finding.Finding{}, false
 	}
-	var f finding.Finding
-	switch watermark := p.Checkpointed(sidefile.HighWatermarks); {
-	case log.ExpectedEnd > o.End:
-		message := fmt.Sprintf("The snapshot was taken at offset %d, but the log ends at %d.", log.ExpectedEnd, o.End)
-		f = p.Finding(finding.SnapshotBeyondEnd, p.Snapshots[len(p.Snapshots)-1].Path, message).Offsets(o.End, log.ExpectedEnd-1).
-			GivenIf(p.Running(), finding.BrokerAtWork)
-	case watermark > o.End:
-		message := fmt.Sprintf("The high watermark of %s was %d, but its log ends at %d.", filepath.Base(p.Dir), watermark, o.End)
-		path := p.LogDir.Checkpoint(sidefile.HighWatermarks).Path
-		if f = p.Finding(finding.CheckpointAhead, path, message).Given(finding.Sealed); p.Running() {
-			f = p.Finding(finding.EndOffsetLowered, path, message)
-		}
-		f = f.Offsets(o.End, watermark-1)
-	default:
-		return f, false
+	f, found := p.HighWatermarkBeyond(o.End)
+	if log.ExpectedEnd > o.End {
+		f, found = p.SnapshotBeyond(p.Snapshots[len(p.Snapshots)-1], o.End), true
 	}
-	return f, !p.Running() || !log.Changed() && !p.Relisted()
+	return f, found && (!p.Running() || !log.Changed() && !p.Relisted())
 }
 
 // after notes the gap between a segment and the next, and gives the findings

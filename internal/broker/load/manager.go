@@ -4,16 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"kseg/decode/schema"
 	"kseg/format"
-	"kseg/index"
+	"kseg/internal/broker/settings"
 	"kseg/internal/finding"
 	"kseg/internal/kafka"
 	"kseg/internal/logdir"
-	"kseg/internal/replay/metadata"
 	"kseg/internal/sidefile"
 	"kseg/internal/store"
 )
@@ -100,20 +98,12 @@ func (n *node) checkCheckpoints(d *disk) {
 	}
 }
 
-func (n *node) topicSetting(topic, name string) string {
-	if n.Image == nil {
-		return ""
-	}
-	setting, _ := n.Image.Setting(metadata.Resource{Type: metadata.TopicResource, Name: topic}, name)
-	return strings.TrimSpace(setting.Value)
-}
-
 func (n *node) loadReplica(r *replica) *replica {
-	p := r.partition
+	p, config := r.partition, settings.OfTopic(n.Image, r.Topic, n.NodeID)
 	r.conditions = conditions{
-		clean: r.disk.Clean, doomed: r.State == "delete", tiered: strings.EqualFold(n.topicSetting(r.Topic, "remote.storage.enable"), "true"),
+		clean: r.disk.Clean, doomed: r.State == "delete", tiered: config.Tiered(),
 		logStart: max(0, p.Checkpointed(sidefile.LogStartOffsets)), recoveryPoint: max(0, p.Checkpointed(sidefile.RecoveryPoints)),
-		indexInterval: index.DefaultIntervalBytes,
+		indexInterval: config.IndexInterval.Value,
 	}
 	switch {
 	case r.survey != nil && r.survey.Unsettled:
@@ -126,10 +116,10 @@ func (n *node) loadReplica(r *replica) *replica {
 		}
 		return r
 	}
-	if interval, err := strconv.ParseInt(n.topicSetting(r.Topic, "index.interval.bytes"), 10, 32); err == nil {
-		r.indexInterval = interval
+	// server.properties may have raised the default.
+	if config.IndexBytes.Source != settings.Default {
+		r.indexSize = config.IndexBytes.Value
 	}
-	r.indexSize, _ = strconv.ParseInt(n.topicSetting(r.Topic, "segment.index.bytes"), 10, 32)
 	r.loader = n.newLoader(p, r.survey, r.conditions)
 	err := r.loader.load()
 	// A running broker may have renamed or removed what the model went back to.

@@ -43,9 +43,19 @@ func (m *placement) findMissing() {
 		m.unjudged(fmt.Sprintf("whether %s ever had records on node %d. No directory or checkpoint speaks of them, "+
 			"and the broker makes them anew.", some(unseen), m.NodeID))
 	}
-	if m.Whole = len(away) == 0; !m.Whole {
-		m.unjudged(fmt.Sprintf("whether node %d will start: it has %s in a log directory that was not given.", m.NodeID, some(away)))
+	switch broker := m.Image.Broker(m.NodeID); {
+	case len(away) > 0:
+		m.reportMissingLogDir(fmt.Sprintf("Node %d has %s in a log directory that is gone, or was not given.", m.NodeID, some(away)))
+	case broker != nil && len(broker.Directories) > len(m.disks):
+		m.reportMissingLogDir(fmt.Sprintf("Node %d has registered %d log directories, and only %d of them are here.", m.NodeID, len(broker.Directories), len(m.disks)))
+	default:
+		m.Whole = true
 	}
+}
+
+func (m *placement) reportMissingLogDir(message string) {
+	m.report(finding.New(finding.LogDirMissing, m.disks[0].meta.Path, message))
+	m.unjudged("whether the broker will start: it has more log directories than " + some(m.Dirs) + ".")
 }
 
 // wiped reports whether a partition's disk is given but holds nothing, or a new disk stands in its place.

@@ -95,8 +95,7 @@ func (m *placement) withoutImage(replicas []*replica) {
 			"of a cluster's only node do. Started without it, such a node knows no topic, and sets every partition aside."
 		m.report(finding.New(finding.MetadataLogMissing, store.Join(first.Path, cluster.MetadataDirName), message))
 	default:
-		m.unjudged(fmt.Sprintf("whether the broker will start, its topic ids and missing partitions: the metadata log is not in %s. "+
-			"Give all of the node's log directories, and its metadata.log.dir.", some(m.Dirs)))
+		m.reportMissingLogDir("The log directory with the node's metadata log is gone, or was not given. Topic ids and missing partitions were not checked.")
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"kseg/index"
 	"kseg/internal/replay/metadata"
 )
 
@@ -50,7 +51,7 @@ func Override(s Setting[int64], value int64, flag string) Setting[int64] {
 // Cleanup is a cleanup.policy.
 type Cleanup struct{ Delete, Compact bool }
 
-// Log is the settings that decide what leaves a log. A negative limit is off.
+// Log is the settings of a topic's log. A negative limit is off.
 type Log struct {
 	Cleanup                               Setting[Cleanup]
 	RetentionMs, RetentionBytes           Setting[int64]
@@ -60,6 +61,8 @@ type Log struct {
 	MinLagMs, MaxLagMs, SegmentMs, CleanerThreads Setting[int64]
 	MinDirtyRatio                                 Setting[float64]
 	CleanerOn                                     Setting[bool]
+
+	IndexInterval, IndexBytes Setting[int64]
 }
 
 // SameAsTotal is the local limit of a tiered topic that has none of its own.
@@ -95,9 +98,18 @@ func (l Layers) Resolve() (Log, error) {
 		SegmentMs:           r.millis("segment.ms", "604800000", "log.roll.ms", unit{"log.roll.hours", hour}),
 		MinDirtyRatio:       resolve(r, parseRatio, "min.cleanable.dirty.ratio", "0.5", "log.cleaner.min.cleanable.ratio"),
 		CleanerThreads:      resolve(r, parseLong, "log.cleaner.threads", "1", "log.cleaner.threads"),
+		IndexInterval:       resolve(r, parseLong, "index.interval.bytes", strconv.Itoa(index.DefaultIntervalBytes), "log.index.interval.bytes"),
+		IndexBytes:          resolve(r, parseLong, "segment.index.bytes", "10485760", "log.index.size.max.bytes"),
 		CleanerOn:           resolve(r, parseBool, "log.cleaner.enable", "true", "log.cleaner.enable"),
 	}
 	return log, r.err
+}
+
+// OfTopic gives a topic's settings on a node, by an image that may be nil.
+func OfTopic(image *metadata.Image, topic string, node int32) *Log {
+	// The controller has accepted each value in the image.
+	log, _ := Layers{Image: image, Topic: topic, Node: node}.Resolve()
+	return &log
 }
 
 type resolver struct {

@@ -1,9 +1,10 @@
 package txn
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
-	"strings"
 
 	"kseg/decode/schema"
 	"kseg/internal/cluster"
@@ -17,25 +18,21 @@ import (
 // partitions or beside them. It reads them when it is first asked. A nil one knows
 // nothing. It is not for use on several goroutines at once.
 type Coordinator struct {
-	// Beside may list more log directories to look in.
-	Beside []*logdir.LogDir
-
-	options    walk.Options
-	partitions []*logdir.Partition
-	reporter   finding.Reporter
+	options  walk.Options
+	found    logdir.Found
+	reporter finding.Reporter
 
 	// scanned holds the partitions whose damage is reported anyway.
-	scanned   map[*logdir.Partition]bool
-	clusterID map[*logdir.LogDir]string
+	scanned map[*logdir.Partition]bool
 	// sole is the cluster that a directory with no id belongs to.
 	sole     string
 	clusters map[string]*clusterLog
 }
 
 // NewCoordinator reads nothing yet. reporter, unless nil, gets the damage in the coordinator's logs.
-func NewCoordinator(options walk.Options, partitions []*logdir.Partition, reporter finding.Reporter) *Coordinator {
+func NewCoordinator(options walk.Options, found logdir.Found, reporter finding.Reporter) *Coordinator {
 	options.Progress = nil
-	return &Coordinator{options: options, partitions: partitions, reporter: reporter, scanned: map[*logdir.Partition]bool{}}
+	return &Coordinator{options: options, found: found, reporter: reporter, scanned: map[*logdir.Partition]bool{}}
 }
 
 // clusterLog is what the coordinators of one cluster have written.
@@ -52,30 +49,15 @@ type clusterLog struct {
 	openIn map[*logdir.Partition]*Summary
 }
 
-func (c *Coordinator) idOf(dir *logdir.LogDir) string {
-	id, known := c.clusterID[dir]
-	if !known && dir != nil {
-		id = strings.TrimSpace(dir.ReadMeta().ClusterID)
-		c.clusterID[dir] = id
-	}
-	if id == "" {
-		return c.sole
-	}
-	return id
-}
+func (c *Coordinator) idOf(dir *logdir.LogDir) string { return cmp.Or(cluster.IDOf(dir), c.sole) }
 
 // logFor reads the logs of p's own cluster.
 func (c *Coordinator) logFor(ctx context.Context, p *logdir.Partition, history bool) (*clusterLog, error) {
 	if c.clusters == nil {
-		c.clusters, c.clusterID = map[string]*clusterLog{}, map[*logdir.LogDir]string{}
-		ids := map[string]bool{}
-		for _, given := range c.partitions {
-			ids[c.idOf(given.LogDir)], c.Beside = true, append(c.Beside, given.LogDir)
-		}
-		if delete(ids, ""); len(ids) == 1 {
-			for c.sole = range ids {
-				continue
-			}
+		c.clusters = map[string]*clusterLog{}
+		// With several clusters, a directory that has no id is of none of them.
+		if all, err := cluster.New(c.found); err == nil {
+			c.sole = all.ID
 		}
 	}
 	id := c.idOf(p.LogDir)
@@ -85,14 +67,14 @@ func (c *Coordinator) logFor(ctx context.Context, p *logdir.Partition, history b
 	}
 	reporter := c.reporter
 	if log == nil {
-		cluster, err := cluster.New(logdir.Found{
-			Partitions: slices.DeleteFunc(slices.Clone(c.partitions), func(q *logdir.Partition) bool { return q.Pending() || c.idOf(q.LogDir) != id }),
-			LogDirs:    slices.DeleteFunc(slices.Clone(c.Beside), func(dir *logdir.LogDir) bool { return dir == nil || c.idOf(dir) != id }),
+		disks, err := cluster.New(logdir.Found{
+			Partitions: slices.DeleteFunc(slices.Clone(c.found.Partitions), func(q *logdir.Partition) bool { return c.idOf(q.LogDir) != id }),
+			LogDirs:    slices.DeleteFunc(slices.Concat(c.found.LogDirs, c.found.SiblingDirs), func(dir *logdir.LogDir) bool { return c.idOf(dir) != id }),
 		})
 		if err != nil {
 			return nil, err
 		}
-		log = &clusterLog{cluster: cluster, image: metadata.NewImage(), openIn: map[*logdir.Partition]*Summary{}}
+		log = &clusterLog{cluster: disks, image: metadata.NewImage(), openIn: map[*logdir.Partition]*Summary{}}
 		c.clusters[id] = log
 	} else {
 		reporter = nil
@@ -100,13 +82,20 @@ func (c *Coordinator) logFor(ctx context.Context, p *logdir.Partition, history b
 	if history {
 		log.endings = map[int64][]ending{}
 	}
-	return log, c.read(ctx, log, reporter)
+	if err := c.read(ctx, log, reporter); err != nil {
+		return nil, fmt.Errorf("the transactions cannot be compared with the coordinator's log: %w", err)
+	}
+	return log, nil
 }
 
 func (c *Coordinator) read(ctx context.Context, log *clusterLog, reporter finding.Reporter) error {
 	const topic, usualPartitions = string(schema.Transactions), 50
-	numbers, count := log.cluster.Numbers(topic), usualPartitions
-	if len(numbers) > 0 && log.entries == nil {
+	partitions, err := log.cluster.Topic(topic)
+	if err != nil {
+		return err
+	}
+	count := usualPartitions
+	if len(partitions) > 0 && log.entries == nil {
 		image, err := metadata.Hints(ctx, c.options, log.cluster)
 		if log.image = image; err != nil {
 			return err
@@ -116,11 +105,11 @@ func (c *Coordinator) read(ctx context.Context, log *clusterLog, reporter findin
 		count = known.PartitionCount()
 	}
 	log.entries, log.missing = map[int64]*Entry{}, ""
-	if len(numbers) != count || int(numbers[count-1]) != count-1 {
+	if count == 0 || len(partitions) != count || int(partitions[count-1][0].Number) != count-1 {
 		log.missing = whyNotHere
 	}
-	for _, number := range numbers {
-		chosen := log.cluster.Choose(log.cluster.Copies(topic, number), log.image.Leader(topic, number)).Partition
+	for _, copies := range partitions {
+		chosen := cluster.Rank(copies, log.image.Leader(topic, copies[0].Number))[0].Partition
 		if log.missing == "" && log.outOfSync(chosen) {
 			log.missing = "The only copy of a partition of the coordinator's log is one that had fallen out of sync."
 		}

@@ -1,8 +1,11 @@
 package txn
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"slices"
 	"sort"
@@ -75,12 +78,17 @@ type entryReplay struct {
 	next     int64
 	gaps     int
 	skipped  bool
+	// forbidden is the first file that the user may not read.
+	forbidden error
 }
 
 func (r *entryReplay) run(ctx context.Context, options walk.Options) error {
 	r.decoder.Lenient, r.topics = true, map[string]string{}
 	if _, err := walk.Replay(ctx, options, r.source.partition, walk.Unbounded, r, r.apply); err != nil {
 		return err
+	}
+	if r.forbidden != nil {
+		return r.forbidden
 	}
 	if (r.source.damagedUntil >= 0 || r.source.partition.Given != nil) && r.log.missing == "" {
 		r.log.missing = whyDamaged
@@ -107,7 +115,9 @@ func (r *entryReplay) Finding(f finding.Finding) error {
 }
 
 func (r *entryReplay) Failure(err error) {
-	if r.source.damagedUntil = math.MaxInt64; r.reporter != nil {
+	if errors.Is(err, fs.ErrPermission) {
+		r.forbidden = cmp.Or(r.forbidden, err)
+	} else if r.source.damagedUntil = math.MaxInt64; r.reporter != nil {
 		r.reporter.Failure(err)
 	}
 }
@@ -209,7 +219,7 @@ func (c *Coordinator) ending(ctx context.Context, p *logdir.Partition, t *Transa
 	if err != nil {
 		return ending{}, err
 	}
-	name, endings := kafka.TopicPartition{Topic: p.Topic, Number: p.Number}, log.endings[t.ProducerID]
+	name, endings := p.Name(), log.endings[t.ProducerID]
 
 	// Where markers raise the epoch, the epoch names the transaction.
 	i := sort.Search(len(endings), func(i int) bool { return endings[i].epoch > t.ProducerEpoch })

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"kseg/internal/kafka"
+	"kseg/internal/cluster"
 	"kseg/internal/logdir"
 )
 
@@ -76,8 +76,8 @@ func (l *clusterLog) standing(p *logdir.Partition, t *Transaction) Standing {
 		return Standing{Hangs, nil, "The coordinator knows no such producer."}
 	}
 	unfinished := entry.Status == ongoing || entry.Status == prepareCommit || entry.Status == prepareAbort || entry.Status == prepareEpochFence
-	named := slices.Contains(entry.partitions, kafka.TopicPartition{Topic: p.Topic, Number: p.Number})
-	elsewhere := l.cluster.NodeID(p) != l.cluster.NodeID(entry.source.partition)
+	named := slices.Contains(entry.partitions, p.Name())
+	elsewhere := p.NodeID() != entry.source.partition.NodeID()
 	switch {
 	case p.Topic == "":
 		return Standing{MayHang, entry, "The directory's name does not say which partition this is."}
@@ -102,13 +102,17 @@ func (l *clusterLog) standing(p *logdir.Partition, t *Transaction) Standing {
 
 // outOfSync reports whether the metadata log shows that others have gone on without this copy.
 func (l *clusterLog) outOfSync(p *logdir.Partition) bool {
-	return l.image.OutOfSync(p.Topic, p.Number, l.cluster.NodeID(p))
+	return l.image.OutOfSync(p.Topic, p.Number, p.NodeID())
 }
 
 // endedIn gives the partition's best copy, if that is another and t has ended there.
 func (c *Coordinator) endedIn(ctx context.Context, log *clusterLog, p *logdir.Partition, t *Transaction) (*logdir.Partition, error) {
-	best := log.cluster.Choose(log.cluster.Copies(p.Topic, p.Number), log.image.Leader(p.Topic, p.Number)).Partition
-	if best == nil || best.LogDir == p.LogDir || best.Given != nil {
+	copies, err := log.cluster.Copies(p.Topic, p.Number)
+	if err != nil || len(copies) == 0 {
+		return nil, err
+	}
+	best := cluster.Rank(copies, log.image.Leader(p.Topic, p.Number))[0].Partition
+	if best.LogDir == p.LogDir || best.Given != nil {
 		return nil, nil
 	}
 	if log.openIn[best] == nil {

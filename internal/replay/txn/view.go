@@ -27,7 +27,7 @@ func NewView(ctx context.Context, options walk.Options, p *logdir.Partition, rep
 	// A producer's aborts with no commit between them make one range.
 	extends := map[int64]bool{}
 	request := &Request{
-		Reporter: reporter, Coordinator: NewCoordinator(options, []*logdir.Partition{p}, nil),
+		Reporter: reporter, Coordinator: NewCoordinator(options, logdir.Found{Partitions: []*logdir.Partition{p}}, nil),
 		Ended: func(_ *logdir.Partition, t *Transaction) error {
 			switch ranges := view.withheld[t.ProducerID]; {
 			case t.State == Committed:

@@ -1,0 +1,62 @@
+package output
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"kseg/internal/cluster"
+	"kseg/internal/finding"
+	"kseg/internal/input"
+	"kseg/internal/logdir"
+	"kseg/output/table"
+)
+
+// LeftOut says on standard error which of the logs under the paths an answer does not read.
+// joined says that tiered storage is read too.
+func (p *Printer) LeftOut(found input.Result, joined bool) {
+	p.noticeReplicas(found.Chosen)
+	if n := len(found.Repeated); n > 0 {
+		p.Notice(fmt.Sprintf("%s%s: the copies are not replicas, by their cluster, node or topic ids, so each is read",
+			found.Repeated[0], andOthers(n-1)))
+	}
+	if n := len(found.Skipped); n > 0 {
+		p.Notice(fmt.Sprintf("left out %s in %s that the broker does not serve: %s; name one to read it",
+			table.Size(found.SkippedBytes()), table.Counted(int64(n), "directory"), finding.FirstOf(found.Skipped, 3)))
+	}
+	tiered := slices.DeleteFunc(slices.Clone(found.Partitions), func(partition *logdir.Partition) bool {
+		_, _, lacks := partition.OnlyRemote()
+		return joined || !lacks || !partition.LogDir.UsesTiering()
+	})
+	if len(tiered) > 0 {
+		first, last, _ := tiered[0].OnlyRemote()
+		notice := fmt.Sprintf("%s: offsets %d to %d are only in tiered storage", tiered[0].Dir, first, last)
+		if len(tiered) > 1 {
+			notice += ", as are some of " + table.Counted(int64(len(tiered)-1), "other partition")
+		}
+		p.Notice(notice + "; --remote reads them too")
+	}
+}
+
+func andOthers(n int) string {
+	if n == 0 {
+		return ""
+	}
+	return " and " + table.Counted(int64(n), "other partition")
+}
+
+func (p *Printer) noticeReplicas(chosen []cluster.Replica) {
+	if len(chosen) == 0 {
+		return
+	}
+	byNode := map[int32][]string{}
+	for _, replica := range chosen {
+		byNode[replica.NodeID] = append(byNode[replica.NodeID], replica.Partition.Name().String())
+	}
+	var nodes []string
+	for _, id := range slices.Sorted(maps.Keys(byNode)) {
+		nodes = append(nodes, fmt.Sprintf("node %d for %s", id, finding.FirstOf(byNode[id], 2)))
+	}
+	p.Notice("each partition is read once, from its best replica: " + strings.Join(nodes, "; ") + ". --node N or --all-replicas reads others")
+}
