@@ -40,6 +40,9 @@ func (t ControlType) String() string {
 // Marker reports whether the type ends a transaction.
 func (t ControlType) Marker() bool { return t == Abort || t == Commit }
 
+// Key encodes the key of a control record of this type.
+func (t ControlType) Key() []byte { return binary.BigEndian.AppendUint16([]byte{0, 0}, uint16(t)) }
+
 // ParseControlType reads a control record's key.
 func ParseControlType(key []byte) (ControlType, error) {
 	if len(key) < 4 || int16(binary.BigEndian.Uint16(key)) < 0 {

@@ -17,7 +17,7 @@ type Record struct {
 	Headers   Headers
 }
 
-// Parse fills r from the v2 record at the start of b, which lies in the batch h,
+// Parse fills r from the v2 record at the start of b, which is in the batch h,
 // and returns the record's size.
 func (r *Record) Parse(b []byte, h *Header) (int, error) {
 	length, start := uvarintAt(b, 0)
@@ -38,8 +38,10 @@ func (r *Record) Parse(b []byte, h *Header) (int, error) {
 		return 0, errRecordFields
 	}
 	r.Headers = b[i:]
-	if (headerCount != 0 || i != len(b)) && !r.Headers.holdExactly(unzigzag(headerCount)) {
-		return 0, errRecordFields
+	if headerCount != 0 || i != len(b) {
+		if count, valid := r.Headers.count(); !valid || count != unzigzag(headerCount) {
+			return 0, errRecordFields
+		}
 	}
 
 	r.Offset = h.BaseOffset + unzigzag(offsetDelta)
@@ -68,12 +70,12 @@ func (h *Headers) Next() (key, value []byte, ok bool) {
 	return key, value, true
 }
 
-func (h *Headers) holdExactly(count int64) bool {
-	rest := *h
-	for ; count > 0; count-- {
+// count returns the number of headers, and whether all of h can be parsed.
+func (h *Headers) count() (n int64, valid bool) {
+	for rest := *h; len(rest) > 0; n++ {
 		if _, _, ok := rest.Next(); !ok {
-			return false
+			return n, false
 		}
 	}
-	return count == 0 && len(rest) == 0
+	return n, true
 }

@@ -57,12 +57,15 @@ func (e *MisfitError) Error() string {
 	return fmt.Sprintf("it does not fit %s version %d: %d bytes are left over", e.Type, e.Version, e.LeftOver)
 }
 
-// The ways in which a record can fail to say what it is.
+// The errors for a record whose type or version cannot be read.
 var (
 	ErrNoType    = errors.New("the key is too short to give a record type")
 	ErrNoVersion = errors.New("the value is too short to give a version")
 	errFrame     = errors.New("the value does not start with frame version 1, a type and a version")
 )
+
+// frameVersion starts the value of a metadata record, as in Kafka's AbstractApiMessageSerde.
+const frameVersion = 1
 
 // Record is a decoded record. A tombstone has no Value, and a metadata record no Key.
 type Record struct {
@@ -71,14 +74,15 @@ type Record struct {
 
 // Decoder decodes records into memory that it reuses. The zero value is ready.
 type Decoder struct {
-	// Lenient accepts what Kafka's tool does: bytes after a coordinator record's
+	// Lenient accepts what kafka-dump-log does: bytes after a coordinator record's
 	// last field, and any other record in a version that is too new. Either usually
 	// means that the record was written in another layout.
 	Lenient bool
 
 	record Record
 	values []Value
-	taken  int
+	// allocated counts the values of the current record, for maxValues.
+	allocated int
 }
 
 // Decode decodes a record of an internal topic. The result is valid until the next call.
@@ -87,7 +91,7 @@ func (d *Decoder) Decode(topic Topic, key, value []byte) (*Record, error) {
 	if !topic.Keyed() {
 		c := format.NewCursor(value)
 		frame, id, version := c.Uvarint(), c.Uvarint(), c.Uvarint()
-		if c.Err() != nil || frame != 1 || id > math.MaxInt16 || version > math.MaxInt16 {
+		if c.Err() != nil || frame != frameVersion || id > math.MaxInt16 || version > math.MaxInt16 {
 			return nil, errFrame
 		}
 		return &d.record, d.read(layoutKey{string(topic), int64(id), false}, int16(version), value[c.Pos():], false)
@@ -118,17 +122,17 @@ func (d *Decoder) DecodeControl(kind format.ControlType, value []byte) (*Message
 	if c.Err() != nil {
 		return nil, ErrNoVersion
 	}
-	// A marker's version precedes its fields, and Kafka reads any later one as
-	// the first. In the others, the version is the first field.
+	// A marker's version precedes its fields, and Kafka reads any later version as
+	// version 0. In the other control records, the version is the first field.
 	if kind.Marker() {
 		value, version = value[2:], min(version, 0)
 	} else if d.Lenient {
 		version = 0
 	}
-	return &d.record.Value, d.read(layoutKey{"control", int64(kind), false}, version, value, true)
+	return &d.record.Value, d.read(layoutKey{controlSection, int64(kind), false}, version, value, true)
 }
 
-func (d *Decoder) reset() { d.record, d.values, d.taken = Record{}, d.values[:0], 0 }
+func (d *Decoder) reset() { d.record, d.values, d.allocated = Record{}, d.values[:0], 0 }
 
 func (d *Decoder) read(key layoutKey, version int16, data []byte, allowTrailing bool) error {
 	l := builtIn().byID[key]

@@ -1,5 +1,6 @@
-// Package schema decodes the records of Kafka's internal topics, and control
-// records, with one interpreter over the table in layouts.txt.
+// Package schema decodes and encodes the records of Kafka's internal topics, and
+// control records. The table in layouts.txt defines each record once, for both.
 //
-// It stands on format and gives a tree of values. Package output prints them.
+// A [Decoder] returns a tree of values, and [NewMessage] builds one from field names.
+// [Record.Encode] and [Message.Encode] turn either into bytes.
 package schema

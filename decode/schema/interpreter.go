@@ -3,6 +3,7 @@ package schema
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"kseg/format"
 )
@@ -26,14 +27,14 @@ type interpreter struct {
 	root     *Value
 }
 
-// take hands out n zeroed values. Earlier ones stay where they are.
-func (d *Decoder) take(n int) []Value {
+// allocate returns n zeroed values. Values that it returned before do not move.
+func (d *Decoder) allocate(n int) []Value {
 	if cap(d.values)-len(d.values) < n {
 		d.values = make([]Value, 0, max(n, 2*cap(d.values), 64))
 	}
 	start := len(d.values)
 	d.values = d.values[:start+n]
-	d.taken += n
+	d.allocated += n
 	clear(d.values[start:])
 	return d.values[start : start+n : start+n]
 }
@@ -49,7 +50,7 @@ func (d *Decoder) interpret(l *layout, version int16, data []byte, out *Value) (
 }
 
 func (in *interpreter) readStruct(fields []*field, out *Value) {
-	out.Kind, out.Items = Struct, in.take(int64(len(fields)))
+	out.Kind, out.Items = Struct, in.allocate(int64(len(fields)))
 	for i := range out.Items {
 		f := fields[i]
 		out.Items[i].field = f
@@ -63,10 +64,12 @@ func (in *interpreter) readStruct(fields []*field, out *Value) {
 	for count := in.Uvarint(); count > 0 && in.Err() == nil; count-- {
 		tag := in.Uvarint()
 		data := in.Bytes(int64(in.Uvarint()))
-		for i := range out.Items {
-			if f := fields[i]; f.tag == tag && f.tagged.has(in.version) && in.Err() == nil {
-				in.readTagged(data, &out.Items[i])
-			}
+		switch i := slices.IndexFunc(fields, func(f *field) bool { return f.tag == tag && f.tagged.has(in.version) }); {
+		case in.Err() != nil:
+		case i >= 0:
+			in.readTagged(data, &out.Items[i])
+		default:
+			out.Bytes = appendTagged(out.Bytes, tag, data)
 		}
 	}
 }
@@ -84,14 +87,14 @@ func (in *interpreter) readTagged(data []byte, out *Value) {
 	}
 }
 
-func (in *interpreter) take(n int64) []Value {
-	if n > int64(maxValues-in.decoder.taken) {
+func (in *interpreter) allocate(n int64) []Value {
+	if n > int64(maxValues-in.decoder.allocated) {
 		in.Fail(errTooLarge)
 	}
 	if in.Err() != nil {
 		return nil
 	}
-	return in.decoder.take(int(n))
+	return in.decoder.allocate(int(n))
 }
 
 func (in *interpreter) readField(f *field, out *Value) {
@@ -107,7 +110,7 @@ func (in *interpreter) readField(f *field, out *Value) {
 	if out.Kind = Null; null {
 		return
 	}
-	out.Kind, out.Items = Array, in.take(count)
+	out.Kind, out.Items = Array, in.allocate(count)
 	for i := range out.Items {
 		out.Items[i].field = f
 		in.readElement(f, false, &out.Items[i])
@@ -135,10 +138,10 @@ func (in *interpreter) readElement(f *field, nullable bool, out *Value) {
 		in.readSized(2, nullable, out)
 	case Bytes:
 		if in.readSized(4, nullable, out); f.holds != "" && string(in.root.Field(f.whenField).Bytes) == f.whenValue {
-			in.decoder.unfold(f.holds, out)
+			in.decoder.decodeEmbedded(f.holds, out)
 		}
 	case Struct:
-		if nullable && in.readNullMark(f) {
+		if nullable && in.readIsNull(f) {
 			out.Kind = Null
 			return
 		}
@@ -160,23 +163,23 @@ func (in *interpreter) readSized(fixedSize int, nullable bool, out *Value) {
 	}
 }
 
-func (in *interpreter) readNullMark(f *field) bool {
+func (in *interpreter) readIsNull(f *field) bool {
 	if f.tagged.has(in.version) {
 		return in.Uvarint() == 0
 	}
 	return in.Int(1) < 0
 }
 
-// unfold replaces bytes by the message inside them. Clients choose these bytes,
-// so if they do not fit they stay as they are, as in Kafka's tool.
-func (d *Decoder) unfold(layoutName string, out *Value) {
+// decodeEmbedded replaces bytes by the message inside them. Clients choose these bytes,
+// so bytes that do not match the layout stay as they are, as in kafka-dump-log.
+func (d *Decoder) decodeEmbedded(layoutName string, out *Value) {
 	l, c := builtIn().byName[layoutName], format.NewCursor(out.Bytes)
 	version := int16(c.Int(2))
 	if l == nil || c.Err() != nil || !l.versions.has(version) {
 		return
 	}
-	inner := &d.take(1)[0]
-	if _, err := d.interpret(l, version, out.Bytes[c.Pos():], inner); err == nil {
-		out.Kind, out.Bytes, out.Items = Struct, nil, inner.Items
+	inner := &d.allocate(1)[0]
+	if left, err := d.interpret(l, version, out.Bytes[c.Pos():], inner); err == nil {
+		out.Kind, out.Int, out.Bytes, out.Items = Struct, int64(version), out.Bytes[len(out.Bytes)-left:], inner.Items
 	}
 }

@@ -72,7 +72,7 @@ func TestWhatDoesNotFitSaysWhy(t *testing.T) {
 	}
 }
 
-func TestUnknownTagsAreSkipped(t *testing.T) {
+func TestAnUnknownTagDoesNotHideTheOtherFields(t *testing.T) {
 	t.Parallel()
 	// Epoch 7, then tag 0 (MetadataHash = 5) and the unknown tag 9.
 	value := "\x00\x00\x00\x00\x00\x07\x02" + "\x00\x08\x00\x00\x00\x00\x00\x00\x00\x05" + "\x09\x02??"
@@ -100,8 +100,8 @@ func FuzzInterpreter(f *testing.F) {
 		if err == nil && record.Key.Type == "" && record.Value.Type == "" {
 			t.Error("neither a record nor an error")
 		}
-		if d.taken > 64*(len(key)+len(value)+1) {
-			t.Errorf("%d values from %d bytes", d.taken, len(key)+len(value))
+		if d.allocated > 64*(len(key)+len(value)+1) {
+			t.Errorf("%d values from %d bytes", d.allocated, len(key)+len(value))
 		}
 		if message, err := d.DecodeControl(format.ControlType(which%8), value); err == nil && message.Data.Kind != Struct {
 			t.Error("a control record without fields")

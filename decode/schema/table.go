@@ -12,7 +12,7 @@ import (
 //go:embed layouts.txt
 var layoutsText string
 
-// The table is parsed on first use, so that other commands start sooner.
+// builtIn parses the table on first use, so that commands that do not need it start sooner.
 var builtIn = sync.OnceValue(func() *table {
 	parsed, err := parseTable(layoutsText)
 	if err != nil {
@@ -28,6 +28,7 @@ func KafkaRelease() string {
 	return release
 }
 
+// versions is a range of versions, with both ends included.
 type versions struct{ first, last int64 }
 
 var noVersions = versions{0, -1}
@@ -36,17 +37,23 @@ func (v versions) has(version int16) bool {
 	return v.first <= int64(version) && int64(version) <= v.last
 }
 
+// controlSection is the heading of the control records in layouts.txt.
+const controlSection = "control"
+
+// layout is the definition of one type of key or value, like Kafka's MessageSpec.
 type layout struct {
+	layoutKey
 	name               string
 	versions, flexible versions
 	line               string
 	fields             []*field
 }
 
+// field is the definition of one field, like Kafka's FieldSpec.
 type field struct {
 	name string
 	kind Kind
-	// size is an integer's, in bytes.
+	// size is the number of bytes of a Bool, an Int or a Float.
 	size                       int
 	unsigned, array            bool
 	versions, nullable, tagged versions
@@ -60,6 +67,7 @@ type field struct {
 	fields                      []*field
 }
 
+// layoutKey identifies a layout by its heading in layouts.txt and its type id.
 type layoutKey struct {
 	section string
 	id      int64
@@ -109,16 +117,16 @@ func parseTable(text string) (*table, error) {
 
 func (t *table) addLayout(section string, words []string) (l *layout, err error) {
 	l = &layout{name: words[0], versions: noVersions, flexible: noVersions}
+	l.section, l.isKey = section, strings.HasSuffix(l.name, "Key")
 	t.byName[l.name] = l
 	for _, word := range words[1:] {
 		switch name, value, _ := strings.Cut(word, "="); name {
 		case "id":
 			for text := range strings.SplitSeq(value, ",") {
-				key := layoutKey{section: section, isKey: strings.HasSuffix(l.name, "Key")}
-				if key.id, err = strconv.ParseInt(text, 10, 16); err != nil || t.byID[key] != nil {
+				if l.id, err = strconv.ParseInt(text, 10, 16); err != nil || t.byID[l.layoutKey] != nil {
 					return l, fmt.Errorf("id %q is not a number, or is taken", text)
 				}
-				t.byID[key] = l
+				t.byID[l.layoutKey] = l
 			}
 		case "versions":
 			l.versions, err = parseVersions(value)

@@ -27,14 +27,17 @@ func (k Kind) String() string {
 	return [...]string{"absent", "null", "bool", "int", "float", "uuid", "string", "bytes", "array", "struct"}[k]
 }
 
-// Value is a decoded field. It points into the record's bytes and the Decoder's
-// memory, and is valid until the Decoder is next used.
+// Value is the value of a field. A decoded one points into the record's bytes and the
+// Decoder's memory, and is valid until the Decoder is next used.
 type Value struct {
 	field *field
 	Kind  Kind
-	// Int holds an Int, a Bool as 0 or 1, or the bits of a Float.
+	// Int holds an Int, a Bool as 0 or 1, the bits of a Float, or the version of a
+	// Struct that was decoded from a bytes field.
 	Int int64
-	// Bytes holds a UUID, a String or Bytes.
+	// Bytes holds a UUID, a String or Bytes. In a Struct it holds what the layout does
+	// not describe, so that encoding loses nothing: the unknown tagged fields, or, if
+	// the Struct was decoded from a bytes field, what follows its last field.
 	Bytes []byte
 	// Items holds an Array's elements, or a Struct's fields in the layout's order.
 	Items []Value
@@ -82,18 +85,18 @@ func (v *Value) isDefault() bool {
 				return false
 			}
 		}
-		return true
+		return len(v.Bytes) == 0
 	}
 	return v.Int == v.field.defaultInt && len(v.Bytes) == 0 && len(v.Items) == 0
 }
 
-// Message is a decoded key or value.
+// Message is a record's key or value.
 type Message struct {
 	// Type is the layout's name. It is empty for a key or value that is not there.
 	Type    string
 	ID      int16
 	Version int16
-	// Line, if not empty, is a template that sums the message up: {name} stands
+	// Line, if not empty, is a template for a one-line summary: {name} stands
 	// for a field, and {#name} for the length of an array.
 	Line string
 	Data Value
