@@ -73,7 +73,7 @@ func oddBatches() (reads, refuses map[string][]byte) {
 	return reads, refuses
 }
 
-func TestOddCompressedBatchesAreJudgedAsByKafka(t *testing.T) {
+func TestOddCompressedBatchesAreReadOrRefusedAsByKafka(t *testing.T) {
 	t.Parallel()
 	reads, refuses := oddBatches()
 	for folder, batches := range map[string]map[string][]byte{"kafka-reads": reads, "kafka-refuses": refuses} {

@@ -8,31 +8,31 @@ import (
 	"kseg/format"
 )
 
-// breach is a place where no sound batch starts, and what its bytes claim.
-type breach struct {
+// damageStart is a position where no valid batch starts, and the header there, if any.
+type damageStart struct {
 	pos    int64
 	header format.Header
-	// claimedEnd is where the length field leads, or 0 if there is no header.
+	// claimedEnd is the end that the length field gives, or 0 if there is no header.
 	claimedEnd int64
-	// zerosUntil ends the zeros that start at pos.
+	// zerosUntil is the end of the zeros that start at pos.
 	zerosUntil int64
-	short      bool
+	// short says that the log ends inside the header.
+	short bool
 }
 
-// readDamage makes a piece of the bytes at the current position, which are not
-// a sound batch.
+// readDamage makes a piece of the bytes at the current position, which are not a valid batch.
 func (s *Scanner) readDamage() {
 	search := s.scan.search
-	if s.pos < s.scan.tiledUntil && s.readBadBatch() {
+	if s.pos < s.scan.framedUntil && s.readBadBatch() {
 		return
 	}
-	proven, refusal := s.refuse()
-	if proven {
-		s.scan.err = refusal
+	certain, notLog := s.checkIsLog()
+	if certain {
+		s.scan.err = notLog
 		return
 	}
-	b := s.openBreach()
-	// A log that ends a few bytes into a header ends in zeros too.
+	b := s.readDamageStart()
+	// Fewer zeros than this could be the start of a header, and so are not padding.
 	if b.zerosUntil == s.src.Size && b.zerosUntil-s.pos >= format.LogOverhead {
 		s.setRange(Padding, b.zerosUntil, nil)
 		return
@@ -45,7 +45,7 @@ func (s *Scanner) readDamage() {
 		end = max(s.pos, search.LogEnd())
 	}
 	if !misframed {
-		if s.scan.tiledUntil = s.tile(end, found); s.pos < s.scan.tiledUntil && s.readBadBatch() {
+		if s.scan.framedUntil = s.followLengths(end, found); s.pos < s.scan.framedUntil && s.readBadBatch() {
 			return
 		}
 	}
@@ -61,19 +61,20 @@ func (s *Scanner) readDamage() {
 	if s.pos > 0 || kind == Unreadable {
 		return
 	}
-	// A codec leaves some batches as they are, right behind its header or before its trailer.
+	// A compressed file can hold some batches unchanged, just after its header or before its
+	// trailer.
 	plan := &s.scan.plan
-	wrapped := found && (next.Start < format.HeaderSize || plan.Ended && plan.Steps[len(plan.Steps)-1].End < search.DataEnd)
+	maybeCompressed := found && (next.Start < format.HeaderSize || plan.Ended && plan.Steps[len(plan.Steps)-1].End < search.DataEnd)
 	switch {
-	case refusal != nil && !found, wrapped && errors.Is(refusal, ErrNotLog):
-		s.scan.err = refusal
-	case !found && !s.log.Named && fault.Cause != WrongLength && fault.Cause != WrongMagic && !b.credible():
+	case notLog != nil && !found, maybeCompressed && errors.Is(notLog, ErrNotLog):
+		s.scan.err = notLog
+	case !found && !s.log.Named && fault.Cause != WrongLength && fault.Cause != WrongMagic && !b.plausible():
 		s.scan.err = ErrNotLog
 	}
 }
 
-func (s *Scanner) openBreach() *breach {
-	b, head := &breach{pos: s.pos}, s.scan.search.Peek(s.pos, format.HeaderSize)
+func (s *Scanner) readDamageStart() *damageStart {
+	b, head := &damageStart{pos: s.pos}, s.scan.search.Peek(s.pos, format.HeaderSize)
 	h, size, framed := resync.ParseHeader(head)
 	b.short = len(head) < format.FrameSize || !framed && format.ParseFrame(head).Valid()
 	if framed {
@@ -83,8 +84,8 @@ func (s *Scanner) openBreach() *breach {
 	return b
 }
 
-// nextStep finds the batch with which the log goes on, and plans as far as that takes.
-func (s *Scanner) nextStep(b *breach) (resync.Step, bool) {
+// nextStep finds the next batch of the log, and makes as many plans as that needs.
+func (s *Scanner) nextStep(b *damageStart) (resync.Step, bool) {
 	search, plan := s.scan.search, &s.scan.plan
 	keepUntil := b.pos + resync.Lookahead
 	if b.claimedEnd-b.pos <= search.Retention {
@@ -103,15 +104,15 @@ func (s *Scanner) nextStep(b *breach) (resync.Step, bool) {
 	return plan.Steps[0], true
 }
 
-// credible reports whether the bytes begin like a batch that a broker wrote.
-func (b *breach) credible() bool {
+// plausible reports whether the bytes begin like a batch that a broker wrote.
+func (b *damageStart) plausible() bool {
 	return b.claimedEnd > 0 && resync.Plausible(&b.header, b.claimedEnd-b.pos)
 }
 
-// tile follows the length fields from the current position, and returns how far
-// they describe whole batches: up to the next sound batch, or up to the padding
-// or torn batch that ends the log.
-func (s *Scanner) tile(end int64, beforeBatch bool) int64 {
+// followLengths follows the length fields from the current position, and returns how far they
+// describe whole batches: up to the next valid batch, or up to the padding or torn batch that
+// ends the log.
+func (s *Scanner) followLengths(end int64, beforeBatch bool) int64 {
 	search, pos := s.scan.search, s.pos
 	if search.Forgotten > pos || s.src.TouchesBadSector(pos, end) {
 		return s.pos
@@ -119,7 +120,7 @@ func (s *Scanner) tile(end int64, beforeBatch bool) int64 {
 	for pos < end {
 		h, size, framed := resync.ParseHeader(search.Peek(pos, format.HeaderSize))
 		if framed && pos+size <= end && size <= s.options.limit() {
-			// A batch that fades into padding was never wholly written.
+			// A batch whose end is part of the padding was never completely written.
 			if !beforeBatch && pos+size < end && pos+size-search.DataEnd > format.FrameSize {
 				return pos
 			}
@@ -135,7 +136,7 @@ func (s *Scanner) tile(end int64, beforeBatch bool) int64 {
 	return pos
 }
 
-// readBadBatch reads one of a row of batches that tile has found.
+// readBadBatch reads one of the batches that followLengths has found.
 func (s *Scanner) readBadBatch() bool {
 	search := s.scan.search
 	h, size, framed := resync.ParseHeader(search.Peek(s.pos, format.HeaderSize))
@@ -149,13 +150,13 @@ func (s *Scanner) readBadBatch() bool {
 	s.setBatch(b)
 	p := &s.piece
 	if p.CRCValid {
-		// The plan has no place for it.
+		// The plan did not accept this batch.
 		p.Misplaced, p.Fault = true, &Fault{Cause: OutOfOrder, Length: size, FirstOffset: s.firstUnaccounted(), LastOffset: -1}
 		return true
 	}
 	p.Fault = &Fault{Cause: WrongCRC, Length: size, ClaimedSize: size, ComputedCRC: format.Checksum(b)}
 
-	// The header is suspect, so its offsets count only where the neighbours allow them.
+	// The header may be damaged, so its offsets are used only if they fit between the neighbours.
 	next := max(s.log.Next, s.log.ExpectedEnd)
 	if step, found := s.scan.plan.StepAt(p.End()); found {
 		next = step.First
@@ -178,20 +179,20 @@ func (s *Scanner) readBadBatch() bool {
 
 func (s *Scanner) magicChanged(stored int8, end int64) bool {
 	for magic := range int8(3) {
-		if magic != stored && s.scan.search.CRCHoldsAs(magic, s.pos, end) {
+		if magic != stored && s.scan.search.CRCMatchesAs(magic, s.pos, end) {
 			return true
 		}
 	}
 	return false
 }
 
-func (s *Scanner) classify(b *breach, end int64, beforeBatch bool, fault *Fault) Kind {
+func (s *Scanner) classify(b *damageStart, end int64, beforeBatch bool, fault *Fault) Kind {
 	search := s.scan.search
 	if s.src.TouchesBadSector(s.pos, end) {
 		fault.Err = s.src.MediaErr
 		return Unreadable
 	}
-	if b.claimedEnd == end && !search.Holds(s.pos, end-s.pos) && end-s.pos > s.options.limit() {
+	if b.claimedEnd == end && !search.HasBytes(s.pos, end-s.pos) && end-s.pos > s.options.limit() {
 		// A stream cannot be held long enough to check it.
 		return OverLimit
 	}
@@ -201,25 +202,25 @@ func (s *Scanner) classify(b *breach, end int64, beforeBatch bool, fault *Fault)
 		case wrongMagic && frame.Size == end-s.pos:
 			fault.Cause = WrongMagic
 			return Damaged
-		case wrongMagic || uint8(frame.Magic) <= 2 && search.CRCHoldsAs(frame.Magic, s.pos, end):
+		case wrongMagic || uint8(frame.Magic) <= 2 && search.CRCMatchesAs(frame.Magic, s.pos, end):
 			fault.Cause, fault.ClaimedSize = WrongLength, frame.Size
 			return Damaged
 		}
 	}
-	fades := !beforeBatch && end-search.DataEnd > format.FrameSize
-	if fades || b.zerosUntil-s.pos >= format.FrameSize || b.claimedEnd > 0 && b.claimedEnd < end && search.ZerosAt(b.claimedEnd) {
+	endsInZeros := !beforeBatch && end-search.DataEnd > format.FrameSize
+	if endsInZeros || b.zerosUntil-s.pos >= format.FrameSize || b.claimedEnd > 0 && b.claimedEnd < end && search.ZerosAt(b.claimedEnd) {
 		fault.Cause = Zeroed
 	}
-	if !beforeBatch && (b.short || b.credible() && b.claimedEnd > search.DataEnd || fades && search.DataEnd-s.pos < format.HeaderSize) {
+	if !beforeBatch && (b.short || b.plausible() && b.claimedEnd > search.DataEnd || endsInZeros && search.DataEnd-s.pos < format.HeaderSize) {
 		return Torn
 	}
 	return Damaged
 }
 
-// accountForRange works out which offsets the current range has taken with it.
-func (s *Scanner) accountForRange(b *breach, fault *Fault, step resync.Step) {
+// accountForRange works out which offsets were lost in the current range.
+func (s *Scanner) accountForRange(b *damageStart, fault *Fault, step resync.Step) {
 	first, next := s.firstUnaccounted(), s.log.Next
-	claimFits := b.credible() && b.header.BaseOffset >= first
+	claimFits := b.plausible() && b.header.BaseOffset >= first
 	if first < 0 && claimFits && !b.header.Wrapper() {
 		first = b.header.BaseOffset
 	}

@@ -17,7 +17,7 @@ import (
 	"kseg/internal/dev/logtest"
 )
 
-func TestEverySparedBatchIsRead(t *testing.T) {
+func TestEveryUndamagedBatchIsRead(t *testing.T) {
 	t.Parallel()
 	logtest.Draw(t, func(t *rapid.T) {
 		// Here bytes also come and go, so a batch in a value could pass for the log's.

@@ -35,12 +35,12 @@
 //
 // # Damage
 //
-// Damage is data: a scan yields batches and classified ranges, which together add
-// up to the log's size. Zeros to the end ([Padding]), a log that ends inside a batch
-// ([Torn]) and bytes that are no batch ([Damaged]) are different kinds of [Piece], and
-// the scan goes on behind them. A Go error means that it cannot.
+// Damage is not an error: a scan yields batches and classified ranges, which together add up to
+// the log's size. Zeros to the end ([Padding]), a log that ends inside a batch ([Torn]) and
+// bytes that are not a batch ([Damaged]) are different kinds of [Piece], and the scan continues
+// after them. A Go error means that it cannot continue.
 //
-// No CRC covers an offset or a length, and a record's value can hold a whole batch.
-// So behind damage the scanner weighs all that it has, the [Evidence] of other files
-// included, and a [Fault] says where the bytes allow two readings.
+// No CRC covers an offset or a length, and a record's value can hold a whole batch. So after
+// damage the scanner also uses the [Evidence] of other files, and a [Fault] says where the bytes
+// can be read in two ways.
 package decode

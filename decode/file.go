@@ -15,15 +15,15 @@ import (
 
 var errNotRegular = errors.New("is not a regular file")
 
-// File is a log on the local disk. Each of its iterators starts afresh, at Log.From.
+// File is a log on the local disk. Each of its iterators starts again at Log.From.
 type File struct {
 	Log
 	Options
 	file *os.File
 }
 
-// Open opens a segment's log, or a KRaft snapshot, for reading. It takes the base
-// offset from the name, and what else it can from the files beside it.
+// Open opens a segment's log, or a KRaft snapshot, for reading. It takes the base offset from
+// the name, and the Evidence from the other files in the directory.
 func Open(path string) (*File, error) {
 	// Opening a pipe would wait for a writer.
 	info, err := os.Stat(path)
@@ -44,14 +44,14 @@ func Open(path string) (*File, error) {
 	case name.Offset >= 0:
 		f.Named, f.Base = true, name.Offset
 		if name.Exact && name.State == format.Live {
-			f.lookBeside(filepath.Dir(path), name.Stem)
+			f.useSiblingFiles(filepath.Dir(path), name.Stem)
 		}
 	}
 	return f, nil
 }
 
-func (f *File) lookBeside(dir, stem string) {
-	// The log can be read without any of this.
+func (f *File) useSiblingFiles(dir, stem string) {
+	// The log can be read without these files, so errors are ignored.
 	entries, _ := os.ReadDir(dir)
 	var snapshots []int64
 	for _, entry := range entries {
@@ -100,8 +100,8 @@ func (f *File) Close() error {
 	return file.Close()
 }
 
-// Pieces yields every batch and every stretch of damage. Each is valid until the
-// next. An error comes last, with a nil piece.
+// Pieces yields every batch and every damaged range. Each may be used until the next. An error
+// comes last, with a nil piece.
 func (f *File) Pieces() iter.Seq2[*Piece, error] {
 	return func(yield func(*Piece, error) bool) {
 		scanner := NewScanner(&f.Log, f.Options)
@@ -110,8 +110,8 @@ func (f *File) Pieces() iter.Seq2[*Piece, error] {
 	}
 }
 
-// Batches yields the sound batches. In place of each fault it yields a nil piece and
-// a *DamageError, and goes on if the loop does.
+// Batches yields the valid batches. For each fault it yields a nil piece and a *DamageError, and
+// continues if the loop does.
 func (f *File) Batches() iter.Seq2[*Piece, error] {
 	return func(yield func(*Piece, error) bool) {
 		for piece, err := range f.Pieces() {
@@ -131,9 +131,9 @@ func (f *File) Batches() iter.Seq2[*Piece, error] {
 	}
 }
 
-// Records yields the records of the sound batches, with errors as Batches does. It
-// leaves out control records, but not those of aborted transactions. A record's
-// bytes are valid until the next.
+// Records yields the records of the valid batches, with errors as Batches does. It leaves out
+// control records, but not the records of aborted transactions. A record's bytes may be used
+// until the next.
 func (f *File) Records() iter.Seq2[format.Record, error] {
 	return func(yield func(format.Record, error) bool) {
 		for batch, err := range f.Batches() {
@@ -166,8 +166,8 @@ func (s *Scanner) Pieces() iter.Seq2[*Piece, error] {
 	}
 }
 
-// All yields the batch's records that no CRC speaks against, and then a *DamageError
-// if anything is wrong with them.
+// All yields the batch's records, except those under a wrong CRC, and then a *DamageError if
+// anything is wrong with them.
 func (p *Piece) All() iter.Seq2[format.Record, error] {
 	return func(yield func(format.Record, error) bool) {
 		records := p.Records()
@@ -182,10 +182,10 @@ func (p *Piece) All() iter.Seq2[format.Record, error] {
 	}
 }
 
-// DamageError is a part of a log that an iterator could not give.
+// DamageError is a part of a log that an iterator could not read.
 type DamageError struct {
 	Extent
-	// Err is what is wrong with the records, if the batch is otherwise sound.
+	// Err is what is wrong with the records, if the batch is otherwise valid.
 	Err error
 }
 

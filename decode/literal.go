@@ -13,7 +13,7 @@ func (s *Scanner) readLiterally() {
 		switch {
 		case frame.Size < format.MinSize(0):
 			kind = Damaged
-		case !search.Holds(s.pos, frame.Size):
+		case !search.HasBytes(s.pos, frame.Size):
 		case frame.Magic < 0 || frame.Size < format.MinSize(frame.Magic):
 			kind = Damaged
 		case frame.Size > s.options.limit():

@@ -11,7 +11,7 @@ import (
 // DefaultMaxBatchBytes is the limit on one batch when Options gives none.
 const DefaultMaxBatchBytes = 256 << 20
 
-// The reasons for which a file is no log at all, as opposed to a damaged one.
+// The errors for a file that is not a log at all, as opposed to a damaged log.
 var (
 	ErrText   = errors.New("is text, not a Kafka log")
 	ErrNotLog = errors.New("is not a Kafka log: it holds no batch in any format")
@@ -37,16 +37,16 @@ type Log struct {
 	Next int64
 	// ExpectedEnd is where other files say that the log ends, or 0.
 	ExpectedEnd int64
-	// Evidence, if set, reads the files beside the log. A scan calls it at most once,
-	// and only if the log has a gap or damage.
+	// Evidence, if set, reads the segment's other files. A scan calls it at most once, and only if
+	// the log has a gap or damage.
 	Evidence func() Evidence
-	// LastIndexed, if set, reports whether an index ends with this offset. It stands
-	// in for Evidence.
+	// LastIndexed, if set, reports whether an index ends with this offset. It is used if Evidence
+	// is nil.
 	LastIndexed func(offset int64) bool
 }
 
-// Evidence is what other files say of a log. It helps to tell which batches are the
-// log's. Any of it may be missing or wrong.
+// Evidence is what other files say about a log. It helps to decide which batches belong to the
+// log. Any of it may be missing or wrong.
 type Evidence struct {
 	// Index and TimeIndex are the bytes of those files, without their padding.
 	Index, TimeIndex []byte
@@ -54,7 +54,7 @@ type Evidence struct {
 	Producers []index.Producer
 	// Ends are offsets at which the log has ended at some time.
 	Ends []int64
-	// Compacted says that the cleaner has been at the partition, so gaps are to be expected.
+	// Compacted says that the log cleaner has run on the partition, so gaps are expected.
 	Compacted bool
 }
 
@@ -66,8 +66,8 @@ func IsMediaError(err error) bool { return source.IsMediaError(err) }
 type Options struct {
 	// MaxBatchBytes limits one batch, stored or decompressed.
 	MaxBatchBytes int64
-	// Literal follows each length wherever it leads, as Kafka does. It checks no
-	// order and looks for nothing behind damage.
+	// Literal follows each length field, as Kafka does. It does not check the order of offsets,
+	// and does not look for batches after damage.
 	Literal bool
 }
 

@@ -9,7 +9,7 @@ import (
 	"kseg/format"
 )
 
-// NotLogError says what a file is, since it is not a log. It matches ErrNotLog.
+// NotLogError says what kind of file was given instead of a log. It matches ErrNotLog.
 type NotLogError struct {
 	// Reason follows the file's name in a sentence.
 	Reason string
@@ -24,7 +24,7 @@ func (e *NotLogError) Unwrap() error { return ErrNotLog }
 type signature struct {
 	at          int
 	magic, what string
-	// archive says that the file can hold a whole log as it is.
+	// archive says that the file can hold a whole log unchanged.
 	archive bool
 }
 
@@ -36,35 +36,35 @@ var signatures = [...]signature{
 	{0, "Rar!\x1a\x07", "a RAR archive", true},
 	{0, "070701", "a cpio archive", true},
 	{0, "hsqs", "a SquashFS image", true},
-	{0, "\x1f\x8b\x08", "packed with gzip", false},
-	{0, "\xfd7zXZ\x00", "packed with xz", false},
-	{4, "1AY&SY", "packed with bzip2", false},
-	{0, "\x28\xb5\x2f\xfd", "packed with zstd", false},
-	{0, "\x04\x22\x4d\x18", "packed with lz4", false},
-	{0, "\x02\x21\x4c\x18", "packed with lz4", false},
-	{0, "\xff\x06\x00\x00sNaPpY", "packed with snappy", false},
-	{0, "\x82SNAPPY\x00", "packed with snappy", false},
-	{0, "\x89LZO\x00", "packed with lzop", false},
-	{0, "LZIP\x01", "packed with lzip", false},
-	{0, "\x5d\x00\x00\x80\x00", "packed with lzma", false},
-	{0, "\x1f\x9d\x90", "packed with compress", false},
+	{0, "\x1f\x8b\x08", "compressed with gzip", false},
+	{0, "\xfd7zXZ\x00", "compressed with xz", false},
+	{4, "1AY&SY", "compressed with bzip2", false},
+	{0, "\x28\xb5\x2f\xfd", "compressed with zstd", false},
+	{0, "\x04\x22\x4d\x18", "compressed with lz4", false},
+	{0, "\x02\x21\x4c\x18", "compressed with lz4", false},
+	{0, "\xff\x06\x00\x00sNaPpY", "compressed with snappy", false},
+	{0, "\x82SNAPPY\x00", "compressed with snappy", false},
+	{0, "\x89LZO\x00", "compressed with lzop", false},
+	{0, "LZIP\x01", "compressed with lzip", false},
+	{0, "\x5d\x00\x00\x80\x00", "compressed with lzma", false},
+	{0, "\x1f\x9d\x90", "compressed with compress", false},
 }
 
-// refuse returns an error if the log's first fault shows that the file is no log, or
-// no longer one. Damage can look like the start of a text or a packed file, so that
-// is not proven until the log has failed to turn up.
-func (s *Scanner) refuse() (proven bool, err error) {
-	// The most covers a batch of the broker's default limit, with every byte doubled.
-	const least, most = 64 << 10, 4 << 20
+// checkIsLog returns an error if the first fault suggests that the file is not a log, or was
+// changed by a copy in text mode. Damage can look like the start of a text or a compressed file,
+// so an error that is not certain applies only if no batch is found.
+func (s *Scanner) checkIsLog() (certain bool, err error) {
+	// The maximum covers a batch of the default message.max.bytes, with every byte doubled.
+	const minSize, maxSize = 64 << 10, 4 << 20
 	search := s.scan.search
 	if s.scan.faultUntil >= 0 || s.pos > 0 && search.ZerosAt(s.pos) {
 		return false, nil
 	}
-	size := int64(most)
+	size := int64(maxSize)
 	if head := search.Peek(s.pos, format.FrameSize); len(head) == format.FrameSize && !bytes.ContainsAny(head, "\r\n") {
-		size = min(max(2*format.ParseFrame(head).Size, least), most)
+		size = min(max(2*format.ParseFrame(head).Size, minSize), maxSize)
 	}
-	// A read that failed further back has moved the log's end there.
+	// An earlier failed read may have moved the log's end before s.pos.
 	b := make([]byte, min(size, max(0, s.src.Size-s.pos)))
 	b = b[:s.src.Read(b, s.pos, len(b))]
 	if how := textCopy(b, s.pos == 0); how != "" {
@@ -76,19 +76,19 @@ func (s *Scanner) refuse() (proven bool, err error) {
 	return identify(b)
 }
 
-func identify(head []byte) (proven bool, err error) {
+func identify(head []byte) (certain bool, err error) {
 	if isKafka07(head) {
 		return true, &NotLogError{"is a segment of Kafka 0.7, whose format is older than v0; only that release's tools can read it"}
 	}
 	for _, s := range signatures {
 		if len(head) > s.at && bytes.HasPrefix(head[s.at:], []byte(s.magic)) {
-			return s.archive || len(s.magic) >= 8, &NotLogError{"is " + s.what + ", not a Kafka log; unpack it first"}
+			return s.archive || len(s.magic) >= 8, &NotLogError{"is " + s.what + ", not a Kafka log; extract the log first"}
 		}
 	}
-	// Both of a terminal's streams may have gone into the file, as from kubectl exec -t.
+	// Standard error may have gone into the file before the archive, as with kubectl exec -t.
 	const tarMagicAt = 257
 	if at := bytes.Index(head[:min(len(head), 4<<10)], []byte("ustar")) - tarMagicAt; at > 0 && head[at-1] == '\n' && LooksLikeText(head[:at]) {
-		return true, &NotLogError{fmt.Sprintf("is a tar archive behind %d bytes of text, not a Kafka log; cut those off with tail -c +%d", at, at+1)}
+		return true, &NotLogError{fmt.Sprintf("is a tar archive after %d bytes of text, not a Kafka log; remove the text with tail -c +%d", at, at+1)}
 	}
 	if LooksLikeText(head) {
 		return false, ErrText

@@ -72,7 +72,7 @@ func TestOtherFormatsAreNamed(t *testing.T) {
 	wantRefusal(t, "0.7", readFile(t, "../testdata/cases/kafka-07/t-0/00000000000000000000.kafka"), "older than v0")
 	log := logtest.NewLog(logtest.Simple(2, 0, string(logtest.Noise(rand.New(rand.NewPCG(1, 1)), 9000))), logtest.Simple(2, 1, "v")).Bytes
 	for _, codec := range []format.Codec{format.Gzip, format.Snappy, format.LZ4, format.Zstd} {
-		wantRefusal(t, codec.String(), logtest.Compress(codec, 2, log), "packed with "+codec.String())
+		wantRefusal(t, codec.String(), logtest.Compress(codec, 2, log), "compressed with "+codec.String())
 	}
 	var tarred, zipped bytes.Buffer
 	tarWriter, zipWriter := tar.NewWriter(&tarred), zip.NewWriter(&zipped)

@@ -8,11 +8,11 @@ import (
 	"kseg/format"
 )
 
-// The v2 CRC does not cover the base offset, nor the older CRC the offset. Most
-// batches are plainly in order all the same. For the others, resync decides.
+// No CRC covers a batch's offset. The checks here accept the batches that are clearly in order,
+// which is nearly all. Package resync decides on the others.
 
-// lookahead remembers how far the headers ahead are known to rise, so that a
-// compacted log, which has a gap at every batch, costs one hop a batch.
+// lookahead remembers how far ahead the offsets are known to rise. A compacted log has a gap at
+// every batch, and with this each of its headers is read ahead only once.
 type lookahead struct {
 	pos int64
 	// last is the header before pos.
@@ -23,33 +23,33 @@ type lookahead struct {
 	scratch [format.HeaderSize]byte
 }
 
-// plainlyInOrder reports whether the current batch follows the last directly, or
-// after a gap that those behind it bear out, and no other file disputes it.
-func (s *Scanner) plainlyInOrder() bool {
+// clearlyInOrder reports whether the current batch follows the last one directly, or after a gap
+// that the next batches confirm, and no other file contradicts it.
+func (s *Scanner) clearlyInOrder() bool {
 	p := &s.piece
 	switch {
 	case s.options.Literal:
 		return true
-	case p.BaseOffset <= s.last || p.LastOffset >= s.log.ceiling:
+	case p.BaseOffset <= s.last || p.LastOffset >= s.log.nextBase:
 		return false
 	case s.mode == speculative && s.pos == s.guess.pos:
 		// Whether a gap precedes the guessed batch is learnt only later.
-		s.guess.survivesGap = s.followedInOrder()
+		s.guess.validAfterGap = s.followedInOrder()
 	case p.BaseOffset == s.last+1:
-	case isWild(s.last, p.BaseOffset) && (s.Batches > 0 || s.log.Named && s.pos == 0) || !s.followedInOrder():
+	case isHugeGap(s.last, p.BaseOffset) && (s.Batches > 0 || s.log.Named && s.pos == 0) || !s.followedInOrder():
 		return false
 	}
-	return !s.disputed()
+	return !s.isContradicted()
 }
 
-func isWild(last, next int64) bool { return next-last > resync.WildGap }
+func isHugeGap(last, next int64) bool { return next-last > resync.HugeGap }
 
 func (s *Scanner) followedInOrder() bool {
 	p, a := &s.piece, &s.ahead
 	if a.number <= s.Batches || a.pos < p.End() {
 		a.pos, a.last, a.number = p.End(), p.Header, s.Batches+1
 	}
-	for a.number-s.Batches <= resync.Confirmations && a.pos-s.pos < resync.Lookahead {
+	for a.number-s.Batches <= resync.BatchesAfterGap && a.pos-s.pos < resync.Lookahead {
 		if s.src.Stalled(a.pos + format.HeaderSize) {
 			return true
 		}
@@ -69,9 +69,9 @@ func (s *Scanner) followedInOrder() bool {
 
 func (l *Log) endsAt(offset int64) bool { return offset == l.Next || offset == l.ExpectedEnd }
 
-// disputed asks the other files, and the batch before, about a batch that has a gap
-// beside it. So a log without gaps is read without them.
-func (s *Scanner) disputed() bool {
+// isContradicted checks a batch next to a gap against the other files and the batch before it. A
+// log without gaps is read without those files.
+func (s *Scanner) isContradicted() bool {
 	p, next := &s.piece, s.offsetAfter
 	if next != p.LastOffset+1 {
 		next = s.nextOffset()
@@ -80,12 +80,12 @@ func (s *Scanner) disputed() bool {
 		s.guess.next = next
 		return false
 	}
-	return s.log.disputes(&s.ahead.cursor, &s.trail, &p.Header, next)
+	return s.log.contradicts(&s.ahead.cursor, &s.progress, &p.Header, next)
 }
 
-// nextOffset is the one that follows the current batch, or 0 if nothing tells.
+// nextOffset is the base offset of the next batch, or 0 if that is not known.
 func (s *Scanner) nextOffset() int64 {
-	if end := s.piece.End(); end+format.HeaderSize <= s.src.Arrived() {
+	if end := s.piece.End(); end+format.HeaderSize <= s.src.Available() {
 		if h, _, ok := resync.ParseHeader(s.window.Peek(end, s.ahead.scratch[:])); ok {
 			return h.BaseOffset
 		}
@@ -93,16 +93,16 @@ func (s *Scanner) nextOffset() int64 {
 	return cmp.Or(max(s.log.Next, 0), s.log.ExpectedEnd)
 }
 
-// disputes is disputed for the batch h, which lies where a trail ends.
-func (l *subject) disputes(cursor *resync.Cursor, before *trail, h *format.Header, next int64) bool {
-	// What lies before the place that a seek has found is no gap.
+// contradicts is isContradicted for the batch h, which starts at before.pos.
+func (l *sharedLog) contradicts(cursor *resync.Cursor, before *progress, h *format.Header, next int64) bool {
+	// The offsets that a seek has skipped are not a gap.
 	gapBefore := h.BaseOffset > before.last+1 && (before.Batches > 0 || before.pos == 0)
 	return (gapBefore || next > h.LastOffset+1) &&
-		(before.writer.Outruns(h) || l.Evidence != nil && l.witnesses().Dispute(cursor, before.pos, h, before.last, max(next, h.LastOffset+1)))
+		(before.producer.IsOutOfSequence(h) || l.Evidence != nil && l.hints().Contradicts(cursor, before.pos, h, before.last, max(next, h.LastOffset+1)))
 }
 
-// Align finds the start of a batch at or after pos in a log that has no index to
-// tell. It reports false unless the batches that follow leave no doubt.
+// Align finds the start of a batch at or after pos, without an index. It reports false unless
+// the batches that follow confirm it.
 func Align(log *Log, pos int64) (int64, bool) {
 	if log.Stream != nil {
 		return 0, false

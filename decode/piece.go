@@ -6,7 +6,7 @@ import (
 	"kseg/format"
 )
 
-// Kind classifies a stretch of a log.
+// Kind classifies a range of a log.
 type Kind uint8
 
 // The kinds of piece. Only Batch and OverLimit have a header.
@@ -19,7 +19,7 @@ const (
 	Padding
 	// Torn is the start of a batch that the log ends in.
 	Torn
-	// Damaged is bytes that are no batch.
+	// Damaged is bytes that are not a batch.
 	Damaged
 	// Unreadable is Damaged because the device gave an error.
 	Unreadable
@@ -33,10 +33,10 @@ const (
 	Unexplained Cause = iota
 	// WrongCRC is a batch whose framing is intact.
 	WrongCRC
-	// WrongLength and WrongMagic are a batch whose CRC holds with that field put right.
+	// WrongLength and WrongMagic are a batch whose CRC matches once that field is corrected.
 	WrongLength
 	WrongMagic
-	// Zeroed is a stretch of zeros with data after it, or inside the last batch.
+	// Zeroed is a range of zeros with data after it, or inside the last batch.
 	Zeroed
 	// OutOfOrder is a batch whose offsets do not fit between its neighbours'.
 	OutOfOrder
@@ -61,18 +61,18 @@ type Fault struct {
 	ClaimedSize int64
 	// Err is the device's error, for Unreadable.
 	Err error
-	// Ambiguous says that the bytes allow a second reading, which Doubt describes.
+	// Ambiguous says that the bytes can be read in a second way, which Doubt describes.
 	Ambiguous bool
 	Doubt     Doubt
 }
 
-// Doubt is batches with good CRCs, in or beside a Fault, that may or may not be the
-// log's. They could be a record's value, or have had their offsets changed.
+// Doubt is batches with valid CRCs, in or next to a Fault, that may or may not belong to the
+// log. They could be a record's value, or their offsets could have changed.
 type Doubt struct {
 	Position, Size int64
-	// FirstOffset and LastOffset are what the batches claim.
+	// FirstOffset and LastOffset are the offsets in their headers.
 	FirstOffset, LastOffset int64
-	// Kept says that the scanner takes them for the log.
+	// Kept says that the scanner accepts them as part of the log.
 	Kept bool
 }
 
@@ -81,21 +81,21 @@ type Extent struct {
 	format.Header
 	Position int64
 	Size     int64
-	// Fault is nil for a sound batch.
+	// Fault is nil for a valid batch.
 	Fault    *Fault
 	Kind     Kind
 	CRCValid bool
-	// Misplaced marks a batch with a good CRC whose offsets cannot be right.
+	// Misplaced marks a batch with a valid CRC whose offsets cannot be right.
 	Misplaced bool
-	// Disputed marks a sound batch beside a gap that is kept at its offsets, though there
-	// is some evidence that they have changed.
+	// Disputed marks a valid batch next to a gap that is kept at its offsets, although there is
+	// some evidence that they have changed.
 	Disputed bool
 }
 
 // End is the position after the piece.
 func (e *Extent) End() int64 { return e.Position + e.Size }
 
-// Sound reports whether this is a batch with a good CRC, in its place.
+// Sound reports whether this is a valid batch: its CRC matches and its offsets are in order.
 func (e *Extent) Sound() bool { return e.Kind <= OverLimit && e.CRCValid && !e.Misplaced }
 
 // Piece is a batch or a classified range. It is valid until the scanner moves on.
@@ -104,15 +104,15 @@ type Piece struct {
 	// Bytes is the whole of a Batch.
 	Bytes []byte
 
-	unpacker   *unpacker
-	payload    []byte
-	payloadErr error
-	unpacked   bool
+	decompressor *decompressor
+	payload      []byte
+	payloadErr   error
+	hasPayload   bool
 	// innerBase turns the offsets inside a v1 wrapper into absolute ones. innerLast
 	// is the last of them, as stored.
 	innerBase, innerLast int64
-	// slack says that a wrapper has bytes left after its value.
-	slack bool
+	// extraBytes says that a wrapper has bytes left after its value.
+	extraBytes bool
 }
 
 // String is the kind's name in words.

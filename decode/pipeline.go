@@ -15,9 +15,8 @@ var ErrSkipLog = errors.New("skip the rest of this log")
 // Worker turns pieces into results. A Pipeline makes several and calls each
 // from one goroutine.
 type Worker interface {
-	// Handle adds a piece to the results. Handle calls run in parallel, and may
-	// be given pieces that turn out not to be the log's, so they must have no
-	// effect outside the worker.
+	// Handle adds a piece to the results. Handle calls run in parallel, and may get pieces that
+	// turn out not to belong to the log, so they must have no effect outside the worker.
 	Handle(log int, piece *Piece) error
 	// Held is the size of the results, in bytes.
 	Held() int
@@ -30,11 +29,10 @@ type Worker interface {
 
 // Pipeline reads a list of logs on several cores.
 //
-// Each log is cut into spans by position. A worker reads a span, guesses where
-// its first batch starts, and handles all that is plainly sound. When the spans
-// before it are done, it checks the guess, commits, and reads the rest with the
-// careful scanner. So the results are those of one Scanner, on any number of
-// cores.
+// Each log is cut into spans by position. A worker reads a span, guesses where its first batch
+// starts, and handles the batches that are clearly valid. When the spans before it are done, it
+// checks the guess, commits, and reads the rest in sequential mode. So the results are those of
+// one Scanner, on any number of cores.
 type Pipeline struct {
 	Options
 	// Jobs is the number of cores to use. 0 is all of them.
@@ -69,15 +67,16 @@ const (
 // job is one log on its way through the pipeline.
 type job struct {
 	index int
-	log   *subject
+	log   *sharedLog
 	err   error
 	// scan belongs to whichever worker has the turn.
 	scan *scan
-	// reached mirrors scan.pos for the dealer.
-	reached atomic.Int64
-	dealt   int64
+	// reached is a copy of scan.pos that any goroutine may read.
+	reached       atomic.Int64
+	assignedUntil int64
 }
 
+// span is a range of one log that one worker reads.
 type span struct {
 	job         *job
 	from, to    int64
@@ -86,7 +85,7 @@ type span struct {
 	turn, done chan struct{}
 }
 
-// pipelineRun deals out spans, and holds what its lanes share.
+// pipelineRun assigns the spans, and holds what the span readers share.
 type pipelineRun struct {
 	*Pipeline
 	ctx      context.Context
@@ -94,10 +93,10 @@ type pipelineRun struct {
 	large    largeBuffers
 	spanSize atomic.Int64
 
-	dealing sync.Mutex
-	current *job
-	opened  int
-	turn    chan struct{}
+	spanLock sync.Mutex
+	current  *job
+	opened   int
+	turn     chan struct{}
 }
 
 // Run returns the first error of a callback or a worker, or the context's.
@@ -118,10 +117,10 @@ func (p *Pipeline) Run(ctx context.Context) error {
 	run.spanSize.Store(firstSpan)
 	close(run.turn)
 
-	ownLimit := min(ownUnpackLimit, max(1<<20, p.limit()/int64(4*jobs)))
+	ownLimit := min(ownDecompressedLimit, max(1<<20, p.limit()/int64(4*jobs)))
 	var group sync.WaitGroup
 	for range jobs {
-		group.Go(func() { newLane(run, ownLimit).work() })
+		group.Go(func() { newSpanReader(run, ownLimit).work() })
 	}
 	group.Wait()
 	if run.current != nil {
@@ -130,9 +129,9 @@ func (p *Pipeline) Run(ctx context.Context) error {
 	return context.Cause(run.ctx)
 }
 
-func (r *pipelineRun) deal() (span, bool) {
-	r.dealing.Lock()
-	defer r.dealing.Unlock()
+func (r *pipelineRun) nextSpan() (span, bool) {
+	r.spanLock.Lock()
+	defer r.spanLock.Unlock()
 	if r.ctx.Err() != nil || r.current == nil && r.opened == r.Logs {
 		return span{}, false
 	}
@@ -143,18 +142,18 @@ func (r *pipelineRun) deal() (span, bool) {
 		r.opened++
 		var log *Log
 		if log, r.current.err = r.Open(r.current.index); log != nil {
-			r.current.log, r.current.dealt = newSubject(log), log.From
+			r.current.log, r.current.assignedUntil = newSharedLog(log), log.From
 		}
 	}
 	j := r.current
 	next.job, next.last = j, true
 	if j.log != nil {
-		next.from, next.to = max(j.dealt, j.reached.Load()), j.log.stop()
+		next.from, next.to = max(j.assignedUntil, j.reached.Load()), j.log.stop()
 		size := r.spanSize.Load()
 		if j.log.Stream == nil && min(j.log.Size, next.to)-next.from > size+size/4 {
 			next.to, next.last = next.from+size, false
 		}
-		j.dealt = next.to
+		j.assignedUntil = next.to
 	}
 	if next.last {
 		r.current = nil
@@ -162,7 +161,7 @@ func (r *pipelineRun) deal() (span, bool) {
 	return next, true
 }
 
-// resize aims the next spans at heldTarget, given what one has just produced.
+// resize sets the size of the next spans so that each produces about heldTarget bytes.
 func (r *pipelineRun) resize(read, produced int64) {
 	size := r.spanSize.Load()
 	if read >= size/4 {

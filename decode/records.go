@@ -7,7 +7,7 @@ import (
 	"kseg/format"
 )
 
-// Faults of a batch whose records can all still be read.
+// The errors for a batch whose records can all still be read.
 var (
 	ErrInnerCRC      = errors.New("a message inside the wrapper has a wrong CRC")
 	ErrMagicMismatch = errors.New("the wrapper's magic differs from its messages'")
@@ -32,9 +32,9 @@ type Records struct {
 	piece *Piece
 	rest  []byte
 	seen  int32
-	// floor is the least offset that the next record may have.
-	floor int64
-	err   error
+	// minOffset is the lowest offset that the next record may have.
+	minOffset int64
+	err       error
 }
 
 // Records starts a walk over the batch's records.
@@ -50,7 +50,7 @@ func (r *Records) Reset(p *Piece) {
 	} else {
 		r.rest, r.err = p.Payload()
 	}
-	r.Intact, r.piece, r.seen, r.floor = p.CRCValid, p, 0, p.BaseOffset
+	r.Intact, r.piece, r.seen, r.minOffset = p.CRCValid, p, 0, p.BaseOffset
 }
 
 // Next moves to the next record, and reports whether there is one.
@@ -73,16 +73,17 @@ func (r *Records) Next() bool {
 		r.rest, r.err = nil, fmt.Errorf("record %d of the batch: %w", r.seen, err)
 		return false
 	}
-	if r.Offset < r.floor || r.Offset > p.LastOffset {
-		r.note(fmt.Errorf("%w: record %d has offset %d, where %d to %d would fit",
-			ErrRecordOffsets, r.seen, r.Offset, r.floor, p.LastOffset))
+	if r.Offset < r.minOffset || r.Offset > p.LastOffset {
+		r.setErr(fmt.Errorf("%w: record %d has offset %d, but it must be from %d to %d",
+			ErrRecordOffsets, r.seen, r.Offset, r.minOffset, p.LastOffset))
 	}
-	r.rest, r.floor = r.rest[size:], r.Offset+1
+	r.rest, r.minOffset = r.rest[size:], r.Offset+1
 	r.seen++
 	return true
 }
 
-// cleanedAfter reports whether the cleaner has left this offset as the batch's last record.
+// cleanedAfter reports whether the log cleaner has removed the batch's records after this
+// offset.
 func (p *Piece) cleanedAfter(offset int64) bool {
 	if offset < p.BaseOffset || offset >= p.LastOffset {
 		return false
@@ -108,12 +109,12 @@ func (r *Records) checkEnd() {
 			r.err = fmt.Errorf("the header counts %d records, but the batch holds %d", p.Count, r.seen)
 		}
 	default:
-		r.note(fmt.Errorf("%w: its last offset is below its first", ErrRecordOffsets))
+		r.setErr(fmt.Errorf("%w: its last offset is below its first", ErrRecordOffsets))
 	}
 }
 
-// note keeps the first fault, except that any other outranks a magic mismatch.
-func (r *Records) note(err error) {
+// setErr keeps the first error, except that any other replaces ErrMagicMismatch.
+func (r *Records) setErr(err error) {
 	if r.err == nil || errors.Is(r.err, ErrMagicMismatch) {
 		r.err = err
 	}
@@ -123,8 +124,8 @@ func (r *Records) parseMessage() (int, error) {
 	p := r.piece
 	var message format.Message
 	size, err := message.Parse(r.rest)
-	if errors.Is(err, format.ErrMessageSlack) || err == nil && p.Wrapper() && p.slack {
-		r.note(fmt.Errorf("message %d: %w", r.seen, format.ErrMessageSlack))
+	if errors.Is(err, format.ErrMessageSlack) || err == nil && p.Wrapper() && p.extraBytes {
+		r.setErr(fmt.Errorf("message %d: %w", r.seen, format.ErrMessageSlack))
 	} else if err != nil {
 		return 0, err
 	}
@@ -147,11 +148,11 @@ func (r *Records) parseMessage() (int, error) {
 	r.Intact = p.CRCValid && r.MessageValid
 	switch {
 	case !r.MessageValid:
-		r.note(fmt.Errorf("%w, at offset %d", ErrInnerCRC, r.Offset))
+		r.setErr(fmt.Errorf("%w, at offset %d", ErrInnerCRC, r.Offset))
 	case size == len(r.rest) && r.Offset != p.LastOffset:
-		r.note(fmt.Errorf("%w: the last is %d, but the wrapper says %d", ErrRecordOffsets, r.Offset, p.LastOffset))
+		r.setErr(fmt.Errorf("%w: the last is %d, but the wrapper says %d", ErrRecordOffsets, r.Offset, p.LastOffset))
 	case message.Magic != p.Magic:
-		r.note(ErrMagicMismatch)
+		r.setErr(ErrMagicMismatch)
 	}
 	return size, nil
 }

@@ -15,36 +15,36 @@ import (
 const (
 	// ownBatchLimit is the largest stored batch that each worker may buffer.
 	ownBatchLimit = 4 << 20
-	// ownUnpackLimit is the same for a decompressed one.
-	ownUnpackLimit = 16 << 20
+	// ownDecompressedLimit is the same for a decompressed batch.
+	ownDecompressedLimit = 16 << 20
 )
 
-// trail is where a scan stands. In a pipeline it passes from worker to worker.
-type trail struct {
+// progress is how far a scan has come. In a pipeline it passes from worker to worker.
+type progress struct {
 	pos int64
 	// last is the last offset of the last batch that was in order.
-	last   int64
-	writer resync.Writer
+	last     int64
+	producer resync.Producer
 	resync.History
 }
 
-// subject is a log as all its scanners share it.
-type subject struct {
+// sharedLog is a Log with the state that all its scanners share.
+type sharedLog struct {
 	*Log
-	// ceiling is Next, or else the largest int64.
-	ceiling int64
-	// witnesses reads the other files when it is first called.
-	witnesses func() *resync.Witnesses
+	// nextBase is Next, or else the largest int64.
+	nextBase int64
+	// hints reads the other files when it is first called.
+	hints func() *resync.Hints
 }
 
-func newSubject(log *Log) *subject {
-	s := &subject{Log: log, ceiling: cmp.Or(max(log.Next, 0), math.MaxInt64)}
-	s.witnesses = sync.OnceValue(func() *resync.Witnesses {
+func newSharedLog(log *Log) *sharedLog {
+	s := &sharedLog{Log: log, nextBase: cmp.Or(max(log.Next, 0), math.MaxInt64)}
+	s.hints = sync.OnceValue(func() *resync.Hints {
 		var evidence Evidence
 		if log.Evidence != nil {
 			evidence = log.Evidence()
 		}
-		w := resync.NewWitnesses((*resync.Evidence)(&evidence), log.Base)
+		w := resync.NewHints((*resync.Evidence)(&evidence), log.Base)
 		if log.Evidence == nil {
 			w.LastIndexed = log.LastIndexed
 		}
@@ -53,11 +53,11 @@ func newSubject(log *Log) *subject {
 	return s
 }
 
-func (l *Log) start() trail {
+func (l *Log) start() progress {
 	if l.Named {
-		return trail{pos: l.From, last: l.Base - 1, writer: resync.Writer{ID: -1}}
+		return progress{pos: l.From, last: l.Base - 1, producer: resync.Producer{ID: -1}}
 	}
-	return trail{pos: l.From, last: -1, writer: resync.Writer{ID: -1}}
+	return progress{pos: l.From, last: -1, producer: resync.Producer{ID: -1}}
 }
 
 func (l *Log) stop() int64 {
@@ -67,37 +67,37 @@ func (l *Log) stop() int64 {
 	return math.MaxInt64
 }
 
-// mode says how far a scanner can trust where it stands. One with no log has none.
+// mode says whether a scanner's position is certain. It is 0 in a scanner with no log.
 type mode uint8
 
 const (
-	// speculative works from a guessed position, beside the scan of what lies before.
-	// It reads only what is plainly sound, and gives up at anything else.
+	// speculative starts at a guessed position, in parallel with the scan of earlier spans. It
+	// reads only batches that are clearly valid, and stops at anything else.
 	speculative mode = iota + 1
-	// careful has read all that lies before, and deals with whatever comes.
-	careful
+	// sequential starts where all earlier bytes have been read, and handles every kind of piece.
+	sequential
 )
 
 // Scanner reads one log as a series of pieces that leave out no byte.
 type Scanner struct {
-	trail
+	progress
 	mode    mode
 	options Options
-	log     *subject
+	log     *sharedLog
 	src     *source.Source
 	window  source.Window
 	// Pieces that start from stop on are left out, and those before plannedUntil
 	// are read by the scan's plan.
 	stop, plannedUntil int64
-	// plainLimit is the largest batch that the hot path takes.
-	plainLimit int64
-	piece      Piece
-	// offsetAfter is what the bytes after the piece give as an offset, if they are at hand.
-	offsetAfter int64
-	unpack      unpacker
-	ahead       lookahead
+	// fastPathLimit is the largest batch that the fast path reads.
+	fastPathLimit int64
+	piece         Piece
+	// offsetAfter is the bytes after the piece, read as an offset, if they are buffered.
+	offsetAfter  int64
+	decompressor decompressor
+	ahead        lookahead
 
-	// scan is the state of the careful mode, and guess that of the speculative.
+	// scan is the state of sequential mode, and guess that of speculative mode.
 	scan  *scan
 	guess guess
 }
@@ -110,26 +110,26 @@ func NewScanner(log *Log, options Options) *Scanner {
 // NewScannerContext is NewScanner with a context, which ends a wait for a stream.
 func NewScannerContext(ctx context.Context, log *Log, options Options) *Scanner {
 	large := new(largeBuffers)
-	s := newIdleScanner(options, ownUnpackLimit, func() *largeBuffers { return large })
-	s.resume(newScan(ctx, newSubject(log)), log.stop())
+	s := newIdleScanner(options, ownDecompressedLimit, func() *largeBuffers { return large })
+	s.resume(newScan(ctx, newSharedLog(log)), log.stop())
 	return s
 }
 
 func newIdleScanner(options Options, ownLimit int64, large func() *largeBuffers) *Scanner {
 	limit := min(options.limit(), math.MaxInt32)
-	s := &Scanner{options: options, plainLimit: min(ownBatchLimit, limit)}
-	s.unpack = unpacker{ownLimit: int(min(ownLimit, limit)), limit: int(limit), large: large}
-	s.piece.unpacker = &s.unpack
+	s := &Scanner{options: options, fastPathLimit: min(ownBatchLimit, limit)}
+	s.decompressor = decompressor{ownLimit: int(min(ownLimit, limit)), limit: int(limit), large: large}
+	s.piece.decompressor = &s.decompressor
 	return s
 }
 
-// resume carries on from where scan stands, up to the first piece at or after stop.
+// resume continues scan, up to the first piece at or after stop.
 func (s *Scanner) resume(scan *scan, stop int64) {
-	s.aim(careful, scan.log, scan.src, stop)
-	s.scan, s.trail, s.plannedUntil = scan, scan.trail, scan.plan.Until
+	s.attach(sequential, scan.log, scan.src, stop)
+	s.scan, s.progress, s.plannedUntil = scan, scan.progress, scan.plan.Until
 }
 
-func (s *Scanner) aim(mode mode, log *subject, src *source.Source, stop int64) {
+func (s *Scanner) attach(mode mode, log *sharedLog, src *source.Source, stop int64) {
 	s.mode, s.log, s.src, s.stop, s.plannedUntil, s.ahead = mode, log, src, stop, 0, lookahead{}
 	s.window.Reset(src)
 	if stop < math.MaxInt64 {
@@ -142,17 +142,17 @@ func (s *Scanner) Next() bool {
 	if s.pos >= s.stop {
 		return false
 	}
-	if s.pos < s.plannedUntil || !s.loadPlain() {
-		return s.mode == careful && s.nextCarefully()
+	if s.pos < s.plannedUntil || !s.loadFastPath() {
+		return s.mode == sequential && s.nextSlowPath()
 	}
-	if p := &s.piece; p.BaseOffset == s.last+1 && s.offsetAfter == p.LastOffset+1 && p.LastOffset < s.log.ceiling {
-		// The usual case of plainlyInOrder: no gap on either side.
-		s.last, s.pos, s.writer = max(p.BaseOffset, p.LastOffset), s.pos+p.Size, resync.WriterOf(&p.Header)
+	if p := &s.piece; p.BaseOffset == s.last+1 && s.offsetAfter == p.LastOffset+1 && p.LastOffset < s.log.nextBase {
+		// The usual case of clearlyInOrder: no gap on either side.
+		s.last, s.pos, s.producer = max(p.BaseOffset, p.LastOffset), s.pos+p.Size, resync.ProducerOf(&p.Header)
 		s.Batches++
 		return true
 	}
-	if !s.plainlyInOrder() {
-		return s.mode == careful && s.nextCarefully()
+	if !s.clearlyInOrder() {
+		return s.mode == sequential && s.nextSlowPath()
 	}
 	s.accept()
 	return true
@@ -161,10 +161,10 @@ func (s *Scanner) Next() bool {
 // Piece is the current piece. It is valid until the next call to Next.
 func (s *Scanner) Piece() *Piece { return &s.piece }
 
-// Err is why the scan could not go on: the file is no log, or a read failed
-// through no fault of the medium.
+// Err is why the scan could not continue: the file is not a log, or a read failed with an error
+// that is not a media error.
 func (s *Scanner) Err() error {
-	if s.mode != careful {
+	if s.mode != sequential {
 		return nil
 	}
 	return s.scan.failure()
@@ -172,13 +172,13 @@ func (s *Scanner) Err() error {
 
 // Close stops reading a stream. It does not close the Log's reader.
 func (s *Scanner) Close() {
-	if s.stop = 0; s.mode == careful {
+	if s.stop = 0; s.mode == sequential {
 		s.src.Close()
 	}
 }
 
-// loadPlain is the hot path: a batch of ordinary size with a good CRC.
-func (s *Scanner) loadPlain() bool {
+// loadFastPath loads a batch of ordinary size, and reports whether it has a valid CRC.
+func (s *Scanner) loadFastPath() bool {
 	b := s.window.Held(s.pos)
 	if len(b) < format.FrameSize {
 		if b = s.refill(format.FrameSize); len(b) < format.FrameSize {
@@ -186,7 +186,7 @@ func (s *Scanner) loadPlain() bool {
 		}
 	}
 	frame := format.ParseFrame(b)
-	if !frame.Valid() || frame.Size > s.plainLimit {
+	if !frame.Valid() || frame.Size > s.fastPathLimit {
 		return false
 	}
 	if frame.Size > int64(len(b)) {
@@ -213,7 +213,7 @@ func (s *Scanner) setBatch(b []byte) {
 	p := &s.piece
 	p.Parse(b)
 	p.Kind, p.Position, p.Size, p.Bytes = Batch, s.pos, int64(len(b)), b
-	p.Fault, p.Misplaced, p.Disputed, p.unpacked, s.offsetAfter = nil, false, false, false, math.MinInt64
+	p.Fault, p.Misplaced, p.Disputed, p.hasPayload, s.offsetAfter = nil, false, false, false, math.MinInt64
 	p.CRCValid = format.Checksum(b) == p.CRC
 	if p.Wrapper() {
 		// Its first offset and its count are inside. Records reports any error.
@@ -222,24 +222,24 @@ func (s *Scanner) setBatch(b []byte) {
 }
 
 func (s *Scanner) setRange(kind Kind, end int64, fault *Fault) {
-	s.piece, s.offsetAfter = Piece{unpacker: &s.unpack}, math.MinInt64
+	s.piece, s.offsetAfter = Piece{decompressor: &s.decompressor}, math.MinInt64
 	s.piece.Extent = Extent{Kind: kind, Position: s.pos, Size: end - s.pos, Fault: fault}
 	if fault != nil {
 		fault.Length = end - s.pos
 	}
 }
 
-// accept takes the current piece for the log's next batch.
+// accept makes the current piece the log's next batch.
 func (s *Scanner) accept() {
 	p := &s.piece
-	if s.Batches > 0 && (s.mode != careful || s.pos != s.scan.faultUntil) {
+	if s.Batches > 0 && (s.mode != sequential || s.pos != s.scan.faultUntil) {
 		s.noteGap(p.BaseOffset)
 	}
-	s.last, s.pos, s.writer = max(p.BaseOffset, p.LastOffset), s.pos+p.Size, resync.WriterOf(&p.Header)
+	s.last, s.pos, s.producer = max(p.BaseOffset, p.LastOffset), s.pos+p.Size, resync.ProducerOf(&p.Header)
 	s.Batches++
 }
 
-func (t *trail) noteGap(next int64) {
+func (t *progress) noteGap(next int64) {
 	if next > t.last+1 {
 		t.Add(resync.History{Gaps: 1, Missing: next - t.last - 1})
 	}

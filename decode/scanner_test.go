@@ -88,7 +88,7 @@ func TestFaultsInRecordsAreToldApart(t *testing.T) {
 		"count too low":     {edit(three, func(b []byte) { b[60] = 2 }), 3, "counts 2 records"},
 		"last offset low":   {edit(three, func(b []byte) { b[26] = 1 }), 3, "record 2 has offset 2"},
 		"record length":     {edit(three, func(b []byte) { b[61] = 0x7e }), 0, "length does not fit"},
-		"unknown codec":     {edit(three, func(b []byte) { b[22] = 6 }), 0, "no such codec"},
+		"unknown codec":     {edit(three, func(b []byte) { b[22] = 6 }), 0, "compression type is unknown"},
 		"not gzip":          {edit(three, func(b []byte) { b[22] = 1 }), 0, "gzip"},
 		"inner CRC":         {wrap(1, badInner), 1, decode.ErrInnerCRC.Error()},
 		"inner magic":       {wrap(0, logtest.Simple(1, 0, "a").Bytes()), 1, decode.ErrMagicMismatch.Error()},

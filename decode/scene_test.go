@@ -28,7 +28,7 @@ func sceneOutline(t failer, s *logtest.Scene) string {
 	return outline(scanAll(t, sceneLog(s), len(s.Damaged), decode.Options{}))
 }
 
-func TestASoundLogIsReadWholeWhateverItsIndexesSay(t *testing.T) {
+func TestAValidLogIsReadWholeWhateverItsIndexesSay(t *testing.T) {
 	t.Parallel()
 	logtest.Draw(t, func(t *rapid.T) {
 		sketch := logtest.DrawSketch(t, logtest.AllTargets)

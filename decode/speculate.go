@@ -13,24 +13,24 @@ type guess struct {
 	// first is that batch, and next the offset that follows it.
 	first format.Header
 	next  int64
-	// survivesGap says that the first batch is in order even if a gap precedes it.
-	survivesGap bool
-	// known says that the scanner began at the log's start, and guessed nothing.
-	known bool
-	src   source.Source
+	// validAfterGap says that the first batch is in order even if a gap precedes it.
+	validAfterGap bool
+	// atLogStart says that the scanner began at the log's start, and guessed nothing.
+	atLogStart bool
+	src        source.Source
 }
 
-// guessFrom makes the scanner speculative, at the first batch in [from, stop) that
-// has a good CRC. That is almost always the log's, but could be a payload's.
-func (s *Scanner) guessFrom(log *subject, from, stop int64) {
-	s.scan, s.guess = nil, guess{pos: -1, src: source.Timid(log.Data, log.Size)}
-	s.aim(speculative, log, &s.guess.src, stop)
+// guessFrom makes the scanner speculative, at the first batch in [from, stop) that has a valid
+// CRC. That batch almost always belongs to the log, but could be in a record's value.
+func (s *Scanner) guessFrom(log *sharedLog, from, stop int64) {
+	s.scan, s.guess = nil, guess{pos: -1, src: source.BestEffort(log.Data, log.Size)}
+	s.attach(speculative, log, &s.guess.src, stop)
 	if from == log.From {
-		s.trail, s.guess.known = log.start(), true
+		s.progress, s.guess.atLogStart = log.start(), true
 		return
 	}
 
-	s.trail = trail{pos: from, last: -2}
+	s.progress = progress{pos: from, last: -2}
 	for budget := int64(ownBatchLimit); s.pos < stop && budget > 0; s.pos++ {
 		b := s.window.At(s.pos, 2*format.HeaderSize)
 		limit := int(min(int64(len(b)-format.HeaderSize), stop-s.pos))
@@ -54,7 +54,7 @@ func (s *Scanner) guessFrom(log *subject, from, stop int64) {
 			budget -= resync.PeekLimit
 			continue
 		}
-		if s.loadPlain() {
+		if s.loadFastPath() {
 			s.guess.pos, s.guess.first = s.pos, s.piece.Header
 			return
 		}
@@ -63,23 +63,23 @@ func (s *Scanner) guessFrom(log *subject, from, stop int64) {
 	s.pos = stop
 }
 
-// confirm reports whether a careful scan would have read what this one has. If so,
-// the scanner takes over the scan's history.
+// confirm reports whether a sequential scan would have read the same pieces. If so, the scanner
+// adds the scan's history to its own.
 func (s *Scanner) confirm(scan *scan) bool {
 	g, base := &s.guess, s.guess.first.BaseOffset
 	switch {
 	case scan.src.TouchesBadSector(scan.pos, s.pos) || scan.pos < scan.plan.Until:
 		return false
-	case g.known:
+	case g.atLogStart:
 		return true
 	case g.pos != scan.pos || s.pos == g.pos:
 		return false
-	case !s.options.Literal && base != scan.last+1 && (base <= scan.last || !g.survivesGap || isWild(scan.last, base)):
+	case !s.options.Literal && base != scan.last+1 && (base <= scan.last || !g.validAfterGap || isHugeGap(scan.last, base)):
 		return false
-	case !s.options.Literal && s.log.disputes(new(resync.Cursor), &scan.trail, &g.first, g.next):
+	case !s.options.Literal && s.log.contradicts(new(resync.Cursor), &scan.progress, &g.first, g.next):
 		return false
 	}
-	before := scan.trail
+	before := scan.progress
 	if before.Batches > 0 && scan.pos != scan.faultUntil {
 		before.noteGap(base)
 	}

@@ -10,8 +10,8 @@ import (
 	"kseg/format"
 )
 
-// textCopy says what a copy in text mode has done to the broken batch that b starts
-// with, or returns "".
+// textCopy says what a copy in text mode has done to the invalid batch at the start of b, or
+// returns "".
 func textCopy(b []byte, atStart bool) string {
 	lf, crlf, cr := []byte("\n"), []byte("\r\n"), []byte("\r")
 	switch lines := bytes.Count(b, lf); {
@@ -19,20 +19,20 @@ func textCopy(b []byte, atStart bool) string {
 		return "its bytes were re-encoded as UTF-16"
 	case isUTF8(b):
 		return "its bytes were re-encoded as UTF-8"
-	case startsSound(b):
-		// A sound batch that is out of place proves nothing.
-	case lines > 0 && lines == bytes.Count(b, crlf) && gainedReturns(b):
+	case startsWithValidBatch(b):
+		// A valid batch with a wrong offset is no sign of a copy in text mode.
+	case lines > 0 && lines == bytes.Count(b, crlf) && hasAddedCRs(b):
 		return "each LF byte became CR LF"
-	case lines > 0 && lostReturns(b):
+	case lines > 0 && hasRemovedCRs(b):
 		return "CR LF became LF"
-	case lines == 0 && bytes.Contains(b, cr) && startsSound(bytes.ReplaceAll(b, cr, lf)):
+	case lines == 0 && bytes.Contains(b, cr) && startsWithValidBatch(bytes.ReplaceAll(b, cr, lf)):
 		return "each LF byte became CR"
 	}
 	return ""
 }
 
-// Re-encoding loses bytes, so no CRC can prove it. But a log as it is, with its CRCs
-// and its -1s, is next to never valid text.
+// isUTF8 reports whether b is a log that was re-encoded as UTF-8. That loses bytes, so no CRC
+// can prove it. But a real log, with its CRCs and its -1 fields, is almost never valid UTF-8.
 func isUTF8(b []byte) bool {
 	body, marked := bytes.CutPrefix(b[:min(len(b), 64<<10)], []byte("\xef\xbb\xbf"))
 	for cut := 1; cut < utf8.UTFMax && len(body) > 0 && !utf8.Valid(body); cut++ {
@@ -43,13 +43,14 @@ func isUTF8(b []byte) bool {
 	}
 	head := body[:min(len(body), resync.PeekLimit)]
 	text := bytes.Runes(head)
-	return beginsLikeHeader(text) && (marked || len(head)-len(text) >= 3 && !framingHolds(body))
+	return beginsLikeHeader(text) && (marked || len(head)-len(text) >= 3 && !lengthIsRight(body))
 }
 
-// framingHolds reports whether the length at the start of b leads to its end or to another batch.
-func framingHolds(b []byte) bool {
+// lengthIsRight reports whether the length at the start of b leads to the end of b or to a valid
+// batch.
+func lengthIsRight(b []byte) bool {
 	_, size, framed := resync.ParseHeader(b)
-	return framed && size <= int64(len(b)) && (size == int64(len(b)) || startsSound(b[size:]))
+	return framed && size <= int64(len(b)) && (size == int64(len(b)) || startsWithValidBatch(b[size:]))
 }
 
 func isUTF16(b []byte) bool {
@@ -64,7 +65,7 @@ func isUTF16(b []byte) bool {
 				narrow++
 			}
 		}
-		// With no mark, a damaged log whose values are UTF-16 must not pass.
+		// Without a byte order mark, a damaged log whose values are UTF-16 must not match.
 		_, _, framed := resync.ParseHeader(b)
 		if beginsLikeHeader(utf16.Decode(units)) && (marked || !framed && narrow > 16 && narrow > 4*wide) {
 			return true
@@ -82,14 +83,16 @@ func beginsLikeHeader(text []rune) bool {
 	return text[9]|text[10]|text[11] != 0 && min(text[14], text[15], text[16], text[17]) <= 2
 }
 
-// gainedReturns takes the CR from every CR LF, or from all but one that was there before.
-func gainedReturns(b []byte) bool {
+// hasAddedCRs reports whether the batch is valid after removing the CR from every CR LF, or from
+// all but one.
+func hasAddedCRs(b []byte) bool {
 	undone := bytes.ReplaceAll(b, []byte("\r\n"), []byte("\n"))
-	return startsSound(undone) || lostReturns(undone)
+	return startsWithValidBatch(undone) || hasRemovedCRs(undone)
 }
 
-// lostReturns puts a CR before every LF, or every one that ends a line of text, or any one.
-func lostReturns(b []byte) bool {
+// hasRemovedCRs reports whether the batch is valid after adding a CR before every LF, every LF
+// that ends a line of text, or any single LF.
+func hasRemovedCRs(b []byte) bool {
 	const maxTries = 64
 	if _, size, framed := resync.ParseHeader(b); framed {
 		b = b[:min(int64(len(b)), size)]
@@ -104,11 +107,11 @@ func lostReturns(b []byte) bool {
 		}
 		all, inText = append(all, c), append(inText, c)
 	}
-	if len(ends) > 0 && (startsSound(all) || startsSound(inText)) {
+	if len(ends) > 0 && (startsWithValidBatch(all) || startsWithValidBatch(inText)) {
 		return true
 	}
 	for _, at := range ends[:min(len(ends), maxTries)] {
-		if startsSound(append(append(append(all[:0], b[:at]...), '\r'), b[at:]...)) {
+		if startsWithValidBatch(append(append(append(all[:0], b[:at]...), '\r'), b[at:]...)) {
 			return true
 		}
 	}
@@ -117,7 +120,7 @@ func lostReturns(b []byte) bool {
 
 func printable(c byte) bool { return c >= ' ' || c == '\n' || c == '\t' }
 
-func startsSound(b []byte) bool {
+func startsWithValidBatch(b []byte) bool {
 	h, size, framed := resync.ParseHeader(b)
 	return framed && size <= int64(len(b)) && format.Checksum(b[:size]) == h.CRC
 }

@@ -5,14 +5,14 @@ import (
 	"errors"
 )
 
-// The ways in which a Cursor fails.
+// The errors of a Cursor.
 var (
 	errShort     = errors.New("the bytes end in the middle of a field")
 	errBadVarint = errors.New("a varint is cut short or too long")
 )
 
-// Cursor reads big-endian fields and varints. Its error is sticky: read all the
-// fields, then check Err once. After a failure every read gives zero.
+// Cursor reads big-endian fields and varints. It keeps its first error: read all the fields,
+// then check Err once. After a failure every read returns zero.
 type Cursor struct {
 	data []byte
 	pos  int

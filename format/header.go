@@ -140,7 +140,7 @@ func (h *Header) SequenceAt(offset int64) int32 {
 	return advanceSequence(h.BaseSequence, int32(offset-h.BaseOffset))
 }
 
-// advanceSequence agrees with Kafka even on the numbers that damage leaves.
+// advanceSequence follows Kafka's DefaultRecordBatch.incrementSequence, also for damaged values.
 func advanceSequence(sequence, steps int32) int32 {
 	if sequence > math.MaxInt32-steps {
 		return sequence + steps + math.MinInt32

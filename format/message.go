@@ -5,17 +5,17 @@ import (
 	"errors"
 )
 
-// ErrMessageSlack means that a message's key and value were read, but do not
-// fill its length exactly. Kafka reads such a message without complaint.
-var ErrMessageSlack = errors.New("its key and value do not fill its length")
+// ErrMessageSlack means that a message's key and value were read, but
+// extra bytes follow them. Kafka reads such a message without complaint.
+var ErrMessageSlack = errors.New("it has extra bytes after its value")
 
 var (
 	errMessageFrame  = errors.New("its length or magic is not that of a v0 or v1 message")
-	errMessageFields = errors.New("its key and value do not fit its length")
+	errMessageFields = errors.New("its key and value are longer than the message")
 )
 
-// Message is a v0 or v1 message: a batch of its own, a wrapper whose Value is
-// compressed messages, or one of those.
+// Message is a v0 or v1 message. It is a batch by itself, or a wrapper whose Value is compressed
+// messages, or a message inside a wrapper.
 type Message struct {
 	Header
 	Key   []byte
@@ -47,7 +47,7 @@ func (m *Message) Parse(b []byte) (int, error) {
 	return len(b), nil
 }
 
-// KeyLengthAt is the place of the key's length in a v0 or v1 message.
+// KeyLengthAt is the position of the key's length in a v0 or v1 message.
 func KeyLengthAt(magic int8) int64 {
 	const twoLengths = 8
 	return MinSize(magic) - twoLengths

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// FileKind is what a file holds, going by its extension.
+// FileKind is what a file holds, according to its extension.
 type FileKind uint8
 
 // The kinds of file.
@@ -36,7 +36,7 @@ func (k FileKind) Extension() string {
 // String is the extension without its dot, or "unknown".
 func (k FileKind) String() string { return cmp.Or(strings.TrimPrefix(k.Extension(), "."), "unknown") }
 
-// FileState is what the broker was doing with a file, going by a second extension.
+// FileState is what the broker was doing with a file, according to a second extension.
 type FileState uint8
 
 // The states of a file.
@@ -61,7 +61,7 @@ func (s FileState) String() string {
 
 const offsetDigits = 20
 
-// FileName is a file's name, taken apart.
+// FileName is the parts of a file's name.
 type FileName struct {
 	// Stem is the name without its extensions. A segment's files share it.
 	Stem  string
@@ -74,15 +74,16 @@ type FileName struct {
 	Exact bool
 }
 
-// ParseFileName takes apart a name as a broker, or a person copying the file, left it.
+// ParseFileName parses a name that a broker gave, or that a person changed when copying the
+// file.
 func ParseFileName(name string) FileName {
 	if parsed, usual := parseUsualName(name); usual {
 		return parsed
 	}
 	parsed := FileName{Offset: -1}
 	rest := name
-	for _, packed := range [...]string{".gz", ".bz2", ".xz", ".zst", ".zstd", ".lz4"} {
-		if before, found := cutSuffixFold(name, packed); found {
+	for _, compression := range [...]string{".gz", ".bz2", ".xz", ".zst", ".zstd", ".lz4"} {
+		if before, found := cutSuffixFold(name, compression); found {
 			rest = before
 		}
 	}
@@ -96,7 +97,8 @@ func ParseFileName(name string) FileName {
 			rest, parsed.Kind = before, kind
 		}
 	}
-	// Kafka 0.7 named its logs so. They are taken for logs, to be told what they are.
+	// Kafka 0.7 used this extension. Such a file counts as a log, so that the scanner can say what
+	// it is.
 	if before, found := cutSuffixFold(rest, ".kafka"); found && parsed.Kind == UnknownFile && len(before) == offsetDigits {
 		rest, parsed.Kind = before, LogFile
 	}
@@ -116,7 +118,8 @@ func ParseFileName(name string) FileName {
 	return parsed
 }
 
-// parseUsualName is a short cut for the names that a broker gives, which come by the ten thousand.
+// parseUsualName is a fast path for the names that a broker gives, of which a directory can have
+// tens of thousands.
 func parseUsualName(name string) (_ FileName, usual bool) {
 	if len(name) <= offsetDigits || name[0] != '0' || name[1] > '8' {
 		return FileName{}, false
@@ -162,7 +165,7 @@ func cutSuffixFold(s, suffix string) (string, bool) {
 	return s, false
 }
 
-// DirName is a partition directory's name, taken apart.
+// DirName is the parts of a partition directory's name.
 type DirName struct {
 	Topic     string
 	Partition int32

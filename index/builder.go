@@ -5,7 +5,7 @@ import "kseg/format"
 // DefaultIntervalBytes is the default of the broker's index.interval.bytes.
 const DefaultIntervalBytes = 4096
 
-// Builder makes a segment's .index and .timeindex as a broker does.
+// Builder builds a segment's .index and .timeindex as Kafka's LogSegment does.
 type Builder struct {
 	// Offsets and Times are the two files so far.
 	Offsets, Times []byte
@@ -24,7 +24,7 @@ func NewBuilder(base, intervalBytes int64) *Builder {
 	}
 }
 
-// Add takes in the next batch, which starts at position.
+// Add indexes the next batch, which starts at position.
 func (b *Builder) Add(h *format.Header, position int64) {
 	if h.MaxTimestamp > b.largest.Timestamp {
 		b.largest = TimeEntry{h.MaxTimestamp, h.LastOffset}

@@ -17,7 +17,7 @@ type Contents struct {
 }
 
 // errTooLarge means that a file holds more than any index can.
-var errTooLarge = errors.New("holds over 1 GiB, far more than an index")
+var errTooLarge = errors.New("has over 1 GiB of entries, which is too large for an index")
 
 var errEntrySize = errors.New("an entry's size must be above 0")
 
@@ -31,8 +31,8 @@ func (c *Contents) Reserve(size int64) {
 	}
 }
 
-// Read takes in an index, reusing the memory of c.Data. Any error of r's but
-// io.EOF is returned, so a packed file that was cut off does not pass for a whole one.
+// Read reads an index, and reuses the memory of c.Data. It returns every error of r except
+// io.EOF, so that a truncated compressed file is not mistaken for a complete one.
 func (c *Contents) Read(r io.Reader, entrySize int) error {
 	if entrySize <= 0 {
 		return errEntrySize
@@ -47,7 +47,7 @@ func (c *Contents) Read(r io.Reader, entrySize int) error {
 			if c.Size+int64(used) > maxData {
 				return errTooLarge
 			}
-			// Zeros that were dropped turn out to lie between entries.
+			// Zeros that were dropped as padding are between entries, so put them back.
 			data = slices.Insert(data[:len(data)+used], len(data), make([]byte, int(c.Size)-len(data))...)
 		}
 		c.Size += int64(n)
@@ -63,7 +63,7 @@ func (c *Contents) Read(r io.Reader, entrySize int) error {
 	return nil
 }
 
-// fill is io.ReadFull, but keeps r's io.ErrUnexpectedEOF apart from its end.
+// fill is like io.ReadFull, but returns io.ErrUnexpectedEOF only if r does.
 func fill(r io.Reader, room []byte) (filled int, err error) {
 	for filled < len(room) && err == nil {
 		var n int
@@ -89,7 +89,7 @@ func usedLength(b []byte) int {
 	return len(bytes.TrimRight(b, "\x00"))
 }
 
-// unit is EntrySize as a divisor, which the zero value lacks.
+// unit is EntrySize, or 1 in the zero value, so that it can be a divisor.
 func (c *Contents) unit() int { return max(c.EntrySize, 1) }
 
 // Len counts the entries before the padding.
@@ -104,7 +104,7 @@ func (c *Contents) Ragged() int64 { return c.Size % int64(c.unit()) }
 // Padding counts the bytes of the all-zero entries at the end.
 func (c *Contents) Padding() int64 { return c.Size - c.Ragged() - int64(c.Len()*c.EntrySize) }
 
-// KeepFirst takes the first entry for a real one, even if it is all zeros.
+// KeepFirst counts the first entry as a real one, even if it is all zeros.
 func (c *Contents) KeepFirst() {
 	if len(c.Data) == 0 && c.Size >= int64(c.EntrySize) {
 		c.Data = append(c.Data, make([]byte, c.EntrySize)...)

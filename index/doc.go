@@ -1,6 +1,6 @@
-// Package index reads, searches and encodes the files beside a segment's log:
-// .index, .timeindex, .txnindex and producer snapshots.
+// Package index reads, searches and encodes a segment's other files: .index, .timeindex,
+// .txnindex and producer snapshots.
 //
-// It takes readers and bytes, not paths, and does not judge what it reads: an
-// index is a hint, to be confirmed in the log by the layers above.
+// It takes readers and bytes, not paths. It does not check an index against the log: callers
+// must confirm each entry there.
 package index

@@ -15,7 +15,7 @@ const (
 	snapshotEntrySize  = 46
 )
 
-// Producer is an entry of a producer snapshot.
+// Producer is an entry of a producer snapshot, as Kafka's ProducerStateManager writes it.
 type Producer struct {
 	ID           int64
 	Epoch        int16
@@ -35,7 +35,7 @@ type SnapshotCRCError struct {
 }
 
 func (e *SnapshotCRCError) Error() string {
-	return fmt.Sprintf("its CRC is %d, but its bytes give %d", e.Stored, e.Computed)
+	return fmt.Sprintf("its stored CRC is %d, but the computed CRC is %d", e.Stored, e.Computed)
 }
 
 // ParseSnapshot reads a whole .snapshot. With an error it still returns the
@@ -56,7 +56,7 @@ func ParseSnapshot(b []byte) ([]Producer, error) {
 		}
 	}
 	if int64(len(producers)) != count {
-		return producers, fmt.Errorf("it counts %d producers, but holds %d", count, len(producers))
+		return producers, fmt.Errorf("its header says %d producers, but it holds %d", count, len(producers))
 	}
 	if computed := crc32.Checksum(b[snapshotCRCEnd:], format.CRCTable(2)); computed != stored {
 		return producers, &SnapshotCRCError{stored, computed}

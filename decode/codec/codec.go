@@ -1,6 +1,6 @@
-// Package codec decompresses a batch's records, in the four framings that
-// Kafka's clients write. It serves package decode, and never allocates what a
-// length claims before the bytes have shown it to be true.
+// Package codec decompresses a batch's records, in the four formats that Kafka's clients write.
+// It never allocates the size in a length field before it has checked that size against the
+// data.
 package codec
 
 import (
@@ -14,12 +14,11 @@ import (
 	"kseg/format"
 )
 
-// ErrTooLarge means that the bytes decompress to more than the limit. They may
-// be sound.
+// ErrTooLarge means that the bytes decompress to more than the limit. They may be valid.
 var ErrTooLarge = errors.New("decompresses to more than the limit")
 
 // errNoRoom means that a buffer may have been too small.
-var errNoRoom = errors.New("decompresses to more than it first did")
+var errNoRoom = errors.New("decompresses to a different size when read again")
 
 const firstBufferSize = 128 << 10
 
@@ -72,7 +71,7 @@ func (d *Decoder) fill(dst, src []byte, h *format.Header) (int, error) {
 		}
 		return d.fillZstd(dst, src)
 	}
-	return 0, errors.New("no such codec")
+	return 0, errors.New("the compression type is unknown")
 }
 
 // measure returns the decompressed size, or any size above limit.

@@ -10,8 +10,8 @@ import (
 	"github.com/klauspost/compress/flate"
 )
 
-// The members are read here because the library's reader, unlike Java's, limits a
-// name's length and minds what follows the last member.
+// The gzip members are parsed here because the library's reader, unlike Java's, limits a name's
+// length and refuses bytes after the last member.
 const (
 	gzipHeaderSize, gzipTrailerSize = 10, 8
 
@@ -60,8 +60,9 @@ func gzipBody(src []byte) (body []byte, ok bool) {
 	return body, true
 }
 
-// eachGzipMember has read take each member's bytes from the inflater, and give their
-// CRC and number. Like Java, it ignores anything after a member but another header.
+// eachGzipMember calls read for each member. read takes the member's bytes from the inflater,
+// and returns their CRC and size. As in Java, bytes after a member are ignored unless they are
+// another header.
 func (d *Decoder) eachGzipMember(src []byte, read func() (crc uint32, size int, err error)) error {
 	body, more := gzipBody(src)
 	if !more {
@@ -97,7 +98,7 @@ func (d *Decoder) fillGzip(dst, src []byte) (int, error) {
 	filled := 0
 	err := d.eachGzipMember(src, func() (uint32, int, error) {
 		for start := filled; ; {
-			// The end shows only on reading on, even when dst is full.
+			// Only a further read shows the end, even when dst is full.
 			room := dst[filled:]
 			if len(room) == 0 {
 				room = d.oneByte[:]

@@ -29,7 +29,7 @@ var (
 	errLZ4HeaderChecksum = errors.New("the frame's header checksum is wrong")
 	errLZ4Linked         = errors.New("the frame has linked blocks, which Kafka refuses")
 	errLZ4Reserved       = errors.New("the frame sets reserved bits, which Kafka refuses")
-	errLZ4Empty          = errors.New("the frame has an empty block, which Kafka takes for its end")
+	errLZ4Empty          = errors.New("the frame has an empty block, which Kafka reads as its end")
 	errLZ4Block          = errors.New("a block's length does not fit the frame")
 	errLZ4BlockChecksum  = errors.New("a block's checksum is wrong")
 )
@@ -38,7 +38,7 @@ type lz4Frame struct {
 	blocks    []byte
 	maxBlock  int
 	checksums bool
-	// endSize is that of the end mark, with the content checksum if there is one.
+	// endSize is the size of the end mark, with the content checksum if there is one.
 	endSize int
 }
 

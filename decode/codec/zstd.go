@@ -15,8 +15,8 @@ var errZstdFrames = errors.New("it ends inside a frame")
 // zstdSlack lets the decoder use its fast path, which writes past the end.
 const zstdSlack = 64
 
-// The buffer's capacity is the limit. The library's own memory limit also caps
-// the window, and would refuse small, valid batches.
+// fillZstd uses the capacity of dst as the limit. The library's own memory limit also caps the
+// window, and would refuse small, valid batches.
 func (d *Decoder) fillZstd(dst, src []byte) (int, error) {
 	if d.zstd == nil {
 		decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxWindow(zstdMaxWindow))
@@ -39,7 +39,8 @@ func (d *Decoder) fillZstd(dst, src []byte) (int, error) {
 	return len(out), nil
 }
 
-// wholeZstdFrames finds the few bytes after the last frame that the library overlooks.
+// wholeZstdFrames reports whether src ends with a frame. The library ignores a few bytes after
+// the last one.
 func wholeZstdFrames(src []byte) bool {
 	const blockHeaderSize, repeatedByte, checksumSize = 3, 1, 4
 	for len(src) > 0 {

@@ -8,7 +8,7 @@ import (
 
 // alphabet sorts characters into classes that a program cannot tell apart.
 type alphabet struct {
-	// ofByte gives the class of an ASCII byte, and otherwise wide.
+	// ofByte has the class of each ASCII byte, and multiByte for the others.
 	ofByte [256]uint16
 	// starts and classes give the class of every character, range by range.
 	starts  []rune
@@ -17,9 +17,10 @@ type alphabet struct {
 	examples []rune
 }
 
-// Two classes are no character's: one says to decode it, and one is the end of the text.
+// Two classes are special: multiByte means that the character must be decoded first, and
+// endOfText follows the last character.
 const (
-	wide = iota
+	multiByte = iota
 	endOfText
 	firstClass
 )

@@ -7,12 +7,13 @@ import (
 	"unicode/utf8"
 )
 
-// A transition leads to a state's first place in the table, or is one of these.
+// A transition is the index of a state's first entry in the table, or one of these.
 const (
 	unknown = -1 - iota
 	matched
-	// hopeless is where a pattern that begins with ^ has failed.
-	hopeless
+	// dead means that no match is possible any more, as when a pattern that begins with ^ has
+	// failed.
+	dead
 )
 
 // maxCells bounds a DFA's memory, in transitions and threads.
@@ -30,14 +31,15 @@ type dfa struct {
 	cells  int
 	// read counts the bytes since the states were last dropped.
 	read int
-	// gaveUp says that states are made about as fast as they are used.
+	// gaveUp says that states are built about as often as they are used, so regexp is faster.
 	gaveUp bool
 
 	visited []bool
 	stack   []uint32
 }
 
-// state is the threads that wait for the next character, and the kind of the last.
+// state is the program's threads that wait for the next character, and the contextOf the last
+// one.
 type state struct {
 	threads []uint32
 	before  rune
@@ -68,7 +70,7 @@ func (d *dfa) match(text []byte) (found, decided bool) {
 		text = text[ran:]
 		class, size := uint16(endOfText), 0
 		if len(text) > 0 {
-			if class, size = d.alphabet.ofByte[text[0]], 1; class == wide {
+			if class, size = d.alphabet.ofByte[text[0]], 1; class == multiByte {
 				var r rune
 				r, size = utf8.DecodeRune(text)
 				class = d.alphabet.of(r)
@@ -78,8 +80,8 @@ func (d *dfa) match(text []byte) (found, decided bool) {
 		if next == unknown {
 			if d.cells > maxCells {
 				// With fewer bytes than this for each state, regexp is the faster.
-				const worthwhile = 32
-				d.gaveUp = d.read < worthwhile*len(d.states)
+				const minBytesPerState = 32
+				d.gaveUp = d.read < minBytesPerState*len(d.states)
 				d.reset()
 				return false, false
 			}
@@ -141,7 +143,7 @@ func (d *dfa) step(at int32, class uint16) int32 {
 		}
 	}
 	if class == endOfText || d.anchored && len(threads) == 0 {
-		return hopeless
+		return dead
 	}
 	slices.Sort(threads)
 	return d.intern(state{slices.Compact(threads), contextOf(r)})

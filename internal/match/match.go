@@ -1,6 +1,6 @@
-// Package match tells whether a regular expression matches, as regexp does and
-// much faster. It first looks for bytes that every match must hold, and then runs
-// a DFA that is built as the text calls for it.
+// Package match reports whether a regular expression matches, as regexp does but much faster. It
+// first looks for bytes that every match must contain, and then runs a DFA whose states are
+// built when they are first needed.
 package match
 
 import (
@@ -10,7 +10,7 @@ import (
 
 // Pattern is a compiled expression, which workers share.
 type Pattern struct {
-	judge    *regexp.Regexp
+	fallback *regexp.Regexp
 	program  *syntax.Prog
 	alphabet *alphabet
 	// required are sequences of which every match holds one, or nil.
@@ -19,7 +19,7 @@ type Pattern struct {
 
 // Compile takes regexp's syntax.
 func Compile(expression string) (*Pattern, error) {
-	judge, err := regexp.Compile(expression)
+	fallback, err := regexp.Compile(expression)
 	if err != nil {
 		return nil, err
 	}
@@ -32,29 +32,29 @@ func Compile(expression string) (*Pattern, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Pattern{judge, program, newAlphabet(program), requiredOf(tree)}, nil
+	return &Pattern{fallback, program, newAlphabet(program), requiredOf(tree)}, nil
 }
 
 // Matcher is one worker's use of a Pattern.
 type Matcher struct {
-	judge *regexp.Regexp
-	dfa   *dfa
-	sieve *sieve
+	fallback  *regexp.Regexp
+	dfa       *dfa
+	prefilter *prefilter
 }
 
 // NewMatcher makes a matcher.
 func (p *Pattern) NewMatcher() *Matcher {
-	return &Matcher{p.judge, newDFA(p.program, p.alphabet), newSieve(p.required)}
+	return &Matcher{p.fallback, newDFA(p.program, p.alphabet), newPrefilter(p.required)}
 }
 
-// Skip is the length of a start of text in which no match lies whole, nor in any
-// part of it taken alone. It is -1 where nothing can be ruled out, and cheap enough
-// for a whole batch.
+// Skip is the length of a prefix of text that contains no match, also if any part of it is
+// matched alone. It is -1 if nothing can be ruled out. It is cheap enough to call on a whole
+// batch.
 func (m *Matcher) Skip(text []byte) int {
-	if m.sieve == nil {
+	if m.prefilter == nil {
 		return -1
 	}
-	return m.sieve.clear(text)
+	return m.prefilter.skip(text)
 }
 
 // Match reports whether text holds a match.
@@ -62,5 +62,5 @@ func (m *Matcher) Match(text []byte) bool {
 	if matched, decided := m.dfa.match(text); decided {
 		return matched
 	}
-	return m.judge.Match(text)
+	return m.fallback.Match(text)
 }

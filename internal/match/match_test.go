@@ -39,19 +39,19 @@ type failer interface {
 }
 
 // holdToRegexp checks text alone, and as a part of a batch.
-func holdToRegexp(t failer, m *Matcher, judge *regexp.Regexp, before, text []byte) {
+func holdToRegexp(t failer, m *Matcher, reference *regexp.Regexp, before, text []byte) {
 	t.Helper()
-	want := judge.Match(text)
+	want := reference.Match(text)
 	if got := m.Match(text); got != want {
-		t.Fatalf("%q on %q gives %v", judge, text, got)
+		t.Fatalf("%q on %q gives %v", reference, text, got)
 	}
 	batch := bytes.Join([][]byte{before, text, before}, nil)
 	if skip := m.Skip(batch); want && skip >= len(before)+len(text) {
-		t.Fatalf("%q skips %d bytes of %q, past the match in %q", judge, skip, batch, text)
+		t.Fatalf("%q skips %d bytes of %q, past the match in %q", reference, skip, batch, text)
 	}
 }
 
-func TestRegexpIsTheJudge(t *testing.T) {
+func TestTheMatcherAgreesWithRegexp(t *testing.T) {
 	t.Parallel()
 	logtest.Draw(t, func(t *rapid.T) {
 		expression := drawPattern(t, 2)
@@ -59,10 +59,10 @@ func TestRegexpIsTheJudge(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%v", err)
 		}
-		m, judge := pattern.NewMatcher(), regexp.MustCompile(expression)
+		m, reference := pattern.NewMatcher(), regexp.MustCompile(expression)
 		texts := rapid.SliceOfN(rapid.SampledFrom(textPieces), 0, 12)
 		for range 12 {
-			holdToRegexp(t, m, judge, []byte(strings.Join(texts.Draw(t, "before"), "")), []byte(strings.Join(texts.Draw(t, "text"), "")))
+			holdToRegexp(t, m, reference, []byte(strings.Join(texts.Draw(t, "before"), "")), []byte(strings.Join(texts.Draw(t, "text"), "")))
 		}
 	})
 }
@@ -88,8 +88,8 @@ func TestAMatchIsFoundAtEveryPlaceInABlock(t *testing.T) {
 				if skip := m.Skip(text); skip < before || skip >= before+len(match) {
 					t.Fatalf("%q skips %d bytes of %q", expression, skip, text)
 				}
-				skipped, places := nextBlock(&m.sieve.masks, text)
-				slowSkipped, slowPlaces := nextBlockByByte(&m.sieve.masks, text)
+				skipped, places := nextBlock(&m.prefilter.masks, text)
+				slowSkipped, slowPlaces := nextBlockByByte(&m.prefilter.masks, text)
 				if inText := uint32(1)<<min(len(text)-skipped, block) - 1; after >= window && (skipped != slowSkipped || places&inText&^slowPlaces != 0) {
 					t.Fatalf("%q in %q: the two searches differ", expression, text)
 				}
@@ -102,14 +102,14 @@ func TestAPatternWithTooManyStatesIsStillRight(t *testing.T) {
 	t.Parallel()
 	const expression = `a[ab]{18}c`
 	pattern, _ := Compile(expression)
-	m, judge, r := pattern.NewMatcher(), regexp.MustCompile(expression), rand.New(rand.NewPCG(1, 2))
+	m, reference, r := pattern.NewMatcher(), regexp.MustCompile(expression), rand.New(rand.NewPCG(1, 2))
 	for range 600 {
 		text := make([]byte, 200)
 		for i := range text {
 			text[i] = "ab"[r.IntN(2)]
 		}
 		text[100+r.IntN(100)] = 'c'
-		holdToRegexp(t, m, judge, nil, text)
+		holdToRegexp(t, m, reference, nil, text)
 	}
 	if !m.dfa.gaveUp || m.dfa.cells > 2*maxCells {
 		t.Errorf("the DFA went on, with %d cells", m.dfa.cells)

@@ -35,12 +35,14 @@ func (q sequence) startsText(text []byte) bool {
 
 const (
 	maxSequences, maxLength = 64, 64
-	// maxWideRunes is the most characters beyond ASCII that a class is spelt out for.
-	maxWideRunes = 4
+	// maxMultiByteRunes is the most characters beyond ASCII that a class may have to be turned
+	// into sequences.
+	maxMultiByteRunes = 4
 )
 
-// chance guesses how often one of the sequences starts at a byte. With none, nothing is known.
-func chance(sequences []sequence) (sum float64) {
+// frequency estimates how often one of the sequences starts at a byte. For nil, which rules out
+// nothing, it is above 1.
+func frequency(sequences []sequence) (sum float64) {
 	if sequences == nil {
 		return 2
 	}
@@ -55,39 +57,40 @@ func chance(sequences []sequence) (sum float64) {
 	return sum
 }
 
-// facts are what is known of an expression's matches. Either may be nil.
-type facts struct {
-	// Each match is one of whole, and holds one of inside.
+// literals are the byte sequences of an expression's matches. Either list may be nil, for
+// unknown.
+type literals struct {
+	// Each match equals one of whole, and contains one of inside.
 	whole, inside []sequence
 }
 
-func exactly(sequences ...sequence) facts { return facts{sequences, sequences} }
+func exactly(sequences ...sequence) literals { return literals{sequences, sequences} }
 
-// analysis treats a class such as (?i)k, which takes the Kelvin sign too, as ASCII.
-// A match that does otherwise holds one of the strays.
-type analysis struct{ strays []rune }
+// analysis treats a class such as (?i)k, which also matches the Kelvin sign, as ASCII. Any other
+// match contains one of nonASCII.
+type analysis struct{ nonASCII []rune }
 
 func requiredOf(tree *syntax.Regexp) []sequence {
 	var a analysis
 	required := a.of(tree).inside
-	const worthLooking = 0.1
-	if chance(required) > worthLooking || len(a.strays) > maxWideRunes {
+	const maxFrequency = 0.1
+	if frequency(required) > maxFrequency || len(a.nonASCII) > maxMultiByteRunes {
 		return nil
 	}
-	for _, r := range a.strays {
-		required = append(required, spell(r))
+	for _, r := range a.nonASCII {
+		required = append(required, encodeRune(r))
 	}
 	return required
 }
 
-func (a *analysis) of(re *syntax.Regexp) facts {
+func (a *analysis) of(re *syntax.Regexp) literals {
 	switch re.Op {
 	case syntax.OpEmptyMatch, syntax.OpBeginLine, syntax.OpEndLine, syntax.OpBeginText, syntax.OpEndText, syntax.OpWordBoundary, syntax.OpNoWordBoundary:
 		return exactly(sequence{})
 	case syntax.OpCapture:
 		return a.of(re.Sub[0])
 	case syntax.OpPlus:
-		return facts{inside: a.of(re.Sub[0]).inside}
+		return literals{inside: a.of(re.Sub[0]).inside}
 	case syntax.OpQuest:
 		return either(exactly(sequence{}), a.of(re.Sub[0]))
 	case syntax.OpCharClass:
@@ -103,7 +106,7 @@ func (a *analysis) of(re *syntax.Regexp) facts {
 		a.extend(&c, re)
 		return c.end()
 	}
-	return facts{}
+	return literals{}
 }
 
 func (a *analysis) extend(c *concatenation, re *syntax.Regexp) {
@@ -120,7 +123,7 @@ func (a *analysis) extend(c *concatenation, re *syntax.Regexp) {
 		// The first repeat ends what comes before, and the last begins what follows.
 		once := a.of(re.Sub[0])
 		c.add(once)
-		c.add(facts{})
+		c.add(literals{})
 		c.add(once)
 	default:
 		c.add(a.of(re))
@@ -136,35 +139,35 @@ func rangesOf(r rune, flags syntax.Flags) []rune {
 	return ranges
 }
 
-func (a *analysis) ofClass(ranges []rune) facts {
+func (a *analysis) ofClass(ranges []rune) literals {
 	var ascii byteSet
-	var wide []rune
+	var multiByte []rune
 	for pair := range slices.Chunk(ranges, 2) {
 		for r := pair[0]; r <= pair[1]; r++ {
 			if r < utf8.RuneSelf {
 				ascii.add(byte(r))
-			} else if wide = append(wide, r); len(wide) > maxWideRunes || r == utf8.RuneError {
+			} else if multiByte = append(multiByte, r); len(multiByte) > maxMultiByteRunes || r == utf8.RuneError {
 				// That character stands for any byte that is not UTF-8.
-				return facts{}
+				return literals{}
 			}
 		}
 	}
 	if ascii.size() > 0 {
-		for _, r := range wide {
-			if !slices.Contains(a.strays, r) {
-				a.strays = append(a.strays, r)
+		for _, r := range multiByte {
+			if !slices.Contains(a.nonASCII, r) {
+				a.nonASCII = append(a.nonASCII, r)
 			}
 		}
 		return exactly(sequence{ascii})
 	}
-	var spellings []sequence
-	for _, r := range wide {
-		spellings = merge(spellings, spell(r))
+	var encodings []sequence
+	for _, r := range multiByte {
+		encodings = merge(encodings, encodeRune(r))
 	}
-	return exactly(spellings...)
+	return exactly(encodings...)
 }
 
-func spell(r rune) sequence {
+func encodeRune(r rune) sequence {
 	encoded := utf8.AppendRune(nil, r)
 	q := make(sequence, len(encoded))
 	for i, b := range encoded {
@@ -187,45 +190,45 @@ func merge(sequences []sequence, q sequence) []sequence {
 	return sequences
 }
 
-func either(a, b facts) facts {
+func either(a, b literals) literals {
 	union := func(a, b []sequence) []sequence {
 		if a == nil || b == nil || len(a)+len(b) > maxSequences {
 			return nil
 		}
 		return slices.Concat(a, b)
 	}
-	return facts{union(a.whole, b.whole), union(a.inside, b.inside)}
+	return literals{union(a.whole, b.whole), union(a.inside, b.inside)}
 }
 
 // concatenation joins its parts into runs as far as they are known whole, and keeps the rarest.
 type concatenation struct {
 	run, best []sequence
-	broken    bool
+	interrupted    bool
 }
 
-func (c *concatenation) add(part facts) {
+func (c *concatenation) add(part literals) {
 	c.consider(part.inside)
 	if joined := join(c.run, part.whole); joined != nil {
 		c.run = joined
 		return
 	}
 	c.consider(c.run)
-	if c.broken, c.run = true, part.whole; c.run == nil {
+	if c.interrupted, c.run = true, part.whole; c.run == nil {
 		c.run = []sequence{{}}
 	}
 }
 
 func (c *concatenation) consider(sequences []sequence) {
-	if chance(sequences) < chance(c.best) {
+	if frequency(sequences) < frequency(c.best) {
 		c.best = sequences
 	}
 }
 
-func (c *concatenation) end() facts {
-	if c.consider(c.run); c.broken {
-		return facts{inside: c.best}
+func (c *concatenation) end() literals {
+	if c.consider(c.run); c.interrupted {
+		return literals{inside: c.best}
 	}
-	return facts{c.run, c.best}
+	return literals{c.run, c.best}
 }
 
 func join(before, after []sequence) (joined []sequence) {

@@ -6,19 +6,20 @@ import (
 	"unicode/utf8"
 )
 
-// Cell is one field of a row. A key or a value is not spelt out as JSON for it,
-// since that could take six times its size.
+// Cell is one field of a row. A record's key or value is kept as it is, since its JSON could be
+// six times as large.
 type Cell struct {
 	// Bytes is nil for a field that the row lacks, or that is Large.
 	Bytes []byte
 	Large Large
-	// IsText says that Bytes are not JSON but a string's text, after Encode if that is set.
-	// Plain text may be JSON all the same.
+	// IsText says that Bytes is not JSON but the text of a string, after Encode if that is set.
+	// The text may itself be JSON.
 	IsText bool
 	Encode func(dst, data []byte) []byte
 	// Unchecked says that text may not be UTF-8, and is then shown as base64.
 	Unchecked bool
-	// FromSchema says that a schema gave the JSON, in which a decimal or a large integer is a string.
+	// FromSchema says that the JSON was decoded with a schema, so a decimal or a large integer is
+	// a string.
 	FromSchema bool
 }
 
@@ -29,7 +30,8 @@ type Large interface {
 	Part(step string) Cell
 }
 
-// Checked settles whether the cell is text. Valid JSON is, and need not be asked.
+// Checked returns the cell with base64 as its encoding if it is not UTF-8. Callers skip this for
+// valid JSON, which is always UTF-8.
 func (c Cell) Checked() Cell {
 	if c.Unchecked && !utf8.Valid(c.Bytes) {
 		c.Encode = AppendBase64
@@ -41,17 +43,17 @@ func (c Cell) Checked() Cell {
 // AppendBase64 is the encoding of bytes that are not text.
 func AppendBase64(dst, data []byte) []byte { return base64.StdEncoding.AppendEncode(dst, data) }
 
-// Fields is a row, read field by field. What it gives lasts as long as the row.
+// Fields is a row, read field by field. Its cells may be used as long as the row.
 type Fields interface {
 	Field(name string) Cell
 	// Names lists the fields, in order.
 	Names() []string
 }
 
-// Line is the Fields of a row that is spelt out.
+// Line is the Fields of a row that is already JSON.
 type Line struct{ names, values [][]byte }
 
-// Read takes in a row.
+// Read parses a row.
 func (l *Line) Read(line []byte) *Line {
 	l.names, l.values = l.names[:0], l.values[:0]
 	for name, value := range Parts(line) {

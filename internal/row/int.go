@@ -21,9 +21,9 @@ func AppendInt(dst []byte, value int64) []byte {
 	// The last digit stays even if it is a zero.
 	zeros := bits.TrailingZeros64(digits|1<<56) / 8
 	end := len(dst) + 8 - zeros
-	binary.LittleEndian.PutUint64(dst[len(dst):cap(dst)], (digits|lanes*'0')>>(8*zeros))
+	binary.LittleEndian.PutUint64(dst[len(dst):cap(dst)], (digits|lowBits*'0')>>(8*zeros))
 	if n >= eightDigits {
-		binary.LittleEndian.PutUint64(dst[end:cap(dst)], digitsOf(n%eightDigits)|lanes*'0')
+		binary.LittleEndian.PutUint64(dst[end:cap(dst)], digitsOf(n%eightDigits)|lowBits*'0')
 		end += 8
 	}
 	return dst[:end]

@@ -1,6 +1,6 @@
-// Package row builds the rows that every machine-readable format is made from. A
-// row is a JSON object with a "type", appended to a buffer by hand, because
-// encoding/json would cost reflection and allocation for each record.
+// Package row builds the rows from which every machine-readable format is made. A row is a JSON
+// object with a "type". It is appended directly to a buffer, because encoding/json would use
+// reflection and allocate for each record.
 package row
 
 import (
@@ -25,7 +25,7 @@ func (o Object) Key(name string) Object {
 	return append(append(append(o, ',', '"'), name...), '"', ':')
 }
 
-// Null writes what is not known.
+// Null writes null, for a value that is not known.
 func (o Object) Null(name string) Object { return append(o.Key(name), "null"...) }
 
 // Int writes a number.
@@ -42,7 +42,7 @@ func (o Object) Known(name string, value int64) Object {
 	return o.Int(name, value)
 }
 
-// Float writes a number, or null for what JSON has no number for.
+// Float writes a number, or null for NaN and the infinities.
 func (o Object) Float(name string, value float64) Object {
 	if math.IsNaN(value) || math.IsInf(value, 0) {
 		return o.Null(name)

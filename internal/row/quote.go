@@ -9,20 +9,20 @@ import (
 // escapes has the letter that follows the backslash, for the bytes that have one.
 var escapes = [utf8.RuneSelf]byte{'"': '"', '\\': '\\', '\b': 'b', '\t': 't', '\n': 'n', '\f': 'f', '\r': 'r'}
 
-// spellings has each byte as JSON writes it, padded to a word, and spellingSizes
-// how much of that word counts. With these, escaping takes no branch, which
-// matters for a value that is itself JSON, with a quote every few bytes.
-var spellings, spellingSizes = func() (words [256]uint64, sizes [256]uint8) {
+// escaped has each byte as JSON writes it, padded to a word, and escapedSizes has its length.
+// With these, escaping needs no branch, which matters for a value that is itself JSON and has a
+// quote every few bytes.
+var escaped, escapedSizes = func() (words [256]uint64, sizes [256]uint8) {
 	for c := range words {
 		const digits = "0123456789ABCDEF"
 		var word [8]byte
-		spelling := append(word[:0], byte(c))
+		sequence := append(word[:0], byte(c))
 		if c < utf8.RuneSelf && escapes[c] != 0 {
-			spelling = append(word[:0], '\\', escapes[c])
+			sequence = append(word[:0], '\\', escapes[c])
 		} else if c < ' ' {
-			spelling = append(word[:0], '\\', 'u', '0', '0', digits[c>>4], digits[c&15])
+			sequence = append(word[:0], '\\', 'u', '0', '0', digits[c>>4], digits[c&15])
 		}
-		words[c], sizes[c] = binary.LittleEndian.Uint64(word[:]), uint8(len(spelling))
+		words[c], sizes[c] = binary.LittleEndian.Uint64(word[:]), uint8(len(sequence))
 	}
 	return words, sizes
 }()
@@ -35,7 +35,7 @@ const blockSize = 16
 func AppendQuoted(dst, text []byte) ([]byte, bool) {
 	quoted, read := dst, 0
 	quoted = append(quoted, '"')
-	// Most text is ASCII, which needs no pass of its own to be known for UTF-8.
+	// Most text is ASCII, which needs no separate check for UTF-8.
 	if out := quoted[len(quoted):cap(quoted)]; len(out) >= 2*len(text)+2*blockSize {
 		var written int
 		read, written = escapeBlocks(out, text, highBits)
@@ -59,17 +59,17 @@ func AppendEscaped(dst, text []byte) []byte {
 		out := dst[len(dst):cap(dst)]
 		read, written := escapeBlocks(out, part, 0)
 		block := part[read:min(len(part), read+blockSize)]
-		written += spell(out[written:], block)
+		written += escapeBytes(out[written:], block)
 		dst, text = dst[:len(dst)+written], text[read+len(block):]
 	}
 	return dst
 }
 
-// spell escapes any text, and needs a word of room beyond what it writes.
-func spell(out, text []byte) (written int) {
+// escapeBytes escapes any text. It needs 8 bytes of room beyond what it writes.
+func escapeBytes(out, text []byte) (written int) {
 	for _, c := range text {
-		binary.LittleEndian.PutUint64(out[written:], spellings[c])
-		written += int(spellingSizes[c])
+		binary.LittleEndian.PutUint64(out[written:], escaped[c])
+		written += int(escapedSizes[c])
 	}
 	return written
 }
@@ -82,8 +82,8 @@ func escapeWords(out, text []byte, stopAt uint64) (read, written int) {
 		switch {
 		case anyByteBelow(word, ' ') || word&stopAt != 0:
 			return read, written
-		case anyByteBelow(word^lanes*'"', 1) || anyByteBelow(word^lanes*'\\', 1):
-			written += spell(out[written:], text[read:read+8])
+		case anyByteBelow(word^lowBits*'"', 1) || anyByteBelow(word^lowBits*'\\', 1):
+			written += escapeBytes(out[written:], text[read:read+8])
 		default:
 			binary.LittleEndian.PutUint64(out[written:], word)
 			written += 8
@@ -92,10 +92,10 @@ func escapeWords(out, text []byte, stopAt uint64) (read, written int) {
 	return read, written
 }
 
-// A 1 in each byte of a word, and each byte's high bit.
+// lowBits and highBits have the lowest and the highest bit of each byte of a word.
 const (
-	lanes    = 0x0101010101010101
+	lowBits  = 0x0101010101010101
 	highBits = 0x8080808080808080
 )
 
-func anyByteBelow(word, limit uint64) bool { return (word-lanes*limit)&^word&highBits != 0 }
+func anyByteBelow(word, limit uint64) bool { return (word-lowBits*limit)&^word&highBits != 0 }

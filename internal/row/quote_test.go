@@ -19,7 +19,7 @@ func FuzzQuoting(f *testing.F) {
 		quoted, isText := AppendQuoted(append(make([]byte, 0, uint(spare)%2*4096), ' '), roomy)
 		portable := make([]byte, 6*len(text)+8)
 		read, written := escapeWords(portable, text, 0)
-		portable = portable[:written+spell(portable[written:], text[read:])]
+		portable = portable[:written+escapeBytes(portable[written:], text[read:])]
 		var back string
 		switch {
 		case isText && string(quoted) != ` "`+string(portable)+`"`:

@@ -9,16 +9,16 @@ import (
 	"unicode/utf8"
 )
 
-// JSON text is read here, and not by encoding/json, because a filter needs a few
-// fields of each value, and that package takes ten times as long to give them.
+// JSON is scanned here because a filter needs only a few fields of each value, and encoding/json
+// takes ten times as long to find them.
 
 // maxDepth is how deep JSON text may nest, as in encoding/json.
 const maxDepth = 10_000
 
-// invalid is the position that a scan gives for what is not JSON.
+// invalid is the position that a scan returns for text that is not JSON.
 const invalid = -1
 
-// Pick is a part of a JSON value that is wanted, with the members that are wanted of it in turn.
+// Pick is a part of a JSON value that Scan must find. Members are the picks inside it.
 type Pick struct {
 	Step
 	Members []*Pick
@@ -33,13 +33,13 @@ type Step struct {
 	Index   int
 }
 
-// Member finds or adds the pick of a part of this one.
-func (p *Pick) Member(step Step) *Pick {
-	if known := find(p.Members, step); known != nil {
+// Member finds or adds the pick for a member or element.
+func (s *Pick) Member(step Step) *Pick {
+	if known := find(s.Members, step); known != nil {
 		return known
 	}
-	p.Members = append(p.Members, &Pick{Step: step})
-	return p.Members[len(p.Members)-1]
+	s.Members = append(s.Members, &Pick{Step: step})
+	return s.Members[len(s.Members)-1]
 }
 
 func find(picks []*Pick, step Step) *Pick {
@@ -51,33 +51,33 @@ func find(picks []*Pick, step Step) *Pick {
 	return nil
 }
 
-// Forget drops what the last scan found.
-func (p *Pick) Forget() {
-	p.Text = nil
-	for _, member := range p.Members {
-		member.Forget()
+// Reset drops what the last scan found.
+func (s *Pick) Reset() {
+	s.Text = nil
+	for _, member := range s.Members {
+		member.Reset()
 	}
 }
 
-// Scan reports whether text is one JSON value in UTF-8, and finds the picked parts.
-// Of members with one name, the last counts.
-func (p *Pick) Scan(text []byte) bool {
-	end := p.scan(text, skipSpace(text, 0), 0)
+// Scan reports whether text is one JSON value in UTF-8, and finds the picked parts. Of members
+// with the same name, the last counts.
+func (s *Pick) Scan(text []byte) bool {
+	end := s.scan(text, skipSpace(text, 0), 0)
 	return end != invalid && skipSpace(text, end) == len(text)
 }
 
-func (p *Pick) scan(b []byte, start, depth int) (end int) {
-	p.Forget()
+func (s *Pick) scan(b []byte, start, depth int) (end int) {
+	s.Reset()
 	switch {
 	case is(b, start, '{'):
-		end = scanObject(b, start, depth, p.Members)
+		end = scanObject(b, start, depth, s.Members)
 	case is(b, start, '['):
-		end = scanArray(b, start, depth, p.Members)
+		end = scanArray(b, start, depth, s.Members)
 	default:
 		end = skipValue(b, start, depth)
 	}
 	if end != invalid {
-		p.Text = b[start:end]
+		s.Text = b[start:end]
 	}
 	return end
 }
@@ -174,13 +174,13 @@ func skipWord(b []byte, i int, word string) int {
 	return i + len(word)
 }
 
-// skipString starts behind the opening quote.
+// skipString starts after the opening quote.
 func skipString(b []byte, i int) int {
 	for i < len(b) {
 		if i+8 <= len(b) {
 			word := binary.LittleEndian.Uint64(b[i:])
 			// The lowest bit marks the first quote, backslash, control character or byte beyond ASCII.
-			special := (((word ^ lanes*'"') - lanes) | ((word ^ lanes*'\\') - lanes) | (word - lanes*' ') | word) & highBits
+			special := (((word ^ lowBits*'"') - lowBits) | ((word ^ lowBits*'\\') - lowBits) | (word - lowBits*' ') | word) & highBits
 			if special == 0 {
 				i += 8
 				continue
@@ -239,13 +239,13 @@ func skipNumber(b []byte, i int) int {
 	return i
 }
 
-// skipDigits wants at least one.
+// skipDigits needs at least one digit.
 func skipDigits(b []byte, start int) int {
 	i := start
 	// Numbers vary in length, so a byte at a time would mispredict at each one's end.
 	for ; i+8 <= len(b); i += 8 {
-		word := binary.LittleEndian.Uint64(b[i:]) ^ lanes*'0'
-		if others := ((word + lanes*(0x80-10)) | word) & highBits; others != 0 {
+		word := binary.LittleEndian.Uint64(b[i:]) ^ lowBits*'0'
+		if others := ((word + lowBits*(0x80-10)) | word) & highBits; others != 0 {
 			i += bits.TrailingZeros64(others) / 8
 			break
 		}

@@ -32,7 +32,7 @@ const missesPerLesson, largestShape = 64, 8 << 10
 // Scan is as for Pick. The picks must not change between calls.
 func (s *Scanner) Scan(text []byte) bool {
 	if s.fits(text) {
-		s.Forget()
+		s.Reset()
 		for _, span := range s.spans {
 			span.pick.Text = text[s.starts[span.from.glue]+span.from.offset : s.starts[span.to.glue]+span.to.offset]
 		}

@@ -7,18 +7,19 @@ import (
 	"kseg/internal/row"
 )
 
-// ErrTooLarge means that what the expression names of one row would fill memory, as gojq holds it.
-var ErrTooLarge = errors.New("it takes in over 1 MiB of headers, or an array or object of over a million parts; " +
+// ErrTooLarge means that the parts of a row that the expression uses would fill memory as gojq's
+// values.
+var ErrTooLarge = errors.New("it reads over 1 MiB of headers, or an array or object of over a million parts; " +
 	"name only the parts that it needs, or use --header or --grep")
 
 const maxParts = 1_000_000
 
 // tooLarge reports whether a part of the row that would be parsed whole has over maxParts.
-func (u *uses) tooLarge(pick *row.Pick, whole bool) bool {
-	if whole = whole || u.whole[pick]; whole && pick != u.root {
+func (in *inputs) tooLarge(pick *row.Pick, whole bool) bool {
+	if whole = whole || in.whole[pick]; whole && pick != in.root {
 		return len(pick.Text) > maxParts && countParts(pick.Text) > maxParts
 	}
-	return slices.ContainsFunc(pick.Members, func(member *row.Pick) bool { return u.tooLarge(member, whole) })
+	return slices.ContainsFunc(pick.Members, func(member *row.Pick) bool { return in.tooLarge(member, whole) })
 }
 
 // countParts counts the elements and members in valid JSON, at any depth.

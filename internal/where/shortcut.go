@@ -12,17 +12,17 @@ import (
 type shortcut func() (holds, answered bool)
 
 // shortcutFor takes fields compared with literals, joined by "and" and "or".
-func (u *uses) shortcutFor(q *gojq.Query) shortcut {
-	if t := plainTerm(q); t != nil && t.Type == gojq.TermTypeQuery {
-		return u.shortcutFor(t.Query)
+func (in *inputs) shortcutFor(q *gojq.Query) shortcut {
+	if t := onlyTerm(q); t != nil && t.Type == gojq.TermTypeQuery {
+		return in.shortcutFor(t.Query)
 	}
 	if q.Term != nil || len(q.FuncDefs)+len(q.Imports) > 0 {
 		return nil
 	}
 	if q.Op != gojq.OpAnd && q.Op != gojq.OpOr {
-		return u.comparison(q)
+		return in.comparison(q)
 	}
-	left, right, decisive := u.shortcutFor(q.Left), u.shortcutFor(q.Right), q.Op == gojq.OpOr
+	left, right, decisive := in.shortcutFor(q.Left), in.shortcutFor(q.Right), q.Op == gojq.OpOr
 	if left == nil || right == nil {
 		return nil
 	}
@@ -41,13 +41,13 @@ func orders(operator gojq.Operator) []int {
 	}[operator]
 }
 
-func (u *uses) comparison(q *gojq.Query) shortcut {
+func (in *inputs) comparison(q *gojq.Query) shortcut {
 	wanted := orders(q.Op)
-	if wanted == nil || plainTerm(q.Right) == nil {
+	if wanted == nil || onlyTerm(q.Right) == nil {
 		return nil
 	}
 	constant, isConstant := constantOf(q.Right.Term)
-	path := u.pathOf(q.Left)
+	path := in.pathOf(q.Left)
 	if !isConstant || path == nil {
 		return nil
 	}
@@ -85,14 +85,14 @@ func isNull(path []*row.Pick) bool {
 }
 
 // pathOf gives the picks along a query such as .value.id, or nil for any other.
-func (u *uses) pathOf(q *gojq.Query) (path []*row.Pick) {
+func (in *inputs) pathOf(q *gojq.Query) (path []*row.Pick) {
 	if q.Term == nil || len(q.FuncDefs) > 0 || q.Term.Type != gojq.TermTypeIndex {
 		return nil
 	}
-	pick := u.root
+	pick := in.root
 	for _, suffix := range append([]*gojq.Suffix{{Index: q.Term.Index}}, q.Term.SuffixList...) {
 		step, isStep := stepOf(suffix.Index)
-		if !isStep || step.InArray && pick == u.root {
+		if !isStep || step.InArray && pick == in.root {
 			return nil
 		}
 		pick = pick.Member(step)

@@ -13,15 +13,15 @@ import (
 // jqValue is one of the types that gojq works on.
 type jqValue = any
 
-// input is the row that was read last, less what the expression cannot see.
-func (u *uses) input() jqValue {
-	input, all := u.emptyObject(u.root), u.whole[u.root]
-	for i, pick := range u.root.Members {
-		switch cell := &u.fields[i].cell; {
+// input is the last row, with only the parts that the expression reads.
+func (in *inputs) input() jqValue {
+	input, all := in.emptyObject(in.root), in.whole[in.root]
+	for i, pick := range in.root.Members {
+		switch cell := &in.fields[i].cell; {
 		case pick.Text != nil && all:
 			input[pick.Name] = parse(pick.Text)
 		case pick.Text != nil:
-			input[pick.Name] = u.picked(pick)
+			input[pick.Name] = in.picked(pick)
 		case cell.Encode != nil:
 			input[pick.Name] = string(cell.Encode(nil, cell.Bytes))
 		case cell.Bytes != nil:
@@ -31,34 +31,34 @@ func (u *uses) input() jqValue {
 	return input
 }
 
-func (u *uses) emptyObject(pick *row.Pick) map[string]jqValue {
-	object := u.objects[pick]
+func (in *inputs) emptyObject(pick *row.Pick) map[string]jqValue {
+	object := in.objects[pick]
 	if object == nil {
 		object = map[string]jqValue{}
-		u.objects[pick] = object
+		in.objects[pick] = object
 	}
 	clear(object)
 	return object
 }
 
-func (u *uses) picked(pick *row.Pick) jqValue {
+func (in *inputs) picked(pick *row.Pick) jqValue {
 	switch kind := pick.Text[0]; {
-	case kind != '{' && kind != '[' || u.whole[pick]:
+	case kind != '{' && kind != '[' || in.whole[pick]:
 		return parse(pick.Text)
 	case kind == '[':
 		array := []jqValue{}
 		for _, element := range pick.Members {
 			if element.Text != nil {
 				array = append(array, make([]jqValue, max(0, element.Index+1-len(array)))...)
-				array[element.Index] = u.picked(element)
+				array[element.Index] = in.picked(element)
 			}
 		}
 		return array
 	}
-	object := u.emptyObject(pick)
+	object := in.emptyObject(pick)
 	for _, member := range pick.Members {
 		if member.Text != nil {
-			object[member.Name] = u.picked(member)
+			object[member.Name] = in.picked(member)
 		}
 	}
 	return object
@@ -80,7 +80,7 @@ func parse(text []byte) jqValue {
 }
 
 func parseNested(text []byte, depth int) (value jqValue) {
-	// Parts reads each level again, so what lies deep is left to a parser that does not.
+	// Parts scans each level again, so deep levels go to encoding/json, which does not.
 	const shallow = 8
 	part := func(text []byte) jqValue {
 		if text[0] == '{' || text[0] == '[' {

@@ -1,5 +1,5 @@
-// Package where decides whether a jq expression is true of a row. gojq is the
-// judge, and is given only the parts of the row that the expression names.
+// Package where decides whether a jq expression is true of a row. It gives gojq only the parts
+// of the row that the expression reads.
 package where
 
 import (
@@ -34,15 +34,15 @@ func Compile(source string) (*Expression, error) {
 
 // Filter is one worker's use of an Expression.
 type Filter struct {
-	uses
-	// shortcut, if set, answers the commonest expressions without gojq's machine.
-	shortcut shortcut
-	machine  *machine
+	inputs
+	// shortcut, if set, answers the commonest expressions without running gojq.
+	shortcut  shortcut
+	evaluator *evaluator
 }
 
 // NewFilter makes a filter.
 func (e *Expression) NewFilter() *Filter {
-	f := &Filter{uses: newUses(e.query), machine: newMachine(e.query)}
+	f := &Filter{inputs: newInputs(e.query), evaluator: newEvaluator(e.query)}
 	f.shortcut = f.shortcutFor(e.query)
 	return f
 }
@@ -59,24 +59,24 @@ func (f *Filter) Holds(fields row.Fields) (bool, error) {
 			return holds, nil
 		}
 	}
-	holds, err := f.machine.holds(f.input(), size)
+	holds, err := f.evaluator.holds(f.input(), size)
 	if err != nil {
-		// The error may quote them.
+		// The error may refer to these maps, so they must not be reused.
 		clear(f.objects)
 	}
 	return holds, err
 }
 
-// Doubt says where the expression compared a number with one written as text, such
-// as a decimal, in the last row. To jq they are never equal, and text is the greater.
+// Doubt returns an error if the expression compared a number with a number in quotes, such as a
+// decimal, in the last row. In jq they are never equal, and the string is the greater.
 func (f *Filter) Doubt() error {
 	for _, pick := range f.numbers {
-		if len(pick.Text) > 0 && pick.Text[0] == '"' && spellsNumber(row.Unquote(pick.Text)) {
+		if len(pick.Text) > 0 && pick.Text[0] == '"' && isJSONNumber(row.Unquote(pick.Text)) {
 			return fmt.Errorf("%s is %s; write (… | tonumber) around it", cmp.Or(pick.Name, "an element"), pick.Text)
 		}
 	}
-	for _, pick := range f.digits {
-		if spellsNumber(pick.Text) {
+	for _, pick := range f.quotedNumbers {
+		if isJSONNumber(pick.Text) {
 			return fmt.Errorf("%s is %s; leave out the quotes", cmp.Or(pick.Name, "an element"), pick.Text)
 		}
 	}
@@ -96,7 +96,7 @@ func (f *Filter) read(fields row.Fields) (size int) {
 		}
 		own := &f.fields[i]
 		if own.cell = fields.Field(pick.Name); own.cell.Encode != nil || !own.scanner.Scan(own.cell.Bytes) {
-			pick.Forget()
+			pick.Reset()
 			own.cell = own.cell.Checked()
 		}
 		size += len(own.cell.Bytes)

@@ -28,7 +28,7 @@ func (r record) Field(name string) row.Cell {
 }
 
 // judge gives gojq the whole row, as encoding/json reads it.
-func judge(source string, r record) (holds, fails bool) {
+func plainGojq(source string, r record) (holds, fails bool) {
 	input := map[string]jqValue{"offset": json.Number("7")}
 	for name, text := range map[string]string{"key": r.key, "value": r.value} {
 		var value jqValue = text
@@ -92,7 +92,7 @@ func drawExpression(t *rapid.T, depth int) string {
 	return operand
 }
 
-func TestGojqIsTheJudge(t *testing.T) {
+func TestTheFilterAgreesWithGojq(t *testing.T) {
 	t.Parallel()
 	logtest.Draw(t, func(t *rapid.T) {
 		records := make([]record, 10)
@@ -108,7 +108,7 @@ func TestGojqIsTheJudge(t *testing.T) {
 			filter := expression.NewFilter()
 			for _, r := range records {
 				holds, err := filter.Holds(r)
-				if want, fails := judge(source, r); holds != want || fails != (err != nil) {
+				if want, fails := plainGojq(source, r); holds != want || fails != (err != nil) {
 					t.Fatalf("%s on %q gives %v, %v; want %v, and failure %v", source, r, holds, err, want, fails)
 				}
 			}
@@ -163,7 +163,7 @@ func FuzzRows(f *testing.F) {
 		source, r := sources[int(which)%len(sources)], record{key, value}
 		expression, _ := Compile(source)
 		holds, err := expression.NewFilter().Holds(r)
-		if want, fails := judge(source, r); holds != want || fails != (err != nil) {
+		if want, fails := plainGojq(source, r); holds != want || fails != (err != nil) {
 			t.Errorf("%s on %q gives %v, %v; want %v, and failure %v", source, r, holds, err, want, fails)
 		}
 	})

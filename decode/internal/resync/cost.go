@@ -7,171 +7,174 @@ import (
 	"kseg/format"
 )
 
-// cost is how unlikely an assumption is, roughly in bits. Only differences count.
+// cost is how unlikely an assumption is: about -log2 of its probability. Only differences
+// between costs matter. A credit is a cost that is subtracted.
 type cost = float64
 
 const (
-	// A flipped bit is likelier in a log that is known to be damaged.
-	firstFlip, laterFlip cost = 20, 12
-	// unsupportedMove is such a flip when nothing tells which bit it was.
-	unsupportedMove cost = 5
-	// foreignRun is whole batches written where they do not belong. More of them cost
-	// less, and so does a broken one, which should not take a sound one's offsets.
-	foreignRun, furtherForeignRun, foreignAndBroken cost = 30, 6, 16
-	// writtenAgain is a broken batch whose offset the next one has too.
+	// A flipped bit costs laterBitFlip in a log that is known to be damaged, else firstBitFlip.
+	firstBitFlip, laterBitFlip cost = 20, 12
+	// unknownBit is added to a bit flip when no hint says which bit it was.
+	unknownBit cost = 5
+	// foreignRun is whole batches that were written where they do not belong. A further run costs
+	// less. So does a misframed batch, which should not take the offsets of a valid one.
+	foreignRun, furtherForeignRun, foreignAndMisframed cost = 30, 6, 16
+	// writtenAgain is a misframed batch with the same offset as the next batch.
 	writtenAgain cost = 10
 
-	// These are a run that is only a value: inside a batch whose length is borne
-	// out, inside one whose length is not, behind zeros, behind other damage, and
-	// behind too few bytes to have been a header.
-	valueInBatch, valueInClaim, valueBehindZeros, valueBehindNoise, valueBehindScrap cost = 4, 10, 12, 24, 40
-	// falseEnclosure is lengths that enclose a batch of the log by chance. In v0 and
-	// v1 those of a compressed message can.
-	falseEnclosure, falseLegacyEnclosure cost = 14, 8
-	// flushValue is a value that ends where the next batch starts, as in v0 and v1.
-	flushValue, flushValueInV2 cost = 2, 10
+	// These assume that a run of valid batches is only a record's value: inside a batch whose
+	// length is confirmed, inside one whose length is not, after zeros, after other damage, and
+	// after too few bytes for a header.
+	valueInBatch, valueInUnconfirmed, valueAfterZeros, valueAfterDamage, valueAfterFewBytes cost = 4, 10, 12, 24, 40
+	// falseOuterValue is bytes that by chance look like the lengths of a record around a batch of
+	// the log. In v0 and v1, a compressed message makes that more likely.
+	falseOuterValue, falseLegacyOuterValue cost = 14, 8
+	// valueEndsAtBatch is a value that ends where the next batch starts, as in v0 and v1.
+	valueEndsAtBatch, valueEndsAtV2Batch cost = 2, 10
 
-	// These are a header whose length is wrong though a batch follows there, whose
-	// length is wrong, and that is no header.
-	falseConfirmedClaim, falseClaim, falseHeader cost = 20, 8, 6
-	// falseSpan is a wrong CRC that is due to the header's last offset.
-	falseSpan cost = 6
+	// These are for a header with a wrong CRC: its length is wrong although a batch starts at its
+	// end, its length is wrong, and it is not a header at all.
+	wrongConfirmedLength, wrongLength, falseHeader cost = 20, 8, 6
+	// wrongLastOffset is a wrong CRC that is caused by damage to the header's last offset.
+	wrongLastOffset cost = 6
 
-	// agreement is what a file is worth that bears a batch out. One that points to
-	// other offsets is worth less, since there are so many to hit by chance, and
-	// one alone does not outweigh a log that is otherwise sound.
-	agreement, correction, weakCorrection cost = 24, 14, 8
-	// misfit is a batch at odds with a file that could be stale or wrong itself.
-	misfit cost = 12
-	// outOfStyle is a batch that the index would have listed, or a bare message among wrappers.
-	outOfStyle cost = 24
-	// nothingLost is damage that has taken no offset with it.
+	// hintAgrees is the credit for a hint that confirms a batch's offsets. A hint that gives other
+	// offsets earns less: it can match by chance, and must not alone move a batch in a log that is
+	// otherwise valid.
+	hintAgrees, hintMoves, weakHint cost = 24, 14, 8
+	// hintDisagrees is a batch that contradicts a hint, which could itself be old or wrong.
+	hintDisagrees cost = 12
+	// unlikeTheLog is a batch without the index entry that it should have, or an uncompressed
+	// message among compressed ones.
+	unlikeTheLog cost = 24
+	// nothingLost is damage with no offset missing.
 	nothingLost cost = 6
 
-	// nextOffsetFits is what is left of a header that gives the very next offset.
+	// nextOffsetFits is the credit for a damaged header that has exactly the next offset.
 	nextOffsetFits cost = 8
 )
 
-// tailCosts is for a batch of the log that has a tail.
-var tailCosts = [...]cost{tailEnd: 0, tailPadding: 4, tailFewZeros: 10, tailCutOff: 4, tailRecord: 28, tailScrap: 22, tailNoise: 16, tailData: 28}
+// tailCosts is the cost of keeping a batch, for each kind of bytes after it.
+var tailCosts = [...]cost{tailEnd: 0, tailPadding: 4, tailFewZeros: 10, tailCutOff: 4, tailRecord: 28, tailTooShort: 22, tailBinary: 16, tailText: 28}
 
-// prices are the costs that depend on what the log is like.
-type prices struct {
-	*survey
-	flip cost
-	// firstGap is paid once, for taking the log to be compacted, and gap for each.
+// costModel has the costs that depend on the log: on its gaps, its damage and its indexes.
+type costModel struct {
+	*region
+	bitFlip cost
+	// firstGap is the cost of assuming that the log is compacted, and is added once. gap is added
+	// for each gap.
 	firstGap, gap cost
 	usualGap      float64
-	// density is offsets for each byte.
+	// density is the number of offsets for each byte.
 	density float64
-	// trustsIndex is false if the indexes seem to be another log's.
+	// trustsIndex is false if the indexes seem to belong to another log.
 	trustsIndex bool
-	// regular says that no batch of the log is overdue for an index entry, and
-	// wrapped that all its v0 and v1 messages are compressed.
-	regular, wrapped bool
-	// allListed says that each has an index entry.
-	allListed bool
-	// lumped says that an index entry stands for several batches, as a follower writes it.
-	lumped bool
-	// inPlaceUntil is where the index stops telling of the file's positions.
-	inPlaceUntil int64
+	// indexIsRegular says that the index has an entry after every index.interval.bytes, and
+	// allCompressed that all v0 and v1 messages are compressed.
+	indexIsRegular, allCompressed bool
+	// allIndexed says that every batch has an index entry.
+	allIndexed bool
+	// indexPerAppend says that one index entry covers several batches, as a follower writes it.
+	indexPerAppend bool
+	// indexValidUntil is the position after which the index's positions may be shifted.
+	indexValidUntil int64
 }
 
-func newPrices(s *survey) *prices {
-	p := &prices{survey: s, flip: firstFlip, usualGap: 1, trustsIndex: s.disagreed <= 2+2*s.agreed}
-	compacted := s.log.Witnesses.compacted || s.start.Gaps > 0
+func newCostModel(r *region) *costModel {
+	m := &costModel{region: r, bitFlip: firstBitFlip, usualGap: 1, trustsIndex: r.indexMismatches <= 2+2*r.indexMatches}
+	compacted := r.log.Hints.compacted || r.start.Gaps > 0
 	var offsets, size float64
-	for i := range s.candidates {
-		c := &s.candidates[i]
-		if c.state != claimed {
+	for i := range r.candidates {
+		c := &r.candidates[i]
+		if c.state != headerOnly {
 			offsets, size = offsets+float64(c.LastOffset-c.BaseOffset+1), size+float64(c.end-c.start)
 		}
-		compacted = compacted || c.state != claimed && !c.enclosed && c.batches == 1 && sparse(&c.Header)
-		// Offsets that fall are damage, whichever side is at fault.
-		s.flawed = s.flawed || c.attached && c.rank == 0 && i > 0
+		compacted = compacted || c.state != headerOnly && !c.inValue && c.batches == 1 && isCompacted(&c.Header)
+		// Offsets that go down are damage, whichever batch is wrong.
+		r.damaged = r.damaged || c.afterValid && c.runIndex == 0 && i > 0
 	}
-	if s.flawed {
-		p.flip = laterFlip
+	if r.damaged {
+		m.bitFlip = laterBitFlip
 	}
-	if slices.Sort(s.gaps); len(s.gaps) > 2 {
-		p.usualGap = float64(s.gaps[(len(s.gaps)-1)*4/5])
+	if slices.Sort(r.gaps); len(r.gaps) > 2 {
+		m.usualGap = float64(r.gaps[(len(r.gaps)-1)*4/5])
 	}
-	if s.start.Gaps > 0 {
-		p.usualGap = max(p.usualGap, float64(s.start.Missing)/float64(s.start.Gaps))
+	if r.start.Gaps > 0 {
+		m.usualGap = max(m.usualGap, float64(r.start.Missing)/float64(r.start.Gaps))
 	}
-	gaps, snug := float64(s.start.Gaps)+float64(len(s.gaps)), float64(s.start.Batches-s.start.Gaps+s.snug)
-	p.gap = min(12, math.Log2((snug+gaps+1)/(gaps+0.5)))
+	gaps, gapless := float64(r.start.Gaps)+float64(len(r.gaps)), float64(r.start.Batches-r.start.Gaps+r.gapless)
+	m.gap = min(12, math.Log2((gapless+gaps+1)/(gaps+0.5)))
 	if !compacted {
-		p.firstGap = max(0, min(24, 3+3*math.Log2(1+snug))-p.gap)
+		m.firstGap = max(0, min(24, 3+3*math.Log2(1+gapless))-m.gap)
 	}
-	if !s.flawed {
+	if !r.damaged {
 		// Gaps alone must not make a log damaged: salvage leaves them in logs that had none.
-		p.gap, p.firstGap, p.usualGap = min(p.gap, 3), min(p.firstGap, 0.5), max(p.usualGap, WildGap>>7)
+		m.gap, m.firstGap, m.usualGap = min(m.gap, 3), min(m.firstGap, 0.5), max(m.usualGap, HugeGap>>7)
 	}
-	p.density = max(1.0/64, (offsets+float64(len(s.gaps))*p.usualGap)/(size+1))
-	p.lumped, p.inPlaceUntil = s.indexIsLumped(), s.indexHoldsUntil()
-	p.learnStyle()
-	return p
+	m.density = max(1.0/64, (offsets+float64(len(r.gaps))*m.usualGap)/(size+1))
+	m.indexPerAppend, m.indexValidUntil = r.hasEntryPerAppend(), r.lastIndexedInPlace()
+	m.learnPatterns()
+	return m
 }
 
-// learnStyle goes by the candidates that are surely the log's: those that follow
-// the survey's start, an index entry or a wrapper.
-func (p *prices) learnStyle() {
+// learnPatterns looks only at the candidates that surely belong to the log: those that follow
+// the region's start, an index entry or a compressed message.
+func (m *costModel) learnPatterns() {
 	const enough = 4
-	overdue, unlisted, wrappers, bare, sure := 0, 0, 0, 0, false
-	for i := range p.candidates {
-		c := &p.candidates[i]
-		sure = c.state == sound && (c.attached && (sure || i == 0) || c.agreed > 0 || c.Wrapper() && !c.enclosed)
+	lacksEntry, unindexed, wrappers, uncompressed, sure := 0, 0, 0, 0, false
+	for i := range m.candidates {
+		c := &m.candidates[i]
+		sure = c.state == valid && (c.afterValid && (sure || i == 0) || c.indexMatches > 0 || c.Wrapper() && !c.inValue)
 		if !sure {
 			continue
 		}
-		if _, _, late := p.log.Witnesses.bounds(&p.cursor, c.start); late {
-			overdue++
+		if _, _, late := m.log.Hints.bounds(&m.cursor, c.start); late {
+			lacksEntry++
 		}
-		if c.agreed < c.batches && c.start > 0 && p.log.Witnesses.indexed(&p.cursor, c.start) == none || c.agreed < c.batches/2 {
-			unlisted++
+		if c.indexMatches < c.batches && c.start > 0 && m.log.Hints.byIndex(&m.cursor, c.start) == none || c.indexMatches < c.batches/2 {
+			unindexed++
 		}
 		if c.Wrapper() {
 			wrappers++
 		} else if c.Magic < 2 {
-			bare++
+			uncompressed++
 		}
 	}
-	p.regular, p.wrapped = overdue == 0, wrappers >= 3*enough && bare == 0
-	p.allListed = p.agreed >= enough && unlisted == 0
+	m.indexIsRegular, m.allCompressed = lacksEntry == 0, wrappers >= 3*enough && uncompressed == 0
+	m.allIndexed = m.indexMatches >= enough && unindexed == 0
 }
 
-// moving is the cost of a changed offset field.
-func (p *prices) moving(h *format.Header, shift int64) cost {
+// moveCost is the cost of assuming that the offset field is wrong by shift.
+func (m *costModel) moveCost(h *format.Header, shift int64) cost {
 	most := 2.5
-	// A byte that was written over is one mishap, however many of its bits have changed.
+	// One overwritten byte is one fault, however many of its bits have changed.
 	if shift < -math.MaxUint8 && changesOneByte(h, shift) {
 		most = 1.5
 	}
-	return p.flip * min(float64(flips(h, shift)), most)
+	return m.bitFlip * min(float64(changedBits(h, shift)), most)
 }
 
-// missing is the cost of count offsets that lie between r and what comes next, with
-// size bytes in which they could have been. If there are none, that is a gap.
-func (p *prices) missing(r *reading, count, size int64, zeroed bool) (c cost, gap bool) {
-	if count > math.MaxInt32 && !r.loose {
-		c = misfit
+// missingCost is the cost of count offsets that are missing after hy, where size damaged bytes
+// could have held them. With no such bytes, the offsets are a gap.
+func (m *costModel) missingCost(hy *hypothesis, count, size int64, zeroed bool) (c cost, gap bool) {
+	if count > math.MaxInt32 && !hy.lastIsLowerBound {
+		c = hintDisagrees
 	}
 	switch {
-	case r.loose:
-	case count == 0 && zeroed && size >= format.MinSize(0) && !r.inBatch:
+	case hy.lastIsLowerBound:
+	case count == 0 && zeroed && size >= format.MinSize(0) && !hy.inBatch:
 		c = nothingLost
 	case count == 0:
 	case size == 0:
-		c += p.gapOf(count)
-		if !r.gapped {
-			c += p.firstGap
+		c += m.gapCost(count)
+		if !hy.compacted {
+			c += m.firstGap
 		}
 		return c, true
 	default:
-		// Zeros keep the length of what they replace. Other damage may have cut some out.
-		room, weight := 8+4*(float64(size)*p.density+p.usualGap), 2.0
-		if zeroed && p.firstGap > 0 && !r.gapped {
+		// Zeros have the length of what they replace. Other damage may have removed bytes.
+		room, weight := 8+4*(float64(size)*m.density+m.usualGap), 2.0
+		if zeroed && m.firstGap > 0 && !hy.compacted {
 			weight = 4
 		}
 		c += min(40, weight*max(0, math.Log2(float64(count)/room)))
@@ -179,244 +182,245 @@ func (p *prices) missing(r *reading, count, size int64, zeroed bool) (c cost, ga
 	return c, false
 }
 
-func (p *prices) gapOf(count int64) cost {
-	return p.gap + 2 + min(20, 1.5*max(0, math.Log2(float64(uint64(count))/(2*p.usualGap))))
+func (m *costModel) gapCost(count int64) cost {
+	return m.gap + 2 + min(20, 1.5*max(0, math.Log2(float64(uint64(count))/(2*m.usualGap))))
 }
 
-// linking is what the gap before candidate i costs a reading that leaves its run
-// out. Otherwise each gap would be a reason to do so.
-func (p *prices) linking(i int) cost {
-	if c := &p.candidates[i]; c.rank > 0 && !p.continues(i) {
-		return p.gapOf(c.BaseOffset - p.candidates[i-1].LastOffset - 1)
+// gapBeforeCost charges the gap before candidate i also to a hypothesis that skips it. Otherwise
+// each gap would be a reason to skip a run.
+func (m *costModel) gapBeforeCost(i int) cost {
+	if c := &m.candidates[i]; c.runIndex > 0 && !m.continues(i) {
+		return m.gapCost(c.BaseOffset - m.candidates[i-1].LastOffset - 1)
 	}
 	return 0
 }
 
-// testimony is what the other files say of one candidate.
-type testimony struct {
-	indexed, timed, produced int64
-	// sequenced is its last offset going by its producer's other batches.
-	sequenced    int64
+// batchHints is what the other files say about one candidate.
+type batchHints struct {
+	// These are its last offset by the .index, the .timeindex and the producer snapshot, or none.
+	byIndex, byTimeIndex, bySnapshot int64
+	// bySequence is its last offset by the sequence numbers of its producer's other batches.
+	bySequence int64
+	// The index entries on either side put its offsets between above and below.
 	above, below int64
-	overdue      bool
+	lacksEntry   bool
 }
 
-func (p *prices) testify(i int) testimony {
-	c := &p.candidates[i]
-	t, w := testimony{none, none, none, none, none, math.MaxInt64, false}, p.log.Witnesses
+func (m *costModel) hintsFor(i int) batchHints {
+	c := &m.candidates[i]
+	bh, hints := batchHints{none, none, none, none, none, math.MaxInt64, false}, m.log.Hints
 	if c.batches > 1 {
-		return t
+		return bh
 	}
-	t.sequenced = p.sequenced(i)
-	if t.produced = w.produced(&c.Header); p.trustsIndex {
-		t.indexed, t.timed = w.indexed(&p.cursor, c.start), w.timed(&p.cursor, c.MaxTimestamp)
-		t.above, t.below, t.overdue = w.bounds(&p.cursor, c.start)
-		t.overdue = t.overdue && p.regular || p.allListed && t.indexed == none
-		if c.start > p.inPlaceUntil {
-			t.above, t.below, t.overdue = none, math.MaxInt64, false
+	bh.bySequence = m.bySequence(i)
+	if bh.bySnapshot = hints.bySnapshot(&c.Header); m.trustsIndex {
+		bh.byIndex, bh.byTimeIndex = hints.byIndex(&m.cursor, c.start), hints.byTimeIndex(&m.cursor, c.MaxTimestamp)
+		bh.above, bh.below, bh.lacksEntry = hints.bounds(&m.cursor, c.start)
+		bh.lacksEntry = bh.lacksEntry && m.indexIsRegular || m.allIndexed && bh.byIndex == none
+		if c.start > m.indexValidUntil {
+			bh.above, bh.below, bh.lacksEntry = none, math.MaxInt64, false
 		}
-		if p.lumped {
-			t.above, t.overdue = none, false
+		if m.indexPerAppend {
+			bh.above, bh.lacksEntry = none, false
 		}
-		if p.lumped && t.indexed > c.LastOffset {
-			t.indexed = none
+		if m.indexPerAppend && bh.byIndex > c.LastOffset {
+			bh.byIndex = none
 		}
 	}
-	return t
+	return bh
 }
 
-// sequenced places candidate i by the same producer's batches nearby: by two on
-// either side that agree with each other, or else by one that agrees with it.
-func (p *prices) sequenced(i int) int64 {
+// bySequence finds the last offset of candidate i from nearby batches of its producer: from one
+// on each side that agree with each other, or else from one that agrees with it.
+func (m *costModel) bySequence(i int) int64 {
 	const nearby = 10
-	c := &p.candidates[i]
+	c := &m.candidates[i]
 	var room [2][nearby + 1]int64
-	drifts := [2][]int64{room[0][:0], room[1][:0]}
+	lags := [2][]int64{room[0][:0], room[1][:0]}
 	if c.ProducerID < 0 || c.BaseSequence < 0 {
 		return none
 	}
 	for side, step := range [2]int{-1, 1} {
-		for k := i + step; 0 <= k && k < len(p.candidates) && (k-i)*step <= nearby; k += step {
-			if other := &p.candidates[k]; other.state != claimed && sameProducer(&c.Header, &other.Header) {
-				drifts[side] = append(drifts[side], drift(&other.Header))
+		for k := i + step; 0 <= k && k < len(m.candidates) && (k-i)*step <= nearby; k += step {
+			if other := &m.candidates[k]; other.state != headerOnly && sameProducer(&c.Header, &other.Header) {
+				lags[side] = append(lags[side], sequenceLag(&other.Header))
 			}
 		}
 	}
-	if p.start.Writer.ID == c.ProducerID {
-		drifts[0] = append(drifts[0], p.start.Writer.Drift)
+	if m.start.Producer.ID == c.ProducerID {
+		lags[0] = append(lags[0], m.start.Producer.SequenceLag)
 	}
-	own := drift(&c.Header)
-	for _, before := range drifts[0] {
-		if slices.Contains(drifts[1], before) {
+	own := sequenceLag(&c.Header)
+	for _, before := range lags[0] {
+		if slices.Contains(lags[1], before) {
 			return c.LastOffset + before - own
 		}
 	}
-	if slices.Contains(drifts[0], own) || slices.Contains(drifts[1], own) {
+	if slices.Contains(lags[0], own) || slices.Contains(lags[1], own) {
 		return c.LastOffset
 	}
 	return none
 }
 
-// support is what the other files are worth to a reading that moves c by shift.
-func (p *prices) support(c *candidate, t *testimony, shift int64) (worth cost) {
+// hintCredit is the credit that the hints give to a hypothesis that moves c by shift.
+func (m *costModel) hintCredit(c *candidate, bh *batchHints, shift int64) (credit cost) {
 	first, last := c.BaseOffset+shift, c.LastOffset+shift
-	// An offset inside a batch is legal only from older brokers, and says little.
-	exact := t.indexed == last || t.indexed == first && shift == 0 || c.batches > 1 && c.agreed > 0
-	weigh := func(holds bool, ifMoved cost) {
-		if holds && shift == 0 {
-			worth += agreement
-		} else if holds {
-			worth += ifMoved
+	// Only older brokers index an offset inside a batch, so such an entry is a weak hint.
+	exact := bh.byIndex == last || bh.byIndex == first && shift == 0 || c.batches > 1 && c.indexMatches > 0
+	addCredit := func(matches bool, ifMoved cost) {
+		if matches && shift == 0 {
+			credit += hintAgrees
+		} else if matches {
+			credit += ifMoved
 		}
 	}
-	weigh(exact, correction)
-	weigh(t.produced == last, correction)
-	if !exact && shift == 0 && c.agreed > 0 {
-		worth += correction
+	addCredit(exact, hintMoves)
+	addCredit(bh.bySnapshot == last, hintMoves)
+	if !exact && shift == 0 && c.indexMatches > 0 {
+		credit += hintMoves
 	}
-	// Sequence numbers alone make no log damaged: salvage's copy must verify, though
-	// its batches have new neighbours.
-	if t.sequenced == last && (shift == 0 || p.flawed) {
-		worth += correction + weakCorrection
+	// Sequence numbers alone must not make a log damaged: salvage's copy must verify, although
+	// batches are missing from it.
+	if bh.bySequence == last && (shift == 0 || m.damaged) {
+		credit += hintMoves + weakHint
 	}
-	// Several batches can share a timestamp, so this one only confirms another.
-	weigh(first <= t.timed && t.timed <= last && t.indexed != none && exact, weakCorrection)
-	if t.indexed == none && shift != 0 && t.timed == last && (t.timed < c.BaseOffset || t.timed > c.LastOffset) {
-		worth += weakCorrection
+	// Several batches can share a timestamp, so the time index only confirms the offset index.
+	addCredit(first <= bh.byTimeIndex && bh.byTimeIndex <= last && bh.byIndex != none && exact, weakHint)
+	if bh.byIndex == none && shift != 0 && bh.byTimeIndex == last && (bh.byTimeIndex < c.BaseOffset || bh.byTimeIndex > c.LastOffset) {
+		credit += weakHint
 	}
-	if t.indexed != none {
-		worth += correction
+	if bh.byIndex != none {
+		credit += hintMoves
 	}
-	if c.inner != none && c.inner != last {
-		worth -= 2 * agreement
+	if c.innerLast != none && c.innerLast != last {
+		credit -= 2 * hintAgrees
 	}
-	return worth
+	return credit
 }
 
-// length is what it adds to the cost of leaving c out that its run has come so far.
-func (c *candidate) length() cost {
-	return 0.5 + 4/float64(c.rank+1) + 3*math.Log2(float64(c.batches))
+// omitCost is the cost of leaving c out of the log. It is highest at the start of a run.
+func (c *candidate) omitCost() cost {
+	return 0.5 + 4/float64(c.runIndex+1) + 3*math.Log2(float64(c.batches))
 }
 
-// skipping is the cost of taking the candidate in hand for a part of the damage after r.
-func (ch *chain) skipping(r *reading, c *candidate) cost {
-	p := ch.prices
+// skipCost is the cost of assuming that c is part of the damage after hy.
+func (sv *solver) skipCost(hy *hypothesis, c *candidate) cost {
+	m := sv.costModel
 	switch {
-	case c.state == claimed && r.end == c.start:
-		return falseHeader + p.cutting(c)
-	case c.state == claimed && c.enclosed:
+	case c.state == headerOnly && hy.end == c.start:
+		return falseHeader + m.wrongLengthCost(c)
+	case c.state == headerOnly && c.inValue:
 		return 0
-	case c.state == claimed:
+	case c.state == headerOnly:
 		return falseHeader
-	case c.enclosed:
-		return c.length()/4 + p.linking(ch.number)
+	case c.inValue:
+		return c.omitCost()/4 + m.gapBeforeCost(sv.current)
 	}
-	total := c.length()
-	if !ch.followed && ch.tail == tailEnd {
-		total += c.flush()
+	total := c.omitCost()
+	if !sv.followed && sv.tail == tailEnd {
+		total += c.valueEndCost()
 	}
-	switch inRun := c.rank > 0 && !p.candidates[ch.number-1].enclosed; {
-	case inRun && r.end > c.start && r.confirmed:
-		return total/2 + p.linking(ch.number)
+	switch inRun := c.runIndex > 0 && !m.candidates[sv.current-1].inValue; {
+	case inRun && hy.end > c.start && hy.endConfirmed:
+		return total/2 + m.gapBeforeCost(sv.current)
 	case inRun:
-		return total + p.linking(ch.number)
-	case r.end > c.start && r.confirmed:
+		return total + m.gapBeforeCost(sv.current)
+	case hy.end > c.start && hy.endConfirmed:
 		return total + valueInBatch
-	case r.end > c.start:
-		return total + valueInClaim
-	case c.start-r.end < format.MinSize(0) && !r.inBatch:
-		return total + valueBehindScrap
-	case c.zerosUntil > r.end:
-		return total + valueBehindZeros
+	case hy.end > c.start:
+		return total + valueInUnconfirmed
+	case c.start-hy.end < format.MinSize(0) && !hy.inBatch:
+		return total + valueAfterFewBytes
+	case c.zerosUntil > hy.end:
+		return total + valueAfterZeros
 	}
-	return total + valueBehindNoise
+	return total + valueAfterDamage
 }
 
-// flush is the cost of a value that ends right where a batch does, beside c.
-func (c *candidate) flush() cost {
+// valueEndCost is the cost of a value that ends exactly at the start or end of c.
+func (c *candidate) valueEndCost() cost {
 	if c.Magic < 2 {
-		return flushValue
+		return valueEndsAtBatch
 	}
-	return flushValueInV2
+	return valueEndsAtV2Batch
 }
 
-// cutting is the cost of not believing where a header claims to end.
-func (p *prices) cutting(c *candidate) cost {
+// wrongLengthCost is the cost of assuming that the length field of c is wrong.
+func (m *costModel) wrongLengthCost(c *candidate) cost {
 	switch {
-	case c.refuted:
+	case c.endRefuted:
 		return 0
-	case c.confirmed:
-		return falseConfirmedClaim
+	case c.endConfirmed:
+		return wrongConfirmedLength
 	}
-	return falseClaim
+	return wrongLength
 }
 
-// entering is the cost of taking c for the next batch in the file after r.
-func (ch *chain) entering(r *reading, c *candidate) (total cost) {
-	if c.enclosed && (r.end != c.start || ch.number == 0 || !ch.candidates[ch.number-1].enclosed) {
-		if total = falseEnclosure; c.Magic < 2 {
-			total = falseLegacyEnclosure
+// entryCost is the cost of assuming that c is the next batch in the file after hy.
+func (sv *solver) entryCost(hy *hypothesis, c *candidate) (total cost) {
+	if c.inValue && (hy.end != c.start || sv.current == 0 || !sv.candidates[sv.current-1].inValue) {
+		if total = falseOuterValue; c.Magic < 2 {
+			total = falseLegacyOuterValue
 		}
 	}
-	if r.end == c.start {
+	if hy.end == c.start {
 		return total
 	}
-	if c.attached && (ch.number == 0 || !ch.candidates[ch.number-1].enclosed) {
-		total += c.flush()
+	if c.afterValid && (sv.current == 0 || !sv.candidates[sv.current-1].inValue) {
+		total += c.valueEndCost()
 	}
-	if ch.testimony.overdue && !ch.leadsToHeader(c) || ch.wrapped && c.Magic < 2 && !c.Wrapper() && ch.leadsToWrapper() {
-		total += outOfStyle
+	if sv.hints.lacksEntry && !sv.leadsToHeader(c) || sv.allCompressed && c.Magic < 2 && !c.Wrapper() && sv.leadsToWrapper() {
+		total += unlikeTheLog
 	}
 	return total
 }
 
-// leadsToHeader reports whether a broken batch follows c with the very next offset.
-// That outweighs an index. A sound one does not: a value can hold several batches in order.
-func (ch *chain) leadsToHeader(c *candidate) bool {
-	next := &ch.candidates[min(ch.number+1, len(ch.candidates)-1)]
-	return next.state != sound && next.start == c.end && next.BaseOffset == c.LastOffset+1
+// leadsToHeader reports whether a damaged batch with exactly the next offset follows c. That
+// counts for more than the index. A valid batch does not: a value can hold several in order.
+func (sv *solver) leadsToHeader(c *candidate) bool {
+	next := &sv.candidates[min(sv.current+1, len(sv.candidates)-1)]
+	return next.state != valid && next.start == c.end && next.BaseOffset == c.LastOffset+1
 }
 
-// leadsToWrapper reports whether the bare messages from the candidate in hand on end
-// as those in a wrapper would: at another wrapper, or at damage.
-func (ch *chain) leadsToWrapper() bool {
-	for _, c := range ch.candidates[ch.number+1:] {
-		if !c.attached || c.Wrapper() || c.Magic == 2 {
+// leadsToWrapper reports whether the uncompressed messages from the current candidate on end
+// like those inside a wrapper: at another wrapper, or at damage.
+func (sv *solver) leadsToWrapper() bool {
+	for _, c := range sv.candidates[sv.current+1:] {
+		if !c.afterValid || c.Wrapper() || c.Magic == 2 {
 			return c.Magic < 2
 		}
 	}
 	return false
 }
 
-// ending is the cost of the log's ending after r.
-func (p *prices) ending(r *reading) cost {
-	end, size := r.last+1, max(0, p.reached-r.since)
-	expected := p.log.ExpectedEnd
-	if p.log.Ceiling < math.MaxInt64 {
-		expected = p.log.Ceiling
+// endCost is the cost of assuming that the log ends after hy.
+func (m *costModel) endCost(hy *hypothesis) cost {
+	end, size := hy.last+1, max(0, m.reached-hy.lastEnd)
+	expected := m.log.ExpectedEnd
+	if m.log.NextBase < math.MaxInt64 {
+		expected = m.log.NextBase
 	}
-	whole := r.since >= p.DataEnd && r.since > p.start.Since
+	whole := hy.lastEnd >= m.DataEnd && hy.lastEnd > m.start.LastEnd
 	switch {
-	case whole && (end == expected || p.log.Witnesses.endsAt(end)):
-		return -p.endingWorth(r, size > 0)
-	case expected > p.start.Last+1 && end >= expected:
+	case whole && (end == expected || m.log.Hints.endsAt(end)):
+		return -m.endCredit(hy, size > 0)
+	case expected > m.start.Last+1 && end >= expected:
 		return nothingLost
-	case expected > end && size > 0 && !r.loose:
-		lost, _ := p.missing(r, expected-end, size, false)
+	case expected > end && size > 0 && !hy.lastIsLowerBound:
+		lost, _ := m.missingCost(hy, expected-end, size, false)
 		return lost
 	}
 	return 0
 }
 
-// endingWorth is for a log that ends where another file says. Zeros, or the cleaner
-// in a closed segment, may have taken its real last batches, so there a batch that
-// has to be moved to fit is worth less.
-func (p *prices) endingWorth(r *reading, padded bool) cost {
+// endCredit is the credit for a log that ends where another file says. It is less if the last
+// batch had to be moved, since zeros or the log cleaner may have removed the real last batches.
+func (m *costModel) endCredit(hy *hypothesis, inPadding bool) cost {
 	switch {
-	case !r.moved:
-		return agreement
-	case r.gapped && (padded || r.last+1 == p.log.Ceiling), padded && p.flawed:
-		return weakCorrection
+	case !hy.moved:
+		return hintAgrees
+	case hy.compacted && (inPadding || hy.last+1 == m.log.NextBase), inPadding && m.damaged:
+		return weakHint
 	}
-	return correction + 4
+	return hintMoves + 4
 }

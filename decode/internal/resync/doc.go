@@ -1,16 +1,16 @@
-// Package resync decides which batches are the log, where that is not plain.
+// Package resync decides which batches belong to a log that has damage or unexpected
+// offsets. Kafka has no such step: it truncates the log at the first invalid batch.
 //
-// A good CRC does not make bytes part of the log. It covers neither the offset nor
-// the length, and a record's value can hold a whole batch. So there is one rule: of
-// all the ways to read a stretch of the file, take the one that needs the least
-// damage and the fewest coincidences.
+// A valid CRC does not prove that bytes belong to the log. It covers neither the offset
+// nor the length, and a record's value can hold a whole batch. So of all the hypotheses
+// about a region of the file, the one that assumes the least damage and the fewest
+// coincidences wins.
 //
-//   - survey.go lists the candidates: every batch with a good CRC, and what
-//     broken.go can make of the headers between them. payload.go notes which lie
-//     inside a record's value.
-//   - witness.go tells what the indexes and snapshots say of each.
-//   - cost.go prices each thing that a reading has to assume, in bits of surprise.
-//   - chain.go finds the cheapest reading, and notes where another is about as cheap.
+//   - region.go lists the candidates: every batch with a valid CRC. invalid.go adds
+//     the headers between them, and payload.go marks those inside a record's value.
+//   - hints.go looks up each candidate in the indexes and the producer snapshot.
+//   - cost.go gives each assumption a cost.
+//   - solver.go finds the cheapest hypothesis, and any other that is about as cheap.
 //
 // The result is a Plan for the next few megabytes, which the scanner follows.
 package resync

@@ -7,52 +7,53 @@ import (
 	"kseg/format"
 )
 
-// maxValueLead is how far before a batch the start of its record is looked for.
-const maxValueLead = 1 << 20
+// maxValuePrefix is how far before a batch to look for the start of a record that holds it.
+const maxValuePrefix = 1 << 20
 
-// enclosure is where a record's value ends, going by lengths that have survived.
-type enclosure struct {
+// outerValue is a record's value that seems to hold batches, by the lengths that are left in
+// damaged bytes.
+type outerValue struct {
 	// found is the position of the first batch in it.
 	found, end int64
 	// legacy says that the next batch may follow the value directly.
 	legacy bool
 }
 
-// findEnclosure looks in the damage before the sound batch at start for a record
-// whose value holds it.
-func (s *survey) findEnclosure(start int64) {
-	if start < s.value.end {
+// findOuterValue looks in the damage before the valid batch at start for a record whose value
+// holds that batch.
+func (r *region) findOuterValue(start int64) {
+	if start < r.value.end {
 		return
 	}
-	inner, size, _ := ParseHeader(s.Peek(start, format.HeaderSize))
-	from := max(s.soundUntil, start-maxValueLead)
-	lead := make([]byte, start-from)
-	lead = lead[:s.src.Read(lead, from, len(lead))]
-	for i := 0; i < len(lead); i++ {
-		if lead[i] == 0 {
-			// A key's length is found by its last bytes.
-			i += max(0, leadingZeros(lead[i:])-4)
+	innerHeader, size, _ := ParseHeader(r.Peek(start, format.HeaderSize))
+	from := max(r.validUntil, start-maxValuePrefix)
+	prefix := make([]byte, start-from)
+	prefix = prefix[:r.src.Read(prefix, from, len(prefix))]
+	for i := 0; i < len(prefix); i++ {
+		if prefix[i] == 0 {
+			// Skip the zeros, except those that could start a key's length.
+			i += max(0, leadingZeros(prefix[i:])-4)
 		}
 		at := from + int64(i)
-		if value, end, ok := recordAt(lead[i:]); ok && at+value >= start+size && s.headersFill(at+value, at+end) {
-			s.value = enclosure{found: start, end: at + value}
-		} else if end, ok := keyAndValueAt(lead[i:]); ok && at+end >= start+size && s.messageMayEndAt(at+end, inner.Magic) {
-			s.value = enclosure{found: start, end: at + end, legacy: true}
+		if value, end, ok := recordAt(prefix[i:]); ok && at+value >= start+size && r.headersFill(at+value, at+end) {
+			r.value = outerValue{found: start, end: at + value}
+		} else if end, ok := keyAndValueAt(prefix[i:]); ok && at+end >= start+size && r.messageMayEndAt(at+end, innerHeader.Magic) {
+			r.value = outerValue{found: start, end: at + end, legacy: true}
 		}
-		if s.value.end > start {
-			s.unsettledUntil = max(s.unsettledUntil, min(s.value.end, s.horizon))
+		if r.value.end > start {
+			r.maybeValueUntil = max(r.maybeValueUntil, min(r.value.end, r.examineUntil))
 			return
 		}
 	}
-	s.value = s.lengthBefore(lead, start, size)
+	r.value = r.lengthBefore(prefix, start, size)
 }
 
-// lengthBefore reads the last bytes of lead as the length of a value that starts at start.
-func (s *survey) lengthBefore(lead []byte, start, size int64) enclosure {
+// lengthBefore reads the last bytes of prefix as the length of a value that starts at start.
+func (r *region) lengthBefore(prefix []byte, start, size int64) outerValue {
 	fills := func(length int64) bool {
 		end := start + size
 		for end < start+min(length, Lookahead) {
-			_, next, framed := ParseHeader(s.Peek(end, format.HeaderSize))
+			_, next, framed := ParseHeader(r.Peek(end, format.HeaderSize))
 			if !framed {
 				return false
 			}
@@ -60,23 +61,23 @@ func (s *survey) lengthBefore(lead []byte, start, size int64) enclosure {
 		}
 		return end == start+length
 	}
-	if n := len(lead); n >= 4 {
-		if length := int64(binary.BigEndian.Uint32(lead[n-4:])); length <= Lookahead && fills(length) {
-			return enclosure{found: start, end: start + length, legacy: true}
+	if n := len(prefix); n >= 4 {
+		if length := int64(binary.BigEndian.Uint32(prefix[n-4:])); length <= Lookahead && fills(length) {
+			return outerValue{found: start, end: start + length, legacy: true}
 		}
 	}
-	for width := 1; width <= min(len(lead), 4); width++ {
-		if length, n := binary.Varint(lead[len(lead)-width:]); n == width && length <= Lookahead && fills(length) && s.headersAt(start+length) {
-			return enclosure{found: start, end: start + length}
+	for width := 1; width <= min(len(prefix), 4); width++ {
+		if length, n := binary.Varint(prefix[len(prefix)-width:]); n == width && length <= Lookahead && fills(length) && r.headersAt(start+length) {
+			return outerValue{found: start, end: start + length}
 		}
 	}
-	return enclosure{}
+	return outerValue{}
 }
 
 // headersAt reports whether a record's headers could start at pos, and no batch does.
-func (s *survey) headersAt(pos int64) bool {
-	_, fit := headersSize(s.Peek(pos, PeekLimit))
-	h, isBatch := s.headerAs(2, pos)
+func (r *region) headersAt(pos int64) bool {
+	_, fit := headersSize(r.Peek(pos, PeekLimit))
+	h, isBatch := r.headerAs(2, pos)
 	return fit && (!isBatch || h.Count <= 0)
 }
 
@@ -98,30 +99,31 @@ func recordAt(b []byte) (valueEnd, end int64, ok bool) {
 	return valueEnd, end, c.Err() == nil && offsetDelta >= 0 && valueLength > 0 && valueLength < length && valueEnd < end
 }
 
-// headersFill reports whether a record's headers lie from pos to end, or would if
-// a torn batch went on.
-func (s *survey) headersFill(pos, end int64) bool {
-	if end-pos > PeekLimit || end-s.start.Position > 2*Lookahead {
+// headersFill reports whether a record's headers fill the bytes from pos to end, or would if the
+// batch were not cut off.
+func (r *region) headersFill(pos, end int64) bool {
+	if end-pos > PeekLimit || end-r.start.Position > 2*Lookahead {
 		return false
 	}
-	// A codec leaves some records' first bytes as they are, with lengths that lead anywhere.
-	if end > s.alignedClaim && (s.ZerosAt(pos-format.FrameSize/2) || !s.recordMayEndAt(end)) {
+	// Compression leaves the first bytes of some records unchanged, and their lengths then point
+	// anywhere.
+	if end > r.trustedEnd && (r.ZerosAt(pos-format.FrameSize/2) || !r.recordMayEndAt(end)) {
 		return false
 	}
-	b := s.Peek(pos, int(end-pos))
+	b := r.Peek(pos, int(end-pos))
 	if end-pos == 1 {
-		return len(b) == 0 && end <= s.alignedClaim || len(b) == 1 && b[0] == 0
+		return len(b) == 0 && end <= r.trustedEnd || len(b) == 1 && b[0] == 0
 	}
 	size, ok := headersSize(b)
 	return ok && int64(size) == end-pos
 }
 
-func (s *survey) recordMayEndAt(pos int64) bool {
-	b := s.Peek(pos, PeekLimit)
+func (r *region) recordMayEndAt(pos int64) bool {
+	b := r.Peek(pos, PeekLimit)
 	if leadingZeros(b) == len(b) || startsRecord(b) {
 		return true
 	}
-	h, isBatch := s.headerAs(2, pos)
+	h, isBatch := r.headerAs(2, pos)
 	return isBatch && h.Count > 0
 }
 
@@ -154,31 +156,31 @@ func keyAndValueAt(b []byte) (end int64, ok bool) {
 	return 8 + key + value, value <= Lookahead
 }
 
-// messageMayEndAt wants some other sign of v0 or v1, since a v2 header has fields
-// that pass for a null key and a length.
-func (s *survey) messageMayEndAt(pos int64, innerMagic int8) bool {
-	next, _, isSound := s.SoundAt(pos)
-	return pos == s.alignedClaim || isSound && min(next.Magic, innerMagic) < 2 || s.endsAt(pos) && innerMagic < 2
+// messageMayEndAt reports whether a v0 or v1 message could end at pos. It needs another sign of
+// those formats, since fields of a v2 header can look like a null key and a length.
+func (r *region) messageMayEndAt(pos int64, innerMagic int8) bool {
+	next, _, isValid := r.ValidAt(pos)
+	return pos == r.trustedEnd || isValid && min(next.Magic, innerMagic) < 2 || r.endsAt(pos) && innerMagic < 2
 }
 
-// enclose marks the candidates of a run that lie in the value, unless the run shows
-// that there is no such value.
-func (s *survey) enclose(run []candidate) {
+// markInValue marks the candidates of a run that are inside r.value, unless the run shows that
+// there is no such value.
+func (r *region) markInValue(run []candidate) {
 	for i, c := range run {
-		across := c.start < s.value.end && s.value.end < c.end || c.end < s.value.end && i == len(run)-1 && s.endsAt(c.end)
-		if across || c.start == s.value.end && i > 0 && !s.value.legacy {
-			for k := s.firstFrom(s.value.found); k < len(s.candidates); k++ {
-				s.candidates[k].enclosed = false
+		across := c.start < r.value.end && r.value.end < c.end || c.end < r.value.end && i == len(run)-1 && r.endsAt(c.end)
+		if across || c.start == r.value.end && i > 0 && !r.value.legacy {
+			for k := r.firstFrom(r.value.found); k < len(r.candidates); k++ {
+				r.candidates[k].inValue = false
 			}
-			s.value = enclosure{}
+			r.value = outerValue{}
 		}
 	}
 	for i := range run {
-		run[i].enclosed = run[i].end <= s.value.end
+		run[i].inValue = run[i].end <= r.value.end
 	}
 }
 
-// tail is what follows a batch at which no other candidate starts.
+// tail classifies the bytes after a batch, where no other candidate starts.
 type tail uint8
 
 const (
@@ -188,19 +190,19 @@ const (
 	tailFewZeros
 	// tailCutOff is less than a header, at the log's end.
 	tailCutOff
-	// tailRecord is what follows a v2 record's value, and tailScrap is too short to
-	// have been a batch, as what ends a codec's frame is.
+	// tailRecord looks like what follows the value of a v2 record. tailTooShort is too short for a
+	// batch, like the end of a compressed frame.
 	tailRecord
-	tailScrap
-	// tailNoise is binary, as what overwrites a header mostly is, and tailData could be more of a value.
-	tailNoise
-	tailData
+	tailTooShort
+	// tailBinary is typical of an overwritten header, and tailText could be more of a value.
+	tailBinary
+	tailText
 )
 
-// tailAt classifies the bytes from pos to the next candidate, at next. offset is what
-// they would give as a batch's offset.
-func (s *survey) tailAt(pos, next int64) (kind tail, offset int64) {
-	b := s.Peek(pos, int(min(PeekLimit, next-pos)))
+// tailAt classifies the bytes from pos to the next candidate, at next. offset is those bytes
+// read as a batch's offset.
+func (r *region) tailAt(pos, next int64) (kind tail, offset int64) {
+	b := r.Peek(pos, int(min(PeekLimit, next-pos)))
 	zeros, atEnd := leadingZeros(b), int64(len(b)) < min(PeekLimit, next-pos)
 	size, hasHeaders := headersSize(b)
 	if offset = none; int64(len(b)) >= format.MinSize(0) || atEnd && len(b) >= 8 {
@@ -216,16 +218,16 @@ func (s *survey) tailAt(pos, next int64) (kind tail, offset int64) {
 	case int64(len(b)) < format.MinSize(0) && atEnd && zeros >= min(len(b), 2):
 		return tailCutOff, offset
 	case int64(len(b)) < format.MinSize(0):
-		return tailScrap, offset
+		return tailTooShort, offset
 	case zeros >= 8:
 		return tailFewZeros, none
 	case zeros >= 2:
-		// Every offset begins so.
+		// Every real offset starts with two zero bytes.
 		return tailCutOff, offset
 	case !utf8.Valid(b[:8]):
-		return tailNoise, offset
+		return tailBinary, offset
 	}
-	return tailData, offset
+	return tailText, offset
 }
 
 // startsRecord reports whether b begins like a v2 record that is not its batch's first.

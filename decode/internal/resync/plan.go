@@ -9,88 +9,90 @@ import (
 
 // Log is what is known of a log from outside its bytes.
 type Log struct {
-	// Ceiling is the next segment's name, or the largest int64.
-	Ceiling int64
+	// NextBase is the base offset of the next segment, or the largest int64.
+	NextBase int64
 	// ExpectedEnd is where a snapshot says that the last segment ends, or 0.
 	ExpectedEnd int64
-	Witnesses   *Witnesses
-	// Unwrap completes the header of a v0 or v1 wrapper, and gives the last offset that
-	// the messages inside it bear, or -1 where they do not tell.
-	Unwrap func(h format.Header, wrapper []byte) (whole format.Header, inner int64)
+	Hints       *Hints
+	// Unwrap completes the header of a v0 or v1 wrapper. innerLast is the absolute offset of its
+	// last inner message, or -1 if that is not known.
+	Unwrap func(h format.Header, wrapper []byte) (whole format.Header, innerLast int64)
 }
 
-// History sums up the batches that have been taken for the log.
+// History counts the batches that have been accepted so far, and the gaps between them.
 type History struct {
 	Batches, Gaps int64
 	// Missing counts the offsets in the gaps.
 	Missing int64
 }
 
-// Add takes in the history of a later stretch.
+// Add adds the history of a later part of the log.
 func (h *History) Add(later History) {
 	h.Batches, h.Gaps, h.Missing = h.Batches+later.Batches, h.Gaps+later.Gaps, h.Missing+later.Missing
 }
 
-// Writer is the producer of a batch. Drift counts the offsets before the batch that
-// it did not write.
-type Writer struct{ ID, Drift int64 }
+// Producer is the producer of a batch. SequenceLag is the batch's base offset minus its base
+// sequence, which never falls from one of its batches to the next.
+type Producer struct{ ID, SequenceLag int64 }
 
-// WriterOf is the producer of the batch h. A marker has no sequence number, and so the ID -1.
-func WriterOf(h *format.Header) Writer {
-	return Writer{h.ProducerID | int64(h.BaseSequence>>31), drift(h)}
+// ProducerOf returns the producer of the batch h. Its ID is -1 if h has no sequence number, as
+// in a marker.
+func ProducerOf(h *format.Header) Producer {
+	return Producer{h.ProducerID | int64(h.BaseSequence>>31), sequenceLag(h)}
 }
 
-// Outruns reports whether h is this producer's, with sequence numbers that have risen by more than the offsets.
-func (w Writer) Outruns(h *format.Header) bool {
-	return w.ID == h.ProducerID && w.ID >= 0 && h.BaseSequence >= 0 && drift(h) < w.Drift
+// IsOutOfSequence reports whether h is from this producer, and its sequence number has risen by
+// more than its offset.
+func (w Producer) IsOutOfSequence(h *format.Header) bool {
+	return w.ID == h.ProducerID && w.ID >= 0 && h.BaseSequence >= 0 && sequenceLag(h) < w.SequenceLag
 }
 
-// Start is where a plan begins, and what lies before.
+// Start is where a plan begins, and what is known about the log before that.
 type Start struct {
 	History
 	Position int64
 	// Aligned says that a batch should begin at Position.
 	Aligned bool
-	// Last is the last offset so far, and Since the position where its batch ended.
-	// Unless Exact, it is only a lower bound.
-	Last, Since int64
-	Exact       bool
-	// Writer is that batch's.
-	Writer Writer
-	// Damaged says that the log has had a fault, Zeroed that there are zeros after
-	// Since, and Astray that the batch before Position was Foreign.
-	Damaged, Zeroed, Astray bool
+	// Last is the last offset so far, and LastEnd the position where its batch ends. Unless Exact
+	// is set, Last is only a lower bound.
+	Last, LastEnd int64
+	Exact         bool
+	// Producer is the producer of that batch.
+	Producer Producer
+	// Damaged says that the log has had a fault, Zeroed that there are zeros after LastEnd, and
+	// AfterForeign that the batch before Position is Foreign.
+	Damaged, Zeroed, AfterForeign bool
 }
 
-// Verdict is what some batches are to the log.
+// Verdict says whether and how some batches belong to the log.
 type Verdict uint8
 
-// The verdicts. What gets none is part of the damage between the steps.
+// The verdicts. Bytes between the steps have none, and are damage.
 const (
-	// Kept batches are the log.
+	// Kept batches belong to the log as they are.
 	Kept Verdict = iota
 	// Moved is a batch of the log whose offset has been changed.
 	Moved
-	// Foreign batches have a place in the file, but none among its offsets.
+	// Foreign batches are in the file, but their offsets do not belong to the log.
 	Foreign
-	// Misframed is one batch whose CRC holds but for its length or magic.
+	// Misframed is one batch whose CRC matches once its length or magic is corrected.
 	Misframed
 )
 
-// Step is neighbouring batches with one verdict.
+// Step is adjacent batches with the same verdict.
 type Step struct {
 	Start, End int64
-	// First and Last are the offsets that they are taken to have had.
+	// First and Last are the offsets that they are assumed to have had originally.
 	First, Last int64
 	Verdict     Verdict
-	// RivalEnd is the last offset that too little evidence gives a Kept batch, or -1.
-	RivalEnd int64
+	// OtherLast is a different last offset that weak evidence gives to a Kept batch, or -1.
+	OtherLast int64
 }
 
-// Doubt is batches that would be kept in one reading and not in another, about as likely.
+// Doubt is batches that one hypothesis keeps and another, about as likely, does not.
 type Doubt struct {
 	Start, End int64
-	// First and Last are the offsets that they claim.
+	// First and Last are the offsets in their headers.
 	First, Last int64
 	Kept        bool
 }
@@ -104,14 +106,15 @@ type Plan struct {
 	Ended bool
 }
 
-// Plan looks ahead from start until the log is plain again, and decides.
-func (r *Search) Plan(log *Log, start Start) Plan {
-	s := newSurvey(r, log, start)
-	plan := Plan{Until: s.reached, Ended: s.ended}
-	if open := s.undecided(); open < len(s.candidates) {
-		plan.Until = s.candidates[open].start
+// Plan reads ahead from start until valid batches are in order again, and decides which batches
+// belong to the log.
+func (s *Search) Plan(log *Log, start Start) Plan {
+	region := examineRegion(s, log, start)
+	plan := Plan{Until: region.reached, Ended: region.ended}
+	if open := region.firstUndecided(); open < len(region.candidates) {
+		plan.Until = region.candidates[open].start
 	}
-	plan.Steps, plan.Doubts = cheapestChain(s)
+	plan.Steps, plan.Doubts = solve(region)
 	plan.Steps = slices.DeleteFunc(plan.Steps, func(step Step) bool { return step.Start >= plan.Until })
 	return plan
 }
@@ -126,14 +129,14 @@ func (p *Plan) From(pos int64) []Step {
 
 // StepAt returns the step that starts at pos.
 func (p *Plan) StepAt(pos int64) (Step, bool) {
-	i, found := slices.BinarySearchFunc(p.Steps, pos, func(s Step, pos int64) int { return cmp.Compare(s.Start, pos) })
+	i, found := slices.BinarySearchFunc(p.Steps, pos, func(step Step, pos int64) int { return cmp.Compare(step.Start, pos) })
 	if !found {
 		return Step{}, false
 	}
 	return p.Steps[i], true
 }
 
-// DoubtAround returns a doubt about batches between the positions, or else right beside them.
+// DoubtAround returns a doubt about batches between the positions, or else next to them.
 func (p *Plan) DoubtAround(from, to int64) (doubt Doubt, found bool) {
 	for len(p.Doubts) > 0 && p.Doubts[0].End < from {
 		p.Doubts = p.Doubts[1:]

@@ -17,80 +17,82 @@ const (
 	PeekLimit = 512
 )
 
-// Search looks into damaged bytes. It checks a batch of any claimed size in
-// constant time.
+// Search finds batches in damaged bytes. It checks the CRC of a batch of any size in constant
+// time.
 type Search struct {
 	// Retention is the most of a stream that may be held to check one batch.
 	Retention int64
-	// DataEnd follows the last byte seen that is not zero.
+	// DataEnd is the position after the last byte seen that is not zero.
 	DataEnd int64
-	// Forgotten is the position before which a stream has been let go.
+	// Forgotten is the position before which a stream's bytes have been released.
 	Forgotten int64
 
-	src          *source.Source
-	window       source.Window
-	scratch      [PeekLimit]byte
-	older, newer summer
+	src              *source.Source
+	window           source.Window
+	scratch          [PeekLimit]byte
+	legacyCRC, v2CRC rangeCRC
 }
 
 // NewSearch holds up to retention bytes if src is a stream.
 func NewSearch(src *source.Source, retention int64) *Search {
-	r := &Search{src: src, Retention: math.MaxInt32 + format.LogOverhead}
+	s := &Search{src: src, Retention: math.MaxInt32 + format.LogOverhead}
 	if src.IsStream() {
-		r.Retention = retention
+		s.Retention = retention
 	}
-	r.window.Reset(src)
-	r.older = newSummer(src, format.CRCTable(0), crc32.IEEE)
-	r.newer = newSummer(src, format.CRCTable(2), crc32.Castagnoli)
-	return r
+	s.window.Reset(src)
+	s.legacyCRC = newRangeCRC(src, format.CRCTable(0), crc32.IEEE)
+	s.v2CRC = newRangeCRC(src, format.CRCTable(2), crc32.Castagnoli)
+	return s
 }
 
 // MoveTo drops what is known about the bytes before pos.
-func (r *Search) MoveTo(pos int64) {
-	r.older.moveTo(pos)
-	r.newer.moveTo(pos)
+func (s *Search) MoveTo(pos int64) {
+	s.legacyCRC.moveTo(pos)
+	s.v2CRC.moveTo(pos)
 }
 
-// Forget lets a stream go up to pos, so that long damage does not fill memory.
-func (r *Search) Forget(pos int64) {
-	if r.src.IsStream() && pos > r.Forgotten {
-		r.Forgotten = pos
-		r.MoveTo(pos)
-		r.src.Release(pos)
+// Forget releases a stream's bytes up to pos, so that long damage does not fill memory.
+func (s *Search) Forget(pos int64) {
+	if s.src.IsStream() && pos > s.Forgotten {
+		s.Forgotten = pos
+		s.MoveTo(pos)
+		s.src.Release(pos)
 	}
 }
 
 // Peek returns up to n bytes at pos, valid until the next call.
-func (r *Search) Peek(pos int64, n int) []byte { return r.window.Peek(pos, r.scratch[:n]) }
+func (s *Search) Peek(pos int64, n int) []byte { return s.window.Peek(pos, s.scratch[:n]) }
 
-// Holds reports whether the log has size bytes at pos.
-func (r *Search) Holds(pos, size int64) bool { return size <= r.Retention && r.src.Reaches(pos+size) }
-
-func (r *Search) endsAt(pos int64) bool { return !r.src.Reaches(pos+1) && r.src.Size == pos }
-
-// LogEnd reads a stream to its end to learn the size.
-func (r *Search) LogEnd() int64 {
-	for r.src.Reaches(r.src.Arrived() + 1) {
-		r.Forget(r.src.Arrived())
-	}
-	return r.src.Size
+// HasBytes reports whether the log has size bytes at pos, and they can be held in memory.
+func (s *Search) HasBytes(pos, size int64) bool {
+	return size <= s.Retention && s.src.Reaches(pos+size)
 }
 
-// ZerosAt reports whether a frame's worth of zeros starts at pos.
-func (r *Search) ZerosAt(pos int64) bool {
-	return leadingZeros(r.Peek(pos, format.FrameSize)) == format.FrameSize
+func (s *Search) endsAt(pos int64) bool { return !s.src.Reaches(pos+1) && s.src.Size == pos }
+
+// LogEnd reads a stream to its end to learn the size.
+func (s *Search) LogEnd() int64 {
+	for s.src.Reaches(s.src.Available() + 1) {
+		s.Forget(s.src.Available())
+	}
+	return s.src.Size
+}
+
+// ZerosAt reports whether format.FrameSize zeros start at pos.
+func (s *Search) ZerosAt(pos int64) bool {
+	return leadingZeros(s.Peek(pos, format.FrameSize)) == format.FrameSize
 }
 
 // SkipZeros returns the first position from pos on that does not hold a zero.
-func (r *Search) SkipZeros(pos int64) int64 {
+func (s *Search) SkipZeros(pos int64) int64 {
 	for start := pos; ; {
-		b := r.window.At(pos, 1)
+		b := s.window.At(pos, 1)
 		zeros := leadingZeros(b)
 		if pos += int64(zeros); zeros < len(b) || len(b) == 0 {
 			return pos
 		}
 		if pos-start > Lookahead {
-			r.Forget(pos - format.FrameSize)
+			s.Forget(pos - format.FrameSize)
 		}
 	}
 }
@@ -108,40 +110,40 @@ func leadingZeros(b []byte) int {
 	return n
 }
 
-// sum is the CRC of a range, by the table of a format.
-func (r *Search) sum(magic int8, from, end int64) uint32 {
+// checksum is the CRC of a range of bytes, with the polynomial of that magic.
+func (s *Search) checksum(magic int8, from, end int64) uint32 {
 	switch {
-	case end-from <= 2*markStride:
-		return crc32.Checksum(r.window.Peek(from, r.older.scratch[:end-from]), format.CRCTable(magic))
+	case end-from <= 2*prefixStep:
+		return crc32.Checksum(s.window.Peek(from, s.legacyCRC.scratch[:end-from]), format.CRCTable(magic))
 	case magic < 2:
-		return r.older.sum(from, end)
+		return s.legacyCRC.checksum(from, end)
 	}
-	return r.newer.sum(from, end)
+	return s.v2CRC.checksum(from, end)
 }
 
-// SoundAt reports whether a whole batch with a good CRC starts at pos. The header
-// and size are set whenever there is a header.
-func (r *Search) SoundAt(pos int64) (h format.Header, size int64, sound bool) {
-	h, size, framed := ParseHeader(r.Peek(pos, format.HeaderSize))
-	sound = framed && r.Holds(pos, size) && r.sum(h.Magic, pos+format.CRCStart(h.Magic), pos+size) == h.CRC &&
-		!r.src.TouchesBadSector(pos, pos+size)
-	return h, size, sound
+// ValidAt reports whether a whole batch with a valid CRC starts at pos. It returns the header
+// and size whenever there is a header.
+func (s *Search) ValidAt(pos int64) (h format.Header, size int64, valid bool) {
+	h, size, framed := ParseHeader(s.Peek(pos, format.HeaderSize))
+	valid = framed && s.HasBytes(pos, size) && s.checksum(h.Magic, pos+format.CRCStart(h.Magic), pos+size) == h.CRC &&
+		!s.src.TouchesBadSector(pos, pos+size)
+	return h, size, valid
 }
 
-// CRCHoldsAs reports whether the bytes from pos to end have a good CRC when they
-// are read as one batch of the given magic, whatever its frame says.
-func (r *Search) CRCHoldsAs(magic int8, pos, end int64) bool {
-	if end-pos < format.MinSize(magic) || !r.Holds(pos, end-pos) {
+// CRCMatchesAs reports whether the bytes from pos to end have a valid CRC as one batch of the
+// given magic, whatever their length and magic fields say.
+func (s *Search) CRCMatchesAs(magic int8, pos, end int64) bool {
+	if end-pos < format.MinSize(magic) || !s.HasBytes(pos, end-pos) {
 		return false
 	}
-	field := format.NewCursor(r.Peek(pos+format.CRCStart(magic)-4, 4))
+	field := format.NewCursor(s.Peek(pos+format.CRCStart(magic)-4, 4))
 	stored := uint32(field.Int(4))
 	if magic >= 2 {
-		return r.sum(magic, pos+format.CRCStart(magic), end) == stored
+		return s.checksum(magic, pos+format.CRCStart(magic), end) == stored
 	}
-	// The older CRC covers the magic itself.
+	// In v0 and v1 the CRC covers the magic.
 	head, from := crc32.ChecksumIEEE([]byte{byte(magic)}), pos+format.FrameSize
-	return r.older.joiner.Join(head, r.sum(magic, from, end), end-from) == stored
+	return s.legacyCRC.joiner.Join(head, s.checksum(magic, from, end), end-from) == stored
 }
 
 // ParseHeader reads the header at the start of b, if its frame is valid.
@@ -157,7 +159,8 @@ func ParseHeader(b []byte) (h format.Header, size int64, ok bool) {
 	return h, frame.Size, true
 }
 
-// Plausible spares the CRC for headers that no broker writes.
+// Plausible reports whether a broker could have written the header. It is much cheaper than a
+// CRC.
 func Plausible(h *format.Header, size int64) bool {
 	return h.BaseOffset >= 0 && h.LastOffset >= h.BaseOffset && wellFormed(h) && size <= math.MaxInt32
 }
@@ -188,8 +191,8 @@ func FindHeader(b []byte, limit int) int {
 	return -1
 }
 
-// mayAddUp reports whether a v0 or v1 message's key and value fill its size, as
-// far as b shows. Inside real batches, many places pass for its header alone.
+// mayAddUp reports whether a v0 or v1 message's key and value fill its size, as far as b shows.
+// The header alone is not enough: many places inside real batches look like one.
 func mayAddUp(b []byte, magic int8, size int64) bool {
 	pos := format.KeyLengthAt(magic)
 	for range 2 {
@@ -201,18 +204,19 @@ func mayAddUp(b []byte, magic int8, size int64) bool {
 	return pos == size
 }
 
-// Align finds the start of a batch at or after pos. It reports false unless the
-// batches that follow leave no doubt.
-func (r *Search) Align(pos int64) (int64, bool) {
-	r.MoveTo(pos)
-	s := newSurvey(r, &Log{Ceiling: math.MaxInt64, Witnesses: new(Witnesses)}, Start{Position: pos, Since: pos, Last: -1})
-	if !s.settled && (len(s.candidates) == 0 || !s.ended || r.DataEnd > s.candidates[len(s.candidates)-1].end) {
+// Align finds the start of a batch at or after pos. It reports false unless the batches that
+// follow confirm it.
+func (s *Search) Align(pos int64) (int64, bool) {
+	s.MoveTo(pos)
+	r := examineRegion(s, &Log{NextBase: math.MaxInt64, Hints: new(Hints)}, Start{Position: pos, LastEnd: pos, Last: -1})
+	if !r.resynced && (len(r.candidates) == 0 || !r.ended || s.DataEnd > r.candidates[len(r.candidates)-1].end) {
 		return 0, false
 	}
-	// The run could begin in a v0 or v1 message's value, but not its last batches.
-	last := s.candidates[len(s.candidates)-1]
-	for _, c := range s.candidates[max(0, len(s.candidates)-1-last.rank):] {
-		if c.rank > 0 && !c.enclosed && c.state == sound {
+	// The first batch of the run could be inside the value of a v0 or v1 message, so a later one
+	// is used.
+	last := r.candidates[len(r.candidates)-1]
+	for _, c := range r.candidates[max(0, len(r.candidates)-1-last.runIndex):] {
+		if c.runIndex > 0 && !c.inValue && c.state == valid {
 			return c.start, true
 		}
 	}

@@ -4,5 +4,5 @@ package source
 
 import "syscall"
 
-// A file system's wrong checksum.
+// mediaErrors has a file system's error for a wrong checksum.
 var mediaErrors = [...]syscall.Errno{syscall.EBADMSG}

@@ -13,19 +13,19 @@ import (
 
 const sectorSize = 512
 
-// Source is a log's bytes. It steps over sectors that cannot be read.
+// Source is a log's bytes. It skips sectors that cannot be read.
 type Source struct {
-	// Size shrinks if the file does. A stream's is the largest int64 until it ends.
+	// Size shrinks if the file does. For a stream it is the largest int64 until the stream ends.
 	Size int64
-	// MediaErr is what the device said of the last bad sector.
+	// MediaErr is the device's error for the last bad sector.
 	MediaErr error
-	// Failed is an error that is not the medium's. Nothing is read after it.
+	// Failed is any read error other than a media error. Nothing is read after it.
 	Failed error
 
 	data   io.ReaderAt
 	stream *stream
-	// timid leaves a read error for another Source to look into.
-	timid bool
+	// bestEffort ignores read errors, which another Source will meet and report.
+	bestEffort bool
 	// badSectors holds, in order, where each unreadable sector starts.
 	badSectors []int64
 }
@@ -38,8 +38,10 @@ func File(data io.ReaderAt, size int64) *Source {
 	return &Source{data: data, Size: size}
 }
 
-// Timid is File, but any read error only makes a read short.
-func Timid(data io.ReaderAt, size int64) Source { return Source{data: data, Size: size, timid: true} }
+// BestEffort is like File, but a read error only makes the read short.
+func BestEffort(data io.ReaderAt, size int64) Source {
+	return Source{data: data, Size: size, bestEffort: true}
+}
 
 // Stream reads r once, and drops what lies before from. Close it when done.
 func Stream(ctx context.Context, r io.Reader, from int64) *Source {
@@ -51,8 +53,8 @@ func Stream(ctx context.Context, r io.Reader, from int64) *Source {
 // IsStream reports whether bytes must be held to be read again.
 func (s *Source) IsStream() bool { return s.stream != nil }
 
-// Arrived counts the bytes that can be read without waiting.
-func (s *Source) Arrived() int64 {
+// Available counts the bytes that can be read without waiting.
+func (s *Source) Available() int64 {
 	if s.stream != nil {
 		return s.stream.end
 	}
@@ -60,7 +62,7 @@ func (s *Source) Arrived() int64 {
 }
 
 // BeforeWait has hook called before a stream is waited for. False ends the wait.
-func (s *Source) BeforeWait(hook func() (carryOn bool)) {
+func (s *Source) BeforeWait(hook func() (keepWaiting bool)) {
 	if s.stream != nil {
 		s.stream.beforeWait = hook
 	}
@@ -107,7 +109,7 @@ func (s *Source) Read(p []byte, pos int64, atLeast int) int {
 	}
 	n, err := s.data.ReadAt(p, pos)
 	switch {
-	case n == len(p) || s.timid:
+	case n == len(p) || s.bestEffort:
 	case IsMediaError(err):
 		n += s.readBySector(p[n:], pos+int64(n))
 	default:
@@ -117,7 +119,7 @@ func (s *Source) Read(p []byte, pos int64, atLeast int) int {
 }
 
 func (s *Source) endAt(pos int64, err error) {
-	// A wrapped io.EOF is some connection's end, not the file's.
+	// A wrapped io.EOF is the end of a connection, not of the file.
 	if s.Size = pos; !errors.Is(err, io.EOF) || errors.Unwrap(err) != nil {
 		s.Failed = cmp.Or(err, io.ErrNoProgress)
 	}
@@ -141,7 +143,7 @@ func (s *Source) readBySector(p []byte, pos int64) int {
 			}
 		}
 		if bad {
-			// Not zeros, which would pass for padding.
+			// Zeros would look like padding.
 			for i := range part {
 				part[i] = 0xff
 			}

@@ -13,18 +13,18 @@ const (
 	LookBack = 2 << 10
 
 	streamBlockSize = 256 << 10
-	// streamPatience bounds the wait for bytes that would only confirm a batch.
-	streamPatience = 200 * time.Millisecond
+	// confirmTimeout limits the wait for bytes that would only confirm a batch.
+	confirmTimeout = 200 * time.Millisecond
 )
 
 // stream holds what a reader has given and the scanner has not yet released.
 type stream struct {
-	arrivals chan []byte
+	incoming chan []byte
 	ctx      context.Context
 	close    context.CancelFunc
-	// interrupted is why a wait was given up.
+	// interrupted is the cause of a cancelled wait.
 	interrupted error
-	// err is set before arrivals is closed.
+	// err is set before incoming is closed.
 	err error
 
 	blocks    []streamBlock
@@ -32,7 +32,7 @@ type stream struct {
 	ended     bool
 	stalledAt int64
 	// beforeWait, if set, runs before a read blocks, and can end the stream.
-	beforeWait func() (carryOn bool)
+	beforeWait func() (keepWaiting bool)
 }
 
 type streamBlock struct {
@@ -41,14 +41,14 @@ type streamBlock struct {
 }
 
 func startStream(ctx context.Context, r io.Reader) *stream {
-	s := &stream{arrivals: make(chan []byte, 8), stalledAt: -1}
+	s := &stream{incoming: make(chan []byte, 8), stalledAt: -1}
 	s.ctx, s.close = context.WithCancel(ctx)
-	go s.pump(r)
+	go s.readAll(r)
 	return s
 }
 
-func (s *stream) pump(r io.Reader) {
-	defer close(s.arrivals)
+func (s *stream) readAll(r io.Reader) {
+	defer close(s.incoming)
 	var room []byte
 	for {
 		if len(room) < streamBlockSize/8 {
@@ -57,7 +57,7 @@ func (s *stream) pump(r io.Reader) {
 		n, err := r.Read(room)
 		if n > 0 {
 			select {
-			case s.arrivals <- room[:n]:
+			case s.incoming <- room[:n]:
 				room = room[n:]
 			case <-s.ctx.Done():
 				s.err = context.Cause(s.ctx)
@@ -78,12 +78,12 @@ func (s *stream) fill(end int64) bool { return s.fillBefore(end, nil) }
 
 func (s *stream) fillBefore(end int64, deadline <-chan time.Time) bool {
 	for s.end < end && !s.ended {
-		if len(s.arrivals) == 0 && s.beforeWait != nil && !s.beforeWait() {
+		if len(s.incoming) == 0 && s.beforeWait != nil && !s.beforeWait() {
 			s.interrupted = context.Cause(s.ctx)
 			return false
 		}
 		select {
-		case data, open := <-s.arrivals:
+		case data, open := <-s.incoming:
 			s.ended = !open
 			s.blocks = append(s.blocks, streamBlock{s.end, data})
 			s.end += int64(len(data))
@@ -101,7 +101,7 @@ func (s *stream) stalled(end int64) bool {
 	if s.end >= end || s.ended {
 		return false
 	}
-	if s.stalledAt != s.end && (s.fillBefore(end, time.After(streamPatience)) || s.ended) {
+	if s.stalledAt != s.end && (s.fillBefore(end, time.After(confirmTimeout)) || s.ended) {
 		return false
 	}
 	s.stalledAt = s.end

@@ -3,27 +3,27 @@ package source
 const (
 	// firstRead is small so that a look-up reads little. Reads double from there.
 	firstRead = 16 << 10
-	// fullRead keeps a chunk in the core's own cache from the kernel's copy,
-	// through the CRC, to the records.
+	// fullRead is small enough to stay in the core's cache while the kernel copies it, the CRC is
+	// computed and the records are parsed.
 	fullRead  = 256 << 10
 	cacheLine = 64
 )
 
 // Window buffers a Source for a reader that mostly moves forward.
 type Window struct {
-	// WantedUntil, unless 0, is where reading ahead stops paying.
+	// WantedUntil, unless 0, is the position beyond which nothing is read ahead.
 	WantedUntil int64
 
 	src *Source
-	// data is the part of room that holds the bytes from start on.
-	room, data []byte
-	start      int64
-	readSize   int
+	// data is the part of buffer that holds the bytes from start on.
+	buffer, data []byte
+	start        int64
+	readSize     int
 }
 
-// Reset empties the window and turns it to src.
+// Reset empties the window and makes it read src.
 func (w *Window) Reset(src *Source) {
-	*w = Window{src: src, room: w.room, readSize: max(firstRead, w.readSize)}
+	*w = Window{src: src, buffer: w.buffer, readSize: max(firstRead, w.readSize)}
 }
 
 // At returns the buffered bytes from pos on: at least n, unless the log ends first.
@@ -48,14 +48,14 @@ func (w *Window) refill(pos int64, n int) []byte {
 		want = min(want, w.WantedUntil-pos)
 	}
 	size := max(n, int(min(want, w.src.Size-pos)))
-	if size+cacheLine > len(w.room) {
-		w.room = make([]byte, size+size/4+cacheLine)
+	if size+cacheLine > len(w.buffer) {
+		w.buffer = make([]byte, size+size/4+cacheLine)
 	}
 	// The kernel copies faster where a byte has the same place in its cache line on both sides.
-	buffer := w.room[uint64(pos)%cacheLine:][:size]
-	have := copy(buffer, kept)
-	have += w.src.Read(buffer[have:], pos+int64(have), n-have)
-	w.data, w.start = buffer[:have], pos
+	aligned := w.buffer[uint64(pos)%cacheLine:][:size]
+	have := copy(aligned, kept)
+	have += w.src.Read(aligned[have:], pos+int64(have), n-have)
+	w.data, w.start = aligned[:have], pos
 	w.readSize = min(2*w.readSize, fullRead)
 	return w.data
 }

@@ -15,11 +15,11 @@ var ErrOverLimit = codec.ErrTooLarge
 // largeBuffers serve the batches that are too big for every worker to hold one.
 // A pipeline has one set, used by whichever worker has the turn.
 type largeBuffers struct {
-	stored, unpacked []byte
+	stored, decompressed []byte
 }
 
-// unpacker decompresses into reused buffers.
-type unpacker struct {
+// decompressor decompresses into reused buffers.
+type decompressor struct {
 	decoder codec.Decoder
 	buffer  []byte
 	// ownLimit bounds buffer, and limit a batch.
@@ -28,27 +28,27 @@ type unpacker struct {
 	large func() *largeBuffers
 }
 
-func (u *unpacker) decompress(src []byte, h *format.Header) (out []byte, err error) {
-	u.buffer, err = u.decoder.Decompress(u.buffer, src, h, u.ownLimit)
-	if u.ownLimit >= u.limit || !errors.Is(err, ErrOverLimit) {
-		return u.buffer, err
+func (d *decompressor) decompress(src []byte, h *format.Header) (out []byte, err error) {
+	d.buffer, err = d.decoder.Decompress(d.buffer, src, h, d.ownLimit)
+	if d.ownLimit >= d.limit || !errors.Is(err, ErrOverLimit) {
+		return d.buffer, err
 	}
-	large := u.large()
-	large.unpacked, err = u.decoder.Decompress(large.unpacked, src, h, u.limit)
-	return large.unpacked, err
+	large := d.large()
+	large.decompressed, err = d.decoder.Decompress(large.decompressed, src, h, d.limit)
+	return large.decompressed, err
 }
 
 // Payload returns a batch's encoded records, decompressed if need be. For an
 // uncompressed v0 or v1 message, that is the message itself.
 func (p *Piece) Payload() ([]byte, error) {
-	if !p.unpacked {
-		p.payload, p.payloadErr = p.unpack()
-		p.unpacked = true
+	if !p.hasPayload {
+		p.payload, p.payloadErr = p.readPayload()
+		p.hasPayload = true
 	}
 	return p.payload, p.payloadErr
 }
 
-func (p *Piece) unpack() ([]byte, error) {
+func (p *Piece) readPayload() ([]byte, error) {
 	switch {
 	case p.Kind != Batch || len(p.Bytes) == 0:
 		return nil, nil
@@ -59,18 +59,18 @@ func (p *Piece) unpack() ([]byte, error) {
 	case p.Codec() == format.None || len(p.Bytes) == format.HeaderSize:
 		return p.Bytes[format.HeaderSize:], nil
 	}
-	return p.unpacker.decompress(p.Bytes[format.HeaderSize:], &p.Header)
+	return p.decompressor.decompress(p.Bytes[format.HeaderSize:], &p.Header)
 }
 
-// unwrap decompresses a v0 or v1 wrapper, and completes its header with what
-// only the messages inside can tell.
+// unwrap decompresses a v0 or v1 wrapper, and completes its header from the
+// messages inside it.
 func (p *Piece) unwrap() ([]byte, error) {
 	var message format.Message
 	_, err := message.Parse(p.Bytes)
-	if p.slack = errors.Is(err, format.ErrMessageSlack); err != nil && !p.slack {
+	if p.extraBytes = errors.Is(err, format.ErrMessageSlack); err != nil && !p.extraBytes {
 		return nil, fmt.Errorf("the wrapper: %w", err)
 	}
-	payload, err := p.unpacker.decompress(message.Value, &p.Header)
+	payload, err := p.decompressor.decompress(message.Value, &p.Header)
 	if err != nil {
 		return nil, err
 	}
@@ -91,8 +91,8 @@ func (p *Piece) unwrap() ([]byte, error) {
 	if p.Magic == 1 {
 		p.innerBase = p.LastOffset - message.LastOffset
 	}
-	// Counting back from the wrapper's offset keeps a damaged one in view in v0
-	// too, where the inner offsets are absolute.
+	// The base offset is counted back from the wrapper's offset, also in v0 where inner offsets
+	// are absolute, so that damage to the wrapper's offset is noticed.
 	p.BaseOffset = p.LastOffset - max(0, message.LastOffset-first.BaseOffset)
 	p.Count = count
 	if p.Magic == 1 && !p.LogAppendTime() {

@@ -10,31 +10,31 @@ import (
 	"kseg/format"
 )
 
-// scan is the state of one log that only a careful scanner may touch.
+// scan is the state of one log that only a scanner in sequential mode may use.
 type scan struct {
-	trail
-	log    *subject
+	progress
+	log    *sharedLog
 	src    *source.Source
 	search *resync.Search
 	plan   resync.Plan
-	// wrappers unpacks those that the search meets.
-	wrappers unpacker
+	// wrappers decompresses the v0 and v1 wrappers that the search finds.
+	wrappers decompressor
 
-	// faultFrom and faultUntil span the last row of pieces that were not sound.
-	// astray says that the last of them was a foreign batch.
+	// faultFrom and faultUntil are the bounds of the last series of invalid pieces. afterForeign
+	// says that the last of them was a foreign batch.
 	faultFrom, faultUntil int64
-	astray                bool
-	// tiledUntil ends a row of batches with wrong CRCs and intact framing.
-	tiledUntil int64
-	// lostUntil is the last offset that a Fault has accounted for.
+	afterForeign          bool
+	// framedUntil is the end of a series of batches with wrong CRCs and correct lengths.
+	framedUntil int64
+	// lostUntil is the last offset that a Fault has reported.
 	lostUntil int64
-	// misplacedUntil ends the run of misplaced batches that was last reported.
+	// misplacedUntil is the end of the last reported series of misplaced batches.
 	misplacedUntil int64
 	err            error
 }
 
-func newScan(ctx context.Context, log *subject) *scan {
-	s := &scan{log: log, trail: log.start(), lostUntil: -1, faultUntil: -1}
+func newScan(ctx context.Context, log *sharedLog) *scan {
+	s := &scan{log: log, progress: log.start(), lostUntil: -1, faultUntil: -1}
 	if s.src = source.File(log.Data, log.Size); log.Stream != nil {
 		s.src = source.Stream(ctx, log.Stream, log.From)
 	}
@@ -45,18 +45,18 @@ func (s *scan) failure() error { return cmp.Or(s.src.Err(), s.err) }
 
 func (s *scan) stopped() bool { return s.err != nil || s.src.Failed != nil }
 
-// nextCarefully reads whatever the hot path would not: the end of the log, a
-// large batch, one out of order, damage, and all that a plan covers.
-func (s *Scanner) nextCarefully() bool {
-	scan, before := s.scan, s.trail
+// nextSlowPath reads what the fast path does not: the end of the log, a large batch, a batch out
+// of order, damage, and all that a plan covers.
+func (s *Scanner) nextSlowPath() bool {
+	scan, before := s.scan, s.progress
 	if !scan.stopped() && s.src.Reaches(s.pos+1) {
 		s.readPiece()
 	} else if s.pos == 0 && !s.log.Named && !s.options.Literal && !scan.stopped() {
 		scan.err = ErrEmpty
 	}
 	if scan.stopped() || s.pos == before.pos {
-		// Any piece rests on bytes that were not read, or are no log.
-		s.trail, s.stop = before, 0
+		// The piece is dropped: a read failed, or the file is not a log.
+		s.progress, s.stop = before, 0
 		return false
 	}
 	if p := &s.piece; !p.Sound() {
@@ -73,7 +73,7 @@ func (s *Scanner) readPiece() {
 	scan := s.scan
 	if scan.search == nil {
 		scan.search = resync.NewSearch(s.src, max(s.options.limit(), DefaultMaxBatchBytes))
-		scan.wrappers = unpacker{ownLimit: s.unpack.ownLimit, limit: s.unpack.ownLimit}
+		scan.wrappers = decompressor{ownLimit: s.decompressor.ownLimit, limit: s.decompressor.ownLimit}
 	}
 	if s.src.Release(s.pos); s.pos >= scan.plan.Until {
 		scan.search.MoveTo(s.pos)
@@ -81,7 +81,7 @@ func (s *Scanner) readPiece() {
 			s.readLiterally()
 			return
 		}
-		if h, size, sound := scan.search.SoundAt(s.pos); sound && size > s.plainLimit && s.load(h, size) && s.plainlyInOrder() {
+		if h, size, valid := scan.search.ValidAt(s.pos); valid && size > s.fastPathLimit && s.load(h, size) && s.clearlyInOrder() {
 			s.accept()
 			return
 		}
@@ -97,49 +97,49 @@ func (s *Scanner) readPiece() {
 		// The file has changed since the plan was made.
 		scan.plan, s.plannedUntil = resync.Plan{}, 0
 	}
-	scan.astray = false
+	scan.afterForeign = false
 	s.readDamage()
 	s.pos = s.piece.End()
 }
 
-// makePlan has resync decide on the log from pos on. That is the scanner's position,
-// or lies further into the damage that starts there.
+// makePlan asks resync which batches from pos on belong to the log. pos is the scanner's
+// position, or is further inside the damage that starts there.
 func (s *Scanner) makePlan(pos int64, zeroed bool) {
 	scan, log := s.scan, s.log
 	start := resync.Start{
-		History: s.History, Position: pos, Aligned: pos == s.pos, Last: s.last, Since: s.pos, Writer: s.writer,
+		History: s.History, Position: pos, Aligned: pos == s.pos, Last: s.last, LastEnd: s.pos, Producer: s.producer,
 		Exact: s.Batches > 0 || log.Named && log.From == 0, Damaged: scan.faultUntil >= 0, Zeroed: zeroed,
 	}
 	if s.pos == scan.faultUntil {
-		start.Since, start.Astray = scan.faultFrom, scan.astray
+		start.LastEnd, start.AfterForeign = scan.faultFrom, scan.afterForeign
 	}
-	known := resync.Log{Ceiling: log.ceiling, ExpectedEnd: log.ExpectedEnd, Witnesses: log.witnesses(), Unwrap: scan.unwrap}
+	known := resync.Log{NextBase: log.nextBase, ExpectedEnd: log.ExpectedEnd, Hints: log.hints(), Unwrap: scan.unwrap}
 	scan.plan = scan.search.Plan(&known, start)
 	s.plannedUntil = scan.plan.Until
 }
 
-func (s *scan) unwrap(h format.Header, b []byte) (whole format.Header, inner int64) {
-	wrapper := Piece{Extent: Extent{Header: h}, Bytes: b, unpacker: &s.wrappers}
+func (s *scan) unwrap(h format.Header, b []byte) (whole format.Header, innerLast int64) {
+	wrapper := Piece{Extent: Extent{Header: h}, Bytes: b, decompressor: &s.wrappers}
 	if _, err := wrapper.Payload(); err != nil || h.Magic > 0 {
 		return wrapper.Header, -1
 	}
 	return wrapper.Header, wrapper.innerLast
 }
 
-// readStep reads a batch of the first of steps, and reports whether it is as planned.
+// readStep reads one batch of steps[0], and reports whether it is as planned.
 func (s *Scanner) readStep(steps []resync.Step) bool {
-	if !s.loadPlain() {
-		if h, size, sound := s.scan.search.SoundAt(s.pos); !sound || !s.load(h, size) {
+	if !s.loadFastPath() {
+		if h, size, valid := s.scan.search.ValidAt(s.pos); !valid || !s.load(h, size) {
 			return false
 		}
 	}
 	p, scan := &s.piece, s.scan
 	if steps[0].Verdict == resync.Kept && p.BaseOffset > s.last {
-		p.Disputed = steps[0].RivalEnd >= 0 && !p.cleanedAfter(steps[0].RivalEnd)
+		p.Disputed = steps[0].OtherLast >= 0 && !p.cleanedAfter(steps[0].OtherLast)
 		s.accept()
 		return true
 	}
-	p.Misplaced, scan.astray = true, steps[0].Verdict == resync.Foreign
+	p.Misplaced, scan.afterForeign = true, steps[0].Verdict == resync.Foreign
 	if s.pos >= scan.misplacedUntil {
 		p.Fault = s.describeMisplaced(steps)
 		scan.misplacedUntil = s.pos + p.Fault.Length
@@ -148,8 +148,8 @@ func (s *Scanner) readStep(steps []resync.Step) bool {
 	return true
 }
 
-// load makes the batch at the current position the piece, and reports whether
-// it is all there and has a good CRC.
+// load makes the batch at the current position the piece, and reports whether it is complete and
+// has a valid CRC.
 func (s *Scanner) load(h format.Header, size int64) bool {
 	if size > s.options.limit() {
 		s.setRange(OverLimit, s.pos+size, nil)
@@ -169,22 +169,22 @@ func (s *Scanner) bytesOf(size int64) []byte {
 		b := s.window.At(s.pos, int(size))
 		return b[:min(size, int64(len(b)))]
 	}
-	large := s.unpack.large()
+	large := s.decompressor.large()
 	if int64(cap(large.stored)) < size {
 		large.stored = make([]byte, size)
 	}
 	return large.stored[:s.src.Read(large.stored[:size], s.pos, int(size))]
 }
 
-// describeMisplaced takes in the batches after the current one that are out of
-// place for the same reason.
+// describeMisplaced returns one Fault for the current batch and those after it that are
+// misplaced for the same reason.
 func (s *Scanner) describeMisplaced(steps []resync.Step) *Fault {
 	p, step := &s.piece, steps[0]
 	causeOf := func(step resync.Step, first int64) Cause {
 		switch {
 		case s.log.Named && first < s.log.Base && s.last < s.log.Base:
 			return BelowName
-		case step.Verdict == resync.Foreign && first > s.last && step.Last >= s.log.ceiling:
+		case step.Verdict == resync.Foreign && first > s.last && step.Last >= s.log.nextBase:
 			return BeyondNext
 		}
 		return OutOfOrder
@@ -201,7 +201,7 @@ func (s *Scanner) describeMisplaced(steps []resync.Step) *Fault {
 	}
 	fault := &Fault{Cause: cause, Length: end - s.pos, FirstOffset: max(-1, p.BaseOffset), LastOffset: max(-1, last)}
 
-	// If the neighbours leave a hole, that is where these batches belong.
+	// If offsets are missing between the neighbours, these batches belong there.
 	next, first := s.offsetAt(end), s.firstUnaccounted()
 	switch {
 	case cause == BeyondNext:
@@ -217,7 +217,7 @@ func (s *Scanner) describeMisplaced(steps []resync.Step) *Fault {
 	return fault
 }
 
-// offsetAt is the offset that the log is taken to have at pos, or -1 if nothing tells.
+// offsetAt is the offset that the log is assumed to have at pos, or -1 if that is not known.
 func (s *Scanner) offsetAt(pos int64) int64 {
 	if step, found := s.scan.plan.StepAt(pos); found {
 		return step.First
@@ -228,8 +228,8 @@ func (s *Scanner) offsetAt(pos int64) int64 {
 	return -1
 }
 
-// firstUnaccounted is the offset after the last that was read or reported, or -1
-// if nothing tells.
+// firstUnaccounted is the offset after the last that was read or reported, or -1 if that is not
+// known.
 func (s *Scanner) firstUnaccounted() int64 {
 	known := max(s.last, s.scan.lostUntil)
 	if known < 0 && !s.log.Named {

@@ -12,9 +12,9 @@ var ErrEndless = errors.New("it does not end within 20 million steps and 100 mor
 
 const baseSteps, stepsPerByte = 20_000_000, 100
 
-// machine runs an expression on row after row in one run of gojq, as
-// "rows | (expression, end)". Starting a run costs more than most expressions do.
-type machine struct {
+// evaluator runs an expression on many rows in one run of gojq, as "rows | (expression, end)".
+// Starting a run takes longer than most expressions do.
+type evaluator struct {
 	code    *gojq.Code
 	results gojq.Iter
 	row     jqValue
@@ -24,53 +24,53 @@ type machine struct {
 // endOfRow follows a row's results.
 type endOfRow struct{}
 
-func newMachine(expression *gojq.Query) *machine {
-	m := &machine{budget: budget{Context: context.Background()}}
+func newEvaluator(expression *gojq.Query) *evaluator {
+	e := &evaluator{budget: budget{Context: context.Background()}}
 	call := func(name string) *gojq.Query {
 		return &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeFunc, Func: &gojq.Func{Name: name}}}
 	}
 	inner := &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeQuery, Query: expression}}
 	loop := &gojq.Query{Left: call("_rows"), Op: gojq.OpPipe, Right: &gojq.Query{Left: inner, Op: gojq.OpComma, Right: call("_end")}}
-	// The expression has compiled before, and what is around it always does.
-	m.code, _ = gojq.Compile(loop,
-		gojq.WithIterFunction("_rows", 0, 0, func(jqValue, []jqValue) gojq.Iter { return m }),
+	// The expression has compiled before, and the loop around it always does.
+	e.code, _ = gojq.Compile(loop,
+		gojq.WithIterFunction("_rows", 0, 0, func(jqValue, []jqValue) gojq.Iter { return e }),
 		gojq.WithFunction("_end", 0, 0, func(jqValue, []jqValue) jqValue { return endOfRow{} }))
-	return m
+	return e
 }
 
 // Next gives gojq the current row.
-func (m *machine) Next() (jqValue, bool) { return m.row, true }
+func (e *evaluator) Next() (jqValue, bool) { return e.row, true }
 
-func (m *machine) holds(row jqValue, size int) (bool, error) {
-	if m.row, m.budget.left = row, baseSteps+stepsPerByte*size; m.results == nil {
-		m.results = m.code.RunWithContext(&m.budget, nil)
+func (e *evaluator) holds(row jqValue, size int) (bool, error) {
+	if e.row, e.budget.left = row, baseSteps+stepsPerByte*size; e.results == nil {
+		e.results = e.code.RunWithContext(&e.budget, nil)
 	}
 	for {
-		result, _ := m.results.Next()
+		result, _ := e.results.Next()
 		switch result := result.(type) {
 		case endOfRow:
 			return false, nil
 		case error:
-			m.results = nil
+			e.results = nil
 			return false, result
 		}
 		if result != nil && result != false {
-			m.leaveRow()
+			e.leaveRow()
 			return true, nil
 		}
 	}
 }
 
 // leaveRow keeps the run only if the row has no further result.
-func (m *machine) leaveRow() {
-	const glance = 100
-	m.budget.left = glance
-	if result, _ := m.results.Next(); result != (endOfRow{}) {
-		m.results = nil
+func (e *evaluator) leaveRow() {
+	const maxSteps = 100
+	e.budget.left = maxSteps
+	if result, _ := e.results.Next(); result != (endOfRow{}) {
+		e.results = nil
 	}
 }
 
-// budget is a context that ends after so many steps, since gojq asks it at each.
+// budget is a context that ends after a number of steps, since gojq calls Done at each step.
 // Unlike a deadline, that gives the same result on every machine.
 type budget struct {
 	context.Context

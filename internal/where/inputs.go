@@ -8,85 +8,86 @@ import (
 	"kseg/internal/row"
 )
 
-// uses are the parts of a row that an expression can see.
-type uses struct {
+// inputs are the parts of a row that an expression reads.
+type inputs struct {
 	root *row.Pick
-	// whole marks the parts that are used with all that they hold, and not only for the members that are picked.
+	// whole marks the parts that are read completely, and not only for their picked members.
 	whole map[*row.Pick]bool
-	// numbers are the parts that are compared with a number, and digits those compared with one in quotes.
-	numbers, digits []*row.Pick
+	// numbers are the parts that are compared with a number, and quotedNumbers those compared with
+	// a number in quotes.
+	numbers, quotedNumbers []*row.Pick
 	// fields has one for each of the root's members.
 	fields []field
-	// objects are the last row's, to be filled again.
+	// objects are the maps of the last row, which are reused.
 	objects map[*row.Pick]map[string]jqValue
 }
 
 type field struct {
 	scanner row.Scanner
-	// cell is the current row's.
+	// cell is the field's value in the current row.
 	cell row.Cell
 }
 
-func newUses(query *gojq.Query) uses {
-	u := uses{root: new(row.Pick), whole: map[*row.Pick]bool{}, objects: map[*row.Pick]map[string]jqValue{}}
-	u.consume(query, u.root)
-	return u
+func newInputs(query *gojq.Query) inputs {
+	in := inputs{root: new(row.Pick), whole: map[*row.Pick]bool{}, objects: map[*row.Pick]map[string]jqValue{}}
+	in.consume(query, in.root)
+	return in
 }
 
-// consume notes what a query sees of its input, given that all of its result is used.
-func (u *uses) consume(q *gojq.Query, input *row.Pick) *row.Pick {
-	result := u.follow(q, input)
+// consume records what a query reads of its input, given that all of its result is used.
+func (in *inputs) consume(q *gojq.Query, input *row.Pick) *row.Pick {
+	result := in.follow(q, input)
 	if result != nil {
-		u.whole[result] = true
+		in.whole[result] = true
 	}
 	return result
 }
 
 func isQuotedNumber(q *gojq.Query) bool {
-	t := plainTerm(q)
-	return t != nil && t.Type == gojq.TermTypeString && spellsNumber([]byte(t.Str.Str))
+	t := onlyTerm(q)
+	return t != nil && t.Type == gojq.TermTypeString && isJSONNumber([]byte(t.Str.Str))
 }
 
-func spellsNumber(text []byte) bool {
+func isJSONNumber(text []byte) bool {
 	return len(text) > 0 && (text[0] == '-' || '0' <= text[0] && text[0] <= '9') && new(row.Pick).Scan(text)
 }
 
 func isNumber(q *gojq.Query) bool {
-	t := plainTerm(q)
+	t := onlyTerm(q)
 	if t != nil && t.Type == gojq.TermTypeUnary {
 		t = t.Unary.Term
 	}
 	return t != nil && t.Type == gojq.TermTypeNumber
 }
 
-// follow notes what a query sees of its input. If the query only picks a part of
-// that, follow returns the part. What it does not know is taken to see everything.
-func (u *uses) follow(q *gojq.Query, input *row.Pick) *row.Pick {
+// follow records what a query reads of its input. If the query only picks a part of the input,
+// follow returns that part. Any other kind of query is assumed to read everything.
+func (in *inputs) follow(q *gojq.Query, input *row.Pick) *row.Pick {
 	switch {
 	case len(q.FuncDefs)+len(q.Imports)+len(q.Patterns) > 0:
-		u.whole[input] = true
+		in.whole[input] = true
 	case q.Term != nil:
-		return u.followTerm(q.Term, input)
+		return in.followTerm(q.Term, input)
 	case q.Op == gojq.OpPipe:
-		if part := u.follow(q.Left, input); part != nil {
-			return u.follow(q.Right, part)
+		if part := in.follow(q.Left, input); part != nil {
+			return in.follow(q.Right, part)
 		}
 	case gojq.OpComma <= q.Op && q.Op <= gojq.OpAlt:
-		left, right := u.consume(q.Left, input), u.consume(q.Right, input)
+		left, right := in.consume(q.Left, input), in.consume(q.Right, input)
 		switch part := cmp.Or(left, right); {
 		case part == nil || orders(q.Op) == nil:
 		case isNumber(q.Left) || isNumber(q.Right):
-			u.numbers = append(u.numbers, part)
+			in.numbers = append(in.numbers, part)
 		case isQuotedNumber(q.Left) || isQuotedNumber(q.Right):
-			u.digits = append(u.digits, part)
+			in.quotedNumbers = append(in.quotedNumbers, part)
 		}
 	default:
-		u.whole[input] = true
+		in.whole[input] = true
 	}
 	return nil
 }
 
-func (u *uses) followTerm(t *gojq.Term, input *row.Pick) (part *row.Pick) {
+func (in *inputs) followTerm(t *gojq.Term, input *row.Pick) (part *row.Pick) {
 	suffixes := t.SuffixList
 	switch _, isConstant := constantOf(t); {
 	case t.Type == gojq.TermTypeIdentity:
@@ -94,36 +95,36 @@ func (u *uses) followTerm(t *gojq.Term, input *row.Pick) (part *row.Pick) {
 	case t.Type == gojq.TermTypeIndex:
 		part, suffixes = input, append([]*gojq.Suffix{{Index: t.Index}}, suffixes...)
 	case t.Type == gojq.TermTypeQuery:
-		part = u.follow(t.Query, input)
+		part = in.follow(t.Query, input)
 	case t.Type == gojq.TermTypeArray && t.Array.Query != nil:
-		u.consume(t.Array.Query, input)
+		in.consume(t.Array.Query, input)
 	case !isConstant:
-		u.whole[input] = true
+		in.whole[input] = true
 	}
 	for _, suffix := range suffixes {
-		if step, isStep := stepOf(suffix.Index); isStep && part != nil && (part != u.root || !step.InArray) {
+		if step, isStep := stepOf(suffix.Index); isStep && part != nil && (part != in.root || !step.InArray) {
 			part = part.Member(step)
 			continue
 		}
 		if part != nil && (suffix.Index != nil || suffix.Iter) {
-			u.whole[part], part = true, nil
+			in.whole[part], part = true, nil
 		}
 		if suffix.Index != nil {
-			u.consumeIndex(suffix.Index, input)
+			in.consumeIndex(suffix.Index, input)
 		}
 	}
 	return part
 }
 
-// consumeIndex notes the queries inside brackets, whose input is the whole term's.
-func (u *uses) consumeIndex(index *gojq.Index, input *row.Pick) {
+// consumeIndex records the queries inside brackets, which have the same input as the whole term.
+func (in *inputs) consumeIndex(index *gojq.Index, input *row.Pick) {
 	queries := []*gojq.Query{index.Start, index.End}
 	if index.Str != nil {
 		queries = append(queries, index.Str.Queries...)
 	}
 	for _, q := range queries {
 		if q != nil {
-			u.consume(q, input)
+			in.consume(q, input)
 		}
 	}
 }
@@ -136,7 +137,7 @@ func stepOf(index *gojq.Index) (row.Step, bool) {
 		return row.Step{Name: index.Name}, true
 	case index.Str != nil:
 		return row.Step{Name: index.Str.Str}, index.Str.Queries == nil
-	case plainTerm(index.Start) != nil:
+	case onlyTerm(index.Start) != nil:
 		constant, _ := constantOf(index.Start.Term)
 		name, isName := constant.(string)
 		number, isNumber := constant.(int)
@@ -145,8 +146,8 @@ func stepOf(index *gojq.Index) (row.Step, bool) {
 	return row.Step{}, false
 }
 
-// plainTerm is the term that a query consists of, or nil.
-func plainTerm(q *gojq.Query) *gojq.Term {
+// onlyTerm is the term that a query consists of, or nil.
+func onlyTerm(q *gojq.Query) *gojq.Term {
 	if q == nil || len(q.FuncDefs)+len(q.Imports) > 0 || q.Term == nil || len(q.Term.SuffixList) > 0 {
 		return nil
 	}

@@ -10,8 +10,8 @@ func nextBlock(m *masks, text []byte) (skipped int, places uint32) {
 	if skipped, places = nextBlockAVX2(m, text); places != 0 || skipped >= len(text) {
 		return skipped, places
 	}
-	// A window that hangs over the end belongs to a sequence that is shorter, and
-	// fits any padding, or that is not there.
+	// A window that reaches past the end belongs to a shorter sequence, which matches any padding,
+	// or to a sequence that is not there.
 	var padded [2*block + window]byte
 	copy(padded[:], text[skipped:])
 	more, places := nextBlockAVX2(m, padded[:])
