@@ -64,16 +64,17 @@ func (o Object) Text(name, value string) Object {
 }
 
 // String writes a string, even an empty one.
-func (o Object) String(name, value string) Object { return appendString(o.Key(name), value) }
+func (o Object) String(name, value string) Object { return AppendString(o.Key(name), value) }
 
-func appendString(dst []byte, value string) []byte {
+// AppendString appends a JSON string, with U+FFFD for bytes that are not UTF-8.
+func AppendString(dst []byte, value string) []byte {
 	quoted, _ := AppendQuoted(dst, []byte(strings.ToValidUTF8(value, "\uFFFD")))
 	return quoted
 }
 
 // Strings writes an array of strings.
 func (o Object) Strings(name string, values []string) Object {
-	return appendArray(o.Key(name), values, appendString)
+	return appendArray(o.Key(name), values, AppendString)
 }
 
 // Int32s writes an array of numbers.
