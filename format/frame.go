@@ -82,5 +82,5 @@ func Checksum(batch []byte) uint32 {
 	if int8(batch[16]) < 2 {
 		return crc32.ChecksumIEEE(batch[crcStartLegacy:])
 	}
-	return crc32c(batch[crcStartV2:])
+	return crc32.Checksum(batch[crcStartV2:], castagnoli)
 }
