@@ -61,8 +61,7 @@ func (s *Scanner) readDamage() {
 	if s.pos > 0 || kind == Unreadable {
 		return
 	}
-	// A compressed file can hold some batches unchanged, just after its header or before its
-	// trailer.
+	// A compressed file can hold some batches unchanged, just after its header or before its trailer.
 	plan := &s.scan.plan
 	maybeCompressed := found && (next.Start < format.HeaderSize || plan.Ended && plan.Steps[len(plan.Steps)-1].End < search.DataEnd)
 	switch {

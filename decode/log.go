@@ -40,8 +40,7 @@ type Log struct {
 	// Evidence, if set, reads the segment's other files. A scan calls it at most once, and only if
 	// the log has a gap or damage.
 	Evidence func() Evidence
-	// LastIndexed, if set, reports whether an index ends with this offset. It is used if Evidence
-	// is nil.
+	// LastIndexed, if set, reports whether an index ends with this offset. It is used if Evidence is nil.
 	LastIndexed func(offset int64) bool
 }
 

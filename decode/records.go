@@ -82,8 +82,7 @@ func (r *Records) Next() bool {
 	return true
 }
 
-// cleanedAfter reports whether the log cleaner has removed the batch's records after this
-// offset.
+// cleanedAfter reports whether the log cleaner has removed the batch's records after this offset.
 func (p *Piece) cleanedAfter(offset int64) bool {
 	if offset < p.BaseOffset || offset >= p.LastOffset {
 		return false

@@ -228,8 +228,7 @@ func (s *Scanner) offsetAt(pos int64) int64 {
 	return -1
 }
 
-// firstUnaccounted is the offset after the last that was read or reported, or -1 if that is not
-// known.
+// firstUnaccounted is the offset after the last that was read or reported, or -1 if that is not known.
 func (s *Scanner) firstUnaccounted() int64 {
 	known := max(s.last, s.scan.lostUntil)
 	if known < 0 && !s.log.Named {

@@ -129,8 +129,7 @@ func (r *spanReader) readSpan() error {
 	return r.handlePieces()
 }
 
-// handlePieces handles the scanner's pieces, commits them, and stores the progress for the next
-// span.
+// handlePieces handles the scanner's pieces, commits them, and stores the progress for the next span.
 func (r *spanReader) handlePieces() error {
 	j, scanner := r.span.job, r.scanner
 	from := scanner.pos

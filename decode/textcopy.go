@@ -10,8 +10,7 @@ import (
 	"kseg/format"
 )
 
-// textCopy says what a copy in text mode has done to the invalid batch at the start of b, or
-// returns "".
+// textCopy says what a copy in text mode has done to the invalid batch at the start of b, or returns "".
 func textCopy(b []byte, atStart bool) string {
 	lf, crlf, cr := []byte("\n"), []byte("\r\n"), []byte("\r")
 	switch lines := bytes.Count(b, lf); {
@@ -46,8 +45,7 @@ func isUTF8(b []byte) bool {
 	return beginsLikeHeader(text) && (marked || len(head)-len(text) >= 3 && !lengthIsRight(body))
 }
 
-// lengthIsRight reports whether the length at the start of b leads to the end of b or to a valid
-// batch.
+// lengthIsRight reports whether the length at the start of b leads to the end of b or to a valid batch.
 func lengthIsRight(b []byte) bool {
 	_, size, framed := resync.ParseHeader(b)
 	return framed && size <= int64(len(b)) && (size == int64(len(b)) || startsWithValidBatch(b[size:]))

@@ -9,8 +9,7 @@ import (
 const (
 	// LogOverhead is the offset and the length that precede what the length counts.
 	LogOverhead = 12
-	// FrameSize is the bytes up to and including the magic, which is at the same position in all
-	// formats.
+	// FrameSize is the bytes up to and including the magic, which is at the same position in all formats.
 	FrameSize = 17
 	// HeaderSize is the size of the v2 batch header, the longest of the three.
 	HeaderSize = 61

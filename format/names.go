@@ -74,8 +74,7 @@ type FileName struct {
 	Exact bool
 }
 
-// ParseFileName parses a name that a broker gave, or that a person changed when copying the
-// file.
+// ParseFileName parses a name that a broker gave, or that a person changed when copying the file.
 func ParseFileName(name string) FileName {
 	if parsed, usual := parseUsualName(name); usual {
 		return parsed
@@ -97,8 +96,7 @@ func ParseFileName(name string) FileName {
 			rest, parsed.Kind = before, kind
 		}
 	}
-	// Kafka 0.7 used this extension. Such a file counts as a log, so that the scanner can say what
-	// it is.
+	// Kafka 0.7 used this extension. Such a file counts as a log, so that the scanner can say what it is.
 	if before, found := cutSuffixFold(rest, ".kafka"); found && parsed.Kind == UnknownFile && len(before) == offsetDigits {
 		rest, parsed.Kind = before, LogFile
 	}

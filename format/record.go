@@ -55,8 +55,7 @@ func (r *Record) Parse(b []byte, h *Header) (int, error) {
 // Headers are a record's headers, still encoded.
 type Headers []byte
 
-// Next takes the first header off h. A nil value is Kafka's null. When none is
-// left, ok is false.
+// Next takes the first header off h. A nil value is Kafka's null. When none is left, ok is false.
 func (h *Headers) Next() (key, value []byte, ok bool) {
 	b := *h
 	size, i := uvarintAt(b, 0)

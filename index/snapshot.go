@@ -16,6 +16,7 @@ const (
 )
 
 // Producer is an entry of a producer snapshot, as Kafka's ProducerStateManager writes it.
+// The fields are in the order of the file.
 type Producer struct {
 	ID           int64
 	Epoch        int16
@@ -70,12 +71,7 @@ func EncodeSnapshot(producers []Producer) []byte {
 	b := make([]byte, snapshotHeaderSize, snapshotHeaderSize+len(producers)*snapshotEntrySize)
 	order.PutUint16(b, snapshotVersion)
 	order.PutUint32(b[snapshotCRCEnd:], uint32(len(producers)))
-	for _, p := range producers {
-		b = order.AppendUint16(order.AppendUint64(b, uint64(p.ID)), uint16(p.Epoch))
-		b = order.AppendUint64(order.AppendUint32(b, uint32(p.LastSequence)), uint64(p.LastOffset))
-		b = order.AppendUint64(order.AppendUint32(b, uint32(p.OffsetDelta)), uint64(p.Timestamp))
-		b = order.AppendUint64(order.AppendUint32(b, uint32(p.CoordinatorEpoch)), uint64(p.OpenTransactionStart))
-	}
+	b, _ = binary.Append(b, order, producers) // It cannot fail: Producer has a fixed size.
 	order.PutUint32(b[2:], crc32.Checksum(b[snapshotCRCEnd:], format.CRCTable(2)))
 	return b
 }

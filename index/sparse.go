@@ -75,8 +75,7 @@ func newSparse[E OffsetEntry | TimeEntry](data io.ReaderAt, size, base int64, en
 	s := &Sparse[E]{data: data, base: base, entrySize: entrySize, parse: parse, entries: int(size) / entrySize}
 	padding := parse(s.scratch[:], base)
 	if s.entries > 0 && s.At(s.entries-1) == padding {
-		// The first time entry may be all zeros and still real, so it is padding only if the second
-		// is.
+		// The first time entry may be all zeros and still real, so it is padding only if the second is.
 		s.entries = sort.Search(s.entries, func(i int) bool { return s.At(i) == padding && (i > 0 || s.At(1) == padding) })
 	}
 	return s

@@ -1,6 +1,5 @@
 // Package codec decompresses a batch's records, in the four formats that Kafka's clients write.
-// It never allocates the size in a length field before it has checked that size against the
-// data.
+// It never allocates the size in a length field before it has checked that size against the data.
 package codec
 
 import (

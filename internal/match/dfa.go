@@ -11,8 +11,7 @@ import (
 const (
 	unknown = -1 - iota
 	matched
-	// dead means that no match is possible any more, as when a pattern that begins with ^ has
-	// failed.
+	// dead means that no match is possible any more, as when a pattern that begins with ^ has failed.
 	dead
 )
 
@@ -38,8 +37,7 @@ type dfa struct {
 	stack   []uint32
 }
 
-// state is the program's threads that wait for the next character, and the contextOf the last
-// one.
+// state is the program's threads that wait for the next character, and the contextOf the last one.
 type state struct {
 	threads []uint32
 	before  rune

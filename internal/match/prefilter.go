@@ -112,8 +112,7 @@ const (
 	hitCost = 16
 )
 
-// adapt chooses new windows if there are many hits, and pauses the prefilter if that has not
-// helped.
+// adapt chooses new windows if there are many hits, and pauses the prefilter if that has not helped.
 func (p *prefilter) adapt(sample []byte) {
 	const pause = 64 * adaptInterval
 	switch cost := p.hits * hitCost; {

@@ -57,8 +57,7 @@ func frequency(sequences []sequence) (sum float64) {
 	return sum
 }
 
-// literals are the byte sequences of an expression's matches. Either list may be nil, for
-// unknown.
+// literals are the byte sequences of an expression's matches. Either list may be nil, for unknown.
 type literals struct {
 	// Each match equals one of whole, and contains one of inside.
 	whole, inside []sequence
@@ -202,8 +201,8 @@ func either(a, b literals) literals {
 
 // concatenation joins its parts into runs as far as they are known whole, and keeps the rarest.
 type concatenation struct {
-	run, best []sequence
-	interrupted    bool
+	run, best   []sequence
+	interrupted bool
 }
 
 func (c *concatenation) add(part literals) {

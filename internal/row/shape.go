@@ -5,57 +5,57 @@ import (
 	"strings"
 )
 
-// Scanner is Pick.Scan for a run of texts that are mostly of one shape: the same
-// names and punctuation around other strings and numbers. Then only those are read.
+// Scanner is a faster Pick.Scan for texts that mostly have one shape: the same names and
+// punctuation around different scalars. It parses the scalars and only compares the rest.
 type Scanner struct {
 	*Pick
-	// glue has what stands before each scalar of the shape, and last what follows them all.
-	glue  [][]byte
-	spans []span
-	// starts has where each glue begins in the current text.
+	// separators has the fixed text before each scalar of the shape, and after the last.
+	separators [][]byte
+	spans      []span
+	// starts has where each separator begins in the current text.
 	starts []int
 	misses int
 }
 
-// span is where a pick lies in the shape.
+// span is the range of a pick in the shape.
 type span struct {
 	pick     *Pick
-	from, to place
+	from, to position
 }
 
-// place is a position within a glue, or at its end.
-type place struct{ glue, offset int }
+// position is an offset within a separator, or at its end.
+type position struct{ separator, offset int }
 
-// Learning a shape costs about three scans, so it is done seldom, and not for large texts.
-const missesPerLesson, largestShape = 64, 8 << 10
+// Learning a shape takes about as long as three scans, so it is done seldom, and not for large texts.
+const missesPerLearn, largestShape = 64, 8 << 10
 
 // Scan is as for Pick. The picks must not change between calls.
 func (s *Scanner) Scan(text []byte) bool {
-	if s.fits(text) {
+	if s.hasShape(text) {
 		s.Reset()
 		for _, span := range s.spans {
-			span.pick.Text = text[s.starts[span.from.glue]+span.from.offset : s.starts[span.to.glue]+span.to.offset]
+			span.pick.Text = text[s.starts[span.from.separator]+span.from.offset : s.starts[span.to.separator]+span.to.offset]
 		}
 		return true
 	}
 	if !s.Pick.Scan(text) {
 		return false
 	}
-	if s.misses++; s.misses%missesPerLesson == 1 && len(text) <= largestShape {
+	if s.misses++; s.misses%missesPerLearn == 1 && len(text) <= largestShape {
 		s.learn(text)
 	}
 	return true
 }
 
-func (s *Scanner) fits(text []byte) bool {
+func (s *Scanner) hasShape(text []byte) bool {
 	at := 0
-	for k, glue := range s.glue {
-		end := at + len(glue)
-		if end > len(text) || string(text[at:end]) != string(glue) {
+	for k, separator := range s.separators {
+		end := at + len(separator)
+		if end > len(text) || string(text[at:end]) != string(separator) {
 			return false
 		}
-		if s.starts[k] = at; k == len(s.glue)-1 || end == len(text) {
-			return k == len(s.glue)-1 && end == len(text)
+		if s.starts[k] = at; k == len(s.separators)-1 || end == len(text) {
+			return k == len(s.separators)-1 && end == len(text)
 		}
 		switch c := text[end]; {
 		case c == '"':
@@ -74,10 +74,10 @@ func (s *Scanner) fits(text []byte) bool {
 	return false
 }
 
-// learn takes the shape of a text that was just scanned.
+// learn stores the shape of a text that was just scanned.
 func (s *Scanner) learn(text []byte) {
-	own := slices.Clone(text)
-	s.glue, s.starts, s.spans = s.glue[:0], append(s.starts[:0], 0), s.spans[:0]
+	copied := slices.Clone(text)
+	s.separators, s.starts, s.spans = s.separators[:0], append(s.starts[:0], 0), s.spans[:0]
 	for i := 0; i < len(text); {
 		if text[i] <= ' ' || strings.IndexByte("{}[]:,", text[i]) >= 0 {
 			i++
@@ -85,11 +85,11 @@ func (s *Scanner) learn(text []byte) {
 		}
 		end := skipValue(text, i, 0)
 		if !is(text, skipSpace(text, end), ':') {
-			s.glue, s.starts = append(s.glue, own[s.starts[len(s.glue)]:i]), append(s.starts, end)
+			s.separators, s.starts = append(s.separators, copied[s.starts[len(s.separators)]:i]), append(s.starts, end)
 		}
 		i = end
 	}
-	s.glue = append(s.glue, own[s.starts[len(s.glue)]:])
+	s.separators = append(s.separators, copied[s.starts[len(s.separators)]:])
 	s.locate(s.Pick, text)
 }
 
@@ -97,15 +97,15 @@ func (s *Scanner) locate(pick *Pick, text []byte) {
 	if pick.Text == nil {
 		return
 	}
-	placeOf := func(position int) place {
-		glue, atStart := slices.BinarySearch(s.starts, position)
+	positionOf := func(at int) position {
+		separator, atStart := slices.BinarySearch(s.starts, at)
 		if !atStart {
-			glue--
+			separator--
 		}
-		return place{glue, position - s.starts[glue]}
+		return position{separator, at - s.starts[separator]}
 	}
 	from := cap(text) - cap(pick.Text)
-	s.spans = append(s.spans, span{pick, placeOf(from), placeOf(from + len(pick.Text))})
+	s.spans = append(s.spans, span{pick, positionOf(from), positionOf(from + len(pick.Text))})
 	for _, member := range pick.Members {
 		s.locate(member, text)
 	}

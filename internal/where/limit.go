@@ -7,8 +7,7 @@ import (
 	"kseg/internal/row"
 )
 
-// ErrTooLarge means that the parts of a row that the expression uses would fill memory as gojq's
-// values.
+// ErrTooLarge means that the parts of a row that the expression uses would fill memory as gojq's values.
 var ErrTooLarge = errors.New("it reads over 1 MiB of headers, or an array or object of over a million parts; " +
 	"name only the parts that it needs, or use --header or --grep")
 

@@ -51,7 +51,7 @@ func (e *Expression) NewFilter() *Filter {
 // ErrEndless and ErrTooLarge is the expression's failure on this row.
 func (f *Filter) Holds(fields row.Fields) (bool, error) {
 	size := f.read(fields)
-	if size > maxParts && f.tooLarge(f.root, false) || slices.ContainsFunc(f.fields, func(own field) bool { return own.cell.Large != nil }) {
+	if size > maxParts && f.tooLarge(f.root, false) || slices.ContainsFunc(f.fields, func(current field) bool { return current.cell.Large != nil }) {
 		return false, ErrTooLarge
 	}
 	if f.shortcut != nil {
@@ -94,12 +94,12 @@ func (f *Filter) read(fields row.Fields) (size int) {
 		if i == len(f.fields) {
 			f.fields = append(f.fields, field{scanner: row.Scanner{Pick: pick}})
 		}
-		own := &f.fields[i]
-		if own.cell = fields.Field(pick.Name); own.cell.Encode != nil || !own.scanner.Scan(own.cell.Bytes) {
+		current := &f.fields[i]
+		if current.cell = fields.Field(pick.Name); current.cell.Encode != nil || !current.scanner.Scan(current.cell.Bytes) {
 			pick.Reset()
-			own.cell = own.cell.Checked()
+			current.cell = current.cell.Checked()
 		}
-		size += len(own.cell.Bytes)
+		size += len(current.cell.Bytes)
 	}
 	return size
 }

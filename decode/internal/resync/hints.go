@@ -215,8 +215,7 @@ func changedBits(h *format.Header, shift int64) int {
 	return bits.OnesCount64(uint64(storedOffset(h) ^ (storedOffset(h) + shift)))
 }
 
-// changesOneByte reports whether only one byte of the offset field changes if the batch moves by
-// shift.
+// changesOneByte reports whether only one byte of the offset field changes if the batch moves by shift.
 func changesOneByte(h *format.Header, shift int64) bool {
 	changed := uint64(storedOffset(h) ^ (storedOffset(h) + shift))
 	return changed>>(bits.TrailingZeros64(changed)&^7) <= math.MaxUint8

@@ -79,12 +79,10 @@ type region struct {
 	indexMatches, indexMismatches int
 
 	cursor Cursor
-	// examineUntil limits the region. Before maybeValueUntil, a run could still be a record's
-	// value.
+	// examineUntil limits the region. Before maybeValueUntil, a run could still be a record's value.
 	examineUntil, maybeValueUntil int64
 	zerosUntil                    int64
-	// validUntil is the end of the last batch with a valid CRC, and lastValidOffset is its last
-	// offset.
+	// validUntil is the end of the last batch with a valid CRC, and lastValidOffset is its last offset.
 	validUntil, lastValidOffset int64
 	value                       outerValue
 	// unknownLengths has the positions of the last few headers for which no length gives a valid
@@ -119,8 +117,7 @@ func examineRegion(search *Search, log *Log, start Start) *region {
 	return r
 }
 
-// examine adds what starts at pos, and returns where to go on and whether a batch
-// should begin there.
+// examine adds what starts at pos, and returns where to go on and whether a batch should begin there.
 func (r *region) examine(pos int64, aligned bool) (next int64, nextAligned bool) {
 	if _, _, isValid := r.ValidAt(pos); isValid {
 		r.tryLengthsEndingAt(pos)

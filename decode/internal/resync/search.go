@@ -17,8 +17,7 @@ const (
 	PeekLimit = 512
 )
 
-// Search finds batches in damaged bytes. It checks the CRC of a batch of any size in constant
-// time.
+// Search finds batches in damaged bytes. It checks the CRC of a batch of any size in constant time.
 type Search struct {
 	// Retention is the most of a stream that may be held to check one batch.
 	Retention int64
@@ -159,8 +158,7 @@ func ParseHeader(b []byte) (h format.Header, size int64, ok bool) {
 	return h, frame.Size, true
 }
 
-// Plausible reports whether a broker could have written the header. It is much cheaper than a
-// CRC.
+// Plausible reports whether a broker could have written the header. It is much cheaper than a CRC.
 func Plausible(h *format.Header, size int64) bool {
 	return h.BaseOffset >= 0 && h.LastOffset >= h.BaseOffset && wellFormed(h) && size <= math.MaxInt32
 }
@@ -212,8 +210,7 @@ func (s *Search) Align(pos int64) (int64, bool) {
 	if !r.resynced && (len(r.candidates) == 0 || !r.ended || s.DataEnd > r.candidates[len(r.candidates)-1].end) {
 		return 0, false
 	}
-	// The first batch of the run could be inside the value of a v0 or v1 message, so a later one
-	// is used.
+	// The first batch of the run could be inside the value of a v0 or v1 message, so a later one is used.
 	last := r.candidates[len(r.candidates)-1]
 	for _, c := range r.candidates[max(0, len(r.candidates)-1-last.runIndex):] {
 		if c.runIndex > 0 && !c.inValue && c.state == valid {

@@ -217,8 +217,7 @@ func (sv *solver) prune() {
 	}
 }
 
-// suggestShifts lists the changes to the offsets of candidate i that the hints or the next batch
-// suggest.
+// suggestShifts lists the changes to the offsets of candidate i that the hints or the next batch suggest.
 func (sv *solver) suggestShifts(shifts []int64, i int) []int64 {
 	c, bh := &sv.candidates[i], &sv.hints
 	lasts := []int64{bh.byIndex, bh.bySnapshot, bh.bySequence, c.innerLast}
