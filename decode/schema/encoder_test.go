@@ -47,7 +47,7 @@ func encodeLogAgain(t *testing.T, path string, topic Topic, seen map[string]bool
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }() // It was only read.
 	for batch, err := range file.Batches() {
 		if err != nil {
 			t.Fatal(err)
