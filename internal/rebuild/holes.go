@@ -45,7 +45,11 @@ func (r *rewriter) closeAt(next int64) error {
 		return nil
 	}
 	// With no timestamp, a segment would answer look-ups by its file's time.
-	return r.addNew(emptyBatch(r.End, next-1, r.previous.MaxTimestamp, r.epochAt(r.End)))
+	data, b, err := emptyBatch(r.End, next-1, r.previous.MaxTimestamp, r.epochAt(r.End))
+	if err != nil {
+		return err
+	}
+	return r.addNew(data, b)
 }
 
 func (r *rewriter) restoreMarkers(until int64) error {
@@ -54,7 +58,11 @@ func (r *rewriter) restoreMarkers(until int64) error {
 		if t.Lost.Offset < r.End {
 			return logdir.InputError(r.job.Partition.Path(), ErrChanged)
 		}
-		if err := r.addNew(t.Marker(t.State == txn.Committed, r.epochAt(t.Lost.Offset))); err != nil {
+		data, b, err := t.Marker(t.State == txn.Committed, r.epochAt(t.Lost.Offset))
+		if err != nil {
+			return err
+		}
+		if err := r.addNew(data, b); err != nil {
 			return err
 		}
 	}

@@ -60,7 +60,7 @@ func TestTheEmptyBatchIsKafkasLayout(t *testing.T) {
 	want := logtest.Batch{Magic: 2, Span: &[2]int64{7, 90}, LeaderEpoch: 3}.Bytes()
 	// With no record, the first timestamp is none.
 	copy(want[27:], "\xff\xff\xff\xff\xff\xff\xff\xff")
-	if got, _ := emptyBatch(7, 90, -1, 3); !cmp.Equal(got, logtest.Seal(want)) {
+	if got, _, err := emptyBatch(7, 90, -1, 3); err != nil || !cmp.Equal(got, logtest.Seal(want)) {
 		t.Errorf("got % x\nwant % x", got, want)
 	}
 }

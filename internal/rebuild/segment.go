@@ -1,7 +1,6 @@
 package rebuild
 
 import (
-	"encoding/binary"
 	"math"
 
 	"kseg/decode"
@@ -67,19 +66,14 @@ func (s *Segment) fits(b *walk.Batch) bool {
 const leaderEpochAt = 12
 
 // emptyBatch has the offsets from first to last and no record, like one that the cleaner has emptied.
-func emptyBatch(first, last, timestamp int64, leaderEpoch int32) ([]byte, *walk.Batch) {
-	const none = math.MaxUint64
-	order := binary.BigEndian
-	data := order.AppendUint32(order.AppendUint64(nil, uint64(first)), format.HeaderSize-leaderEpochAt)
-	data = order.AppendUint32(append(order.AppendUint32(data, uint32(leaderEpoch)), 2), 0)
-	data = order.AppendUint32(order.AppendUint16(data, 0), uint32(last-first))
-	data = order.AppendUint64(order.AppendUint64(data, none), uint64(timestamp))
-	// No producer, epoch or sequence, and a count of 0.
-	data = order.AppendUint32(order.AppendUint16(order.AppendUint64(data, none), math.MaxUint16), math.MaxUint32)
-	data = order.AppendUint32(data, 0)
-	order.PutUint32(data[17:], format.Checksum(data))
-
+func emptyBatch(first, last, timestamp int64, leaderEpoch int32) ([]byte, *walk.Batch, error) {
+	h := format.NewHeader()
+	h.BaseOffset, h.LastOffset, h.MaxTimestamp, h.LeaderEpoch = first, last, timestamp, leaderEpoch
+	data, err := format.EncodeBatch(h)
+	if err != nil {
+		return nil, nil, err
+	}
 	b := &walk.Batch{Extent: decode.Extent{Size: format.HeaderSize, CRCValid: true}, ControlType: -1}
 	b.Parse(data)
-	return data, b
+	return data, b, nil
 }

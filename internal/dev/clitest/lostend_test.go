@@ -103,7 +103,7 @@ func TestWhatComesWithAnArchive(t *testing.T) {
 
 	r := kseg("verify", write(t, path, slices.Concat([]byte("tar: Removing leading `/' from member names\n"), archive.Bytes())))
 	same(t, "behind a message", r.exit, 2)
-	contains(t, r.stderr, "a tar archive behind 44 bytes")
+	contains(t, r.stderr, "a tar archive after 44 bytes")
 }
 
 // A broker reads no packed file: on the first three it exited, and on the log a consumer stopped.

@@ -2,11 +2,10 @@ package txn
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
-	"math"
 
 	"kseg/decode"
+	"kseg/decode/schema"
 	"kseg/format"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
@@ -83,29 +82,29 @@ func (t *Transaction) describe(p *logdir.Partition, code finding.Code) finding.F
 }
 
 // Marker makes the batch that ends the transaction at Lost.Offset, and its summary.
-func (t *Transaction) Marker(commit bool, leaderEpoch int32) ([]byte, *walk.Batch) {
-	order, kind, coordinatorEpoch := binary.BigEndian, format.Abort, max(0, t.CoordinatorEpoch)
+func (t *Transaction) Marker(commit bool, leaderEpoch int32) ([]byte, *walk.Batch, error) {
+	kind, coordinatorEpoch := format.Abort, max(0, t.CoordinatorEpoch)
 	if commit {
 		kind = format.Commit
 	}
+	value, err := schema.NewMessage("EndTxnMarker", 0, schema.Fields{"coordinatorEpoch": schema.IntOf(coordinatorEpoch)}).Encode()
+	if err != nil {
+		return nil, nil, err
+	}
 	offset, timestamp := t.Lost.Offset, t.Lost.timestamp
-	data := order.AppendUint32(order.AppendUint64(make([]byte, 0, markerSize), uint64(offset)), markerSize-12)
-	data = order.AppendUint32(append(order.AppendUint32(data, uint32(leaderEpoch)), 2), 0)
-	data = order.AppendUint32(order.AppendUint16(data, format.AttrTransactional|format.AttrControl), 0)
-	data = order.AppendUint64(order.AppendUint64(data, uint64(timestamp)), uint64(timestamp))
-	data = order.AppendUint16(order.AppendUint64(data, uint64(t.ProducerID)), uint16(t.Lost.epoch))
-	data = order.AppendUint32(order.AppendUint32(data, math.MaxUint32), 1)
-	// The record: its size, attributes and two deltas, a key of 4 bytes, a value of 6, and no header.
-	data = order.AppendUint32(append(data, 16<<1, 0, 0, 0, 4<<1), uint32(kind))
-	data = append(order.AppendUint32(append(data, 6<<1, 0, 0), uint32(coordinatorEpoch)), 0)
-	order.PutUint32(data[17:], format.Checksum(data))
-
+	record := format.Record{Offset: offset, Timestamp: timestamp, Key: kind.Key(), Value: value}
+	h := format.NewHeader(record)
+	h.Attributes, h.ProducerID, h.ProducerEpoch, h.LeaderEpoch = format.AttrTransactional|format.AttrControl, t.ProducerID, t.Lost.epoch, leaderEpoch
+	data, err := format.EncodeBatch(h, record)
+	if err != nil {
+		return nil, nil, err
+	}
 	b := &walk.Batch{
 		Extent: decode.Extent{Size: markerSize, CRCValid: true}, Read: true, ControlType: kind, CoordinatorEpoch: coordinatorEpoch,
 		Unpacked: markerSize - format.HeaderSize, LastRecord: offset, Earliest: timestamp, Latest: timestamp, FirstLatest: offset, LastLatest: offset,
 	}
 	b.Parse(data)
-	return data, b
+	return data, b, nil
 }
 
 // ReportUndecided tells of each transaction whose outcome the files do not give.

@@ -240,7 +240,7 @@ func TestMarkerIsWhatABrokerWrites(t *testing.T) {
 	for commit, kind := range map[bool]format.ControlType{true: format.Commit, false: format.Abort} {
 		want := logtest.Marker(12, 99, logtest.Producer{ID: 7, Epoch: 3}, kind)
 		want.LeaderEpoch = 5
-		if data, b := x.Marker(commit, 5); !bytes.Equal(data, want.Bytes()) || !b.Usable() || b.ControlType != kind || b.LastOffset != 12 {
+		if data, b, err := x.Marker(commit, 5); err != nil || !bytes.Equal(data, want.Bytes()) || !b.Usable() || b.ControlType != kind || b.LastOffset != 12 {
 			t.Errorf("got %x and %+v, want %x", data, b, want.Bytes())
 		}
 	}
