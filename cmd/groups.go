@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -32,9 +31,9 @@ func (a *app) groupsCommand() *cobra.Command {
 		SuggestFor: []string{"consumers", "consumer-groups", "lag", "offsets"},
 		Long: `Where does each consumer group stand, and why does it rebalance?
 
-Replays __consumer_offsets. The table leads with the largest lag, and one --group
-gets its members and commits. Give every node's log directories: each has only
-some of the groups, and some of the partitions that lag is measured against.`,
+Replays __consumer_offsets. The table starts with the largest lag, and --group
+adds members and commits. Give every node's log directories: each has only some
+of the groups, and some of the partitions that lag is measured against.`,
 		Example: `  kseg groups node-1 node-2 node-3
   kseg groups /var/lib/kafka/data --group billing --history
   kseg groups /var/lib/kafka/data --group billing --reset-file > billing.csv`,
@@ -70,11 +69,11 @@ func (a *app) groups(ctx context.Context, o *groupsOptions, args []string) error
 	logs := slices.DeleteFunc(slices.Clone(found.Partitions), func(p *logdir.Partition) bool { return schema.Topic(p.Topic) != schema.Offsets })
 	answer, err := groups.Read(ctx, a.withProgress(logs, 1), found, request)
 	if errors.Is(err, groups.ErrNoLog) {
-		return logdir.InputError(strings.Join(args[:min(3, len(args))], ", "), err)
+		return logdir.InputError(finding.FirstOf(args, 3), err)
 	} else if err != nil {
 		return err
 	}
-	if a.found = answer.Hole || answer.TooEarly || a.report.short; answer.TooEarly {
+	if a.found = answer.Incomplete || answer.TooEarly || a.report.short; answer.TooEarly {
 		return a.printer.Flush()
 	}
 
@@ -94,7 +93,7 @@ func (a *app) groups(ctx context.Context, o *groupsOptions, args []string) error
 	}
 	switch {
 	case o.resetFile:
-		return a.resetFile(view, answer.Groups)
+		return a.resetFile(view, answer)
 	case o.history:
 		return view.History(answer)
 	}
@@ -108,17 +107,13 @@ func (a *app) noticeFindings(findings []finding.Finding) error {
 	return nil
 }
 
-func (a *app) resetFile(view *output.Groups, found []*groups.Group) error {
-	switch {
-	case len(found) == 0:
+func (a *app) resetFile(view *output.Groups, answer *groups.Answer) error {
+	group, err := answer.ResetGroup()
+	if group == nil {
 		a.found = true
-		return nil
-	case len(found) > 1:
-		return fmt.Errorf("the group is in both %s and %s; give only the one that was its coordinator's", found[0].Source.Partition.Dir, found[1].Source.Partition.Dir)
-	case found[0].Type == groups.Share:
-		return errors.New("this is a share group, which kafka-consumer-groups.sh cannot reset")
+		return err
 	}
-	lines, err := view.ResetFile(found[0])
+	lines, err := view.ResetFile(group)
 	if lines == 0 {
 		a.found = true
 		a.printer.Notice("the group has no commits")

@@ -3,10 +3,10 @@ package cmd
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
 )
@@ -31,7 +31,7 @@ func (o *optionalInt) given() *int64 {
 }
 
 // readMetadata replays the metadata log of the cluster in paths, and sets the
-// verdict. changed is used with --history. The state is nil if no path could be read.
+// exit code. changed is used with --history. The state is nil if no path could be read.
 func (a *app) readMetadata(ctx context.Context, paths []string, past *pastFlags, changed func(metadata.Change) error) (*metadata.State, error) {
 	found := a.resolveState(ctx, paths...)
 	cluster, err := logdir.NewCluster(found)
@@ -48,7 +48,7 @@ func (a *app) readMetadata(ctx context.Context, paths []string, past *pastFlags,
 	case err != nil:
 		return nil, err
 	case state == nil:
-		return nil, logdir.InputError(strings.Join(paths[:min(3, len(paths))], ", "), noMetadataLog(cluster))
+		return nil, logdir.InputError(finding.FirstOf(paths, 3), noMetadataLog(cluster))
 	}
 	a.found = state.Damaged || state.TooEarly
 	return state, nil

@@ -27,8 +27,8 @@ func (a *app) statsCommand() *cobra.Command {
 Gives offsets, size, records, time span, formats, codecs and tombstones: for one
 partition with charts, and for several as a table with a total.
 
---retention says which segments the broker would delete, and which one holds the
-rest back. --cleaner says why a compacted topic keeps growing. Both take each
+--retention says which segments the broker would delete, and why it keeps the
+next one. --cleaner says why a compacted topic keeps growing. Both take each
 topic's settings from the metadata log, and say where each came from.`,
 		Example: `  kseg stats /var/lib/kafka/data
   kseg stats orders-0 --segments
@@ -48,10 +48,10 @@ topic's settings from the metadata log, and say where each came from.`,
 	return command
 }
 
-func (a *app) statsQuestion(ctx context.Context, o *statsOptions) (q stats.Question, err error) {
-	q = stats.Question{Now: o.now.orNow(), Millis: o.millis.given(), Bytes: o.bytes.given(), Cleaner: o.cleaner}
-	q.OwnLimits = o.retention || o.serverProperties != "" && !o.cleaner
-	q.Retention = q.OwnLimits || o.millis.set || o.bytes.set || o.now.set && !o.cleaner
+func (a *app) statsRequest(ctx context.Context, o *statsOptions) (q stats.Request, err error) {
+	q = stats.Request{Now: o.now.orNow(), Millis: o.millis.given(), Bytes: o.bytes.given(), Cleaner: o.cleaner}
+	q.TopicLimits = o.retention || o.serverProperties != "" && !o.cleaner
+	q.Retention = q.TopicLimits || o.millis.set || o.bytes.set || o.now.set && !o.cleaner
 	if o.serverProperties != "" {
 		var caveat string
 		if q.File, caveat, err = settings.ReadFile(a.inputs(ctx), o.serverProperties); caveat != "" {
@@ -62,25 +62,25 @@ func (a *app) statsQuestion(ctx context.Context, o *statsOptions) (q stats.Quest
 }
 
 func (a *app) stats(ctx context.Context, o *statsOptions, args []string) error {
-	question, err := a.statsQuestion(ctx, o)
+	request, err := a.statsRequest(ctx, o)
 	if err != nil {
 		return err
 	}
 	found := a.surveyLogs(ctx, args...)
 	view := &output.Stats{
-		Printer: a.printer, Detailed: len(found.Partitions) == 1 && len(found.LogDirs) == 0, Retention: question.Retention, Cleaner: question.Cleaner,
+		Printer: a.printer, Detailed: len(found.Partitions) == 1 && len(found.LogDirs) == 0, Retention: request.Retention, Cleaner: request.Cleaner,
 	}
-	view.Segments = o.segments || question.Retention && (view.Detailed || !question.OwnLimits)
-	if question.Retention || question.Cleaner {
+	view.Segments = o.segments || request.Retention && (view.Detailed || !request.TopicLimits)
+	if request.Retention || request.Cleaner {
 		// What happens to one segment depends on all the others.
 		found.Partitions = a.wholePartitions(found.Partitions)
 	}
-	judge, err := stats.NewJudge(a.walkOptions(), found, question, &a.report)
+	predictor, err := stats.NewPredictor(a.walkOptions(), found, request, &a.report)
 	if err != nil {
 		return err
 	}
 	show := func(p *stats.Partition) error {
-		if err := judge.Apply(ctx, p); err != nil {
+		if err := predictor.Apply(ctx, p); err != nil {
 			return err
 		}
 		return view.Partition(p)
@@ -91,6 +91,6 @@ func (a *app) stats(ctx context.Context, o *statsOptions, args []string) error {
 			return err
 		}
 	}
-	a.found = a.report.short || judge.Metadata != nil && judge.Metadata.Damaged
-	return view.End(judge.Metadata)
+	a.found = a.report.short || predictor.Metadata != nil && predictor.Metadata.Damaged
+	return view.End(predictor.Metadata)
 }

@@ -25,9 +25,9 @@ func (a *app) topicsCommand() *cobra.Command {
 		Use: "topics PATH...", Short: "Which topics exist, where, with which settings, and what changed when?", SuggestFor: []string{"describe", "configs", "partitions"},
 		Long: `Which topics exist, where, with which settings, and what changed when?
 
-Replays the cluster's metadata log, which every KRaft node has. The table leads
-with the topics that have offline or under-replicated partitions. One --topic
-gets its partitions and settings. No secret is shown.`,
+Replays the cluster's metadata log, which every KRaft node has. The table starts
+with the topics that have offline or under-replicated partitions. For one --topic
+it shows the partitions and settings. No secret is shown.`,
 		Example: `  kseg topics /var/lib/kafka/data
   kseg topics /var/lib/kafka/data --topic orders --at 2026-09-22
   kseg topics node-1 node-2 node-3 --topic 'shop.*' --history`,
@@ -67,10 +67,8 @@ func (a *app) topics(ctx context.Context, o *topicsOptions, args []string) error
 		return err
 	}
 	topics := slices.DeleteFunc(state.Topics(), func(t *metadata.Topic) bool { return !picks(t.Name, t.ID) })
-	hasShown := func(t *metadata.Topic) bool {
-		return slices.ContainsFunc(t.Partitions(), func(p *metadata.Partition) bool { return view.Shows(p.Number) })
-	}
-	if len(view.Partitions) > 0 && len(topics) > 0 && !o.history && !slices.ContainsFunc(topics, hasShown) {
+	hasPartition := func(t *metadata.Topic) bool { return len(view.PartitionsOf(t)) > 0 }
+	if len(view.Partitions) > 0 && len(topics) > 0 && !o.history && !slices.ContainsFunc(topics, hasPartition) {
 		a.found = true
 		a.printer.Notice("none of these topics has such a partition")
 		return nil

@@ -1,6 +1,7 @@
 package output
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -10,41 +11,31 @@ import (
 	"kseg/output/table"
 )
 
-// Change is one line of a history.
-type Change struct {
-	Offset, Timestamp          int64
-	SubjectType, Subject, What string
-	From, To                   metadata.Value
-	// Label stands for the subject in a table, and Remark follows the values there.
-	Label, Remark string
-	// More, if set, adds fields to the row.
-	More func(row.Object) row.Object
+// change is one line of a history.
+type change struct {
+	offset, timestamp          int64
+	subjectType, subject, what string
+	from, to                   metadata.Value
+	// label, if set, replaces the subject in a table. remark follows the values there.
+	label, remark string
+	// addFields adds the command's own fields to the row.
+	addFields func(row.Object) row.Object
 }
 
-// History prints changes as they come. The zero value needs only its Printer.
-type History struct {
-	*Printer
-	// Count is the number printed.
-	Count int64
-}
-
-// Add prints a change.
-func (h *History) Add(c Change) error {
-	h.add(func() { h.changeRow(c) }, func() { h.changeLines(c) })
-	// Flushing now and then ends a long history whose reader has gone.
-	if h.Count++; h.Count%256 == 0 {
-		return h.Flush()
+// change prints the nth change of a history, counted from 0.
+func (p *Printer) change(n int, c change) error {
+	p.add(func() { p.changeRow(c) }, func() { p.changeLines(c) })
+	// Flushing now and then ends a long history if the pipe was closed.
+	if n%256 == 255 {
+		return p.Flush()
 	}
 	return nil
 }
 
-func (h *History) changeRow(c Change) {
-	o := h.row("change").Known("offset", c.Offset).Known("timestamp", c.Timestamp).
-		Word("subjectType", c.SubjectType).String("subject", c.Subject).String("what", c.What)
-	if o = valueField(valueField(o, "from", c.From), "to", c.To); c.More != nil {
-		o = c.More(o)
-	}
-	h.emit(o)
+func (p *Printer) changeRow(c change) {
+	o := p.row("change").Known("offset", c.offset).Known("timestamp", c.timestamp).
+		Word("subjectType", c.subjectType).String("subject", c.subject).String("what", c.what)
+	p.emit(c.addFields(valueField(valueField(o, "from", c.from), "to", c.to)))
 }
 
 func valueField(o row.Object, name string, v metadata.Value) row.Object {
@@ -54,25 +45,21 @@ func valueField(o row.Object, name string, v metadata.Value) row.Object {
 	return o.Null(name)
 }
 
-func (h *History) changeLines(c Change) {
+func (p *Printer) changeLines(c change) {
 	const layout = "%-19s  %8s  "
-	if heading := fmt.Sprintf(layout, "TIME (UTC)", "OFFSET") + "CHANGE"; h.Heading != heading {
-		h.Section()
-		h.Line(h.Paint(table.Bold, heading))
-		h.Heading = heading
+	if heading := fmt.Sprintf(layout, "TIME (UTC)", "OFFSET") + "CHANGE"; p.Heading != heading {
+		p.Section()
+		p.Line(p.Paint(table.Bold, heading))
+		p.Heading = heading
 	}
-	label := c.Label
-	if label == "" {
-		label = c.Subject
+	text := cmp.Or(c.label, c.subject) + " " + c.what + ": "
+	if c.from.Kind != metadata.NoValue {
+		text += valueText(c.from) + " -> "
 	}
-	text := label + " " + c.What + ": "
-	if c.From.Kind != metadata.NoValue {
-		text += valueText(c.From) + " -> "
-	}
-	lead := fmt.Sprintf(layout, table.Time(c.Timestamp, table.SecondsWidth), table.Known(c.Offset))
-	room := max(h.Width-len(lead), 1)
-	for _, line := range table.Wrap(table.Printable(text+valueText(c.To)+" "+c.Remark), room) {
-		h.Line(lead + table.Fit(line, room))
+	lead := fmt.Sprintf(layout, table.Time(c.timestamp, table.SecondsWidth), table.Known(c.offset))
+	room := max(p.Width-len(lead), 1)
+	for _, line := range table.Wrap(table.Printable(text+valueText(c.to)+" "+c.remark), room) {
+		p.Line(lead + table.Fit(line, room))
 		lead = strings.Repeat(" ", len(lead))
 	}
 }
@@ -87,15 +74,15 @@ func valueText(v metadata.Value) string {
 	return v.Text
 }
 
-// sourceRow starts the row that says which copy of a log an answer comes from, and
-// the offset and time that it holds for.
+// sourceRow starts the row that says which replica an answer comes from, and
+// the offset and time of its last record.
 func (p *Printer) sourceRow(source logdir.Choice, offset, timestamp int64, complete bool) row.Object {
 	return p.row("source").Partition(source.Partition.Topic, source.Partition.Number).Text("dir", source.Partition.Dir).
 		Known("nodeId", int64(source.NodeID)).Word("basis", string(source.Basis)).Int("copies", int64(source.Copies)).
 		Known("offset", offset).Known("timestamp", timestamp).Bool("complete", complete)
 }
 
-// copyText says the same of the copy, to follow "from".
+// copyText names that replica in a sentence, and says why it was chosen.
 func copyText(source logdir.Choice) string {
 	text := "the copy"
 	if source.NodeID >= 0 {

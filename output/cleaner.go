@@ -12,7 +12,7 @@ import (
 func (s *Stats) cleanerRow(p *stats.Partition) {
 	c := p.Cleaner
 	o := s.row("cleaner").Partition(p.Partition.Topic, p.Partition.Number).Text("dir", p.Partition.Dir)
-	if c.Unsure {
+	if c.MayFail {
 		o = o.Null("due")
 	} else {
 		o = o.Bool("due", c.Due)
@@ -25,26 +25,26 @@ func (s *Stats) cleanerRow(p *stats.Partition) {
 func cleanerText(p *stats.Partition) string {
 	c := p.Cleaner
 	dirty := fmt.Sprintf("%s (%s, a dirty ratio of %.2f)", table.Span("offset", c.From, c.To-1), table.Size(c.DirtyBytes), c.Ratio())
-	text := "The cleaner would not take it"
+	text := "The cleaner would not clean it"
 	switch c.Reason {
 	case policy.DirtyRatio:
-		text = "The cleaner would take " + dirty + "."
+		text = "The cleaner would clean " + dirty + "."
 	case policy.MaxCompactionLag:
-		text = "The cleaner would take " + dirty + ", since a record there is older than max.compaction.lag.ms."
+		text = "The cleaner would clean " + dirty + ", since a record there is older than max.compaction.lag.ms."
 	case policy.CleanerOff:
 		text = "The cleaner is off, by log.cleaner.enable or log.cleaner.threads."
 	case policy.DamagedBatch:
-		text = "The cleaner would take " + dirty + ", but meet a damaged batch at offset " + table.Number(p.FirstDamage.Offset) + ". "
-		if c.Unsure {
-			text += "It checks no CRC, so it may rewrite wrong bytes as sound, or fail and give up on the partition until a restart."
+		text = "The cleaner would clean " + dirty + ", but meet a damaged batch at offset " + table.Number(p.FirstDamage.Offset) + ". "
+		if c.MayFail {
+			text += "It checks no CRC, so it may rewrite the wrong bytes with a valid CRC, or fail and skip the partition until a restart."
 		} else {
-			text += "It fails there, and gives up on the partition until a restart."
+			text += "It fails there, and skips the partition until a restart."
 		}
 	case policy.BelowDirtyRatio:
-		text += fmt.Sprintf(": it could clean %s, but waits for more than %s.", dirty, p.Settings.MinDirtyRatio.Text)
+		text += fmt.Sprintf(": it could clean %s, but waits for a ratio above %s.", dirty, p.Settings.MinDirtyRatio.Text)
 	case policy.CheckpointAhead:
-		text += fmt.Sprintf(": cleaner-offset-checkpoint has it clean up to offset %d, inside the active segment, which no cleaning reaches. "+
-			"The log was cut or replaced since, and what lies below is not compacted again until the ratio above it is reached.", c.Checkpoint)
+		text += fmt.Sprintf(": cleaner-offset-checkpoint says that it is clean up to offset %d. That is in the active segment, which is never cleaned, "+
+			"so the log was truncated or replaced. The records below that offset count as clean.", c.Checkpoint)
 	case policy.ActiveSegment:
 		text += fmt.Sprintf(": only the active segment is dirty, and that is never cleaned. It is closed by the first write after segment.ms, %s, or at segment.bytes.",
 			plainValue("segment.ms", table.Number(min(p.Settings.SegmentMs.Value, p.Settings.MaxLagMs.Value))))
@@ -63,7 +63,7 @@ func cleanerText(p *stats.Partition) string {
 func limitText(p *stats.Partition) string {
 	switch c := p.Cleaner; {
 	case c.Limit == policy.MinCompactionLag:
-		return "the first has a record younger than min.compaction.lag.ms"
+		return "the first of them has a record younger than min.compaction.lag.ms"
 	case c.Limit == policy.NotReplicated:
 		return fmt.Sprintf("the checkpointed high watermark is %d", p.HighWatermark)
 	case c.Open != nil:
@@ -76,7 +76,7 @@ func cleanerCells(p *stats.Partition) []string {
 	c, due := p.Cleaner, "no"
 	if c.Due {
 		due = "yes"
-	} else if c.Unsure {
+	} else if c.MayFail {
 		due = "?"
 	}
 	held, offsets := "-", "-"

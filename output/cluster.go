@@ -89,7 +89,7 @@ func fencedText(image *metadata.Image) string {
 	return " Brokers " + strings.Join(fenced, ", ") + " are fenced."
 }
 
-// brokerState also ranks a broker, the worst lowest.
+// brokerState gives a broker's state in words, and a rank that is lowest for the worst.
 func brokerState(b *metadata.Broker) (rank int, state string) {
 	switch {
 	case b.Fenced && b.ShuttingDown:
@@ -103,19 +103,17 @@ func brokerState(b *metadata.Broker) (rank int, state string) {
 }
 
 func (v *Cluster) brokerTable(state *metadata.State) {
-	brokers, leads, holds, offline := state.Brokers(), map[int32]int64{}, map[int32]int64{}, int64(0)
+	brokers, leads, holds := state.Brokers(), map[int32]int64{}, map[int32]int64{}
 	for _, t := range state.Topics() {
 		for _, p := range t.Partitions() {
-			if leads[p.Leader]++; p.Offline() {
-				offline++
-			}
+			leads[p.Leader]++
 			for _, node := range p.Replicas {
 				holds[node]++
 			}
 		}
 	}
 	if text := fencedText(state.Image); text != "" {
-		if offline > 0 {
+		if offline := leads[metadata.NoLeader]; offline > 0 {
 			text += fmt.Sprintf(" Of the partitions, %s offline; see kseg topics.", countIs(offline))
 		}
 		v.Section()

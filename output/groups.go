@@ -11,6 +11,7 @@ import (
 	"kseg/internal/replay/groups"
 	"kseg/internal/replay/metadata"
 	"kseg/internal/row"
+	"kseg/output/table"
 )
 
 // Groups prints the answer of the groups command.
@@ -22,7 +23,7 @@ type Groups struct {
 	Past bool
 }
 
-// State prints where the groups stand.
+// State prints the groups, their members and their commits.
 func (v *Groups) State(answer *groups.Answer) error {
 	return v.show(func() {
 		for _, g := range answer.Groups {
@@ -33,14 +34,15 @@ func (v *Groups) State(answer *groups.Answer) error {
 }
 
 func (v *Groups) groupRows(g *groups.Group) {
-	lag := int64(-1)
-	if total, unknown := g.Lag(); unknown == 0 && len(g.Commits) > 0 {
-		lag = total
+	totals, lag := groups.Sum(g.Commits...), int64(-1)
+	if totals.WithoutLag == 0 && len(g.Commits) > 0 {
+		lag = totals.Lag
 	}
 	v.emit(v.row("group").String("group", g.Name).Word("groupType", string(g.Type)).Word("state", string(g.State)).
 		Known("epoch", int64(g.Epoch)).Int("members", int64(len(g.Members))).Text("protocolType", g.ProtocolType).Text("assignor", g.Assignor).
-		Known("lag", lag).Int("pendingCommits", int64(g.Pending)).Known("lastRebalance", g.LastRebalance).
-		Known("offsetsPartition", int64(g.Source.Partition.Number)).Bool("complete", !g.Source.Hole))
+		Known("lag", lag).Int("deletedUnread", totals.DeletedUnread).Int("beyondEnd", totals.BeyondEnd).
+		Int("pendingCommits", int64(g.Pending)).Known("lastRebalance", g.LastRebalance).
+		Known("offsetsPartition", int64(g.Source.Partition.Number)).Known("coordinatorPartition", int64(g.CoordinatorPartition)).Bool("complete", !g.Source.Incomplete))
 	for _, m := range g.Members {
 		o := v.row("member").String("group", g.Name).String("memberId", m.ID).Text("instanceId", m.InstanceID).
 			String("clientId", m.ClientID).String("host", m.Host).Known("epoch", int64(m.Epoch))
@@ -70,8 +72,12 @@ func (v *Groups) commitRow(g *groups.Group, c *groups.Commit) {
 	} else {
 		o = o.String("metadata", c.Metadata)
 	}
-	end := *cmp.Or(c.End, &groups.End{Offset: -1})
-	o = o.Known("commitTimestamp", c.Timestamp).Known("endOffset", end.Offset).Text("endOffsetBasis", string(end.Basis))
+	end, totals := groups.End{LogStart: -1, Offset: -1}, groups.Totals{DeletedUnread: -1, BeyondEnd: -1}
+	if c.End != nil {
+		end, totals = *c.End, groups.Sum(*c)
+	}
+	o = o.Known("commitTimestamp", c.Timestamp).Known("endOffset", end.Offset).Text("endOffsetBasis", string(end.Basis)).
+		Known("logStartOffset", end.LogStart).Known("deletedUnread", totals.DeletedUnread).Known("beyondEnd", totals.BeyondEnd).Bool("earlierTopic", c.EarlierTopic)
 	if lag, known := c.Lag(); known {
 		v.emit(o.Int("lag", lag))
 	} else {
@@ -81,15 +87,14 @@ func (v *Groups) commitRow(g *groups.Group, c *groups.Commit) {
 
 func (v *Groups) sourceRows(answer *groups.Answer) {
 	for _, s := range answer.Sources {
-		v.emit(v.sourceRow(s.Choice, s.Offset, s.Timestamp, !s.Hole).Bool("stale", s.Stale).Known("historyFrom", s.HistoryFrom))
+		v.emit(v.sourceRow(s.Choice, s.Offset, s.Timestamp, !s.Incomplete).Bool("stale", s.Stale).Known("historyFrom", s.HistoryFrom))
 	}
 }
 
 // History prints what has happened to the groups.
 func (v *Groups) History(answer *groups.Answer) error {
-	history := History{Printer: v.Printer}
 	for i := range answer.Changes {
-		if err := history.Add(groupChange(&answer.Changes[i])); err != nil {
+		if err := v.change(i, groupChange(&answer.Changes[i])); err != nil {
 			return err
 		}
 	}
@@ -103,28 +108,34 @@ func knownValue(n int64) metadata.Value {
 	return metadata.Text(strconv.FormatInt(n, 10))
 }
 
-func groupChange(c *groups.Change) Change {
-	shown := Change{Offset: c.Offset, Timestamp: c.Timestamp, SubjectType: "group", Subject: c.Group, What: string(c.Event)}
-	partition := logdir.TopicPartition{Number: -1}
+func groupChange(c *groups.Change) change {
+	line := change{offset: c.Offset, timestamp: c.Timestamp, subjectType: "group", subject: c.Group, what: string(c.Event)}
 	switch c.Event {
 	case groups.Rebalance:
-		if shown.To, shown.Remark = knownValue(c.To), sinceRemark(c.Since); c.From >= 0 {
-			shown.From = knownValue(c.From)
+		if line.to = knownValue(c.To); c.From >= 0 {
+			line.from = knownValue(c.From)
+		}
+		if c.Since >= 0 {
+			line.remark = "(" + table.Duration(c.Since) + " later)"
 		}
 	case groups.Joined:
-		shown.To = metadata.Text(c.Member)
+		line.to = metadata.Text(c.Member)
 	case groups.Left:
-		shown.From = metadata.Text(c.Member)
-	case groups.WentBack:
-		partition, shown.Label = c.Partition, c.Group+" "+partitionLabel(c.Partition)
-		shown.From, shown.To = metadata.Text(strconv.FormatInt(c.From, 10)), metadata.Text(strconv.FormatInt(c.To, 10))
+		line.from = metadata.Text(c.Member)
+	case groups.CommitBackwards, groups.CommitResumed:
+		line.from, line.to = metadata.Text(table.Number(c.From)), metadata.Text(table.Number(c.To))
+	case groups.CommitRemoved:
+		line.from, line.remark = knownValue(c.From), "(expired or deleted)"
 	case groups.Deleted:
-		shown.From = metadata.Text(c.Group)
+		line.from = metadata.Text(c.Group)
 	}
-	shown.More = func(o row.Object) row.Object {
-		return o.String("group", c.Group).Partition(partition.Topic, partition.Number).Known("sinceLastMs", c.Since)
+	if c.Partition.Number >= 0 {
+		line.label = c.Group + " " + partitionLabel(c.Partition)
 	}
-	return shown
+	line.addFields = func(o row.Object) row.Object {
+		return o.String("group", c.Group).Partition(c.Partition.Topic, c.Partition.Number).Known("sinceLastMs", c.Since)
+	}
+	return line
 }
 
 // ResetFile prints a group's commits as kafka-consumer-groups.sh --from-file reads
@@ -137,6 +148,9 @@ func (v *Groups) ResetFile(g *groups.Group) (lines int, err error) {
 		}
 		v.buffer = v.spill(fmt.Appendf(v.buffer[:0], "%s,%d,%d\n", c.Topic, c.Number, c.Offset))
 		lines++
+	}
+	for _, note := range commitWarnings([]*groups.Group{g}) {
+		v.Notice("warning: " + note)
 	}
 	if g.Pending > 0 {
 		v.Notice(fmt.Sprintf("left out %d commits of transactions that have not ended", g.Pending))

@@ -3,8 +3,10 @@ package output
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
+	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/groups"
 	"kseg/output/table"
@@ -27,28 +29,58 @@ func (v *Groups) stateTable(answer *groups.Answer) {
 	v.sourceTable(answer)
 }
 
-// lagText marks a total that lacks some partitions.
+// lagText puts a + after a total that leaves out some commits.
 func lagText(g *groups.Group) string {
-	total, unknown := g.Lag()
-	switch unknown {
-	case len(g.Commits):
+	totals := groups.Sum(g.Commits...)
+	switch totals.WithoutLag {
+	case int64(len(g.Commits)):
 		return "-"
 	case 0:
-		return table.Count(total)
+		return table.Count(totals.Lag)
 	}
-	return table.Count(total) + "+"
+	return table.Count(totals.Lag) + "+"
+}
+
+// problemText says what is wrong with some commits, or is empty.
+func problemText(misplaced bool, commits ...groups.Commit) string {
+	var problems []string
+	if misplaced {
+		problems = append(problems, "wrong partition")
+	}
+	totals := groups.Sum(commits...)
+	if totals.DeletedUnread > 0 {
+		problems = append(problems, table.Count(totals.DeletedUnread)+" deleted unread")
+	}
+	if totals.BeyondEnd > 0 {
+		problems = append(problems, table.Count(totals.BeyondEnd)+" beyond the end")
+	}
+	if slices.ContainsFunc(commits, func(c groups.Commit) bool { return c.EarlierTopic }) {
+		problems = append(problems, "earlier topic")
+	}
+	return strings.Join(problems, ", ")
+}
+
+// listWithProblems is list, with a last column that appears only if a row has a problem.
+func (v *Groups) listWithProblems(columns []table.Column, count int, problem func(i int) string, cells func(i int) []string) {
+	for i := range count {
+		if problem(i) != "" {
+			v.list(append(columns, table.Column{Title: "PROBLEM", Left: true}), count, func(i int) []string { return append(cells(i), problem(i)) })
+			return
+		}
+	}
+	v.list(columns, count, cells)
 }
 
 func (v *Groups) overview(all []*groups.Group) {
 	lags := make(map[*groups.Group]int64, len(all))
 	for _, g := range all {
-		lags[g], _ = g.Lag()
+		lags[g] = groups.Sum(g.Commits...).Lag
 	}
 	all = byLag(all, func(g *groups.Group) int64 { return lags[g] })
-	v.list([]table.Column{
+	v.listWithProblems([]table.Column{
 		{Title: "GROUP", Left: true}, {Title: "TYPE", Left: true, Rank: 2}, {Title: "STATE", Left: true}, {Title: "MEMBERS", Rank: 1}, {Title: "LAG"},
 		{Title: "LAST COMMIT (UTC)", Left: true, Rank: 3}, {Title: "EPOCH", Rank: 4},
-	}, len(all), func(i int) []string {
+	}, len(all), func(i int) string { return problemText(all[i].Misplaced(), all[i].Commits...) }, func(i int) []string {
 		g, latest := all[i], int64(-1)
 		for k := range g.Commits {
 			latest = max(latest, g.Commits[k].Timestamp)
@@ -67,6 +99,9 @@ func (v *Groups) detail(g *groups.Group) {
 		kind += ", protocol " + table.Printable(strings.TrimSuffix(g.ProtocolType+"/"+g.Assignor, "/"))
 	}
 	facts := [][2]string{{"Type", kind}, {"State", fmt.Sprintf("%s, with %s", g.State, table.Counted(int64(len(g.Members)), "member"))}}
+	if g.Misplaced() {
+		facts = append(facts, [2]string{"Problem", fmt.Sprintf("in partition %d, but the coordinator looks in partition %d", g.Source.Partition.Number, g.CoordinatorPartition)})
+	}
 	if g.LastRebalance >= 0 {
 		facts = append(facts, [2]string{"Epoch", fmt.Sprintf("%d, since %s UTC", g.Epoch, table.Time(g.LastRebalance, table.SecondsWidth))})
 	}
@@ -111,10 +146,10 @@ func (v *Groups) commitTable(g *groups.Group) {
 		lag, _ := c.Lag()
 		return lag
 	})
-	v.list([]table.Column{
+	v.listWithProblems([]table.Column{
 		{Title: "TOPIC", Left: true}, {Title: "PARTITION"}, {Title: "OFFSET"}, {Title: "END", Rank: 1}, {Title: "LAG"},
 		{Title: "COMMITTED (UTC)", Left: true, Rank: 2}, {Title: "METADATA", Left: true, Rank: 3},
-	}, len(commits), func(i int) []string {
+	}, len(commits), func(i int) string { return problemText(false, commits[i]) }, func(i int) []string {
 		c, end, lagged := &commits[i], "-", "-"
 		if c.End != nil {
 			end = table.Number(c.End.Offset)
@@ -126,19 +161,40 @@ func (v *Groups) commitTable(g *groups.Group) {
 	})
 }
 
+// commitWarnings explains each problem that problemText names for a commit.
+func commitWarnings(all []*groups.Group) (warnings []string) {
+	warn := func(format string, amount func(*groups.Group) int64, unit string) {
+		var total int64
+		var names []string
+		for _, g := range all {
+			if n := amount(g); n > 0 {
+				total, names = total+n, append(names, table.Printable(g.Name))
+			}
+		}
+		if total > 0 {
+			warnings = append(warnings, fmt.Sprintf(format, finding.FirstOf(names, 3), table.Counted(total, unit)))
+		}
+	}
+	warn("Deleted before %s read them: %s. A consumer whose commit is below the log start offset is reset by auto.offset.reset.",
+		func(g *groups.Group) int64 { return groups.Sum(g.Commits...).DeletedUnread }, "record")
+	warn("Commits of %s are %s beyond the log's end. The log has lost records, or this is an old copy. Consumers will be reset, or will skip new records.",
+		func(g *groups.Group) int64 { return groups.Sum(g.Commits...).BeyondEnd }, "offset")
+	warn("Commits of %s for %s belong to an earlier topic of the same name, and do not apply to the present one.", func(g *groups.Group) int64 {
+		return int64(len(slices.DeleteFunc(slices.Clone(g.Commits), func(c groups.Commit) bool { return !c.EarlierTopic })))
+	}, "partition")
+	return warnings
+}
+
 // lagNotes says where lag is missing, or is not what the cluster would have said.
 func (v *Groups) lagNotes(all []*groups.Group) {
-	var unknown, beyond int64
-	by := map[groups.EndBasis]int64{}
+	// A commit without an end counts under the empty basis.
+	commits := map[groups.EndBasis]int64{}
 	for _, g := range all {
 		for i := range g.Commits {
-			c := &g.Commits[i]
-			if c.End == nil {
-				unknown++
-				continue
-			}
-			if by[c.End.Basis]++; c.Offset > c.End.Offset {
-				beyond++
+			if c := &g.Commits[i]; c.End != nil {
+				commits[c.End.Basis]++
+			} else if !c.EarlierTopic {
+				commits[""]++
 			}
 		}
 	}
@@ -146,31 +202,26 @@ func (v *Groups) lagNotes(all []*groups.Group) {
 	if v.Past {
 		missing = "Lag is not known for %s: the disks keep only the latest high watermarks."
 	}
-	var notes []string
-	for _, note := range []struct {
-		commits int64
-		text    string
-	}{
-		{unknown, missing},
-		{by[groups.LogEnd], "For %s, lag is measured to the log's end, since no checkpoint gives the high watermark."},
-		{by[groups.StaleReplica], "For %s, lag is measured on a replica that had fallen out of sync, and may be too low."},
-		{beyond, "The high watermark lies below %s: its checkpoint is late, or the log has lost records."},
-	} {
-		if note.commits > 0 {
-			notes = append(notes, fmt.Sprintf(note.text, table.Counted(note.commits, "commit")))
+	notes := commitWarnings(all)
+	add := func(basis groups.EndBasis, format string) {
+		if commits[basis] > 0 {
+			notes = append(notes, fmt.Sprintf(format, table.Counted(commits[basis], "commit")))
 		}
 	}
-	if len(notes) > 0 {
+	add("", missing)
+	add(groups.LogEnd, "For %s, lag is measured to the log's end, since the checkpointed high watermark is missing or out of date.")
+	add(groups.StaleReplica, "For %s, lag is measured on a replica that had fallen out of sync, and may be too low.")
+	for _, note := range notes {
 		v.Section()
-		v.Paragraph("", strings.Join(notes, " "))
+		v.Paragraph("", note)
 	}
 }
 
-// sourceTable says what the answer holds for: log by log if they are few.
+// sourceTable says how recent the answer is: for each log, if there are few.
 func (v *Groups) sourceTable(answer *groups.Answer) {
 	const listed = 4
 	v.Section()
-	if answer.Hole {
+	if answer.Incomplete {
 		v.Verdict(table.Red, "INCOMPLETE", "Records are missing, so groups and commits may be missing or out of date.")
 	}
 	latest, leaders := int64(-1), 0
@@ -188,16 +239,9 @@ func (v *Groups) sourceTable(answer *groups.Answer) {
 		v.Paragraph("", fmt.Sprintf("%s-%d: %s, %s.", s.Partition.Topic, s.Partition.Number, copyText(s.Choice), upTo))
 	}
 	if len(answer.Sources) > listed {
-		v.Paragraph("", fmt.Sprintf("As of %s UTC, from %d logs, %d of them known to be the leader's copy. --group or -o json gives each one's copy and offset.",
+		v.Paragraph("", fmt.Sprintf("As of %s UTC, from %d logs, %d of them known to be the leader's replica. --group or -o json gives each log's replica and offset.",
 			table.Time(latest, table.SecondsWidth), len(answer.Sources), leaders))
 	}
-}
-
-func sinceRemark(since int64) string {
-	if since < 0 {
-		return ""
-	}
-	return "(" + table.Duration(since) + " later)"
 }
 
 func (v *Groups) historyEnd(answer *groups.Answer) {
@@ -209,9 +253,10 @@ func (v *Groups) historyEnd(answer *groups.Answer) {
 	for _, s := range answer.Sources {
 		from = max(from, s.HistoryFrom)
 	}
-	text := fmt.Sprintf("%s, and %s that went backwards.", table.Counted(events[groups.Rebalance], "rebalance"), table.Counted(events[groups.WentBack], "commit"))
+	text := fmt.Sprintf("%s, %s that went backwards, and %s that expired or were deleted.", table.Counted(events[groups.Rebalance], "rebalance"),
+		table.Counted(events[groups.CommitBackwards], "commit"), table.Count(events[groups.CommitRemoved]))
 	if from >= 0 {
-		text += " Of the changes before " + table.Time(from, table.SecondsWidth) + " UTC, the logs have kept only some."
+		text += " Some changes before " + table.Time(from, table.SecondsWidth) + " UTC are no longer in the logs."
 	}
 	v.Section()
 	v.Paragraph("", text)

@@ -10,10 +10,11 @@ import (
 	"kseg/output/table"
 )
 
-// Metadata prints what the answers from the metadata log share.
+// Metadata prints the parts that the topics and cluster commands have in common.
 type Metadata struct {
 	*Printer
-	history History
+	// changes counts those printed.
+	changes int
 }
 
 // Change prints one change.
@@ -25,10 +26,10 @@ func (m *Metadata) Change(c metadata.Change) error {
 	case s.Topic == "":
 		label = string(s.Kind) + " " + s.Name
 	}
-	m.history.Printer = m.Printer
-	return m.history.Add(Change{
-		Offset: c.Offset, Timestamp: c.Timestamp, SubjectType: string(s.Kind), Subject: s.Name, What: c.What, From: c.From, To: c.To, Label: label,
-		More: func(o row.Object) row.Object {
+	m.changes++
+	return m.change(m.changes-1, change{
+		offset: c.Offset, timestamp: c.Timestamp, subjectType: string(s.Kind), subject: s.Name, what: c.What, from: c.From, to: c.To, label: label,
+		addFields: func(o row.Object) row.Object {
 			id := ""
 			if s.TopicID != (metadata.ID{}) {
 				id = s.TopicID.String()
@@ -45,29 +46,29 @@ func (m *Metadata) EndHistory(state *metadata.State) error {
 		m.Section()
 		text := "The log holds no changes."
 		if state.FirstOffset >= 0 {
-			text = fmt.Sprintf("%s from offset %d, %s UTC, on.", table.Counted(m.history.Count, "change"), state.FirstOffset, table.Time(state.FirstTimestamp, table.SecondsWidth))
+			text = fmt.Sprintf("%s from offset %d, %s UTC, on.", table.Counted(int64(m.changes), "change"), state.FirstOffset, table.Time(state.FirstTimestamp, table.SecondsWidth))
 		}
 		if state.FirstOffset != 0 && state.Offset >= 0 {
-			text += " Earlier ones are gone: a snapshot keeps what they led to, but not when they were made."
+			text += " Earlier changes are gone: a snapshot keeps only their result."
 		}
 		m.Paragraph("", text)
 	})
 }
 
-// answer prints a result between the warning that it has a hole and the word on its source.
+// answer prints a result after any warning that it is incomplete, and then its source.
 func (m *Metadata) answer(state *metadata.State, rows, tables func()) error {
 	m.add(nil, m.EndFindings)
 	if state.TooEarly {
-		// A table has shown the finding, but a program may pass over its row.
-		return m.show(func() { m.Notice(state.Reach()) }, nil)
+		// A table has shown the finding, but a program that reads JSON may ignore its row.
+		return m.show(func() { m.Notice(metadata.TooEarlyMessage(state.Earliest)) }, nil)
 	}
-	m.add(nil, func() { m.holeVerdict(state) })
+	m.add(nil, func() { m.incompleteVerdict(state) })
 	m.add(rows, tables)
 	return m.metadataSource(state)
 }
 
-func (p *Printer) holeVerdict(state *metadata.State) {
-	if state.Hole {
+func (p *Printer) incompleteVerdict(state *metadata.State) {
+	if state.Incomplete {
 		p.Section()
 		p.Verdict(table.Red, "INCOMPLETE", "Records of the metadata log are missing, so anything here may be out of date, and more may exist.")
 	}
@@ -75,7 +76,7 @@ func (p *Printer) holeVerdict(state *metadata.State) {
 
 func (p *Printer) metadataSource(state *metadata.State) error {
 	return p.show(func() {
-		p.emit(p.sourceRow(state.Source, state.Offset, state.Timestamp, !state.Hole).Text("clusterId", state.ClusterID).Text("snapshot", state.Snapshot).
+		p.emit(p.sourceRow(state.Source, state.Offset, state.Timestamp, !state.Incomplete).Text("clusterId", state.ClusterID).Text("snapshot", state.Snapshot).
 			Known("firstOffset", state.FirstOffset).Known("firstTimestamp", state.FirstTimestamp).Known("committedOffset", state.Committed).
 			Known("openTransaction", state.OpenTransaction).Int("skipped", state.Skipped))
 	}, func() {
@@ -96,25 +97,25 @@ func sourceSentences(state *metadata.State) []string {
 		return []string{asOf + " from that one snapshot. The log beside it may have later changes."}
 	}
 	sentences := []string{fmt.Sprintf("%s in %s of the metadata log.", asOf, copyText(state.Source))}
-	if state.Outrun {
+	if state.EndsBeforeAt {
 		sentences = append(sentences, "The log ends there, before the time asked for.")
 	}
 	own := state.Broker(state.Source.NodeID)
 	switch leader := state.Quorum.Leader; {
-	case state.Past:
+	case state.ContinuesAfterAt:
 	case own != nil && own.Fenced && own.ShuttingDown && len(state.Brokers()) > 1:
-		sentences = append(sentences, "That node was shut down, and the cluster may have gone on without it.")
+		sentences = append(sentences, "That node was shut down, and the cluster may have changed since.")
 	case state.Source.Basis != logdir.LeadersCopy && leader >= 0 && state.Source.NodeID >= 0:
-		sentences = append(sentences, fmt.Sprintf("Node %d led, and may have later records.", leader))
+		sentences = append(sentences, fmt.Sprintf("Node %d was the leader, and may have later records.", leader))
 	}
 	if state.Committed < state.Offset {
-		sentences = append(sentences, fmt.Sprintf("The answer includes %s, which these disks do not prove committed.", table.Span("offset", state.Committed+1, state.Offset)))
+		sentences = append(sentences, fmt.Sprintf("The answer includes %s, which may not have been committed.", table.Span("offset", state.Committed+1, state.Offset)))
 	}
 	if state.OpenTransaction >= 0 {
 		sentences = append(sentences, fmt.Sprintf("It leaves out the metadata transaction that began at offset %d and has not ended.", state.OpenTransaction))
 	}
 	if state.Skipped > 0 {
-		sentences = append(sentences, fmt.Sprintf("It does without all or part of %s that kseg could not decode.", table.Counted(state.Skipped, "record")))
+		sentences = append(sentences, fmt.Sprintf("It ignores all or part of %s that kseg could not decode.", table.Counted(state.Skipped, "record")))
 	}
 	return sentences
 }
@@ -122,14 +123,14 @@ func sourceSentences(state *metadata.State) []string {
 func (m *Metadata) settingRows(kind string, image *metadata.Image, owner metadata.Resource) {
 	for _, setting := range image.Settings(owner) {
 		o := m.row(kind).Word("resourceType", owner.Type.String()).String("resource", owner.Name).String("name", setting.Name)
-		m.emit(valueField(o, "value", setting.Shown()).Bool("sensitive", setting.Sensitive))
+		m.emit(valueField(o, "value", setting.Display()).Bool("sensitive", setting.Sensitive))
 	}
 }
 
 // settingLines prints settings as they would be typed, which suits names of any length.
 func (m *Metadata) settingLines(settings []metadata.Setting) {
 	for _, setting := range settings {
-		m.Line("  " + table.Fit(setting.Name+"="+valueText(setting.Shown()), m.Width-2))
+		m.Line("  " + table.Fit(setting.Name+"="+valueText(setting.Display()), m.Width-2))
 	}
 }
 
@@ -169,7 +170,7 @@ func (p *Printer) list(columns []table.Column, count int, cells func(i int) []st
 	}
 }
 
-// measure gives the room that the columns of rank 0 need, and the one that can best spare some.
+// measure gives the room that the columns of rank 0 need, and the one that is widest beyond its title.
 func measure(columns []table.Column) (needed int, widest *table.Column) {
 	needed, widest = -table.ColumnGap, &columns[0]
 	for i := range columns {

@@ -36,15 +36,15 @@ func (s *Stats) verdicts(p *stats.Partition) {
 	}
 }
 
-// newCaveats leaves out those that an earlier partition had.
+// newCaveats is settingCaveats, without those already printed for another partition.
 func (s *Stats) newCaveats(p *stats.Partition) []string {
-	if s.said == nil {
-		s.said = map[string]bool{}
+	if s.printedCaveats == nil {
+		s.printedCaveats = map[string]bool{}
 	}
 	return slices.DeleteFunc(settingCaveats(p), func(caveat string) bool {
-		said := s.said[caveat]
-		s.said[caveat] = true
-		return said
+		printed := s.printedCaveats[caveat]
+		s.printedCaveats[caveat] = true
+		return printed
 	})
 }
 
@@ -65,11 +65,9 @@ func (s *Stats) keepForOverview(p *stats.Partition) {
 }
 
 func retentionCells(p *stats.Partition) (weight [2]int64, cells []string) {
-	segments, bytes := going(p)
-	first, heldBack := p.FirstKept()
-	stops := "-"
-	if first != nil {
-		stops = string(first.Verdict)
+	o, stops := p.Outcome(), "-"
+	if o.FirstKept != nil {
+		stops = string(o.FirstKept.Verdict)
 	}
 	r := p.Retention
 	limit, source := plainValue(r.Millis.Name, r.Millis.Text), r.Millis.Source
@@ -84,13 +82,13 @@ func retentionCells(p *stats.Partition) (weight [2]int64, cells []string) {
 			source += ", " + r.Bytes.Source
 		}
 	}
-	return [2]int64{int64(len(heldBack)), bytes},
-		[]string{fmt.Sprintf("%d of %d", segments, len(p.Segments)), table.Size(bytes), limit, string(source), dashForZero(int64(len(heldBack))), stops}
+	return [2]int64{o.Blocked, o.DeletedBytes},
+		[]string{fmt.Sprintf("%d of %d", o.Deleted, len(p.Segments)), table.Size(o.DeletedBytes), limit, string(source), dashForZero(o.Blocked), stops}
 }
 
 func (s *Stats) overviews() {
 	s.overviewTable(s.retained, []table.Column{
-		{Title: "GOES"}, {Title: "FREES"}, {Title: "LIMIT", Left: true}, {Title: "SET BY", Left: true}, {Title: "HELD", Rank: 1}, {Title: "STOPS AT", Left: true, Rank: 2},
+		{Title: "DELETES"}, {Title: "FREES"}, {Title: "LIMIT", Left: true}, {Title: "SET BY", Left: true}, {Title: "HELD", Rank: 1}, {Title: "STOPS AT", Left: true, Rank: 2},
 	})
 	s.overviewTable(s.cleaned, cleanerColumns())
 	for _, caveat := range s.caveats {

@@ -9,37 +9,17 @@ import (
 	"kseg/output/table"
 )
 
-// going sums up the segments that retention would delete.
-func going(p *stats.Partition) (segments, bytes int64) {
-	for _, segment := range p.Segments {
-		if segment.Verdict.Deletable() {
-			segments, bytes = segments+1, bytes+segment.Size()
-		}
-	}
-	return segments, bytes
-}
-
 func retentionText(p *stats.Partition) string {
-	segments, bytes := going(p)
-	text := fmt.Sprintf("The broker would delete %s of %d (%s).", table.Counted(segments, "segment"), len(p.Segments), table.Size(bytes))
-	if first, heldBack := p.FirstKept(); first != nil {
-		text += fmt.Sprintf(" It stops at %s: %s.", filepath.Base(first.Path), whyKept(p, first))
-		heldBytes := int64(0)
-		for _, segment := range heldBack {
-			heldBytes += segment.Size()
-		}
-		if len(heldBack) > 0 {
-			text += fmt.Sprintf(" That holds back %s (%s) that would go otherwise.", table.Counted(int64(len(heldBack)), "later segment"), table.Size(heldBytes))
-		}
+	o := p.Outcome()
+	text := fmt.Sprintf("The broker would delete %s of %d (%s).", table.Counted(o.Deleted, "segment"), len(p.Segments), table.Size(o.DeletedBytes))
+	if o.FirstKept != nil {
+		text += fmt.Sprintf(" It stops at %s: %s.", filepath.Base(o.FirstKept.Path), whyKept(p, o.FirstKept))
 	}
-	byFile := int64(0)
-	for _, segment := range p.Segments {
-		if segment.DatedBy == stats.ByFile && segment.Size() > 0 {
-			byFile++
-		}
+	if o.Blocked > 0 {
+		text += fmt.Sprintf(" That segment holds back %s (%s) that would otherwise be deleted.", table.Counted(o.Blocked, "later segment"), table.Size(o.BlockedBytes))
 	}
-	if r := p.Retention; r != nil && byFile > 0 && !r.Exempt && r.Millis.Value >= 0 {
-		text += fmt.Sprintf(" It dates %s by the file's time, which copying may have changed.", table.Counted(byFile, "segment"))
+	if o.ByFileTime > 0 {
+		text += fmt.Sprintf(" It takes the age of %s from the file's modification time, which copying may have changed.", table.Counted(o.ByFileTime, "segment"))
 	}
 	return text
 }
@@ -47,15 +27,15 @@ func retentionText(p *stats.Partition) string {
 func whyKept(p *stats.Partition, segment *stats.Segment) string {
 	switch segment.Verdict {
 	case policy.MetadataLog:
-		return "the metadata log is trimmed only behind a snapshot, by metadata.max.retention.*"
+		return "the metadata log is deleted only below a snapshot, by metadata.max.retention.*"
 	case policy.EmptyActive:
 		return "it is the active segment, and empty"
 	case policy.HighWatermark:
-		return fmt.Sprintf("it reaches past the checkpointed high watermark, %d", p.HighWatermark)
+		return fmt.Sprintf("it ends after the checkpointed high watermark, %d", p.HighWatermark)
 	case policy.CleanupPolicy:
 		return "with cleanup.policy=" + p.Settings.Cleanup.Text + ", neither limit applies"
 	case policy.NotUploaded:
-		return fmt.Sprintf("it goes only once it is uploaded, and remote storage ends before offset %d", p.Retention.Uploaded)
+		return fmt.Sprintf("it must first be copied to remote storage, which ends before offset %d", p.Retention.RemoteEnd)
 	}
 	r := p.Retention
 	age, when := r.Now-segment.Time, table.Time(segment.Time, table.SecondsWidth)
@@ -66,10 +46,10 @@ func whyKept(p *stats.Partition, segment *stats.Segment) string {
 		return "without it the log would be smaller than " + table.Size(r.Bytes.Value)
 	case segment.MaxTimestamp < 0:
 		return fmt.Sprintf("its records have no timestamps, and the file was modified at %s UTC", when)
-	case segment.DatedBy == stats.ByFile:
+	case segment.TimeSource == stats.ByFile:
 		return fmt.Sprintf("its .timeindex is missing or empty, and the file was modified at %s UTC", when)
-	case segment.DatedBy == stats.ByIndex:
-		return fmt.Sprintf("its .timeindex dates it at %s UTC", when)
+	case segment.TimeSource == stats.ByIndex:
+		return fmt.Sprintf("the last timestamp in its .timeindex is %s UTC", when)
 	case age < 0:
 		return fmt.Sprintf("offset %d has a timestamp in the future, %s UTC, %s from now", segment.MaxTimestampOffset, when, table.Duration(-age))
 	}

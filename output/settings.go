@@ -39,7 +39,7 @@ func originText(o settings.Origin) string {
 	return fmt.Sprintf("%s (%s)", plainValue(o.Name, o.Text), source)
 }
 
-// usedSettings lists those that decided the answers about a partition.
+// usedSettings lists the settings that decided the answers about a partition.
 func usedSettings(p *stats.Partition) []settings.Origin {
 	if p.Retention == nil && p.Cleaner == nil {
 		return nil
@@ -51,7 +51,7 @@ func usedSettings(p *stats.Partition) []settings.Origin {
 	}
 	if p.Retention != nil && !p.Retention.Exempt {
 		used = append(used, p.Retention.Millis.Origin, p.Retention.Bytes.Origin)
-		for _, whole := range []settings.Origin{p.Retention.WholeMillis.Origin, p.Retention.WholeBytes.Origin} {
+		for _, whole := range []settings.Origin{p.Retention.TotalMillis.Origin, p.Retention.TotalBytes.Origin} {
 			if whole.Name != "" && !slices.Contains(used, whole) {
 				used = append(used, whole)
 			}
@@ -99,8 +99,8 @@ func settingCaveats(p *stats.Partition) (sentences []string) {
 	for _, own := range p.Retention.Overridden {
 		sentences = append(sentences, fmt.Sprintf("The real %s of %s differs: it is %s, or %s. Give --retention alone to use it.", own.Name, p.Partition.Topic, own.Text, originText(own.Origin)))
 	}
-	if p.Retention.Uploaded >= 0 && !p.Retention.UploadedKnown {
-		sentences = append(sentences, "No __remote_log_metadata here tells of this partition, so every closed segment is assumed to be uploaded.")
+	if p.Retention.RemoteEnd >= 0 && !p.Retention.RemoteEndKnown {
+		sentences = append(sentences, "No __remote_log_metadata among the paths has this partition, so every closed segment is assumed to be in remote storage.")
 	}
 	return sentences
 }

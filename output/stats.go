@@ -16,9 +16,9 @@ import (
 // Stats prints the answer of the stats command.
 type Stats struct {
 	*Printer
-	// Detailed says that there is one partition, which gets its charts.
+	// Detailed says that there is one partition, which is described in full.
 	Detailed bool
-	// Segments lists each partition's. Rows have them with Retention too.
+	// Segments lists each partition's segments. In JSON, so does Retention.
 	Segments           bool
 	Retention, Cleaner bool
 
@@ -27,9 +27,10 @@ type Stats struct {
 	segments int64
 	// retained and cleaned are the lines of the overviews.
 	retained, cleaned []overviewLine
-	// said holds the caveats that were given, and caveats those that wait for End.
-	said      map[string]bool
-	caveats   []string
+	// caveats are those that End prints.
+	printedCaveats map[string]bool
+	caveats        []string
+	// compacted says that some partition is compacted.
 	compacted bool
 }
 
@@ -66,7 +67,8 @@ func (s *Stats) partitionTable(p *stats.Partition) {
 	} else {
 		s.keepForOverview(p)
 	}
-	if s.Detailed && !s.Cleaner {
+	// The charts would push the answer about retention or the cleaner off the screen.
+	if s.Detailed && !s.Retention && !s.Cleaner {
 		s.charts(p)
 	}
 }
@@ -76,7 +78,7 @@ func (s *Stats) partitionTable(p *stats.Partition) {
 func (s *Stats) End(state *metadata.State) error {
 	s.add(nil, func() {
 		if s.EndFindings(); state != nil {
-			s.holeVerdict(state)
+			s.incompleteVerdict(state)
 		}
 		s.totalTable()
 	})
@@ -112,28 +114,30 @@ func countColumns() []table.Column {
 }
 
 func countCells(c *stats.Counts) []string {
-	var formats, codecs []string
-	for magic, batches := range c.Formats {
-		if batches > 0 {
-			formats = append(formats, "v"+strconv.Itoa(magic))
-		}
-	}
-	for codec, use := range c.Codecs {
-		if use.Batches > 0 {
-			codecs = append(codecs, format.Codec(codec).String()+ratioText(format.Codec(codec), use))
-		}
-	}
+	formats, codecs := formatsAndCodecs(c, func(int64) string { return "" })
 	return []string{
 		table.Size(c.Bytes), table.Count(c.Records), table.Count(c.Tombstones), table.Time(c.MinTimestamp, table.SecondsWidth), table.Time(c.MaxTimestamp, table.SecondsWidth),
 		strings.Join(formats, " "), strings.Join(codecs, ", "),
 	}
 }
 
-func ratioText(codec format.Codec, use stats.CodecUse) string {
-	if codec == format.None || use.Ratio() == 0 {
-		return ""
+// formatsAndCodecs names those in use. suffix words the number of batches of each.
+func formatsAndCodecs(c *stats.Counts, suffix func(batches int64) string) (formats, codecs []string) {
+	for magic, batches := range c.Formats {
+		if batches > 0 {
+			formats = append(formats, "v"+strconv.Itoa(magic)+suffix(batches))
+		}
 	}
-	return fmt.Sprintf(" %.1fx", use.Ratio())
+	for codec, use := range c.Codecs {
+		name := format.Codec(codec).String()
+		if format.Codec(codec) != format.None && use.Ratio() > 0 {
+			name += fmt.Sprintf(" %.1fx", use.Ratio())
+		}
+		if use.Batches > 0 {
+			codecs = append(codecs, name+suffix(use.Batches))
+		}
+	}
+	return formats, codecs
 }
 
 func (s *Stats) overview(p *stats.Partition) {
@@ -145,24 +149,14 @@ func (s *Stats) overview(p *stats.Partition) {
 	if p.MaxTimestamp >= 0 {
 		times = fmt.Sprintf("%s to %s UTC (%s)", table.Time(p.MinTimestamp, table.SecondsWidth), table.Time(p.MaxTimestamp, table.SecondsWidth), table.Duration(p.MaxTimestamp-p.MinTimestamp))
 	}
-	var formats, codecs []string
-	for magic, batches := range p.Formats {
-		if batches > 0 {
-			formats = append(formats, fmt.Sprintf("v%d (%s)", magic, table.Counted(batches, "batch")))
-		}
-	}
-	for codec, use := range p.Codecs {
-		if use.Batches > 0 {
-			codecs = append(codecs, fmt.Sprintf("%s%s (%s)", format.Codec(codec), ratioText(format.Codec(codec), use), table.Counted(use.Batches, "batch")))
-		}
-	}
+	formats, codecs := formatsAndCodecs(&p.Counts, func(batches int64) string { return " (" + table.Counted(batches, "batch") + ")" })
 	s.Facts(
 		[2]string{"offsets", offsets},
 		[2]string{"size", fmt.Sprintf("%s in %s", table.Size(p.Bytes), table.Counted(int64(len(p.Segments)), "segment"))},
 		[2]string{"records", fmt.Sprintf("%s in %s; %s", table.Count(p.Records), table.Counted(p.Batches, "batch"), table.Counted(p.Tombstones, "tombstone"))},
 		[2]string{"time", times}, [2]string{"formats", strings.Join(formats, ", ")}, [2]string{"codecs", strings.Join(codecs, ", ")})
-	if p.Doubtful {
-		s.Paragraph("  ", "Only the sound batches are counted; see the findings above.")
+	if p.Incomplete {
+		s.Paragraph("  ", "Only the valid batches are counted; see the findings above.")
 	}
 }
 
@@ -175,7 +169,7 @@ func (s *Stats) segmentTable(p *stats.Partition) {
 	for _, segment := range p.Segments {
 		cells := append([]string{table.Known(segment.BaseOffset), table.Known(segment.LastOffset)}, countCells(&segment.Counts)...)
 		if segment.Verdict.Deletable() {
-			cells = append(cells, "goes: "+string(segment.Verdict))
+			cells = append(cells, "deleted: "+string(segment.Verdict))
 		} else if s.Retention {
 			cells = append(cells, string(segment.Verdict))
 		}
@@ -187,7 +181,7 @@ func (s *Stats) segmentTable(p *stats.Partition) {
 func (s *Stats) partitionRows(p *stats.Partition) {
 	o := s.row("partition").Partition(p.Partition.Topic, p.Partition.Number).Text("dir", p.Partition.Dir).Int("segments", int64(len(p.Segments))).
 		Known("logStartOffset", p.LogStartOffset).Known("logEndOffset", p.LogEndOffset).Known("highWatermark", p.HighWatermark)
-	s.emit(countFields(o, &p.Counts).Bool("compacted", p.Partition.Compacted()).Bool("damaged", p.Doubtful))
+	s.emit(countFields(o, &p.Counts).Bool("compacted", p.Partition.Compacted()).Bool("damaged", p.Incomplete))
 	s.settingRows(p)
 	for _, caveat := range s.newCaveats(p) {
 		s.Notice(caveat)
@@ -202,7 +196,7 @@ func (s *Stats) partitionRows(p *stats.Partition) {
 		o = countFields(o, &segment.Counts).Known("maxTimestampOffset", segment.MaxTimestampOffset).Bool("active", !segment.Closed()).Int("paddingBytes", segment.Padding)
 		if s.Retention {
 			o = o.Bool("deletable", segment.Verdict.Deletable()).Word("reason", string(segment.Verdict)).
-				Known("retentionTime", segment.Time).Word("datedBy", string(segment.DatedBy))
+				Known("retentionTime", segment.Time).Word("datedBy", string(segment.TimeSource))
 		}
 		s.emit(o)
 	}

@@ -14,7 +14,7 @@ import (
 // Topics prints the answer of the topics command.
 type Topics struct {
 	Metadata
-	// Detailed says that there is one topic, which gets its partitions and settings.
+	// Detailed says that there is one topic, whose partitions and settings are printed.
 	Detailed bool
 	// Partitions are the only ones to show, unless there are none.
 	Partitions []int32
@@ -25,7 +25,8 @@ func (v *Topics) Shows(number int32) bool {
 	return len(v.Partitions) == 0 || slices.Contains(v.Partitions, number)
 }
 
-func (v *Topics) partitionsOf(t *metadata.Topic) []*metadata.Partition {
+// PartitionsOf lists a topic's partitions that were asked for.
+func (v *Topics) PartitionsOf(t *metadata.Topic) []*metadata.Partition {
 	return slices.DeleteFunc(t.Partitions(), func(p *metadata.Partition) bool { return !v.Shows(p.Number) })
 }
 
@@ -38,7 +39,7 @@ func (v *Topics) topicRows(image *metadata.Image, topics []*metadata.Topic) {
 	for _, t := range topics {
 		v.emit(v.row("topic").String("topic", t.Name).Word("topicId", t.ID.String()).
 			Int("partitions", int64(t.PartitionCount())).Known("replicationFactor", int64(t.ReplicationFactor())))
-		for _, p := range v.partitionsOf(t) {
+		for _, p := range v.PartitionsOf(t) {
 			v.emit(v.row("assignment").Partition(t.Name, p.Number).Int("leader", int64(p.Leader)).Int("leaderEpoch", int64(p.LeaderEpoch)).
 				Int32s("replicas", p.Replicas).Int32s("isr", p.ISR).Int32s("elr", p.ELR).Int32s("lastKnownElr", p.LastKnownELR).
 				Int32s("adding", p.Adding).Int32s("removing", p.Removing).Strings("directories", metadata.IDStrings(p.Directories)))
@@ -47,39 +48,21 @@ func (v *Topics) topicRows(image *metadata.Image, topics []*metadata.Topic) {
 	}
 }
 
-// health counts partitions. One that is offline is not also under-replicated.
-type health struct{ partitions, offline, underReplicated, reassigning int64 }
-
-func (h *health) add(p *metadata.Partition) {
-	h.partitions++
-	if p.Reassigning() {
-		h.reassigning++
-	}
-	if p.Offline() {
-		h.offline++
-	} else if p.UnderReplicated() {
-		h.underReplicated++
-	}
-}
-
-func worstFirst(a, b health) int {
-	return cmp.Or(cmp.Compare(b.offline, a.offline), cmp.Compare(b.underReplicated, a.underReplicated))
+func worstFirst(a, b metadata.Health) int {
+	return cmp.Or(cmp.Compare(b.Offline, a.Offline), cmp.Compare(b.UnderReplicated, a.UnderReplicated))
 }
 
 type topicHealth struct {
 	*metadata.Topic
-	health
+	health metadata.Health
 }
 
 func (v *Topics) topicTables(state *metadata.State, topics []*metadata.Topic) {
-	var total health
+	var total metadata.Health
 	lines := make([]topicHealth, len(topics))
 	for i, t := range topics {
-		lines[i].Topic = t
-		for _, p := range v.partitionsOf(t) {
-			lines[i].add(p)
-			total.add(p)
-		}
+		partitions := v.PartitionsOf(t)
+		lines[i], total = topicHealth{t, metadata.Health{}.Add(partitions...)}, total.Add(partitions...)
 	}
 	switch {
 	case len(topics) == 0:
@@ -95,21 +78,21 @@ func (v *Topics) topicTables(state *metadata.State, topics []*metadata.Topic) {
 	}
 }
 
-func (v *Topics) healthVerdict(state *metadata.State, topics int, total health) {
-	of := fmt.Sprintf("Of %s in %s,", table.Counted(total.partitions, "partition"), table.Counted(int64(topics), "topic"))
+func (v *Topics) healthVerdict(state *metadata.State, topics int, total metadata.Health) {
+	of := fmt.Sprintf("Of %s in %s,", table.Counted(total.Partitions, "partition"), table.Counted(int64(topics), "topic"))
 	also := fencedText(state.Image)
-	if total.reassigning > 0 {
-		also = fmt.Sprintf(" %s being reassigned.", countIs(total.reassigning)) + also
+	if total.Reassigning > 0 {
+		also = fmt.Sprintf(" %s being reassigned.", countIs(total.Reassigning)) + also
 	}
-	if total.offline+total.underReplicated == 0 && state.Hole {
+	if total.Offline+total.UnderReplicated == 0 && state.Incomplete {
 		return
 	}
 	v.Section()
 	switch {
-	case total.offline > 0:
-		v.Verdict(table.Red, "OFFLINE", fmt.Sprintf("%s %s without a leader, and %s under-replicated.%s", of, countIs(total.offline), countIs(total.underReplicated), also))
-	case total.underReplicated > 0:
-		v.Verdict(table.Yellow, "UNDER-REPLICATED", fmt.Sprintf("%s %s short of replicas in sync.%s", of, countIs(total.underReplicated), also))
+	case total.Offline > 0:
+		v.Verdict(table.Red, "OFFLINE", fmt.Sprintf("%s %s without a leader, and %s under-replicated.%s", of, countIs(total.Offline), countIs(total.UnderReplicated), also))
+	case total.UnderReplicated > 0:
+		v.Verdict(table.Yellow, "UNDER-REPLICATED", fmt.Sprintf("%s %s under-replicated.%s", of, countIs(total.UnderReplicated), also))
 	default:
 		v.Verdict(table.Green, "IN SYNC", of+" none is offline or under-replicated."+also)
 	}
@@ -137,7 +120,7 @@ func (v *Topics) topicList(image *metadata.Image, lines []topicHealth) {
 	v.list(columns, len(lines), func(i int) []string {
 		t := lines[i]
 		return []string{
-			t.Name, table.Count(int64(t.PartitionCount())), table.Known(int64(t.ReplicationFactor())), dashForZero(t.offline), dashForZero(t.underReplicated),
+			t.Name, table.Count(int64(t.PartitionCount())), table.Known(int64(t.ReplicationFactor())), dashForZero(t.health.Offline), dashForZero(t.health.UnderReplicated),
 			cmp.Or(own(t.Topic, "cleanup.policy"), "-"), cmp.Or(plainValue("retention.ms", own(t.Topic, "retention.ms")), "-"), t.ID.String(),
 		}
 	})
@@ -158,12 +141,10 @@ func (v *Topics) topicDetail(image *metadata.Image, t *metadata.Topic) {
 	}
 	v.Facts(append(facts, retentionFacts(image, t)...)...)
 
-	partitions := v.partitionsOf(t)
-	healthOf := func(p *metadata.Partition) (h health) {
-		h.add(p)
-		return h
-	}
-	slices.SortStableFunc(partitions, func(a, b *metadata.Partition) int { return worstFirst(healthOf(a), healthOf(b)) })
+	partitions := v.PartitionsOf(t)
+	slices.SortStableFunc(partitions, func(a, b *metadata.Partition) int {
+		return worstFirst(metadata.Health{}.Add(a), metadata.Health{}.Add(b))
+	})
 	columns := []table.Column{
 		{Title: "PARTITION"}, {Title: "LEADER"}, {Title: "EPOCH", Rank: 2}, {Title: "REPLICAS", Left: true}, {Title: "ISR", Left: true},
 		{Title: "ELR", Left: true, Rank: 1}, {Title: "STATE", Left: true},

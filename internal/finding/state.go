@@ -1,6 +1,6 @@
 package finding
 
-// What the commands that replay a log into its state add.
+// Findings of the commands that replay a log: topics, cluster and groups.
 var (
 	HistoryGone = define("history-gone", warning(Remedy{NoAction,
 		"Ask for a later time, or give an older copy of these disks, such as a backup."}))

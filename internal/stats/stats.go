@@ -1,5 +1,5 @@
 // Package stats answers one question: what does a partition hold, and what will
-// retention and the log cleaner take from it? It stands on walk and broker.
+// retention and the log cleaner delete from it?
 package stats
 
 import (
@@ -18,16 +18,16 @@ import (
 // CodecUse is how much one codec is used, and to what effect.
 type CodecUse struct {
 	Batches int64
-	// Stored and Unpacked are the records' bytes, as on disk and decompressed.
-	Stored, Unpacked int64
+	// Stored and Uncompressed are the records' bytes, as on disk and decompressed.
+	Stored, Uncompressed int64
 }
 
-// Ratio is the compression ratio, or 0 if there are no records to tell by.
+// Ratio is the compression ratio, or 0 if there are no records.
 func (c CodecUse) Ratio() float64 {
 	if c.Stored == 0 {
 		return 0
 	}
-	return float64(c.Unpacked) / float64(c.Stored)
+	return float64(c.Uncompressed) / float64(c.Stored)
 }
 
 // Counts sums up some batches. Records and Tombstones leave out control records.
@@ -40,27 +40,27 @@ type Counts struct {
 	Codecs  [format.Zstd + 1]CodecUse
 }
 
-// NoCounts is the sum of nothing.
+// NoCounts gives the Counts of no batches.
 func NoCounts() Counts { return Counts{MinTimestamp: -1, MaxTimestamp: -1} }
 
-// Add counts other in.
+// Add adds other to c.
 func (c *Counts) Add(other *Counts) {
 	c.Bytes += other.Bytes
 	c.Batches += other.Batches
 	c.Records += other.Records
 	c.Tombstones += other.Tombstones
-	c.span(other.MinTimestamp, other.MaxTimestamp)
+	c.addTimes(other.MinTimestamp, other.MaxTimestamp)
 	for magic, batches := range other.Formats {
 		c.Formats[magic] += batches
 	}
 	for codec, use := range other.Codecs {
 		c.Codecs[codec].Batches += use.Batches
 		c.Codecs[codec].Stored += use.Stored
-		c.Codecs[codec].Unpacked += use.Unpacked
+		c.Codecs[codec].Uncompressed += use.Uncompressed
 	}
 }
 
-func (c *Counts) span(earliest, latest int64) {
+func (c *Counts) addTimes(earliest, latest int64) {
 	// As unsigned, -1 is the greatest, and so never the earliest.
 	c.MinTimestamp = int64(min(uint64(c.MinTimestamp), uint64(earliest)))
 	c.MaxTimestamp = max(c.MaxTimestamp, latest)
@@ -73,15 +73,15 @@ type Segment struct {
 	BaseOffset, LastOffset int64
 	// MaxTimestampOffset is the first record that has MaxTimestamp.
 	MaxTimestampOffset int64
-	// Modified is the file's time.
+	// Modified is the file's modification time.
 	Modified int64
 	// Padding counts the zeros, among Bytes, that an active log was preallocated with.
 	Padding int64
 
-	// The fields below are set by a Judge. The broker counts the segment's age from Time.
-	Time    int64
-	DatedBy Dating
-	Verdict policy.Verdict
+	// The fields below are set by a Predictor. The broker counts the segment's age from Time.
+	Time       int64
+	TimeSource TimeSource
+	Verdict    policy.Verdict
 
 	// firstTime is the first batch's largest timestamp.
 	firstTime int64
@@ -96,12 +96,12 @@ type Partition struct {
 	// BatchSizes[n] counts the batches whose size has n bits.
 	BatchSizes [33]int64
 	Written    Timeline
-	// Doubtful says that part of the log is missing or could not be read.
-	Doubtful bool
-	// FirstDamage is nil if every batch is sound.
+	// Incomplete says that part of the log is missing or could not be read.
+	Incomplete bool
+	// FirstDamage is nil if every batch is valid.
 	FirstDamage *Damage
 
-	// The fields below are set by a Judge, as far as it was asked.
+	// The fields below are set by a Predictor, if its Request asks for them.
 	NodeID   int32
 	Settings *settings.Log
 	// Doubt is why the topic's own settings are not known, if they are not.
@@ -112,11 +112,11 @@ type Partition struct {
 	transactional bool
 }
 
-// Damage is a place where the log is not sound.
+// Damage is the place of a damaged batch.
 type Damage struct {
 	Offset int64
-	// Framed says that the batch's length is right, so that only a check finds the fault.
-	Framed bool
+	// LengthValid says that the batch's length is right, so that the cleaner may read past it.
+	LengthValid bool
 }
 
 // Collect reads each partition, and gives it to done. reporter gets the damage.
@@ -165,7 +165,7 @@ func (c *collector) Batch(b *walk.Batch) error {
 	if b.Read && b.Earliest >= 0 {
 		earliest = b.Earliest
 	}
-	s.span(earliest, b.MaxTimestamp)
+	s.addTimes(earliest, b.MaxTimestamp)
 	if codec := b.Codec(); codec.Known() {
 		s.Codecs[codec].add(b)
 	}
@@ -198,7 +198,7 @@ func (c *CodecUse) add(b *walk.Batch) {
 		stored = b.Size - format.MinSize(b.Magic)
 	}
 	c.Stored += stored
-	c.Unpacked += int64(b.Unpacked)
+	c.Uncompressed += int64(b.Unpacked)
 }
 
 func (c *collector) EndSegment(_ *logdir.Reader, end int64) error {
@@ -213,11 +213,8 @@ func (c *collector) End(offsets *walk.Offsets) error {
 	if c.Failed && result.Batches == 0 {
 		return nil
 	}
-	result.Doubtful = c.Doubtful
+	result.Incomplete = c.Doubtful
 	result.LogStartOffset, result.LogEndOffset = max(p.LogStart(), offsets.Start), offsets.End
 	result.HighWatermark = p.Checkpointed(logdir.HighWatermarks)
-	if err := c.Doubt(p, logdir.LogStartOffsets, logdir.HighWatermarks); err != nil {
-		return err
-	}
 	return c.done(result)
 }

@@ -66,14 +66,14 @@ func (s *scene) Finding(f finding.Finding) error {
 
 func (s *scene) Failure(err error) { s.Error(err) }
 
-func (s *scene) judge(question Question) (result *Partition) {
+func (s *scene) predict(request Request) (result *Partition) {
 	found := logdir.LocalFiles(s.Context()).Survey([]string{s.dir}, nil, logdir.Scope{Remote: s.remote}).Loaded()
-	judge, err := NewJudge(walk.Options{}, found, question, s)
+	predictor, err := NewPredictor(walk.Options{}, found, request, s)
 	s.check(err)
 	s.codes = nil
 	s.check(Collect(s.Context(), walk.Options{}, found.Partitions, s, func(p *Partition) error {
 		result = p
-		return judge.Apply(s.Context(), p)
+		return predictor.Apply(s.Context(), p)
 	}))
 	return result
 }
@@ -82,8 +82,8 @@ func (s *scene) judge(question Question) (result *Partition) {
 func (s *scene) expect(file map[string]string, want string) {
 	s.Helper()
 	var words []string
-	for _, segment := range s.judge(Question{Now: today, Retention: true, OwnLimits: true, File: file}).Segments {
-		words = append(words, strings.TrimSuffix(string(segment.Verdict)+"/"+string(segment.DatedBy), "/records"))
+	for _, segment := range s.predict(Request{Now: today, Retention: true, TopicLimits: true, File: file}).Segments {
+		words = append(words, strings.TrimSuffix(string(segment.Verdict)+"/"+string(segment.TimeSource), "/records"))
 	}
 	if got := strings.Join(append(words, s.codes...), " "); got != want {
 		s.Errorf("got %q, want %q", got, want)
@@ -91,7 +91,7 @@ func (s *scene) expect(file map[string]string, want string) {
 }
 
 func TestCountsAreThoseOfTheInput(t *testing.T) {
-	p := newScene(t, 40, 20, 20, -1).judge(Question{})
+	p := newScene(t, 40, 20, 20, -1).predict(Request{})
 	if p.Records != 4 || p.Formats[2] != 4 || p.MinTimestamp != today-40*dayMs || p.MaxTimestamp != today+dayMs || p.LogEndOffset != 4 {
 		t.Errorf("got %+v", p)
 	}
@@ -118,7 +118,7 @@ func TestTheBrokersClockDecides(t *testing.T) {
 
 func TestPreallocatedZerosDoNotCount(t *testing.T) {
 	s := newScene(t, 1, 1, 1)
-	size := s.judge(Question{}).Segments[0].Bytes
+	size := s.predict(Request{}).Segments[0].Bytes
 	s.check(os.Remove(filepath.Join(s.dir, "../.kafka_cleanshutdown")))
 	s.edit(2, ".log", func(data []byte) []byte { return append(data, make([]byte, 1<<16)...) })
 	s.expect(map[string]string{"log.retention.bytes": fmt.Sprint(2 * size)}, "size within-retention within-retention")
@@ -135,8 +135,8 @@ func TestWhatHoldsTheCleanerBack(t *testing.T) {
 	s := newScene(t, 3, 2, 1)
 	expect := func(want string) {
 		t.Helper()
-		c := s.judge(Question{Now: today, Cleaner: true, File: map[string]string{"log.cleanup.policy": "compact"}}).Cleaner
-		if got := fmt.Sprint(c.Due, c.Unsure, c.From, c.To, " ", c.Reason, " ", c.Limit); got != want {
+		c := s.predict(Request{Now: today, Cleaner: true, File: map[string]string{"log.cleanup.policy": "compact"}}).Cleaner
+		if got := fmt.Sprint(c.Due, c.MayFail, c.From, c.To, " ", c.Reason, " ", c.Limit); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
@@ -161,12 +161,12 @@ func TestWhatHoldsTheCleanerBack(t *testing.T) {
 func TestATieredPartitionGoesByItsLocalLimits(t *testing.T) {
 	t.Parallel()
 	s := &scene{T: t, dir: "../../testdata/tiered/data/expiring-0"}
-	if p := s.judge(Question{}); p.LogStartOffset != 84 || p.Segments[0].BaseOffset <= 84 {
+	if p := s.predict(Request{}); p.LogStartOffset != 84 || p.Segments[0].BaseOffset <= 84 {
 		t.Errorf("the log starts at %d, and its files at %d", p.LogStartOffset, p.Segments[0].BaseOffset)
 	}
-	p := s.judge(Question{Now: today, Retention: true, OwnLimits: true, Bytes: new(int64(0))})
+	p := s.predict(Request{Now: today, Retention: true, TopicLimits: true, Bytes: new(int64(0))})
 	last := p.Segments[len(p.Segments)-1]
-	if r := p.Retention; !r.UploadedKnown || r.Uploaded != last.BaseOffset || last.Verdict != "not-uploaded" || p.Segments[0].Verdict != "size" {
+	if r := p.Retention; !r.RemoteEndKnown || r.RemoteEnd != last.BaseOffset || last.Verdict != "not-uploaded" || p.Segments[0].Verdict != "size" {
 		t.Errorf("got %+v, and the verdict %s", r, last.Verdict)
 	}
 	if own := p.Retention.Overridden; len(own) != 1 || own[0].Name != "local.retention.bytes" {

@@ -18,15 +18,15 @@ var periodLengths = []time.Duration{
 }
 
 // Timeline counts bytes by the time of their batch, in a few periods that widen
-// as needed. Empty periods take no room, so a wild timestamp costs one line.
+// as needed. Empty periods take no room, so a far-off timestamp adds only one.
 type Timeline struct {
 	// Periods are in order of time.
 	Periods []Period
 	// Length is a period's, in milliseconds.
 	Length int64
 
-	widened int
-	recent  int
+	// widened counts how often Length has grown, and recent is the index of the period last added to.
+	widened, recent int
 }
 
 // Period is the bytes whose time lies from Start, for the timeline's Length.

@@ -1,15 +1,15 @@
 package policy
 
-// Reason says what makes the cleaner take a log, or what holds it back.
+// Reason says why the cleaner would clean a log, or why not.
 type Reason string
 
-// What makes it take a log.
+// The reasons to clean a log.
 const (
 	DirtyRatio       Reason = "dirty-ratio"
 	MaxCompactionLag Reason = "max-compaction-lag"
 )
 
-// What ends the range that it may clean. Each can also be what holds it back.
+// The limits on the range that may be cleaned. Each can also be the reason not to clean.
 const (
 	ActiveSegment    Reason = "active-segment"
 	OpenTransaction  Reason = "open-transaction"
@@ -17,7 +17,7 @@ const (
 	MinCompactionLag Reason = "min-compaction-lag"
 )
 
-// What else holds it back.
+// The other reasons not to clean.
 const (
 	BelowDirtyRatio Reason = "below-dirty-ratio"
 	CheckpointAhead Reason = "checkpoint"
@@ -32,16 +32,16 @@ type Compaction struct {
 	MinLag, MaxLag, Now int64
 	Off                 bool
 	// Checkpoint is where the last cleaning ended, Unstable where the oldest open
-	// transaction began, and Damaged the first offset that is not sound.
+	// transaction began, and Damaged the first offset that is damaged.
 	Checkpoint, Unstable, Damaged int64
 }
 
-// Cleaning is what the cleaner makes of a log.
+// Cleaning is what the cleaner would do with a log.
 type Cleaning struct {
-	// Due says that it would take the log, and Reason why or why not.
+	// Due says that the cleaner would clean the log, and Reason why or why not.
 	Due    bool
 	Reason Reason
-	// It may clean from From up to To, where Limit stops it.
+	// The dirty range is from From up to To, and Limit is why it ends there.
 	From, To int64
 	Limit    Reason
 	// HeldBytes are those of the closed segments from To on.
@@ -65,16 +65,16 @@ func (l *Log) Clean(c Compaction) Cleaning {
 		from = l.Start
 	}
 	until, limit := l.firstUncleanable(c, from)
-	result := l.weigh(c, from, until)
+	result := l.cleaningOf(c, from, until)
 	result.Limit, result.Reset = limit, c.Checkpoint > l.End
 	switch {
 	case c.Off:
 		result.Due, result.Reason = false, CleanerOff
 	case result.Due && 0 <= c.Damaged && c.Damaged < result.To:
-		// It rewrites the clean segments too.
+		// The cleaner rewrites the clean segments too, so damage below From also counts.
 		result.Reason = DamagedBatch
 	case result.Due:
-	case result.HeldBytes > 0 && (result.DirtyBytes == 0 || l.weigh(c, from, active).Due):
+	case result.HeldBytes > 0 && (result.DirtyBytes == 0 || l.cleaningOf(c, from, active).Due):
 		result.Reason = limit
 	case result.DirtyBytes > 0:
 		result.Reason = BelowDirtyRatio
@@ -88,6 +88,7 @@ func (l *Log) Clean(c Compaction) Cleaning {
 
 func (l *Log) active() int64 { return l.Segments[len(l.Segments)-1].Base }
 
+// firstUncleanable follows LogCleanerManager.cleanableOffsets.
 func (l *Log) firstUncleanable(c Compaction, from int64) (offset int64, limit Reason) {
 	offset, limit = l.active(), ActiveSegment
 	lower := func(to int64, by Reason) {
@@ -107,8 +108,8 @@ func (l *Log) firstUncleanable(c Compaction, from int64) (offset int64, limit Re
 	return offset, limit
 }
 
-// weigh judges the whole segments from from up to until.
-func (l *Log) weigh(c Compaction, from, until int64) Cleaning {
+// cleaningOf follows LogToClean, for the whole segments between two offsets.
+func (l *Log) cleaningOf(c Compaction, from, until int64) Cleaning {
 	end := l.active()
 	held := l.between(max(from, until), end)
 	if len(held) > 0 {

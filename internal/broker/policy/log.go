@@ -1,5 +1,5 @@
-// Package policy does to a description of a log what the broker's retention and
-// its log cleaner would do to the log. It reads no file.
+// Package policy works out what the broker's retention and log cleaner would do
+// to a log, from a description of its segments. It reads no file.
 package policy
 
 import "sort"
@@ -28,7 +28,7 @@ func (l *Log) endOf(i int) int64 {
 	return l.End
 }
 
-// between gives the segments that hold offsets from from up to until.
+// between gives the segments that hold offsets in the range [from, until).
 func (l *Log) between(from, until int64) []Segment {
 	if from >= until {
 		return nil

@@ -24,8 +24,8 @@ func TestRetention(t *testing.T) {
 		"[time time empty-active]":                      func(l *Log, r *Retention) { r.Millis, l.Segments[2].Bytes = 0, 0 },
 		"[time high-watermark behind-kept-segment]":     func(l *Log, r *Retention) { r.Millis, l.HighWatermark = 0, 19 },
 		"[log-start cleanup-policy cleanup-policy]":     func(l *Log, r *Retention) { r.Millis, r.Bytes, r.Exempt, l.Start = 0, 0, true, 15 },
-		"[time not-uploaded behind-kept-segment]":       func(_ *Log, r *Retention) { r.Millis, r.Uploads, r.Uploaded = 0, true, 19 },
-		"[log-start within-retention within-retention]": func(l *Log, r *Retention) { r.Uploads, l.Start = true, 10 },
+		"[time not-uploaded behind-kept-segment]":       func(_ *Log, r *Retention) { r.Millis, r.Tiered, r.RemoteEnd = 0, true, 19 },
+		"[log-start within-retention within-retention]": func(l *Log, r *Retention) { r.Tiered, l.Start = true, 10 },
 	} {
 		l, r := logOf(3), Retention{Millis: -1, Bytes: -1, Now: 4000}
 		change(l, &r)

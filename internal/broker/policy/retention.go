@@ -1,16 +1,16 @@
 package policy
 
-// Verdict says why a segment goes or stays.
+// Verdict says why a segment is deleted or kept.
 type Verdict string
 
-// The reasons for which a segment goes.
+// The reasons to delete a segment.
 const (
 	ByLogStart Verdict = "log-start"
 	BySize     Verdict = "size"
 	ByTime     Verdict = "time"
 )
 
-// The reasons for which it stays.
+// The reasons to keep a segment.
 const (
 	WithinRetention   Verdict = "within-retention"
 	BehindKeptSegment Verdict = "behind-kept-segment"
@@ -18,7 +18,7 @@ const (
 	EmptyActive       Verdict = "empty-active"
 	CleanupPolicy     Verdict = "cleanup-policy"
 	NotUploaded       Verdict = "not-uploaded"
-	// MetadataLog is not Retain's: KRaft trims that log by its snapshots.
+	// MetadataLog is never given by Retain: KRaft deletes that log's segments after a snapshot.
 	MetadataLog Verdict = "metadata-log"
 )
 
@@ -30,13 +30,13 @@ type Retention struct {
 	Millis, Bytes, Now int64
 	// Exempt says that cleanup.policy turns both limits off.
 	Exempt bool
-	// Uploads says that a segment goes only once it is in remote storage, which
-	// holds the offsets below Uploaded.
-	Uploads  bool
-	Uploaded int64
+	// Tiered says that a segment is deleted only once it is in remote storage, which
+	// holds the offsets below RemoteEnd.
+	Tiered    bool
+	RemoteEnd int64
 }
 
-// Retain gives each segment its verdict, by the broker's rule: each limit in turn
+// Retain gives each segment its verdict, as UnifiedLog.deleteOldSegments does: each limit in turn
 // deletes from the oldest segment on, and stops at the first that must stay.
 func (l *Log) Retain(r Retention) []Verdict {
 	verdicts, size, kept := make([]Verdict, len(l.Segments)), sizeOf(l.Segments), 0
@@ -87,7 +87,7 @@ func (l *Log) protection(i int, r Retention) Verdict {
 		return EmptyActive
 	case max(l.HighWatermark, l.Start) < l.endOf(i):
 		return HighWatermark
-	case r.Uploads && r.Uploaded < l.endOf(i) && !l.belowStart(i):
+	case r.Tiered && r.RemoteEnd < l.endOf(i) && !l.belowStart(i):
 		return NotUploaded
 	}
 	return ""

@@ -36,8 +36,8 @@ func TestOffsetsAreTheBrokers(t *testing.T) {
 	}
 }
 
-// spoilers each leave a partition with indexes that must not change an answer.
-var spoilers = map[string]func(t tester, dir string){
+// indexDamage lists ways to damage a partition's indexes, none of which may change an answer.
+var indexDamage = map[string]func(t tester, dir string){
 	"whole":           func(tester, string) {},
 	"no indexes":      func(t tester, dir string) { remove(t, dir, "*index") },
 	"no offset index": func(t tester, dir string) { remove(t, dir, "*.index") },
@@ -70,13 +70,13 @@ var spoilers = map[string]func(t tester, dir string){
 
 func TestFindByTimeIsTheBrokers(t *testing.T) {
 	t.Parallel()
-	for how, spoil := range spoilers {
+	for how, damage := range indexDamage {
 		dirs := map[string]string{}
 		for _, answer := range brokerAnswers(t, "offsetForTime") {
 			name := partitionOf(answer)
 			if dirs[name] == "" {
 				dirs[name] = copyWithContext(t, name)
-				spoil(t, dirs[name])
+				damage(t, dirs[name])
 			}
 			want, exit := "true null "+answer.pick("offset timestamp"), 0
 			if answer.int("offset") < 0 {
@@ -91,11 +91,11 @@ func TestFindByTimeIsTheBrokers(t *testing.T) {
 func TestSeekingGivesWhatScanningDoes(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{"kafka-4.3/customers-0", "kafka-2.8-follower/orders-upgraded-0", "kafka-0.10.2/orders-compact-0"} {
-		// TestDumpAgreesWithKafka vouches for these.
+		// TestDumpAgreesWithKafka checks these.
 		all := jsonOf(t, 0, "record control", "dump", "-r", filepath.Join(corpus, name))
-		for how, spoil := range spoilers {
+		for how, damage := range indexDamage {
 			dir := copyOf(t, name)
-			spoil(t, dir)
+			damage(t, dir)
 			for i := 1; i < len(all)-3; i += 11 {
 				what, from, to := fmt.Sprint(name, " ", how, " ", i), all[i].text("offset"), all[i+3].text("offset")
 				dump := func(args ...string) []string {

@@ -54,7 +54,7 @@ func (s scene) replace(batches ...logtest.Batch) {
 	check(s, logtest.WriteBatches(s.dir, 0, batches...))
 }
 
-// reseal changes the batch of orders-1 at bytes 766 to 988, and mends its CRC.
+// reseal changes the batch of orders-1 at bytes 766 to 988, and corrects its CRC.
 func (s scene) reseal(change func(batch []byte)) {
 	s.edit(0, ".log", func(b []byte) []byte {
 		change(b[766:989])

@@ -191,7 +191,7 @@ func TestStateTablesFitAndLeadWithWhatIsWrong(t *testing.T) {
 func TestStateThatTheDisksDoNotKnow(t *testing.T) {
 	t.Parallel()
 	gap := filepath.Join(root, "testdata", "cases", "metadata-gap")
-	same(t, "a hole", column(jsonOf(t, 1, "source", "topics", gap), "complete"), []string{"false"})
+	same(t, "a gap", column(jsonOf(t, 1, "source", "topics", gap), "complete"), []string{"false"})
 	same(t, "where", column(jsonOf(t, 1, "finding", "cluster", gap), "severity code firstOffset lastOffset"), []string{"error offset-gap 17 112"})
 	contains(t, kseg("topics", gap).stdout, "INCOMPLETE")
 
@@ -210,6 +210,31 @@ func TestStateThatTheDisksDoNotKnow(t *testing.T) {
 			same(t, "refused", fmt.Sprint(r.exit, r.stdout), "2")
 			contains(t, r.stderr, want)
 		}
+	}
+}
+
+func TestAMetadataLogWithoutSegmentsIsIncomplete(t *testing.T) {
+	t.Parallel()
+	dir := copyTree(t, stateDisks("node-1", "data"), t.TempDir())
+	remove(t, dir, "__cluster_metadata-0", "*.log*")
+	remove(t, dir, "__cluster_metadata-0", "*index*")
+	for _, words := range []string{"topics", "topics --history", "cluster", "stats --retention", "stats --cleaner"} {
+		args := append(strings.Fields(words), filepath.Join(dir, "views-1"))
+		contains(t, kseg(args...).stdout, "INCOMPLETE")
+		// The newest snapshot is named 198.
+		same(t, words, column(stateWhere(jsonOf(t, 1, "finding", args...), "topic", "__cluster_metadata"), "code firstOffset"), []string{"log-missing 198"})
+	}
+	same(t, "a verdict", strings.Contains(kseg("topics", dir).stdout, "IN SYNC"), false)
+	contains(t, kseg("groups", dir).stdout, "Ignored the metadata log")
+}
+
+func TestTheAnswerAboutRetentionIsNotFollowedByCharts(t *testing.T) {
+	t.Parallel()
+	views := stateDisks("node-1", "data", "views-1")
+	contains(t, kseg("stats", views).stdout, "Batch sizes", "▇")
+	for _, flag := range []string{"--retention", "--retention-ms=7d"} {
+		_, after, found := strings.Cut(kseg("stats", views, flag).stdout, "The broker would delete")
+		same(t, flag, found && !strings.Contains(after, "▇"), true)
 	}
 }
 

@@ -8,38 +8,37 @@ import (
 	"kseg/internal/replay/txn"
 )
 
-// apply takes one record in its turn.
+// apply applies one record, in log order. Commits follow OffsetMetadataManager.replay.
+// tail is a commit's metadata, or another record's value.
 func (r *replay) apply(segment *logdir.Segment, it *item, key, tail []byte) {
-	if it.written < 0 {
-		it.written = r.clock
+	if it.recordTime < 0 {
+		it.recordTime = r.clock
 	}
-	if r.clock = it.written; it.record < r.cleanedUntil {
-		r.cleanedTime = max(r.cleanedTime, it.written)
+	if r.clock = it.recordTime; it.record < r.firstDirty {
+		r.cleanedTime = max(r.cleanedTime, it.recordTime)
 	}
-	// A record is removed for a transactional one that counts only from its marker on.
-	if it.producer >= 0 && it.kind == commitItem && it.record < r.cleanedUntil {
-		r.straddling[it.producer] = true
-	} else if it.producer >= 0 && it.kind != commitItem && r.straddling[it.producer] {
-		delete(r.straddling, it.producer)
-		r.cleanedTime = max(r.cleanedTime, it.written)
+	// The cleaner may have removed an older commit because of a transactional one, which
+	// counts only from its marker on. So the state is right only from that marker.
+	if it.producer >= 0 && it.kind == commitItem && it.record < r.firstDirty {
+		r.openAcrossCleaned[it.producer] = true
+	} else if it.producer >= 0 && it.kind != commitItem && r.openAcrossCleaned[it.producer] {
+		delete(r.openAcrossCleaned, it.producer)
+		r.cleanedTime = max(r.cleanedTime, it.recordTime)
 	}
-	if it.written > r.at {
+	if it.recordTime > r.at {
 		return
 	}
-	r.lastOffset, r.lastTime = it.record, it.written
+	r.lastOffset, r.lastTime = it.record, it.recordTime
 	switch it.kind {
 	case commitItem, tombstoneItem:
 		if s := it.slot; s != nil && s.present && it.kind == commitItem && it.producer < 0 {
-			r.store(s, &it.position, it.written)
-			if s.metadata != string(tail) {
-				s.metadata = string(tail)
-			}
+			r.store(s, &it.commitValue, it.recordTime, tail)
 		} else if s = r.slotFor(it, key); s == nil {
 			r.skip(segment, it.record, errCommitKey)
 		} else if it.kind == commitItem {
 			r.commit(s, it, tail)
 		} else {
-			s.present, s.pending, s.metadata = false, nil, ""
+			r.removeCommit(s, it)
 		}
 	case commitMarker, abortMarker:
 		r.endTransaction(it)
@@ -47,7 +46,7 @@ func (r *replay) apply(segment *logdir.Segment, it *item, key, tail []byte) {
 		if it.null {
 			tail = nil
 		}
-		if err := r.applyRecord(it, key, tail); err != nil {
+		if err := r.applyRecord(segment, it, key, tail); err != nil {
 			r.skip(segment, it.record, err)
 		}
 	}
@@ -63,19 +62,35 @@ func (r *replay) slotFor(it *item, key []byte) *slot {
 	return nil
 }
 
-func (r *replay) store(s *slot, p *position, written int64) {
-	if p.offset < s.offset && s.present && r.request.History {
-		r.wentBack(s, p, written)
+func (r *replay) store(s *slot, p *commitValue, recordTime int64, metadata []byte) {
+	switch {
+	case !r.request.History:
+	case p.offset < s.offset && (s.present || s.removed):
+		r.noteCommit(CommitBackwards, s, p, recordTime)
+	case s.removed:
+		r.noteCommit(CommitResumed, s, p, recordTime)
 	}
-	s.position, s.present = *p, true
+	s.commitValue, s.present, s.removed = *p, true, false
+	// The comparison saves an allocation.
+	if s.metadata != string(metadata) {
+		s.metadata = string(metadata)
+	}
+}
+
+func (r *replay) removeCommit(s *slot, tombstone *item) {
+	if r.request.History && !s.removed {
+		r.noteCommit(CommitRemoved, s, &commitValue{record: tombstone.record, offset: -1}, tombstone.recordTime)
+		s.removed = s.present
+	}
+	s.present, s.pending, s.metadata = false, nil, ""
 }
 
 func (r *replay) commit(s *slot, it *item, text []byte) {
-	// Coordinators that write this version keep a group that has only commits until
-	// its tombstone. Older ones wrote none, and forgot it with its last commit.
-	if it.modern && !s.present {
+	// A coordinator that writes the newest version keeps a group that has only commits until
+	// the group's tombstone. Older ones may write none, and drop the group with its last commit.
+	if it.newestVersion && !s.present {
 		if name, _, _, _ := splitKey(s.key); r.groups[name] == nil {
-			r.groups[name] = newGroup(name, Classic)
+			r.addGroup(name, Classic)
 		}
 	}
 	outcome := txn.Committed
@@ -84,12 +99,9 @@ func (r *replay) commit(s *slot, it *item, text []byte) {
 	}
 	switch outcome {
 	case txn.Committed:
-		r.store(s, &it.position, it.written)
-		if s.metadata != string(text) {
-			s.metadata = string(text)
-		}
+		r.store(s, &it.commitValue, it.recordTime, text)
 	case txn.Open:
-		commit := pendingCommit{it.position, string(text), it.producer}
+		commit := pendingCommit{it.commitValue, string(text), it.producer}
 		if i := s.pendingOf(it.producer); i >= 0 {
 			s.pending[i] = commit
 			return
@@ -99,12 +111,7 @@ func (r *replay) commit(s *slot, it *item, text []byte) {
 }
 
 func (s *slot) pendingOf(producer int64) int {
-	for i := range s.pending {
-		if s.pending[i].producer == producer {
-			return i
-		}
-	}
-	return -1
+	return slices.IndexFunc(s.pending, func(c pendingCommit) bool { return c.producer == producer })
 }
 
 // outcomeOf is Open for a transactional commit whose marker is still to come.
@@ -117,6 +124,7 @@ func (r *replay) outcomeOf(it *item) txn.State {
 	return txn.Open
 }
 
+// endTransaction follows OffsetMetadataManager.replayEndTransactionMarker.
 func (r *replay) endTransaction(marker *item) {
 	for _, s := range r.pending[marker.producer] {
 		i := s.pendingOf(marker.producer)
@@ -125,8 +133,7 @@ func (r *replay) endTransaction(marker *item) {
 		}
 		// The later record wins, even if its transaction ended first.
 		if commit := &s.pending[i]; marker.kind == commitMarker && (!s.present || commit.record > s.record) {
-			r.store(s, &commit.position, marker.written)
-			s.metadata = commit.metadata
+			r.store(s, &commit.commitValue, marker.recordTime, []byte(commit.metadata))
 		}
 		s.pending = slices.Delete(s.pending, i, i+1)
 	}

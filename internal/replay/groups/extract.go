@@ -17,38 +17,39 @@ const (
 	tombstoneItem
 	commitMarker
 	abortMarker
-	// otherItem is any other record, kept as it is for schema to decode.
-	otherItem
+	// rawItem is any other record, kept as it is for schema to decode.
+	rawItem
 )
 
 // item is one record, ready to apply.
 type item struct {
-	position
+	commitValue
 	// slot is nil if it has not been found.
 	slot *slot
-	// written is the record's time, or -1.
-	written int64
+	// recordTime is the record's time, or -1.
+	recordTime int64
 	// producer is -1 outside a transaction.
 	producer int64
 	// The key lies in the extractor's bytes from start to split. The
 	// metadata, or another record's value, goes on from there to end.
 	start, split, end uint32
 	kind              itemKind
-	// null says that another record is a tombstone, and modern that a commit is of the newest version.
-	null, modern bool
+	// null says that the value is null, and newestVersion that a commit has newestCommitVersion.
+	null, newestVersion bool
 }
 
-// extractor is one core's part of a replay.
+// extractor parses records for a replay. Each core has one.
 type extractor struct {
 	replay *replay
 	flush  func() error
 	reader decode.Records
 	items  []item
 	bytes  []byte
-	// looked counts the items whose slots were looked for.
-	looked  int
-	touched int64
-	// These are the replay's, kept here where no other core writes.
+	// lookedUp counts the items whose slots were looked for.
+	lookedUp int
+	// prefetched only keeps the compiler from dropping the reads in Deliver.
+	prefetched int64
+	// These are copies of the replay's fields, away from the cache lines that other cores write.
 	table *table
 	group *string
 	from  int64
@@ -89,7 +90,7 @@ func (x *extractor) Extract(_ *logdir.Reader, piece *decode.Piece) (fault, err e
 		}
 	}
 	if fault = x.reader.Err(); !walk.Readable(fault) {
-		x.items, x.bytes, x.looked = x.items[:items], x.bytes[:bytes], min(x.looked, items)
+		x.items, x.bytes, x.lookedUp = x.items[:items], x.bytes[:bytes], min(x.lookedUp, items)
 	}
 	return fault, nil
 }
@@ -99,7 +100,7 @@ func (x *extractor) addMarker(r *format.Record, producer int64) {
 	if !kind.Marker() {
 		return
 	}
-	marker := item{position: position{record: r.Offset}, written: r.Timestamp, producer: producer, kind: abortMarker}
+	marker := item{commitValue: commitValue{record: r.Offset}, recordTime: r.Timestamp, producer: producer, kind: abortMarker}
 	if kind == format.Commit {
 		marker.kind = commitMarker
 	}
@@ -107,36 +108,37 @@ func (x *extractor) addMarker(r *format.Record, producer int64) {
 }
 
 func (x *extractor) add(r *format.Record, producer int64) {
-	if x.group != nil && !namesGroup(r.Key, *x.group) {
+	// Another group's other records still matter: one of them can stop the coordinator from loading the log.
+	if x.group != nil && isCommitKey(r.Key) && !isKeyOfGroup(r.Key, *x.group) {
 		return
 	}
 	x.items = append(x.items, item{})
 	it := &x.items[len(x.items)-1]
-	it.record, it.written, it.producer, it.kind = r.Offset, r.Timestamp, producer, otherItem
+	it.record, it.recordTime, it.producer, it.kind = r.Offset, r.Timestamp, producer, rawItem
 	key, tail := r.Key, r.Value
 	if isCommitKey(key) {
 		if r.Value == nil {
 			it.kind = tombstoneItem
-		} else if text, ok := parseCommit(r.Value, &it.position); ok {
-			it.kind, it.modern, tail = commitItem, r.Value[1] == newestCommit, text
+		} else if text, ok := parseCommit(r.Value, &it.commitValue); ok {
+			it.kind, it.newestVersion, tail = commitItem, r.Value[1] == newestCommitVersion, text
 			// A message of v0 has no time of its own.
-			if it.written < 0 {
-				it.written = it.timestamp
+			if it.recordTime < 0 {
+				it.recordTime = it.timestamp
 			}
 		}
 	}
 	it.null, it.start = r.Value == nil, uint32(len(x.bytes))
 	it.split = it.start + uint32(len(key))
 	x.bytes = append(append(x.bytes, key...), tail...)
-	if it.end = uint32(len(x.bytes)); len(x.items) >= x.looked+stride {
-		x.lookUp((*[stride]item)(x.items[x.looked:]))
-		x.looked += stride
+	if it.end = uint32(len(x.bytes)); len(x.items) >= x.lookedUp+lookupBatch {
+		x.lookUp((*[lookupBatch]item)(x.items[x.lookedUp:]))
+		x.lookedUp += lookupBatch
 	}
 }
 
-// lookUp finds the slots of some items. What it misses, Deliver finds.
-func (x *extractor) lookUp(items *[stride]item) {
-	var keys [stride][]byte
+// lookUp finds the slots of some items. Deliver finds those that it misses.
+func (x *extractor) lookUp(items *[lookupBatch]item) {
+	var keys [lookupBatch][]byte
 	for i := range items {
 		if it := &items[i]; it.kind <= tombstoneItem {
 			keys[i] = x.bytes[it.start+2 : it.split]
@@ -152,11 +154,11 @@ func (x *extractor) Len() int { return len(x.items) }
 func (x *extractor) Held() int { return len(x.items)*int(unsafe.Sizeof(item{})) + len(x.bytes) }
 
 func (x *extractor) Deliver(log *logdir.Reader, from, to int) error {
-	for items := range slices.Chunk(x.items[from:to], stride) {
-		// This loop has the slots fetched from memory all at once.
+	for items := range slices.Chunk(x.items[from:to], lookupBatch) {
+		// This loop loads the slots into the processor's cache, so that the misses overlap.
 		for i := range items {
 			if s := items[i].slot; s != nil {
-				x.touched += s.record + int64(len(s.metadata))
+				x.prefetched += s.record + int64(len(s.metadata))
 			}
 		}
 		for i := range items {
@@ -167,4 +169,4 @@ func (x *extractor) Deliver(log *logdir.Reader, from, to int) error {
 	return nil
 }
 
-func (x *extractor) Reset() { x.items, x.bytes, x.looked = x.items[:0], x.bytes[:0], 0 }
+func (x *extractor) Reset() { x.items, x.bytes, x.lookedUp = x.items[:0], x.bytes[:0], 0 }

@@ -1,8 +1,8 @@
 // Package groups replays __consumer_offsets and __share_group_state as Kafka's
-// coordinators do when they load them, and so tells where each group stands.
+// GroupCoordinatorShard and ShareCoordinatorShard do when they load them.
 //
-// Nearly all records are commits. Each core parses its share of them and finds
-// their places in the table; only the stores happen in log order.
+// Nearly all records are offset commits. They are parsed and looked up in the
+// table on every core; only the writes to the table happen in log order.
 package groups
 
 import (
@@ -22,7 +22,7 @@ const (
 )
 
 // State is a group's state, in Kafka's words. A classic group's rebalances are
-// written only when they are over, so it is Empty or Stable.
+// recordTime only when they are over, so it is Empty or Stable.
 type State string
 
 // The states.
@@ -34,7 +34,7 @@ const (
 	NotReady    State = "NotReady"
 )
 
-// Group is where one group stands. A number that is not known is -1.
+// Group is one group's state, members and commits. A number that is not known is -1.
 type Group struct {
 	Name  string
 	Type  Type
@@ -49,19 +49,15 @@ type Group struct {
 	Pending int
 	// LastRebalance is the time of the latest change of epoch.
 	LastRebalance int64
-	Source        *Source
+	// Source is the log that holds the group's records.
+	Source *Source
+	// CoordinatorPartition is the partition of __consumer_offsets that Name hashes to.
+	CoordinatorPartition int32
 }
 
-// Lag adds up the lags that are known, and counts those that are not.
-func (g *Group) Lag() (total int64, unknown int) {
-	for i := range g.Commits {
-		if lag, known := g.Commits[i].Lag(); known {
-			total += max(0, lag)
-		} else {
-			unknown++
-		}
-	}
-	return total, unknown
+// Misplaced reports whether clients are sent to another partition than the one that holds the group.
+func (g *Group) Misplaced() bool {
+	return g.CoordinatorPartition >= 0 && g.CoordinatorPartition != g.Source.Partition.Number
 }
 
 // Member is one client of a group.
@@ -81,32 +77,29 @@ type Commit struct {
 	logdir.TopicPartition
 	Offset, Timestamp int64
 	Metadata          string
-	// End is nil if the partition is not among the paths.
+	// End is nil if the partition is not among the paths, or with EarlierTopic.
 	End *End
+	// EarlierTopic says that the commit has the id of an earlier topic of the same
+	// name. OffsetMetadataManager.fetchOffsets does not give such a commit to a client that knows ids.
+	EarlierTopic bool
 
 	topicID metadata.ID
-	// done counts the records from Offset on that a share group has finished with, or is -1.
-	done int64
-}
-
-// Lag is negative if the commit lies beyond the end.
-func (c *Commit) Lag() (lag int64, known bool) {
-	if c.End == nil || c.Offset < 0 || c.done < 0 {
-		return 0, false
-	}
-	return c.End.Offset - c.Offset - c.done, true
+	// delivered is a share group's deliveryCompleteCount, or -1: the records from Offset on that need no delivery.
+	delivered int64
 }
 
 // Source is a coordinator's log that was read. A number that is not known is -1.
 type Source struct {
 	logdir.Choice
-	// Offset and Timestamp are those of the last record that the answer takes in.
+	// Offset and Timestamp are those of the last record that was applied.
 	Offset, Timestamp int64
-	// Earliest is the time from which the log still gives the state, if it has lost
-	// the one before, and HistoryFrom the time from which it has every record.
+	// Earliest is the first time for which the log still gives the state, and HistoryFrom the
+	// time from which it has every record. Both are -1 if the log has lost nothing.
 	Earliest, HistoryFrom int64
-	// Hole says that records are missing from the answer.
-	Hole bool
+	// Incomplete says that records are missing from the answer.
+	Incomplete bool
 	// Stale says that the replica had fallen out of sync.
 	Stale bool
+
+	concerns concerns
 }

@@ -109,7 +109,7 @@ func TestCommitsAreWhatTheCoordinatorWouldLoad(t *testing.T) {
 		for key, value := range live {
 			want[key] = value.text
 		}
-		if answer, _ := j.read(t, Request{}); !maps.Equal(commitsOf(answer), want) || answer.Hole {
+		if answer, _ := j.read(t, Request{}); !maps.Equal(commitsOf(answer), want) || answer.Incomplete {
 			t.Errorf("%d batches: got %v, want %v", batches, commitsOf(answer), want)
 		}
 	}
@@ -133,8 +133,8 @@ func TestNothingOfABadBatchIsApplied(t *testing.T) {
 			if err := os.WriteFile(logtest.Path(dir, 0, ".log"), append(j.batches[0].Bytes(), logtest.Seal(second)...), 0o644); err != nil {
 				t.Fatal(err)
 			}
-			if answer, _ := readDir(t, dir, Request{}); commitsOf(answer)["g 0"] != want || answer.Hole != (miscount == 1) {
-				t.Errorf("%d records, miscounted by %d: got %v, hole %v", records, miscount, commitsOf(answer), answer.Hole)
+			if answer, _ := readDir(t, dir, Request{}); commitsOf(answer)["g 0"] != want || answer.Incomplete != (miscount == 1) {
+				t.Errorf("%d records, miscounted by %d: got %v, hole %v", records, miscount, commitsOf(answer), answer.Incomplete)
 			}
 		}
 	}
@@ -208,21 +208,21 @@ func TestARecordThatCannotBeReadIsTold(t *testing.T) {
 	} {
 		j := new(journal)
 		j.add(nil, record[0], record[1])
-		if answer, reported := j.read(t, Request{}); len(reported.findings) != 1 || answer.Hole == (name == "new type") {
-			t.Errorf("%s: got %v, hole %v", name, reported.findings, answer.Hole)
+		if answer, reported := j.read(t, Request{}); len(reported.findings) != 1 || answer.Incomplete == (name == "new type") {
+			t.Errorf("%s: got %v, hole %v", name, reported.findings, answer.Incomplete)
 		}
 	}
 }
 
 func FuzzCommit(f *testing.F) {
-	for version := range int16(newestCommit + 1) {
+	for version := range int16(newestCommitVersion + 1) {
 		c := logtest.Commit{Group: "g", Topic: "t", Partition: 3, Offset: 7, Timestamp: 9, Metadata: "m", Version: version, TopicID: [16]byte{1}}
 		f.Add(c.Key()[2:], c.Value())
 	}
 	f.Fuzz(func(t *testing.T, key, value []byte) {
 		decoder := schema.Decoder{Lenient: true}
 		record, err := decoder.Decode(schema.Offsets, append([]byte{0, 1}, key...), append([]byte{}, value...))
-		var p position
+		var p commitValue
 		metadata, ok := parseCommit(value, &p)
 		group, topic, partition, size := splitKey(key)
 		if ok = ok && size > 0; ok != (err == nil) {

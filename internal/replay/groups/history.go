@@ -14,9 +14,13 @@ const (
 	Rebalance Event = "rebalance"
 	Joined    Event = "joined"
 	Left      Event = "left"
-	// WentBack is a commit below the one before it.
-	WentBack Event = "commit-backwards"
-	Deleted  Event = "deleted"
+	// CommitBackwards is a commit below the one before it.
+	CommitBackwards Event = "commit-backwards"
+	// CommitRemoved is a commit's tombstone. Kafka does not write whether the commit expired or was deleted.
+	CommitRemoved Event = "commit-removed"
+	// CommitResumed is the first commit after a removed one, unless that is CommitBackwards.
+	CommitResumed Event = "commit-resumed"
+	Deleted       Event = "deleted"
 )
 
 // Change is one event. A number that is not known, or does not apply, is -1.
@@ -30,41 +34,43 @@ type Change struct {
 	From, To int64
 	// Since is the time from the rebalance before, in milliseconds.
 	Since int64
-	// Member is who joined or left, and Partition where a commit went back.
+	// Member is who joined or left, and Partition is a commit's. Its Number is -1 for other events.
 	Member    string
 	Partition logdir.TopicPartition
 }
 
-func (r *replay) note(it *item, event Event, g *group, member string) {
-	if r.request.History {
-		r.changes = append(r.changes, Change{
-			Event: event, Group: g.name, Offset: it.record, Timestamp: it.written, From: -1, To: -1, Since: -1, Member: member,
-		})
+func (r *replay) note(c Change) {
+	if r.request.History && r.request.wants(c.Group) {
+		r.changes = append(r.changes, c)
+	}
+}
+
+func groupChange(it *item, event Event, group, member string) Change {
+	return Change{
+		Event: event, Group: group, Offset: it.record, Timestamp: it.recordTime, From: -1, To: -1, Since: -1,
+		Member: member, Partition: logdir.TopicPartition{Number: -1},
 	}
 }
 
 func (r *replay) rebalance(it *item, g *group, epoch int32) {
-	if epoch == g.epoch {
-		return
-	}
 	// A classic group is written with generation 0 before it has had a member.
-	if epoch > 0 {
-		if r.note(it, Rebalance, g, ""); r.request.History {
-			change := &r.changes[len(r.changes)-1]
-			if change.From, change.To = int64(g.epoch), int64(epoch); g.rebalanced >= 0 && it.written >= 0 {
-				change.Since = max(0, it.written-g.rebalanced)
-			}
+	if epoch != g.Epoch && epoch > 0 {
+		change := groupChange(it, Rebalance, g.Name, "")
+		change.From, change.To = int64(g.Epoch), int64(epoch)
+		if g.LastRebalance >= 0 && it.recordTime >= 0 {
+			change.Since = max(0, it.recordTime-g.LastRebalance)
 		}
-		g.rebalanced = it.written
+		r.note(change)
+		g.LastRebalance = it.recordTime
 	}
-	g.epoch = epoch
+	g.Epoch = epoch
 }
 
-// join gives a group's member, who is new if the group lacks one of that id.
+// join finds a member, or adds it.
 func (r *replay) join(it *item, g *group, id string) *member {
 	if g.members[id] == nil {
 		g.members[id] = &member{Member: Member{ID: id}}
-		r.note(it, Joined, g, id)
+		r.note(groupChange(it, Joined, g.Name, id))
 	}
 	return g.members[id]
 }
@@ -72,25 +78,30 @@ func (r *replay) join(it *item, g *group, id string) *member {
 func (r *replay) leave(it *item, g *group, id string) {
 	if g.members[id] != nil {
 		delete(g.members, id)
-		r.note(it, Left, g, id)
+		r.note(groupChange(it, Left, g.Name, id))
 	}
 }
 
-func (r *replay) remove(it *item, g *group) {
-	delete(r.groups, g.name)
-	r.note(it, Deleted, g, "")
+func (r *replay) deleteGroup(it *item, name string) {
+	delete(r.groups, name)
+	r.note(groupChange(it, Deleted, name, ""))
 }
 
-func (r *replay) wentBack(s *slot, to *position, written int64) {
+// noteCommit notes that a slot's offset changes to to.offset.
+func (r *replay) noteCommit(event Event, s *slot, to *commitValue, recordTime int64) {
 	group, topic, number, _ := splitKey(s.key)
-	r.changes = append(r.changes, Change{
-		Event: WentBack, Group: group, Offset: to.record, Timestamp: written, From: s.offset, To: to.offset, Since: -1,
+	from := int64(-1)
+	if s.present || s.removed {
+		from = s.offset
+	}
+	r.note(Change{
+		Event: event, Group: group, Offset: to.record, Timestamp: recordTime, From: from, To: to.offset, Since: -1,
 		Partition: logdir.TopicPartition{Topic: topic, Number: number},
 	})
 }
 
-// history leaves out what the records that the cleaner has spared only seem to
-// say: among them, a member's first record need not be the one of its joining.
+// history gives the changes, less those that compaction makes unreliable. In the compacted
+// part of the log, a member's first record need not be the one with which it joined.
 func (r *replay) history(source *Source) []Change {
 	changes := slices.DeleteFunc(r.changes, func(c Change) bool { return c.Offset < r.lastCleaned && (c.Event == Joined || c.Event == Left) })
 	for i := range changes {

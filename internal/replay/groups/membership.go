@@ -1,20 +1,21 @@
 package groups
 
 import (
+	"fmt"
+	"strings"
+
 	"kseg/decode/schema"
+	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
 )
 
 // group is a group while its records are replayed.
 type group struct {
-	name string
-	kind Type
-	// epoch is -1 until a record gives it. target is the epoch of the assignment that members move to.
-	epoch, target          int32
-	rebalanced             int64
-	protocolType, assignor string
-	members                map[string]*member
+	Group
+	// target is the epoch of the target assignment.
+	target  int32
+	members map[string]*member
 	// topology is nil if a streams group has none. validated is the epoch of the last that was found valid.
 	topology  *topology
 	validated int32
@@ -22,12 +23,13 @@ type group struct {
 
 type member struct {
 	Member
-	// settled says that the member holds all of its assignment, and nothing else.
-	settled bool
+	// reconciled says that the member holds all of its assignment, and nothing else.
+	reconciled bool
 	// owned is by topic id, or in a streams group by subtopology.
 	owned []ownership
 }
 
+// ownership is the assigned partitions of one topic or subtopology, the owner.
 type ownership struct {
 	owner      string
 	partitions []int32
@@ -39,45 +41,25 @@ type topology struct {
 	sources map[string][]string
 }
 
-func newGroup(name string, kind Type) *group {
-	return &group{name: name, kind: kind, epoch: -1, target: 1, rebalanced: -1, validated: -1, members: map[string]*member{}}
+// addGroup replaces any group of that name.
+func (r *replay) addGroup(name string, kind Type) *group {
+	g := &group{Group: Group{Name: name, Type: kind, Epoch: -1, LastRebalance: -1}, target: 1, validated: -1, members: map[string]*member{}}
+	r.groups[name] = g
+	return g
 }
 
-// role is what a record says of a group. The three newer protocols have the same ones.
-type role uint8
-
-const (
-	ignoredRole role = iota
-	epochRole
-	memberRole
-	targetRole
-	assignmentRole
-	topologyRole
-)
-
-func roleOf(keyType string) (Type, role) {
-	for _, kind := range [...]struct {
-		prefix string
-		kind   Type
-	}{{"ConsumerGroup", Consumer}, {"ShareGroup", Share}, {"StreamsGroup", Streams}} {
-		if len(keyType) <= len(kind.prefix) || keyType[:len(kind.prefix)] != kind.prefix {
-			continue
-		}
-		switch keyType[len(kind.prefix):] {
-		case "MetadataKey":
-			return kind.kind, epochRole
-		case "MemberMetadataKey":
-			return kind.kind, memberRole
-		case "TargetAssignmentMetadataKey":
-			return kind.kind, targetRole
-		case "CurrentMemberAssignmentKey":
-			return kind.kind, assignmentRole
-		case "TopologyKey":
-			return kind.kind, topologyRole
-		}
-		return kind.kind, ignoredRole
+// splitKeyType splits the name of a key, such as ShareGroupMetadataKey, into the type
+// of group and the rest. The three newer protocols have the same records.
+func splitKeyType(name string) (kind Type, rest string) {
+	switch prefix, rest, _ := strings.Cut(name, "Group"); prefix {
+	case "Consumer":
+		return Consumer, rest
+	case "Share":
+		return Share, rest
+	case "Streams":
+		return Streams, rest
 	}
-	return Classic, ignoredRole
+	return Classic, ""
 }
 
 func text(v *schema.Value, field string) string { return string(v.Field(field).Bytes) }
@@ -89,9 +71,9 @@ func number(v *schema.Value, field string, absent int32) int32 {
 	return absent
 }
 
-// applyRecord takes any record but a commit. Where Kafka would refuse records for
-// their order, which takes a hole in the log, it keeps what they say.
-func (r *replay) applyRecord(it *item, rawKey, rawValue []byte) error {
+// applyRecord follows GroupMetadataManager.replay, for any record but a commit.
+// Where Kafka would refuse a record for its order, applyRecord still applies it.
+func (r *replay) applyRecord(segment *logdir.Segment, it *item, rawKey, rawValue []byte) error {
 	record, err := r.decoder.Decode(schema.Offsets, rawKey, rawValue)
 	if err != nil {
 		return err
@@ -104,32 +86,32 @@ func (r *replay) applyRecord(it *item, rawKey, rawValue []byte) error {
 		r.applyClassic(it, text(key, "group"), value)
 		return nil
 	}
-	kind, role := roleOf(record.Key.Type)
+	kind, keyType := splitKeyType(record.Key.Type)
 	name := text(key, "groupId")
 	g := r.groups[name]
-	if g == nil || g.kind != kind {
+	if g == nil || g.Type != kind {
 		if it.null || kind == Classic {
 			return nil
 		}
-		g = newGroup(name, kind)
-		r.groups[name] = g
+		r.checkTypeChange(segment, it, g, kind)
+		g = r.addGroup(name, kind)
 	}
 	switch id := text(key, "memberId"); {
-	case role == epochRole && it.null:
-		r.remove(it, g)
-	case role == epochRole:
+	case keyType == "MetadataKey" && it.null:
+		r.deleteGroup(it, name)
+	case keyType == "MetadataKey":
 		r.rebalance(it, g, number(value, "epoch", 0))
 		g.validated = number(value, "validatedTopologyEpoch", -1)
-	case role == targetRole:
+	case keyType == "TargetAssignmentMetadataKey":
 		g.target = number(value, "assignmentEpoch", -1)
-	case role == memberRole && it.null:
+	case keyType == "MemberMetadataKey" && it.null:
 		r.leave(it, g, id)
-	case role == memberRole:
+	case keyType == "MemberMetadataKey":
 		m := r.join(it, g, id)
 		m.InstanceID, m.ClientID, m.Host = text(value, "instanceId"), text(value, "clientId"), text(value, "clientHost")
-	case role == assignmentRole && (!it.null || g.members[id] != nil):
+	case keyType == "CurrentMemberAssignmentKey" && (!it.null || g.members[id] != nil):
 		r.join(it, g, id).assign(kind, value)
-	case role == topologyRole:
+	case keyType == "TopologyKey":
 		g.topology = readTopology(value)
 	default:
 		r.learnNames(value)
@@ -137,12 +119,24 @@ func (r *replay) applyRecord(it *item, rawKey, rawValue []byte) error {
 	return nil
 }
 
+// checkTypeChange follows GroupMetadataManager.getOrMaybeCreatePersistedConsumerGroup and its
+// kin. Without a tombstone, they replace only a classic group that has nothing but commits.
+func (r *replay) checkTypeChange(segment *logdir.Segment, it *item, old *group, kind Type) {
+	if old == nil || r.incomplete || r.loadFails || old.Type == Classic && old.ProtocolType == "" && len(old.members) == 0 && kind != Share {
+		return
+	}
+	r.loadFails = true
+	message := fmt.Sprintf("This record makes %q a %s group, but no tombstone has removed the %s group of that name. "+
+		"The coordinator fails here, and serves none of this partition's groups.", old.Name, kind, old.Type)
+	r.findings = append(r.findings, segment.Finding(finding.CoordinatorCannotLoad, message).Offsets(it.record, it.record))
+}
+
 func (m *member) assign(kind Type, value *schema.Value) {
 	list, owner, stable := "assignedPartitions", "topicId", int32(0)
 	if kind == Streams {
 		list, owner, stable = "activeTasks", "subtopologyId", 1
 	}
-	m.Epoch, m.settled, m.owned = number(value, "memberEpoch", -1), number(value, "state", -1) == stable, readOwnership(value.Field(list), owner)
+	m.Epoch, m.reconciled, m.owned = number(value, "memberEpoch", -1), number(value, "state", -1) == stable, readOwnership(value.Field(list), owner)
 }
 
 func readOwnership(list *schema.Value, owner string) []ownership {
@@ -184,29 +178,26 @@ func (r *replay) learnNames(value *schema.Value) {
 	}
 }
 
-// applyClassic takes a classic group's record, which holds all of it.
+// applyClassic applies a GroupMetadataValue, which holds the whole group.
 func (r *replay) applyClassic(it *item, name string, value *schema.Value) {
 	g := r.groups[name]
 	if it.null {
-		if g != nil {
-			r.remove(it, g)
-		}
+		r.deleteGroup(it, name)
 		return
 	}
-	if g == nil || g.kind != Classic {
-		g = newGroup(name, Classic)
-		r.groups[name] = g
+	if g == nil || g.Type != Classic {
+		g = r.addGroup(name, Classic)
 	}
-	// Without the generation before, nothing tells who is new.
+	// If the previous generation is gone from the log, it is not known which members are new.
 	generation := number(value, "generation", 0)
-	quiet := g.epoch < 0 && generation > 1 && r.lastGap > 0
+	joinsUnknown := g.Epoch < 0 && generation > 1 && r.lastGap > 0
 	r.rebalance(it, g, generation)
-	g.protocolType, g.assignor = text(value, "protocolType"), text(value, "protocol")
+	g.ProtocolType, g.Assignor = text(value, "protocolType"), text(value, "protocol")
 
 	present := map[string]bool{}
 	for _, listed := range value.Field("members").Items {
 		id := text(&listed, "memberId")
-		if present[id] = true; quiet {
+		if present[id] = true; joinsUnknown {
 			g.members[id] = new(member)
 		}
 		m := r.join(it, g, id)
@@ -222,37 +213,38 @@ func (r *replay) applyClassic(it *item, name string, value *schema.Value) {
 	}
 }
 
+// state follows maybeUpdateGroupState of ConsumerGroup, ShareGroup and StreamsGroup.
 func (g *group) state() State {
 	switch {
 	case len(g.members) == 0:
 		return Empty
-	case g.kind == Classic || g.kind == Share:
+	case g.Type == Classic || g.Type == Share:
 		return Stable
-	case g.kind == Streams && (g.topology == nil || g.topology.epoch != g.validated):
+	case g.Type == Streams && (g.topology == nil || g.topology.epoch != g.validated):
 		return NotReady
-	case g.epoch > g.target:
+	case g.Epoch > g.target:
 		return Assigning
 	}
 	for _, m := range g.members {
-		if !m.settled || m.Epoch != g.target {
+		if !m.reconciled || m.Epoch != g.target {
 			return Reconciling
 		}
 	}
 	return Stable
 }
 
-// assignment names what a member owns.
+// assignment lists a member's partitions, by topic name.
 func (g *group) assignment(m *member, names *topicNames) []logdir.TopicPartition {
-	if m.owned == nil && g.kind == Classic {
+	if m.owned == nil && g.Type == Classic {
 		return nil
 	}
 	all := []logdir.TopicPartition{}
 	for _, owned := range m.owned {
 		topics := []string{owned.owner}
 		switch {
-		case g.kind == Streams && g.topology != nil && g.topology.sources[owned.owner] != nil:
+		case g.Type == Streams && g.topology != nil && g.topology.sources[owned.owner] != nil:
 			topics = g.topology.sources[owned.owner]
-		case g.kind == Consumer || g.kind == Share:
+		case g.Type == Consumer || g.Type == Share:
 			topics[0] = names.of(metadata.ID([]byte(owned.owner)))
 		}
 		for _, topic := range topics {

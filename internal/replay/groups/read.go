@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -26,7 +26,7 @@ var ErrNoLog = errors.New("holds no partition of " + offsetsTopic + ", and none 
 
 // Request says which state is wanted.
 type Request struct {
-	// Reporter gets the errors and warnings that bear on the answer.
+	// Reporter gets the errors and warnings that affect the answer.
 	Reporter finding.Reporter
 	// Group, unless nil, is the only one wanted.
 	Group *string
@@ -35,15 +35,17 @@ type Request struct {
 	History bool
 }
 
+func (r *Request) wants(group string) bool { return r.Group == nil || *r.Group == group }
+
 // Answer is what the coordinators' logs say.
 type Answer struct {
 	// Groups are in order of name, and Changes of time.
 	Groups  []*Group
 	Changes []Change
 	Sources []*Source
-	// Hole says that records are missing from the answer.
-	Hole bool
-	// TooEarly says that the logs do not reach back to the time asked for. There
+	// Incomplete says that records are missing from the answer.
+	Incomplete bool
+	// TooEarly says that the logs no longer hold the state at Request.At. There
 	// are then no groups.
 	TooEarly bool
 }
@@ -58,25 +60,48 @@ func (a *Answer) Keep(wanted func(logdir.TopicPartition) bool) {
 		return !kept[g.Name]
 	})
 	a.Changes = slices.DeleteFunc(a.Changes, func(c Change) bool {
-		if c.Event == WentBack {
-			return !wanted(c.Partition)
+		if c.Partition.Number < 0 {
+			return !kept[c.Group]
 		}
-		return !kept[c.Group]
+		// A group that has lost its commits there keeps its later changes too.
+		kept[c.Group] = kept[c.Group] || wanted(c.Partition)
+		return !wanted(c.Partition)
 	})
+}
+
+// ResetGroup picks the group whose commits make the reset file, after a Request
+// for one group. It returns nil if there is none.
+func (a *Answer) ResetGroup() (*Group, error) {
+	found := a.Groups
+	if i := slices.IndexFunc(found, func(g *Group) bool { return g.CoordinatorPartition == g.Source.Partition.Number }); i >= 0 {
+		found = found[i : i+1]
+	}
+	switch {
+	case len(found) == 0:
+		return nil, nil
+	case len(found) > 1:
+		return nil, fmt.Errorf("the group is in both %s and %s; give only the directory whose commits you want", found[0].Source.Partition.Dir, found[1].Source.Partition.Dir)
+	case found[0].Type == Share:
+		return nil, errors.New("this is a share group, which kafka-consumer-groups.sh cannot reset")
+	}
+	return found[0], nil
 }
 
 // reader joins the replays of all partitions.
 type reader struct {
 	Answer
-	options walk.Options
-	request *Request
-	given   []*logdir.Partition
-	cluster *logdir.Cluster
-	image   *metadata.Image
-	names   *topicNames
-	groups  map[*Group]*group
-	// concerns are those of Sources.
-	concerns []*concerns
+	options   walk.Options
+	request   *Request
+	given     []*logdir.Partition
+	cluster   *logdir.Cluster
+	image     *metadata.Image
+	names     *topicNames
+	sideFiles *walk.SideFiles
+	groups    []*group
+	// ends caches readEnd.
+	ends map[logdir.TopicPartition]*End
+	// findings are those about the answer as a whole. Each Source has its own.
+	findings []finding.Finding
 }
 
 // Read replays the best copy of each partition of the coordinators' logs. It
@@ -90,25 +115,47 @@ func Read(ctx context.Context, options walk.Options, found logdir.Found, request
 	if len(numbers) == 0 {
 		return nil, ErrNoLog
 	}
-	r := &reader{options: options, request: request, given: found.Partitions, cluster: cluster, groups: map[*Group]*group{}}
-	if r.image, err = metadata.Hints(ctx, options, cluster); err != nil {
+	r := &reader{
+		options: options, request: request, given: found.Partitions, cluster: cluster,
+		sideFiles: &walk.SideFiles{Reporter: request.Reporter}, ends: map[logdir.TopicPartition]*End{},
+	}
+	if err := r.readMetadata(ctx); err != nil {
 		return nil, err
 	}
-	r.names = &topicNames{r.image, map[metadata.ID]string{}, found.Partitions}
-	numbers = r.narrow(numbers)
+	r.names = &topicNames{r.image, r.sideFiles, map[metadata.ID]string{}, found.Partitions}
+	// Even for one group every partition is read, since its records may be in the wrong one.
 	for _, number := range numbers {
 		if err := r.readOffsets(ctx, number); err != nil {
 			return nil, err
 		}
 	}
-	r.keepOwnLog()
-	unplaced := r.absentOffsets(numbers)
-	absentShares, err := r.readShares(ctx)
-	if err != nil {
+	slices.SortStableFunc(r.groups, func(a, b *group) int { return strings.Compare(a.Name, b.Name) })
+	r.dropUnrelatedSources()
+	r.checkPlacement()
+	r.checkOffsetsPartitions(numbers)
+	if err := r.readShares(ctx); err != nil {
 		return nil, err
 	}
-	r.finish()
-	return &r.Answer, r.report(slices.Concat(unplaced, absentShares))
+	if err := r.finish(); err != nil {
+		return nil, err
+	}
+	return &r.Answer, r.report()
+}
+
+// readMetadata leaves the image empty unless the metadata log is complete.
+func (r *reader) readMetadata(ctx context.Context) error {
+	options := r.options
+	options.Progress, r.image = nil, metadata.NewImage()
+	state, err := metadata.Read(ctx, options, r.cluster, metadata.Request{Reporter: walk.FailuresOnly{Reporter: r.request.Reporter}})
+	switch {
+	case state == nil:
+	case state.Incomplete:
+		const message = "Ignored the metadata log, which is incomplete; see kseg topics. So it is not known whether the replicas that were read are in sync."
+		r.findings = append(r.findings, state.Source.Partition.Finding(finding.GroupsIncomplete, state.Source.Partition.Path(), message))
+	default:
+		r.image = state.Image
+	}
+	return err
 }
 
 // wantedNumbers lists the partitions that were named, or else those beside the paths.
@@ -126,7 +173,7 @@ func bestOf[R any](r *reader, topic string, number int32, replay func(logdir.Cho
 	copies := r.cluster.Copies(topic, number)
 	choice := r.cluster.Choose(copies, r.image.Leader(topic, number))
 	best, wrong, err := replay(choice)
-	if err != nil || !wrong.hole {
+	if err != nil || !wrong.incomplete {
 		return best, err
 	}
 	tip := choice.Partition.Tip()
@@ -135,7 +182,7 @@ func bestOf[R any](r *reader, topic string, number int32, replay func(logdir.Cho
 			continue
 		}
 		other, own, err := replay(logdir.Choice{Partition: p, NodeID: r.cluster.NodeID(p), Basis: logdir.Fallback, Copies: len(copies)})
-		if err != nil || !own.hole {
+		if err != nil || !own.incomplete {
 			own.findings, own.failures = append(wrong.findings, own.findings...), wrong.failures
 			return other, err
 		}
@@ -152,16 +199,26 @@ func (r *reader) readOffsets(ctx context.Context, number int32) error {
 		return err
 	}
 	source := best.source()
-	r.Sources, r.concerns = append(r.Sources, source), append(r.concerns, new(best.concerns))
 	r.Changes = append(r.Changes, best.history(source)...)
-	maps.Copy(r.groups, best.result(source))
-	return nil
+	r.groups = append(r.groups, best.result(source)...)
+	r.addSource(source, best.concerns)
+	return r.sideFiles.CheckCheckpoints(source.Partition, logdir.LogStartOffsets, logdir.CleanerOffsets)
 }
 
-// replayOffsets goes through a log again if damage has taken the marker of a transaction in it.
+// addSource reports the unreadable files at once, and leaves the findings for report.
+func (r *reader) addSource(source *Source, found concerns) {
+	source.concerns, source.Incomplete = found, found.incomplete
+	source.Stale = r.image.OutOfSync(source.Partition.Topic, source.Partition.Number, source.NodeID)
+	r.Sources = append(r.Sources, source)
+	for _, err := range found.failures {
+		r.request.Reporter.Failure(err)
+	}
+}
+
+// replayOffsets replays a log, and does so again if a transaction's marker was lost to damage.
 func (r *reader) replayOffsets(ctx context.Context, choice logdir.Choice) (*replay, error) {
 	first := newReplay(r.request, choice, r.names)
-	if err := first.run(ctx, r.options); err != nil || !first.hole || !first.transactional || len(first.failures) > 0 {
+	if err := first.run(ctx, r.options); err != nil || !first.incomplete || !first.transactional || len(first.failures) > 0 {
 		return first, err
 	}
 	options := r.options
@@ -181,26 +238,30 @@ func (r *reader) replayOffsets(ctx context.Context, choice logdir.Choice) (*repl
 	return second, (&txn.Summary{Partition: choice.Partition, Lost: lost}).ReportUndecided(&second.concerns)
 }
 
-// keepOwnLog drops the other partitions, and what is wrong with them, once the one group that is wanted is found.
-func (r *reader) keepOwnLog() {
-	if r.request.Group == nil || len(r.groups) != 1 {
+// dropUnrelatedSources leaves, for one group, the partitions that hold it or should hold it.
+func (r *reader) dropUnrelatedSources() {
+	if r.request.Group == nil {
 		return
 	}
-	for g := range r.groups {
-		i := slices.Index(r.Sources, g.Source)
-		r.Sources, r.concerns = r.Sources[i:i+1], r.concerns[i:i+1]
+	related := slices.DeleteFunc(slices.Clone(r.Sources), func(s *Source) bool {
+		return s.Partition.Number != r.coordinatorPartition(*r.request.Group) &&
+			!slices.ContainsFunc(r.groups, func(g *group) bool { return g.Source == s }) &&
+			!slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Source == s })
+	})
+	if len(related) > 0 {
+		r.Sources = related
 	}
 }
 
-func (r *reader) readShares(ctx context.Context) ([]finding.Finding, error) {
-	byName := map[string]*Group{}
-	for g := range r.groups {
-		if g.Type == Share {
+func (r *reader) readShares(ctx context.Context) error {
+	byName := map[string]*group{}
+	for _, g := range r.groups {
+		if g.Type == Share && (byName[g.Name] == nil || !g.Misplaced()) {
 			byName[g.Name] = g
 		}
 	}
 	if len(byName) == 0 {
-		return nil, nil
+		return nil
 	}
 	numbers := r.cluster.Numbers(sharesTopic)
 	for _, number := range numbers {
@@ -209,9 +270,9 @@ func (r *reader) readShares(ctx context.Context) ([]finding.Finding, error) {
 			return pass, &pass.concerns, err
 		})
 		if err != nil {
-			return nil, err
+			return err
 		}
-		r.Sources, r.concerns = append(r.Sources, &best.source), append(r.concerns, &best.concerns)
+		r.addSource(&best.source, best.concerns)
 		for key, commit := range best.starts {
 			if g := byName[key.group]; g != nil && commit.Offset >= 0 {
 				commit.Topic = r.names.of(key.topicID)
@@ -224,35 +285,52 @@ func (r *reader) readShares(ctx context.Context) ([]finding.Finding, error) {
 			}
 		}
 	}
-	return r.absentShares(numbers), nil
+	r.checkSharePartitions(numbers)
+	return nil
 }
 
-func (r *reader) finish() {
-	for _, source := range r.Sources {
-		source.Stale = r.image.OutOfSync(source.Partition.Topic, source.Partition.Number, source.NodeID)
-		r.Hole = r.Hole || source.Hole
-		r.TooEarly = r.TooEarly || r.request.At != nil && *r.request.At < source.Earliest
+func (r *reader) finish() error {
+	r.Incomplete = slices.ContainsFunc(r.Sources, func(s *Source) bool { return s.Incomplete })
+	shortest := slices.MaxFunc(r.Sources, func(a, b *Source) int { return cmp.Compare(a.Earliest, b.Earliest) })
+	if p := shortest.Partition; r.request.At != nil && *r.request.At < shortest.Earliest {
+		r.TooEarly, r.Changes = true, nil
+		r.findings = slices.Insert(r.findings, 0, p.Finding(finding.HistoryGone, p.Path(), metadata.TooEarlyMessage(shortest.Earliest)))
+		return nil
 	}
-	if r.TooEarly {
-		r.Changes = nil
-		return
-	}
-	ends := &ends{r.cluster, r.image, map[logdir.TopicPartition]*End{}}
-	for shown, g := range r.groups {
+	for _, g := range r.groups {
 		for _, id := range sortedKeys(g.members) {
 			m := g.members[id]
 			m.Assignment = g.assignment(m, r.names)
-			shown.Members = append(shown.Members, m.Member)
+			g.Members = append(g.Members, m.Member)
 		}
-		slices.SortFunc(shown.Commits, func(a, b Commit) int { return comparePartitions(a.TopicPartition, b.TopicPartition) })
-		// The checkpoints do not say what the high watermark was before.
-		for i := 0; i < len(shown.Commits) && r.request.At == nil && !r.request.History; i++ {
-			shown.Commits[i].End = ends.of(&shown.Commits[i])
+		slices.SortFunc(g.Commits, func(a, b Commit) int { return comparePartitions(a.TopicPartition, b.TopicPartition) })
+		// The disks hold only the latest high watermarks, so a past state has no lag.
+		for i := 0; i < len(g.Commits) && r.request.At == nil && !r.request.History; i++ {
+			if err := r.setEnd(&g.Commits[i]); err != nil {
+				return err
+			}
 		}
-		r.Groups = append(r.Groups, shown)
+		r.Groups = append(r.Groups, &g.Group)
 	}
-	slices.SortFunc(r.Groups, func(a, b *Group) int {
-		return cmp.Or(strings.Compare(a.Name, b.Name), cmp.Compare(a.Source.Partition.Number, b.Source.Partition.Number))
-	})
 	slices.SortStableFunc(r.Changes, func(a, b Change) int { return cmp.Compare(a.Timestamp, b.Timestamp) })
+	return nil
+}
+
+// report passes on the findings about each source, and then those about the whole answer.
+func (r *reader) report() error {
+	var all []finding.Finding
+	for _, source := range r.Sources {
+		all = append(all, source.concerns.findings...)
+		if p := source.Partition; source.Stale {
+			message := fmt.Sprintf("Node %d's replica had fallen out of sync, so what node %d has written since offset %d is missing.",
+				source.NodeID, r.image.Leader(p.Topic, p.Number), source.Offset)
+			all = append(all, p.Finding(finding.StaleReplica, p.Path(), message))
+		}
+	}
+	for _, f := range append(all, r.findings...) {
+		if err := r.request.Reporter.Finding(f); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -23,34 +23,36 @@ var (
 	errCommitValue = errors.New("its value is not a commit")
 )
 
-// concerns keeps what is wrong with a log until it is known whether the answer rests on it.
+// concerns holds a log's findings and failures until it is known whether the answer uses that log.
 type concerns struct {
 	findings []finding.Finding
 	failures []error
-	// hole says that records are missing from the answer.
-	hole    bool
+	// incomplete says that records are missing from the answer.
+	incomplete bool
+	// skipped says that a record was reported as skipped.
 	skipped bool
 }
 
 func (c *concerns) Finding(f finding.Finding) error {
 	if f.Severity > finding.Note {
-		c.findings, c.hole = append(c.findings, f), c.hole || walk.Shortens(f)
+		c.findings, c.incomplete = append(c.findings, f), c.incomplete || walk.Shortens(f)
 	}
 	return nil
 }
 
-func (c *concerns) Failure(err error) { c.failures, c.hole = append(c.failures, err), true }
+func (c *concerns) Failure(err error) { c.failures, c.incomplete = append(c.failures, err), true }
 
-// skip tells of the first record that cannot be decoded. Kafka too passes over a type that it does not know.
+// skip reports the first record that cannot be decoded. An unknown type leaves the
+// answer complete, since CoordinatorLoaderImpl skips it too.
 func (c *concerns) skip(segment *logdir.Segment, offset int64, cause error) {
 	unknown, isUnknown := errors.AsType[*schema.UnknownError](cause)
-	if c.hole = c.hole || !isUnknown || unknown.Type != ""; !c.skipped {
-		message := fmt.Sprintf("The answer does without this record, and any like it: %v.", cause)
+	if c.incomplete = c.incomplete || !isUnknown || unknown.Type != ""; !c.skipped {
+		message := fmt.Sprintf("Ignored this record, and any others that cannot be decoded: %v.", cause)
 		c.findings, c.skipped = append(c.findings, segment.Finding(finding.RecordSkipped, message).Offsets(offset, offset)), true
 	}
 }
 
-// replay is one pass over one copy of a partition of __consumer_offsets.
+// replay is one pass over one replica of a partition of __consumer_offsets.
 type replay struct {
 	walk.Passive
 	concerns
@@ -58,34 +60,38 @@ type replay struct {
 	choice    logdir.Choice
 	partition *logdir.Partition
 	names     *topicNames
-	at        int64
+	// at is the time of the last record to apply.
+	at int64
 	// lost holds, by producer, the transactions whose markers are lost.
 	lost map[int64][]*txn.Transaction
 
-	table   *table
-	groups  map[string]*group
+	table  *table
+	groups map[string]*group
+	// pending holds, by producer, the slots with a commit in an open transaction.
 	pending map[int64][]*slot
 	decoder schema.Decoder
 	changes []Change
 	// transactional says that a commit was part of a transaction.
 	transactional bool
+	// loadFails says that a record was reported which the coordinator refuses.
+	loadFails bool
 	// clock is the time of the last record, and lastTime that of the last that was applied.
 	clock, lastTime, lastOffset int64
 
 	segment *logdir.Segment
 	// batchOffset and batchTime are those of the last batch, whichever groups it is of.
 	batchOffset, batchTime int64
-	// next is the offset that is due, and losing says that damage lies before it.
-	next   int64
-	losing bool
-	// lastGap is the offset after the last that is missing, and lastCleaned after
-	// the last that the cleaner may have removed, at the time historyFrom.
+	// next is the offset that should come next. afterDamage says that damage explains a gap there.
+	next        int64
+	afterDamage bool
+	// lastGap is the offset after the last missing one. lastCleaned is the offset after the
+	// last that the cleaner may have removed, and historyFrom the time of the batch there.
 	lastGap, lastCleaned, historyFrom int64
-	// cleanedTime is the latest time below cleanedUntil, where the cleaner has
-	// stopped, and closedTime the latest outside the last segment.
-	cleanedUntil, cleanedTime, closedTime int64
-	// straddling holds the producers with a transaction open that began below cleanedUntil.
-	straddling map[int64]bool
+	// firstDirty is the cleaner's checkpoint. cleanedTime is the latest timestamp below
+	// it, and closedTime the latest before the active segment.
+	firstDirty, cleanedTime, closedTime int64
+	// openAcrossCleaned holds the producers with a transaction open that began below firstDirty.
+	openAcrossCleaned map[int64]bool
 }
 
 func newReplay(request *Request, choice logdir.Choice, names *topicNames) *replay {
@@ -94,7 +100,7 @@ func newReplay(request *Request, choice logdir.Choice, names *topicNames) *repla
 		request: request, choice: choice, partition: p, names: names, at: math.MaxInt64,
 		table: newTable(), groups: map[string]*group{}, pending: map[int64][]*slot{}, decoder: schema.Decoder{Lenient: true},
 		clock: -1, lastTime: -1, lastOffset: -1, historyFrom: -1, cleanedTime: -1, closedTime: -1,
-		cleanedUntil: p.Checkpointed(logdir.CleanerOffsets), straddling: map[int64]bool{},
+		firstDirty: p.Checkpointed(logdir.CleanerOffsets), openAcrossCleaned: map[int64]bool{},
 	}
 	if request.At != nil {
 		r.at = *request.At
@@ -111,8 +117,8 @@ func (r *replay) run(ctx context.Context, options walk.Options) error {
 		},
 	}
 	if r.next = max(0, start); start > 0 {
-		r.lastGap, r.lastCleaned, r.hole = start, start, true
-		message := fmt.Sprintf("The log starts at offset %d, though the cleaner never moves its start. Groups and commits that were last written before that are missing.", start)
+		r.lastGap, r.lastCleaned, r.incomplete = start, start, true
+		message := fmt.Sprintf("The log starts at offset %d, though compaction never moves the log start offset. Groups and commits that were last written before that offset are missing.", start)
 		r.findings = append(r.findings, r.partition.Finding(finding.CoordinatorLogTrimmed, r.partition.Path(), message).Offsets(0, start-1))
 	}
 	return pass.Run(ctx, options, []*logdir.Partition{r.partition})
@@ -124,27 +130,27 @@ func (r *replay) BeginSegment(log *logdir.Reader) error {
 }
 
 func (r *replay) Finding(f finding.Finding) error {
-	r.losing = r.losing || walk.Shortens(f)
+	r.afterDamage = r.afterDamage || walk.Shortens(f)
 	return r.concerns.Finding(f)
 }
 
-// Batch follows the gaps. It may run ahead of apply.
+// Batch notes the gaps between offsets. It may be called before apply has had the earlier records.
 func (r *replay) Batch(b *walk.Batch) error {
 	if !b.Usable() {
-		r.losing = true
+		r.afterDamage = true
 		return nil
 	}
 	if b.LastOffset < r.next {
 		return nil
 	}
-	r.reach(b.BaseOffset)
+	r.noteGapBefore(b.BaseOffset)
 	if int64(b.Count) <= b.LastOffset-b.BaseOffset {
 		r.lastGap, r.lastCleaned = b.LastOffset+1, b.LastOffset+1
 	}
 	if b.BaseOffset <= r.lastCleaned && r.lastCleaned > 0 {
 		r.historyFrom = b.MaxTimestamp
 	}
-	if b.BaseOffset < r.cleanedUntil {
+	if b.BaseOffset < r.firstDirty {
 		r.cleanedTime = max(r.cleanedTime, b.MaxTimestamp)
 	}
 	if r.segment.Closed() {
@@ -153,19 +159,19 @@ func (r *replay) Batch(b *walk.Batch) error {
 	if r.request.Group != nil && b.MaxTimestamp <= r.at {
 		r.batchOffset, r.batchTime = b.LastOffset, b.MaxTimestamp
 	}
-	r.next, r.losing = b.LastOffset+1, false
+	r.next, r.afterDamage = b.LastOffset+1, false
 	return nil
 }
 
-func (r *replay) reach(offset int64) {
+func (r *replay) noteGapBefore(offset int64) {
 	if offset <= r.next {
 		return
 	}
 	switch r.lastGap = offset; {
-	case r.losing:
-	case r.cleanedUntil >= 0 && offset > r.cleanedUntil:
-		first := max(r.next, r.cleanedUntil)
-		message := fmt.Sprintf("%d offsets are missing beyond offset %d, where the log cleaner has stopped.", offset-first, r.cleanedUntil)
+	case r.afterDamage:
+	case r.firstDirty >= 0 && offset > r.firstDirty:
+		first := max(r.next, r.firstDirty)
+		message := fmt.Sprintf("%d offsets are missing beyond offset %d, where the log cleaner has stopped.", offset-first, r.firstDirty)
 		_ = r.concerns.Finding(r.segment.Finding(finding.OffsetGap, message).Offsets(first, offset-1).Given(finding.NeverCompacted))
 	default:
 		r.lastCleaned = offset
@@ -174,50 +180,38 @@ func (r *replay) reach(offset int64) {
 
 func (r *replay) End(offsets *walk.Offsets) error {
 	if !offsets.EndsInDamage {
-		r.reach(offsets.End)
+		r.noteGapBefore(offsets.End)
 	}
-	r.findings = append(r.findings, r.partition.Doubts(logdir.LogStartOffsets, logdir.CleanerOffsets)...)
 	return nil
 }
 
-// source says what the replay holds for.
+// source gives the offsets and times that the replay covers.
 func (r *replay) source() *Source {
-	s := &Source{Choice: r.choice, Offset: r.lastOffset, Timestamp: r.lastTime, Earliest: -1, HistoryFrom: r.historyFrom, Hole: r.hole}
+	s := &Source{Choice: r.choice, Offset: r.lastOffset, Timestamp: r.lastTime, Earliest: -1, HistoryFrom: r.historyFrom}
 	if r.request.Group != nil && r.batchTime > 0 && r.batchOffset > s.Offset {
 		s.Offset, s.Timestamp = r.batchOffset, r.batchTime
 	}
-	// The cleaner removes a record for a later one, so no state before the last that it saw is sure.
+	// The cleaner removes a record once a later one has its key. So the state is
+	// right only from the last record that the cleaner has seen.
 	if r.lastCleaned > 0 {
-		if s.Earliest = r.cleanedTime; r.cleanedUntil < r.lastCleaned {
+		if s.Earliest = r.cleanedTime; r.firstDirty < r.lastCleaned {
 			s.Earliest = max(r.closedTime, r.historyFrom)
 		}
 	}
 	return s
 }
 
-// result lists the groups. The members' assignments are named later, when all names are known.
-func (r *replay) result(source *Source) map[*Group]*group {
-	byName, found := map[string]*Group{}, map[*Group]*group{}
-	add := func(g *group) *Group {
-		shown := &Group{
-			Name: g.name, Type: g.kind, State: g.state(), Epoch: g.epoch, ProtocolType: g.protocolType, Assignor: g.assignor,
-			LastRebalance: g.rebalanced, Source: source,
-		}
-		byName[g.name], found[shown] = shown, g
-		return shown
-	}
-	for _, g := range r.groups {
-		add(g)
-	}
+// result lists the wanted groups. Their assignments are named later, when all topic names are known.
+func (r *replay) result(source *Source) (found []*group) {
 	for e := range r.table.all {
 		s := e.slot
 		if !s.present && len(s.pending) == 0 {
 			continue
 		}
 		name, topic, number, _ := splitKey(s.key)
-		g := byName[name]
+		g := r.groups[name]
 		if g == nil {
-			g = add(newGroup(name, Classic))
+			g = r.addGroup(name, Classic)
 		}
 		if g.Pending += len(s.pending); s.present {
 			g.Commits = append(g.Commits, Commit{
@@ -227,6 +221,12 @@ func (r *replay) result(source *Source) map[*Group]*group {
 			if s.topicID != (metadata.ID{}) {
 				r.names.learn(s.topicID, topic)
 			}
+		}
+	}
+	for name, g := range r.groups {
+		if r.request.wants(name) {
+			g.State, g.Source = g.state(), source
+			found = append(found, g)
 		}
 	}
 	return found

@@ -16,7 +16,7 @@ type shareKey struct {
 	number  int32
 }
 
-// shareReplay is one pass over one copy of a partition of __share_group_state.
+// shareReplay is one pass over one replica of a partition of __share_group_state.
 type shareReplay struct {
 	concerns
 	request *Request
@@ -24,6 +24,7 @@ type shareReplay struct {
 	starts  map[shareKey]*Commit
 	changes []shareChange
 	source  Source
+	// trimmed says that the log starts above offset 0.
 	trimmed bool
 	// seen holds the keys of starts, and those that first come after the time asked for.
 	seen map[shareKey]bool
@@ -41,10 +42,19 @@ func replayShares(ctx context.Context, options walk.Options, request *Request, c
 		source: Source{Choice: choice, Offset: -1, Timestamp: -1, Earliest: -1, HistoryFrom: -1},
 	}
 	_, err := walk.Replay(ctx, options, choice.Partition, walk.Bounds{From: start, To: math.MaxInt64}, r, r.apply)
-	r.source.Hole = r.hole
 	return r, err
 }
 
+func (r *shareReplay) note(event Event, key shareKey, record *walk.Record, from, to int64) {
+	if r.request.History {
+		r.changes = append(r.changes, shareChange{Change{
+			Event: event, Group: key.group, Offset: record.Offset, Timestamp: record.Timestamp, Source: &r.source,
+			From: from, To: to, Since: -1, Partition: logdir.TopicPartition{Number: key.number},
+		}, key.topicID})
+	}
+}
+
+// apply follows ShareCoordinatorShard.replay.
 func (r *shareReplay) apply(record *walk.Record) error {
 	if record.Batch.Control() {
 		return nil
@@ -58,7 +68,7 @@ func (r *shareReplay) apply(record *walk.Record) error {
 	key := shareKey{text(fields, "groupId"), metadata.ID(fields.Field("topicId").Bytes), number(fields, "partition", -1)}
 	commit := r.starts[key]
 	// The coordinator trims its log below the oldest snapshot that it needs.
-	if r.trimmed && !r.seen[key] && number(value, "snapshotEpoch", 0) > 0 && (r.request.Group == nil || *r.request.Group == key.group) {
+	if r.trimmed && !r.seen[key] && number(value, "snapshotEpoch", 0) > 0 && r.request.wants(key.group) {
 		r.source.Earliest, r.source.HistoryFrom = record.Timestamp, record.Timestamp
 	}
 	r.seen[key] = true
@@ -66,6 +76,9 @@ func (r *shareReplay) apply(record *walk.Record) error {
 		return nil
 	}
 	if r.source.Offset, r.source.Timestamp = record.Offset, record.Timestamp; record.Value == nil {
+		if commit != nil {
+			r.note(CommitRemoved, key, record, commit.Offset, -1)
+		}
 		delete(r.starts, key)
 		delete(r.seen, key)
 		return nil
@@ -76,14 +89,11 @@ func (r *shareReplay) apply(record *walk.Record) error {
 	}
 	// An update gives -1 for a start that has not moved.
 	if start := value.Field("startOffset").Int; start >= 0 || decoded.Key.Type == "ShareSnapshotKey" {
-		if start >= 0 && start < commit.Offset && r.request.History {
-			r.changes = append(r.changes, shareChange{Change{
-				Event: WentBack, Group: key.group, Offset: record.Offset, Timestamp: record.Timestamp, Source: &r.source,
-				From: commit.Offset, To: start, Since: -1, Partition: commit.TopicPartition,
-			}, key.topicID})
+		if start >= 0 && start < commit.Offset {
+			r.note(CommitBackwards, key, record, commit.Offset, start)
 		}
 		commit.Offset = start
 	}
-	commit.Timestamp, commit.done = record.Timestamp, int64(number(value, "deliveryCompleteCount", -1))
+	commit.Timestamp, commit.delivered = record.Timestamp, int64(number(value, "deliveryCompleteCount", -1))
 	return nil
 }

@@ -7,27 +7,29 @@ import (
 	"kseg/internal/replay/metadata"
 )
 
-// position is what a commit record says.
-type position struct {
+// commitValue is what a commit record says.
+type commitValue struct {
 	// record is the record's own offset.
 	record, offset, timestamp int64
 	topicID                   metadata.ID
 }
 
-// slot is the state of one group in one partition. Only Deliver touches it.
+// slot holds one group's commit for one partition. Only extractor.Deliver uses its fields.
 type slot struct {
-	position
+	commitValue
 	present bool
-	// dropped says that the table no longer leads here.
+	// removed says that offset is that of a removed commit. It is set only for a history.
+	removed bool
+	// dropped says that the slot is no longer in the table.
 	dropped  bool
 	metadata string
 	pending  []pendingCommit
-	// key is the record's, less its type.
+	// key is the record's key, without its two bytes of type.
 	key string
 }
 
 type pendingCommit struct {
-	position
+	commitValue
 	metadata string
 	producer int64
 }
@@ -40,7 +42,7 @@ type entry struct {
 	slot *slot
 }
 
-// table finds slots by key. Any core may look while one adds.
+// table is a hash table of slots. Any goroutine may read it while one adds to it.
 type table struct {
 	seed  maphash.Seed
 	cells atomic.Pointer[[]atomic.Pointer[entry]]
@@ -49,37 +51,37 @@ type table struct {
 	used int
 }
 
-const leastCells = 64
+const minCells = 64
 
 func newTable() *table {
 	t := &table{seed: maphash.MakeSeed()}
-	t.cells.Store(new(make([]atomic.Pointer[entry], leastCells)))
+	t.cells.Store(new(make([]atomic.Pointer[entry], minCells)))
 	return t
 }
 
-// stride is how many keys are looked up together.
-const stride = 32
+// lookupBatch is how many keys are lookedUp up together.
+const lookupBatch = 32
 
 // findEach may miss a slot that is being added, and may give one that is being
-// dropped. A look-up is three reads from memory that each wait for the last, so
-// it takes one step for all keys before the next, and they wait together.
-func (t *table) findEach(keys *[stride][]byte) (slots [stride]*slot) {
+// dropped. A look-up is three dependent reads from memory. Each loop does one of
+// them for all the keys, so that the cache misses overlap.
+func (t *table) findEach(keys *[lookupBatch][]byte) (slots [lookupBatch]*slot) {
 	cells := *t.cells.Load()
-	var hashes [stride]uint64
-	var entries [stride]*entry
+	var hashes [lookupBatch]uint64
+	var entries [lookupBatch]*entry
 	for i, key := range keys {
 		hashes[i] = maphash.Bytes(t.seed, key)
 	}
 	for i, hash := range hashes {
 		entries[i] = cells[hash&uint64(len(cells)-1)].Load()
 	}
-	var matches [stride]uint64
+	var matches [lookupBatch]uint64
 	for i, e := range entries {
 		if e != nil {
 			matches[i] = e.hash
 		}
 	}
-	var ends [stride]byte
+	var ends [lookupBatch]byte
 	for i, e := range entries {
 		if matches[i] != hashes[i] && e != nil {
 			e = probe(cells, hashes[i], keys[i])
@@ -129,15 +131,15 @@ func insert(cells []atomic.Pointer[entry], e *entry) {
 	}
 }
 
-// rebuild makes room, and drops the slots that hold nothing, so that memory follows the live state.
+// rebuild makes room, and drops the slots that hold nothing, so that memory grows only with the live commits.
 func (t *table) rebuild() {
 	t.used = 0
 	for e := range t.all {
-		if e.slot.dropped = !e.slot.present && len(e.slot.pending) == 0; !e.slot.dropped {
+		if e.slot.dropped = !e.slot.present && !e.slot.removed && len(e.slot.pending) == 0; !e.slot.dropped {
 			t.used++
 		}
 	}
-	size := leastCells
+	size := minCells
 	for size < 5*t.used {
 		size *= 2
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // Commits are read here and not by schema's interpreter, which takes ten times as
-// long. A fuzz test holds the two together.
+// long. FuzzCommit checks that the two agree.
 
 // isCommitKey reports whether a key's type is that of a commit, old or new.
 func isCommitKey(key []byte) bool { return len(key) >= 2 && key[0] == 0 && key[1] <= 1 }
@@ -32,18 +32,18 @@ func splitKey[T string | []byte](key T) (group, topic T, partition int32, size i
 	return names[0], names[1], int32(key[size])<<24 | int32(key[size+1])<<16 | int32(key[size+2])<<8 | int32(key[size+3]), size + 4
 }
 
-// namesGroup reports whether a key of any type is that of the group.
-func namesGroup(key []byte, group string) bool {
+// isKeyOfGroup reports whether a key of any type is that of the group.
+func isKeyOfGroup(key []byte, group string) bool {
 	return len(key) >= 4+len(group) && int(binary.BigEndian.Uint16(key[2:])) == len(group) && string(key[4:4+len(group)]) == group
 }
 
-// newestCommit is the last version of a commit's value that is known.
-const newestCommit = 4
+// newestCommitVersion is the last version of a commit's value that is known.
+const newestCommitVersion = 4
 
 // parseCommit reads a commit's value into p, and gives its metadata.
-func parseCommit(value []byte, p *position) (text []byte, ok bool) {
+func parseCommit(value []byte, p *commitValue) (text []byte, ok bool) {
 	order := binary.BigEndian
-	if len(value) < 20 || value[0] != 0 || value[1] > newestCommit {
+	if len(value) < 20 || value[0] != 0 || value[1] > newestCommitVersion {
 		return nil, false
 	}
 	version, rest := value[1], value[10:]
@@ -52,7 +52,7 @@ func parseCommit(value []byte, p *position) (text []byte, ok bool) {
 		rest = rest[4:]
 	}
 	length, width := int(int16(order.Uint16(rest))), 2
-	if version == newestCommit {
+	if version == newestCommitVersion {
 		var plusOne uint64
 		plusOne, width = binary.Uvarint(rest)
 		length = int(min(plusOne, 1<<30)) - 1
@@ -63,7 +63,7 @@ func parseCommit(value []byte, p *position) (text []byte, ok bool) {
 	text, rest = rest[width:width+length], rest[width+length:]
 	p.timestamp, rest = int64(order.Uint64(rest)), rest[8:]
 	switch {
-	case version < newestCommit:
+	case version < newestCommitVersion:
 		return text, version != 1 || len(rest) >= 8
 	case len(rest) == 19 && rest[0] == 1 && rest[1] == 0 && rest[2] == 16:
 		p.topicID = metadata.ID(rest[3:])
@@ -72,7 +72,7 @@ func parseCommit(value []byte, p *position) (text []byte, ok bool) {
 	return text, parseTags(rest, p)
 }
 
-func parseTags(b []byte, p *position) bool {
+func parseTags(b []byte, p *commitValue) bool {
 	c := format.NewCursor(b)
 	for count := c.Uvarint(); count > 0 && c.Err() == nil; count-- {
 		tag := c.Uvarint()

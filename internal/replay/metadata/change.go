@@ -50,11 +50,11 @@ const (
 	TextValue
 	// HiddenValue is a secret.
 	HiddenValue
-	// UnknownValue was set before the disks' history begins.
+	// UnknownValue was set by a record that is no longer on the disks.
 	UnknownValue
 )
 
-// Value is one side of a change.
+// Value is what something was before a change, or is after it.
 type Value struct {
 	Kind ValueKind
 	Text string
@@ -81,8 +81,8 @@ func idsValue(ids []ID) Value {
 	return Text(strings.Join(IDStrings(ids), ","))
 }
 
-// Shown is the setting's value, or that it is hidden.
-func (s Setting) Shown() Value {
+// Display is the setting's value, or that it is hidden.
+func (s Setting) Display() Value {
 	if s.Sensitive {
 		return Hidden()
 	}

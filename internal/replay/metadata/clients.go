@@ -33,7 +33,7 @@ func enumName(v *schema.Value, names ...string) string {
 	return "UNKNOWN(" + strconv.FormatInt(v.Int, 10) + ")"
 }
 
-func (e *editor) addACL(r *schema.Value) {
+func (d *delta) addACL(r *schema.Value) {
 	acl := ACL{
 		Resource: textOf(r, "resourceName"), Principal: textOf(r, "principal"), Host: textOf(r, "host"),
 		ResourceType: enumName(r.Field("resourceType"), "", "ANY", "TOPIC", "GROUP", "CLUSTER", "TRANSACTIONAL_ID", "DELEGATION_TOKEN", "USER"),
@@ -42,21 +42,21 @@ func (e *editor) addACL(r *schema.Value) {
 		Operation: enumName(r.Field("operation"), "", "ANY", "ALL", "READ", "WRITE", "CREATE", "DELETE", "ALTER", "DESCRIBE", "CLUSTER_ACTION",
 			"DESCRIBE_CONFIGS", "ALTER_CONFIGS", "IDEMPOTENT_WRITE", "CREATE_TOKENS", "DESCRIBE_TOKENS", "TWO_PHASE_COMMIT"),
 	}
-	e.acls[idOf(r.Field("id"))] = acl
-	if e.watched() {
-		e.note(Subject{Kind: ACLSubject, Name: acl.Principal}, "added", None(), acl.value())
+	d.acls[idOf(r.Field("id"))] = acl
+	if d.hasListener() {
+		d.note(Subject{Kind: ACLSubject, Name: acl.Principal}, "added", None(), acl.value())
 	}
 }
 
-func (e *editor) removeACL(r *schema.Value) {
+func (d *delta) removeACL(r *schema.Value) {
 	id := idOf(r.Field("id"))
-	if acl, known := e.acls[id]; known {
-		e.note(Subject{Kind: ACLSubject, Name: acl.Principal}, "removed", acl.value(), None())
-		delete(e.acls, id)
-	} else if e.later != nil {
-		e.note(Subject{Kind: ACLSubject, Name: id.String()}, "removed", Unknown(), None())
+	if acl, known := d.acls[id]; known {
+		d.note(Subject{Kind: ACLSubject, Name: acl.Principal}, "removed", acl.value(), None())
+		delete(d.acls, id)
+	} else if d.nextSnapshot != nil {
+		d.note(Subject{Kind: ACLSubject, Name: id.String()}, "removed", Unknown(), None())
 	} else {
-		e.contradict("it removes an ACL that is not known")
+		d.contradict("it removes an ACL that is not known")
 	}
 }
 
@@ -64,7 +64,7 @@ func (a ACL) value() Value {
 	return Text(strings.Join([]string{a.Permission, a.Operation, "on", a.ResourceType, a.PatternType, a.Resource, "from", a.Host}, " "))
 }
 
-// DefaultEntity names the user, client or address that stands for all others.
+// DefaultEntity names the user, client or address of a default quota.
 const DefaultEntity = "<default>"
 
 // Entity is whom a quota is for. A part that it lacks is None.
@@ -104,7 +104,7 @@ func (m *Image) Quotas() []Quota {
 	return quotas
 }
 
-func (e *editor) setQuota(r *schema.Value) {
+func (d *delta) setQuota(r *schema.Value) {
 	key := quotaKey{name: textOf(r, "key")}
 	for _, item := range r.Field("entity").Items {
 		name := Text(DefaultEntity)
@@ -120,20 +120,20 @@ func (e *editor) setQuota(r *schema.Value) {
 			key.entity.IP = name
 		}
 	}
-	from, to := e.unset(), None()
-	if old, set := e.quotas[key]; set {
+	from, to := d.missingValue(), None()
+	if old, set := d.quotas[key]; set {
 		from = Text(strconv.FormatFloat(old, 'f', -1, 64))
 	}
-	if delete(e.quotas, key); r.Field("remove").Int == 0 {
-		e.quotas[key] = math.Float64frombits(uint64(r.Field("value").Int))
-		to = Text(strconv.FormatFloat(e.quotas[key], 'f', -1, 64))
+	if delete(d.quotas, key); r.Field("remove").Int == 0 {
+		d.quotas[key] = math.Float64frombits(uint64(r.Field("value").Int))
+		to = Text(strconv.FormatFloat(d.quotas[key], 'f', -1, 64))
 	}
-	e.note(Subject{Kind: QuotaSubject, Name: key.entity.String()}, key.name, from, to)
+	d.note(Subject{Kind: QuotaSubject, Name: key.entity.String()}, key.name, from, to)
 }
 
 type credential struct{ user, mechanism string }
 
-// User is a SCRAM credential, less its salt and keys.
+// User is a SCRAM credential, without its salt and keys.
 type User struct {
 	Name, Mechanism string
 	Iterations      int32
@@ -151,14 +151,14 @@ func (m *Image) Users() []User {
 	return users
 }
 
-func (e *editor) setCredential(r *schema.Value, remove bool) {
+func (d *delta) setCredential(r *schema.Value, remove bool) {
 	key := credential{textOf(r, "name"), enumName(r.Field("mechanism"), "", "SCRAM-SHA-256", "SCRAM-SHA-512")}
-	from, to := e.unset(), None()
-	if _, set := e.users[key]; set {
+	from, to := d.missingValue(), None()
+	if _, set := d.users[key]; set {
 		from = Hidden()
 	}
-	if delete(e.users, key); !remove {
-		e.users[key], to = int32(r.Field("iterations").Int), Hidden()
+	if delete(d.users, key); !remove {
+		d.users[key], to = int32(r.Field("iterations").Int), Hidden()
 	}
-	e.note(Subject{Kind: UserSubject, Name: key.user}, key.mechanism, from, to)
+	d.note(Subject{Kind: UserSubject, Name: key.user}, key.mechanism, from, to)
 }

@@ -1,6 +1,7 @@
 package metadata
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -8,17 +9,26 @@ import (
 	"kseg/internal/walk"
 )
 
-// Hints is the latest image, for an answer that can do without one. It is empty
-// if there is no metadata log that can be read whole.
+// Hints gives the latest image, for a command that also works without one. The image
+// is empty unless the metadata log is complete. A file that cannot be read is an error.
 func Hints(ctx context.Context, options walk.Options, cluster *logdir.Cluster) (*Image, error) {
 	options.Progress = nil
-	if state, err := Read(ctx, options, cluster, Request{}); err == nil && state != nil && !state.Hole {
-		return state.Image, nil
+	var failure firstFailure
+	state, err := Read(ctx, options, cluster, Request{Reporter: &failure})
+	if err = cmp.Or(err, failure.err); err != nil || state == nil || state.Incomplete {
+		return NewImage(), err
 	}
-	return NewImage(), ctx.Err()
+	return state.Image, nil
 }
 
-// OutOfSync reports whether a partition has gone on without a node's replica.
+type firstFailure struct {
+	walk.FailuresOnly
+	err error
+}
+
+func (f *firstFailure) Failure(err error) { f.err = cmp.Or(f.err, err) }
+
+// OutOfSync reports whether a partition has a leader, and a node is not in its ISR.
 func (m *Image) OutOfSync(topic string, number, node int32) bool {
 	p := m.Partition(topic, number)
 	return p != nil && node >= 0 && !p.Offline() && !slices.Contains(p.ISR, node)

@@ -1,4 +1,4 @@
-// Package metadata answers what a KRaft controller would: it replays a snapshot
+// Package metadata follows Kafka's MetadataLoader: it replays a snapshot
 // and then the metadata log into an Image of topics, brokers, settings, ACLs,
 // quotas and users. It keeps no secret that it reads.
 package metadata
@@ -23,7 +23,7 @@ type Image struct {
 	users       map[credential]int32
 }
 
-// NewImage makes the image of a cluster that has nothing.
+// NewImage makes the image of an empty cluster.
 func NewImage() *Image {
 	return &Image{
 		topics: map[string]*Topic{}, topicsByID: map[ID]*Topic{}, settings: map[Resource][]Setting{},
@@ -61,20 +61,20 @@ func (m *Image) Leader(topic string, number int32) int32 {
 
 // Setting finds one of a resource's own settings.
 func (m *Image) Setting(owner Resource, name string) (Setting, bool) {
-	if i, set := placeOf(m.settings[owner], name); set {
+	if i, set := searchSettings(m.settings[owner], name); set {
 		return m.settings[owner][i], true
 	}
 	return Setting{}, false
 }
 
-func placeOf(settings []Setting, name string) (i int, found bool) {
+func searchSettings(settings []Setting, name string) (i int, found bool) {
 	return slices.BinarySearchFunc(settings, name, func(s Setting, name string) int { return strings.Compare(s.Name, name) })
 }
 
 // Settings lists a resource's own settings by name.
 func (m *Image) Settings(owner Resource) []Setting { return slices.Clone(m.settings[owner]) }
 
-// Resources lists all that have settings, by type and name.
+// Resources lists the resources that have settings, by type and name.
 func (m *Image) Resources() []Resource {
 	return slices.SortedFunc(maps.Keys(m.settings), func(a, b Resource) int {
 		return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(len(a.Name), len(b.Name)), strings.Compare(a.Name, b.Name))

@@ -7,7 +7,7 @@ import (
 
 // Loader builds an image for a caller that picks the records itself.
 type Loader struct {
-	// Of the State, the Image and the Voters are kept up.
+	// Only Image and Voters are updated.
 	*State
 	replayer *replayer
 }
@@ -19,7 +19,7 @@ func NewLoader() *Loader {
 }
 
 // Apply takes the next record of a snapshot or a log. It returns why the record
-// cannot follow those before it, or nothing if it can or cannot be decoded.
+// cannot follow those before it, or "" if it can. It skips one that cannot be decoded.
 func (l *Loader) Apply(record *walk.Record) (contradiction string) {
 	l.replayer.contradiction = ""
 	// With no reporter, nothing can fail.

@@ -54,26 +54,26 @@ func addressValue(listeners []Listener) Value {
 	return Text(listeners[0].Address())
 }
 
-func (e *editor) registerBroker(r *schema.Value) {
+func (d *delta) registerBroker(r *schema.Value) {
 	b := &Broker{
 		ID: int32(r.Field("brokerId").Int), Epoch: r.Field("brokerEpoch").Int, Listeners: listenersOf(r), Rack: textOf(r, "rack"),
 		Fenced: r.Field("fenced").Int != 0, ShuttingDown: r.Field("inControlledShutdown").Int != 0, Directories: idsOf(r.Field("logDirs")),
 	}
 	subject := nodeSubject(BrokerSubject, b.ID)
-	e.note(subject, "registered", None(), addressValue(b.Listeners))
-	if old := e.brokers[b.ID]; old != nil {
-		e.note(subject, "fenced", boolValue(old.Fenced), boolValue(b.Fenced))
+	d.note(subject, "registered", None(), addressValue(b.Listeners))
+	if old := d.brokers[b.ID]; old != nil {
+		d.note(subject, "fenced", boolValue(old.Fenced), boolValue(b.Fenced))
 	}
-	e.brokers[b.ID] = b
+	d.brokers[b.ID] = b
 }
 
-func (e *editor) unregisterBroker(r *schema.Value) {
+func (d *delta) unregisterBroker(r *schema.Value) {
 	id, from := int32(r.Field("brokerId").Int), Unknown()
-	if old := e.brokers[id]; old != nil {
+	if old := d.brokers[id]; old != nil {
 		from = addressValue(old.Listeners)
 	}
-	e.note(nodeSubject(BrokerSubject, id), "unregistered", from, None())
-	delete(e.brokers, id)
+	d.note(nodeSubject(BrokerSubject, id), "unregistered", from, None())
+	delete(d.brokers, id)
 }
 
 // brokerChange holds Kafka's numbers: fence is 1 to fence, -1 to unfence, 0 to leave alone.
@@ -83,58 +83,58 @@ type brokerChange struct {
 	directories []ID
 }
 
-func (e *editor) changeBroker(change brokerChange) {
-	b := e.brokers[int32(change.id)]
-	if b == nil && e.later == nil {
-		e.contradict("it changes a broker that is not registered")
+func (d *delta) changeBroker(change brokerChange) {
+	b := d.brokers[int32(change.id)]
+	if b == nil && d.nextSnapshot == nil {
+		d.contradict("it changes a broker that is not registered")
 		return
 	}
 	if b == nil {
-		// The controller writes only what differs.
+		// The controller writes only fields that change, so the earlier value was the opposite.
 		b = &Broker{ID: int32(change.id), Fenced: change.fence < 0}
 	}
 	subject := nodeSubject(BrokerSubject, b.ID)
 	if change.fence != 0 {
-		e.note(subject, "fenced", boolValue(b.Fenced), boolValue(change.fence > 0))
+		d.note(subject, "fenced", boolValue(b.Fenced), boolValue(change.fence > 0))
 		b.Fenced = change.fence > 0
 	}
 	if change.shutDown {
-		e.note(subject, "shuttingDown", boolValue(b.ShuttingDown), boolValue(true))
+		d.note(subject, "shuttingDown", boolValue(b.ShuttingDown), boolValue(true))
 		b.ShuttingDown = true
 	}
 	if len(change.directories) > 0 {
-		e.note(subject, "directories", idsValue(b.Directories), idsValue(change.directories))
+		d.note(subject, "directories", idsValue(b.Directories), idsValue(change.directories))
 		b.Directories = change.directories
 	}
 }
 
-func (e *editor) registerController(r *schema.Value) {
+func (d *delta) registerController(r *schema.Value) {
 	c := &Controller{int32(r.Field("controllerId").Int), listenersOf(r)}
-	e.note(nodeSubject(ControllerSubject, c.ID), "registered", None(), addressValue(c.Listeners))
-	e.controllers[c.ID] = c
+	d.note(nodeSubject(ControllerSubject, c.ID), "registered", None(), addressValue(c.Listeners))
+	d.controllers[c.ID] = c
 }
 
-func (e *editor) unregisterController(r *schema.Value) {
+func (d *delta) unregisterController(r *schema.Value) {
 	id, from := int32(r.Field("controllerId").Int), Unknown()
-	if old := e.controllers[id]; old != nil {
+	if old := d.controllers[id]; old != nil {
 		from = addressValue(old.Listeners)
 	}
-	e.note(nodeSubject(ControllerSubject, id), "unregistered", from, None())
-	delete(e.controllers, id)
+	d.note(nodeSubject(ControllerSubject, id), "unregistered", from, None())
+	delete(d.controllers, id)
 }
 
 // kraftVersion is the one feature whose level a control record gives.
 const kraftVersion = "kraft.version"
 
-func (e *editor) setFeature(name string, level int16) {
-	from := e.unset()
-	if old, set := e.features[name]; set {
+func (d *delta) setFeature(name string, level int16) {
+	from := d.missingValue()
+	if old, set := d.features[name]; set {
 		from = Text(strconv.Itoa(int(old)))
 	}
 	to := Text(strconv.Itoa(int(level)))
-	if e.features[name] = level; level == 0 {
+	if d.features[name] = level; level == 0 {
 		to = None()
-		delete(e.features, name)
+		delete(d.features, name)
 	}
-	e.note(Subject{Kind: FeatureSubject, Name: name}, "level", from, to)
+	d.note(Subject{Kind: FeatureSubject, Name: name}, "level", from, to)
 }

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"slices"
 
+	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/walk"
 )
 
 // Quorum is what a node knows of the controllers' election.
 type Quorum struct {
-	// Leader is -1 if there is none, and Epoch too if nothing tells.
+	// Leader is -1 if there is none, and Epoch is -1 if it is not known.
 	Leader, Epoch int32
 	// Voters is empty if they are not known. With a dynamic quorum, only the log has them.
 	Voters []int32
@@ -45,11 +47,14 @@ func parseQuorumState(data []byte) (Quorum, error) {
 	return quorum, nil
 }
 
-func latestQuorum(copies []*logdir.Partition) Quorum {
+func latestQuorum(copies []*logdir.Partition, reporter finding.Reporter) Quorum {
 	latest := Quorum{Leader: -1, Epoch: -1}
 	for _, p := range copies {
-		// Without this file the most advanced copy is taken, which is as good.
-		q, _ := ReadQuorumState(p)
+		// A malformed file is for verify to report. Without it, the most advanced replica is read.
+		q, err := ReadQuorumState(p)
+		if !errors.Is(err, errQuorumState) {
+			(&walk.SideFiles{Reporter: reporter}).Check(p.QuorumState, err)
+		}
 		if q.Epoch > latest.Epoch || q.Epoch == latest.Epoch && latest.Leader < 0 {
 			latest = q
 		}
@@ -58,7 +63,7 @@ func latestQuorum(copies []*logdir.Partition) Quorum {
 }
 
 // proveCommitted raises Committed to what a majority of the voters holds. No
-// file records the commit, and Raft counts only copies of the latest epoch.
+// file records the commit, and Raft counts only replicas that have the latest epoch.
 func (s *State) proveCommitted(cluster *logdir.Cluster, copies []*logdir.Partition) {
 	if len(s.Voters) == 1 {
 		s.Committed = s.Offset

@@ -16,12 +16,18 @@ import (
 
 // Request says which state is wanted. The zero value asks for the latest, silently.
 type Request struct {
-	// Reporter gets the errors and warnings that bear on the answer.
+	// Reporter gets the errors and warnings that affect the answer. If it is nil, they are dropped.
 	Reporter finding.Reporter
 	// At is the time of the state.
 	At *int64
 	// Changed gets each change that the log still holds, in order.
 	Changed func(Change) error
+}
+
+func (r *Request) setDefaults() {
+	if r.Reporter == nil {
+		r.Reporter = new(firstFailure)
+	}
 }
 
 // State is an image, and how far it can be trusted. A number that is not known is -1.
@@ -32,7 +38,7 @@ type State struct {
 	Source    logdir.Choice
 	// Snapshot is the path of the one that the replay began from, if any.
 	Snapshot string
-	// Offset and Timestamp are those of the last record that the image takes in.
+	// Offset and Timestamp are those of the last record that was applied to the image.
 	Offset, Timestamp int64
 	// Committed is the last of those offsets that the disks prove committed.
 	Committed int64
@@ -43,16 +49,16 @@ type State struct {
 	OpenTransaction int64
 	// Skipped counts the records that kseg could not decode, or not in full.
 	Skipped int64
-	// Hole says that records are missing from the image. Damaged says that damage
-	// was met, though another snapshot or copy may have made up for it.
-	Hole, Damaged bool
-	// Past says that the log goes on after At, and Outrun that it ends before.
-	Past, Outrun bool
-	// TooEarly says that the disks do not reach back to At, but only to Earliest.
+	// Incomplete says that records are missing from the image. Damaged says that damage
+	// was found, even if another snapshot or replica then gave the records.
+	Incomplete, Damaged bool
+	// ContinuesAfterAt and EndsBeforeAt compare the log's end with Request.At.
+	ContinuesAfterAt, EndsBeforeAt bool
+	// TooEarly says that the earliest state on the disks, at the time Earliest, is after At.
 	// The image is then empty.
 	TooEarly bool
 	Earliest int64
-	// Quorum is the latest that any of the copies knows, or if Past what the log had told by then.
+	// Quorum is the latest in any quorum-state. With ContinuesAfterAt, it is the log's at that time.
 	Quorum Quorum
 	// Voters are the controllers that vote, as of Offset.
 	Voters []int32
@@ -61,23 +67,30 @@ type State struct {
 	lastEpoch int32
 }
 
-// Read replays the best copy of the metadata log that is among the cluster's
+// Read replays the best replica of the metadata log that is among the cluster's
 // paths or beside them. It returns nil if there is none.
 func Read(ctx context.Context, options walk.Options, cluster *logdir.Cluster, request Request) (*State, error) {
 	copies := copiesIn(cluster)
 	if len(copies) == 0 {
 		return nil, nil
 	}
-	quorum := latestQuorum(copies)
+	request.setDefaults()
+	sideFiles := walk.SideFiles{Reporter: request.Reporter}
+	for _, node := range cluster.Nodes {
+		for _, meta := range node.Metas {
+			sideFiles.Check(meta.Path, meta.Err)
+		}
+	}
+	quorum := latestQuorum(copies, request.Reporter)
 	source := cluster.Choose(copies, quorum.Leader)
 	state, err := replayCopy(ctx, options, source, quorum, request)
 	for _, p := range copies {
-		if err != nil || request.Changed != nil || !state.Hole && !state.TooEarly {
+		if err != nil || request.Changed != nil || !state.Incomplete && !state.TooEarly {
 			break
 		}
 		if p != source.Partition {
 			other := logdir.Choice{Partition: p, NodeID: cluster.NodeID(p), Basis: logdir.Fallback, Copies: len(copies)}
-			state, err = state.orBetter(replayCopy(ctx, options, other, quorum, Request{At: request.At}))
+			state, err = state.orBetter(replayCopy(ctx, options, other, quorum, Request{Reporter: walk.FailuresOnly{Reporter: request.Reporter}, At: request.At}))
 		}
 	}
 	if err != nil {
@@ -88,17 +101,19 @@ func Read(ctx context.Context, options walk.Options, cluster *logdir.Cluster, re
 	return state, state.reportTooEarly(request.Reporter)
 }
 
-// ReadLog replays one copy of the metadata log, or one snapshot.
+// ReadLog replays one replica of the metadata log, or one snapshot.
 func ReadLog(ctx context.Context, options walk.Options, p *logdir.Partition, request Request) (*State, error) {
+	request.setDefaults()
 	source := logdir.Choice{Partition: p, NodeID: -1, Basis: logdir.OnlyCopy, Copies: 1}
-	state, err := replayCopy(ctx, options, source, latestQuorum([]*logdir.Partition{p}), request)
+	state, err := replayCopy(ctx, options, source, latestQuorum([]*logdir.Partition{p}, request.Reporter), request)
 	if err != nil {
 		return nil, err
 	}
 	return state, state.reportTooEarly(request.Reporter)
 }
 
-// copiesIn also knows the log in a folder that was renamed, and a snapshot by itself.
+// copiesIn lists the replicas of the metadata log, also in renamed directories. If only
+// snapshot files were given, it gives the newest.
 func copiesIn(cluster *logdir.Cluster) []*logdir.Partition {
 	copies := slices.Clone(cluster.Copies(string(schema.Metadata), 0))
 	for _, p := range cluster.Given("", -1) {
@@ -124,7 +139,7 @@ func (s *State) orBetter(other *State, err error) (*State, error) {
 	switch {
 	case other.TooEarly && s.TooEarly:
 		s.Earliest = min(s.Earliest, other.Earliest)
-	case !other.TooEarly && !other.Hole && other.lastEpoch >= s.lastEpoch && other.Offset >= s.Offset:
+	case !other.TooEarly && !other.Incomplete && other.lastEpoch >= s.lastEpoch && other.Offset >= s.Offset:
 		other.Damaged = s.Damaged
 		return other, nil
 	}
@@ -132,15 +147,15 @@ func (s *State) orBetter(other *State, err error) (*State, error) {
 }
 
 func (s *State) reportTooEarly(reporter finding.Reporter) error {
-	if !s.TooEarly || reporter == nil {
+	if !s.TooEarly {
 		return nil
 	}
 	p := s.Source.Partition
-	return reporter.Finding(p.Finding(finding.HistoryGone, p.Path(), s.Reach()))
+	return reporter.Finding(p.Finding(finding.HistoryGone, p.Path(), TooEarlyMessage(s.Earliest)))
 }
 
-// Reach says how far back the disks go, for a state that is TooEarly.
-func (s *State) Reach() string {
-	return fmt.Sprintf("The disks no longer reach back that far. The earliest state that they hold is that of %s (%d).",
-		time.UnixMilli(s.Earliest).UTC().Format("2006-01-02T15:04:05.000Z"), s.Earliest)
+// TooEarlyMessage is the message of a HistoryGone finding.
+func TooEarlyMessage(earliest int64) string {
+	return fmt.Sprintf("The disks no longer hold the state at that time. The earliest that they hold is that of %s (%d).",
+		time.UnixMilli(earliest).UTC().Format("2006-01-02T15:04:05.000Z"), earliest)
 }

@@ -15,7 +15,7 @@ import (
 	"kseg/internal/walk"
 )
 
-// disks is a folder of nodes, each with a metadata log.
+// disks is a directory of nodes, each with a metadata log.
 type disks struct {
 	*testing.T
 	root string
@@ -93,9 +93,9 @@ func (d *disks) expect(request Request, want string) *State {
 	for _, topic := range state.Topics() {
 		words = append(words, topic.Name)
 	}
-	for i, set := range []bool{state.Hole, state.Damaged, state.TooEarly} {
+	for i, set := range []bool{state.Incomplete, state.Damaged, state.TooEarly} {
 		if set {
-			words = append(words, [...]string{"HOLE", "DAMAGED", "TOO-EARLY"}[i])
+			words = append(words, [...]string{"INCOMPLETE", "DAMAGED", "TOO-EARLY"}[i])
 		}
 	}
 	if got := strings.Join(append(words, d.found...), " "); got != want {
@@ -175,9 +175,9 @@ func TestAnOlderSnapshotMakesUpForADamagedOne(t *testing.T) {
 	d.edit(kraft.SnapshotPath(d.dir(1), 5), func(data []byte) []byte { return data[:len(data)-footer] })
 	d.expect(Request{}, "a b c d e f g DAMAGED kraft-snapshot-incomplete")
 	d.check(os.Remove(kraft.SnapshotPath(d.dir(1), 3)))
-	d.expect(Request{}, "a b c d e f g HOLE DAMAGED kraft-snapshot-incomplete")
+	d.expect(Request{}, "a b c d e f g INCOMPLETE DAMAGED kraft-snapshot-incomplete")
 	d.check(os.Remove(kraft.SnapshotPath(d.dir(1), 5)))
-	d.expect(Request{}, "c d e f g HOLE DAMAGED offset-gap")
+	d.expect(Request{}, "c d e f g INCOMPLETE DAMAGED offset-gap")
 }
 
 func TestOnlyDamageThatBearsOnTheAnswerCounts(t *testing.T) {
@@ -185,19 +185,51 @@ func TestOnlyDamageThatBearsOnTheAnswerCounts(t *testing.T) {
 	d.edit(logtest.Path(d.dir(1), 2, ".log"), flipAt(160))
 	d.expect(Request{}, "a b c d e f g")
 	d.expect(at(4), "a b c d e")
-	d.expect(at(3), "a b c HOLE DAMAGED bad-crc")
+	d.expect(at(3), "a b c INCOMPLETE DAMAGED bad-crc")
 	d.edit(logtest.Path(d.dir(1), 4, ".log"), flipAt(160))
-	d.expect(Request{}, "a b c d e g HOLE DAMAGED bad-crc")
+	d.expect(Request{}, "a b c d e g INCOMPLETE DAMAGED bad-crc")
 }
 
-func TestAMissingSegmentIsAHole(t *testing.T) {
+func TestAMissingSegmentLeavesTheImageIncomplete(t *testing.T) {
 	d := newDisks(t)
 	d.log(1, 0, topics("ab")...)
 	d.log(1, 4)
-	d.expect(Request{}, "a b HOLE DAMAGED offset-gap")
+	d.expect(Request{}, "a b INCOMPLETE DAMAGED offset-gap")
 	d.log(1, 4, kraft.Partition('c', 0, 1))
-	d.expect(Request{}, "a b HOLE DAMAGED offset-gap")
+	d.expect(Request{}, "a b INCOMPLETE DAMAGED offset-gap")
 	d.expect(at(0), "a")
+}
+
+func TestALogThatHasLostItsEndIsIncomplete(t *testing.T) {
+	d := trimmed(t)
+	remove := func(base int64, extensions ...string) {
+		for _, extension := range extensions {
+			d.check(os.Remove(logtest.Path(d.dir(1), base, extension)))
+		}
+	}
+	epochs := func(text string) {
+		d.check(os.WriteFile(filepath.Join(d.dir(1), "leader-epoch-checkpoint"), []byte(text), 0o644))
+	}
+	// A new leader notes its epoch before it has written a record.
+	epochs("0\n2\n1 0\n2 7\n")
+	d.expect(Request{}, "a b c d e f g")
+	epochs("0\n2\n1 0\n2 8\n")
+	d.expect(Request{}, "a b c d e f g INCOMPLETE DAMAGED log-missing")
+	d.expect(at(5), "a b c d e f")
+	epochs("0\n0\n")
+
+	const onlyTheSnapshot = "a b c d e INCOMPLETE DAMAGED log-missing"
+	remove(4, ".log", ".index", ".timeindex")
+	d.expect(Request{}, onlyTheSnapshot)
+	remove(2, ".log")
+	d.expect(Request{}, onlyTheSnapshot)
+	remove(2, ".index", ".timeindex")
+	d.expect(Request{}, onlyTheSnapshot)
+	d.expect(at(6), onlyTheSnapshot)
+
+	// After fetching a snapshot, a node has an empty segment at its end.
+	d.log(1, 5)
+	d.expect(Request{}, "a b c d e")
 }
 
 func TestRecordsThatKsegDoesNotKnow(t *testing.T) {
@@ -206,9 +238,9 @@ func TestRecordsThatKsegDoesNotKnow(t *testing.T) {
 	newer[2] = 9
 	d.log(1, 0, kraft.Topic("a", 1), kraft.Empty(99, 0), newer, kraft.Empty(2, 9))
 	d.expect(at(2), "a b record-skipped record-skipped")
-	d.expect(Request{}, "a b HOLE DAMAGED record-skipped record-skipped record-skipped")
+	d.expect(Request{}, "a b INCOMPLETE DAMAGED record-skipped record-skipped record-skipped")
 	d.log(1, 0, kraft.Partition(1, 0, 1))
-	d.expect(Request{}, "HOLE DAMAGED record-skipped")
+	d.expect(Request{}, "INCOMPLETE DAMAGED record-skipped")
 }
 
 func TestTheLeadersCopyAndWhatAMajorityHolds(t *testing.T) {
@@ -224,7 +256,7 @@ func TestTheLeadersCopyAndWhatAMajorityHolds(t *testing.T) {
 		t.Errorf("got %+v", state)
 	}
 	d.edit(logtest.Path(d.dir(2), 0, ".log"), flipAt(160))
-	d.expect(Request{}, "a c d HOLE DAMAGED bad-crc")
+	d.expect(Request{}, "a c d INCOMPLETE DAMAGED bad-crc")
 	d.log(3, 0, topics("abcd")...)
 	if state := d.expect(Request{}, "a b c d DAMAGED bad-crc"); state.Source.NodeID != 3 || state.Source.Basis != logdir.Fallback {
 		t.Errorf("got %+v", state.Source)
@@ -281,13 +313,13 @@ func FuzzRecords(f *testing.F) {
 	} {
 		f.Add([]byte(seed), true)
 	}
-	f.Fuzz(func(t *testing.T, value []byte, prelude bool) {
+	f.Fuzz(func(t *testing.T, value []byte, earlier bool) {
 		if quorum, err := parseQuorumState(value); err != nil && quorum.Leader != NoLeader {
 			t.Errorf("a bad file has the leader %d", quorum.Leader)
 		}
 		r := newReplayer(logdir.Choice{}, Quorum{}, Request{Changed: func(Change) error { return nil }})
-		if r.editor.changed = r.noteChange; prelude {
-			r.editor.later = NewImage()
+		if r.delta.changed = r.noteChange; earlier {
+			r.delta.nextSnapshot = NewImage()
 		}
 		for _, v := range [][]byte{kraft.Topic("a", 1), kraft.Partition(1, 0, 1), value, value} {
 			if err := r.applyValue(entry{value: v, segment: &logdir.Segment{Partition: &logdir.Partition{}}}); err != nil {

@@ -18,10 +18,10 @@ import (
 
 var errPastAt = errors.New("the record is later than the time asked for")
 
-// maxSkipReports bounds the findings about a log that is all of a newer Kafka.
+// maxSkipReports limits the findings about a log that a newer Kafka wrote.
 const maxSkipReports = 10
 
-// entry is a record, less what ties it to its batch.
+// entry is a record that can be kept after its batch has gone.
 type entry struct {
 	offset, timestamp int64
 	value             []byte
@@ -30,80 +30,126 @@ type entry struct {
 
 func entryOf(r *walk.Record) entry { return entry{r.Offset, r.Timestamp, r.Value, r.Segment} }
 
-// replayer feeds a state with records, and judges the findings met on the way.
+// replayer applies records to a State, and notes there what the findings mean for it.
 type replayer struct {
 	*State
-	editor  editor
+	delta   delta
 	request Request
 	decoder schema.Decoder
 
 	inSnapshot    bool
 	snapshotEpoch int32
-	// lastLeader is the latest that the log names, or -1.
+	// lastLeader is that of the last LeaderChange record, or -1.
 	lastLeader int32
 	// next is the offset that must come next, since this log is never compacted.
 	next int64
-	// explained says that a finding accounts for a gap at next.
-	explained bool
-	// held are the records of the open transaction.
-	held []entry
-	// current is the record being applied, and failed the first error of request.Changed.
-	current entry
-	failed  error
-	// contradiction is the editor's latest.
+	// gapExplained says that a finding was reported for a gap at next.
+	gapExplained bool
+	// inTransaction holds the records of the open transaction.
+	inTransaction []entry
+	// current is the record being applied, and changedErr the first error of request.Changed.
+	current    entry
+	changedErr error
+	// contradiction is the last that delta found.
 	contradiction string
 }
 
 func newReplayer(source logdir.Choice, quorum Quorum, request Request) *replayer {
+	request.setDefaults()
 	state := &State{
 		Image: NewImage(), Source: source, Quorum: quorum, Voters: quorum.Voters, lastEpoch: -1,
 		Offset: -1, Timestamp: -1, Committed: -1, FirstOffset: -1, FirstTimestamp: -1, OpenTransaction: -1, Earliest: -1,
 	}
-	return &replayer{State: state, editor: editor{Image: state.Image}, request: request, lastLeader: NoLeader}
+	return &replayer{State: state, delta: delta{Image: state.Image}, request: request, lastLeader: NoLeader}
 }
 
 func (r *replayer) replayLog(ctx context.Context, options walk.Options) error {
 	p := r.Source.Partition
 	if r.request.Changed != nil {
-		r.editor.changed = r.noteChange
-		if err := r.replayPrelude(ctx, options); err != nil {
+		r.delta.changed = r.noteChange
+		if err := r.replayBeforeSnapshot(ctx, options); err != nil {
 			return err
 		}
 	}
 	_, err := walk.Replay(ctx, options, p, walk.Bounds{From: r.next, To: math.MaxInt64}, r, r.apply)
-	// A snapshot that was passed over still shows how far the log was committed.
-	reached := int64(0)
+	// The newest snapshot shows how far the log was committed, even if the replay did not use it.
+	snapshotEnd := int64(0)
 	if len(p.KRaftSnapshots) > 0 {
-		reached = p.KRaftSnapshots[len(p.KRaftSnapshots)-1].Offset
+		snapshotEnd = p.KRaftSnapshots[len(p.KRaftSnapshots)-1].Offset
 	}
-	r.Committed = min(r.Offset, reached-1)
-	if r.Past = errors.Is(err, errPastAt); r.Past {
+	r.Committed = min(r.Offset, snapshotEnd-1)
+	if r.ContinuesAfterAt = errors.Is(err, errPastAt); r.ContinuesAfterAt {
 		if r.Quorum.Epoch != r.lastEpoch {
 			r.Quorum = Quorum{Leader: r.lastLeader, Epoch: r.lastEpoch}
 		}
 		return nil
 	}
-	r.Outrun = r.request.At != nil && *r.request.At > r.Timestamp
-	if err == nil && len(p.Segments) > 0 {
-		last := p.Segments[len(p.Segments)-1]
-		err = r.reach(max(reached, last.Base()), last)
+	r.EndsBeforeAt = r.request.At != nil && *r.request.At > r.Timestamp
+	if err != nil {
+		return err
 	}
-	return err
+	return r.checkEnd(snapshotEnd)
 }
 
-// replayPrelude lists the changes that the log still holds from before the
+// checkEnd reports a log that has lost its last segments, or all of them. A node
+// always has an active segment, so the snapshot alone is out of date by an unknown amount.
+func (r *replayer) checkEnd(snapshotEnd int64) error {
+	p := r.Source.Partition
+	if len(p.Segments) > 0 {
+		last := p.Segments[len(p.Segments)-1]
+		if err := r.checkGapBefore(max(snapshotEnd, last.Base()), last); err != nil {
+			return err
+		}
+	}
+	if r.gapExplained || r.Incomplete {
+		return nil
+	}
+	var evidence string
+	switch epochStart := r.lastEpochStart(); {
+	case len(p.Segments) == 0 && snapshotEnd == 0 && p.QuorumState == "":
+		// The directory was formatted, and the node has never run.
+		return nil
+	case len(p.Segments) == 0:
+		evidence = "The metadata log has no segment"
+	case r.next == snapshotEnd && p.Tip().End < snapshotEnd:
+		evidence = "The metadata log ends before its newest snapshot"
+	case epochStart > r.next:
+		evidence = fmt.Sprintf("The metadata log ends before offset %d, where %s has its last epoch", epochStart, logdir.EpochCheckpointName)
+	default:
+		return nil
+	}
+	r.Incomplete, r.Damaged = true, true
+	message := fmt.Sprintf("%s, so the changes from offset %d on are missing.", evidence, r.next)
+	return r.report(p.Finding(finding.LogMissing, p.Path(), message).Offsets(r.next, finding.Unknown).Given(finding.InMetadataLog))
+}
+
+// lastEpochStart is the start offset of the last entry in leader-epoch-checkpoint, or -1.
+func (r *replayer) lastEpochStart() int64 {
+	p := r.Source.Partition
+	if p.EpochCheckpoint == "" {
+		return -1
+	}
+	text, err := p.Files.ReadFile(p.EpochCheckpoint)
+	(&walk.SideFiles{Reporter: r.request.Reporter}).Check(p.EpochCheckpoint, err)
+	if epochs, err := logdir.ParseEpochs(string(text)); err == nil && len(epochs) > 0 {
+		return epochs[len(epochs)-1].Start
+	}
+	return -1
+}
+
+// replayBeforeSnapshot lists the changes that the log still holds from before the
 // snapshot. What they replaced is known only where the log has that too.
-func (r *replayer) replayPrelude(ctx context.Context, options walk.Options) error {
+func (r *replayer) replayBeforeSnapshot(ctx context.Context, options walk.Options) error {
 	p := r.Source.Partition
 	if len(p.Segments) == 0 || p.Segments[0].Base() >= r.next {
 		return nil
 	}
-	prelude := newReplayer(r.Source, Quorum{}, r.request)
-	prelude.next = p.Segments[0].Base()
-	prelude.editor.later, prelude.editor.unsure, prelude.editor.changed = r.Image, true, prelude.noteChange
-	_, err := walk.Replay(ctx, options, p, walk.Bounds{From: prelude.next, To: r.next - 1}, prelude, prelude.apply)
-	r.FirstOffset, r.FirstTimestamp = prelude.FirstOffset, prelude.FirstTimestamp
-	r.Hole, r.Damaged, r.Skipped = r.Hole || prelude.Hole, r.Damaged || prelude.Damaged, r.Skipped+prelude.Skipped
+	earlier := newReplayer(r.Source, Quorum{}, r.request)
+	earlier.next = p.Segments[0].Base()
+	earlier.delta.nextSnapshot, earlier.delta.partial, earlier.delta.changed = r.Image, true, earlier.noteChange
+	_, err := walk.Replay(ctx, options, p, walk.Bounds{From: earlier.next, To: r.next - 1}, earlier, earlier.apply)
+	r.FirstOffset, r.FirstTimestamp = earlier.FirstOffset, earlier.FirstTimestamp
+	r.Incomplete, r.Damaged, r.Skipped = r.Incomplete || earlier.Incomplete, r.Damaged || earlier.Damaged, r.Skipped+earlier.Skipped
 	if errors.Is(err, errPastAt) {
 		return nil
 	}
@@ -111,11 +157,11 @@ func (r *replayer) replayPrelude(ctx context.Context, options walk.Options) erro
 }
 
 func (r *replayer) apply(record *walk.Record) error {
-	// A node that was sent a snapshot drops the log of an older epoch that it had.
+	// After fetching a snapshot, KafkaRaftLog.truncateToLatestSnapshot drops a log of an older epoch.
 	if record.Offset < r.next || record.Batch.LeaderEpoch < r.snapshotEpoch && r.Offset == r.Committed {
 		return nil
 	}
-	if err := r.reach(record.Offset, record.Segment); err != nil {
+	if err := r.checkGapBefore(record.Offset, record.Segment); err != nil {
 		return err
 	}
 	if r.request.At != nil && record.Timestamp > *r.request.At {
@@ -124,7 +170,7 @@ func (r *replayer) apply(record *walk.Record) error {
 	if r.FirstOffset < 0 {
 		r.FirstOffset, r.FirstTimestamp = record.Offset, record.Timestamp
 	}
-	r.next, r.explained = record.Offset+1, false
+	r.next, r.gapExplained = record.Offset+1, false
 	r.Offset, r.Timestamp, r.lastEpoch = record.Offset, record.Timestamp, record.Batch.LeaderEpoch
 	return r.applyRecord(record)
 }
@@ -133,55 +179,55 @@ func (r *replayer) applyRecord(record *walk.Record) error {
 	if !record.Batch.Control() {
 		return r.applyValue(entryOf(record))
 	}
-	// A key that cannot be read is the walk's to report.
+	// The walk reports a key that cannot be parsed.
 	kind, _ := format.ParseControlType(record.Key)
 	return r.applyControl(kind, record)
 }
 
-// reach notes the hole, if there is one, before offset.
-func (r *replayer) reach(offset int64, segment *logdir.Segment) error {
+// checkGapBefore reports any offsets that are missing before offset.
+func (r *replayer) checkGapBefore(offset int64, segment *logdir.Segment) error {
 	if offset <= r.next {
 		return nil
 	}
-	r.Hole, r.Damaged, r.editor.unsure = true, true, true
-	// The hole may have taken the transaction's end, and nearly all are committed.
-	if err := r.endTransaction(); err != nil || r.explained {
+	r.Incomplete, r.Damaged, r.delta.partial = true, true, true
+	// The open transaction's end may be in the gap. Nearly all are committed, so it is applied.
+	if err := r.endTransaction(); err != nil || r.gapExplained {
 		return err
 	}
-	message := fmt.Sprintf("Neither the log nor a sound snapshot holds these %d offsets.", offset-r.next)
+	message := fmt.Sprintf("Neither the log nor a valid snapshot holds these %d offsets.", offset-r.next)
 	return r.report(segment.Finding(finding.OffsetGap, message).Offsets(r.next, offset-1).Given(finding.InMetadataLog))
 }
 
 func (r *replayer) applyValue(e entry) error {
 	decoded, err := r.decoder.Decode(schema.Metadata, nil, e.value)
 	if err != nil {
-		if decoded, err = r.decodeOdd(e, err); decoded == nil || err != nil {
+		if decoded, err = r.decodeUnknown(e, err); decoded == nil || err != nil {
 			return err
 		}
 	}
 	switch message := &decoded.Value; {
 	case message.Type == "BeginTransactionRecord":
-		r.OpenTransaction, r.held = e.offset, nil
+		r.OpenTransaction, r.inTransaction = e.offset, nil
 	case message.Type == "AbortTransactionRecord":
-		r.OpenTransaction, r.held = -1, nil
+		r.OpenTransaction, r.inTransaction = -1, nil
 	case message.Type == "EndTransactionRecord":
 		return r.endTransaction()
 	case r.OpenTransaction >= 0:
 		e.value = bytes.Clone(e.value)
-		r.held = append(r.held, e)
+		r.inTransaction = append(r.inTransaction, e)
 	default:
 		r.current = e
-		if r.editor.apply(message); r.editor.contradiction != "" && r.failed == nil {
+		if r.delta.apply(message); r.delta.contradiction != "" && r.changedErr == nil {
 			return r.contradict(e, message.Type)
 		}
 	}
-	return r.failed
+	return r.changedErr
 }
 
 func (r *replayer) endTransaction() error {
-	held := r.held
-	r.OpenTransaction, r.held = -1, nil
-	for _, e := range held {
+	inTransaction := r.inTransaction
+	r.OpenTransaction, r.inTransaction = -1, nil
+	for _, e := range inTransaction {
 		if err := r.applyValue(e); err != nil {
 			return err
 		}
@@ -189,37 +235,37 @@ func (r *replayer) endTransaction() error {
 	return nil
 }
 
-// decodeOdd reports a record that kseg does not know. A newer version that fits
-// the last known layout adds only tagged fields, and is given back. A new type adds
-// something that kseg does not show. Any other would have changed what it does show.
-func (r *replayer) decodeOdd(e entry, cause error) (*schema.Record, error) {
-	message := fmt.Sprintf("The answer does without this record: %v.", cause)
+// decodeUnknown reports a record that kseg does not know. A newer version that fits
+// the last known layout adds only tagged fields, and is returned. A new type holds nothing
+// that the image has. Any other record would have changed the image, which is then incomplete.
+func (r *replayer) decodeUnknown(e entry, cause error) (*schema.Record, error) {
+	message := fmt.Sprintf("Ignored this record: %v.", cause)
 	unknown, isUnknown := errors.AsType[*schema.UnknownError](cause)
 	decoded, err := (&schema.Decoder{Lenient: true}).Decode(schema.Metadata, nil, e.value)
 	switch {
 	case err == nil:
-		message = fmt.Sprintf("The answer does without this record's newer fields: %v.", cause)
+		message = fmt.Sprintf("Ignored this record's newer fields: %v.", cause)
 	case isUnknown && unknown.Type == "":
 		decoded = nil
 	default:
-		decoded, r.Hole, r.Damaged = nil, true, true
+		decoded, r.Incomplete, r.Damaged = nil, true, true
 	}
 	if r.Skipped++; r.Skipped > maxSkipReports {
 		return decoded, nil
 	}
-	return decoded, r.report(r.about(e, message))
+	return decoded, r.report(r.recordFinding(e, message))
 }
 
-// contradict reports a record that cannot follow the others, unless a hole accounts for that.
+// contradict reports a record that cannot follow the others, unless missing records explain that.
 func (r *replayer) contradict(e entry, recordType string) error {
-	if r.contradiction = r.editor.contradiction; r.Hole {
+	if r.contradiction = r.delta.contradiction; r.Incomplete {
 		return nil
 	}
-	r.Hole, r.Damaged = true, true
-	return r.report(r.about(e, fmt.Sprintf("This %s cannot follow the records before it: %s.", recordType, r.contradiction)))
+	r.Incomplete, r.Damaged = true, true
+	return r.report(r.recordFinding(e, fmt.Sprintf("This %s cannot follow the records before it: %s.", recordType, r.contradiction)))
 }
 
-func (r *replayer) about(e entry, message string) finding.Finding {
+func (r *replayer) recordFinding(e entry, message string) finding.Finding {
 	return e.segment.Finding(finding.RecordSkipped, message).Offsets(e.offset, e.offset)
 }
 
@@ -230,12 +276,12 @@ func (r *replayer) applyControl(kind format.ControlType, record *walk.Record) er
 	message, err := r.decoder.DecodeControl(kind, record.Value)
 	if r.current = entryOf(record); err != nil {
 		r.Skipped++
-		return r.report(r.about(r.current, fmt.Sprintf("The answer does without this control record: %v.", err)))
+		return r.report(r.recordFinding(r.current, fmt.Sprintf("Ignored this control record: %v.", err)))
 	}
 	data := &message.Data
 	if kind == format.KRaftVersion {
-		r.editor.setFeature(kraftVersion, int16(data.Field("kRaftVersion").Int))
-		return r.failed
+		r.delta.setFeature(kraftVersion, int16(data.Field("kRaftVersion").Int))
+		return r.changedErr
 	}
 	var voters []int32
 	for _, voter := range data.Field("voters").Items {
@@ -244,35 +290,35 @@ func (r *replayer) applyControl(kind format.ControlType, record *walk.Record) er
 	slices.Sort(voters)
 	subject := Subject{Kind: QuorumSubject, Name: "epoch " + strconv.Itoa(int(record.Batch.LeaderEpoch))}
 	if kind == format.KRaftVoters {
-		r.editor.note(subject, "voters", nodesValue(r.Voters), nodesValue(voters))
+		r.delta.note(subject, "voters", nodesValue(r.Voters), nodesValue(voters))
 	} else {
 		leader := int32(data.Field("leaderId").Int)
 		r.lastLeader = leader
-		r.editor.note(subject, "leader", None(), leaderValue(leader))
+		r.delta.note(subject, "leader", None(), leaderValue(leader))
 		if epoch := record.Batch.LeaderEpoch; epoch > r.Quorum.Epoch {
 			r.Quorum.Leader, r.Quorum.Epoch = leader, epoch
 		}
 	}
 	r.Voters = voters
-	return r.failed
+	return r.changedErr
 }
 
 func (r *replayer) noteChange(subject Subject, what string, from, to Value) {
-	if r.failed == nil {
-		r.failed = r.request.Changed(Change{r.current.offset, r.current.timestamp, subject, what, from, to})
+	if r.changedErr == nil {
+		r.changedErr = r.request.Changed(Change{r.current.offset, r.current.timestamp, subject, what, from, to})
 	}
 }
 
-// Finding takes the walk's findings. Gaps are left to reach, which sees them in
-// their place, and against the snapshot.
+// Finding takes the walk's findings. It leaves gaps to checkGapBefore, which
+// knows what the snapshot covers.
 func (r *replayer) Finding(f finding.Finding) error {
 	if f.Code == finding.OffsetGap && !r.inSnapshot {
 		return nil
 	}
 	if walk.Shortens(f) {
-		// A torn last write was never acknowledged. If records follow, reach finds the hole.
-		r.Hole = r.Hole || f.Code != finding.TornTail
-		r.Damaged, r.explained = true, true
+		// A torn last write was never acknowledged. If records follow, checkGapBefore finds the gap.
+		r.Incomplete = r.Incomplete || f.Code != finding.TornTail
+		r.Damaged, r.gapExplained = true, true
 	}
 	if r.inSnapshot {
 		return r.report(f.Given(finding.InKRaftSnapshot))
@@ -282,15 +328,8 @@ func (r *replayer) Finding(f finding.Finding) error {
 
 // Failure takes a file that could not be read.
 func (r *replayer) Failure(err error) {
-	r.Hole, r.Damaged, r.explained = true, true, true
-	if r.request.Reporter != nil {
-		r.request.Reporter.Failure(err)
-	}
+	r.Incomplete, r.Damaged, r.gapExplained = true, true, true
+	r.request.Reporter.Failure(err)
 }
 
-func (r *replayer) report(f finding.Finding) error {
-	if r.request.Reporter == nil {
-		return nil
-	}
-	return r.request.Reporter.Finding(f)
-}
+func (r *replayer) report(f finding.Finding) error { return r.request.Reporter.Finding(f) }

@@ -48,7 +48,7 @@ type Setting struct {
 //go:embed settings.txt
 var settingsText string
 
-var showable = sync.OnceValue(func() map[[2]string]bool {
+var publicSettings = sync.OnceValue(func() map[[2]string]bool {
 	names, section := map[[2]string]bool{}, ""
 	for line := range strings.Lines(settingsText) {
 		switch line = strings.TrimSpace(line); {
@@ -68,7 +68,7 @@ func Sensitive(owner ResourceType, name string) bool {
 	if owner == BrokerResource {
 		name = withoutListener(name)
 	}
-	return !showable()[[2]string{owner.String(), name}]
+	return !publicSettings()[[2]string{owner.String(), name}]
 }
 
 // withoutListener undoes listener.name.LISTENER.[MECHANISM.]NAME.

@@ -16,20 +16,20 @@ import (
 
 // replayCopy loads a snapshot, and then the log from where that ends.
 func replayCopy(ctx context.Context, options walk.Options, source logdir.Choice, quorum Quorum, request Request) (*State, error) {
-	c := &copyReader{ctx: ctx, options: options, source: source, quorum: quorum, request: request, earliest: -1}
-	r, err := c.start()
+	f := &startFinder{ctx: ctx, options: options, source: source, quorum: quorum, request: request, earliest: -1}
+	r, err := f.start()
 	switch {
 	case err != nil:
 		return nil, err
 	case !r.TooEarly && !isSnapshot(source.Partition):
 		err = r.replayLog(ctx, options)
 	}
-	r.Damaged = r.Damaged || c.damaged
+	r.Damaged = r.Damaged || f.damaged
 	return r.State, err
 }
 
-// copyReader finds where the replay of one copy can start.
-type copyReader struct {
+// startFinder finds where the replay of one replica can start.
+type startFinder struct {
 	ctx     context.Context
 	options walk.Options
 	source  logdir.Choice
@@ -41,44 +41,44 @@ type copyReader struct {
 	earliest int64
 }
 
-// start gives a replayer that holds the first sound snapshot: the newest, or for
-// a history the oldest. An empty one serves if the log is there from offset 0.
-func (c *copyReader) start() (*replayer, error) {
-	snapshots, fromZero := usableSnapshots(c.source.Partition)
-	if c.request.Changed == nil {
+// start gives a replayer that holds the first valid snapshot: the newest, or for
+// a history the oldest. If the log starts at offset 0, no snapshot is needed.
+func (f *startFinder) start() (*replayer, error) {
+	snapshots, fromZero := usableSnapshots(f.source.Partition)
+	if f.request.Changed == nil {
 		slices.Reverse(snapshots)
 	} else if fromZero {
 		snapshots = slices.DeleteFunc(snapshots, func(s *logdir.Segment) bool { return s.Offset > 0 })
 	}
 	var firstDamaged *logdir.Segment
 	for _, snapshot := range snapshots {
-		r, err := c.load(snapshot, c.request.Reporter)
+		r, err := f.load(snapshot, f.request.Reporter)
 		switch {
 		case errors.Is(err, errPastAt):
-			if c.earliest < 0 || r.Timestamp < c.earliest {
-				c.earliest = r.Timestamp
+			if f.earliest < 0 || r.Timestamp < f.earliest {
+				f.earliest = r.Timestamp
 			}
 		case err != nil || !r.Damaged:
 			return r, err
 		default:
-			if c.damaged = true; firstDamaged == nil {
+			if f.damaged = true; firstDamaged == nil {
 				firstDamaged = snapshot
 			}
 		}
 	}
 	if firstDamaged != nil && !fromZero {
-		r, err := c.load(firstDamaged, nil)
-		r.Hole = true
+		r, err := f.load(firstDamaged, nil)
+		r.Incomplete = true
 		return r, err
 	}
-	r := newReplayer(c.source, c.quorum, c.request)
-	if !fromZero && c.earliest >= 0 {
-		r.TooEarly, r.Earliest = true, c.earliest
+	r := newReplayer(f.source, f.quorum, f.request)
+	if !fromZero && f.earliest >= 0 {
+		r.TooEarly, r.Earliest = true, f.earliest
 	}
 	return r, nil
 }
 
-// usableSnapshots lists, oldest first, those from which the log goes on, or else the newest.
+// usableSnapshots lists, oldest first, the snapshots that the log continues from, and always the newest.
 func usableSnapshots(p *logdir.Partition) (snapshots []*logdir.Segment, fromZero bool) {
 	if isSnapshot(p) {
 		return slices.Clone(p.Segments), false
@@ -91,19 +91,19 @@ func usableSnapshots(p *logdir.Partition) (snapshots []*logdir.Segment, fromZero
 	return snapshots, len(p.Segments) > 0 && p.Segments[0].Base() <= 0
 }
 
-func (c *copyReader) load(snapshot *logdir.Segment, reporter finding.Reporter) (*replayer, error) {
-	p := c.source.Partition
-	r := newReplayer(c.source, c.quorum, Request{Reporter: reporter, At: c.request.At})
+func (f *startFinder) load(snapshot *logdir.Segment, reporter finding.Reporter) (*replayer, error) {
+	p := f.source.Partition
+	r := newReplayer(f.source, f.quorum, Request{Reporter: reporter, At: f.request.At})
 	// The records of the snapshot at offset 0 are a new cluster's first, and are in the log again.
-	l := &snapshotReader{replayer: r, onlyControl: snapshot.Offset == 0 && !isSnapshot(p)}
+	s := &snapshotReader{replayer: r, onlyControl: snapshot.Offset == 0 && !isSnapshot(p)}
 	r.Snapshot, r.inSnapshot = snapshot.Path, true
 	file := p.Files.KRaftSnapshot(snapshot.Path, p)
 	file.Topic, file.Number = string(schema.Metadata), 0
-	_, err := walk.Replay(c.ctx, c.options, file, walk.Unbounded, r, l.apply)
-	if err == nil && !r.Damaged && (!l.header || !l.footer) {
+	_, err := walk.Replay(f.ctx, f.options, file, walk.Unbounded, r, s.apply)
+	if err == nil && !r.Damaged && (!s.header || !s.footer) {
 		err = r.Finding(snapshot.Finding(finding.KRaftSnapshotIncomplete, "The snapshot lacks its header or its footer."))
 	}
-	r.request, r.inSnapshot, r.explained = c.request, false, false
+	r.request, r.inSnapshot, r.gapExplained = f.request, false, false
 	r.next = max(0, snapshot.Offset)
 	r.Offset, r.Committed = r.next-1, r.next-1
 	if _, epoch, named := strings.Cut(snapshot.Stem, "-"); named {
@@ -120,31 +120,31 @@ type snapshotReader struct {
 	started, header, footer bool
 }
 
-func (l *snapshotReader) apply(record *walk.Record) error {
+func (s *snapshotReader) apply(record *walk.Record) error {
 	kind := format.ControlType(-1)
 	if record.Batch.Control() {
-		// A key that cannot be read is the walk's to report.
+		// The walk reports a key that cannot be parsed.
 		kind, _ = format.ParseControlType(record.Key)
 	}
-	l.footer = kind == format.SnapshotFooter
-	if !l.started && !l.onlyControl {
-		l.Timestamp = l.timeOfContents(kind, record)
-		if l.request.At != nil && l.Timestamp > *l.request.At {
+	s.footer = kind == format.SnapshotFooter
+	if !s.started && !s.onlyControl {
+		s.Timestamp = s.lastChangeTime(kind, record)
+		if s.request.At != nil && s.Timestamp > *s.request.At {
 			return errPastAt
 		}
 	}
-	l.header, l.started = l.header || !l.started && kind == format.SnapshotHeader, true
-	if l.onlyControl && kind < 0 {
+	s.header, s.started = s.header || !s.started && kind == format.SnapshotHeader, true
+	if s.onlyControl && kind < 0 {
 		return nil
 	}
-	return l.applyRecord(record)
+	return s.applyRecord(record)
 }
 
-// timeOfContents is that of the last change in the snapshot. Its own records are
-// dated when it was written, which may be an hour later.
-func (l *snapshotReader) timeOfContents(kind format.ControlType, first *walk.Record) int64 {
+// lastChangeTime is the time of the last change in the snapshot. Its own records have
+// the time when it was written, which may be an hour later.
+func (s *snapshotReader) lastChangeTime(kind format.ControlType, first *walk.Record) int64 {
 	if kind == format.SnapshotHeader {
-		if header, err := l.decoder.DecodeControl(kind, first.Value); err == nil {
+		if header, err := s.decoder.DecodeControl(kind, first.Value); err == nil {
 			if last := header.Data.Field("lastContainedLogTimestamp").Int; last > 0 {
 				return last
 			}

@@ -11,7 +11,7 @@ import (
 // NoLeader is the leader of a partition that is offline.
 const NoLeader = -1
 
-// Topic is a topic. One that was deleted and made again has a new ID.
+// Topic is a topic. One that was deleted and created again has a new ID.
 type Topic struct {
 	Name string
 	ID   ID
@@ -24,18 +24,18 @@ func (t *Topic) Resource() Resource { return Resource{TopicResource, t.Name} }
 
 // Partition finds a partition, or returns nil.
 func (t *Topic) Partition(number int32) *Partition {
-	if i, found := t.place(number); found {
+	if i, found := t.search(number); found {
 		return t.partitions[i]
 	}
 	return nil
 }
 
-func (t *Topic) place(number int32) (i int, found bool) {
+func (t *Topic) search(number int32) (i int, found bool) {
 	return slices.BinarySearchFunc(t.partitions, number, func(p *Partition, number int32) int { return cmp.Compare(p.Number, number) })
 }
 
 func (t *Topic) put(p *Partition) {
-	if i, found := t.place(p.Number); found {
+	if i, found := t.search(p.Number); found {
 		t.partitions[i] = p
 	} else {
 		t.partitions = slices.Insert(t.partitions, i, p)
@@ -71,11 +71,8 @@ type Partition struct {
 // Offline reports whether the partition has no leader.
 func (p *Partition) Offline() bool { return p.Leader == NoLeader }
 
-// UnderReplicated reports whether a replica is out of sync, those being added aside.
+// UnderReplicated reports whether a replica is out of sync, not counting those being added.
 func (p *Partition) UnderReplicated() bool { return len(p.ISR) < len(p.Replicas)-len(p.Adding) }
-
-// Reassigning reports whether a reassignment is under way.
-func (p *Partition) Reassigning() bool { return len(p.Adding)+len(p.Removing) > 0 }
 
 // Directory is the log directory that holds a node's replica, if one is assigned.
 func (p *Partition) Directory(node int32) (ID, bool) {
@@ -85,6 +82,26 @@ func (p *Partition) Directory(node int32) (ID, bool) {
 	return ID{}, false
 }
 
+// Health counts partitions. An offline one does not also count as under-replicated.
+type Health struct{ Partitions, Offline, UnderReplicated, Reassigning int64 }
+
+// Add counts the partitions in.
+func (h Health) Add(partitions ...*Partition) Health {
+	for _, p := range partitions {
+		h.Partitions++
+		if len(p.Adding)+len(p.Removing) > 0 {
+			h.Reassigning++
+		}
+		if p.Offline() {
+			h.Offline++
+		} else if p.UnderReplicated() {
+			h.UnderReplicated++
+		}
+	}
+	return h
+}
+
+// nodeList is one of a partition's lists of nodes, with its name in a record and in a Change.
 type nodeList struct {
 	field, what string
 	nodes       *[]int32
@@ -106,48 +123,48 @@ func nodesOf(v *schema.Value) []int32 {
 	return nodes
 }
 
-func (e *editor) addTopic(r *schema.Value) {
+func (d *delta) addTopic(r *schema.Value) {
 	t := &Topic{Name: textOf(r, "name"), ID: idOf(r.Field("topicId"))}
-	if old := e.topics[t.Name]; old != nil {
-		e.contradict("it makes a topic that exists")
-		e.dropTopic(old)
+	if old := d.topics[t.Name]; old != nil {
+		d.contradict("it creates a topic that already exists")
+		d.dropTopic(old)
 	}
-	e.topics[t.Name], e.topicsByID[t.ID] = t, t
-	e.note(t.subject(), "created", None(), Text(t.ID.String()))
+	d.topics[t.Name], d.topicsByID[t.ID] = t, t
+	d.note(t.subject(), "created", None(), Text(t.ID.String()))
 }
 
-func (e *editor) removeTopic(r *schema.Value) {
-	if t := e.topicOf(r); t != nil {
-		e.note(t.subject(), "deleted", Text(t.ID.String()), None())
-		e.dropTopic(t)
+func (d *delta) removeTopic(r *schema.Value) {
+	if t := d.topicOf(r); t != nil {
+		d.note(t.subject(), "deleted", Text(t.ID.String()), None())
+		d.dropTopic(t)
 	}
 }
 
-func (e *editor) dropTopic(t *Topic) {
-	delete(e.topics, t.Name)
-	delete(e.topicsByID, t.ID)
-	delete(e.settings, t.Resource())
+func (d *delta) dropTopic(t *Topic) {
+	delete(d.topics, t.Name)
+	delete(d.topicsByID, t.ID)
+	delete(d.settings, t.Resource())
 }
 
-func (e *editor) topicOf(r *schema.Value) *Topic {
+func (d *delta) topicOf(r *schema.Value) *Topic {
 	id := idOf(r.Field("topicId"))
-	t := e.topicsByID[id]
+	t := d.topicsByID[id]
 	switch {
 	case t != nil:
-	case e.later == nil:
-		e.contradict("it is about a topic that is not known")
+	case d.nextSnapshot == nil:
+		d.contradict("it is about a topic that is not known")
 	default:
 		t = &Topic{Name: id.String(), ID: id}
-		if named := e.later.topicsByID[id]; named != nil {
+		if named := d.nextSnapshot.topicsByID[id]; named != nil {
 			t.Name = named.Name
 		}
-		e.topicsByID[id] = t
+		d.topicsByID[id] = t
 	}
 	return t
 }
 
-func (e *editor) addPartition(r *schema.Value) {
-	t := e.topicOf(r)
+func (d *delta) addPartition(r *schema.Value) {
+	t := d.topicOf(r)
 	if t == nil {
 		return
 	}
@@ -158,46 +175,46 @@ func (e *editor) addPartition(r *schema.Value) {
 	for _, list := range p.nodeLists() {
 		*list.nodes = nodesOf(r.Field(list.field))
 	}
-	// A list is only ever replaced, so two can be one.
+	// A list is replaced and never changed in place, so two equal ones can share memory.
 	if slices.Equal(p.ISR, p.Replicas) {
 		p.ISR = p.Replicas
 	}
-	if t.put(p); e.watched() {
-		e.note(t.partitionSubject(p), "created", None(), nodesValue(p.Replicas))
+	if t.put(p); d.hasListener() {
+		d.note(t.partitionSubject(p), "created", None(), nodesValue(p.Replicas))
 	}
 }
 
-// unknownLeader and nil lists are those of a partition that only changes tell of.
+// unknownLeader is the leader of a partition whose PartitionRecord is no longer in the log. Its lists are nil.
 const unknownLeader = -2
 
-func (e *editor) changePartition(r *schema.Value) {
-	t := e.topicOf(r)
+func (d *delta) changePartition(r *schema.Value) {
+	t := d.topicOf(r)
 	if t == nil {
 		return
 	}
 	number := int32(r.Field("partitionId").Int)
 	p := t.Partition(number)
-	if p == nil && e.later == nil {
-		e.contradict("it changes a partition that is not known")
+	if p == nil && d.nextSnapshot == nil {
+		d.contradict("it changes a partition that is not known")
 		return
 	}
 	if p == nil {
 		p = &Partition{Number: number, Leader: unknownLeader}
 		t.put(p)
 	}
-	// Naming the leader starts an epoch, even if it is the same one.
+	// As in PartitionRegistration.merge, a record with a leader starts an epoch, even if the leader stays.
 	if leader := r.Field("leader"); leader.Kind == schema.Int {
-		if e.watched() {
-			e.note(t.partitionSubject(p), "leader", leaderValue(p.Leader), leaderValue(int32(leader.Int)))
+		if d.hasListener() {
+			d.note(t.partitionSubject(p), "leader", leaderValue(p.Leader), leaderValue(int32(leader.Int)))
 		}
 		p.Leader, p.LeaderEpoch = int32(leader.Int), p.LeaderEpoch+1
 	}
 	if r.Field("leaderRecoveryState").Int == 1 {
-		e.note(t.partitionSubject(p), "election", None(), Text("unclean"))
+		d.note(t.partitionSubject(p), "election", None(), Text("unclean"))
 	}
 	for _, list := range p.nodeLists() {
 		if v := r.Field(list.field); v.Kind == schema.Array {
-			e.setNodes(t, p, list, nodesOf(v))
+			d.setNodes(t, p, list, nodesOf(v))
 		}
 	}
 	if v := r.Field("directories"); v.Kind == schema.Array {
@@ -205,25 +222,25 @@ func (e *editor) changePartition(r *schema.Value) {
 	}
 }
 
-func (e *editor) setNodes(t *Topic, p *Partition, list nodeList, nodes []int32) {
-	if e.watched() {
-		e.note(t.partitionSubject(p), list.what, nodesValue(*list.nodes), nodesValue(nodes))
+func (d *delta) setNodes(t *Topic, p *Partition, list nodeList, nodes []int32) {
+	if d.hasListener() {
+		d.note(t.partitionSubject(p), list.what, nodesValue(*list.nodes), nodesValue(nodes))
 	}
 	*list.nodes = nodes
 }
 
-func (e *editor) clearELR(r *schema.Value) {
+func (d *delta) clearELR(r *schema.Value) {
 	var topics []*Topic
 	if name := textOf(r, "topicName"); name == "" {
-		topics = e.Topics()
-	} else if t := e.topics[name]; t != nil {
+		topics = d.Topics()
+	} else if t := d.topics[name]; t != nil {
 		topics = []*Topic{t}
 	}
 	for _, t := range topics {
 		for _, p := range t.partitions {
 			for _, list := range p.nodeLists() {
 				if (list.nodes == &p.ELR || list.nodes == &p.LastKnownELR) && len(*list.nodes) > 0 {
-					e.setNodes(t, p, list, []int32{})
+					d.setNodes(t, p, list, []int32{})
 				}
 			}
 		}

@@ -4,8 +4,8 @@ package kraft
 
 import (
 	"bufio"
-	"cmp"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"iter"
 	"os"
@@ -67,7 +67,7 @@ func Abort() Record { return Empty(25, 0) }
 // Topic makes a topic.
 func Topic(name string, id int) Record { return start(2, 0).text(name).id(id).end() }
 
-// RemoveTopic deletes one.
+// RemoveTopic deletes a topic.
 func RemoveTopic(id int) Record { return start(9, 0).id(id).end() }
 
 // Partition makes a partition whose replicas are all in sync, and led by the first.
@@ -100,7 +100,7 @@ func Set(kind byte, resource, name, value string) Record {
 	return append(start(4, 0), kind).text(resource).text(name).text(value).end()
 }
 
-// Unset takes it away.
+// Unset removes a setting.
 func Unset(kind byte, resource, name string) Record {
 	return append(start(4, 0), kind).text(resource).text(name).count(-1).end()
 }
@@ -155,5 +155,8 @@ func WriteSnapshot(dir string, end int64, records iter.Seq[Record]) error {
 	flush(false)
 	add([]byte{0, 0, 0, byte(format.SnapshotFooter)}, []byte{0, 0, 0})
 	flush(true)
-	return cmp.Or(err, out.Flush(), file.Close())
+	if err == nil {
+		err = out.Flush()
+	}
+	return errors.Join(err, file.Close())
 }

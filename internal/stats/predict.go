@@ -1,0 +1,152 @@
+package stats
+
+import (
+	"context"
+
+	"kseg/decode/schema"
+	"kseg/internal/broker/policy"
+	"kseg/internal/broker/settings"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/replay/metadata"
+	"kseg/internal/replay/remote"
+	"kseg/internal/walk"
+)
+
+// Request says what a Predictor should work out.
+type Request struct {
+	Now int64
+	// Retention asks for each segment's verdict. With TopicLimits they follow the
+	// topic's limits; without, a limit that Millis or Bytes does not give is off.
+	Retention, TopicLimits bool
+	Millis, Bytes          *int64
+	Cleaner                bool
+	// File is server.properties.
+	File map[string]string
+}
+
+// Predictor says what brokers will do to their partitions.
+type Predictor struct {
+	Request
+	// Metadata is the state that settings came from, if TopicLimits or Cleaner needed one.
+	Metadata *metadata.State
+
+	options   walk.Options
+	sideFiles *walk.SideFiles
+	// cluster is nil if the paths hold several. Each log directory then has its own settings.
+	cluster *logdir.Cluster
+	sources map[*logdir.LogDir]*settingsSource
+}
+
+// settingsSource is what one cluster's internal logs say about its partitions.
+type settingsSource struct {
+	settings.Book
+	cluster *logdir.Cluster
+	// remoteLog is read when the first tiered partition needs it.
+	remoteLog *remote.Ledger
+}
+
+// NewPredictor makes a Predictor for what was found. To use the topics' own settings,
+// that must be the disks of one cluster.
+func NewPredictor(options walk.Options, found logdir.Found, request Request, reporter finding.Reporter) (*Predictor, error) {
+	cluster, err := logdir.NewCluster(found)
+	if err != nil && (request.TopicLimits || request.Cleaner) {
+		return nil, err
+	}
+	return &Predictor{Request: request, options: options, cluster: cluster, sideFiles: &walk.SideFiles{Reporter: reporter}, sources: map[*logdir.LogDir]*settingsSource{}}, nil
+}
+
+// Apply fills in what was asked about p, and the log start of a tiered one.
+func (pr *Predictor) Apply(ctx context.Context, p *Partition) error {
+	if err := pr.sideFiles.CheckCheckpoints(p.Partition, logdir.LogStartOffsets, logdir.HighWatermarks); err != nil {
+		return err
+	}
+	asked := pr.Retention || pr.Cleaner
+	// Unless the topic is tiered, a checkpoint below the first segment is merely behind.
+	if _, _, startsBelow := p.Partition.OnlyRemote(); len(p.Segments) == 0 || !asked && !startsBelow {
+		return nil
+	}
+	b, err := pr.settingsFor(ctx, p.Partition)
+	if err != nil {
+		return err
+	}
+	p.NodeID = b.cluster.NodeID(p.Partition)
+	log, doubt, err := b.Of(p.Partition, p.NodeID)
+	if err != nil && asked {
+		return err
+	}
+	if log.Tiered() && p.Partition.LogDir != nil && p.Partition.Given == nil {
+		p.LogStartOffset = max(0, p.Partition.Checkpointed(logdir.LogStartOffsets))
+	}
+	if !asked {
+		return nil
+	}
+	// The topic id decides whether the settings are this partition's, and the recovery point which indexes are rebuilt.
+	pr.sideFiles.TopicID(p.Partition)
+	if p.Partition.Running() {
+		if err := pr.sideFiles.CheckCheckpoints(p.Partition, logdir.RecoveryPoints); err != nil {
+			return err
+		}
+	}
+	for _, f := range p.setSegmentTimes(pr.sideFiles) {
+		if err := pr.sideFiles.Reporter.Finding(f); err != nil {
+			return err
+		}
+	}
+	if schema.Topic(p.Partition.Topic) == schema.Metadata {
+		for _, s := range p.Segments {
+			s.Verdict = policy.MetadataLog
+		}
+		return nil
+	}
+	p.Settings, p.Doubt = &log, doubt
+	if pr.Retention {
+		if err := pr.retain(ctx, b, p); err != nil {
+			return err
+		}
+	}
+	if pr.Cleaner && log.Cleanup.Value.Compact {
+		return pr.clean(ctx, p)
+	}
+	return nil
+}
+
+// settingsFor reads a metadata log when the first partition needs it.
+func (pr *Predictor) settingsFor(ctx context.Context, p *logdir.Partition) (b *settingsSource, err error) {
+	var scope *logdir.LogDir
+	if pr.cluster == nil {
+		scope = p.LogDir
+	}
+	if known := pr.sources[scope]; known != nil {
+		return known, nil
+	}
+	if b = (&settingsSource{Book: settings.Book{File: pr.File}, cluster: pr.cluster}); b.cluster == nil {
+		if b.cluster, err = logdir.NewCluster(logdir.Found{Partitions: []*logdir.Partition{p}}); err != nil {
+			return nil, err
+		}
+	}
+	request := metadata.Request{Reporter: walk.FailuresOnly{Reporter: pr.sideFiles.Reporter}}
+	if pr.Retention || pr.Cleaner {
+		request.Reporter = pr.sideFiles.Reporter
+	}
+	state, err := metadata.Read(ctx, pr.options, b.cluster, request)
+	if pr.sources[scope] = b; state != nil {
+		b.Image = state.Image
+	}
+	if pr.TopicLimits || pr.Cleaner {
+		pr.Metadata = state
+	}
+	return b, err
+}
+
+// asLog describes some of the partition's segments, up to its last, as the broker sees them.
+func (p *Partition) asLog(segments []*Segment) *policy.Log {
+	log := &policy.Log{Start: p.LogStartOffset, End: p.LogEndOffset, HighWatermark: p.HighWatermark}
+	if log.HighWatermark < 0 {
+		log.HighWatermark = log.End
+	}
+	for _, s := range segments {
+		log.Segments = append(log.Segments, policy.Segment{Base: s.BaseOffset, Bytes: s.Size(), Time: s.Time, FirstTime: s.firstTime})
+	}
+	return log
+}
