@@ -42,7 +42,6 @@ func (a *app) readMetadata(ctx context.Context, paths []string, past *pastFlags,
 	if past.history {
 		request.Changed = changed
 	}
-	a.heap.limitRoom(roomForState)
 	state, err := metadata.Read(ctx, a.walkOptions(), cluster, request)
 	switch {
 	case err != nil:

@@ -84,17 +84,17 @@ func (p *Printer) sourceRow(source logdir.Choice, offset, timestamp int64, compl
 
 // copyText names that replica in a sentence, and says why it was chosen.
 func copyText(source logdir.Choice) string {
-	text := "the copy"
+	text := "the replica"
 	if source.NodeID >= 0 {
-		text = fmt.Sprintf("node %d's copy", source.NodeID)
+		text = fmt.Sprintf("node %d's replica", source.NodeID)
 	}
 	switch source.Basis {
 	case logdir.LeadersCopy:
-		return text + " (the leader's)"
+		return text + " (the leader)"
 	case logdir.MostAdvanced:
 		return fmt.Sprintf("%s (the most advanced of %d)", text, source.Copies)
 	case logdir.Fallback:
-		return text + " (the best copy lacks records that this one has)"
+		return text + " (the first choice lacks records that this one has)"
 	}
 	return text + " (the only one given)"
 }

@@ -88,10 +88,3 @@ func cleanerCells(p *stats.Partition) []string {
 	}
 	return []string{due, string(c.Reason), fmt.Sprintf("%.2f", c.Ratio()), table.Size(c.DirtyBytes), held, offsets}
 }
-
-func cleanerColumns() []table.Column {
-	return []table.Column{
-		{Title: "DUE", Left: true}, {Title: "REASON", Left: true}, {Title: "RATIO"}, {Title: "DIRTY", Rank: 1}, {Title: "HELD", Rank: 1},
-		{Title: "OFFSETS", Rank: 2},
-	}
-}

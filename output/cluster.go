@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"kseg/internal/replay/metadata"
@@ -186,7 +185,7 @@ func (v *Cluster) clientTables(image *metadata.Image) {
 	}
 	if quotas := image.Quotas(); len(quotas) > 0 {
 		v.list([]table.Column{{Title: "QUOTA FOR", Left: true}, {Title: "NAME", Left: true}, {Title: "VALUE"}}, len(quotas), func(i int) []string {
-			return []string{quotas[i].Entity.String(), quotas[i].Name, strconv.FormatFloat(quotas[i].Value, 'f', -1, 64)}
+			return []string{quotas[i].Entity.String(), quotas[i].Name, quotas[i].ValueText()}
 		})
 	}
 	if users := image.Users(); len(users) > 0 {

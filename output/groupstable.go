@@ -3,7 +3,6 @@ package output
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"kseg/internal/finding"
@@ -54,7 +53,7 @@ func problemText(misplaced bool, commits ...groups.Commit) string {
 	if totals.BeyondEnd > 0 {
 		problems = append(problems, table.Count(totals.BeyondEnd)+" beyond the end")
 	}
-	if slices.ContainsFunc(commits, func(c groups.Commit) bool { return c.EarlierTopic }) {
+	if totals.EarlierTopic > 0 {
 		problems = append(problems, "earlier topic")
 	}
 	return strings.Join(problems, ", ")
@@ -163,11 +162,11 @@ func (v *Groups) commitTable(g *groups.Group) {
 
 // commitWarnings explains each problem that problemText names for a commit.
 func commitWarnings(all []*groups.Group) (warnings []string) {
-	warn := func(format string, amount func(*groups.Group) int64, unit string) {
+	warn := func(format string, amount func(groups.Totals) int64, unit string) {
 		var total int64
 		var names []string
 		for _, g := range all {
-			if n := amount(g); n > 0 {
+			if n := amount(groups.Sum(g.Commits...)); n > 0 {
 				total, names = total+n, append(names, table.Printable(g.Name))
 			}
 		}
@@ -175,13 +174,12 @@ func commitWarnings(all []*groups.Group) (warnings []string) {
 			warnings = append(warnings, fmt.Sprintf(format, finding.FirstOf(names, 3), table.Counted(total, unit)))
 		}
 	}
-	warn("Deleted before %s read them: %s. A consumer whose commit is below the log start offset is reset by auto.offset.reset.",
-		func(g *groups.Group) int64 { return groups.Sum(g.Commits...).DeletedUnread }, "record")
+	warn("Kafka deleted %[2]s that %[1]s had not read. A consumer whose commit is below the log start offset is reset by auto.offset.reset.",
+		func(t groups.Totals) int64 { return t.DeletedUnread }, "record")
 	warn("Commits of %s are %s beyond the log's end. The log has lost records, or this is an old copy. Consumers will be reset, or will skip new records.",
-		func(g *groups.Group) int64 { return groups.Sum(g.Commits...).BeyondEnd }, "offset")
-	warn("Commits of %s for %s belong to an earlier topic of the same name, and do not apply to the present one.", func(g *groups.Group) int64 {
-		return int64(len(slices.DeleteFunc(slices.Clone(g.Commits), func(c groups.Commit) bool { return !c.EarlierTopic })))
-	}, "partition")
+		func(t groups.Totals) int64 { return t.BeyondEnd }, "offset")
+	warn("For %[2]s, %[1]s committed to an earlier topic of the same name. Those offsets do not apply to the present topic.",
+		func(t groups.Totals) int64 { return t.EarlierTopic }, "partition")
 	return warnings
 }
 

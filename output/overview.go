@@ -53,14 +53,14 @@ func (s *Stats) keepForOverview(p *stats.Partition) {
 	line := overviewLine{name: partitionName(p.Partition), node: p.NodeID}
 	if p.Retention != nil {
 		line.weight, line.cells = retentionCells(p)
-		s.retained = append(s.retained, line)
+		s.retentionLines = append(s.retentionLines, line)
 	}
 	if c := p.Cleaner; c != nil {
 		line.weight, line.cells = [2]int64{c.HeldBytes, c.DirtyBytes}, cleanerCells(p)
 		if p.FirstDamage != nil && !c.Due {
 			line.weight[0] += p.Bytes
 		}
-		s.cleaned = append(s.cleaned, line)
+		s.cleanerLines = append(s.cleanerLines, line)
 	}
 }
 
@@ -87,10 +87,12 @@ func retentionCells(p *stats.Partition) (weight [2]int64, cells []string) {
 }
 
 func (s *Stats) overviews() {
-	s.overviewTable(s.retained, []table.Column{
+	s.overviewTable(s.retentionLines, []table.Column{
 		{Title: "DELETES"}, {Title: "FREES"}, {Title: "LIMIT", Left: true}, {Title: "SET BY", Left: true}, {Title: "HELD", Rank: 1}, {Title: "STOPS AT", Left: true, Rank: 2},
 	})
-	s.overviewTable(s.cleaned, cleanerColumns())
+	s.overviewTable(s.cleanerLines, []table.Column{
+		{Title: "DUE", Left: true}, {Title: "REASON", Left: true}, {Title: "RATIO"}, {Title: "DIRTY", Rank: 1}, {Title: "HELD", Rank: 1}, {Title: "OFFSETS", Rank: 2},
+	})
 	for _, caveat := range s.caveats {
 		s.Section()
 		s.Paragraph("", caveat)

@@ -22,11 +22,10 @@ type Stats struct {
 	Segments           bool
 	Retention, Cleaner bool
 
-	rows     [][]string
-	total    stats.Counts
-	segments int64
-	// retained and cleaned are the lines of the overviews.
-	retained, cleaned []overviewLine
+	rows                         [][]string
+	total                        stats.Counts
+	segments                     int64
+	retentionLines, cleanerLines []overviewLine
 	// caveats are those that End prints.
 	printedCaveats map[string]bool
 	caveats        []string

@@ -63,11 +63,9 @@ func (r *replay) slotFor(it *item, key []byte) *slot {
 }
 
 func (r *replay) store(s *slot, p *commitValue, recordTime int64, metadata []byte) {
-	switch {
-	case !r.request.History:
-	case p.offset < s.offset && (s.present || s.removed):
+	if r.request.History && p.offset < s.offset && (s.present || s.removed) {
 		r.noteCommit(CommitBackwards, s, p, recordTime)
-	case s.removed:
+	} else if s.removed {
 		r.noteCommit(CommitResumed, s, p, recordTime)
 	}
 	s.commitValue, s.present, s.removed = *p, true, false

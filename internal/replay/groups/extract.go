@@ -108,7 +108,7 @@ func (x *extractor) addMarker(r *format.Record, producer int64) {
 }
 
 func (x *extractor) add(r *format.Record, producer int64) {
-	// Another group's other records still matter: one of them can stop the coordinator from loading the log.
+	// Only other groups' commits are dropped. Any other record may stop the coordinator from loading the log.
 	if x.group != nil && isCommitKey(r.Key) && !isKeyOfGroup(r.Key, *x.group) {
 		return
 	}

@@ -22,7 +22,7 @@ const (
 )
 
 // State is a group's state, in Kafka's words. A classic group's rebalances are
-// recordTime only when they are over, so it is Empty or Stable.
+// written only when they are over, so it is Empty or Stable.
 type State string
 
 // The states.
@@ -68,7 +68,7 @@ type Member struct {
 	// Epoch is -1 in a classic group.
 	Epoch int32
 	// Assignment is nil if it is not in the consumers' format. A topic whose name
-	// the disks do not give goes by its id.
+	// the disks do not give is given by its id.
 	Assignment []logdir.TopicPartition
 }
 

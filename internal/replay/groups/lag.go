@@ -46,6 +46,8 @@ type Totals struct {
 	// BeyondEnd counts the offsets from the log's end up to a commit. A replica
 	// that is out of sync does not show where the log ends, and adds nothing.
 	BeyondEnd int64
+	// EarlierTopic counts the commits with EarlierTopic set.
+	EarlierTopic int64
 }
 
 // Sum gives the totals of some commits.
@@ -56,6 +58,9 @@ func Sum(commits ...Commit) (t Totals) {
 			t.Lag += max(0, lag)
 		} else {
 			t.WithoutLag++
+		}
+		if c.EarlierTopic {
+			t.EarlierTopic++
 		}
 		if c.End == nil || c.Offset < 0 {
 			continue
@@ -149,7 +154,7 @@ type topicNames struct {
 	image     *metadata.Image
 	sideFiles *walk.SideFiles
 	byID      map[metadata.ID]string
-	// unread are the partitions whose ids have not been lookedUp at.
+	// unread are the partitions whose ids have not been read.
 	unread []*logdir.Partition
 }
 

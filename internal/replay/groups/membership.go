@@ -2,6 +2,7 @@ package groups
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"kseg/decode/schema"
@@ -119,8 +120,8 @@ func (r *replay) applyRecord(segment *logdir.Segment, it *item, rawKey, rawValue
 	return nil
 }
 
-// checkTypeChange follows GroupMetadataManager.getOrMaybeCreatePersistedConsumerGroup and its
-// kin. Without a tombstone, they replace only a classic group that has nothing but commits.
+// checkTypeChange follows GroupMetadataManager.getOrMaybeCreatePersistedConsumerGroup and the same for
+// share and streams groups. Without a tombstone, they replace only a classic group that has nothing but commits.
 func (r *replay) checkTypeChange(segment *logdir.Segment, it *item, old *group, kind Type) {
 	if old == nil || r.incomplete || r.loadFails || old.Type == Classic && old.ProtocolType == "" && len(old.members) == 0 && kind != Share {
 		return
@@ -253,5 +254,6 @@ func (g *group) assignment(m *member, names *topicNames) []logdir.TopicPartition
 			}
 		}
 	}
-	return sortedPartitions(all)
+	slices.SortFunc(all, comparePartitions)
+	return slices.Compact(all)
 }

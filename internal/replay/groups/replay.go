@@ -237,8 +237,3 @@ func sortedKeys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps
 func comparePartitions(a, b logdir.TopicPartition) int {
 	return cmp.Or(strings.Compare(a.Topic, b.Topic), cmp.Compare(a.Number, b.Number))
 }
-
-func sortedPartitions(all []logdir.TopicPartition) []logdir.TopicPartition {
-	slices.SortFunc(all, comparePartitions)
-	return slices.Compact(all)
-}

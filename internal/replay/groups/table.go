@@ -59,7 +59,7 @@ func newTable() *table {
 	return t
 }
 
-// lookupBatch is how many keys are lookedUp up together.
+// lookupBatch is how many keys are looked up together.
 const lookupBatch = 32
 
 // findEach may miss a slot that is being added, and may give one that is being

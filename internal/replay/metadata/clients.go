@@ -92,16 +92,14 @@ type Quota struct {
 	Value  float64
 }
 
+// ValueText is the value in full, without an exponent.
+func (q Quota) ValueText() string { return strconv.FormatFloat(q.Value, 'f', -1, 64) }
+
 // Quotas lists the quotas by entity and name.
 func (m *Image) Quotas() []Quota {
-	var quotas []Quota
-	for key, value := range m.quotas {
-		quotas = append(quotas, Quota{key.entity, key.name, value})
-	}
-	slices.SortFunc(quotas, func(a, b Quota) int {
+	return slices.SortedFunc(maps.Values(m.quotas), func(a, b Quota) int {
 		return cmp.Or(strings.Compare(a.Entity.String(), b.Entity.String()), strings.Compare(a.Name, b.Name))
 	})
-	return quotas
 }
 
 func (d *delta) setQuota(r *schema.Value) {
@@ -122,11 +120,11 @@ func (d *delta) setQuota(r *schema.Value) {
 	}
 	from, to := d.missingValue(), None()
 	if old, set := d.quotas[key]; set {
-		from = Text(strconv.FormatFloat(old, 'f', -1, 64))
+		from = Text(old.ValueText())
 	}
 	if delete(d.quotas, key); r.Field("remove").Int == 0 {
-		d.quotas[key] = math.Float64frombits(uint64(r.Field("value").Int))
-		to = Text(strconv.FormatFloat(d.quotas[key], 'f', -1, 64))
+		d.quotas[key] = Quota{key.entity, key.name, math.Float64frombits(uint64(r.Field("value").Int))}
+		to = Text(d.quotas[key].ValueText())
 	}
 	d.note(Subject{Kind: QuotaSubject, Name: key.entity.String()}, key.name, from, to)
 }
@@ -141,14 +139,9 @@ type User struct {
 
 // Users lists the SCRAM credentials by user and mechanism.
 func (m *Image) Users() []User {
-	var users []User
-	for key, iterations := range m.users {
-		users = append(users, User{key.user, key.mechanism, iterations})
-	}
-	slices.SortFunc(users, func(a, b User) int {
+	return slices.SortedFunc(maps.Values(m.users), func(a, b User) int {
 		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Mechanism, b.Mechanism))
 	})
-	return users
 }
 
 func (d *delta) setCredential(r *schema.Value, remove bool) {
@@ -158,7 +151,7 @@ func (d *delta) setCredential(r *schema.Value, remove bool) {
 		from = Hidden()
 	}
 	if delete(d.users, key); !remove {
-		d.users[key], to = int32(r.Field("iterations").Int), Hidden()
+		d.users[key], to = User{key.user, key.mechanism, int32(r.Field("iterations").Int)}, Hidden()
 	}
 	d.note(Subject{Kind: UserSubject, Name: key.user}, key.mechanism, from, to)
 }

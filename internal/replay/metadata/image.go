@@ -17,18 +17,18 @@ type Image struct {
 	settings    map[Resource][]Setting
 	brokers     map[int32]*Broker
 	controllers map[int32]*Controller
-	features    map[string]int16
+	features    map[string]Feature
 	acls        map[ID]ACL
-	quotas      map[quotaKey]float64
-	users       map[credential]int32
+	quotas      map[quotaKey]Quota
+	users       map[credential]User
 }
 
 // NewImage makes the image of an empty cluster.
 func NewImage() *Image {
 	return &Image{
 		topics: map[string]*Topic{}, topicsByID: map[ID]*Topic{}, settings: map[Resource][]Setting{},
-		brokers: map[int32]*Broker{}, controllers: map[int32]*Controller{}, features: map[string]int16{},
-		acls: map[ID]ACL{}, quotas: map[quotaKey]float64{}, users: map[credential]int32{},
+		brokers: map[int32]*Broker{}, controllers: map[int32]*Controller{}, features: map[string]Feature{},
+		acls: map[ID]ACL{}, quotas: map[quotaKey]Quota{}, users: map[credential]User{},
 	}
 }
 
@@ -96,17 +96,8 @@ type Feature struct {
 	Level int16
 }
 
-// FeatureLevel is a feature's level. 0 is off.
-func (m *Image) FeatureLevel(name string) int16 { return m.features[name] }
-
 // Features lists the features that are on, by name.
-func (m *Image) Features() []Feature {
-	var features []Feature
-	for _, name := range slices.Sorted(maps.Keys(m.features)) {
-		features = append(features, Feature{name, m.features[name]})
-	}
-	return features
-}
+func (m *Image) Features() []Feature { return inKeyOrder(m.features) }
 
 func inKeyOrder[K cmp.Ordered, V any](m map[K]V) []V {
 	values := make([]V, 0, len(m))

@@ -21,8 +21,8 @@ func NewLoader() *Loader {
 // Apply takes the next record of a snapshot or a log. It returns why the record
 // cannot follow those before it, or "" if it can. It skips one that cannot be decoded.
 func (l *Loader) Apply(record *walk.Record) (contradiction string) {
-	l.replayer.contradiction = ""
+	l.replayer.lastContradiction = ""
 	// With no reporter, nothing can fail.
 	_ = l.replayer.applyRecord(record)
-	return l.replayer.contradiction
+	return l.replayer.lastContradiction
 }

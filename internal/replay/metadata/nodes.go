@@ -129,10 +129,10 @@ const kraftVersion = "kraft.version"
 func (d *delta) setFeature(name string, level int16) {
 	from := d.missingValue()
 	if old, set := d.features[name]; set {
-		from = Text(strconv.Itoa(int(old)))
+		from = Text(strconv.Itoa(int(old.Level)))
 	}
 	to := Text(strconv.Itoa(int(level)))
-	if d.features[name] = level; level == 0 {
+	if d.features[name] = (Feature{name, level}); level == 0 {
 		to = None()
 		delete(d.features, name)
 	}

@@ -98,18 +98,17 @@ func Read(ctx context.Context, options walk.Options, cluster *logdir.Cluster, re
 	}
 	state.ClusterID = cluster.ID
 	state.proveCommitted(cluster, copies)
-	return state, state.reportTooEarly(request.Reporter)
+	if p := state.Source.Partition; state.TooEarly {
+		err = request.Reporter.Finding(p.Finding(finding.HistoryGone, p.Path(), TooEarlyMessage(state.Earliest)))
+	}
+	return state, err
 }
 
 // ReadLog replays one replica of the metadata log, or one snapshot.
 func ReadLog(ctx context.Context, options walk.Options, p *logdir.Partition, request Request) (*State, error) {
 	request.setDefaults()
 	source := logdir.Choice{Partition: p, NodeID: -1, Basis: logdir.OnlyCopy, Copies: 1}
-	state, err := replayCopy(ctx, options, source, latestQuorum([]*logdir.Partition{p}, request.Reporter), request)
-	if err != nil {
-		return nil, err
-	}
-	return state, state.reportTooEarly(request.Reporter)
+	return replayCopy(ctx, options, source, latestQuorum([]*logdir.Partition{p}, request.Reporter), request)
 }
 
 // copiesIn lists the replicas of the metadata log, also in renamed directories. If only
@@ -144,14 +143,6 @@ func (s *State) orBetter(other *State, err error) (*State, error) {
 		return other, nil
 	}
 	return s, nil
-}
-
-func (s *State) reportTooEarly(reporter finding.Reporter) error {
-	if !s.TooEarly {
-		return nil
-	}
-	p := s.Source.Partition
-	return reporter.Finding(p.Finding(finding.HistoryGone, p.Path(), TooEarlyMessage(s.Earliest)))
 }
 
 // TooEarlyMessage is the message of a HistoryGone finding.

@@ -48,10 +48,9 @@ type replayer struct {
 	// inTransaction holds the records of the open transaction.
 	inTransaction []entry
 	// current is the record being applied, and changedErr the first error of request.Changed.
-	current    entry
-	changedErr error
-	// contradiction is the last that delta found.
-	contradiction string
+	current           entry
+	changedErr        error
+	lastContradiction string
 }
 
 func newReplayer(source logdir.Choice, quorum Quorum, request Request) *replayer {
@@ -120,7 +119,7 @@ func (r *replayer) checkEnd(snapshotEnd int64) error {
 	}
 	r.Incomplete, r.Damaged = true, true
 	message := fmt.Sprintf("%s, so the changes from offset %d on are missing.", evidence, r.next)
-	return r.report(p.Finding(finding.LogMissing, p.Path(), message).Offsets(r.next, finding.Unknown).Given(finding.InMetadataLog))
+	return r.request.Reporter.Finding(p.Finding(finding.LogMissing, p.Path(), message).Offsets(r.next, finding.Unknown).Given(finding.InMetadataLog))
 }
 
 // lastEpochStart is the start offset of the last entry in leader-epoch-checkpoint, or -1.
@@ -195,7 +194,7 @@ func (r *replayer) checkGapBefore(offset int64, segment *logdir.Segment) error {
 		return err
 	}
 	message := fmt.Sprintf("Neither the log nor a valid snapshot holds these %d offsets.", offset-r.next)
-	return r.report(segment.Finding(finding.OffsetGap, message).Offsets(r.next, offset-1).Given(finding.InMetadataLog))
+	return r.request.Reporter.Finding(segment.Finding(finding.OffsetGap, message).Offsets(r.next, offset-1).Given(finding.InMetadataLog))
 }
 
 func (r *replayer) applyValue(e entry) error {
@@ -253,16 +252,16 @@ func (r *replayer) decodeUnknown(e entry, cause error) (*schema.Record, error) {
 	if r.Skipped++; r.Skipped > maxSkipReports {
 		return decoded, nil
 	}
-	return decoded, r.report(r.recordFinding(e, message))
+	return decoded, r.request.Reporter.Finding(r.recordFinding(e, message))
 }
 
 // contradict reports a record that cannot follow the others, unless missing records explain that.
 func (r *replayer) contradict(e entry, recordType string) error {
-	if r.contradiction = r.delta.contradiction; r.Incomplete {
+	if r.lastContradiction = r.delta.contradiction; r.Incomplete {
 		return nil
 	}
 	r.Incomplete, r.Damaged = true, true
-	return r.report(r.recordFinding(e, fmt.Sprintf("This %s cannot follow the records before it: %s.", recordType, r.contradiction)))
+	return r.request.Reporter.Finding(r.recordFinding(e, fmt.Sprintf("This %s cannot follow the records before it: %s.", recordType, r.lastContradiction)))
 }
 
 func (r *replayer) recordFinding(e entry, message string) finding.Finding {
@@ -276,7 +275,7 @@ func (r *replayer) applyControl(kind format.ControlType, record *walk.Record) er
 	message, err := r.decoder.DecodeControl(kind, record.Value)
 	if r.current = entryOf(record); err != nil {
 		r.Skipped++
-		return r.report(r.recordFinding(r.current, fmt.Sprintf("Ignored this control record: %v.", err)))
+		return r.request.Reporter.Finding(r.recordFinding(r.current, fmt.Sprintf("Ignored this control record: %v.", err)))
 	}
 	data := &message.Data
 	if kind == format.KRaftVersion {
@@ -321,9 +320,9 @@ func (r *replayer) Finding(f finding.Finding) error {
 		r.Damaged, r.gapExplained = true, true
 	}
 	if r.inSnapshot {
-		return r.report(f.Given(finding.InKRaftSnapshot))
+		return r.request.Reporter.Finding(f.Given(finding.InKRaftSnapshot))
 	}
-	return r.report(f.Given(finding.InMetadataLog))
+	return r.request.Reporter.Finding(f.Given(finding.InMetadataLog))
 }
 
 // Failure takes a file that could not be read.
@@ -331,5 +330,3 @@ func (r *replayer) Failure(err error) {
 	r.Incomplete, r.Damaged, r.gapExplained = true, true, true
 	r.request.Reporter.Failure(err)
 }
-
-func (r *replayer) report(f finding.Finding) error { return r.request.Reporter.Finding(f) }

@@ -85,7 +85,7 @@ func (p *Partition) Directory(node int32) (ID, bool) {
 // Health counts partitions. An offline one does not also count as under-replicated.
 type Health struct{ Partitions, Offline, UnderReplicated, Reassigning int64 }
 
-// Add counts the partitions in.
+// Add returns h with the partitions counted too.
 func (h Health) Add(partitions ...*Partition) Health {
 	for _, p := range partitions {
 		h.Partitions++
@@ -272,11 +272,8 @@ func nodesValue(nodes []int32) Value {
 // JoinNodes writes node ids as Kafka's tools do: 1,2,3.
 func JoinNodes(nodes []int32) string {
 	var text []byte
-	for i, node := range nodes {
-		if i > 0 {
-			text = append(text, ',')
-		}
-		text = strconv.AppendInt(text, int64(node), 10)
+	for _, node := range nodes {
+		text = append(strconv.AppendInt(text, int64(node), 10), ',')
 	}
-	return string(text)
+	return string(text[:max(0, len(text)-1)])
 }
