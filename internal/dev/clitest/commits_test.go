@@ -14,8 +14,9 @@ import (
 // keyValue is a record of __consumer_offsets.
 type keyValue struct{ key, value []byte }
 
-func commitOf(group, topic string, offset int64) keyValue {
-	c := logtest.Commit{Group: group, Topic: topic, Offset: offset, Timestamp: logtest.Epoch, Version: 3}
+// commitOf commits an offset of t-0.
+func commitOf(group string, offset int64) keyValue {
+	c := logtest.Commit{Group: group, Topic: "t", Offset: offset, Timestamp: logtest.Epoch, Version: 3}
 	return keyValue{c.Key(), c.Value()}
 }
 
@@ -63,7 +64,7 @@ func TestCommitsOutsideTheLog(t *testing.T) {
 		if c.logStarts != "" {
 			write(t, filepath.Join(dir, "log-start-offset-checkpoint"), []byte(c.logStarts))
 		}
-		writeOffsetsLog(t, dir, 0, commitOf("g", "t", int64(c.commit)))
+		writeOffsetsLog(t, dir, 0, commitOf("g", int64(c.commit)))
 		rows := jsonOf(t, 0, "group commit", "groups", dir)
 		same(t, c.name, rows[1].pick("logStartOffset endOffset lag deletedUnread beyondEnd")+" "+rows[0].text("lag"), c.want)
 		same(t, c.name, rows[0].pick("deletedUnread beyondEnd"), rows[1].pick("deletedUnread beyondEnd"))
@@ -78,14 +79,14 @@ func TestCommitsOutsideTheLog(t *testing.T) {
 
 func TestHistoryHasExpiredCommits(t *testing.T) {
 	t.Parallel()
-	dir, expired := t.TempDir(), func(group string) keyValue { return keyValue{key: commitOf(group, "t", 0).key} }
-	records := []keyValue{commitOf("back", "t", 186), commitOf("ahead", "t", 5), commitOf("idle", "t", 100),
+	dir, expired := t.TempDir(), func(group string) keyValue { return keyValue{key: commitOf(group, 0).key} }
+	records := []keyValue{commitOf("back", 186), commitOf("ahead", 5), commitOf("idle", 100),
 		expired("back"), expired("ahead"), expired("idle"), {key: groupKey(2, "idle")}, expired("compacted")}
 	// These make the table of commits drop its empty slots.
 	for i := range 200 {
-		records = append(records, commitOf(fmt.Sprint("other", i), "t", 1))
+		records = append(records, commitOf(fmt.Sprint("other", i), 1))
 	}
-	writeOffsetsLog(t, dir, 0, append(records, commitOf("back", "t", 3), commitOf("ahead", "t", 900))...)
+	writeOffsetsLog(t, dir, 0, append(records, commitOf("back", 3), commitOf("ahead", 900))...)
 	const fields = "offset group what topic from to"
 	want := []string{
 		"3 back commit-removed t 186 null", "4 ahead commit-removed t 5 null", "5 idle commit-removed t 100 null", "6 idle deleted null idle null",
@@ -103,8 +104,8 @@ func TestGroupsThatTheCoordinatorWouldNotFind(t *testing.T) {
 	check(t, logtest.WriteBatches(filepath.Join(dir, "__cluster_metadata-0"), 0, kraft.Batches(0,
 		kraft.Topic("__consumer_offsets", 1), kraft.Partition(1, 0, 1), kraft.Partition(1, 1, 1), kraft.Topic("t", 2), kraft.Partition(2, 0, 1))...))
 	earlier := logtest.Commit{Group: "d", Topic: "t", Offset: 4, Version: 4, TopicID: kraft.ID(9)}
-	writeOffsetsLog(t, dir, 0, commitOf("a", "t", 1), commitOf("b", "t", 2), keyValue{earlier.Key(), earlier.Value()})
-	writeOffsetsLog(t, dir, 1, commitOf("b", "t", 3))
+	writeOffsetsLog(t, dir, 0, commitOf("a", 1), commitOf("b", 2), keyValue{earlier.Key(), earlier.Value()})
+	writeOffsetsLog(t, dir, 1, commitOf("b", 3))
 
 	const fields = "group offsetsPartition coordinatorPartition"
 	list := kseg("groups", dir, "-o", "json")
@@ -128,7 +129,7 @@ func TestGroupsThatTheCoordinatorWouldNotFind(t *testing.T) {
 func TestALogThatTheCoordinatorCannotLoad(t *testing.T) {
 	t.Parallel()
 	classic := keyValue{groupKey(2, "g"), append(logtest.AppendString([]byte{0, 0}, "consumer"), 0, 0, 0, 1, 0xff, 0xff, 0xff, 0xff, 0, 0, 0, 0)}
-	consumer, other := keyValue{groupKey(3, "g"), []byte{0, 0, 0, 0, 0, 7, 0}}, commitOf("other", "t", 1)
+	consumer, other := keyValue{groupKey(3, "g"), []byte{0, 0, 0, 0, 0, 7, 0}}, commitOf("other", 1)
 	dir := t.TempDir()
 	writeOffsetsLog(t, dir, 0, other, classic, consumer)
 	for _, args := range [][]string{{"groups", dir}, {"groups", dir, "--group", "other"}} {
