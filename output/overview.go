@@ -36,15 +36,15 @@ func (s *Stats) verdicts(p *stats.Partition) {
 	}
 }
 
-// newCaveats leaves out those that an earlier partition had.
+// newCaveats is settingCaveats, without those already printed for another partition.
 func (s *Stats) newCaveats(p *stats.Partition) []string {
-	if s.said == nil {
-		s.said = map[string]bool{}
+	if s.printedCaveats == nil {
+		s.printedCaveats = map[string]bool{}
 	}
 	return slices.DeleteFunc(settingCaveats(p), func(caveat string) bool {
-		said := s.said[caveat]
-		s.said[caveat] = true
-		return said
+		printed := s.printedCaveats[caveat]
+		s.printedCaveats[caveat] = true
+		return printed
 	})
 }
 
@@ -53,23 +53,21 @@ func (s *Stats) keepForOverview(p *stats.Partition) {
 	line := overviewLine{name: partitionName(p.Partition), node: p.NodeID}
 	if p.Retention != nil {
 		line.weight, line.cells = retentionCells(p)
-		s.retained = append(s.retained, line)
+		s.retentionLines = append(s.retentionLines, line)
 	}
 	if c := p.Cleaner; c != nil {
 		line.weight, line.cells = [2]int64{c.HeldBytes, c.DirtyBytes}, cleanerCells(p)
 		if p.FirstDamage != nil && !c.Due {
 			line.weight[0] += p.Bytes
 		}
-		s.cleaned = append(s.cleaned, line)
+		s.cleanerLines = append(s.cleanerLines, line)
 	}
 }
 
 func retentionCells(p *stats.Partition) (weight [2]int64, cells []string) {
-	segments, bytes := going(p)
-	first, heldBack := p.FirstKept()
-	stops := "-"
-	if first != nil {
-		stops = string(first.Verdict)
+	o, stops := p.Outcome(), "-"
+	if o.FirstKept != nil {
+		stops = string(o.FirstKept.Verdict)
 	}
 	r := p.Retention
 	limit, source := plainValue(r.Millis.Name, r.Millis.Text), r.Millis.Source
@@ -84,15 +82,17 @@ func retentionCells(p *stats.Partition) (weight [2]int64, cells []string) {
 			source += ", " + r.Bytes.Source
 		}
 	}
-	return [2]int64{int64(len(heldBack)), bytes},
-		[]string{fmt.Sprintf("%d of %d", segments, len(p.Segments)), table.Size(bytes), limit, string(source), dashForZero(int64(len(heldBack))), stops}
+	return [2]int64{o.Blocked, o.DeletedBytes},
+		[]string{fmt.Sprintf("%d of %d", o.Deleted, len(p.Segments)), table.Size(o.DeletedBytes), limit, string(source), dashForZero(o.Blocked), stops}
 }
 
 func (s *Stats) overviews() {
-	s.overviewTable(s.retained, []table.Column{
-		{Title: "GOES"}, {Title: "FREES"}, {Title: "LIMIT", Left: true}, {Title: "SET BY", Left: true}, {Title: "HELD", Rank: 1}, {Title: "STOPS AT", Left: true, Rank: 2},
+	s.overviewTable(s.retentionLines, []table.Column{
+		{Title: "DELETES"}, {Title: "FREES"}, {Title: "LIMIT", Left: true}, {Title: "SET BY", Left: true}, {Title: "HELD", Rank: 1}, {Title: "STOPS AT", Left: true, Rank: 2},
 	})
-	s.overviewTable(s.cleaned, cleanerColumns())
+	s.overviewTable(s.cleanerLines, []table.Column{
+		{Title: "DUE", Left: true}, {Title: "REASON", Left: true}, {Title: "RATIO"}, {Title: "DIRTY", Rank: 1}, {Title: "HELD", Rank: 1}, {Title: "OFFSETS", Rank: 2},
+	})
 	for _, caveat := range s.caveats {
 		s.Section()
 		s.Paragraph("", caveat)
