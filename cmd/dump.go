@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"kseg/decode/schema"
+	"kseg/internal/display"
 	"kseg/internal/query"
-	"kseg/internal/shown"
 	"kseg/internal/value"
 	"kseg/internal/walk"
 	"kseg/internal/where"
@@ -29,7 +29,7 @@ type dumpOptions struct {
 }
 
 var decoders = map[string]schema.Topic{
-	"auto": shown.AutoDecoder, "offsets": schema.Offsets, "transactions": schema.Transactions, "share-groups": schema.ShareGroups,
+	"auto": display.AutoDecoder, "offsets": schema.Offsets, "transactions": schema.Transactions, "share-groups": schema.ShareGroups,
 	"metadata": schema.Metadata, "remote-log": schema.RemoteLog, "none": "",
 }
 

@@ -13,9 +13,9 @@ import (
 
 	"kseg/decode/schema"
 	"kseg/format"
+	"kseg/internal/display"
 	"kseg/internal/logdir"
 	"kseg/internal/query"
-	"kseg/internal/shown"
 	"kseg/internal/value"
 	"kseg/output"
 	"kseg/output/csv"
@@ -29,7 +29,7 @@ type decodingOptions struct {
 
 func (o *decodingOptions) define(command *cobra.Command) {
 	var formats []string
-	for _, format := range shown.Formats {
+	for _, format := range display.Formats {
 		formats = append(formats, string(format))
 	}
 	choiceFlag(command, &o.keyFormat, "key-format", "", strings.Join(formats, ", "), formats...)
@@ -37,9 +37,9 @@ func (o *decodingOptions) define(command *cobra.Command) {
 	o.schemaOptions.define(command)
 }
 
-func (a *app) decoding(ctx context.Context, o *decodingOptions) (shown.Decoding, error) {
+func (a *app) decoding(ctx context.Context, o *decodingOptions) (display.Decoding, error) {
 	schemas, err := a.catalogue(ctx, &o.schemaOptions, o.keyFormat, o.valueFormat)
-	return shown.Decoding{KeyFormat: shown.Format(o.keyFormat), ValueFormat: shown.Format(o.valueFormat), Schemas: schemas}, err
+	return display.Decoding{KeyFormat: display.Format(o.keyFormat), ValueFormat: display.Format(o.valueFormat), Schemas: schemas}, err
 }
 
 // hintAtSchemas tells a person of a _schemas that would decode a partition's records.
@@ -92,7 +92,7 @@ func (o *dumpOptions) chooseColumns(f *formatFlags, kind format.FileKind) error 
 	case kind > format.LogFile && kind != format.KRaftSnapshotFile:
 		*rows = kind.Extension()[1:]
 	}
-	usual, all := shown.FieldsOf(*rows)
+	usual, all := display.FieldsOf(*rows)
 	if all == nil {
 		return fmt.Errorf("--rows: dump has no %q; it has record, control, batch, index, timeindex, txnindex and snapshot", *rows)
 	}

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kseg/internal/display"
 	"kseg/internal/locate"
 	"kseg/internal/logdir"
-	"kseg/internal/shown"
 	"kseg/internal/value"
 )
 
@@ -63,10 +63,10 @@ func (a *app) find(ctx context.Context, o *findOptions, args []string) error {
 			continue
 		}
 		a.found = a.found || location.Reason != ""
-		if err := a.printer.Location(location, decoding != shown.Decoding{KeyFormat: shown.Auto, ValueFormat: shown.Auto}); err != nil {
+		if err := a.printer.Location(location, decoding != display.Decoding{KeyFormat: display.Auto, ValueFormat: display.Auto}); err != nil {
 			return err
 		}
-		if r := location.Shown; r != nil && decoding.Schemas == nil && r.Source.Schema == "" && !r.Batch.Control() && value.LooksFramed(r.Record) {
+		if r := location.Display; r != nil && decoding.Schemas == nil && r.Source.Schema == "" && !r.Batch.Control() && value.LooksFramed(r.Record) {
 			framed = p
 		}
 	}

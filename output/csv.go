@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"kseg/decode"
+	"kseg/internal/display"
 	"kseg/internal/query"
 	"kseg/internal/row"
-	"kseg/internal/shown"
 	"kseg/output/csv"
 )
 
@@ -55,7 +55,7 @@ func (s *spreadsheet) print(line []byte) {
 	s.text = s.printer.spillRaw(csv.AppendRow(s.text, s.Columns, s.line.Read(line), nil))
 }
 
-func (s *spreadsheet) head(*Dump, *shown.Source) {
+func (s *spreadsheet) head(*Dump, *display.Source) {
 	if !s.headed && s.Columns != nil {
 		s.headed = true
 		s.printer.spillRaw(csv.AppendHeader(nil, s.Columns))
@@ -97,13 +97,13 @@ func (s *spreadsheet) renderer(*Dump) query.Renderer {
 type csvRows struct {
 	columns []csv.Column
 	kind    string
-	fields  shown.Fields
-	rows    shown.Rows
+	fields  display.Fields
+	rows    display.Rows
 	line    row.Line
 	text    []byte
 }
 
-func (c *csvRows) Record(dst []byte, r *shown.Record) []byte {
+func (c *csvRows) Record(dst []byte, r *display.Record) []byte {
 	if r.Batch.Control() {
 		return c.spelt(dst, c.rows.Record(c.text[:0], r))
 	}
@@ -113,11 +113,11 @@ func (c *csvRows) Record(dst []byte, r *shown.Record) []byte {
 	return csv.AppendRow(dst, c.columns, c.fields.Of(r), r.Spill)
 }
 
-func (c *csvRows) Batch(dst []byte, source *shown.Source, batch *decode.Piece) []byte {
+func (c *csvRows) Batch(dst []byte, source *display.Source, batch *decode.Piece) []byte {
 	return c.spelt(dst, c.rows.Batch(c.text[:0], source, batch))
 }
 
-func (c *csvRows) Entry(dst []byte, source *shown.Source, entry *shown.Entry) []byte {
+func (c *csvRows) Entry(dst []byte, source *display.Source, entry *display.Entry) []byte {
 	return c.spelt(dst, c.rows.Entry(c.text[:0], source, entry))
 }
 

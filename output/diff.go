@@ -30,7 +30,7 @@ func (d *Diff) resultRow(r *diff.Result) {
 		if l := r.Records[i]; l == nil || l.Segment == nil {
 			o = o.Null("leaderEpoch" + side).Null("record" + side)
 		} else {
-			o = d.recordField(o.Int("leaderEpoch"+side, int64(l.Batch.LeaderEpoch)), "record"+side, l.Shown)
+			o = d.recordField(o.Int("leaderEpoch"+side, int64(l.Batch.LeaderEpoch)), "record"+side, l.Display)
 		}
 	}
 	d.emit(o.Bool("damaged", r.Doubtful))

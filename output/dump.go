@@ -1,9 +1,9 @@
 package output
 
 import (
+	"kseg/internal/display"
 	"kseg/internal/finding"
 	"kseg/internal/query"
-	"kseg/internal/shown"
 	"kseg/output/table"
 )
 
@@ -24,7 +24,7 @@ func (p *Printer) NewDump(selection *query.Selection) *Dump {
 func (d *Dump) NewRenderer() query.Renderer { return d.encoder.renderer(d) }
 
 func (d *Dump) newTable() *tableRows {
-	rows := &tableRows{Style: d.Style, hidesKeys: d.selection.KeyFormat == shown.None}
+	rows := &tableRows{Style: d.Style, hidesKeys: d.selection.KeyFormat == display.None}
 	if d.selection.Batches && d.selection.Records {
 		rows.indent = recordIndent
 	}
@@ -32,7 +32,7 @@ func (d *Dump) newTable() *tableRows {
 }
 
 // Rows prints rendered rows at once, so that a reader need not wait for more.
-func (d *Dump) Rows(source *shown.Source, rows []byte) error {
+func (d *Dump) Rows(source *display.Source, rows []byte) error {
 	// Rows are their own sign of progress.
 	d.StopProgress()
 	if d.headed != source.Path {
@@ -44,7 +44,7 @@ func (d *Dump) Rows(source *shown.Source, rows []byte) error {
 }
 
 // Large prints a record as it is rendered.
-func (d *Dump) Large(record *shown.Record) error {
+func (d *Dump) Large(record *display.Record) error {
 	if err := d.Rows(record.Source, nil); err != nil {
 		return err
 	}

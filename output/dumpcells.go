@@ -5,7 +5,7 @@ import (
 	"unicode/utf8"
 
 	"kseg/format"
-	"kseg/internal/shown"
+	"kseg/internal/display"
 	"kseg/output/table"
 )
 
@@ -33,9 +33,9 @@ func (t *tableRows) printable(text []byte, room int) {
 }
 
 // keyCell is cell, but keeps a key's end, where keys differ.
-func (t *tableRows) keyCell(key []byte, side *shown.Side, room int) {
+func (t *tableRows) keyCell(key []byte, side *display.Side, room int) {
 	const longestNumber, longestKey = 8, 1 << 10
-	if t.source.Schema == "" && side.JSON() != nil || !side.ShowsBytes() || side.Format == shown.None || len(key) == 0 || len(key) > longestKey {
+	if t.source.Schema == "" && side.JSON() != nil || !side.ShowsBytes() || side.Format == display.None || len(key) == 0 || len(key) > longestKey {
 		t.cell(key, side, room)
 		return
 	}
@@ -71,10 +71,10 @@ func (t *tableRows) plainCell(text []byte, room int) bool {
 }
 
 // cell writes a key or a value in at most room columns, unless it is a number.
-func (t *tableRows) cell(data []byte, side *shown.Side, room int) {
+func (t *tableRows) cell(data []byte, side *display.Side, room int) {
 	as := side.Format
 	switch {
-	case as == shown.None:
+	case as == display.None:
 		t.mark(table.Dim, "-")
 		return
 	case t.source.Schema == "" && side.JSON() != nil:
@@ -86,23 +86,23 @@ func (t *tableRows) cell(data []byte, side *shown.Side, room int) {
 	case len(data) == 0:
 		t.mark(table.Dim, "<empty>")
 		return
-	case as == shown.Auto && t.plainCell(data, room):
+	case as == display.Auto && t.plainCell(data, room):
 		return
-	case as == shown.Auto && 0 < room && room < min(len(data), shortCell) && t.plainCell(data[:room+1], room+1):
+	case as == display.Auto && 0 < room && room < min(len(data), shortCell) && t.plainCell(data[:room+1], room+1):
 		t.row.Buffer, t.row.Used = append(t.row.Buffer[:len(t.row.Buffer)-2], table.CutMark...), t.row.Used-1
 		return
-	case as == shown.Int32 || as == shown.Int64:
+	case as == display.Int32 || as == display.Int64:
 		room = max(room, len("-9223372036854775808"))
 	}
 	// No more of it can be shown than this, however it is encoded.
 	head := data[:min(int64(len(data)), utf8.UTFMax*(int64(max(room, 0))+2))]
-	if as == shown.Hex || as == shown.Base64 {
+	if as == display.Hex || as == display.Base64 {
 		t.encoded("", head, as, room)
 		return
 	}
-	if as != shown.Auto {
+	if as != display.Auto {
 		var fits bool
-		if t.text, fits = shown.AppendAs(t.text[:0], data, as); fits {
+		if t.text, fits = display.AppendAs(t.text[:0], data, as); fits {
 			t.printable(t.text, room)
 			return
 		}
@@ -110,11 +110,11 @@ func (t *tableRows) cell(data []byte, side *shown.Side, room int) {
 	if looksLikeText(head, room) {
 		t.printable(head, room)
 	} else {
-		t.encoded("0x", head, shown.Hex, room)
+		t.encoded("0x", head, display.Hex, room)
 	}
 }
 
-func (t *tableRows) encoded(prefix string, data []byte, as shown.Format, room int) {
+func (t *tableRows) encoded(prefix string, data []byte, as display.Format, room int) {
 	if room > table.Unlimited/2 {
 		before := len(t.row.Buffer)
 		t.row.Buffer = t.spill.Bytes(append(t.row.Buffer, prefix...), data, as.Encoder())

@@ -5,8 +5,8 @@ import (
 
 	"kseg/decode"
 	"kseg/format"
+	"kseg/internal/display"
 	"kseg/internal/row"
-	"kseg/internal/shown"
 	"kseg/output/table"
 )
 
@@ -23,14 +23,14 @@ type tableRows struct {
 	indent    int
 	hidesKeys bool
 
-	source                   *shown.Source
+	source                   *display.Source
 	batches, records, others []table.Column
 	row                      table.Row
 	spill                    row.Spill
 	text                     []byte
 }
 
-func (t *tableRows) use(source *shown.Source) {
+func (t *tableRows) use(source *display.Source) {
 	if t.source == source {
 		return
 	}
@@ -69,7 +69,7 @@ func (t *tableRows) use(source *shown.Source) {
 	table.FitColumns(t.others, width)
 }
 
-func (t *tableRows) Batch(dst []byte, source *shown.Source, b *decode.Piece) []byte {
+func (t *tableRows) Batch(dst []byte, source *display.Source, b *decode.Piece) []byte {
 	t.use(source)
 	r := &t.row
 	r.Start(dst, t.batches, 0)
@@ -126,7 +126,7 @@ func controlName(b *decode.Piece) string {
 	return "control"
 }
 
-func (t *tableRows) Record(dst []byte, record *shown.Record) []byte {
+func (t *tableRows) Record(dst []byte, record *display.Record) []byte {
 	t.use(record.Source)
 	t.spill = record.Spill
 	r := &t.row
@@ -137,7 +137,7 @@ func (t *tableRows) Record(dst []byte, record *shown.Record) []byte {
 	if r.Next(0); !record.Intact {
 		t.mark(table.Red, "BAD-CRC ")
 	}
-	formatted := record.KeySide.Format != shown.Auto || record.ValueSide.Format != shown.Auto
+	formatted := record.KeySide.Format != display.Auto || record.ValueSide.Format != display.Auto
 	if record.Batch.Control() || record.Source.Schema != "" && (record.Decoded != nil || record.DecodeErr != nil) && !formatted {
 		t.summary(record)
 		return r.End()
@@ -172,9 +172,9 @@ func (t *tableRows) Record(dst []byte, record *shown.Record) []byte {
 }
 
 // summary writes a decoded record, and cuts it between numbers rather than in one.
-func (t *tableRows) summary(record *shown.Record) {
+func (t *tableRows) summary(record *display.Record) {
 	r := &t.row
-	t.text = shown.AppendSummary(t.text[:0], record)
+	t.text = display.AppendSummary(t.text[:0], record)
 	start := len(r.Buffer)
 	t.printable(t.text, t.Width-r.Used)
 	kept := len(r.Buffer) - start - len(table.CutMark)
@@ -202,7 +202,7 @@ func entryColumns(kind format.FileKind, offset int) []table.Column {
 	}
 }
 
-func (t *tableRows) Entry(dst []byte, source *shown.Source, e *shown.Entry) []byte {
+func (t *tableRows) Entry(dst []byte, source *display.Source, e *display.Entry) []byte {
 	t.use(source)
 	r := &t.row
 	r.Start(dst, t.others, 0)

@@ -6,9 +6,9 @@ import (
 	"unicode/utf8"
 
 	"kseg/decode"
+	"kseg/internal/display"
 	"kseg/internal/explain"
 	"kseg/internal/row"
-	"kseg/internal/shown"
 	"kseg/output/table"
 )
 
@@ -49,14 +49,14 @@ func (p *Printer) explainTable(batch *explain.Batch, marked int64) {
 
 func fieldObject(o row.Object, f *explain.Field, spill row.Spill) row.Object {
 	o = o.Text("name", f.Name).Int("position", f.Position).Int("length", int64(len(f.Bytes)))
-	o = spill.Bytes(append(o.Key("hex"), '"'), f.Bytes, shown.Hex.Encoder())
+	o = spill.Bytes(append(o.Key("hex"), '"'), f.Bytes, display.Hex.Encoder())
 	switch o = append(o, '"'); {
 	case f.IsNumber:
 		o = o.Int("value", f.Number)
 	case f.Opaque:
 		o = o.Null("value")
 	default:
-		o = shown.Payload(o, shown.ValueNames, f.Bytes, shown.Auto, spill)
+		o = display.Payload(o, display.ValueNames, f.Bytes, display.Auto, spill)
 	}
 	o = o.Text("meaning", strings.Join(f.Meaning, "; "))
 	if crc := f.CRC; crc != nil {

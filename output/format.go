@@ -1,9 +1,9 @@
 package output
 
 import (
+	"kseg/internal/display"
 	"kseg/internal/query"
 	"kseg/internal/row"
-	"kseg/internal/shown"
 	"kseg/output/csv"
 )
 
@@ -19,7 +19,7 @@ type Encoder interface {
 	// renderer makes what one of dump's workers renders with, and head prints what
 	// goes before a file's rows.
 	renderer(d *Dump) query.Renderer
-	head(d *Dump, source *shown.Source)
+	head(d *Dump, source *display.Source)
 	// write prints what a renderer has made.
 	write(rendered []byte) []byte
 	// end prints what was kept back.

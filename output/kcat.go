@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"kseg/decode"
+	"kseg/internal/display"
 	"kseg/internal/query"
 	"kseg/internal/row"
-	"kseg/internal/shown"
 )
 
 // Template is a format string of kcat's. It is a query.Renderer that writes raw bytes.
@@ -56,7 +56,7 @@ func ParseTemplate(text string) (Template, error) {
 }
 
 // Record appends a record. Markers are left out, as a consumer does not get them.
-func (t Template) Record(dst []byte, r *shown.Record) []byte {
+func (t Template) Record(dst []byte, r *display.Record) []byte {
 	if r.Batch.Control() {
 		return nil
 	}
@@ -73,13 +73,13 @@ func (t Template) Record(dst []byte, r *shown.Record) []byte {
 		case 'k':
 			dst = r.Spill.Bytes(dst, r.Key, row.Verbatim)
 		case 'K':
-			dst = row.AppendInt(dst, shown.SizeOf(r.Key))
+			dst = row.AppendInt(dst, display.SizeOf(r.Key))
 		case 's':
 			dst = r.Spill.Bytes(dst, r.Value, row.Verbatim)
 		case 'S':
-			dst = row.AppendInt(dst, shown.SizeOf(r.Value))
+			dst = row.AppendInt(dst, display.SizeOf(r.Value))
 		case 'R':
-			dst = binary.BigEndian.AppendUint32(dst, uint32(shown.SizeOf(r.Value)))
+			dst = binary.BigEndian.AppendUint32(dst, uint32(display.SizeOf(r.Value)))
 		case 'h':
 			dst = appendKcatHeaders(dst, r)
 		}
@@ -87,7 +87,7 @@ func (t Template) Record(dst []byte, r *shown.Record) []byte {
 	return dst
 }
 
-func appendKcatHeaders(dst []byte, r *shown.Record) []byte {
+func appendKcatHeaders(dst []byte, r *display.Record) []byte {
 	for headers, first := r.Headers, true; len(headers) > 0; first = false {
 		name, value, _ := headers.Next()
 		if dst = r.Spill.Relieve(dst); !first {
@@ -102,10 +102,10 @@ func appendKcatHeaders(dst []byte, r *shown.Record) []byte {
 }
 
 // Batch leaves a batch out: a format string has only records.
-func (Template) Batch([]byte, *shown.Source, *decode.Piece) []byte { return nil }
+func (Template) Batch([]byte, *display.Source, *decode.Piece) []byte { return nil }
 
 // Entry leaves an entry out.
-func (Template) Entry([]byte, *shown.Source, *shown.Entry) []byte { return nil }
+func (Template) Entry([]byte, *display.Source, *display.Entry) []byte { return nil }
 
 // Format is the format that writes records by the template.
 func (t Template) Format() Format {

@@ -6,15 +6,15 @@ import (
 
 	"kseg/decode"
 	"kseg/format"
+	"kseg/internal/display"
 	"kseg/internal/logdir"
-	"kseg/internal/shown"
 )
 
 func FuzzTemplate(f *testing.F) {
 	for _, text := range []string{`%t\x00%%\\`, `%`, `\`, `\x4`, `%é`, `\q`, "plain \xff"} {
 		f.Add(text)
 	}
-	record := &shown.Record{Record: new(format.Record), Batch: new(decode.Extent), Source: &shown.Source{Partition: new(logdir.Partition)}}
+	record := &display.Record{Record: new(format.Record), Batch: new(decode.Extent), Source: &display.Source{Partition: new(logdir.Partition)}}
 	f.Fuzz(func(t *testing.T, text string) {
 		template, err := ParseTemplate(text)
 		if got := template.Record(nil, record); !strings.ContainsAny(text, `%\`) && text != "" && (err != nil || string(got) != text) {

@@ -5,11 +5,11 @@ import (
 	"path/filepath"
 	"strings"
 
+	"kseg/internal/display"
 	"kseg/internal/finding"
 	"kseg/internal/locate"
 	"kseg/internal/logdir"
 	"kseg/internal/row"
-	"kseg/internal/shown"
 	"kseg/output/table"
 )
 
@@ -19,20 +19,20 @@ func (p *Printer) Location(l *locate.Location, withRecord bool) error {
 		p.warnOf(l.Findings)
 		o := locationObject(p.row("location"), l)
 		if withRecord {
-			o = p.recordField(o, "record", l.Shown)
+			o = p.recordField(o, "record", l.Display)
 		}
 		p.emit(o)
 	}, func() { p.locationTable(l) })
 }
 
 // recordField writes a record's row, or null, as a field of another.
-func (p *Printer) recordField(o row.Object, name string, record *shown.Record) row.Object {
+func (p *Printer) recordField(o row.Object, name string, record *display.Record) row.Object {
 	if record == nil {
 		return o.Null(name)
 	}
 	spilling := *record
 	spilling.Spill = p.encoder.spill()
-	o = new(shown.Rows).Record(o.Key(name), &spilling)
+	o = new(display.Rows).Record(o.Key(name), &spilling)
 	return o[:len(o)-len("\n")]
 }
 
@@ -164,7 +164,7 @@ func steps(l *locate.Location) [][2]string {
 }
 
 func (p *Printer) recordTable(l *locate.Location) {
-	record, rows := *l.Shown, &tableRows{Style: p.Style, indent: recordIndent}
+	record, rows := *l.Display, &tableRows{Style: p.Style, indent: recordIndent}
 	rows.use(record.Source)
 	p.Line(p.Paint(table.Bold, table.Heading(rows.records, rows.indent)))
 	record.Spill = p.spill

@@ -2,9 +2,9 @@ package output
 
 import (
 	"kseg/format"
+	"kseg/internal/display"
 	"kseg/internal/query"
 	"kseg/internal/row"
-	"kseg/internal/shown"
 	"kseg/output/table"
 )
 
@@ -20,7 +20,7 @@ func (tables) renderer(d *Dump) query.Renderer { return d.newTable() }
 func (t tables) write(b []byte) []byte         { return t.printer.spill(b) }
 func (tables) end()                            {}
 
-func (tables) head(d *Dump, source *shown.Source) {
+func (tables) head(d *Dump, source *display.Source) {
 	d.headWith(source.Path)
 	columns := d.newTable()
 	columns.use(source)

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"kseg/decode/schema"
-	"kseg/internal/shown"
+	"kseg/internal/display"
 	"kseg/output/kafkatext"
 )
 
@@ -158,9 +158,9 @@ func (g given) size(name string) (int64, error) {
 	return value, nil
 }
 
-func decoderClass(class string) (shown.Format, error) {
-	formats := map[string]shown.Format{
-		"StringDecoder": shown.Auto, "IntegerDecoder": shown.Int32, "LongDecoder": shown.Int64, "DefaultDecoder": shown.Hex,
+func decoderClass(class string) (display.Format, error) {
+	formats := map[string]display.Format{
+		"StringDecoder": display.Auto, "IntegerDecoder": display.Int32, "LongDecoder": display.Int64, "DefaultDecoder": display.Hex,
 	}
 	for _, javaPackage := range []string{"org.apache.kafka.tools.api.", "kafka.serializer."} {
 		if name, found := strings.CutPrefix(class, javaPackage); found && formats[name] != "" {
@@ -168,7 +168,7 @@ func decoderClass(class string) (shown.Format, error) {
 		}
 	}
 	if class == "" {
-		return shown.Auto, nil
+		return display.Auto, nil
 	}
 	return "", fmt.Errorf("cannot load the Java class %s; pipe the bytes to your own decoder instead: "+
 		"kseg dump FILE -r -o json --value-format base64 | jq -r .value", class)

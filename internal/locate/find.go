@@ -9,9 +9,9 @@ import (
 
 	"kseg/decode"
 	"kseg/format"
+	"kseg/internal/display"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
-	"kseg/internal/shown"
 	"kseg/internal/walk"
 )
 
@@ -44,8 +44,8 @@ type Location struct {
 	Segment *logdir.Segment
 	Batch   decode.Extent
 	Record  format.Record
-	// Shown is Record with its meaning.
-	Shown *shown.Record
+	// Display is Record, masked and decoded.
+	Display *display.Record
 	// Searched is the place, among the partition's segments, of the one that the
 	// scan began in, and Start is where.
 	Searched     int
@@ -117,9 +117,9 @@ func (s Seeker) Find(ctx context.Context, p *logdir.Partition, target Target) (*
 	if f.conclude(); location.Segment == nil {
 		return location, nil
 	}
-	location.Shown = &shown.Record{Record: &location.Record, Source: shown.SourceOf(location.Segment, shown.AutoDecoder), Batch: &location.Batch, Intact: true}
-	location.Shown.Source.LargestOffset = location.Record.Offset
-	return location, s.NewDecoder().Decode(location.Shown)
+	location.Display = &display.Record{Record: &location.Record, Source: display.SourceOf(location.Segment, display.AutoDecoder), Batch: &location.Batch, Intact: true}
+	location.Display.Source.LargestOffset = location.Record.Offset
+	return location, s.NewDecoder().Decode(location.Display)
 }
 
 func (f *search) conclude() {

@@ -10,8 +10,8 @@ import (
 
 	"kseg/decode"
 	"kseg/index"
+	"kseg/internal/display"
 	"kseg/internal/logdir"
-	"kseg/internal/shown"
 )
 
 // Start is where a scan may begin, and how that was found.
@@ -32,7 +32,7 @@ type Seeker struct {
 	// NoIndex makes every seek give the log's start.
 	NoIndex bool
 	// Decoding is for the record that Find gives.
-	shown.Decoding
+	display.Decoding
 }
 
 // ByOffset gives a position before which the log has no offset from offset on.

@@ -3,8 +3,8 @@ package query
 import (
 	"errors"
 
+	"kseg/internal/display"
 	"kseg/internal/finding"
-	"kseg/internal/shown"
 )
 
 // errEnough stops the dump when --limit is reached.
@@ -12,7 +12,7 @@ var errEnough = errors.New("the limit is reached")
 
 // rows are rendered rows: those of buffer from start on, which end at ends.
 type rows struct {
-	source *shown.Source
+	source *display.Source
 	buffer []byte
 	start  int
 	ends   []int
@@ -36,7 +36,7 @@ func (r rows) bytes() []byte { return r.buffer[r.start:r.ends[len(r.ends)-1]] }
 type emitter interface {
 	finding.Reporter
 	rows(rows) error
-	large(*shown.Record) error
+	large(*display.Record) error
 	// cover says that n rows come from the bytes that the last finding is about.
 	cover(n int)
 }
@@ -59,7 +59,7 @@ func (l *limiter) rows(r rows) error {
 	return l.gave(len(r.ends), l.sink.Rows(r.source, r.bytes()))
 }
 
-func (l *limiter) large(record *shown.Record) error {
+func (l *limiter) large(record *display.Record) error {
 	if l.left == 0 {
 		return errEnough
 	}

@@ -3,9 +3,9 @@ package query
 import (
 	"kseg/format"
 	"kseg/index"
+	"kseg/internal/display"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
-	"kseg/internal/shown"
 )
 
 // dumpEntries dumps an index or a producer snapshot.
@@ -31,13 +31,13 @@ func (d *Dump) dumpEntries(p *logdir.Partition, out emitter) error {
 		out.cover(entries.count)
 	}
 
-	source := &shown.Source{Partition: p, Path: file.Path, Kind: file.Kind, Base: file.Offset}
+	source := &display.Source{Partition: p, Path: file.Path, Kind: file.Kind, Base: file.Offset}
 	if entries.count > 0 {
 		last := entries.at(entries.count - 1)
 		source.LargestOffset = max(file.Offset, last.Offset.Offset, last.Time.Offset, last.Abort.LastStableOffset)
 	}
 	renderer, pending := d.Sink.NewRenderer(), rows{source: source}
-	var entry shown.Entry
+	var entry display.Entry
 	for i := range entries.count {
 		if entry = entries.at(i); d.selectsEntry(file.Kind, &entry) {
 			if pending.buffer = renderer.Entry(pending.buffer, source, &entry); pending.buffer == nil {
@@ -58,7 +58,7 @@ func (d *Dump) dumpEntries(p *logdir.Partition, out emitter) error {
 
 type entryList struct {
 	count int
-	at    func(i int) shown.Entry
+	at    func(i int) display.Entry
 	fault *finding.Finding
 }
 
@@ -72,7 +72,7 @@ func readIndexEntries(p *logdir.Partition) (entryList, error) {
 	if file.Kind == format.TimeIndexFile && contents.Size == index.TimeEntrySize {
 		contents.KeepFirst()
 	}
-	list := entryList{count: contents.Len(), at: func(i int) (entry shown.Entry) {
+	list := entryList{count: contents.Len(), at: func(i int) (entry display.Entry) {
 		switch b := contents.Entry(i); file.Kind {
 		case format.IndexFile:
 			entry.Offset = index.ParseOffsetEntry(b, file.Offset)
@@ -91,7 +91,7 @@ func readIndexEntries(p *logdir.Partition) (entryList, error) {
 
 func readSnapshotEntries(p *logdir.Partition) (entryList, error) {
 	producers, size, corrupt, err := p.Files.ReadSnapshot(p.Given.Path)
-	list := entryList{count: len(producers), at: func(i int) shown.Entry { return shown.Entry{Producer: producers[i], Suspect: corrupt != nil} }}
+	list := entryList{count: len(producers), at: func(i int) display.Entry { return display.Entry{Producer: producers[i], Suspect: corrupt != nil} }}
 	if corrupt != nil {
 		list.fault = new(p.CorruptSnapshot(p.Given.Path, size, corrupt))
 	}
@@ -99,7 +99,7 @@ func readSnapshotEntries(p *logdir.Partition) (entryList, error) {
 }
 
 // selectsEntry applies the bounds that an entry has something to hold against.
-func (d *Dump) selectsEntry(kind format.FileKind, entry *shown.Entry) bool {
+func (d *Dump) selectsEntry(kind format.FileKind, entry *display.Entry) bool {
 	byProducer := func(id int64) bool { return d.ProducerID == nil || *d.ProducerID == id }
 	switch kind {
 	case format.IndexFile:

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"kseg/internal/display"
 	"kseg/internal/row"
-	"kseg/internal/shown"
 	"kseg/internal/where"
 )
 
@@ -64,7 +64,7 @@ func (f *Filters) newFilter() *filter {
 	return own
 }
 
-func (f *filter) passesHeaders(r *shown.Record) bool {
+func (f *filter) passesHeaders(r *display.Record) bool {
 	for _, wanted := range f.Headers {
 		if !hasHeader(r, wanted) {
 			return false
@@ -74,7 +74,7 @@ func (f *filter) passesHeaders(r *shown.Record) bool {
 }
 
 // passesKey needs the record's key decoded, and passesValue its value too.
-func (f *filter) passesKey(r *shown.Record) bool {
+func (f *filter) passesKey(r *display.Record) bool {
 	if f.Key == nil || r.Key != nil && bytes.Equal(r.Key, f.key) {
 		return true
 	}
@@ -86,7 +86,7 @@ func (f *filter) passesKey(r *shown.Record) bool {
 	// The whole key is wanted, except of one that has parts.
 	switch json := r.KeySide.JSON(); {
 	case json == nil:
-		text, fits := shown.AppendAs(f.text[:0], r.Key, r.KeySide.Format)
+		text, fits := display.AppendAs(f.text[:0], r.Key, r.KeySide.Format)
 		f.text = text
 		return fits && bytes.Equal(text, f.key)
 	case json[0] == '{' || json[0] == '[':
@@ -96,7 +96,7 @@ func (f *filter) passesKey(r *shown.Record) bool {
 		if bytes.Contains(json, f.key) {
 			return true
 		}
-		f.text = shown.AppendKeySummary(f.text[:0], r)
+		f.text = display.AppendKeySummary(f.text[:0], r)
 		return bytes.Contains(f.text, f.key)
 	default:
 		return bytes.Equal(json, f.key) || json[0] == '"' && bytes.Equal(row.Unquote(json), f.key)
@@ -122,11 +122,11 @@ func holdsWhole(text, part []byte) bool {
 
 func isWordByte(b byte) bool { return b >= utf8.RuneSelf || syntax.IsWordChar(rune(b)) }
 
-func (f *filter) passesValue(r *shown.Record) bool {
+func (f *filter) passesValue(r *display.Record) bool {
 	return (!f.Undecodable || r.DecodeErr != nil) && (f.grep == nil || f.grep.matches(r))
 }
 
-func hasHeader(r *shown.Record, wanted Header) bool {
+func hasHeader(r *display.Record, wanted Header) bool {
 	for headers := r.Headers; ; {
 		name, value, ok := headers.Next()
 		if !ok {

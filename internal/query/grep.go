@@ -7,8 +7,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"kseg/internal/display"
 	"kseg/internal/match"
-	"kseg/internal/shown"
 )
 
 // Pattern finds values by what the user sees of them, in any format.
@@ -92,17 +92,17 @@ func (g *grep) rulesOut(left int) bool {
 	return false
 }
 
-func (g *grep) matches(r *shown.Record) bool {
+func (g *grep) matches(r *display.Record) bool {
 	json := r.ValueSide.JSON()
 	if json != nil && g.finds(json) {
 		return true
 	}
 	if r.Decoded != nil {
-		if g.scratch = shown.AppendSummary(g.scratch[:0], r); g.finds(g.scratch) {
+		if g.scratch = display.AppendSummary(g.scratch[:0], r); g.finds(g.scratch) {
 			return true
 		}
 	}
-	if text, fits := shown.AppendAs(g.scratch[:0], r.Value, r.ValueSide.Format); fits {
+	if text, fits := display.AppendAs(g.scratch[:0], r.Value, r.ValueSide.Format); fits {
 		if g.scratch = text; g.finds(text) {
 			return true
 		}

@@ -6,11 +6,11 @@ import (
 	"errors"
 
 	"kseg/format"
+	"kseg/internal/display"
 	"kseg/internal/finding"
 	"kseg/internal/locate"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/txn"
-	"kseg/internal/shown"
 	"kseg/internal/walk"
 )
 
@@ -61,8 +61,8 @@ func (p *pass) seek(log *logdir.Reader) {
 	}
 }
 
-func (p *pass) sourceOf(log *logdir.Reader) *shown.Source {
-	source := shown.SourceOf(log.Segment, p.Decoder)
+func (p *pass) sourceOf(log *logdir.Reader) *display.Source {
+	source := display.SourceOf(log.Segment, p.Decoder)
 	if source.Size, source.LargestOffset = log.Size, log.Next; log.Next == 0 {
 		// A record seldom takes fewer bytes than this on disk.
 		const recordSize, streamSize = 16, 1 << 24

@@ -8,8 +8,8 @@ package query
 import (
 	"kseg/decode"
 	"kseg/decode/schema"
+	"kseg/internal/display"
 	"kseg/internal/finding"
-	"kseg/internal/shown"
 	"kseg/internal/walk"
 )
 
@@ -23,25 +23,25 @@ type Selection struct {
 	Limit, Tail int64
 	Committed   bool
 	NoIndex     bool
-	// Decoder is an internal topic, shown.AutoDecoder, or empty for none.
+	// Decoder is an internal topic, display.AutoDecoder, or empty for none.
 	Decoder schema.Topic
-	shown.Decoding
+	display.Decoding
 }
 
 // Renderer appends one row to a buffer, or returns nil for what its format leaves out.
 // Every worker has its own.
 type Renderer interface {
-	Batch(dst []byte, source *shown.Source, batch *decode.Piece) []byte
-	Record(dst []byte, record *shown.Record) []byte
-	Entry(dst []byte, source *shown.Source, entry *shown.Entry) []byte
+	Batch(dst []byte, source *display.Source, batch *decode.Piece) []byte
+	Record(dst []byte, record *display.Record) []byte
+	Entry(dst []byte, source *display.Source, entry *display.Entry) []byte
 }
 
 // Sink receives the rows, in order.
 type Sink interface {
 	NewRenderer() Renderer
-	Rows(source *shown.Source, rows []byte) error
+	Rows(source *display.Source, rows []byte) error
 	// Large takes a record that was not rendered, for its size.
-	Large(record *shown.Record) error
+	Large(record *display.Record) error
 	// Notice is something to say beside the results.
 	Notice(message string)
 }

@@ -13,26 +13,26 @@ import (
 	"kseg/format"
 	"kseg/internal/dev/dirtest"
 	"kseg/internal/dev/logtest"
+	"kseg/internal/display"
 	"kseg/internal/logdir"
-	"kseg/internal/shown"
 	"kseg/internal/walk"
 )
 
 // offsets is a Sink whose rows are offsets, of two lines each.
 type offsets struct{ text strings.Builder }
 
-func (o *offsets) NewRenderer() Renderer                           { return o }
-func (*offsets) Batch([]byte, *shown.Source, *decode.Piece) []byte { return nil }
-func (*offsets) Entry([]byte, *shown.Source, *shown.Entry) []byte  { return nil }
-func (*offsets) Notice(string)                                     {}
+func (o *offsets) NewRenderer() Renderer                              { return o }
+func (*offsets) Batch([]byte, *display.Source, *decode.Piece) []byte  { return nil }
+func (*offsets) Entry([]byte, *display.Source, *display.Entry) []byte { return nil }
+func (*offsets) Notice(string)                                        {}
 
-func (*offsets) Record(dst []byte, r *shown.Record) []byte {
+func (*offsets) Record(dst []byte, r *display.Record) []byte {
 	return fmt.Appendf(dst, "%d\n\n", r.Offset)
 }
 
-func (o *offsets) Large(r *shown.Record) error { return o.Rows(nil, o.Record(nil, r)) }
+func (o *offsets) Large(r *display.Record) error { return o.Rows(nil, o.Record(nil, r)) }
 
-func (o *offsets) Rows(_ *shown.Source, rows []byte) error {
+func (o *offsets) Rows(_ *display.Source, rows []byte) error {
 	_, err := o.text.Write(rows)
 	return err
 }

@@ -3,7 +3,7 @@ package query
 import (
 	"fmt"
 
-	"kseg/internal/shown"
+	"kseg/internal/display"
 )
 
 // remarkKind is something about a record that is counted, and said once at the end.
@@ -20,7 +20,7 @@ const (
 
 type remark struct {
 	kind   remarkKind
-	source *shown.Source
+	source *display.Source
 	offset int64
 	cause  error
 }

@@ -7,9 +7,9 @@ import (
 	"math"
 	"slices"
 
+	"kseg/internal/display"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
-	"kseg/internal/shown"
 )
 
 // tail keeps the last rows. It is filled one stretch at a time, from the end of
@@ -27,7 +27,7 @@ type tail struct {
 // kept is some rows, a large record, or a finding.
 type kept struct {
 	rows    rows
-	large   *shown.Record
+	large   *display.Record
 	count   int64
 	finding *finding.Finding
 	// until is the row, in this stretch, before which a finding's own rows end.
@@ -109,7 +109,7 @@ func (t *tail) rows(r rows) error {
 	return nil
 }
 
-func (t *tail) large(record *shown.Record) error {
+func (t *tail) large(record *display.Record) error {
 	t.keep(kept{large: record.Clone(), count: 1})
 	return nil
 }

@@ -6,8 +6,8 @@ import (
 	"sort"
 
 	"kseg/decode"
+	"kseg/internal/display"
 	"kseg/internal/logdir"
-	"kseg/internal/shown"
 	"kseg/internal/value"
 	"kseg/internal/walk"
 	"kseg/internal/where"
@@ -17,10 +17,10 @@ import (
 type worker struct {
 	*pass
 	renderer Renderer
-	decoder  *shown.Decoder
+	decoder  *display.Decoder
 	filter   *filter
 	where    *where.Filter
-	fields   shown.Fields
+	fields   display.Fields
 	flush    func() error
 
 	// sawFramed spares a remark for each record.
@@ -28,7 +28,7 @@ type worker struct {
 
 	log     *logdir.Reader
 	records decode.Records
-	record  shown.Record
+	record  display.Record
 
 	rows []byte
 	// ends has the place in rows where each item ends, and others the items that are not in rows.
@@ -39,7 +39,7 @@ type worker struct {
 // other is a record too large to render here, or else a remark.
 type other struct {
 	item   int
-	large  *shown.Record
+	large  *display.Record
 	remark remark
 }
 
@@ -128,7 +128,7 @@ func (w *worker) extractRecords(piece *decode.Piece, batchWaits bool) error {
 }
 
 // choose decodes a record and applies the filters, the cheapest first.
-func (w *worker) choose(r *shown.Record, decodes bool) (bool, error) {
+func (w *worker) choose(r *display.Record, decodes bool) (bool, error) {
 	if r.Batch.Control() && w.Filtered() || !w.filter.passesHeaders(r) {
 		return false, nil
 	}
@@ -165,7 +165,7 @@ func (w *worker) choose(r *shown.Record, decodes bool) (bool, error) {
 	return w.passesWhere(r)
 }
 
-func (w *worker) passesWhere(r *shown.Record) (bool, error) {
+func (w *worker) passesWhere(r *display.Record) (bool, error) {
 	if w.where == nil {
 		return true, nil
 	}

@@ -13,8 +13,8 @@ import (
 	"kseg/decode/schema"
 	"kseg/format"
 	"kseg/index"
+	"kseg/internal/display"
 	"kseg/internal/row"
-	"kseg/internal/shown"
 )
 
 // Log renders logs as kafka-dump-log.sh does, byte for byte. Every worker has its own.
@@ -24,7 +24,7 @@ type Log struct {
 	// Topic, unless it is empty, decodes records in place of Key and Value. Those
 	// are Auto for a string, Int32, Int64 or Hex.
 	Topic      schema.Topic
-	Key, Value shown.Format
+	Key, Value display.Format
 	// Spill, if set, takes a long line part by part.
 	Spill row.Spill
 
@@ -79,7 +79,7 @@ func (k *Log) Record(dst []byte, h *format.Header, r *decode.Records) (_ []byte,
 	if k.Metadata {
 		prefix = " "
 		dst = labelTime(label(dst, "| offset: ", r.Offset), h, r.Timestamp)
-		dst = label(label(dst, " keySize: ", shown.SizeOf(r.Key)), " valueSize: ", shown.SizeOf(r.Value))
+		dst = label(label(dst, " keySize: ", display.SizeOf(r.Key)), " valueSize: ", display.SizeOf(r.Value))
 		if h.Magic < 2 {
 			dst = label(labelBool(dst, " isValid: ", r.MessageValid), " crc: ", int64(r.CRC))
 		} else {
@@ -115,29 +115,29 @@ func (k *Log) appendHeaderKeys(dst []byte, headers format.Headers) []byte {
 		if !first {
 			dst = append(dst, ',')
 		}
-		dst = k.Spill.Relieve(k.Spill.Text(dst, key, shown.AppendJavaString))
+		dst = k.Spill.Relieve(k.Spill.Text(dst, key, display.AppendJavaString))
 	}
 	return append(dst, ']')
 }
 
 // appendDecoded is one of Kafka's decoder classes. Those for numbers read the
 // first bytes, and ignore the rest.
-func (k *Log) appendDecoded(dst, data []byte, as shown.Format) []byte {
+func (k *Log) appendDecoded(dst, data []byte, as display.Format) []byte {
 	size := len(data)
 	switch as {
-	case shown.Auto:
-		return k.Spill.Text(dst, data, shown.AppendJavaString)
-	case shown.Hex:
+	case display.Auto:
+		return k.Spill.Text(dst, data, display.AppendJavaString)
+	case display.Hex:
 		return k.Spill.Bytes(dst, data, hex.AppendEncode)
-	case shown.Int32:
+	case display.Int32:
 		size = 4
-	case shown.Int64:
+	case display.Int64:
 		size = 8
 	}
 	if size > len(data) {
 		return append(hex.AppendEncode(append(dst, "<too short for the decoder: 0x"...), data), '>')
 	}
-	dst, _ = shown.AppendAs(dst, data[:size], as)
+	dst, _ = display.AppendAs(dst, data[:size], as)
 	return dst
 }
 
@@ -165,7 +165,7 @@ func (k *Log) control(dst []byte, r *format.Record) ([]byte, error) {
 	if err != nil {
 		return dst, err
 	}
-	return shown.AppendValue(append(dst, controlLabels[kind]...), &message.Data), nil
+	return display.AppendValue(append(dst, controlLabels[kind]...), &message.Data), nil
 }
 
 func (k *Log) coordinatorRecord(dst []byte, r *format.Record) []byte {
@@ -176,11 +176,11 @@ func (k *Log) coordinatorRecord(dst []byte, r *format.Record) []byte {
 		}
 		return fmt.Appendf(dst, "Error at offset %d, skipping. %s", r.Offset, kafkaReason(k.Topic, err))
 	}
-	dst = shown.AppendValue(append(label(dst, `{"type":"`, int64(record.Key.ID)), `","data":`...), &record.Key.Data)
+	dst = display.AppendValue(append(label(dst, `{"type":"`, int64(record.Key.ID)), `","data":`...), &record.Key.Data)
 	if dst = append(dst, "} payload: "...); r.Value == nil {
 		return append(dst, "<DELETE>"...)
 	}
-	return append(shown.AppendValue(append(label(dst, `{"version":"`, int64(record.Value.Version)), `","data":`...), &record.Value.Data), '}')
+	return append(display.AppendValue(append(label(dst, `{"version":"`, int64(record.Value.Version)), `","data":`...), &record.Value.Data), '}')
 }
 
 func (k *Log) metadataRecord(dst []byte, r *format.Record) []byte {
@@ -200,7 +200,7 @@ func (k *Log) metadataRecord(dst []byte, r *format.Record) []byte {
 		}
 		dst = append(dst, byte(unicode.ToUpper(letter)))
 	}
-	return append(shown.AppendValue(append(label(dst, `","version":`, int64(record.Value.Version)), `,"data":`...), &record.Value.Data), '}')
+	return append(display.AppendValue(append(label(dst, `","version":`, int64(record.Value.Version)), `,"data":`...), &record.Value.Data), '}')
 }
 
 // kafkaReason is why a record was skipped, in Kafka's words where those are not

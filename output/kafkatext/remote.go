@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"kseg/decode/schema"
-	"kseg/internal/shown"
+	"kseg/internal/display"
 )
 
 // Kafka prints a remote-log record through a Java class's toString, not as JSON.
@@ -26,7 +26,7 @@ var remoteLogTexts = map[string]string{
 func appendRemoteLogRecord(dst []byte, m *schema.Message) []byte {
 	class, fields, known := strings.Cut(remoteLogTexts[m.Type], " ")
 	if !known {
-		return shown.AppendMessage(dst, m, true)
+		return display.AppendMessage(dst, m, true)
 	}
 	dst = append(dst, class...)
 	separator := "{"
@@ -45,10 +45,10 @@ func appendRemoteLogField(dst []byte, name string, v *schema.Value) []byte {
 	switch name {
 	case "remoteLogSegmentId":
 		dst = appendRemoteLogField(append(dst, "RemoteLogSegmentId{topicIdPartition="...), "topicIdPartition", v.Field("topicIdPartition"))
-		return append(shown.AppendScalar(append(dst, ", id="...), v.Field("id")), '}')
+		return append(display.AppendScalar(append(dst, ", id="...), v.Field("id")), '}')
 	case "topicIdPartition":
-		dst = shown.AppendScalar(append(shown.AppendScalar(dst, v.Field("id")), ':'), v.Field("name"))
-		return shown.AppendScalar(append(dst, '-'), v.Field("partition"))
+		dst = display.AppendScalar(append(display.AppendScalar(dst, v.Field("id")), ':'), v.Field("name"))
+		return display.AppendScalar(append(dst, '-'), v.Field("partition"))
 	case "customMetadata":
 		if v.Kind == schema.Null {
 			return append(dst, "Optional.empty"...)
@@ -70,5 +70,5 @@ func appendRemoteLogField(dst []byte, name string, v *schema.Value) []byte {
 	if strings.HasSuffix(name, "State") && v.Label() == "" {
 		return append(dst, "null"...)
 	}
-	return shown.AppendBrief(dst, v)
+	return display.AppendBrief(dst, v)
 }

@@ -1,6 +1,6 @@
-// Package shown is a record as the user sees it: decoded once, on its worker, so
+// Package display is a record as the user sees it: decoded once, on its worker, so
 // that the filters and every output format look at the same value.
-package shown
+package display
 
 import (
 	"bytes"
