@@ -26,7 +26,7 @@ var mayImport = map[string]string{
 	"internal/logdir":  "internal/store",
 	"internal/walk":    "internal/logdir",
 	"internal/locate":  "internal/display",
-	"internal/display": "internal/value",
+	"internal/display": "internal/value internal/replay",
 	"internal/replay":  "internal/walk",
 	"internal/value":   "internal/walk internal/row",
 	"internal/broker":  "internal/replay",

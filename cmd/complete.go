@@ -7,13 +7,9 @@ import (
 	"github.com/spf13/pflag"
 )
 
-const wordsAnnotation = "kseg-words"
-
 // offerWords has the shell complete a flag's value with these words, and not with files.
 func offerWords(command *cobra.Command, name string, words ...string) {
-	if err := command.Flags().SetAnnotation(name, wordsAnnotation, words); err != nil {
-		panic(err) // Only a flag that is missing gets here.
-	}
+	annotate(command, name, wordsAnnotation, words...)
 }
 
 // registerWords hands the words to cobra if a shell is asking. Cobra keeps them in a

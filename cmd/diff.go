@@ -7,35 +7,43 @@ import (
 	"github.com/spf13/cobra"
 
 	"kseg/internal/diff"
+	"kseg/internal/display"
 	"kseg/output"
 )
 
 func init() { commands = append(commands, (*app).diffCommand) }
 
 func (a *app) diffCommand() *cobra.Command {
-	return &cobra.Command{
+	var decoding display.Decoding
+	command := &cobra.Command{
 		Use: "diff A B", Short: "Do these two replicas agree?", SuggestFor: []string{"compare", "cmp"},
 		Long: `Do these two replicas agree?
 
 Compares two partition directories, or two log directories, record by record
-and aligned by offset, whatever their segments, compaction or lag. They have
-diverged if one offset holds two different records; that is exit code 1.`,
+and aligned by offset, whatever their segments, compaction or lag. Exit code 1
+means that one offset holds two different records, or that one side lacks
+records inside its log and compaction did not remove them.`,
 		Example: `  kseg diff broker-1/orders-ledger-0 broker-2/orders-ledger-0
   kseg diff broker-1 broker-2 -o json`,
-		Args: paths(2, 2),
-		RunE: func(command *cobra.Command, args []string) error { return a.diff(command.Context(), args[0], args[1]) },
+		Annotations: answersWith("diff"),
+		Args:        paths(2, 2),
+		RunE: func(command *cobra.Command, args []string) error {
+			return a.diff(command.Context(), decoding, args[0], args[1])
+		},
 	}
+	secretsFlag(command, &decoding.ShowSecrets)
+	return command
 }
 
-func (a *app) diff(ctx context.Context, pathA, pathB string) error {
+func (a *app) diff(ctx context.Context, decoding display.Decoding, pathA, pathB string) error {
 	sideA, sideB := a.resolveLogs(ctx, pathA), a.resolveLogs(ctx, pathB)
 	if len(sideA.Partitions) == 0 || len(sideB.Partitions) == 0 {
 		return nil
 	}
 	view := &output.Diff{Printer: a.printer}
 	options := a.withProgress(slices.Concat(sideA.Partitions, sideB.Partitions), 1)
-	err := diff.Compare(ctx, options, sideA, sideB, &a.report, func(result *diff.Result) error {
-		a.found = a.found || result.Relation == diff.Diverged
+	err := diff.Compare(ctx, options, decoding, sideA, sideB, &a.report, func(result *diff.Result) error {
+		a.found = a.found || result.Disagree()
 		return view.Result(result)
 	})
 	if err != nil {

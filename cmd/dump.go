@@ -41,20 +41,13 @@ func (a *app) dumpCommand() *cobra.Command {
 		Use: "dump PATH...", Short: "What is in these files?", SuggestFor: []string{"cat", "show", "print", "read"},
 		Long: `What is in these files?
 
-A log gives its batches, or with -r its records. A directory gives its live
-logs in offset order. An .index, .timeindex, .txnindex or .snapshot gives its
-entries. "-" is a log on standard input. Damage is reported where it lies, and
-the dump goes on behind it.
-
-Kafka's internal topics are decoded, and with --schemas so are Avro, Protobuf
-and JSON Schema. A dump of __cluster_metadata holds credentials and
-configuration secrets.`,
+A log or a directory gives its batches, or with -r its records. An index or a
+producer snapshot gives its entries. "-" is a log on standard input.`,
 		Example: `  kseg dump orders-0/00000000000000000000.log
   kseg dump orders-0 -r --from-offset 186 -n 5
-  kseg dump orders-0 --key order-7 --tail 3
-  kseg dump payments-0 --committed -o json
   kseg dump orders-0 --where '.value.qty > 8' --fields offset,key,value.item`,
-		Args: paths(1, 0),
+		Annotations: answersWith("record"),
+		Args:        paths(1, 0),
 		RunE: func(command *cobra.Command, args []string) error {
 			o.has = command.Flags().Changed
 			return a.dump(command.Context(), &o, args)
@@ -63,24 +56,28 @@ configuration secrets.`,
 	flags := command.Flags()
 	flags.BoolVarP(&o.records, "records", "r", false, "give records instead of batches")
 	flags.BoolVar(&o.batches, "batches", false, "with --records, give both")
-	o.fromOffset.define(command, "from-offset", "", parseCount, "from offset `N` on")
-	o.toOffset.define(command, "to-offset", "", parseCount, "up to and with offset `N`")
-	o.fromTime.define(command, "from-time", "", parseTime, "from `TIME` on: a date and time in UTC, RFC 3339, or epoch milliseconds")
-	o.toTime.define(command, "to-time", "", parseTime, "up to and with `TIME`")
-	o.producerID.define(command, "producer-id", "", parseProducerID, "only producer `N`")
-	flags.StringVar(&o.key, "key", "", "only records whose key is `TEXT` (a decoded key: holds it)")
-	flags.StringArrayVar(&o.headers, "header", nil, "only records with this header: `NAME[=VALUE]`; may be repeated")
-	flags.StringVar(&o.grep, "grep", "", "only records whose value matches `REGEX`")
-	flags.StringVar(&o.where, "where", "", "only records whose JSON row makes the jq expression `EXPR` true")
-	flags.BoolVar(&o.undecodable, "undecodable", false, "only records that cannot be decoded")
+	flags.StringVarP(&o.template, "format", "f", "", "write raw bytes by kcat's format `STRING`: '%k %s\\n'")
+	groupFlags(command, "Output")
+	o.fromOffset.define(command, "from-offset", "", parseCount, "start at offset `N`")
+	o.toOffset.define(command, "to-offset", "", parseCount, "end with offset `N`")
+	o.fromTime.define(command, "from-time", "", parseTime, "start at `TIME`, such as \"2026-09-21 14:30\" (UTC)")
+	o.toTime.define(command, "to-time", "", parseTime, "end with `TIME`")
 	o.limit.define(command, "limit", "n", parseCount, "only the first `N` rows")
 	o.tail.define(command, "tail", "", parseCount, "only the last `N` rows")
-	flags.BoolVar(&o.committed, "committed", false, "only what a read_committed consumer gets")
-	o.define(command)
+	flags.BoolVar(&o.noIndex, "no-index", false, "scan the log instead of seeking")
+	groupFlags(command, "Range")
+	o.producerID.define(command, "producer-id", "", parseProducerID, "only producer `N`")
+	flags.StringVar(&o.key, "key", "", "the key is `TEXT`; a decoded key contains it")
+	flags.StringArrayVar(&o.headers, "header", nil, "has the header `NAME[=VALUE]`; may be repeated")
+	flags.StringVar(&o.grep, "grep", "", "the value matches `REGEX`")
+	flags.StringVar(&o.where, "where", "", "the jq expression `EXPR` is true of the JSON row")
+	flags.BoolVar(&o.undecodable, "undecodable", false, "the record cannot be decoded")
+	flags.BoolVar(&o.committed, "committed", false, "a read_committed consumer gets the record")
+	groupFlags(command, "Filters")
 	decoderNames := []string{"auto", "offsets", "transactions", "share-groups", "metadata", "remote-log", "none"}
 	choiceFlag(command, &o.decoder, "decoder", "", strings.Join(decoderNames, ", "), decoderNames...)
-	flags.StringVarP(&o.template, "format", "f", "", "write raw bytes by kcat's format `STRING`: %t %p %o %k %K %s %S %R %T %h")
-	flags.BoolVar(&o.noIndex, "no-index", false, "scan the log instead of seeking")
+	o.define(command)
+	seeksWith(command, "from-offset", "to-offset", "from-time", "limit", "tail")
 	return command
 }
 

@@ -24,6 +24,7 @@ import (
 // decodingOptions say how dump and find understand keys and values.
 type decodingOptions struct {
 	keyFormat, valueFormat string
+	showSecrets            bool
 	schemaOptions
 }
 
@@ -35,11 +36,17 @@ func (o *decodingOptions) define(command *cobra.Command) {
 	choiceFlag(command, &o.keyFormat, "key-format", "", strings.Join(formats, ", "), formats...)
 	choiceFlag(command, &o.valueFormat, "value-format", "", "as --key-format", formats...)
 	o.schemaOptions.define(command)
+	secretsFlag(command, &o.showSecrets)
+	groupFlags(command, "Decoding")
+}
+
+func secretsFlag(command *cobra.Command, value *bool) {
+	command.Flags().BoolVar(value, "show-secrets", false, "do not mask the metadata log's secrets")
 }
 
 func (a *app) decoding(ctx context.Context, o *decodingOptions) (display.Decoding, error) {
 	schemas, err := a.catalogue(ctx, &o.schemaOptions, o.keyFormat, o.valueFormat)
-	return display.Decoding{KeyFormat: display.Format(o.keyFormat), ValueFormat: display.Format(o.valueFormat), Schemas: schemas}, err
+	return display.Decoding{KeyFormat: display.Format(o.keyFormat), ValueFormat: display.Format(o.valueFormat), Schemas: schemas, ShowSecrets: o.showSecrets}, err
 }
 
 // hintAtSchemas tells a person of a _schemas that would decode a partition's records.

@@ -7,11 +7,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kseg/internal/display"
 	"kseg/internal/explain"
 	"kseg/internal/locate"
 )
 
-type explainOptions struct{ offset, position optionalInt }
+type explainOptions struct {
+	offset, position optionalInt
+	display.Decoding
+}
 
 func init() { commands = append(commands, (*app).explainCommand) }
 
@@ -26,11 +30,14 @@ record's varints, with the bytes that the CRC covers. It works on a damaged
 batch as far as the bytes allow. With --offset, FILE may be a partition.`,
 		Example: `  kseg explain orders-0/00000000000000000000.log --position 0
   kseg explain orders-0 --offset 186`,
-		Args: paths(1, 1),
-		RunE: func(command *cobra.Command, args []string) error { return a.explain(command.Context(), &o, args[0]) },
+		Annotations: answersWith("field"),
+		Args:        paths(1, 1),
+		RunE:        func(command *cobra.Command, args []string) error { return a.explain(command.Context(), &o, args[0]) },
 	}
 	o.offset.define(command, "offset", "", parseCount, "the batch that holds offset `N`")
 	o.position.define(command, "position", "", parseCount, "the batch that holds byte `P`")
+	secretsFlag(command, &o.ShowSecrets)
+	seeksWith(command, "offset", "position")
 	return command
 }
 
@@ -48,7 +55,7 @@ func (a *app) explain(ctx context.Context, o *explainOptions, path string) error
 		return fmt.Errorf("%s: holds several logs; --position needs one, such as %s", path, partitions[0].Segments[0].Path)
 	}
 	target := explain.Target{Value: o.offset.or(o.position.value), ByPosition: o.position.set}
-	batch, err := explain.Find(ctx, locate.Seeker{Options: a.walkOptions().Options}, partitions[0], target)
+	batch, err := explain.Find(ctx, locate.Seeker{Options: a.walkOptions().Options, Decoding: o.Decoding}, partitions[0], target)
 	if _, missing := errors.AsType[*explain.NotFoundError](err); missing {
 		a.printer.Notice(err.Error())
 		a.found = true

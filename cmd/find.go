@@ -32,13 +32,16 @@ offset whose timestamp is that time or later.`,
 		Example: `  kseg find orders-0 --offset 186
   kseg find orders-0 --time "2026-09-22 16:35"
   kseg find orders-0 --offset 186 -o json`,
-		Args: paths(1, 0),
-		RunE: func(command *cobra.Command, args []string) error { return a.find(command.Context(), &o, args) },
+		Annotations: answersWith("location"),
+		Args:        paths(1, 0),
+		RunE:        func(command *cobra.Command, args []string) error { return a.find(command.Context(), &o, args) },
 	}
 	o.offset.define(command, "offset", "", parseCount, "find offset `N`")
-	o.time.define(command, "time", "", parseTime, "find `TIME`: a date and time in UTC, RFC 3339, or epoch milliseconds")
+	o.time.define(command, "time", "", parseTime, "find `TIME`, such as \"2026-09-21 14:30\" (UTC)")
 	command.Flags().BoolVar(&o.noIndex, "no-index", false, "scan the log instead of seeking")
+	groupFlags(command, ownFlags)
 	o.define(command)
+	seeksWith(command, "offset", "time")
 	return command
 }
 
@@ -62,7 +65,7 @@ func (a *app) find(ctx context.Context, o *findOptions, args []string) error {
 			a.report.Failure(err)
 			continue
 		}
-		a.found = a.found || location.Reason != ""
+		a.found = a.found || !location.Found()
 		if err := a.printer.Location(location, decoding != display.Decoding{KeyFormat: display.Auto, ValueFormat: display.Auto}); err != nil {
 			return err
 		}

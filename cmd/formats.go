@@ -32,7 +32,7 @@ func (f *formatFlags) define(command *cobra.Command) {
 	choiceFlag(command, &f.name, "output", "o", strings.Join(names, ", "), names...)
 	command.Flags().StringVar(&f.fields, "fields", "", "the CSV columns, as a `LIST` of paths into the JSON row, such as offset,value.id")
 	command.Flags().StringVar(&f.rows, "rows", "", "the `TYPE` of the JSON rows that CSV takes (default the command's main one)")
-	f.width.define(command, "width", "", parseCount, "fit tables to `N` columns; 0 cuts nothing (default the terminal's, or 80)")
+	f.width.define(command, "width", "", parseCount, "fit tables to `N` columns; 0 cuts nothing (default the terminal's width; 0 for a pipe or a file)")
 }
 
 // choose settles the format, once the flags are parsed.
@@ -55,8 +55,12 @@ func (f *formatFlags) choose(command *cobra.Command) (err error) {
 	return nil
 }
 
-// mainRows is the type of the rows that answer a command's question.
+// mainRows returns the type of the rows that answer a command's question, as the command and its flags declare it.
 func mainRows(command *cobra.Command) string {
+	return cmp.Or(givenAnnotation(command, rowsAnnotation), command.Annotations[rowsAnnotation], undeclaredRows(command))
+}
+
+func undeclaredRows(command *cobra.Command) string {
 	asks := func(flags ...string) bool { return slices.ContainsFunc(flags, command.Flags().Changed) }
 	switch {
 	case asks("history"):
@@ -68,10 +72,7 @@ func mainRows(command *cobra.Command) string {
 	case asks("producers"):
 		return "producer"
 	}
-	return cmp.Or(map[string]string{
-		"dump": "record", "find": "location", "explain": "field", "stats": "partition", "txn": "transaction", "diff": "diff",
-		"topics": "topic", "cluster": "broker", "groups": "commit", "repair": "step",
-	}[command.Name()], "finding")
+	return cmp.Or(map[string]string{"stats": "partition", "txn": "transaction", "topics": "topic", "cluster": "broker", "groups": "commit", "repair": "step"}[command.Name()], "finding")
 }
 
 // printAs makes the printer anew, before anything is printed.

@@ -7,12 +7,19 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"kseg/output/table"
 )
 
 // Cobra's templates would keep the linker from dropping unused methods, which
 // costs megabytes. So help is written here.
+
+// The heading of a command's flags unless it declares another, and the group that flagsTopic lists.
+const (
+	ownFlags    = "Flags"
+	commonGroup = "common"
+)
 
 // purposes groups the commands in the help.
 var purposes = []struct{ title, commands string }{
@@ -34,7 +41,7 @@ func printUsage(command *cobra.Command) error {
 	}
 	section("Usage", "  "+use)
 	section("Examples", command.Example)
-	others := slices.DeleteFunc(slices.Clone(command.Commands()), func(c *cobra.Command) bool { return c.Hidden })
+	others := slices.DeleteFunc(slices.Clone(command.Commands()), func(c *cobra.Command) bool { return c.Hidden || c.IsAdditionalHelpTopicCommand() })
 	for _, purpose := range purposes {
 		var group []*cobra.Command
 		for name := range strings.FieldsSeq(purpose.commands) {
@@ -45,12 +52,50 @@ func printUsage(command *cobra.Command) error {
 		section(purpose.title, commandList(group))
 	}
 	section("Other commands", commandList(others))
-	section("Flags", command.LocalFlags().FlagUsagesWrapped(table.DefaultWidth))
+	headings, groups := flagGroups(command)
+	for _, heading := range headings {
+		if heading != commonGroup {
+			section(heading, groups[heading].FlagUsagesWrapped(table.DefaultWidth))
+		}
+	}
 	if command.HasAvailableSubCommands() {
-		fmt.Fprintf(&text, "\n%s COMMAND --help tells more.\n", command.CommandPath())
+		text.WriteString("\nkseg COMMAND --help tells more.")
+	}
+	if command.HasAvailableSubCommands() || groups[commonGroup] != nil {
+		text.WriteString("\nkseg help flags lists -o, --width, --topic and the other common flags.\n")
 	}
 	_, err := io.WriteString(command.OutOrStderr(), text.String()[1:])
 	return err
+}
+
+// flagGroups sorts a command's flags under the headings that groupFlags gave them.
+func flagGroups(command *cobra.Command) (headings []string, groups map[string]*pflag.FlagSet) {
+	groups = map[string]*pflag.FlagSet{}
+	command.Flags().VisitAll(func(flag *pflag.Flag) {
+		heading := ownFlags
+		if declared := flag.Annotations[groupAnnotation]; declared != nil {
+			heading = declared[0]
+		} else if flag.Name == "help" {
+			return
+		}
+		if groups[heading] == nil {
+			headings, groups[heading] = append(headings, heading), &pflag.FlagSet{}
+		}
+		groups[heading].AddFlag(flag)
+	})
+	return headings, groups
+}
+
+// flagsTopic is `kseg help flags`.
+func flagsTopic() *cobra.Command {
+	topic := &cobra.Command{Use: "flags", Short: "The flags that the commands have in common"}
+	topic.SetHelpFunc(func(*cobra.Command, []string) {
+		dump, _, _ := topic.Root().Find([]string{"dump"})
+		_, groups := flagGroups(dump)
+		topic.Printf("%s\n\ndump-log has none of them. repair has no --topic, --partition or --remote.\n\n%s",
+			topic.Short, groups[commonGroup].FlagUsagesWrapped(table.DefaultWidth))
+	})
+	return topic
 }
 
 func commandList(commands []*cobra.Command) (list string) {

@@ -29,7 +29,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Long: `Read Apache Kafka's files offline, and get a dead cluster's answers and its
 brokers back from the disks alone.
 
-A PATH is a file, a partition directory, a log directory or any folder above
+A PATH is a file, a partition directory, a log directory or any directory above
 those; a tar or zip of one; a tiered-storage bucket; or s3://BUCKET/PREFIX.
 Inputs are opened read-only.
 
@@ -51,10 +51,12 @@ Exit code 0 means nothing is wrong; 1 damage, divergence or not found; and
 
 	for _, define := range commands {
 		command := define(a)
+		groupFlags(command, ownFlags)
 		a.addCommonFlags(command)
+		groupFlags(command, commonGroup)
 		root.AddCommand(command)
 	}
-	root.AddCommand(dumpLogCommand())
+	root.AddCommand(dumpLogCommand(), flagsTopic())
 	// So that `kseg -o json dump` finds its command.
 	root.Flags().StringP("output", "o", "", "")
 	root.Flags().Lookup("output").Hidden = true
@@ -63,7 +65,6 @@ Exit code 0 means nothing is wrong; 1 damage, divergence or not found; and
 
 func (a *app) addCommonFlags(command *cobra.Command) {
 	common, flags := &a.common, command.Flags()
-	flags.SortFlags = false
 	common.define(command)
 	common.maxBatchBytes.define(command, "max-batch-bytes", "", parseLimit, "the `SIZE` limit of one batch, stored or decompressed (default 256MiB)")
 	common.jobs.define(command, "jobs", "j", parsePositive, "use at most `N` cores (default all)")

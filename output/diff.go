@@ -24,7 +24,7 @@ func (d *Diff) Result(r *diff.Result) error {
 
 func (d *Diff) resultRow(r *diff.Result) {
 	o := d.row("diff").Partition(r.Partition().Topic, r.Partition().Number).Word("relation", string(r.Relation)).Known("firstDifference", r.FirstDifference).
-		Int("onlyInA", r.Only[0]).Int("onlyInB", r.Only[1]).Int("equal", r.Equal).Int("different", r.Different)
+		Known("firstGap", r.FirstGap).Int("onlyInA", r.Only[0]).Int("onlyInB", r.Only[1]).Int("equal", r.Equal).Int("different", r.Different)
 	for i, side := range sideNames {
 		o = o.Text("topicId"+side, r.TopicIDs[i])
 		if l := r.Records[i]; l == nil || l.Segment == nil {
@@ -59,13 +59,18 @@ func (d *Diff) comparison(allRead bool) {
 		{Title: "ONLY IN A", Rank: 1}, {Title: "ONLY IN B", Rank: 1}, {Title: "DIFFERS AT"},
 	}, rows)
 	for _, r := range d.results {
-		if r.Relation == diff.Diverged {
+		switch r.Relation {
+		case diff.Diverged:
 			d.divergence(r)
+		case diff.Gap:
+			d.Section()
+			d.Verdict(table.Bold, partitionName(r.Partition()),
+				fmt.Sprintf("one replica lacks records inside its log, the first at offset %d. Compaction did not remove them.", r.FirstGap))
 		}
 	}
 
 	var parts []string
-	for _, relation := range []diff.Relation{diff.Diverged, diff.Same, diff.Consistent, diff.OnlyA, diff.OnlyB} {
+	for _, relation := range []diff.Relation{diff.Diverged, diff.Gap, diff.Same, diff.Consistent, diff.OnlyA, diff.OnlyB} {
 		if tally[relation] > 0 {
 			parts = append(parts, fmt.Sprintf("%s %s", table.Count(tally[relation]), relation))
 		}
@@ -75,6 +80,8 @@ func (d *Diff) comparison(allRead bool) {
 	switch {
 	case tally[diff.Diverged] > 0:
 		d.Verdict(table.Red, "DIVERGED", sentence)
+	case tally[diff.Gap] > 0:
+		d.Verdict(table.Red, "RECORDS MISSING", sentence)
 	case doubtful || !allRead:
 		d.Verdict(table.Yellow, "INCOMPLETE", sentence+" What is damaged or missing was not compared.")
 	default:

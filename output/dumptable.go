@@ -57,8 +57,12 @@ func (t *tableRows) use(source *display.Source) {
 		t.records[1].Width = timeWidth
 		t.records = append(t.records, table.Column{Title: "RECORD", Width: 24, Left: true})
 	} else {
-		const widestKey = 40
+		const widestKey, uncutKey = 40, 13
 		keyWidth := max(8, min((width-offset-table.MillisWidth)/4, widestKey))
+		if width == table.Unlimited {
+			// A longer key moves its value to the right.
+			keyWidth = uncutKey
+		}
 		t.records = append(t.records, table.Column{Title: "KEY", Width: keyWidth, Left: true}, table.Column{Title: "VALUE", Width: 16, Left: true})
 		if t.hidesKeys {
 			t.records[2].Width = 0
@@ -136,6 +140,12 @@ func (t *tableRows) Record(dst []byte, record *display.Record) []byte {
 	keyWidth := r.Ahead()[0].Width
 	if r.Next(0); !record.Intact {
 		t.mark(table.Red, "BAD-CRC ")
+	}
+	if record.Aborted {
+		t.mark(table.Yellow, "ABORTED ")
+	}
+	if record.Deleted() {
+		t.mark(table.Yellow, "DELETED ")
 	}
 	formatted := record.KeySide.Format != display.Auto || record.ValueSide.Format != display.Auto
 	if record.Batch.Control() || record.Source.Schema != "" && (record.Decoded != nil || record.DecodeErr != nil) && !formatted {

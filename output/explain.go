@@ -70,6 +70,9 @@ func fieldObject(o row.Object, f *explain.Field, spill row.Spill) row.Object {
 	if f.Decompressed {
 		o = o.Bool("decompressed", true)
 	}
+	if f.Masked {
+		o = o.Bool("masked", true)
+	}
 	return o
 }
 
@@ -143,7 +146,7 @@ func (t *hexTable) meanings(f *explain.Field, room int) []string {
 	case f.IsNumber:
 		lines = []string{table.Number(f.Number)}
 	case !f.Opaque && f.Meaning == nil && utf8.Valid(f.Bytes):
-		return []string{table.Fit(string(f.Bytes[:min(len(f.Bytes), longestText)]), room)}
+		return []string{table.Fit(string(f.Bytes[:min(len(f.Bytes), utf8.UTFMax*longestText+1)]), min(room, longestText))}
 	}
 	for i, meaning := range f.Meaning {
 		if i == 0 && len(f.Meaning) == 1 && f.IsNumber && len(lines[0])+len(meaning)+3 <= room {

@@ -1,6 +1,10 @@
 package output
 
 import (
+	"fmt"
+	"unicode"
+	"unicode/utf8"
+
 	"kseg/internal/display"
 	"kseg/internal/query"
 	"kseg/internal/row"
@@ -12,9 +16,28 @@ type jsonLines struct{ printer *Printer }
 func newJSONLines(p *Printer, _ Options) Encoder { return jsonLines{p} }
 
 func (jsonLines) show(rows, _ func())           { rows() }
-func (j jsonLines) row(line []byte)             { j.printer.spill(line) }
-func (j jsonLines) spill() row.Spill            { return j.printer.spill }
+func (j jsonLines) row(line []byte)             { j.write(line) }
+func (j jsonLines) spill() row.Spill            { return j.write }
 func (jsonLines) renderer(*Dump) query.Renderer { return new(display.Rows) }
 func (jsonLines) head(*Dump, *display.Source)   {}
-func (j jsonLines) write(b []byte) []byte       { return j.printer.spill(b) }
 func (jsonLines) end()                          {}
+
+// write escapes, on a terminal, the C1 and direction-changing characters that JSON
+// allows raw. They can only be inside a string, so the value stays the same.
+func (j jsonLines) write(json []byte) []byte {
+	if !j.printer.onTerminal {
+		return j.printer.spill(json)
+	}
+	safe := make([]byte, 0, len(json))
+	for rest := json; len(rest) > 0; {
+		r, size := utf8.DecodeRune(rest)
+		if r > '~' && unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+			safe = fmt.Appendf(safe, `\u%04X`, r)
+		} else {
+			safe = append(safe, rest[:size]...)
+		}
+		rest = rest[size:]
+	}
+	j.printer.spill(safe)
+	return json[:0]
+}

@@ -15,6 +15,9 @@ import (
 
 // Location prints find's answer for one partition. withRecord puts the record into its row.
 func (p *Printer) Location(l *locate.Location, withRecord bool) error {
+	if l.OutcomeUnknown {
+		defer p.Notice(fmt.Sprintf("warning: %s: offset %d is in a transaction whose outcome is not known; see kseg txn", l.Partition.Path(), l.Record.Offset))
+	}
 	return p.show(func() {
 		p.warnOf(l.Findings)
 		o := locationObject(p.row("location"), l)
@@ -50,7 +53,7 @@ func (p *Printer) locationTable(l *locate.Location) {
 	}
 	p.Section()
 	p.Line(p.Paint(table.Bold, table.FitEnd(partitionName(l.Partition), p.Width)))
-	if l.Reason == "" {
+	if l.Found() {
 		p.Verdict(table.Green, "FOUND", foundSentence(l))
 	} else {
 		p.Verdict(table.Red, "NOT FOUND", notFoundSentence(l))
@@ -73,7 +76,7 @@ func partitionName(p *logdir.Partition) string {
 }
 
 func locationObject(o row.Object, l *locate.Location) row.Object {
-	o = o.Bool("found", l.Reason == "").Text("reason", string(l.Reason)).Partition(l.Partition.Topic, l.Partition.Number)
+	o = o.Bool("found", l.Found()).Text("reason", string(l.Reason)).Partition(l.Partition.Topic, l.Partition.Number)
 	if l.Segment == nil {
 		o = o.Null("offset").Null("timestamp").Null("file").Null("position").Null("batchBaseOffset").Null("batchLastOffset").Null("batchSize")
 	} else {
@@ -86,7 +89,14 @@ func locationObject(o row.Object, l *locate.Location) row.Object {
 	} else {
 		o = o.Nested("indexEntry", row.Object{}.Int("offset", entry.Offset).Int("position", entry.Position))
 	}
-	return o.Int("scannedBytes", l.ScannedBytes).Bool("belowLogStart", l.BelowLogStart)
+	deleted := l.Display != nil && l.Record.Offset < l.Display.Source.LogStart
+	if o = o.Int("scannedBytes", l.ScannedBytes).Bool("belowLogStart", deleted); deleted {
+		o = o.Bool("deleted", true)
+	}
+	if l.Display != nil && l.Display.Aborted {
+		o = o.Bool("aborted", true)
+	}
+	return o
 }
 
 func foundSentence(l *locate.Location) string {
@@ -95,7 +105,10 @@ func foundSentence(l *locate.Location) string {
 		sentence = fmt.Sprintf("the first record from %s UTC on is offset %d, in the batch at byte %d.",
 			table.Time(l.Target.Value, table.MillisWidth), l.Record.Offset, l.Batch.Position)
 	}
-	if l.BelowLogStart {
+	if l.Display.Aborted {
+		sentence += " Its transaction was aborted, so read_committed consumers do not get it."
+	}
+	if l.Record.Offset < l.Display.Source.LogStart {
 		sentence += fmt.Sprintf(" It lies below the log start offset, %d, so consumers no longer get it.", l.Partition.LogStart())
 	}
 	return sentence

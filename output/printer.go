@@ -44,28 +44,23 @@ func NewPrinter(stdout, stderr io.Writer, format Format, options Options) *Print
 	p.out = bufio.NewWriterSize(resultWriter{p, stdout}, 32<<10)
 	_, p.onTerminal = widthOf(stdout)
 	colour := p.onTerminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-	style := table.Style{Width: chooseWidth(stdout, width, table.DefaultWidth), Colour: colour}
-	p.Page, p.noticeWidth = table.NewPage(p.out, style, func(err error) { p.err = err }), chooseWidth(stderr, width, table.Unlimited)
+	style := table.Style{Width: chooseWidth(stdout, width), Colour: colour}
+	p.Page, p.noticeWidth = table.NewPage(p.out, style, func(err error) { p.err = err }), chooseWidth(stderr, width)
 	p.encoder = format.New(p, options)
 	return p
 }
 
-func chooseWidth(w io.Writer, asked, offTerminal int) int {
-	columns, _ := strconv.Atoi(os.Getenv("COLUMNS"))
+// chooseWidth applies Options.Width to w. A pipe or a file has no width of its own.
+func chooseWidth(w io.Writer, asked int) int {
 	width, onTerminal := widthOf(w)
 	switch {
-	case asked == 0:
-		return table.Unlimited
 	case asked > 0:
-		width = asked
-	case columns > 0:
-		width = columns
-	case onTerminal:
-		width = cmp.Or(width, table.DefaultWidth)
-	default:
-		width = offTerminal
+		return max(asked, table.MinWidth)
+	case asked == 0 || !onTerminal:
+		return table.Unlimited
 	}
-	return max(width, table.MinWidth)
+	columns, _ := strconv.Atoi(os.Getenv("COLUMNS"))
+	return max(cmp.Or(max(columns, 0), width, table.DefaultWidth), table.MinWidth)
 }
 
 func widthOf(w io.Writer) (width int, isTerminal bool) {

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"runtime"
 
+	"kseg/decode/schema"
+	"kseg/internal/display"
 	"kseg/internal/finding"
 	"kseg/internal/locate"
 	"kseg/internal/logdir"
@@ -21,11 +23,13 @@ type Relation string
 // The relations.
 const (
 	Same Relation = "same"
-	// Consistent means that no offset holds two different records.
+	// Consistent means that one side lags, or retention or compaction has gone further on it.
 	Consistent Relation = "consistent"
-	Diverged   Relation = "diverged"
-	OnlyA      Relation = "only-a"
-	OnlyB      Relation = "only-b"
+	// Gap means that one side lacks records inside its log, and compaction does not explain it.
+	Gap      Relation = "gap"
+	Diverged Relation = "diverged"
+	OnlyA    Relation = "only-a"
+	OnlyB    Relation = "only-b"
 )
 
 // Result compares one partition. The arrays hold side A, then side B.
@@ -36,6 +40,8 @@ type Result struct {
 	Relation   Relation
 	// Only counts the records at offsets that the other side lacks.
 	Only [2]int64
+	// FirstGap is the first of those offsets that lies inside the other side's log, or -1.
+	FirstGap int64
 	// Equal and Different count the offsets that both sides have.
 	Equal, Different int64
 	// FirstDifference is -1 if there is none, and Records are the two at it.
@@ -43,13 +49,21 @@ type Result struct {
 	Records         [2]*locate.Location
 	// Doubtful says that part of a log is missing or could not be read.
 	Doubtful bool
+
+	// logStarts are the sides' log start offsets, or -1 until something tells.
+	logStarts [2]int64
+	// keyless says that some record has no key, which a compacted topic refuses.
+	keyless bool
 }
 
 // Partition is whichever side is there.
 func (r *Result) Partition() *logdir.Partition { return cmp.Or(r.Partitions[0], r.Partitions[1]) }
 
+// Disagree reports whether the replicas differ in a way that replication will not put right.
+func (r *Result) Disagree() bool { return r.Relation == Diverged || r.Relation == Gap }
+
 // Compare gives each partition's result to done. reporter gets the damage.
-func Compare(ctx context.Context, options walk.Options, a, b logdir.Found, reporter finding.Reporter, done func(*Result) error) error {
+func Compare(ctx context.Context, options walk.Options, decoding display.Decoding, a, b logdir.Found, reporter finding.Reporter, done func(*Result) error) error {
 	pairs, err := pairUp(a, b)
 	if err != nil {
 		return err
@@ -71,7 +85,7 @@ func Compare(ctx context.Context, options walk.Options, a, b logdir.Found, repor
 
 	for _, both := range pairs {
 		concerns := &walk.Concerns{Reporter: reporter}
-		result := &Result{Partitions: both, FirstDifference: -1}
+		result := &Result{Partitions: both, FirstDifference: -1, FirstGap: -1}
 		if err := result.align(sides, concerns); err != nil {
 			return err
 		}
@@ -80,7 +94,7 @@ func Compare(ctx context.Context, options walk.Options, a, b logdir.Found, repor
 			continue
 		}
 		result.Doubtful = concerns.Doubtful
-		if err := result.conclude(ctx, locate.Seeker{Options: options.Options}, reporter); err != nil {
+		if err := result.conclude(ctx, locate.Seeker{Options: options.Options, Decoding: decoding}, reporter); err != nil {
 			return err
 		}
 		if err := done(result); err != nil {
@@ -91,11 +105,21 @@ func Compare(ctx context.Context, options walk.Options, a, b logdir.Found, repor
 }
 
 func (r *Result) align(sides [2]*side, reporter finding.Reporter) error {
-	a, b := sides[0], sides[1]
-	a.ended, b.ended = r.Partitions[0] == nil, r.Partitions[1] == nil
-	for {
-		if err := cmp.Or(a.refill(reporter), b.refill(reporter)); err != nil {
-			return err
+	for i, p := range r.Partitions {
+		if sides[i].ended, sides[i].logEnd = p == nil, -1; p != nil {
+			r.logStarts[i] = p.LogStart()
+		}
+	}
+	for a, b := sides[0], sides[1]; ; {
+		for i, s := range sides {
+			if err := s.refill(reporter); err != nil {
+				return err
+			}
+			if r.logStarts[i] < 0 && len(s.marks) > 0 {
+				r.logStarts[i] = s.marks[0].offset
+			}
+			r.keyless = r.keyless || s.keyless
+			s.keyless = false
 		}
 		switch {
 		case len(a.marks) > 0 && len(b.marks) > 0:
@@ -103,10 +127,20 @@ func (r *Result) align(sides [2]*side, reporter finding.Reporter) error {
 		case len(a.marks)+len(b.marks) == 0:
 			return nil
 		default:
-			r.Only[0] += int64(len(a.marks))
-			r.Only[1] += int64(len(b.marks))
-			a.marks, b.marks = nil, nil
+			for i, s := range sides {
+				for _, m := range s.marks {
+					r.onlyOn(i, m.offset, m.offset < sides[1-i].logEnd)
+				}
+				s.marks = nil
+			}
 		}
+	}
+}
+
+// onlyOn counts a record that only side i has. beforeEnd says that the other log goes on after it.
+func (r *Result) onlyOn(i int, offset int64, beforeEnd bool) {
+	if r.Only[i]++; beforeEnd && r.FirstGap < 0 && offset >= r.logStarts[1-i] {
+		r.FirstGap = offset
 	}
 }
 
@@ -116,22 +150,34 @@ func (r *Result) merge(a, b []mark) (restA, restB []mark) {
 		switch {
 		case a[0] == b[0]:
 			r.Equal++
+			a, b = a[1:], b[1:]
 		case a[0].offset < b[0].offset:
-			r.Only[0]++
+			r.onlyOn(0, a[0].offset, true)
 			a = a[1:]
-			continue
 		case a[0].offset > b[0].offset:
-			r.Only[1]++
+			r.onlyOn(1, b[0].offset, true)
 			b = b[1:]
-			continue
 		default:
 			if r.Different++; r.Different == 1 {
 				r.FirstDifference = a[0].offset
 			}
+			a, b = a[1:], b[1:]
 		}
-		a, b = a[1:], b[1:]
 	}
 	return a, b
+}
+
+// mayBeCompacted reports whether the log cleaner can have made a gap. A follower
+// copies its leader's gaps, so either side's cleaner checkpoint counts.
+func (r *Result) mayBeCompacted() bool {
+	neverCleaned := r.Doubtful || r.keyless
+	for _, p := range r.Partitions {
+		if p.Compacted() || schema.Topic(p.Topic).Keyed() {
+			return true
+		}
+		neverCleaned = neverCleaned || p.LogDir != nil && p.LogDir.Marked && len(p.Doubts(logdir.CleanerOffsets)) == 0
+	}
+	return !neverCleaned
 }
 
 func (r *Result) conclude(ctx context.Context, seeker locate.Seeker, reporter finding.Reporter) error {
@@ -142,8 +188,10 @@ func (r *Result) conclude(ctx context.Context, seeker locate.Seeker, reporter fi
 		r.Relation = OnlyB
 	case r.Different > 0:
 		r.Relation = Diverged
+	case r.FirstGap >= 0 && !r.mayBeCompacted():
+		r.Relation = Gap
 	case r.Only != [2]int64{}:
-		r.Relation = Consistent
+		r.Relation, r.FirstGap = Consistent, -1
 	default:
 		r.Relation = Same
 	}

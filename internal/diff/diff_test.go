@@ -6,6 +6,7 @@ import (
 
 	"kseg/internal/dev/dirtest"
 	"kseg/internal/dev/logtest"
+	"kseg/internal/display"
 	"kseg/internal/logdir"
 	"kseg/internal/walk"
 )
@@ -28,10 +29,11 @@ func TestRecordsAreAlignedByOffset(t *testing.T) {
 		return logdir.Found{Partitions: []*logdir.Partition{dirtest.Partition(t, batches)}}
 	}
 	for other, want := range map[string]string{
-		"abcdef": "same: 6 equal, [0 0] alone, -1", "a cd fgh": "consistent: 4 equal, [2 2] alone, -1", "abcXeY": "diverged: 4 equal, [0 0] alone, 3",
+		"abcdef":   "same: 6 equal, [0 0] alone, -1",
+		"a cd fgh": "gap: 4 equal, [2 2] alone, -1", "  cdefgh": "consistent: 4 equal, [2 2] alone, -1", "abcXeY": "diverged: 4 equal, [0 0] alone, 3",
 	} {
 		got := ""
-		err := Compare(t.Context(), walk.Options{}, log("abcdef", 1), log(other, 4), dirtest.Quiet{T: t}, func(r *Result) error {
+		err := Compare(t.Context(), walk.Options{}, display.Decoding{}, log("abcdef", 1), log(other, 4), dirtest.Quiet{T: t}, func(r *Result) error {
 			got = fmt.Sprintf("%s: %d equal, %d alone, %d", r.Relation, r.Equal, r.Only, r.FirstDifference)
 			return nil
 		})

@@ -49,6 +49,7 @@ type marker struct {
 	side    *side
 	records decode.Records
 	marks   []mark
+	keyless bool
 }
 
 func (m *marker) Extract(_ *logdir.Reader, piece *decode.Piece) (fault, err error) {
@@ -58,6 +59,7 @@ func (m *marker) Extract(_ *logdir.Reader, piece *decode.Piece) (fault, err erro
 	before := len(m.marks)
 	for m.records.Reset(piece); m.records.Next(); {
 		m.marks = append(m.marks, mark{m.records.Offset, fingerprint(&piece.Header, m.records.Record)})
+		m.keyless = m.keyless || m.records.Key == nil
 	}
 	if fault = m.records.Err(); !walk.Readable(fault) {
 		m.marks = m.marks[:before]
@@ -67,10 +69,11 @@ func (m *marker) Extract(_ *logdir.Reader, piece *decode.Piece) (fault, err erro
 
 func (m *marker) Len() int  { return len(m.marks) }
 func (m *marker) Held() int { return len(m.marks) * int(unsafe.Sizeof(mark{})) }
-func (m *marker) Reset()    { m.marks = m.marks[:0] }
+func (m *marker) Reset()    { m.marks, m.keyless = m.marks[:0], false }
 
 func (m *marker) Deliver(_ *logdir.Reader, from, to int) error {
 	s := m.side
+	s.filling.keyless = s.filling.keyless || m.keyless
 	if s.filling.marks = append(s.filling.marks, m.marks[from:to]...); len(s.filling.marks) >= parcelMarks {
 		return s.send()
 	}
@@ -82,8 +85,11 @@ type parcel struct {
 	marks    []mark
 	findings []finding.Finding
 	failures []error
-	// last ends a partition.
-	last bool
+	// keyless says that a record has no key.
+	keyless bool
+	// last ends a partition, and then logEnd is its log end offset.
+	last   bool
+	logEnd int64
 }
 
 const parcelMarks = 16 << 10
@@ -99,8 +105,9 @@ type side struct {
 	err error
 
 	// The comparison's end of it.
-	marks, buffer []mark
-	ended         bool
+	marks, buffer  []mark
+	ended, keyless bool
+	logEnd         int64
 }
 
 func startSide(ctx context.Context, options walk.Options, partitions []*logdir.Partition) *side {
@@ -125,8 +132,8 @@ func (s *side) Finding(f finding.Finding) error {
 
 func (s *side) Failure(err error) { s.filling.failures = append(s.filling.failures, err) }
 
-func (s *side) End(*walk.Offsets) error {
-	s.filling.last = true
+func (s *side) End(offsets *walk.Offsets) error {
+	s.filling.last, s.filling.logEnd = true, offsets.End
 	return s.send()
 }
 
@@ -157,6 +164,7 @@ func (s *side) refill(reporter finding.Reporter) error {
 			return s.err
 		}
 		s.marks, s.buffer, s.ended = next.marks, next.marks, next.last
+		s.keyless, s.logEnd = s.keyless || next.keyless, next.logEnd
 		for _, err := range next.failures {
 			reporter.Failure(err)
 		}

@@ -14,6 +14,8 @@ type Decoding struct {
 	KeyFormat, ValueFormat Format
 	// Schemas, if set, decode the records of topics other than Kafka's own.
 	Schemas *value.Catalogue
+	// ShowSecrets turns Mask off.
+	ShowSecrets bool
 }
 
 // Decoder gives records their meaning. Every worker has its own.
@@ -21,6 +23,8 @@ type Decoder struct {
 	Decoding
 	internal schema.Decoder
 	schemas  *value.Decoder
+	// masked holds the value of the last record that Mask looked at.
+	masked []byte
 }
 
 // NewDecoder makes one worker's decoder.
@@ -103,6 +107,10 @@ func (d *Decoder) decodeControl(r *Record) {
 }
 
 func (d *Decoder) decodeInternal(r *Record, topic schema.Topic) {
+	if r.Masked && r.maskErr != nil {
+		r.DecodeErr = r.maskErr
+		return
+	}
 	if r.Decoded, r.DecodeErr = d.internal.Decode(topic, r.Key, r.Value); r.DecodeErr != nil {
 		r.Decoded = nil
 		return

@@ -110,7 +110,7 @@ func FieldsOf(kind string) (usual, all []string) {
 	const place = "topic partition offset timestamp "
 	lists, known := map[string][2]string{
 		"record": {place + "key value keyEncoding valueEncoding",
-			"segment position producerId keySize valueSize headers keySchemaId valueSchemaId trailingBytes decodeError crcValid"},
+			"segment position producerId keySize valueSize headers keySchemaId valueSchemaId trailingBytes decodeError aborted deleted masked crcValid"},
 		"control": {place + "producerId controlType data", "segment position key value keyEncoding valueEncoding decodeError crcValid"},
 		"batch": {"file position size magic baseOffset lastOffset count codec crc crcValid timestampType baseTimestamp maxTimestamp " +
 			"producerId producerEpoch baseSequence lastSequence partitionLeaderEpoch transactional control deleteHorizon"},

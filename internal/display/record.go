@@ -17,7 +17,11 @@ type Record struct {
 	Source *Source
 	Batch  *decode.Extent
 	// Intact is false if a CRC that covers the record is wrong.
-	Intact             bool
+	Intact bool
+	// Aborted says that the record's transaction was aborted, and Masked that a secret in it was replaced.
+	Aborted, Masked bool
+	// maskErr is why a record was masked whole.
+	maskErr            error
 	KeySide, ValueSide Side
 	// ControlType and Control are set in a control batch, and Decoded in an internal
 	// topic. The pointers are nil if there is nothing to decode or DecodeErr is set.
@@ -76,5 +80,8 @@ func (r *Record) Large() bool {
 func (r *Record) Clone() *Record {
 	raw, batch := *r.Record, *r.Batch
 	raw.Key, raw.Value, raw.Headers = bytes.Clone(raw.Key), bytes.Clone(raw.Value), bytes.Clone(raw.Headers)
-	return &Record{Record: &raw, Source: r.Source, Batch: &batch, Intact: r.Intact}
+	return &Record{Record: &raw, Source: r.Source, Batch: &batch, Intact: r.Intact, Aborted: r.Aborted, Masked: r.Masked, maskErr: r.maskErr}
 }
+
+// Deleted reports whether the record lies below the log start offset, where no consumer gets it.
+func (r *Record) Deleted() bool { return r.Offset < r.Source.LogStart && !r.Batch.Control() }

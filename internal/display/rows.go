@@ -72,6 +72,15 @@ func (j *Rows) Record(dst []byte, r *Record) []byte {
 	if r.DecodeErr != nil {
 		o = o.Text("decodeError", r.DecodeErr.Error())
 	}
+	if r.Aborted {
+		o = o.Bool("aborted", true)
+	}
+	if r.Deleted() {
+		o = o.Bool("deleted", true)
+	}
+	if r.Masked {
+		o = o.Bool("masked", true)
+	}
 	if !r.Intact {
 		o = o.Bool("crcValid", false)
 	}
@@ -111,7 +120,7 @@ func (s *Side) plain() bool {
 
 func (s *Side) field(o row.Object, names *Names, data []byte, spill row.Spill) row.Object {
 	if json := s.JSON(); json != nil && s.Format != None {
-		o = spill.Bytes(o.Key(names.data), json, row.Verbatim)
+		o = spill.Text(o.Key(names.data), json, row.Verbatim)
 	} else {
 		o = Payload(o, names, data, s.Format, spill)
 	}

@@ -1,6 +1,9 @@
 package display
 
 import (
+	"path/filepath"
+	"strings"
+
 	"kseg/decode/schema"
 	"kseg/format"
 	"kseg/index"
@@ -18,17 +21,10 @@ type Source struct {
 	LargestOffset int64
 	// Schema is the internal topic whose records these are, or empty.
 	Schema schema.Topic
-}
-
-// schemaOf is the internal topic that a log's name and place say it belongs to, or empty.
-func schemaOf(segment *logdir.Segment) schema.Topic {
-	if segment.Kind == format.KRaftSnapshotFile {
-		return schema.Metadata
-	}
-	if topic := schema.Topic(segment.Partition.Topic); topic.Internal() {
-		return topic
-	}
-	return ""
+	// IsMetadata says that the file's name or directory, or the user, makes it part of a metadata log.
+	IsMetadata bool
+	// LogStart is the checkpointed log start offset, or -1.
+	LogStart int64
 }
 
 // AutoDecoder chooses the decoder by the directory's name.
@@ -36,10 +32,20 @@ const AutoDecoder schema.Topic = "auto"
 
 // SourceOf describes a segment. decoder is an internal topic, AutoDecoder, or empty for none.
 func SourceOf(segment *logdir.Segment, decoder schema.Topic) *Source {
-	if decoder == AutoDecoder {
-		decoder = schemaOf(segment)
+	p := segment.Partition
+	topic := schema.Topic(p.Topic)
+	if segment.Kind == format.KRaftSnapshotFile {
+		topic = schema.Metadata
+	} else if !topic.Internal() {
+		topic = ""
 	}
-	return &Source{Partition: segment.Partition, Path: segment.Path, Kind: segment.Kind, Base: segment.Offset, Schema: decoder}
+	if decoder == AutoDecoder {
+		decoder = topic
+	}
+	return &Source{
+		Partition: p, Path: segment.Path, Kind: segment.Kind, Base: segment.Offset, Schema: decoder, LogStart: p.Checkpointed(logdir.LogStartOffsets),
+		IsMetadata: topic == schema.Metadata || decoder == schema.Metadata || strings.Contains(filepath.Base(p.Dir), string(schema.Metadata)),
+	}
 }
 
 // Entry is an entry of an index or a producer snapshot. The Source's Kind says which field is set.

@@ -12,6 +12,7 @@ import (
 
 	"kseg/decode"
 	"kseg/format"
+	"kseg/internal/display"
 	"kseg/internal/finding"
 	"kseg/internal/locate"
 	"kseg/internal/logdir"
@@ -36,8 +37,13 @@ type Batch struct {
 	// Findings say what is wrong with it.
 	Findings []finding.Finding
 
-	bytes []byte
-	limit int64
+	bytes   []byte
+	limit   int64
+	source  *display.Source
+	decoder *display.Decoder
+	// damaged says that the bytes cannot be trusted to be whole records, and
+	// unidentified that no valid batch tells whether this is a metadata log.
+	damaged, unidentified bool
 }
 
 // rangeBytes is how much is shown of a range that is no batch.
@@ -59,10 +65,21 @@ func Find(ctx context.Context, seeker locate.Seeker, p *logdir.Partition, target
 	}
 	scanner := decode.NewScanner(&log.Log, seeker.Options)
 	defer scanner.Close()
+	b := &Batch{
+		limit:  cmp.Or(seeker.MaxBatchBytes, decode.DefaultMaxBatchBytes),
+		source: display.SourceOf(segment, display.AutoDecoder), decoder: seeker.NewDecoder(), unidentified: true,
+	}
 	for ctx.Err() == nil && scanner.Next() {
 		piece := scanner.Piece()
+		b.identify(piece)
 		if target.within(&piece.Extent) {
-			return load(log, piece, cmp.Or(seeker.MaxBatchBytes, decode.DefaultMaxBatchBytes))
+			if err := b.load(log, piece); err != nil {
+				return nil, err
+			}
+			for b.unidentified && ctx.Err() == nil && scanner.Next() {
+				b.identify(scanner.Piece())
+			}
+			return b, ctx.Err()
 		}
 		if !target.ByPosition && piece.Sound() && piece.BaseOffset > target.Value {
 			break
@@ -91,8 +108,19 @@ func (t Target) within(piece *decode.Extent) bool {
 	}
 }
 
-func load(log *logdir.Reader, piece *decode.Piece, limit int64) (*Batch, error) {
-	b := &Batch{Extent: piece.Extent, Segment: log.Segment, bytes: piece.Bytes, limit: limit}
+// identify learns from the first valid batch whether the file is a metadata log, whatever its name.
+func (b *Batch) identify(piece *decode.Piece) {
+	if b.unidentified && piece.Sound() {
+		b.unidentified, b.source.IsMetadata = false, b.source.IsMetadata || display.IsMetadataBatch(piece)
+	}
+}
+
+func (b *Batch) load(log *logdir.Reader, piece *decode.Piece) error {
+	b.Extent, b.Segment, b.bytes, b.damaged = piece.Extent, log.Segment, piece.Bytes, piece.Kind != decode.Padding
+	if !piece.Sound() {
+		// Find may scan on, which reuses the piece's bytes.
+		b.bytes = bytes.Clone(b.bytes)
+	}
 	if f, found := walk.Describe(log, &piece.Extent); found {
 		b.Findings = append(b.Findings, f)
 	}
@@ -104,7 +132,8 @@ func load(log *logdir.Reader, piece *decode.Piece, limit int64) (*Batch, error) 
 		if err := records.Err(); err != nil && (piece.CRCValid || errors.Is(err, decode.ErrOverLimit)) {
 			b.Findings = append(b.Findings, walk.DescribeRecords(log, &piece.Extent, err))
 		}
-		return b, nil
+		b.damaged = !piece.CRCValid || records.Err() != nil
+		return nil
 	}
 
 	size := min(piece.Size, rangeBytes)
@@ -112,7 +141,7 @@ func load(log *logdir.Reader, piece *decode.Piece, limit int64) (*Batch, error) 
 	case piece.Kind == decode.OverLimit || piece.Kind == decode.Padding:
 		size = min(piece.Size, format.HeaderSize)
 	case piece.Fault.Cause == decode.WrongLength || piece.Fault.Cause == decode.WrongMagic:
-		size = min(piece.Size, limit)
+		size = min(piece.Size, b.limit)
 	}
 	var buffer bytes.Buffer
 	ranges := log.Ranges()
@@ -120,7 +149,7 @@ func load(log *logdir.Reader, piece *decode.Piece, limit int64) (*Batch, error) 
 	err := ranges.CopyTo(&buffer, piece.Position, size)
 	if b.bytes = buffer.Bytes(); piece.Kind == decode.Unreadable {
 		// The finding has the error, and the bytes before it are still worth seeing.
-		return b, nil
+		return nil
 	}
-	return b, err
+	return err
 }

@@ -22,6 +22,11 @@ type Field struct {
 	Meaning          []string
 	// CRC is set on a CRC field.
 	CRC *CRC
+	// Masked says that some or all of Bytes are asterisks, in place of a secret.
+	Masked bool
+
+	// hasKey is set on the value of a record that has a key.
+	hasKey bool
 }
 
 // CRC is the check of one CRC field.

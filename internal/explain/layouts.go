@@ -10,9 +10,8 @@ import (
 	"kseg/format"
 )
 
-// Fields gives the batch's fields in order. Those in the file cover it without a
-// hole or an overlap; those of compressed records come after them.
-func (b *Batch) Fields(emit func(*Field)) {
+// rawFields is Fields with nothing masked.
+func (b *Batch) rawFields(emit func(*Field)) {
 	r := newReader(b.bytes, b.Position, false, emit)
 	switch magic := b.layout(); {
 	case b.Kind == decode.Padding:
@@ -153,6 +152,7 @@ func recordFields(r *reader, h *format.Header, end int64) {
 		keyLength := r.varint("keyLength", null)
 		key, value := controlMeanings(h, r.data[r.cursor.Pos():])
 		r.bytes("key", keyLength, key)
+		value.hasKey = keyLength >= 0
 		r.bytes("value", r.varint("valueLength", null), value)
 		prefix := r.prefix
 		for k, count := int64(0), r.varint("headersCount", nil); k < count && r.ok() && int64(r.cursor.Pos()) < recordEnd; k++ {

@@ -12,6 +12,7 @@ import (
 	"kseg/internal/display"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/replay/txn"
 	"kseg/internal/walk"
 )
 
@@ -51,8 +52,8 @@ type Location struct {
 	Searched     int
 	Start        Start
 	ScannedBytes int64
-	// BelowLogStart says that the record is on disk, but deleted for consumers.
-	BelowLogStart bool
+	// OutcomeUnknown says that Record is in a transaction that may have been aborted.
+	OutcomeUnknown bool
 	// EndOffset is the offset after the last batch that the scan saw, or -1.
 	EndOffset int64
 	// Findings is the damage that the scan met, in the target's way or not.
@@ -91,7 +92,6 @@ func (s Seeker) Find(ctx context.Context, p *logdir.Partition, target Target) (*
 	from := target.Value
 	if target.ByTime {
 		f.minOffset, f.minTime, from = p.LogStart(), target.Value, max(p.LogStart(), p.SearchFrom())
-		location.Findings = p.Doubts(logdir.LogStartOffsets)
 	}
 	first := max(0, sort.Search(len(p.Segments), func(i int) bool { return p.Segments[i].Base() > from })-1)
 	scan := walk.Partitions{
@@ -106,25 +106,42 @@ func (s Seeker) Find(ctx context.Context, p *logdir.Partition, target Target) (*
 	// On one core nothing is read ahead, or read on a guess.
 	err := scan.Run(ctx, walk.Options{Options: s.Options, Jobs: 1}, []*logdir.Partition{p})
 	if errors.Is(err, errFound) {
-		err = nil
-		for _, gap := range scan.Gaps() {
-			err = cmp.Or(err, f.Finding(gap))
-		}
+		err = reportGaps(&scan, f)
 	}
 	if err := cmp.Or(context.Cause(ctx), f.failure, err); err != nil {
 		return nil, err
 	}
-	if f.conclude(); location.Segment == nil {
+	f.conclude()
+	location.Findings = append(location.Findings, p.Doubts(logdir.LogStartOffsets)...)
+	if location.Segment == nil {
 		return location, nil
 	}
-	location.Display = &display.Record{Record: &location.Record, Source: display.SourceOf(location.Segment, display.AutoDecoder), Batch: &location.Batch, Intact: true}
-	location.Display.Source.LargestOffset = location.Record.Offset
-	return location, s.NewDecoder().Decode(location.Display)
+	outcome, err := (&Outcomes{Seeker: s, Partition: p.Whole()}).Of(ctx, &location.Batch.Header)
+	if err != nil {
+		return nil, err
+	}
+	source, decoder := display.SourceOf(location.Segment, display.AutoDecoder), s.NewDecoder()
+	source.LargestOffset, location.OutcomeUnknown = location.Record.Offset, outcome == txn.Unknown
+	location.Display = &display.Record{Record: &location.Record, Source: source, Batch: &location.Batch, Intact: true, Aborted: outcome == txn.Aborted}
+	decoder.Mask(location.Display)
+	return location, decoder.Decode(location.Display)
+}
+
+// Found reports whether Record is the target.
+func (l *Location) Found() bool { return l.Reason == "" }
+
+// reportGaps reports the gaps that a walk had passed when it was stopped.
+func reportGaps(scan *walk.Partitions, reporter finding.Reporter) error {
+	for _, gap := range scan.Gaps() {
+		if err := reporter.Finding(gap); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (f *search) conclude() {
 	p, target := f.Partition, f.Target.Value
-	f.BelowLogStart = f.Segment != nil && f.Record.Offset < p.Checkpointed(logdir.LogStartOffsets)
 	switch {
 	case f.Target.ByTime:
 		if f.Reason = f.obstacle; f.Reason == "" && f.Segment == nil {

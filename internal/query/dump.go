@@ -34,6 +34,8 @@ type Dump struct {
 	Framed func(*logdir.Partition)
 
 	remarks remarks
+	// badCheckpoint is the last file that warnOfLogStart named.
+	badCheckpoint string
 }
 
 // Run dumps the groups of partitions in order.
@@ -103,6 +105,19 @@ func (d *Dump) noteTrimmedMetadata(p *logdir.Partition) {
 	}
 	if start := whole.Segments[0].Offset; start > max(0, d.Offsets.From) {
 		d.Sink.Notice(fmt.Sprintf("%s: the log starts at offset %d; the earlier state is in the snapshot (*.checkpoint), and kseg topics and kseg cluster give the whole", p.Path(), start))
+	}
+}
+
+// warnOfLogStart says so if deleted records cannot be marked.
+func (d *Dump) warnOfLogStart(p *logdir.Partition) {
+	if !d.Records || d.Committed {
+		return
+	}
+	for _, f := range p.Doubts(logdir.LogStartOffsets) {
+		if d.badCheckpoint != f.File {
+			d.badCheckpoint = f.File
+			d.Sink.Notice(fmt.Sprintf("warning: %s: %s Records below the log start offset are not marked.", f.File, f.Message))
+		}
 	}
 }
 

@@ -1,7 +1,6 @@
 package query
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -21,6 +20,9 @@ type pass struct {
 	out     emitter
 	offsets walk.Bounds
 	seeker  locate.Seeker
+	ctx     context.Context
+	// outcomes has an entry for each whole partition of the pass.
+	outcomes map[*logdir.Partition]*locate.Outcomes
 	// view and upFront are set with Committed.
 	view    *txn.View
 	upFront *upFront
@@ -32,7 +34,8 @@ type pass struct {
 }
 
 func (d *Dump) newPass(out emitter) *pass {
-	return &pass{Dump: d, out: out, offsets: d.Offsets, seeker: locate.Seeker{Options: d.Options.Options, NoIndex: d.NoIndex}}
+	seeker := locate.Seeker{Options: d.Options.Options, NoIndex: d.NoIndex}
+	return &pass{Dump: d, out: out, offsets: d.Offsets, seeker: seeker, outcomes: map[*logdir.Partition]*locate.Outcomes{}}
 }
 
 func (p *pass) run(ctx context.Context, partitions ...*logdir.Partition) error {
@@ -40,10 +43,19 @@ func (p *pass) run(ctx context.Context, partitions ...*logdir.Partition) error {
 		Wanted: &p.offsets, Segments: p.segments, Seek: p.seek, NewExtractor: p.newWorker,
 		Visit: func(*logdir.Partition) walk.Visitor { return p },
 	}
+	p.ctx = ctx
+	for _, partition := range partitions {
+		if whole := partition.Whole(); p.outcomes[whole] == nil {
+			p.outcomes[whole] = &locate.Outcomes{Seeker: p.seeker, Partition: whole}
+			p.warnOfLogStart(whole)
+		}
+	}
 	err := dump.Run(ctx, p.Options, partitions)
 	if errors.Is(err, errEnough) {
-		for _, f := range dump.Gaps() {
-			err = cmp.Or(p.Finding(f), err)
+		for _, gap := range dump.Gaps() {
+			if err := p.Finding(gap); err != nil {
+				return err
+			}
 		}
 	}
 	return err

@@ -14,6 +14,8 @@ const (
 	trailing
 	whereFailed
 	whereDoubted
+	masked
+	outcomeUnknown
 	framed
 	remarkKinds
 )
@@ -42,16 +44,22 @@ func (r *remarks) describe(kind remarkKind, what string) string {
 	if r[kind].count == 1 {
 		records = "record"
 	}
+	text := fmt.Sprintf(what+"; the first is offset %d of %s", fmt.Sprint(r[kind].count, " ", records), first.offset, first.source.Partition.Path())
+	if first.cause == nil {
+		return text
+	}
 	// gojq's errors quote the value, which may be of any size.
-	return fmt.Sprintf(what+"; the first is offset %d of %s: %.300s", fmt.Sprint(r[kind].count, " ", records), first.offset, first.source.Partition.Path(), first.cause)
+	return fmt.Sprintf("%s: %.300s", text, first.cause)
 }
 
 func (d *Dump) sayRemarks() {
 	sentences := [framed]string{
-		undecodable:  "%s could not be decoded",
-		trailing:     "%s had bytes behind an Avro value, which consumers pass over",
-		whereFailed:  "warning: --where failed on %s, left out for that",
-		whereDoubted: "warning: --where compared text with a number in %s, and to jq any text is the greater",
+		undecodable:    "%s could not be decoded",
+		trailing:       "%s had bytes behind an Avro value, which consumers pass over",
+		whereFailed:    "warning: --where failed on %s, left out for that",
+		whereDoubted:   "warning: --where compared text with a number in %s, and to jq any text is the greater",
+		masked:         "secrets are masked with * in %s (--show-secrets shows them)",
+		outcomeUnknown: "warning: %s may be aborted though not marked: the transaction's marker is lost, or a pipe cannot be read ahead",
 	}
 	if !d.Undecodable {
 		sentences[undecodable] += " (--undecodable lists them)"

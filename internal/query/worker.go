@@ -8,6 +8,7 @@ import (
 	"kseg/decode"
 	"kseg/internal/display"
 	"kseg/internal/logdir"
+	"kseg/internal/replay/txn"
 	"kseg/internal/value"
 	"kseg/internal/walk"
 	"kseg/internal/where"
@@ -92,13 +93,26 @@ func (w *worker) extractRecords(piece *decode.Piece, batchWaits bool) error {
 		grep.begin(payload, !decodes && r.ValueSide.ShowsBytes())
 	}
 	choosy := decodes || w.Filtered() || w.Framed != nil
+	// With Committed no record is aborted.
+	r.Aborted = false
+	needsOutcome := piece.Transactional() && w.Records && w.view == nil
+	var outcome txn.State
 	for w.records.Next() {
-		if grep != nil && grep.rulesOut(w.records.Remaining()) {
+		r.Intact = w.records.Intact
+		w.decoder.Mask(r)
+		// rulesOut sees the bytes before they are masked.
+		if grep != nil && grep.rulesOut(w.records.Remaining()) && !r.Masked {
 			continue
 		}
-		r.Intact = w.records.Intact
 		if !w.offsets.Holds(r.Offset) || !w.Times.Holds(r.Timestamp) || w.view != nil && !r.Intact {
 			continue
+		}
+		if needsOutcome {
+			var err error
+			if outcome, err = w.outcomes[r.Source.Partition.Whole()].Of(w.ctx, &piece.Header); err != nil {
+				return err
+			}
+			r.Aborted, needsOutcome = outcome == txn.Aborted, false
 		}
 		if choosy {
 			if wanted, err := w.choose(r, decodes); err != nil {
@@ -111,6 +125,12 @@ func (w *worker) extractRecords(piece *decode.Piece, batchWaits bool) error {
 			w.add(w.renderer.Batch(w.rows, r.Source, piece))
 			batchWaits = false
 		}
+		if r.Masked && w.Records {
+			w.remark(masked, nil)
+		}
+		if outcome == txn.Unknown {
+			w.remark(outcomeUnknown, nil)
+		}
 		large := w.Records && r.Large()
 		if large {
 			w.addOther(other{large: r})
@@ -118,7 +138,7 @@ func (w *worker) extractRecords(piece *decode.Piece, batchWaits bool) error {
 			w.add(w.renderer.Record(w.rows, r))
 		}
 		// At the limit, the rest of the span need not be rendered.
-		if large || len(w.rows) > walk.FlushSize || w.Records && int64(len(w.ends)) == w.Limit {
+		if large || w.Held() > walk.FlushSize || w.Records && int64(len(w.ends)-len(w.others)) == w.Limit {
 			if err := w.flush(); err != nil {
 				return err
 			}

@@ -126,15 +126,19 @@ func FitEnd(path string, room int) string {
 
 // Wrap breaks printable text at spaces. A word that is too long stays whole.
 func Wrap(text string, room int) []string {
-	var lines []string
+	var lines, words []string
+	used := 0
 	for word := range strings.FieldsSeq(text) {
-		if last := len(lines) - 1; last >= 0 && Width(lines[last])+1+Width(word) <= room {
-			lines[last] += " " + word
-		} else {
-			lines = append(lines, word)
+		width := Width(word)
+		if len(words) > 0 && used+width > room {
+			lines, words, used = append(lines, strings.Join(words, " ")), words[:0], 0
 		}
+		words, used = append(words, word), used+width+1
 	}
-	return lines
+	if len(words) == 0 {
+		return nil
+	}
+	return append(lines, strings.Join(words, " "))
 }
 
 // AppendPrintableLines is AppendPrintable for text whose lines and tabs stay.

@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 package clitest
 
@@ -49,7 +49,7 @@ func needJQ(t *testing.T) {
 	}
 }
 
-// copyNamed copies the folders of testdata that some examples speak of.
+// copyNamed copies the directories of testdata that some examples speak of.
 func copyNamed(t *testing.T, examples []example, to string) {
 	t.Helper()
 	for _, e := range examples {
@@ -79,7 +79,7 @@ func TestTheDocumentedExamplesRun(t *testing.T) {
 				if strings.Contains(e.command, "jq ") {
 					needJQ(t)
 				}
-				r := shell(t, dir, remote+e.command)
+				r := onTerminal(t, dir, remote+e.command)
 				pattern := strings.ReplaceAll(regexp.QuoteMeta(e.output), `\.\.\.`+"\n", `(.*\n)+`)
 				if r.exit > 1 || !regexp.MustCompile(`\A`+pattern+`\z`).MatchString(r.stdout) {
 					t.Errorf("the page shows:\n%s\nbut: %v", e.output, r)
@@ -118,6 +118,12 @@ func TestEachCommandsHelpAndFlagsHold(t *testing.T) {
 		" server.properties", " "+cluster+"/node-1/server.properties", "profiles-0", cluster+"/node-1/data/shop.ledger-1", "> billing.csv", "",
 		"/var/lib/kafka/data", filepath.Join(corpus, "kafka-4.3"), "/tmp/rescue", t.TempDir())
 	for _, command := range append(cmd.Root().Commands(), cmd.Root()) {
+		if command.IsAdditionalHelpTopicCommand() {
+			continue
+		}
+		if lines := strings.Count(kseg(append(strings.Fields(command.CommandPath())[1:], "--help")...).stdout, "\n"); lines > 50 {
+			t.Errorf("the help of %s has %d lines", command.Name(), lines)
+		}
 		command.Flags().VisitAll(func(flag *pflag.Flag) { contains(t, manual, "--"+flag.Name) })
 		same(t, command.Name()+" starts with what it answers", strings.HasPrefix(command.Long, command.Short) && command.Example != "", true)
 		for example := range strings.Lines(command.Example) {

@@ -31,12 +31,12 @@ func TestDiffComparesRecordsNotBatches(t *testing.T) {
 	a := t.TempDir()
 	check(t, logtest.WriteBatches(a, 0, logtest.Simple(2, 0, "a", "b", "", "d")))
 	for want, change := range map[string]func(*logtest.Record){
-		"same null 0 0":       func(*logtest.Record) {},
-		"diverged 2 0 0":      func(r *logtest.Record) { r.Value = nil },
-		"diverged 2 0 0 ":     func(r *logtest.Record) { r.Timestamp++ },
-		"diverged 2 0 0  ":    func(r *logtest.Record) { r.Headers = []logtest.Header{{Key: "h"}} },
-		"diverged 2 0 0   ":   func(r *logtest.Record) { r.Key, r.Value = r.Value, r.Key },
-		"consistent null 1 0": nil,
+		"same null 0 0":     func(*logtest.Record) {},
+		"diverged 2 0 0":    func(r *logtest.Record) { r.Value = nil },
+		"diverged 2 0 0 ":   func(r *logtest.Record) { r.Timestamp++ },
+		"diverged 2 0 0  ":  func(r *logtest.Record) { r.Headers = []logtest.Header{{Key: "h"}} },
+		"diverged 2 0 0   ": func(r *logtest.Record) { r.Key, r.Value = r.Value, r.Key },
+		"gap null 1 0":      nil,
 	} {
 		b, rest := t.TempDir(), logtest.Simple(2, 2, "", "d")
 		if rest.Codec = format.Zstd; change == nil {
@@ -49,6 +49,38 @@ func TestDiffComparesRecordsNotBatches(t *testing.T) {
 		got := kseg("diff", a, b, "-o", "json").rows(t, "diff")
 		same(t, "relation", column(got, "relation firstDifference onlyInA onlyInB"), []string{strings.TrimSpace(want)})
 	}
+}
+
+func TestDiffTellsAGapFromCompaction(t *testing.T) {
+	t.Parallel()
+	// replica has the records at these offsets, in a broker's log directory.
+	replica := func(cleanerCheckpoint string, offsets ...int64) string {
+		dir := filepath.Join(t.TempDir(), "t-0")
+		var batches []logtest.Batch
+		for _, offset := range offsets {
+			batches = append(batches, logtest.Simple(2, offset, "v"))
+			batches[len(batches)-1].Records[0].Key = []byte("k")
+		}
+		check(t, logtest.WriteBatches(dir, offsets[0], batches...))
+		write(t, dir+"/../meta.properties", read(t, filepath.Join(firstNode, "meta.properties")))
+		write(t, dir+"/../cleaner-offset-checkpoint", []byte(cleanerCheckpoint))
+		return dir
+	}
+	const never, cleaned = "0\n0\n", "0\n1\nt 0 4\n"
+	whole := replica(never, 0, 1, 2, 3, 4)
+	for other, want := range map[string]string{
+		replica(never, 0, 1, 4): "1 gap 2", replica(cleaned, 0, 1, 4): "0 consistent null",
+		replica(never, 0, 1, 2): "0 consistent null", replica(never, 3, 4): "0 consistent null",
+	} {
+		for _, r := range []result{kseg("diff", whole, other, "-o", "json"), kseg("diff", other, whole, "-o", "json")} {
+			same(t, r.String(), fmt.Sprint(r.exit, " ", r.rows(t, "diff")[0].pick("relation firstGap")), want)
+		}
+	}
+	contains(t, kseg("diff", whole, replica(never, 0, 4)).stdout, "the first at offset 1", "RECORDS MISSING")
+
+	dir := copyWithContext(t, rolled)
+	remove(t, dir, "*126.*")
+	same(t, "a segment is gone", jsonOf(t, 1, "diff", "diff", dir, filepath.Join(corpus, rolled))[0].pick("relation firstGap"), "gap 126")
 }
 
 func TestRetentionFollowsTheBrokersRule(t *testing.T) {

@@ -1,0 +1,50 @@
+package cmd
+
+import (
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// The keys under which a command declares facts about itself and its flags.
+const (
+	rowsAnnotation  = "kseg-rows"
+	seeksAnnotation = "kseg-seeks"
+	wordsAnnotation = "kseg-words"
+	groupAnnotation = "kseg-group"
+)
+
+func annotate(command *cobra.Command, flag, key string, values ...string) {
+	if err := command.Flags().SetAnnotation(flag, key, values); err != nil {
+		panic(err) // Only a flag that is missing gets here.
+	}
+}
+
+// givenAnnotation returns the annotation of the last-defined flag that has it and was given, or "".
+func givenAnnotation(command *cobra.Command, key string) (value string) {
+	command.Flags().VisitAll(func(flag *pflag.Flag) {
+		if values := flag.Annotations[key]; flag.Changed && values != nil {
+			value = values[0]
+		}
+	})
+	return value
+}
+
+// answersWith declares a command's main type of row, as its Annotations. CSV takes that type by default.
+func answersWith(rowType string) map[string]string { return map[string]string{rowsAnnotation: rowType} }
+
+// seeksWith declares the flags with which a command reads only a part of its input.
+func seeksWith(command *cobra.Command, flags ...string) {
+	for _, flag := range flags {
+		annotate(command, flag, seeksAnnotation, "true")
+	}
+}
+
+// groupFlags gives a heading in the help to the flags defined since the last call.
+func groupFlags(command *cobra.Command, heading string) {
+	command.Flags().SortFlags = false
+	command.Flags().VisitAll(func(flag *pflag.Flag) {
+		if flag.Annotations[groupAnnotation] == nil {
+			annotate(command, flag.Name, groupAnnotation, heading)
+		}
+	})
+}

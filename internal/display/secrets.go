@@ -1,0 +1,133 @@
+package display
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+
+	"kseg/decode"
+	"kseg/decode/schema"
+	"kseg/format"
+	"kseg/internal/replay/metadata"
+)
+
+// A metadata record's value starts with frameVersion, its type and its version,
+// as in Kafka's AbstractApiMessageSerde.
+const (
+	frameVersion = 1
+	frameSize    = 3
+	configRecord = 4
+)
+
+// secretFields lists, by type of metadata record, the fields that may hold a secret.
+var secretFields = [256][]string{
+	configRecord: {"value"},
+	10:           {"tokenId"},                        // DelegationTokenRecord
+	11:           {"salt", "storedKey", "serverKey"}, // UserScramCredentialRecord
+	26:           {"tokenId"},                        // RemoveDelegationTokenRecord
+}
+
+var errDamagedSecret = errors.New("it may hold a secret, and its batch is damaged")
+
+// Mask replaces each byte of a secret in r by an asterisk, and sets r.Masked. It
+// works on a copy of the bytes and comes before Decode, so no filter and no output
+// format can see the secret.
+func (d *Decoder) Mask(r *Record) {
+	if r.Masked = false; !r.Intact || r.Source.IsMetadata || r.Key == nil && len(r.Value) > frameSize && r.Value[0] == frameVersion {
+		d.mask(r)
+	}
+}
+
+func (d *Decoder) mask(r *Record) {
+	const controlKeySize = 4
+	if d.ShowSecrets || r.Batch.Control() && (r.Intact || len(r.Key) == controlKeySize) {
+		return
+	}
+	d.masked = append(d.masked[:0], r.Value...)
+	decoded, err := d.internal.Decode(schema.Metadata, nil, d.masked)
+	if err != nil || r.Key != nil || len(r.Headers) > 0 {
+		if r.Source.IsMetadata || mayBeMetadata(r) {
+			r.maskAll(err)
+		}
+		return
+	}
+	data := &decoded.Value.Data
+	if decoded.Value.ID == configRecord && !metadata.Sensitive(metadata.ResourceType(data.Field("resourceType").Int), string(data.Field("name").Bytes)) {
+		return
+	}
+	for _, name := range secretFields[byte(decoded.Value.ID)] {
+		if !r.Intact {
+			// A damaged length can move a secret into another field.
+			r.maskAll(errDamagedSecret)
+			return
+		}
+		if secret := data.Field(name).Bytes; len(secret) > 0 {
+			copy(secret, Asterisks(secret))
+			r.Value, r.Masked, r.maskErr = d.masked, true, nil
+		}
+	}
+}
+
+// mayBeMetadata reports whether a record that does not decode may come from a
+// metadata log that was renamed or piped in.
+func mayBeMetadata(r *Record) bool {
+	p, value := r.Source.Partition, r.Value
+	switch {
+	case r.Batch.Magic < 2 || r.Batch.ProducerID != -1 || schema.Topic(p.Topic).Internal() || p.LogDir != nil && p.LogDir.Marked:
+		return false
+	case r.Key != nil || len(value) <= frameSize:
+		return !r.Intact && (HasSecretFrame(r.Key) || HasSecretFrame(r.Headers))
+	}
+	// A record with a secret ends in its count of tagged fields, which is 0.
+	starts, ends := value[0] == frameVersion, value[len(value)-1] == 0
+	if !r.Intact {
+		return starts || ends
+	}
+	return p.Topic == "" && starts && secretFields[value[1]] != nil && (ends || value[2] == 0)
+}
+
+// HasSecretFrame reports whether data holds, anywhere, the first bytes of a record with a secret.
+func HasSecretFrame(data []byte) bool {
+	for ; len(data) >= frameSize; data = data[1:] {
+		if data[0] == frameVersion && secretFields[data[1]] != nil && data[2] == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// IsMetadataBatch reports whether a valid batch is one of a metadata log, by its first record.
+func IsMetadataBatch(batch *decode.Piece) bool {
+	records := batch.Records()
+	if !records.Next() {
+		return false
+	}
+	if batch.Control() {
+		kind, err := format.ParseControlType(records.Key)
+		return err == nil && !kind.Marker()
+	}
+	_, err := new(schema.Decoder).Decode(schema.Metadata, nil, records.Value)
+	return err == nil && records.Key == nil
+}
+
+// maskAll masks a record in which the place of a secret is not known. cause says why it is not.
+func (r *Record) maskAll(cause error) {
+	value := Asterisks(r.Value)
+	if len(value) >= frameSize && r.Value[0] == frameVersion {
+		copy(value, r.Value[:frameSize])
+	}
+	r.Key, r.Value, r.Headers, r.Masked, r.maskErr = Asterisks(r.Key), value, slices.Clone(r.Headers), true, cause
+	for headers := r.Headers; len(headers) > 0; {
+		key, value, _ := headers.Next()
+		copy(key, Asterisks(key))
+		copy(value, Asterisks(value))
+	}
+}
+
+// Asterisks returns one asterisk for each byte of data, and nil for nil.
+func Asterisks(data []byte) []byte {
+	if data == nil {
+		return nil
+	}
+	return bytes.Repeat([]byte{'*'}, len(data))
+}
