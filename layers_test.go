@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-// mayImport is the table in docs/architecture.md. A folder stands for the packages
+// mayImport is the table in docs/architecture.md. A directory stands for the packages
 // below it too, and these may import each other. It may import what it lists, and
 // all that those may.
 var mayImport = map[string]string{
@@ -66,7 +66,7 @@ func TestEachPackageImportsOnlyWhatItMay(t *testing.T) {
 		if entry.Name() == "testdata" || entry.Name() == ".git" {
 			return fs.SkipDir
 		}
-		// A folder with no Go files is no package, and has no name.
+		// A directory with no Go files is no package, and has no name.
 		pkg, _ := build.ImportDir(dir, build.ImportComment)
 		if pkg.Name == "" {
 			return nil

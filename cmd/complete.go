@@ -13,7 +13,7 @@ func offerWords(command *cobra.Command, name string, words ...string) {
 }
 
 // registerWords hands the words to cobra if a shell is asking. Cobra keeps them in a
-// global, and through them the whole run, for as long as the process lives.
+// global, which would keep each run in memory until the process ends.
 func registerWords(root *cobra.Command, args []string) {
 	if len(args) == 0 || !strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
 		return

@@ -139,10 +139,10 @@ func (a *app) dump(ctx context.Context, o *dumpOptions, args []string) error {
 	if len(partitions) == 0 {
 		return nil
 	}
-	a.adviseOnSchemas(&selection, partitions)
+	a.warnOfUnusedDecoding(&selection, partitions)
 	sink := a.printer.NewDump(&selection)
 	a.report.print = sink.Findings
-	dump := query.Dump{Selection: selection, Options: a.walkOptions(), Receivers: query.Receivers{Sink: sink, Reporter: &a.report}}
+	dump := query.Dump{Selection: selection, Options: a.walkOptions(), Sink: sink, Reporter: &a.report}
 	if a.printer.OnTerminal() && selection.Schemas == nil && !o.has("format") {
 		dump.Framed = a.hintAtSchemas
 	}

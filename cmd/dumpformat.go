@@ -21,7 +21,7 @@ import (
 	"kseg/output/csv"
 )
 
-// decodingOptions say how dump and find understand keys and values.
+// decodingOptions say how dump and find decode keys and values.
 type decodingOptions struct {
 	keyFormat, valueFormat string
 	showSecrets            bool
@@ -49,25 +49,25 @@ func (a *app) decoding(ctx context.Context, o *decodingOptions) (display.Decodin
 	return display.Decoding{KeyFormat: display.Format(o.keyFormat), ValueFormat: display.Format(o.valueFormat), Schemas: schemas, ShowSecrets: o.showSecrets}, err
 }
 
-// hintAtSchemas tells a person of a _schemas that would decode a partition's records.
+// hintAtSchemas names a _schemas partition that would decode a partition's records.
 func (a *app) hintAtSchemas(p *logdir.Partition) {
 	if path := value.Beside([]*logdir.Partition{p}); path != "" {
 		a.printer.Notice("these records name a schema; to decode them, add --schemas " + path)
 	}
 }
 
-// adviseOnSchemas speaks up where the flags ask for less than they seem to.
-func (a *app) adviseOnSchemas(s *query.Selection, partitions []*logdir.Partition) {
-	isUsers := func(p *logdir.Partition) bool { return !schema.Topic(p.Topic).Internal() }
+// warnOfUnusedDecoding warns if --undecodable or --schemas will have no effect.
+func (a *app) warnOfUnusedDecoding(s *query.Selection, partitions []*logdir.Partition) {
+	isUserTopic := func(p *logdir.Partition) bool { return !schema.Topic(p.Topic).Internal() }
 	switch {
-	case s.Undecodable && s.Schemas == nil && slices.ContainsFunc(partitions, isUsers):
+	case s.Undecodable && s.Schemas == nil && slices.ContainsFunc(partitions, isUserTopic):
 		a.printer.Notice("warning: only Kafka's own topics are decoded without --schemas " + cmp.Or(value.Beside(partitions), "PATH"))
 	case s.Schemas != nil && !s.Records && a.printer.OnTerminal():
 		a.printer.Notice("these are batches; add -r to see their records decoded")
 	}
 }
 
-// chooseDumpFormat settles what the formats that hold only one kind of row take.
+// chooseDumpFormat sets up --format and CSV, which print only one type of row.
 func (a *app) chooseDumpFormat(o *dumpOptions, firstPath string) error {
 	f := &a.common.formatFlags
 	switch {

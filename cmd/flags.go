@@ -48,8 +48,8 @@ func (o *optionalInt) or(fallback int64) int64 {
 // orNow is a --now flag's time.
 func (o *optionalInt) orNow() int64 { return o.or(time.Now().UnixMilli()) }
 
-// otherReading is the advice for a time flag that looks like seconds or a date without dashes.
-func (o *optionalInt) otherReading(flagName string) string {
+// unitHint is the advice for a time flag that looks like seconds or a date without dashes.
+func (o *optionalInt) unitHint(flagName string) string {
 	switch {
 	case flagName != "now" && !strings.HasSuffix(flagName, "time"):
 	case 1e9 <= o.value && o.value < 4e9:

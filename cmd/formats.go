@@ -35,7 +35,7 @@ func (f *formatFlags) define(command *cobra.Command) {
 	f.width.define(command, "width", "", parseCount, "fit tables to `N` columns; 0 cuts nothing (default the terminal's width; 0 for a pipe or a file)")
 }
 
-// choose settles the format, once the flags are parsed.
+// choose picks the format, once the flags are parsed.
 func (f *formatFlags) choose(command *cobra.Command) (err error) {
 	flags := command.Flags()
 	f.named = flags.Changed("output")
@@ -75,7 +75,7 @@ func undeclaredRows(command *cobra.Command) string {
 	return cmp.Or(map[string]string{"stats": "partition", "txn": "transaction", "topics": "topic", "cluster": "broker", "groups": "commit", "repair": "step"}[command.Name()], "finding")
 }
 
-// printAs makes the printer anew, before anything is printed.
+// printAs replaces the printer. It must be called before anything is printed.
 func (a *app) printAs(format output.Format, options output.Options) {
 	a.printer = output.NewPrinter(a.Out, a.Err, format, options)
 	a.report.rule, a.report.print, a.report.notice = a.inContext, a.printer.Findings, a.printer.Notice

@@ -21,8 +21,8 @@ const (
 	commonGroup = "common"
 )
 
-// purposes groups the commands in the help.
-var purposes = []struct{ title, commands string }{
+// commandGroups groups the commands in the help.
+var commandGroups = []struct{ title, commands string }{
 	{"Get a broker back", "verify repair salvage diff"},
 	{"Ask what the cluster knew", "topics cluster groups txn stats"},
 	{"Look at records and bytes", "dump find explain dump-log"},
@@ -42,14 +42,14 @@ func printUsage(command *cobra.Command) error {
 	section("Usage", "  "+use)
 	section("Examples", command.Example)
 	others := slices.DeleteFunc(slices.Clone(command.Commands()), func(c *cobra.Command) bool { return c.Hidden || c.IsAdditionalHelpTopicCommand() })
-	for _, purpose := range purposes {
+	for _, commandGroup := range commandGroups {
 		var group []*cobra.Command
-		for name := range strings.FieldsSeq(purpose.commands) {
+		for name := range strings.FieldsSeq(commandGroup.commands) {
 			if i := slices.IndexFunc(others, func(c *cobra.Command) bool { return c.Name() == name }); i >= 0 {
 				group, others = append(group, others[i]), slices.Delete(others, i, i+1)
 			}
 		}
-		section(purpose.title, commandList(group))
+		section(commandGroup.title, commandList(group))
 	}
 	section("Other commands", commandList(others))
 	headings, groups := flagGroups(command)

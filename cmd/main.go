@@ -24,7 +24,7 @@ import (
 const (
 	exitOK          = 0
 	exitFound       = 1
-	exitTrouble     = 2
+	exitError       = 2
 	exitInterrupted = 130
 	exitBrokenPipe  = 141
 )
@@ -60,17 +60,17 @@ func Main(args []string) int {
 	// The work may be stuck on a pipe or a dying disk, so it is not waited for
 	// long, unless it has files of its own to remove.
 	cancel()
-	patience := 200 * time.Millisecond
+	gracePeriod := 200 * time.Millisecond
 	if a.writing.Load() {
-		patience = time.Minute
+		gracePeriod = time.Minute
 	}
 	select {
 	case code := <-done:
-		if a.writing.Load() && code < exitTrouble {
+		if a.writing.Load() && code < exitError {
 			return code
 		}
 	case <-signals:
-	case <-time.After(patience):
+	case <-time.After(gracePeriod):
 	}
 	fmt.Fprintln(os.Stderr, "kseg: interrupted; the result is incomplete")
 	if number, numbered := received.(syscall.Signal); numbered {
@@ -93,10 +93,10 @@ type app struct {
 	files   *logdir.Files
 	report  report
 	scope   logdir.Scope
-	// wrote says what a command has written, once that has its name. Nothing that
-	// happens to the report then undoes it.
+	// wrote describes the directory that a command has finished writing. An error in
+	// printing the report must not then give the exit code for "nothing was written".
 	wrote string
-	// found says that the answer is damage, divergence or "not found".
+	// found asks for exit code 1: the command found damage or divergence, or did not find its target.
 	found       bool
 	ownsProcess bool
 	heap        *heap
@@ -150,9 +150,9 @@ func (a *app) finish(ctx context.Context, err error) int {
 		return exitBrokenPipe
 	case err != nil:
 		a.printer.Notice(err.Error())
-		return exitTrouble
+		return exitError
 	case a.report.Failures > 0:
-		return exitTrouble
+		return exitError
 	}
 	if a.found {
 		return exitFound

@@ -44,7 +44,7 @@ func parsePositive(text string) (int64, error) {
 	return 0, errPositive
 }
 
-// orOff also takes -1, Kafka's word for "none" and "no limit".
+// orOff makes a parser that also takes -1, Kafka's word for "none" and "no limit".
 func orOff(parse func(string) (int64, error)) func(string) (int64, error) {
 	return func(text string) (int64, error) {
 		if text == "-1" {
@@ -61,8 +61,8 @@ func parseProducerID(text string) (int64, error) {
 	return 0, errID
 }
 
-// scaled reads a number, whole or not, of units.
-func scaled(text string, unit int64) (int64, bool) {
+// parseScaled reads a number, whole or not, of units.
+func parseScaled(text string, unit int64) (int64, bool) {
 	if whole, err := parseCount(text); err == nil {
 		return whole * unit, whole <= math.MaxInt64/unit
 	}
@@ -90,7 +90,7 @@ func parseSize(text string) (int64, error) {
 			scale, known = decimal, true
 		}
 	}
-	if value, ok := scaled(number, scale); ok && known {
+	if value, ok := parseScaled(number, scale); ok && known {
 		return value, nil
 	}
 	return 0, errSize
@@ -117,7 +117,7 @@ func parseDuration(text string) (int64, error) {
 		if unit == 0 {
 			return 0, errDuration
 		}
-		ms, ok := scaled(number, unit)
+		ms, ok := parseScaled(number, unit)
 		if total += ms; !ok || total < 0 {
 			return 0, errDuration
 		}

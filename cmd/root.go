@@ -79,8 +79,8 @@ func (a *app) addCommonFlags(command *cobra.Command) {
 			runtime.GOMAXPROCS(int(jobs))
 		}
 		flags.Visit(func(flag *pflag.Flag) {
-			if value, isInt := flag.Value.(*optionalInt); isInt && value.otherReading(flag.Name) != "" {
-				a.printer.Notice(fmt.Sprintf("warning: --%s %d is read as milliseconds, a time in 1970; %s", flag.Name, value.value, value.otherReading(flag.Name)))
+			if value, isInt := flag.Value.(*optionalInt); isInt && value.unitHint(flag.Name) != "" {
+				a.printer.Notice(fmt.Sprintf("warning: --%s %d is read as milliseconds, a time in 1970; %s", flag.Name, value.value, value.unitHint(flag.Name)))
 			}
 		})
 		return nil

@@ -48,7 +48,7 @@ func explainFlagError(command *cobra.Command, err error) error {
 	return fmt.Errorf("%w; %s", err, help)
 }
 
-// similarNames borrows the measure that cobra uses for commands.
+// similarNames returns the names close to typed, by the measure that cobra uses for commands.
 func similarNames(typed string, names []string) []string {
 	holder := &cobra.Command{SuggestionsMinimumDistance: 2}
 	for _, name := range names {

@@ -14,58 +14,56 @@ import (
 	"kseg/output/csv"
 )
 
-// spreadsheet is the CSV format. A CSV file is one table, so it takes the rows of one type.
-type spreadsheet struct {
+// csvEncoder is the CSV format. A CSV file is one table, so it takes the rows of one type.
+type csvEncoder struct {
 	printer *Printer
 	Options
-	headed bool
-	// kept are rows that wait for the end, when all their columns are known.
-	kept [][]byte
-	// others are the types of the rows that were left out.
-	others map[string]bool
-	line   row.Line
-	text   []byte
+	wroteHeader bool
+	// pending holds rows that wait for the end, when all their columns are known.
+	pending [][]byte
+	// skippedTypes are the types of the rows that were left out.
+	skippedTypes map[string]bool
+	line         row.Line
+	text         []byte
 }
 
-func newSpreadsheet(p *Printer, options Options) Encoder {
-	return &spreadsheet{printer: p, Options: options, others: map[string]bool{}}
+func newCSVEncoder(p *Printer, options Options) Encoder {
+	return &csvEncoder{printer: p, Options: options, skippedTypes: map[string]bool{}}
 }
 
-func (*spreadsheet) show(rows, _ func()) { rows() }
+func (*csvEncoder) choose(rows, _ func()) func() { return rows }
+func (*csvEncoder) spill() row.Spill             { return nil }
+func (s *csvEncoder) write(b []byte) []byte      { return s.printer.spillRaw(b) }
 
-func (*spreadsheet) spill() row.Spill { return nil }
-
-func (s *spreadsheet) write(b []byte) []byte { return s.printer.spillRaw(b) }
-
-func (s *spreadsheet) row(line []byte) {
+func (s *csvEncoder) row(line []byte) {
 	switch kind := string(row.TypeOf(line)); {
 	case kind == s.RowType && s.Columns == nil:
-		s.kept = append(s.kept, bytes.Clone(line))
+		s.pending = append(s.pending, bytes.Clone(line))
 	case kind == s.RowType:
 		s.print(line)
 	case kind == "finding":
 		s.printer.warnOfRow(line)
 	default:
-		s.others[kind] = true
+		s.skippedTypes[kind] = true
 	}
 }
 
-func (s *spreadsheet) print(line []byte) {
+func (s *csvEncoder) print(line []byte) {
 	s.head(nil, nil)
 	s.text = s.printer.spillRaw(csv.AppendRow(s.text, s.Columns, s.line.Read(line), nil))
 }
 
-func (s *spreadsheet) head(*Dump, *display.Source) {
-	if !s.headed && s.Columns != nil {
-		s.headed = true
+func (s *csvEncoder) head(*Dump, *display.Source) {
+	if !s.wroteHeader && s.Columns != nil {
+		s.wroteHeader = true
 		s.printer.spillRaw(csv.AppendHeader(nil, s.Columns))
 	}
 }
 
-func (s *spreadsheet) end() {
+func (s *csvEncoder) end() {
 	if s.Columns == nil {
 		var names []string
-		for _, line := range s.kept {
+		for _, line := range s.pending {
 			for _, name := range s.line.Read(line).Names()[1:] {
 				if !slices.Contains(names, name) {
 					names = append(names, name)
@@ -74,22 +72,22 @@ func (s *spreadsheet) end() {
 		}
 		s.Columns = csv.Plain(names...)
 	}
-	gaveRows := s.headed
+	printedRows := s.wroteHeader
 	s.head(nil, nil)
-	for _, line := range s.kept {
+	for _, line := range s.pending {
 		s.print(line)
 	}
 	for _, column := range s.Columns {
-		if gaveRows && s.Chosen && !column.Found() {
+		if printedRows && s.Chosen && !column.Found() {
 			s.printer.Notice(fmt.Sprintf("warning: no %s has %s, so that column is empty; -o json shows what there is", s.RowType, column.Name))
 		}
 	}
-	if delete(s.others, "summary"); len(s.others) > 0 {
-		s.printer.Notice(fmt.Sprintf("a CSV file has rows of one type, here %s; --rows picks another: %s", s.RowType, strings.Join(slices.Sorted(maps.Keys(s.others)), ", ")))
+	if delete(s.skippedTypes, "summary"); len(s.skippedTypes) > 0 {
+		s.printer.Notice(fmt.Sprintf("a CSV file has rows of one type, here %s; --rows picks another: %s", s.RowType, strings.Join(slices.Sorted(maps.Keys(s.skippedTypes)), ", ")))
 	}
 }
 
-func (s *spreadsheet) renderer(*Dump) query.Renderer {
+func (s *csvEncoder) renderer(*Dump) query.Renderer {
 	return &csvRows{columns: s.Columns, kind: s.RowType}
 }
 
@@ -105,7 +103,7 @@ type csvRows struct {
 
 func (c *csvRows) Record(dst []byte, r *display.Record) []byte {
 	if r.Batch.Control() {
-		return c.spelt(dst, c.rows.Record(c.text[:0], r))
+		return c.fromJSON(dst, c.rows.Record(c.text[:0], r))
 	}
 	if c.kind != "record" {
 		return nil
@@ -114,14 +112,14 @@ func (c *csvRows) Record(dst []byte, r *display.Record) []byte {
 }
 
 func (c *csvRows) Batch(dst []byte, source *display.Source, batch *decode.Piece) []byte {
-	return c.spelt(dst, c.rows.Batch(c.text[:0], source, batch))
+	return c.fromJSON(dst, c.rows.Batch(c.text[:0], source, batch))
 }
 
 func (c *csvRows) Entry(dst []byte, source *display.Source, entry *display.Entry) []byte {
-	return c.spelt(dst, c.rows.Entry(c.text[:0], source, entry))
+	return c.fromJSON(dst, c.rows.Entry(c.text[:0], source, entry))
 }
 
-func (c *csvRows) spelt(dst, line []byte) []byte {
+func (c *csvRows) fromJSON(dst, line []byte) []byte {
 	if c.text = line; !bytes.HasPrefix(line, row.New(nil, c.kind)) {
 		return nil
 	}

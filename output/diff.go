@@ -33,7 +33,7 @@ func (d *Diff) resultRow(r *diff.Result) {
 			o = d.recordField(o.Int("leaderEpoch"+side, int64(l.Batch.LeaderEpoch)), "record"+side, l.Display)
 		}
 	}
-	d.emit(o.Bool("damaged", r.Doubtful))
+	d.emit(o.Bool("damaged", r.Damaged))
 }
 
 // End prints the table, each divergence, and the verdict.
@@ -45,10 +45,10 @@ func (d *Diff) comparison(allRead bool) {
 	}
 	var rows [][]string
 	tally := map[diff.Relation]int64{}
-	doubtful := false
+	damaged := false
 	for _, r := range d.results {
 		tally[r.Relation]++
-		doubtful = doubtful || r.Doubtful
+		damaged = damaged || r.Damaged
 		rows = append(rows, []string{
 			partitionName(r.Partition()), string(r.Relation), table.Count(r.Equal), table.Count(r.Only[0]), table.Count(r.Only[1]), table.Known(r.FirstDifference),
 		})
@@ -82,7 +82,7 @@ func (d *Diff) comparison(allRead bool) {
 		d.Verdict(table.Red, "DIVERGED", sentence)
 	case tally[diff.Gap] > 0:
 		d.Verdict(table.Red, "RECORDS MISSING", sentence)
-	case doubtful || !allRead:
+	case damaged || !allRead:
 		d.Verdict(table.Yellow, "INCOMPLETE", sentence+" What is damaged or missing was not compared.")
 	default:
 		d.Verdict(table.Green, "NO DIVERGENCE", sentence)

@@ -11,8 +11,8 @@ import (
 type Dump struct {
 	*Printer
 	selection *query.Selection
-	// headed is the file whose rows were printed last.
-	headed string
+	// currentFile is the file whose rows were printed last.
+	currentFile string
 }
 
 // NewDump prepares to print a selection's rows.
@@ -33,10 +33,10 @@ func (d *Dump) newTable() *tableRows {
 
 // Rows prints rendered rows at once, so that a reader need not wait for more.
 func (d *Dump) Rows(source *display.Source, rows []byte) error {
-	// Rows are their own sign of progress.
+	// Printed rows make the progress bar unnecessary.
 	d.StopProgress()
-	if d.headed != source.Path {
-		d.headed = source.Path
+	if d.currentFile != source.Path {
+		d.currentFile = source.Path
 		d.encoder.head(d, source)
 	}
 	d.encoder.write(rows)
@@ -53,22 +53,22 @@ func (d *Dump) Large(record *display.Record) error {
 	return d.Rows(record.Source, d.NewRenderer().Record(nil, &spilling))
 }
 
-func (d *Dump) headWith(path string) {
+func (d *Dump) startFile(path string) {
 	if d.Heading != path {
 		d.Title(table.FitEnd(path, d.Width))
 		d.Heading = path
 	}
 }
 
-// Findings prints damage where it lies among the rows. None is left out as a
-// repeat, or rows would seem to follow each other that do not.
+// Findings prints damage where it lies among the rows. Repeated findings are
+// printed too, so that every gap in the rows is visible.
 func (d *Dump) Findings(findings []finding.Finding) error {
 	return d.show(func() { d.findingRows(findings) }, func() {
 		for _, f := range findings {
 			if d.Heading != f.File {
-				d.headed = ""
+				d.currentFile = ""
 			}
-			d.headWith(f.File)
+			d.startFile(f.File)
 			d.findingLines(f)
 		}
 	})

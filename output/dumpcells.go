@@ -9,8 +9,8 @@ import (
 	"kseg/output/table"
 )
 
-// mark writes kseg's own word into the current cell.
-func (t *tableRows) mark(colour, word string) {
+// label writes a word of kseg's, such as <null>, into the current cell.
+func (t *tableRows) label(colour, word string) {
 	r := &t.row
 	if r.Used += len(word); t.Colour && colour != "" {
 		r.Buffer = append(append(append(r.Buffer, colour...), word...), table.Plain...)
@@ -58,7 +58,7 @@ func (t *tableRows) keyCell(key []byte, side *display.Side, room int) {
 	t.printable(end, len(end))
 }
 
-// shortCell is the most that is written in one piece, after one look at it.
+// shortCell is the longest cell that plainCell copies without a Spill.
 const shortCell = 4 << 10
 
 // plainCell writes text as it is, if it fits and is plain.
@@ -75,16 +75,16 @@ func (t *tableRows) cell(data []byte, side *display.Side, room int) {
 	as := side.Format
 	switch {
 	case as == display.None:
-		t.mark(table.Dim, "-")
+		t.label(table.Dim, "-")
 		return
 	case t.source.Schema == "" && side.JSON() != nil:
 		t.printable(side.JSON(), room)
 		return
 	case data == nil:
-		t.mark(table.Dim, "<null>")
+		t.label(table.Dim, "<null>")
 		return
 	case len(data) == 0:
-		t.mark(table.Dim, "<empty>")
+		t.label(table.Dim, "<empty>")
 		return
 	case as == display.Auto && t.plainCell(data, room):
 		return
@@ -125,7 +125,7 @@ func (t *tableRows) encoded(prefix string, data []byte, as display.Format, room 
 	t.printable(t.text, room)
 }
 
-// looksLikeText judges by the part that will be shown.
+// looksLikeText checks only the first room bytes, which are all that is displayed.
 func looksLikeText(data []byte, room int) bool {
 	if data[0] == 0 {
 		return false
@@ -139,7 +139,7 @@ func looksLikeText(data []byte, room int) bool {
 
 func (t *tableRows) headers(headers format.Headers, room int) {
 	t.text = append(t.text[:0], '[')
-	// Without a limit they are written one by one, and otherwise cut before they are copied.
+	// Without a width, headers are written one by one. With one, they are cut before they are copied.
 	unlimited := room > table.Unlimited/2
 	add := func(text []byte) {
 		if unlimited {

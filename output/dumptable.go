@@ -23,14 +23,14 @@ type tableRows struct {
 	indent    int
 	hidesKeys bool
 
-	source                   *display.Source
-	batches, records, others []table.Column
-	row                      table.Row
-	spill                    row.Spill
-	text                     []byte
+	source                    *display.Source
+	batches, records, entries []table.Column
+	row                       table.Row
+	spill                     row.Spill
+	text                      []byte
 }
 
-func (t *tableRows) use(source *display.Source) {
+func (t *tableRows) setSource(source *display.Source) {
 	if t.source == source {
 		return
 	}
@@ -69,12 +69,12 @@ func (t *tableRows) use(source *display.Source) {
 		}
 	}
 	table.FitColumns(t.records, width-t.indent)
-	t.others = entryColumns(source.Kind, offset)
-	table.FitColumns(t.others, width)
+	t.entries = entryColumns(source.Kind, offset)
+	table.FitColumns(t.entries, width)
 }
 
 func (t *tableRows) Batch(dst []byte, source *display.Source, b *decode.Piece) []byte {
-	t.use(source)
+	t.setSource(source)
 	r := &t.row
 	r.Start(dst, t.batches, 0)
 	r.Int(b.BaseOffset)
@@ -107,10 +107,10 @@ func (t *tableRows) Batch(dst []byte, source *display.Source, b *decode.Piece) [
 		case first:
 			r.Next(0)
 			first = false
-			t.mark(flag.colour, flag.name)
+			t.label(flag.colour, flag.name)
 		case r.Used+1+len(flag.name) < t.Width:
-			t.mark("", " ")
-			t.mark(flag.colour, flag.name)
+			t.label("", " ")
+			t.label(flag.colour, flag.name)
 		case r.Used < t.Width:
 			return append(r.Buffer, table.CutMark+"\n"...)
 		}
@@ -131,7 +131,7 @@ func controlName(b *decode.Piece) string {
 }
 
 func (t *tableRows) Record(dst []byte, record *display.Record) []byte {
-	t.use(record.Source)
+	t.setSource(record.Source)
 	t.spill = record.Spill
 	r := &t.row
 	r.Start(dst, t.records, t.indent)
@@ -139,13 +139,13 @@ func (t *tableRows) Record(dst []byte, record *display.Record) []byte {
 	r.Time(record.Timestamp)
 	keyWidth := r.Ahead()[0].Width
 	if r.Next(0); !record.Intact {
-		t.mark(table.Red, "BAD-CRC ")
+		t.label(table.Red, "BAD-CRC ")
 	}
 	if record.Aborted {
-		t.mark(table.Yellow, "ABORTED ")
+		t.label(table.Yellow, "ABORTED ")
 	}
 	if record.Deleted() {
-		t.mark(table.Yellow, "DELETED ")
+		t.label(table.Yellow, "DELETED ")
 	}
 	formatted := record.KeySide.Format != display.Auto || record.ValueSide.Format != display.Auto
 	if record.Batch.Control() || record.Source.Schema != "" && (record.Decoded != nil || record.DecodeErr != nil) && !formatted {
@@ -160,7 +160,7 @@ func (t *tableRows) Record(dst []byte, record *display.Record) []byte {
 	if len(r.Ahead()) > 0 {
 		r.Next(0)
 	} else {
-		t.mark("", "  ")
+		t.label("", "  ")
 	}
 	room := t.Width - r.Used
 	if len(record.Headers) > 0 && room >= 80 {
@@ -168,7 +168,7 @@ func (t *tableRows) Record(dst []byte, record *display.Record) []byte {
 	}
 	t.cell(record.Value, &record.ValueSide, room)
 	if room = t.Width - r.Used - table.ColumnGap; len(record.Headers) > 0 && room > 1 {
-		t.mark("", "  ")
+		t.label("", "  ")
 		t.headers(record.Headers, room)
 	}
 	if record.DecodeErr != nil && record.Source.Schema == "" {
@@ -213,9 +213,9 @@ func entryColumns(kind format.FileKind, offset int) []table.Column {
 }
 
 func (t *tableRows) Entry(dst []byte, source *display.Source, e *display.Entry) []byte {
-	t.use(source)
+	t.setSource(source)
 	r := &t.row
-	r.Start(dst, t.others, 0)
+	r.Start(dst, t.entries, 0)
 	switch p := &e.Producer; source.Kind {
 	case format.IndexFile:
 		r.Int(e.Offset.Offset)

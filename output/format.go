@@ -10,10 +10,10 @@ import (
 // Encoder is an output format, for one run. It alone decides whether a result is
 // printed as its rows or as its table.
 type Encoder interface {
-	// show calls one of the two.
-	show(rows, table func())
-	// row takes a row of a command other than dump, and spill what comes before
-	// the end of a large one.
+	// choose returns the one of the two that this format prints.
+	choose(rows, table func()) func()
+	// row prints a row of a command other than dump. spill returns the function that
+	// prints the start of a large row, or nil if this format needs rows whole.
 	row(line []byte)
 	spill() row.Spill
 	// renderer makes what one of dump's workers renders with, and head prints what
@@ -22,7 +22,7 @@ type Encoder interface {
 	head(d *Dump, source *display.Source)
 	// write prints what a renderer has made.
 	write(rendered []byte) []byte
-	// end prints what was kept back.
+	// end prints the rows that were waiting for the end.
 	end()
 }
 
@@ -36,7 +36,7 @@ type Format struct {
 type Options struct {
 	// Width is what tables are fitted to. A negative one is the terminal's, and 0 cuts nothing.
 	Width int
-	// RowType and Columns are for a format that holds one table. Nil columns are all.
+	// RowType and Columns are for CSV. Nil Columns means every field.
 	RowType string
 	Columns []csv.Column
 	// Chosen says that the user named the columns.
@@ -47,5 +47,5 @@ type Options struct {
 var Formats = []Format{
 	{"table", newTables},
 	{"json", newJSONLines},
-	{"csv", newSpreadsheet},
+	{"csv", newCSVEncoder},
 }

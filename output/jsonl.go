@@ -15,7 +15,7 @@ type jsonLines struct{ printer *Printer }
 
 func newJSONLines(p *Printer, _ Options) Encoder { return jsonLines{p} }
 
-func (jsonLines) show(rows, _ func())           { rows() }
+func (jsonLines) choose(rows, _ func()) func()  { return rows }
 func (j jsonLines) row(line []byte)             { j.write(line) }
 func (j jsonLines) spill() row.Spill            { return j.write }
 func (jsonLines) renderer(*Dump) query.Renderer { return new(display.Rows) }

@@ -112,16 +112,12 @@ func (t Template) Format() Format {
 	return Format{New: func(p *Printer, _ Options) Encoder { return kcat{jsonLines{p}, t} }}
 }
 
-// kcat keeps all but the records off standard output, where a producer may be reading.
+// kcat is the Encoder of --format. Findings go to standard error, since a producer may read the output.
 type kcat struct {
 	jsonLines
 	template Template
 }
 
-func (k kcat) row(line []byte) { k.printer.warnOfRow(line) }
-
-func (k kcat) write(b []byte) []byte { return k.printer.spillRaw(b) }
-
-func (k kcat) renderer(*Dump) query.Renderer {
-	return k.template
-}
+func (k kcat) row(line []byte)               { k.printer.warnOfRow(line) }
+func (k kcat) write(b []byte) []byte         { return k.printer.spillRaw(b) }
+func (k kcat) renderer(*Dump) query.Renderer { return k.template }

@@ -39,7 +39,7 @@ func (p *Printer) recordField(o row.Object, name string, record *display.Record)
 	return o[:len(o)-len("\n")]
 }
 
-// warnOf gives a word to damage that is not the answer.
+// warnOf prints a warning for damage that the search met but that does not hide the target.
 func (p *Printer) warnOf(findings []finding.Finding) {
 	for _, f := range findings[:min(len(findings), repeatsInPartition)] {
 		p.Notice(fmt.Sprintf("warning: %s: %s: %s Run kseg verify.", f.File, f.Code, f.Message))
@@ -58,7 +58,7 @@ func (p *Printer) locationTable(l *locate.Location) {
 	} else {
 		p.Verdict(table.Red, "NOT FOUND", notFoundSentence(l))
 	}
-	p.Facts(steps(l)...)
+	p.Facts(searchSteps(l)...)
 	if l.Segment != nil {
 		p.Line("")
 		p.recordTable(l)
@@ -144,13 +144,13 @@ func notFoundSentence(l *locate.Location) string {
 	return sentence
 }
 
-// steps tells how the search went: by name, by index, by scan.
-func steps(l *locate.Location) [][2]string {
+// searchSteps describes the three steps of the search: segment name, index and scan.
+func searchSteps(l *locate.Location) [][2]string {
 	segments, start := l.Partition.Segments, l.Start
 	if len(segments) == 0 {
 		return nil
 	}
-	segment := fmt.Sprintf("%s, number %d of %d", table.Printable(filepath.Base(segments[l.Searched].Path)), l.Searched+1, len(segments))
+	segment := fmt.Sprintf("%s, number %d of %d", table.Printable(filepath.Base(segments[l.SegmentIndex].Path)), l.SegmentIndex+1, len(segments))
 
 	var hints []string
 	if entry := start.TimeEntry; entry != nil {
@@ -159,13 +159,13 @@ func steps(l *locate.Location) [][2]string {
 	switch entry := start.Entry; {
 	case entry != nil:
 		hints = append(hints, fmt.Sprintf("offset %d → byte %d, of %s", entry.Offset, entry.Position, table.Counted(int64(start.Entries), "entry")))
-	case segments[l.Searched].Index == "":
+	case segments[l.SegmentIndex].Index == "":
 		hints = append(hints, "there is none, so from byte 0")
 	default:
 		hints = append(hints, "no entry to start from, so from byte 0")
 	}
-	if start.Distrusted {
-		hints = append(hints, "an entry disagreed with the log and was passed over")
+	if start.IndexMismatch {
+		hints = append(hints, "an entry disagreed with the log and was ignored")
 	}
 
 	scan := table.Counted(l.ScannedBytes, "byte")
@@ -178,7 +178,7 @@ func steps(l *locate.Location) [][2]string {
 
 func (p *Printer) recordTable(l *locate.Location) {
 	record, rows := *l.Display, &tableRows{Style: p.Style, indent: recordIndent}
-	rows.use(record.Source)
+	rows.setSource(record.Source)
 	p.Line(p.Paint(table.Bold, table.Heading(rows.records, rows.indent)))
 	record.Spill = p.spill
 	p.spill(rows.Record(nil, &record))

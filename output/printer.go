@@ -34,7 +34,7 @@ type Printer struct {
 	progress    *progress
 	findings    findingTable
 	buffer      []byte
-	// err is a failure of the drawing itself.
+	// err is an error of the table library.
 	err error
 }
 
@@ -72,7 +72,7 @@ func widthOf(w io.Writer) (width int, isTerminal bool) {
 	return width, true
 }
 
-// resultWriter takes the progress bar out of the way, and names what failed.
+// resultWriter clears the progress bar before a write, and names standard output in an error.
 type resultWriter struct {
 	printer *Printer
 	stdout  io.Writer
@@ -99,8 +99,7 @@ func (p *Printer) spill(b []byte) []byte {
 	return b[:0]
 }
 
-// spillRaw is spill for a format that keeps users' bytes as they are, which it
-// may not on a terminal.
+// spillRaw is spill for a format that does not escape users' bytes. On a terminal it escapes them.
 func (p *Printer) spillRaw(b []byte) []byte {
 	if !p.onTerminal {
 		return p.spill(b)
@@ -115,7 +114,7 @@ func (p *Printer) OnTerminal() bool {
 	return onTerminal
 }
 
-// warnOfRow says on standard error what a finding's row does, for a format that has no place for it.
+// warnOfRow prints a finding's row as a notice, for a format that cannot print it.
 func (p *Printer) warnOfRow(finding []byte) {
 	fields := new(row.Line).Read(finding)
 	text := func(name string) []byte {
@@ -139,7 +138,7 @@ func (p *Printer) warnOfRow(finding []byte) {
 	}
 }
 
-// Notice says something on standard error.
+// Notice prints a message on standard error.
 func (p *Printer) Notice(message string) {
 	message = "kseg: " + table.Printable(message)
 	if table.Width(message) > p.noticeWidth {
@@ -163,13 +162,9 @@ func (p *Printer) show(rows, table func()) error {
 
 // add is show for one of many small results, which need not be seen at once.
 func (p *Printer) add(rows, table func()) {
-	if rows == nil {
-		rows = func() {}
+	if draw := p.encoder.choose(rows, table); draw != nil {
+		draw()
 	}
-	if table == nil {
-		table = func() {}
-	}
-	p.encoder.show(rows, table)
 }
 
 // row starts a row in the printer's own buffer, and emit prints it.

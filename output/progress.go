@@ -1,7 +1,7 @@
 package output
 
 import (
-	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -10,21 +10,18 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/vbauerster/mpb/v8"
-	"github.com/vbauerster/mpb/v8/decor"
-
 	"kseg/internal/logdir"
 	"kseg/output/table"
 )
 
 const (
-	// progressDelay spares short runs a flicker.
+	// progressDelay keeps the bar from flickering in a short run.
 	progressDelay = 300 * time.Millisecond
 	progressEvery = 100 * time.Millisecond
 )
 
-// progress is a bar on the terminal's last line. The library draws it; this type
-// takes it away whenever results are written, which share that terminal.
+// progress is a bar on the terminal's last line. It is cleared whenever
+// results are written, since they share that terminal.
 type progress struct {
 	terminal io.Writer
 	width    int
@@ -32,22 +29,19 @@ type progress struct {
 	stop     chan struct{}
 	stopped  sync.WaitGroup
 
-	mutex sync.Mutex
-	shown bool
+	mutex   sync.Mutex
+	visible bool
 }
 
 // StartProgress shows how far the reading of partitions has come, if standard
 // error is a terminal. passes is how often their bytes will be read. It returns
-// the function to tell of bytes read, or nil.
+// the function to call with the bytes read, or nil.
 func (p *Printer) StartProgress(partitions []*logdir.Partition, passes int64) func(int64) {
 	width, onTerminal := widthOf(p.errOut)
 	if !onTerminal || os.Getenv("TERM") == "dumb" {
 		return nil
 	}
-	bar := &progress{terminal: p.errOut, width: table.DefaultWidth, stop: make(chan struct{})}
-	if width > 0 {
-		bar.width = min(width, table.DefaultWidth)
-	}
+	bar := &progress{terminal: p.errOut, width: min(cmp.Or(width, table.DefaultWidth), table.DefaultWidth), stop: make(chan struct{})}
 	p.progress = bar
 	bar.stopped.Go(func() { bar.run(partitions, passes) })
 	return func(bytes int64) { bar.done.Add(bytes) }
@@ -81,14 +75,12 @@ func (b *progress) run(partitions []*logdir.Partition, passes int64) {
 func (b *progress) draw(done, total int64) {
 	label := fmt.Sprintf(" %3d%%  %s of %s", done*100/total, table.Size(done), table.Size(total))
 	const labelRoom = 32
-	room := max(b.width-labelRoom, 4)
-	var bar bytes.Buffer
-	// Drawing into memory cannot fail, and a terminal that does is not the result.
-	_ = mpb.BarStyle().Build().Fill(&bar, decor.Statistics{AvailableWidth: room, RequestedWidth: room, Total: total, Current: done})
+	room := max(b.width-labelRoom-len("[]"), 2)
+	bar := strings.Repeat("=", int(done*int64(room)/total))
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	_, _ = fmt.Fprintf(b.terminal, "\r%s%-*s", bar.String(), labelRoom-1, label)
-	b.shown = true
+	_, _ = fmt.Fprintf(b.terminal, "\r[%s%s]%-*s", bar, strings.Repeat("-", room-len(bar)), labelRoom-1, label)
+	b.visible = true
 }
 
 // hide clears the bar, and keeps it away until the function that it returns is called.
@@ -97,9 +89,9 @@ func (b *progress) hide() (release func()) {
 		return func() {}
 	}
 	b.mutex.Lock()
-	if b.shown {
+	if b.visible {
 		_, _ = io.WriteString(b.terminal, "\r"+strings.Repeat(" ", b.width-1)+"\r")
-		b.shown = false
+		b.visible = false
 	}
 	return b.mutex.Unlock
 }

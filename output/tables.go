@@ -8,12 +8,12 @@ import (
 	"kseg/output/table"
 )
 
-// tables is the format for people.
+// tables is the Encoder of the default format.
 type tables struct{ printer *Printer }
 
 func newTables(p *Printer, _ Options) Encoder { return tables{p} }
 
-func (tables) show(_, table func())            { table() }
+func (tables) choose(_, table func()) func()   { return table }
 func (tables) row([]byte)                      {}
 func (tables) spill() row.Spill                { return nil }
 func (tables) renderer(d *Dump) query.Renderer { return d.newTable() }
@@ -21,17 +21,18 @@ func (t tables) write(b []byte) []byte         { return t.printer.spill(b) }
 func (tables) end()                            {}
 
 func (tables) head(d *Dump, source *display.Source) {
-	d.headWith(source.Path)
+	d.startFile(source.Path)
 	columns := d.newTable()
-	columns.use(source)
-	isLog := source.Kind == format.LogFile || source.Kind == format.KRaftSnapshotFile
-	if !isLog {
-		d.Line(d.Paint(table.Bold, table.Heading(columns.others, 0)))
+	columns.setSource(source)
+	heading := func(columns []table.Column, indent int) { d.Line(d.Paint(table.Bold, table.Heading(columns, indent))) }
+	if source.Kind != format.LogFile && source.Kind != format.KRaftSnapshotFile {
+		heading(columns.entries, 0)
+		return
 	}
-	if isLog && d.selection.Batches {
-		d.Line(d.Paint(table.Bold, table.Heading(columns.batches, 0)))
+	if d.selection.Batches {
+		heading(columns.batches, 0)
 	}
-	if isLog && d.selection.Records {
-		d.Line(d.Paint(table.Bold, table.Heading(columns.records, columns.indent)))
+	if d.selection.Records {
+		heading(columns.records, columns.indent)
 	}
 }

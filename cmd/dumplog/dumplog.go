@@ -1,5 +1,5 @@
 // Package dumplog is the dump-log command: kafka-dump-log.sh's flags, checks and
-// exit codes, over kseg's scanner. Package output has its text for logs.
+// exit codes, over kseg's scanner. Package kafkatext renders the lines.
 //
 // Like cmd, it is not offered as a library.
 package dumplog
@@ -20,7 +20,7 @@ import (
 	"kseg/output/kafkatext"
 )
 
-// Host is what the rest of the command line lends to this command.
+// Host is what this command needs from package cmd.
 type Host struct {
 	Files         *logdir.Files
 	Help, Version func() string
@@ -28,17 +28,19 @@ type Host struct {
 	Similar func(typed string, names []string) []string
 }
 
-// exitCrash is the JVM's code for an uncaught exception, and Kafka's for wrong usage.
-const exitCrash = 1
+// exitFatal is the JVM's code for an uncaught exception, and Kafka's for wrong usage.
+const exitFatal = 1
 
-// crash is a place where Kafka's tool dies. Its text is one line.
-type crash struct{ error }
+// fatalError is an error at which Kafka's DumpLogSegments exits. Its text is one line.
+type fatalError struct{ error }
 
-func damage(path string, cause error) error {
-	return crash{fmt.Errorf("%s: %w; to see all the damage and what to do, run kseg verify %[1]s", path, cause)}
+func (c fatalError) Unwrap() error { return c.error }
+
+func corruptFile(path string, cause error) error {
+	return fatalError{fmt.Errorf("%s: %w; to see all the damage and what to do, run kseg verify %[1]s", path, cause)}
 }
 
-func unreadable(path string, err error) error { return crash{logdir.InputError(path, err)} }
+func unreadable(path string, err error) error { return fatalError{logdir.InputError(path, err)} }
 
 // dump is one run of the command.
 type dump struct {
@@ -46,15 +48,15 @@ type dump struct {
 	ctx        context.Context
 	out        *output.Printer
 	inputs     *logdir.Files
-	complaints complaints
+	mismatches mismatches
 }
 
 // Run returns Kafka's exit code, and an error only if the output failed or ctx ended.
 func Run(ctx context.Context, args []string, out *output.Printer, host Host) (int, error) {
 	err := run(ctx, args, out, host)
-	if _, crashed := errors.AsType[crash](err); crashed {
+	if _, isFatal := errors.AsType[fatalError](err); isFatal {
 		out.Notice(err.Error())
-		return exitCrash, nil
+		return exitFatal, nil
 	}
 	return 0, err
 }
@@ -63,7 +65,7 @@ func run(ctx context.Context, args []string, out *output.Printer, host Host) err
 	flags, err := parseFlags(args, host.Similar)
 	switch {
 	case err != nil:
-		return crash{err}
+		return fatalError{err}
 	case flags.has("help"):
 		_, err := fmt.Fprint(out, host.Help())
 		return err
@@ -71,18 +73,18 @@ func run(ctx context.Context, args []string, out *output.Printer, host Host) err
 		_, err := fmt.Fprintln(out, host.Version())
 		return err
 	case !flags.has("files"):
-		return crash{errors.New(`Missing required argument "[files]", as in --files 00000000000000000000.log; --help lists the flags`)} //nolint:staticcheck // Kafka's words.
+		return fatalError{errors.New(`Missing required argument "[files]", as in --files 00000000000000000000.log; --help lists the flags`)} //nolint:staticcheck // Kafka's words.
 	}
 	d := &dump{ctx: ctx, out: out, inputs: host.Files}
 	if d.options, err = flags.options(); err != nil {
-		return crash{err}
+		return fatalError{err}
 	}
 	for _, file := range d.files {
 		if err := d.file(javaPath(file)); err != nil {
 			return err
 		}
 	}
-	out.Aside(d.complaints.String())
+	out.Aside(d.mismatches.String())
 	return nil
 }
 
@@ -143,16 +145,13 @@ func (d *dump) file(path string) error {
 func (d *dump) resolve(path string) (*logdir.Partition, error) {
 	found := d.inputs.Resolve([]string{path}, nil)
 	if len(found.Failures) > 0 {
-		return nil, crash{found.Failures[0]}
+		return nil, fatalError{found.Failures[0]}
 	}
 	if found.Partitions[0].Given == nil {
 		return nil, unreadable(path, errors.New("is a directory"))
 	}
 	return found.Partitions[0], nil
 }
-
-// Unwrap lets the cause be told.
-func (c crash) Unwrap() error { return c.error }
 
 func (d *dump) txnIndex(p *logdir.Partition) error {
 	var contents index.Contents
@@ -167,7 +166,7 @@ func (d *dump) txnIndex(p *logdir.Partition) error {
 			entry = index.ParseAbortedTxn(contents.Entry(i))
 		}
 		if entry.Version>>8 > 0 {
-			return damage(p.Path(), fmt.Errorf("entry %d has the unknown version %d", i+1, entry.Version))
+			return corruptFile(p.Path(), fmt.Errorf("entry %d has the unknown version %d", i+1, entry.Version))
 		}
 		lines = kafkatext.Abort(lines, entry)
 	}

@@ -51,10 +51,10 @@ var Flags = []Flag{
 	{Name: "version", Usage: "print the version"},
 }
 
-// given maps each flag that was given to its value.
-type given map[string]string
+// flagValues maps each flag that was given to its value.
+type flagValues map[string]string
 
-func (g given) has(name string) bool {
+func (g flagValues) has(name string) bool {
 	_, has := g[name]
 	return has
 }
@@ -72,8 +72,8 @@ func IsFilesFlag(arg string) bool {
 	return isFlag && name == "files"
 }
 
-func parseFlags(args []string, similar func(string, []string) []string) (given, error) {
-	flags := given{}
+func parseFlags(args []string, similar func(string, []string) []string) (flagValues, error) {
+	flags := flagValues{}
 	for i := 0; i < len(args) && args[i] != "--"; i++ {
 		name, value, hasValue, isFlag := splitFlag(args[i])
 		if !isFlag {
@@ -113,7 +113,7 @@ func unknownFlag(name string, similar func(string, []string) []string) error {
 	return fmt.Errorf("%s is not a recognized option; --help lists them", name)
 }
 
-// options are the flags, understood.
+// options are the parsed flags.
 type options struct {
 	files                         []string
 	text                          kafkatext.Log
@@ -122,7 +122,7 @@ type options struct {
 	maxBytes int64
 }
 
-func (g given) options() (o options, err error) {
+func (g flagValues) options() (o options, err error) {
 	o = options{verifyOnly: g.has("verify-index-only"), sanityCheck: g.has("index-sanity-check")}
 	// Java's split drops the empty strings at the end.
 	o.files = strings.Split(strings.TrimRight(g["files"], ","), ",")
@@ -147,7 +147,7 @@ func (g given) options() (o options, err error) {
 	return o, err
 }
 
-func (g given) size(name string) (int64, error) {
+func (g flagValues) size(name string) (int64, error) {
 	if !g.has(name) {
 		return math.MaxInt32, nil
 	}

@@ -17,11 +17,11 @@ func FuzzFlags(f *testing.F) {
 			return
 		}
 		_, _ = flags.options() // It may refuse, but not panic.
-		var spelt []string
+		var respelled []string
 		for name, value := range flags {
-			spelt = append(spelt, "--"+name+"="+value)
+			respelled = append(respelled, "--"+name+"="+value)
 		}
-		if again, err := parseFlags(spelt, noneSimilar); err != nil || !maps.Equal(flags, again) {
+		if again, err := parseFlags(respelled, noneSimilar); err != nil || !maps.Equal(flags, again) {
 			t.Errorf("%q gives %q, and that %q, %v", line, flags, again, err)
 		}
 	})

@@ -47,7 +47,7 @@ func (d *dump) sparseIndex(p *logdir.Partition) error {
 	case d.sanityCheck:
 		return x.checkSanity()
 	}
-	if x.legal, err = verify.LegalEntries(d.ctx, literally, x.log.Segment, x.file.Kind); err != nil {
+	if x.legal, err = verify.LegalEntries(d.ctx, literalOptions, x.log.Segment, x.file.Kind); err != nil {
 		return err
 	}
 	// Kafka prints the first entry of an index that is all padding.
@@ -78,7 +78,7 @@ func (x *indexDump) checkSanity() error {
 		problem = "its last offset is less than the base offset"
 	}
 	if problem != "" {
-		return damage(x.file.Path, errors.New("the index is corrupt: "+problem))
+		return corruptFile(x.file.Path, errors.New("the index is corrupt: "+problem))
 	}
 	return x.line(x.file.Path + " passed sanity check.")
 }
@@ -86,7 +86,7 @@ func (x *indexDump) checkSanity() error {
 func (x *indexDump) scanFrom(position int64) *decode.Scanner {
 	log := x.log.Log
 	log.From = position
-	return decode.NewScanner(&log, literally.Options)
+	return decode.NewScanner(&log, literalOptions.Options)
 }
 
 func (x *indexDump) offsets() error {
@@ -98,10 +98,10 @@ func (x *indexDump) offsets() error {
 		if !x.isLegal(slot) {
 			scanner := x.scanFrom(max(0, entry.Position))
 			if entry.Position < 0 || !scanner.Next() || scanner.Piece().Kind != decode.Batch {
-				return damage(x.file.Path, fmt.Errorf("offset %d is indexed at byte %d, where the log has no batch", entry.Offset, entry.Position))
+				return corruptFile(x.file.Path, fmt.Errorf("offset %d is indexed at byte %d, where the log has no batch", entry.Offset, entry.Position))
 			}
 			if last := scanner.Piece().LastOffset; last != entry.Offset {
-				x.complaints.add(offsetMismatch, x.file.Path, entry.Offset, last)
+				x.mismatches.add(offsetMismatch, x.file.Path, entry.Offset, last)
 			}
 		}
 		if err := x.entryLine("offset: %d position: %d\n", entry.Offset, entry.Position); err != nil {
@@ -133,7 +133,7 @@ func (x *indexDump) times() error {
 	for scanner := x.scanFrom(0); x.ctx.Err() == nil && scanner.Next(); {
 		end = scanner.Piece().Extent
 	}
-	fatalEnd := stops(x.log.Segment, &end)
+	fatalEnd := kafkaFailsAt(x.log.Segment, &end)
 
 	previous := int64(format.NoTimestamp)
 	for slot := range x.contents.Len() {
@@ -144,9 +144,9 @@ func (x *indexDump) times() error {
 		from := start(entry.Offset)
 		switch {
 		case from > x.log.Size:
-			return damage(x.log.Segment.Index, fmt.Errorf("it points at byte %d, beyond the log's end", from))
+			return corruptFile(x.log.Segment.Index, fmt.Errorf("it points at byte %d, beyond the log's end", from))
 		case fatalEnd && from <= end.Position:
-			return stopped(x.log.Segment, &end)
+			return noBatchError(x.log.Segment, &end)
 		}
 		found := x.isLegal(slot)
 		if !found {
@@ -156,7 +156,7 @@ func (x *indexDump) times() error {
 			}
 		}
 		if found && previous >= entry.Timestamp {
-			x.complaints.add(timeOutOfOrder, x.file.Path, entry.Timestamp, previous)
+			x.mismatches.add(timeOutOfOrder, x.file.Path, entry.Timestamp, previous)
 		}
 		if err := x.entryLine("timestamp: %d offset: %d\n", entry.Timestamp, entry.Offset); err != nil {
 			return err
@@ -175,18 +175,18 @@ func (x *indexDump) checkTime(entry index.TimeEntry, from int64) (bool, error) {
 		}
 	}
 	if last < 0 || last != entry.Offset {
-		x.complaints.add(offsetNotFound, x.file.Path, entry.Offset, last)
+		x.mismatches.add(offsetNotFound, x.file.Path, entry.Offset, last)
 		return false, nil
 	}
 	largest, records := int64(format.NoTimestamp), scanner.Piece().Records()
 	for records.Next() {
 		largest = max(largest, records.Timestamp)
 	}
-	if err := fatal(records.Err()); err != nil {
-		return false, damage(x.log.Segment.Path, fmt.Errorf("the batch at byte %d cannot be read: %w", scanner.Piece().Position, err))
+	if err := seenByKafka(records.Err()); err != nil {
+		return false, unreadableBatch(x.log.Segment.Path, scanner.Piece().Position, err)
 	}
 	if largest != entry.Timestamp {
-		x.complaints.add(timeMismatch, x.file.Path, entry.Timestamp, largest)
+		x.mismatches.add(timeMismatch, x.file.Path, entry.Timestamp, largest)
 	}
 	return true, nil
 }

@@ -16,7 +16,7 @@ import (
 	"kseg/output/kafkatext"
 )
 
-var literally = walk.Options{Options: decode.Options{Literal: true}}
+var literalOptions = walk.Options{Options: decode.Options{Literal: true}}
 
 // logDump prints one log. Unlike kseg's own commands it stops where Kafka stops.
 type logDump struct {
@@ -60,7 +60,7 @@ func (d *dump) log(path string, kind format.FileKind) error {
 		}
 		return nil
 	}
-	return logs.Run(d.ctx, literally)
+	return logs.Run(d.ctx, literalOptions)
 }
 
 func logHeading(name format.FileName, kind format.FileKind) string {
@@ -104,21 +104,25 @@ type logWorker struct {
 
 func (w *logWorker) Handle(_ int, piece *decode.Piece) (err error) {
 	if piece.Kind != decode.Batch {
-		return w.rest(piece)
+		return w.afterLastBatch(piece)
 	}
 	if w.lines, err = w.text.Batch(w.lines, &piece.Extent); err == nil && w.deep {
 		err = w.printRecords(piece)
 	}
-	if stop, stopped := errors.AsType[stopError](err); stopped {
+	if stop, noBatchError := errors.AsType[stopError](err); noBatchError {
 		return stop.cause
 	}
 	if errors.Is(err, decode.ErrOverLimit) {
 		return w.overLimit(piece)
 	}
 	if err != nil {
-		return damage(w.path, fmt.Errorf("the batch at byte %d cannot be read: %w", piece.Position, err))
+		return unreadableBatch(w.path, piece.Position, err)
 	}
 	return nil
+}
+
+func unreadableBatch(path string, position int64, cause error) error {
+	return corruptFile(path, fmt.Errorf("the batch at byte %d cannot be read: %w", position, cause))
 }
 
 // stopError is the pipeline's own error, on its way back from a flush.
@@ -131,17 +135,17 @@ func (w *logWorker) printRecords(piece *decode.Piece) (err error) {
 	if piece.Magic >= 2 && piece.Count == 0 {
 		return nil
 	}
-	// Kafka unpacks all of a compressed batch before it prints any of it.
+	// Kafka decompresses all of a compressed batch before it prints any of it.
 	first := len(w.lines)
 	defer func() {
-		if piece.Codec() != format.None && fatal(w.records.Err()) != nil {
+		if piece.Codec() != format.None && seenByKafka(w.records.Err()) != nil {
 			w.lines = w.lines[:first]
 		}
 	}()
-	doomed := w.prepare(piece)
+	recordsErr := w.prepare(piece)
 	for left := piece.Count; left > 0 && w.records.Next(); left-- {
-		if doomed != nil && (left == 1 || piece.Codec() != format.None) {
-			return doomed
+		if recordsErr != nil && (left == 1 || piece.Codec() != format.None) {
+			return recordsErr
 		}
 		start, offset := len(w.lines), w.records.Offset
 		if w.lines, err = w.text.Record(w.lines, &piece.Header, &w.records); err != nil {
@@ -155,7 +159,7 @@ func (w *logWorker) printRecords(piece *decode.Piece) (err error) {
 			for w.records.Next() {
 				continue
 			}
-			if fatal(w.records.Err()) != nil {
+			if seenByKafka(w.records.Err()) != nil {
 				w.lines = w.lines[:start]
 			}
 		}
@@ -174,22 +178,22 @@ func (w *logWorker) printRecords(piece *decode.Piece) (err error) {
 	if w.records.Err() == nil && piece.Count < 0 {
 		return fmt.Errorf("it counts %d records", piece.Count)
 	}
-	return fatal(w.records.Err())
+	return seenByKafka(w.records.Err())
 }
 
 // prepare starts on a batch's records. A large one is written out as it is printed,
-// which cannot be taken back, so its error is looked for first.
-func (w *logWorker) prepare(piece *decode.Piece) (doomed error) {
+// which cannot be undone, so its records are checked first.
+func (w *logWorker) prepare(piece *decode.Piece) (recordsErr error) {
 	const large = 1 << 20
 	w.records.Reset(piece)
 	if w.text.Spill, w.spillErr = nil, nil; w.records.Remaining() > large {
 		for w.records.Next() {
 			continue
 		}
-		doomed, w.text.Spill = fatal(w.records.Err()), w.spill
+		recordsErr, w.text.Spill = seenByKafka(w.records.Err()), w.spill
 		w.records.Reset(piece)
 	}
-	return doomed
+	return recordsErr
 }
 
 func (w *logWorker) spill(lines []byte) []byte {
@@ -199,47 +203,44 @@ func (w *logWorker) spill(lines []byte) []byte {
 	return lines[:0]
 }
 
-// fatal drops the faults that Kafka's tool does not look for.
-func fatal(err error) error {
-	if err == nil {
-		return nil
-	}
+// seenByKafka returns err, or nil for a fault that Kafka's tool does not look for.
+func seenByKafka(err error) error {
 	for _, unseen := range [...]error{decode.ErrInnerCRC, decode.ErrMagicMismatch, decode.ErrRecordOffsets, format.ErrMessageSlack} {
-		if errors.Is(err, unseen) {
+		if err == nil || errors.Is(err, unseen) {
 			return nil
 		}
 	}
 	return err
 }
 
-// rest deals with what follows the last batch that Kafka would read.
-func (w *logWorker) rest(piece *decode.Piece) error {
+// afterLastBatch deals with what follows the last batch that Kafka would read.
+func (w *logWorker) afterLastBatch(piece *decode.Piece) error {
 	switch {
 	case piece.Kind == decode.OverLimit:
 		return w.overLimit(piece)
 	case piece.Kind == decode.Torn && w.maxBytes == math.MaxInt32:
 		w.lines = fmt.Appendf(w.lines, "Found %d invalid bytes at the end of %s\n", piece.Size, filepath.Base(w.path))
-	case stops(w.segment, &piece.Extent):
-		return stopped(w.segment, &piece.Extent)
+	case kafkaFailsAt(w.segment, &piece.Extent):
+		return noBatchError(w.segment, &piece.Extent)
 	}
 	return nil
 }
 
-// stops reports whether Kafka dies at a piece for a good reason: a running
-// broker's preallocated log is not one.
-func stops(segment *logdir.Segment, piece *decode.Extent) bool {
+// kafkaFailsAt reports whether Kafka's tool fails at a piece that is really damaged.
+// It also fails at a running broker's preallocated zeros, which kseg accepts.
+func kafkaFailsAt(segment *logdir.Segment, piece *decode.Extent) bool {
 	return piece.Kind == decode.Damaged || piece.Kind == decode.Unreadable || piece.Kind == decode.Padding && segment.Sealed()
 }
 
-func stopped(segment *logdir.Segment, piece *decode.Extent) error {
+func noBatchError(segment *logdir.Segment, piece *decode.Extent) error {
 	if piece.Kind == decode.Unreadable {
-		return damage(segment.Path, fmt.Errorf("the batch at byte %d cannot be read: %w", piece.Position, logdir.Cause(piece.Fault.Err)))
+		return unreadableBatch(segment.Path, piece.Position, logdir.Cause(piece.Fault.Err))
 	}
-	return damage(segment.Path, fmt.Errorf("there is no batch at byte %d (record size %d)", piece.Position, piece.Fault.ClaimedSize-format.LogOverhead))
+	return corruptFile(segment.Path, fmt.Errorf("there is no batch at byte %d (record size %d)", piece.Position, piece.Fault.ClaimedSize-format.LogOverhead))
 }
 
 func (w *logWorker) overLimit(piece *decode.Piece) error {
-	return crash{fmt.Errorf("%s: the batch at byte %d holds over 256 MiB; check it with kseg verify, and read it with kseg dump --max-batch-bytes",
+	return fatalError{fmt.Errorf("%s: the batch at byte %d holds over 256 MiB; check it with kseg verify, and read it with kseg dump --max-batch-bytes",
 		w.path, piece.Position)}
 }
 
@@ -250,7 +251,7 @@ func (w *logWorker) Commit(int) error {
 	for _, run := range w.runs {
 		// Kafka's tool also complains that the first record follows -1.
 		if w.last != -1 && run[0] != w.last+1 {
-			w.complaints.add(nonConsecutive, w.path, w.last, run[0])
+			w.mismatches.add(nonConsecutive, w.path, w.last, run[0])
 		}
 		w.last = run[1]
 	}

@@ -1,6 +1,5 @@
-// Package diff answers one question: do two replicas agree? It aligns their
-// records by offset, whatever their batches and segments. It stands on walk and
-// locate.
+// Package diff compares two replicas. It aligns their records by offset,
+// whatever their batches and segments.
 package diff
 
 import (
@@ -17,7 +16,7 @@ import (
 	"kseg/internal/walk"
 )
 
-// Relation is how two replicas stand to each other.
+// Relation is the verdict on two replicas.
 type Relation string
 
 // The relations.
@@ -47,8 +46,8 @@ type Result struct {
 	// FirstDifference is -1 if there is none, and Records are the two at it.
 	FirstDifference int64
 	Records         [2]*locate.Location
-	// Doubtful says that part of a log is missing or could not be read.
-	Doubtful bool
+	// Damaged says that part of a log is missing or could not be read.
+	Damaged bool
 
 	// logStarts are the sides' log start offsets, or -1 until something tells.
 	logStarts [2]int64
@@ -93,8 +92,8 @@ func Compare(ctx context.Context, options walk.Options, decoding display.Decodin
 		if concerns.Failed {
 			continue
 		}
-		result.Doubtful = concerns.Doubtful
-		if err := result.conclude(ctx, locate.Seeker{Options: options.Options, Decoding: decoding}, reporter); err != nil {
+		result.Damaged = concerns.Doubtful
+		if err := result.setRelation(ctx, locate.Seeker{Options: options.Options, Decoding: decoding}, reporter); err != nil {
 			return err
 		}
 		if err := done(result); err != nil {
@@ -115,23 +114,23 @@ func (r *Result) align(sides [2]*side, reporter finding.Reporter) error {
 			if err := s.refill(reporter); err != nil {
 				return err
 			}
-			if r.logStarts[i] < 0 && len(s.marks) > 0 {
-				r.logStarts[i] = s.marks[0].offset
+			if r.logStarts[i] < 0 && len(s.hashes) > 0 {
+				r.logStarts[i] = s.hashes[0].offset
 			}
 			r.keyless = r.keyless || s.keyless
 			s.keyless = false
 		}
 		switch {
-		case len(a.marks) > 0 && len(b.marks) > 0:
-			a.marks, b.marks = r.merge(a.marks, b.marks)
-		case len(a.marks)+len(b.marks) == 0:
+		case len(a.hashes) > 0 && len(b.hashes) > 0:
+			a.hashes, b.hashes = r.merge(a.hashes, b.hashes)
+		case len(a.hashes)+len(b.hashes) == 0:
 			return nil
 		default:
 			for i, s := range sides {
-				for _, m := range s.marks {
+				for _, m := range s.hashes {
 					r.onlyOn(i, m.offset, m.offset < sides[1-i].logEnd)
 				}
-				s.marks = nil
+				s.hashes = nil
 			}
 		}
 	}
@@ -145,7 +144,7 @@ func (r *Result) onlyOn(i int, offset int64, beforeEnd bool) {
 }
 
 // merge goes on until one side runs out, and returns what is left of both.
-func (r *Result) merge(a, b []mark) (restA, restB []mark) {
+func (r *Result) merge(a, b []recordHash) (restA, restB []recordHash) {
 	for len(a) > 0 && len(b) > 0 {
 		switch {
 		case a[0] == b[0]:
@@ -170,7 +169,7 @@ func (r *Result) merge(a, b []mark) (restA, restB []mark) {
 // mayBeCompacted reports whether the log cleaner can have made a gap. A follower
 // copies its leader's gaps, so either side's cleaner checkpoint counts.
 func (r *Result) mayBeCompacted() bool {
-	neverCleaned := r.Doubtful || r.keyless
+	neverCleaned := r.Damaged || r.keyless
 	for _, p := range r.Partitions {
 		if p.Compacted() || schema.Topic(p.Topic).Keyed() {
 			return true
@@ -180,7 +179,7 @@ func (r *Result) mayBeCompacted() bool {
 	return !neverCleaned
 }
 
-func (r *Result) conclude(ctx context.Context, seeker locate.Seeker, reporter finding.Reporter) error {
+func (r *Result) setRelation(ctx context.Context, seeker locate.Seeker, reporter finding.Reporter) error {
 	switch {
 	case r.Partitions[1] == nil:
 		r.Relation = OnlyA

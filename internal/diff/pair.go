@@ -12,8 +12,8 @@ import (
 // pair is one partition on both sides. Either may be nil.
 type pair [2]*logdir.Partition
 
-// pairUp matches partitions by name. Two that were each named by their own path
-// are a pair whatever they are called.
+// pairUp matches partitions by name. If each side is a single partition,
+// the two are a pair whatever their names.
 func pairUp(a, b logdir.Found) ([]pair, error) {
 	single := func(f logdir.Found) bool { return len(f.Partitions) == 1 && len(f.LogDirs) == 0 }
 	if single(a) && single(b) {
@@ -28,7 +28,7 @@ func pairUp(a, b logdir.Found) ([]pair, error) {
 			case p.Topic == "":
 				return nil, fmt.Errorf("%s: is not named TOPIC-PARTITION, so it cannot be matched; compare two partition directories", p.Path())
 			case both[side] != nil:
-				return nil, fmt.Errorf("%s: is the same partition as %s; give one broker's log directory a side", p.Path(), both[side].Path())
+				return nil, fmt.Errorf("%s: is the same partition as %s; give one broker's log directory on each side", p.Path(), both[side].Path())
 			}
 			both[side] = p
 			byName[name] = both

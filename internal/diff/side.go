@@ -38,51 +38,51 @@ func fingerprint(batch *format.Header, record format.Record) uint64 {
 
 func mix(sum, next uint64) uint64 { return bits.RotateLeft64(sum*0x9e3779b97f4a7c15, 31) ^ next }
 
-// mark stands for one record.
-type mark struct {
+// recordHash is a record's offset and fingerprint.
+type recordHash struct {
 	offset      int64
 	fingerprint uint64
 }
 
-// marker is the walk.Extractor that makes marks.
-type marker struct {
+// hasher is the walk.Extractor that hashes records.
+type hasher struct {
 	side    *side
 	records decode.Records
-	marks   []mark
+	hashes  []recordHash
 	keyless bool
 }
 
-func (m *marker) Extract(_ *logdir.Reader, piece *decode.Piece) (fault, err error) {
+func (h *hasher) Extract(_ *logdir.Reader, piece *decode.Piece) (fault, err error) {
 	if piece.Kind != decode.Batch || !piece.Sound() {
 		return nil, nil
 	}
-	before := len(m.marks)
-	for m.records.Reset(piece); m.records.Next(); {
-		m.marks = append(m.marks, mark{m.records.Offset, fingerprint(&piece.Header, m.records.Record)})
-		m.keyless = m.keyless || m.records.Key == nil
+	before := len(h.hashes)
+	for h.records.Reset(piece); h.records.Next(); {
+		h.hashes = append(h.hashes, recordHash{h.records.Offset, fingerprint(&piece.Header, h.records.Record)})
+		h.keyless = h.keyless || h.records.Key == nil
 	}
-	if fault = m.records.Err(); !walk.Readable(fault) {
-		m.marks = m.marks[:before]
+	if fault = h.records.Err(); !walk.Readable(fault) {
+		h.hashes = h.hashes[:before]
 	}
 	return fault, nil
 }
 
-func (m *marker) Len() int  { return len(m.marks) }
-func (m *marker) Held() int { return len(m.marks) * int(unsafe.Sizeof(mark{})) }
-func (m *marker) Reset()    { m.marks, m.keyless = m.marks[:0], false }
+func (h *hasher) Len() int  { return len(h.hashes) }
+func (h *hasher) Held() int { return len(h.hashes) * int(unsafe.Sizeof(recordHash{})) }
+func (h *hasher) Reset()    { h.hashes, h.keyless = h.hashes[:0], false }
 
-func (m *marker) Deliver(_ *logdir.Reader, from, to int) error {
-	s := m.side
-	s.filling.keyless = s.filling.keyless || m.keyless
-	if s.filling.marks = append(s.filling.marks, m.marks[from:to]...); len(s.filling.marks) >= parcelMarks {
+func (h *hasher) Deliver(_ *logdir.Reader, from, to int) error {
+	s := h.side
+	s.filling.keyless = s.filling.keyless || h.keyless
+	if s.filling.hashes = append(s.filling.hashes, h.hashes[from:to]...); len(s.filling.hashes) >= chunkSize {
 		return s.send()
 	}
 	return nil
 }
 
-// parcel is what one side sends to the comparison.
-type parcel struct {
-	marks    []mark
+// chunk is what one side sends to the comparison.
+type chunk struct {
+	hashes   []recordHash
 	findings []finding.Finding
 	failures []error
 	// keyless says that a record has no key.
@@ -92,31 +92,31 @@ type parcel struct {
 	logEnd int64
 }
 
-const parcelMarks = 16 << 10
+const chunkSize = 16 << 10
 
 // side walks one side's partitions in the background, and is read in step with the other.
 type side struct {
 	walk.Passive
 	ctx     context.Context
-	parcels chan parcel
-	spare   chan []mark
-	filling parcel
+	chunks  chan chunk
+	spare   chan []recordHash
+	filling chunk
 	// err is set before parcels is closed.
 	err error
 
-	// The comparison's end of it.
-	marks, buffer  []mark
+	// The fields below belong to the goroutine that compares.
+	hashes, buffer []recordHash
 	ended, keyless bool
 	logEnd         int64
 }
 
 func startSide(ctx context.Context, options walk.Options, partitions []*logdir.Partition) *side {
-	s := &side{ctx: ctx, parcels: make(chan parcel, 4), spare: make(chan []mark, 8)}
+	s := &side{ctx: ctx, chunks: make(chan chunk, 4), spare: make(chan []recordHash, 8)}
 	go func() {
-		defer close(s.parcels)
+		defer close(s.chunks)
 		scan := walk.Partitions{
 			Visit:        func(*logdir.Partition) walk.Visitor { return s },
-			NewExtractor: func(func() error) walk.Extractor { return &marker{side: s} },
+			NewExtractor: func(func() error) walk.Extractor { return &hasher{side: s} },
 		}
 		s.err = scan.Run(ctx, options, partitions)
 	}()
@@ -124,7 +124,7 @@ func startSide(ctx context.Context, options walk.Options, partitions []*logdir.P
 }
 
 func (s *side) Finding(f finding.Finding) error {
-	if s.filling.findings = append(s.filling.findings, f); len(s.filling.findings) >= parcelMarks {
+	if s.filling.findings = append(s.filling.findings, f); len(s.filling.findings) >= chunkSize {
 		return s.send()
 	}
 	return nil
@@ -139,31 +139,31 @@ func (s *side) End(offsets *walk.Offsets) error {
 
 func (s *side) send() error {
 	select {
-	case s.parcels <- s.filling:
+	case s.chunks <- s.filling:
 	case <-s.ctx.Done():
 		return context.Cause(s.ctx)
 	}
 	select {
-	case marks := <-s.spare:
-		s.filling = parcel{marks: marks[:0]}
+	case hashes := <-s.spare:
+		s.filling = chunk{hashes: hashes[:0]}
 	default:
-		s.filling = parcel{}
+		s.filling = chunk{}
 	}
 	return nil
 }
 
-// refill waits for more marks, unless there are some or the partition has ended.
+// refill waits for more hashes, unless there are some or the partition has ended.
 func (s *side) refill(reporter finding.Reporter) error {
-	for len(s.marks) == 0 && !s.ended {
+	for len(s.hashes) == 0 && !s.ended {
 		select {
 		case s.spare <- s.buffer:
 		default:
 		}
-		next, open := <-s.parcels
+		next, open := <-s.chunks
 		if !open {
 			return s.err
 		}
-		s.marks, s.buffer, s.ended = next.marks, next.marks, next.last
+		s.hashes, s.buffer, s.ended = next.hashes, next.hashes, next.last
 		s.keyless, s.logEnd = s.keyless || next.keyless, next.logEnd
 		for _, err := range next.failures {
 			reporter.Failure(err)
@@ -179,7 +179,7 @@ func (s *side) refill(reporter finding.Reporter) error {
 
 // wait lets the walk finish, once its context is cancelled.
 func (s *side) wait() {
-	for range s.parcels {
+	for range s.chunks {
 		continue
 	}
 }

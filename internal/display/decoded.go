@@ -73,7 +73,7 @@ func AppendScalar(dst []byte, v *schema.Value) []byte {
 	return append(dst, "null"...)
 }
 
-// AppendSummary appends a decoded record as a line for people. It is not yet safe to print.
+// AppendSummary appends a decoded record as one line of a table. Control characters are not escaped.
 func AppendSummary(dst []byte, r *Record) []byte {
 	switch {
 	case r.DecodeErr != nil:
@@ -101,7 +101,7 @@ func AppendKeySummary(dst []byte, r *Record) []byte {
 		return appendLine(dst, key)
 	}
 	for i := range key.Data.Items {
-		dst = AppendBrief(append(dst, ' '), &key.Data.Items[i])
+		dst = AppendSummaryValue(append(dst, ' '), &key.Data.Items[i])
 	}
 	return dst
 }
@@ -126,21 +126,21 @@ func appendLine(dst []byte, m *schema.Message) []byte {
 		if array, counted := strings.CutPrefix(name, "#"); counted {
 			dst = row.AppendInt(dst, int64(len(m.Data.Field(array).Items)))
 		} else if hasField {
-			dst = AppendBrief(dst, m.Data.Field(name))
+			dst = AppendSummaryValue(dst, m.Data.Field(name))
 		}
 	}
 	return dst
 }
 
 func appendNamed(dst []byte, v *schema.Value) []byte {
-	return AppendBrief(append(append(dst, v.Name()...), '='), v)
+	return AppendSummaryValue(append(append(dst, v.Name()...), '='), v)
 }
 
-// AppendBrief appends a value as a summary has it.
-func AppendBrief(dst []byte, v *schema.Value) []byte {
+// AppendSummaryValue appends one value of a summary line.
+func AppendSummaryValue(dst []byte, v *schema.Value) []byte {
 	switch {
 	case v.Kind == schema.Array:
-		return appendItems(dst, v, ",", AppendBrief)
+		return appendItems(dst, v, ",", AppendSummaryValue)
 	case v.Kind == schema.Struct:
 		return appendItems(dst, v, " ", appendNamed)
 	case v.Label() != "":

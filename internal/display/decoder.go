@@ -9,7 +9,7 @@ import (
 	"kseg/internal/value"
 )
 
-// Decoding says how keys and values are to be understood. The zero value shows them as they are.
+// Decoding says how to decode keys and values. The zero value decodes only Kafka's internal topics.
 type Decoding struct {
 	KeyFormat, ValueFormat Format
 	// Schemas, if set, decode the records of topics other than Kafka's own.
@@ -18,7 +18,7 @@ type Decoding struct {
 	ShowSecrets bool
 }
 
-// Decoder gives records their meaning. Every worker has its own.
+// Decoder masks and decodes records. Every worker has its own.
 type Decoder struct {
 	Decoding
 	internal schema.Decoder
@@ -37,21 +37,21 @@ func (d Decoding) NewDecoder() *Decoder {
 	return decoder
 }
 
-// Begin readies r for the records of its batch, and reports whether they need Decode.
+// Begin prepares r for the records of its batch, and reports whether they need Decode.
 func (d *Decoder) Begin(r *Record) bool {
 	r.KeySide.Format, r.ValueSide.Format = d.KeyFormat, d.ValueFormat
-	r.forget()
+	r.reset()
 	return r.Source.Schema != "" || r.Batch.Control() || d.schemas != nil
 }
 
-func (r *Record) forget() {
+func (r *Record) reset() {
 	r.Control, r.Decoded, r.DecodeErr = nil, nil, nil
-	r.KeySide.forget()
-	r.ValueSide.forget()
+	r.KeySide.reset()
+	r.ValueSide.reset()
 }
 
-// Decode fills in what the record's bytes mean. Bytes that cannot be decoded set
-// DecodeErr; the error is for what must end the command.
+// Decode decodes the record's key and value. Bytes that cannot be decoded set
+// DecodeErr; a returned error must end the command.
 func (d *Decoder) Decode(r *Record) error {
 	d.Begin(r)
 	if err := d.DecodeKey(r); err != nil {
@@ -62,7 +62,7 @@ func (d *Decoder) Decode(r *Record) error {
 
 // DecodeKey is the first half of Decode, after Begin. Kafka's own records are decoded whole.
 func (d *Decoder) DecodeKey(r *Record) error {
-	r.forget()
+	r.reset()
 	switch topic := r.Source.Schema; {
 	case r.Batch.Control():
 		d.decodeControl(r)
@@ -70,7 +70,7 @@ func (d *Decoder) DecodeKey(r *Record) error {
 		d.decodeInternal(r, topic)
 	case topic == "" && d.schemas != nil:
 		decoded, err := d.schemas.Key(r.Source.Partition.Topic, r.Record)
-		if r.KeySide.take(decoded); decoded.Err != nil {
+		if r.KeySide.setDecoded(decoded); decoded.Err != nil {
 			r.DecodeErr = fmt.Errorf("key: %w", decoded.Err)
 		}
 		return err
@@ -84,7 +84,7 @@ func (d *Decoder) DecodeValue(r *Record) error {
 		return nil
 	}
 	decoded, err := d.schemas.Value(r.Source.Partition.Topic, r.Record)
-	switch r.ValueSide.take(decoded); {
+	switch r.ValueSide.setDecoded(decoded); {
 	case r.DecodeErr == nil:
 		r.DecodeErr = decoded.Err
 	case decoded.Err != nil:
@@ -93,7 +93,7 @@ func (d *Decoder) DecodeValue(r *Record) error {
 	return err
 }
 
-func (s *Side) take(decoded value.Decoded) {
+func (s *Side) setDecoded(decoded value.Decoded) {
 	s.json, s.SchemaID, s.HasSchemaID, s.Trailing = decoded.JSON, decoded.SchemaID, decoded.SchemaID >= 0, decoded.Trailing
 }
 

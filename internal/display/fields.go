@@ -10,19 +10,19 @@ import (
 // Fields is a record's row as a row.Fields. Every worker has its own.
 type Fields struct {
 	record *Record
-	// rest is the row without its key, value and headers, once a field of it has been asked for.
-	rest          row.Line
-	hasRest       bool
-	bare          Record
-	raw           format.Record
-	rows          Rows
-	line, headers []byte
-	texts         [2][]byte
+	// others is the row without its key, value and headers, once a field of it has been asked for.
+	others         row.Line
+	hasOthers      bool
+	withoutPayload Record
+	raw            format.Record
+	rows           Rows
+	line, headers  []byte
+	texts          [2][]byte
 }
 
-// Of turns to another record.
+// Of makes f the fields of r.
 func (f *Fields) Of(r *Record) *Fields {
-	f.record, f.hasRest = r, false
+	f.record, f.hasOthers = r, false
 	return f
 }
 
@@ -45,12 +45,12 @@ func (f *Fields) Field(name string) row.Cell {
 	case ValueNames.encoding:
 		return r.ValueSide.encodingCell(f.Field(ValueNames.data))
 	}
-	return f.others().Field(name)
+	return f.otherFields().Field(name)
 }
 
 // Names lists the row's fields.
 func (f *Fields) Names() []string {
-	names := f.others().Names()
+	names := f.otherFields().Names()
 	for _, name := range [...]string{KeyNames.data, KeyNames.encoding, ValueNames.data, ValueNames.encoding} {
 		if f.Field(name).Bytes != nil {
 			names = append(names, name)
@@ -59,16 +59,16 @@ func (f *Fields) Names() []string {
 	return names
 }
 
-func (f *Fields) others() *row.Line {
-	if !f.hasRest {
-		bare := &f.bare
-		*bare, f.raw = *f.record, *f.record.Record
-		bare.Record, f.raw.Headers = &f.raw, nil
-		bare.KeySide.Format, bare.ValueSide.Format, bare.Spill = None, None, nil
-		f.line, f.hasRest = f.rows.Record(f.line[:0], bare), true
-		f.rest.Read(f.line)
+func (f *Fields) otherFields() *row.Line {
+	if !f.hasOthers {
+		withoutPayload := &f.withoutPayload
+		*withoutPayload, f.raw = *f.record, *f.record.Record
+		withoutPayload.Record, f.raw.Headers = &f.raw, nil
+		withoutPayload.KeySide.Format, withoutPayload.ValueSide.Format, withoutPayload.Spill = None, None, nil
+		f.line, f.hasOthers = f.rows.Record(f.line[:0], withoutPayload), true
+		f.others.Read(f.line)
 	}
-	return &f.rest
+	return &f.others
 }
 
 const headersName = "headers"
@@ -105,7 +105,7 @@ func (s *Side) encodingCell(data row.Cell) row.Cell {
 	return row.Cell{Bytes: []byte(`"base64"`)}
 }
 
-// FieldsOf lists the fields that a type of dump's rows may have, and those that a table of them usually takes.
+// FieldsOf lists the fields that a type of dump's rows may have, and CSV's default columns.
 func FieldsOf(kind string) (usual, all []string) {
 	const place = "topic partition offset timestamp "
 	lists, known := map[string][2]string{

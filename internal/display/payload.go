@@ -55,7 +55,7 @@ func AppendAs(dst, data []byte, format Format) ([]byte, bool) {
 	return dst, false
 }
 
-// Names are the fields of a key or a value.
+// Names are the names of a key's or a value's JSON fields.
 type Names struct{ data, encoding, schemaID string }
 
 // The two sets of names.
@@ -64,7 +64,7 @@ var (
 	ValueNames = &Names{"value", "valueEncoding", "valueSchemaId"}
 )
 
-// Payload writes a key or a value so that its bytes can be had back.
+// Payload writes a key or a value in a form from which its exact bytes can be recovered.
 func Payload(o row.Object, names *Names, data []byte, format Format, spill row.Spill) row.Object {
 	if format == None {
 		return o

@@ -1,5 +1,5 @@
-// Package display is a record as the user sees it: decoded once, on its worker, so
-// that the filters and every output format look at the same value.
+// Package display holds a record as the user sees it. A record is masked and decoded
+// once, so that the filters and every output format see the same value.
 package display
 
 import (
@@ -11,7 +11,7 @@ import (
 	"kseg/internal/row"
 )
 
-// Record is a record with its meaning. It is valid until its Decoder is next used.
+// Record is a record with its decoded key and value. It is valid until its Decoder is next used.
 type Record struct {
 	*format.Record
 	Source *Source
@@ -33,17 +33,17 @@ type Record struct {
 	Spill row.Spill
 }
 
-// Side is how a key or a value is shown.
+// Side is a record's key or its value: the format to display it in, and what it decodes to.
 type Side struct {
 	Format Format
-	// SchemaID is that of the schema that the bytes name, and Trailing counts the
+	// SchemaID is the schema registry id in the bytes, and Trailing counts the
 	// bytes after the end of an Avro value.
 	SchemaID    int64
 	HasSchemaID bool
 	Trailing    int
 
 	json []byte
-	// message is an internal record's, which becomes json only when that is asked for.
+	// message is a decoded key or value of an internal topic. JSON renders it when first called.
 	message   *schema.Message
 	versioned bool
 	buffer    []byte
@@ -58,14 +58,14 @@ func (s *Side) JSON() []byte {
 	return s.json
 }
 
-func (s *Side) forget() { s.json, s.message, s.HasSchemaID, s.Trailing = nil, nil, false, 0 }
+func (s *Side) reset() { s.json, s.message, s.HasSchemaID, s.Trailing = nil, nil, false, 0 }
 
-// ShowsBytes reports whether bytes that are not decoded are seen only as they are.
+// ShowsBytes reports whether undecoded bytes are displayed without conversion.
 func (s *Side) ShowsBytes() bool { return s.decodes() || s.Format == Avro || s.Format == Protobuf }
 
 func (s *Side) decodes() bool { return s.Format == Auto || s.Format == None }
 
-// Trailing counts the bytes behind the key's and the value's Avro.
+// Trailing counts the bytes left over after the Avro key and value.
 func (r *Record) Trailing() int { return r.KeySide.Trailing + r.ValueSide.Trailing }
 
 // largeSize is the most bytes of a record that are rendered in memory, where they may grow sixfold.

@@ -9,29 +9,29 @@ import (
 
 // Rows makes the rows of batches, records and index entries. Every worker has its own.
 type Rows struct {
-	// These parts of a row are made once a file, and once a batch.
-	source          *Source
-	file, place     []byte
-	position, owner int64
-	head, producer  []byte
+	// The parts of a row that are cached for each file, and for each batch.
+	source               *Source
+	file, place          []byte
+	position, producerID int64
+	head, producer       []byte
 }
 
-func (j *Rows) use(source *Source) {
-	if j.source != source {
-		j.source, j.position = source, -1
-		j.file = row.Object(j.file[:0]).Text("file", source.Path)
+func (w *Rows) setSource(source *Source) {
+	if w.source != source {
+		w.source, w.position = source, -1
+		w.file = row.Object(w.file[:0]).Text("file", source.Path)
 		base := source.Base
 		if source.Kind == format.KRaftSnapshotFile {
 			base = 0
 		}
-		j.place = row.Object(j.place[:0]).Partition(source.Partition.Topic, source.Partition.Number).Known("segment", base)
+		w.place = row.Object(w.place[:0]).Partition(source.Partition.Topic, source.Partition.Number).Known("segment", base)
 	}
 }
 
 // Batch appends a batch's row.
-func (j *Rows) Batch(dst []byte, source *Source, b *decode.Piece) []byte {
-	j.use(source)
-	o := append(row.New(dst, "batch"), j.file...).Int("position", b.Position).Int("size", b.Size).Int("magic", int64(b.Magic))
+func (w *Rows) Batch(dst []byte, source *Source, b *decode.Piece) []byte {
+	w.setSource(source)
+	o := append(row.New(dst, "batch"), w.file...).Int("position", b.Position).Int("size", b.Size).Int("magic", int64(b.Magic))
 	if b.Wrapper() && b.Count < 0 {
 		o = o.Null("baseOffset").Int("lastOffset", b.LastOffset).Null("count")
 	} else {
@@ -49,21 +49,21 @@ func (j *Rows) Batch(dst []byte, source *Source, b *decode.Piece) []byte {
 }
 
 // Record appends a record's row.
-func (j *Rows) Record(dst []byte, r *Record) []byte {
-	j.use(r.Source)
+func (w *Rows) Record(dst []byte, r *Record) []byte {
+	w.setSource(r.Source)
 	b := r.Batch
-	if j.position != b.Position {
+	if w.position != b.Position {
 		kind := "record"
-		if j.position = b.Position; b.Control() {
+		if w.position = b.Position; b.Control() {
 			kind = "control"
 		}
-		j.head = append(row.New(j.head[:0], kind), j.place...).Int("position", b.Position).Key("offset")
+		w.head = append(row.New(w.head[:0], kind), w.place...).Int("position", b.Position).Key("offset")
 	}
-	if j.producer == nil || j.owner != b.ProducerID {
-		j.owner, j.producer = b.ProducerID, row.Object(j.producer[:0]).Int("producerId", b.ProducerID)
+	if w.producer == nil || w.producerID != b.ProducerID {
+		w.producerID, w.producer = b.ProducerID, row.Object(w.producer[:0]).Int("producerId", b.ProducerID)
 	}
-	o := row.Object(row.AppendInt(append(dst, j.head...), r.Offset))
-	o = append(row.AppendInt(append(o, `,"timestamp":`...), r.Timestamp), j.producer...)
+	o := row.Object(row.AppendInt(append(dst, w.head...), r.Offset))
+	o = append(row.AppendInt(append(o, `,"timestamp":`...), r.Timestamp), w.producer...)
 	if b.Control() {
 		o = controlFields(o, r)
 	} else {
@@ -100,7 +100,7 @@ func recordFields(o row.Object, r *Record) row.Object {
 	return headerList(r.Headers).Append(o.Key(headersName), r.Spill)
 }
 
-// plainFields is the short way for most records: text or null, shown as it is, with no header.
+// plainFields is the fast path for most records: text or null, not decoded, with no header.
 func plainFields(o row.Object, r *Record) (_ row.Object, fits bool) {
 	if len(r.Headers) > 0 || r.Value == nil || r.Spill != nil || !r.KeySide.plain() || !r.ValueSide.plain() {
 		return nil, false
@@ -156,9 +156,9 @@ func AppendMessage(dst []byte, m *schema.Message, versioned bool) []byte {
 }
 
 // Entry appends an entry's row.
-func (j *Rows) Entry(dst []byte, source *Source, e *Entry) []byte {
-	j.use(source)
-	o := append(row.New(dst, source.Kind.Extension()[1:]), j.file...)
+func (w *Rows) Entry(dst []byte, source *Source, e *Entry) []byte {
+	w.setSource(source)
+	o := append(row.New(dst, source.Kind.Extension()[1:]), w.file...)
 	switch p := &e.Producer; source.Kind {
 	case format.IndexFile:
 		o = o.Int("offset", e.Offset.Offset).Int("position", e.Offset.Position)
@@ -172,7 +172,7 @@ func (j *Rows) Entry(dst []byte, source *Source, e *Entry) []byte {
 			Int("lastSequence", int64(p.LastSequence)).Int("lastOffset", p.LastOffset).Int("offsetDelta", int64(p.OffsetDelta)).
 			Int("timestamp", p.Timestamp).Int("openTransactionStart", p.OpenTransactionStart)
 	}
-	if e.Suspect {
+	if e.Corrupt {
 		o = o.Bool("crcValid", false)
 	}
 	return o.End()

@@ -33,9 +33,14 @@ var errDamagedSecret = errors.New("it may hold a secret, and its batch is damage
 // works on a copy of the bytes and comes before Decode, so no filter and no output
 // format can see the secret.
 func (d *Decoder) Mask(r *Record) {
-	if r.Masked = false; !r.Intact || r.Source.IsMetadata || r.Key == nil && len(r.Value) > frameSize && r.Value[0] == frameVersion {
+	if r.Masked = false; !r.Intact || r.Source.IsMetadata || r.Key == nil && startsAsSecret(r.Value) {
 		d.mask(r)
 	}
+}
+
+// startsAsSecret reports whether value starts as a metadata record of a type that has secrets.
+func startsAsSecret(value []byte) bool {
+	return len(value) >= frameSize && value[0] == frameVersion && secretFields[value[1]] != nil
 }
 
 func (d *Decoder) mask(r *Record) {
@@ -79,17 +84,17 @@ func mayBeMetadata(r *Record) bool {
 		return !r.Intact && (HasSecretFrame(r.Key) || HasSecretFrame(r.Headers))
 	}
 	// A record with a secret ends in its count of tagged fields, which is 0.
-	starts, ends := value[0] == frameVersion, value[len(value)-1] == 0
+	endsInZero := value[len(value)-1] == 0
 	if !r.Intact {
-		return starts || ends
+		return value[0] == frameVersion || endsInZero
 	}
-	return p.Topic == "" && starts && secretFields[value[1]] != nil && (ends || value[2] == 0)
+	return p.Topic == "" && startsAsSecret(value) && (endsInZero || value[2] == 0)
 }
 
 // HasSecretFrame reports whether data holds, anywhere, the first bytes of a record with a secret.
 func HasSecretFrame(data []byte) bool {
 	for ; len(data) >= frameSize; data = data[1:] {
-		if data[0] == frameVersion && secretFields[data[1]] != nil && data[2] == 0 {
+		if startsAsSecret(data) && data[2] == 0 {
 			return true
 		}
 	}

@@ -54,6 +54,6 @@ type Entry struct {
 	Time     index.TimeEntry
 	Abort    index.AbortedTxn
 	Producer index.Producer
-	// Suspect marks the entries of a corrupt snapshot.
-	Suspect bool
+	// Corrupt is set on the entries of a producer snapshot that fails its checks.
+	Corrupt bool
 }

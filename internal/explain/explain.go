@@ -1,5 +1,5 @@
 // Package explain takes one batch apart, field by field, so that every byte is
-// accounted for. It stands on locate, and goes as far as damaged bytes allow.
+// accounted for. In a damaged batch it goes as far as the bytes allow.
 package explain
 
 import (

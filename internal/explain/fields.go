@@ -15,8 +15,8 @@ type Field struct {
 	Bytes    []byte
 	// Decompressed says that Position counts in the decompressed records.
 	Decompressed bool
-	// IsNumber says that the value is Number, and Opaque that there is none to
-	// show. Otherwise it is Bytes.
+	// IsNumber says that the field's value is Number, and Opaque that it has no value
+	// to display. Otherwise its value is Bytes.
 	IsNumber, Opaque bool
 	Number           int64
 	Meaning          []string
@@ -45,9 +45,9 @@ type reader struct {
 	origin       int64
 	decompressed bool
 	prefix       string
-	// shown counts the bytes that are in fields.
-	shown int
-	emit  func(*Field)
+	// consumed counts the bytes that are in fields.
+	consumed int
+	emit     func(*Field)
 }
 
 func newReader(data []byte, origin int64, decompressed bool, emit func(*Field)) *reader {
@@ -56,13 +56,13 @@ func newReader(data []byte, origin int64, decompressed bool, emit func(*Field)) 
 
 func (r *reader) ok() bool { return r.cursor.Err() == nil }
 
-// give emits the bytes that were just read.
-func (r *reader) give(name string, f Field) {
+// emitField emits the bytes that were just read.
+func (r *reader) emitField(name string, f Field) {
 	if !r.ok() {
 		return
 	}
-	f.Name, f.Position, f.Decompressed = r.prefix+name, r.origin+int64(r.shown), r.decompressed
-	f.Bytes, r.shown = r.data[r.shown:r.cursor.Pos()], r.cursor.Pos()
+	f.Name, f.Position, f.Decompressed = r.prefix+name, r.origin+int64(r.consumed), r.decompressed
+	f.Bytes, r.consumed = r.data[r.consumed:r.cursor.Pos()], r.cursor.Pos()
 	r.emit(&f)
 }
 
@@ -74,7 +74,7 @@ func (r *reader) number(name string, value int64, explain meaning) int64 {
 	if explain != nil {
 		f.Meaning = explain(value)
 	}
-	r.give(name, f)
+	r.emitField(name, f)
 	return value
 }
 
@@ -92,40 +92,40 @@ func (r *reader) bytes(name string, length int64, f Field) []byte {
 		return nil
 	}
 	data := r.cursor.Bytes(length)
-	r.give(name, f)
+	r.emitField(name, f)
 	return data
 }
 
-// rest accounts for the bytes that no field has.
-func (r *reader) rest(why string) {
-	if r.shown < len(r.data) {
+// emitRest accounts for the bytes that no field has.
+func (r *reader) emitRest(why string) {
+	if r.consumed < len(r.data) {
 		r.emit(&Field{
-			Name: "unexplained", Position: r.origin + int64(r.shown), Bytes: r.data[r.shown:],
+			Name: "unexplained", Position: r.origin + int64(r.consumed), Bytes: r.data[r.consumed:],
 			Decompressed: r.decompressed, Opaque: true, Meaning: []string{why},
 		})
 	}
 }
 
-func say(text string) []string { return []string{text} }
+func oneLine(text string) []string { return []string{text} }
 
 func asTime(ms int64) []string {
 	if ms < 0 {
-		return say("no timestamp")
+		return oneLine("no timestamp")
 	}
-	return say(time.UnixMilli(ms).UTC().Format("2006-01-02 15:04:05.000 UTC"))
+	return oneLine(time.UnixMilli(ms).UTC().Format("2006-01-02 15:04:05.000 UTC"))
 }
 
-func unless(special int64, text string) meaning {
+func specialValue(special int64, text string) meaning {
 	return func(value int64) []string {
 		if value == special {
-			return say(text)
+			return oneLine(text)
 		}
 		return nil
 	}
 }
 
-func plus(base int64, label string) meaning {
-	return func(delta int64) []string { return say(fmt.Sprintf("%s %d", label, base+delta)) }
+func relativeTo(base int64, label string) meaning {
+	return func(delta int64) []string { return oneLine(fmt.Sprintf("%s %d", label, base+delta)) }
 }
 
 func attributeBits(magic int8) meaning {
@@ -136,7 +136,7 @@ func attributeBits(magic int8) meaning {
 			}
 			return unset
 		}
-		lines := say("bits 0-2: codec " + format.Codec(bits&format.AttrCodecMask).String())
+		lines := oneLine("bits 0-2: codec " + format.Codec(bits&format.AttrCodecMask).String())
 		defined := int64(format.AttrCodecMask)
 		if magic >= 1 {
 			lines = append(lines, "bit 3: "+choose(format.AttrLogAppendTime, "LogAppendTime", "CreateTime"))

@@ -15,7 +15,7 @@ func (b *Batch) rawFields(emit func(*Field)) {
 	r := newReader(b.bytes, b.Position, false, emit)
 	switch magic := b.layout(); {
 	case b.Kind == decode.Padding:
-		r.rest("zeros, to the end of the log")
+		r.emitRest("zeros, to the end of the log")
 	case magic == 2:
 		b.batchFields(r)
 	default:
@@ -23,17 +23,17 @@ func (b *Batch) rawFields(emit func(*Field)) {
 	}
 }
 
-// layout is the format to read the bytes as, which a damaged magic does not give.
+// layout returns the magic to read the bytes with. If that byte is damaged, the CRC decides.
 func (b *Batch) layout() int8 {
 	if len(b.bytes) < format.FrameSize {
 		return 2
 	}
 	if b.Fault != nil && b.Fault.Cause == decode.WrongMagic {
-		mended := bytes.Clone(b.bytes)
+		corrected := bytes.Clone(b.bytes)
 		for magic := int8(2); magic >= 0; magic-- {
 			var h format.Header
-			if mended[format.FrameSize-1] = byte(magic); int64(len(mended)) >= format.MinSize(magic) {
-				if h.Parse(mended); format.Checksum(mended) == h.CRC {
+			if corrected[format.FrameSize-1] = byte(magic); int64(len(corrected)) >= format.MinSize(magic) {
+				if h.Parse(corrected); format.Checksum(corrected) == h.CRC {
 					return magic
 				}
 			}
@@ -42,11 +42,11 @@ func (b *Batch) layout() int8 {
 	return int8(min(b.bytes[format.FrameSize-1], 2))
 }
 
-// length reads the length field and returns where the batch ends in r's data: where
-// it says, unless the scanner has found that it is really size bytes long.
+// length reads the length field and returns where the batch ends in r's data: where the
+// field says. size is what the scanner found, or 0.
 func (r *reader) length(name string, start int, size int64) int64 {
 	claimed := r.fixed(name, 4, func(length int64) []string {
-		lines := say(fmt.Sprintf("%d bytes in all", length+format.LogOverhead))
+		lines := oneLine(fmt.Sprintf("%d bytes in all", length+format.LogOverhead))
 		if size > 0 && length+format.LogOverhead != size {
 			lines = append(lines, fmt.Sprintf("but the range has %d", size))
 		}
@@ -55,7 +55,7 @@ func (r *reader) length(name string, start int, size int64) int64 {
 	return int64(start) + claimed + format.LogOverhead
 }
 
-func (b *Batch) trueEnd(claimedEnd int64) int64 {
+func (b *Batch) actualEnd(claimedEnd int64) int64 {
 	if b.Fault != nil && b.Fault.Cause == decode.WrongLength {
 		return b.Size
 	}
@@ -77,27 +77,27 @@ func (r *reader) crc(magic int8, end int64) {
 			lines[2] = fmt.Sprintf("computed %d: WRONG", check.Computed)
 		}
 	}
-	r.give("crc", Field{IsNumber: true, Number: int64(stored), Meaning: lines, CRC: check})
+	r.emitField("crc", Field{IsNumber: true, Number: int64(stored), Meaning: lines, CRC: check})
 }
 
 func magicMeaning(readAs int8) meaning {
 	return func(magic int64) []string {
 		if magic != int64(readAs) {
-			return say(fmt.Sprintf("WRONG; read as v%d", readAs))
+			return oneLine(fmt.Sprintf("WRONG; read as v%d", readAs))
 		}
-		return say(fmt.Sprintf("message format v%d", magic))
+		return oneLine(fmt.Sprintf("message format v%d", magic))
 	}
 }
 
 func (b *Batch) batchFields(r *reader) {
 	h := format.Header{Magic: 2}
 	h.BaseOffset = r.fixed("baseOffset", 8, nil)
-	end := b.trueEnd(r.length("batchLength", 0, b.Size))
+	end := b.actualEnd(r.length("batchLength", 0, b.Size))
 	r.fixed("partitionLeaderEpoch", 4, nil)
 	r.fixed("magic", 1, magicMeaning(2))
 	r.crc(2, end)
 	h.Attributes = uint16(r.fixed("attributes", 2, attributeBits(2)))
-	r.fixed("lastOffsetDelta", 4, plus(h.BaseOffset, "last offset"))
+	r.fixed("lastOffsetDelta", 4, relativeTo(h.BaseOffset, "last offset"))
 	h.BaseTimestamp = r.fixed("baseTimestamp", 8, func(ms int64) []string {
 		if _, set := h.DeleteHorizon(); set {
 			return append(asTime(ms), "is the delete horizon")
@@ -105,9 +105,9 @@ func (b *Batch) batchFields(r *reader) {
 		return asTime(ms)
 	})
 	h.MaxTimestamp = r.fixed("maxTimestamp", 8, asTime)
-	r.fixed("producerId", 8, unless(-1, "none"))
-	r.fixed("producerEpoch", 2, unless(-1, "none"))
-	r.fixed("baseSequence", 4, unless(-1, "none"))
+	r.fixed("producerId", 8, specialValue(-1, "none"))
+	r.fixed("producerEpoch", 2, specialValue(-1, "none"))
+	r.fixed("baseSequence", 4, specialValue(-1, "none"))
 	r.fixed("recordsCount", 4, nil)
 
 	end = min(end, int64(len(r.data)))
@@ -115,8 +115,8 @@ func (b *Batch) batchFields(r *reader) {
 		recordFields(r, &h, end)
 		return
 	}
-	compressed := r.bytes("records", max(0, end-format.HeaderSize), Field{Opaque: true, Meaning: say("compressed with " + h.Codec().String())})
-	r.rest("not part of this batch")
+	compressed := r.bytes("records", max(0, end-format.HeaderSize), Field{Opaque: true, Meaning: oneLine("compressed with " + h.Codec().String())})
+	r.emitRest("not part of this batch")
 	if inner := b.decompress(r, compressed, &h); inner != nil {
 		recordFields(inner, &h, int64(len(inner.data)))
 	}
@@ -133,7 +133,7 @@ func (b *Batch) decompress(outer *reader, compressed []byte, h *format.Header) *
 }
 
 func recordFields(r *reader, h *format.Header, end int64) {
-	null := unless(-1, "null")
+	null := specialValue(-1, "null")
 	for i := 0; r.ok() && int64(r.cursor.Pos()) < end; i++ {
 		r.prefix = fmt.Sprintf("record[%d].", i)
 		length := r.varint("length", nil)
@@ -141,14 +141,14 @@ func recordFields(r *reader, h *format.Header, end int64) {
 		if length <= 0 {
 			break
 		}
-		r.fixed("attributes", 1, unless(0, "unused"))
+		r.fixed("attributes", 1, specialValue(0, "unused"))
 		r.varint("timestampDelta", func(delta int64) []string {
 			if h.LogAppendTime() {
-				return say("replaced by maxTimestamp")
+				return oneLine("replaced by maxTimestamp")
 			}
 			return asTime(h.BaseTimestamp + delta)
 		})
-		r.varint("offsetDelta", plus(h.BaseOffset, "offset"))
+		r.varint("offsetDelta", relativeTo(h.BaseOffset, "offset"))
 		keyLength := r.varint("keyLength", null)
 		key, value := controlMeanings(h, r.data[r.cursor.Pos():])
 		r.bytes("key", keyLength, key)
@@ -164,35 +164,35 @@ func recordFields(r *reader, h *format.Header, end int64) {
 			break
 		}
 	}
-	r.rest("not a whole record")
+	r.emitRest("not a whole record")
 }
 
-// controlMeanings explains a control record's key and value. rest starts at the key.
-func controlMeanings(h *format.Header, rest []byte) (key, value Field) {
-	kind, err := format.ParseControlType(rest)
+// controlMeanings explains a control record's key and value. fromKey starts at the key.
+func controlMeanings(h *format.Header, fromKey []byte) (key, value Field) {
+	kind, err := format.ParseControlType(fromKey)
 	if !h.Control() || err != nil {
 		return key, value
 	}
-	key.Meaning = say("version, then type: " + kind.String())
+	key.Meaning = oneLine("version, then type: " + kind.String())
 	// A marker's key has four bytes, and its value's length one.
-	if epoch, err := format.ParseCoordinatorEpoch(rest[min(len(rest), 5):]); kind.Marker() && err == nil {
-		value.Meaning = say(fmt.Sprintf("coordinator epoch %d", epoch))
+	if epoch, err := format.ParseCoordinatorEpoch(fromKey[min(len(fromKey), 5):]); kind.Marker() && err == nil {
+		value.Meaning = oneLine(fmt.Sprintf("coordinator epoch %d", epoch))
 	}
 	return key, value
 }
 
 // messageFields reads one v0 or v1 message. size is 0 for one inside a wrapper.
 func (b *Batch) messageFields(r *reader, magic int8, size int64) {
-	h, start, null := format.Header{Magic: magic}, r.cursor.Pos(), unless(-1, "null")
+	h, start, null := format.Header{Magic: magic}, r.cursor.Pos(), specialValue(-1, "null")
 	r.fixed("offset", 8, func(int64) []string {
 		if size == 0 && b.Magic == 1 {
-			return say("relative to the wrapper")
+			return oneLine("relative to the wrapper")
 		}
 		return nil
 	})
 	end := r.length("messageSize", start, size)
 	if size > 0 {
-		end = b.trueEnd(end)
+		end = b.actualEnd(end)
 	}
 	r.crc(magic, end)
 	r.fixed("magic", 1, magicMeaning(magic))
@@ -203,13 +203,13 @@ func (b *Batch) messageFields(r *reader, magic int8, size int64) {
 	r.bytes("key", r.fixed("keyLength", 4, null), Field{})
 	var wrapped Field
 	if h.Wrapper() {
-		wrapped = Field{Opaque: true, Meaning: say("messages, compressed with " + h.Codec().String())}
+		wrapped = Field{Opaque: true, Meaning: oneLine("messages, compressed with " + h.Codec().String())}
 	}
 	value := r.bytes("value", r.fixed("valueLength", 4, null), wrapped)
 	if size == 0 {
 		return
 	}
-	r.rest("not a whole message")
+	r.emitRest("not a whole message")
 	if !h.Wrapper() {
 		return
 	}
@@ -219,6 +219,6 @@ func (b *Batch) messageFields(r *reader, magic int8, size int64) {
 		b.messageFields(inner, int8(min(inner.data[inner.cursor.Pos()+format.FrameSize-1], 1)), 0)
 	}
 	if inner != nil {
-		inner.rest("not a whole message")
+		inner.emitRest("not a whole message")
 	}
 }

@@ -1,6 +1,6 @@
 package finding
 
-// What txn and diff add.
+// The findings of txn and diff.
 var (
 	SequenceDuplicate = define("sequence-duplicate", warning(checkProducer))
 	SequenceGap       = define("sequence-gap", warning(checkProducer))
@@ -9,7 +9,7 @@ var (
 		"One side belongs to an earlier topic of the same name. Do not copy files between them."}))
 )
 
-// What salvage adds.
+// The findings of salvage.
 var (
 	MarkerLost = define("marker-lost", warning(Remedy{NoAction, "Run `kseg txn` on the result. A transaction without its " +
 		"marker stays open, or shares the outcome of the producer's next one."}),

@@ -34,7 +34,7 @@ type Target struct {
 	ByTime bool
 }
 
-// Location is the answer for one partition.
+// Location is the result of Find for one partition.
 type Location struct {
 	Partition *logdir.Partition
 	Target    Target
@@ -47,16 +47,16 @@ type Location struct {
 	Record  format.Record
 	// Display is Record, masked and decoded.
 	Display *display.Record
-	// Searched is the place, among the partition's segments, of the one that the
-	// scan began in, and Start is where.
-	Searched     int
+	// SegmentIndex is the index, in Partition.Segments, of the segment in which the
+	// scan began, and Start is the position in it.
+	SegmentIndex int
 	Start        Start
 	ScannedBytes int64
 	// OutcomeUnknown says that Record is in a transaction that may have been aborted.
 	OutcomeUnknown bool
 	// EndOffset is the offset after the last batch that the scan saw, or -1.
 	EndOffset int64
-	// Findings is the damage that the scan met, in the target's way or not.
+	// Findings is the damage that the scan met, whether or not it hides the target.
 	Findings []finding.Finding
 }
 
@@ -67,17 +67,17 @@ type search struct {
 	walk.Passive
 	// The answer is the first record at or above both.
 	minOffset, minTime int64
-	// obstacle is damage that may hide the target, since the last sound batch.
-	obstacle Reason
-	// spanned says that a sound batch's offsets take in the target, or pass it.
-	spanned bool
-	sawAny  bool
-	// faulty says that the next piece has an error.
-	faulty  bool
-	failure error
+	// hiddenBy is damage that may hide the target, since the last valid batch.
+	hiddenBy Reason
+	// reachedTarget says that a valid batch ends at or after the target offset.
+	reachedTarget bool
+	sawValidBatch bool
+	// errorPending says that the next piece has an error.
+	errorPending bool
+	failure      error
 
 	log *logdir.Reader
-	// candidate is a batch that may hold the answer, while flush hands it on.
+	// candidate is a batch that may hold the answer, while flush passes it to Deliver.
 	candidate *decode.Piece
 	flush     func() error
 }
@@ -103,15 +103,15 @@ func (s Seeker) Find(ctx context.Context, p *logdir.Partition, target Target) (*
 			return f
 		},
 	}
-	// On one core nothing is read ahead, or read on a guess.
+	// With one job the pipeline does not read ahead.
 	err := scan.Run(ctx, walk.Options{Options: s.Options, Jobs: 1}, []*logdir.Partition{p})
 	if errors.Is(err, errFound) {
-		err = reportGaps(&scan, f)
+		err = ReportGaps(&scan, f)
 	}
 	if err := cmp.Or(context.Cause(ctx), f.failure, err); err != nil {
 		return nil, err
 	}
-	f.conclude()
+	f.setReason()
 	location.Findings = append(location.Findings, p.Doubts(logdir.LogStartOffsets)...)
 	if location.Segment == nil {
 		return location, nil
@@ -130,8 +130,8 @@ func (s Seeker) Find(ctx context.Context, p *logdir.Partition, target Target) (*
 // Found reports whether Record is the target.
 func (l *Location) Found() bool { return l.Reason == "" }
 
-// reportGaps reports the gaps that a walk had passed when it was stopped.
-func reportGaps(scan *walk.Partitions, reporter finding.Reporter) error {
+// ReportGaps reports the gaps that a walk had passed when it was stopped.
+func ReportGaps(scan *walk.Partitions, reporter finding.Reporter) error {
 	for _, gap := range scan.Gaps() {
 		if err := reporter.Finding(gap); err != nil {
 			return err
@@ -140,20 +140,20 @@ func reportGaps(scan *walk.Partitions, reporter finding.Reporter) error {
 	return nil
 }
 
-func (f *search) conclude() {
+func (f *search) setReason() {
 	p, target := f.Partition, f.Target.Value
 	switch {
 	case f.Target.ByTime:
-		if f.Reason = f.obstacle; f.Reason == "" && f.Segment == nil {
+		if f.Reason = f.hiddenBy; f.Reason == "" && f.Segment == nil {
 			f.Reason = AfterEnd
 		}
 	case f.Segment != nil && f.Record.Offset == target:
 	case f.inMissingLog():
 		f.Reason = Damaged
-	case len(p.Segments) > 0 && target < p.Segments[0].Base() && !f.misnamed():
+	case len(p.Segments) > 0 && target < p.Segments[0].Base() && !f.startsBelowName():
 		f.Reason = BeforeStart
-	case f.obstacle != "" && !f.beyondTheDamage():
-		f.Reason = f.obstacle
+	case f.hiddenBy != "" && !f.afterDamagedTail():
+		f.Reason = f.hiddenBy
 	case target >= f.EndOffset:
 		f.Reason = AfterEnd
 	default:
@@ -161,13 +161,13 @@ func (f *search) conclude() {
 	}
 }
 
-func (f *search) misnamed() bool {
+func (f *search) startsBelowName() bool {
 	return len(f.Findings) > 0 && f.Findings[0].Code == finding.OffsetBelowName
 }
 
-// beyondTheDamage reports whether the log ends in damage that is known to stop short of the target.
-func (f *search) beyondTheDamage() bool {
-	if f.spanned || f.Target.Value < f.EndOffset || len(f.Findings) == 0 {
+// afterDamagedTail reports whether the log ends in damage that is known to stop short of the target.
+func (f *search) afterDamagedTail() bool {
+	if f.reachedTarget || f.Target.Value < f.EndOffset || len(f.Findings) == 0 {
 		return false
 	}
 	last := f.Findings[len(f.Findings)-1].LastOffset

@@ -124,7 +124,7 @@ func (o *Outcomes) read(ctx context.Context, offsets walk.Bounds, found markers,
 	}}
 	err := scan.Run(ctx, walk.Options{Options: o.Seeker.Options, Jobs: 1}, []*logdir.Partition{o.Partition})
 	if errors.Is(err, errFound) {
-		err = reportGaps(&scan, reader)
+		err = ReportGaps(&scan, reader)
 	}
 	if err == nil && reader.failed {
 		return errDamageAhead
@@ -139,6 +139,8 @@ func (o *Outcomes) readAll(ctx context.Context) error {
 	return txn.Scan(ctx, options, partitions, &txn.Request{
 		Reporter: ignoreDamage{}, Coordinator: txn.NewCoordinator(options, partitions, nil),
 		Ended: func(_ *logdir.Partition, t *txn.Transaction) error {
+			// A damaged batch before the transaction's first valid one may or may not belong to it.
+			o.markers.add(t.ProducerID, marker{t.FirstOffset - 1, txn.Unknown})
 			o.markers.add(t.ProducerID, marker{t.LastOffset, t.State})
 			return nil
 		},

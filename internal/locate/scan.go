@@ -16,7 +16,7 @@ func (f *search) seek(log *logdir.Reader, first bool) {
 	if !first && !f.Target.ByTime {
 		return
 	}
-	f.Searched, f.Start = slices.Index(f.Partition.Segments[f.Searched:], log.Segment)+f.Searched, Start{}
+	f.SegmentIndex, f.Start = slices.Index(f.Partition.Segments[f.SegmentIndex:], log.Segment)+f.SegmentIndex, Start{}
 	if f.Target.ByTime {
 		f.Start = f.ByTime(log, f.minTime)
 	}
@@ -26,7 +26,7 @@ func (f *search) seek(log *logdir.Reader, first bool) {
 		}
 	}
 	if log.From = f.Start.Position; log.From > 0 {
-		f.obstacle = ""
+		f.hiddenBy = ""
 	}
 }
 
@@ -42,20 +42,20 @@ func (f *search) End(*walk.Offsets) error { return nil }
 func (f *search) Finding(found finding.Finding) error {
 	switch found.Code {
 	case finding.BadRecords, finding.BadInnerCRC, finding.MagicMismatch, finding.OverLimit:
-		// They matter only in a candidate, and Deliver finds those.
+		// Malformed records matter only in a candidate batch, and Deliver reports those.
 		return nil
 	case finding.LogMissing:
-		// For an offset, conclude tells whether it is that log's.
+		// For an offset, setReason checks whether the missing log held it.
 		if !f.Target.ByTime {
 			return nil
 		}
 		fallthrough
 	case finding.LogCutShort, finding.SnapshotBeyondEnd, finding.CheckpointAhead, finding.EndOffsetLowered, finding.FileChanged:
-		if walk.Shortens(found) && !f.spanned {
-			f.obstacle = Damaged
+		if walk.Shortens(found) && !f.reachedTarget {
+			f.hiddenBy = Damaged
 		}
 	default:
-		f.faulty = found.Severity == finding.Error && found.Position >= 0
+		f.errorPending = found.Severity == finding.Error && found.Position >= 0
 	}
 	if found.Severity > finding.Note {
 		f.Findings = append(f.Findings, found)
@@ -65,27 +65,27 @@ func (f *search) Finding(found finding.Finding) error {
 
 func (f *search) Batch(b *walk.Batch) error {
 	f.ScannedBytes += b.Size
-	faulty := f.faulty
-	if f.faulty = false; !b.Sound() {
-		// A sound batch after it settles what the damage held; at the log's end,
-		// only its own claim does.
-		if faulty && !f.spanned && (b.Fault == nil || !b.Fault.NothingLost) {
-			f.obstacle = Damaged
+	errorPending := f.errorPending
+	if f.errorPending = false; !b.Sound() {
+		// The next valid batch shows which offsets the damage held. At the log's
+		// end, only the damaged batch's own header does.
+		if errorPending && !f.reachedTarget && (b.Fault == nil || !b.Fault.NothingLost) {
+			f.hiddenBy = Damaged
 		}
 		return nil
 	}
-	first := !f.sawAny && f.obstacle == ""
-	f.sawAny, f.EndOffset = true, b.LastOffset+1
+	first := !f.sawValidBatch && f.hiddenBy == ""
+	f.sawValidBatch, f.EndOffset = true, b.LastOffset+1
 	switch {
 	case !f.mayHoldTarget(&b.Extent):
-		f.obstacle = ""
-	case f.Target.ByTime || f.spanned:
+		f.hiddenBy = ""
+	case f.Target.ByTime || f.reachedTarget:
 	case b.BaseOffset <= f.minOffset:
-		f.spanned, f.obstacle = true, ""
+		f.reachedTarget, f.hiddenBy = true, ""
 	case first && !f.log.Named:
-		f.spanned, f.obstacle = true, BeforeStart
+		f.reachedTarget, f.hiddenBy = true, BeforeStart
 	default:
-		f.spanned = true
+		f.reachedTarget = true
 	}
 	return nil
 }
@@ -115,11 +115,11 @@ func (f *search) Reset()    { f.candidate = nil }
 
 func (f *search) Deliver(log *logdir.Reader, _, _ int) error {
 	piece := f.candidate
-	inTheWay := f.Target.ByTime || piece.BaseOffset <= f.minOffset || piece.Count < 0
+	mayHideTarget := f.Target.ByTime || piece.BaseOffset <= f.minOffset || piece.Count < 0
 	if piece.Kind == decode.OverLimit {
 		found, _ := walk.Describe(log, &piece.Extent)
-		if f.Findings = append(f.Findings, found); inTheWay {
-			f.obstacle = OverLimit
+		if f.Findings = append(f.Findings, found); mayHideTarget {
+			f.hiddenBy = OverLimit
 		}
 		return nil
 	}
@@ -135,11 +135,11 @@ func (f *search) Deliver(log *logdir.Reader, _, _ int) error {
 	if err := records.Err(); err != nil {
 		f.Findings = append(f.Findings, walk.DescribeRecords(log, &piece.Extent, err))
 		switch {
-		case !inTheWay || errors.Is(err, decode.ErrMagicMismatch):
+		case !mayHideTarget || errors.Is(err, decode.ErrMagicMismatch):
 		case errors.Is(err, decode.ErrOverLimit):
-			f.obstacle = OverLimit
+			f.hiddenBy = OverLimit
 		default:
-			f.obstacle = Damaged
+			f.hiddenBy = Damaged
 		}
 	}
 	if f.Segment != nil {

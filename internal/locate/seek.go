@@ -22,8 +22,8 @@ type Start struct {
 	TimeEntry *index.TimeEntry
 	// Entries counts those of the offset index.
 	Entries int
-	// Distrusted says that an index entry disagreed with the log.
-	Distrusted bool
+	// IndexMismatch says that an index entry disagreed with the log.
+	IndexMismatch bool
 }
 
 // Seeker seeks in open logs.
@@ -42,10 +42,10 @@ func (s Seeker) ByOffset(log *logdir.Reader, offset int64) Start {
 
 // Before gives the start of a batch at, or not far before, position.
 func (s Seeker) Before(log *logdir.Reader, position int64) int64 {
-	// Align wants this much sound log after a batch, unless the log ends sooner.
-	const reach = 4 << 20
+	// decode.Align needs this much valid log after a batch, unless the log ends sooner.
+	const alignWindow = 4 << 20
 	start := s.byEntry(log, func(e index.OffsetEntry) bool { return e.Position <= position }).Position
-	for back := int64(reach); !s.NoIndex && position-back > start; back *= 4 {
+	for back := int64(alignWindow); !s.NoIndex && position-back > start; back *= 4 {
 		if aligned, ok := decode.Align(&log.Log, position-back); ok && aligned <= position {
 			return aligned
 		}
@@ -66,13 +66,13 @@ func (s Seeker) byEntry(log *logdir.Reader, before func(index.OffsetEntry) bool)
 			start.Position, start.Entry = entry.Position, &entry
 			break
 		}
-		start.Distrusted = true
+		start.IndexMismatch = true
 	}
 	return start
 }
 
-// confirms reports whether the entry leads to a sound batch that does not start
-// beyond its offset. The next must be sound too, or this could be a payload.
+// confirms reports whether the entry leads to a valid batch that does not start
+// beyond its offset. The next batch must be valid too, or this could be a record's value.
 func (s Seeker) confirms(log *logdir.Reader, entry index.OffsetEntry) bool {
 	if entry.Position <= 0 || entry.Position >= log.Size {
 		return false
@@ -103,17 +103,17 @@ func (s Seeker) ByTime(log *logdir.Reader, timestamp int64) Start {
 		return Start{}
 	}
 	entry, isLast := times.At(i), i == times.Len()-1
-	if i > 0 && !rises(times.At(i-1), entry) || !isLast && !rises(entry, times.At(i+1)) {
-		return Start{Distrusted: true}
+	if i > 0 && !ascending(times.At(i-1), entry) || !isLast && !ascending(entry, times.At(i+1)) {
+		return Start{IndexMismatch: true}
 	}
 	start := s.ByOffset(log, entry.Offset)
 	if s.largestUpTo(log, start.Position, entry.Offset) != entry.Timestamp {
-		return Start{Distrusted: true}
+		return Start{IndexMismatch: true}
 	}
 	start.TimeEntry = &entry
 
-	// The scan from here covers for an index that was cut short. Where that would
-	// be long, a closed segment's last entry is believed if its last batches agree.
+	// Scanning from here is right even if the time index was truncated. To avoid a long
+	// scan, a closed segment's last entry is trusted if the segment's last batches agree.
 	const shortScan = 4 << 20
 	if isLast && log.Segment.Closed() && log.Size-start.Position > shortScan {
 		end := s.ByOffset(log, math.MaxInt64)
@@ -124,10 +124,10 @@ func (s Seeker) ByTime(log *logdir.Reader, timestamp int64) Start {
 	return start
 }
 
-func rises(a, b index.TimeEntry) bool { return a.Timestamp < b.Timestamp && a.Offset < b.Offset }
+func ascending(a, b index.TimeEntry) bool { return a.Timestamp < b.Timestamp && a.Offset < b.Offset }
 
 // largestUpTo returns the largest timestamp from position through offset's batch.
-// It returns less than any timestamp if that stretch is damaged, or lacks offset.
+// It returns less than any timestamp if that range is damaged, or lacks offset.
 func (s Seeker) largestUpTo(log *logdir.Reader, position, offset int64) int64 {
 	largest := int64(math.MinInt64)
 	for scanner := s.scanFrom(log, position); scanner.Next(); {

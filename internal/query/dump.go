@@ -9,28 +9,29 @@ import (
 
 	"kseg/decode/schema"
 	"kseg/format"
+	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/txn"
 	"kseg/internal/walk"
 )
 
 var (
-	errTextFile    = errors.New("is one of Kafka's text files; read it with cat")
-	errNoLog       = errors.New("holds no live log")
-	errCommittedIn = errors.New("--committed reads a log twice, and so needs files")
+	errTextFile      = errors.New("is one of Kafka's text files; read it with cat")
+	errNoLog         = errors.New("holds no live log")
+	errCommittedPipe = errors.New("--committed reads a log twice, and so needs files")
 )
-
-const nothingToShow = "nothing to show: the input is empty, or nothing in it matches"
 
 // Dump is one run of the dump command.
 type Dump struct {
 	Selection
-	Receivers
-	Options walk.Options
-	// ViewProgress, if set, follows the pass that Committed makes before the first row.
+	Sink Sink
+	// Reporter gets each finding in its place between the rows.
+	Reporter finding.Reporter
+	Options  walk.Options
+	// ViewProgress, if set, is told of the bytes that Committed reads before the first row.
 	ViewProgress func(bytes int64)
 
-	// Framed, if set, is told at the end of a partition whose records look as a schema registry's do.
+	// Framed, if set, is called at the end with the first partition whose records have a schema registry's framing.
 	Framed func(*logdir.Partition)
 
 	remarks remarks
@@ -40,33 +41,33 @@ type Dump struct {
 
 // Run dumps the groups of partitions in order.
 func (d *Dump) Run(ctx context.Context, groups iter.Seq[[]*logdir.Partition]) error {
-	reporter := &watchful{Reporter: d.Reporter}
+	reporter := &problemTracker{Reporter: d.Reporter}
 	d.Reporter = reporter
 	run := d.runFirst
 	if d.Tail >= 0 {
 		run = d.runTail
 	}
-	gaveAny, err := run(ctx, groups)
-	if err == nil {
-		d.sayRemarks()
+	printedAny, err := run(ctx, groups)
+	if err != nil {
+		return err
 	}
-	if err == nil && !gaveAny && !reporter.troubled && d.Limit != 0 && d.Tail != 0 {
-		d.Sink.Notice(nothingToShow)
+	if d.printRemarks(); !printedAny && !reporter.sawProblem && d.Limit != 0 && d.Tail != 0 {
+		d.Sink.Notice("nothing to show: the input is empty, or nothing in it matches")
 	}
-	return err
+	return nil
 }
 
-func (d *Dump) runFirst(ctx context.Context, groups iter.Seq[[]*logdir.Partition]) (gaveAny bool, err error) {
+func (d *Dump) runFirst(ctx context.Context, groups iter.Seq[[]*logdir.Partition]) (printedAny bool, err error) {
 	out := &limiter{Reporter: d.Reporter, sink: d.Sink, left: d.Limit}
 	for partitions := range groups {
 		if err = d.runForward(ctx, partitions, out); err != nil {
 			break
 		}
 	}
-	if errors.Is(err, errEnough) {
+	if errors.Is(err, errLimitReached) {
 		err = nil
 	}
-	return out.gaveAny, err
+	return out.printedAny, err
 }
 
 func (d *Dump) runForward(ctx context.Context, partitions []*logdir.Partition, out emitter) error {
@@ -76,12 +77,12 @@ func (d *Dump) runForward(ctx context.Context, partitions []*logdir.Partition, o
 		for n < len(partitions) && !d.Committed && holdsLogs(partitions[0]) && holdsLogs(partitions[n]) {
 			n++
 		}
-		own, err := d.passFor(ctx, partitions[0], out)
-		if own != nil && err == nil {
+		logPass, err := d.passFor(ctx, partitions[0], out)
+		if logPass != nil && err == nil {
 			for _, p := range partitions[:n] {
 				d.noteTrimmedMetadata(p)
 			}
-			err = own.run(ctx, partitions[:n]...)
+			err = logPass.run(ctx, partitions[:n]...)
 		}
 		if err != nil {
 			return err
@@ -104,7 +105,7 @@ func (d *Dump) noteTrimmedMetadata(p *logdir.Partition) {
 		return
 	}
 	if start := whole.Segments[0].Offset; start > max(0, d.Offsets.From) {
-		d.Sink.Notice(fmt.Sprintf("%s: the log starts at offset %d; the earlier state is in the snapshot (*.checkpoint), and kseg topics and kseg cluster give the whole", p.Path(), start))
+		d.Sink.Notice(fmt.Sprintf("%s: the log starts at offset %d; the earlier state is in the snapshot (*.checkpoint), and kseg topics and kseg cluster read both", p.Path(), start))
 	}
 }
 
@@ -121,8 +122,8 @@ func (d *Dump) warnOfLogStart(p *logdir.Partition) {
 	}
 }
 
-// passFor prepares a pass over a partition's logs. If it has none, passFor deals
-// with it there and then, and returns nil.
+// passFor prepares a pass over a partition's logs. For an index, a snapshot or an
+// input without logs, it prints the entries or the error itself, and returns nil.
 func (d *Dump) passFor(ctx context.Context, p *logdir.Partition, out emitter) (*pass, error) {
 	switch {
 	case p.Given == nil && len(p.Segments) == 0:
@@ -134,7 +135,7 @@ func (d *Dump) passFor(ctx context.Context, p *logdir.Partition, out emitter) (*
 	case !d.Committed:
 		return d.newPass(out), nil
 	case !p.Segments[0].Rereadable():
-		out.Failure(logdir.InputError(p.Path(), errCommittedIn))
+		out.Failure(logdir.InputError(p.Path(), errCommittedPipe))
 	default:
 		return d.committedPass(ctx, p, out)
 	}
@@ -144,20 +145,20 @@ func (d *Dump) passFor(ctx context.Context, p *logdir.Partition, out emitter) (*
 func (d *Dump) committedPass(ctx context.Context, p *logdir.Partition, out emitter) (*pass, error) {
 	options := d.Options
 	options.Progress = d.ViewProgress
-	own := d.newPass(out)
-	own.upFront = &upFront{Reporter: d.Reporter, seen: map[identity]bool{}}
-	view, err := txn.NewView(ctx, options, p.Whole(), own.upFront)
+	logPass := d.newPass(out)
+	logPass.firstPass = &firstPass{Reporter: d.Reporter, seen: map[findingKey]bool{}}
+	view, err := txn.NewView(ctx, options, p.Whole(), logPass.firstPass)
 	if err != nil {
 		return nil, err
 	}
-	own.view = view
-	own.offsets = walk.Bounds{From: max(d.Offsets.From, view.LogStart), To: min(d.Offsets.To, view.LastStableOffset-1)}
-	if view.HighWatermark >= 0 && own.offsets.Meets(view.HighWatermark, math.MaxInt64) {
+	logPass.view = view
+	logPass.offsets = walk.Bounds{From: max(d.Offsets.From, view.LogStart), To: min(d.Offsets.To, view.LastStableOffset-1)}
+	if view.HighWatermark >= 0 && logPass.offsets.Meets(view.HighWatermark, math.MaxInt64) {
 		d.Sink.Notice(fmt.Sprintf("warning: %s: offsets from %d on lie beyond the checkpointed high watermark, and may not be replicated",
 			p.Path(), view.HighWatermark))
 	}
 	if len(view.Open) > 0 && d.Offsets.To >= view.LastStableOffset {
-		d.Sink.Notice(fmt.Sprintf("%s: an open transaction holds back all from offset %d on; see kseg txn", p.Path(), view.LastStableOffset))
+		d.Sink.Notice(fmt.Sprintf("%s: an open transaction holds back every record from offset %d on; see kseg txn", p.Path(), view.LastStableOffset))
 	}
-	return own, nil
+	return logPass, nil
 }

@@ -7,8 +7,8 @@ import (
 	"kseg/internal/finding"
 )
 
-// errEnough stops the dump when --limit is reached.
-var errEnough = errors.New("the limit is reached")
+// errLimitReached stops the dump when --limit is reached.
+var errLimitReached = errors.New("the limit is reached")
 
 // rows are rendered rows: those of buffer from start on, which end at ends.
 type rows struct {
@@ -37,58 +37,58 @@ type emitter interface {
 	finding.Reporter
 	rows(rows) error
 	large(*display.Record) error
-	// cover says that n rows come from the bytes that the last finding is about.
-	cover(n int)
+	// attachRows says that the next n rows come from the bytes that the last finding describes.
+	attachRows(n int)
 }
 
-// limiter passes on the first rows, or all if left is negative.
+// limiter is the emitter of --limit. It passes on left more rows, or all if left is negative.
 type limiter struct {
 	finding.Reporter
-	sink    Sink
-	left    int64
-	gaveAny bool
+	sink       Sink
+	left       int64
+	printedAny bool
 }
 
 func (l *limiter) rows(r rows) error {
 	if l.left == 0 {
-		return errEnough
+		return errLimitReached
 	}
 	if l.left > 0 {
 		r = r.first(int(min(int64(len(r.ends)), l.left)))
 	}
-	return l.gave(len(r.ends), l.sink.Rows(r.source, r.bytes()))
+	return l.countPrinted(len(r.ends), l.sink.Rows(r.source, r.bytes()))
 }
 
 func (l *limiter) large(record *display.Record) error {
 	if l.left == 0 {
-		return errEnough
+		return errLimitReached
 	}
-	return l.gave(1, l.sink.Large(record))
+	return l.countPrinted(1, l.sink.Large(record))
 }
 
-func (l *limiter) gave(n int, err error) error {
-	if l.gaveAny = true; err == nil && l.left > 0 {
+func (l *limiter) countPrinted(n int, err error) error {
+	if l.printedAny = true; err == nil && l.left > 0 {
 		if l.left -= int64(n); l.left == 0 {
-			return errEnough
+			return errLimitReached
 		}
 	}
 	return err
 }
 
-func (l *limiter) cover(int) {}
+func (l *limiter) attachRows(int) {}
 
-// watchful remembers whether there was anything to report.
-type watchful struct {
+// problemTracker remembers whether a finding or a failure was reported.
+type problemTracker struct {
 	finding.Reporter
-	troubled bool
+	sawProblem bool
 }
 
-func (w *watchful) Finding(f finding.Finding) error {
-	w.troubled = true
+func (w *problemTracker) Finding(f finding.Finding) error {
+	w.sawProblem = true
 	return w.Reporter.Finding(f)
 }
 
-func (w *watchful) Failure(err error) {
-	w.troubled = true
+func (w *problemTracker) Failure(err error) {
+	w.sawProblem = true
 	w.Reporter.Failure(err)
 }

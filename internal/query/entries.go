@@ -28,7 +28,7 @@ func (d *Dump) dumpEntries(p *logdir.Partition, out emitter) error {
 		if err := out.Finding(*entries.fault); err != nil {
 			return err
 		}
-		out.cover(entries.count)
+		out.attachRows(entries.count)
 	}
 
 	source := &display.Source{Partition: p, Path: file.Path, Kind: file.Kind, Base: file.Offset}
@@ -41,7 +41,7 @@ func (d *Dump) dumpEntries(p *logdir.Partition, out emitter) error {
 	for i := range entries.count {
 		if entry = entries.at(i); d.selectsEntry(file.Kind, &entry) {
 			if pending.buffer = renderer.Entry(pending.buffer, source, &entry); pending.buffer == nil {
-				d.Sink.Notice(file.Path + ": left out, since this format has no place for its entries")
+				d.Sink.Notice(file.Path + ": left out, since this output format cannot print its entries")
 				return nil
 			}
 			pending.ends = append(pending.ends, len(pending.buffer))
@@ -91,14 +91,14 @@ func readIndexEntries(p *logdir.Partition) (entryList, error) {
 
 func readSnapshotEntries(p *logdir.Partition) (entryList, error) {
 	producers, size, corrupt, err := p.Files.ReadSnapshot(p.Given.Path)
-	list := entryList{count: len(producers), at: func(i int) display.Entry { return display.Entry{Producer: producers[i], Suspect: corrupt != nil} }}
+	list := entryList{count: len(producers), at: func(i int) display.Entry { return display.Entry{Producer: producers[i], Corrupt: corrupt != nil} }}
 	if corrupt != nil {
 		list.fault = new(p.CorruptSnapshot(p.Given.Path, size, corrupt))
 	}
 	return list, err
 }
 
-// selectsEntry applies the bounds that an entry has something to hold against.
+// selectsEntry applies the bounds for which this kind of entry has a field.
 func (d *Dump) selectsEntry(kind format.FileKind, entry *display.Entry) bool {
 	byProducer := func(id int64) bool { return d.ProducerID == nil || *d.ProducerID == id }
 	switch kind {

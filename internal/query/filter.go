@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"regexp/syntax"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -34,56 +35,46 @@ func (f *Filters) Filtered() bool {
 	return f.Key != nil || f.Headers != nil || f.Pattern != nil || f.Where != nil || f.Undecodable
 }
 
-// filter is one worker's Filters, but for Where.
+// filter is one worker's state for all Filters except Where.
 type filter struct {
 	*Filters
 	grep *grep
-	// key is Key as bytes, and spelt the bytes of which it is the hex or the base64.
-	key   []byte
-	spelt [][]byte
-	text  []byte
+	// key is Key as bytes, and binaryKeys are what it decodes to as hex or base64.
+	key        []byte
+	binaryKeys [][]byte
+	text       []byte
 }
 
 func (f *Filters) newFilter() *filter {
-	own := &filter{Filters: f}
+	prepared := &filter{Filters: f}
 	if f.Pattern != nil {
-		own.grep = f.Pattern.newGrep()
+		prepared.grep = f.Pattern.newGrep()
 	}
 	if f.Key == nil {
-		return own
+		return prepared
 	}
-	own.key = []byte(*f.Key)
+	prepared.key = []byte(*f.Key)
 	// These are how a table and JSON show a key that is not text.
 	digits, isHex := strings.CutPrefix(*f.Key, "0x")
 	if key, err := hex.DecodeString(digits); isHex && err == nil && len(key) > 0 && (key[0] == 0 || !utf8.Valid(key)) {
-		own.spelt = append(own.spelt, key)
+		prepared.binaryKeys = append(prepared.binaryKeys, key)
 	}
 	if key, err := base64.StdEncoding.Strict().DecodeString(*f.Key); err == nil && !utf8.Valid(key) {
-		own.spelt = append(own.spelt, key)
+		prepared.binaryKeys = append(prepared.binaryKeys, key)
 	}
-	return own
+	return prepared
 }
 
 func (f *filter) passesHeaders(r *display.Record) bool {
-	for _, wanted := range f.Headers {
-		if !hasHeader(r, wanted) {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(f.Headers, func(wanted Header) bool { return !hasHeader(r, wanted) })
 }
 
 // passesKey needs the record's key decoded, and passesValue its value too.
 func (f *filter) passesKey(r *display.Record) bool {
-	if f.Key == nil || r.Key != nil && bytes.Equal(r.Key, f.key) {
+	if f.Key == nil || r.Key != nil && bytes.Equal(r.Key, f.key) || slices.ContainsFunc(f.binaryKeys, func(key []byte) bool { return bytes.Equal(r.Key, key) }) {
 		return true
 	}
-	for _, key := range f.spelt {
-		if bytes.Equal(r.Key, key) {
-			return true
-		}
-	}
-	// The whole key is wanted, except of one that has parts.
+	// Key must equal the whole key, unless that decodes to an object or an array.
 	switch json := r.KeySide.JSON(); {
 	case json == nil:
 		text, fits := display.AppendAs(f.text[:0], r.Key, r.KeySide.Format)
@@ -91,7 +82,7 @@ func (f *filter) passesKey(r *display.Record) bool {
 		return fits && bytes.Equal(text, f.key)
 	case json[0] == '{' || json[0] == '[':
 		if r.Decoded == nil {
-			return holdsWhole(json, f.key)
+			return containsWord(json, f.key)
 		}
 		if bytes.Contains(json, f.key) {
 			return true
@@ -103,8 +94,8 @@ func (f *filter) passesKey(r *display.Record) bool {
 	}
 }
 
-// holdsWhole is bytes.Contains, but does not find 873 in 8736.
-func holdsWhole(text, part []byte) bool {
+// containsWord is bytes.Contains, but does not find 873 in 8736.
+func containsWord(text, part []byte) bool {
 	joined := func(at int) bool {
 		return 0 < at && at < len(text) && isWordByte(text[at-1]) && isWordByte(text[at])
 	}

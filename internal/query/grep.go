@@ -11,7 +11,7 @@ import (
 	"kseg/internal/match"
 )
 
-// Pattern finds values by what the user sees of them, in any format.
+// Pattern is --grep. It matches a value as any output format displays it.
 type Pattern struct {
 	text *match.Pattern
 	// bytewise is set if the expression names a byte such as \xc6, which to regexp
@@ -24,12 +24,12 @@ type Pattern struct {
 // CompilePattern takes regexp's syntax.
 func CompilePattern(expression string) (_ *Pattern, err error) {
 	p := &Pattern{hex: strings.HasPrefix(strings.TrimPrefix(expression, "^"), "0x")}
-	// A shell may have put the byte itself there.
+	// A shell may have put a raw byte into the expression, as with $'\xc6'.
 	if p.text, err = match.Compile(escapeBytes(expression, false)); err != nil {
 		return nil, err
 	}
 	if regexp.MustCompile(`\\x(\{0*[89a-fA-F][[:xdigit:]]\}|[89a-fA-F])|\\[23][0-7]{2}`).MatchString(expression) || !utf8.ValidString(expression) {
-		// A class of other characters may not survive that, and then there is one reading.
+		// A class of non-ASCII characters may not compile as bytes. Then only text is matched.
 		p.bytewise, _ = match.Compile(escapeBytes(expression, true))
 	}
 	return p, nil
@@ -54,11 +54,11 @@ func escapeBytes(expression string, all bool) string {
 type grep struct {
 	text, bytewise *match.Matcher
 	hex            bool
-	// payload is the current batch's records, if their bytes are all that is matched.
-	// No value that ends by clear can match.
-	payload []byte
-	clear   int
-	scratch []byte
+	// payload is the current batch's records, if only their raw bytes are matched.
+	// No value that ends at or before noMatchUntil can match.
+	payload      []byte
+	noMatchUntil int
+	scratch      []byte
 }
 
 func (p *Pattern) newGrep() *grep {
@@ -69,23 +69,23 @@ func (p *Pattern) newGrep() *grep {
 	return g
 }
 
-// begin looks ahead through a batch's records, if their values are seen as they are.
-func (g *grep) begin(payload []byte, asTheyAre bool) {
-	if g.payload, g.clear = nil, -1; asTheyAre && g.bytewise == nil && !g.hex {
-		if g.clear = g.text.Skip(payload); g.clear >= 0 {
+// begin searches a whole batch for the first place that could match, if its values are undecoded.
+func (g *grep) begin(payload []byte, undecoded bool) {
+	if g.payload, g.noMatchUntil = nil, -1; undecoded && g.bytewise == nil && !g.hex {
+		if g.noMatchUntil = g.text.Skip(payload); g.noMatchUntil >= 0 {
 			g.payload = payload
 		}
 	}
 }
 
-// rulesOut takes each record in turn, as the bytes of the payload that are left after it.
+// rulesOut reports whether the next record cannot match. left counts the payload's bytes after it.
 func (g *grep) rulesOut(left int) bool {
 	end := len(g.payload) - left
-	if g.payload == nil || end <= g.clear {
+	if g.payload == nil || end <= g.noMatchUntil {
 		return g.payload != nil
 	}
 	if skip := g.text.Skip(g.payload[end:]); skip >= 0 {
-		g.clear = end + skip
+		g.noMatchUntil = end + skip
 	} else {
 		g.payload = nil
 	}
@@ -107,7 +107,7 @@ func (g *grep) matches(r *display.Record) bool {
 			return true
 		}
 	}
-	// The bytes of a decoded value are not seen, and are matched only where bytes are asked for.
+	// The raw bytes of a decoded value are not displayed, so only a pattern for bytes matches them.
 	if r.Value != nil && json == nil && g.finds(r.Value) {
 		return true
 	}

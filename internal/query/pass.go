@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -13,7 +14,7 @@ import (
 	"kseg/internal/walk"
 )
 
-// pass is a walk that dumps, and its visitor.
+// pass is one walk over some partitions' logs, and that walk's visitor.
 type pass struct {
 	*Dump
 	walk.Passive
@@ -23,14 +24,14 @@ type pass struct {
 	ctx     context.Context
 	// outcomes has an entry for each whole partition of the pass.
 	outcomes map[*logdir.Partition]*locate.Outcomes
-	// view and upFront are set with Committed.
-	view    *txn.View
-	upFront *upFront
+	// view and firstPass are set with Committed.
+	view      *txn.View
+	firstPass *firstPass
 	// segments and narrow, if set, limit the walk further.
 	segments func(*logdir.Partition) []*logdir.Segment
 	narrow   func(log *logdir.Reader)
-	// faulty says that the last finding was passed on, and is about the next piece.
-	faulty bool
+	// findingPending says that the last finding was passed on, and is about the next piece.
+	findingPending bool
 }
 
 func (d *Dump) newPass(out emitter) *pass {
@@ -51,12 +52,8 @@ func (p *pass) run(ctx context.Context, partitions ...*logdir.Partition) error {
 		}
 	}
 	err := dump.Run(ctx, p.Options, partitions)
-	if errors.Is(err, errEnough) {
-		for _, gap := range dump.Gaps() {
-			if err := p.Finding(gap); err != nil {
-				return err
-			}
-		}
+	if errors.Is(err, errLimitReached) {
+		return cmp.Or(locate.ReportGaps(&dump, p), err)
 	}
 	return err
 }
@@ -87,51 +84,50 @@ func (p *pass) sourceOf(log *logdir.Reader) *display.Source {
 }
 
 func (p *pass) Finding(f finding.Finding) error {
-	if p.faulty = f.Severity > finding.Note && !p.upFront.told(identify(f)); !p.faulty {
+	if p.findingPending = f.Severity > finding.Note && !p.firstPass.reported(keyOf(f)); !p.findingPending {
 		return nil
 	}
 	return p.out.Finding(f)
 }
 
 func (p *pass) Failure(err error) {
-	if !p.upFront.told(identity{file: err.Error()}) {
+	if !p.firstPass.reported(findingKey{file: err.Error()}) {
 		p.out.Failure(err)
 	}
 }
 
 func (p *pass) Batch(b *walk.Batch) error {
-	if p.faulty && b.Fault != nil {
-		p.out.cover(b.Items)
+	if p.findingPending && b.Fault != nil {
+		p.out.attachRows(b.Items)
 	}
-	p.faulty = false
+	p.findingPending = false
 	return nil
 }
 
 func (p *pass) End(*walk.Offsets) error { return nil }
 
-// upFront reports the findings of the pass that Committed makes first. They bear on
-// every row, so --tail does not drop them, and the second pass does not repeat them.
-type upFront struct {
+// firstPass reports the findings of the pass that Committed makes first. They affect every row, so --tail does not drop them, and the second pass does not repeat them.
+type firstPass struct {
 	finding.Reporter
-	seen map[identity]bool
+	seen map[findingKey]bool
 }
 
-type identity struct {
+type findingKey struct {
 	code     finding.Code
 	file     string
 	position int64
 }
 
-func identify(f finding.Finding) identity { return identity{f.Code, f.File, f.Position} }
+func keyOf(f finding.Finding) findingKey { return findingKey{f.Code, f.File, f.Position} }
 
-func (u *upFront) told(what identity) bool { return u != nil && u.seen[what] }
+func (u *firstPass) reported(what findingKey) bool { return u != nil && u.seen[what] }
 
-func (u *upFront) Finding(f finding.Finding) error {
-	u.seen[identify(f)] = true
+func (u *firstPass) Finding(f finding.Finding) error {
+	u.seen[keyOf(f)] = true
 	return u.Reporter.Finding(f)
 }
 
-func (u *upFront) Failure(err error) {
-	u.seen[identity{file: err.Error()}] = true
+func (u *firstPass) Failure(err error) {
+	u.seen[findingKey{file: err.Error()}] = true
 	u.Reporter.Failure(err)
 }

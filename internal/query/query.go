@@ -1,7 +1,7 @@
 // Package query is what dump selects: which batches, records and index entries,
 // from which part of which files.
 //
-// It stands on walk, locate and txn. It prints nothing itself: its workers are
+// It prints nothing itself: its workers are
 // given a Renderer, and its rows go to a Sink.
 package query
 
@@ -9,7 +9,6 @@ import (
 	"kseg/decode"
 	"kseg/decode/schema"
 	"kseg/internal/display"
-	"kseg/internal/finding"
 	"kseg/internal/walk"
 )
 
@@ -40,15 +39,8 @@ type Renderer interface {
 type Sink interface {
 	NewRenderer() Renderer
 	Rows(source *display.Source, rows []byte) error
-	// Large takes a record that was not rendered, for its size.
+	// Large takes a record that is too large to render in memory.
 	Large(record *display.Record) error
-	// Notice is something to say beside the results.
+	// Notice takes a message for standard error.
 	Notice(message string)
-}
-
-// Receivers are where a dump goes.
-type Receivers struct {
-	Sink Sink
-	// Reporter gets each finding in its place between the rows.
-	Reporter finding.Reporter
 }

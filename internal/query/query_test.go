@@ -41,7 +41,7 @@ func dumped(t *testing.T, p *logdir.Partition, selection Selection, jobs int) []
 	t.Helper()
 	sink := new(offsets)
 	selection.Records, selection.Times = true, walk.Unbounded
-	dump := Dump{Selection: selection, Receivers: Receivers{sink, dirtest.Quiet{T: t}}, Options: walk.Options{Jobs: jobs}}
+	dump := Dump{Selection: selection, Sink: sink, Reporter: dirtest.Quiet{T: t}, Options: walk.Options{Jobs: jobs}}
 	if err := dump.Run(t.Context(), slices.Values([][]*logdir.Partition{{p}})); err != nil {
 		t.Error(err)
 	}
@@ -69,9 +69,9 @@ func TestASelectionIsThatOfAPlainLoop(outer *testing.T) {
 		expression := rapid.SampledFrom([]string{"", "paid", "(?i)RETURNED|packed", "[0-9a-f]{3}ef", `^\{.*7\}$`, `\d{6}\D+\d{5}\D`, "order-"}).Draw(t, "pattern")
 		s.Pattern, _ = CompilePattern(expression)
 		var want []string
-		judge := regexp.MustCompile(expression)
+		reference := regexp.MustCompile(expression)
 		for _, r := range records {
-			if s.Offsets.Holds(r.Offset) && judge.Match(r.Value[:min(len(r.Value), 1000)]) {
+			if s.Offsets.Holds(r.Offset) && reference.Match(r.Value[:min(len(r.Value), 1000)]) {
 				want = append(want, fmt.Sprint(r.Offset))
 			}
 		}

@@ -6,14 +6,14 @@ import (
 	"kseg/internal/display"
 )
 
-// remarkKind is something about a record that is counted, and said once at the end.
+// remarkKind is a fact about records that is counted, and printed once at the end.
 type remarkKind uint8
 
 const (
 	undecodable remarkKind = iota
 	trailing
 	whereFailed
-	whereDoubted
+	whereMixedTypes
 	masked
 	outcomeUnknown
 	framed
@@ -52,14 +52,14 @@ func (r *remarks) describe(kind remarkKind, what string) string {
 	return fmt.Sprintf("%s: %.300s", text, first.cause)
 }
 
-func (d *Dump) sayRemarks() {
+func (d *Dump) printRemarks() {
 	sentences := [framed]string{
-		undecodable:    "%s could not be decoded",
-		trailing:       "%s had bytes behind an Avro value, which consumers pass over",
-		whereFailed:    "warning: --where failed on %s, left out for that",
-		whereDoubted:   "warning: --where compared text with a number in %s, and to jq any text is the greater",
-		masked:         "secrets are masked with * in %s (--show-secrets shows them)",
-		outcomeUnknown: "warning: %s may be aborted though not marked: the transaction's marker is lost, or a pipe cannot be read ahead",
+		undecodable:     "%s could not be decoded",
+		trailing:        "%s had bytes after the Avro value, which consumers ignore",
+		whereFailed:     "warning: --where failed on %s, which it left out",
+		whereMixedTypes: "warning: --where compared text with a number in %s, and in jq any text is greater than any number",
+		masked:          "secrets are masked with * in %s (--show-secrets shows them)",
+		outcomeUnknown:  "warning: %s may be aborted though not marked: the transaction's marker is lost, or a pipe cannot be read ahead",
 	}
 	if !d.Undecodable {
 		sentences[undecodable] += " (--undecodable lists them)"

@@ -12,43 +12,43 @@ import (
 	"kseg/internal/logdir"
 )
 
-// tail keeps the last rows. It is filled one stretch at a time, from the end of
+// tail keeps the last rows. It is filled one chunk at a time, from the end of
 // the input backwards, until it has enough.
 type tail struct {
 	*Dump
-	// missing is how many rows the stretches so far have left to find.
-	missing   int64
-	stretches [][]kept
-	current   []kept
+	// missing is how many more rows are needed, after the finished chunks.
+	missing int64
+	chunks  [][]tailItem
+	current []tailItem
 	// held counts the rows of current, and dropped those that have left it.
 	held, dropped int64
 }
 
-// kept is some rows, a large record, or a finding.
-type kept struct {
+// tailItem is some rows, a large record, or a finding.
+type tailItem struct {
 	rows    rows
 	large   *display.Record
 	count   int64
 	finding *finding.Finding
-	// until is the row, in this stretch, before which a finding's own rows end.
+	// until is the number, in this chunk, of the row after the last one that the finding describes.
 	until int64
 }
 
-func (d *Dump) runTail(ctx context.Context, groups iter.Seq[[]*logdir.Partition]) (gaveAny bool, err error) {
+func (d *Dump) runTail(ctx context.Context, groups iter.Seq[[]*logdir.Partition]) (printedAny bool, err error) {
 	t, partitions := &tail{Dump: d, missing: d.Tail}, slices.Concat(slices.Collect(groups)...)
 	for i := len(partitions) - 1; i >= 0 && t.missing > 0; i-- {
-		own, err := d.passFor(ctx, partitions[i], t)
-		t.endStretch()
-		if own != nil && err == nil {
-			err = t.readBackwards(ctx, own, partitions[i])
+		logPass, err := d.passFor(ctx, partitions[i], t)
+		t.endChunk()
+		if logPass != nil && err == nil {
+			err = t.readBackwards(ctx, logPass, partitions[i])
 		}
 		if err != nil {
 			return false, err
 		}
 	}
-	for _, stretch := range slices.Backward(t.stretches) {
-		for _, k := range stretch {
-			if err := t.give(k); err != nil {
+	for _, chunk := range slices.Backward(t.chunks) {
+		for _, k := range chunk {
+			if err := t.printItem(k); err != nil {
 				return true, err
 			}
 		}
@@ -56,7 +56,7 @@ func (d *Dump) runTail(ctx context.Context, groups iter.Seq[[]*logdir.Partition]
 	return t.missing < d.Tail, nil
 }
 
-func (t *tail) give(k kept) error {
+func (t *tail) printItem(k tailItem) error {
 	switch {
 	case k.finding != nil:
 		return t.Reporter.Finding(*k.finding)
@@ -70,8 +70,8 @@ func (t *tail) give(k kept) error {
 }
 
 func (t *tail) readBackwards(ctx context.Context, p *pass, partition *logdir.Partition) error {
-	// With fewer batches than bear out the first one's offset, the scanner would read the indexes whole.
-	// This is nine of a producer's usual size.
+	// The scanner confirms a first offset by the batches after it, and with too few it reads the
+	// indexes whole. This is nine batches of the default batch.size.
 	const firstStep = 9 * 16 << 10
 	for _, segment := range slices.Backward(p.offsets.Overlapping(partition.Segments)) {
 		p.segments = func(*logdir.Partition) []*logdir.Segment { return []*logdir.Segment{segment} }
@@ -94,7 +94,7 @@ func (t *tail) readBackwards(ctx context.Context, p *pass, partition *logdir.Par
 			if err := p.run(ctx, partition); err != nil {
 				return err
 			}
-			t.endStretch()
+			t.endChunk()
 		}
 	}
 	return nil
@@ -105,28 +105,28 @@ func (t *tail) rows(r rows) error {
 	for i := range ends {
 		ends[i] -= r.start
 	}
-	t.keep(kept{rows: rows{r.source, bytes.Clone(r.bytes()), 0, ends}, count: int64(len(ends))})
+	t.keep(tailItem{rows: rows{r.source, bytes.Clone(r.bytes()), 0, ends}, count: int64(len(ends))})
 	return nil
 }
 
 func (t *tail) large(record *display.Record) error {
-	t.keep(kept{large: record.Clone(), count: 1})
+	t.keep(tailItem{large: record.Clone(), count: 1})
 	return nil
 }
 
 func (t *tail) Finding(f finding.Finding) error {
-	t.current = append(t.current, kept{finding: &f, until: t.dropped + t.held})
+	t.current = append(t.current, tailItem{finding: &f, until: t.dropped + t.held})
 	return nil
 }
 
-func (t *tail) cover(n int) { t.current[len(t.current)-1].until += int64(n) }
+func (t *tail) attachRows(n int) { t.current[len(t.current)-1].until += int64(n) }
 
 func (t *tail) Failure(err error) { t.Reporter.Failure(err) }
 
-// keep adds rows, and drops the surplus with the findings that only it needed.
-func (t *tail) keep(k kept) {
+// keep adds rows, and drops the oldest surplus rows with the findings that describe only those.
+func (t *tail) keep(k tailItem) {
 	t.current, t.held = append(t.current, k), t.held+k.count
-	var findings []kept
+	var findings []tailItem
 	for t.held > t.missing {
 		first := &t.current[0]
 		drop := min(first.count, t.held-t.missing)
@@ -137,15 +137,15 @@ func (t *tail) keep(k kept) {
 		if first.count -= drop; first.count > 0 {
 			first.rows = first.rows.skip(int(drop))
 		} else {
-			*first, t.current = kept{}, t.current[1:]
+			*first, t.current = tailItem{}, t.current[1:]
 		}
 	}
-	if findings = slices.DeleteFunc(findings, func(k kept) bool { return k.until <= t.dropped }); len(findings) > 0 {
+	if findings = slices.DeleteFunc(findings, func(k tailItem) bool { return k.until <= t.dropped }); len(findings) > 0 {
 		t.current = append(findings, t.current...)
 	}
 }
 
-func (t *tail) endStretch() {
-	t.stretches, t.missing = append(t.stretches, t.current), t.missing-t.held
+func (t *tail) endChunk() {
+	t.chunks, t.missing = append(t.chunks, t.current), t.missing-t.held
 	t.current, t.held, t.dropped = nil, 0, 0
 }

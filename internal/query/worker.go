@@ -24,7 +24,7 @@ type worker struct {
 	fields   display.Fields
 	flush    func() error
 
-	// sawFramed spares a remark for each record.
+	// sawFramed avoids a framed remark for every record.
 	sawFramed bool
 
 	log     *logdir.Reader
@@ -32,13 +32,13 @@ type worker struct {
 	record  display.Record
 
 	rows []byte
-	// ends has the place in rows where each item ends, and others the items that are not in rows.
+	// ends has the place in rows where each item ends, and extras the items that are not in rows.
 	ends   []int
-	others []other
+	extras []extraItem
 }
 
-// other is a record too large to render here, or else a remark.
-type other struct {
+// extraItem is a record too large to render here, or else a remark.
+type extraItem struct {
 	item   int
 	large  *display.Record
 	remark remark
@@ -54,36 +54,36 @@ func (p *pass) newWorker(flush func() error) walk.Extractor {
 }
 
 func (w *worker) Extract(log *logdir.Reader, piece *decode.Piece) (fault, err error) {
-	sound := piece.Sound()
+	valid := piece.Sound()
 	if piece.Kind > decode.OverLimit || !w.offsets.Meets(piece.BaseOffset, max(piece.BaseOffset, piece.LastOffset)) ||
-		piece.MaxTimestamp < w.Times.From && sound ||
+		piece.MaxTimestamp < w.Times.From && valid ||
 		w.ProducerID != nil && piece.ProducerID != *w.ProducerID ||
-		w.view != nil && (!sound || !w.view.Shows(&piece.Header)) {
+		w.view != nil && (!valid || !w.view.Shows(&piece.Header)) {
 		return nil, nil
 	}
 	if w.log != log {
 		w.log, w.record.Source = log, w.sourceOf(log)
 	}
 
-	// Where only its records can tell whether a batch is wanted, it waits for the first.
-	undecided := w.Filtered() || !w.Times.Holds(piece.MaxTimestamp)
-	if w.Batches && !undecided {
+	// If the records decide whether a batch is selected, its row waits for the first that is.
+	dependsOnRecords := w.Filtered() || !w.Times.Holds(piece.MaxTimestamp)
+	if w.Batches && !dependsOnRecords {
 		w.add(w.renderer.Batch(w.rows, w.record.Source, piece))
 	}
-	if !w.Records && !undecided {
+	if !w.Records && !dependsOnRecords {
 		return nil, nil
 	}
-	if err := w.extractRecords(piece, w.Batches && undecided); err != nil {
+	if err := w.extractRecords(piece, w.Batches && dependsOnRecords); err != nil {
 		return nil, err
 	}
-	// Behind a wrong CRC, broken records are no news.
+	// A wrong CRC has its own finding, so malformed records in that batch need none.
 	if fault := w.records.Err(); piece.CRCValid || errors.Is(fault, decode.ErrOverLimit) {
 		return fault, nil
 	}
 	return nil, nil
 }
 
-func (w *worker) extractRecords(piece *decode.Piece, batchWaits bool) error {
+func (w *worker) extractRecords(piece *decode.Piece, batchRowPending bool) error {
 	r, grep := &w.record, w.filter.grep
 	w.records.Reset(piece)
 	r.Batch = &piece.Extent
@@ -92,7 +92,7 @@ func (w *worker) extractRecords(piece *decode.Piece, batchWaits bool) error {
 		payload, _ := piece.Payload()
 		grep.begin(payload, !decodes && r.ValueSide.ShowsBytes())
 	}
-	choosy := decodes || w.Filtered() || w.Framed != nil
+	mustSelect := decodes || w.Filtered() || w.Framed != nil
 	// With Committed no record is aborted.
 	r.Aborted = false
 	needsOutcome := piece.Transactional() && w.Records && w.view == nil
@@ -114,16 +114,16 @@ func (w *worker) extractRecords(piece *decode.Piece, batchWaits bool) error {
 			}
 			r.Aborted, needsOutcome = outcome == txn.Aborted, false
 		}
-		if choosy {
-			if wanted, err := w.choose(r, decodes); err != nil {
+		if mustSelect {
+			if wanted, err := w.selects(r, decodes); err != nil {
 				return err
 			} else if !wanted {
 				continue
 			}
 		}
-		if batchWaits {
+		if batchRowPending {
 			w.add(w.renderer.Batch(w.rows, r.Source, piece))
-			batchWaits = false
+			batchRowPending = false
 		}
 		if r.Masked && w.Records {
 			w.remark(masked, nil)
@@ -133,12 +133,12 @@ func (w *worker) extractRecords(piece *decode.Piece, batchWaits bool) error {
 		}
 		large := w.Records && r.Large()
 		if large {
-			w.addOther(other{large: r})
+			w.addExtra(extraItem{large: r})
 		} else if w.Records {
 			w.add(w.renderer.Record(w.rows, r))
 		}
 		// At the limit, the rest of the span need not be rendered.
-		if large || w.Held() > walk.FlushSize || w.Records && int64(len(w.ends)-len(w.others)) == w.Limit {
+		if large || w.Held() > walk.FlushSize || w.Records && int64(len(w.ends)-len(w.extras)) == w.Limit {
 			if err := w.flush(); err != nil {
 				return err
 			}
@@ -147,8 +147,8 @@ func (w *worker) extractRecords(piece *decode.Piece, batchWaits bool) error {
 	return nil
 }
 
-// choose decodes a record and applies the filters, the cheapest first.
-func (w *worker) choose(r *display.Record, decodes bool) (bool, error) {
+// selects decodes a record and applies the filters, the cheapest first.
+func (w *worker) selects(r *display.Record, decodes bool) (bool, error) {
 	if r.Batch.Control() && w.Filtered() || !w.filter.passesHeaders(r) {
 		return false, nil
 	}
@@ -174,7 +174,7 @@ func (w *worker) choose(r *display.Record, decodes bool) (bool, error) {
 		w.sawFramed = true
 		w.remark(framed, nil)
 	}
-	if len(w.others) > maxRemarks {
+	if w.Held() > walk.FlushSize {
 		if err := w.flush(); err != nil {
 			return false, err
 		}
@@ -193,7 +193,7 @@ func (w *worker) passesWhere(r *display.Record) (bool, error) {
 	switch {
 	case err == nil:
 		if doubt := w.where.Doubt(); doubt != nil {
-			w.remark(whereDoubted, doubt)
+			w.remark(whereMixedTypes, doubt)
 		}
 	case errors.Is(err, where.ErrEndless), errors.Is(err, where.ErrTooLarge):
 		return false, fmt.Errorf("--where: on offset %d of %s, %w", r.Offset, r.Source.Partition.Path(), err)
@@ -203,11 +203,8 @@ func (w *worker) passesWhere(r *display.Record) (bool, error) {
 	return holds, nil
 }
 
-// maxRemarks is how many a worker holds in the middle of one batch.
-const maxRemarks = 16 << 10
-
 func (w *worker) remark(kind remarkKind, cause error) {
-	w.addOther(other{remark: remark{kind, w.record.Source, w.record.Offset, cause}})
+	w.addExtra(extraItem{remark: remark{kind, w.record.Source, w.record.Offset, cause}})
 }
 
 func (w *worker) add(rows []byte) {
@@ -216,21 +213,21 @@ func (w *worker) add(rows []byte) {
 	}
 }
 
-func (w *worker) addOther(o other) {
+func (w *worker) addExtra(o extraItem) {
 	o.item = len(w.ends)
-	w.ends, w.others = append(w.ends, len(w.rows)), append(w.others, o)
+	w.ends, w.extras = append(w.ends, len(w.rows)), append(w.extras, o)
 }
 
 func (w *worker) Len() int { return len(w.ends) }
 
 func (w *worker) Held() int {
-	const otherSize = 128
-	return len(w.rows) + len(w.others)*otherSize
+	const extraSize = 256
+	return len(w.rows) + len(w.extras)*extraSize
 }
 
 func (w *worker) Deliver(_ *logdir.Reader, from, to int) error {
-	first := sort.Search(len(w.others), func(i int) bool { return w.others[i].item >= from })
-	for _, o := range w.others[first:] {
+	first := sort.Search(len(w.extras), func(i int) bool { return w.extras[i].item >= from })
+	for _, o := range w.extras[first:] {
 		if o.item >= to {
 			break
 		}
@@ -254,5 +251,5 @@ func (w *worker) deliverRows(from, to int) error {
 }
 
 func (w *worker) Reset() {
-	w.rows, w.ends, w.others, w.sawFramed = w.rows[:0], w.ends[:0], w.others[:0], false
+	w.rows, w.ends, w.extras, w.sawFramed = w.rows[:0], w.ends[:0], w.extras[:0], false
 }

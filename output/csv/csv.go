@@ -1,5 +1,5 @@
-// Package csv writes rows as RFC 4180 has it, so that a spreadsheet takes none of
-// their text for a formula.
+// Package csv writes rows in RFC 4180's format, and escapes text that a spreadsheet
+// would run as a formula.
 package csv
 
 import (
@@ -75,7 +75,7 @@ func AppendRow(dst []byte, columns []Column, fields row.Fields, spill row.Spill)
 		}
 		dst = appendCell(dst, cell, spill)
 	}
-	// Readers pass over an empty line, and the row would be lost.
+	// CSV readers skip an empty line, and the row would be lost.
 	if len(dst) == start && len(columns) == 1 && spill == nil {
 		dst = append(dst, `""`...)
 	}
@@ -126,7 +126,7 @@ func appendCell(dst []byte, cell row.Cell, spill row.Spill) []byte {
 	case cell.Encode != nil && len(text) > 0:
 		// Base64 may begin with a plus.
 		if cell.Encode(nil, text[:1])[0] == '+' {
-			dst = append(dst, guard)
+			dst = append(dst, formulaGuard)
 		}
 		return spill.Bytes(dst, text, cell.Encode)
 	case cell.IsText:
@@ -142,15 +142,15 @@ func appendCell(dst []byte, cell row.Cell, spill row.Spill) []byte {
 
 func appendLarge(dst []byte, large row.Large, spill row.Spill) []byte {
 	dst = append(dst, '"')
-	pass := func(json []byte) []byte {
+	write := func(json []byte) []byte {
 		dst = spill.Relieve(appendDoubled(dst, json))
 		return json[:0]
 	}
-	pass(large.Append(nil, pass))
+	write(large.Append(nil, write))
 	return append(dst, '"')
 }
 
-// isNegativeNumber tells a decimal, which a sum must not leave out.
+// isNegativeNumber recognises a negative decimal, which must stay a number in a spreadsheet.
 func isNegativeNumber(text []byte) bool {
 	digits, negative := bytes.CutPrefix(text, []byte("-"))
 	whole, fraction, _ := bytes.Cut(digits, []byte("."))
@@ -158,8 +158,8 @@ func isNegativeNumber(text []byte) bool {
 	return negative && len(whole) > 0 && len(bytes.Trim(whole, numerals))+len(bytes.Trim(fraction, numerals)) == 0
 }
 
-// guard makes a spreadsheet take a cell for text.
-const guard = '\''
+// formulaGuard makes a spreadsheet take a cell for text.
+const formulaGuard = '\''
 
 func appendText(dst, text []byte, guarded bool, spill row.Spill) []byte {
 	guarded = guarded && isFormula(text)
@@ -169,7 +169,7 @@ func appendText(dst, text []byte, guarded bool, spill row.Spill) []byte {
 		dst = append(dst, '"')
 	}
 	if guarded {
-		dst = append(dst, guard)
+		dst = append(dst, formulaGuard)
 	}
 	if dst = spill.Bytes(dst, text, appendDoubled); quoted {
 		dst = append(dst, '"')

@@ -1,4 +1,4 @@
-// Package kafkatext is the text that kafka-dump-log.sh prints.
+// Package kafkatext renders the text that kafka-dump-log.sh prints, as Kafka's DumpLogSegments does.
 package kafkatext
 
 import (
@@ -203,8 +203,8 @@ func (k *Log) metadataRecord(dst []byte, r *format.Record) []byte {
 	return append(display.AppendValue(append(label(dst, `","version":`, int64(record.Value.Version)), `,"data":`...), &record.Value.Data), '}')
 }
 
-// kafkaReason is why a record was skipped, in Kafka's words where those are not
-// the text of some exception deep inside it.
+// kafkaReason is why a record was skipped, in Kafka's words, unless Kafka
+// prints the text of an internal Java exception.
 func kafkaReason(topic schema.Topic, err error) string {
 	unknown, _ := errors.AsType[*schema.UnknownError](err)
 	misfit, _ := errors.AsType[*schema.MisfitError](err)

@@ -31,11 +31,11 @@ func appendRemoteLogRecord(dst []byte, m *schema.Message) []byte {
 	dst = append(dst, class...)
 	separator := "{"
 	for field := range strings.FieldsSeq(fields) {
-		shown, name, renamed := strings.Cut(field, "=")
+		javaName, name, renamed := strings.Cut(field, "=")
 		if !renamed {
-			name = shown
+			name = javaName
 		}
-		dst = appendRemoteLogField(append(append(append(dst, separator...), shown...), '='), name, m.Data.Field(name))
+		dst = appendRemoteLogField(append(append(append(dst, separator...), javaName...), '='), name, m.Data.Field(name))
 		separator = ", "
 	}
 	return append(dst, '}')
@@ -70,5 +70,5 @@ func appendRemoteLogField(dst []byte, name string, v *schema.Value) []byte {
 	if strings.HasSuffix(name, "State") && v.Label() == "" {
 		return append(dst, "null"...)
 	}
-	return display.AppendBrief(dst, v)
+	return display.AppendSummaryValue(dst, v)
 }

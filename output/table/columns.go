@@ -13,7 +13,7 @@ const ColumnGap = 2
 // Column is one column of a table.
 type Column struct {
 	Title string
-	// Width is a streamed table's. A report measures its own.
+	// Width is the column's width in a streamed table. Page.Report measures the cells instead.
 	Width int
 	Left  bool
 	// Rank 0 is always shown. The others are dropped from the highest rank down
@@ -25,12 +25,9 @@ type Column struct {
 // FitColumns hides columns until the rest fit in room.
 func FitColumns(columns []Column, room int) {
 	room += ColumnGap
-	for i := range columns {
-		columns[i].Width = max(columns[i].Width, len(columns[i].Title))
-	}
 	byRank := make([]*Column, len(columns))
 	for i := range columns {
-		byRank[i] = &columns[i]
+		columns[i].Width, byRank[i] = max(columns[i].Width, len(columns[i].Title)), &columns[i]
 	}
 	slices.SortStableFunc(byRank, func(a, b *Column) int { return a.Rank - b.Rank })
 	for _, c := range byRank {
@@ -47,7 +44,7 @@ var (
 
 // Row appends one line of a streamed table. Such tables do not use the table
 // library, which cuts a wide cell without a sign and is slow per row. Here a
-// Number that is too wide pushes the rest along instead.
+// number that is too wide moves the rest of the line to the right.
 type Row struct {
 	Buffer  []byte
 	columns []Column
@@ -88,7 +85,7 @@ func pad(dst []byte, n int) []byte {
 	return append(dst, spaces[:min(n, len(spaces))]...)
 }
 
-// ascii writes a cell whose bytes are one Column each.
+// ascii writes a cell whose bytes are one column each.
 func (r *Row) ascii(cell []byte) {
 	if r.Next(len(cell)) {
 		r.Buffer = append(r.Buffer, cell...)

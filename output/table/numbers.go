@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Number is a number as it can be pasted.
+// Number formats n without separators, so that it can be pasted.
 func Number(n int64) string { return strconv.FormatInt(n, 10) }
 
 // Known shows a negative number as a dash.
@@ -108,7 +108,7 @@ func (c *clock) append(dst []byte, ms int64, width int) []byte {
 // Time gives a time in UTC, in one of the two widths.
 func Time(ms int64, width int) string { return string(new(clock).append(nil, ms, width)) }
 
-// Span words an inclusive range, of which one end may be unknown.
+// Span formats an inclusive range, of which one end may be unknown.
 func Span(noun string, first, last int64) string {
 	switch {
 	case first == last:

@@ -1,5 +1,5 @@
-// Package table draws for people: paragraphs, reports and streamed tables that fit
-// a width, with nothing in them that a terminal would act on.
+// Package table draws paragraphs, reports and streamed tables that fit a width,
+// and escapes the characters that a terminal would act on.
 package table
 
 import (

@@ -37,7 +37,7 @@ func (p *Page) Report(columns []Column, rows [][]string) {
 		tablewriter.WithPadding(tw.Padding{Right: spaces[:ColumnGap], Overwrite: true}),
 		tablewriter.WithRowAutoWrap(tw.WrapNone), tablewriter.WithEastAsian(tw.Off),
 		tablewriter.WithRowAlignmentConfig(tw.CellAlignment{PerColumn: alignment}))
-	shown := [][]string{titles}
+	printed := [][]string{titles}
 	for _, cells := range rows {
 		var kept []string
 		for i, cell := range cells {
@@ -45,9 +45,9 @@ func (p *Page) Report(columns []Column, rows [][]string) {
 				kept = append(kept, cell)
 			}
 		}
-		shown = append(shown, kept)
+		printed = append(printed, kept)
 	}
-	err := table.Bulk(shown)
+	err := table.Bulk(printed)
 	if err == nil {
 		err = table.Render()
 	}

@@ -3,6 +3,8 @@ package table
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/hex"
+	"fmt"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -15,8 +17,8 @@ const CutMark = "…"
 
 var escapes = [' ']byte{'\b': 'b', '\t': 't', '\n': 'n', '\f': 'f', '\r': 'r'}
 
-// ownSigns are what kseg itself prints beyond ASCII.
-const ownSigns = CutMark + "→·█"
+// ownSymbols are what kseg itself prints beyond ASCII.
+const ownSymbols = CutMark + "→·█"
 
 var widths = &runewidth.Condition{StrictEmojiNeutral: true}
 
@@ -37,9 +39,9 @@ func AppendPrintable(dst, text []byte, room int) ([]byte, int) {
 		start, width := len(dst), 0
 		switch {
 		case r == utf8.RuneError && size == 1:
-			dst = appendEscape(dst, 'x', rune(text[0]), 2)
-		case ' ' <= r && r <= '~', strings.ContainsRune(ownSigns, r):
-			// The library takes milliseconds over its first answer.
+			dst = hex.AppendEncode(append(dst, `\x`...), text[:1])
+		case ' ' <= r && r <= '~', strings.ContainsRune(ownSymbols, r):
+			// runewidth takes milliseconds for its first call, so these avoid it.
 			dst, width = append(dst, text[:size]...), 1
 		case unicode.IsPrint(r):
 			// Terminals disagree about combining marks, so each is given a column.
@@ -47,11 +49,11 @@ func AppendPrintable(dst, text []byte, room int) ([]byte, int) {
 		case r < ' ' && escapes[r] != 0:
 			dst = append(dst, '\\', escapes[r])
 		case r < utf8.RuneSelf:
-			dst = appendEscape(dst, 'x', r, 2)
+			dst = hex.AppendEncode(append(dst, `\x`...), text[:1])
 		case r <= 0xffff:
-			dst = appendEscape(dst, 'u', r, 4)
+			dst = fmt.Appendf(dst, `\u%04x`, r)
 		default:
-			dst = appendEscape(dst, 'U', r, 8)
+			dst = fmt.Appendf(dst, `\U%08x`, r)
 		}
 		if width == 0 {
 			width = len(dst) - start
@@ -65,14 +67,6 @@ func AppendPrintable(dst, text []byte, room int) ([]byte, int) {
 		text = text[size:]
 	}
 	return dst, used
-}
-
-func appendEscape(dst []byte, letter byte, r rune, digits int) []byte {
-	dst = append(dst, '\\', letter)
-	for shift := 4 * (digits - 1); shift >= 0; shift -= 4 {
-		dst = append(dst, "0123456789abcdef"[r>>shift&15])
-	}
-	return dst
 }
 
 // IsPlainASCII reports whether each byte is one printable column.
@@ -111,7 +105,7 @@ func Width(text string) int {
 	return used
 }
 
-// FitEnd keeps the end of a path, which tells the most.
+// FitEnd cuts a path to room from the left, since the file's name matters most.
 func FitEnd(path string, room int) string {
 	path = Printable(path)
 	if Width(path) <= room {

@@ -15,15 +15,15 @@ func FuzzPrintable(f *testing.F) {
 	logtest.AddTexts(f)
 	f.Fuzz(func(t *testing.T, text []byte, room int) {
 		room = 1 + int(uint(room)%200)
-		shown, used := AppendPrintable(nil, text, room)
-		if !utf8.Valid(shown) || bytes.ContainsFunc(shown, func(r rune) bool { return !unicode.IsPrint(r) }) {
-			t.Errorf("%q reaches the terminal as %q", text, shown)
+		printed, used := AppendPrintable(nil, text, room)
+		if !utf8.Valid(printed) || bytes.ContainsFunc(printed, func(r rune) bool { return !unicode.IsPrint(r) }) {
+			t.Errorf("%q reaches the terminal as %q", text, printed)
 		}
-		if used > room || runewidth.StringWidth(string(shown)) > room {
-			t.Errorf("%q takes %d columns of %d", shown, used, room)
+		if used > room || runewidth.StringWidth(string(printed)) > room {
+			t.Errorf("%q takes %d columns of %d", printed, used, room)
 		}
-		if whole := Printable(string(text)); string(shown) != whole && !bytes.HasSuffix(shown, []byte(CutMark)) {
-			t.Errorf("%q is cut to %q without a mark", whole, shown)
+		if whole := Printable(string(text)); string(printed) != whole && !bytes.HasSuffix(printed, []byte(CutMark)) {
+			t.Errorf("%q is cut to %q without a mark", whole, printed)
 		}
 	})
 }

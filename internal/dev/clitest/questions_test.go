@@ -244,7 +244,7 @@ func FuzzCommands(f *testing.F) {
 	dir := filepath.Join(f.TempDir(), "__consumer_offsets-0")
 	f.Fuzz(func(t *testing.T, log, offsets, times, aborts []byte, reseal bool) {
 		log = slices.Clone(log)
-		// With their CRCs mended, changed batches get past the scanner.
+		// With their CRCs corrected, changed batches get past the scanner.
 		for rest := log; reseal && len(rest) >= format.HeaderSize; {
 			frame := format.ParseFrame(rest)
 			if !frame.Valid() || frame.Size > int64(len(rest)) {

@@ -32,6 +32,9 @@ var (
 // TestMain also puts this test binary on the PATH, as kseg.
 func TestMain(m *testing.M) {
 	for _, name := range []string{"COLUMNS", "NO_COLOR"} {
+		if filepath.Base(os.Args[0]) == "kseg" {
+			break
+		}
 		if err := os.Unsetenv(name); err != nil {
 			panic(err)
 		}

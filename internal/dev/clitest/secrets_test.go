@@ -125,7 +125,7 @@ func TestSecretsAreMaskedWhereverTheLogLies(t *testing.T) {
 		if name != "undecodable" {
 			paths = append(paths, write(t, logtest.Path(filepath.Join(dir, "c/backup-1"), 0, ".log"), log))
 		}
-		other := write(t, filepath.Join(dir, "other.bin"), secretBatch("another").Bytes())
+		other := write(t, logtest.Path(filepath.Join(dir, "other/__cluster_metadata-0"), 0, ".log"), secretBatch("another").Bytes())
 		leaks.refuse(t, ksegFed(bytes.NewReader(log), "dump", "-", "-f", "%s"))
 		for _, path := range paths {
 			for _, command := range []string{

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -15,7 +16,7 @@ import (
 	"kseg/internal/dev/logtest"
 )
 
-// onTerminal runs a command line whose standard output is a terminal of 80 columns, without colour.
+// onTerminal runs a command line whose standard output is a terminal of 80 columns, and strips the colours.
 func onTerminal(t *testing.T, dir, script string) result {
 	t.Helper()
 	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
@@ -31,13 +32,14 @@ func onTerminal(t *testing.T, dir, script string) result {
 
 	var stderr strings.Builder
 	command := exec.CommandContext(t.Context(), "sh", "-c", script)
-	command.Dir, command.Stdout, command.Stderr, command.Env = dir, terminal, &stderr, append(os.Environ(), "NO_COLOR=1")
+	command.Dir, command.Stdout, command.Stderr = dir, terminal, &stderr
 	command.WaitDelay = time.Second
 	check(t, command.Start())
 	check(t, terminal.Close())
 	stdout, _ := io.ReadAll(master) // Linux ends it with EIO.
 	_ = command.Wait()              // The exit code is the result.
-	return result{[]string{script}, strings.ReplaceAll(string(stdout), "\r\n", "\n"), stderr.String(), command.ProcessState.ExitCode()}
+	text := regexp.MustCompile(`\x1b\[[\d;]*m|\r`).ReplaceAllString(string(stdout), "")
+	return result{[]string{script}, text, stderr.String(), command.ProcessState.ExitCode()}
 }
 
 func TestOnlyATerminalOrAWidthCutsACell(t *testing.T) {

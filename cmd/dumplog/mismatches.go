@@ -7,19 +7,19 @@ import (
 	"strings"
 )
 
-// complaint is one of the lists that Kafka's tool prints on standard error at its end.
-type complaint int
+// mismatchKind is one of the lists that Kafka's tool prints on standard error at its end.
+type mismatchKind int
 
 // The lists, in Kafka's order.
 const (
-	offsetMismatch complaint = iota
+	offsetMismatch mismatchKind = iota
 	timeMismatch
 	timeOutOfOrder
 	offsetNotFound
 	nonConsecutive
 )
 
-var complaintTexts = [...]struct {
+var mismatchTexts = [...]struct {
 	heading, line string
 	// sorted is 1 or -1 where Kafka keeps a sorted map, and 0 where it keeps a list.
 	sorted int
@@ -31,25 +31,25 @@ var complaintTexts = [...]struct {
 	nonConsecutive: {"Non-consecutive offsets in ", "  %d is followed by %d\n", 1},
 }
 
-type fileComplaints struct {
+type fileMismatches struct {
 	path  string
 	pairs [][2]int64
 }
 
-type complaints [len(complaintTexts)][]fileComplaints
+type mismatches [len(mismatchTexts)][]fileMismatches
 
-func (c *complaints) add(kind complaint, path string, first, second int64) {
+func (c *mismatches) add(kind mismatchKind, path string, first, second int64) {
 	if files := c[kind]; len(files) == 0 || files[len(files)-1].path != path {
-		c[kind] = append(files, fileComplaints{path: path})
+		c[kind] = append(files, fileMismatches{path: path})
 	}
 	file := &c[kind][len(c[kind])-1]
 	file.pairs = append(file.pairs, [2]int64{first, second})
 }
 
-func (c *complaints) String() string {
+func (c *mismatches) String() string {
 	var text strings.Builder
 	for kind, files := range c {
-		form := complaintTexts[kind]
+		form := mismatchTexts[kind]
 		for _, file := range files {
 			text.WriteString(form.heading + absolutePath(file.path) + "\n")
 			slices.SortStableFunc(file.pairs, func(a, b [2]int64) int { return form.sorted * cmp.Compare(a[0], b[0]) })
