@@ -19,10 +19,10 @@ func annotate(command *cobra.Command, flag, key string, values ...string) {
 	}
 }
 
-// givenAnnotation returns the annotation of the last-defined flag that has it and was given, or "".
+// givenAnnotation returns the annotation of the flags that were given, or "". Of several, the first in the alphabet wins.
 func givenAnnotation(command *cobra.Command, key string) (value string) {
-	command.Flags().VisitAll(func(flag *pflag.Flag) {
-		if values := flag.Annotations[key]; flag.Changed && values != nil {
+	command.Flags().Visit(func(flag *pflag.Flag) {
+		if values := flag.Annotations[key]; values != nil && (value == "" || values[0] < value) {
 			value = values[0]
 		}
 	})

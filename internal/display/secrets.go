@@ -5,9 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"kseg/decode"
 	"kseg/decode/schema"
-	"kseg/format"
 	"kseg/internal/replay/metadata"
 )
 
@@ -33,7 +31,7 @@ var errDamagedSecret = errors.New("it may hold a secret, and its batch is damage
 // works on a copy of the bytes and comes before Decode, so no filter and no output
 // format can see the secret.
 func (d *Decoder) Mask(r *Record) {
-	if r.Masked = false; !r.Intact || r.Source.IsMetadata || r.Key == nil && startsAsSecret(r.Value) {
+	if r.Masked = false; !r.Intact || r.Source.NamedAsMetadata || r.Key == nil && len(r.Value) > 0 && r.Value[0] == frameVersion {
 		d.mask(r)
 	}
 }
@@ -48,10 +46,13 @@ func (d *Decoder) mask(r *Record) {
 	if d.ShowSecrets || r.Batch.Control() && (r.Intact || len(r.Key) == controlKeySize) {
 		return
 	}
+	if r.Intact && !r.Source.NamedAsMetadata && (r.Batch.ProducerID != -1 || !startsAsSecret(r.Value) && !r.Source.HoldsMetadata()) {
+		return
+	}
 	d.masked = append(d.masked[:0], r.Value...)
 	decoded, err := d.internal.Decode(schema.Metadata, nil, d.masked)
 	if err != nil || r.Key != nil || len(r.Headers) > 0 {
-		if r.Source.IsMetadata || mayBeMetadata(r) {
+		if r.Source.HoldsMetadata() || mayBeMetadata(r) {
 			r.maskAll(err)
 		}
 		return
@@ -73,8 +74,8 @@ func (d *Decoder) mask(r *Record) {
 	}
 }
 
-// mayBeMetadata reports whether a record that does not decode may come from a
-// metadata log that was renamed or piped in.
+// mayBeMetadata reports whether a record that does not decode may be a metadata
+// record, though neither the name of its file nor the first batches say so.
 func mayBeMetadata(r *Record) bool {
 	p, value := r.Source.Partition, r.Value
 	switch {
@@ -85,10 +86,10 @@ func mayBeMetadata(r *Record) bool {
 	}
 	// A record with a secret ends in its count of tagged fields, which is 0.
 	endsInZero := value[len(value)-1] == 0
-	if !r.Intact {
+	if !r.Intact && r.Source.Unidentified() {
 		return value[0] == frameVersion || endsInZero
 	}
-	return p.Topic == "" && startsAsSecret(value) && (endsInZero || value[2] == 0)
+	return (p.Topic == "" || !r.Intact) && startsAsSecret(value) && (endsInZero || value[2] == 0)
 }
 
 // HasSecretFrame reports whether data holds, anywhere, the first bytes of a record with a secret.
@@ -99,20 +100,6 @@ func HasSecretFrame(data []byte) bool {
 		}
 	}
 	return false
-}
-
-// IsMetadataBatch reports whether a valid batch is one of a metadata log, by its first record.
-func IsMetadataBatch(batch *decode.Piece) bool {
-	records := batch.Records()
-	if !records.Next() {
-		return false
-	}
-	if batch.Control() {
-		kind, err := format.ParseControlType(records.Key)
-		return err == nil && !kind.Marker()
-	}
-	_, err := new(schema.Decoder).Decode(schema.Metadata, nil, records.Value)
-	return err == nil && records.Key == nil
 }
 
 // maskAll masks a record in which the place of a secret is not known. cause says why it is not.

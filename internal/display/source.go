@@ -3,7 +3,9 @@ package display
 import (
 	"path/filepath"
 	"strings"
+	"sync"
 
+	"kseg/decode"
 	"kseg/decode/schema"
 	"kseg/format"
 	"kseg/index"
@@ -21,10 +23,13 @@ type Source struct {
 	LargestOffset int64
 	// Schema is the internal topic whose records these are, or empty.
 	Schema schema.Topic
-	// IsMetadata says that the file's name or directory, or the user, makes it part of a metadata log.
-	IsMetadata bool
+	// NamedAsMetadata says that the file's name or directory, or the user, makes it part of a metadata log.
+	NamedAsMetadata bool
 	// LogStart is the checkpointed log start offset, or -1.
 	LogStart int64
+
+	// identify reads the file's first batches when it is first called.
+	identify func() (isMetadata, hasValidBatch bool)
 }
 
 // AutoDecoder chooses the decoder by the directory's name.
@@ -44,8 +49,60 @@ func SourceOf(segment *logdir.Segment, decoder schema.Topic) *Source {
 	}
 	return &Source{
 		Partition: p, Path: segment.Path, Kind: segment.Kind, Base: segment.Offset, Schema: decoder, LogStart: p.Checkpointed(logdir.LogStartOffsets),
-		IsMetadata: topic == schema.Metadata || decoder == schema.Metadata || strings.Contains(filepath.Base(p.Dir), string(schema.Metadata)),
+		NamedAsMetadata: topic == schema.Metadata || decoder == schema.Metadata || strings.Contains(filepath.Base(p.Dir), string(schema.Metadata)),
+		identify:        sync.OnceValues(func() (bool, bool) { return identify(segment) }),
 	}
+}
+
+// HoldsMetadata reports whether the file is part of a metadata log, by its name or else by its first batches.
+func (s *Source) HoldsMetadata() bool {
+	if s.NamedAsMetadata {
+		return true
+	}
+	isMetadata, _ := s.identify()
+	return isMetadata
+}
+
+// Unidentified reports whether the file is a pipe, or has no valid batch to tell what it holds.
+func (s *Source) Unidentified() bool {
+	_, hasValidBatch := s.identify()
+	return !hasValidBatch
+}
+
+func identify(segment *logdir.Segment) (isMetadata, hasValidBatch bool) {
+	const mostPieces, largestBatch = 16, 1 << 20
+	if schema.Topic(segment.Partition.Topic).Internal() {
+		// __remote_log_metadata frames its records in the same way.
+		return false, true
+	}
+	if !segment.Rereadable() {
+		return false, false
+	}
+	log, err := segment.Open()
+	if err != nil {
+		// An unidentified file is masked more, not less.
+		return false, false
+	}
+	defer log.Close()
+	scanner := decode.NewScanner(&log.Log, decode.Options{MaxBatchBytes: largestBatch})
+	defer scanner.Close()
+	for i := 0; i < mostPieces && !isMetadata && scanner.Next(); i++ {
+		piece := scanner.Piece()
+		if piece.Kind != decode.Batch || !piece.Sound() {
+			continue
+		}
+		if records := piece.Records(); records.Next() {
+			hasValidBatch = true
+			if piece.Control() {
+				kind, err := format.ParseControlType(records.Key)
+				isMetadata = err == nil && !kind.Marker()
+			} else if records.Key == nil && piece.ProducerID == -1 {
+				_, err := new(schema.Decoder).Decode(schema.Metadata, nil, records.Value)
+				isMetadata = err == nil
+			}
+		}
+	}
+	return isMetadata, hasValidBatch
 }
 
 // Entry is an entry of an index or a producer snapshot. The Source's Kind says which field is set.

@@ -41,9 +41,8 @@ type Batch struct {
 	limit   int64
 	source  *display.Source
 	decoder *display.Decoder
-	// damaged says that the bytes cannot be trusted to be whole records, and
-	// unidentified that no valid batch tells whether this is a metadata log.
-	damaged, unidentified bool
+	// damaged says that the bytes may not be whole records.
+	damaged bool
 }
 
 // rangeBytes is how much is shown of a range that is no batch.
@@ -65,21 +64,10 @@ func Find(ctx context.Context, seeker locate.Seeker, p *logdir.Partition, target
 	}
 	scanner := decode.NewScanner(&log.Log, seeker.Options)
 	defer scanner.Close()
-	b := &Batch{
-		limit:  cmp.Or(seeker.MaxBatchBytes, decode.DefaultMaxBatchBytes),
-		source: display.SourceOf(segment, display.AutoDecoder), decoder: seeker.NewDecoder(), unidentified: true,
-	}
 	for ctx.Err() == nil && scanner.Next() {
 		piece := scanner.Piece()
-		b.identify(piece)
 		if target.within(&piece.Extent) {
-			if err := b.load(log, piece); err != nil {
-				return nil, err
-			}
-			for b.unidentified && ctx.Err() == nil && scanner.Next() {
-				b.identify(scanner.Piece())
-			}
-			return b, ctx.Err()
+			return load(log, piece, seeker)
 		}
 		if !target.ByPosition && piece.Sound() && piece.BaseOffset > target.Value {
 			break
@@ -108,18 +96,10 @@ func (t Target) within(piece *decode.Extent) bool {
 	}
 }
 
-// identify learns from the first valid batch whether the file is a metadata log, whatever its name.
-func (b *Batch) identify(piece *decode.Piece) {
-	if b.unidentified && piece.Sound() {
-		b.unidentified, b.source.IsMetadata = false, b.source.IsMetadata || display.IsMetadataBatch(piece)
-	}
-}
-
-func (b *Batch) load(log *logdir.Reader, piece *decode.Piece) error {
-	b.Extent, b.Segment, b.bytes, b.damaged = piece.Extent, log.Segment, piece.Bytes, piece.Kind != decode.Padding
-	if !piece.Sound() {
-		// Find may scan on, which reuses the piece's bytes.
-		b.bytes = bytes.Clone(b.bytes)
+func load(log *logdir.Reader, piece *decode.Piece, seeker locate.Seeker) (*Batch, error) {
+	b := &Batch{
+		Extent: piece.Extent, Segment: log.Segment, bytes: piece.Bytes, limit: cmp.Or(seeker.MaxBatchBytes, decode.DefaultMaxBatchBytes),
+		source: display.SourceOf(log.Segment, display.AutoDecoder), decoder: seeker.NewDecoder(), damaged: piece.Kind != decode.Padding,
 	}
 	if f, found := walk.Describe(log, &piece.Extent); found {
 		b.Findings = append(b.Findings, f)
@@ -133,7 +113,7 @@ func (b *Batch) load(log *logdir.Reader, piece *decode.Piece) error {
 			b.Findings = append(b.Findings, walk.DescribeRecords(log, &piece.Extent, err))
 		}
 		b.damaged = !piece.CRCValid || records.Err() != nil
-		return nil
+		return b, nil
 	}
 
 	size := min(piece.Size, rangeBytes)
@@ -149,7 +129,7 @@ func (b *Batch) load(log *logdir.Reader, piece *decode.Piece) error {
 	err := ranges.CopyTo(&buffer, piece.Position, size)
 	if b.bytes = buffer.Bytes(); piece.Kind == decode.Unreadable {
 		// The finding has the error, and the bytes before it are still worth seeing.
-		return nil
+		return b, nil
 	}
-	return err
+	return b, err
 }

@@ -38,24 +38,24 @@ func (b *Batch) Fields(emit func(*Field)) {
 }
 
 func (b *Batch) mayHoldSecret() (found bool) {
-	if b.damaged && (b.source.IsMetadata || b.unidentified && display.HasSecretFrame(b.bytes)) {
+	if b.damaged && (b.source.HoldsMetadata() || b.source.Unidentified() && display.HasSecretFrame(b.bytes)) {
 		return true
 	}
 	b.rawFields(func(f *Field) {
 		switch {
 		case found || f.IsNumber || f.Opaque || b.Control() && !b.damaged:
-		case f.isRecordValue() && (b.source.IsMetadata || !f.hasKey):
+		case f.isRecordValue() && (b.source.NamedAsMetadata || !f.hasKey):
 			_, found = b.maskValue(f.Bytes)
 		default:
 			// A metadata record has no key and no header.
-			found = b.source.IsMetadata
+			found = b.source.NamedAsMetadata
 		}
 	})
 	return found
 }
 
 func (b *Batch) maskValue(value []byte) (_ []byte, masked bool) {
-	record := display.Record{Record: &format.Record{Value: value}, Source: b.source, Batch: &b.Extent, Intact: !b.damaged || !b.unidentified}
+	record := display.Record{Record: &format.Record{Value: value}, Source: b.source, Batch: &b.Extent, Intact: !b.damaged}
 	b.decoder.Mask(&record)
 	return record.Value, record.Masked
 }

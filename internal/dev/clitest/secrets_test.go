@@ -121,9 +121,7 @@ func TestSecretsAreMaskedWhereverTheLogLies(t *testing.T) {
 			inPlace, write(t, filepath.Join(dir, "renamed.bin"), log), write(t, filepath.Join(dir, "log.gz"), packtest.Pack("gzip", log)),
 			write(t, filepath.Join(dir, "a.tar"), packtest.Tar(packtest.Tree("a/", filepath.Join(dir, "a"))...)),
 			write(t, logtest.Path(filepath.Join(dir, "b/__cluster_metadata-0.bak"), 0, ".log"), log),
-		}
-		if name != "undecodable" {
-			paths = append(paths, write(t, logtest.Path(filepath.Join(dir, "c/backup-1"), 0, ".log"), log))
+			write(t, logtest.Path(filepath.Join(dir, "c/backup-1"), 0, ".log"), log),
 		}
 		other := write(t, logtest.Path(filepath.Join(dir, "other/__cluster_metadata-0"), 0, ".log"), secretBatch("another").Bytes())
 		leaks.refuse(t, ksegFed(bytes.NewReader(log), "dump", "-", "-f", "%s"))
@@ -151,6 +149,13 @@ func TestSecretsAreMaskedWhereverTheLogLies(t *testing.T) {
 	}
 }
 
+func TestARecordOfAnUnknownTypeIsMaskedInARenamedLog(t *testing.T) {
+	t.Parallel()
+	path := write(t, filepath.Join(t.TempDir(), "renamed"), logtest.Simple(2, 0, string(kraft.Topic("orders", 1)), "\x01\x63\x00"+password).Bytes())
+	same(t, "its value", kseg("dump", path, "--from-offset", "1", "-f", "%s").stdout, "\x01\x63\x00"+strings.Repeat("*", len(password)))
+	leaksOf([]byte(password)).refuse(t, kseg("explain", path, "--offset", "1"))
+}
+
 func TestDamageUncoversNoSecret(t *testing.T) {
 	t.Parallel()
 	leaks, batch := leaksOf([]byte(password)), secretBatch(password).Bytes()
@@ -167,6 +172,7 @@ func TestDamageUncoversNoSecret(t *testing.T) {
 				leaks.refuse(t, kseg("dump", "-r", path, "-o", "json"))
 				leaks.refuse(t, kseg("explain", path, "--position", "0", "-o", "json"))
 			}
+			leaks.refuse(t, ksegFed(bytes.NewReader(log), "dump", "-", "-f", "%k%s%h"))
 		}
 	}
 	torn := write(t, filepath.Join(dir, "torn"), batch[:len(batch)-3])
@@ -178,6 +184,9 @@ func TestAUsersRecordsAreNotMasked(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "readings-0")
 	check(t, logtest.WriteBatches(dir, 0, logtest.Simple(2, 0, "\x01\x04\x00 not a setting\x00", "\x01\x0b\x00\x00")))
 	same(t, "raw bytes", kseg("dump", dir, "-f", "%s").stdout, "\x01\x04\x00 not a setting\x00\x01\x0b\x00\x00")
+	check(t, logtest.WriteBatches(dir, 2, logtest.Simple(2, 2, "\x01damaged\x00"), logtest.Simple(2, 3, "valid")))
+	edit(t, logtest.Path(dir, 2, ".log"), func(b []byte) []byte { return bytes.Replace(b, []byte("damaged"), []byte("DAMAGED"), 1) })
+	contains(t, kseg("dump", dir, "-f", "%s").stdout, "DAMAGED")
 	for _, r := range []result{kseg("dump", "-r", filepath.Join(corpus, "kafka-4.3"), "--topic", "[^_]*", "-o", "json"), kseg("explain", filepath.Join(damaged, "wrong-crc"), "--offset", "7", "-o", "json")} {
 		same(t, r.args[0], strings.Contains(r.stdout, `"masked"`) || r.stdout == "", false)
 	}
