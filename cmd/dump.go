@@ -43,8 +43,7 @@ func (a *app) dumpCommand() *cobra.Command {
 
 A log or a directory gives its batches, or with -r its records. An index or a
 producer snapshot gives its entries. "-" is a log on standard input.`,
-		Example: `  kseg dump orders-0/00000000000000000000.log
-  kseg dump orders-0 -r --from-offset 186 -n 5
+		Example: `  kseg dump orders-0 -r --from-offset 186 -n 5
   kseg dump orders-0 --where '.value.qty > 8' --fields offset,key,value.item`,
 		Annotations: answersWith("record"),
 		Args:        paths(1, 0),

@@ -37,10 +37,10 @@ type Batch struct {
 	// Findings say what is wrong with it.
 	Findings []finding.Finding
 
-	bytes   []byte
-	limit   int64
-	source  *display.Source
-	decoder *display.Decoder
+	bytes, decompressed []byte
+	limit               int64
+	source              *display.Source
+	decoder             *display.Decoder
 	// damaged says that the bytes may not be whole records.
 	damaged bool
 }

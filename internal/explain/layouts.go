@@ -124,12 +124,16 @@ func (b *Batch) batchFields(r *reader) {
 
 // decompress returns nil if it cannot; the batch's findings say why.
 func (b *Batch) decompress(outer *reader, compressed []byte, h *format.Header) *reader {
-	var decoder codec.Decoder
-	data, err := decoder.Decompress(nil, compressed, h, int(b.limit))
-	if len(compressed) == 0 || err != nil {
+	if b.decompressed == nil && len(compressed) > 0 {
+		var decoder codec.Decoder
+		if data, err := decoder.Decompress(nil, compressed, h, int(b.limit)); err == nil {
+			b.decompressed = data
+		}
+	}
+	if b.decompressed == nil {
 		return nil
 	}
-	return newReader(data, 0, true, outer.emit)
+	return newReader(b.decompressed, 0, true, outer.emit)
 }
 
 func recordFields(r *reader, h *format.Header, end int64) {
