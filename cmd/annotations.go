@@ -19,7 +19,8 @@ func annotate(command *cobra.Command, flag, key string, values ...string) {
 	}
 }
 
-// givenAnnotation returns the annotation of the flags that were given, or "". Of several values, the first in the alphabet wins.
+// givenAnnotation returns the annotation of the flags that were given, or "". Of several values, the
+// first in the alphabet wins.
 func givenAnnotation(command *cobra.Command, key string) (value string) {
 	command.Flags().Visit(func(flag *pflag.Flag) {
 		if values := flag.Annotations[key]; values != nil && (value == "" || values[0] < value) {

@@ -89,8 +89,7 @@ func locationObject(o row.Object, l *locate.Location) row.Object {
 	} else {
 		o = o.Nested("indexEntry", row.Object{}.Int("offset", entry.Offset).Int("position", entry.Position))
 	}
-	deleted := l.Display != nil && l.Record.Offset < l.Display.Source.LogStart
-	if o = o.Int("scannedBytes", l.ScannedBytes).Bool("belowLogStart", deleted); deleted {
+	if o = o.Int("scannedBytes", l.ScannedBytes).Bool("belowLogStart", l.BelowLogStart()); l.BelowLogStart() {
 		o = o.Bool("deleted", true)
 	}
 	if l.Display != nil && l.Display.Aborted {
@@ -108,7 +107,7 @@ func foundSentence(l *locate.Location) string {
 	if l.Display.Aborted {
 		sentence += " Its transaction was aborted, so read_committed consumers do not get it."
 	}
-	if l.Record.Offset < l.Display.Source.LogStart {
+	if l.BelowLogStart() {
 		sentence += fmt.Sprintf(" It lies below the log start offset, %d, so consumers no longer get it.", l.Partition.LogStart())
 	}
 	return sentence

@@ -27,13 +27,9 @@ var secretFields = [256][]string{
 
 var errDamagedSecret = errors.New("it may hold a secret, and its batch is damaged")
 
-// Mask replaces each byte of a secret in r by an asterisk, and sets r.Masked. It
-// works on a copy of the bytes and comes before Decode, so no filter and no output
-// format can see the secret.
-func (d *Decoder) Mask(r *Record) {
-	if r.Masked = false; !r.Intact || r.Source.NamedAsMetadata || r.Key == nil && len(r.Value) > 0 && r.Value[0] == frameVersion {
-		d.mask(r)
-	}
+// MayHoldSecret is a quick check, for a loop over records: if it is false, Mask would do nothing.
+func (r *Record) MayHoldSecret() bool {
+	return !r.Intact || r.Source.NamedAsMetadata || r.Key == nil && len(r.Value) > 0 && r.Value[0] == frameVersion
 }
 
 // startsAsSecret reports whether value starts as a metadata record of a type that has secrets.
@@ -41,9 +37,12 @@ func startsAsSecret(value []byte) bool {
 	return len(value) >= frameSize && value[0] == frameVersion && secretFields[value[1]] != nil
 }
 
-func (d *Decoder) mask(r *Record) {
+// Mask replaces each byte of a secret in r by an asterisk, and then sets r.Masked. It
+// works on a copy of the bytes and comes before Decode, so no filter and no output
+// format can see the secret.
+func (d *Decoder) Mask(r *Record) {
 	const controlKeySize = 4
-	if d.ShowSecrets || r.Batch.Control() && (r.Intact || len(r.Key) == controlKeySize) {
+	if d.ShowSecrets || !r.MayHoldSecret() || r.Batch.Control() && (r.Intact || len(r.Key) == controlKeySize) {
 		return
 	}
 	if r.Intact && !r.Source.NamedAsMetadata && (r.Batch.ProducerID != -1 || !startsAsSecret(r.Value) && !r.Source.HoldsMetadata()) {

@@ -42,8 +42,8 @@ func (b *Batch) layout() int8 {
 	return int8(min(b.bytes[format.FrameSize-1], 2))
 }
 
-// length reads the length field and returns where the batch ends in r's data: where the
-// field says. size is what the scanner found, or 0.
+// length reads the length field and returns where the batch ends in r's data,
+// according to that field. size is what the scanner found, or 0.
 func (r *reader) length(name string, start int, size int64) int64 {
 	claimed := r.fixed(name, 4, func(length int64) []string {
 		lines := oneLine(fmt.Sprintf("%d bytes in all", length+format.LogOverhead))

@@ -130,6 +130,11 @@ func (s Seeker) Find(ctx context.Context, p *logdir.Partition, target Target) (*
 // Found reports whether Record is the target.
 func (l *Location) Found() bool { return l.Reason == "" }
 
+// BelowLogStart reports whether Record is on disk, but deleted for consumers.
+func (l *Location) BelowLogStart() bool {
+	return l.Display != nil && l.Record.Offset < l.Display.Source.LogStart
+}
+
 // ReportGaps reports the gaps that a walk had passed when it was stopped.
 func ReportGaps(scan *walk.Partitions, reporter finding.Reporter) error {
 	for _, gap := range scan.Gaps() {

@@ -106,7 +106,8 @@ func (p *pass) Batch(b *walk.Batch) error {
 
 func (p *pass) End(*walk.Offsets) error { return nil }
 
-// firstPass reports the findings of the pass that Committed makes first. They affect every row, so --tail does not drop them, and the second pass does not repeat them.
+// firstPass reports the findings of the pass that Committed makes first. They affect every row, so
+// --tail does not drop them, and the second pass does not repeat them.
 type firstPass struct {
 	finding.Reporter
 	seen map[findingKey]bool

@@ -1,8 +1,7 @@
 // Package query is what dump selects: which batches, records and index entries,
 // from which part of which files.
 //
-// It prints nothing itself: its workers are
-// given a Renderer, and its rows go to a Sink.
+// It prints nothing itself: its workers are given a Renderer, and its rows go to a Sink.
 package query
 
 import (

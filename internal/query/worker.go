@@ -98,8 +98,9 @@ func (w *worker) extractRecords(piece *decode.Piece, batchRowPending bool) error
 	needsOutcome := piece.Transactional() && w.Records && w.view == nil
 	var outcome txn.State
 	for w.records.Next() {
-		r.Intact = w.records.Intact
-		w.decoder.Mask(r)
+		if r.Intact, r.Masked = w.records.Intact, false; r.MayHoldSecret() {
+			w.decoder.Mask(r)
+		}
 		// rulesOut sees the bytes before they are masked.
 		if grep != nil && grep.rulesOut(w.records.Remaining()) && !r.Masked {
 			continue
