@@ -15,6 +15,8 @@ const (
 	frameVersion = 1
 	frameSize    = 3
 	configRecord = 4
+	// maxKRaftBatch is KafkaRaftClient.MAX_BATCH_SIZE_BYTES.
+	maxKRaftBatch = 8 << 20
 )
 
 // secretFields lists, by type of metadata record, the fields that may hold a secret.
@@ -45,7 +47,8 @@ func (d *Decoder) Mask(r *Record) {
 	if d.ShowSecrets || !r.MayHoldSecret() || r.Batch.Control() && (r.Intact || len(r.Key) == controlKeySize) {
 		return
 	}
-	if r.Intact && !r.Source.NamedAsMetadata && (r.Batch.ProducerID != -1 || !startsAsSecret(r.Value) && !r.Source.HoldsMetadata()) {
+	notKRaft := r.Batch.ProducerID != -1 || len(r.Value) > maxKRaftBatch
+	if r.Intact && !r.Source.NamedAsMetadata && (notKRaft || !startsAsSecret(r.Value) && !r.Source.HoldsMetadata()) {
 		return
 	}
 	d.masked = append(d.masked[:0], r.Value...)
