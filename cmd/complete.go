@@ -7,17 +7,13 @@ import (
 	"github.com/spf13/pflag"
 )
 
-const wordsAnnotation = "kseg-words"
-
 // offerWords has the shell complete a flag's value with these words, and not with files.
 func offerWords(command *cobra.Command, name string, words ...string) {
-	if err := command.Flags().SetAnnotation(name, wordsAnnotation, words); err != nil {
-		panic(err) // Only a flag that is missing gets here.
-	}
+	annotate(command, name, wordsAnnotation, words...)
 }
 
 // registerWords hands the words to cobra if a shell is asking. Cobra keeps them in a
-// global, and through them the whole run, for as long as the process lives.
+// global, which would keep each run in memory until the process ends.
 func registerWords(root *cobra.Command, args []string) {
 	if len(args) == 0 || !strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
 		return

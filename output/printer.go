@@ -34,7 +34,7 @@ type Printer struct {
 	progress    *progress
 	findings    findingTable
 	buffer      []byte
-	// err is a failure of the drawing itself.
+	// err is an error of the table library.
 	err error
 }
 
@@ -44,28 +44,23 @@ func NewPrinter(stdout, stderr io.Writer, format Format, options Options) *Print
 	p.out = bufio.NewWriterSize(resultWriter{p, stdout}, 32<<10)
 	_, p.onTerminal = widthOf(stdout)
 	colour := p.onTerminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-	style := table.Style{Width: chooseWidth(stdout, width, table.DefaultWidth), Colour: colour}
-	p.Page, p.noticeWidth = table.NewPage(p.out, style, func(err error) { p.err = err }), chooseWidth(stderr, width, table.Unlimited)
+	style := table.Style{Width: chooseWidth(stdout, width), Colour: colour}
+	p.Page, p.noticeWidth = table.NewPage(p.out, style, func(err error) { p.err = err }), chooseWidth(stderr, width)
 	p.encoder = format.New(p, options)
 	return p
 }
 
-func chooseWidth(w io.Writer, asked, offTerminal int) int {
-	columns, _ := strconv.Atoi(os.Getenv("COLUMNS"))
+// chooseWidth applies Options.Width to w. A pipe or a file has no width of its own.
+func chooseWidth(w io.Writer, asked int) int {
 	width, onTerminal := widthOf(w)
 	switch {
-	case asked == 0:
-		return table.Unlimited
 	case asked > 0:
-		width = asked
-	case columns > 0:
-		width = columns
-	case onTerminal:
-		width = cmp.Or(width, table.DefaultWidth)
-	default:
-		width = offTerminal
+		return max(asked, table.MinWidth)
+	case asked == 0 || !onTerminal:
+		return table.Unlimited
 	}
-	return max(width, table.MinWidth)
+	columns, _ := strconv.Atoi(os.Getenv("COLUMNS"))
+	return max(cmp.Or(max(columns, 0), width, table.DefaultWidth), table.MinWidth)
 }
 
 func widthOf(w io.Writer) (width int, isTerminal bool) {
@@ -77,7 +72,7 @@ func widthOf(w io.Writer) (width int, isTerminal bool) {
 	return width, true
 }
 
-// resultWriter takes the progress bar out of the way, and names what failed.
+// resultWriter clears the progress bar before a write, and names standard output in an error.
 type resultWriter struct {
 	printer *Printer
 	stdout  io.Writer
@@ -104,8 +99,7 @@ func (p *Printer) spill(b []byte) []byte {
 	return b[:0]
 }
 
-// spillRaw is spill for a format that keeps users' bytes as they are, which it
-// may not on a terminal.
+// spillRaw is spill for a format that does not escape users' bytes. On a terminal it escapes them.
 func (p *Printer) spillRaw(b []byte) []byte {
 	if !p.onTerminal {
 		return p.spill(b)
@@ -120,7 +114,7 @@ func (p *Printer) OnTerminal() bool {
 	return onTerminal
 }
 
-// warnOfRow says on standard error what a finding's row does, for a format that has no place for it.
+// warnOfRow prints a finding's row as a notice, for a format that cannot print it.
 func (p *Printer) warnOfRow(finding []byte) {
 	fields := new(row.Line).Read(finding)
 	text := func(name string) []byte {
@@ -144,7 +138,7 @@ func (p *Printer) warnOfRow(finding []byte) {
 	}
 }
 
-// Notice says something on standard error.
+// Notice prints a message on standard error.
 func (p *Printer) Notice(message string) {
 	message = "kseg: " + table.Printable(message)
 	if table.Width(message) > p.noticeWidth {
@@ -168,13 +162,9 @@ func (p *Printer) show(rows, table func()) error {
 
 // add is show for one of many small results, which need not be seen at once.
 func (p *Printer) add(rows, table func()) {
-	if rows == nil {
-		rows = func() {}
+	if draw := p.encoder.choose(rows, table); draw != nil {
+		draw()
 	}
-	if table == nil {
-		table = func() {}
-	}
-	p.encoder.show(rows, table)
 }
 
 // row starts a row in the printer's own buffer, and emit prints it.

@@ -1,6 +1,5 @@
-// Package diff answers one question: do two replicas agree? It aligns their
-// records by offset, whatever their batches and segments. It stands on walk and
-// locate.
+// Package diff compares two replicas. It aligns their records by offset,
+// whatever their batches and segments.
 package diff
 
 import (
@@ -9,23 +8,27 @@ import (
 	"fmt"
 	"runtime"
 
+	"kseg/decode/schema"
+	"kseg/internal/display"
 	"kseg/internal/finding"
 	"kseg/internal/locate"
 	"kseg/internal/logdir"
 	"kseg/internal/walk"
 )
 
-// Relation is how two replicas stand to each other.
+// Relation is the verdict on two replicas.
 type Relation string
 
 // The relations.
 const (
 	Same Relation = "same"
-	// Consistent means that no offset holds two different records.
+	// Consistent means that one side lags, or retention or compaction has gone further on it.
 	Consistent Relation = "consistent"
-	Diverged   Relation = "diverged"
-	OnlyA      Relation = "only-a"
-	OnlyB      Relation = "only-b"
+	// Gap means that one side lacks records inside its log, and compaction does not explain it.
+	Gap      Relation = "gap"
+	Diverged Relation = "diverged"
+	OnlyA    Relation = "only-a"
+	OnlyB    Relation = "only-b"
 )
 
 // Result compares one partition. The arrays hold side A, then side B.
@@ -36,20 +39,30 @@ type Result struct {
 	Relation   Relation
 	// Only counts the records at offsets that the other side lacks.
 	Only [2]int64
+	// FirstGap is the first of those offsets that lies inside the other side's log, or -1.
+	FirstGap int64
 	// Equal and Different count the offsets that both sides have.
 	Equal, Different int64
 	// FirstDifference is -1 if there is none, and Records are the two at it.
 	FirstDifference int64
 	Records         [2]*locate.Location
-	// Doubtful says that part of a log is missing or could not be read.
-	Doubtful bool
+	// Damaged says that part of a log is missing or could not be read.
+	Damaged bool
+
+	// logStarts are the sides' log start offsets, or -1 until something tells.
+	logStarts [2]int64
+	// keyless says that some record has no key, which a compacted topic refuses.
+	keyless bool
 }
 
 // Partition is whichever side is there.
 func (r *Result) Partition() *logdir.Partition { return cmp.Or(r.Partitions[0], r.Partitions[1]) }
 
+// Disagree reports whether the replicas differ in a way that replication will not put right.
+func (r *Result) Disagree() bool { return r.Relation == Diverged || r.Relation == Gap }
+
 // Compare gives each partition's result to done. reporter gets the damage.
-func Compare(ctx context.Context, options walk.Options, a, b logdir.Found, reporter finding.Reporter, done func(*Result) error) error {
+func Compare(ctx context.Context, options walk.Options, decoding display.Decoding, a, b logdir.Found, reporter finding.Reporter, done func(*Result) error) error {
 	pairs, err := pairUp(a, b)
 	if err != nil {
 		return err
@@ -71,7 +84,7 @@ func Compare(ctx context.Context, options walk.Options, a, b logdir.Found, repor
 
 	for _, both := range pairs {
 		concerns := &walk.Concerns{Reporter: reporter}
-		result := &Result{Partitions: both, FirstDifference: -1}
+		result := &Result{Partitions: both, FirstDifference: -1, FirstGap: -1}
 		if err := result.align(sides, concerns); err != nil {
 			return err
 		}
@@ -79,8 +92,8 @@ func Compare(ctx context.Context, options walk.Options, a, b logdir.Found, repor
 		if concerns.Failed {
 			continue
 		}
-		result.Doubtful = concerns.Doubtful
-		if err := result.conclude(ctx, locate.Seeker{Options: options.Options}, reporter); err != nil {
+		result.Damaged = concerns.Doubtful
+		if err := result.setRelation(ctx, locate.Seeker{Options: options.Options, Decoding: decoding}, reporter); err != nil {
 			return err
 		}
 		if err := done(result); err != nil {
@@ -91,50 +104,82 @@ func Compare(ctx context.Context, options walk.Options, a, b logdir.Found, repor
 }
 
 func (r *Result) align(sides [2]*side, reporter finding.Reporter) error {
-	a, b := sides[0], sides[1]
-	a.ended, b.ended = r.Partitions[0] == nil, r.Partitions[1] == nil
-	for {
-		if err := cmp.Or(a.refill(reporter), b.refill(reporter)); err != nil {
-			return err
+	for i, p := range r.Partitions {
+		if sides[i].ended, sides[i].logEnd = p == nil, -1; p != nil {
+			r.logStarts[i] = p.LogStart()
+		}
+	}
+	for a, b := sides[0], sides[1]; ; {
+		for i, s := range sides {
+			if err := s.refill(reporter); err != nil {
+				return err
+			}
+			if r.logStarts[i] < 0 && len(s.hashes) > 0 {
+				r.logStarts[i] = s.hashes[0].offset
+			}
+			r.keyless = r.keyless || s.keyless
+			s.keyless = false
 		}
 		switch {
-		case len(a.marks) > 0 && len(b.marks) > 0:
-			a.marks, b.marks = r.merge(a.marks, b.marks)
-		case len(a.marks)+len(b.marks) == 0:
+		case len(a.hashes) > 0 && len(b.hashes) > 0:
+			a.hashes, b.hashes = r.merge(a.hashes, b.hashes)
+		case len(a.hashes)+len(b.hashes) == 0:
 			return nil
 		default:
-			r.Only[0] += int64(len(a.marks))
-			r.Only[1] += int64(len(b.marks))
-			a.marks, b.marks = nil, nil
+			for i, s := range sides {
+				for _, m := range s.hashes {
+					r.onlyOn(i, m.offset, m.offset < sides[1-i].logEnd)
+				}
+				s.hashes = nil
+			}
 		}
+	}
+}
+
+// onlyOn counts a record that only side i has. beforeEnd says that the other log goes on after it.
+func (r *Result) onlyOn(i int, offset int64, beforeEnd bool) {
+	if r.Only[i]++; beforeEnd && r.FirstGap < 0 && offset >= r.logStarts[1-i] {
+		r.FirstGap = offset
 	}
 }
 
 // merge goes on until one side runs out, and returns what is left of both.
-func (r *Result) merge(a, b []mark) (restA, restB []mark) {
+func (r *Result) merge(a, b []recordHash) (restA, restB []recordHash) {
 	for len(a) > 0 && len(b) > 0 {
 		switch {
 		case a[0] == b[0]:
 			r.Equal++
+			a, b = a[1:], b[1:]
 		case a[0].offset < b[0].offset:
-			r.Only[0]++
+			r.onlyOn(0, a[0].offset, true)
 			a = a[1:]
-			continue
 		case a[0].offset > b[0].offset:
-			r.Only[1]++
+			r.onlyOn(1, b[0].offset, true)
 			b = b[1:]
-			continue
 		default:
 			if r.Different++; r.Different == 1 {
 				r.FirstDifference = a[0].offset
 			}
+			a, b = a[1:], b[1:]
 		}
-		a, b = a[1:], b[1:]
 	}
 	return a, b
 }
 
-func (r *Result) conclude(ctx context.Context, seeker locate.Seeker, reporter finding.Reporter) error {
+// mayBeCompacted reports whether the log cleaner can have made a gap. A follower
+// copies its leader's gaps, so either side's cleaner checkpoint counts.
+func (r *Result) mayBeCompacted() bool {
+	neverCleaned := r.Damaged || r.keyless
+	for _, p := range r.Partitions {
+		if p.Compacted() || schema.Topic(p.Topic).Keyed() {
+			return true
+		}
+		neverCleaned = neverCleaned || p.LogDir != nil && p.LogDir.Marked && len(p.Doubts(logdir.CleanerOffsets)) == 0
+	}
+	return !neverCleaned
+}
+
+func (r *Result) setRelation(ctx context.Context, seeker locate.Seeker, reporter finding.Reporter) error {
 	switch {
 	case r.Partitions[1] == nil:
 		r.Relation = OnlyA
@@ -142,8 +187,10 @@ func (r *Result) conclude(ctx context.Context, seeker locate.Seeker, reporter fi
 		r.Relation = OnlyB
 	case r.Different > 0:
 		r.Relation = Diverged
+	case r.FirstGap >= 0 && !r.mayBeCompacted():
+		r.Relation = Gap
 	case r.Only != [2]int64{}:
-		r.Relation = Consistent
+		r.Relation, r.FirstGap = Consistent, -1
 	default:
 		r.Relation = Same
 	}

@@ -9,9 +9,10 @@ import (
 
 	"kseg/decode"
 	"kseg/format"
+	"kseg/internal/display"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
-	"kseg/internal/shown"
+	"kseg/internal/replay/txn"
 	"kseg/internal/walk"
 )
 
@@ -33,7 +34,7 @@ type Target struct {
 	ByTime bool
 }
 
-// Location is the answer for one partition.
+// Location is the result of Find for one partition.
 type Location struct {
 	Partition *logdir.Partition
 	Target    Target
@@ -44,18 +45,18 @@ type Location struct {
 	Segment *logdir.Segment
 	Batch   decode.Extent
 	Record  format.Record
-	// Shown is Record with its meaning.
-	Shown *shown.Record
-	// Searched is the place, among the partition's segments, of the one that the
-	// scan began in, and Start is where.
-	Searched     int
+	// Display is Record, masked and decoded.
+	Display *display.Record
+	// SegmentIndex is the index, in Partition.Segments, of the segment in which the
+	// scan began, and Start is the position in it.
+	SegmentIndex int
 	Start        Start
 	ScannedBytes int64
-	// BelowLogStart says that the record is on disk, but deleted for consumers.
-	BelowLogStart bool
+	// OutcomeUnknown says that Record is in a transaction that may have been aborted.
+	OutcomeUnknown bool
 	// EndOffset is the offset after the last batch that the scan saw, or -1.
 	EndOffset int64
-	// Findings is the damage that the scan met, in the target's way or not.
+	// Findings is the damage that the scan met, whether or not it hides the target.
 	Findings []finding.Finding
 }
 
@@ -66,17 +67,17 @@ type search struct {
 	walk.Passive
 	// The answer is the first record at or above both.
 	minOffset, minTime int64
-	// obstacle is damage that may hide the target, since the last sound batch.
-	obstacle Reason
-	// spanned says that a sound batch's offsets take in the target, or pass it.
-	spanned bool
-	sawAny  bool
-	// faulty says that the next piece has an error.
-	faulty  bool
-	failure error
+	// hiddenBy is damage that may hide the target, since the last valid batch.
+	hiddenBy Reason
+	// reachedTarget says that a valid batch ends at or after the target offset.
+	reachedTarget bool
+	sawValidBatch bool
+	// errorPending says that the next piece has an error.
+	errorPending bool
+	failure      error
 
 	log *logdir.Reader
-	// candidate is a batch that may hold the answer, while flush hands it on.
+	// candidate is a batch that may hold the answer, while flush passes it to Deliver.
 	candidate *decode.Piece
 	flush     func() error
 }
@@ -91,7 +92,6 @@ func (s Seeker) Find(ctx context.Context, p *logdir.Partition, target Target) (*
 	from := target.Value
 	if target.ByTime {
 		f.minOffset, f.minTime, from = p.LogStart(), target.Value, max(p.LogStart(), p.SearchFrom())
-		location.Findings = p.Doubts(logdir.LogStartOffsets)
 	}
 	first := max(0, sort.Search(len(p.Segments), func(i int) bool { return p.Segments[i].Base() > from })-1)
 	scan := walk.Partitions{
@@ -103,40 +103,62 @@ func (s Seeker) Find(ctx context.Context, p *logdir.Partition, target Target) (*
 			return f
 		},
 	}
-	// On one core nothing is read ahead, or read on a guess.
+	// With one job the pipeline does not read ahead.
 	err := scan.Run(ctx, walk.Options{Options: s.Options, Jobs: 1}, []*logdir.Partition{p})
 	if errors.Is(err, errFound) {
-		err = nil
-		for _, gap := range scan.Gaps() {
-			err = cmp.Or(err, f.Finding(gap))
-		}
+		err = ReportGaps(&scan, f)
 	}
 	if err := cmp.Or(context.Cause(ctx), f.failure, err); err != nil {
 		return nil, err
 	}
-	if f.conclude(); location.Segment == nil {
+	f.setReason()
+	location.Findings = append(location.Findings, p.Doubts(logdir.LogStartOffsets)...)
+	if location.Segment == nil {
 		return location, nil
 	}
-	location.Shown = &shown.Record{Record: &location.Record, Source: shown.SourceOf(location.Segment, shown.AutoDecoder), Batch: &location.Batch, Intact: true}
-	location.Shown.Source.LargestOffset = location.Record.Offset
-	return location, s.NewDecoder().Decode(location.Shown)
+	outcome, err := (&Outcomes{Seeker: s, Partition: p.Whole()}).Of(ctx, &location.Batch.Header)
+	if err != nil {
+		return nil, err
+	}
+	source, decoder := display.SourceOf(location.Segment, display.AutoDecoder), s.NewDecoder()
+	source.LargestOffset, location.OutcomeUnknown = location.Record.Offset, outcome == txn.Unknown
+	location.Display = &display.Record{Record: &location.Record, Source: source, Batch: &location.Batch, Intact: true, Aborted: outcome == txn.Aborted}
+	decoder.Mask(location.Display)
+	return location, decoder.Decode(location.Display)
 }
 
-func (f *search) conclude() {
+// Found reports whether Record is the target.
+func (l *Location) Found() bool { return l.Reason == "" }
+
+// BelowLogStart reports whether Record is on disk, but deleted for consumers.
+func (l *Location) BelowLogStart() bool {
+	return l.Display != nil && l.Record.Offset < l.Display.Source.LogStart
+}
+
+// ReportGaps reports the gaps that a walk had passed when it was stopped.
+func ReportGaps(scan *walk.Partitions, reporter finding.Reporter) error {
+	for _, gap := range scan.Gaps() {
+		if err := reporter.Finding(gap); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *search) setReason() {
 	p, target := f.Partition, f.Target.Value
-	f.BelowLogStart = f.Segment != nil && f.Record.Offset < p.Checkpointed(logdir.LogStartOffsets)
 	switch {
 	case f.Target.ByTime:
-		if f.Reason = f.obstacle; f.Reason == "" && f.Segment == nil {
+		if f.Reason = f.hiddenBy; f.Reason == "" && f.Segment == nil {
 			f.Reason = AfterEnd
 		}
 	case f.Segment != nil && f.Record.Offset == target:
 	case f.inMissingLog():
 		f.Reason = Damaged
-	case len(p.Segments) > 0 && target < p.Segments[0].Base() && !f.misnamed():
+	case len(p.Segments) > 0 && target < p.Segments[0].Base() && !f.startsBelowName():
 		f.Reason = BeforeStart
-	case f.obstacle != "" && !f.beyondTheDamage():
-		f.Reason = f.obstacle
+	case f.hiddenBy != "" && !f.afterDamagedTail():
+		f.Reason = f.hiddenBy
 	case target >= f.EndOffset:
 		f.Reason = AfterEnd
 	default:
@@ -144,13 +166,13 @@ func (f *search) conclude() {
 	}
 }
 
-func (f *search) misnamed() bool {
+func (f *search) startsBelowName() bool {
 	return len(f.Findings) > 0 && f.Findings[0].Code == finding.OffsetBelowName
 }
 
-// beyondTheDamage reports whether the log ends in damage that is known to stop short of the target.
-func (f *search) beyondTheDamage() bool {
-	if f.spanned || f.Target.Value < f.EndOffset || len(f.Findings) == 0 {
+// afterDamagedTail reports whether the log ends in damage that is known to stop short of the target.
+func (f *search) afterDamagedTail() bool {
+	if f.reachedTarget || f.Target.Value < f.EndOffset || len(f.Findings) == 0 {
 		return false
 	}
 	last := f.Findings[len(f.Findings)-1].LastOffset

@@ -1,15 +1,13 @@
 // Package query is what dump selects: which batches, records and index entries,
 // from which part of which files.
 //
-// It stands on walk, locate and txn. It prints nothing itself: its workers are
-// given a Renderer, and its rows go to a Sink.
+// It prints nothing itself: its workers are given a Renderer, and its rows go to a Sink.
 package query
 
 import (
 	"kseg/decode"
 	"kseg/decode/schema"
-	"kseg/internal/finding"
-	"kseg/internal/shown"
+	"kseg/internal/display"
 	"kseg/internal/walk"
 )
 
@@ -23,32 +21,25 @@ type Selection struct {
 	Limit, Tail int64
 	Committed   bool
 	NoIndex     bool
-	// Decoder is an internal topic, shown.AutoDecoder, or empty for none.
+	// Decoder is an internal topic, display.AutoDecoder, or empty for none.
 	Decoder schema.Topic
-	shown.Decoding
+	display.Decoding
 }
 
 // Renderer appends one row to a buffer, or returns nil for what its format leaves out.
 // Every worker has its own.
 type Renderer interface {
-	Batch(dst []byte, source *shown.Source, batch *decode.Piece) []byte
-	Record(dst []byte, record *shown.Record) []byte
-	Entry(dst []byte, source *shown.Source, entry *shown.Entry) []byte
+	Batch(dst []byte, source *display.Source, batch *decode.Piece) []byte
+	Record(dst []byte, record *display.Record) []byte
+	Entry(dst []byte, source *display.Source, entry *display.Entry) []byte
 }
 
 // Sink receives the rows, in order.
 type Sink interface {
 	NewRenderer() Renderer
-	Rows(source *shown.Source, rows []byte) error
-	// Large takes a record that was not rendered, for its size.
-	Large(record *shown.Record) error
-	// Notice is something to say beside the results.
+	Rows(source *display.Source, rows []byte) error
+	// Large takes a record that is too large to render in memory.
+	Large(record *display.Record) error
+	// Notice takes a message for standard error.
 	Notice(message string)
-}
-
-// Receivers are where a dump goes.
-type Receivers struct {
-	Sink Sink
-	// Reporter gets each finding in its place between the rows.
-	Reporter finding.Reporter
 }
