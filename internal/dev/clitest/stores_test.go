@@ -183,3 +183,28 @@ func TestARateLimitChangesOnlyTheTime(t *testing.T) {
 	same(t, "exit code", r.exit, 2)
 	contains(t, r.stderr, "--max-rate")
 }
+
+func TestAnArchiveThatEndsInZerosIsCutOff(t *testing.T) {
+	t.Parallel()
+	members := packtest.Tree("orders-0/", filepath.Join(corpus, rolled))
+	whole := column(jsonOf(t, 0, "record", "dump", "-r", filepath.Join(corpus, rolled)), recordFields)
+	log := slices.IndexFunc(members, func(m packtest.Member) bool { return strings.HasSuffix(m.Name, "126.log") })
+	before := column(jsonOf(t, 0, "record", "dump", "-r", filepath.Join(corpus, rolled), "--to-offset", "125"), recordFields)
+	for _, intact := range []int{0, len(members[log].Data) / 2} {
+		tar := packtest.Tar(members...)
+		from := len(packtest.Tar(members[:log]...)) - 1024
+		if intact > 0 {
+			from = bytes.Index(tar, members[log].Data) + intact
+		}
+		clear(tar[from:])
+		for _, data := range [][]byte{tar, packtest.Pack("gzip", tar)} {
+			r := kseg("dump", "-r", "-o", "json", write(t, filepath.Join(t.TempDir(), "disk"), data))
+			same(t, "exit code", r.exit, 2)
+			contains(t, r.stderr, "the archive is cut off", "zeros follow")
+			same(t, "the log is blamed", slices.Contains(column(r.rows(t, "finding"), "severity"), "error"), false)
+			if got := column(r.rows(t, "record"), recordFields); len(got) < len(before) || intact == 0 && len(got) > len(before) || !slices.Equal(got, whole[:len(got)]) {
+				t.Errorf("got %d records, and %d come before the zeros", len(got), len(before))
+			}
+		}
+	}
+}

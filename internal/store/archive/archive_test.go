@@ -234,7 +234,9 @@ func TestADeflatedMemberIsReadAtAnyPosition(t *testing.T) {
 	}
 	u, random := f.(*file).data.(*unzipped), rand.New(rand.NewPCG(1, 2))
 	for i := range 40 {
-		u.pages = nil
+		for start := int64(0); start < u.size; start += pageSize {
+			u.pages.Remove(start)
+		}
 		got, position := make([]byte, random.IntN(3*pageSize)), random.IntN(len(want))
 		if i == 20 {
 			position = len(want) - 1

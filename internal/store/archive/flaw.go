@@ -17,6 +17,8 @@ var errBrokenMember = errors.New("the archive is damaged inside this file; that 
 type Flaw struct {
 	// Damage says what is wrong, and is empty for a cut.
 	Damage string
+	// Zeroed says that zeros stand where members were.
+	Zeroed bool
 	// Member is the last one that was begun, and Inside says that it is not whole.
 	Member string
 	Inside bool
@@ -28,6 +30,9 @@ func (f *Flaw) Error() string {
 		where = "inside " + f.Member
 	} else if f.Member != "" {
 		where = "after " + f.Member
+	}
+	if f.Zeroed {
+		return fmt.Sprintf("the archive is cut off %s: zeros follow that are not a tar's usual padding, so files may be missing; copy it again", where)
 	}
 	if f.Damage == "" {
 		return fmt.Sprintf("the archive is cut off %s, so the answer may lack files; copy it again", where)

@@ -33,12 +33,6 @@ func (b *budget) check(unpacked int64) error {
 	return nil
 }
 
-// claim counts bytes that a command may have to read.
-func (b *budget) claim(size int64) error {
-	b.claimed += min(size, 1<<61)
-	return b.check(b.claimed)
-}
-
 // excused is how much of a member is not to be claimed.
 func (b *budget) excused(name string, size int64) int64 {
 	if b.indexes == paddedIndexes || size < paddedIndexSize/16 || !strings.HasSuffix(name, "index") {

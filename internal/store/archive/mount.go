@@ -2,7 +2,6 @@ package archive
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -108,6 +107,23 @@ type loader struct {
 	budget *budget
 }
 
+// count adds bytes to the archive's extracted size. It fails past the limit, or if the command is cancelled.
+func (l *loader) count(size int64) error {
+	if err := context.Cause(l.ctx); err != nil {
+		return err
+	}
+	l.budget.claimed += min(size, 1<<61)
+	return l.budget.check(l.budget.claimed)
+}
+
+// addCounted adds a member, and counts its whole size.
+func (l *loader) addCounted(name string, m *member) error {
+	if err := l.count(m.size - l.budget.excused(name, m.size)); err != nil {
+		return err
+	}
+	return l.add(name, m)
+}
+
 func (l *loader) loadFile(tree *store.Tree, path string) (found bool, err error) {
 	file, err := tree.Open(l.ctx, path)
 	if err != nil {
@@ -121,9 +137,9 @@ func (l *loader) loadFile(tree *store.Tree, path string) (found bool, err error)
 	case err != nil:
 		return false, err
 	case isZip(head):
-		return true, (&zipReader{l.archive, l.ctx, l.budget, data}).read()
+		return true, (&zipReader{loader: l, data: data}).read()
 	case isTar(head):
-		return true, (&tarReader{archive: l.archive, ctx: l.ctx, budget: l.budget, stream: data, inPlace: data}).read()
+		return true, (&tarReader{loader: l, stream: data, inPlace: data}).read()
 	case packed.Sniff(head) == "":
 		return false, nil
 	}
@@ -202,15 +218,13 @@ func (l *loader) loadStream(head []byte, rest io.Reader, measured bool) error {
 	l.closers = append(l.closers, spool)
 	stream := io.MultiReader(bytes.NewReader(head), rest)
 	if !isZip(head) {
-		return (&tarReader{archive: l.archive, ctx: l.ctx, budget: l.budget, stream: stream, spool: spool, measured: measured}).read()
+		return (&tarReader{loader: l, stream: stream, spool: spool, measured: measured}).read()
 	}
 	data := &runs{}
-	size, err := spool.keep(stream, data, 0, math.MaxInt64, func(size int64) error {
-		return cmp.Or(context.Cause(l.ctx), l.budget.claim(size))
-	})
+	size, err := spool.keep(stream, data, 0, math.MaxInt64, l.count)
 	if flawOf(err) == nil {
 		return err
 	}
 	l.budget.claimed = 0
-	return (&zipReader{l.archive, l.ctx, l.budget, io.NewSectionReader(data, 0, size)}).read()
+	return (&zipReader{loader: l, data: io.NewSectionReader(data, 0, size)}).read()
 }

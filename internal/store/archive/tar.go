@@ -2,6 +2,7 @@ package archive
 
 import (
 	"archive/tar"
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -11,7 +12,7 @@ import (
 	"strings"
 )
 
-const blockSize = 512
+const blockSize, endMarkerSize = 512, 2 * 512
 
 // isTar goes by the first header's magic or, for the oldest kind, its checksum.
 func isTar(head []byte) bool {
@@ -50,9 +51,7 @@ func padding(size int64) int64 { return -size & (blockSize - 1) }
 // tarReader takes in a tar's members. archive/tar reads each one's headers, but is
 // not given the data, which must be found again by position.
 type tarReader struct {
-	*archive
-	ctx    context.Context
-	budget *budget
+	*loader
 	// stream is inPlace, or else a stream whose members go into spool.
 	stream  io.Reader
 	inPlace *io.SectionReader
@@ -61,21 +60,27 @@ type tarReader struct {
 	measured bool
 
 	headers bytes.Buffer
-	last    string
-	inside  *runs
+	// size counts the bytes read of this tar. Several tars may be concatenated.
+	size int64
+	// last is the name of the latest member. If that is a file, lastData is its data, and
+	// partial says that it has not been read to its end.
+	last     string
+	lastData *runs
+	partial  bool
 	// links are hard links that came before their targets.
 	links []*tar.Header
 }
 
 func (t *tarReader) read() error {
-	err := t.readMembers()
-	if err != nil {
-		if t.flaw = flawOf(err); t.flaw == nil {
+	if err := t.readMembers(); err != nil {
+		flaw := flawOf(err)
+		if flaw == nil {
 			return err
 		}
-		if t.flaw.Member, t.flaw.Inside = t.last, t.inside != nil; t.inside != nil {
-			t.inside.lost = t.flaw.memberError()
+		if flaw.Member, flaw.Inside = t.last, t.partial; t.partial {
+			t.lastData.lost = flaw.memberError()
 		}
+		t.flaw = cmp.Or(t.flaw, flaw)
 	}
 	for _, header := range t.links {
 		if err := t.link(header); err != nil {
@@ -85,24 +90,80 @@ func (t *tarReader) read() error {
 	return nil
 }
 
-// readMembers goes on past the zeros at the end, to a second tar or a packed stream's checksum.
+// readMembers reads on after an end marker, to reach a second tar or a compressed stream's checksum.
 func (t *tarReader) readMembers() error {
-	var block, zeros [blockSize]byte
-	for ended := false; ; {
-		n, err := io.ReadFull(t.stream, block[:])
-		empty := bytes.Equal(block[:n], zeros[:n])
-		if ended && empty && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)) {
-			return nil
-		}
-		if err := cmp.Or(err, context.Cause(t.ctx), t.budget.claim(blockSize)); err != nil {
+	block := make([]byte, blockSize)
+	for concatenated := false; ; {
+		zeros, err := t.nextHeader(block)
+		ended := errors.Is(err, io.EOF)
+		t.size += zeros
+		switch {
+		case err != nil && flawOf(err) == nil, ended && zeros < endMarkerSize, zeros == 0 && err != nil:
 			return err
-		}
-		if ended = empty; !ended {
-			if err := t.readMember(block[:]); err != nil {
+		case zeros == 0:
+		case isTarEnd(t.size, zeros, concatenated || !ended):
+			t.size, concatenated = 0, true
+		case err == nil || ended:
+			if err := t.reportZeros(ended); err != nil {
 				return err
 			}
 		}
+		if ended {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if err := t.readMember(block); err != nil {
+			return err
+		}
 	}
+}
+
+// nextHeader reads the next block that is not all zeros, and counts the zeros before it.
+// It returns io.EOF if only zeros are left.
+func (t *tarReader) nextHeader(block []byte) (zeros int64, err error) {
+	var zeroBlock [blockSize]byte
+	for source := t.stream; ; {
+		n, err := io.ReadFull(source, block)
+		if err := t.count(int64(n)); err != nil {
+			return zeros, err
+		}
+		if !bytes.Equal(block[:n], zeroBlock[:n]) {
+			if buffered, is := source.(*bufio.Reader); is && t.inPlace != nil {
+				_, _ = t.inPlace.Seek(-int64(buffered.Buffered()), io.SeekCurrent) // It cannot fail.
+			}
+			return zeros, err
+		}
+		if zeros += int64(n); errors.Is(err, io.ErrUnexpectedEOF) {
+			return zeros, io.EOF
+		} else if err != nil {
+			return zeros, err
+		}
+		// Gigabytes of zeros may follow, and each read of the file is a system call.
+		if zeros == endMarkerSize && t.inPlace != nil {
+			source = bufio.NewReaderSize(t.inPlace, 64<<10)
+		}
+	}
+}
+
+// reportZeros handles zeros that stand where members were. They may begin inside the latest file.
+func (t *tarReader) reportZeros(atEnd bool) error {
+	flaw := &Flaw{Zeroed: atEnd, Member: t.last}
+	if !atEnd {
+		flaw.Damage = "it has zeros in place of members"
+	}
+	if data := t.lastData; data != nil {
+		start, err := trailingZerosStart(data, data.DataEnd())
+		if err != nil {
+			return err
+		}
+		if data.intact-start > maxDataZeros {
+			data.intact, data.lost, flaw.Inside = start, flaw.memberError(), true
+		}
+	}
+	t.flaw = cmp.Or(t.flaw, flaw)
+	return nil
 }
 
 func (t *tarReader) readMember(first []byte) error {
@@ -118,9 +179,13 @@ func (t *tarReader) readMember(first []byte) error {
 		return err
 	}
 	headersSize := int64(t.headers.Len())
-	if err := cmp.Or(t.budget.claim(headersSize-blockSize), t.skip(padding(headersSize))); err != nil {
+	if err := t.count(headersSize - blockSize); err != nil {
 		return err
 	}
+	if err := t.skipPadding(headersSize); err != nil {
+		return err
+	}
+	t.lastData = nil
 	m := &member{mode: fileMode(header.FileInfo().Mode()), modified: header.ModTime}
 	switch header.Typeflag {
 	case tar.TypeXGlobalHeader:
@@ -148,7 +213,7 @@ func (t *tarReader) link(header *tar.Header) error {
 		target = &member{mode: 0o644, open: func() (io.ReaderAt, error) { return nil, errNoTarget }}
 	}
 	t.last = header.Name
-	return cmp.Or(t.budget.claim(target.size-t.budget.excused(header.Name, target.size)), t.add(header.Name, target))
+	return t.addCounted(header.Name, target)
 }
 
 func (t *tarReader) readFile(header *tar.Header, m *member) error {
@@ -162,9 +227,9 @@ func (t *tarReader) readFile(header *tar.Header, m *member) error {
 	claimed, paid := header.Size-excused, func(int64) error { return context.Cause(t.ctx) }
 	if t.inPlace != nil || !t.measured && excused == 0 {
 		claimed = max(0, claimed-stored)
-		paid = func(size int64) error { return cmp.Or(context.Cause(t.ctx), t.budget.claim(size)) }
+		paid = t.count
 	}
-	if err := t.budget.claim(claimed); err != nil {
+	if err := t.count(claimed); err != nil {
 		return err
 	}
 	if t.spool != nil {
@@ -173,7 +238,7 @@ func (t *tarReader) readFile(header *tar.Header, m *member) error {
 		}
 	}
 	data := &runs{}
-	m.size, m.open, t.last, t.inside = header.Size, data.open, header.Name, data
+	m.size, m.open, t.last, t.lastData, t.partial = header.Size, data.open, header.Name, data, true
 	if err := t.add(header.Name, m); err != nil {
 		return err
 	}
@@ -183,8 +248,8 @@ func (t *tarReader) readFile(header *tar.Header, m *member) error {
 			return err
 		}
 	}
-	t.inside = nil
-	return t.skip(padding(stored))
+	t.partial = false
+	return t.skipPadding(stored)
 }
 
 func (t *tarReader) keep(data *runs, fragment run, paid func(int64) error) (kept int64, err error) {
@@ -195,13 +260,15 @@ func (t *tarReader) keep(data *runs, fragment run, paid func(int64) error) (kept
 	kept = min(fragment.size, t.inPlace.Size()-at)
 	data.data = t.inPlace
 	data.add(fragment.position, at, kept)
-	if _, err = t.inPlace.Seek(kept, io.SeekCurrent); kept < fragment.size {
-		err = io.ErrUnexpectedEOF
+	if _, _ = t.inPlace.Seek(kept, io.SeekCurrent); kept < fragment.size {
+		return kept, io.ErrUnexpectedEOF
 	}
-	return kept, cmp.Or(err, paid(kept))
+	return kept, paid(kept)
 }
 
-func (t *tarReader) skip(size int64) error {
-	_, err := io.CopyN(io.Discard, t.stream, size)
+// skipPadding moves to the next block, after size bytes of headers or data.
+func (t *tarReader) skipPadding(size int64) error {
+	t.size += size + padding(size)
+	_, err := io.CopyN(io.Discard, t.stream, padding(size))
 	return err
 }

@@ -4,16 +4,16 @@ import (
 	"archive/zip"
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"hash/crc32"
 	"io"
-	"runtime"
-	"slices"
 	"sort"
 	"sync"
 
 	"github.com/klauspost/compress/flate"
 
+	"kseg/internal/store/blockcache"
 	"kseg/internal/store/packed"
 )
 
@@ -27,6 +27,7 @@ func formatOfMethod(method uint16) (packed.Format, bool) {
 // unzipped reads a packed member of a zip at any position. It keeps the latest
 // pages for readers that lag a little, and checkpoints for those that jump back.
 type unzipped struct {
+	ctx       context.Context
 	data      *io.SectionReader
 	method    uint16
 	size      int64
@@ -35,20 +36,14 @@ type unzipped struct {
 
 	mutex sync.Mutex
 	// stream has got as far as position.
-	stream      io.Reader
-	position    int64
-	pages       []page
+	stream   io.Reader
+	position int64
+	// pages are keyed by their start. One that is too short has an error.
+	pages       blockcache.Cache[int64]
 	checkpoints []flate.InflateCheckpoint
 	// crc is that of the bytes up to checked.
 	crc     uint32
 	checked int64
-}
-
-// page is shorter than it should be if err is set.
-type page struct {
-	start int64
-	data  []byte
-	err   error
 }
 
 // ReadAt is never asked for more than the member has.
@@ -57,57 +52,59 @@ func (u *unzipped) ReadAt(p []byte, position int64) (n int, err error) {
 	defer u.mutex.Unlock()
 	for n < len(p) {
 		within := (position + int64(n)) % pageSize
-		page := u.page(position + int64(n) - within)
-		if within >= int64(len(page.data)) {
-			return n, page.err
+		start := position + int64(n) - within
+		if err := u.loadPage(start); err != nil {
+			return n, err
 		}
-		n += copy(p[n:], page.data[within:])
+		page, _ := u.pages.Acquire(start, pageSize)
+		data, err := page.Wait(u.ctx)
+		n += copy(p[n:], data[min(within, int64(len(data))):])
+		u.pages.Release(page)
+		if err != nil && n < len(p) {
+			return n, err
+		}
 	}
 	return n, nil
 }
 
-func (u *unzipped) page(start int64) page {
-	if i := slices.IndexFunc(u.pages, func(p page) bool { return p.start == start }); i >= 0 {
-		return u.pages[i]
+// loadPage decompresses as far as the page at start, unless that is in the cache.
+func (u *unzipped) loadPage(start int64) error {
+	if u.pages.Has(start) {
+		return nil
 	}
 	if err := u.rewind(start); err != nil {
-		return page{err: err}
+		return err
 	}
-	for {
-		next := u.nextPage()
-		if next.start == start {
-			return next
-		}
-		if next.err != nil {
-			return page{err: next.err}
+	for u.position < start {
+		if err := u.nextPage(); err != nil {
+			return err
 		}
 	}
+	_ = u.nextPage() // The page keeps its error.
+	return nil
 }
 
-func (u *unzipped) nextPage() page {
-	// Each core reads a span of up to 2 MiB.
-	kept := (runtime.GOMAXPROCS(0) + 1) * (2 << 20) / pageSize
-	next := page{start: u.position}
-	if len(u.pages) >= kept {
-		next.data, u.pages = u.pages[0].data, slices.Delete(u.pages, 0, 1)
-	}
-	size := int(min(pageSize, u.size-u.position))
-	next.data = slices.Grow(next.data[:0], size)[:size]
-	n, err := io.ReadFull(u.stream, next.data)
-	next.data, u.position = next.data[:n], u.position+int64(n)
-	if next.start == u.checked && err == nil {
-		if crc := crc32.Update(u.crc, crc32.IEEETable, next.data); u.position < u.size || crc == u.wantedCRC {
+func (u *unzipped) nextPage() error {
+	start := u.position
+	u.pages.Remove(start)
+	page, _ := u.pages.Acquire(start, pageSize)
+	defer u.pages.Release(page)
+	data := u.pages.Buffer(min(pageSize, u.size-start))
+	n, err := io.ReadFull(u.stream, data)
+	data, u.position = data[:n], start+int64(n)
+	if start == u.checked && err == nil {
+		if crc := crc32.Update(u.crc, crc32.IEEETable, data); u.position < u.size || crc == u.wantedCRC {
 			u.crc, u.checked = crc, u.position
 		} else {
-			// A reader that gets all its bytes does not look at the error.
-			next.data, err = next.data[:n-1], damageError("wrong CRC")
+			// The last byte is left out, because a reader that gets all its bytes ignores the error.
+			data, err = data[:n-1], damageError("wrong CRC")
 		}
 	}
 	if err != nil {
-		u.stream, next.err = nil, u.explain(err)
+		u.stream, err = nil, u.explain(err)
 	}
-	u.pages = append(u.pages, next)
-	return next
+	page.Fill(data, err)
+	return err
 }
 
 func (u *unzipped) explain(err error) error {

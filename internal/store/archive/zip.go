@@ -3,11 +3,11 @@ package archive
 import (
 	"archive/zip"
 	"bytes"
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
+	"runtime"
 	"strings"
 )
 
@@ -25,10 +25,10 @@ func isZip(head []byte) bool {
 
 // zipReader takes in a zip's members.
 type zipReader struct {
-	*archive
-	ctx    context.Context
-	budget *budget
-	data   *io.SectionReader
+	*loader
+	data *io.SectionReader
+	// zerosStart is where the zeros at the end of data begin. Only readWithoutDirectory sets it.
+	zerosStart int64
 }
 
 func (z *zipReader) read() error {
@@ -41,12 +41,43 @@ func (z *zipReader) read() error {
 	if directory == nil {
 		return z.readWithoutDirectory()
 	}
+	// Of concatenated zips, archive/zip finds only the last.
+	if listed, err := z.listsFirstMember(directory); err != nil {
+		return err
+	} else if !listed {
+		if err := z.readWithoutDirectory(); err != nil {
+			return err
+		}
+		z.flaw.Damage = "its central directory does not list all members"
+	}
 	for _, f := range directory.File {
 		if err := z.addMember(&f.FileHeader, f.DataOffset, false); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (z *zipReader) listsFirstMember(directory *zip.Reader) (bool, error) {
+	_, start, err := z.localHeader(0, z.data.Size())
+	if flawOf(err) != nil {
+		// The zip is empty, or the member's damage is reported when it is opened.
+		return true, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	for _, f := range directory.File {
+		if at, err := f.DataOffset(); at == start || err != nil && !isBadHeader(at, err) {
+			return true, err
+		}
+	}
+	return false, nil
+}
+
+// isBadHeader tells a damaged member from a failed read, by the results of zip.File.DataOffset.
+func isBadHeader(at int64, err error) bool {
+	return errors.Is(err, zip.ErrFormat) || errors.Is(err, io.EOF) || at < 0
 }
 
 // watched keeps a failure to read apart from what archive/zip makes of it.
@@ -71,7 +102,7 @@ func (z *zipReader) addMember(header *zip.FileHeader, dataOffset func() (int64, 
 	if m.mode.IsRegular() {
 		m.open = func() (io.ReaderAt, error) {
 			at, err := dataOffset()
-			if errors.Is(err, zip.ErrFormat) || errors.Is(err, io.EOF) || at < 0 {
+			if isBadHeader(at, err) {
 				err = errBrokenMember
 			}
 			if err != nil {
@@ -80,7 +111,7 @@ func (z *zipReader) addMember(header *zip.FileHeader, dataOffset func() (int64, 
 			return z.openMember(header, m.size, at, cut)
 		}
 	}
-	return cmp.Or(z.budget.claim(m.size-z.budget.excused(header.Name, m.size)), z.add(header.Name, m))
+	return z.addCounted(header.Name, m)
 }
 
 func (z *zipReader) openMember(header *zip.FileHeader, size, at int64, cut bool) (io.ReaderAt, error) {
@@ -91,12 +122,33 @@ func (z *zipReader) openMember(header *zip.FileHeader, size, at int64, cut bool)
 		stored := &runs{data: z.data}
 		if stored.add(0, at, size); cut {
 			stored.intact, stored.lost = size-1, ErrCutMember
+			return stored, nil
 		}
-		return stored, nil
+		return stored, checkTrailingZeros(stored, size, header.CRC32)
 	}
 	if _, known := formatOfMethod(header.Method); !known && header.Method != zip.Deflate {
 		return nil, fmt.Errorf("is packed by zip method %d, which kseg does not read; unpack it first", header.Method)
 	}
 	data := io.NewSectionReader(z.data, at, int64(min(header.CompressedSize64, 1<<61)))
-	return &unzipped{data: data, method: header.Method, size: size, wantedCRC: header.CRC32, cut: cut}, nil
+	u := &unzipped{ctx: z.ctx, data: data, method: header.Method, size: size, wantedCRC: header.CRC32, cut: cut}
+	// Each core reads up to 2 MiB at a time.
+	u.pages.MaxBytes = int64(runtime.GOMAXPROCS(0)+1) * (2 << 20)
+	return u, nil
+}
+
+// checkTrailingZeros checks the CRC of an uncompressed member that ends in zeros, because
+// data that was lost there would look like a preallocated file.
+func checkTrailingZeros(data *runs, size int64, wantedCRC uint32) error {
+	start, err := trailingZerosStart(data, size)
+	if err != nil || size-start <= maxDataZeros {
+		return err
+	}
+	crc := crc32.NewIEEE()
+	if _, err := io.Copy(crc, io.NewSectionReader(data, 0, size)); err != nil {
+		return err
+	}
+	if crc.Sum32() != wantedCRC {
+		data.intact, data.lost = start, errBrokenMember
+	}
+	return nil
 }

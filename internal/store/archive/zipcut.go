@@ -19,10 +19,13 @@ const narrowDescriptor, wideDescriptor = 16, 24
 
 // readWithoutDirectory goes from one member's own header to the next, in a zip
 // that has lost the directory at its end.
-func (z *zipReader) readWithoutDirectory() error {
+func (z *zipReader) readWithoutDirectory() (err error) {
+	if z.zerosStart, err = trailingZerosStart(z.data, z.data.Size()); err != nil {
+		return err
+	}
 	var last string
 	for at := int64(0); ; {
-		header, start, err := z.localHeader(at)
+		header, start, err := z.localHeader(at, z.zerosStart)
 		if err != nil {
 			if z.flaw = flawOf(err); z.flaw == nil {
 				return err
@@ -36,10 +39,16 @@ func (z *zipReader) readWithoutDirectory() error {
 				return err
 			}
 		}
-		cut := err != nil || at > z.data.Size()
+		if header.Method == zip.Store {
+			header.UncompressedSize64 = header.CompressedSize64
+		}
+		cut := err != nil || at > min(z.data.Size(), z.zerosStart+maxDataZeros)
+		if cut {
+			header.CompressedSize64 = min(header.CompressedSize64, uint64(max(0, z.zerosStart-start)))
+		}
 		if cut && header.Method == zip.Store {
-			// One byte that is missing will do, whatever size it claims.
-			header.UncompressedSize64 = min(header.CompressedSize64, uint64(z.data.Size()-start)) + 1
+			// One byte more than there is, so that a reader meets the error.
+			header.UncompressedSize64 = header.CompressedSize64 + 1
 		}
 		if err := z.addMember(header, func() (int64, error) { return start, nil }, cut); err != nil {
 			return err
@@ -53,7 +62,7 @@ func (z *zipReader) readWithoutDirectory() error {
 }
 
 // localHeader reads the header at a position, and says where the member's bytes start.
-func (z *zipReader) localHeader(at int64) (header *zip.FileHeader, start int64, err error) {
+func (z *zipReader) localHeader(at, end int64) (header *zip.FileHeader, start int64, err error) {
 	var fixed struct {
 		Magic                         [4]byte
 		Version, Flags, Method        uint16
@@ -62,14 +71,13 @@ func (z *zipReader) localHeader(at int64) (header *zip.FileHeader, start int64, 
 		NameLength, ExtraFieldsLength uint16
 	}
 	r := io.NewSectionReader(z.data, at, z.data.Size()-at)
-	if err := cmp.Or(context.Cause(z.ctx), binary.Read(r, binary.LittleEndian, &fixed)); err != nil {
+	if err := binary.Read(r, binary.LittleEndian, &fixed); err != nil {
 		return nil, 0, err
 	}
-	switch string(fixed.Magic[:]) {
-	case localMagic:
-	case directoryMagic:
+	switch magic, nameStart := string(fixed.Magic[:]), at+int64(binary.Size(fixed)); {
+	case magic == directoryMagic, nameStart >= end, magic == localMagic && nameStart+int64(fixed.NameLength) > end:
 		return nil, 0, io.ErrUnexpectedEOF
-	default:
+	case magic != localMagic:
 		return nil, 0, damageError("a member's header cannot be made out")
 	}
 	rest := make([]byte, int(fixed.NameLength)+int(fixed.ExtraFieldsLength))
@@ -94,10 +102,15 @@ func (z *zipReader) localHeader(at int64) (header *zip.FileHeader, start int64, 
 // and says where the next member starts.
 func (z *zipReader) measure(header *zip.FileHeader, start int64) (next int64, err error) {
 	end, err := z.findDescriptor(start)
+	if err == nil && header.Method == zip.Deflate && end+narrowDescriptor > z.zerosStart {
+		// The zeros may have replaced part of the size.
+		err = io.ErrUnexpectedEOF
+	}
 	if err == nil {
 		return z.readDescriptor(header, start, end)
 	}
-	header.CompressedSize64 = uint64(z.data.Size() - start)
+	left := max(0, z.zerosStart-start)
+	header.CompressedSize64 = uint64(left)
 	if header.Method == zip.Store {
 		// The last bytes may be the descriptor's first.
 		header.CompressedSize64 -= min(header.CompressedSize64, narrowDescriptor-1)
@@ -106,11 +119,14 @@ func (z *zipReader) measure(header *zip.FileHeader, start int64) (next int64, er
 		return 0, err
 	}
 	// What is left of it must be unpacked to be measured.
-	inflated := flate.NewReader(io.NewSectionReader(z.data, start, z.data.Size()-start))
+	inflated := flate.NewReader(io.NewSectionReader(z.data, start, left))
 	for header.UncompressedSize64 = 1; ; {
 		n, readErr := io.CopyN(io.Discard, inflated, 1<<20)
 		header.UncompressedSize64 += uint64(n)
-		if err := cmp.Or(context.Cause(z.ctx), z.budget.check(int64(header.UncompressedSize64))); err != nil {
+		if err := context.Cause(z.ctx); err != nil {
+			return 0, err
+		}
+		if err := z.budget.check(int64(header.UncompressedSize64)); err != nil {
 			return 0, err
 		}
 		if readErr != nil {
@@ -147,7 +163,7 @@ func (z *zipReader) readDescriptor(header *zip.FileHeader, start, at int64) (nex
 		return 0, err
 	}
 	header.CRC32, header.CompressedSize64 = binary.LittleEndian.Uint32(descriptor[4:]), uint64(at-start)
-	if n >= wideDescriptor && string(descriptor[narrowDescriptor:][:2]) != "PK" {
+	if n >= wideDescriptor && binary.LittleEndian.Uint64(descriptor[8:]) == header.CompressedSize64 && string(descriptor[narrowDescriptor:][:2]) != "PK" {
 		header.UncompressedSize64 = binary.LittleEndian.Uint64(descriptor[16:])
 		return at + wideDescriptor, nil
 	}

@@ -78,7 +78,7 @@ func (c *cache) cover(o *object, position, window int64) int64 {
 			e = c.fetch(o, position, to)
 		} else if fetchedWhole(o) && !e.touched {
 			// An index waits for the logs before its own, and would seem passed by.
-			c.enqueue(e, e.queue)
+			c.blocks.Release(c.use(e))
 		}
 		position, window = e.to, window-(e.to-position)
 	}
@@ -88,8 +88,6 @@ func (c *cache) cover(o *object, position, window int64) int64 {
 // makeRoom gives up only extents that the reader has long passed by, so that two
 // readers do not throw out what each other is about to need.
 func (c *cache) makeRoom(size int64) bool {
-	for c.unread.Len() > 0 && c.clock-c.unread.oldest().stamp > 2*unreadBudget {
-		c.evict(c.unread.oldest())
-	}
-	return c.requests < maxRequests && c.unread.bytes+size <= unreadBudget
+	unread := c.evictWhile(func(_ int64, oldest *extent) bool { return c.clock-oldest.lastUsed > 2*unreadBudget })
+	return c.requests < maxRequests && unread+size <= unreadBudget
 }

@@ -2,12 +2,13 @@ package s3
 
 import (
 	"cmp"
-	"container/list"
 	"context"
 	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"kseg/internal/store/blockcache"
 )
 
 const (
@@ -30,30 +31,14 @@ type extent struct {
 	// streak counts the extents that lead up to this one without a gap.
 	streak int
 
-	// data and err may be used once done is closed.
-	done chan struct{}
-	data []byte
-	err  error
-
+	// served counts the bytes that have been read from it, and touched says that a read has reached it.
 	served  int64
 	touched bool
-	// users counts the fetch and the reads under way, which keep data from being reused.
-	users int
-	// stamp is the cache's clock when the extent was last of use.
-	stamp int64
-	queue *queue
-	place *list.Element
+	// lastUsed is the cache's clock at its last use.
+	lastUsed int64
 }
 
 func (e *extent) charge() int64 { return max(e.to-e.from, leastCharge) }
-
-// queue holds extents, the longest unused first.
-type queue struct {
-	list.List
-	bytes int64
-}
-
-func (q *queue) oldest() *extent { return q.Front().Value.(*extent) }
 
 // cache fetches ranges of objects, and keeps them within its budgets.
 type cache struct {
@@ -65,10 +50,13 @@ type cache struct {
 
 	mutex sync.Mutex
 	// extents are in order, and do not overlap.
-	extents       map[version][]*extent
-	unread, spent queue
-	spare         [][]byte
-	requests      int
+	extents map[version][]*extent
+	blocks  blockcache.Cache[*extent]
+	// spent are the extents that have been read to their end, least recently used first.
+	spent      []*extent
+	spentBytes int64
+	// requests counts those in progress.
+	requests int
 	// clock counts the bytes of the extents that have been read from.
 	clock int64
 	// begun lists the first few folders that have been read from.
@@ -82,29 +70,28 @@ func newCache(ctx context.Context, c *client, names *catalog) *cache {
 // read fills as much of p as one extent holds. A failed one stays, so that a
 // reader who asks again does not wait through the retries again.
 func (c *cache) read(ctx context.Context, o *object, p []byte, position int64) (n int, err error) {
-	e := c.acquire(o, position, int64(len(p)))
-	select {
-	case <-e.done:
-		if err = cmp.Or(context.Cause(ctx), e.err); err == nil {
-			n = copy(p, e.data[position-e.from:])
-		}
-	case <-ctx.Done():
-		err = context.Cause(ctx)
+	e, block := c.acquire(o, position, int64(len(p)))
+	defer c.blocks.Release(block)
+	data, err := block.Wait(ctx)
+	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+		return 0, err
 	}
+	n = copy(p, data[position-e.from:])
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if e.served += int64(n); e.queue != nil && e.served >= e.to-e.from {
-		c.enqueue(e, &c.spent)
-		// Bytes that were read twice count twice, so each core may still want a little of its last one.
-		for c.spent.bytes > spentBudget && c.spent.Len() > min(max(2, runtime.GOMAXPROCS(0)), maxSpent) {
-			c.evict(c.spent.oldest())
+	if e.served += int64(n); e.served >= e.to-e.from && c.blocks.Has(e) {
+		c.removeSpent(e)
+		c.spent, c.spentBytes = append(c.spent, e), c.spentBytes+e.charge()
+		// Bytes that are read twice count twice in served, so each core may still need its last extent.
+		for c.spentBytes > spentBudget && len(c.spent) > min(max(2, runtime.GOMAXPROCS(0)), maxSpent) {
+			c.evict(c.spent[0])
 		}
 	}
-	c.release(e)
-	return n, err
+	return n, nil
 }
 
-func (c *cache) acquire(o *object, position, length int64) *extent {
+// acquire returns the extent that holds a position, and requests it if there is none.
+func (c *cache) acquire(o *object, position, length int64) (*extent, *blockcache.Block) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	e, gapEnd := c.at(o, position)
@@ -117,18 +104,15 @@ func (c *cache) acquire(o *object, position, length int64) *extent {
 			position, size = 0, o.size
 		}
 		to := min(position+size, gapEnd)
-		for c.unread.Len() > 0 && c.unread.bytes+to-position > unreadBudget {
-			c.evict(c.unread.oldest())
-		}
+		c.evictWhile(func(unread int64, _ *extent) bool { return unread+to-position > unreadBudget })
 		e = c.fetch(o, position, to)
 	}
-	e.users++
-	c.enqueue(e, e.queue)
+	block := c.use(e)
 	if !e.touched {
 		e.touched, c.clock = true, c.clock+e.charge()
 		c.runAhead(e)
 	}
-	return e
+	return e, block
 }
 
 func fetchedWhole(o *object) bool { return o.size <= wholeSize && o.kind() != ".log" }
@@ -148,64 +132,55 @@ func (c *cache) at(o *object, position int64) (e *extent, gapEnd int64) {
 
 // fetch starts a request.
 func (c *cache) fetch(o *object, from, to int64) *extent {
-	e := &extent{object: o, from: from, to: to, done: make(chan struct{}), users: 1}
+	e := &extent{object: o, from: from, to: to}
 	extents := c.extents[o.version()]
 	place, _ := slices.BinarySearchFunc(extents, from, func(e *extent, from int64) int { return cmp.Compare(e.from, from) })
 	if place > 0 && extents[place-1].to == from {
 		e.streak = extents[place-1].streak + 1
 	}
 	c.extents[o.version()] = slices.Insert(extents, place, e)
-	c.enqueue(e, &c.unread)
-	if last := len(c.spare) - 1; last >= 0 && to-from == blockSize {
-		e.data, c.spare = c.spare[last], c.spare[:last]
-	}
+	block := c.use(e)
 	c.requests++
 	c.fetching.Go(func() {
-		if e.data == nil {
-			e.data = make([]byte, to-from)
-		}
-		e.err = c.client.get(c.ctx, o, e.data, from)
-		close(e.done)
+		data := c.blocks.Buffer(to - from)
+		block.Fill(data, c.client.get(c.ctx, o, data, from))
+		c.blocks.Release(block)
 		c.mutex.Lock()
 		defer c.mutex.Unlock()
 		c.requests--
-		c.release(e)
 	})
 	return e
 }
 
-// enqueue moves an extent to the end of a queue, or out of any.
-func (c *cache) enqueue(e *extent, to *queue) {
-	if e.stamp = c.clock; to == e.queue {
-		to.MoveToBack(e.place)
-		return
-	}
-	if e.queue != nil {
-		e.queue.Remove(e.place)
-		e.queue.bytes -= e.charge()
-	}
-	if e.queue = to; to != nil {
-		e.place, to.bytes = to.PushBack(e), to.bytes+e.charge()
+// use makes an extent the most recently used one, and acquires its block.
+func (c *cache) use(e *extent) *blockcache.Block {
+	e.lastUsed = c.clock
+	block, _ := c.blocks.Acquire(e, e.charge())
+	return block
+}
+
+// evictWhile evicts the least recently used extents, and returns the size of the unread ones that are left.
+func (c *cache) evictWhile(condition func(unread int64, oldest *extent) bool) int64 {
+	for {
+		total, oldest := c.blocks.Usage()
+		if unread := total - c.spentBytes; unread == 0 || !condition(unread, oldest) {
+			return unread
+		}
+		c.evict(oldest)
 	}
 }
 
 func (c *cache) evict(e *extent) {
-	c.enqueue(e, nil)
+	c.blocks.Remove(e)
+	c.removeSpent(e)
 	v := e.object.version()
 	if c.extents[v] = slices.DeleteFunc(c.extents[v], func(other *extent) bool { return other == e }); len(c.extents[v]) == 0 {
 		delete(c.extents, v)
 	}
-	c.recycle(e)
 }
 
-func (c *cache) release(e *extent) {
-	e.users--
-	c.recycle(e)
-}
-
-func (c *cache) recycle(e *extent) {
-	const spares = 6
-	if e.users == 0 && e.queue == nil && len(e.data) == blockSize && len(c.spare) < spares {
-		c.spare = append(c.spare, e.data)
+func (c *cache) removeSpent(e *extent) {
+	if i := slices.Index(c.spent, e); i >= 0 {
+		c.spent, c.spentBytes = slices.Delete(c.spent, i, i+1), c.spentBytes-e.charge()
 	}
 }

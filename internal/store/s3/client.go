@@ -38,7 +38,7 @@ type client struct {
 	retrier
 }
 
-var errEndpoint = errors.New("the endpoint must be a URL like https://HOST:PORT, with no user or password in it")
+var errEndpoint = errors.New("the endpoint must be a URL like https://HOST:PORT, with no user, password or query in it")
 
 func newClient(ctx context.Context, bucket, endpoint string) (*client, error) {
 	// The SDK adds AWS_CA_BUNDLE only to a client of this type.
@@ -66,7 +66,8 @@ func newClient(ctx context.Context, bucket, endpoint string) (*client, error) {
 		o.HTTPClient = &http.Client{Transport: c.transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	})
 	if base := c.api.Options().BaseEndpoint; base != nil {
-		if u, err := url.Parse(*base); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil {
+		// A password with "/" in it would be parsed as the host and the path, and then shown in errors.
+		if u, err := url.Parse(*base); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || strings.ContainsAny(*base, "@?#") {
 			return nil, errEndpoint
 		}
 	}
@@ -219,11 +220,12 @@ func (c *client) describe(ctx context.Context, folder, name string) (o *object, 
 		if err != nil {
 			return err
 		}
+		defer reply.Body.Close() //nolint:errcheck // It was only read.
 		o = &object{folder: folder, name: name, etag: bareETag(reply.ETag), modified: aws.ToTime(reply.LastModified)}
 		if _, o.size = extentOf(reply); o.size < 0 {
-			err = errNoRanges
+			return errNoRanges
 		}
-		return cmp.Or(err, reply.Body.Close())
+		return nil
 	})
 	return o, err
 }

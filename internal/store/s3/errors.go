@@ -46,6 +46,8 @@ func (r *refusal) Unwrap() error { return r.kind }
 // its text, in which a server may repeat the request's credentials.
 func (c *client) explain(err error, permission, key string) error {
 	status, code := statusOf(err), codeOf(err)
+	// The key may end in the query of a presigned URL that was pasted.
+	key = strings.SplitAfter(key, "?")[0]
 	what := fmt.Sprintf("key %q in bucket %s", key, c.bucket)
 	if permission == mayList {
 		what = fmt.Sprintf("prefix %q in bucket %s", key, c.bucket)

@@ -215,9 +215,7 @@ func TestTwoReadersStayWithinTheBudget(t *testing.T) {
 			p := make([]byte, 1<<20)
 			for i := range 60 {
 				_, err := f.ReadAt(p, int64(i)<<20)
-				b.cache.mutex.Lock()
-				held := b.cache.unread.bytes + b.cache.spent.bytes
-				b.cache.mutex.Unlock()
+				held, _ := b.cache.blocks.Usage()
 				if bytes.Count(p, []byte{byte(i)}) != len(p) || err != nil || held > unreadBudget+maxSpent*blockSize {
 					t.Errorf("MiB %d of %s: %v, with %d bytes held", i, key, err, held)
 				}
@@ -390,6 +388,7 @@ func TestWhatIsNoBucketSendsNoRequest(t *testing.T) {
 		{"logs/orders-0", server.URL, nil}, {server.URL + "/logs", server.URL, errScheme}, {"s3://", server.URL, errBucketName},
 		{"s3://key:secret@logs", server.URL, errBucketName}, {root, strings.TrimPrefix(server.URL, "http://"), errEndpoint},
 		{root, strings.Replace(server.URL, "//", "//key:secret@", 1), errEndpoint},
+		{root, server.URL + "/secret@127.0.0.1", errEndpoint}, {root, server.URL + "?token=secret", errEndpoint}, {root, server.URL + "#secret", errEndpoint},
 	} {
 		if err := store.NewTree(store.Local{}, Mounter(Options{Endpoint: c.endpoint})).Enter(t.Context(), c.path); !errors.Is(err, c.want) {
 			t.Errorf("%s at %s: %v", c.path, c.endpoint, err)

@@ -76,12 +76,14 @@ func (l *chunkedLog) block(block int, read func([]byte)) error {
 	until := min(first+l.perBlock, l.whole)
 	size := l.original(until) - l.original(first)
 	return l.cache.use(cacheKey{l.upload.Path(Log), block}, size, func() ([]byte, error) {
-		stored := l.cache.buffer(l.start(until) - l.start(first))
-		defer l.cache.release(stored)
+		// The size is rounded up, so that the buffer fits the next block too.
+		storedSize := l.start(until) - l.start(first)
+		stored := l.cache.blocks.Buffer(storedSize + -storedSize&(blockBytes-1))[:storedSize]
+		defer l.cache.blocks.Recycle(stored)
 		if err := readFull(l.object, stored, l.start(first)); err != nil {
 			return nil, err
 		}
-		data := l.cache.buffer(size + zstdSlack)[:0]
+		data := l.cache.blocks.Buffer(size + zstdSlack)[:0]
 		for i := first; i < until; i++ {
 			data = l.appendChunk(data, i, stored[l.start(i)-l.start(first):l.start(i+1)-l.start(first)])
 		}
