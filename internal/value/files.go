@@ -49,17 +49,10 @@ func kindByContent(data []byte) fileKind {
 	return protobufText
 }
 
-// asText undoes what editors do: a byte order mark, UTF-16, and other ends of line.
-// A byte that is not UTF-8 can only be in a comment or a doc, and is replaced.
+// asText decodes UTF-8, or UTF-16 with a byte order mark, and ends each line with "\n".
+// A byte that is not valid can only be in a comment or a doc, and is replaced.
 func asText(data []byte) string {
-	fallback := unicode.UTF8
-	if len(data) > 1 && data[0] != 0 && data[1] == 0 {
-		fallback = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	} else if len(data) > 1 && data[0] == 0 && data[1] != 0 {
-		fallback = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	}
-	// These decoders replace what they cannot read, and do not fail.
-	text, _, _ := transform.Bytes(unicode.BOMOverride(fallback.NewDecoder()), data)
+	text, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data) // It cannot fail.
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(bytes.TrimRight(text, "\x00\x1a")))
 }
 
@@ -80,18 +73,21 @@ type linked struct {
 	err    error
 }
 
-func (l *library) read(files *logdir.Files, name string) error {
-	tooLong := fmt.Errorf("passes the limit of %d MiB for a schema file", registry.MaxSchemaBytes>>20)
+var errFileTooLong = fmt.Errorf("is over the limit of %d MiB for a schema file", registry.MaxSchemaBytes>>20)
+
+func readSchemaFile(files *logdir.Files, name string) ([]byte, error) {
 	if info, err := files.Stat(name); err == nil && info.Size() > registry.MaxSchemaBytes {
-		return logdir.InputError(name, tooLong)
+		return nil, errFileTooLong
 	}
 	data, err := files.ReadFile(name)
 	if len(data) > registry.MaxSchemaBytes {
-		err = tooLong
+		return nil, errFileTooLong
 	}
-	if err != nil {
-		return logdir.InputError(name, err)
-	}
+	return data, err
+}
+
+// parse adds a file's schemas.
+func (l *library) parse(name string, data []byte) error {
 	kind := kindByName(name)
 	if kind == otherFile {
 		kind = kindByContent(data)

@@ -1,11 +1,10 @@
 package value
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -48,7 +47,10 @@ func (r *Request) Check() error {
 		}
 		return nil
 	}
-	return cmp.Or(check(r.Key, "key"), check(r.Value, "value"))
+	if err := check(r.Key, "key"); err != nil {
+		return err
+	}
+	return check(r.Value, "value")
 }
 
 type loader struct {
@@ -88,18 +90,18 @@ func (l *loader) add(ctx context.Context, path string) error {
 			return err
 		}
 		client, err := registry.NewClient(ctx, path, access)
+		if err != nil {
+			return err
+		}
 		l.catalogue.registries, l.catalogue.remote = append(l.catalogue.registries, client), true
-		return err
+		return nil
 	}
 	if err := l.Files.Enter(path); err != nil {
-		return logdir.InputError(path, err)
+		return openError(path, err)
 	}
 	info, err := l.Files.Stat(path)
-	if _, _, notAddress := net.SplitHostPort(path); err != nil && notAddress == nil && !strings.ContainsAny(path, `/\`) {
-		return fmt.Errorf("%w; a registry's URL begins with http:// or https://", logdir.InputError(path, err))
-	}
 	if err != nil {
-		return logdir.InputError(path, err)
+		return openError(path, err)
 	}
 	if !info.IsDir() && format.ParseFileName(filepath.Base(path)).Kind == format.UnknownFile {
 		l.addFile(path)
@@ -107,6 +109,18 @@ func (l *loader) add(ctx context.Context, path string) error {
 	}
 	found := l.Files.Resolve([]string{path}, nil)
 	logs := schemaLogs(found, path)
+	for _, failure := range found.Failures {
+		failed, _ := logdir.SplitInputError(failure)
+		switch name, isPartition := format.ParseDirName(filepath.Base(failed)); {
+		case failed == path && info.IsDir(), errors.Is(failure, errors.ErrUnsupported) && info.IsDir():
+			// The directory holds no Kafka files. It may hold schema files, and is listed again for them.
+		case len(logs) > 0 && isPartition && name.Topic != SchemasTopic:
+			// A partition of another topic holds no schemas.
+			l.seen[store.RealPath(failed)] = true
+		default:
+			return failure
+		}
+	}
 	if err := l.addLogs(ctx, logs); err != nil || !info.IsDir() && len(logs) > 0 {
 		return err
 	}
@@ -124,6 +138,15 @@ func (l *loader) add(ctx context.Context, path string) error {
 		return logdir.InputError(path, errors.New("holds no _schemas partition, and no .avsc, .proto or descriptor-set file"))
 	}
 	return nil
+}
+
+// openError allows for a path that is a registry's URL, mistyped and with a password in it.
+func openError(path string, err error) error {
+	err = logdir.InputError(store.Redact(path), err)
+	if strings.ContainsAny(path[len(filepath.VolumeName(path)):], ":@") && !strings.HasPrefix(path, "s3://") {
+		return fmt.Errorf("%w; a registry's URL begins with http:// or https://", err)
+	}
+	return err
 }
 
 // schemaLogs picks the _schemas partitions. One that was named itself may be called anything.
@@ -157,13 +180,16 @@ func (l *loader) addFolder(ctx context.Context, dir string) error {
 		switch path := store.Join(dir, entry.Name); {
 		case strings.HasPrefix(entry.Name, ".") || entry.Name == "lost+found":
 		case entry.Dir:
-			if err := l.addFolder(ctx, path); ctx.Err() != nil {
-				return ctx.Err()
-			} else if err != nil {
-				l.Notice(err.Error())
+			if err := l.addFolder(ctx, path); err != nil {
+				return err
 			}
 		case kindByName(entry.Name) != otherFile:
 			l.addFile(path)
+		case entry.Link:
+			// The link may lead to a directory that cannot be reached.
+			if _, err := l.Files.Stat(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return logdir.InputError(path, err)
+			}
 		}
 	}
 	return nil
@@ -175,8 +201,11 @@ func (l *loader) addLogs(ctx context.Context, partitions []*logdir.Partition) er
 	var topicIDs []string
 	copies := map[string][]*logdir.Partition{}
 	for _, p := range partitions {
-		// Copies with no id that can be read are taken for one topic's.
-		id, _ := p.TopicID()
+		// Copies without a topic id count as replicas of one topic.
+		id, err := p.TopicID()
+		if err != nil && len(partitions) > 1 {
+			l.Reporter.Failure(logdir.InputError(p.Metadata, err))
+		}
 		if copies[id] = append(copies[id], p); len(copies[id]) == 1 {
 			topicIDs = append(topicIDs, id)
 		}
@@ -184,16 +213,17 @@ func (l *loader) addLogs(ctx context.Context, partitions []*logdir.Partition) er
 	for _, id := range topicIDs {
 		slices.SortStableFunc(copies[id], func(a, b *logdir.Partition) int { return b.Tip().Compare(a.Tip()) })
 		log, end := new(registry.Log), int64(0)
-		for _, p := range copies[id] {
+		for i, p := range copies[id] {
+			if i > 0 && !log.Incomplete {
+				l.checkReadable(ctx, p)
+				continue
+			}
 			replayed, err := l.replay(ctx, p, log)
 			if err != nil {
 				return err
 			}
 			// Compaction leaves a log's start at 0. A later one means that retention has deleted schemas.
 			log.Incomplete, end = replayed.Doubtful || replayed.Start > 0 || replayed.End < end, max(end, replayed.End)
-			if !log.Incomplete {
-				break
-			}
 		}
 		switch path := copies[id][0].Path(); {
 		case log.Len() == 0 && copies[id][0].Topic != SchemasTopic:
@@ -206,6 +236,17 @@ func (l *loader) addLogs(ctx context.Context, partitions []*logdir.Partition) er
 		l.catalogue.registries = append(l.catalogue.registries, log)
 	}
 	return nil
+}
+
+// checkReadable reports a replica whose last segment cannot be opened. Such a replica seems
+// to be behind the others, but may have the latest schemas.
+func (l *loader) checkReadable(ctx context.Context, p *logdir.Partition) {
+	path := p.Segments[len(p.Segments)-1].Path
+	if file, err := p.Files.Tree.Open(ctx, path); err == nil {
+		_ = file.Close() // It was only opened.
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		l.Reporter.Failure(logdir.InputError(path, err))
+	}
 }
 
 func (l *loader) replay(ctx context.Context, p *logdir.Partition, log *registry.Log) (*walk.Replayed, error) {
@@ -237,7 +278,12 @@ func (l *loader) chooseTypes() error {
 	var files library
 	var faults []error
 	for _, path := range l.schemaFiles {
-		if err := files.read(l.Files, path); err != nil {
+		data, err := readSchemaFile(l.Files, path)
+		if errors.Is(err, errFileTooLong) {
+			faults = append(faults, logdir.InputError(path, err))
+		} else if err != nil {
+			return logdir.InputError(path, err)
+		} else if err := files.parse(path, data); err != nil {
 			faults = append(faults, err)
 		}
 	}

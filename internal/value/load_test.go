@@ -33,7 +33,6 @@ func TestASchemaFileIsTheSameHoweverItWasSaved(t *testing.T) {
 		"Latin-1":  strings.NewReplacer("é", "\xe9").Replace,
 		"UTF-16":   utf16(unicode.LittleEndian, unicode.UseBOM),
 		"UTF-16BE": utf16(unicode.BigEndian, unicode.UseBOM),
-		"no BOM":   utf16(unicode.LittleEndian, unicode.IgnoreBOM),
 	} {
 		avro, proto := save("{\"doc\":\"é\",\n"+pairAvro[1:]), save("// é\n"+pairProto)
 		dir := writeFiles(t, map[string]string{"a.AVSC": avro, "a.txt": avro, "p.proto": proto, "p": proto})

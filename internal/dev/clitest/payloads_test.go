@@ -3,8 +3,10 @@ package clitest
 import (
 	"archive/zip"
 	"bytes"
+	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -14,6 +16,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"kseg/cmd"
+	"kseg/internal/store"
 )
 
 func payloadPath(name string) string { return filepath.Join(root, "testdata", "payloads", name) }
@@ -124,5 +129,68 @@ func TestSchemaFlagsThatDoNotFitAreRefused(t *testing.T) {
 		r := kseg(append([]string{"dump", "-r", payloadPath("data/stock-0")}, strings.Fields(flags)...)...)
 		same(t, flags, r.exit, 2)
 		contains(t, r.stderr, want)
+	}
+}
+
+func TestAMistypedRegistryURLShowsNoPassword(t *testing.T) {
+	t.Parallel()
+	url, _ := payloadRegistry(t)
+	host := strings.TrimPrefix(url, "http://")
+	for _, form := range []string{
+		"ann:guess@HOST", "guess@HOST", "ann:guess@HOST/base", "ann:a/guess@HOST", "//ann:guess@HOST", "http:/ann:guess@HOST", "http//ann:guess@HOST",
+		"http:ann:guess@HOST", "htp://ann:guess@HOST", " http://ann:guess@HOST", "http:///ann:guess@HOST", "http://ann:guess%@HOST", "ann:guess%40HOST",
+		"http://HOST/guess@HOST", "http://HOST#guess@HOST", "http://HOST?guess@HOST", "HOST?token=guess", "http://HOST?token=guess", "s3://ann:guess@HOST",
+	} {
+		r := kseg("dump", "-r", payloadPath("data/orders-0"), "--schemas", strings.ReplaceAll(form, "HOST", host))
+		if r.exit != 2 || strings.Contains(r.stdout+r.stderr, "guess") {
+			t.Error(r)
+		}
+	}
+}
+
+// forbidding is a disk on which one file or directory has mode 000, even for root.
+type forbidding struct {
+	store.Local
+	path string
+}
+
+func (f forbidding) List(ctx context.Context, dir string) ([]store.Entry, error) {
+	if dir == f.path {
+		return nil, fs.ErrPermission
+	}
+	return f.Local.List(ctx, dir)
+}
+
+func (f forbidding) Open(ctx context.Context, path string) (store.File, error) {
+	if path == f.path {
+		return nil, fs.ErrPermission
+	}
+	return f.Local.Open(ctx, path)
+}
+
+func TestUnreadableSchemasAreNotAbsent(t *testing.T) {
+	t.Parallel()
+	nodes, files := t.TempDir(), copyTree(t, payloadPath("schemas"), filepath.Join(t.TempDir(), "schemas"))
+	copyTree(t, payloadPath("data/_schemas-0"), filepath.Join(nodes, "1", "_schemas-0"))
+	replica := copyTree(t, payloadPath("data/_schemas-0"), filepath.Join(nodes, "2", "_schemas-0"))
+	other := copyTree(t, payloadPath("data/stock-0"), filepath.Join(nodes, "2", "stock-0"))
+	more := copyTree(t, payloadPath("schemas"), filepath.Join(t.TempDir(), "more"))
+	check(t, os.Mkdir(filepath.Join(more, "v2"), 0o755))
+	logs := glob(t, replica, "*.log")
+	framed := []string{payloadPath("data/stock-0"), "--schemas", nodes}
+	unframed := []string{payloadPath("data/raw-proto-0"), "--value-format", "protobuf", "--value-type", "Report", "--schemas"}
+	for _, c := range []struct {
+		forbidden string
+		args      []string
+		exit      int
+	}{
+		{replica, framed, 2}, {filepath.Dir(replica), framed, 2}, {logs[len(logs)-1], framed, 2}, {other, framed, 0},
+		{write(t, filepath.Join(files, "more.proto"), nil), append(unframed, files), 2}, {filepath.Join(more, "v2"), append(unframed, more), 2},
+	} {
+		var stderr bytes.Buffer
+		exit := cmd.Run(t.Context(), append([]string{"kseg", "dump", "-r"}, c.args...), cmd.Streams{Out: io.Discard, Err: &stderr, Disk: forbidding{path: c.forbidden}})
+		if exit != c.exit || strings.Contains(stderr.String(), c.forbidden+": permission denied") != (c.exit == 2) {
+			t.Errorf("with %s unreadable: exit %d, %s", c.forbidden, exit, &stderr)
+		}
 	}
 }

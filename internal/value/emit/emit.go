@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"kseg/internal/row"
 )
 
 // MaxDepth is how deeply a value may nest.
@@ -120,36 +122,25 @@ func (b *Buffer) String(text []byte) error {
 	if len(text) > b.Room() {
 		return ErrTooBig
 	}
+	if !utf8.Valid(text) {
+		return ErrNotUTF8
+	}
 	b.Byte('"')
-	var seen byte
-	start := 0
-	for i, c := range text {
-		if seen |= c; c >= ' ' && c != '"' && c != '\\' {
-			continue
-		}
-		b.JSON, start = append(b.JSON, text[start:i]...), i+1
-		if short := strings.IndexByte("\"\\\n\r\t", c); short >= 0 {
-			b.JSON = append(b.JSON, '\\', `"\nrt`[short])
-		} else {
-			b.JSON = append(b.JSON, '\\', 'u', '0', '0', '0'+c>>4, "0123456789ABCDEF"[c&15])
-		}
+	// Escaping can make text six times as long, so the limit is checked after each part.
+	for part := range slices.Chunk(text, freeJSON/128) {
+		b.JSON = row.AppendEscaped(b.JSON, part)
 		if err := b.Check(0); err != nil {
 			return err
 		}
 	}
-	if seen >= utf8.RuneSelf && !utf8.Valid(text) {
-		return ErrNotUTF8
-	}
-	b.JSON = append(append(b.JSON, text[start:]...), '"')
+	b.Byte('"')
 	return nil
 }
 
-// Quote gives a name from a schema as a JSON string.
+// Quote returns a name from a schema as a JSON string.
 func Quote(name string) string {
-	b := Buffer{limit: math.MaxInt}
-	// Neither fault is possible: the text is made valid, and there is no limit.
-	_ = b.String([]byte(strings.ToValidUTF8(name, "\uFFFD")))
-	return string(b.JSON)
+	quoted, _ := row.AppendQuoted(nil, []byte(strings.ToValidUTF8(name, "\uFFFD")))
+	return string(quoted)
 }
 
 // HasDate reports whether so many seconds from 1970 fall in the years 1 to 9999,

@@ -54,9 +54,10 @@ func IsURL(text string) bool {
 // NewClient makes no request. A user and password in the address replace those of access.
 func NewClient(ctx context.Context, address string, access Access) (*Client, error) {
 	base, err := url.Parse(address)
-	if err != nil || base.Host == "" {
-		// The address is not repeated, as it may hold a password.
-		return nil, errors.New("the registry's URL is not valid: write it as https://HOST:PORT")
+	// The address is not repeated, because it may hold a password. One with "/", "?" or "#" in it
+	// would be parsed as the host and the path, and its "@" comes after the host.
+	if err != nil || base.Host == "" || strings.Contains(base.EscapedPath()+base.RawQuery+base.EscapedFragment(), "@") {
+		return nil, errors.New("the registry's URL is not valid: write it as https://HOST:PORT, and give credentials in " + EnvUser + " and " + EnvPassword)
 	}
 	if base.User != nil {
 		password, given := base.User.Password()
@@ -254,6 +255,6 @@ func (c *Client) fail(cause error) error {
 	} else if errors.As(cause, &request) {
 		cause = request.Err
 	}
-	c.failure = &UnavailableError{fmt.Errorf("the registry at %s: %w", c.base, cause)}
+	c.failure = &UnavailableError{fmt.Errorf("the registry at %s://%s: %w", c.base.Scheme, c.base.Host, cause)}
 	return c.failure
 }

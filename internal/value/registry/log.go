@@ -18,7 +18,6 @@ type Log struct {
 	Incomplete bool
 
 	mutex    sync.Mutex
-	shelf    shelf
 	versions map[versionKey]*version
 
 	// These are made when they are first needed.
@@ -43,7 +42,8 @@ type version struct {
 	// purged says that it was deleted for good. A soft delete changes nothing here,
 	// since the registry still serves the id.
 	purged bool
-	place  place
+	// value is the record's value, and schema what it was parsed to when it was first needed.
+	value  []byte
 	schema *Schema
 }
 
@@ -86,7 +86,7 @@ func (l *Log) Apply(offset int64, key, value []byte) error {
 	if l.versions == nil {
 		l.versions = map[versionKey]*version{}
 	}
-	l.versions[name] = &version{versionKey: name, offset: offset, textAt: offset, id: *v.ID, place: l.shelf.put(value)}
+	l.versions[name] = &version{versionKey: name, offset: offset, textAt: offset, id: *v.ID, value: slices.Clone(value)}
 	return nil
 }
 
@@ -108,10 +108,10 @@ func (l *Log) lock() {
 	}
 }
 
-// inOrder gives the versions as they lie on the shelf.
+// inOrder returns the versions in the order in which they were registered.
 func (l *Log) inOrder() []*version {
 	return slices.SortedFunc(maps.Values(l.versions), func(a, b *version) int {
-		return cmp.Or(a.place.block-b.place.block, a.place.start-b.place.start)
+		return cmp.Or(cmp.Compare(a.textAt, b.textAt), cmp.Compare(a.subject, b.subject), cmp.Compare(a.number, b.number))
 	})
 }
 
@@ -121,7 +121,7 @@ func (l *Log) load(v *version) (*Schema, error) {
 	}
 	if v.schema == nil {
 		var s Schema
-		if json.Unmarshal(l.shelf.get(v.place), &s) != nil {
+		if json.Unmarshal(v.value, &s) != nil {
 			return nil, fmt.Errorf("the record of schema %d, at offset %d of _schemas, is not one that a registry writes", v.id, v.offset)
 		}
 		v.schema = s.settle(v.context())
@@ -195,7 +195,7 @@ func (l *Log) ByGUID(guid GUID) (*Schema, error) {
 	if l.byGUID == nil {
 		l.byGUID = map[GUID]*version{}
 		for _, v := range l.inOrder() {
-			for _, g := range guidsOf(l.shelf.get(v.place)) {
+			for _, g := range guidsOf(v.value) {
 				if earlier := l.byGUID[g]; earlier == nil || earlier.purged {
 					l.byGUID[g] = v
 				}

@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"bytes"
 	"crypto/md5"
 	"fmt"
 	"strings"
@@ -135,23 +134,6 @@ func TestReferences(t *testing.T) {
 		if got := said(append(all, Named{})[0].Schema, err); !strings.Contains(got, want) {
 			t.Errorf("%s: %s", subject, got)
 		}
-	}
-}
-
-func TestManySchemasAreKeptSmall(t *testing.T) {
-	t.Parallel()
-	var j journal
-	text := func(id int) string { return strings.Repeat(fmt.Sprintf(`{"name":"f%d"},`, id), 100) }
-	for id := range 1000 {
-		j.add("s", id, id, text(id), "")
-	}
-	for _, id := range []int{999, 0, 500, 1, 998} {
-		if said(j.ByID(int32(id), Use{})) != text(id) {
-			t.Errorf("schema %d has changed", id)
-		}
-	}
-	if held := len(bytes.Join(j.shelf.blocks, nil)) + len(j.shelf.open); held > 1000*len(text(0))/4 {
-		t.Errorf("%d bytes are held", held)
 	}
 }
 
