@@ -26,7 +26,7 @@ func (o *schemaOptions) define(command *cobra.Command) {
 	offerWords(command, "value-type")
 }
 
-// catalogue loads the schemas. It gives nil if no decoding was asked for.
+// catalogue loads the schemas. It returns nil if --schemas was not given.
 func (a *app) catalogue(ctx context.Context, o *schemaOptions, keyFormat, valueFormat string) (*value.Catalogue, error) {
 	request := value.Request{
 		Paths: o.paths, Key: value.Side{Format: keyFormat, Type: o.keyType}, Value: value.Side{Format: valueFormat, Type: o.valueType},
@@ -39,17 +39,17 @@ func (a *app) catalogue(ctx context.Context, o *schemaOptions, keyFormat, valueF
 	return value.Load(ctx, request)
 }
 
-// schemaReport counts what is wrong with _schemas towards the verdict, and tells it on
-// standard error, since the output is about other logs.
+// schemaReport counts the findings about _schemas towards the exit code. It prints them on standard error,
+// because the output is about other logs.
 type schemaReport struct {
-	app  *app
-	told int
+	app   *app
+	count int
 }
 
 func (r *schemaReport) Finding(f finding.Finding) error {
-	const most = 5
+	const maxPrinted = 5
 	r.app.report.count([]finding.Finding{f})
-	if r.told++; r.told <= most {
+	if r.count++; r.count <= maxPrinted {
 		r.app.printer.Notice(fmt.Sprintf("%s: %s", f.File, f.Message))
 	}
 	return nil

@@ -1,5 +1,5 @@
-// Package value decodes keys and values that have a schema: Avro, Protobuf and JSON
-// Schema, framed as a schema registry's serializers do it, or with no framing.
+// Package value decodes keys and values that have a schema: Avro, Protobuf and JSON Schema. They may be
+// framed, which means that a registry's serializer has added a schema id, or unframed.
 package value
 
 import (
@@ -20,20 +20,20 @@ const (
 	Protobuf = "protobuf"
 )
 
-// Side is what the user has said of the keys, or of the values.
+// Side holds the user's flags for the keys, or for the values.
 type Side struct {
-	// Format is Avro or Protobuf for bytes with no framing, and "" or "auto" to go by
-	// the framing. Any other leaves this side as it is.
+	// Format is Avro or Protobuf for unframed bytes, and "" or "auto" for framed ones. Any other format turns
+	// decoding off for this side.
 	Format string
 	// Type names the record or the message.
 	Type string
 }
 
-func (s Side) bare() bool  { return s.Format == Avro || s.Format == Protobuf }
-func (s Side) off() bool   { return !s.bare() && s.Format != "" && s.Format != "auto" }
-func (s Side) named() bool { return s.bare() || s.Type != "" && !s.off() }
+func (s Side) unframed() bool  { return s.Format == Avro || s.Format == Protobuf }
+func (s Side) disabled() bool  { return !s.unframed() && s.Format != "" && s.Format != "auto" }
+func (s Side) namesType() bool { return s.unframed() || s.Type != "" && !s.disabled() }
 
-// flag is how the user asked for a named type. name is "key" or "value".
+// flag returns the flag with which the user chose a type. name is "key" or "value".
 func (s Side) flag(name string) string {
 	if s.Type == "" {
 		return fmt.Sprintf("--%s-format %s", name, s.Format)
@@ -65,7 +65,7 @@ type compiledKey struct {
 	name   string
 }
 
-// codec is a schema that is ready to use, or the reason why there is none.
+// codec is a compiled schema, or the reason why there is none.
 type codec struct {
 	// id is -1 if it is not known.
 	id    int64
@@ -74,7 +74,7 @@ type codec struct {
 	// missing says that no registry has the schema.
 	missing bool
 
-	// Without an error and without these, the body is JSON text.
+	// If err, avro and protobuf are all nil, the body is JSON text.
 	avro     *avro.Type
 	protobuf *protobuf.Schema
 	// message is the type of a Protobuf body that has no message indexes.
@@ -86,7 +86,7 @@ func unavailable(err error) bool {
 	return is
 }
 
-// byRef gives the codec for a frame. Its error is one that must stop the command.
+// byRef returns the codec for a schema id or GUID. An error must stop the command.
 func (c *Catalogue) byRef(ref schemaRef, use registry.Use) (*codec, error) {
 	none := &codec{id: int64(ref.id), missing: true}
 	if ref.isGUID {
@@ -115,7 +115,7 @@ func (c *Catalogue) byRef(ref schemaRef, use registry.Use) (*codec, error) {
 	return none, nil
 }
 
-// subjectFor gives the first registry that has a subject for use, or nil.
+// subjectFor returns the first registry that has a subject for use, or nil.
 func (c *Catalogue) subjectFor(use registry.Use) (registry.Source, string, error) {
 	for _, source := range c.registries {
 		if subject, err := source.SubjectFor(use); subject != "" || err != nil {
@@ -125,8 +125,8 @@ func (c *Catalogue) subjectFor(use registry.Use) (registry.Source, string, error
 	return nil, "", nil
 }
 
-// byName gives the codec for bytes with no framing whose type no file has: the latest
-// version of the subject that is named as the type is, or else of the topic's own.
+// byName returns the codec for unframed bytes whose type is in no schema file. It takes the latest version
+// of the subject with the type's name, or else of the topic's own subject.
 func (c *Catalogue) byName(side Side, use registry.Use) (*codec, error) {
 	for _, source := range c.registries {
 		if side.Type == "" {

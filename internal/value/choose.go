@@ -14,7 +14,7 @@ import (
 	"kseg/internal/value/protobuf"
 )
 
-// matching gives the full names that name can mean: itself, or else those that end with it.
+// matching returns the full names that name can mean: itself, or else those that end with it.
 func matching(name string, fullNames []string) []string {
 	name = strings.TrimPrefix(strings.TrimSpace(name), ".")
 	if slices.Contains(fullNames, name) {
@@ -23,18 +23,18 @@ func matching(name string, fullNames []string) []string {
 	return slices.DeleteFunc(slices.Clone(fullNames), func(full string) bool { return !strings.HasSuffix(full, "."+name) })
 }
 
-// errNoSuchType is for a type that a registry may still have.
+// errNoSuchType is not yet fatal, because a registry may have the type.
 var errNoSuchType = errors.New("no schema file has such a type")
 
 // codec compiles the type that side names. sideName is "key" or "value".
-func (l *library) codec(side Side, sideName string) (*codec, error) {
+func (s *fileSchemas) codec(side Side, sideName string) (*codec, error) {
 	var names []string
 	if side.Format != Protobuf {
-		names = l.avroNames(side.Type)
+		names = s.avroNames(side.Type)
 	}
 	records := len(names)
 	if side.Format != Avro {
-		names = append(names, slices.Sorted(maps.Keys(l.homes))...)
+		names = append(names, slices.Sorted(maps.Keys(s.definedIn))...)
 	}
 	chosen := matching(side.Type, names)
 	if side.Type == "" {
@@ -51,9 +51,9 @@ func (l *library) codec(side Side, sideName string) (*codec, error) {
 	c := &codec{id: -1, label: chosen[0]}
 	var err error
 	if slices.Contains(names[:records], c.label) {
-		c.avro, err = l.avroType(c.label)
+		c.avro, err = s.avroType(c.label)
 	} else {
-		c.protobuf, c.message, err = l.protobufType(c.label)
+		c.protobuf, c.message, err = s.protobufType(c.label)
 	}
 	if err != nil {
 		return nil, err
@@ -61,11 +61,11 @@ func (l *library) codec(side Side, sideName string) (*codec, error) {
 	return c, nil
 }
 
-// avroNames lists the types that can be chosen: with no name given, each file's
-// outermost one. A file whose outermost type has no name goes by its own.
-func (l *library) avroNames(wanted string) (names []string) {
-	for i, document := range l.avro {
-		if names = append(names, cmp.Or(document.RootName(), filepath.Base(l.avroPaths[i]))); wanted != "" {
+// avroNames lists the types that can be chosen. If no name is wanted, these are the outermost types of the
+// files. An outermost type without a name goes by its file's name.
+func (s *fileSchemas) avroNames(wanted string) (names []string) {
+	for i, document := range s.avro {
+		if names = append(names, cmp.Or(document.RootName(), filepath.Base(s.avroPaths[i]))); wanted != "" {
 			names = append(names, document.Names()...)
 		}
 	}
@@ -73,33 +73,33 @@ func (l *library) avroNames(wanted string) (names []string) {
 	return slices.Compact(names)
 }
 
-func (l *library) avroType(name string) (*avro.Type, error) {
-	var homes []int
-	for i, document := range l.avro {
-		if slices.Contains(document.Names(), name) || document.RootName() == "" && filepath.Base(l.avroPaths[i]) == name {
-			homes = append(homes, i)
+func (s *fileSchemas) avroType(name string) (*avro.Type, error) {
+	var definers []int
+	for i, document := range s.avro {
+		if slices.Contains(document.Names(), name) || document.RootName() == "" && filepath.Base(s.avroPaths[i]) == name {
+			definers = append(definers, i)
 		}
 	}
-	home, where := l.avro[homes[0]], l.avroPaths[homes[0]]
-	if !slices.Contains(home.Names(), name) {
+	definer, where := s.avro[definers[0]], s.avroPaths[definers[0]]
+	if !slices.Contains(definer.Names(), name) {
 		name = ""
-	} else if len(homes) > 1 {
-		// As a borrowed type, it is refused if the files disagree about it.
-		home, where = new(avro.Document), where+" and "+l.avroPaths[homes[1]]
+	} else if len(definers) > 1 {
+		// An empty document takes the type from the others, and fails if they define it differently.
+		definer, where = new(avro.Document), where+" and "+s.avroPaths[definers[1]]
 	}
-	t, err := home.Compile(name, l.avro)
+	t, err := definer.Compile(name, s.avro)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", where, err)
 	}
 	return t, nil
 }
 
-func (l *library) protobufType(name string) (*protobuf.Schema, *protobuf.Message, error) {
-	homes := l.homes[name]
-	if len(homes) > 1 {
-		return nil, nil, fmt.Errorf("%s and %s both define %s; give only one of them", homes[0].Name(), homes[1].Name(), name)
+func (s *fileSchemas) protobufType(name string) (*protobuf.Schema, *protobuf.Message, error) {
+	definers := s.definedIn[name]
+	if len(definers) > 1 {
+		return nil, nil, fmt.Errorf("%s and %s both define %s; give only one of them", definers[0].Name(), definers[1].Name(), name)
 	}
-	schema, err := l.link(homes[0])
+	schema, err := s.link(definers[0])
 	if err != nil {
 		return nil, nil, err
 	}

@@ -12,26 +12,26 @@ import (
 	"kseg/internal/value/registry"
 )
 
-// Decoded is what became of a key or a value. With neither JSON nor Err, it is null,
-// or has no schema and was not expected to.
+// Decoded is the result for one key or value. If both JSON and Err are nil, it is null, or has no schema
+// and was not expected to have one.
 type Decoded struct {
-	// JSON is compact and valid UTF-8. It lasts until the next call of the same method.
+	// JSON is compact and valid UTF-8. It is valid until the next call of the same method.
 	JSON []byte
 	// SchemaID is -1 if there is none. It is set with Err too, where the id could be read.
 	SchemaID int64
-	// Trailing is the number of bytes behind an Avro value, which consumers ignore.
+	// Trailing is the number of bytes after an Avro value, which consumers ignore.
 	Trailing int
 	// Err is why it could not be decoded.
 	Err error
 }
 
 // Decoder decodes for one worker.
-type Decoder struct{ key, value side }
+type Decoder struct{ key, value sideDecoder }
 
 // NewDecoder makes a decoder.
 func (c *Catalogue) NewDecoder() *Decoder {
-	newSide := func(plan sidePlan, name, header string) side {
-		return side{catalogue: c, sidePlan: plan, header: header, use: registry.Use{Side: name}, codecs: map[schemaRef]*codec{}}
+	newSide := func(plan sidePlan, name, header string) sideDecoder {
+		return sideDecoder{catalogue: c, sidePlan: plan, header: header, use: registry.Use{Side: name}, codecs: map[schemaRef]*codec{}}
 	}
 	return &Decoder{newSide(c.key, "key", keyHeader), newSide(c.value, "value", valueHeader)}
 }
@@ -47,36 +47,36 @@ func (d *Decoder) Value(topic string, r *format.Record) (Decoded, error) {
 	return d.value.decode(topic, r.Value, r.Headers)
 }
 
-// maxCached bounds what a decoder remembers, as bad records can each have another id.
+// maxCached limits a decoder's cache of codecs, because each bad record can have another id.
 const maxCached = 4096
 
-// side decodes the keys, or the values.
-type side struct {
+// sideDecoder decodes the keys, or the values.
+type sideDecoder struct {
 	catalogue *Catalogue
 	sidePlan
 	header string
 
-	// These hold for one topic, and spare the workers the catalogue's locks.
-	use               registry.Use
-	codecs            map[schemaRef]*codec
-	fromRegistry      *codec
-	asked, hasSubject bool
+	// These fields cache look-ups for the current topic, so that workers seldom take the catalogue's locks.
+	use                        registry.Use
+	codecs                     map[schemaRef]*codec
+	fromRegistry               *codec
+	subjectChecked, hasSubject bool
 
 	out      emit.Buffer
 	protobuf protobuf.Decoder
 	indexes  []int64
 }
 
-func (s *side) decode(topic string, data []byte, headers format.Headers) (Decoded, error) {
-	if data == nil || s.off() {
+func (s *sideDecoder) decode(topic string, data []byte, headers format.Headers) (Decoded, error) {
+	if data == nil || s.disabled() {
 		return Decoded{SchemaID: -1}, nil
 	}
 	if topic != s.use.Topic {
-		s.use.Topic, s.fromRegistry, s.asked = topic, nil, false
+		s.use.Topic, s.fromRegistry, s.subjectChecked = topic, nil, false
 		clear(s.codecs)
 	}
 	f, noFrame := readFrame(data, headers, s.header)
-	if s.named() {
+	if s.namesType() {
 		return s.decodeNamed(data, &f, noFrame == nil)
 	}
 	if noFrame != nil && f.inHeader {
@@ -96,33 +96,33 @@ func (s *side) decode(topic string, data []byte, headers format.Headers) (Decode
 		return Decoded{}, err
 	}
 	result := s.decodeFramed(c, &f)
-	if (result.Err != nil || result.Trailing > 0) && f.mayBeChance(s.header == keyHeader) {
+	if (result.Err != nil || result.Trailing > 0) && f.mayBeUnframed(s.header == keyHeader) {
 		return s.ifExpected(result)
 	}
 	return result, nil
 }
 
 // expected reports whether a registry has a subject for this side of the topic.
-func (s *side) expected() (bool, error) {
-	if !s.asked {
+func (s *sideDecoder) expected() (bool, error) {
+	if !s.subjectChecked {
 		source, _, err := s.catalogue.subjectFor(s.use)
 		if err != nil {
 			return false, err
 		}
-		s.asked, s.hasSubject = true, source != nil
+		s.subjectChecked, s.hasSubject = true, source != nil
 	}
 	return s.hasSubject, nil
 }
 
-// ifExpected gives result where there should be a schema, and otherwise leaves the bytes alone.
-func (s *side) ifExpected(result Decoded) (Decoded, error) {
+// ifExpected returns result if the topic has a subject for this side, and otherwise leaves the bytes undecoded.
+func (s *sideDecoder) ifExpected(result Decoded) (Decoded, error) {
 	if expected, err := s.expected(); !expected {
 		return Decoded{SchemaID: -1}, err
 	}
 	return result, nil
 }
 
-func (s *side) lookUp(ref schemaRef) (*codec, error) {
+func (s *sideDecoder) lookUp(ref schemaRef) (*codec, error) {
 	if c := s.codecs[ref]; c != nil {
 		return c, nil
 	}
@@ -137,9 +137,9 @@ func (s *side) lookUp(ref schemaRef) (*codec, error) {
 	return c, nil
 }
 
-// decodeNamed uses the type that the user named. Bare Avro may begin as a frame does,
-// so a prefix is believed only if the bytes do not fit that type exactly.
-func (s *side) decodeNamed(data []byte, f *frame, framed bool) (_ Decoded, err error) {
+// decodeNamed uses the type that the user named. Unframed Avro may begin like a schema id, so the id is
+// used only if the bytes do not fit the named type exactly.
+func (s *sideDecoder) decodeNamed(data []byte, f *frame, framed bool) (_ Decoded, err error) {
 	named := s.fromFile
 	if named == nil {
 		if s.fromRegistry == nil {
@@ -149,9 +149,9 @@ func (s *side) decodeNamed(data []byte, f *frame, framed bool) (_ Decoded, err e
 		}
 		named = s.fromRegistry
 	}
-	bare := s.decodeBare(named, data)
-	if !framed || !f.inHeader && bare.Err == nil && bare.Trailing == 0 {
-		return bare, nil
+	unframed := s.decodeUnframed(named, data)
+	if !framed || !f.inHeader && unframed.Err == nil && unframed.Trailing == 0 {
+		return unframed, nil
 	}
 	c, err := s.lookUp(f.schemaRef)
 	switch {
@@ -159,13 +159,13 @@ func (s *side) decodeNamed(data []byte, f *frame, framed bool) (_ Decoded, err e
 		return Decoded{}, err
 	case !c.missing:
 		return s.decodeFramed(c, f), nil
-	case f.inHeader || f.mayBeChance(false):
-		return bare, nil
-	case s.bare():
-		if bare.Err != nil {
-			bare.Err = fmt.Errorf("%w; if it begins with a schema id, leave out --%s-format", bare.Err, s.use.Side)
+	case f.inHeader || f.mayBeUnframed(false):
+		return unframed, nil
+	case s.unframed():
+		if unframed.Err != nil {
+			unframed.Err = fmt.Errorf("%w; if it begins with a schema id, leave out --%s-format", unframed.Err, s.use.Side)
 		}
-		return bare, nil
+		return unframed, nil
 	case s.fromFile == nil:
 		return s.decodeFramed(c, f), nil
 	}
@@ -174,8 +174,8 @@ func (s *side) decodeNamed(data []byte, f *frame, framed bool) (_ Decoded, err e
 	return result, nil
 }
 
-// decodeAs passes over a frame. Files have no ids, so the named type stands in for any.
-func (s *side) decodeAs(named *codec, f *frame) Decoded {
+// decodeAs ignores the frame's id. Schema files have no ids, so the named type is used for every id.
+func (s *sideDecoder) decodeAs(named *codec, f *frame) Decoded {
 	body, err := f.body, error(nil)
 	if named.protobuf != nil {
 		s.indexes, body, err = f.messageIndexes(s.indexes[:0])
@@ -186,7 +186,7 @@ func (s *side) decodeAs(named *codec, f *frame) Decoded {
 	return s.decodeBody(named, named.message, body, true)
 }
 
-func (s *side) decodeBare(c *codec, data []byte) Decoded {
+func (s *sideDecoder) decodeUnframed(c *codec, data []byte) Decoded {
 	if c.err != nil {
 		return Decoded{SchemaID: -1, Err: c.err}
 	}
@@ -195,7 +195,7 @@ func (s *side) decodeBare(c *codec, data []byte) Decoded {
 	return result
 }
 
-func (s *side) decodeFramed(c *codec, f *frame) Decoded {
+func (s *sideDecoder) decodeFramed(c *codec, f *frame) Decoded {
 	if c.err != nil {
 		return Decoded{SchemaID: c.id, Err: c.err}
 	}
@@ -215,7 +215,7 @@ func (s *side) decodeFramed(c *codec, f *frame) Decoded {
 	return s.decodeBody(c, message, body, true)
 }
 
-func (s *side) decodeBody(c *codec, message *protobuf.Message, body []byte, framed bool) Decoded {
+func (s *sideDecoder) decodeBody(c *codec, message *protobuf.Message, body []byte, framed bool) Decoded {
 	s.out.Reset(len(body))
 	var trailing int
 	var err error
@@ -235,8 +235,7 @@ func (s *side) decodeBody(c *codec, message *protobuf.Message, body []byte, fram
 	return Decoded{JSON: s.out.JSON, SchemaID: c.id, Trailing: trailing}
 }
 
-// compact takes the body of a JSON Schema value. Like a consumer by default, it does
-// not check it against the schema.
+// compact writes the body of a JSON Schema value. Like a consumer by default, it does not check it against the schema.
 func compact(out *emit.Buffer, text []byte) error {
 	if !utf8.Valid(text) {
 		return emit.ErrNotUTF8

@@ -43,35 +43,35 @@ func (r schemaRef) String() string {
 	return fmt.Sprintf("schema %d", r.id)
 }
 
-// frame is a key or a value, and what it says of its schema.
+// frame is a key or a value, with its schema id.
 type frame struct {
 	schemaRef
 	inHeader bool
-	// rest follows the id or the GUID. It is the body too, unless inHeader.
+	// rest is the bytes after the id or the GUID. Unless inHeader is set, body is the same.
 	rest, body []byte
 }
 
-// readFrame prefers the last header of that name to a prefix.
+// readFrame takes the schema id from the last header of that name, or else from the start of data.
 func readFrame(data []byte, headers format.Headers, name string) (f frame, err error) {
-	mark := data
+	idBytes := data
 	for len(headers) > 0 {
 		key, value, ok := headers.Next()
 		if !ok {
 			break
 		}
 		if string(key) == name && value != nil {
-			mark, f.inHeader = value, true
+			idBytes, f.inHeader = value, true
 		}
 	}
 	switch {
-	case len(mark) == 0:
+	case len(idBytes) == 0:
 		err = errEmpty
-	case mark[0] > magicGUID:
+	case idBytes[0] > magicGUID:
 		err = errNoFrame
-	case mark[0] == magicID && len(mark) > 4:
-		f.id, f.rest = int32(binary.BigEndian.Uint32(mark[1:])), mark[5:]
-	case mark[0] == magicGUID && len(mark) > len(f.guid):
-		f.guid, f.isGUID, f.rest = registry.GUID(mark[1:]), true, mark[1+len(f.guid):]
+	case idBytes[0] == magicID && len(idBytes) > 4:
+		f.id, f.rest = int32(binary.BigEndian.Uint32(idBytes[1:])), idBytes[5:]
+	case idBytes[0] == magicGUID && len(idBytes) > len(f.guid):
+		f.guid, f.isGUID, f.rest = registry.GUID(idBytes[1:]), true, idBytes[1+len(f.guid):]
 	default:
 		err = errShortFrame
 	}
@@ -83,7 +83,7 @@ func readFrame(data []byte, headers format.Headers, name string) (f frame, err e
 	return f, err
 }
 
-// messageIndexes appends the path to a Protobuf message, and gives the body behind it.
+// messageIndexes appends the path to a Protobuf message type, and returns the body after it.
 func (f *frame) messageIndexes(path []int64) (_ []int64, body []byte, err error) {
 	count, size := binary.Varint(f.rest)
 	if size <= 0 || count < 0 || count > emit.MaxDepth {
@@ -106,9 +106,9 @@ func (f *frame) messageIndexes(path []int64) (_ []int64, body []byte, err error)
 	return path, rest, nil
 }
 
-// mayBeChance reports whether other data could well begin as this frame does: above
-// all a key that is a 64-bit number, whose first byte is nearly always 0.
-func (f *frame) mayBeChance(isKey bool) bool {
+// mayBeUnframed reports whether data without a schema id could easily begin as this frame does. The usual
+// case is a key that is a 64-bit number, whose first byte is nearly always 0.
+func (f *frame) mayBeUnframed(isKey bool) bool {
 	return !f.inHeader && (f.isGUID || f.id <= 0 || isKey && len(f.rest) == 3)
 }
 
@@ -116,7 +116,7 @@ func (f *frame) mayBeChance(isKey bool) bool {
 func LooksFramed(r *format.Record) bool {
 	looks := func(data []byte, header string) bool {
 		f, err := readFrame(data, r.Headers, header)
-		return err == nil && !f.mayBeChance(header == keyHeader)
+		return err == nil && !f.mayBeUnframed(header == keyHeader)
 	}
 	return looks(r.Value, valueHeader) || looks(r.Key, keyHeader)
 }

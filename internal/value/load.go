@@ -22,14 +22,14 @@ const SchemasTopic = "_schemas"
 
 // Request says where the schemas are, and how to use them.
 type Request struct {
-	// Paths are _schemas partitions, schema files, folders above either, and URLs.
-	// Of several registries, the first that has an id counts.
+	// Paths are _schemas partitions, schema files, directories above either, and registry URLs. If several
+	// registries have an id, the first is used.
 	Paths      []string
 	Key, Value Side
 
 	Files   *logdir.Files
 	Options walk.Options
-	// Getenv gives a registry's credentials.
+	// Getenv reads a registry's credentials from the environment.
 	Getenv func(string) string
 	// Reporter gets what is wrong with a _schemas partition, and Notice what else the user should know.
 	Reporter finding.Reporter
@@ -40,9 +40,9 @@ type Request struct {
 func (r *Request) Check() error {
 	check := func(s Side, name string) error {
 		switch {
-		case s.off() && s.Type != "":
+		case s.disabled() && s.Type != "":
 			return fmt.Errorf("--%s-type has no use with --%[1]s-format %s; leave one of them out", name, s.Format)
-		case s.named() && len(r.Paths) == 0:
+		case s.namesType() && len(r.Paths) == 0:
 			return fmt.Errorf("%s needs the schema, as in: --schemas order.avsc", s.flag(name))
 		}
 		return nil
@@ -56,12 +56,12 @@ func (r *Request) Check() error {
 type loader struct {
 	Request
 	catalogue *Catalogue
-	// schemaFiles are those that were found, and seen their real paths and those of folders.
+	// schemaFiles are the files found so far. seen has their real paths, and those of the directories already searched.
 	schemaFiles []string
 	seen        map[string]bool
 }
 
-// Load reads the _schemas partitions, and compiles the types that are named. It asks no registry yet.
+// Load reads the _schemas partitions, and compiles the types that the user named. It sends no request to a registry.
 func Load(ctx context.Context, request Request) (*Catalogue, error) {
 	c := &Catalogue{key: sidePlan{Side: request.Key}, value: sidePlan{Side: request.Value}, compiled: map[compiledKey]*codec{}}
 	l := loader{Request: request, catalogue: c, seen: map[string]bool{}}
@@ -70,7 +70,7 @@ func Load(ctx context.Context, request Request) (*Catalogue, error) {
 			return nil, err
 		}
 	}
-	named := c.key.named() || c.value.named()
+	named := c.key.namesType() || c.value.namesType()
 	if !named && len(c.registries) > 0 {
 		return c, nil
 	}
@@ -128,13 +128,13 @@ func (l *loader) add(ctx context.Context, path string) error {
 		l.seen[store.RealPath(p.Dir)] = true
 	}
 	earlier := len(l.schemaFiles)
-	again := l.seen[store.RealPath(path)] && len(found.Partitions) == 0
+	alreadySearched := l.seen[store.RealPath(path)] && len(found.Partitions) == 0
 	if info.IsDir() {
-		if err := l.addFolder(ctx, path); err != nil {
+		if err := l.addDir(ctx, path); err != nil {
 			return err
 		}
 	}
-	if len(logs) == 0 && len(l.schemaFiles) == earlier && !again {
+	if len(logs) == 0 && len(l.schemaFiles) == earlier && !alreadySearched {
 		return logdir.InputError(path, errors.New("holds no _schemas partition, and no .avsc, .proto or descriptor-set file"))
 	}
 	return nil
@@ -149,7 +149,7 @@ func openError(path string, err error) error {
 	return err
 }
 
-// schemaLogs picks the _schemas partitions. One that was named itself may be called anything.
+// schemaLogs picks the _schemas partitions. A partition that the user named may belong to any topic.
 func schemaLogs(found logdir.Found, path string) (logs []*logdir.Partition) {
 	for _, p := range found.Partitions {
 		if len(p.Segments) > 0 && (p.Topic == SchemasTopic || p.Path() == path) {
@@ -165,7 +165,7 @@ func (l *loader) addFile(path string) {
 	}
 }
 
-func (l *loader) addFolder(ctx context.Context, dir string) error {
+func (l *loader) addDir(ctx context.Context, dir string) error {
 	resolved := store.RealPath(dir)
 	if l.seen[resolved] {
 		return nil
@@ -180,7 +180,7 @@ func (l *loader) addFolder(ctx context.Context, dir string) error {
 		switch path := store.Join(dir, entry.Name); {
 		case strings.HasPrefix(entry.Name, ".") || entry.Name == "lost+found":
 		case entry.Dir:
-			if err := l.addFolder(ctx, path); err != nil {
+			if err := l.addDir(ctx, path); err != nil {
 				return err
 			}
 		case kindByName(entry.Name) != otherFile:
@@ -195,25 +195,25 @@ func (l *loader) addFolder(ctx context.Context, dir string) error {
 	return nil
 }
 
-// addLogs makes one registry of each topic's copies. It reads the most advanced copy,
-// and the next only to fill in for damage.
+// addLogs makes one registry from the replicas of each topic. It reads the most advanced replica, and the
+// next one only if that is incomplete.
 func (l *loader) addLogs(ctx context.Context, partitions []*logdir.Partition) error {
 	var topicIDs []string
-	copies := map[string][]*logdir.Partition{}
+	replicas := map[string][]*logdir.Partition{}
 	for _, p := range partitions {
-		// Copies without a topic id count as replicas of one topic.
+		// Partitions without a topic id count as replicas of one topic.
 		id, err := p.TopicID()
 		if err != nil && len(partitions) > 1 {
 			l.Reporter.Failure(logdir.InputError(p.Metadata, err))
 		}
-		if copies[id] = append(copies[id], p); len(copies[id]) == 1 {
+		if replicas[id] = append(replicas[id], p); len(replicas[id]) == 1 {
 			topicIDs = append(topicIDs, id)
 		}
 	}
 	for _, id := range topicIDs {
-		slices.SortStableFunc(copies[id], func(a, b *logdir.Partition) int { return b.Tip().Compare(a.Tip()) })
+		slices.SortStableFunc(replicas[id], func(a, b *logdir.Partition) int { return b.Tip().Compare(a.Tip()) })
 		log, end := new(registry.Log), int64(0)
-		for i, p := range copies[id] {
+		for i, p := range replicas[id] {
 			if i > 0 && !log.Incomplete {
 				l.checkReadable(ctx, p)
 				continue
@@ -222,11 +222,11 @@ func (l *loader) addLogs(ctx context.Context, partitions []*logdir.Partition) er
 			if err != nil {
 				return err
 			}
-			// Compaction leaves a log's start at 0. A later one means that retention has deleted schemas.
+			// Compaction leaves the log start offset at 0. A higher one means that retention has deleted schemas.
 			log.Incomplete, end = replayed.Doubtful || replayed.Start > 0 || replayed.End < end, max(end, replayed.End)
 		}
-		switch path := copies[id][0].Path(); {
-		case log.Len() == 0 && copies[id][0].Topic != SchemasTopic:
+		switch path := replicas[id][0].Path(); {
+		case log.Len() == 0 && replicas[id][0].Topic != SchemasTopic:
 			return logdir.InputError(path, errors.New("holds no schemas; --schemas takes the registry's own topic, which is usually _schemas-0"))
 		case log.Incomplete:
 			l.Notice(path + " is damaged or incomplete, so schemas may be missing")
@@ -258,7 +258,7 @@ func (l *loader) replay(ctx context.Context, p *logdir.Partition, log *registry.
 		}
 		if why := log.Apply(r.Offset, r.Key, r.Value); why != nil {
 			if skipped++; skipped == 1 {
-				message := fmt.Sprintf("The record at offset %d gives no schema: %v.", r.Offset, why)
+				message := fmt.Sprintf("The record at offset %d is not a valid schema: %v.", r.Offset, why)
 				first = p.Finding(finding.RecordSkipped, r.Segment.Path, message).Offsets(r.Offset, r.Offset)
 			}
 		}
@@ -268,34 +268,34 @@ func (l *loader) replay(ctx context.Context, p *logdir.Partition, log *registry.
 		return replayed, err
 	}
 	if skipped > 1 {
-		first.Message += fmt.Sprintf(" Nor do %d later ones.", skipped-1)
+		first.Message += fmt.Sprintf(" The same is true of %d later records.", skipped-1)
 	}
 	return replayed, l.Reporter.Finding(first)
 }
 
-// chooseTypes reads the schema files. One that is bad matters only if it is needed.
+// chooseTypes reads the schema files. An unreadable file is an error. An invalid one is left out, with a notice.
 func (l *loader) chooseTypes() error {
-	var files library
-	var faults []error
+	var files fileSchemas
+	var invalid []error
 	for _, path := range l.schemaFiles {
 		data, err := readSchemaFile(l.Files, path)
 		if errors.Is(err, errFileTooLong) {
-			faults = append(faults, logdir.InputError(path, err))
+			invalid = append(invalid, logdir.InputError(path, err))
 		} else if err != nil {
 			return logdir.InputError(path, err)
 		} else if err := files.parse(path, data); err != nil {
-			faults = append(faults, err)
+			invalid = append(invalid, err)
 		}
 	}
-	if len(faults) > 0 && len(faults) == len(l.schemaFiles) {
-		return faults[0]
+	if len(invalid) > 0 && len(invalid) == len(l.schemaFiles) {
+		return invalid[0]
 	}
-	for _, fault := range faults {
-		l.Notice(fault.Error() + "; the file is left out")
+	for _, err := range invalid {
+		l.Notice(err.Error() + "; the file is left out")
 	}
 	files.index()
 	choose := func(plan *sidePlan, name string) (err error) {
-		if plan.named() {
+		if plan.namesType() {
 			plan.fromFile, err = files.codec(plan.Side, name)
 		}
 		if errors.Is(err, errNoSuchType) && len(l.catalogue.registries) > 0 && (len(l.schemaFiles) == 0 || plan.Type == "") {
@@ -309,8 +309,7 @@ func (l *loader) chooseTypes() error {
 	return choose(&l.catalogue.value, "value")
 }
 
-// Beside gives the path of a _schemas partition among these partitions or in their
-// log directories, or "".
+// Beside returns the path of a _schemas partition among these partitions or in their log directories, or "".
 func Beside(partitions []*logdir.Partition) string {
 	asked := map[*logdir.LogDir]bool{nil: true}
 	for _, p := range partitions {

@@ -77,8 +77,8 @@ func TestEveryPoisonRecordIsNamed(t *testing.T) {
 
 func TestSchemasGiveTheSameRowsFromAnySource(t *testing.T) {
 	t.Parallel()
-	var packed bytes.Buffer
-	archive := zip.NewWriter(&packed)
+	var zipped bytes.Buffer
+	archive := zip.NewWriter(&zipped)
 	check(t, errors.Join(archive.AddFS(os.DirFS(payloadPath("data"))), archive.Close()))
 	url, requests := payloadRegistry(t)
 
@@ -86,7 +86,7 @@ func TestSchemasGiveTheSameRowsFromAnySource(t *testing.T) {
 		glob(t, payloadPath("data"), "[acos]*-[0-9]"), glob(t, payloadPath("data"), "p[lr]*-0"), []string{"--schemas"})
 	want := kseg(append(dump, payloadPath("data/_schemas-0"), "--jobs", "1")...)
 	contains(t, want.stdout, `"value":{"sku":"heron","on_hand":376784,"bin":{"aisle":"sage","shelf":7}},"valueSchemaId":2`)
-	for _, source := range []string{write(t, filepath.Join(t.TempDir(), "disk.zip"), packed.Bytes()), strings.Replace(url, "//", "//ann:s3cret@", 1)} {
+	for _, source := range []string{write(t, filepath.Join(t.TempDir(), "disk.zip"), zipped.Bytes()), strings.Replace(url, "//", "//ann:s3cret@", 1)} {
 		got := kseg(append(dump, source, "--jobs", "4")...)
 		same(t, source, got.stdout+got.stderr, want.stdout)
 	}
@@ -105,7 +105,7 @@ func TestARegistryThatRefusesStopsTheDump(t *testing.T) {
 	contains(t, r.stderr, url, "401", "KSEG_REGISTRY_USER")
 }
 
-func TestDamageInSchemasIsToldAndSpoilsOnlyWhatItHits(t *testing.T) {
+func TestDamageInSchemasIsReportedAndAffectsOnlyItsRecords(t *testing.T) {
 	t.Parallel()
 	schemas := copyTree(t, payloadPath("data/_schemas-0"), filepath.Join(t.TempDir(), "_schemas-0"))
 	edit(t, glob(t, schemas, "*.log")[0], func(b []byte) []byte {
@@ -114,7 +114,7 @@ func TestDamageInSchemasIsToldAndSpoilsOnlyWhatItHits(t *testing.T) {
 	})
 	r := kseg("dump", "-o", "json", "--undecodable", payloadPath("data/orders-0"), payloadPath("data/stock-0"), "--schemas", schemas)
 	same(t, "exit code", r.exit, 1)
-	same(t, "spoilt records", column(r.rows(t, "record", "finding"), "topic"), slices.Repeat([]string{"stock"}, 8))
+	same(t, "undecodable records", column(r.rows(t, "record", "finding"), "topic"), slices.Repeat([]string{"stock"}, 8))
 	contains(t, r.stderr, schemas+" is damaged or incomplete")
 }
 

@@ -58,7 +58,7 @@ func TestEachCommandAnswersTheSameFromAnArchiveOrABucket(t *testing.T) {
 	for _, command := range storesCommands {
 		want := storesAnswer(command, corpus, nil)
 		if !strings.Contains(want, `{"type":`) || want[0] == '2' {
-			t.Fatalf("%s of the folder: %s", command, want)
+			t.Fatalf("%s of the directory: %s", command, want)
 		}
 		for _, at := range copies {
 			same(t, command+" at "+at, storesAnswer(command, at, tar, "--endpoint-url", server.URL), want)
@@ -81,15 +81,15 @@ func TestEachCommandAnswersTheSameFromAnArchiveOrABucket(t *testing.T) {
 	same(t, "dump-log", strings.ReplaceAll(kseg("dump-log", "--files", copies[0]+log).stdout, copies[0], corpus), kseg("dump-log", "--files", corpus+log).stdout)
 }
 
-func TestSegmentsThatWerePackedInsideAPartitionAreRead(t *testing.T) {
+func TestSegmentsThatWereCompressedInsideAPartitionAreRead(t *testing.T) {
 	t.Parallel()
 	dir := copyWithContext(t, payments)
 	want := column(jsonOf(t, 0, "record", "dump", "-r", "--committed", dir), "segment "+recordFields)
-	packings := [][2]string{{"xz", ".xz"}, {"zstd", ".zst"}, {"lz4", ".lz4"}, {"gzip", ".gz"}, {"zstd", ""}, {"lz4", ".gz"}, {"xz", ""}}
+	compressions := [][2]string{{"xz", ".xz"}, {"zstd", ".zst"}, {"lz4", ".lz4"}, {"gzip", ".gz"}, {"zstd", ""}, {"lz4", ".gz"}, {"xz", ""}}
 	for i, path := range glob(t, dir, "0*") {
-		data, packing := read(t, path), packings[i%len(packings)]
+		data, compression := read(t, path), compressions[i%len(compressions)]
 		remove(t, path)
-		write(t, path+packing[1], packtest.Pack(packing[0], data))
+		write(t, path+compression[1], packtest.Pack(compression[0], data))
 	}
 	same(t, "records", column(jsonOf(t, 0, "record", "dump", "-r", "--committed", dir), "segment "+recordFields), want)
 	same(t, "errors", column(jsonOf(t, 0, "summary", "verify", "--now", now, dir), "errors"), []string{"0"})

@@ -19,7 +19,7 @@ func TestAKilledRunLeavesNoTemporaryFile(t *testing.T) {
 	stdin, err := command.StdinPipe()
 	check(t, err)
 	check(t, command.Start())
-	// A pipe holds far less than this, so most of it has been unpacked when the write returns.
+	// A pipe holds far less than this, so most of it has been extracted when the write returns.
 	tar := packtest.Tar(packtest.Tree("", corpus)...)
 	_, err = stdin.Write(tar[:len(tar)/2])
 	check(t, err)
@@ -29,7 +29,7 @@ func TestAKilledRunLeavesNoTemporaryFile(t *testing.T) {
 	same(t, "names after it", len(glob(t, temporary, "*")), 0)
 }
 
-func TestOnlyAPackedTarNeedsATemporaryFolder(t *testing.T) {
+func TestOnlyACompressedTarNeedsATemporaryDirectory(t *testing.T) {
 	t.Parallel()
 	dir, members := t.TempDir(), packtest.Tree("orders-0/", filepath.Join(corpus, rolled))
 	write(t, filepath.Join(dir, "a.tar"), packtest.Tar(members...))
@@ -39,5 +39,5 @@ func TestOnlyAPackedTarNeedsATemporaryFolder(t *testing.T) {
 	same(t, "through a named pipe", shell(t, dir, "mkfifo pipe; cat a.tgz >pipe & kseg stats pipe/orders-0").exit, 0)
 	r := shell(t, dir, "TMPDIR=missing kseg stats a.tgz")
 	same(t, "exit code", r.exit, 2)
-	contains(t, r.stderr, "a.tgz: cannot be unpacked", "set TMPDIR")
+	contains(t, r.stderr, "a.tgz: cannot be extracted", "set TMPDIR")
 }

@@ -1,4 +1,4 @@
-// Package packtest makes archives and packed files for tests.
+// Package packtest makes archives and compressed files for tests.
 package packtest
 
 import (
@@ -26,23 +26,23 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// Pack packs data in gzip, xz, zstd or lz4.
+// Pack compresses data with gzip, xz, zstd or lz4.
 func Pack(format string, data []byte) []byte {
-	var packed bytes.Buffer
+	var out bytes.Buffer
 	var w io.WriteCloser
 	switch format {
 	case "gzip":
-		w = must(gzip.NewWriterLevel(&packed, gzip.BestSpeed))
+		w = must(gzip.NewWriterLevel(&out, gzip.BestSpeed))
 	case "xz":
-		w = must(xz.WriterConfig{DictCap: 64 << 10}.NewWriter(&packed))
+		w = must(xz.WriterConfig{DictCap: 64 << 10}.NewWriter(&out))
 	case "zstd":
-		w = must(zstd.NewWriter(&packed, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(128<<10)))
+		w = must(zstd.NewWriter(&out, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(128<<10)))
 	case "lz4":
-		framed := lz4.NewWriter(&packed)
+		framed := lz4.NewWriter(&out)
 		w = must(framed, framed.Apply(lz4.BlockSizeOption(lz4.Block64Kb)))
 	}
 	must(w.Write(data))
-	return must(&packed, w.Close()).Bytes()
+	return must(&out, w.Close()).Bytes()
 }
 
 // Sample is a short text.
@@ -79,23 +79,23 @@ func Tree(prefix, dir string) []Member {
 	}))
 }
 
-// Tar packs the members in the order given.
+// Tar archives the members in the order given.
 func Tar(members ...Member) []byte {
-	var packed bytes.Buffer
-	w := tar.NewWriter(&packed)
+	var out bytes.Buffer
+	w := tar.NewWriter(&out)
 	for _, m := range members {
 		header := &tar.Header{Name: m.Name, Size: int64(len(m.Data)), Typeflag: m.Type, Linkname: m.Target, Mode: 0o644, ModTime: m.Modified, Format: tar.FormatPAX}
 		must(must(w, w.WriteHeader(header)).Write(m.Data))
 	}
-	return must(&packed, w.Close()).Bytes()
+	return must(&out, w.Close()).Bytes()
 }
 
-// Zip packs regular files by one of archive/zip's methods, with their sizes after their bytes.
+// Zip archives regular files with one of archive/zip's methods, with their sizes after their bytes.
 func Zip(method uint16, members ...Member) []byte {
-	var packed bytes.Buffer
-	w := zip.NewWriter(&packed)
+	var out bytes.Buffer
+	w := zip.NewWriter(&out)
 	for _, m := range members {
 		must(must(w.CreateHeader(&zip.FileHeader{Name: m.Name, Method: method, Modified: m.Modified})).Write(m.Data))
 	}
-	return must(&packed, w.Close()).Bytes()
+	return must(&out, w.Close()).Bytes()
 }

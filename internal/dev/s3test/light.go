@@ -15,7 +15,7 @@ import (
 	"time"
 )
 
-// Entry is an object in a folder, or a folder if its name ends in "/".
+// Entry is an object in a directory, or a directory if its name ends in "/".
 type Entry struct {
 	Name string
 	Size int64
@@ -23,8 +23,8 @@ type Entry struct {
 
 // Contents is a bucket that need not be held in memory.
 type Contents interface {
-	// List gives the entries of a folder, whose key is empty or ends in "/", in order.
-	List(folder string) []Entry
+	// List gives the entries of a dir, whose key is empty or ends in "/", in order.
+	List(dir string) []Entry
 	Open(key string) (io.ReadSeekCloser, error)
 }
 
@@ -52,9 +52,9 @@ func Serve(contents Contents, delay time.Duration) *httptest.Server {
 
 func list(w io.Writer, r *http.Request, contents Contents) {
 	query := r.URL.Query()
-	folder, prefix := path.Split(query.Get("prefix"))
+	dir, prefix := path.Split(query.Get("prefix"))
 	limit, _ := strconv.Atoi(query.Get("max-keys"))
-	entries := slices.DeleteFunc(slices.Clone(contents.List(folder)), func(e Entry) bool {
+	entries := slices.DeleteFunc(slices.Clone(contents.List(dir)), func(e Entry) bool {
 		return !strings.HasPrefix(e.Name, prefix) || e.Name <= query.Get("continuation-token")
 	})
 	text := fmt.Appendf(nil, "<ListBucketResult><IsTruncated>%t</IsTruncated>", len(entries) > limit)
@@ -63,7 +63,7 @@ func list(w io.Writer, r *http.Request, contents Contents) {
 		text = fmt.Appendf(text, "<NextContinuationToken>%s</NextContinuationToken>", html.EscapeString(entries[limit-1].Name))
 	}
 	for _, e := range entries {
-		if key := html.EscapeString(folder + e.Name); strings.HasSuffix(key, "/") {
+		if key := html.EscapeString(dir + e.Name); strings.HasSuffix(key, "/") {
 			text = fmt.Appendf(text, "<CommonPrefixes><Prefix>%s</Prefix></CommonPrefixes>", key)
 		} else {
 			text = fmt.Appendf(text, "<Contents><Key>%s</Key><LastModified>2026-09-21T00:00:00.000Z</LastModified>"+
@@ -77,8 +77,8 @@ func list(w io.Writer, r *http.Request, contents Contents) {
 type Folder string
 
 // List gives nothing for what cannot be read.
-func (f Folder) List(folder string) (entries []Entry) {
-	found, _ := os.ReadDir(filepath.Join(string(f), path.Clean("/"+folder)))
+func (f Folder) List(dir string) (entries []Entry) {
+	found, _ := os.ReadDir(filepath.Join(string(f), path.Clean("/"+dir)))
 	for _, entry := range found {
 		if info, err := entry.Info(); entry.IsDir() {
 			entries = append(entries, Entry{Name: entry.Name() + "/"})

@@ -85,7 +85,7 @@ func Start() *Server {
 			intercept(request, w, func(w http.ResponseWriter) { fake.ServeHTTP(w, r) })
 		}
 	}))
-	// gofakes3 answers twice when a request that ran ahead is called off.
+	// gofakes3 answers twice when a prefetch request is cancelled.
 	s.Config.ErrorLog = log.New(io.Discard, "", 0)
 	s.Start()
 	return s

@@ -1,7 +1,7 @@
-// Package archive reads a tar or a zip as a folder.
+// Package archive reads a tar or a zip as a directory.
 //
-// A plain tar and a zip are read in place. Any other is unpacked once, into one
-// temporary file that has no name. A member's name is only ever a key in memory.
+// An uncompressed tar and a zip are read in place. Any other archive is extracted once, into one temporary
+// file that has no name. A member's name is only a key in memory, and never a path on disk.
 package archive
 
 import (
@@ -29,72 +29,73 @@ const (
 
 var (
 	errNoMember = fmt.Errorf("the archive has no such member: %w", fs.ErrNotExist)
-	errLink     = errors.New("is a symbolic link in the archive, and is not followed; pack what it leads to, as with tar -h")
+	errLink     = errors.New("is a symbolic link in the archive, and is not followed; make the archive with tar -h, which follows links")
 	errNoTarget = errors.New("is a hard link to a file that the archive does not hold")
-	errDepth    = errors.New("has a member more than 64 folders deep")
+	errDepth    = errors.New("has a member more than 64 directories deep")
 	errMembers  = errors.New("has over 1,000,000 members, or over 200 MiB of their names, far more than a broker's disk")
 )
 
-// member is a file or a folder in an archive.
+// member is a file or a directory in an archive.
 type member struct {
 	mode     fs.FileMode
 	size     int64
 	modified time.Time
 	children map[string]*member
-	// open gives a regular file's bytes.
+	// open returns the data of a regular file.
 	open func() (io.ReaderAt, error)
 }
 
 // archive is the tree of an archive's members.
 type archive struct {
-	root           *member
-	members, names int
-	// flaw says why the archive may hold less than was packed, or is nil.
-	flaw    *Flaw
-	closers []io.Closer
+	root *member
+	// memberCount and nameBytes are held to maxMembers and maxNameBytes.
+	memberCount, nameBytes int
+	// incomplete says why members may be missing, or is nil.
+	incomplete *incompleteError
+	closers    []io.Closer
 }
 
-func newArchive(modified time.Time) *archive { return &archive{root: newFolder(modified)} }
+func newArchive(modified time.Time) *archive { return &archive{root: newDir(modified)} }
 
-func newFolder(modified time.Time) *member {
+func newDir(modified time.Time) *member {
 	return &member{mode: fs.ModeDir | 0o755, modified: modified, children: map[string]*member{}}
 }
 
-// parts takes a name apart. Neither ".." nor a leading "/" leads out of the archive.
-func parts(name string) []string {
+// splitName returns the elements of a member's name. Neither ".." nor a leading "/" leads out of the archive.
+func splitName(name string) []string {
 	return strings.FieldsFunc(path.Clean("/"+name), func(r rune) bool { return r == '/' })
 }
 
-// add puts a member in its place. As in unpacking, a later one replaces an earlier
-// one of its name, but nothing replaces a folder.
+// add puts a member in the tree. As in tar -x, a later member replaces an earlier one of the same name, but
+// nothing replaces a directory.
 func (a *archive) add(name string, m *member) error {
-	a.members, a.names = a.members+1, a.names+len(name)
-	folder, names := a.root, parts(name)
+	a.memberCount, a.nameBytes = a.memberCount+1, a.nameBytes+len(name)
+	dir, names := a.root, splitName(name)
 	if len(names) > maxDepth+1 {
 		return errDepth
 	}
 	for i, part := range names {
-		// macOS adds these when it packs. They were never on the broker's disk.
+		// macOS adds these members to an archive. They were never on the broker's disk.
 		if strings.HasPrefix(part, "._") || part == "__MACOSX" {
 			break
 		}
-		child, last := folder.children[part], i == len(names)-1
+		child, last := dir.children[part], i == len(names)-1
 		switch {
 		case child != nil && child.mode.IsDir():
 		case last && !m.mode.IsDir():
 			child = m
 		default:
-			child = newFolder(a.root.modified)
+			child = newDir(a.root.modified)
 			if !last {
-				a.members++
+				a.memberCount++
 			}
 		}
 		if last && m.mode.IsDir() {
 			child.mode, child.modified = m.mode|0o700, m.modified
 		}
-		folder.children[part], folder = child, child
+		dir.children[part], dir = child, child
 	}
-	if a.members > maxMembers || a.names > maxNameBytes {
+	if a.memberCount > maxMembers || a.nameBytes > maxNameBytes {
 		return errMembers
 	}
 	return nil
@@ -102,7 +103,7 @@ func (a *archive) add(name string, m *member) error {
 
 func (a *archive) find(name string) (*member, error) {
 	m := a.root
-	for _, part := range parts(name) {
+	for _, part := range splitName(name) {
 		if m.mode&fs.ModeSymlink != 0 {
 			return nil, errLink
 		}
@@ -121,30 +122,30 @@ func (a *archive) Close() (err error) {
 	return err
 }
 
-// view is the Store: an archive under one spelling of its path.
-type view struct {
+// mount is the store.Store for an archive, under one spelling of its path.
+type mount struct {
 	*archive
 	at string
 }
 
-func (v view) member(name string) (*member, error) {
+func (v mount) member(name string) (*member, error) {
 	return v.find(filepath.ToSlash(strings.TrimPrefix(name, v.at)))
 }
 
-func (v view) List(_ context.Context, dir string) ([]store.Entry, error) {
-	folder, err := v.member(dir)
+func (v mount) List(_ context.Context, name string) ([]store.Entry, error) {
+	dir, err := v.member(name)
 	switch {
 	case err != nil:
 		return nil, err
-	case folder.mode&fs.ModeSymlink != 0:
+	case dir.mode&fs.ModeSymlink != 0:
 		return nil, errLink
-	case !folder.mode.IsDir():
+	case !dir.mode.IsDir():
 		return nil, syscall.ENOTDIR
 	}
-	entries := make([]store.Entry, 0, len(folder.children))
-	for name, m := range folder.children {
+	entries := make([]store.Entry, 0, len(dir.children))
+	for name, m := range dir.children {
 		entry := store.Entry{Name: name, Dir: m.mode.IsDir(), Info: m.info(name)}
-		// A partition that is only a link is then reported, not passed over.
+		// A link with a partition's name counts as a directory, so that it is reported as not read.
 		if m.mode&fs.ModeSymlink != 0 {
 			_, entry.Dir = format.ParseDirName(name)
 		}
@@ -153,7 +154,7 @@ func (v view) List(_ context.Context, dir string) ([]store.Entry, error) {
 	return entries, nil
 }
 
-func (v view) Stat(_ context.Context, name string) (fs.FileInfo, error) {
+func (v mount) Stat(_ context.Context, name string) (fs.FileInfo, error) {
 	m, err := v.member(name)
 	if err != nil {
 		return nil, err
@@ -161,7 +162,7 @@ func (v view) Stat(_ context.Context, name string) (fs.FileInfo, error) {
 	return m.info(filepath.Base(name)), nil
 }
 
-func (v view) Open(ctx context.Context, name string) (store.File, error) {
+func (v mount) Open(ctx context.Context, name string) (store.File, error) {
 	m, err := v.member(name)
 	if err != nil {
 		return nil, err
@@ -179,16 +180,16 @@ func (v view) Open(ctx context.Context, name string) (store.File, error) {
 }
 
 // Incomplete reports whether members may be missing.
-func (v view) Incomplete() bool { return v.flaw != nil }
+func (v mount) Incomplete() bool { return v.incomplete != nil }
 
 func (m *member) info(name string) fs.FileInfo {
 	return store.NewInfo(name, m.size, m.mode, m.modified)
 }
 
-// fileMode keeps a pipe or a device in an archive from being taken for one that can be opened.
-func fileMode(packed fs.FileMode) fs.FileMode {
-	mode := packed.Perm() | 0o400 | packed&(fs.ModeDir|fs.ModeSymlink)
-	if mode.IsRegular() && !packed.IsRegular() {
+// fileMode marks a pipe or a device as irregular, so that nothing tries to open it.
+func fileMode(archived fs.FileMode) fs.FileMode {
+	mode := archived.Perm() | 0o400 | archived&(fs.ModeDir|fs.ModeSymlink)
+	if mode.IsRegular() && !archived.IsRegular() {
 		mode |= fs.ModeIrregular
 	}
 	return mode

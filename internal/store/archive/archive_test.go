@@ -42,21 +42,21 @@ func (m memory) Open(ctx context.Context, _ string) (store.File, error) {
 // opened is an archive as a command would see it.
 type opened struct {
 	*store.Tree
-	flaw, err error
+	incomplete, err error
 }
 
 // enter mounts data as "a", or as "-" from standard input.
 func enter(t *testing.T, path string, data []byte, limit int64) *opened {
 	t.Helper()
 	o := &opened{}
-	o.Tree = store.NewTree(memory(data), Mounter(Options{Limit: limit, Report: func(_ string, flaw error) { o.flaw = flaw }}))
+	o.Tree = store.NewTree(memory(data), Mounter(Options{Limit: limit, Report: func(_ string, incomplete error) { o.incomplete = incomplete }}))
 	o.Feed(t.Context(), bytes.NewReader(data))
 	o.err = o.Enter(t.Context(), path)
 	t.Cleanup(func() { _ = o.Close() })
 	return o
 }
 
-// read gives as much of a file as can be had, up to 4 MiB.
+// read returns as much of a file as can be had, up to 4 MiB.
 func (o *opened) read(path string) ([]byte, error) {
 	f, err := o.Open(context.Background(), path)
 	if err != nil {
@@ -86,8 +86,8 @@ func (o *opened) files(dir string) map[string]string {
 func holds(t *testing.T, what, path string, data []byte, want map[string]string) {
 	t.Helper()
 	o := enter(t, path, data, 0)
-	if got := o.files(path); !maps.Equal(got, want) || o.err != nil || o.flaw != nil {
-		t.Errorf("%s at %s: %v, %v\n%.1000s", what, path, o.err, o.flaw, cmp.Diff(want, got))
+	if got := o.files(path); !maps.Equal(got, want) || o.err != nil || o.incomplete != nil {
+		t.Errorf("%s at %s: %v, %v\n%.1000s", what, path, o.err, o.incomplete, cmp.Diff(want, got))
 	}
 }
 
@@ -105,7 +105,7 @@ func bunzip(data []byte) []byte {
 	return plain
 }
 
-// The fixtures are one folder, packed by GNU tar 1.34 with -S and by Info-ZIP 3.0.
+// The fixtures are one directory, archived by GNU tar 1.34 with -S and by Info-ZIP 3.0.
 func TestWhatTheRealToolsWrite(t *testing.T) {
 	t.Parallel()
 	sparse := make([]byte, 1<<20)
@@ -122,8 +122,8 @@ func TestWhatTheRealToolsWrite(t *testing.T) {
 		holds(t, name, "-", data, want)
 		if strings.HasSuffix(name, ".bz2") {
 			holds(t, name+", in place", "a", bunzip(data), want)
-		} else if o := enter(t, "a", data[:len(data)-30], 0); !maps.Equal(o.files("a"), want) || o.flaw == nil {
-			t.Errorf("%s without its directory: %v, %v", name, o.err, o.flaw)
+		} else if o := enter(t, "a", data[:len(data)-30], 0); !maps.Equal(o.files("a"), want) || o.incomplete == nil {
+			t.Errorf("%s without its directory: %v, %v", name, o.err, o.incomplete)
 		}
 	}
 }
@@ -136,7 +136,7 @@ func TestNamesAndLinks(t *testing.T) {
 		packtest.Member{Name: "p-0/early", Type: tar.TypeLink, Target: "./p-0/log"},
 		text("./p-0/log", "old"), text("/etc/rooted", "1"), text("../../above", "2"), text("p-0/._log", "mac"), text("__MACOSX/p-0/log", "mac"),
 		packtest.Member{Name: "p-0/before", Type: tar.TypeLink, Target: "p-0/log"}, text("p-0//log", "new"),
-		packtest.Member{Name: "p-0/", Type: tar.TypeDir}, text("p-0", "a file does not replace a folder"),
+		packtest.Member{Name: "p-0/", Type: tar.TypeDir}, text("p-0", "a file does not replace a directory"),
 		packtest.Member{Name: "p-0/lost", Type: tar.TypeLink, Target: "/etc/passwd"},
 		packtest.Member{Name: "p-0/soft", Type: tar.TypeSymlink, Target: "log"},
 		packtest.Member{Name: "p-1", Type: tar.TypeSymlink, Target: "p-0"}, packtest.Member{Name: "fifo", Type: tar.TypeFifo},
@@ -179,15 +179,15 @@ func TestACutGivesWhatIsThereAndSaysSo(t *testing.T) {
 		most := 0
 		for size := 300; size < len(data); size += 13 {
 			o, total := enter(t, "a", data[:size], 0), 0
-			if flaw, is := errors.AsType[*Flaw](o.flaw); o.Mounted("a") && (!is || flaw.Damage != "" || !o.Incomplete("a/one")) || o.err != nil {
-				t.Fatalf("%s cut to %d bytes: %v, %v", name, size, o.flaw, o.err)
+			if incomplete, is := errors.AsType[*incompleteError](o.incomplete); o.Mounted("a") && (!is || incomplete.Damage != "" || !o.Incomplete("a/one")) || o.err != nil {
+				t.Fatalf("%s cut to %d bytes: %v, %v", name, size, o.incomplete, o.err)
 			}
 			for _, m := range members {
 				got, err := o.read("a/" + m.Name)
 				if !o.Mounted("a") || errors.Is(err, fs.ErrNotExist) {
 					continue
 				}
-				if total += len(got); !bytes.HasPrefix(m.Data, got) || len(got) < len(m.Data) && !errors.Is(err, ErrCutMember) {
+				if total += len(got); !bytes.HasPrefix(m.Data, got) || len(got) < len(m.Data) && !errors.Is(err, errCutMember) {
 					t.Fatalf("%s cut to %d bytes: %s has %d bytes, and %v", name, size, m.Name, len(got), err)
 				}
 			}
@@ -211,13 +211,13 @@ func TestDamageToTheArchiveIsNamedAsSuch(t *testing.T) {
 	wrongSum[len(wrongSum)-6]++
 	for name, data := range map[string][]byte{"a flipped header": flipped, "a zeroed header": zeroed, "a wrong checksum": wrongSum} {
 		o := enter(t, "a", data, 0)
-		if flaw, is := errors.AsType[*Flaw](o.flaw); !is || flaw.Damage == "" || o.files("a")["one"] != string(members[0].Data) {
-			t.Errorf("%s: %v, %v", name, o.flaw, o.err)
+		if incomplete, is := errors.AsType[*incompleteError](o.incomplete); !is || incomplete.Damage == "" || o.files("a")["one"] != string(members[0].Data) {
+			t.Errorf("%s: %v, %v", name, o.incomplete, o.err)
 		}
 	}
 	zipped := packtest.Zip(zip.Deflate, members...)
 	zipped[bytes.Index(zipped, []byte(directoryMagic))+16]++
-	if _, err := enter(t, "a", zipped, 0).read("a/one"); !errors.Is(err, errBrokenMember) {
+	if _, err := enter(t, "a", zipped, 0).read("a/one"); !errors.Is(err, errDamagedMember) {
 		t.Errorf("a wrong CRC in a zip: %v", err)
 	}
 }
@@ -232,7 +232,7 @@ func TestADeflatedMemberIsReadAtAnyPosition(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	u, random := f.(*file).data.(*unzipped), rand.New(rand.NewPCG(1, 2))
+	u, random := f.(*file).data.(*compressedMember), rand.New(rand.NewPCG(1, 2))
 	for i := range 40 {
 		for start := int64(0); start < u.size; start += pageSize {
 			u.pages.Remove(start)
@@ -251,7 +251,7 @@ func TestADeflatedMemberIsReadAtAnyPosition(t *testing.T) {
 	}
 }
 
-// zeros is a gzipped tar of members that are all zeros, made without packing them all.
+// zeros is a gzipped tar of members that are all zeros, made without compressing them all.
 func zeros(size int64, names ...string) (data []byte) {
 	megabyte := packtest.Pack("gzip", make([]byte, 1<<20))
 	for _, name := range names {
@@ -276,38 +276,38 @@ func TestLimits(t *testing.T) {
 		limit int64
 		want  string
 	}{
-		"a tar bomb, from its header alone": {"a", zeros(1<<40, "0.log"), 0, "looks like a bomb"},
-		"an index is no excuse":             {"a", zeros(1<<40, "0.index"), 0, "looks like a bomb"},
-		"a zip bomb":                        {"a", overlapping.Bytes(), 0, "looks like a bomb"},
+		"a tar bomb, from its header alone": {"a", zeros(1<<40, "0.log"), 0, "looks like a decompression bomb"},
+		"an index is no excuse":             {"a", zeros(1<<40, "0.index"), 0, "looks like a decompression bomb"},
+		"a zip bomb":                        {"a", overlapping.Bytes(), 0, "looks like a decompression bomb"},
 		"over the user's limit":             {"a", zeros(4<<20, "0.log"), 3 << 20, "3 MiB that --max-unpacked allows"},
 		"the same from a pipe":              {"-", zeros(4<<20, "0.log"), 3 << 20, "3 MiB that --max-unpacked allows"},
 		"padded indexes do not count":       {"a", zeros(10<<20, "0.index", "0.timeindex"), 1 << 20, "<nil>"},
 		"unless they hold something":        {"-", packtest.Tar(packtest.Member{Name: "0.index", Data: noise(1, 2<<20)}), 1 << 20, "--max-unpacked"},
-		"folders without end":               {"a", packtest.Tar(text(strings.Repeat("a/", 5000)+"log", "")), 0, "64 folders deep"},
+		"directories without end":           {"a", packtest.Tar(text(strings.Repeat("a/", 5000)+"log", "")), 0, "64 directories deep"},
 		"more than any disk has":            {"a", zeros(1<<58, "0.log"), 1 << 60, "set TMPDIR"},
 	} {
-		if o := enter(t, c.path, c.data, c.limit); !strings.Contains(fmt.Sprint(o.err), c.want) || o.flaw != nil {
-			t.Errorf("%s: %v, %v", name, o.err, o.flaw)
+		if o := enter(t, c.path, c.data, c.limit); !strings.Contains(fmt.Sprint(o.err), c.want) || o.incomplete != nil {
+			t.Errorf("%s: %v, %v", name, o.err, o.incomplete)
 		}
 	}
 	full := newArchive(time.Time{})
-	full.members = maxMembers - 2
-	if err := full.add("two/more/folders", &member{}); !errors.Is(err, errMembers) {
+	full.memberCount = maxMembers - 2
+	if err := full.add("two/more/directories", &member{}); !errors.Is(err, errMembers) {
 		t.Errorf("too many members: %v", err)
 	}
 }
 
-func TestTheSpoolLeavesZerosOutAndRoomOnTheDisk(t *testing.T) {
+func TestTheTempFileLeavesZerosOutAndRoomOnTheDisk(t *testing.T) {
 	t.Parallel()
-	s, err := newSpool(&budget{limit: 1 << 30})
+	s, err := newTempFile(&sizeLimiter{limit: 1 << 30})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer s.Close()
-	s.free = func(*os.File) int64 { return spareSpace + 2*spoolBlock - s.size }
-	data := slices.Concat(noise(1, spoolBlock), make([]byte, 5*spoolBlock), noise(2, 2*spoolBlock))
-	kept, err := s.keep(bytes.NewReader(data), &runs{}, 0, int64(len(data)), func(int64) error { return nil })
-	if kept != 7*spoolBlock || s.size != 2*spoolBlock || !strings.Contains(fmt.Sprint(err), "needs at least 256 KiB more") {
+	s.free = func(*os.File) int64 { return spareSpace + 2*tempBlockSize - s.size }
+	data := slices.Concat(noise(1, tempBlockSize), make([]byte, 5*tempBlockSize), noise(2, 2*tempBlockSize))
+	kept, err := s.store(bytes.NewReader(data), &memberData{}, 0, int64(len(data)), func(int64) error { return nil })
+	if kept != 7*tempBlockSize || s.size != 2*tempBlockSize || !strings.Contains(fmt.Sprint(err), "needs at least 256 KiB more") {
 		t.Errorf("kept %d bytes in %d, and then: %v", kept, s.size, err)
 	}
 }

@@ -8,46 +8,47 @@ import (
 )
 
 const (
-	// defaultLimit bounds the temporary file, unless the user gives another limit.
-	defaultLimit = 256 << 30
-	// A running broker's indexes are 10 MiB of zeros each, and pack to almost nothing.
+	// maxTempFileBytes applies unless the user gives a limit.
+	maxTempFileBytes = 256 << 30
+	// A running broker's indexes are 10 MiB of zeros each, which compress to almost nothing.
 	paddedIndexSize, paddedIndexes = 10 << 20, 20_000
 )
 
-// budget refuses an archive that stands for far more than it holds.
-type budget struct {
-	// size is the archive's own, or for a stream what has been read of it.
+// sizeLimiter refuses an archive that extracts to far more than its own size.
+type sizeLimiter struct {
+	// size returns the archive's own size or, for a pipe, how much has been read.
 	size func() int64
-	// limit is the user's, or 0.
-	limit            int64
-	claimed, indexes int64
+	// limit is --max-unpacked, or 0.
+	limit int64
+	// counted is the extracted size so far, and indexes the number of exempt members.
+	counted, indexes int64
 }
 
-func (b *budget) check(unpacked int64) error {
+func (l *sizeLimiter) check(extracted int64) error {
 	switch {
-	case b.limit > 0 && unpacked > b.limit:
-		return fmt.Errorf("unpacks to more than the %s that --max-unpacked allows", sizeText(b.limit))
-	case b.limit == 0 && unpacked > packed.Allowance(b.size()):
-		return fmt.Errorf("looks like a bomb: %s of it unpack to %s or more; if you trust it, set --max-unpacked", sizeText(b.size()), sizeText(unpacked))
+	case l.limit > 0 && extracted > l.limit:
+		return fmt.Errorf("extracts to more than the %s that --max-unpacked allows", sizeText(l.limit))
+	case l.limit == 0 && extracted > packed.Allowance(l.size()):
+		return fmt.Errorf("looks like a decompression bomb: %s of it extract to %s or more; if you trust it, set --max-unpacked", sizeText(l.size()), sizeText(extracted))
 	}
 	return nil
 }
 
-// excused is how much of a member is not to be claimed.
-func (b *budget) excused(name string, size int64) int64 {
-	if b.indexes == paddedIndexes || size < paddedIndexSize/16 || !strings.HasSuffix(name, "index") {
+// exemptBytes returns how much of a member may be an index's padding, which does not count.
+func (l *sizeLimiter) exemptBytes(name string, size int64) int64 {
+	if l.indexes == paddedIndexes || size < paddedIndexSize/16 || !strings.HasSuffix(name, "index") {
 		return 0
 	}
-	b.indexes++
+	l.indexes++
 	return min(size, paddedIndexSize)
 }
 
-// checkStored holds the temporary file to its limit.
-func (b *budget) checkStored(size int64) error {
-	if b.limit == 0 && size > defaultLimit {
-		return fmt.Errorf("unpacks to over %s; set --max-unpacked, or use a plain tar, which is read in place", sizeText(defaultLimit))
+// checkTempFile checks the size of the temporary file.
+func (l *sizeLimiter) checkTempFile(size int64) error {
+	if l.limit == 0 && size > maxTempFileBytes {
+		return fmt.Errorf("extracts to over %s; set --max-unpacked, or use an uncompressed tar, which is read in place", sizeText(maxTempFileBytes))
 	}
-	return b.check(size)
+	return l.check(size)
 }
 
 func sizeText(size int64) string {

@@ -20,10 +20,10 @@ import (
 
 // Options say how to read archives.
 type Options struct {
-	// Limit takes the place of the limits on what an archive unpacks to, unless it is 0.
+	// Limit, unless it is 0, replaces the default limits on an archive's extracted size.
 	Limit int64
-	// Report is told of an archive that is cut off or damaged, and is read all the same.
-	Report func(path string, flaw error)
+	// Report is called for an archive that is cut off or damaged. What the archive holds is still read.
+	Report func(path string, incomplete error)
 }
 
 // Mounter mounts the archive that a path names or leads into, and any inside that one.
@@ -38,24 +38,24 @@ func Mounter(options Options) store.Mounter {
 			if a == nil {
 				return err
 			}
-			if a.flaw != nil {
-				options.Report(at, a.flaw)
+			if a.incomplete != nil {
+				options.Report(at, a.incomplete)
 			}
-			// The way up from a partition to its log directory spells the path anew.
+			// A partition finds its log directory by its absolute or real path, so those are mounted too.
 			spellings := []string{at, store.Absolute(at), store.RealPath(at)}
 			if !store.IsURL(at) {
 				spellings = append(spellings, filepath.Clean(at))
 			}
 			for _, spelling := range spellings {
 				if !tree.Mounted(spelling) {
-					tree.Mount(spelling, view{a, spelling})
+					tree.Mount(spelling, mount{a, spelling})
 				}
 			}
 		}
 	}
 }
 
-// firstFile finds the file or pipe at path, or that path goes on inside.
+// firstFile returns the file or pipe that path names or leads into, or "" if there is none.
 func firstFile(ctx context.Context, tree *store.Tree, path string) (string, fs.FileInfo, error) {
 	for at := path; ; {
 		if at == store.Stdin && !tree.Mounted(at) {
@@ -78,9 +78,9 @@ func firstFile(ctx context.Context, tree *store.Tree, path string) (string, fs.F
 	}
 }
 
-// open returns nil for what is no archive. expected says that the path goes on inside it.
+// open returns nil for a file that is not an archive. expected says that the user's path leads into it.
 func (o Options) open(ctx context.Context, tree *store.Tree, path string, info fs.FileInfo, expected bool) (*archive, error) {
-	l := &loader{ctx: ctx, archive: newArchive(info.ModTime()), budget: &budget{limit: o.Limit}}
+	l := &loader{ctx: ctx, archive: newArchive(info.ModTime()), limiter: &sizeLimiter{limit: o.Limit}}
 	var found bool
 	var err error
 	if info.Mode().IsRegular() {
@@ -93,8 +93,8 @@ func (o Options) open(ctx context.Context, tree *store.Tree, path string, info f
 	}
 	// Nothing was written that could be lost.
 	_ = l.Close()
-	// A packed log is read as far as it goes, and a bad sector is for the scanner to report.
-	if !found && !expected && (flawOf(err) != nil || decode.IsMediaError(err)) {
+	// The file may be a compressed log, which is read as far as it goes. The scanner reports a bad sector.
+	if !found && !expected && (asIncomplete(err) != nil || decode.IsMediaError(err)) {
 		err = nil
 	}
 	return nil, err
@@ -103,8 +103,8 @@ func (o Options) open(ctx context.Context, tree *store.Tree, path string, info f
 // loader reads one archive's list of members.
 type loader struct {
 	*archive
-	ctx    context.Context
-	budget *budget
+	ctx     context.Context
+	limiter *sizeLimiter
 }
 
 // count adds bytes to the archive's extracted size. It fails past the limit, or if the command is cancelled.
@@ -112,13 +112,13 @@ func (l *loader) count(size int64) error {
 	if err := context.Cause(l.ctx); err != nil {
 		return err
 	}
-	l.budget.claimed += min(size, 1<<61)
-	return l.budget.check(l.budget.claimed)
+	l.limiter.counted += min(size, 1<<61)
+	return l.limiter.check(l.limiter.counted)
 }
 
 // addCounted adds a member, and counts its whole size.
 func (l *loader) addCounted(name string, m *member) error {
-	if err := l.count(m.size - l.budget.excused(name, m.size)); err != nil {
+	if err := l.count(m.size - l.limiter.exemptBytes(name, m.size)); err != nil {
 		return err
 	}
 	return l.add(name, m)
@@ -131,7 +131,7 @@ func (l *loader) loadFile(tree *store.Tree, path string) (found bool, err error)
 	}
 	l.closers = append(l.closers, file)
 	data := io.NewSectionReader(file, 0, file.Info().Size())
-	l.budget.size = data.Size
+	l.limiter.size = data.Size
 	head, err := readHead(io.NewSectionReader(data, 0, data.Size()))
 	switch {
 	case err != nil:
@@ -143,21 +143,21 @@ func (l *loader) loadFile(tree *store.Tree, path string) (found bool, err error)
 	case packed.Sniff(head) == "":
 		return false, nil
 	}
-	unpacked := packed.NewReader(packed.Sniff(head), data)
-	if head, err = readHead(unpacked); !isTar(head) && !isZip(head) {
+	decompressed := packed.NewReader(packed.Sniff(head), data)
+	if head, err = readHead(decompressed); !isTar(head) && !isZip(head) {
 		return false, err
 	}
-	return true, l.loadStream(head, unpacked, true)
+	return true, l.loadStream(head, decompressed, true)
 }
 
-// loadPipe gives back to the pipe what it has taken, unless that is an archive.
+// loadPipe puts the bytes that it has read back in front of the pipe, unless they begin an archive.
 func (l *loader) loadPipe(tree *store.Tree, path string) (found bool, err error) {
 	pipe, err := tree.Pipe(l.ctx, path)
 	if err != nil {
 		return false, err
 	}
 	source := &recorder{Reader: pipe.Reader}
-	l.budget.size = func() int64 { return source.count }
+	l.limiter.size = func() int64 { return source.count }
 	stream := io.Reader(source)
 	head, err := readHead(stream)
 	if format := packed.Sniff(head); format != "" && !isTar(head) {
@@ -165,36 +165,35 @@ func (l *loader) loadPipe(tree *store.Tree, path string) (found bool, err error)
 		head, err = readHead(stream)
 	}
 	if !isTar(head) && !isZip(head) {
-		pipe.Reader = io.MultiReader(bytes.NewReader(source.taken), source.Reader)
+		pipe.Reader = io.MultiReader(bytes.NewReader(source.recorded), source.Reader)
 		return false, err
 	}
-	source.taken, source.stopped = nil, true
+	source.recorded, source.stopped = nil, true
 	return true, l.loadStream(head, stream, false)
 }
 
-// recorder counts what is read, and keeps it until it is stopped.
+// recorder counts the bytes that are read, and keeps them until stopped is set.
 type recorder struct {
 	io.Reader
-	count   int64
-	taken   []byte
-	stopped bool
+	count    int64
+	recorded []byte
+	stopped  bool
 }
 
 func (r *recorder) Read(p []byte) (int, error) {
-	// No packing needs this much for its first bytes.
+	// No compression format needs this much input for its first bytes of output.
 	const limit = 16 << 20
-	if len(r.taken) > limit {
+	if len(r.recorded) > limit {
 		return 0, io.EOF
 	}
 	n, err := r.Reader.Read(p)
 	if r.count += int64(n); !r.stopped {
-		r.taken = append(r.taken, p[:n]...)
+		r.recorded = append(r.recorded, p[:n]...)
 	}
 	return n, err
 }
 
-// readHead reads one tar block. It does not wait for the rest of a log's, which
-// begins with a zero.
+// readHead reads one tar block. If the first byte is zero, as in a log, it does not wait for more.
 func readHead(r io.Reader) ([]byte, error) {
 	head := make([]byte, blockSize)
 	n, err := io.ReadAtLeast(r, head, 1)
@@ -209,22 +208,22 @@ func readHead(r io.Reader) ([]byte, error) {
 	return head[:n], err
 }
 
-// loadStream unpacks an archive that can be read only once, and of which head has been read.
-func (l *loader) loadStream(head []byte, rest io.Reader, measured bool) error {
-	spool, err := newSpool(l.budget)
+// loadStream extracts an archive that can be read only once. head has been read from it already.
+func (l *loader) loadStream(head []byte, rest io.Reader, sizeKnown bool) error {
+	tempFile, err := newTempFile(l.limiter)
 	if err != nil {
 		return err
 	}
-	l.closers = append(l.closers, spool)
+	l.closers = append(l.closers, tempFile)
 	stream := io.MultiReader(bytes.NewReader(head), rest)
 	if !isZip(head) {
-		return (&tarReader{loader: l, stream: stream, spool: spool, measured: measured}).read()
+		return (&tarReader{loader: l, stream: stream, tempFile: tempFile, sizeKnown: sizeKnown}).read()
 	}
-	data := &runs{}
-	size, err := spool.keep(stream, data, 0, math.MaxInt64, l.count)
-	if flawOf(err) == nil {
+	data := &memberData{}
+	size, err := tempFile.store(stream, data, 0, math.MaxInt64, l.count)
+	if asIncomplete(err) == nil {
 		return err
 	}
-	l.budget.claimed = 0
+	l.limiter.counted = 0
 	return (&zipReader{loader: l, data: io.NewSectionReader(data, 0, size)}).read()
 }

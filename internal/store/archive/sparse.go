@@ -6,10 +6,9 @@ import (
 	"strings"
 )
 
-// fragmentsOf gives the stored parts of a member, in order. archive/tar has checked
-// a sparse member's map but keeps it to itself, so it is read again from raw, the
-// bytes of the member's headers.
-func fragmentsOf(header *tar.Header, raw []byte) []run {
+// fragmentsOf returns the stored parts of a member, in order. archive/tar checks a sparse member's map but
+// does not export it, so it is parsed again from raw, the bytes of the member's headers.
+func fragmentsOf(header *tar.Header, raw []byte) []fragment {
 	var numbers []int64
 	switch records := header.PAXRecords; {
 	case header.Typeflag == tar.TypeGNUSparse:
@@ -22,20 +21,20 @@ func fragmentsOf(header *tar.Header, raw []byte) []run {
 	case records["GNU.sparse.map"] != "" || records["GNU.sparse.numblocks"] == "0":
 		numbers = decimals(records["GNU.sparse.map"], ",")
 	default:
-		return []run{{size: header.Size}}
+		return []fragment{{size: header.Size}}
 	}
-	var fragments []run
+	var fragments []fragment
 	for end := int64(0); len(numbers) >= 2; numbers = numbers[2:] {
-		fragment := run{position: numbers[0], size: numbers[1]}
-		if fragment.position < end || fragment.size < 0 || fragment.size > header.Size-fragment.position {
+		part := fragment{position: numbers[0], size: numbers[1]}
+		if part.position < end || part.size < 0 || part.size > header.Size-part.position {
 			break
 		}
-		fragments, end = append(fragments, fragment), fragment.end()
+		fragments, end = append(fragments, part), part.end()
 	}
 	return fragments
 }
 
-// ownHeader skips the extended headers and long names before a member's own.
+// ownHeader skips the extended headers and long names that come before a member's own header.
 func ownHeader(raw []byte) []byte {
 	const sizeAt, sizeEnd, typeAt = 124, 136, 156
 	for strings.IndexByte("xLK", raw[typeAt]) >= 0 {
@@ -48,7 +47,7 @@ func ownHeader(raw []byte) []byte {
 	return raw
 }
 
-// gnuMap reads four pairs from the header, and 21 from each block after it.
+// gnuMap reads a GNU sparse map: four pairs of position and size in the header, and 21 in each block after it.
 func gnuMap(raw []byte) (numbers []int64) {
 	const mapAt, field, inHeader, inExtension = 386, 12, 4, 21
 	for pairs := raw[mapAt:][:2*inHeader*field]; ; pairs = raw[:2*inExtension*field] {

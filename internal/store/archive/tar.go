@@ -14,7 +14,7 @@ import (
 
 const blockSize, endMarkerSize = 512, 2 * 512
 
-// isTar goes by the first header's magic or, for the oldest kind, its checksum.
+// isTar checks the first header's magic or, since the V7 format has none, its checksum.
 func isTar(head []byte) bool {
 	const magicAt, sumAt, sumEnd = 257, 148, 156
 	if len(head) < magicAt || head[0] == 0 {
@@ -31,7 +31,7 @@ func isTar(head []byte) bool {
 	return strings.HasPrefix(magic, "ustar\x00") || strings.HasPrefix(magic, "ustar  \x00") || tarNumber(head[sumAt:sumEnd]) == sum
 }
 
-// tarNumber reads octal or GNU's base 256, and gives -1 for anything else.
+// tarNumber parses octal or GNU's base 256, and returns -1 for anything else.
 func tarNumber(field []byte) (n int64) {
 	if field[0] == 0x80 {
 		for _, b := range field[1:] {
@@ -48,16 +48,16 @@ func tarNumber(field []byte) (n int64) {
 
 func padding(size int64) int64 { return -size & (blockSize - 1) }
 
-// tarReader takes in a tar's members. archive/tar reads each one's headers, but is
-// not given the data, which must be found again by position.
+// tarReader adds a tar's members to the archive. archive/tar parses the headers, but is not given the data,
+// because that must be read later by position.
 type tarReader struct {
 	*loader
-	// stream is inPlace, or else a stream whose members go into spool.
-	stream  io.Reader
-	inPlace *io.SectionReader
-	spool   *spool
-	// measured says that the archive's whole size is known.
-	measured bool
+	// stream is the tar. Either it is also inPlace, or its members are copied to tempFile.
+	stream   io.Reader
+	inPlace  *io.SectionReader
+	tempFile *tempFile
+	// sizeKnown says that the archive is a file, and not a pipe.
+	sizeKnown bool
 
 	headers bytes.Buffer
 	// size counts the bytes read of this tar. Several tars may be concatenated.
@@ -65,7 +65,7 @@ type tarReader struct {
 	// last is the name of the latest member. If that is a file, lastData is its data, and
 	// partial says that it has not been read to its end.
 	last     string
-	lastData *runs
+	lastData *memberData
 	partial  bool
 	// links are hard links that came before their targets.
 	links []*tar.Header
@@ -73,14 +73,14 @@ type tarReader struct {
 
 func (t *tarReader) read() error {
 	if err := t.readMembers(); err != nil {
-		flaw := flawOf(err)
-		if flaw == nil {
+		incomplete := asIncomplete(err)
+		if incomplete == nil {
 			return err
 		}
-		if flaw.Member, flaw.Inside = t.last, t.partial; t.partial {
-			t.lastData.lost = flaw.memberError()
+		if incomplete.Member, incomplete.Inside = t.last, t.partial; t.partial {
+			t.lastData.lost = incomplete.memberError()
 		}
-		t.flaw = cmp.Or(t.flaw, flaw)
+		t.incomplete = cmp.Or(t.incomplete, incomplete)
 	}
 	for _, header := range t.links {
 		if err := t.link(header); err != nil {
@@ -98,7 +98,7 @@ func (t *tarReader) readMembers() error {
 		ended := errors.Is(err, io.EOF)
 		t.size += zeros
 		switch {
-		case err != nil && flawOf(err) == nil, ended && zeros < endMarkerSize, zeros == 0 && err != nil:
+		case err != nil && asIncomplete(err) == nil, ended && zeros < endMarkerSize, zeros == 0 && err != nil:
 			return err
 		case zeros == 0:
 		case isTarEnd(t.size, zeros, concatenated || !ended):
@@ -149,9 +149,9 @@ func (t *tarReader) nextHeader(block []byte) (zeros int64, err error) {
 
 // reportZeros handles zeros that stand where members were. They may begin inside the latest file.
 func (t *tarReader) reportZeros(atEnd bool) error {
-	flaw := &Flaw{Zeroed: atEnd, Member: t.last}
+	incomplete := &incompleteError{Zeroed: atEnd, Member: t.last}
 	if !atEnd {
-		flaw.Damage = "it has zeros in place of members"
+		incomplete.Damage = "it has zeros in place of members"
 	}
 	if data := t.lastData; data != nil {
 		start, err := trailingZerosStart(data, data.DataEnd())
@@ -159,21 +159,21 @@ func (t *tarReader) reportZeros(atEnd bool) error {
 			return err
 		}
 		if data.intact-start > maxDataZeros {
-			data.intact, data.lost, flaw.Inside = start, flaw.memberError(), true
+			data.intact, data.lost, incomplete.Inside = start, incomplete.memberError(), true
 		}
 	}
-	t.flaw = cmp.Or(t.flaw, flaw)
+	t.incomplete = cmp.Or(t.incomplete, incomplete)
 	return nil
 }
 
 func (t *tarReader) readMember(first []byte) error {
-	// Each extended header has a limit of its own, but their number has none.
+	// archive/tar limits the size of each extended header, but not their number.
 	const maxHeaders = 8 << 20
 	t.headers.Reset()
 	source := io.TeeReader(io.MultiReader(bytes.NewReader(first), io.LimitReader(t.stream, maxHeaders)), &t.headers)
 	header, err := tar.NewReader(source).Next()
 	if errors.Is(err, tar.ErrHeader) || errors.Is(err, tar.ErrFieldTooLong) {
-		return damageError("a member's header cannot be made out")
+		return damageError("a member's header is not valid")
 	}
 	if header == nil {
 		return err
@@ -195,10 +195,10 @@ func (t *tarReader) readMember(first []byte) error {
 			return t.link(header)
 		}
 		t.links = append(t.links, &tar.Header{Name: header.Name, Linkname: header.Linkname})
-		t.names += len(header.Linkname)
+		t.nameBytes += len(header.Linkname)
 	case tar.TypeSymlink, tar.TypeChar, tar.TypeBlock, tar.TypeDir, tar.TypeFifo:
-	case 'D': // A folder in an incremental dump, with its listing for data.
-		m.mode = newFolder(header.ModTime).mode
+	case 'D': // A directory in an incremental dump. Its data is its listing.
+		m.mode = newDir(header.ModTime).mode
 		fallthrough
 	default:
 		return t.readFile(header, m)
@@ -218,33 +218,33 @@ func (t *tarReader) link(header *tar.Header) error {
 
 func (t *tarReader) readFile(header *tar.Header, m *member) error {
 	fragments, stored := fragmentsOf(header, t.headers.Bytes()), int64(0)
-	for _, fragment := range fragments {
-		stored += fragment.size
+	for _, part := range fragments {
+		stored += part.size
 	}
-	// A plain tar's bytes are all there or the archive is cut. In a stream of
-	// unknown length, they are paid for as they come.
-	excused := t.budget.excused(header.Name, header.Size)
-	claimed, paid := header.Size-excused, func(int64) error { return context.Cause(t.ctx) }
-	if t.inPlace != nil || !t.measured && excused == 0 {
-		claimed = max(0, claimed-stored)
-		paid = t.count
+	// A member counts towards the size limit at once, so that a decompression bomb is refused quickly. In an
+	// uncompressed tar or a pipe, its stored bytes count only as they are read.
+	exempt := t.limiter.exemptBytes(header.Name, header.Size)
+	upFront, onRead := header.Size-exempt, func(int64) error { return context.Cause(t.ctx) }
+	if t.inPlace != nil || !t.sizeKnown && exempt == 0 {
+		upFront = max(0, upFront-stored)
+		onRead = t.count
 	}
-	if err := t.count(claimed); err != nil {
+	if err := t.count(upFront); err != nil {
 		return err
 	}
-	if t.spool != nil {
-		if err := t.spool.reserve(stored - excused); err != nil {
+	if t.tempFile != nil {
+		if err := t.tempFile.reserve(stored - exempt); err != nil {
 			return err
 		}
 	}
-	data := &runs{}
+	data := &memberData{}
 	m.size, m.open, t.last, t.lastData, t.partial = header.Size, data.open, header.Name, data, true
 	if err := t.add(header.Name, m); err != nil {
 		return err
 	}
-	for _, fragment := range fragments {
-		kept, err := t.keep(data, fragment, paid)
-		if data.intact = fragment.position + kept; err != nil {
+	for _, part := range fragments {
+		kept, err := t.store(data, part, onRead)
+		if data.intact = part.position + kept; err != nil {
 			return err
 		}
 	}
@@ -252,18 +252,18 @@ func (t *tarReader) readFile(header *tar.Header, m *member) error {
 	return t.skipPadding(stored)
 }
 
-func (t *tarReader) keep(data *runs, fragment run, paid func(int64) error) (kept int64, err error) {
-	if t.spool != nil {
-		return t.spool.keep(t.stream, data, fragment.position, fragment.size, paid)
+func (t *tarReader) store(data *memberData, part fragment, onRead func(int64) error) (kept int64, err error) {
+	if t.tempFile != nil {
+		return t.tempFile.store(t.stream, data, part.position, part.size, onRead)
 	}
 	at, _ := t.inPlace.Seek(0, io.SeekCurrent) // It cannot fail.
-	kept = min(fragment.size, t.inPlace.Size()-at)
+	kept = min(part.size, t.inPlace.Size()-at)
 	data.data = t.inPlace
-	data.add(fragment.position, at, kept)
-	if _, _ = t.inPlace.Seek(kept, io.SeekCurrent); kept < fragment.size {
+	data.add(part.position, at, kept)
+	if _, _ = t.inPlace.Seek(kept, io.SeekCurrent); kept < part.size {
 		return kept, io.ErrUnexpectedEOF
 	}
-	return kept, paid(kept)
+	return kept, onRead(kept)
 }
 
 // skipPadding moves to the next block, after size bytes of headers or data.

@@ -42,12 +42,12 @@ func checkIncomplete(t *testing.T, what string, data []byte, whole int) {
 		data []byte
 	}{{"a", data}, {"-", data}, {"a", packtest.Pack("gzip", data)}} {
 		o := enter(t, c.path, c.data, 0)
-		if o.flaw == nil || o.err != nil || !o.Incomplete(c.path) {
-			t.Fatalf("%s at %s: %v, %v", what, c.path, o.flaw, o.err)
+		if o.incomplete == nil || o.err != nil || !o.Incomplete(c.path) {
+			t.Fatalf("%s at %s: %v, %v", what, c.path, o.incomplete, o.err)
 		}
 		for i, m := range zeroTestMembers {
 			got, err := o.read(c.path + "/" + m.Name)
-			reported := errors.Is(err, ErrCutMember) || errors.Is(err, errBrokenMember) || errors.Is(err, fs.ErrNotExist)
+			reported := errors.Is(err, errCutMember) || errors.Is(err, errDamagedMember) || errors.Is(err, fs.ErrNotExist)
 			if !bytes.HasPrefix(m.Data, got) || len(got) < len(m.Data) && (i < whole || !reported) {
 				t.Fatalf("%s at %s: %s has %d of %d bytes, and %v", what, c.path, m.Name, len(got), len(m.Data), err)
 			}
@@ -124,7 +124,7 @@ func TestAZipWithZerosInPlaceOfMembersIsReported(t *testing.T) {
 	data := storedZip(zeroTestMembers...)
 	end := bytes.Index(data, []byte(directoryMagic))
 	got, err := enter(t, "a", zeroed(data, end-1001, end), 0).read("a/4.log")
-	if !bytes.Equal(got, zeroTestMembers[4].Data[:29_000]) || !errors.Is(err, errBrokenMember) {
+	if !bytes.Equal(got, zeroTestMembers[4].Data[:29_000]) || !errors.Is(err, errDamagedMember) {
 		t.Errorf("zeros before the central directory: %d bytes, %v", len(got), err)
 	}
 	index := "entry" + string(make([]byte, 1000))

@@ -13,17 +13,17 @@ import (
 
 const (
 	localMagic, descriptorMagic, directoryMagic, endMagic = "PK\x03\x04", "PK\x07\x08", "PK\x01\x02", "PK\x05\x06"
-	// The bits of a member's flags.
-	encrypted, sizesFollow = 1 << 0, 1 << 3
+	// These are bits of a member's flags.
+	encrypted, hasDescriptor = 1 << 0, 1 << 3
 )
 
-var errEncrypted = errors.New("is encrypted in the zip; unpack it first")
+var errEncrypted = errors.New("is encrypted in the zip; extract it first")
 
 func isZip(head []byte) bool {
 	return bytes.HasPrefix(head, []byte(localMagic)) || bytes.HasPrefix(head, []byte(endMagic))
 }
 
-// zipReader takes in a zip's members.
+// zipReader adds a zip's members to the archive.
 type zipReader struct {
 	*loader
 	data *io.SectionReader
@@ -32,8 +32,8 @@ type zipReader struct {
 }
 
 func (z *zipReader) read() error {
-	source := &watched{ReaderAt: z.data}
-	// Its error is either the source's, or says that there is no directory, or is about names.
+	source := &errorRecorder{ReaderAt: z.data}
+	// NewReader's error is not needed: source keeps a failed read, and the result is nil without a central directory.
 	directory, _ := zip.NewReader(source, z.data.Size())
 	if source.err != nil {
 		return source.err
@@ -48,7 +48,7 @@ func (z *zipReader) read() error {
 		if err := z.readWithoutDirectory(); err != nil {
 			return err
 		}
-		z.flaw.Damage = "its central directory does not list all members"
+		z.incomplete.Damage = "its central directory does not list all members"
 	}
 	for _, f := range directory.File {
 		if err := z.addMember(&f.FileHeader, f.DataOffset, false); err != nil {
@@ -60,7 +60,7 @@ func (z *zipReader) read() error {
 
 func (z *zipReader) listsFirstMember(directory *zip.Reader) (bool, error) {
 	_, start, err := z.localHeader(0, z.data.Size())
-	if flawOf(err) != nil {
+	if asIncomplete(err) != nil {
 		// The zip is empty, or the member's damage is reported when it is opened.
 		return true, nil
 	}
@@ -80,13 +80,13 @@ func isBadHeader(at int64, err error) bool {
 	return errors.Is(err, zip.ErrFormat) || errors.Is(err, io.EOF) || at < 0
 }
 
-// watched keeps a failure to read apart from what archive/zip makes of it.
-type watched struct {
+// errorRecorder keeps the error of a failed read, which archive/zip may report as a bad format.
+type errorRecorder struct {
 	io.ReaderAt
 	err error
 }
 
-func (w *watched) ReadAt(p []byte, position int64) (int, error) {
+func (w *errorRecorder) ReadAt(p []byte, position int64) (int, error) {
 	n, err := w.ReaderAt.ReadAt(p, position)
 	if err != nil && !errors.Is(err, io.EOF) && position >= 0 {
 		w.err = err
@@ -94,16 +94,16 @@ func (w *watched) ReadAt(p []byte, position int64) (int, error) {
 	return n, err
 }
 
-// addMember takes a member whose bytes start where dataOffset says. cut says that they end early.
+// addMember adds a member whose data starts where dataOffset says. cut says that its end is missing.
 func (z *zipReader) addMember(header *zip.FileHeader, dataOffset func() (int64, error), cut bool) error {
-	// Some Windows tools write their own separator.
+	// Some Windows tools write backslashes.
 	header.Name = strings.ReplaceAll(header.Name, `\`, "/")
 	m := &member{mode: fileMode(header.Mode()), modified: header.Modified, size: int64(min(header.UncompressedSize64, 1<<61))}
 	if m.mode.IsRegular() {
 		m.open = func() (io.ReaderAt, error) {
 			at, err := dataOffset()
 			if isBadHeader(at, err) {
-				err = errBrokenMember
+				err = errDamagedMember
 			}
 			if err != nil {
 				return nil, err
@@ -119,26 +119,26 @@ func (z *zipReader) openMember(header *zip.FileHeader, size, at int64, cut bool)
 		return nil, errEncrypted
 	}
 	if header.Method == zip.Store {
-		stored := &runs{data: z.data}
+		stored := &memberData{data: z.data}
 		if stored.add(0, at, size); cut {
-			stored.intact, stored.lost = size-1, ErrCutMember
+			stored.intact, stored.lost = size-1, errCutMember
 			return stored, nil
 		}
 		return stored, checkTrailingZeros(stored, size, header.CRC32)
 	}
 	if _, known := formatOfMethod(header.Method); !known && header.Method != zip.Deflate {
-		return nil, fmt.Errorf("is packed by zip method %d, which kseg does not read; unpack it first", header.Method)
+		return nil, fmt.Errorf("is compressed with zip method %d, which kseg does not read; extract it first", header.Method)
 	}
 	data := io.NewSectionReader(z.data, at, int64(min(header.CompressedSize64, 1<<61)))
-	u := &unzipped{ctx: z.ctx, data: data, method: header.Method, size: size, wantedCRC: header.CRC32, cut: cut}
+	m := &compressedMember{ctx: z.ctx, data: data, method: header.Method, size: size, wantedCRC: header.CRC32, cut: cut}
 	// Each core reads up to 2 MiB at a time.
-	u.pages.MaxBytes = int64(runtime.GOMAXPROCS(0)+1) * (2 << 20)
-	return u, nil
+	m.pages.MaxBytes = int64(runtime.GOMAXPROCS(0)+1) * (2 << 20)
+	return m, nil
 }
 
 // checkTrailingZeros checks the CRC of an uncompressed member that ends in zeros, because
 // data that was lost there would look like a preallocated file.
-func checkTrailingZeros(data *runs, size int64, wantedCRC uint32) error {
+func checkTrailingZeros(data *memberData, size int64, wantedCRC uint32) error {
 	start, err := trailingZerosStart(data, size)
 	if err != nil || size-start <= maxDataZeros {
 		return err
@@ -148,7 +148,7 @@ func checkTrailingZeros(data *runs, size int64, wantedCRC uint32) error {
 		return err
 	}
 	if crc.Sum32() != wantedCRC {
-		data.intact, data.lost = start, errBrokenMember
+		data.intact, data.lost = start, errDamagedMember
 	}
 	return nil
 }

@@ -1,5 +1,5 @@
-// Package packed unpacks a file in gzip, bzip2, xz, zstd or lz4, which it knows by
-// the first bytes. A stream that is cut off never passes for a whole one.
+// Package packed decompresses a file in gzip, bzip2, xz, zstd or lz4, which it recognises by the first
+// bytes. A stream that is cut off always ends in an error.
 package packed
 
 import (
@@ -18,7 +18,7 @@ import (
 	"github.com/ulikunitz/xz/lzma"
 )
 
-// Format is a way of packing. The empty one is none.
+// Format is a compression format. It is empty for a file that is not compressed.
 type Format string
 
 // The formats.
@@ -33,7 +33,7 @@ const (
 // MagicSize is how many bytes Sniff needs.
 const MagicSize = 6
 
-// Sniff names the format that a file begins in.
+// Sniff returns the format of a file that begins with head.
 func Sniff(head []byte) Format {
 	begins := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
 	switch {
@@ -43,7 +43,7 @@ func Sniff(head []byte) Format {
 		return Bzip2
 	case begins("\xfd7zXZ\x00"):
 		return XZ
-	// pzstd begins with a frame that is to be skipped.
+	// pzstd begins with a skippable frame.
 	case begins("\x28\xb5\x2f\xfd"), begins("\x50\x2a\x4d\x18"):
 		return Zstd
 	case begins("\x04\x22\x4d\x18"), begins("\x02\x21\x4c\x18"):
@@ -52,18 +52,18 @@ func Sniff(head []byte) Format {
 	return ""
 }
 
-// Allowance is the most that size bytes may unpack to and not count as a bomb. The
-// first GiB is free, since a preallocated log is that many zeros.
+// Allowance is the most that size bytes may decompress to. More counts as a decompression bomb. The first
+// GiB is always allowed, because a preallocated log is that many zeros.
 func Allowance(size int64) int64 { return 1<<30 + 200*min(size, 1<<50) }
 
 // maxWindow is the most that xz -9 or zstd --long asks for.
 const maxWindow = 128 << 20
 
-// ErrWindow refuses a stream whose header asks for more memory than its own tool would give.
-var ErrWindow = errors.New("needs a window of over 128 MiB to unpack; unpack it first")
+// ErrWindow is for a stream whose header asks for more memory than maxWindow.
+var ErrWindow = errors.New("needs a window of over 128 MiB to be decompressed; decompress it first")
 
-// BrokenError means that the packing, not what it holds, is cut off or damaged.
-// It wraps nothing, so that it cannot pass for the end of a file.
+// BrokenError means that the compressed stream is cut off or damaged, whatever the state of the original
+// file. It wraps no error, so that it is never mistaken for io.EOF.
 type BrokenError struct {
 	Format Format
 	Cut    bool
@@ -72,42 +72,42 @@ type BrokenError struct {
 
 func (e *BrokenError) Error() string {
 	if e.Cut {
-		return fmt.Sprintf("the %s around it is cut off; copy it again", e.Format)
+		return fmt.Sprintf("the %s stream is cut off; copy it again", e.Format)
 	}
-	return fmt.Sprintf("the %s around it is damaged (%s); copy it again", e.Format, e.Detail)
+	return fmt.Sprintf("the %s stream is damaged (%s); copy it again", e.Format, e.Detail)
 }
 
-// Reader gives the unpacked bytes. Its errors are the source's, ErrWindow or a BrokenError.
+// Reader returns the decompressed bytes. Its error is the source's, ErrWindow or a BrokenError.
 type Reader struct {
-	format   Format
-	source   source
-	buffered *bufio.Reader
-	unpacked io.Reader
-	err      error
+	format       Format
+	source       source
+	buffered     *bufio.Reader
+	decompressor io.Reader
+	err          error
 }
 
-// NewReader unpacks r. It holds nothing that needs closing.
+// NewReader decompresses r. The result does not need to be closed.
 func NewReader(format Format, r io.Reader) *Reader {
 	reader := &Reader{format: format, source: source{Reader: r}}
 	reader.buffered = bufio.NewReaderSize(&reader.source, 64<<10)
 	return reader
 }
 
-// Consumed counts the packed bytes that have been read.
+// Consumed returns how many compressed bytes have been read.
 func (r *Reader) Consumed() int64 { return r.source.count }
 
 func (r *Reader) Read(p []byte) (n int, err error) {
 	if r.err != nil {
 		return 0, r.err
 	}
-	if r.unpacked == nil {
-		r.unpacked, err = r.start()
+	if r.decompressor == nil {
+		r.decompressor, err = r.start()
 	}
 	if err == nil {
-		n, err = r.unpacked.Read(p)
+		n, err = r.decompressor.Read(p)
 	}
 	if err != nil {
-		r.err = r.judge(err)
+		r.err = r.classify(err)
 	}
 	return n, r.err
 }
@@ -129,14 +129,14 @@ func (r *Reader) start() (io.Reader, error) {
 	return lz4.NewReader(r.buffered), nil
 }
 
-// xzWindow reads the dictionary size of the first block, which the library would allocate unasked.
+// xzWindow returns the dictionary size of the first block, which the library would allocate without a limit.
 func xzWindow(head []byte) int64 {
-	const flagsAt, packedSize, unpackedSize, lzma2 = 13, 0x40, 0x80, "\x21\x01"
+	const flagsAt, hasCompressedSize, hasUncompressedSize, lzma2 = 13, 0x40, 0x80, "\x21\x01"
 	if len(head) <= flagsAt {
 		return 0
 	}
 	filter := head[flagsAt+1:]
-	for _, field := range []byte{packedSize, unpackedSize} {
+	for _, field := range []byte{hasCompressedSize, hasUncompressedSize} {
 		if _, n := binary.Uvarint(filter); head[flagsAt]&field != 0 && n > 0 {
 			filter = filter[n:]
 		}
@@ -148,16 +148,16 @@ func xzWindow(head []byte) int64 {
 	return size
 }
 
-// judge says what the library's error means.
-func (r *Reader) judge(err error) error {
-	padded := betweenStreams(err) && r.onlyZerosLeft()
+// classify turns the decompressor's error into one of Reader's.
+func (r *Reader) classify(err error) error {
+	padded := isBadStreamHeader(err) && r.onlyZerosLeft()
 	ended := errors.Is(err, io.EOF)
 	switch {
 	case r.source.err != nil:
 		return r.source.err
 	case errors.Is(err, ErrWindow), errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
 		return ErrWindow
-	// The xz library takes a cut between two blocks for the end.
+	// The xz library returns io.EOF for a cut between two blocks too. A complete stream ends in "YZ".
 	case ended && (r.format != XZ || string(r.source.last[:]) == "YZ"), padded:
 		return io.EOF
 	}
@@ -165,7 +165,7 @@ func (r *Reader) judge(err error) error {
 	return &BrokenError{r.format, cut, err.Error()}
 }
 
-func betweenStreams(err error) bool {
+func isBadStreamHeader(err error) bool {
 	return errors.Is(err, gzip.ErrHeader) || errors.Is(err, zstd.ErrMagicMismatch) || errors.Is(err, lz4.ErrInvalidFrame) ||
 		errors.Is(err, bzip2.StructuralError("bad magic value in continuation file"))
 }
@@ -177,7 +177,7 @@ func (r *Reader) onlyZerosLeft() bool {
 	return err != nil && r.source.count%record == 0 && len(bytes.TrimLeft(rest, "\x00")) == 0
 }
 
-// source keeps the error of the packed bytes' own reader apart from the library's.
+// source keeps the error of a failed read, which a decompressor may report as damage.
 type source struct {
 	io.Reader
 	count int64

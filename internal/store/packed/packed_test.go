@@ -17,11 +17,11 @@ var formats = []Format{Gzip, Bzip2, XZ, Zstd, LZ4}
 // sample is packtest.Sample in a format.
 func sample(format Format) []byte { return packtest.PackedSample(string(format)) }
 
-func unpack(data []byte) ([]byte, error) {
+func decompress(data []byte) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(NewReader(Sniff(data), bytes.NewReader(data)), 1<<20))
 }
 
-func TestEachFormatIsKnownAndUnpacked(t *testing.T) {
+func TestEachFormatIsKnownAndDecompressed(t *testing.T) {
 	t.Parallel()
 	for _, format := range formats {
 		data := sample(format)
@@ -33,7 +33,7 @@ func TestEachFormatIsKnownAndUnpacked(t *testing.T) {
 			"once": {data, packtest.Sample}, "twice in a row": {slices.Concat(data, data), packtest.Sample + packtest.Sample},
 			"padded by bsdtar": {padded, packtest.Sample},
 		} {
-			if got, err := unpack(c.data); Sniff(c.data[:MagicSize]) != format || string(got) != c.want || err != nil {
+			if got, err := decompress(c.data); Sniff(c.data[:MagicSize]) != format || string(got) != c.want || err != nil {
 				t.Errorf("%s %s: got %q, %v", format, how, got, err)
 			}
 		}
@@ -50,7 +50,7 @@ func TestNoCutPassesForTheEnd(t *testing.T) {
 	for _, format := range formats {
 		data := sample(format)
 		for size := MagicSize; size < len(data); size++ {
-			got, err := unpack(data[:size])
+			got, err := decompress(data[:size])
 			if broken, is := errors.AsType[*BrokenError](err); !is || !broken.Cut || !strings.HasPrefix(packtest.Sample, string(got)) {
 				t.Errorf("%s cut to %d of %d bytes: got %d bytes and %v", format, size, len(data), len(got), err)
 			}
@@ -64,14 +64,14 @@ func TestNoFlippedByteChangesTheResultSilently(t *testing.T) {
 		for at := MagicSize; at < len(sample(format)); at += 3 {
 			data := bytes.Clone(sample(format))
 			data[at] ^= 0x10
-			if got, err := unpack(data); err == nil && string(got) != packtest.Sample {
+			if got, err := decompress(data); err == nil && string(got) != packtest.Sample {
 				t.Errorf("%s with byte %d flipped gave %q", format, at, got)
 			}
 		}
 	}
 }
 
-func TestAFailureToReadIsNotBlamedOnThePacking(t *testing.T) {
+func TestAFailureToReadIsNotBlamedOnTheStream(t *testing.T) {
 	t.Parallel()
 	failure := errors.New("refused")
 	for _, format := range formats {
@@ -88,7 +88,7 @@ func TestAHugeWindowIsRefused(t *testing.T) {
 		"\x28\xb5\x2f\xfd\x00\xa8\x01\x00\x00", // 2 GiB, as from zstd --long=31
 		"\xfd7zXZ\x00\x00\x04\xe6\xd6\xb4\x46\x02\x00\x21\x01\x28\x00\x00\x00",
 	} {
-		if _, err := unpack([]byte(data)); !errors.Is(err, ErrWindow) {
+		if _, err := decompress([]byte(data)); !errors.Is(err, ErrWindow) {
 			t.Errorf("%q: got %v", data, err)
 		}
 	}
@@ -102,7 +102,7 @@ func FuzzReader(f *testing.F) {
 		if Sniff(data) == "" {
 			return
 		}
-		_, err := unpack(data)
+		_, err := decompress(data)
 		if _, broken := errors.AsType[*BrokenError](err); err != nil && !broken && !errors.Is(err, ErrWindow) {
 			t.Errorf("an error of no known kind: %v", err)
 		}

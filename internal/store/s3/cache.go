@@ -12,24 +12,25 @@ import (
 )
 
 const (
-	// blockSize is a request that runs ahead, and lookUpSize the least that one asks of a log.
-	blockSize, lookUpSize = 2 << 20, 1 << 20
-	// Up to wholeSize, an object other than a log is fetched at once: an index is
-	// searched, and a request for each step would take far longer.
-	wholeSize = 16 << 20
-	// unreadBudget bounds the ranges with bytes still to be read, and spentBudget the others.
-	unreadBudget, spentBudget = 58 << 20, 4 << 20
-	maxSpent                  = 8
-	// leastCharge makes the budgets bound the number of small ranges too.
-	leastCharge = 16 << 10
+	// blockSize is the size of a prefetch request, and minRequestSize the least that is requested of a log.
+	blockSize, minRequestSize = 2 << 20, 1 << 20
+	// An object other than a log is fetched whole up to maxWholeSize. An index is searched, and a request for
+	// each step of the search would take far longer.
+	maxWholeSize = 16 << 20
+	// maxUnreadBytes limits the extents with bytes still to be read. The consumed extents are limited to
+	// maxConsumedBytes or, if that is more, to one for each core, up to maxConsumed.
+	maxUnreadBytes, maxConsumedBytes = 58 << 20, 4 << 20
+	maxConsumed                      = 8
+	// minCost is the least that an extent counts as, so that the limits bound the number of extents too.
+	minCost = 16 << 10
 )
 
-// extent is a range of an object, fetched or on its way.
+// extent is a range of an object that has been requested.
 type extent struct {
 	object   *object
 	from, to int64
-	// streak counts the extents that lead up to this one without a gap.
-	streak int
+	// sequential counts the extents that come before this one without a gap.
+	sequential int
 
 	// served counts the bytes that have been read from it, and touched says that a read has reached it.
 	served  int64
@@ -38,37 +39,37 @@ type extent struct {
 	lastUsed int64
 }
 
-func (e *extent) charge() int64 { return max(e.to-e.from, leastCharge) }
+func (e *extent) cost() int64 { return max(e.to-e.from, minCost) }
 
-// cache fetches ranges of objects, and keeps them within its budgets.
+// cache fetches ranges of objects, and decides which of them stay in memory.
 type cache struct {
 	ctx      context.Context
 	client   *client
-	catalog  *catalog
+	listings *listingCache
 	readsAll atomic.Bool
 	fetching sync.WaitGroup
 
 	mutex sync.Mutex
-	// extents are in order, and do not overlap.
+	// extents has each object's extents, in order. They do not overlap.
 	extents map[version][]*extent
 	blocks  blockcache.Cache[*extent]
-	// spent are the extents that have been read to their end, least recently used first.
-	spent      []*extent
-	spentBytes int64
+	// consumed are the extents that have been read to their end, least recently used first.
+	consumed      []*extent
+	consumedBytes int64
 	// requests counts those in progress.
 	requests int
-	// clock counts the bytes of the extents that have been read from.
+	// clock counts the bytes of all extents that a read has reached. It measures how long an extent has been unused.
 	clock int64
-	// begun lists the first few folders that have been read from.
-	begun []string
+	// startedDirs are the first few directories that have been read from.
+	startedDirs []string
 }
 
-func newCache(ctx context.Context, c *client, names *catalog) *cache {
-	return &cache{ctx: ctx, client: c, catalog: names, extents: map[version][]*extent{}}
+func newCache(ctx context.Context, c *client, listings *listingCache) *cache {
+	return &cache{ctx: ctx, client: c, listings: listings, extents: map[version][]*extent{}}
 }
 
-// read fills as much of p as one extent holds. A failed one stays, so that a
-// reader who asks again does not wait through the retries again.
+// read fills as much of p as one extent holds. A failed extent stays in the cache, so that the next read
+// does not wait for the retries again.
 func (c *cache) read(ctx context.Context, o *object, p []byte, position int64) (n int, err error) {
 	e, block := c.acquire(o, position, int64(len(p)))
 	defer c.blocks.Release(block)
@@ -80,11 +81,11 @@ func (c *cache) read(ctx context.Context, o *object, p []byte, position int64) (
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if e.served += int64(n); e.served >= e.to-e.from && c.blocks.Has(e) {
-		c.removeSpent(e)
-		c.spent, c.spentBytes = append(c.spent, e), c.spentBytes+e.charge()
+		c.removeConsumed(e)
+		c.consumed, c.consumedBytes = append(c.consumed, e), c.consumedBytes+e.cost()
 		// Bytes that are read twice count twice in served, so each core may still need its last extent.
-		for c.spentBytes > spentBudget && len(c.spent) > min(max(2, runtime.GOMAXPROCS(0)), maxSpent) {
-			c.evict(c.spent[0])
+		for c.consumedBytes > maxConsumedBytes && len(c.consumed) > min(max(2, runtime.GOMAXPROCS(0)), maxConsumed) {
+			c.evict(c.consumed[0])
 		}
 	}
 	return n, nil
@@ -94,9 +95,9 @@ func (c *cache) read(ctx context.Context, o *object, p []byte, position int64) (
 func (c *cache) acquire(o *object, position, length int64) (*extent, *blockcache.Block) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	e, gapEnd := c.at(o, position)
+	e, gapEnd := c.extentAt(o, position)
 	if e == nil {
-		size := max(length, lookUpSize)
+		size := max(length, minRequestSize)
 		if c.readsAll.Load() {
 			size = max(length, blockSize)
 		}
@@ -104,21 +105,21 @@ func (c *cache) acquire(o *object, position, length int64) (*extent, *blockcache
 			position, size = 0, o.size
 		}
 		to := min(position+size, gapEnd)
-		c.evictWhile(func(unread int64, _ *extent) bool { return unread+to-position > unreadBudget })
+		c.evictWhile(func(unread int64, _ *extent) bool { return unread+to-position > maxUnreadBytes })
 		e = c.fetch(o, position, to)
 	}
 	block := c.use(e)
 	if !e.touched {
-		e.touched, c.clock = true, c.clock+e.charge()
-		c.runAhead(e)
+		e.touched, c.clock = true, c.clock+e.cost()
+		c.prefetch(e)
 	}
 	return e, block
 }
 
-func fetchedWhole(o *object) bool { return o.size <= wholeSize && o.kind() != ".log" }
+func fetchedWhole(o *object) bool { return o.size <= maxWholeSize && o.extension() != ".log" }
 
-// at gives the extent that holds a position, or else where the gap around it ends.
-func (c *cache) at(o *object, position int64) (e *extent, gapEnd int64) {
+// extentAt returns the extent that holds a position, or else where the gap around the position ends.
+func (c *cache) extentAt(o *object, position int64) (e *extent, gapEnd int64) {
 	for _, e := range c.extents[o.version()] {
 		if position < e.from {
 			return nil, e.from
@@ -130,13 +131,13 @@ func (c *cache) at(o *object, position int64) (e *extent, gapEnd int64) {
 	return nil, o.size
 }
 
-// fetch starts a request.
+// fetch starts the request for a new extent.
 func (c *cache) fetch(o *object, from, to int64) *extent {
 	e := &extent{object: o, from: from, to: to}
 	extents := c.extents[o.version()]
 	place, _ := slices.BinarySearchFunc(extents, from, func(e *extent, from int64) int { return cmp.Compare(e.from, from) })
 	if place > 0 && extents[place-1].to == from {
-		e.streak = extents[place-1].streak + 1
+		e.sequential = extents[place-1].sequential + 1
 	}
 	c.extents[o.version()] = slices.Insert(extents, place, e)
 	block := c.use(e)
@@ -155,7 +156,7 @@ func (c *cache) fetch(o *object, from, to int64) *extent {
 // use makes an extent the most recently used one, and acquires its block.
 func (c *cache) use(e *extent) *blockcache.Block {
 	e.lastUsed = c.clock
-	block, _ := c.blocks.Acquire(e, e.charge())
+	block, _ := c.blocks.Acquire(e, e.cost())
 	return block
 }
 
@@ -163,7 +164,7 @@ func (c *cache) use(e *extent) *blockcache.Block {
 func (c *cache) evictWhile(condition func(unread int64, oldest *extent) bool) int64 {
 	for {
 		total, oldest := c.blocks.Usage()
-		if unread := total - c.spentBytes; unread == 0 || !condition(unread, oldest) {
+		if unread := total - c.consumedBytes; unread == 0 || !condition(unread, oldest) {
 			return unread
 		}
 		c.evict(oldest)
@@ -172,15 +173,15 @@ func (c *cache) evictWhile(condition func(unread int64, oldest *extent) bool) in
 
 func (c *cache) evict(e *extent) {
 	c.blocks.Remove(e)
-	c.removeSpent(e)
+	c.removeConsumed(e)
 	v := e.object.version()
 	if c.extents[v] = slices.DeleteFunc(c.extents[v], func(other *extent) bool { return other == e }); len(c.extents[v]) == 0 {
 		delete(c.extents, v)
 	}
 }
 
-func (c *cache) removeSpent(e *extent) {
-	if i := slices.Index(c.spent, e); i >= 0 {
-		c.spent, c.spentBytes = slices.Delete(c.spent, i, i+1), c.spentBytes-e.charge()
+func (c *cache) removeConsumed(e *extent) {
+	if i := slices.Index(c.consumed, e); i >= 0 {
+		c.consumed, c.consumedBytes = slices.Delete(c.consumed, i, i+1), c.consumedBytes-e.cost()
 	}
 }

@@ -23,12 +23,12 @@ import (
 )
 
 const (
-	// maxRequests bounds the requests that run ahead.
+	// maxRequests limits the prefetch requests in progress.
 	maxRequests = 192
 	pageSize    = 1000
 )
 
-// client makes the two requests that kseg knows, to one bucket.
+// client sends ListObjectsV2 and GetObject requests to one bucket.
 type client struct {
 	bucket    string
 	api       *sdk.Client
@@ -62,7 +62,7 @@ func newClient(ctx context.Context, bucket, endpoint string) (*client, error) {
 		o.Region = cmp.Or(o.Region, "us-east-1")
 		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
-		// A signed request is not sent on to wherever a reply points.
+		// A signed request must not follow a redirect to another host.
 		o.HTTPClient = &http.Client{Transport: c.transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	})
 	if base := c.api.Options().BaseEndpoint; base != nil {
@@ -98,17 +98,17 @@ func (c *client) request(ctx context.Context, permission, key string, attempt fu
 	return cmp.Or(context.Cause(ctx), c.explain(err, permission, key))
 }
 
-// page lists at most limit entries of a folder that begin with prefix. next is
+// page lists at most limit entries of a directory that begin with prefix. next is
 // empty after the last page.
-func (c *client) page(ctx context.Context, folder, prefix, token string, limit int32) (objects []*object, next string, err error) {
+func (c *client) page(ctx context.Context, parent, prefix, token string, limit int32) (objects []*object, next string, err error) {
 	input := &sdk.ListObjectsV2Input{
-		Bucket: &c.bucket, Prefix: aws.String(folder + prefix), Delimiter: aws.String("/"), MaxKeys: &limit, EncodingType: types.EncodingTypeUrl,
+		Bucket: &c.bucket, Prefix: aws.String(parent + prefix), Delimiter: aws.String("/"), MaxKeys: &limit, EncodingType: types.EncodingTypeUrl,
 	}
 	if token != "" {
 		input.ContinuationToken = &token
 	}
 	var reply *sdk.ListObjectsV2Output
-	err = c.request(ctx, mayList, folder+prefix, func(ctx context.Context, inRegion func(*sdk.Options), _ func()) (err error) {
+	err = c.request(ctx, listPermission, parent+prefix, func(ctx context.Context, inRegion func(*sdk.Options), _ func()) (err error) {
 		if reply, err = c.api.ListObjectsV2(ctx, input, inRegion); err == nil && reply.IsTruncated == nil && reply.Name == nil {
 			err = errNoListing
 		}
@@ -122,28 +122,28 @@ func (c *client) page(ctx context.Context, folder, prefix, token string, limit i
 			return nil, "", errBrokenPaging
 		}
 	}
-	return objectsIn(reply, folder, prefix), next, nil
+	return objectsIn(reply, parent, prefix), next, nil
 }
 
-// objectsIn gives the object that marks the folder itself an empty name.
-func objectsIn(reply *sdk.ListObjectsV2Output, folder, prefix string) []*object {
+// objectsIn returns the entries of a listing. An object that only marks the directory itself gets an empty name.
+func objectsIn(reply *sdk.ListObjectsV2Output, parent, prefix string) []*object {
 	objects := make([]*object, 0, len(reply.Contents)+len(reply.CommonPrefixes))
 	add := func(key string, o object) {
 		if decoded, err := url.QueryUnescape(key); err == nil && reply.EncodingType == types.EncodingTypeUrl {
 			key = decoded
 		}
-		if !strings.HasPrefix(key, folder+prefix) {
+		if !strings.HasPrefix(key, parent+prefix) {
 			return
 		}
-		// The folder between two slashes has no other name than "/".
-		if o.folder, o.name = folder, key[len(folder):]; strings.HasSuffix(o.name, "/") {
+		// The directory between two slashes has no other name than "/".
+		if o.parent, o.name = parent, key[len(parent):]; strings.HasSuffix(o.name, "/") {
 			o.name, o.dir = cmp.Or(strings.TrimSuffix(o.name, "/"), "/"), true
 		}
 		o.name = strings.Clone(o.name)
 		objects = append(objects, &o)
 	}
-	for _, folder := range reply.CommonPrefixes {
-		add(aws.ToString(folder.Prefix), object{})
+	for _, common := range reply.CommonPrefixes {
+		add(aws.ToString(common.Prefix), object{})
 	}
 	for _, o := range reply.Contents {
 		add(aws.ToString(o.Key), object{etag: bareETag(o.ETag), size: max(0, aws.ToInt64(o.Size)), modified: aws.ToTime(o.LastModified)})
@@ -156,12 +156,12 @@ func bareETag(etag *string) string {
 }
 
 // list reads every page.
-func (c *client) list(ctx context.Context, folder, prefix string) ([]*object, error) {
+func (c *client) list(ctx context.Context, parent, prefix string) ([]*object, error) {
 	var all []*object
 	seen := map[string]bool{}
 	for token := ""; !seen[token]; {
 		seen[token] = true
-		objects, next, err := c.page(ctx, folder, prefix, token, pageSize)
+		objects, next, err := c.page(ctx, parent, prefix, token, pageSize)
 		if err != nil {
 			return nil, err
 		}
@@ -172,8 +172,7 @@ func (c *client) list(ctx context.Context, folder, prefix string) ([]*object, er
 	return nil, errBrokenPaging
 }
 
-// inOrder sorts a listing by name. Where a folder and an object share one, the
-// object is what some tool left to mark the folder.
+// inOrder sorts a listing by name. An object with the name of a directory is dropped: some tools write one as a marker.
 func inOrder(objects []*object) []*object {
 	objects = slices.DeleteFunc(objects, func(o *object) bool { return o.name == "" })
 	slices.SortFunc(objects, func(a, b *object) int {
@@ -182,10 +181,9 @@ func inOrder(objects []*object) []*object {
 	return slices.CompactFunc(objects, func(a, b *object) bool { return a.name == b.name })
 }
 
-// get fills p with the object's bytes from position on. A reply that breaks off
-// is taken up where it broke.
+// get fills p with the object's bytes from position on. If a reply breaks off, the next attempt asks for the rest.
 func (c *client) get(ctx context.Context, o *object, p []byte, position int64) error {
-	return c.request(ctx, mayGet, o.key(), func(ctx context.Context, inRegion func(*sdk.Options), progress func()) error {
+	return c.request(ctx, getPermission, o.key(), func(ctx context.Context, inRegion func(*sdk.Options), progress func()) error {
 		reply, err := c.api.GetObject(ctx, c.rangeOf(o.key(), position, len(p)), inRegion)
 		if err != nil {
 			return err
@@ -214,14 +212,14 @@ func (c *client) get(ctx context.Context, o *object, p []byte, position int64) e
 }
 
 // describe asks for an object's first byte, for a user who may get it but not list it.
-func (c *client) describe(ctx context.Context, folder, name string) (o *object, err error) {
-	err = c.request(ctx, mayGet, folder+name, func(ctx context.Context, inRegion func(*sdk.Options), _ func()) error {
-		reply, err := c.api.GetObject(ctx, c.rangeOf(folder+name, 0, 1), inRegion)
+func (c *client) describe(ctx context.Context, parent, name string) (o *object, err error) {
+	err = c.request(ctx, getPermission, parent+name, func(ctx context.Context, inRegion func(*sdk.Options), _ func()) error {
+		reply, err := c.api.GetObject(ctx, c.rangeOf(parent+name, 0, 1), inRegion)
 		if err != nil {
 			return err
 		}
 		defer reply.Body.Close() //nolint:errcheck // It was only read.
-		o = &object{folder: folder, name: name, etag: bareETag(reply.ETag), modified: aws.ToTime(reply.LastModified)}
+		o = &object{parent: parent, name: name, etag: bareETag(reply.ETag), modified: aws.ToTime(reply.LastModified)}
 		if _, o.size = extentOf(reply); o.size < 0 {
 			return errNoRanges
 		}
@@ -234,7 +232,7 @@ func (c *client) rangeOf(key string, position int64, length int) *sdk.GetObjectI
 	return &sdk.GetObjectInput{Bucket: &c.bucket, Key: &key, Range: aws.String(fmt.Sprintf("bytes=%d-%d", position, position+int64(length)-1))}
 }
 
-// extentOf gives where a reply's bytes start, and the whole object's size or -1.
+// extentOf returns where a reply's bytes start, and the size of the whole object or -1.
 func extentOf(reply *sdk.GetObjectOutput) (start, size int64) {
 	if reply.ContentRange == nil {
 		return 0, *cmp.Or(reply.ContentLength, aws.Int64(-1))

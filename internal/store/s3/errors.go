@@ -17,39 +17,39 @@ import (
 
 // The permissions that the two requests need.
 const (
-	mayList = "s3:ListBucket"
-	mayGet  = "s3:GetObject"
+	listPermission = "s3:ListBucket"
+	getPermission  = "s3:GetObject"
 )
 
 var (
 	errChanged = errors.New("was replaced in the bucket while it was being read; run again")
-	// errGone is not fs.ErrNotExist, which would pass for the work of a running broker.
-	errGone         = errors.New("was deleted from the bucket, or expired, while it was being read; run again")
+	// errDeleted does not wrap fs.ErrNotExist, which callers take for a segment that a running broker has deleted.
+	errDeleted      = errors.New("was deleted from the bucket, or expired, while it was being read; run again")
 	errBrokeOff     = errors.New("the reply broke off")
-	errSilent       = errors.New("the server stopped answering")
+	errIdleTimeout  = errors.New("the server stopped answering")
 	errNoRanges     = errors.New("the server did not send the range of bytes that was asked for")
 	errNoListing    = errors.New("the server's reply is not a bucket's listing; check the endpoint")
-	errBrokenPaging = errors.New("the server cut the listing short, and gave no way to go on")
-	errNoSuchKey    = &refusal{"the bucket has no such object, and none below it", fs.ErrNotExist}
+	errBrokenPaging = errors.New("the server sent part of a listing without a valid continuation token")
+	errNoSuchKey    = &fsError{"the bucket has no such object, and none below it", fs.ErrNotExist}
 )
 
-// refusal is a message of our own, which counts as one of io/fs's errors.
-type refusal struct {
+// fsError has a message of its own, and wraps one of io/fs's errors.
+type fsError struct {
 	message string
-	kind    error
+	wrapped error
 }
 
-func (r *refusal) Error() string { return r.message }
-func (r *refusal) Unwrap() error { return r.kind }
+func (e *fsError) Error() string { return e.message }
+func (e *fsError) Unwrap() error { return e.wrapped }
 
-// explain puts a failed request in words. It passes on a reply's code but never
-// its text, in which a server may repeat the request's credentials.
+// explain returns the user's error for a failed request. It includes the reply's code but never its text,
+// in which a server may repeat the request's credentials.
 func (c *client) explain(err error, permission, key string) error {
 	status, code := statusOf(err), codeOf(err)
 	// The key may end in the query of a presigned URL that was pasted.
 	key = strings.SplitAfter(key, "?")[0]
 	what := fmt.Sprintf("key %q in bucket %s", key, c.bucket)
-	if permission == mayList {
+	if permission == listPermission {
 		what = fmt.Sprintf("prefix %q in bucket %s", key, c.bucket)
 	}
 	if exhausted, ok := errors.AsType[*exhaustedError](err); ok {
@@ -67,13 +67,13 @@ func (c *client) explain(err error, permission, key string) error {
 	}
 	switch {
 	case status == http.StatusForbidden || status == http.StatusUnauthorized:
-		if permission == mayGet && strings.Contains(strings.ToLower(err.Error()), "kms:decrypt") {
+		if permission == getPermission && strings.Contains(strings.ToLower(err.Error()), "kms:decrypt") {
 			permission = "kms:Decrypt"
 		}
-		return &refusal{fmt.Sprintf("access denied: the credentials lack %s for %s", permission, what), fs.ErrPermission}
-	case permission == mayGet && status == http.StatusNotFound:
-		return errGone
-	case permission == mayGet && status == http.StatusRequestedRangeNotSatisfiable:
+		return &fsError{fmt.Sprintf("access denied: the credentials lack %s for %s", permission, what), fs.ErrPermission}
+	case permission == getPermission && status == http.StatusNotFound:
+		return errDeleted
+	case permission == getPermission && status == http.StatusRequestedRangeNotSatisfiable:
 		return errChanged
 	case status/100 == 3 || code == "AuthorizationHeaderMalformed":
 		return fmt.Errorf("%s; set AWS_REGION to the bucket's region, or check the endpoint", cause(err))
@@ -98,10 +98,9 @@ func cause(err error) string {
 	return err.Error()
 }
 
-// credentialsError leaves out what the provider said, which can hold what a
-// credential_process printed.
+// credentialsError leaves out the provider's message, which can hold the secrets that a credential_process printed.
 func credentialsError(err error) error {
-	reason := "no AWS credentials could be had"
+	reason := "no AWS credentials were found"
 	if code := codeOf(err); code != "" {
 		reason += " (" + code + ")"
 	}

@@ -7,10 +7,10 @@ import (
 	"time"
 )
 
-// object is one entry of a listing: an object, or a prefix that stands for a folder.
+// object is one entry of a listing: an object, or a common prefix, which stands for a directory.
 type object struct {
-	// folder is the key up to name: empty, or ending in "/".
-	folder, name string
+	// parent is the key up to name. It is empty, or ends in "/".
+	parent, name string
 	etag         string
 	size         int64
 	modified     time.Time
@@ -30,20 +30,20 @@ func (o *object) Mode() fs.FileMode {
 	return 0o644
 }
 
-func (o *object) key() string { return o.folder + o.name }
+func (o *object) key() string { return o.parent + o.name }
 
-// kind groups the objects that are read one after another.
-func (o *object) kind() string { return path.Ext(o.name) }
+// extension groups the objects that are read one after another, such as all ".log" objects.
+func (o *object) extension() string { return path.Ext(o.name) }
 
-// version tells an object from any that replaces it.
+// version identifies an object, and differs for one that replaces it.
 type version struct {
-	folder, name, etag string
+	parent, name, etag string
 	size               int64
 }
 
-func (o *object) version() version { return version{o.folder, o.name, o.etag, o.size} }
+func (o *object) version() version { return version{o.parent, o.name, o.etag, o.size} }
 
-func asFolder(key string) string {
+func asDir(key string) string {
 	if key == "" || strings.HasSuffix(key, "/") {
 		return key
 	}

@@ -13,14 +13,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 )
 
-// retrier stands in for the SDK's, which does not cover a body that breaks off,
-// and whose quota a few dozen throttled requests in parallel would use up.
+// retrier replaces the SDK's retries. They do not cover a body that breaks off, and a few dozen throttled
+// requests in parallel would use up their quota.
 type retrier struct {
 	attempts int
-	// firstPause doubles with each attempt. patience is how long a server may be silent.
-	firstPause, patience time.Duration
-	// hopeless counts the requests in a row that used up their attempts.
-	hopeless *atomic.Int64
+	// The pause starts at firstPause, and doubles with each attempt. idleTimeout is how long a server may send nothing.
+	firstPause, idleTimeout time.Duration
+	// failuresInARow counts the latest requests that used up their attempts.
+	failuresInARow *atomic.Int64
 }
 
 // newRetrier takes the number of attempts that the AWS settings give, or 0.
@@ -38,20 +38,20 @@ func (e *exhaustedError) Unwrap() error { return e.error }
 
 // retry calls attempt, which calls progress whenever bytes arrive.
 func (r retrier) retry(ctx context.Context, attempt func(ctx context.Context, progress func()) error) error {
-	const outage, longestPause = 4, 10 * time.Second
+	const failuresInOutage, longestPause = 4, 10 * time.Second
 	attempts := r.attempts
-	// In an outage, a bucket's every object is not waited for in turn.
-	if r.hopeless.Load() >= outage {
+	// In an outage, waiting for all attempts on every object would take hours.
+	if r.failuresInARow.Load() >= failuresInOutage {
 		attempts = min(attempts, 2)
 	}
 	for made, pause := 1, r.firstPause; ; made, pause = made+1, min(2*pause, longestPause) {
-		err := r.watch(ctx, attempt)
-		if err == nil || ctx.Err() != nil || !mayPass(err) {
-			r.hopeless.Store(0)
+		err := r.withIdleTimeout(ctx, attempt)
+		if err == nil || ctx.Err() != nil || !isRetriable(err) {
+			r.failuresInARow.Store(0)
 			return err
 		}
 		if made >= attempts {
-			r.hopeless.Add(1)
+			r.failuresInARow.Add(1)
 			return &exhaustedError{err, made}
 		}
 		select {
@@ -62,23 +62,23 @@ func (r retrier) retry(ctx context.Context, attempt func(ctx context.Context, pr
 	}
 }
 
-// watch ends an attempt on which nothing arrives.
-func (r retrier) watch(ctx context.Context, attempt func(context.Context, func()) error) error {
+// withIdleTimeout cancels an attempt on which nothing arrives.
+func (r retrier) withIdleTimeout(ctx context.Context, attempt func(context.Context, func()) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	timer := time.AfterFunc(r.patience, func() { cancel(errSilent) })
+	timer := time.AfterFunc(r.idleTimeout, func() { cancel(errIdleTimeout) })
 	defer timer.Stop()
-	if err := attempt(ctx, func() { timer.Reset(r.patience) }); err != nil {
+	if err := attempt(ctx, func() { timer.Reset(r.idleTimeout) }); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	return nil
 }
 
-// mayPass reports whether another attempt could do better.
-func mayPass(err error) bool {
+// isRetriable reports whether another attempt could succeed.
+func isRetriable(err error) bool {
 	status := statusOf(err)
 	switch {
-	case errors.Is(err, errBrokeOff), errors.Is(err, errSilent), status == http.StatusOK:
+	case errors.Is(err, errBrokeOff), errors.Is(err, errIdleTimeout), status == http.StatusOK:
 		return true
 	case status == http.StatusTooManyRequests, status >= 500 && status != http.StatusNotImplemented:
 		return true

@@ -1,9 +1,7 @@
-// Package s3 reads a bucket as a tree of folders, through the AWS SDK. It only
-// lists and gets.
+// Package s3 reads a bucket as a tree of directories, through the AWS SDK. It only lists and gets objects.
 //
-// A listing gives each object's size and ETag, so opening one costs no request,
-// and each reply is held against them. Reads go through a cache of ranges, which
-// runs ahead of a reader that takes everything in order.
+// A listing has each object's size and ETag, so opening an object costs no request, and each reply is
+// checked against them. Reads go through a cache of ranges, which prefetches for a sequential reader.
 package s3
 
 import (
@@ -20,7 +18,7 @@ const scheme = "s3://"
 
 // Options say how to reach buckets, and how they will be read.
 type Options struct {
-	// Endpoint is the URL of a store other than the one that the SDK would find.
+	// Endpoint is --endpoint-url. If it is empty, the SDK chooses the endpoint.
 	Endpoint string
 	// ReadsAll says that the command reads what it finds from end to end.
 	ReadsAll bool
@@ -28,7 +26,7 @@ type Options struct {
 
 var (
 	errBucketName = errors.New("does not name a bucket; write it as s3://BUCKET/PREFIX")
-	errScheme     = errors.New("is a URL, and only those that begin with s3:// are read; for a store that speaks S3, add --endpoint-url")
+	errScheme     = errors.New("is a URL, and only those that begin with s3:// are read; for an S3-compatible store, add --endpoint-url")
 )
 
 // Mounter mounts the bucket of each s3:// path. No other path makes it open a socket.
@@ -56,7 +54,7 @@ func Mounter(options Options) store.Mounter {
 			buckets[name] = b
 			tree.Mount(scheme+name, tree.Meter.Wrap(b))
 		}
-		// What follows a file that was asked for by name is not going to be read.
+		// The user named one object, so the objects after it must not be prefetched.
 		if b.leadsToObject(ctx, path) {
 			b.cache.readsAll.Store(false)
 		}
@@ -64,18 +62,18 @@ func Mounter(options Options) store.Mounter {
 	}
 }
 
-// bucket is the Store.
+// bucket is the store.Store for one bucket.
 type bucket struct {
-	root    string
-	catalog *catalog
-	cache   *cache
-	stop    context.CancelFunc
+	root     string
+	listings *listingCache
+	cache    *cache
+	stop     context.CancelFunc
 }
 
 func newBucket(ctx context.Context, c *client, readsAll bool) *bucket {
 	ctx, stop := context.WithCancel(ctx)
-	b := &bucket{root: scheme + c.bucket, catalog: newCatalog(c), stop: stop}
-	b.cache = newCache(ctx, c, b.catalog)
+	b := &bucket{root: scheme + c.bucket, listings: newListingCache(c), stop: stop}
+	b.cache = newCache(ctx, c, b.listings)
 	b.cache.readsAll.Store(readsAll)
 	return b
 }
@@ -91,7 +89,7 @@ func (b *bucket) leadsToObject(ctx context.Context, path string) bool {
 	}
 }
 
-// key is not cleaned: "//" and ".." are ordinary parts of one.
+// key returns a path's object key. It is not cleaned, because "//" and ".." are valid in a key.
 func (b *bucket) key(path string) string {
 	return strings.TrimPrefix(strings.TrimPrefix(path, b.root), "/")
 }
@@ -101,7 +99,7 @@ func (b *bucket) List(ctx context.Context, dir string) ([]store.Entry, error) {
 }
 
 func (b *bucket) ListPrefix(ctx context.Context, dir, prefix string) ([]store.Entry, error) {
-	objects, err := b.catalog.list(ctx, asFolder(b.key(dir)), prefix)
+	objects, err := b.listings.list(ctx, asDir(b.key(dir)), prefix)
 	entries := make([]store.Entry, len(objects))
 	for i, o := range objects {
 		entries[i] = store.Entry{Name: o.name, Dir: o.dir, Info: o}
@@ -110,7 +108,7 @@ func (b *bucket) ListPrefix(ctx context.Context, dir, prefix string) ([]store.En
 }
 
 func (b *bucket) Stat(ctx context.Context, path string) (fs.FileInfo, error) {
-	o, err := b.catalog.find(ctx, b.key(path))
+	o, err := b.listings.find(ctx, b.key(path))
 	if err != nil {
 		return nil, err
 	}
@@ -118,18 +116,18 @@ func (b *bucket) Stat(ctx context.Context, path string) (fs.FileInfo, error) {
 }
 
 func (b *bucket) Open(ctx context.Context, path string) (store.File, error) {
-	o, err := b.catalog.find(ctx, b.key(path))
+	o, err := b.listings.find(ctx, b.key(path))
 	if err != nil {
 		return nil, err
 	}
 	return &file{ctx, b.cache, o}, nil
 }
 
-// Close ends the requests that ran ahead.
+// Close cancels the prefetch requests.
 func (b *bucket) Close() error {
 	b.stop()
 	b.cache.fetching.Wait()
-	b.catalog.client.closeIdle()
+	b.listings.client.closeIdle()
 	return nil
 }
 

@@ -95,12 +95,12 @@ func TestListingsArePagedAndAnswerForTheirObjects(t *testing.T) {
 	if data, err := readRange(t, b, "t/p-1/a b+c%20é", 0, 10); string(data) != "odd" || err != nil {
 		t.Errorf("an object that was not listed: %q, %v", data, err)
 	}
-	for path, want := range map[string]string{"": "folder", "/t": "folder", "/t/q-0/": "folder", "/t/p-": "none", "/t/q-0/x": "object", "/t/q-0/x/": "none"} {
+	for path, want := range map[string]string{"": "directory", "/t": "directory", "/t/q-0/": "directory", "/t/p-": "none", "/t/q-0/x": "object", "/t/q-0/x/": "none"} {
 		got := "object"
 		if info, err := b.Stat(t.Context(), root+path); errors.Is(err, fs.ErrNotExist) {
 			got = "none"
 		} else if err != nil || info.IsDir() {
-			got = "folder"
+			got = "directory"
 		}
 		if got != want {
 			t.Errorf("%q is %s, not %s", path, got, want)
@@ -113,10 +113,10 @@ func TestOnlyTheLatestListingsAreKept(t *testing.T) {
 	server, b := start(t, false, map[string][]byte{"0/a.log": []byte("a"), "0/b.log": []byte("b")})
 	names(t, b, "/0", "")
 	for i := range 100 {
-		b.catalog.remember(fmt.Sprint("other-", i, "/"), make([]*object, 1000))
+		b.listings.add(fmt.Sprint("other-", i, "/"), make([]*object, 1000))
 	}
-	if b.catalog.entries > keptEntries+1 {
-		t.Errorf("%d entries are kept", b.catalog.entries)
+	if b.listings.entries > maxListedEntries+1 {
+		t.Errorf("%d entries are kept", b.listings.entries)
 	}
 	server.Requests()
 	for _, name := range []string{"a", "b"} {
@@ -125,7 +125,7 @@ func TestOnlyTheLatestListingsAreKept(t *testing.T) {
 		}
 	}
 	if listings, _ := server.Requests(); len(listings) != 1 {
-		t.Errorf("a forgotten folder took %v", listings)
+		t.Errorf("a forgotten directory took %v", listings)
 	}
 }
 
@@ -216,7 +216,7 @@ func TestTwoReadersStayWithinTheBudget(t *testing.T) {
 			for i := range 60 {
 				_, err := f.ReadAt(p, int64(i)<<20)
 				held, _ := b.cache.blocks.Usage()
-				if bytes.Count(p, []byte{byte(i)}) != len(p) || err != nil || held > unreadBudget+maxSpent*blockSize {
+				if bytes.Count(p, []byte{byte(i)}) != len(p) || err != nil || held > maxUnreadBytes+maxConsumed*blockSize {
 					t.Errorf("MiB %d of %s: %v, with %d bytes held", i, key, err, held)
 				}
 			}
@@ -277,9 +277,9 @@ func TestPassingFaultsAreRetriedAndLastingOnesAreErrors(t *testing.T) {
 func TestASilentServerIsGivenUp(t *testing.T) {
 	t.Parallel()
 	server, b := start(t, false, nil)
-	b.catalog.client.patience = 10 * time.Millisecond
+	b.listings.client.idleTimeout = 10 * time.Millisecond
 	server.Intercept(func(s3test.Request, http.ResponseWriter, func(http.ResponseWriter)) { <-t.Context().Done() })
-	if _, err := b.List(t.Context(), root); !strings.Contains(fmt.Sprint(err), errSilent.Error()) {
+	if _, err := b.List(t.Context(), root); !strings.Contains(fmt.Sprint(err), errIdleTimeout.Error()) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -289,15 +289,15 @@ func TestAChangeDuringTheReadIsNoticed(t *testing.T) {
 	for how, c := range map[string]struct {
 		now  []byte
 		want error
-	}{"rewritten": {make([]byte, 2*lookUpSize), errChanged}, "shortened": {[]byte("short"), errChanged}, "expired": {nil, errGone}} {
-		server, b := start(t, false, map[string][]byte{"0.log": noise(2 * lookUpSize)})
+	}{"rewritten": {make([]byte, 2*minRequestSize), errChanged}, "shortened": {[]byte("short"), errChanged}, "expired": {nil, errDeleted}} {
+		server, b := start(t, false, map[string][]byte{"0.log": noise(2 * minRequestSize)})
 		if _, err := readRange(t, b, "0.log", 0, 100); err != nil {
 			t.Fatal(err)
 		}
 		if server.Delete("0.log"); c.now != nil {
 			server.Put("0.log", c.now)
 		}
-		if got, err := readRange(t, b, "0.log", 0, 1<<30); len(got) != lookUpSize || fmt.Sprint(err) != c.want.Error() || errors.Is(err, fs.ErrNotExist) {
+		if got, err := readRange(t, b, "0.log", 0, 1<<30); len(got) != minRequestSize || fmt.Sprint(err) != c.want.Error() || errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("%s: %d bytes, %v", how, len(got), err)
 		}
 	}

@@ -15,20 +15,20 @@ const blockBytes = 256 << 10
 
 // BadChunk is a chunk that does not decompress to its part of the segment.
 type BadChunk struct {
-	// Number counts from 1. Position and Length are the stored bytes', and
-	// Original is where the chunk starts in the segment.
+	// Number counts from 1. Position and Length say where the chunk is in the object, and Original where it
+	// starts in the segment.
 	Number                     int
 	Position, Length, Original int64
 	Err                        error
 }
 
-// chunkedLog reads a compressed object as the segment that it was.
+// chunkedLog reads a log object of compressed chunks as the original segment.
 type chunkedLog struct {
 	object store.File
 	upload *Upload
 	cache  *Cache
 	*chunkIndex
-	// whole counts the chunks that the object has all of, and perBlock those that are read together.
+	// whole counts the chunks that the object holds completely. A block is perBlock chunks, which are read together.
 	whole, perBlock int
 	ahead           sync.WaitGroup
 }
@@ -42,7 +42,7 @@ func newChunkedLog(object store.File, u *Upload, cache *Cache) (*chunkedLog, err
 	return &chunkedLog{object: object, upload: u, cache: cache, chunkIndex: c, whole: whole, perBlock: int(max(1, blockBytes/c.size))}, nil
 }
 
-// within counts the chunks that an object of this size has all of.
+// within counts the chunks that an object of this size holds completely.
 func (c *chunkIndex) within(stored int64) int {
 	return sort.Search(c.count(), func(i int) bool { return c.start(i+1) > stored })
 }
@@ -62,11 +62,11 @@ func (l *chunkedLog) ReadAt(p []byte, position int64) (n int, err error) {
 	return n, nil
 }
 
-// readAhead gives another core the next block, once reads have shown themselves sequential.
+// readAhead decompresses the next block on another core, if the reads are sequential.
 func (l *chunkedLog) readAhead(block int) {
 	cached := func(block int) bool { return l.cache.has(cacheKey{l.upload.Path(Log), block}) }
 	if block >= 2 && (block+1)*l.perBlock < l.whole && !cached(block+1) && cached(block-1) {
-		// Whoever needs the block meets its error again.
+		// A failed block is not cached, so the read that needs it gets the error itself.
 		l.ahead.Go(func() { _ = l.block(block+1, func([]byte) {}) })
 	}
 }
@@ -91,8 +91,8 @@ func (l *chunkedLog) block(block int, read func([]byte)) error {
 	}, read)
 }
 
-// appendChunk keeps a bad chunk's place, so that the scanner finds damage there
-// and reads on behind it. Zeros would pass for padding.
+// appendChunk fills a bad chunk with 0xff, so that the scanner finds damage there and reads on after it.
+// Zeros would look like a preallocated log.
 func (l *chunkedLog) appendChunk(data []byte, i int, frame []byte) []byte {
 	want := int(l.original(i+1) - l.original(i))
 	out, err := unzstd(frame, data[len(data):len(data):len(data)+want+zstdSlack])

@@ -14,24 +14,25 @@ import (
 	"kseg/format"
 )
 
-// The plug-in's authors advise chunks of 4 MiB, which makes 256 to a segment.
+// The authors of Aiven's plug-in advise chunks of 4 MiB, which is 256 for a segment of 1 GiB.
 const (
 	maxChunkBytes = 256 << 20
 	maxChunks     = 1 << 21
 )
 
-// chunkIndex says where each piece of a segment is stored.
+// chunkIndex says where each chunk of a segment is in the log object.
 type chunkIndex struct {
-	// size is that of each chunk but the last, before it was transformed, and total the segment's.
+	// size is the original size of each chunk but the last, and total is the size of the segment.
 	size, total int64
-	// ends are the stored chunks'. Without them, each but the last is stored in fixed bytes.
-	ends         []int64
-	fixed, final int64
+	// ends has where each chunk ends in the object. If it is nil, the last chunk is stored in finalStored bytes
+	// and every other in fixedStored.
+	ends                     []int64
+	fixedStored, finalStored int64
 }
 
 func (c *chunkIndex) count() int { return int((c.total + c.size - 1) / c.size) }
 
-// start is where chunk i is stored. That of the chunk after the last is the object's size.
+// start returns where chunk i starts in the object. For i = count(), that is the object's size.
 func (c *chunkIndex) start(i int) int64 {
 	switch {
 	case i == 0:
@@ -39,15 +40,15 @@ func (c *chunkIndex) start(i int) int64 {
 	case c.ends != nil:
 		return c.ends[i-1]
 	case i == c.count():
-		return int64(i-1)*c.fixed + c.final
+		return int64(i-1)*c.fixedStored + c.finalStored
 	}
-	return int64(i) * c.fixed
+	return int64(i) * c.fixedStored
 }
 
 // original is where chunk i starts in the segment.
 func (c *chunkIndex) original(i int) int64 { return min(int64(i)*c.size, c.total) }
 
-// largestStored is more than zstd or a cipher makes of any chunk. It bounds what is held to read one.
+// largestStored is more than any chunk takes after compression or encryption. It limits the memory for reading one.
 func (c *chunkIndex) largestStored() int64 { return c.size + c.size/8 + 1024 }
 
 type chunkIndexJSON struct {
@@ -58,8 +59,8 @@ type chunkIndexJSON struct {
 }
 
 func (j *chunkIndexJSON) parse() (*chunkIndex, error) {
-	c := &chunkIndex{size: j.OriginalChunkSize, total: j.OriginalFileSize, fixed: j.TransformedChunkSize, final: j.FinalTransformedChunkSize}
-	if c.size <= 0 || min(c.total, c.fixed, c.final) < 0 || max(c.size, c.total, c.fixed, c.final) > math.MaxInt32 {
+	c := &chunkIndex{size: j.OriginalChunkSize, total: j.OriginalFileSize, fixedStored: j.TransformedChunkSize, finalStored: j.FinalTransformedChunkSize}
+	if c.size <= 0 || min(c.total, c.fixedStored, c.finalStored) < 0 || max(c.size, c.total, c.fixedStored, c.finalStored) > math.MaxInt32 {
 		return nil, errors.New("its chunk index has a size that no segment can have")
 	}
 	var err error
@@ -68,7 +69,7 @@ func (j *chunkIndexJSON) parse() (*chunkIndex, error) {
 	} else if j.Type != "fixed" {
 		err = fmt.Errorf("its chunk index has the unknown type %.20q", j.Type)
 	}
-	largest := max(c.fixed, c.final)
+	largest := max(c.fixedStored, c.finalStored)
 	for i, end := range c.ends {
 		largest = max(largest, end-c.start(i))
 	}
@@ -78,7 +79,8 @@ func (j *chunkIndexJSON) parse() (*chunkIndex, error) {
 	return c, err
 }
 
-// parseChunkEnds reads a zstd frame of: count; base, width and all sizes but the last, less base; the last size.
+// parseChunkEnds reads a manifest's transformedChunks. That is a zstd frame with the number of chunks, a
+// base, a width, each size but the last as width bytes to add to the base, and the last size.
 func parseChunkEnds(frame []byte, chunks int) ([]int64, error) {
 	if chunks > maxChunks {
 		return nil, fmt.Errorf("it has %d chunks, and the limit is %d", chunks, maxChunks)
@@ -137,8 +139,8 @@ var (
 	errNoChunks = errors.New("no chunk of the plug-in's starts here")
 )
 
-// findChunks makes the index of a compressed log that has no manifest, from its frames.
-// It is of use after an error too.
+// findChunks builds the index of a compressed log that has no manifest, from its zstd frames. With an
+// error, it returns the chunks found so far.
 func findChunks(object io.ReaderAt, size int64) (*chunkIndex, error) {
 	c := &chunkIndex{size: 1, ends: []int64{}}
 	frames := bufio.NewReaderSize(io.NewSectionReader(object, 0, size), blockBytes)
@@ -151,7 +153,7 @@ func findChunks(object io.ReaderAt, size int64) (*chunkIndex, error) {
 		case errors.Is(err, io.EOF):
 			return c, nil
 		case err != nil || original > c.size || stored > c.largestStored():
-			// What follows becomes a last chunk, which is reported when it is read.
+			// The rest of the object becomes one last chunk, which is reported as bad when it is read.
 			if c.ends, c.total = append(c.ends, min(size, end+c.largestStored())), c.total+c.size; errors.Is(err, errNoChunks) {
 				err = nil
 			}

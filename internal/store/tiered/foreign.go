@@ -11,20 +11,20 @@ import (
 	"strings"
 )
 
-// unsupported is a sound file that kseg cannot read. It is never damage.
+// unsupported is the error for a valid file that kseg cannot read. It never means damage.
 type unsupported string
 
 func (u unsupported) Error() string { return string(u) }
 func (unsupported) Unwrap() error   { return errors.ErrUnsupported }
 
-// What kseg knows, and does not read.
+// The errors for formats that kseg recognises, and does not read.
 const (
 	ErrEncrypted unsupported = "is encrypted by the tiered-storage plug-in, and kseg does not decrypt; read it through a broker that has the key"
-	ErrRedpanda  unsupported = "is Redpanda's, whose format is not Kafka's; read it through a Redpanda broker"
-	ErrAutoMQ    unsupported = "is AutoMQ's, whose format is not Kafka's; read it through an AutoMQ broker"
+	ErrRedpanda  unsupported = "is in Redpanda's format, not Kafka's; read it through a Redpanda broker"
+	ErrAutoMQ    unsupported = "is in AutoMQ's format, not Kafka's; read it through an AutoMQ broker"
 )
 
-// ForeignName knows another product's object by the elements of its path.
+// ForeignName returns an error if the elements of a path name an object of Redpanda or AutoMQ.
 func ForeignName(elements []string) error {
 	switch n := len(elements); {
 	case n > 0 && isRedpandaName(elements[n-1]):
@@ -35,7 +35,7 @@ func ForeignName(elements []string) error {
 	return nil
 }
 
-// isRedpandaName knows BASE-TERM-v1.log on a disk, BASE-LAST-SIZE-TERM-v1.log.TERM in
+// isRedpandaName recognises BASE-TERM-v1.log on a disk, BASE-LAST-SIZE-TERM-v1.log.TERM in
 // a bucket, and the manifests of topics.
 func isRedpandaName(name string) bool {
 	if name == "topic_manifest.json" || name == "topic_manifest.bin" {
@@ -46,7 +46,7 @@ func isRedpandaName(name string) bool {
 	return found && (dashes == 1 || dashes == 3) && strings.Trim(numbers, "0123456789-") == ""
 }
 
-// isAutoMQKey knows HASH/NAMESPACE/ID, where the hash is the id in hex, backwards.
+// isAutoMQKey recognises HASH/NAMESPACE/ID, where the hash is the id in hex, backwards.
 func isAutoMQKey(hash, namespace, name string) bool {
 	id, err := strconv.ParseUint(name, 10, 63)
 	if err != nil || !IsHashPrefix(hash) {
@@ -57,12 +57,12 @@ func isAutoMQKey(hash, namespace, name string) bool {
 	return hash == string(backwards) || strings.HasPrefix(namespace, "_kafka_")
 }
 
-// IsHashPrefix knows the folders over which Redpanda and AutoMQ spread their objects, about one to each.
-func IsHashPrefix(folder string) bool {
-	return len(folder) >= 8 && len(folder) <= 16 && strings.Trim(folder, "0123456789abcdef") == ""
+// IsHashPrefix recognises the directories over which Redpanda and AutoMQ spread their objects, about one in each.
+func IsHashPrefix(dir string) bool {
+	return len(dir) >= 8 && len(dir) <= 16 && strings.Trim(dir, "0123456789abcdef") == ""
 }
 
-// ForeignHead knows a Redpanda segment by its first batch header, which begins with its own CRC.
+// ForeignHead recognises a Redpanda segment by its first batch header, which begins with its own CRC.
 func ForeignHead(head []byte) error {
 	const headerSize = 61
 	if len(head) >= headerSize && binary.LittleEndian.Uint32(head[4:]) >= headerSize &&
@@ -72,7 +72,8 @@ func ForeignHead(head []byte) error {
 	return nil
 }
 
-// ForeignBytes knows another product's object under any name.
+// ForeignBytes returns an error if the data is an object of Redpanda or AutoMQ. The caller's own read
+// reports a failed read.
 func ForeignBytes(data io.ReaderAt, size int64) error {
 	const autoMQBlock, autoMQFooter = 0x5a, 0x88e241b785f4cff7
 	var head [64]byte

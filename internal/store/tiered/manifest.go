@@ -13,29 +13,29 @@ import (
 // maxManifestBytes is far above the 1 KiB or so of a real one.
 const maxManifestBytes = 8 << 20
 
-// Contents is what one of Aiven's manifests says.
+// Contents is what a manifest of Aiven's plug-in says.
 type Contents struct {
 	// Described is nil in the manifests of early releases.
 	Described *Description
 	Encrypted bool
-	// Size is the segment's, and StoredSize the log object's.
+	// Size is the size of the segment, and StoredSize that of the log object.
 	Size, StoredSize int64
 
-	// chunks is nil unless they are compressed.
+	// chunks is nil unless the log is compressed.
 	chunks *chunkIndex
 	spans  [parts]*span
 }
 
-// Description is the broker's account of a segment.
+// Description is the manifest's copy of Kafka's RemoteLogSegmentMetadata.
 type Description struct {
 	Owner
 	ID string
-	// End is inclusive.
+	// Base and End are the first and the last offset.
 	Base, End, MaxTimestamp int64
 	Epochs                  Lineage
 }
 
-// span is where a part lies in the .indexes object.
+// span is where an index or a snapshot is in the .indexes object.
 type span struct{ Position, Size int64 }
 
 type manifestJSON struct {
@@ -122,7 +122,7 @@ func (m *manifestJSON) description() (*Description, error) {
 	return d, nil
 }
 
-// IndexesSize is what the .indexes object should have.
+// IndexesSize returns the size that the .indexes object should have.
 func (c *Contents) IndexesSize() (size int64) {
 	for _, s := range c.spans {
 		if s != nil {

@@ -84,10 +84,10 @@ func examples() []example {
 
 		{schema: list, data: strings.Repeat("\x02", 1000) + "\x00", want: "error: deeper than the limit of 1000"},
 		{schema: record("Self", `"Self"`), want: "error: deeper than the limit"},
-		{schema: bomb, want: "error: would pass the limit"},
+		{schema: bomb, want: "error: would exceed the limit"},
 		{schema: `{"type":"array","items":"null"}`, data: long(1 << 62), want: "error: with a count of 4611686018427387904"},
-		{schema: `{"type":"array","items":"null"}`, data: long(math.MinInt64) + "\x00", want: "error: would pass the limit"},
-		{schema: `{"type":"array","items":"null"}`, data: strings.Repeat(long(100_000), 50), want: "error: would pass the limit"},
+		{schema: `{"type":"array","items":"null"}`, data: long(math.MinInt64) + "\x00", want: "error: would exceed the limit"},
+		{schema: `{"type":"array","items":"null"}`, data: strings.Repeat(long(100_000), 50), want: "error: would exceed the limit"},
 		{schema: money, data: long(5000) + strings.Repeat("x", 5000), want: "error: limit of 4096 bytes"},
 		{schema: record("R", record("S", `"int"`, `"string"`)), data: "\x02" + long(1<<40), want: "error: end too soon, in field a.b"},
 		{schema: `"string"`, data: "\x01", want: "error: length is negative"},

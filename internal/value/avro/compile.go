@@ -36,14 +36,14 @@ var primitives = [...]string{"null", "boolean", "int", "long", "float", "double"
 type Type struct {
 	kind    kind
 	logical logical
-	// digits is a decimal's scale, or how many a time has after the second.
+	// digits is a decimal's scale, or the number of decimal places of a time's seconds.
 	digits int
-	// size is a fixed's.
+	// size is the length of a fixed type.
 	size     int
 	element  *Type
 	branches []*Type
 	fields   []field
-	// symbols are quoted.
+	// symbols are an enum's names, as JSON strings.
 	symbols []string
 }
 
@@ -117,7 +117,7 @@ func (c *compiler) object(schema definition, namespace string) (*Type, error) {
 	}
 	t, err := c.compile(schema["type"], namespace)
 	if err == nil && t.kind <= kindString {
-		t.annotate(schema)
+		t.setLogicalType(schema)
 	}
 	return t, err
 }
@@ -131,19 +131,19 @@ func (c *compiler) reference(name, namespace string) (*Type, error) {
 		if schema, known := c.own.named[full]; known {
 			return c.define(full, schema)
 		}
-		if t, err := c.borrow(name, func(other string) bool { return other == full }); t != nil || err != nil {
+		if t, err := c.fromOthers(name, func(other string) bool { return other == full }); t != nil || err != nil {
 			return t, err
 		}
 	}
-	t, err := c.borrow(name, func(other string) bool { return strings.HasSuffix(other, "."+name) })
+	t, err := c.fromOthers(name, func(other string) bool { return strings.HasSuffix(other, "."+name) })
 	if t == nil && err == nil {
 		err = fmt.Errorf("the type %q is defined in none of the schemas given", name)
 	}
 	return t, err
 }
 
-// borrow builds the one definition in the other documents that matches, if there is one.
-func (c *compiler) borrow(name string, matches func(fullName string) bool) (*Type, error) {
+// fromOthers builds the one definition in the other documents that matches, if there is one.
+func (c *compiler) fromOthers(name string, matches func(fullName string) bool) (*Type, error) {
 	var found definition
 	var foundName string
 	for _, d := range c.others {
@@ -176,7 +176,7 @@ func (c *compiler) define(name string, schema definition) (*Type, error) {
 	if t, known := c.built[name]; known {
 		return t, nil
 	}
-	// It is known before its fields are, since they may refer to it.
+	// The type is registered before its fields are built, because they may refer to it.
 	t := &Type{}
 	c.built[name] = t
 	switch schema["type"] {
@@ -186,7 +186,7 @@ func (c *compiler) define(name string, schema definition) (*Type, error) {
 			return nil, fmt.Errorf("the fixed %s has no size", name)
 		}
 		t.kind, t.size = kindFixed, size
-		t.annotate(schema)
+		t.setLogicalType(schema)
 		return t, nil
 	case "enum":
 		return t, t.setSymbols(name, schema)
@@ -216,7 +216,7 @@ func (c *compiler) setFields(t *Type, name string, schema definition) error {
 		f, _ := f.(definition)
 		fieldName, _ := f["name"].(string)
 		if fieldName == "" || seen[fieldName] {
-			return fmt.Errorf("a field of %s has no name of its own", name)
+			return fmt.Errorf("a field of %s has no name, or the name of another field", name)
 		}
 		seen[fieldName] = true
 		fieldType, err := c.compile(f["type"], namespaceOf(name))

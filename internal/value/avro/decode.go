@@ -93,10 +93,10 @@ func (r *reader) take(size int64) ([]byte, error) {
 	return data, nil
 }
 
-func (r *reader) choice(among int, complaint string) (int64, error) {
+func (r *reader) choice(among int, message string) (int64, error) {
 	i, err := r.long()
 	if err == nil && (i < 0 || i >= int64(among)) {
-		err = fmt.Errorf("%s number %d", complaint, i)
+		err = fmt.Errorf("%s number %d", message, i)
 	}
 	return i, err
 }
@@ -217,7 +217,7 @@ func (r *reader) blockCount() (int64, error) {
 		items = -items
 		_, err = r.long()
 	}
-	// An item may take no bytes at all, but takes two of JSON.
+	// An item may be encoded in no bytes at all, but takes at least two bytes of JSON.
 	if err == nil && (items < 0 || items > int64(r.out.Room()/2)) {
 		err = fmt.Errorf("with a count of %d, %w", uint64(items), emit.ErrTooBig)
 	}

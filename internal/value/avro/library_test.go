@@ -103,7 +103,7 @@ func (m *maker) schema(depth int) (string, encoder) {
 		func(dst []byte) []byte { return other(item(dst)) }
 }
 
-// blocks gives some blocks their size in bytes, as a few writers do.
+// blocks returns some blocks their size in bytes, as a few writers do.
 func (m *maker) blocks(item encoder) encoder {
 	return func(dst []byte) []byte {
 		for range m.IntN(3) {

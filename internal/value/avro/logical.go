@@ -27,11 +27,10 @@ const (
 	maxDecimal = 4096
 )
 
-var errLongDecimal = errors.New("a decimal passes the limit of 4096 bytes, or of 4096 places")
+var errLongDecimal = errors.New("a decimal exceeds the limit of 4096 bytes, or of 4096 places")
 
-// annotate takes a logical type from schema. One that is unknown, or does not fit
-// the type under it, is ignored, as the specification says.
-func (t *Type) annotate(schema definition) {
+// setLogicalType reads logicalType. As the specification says, one that is unknown or does not fit the type is ignored.
+func (t *Type) setLogicalType(schema definition) {
 	name, _ := schema["logicalType"].(string)
 	family, unit := name, ""
 	if i := strings.LastIndexByte(name, '-'); i >= 0 {
@@ -55,7 +54,7 @@ func (t *Type) annotate(schema definition) {
 	}
 }
 
-// writeTime leaves as a number what no calendar or clock can show.
+// writeTime writes a date or a time as a string, or as a number if it is out of range.
 func (t *Type) writeTime(out *emit.Buffer, n int64) {
 	perSecond := [...]int64{1, 1e3, 1e6, 1e9}[t.digits/3]
 	seconds, fraction := n/perSecond, n%perSecond

@@ -1,9 +1,9 @@
 // Package avro turns Avro's binary encoding into plain JSON.
 //
-// It writes as it reads, with no value in between, so memory follows the size of the
-// JSON and fields keep their order. Of a schema it reads only what shapes the bytes:
-// registries hold many whose defaults or names a strict parser would refuse. The
-// tests hold it to github.com/twmb/avro.
+// It writes JSON as it reads, without building a value, so memory use follows the size of the JSON and
+// fields keep their order. It reads only those parts of a schema that affect the encoding, because
+// registries hold many schemas whose defaults or names a strict parser would refuse. The tests compare the
+// results with github.com/twmb/avro.
 package avro
 
 import (
@@ -25,7 +25,7 @@ type Document struct {
 // definition is the JSON of a record, an enum or a fixed.
 type definition = map[string]any
 
-// Parse reads a schema as far as the names that it defines.
+// Parse reads a schema, and collects the names that it defines. Compile checks the rest.
 func Parse(text string) (*Document, error) {
 	d := &Document{named: map[string]definition{}}
 	if err := json.Unmarshal(withoutComments(text), &d.root); err != nil {
@@ -38,7 +38,7 @@ func Parse(text string) (*Document, error) {
 	return d, d.collect(d.root, "")
 }
 
-// withoutComments blanks out // and /* */, which Java's Avro allows, and keeps each line's place.
+// withoutComments replaces // and /* */ comments, which Java's Avro allows, with spaces. Line numbers stay the same.
 func withoutComments(text string) []byte {
 	bare := []byte(text)
 	for i := 0; i < len(bare); i++ {

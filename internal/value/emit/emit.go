@@ -19,19 +19,19 @@ import (
 // MaxDepth is how deeply a value may nest.
 const MaxDepth = 1000
 
-// A few bytes can stand for any amount of JSON, so its size is tied to theirs.
+// A few bytes can decode to any amount of JSON, so the limit on the JSON depends on their number.
 const (
-	freeJSON    = 1 << 20
+	baseLimit   = 1 << 20
 	jsonPerByte = 256
 	maxJSON     = 128 << 20
 )
 
-// What can be wrong in any format.
+// The errors that all formats share.
 var (
 	ErrCutOff  = errors.New("the bytes end too soon")
 	ErrNotUTF8 = errors.New("a string is not UTF-8")
 	ErrTooDeep = errors.New("it is nested deeper than the limit of 1000 levels")
-	ErrTooBig  = errors.New("its JSON would pass the limit of 1 MiB plus 256 times its size, or 128 MiB")
+	ErrTooBig  = errors.New("its JSON would exceed the limit of 1 MiB plus 256 times its size, or 128 MiB")
 )
 
 // Buffer collects the JSON of one value.
@@ -42,7 +42,7 @@ type Buffer struct {
 
 // Reset makes b ready for a value that is encoded in size bytes.
 func (b *Buffer) Reset(size int) {
-	b.limit = int(min(freeJSON+jsonPerByte*int64(size), maxJSON))
+	b.limit = int(min(baseLimit+jsonPerByte*int64(size), maxJSON))
 	// Growing by steps would leave several copies of a large value behind, and one
 	// such value should not hold its memory for the rest of the run.
 	if likely := min(size+size/2, b.limit); cap(b.JSON) < likely || cap(b.JSON) > 2*b.limit {
@@ -51,16 +51,16 @@ func (b *Buffer) Reset(size int) {
 	b.JSON = b.JSON[:0]
 }
 
-// Room is how many more bytes the limit allows. It is negative once that is passed.
+// Room returns how many more bytes the limit allows. It is negative once the limit is exceeded.
 func (b *Buffer) Room() int { return b.limit - len(b.JSON) }
 
-// Check is called for each part that can repeat or nest, and reports a limit that is passed.
+// Check reports a limit that is exceeded. Decoders call it for each part that can repeat or nest.
 func (b *Buffer) Check(depth int) error {
 	if depth > MaxDepth {
 		return ErrTooDeep
 	}
-	if cap(b.JSON)-len(b.JSON) < freeJSON/16 && len(b.JSON) > freeJSON {
-		b.JSON = slices.Grow(b.JSON, min(len(b.JSON), max(b.Room(), 0))+freeJSON)
+	if cap(b.JSON)-len(b.JSON) < baseLimit/16 && len(b.JSON) > baseLimit {
+		b.JSON = slices.Grow(b.JSON, min(len(b.JSON), max(b.Room(), 0))+baseLimit)
 	}
 	if b.Room() < 0 {
 		return ErrTooBig
@@ -127,7 +127,7 @@ func (b *Buffer) String(text []byte) error {
 	}
 	b.Byte('"')
 	// Escaping can make text six times as long, so the limit is checked after each part.
-	for part := range slices.Chunk(text, freeJSON/128) {
+	for part := range slices.Chunk(text, baseLimit/128) {
 		b.JSON = row.AppendEscaped(b.JSON, part)
 		if err := b.Check(0); err != nil {
 			return err
@@ -161,7 +161,7 @@ func (b *Buffer) Fraction(n int64, digits int) {
 	}
 }
 
-// fieldError is a fault inside a field. Its path runs from the inside out.
+// fieldError is an error inside a field. Its path has the innermost field first.
 type fieldError struct {
 	path  []string
 	cause error

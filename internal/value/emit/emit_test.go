@@ -29,7 +29,7 @@ func TestALargeValueDoesNotKeepItsMemory(t *testing.T) {
 	t.Parallel()
 	var b Buffer
 	b.Reset(8 << 20)
-	if b.Reset(10); cap(b.JSON) > 2*freeJSON {
+	if b.Reset(10); cap(b.JSON) > 2*baseLimit {
 		t.Errorf("%d bytes are kept", cap(b.JSON))
 	}
 }

@@ -38,7 +38,7 @@ import (
 	_ "google.golang.org/protobuf/types/known/wrapperspb"
 )
 
-// builtin gives a file that needs no reference, or nil.
+// builtin returns a file that needs no reference, or nil.
 func builtin(path string) (*File, error) {
 	if file, err := protoregistry.GlobalFiles.FindFileByPath(path); err == nil {
 		return &File{proto: protodesc.ToFileDescriptorProto(file)}, nil
@@ -59,7 +59,7 @@ func builtin(path string) (*File, error) {
 // builtinMessages are those that an Any has needed, by full name.
 var builtinMessages sync.Map
 
-// builtinMessage gives one of Google's messages, which an Any may hold though no
+// builtinMessage returns one of Google's messages, which an Any may hold though no
 // import names it, or nil.
 func builtinMessage(name string) *Message {
 	if !strings.HasPrefix(name, "google.") {

@@ -20,7 +20,7 @@ type Decoder struct {
 	pairs  []pair
 }
 
-// pair is an entry of a map.
+// pair is an entry of a map field.
 type pair struct {
 	key  entry
 	body []byte
@@ -76,7 +76,7 @@ func (d *Decoder) member(f *field, runs []run, depth int) (err error) {
 		err = d.message(f.message, source{parts: runs}, depth+1)
 	default:
 		e := last(runs)
-		absent = f.implicit && len(e.data) == 0 && f.number64(e.bits) == 0
+		absent = f.implicit && len(e.data) == 0 && f.asInt64(e.bits) == 0
 		err = d.scalar(f, e)
 	}
 	if d.out.Byte(','); absent {
@@ -136,7 +136,7 @@ func (d *Decoder) item(f *field, e entry, depth int) error {
 	return d.out.Check(depth)
 }
 
-// object writes a map in the order of its keys. Of equal keys, the last counts.
+// object writes a map field, sorted by key. Of equal keys, the last wins.
 func (d *Decoder) object(entryType *Message, runs []run, depth int) error {
 	key, base := entryType.field(1), len(d.pairs)
 	for e := range entries(runs) {
@@ -144,15 +144,15 @@ func (d *Decoder) object(entryType *Message, runs []run, depth int) error {
 		if err != nil {
 			return err
 		}
-		if len(d.pairs) == maxPieces {
-			return errPieces
+		if len(d.pairs) == maxHeld {
+			return errTooManyHeld
 		}
 		d.pairs = append(d.pairs, pair{last(numbered(inner, 1)), e.data})
 		d.release(inner)
 	}
 	pairs := d.pairs[base:]
 	compare := func(a, b pair) int {
-		return cmp.Or(cmp.Compare(key.number64(a.key.bits), key.number64(b.key.bits)), bytes.Compare(a.key.data, b.key.data))
+		return cmp.Or(cmp.Compare(key.asInt64(a.key.bits), key.asInt64(b.key.bits)), bytes.Compare(a.key.data, b.key.data))
 	}
 	slices.SortStableFunc(pairs, compare)
 	d.out.Byte('{')
@@ -190,8 +190,8 @@ func (d *Decoder) pair(entryType *Message, p pair, depth int) error {
 	return d.out.Check(depth)
 }
 
-// number64 gives the value that bits stand for. A uint64 or a float keeps its bits.
-func (f *field) number64(bits uint64) int64 {
+// asInt64 returns the value that bits stand for. A uint64 or a float keeps its bits.
+func (f *field) asInt64(bits uint64) int64 {
 	switch f.kind {
 	case protoreflect.BoolKind:
 		return int64(min(bits, 1))
@@ -208,7 +208,7 @@ func (f *field) number64(bits uint64) int64 {
 }
 
 func (d *Decoder) scalar(f *field, e entry) error {
-	switch n := f.number64(e.bits); f.kind {
+	switch n := f.asInt64(e.bits); f.kind {
 	case protoreflect.StringKind:
 		return d.out.String(e.data)
 	case protoreflect.BytesKind:

@@ -1,9 +1,9 @@
 // Package protobuf turns Protobuf's binary encoding into its canonical JSON, with the
 // fields' own names.
 //
-// protocompile parses the schemas and protodesc links them. The JSON is written
-// straight from the bytes, since dynamicpb and protojson are several times slower and
-// hold many times a message's size. The tests hold it to those two.
+// protocompile parses the schemas and protodesc links them. The JSON is written straight from the bytes,
+// because dynamicpb and protojson are several times slower and need many times a message's size in memory.
+// The tests compare the results with theirs.
 package protobuf
 
 import (
@@ -24,8 +24,8 @@ import (
 // File is one .proto file, not yet joined to its imports.
 type File struct {
 	proto *descriptorpb.FileDescriptorProto
-	// unwritten are the messages that stand for map<> fields, which message indexes do not count.
-	unwritten map[protoreflect.FullName]bool
+	// mapEntries are the messages that the parser generates for map<> fields. Message indexes do not count them.
+	mapEntries map[protoreflect.FullName]bool
 }
 
 // Name is what the file was parsed as.
@@ -44,15 +44,15 @@ func Parse(name, text string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Its validation would refuse the map entries that a registry spells out.
+	// The parser's validation is off, because it refuses the explicit map entry messages that a registry writes.
 	result, err := parser.ResultFromAST(tree, false, handler)
 	if err != nil {
 		return nil, err
 	}
-	f := &File{proto: result.FileDescriptorProto(), unwritten: map[protoreflect.FullName]bool{}}
+	f := &File{proto: result.FileDescriptorProto(), mapEntries: map[protoreflect.FullName]bool{}}
 	f.eachMessage(func(name protoreflect.FullName, message *descriptorpb.DescriptorProto) {
 		if message.GetOptions().GetMapEntry() {
-			f.unwritten[name] = true
+			f.mapEntries[name] = true
 		}
 	})
 	if err := interpretOptions(f.proto.ProtoReflect()); err != nil {
@@ -102,8 +102,8 @@ type options interface {
 	GetUninterpretedOption() []*descriptorpb.UninterpretedOption
 }
 
-// interpretOptions applies, all through a descriptor, the few options that bear on
-// decoding. The rest are left unread, so a custom option can never spoil a schema.
+// interpretOptions applies the few options that affect decoding, everywhere in a descriptor. The rest are
+// not read, so a custom option can never make a schema unusable.
 func interpretOptions(message protoreflect.Message) (err error) {
 	if target, ok := message.Interface().(options); ok {
 		for _, option := range target.GetUninterpretedOption() {

@@ -17,19 +17,19 @@ type Importer func(from *File, path string) (*File, error)
 
 // Schema is a file with all that it imports. Any number of goroutines may use it.
 type Schema struct {
-	// Elsewhere, if set, is asked for a message that an Any holds and the schema lacks.
-	Elsewhere func(fullName string) *Message
+	// FindMessage, if set, is called for a type that an Any holds and the schema lacks.
+	FindMessage func(fullName string) *Message
 
-	root      protoreflect.FileDescriptor
-	unwritten map[protoreflect.FullName]bool
-	messages  map[protoreflect.FullName]*Message
+	root       protoreflect.FileDescriptor
+	mapEntries map[protoreflect.FullName]bool
+	messages   map[protoreflect.FullName]*Message
 	// extensions are listed under the message that they extend.
 	extensions map[protoreflect.FullName][]protoreflect.FieldDescriptor
 }
 
 func newSchema() *Schema {
 	return &Schema{
-		unwritten:  map[protoreflect.FullName]bool{},
+		mapEntries: map[protoreflect.FullName]bool{},
 		messages:   map[protoreflect.FullName]*Message{},
 		extensions: map[protoreflect.FullName][]protoreflect.FieldDescriptor{},
 	}
@@ -42,7 +42,7 @@ func (f *File) Link(find Importer) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A schema that only passes on another stands for that one.
+	// A file with only a public import stands for the imported file.
 	for root.Messages().Len() == 0 && root.Imports().Len() == 1 && root.Imports().Get(0).IsPublic {
 		root = root.Imports().Get(0).FileDescriptor
 	}
@@ -89,7 +89,7 @@ func (l *linker) link(f *File) (protoreflect.FileDescriptor, error) {
 		// The library varies the space in its prefix from build to build.
 		return nil, errors.New(f.Name() + ": " + strings.NewReplacer("proto: ", "", "proto:\u00a0", "").Replace(err.Error()))
 	}
-	maps.Copy(l.schema.unwritten, f.unwritten)
+	maps.Copy(l.schema.mapEntries, f.mapEntries)
 	l.collect(linked)
 	return linked, nil
 }
@@ -126,10 +126,10 @@ func (l *linker) collect(s scope) {
 	}
 }
 
-// Named gives the message with that full name, or nil.
+// Named returns the message with that full name, or nil.
 func (s *Schema) Named(fullName string) *Message { return s.messages[protoreflect.FullName(fullName)] }
 
-// Nested gives the message that one of a frame's message indexes picks in outer, or
+// Nested returns the message that one of a frame's message indexes picks in outer, or
 // in the file if outer is nil. It gives nil if there is none.
 func (s *Schema) Nested(outer *Message, index int64) *Message {
 	messages := s.root.Messages()
@@ -137,7 +137,7 @@ func (s *Schema) Nested(outer *Message, index int64) *Message {
 		messages = outer.descriptor.Messages()
 	}
 	for i := range messages.Len() {
-		if name := messages.Get(i).FullName(); !s.unwritten[name] {
+		if name := messages.Get(i).FullName(); !s.mapEntries[name] {
 			if index--; index == -1 {
 				return s.messages[name]
 			}

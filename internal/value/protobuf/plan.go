@@ -11,26 +11,26 @@ import (
 type Message struct {
 	schema     *Schema
 	descriptor protoreflect.MessageDescriptor
-	// low has the fields with small numbers, by number, and high has the rest.
+	// low is indexed by field number, and high has the fields with numbers from lowNumbers up.
 	low      []*field
 	high     map[protowire.Number]*field
 	required []*field
 	form     form
 }
 
-// field holds what the descriptor would take several calls to say.
+// field caches what decoding needs from a field's descriptor.
 type field struct {
 	name, label string
 	number      protowire.Number
 	kind        protoreflect.Kind
-	// wire is the type of one value, and accepted has a bit for each type that the field may come in.
+	// wire is the wire type of one value, and accepted has a bit for each wire type that the field may have.
 	wire     protowire.Type
 	accepted uint8
 
 	repeated, isMap, isNull bool
 	// implicit says that the zero value is the same as none.
 	implicit bool
-	// oneof is -1 outside one.
+	// oneof is the index of the field's oneof, or -1.
 	oneof   int
 	message *Message
 	// symbols are an enum's names, as JSON.

@@ -108,8 +108,8 @@ func TestExamples(t *testing.T) {
 
 func TestScatteredFieldsMeetALimit(t *testing.T) {
 	t.Parallel()
-	_, err := decodeFirst(proto3+`message M { int32 a = 1; int32 b = 2; }`, []byte(strings.Repeat("\x08\x01\x10\x01", maxPieces/2+1)))
-	if !errors.Is(err, errPieces) {
+	_, err := decodeFirst(proto3+`message M { int32 a = 1; int32 b = 2; }`, []byte(strings.Repeat("\x08\x01\x10\x01", maxHeld/2+1)))
+	if !errors.Is(err, errTooManyHeld) {
 		t.Error(err)
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"kseg/internal/value/emit"
 )
 
-// form is how JSON shows a message.
+// form is the JSON form of a message. Protobuf's well-known types each have their own.
 type form uint8
 
 const (
@@ -68,7 +68,7 @@ func sameFields(given, known protoreflect.MessageDescriptor) bool {
 func (d *Decoder) wellKnown(m *Message, runs []run, depth int) (written bool, err error) {
 	switch m.form {
 	case formAny:
-		return d.packedMessage(last(numbered(runs, 1)).data, last(numbered(runs, 2)).data, depth)
+		return d.anyMessage(last(numbered(runs, 1)).data, last(numbered(runs, 2)).data, depth)
 	case formTimestamp:
 		return d.timestamp(secondsAndNanos(runs)), nil
 	case formDuration:
@@ -136,7 +136,7 @@ func (d *Decoder) nanos(n int64) {
 	d.out.Fraction(n, digits)
 }
 
-// fieldMask joins the paths in camel case, if they can be had back from that.
+// fieldMask writes the paths in camel case, unless that would lose information.
 func (d *Decoder) fieldMask(runs []run) (written bool, err error) {
 	var text []byte
 	for e := range entries(runs) {
@@ -155,8 +155,8 @@ func (d *Decoder) fieldMask(runs []run) (written bool, err error) {
 	return true, d.out.String(text[:max(len(text)-1, 0)])
 }
 
-// packedMessage writes an Any. If its type is not known, its bytes stay in base64.
-func (d *Decoder) packedMessage(url, data []byte, depth int) (written bool, err error) {
+// anyMessage writes an Any. If its type is not known, its bytes stay in base64.
+func (d *Decoder) anyMessage(url, data []byte, depth int) (written bool, err error) {
 	if len(url) == 0 {
 		return false, nil
 	}
@@ -165,7 +165,7 @@ func (d *Decoder) packedMessage(url, data []byte, depth int) (written bool, err 
 		return true, err
 	}
 	d.out.Byte(',')
-	m := d.schema.anywhere(string(url))
+	m := d.schema.resolveTypeURL(string(url))
 	if m != nil && m.form == ordinary {
 		runs, err := d.open(m, source{body: data})
 		if err == nil {
@@ -183,14 +183,14 @@ func (d *Decoder) packedMessage(url, data []byte, depth int) (written bool, err 
 	return true, err
 }
 
-func (s *Schema) anywhere(url string) *Message {
+func (s *Schema) resolveTypeURL(url string) *Message {
 	name := url[strings.LastIndexByte(url, '/')+1:]
 	m := s.Named(name)
 	if m == nil {
 		m = builtinMessage(name)
 	}
-	if m == nil && s.Elsewhere != nil {
-		m = s.Elsewhere(name)
+	if m == nil && s.FindMessage != nil {
+		m = s.FindMessage(name)
 	}
 	return m
 }

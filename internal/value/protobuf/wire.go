@@ -13,16 +13,16 @@ import (
 	"kseg/internal/value/emit"
 )
 
-// maxPieces bounds the runs and the map entries that are held at once.
-const maxPieces = 1 << 20
+// maxHeld limits the runs and the map entries that are in memory at once.
+const maxHeld = 1 << 20
 
 var (
-	errPieces    = errors.New("it passes the limit of 1048576 map entries or scattered fields")
-	errMalformed = errors.New("the bytes are not a Protobuf field")
+	errTooManyHeld = errors.New("it exceeds the limit of 1048576 map entries or fields out of order")
+	errMalformed   = errors.New("the bytes are not a Protobuf field")
 )
 
-// run is neighbouring entries of one field, with their tags. A serializer writes one
-// run for each field, but the format lets fields repeat and come in any order.
+// run is a sequence of adjacent entries of one field, with their tags. A serializer writes one run for each
+// field, but the format lets fields repeat and come in any order.
 type run struct {
 	field   *field
 	entries []byte
@@ -66,7 +66,7 @@ func wireError(size int) error {
 	return errMalformed
 }
 
-// entries gives the values in runs, which scan has found to be whole.
+// entries returns the values in runs, which scan has already checked.
 func entries(runs []run) iter.Seq[entry] {
 	return func(yield func(entry) bool) {
 		for _, r := range runs {
@@ -81,7 +81,7 @@ func entries(runs []run) iter.Seq[entry] {
 	}
 }
 
-// last gives the value that counts for a field that does not repeat, or the zero value.
+// last returns the value that counts for a field that does not repeat, or the zero value.
 func last(runs []run) (final entry) {
 	for e := range entries(runs) {
 		final = e
@@ -98,7 +98,7 @@ func firstField(runs []run) (first, rest []run) {
 	return runs[:n], runs[n:]
 }
 
-// numbered gives the runs of one field.
+// numbered returns the runs of one field.
 func numbered(runs []run, number protowire.Number) []run {
 	i := slices.IndexFunc(runs, func(r run) bool { return r.field.number == number })
 	if i < 0 {
@@ -108,8 +108,7 @@ func numbered(runs []run, number protowire.Number) []run {
 	return own
 }
 
-// open gives a message's runs in the order of their numbers. They lie on top of
-// d.runs, until release.
+// open returns a message's runs, sorted by field number. They are pushed on the stack d.runs, and release pops them.
 func (d *Decoder) open(m *Message, from source) ([]run, error) {
 	base := len(d.runs)
 	if err := d.scan(m, from.body); err != nil {
@@ -136,7 +135,8 @@ func (d *Decoder) open(m *Message, from source) ([]run, error) {
 
 func (d *Decoder) release(runs []run) { d.runs = d.runs[:len(d.runs)-len(runs)] }
 
-// scan passes over fields that the schema lacks, or has with another type, as parsers do.
+// scan appends the runs of body to d.runs. Like other parsers, it skips fields that the schema lacks or has
+// with another type.
 func (d *Decoder) scan(m *Message, body []byte) error {
 	var previous *field
 	for at, start := 0, 0; at < len(body); {
@@ -157,8 +157,8 @@ func (d *Decoder) scan(m *Message, body []byte) error {
 			f = nil
 		case f == previous:
 			d.runs[len(d.runs)-1].entries = body[start:end]
-		case len(d.runs) == maxPieces:
-			return errPieces
+		case len(d.runs) == maxHeld:
+			return errTooManyHeld
 		default:
 			d.runs, start = append(d.runs, run{f, body[at:end]}), at
 		}
@@ -169,7 +169,7 @@ func (d *Decoder) scan(m *Message, body []byte) error {
 
 // dropReplaced removes what a later member of the same oneof has cleared.
 func dropReplaced(runs []run) []run {
-	// A bit for each oneof shows at little cost that most messages have no such thing.
+	// One bit for each oneof is a cheap way to see that none is set twice, which is the usual case.
 	var seen, twice uint64
 	for _, r := range runs {
 		if r.field.oneof >= 0 {
@@ -180,12 +180,12 @@ func dropReplaced(runs []run) []run {
 	if twice == 0 {
 		return runs
 	}
-	standing := map[int]*field{}
+	lastSet := map[int]*field{}
 	for i, r := range slices.Backward(runs) {
-		if later, known := standing[r.field.oneof]; known && later != r.field {
-			standing[r.field.oneof], runs[i].field = nil, nil
+		if later, known := lastSet[r.field.oneof]; known && later != r.field {
+			lastSet[r.field.oneof], runs[i].field = nil, nil
 		} else if r.field.oneof >= 0 {
-			standing[r.field.oneof] = r.field
+			lastSet[r.field.oneof] = r.field
 		}
 	}
 	return slices.DeleteFunc(runs, func(r run) bool { return r.field == nil })

@@ -14,7 +14,7 @@ import (
 	"sync"
 )
 
-// Client asks a running registry, and asks each thing once.
+// Client queries a running registry, and sends each request only once.
 type Client struct {
 	ctx    context.Context
 	base   *url.URL
@@ -24,11 +24,12 @@ type Client struct {
 	// One request is made at a time, so workers that need the same schema share it.
 	mutex   sync.Mutex
 	answers map[string]answer
+	// unknown counts the requested schemas that the registry does not have.
 	unknown int
-	// failure ends all asking, so that each worker does not wait out its own timeout.
+	// failure stops all further requests, so that each worker does not wait for its own timeout.
 	failure error
 	listed  bool
-	// subjects is nil if the registry will not list them. Then probed has those asked for one by one.
+	// subjects is nil if the registry refuses to list them. Then probed has the subjects that were requested one by one.
 	subjects subjects
 	probed   map[Use]string
 }
@@ -156,7 +157,7 @@ func (c *Client) SubjectFor(use Use) (string, error) {
 	return c.probed[use], nil
 }
 
-// list learns the subjects of every context. Not every account may.
+// list requests the subjects of every context, once. Some accounts are not allowed to.
 func (c *Client) list() error {
 	if c.listed {
 		return c.failure
@@ -184,10 +185,10 @@ func (c *Client) schema(what, context, path, query string) (*Schema, error) {
 	case err != nil:
 		return nil, err
 	case status == http.StatusOK && len(s.Text) > MaxSchemaBytes:
-		a.err = fmt.Errorf("%s passes the limit of %d MiB", what, MaxSchemaBytes>>20)
+		a.err = fmt.Errorf("%s exceeds the limit of %d MiB", what, MaxSchemaBytes>>20)
 	case status == http.StatusOK:
 		own, _ := splitSubject(s.Subject)
-		a.schema = s.settle(cmp.Or(context, own))
+		a.schema = s.withDefaults(cmp.Or(context, own))
 	case status != http.StatusNotFound && status != http.StatusUnprocessableEntity:
 		return nil, c.refused(status)
 	case c.unknown == maxUnknown:
@@ -232,7 +233,7 @@ func (c *Client) get(path, query string, result any) (status int, err error) {
 		return 0, c.refused(status)
 	case status != http.StatusOK:
 	case len(body) > maxAnswerBytes:
-		return 0, c.fail(fmt.Errorf("its answer to /%s passes the limit of %d MiB", path, maxAnswerBytes>>20))
+		return 0, c.fail(fmt.Errorf("its answer to /%s exceeds the limit of %d MiB", path, maxAnswerBytes>>20))
 	case json.Unmarshal(body, result) != nil:
 		return 0, c.fail(fmt.Errorf("its answer to /%s is not one that a schema registry gives", path))
 	}

@@ -20,10 +20,10 @@ func (g GUID) String() string {
 	return fmt.Sprintf("%x-%x-%x-%x-%x", g[:4], g[4:6], g[6:8], g[8:10], g[10:])
 }
 
-// hashed is all that a GUID depends on.
-type hashed struct {
+// hashedFields are the fields of a SCHEMA record that its GUID depends on.
+type hashedFields struct {
 	Schema
-	// MD5 is stored by some registries, and then stands for the hash.
+	// MD5 is stored by some registries, which then use it as the GUID.
 	MD5      string
 	Metadata *struct {
 		Tags       map[string][]string
@@ -44,10 +44,10 @@ type rule struct {
 	Disabled                    bool
 }
 
-// guidsOf gives the GUIDs of a SCHEMA record's value: the one that the registry
+// guidsOf returns the GUIDs of a SCHEMA record's value: the one that the registry
 // computes, and the one that it stored, if any.
 func guidsOf(value []byte) []GUID {
-	var h hashed
+	var h hashedFields
 	if json.Unmarshal(value, &h) != nil {
 		return nil
 	}
@@ -58,7 +58,7 @@ func guidsOf(value []byte) []GUID {
 	return guids
 }
 
-func (h *hashed) bytes() []byte {
+func (h *hashedFields) bytes() []byte {
 	b := []byte(h.Text)
 	for _, r := range h.References {
 		b = binary.BigEndian.AppendUint32(append(b, r.Name+r.Subject...), uint32(r.Version))

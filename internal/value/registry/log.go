@@ -20,7 +20,7 @@ type Log struct {
 	mutex    sync.Mutex
 	versions map[versionKey]*version
 
-	// These are made when they are first needed.
+	// These indexes are built when they are first needed.
 	byID     map[int32][]*version
 	byGUID   map[GUID]*version
 	latest   map[string]*version
@@ -36,12 +36,12 @@ type versionKey struct {
 // version is the last record of one key.
 type version struct {
 	versionKey
-	// offset is that of the last record, and textAt that of the last with a value.
-	offset, textAt int64
-	id             int32
-	// purged says that it was deleted for good. A soft delete changes nothing here,
-	// since the registry still serves the id.
-	purged bool
+	// offset is that of the key's last record, and valueOffset that of its last record with a value.
+	offset, valueOffset int64
+	id                  int32
+	// hardDeleted says that the last record is a tombstone. A soft delete changes nothing here, because the
+	// registry still serves the id.
+	hardDeleted bool
 	// value is the record's value, and schema what it was parsed to when it was first needed.
 	value  []byte
 	schema *Schema
@@ -55,8 +55,8 @@ func (v *version) context() string {
 // Len is the number of versions that were ever seen.
 func (l *Log) Len() int { return len(l.versions) }
 
-// Apply takes one record. The highest offset of a key counts, so copies of the topic
-// may be applied one after another. An error says why the record was passed over.
+// Apply adds one record. The highest offset of a key wins, so replicas may be applied one after another. An
+// error says why the record was skipped.
 func (l *Log) Apply(offset int64, key, value []byte) error {
 	var k struct {
 		Keytype, Subject string
@@ -72,12 +72,12 @@ func (l *Log) Apply(offset int64, key, value []byte) error {
 	}
 	if value == nil {
 		if earlier != nil {
-			earlier.offset, earlier.purged = offset, true
+			earlier.offset, earlier.hardDeleted = offset, true
 		}
 		return nil
 	}
 	if len(value) > MaxSchemaBytes {
-		return fmt.Errorf("its value passes the limit of %d MiB", MaxSchemaBytes>>20)
+		return fmt.Errorf("its value exceeds the limit of %d MiB", MaxSchemaBytes>>20)
 	}
 	var v struct{ ID *int32 }
 	if json.Unmarshal(value, &v) != nil || v.ID == nil {
@@ -86,11 +86,11 @@ func (l *Log) Apply(offset int64, key, value []byte) error {
 	if l.versions == nil {
 		l.versions = map[versionKey]*version{}
 	}
-	l.versions[name] = &version{versionKey: name, offset: offset, textAt: offset, id: *v.ID, value: slices.Clone(value)}
+	l.versions[name] = &version{versionKey: name, offset: offset, valueOffset: offset, id: *v.ID, value: slices.Clone(value)}
 	return nil
 }
 
-// lock also builds the indexes, the first time.
+// lock locks the mutex, and builds the indexes if they are not built yet.
 func (l *Log) lock() {
 	l.mutex.Lock()
 	if l.byID != nil {
@@ -98,7 +98,7 @@ func (l *Log) lock() {
 	}
 	l.byID, l.latest, l.subjects = map[int32][]*version{}, map[string]*version{}, subjects{}
 	for _, v := range l.inOrder() {
-		if l.byID[v.id] = append(l.byID[v.id], v); v.purged {
+		if l.byID[v.id] = append(l.byID[v.id], v); v.hardDeleted {
 			continue
 		}
 		l.subjects.add(v.subject)
@@ -111,25 +111,25 @@ func (l *Log) lock() {
 // inOrder returns the versions in the order in which they were registered.
 func (l *Log) inOrder() []*version {
 	return slices.SortedFunc(maps.Values(l.versions), func(a, b *version) int {
-		return cmp.Or(cmp.Compare(a.textAt, b.textAt), cmp.Compare(a.subject, b.subject), cmp.Compare(a.number, b.number))
+		return cmp.Or(cmp.Compare(a.valueOffset, b.valueOffset), cmp.Compare(a.subject, b.subject), cmp.Compare(a.number, b.number))
 	})
 }
 
 func (l *Log) load(v *version) (*Schema, error) {
-	if v.purged {
-		return nil, fmt.Errorf("schema %d was deleted for good; its text is still at offset %d of _schemas", v.id, v.textAt)
+	if v.hardDeleted {
+		return nil, fmt.Errorf("schema %d was permanently deleted; its text is still at offset %d of _schemas", v.id, v.valueOffset)
 	}
 	if v.schema == nil {
 		var s Schema
 		if json.Unmarshal(v.value, &s) != nil {
 			return nil, fmt.Errorf("the record of schema %d, at offset %d of _schemas, is not one that a registry writes", v.id, v.offset)
 		}
-		v.schema = s.settle(v.context())
+		v.schema = s.withDefaults(v.context())
 	}
 	return v.schema, nil
 }
 
-func (l *Log) lacks(what string) error {
+func (l *Log) notFound(what string) error {
 	if l.Incomplete {
 		return errors.New(what + " is not in _schemas, which is damaged or incomplete")
 	}
@@ -140,15 +140,15 @@ func (l *Log) lacks(what string) error {
 func (l *Log) ByID(id int32, use Use) (*Schema, error) {
 	l.lock()
 	defer l.mutex.Unlock()
-	holders := l.byID[id]
-	if len(holders) == 0 {
-		return nil, l.lacks(fmt.Sprintf("schema %d", id))
+	candidates := l.byID[id]
+	if len(candidates) == 0 {
+		return nil, l.notFound(fmt.Sprintf("schema %d", id))
 	}
-	best := slices.MaxFunc(holders, func(a, b *version) int { return l.fit(a, use) - l.fit(b, use) })
-	rank := l.fit(best, use)
-	// The id lives on while any subject of that context holds it.
-	for _, v := range holders {
-		if best.purged && v.context() == best.context() {
+	best := slices.MaxFunc(candidates, func(a, b *version) int { return l.rank(a, use) - l.rank(b, use) })
+	bestRank := l.rank(best, use)
+	// The id stays valid while any subject of that context has it.
+	for _, v := range candidates {
+		if best.hardDeleted && v.context() == best.context() {
 			best = v
 		}
 	}
@@ -156,30 +156,30 @@ func (l *Log) ByID(id int32, use Use) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, v := range holders {
-		if v.context() == schema.context || l.fit(v, use) < rank {
+	for _, v := range candidates {
+		if v.context() == schema.context || l.rank(v, use) < bestRank {
 			continue
 		}
-		if rival, err := l.load(v); err == nil && rival.Text != schema.Text {
-			return nil, fmt.Errorf("id %d is one schema in the context .%s and another in .%s, and nothing ties this topic to either",
-				id, schema.context, rival.context)
+		if other, err := l.load(v); err == nil && other.Text != schema.Text {
+			return nil, fmt.Errorf("id %d is one schema in the context .%s and another in .%s, and this topic has a subject in neither, or in both",
+				id, schema.context, other.context)
 		}
 	}
 	return schema, nil
 }
 
-// fit ranks the holders of an id. Each context has its own ids, and only the names of
-// subjects tie a topic to a context.
-func (l *Log) fit(v *version, use Use) (rank int) {
+// rank says how well a version with the wanted id matches a topic. Each context has its own ids, and only
+// the names of subjects link a topic to a context.
+func (l *Log) rank(v *version, use Use) (rank int) {
 	context, subject := splitSubject(v.subject)
 	inContext := func(side string) bool { return slices.Contains(l.subjects[Use{use.Topic, side}.Subject()], context) }
-	// From the strongest sign to the weakest.
+	// The signs are in order, from the strongest to the weakest.
 	for _, sign := range []bool{
-		subject == use.Subject() && !v.purged,
+		subject == use.Subject() && !v.hardDeleted,
 		subject == use.Subject() || inContext("value") || inContext("key"),
 		strings.HasPrefix(subject, use.Topic+"-") && strings.Contains(subject[len(use.Topic):], "."),
 		context == "",
-		!v.purged,
+		!v.hardDeleted,
 	} {
 		if rank *= 2; sign {
 			rank++
@@ -196,7 +196,7 @@ func (l *Log) ByGUID(guid GUID) (*Schema, error) {
 		l.byGUID = map[GUID]*version{}
 		for _, v := range l.inOrder() {
 			for _, g := range guidsOf(v.value) {
-				if earlier := l.byGUID[g]; earlier == nil || earlier.purged {
+				if earlier := l.byGUID[g]; earlier == nil || earlier.hardDeleted {
 					l.byGUID[g] = v
 				}
 			}
@@ -205,7 +205,7 @@ func (l *Log) ByGUID(guid GUID) (*Schema, error) {
 	if v := l.byGUID[guid]; v != nil {
 		return l.load(v)
 	}
-	return nil, l.lacks("schema " + guid.String())
+	return nil, l.notFound("schema " + guid.String())
 }
 
 // ByVersion implements Source.
@@ -218,7 +218,7 @@ func (l *Log) ByVersion(subject string, number int32) (*Schema, error) {
 		v = l.latest[subject]
 	}
 	if v == nil {
-		return nil, l.lacks(fmt.Sprintf("version %d of %s", number, subject))
+		return nil, l.notFound(fmt.Sprintf("version %d of %s", number, subject))
 	}
 	return l.load(v)
 }

@@ -25,7 +25,7 @@ func (j *journal) add(subject string, version, id int, text, more string) {
 	}
 }
 
-func (j *journal) purge(subject string, version int) {
+func (j *journal) hardDelete(subject string, version int) {
 	j.next++
 	_ = j.Apply(j.next, schemaKey(subject, version), nil)
 }
@@ -55,8 +55,8 @@ func TestAnIDIsLookedForInTheTopicsContext(t *testing.T) {
 	j.add("hard-value", 1, 5, "hard", "")
 	j.add("hard-value", 2, 6, "shared", "")
 	j.add("kept-value", 1, 6, "shared", "")
-	j.purge("hard-value", 1)
-	j.purge("hard-value", 2)
+	j.hardDelete("hard-value", 1)
+	j.hardDelete("hard-value", 2)
 	for _, c := range []struct {
 		topic string
 		id    int32
@@ -64,9 +64,9 @@ func TestAnIDIsLookedForInTheTopicsContext(t *testing.T) {
 	}{
 		{"a", 1, "default 1"}, {"b", 1, "x 1"}, {"c", 1, "y 1"}, {"d", 1, "default 1"},
 		{"a", 2, "x 2"}, {"b", 2, "x 2"}, {"d", 3, "y 3"},
-		{"d", 2, "id 2 is one schema in the context .x and another in .y, and nothing ties this topic to either"},
+		{"d", 2, "id 2 is one schema in the context .x and another in .y, and this topic has a subject in neither, or in both"},
 		{"soft", 4, "soft"}, {"hard", 6, "shared"},
-		{"hard", 5, "schema 5 was deleted for good; its text is still at offset 8 of _schemas"},
+		{"hard", 5, "schema 5 was permanently deleted; its text is still at offset 8 of _schemas"},
 		{"a", 7, "schema 7 is not in _schemas"},
 	} {
 		if got := said(j.ByID(c.id, Use{c.topic, "value"})); got != c.want {
@@ -126,7 +126,7 @@ func TestReferences(t *testing.T) {
 		j.add(fmt.Sprint("chain", i), 1, 10+i, "", refers(fmt.Sprint("chain", i+1)))
 	}
 	for subject, want := range map[string]string{
-		":.x:own": "x leaf", ":.x:across": "default leaf", "self": "round in a circle",
+		":.x:own": "x leaf", ":.x:across": "default leaf", "self": "is circular",
 		"orphan": "version 1 of gone is not in _schemas", "chain0": "limit of 1000 references",
 	} {
 		root, _ := j.ByVersion(subject, 1)
@@ -150,7 +150,7 @@ func FuzzLog(f *testing.F) {
 			_, _ = Referenced(&j.Log, s)
 		}
 		if got := said(j.ByGUID(md5.Sum([]byte("good")))); got != "good" {
-			t.Errorf("another schema is spoilt: %s", got)
+			t.Errorf("another schema is affected: %s", got)
 		}
 	})
 }

@@ -34,8 +34,8 @@ type Schema struct {
 	context string
 }
 
-// settle fills in what a registry leaves unsaid.
-func (s *Schema) settle(context string) *Schema {
+// withDefaults sets the context, and the type, which a registry leaves out for Avro.
+func (s *Schema) withDefaults(context string) *Schema {
 	s.Type, s.context = cmp.Or(s.Type, Avro), context
 	return s
 }
@@ -69,7 +69,7 @@ type Source interface {
 	ByGUID(guid GUID) (*Schema, error)
 	// ByVersion takes a subject with its context, as in ":.staging:stock-value".
 	ByVersion(subject string, version int32) (*Schema, error)
-	// SubjectFor gives the subject for use with its context, or "" if no context has it.
+	// SubjectFor returns the subject for use with its context, or "" if no context has it.
 	SubjectFor(use Use) (string, error)
 }
 
@@ -78,7 +78,7 @@ type UnavailableError struct{ error }
 
 func (e *UnavailableError) Unwrap() error { return e.error }
 
-// splitSubject gives "" as the default context.
+// splitSubject splits ":.context:subject". The default context is "".
 func splitSubject(qualified string) (context, subject string) {
 	rest, isQualified := strings.CutPrefix(qualified, ":.")
 	if !isQualified {
@@ -105,7 +105,8 @@ func (s subjects) add(qualified string) {
 	}
 }
 
-// find prefers the default context, as a consumer does that was told of no other.
+// find returns the subject for use, with its context. Like a consumer without a context setting, it prefers
+// the default one.
 func (s subjects) find(use Use) string {
 	if contexts := s[use.Subject()]; len(contexts) > 0 {
 		return joinSubject(contexts[0], use.Subject())
@@ -119,7 +120,7 @@ type Named struct {
 	*Schema
 }
 
-// Referenced gives all that root refers to, directly or not, each name once.
+// Referenced returns all schemas that root refers to, directly or not, each name once.
 func Referenced(source Source, root *Schema) ([]Named, error) {
 	var all []Named
 	names := map[string]bool{}
@@ -136,11 +137,11 @@ func Referenced(source Source, root *Schema) ([]Named, error) {
 			case err != nil:
 				return fmt.Errorf("its reference %q cannot be followed: %w", r.Name, err)
 			case slices.Contains(path, target):
-				return fmt.Errorf("its reference %q leads round in a circle", r.Name)
+				return fmt.Errorf("its reference %q is circular", r.Name)
 			case names[r.Name]:
 				continue
 			case len(all) == maxReferences:
-				return fmt.Errorf("it passes the limit of %d references", maxReferences)
+				return fmt.Errorf("it exceeds the limit of %d references", maxReferences)
 			}
 			all, names[r.Name] = append(all, Named{r.Name, target}), true
 			if err := follow(append(path, target)); err != nil {

@@ -56,16 +56,17 @@ func asText(data []byte) string {
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(bytes.TrimRight(text, "\x00\x1a")))
 }
 
-// library is the schema files that were given.
-type library struct {
+// fileSchemas holds the parsed schema files.
+type fileSchemas struct {
 	avro      []*avro.Document
 	avroPaths []string
-	// text has the .proto files, and compiled those of descriptor sets.
+	// text has the .proto files, and compiled the files from descriptor sets.
 	text, compiled []*protobuf.File
 
 	mutex  sync.Mutex
 	linked map[*protobuf.File]linked
-	homes  map[string][]*protobuf.File
+	// definedIn has the files that define each message, by its full name.
+	definedIn map[string][]*protobuf.File
 }
 
 type linked struct {
@@ -87,7 +88,7 @@ func readSchemaFile(files *logdir.Files, name string) ([]byte, error) {
 }
 
 // parse adds a file's schemas.
-func (l *library) parse(name string, data []byte) error {
+func (s *fileSchemas) parse(name string, data []byte) error {
 	kind := kindByName(name)
 	if kind == otherFile {
 		kind = kindByContent(data)
@@ -98,46 +99,46 @@ func (l *library) parse(name string, data []byte) error {
 		if err != nil {
 			return logdir.InputError(name, err)
 		}
-		l.avro, l.avroPaths = append(l.avro, document), append(l.avroPaths, name)
+		s.avro, s.avroPaths = append(s.avro, document), append(s.avroPaths, name)
 	case protobufText:
 		// Its errors name the file and the line.
 		file, err := protobuf.Parse(filepath.ToSlash(name), asText(data))
 		if err != nil {
 			return err
 		}
-		l.text = append(l.text, file)
+		s.text = append(s.text, file)
 	default:
 		set, err := protobuf.ParseSet(data)
 		if err != nil {
 			return logdir.InputError(name, err)
 		}
 		for _, file := range set {
-			if !slices.ContainsFunc(l.compiled, func(f *protobuf.File) bool { return f.Name() == file.Name() }) {
-				l.compiled = append(l.compiled, file)
+			if !slices.ContainsFunc(s.compiled, func(f *protobuf.File) bool { return f.Name() == file.Name() }) {
+				s.compiled = append(s.compiled, file)
 			}
 		}
 	}
 	return nil
 }
 
-// index notes which files define each message. A descriptor set that lies beside its
-// own sources is no rival of theirs.
-func (l *library) index() {
-	l.linked, l.homes = map[*protobuf.File]linked{}, map[string][]*protobuf.File{}
-	for _, file := range slices.Concat(l.text, l.compiled) {
+// index notes which files define each message. A descriptor set's copy of a .proto file that was also given
+// does not count as a second definition.
+func (s *fileSchemas) index() {
+	s.linked, s.definedIn = map[*protobuf.File]linked{}, map[string][]*protobuf.File{}
+	for _, file := range slices.Concat(s.text, s.compiled) {
 		for _, name := range file.Names() {
-			if !slices.ContainsFunc(l.homes[name], func(f *protobuf.File) bool { return strings.HasSuffix(f.Name(), "/"+file.Name()) }) {
-				l.homes[name] = append(l.homes[name], file)
+			if !slices.ContainsFunc(s.definedIn[name], func(f *protobuf.File) bool { return strings.HasSuffix(f.Name(), "/"+file.Name()) }) {
+				s.definedIn[name] = append(s.definedIn[name], file)
 			}
 		}
 	}
 }
 
-// imported finds the given file whose path ends as the import does, or failing that
-// has the same last element. Of several, it takes the nearest to the importer.
-func (l *library) imported(from *protobuf.File, wanted string) (*protobuf.File, error) {
+// imported finds the file whose path ends with the import's path, or else with its last element. Of
+// several, it takes the one nearest to the importing file.
+func (s *fileSchemas) imported(from *protobuf.File, wanted string) (*protobuf.File, error) {
 	for _, suffix := range []string{"/" + wanted, "/" + path.Base(wanted)} {
-		candidates := slices.DeleteFunc(slices.Concat(l.text, l.compiled), func(f *protobuf.File) bool {
+		candidates := slices.DeleteFunc(slices.Concat(s.text, s.compiled), func(f *protobuf.File) bool {
 			return f == from || !strings.HasSuffix("/"+f.Name(), suffix)
 		})
 		if len(candidates) > 0 {
@@ -151,7 +152,7 @@ func (l *library) imported(from *protobuf.File, wanted string) (*protobuf.File, 
 			}
 			return slices.MinFunc(candidates, func(a, b *protobuf.File) int { return distance(a) - distance(b) }), nil
 		}
-		// Such a file is built in, and the user's own date.proto is another.
+		// Such a file is built in, and must not be confused with a user's file of the same base name.
 		if strings.HasPrefix(wanted, "google/") || strings.HasPrefix(wanted, "confluent/") {
 			break
 		}
@@ -159,23 +160,23 @@ func (l *library) imported(from *protobuf.File, wanted string) (*protobuf.File, 
 	return nil, nil
 }
 
-func (l *library) link(file *protobuf.File) (*protobuf.Schema, error) {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	result, tried := l.linked[file]
+func (s *fileSchemas) link(file *protobuf.File) (*protobuf.Schema, error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	result, tried := s.linked[file]
 	if !tried {
-		if result.schema, result.err = file.Link(l.imported); result.err == nil {
-			result.schema.Elsewhere = l.message
+		if result.schema, result.err = file.Link(s.imported); result.err == nil {
+			result.schema.FindMessage = s.message
 		}
-		l.linked[file] = result
+		s.linked[file] = result
 	}
 	return result.schema, result.err
 }
 
-// message gives what an Any may hold, or nil.
-func (l *library) message(fullName string) *protobuf.Message {
-	if homes := l.homes[fullName]; len(homes) == 1 {
-		if schema, err := l.link(homes[0]); err == nil {
+// message returns the type for a google.protobuf.Any, or nil.
+func (s *fileSchemas) message(fullName string) *protobuf.Message {
+	if definers := s.definedIn[fullName]; len(definers) == 1 {
+		if schema, err := s.link(definers[0]); err == nil {
 			return schema.Named(fullName)
 		}
 	}

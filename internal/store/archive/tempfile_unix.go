@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// createNameless makes a private file that goes with the process, however that ends.
+// createNameless creates a private file that disappears when the process ends, even if it is killed.
 func createNameless() (*os.File, error) {
 	file, err := os.CreateTemp("", "kseg-")
 	if err != nil {
@@ -24,7 +24,7 @@ func createNameless() (*os.File, error) {
 
 func freeSpace(file *os.File) int64 {
 	var disk unix.Statfs_t
-	// Some file systems do not tell, and then a write that fails does.
+	// Some file systems do not report their free space. A write then fails when they are full.
 	if unix.Fstatfs(int(file.Fd()), &disk) != nil || disk.Blocks == 0 {
 		return math.MaxInt64
 	}

@@ -9,8 +9,7 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// createNameless makes a file in the user's own temporary folder that goes with
-// the process, however that ends.
+// createNameless creates a file that disappears when the process ends, even if it is killed.
 func createNameless() (*os.File, error) {
 	const flags = os.O_RDWR | os.O_CREATE | os.O_EXCL | windows.O_FILE_FLAG_DELETE_ON_CLOSE
 	return os.OpenFile(filepath.Join(os.TempDir(), "kseg-"+rand.Text()), flags, 0o600)

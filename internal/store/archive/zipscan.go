@@ -14,11 +14,11 @@ import (
 	"github.com/klauspost/compress/flate"
 )
 
-// A descriptor follows a member that was packed into a pipe: a magic, the CRC and two sizes.
-const narrowDescriptor, wideDescriptor = 16, 24
+// A data descriptor follows a member that was written to a pipe. It has a magic, the CRC and two sizes, of
+// 32 or 64 bits.
+const descriptor32Size, descriptor64Size = 16, 24
 
-// readWithoutDirectory goes from one member's own header to the next, in a zip
-// that has lost the directory at its end.
+// readWithoutDirectory goes from one local header to the next, for a zip without a usable central directory.
 func (z *zipReader) readWithoutDirectory() (err error) {
 	if z.zerosStart, err = trailingZerosStart(z.data, z.data.Size()); err != nil {
 		return err
@@ -27,15 +27,15 @@ func (z *zipReader) readWithoutDirectory() (err error) {
 	for at := int64(0); ; {
 		header, start, err := z.localHeader(at, z.zerosStart)
 		if err != nil {
-			if z.flaw = flawOf(err); z.flaw == nil {
+			if z.incomplete = asIncomplete(err); z.incomplete == nil {
 				return err
 			}
-			z.flaw.Member = last
+			z.incomplete.Member = last
 			return nil
 		}
 		last, at = header.Name, start+int64(min(header.CompressedSize64, 1<<61))
-		if header.Flags&sizesFollow != 0 {
-			if at, err = z.measure(header, start); err != nil && flawOf(err) == nil {
+		if header.Flags&hasDescriptor != 0 {
+			if at, err = z.readSizes(header, start); err != nil && asIncomplete(err) == nil {
 				return err
 			}
 		}
@@ -54,20 +54,20 @@ func (z *zipReader) readWithoutDirectory() (err error) {
 			return err
 		}
 		if cut {
-			z.flaw = cmp.Or(flawOf(err), &Flaw{})
-			z.flaw.Member, z.flaw.Inside = last, true
+			z.incomplete = cmp.Or(asIncomplete(err), &incompleteError{})
+			z.incomplete.Member, z.incomplete.Inside = last, true
 			return nil
 		}
 	}
 }
 
-// localHeader reads the header at a position, and says where the member's bytes start.
+// localHeader reads the header at a position, and returns where the member's data starts. The name must lie before end.
 func (z *zipReader) localHeader(at, end int64) (header *zip.FileHeader, start int64, err error) {
 	var fixed struct {
 		Magic                         [4]byte
 		Version, Flags, Method        uint16
 		Time, Date                    uint16
-		CRC, PackedSize, Size         uint32
+		CRC, CompressedSize, Size     uint32
 		NameLength, ExtraFieldsLength uint16
 	}
 	r := io.NewSectionReader(z.data, at, z.data.Size()-at)
@@ -78,7 +78,7 @@ func (z *zipReader) localHeader(at, end int64) (header *zip.FileHeader, start in
 	case magic == directoryMagic, nameStart >= end, magic == localMagic && nameStart+int64(fixed.NameLength) > end:
 		return nil, 0, io.ErrUnexpectedEOF
 	case magic != localMagic:
-		return nil, 0, damageError("a member's header cannot be made out")
+		return nil, 0, damageError("a member's header is not valid")
 	}
 	rest := make([]byte, int(fixed.NameLength)+int(fixed.ExtraFieldsLength))
 	if _, err := io.ReadFull(r, rest); err != nil {
@@ -86,7 +86,7 @@ func (z *zipReader) localHeader(at, end int64) (header *zip.FileHeader, start in
 	}
 	header = &zip.FileHeader{
 		Name: string(rest[:fixed.NameLength]), Flags: fixed.Flags, Method: fixed.Method, CRC32: fixed.CRC, Modified: z.root.modified,
-		CompressedSize64: uint64(fixed.PackedSize), UncompressedSize64: uint64(fixed.Size),
+		CompressedSize64: uint64(fixed.CompressedSize), UncompressedSize64: uint64(fixed.Size),
 	}
 	const zip64, zip64Size = 1, 16
 	for extra := rest[fixed.NameLength:]; len(extra) >= 4+zip64Size && fixed.Size == math.MaxUint32; {
@@ -98,11 +98,10 @@ func (z *zipReader) localHeader(at, end int64) (header *zip.FileHeader, start in
 	return header, at + int64(binary.Size(fixed)+len(rest)), nil
 }
 
-// measure fills in the sizes and CRC of a member that has them after its bytes,
-// and says where the next member starts.
-func (z *zipReader) measure(header *zip.FileHeader, start int64) (next int64, err error) {
+// readSizes fills in the sizes and CRC of a member that has a data descriptor, and returns where the next member starts.
+func (z *zipReader) readSizes(header *zip.FileHeader, start int64) (next int64, err error) {
 	end, err := z.findDescriptor(start)
-	if err == nil && header.Method == zip.Deflate && end+narrowDescriptor > z.zerosStart {
+	if err == nil && header.Method == zip.Deflate && end+descriptor32Size > z.zerosStart {
 		// The zeros may have replaced part of the size.
 		err = io.ErrUnexpectedEOF
 	}
@@ -112,13 +111,13 @@ func (z *zipReader) measure(header *zip.FileHeader, start int64) (next int64, er
 	left := max(0, z.zerosStart-start)
 	header.CompressedSize64 = uint64(left)
 	if header.Method == zip.Store {
-		// The last bytes may be the descriptor's first.
-		header.CompressedSize64 -= min(header.CompressedSize64, narrowDescriptor-1)
+		// The last bytes may be the start of the descriptor.
+		header.CompressedSize64 -= min(header.CompressedSize64, descriptor32Size-1)
 	}
-	if header.Method != zip.Deflate || flawOf(err) == nil {
+	if header.Method != zip.Deflate || asIncomplete(err) == nil {
 		return 0, err
 	}
-	// What is left of it must be unpacked to be measured.
+	// Only decompressing the member shows its size. One byte is added, so that a reader meets the error.
 	inflated := flate.NewReader(io.NewSectionReader(z.data, start, left))
 	for header.UncompressedSize64 = 1; ; {
 		n, readErr := io.CopyN(io.Discard, inflated, 1<<20)
@@ -126,7 +125,7 @@ func (z *zipReader) measure(header *zip.FileHeader, start int64) (next int64, er
 		if err := context.Cause(z.ctx); err != nil {
 			return 0, err
 		}
-		if err := z.budget.check(int64(header.UncompressedSize64)); err != nil {
+		if err := z.limiter.check(int64(header.UncompressedSize64)); err != nil {
 			return 0, err
 		}
 		if readErr != nil {
@@ -135,18 +134,18 @@ func (z *zipReader) measure(header *zip.FileHeader, start int64) (next int64, er
 	}
 }
 
-// findDescriptor looks for the magic with, after the CRC, its own distance from start.
+// findDescriptor looks for a descriptor whose compressed size equals its distance from start.
 func (z *zipReader) findDescriptor(start int64) (int64, error) {
 	r := bufio.NewReaderSize(io.NewSectionReader(z.data, start, z.data.Size()-start), 8<<10)
 	for at := start; ; {
 		window, err := r.Peek(r.Size())
-		if len(window) < narrowDescriptor || z.ctx.Err() != nil {
+		if len(window) < descriptor32Size || z.ctx.Err() != nil {
 			return 0, cmp.Or(context.Cause(z.ctx), err)
 		}
 		i := bytes.Index(window, []byte(descriptorMagic))
 		switch {
-		case i < 0 || i+narrowDescriptor > len(window):
-			i = len(window) - narrowDescriptor
+		case i < 0 || i+descriptor32Size > len(window):
+			i = len(window) - descriptor32Size
 		case binary.LittleEndian.Uint32(window[i+8:]) == uint32(at+int64(i)-start):
 			return at + int64(i), nil
 		}
@@ -155,18 +154,18 @@ func (z *zipReader) findDescriptor(start int64) (int64, error) {
 	}
 }
 
-// readDescriptor tells sizes of four bytes from those of eight by what follows them.
+// readDescriptor tells 32-bit sizes from 64-bit ones by the "PK" of the header that follows them.
 func (z *zipReader) readDescriptor(header *zip.FileHeader, start, at int64) (next int64, err error) {
-	var descriptor [wideDescriptor + 2]byte
+	var descriptor [descriptor64Size + 2]byte
 	n, err := z.data.ReadAt(descriptor[:], at)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return 0, err
 	}
 	header.CRC32, header.CompressedSize64 = binary.LittleEndian.Uint32(descriptor[4:]), uint64(at-start)
-	if n >= wideDescriptor && binary.LittleEndian.Uint64(descriptor[8:]) == header.CompressedSize64 && string(descriptor[narrowDescriptor:][:2]) != "PK" {
+	if n >= descriptor64Size && binary.LittleEndian.Uint64(descriptor[8:]) == header.CompressedSize64 && string(descriptor[descriptor32Size:][:2]) != "PK" {
 		header.UncompressedSize64 = binary.LittleEndian.Uint64(descriptor[16:])
-		return at + wideDescriptor, nil
+		return at + descriptor64Size, nil
 	}
 	header.UncompressedSize64 = uint64(binary.LittleEndian.Uint32(descriptor[12:]))
-	return at + narrowDescriptor, nil
+	return at + descriptor32Size, nil
 }
