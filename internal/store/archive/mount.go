@@ -142,6 +142,10 @@ func (l *loader) loadFile(tree *store.Tree, path string) (found bool, err error)
 		return true, (&tarReader{loader: l, stream: data, inPlace: data}).read()
 	case packed.Sniff(head) == "":
 		return false, nil
+	case packed.Sniff(head) == packed.Gzip:
+		if data, err = trimGzip(data); err != nil {
+			return false, err
+		}
 	}
 	decompressed := packed.NewReader(packed.Sniff(head), data)
 	if head, err = readHead(decompressed); !isTar(head) && !isZip(head) {

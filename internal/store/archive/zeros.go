@@ -26,6 +26,18 @@ func isTarEnd(size, zeros int64, concatenated bool) bool {
 	})
 }
 
+// trimGzip leaves out the zeros at the end of a gzip file, unless they may be its trailer or bsdtar's
+// padding. Zeros are valid deflate data, and would decompress to bytes that look like damage to a log.
+func trimGzip(data *io.SectionReader) (*io.SectionReader, error) {
+	const record = 20 * blockSize
+	start, err := trailingZerosStart(data, data.Size())
+	zeros := data.Size() - start
+	if err != nil || zeros <= maxDataZeros || data.Size()%record == 0 && zeros < record+maxDataZeros {
+		return data, err
+	}
+	return io.NewSectionReader(data, 0, start), nil
+}
+
 // trailingZerosStart returns where the zeros at the end of the first size bytes begin.
 func trailingZerosStart(data io.ReaderAt, size int64) (int64, error) {
 	for step := int64(blockSize); size > 0; step = min(16*step, 2<<20) {

@@ -78,6 +78,16 @@ func TestATarWithZerosInPlaceOfMembersIsReported(t *testing.T) {
 	checkIncomplete(t, "a small member zeroed", zeroed(padded(packtest.Tar(zeroTestMembers...), 20), membersEnd(1), membersEnd(2)), 1)
 }
 
+func TestAGzipThatEndsInZerosGivesNoWrongBytes(t *testing.T) {
+	t.Parallel()
+	data := packtest.Pack("gzip", packtest.Tar(zeroTestMembers...))
+	o := enter(t, "a", zeroed(data, len(data)/2, len(data)), 0)
+	if got, err := o.read("a/4.log"); len(got) == 0 || !bytes.HasPrefix(zeroTestMembers[4].Data, got) || !errors.Is(err, errCutMember) || o.incomplete == nil {
+		t.Errorf("%d bytes, %v, %v", len(got), err, o.incomplete)
+	}
+	holds(t, "padded by bsdtar", "a", padded(packtest.Pack("gzip", packtest.Tar(text("log", "1"))), 20), map[string]string{"log": "1"})
+}
+
 func TestPaddingIsNotReported(t *testing.T) {
 	t.Parallel()
 	for size := 0; size < 21*blockSize; size += blockSize {
