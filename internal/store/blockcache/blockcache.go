@@ -119,7 +119,7 @@ func (c *Cache[K]) Usage() (bytes int64, oldest K) {
 // Buffer returns size bytes, which are not zeroed. Give them to Fill or to Recycle.
 func (c *Cache[K]) Buffer(size int64) []byte {
 	c.lock()
-	i := slices.IndexFunc(c.spare, func(b []byte) bool { return size <= int64(cap(b)) && int64(cap(b)) <= size+size/4 })
+	i := slices.IndexFunc(c.spare, func(b []byte) bool { return size <= int64(cap(b)) && int64(cap(b)) < 2*size })
 	if i < 0 {
 		c.mutex.Unlock()
 		return make([]byte, size)

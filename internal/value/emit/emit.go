@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"kseg/internal/row"
 )
@@ -119,22 +118,25 @@ func (b *Buffer) Base64(data []byte) error {
 
 // String writes text, which must be UTF-8.
 func (b *Buffer) String(text []byte) error {
-	if len(text) > b.Room() {
+	// Escaping can make text six times as long.
+	if len(text) > b.Room()/6 && len(text)+escapeBytes(text) > b.Room() {
 		return ErrTooBig
 	}
-	if !utf8.Valid(text) {
+	var valid bool
+	if b.JSON, valid = row.AppendQuoted(b.JSON, text); !valid {
 		return ErrNotUTF8
 	}
-	b.Byte('"')
-	// Escaping can make text six times as long, so the limit is checked after each part.
-	for part := range slices.Chunk(text, baseLimit/128) {
-		b.JSON = row.AppendEscaped(b.JSON, part)
-		if err := b.Check(0); err != nil {
-			return err
-		}
-	}
-	b.Byte('"')
 	return nil
+}
+
+// escapeBytes returns how many bytes escaping adds to text.
+func escapeBytes(text []byte) (added int) {
+	var escaped []byte
+	for part := range slices.Chunk(text, 4<<10) {
+		escaped = row.AppendEscaped(escaped[:0], part)
+		added += len(escaped) - len(part)
+	}
+	return added
 }
 
 // Quote returns a name from a schema as a JSON string.

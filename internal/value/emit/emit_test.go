@@ -44,3 +44,14 @@ func TestALongPathIsCut(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestEscapesCountTowardsTheLimit(t *testing.T) {
+	t.Parallel()
+	for character, want := range map[string]error{"a": nil, `"`: nil, "\x00": ErrTooBig} {
+		var b Buffer
+		b.Reset(0)
+		if err := b.String([]byte(strings.Repeat(character, baseLimit/4))); !errors.Is(err, want) || b.Room() < 0 {
+			t.Errorf("%q gave %v, and %d bytes", character, err, len(b.JSON))
+		}
+	}
+}
