@@ -201,17 +201,11 @@ type file struct {
 	info fs.FileInfo
 }
 
-func (f *file) ReadAt(p []byte, position int64) (n int, err error) {
+func (f *file) ReadAt(p []byte, position int64) (int, error) {
 	if err := context.Cause(f.ctx); err != nil {
 		return 0, err
 	}
-	if left := f.info.Size() - position; left > 0 {
-		n, err = f.data.ReadAt(p[:min(int64(len(p)), left)], position)
-	}
-	if err == nil && n < len(p) {
-		err = io.EOF
-	}
-	return n, err
+	return io.NewSectionReader(f.data, 0, f.info.Size()).ReadAt(p, position)
 }
 
 func (f *file) DataEnd() int64 {

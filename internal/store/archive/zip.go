@@ -61,8 +61,7 @@ func (z *zipReader) read() error {
 func (z *zipReader) listsFirstMember(directory *zip.Reader) (bool, error) {
 	_, start, err := z.localHeader(0, z.data.Size())
 	if asIncomplete(err) != nil {
-		// The zip is empty, or the member's damage is reported when it is opened.
-		return true, nil
+		return true, nil //nolint:nilerr // The zip is empty, or the damage is reported when the member is opened.
 	}
 	if err != nil {
 		return false, err

@@ -30,9 +30,6 @@ const (
 	LZ4   Format = "lz4"
 )
 
-// MagicSize is how many bytes Sniff needs.
-const MagicSize = 6
-
 // Sniff returns the format of a file that begins with head.
 func Sniff(head []byte) Format {
 	begins := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }

@@ -12,6 +12,9 @@ import (
 	"kseg/internal/dev/packtest"
 )
 
+// magicSize is the length of the longest magic, which is xz's.
+const magicSize = 6
+
 var formats = []Format{Gzip, Bzip2, XZ, Zstd, LZ4}
 
 // sample is packtest.Sample in a format.
@@ -33,7 +36,7 @@ func TestEachFormatIsKnownAndDecompressed(t *testing.T) {
 			"once": {data, packtest.Sample}, "twice in a row": {slices.Concat(data, data), packtest.Sample + packtest.Sample},
 			"padded by bsdtar": {padded, packtest.Sample},
 		} {
-			if got, err := decompress(c.data); Sniff(c.data[:MagicSize]) != format || string(got) != c.want || err != nil {
+			if got, err := decompress(c.data); Sniff(c.data[:magicSize]) != format || string(got) != c.want || err != nil {
 				t.Errorf("%s %s: got %q, %v", format, how, got, err)
 			}
 		}
@@ -49,7 +52,7 @@ func TestNoCutPassesForTheEnd(t *testing.T) {
 	t.Parallel()
 	for _, format := range formats {
 		data := sample(format)
-		for size := MagicSize; size < len(data); size++ {
+		for size := magicSize; size < len(data); size++ {
 			got, err := decompress(data[:size])
 			if broken, is := errors.AsType[*BrokenError](err); !is || !broken.Cut || !strings.HasPrefix(packtest.Sample, string(got)) {
 				t.Errorf("%s cut to %d of %d bytes: got %d bytes and %v", format, size, len(data), len(got), err)
@@ -61,7 +64,7 @@ func TestNoCutPassesForTheEnd(t *testing.T) {
 func TestNoFlippedByteChangesTheResultSilently(t *testing.T) {
 	t.Parallel()
 	for _, format := range formats {
-		for at := MagicSize; at < len(sample(format)); at += 3 {
+		for at := magicSize; at < len(sample(format)); at += 3 {
 			data := bytes.Clone(sample(format))
 			data[at] ^= 0x10
 			if got, err := decompress(data); err == nil && string(got) != packtest.Sample {

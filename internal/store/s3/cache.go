@@ -64,10 +64,6 @@ type cache struct {
 	startedDirs []string
 }
 
-func newCache(ctx context.Context, c *client, listings *listingCache) *cache {
-	return &cache{ctx: ctx, client: c, listings: listings, extents: map[version][]*extent{}}
-}
-
 // read fills as much of p as one extent holds. A failed extent stays in the cache, so that the next read
 // does not wait for the retries again.
 func (c *cache) read(ctx context.Context, o *object, p []byte, position int64) (n int, err error) {

@@ -77,8 +77,6 @@ func newClient(ctx context.Context, bucket, endpoint string) (*client, error) {
 	return c, nil
 }
 
-func (c *client) closeIdle() { c.transport.CloseIdleConnections() }
-
 // request makes a request with retries, and follows the bucket to its region.
 func (c *client) request(ctx context.Context, permission, key string, attempt func(context.Context, func(*sdk.Options), func()) error) error {
 	err := c.retry(ctx, func(ctx context.Context, progress func()) error {

@@ -73,7 +73,7 @@ type bucket struct {
 func newBucket(ctx context.Context, c *client, readsAll bool) *bucket {
 	ctx, stop := context.WithCancel(ctx)
 	b := &bucket{root: scheme + c.bucket, listings: newListingCache(c), stop: stop}
-	b.cache = newCache(ctx, c, b.listings)
+	b.cache = &cache{ctx: ctx, client: c, listings: b.listings, extents: map[version][]*extent{}}
 	b.cache.readsAll.Store(readsAll)
 	return b
 }
@@ -127,7 +127,7 @@ func (b *bucket) Open(ctx context.Context, path string) (store.File, error) {
 func (b *bucket) Close() error {
 	b.stop()
 	b.cache.fetching.Wait()
-	b.listings.client.closeIdle()
+	b.listings.client.transport.CloseIdleConnections()
 	return nil
 }
 

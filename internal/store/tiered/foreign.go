@@ -20,8 +20,8 @@ func (unsupported) Unwrap() error   { return errors.ErrUnsupported }
 // The errors for formats that kseg recognises, and does not read.
 const (
 	ErrEncrypted unsupported = "is encrypted by the tiered-storage plug-in, and kseg does not decrypt; read it through a broker that has the key"
-	ErrRedpanda  unsupported = "is in Redpanda's format, not Kafka's; read it through a Redpanda broker"
-	ErrAutoMQ    unsupported = "is in AutoMQ's format, not Kafka's; read it through an AutoMQ broker"
+	ErrRedpanda  unsupported = "is Redpanda's, whose format is not Kafka's; read it through a Redpanda broker"
+	ErrAutoMQ    unsupported = "is AutoMQ's, whose format is not Kafka's; read it through an AutoMQ broker"
 )
 
 // ForeignName returns an error if the elements of a path name an object of Redpanda or AutoMQ.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 	"strings"
 
 	"kseg/internal/value/emit"
@@ -74,10 +75,8 @@ type compiler struct {
 func (c *compiler) compile(schema any, namespace string) (*Type, error) {
 	switch schema := schema.(type) {
 	case string:
-		for k, name := range primitives {
-			if name == schema {
-				return &Type{kind: kind(k)}, nil
-			}
+		if k := slices.Index(primitives[:], schema); k >= 0 {
+			return &Type{kind: kind(k)}, nil
 		}
 		return c.reference(schema, namespace)
 	case []any:

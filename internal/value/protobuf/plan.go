@@ -15,7 +15,8 @@ type Message struct {
 	low      []*field
 	high     map[protowire.Number]*field
 	required []*field
-	form     form
+	// wellKnownName is empty unless the type has a JSON form of its own.
+	wellKnownName protoreflect.Name
 }
 
 // field caches what decoding needs from a field's descriptor.
@@ -50,7 +51,7 @@ func (s *Schema) plan(descriptor protoreflect.MessageDescriptor) *Message {
 	if m, known := s.messages[descriptor.FullName()]; known {
 		return m
 	}
-	m := &Message{schema: s, descriptor: descriptor, form: formOf(descriptor), high: map[protowire.Number]*field{}}
+	m := &Message{schema: s, descriptor: descriptor, wellKnownName: wellKnownName(descriptor), high: map[protowire.Number]*field{}}
 	s.messages[descriptor.FullName()] = m
 	for i := range descriptor.Fields().Len() {
 		m.add(descriptor.Fields().Get(i))

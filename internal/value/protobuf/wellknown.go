@@ -1,6 +1,7 @@
 package protobuf
 
 import (
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -8,44 +9,16 @@ import (
 	"kseg/internal/value/emit"
 )
 
-// form is the JSON form of a message. Protobuf's well-known types each have their own.
-type form uint8
-
-const (
-	ordinary form = iota
-	formAny
-	formTimestamp
-	formDuration
-	formFieldMask
-	formWrapper
-	formStruct
-	formList
-	formValue
-)
-
-func formOf(d protoreflect.MessageDescriptor) form {
-	if d.FullName().Parent() != "google.protobuf" || !sameFields(d, builtinDescriptor(d.FullName())) {
-		return ordinary
+// wellKnownName returns the name of a well-known type that has a JSON form of its own, or else "".
+func wellKnownName(d protoreflect.MessageDescriptor) protoreflect.Name {
+	names := []protoreflect.Name{
+		"Any", "Timestamp", "Duration", "FieldMask", "Struct", "ListValue", "Value",
+		"BoolValue", "BytesValue", "DoubleValue", "FloatValue", "Int32Value", "Int64Value", "StringValue", "UInt32Value", "UInt64Value",
 	}
-	switch d.Name() {
-	case "Any":
-		return formAny
-	case "Timestamp":
-		return formTimestamp
-	case "Duration":
-		return formDuration
-	case "FieldMask":
-		return formFieldMask
-	case "Struct":
-		return formStruct
-	case "ListValue":
-		return formList
-	case "Value":
-		return formValue
-	case "BoolValue", "BytesValue", "DoubleValue", "FloatValue", "Int32Value", "Int64Value", "StringValue", "UInt32Value", "UInt64Value":
-		return formWrapper
+	if d.FullName().Parent() != "google.protobuf" || !slices.Contains(names, d.Name()) || !sameFields(d, builtinDescriptor(d.FullName())) {
+		return ""
 	}
-	return ordinary
+	return d.Name()
 }
 
 // sameFields guards against a schema that gives a well-known name to something else.
@@ -66,22 +39,22 @@ func sameFields(given, known protoreflect.MessageDescriptor) bool {
 // wellKnown writes a message that has a form of its own. A value that the form cannot
 // show, such as a time after the year 9999, is left to be written as an ordinary message.
 func (d *Decoder) wellKnown(m *Message, runs []run, depth int) (written bool, err error) {
-	switch m.form {
-	case formAny:
+	switch m.wellKnownName {
+	case "":
+		return false, nil
+	case "Any":
 		return d.anyMessage(last(numbered(runs, 1)).data, last(numbered(runs, 2)).data, depth)
-	case formTimestamp:
+	case "Timestamp":
 		return d.timestamp(secondsAndNanos(runs)), nil
-	case formDuration:
+	case "Duration":
 		return d.duration(secondsAndNanos(runs)), nil
-	case formFieldMask:
+	case "FieldMask":
 		return d.fieldMask(runs)
-	case formWrapper:
-		return true, d.single(m.field(1), runs, depth)
-	case formStruct:
+	case "Struct":
 		return true, d.object(m.field(1).message, runs, depth)
-	case formList:
+	case "ListValue":
 		return true, d.list(m.field(1), runs, depth)
-	case formValue:
+	case "Value":
 		if len(runs) == 0 {
 			d.out.Raw("null")
 			return true, nil
@@ -89,7 +62,8 @@ func (d *Decoder) wellKnown(m *Message, runs []run, depth int) (written bool, er
 		own, _ := firstField(runs)
 		return true, d.single(own[0].field, own, depth)
 	}
-	return false, nil
+	// The other types wrap one scalar.
+	return true, d.single(m.field(1), runs, depth)
 }
 
 func secondsAndNanos(runs []run) (seconds, nanos int64) {
@@ -166,7 +140,7 @@ func (d *Decoder) anyMessage(url, data []byte, depth int) (written bool, err err
 	}
 	d.out.Byte(',')
 	m := d.schema.resolveTypeURL(string(url))
-	if m != nil && m.form == ordinary {
+	if m != nil && m.wellKnownName == "" {
 		runs, err := d.open(m, source{body: data})
 		if err == nil {
 			err = d.members(runs, depth)
