@@ -3,8 +3,10 @@ package clitest
 import (
 	"archive/zip"
 	"bytes"
+	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -14,6 +16,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"kseg/cmd"
+	"kseg/internal/store"
 )
 
 func payloadPath(name string) string { return filepath.Join(root, "testdata", "payloads", name) }
@@ -72,8 +77,8 @@ func TestEveryPoisonRecordIsNamed(t *testing.T) {
 
 func TestSchemasGiveTheSameRowsFromAnySource(t *testing.T) {
 	t.Parallel()
-	var packed bytes.Buffer
-	archive := zip.NewWriter(&packed)
+	var zipped bytes.Buffer
+	archive := zip.NewWriter(&zipped)
 	check(t, errors.Join(archive.AddFS(os.DirFS(payloadPath("data"))), archive.Close()))
 	url, requests := payloadRegistry(t)
 
@@ -81,7 +86,7 @@ func TestSchemasGiveTheSameRowsFromAnySource(t *testing.T) {
 		glob(t, payloadPath("data"), "[acos]*-[0-9]"), glob(t, payloadPath("data"), "p[lr]*-0"), []string{"--schemas"})
 	want := kseg(append(dump, payloadPath("data/_schemas-0"), "--jobs", "1")...)
 	contains(t, want.stdout, `"value":{"sku":"heron","on_hand":376784,"bin":{"aisle":"sage","shelf":7}},"valueSchemaId":2`)
-	for _, source := range []string{write(t, filepath.Join(t.TempDir(), "disk.zip"), packed.Bytes()), strings.Replace(url, "//", "//ann:s3cret@", 1)} {
+	for _, source := range []string{write(t, filepath.Join(t.TempDir(), "disk.zip"), zipped.Bytes()), strings.Replace(url, "//", "//ann:s3cret@", 1)} {
 		got := kseg(append(dump, source, "--jobs", "4")...)
 		same(t, source, got.stdout+got.stderr, want.stdout)
 	}
@@ -100,7 +105,7 @@ func TestARegistryThatRefusesStopsTheDump(t *testing.T) {
 	contains(t, r.stderr, url, "401", "KSEG_REGISTRY_USER")
 }
 
-func TestDamageInSchemasIsToldAndSpoilsOnlyWhatItHits(t *testing.T) {
+func TestDamageInSchemasIsReportedAndAffectsOnlyItsRecords(t *testing.T) {
 	t.Parallel()
 	schemas := copyTree(t, payloadPath("data/_schemas-0"), filepath.Join(t.TempDir(), "_schemas-0"))
 	edit(t, glob(t, schemas, "*.log")[0], func(b []byte) []byte {
@@ -109,7 +114,7 @@ func TestDamageInSchemasIsToldAndSpoilsOnlyWhatItHits(t *testing.T) {
 	})
 	r := kseg("dump", "-o", "json", "--undecodable", payloadPath("data/orders-0"), payloadPath("data/stock-0"), "--schemas", schemas)
 	same(t, "exit code", r.exit, 1)
-	same(t, "spoilt records", column(r.rows(t, "record", "finding"), "topic"), slices.Repeat([]string{"stock"}, 8))
+	same(t, "undecodable records", column(r.rows(t, "record", "finding"), "topic"), slices.Repeat([]string{"stock"}, 8))
 	contains(t, r.stderr, schemas+" is damaged or incomplete")
 }
 
@@ -124,5 +129,68 @@ func TestSchemaFlagsThatDoNotFitAreRefused(t *testing.T) {
 		r := kseg(append([]string{"dump", "-r", payloadPath("data/stock-0")}, strings.Fields(flags)...)...)
 		same(t, flags, r.exit, 2)
 		contains(t, r.stderr, want)
+	}
+}
+
+func TestAMistypedRegistryURLShowsNoPassword(t *testing.T) {
+	t.Parallel()
+	url, _ := payloadRegistry(t)
+	host := strings.TrimPrefix(url, "http://")
+	for _, form := range []string{
+		"ann:guess@HOST", "guess@HOST", "ann:guess@HOST/base", "ann:a/guess@HOST", "//ann:guess@HOST", "http:/ann:guess@HOST", "http//ann:guess@HOST",
+		"http:ann:guess@HOST", "htp://ann:guess@HOST", " http://ann:guess@HOST", "http:///ann:guess@HOST", "http://ann:guess%@HOST", "ann:guess%40HOST",
+		"http://HOST/guess@HOST", "http://HOST#guess@HOST", "http://HOST?guess@HOST", "HOST?token=guess", "http://HOST?token=guess", "s3://ann:guess@HOST",
+	} {
+		r := kseg("dump", "-r", payloadPath("data/orders-0"), "--schemas", strings.ReplaceAll(form, "HOST", host))
+		if r.exit != 2 || strings.Contains(r.stdout+r.stderr, "guess") {
+			t.Error(r)
+		}
+	}
+}
+
+// forbidding is a disk on which one file or directory has mode 000, even for root.
+type forbidding struct {
+	store.Local
+	path string
+}
+
+func (f forbidding) List(ctx context.Context, dir string) ([]store.Entry, error) {
+	if dir == f.path {
+		return nil, fs.ErrPermission
+	}
+	return f.Local.List(ctx, dir)
+}
+
+func (f forbidding) Open(ctx context.Context, path string) (store.File, error) {
+	if path == f.path {
+		return nil, fs.ErrPermission
+	}
+	return f.Local.Open(ctx, path)
+}
+
+func TestUnreadableSchemasAreNotAbsent(t *testing.T) {
+	t.Parallel()
+	nodes, files := t.TempDir(), copyTree(t, payloadPath("schemas"), filepath.Join(t.TempDir(), "schemas"))
+	copyTree(t, payloadPath("data/_schemas-0"), filepath.Join(nodes, "1", "_schemas-0"))
+	replica := copyTree(t, payloadPath("data/_schemas-0"), filepath.Join(nodes, "2", "_schemas-0"))
+	other := copyTree(t, payloadPath("data/stock-0"), filepath.Join(nodes, "2", "stock-0"))
+	more := copyTree(t, payloadPath("schemas"), filepath.Join(t.TempDir(), "more"))
+	check(t, os.Mkdir(filepath.Join(more, "v2"), 0o755))
+	logs := glob(t, replica, "*.log")
+	framed := []string{payloadPath("data/stock-0"), "--schemas", nodes}
+	unframed := []string{payloadPath("data/raw-proto-0"), "--value-format", "protobuf", "--value-type", "Report", "--schemas"}
+	for _, c := range []struct {
+		forbidden string
+		args      []string
+		exit      int
+	}{
+		{replica, framed, 2}, {filepath.Dir(replica), framed, 2}, {logs[len(logs)-1], framed, 2}, {other, framed, 0},
+		{write(t, filepath.Join(files, "more.proto"), nil), append(unframed, files), 2}, {filepath.Join(more, "v2"), append(unframed, more), 2},
+	} {
+		var stderr bytes.Buffer
+		exit := cmd.Run(t.Context(), append([]string{"kseg", "dump", "-r"}, c.args...), cmd.Streams{Out: io.Discard, Err: &stderr, Disk: forbidding{path: c.forbidden}})
+		if exit != c.exit || strings.Contains(stderr.String(), c.forbidden+": permission denied") != (c.exit == 2) {
+			t.Errorf("with %s unreadable: exit %d, %s", c.forbidden, exit, &stderr)
+		}
 	}
 }

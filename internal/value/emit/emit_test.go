@@ -29,7 +29,7 @@ func TestALargeValueDoesNotKeepItsMemory(t *testing.T) {
 	t.Parallel()
 	var b Buffer
 	b.Reset(8 << 20)
-	if b.Reset(10); cap(b.JSON) > 2*freeJSON {
+	if b.Reset(10); cap(b.JSON) > 2*baseLimit {
 		t.Errorf("%d bytes are kept", cap(b.JSON))
 	}
 }
@@ -42,5 +42,16 @@ func TestALongPathIsCut(t *testing.T) {
 	}
 	if !errors.Is(err, ErrTooDeep) || !strings.HasSuffix(err.Error(), "levels, below field a.b.c.d.e.f.g.h") {
 		t.Error(err)
+	}
+}
+
+func TestEscapesCountTowardsTheLimit(t *testing.T) {
+	t.Parallel()
+	for character, want := range map[string]error{"a": nil, `"`: nil, "\x00": ErrTooBig} {
+		var b Buffer
+		b.Reset(0)
+		if err := b.String([]byte(strings.Repeat(character, baseLimit/4))); !errors.Is(err, want) || b.Room() < 0 {
+			t.Errorf("%q gave %v, and %d bytes", character, err, len(b.JSON))
+		}
 	}
 }
