@@ -23,6 +23,7 @@ Fenced brokers come first. No secret is shown.`,
 		Example: `  kseg cluster /var/lib/kafka/data
   kseg cluster /var/lib/kafka/data --at "2026-09-22 14:30"
   kseg cluster node-1 node-2 node-3 --history`,
+		Annotations: answersWith("broker"),
 		Args: paths(1, 0),
 		RunE: func(command *cobra.Command, args []string) error { return a.cluster(command.Context(), &past, args) },
 	}

@@ -57,22 +57,7 @@ func (f *formatFlags) choose(command *cobra.Command) (err error) {
 
 // mainRows returns the type of the rows that answer a command's question, as the command and its flags declare it.
 func mainRows(command *cobra.Command) string {
-	return cmp.Or(givenAnnotation(command, rowsAnnotation), command.Annotations[rowsAnnotation], undeclaredRows(command))
-}
-
-func undeclaredRows(command *cobra.Command) string {
-	asks := func(flags ...string) bool { return slices.ContainsFunc(flags, command.Flags().Changed) }
-	switch {
-	case asks("history"):
-		return "change"
-	case asks("cleaner"):
-		return "cleaner"
-	case asks("segments", "retention", "retention-ms", "retention-bytes"):
-		return "segment"
-	case asks("producers"):
-		return "producer"
-	}
-	return cmp.Or(map[string]string{"stats": "partition", "txn": "transaction", "topics": "topic", "cluster": "broker", "groups": "commit", "repair": "step"}[command.Name()], "finding")
+	return cmp.Or(givenAnnotation(command, rowsAnnotation), command.Annotations[rowsAnnotation])
 }
 
 // printAs replaces the printer. It must be called before anything is printed.

@@ -37,6 +37,7 @@ of the groups, and some of the partitions that lag is measured against.`,
 		Example: `  kseg groups node-1 node-2 node-3
   kseg groups /var/lib/kafka/data --group billing --history
   kseg groups /var/lib/kafka/data --group billing --reset-file > billing.csv`,
+		Annotations: answersWith("commit"),
 		Args: paths(1, 0),
 		RunE: func(command *cobra.Command, args []string) error {
 			o.oneGroup = command.Flags().Changed("group")

@@ -20,6 +20,7 @@ type pastFlags struct {
 func (f *pastFlags) define(command *cobra.Command) {
 	f.at.define(command, "at", "", parseTime, "give the state as of `TIME`")
 	command.Flags().BoolVar(&f.history, "history", false, "list the changes instead of the state")
+	annotate(command, "history", rowsAnnotation, "change")
 }
 
 // given is the flag's value, or nil.

@@ -33,6 +33,7 @@ Exit code 0 means that nothing is lost, or that there is nothing to do; 1 that
 the plan is written and something is lost; 2 that there is no safe plan.`,
 		Example: `  kseg repair /var/lib/kafka/data --dry-run
   kseg repair /var/lib/kafka/data --to /tmp/rescue/plan`,
+		Annotations: answersWith("step"),
 		Args: paths(1, 0),
 		RunE: func(command *cobra.Command, args []string) error { return a.repair(command.Context(), &o, args) },
 	}

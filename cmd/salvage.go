@@ -38,6 +38,7 @@ directory. Exit code 0 means nothing was lost, 1 that something was, and 2 that
 nothing was written.`,
 		Example: `  kseg salvage orders-0 --dry-run
   kseg salvage orders-0 --to /tmp/rescue/orders-0`,
+		Annotations: answersWith("finding"),
 		Args: paths(1, 1),
 		RunE: func(command *cobra.Command, args []string) error { return a.salvage(command.Context(), &o, args[0]) },
 	}

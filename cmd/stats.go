@@ -35,6 +35,7 @@ topic's settings from the metadata log, and say where each came from.`,
   kseg stats /var/lib/kafka/data --retention --server-properties server.properties
   kseg stats profiles-0 --cleaner
   kseg stats orders-0 --retention-ms 7d --retention-bytes 10GiB`,
+		Annotations: answersWith("partition"),
 		Args: paths(1, 0),
 		RunE: func(command *cobra.Command, args []string) error { return a.stats(command.Context(), &o, args) },
 	}
@@ -45,6 +46,10 @@ topic's settings from the metadata log, and say where each came from.`,
 	o.millis.define(command, "retention-ms", "", orOff(parseDuration), "take `DURATION` for retention.ms, such as 604800000, 7d or 168h")
 	o.bytes.define(command, "retention-bytes", "", orOff(parseSize), "take `SIZE` for retention.bytes, such as 10GiB")
 	o.now.define(command, "now", "", parseTime, "take `TIME` for the present")
+	for _, flag := range []string{"segments", "retention", "retention-ms", "retention-bytes"} {
+		annotate(command, flag, rowsAnnotation, "segment")
+	}
+	annotate(command, "cleaner", rowsAnnotation, "cleaner")
 	return command
 }
 

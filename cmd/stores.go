@@ -2,7 +2,6 @@ package cmd
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -27,18 +26,12 @@ func (a *app) addStoreFlags(command *cobra.Command) {
 	f.maxUnpacked.define(command, "max-unpacked", "", parseLimit, "let an archive unpack to `SIZE`, however small it is")
 	command.Flags().StringVar(&f.endpoint, "endpoint-url", "", "the `URL` of the store behind s3:// paths, if it is not AWS")
 	command.PersistentPreRun = func(*cobra.Command, []string) {
-		f.readsAll = !f.maxRate.set && readsAll(command)
+		f.readsAll = !f.maxRate.set && givenAnnotation(command, seeksAnnotation) == ""
 		a.openInputs(command.Context(), f)
 	}
 }
 
 func parseRate(text string) (int64, error) { return parseLimit(strings.TrimSuffix(text, "/s")) }
-
-// readsAll reports whether it pays to fetch what a command has not yet asked for.
-func readsAll(command *cobra.Command) bool {
-	seeks := []string{"offset", "time", "position", "limit", "tail", "from-offset", "to-offset", "from-time"}
-	return !slices.ContainsFunc(seeks, command.Flags().Changed)
-}
 
 // inputs is the way to this run's inputs.
 func (a *app) inputs(ctx context.Context) *logdir.Files {

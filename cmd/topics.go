@@ -31,6 +31,7 @@ it shows the partitions and settings. No secret is shown.`,
 		Example: `  kseg topics /var/lib/kafka/data
   kseg topics /var/lib/kafka/data --topic orders --at 2026-09-22
   kseg topics node-1 node-2 node-3 --topic 'shop.*' --history`,
+		Annotations: answersWith("topic"),
 		Args: paths(1, 0),
 		RunE: func(command *cobra.Command, args []string) error { return a.topics(command.Context(), &o, args) },
 	}

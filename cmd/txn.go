@@ -30,6 +30,7 @@ marker was destroyed, with its outcome if the files decide it.`,
 		Example: `  kseg txn payments-0
   kseg txn payments-0 --all --producers
   kseg txn /var/lib/kafka/data --older-than 1h`,
+		Annotations: answersWith("transaction"),
 		Args: paths(1, 0),
 		RunE: func(command *cobra.Command, args []string) error { return a.txn(command.Context(), &o, args) },
 	}
@@ -37,6 +38,7 @@ marker was destroyed, with its outcome if the files decide it.`,
 	command.Flags().BoolVar(&o.producers, "producers", false, "give each producer's state, and check its sequences")
 	o.olderThan.define(command, "older-than", "", parseDuration, "exit 1 if an open transaction's last write is older than `DURATION`")
 	o.now.define(command, "now", "", parseTime, "take `TIME` for the present")
+	annotate(command, "producers", rowsAnnotation, "producer")
 	return command
 }
 

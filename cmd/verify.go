@@ -35,6 +35,7 @@ and gives exit code 1. A warning is for a person to look at. A note is normal.`,
   kseg verify /disk1/kafka /disk2/kafka
   kseg verify orders-0 -v
   kseg verify /var/lib/kafka/data --jobs 1 --strict -o json`,
+		Annotations: answersWith("finding"),
 		Args: paths(1, 0),
 		RunE: func(command *cobra.Command, args []string) error { return a.verify(command.Context(), &o, args) },
 	}

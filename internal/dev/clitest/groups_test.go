@@ -82,7 +82,7 @@ func TestGroupsAreWhatTheClusterAnswered(t *testing.T) {
 	picked := jsonOf(t, 0, "commit", "groups", groupsCluster, "--topic", "views")
 	same(t, "--topic", groupsSorted(picked, lag), groupsSorted(groupsWhere(groupsLive(t, "committed"), "topic", "views"), lag))
 	for _, args := range [][]string{{}, {"--history"}, {"--group", "shop-billing"}} {
-		for line := range strings.Lines(kseg(append([]string{"groups", groupsCluster}, args...)...).stdout) {
+		for line := range strings.Lines(kseg(append([]string{"groups", groupsCluster, "--width", "80"}, args...)...).stdout) {
 			same(t, line, utf8.RuneCountInString(line) <= 81, true)
 		}
 	}

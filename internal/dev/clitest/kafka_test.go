@@ -154,7 +154,7 @@ func TestDumpAgreesWithKafka(t *testing.T) {
 		flags := strings.Join(run.Args[2:], " ")
 		decoded := strings.HasSuffix(flags, "-decoder") && !strings.Contains(flags, "remote")
 		isLog := strings.HasSuffix(run.Args[1], ".log") || strings.HasSuffix(run.Args[1], ".checkpoint")
-		args := []string{"dump", run.Args[1], "--batches"}
+		args := []string{"dump", run.Args[1], "--batches", "--show-secrets"}
 		switch {
 		case isLog && flags == "":
 		case flags == "--print-data-log":

@@ -21,6 +21,8 @@ var everyRow = []string{
 	"find corpus/kafka-4.3/orders-0 --offset 186 --value-format json", "explain corpus/kafka-4.3/odd.bytes_v1-0 --offset 5",
 	"explain corpus/kafka-4.3/codec-zstd-0 --offset 5", "stats corpus/kafka-4.3 --retention-ms 1", "txn corpus/kafka-4.3 --all --producers",
 	"diff corpus/diverged-a corpus/diverged-b", "topics ./cluster", "topics ./cluster --history", "cluster ./cluster", "groups ./cluster",
+	"find corpus/kafka-4.3/trimmed-0 --offset 120", "find corpus/kafka-4.3/payments-0 --offset 14",
+	"explain corpus/every-record-type/__cluster_metadata-0 --offset 20", "dump -r corpus/every-record-type/__cluster_metadata-0",
 	"groups ./cluster --history", "txn ./cluster", "stats cluster/node-1 --retention --cleaner", "verify HARMED", "repair HARMED --dry-run",
 }
 

@@ -177,13 +177,13 @@ func TestStateTablesFitAndLeadWithWhatIsWrong(t *testing.T) {
 	check(t, logtest.WriteBatches(filepath.Join(made, "__cluster_metadata-0"), 0, kraft.Batches(0, kraft.Topic(long, 1), kraft.Topic("shop-jobs", 2),
 		kraft.Partition(1, 0, 1), kraft.Partition(2, 0, 1001, 1002, 1003, 1004, 1005, 1006, 1007, 1008), kraft.Set(kraft.OfBroker, "", long, long))...))
 	for _, command := range slices.Concat(stateCommands(stateDisks()), stateCommands(made)) {
-		for line := range strings.Lines(kseg(command...).stdout) {
+		for line := range strings.Lines(kseg(append(command, "--width", "80")...).stdout) {
 			if command[0] != "groups" && (utf8.RuneCountInString(line) > 81 || strings.Contains(line, "\x1b")) {
 				t.Errorf("kseg %s prints %q", command, line)
 			}
 		}
 	}
-	lines := strings.Split(kseg("topics", stateDisks()).stdout, "\n")
+	lines := strings.Split(kseg("topics", stateDisks(), "--width", "80").stdout, "\n")
 	contains(t, lines[0], "OFFLINE")
 	same(t, "the first topics", strings.Fields(lines[4])[0]+" "+strings.Fields(lines[5])[0], "readings staging")
 }
