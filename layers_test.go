@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-// mayImport is the table in docs/architecture.md. A folder stands for the packages
+// mayImport is the table in docs/architecture.md. A directory stands for the packages
 // below it too, and these may import each other. It may import what it lists, and
 // all that those may.
 var mayImport = map[string]string{
@@ -25,8 +25,8 @@ var mayImport = map[string]string{
 	"internal/store":   "decode index internal/finding",
 	"internal/logdir":  "internal/store",
 	"internal/walk":    "internal/logdir",
-	"internal/locate":  "internal/shown",
-	"internal/shown":   "internal/value",
+	"internal/locate":  "internal/display",
+	"internal/display": "internal/value internal/replay",
 	"internal/replay":  "internal/walk",
 	"internal/value":   "internal/walk internal/row",
 	"internal/broker":  "internal/replay",
@@ -66,7 +66,7 @@ func TestEachPackageImportsOnlyWhatItMay(t *testing.T) {
 		if entry.Name() == "testdata" || entry.Name() == ".git" {
 			return fs.SkipDir
 		}
-		// A folder with no Go files is no package, and has no name.
+		// A directory with no Go files is no package, and has no name.
 		pkg, _ := build.ImportDir(dir, build.ImportComment)
 		if pkg.Name == "" {
 			return nil

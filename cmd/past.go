@@ -3,11 +3,11 @@ package cmd
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"kseg/internal/cluster"
+	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
 )
@@ -21,6 +21,7 @@ type pastFlags struct {
 func (f *pastFlags) define(command *cobra.Command) {
 	f.at.define(command, "at", "", parseTime, "give the state as of `TIME`")
 	command.Flags().BoolVar(&f.history, "history", false, "list the changes instead of the state")
+	annotate(command, "history", rowsAnnotation, "change")
 }
 
 // given is the flag's value, or nil.
@@ -32,7 +33,7 @@ func (o *optionalInt) given() *int64 {
 }
 
 // readMetadata replays the metadata log of the cluster in paths, and sets the
-// verdict. changed is used with --history. The state is nil if no path could be read.
+// exit code. changed is used with --history. The state is nil if no path could be read.
 func (a *app) readMetadata(ctx context.Context, paths []string, past *pastFlags, changed func(metadata.Change) error) (*metadata.State, error) {
 	found := a.resolveState(ctx, paths...)
 	cluster, err := cluster.New(found)
@@ -43,13 +44,12 @@ func (a *app) readMetadata(ctx context.Context, paths []string, past *pastFlags,
 	if past.history {
 		request.Changed = changed
 	}
-	a.heap.limitRoom(roomForState)
 	state, err := metadata.Read(ctx, a.walkOptions(), cluster, request)
 	switch {
 	case err != nil:
 		return nil, err
 	case state == nil:
-		return nil, logdir.InputError(strings.Join(paths[:min(3, len(paths))], ", "), noMetadataLog(cluster))
+		return nil, logdir.InputError(finding.FirstOf(paths, 3), noMetadataLog(cluster))
 	}
 	a.found = state.Damaged || state.TooEarly
 	return state, nil

@@ -38,8 +38,9 @@ directory. Exit code 0 means nothing was lost, 1 that something was or that
 offsets are in doubt, and 2 that nothing was written.`,
 		Example: `  kseg salvage orders-0 --dry-run
   kseg salvage orders-0 --to /tmp/rescue/orders-0`,
-		Args: paths(1, 1),
-		RunE: func(command *cobra.Command, args []string) error { return a.salvage(command.Context(), &o, args[0]) },
+		Annotations: answersWith("finding"),
+		Args:        paths(1, 1),
+		RunE:        func(command *cobra.Command, args []string) error { return a.salvage(command.Context(), &o, args[0]) },
 	}
 	a.addWriteFlags(command, &o.writeFlags, "partition directory")
 	command.Flags().StringVar(&o.topicID, "topic-id", "", "write this `ID` into partition.metadata, as for a topic that was made anew")

@@ -27,16 +27,17 @@ func (a *app) statsCommand() *cobra.Command {
 Gives offsets, size, records, time span, formats, codecs and tombstones: for one
 partition with charts, and for several as a table with a total.
 
---retention says which segments the broker would delete, and which one holds the
-rest back. --cleaner says why a compacted topic keeps growing. Both take each
+--retention says which segments the broker would delete, and why it keeps the
+next one. --cleaner says why a compacted topic keeps growing. Both take each
 topic's settings from the metadata log, and say where each came from.`,
 		Example: `  kseg stats /var/lib/kafka/data
   kseg stats orders-0 --segments
   kseg stats /var/lib/kafka/data --retention --server-properties server.properties
   kseg stats profiles-0 --cleaner
   kseg stats orders-0 --retention-ms 7d --retention-bytes 10GiB`,
-		Args: paths(1, 0),
-		RunE: func(command *cobra.Command, args []string) error { return a.stats(command.Context(), &o, args) },
+		Annotations: answersWith("partition"),
+		Args:        paths(1, 0),
+		RunE:        func(command *cobra.Command, args []string) error { return a.stats(command.Context(), &o, args) },
 	}
 	command.Flags().BoolVar(&o.segments, "segments", false, "list each segment")
 	command.Flags().BoolVar(&o.retention, "retention", false, "say what retention would delete, by each topic's settings")
@@ -45,13 +46,17 @@ topic's settings from the metadata log, and say where each came from.`,
 	o.millis.define(command, "retention-ms", "", orOff(parseDuration), "take `DURATION` for retention.ms, such as 604800000, 7d or 168h")
 	o.bytes.define(command, "retention-bytes", "", orOff(parseSize), "take `SIZE` for retention.bytes, such as 10GiB")
 	o.now.define(command, "now", "", parseTime, "take `TIME` for the present")
+	for _, flag := range []string{"segments", "retention", "retention-ms", "retention-bytes"} {
+		annotate(command, flag, rowsAnnotation, "segment")
+	}
+	annotate(command, "cleaner", rowsAnnotation, "cleaner")
 	return command
 }
 
-func (a *app) statsQuestion(ctx context.Context, o *statsOptions) (q stats.Question, err error) {
-	q = stats.Question{Now: o.now.orNow(), Millis: o.millis.given(), Bytes: o.bytes.given(), Cleaner: o.cleaner}
-	q.OwnLimits = o.retention || o.serverProperties != "" && !o.cleaner
-	q.Retention = q.OwnLimits || o.millis.set || o.bytes.set || o.now.set && !o.cleaner
+func (a *app) statsRequest(ctx context.Context, o *statsOptions) (q stats.Request, err error) {
+	q = stats.Request{Now: o.now.orNow(), Millis: o.millis.given(), Bytes: o.bytes.given(), Cleaner: o.cleaner}
+	q.TopicLimits = o.retention || o.serverProperties != "" && !o.cleaner
+	q.Retention = q.TopicLimits || o.millis.set || o.bytes.set || o.now.set && !o.cleaner
 	if o.serverProperties != "" {
 		var caveat string
 		if q.File, caveat, err = settings.ReadFile(a.inputs(ctx), o.serverProperties); caveat != "" {
@@ -62,25 +67,25 @@ func (a *app) statsQuestion(ctx context.Context, o *statsOptions) (q stats.Quest
 }
 
 func (a *app) stats(ctx context.Context, o *statsOptions, args []string) error {
-	question, err := a.statsQuestion(ctx, o)
+	request, err := a.statsRequest(ctx, o)
 	if err != nil {
 		return err
 	}
 	found := a.surveyLogs(ctx, args...)
 	view := &output.Stats{
-		Printer: a.printer, Detailed: len(found.Partitions) == 1 && len(found.LogDirs) == 0, Retention: question.Retention, Cleaner: question.Cleaner,
+		Printer: a.printer, Detailed: len(found.Partitions) == 1 && len(found.LogDirs) == 0, Retention: request.Retention, Cleaner: request.Cleaner,
 	}
-	view.Segments = o.segments || question.Retention && (view.Detailed || !question.OwnLimits)
-	if question.Retention || question.Cleaner {
+	view.Segments = o.segments || request.Retention && (view.Detailed || !request.TopicLimits)
+	if request.Retention || request.Cleaner {
 		// What happens to one segment depends on all the others.
 		found.Partitions = a.wholePartitions(found.Partitions)
 	}
-	judge, err := stats.NewJudge(a.walkOptions(), found, question, &a.report)
+	predictor, err := stats.NewPredictor(a.walkOptions(), found, request, &a.report)
 	if err != nil {
 		return err
 	}
 	show := func(p *stats.Partition) error {
-		if err := judge.Apply(ctx, p); err != nil {
+		if err := predictor.Apply(ctx, p); err != nil {
 			return err
 		}
 		return view.Partition(p)
@@ -91,6 +96,6 @@ func (a *app) stats(ctx context.Context, o *statsOptions, args []string) error {
 			return err
 		}
 	}
-	a.found = a.report.short || judge.Metadata != nil && judge.Metadata.Damaged
-	return view.End(judge.Metadata)
+	a.found = a.report.short || predictor.Metadata != nil && predictor.Metadata.Damaged
+	return view.End(predictor.Metadata)
 }

@@ -9,9 +9,9 @@ import (
 const (
 	// LogOverhead is the offset and the length that precede what the length counts.
 	LogOverhead = 12
-	// FrameSize reaches through the magic, which is at the same place in all formats.
+	// FrameSize is the bytes up to and including the magic, which is at the same position in all formats.
 	FrameSize = 17
-	// HeaderSize is the v2 batch header, the longest of the three.
+	// HeaderSize is the size of the v2 batch header, the longest of the three.
 	HeaderSize = 61
 )
 
@@ -81,5 +81,5 @@ func Checksum(batch []byte) uint32 {
 	if int8(batch[16]) < 2 {
 		return crc32.ChecksumIEEE(batch[crcStartLegacy:])
 	}
-	return crc32c(batch[crcStartV2:])
+	return crc32.Checksum(batch[crcStartV2:], castagnoli)
 }

@@ -15,7 +15,8 @@ const (
 	snapshotEntrySize  = 46
 )
 
-// Producer is an entry of a producer snapshot.
+// Producer is an entry of a producer snapshot, as Kafka's ProducerStateManager writes it.
+// The fields are in the order of the file.
 type Producer struct {
 	ID           int64
 	Epoch        int16
@@ -35,7 +36,7 @@ type SnapshotCRCError struct {
 }
 
 func (e *SnapshotCRCError) Error() string {
-	return fmt.Sprintf("its CRC is %d, but its bytes give %d", e.Stored, e.Computed)
+	return fmt.Sprintf("its stored CRC is %d, but the computed CRC is %d", e.Stored, e.Computed)
 }
 
 // ParseSnapshot reads a whole .snapshot. With an error it still returns the
@@ -56,7 +57,7 @@ func ParseSnapshot(b []byte) ([]Producer, error) {
 		}
 	}
 	if int64(len(producers)) != count {
-		return producers, fmt.Errorf("it counts %d producers, but holds %d", count, len(producers))
+		return producers, fmt.Errorf("its header says %d producers, but it holds %d", count, len(producers))
 	}
 	if computed := crc32.Checksum(b[snapshotCRCEnd:], format.CRCTable(2)); computed != stored {
 		return producers, &SnapshotCRCError{stored, computed}
@@ -70,12 +71,7 @@ func EncodeSnapshot(producers []Producer) []byte {
 	b := make([]byte, snapshotHeaderSize, snapshotHeaderSize+len(producers)*snapshotEntrySize)
 	order.PutUint16(b, snapshotVersion)
 	order.PutUint32(b[snapshotCRCEnd:], uint32(len(producers)))
-	for _, p := range producers {
-		b = order.AppendUint16(order.AppendUint64(b, uint64(p.ID)), uint16(p.Epoch))
-		b = order.AppendUint64(order.AppendUint32(b, uint32(p.LastSequence)), uint64(p.LastOffset))
-		b = order.AppendUint64(order.AppendUint32(b, uint32(p.OffsetDelta)), uint64(p.Timestamp))
-		b = order.AppendUint64(order.AppendUint32(b, uint32(p.CoordinatorEpoch)), uint64(p.OpenTransactionStart))
-	}
+	b, _ = binary.Append(b, order, producers) // It cannot fail: Producer has a fixed size.
 	order.PutUint32(b[2:], crc32.Checksum(b[snapshotCRCEnd:], format.CRCTable(2)))
 	return b
 }

@@ -24,16 +24,16 @@ func (d *Diff) Result(r *diff.Result) error {
 
 func (d *Diff) resultRow(r *diff.Result) {
 	o := d.row("diff").Partition(r.Partition().Topic, r.Partition().Number).Word("relation", string(r.Relation)).Known("firstDifference", r.FirstDifference).
-		Int("onlyInA", r.Only[0]).Int("onlyInB", r.Only[1]).Int("equal", r.Equal).Int("different", r.Different)
+		Known("firstGap", r.FirstGap).Int("onlyInA", r.Only[0]).Int("onlyInB", r.Only[1]).Int("equal", r.Equal).Int("different", r.Different)
 	for i, side := range sideNames {
 		o = o.Text("topicId"+side, r.TopicIDs[i])
 		if l := r.Records[i]; l == nil || l.Segment == nil {
 			o = o.Null("leaderEpoch" + side).Null("record" + side)
 		} else {
-			o = d.recordField(o.Int("leaderEpoch"+side, int64(l.Batch.LeaderEpoch)), "record"+side, l.Shown)
+			o = d.recordField(o.Int("leaderEpoch"+side, int64(l.Batch.LeaderEpoch)), "record"+side, l.Display)
 		}
 	}
-	d.emit(o.Bool("damaged", r.Doubtful))
+	d.emit(o.Bool("damaged", r.Damaged))
 }
 
 // End prints the table, each divergence, and the verdict.
@@ -45,10 +45,10 @@ func (d *Diff) comparison(allRead bool) {
 	}
 	var rows [][]string
 	tally := map[diff.Relation]int64{}
-	doubtful := false
+	damaged := false
 	for _, r := range d.results {
 		tally[r.Relation]++
-		doubtful = doubtful || r.Doubtful
+		damaged = damaged || r.Damaged
 		rows = append(rows, []string{
 			partitionName(r.Partition()), string(r.Relation), table.Count(r.Equal), table.Count(r.Only[0]), table.Count(r.Only[1]), table.Known(r.FirstDifference),
 		})
@@ -59,13 +59,18 @@ func (d *Diff) comparison(allRead bool) {
 		{Title: "ONLY IN A", Rank: 1}, {Title: "ONLY IN B", Rank: 1}, {Title: "DIFFERS AT"},
 	}, rows)
 	for _, r := range d.results {
-		if r.Relation == diff.Diverged {
+		switch r.Relation {
+		case diff.Diverged:
 			d.divergence(r)
+		case diff.Gap:
+			d.Section()
+			d.Verdict(table.Bold, partitionName(r.Partition()),
+				fmt.Sprintf("one replica lacks records inside its log, the first at offset %d. Compaction did not remove them.", r.FirstGap))
 		}
 	}
 
 	var parts []string
-	for _, relation := range []diff.Relation{diff.Diverged, diff.Same, diff.Consistent, diff.OnlyA, diff.OnlyB} {
+	for _, relation := range []diff.Relation{diff.Diverged, diff.Gap, diff.Same, diff.Consistent, diff.OnlyA, diff.OnlyB} {
 		if tally[relation] > 0 {
 			parts = append(parts, fmt.Sprintf("%s %s", table.Count(tally[relation]), relation))
 		}
@@ -75,7 +80,9 @@ func (d *Diff) comparison(allRead bool) {
 	switch {
 	case tally[diff.Diverged] > 0:
 		d.Verdict(table.Red, "DIVERGED", sentence)
-	case doubtful || !allRead:
+	case tally[diff.Gap] > 0:
+		d.Verdict(table.Red, "RECORDS MISSING", sentence)
+	case damaged || !allRead:
 		d.Verdict(table.Yellow, "INCOMPLETE", sentence+" What is damaged or missing was not compared.")
 	default:
 		d.Verdict(table.Green, "NO DIVERGENCE", sentence)

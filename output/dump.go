@@ -1,9 +1,9 @@
 package output
 
 import (
+	"kseg/internal/display"
 	"kseg/internal/finding"
 	"kseg/internal/query"
-	"kseg/internal/shown"
 	"kseg/output/table"
 )
 
@@ -11,8 +11,8 @@ import (
 type Dump struct {
 	*Printer
 	selection *query.Selection
-	// headed is the file whose rows were printed last.
-	headed string
+	// currentFile is the file whose rows were printed last.
+	currentFile string
 }
 
 // NewDump prepares to print a selection's rows.
@@ -24,7 +24,7 @@ func (p *Printer) NewDump(selection *query.Selection) *Dump {
 func (d *Dump) NewRenderer() query.Renderer { return d.encoder.renderer(d) }
 
 func (d *Dump) newTable() *tableRows {
-	rows := &tableRows{Style: d.Style, hidesKeys: d.selection.KeyFormat == shown.None}
+	rows := &tableRows{Style: d.Style, hidesKeys: d.selection.KeyFormat == display.None}
 	if d.selection.Batches && d.selection.Records {
 		rows.indent = recordIndent
 	}
@@ -32,11 +32,11 @@ func (d *Dump) newTable() *tableRows {
 }
 
 // Rows prints rendered rows at once, so that a reader need not wait for more.
-func (d *Dump) Rows(source *shown.Source, rows []byte) error {
-	// Rows are their own sign of progress.
+func (d *Dump) Rows(source *display.Source, rows []byte) error {
+	// Printed rows make the progress bar unnecessary.
 	d.StopProgress()
-	if d.headed != source.Path {
-		d.headed = source.Path
+	if d.currentFile != source.Path {
+		d.currentFile = source.Path
 		d.encoder.head(d, source)
 	}
 	d.encoder.write(rows)
@@ -44,7 +44,7 @@ func (d *Dump) Rows(source *shown.Source, rows []byte) error {
 }
 
 // Large prints a record as it is rendered.
-func (d *Dump) Large(record *shown.Record) error {
+func (d *Dump) Large(record *display.Record) error {
 	if err := d.Rows(record.Source, nil); err != nil {
 		return err
 	}
@@ -53,22 +53,22 @@ func (d *Dump) Large(record *shown.Record) error {
 	return d.Rows(record.Source, d.NewRenderer().Record(nil, &spilling))
 }
 
-func (d *Dump) headWith(path string) {
+func (d *Dump) startFile(path string) {
 	if d.Heading != path {
 		d.Title(table.FitEnd(path, d.Width))
 		d.Heading = path
 	}
 }
 
-// Findings prints damage where it lies among the rows. None is left out as a
-// repeat, or rows would seem to follow each other that do not.
+// Findings prints damage where it lies among the rows. Repeated findings are
+// printed too, so that every gap in the rows is visible.
 func (d *Dump) Findings(findings []finding.Finding) error {
 	return d.show(func() { d.findingRows(findings) }, func() {
 		for _, f := range findings {
 			if d.Heading != f.File {
-				d.headed = ""
+				d.currentFile = ""
 			}
-			d.headWith(f.File)
+			d.startFile(f.File)
 			d.findingLines(f)
 		}
 	})

@@ -5,8 +5,8 @@ import (
 
 	"kseg/decode"
 	"kseg/format"
+	"kseg/internal/display"
 	"kseg/internal/row"
-	"kseg/internal/shown"
 	"kseg/output/table"
 )
 
@@ -23,14 +23,14 @@ type tableRows struct {
 	indent    int
 	hidesKeys bool
 
-	source                   *shown.Source
-	batches, records, others []table.Column
-	row                      table.Row
-	spill                    row.Spill
-	text                     []byte
+	source                    *display.Source
+	batches, records, entries []table.Column
+	row                       table.Row
+	spill                     row.Spill
+	text                      []byte
 }
 
-func (t *tableRows) use(source *shown.Source) {
+func (t *tableRows) setSource(source *display.Source) {
 	if t.source == source {
 		return
 	}
@@ -57,20 +57,24 @@ func (t *tableRows) use(source *shown.Source) {
 		t.records[1].Width = timeWidth
 		t.records = append(t.records, table.Column{Title: "RECORD", Width: 24, Left: true})
 	} else {
-		const widestKey = 40
+		const widestKey, uncutKey = 40, 13
 		keyWidth := max(8, min((width-offset-table.MillisWidth)/4, widestKey))
+		if width == table.Unlimited {
+			// A longer key moves its value to the right.
+			keyWidth = uncutKey
+		}
 		t.records = append(t.records, table.Column{Title: "KEY", Width: keyWidth, Left: true}, table.Column{Title: "VALUE", Width: 16, Left: true})
 		if t.hidesKeys {
 			t.records[2].Width = 0
 		}
 	}
 	table.FitColumns(t.records, width-t.indent)
-	t.others = entryColumns(source.Kind, offset)
-	table.FitColumns(t.others, width)
+	t.entries = entryColumns(source.Kind, offset)
+	table.FitColumns(t.entries, width)
 }
 
-func (t *tableRows) Batch(dst []byte, source *shown.Source, b *decode.Piece) []byte {
-	t.use(source)
+func (t *tableRows) Batch(dst []byte, source *display.Source, b *decode.Piece) []byte {
+	t.setSource(source)
 	r := &t.row
 	r.Start(dst, t.batches, 0)
 	r.Int(b.BaseOffset)
@@ -103,10 +107,10 @@ func (t *tableRows) Batch(dst []byte, source *shown.Source, b *decode.Piece) []b
 		case first:
 			r.Next(0)
 			first = false
-			t.mark(flag.colour, flag.name)
+			t.label(flag.colour, flag.name)
 		case r.Used+1+len(flag.name) < t.Width:
-			t.mark("", " ")
-			t.mark(flag.colour, flag.name)
+			t.label("", " ")
+			t.label(flag.colour, flag.name)
 		case r.Used < t.Width:
 			return append(r.Buffer, table.CutMark+"\n"...)
 		}
@@ -126,8 +130,8 @@ func controlName(b *decode.Piece) string {
 	return "control"
 }
 
-func (t *tableRows) Record(dst []byte, record *shown.Record) []byte {
-	t.use(record.Source)
+func (t *tableRows) Record(dst []byte, record *display.Record) []byte {
+	t.setSource(record.Source)
 	t.spill = record.Spill
 	r := &t.row
 	r.Start(dst, t.records, t.indent)
@@ -135,9 +139,15 @@ func (t *tableRows) Record(dst []byte, record *shown.Record) []byte {
 	r.Time(record.Timestamp)
 	keyWidth := r.Ahead()[0].Width
 	if r.Next(0); !record.Intact {
-		t.mark(table.Red, "BAD-CRC ")
+		t.label(table.Red, "BAD-CRC ")
 	}
-	formatted := record.KeySide.Format != shown.Auto || record.ValueSide.Format != shown.Auto
+	if record.Aborted {
+		t.label(table.Yellow, "ABORTED ")
+	}
+	if record.Deleted() {
+		t.label(table.Yellow, "DELETED ")
+	}
+	formatted := record.KeySide.Format != display.Auto || record.ValueSide.Format != display.Auto
 	if record.Batch.Control() || record.Source.Schema != "" && (record.Decoded != nil || record.DecodeErr != nil) && !formatted {
 		t.summary(record)
 		return r.End()
@@ -150,7 +160,7 @@ func (t *tableRows) Record(dst []byte, record *shown.Record) []byte {
 	if len(r.Ahead()) > 0 {
 		r.Next(0)
 	} else {
-		t.mark("", "  ")
+		t.label("", "  ")
 	}
 	room := t.Width - r.Used
 	if len(record.Headers) > 0 && room >= 80 {
@@ -158,7 +168,7 @@ func (t *tableRows) Record(dst []byte, record *shown.Record) []byte {
 	}
 	t.cell(record.Value, &record.ValueSide, room)
 	if room = t.Width - r.Used - table.ColumnGap; len(record.Headers) > 0 && room > 1 {
-		t.mark("", "  ")
+		t.label("", "  ")
 		t.headers(record.Headers, room)
 	}
 	if record.DecodeErr != nil && record.Source.Schema == "" {
@@ -172,9 +182,9 @@ func (t *tableRows) Record(dst []byte, record *shown.Record) []byte {
 }
 
 // summary writes a decoded record, and cuts it between numbers rather than in one.
-func (t *tableRows) summary(record *shown.Record) {
+func (t *tableRows) summary(record *display.Record) {
 	r := &t.row
-	t.text = shown.AppendSummary(t.text[:0], record)
+	t.text = display.AppendSummary(t.text[:0], record)
 	start := len(r.Buffer)
 	t.printable(t.text, t.Width-r.Used)
 	kept := len(r.Buffer) - start - len(table.CutMark)
@@ -202,10 +212,10 @@ func entryColumns(kind format.FileKind, offset int) []table.Column {
 	}
 }
 
-func (t *tableRows) Entry(dst []byte, source *shown.Source, e *shown.Entry) []byte {
-	t.use(source)
+func (t *tableRows) Entry(dst []byte, source *display.Source, e *display.Entry) []byte {
+	t.setSource(source)
 	r := &t.row
-	r.Start(dst, t.others, 0)
+	r.Start(dst, t.entries, 0)
 	switch p := &e.Producer; source.Kind {
 	case format.IndexFile:
 		r.Int(e.Offset.Offset)

@@ -5,38 +5,41 @@ import (
 	"path/filepath"
 	"strings"
 
+	"kseg/internal/display"
 	"kseg/internal/finding"
 	"kseg/internal/locate"
 	"kseg/internal/logdir"
 	"kseg/internal/row"
-	"kseg/internal/shown"
 	"kseg/output/table"
 )
 
 // Location prints find's answer for one partition. withRecord puts the record into its row.
 func (p *Printer) Location(l *locate.Location, withRecord bool) error {
+	if l.OutcomeUnknown {
+		defer p.Notice(fmt.Sprintf("warning: %s: offset %d is in a transaction whose outcome is not known; see kseg txn", l.Partition.Path(), l.Record.Offset))
+	}
 	return p.show(func() {
 		p.warnOf(l.Findings)
 		o := locationObject(p.row("location"), l)
 		if withRecord {
-			o = p.recordField(o, "record", l.Shown)
+			o = p.recordField(o, "record", l.Display)
 		}
 		p.emit(o)
 	}, func() { p.locationTable(l) })
 }
 
 // recordField writes a record's row, or null, as a field of another.
-func (p *Printer) recordField(o row.Object, name string, record *shown.Record) row.Object {
+func (p *Printer) recordField(o row.Object, name string, record *display.Record) row.Object {
 	if record == nil {
 		return o.Null(name)
 	}
 	spilling := *record
 	spilling.Spill = p.encoder.spill()
-	o = new(shown.Rows).Record(o.Key(name), &spilling)
+	o = new(display.Rows).Record(o.Key(name), &spilling)
 	return o[:len(o)-len("\n")]
 }
 
-// warnOf gives a word to damage that is not the answer.
+// warnOf prints a warning for damage that the search met but that does not hide the target.
 func (p *Printer) warnOf(findings []finding.Finding) {
 	for _, f := range findings[:min(len(findings), repeatsInPartition)] {
 		p.Notice(fmt.Sprintf("warning: %s: %s: %s Run kseg verify.", f.File, f.Code, f.Message))
@@ -50,12 +53,12 @@ func (p *Printer) locationTable(l *locate.Location) {
 	}
 	p.Section()
 	p.Line(p.Paint(table.Bold, table.FitEnd(partitionName(l.Partition), p.Width)))
-	if l.Reason == "" {
+	if l.Found() {
 		p.Verdict(table.Green, "FOUND", foundSentence(l))
 	} else {
 		p.Verdict(table.Red, "NOT FOUND", notFoundSentence(l))
 	}
-	p.Facts(steps(l)...)
+	p.Facts(searchSteps(l)...)
 	if l.Segment != nil {
 		p.Line("")
 		p.recordTable(l)
@@ -73,7 +76,7 @@ func partitionName(p *logdir.Partition) string {
 }
 
 func locationObject(o row.Object, l *locate.Location) row.Object {
-	o = o.Bool("found", l.Reason == "").Text("reason", string(l.Reason)).Partition(l.Partition.Topic, l.Partition.Number)
+	o = o.Bool("found", l.Found()).Text("reason", string(l.Reason)).Partition(l.Partition.Topic, l.Partition.Number)
 	if l.Segment == nil {
 		o = o.Null("offset").Null("timestamp").Null("file").Null("position").Null("batchBaseOffset").Null("batchLastOffset").Null("batchSize")
 	} else {
@@ -86,7 +89,13 @@ func locationObject(o row.Object, l *locate.Location) row.Object {
 	} else {
 		o = o.Nested("indexEntry", row.Object{}.Int("offset", entry.Offset).Int("position", entry.Position))
 	}
-	return o.Int("scannedBytes", l.ScannedBytes).Bool("belowLogStart", l.BelowLogStart)
+	if o = o.Int("scannedBytes", l.ScannedBytes).Bool("belowLogStart", l.BelowLogStart()); l.BelowLogStart() {
+		o = o.Bool("deleted", true)
+	}
+	if l.Display != nil && l.Display.Aborted {
+		o = o.Bool("aborted", true)
+	}
+	return o
 }
 
 func foundSentence(l *locate.Location) string {
@@ -95,7 +104,10 @@ func foundSentence(l *locate.Location) string {
 		sentence = fmt.Sprintf("the first record from %s UTC on is offset %d, in the batch at byte %d.",
 			table.Time(l.Target.Value, table.MillisWidth), l.Record.Offset, l.Batch.Position)
 	}
-	if l.BelowLogStart {
+	if l.Display.Aborted {
+		sentence += " Its transaction was aborted, so read_committed consumers do not get it."
+	}
+	if l.BelowLogStart() {
 		sentence += fmt.Sprintf(" It lies below the log start offset, %d, so consumers no longer get it.", l.Partition.LogStart())
 	}
 	return sentence
@@ -131,13 +143,13 @@ func notFoundSentence(l *locate.Location) string {
 	return sentence
 }
 
-// steps tells how the search went: by name, by index, by scan.
-func steps(l *locate.Location) [][2]string {
+// searchSteps describes the three steps of the search: segment name, index and scan.
+func searchSteps(l *locate.Location) [][2]string {
 	segments, start := l.Partition.Segments, l.Start
 	if len(segments) == 0 {
 		return nil
 	}
-	segment := fmt.Sprintf("%s, number %d of %d", table.Printable(filepath.Base(segments[l.Searched].Path)), l.Searched+1, len(segments))
+	segment := fmt.Sprintf("%s, number %d of %d", table.Printable(filepath.Base(segments[l.SegmentIndex].Path)), l.SegmentIndex+1, len(segments))
 
 	var hints []string
 	if entry := start.TimeEntry; entry != nil {
@@ -146,13 +158,13 @@ func steps(l *locate.Location) [][2]string {
 	switch entry := start.Entry; {
 	case entry != nil:
 		hints = append(hints, fmt.Sprintf("offset %d → byte %d, of %s", entry.Offset, entry.Position, table.Counted(int64(start.Entries), "entry")))
-	case segments[l.Searched].Index == "":
+	case segments[l.SegmentIndex].Index == "":
 		hints = append(hints, "there is none, so from byte 0")
 	default:
 		hints = append(hints, "no entry to start from, so from byte 0")
 	}
-	if start.Distrusted {
-		hints = append(hints, "an entry disagreed with the log and was passed over")
+	if start.IndexMismatch {
+		hints = append(hints, "an entry disagreed with the log and was ignored")
 	}
 
 	scan := table.Counted(l.ScannedBytes, "byte")
@@ -164,8 +176,8 @@ func steps(l *locate.Location) [][2]string {
 }
 
 func (p *Printer) recordTable(l *locate.Location) {
-	record, rows := *l.Shown, &tableRows{Style: p.Style, indent: recordIndent}
-	rows.use(record.Source)
+	record, rows := *l.Display, &tableRows{Style: p.Style, indent: recordIndent}
+	rows.setSource(record.Source)
 	p.Line(p.Paint(table.Bold, table.Heading(rows.records, rows.indent)))
 	record.Spill = p.spill
 	p.spill(rows.Record(nil, &record))

@@ -1,5 +1,5 @@
 // Package explain takes one batch apart, field by field, so that every byte is
-// accounted for. It stands on locate, and goes as far as damaged bytes allow.
+// accounted for. In a damaged batch it goes as far as the bytes allow.
 package explain
 
 import (
@@ -12,6 +12,7 @@ import (
 
 	"kseg/decode"
 	"kseg/format"
+	"kseg/internal/display"
 	"kseg/internal/finding"
 	"kseg/internal/locate"
 	"kseg/internal/logdir"
@@ -36,8 +37,12 @@ type Batch struct {
 	// Findings say what is wrong with it.
 	Findings []finding.Finding
 
-	bytes []byte
-	limit int64
+	bytes, decompressed []byte
+	limit               int64
+	source              *display.Source
+	decoder             *display.Decoder
+	// damaged says that the bytes may not be whole records.
+	damaged bool
 }
 
 // rangeBytes is how much is shown of a range that is no batch.
@@ -62,7 +67,7 @@ func Find(ctx context.Context, seeker locate.Seeker, p *logdir.Partition, target
 	for ctx.Err() == nil && scanner.Next() {
 		piece := scanner.Piece()
 		if target.within(&piece.Extent) {
-			return load(log, piece, cmp.Or(seeker.MaxBatchBytes, decode.DefaultMaxBatchBytes))
+			return load(log, piece, seeker)
 		}
 		if !target.ByPosition && piece.Sound() && piece.BaseOffset > target.Value {
 			break
@@ -91,8 +96,11 @@ func (t Target) within(piece *decode.Extent) bool {
 	}
 }
 
-func load(log *logdir.Reader, piece *decode.Piece, limit int64) (*Batch, error) {
-	b := &Batch{Extent: piece.Extent, Segment: log.Segment, bytes: piece.Bytes, limit: limit}
+func load(log *logdir.Reader, piece *decode.Piece, seeker locate.Seeker) (*Batch, error) {
+	b := &Batch{
+		Extent: piece.Extent, Segment: log.Segment, bytes: piece.Bytes, limit: cmp.Or(seeker.MaxBatchBytes, decode.DefaultMaxBatchBytes),
+		source: display.SourceOf(log.Segment, display.AutoDecoder), decoder: seeker.NewDecoder(), damaged: piece.Kind != decode.Padding,
+	}
 	if f, found := walk.Describe(log, &piece.Extent); found {
 		b.Findings = append(b.Findings, f)
 	}
@@ -104,6 +112,7 @@ func load(log *logdir.Reader, piece *decode.Piece, limit int64) (*Batch, error) 
 		if err := records.Err(); err != nil && (piece.CRCValid || errors.Is(err, decode.ErrOverLimit)) {
 			b.Findings = append(b.Findings, walk.DescribeRecords(log, &piece.Extent, err))
 		}
+		b.damaged = !piece.CRCValid || records.Err() != nil
 		return b, nil
 	}
 
@@ -112,7 +121,7 @@ func load(log *logdir.Reader, piece *decode.Piece, limit int64) (*Batch, error) 
 	case piece.Kind == decode.OverLimit || piece.Kind == decode.Padding:
 		size = min(piece.Size, format.HeaderSize)
 	case piece.Fault.Cause == decode.WrongLength || piece.Fault.Cause == decode.WrongMagic:
-		size = min(piece.Size, limit)
+		size = min(piece.Size, b.limit)
 	}
 	var buffer bytes.Buffer
 	ranges := log.Ranges()

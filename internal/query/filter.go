@@ -5,11 +5,12 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"regexp/syntax"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"kseg/internal/display"
 	"kseg/internal/row"
-	"kseg/internal/shown"
 	"kseg/internal/where"
 )
 
@@ -34,77 +35,67 @@ func (f *Filters) Filtered() bool {
 	return f.Key != nil || f.Headers != nil || f.Pattern != nil || f.Where != nil || f.Undecodable
 }
 
-// filter is one worker's Filters, but for Where.
+// filter is one worker's state for all Filters except Where.
 type filter struct {
 	*Filters
 	grep *grep
-	// key is Key as bytes, and spelt the bytes of which it is the hex or the base64.
-	key   []byte
-	spelt [][]byte
-	text  []byte
+	// key is Key as bytes, and binaryKeys are what it decodes to as hex or base64.
+	key        []byte
+	binaryKeys [][]byte
+	text       []byte
 }
 
 func (f *Filters) newFilter() *filter {
-	own := &filter{Filters: f}
+	prepared := &filter{Filters: f}
 	if f.Pattern != nil {
-		own.grep = f.Pattern.newGrep()
+		prepared.grep = f.Pattern.newGrep()
 	}
 	if f.Key == nil {
-		return own
+		return prepared
 	}
-	own.key = []byte(*f.Key)
+	prepared.key = []byte(*f.Key)
 	// These are how a table and JSON show a key that is not text.
 	digits, isHex := strings.CutPrefix(*f.Key, "0x")
 	if key, err := hex.DecodeString(digits); isHex && err == nil && len(key) > 0 && (key[0] == 0 || !utf8.Valid(key)) {
-		own.spelt = append(own.spelt, key)
+		prepared.binaryKeys = append(prepared.binaryKeys, key)
 	}
 	if key, err := base64.StdEncoding.Strict().DecodeString(*f.Key); err == nil && !utf8.Valid(key) {
-		own.spelt = append(own.spelt, key)
+		prepared.binaryKeys = append(prepared.binaryKeys, key)
 	}
-	return own
+	return prepared
 }
 
-func (f *filter) passesHeaders(r *shown.Record) bool {
-	for _, wanted := range f.Headers {
-		if !hasHeader(r, wanted) {
-			return false
-		}
-	}
-	return true
+func (f *filter) passesHeaders(r *display.Record) bool {
+	return !slices.ContainsFunc(f.Headers, func(wanted Header) bool { return !hasHeader(r, wanted) })
 }
 
 // passesKey needs the record's key decoded, and passesValue its value too.
-func (f *filter) passesKey(r *shown.Record) bool {
-	if f.Key == nil || r.Key != nil && bytes.Equal(r.Key, f.key) {
+func (f *filter) passesKey(r *display.Record) bool {
+	if f.Key == nil || r.Key != nil && bytes.Equal(r.Key, f.key) || slices.ContainsFunc(f.binaryKeys, func(key []byte) bool { return bytes.Equal(r.Key, key) }) {
 		return true
 	}
-	for _, key := range f.spelt {
-		if bytes.Equal(r.Key, key) {
-			return true
-		}
-	}
-	// The whole key is wanted, except of one that has parts.
+	// Key must equal the whole key, unless that decodes to an object or an array.
 	switch json := r.KeySide.JSON(); {
 	case json == nil:
-		text, fits := shown.AppendAs(f.text[:0], r.Key, r.KeySide.Format)
+		text, fits := display.AppendAs(f.text[:0], r.Key, r.KeySide.Format)
 		f.text = text
 		return fits && bytes.Equal(text, f.key)
 	case json[0] == '{' || json[0] == '[':
 		if r.Decoded == nil {
-			return holdsWhole(json, f.key)
+			return containsWord(json, f.key)
 		}
 		if bytes.Contains(json, f.key) {
 			return true
 		}
-		f.text = shown.AppendKeySummary(f.text[:0], r)
+		f.text = display.AppendKeySummary(f.text[:0], r)
 		return bytes.Contains(f.text, f.key)
 	default:
 		return bytes.Equal(json, f.key) || json[0] == '"' && bytes.Equal(row.Unquote(json), f.key)
 	}
 }
 
-// holdsWhole is bytes.Contains, but does not find 873 in 8736.
-func holdsWhole(text, part []byte) bool {
+// containsWord is bytes.Contains, but does not find 873 in 8736.
+func containsWord(text, part []byte) bool {
 	joined := func(at int) bool {
 		return 0 < at && at < len(text) && isWordByte(text[at-1]) && isWordByte(text[at])
 	}
@@ -122,11 +113,11 @@ func holdsWhole(text, part []byte) bool {
 
 func isWordByte(b byte) bool { return b >= utf8.RuneSelf || syntax.IsWordChar(rune(b)) }
 
-func (f *filter) passesValue(r *shown.Record) bool {
+func (f *filter) passesValue(r *display.Record) bool {
 	return (!f.Undecodable || r.DecodeErr != nil) && (f.grep == nil || f.grep.matches(r))
 }
 
-func hasHeader(r *shown.Record, wanted Header) bool {
+func hasHeader(r *display.Record, wanted Header) bool {
 	for headers := r.Headers; ; {
 		name, value, ok := headers.Next()
 		if !ok {

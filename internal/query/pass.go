@@ -6,33 +6,37 @@ import (
 	"errors"
 
 	"kseg/format"
+	"kseg/internal/display"
 	"kseg/internal/finding"
 	"kseg/internal/locate"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/txn"
-	"kseg/internal/shown"
 	"kseg/internal/walk"
 )
 
-// pass is a walk that dumps, and its visitor.
+// pass is one walk over some partitions' logs, and that walk's visitor.
 type pass struct {
 	*Dump
 	walk.Passive
 	out     emitter
 	offsets walk.Bounds
 	seeker  locate.Seeker
-	// view and upFront are set with Committed.
-	view    *txn.View
-	upFront *upFront
+	ctx     context.Context
+	// outcomes has an entry for each whole partition of the pass.
+	outcomes map[*logdir.Partition]*locate.Outcomes
+	// view and firstPass are set with Committed.
+	view      *txn.View
+	firstPass *firstPass
 	// segments and narrow, if set, limit the walk further.
 	segments func(*logdir.Partition) []*logdir.Segment
 	narrow   func(log *logdir.Reader)
-	// faulty says that the last finding was passed on, and is about the next piece.
-	faulty bool
+	// findingPending says that the last finding was passed on, and is about the next piece.
+	findingPending bool
 }
 
 func (d *Dump) newPass(out emitter) *pass {
-	return &pass{Dump: d, out: out, offsets: d.Offsets, seeker: locate.Seeker{Options: d.Options.Options, NoIndex: d.NoIndex}}
+	seeker := locate.Seeker{Options: d.Options.Options, NoIndex: d.NoIndex}
+	return &pass{Dump: d, out: out, offsets: d.Offsets, seeker: seeker, outcomes: map[*logdir.Partition]*locate.Outcomes{}}
 }
 
 func (p *pass) run(ctx context.Context, partitions ...*logdir.Partition) error {
@@ -40,11 +44,16 @@ func (p *pass) run(ctx context.Context, partitions ...*logdir.Partition) error {
 		Wanted: &p.offsets, Segments: p.segments, Seek: p.seek, NewExtractor: p.newWorker,
 		Visit: func(*logdir.Partition) walk.Visitor { return p },
 	}
-	err := dump.Run(ctx, p.Options, partitions)
-	if errors.Is(err, errEnough) {
-		for _, f := range dump.Gaps() {
-			err = cmp.Or(p.Finding(f), err)
+	p.ctx = ctx
+	for _, partition := range partitions {
+		if whole := partition.Whole(); p.outcomes[whole] == nil {
+			p.outcomes[whole] = &locate.Outcomes{Seeker: p.seeker, Partition: whole}
+			p.warnOfLogStart(whole)
 		}
+	}
+	err := dump.Run(ctx, p.Options, partitions)
+	if errors.Is(err, errLimitReached) {
+		return cmp.Or(locate.ReportGaps(&dump, p), err)
 	}
 	return err
 }
@@ -61,8 +70,8 @@ func (p *pass) seek(log *logdir.Reader) {
 	}
 }
 
-func (p *pass) sourceOf(log *logdir.Reader) *shown.Source {
-	source := shown.SourceOf(log.Segment, p.Decoder)
+func (p *pass) sourceOf(log *logdir.Reader) *display.Source {
+	source := display.SourceOf(log.Segment, p.Decoder)
 	if source.Size, source.LargestOffset = log.Size, log.Next; log.Next == 0 {
 		// A record seldom takes fewer bytes than this on disk.
 		const recordSize, streamSize = 16, 1 << 24
@@ -75,51 +84,51 @@ func (p *pass) sourceOf(log *logdir.Reader) *shown.Source {
 }
 
 func (p *pass) Finding(f finding.Finding) error {
-	if p.faulty = f.Severity > finding.Note && !p.upFront.told(identify(f)); !p.faulty {
+	if p.findingPending = f.Severity > finding.Note && !p.firstPass.reported(keyOf(f)); !p.findingPending {
 		return nil
 	}
 	return p.out.Finding(f)
 }
 
 func (p *pass) Failure(err error) {
-	if !p.upFront.told(identity{file: err.Error()}) {
+	if !p.firstPass.reported(findingKey{file: err.Error()}) {
 		p.out.Failure(err)
 	}
 }
 
 func (p *pass) Batch(b *walk.Batch) error {
-	if p.faulty && b.Fault != nil {
-		p.out.cover(b.Items)
+	if p.findingPending && b.Fault != nil {
+		p.out.attachRows(b.Items)
 	}
-	p.faulty = false
+	p.findingPending = false
 	return nil
 }
 
 func (p *pass) End(*walk.Offsets) error { return nil }
 
-// upFront reports the findings of the pass that Committed makes first. They bear on
-// every row, so --tail does not drop them, and the second pass does not repeat them.
-type upFront struct {
+// firstPass reports the findings of the pass that Committed makes first. They affect every row, so
+// --tail does not drop them, and the second pass does not repeat them.
+type firstPass struct {
 	finding.Reporter
-	seen map[identity]bool
+	seen map[findingKey]bool
 }
 
-type identity struct {
+type findingKey struct {
 	code     finding.Code
 	file     string
 	position int64
 }
 
-func identify(f finding.Finding) identity { return identity{f.Code, f.File, f.Position} }
+func keyOf(f finding.Finding) findingKey { return findingKey{f.Code, f.File, f.Position} }
 
-func (u *upFront) told(what identity) bool { return u != nil && u.seen[what] }
+func (u *firstPass) reported(what findingKey) bool { return u != nil && u.seen[what] }
 
-func (u *upFront) Finding(f finding.Finding) error {
-	u.seen[identify(f)] = true
+func (u *firstPass) Finding(f finding.Finding) error {
+	u.seen[keyOf(f)] = true
 	return u.Reporter.Finding(f)
 }
 
-func (u *upFront) Failure(err error) {
-	u.seen[identity{file: err.Error()}] = true
+func (u *firstPass) Failure(err error) {
+	u.seen[findingKey{file: err.Error()}] = true
 	u.Reporter.Failure(err)
 }

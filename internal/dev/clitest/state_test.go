@@ -177,13 +177,13 @@ func TestStateTablesFitAndLeadWithWhatIsWrong(t *testing.T) {
 	check(t, logtest.WriteBatches(filepath.Join(made, "__cluster_metadata-0"), 0, kraft.Batches(0, kraft.Topic(long, 1), kraft.Topic("shop-jobs", 2),
 		kraft.Partition(1, 0, 1), kraft.Partition(2, 0, 1001, 1002, 1003, 1004, 1005, 1006, 1007, 1008), kraft.Set(kraft.OfBroker, "", long, long))...))
 	for _, command := range slices.Concat(stateCommands(stateDisks()), stateCommands(made)) {
-		for line := range strings.Lines(kseg(command...).stdout) {
+		for line := range strings.Lines(kseg(append(command, "--width", "80")...).stdout) {
 			if command[0] != "groups" && (utf8.RuneCountInString(line) > 81 || strings.Contains(line, "\x1b")) {
 				t.Errorf("kseg %s prints %q", command, line)
 			}
 		}
 	}
-	lines := strings.Split(kseg("topics", stateDisks()).stdout, "\n")
+	lines := strings.Split(kseg("topics", stateDisks(), "--width", "80").stdout, "\n")
 	contains(t, lines[0], "OFFLINE")
 	same(t, "the first topics", strings.Fields(lines[4])[0]+" "+strings.Fields(lines[5])[0], "readings staging")
 }
@@ -191,7 +191,7 @@ func TestStateTablesFitAndLeadWithWhatIsWrong(t *testing.T) {
 func TestStateThatTheDisksDoNotKnow(t *testing.T) {
 	t.Parallel()
 	gap := filepath.Join(root, "testdata", "cases", "metadata-gap")
-	same(t, "a hole", column(jsonOf(t, 1, "source", "topics", gap), "complete"), []string{"false"})
+	same(t, "a gap", column(jsonOf(t, 1, "source", "topics", gap), "complete"), []string{"false"})
 	same(t, "where", column(jsonOf(t, 1, "finding", "cluster", gap), "severity code firstOffset lastOffset"), []string{"error offset-gap 17 112"})
 	contains(t, kseg("topics", gap).stdout, "INCOMPLETE")
 
@@ -210,6 +210,31 @@ func TestStateThatTheDisksDoNotKnow(t *testing.T) {
 			same(t, "refused", fmt.Sprint(r.exit, r.stdout), "2")
 			contains(t, r.stderr, want)
 		}
+	}
+}
+
+func TestAMetadataLogWithoutSegmentsIsIncomplete(t *testing.T) {
+	t.Parallel()
+	dir := copyTree(t, stateDisks("node-1", "data"), t.TempDir())
+	remove(t, dir, "__cluster_metadata-0", "*.log*")
+	remove(t, dir, "__cluster_metadata-0", "*index*")
+	for _, words := range []string{"topics", "topics --history", "cluster", "stats --retention", "stats --cleaner"} {
+		args := append(strings.Fields(words), filepath.Join(dir, "views-1"))
+		contains(t, kseg(args...).stdout, "INCOMPLETE")
+		// The newest snapshot is named 198.
+		same(t, words, column(stateWhere(jsonOf(t, 1, "finding", args...), "topic", "__cluster_metadata"), "code firstOffset"), []string{"log-missing 198"})
+	}
+	same(t, "a verdict", strings.Contains(kseg("topics", dir).stdout, "IN SYNC"), false)
+	contains(t, kseg("groups", dir).stdout, "Ignored the metadata log")
+}
+
+func TestTheAnswerAboutRetentionIsNotFollowedByCharts(t *testing.T) {
+	t.Parallel()
+	views := stateDisks("node-1", "data", "views-1")
+	contains(t, kseg("stats", views).stdout, "Batch sizes", "▇")
+	for _, flag := range []string{"--retention", "--retention-ms=7d"} {
+		_, after, found := strings.Cut(kseg("stats", views, flag).stdout, "The broker would delete")
+		same(t, flag, found && !strings.Contains(after, "▇"), true)
 	}
 }
 

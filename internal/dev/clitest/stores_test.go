@@ -58,7 +58,7 @@ func TestEachCommandAnswersTheSameFromAnArchiveOrABucket(t *testing.T) {
 	for _, command := range storesCommands {
 		want := storesAnswer(command, corpus, nil)
 		if !strings.Contains(want, `{"type":`) || want[0] == '2' {
-			t.Fatalf("%s of the folder: %s", command, want)
+			t.Fatalf("%s of the directory: %s", command, want)
 		}
 		for _, at := range copies {
 			same(t, command+" at "+at, storesAnswer(command, at, tar, "--endpoint-url", server.URL), want)
@@ -81,15 +81,15 @@ func TestEachCommandAnswersTheSameFromAnArchiveOrABucket(t *testing.T) {
 	same(t, "dump-log", strings.ReplaceAll(kseg("dump-log", "--files", copies[0]+log).stdout, copies[0], corpus), kseg("dump-log", "--files", corpus+log).stdout)
 }
 
-func TestSegmentsThatWerePackedInsideAPartitionAreRead(t *testing.T) {
+func TestSegmentsThatWereCompressedInsideAPartitionAreRead(t *testing.T) {
 	t.Parallel()
 	dir := copyWithContext(t, payments)
 	want := column(jsonOf(t, 0, "record", "dump", "-r", "--committed", dir), "segment "+recordFields)
-	packings := [][2]string{{"xz", ".xz"}, {"zstd", ".zst"}, {"lz4", ".lz4"}, {"gzip", ".gz"}, {"zstd", ""}, {"lz4", ".gz"}, {"xz", ""}}
+	compressions := [][2]string{{"xz", ".xz"}, {"zstd", ".zst"}, {"lz4", ".lz4"}, {"gzip", ".gz"}, {"zstd", ""}, {"lz4", ".gz"}, {"xz", ""}}
 	for i, path := range glob(t, dir, "0*") {
-		data, packing := read(t, path), packings[i%len(packings)]
+		data, compression := read(t, path), compressions[i%len(compressions)]
 		remove(t, path)
-		write(t, path+packing[1], packtest.Pack(packing[0], data))
+		write(t, path+compression[1], packtest.Pack(compression[0], data))
 	}
 	same(t, "records", column(jsonOf(t, 0, "record", "dump", "-r", "--committed", dir), "segment "+recordFields), want)
 	same(t, "errors", column(jsonOf(t, 0, "summary", "verify", "--now", now, dir), "errors"), []string{"0"})
@@ -182,4 +182,29 @@ func TestARateLimitChangesOnlyTheTime(t *testing.T) {
 	r := kseg("verify", dir, "--max-rate", "0")
 	same(t, "exit code", r.exit, 2)
 	contains(t, r.stderr, "--max-rate")
+}
+
+func TestAnArchiveThatEndsInZerosIsCutOff(t *testing.T) {
+	t.Parallel()
+	members := packtest.Tree("orders-0/", filepath.Join(corpus, rolled))
+	whole := column(jsonOf(t, 0, "record", "dump", "-r", filepath.Join(corpus, rolled)), recordFields)
+	log := slices.IndexFunc(members, func(m packtest.Member) bool { return strings.HasSuffix(m.Name, "126.log") })
+	before := column(jsonOf(t, 0, "record", "dump", "-r", filepath.Join(corpus, rolled), "--to-offset", "125"), recordFields)
+	for _, intact := range []int{0, len(members[log].Data) / 2} {
+		tar := packtest.Tar(members...)
+		from := len(packtest.Tar(members[:log]...)) - 1024
+		if intact > 0 {
+			from = bytes.Index(tar, members[log].Data) + intact
+		}
+		clear(tar[from:])
+		for _, data := range [][]byte{tar, packtest.Pack("gzip", tar)} {
+			r := kseg("dump", "-r", "-o", "json", write(t, filepath.Join(t.TempDir(), "disk"), data))
+			same(t, "exit code", r.exit, 2)
+			contains(t, r.stderr, "the archive is cut off", "zeros follow")
+			same(t, "the log is blamed", slices.Contains(column(r.rows(t, "finding"), "severity"), "error"), false)
+			if got := column(r.rows(t, "record"), recordFields); len(got) < len(before) || intact == 0 && len(got) > len(before) || !slices.Equal(got, whole[:len(got)]) {
+				t.Errorf("got %d records, and %d come before the zeros", len(got), len(before))
+			}
+		}
+	}
 }

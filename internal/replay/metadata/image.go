@@ -1,4 +1,4 @@
-// Package metadata answers what a KRaft controller would: it replays a snapshot
+// Package metadata follows Kafka's MetadataLoader: it replays a snapshot
 // and then the metadata log into an Image of topics, brokers, settings, ACLs,
 // quotas and users. It keeps no secret that it reads.
 package metadata
@@ -17,18 +17,18 @@ type Image struct {
 	settings    map[Resource][]Setting
 	brokers     map[int32]*Broker
 	controllers map[int32]*Controller
-	features    map[string]int16
+	features    map[string]Feature
 	acls        map[ID]ACL
-	quotas      map[quotaKey]float64
-	users       map[credential]int32
+	quotas      map[quotaKey]Quota
+	users       map[credential]User
 }
 
-// NewImage makes the image of a cluster that has nothing.
+// NewImage makes the image of an empty cluster.
 func NewImage() *Image {
 	return &Image{
 		topics: map[string]*Topic{}, topicsByID: map[ID]*Topic{}, settings: map[Resource][]Setting{},
-		brokers: map[int32]*Broker{}, controllers: map[int32]*Controller{}, features: map[string]int16{},
-		acls: map[ID]ACL{}, quotas: map[quotaKey]float64{}, users: map[credential]int32{},
+		brokers: map[int32]*Broker{}, controllers: map[int32]*Controller{}, features: map[string]Feature{},
+		acls: map[ID]ACL{}, quotas: map[quotaKey]Quota{}, users: map[credential]User{},
 	}
 }
 
@@ -61,20 +61,20 @@ func (m *Image) Leader(topic string, number int32) int32 {
 
 // Setting finds one of a resource's own settings.
 func (m *Image) Setting(owner Resource, name string) (Setting, bool) {
-	if i, set := placeOf(m.settings[owner], name); set {
+	if i, set := searchSettings(m.settings[owner], name); set {
 		return m.settings[owner][i], true
 	}
 	return Setting{}, false
 }
 
-func placeOf(settings []Setting, name string) (i int, found bool) {
+func searchSettings(settings []Setting, name string) (i int, found bool) {
 	return slices.BinarySearchFunc(settings, name, func(s Setting, name string) int { return strings.Compare(s.Name, name) })
 }
 
 // Settings lists a resource's own settings by name.
 func (m *Image) Settings(owner Resource) []Setting { return slices.Clone(m.settings[owner]) }
 
-// Resources lists all that have settings, by type and name.
+// Resources lists the resources that have settings, by type and name.
 func (m *Image) Resources() []Resource {
 	return slices.SortedFunc(maps.Keys(m.settings), func(a, b Resource) int {
 		return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(len(a.Name), len(b.Name)), strings.Compare(a.Name, b.Name))
@@ -96,17 +96,8 @@ type Feature struct {
 	Level int16
 }
 
-// FeatureLevel is a feature's level. 0 is off.
-func (m *Image) FeatureLevel(name string) int16 { return m.features[name] }
-
 // Features lists the features that are on, by name.
-func (m *Image) Features() []Feature {
-	var features []Feature
-	for _, name := range slices.Sorted(maps.Keys(m.features)) {
-		features = append(features, Feature{name, m.features[name]})
-	}
-	return features
-}
+func (m *Image) Features() []Feature { return inKeyOrder(m.features) }
 
 func inKeyOrder[K cmp.Ordered, V any](m map[K]V) []V {
 	values := make([]V, 0, len(m))

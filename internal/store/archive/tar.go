@@ -2,6 +2,7 @@ package archive
 
 import (
 	"archive/tar"
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -11,9 +12,9 @@ import (
 	"strings"
 )
 
-const blockSize = 512
+const blockSize, endMarkerSize = 512, 2 * 512
 
-// isTar goes by the first header's magic or, for the oldest kind, its checksum.
+// isTar checks the first header's magic or, since the V7 format has none, its checksum.
 func isTar(head []byte) bool {
 	const magicAt, sumAt, sumEnd = 257, 148, 156
 	if len(head) < magicAt || head[0] == 0 {
@@ -30,7 +31,7 @@ func isTar(head []byte) bool {
 	return strings.HasPrefix(magic, "ustar\x00") || strings.HasPrefix(magic, "ustar  \x00") || tarNumber(head[sumAt:sumEnd]) == sum
 }
 
-// tarNumber reads octal or GNU's base 256, and gives -1 for anything else.
+// tarNumber parses octal or GNU's base 256, and returns -1 for anything else.
 func tarNumber(field []byte) (n int64) {
 	if field[0] == 0x80 {
 		for _, b := range field[1:] {
@@ -47,35 +48,39 @@ func tarNumber(field []byte) (n int64) {
 
 func padding(size int64) int64 { return -size & (blockSize - 1) }
 
-// tarReader takes in a tar's members. archive/tar reads each one's headers, but is
-// not given the data, which must be found again by position.
+// tarReader adds a tar's members to the archive. archive/tar parses the headers, but is not given the data,
+// because that must be read later by position.
 type tarReader struct {
-	*archive
-	ctx    context.Context
-	budget *budget
-	// stream is inPlace, or else a stream whose members go into spool.
-	stream  io.Reader
-	inPlace *io.SectionReader
-	spool   *spool
-	// measured says that the archive's whole size is known.
-	measured bool
+	*loader
+	// stream is the tar. Either it is also inPlace, or its members are copied to tempFile.
+	stream   io.Reader
+	inPlace  *io.SectionReader
+	tempFile *tempFile
+	// sizeKnown says that the archive is a file, and not a pipe.
+	sizeKnown bool
 
 	headers bytes.Buffer
-	last    string
-	inside  *runs
+	// size counts the bytes read of this tar. Several tars may be concatenated.
+	size int64
+	// last is the name of the latest member. If that is a file, lastData is its data, and
+	// partial says that it has not been read to its end.
+	last     string
+	lastData *memberData
+	partial  bool
 	// links are hard links that came before their targets.
 	links []*tar.Header
 }
 
 func (t *tarReader) read() error {
-	err := t.readMembers()
-	if err != nil {
-		if t.flaw = flawOf(err); t.flaw == nil {
+	if err := t.readMembers(); err != nil {
+		incomplete := asIncomplete(err)
+		if incomplete == nil {
 			return err
 		}
-		if t.flaw.Member, t.flaw.Inside = t.last, t.inside != nil; t.inside != nil {
-			t.inside.lost = t.flaw.memberError()
+		if incomplete.Member, incomplete.Inside = t.last, t.partial; t.partial {
+			t.lastData.lost = incomplete.memberError()
 		}
+		t.incomplete = cmp.Or(t.incomplete, incomplete)
 	}
 	for _, header := range t.links {
 		if err := t.link(header); err != nil {
@@ -85,42 +90,102 @@ func (t *tarReader) read() error {
 	return nil
 }
 
-// readMembers goes on past the zeros at the end, to a second tar or a packed stream's checksum.
+// readMembers reads on after an end marker, to reach a second tar or a compressed stream's checksum.
 func (t *tarReader) readMembers() error {
-	var block, zeros [blockSize]byte
-	for ended := false; ; {
-		n, err := io.ReadFull(t.stream, block[:])
-		empty := bytes.Equal(block[:n], zeros[:n])
-		if ended && empty && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)) {
-			return nil
-		}
-		if err := cmp.Or(err, context.Cause(t.ctx), t.budget.claim(blockSize)); err != nil {
+	block := make([]byte, blockSize)
+	for concatenated := false; ; {
+		zeros, err := t.nextHeader(block)
+		ended := errors.Is(err, io.EOF)
+		t.size += zeros
+		switch {
+		case err != nil && asIncomplete(err) == nil, ended && zeros < endMarkerSize, zeros == 0 && err != nil:
 			return err
-		}
-		if ended = empty; !ended {
-			if err := t.readMember(block[:]); err != nil {
+		case zeros == 0:
+		case isTarEnd(t.size, zeros, concatenated || !ended):
+			t.size, concatenated = 0, true
+		case err == nil || ended:
+			if err := t.reportZeros(ended); err != nil {
 				return err
 			}
+		}
+		if ended {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if err := t.readMember(block); err != nil {
+			return err
 		}
 	}
 }
 
+// nextHeader reads the next block that is not all zeros, and counts the zeros before it.
+// It returns io.EOF if only zeros are left.
+func (t *tarReader) nextHeader(block []byte) (zeros int64, err error) {
+	var zeroBlock [blockSize]byte
+	for source := t.stream; ; {
+		n, err := io.ReadFull(source, block)
+		if err := t.count(int64(n)); err != nil {
+			return zeros, err
+		}
+		if !bytes.Equal(block[:n], zeroBlock[:n]) {
+			if buffered, is := source.(*bufio.Reader); is && t.inPlace != nil {
+				_, _ = t.inPlace.Seek(-int64(buffered.Buffered()), io.SeekCurrent) // It cannot fail.
+			}
+			return zeros, err
+		}
+		if zeros += int64(n); errors.Is(err, io.ErrUnexpectedEOF) {
+			return zeros, io.EOF
+		} else if err != nil {
+			return zeros, err
+		}
+		// Gigabytes of zeros may follow, and each read of the file is a system call.
+		if zeros == endMarkerSize && t.inPlace != nil {
+			source = bufio.NewReaderSize(t.inPlace, 64<<10)
+		}
+	}
+}
+
+// reportZeros handles zeros that stand where members were. They may begin inside the latest file.
+func (t *tarReader) reportZeros(atEnd bool) error {
+	incomplete := &incompleteError{Zeroed: atEnd, Member: t.last}
+	if !atEnd {
+		incomplete.Damage = "it has zeros in place of members"
+	}
+	if data := t.lastData; data != nil {
+		start, err := trailingZerosStart(data, data.DataEnd())
+		if err != nil {
+			return err
+		}
+		if data.intact-start > maxDataZeros {
+			data.intact, data.lost, incomplete.Inside = start, incomplete.memberError(), true
+		}
+	}
+	t.incomplete = cmp.Or(t.incomplete, incomplete)
+	return nil
+}
+
 func (t *tarReader) readMember(first []byte) error {
-	// Each extended header has a limit of its own, but their number has none.
+	// archive/tar limits the size of each extended header, but not their number.
 	const maxHeaders = 8 << 20
 	t.headers.Reset()
 	source := io.TeeReader(io.MultiReader(bytes.NewReader(first), io.LimitReader(t.stream, maxHeaders)), &t.headers)
 	header, err := tar.NewReader(source).Next()
 	if errors.Is(err, tar.ErrHeader) || errors.Is(err, tar.ErrFieldTooLong) {
-		return damageError("a member's header cannot be made out")
+		return damageError("a member's header is not valid")
 	}
 	if header == nil {
 		return err
 	}
 	headersSize := int64(t.headers.Len())
-	if err := cmp.Or(t.budget.claim(headersSize-blockSize), t.skip(padding(headersSize))); err != nil {
+	if err := t.count(headersSize - blockSize); err != nil {
 		return err
 	}
+	if err := t.skipPadding(headersSize); err != nil {
+		return err
+	}
+	t.lastData = nil
 	m := &member{mode: fileMode(header.FileInfo().Mode()), modified: header.ModTime}
 	switch header.Typeflag {
 	case tar.TypeXGlobalHeader:
@@ -130,10 +195,10 @@ func (t *tarReader) readMember(first []byte) error {
 			return t.link(header)
 		}
 		t.links = append(t.links, &tar.Header{Name: header.Name, Linkname: header.Linkname})
-		t.names += len(header.Linkname)
+		t.nameBytes += len(header.Linkname)
 	case tar.TypeSymlink, tar.TypeChar, tar.TypeBlock, tar.TypeDir, tar.TypeFifo:
-	case 'D': // A folder in an incremental dump, with its listing for data.
-		m.mode = newFolder(header.ModTime).mode
+	case 'D': // A directory in an incremental dump. Its data is its listing.
+		m.mode = newDir(header.ModTime).mode
 		fallthrough
 	default:
 		return t.readFile(header, m)
@@ -148,60 +213,62 @@ func (t *tarReader) link(header *tar.Header) error {
 		target = &member{mode: 0o644, open: func() (io.ReaderAt, error) { return nil, errNoTarget }}
 	}
 	t.last = header.Name
-	return cmp.Or(t.budget.claim(target.size-t.budget.excused(header.Name, target.size)), t.add(header.Name, target))
+	return t.addCounted(header.Name, target)
 }
 
 func (t *tarReader) readFile(header *tar.Header, m *member) error {
 	fragments, stored := fragmentsOf(header, t.headers.Bytes()), int64(0)
-	for _, fragment := range fragments {
-		stored += fragment.size
+	for _, part := range fragments {
+		stored += part.size
 	}
-	// A plain tar's bytes are all there or the archive is cut. In a stream of
-	// unknown length, they are paid for as they come.
-	excused := t.budget.excused(header.Name, header.Size)
-	claimed, paid := header.Size-excused, func(int64) error { return context.Cause(t.ctx) }
-	if t.inPlace != nil || !t.measured && excused == 0 {
-		claimed = max(0, claimed-stored)
-		paid = func(size int64) error { return cmp.Or(context.Cause(t.ctx), t.budget.claim(size)) }
+	// A member counts towards the size limit at once, so that a decompression bomb is refused quickly. In an
+	// uncompressed tar or a pipe, its stored bytes count only as they are read.
+	exempt := t.limiter.exemptBytes(header.Name, header.Size)
+	upFront, onRead := header.Size-exempt, func(int64) error { return context.Cause(t.ctx) }
+	if t.inPlace != nil || !t.sizeKnown && exempt == 0 {
+		upFront = max(0, upFront-stored)
+		onRead = t.count
 	}
-	if err := t.budget.claim(claimed); err != nil {
+	if err := t.count(upFront); err != nil {
 		return err
 	}
-	if t.spool != nil {
-		if err := t.spool.reserve(stored - excused); err != nil {
+	if t.tempFile != nil {
+		if err := t.tempFile.reserve(stored - exempt); err != nil {
 			return err
 		}
 	}
-	data := &runs{}
-	m.size, m.open, t.last, t.inside = header.Size, data.open, header.Name, data
+	data := &memberData{}
+	m.size, m.open, t.last, t.lastData, t.partial = header.Size, data.open, header.Name, data, true
 	if err := t.add(header.Name, m); err != nil {
 		return err
 	}
-	for _, fragment := range fragments {
-		kept, err := t.keep(data, fragment, paid)
-		if data.intact = fragment.position + kept; err != nil {
+	for _, part := range fragments {
+		kept, err := t.store(data, part, onRead)
+		if data.intact = part.position + kept; err != nil {
 			return err
 		}
 	}
-	t.inside = nil
-	return t.skip(padding(stored))
+	t.partial = false
+	return t.skipPadding(stored)
 }
 
-func (t *tarReader) keep(data *runs, fragment run, paid func(int64) error) (kept int64, err error) {
-	if t.spool != nil {
-		return t.spool.keep(t.stream, data, fragment.position, fragment.size, paid)
+func (t *tarReader) store(data *memberData, part fragment, onRead func(int64) error) (kept int64, err error) {
+	if t.tempFile != nil {
+		return t.tempFile.store(t.stream, data, part.position, part.size, onRead)
 	}
 	at, _ := t.inPlace.Seek(0, io.SeekCurrent) // It cannot fail.
-	kept = min(fragment.size, t.inPlace.Size()-at)
+	kept = min(part.size, t.inPlace.Size()-at)
 	data.data = t.inPlace
-	data.add(fragment.position, at, kept)
-	if _, err = t.inPlace.Seek(kept, io.SeekCurrent); kept < fragment.size {
-		err = io.ErrUnexpectedEOF
+	data.add(part.position, at, kept)
+	if _, _ = t.inPlace.Seek(kept, io.SeekCurrent); kept < part.size {
+		return kept, io.ErrUnexpectedEOF
 	}
-	return kept, cmp.Or(err, paid(kept))
+	return kept, onRead(kept)
 }
 
-func (t *tarReader) skip(size int64) error {
-	_, err := io.CopyN(io.Discard, t.stream, size)
+// skipPadding moves to the next block, after size bytes of headers or data.
+func (t *tarReader) skipPadding(size int64) error {
+	t.size += size + padding(size)
+	_, err := io.CopyN(io.Discard, t.stream, padding(size))
 	return err
 }

@@ -3,43 +3,52 @@ package archive
 import (
 	"archive/zip"
 	"bytes"
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
+	"runtime"
 	"strings"
 )
 
 const (
 	localMagic, descriptorMagic, directoryMagic, endMagic = "PK\x03\x04", "PK\x07\x08", "PK\x01\x02", "PK\x05\x06"
-	// The bits of a member's flags.
-	encrypted, sizesFollow = 1 << 0, 1 << 3
+	// These are bits of a member's flags.
+	encrypted, hasDescriptor = 1 << 0, 1 << 3
 )
 
-var errEncrypted = errors.New("is encrypted in the zip; unpack it first")
+var errEncrypted = errors.New("is encrypted in the zip; extract it first")
 
 func isZip(head []byte) bool {
 	return bytes.HasPrefix(head, []byte(localMagic)) || bytes.HasPrefix(head, []byte(endMagic))
 }
 
-// zipReader takes in a zip's members.
+// zipReader adds a zip's members to the archive.
 type zipReader struct {
-	*archive
-	ctx    context.Context
-	budget *budget
-	data   *io.SectionReader
+	*loader
+	data *io.SectionReader
+	// zerosStart is where the zeros at the end of data begin. Only readWithoutDirectory sets it.
+	zerosStart int64
 }
 
 func (z *zipReader) read() error {
-	source := &watched{ReaderAt: z.data}
-	// Its error is either the source's, or says that there is no directory, or is about names.
+	source := &errorRecorder{ReaderAt: z.data}
+	// NewReader's error is not needed: source keeps a failed read, and the result is nil without a central directory.
 	directory, _ := zip.NewReader(source, z.data.Size())
 	if source.err != nil {
 		return source.err
 	}
 	if directory == nil {
 		return z.readWithoutDirectory()
+	}
+	// Of concatenated zips, archive/zip finds only the last.
+	if listed, err := z.listsFirstMember(directory); err != nil {
+		return err
+	} else if !listed {
+		if err := z.readWithoutDirectory(); err != nil {
+			return err
+		}
+		z.incomplete.Damage = "its central directory does not list all members"
 	}
 	for _, f := range directory.File {
 		if err := z.addMember(&f.FileHeader, f.DataOffset, false); err != nil {
@@ -49,13 +58,34 @@ func (z *zipReader) read() error {
 	return nil
 }
 
-// watched keeps a failure to read apart from what archive/zip makes of it.
-type watched struct {
+func (z *zipReader) listsFirstMember(directory *zip.Reader) (bool, error) {
+	_, start, err := z.localHeader(0, z.data.Size())
+	if asIncomplete(err) != nil {
+		return true, nil //nolint:nilerr // The zip is empty, or the damage is reported when the member is opened.
+	}
+	if err != nil {
+		return false, err
+	}
+	for _, f := range directory.File {
+		if at, err := f.DataOffset(); at == start || err != nil && !isBadHeader(at, err) {
+			return true, err
+		}
+	}
+	return false, nil
+}
+
+// isBadHeader tells a damaged member from a failed read, by the results of zip.File.DataOffset.
+func isBadHeader(at int64, err error) bool {
+	return errors.Is(err, zip.ErrFormat) || errors.Is(err, io.EOF) || at < 0
+}
+
+// errorRecorder keeps the error of a failed read, which archive/zip may report as a bad format.
+type errorRecorder struct {
 	io.ReaderAt
 	err error
 }
 
-func (w *watched) ReadAt(p []byte, position int64) (int, error) {
+func (w *errorRecorder) ReadAt(p []byte, position int64) (int, error) {
 	n, err := w.ReaderAt.ReadAt(p, position)
 	if err != nil && !errors.Is(err, io.EOF) && position >= 0 {
 		w.err = err
@@ -63,16 +93,16 @@ func (w *watched) ReadAt(p []byte, position int64) (int, error) {
 	return n, err
 }
 
-// addMember takes a member whose bytes start where dataOffset says. cut says that they end early.
+// addMember adds a member whose data starts where dataOffset says. cut says that its end is missing.
 func (z *zipReader) addMember(header *zip.FileHeader, dataOffset func() (int64, error), cut bool) error {
-	// Some Windows tools write their own separator.
+	// Some Windows tools write backslashes.
 	header.Name = strings.ReplaceAll(header.Name, `\`, "/")
 	m := &member{mode: fileMode(header.Mode()), modified: header.Modified, size: int64(min(header.UncompressedSize64, 1<<61))}
 	if m.mode.IsRegular() {
 		m.open = func() (io.ReaderAt, error) {
 			at, err := dataOffset()
-			if errors.Is(err, zip.ErrFormat) || errors.Is(err, io.EOF) || at < 0 {
-				err = errBrokenMember
+			if isBadHeader(at, err) {
+				err = errDamagedMember
 			}
 			if err != nil {
 				return nil, err
@@ -80,7 +110,7 @@ func (z *zipReader) addMember(header *zip.FileHeader, dataOffset func() (int64, 
 			return z.openMember(header, m.size, at, cut)
 		}
 	}
-	return cmp.Or(z.budget.claim(m.size-z.budget.excused(header.Name, m.size)), z.add(header.Name, m))
+	return z.addCounted(header.Name, m)
 }
 
 func (z *zipReader) openMember(header *zip.FileHeader, size, at int64, cut bool) (io.ReaderAt, error) {
@@ -88,15 +118,36 @@ func (z *zipReader) openMember(header *zip.FileHeader, size, at int64, cut bool)
 		return nil, errEncrypted
 	}
 	if header.Method == zip.Store {
-		stored := &runs{data: z.data}
+		stored := &memberData{data: z.data}
 		if stored.add(0, at, size); cut {
-			stored.intact, stored.lost = size-1, ErrCutMember
+			stored.intact, stored.lost = size-1, errCutMember
+			return stored, nil
 		}
-		return stored, nil
+		return stored, checkTrailingZeros(stored, size, header.CRC32)
 	}
 	if _, known := formatOfMethod(header.Method); !known && header.Method != zip.Deflate {
-		return nil, fmt.Errorf("is packed by zip method %d, which kseg does not read; unpack it first", header.Method)
+		return nil, fmt.Errorf("is compressed with zip method %d, which kseg does not read; extract it first", header.Method)
 	}
 	data := io.NewSectionReader(z.data, at, int64(min(header.CompressedSize64, 1<<61)))
-	return &unzipped{data: data, method: header.Method, size: size, wantedCRC: header.CRC32, cut: cut}, nil
+	m := &compressedMember{ctx: z.ctx, data: data, method: header.Method, size: size, wantedCRC: header.CRC32, cut: cut}
+	// Each core reads up to 2 MiB at a time.
+	m.pages.MaxBytes = int64(runtime.GOMAXPROCS(0)+1) * (2 << 20)
+	return m, nil
+}
+
+// checkTrailingZeros checks the CRC of an uncompressed member that ends in zeros, because
+// data that was lost there would look like a preallocated file.
+func checkTrailingZeros(data *memberData, size int64, wantedCRC uint32) error {
+	start, err := trailingZerosStart(data, size)
+	if err != nil || size-start <= maxDataZeros {
+		return err
+	}
+	crc := crc32.NewIEEE()
+	if _, err := io.Copy(crc, io.NewSectionReader(data, 0, size)); err != nil {
+		return err
+	}
+	if crc.Sum32() != wantedCRC {
+		data.intact, data.lost = start, errDamagedMember
+	}
+	return nil
 }

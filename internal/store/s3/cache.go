@@ -2,114 +2,98 @@ package s3
 
 import (
 	"cmp"
-	"container/list"
 	"context"
 	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"kseg/internal/store/blockcache"
 )
 
 const (
-	// blockSize is a request that runs ahead, and lookUpSize the least that one asks of a log.
-	blockSize, lookUpSize = 2 << 20, 1 << 20
-	// Up to wholeSize, an object other than a log is fetched at once: an index is
-	// searched, and a request for each step would take far longer.
-	wholeSize = 16 << 20
-	// unreadBudget bounds the ranges with bytes still to be read, and spentBudget the others.
-	unreadBudget, spentBudget = 58 << 20, 4 << 20
-	maxSpent                  = 8
-	// leastCharge makes the budgets bound the number of small ranges too.
-	leastCharge = 16 << 10
+	// blockSize is the size of a prefetch request, and minRequestSize the least that is requested of a log.
+	blockSize, minRequestSize = 2 << 20, 1 << 20
+	// An object other than a log is fetched whole up to maxWholeSize. An index is searched, and a request for
+	// each step of the search would take far longer.
+	maxWholeSize = 16 << 20
+	// maxUnreadBytes limits the extents with bytes still to be read. The consumed extents are limited to
+	// maxConsumedBytes or, if that is more, to one for each core, up to maxConsumed.
+	maxUnreadBytes, maxConsumedBytes = 58 << 20, 4 << 20
+	maxConsumed                      = 8
+	// minCost is the least that an extent counts as, so that the limits bound the number of extents too.
+	minCost = 16 << 10
 )
 
-// extent is a range of an object, fetched or on its way.
+// extent is a range of an object that has been requested.
 type extent struct {
 	object   *object
 	from, to int64
-	// streak counts the extents that lead up to this one without a gap.
-	streak int
+	// sequential counts the extents that come before this one without a gap.
+	sequential int
 
-	// data and err may be used once done is closed.
-	done chan struct{}
-	data []byte
-	err  error
-
+	// served counts the bytes that have been read from it, and touched says that a read has reached it.
 	served  int64
 	touched bool
-	// users counts the fetch and the reads under way, which keep data from being reused.
-	users int
-	// stamp is the cache's clock when the extent was last of use.
-	stamp int64
-	queue *queue
-	place *list.Element
+	// lastUsed is the cache's clock at its last use.
+	lastUsed int64
 }
 
-func (e *extent) charge() int64 { return max(e.to-e.from, leastCharge) }
+func (e *extent) cost() int64 { return max(e.to-e.from, minCost) }
 
-// queue holds extents, the longest unused first.
-type queue struct {
-	list.List
-	bytes int64
-}
-
-func (q *queue) oldest() *extent { return q.Front().Value.(*extent) }
-
-// cache fetches ranges of objects, and keeps them within its budgets.
+// cache fetches ranges of objects, and decides which of them stay in memory.
 type cache struct {
 	ctx      context.Context
 	client   *client
-	catalog  *catalog
+	listings *listingCache
 	readsAll atomic.Bool
 	fetching sync.WaitGroup
 
 	mutex sync.Mutex
-	// extents are in order, and do not overlap.
-	extents       map[version][]*extent
-	unread, spent queue
-	spare         [][]byte
-	requests      int
-	// clock counts the bytes of the extents that have been read from.
+	// extents has each object's extents, in order. They do not overlap.
+	extents map[version][]*extent
+	blocks  blockcache.Cache[*extent]
+	// consumed are the extents that have been read to their end, least recently used first.
+	consumed      []*extent
+	consumedBytes int64
+	// requests counts those in progress.
+	requests int
+	// clock counts the bytes of all extents that a read has reached. It measures how long an extent has been unused.
 	clock int64
-	// begun lists the first few folders that have been read from.
-	begun []string
+	// startedDirs are the first few directories that have been read from.
+	startedDirs []string
 }
 
-func newCache(ctx context.Context, c *client, names *catalog) *cache {
-	return &cache{ctx: ctx, client: c, catalog: names, extents: map[version][]*extent{}}
-}
-
-// read fills as much of p as one extent holds. A failed one stays, so that a
-// reader who asks again does not wait through the retries again.
+// read fills as much of p as one extent holds. A failed extent stays in the cache, so that the next read
+// does not wait for the retries again.
 func (c *cache) read(ctx context.Context, o *object, p []byte, position int64) (n int, err error) {
-	e := c.acquire(o, position, int64(len(p)))
-	select {
-	case <-e.done:
-		if err = cmp.Or(context.Cause(ctx), e.err); err == nil {
-			n = copy(p, e.data[position-e.from:])
-		}
-	case <-ctx.Done():
-		err = context.Cause(ctx)
+	e, block := c.acquire(o, position, int64(len(p)))
+	defer c.blocks.Release(block)
+	data, err := block.Wait(ctx)
+	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+		return 0, err
 	}
+	n = copy(p, data[position-e.from:])
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if e.served += int64(n); e.queue != nil && e.served >= e.to-e.from {
-		c.enqueue(e, &c.spent)
-		// Bytes that were read twice count twice, so each core may still want a little of its last one.
-		for c.spent.bytes > spentBudget && c.spent.Len() > min(max(2, runtime.GOMAXPROCS(0)), maxSpent) {
-			c.evict(c.spent.oldest())
+	if e.served += int64(n); e.served >= e.to-e.from && c.blocks.Has(e) {
+		c.removeConsumed(e)
+		c.consumed, c.consumedBytes = append(c.consumed, e), c.consumedBytes+e.cost()
+		// Bytes that are read twice count twice in served, so each core may still need its last extent.
+		for c.consumedBytes > maxConsumedBytes && len(c.consumed) > min(max(2, runtime.GOMAXPROCS(0)), maxConsumed) {
+			c.evict(c.consumed[0])
 		}
 	}
-	c.release(e)
-	return n, err
+	return n, nil
 }
 
-func (c *cache) acquire(o *object, position, length int64) *extent {
+// acquire returns the extent that holds a position, and requests it if there is none.
+func (c *cache) acquire(o *object, position, length int64) (*extent, *blockcache.Block) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	e, gapEnd := c.at(o, position)
+	e, gapEnd := c.extentAt(o, position)
 	if e == nil {
-		size := max(length, lookUpSize)
+		size := max(length, minRequestSize)
 		if c.readsAll.Load() {
 			size = max(length, blockSize)
 		}
@@ -117,24 +101,21 @@ func (c *cache) acquire(o *object, position, length int64) *extent {
 			position, size = 0, o.size
 		}
 		to := min(position+size, gapEnd)
-		for c.unread.Len() > 0 && c.unread.bytes+to-position > unreadBudget {
-			c.evict(c.unread.oldest())
-		}
+		c.evictWhile(func(unread int64, _ *extent) bool { return unread+to-position > maxUnreadBytes })
 		e = c.fetch(o, position, to)
 	}
-	e.users++
-	c.enqueue(e, e.queue)
+	block := c.use(e)
 	if !e.touched {
-		e.touched, c.clock = true, c.clock+e.charge()
-		c.runAhead(e)
+		e.touched, c.clock = true, c.clock+e.cost()
+		c.prefetch(e)
 	}
-	return e
+	return e, block
 }
 
-func fetchedWhole(o *object) bool { return o.size <= wholeSize && o.kind() != ".log" }
+func fetchedWhole(o *object) bool { return o.size <= maxWholeSize && o.extension() != ".log" }
 
-// at gives the extent that holds a position, or else where the gap around it ends.
-func (c *cache) at(o *object, position int64) (e *extent, gapEnd int64) {
+// extentAt returns the extent that holds a position, or else where the gap around the position ends.
+func (c *cache) extentAt(o *object, position int64) (e *extent, gapEnd int64) {
 	for _, e := range c.extents[o.version()] {
 		if position < e.from {
 			return nil, e.from
@@ -146,66 +127,57 @@ func (c *cache) at(o *object, position int64) (e *extent, gapEnd int64) {
 	return nil, o.size
 }
 
-// fetch starts a request.
+// fetch starts the request for a new extent.
 func (c *cache) fetch(o *object, from, to int64) *extent {
-	e := &extent{object: o, from: from, to: to, done: make(chan struct{}), users: 1}
+	e := &extent{object: o, from: from, to: to}
 	extents := c.extents[o.version()]
 	place, _ := slices.BinarySearchFunc(extents, from, func(e *extent, from int64) int { return cmp.Compare(e.from, from) })
 	if place > 0 && extents[place-1].to == from {
-		e.streak = extents[place-1].streak + 1
+		e.sequential = extents[place-1].sequential + 1
 	}
 	c.extents[o.version()] = slices.Insert(extents, place, e)
-	c.enqueue(e, &c.unread)
-	if last := len(c.spare) - 1; last >= 0 && to-from == blockSize {
-		e.data, c.spare = c.spare[last], c.spare[:last]
-	}
+	block := c.use(e)
 	c.requests++
 	c.fetching.Go(func() {
-		if e.data == nil {
-			e.data = make([]byte, to-from)
-		}
-		e.err = c.client.get(c.ctx, o, e.data, from)
-		close(e.done)
+		data := c.blocks.Buffer(to - from)
+		block.Fill(data, c.client.get(c.ctx, o, data, from))
+		c.blocks.Release(block)
 		c.mutex.Lock()
 		defer c.mutex.Unlock()
 		c.requests--
-		c.release(e)
 	})
 	return e
 }
 
-// enqueue moves an extent to the end of a queue, or out of any.
-func (c *cache) enqueue(e *extent, to *queue) {
-	if e.stamp = c.clock; to == e.queue {
-		to.MoveToBack(e.place)
-		return
-	}
-	if e.queue != nil {
-		e.queue.Remove(e.place)
-		e.queue.bytes -= e.charge()
-	}
-	if e.queue = to; to != nil {
-		e.place, to.bytes = to.PushBack(e), to.bytes+e.charge()
+// use makes an extent the most recently used one, and acquires its block.
+func (c *cache) use(e *extent) *blockcache.Block {
+	e.lastUsed = c.clock
+	block, _ := c.blocks.Acquire(e, e.cost())
+	return block
+}
+
+// evictWhile evicts the least recently used extents, and returns the size of the unread ones that are left.
+func (c *cache) evictWhile(condition func(unread int64, oldest *extent) bool) int64 {
+	for {
+		total, oldest := c.blocks.Usage()
+		if unread := total - c.consumedBytes; unread == 0 || !condition(unread, oldest) {
+			return unread
+		}
+		c.evict(oldest)
 	}
 }
 
 func (c *cache) evict(e *extent) {
-	c.enqueue(e, nil)
+	c.blocks.Remove(e)
+	c.removeConsumed(e)
 	v := e.object.version()
 	if c.extents[v] = slices.DeleteFunc(c.extents[v], func(other *extent) bool { return other == e }); len(c.extents[v]) == 0 {
 		delete(c.extents, v)
 	}
-	c.recycle(e)
 }
 
-func (c *cache) release(e *extent) {
-	e.users--
-	c.recycle(e)
-}
-
-func (c *cache) recycle(e *extent) {
-	const spares = 6
-	if e.users == 0 && e.queue == nil && len(e.data) == blockSize && len(c.spare) < spares {
-		c.spare = append(c.spare, e.data)
+func (c *cache) removeConsumed(e *extent) {
+	if i := slices.Index(c.consumed, e); i >= 0 {
+		c.consumed, c.consumedBytes = slices.Delete(c.consumed, i, i+1), c.consumedBytes-e.cost()
 	}
 }

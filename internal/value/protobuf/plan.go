@@ -11,26 +11,27 @@ import (
 type Message struct {
 	schema     *Schema
 	descriptor protoreflect.MessageDescriptor
-	// low has the fields with small numbers, by number, and high has the rest.
+	// low is indexed by field number, and high has the fields with numbers from lowNumbers up.
 	low      []*field
 	high     map[protowire.Number]*field
 	required []*field
-	form     form
+	// wellKnownName is empty unless the type has a JSON form of its own.
+	wellKnownName protoreflect.Name
 }
 
-// field holds what the descriptor would take several calls to say.
+// field caches what decoding needs from a field's descriptor.
 type field struct {
 	name, label string
 	number      protowire.Number
 	kind        protoreflect.Kind
-	// wire is the type of one value, and accepted has a bit for each type that the field may come in.
+	// wire is the wire type of one value, and accepted has a bit for each wire type that the field may have.
 	wire     protowire.Type
 	accepted uint8
 
 	repeated, isMap, isNull bool
 	// implicit says that the zero value is the same as none.
 	implicit bool
-	// oneof is -1 outside one.
+	// oneof is the index of the field's oneof, or -1.
 	oneof   int
 	message *Message
 	// symbols are an enum's names, as JSON.
@@ -50,7 +51,7 @@ func (s *Schema) plan(descriptor protoreflect.MessageDescriptor) *Message {
 	if m, known := s.messages[descriptor.FullName()]; known {
 		return m
 	}
-	m := &Message{schema: s, descriptor: descriptor, form: formOf(descriptor), high: map[protowire.Number]*field{}}
+	m := &Message{schema: s, descriptor: descriptor, wellKnownName: wellKnownName(descriptor), high: map[protowire.Number]*field{}}
 	s.messages[descriptor.FullName()] = m
 	for i := range descriptor.Fields().Len() {
 		m.add(descriptor.Fields().Get(i))

@@ -1,0 +1,124 @@
+package display
+
+import (
+	"cmp"
+	"fmt"
+
+	"kseg/decode/schema"
+	"kseg/format"
+	"kseg/internal/value"
+)
+
+// Decoding says how to decode keys and values. The zero value decodes only Kafka's internal topics.
+type Decoding struct {
+	KeyFormat, ValueFormat Format
+	// Schemas, if set, decode the records of topics other than Kafka's own.
+	Schemas *value.Catalogue
+	// ShowSecrets turns Mask off.
+	ShowSecrets bool
+}
+
+// Decoder masks and decodes records. Every worker has its own.
+type Decoder struct {
+	Decoding
+	internal schema.Decoder
+	schemas  *value.Decoder
+	// masked holds the value of the last record that Mask looked at.
+	masked []byte
+}
+
+// NewDecoder makes one worker's decoder.
+func (d Decoding) NewDecoder() *Decoder {
+	d.KeyFormat, d.ValueFormat = cmp.Or(d.KeyFormat, Auto), cmp.Or(d.ValueFormat, Auto)
+	decoder := &Decoder{Decoding: d}
+	if d.Schemas != nil {
+		decoder.schemas = d.Schemas.NewDecoder()
+	}
+	return decoder
+}
+
+// Begin prepares r for the records of its batch, and reports whether they need Decode.
+func (d *Decoder) Begin(r *Record) bool {
+	r.KeySide.Format, r.ValueSide.Format = d.KeyFormat, d.ValueFormat
+	r.reset()
+	return r.Source.Schema != "" || r.Batch.Control() || d.schemas != nil
+}
+
+func (r *Record) reset() {
+	r.Control, r.Decoded, r.DecodeErr = nil, nil, nil
+	r.KeySide.reset()
+	r.ValueSide.reset()
+}
+
+// Decode decodes the record's key and value. Bytes that cannot be decoded set
+// DecodeErr; a returned error must end the command.
+func (d *Decoder) Decode(r *Record) error {
+	d.Begin(r)
+	if err := d.DecodeKey(r); err != nil {
+		return err
+	}
+	return d.DecodeValue(r)
+}
+
+// DecodeKey is the first half of Decode, after Begin. Kafka's own records are decoded whole.
+func (d *Decoder) DecodeKey(r *Record) error {
+	r.reset()
+	switch topic := r.Source.Schema; {
+	case r.Batch.Control():
+		d.decodeControl(r)
+	case topic != "" && (topic.Keyed() || r.Value != nil):
+		d.decodeInternal(r, topic)
+	case topic == "" && d.schemas != nil:
+		decoded, err := d.schemas.Key(r.Source.Partition.Topic, r.Record)
+		if r.KeySide.setDecoded(decoded); decoded.Err != nil {
+			r.DecodeErr = fmt.Errorf("key: %w", decoded.Err)
+		}
+		return err
+	}
+	return nil
+}
+
+// DecodeValue is the second half of Decode.
+func (d *Decoder) DecodeValue(r *Record) error {
+	if d.schemas == nil || r.Source.Schema != "" || r.Batch.Control() {
+		return nil
+	}
+	decoded, err := d.schemas.Value(r.Source.Partition.Topic, r.Record)
+	switch r.ValueSide.setDecoded(decoded); {
+	case r.DecodeErr == nil:
+		r.DecodeErr = decoded.Err
+	case decoded.Err != nil:
+		r.DecodeErr = fmt.Errorf("%w; value: %w", r.DecodeErr, decoded.Err)
+	}
+	return err
+}
+
+func (s *Side) setDecoded(decoded value.Decoded) {
+	s.json, s.SchemaID, s.HasSchemaID, s.Trailing = decoded.JSON, decoded.SchemaID, decoded.SchemaID >= 0, decoded.Trailing
+}
+
+func (d *Decoder) decodeControl(r *Record) {
+	if r.ControlType, r.DecodeErr = format.ParseControlType(r.Key); r.DecodeErr != nil {
+		return
+	}
+	if r.Control, r.DecodeErr = d.internal.DecodeControl(r.ControlType, r.Value); r.DecodeErr != nil {
+		r.Control = nil
+	}
+}
+
+func (d *Decoder) decodeInternal(r *Record, topic schema.Topic) {
+	if r.Masked && r.maskErr != nil {
+		r.DecodeErr = r.maskErr
+		return
+	}
+	if r.Decoded, r.DecodeErr = d.internal.Decode(topic, r.Key, r.Value); r.DecodeErr != nil {
+		r.Decoded = nil
+		return
+	}
+	if key := &r.Decoded.Key; key.Type != "" && r.KeySide.decodes() {
+		r.KeySide.message, r.KeySide.versioned = key, false
+	}
+	if message := &r.Decoded.Value; message.Type != "" && r.ValueSide.decodes() {
+		r.ValueSide.message, r.ValueSide.versioned = message, true
+	}
+}

@@ -1,0 +1,126 @@
+package display
+
+import (
+	"strings"
+
+	"kseg/format"
+	"kseg/internal/row"
+)
+
+// Fields is a record's row as a row.Fields. Every worker has its own.
+type Fields struct {
+	record *Record
+	// others is the row without its key, value and headers, once a field of it has been asked for.
+	others         row.Line
+	hasOthers      bool
+	withoutPayload Record
+	raw            format.Record
+	rows           Rows
+	line, headers  []byte
+	texts          [2][]byte
+}
+
+// Of makes f the fields of r.
+func (f *Fields) Of(r *Record) *Fields {
+	f.record, f.hasOthers = r, false
+	return f
+}
+
+// Field gives a field of the row.
+func (f *Fields) Field(name string) row.Cell {
+	switch r := f.record; name {
+	case KeyNames.data:
+		return r.KeySide.cell(r.Key, &f.texts[0])
+	case ValueNames.data:
+		return r.ValueSide.cell(r.Value, &f.texts[1])
+	case headersName:
+		if len(r.Headers) > largeSize && !r.Batch.Control() {
+			return row.Cell{Large: headerList(r.Headers)}
+		} else if !r.Batch.Control() {
+			f.headers = headerList(r.Headers).Append(f.headers[:0], nil)
+			return row.Cell{Bytes: f.headers}
+		}
+	case KeyNames.encoding:
+		return r.KeySide.encodingCell(f.Field(KeyNames.data))
+	case ValueNames.encoding:
+		return r.ValueSide.encodingCell(f.Field(ValueNames.data))
+	}
+	return f.otherFields().Field(name)
+}
+
+// Names lists the row's fields.
+func (f *Fields) Names() []string {
+	names := f.otherFields().Names()
+	for _, name := range [...]string{KeyNames.data, KeyNames.encoding, ValueNames.data, ValueNames.encoding} {
+		if f.Field(name).Bytes != nil {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (f *Fields) otherFields() *row.Line {
+	if !f.hasOthers {
+		withoutPayload := &f.withoutPayload
+		*withoutPayload, f.raw = *f.record, *f.record.Record
+		withoutPayload.Record, f.raw.Headers = &f.raw, nil
+		withoutPayload.KeySide.Format, withoutPayload.ValueSide.Format, withoutPayload.Spill = None, None, nil
+		f.line, f.hasOthers = f.rows.Record(f.line[:0], withoutPayload), true
+		f.others.Read(f.line)
+	}
+	return &f.others
+}
+
+const headersName = "headers"
+
+var null = []byte("null")
+
+func (s *Side) cell(data []byte, scratch *[]byte) row.Cell {
+	switch json := s.JSON(); {
+	case s.Format == None:
+		return row.Cell{}
+	case json != nil:
+		return row.Cell{Bytes: json, FromSchema: true}
+	case data == nil:
+		return row.Cell{Bytes: null}
+	case s.Format == Int32 || s.Format == Int64:
+		if number, fits := AppendAs((*scratch)[:0], data, s.Format); fits {
+			*scratch = number
+			return row.Cell{Bytes: number}
+		}
+	}
+	if s.Format == Hex || s.Format == Base64 {
+		return row.Cell{Bytes: data, IsText: true, Encode: s.Format.Encoder()}
+	}
+	return row.Cell{Bytes: data, IsText: true, Unchecked: true}
+}
+
+func (s *Side) encodingCell(data row.Cell) row.Cell {
+	switch {
+	case data.Checked().Encode == nil:
+		return row.Cell{}
+	case s.Format == Hex:
+		return row.Cell{Bytes: []byte(`"hex"`)}
+	}
+	return row.Cell{Bytes: []byte(`"base64"`)}
+}
+
+// FieldsOf lists the fields that a type of dump's rows may have, and CSV's default columns.
+func FieldsOf(kind string) (usual, all []string) {
+	const place = "topic partition offset timestamp "
+	lists, known := map[string][2]string{
+		"record": {place + "key value keyEncoding valueEncoding",
+			"segment position producerId keySize valueSize headers keySchemaId valueSchemaId trailingBytes decodeError aborted deleted masked crcValid"},
+		"control": {place + "producerId controlType data", "segment position key value keyEncoding valueEncoding decodeError crcValid"},
+		"batch": {"file position size magic baseOffset lastOffset count codec crc crcValid timestampType baseTimestamp maxTimestamp " +
+			"producerId producerEpoch baseSequence lastSequence partitionLeaderEpoch transactional control deleteHorizon"},
+		"index":     {"file offset position"},
+		"timeindex": {"file timestamp offset"},
+		"txnindex":  {"file producerId firstOffset lastOffset lastStableOffset"},
+		"snapshot":  {"file producerId producerEpoch coordinatorEpoch lastSequence lastOffset offsetDelta timestamp openTransactionStart", "crcValid"},
+	}[kind]
+	if !known {
+		return nil, nil
+	}
+	return strings.Fields(lists[0]), strings.Fields("type " + lists[0] + " " + lists[1])
+}

@@ -1,0 +1,87 @@
+// Package display holds a record as the user sees it. A record is masked and decoded
+// once, so that the filters and every output format see the same value.
+package display
+
+import (
+	"bytes"
+
+	"kseg/decode"
+	"kseg/decode/schema"
+	"kseg/format"
+	"kseg/internal/row"
+)
+
+// Record is a record with its decoded key and value. It is valid until its Decoder is next used.
+type Record struct {
+	*format.Record
+	Source *Source
+	Batch  *decode.Extent
+	// Intact is false if a CRC that covers the record is wrong.
+	Intact bool
+	// Aborted says that the record's transaction was aborted, and Masked that a secret in it was replaced.
+	Aborted, Masked bool
+	// maskErr is why a record was masked whole.
+	maskErr            error
+	KeySide, ValueSide Side
+	// ControlType and Control are set in a control batch, and Decoded in an internal
+	// topic. The pointers are nil if there is nothing to decode or DecodeErr is set.
+	ControlType format.ControlType
+	Control     *schema.Message
+	Decoded     *schema.Record
+	DecodeErr   error
+	// Spill is set for a record that is written out as it is rendered.
+	Spill row.Spill
+}
+
+// Side is a record's key or its value: the format to display it in, and what it decodes to.
+type Side struct {
+	Format Format
+	// SchemaID is the schema registry id in the bytes, and Trailing counts the
+	// bytes after the end of an Avro value.
+	SchemaID    int64
+	HasSchemaID bool
+	Trailing    int
+
+	json []byte
+	// message is a decoded key or value of an internal topic. JSON renders it when first called.
+	message   *schema.Message
+	versioned bool
+	buffer    []byte
+}
+
+// JSON is what the bytes decode to, or nil.
+func (s *Side) JSON() []byte {
+	if s.message != nil {
+		s.buffer = AppendMessage(s.buffer[:0], s.message, s.versioned)
+		s.json, s.message = s.buffer, nil
+	}
+	return s.json
+}
+
+func (s *Side) reset() { s.json, s.message, s.HasSchemaID, s.Trailing = nil, nil, false, 0 }
+
+// ShowsBytes reports whether undecoded bytes are displayed without conversion.
+func (s *Side) ShowsBytes() bool { return s.decodes() || s.Format == Avro || s.Format == Protobuf }
+
+func (s *Side) decodes() bool { return s.Format == Auto || s.Format == None }
+
+// Trailing counts the bytes left over after the Avro key and value.
+func (r *Record) Trailing() int { return r.KeySide.Trailing + r.ValueSide.Trailing }
+
+// largeSize is the most bytes of a record that are rendered in memory, where they may grow sixfold.
+const largeSize = 1 << 20
+
+// Large reports whether the record should be rendered with a Spill.
+func (r *Record) Large() bool {
+	return len(r.Key)+len(r.Value)+len(r.Headers)+len(r.KeySide.json)+len(r.ValueSide.json) > largeSize
+}
+
+// Clone copies the record's bytes, for a Decoder to decode later.
+func (r *Record) Clone() *Record {
+	raw, batch := *r.Record, *r.Batch
+	raw.Key, raw.Value, raw.Headers = bytes.Clone(raw.Key), bytes.Clone(raw.Value), bytes.Clone(raw.Headers)
+	return &Record{Record: &raw, Source: r.Source, Batch: &batch, Intact: r.Intact, Aborted: r.Aborted, Masked: r.Masked, maskErr: r.maskErr}
+}
+
+// Deleted reports whether the record lies below the log start offset, where no consumer gets it.
+func (r *Record) Deleted() bool { return r.Offset < r.Source.LogStart && !r.Batch.Control() }

@@ -1,0 +1,179 @@
+package display
+
+import (
+	"kseg/decode"
+	"kseg/decode/schema"
+	"kseg/format"
+	"kseg/internal/row"
+)
+
+// Rows makes the rows of batches, records and index entries. Every worker has its own.
+type Rows struct {
+	// The parts of a row that are cached for each file, and for each batch.
+	source               *Source
+	file, place          []byte
+	position, producerID int64
+	head, producer       []byte
+}
+
+func (w *Rows) setSource(source *Source) {
+	if w.source != source {
+		w.source, w.position = source, -1
+		w.file = row.Object(w.file[:0]).Text("file", source.Path)
+		base := source.Base
+		if source.Kind == format.KRaftSnapshotFile {
+			base = 0
+		}
+		w.place = row.Object(w.place[:0]).Partition(source.Partition.Topic, source.Partition.Number).Known("segment", base)
+	}
+}
+
+// Batch appends a batch's row.
+func (w *Rows) Batch(dst []byte, source *Source, b *decode.Piece) []byte {
+	w.setSource(source)
+	o := append(row.New(dst, "batch"), w.file...).Int("position", b.Position).Int("size", b.Size).Int("magic", int64(b.Magic))
+	if b.Wrapper() && b.Count < 0 {
+		o = o.Null("baseOffset").Int("lastOffset", b.LastOffset).Null("count")
+	} else {
+		o = o.Int("baseOffset", b.BaseOffset).Int("lastOffset", b.LastOffset).Int("count", int64(b.Count))
+	}
+	o = o.Word("codec", b.Codec().String()).Int("crc", int64(b.CRC)).Bool("crcValid", b.CRCValid).
+		Word("timestampType", b.TimestampType()).Int("baseTimestamp", b.BaseTimestamp).Int("maxTimestamp", b.MaxTimestamp).
+		Int("producerId", b.ProducerID).Int("producerEpoch", int64(b.ProducerEpoch)).
+		Int("baseSequence", int64(b.BaseSequence)).Int("lastSequence", int64(b.LastSequence())).
+		Int("partitionLeaderEpoch", int64(b.LeaderEpoch)).Bool("transactional", b.Transactional()).Bool("control", b.Control())
+	if horizon, set := b.DeleteHorizon(); set {
+		return o.Int("deleteHorizon", horizon).End()
+	}
+	return o.Null("deleteHorizon").End()
+}
+
+// Record appends a record's row.
+func (w *Rows) Record(dst []byte, r *Record) []byte {
+	w.setSource(r.Source)
+	b := r.Batch
+	if w.position != b.Position {
+		kind := "record"
+		if w.position = b.Position; b.Control() {
+			kind = "control"
+		}
+		w.head = append(row.New(w.head[:0], kind), w.place...).Int("position", b.Position).Key("offset")
+	}
+	if w.producer == nil || w.producerID != b.ProducerID {
+		w.producerID, w.producer = b.ProducerID, row.Object(w.producer[:0]).Int("producerId", b.ProducerID)
+	}
+	o := row.Object(row.AppendInt(append(dst, w.head...), r.Offset))
+	o = append(row.AppendInt(append(o, `,"timestamp":`...), r.Timestamp), w.producer...)
+	if b.Control() {
+		o = controlFields(o, r)
+	} else {
+		o = recordFields(o, r)
+	}
+	if r.DecodeErr != nil {
+		o = o.Text("decodeError", r.DecodeErr.Error())
+	}
+	if r.Aborted {
+		o = o.Bool("aborted", true)
+	}
+	if r.Deleted() {
+		o = o.Bool("deleted", true)
+	}
+	if r.Masked {
+		o = o.Bool("masked", true)
+	}
+	if !r.Intact {
+		o = o.Bool("crcValid", false)
+	}
+	return o.End()
+}
+
+func recordFields(o row.Object, r *Record) row.Object {
+	o = row.AppendInt(append(o, `,"keySize":`...), SizeOf(r.Key))
+	o = row.AppendInt(append(o, `,"valueSize":`...), SizeOf(r.Value))
+	if plain, fits := plainFields(o, r); fits {
+		return plain
+	}
+	o = r.ValueSide.field(r.KeySide.field(o, KeyNames, r.Key, r.Spill), ValueNames, r.Value, r.Spill)
+	if trailing := r.Trailing(); trailing > 0 {
+		o = o.Int("trailingBytes", int64(trailing))
+	}
+	return headerList(r.Headers).Append(o.Key(headersName), r.Spill)
+}
+
+// plainFields is the fast path for most records: text or null, not decoded, with no header.
+func plainFields(o row.Object, r *Record) (_ row.Object, fits bool) {
+	if len(r.Headers) > 0 || r.Value == nil || r.Spill != nil || !r.KeySide.plain() || !r.ValueSide.plain() {
+		return nil, false
+	}
+	if r.Key == nil {
+		o = append(o, `,"key":null`...)
+	} else if o, fits = row.AppendQuoted(append(o, `,"key":`...), r.Key); !fits {
+		return nil, false
+	}
+	o, fits = row.AppendQuoted(append(o, `,"value":`...), r.Value)
+	return append(o, `,"headers":[]`...), fits
+}
+
+func (s *Side) plain() bool {
+	return s.Format == Auto && s.json == nil && s.message == nil && !s.HasSchemaID
+}
+
+func (s *Side) field(o row.Object, names *Names, data []byte, spill row.Spill) row.Object {
+	if json := s.JSON(); json != nil && s.Format != None {
+		o = spill.Text(o.Key(names.data), json, row.Verbatim)
+	} else {
+		o = Payload(o, names, data, s.Format, spill)
+	}
+	if s.HasSchemaID {
+		return o.Int(names.schemaID, s.SchemaID)
+	}
+	return o
+}
+
+func controlFields(o row.Object, r *Record) row.Object {
+	o = o.Word("controlType", r.ControlType.String())
+	if r.Control == nil {
+		return Payload(Payload(o.Null("data"), KeyNames, r.Key, Base64, r.Spill), ValueNames, r.Value, Base64, r.Spill)
+	}
+	return AppendValue(o.Key("data"), &r.Control.Data)
+}
+
+// SizeOf is the size of a key or value, or -1 for null.
+func SizeOf(data []byte) int64 {
+	if data == nil {
+		return -1
+	}
+	return int64(len(data))
+}
+
+// AppendMessage appends an internal record's key or value as JSON.
+func AppendMessage(dst []byte, m *schema.Message, versioned bool) []byte {
+	o := row.New(dst, m.Type)
+	if versioned {
+		o = o.Int("version", int64(m.Version))
+	}
+	return append(AppendValue(o.Key("data"), &m.Data), '}')
+}
+
+// Entry appends an entry's row.
+func (w *Rows) Entry(dst []byte, source *Source, e *Entry) []byte {
+	w.setSource(source)
+	o := append(row.New(dst, source.Kind.Extension()[1:]), w.file...)
+	switch p := &e.Producer; source.Kind {
+	case format.IndexFile:
+		o = o.Int("offset", e.Offset.Offset).Int("position", e.Offset.Position)
+	case format.TimeIndexFile:
+		o = o.Int("timestamp", e.Time.Timestamp).Int("offset", e.Time.Offset)
+	case format.TxnIndexFile:
+		o = o.Int("producerId", e.Abort.ProducerID).Int("firstOffset", e.Abort.FirstOffset).
+			Int("lastOffset", e.Abort.LastOffset).Int("lastStableOffset", e.Abort.LastStableOffset)
+	default:
+		o = o.Int("producerId", p.ID).Int("producerEpoch", int64(p.Epoch)).Int("coordinatorEpoch", int64(p.CoordinatorEpoch)).
+			Int("lastSequence", int64(p.LastSequence)).Int("lastOffset", p.LastOffset).Int("offsetDelta", int64(p.OffsetDelta)).
+			Int("timestamp", p.Timestamp).Int("openTransactionStart", p.OpenTransactionStart)
+	}
+	if e.Corrupt {
+		o = o.Bool("crcValid", false)
+	}
+	return o.End()
+}

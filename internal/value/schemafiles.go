@@ -1,0 +1,184 @@
+package value
+
+import (
+	"bytes"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"kseg/internal/logdir"
+	"kseg/internal/value/avro"
+	"kseg/internal/value/protobuf"
+	"kseg/internal/value/registry"
+)
+
+type fileKind int
+
+const (
+	otherFile fileKind = iota
+	avroText
+	protobufText
+	descriptorSet
+)
+
+func kindByName(name string) fileKind {
+	switch strings.ToLower(filepath.Ext(name)) {
+	case ".avsc":
+		return avroText
+	case ".proto":
+		return protobufText
+	case ".desc", ".dsc", ".pb", ".binpb", ".protoset", ".fds":
+		return descriptorSet
+	}
+	return otherFile
+}
+
+func kindByContent(data []byte) fileKind {
+	if _, err := protobuf.ParseSet(data); err == nil {
+		return descriptorSet
+	}
+	if text := strings.TrimSpace(asText(data)); text != "" && strings.IndexByte(`{["`, text[0]) >= 0 {
+		return avroText
+	}
+	return protobufText
+}
+
+// asText decodes UTF-8, or UTF-16 with a byte order mark, and ends each line with "\n".
+// A byte that is not valid can only be in a comment or a doc, and is replaced.
+func asText(data []byte) string {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data) // It cannot fail.
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(bytes.TrimRight(text, "\x00\x1a")))
+}
+
+// fileSchemas holds the parsed schema files.
+type fileSchemas struct {
+	avro      []*avro.Document
+	avroPaths []string
+	// text has the .proto files, and compiled the files from descriptor sets.
+	text, compiled []*protobuf.File
+
+	mutex  sync.Mutex
+	linked map[*protobuf.File]linked
+	// definedIn has the files that define each message, by its full name.
+	definedIn map[string][]*protobuf.File
+}
+
+type linked struct {
+	schema *protobuf.Schema
+	err    error
+}
+
+var errFileTooLong = fmt.Errorf("is over the limit of %d MiB for a schema file", registry.MaxSchemaBytes>>20)
+
+func readSchemaFile(files *logdir.Files, name string) ([]byte, error) {
+	if info, err := files.Stat(name); err == nil && info.Size() > registry.MaxSchemaBytes {
+		return nil, errFileTooLong
+	}
+	data, err := files.ReadFile(name)
+	if len(data) > registry.MaxSchemaBytes {
+		return nil, errFileTooLong
+	}
+	return data, err
+}
+
+// parse adds a file's schemas.
+func (s *fileSchemas) parse(name string, data []byte) error {
+	kind := kindByName(name)
+	if kind == otherFile {
+		kind = kindByContent(data)
+	}
+	switch kind {
+	case avroText:
+		document, err := avro.Parse(asText(data))
+		if err != nil {
+			return logdir.InputError(name, err)
+		}
+		s.avro, s.avroPaths = append(s.avro, document), append(s.avroPaths, name)
+	case protobufText:
+		// Its errors name the file and the line.
+		file, err := protobuf.Parse(filepath.ToSlash(name), asText(data))
+		if err != nil {
+			return err
+		}
+		s.text = append(s.text, file)
+	default:
+		set, err := protobuf.ParseSet(data)
+		if err != nil {
+			return logdir.InputError(name, err)
+		}
+		for _, file := range set {
+			if !slices.ContainsFunc(s.compiled, func(f *protobuf.File) bool { return f.Name() == file.Name() }) {
+				s.compiled = append(s.compiled, file)
+			}
+		}
+	}
+	return nil
+}
+
+// index notes which files define each message. A descriptor set's copy of a .proto file that was also given
+// does not count as a second definition.
+func (s *fileSchemas) index() {
+	s.linked, s.definedIn = map[*protobuf.File]linked{}, map[string][]*protobuf.File{}
+	for _, file := range slices.Concat(s.text, s.compiled) {
+		for _, name := range file.Names() {
+			if !slices.ContainsFunc(s.definedIn[name], func(f *protobuf.File) bool { return strings.HasSuffix(f.Name(), "/"+file.Name()) }) {
+				s.definedIn[name] = append(s.definedIn[name], file)
+			}
+		}
+	}
+}
+
+// imported finds the file whose path ends with the import's path, or else with its last element. Of
+// several, it takes the one nearest to the importing file.
+func (s *fileSchemas) imported(from *protobuf.File, wanted string) (*protobuf.File, error) {
+	for _, suffix := range []string{"/" + wanted, "/" + path.Base(wanted)} {
+		candidates := slices.DeleteFunc(slices.Concat(s.text, s.compiled), func(f *protobuf.File) bool {
+			return f == from || !strings.HasSuffix("/"+f.Name(), suffix)
+		})
+		if len(candidates) > 0 {
+			// The candidate's root is what is left of its path, as with protoc's -I.
+			distance := func(f *protobuf.File) int {
+				root := strings.TrimSuffix("/"+f.Name(), suffix)
+				if strings.HasPrefix("/"+from.Name(), root+"/") {
+					return -1 - len(root)
+				}
+				return len(root)
+			}
+			return slices.MinFunc(candidates, func(a, b *protobuf.File) int { return distance(a) - distance(b) }), nil
+		}
+		// Such a file is built in, and must not be confused with a user's file of the same base name.
+		if strings.HasPrefix(wanted, "google/") || strings.HasPrefix(wanted, "confluent/") {
+			break
+		}
+	}
+	return nil, nil
+}
+
+func (s *fileSchemas) link(file *protobuf.File) (*protobuf.Schema, error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	result, tried := s.linked[file]
+	if !tried {
+		if result.schema, result.err = file.Link(s.imported); result.err == nil {
+			result.schema.FindMessage = s.message
+		}
+		s.linked[file] = result
+	}
+	return result.schema, result.err
+}
+
+// message returns the type for a google.protobuf.Any, or nil.
+func (s *fileSchemas) message(fullName string) *protobuf.Message {
+	if definers := s.definedIn[fullName]; len(definers) == 1 {
+		if schema, err := s.link(definers[0]); err == nil {
+			return schema.Named(fullName)
+		}
+	}
+	return nil
+}
