@@ -36,7 +36,7 @@ records inside its log and compaction did not remove them.`,
 }
 
 func (a *app) diff(ctx context.Context, decoding display.Decoding, pathA, pathB string) error {
-	sideA, sideB := a.resolveLogs(ctx, pathA), a.resolveLogs(ctx, pathB)
+	sideA, sideB := a.loadLogs(ctx, pathA), a.loadLogs(ctx, pathB)
 	if len(sideA.Partitions) == 0 || len(sideB.Partitions) == 0 {
 		return nil
 	}

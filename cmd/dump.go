@@ -134,11 +134,12 @@ func (a *app) dump(ctx context.Context, o *dumpOptions, args []string) error {
 	if selection.Decoding, err = a.decoding(ctx, &o.decodingOptions); err != nil {
 		return err
 	}
-	partitions := a.survey(ctx, args, true).Partitions
-	if len(partitions) == 0 {
+	a.scope.Stdin = true
+	found := a.findRecords(ctx, args...)
+	if len(found.Sources) == 0 {
 		return nil
 	}
-	a.warnOfUnusedDecoding(&selection, partitions)
+	a.warnOfUnusedDecoding(&selection, found.Partitions)
 	sink := a.printer.NewDump(&selection)
 	a.report.print = sink.Findings
 	dump := query.Dump{Selection: selection, Options: a.walkOptions(), Sink: sink, Reporter: &a.report}
@@ -146,9 +147,9 @@ func (a *app) dump(ctx context.Context, o *dumpOptions, args []string) error {
 		dump.Framed = a.hintAtSchemas
 	}
 	if o.committed {
-		dump.ViewProgress = a.printer.StartProgress(partitions, 1)
+		dump.ViewProgress = a.printer.StartProgress(found.Partitions, 1)
 	}
-	err = dump.Run(ctx, a.inTurn(partitions))
+	err = dump.Run(ctx, a.inTurn(found.Sources))
 	a.found = a.report.short
 	return err
 }

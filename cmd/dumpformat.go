@@ -60,7 +60,7 @@ func (a *app) hintAtSchemas(p *logdir.Partition) {
 func (a *app) warnOfUnusedDecoding(s *query.Selection, partitions []*logdir.Partition) {
 	isUserTopic := func(p *logdir.Partition) bool { return !schema.Topic(p.Topic).Internal() }
 	switch {
-	case s.Undecodable && s.Schemas == nil && slices.ContainsFunc(partitions, isUserTopic):
+	case s.Undecodable && s.Schemas == nil && (len(partitions) == 0 || slices.ContainsFunc(partitions, isUserTopic)):
 		a.printer.Notice("warning: only Kafka's own topics are decoded without --schemas " + cmp.Or(value.Beside(partitions), "PATH"))
 	case s.Schemas != nil && !s.Records && a.printer.OnTerminal():
 		a.printer.Notice("these are batches; add -r to see their records decoded")

@@ -45,7 +45,7 @@ func (a *app) explain(ctx context.Context, o *explainOptions, path string) error
 	if err := exactlyOne(o.offset, o.position, "--offset and --position", "kseg explain 00000000000000000000.log --position 766"); err != nil {
 		return err
 	}
-	partitions := a.resolveLogs(ctx, path).Partitions
+	partitions := a.loadLogs(ctx, path).Partitions
 	switch {
 	case len(partitions) == 0:
 		return nil

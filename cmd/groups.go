@@ -63,13 +63,13 @@ func (a *app) groups(ctx context.Context, o *groupsOptions, args []string) error
 		// Standard output is the file.
 		a.report.print = a.noticeFindings
 	}
-	found := a.resolveState(ctx, args...)
+	found := a.findState(ctx, args...)
 	if a.report.Failures > 0 && len(found.Partitions)+len(found.LogDirs) == 0 {
 		return nil
 	}
-	found.Partitions = a.wholePartitions(found.Partitions)
+	a.widen(&found)
 	logs := slices.DeleteFunc(slices.Clone(found.Partitions), func(p *logdir.Partition) bool { return schema.Topic(p.Topic) != schema.Offsets })
-	answer, err := groups.Read(ctx, a.withProgress(logs, 1), found, request)
+	answer, err := groups.Read(ctx, a.withProgress(logs, 1), found.Found, request)
 	if errors.Is(err, groups.ErrNoLog) {
 		return logdir.InputError(finding.FirstOf(args, 3), err)
 	} else if err != nil {

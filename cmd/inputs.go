@@ -85,6 +85,8 @@ func (a *app) lacksLog(p *logdir.Partition) bool {
 	switch {
 	case len(p.Segments) > 0:
 		return false
+	case p.Given == nil && len(p.KRaftSnapshots) > 0:
+		a.fail(p.Dir, "has snapshots of the metadata log, but its segments are gone")
 	case len(p.Unread) > 0:
 		a.fail(p.Unread[0].Path, "looks like a log that was renamed; give it its name back, or name the file")
 	case p.Given != nil && p.Given.Kind != format.UnknownFile && p.Given.Kind != format.SnapshotFile:

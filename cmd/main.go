@@ -90,10 +90,11 @@ type app struct {
 	Streams
 	common commonFlags
 	// printer is replaced once the flags are known.
-	printer *output.Printer
-	files   *logdir.Files
-	report  report
-	scope   input.Options
+	printer     *output.Printer
+	files       *logdir.Files
+	report      report
+	scope       input.Options
+	allReplicas bool
 	// wrote describes the directory that a command has finished writing. An error in
 	// printing the report must not then give the exit code for "nothing was written".
 	wrote string

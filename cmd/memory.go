@@ -13,8 +13,6 @@ const (
 	// fill as they start. So a look-up ends without any.
 	roomAtFirst = 200
 	usualRoom   = 100
-	// roomForState is for a heap that is nearly all replayed state, and so never shrinks.
-	roomForState = 50
 	// roomForBuckets keeps the blocks that are read ahead from doubling the heap. They
 	// hold no pointers, so a collection costs little.
 	roomForBuckets = 35

@@ -35,8 +35,8 @@ func (o *optionalInt) given() *int64 {
 // readMetadata replays the metadata log of the cluster in paths, and sets the
 // exit code. changed is used with --history. The state is nil if no path could be read.
 func (a *app) readMetadata(ctx context.Context, paths []string, past *pastFlags, changed func(metadata.Change) error) (*metadata.State, error) {
-	found := a.resolveState(ctx, paths...)
-	cluster, err := cluster.New(found)
+	found := a.findState(ctx, paths...)
+	disks, err := cluster.New(found.Found)
 	if err != nil || a.report.Failures > 0 && len(found.Partitions)+len(found.LogDirs) == 0 {
 		return nil, err
 	}
@@ -44,20 +44,20 @@ func (a *app) readMetadata(ctx context.Context, paths []string, past *pastFlags,
 	if past.history {
 		request.Changed = changed
 	}
-	state, err := metadata.Read(ctx, a.walkOptions(), cluster, request)
+	state, err := metadata.Read(ctx, a.walkOptions(), disks, request)
 	switch {
 	case err != nil:
 		return nil, err
 	case state == nil:
-		return nil, logdir.InputError(finding.FirstOf(paths, 3), noMetadataLog(cluster))
+		return nil, logdir.InputError(finding.FirstOf(paths, 3), noMetadataLog(disks))
 	}
 	a.found = state.Damaged || state.TooEarly
 	return state, nil
 }
 
-func noMetadataLog(cluster *cluster.Cluster) error {
-	for _, node := range cluster.Nodes {
-		if meta := node.Metas[0]; meta.Exists && meta.Err == nil && meta.Version == 0 {
+func noMetadataLog(disks *cluster.Cluster) error {
+	for _, dir := range disks.Dirs {
+		if meta := dir.Meta(); meta.Exists && meta.Err == nil && meta.Version == 0 {
 			return errors.New("holds no __cluster_metadata-0: this broker kept its metadata in ZooKeeper")
 		}
 	}

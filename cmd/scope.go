@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -35,15 +36,28 @@ func (a *app) addPathFlags(command *cobra.Command) {
 		return nil
 	})
 	define("partition", "only partition `N`; may be repeated", func(text string) error {
-		number, err := parseCount(strings.TrimSpace(text))
-		if err == nil && number > math.MaxInt32 {
-			return fmt.Errorf("is above %d", math.MaxInt32)
-		}
-		pick.Partitions = append(pick.Partitions, int32(number))
+		number, err := parseInt32(text)
+		pick.Partitions = append(pick.Partitions, number)
 		return err
 	})
+	define("node", "only the log directories of node `N`", func(text string) error {
+		id, err := parseInt32(text)
+		a.scope.Node = &id
+		return err
+	})
+	if slices.Contains([]string{"dump", "find", "stats", "txn"}, command.Name()) {
+		command.Flags().BoolVar(&a.allReplicas, "all-replicas", false, "dump, find, stats and txn: read every replica of a partition, not only the best")
+	}
 	define("remote", "join the tiered storage at `PATH` to the partitions", func(remote string) error {
 		a.scope.Remote = append(a.scope.Remote, remote)
 		return nil
 	})
+}
+
+func parseInt32(text string) (int32, error) {
+	number, err := parseCount(strings.TrimSpace(text))
+	if err == nil && number > math.MaxInt32 {
+		return 0, fmt.Errorf("is above %d", math.MaxInt32)
+	}
+	return int32(number), err
 }

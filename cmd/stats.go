@@ -71,16 +71,16 @@ func (a *app) stats(ctx context.Context, o *statsOptions, args []string) error {
 	if err != nil {
 		return err
 	}
-	found := a.surveyLogs(ctx, args...)
+	found := a.findLogs(ctx, args...)
 	view := &output.Stats{
-		Printer: a.printer, Detailed: len(found.Partitions) == 1 && len(found.LogDirs) == 0, Retention: request.Retention, Cleaner: request.Cleaner,
+		Printer: a.printer, Detailed: len(found.Sources) == 1 && len(found.LogDirs) == 0, Retention: request.Retention, Cleaner: request.Cleaner,
 	}
 	view.Segments = o.segments || request.Retention && (view.Detailed || !request.TopicLimits)
 	if request.Retention || request.Cleaner {
 		// What happens to one segment depends on all the others.
-		found.Partitions = a.wholePartitions(found.Partitions)
+		a.widen(&found)
 	}
-	predictor, err := stats.NewPredictor(a.walkOptions(), found, request, &a.report)
+	predictor, err := stats.NewPredictor(a.walkOptions(), found.Found, request, &a.report)
 	if err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func (a *app) stats(ctx context.Context, o *statsOptions, args []string) error {
 		return view.Partition(p)
 	}
 	options := a.withProgress(found.Partitions, 1)
-	for group := range a.inTurn(found.Partitions) {
+	for group := range a.inTurn(found.Sources) {
 		if err := stats.Collect(ctx, options, group, &a.report, show); err != nil {
 			return err
 		}

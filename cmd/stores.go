@@ -77,6 +77,9 @@ func (a *app) unreportedFailure() error {
 	if a.files == nil {
 		return nil
 	}
+	if denied := a.files.Tree.Meter.Denied(); denied != nil {
+		return logdir.InputError(denied.Path, denied.Err)
+	}
 	return a.files.Failure()
 }
 

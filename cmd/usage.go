@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 
+	"kseg/internal/store"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
@@ -18,6 +20,7 @@ func noCommand(root *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return errors.New("name a command, as in: kseg verify PATH; kseg --help lists them")
 	}
+	args[0] = store.Redact(args[0])
 	if similar := root.SuggestionsFor(args[0]); len(similar) > 0 {
 		return fmt.Errorf("unknown command %q; did you mean %s?", args[0], strings.Join(similar, " or "))
 	}
@@ -29,7 +32,12 @@ func noCommand(root *cobra.Command, args []string) error {
 
 func explainFlagError(command *cobra.Command, err error) error {
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
-		return fmt.Errorf("--%s: %q %w", invalid.GetFlag().Name, invalid.GetValue(), invalid.Unwrap())
+		return fmt.Errorf("--%s: %q %w", invalid.GetFlag().Name, withoutPassword(invalid.GetValue()), invalid.Unwrap())
+	}
+	if text := err.Error(); strings.Contains(text, "@") {
+		// pflag repeats the whole argument, which may be a URL with a password.
+		flag, _, _ := strings.Cut(text, "=")
+		return fmt.Errorf("%s; see %s --help", withoutPassword(flag), command.CommandPath())
 	}
 	help := fmt.Sprintf("%s --help lists them", command.CommandPath())
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)
@@ -46,6 +54,13 @@ func explainFlagError(command *cobra.Command, err error) error {
 		help = "did you mean --" + strings.Join(similar, " or --") + "?"
 	}
 	return fmt.Errorf("%w; %s", err, help)
+}
+
+func withoutPassword(text string) string {
+	if strings.Contains(text, "@") {
+		return store.Redact(text)
+	}
+	return text
 }
 
 // similarNames returns the names close to typed, by the measure that cobra uses for commands.

@@ -11,7 +11,8 @@ import (
 
 func (s *Stats) cleanerRow(p *stats.Partition) {
 	c := p.Cleaner
-	o := s.row("cleaner").Partition(p.Partition.Topic, p.Partition.Number).Text("dir", p.Partition.Dir)
+	o := s.row("cleaner").Partition(p.Partition.Topic, p.Partition.Number).Text("dir", p.Partition.Dir).
+		Known("nodeId", int64(p.Partition.NodeID()))
 	if c.MayFail {
 		o = o.Null("due")
 	} else {

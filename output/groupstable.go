@@ -235,7 +235,7 @@ func (v *Groups) sourceTable(answer *groups.Answer) {
 		if s.Offset >= 0 {
 			upTo = fmt.Sprintf("up to offset %d, %s UTC", s.Offset, table.Time(s.Timestamp, table.SecondsWidth))
 		}
-		v.Paragraph("", fmt.Sprintf("%s-%d: %s, %s.", s.Partition.Topic, s.Partition.Number, copyText(s.Choice), upTo))
+		v.Paragraph("", fmt.Sprintf("%s-%d: %s, %s.", s.Partition.Topic, s.Partition.Number, copyText(s.Replica), upTo))
 	}
 	if len(answer.Sources) > listed {
 		v.Paragraph("", fmt.Sprintf("As of %s UTC, from %d logs, %d of them known to be the leader's replica. --group or -o json gives each log's replica and offset.",

@@ -76,7 +76,7 @@ func partitionName(p *logdir.Partition) string {
 }
 
 func locationObject(o row.Object, l *locate.Location) row.Object {
-	o = o.Bool("found", l.Found()).Text("reason", string(l.Reason)).Partition(l.Partition.Topic, l.Partition.Number)
+	o = o.Bool("found", l.Found()).Text("reason", string(l.Reason)).Partition(l.Partition.Topic, l.Partition.Number).Known("nodeId", int64(l.Partition.NodeID()))
 	if l.Segment == nil {
 		o = o.Null("offset").Null("timestamp").Null("file").Null("position").Null("batchBaseOffset").Null("batchLastOffset").Null("batchSize")
 	} else {

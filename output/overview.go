@@ -50,7 +50,7 @@ func (s *Stats) newCaveats(p *stats.Partition) []string {
 
 func (s *Stats) keepForOverview(p *stats.Partition) {
 	s.caveats = append(s.caveats, s.newCaveats(p)...)
-	line := overviewLine{name: partitionName(p.Partition), node: p.NodeID}
+	line := overviewLine{name: partitionName(p.Partition), node: p.Partition.NodeID()}
 	if p.Retention != nil {
 		line.weight, line.cells = retentionCells(p)
 		s.retentionLines = append(s.retentionLines, line)

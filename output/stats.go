@@ -178,7 +178,8 @@ func (s *Stats) segmentTable(p *stats.Partition) {
 }
 
 func (s *Stats) partitionRows(p *stats.Partition) {
-	o := s.row("partition").Partition(p.Partition.Topic, p.Partition.Number).Text("dir", p.Partition.Dir).Int("segments", int64(len(p.Segments))).
+	o := s.row("partition").Partition(p.Partition.Topic, p.Partition.Number).Text("dir", p.Partition.Dir).
+		Known("nodeId", int64(p.Partition.NodeID())).Int("segments", int64(len(p.Segments))).
 		Known("logStartOffset", p.LogStartOffset).Known("logEndOffset", p.LogEndOffset).Known("highWatermark", p.HighWatermark)
 	s.emit(countFields(o, &p.Counts).Bool("compacted", p.Partition.Compacted()).Bool("damaged", p.Incomplete))
 	s.settingRows(p)
@@ -191,6 +192,7 @@ func (s *Stats) partitionRows(p *stats.Partition) {
 	for i := 0; (s.Segments || s.Retention) && i < len(p.Segments); i++ {
 		segment := p.Segments[i]
 		o := s.row("segment").Partition(p.Partition.Topic, p.Partition.Number).Text("file", segment.Path).
+			Known("nodeId", int64(p.Partition.NodeID())).
 			Known("baseOffset", segment.BaseOffset).Known("lastOffset", segment.LastOffset)
 		o = countFields(o, &segment.Counts).Known("maxTimestampOffset", segment.MaxTimestampOffset).Bool("active", !segment.Closed()).Int("paddingBytes", segment.Padding)
 		if s.Retention {

@@ -213,7 +213,7 @@ func (r *Result) setRelation(ctx context.Context, seeker locate.Seeker, reporter
 	}
 	if a, b := r.TopicIDs[0], r.TopicIDs[1]; a != b && a != "" && b != "" {
 		message := fmt.Sprintf("The topic ids differ: A has %s, B has %s.", a, b)
-		return reporter.Finding(r.Partitions[1].Finding(finding.TopicIDMismatch, r.Partitions[1].Metadata, message))
+		return reporter.Finding(r.Partitions[1].Finding(finding.TopicIDMismatch, r.Partitions[1].TopicIDFile, message))
 	}
 	return nil
 }

@@ -19,7 +19,7 @@ type Rows struct {
 func (w *Rows) setSource(source *Source) {
 	if w.source != source {
 		w.source, w.position = source, -1
-		w.file = row.Object(w.file[:0]).Text("file", source.Path)
+		w.file = row.Object(w.file[:0]).Text("file", source.Path).Known("nodeId", int64(source.Partition.NodeID()))
 		base := source.Base
 		if source.Kind == format.KRaftSnapshotFile {
 			base = 0

@@ -62,8 +62,8 @@ func (m *memoryStore) Open(ctx context.Context, path string) (store.File, error)
 	return memoryFile{strings.NewReader(string(data)), info}, err
 }
 
-func (m *memoryStore) survey(scope input.Options, paths ...string) logdir.Found {
-	return logdir.NewFiles(context.Background(), store.NewTree(m)).Survey(paths, nil, scope)
+func (m *memoryStore) survey(scope input.Options, paths ...string) input.Result {
+	return input.Find(logdir.NewFiles(context.Background(), store.NewTree(m)), paths, scope)
 }
 
 func (m *memoryStore) listings() (dirs []string) {
@@ -104,8 +104,9 @@ func valuesOf(h buckettest.History, first, until int64) (values []string) {
 	return values
 }
 
-func onlyPartition(t rapid.TB, found logdir.Found) *logdir.Partition {
-	if found = found.Loaded(); len(found.Partitions) != 1 || len(found.Failures) > 0 {
+func onlyPartition(t rapid.TB, result input.Result) *logdir.Partition {
+	found := result.Load()
+	if len(found.Partitions) != 1 || len(found.Failures) > 0 {
 		t.Fatalf("found %+v", found)
 	}
 	return found.Partitions[0]
@@ -167,7 +168,7 @@ func TestAnEarlierEpochWinsIfTheLatestLeaderHasIt(t *testing.T) {
 		if got := valuesIn(t, p); !slices.Equal(got, valuesOf(second, 0, 27)) {
 			t.Errorf("layout %d gives %v", layout, got)
 		}
-		if said := p.UploadFindings(); len(said) != 1 || filepath.ToSlash(said[0].File) != stale+".log" || said[0].FirstOffset != 9 || said[0].LastOffset != 29 {
+		if said := p.Remote.Findings(p); len(said) != 1 || filepath.ToSlash(said[0].File) != stale+".log" || said[0].FirstOffset != 9 || said[0].LastOffset != 29 {
 			t.Errorf("layout %d says %+v", layout, said)
 		}
 	}
@@ -225,7 +226,7 @@ func TestJoiningABucketToADisk(t *testing.T) {
 			putDisk(m, c.disk, bucket.TopicID, c.bounds...)
 			p := onlyPartition(t, m.survey(input.Options{Remote: []string{"bucket"}}, "data"))
 			var codes string
-			for _, f := range p.UploadFindings() {
+			for _, f := range p.Remote.Findings(p) {
 				codes += string(f.Code)
 			}
 			if got := valuesIn(t, p); !slices.Equal(got, c.want) || codes != c.codes {
@@ -243,7 +244,7 @@ func TestAnEarlierTopicOfTheSameNameIsNotJoined(t *testing.T) {
 	bucket.Upload(h, 0, 21)
 	putDisk(m, h, buckettest.ID(99), 21, 30)
 	p := onlyPartition(t, m.survey(input.Options{Remote: []string{"bucket"}}, "data"))
-	said := p.UploadFindings()
+	said := p.Remote.Findings(p)
 	if got := valuesIn(t, p); !slices.Equal(got, valuesOf(h, 21, 30)) || len(said) != 1 || said[0].FirstOffset != 9 || said[0].LastOffset != 20 {
 		t.Errorf("got %v and %+v", got, said)
 	}
@@ -281,7 +282,7 @@ func TestAPickListsOnlyWhatItTakes(t *testing.T) {
 			"back-orders-2 orders-2 shard-1-2": {Partitions: []int32{2}},
 		} {
 			m := threeTopics(layout, "b/")
-			if got := namesOf(m.survey(input.Options{Pick: pick}, "b").Loaded()); got != want {
+			if got := namesOf(m.survey(input.Options{Pick: pick}, "b").Load()); got != want {
 				t.Errorf("layout %d, %v: got %s", layout, pick, got)
 			}
 			partitions := slices.DeleteFunc(slices.Compact(m.listings()), func(dir string) bool {
@@ -299,7 +300,7 @@ func TestAKeyPrefixNeedNotEndInASlash(t *testing.T) {
 	t.Parallel()
 	m := threeTopics(buckettest.Aiven, "b/prod")
 	for want, glob := range map[string]string{"orders-2": "orders", "shard-1-2": "s*", "": "prodorders"} {
-		if got := namesOf(m.survey(input.Options{Pick: input.Pick{Topics: []string{glob}, Partitions: []int32{2}}}, "b").Loaded()); got != want {
+		if got := namesOf(m.survey(input.Options{Pick: input.Pick{Topics: []string{glob}, Partitions: []int32{2}}}, "b").Load()); got != want {
 			t.Errorf("%s: got %s", glob, got)
 		}
 	}
@@ -310,8 +311,8 @@ func TestASurveyLeavesMostPartitionsUnlisted(t *testing.T) {
 	for layout, want := range map[buckettest.Layout]int{buckettest.Aiven: 1 + 3, buckettest.KafkaTest: 1 + 1, buckettest.Pinterest: 1 + 1} {
 		m := threeTopics(layout, "b/")
 		found := m.survey(input.Options{}, "b")
-		if listed := m.listings(); len(listed) != want || len(found.Partitions) != 9 {
-			t.Errorf("layout %d: listed %v for %s", layout, listed, namesOf(found))
+		if listed := m.listings(); len(listed) != want || len(found.Sources) != 9 {
+			t.Errorf("layout %d: listed %v for %d partitions", layout, listed, len(found.Sources))
 		}
 	}
 }
@@ -332,9 +333,9 @@ func TestWhatAFolderTurnsOutToBe(t *testing.T) {
 		for name := range strings.FieldsSeq(files) {
 			m.put(name, nil)
 		}
-		found := m.survey(input.Options{}, "b").Loaded()
+		found := m.survey(input.Options{}, "b").Load()
 		got, _, _ := strings.Cut(filepath.ToSlash(namesOf(found)), ", whose")
-		if got != want || len(found.Failures) > 1 || slices.ContainsFunc(found.Partitions, func(p *logdir.Partition) bool { return p.Bucket != nil }) {
+		if got != want || len(found.Failures) > 1 || slices.ContainsFunc(found.Partitions, func(p *logdir.Partition) bool { return p.Remote != nil }) {
 			t.Errorf("%s: got %s", files, namesOf(found))
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"math"
-	"sort"
+	"slices"
 
 	"kseg/decode"
 	"kseg/format"
@@ -94,7 +94,7 @@ func (s Seeker) Find(ctx context.Context, p *logdir.Partition, target Target) (*
 	if target.ByTime {
 		f.minOffset, f.minTime, from = p.LogStart(), target.Value, max(p.LogStart(), p.SearchFrom)
 	}
-	first := max(0, sort.Search(len(p.Segments), func(i int) bool { return p.Segments[i].Base() > from })-1)
+	first := max(0, slices.Index(p.Segments, p.SegmentOf(from)))
 	scan := walk.Partitions{
 		Segments: func(*logdir.Partition) []*logdir.Segment { return p.Segments[first:] },
 		Seek:     func(log *logdir.Reader) { f.seek(log, log.Segment == p.Segments[first]) },

@@ -137,7 +137,7 @@ func (o *Outcomes) readAll(ctx context.Context) error {
 	options, partitions := walk.Options{Options: o.Seeker.Options, Jobs: 1}, []*logdir.Partition{o.Partition}
 	o.markers, o.from, o.next = markers{}, math.MinInt64, math.MaxInt64
 	return txn.Scan(ctx, options, partitions, &txn.Request{
-		Reporter: ignoreDamage{}, Coordinator: txn.NewCoordinator(options, partitions, nil),
+		Reporter: ignoreDamage{}, Coordinator: txn.NewCoordinator(options, logdir.Found{Partitions: partitions}, nil),
 		Ended: func(_ *logdir.Partition, t *txn.Transaction) error {
 			// A damaged batch before the transaction's first valid one may or may not belong to it.
 			o.markers.add(t.ProducerID, marker{t.FirstOffset - 1, txn.Unknown})

@@ -3,7 +3,6 @@ package logdir
 import (
 	"errors"
 	"io/fs"
-	"strings"
 
 	"kseg/internal/store"
 )
@@ -28,17 +27,7 @@ func (e *inputError) Error() string {
 	if e.path == store.Stdin {
 		return "standard input: " + e.cause.Error()
 	}
-	return withoutKeys(e.path) + ": " + e.cause.Error()
-}
-
-// withoutKeys hides what some tools accept before the bucket's name, as in s3://KEY:SECRET@BUCKET.
-func withoutKeys(path string) string {
-	scheme, rest, _ := strings.Cut(path, "://")
-	host, _, _ := strings.Cut(rest, "/")
-	if at := strings.LastIndexByte(rest, '@'); at >= 0 && strings.ContainsAny(host, ":@") && store.IsURL(path) {
-		return scheme + "://…" + rest[at:]
-	}
-	return path
+	return store.Redact(e.path) + ": " + e.cause.Error()
 }
 
 func (e *inputError) Unwrap() error { return e.cause }

@@ -104,7 +104,7 @@ func TestAPackedFileIsKnownByItsBytesAndNeverReadShort(t *testing.T) {
 			t.Errorf("%s: %q, %v", packing, got, err)
 		}
 		for _, size := range []int{12, len(data) - 1} {
-			if _, err := files.ReadFile(written(t, "cut", data[:size])); !strings.Contains(fmt.Sprint(err), packing+" around it is cut off") {
+			if _, err := files.ReadFile(written(t, "cut", data[:size])); !strings.Contains(fmt.Sprint(err), packing+" stream is cut off") {
 				t.Errorf("%s cut to %d bytes: %v", packing, size, err)
 			}
 		}
@@ -164,7 +164,7 @@ func TestAnErrorNamesItsInputOnceAndNoKey(t *testing.T) {
 	t.Parallel()
 	cause := &os.PathError{Op: "open", Path: "elsewhere", Err: errors.New("why")}
 	for path, want := range map[string]string{
-		"a@b/0.log": "a@b/0.log: why", "-": "standard input: why", "s3://logs/a@b": "s3://logs/a@b: why",
+		"./a@b/0.log": "./a@b/0.log: why", "-": "standard input: why", "s3://logs/a@b": "s3://logs/a@b: why",
 		"s3://KEY:SEC/RET@logs/p": "s3://…@logs/p: why",
 	} {
 		if got := InputError(path, cause).Error(); got != want {

@@ -21,6 +21,7 @@ import (
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
 	"kseg/internal/replay/txn"
+	"kseg/internal/sidefile"
 )
 
 const (
@@ -38,7 +39,7 @@ func check(t *testing.T, err error) {
 }
 
 func dryRun() Options {
-	return Options{Target: rebuild.Target{DryRun: true}, Identity: Identity{NodeID: -1}}
+	return Options{Target: rebuild.Target{DryRun: true}, Identity: sidefile.Identity{NodeID: -1}}
 }
 
 // planned gives the planner as it is before anything is written.
@@ -46,7 +47,7 @@ func planned(t *testing.T, options Options, dirs ...string) (*planner, error) {
 	t.Helper()
 	files := logdir.LocalFiles(t.Context())
 	found := input.Resolve(files, dirs...)
-	options.Coordinator = txn.NewCoordinator(options.Walk(), found.Partitions, nil)
+	options.Coordinator = txn.NewCoordinator(options.Walk(), found, nil)
 	p := newPlanner(t.Context(), options, files, dirs)
 	p.original = found
 	if err := p.plan(); err != nil {
@@ -325,7 +326,7 @@ func TestATieredPartitionGetsItsEpochsBack(t *testing.T) {
 func FuzzGleanIdentity(f *testing.F) {
 	f.Add([]byte("#\nnode.id=12\r\ncluster.id = " + clusterID + "\ndirectory.id=jgMa"))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		if got := gleanIdentity(text); got.DirectoryID != "" && !bytes.Contains(text, []byte(got.DirectoryID)) || got.NodeID < -1 {
+		if got := sidefile.ParseMetaLenient(text); got.DirectoryID != "" && !bytes.Contains(text, []byte(got.DirectoryID)) || got.NodeID < -1 {
 			t.Errorf("%q gives %+v", text, got)
 		}
 	})

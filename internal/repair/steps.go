@@ -224,11 +224,12 @@ func (d *draft) recognise(path string, entry store.Entry, summed bool, content *
 }
 
 func (d *draft) measure(dir string, content *script.Content) error {
-	entries, err := d.disk.List(d.ctx, dir)
 	// Only root may look into lost+found.
-	if *content = script.AnyFolder; errors.Is(err, fs.ErrPermission) || filepath.Base(dir) == "lost+found" {
+	if *content = script.AnyFolder; filepath.Base(dir) == "lost+found" {
 		return nil
-	} else if err != nil {
+	}
+	entries, err := d.disk.List(d.ctx, dir)
+	if err != nil {
 		return logdir.InputError(dir, err)
 	}
 	total := int64(0)

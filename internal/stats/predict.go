@@ -51,11 +51,11 @@ type settingsSource struct {
 // NewPredictor makes a Predictor for what was found. To use the topics' own settings,
 // that must be the disks of one cluster.
 func NewPredictor(options walk.Options, found logdir.Found, request Request, reporter finding.Reporter) (*Predictor, error) {
-	cluster, err := cluster.New(found)
+	disks, err := cluster.New(found)
 	if err != nil && (request.TopicLimits || request.Cleaner) {
 		return nil, err
 	}
-	return &Predictor{Request: request, options: options, cluster: cluster, sideFiles: &walk.SideFiles{Reporter: reporter}, sources: map[*logdir.LogDir]*settingsSource{}}, nil
+	return &Predictor{Request: request, options: options, cluster: disks, sideFiles: &walk.SideFiles{Reporter: reporter}, sources: map[*logdir.LogDir]*settingsSource{}}, nil
 }
 
 // Apply fills in what was asked about p, and the log start of a tiered one.
@@ -72,8 +72,7 @@ func (pr *Predictor) Apply(ctx context.Context, p *Partition) error {
 	if err != nil {
 		return err
 	}
-	p.NodeID = b.cluster.NodeID(p.Partition)
-	log, doubt, err := b.Of(p.Partition, p.NodeID)
+	log, doubt, err := b.Of(p.Partition, p.Partition.NodeID())
 	if err != nil && asked {
 		return err
 	}

@@ -103,7 +103,6 @@ type Partition struct {
 	FirstDamage *Damage
 
 	// The fields below are set by a Predictor, if its Request asks for them.
-	NodeID   int32
 	Settings *settings.Log
 	// Doubt is why the topic's own settings are not known, if they are not.
 	Doubt     settings.Doubt

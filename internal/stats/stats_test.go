@@ -68,7 +68,7 @@ func (s *scene) Finding(f finding.Finding) error {
 func (s *scene) Failure(err error) { s.Error(err) }
 
 func (s *scene) predict(request Request) (result *Partition) {
-	found := logdir.LocalFiles(s.Context()).Survey([]string{s.dir}, nil, input.Options{Remote: s.remote}).Loaded()
+	found := input.Find(logdir.LocalFiles(s.Context()), []string{s.dir}, input.Options{Remote: s.remote}).Load()
 	predictor, err := NewPredictor(walk.Options{}, found, request, s)
 	s.check(err)
 	s.codes = nil

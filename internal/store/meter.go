@@ -19,8 +19,8 @@ import (
 // them to one rate, and remembers the first failure, which a caller may have
 // taken for a file that is not there.
 type Meter struct {
-	limiter *rate.Limiter
-	failure atomic.Pointer[fs.PathError]
+	limiter         *rate.Limiter
+	failure, denied atomic.Pointer[fs.PathError]
 }
 
 // Limit sets the bytes read a second. Call it before any read.
@@ -32,10 +32,16 @@ func (m *Meter) Limit(bytesPerSecond int64) {
 // Failure is the first error that says nothing about the files themselves, or nil.
 func (m *Meter) Failure() *fs.PathError { return m.failure.Load() }
 
+// Denied is the first error for want of permission, or nil.
+func (m *Meter) Denied() *fs.PathError { return m.denied.Load() }
+
 // Wrap puts the meter before a store.
 func (m *Meter) Wrap(s Store) Store { return &meteredStore{s, m} }
 
 func (m *Meter) note(op, path string, err error) error {
+	if errors.Is(err, fs.ErrPermission) {
+		m.denied.CompareAndSwap(nil, &fs.PathError{Op: op, Path: path, Err: err})
+	}
 	lasting := []error{
 		io.EOF, fs.ErrNotExist, fs.ErrPermission, ErrDanglingLink, context.Canceled,
 		syscall.ENOTDIR, syscall.EISDIR, syscall.ELOOP, syscall.ENAMETOOLONG, syscall.ENXIO, syscall.ESPIPE,

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"kseg/format"
+	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/input"
 	"kseg/internal/logdir"
@@ -212,14 +213,12 @@ func (l *loader) addLogs(ctx context.Context, partitions []*logdir.Partition) er
 		}
 	}
 	for _, id := range topicIDs {
-		slices.SortStableFunc(replicas[id], func(a, b *logdir.Partition) int { return b.Tip().Compare(a.Tip()) })
 		log, end := new(registry.Log), int64(0)
-		for i, p := range replicas[id] {
+		for i, replica := range cluster.Rank(replicas[id], -1) {
 			if i > 0 && !log.Incomplete {
-				l.checkReadable(ctx, p)
-				continue
+				break
 			}
-			replayed, err := l.replay(ctx, p, log)
+			replayed, err := l.replay(ctx, replica.Partition, log)
 			if err != nil {
 				return err
 			}
@@ -237,17 +236,6 @@ func (l *loader) addLogs(ctx context.Context, partitions []*logdir.Partition) er
 		l.catalogue.registries = append(l.catalogue.registries, log)
 	}
 	return nil
-}
-
-// checkReadable reports a replica whose last segment cannot be opened. Such a replica seems
-// to be behind the others, but may have the latest schemas.
-func (l *loader) checkReadable(ctx context.Context, p *logdir.Partition) {
-	path := p.Segments[len(p.Segments)-1].Path
-	if file, err := p.Files.Tree.Open(ctx, path); err == nil {
-		_ = file.Close() // It was only opened.
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		l.Reporter.Failure(logdir.InputError(path, err))
-	}
 }
 
 func (l *loader) replay(ctx context.Context, p *logdir.Partition, log *registry.Log) (*walk.Replayed, error) {
@@ -319,8 +307,8 @@ func Beside(partitions []*logdir.Partition) string {
 		}
 		if !asked[p.LogDir] {
 			asked[p.LogDir] = true
-			if schemas := p.LogDir.Partition(SchemasTopic, 0); schemas != nil {
-				return schemas.Dir
+			if dir := store.Join(p.LogDir.Path, SchemasTopic+"-0"); p.Files.Exists(dir) {
+				return dir
 			}
 		}
 	}

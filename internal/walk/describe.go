@@ -63,7 +63,7 @@ func explain(segment *logdir.Segment, piece *decode.Extent) (finding.Code, strin
 	}
 	switch fault.Cause {
 	case decode.WrongCRC:
-		return finding.BadCRC, fmt.Sprintf("The batch's CRC is %d, but its bytes give %d.", piece.CRC, fault.ComputedCRC)
+		return finding.BadCRC, fmt.Sprintf("The batch's stored CRC is %d, but the computed CRC is %d.", piece.CRC, fault.ComputedCRC)
 	case decode.WrongLength:
 		return finding.DamagedBytes, fmt.Sprintf("The batch's length field is damaged: it makes the batch %d bytes, but the CRC holds for %d.",
 			fault.ClaimedSize, piece.Size)

@@ -137,7 +137,7 @@ func TestBadInputGetsOneLineThatNamesIt(t *testing.T) {
 		}
 	}
 	for path, cause := range map[string]string{
-		file("cut.log.gz", string(gzipped(t, log)[:900])):         "gzip around it is cut off",
+		file("cut.log.gz", string(gzipped(t, log)[:900])):         "gzip stream is cut off",
 		file("i/00000000000000000000.index", pointer):             "Git LFS pointer",
 		file("renamed.index", "\x00\x00\x00\x01\x00\x00\x00\x09"): "no offset in its name",
 		"-": "standard input: is empty",

@@ -3,6 +3,7 @@ package groups
 import (
 	"slices"
 
+	"kseg/internal/cluster"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
 	"kseg/internal/sidefile"
@@ -113,21 +114,18 @@ func (r *reader) readEnd(topic string, number int32) (*End, error) {
 	if current := r.image.Topic(topic); current != nil {
 		copies = slices.DeleteFunc(slices.Clone(copies), func(p *logdir.Partition) bool { return differentIDs(topicID(r.sideFiles, p), current.ID) })
 	}
-	choice := r.cluster.Choose(copies, r.image.Leader(topic, number))
+	if len(copies) == 0 {
+		return nil, nil
+	}
+	choice := cluster.Rank(copies, r.image.Leader(topic, number))[0]
 	p := choice.Partition
-	if p == nil || p.Lone || len(p.Segments) == 0 {
+	if p.Lone || len(p.Segments) == 0 {
 		return nil, nil
 	}
-	// Tip takes a segment that cannot be opened for an empty one.
-	active := p.Segments[len(p.Segments)-1]
-	log, err := active.Open()
-	if err != nil {
-		r.sideFiles.Check(active.Path, err)
-		return nil, nil
+	if f, lost := p.HighWatermarkBeyond(choice.End().Offset); lost {
+		r.findings = append(r.findings, f)
 	}
-	log.Close()
-
-	end := &End{p.LogStart(), p.Checkpointed(sidefile.HighWatermarks), HighWatermark, p.Tip().End, topicID(r.sideFiles, p)}
+	end := &End{p.LogStart(), p.Checkpointed(sidefile.HighWatermarks), HighWatermark, choice.End().Offset, topicID(r.sideFiles, p)}
 	if first, _, tiered := p.OnlyRemote(); tiered {
 		end.LogStart = first
 	}

@@ -32,7 +32,9 @@ func (r *reader) partitionCount(topic string) (count int, known bool) {
 		return listed.PartitionCount(), true
 	}
 	const maxPartitions = 100_000
-	return min(int(slices.Max(append(r.cluster.Numbers(topic), -1))), maxPartitions) + 1, false
+	// The listing has succeeded before.
+	partitions, _ := r.cluster.Topic(topic)
+	return min(int(slices.Max(append(numbersOf(partitions), -1))), maxPartitions) + 1, false
 }
 
 // coordinatorPartition is the partition of __consumer_offsets that a group's name hashes to, or -1.

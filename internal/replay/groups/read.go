@@ -95,7 +95,7 @@ type reader struct {
 	Answer
 	options   walk.Options
 	request   *Request
-	given     []*logdir.Partition
+	found     logdir.Found
 	cluster   *cluster.Cluster
 	image     *metadata.Image
 	names     *topicNames
@@ -110,16 +110,16 @@ type reader struct {
 // Read replays the best copy of each partition of the coordinators' logs. It
 // refuses the disks of two clusters.
 func Read(ctx context.Context, options walk.Options, found logdir.Found, request *Request) (*Answer, error) {
-	cluster, err := cluster.New(found)
+	disks, err := cluster.New(found)
 	if err != nil {
 		return nil, err
 	}
-	numbers := wantedNumbers(cluster)
-	if len(numbers) == 0 {
-		return nil, ErrNoLog
+	partitions, err := wantedPartitions(disks)
+	if len(partitions) == 0 {
+		return nil, cmp.Or(err, ErrNoLog)
 	}
 	r := &reader{
-		options: options, request: request, given: found.Partitions, cluster: cluster,
+		options: options, request: request, found: found, cluster: disks,
 		sideFiles: &walk.SideFiles{Reporter: request.Reporter}, ends: map[kafka.TopicPartition]*End{},
 	}
 	if err := r.readMetadata(ctx); err != nil {
@@ -127,15 +127,15 @@ func Read(ctx context.Context, options walk.Options, found logdir.Found, request
 	}
 	r.names = &topicNames{r.image, r.sideFiles, map[metadata.ID]string{}, found.Partitions}
 	// Even for one group every partition is read, since its records may be in the wrong one.
-	for _, number := range numbers {
-		if err := r.readOffsets(ctx, number); err != nil {
+	for _, copies := range partitions {
+		if err := r.readOffsets(ctx, copies); err != nil {
 			return nil, err
 		}
 	}
 	slices.SortStableFunc(r.groups, func(a, b *group) int { return strings.Compare(a.Name, b.Name) })
 	r.dropUnrelatedSources()
 	r.checkPlacement()
-	r.checkOffsetsPartitions(numbers)
+	r.checkOffsetsPartitions(numbersOf(partitions))
 	if err := r.readShares(ctx); err != nil {
 		return nil, err
 	}
@@ -161,40 +161,37 @@ func (r *reader) readMetadata(ctx context.Context) error {
 	return err
 }
 
-// wantedNumbers lists the partitions that were named, or else those beside the paths.
-func wantedNumbers(cluster *cluster.Cluster) []int32 {
-	all := cluster.Numbers(offsetsTopic)
-	if given := slices.DeleteFunc(slices.Clone(all), func(n int32) bool { return len(cluster.Given(offsetsTopic, n)) == 0 }); len(given) > 0 {
-		return given
+// wantedPartitions gives the copies of the partitions that were named, or else of those in the same log directories.
+func wantedPartitions(disks *cluster.Cluster) ([][]*logdir.Partition, error) {
+	all, err := disks.Topic(offsetsTopic)
+	notGiven := func(copies []*logdir.Partition) bool { return len(disks.Given(offsetsTopic, copies[0].Number)) == 0 }
+	if given := slices.DeleteFunc(slices.Clone(all), notGiven); len(given) > 0 {
+		return given, nil
 	}
-	return all
+	return all, err
 }
 
-// bestOf replays the chosen copy of a partition. If that has a hole, it takes
-// another that has come as far and has none.
-func bestOf[R any](r *reader, topic string, number int32, replay func(cluster.Replica) (R, *concerns, error)) (R, error) {
-	copies := r.cluster.Copies(topic, number)
-	choice := r.cluster.Choose(copies, r.image.Leader(topic, number))
-	best, wrong, err := replay(choice)
-	if err != nil || !wrong.incomplete {
-		return best, err
+func numbersOf(partitions [][]*logdir.Partition) (numbers []int32) {
+	for _, copies := range partitions {
+		numbers = append(numbers, copies[0].Number)
 	}
-	tip := choice.Partition.Tip()
-	for _, p := range copies {
-		if p == choice.Partition || r.image.OutOfSync(topic, number, r.cluster.NodeID(p)) || p.Tip().Compare(tip) < 0 {
-			continue
-		}
-		other, own, err := replay(cluster.Replica{Partition: p, NodeID: r.cluster.NodeID(p), Basis: cluster.Fallback, Copies: len(copies)})
-		if err != nil || !own.incomplete {
-			own.findings, own.failures = append(wrong.findings, own.findings...), wrong.failures
-			return other, err
-		}
-	}
-	return best, nil
+	return numbers
 }
 
-func (r *reader) readOffsets(ctx context.Context, number int32) error {
-	best, err := bestOf(r, offsetsTopic, number, func(choice cluster.Replica) (*replay, *concerns, error) {
+// replayBest is cluster.ReadBest. What is wrong with the best replica is reported even if another is used.
+func replayBest[R any](r *reader, copies []*logdir.Partition, replay func(cluster.Replica) (R, *concerns, error)) (R, error) {
+	var best *concerns
+	return cluster.ReadBest(cluster.Rank(copies, r.image.Leader(copies[0].Topic, copies[0].Number)), func(replica cluster.Replica) (R, cluster.Reading, error) {
+		result, own, err := replay(replica)
+		if best = cmp.Or(best, own); own != best {
+			own.findings, own.failures = slices.Concat(best.findings, own.findings), best.failures
+		}
+		return result, cluster.Reading{Reached: replica.End, Incomplete: own.incomplete}, err
+	})
+}
+
+func (r *reader) readOffsets(ctx context.Context, copies []*logdir.Partition) error {
+	best, err := replayBest(r, copies, func(choice cluster.Replica) (*replay, *concerns, error) {
 		pass, err := r.replayOffsets(ctx, choice)
 		return pass, &pass.concerns, err
 	})
@@ -226,7 +223,7 @@ func (r *reader) replayOffsets(ctx context.Context, choice cluster.Replica) (*re
 	}
 	options := r.options
 	options.Progress = nil
-	lost, err := txn.LostMarkers(ctx, options, choice.Partition, txn.NewCoordinator(options, r.given, nil))
+	lost, err := txn.LostMarkers(ctx, options, choice.Partition, txn.NewCoordinator(options, r.found, nil))
 	if err != nil || len(lost) == 0 {
 		return first, err
 	}
@@ -266,9 +263,12 @@ func (r *reader) readShares(ctx context.Context) error {
 	if len(byName) == 0 {
 		return nil
 	}
-	numbers := r.cluster.Numbers(sharesTopic)
-	for _, number := range numbers {
-		best, err := bestOf(r, sharesTopic, number, func(choice cluster.Replica) (*shareReplay, *concerns, error) {
+	partitions, err := r.cluster.Topic(sharesTopic)
+	if err != nil {
+		return err
+	}
+	for _, copies := range partitions {
+		best, err := replayBest(r, copies, func(choice cluster.Replica) (*shareReplay, *concerns, error) {
 			pass, err := replayShares(ctx, r.options, r.request, choice)
 			return pass, &pass.concerns, err
 		})
@@ -288,7 +288,7 @@ func (r *reader) readShares(ctx context.Context) error {
 			}
 		}
 	}
-	r.checkSharePartitions(numbers)
+	r.checkSharePartitions(numbersOf(partitions))
 	return nil
 }
 

@@ -190,7 +190,7 @@ func (r *replay) End(offsets *walk.Offsets) error {
 
 // source gives the offsets and times that the replay covers.
 func (r *replay) source() *Source {
-	s := &Source{Choice: r.choice, Offset: r.lastOffset, Timestamp: r.lastTime, Earliest: -1, HistoryFrom: r.historyFrom}
+	s := &Source{Replica: r.choice, Offset: r.lastOffset, Timestamp: r.lastTime, Earliest: -1, HistoryFrom: r.historyFrom}
 	if r.request.Group != nil && r.batchTime > 0 && r.batchOffset > s.Offset {
 		s.Offset, s.Timestamp = r.batchOffset, r.batchTime
 	}

@@ -40,7 +40,7 @@ func replayShares(ctx context.Context, options walk.Options, request *Request, c
 	start := choice.Partition.LogStart()
 	r := &shareReplay{
 		request: request, starts: map[shareKey]*Commit{}, trimmed: start > 0, seen: map[shareKey]bool{},
-		source: Source{Choice: choice, Offset: -1, Timestamp: -1, Earliest: -1, HistoryFrom: -1},
+		source: Source{Replica: choice, Offset: -1, Timestamp: -1, Earliest: -1, HistoryFrom: -1},
 	}
 	_, err := walk.Replay(ctx, options, choice.Partition, walk.Bounds{From: start, To: math.MaxInt64}, r, r.apply)
 	return r, err

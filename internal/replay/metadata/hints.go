@@ -11,10 +11,10 @@ import (
 
 // Hints gives the latest image, for a command that also works without one. The image
 // is empty unless the metadata log is complete. A file that cannot be read is an error.
-func Hints(ctx context.Context, options walk.Options, cluster *cluster.Cluster) (*Image, error) {
+func Hints(ctx context.Context, options walk.Options, disks *cluster.Cluster) (*Image, error) {
 	options.Progress = nil
 	var failure firstFailure
-	state, err := Read(ctx, options, cluster, Request{Reporter: &failure})
+	state, err := Read(ctx, options, disks, Request{Reporter: &failure})
 	if err = cmp.Or(err, failure.err); err != nil || state == nil || state.Incomplete {
 		return NewImage(), err
 	}

@@ -2,6 +2,7 @@ package metadata
 
 import (
 	"kseg/internal/cluster"
+	"kseg/internal/sidefile"
 	"kseg/internal/walk"
 )
 
@@ -14,7 +15,7 @@ type Loader struct {
 
 // NewLoader starts from an empty image.
 func NewLoader() *Loader {
-	r := newReplayer(cluster.Replica{NodeID: -1}, Quorum{Leader: -1, Epoch: -1}, Request{})
+	r := newReplayer(cluster.Replica{NodeID: -1}, sidefile.QuorumState{Leader: -1, Epoch: -1}, Request{})
 	return &Loader{r.State, r}
 }
 

@@ -10,8 +10,10 @@ import (
 	"kseg/decode/schema"
 	"kseg/format"
 	"kseg/internal/cluster"
+	"kseg/internal/epoch"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
 	"kseg/internal/walk"
 )
 
@@ -60,7 +62,7 @@ type State struct {
 	TooEarly bool
 	Earliest int64
 	// Quorum is the latest in any quorum-state. With ContinuesAfterAt, it is the log's at that time.
-	Quorum Quorum
+	Quorum sidefile.QuorumState
 	// Voters are the controllers that vote, as of Offset.
 	Voters []int32
 
@@ -70,37 +72,35 @@ type State struct {
 
 // Read replays the best replica of the metadata log that is among the cluster's
 // paths or beside them. It returns nil if there is none.
-func Read(ctx context.Context, options walk.Options, cluster *cluster.Cluster, request Request) (*State, error) {
-	copies := copiesIn(cluster)
+func Read(ctx context.Context, options walk.Options, disks *cluster.Cluster, request Request) (*State, error) {
+	copies, err := copiesIn(disks)
 	if len(copies) == 0 {
-		return nil, nil
+		return nil, err
 	}
 	request.setDefaults()
-	sideFiles := walk.SideFiles{Reporter: request.Reporter}
-	for _, node := range cluster.Nodes {
-		for _, meta := range node.Metas {
-			sideFiles.Check(meta.Path, meta.Err)
+	reporter, quorum := request.Reporter, latestQuorum(copies)
+	replicas := cluster.Rank(copies, quorum.Leader)
+	var best *State
+	state, err := cluster.ReadBest(replicas, func(replica cluster.Replica) (*State, cluster.Reading, error) {
+		state, err := replayCopy(ctx, options, replica, quorum, request)
+		if err != nil {
+			return nil, cluster.Reading{}, err
 		}
-	}
-	quorum := latestQuorum(copies, request.Reporter)
-	source := cluster.Choose(copies, quorum.Leader)
-	state, err := replayCopy(ctx, options, source, quorum, request)
-	for _, p := range copies {
-		if err != nil || request.Changed != nil || !state.Incomplete && !state.TooEarly {
-			break
+		if best = cmp.Or(best, state); state.TooEarly {
+			best.Earliest = min(best.Earliest, state.Earliest)
 		}
-		if p != source.Partition {
-			other := cluster.Replica{Partition: p, NodeID: cluster.NodeID(p), Basis: cluster.Fallback, Copies: len(copies)}
-			state, err = state.orBetter(replayCopy(ctx, options, other, quorum, Request{Reporter: walk.FailuresOnly{Reporter: request.Reporter}, At: request.At}))
-		}
-	}
+		// Changes that have been given cannot be taken back.
+		incomplete := request.Changed == nil && (state.Incomplete || state.TooEarly)
+		state.Damaged, request.Reporter = best.Damaged, walk.FailuresOnly{Reporter: request.Reporter}
+		return state, cluster.Reading{Reached: state.reached, Incomplete: incomplete}, nil
+	})
 	if err != nil {
 		return nil, err
 	}
-	state.ClusterID = cluster.ID
-	state.proveCommitted(cluster, copies)
+	state.ClusterID = disks.ID
+	state.proveCommitted(replicas)
 	if p := state.Source.Partition; state.TooEarly {
-		err = request.Reporter.Finding(p.Finding(finding.HistoryGone, p.Path(), TooEarlyMessage(state.Earliest)))
+		err = reporter.Finding(p.Finding(finding.HistoryGone, p.Path(), TooEarlyMessage(state.Earliest)))
 	}
 	return state, err
 }
@@ -108,42 +108,35 @@ func Read(ctx context.Context, options walk.Options, cluster *cluster.Cluster, r
 // ReadLog replays one replica of the metadata log, or one snapshot.
 func ReadLog(ctx context.Context, options walk.Options, p *logdir.Partition, request Request) (*State, error) {
 	request.setDefaults()
-	source := cluster.Replica{Partition: p, NodeID: -1, Basis: cluster.OnlyCopy, Copies: 1}
-	return replayCopy(ctx, options, source, latestQuorum([]*logdir.Partition{p}, request.Reporter), request)
+	only := []*logdir.Partition{p}
+	return replayCopy(ctx, options, cluster.Rank(only, -1)[0], latestQuorum(only), request)
 }
 
 // copiesIn lists the replicas of the metadata log, also in renamed directories. If only
 // snapshot files were given, it gives the newest.
-func copiesIn(cluster *cluster.Cluster) []*logdir.Partition {
-	copies := slices.Clone(cluster.Copies(string(schema.Metadata), 0))
-	for _, p := range cluster.Given("", -1) {
+func copiesIn(disks *cluster.Cluster) ([]*logdir.Partition, error) {
+	copies, err := disks.Copies(string(schema.Metadata), 0)
+	if err != nil {
+		return nil, err
+	}
+	copies = slices.Clip(copies)
+	for _, p := range disks.Given("", -1) {
 		if p.QuorumStateFile != "" || len(p.KRaftSnapshots) > 0 || isSnapshot(p) {
 			copies = append(copies, p)
 		}
 	}
 	if logs := slices.DeleteFunc(slices.Clone(copies), isSnapshot); len(logs) > 0 || len(copies) == 0 {
-		return logs
+		return logs, nil
 	}
-	return []*logdir.Partition{slices.MaxFunc(copies, func(a, b *logdir.Partition) int { return cmp.Compare(a.Given.Offset, b.Given.Offset) })}
+	return []*logdir.Partition{slices.MaxFunc(copies, func(a, b *logdir.Partition) int { return cmp.Compare(a.Given.Offset, b.Given.Offset) })}, nil
 }
 
 func isSnapshot(p *logdir.Partition) bool {
 	return p.Given != nil && p.Given.Kind == format.KRaftSnapshotFile
 }
 
-// orBetter takes another copy's state, if that lacks the fault of this one.
-func (s *State) orBetter(other *State, err error) (*State, error) {
-	if err != nil {
-		return nil, err
-	}
-	switch {
-	case other.TooEarly && s.TooEarly:
-		s.Earliest = min(s.Earliest, other.Earliest)
-	case !other.TooEarly && !other.Incomplete && other.lastEpoch >= s.lastEpoch && other.Offset >= s.Offset:
-		other.Damaged = s.Damaged
-		return other, nil
-	}
-	return s, nil
+func (s *State) reached() epoch.OffsetAndEpoch {
+	return epoch.OffsetAndEpoch{Offset: s.Offset + 1, Epoch: s.lastEpoch}
 }
 
 // TooEarlyMessage is the message of a HistoryGone finding.

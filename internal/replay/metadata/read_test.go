@@ -14,6 +14,7 @@ import (
 	"kseg/internal/finding"
 	"kseg/internal/input"
 	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
 	"kseg/internal/walk"
 )
 
@@ -316,10 +317,7 @@ func FuzzRecords(f *testing.F) {
 		f.Add([]byte(seed), true)
 	}
 	f.Fuzz(func(t *testing.T, value []byte, earlier bool) {
-		if quorum, err := parseQuorumState(value); err != nil && quorum.Leader != NoLeader {
-			t.Errorf("a bad file has the leader %d", quorum.Leader)
-		}
-		r := newReplayer(cluster.Replica{}, Quorum{}, Request{Changed: func(Change) error { return nil }})
+		r := newReplayer(cluster.Replica{}, sidefile.QuorumState{}, Request{Changed: func(Change) error { return nil }})
 		if r.delta.changed = r.noteChange; earlier {
 			r.delta.nextSnapshot = NewImage()
 		}

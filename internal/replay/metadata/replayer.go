@@ -55,7 +55,7 @@ type replayer struct {
 	lastContradiction string
 }
 
-func newReplayer(source cluster.Replica, quorum Quorum, request Request) *replayer {
+func newReplayer(source cluster.Replica, quorum sidefile.QuorumState, request Request) *replayer {
 	request.setDefaults()
 	state := &State{
 		Image: NewImage(), Source: source, Quorum: quorum, Voters: quorum.Voters, lastEpoch: -1,
@@ -81,7 +81,7 @@ func (r *replayer) replayLog(ctx context.Context, options walk.Options) error {
 	r.Committed = min(r.Offset, snapshotEnd-1)
 	if r.ContinuesAfterAt = errors.Is(err, errPastAt); r.ContinuesAfterAt {
 		if r.Quorum.Epoch != r.lastEpoch {
-			r.Quorum = Quorum{Leader: r.lastLeader, Epoch: r.lastEpoch}
+			r.Quorum = sidefile.QuorumState{Leader: r.lastLeader, Epoch: r.lastEpoch}
 		}
 		return nil
 	}
@@ -112,7 +112,7 @@ func (r *replayer) checkEnd(snapshotEnd int64) error {
 		return nil
 	case len(p.Segments) == 0:
 		evidence = "The metadata log has no segment"
-	case r.next == snapshotEnd && p.Tip().End < snapshotEnd:
+	case r.next == snapshotEnd && p.LogEnd().Offset < snapshotEnd:
 		evidence = "The metadata log ends before its newest snapshot"
 	case epochStart > r.next:
 		evidence = fmt.Sprintf("The metadata log ends before offset %d, where %s has its last epoch", epochStart, sidefile.EpochsName)
@@ -145,7 +145,7 @@ func (r *replayer) replayBeforeSnapshot(ctx context.Context, options walk.Option
 	if len(p.Segments) == 0 || p.Segments[0].Base() >= r.next {
 		return nil
 	}
-	earlier := newReplayer(r.Source, Quorum{}, r.request)
+	earlier := newReplayer(r.Source, sidefile.QuorumState{}, r.request)
 	earlier.next = p.Segments[0].Base()
 	earlier.delta.nextSnapshot, earlier.delta.partial, earlier.delta.changed = r.Image, true, earlier.noteChange
 	_, err := walk.Replay(ctx, options, p, walk.Bounds{From: earlier.next, To: r.next - 1}, earlier, earlier.apply)

@@ -12,11 +12,12 @@ import (
 	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
 	"kseg/internal/walk"
 )
 
 // replayCopy loads a snapshot, and then the log from where that ends.
-func replayCopy(ctx context.Context, options walk.Options, source cluster.Replica, quorum Quorum, request Request) (*State, error) {
+func replayCopy(ctx context.Context, options walk.Options, source cluster.Replica, quorum sidefile.QuorumState, request Request) (*State, error) {
 	f := &startFinder{ctx: ctx, options: options, source: source, quorum: quorum, request: request, earliest: -1}
 	r, err := f.start()
 	switch {
@@ -34,7 +35,7 @@ type startFinder struct {
 	ctx     context.Context
 	options walk.Options
 	source  cluster.Replica
-	quorum  Quorum
+	quorum  sidefile.QuorumState
 	request Request
 
 	damaged bool

@@ -49,7 +49,7 @@ func follow(t failer, dir string) (ended []*Transaction, summary *Summary) {
 	t.Helper()
 	partitions, options := resolve(t, dir), walk.Options{Jobs: 1}
 	must(t, Scan(context.Background(), options, partitions, &Request{
-		Reporter: new(firstFailure), Coordinator: NewCoordinator(options, partitions, nil), Standings: true,
+		Reporter: new(firstFailure), Coordinator: NewCoordinator(options, logdir.Found{Partitions: partitions}, nil), Standings: true,
 		Ended: func(_ *logdir.Partition, x *Transaction) error { ended = append(ended, x); return nil },
 		Done:  func(s *Summary) error { summary = s; return nil },
 	}))

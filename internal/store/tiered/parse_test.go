@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"kseg/internal/epoch"
+
 	"github.com/google/go-cmp/cmp"
 	"github.com/klauspost/compress/zstd"
 )
@@ -76,7 +78,7 @@ func TestAManifestOfTheRealPlugIn(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := &Description{Owner{"sensor.readings", 0, "uA6FFOyZRwWUTCCIWj9A3w"}, "vMQJIJuSQ6yKYMhRRzepRA", 263, 350, 1788999125749, Lineage{{0, 263}, {2, 284}}}
+	want := &Description{Owner{"sensor.readings", 0, "uA6FFOyZRwWUTCCIWj9A3w"}, "vMQJIJuSQ6yKYMhRRzepRA", 263, 350, 1788999125749, epoch.History{{Epoch: 0, Start: 263}, {Epoch: 2, Start: 284}}}
 	if diff := cmp.Diff(want, got.Described); diff != "" {
 		t.Error(diff)
 	}
