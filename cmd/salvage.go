@@ -9,7 +9,7 @@ import (
 
 	"kseg/format"
 	"kseg/index"
-	"kseg/internal/replay/metadata"
+	"kseg/internal/kafka"
 	"kseg/internal/salvage"
 )
 
@@ -96,7 +96,7 @@ func parseID(flag, text string) (string, error) {
 	if text == "" {
 		return "", nil
 	}
-	id, valid := metadata.ParseID(strings.TrimSpace(text))
+	id, valid := kafka.ParseUUID(strings.TrimSpace(text))
 	if !valid || id.Reserved() {
 		return "", fmt.Errorf("--%s %q: is not an id as Kafka prints them, 22 characters such as 6MrvfKtBQ2iZFPSwu9vtpg", flag, text)
 	}

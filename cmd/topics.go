@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kseg/internal/kafka"
 	"kseg/internal/replay/metadata"
 	"kseg/output"
 )
@@ -47,7 +48,7 @@ func (a *app) topics(ctx context.Context, o *topicsOptions, args []string) error
 		}
 	}
 	matched := make([]bool, len(o.topics))
-	picks := func(name string, id metadata.ID) bool {
+	picks := func(name string, id kafka.UUID) bool {
 		picked := len(o.topics) == 0
 		for i, pattern := range o.topics {
 			if fits, _ := path.Match(pattern, name); fits || pattern == id.String() {

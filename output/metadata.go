@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"kseg/internal/cluster"
+	"kseg/internal/kafka"
 	"kseg/internal/replay/metadata"
 	"kseg/internal/row"
 	"kseg/output/table"
@@ -31,7 +32,7 @@ func (m *Metadata) Change(c metadata.Change) error {
 		offset: c.Offset, timestamp: c.Timestamp, subjectType: string(s.Kind), subject: s.Name, what: c.What, from: c.From, to: c.To, label: label,
 		addFields: func(o row.Object) row.Object {
 			id := ""
-			if s.TopicID != (metadata.ID{}) {
+			if s.TopicID != (kafka.UUID{}) {
 				id = s.TopicID.String()
 			}
 			return o.Text("topic", s.Topic).Text("topicId", id).Bool("fromKnown", c.From.Kind != metadata.UnknownValue).

@@ -52,7 +52,7 @@ func Rank(copies []*logdir.Partition, leader int32) []Replica {
 	}
 	slices.SortStableFunc(replicas, func(a, b Replica) int {
 		return cmp.Or(b.End().Compare(a.End()), leads(b)-leads(a),
-			cmp.Compare(b.Partition.Checkpointed(sidefile.HighWatermarks), a.Partition.Checkpointed(sidefile.HighWatermarks)),
+			laterCheckpoint(sidefile.LogStartOffsets, a, b), laterCheckpoint(sidefile.HighWatermarks, a, b),
 			cmp.Compare(firstOffset(a.Partition), firstOffset(b.Partition)))
 	})
 	switch {
@@ -65,6 +65,10 @@ func Rank(copies []*logdir.Partition, leader int32) []Replica {
 		replicas[0].Basis = MostAdvanced
 	}
 	return replicas
+}
+
+func laterCheckpoint(which sidefile.Checkpoint, a, b Replica) int {
+	return cmp.Compare(b.Partition.Checkpointed(which), a.Partition.Checkpointed(which))
 }
 
 // firstOffset is the first segment's base offset, and above any for a partition with no segment.

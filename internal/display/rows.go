@@ -24,7 +24,8 @@ func (w *Rows) setSource(source *Source) {
 		if source.Kind == format.KRaftSnapshotFile {
 			base = 0
 		}
-		w.place = row.Object(w.place[:0]).Partition(source.Partition.Topic, source.Partition.Number).Known("segment", base)
+		w.place = row.Object(w.place[:0]).Partition(source.Partition.Topic, source.Partition.Number).Known("segment", base).
+			Known("nodeId", int64(source.Partition.NodeID()))
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"syscall"
 
 	"kseg/decode"
 	"kseg/internal/store"
@@ -67,8 +66,8 @@ func (f *Files) Failure() error {
 	return nil
 }
 
-// Exists reports whether something is at path, even if it cannot be read.
+// Exists reports whether something is at path, even if it may not be read. Failure has any other error.
 func (f *Files) Exists(path string) bool {
 	_, err := f.Stat(path)
-	return !Vanished(err) && !errors.Is(err, syscall.ENOTDIR)
+	return err == nil || errors.Is(err, fs.ErrPermission)
 }

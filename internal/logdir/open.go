@@ -10,7 +10,7 @@ import (
 	"kseg/decode"
 	"kseg/format"
 	"kseg/internal/store"
-	"kseg/internal/store/packed"
+	"kseg/internal/store/compressed"
 )
 
 var (
@@ -84,12 +84,12 @@ func (in *openFile) sniff() error {
 	if in.head = first[:min(n, format.HeaderSize)]; err != nil && !errors.Is(err, io.EOF) && !decode.IsMediaError(err) {
 		return err
 	}
-	if packed.Sniff(in.head) == "" {
+	if compressed.Sniff(in.head) == "" {
 		return nil
 	}
 	err = in.readAsStream(io.NewSectionReader(in.file, 0, size), size)
 	// Damage can begin with gzip's three bytes too, and then the file is read as it is.
-	if broken, is := errors.AsType[*packed.BrokenError](err); is && broken.Format == packed.Gzip && !broken.Cut {
+	if broken, is := errors.AsType[*compressed.BrokenError](err); is && broken.Format == compressed.Gzip && !broken.Cut {
 		return nil
 	}
 	return err
@@ -99,8 +99,8 @@ func (in *openFile) sniff() error {
 func (in *openFile) readAsStream(r io.Reader, size int64) error {
 	buffered := bufio.NewReaderSize(r, 64<<10)
 	head, err := buffered.Peek(format.FrameSize)
-	if packing := packed.Sniff(head); packing != "" {
-		buffered = bufio.NewReader(&unpacking{Reader: packed.NewReader(packing, buffered), size: size})
+	if packing := compressed.Sniff(head); packing != "" {
+		buffered = bufio.NewReader(&unpacking{Reader: compressed.NewReader(packing, buffered), size: size})
 		head, err = buffered.Peek(format.FrameSize)
 	}
 	if len(head) < format.FrameSize && !errors.Is(err, io.EOF) {
@@ -113,12 +113,12 @@ func (in *openFile) readAsStream(r io.Reader, size int64) error {
 
 // unpacking stops at a bomb.
 type unpacking struct {
-	*packed.Reader
+	*compressed.Reader
 	size, unpacked int64
 }
 
 func (u *unpacking) Read(p []byte) (int, error) {
-	if u.unpacked > packed.Allowance(max(u.size, u.Consumed())) {
+	if u.unpacked > compressed.Allowance(max(u.size, u.Consumed())) {
 		return 0, errBomb
 	}
 	n, err := u.Reader.Read(p)

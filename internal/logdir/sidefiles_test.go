@@ -16,7 +16,7 @@ import (
 	"kseg/index"
 	"kseg/internal/dev/packtest"
 	"kseg/internal/sidefile"
-	"kseg/internal/store/packed"
+	"kseg/internal/store/compressed"
 )
 
 // holed writes head and, at the end of size bytes, tail, with a hole between.
@@ -118,7 +118,7 @@ func TestAPackedFileIsKnownByItsBytesAndNeverReadShort(t *testing.T) {
 func TestAPackedLogStopsAtABomb(t *testing.T) {
 	t.Parallel()
 	data := packtest.Pack("gzip", make([]byte, 1<<20))
-	log := &unpacking{Reader: packed.NewReader(packed.Gzip, bytes.NewReader(data)), size: int64(len(data)), unpacked: 1 << 30}
+	log := &unpacking{Reader: compressed.NewReader(compressed.Gzip, bytes.NewReader(data)), size: int64(len(data)), unpacked: 1 << 30}
 	if n, err := io.Copy(io.Discard, log); n < 200*int64(len(data)) || !errors.Is(err, errBomb) {
 		t.Errorf("after %d more bytes: %v", n, err)
 	}

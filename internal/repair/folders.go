@@ -9,6 +9,7 @@ import (
 	"kseg/format"
 	"kseg/internal/finding"
 	"kseg/internal/input"
+	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
 	"kseg/internal/store"
@@ -55,7 +56,7 @@ func (p *planner) cureFolderName(f fault, faults []fault) bool {
 // topicOf is the topic whose id a folder has, or nil.
 func (p *planner) topicOf(folder *logdir.Partition) *metadata.Topic {
 	text, _ := folder.TopicID()
-	id, _ := metadata.ParseID(text)
+	id, _ := kafka.ParseUUID(text)
 	return p.image.TopicByID(id)
 }
 

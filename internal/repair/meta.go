@@ -7,6 +7,7 @@ import (
 
 	"kseg/decode/schema"
 	"kseg/internal/finding"
+	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
 	"kseg/internal/sidefile"
@@ -78,7 +79,7 @@ func (p *planner) writeMeta(f finding.Finding, dir *logdir.LogDir, meta logdir.M
 // owner is the broker that has registered a log directory, or -1.
 func (p *planner) owner(directoryID string) int32 {
 	for _, broker := range p.image.Brokers() {
-		if slices.ContainsFunc(broker.Directories, func(id metadata.ID) bool { return id.String() == directoryID }) {
+		if slices.ContainsFunc(broker.Directories, func(id kafka.UUID) bool { return id.String() == directoryID }) {
 			return broker.ID
 		}
 	}
@@ -91,7 +92,7 @@ func (p *planner) directoryID(dir string, nodeID int32, taken []string) string {
 	if broker == nil {
 		return ""
 	}
-	free := slices.DeleteFunc(slices.Clone(broker.Directories), func(id metadata.ID) bool { return slices.Contains(taken, id.String()) })
+	free := slices.DeleteFunc(slices.Clone(broker.Directories), func(id kafka.UUID) bool { return slices.Contains(taken, id.String()) })
 	if len(free) == 1 && len(p.found.LogDirs) == len(broker.Directories) {
 		return free[0].String()
 	}

@@ -47,13 +47,13 @@ func TestHealthyNodesAreQuiet(t *testing.T) {
 func TestPartOfANodeGetsNoForecast(t *testing.T) {
 	t.Parallel()
 	for path, want := range map[string]string{
-		"cluster/node-3/data-a":     "in a log directory that was not given",
-		"cluster/node-3/data-b":     "the metadata log is not in",
+		"cluster/node-3/data-a":     "it has more log directories",
+		"cluster/node-3/data-b":     "it has more log directories",
 		"corpus/kafka-4.3/orders-0": "only part of",
 		"corpus/kafka-2.8-leader":   "the forecast is for KRaft",
 	} {
 		result := checked(t, filepath.Join(testdata, path))
-		if outline(result) != "" || len(result.Unjudged) != 1 || !strings.Contains(result.Unjudged[0], want) {
+		if len(result.Forecasts) > 0 || len(result.Unjudged) != 1 || !strings.Contains(result.Unjudged[0], want) {
 			t.Errorf("%s: got %q, and not judged: %q", path, outline(result), result.Unjudged)
 		}
 	}

@@ -7,8 +7,8 @@ import (
 
 	"kseg/internal/cluster"
 	"kseg/internal/finding"
+	"kseg/internal/kafka"
 	"kseg/internal/logdir"
-	"kseg/internal/replay/metadata"
 	"kseg/internal/sidefile"
 	"kseg/internal/store"
 	"kseg/internal/walk"
@@ -30,7 +30,7 @@ type folderKey struct {
 type disk struct {
 	*logdir.LogDir
 	meta          logdir.MetaFile
-	id            metadata.ID
+	id            kafka.UUID
 	holdsMetadata bool
 }
 
@@ -53,7 +53,7 @@ func (in *inputs) newNode(of *cluster.Node) *node {
 	n := &node{inputs: in, kraft: of.KRaft(), clusterID: of.ClusterID, Forecast: Forecast{NodeID: of.ID}}
 	for _, dir := range of.Dirs {
 		d := &disk{LogDir: dir, meta: dir.Meta(), holdsMetadata: cluster.HasMetadataLog(dir)}
-		d.id, _ = metadata.ParseID(d.meta.DirectoryID)
+		d.id, _ = kafka.ParseUUID(d.meta.DirectoryID)
 		n.disks, n.Dirs = append(n.disks, d), append(n.Dirs, d.Path)
 	}
 	return n

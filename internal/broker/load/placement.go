@@ -112,7 +112,7 @@ func (m *placement) assigned(topic *metadata.Topic, number int32) *metadata.Part
 
 // byID finds a replica's partition as the broker does, which never looks at the name.
 func (m *placement) byID(r *replica) (*metadata.Topic, *metadata.Partition) {
-	id, _ := metadata.ParseID(r.topicID)
+	id, _ := kafka.ParseUUID(r.topicID)
 	topic := m.Image.TopicByID(id)
 	return topic, m.assigned(topic, r.Partition)
 }

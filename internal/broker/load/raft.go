@@ -26,7 +26,7 @@ type raftLog struct {
 	incomplete bool
 	replayed   *metadata.Loader
 	// voterDisks has the directory id of each voter, in a quorum that keeps them in its log.
-	voterDisks map[int32]metadata.ID
+	voterDisks map[int32]kafka.UUID
 	// source is the file of the last batch, and control the type of its first record, or -1.
 	source  *logdir.Segment
 	control format.ControlType

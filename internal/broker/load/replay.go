@@ -10,8 +10,8 @@ import (
 	"kseg/decode/schema"
 	"kseg/format"
 	"kseg/internal/finding"
+	"kseg/internal/kafka"
 	"kseg/internal/logdir"
-	"kseg/internal/replay/metadata"
 	"kseg/internal/walk"
 )
 
@@ -151,9 +151,9 @@ func (r *raftLog) noteControl(record *walk.Record, first bool) {
 	}
 	var decoder schema.Decoder
 	if message, err := decoder.DecodeControl(kind, record.Value); err == nil {
-		r.voterDisks = map[int32]metadata.ID{}
+		r.voterDisks = map[int32]kafka.UUID{}
 		for _, voter := range message.Data.Field("voters").Items {
-			var id metadata.ID
+			var id kafka.UUID
 			copy(id[:], voter.Field("voterDirectoryId").Bytes)
 			r.voterDisks[int32(voter.Field("voterId").Int)] = id
 		}

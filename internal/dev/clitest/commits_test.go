@@ -65,7 +65,11 @@ func TestCommitsOutsideTheLog(t *testing.T) {
 			write(t, filepath.Join(dir, "log-start-offset-checkpoint"), []byte(c.logStarts))
 		}
 		writeOffsetsLog(t, dir, 0, commitOf("g", int64(c.commit)))
-		rows := jsonOf(t, 0, "group commit", "groups", dir)
+		exit := 0
+		if c.highWatermark > 110 {
+			exit = 1
+		}
+		rows := jsonOf(t, exit, "group commit", "groups", dir)
 		same(t, c.name, rows[1].pick("logStartOffset endOffset lag deletedUnread beyondEnd")+" "+rows[0].text("lag"), c.want)
 		same(t, c.name, rows[0].pick("deletedUnread beyondEnd"), rows[1].pick("deletedUnread beyondEnd"))
 		for _, text := range []string{kseg("groups", dir).stdout, kseg("groups", dir, "--group", "g").stdout} {

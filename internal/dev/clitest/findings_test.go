@@ -231,7 +231,7 @@ var directoryCases = []findingCase{
 	}},
 	{name: "topic id", partition: small, damage: func(s scene) { s.text("partition.metadata", "") }, want: wanting("error checkpoint-malformed")},
 	{name: "checkpoint ahead", partition: small, want: wanting("note checkpoint-ahead"), damage: func(s scene) {
-		s.text("../replication-offset-checkpoint", "0\n1\norders 1 99\n")
+		s.text("../cleaner-offset-checkpoint", "0\n1\norders 1 99\n")
 	}},
 	{name: "no footer", partition: metadata, want: wanting("error kraft-snapshot-incomplete"), damage: func(s scene) {
 		s.remove("../*-checkpoint")
@@ -308,6 +308,10 @@ func TestOneCauseGivesOneFinding(t *testing.T) {
 				args = append(args, c.command[1:]...)
 			case len(c.command) > 0:
 				args = append(slices.Clone(c.command), s.dir)
+			}
+			// The copy lacks the node's metadata log.
+			if kraft := strings.HasPrefix(c.partition, "kafka-4"); kraft && args[0] == "verify" && c.partition != metadata {
+				c.want = append(slices.Clip(c.want), "error log-dir-missing")
 			}
 			exit := 0
 			if slices.ContainsFunc(c.want, func(want string) bool { return strings.HasPrefix(want, "error") }) {

@@ -184,7 +184,7 @@ func TestUnreadableSchemasAreNotAbsent(t *testing.T) {
 		args      []string
 		exit      int
 	}{
-		{replica, framed, 2}, {filepath.Dir(replica), framed, 2}, {logs[len(logs)-1], framed, 2}, {other, framed, 0},
+		{replica, framed, 2}, {filepath.Dir(replica), framed, 2}, {logs[len(logs)-1], framed, 2}, {other, framed, 2},
 		{write(t, filepath.Join(files, "more.proto"), nil), append(unframed, files), 2}, {filepath.Join(more, "v2"), append(unframed, more), 2},
 	} {
 		var stderr bytes.Buffer

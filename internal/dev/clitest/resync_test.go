@@ -203,12 +203,13 @@ func TestAByteWrittenOverTheLastOffsetIsSeen(t *testing.T) {
 	}
 }
 
-func TestALastBatchThatNothingBearsOutIsDoubted(t *testing.T) {
+func TestALastBatchThatNothingConfirmsIsInDoubt(t *testing.T) {
 	t.Parallel()
 	dir := copyOf(t, "kafka-4.3-running"+franz)
 	remove(t, dir, "*index")
 	edit(t, logtest.Path(dir, 0, ".log"), func(b []byte) []byte { b[franzLast+6] = 2; return b })
-	same(t, "findings", column(jsonOf(t, 0, "finding", "salvage", dir, "--dry-run"), "code position")[0], "offset-in-doubt 2322")
+	same(t, "findings", column(jsonOf(t, 1, "finding", "salvage", dir, "--dry-run"), "code position")[0], "offset-in-doubt 2322")
+	contains(t, kseg("salvage", dir, "--dry-run").stdout, "OFFSETS IN DOUBT")
 }
 
 func TestAnEmptySegmentsNameCountsUnlessTheLogRunsPastIt(t *testing.T) {

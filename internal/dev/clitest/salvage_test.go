@@ -162,7 +162,7 @@ func TestSalvageKeepsModesAndTimes(t *testing.T) {
 func TestSalvageCanSeedProducerState(t *testing.T) {
 	t.Parallel()
 	to := filepath.Join(t.TempDir(), "new")
-	same(t, "warnings", kseg("salvage", filepath.Join(corpus, payments), "--to", to, "--start-snapshot").stderr, "")
+	same(t, "warnings", kseg("salvage", filepath.Join(corpus, payments), "--to", to).stderr, "")
 	// Kafka 4.3.1 takes these bytes for a snapshot of no producers.
 	same(t, "the snapshot", read(t, logtest.Path(to, 0, ".snapshot")), []byte("\x00\x01\x48\x67\x4b\xc7\x00\x00\x00\x00"))
 	same(t, "snapshots", len(glob(t, to, "*.snapshot")), 5)

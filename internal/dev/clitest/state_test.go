@@ -247,8 +247,8 @@ func statePlace(partitionDir string) string {
 func TestRetentionAndTheCleanerAsTheRestartedClusterRanThem(t *testing.T) {
 	t.Parallel()
 	r := kseg("stats", stateDisks(), "--retention", "--cleaner", "--now", stateAnswers(t, "restarted")[0].text("to"), "-o", "json",
-		"--server-properties", stateDisks("node-1", "server.properties"))
-	same(t, "exit code", fmt.Sprint(r.exit, r.stderr), "0")
+		"--server-properties", stateDisks("node-1", "server.properties"), "--all-replicas")
+	same(t, "exit code", r.exit, 0)
 	var deleted []string
 	for _, s := range stateWhere(r.rows(t, "segment"), "deletable", "true") {
 		reason := map[string]string{"time": "retention.ms", "size": "retention.bytes"}[s.text("reason")]

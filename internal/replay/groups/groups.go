@@ -8,7 +8,6 @@ package groups
 import (
 	"kseg/internal/cluster"
 	"kseg/internal/kafka"
-	"kseg/internal/replay/metadata"
 )
 
 // Type is the protocol that a group follows.
@@ -84,7 +83,7 @@ type Commit struct {
 	// name. OffsetMetadataManager.fetchOffsets does not give such a commit to a client that knows ids.
 	EarlierTopic bool
 
-	topicID metadata.ID
+	topicID kafka.UUID
 	// delivered is a share group's deliveryCompleteCount, or -1: the records from Offset on that need no delivery.
 	delivered int64
 }

@@ -179,7 +179,7 @@ func TestAStreamsGroupGoesThroughItsStates(t *testing.T) {
 	j.add(nil, keyOf(20, "app"), nil, keyOf(17, "app"), nil, keyOf(23, "app"), nil)
 	for at, want := range map[int64]string{
 		1: "NotReady 2 [{m1 client /10.0.0.1 static 0 []}]", 3: "Assigning 3 [{m1 client /10.0.0.1 static 0 []}]",
-		4: "Reconciling 3 [{m1 client /10.0.0.1 static 0 []}]", 5: "Stable 3 [{m1 client /10.0.0.1 static 3 [{clicks 0} {clicks 1}]}]",
+		4: "Reconciling 3 [{m1 client /10.0.0.1 static 0 []}]", 5: "Stable 3 [{m1 client /10.0.0.1 static 3 [clicks-0 clicks-1]}]",
 		8: "Empty 4 []", 11: "",
 	} {
 		answer, reported := j.read(t, Request{At: &at})

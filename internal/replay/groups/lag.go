@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"kseg/internal/cluster"
+	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
 	"kseg/internal/sidefile"
@@ -28,7 +29,7 @@ type End struct {
 	Basis            EndBasis
 
 	logEnd  int64
-	topicID metadata.ID
+	topicID kafka.UUID
 }
 
 // Lag is negative if the commit lies beyond the log's end.
@@ -106,7 +107,7 @@ func (r *reader) setEnd(c *Commit) error {
 }
 
 // differentIDs is false if either id is not known.
-func differentIDs(a, b metadata.ID) bool { return a != b && a != metadata.ID{} && b != metadata.ID{} }
+func differentIDs(a, b kafka.UUID) bool { return a != b && a != kafka.UUID{} && b != kafka.UUID{} }
 
 // readEnd returns nil if the paths hold no replica that gives the end.
 func (r *reader) readEnd(topic string, number int32) (*End, error) {
@@ -142,8 +143,8 @@ func (r *reader) readEnd(topic string, number int32) (*End, error) {
 }
 
 // topicID is zero if partition.metadata does not give it.
-func topicID(sideFiles *walk.SideFiles, p *logdir.Partition) metadata.ID {
-	id, _ := metadata.ParseID(sideFiles.TopicID(p.Whole()))
+func topicID(sideFiles *walk.SideFiles, p *logdir.Partition) kafka.UUID {
+	id, _ := kafka.ParseUUID(sideFiles.TopicID(p.Whole()))
 	return id
 }
 
@@ -152,18 +153,18 @@ func topicID(sideFiles *walk.SideFiles, p *logdir.Partition) metadata.ID {
 type topicNames struct {
 	image     *metadata.Image
 	sideFiles *walk.SideFiles
-	byID      map[metadata.ID]string
+	byID      map[kafka.UUID]string
 	// unread are the partitions whose ids have not been read.
 	unread []*logdir.Partition
 }
 
-func (n *topicNames) learn(id metadata.ID, name string) {
+func (n *topicNames) learn(id kafka.UUID, name string) {
 	if n.image.TopicByID(id) == nil {
 		n.byID[id] = name
 	}
 }
 
-func (n *topicNames) of(id metadata.ID) string {
+func (n *topicNames) of(id kafka.UUID) string {
 	if topic := n.image.TopicByID(id); topic != nil {
 		return topic.Name
 	}
@@ -171,7 +172,7 @@ func (n *topicNames) of(id metadata.ID) string {
 		n.learn(topicID(n.sideFiles, n.unread[0]), n.unread[0].Topic)
 		n.unread = n.unread[1:]
 	}
-	if name := n.byID[id]; name != "" && id != (metadata.ID{}) {
+	if name := n.byID[id]; name != "" && id != (kafka.UUID{}) {
 		return name
 	}
 	return id.String()

@@ -9,7 +9,6 @@ import (
 	"kseg/internal/finding"
 	"kseg/internal/kafka"
 	"kseg/internal/logdir"
-	"kseg/internal/replay/metadata"
 )
 
 // group is a group while its records are replayed.
@@ -174,7 +173,7 @@ func (r *replay) learnNames(value *schema.Value) {
 	for _, list := range [...]string{"topics", "initializingTopics", "initializedTopics"} {
 		for _, topic := range value.Field(list).Items {
 			if id := topic.Field("topicId"); id.Kind == schema.UUID {
-				r.names.learn(metadata.ID(id.Bytes), text(&topic, "topicName"))
+				r.names.learn(kafka.UUID(id.Bytes), text(&topic, "topicName"))
 			}
 		}
 	}
@@ -247,7 +246,7 @@ func (g *group) assignment(m *member, names *topicNames) []kafka.TopicPartition 
 		case g.Type == Streams && g.topology != nil && g.topology.sources[owned.owner] != nil:
 			topics = g.topology.sources[owned.owner]
 		case g.Type == Consumer || g.Type == Share:
-			topics[0] = names.of(metadata.ID([]byte(owned.owner)))
+			topics[0] = names.of(kafka.UUID([]byte(owned.owner)))
 		}
 		for _, topic := range topics {
 			for _, number := range owned.partitions {

@@ -125,7 +125,7 @@ func Read(ctx context.Context, options walk.Options, found logdir.Found, request
 	if err := r.readMetadata(ctx); err != nil {
 		return nil, err
 	}
-	r.names = &topicNames{r.image, r.sideFiles, map[metadata.ID]string{}, found.Partitions}
+	r.names = &topicNames{r.image, r.sideFiles, map[kafka.UUID]string{}, found.Partitions}
 	// Even for one group every partition is read, since its records may be in the wrong one.
 	for _, copies := range partitions {
 		if err := r.readOffsets(ctx, copies); err != nil {

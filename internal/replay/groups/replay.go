@@ -15,7 +15,6 @@ import (
 	"kseg/internal/finding"
 	"kseg/internal/kafka"
 	"kseg/internal/logdir"
-	"kseg/internal/replay/metadata"
 	"kseg/internal/replay/txn"
 	"kseg/internal/sidefile"
 	"kseg/internal/walk"
@@ -221,7 +220,7 @@ func (r *replay) result(source *Source) (found []*group) {
 				TopicPartition: kafka.TopicPartition{Topic: topic, Number: number},
 				Offset:         s.offset, Timestamp: s.timestamp, Metadata: s.metadata, topicID: s.topicID,
 			})
-			if s.topicID != (metadata.ID{}) {
+			if s.topicID != (kafka.UUID{}) {
 				r.names.learn(s.topicID, topic)
 			}
 		}

@@ -7,13 +7,12 @@ import (
 	"kseg/decode/schema"
 	"kseg/internal/cluster"
 	"kseg/internal/kafka"
-	"kseg/internal/replay/metadata"
 	"kseg/internal/walk"
 )
 
 type shareKey struct {
 	group   string
-	topicID metadata.ID
+	topicID kafka.UUID
 	number  int32
 }
 
@@ -33,7 +32,7 @@ type shareReplay struct {
 
 type shareChange struct {
 	Change
-	topicID metadata.ID
+	topicID kafka.UUID
 }
 
 func replayShares(ctx context.Context, options walk.Options, request *Request, choice cluster.Replica) (*shareReplay, error) {
@@ -66,7 +65,7 @@ func (r *shareReplay) apply(record *walk.Record) error {
 		return nil
 	}
 	fields, value := &decoded.Key.Data, &decoded.Value.Data
-	key := shareKey{text(fields, "groupId"), metadata.ID(fields.Field("topicId").Bytes), number(fields, "partition", -1)}
+	key := shareKey{text(fields, "groupId"), kafka.UUID(fields.Field("topicId").Bytes), number(fields, "partition", -1)}
 	commit := r.starts[key]
 	// The coordinator trims its log below the oldest snapshot that it needs.
 	if r.trimmed && !r.seen[key] && number(value, "snapshotEpoch", 0) > 0 && r.request.wants(key.group) {

@@ -4,14 +4,14 @@ import (
 	"hash/maphash"
 	"sync/atomic"
 
-	"kseg/internal/replay/metadata"
+	"kseg/internal/kafka"
 )
 
 // commitValue is what a commit record says.
 type commitValue struct {
 	// record is the record's own offset.
 	record, offset, timestamp int64
-	topicID                   metadata.ID
+	topicID                   kafka.UUID
 }
 
 // slot holds one group's commit for one partition. Only extractor.Deliver uses its fields.

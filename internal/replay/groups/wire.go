@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 
 	"kseg/format"
-	"kseg/internal/replay/metadata"
+	"kseg/internal/kafka"
 )
 
 // Commits are read here and not by schema's interpreter, which takes ten times as
@@ -47,7 +47,7 @@ func parseCommit(value []byte, p *commitValue) (text []byte, ok bool) {
 		return nil, false
 	}
 	version, rest := value[1], value[10:]
-	p.offset, p.topicID = int64(order.Uint64(value[2:])), metadata.ID{}
+	p.offset, p.topicID = int64(order.Uint64(value[2:])), kafka.UUID{}
 	if version >= 3 {
 		rest = rest[4:]
 	}
@@ -66,7 +66,7 @@ func parseCommit(value []byte, p *commitValue) (text []byte, ok bool) {
 	case version < newestCommitVersion:
 		return text, version != 1 || len(rest) >= 8
 	case len(rest) == 19 && rest[0] == 1 && rest[1] == 0 && rest[2] == 16:
-		p.topicID = metadata.ID(rest[3:])
+		p.topicID = kafka.UUID(rest[3:])
 		return text, true
 	}
 	return text, parseTags(rest, p)
@@ -80,7 +80,7 @@ func parseTags(b []byte, p *commitValue) bool {
 			if len(data) < len(p.topicID) {
 				return false
 			}
-			p.topicID = metadata.ID(data)
+			p.topicID = kafka.UUID(data)
 		}
 	}
 	return c.Err() == nil

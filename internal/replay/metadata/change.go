@@ -3,6 +3,8 @@ package metadata
 import (
 	"strconv"
 	"strings"
+
+	"kseg/internal/kafka"
 )
 
 // Change is one thing that a record of the log changed.
@@ -36,7 +38,7 @@ type Subject struct {
 	Name string
 	// Topic is set for a topic or a partition, and TopicID too if it is known.
 	Topic   string
-	TopicID ID
+	TopicID kafka.UUID
 	// Partition is a partition's number.
 	Partition int32
 }
@@ -74,7 +76,7 @@ func Unknown() Value { return Value{Kind: UnknownValue} }
 
 func boolValue(b bool) Value { return Text(strconv.FormatBool(b)) }
 
-func idsValue(ids []ID) Value {
+func idsValue(ids []kafka.UUID) Value {
 	if ids == nil {
 		return Unknown()
 	}

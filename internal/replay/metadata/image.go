@@ -8,17 +8,19 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"kseg/internal/kafka"
 )
 
 // Image is the cluster's metadata at one offset.
 type Image struct {
 	topics      map[string]*Topic
-	topicsByID  map[ID]*Topic
+	topicsByID  map[kafka.UUID]*Topic
 	settings    map[Resource][]Setting
 	brokers     map[int32]*Broker
 	controllers map[int32]*Controller
 	features    map[string]Feature
-	acls        map[ID]ACL
+	acls        map[kafka.UUID]ACL
 	quotas      map[quotaKey]Quota
 	users       map[credential]User
 }
@@ -26,9 +28,9 @@ type Image struct {
 // NewImage makes the image of an empty cluster.
 func NewImage() *Image {
 	return &Image{
-		topics: map[string]*Topic{}, topicsByID: map[ID]*Topic{}, settings: map[Resource][]Setting{},
+		topics: map[string]*Topic{}, topicsByID: map[kafka.UUID]*Topic{}, settings: map[Resource][]Setting{},
 		brokers: map[int32]*Broker{}, controllers: map[int32]*Controller{}, features: map[string]Feature{},
-		acls: map[ID]ACL{}, quotas: map[quotaKey]Quota{}, users: map[credential]User{},
+		acls: map[kafka.UUID]ACL{}, quotas: map[quotaKey]Quota{}, users: map[credential]User{},
 	}
 }
 
@@ -36,7 +38,7 @@ func NewImage() *Image {
 func (m *Image) Topic(name string) *Topic { return m.topics[name] }
 
 // TopicByID finds a topic by its id, or returns nil.
-func (m *Image) TopicByID(id ID) *Topic { return m.topicsByID[id] }
+func (m *Image) TopicByID(id kafka.UUID) *Topic { return m.topicsByID[id] }
 
 // Topics lists the topics by name.
 func (m *Image) Topics() []*Topic {

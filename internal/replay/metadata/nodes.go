@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"kseg/decode/schema"
+	"kseg/internal/kafka"
 )
 
 // Listener is an address that a node has advertised.
@@ -26,7 +27,7 @@ type Broker struct {
 	Rack                 string
 	Fenced, ShuttingDown bool
 	// Directories are its log directories that are online.
-	Directories []ID
+	Directories []kafka.UUID
 }
 
 // Controller is a controller's registration.
@@ -80,7 +81,7 @@ func (d *delta) unregisterBroker(r *schema.Value) {
 type brokerChange struct {
 	id, fence   int64
 	shutDown    bool
-	directories []ID
+	directories []kafka.UUID
 }
 
 func (d *delta) changeBroker(change brokerChange) {

@@ -13,6 +13,7 @@ import (
 	"kseg/internal/dev/logtest/kraft"
 	"kseg/internal/finding"
 	"kseg/internal/input"
+	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/sidefile"
 	"kseg/internal/walk"
@@ -54,7 +55,8 @@ func (d *disks) snapshot(node int, end int64, records ...kraft.Record) {
 }
 
 func (d *disks) quorum(node, leader, epoch int) {
-	text := fmt.Sprintf(`{"leaderId":%d,"leaderEpoch":%d,"currentVoters":[{"voterId":1},{"voterId":2},{"voterId":3}]}`, leader, epoch)
+	text := fmt.Sprintf(`{"clusterId":"","leaderId":%d,"leaderEpoch":%d,"votedId":-1,"appliedOffset":0,`+
+		`"currentVoters":[{"voterId":1},{"voterId":2},{"voterId":3}],"data_version":0}`, leader, epoch)
 	d.check(os.WriteFile(filepath.Join(d.dir(node), "quorum-state"), []byte(text), 0o644))
 }
 
@@ -283,7 +285,7 @@ func TestHistoryReachesBeforeTheSnapshotAndKeepsNoSecret(t *testing.T) {
 	}}, "")
 	want := []string{
 		"10 a retention.ms ? =1", "11 a-0 leader ? =2", "11 a-0 isr ? =2", "11 a-0 elr ? =", "12 a retention.ms =1 =2", "14 a retention.ms =2 -",
-		"15 1 ssl.key.password - *", "16 a deleted =" + ID(kraft.ID(1)).String() + " -",
+		"15 1 ssl.key.password - *", "16 a deleted =" + kafka.UUID(kraft.kafka.UUID(1)).String() + " -",
 	}
 	if !slices.Equal(got, want) || state.FirstOffset != 10 {
 		t.Errorf("from offset %d, got %q, want %q", state.FirstOffset, got, want)

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"kseg/decode/schema"
+	"kseg/internal/kafka"
 )
 
 // NoLeader is the leader of a partition that is offline.
@@ -14,7 +15,7 @@ const NoLeader = -1
 // Topic is a topic. One that was deleted and created again has a new ID.
 type Topic struct {
 	Name string
-	ID   ID
+	ID   kafka.UUID
 	// partitions are in order. A map for each topic would take more room than they do.
 	partitions []*Partition
 }
@@ -65,7 +66,7 @@ type Partition struct {
 	// Adding and Removing are the replicas of a reassignment under way.
 	Adding, Removing []int32
 	// Directories[i] is the log directory of Replicas[i]. It is empty before Kafka 3.7.
-	Directories []ID
+	Directories []kafka.UUID
 }
 
 // Offline reports whether the partition has no leader.
@@ -75,11 +76,11 @@ func (p *Partition) Offline() bool { return p.Leader == NoLeader }
 func (p *Partition) UnderReplicated() bool { return len(p.ISR) < len(p.Replicas)-len(p.Adding) }
 
 // Directory is the log directory that holds a node's replica, if one is assigned.
-func (p *Partition) Directory(node int32) (ID, bool) {
+func (p *Partition) Directory(node int32) (kafka.UUID, bool) {
 	if i := slices.Index(p.Replicas, node); i >= 0 && i < len(p.Directories) {
 		return p.Directories[i], !p.Directories[i].Reserved()
 	}
-	return ID{}, false
+	return kafka.UUID{}, false
 }
 
 // Health counts partitions. An offline one does not also count as under-replicated.

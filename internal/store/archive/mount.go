@@ -15,7 +15,7 @@ import (
 
 	"kseg/decode"
 	"kseg/internal/store"
-	"kseg/internal/store/packed"
+	"kseg/internal/store/compressed"
 )
 
 // Options say how to read archives.
@@ -140,14 +140,14 @@ func (l *loader) loadFile(tree *store.Tree, path string) (found bool, err error)
 		return true, (&zipReader{loader: l, data: data}).read()
 	case isTar(head):
 		return true, (&tarReader{loader: l, stream: data, inPlace: data}).read()
-	case packed.Sniff(head) == "":
+	case compressed.Sniff(head) == "":
 		return false, nil
-	case packed.Sniff(head) == packed.Gzip:
+	case compressed.Sniff(head) == compressed.Gzip:
 		if data, err = trimGzip(data); err != nil {
 			return false, err
 		}
 	}
-	decompressed := packed.NewReader(packed.Sniff(head), data)
+	decompressed := compressed.NewReader(compressed.Sniff(head), data)
 	if head, err = readHead(decompressed); !isTar(head) && !isZip(head) {
 		return false, err
 	}
@@ -164,8 +164,8 @@ func (l *loader) loadPipe(tree *store.Tree, path string) (found bool, err error)
 	l.limiter.size = func() int64 { return source.count }
 	stream := io.Reader(source)
 	head, err := readHead(stream)
-	if format := packed.Sniff(head); format != "" && !isTar(head) {
-		stream = packed.NewReader(format, io.MultiReader(bytes.NewReader(head), source))
+	if format := compressed.Sniff(head); format != "" && !isTar(head) {
+		stream = compressed.NewReader(format, io.MultiReader(bytes.NewReader(head), source))
 		head, err = readHead(stream)
 	}
 	if !isTar(head) && !isZip(head) {

@@ -14,13 +14,13 @@ import (
 	"github.com/klauspost/compress/flate"
 
 	"kseg/internal/store/blockcache"
-	"kseg/internal/store/packed"
+	"kseg/internal/store/compressed"
 )
 
 const pageSize = 128 << 10
 
-func formatOfMethod(method uint16) (packed.Format, bool) {
-	format, known := map[uint16]packed.Format{12: packed.Bzip2, 93: packed.Zstd, 95: packed.XZ}[method]
+func formatOfMethod(method uint16) (compressed.Format, bool) {
+	format, known := map[uint16]compressed.Format{12: compressed.Bzip2, 93: compressed.Zstd, 95: compressed.XZ}[method]
 	return format, known
 }
 
@@ -133,7 +133,7 @@ func (m *compressedMember) rewind(start int64) error {
 		buffered := bufio.NewReaderSize(rest, int(min(rest.Size(), 64<<10)))
 		m.stream = flate.NewReaderOpts(buffered, flate.WithResumeFrom(from), flate.WithEobCallback(m.addCheckpoint))
 	} else {
-		m.stream = packed.NewReader(format, rest)
+		m.stream = compressed.NewReader(format, rest)
 	}
 	skip := -from.UncompressedOffset & (pageSize - 1)
 	m.position = from.UncompressedOffset + skip

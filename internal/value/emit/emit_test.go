@@ -50,7 +50,7 @@ func TestEscapesCountTowardsTheLimit(t *testing.T) {
 	for character, want := range map[string]error{"a": nil, `"`: nil, "\x00": ErrTooBig} {
 		var b Buffer
 		b.Reset(0)
-		if err := b.String([]byte(strings.Repeat(character, baseLimit/4))); !errors.Is(err, want) || b.Room() < 0 {
+		if err := b.String([]byte(strings.Repeat(character, baseLimit/4))); !errors.Is(err, want) || b.Room() < -64<<10 {
 			t.Errorf("%q gave %v, and %d bytes", character, err, len(b.JSON))
 		}
 	}

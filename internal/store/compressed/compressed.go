@@ -1,6 +1,6 @@
-// Package packed decompresses a file in gzip, bzip2, xz, zstd or lz4, which it recognises by the first
+// Package compressed decompresses a file in gzip, bzip2, xz, zstd or lz4, which it recognises by the first
 // bytes. A stream that is cut off always ends in an error.
-package packed
+package compressed
 
 import (
 	"bufio"
