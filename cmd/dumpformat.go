@@ -51,7 +51,7 @@ func (a *app) decoding(ctx context.Context, o *decodingOptions) (display.Decodin
 
 // hintAtSchemas names a _schemas partition that would decode a partition's records.
 func (a *app) hintAtSchemas(p *logdir.Partition) {
-	if path := value.Beside([]*logdir.Partition{p}); path != "" {
+	if path := value.FindSchemasPartition([]*logdir.Partition{p}); path != "" {
 		a.printer.Notice("these records name a schema; to decode them, add --schemas " + path)
 	}
 }
@@ -61,7 +61,7 @@ func (a *app) warnOfUnusedDecoding(s *query.Selection, partitions []*logdir.Part
 	isUserTopic := func(p *logdir.Partition) bool { return !schema.Topic(p.Topic).Internal() }
 	switch {
 	case s.Undecodable && s.Schemas == nil && (len(partitions) == 0 || slices.ContainsFunc(partitions, isUserTopic)):
-		a.printer.Notice("warning: only Kafka's own topics are decoded without --schemas " + cmp.Or(value.Beside(partitions), "PATH"))
+		a.printer.Notice("warning: only Kafka's own topics are decoded without --schemas " + cmp.Or(value.FindSchemasPartition(partitions), "PATH"))
 	case s.Schemas != nil && !s.Records && a.printer.OnTerminal():
 		a.printer.Notice("these are batches; add -r to see their records decoded")
 	}

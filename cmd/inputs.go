@@ -85,11 +85,11 @@ func (a *app) lacksLog(p *logdir.Partition) bool {
 	switch {
 	case len(p.Segments) > 0:
 		return false
-	case p.Given == nil && len(p.KRaftSnapshots) > 0:
+	case p.RequestedFile == nil && len(p.KRaftSnapshots) > 0:
 		a.fail(p.Dir, "has snapshots of the metadata log, but its segments are gone")
-	case len(p.Unread) > 0:
-		a.fail(p.Unread[0].Path, "looks like a log that was renamed; give it its name back, or name the file")
-	case p.Given != nil && p.Given.Kind != format.UnknownFile && p.Given.Kind != format.SnapshotFile:
+	case len(p.MisnamedLogs) > 0:
+		a.fail(p.MisnamedLogs[0].Path, "looks like a log that was renamed; give it its name back, or name the file")
+	case p.RequestedFile != nil && p.RequestedFile.Kind != format.UnknownFile && p.RequestedFile.Kind != format.SnapshotFile:
 		a.fail(p.Path(), "is an index, and its log is not beside it")
 	default:
 		a.fail(p.Path(), "is not a log, and holds none")
@@ -106,7 +106,7 @@ func (a *app) inTurn(sources []input.Source) iter.Seq[[]*logdir.Partition] {
 			if loaded {
 				// A partition has no file at all while its first remote segment is being copied.
 				group = slices.DeleteFunc(group, func(p *logdir.Partition) bool {
-					return len(p.Segments)+len(p.Orphans)+len(p.Unread) == 0 || a.lacksLog(p)
+					return len(p.Segments)+len(p.OrphanedIndexes)+len(p.MisnamedLogs) == 0 || a.lacksLog(p)
 				})
 			}
 			if gaveAny = gaveAny || len(group) > 0; len(group) > 0 && !yield(group) {

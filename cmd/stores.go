@@ -92,7 +92,7 @@ func (a *app) closeInputs() {
 // inContext keeps an archive that is cut off from being blamed on the logs in it.
 func (a *app) inContext(f finding.Finding) finding.Finding {
 	if a.files != nil && a.files.Tree.Incomplete(f.File) {
-		return f.InCutArchive()
+		return f.InIncompleteArchive()
 	}
 	return f
 }

@@ -33,7 +33,7 @@ func (p *Printer) change(n int, c change) error {
 }
 
 func (p *Printer) changeRow(c change) {
-	o := p.row("change").Known("offset", c.offset).Known("timestamp", c.timestamp).
+	o := p.row("change").IntOrNull("offset", c.offset).IntOrNull("timestamp", c.timestamp).
 		Word("subjectType", c.subjectType).String("subject", c.subject).String("what", c.what)
 	p.emit(c.addFields(valueField(valueField(o, "from", c.from), "to", c.to)))
 }
@@ -77,9 +77,9 @@ func valueText(v metadata.Value) string {
 // sourceRow starts the row that says which replica an answer comes from, and
 // the offset and time of its last record.
 func (p *Printer) sourceRow(source cluster.Replica, offset, timestamp int64, complete bool) row.Object {
-	return p.row("source").Partition(source.Partition.Topic, source.Partition.Number).Text("dir", source.Partition.Dir).
-		Known("nodeId", int64(source.NodeID)).Word("basis", string(source.Basis)).Int("copies", int64(source.Copies)).
-		Known("offset", offset).Known("timestamp", timestamp).Bool("complete", complete)
+	return p.row("source").Partition(source.Partition.Topic, source.Partition.Number).StringOrNull("dir", source.Partition.Dir).
+		IntOrNull("nodeId", int64(source.NodeID)).Word("basis", string(source.Basis)).Int("copies", int64(source.Copies)).
+		IntOrNull("offset", offset).IntOrNull("timestamp", timestamp).Bool("complete", complete)
 }
 
 // copyText names that replica in a sentence, and says why it was chosen.

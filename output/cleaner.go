@@ -11,16 +11,16 @@ import (
 
 func (s *Stats) cleanerRow(p *stats.Partition) {
 	c := p.Cleaner
-	o := s.row("cleaner").Partition(p.Partition.Topic, p.Partition.Number).Text("dir", p.Partition.Dir).
-		Known("nodeId", int64(p.Partition.NodeID()))
+	o := s.row("cleaner").Partition(p.Partition.Topic, p.Partition.Number).StringOrNull("dir", p.Partition.Dir).
+		IntOrNull("nodeId", int64(p.Partition.NodeID()))
 	if c.MayFail {
 		o = o.Null("due")
 	} else {
 		o = o.Bool("due", c.Due)
 	}
 	s.emit(o.Int("dirtyFrom", c.From).Int("dirtyTo", c.To).Float("dirtyRatio", math.Round(c.Ratio()*1e6)/1e6).
-		Word("reason", string(c.Reason)).Word("limit", string(c.Limit)).Known("checkpoint", c.Checkpoint).
-		Int("cleanBytes", c.CleanBytes).Int("dirtyBytes", c.DirtyBytes).Int("heldBytes", c.HeldBytes).Text("message", cleanerText(p)))
+		Word("reason", string(c.Reason)).Word("limit", string(c.Limit)).IntOrNull("checkpoint", c.Checkpoint).
+		Int("cleanBytes", c.CleanBytes).Int("dirtyBytes", c.DirtyBytes).Int("heldBytes", c.HeldBytes).StringOrNull("message", cleanerText(p)))
 }
 
 func cleanerText(p *stats.Partition) string {

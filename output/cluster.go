@@ -28,10 +28,10 @@ func (v *Cluster) State(state *metadata.State) error {
 }
 
 func (v *Cluster) nodeRows(state *metadata.State) {
-	v.emit(v.row("cluster").Text("clusterId", state.ClusterID).Known("quorumLeader", int64(state.Quorum.Leader)).
-		Known("quorumEpoch", int64(state.Quorum.Epoch)).Int32s("voters", state.Voters))
+	v.emit(v.row("cluster").StringOrNull("clusterId", state.ClusterID).IntOrNull("quorumLeader", int64(state.Quorum.Leader)).
+		IntOrNull("quorumEpoch", int64(state.Quorum.Epoch)).Int32s("voters", state.Voters))
 	for _, b := range state.Brokers() {
-		v.emit(listenerFields(v.row("broker").Int("id", int64(b.ID)), b.Listeners).Text("rack", b.Rack).Bool("fenced", b.Fenced).
+		v.emit(listenerFields(v.row("broker").Int("id", int64(b.ID)), b.Listeners).StringOrNull("rack", b.Rack).Bool("fenced", b.Fenced).
 			Bool("shuttingDown", b.ShuttingDown).Int("epoch", b.Epoch).Strings("directories", metadata.IDStrings(b.Directories)))
 	}
 	for _, c := range state.Controllers() {
@@ -54,7 +54,7 @@ func listenerFields(o row.Object, listeners []metadata.Listener) row.Object {
 	for i, l := range slices.Backward(listeners) {
 		first, all[i] = l, l.Name+"://"+l.Address()
 	}
-	return o.Text("host", first.Host).Known("port", int64(first.Port)).Strings("listeners", all)
+	return o.StringOrNull("host", first.Host).IntOrNull("port", int64(first.Port)).Strings("listeners", all)
 }
 
 func (v *Cluster) clientRows(image *metadata.Image) {

@@ -23,10 +23,10 @@ func (d *Diff) Result(r *diff.Result) error {
 }
 
 func (d *Diff) resultRow(r *diff.Result) {
-	o := d.row("diff").Partition(r.Partition().Topic, r.Partition().Number).Word("relation", string(r.Relation)).Known("firstDifference", r.FirstDifference).
-		Known("firstGap", r.FirstGap).Int("onlyInA", r.Only[0]).Int("onlyInB", r.Only[1]).Int("equal", r.Equal).Int("different", r.Different)
+	o := d.row("diff").Partition(r.Partition().Topic, r.Partition().Number).Word("relation", string(r.Relation)).IntOrNull("firstDifference", r.FirstDifference).
+		IntOrNull("firstGap", r.FirstGap).Int("onlyInA", r.Only[0]).Int("onlyInB", r.Only[1]).Int("equal", r.Equal).Int("different", r.Different)
 	for i, side := range sideNames {
-		o = o.Text("topicId"+side, r.TopicIDs[i])
+		o = o.StringOrNull("topicId"+side, r.TopicIDs[i])
 		if l := r.Records[i]; l == nil || l.Segment == nil {
 			o = o.Null("leaderEpoch" + side).Null("record" + side)
 		} else {

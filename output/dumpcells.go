@@ -145,7 +145,7 @@ func (t *tableRows) headers(headers format.Headers, room int) {
 		if unlimited {
 			t.printable(t.text, room)
 			t.printable(text, room)
-			t.text, t.row.Buffer = t.text[:0], t.spill.Relieve(t.row.Buffer)
+			t.text, t.row.Buffer = t.text[:0], t.spill.FlushIfLarge(t.row.Buffer)
 		} else {
 			t.text = append(t.text, text[:min(len(text), utf8.UTFMax*(room+2))]...)
 		}

@@ -48,7 +48,7 @@ func (p *Printer) explainTable(batch *explain.Batch, marked int64) {
 }
 
 func fieldObject(o row.Object, f *explain.Field, spill row.Spill) row.Object {
-	o = o.Text("name", f.Name).Int("position", f.Position).Int("length", int64(len(f.Bytes)))
+	o = o.StringOrNull("name", f.Name).Int("position", f.Position).Int("length", int64(len(f.Bytes)))
 	o = spill.Bytes(append(o.Key("hex"), '"'), f.Bytes, display.Hex.Encoder())
 	switch o = append(o, '"'); {
 	case f.IsNumber:
@@ -58,7 +58,7 @@ func fieldObject(o row.Object, f *explain.Field, spill row.Spill) row.Object {
 	default:
 		o = display.Payload(o, display.ValueNames, f.Bytes, display.Auto, spill)
 	}
-	o = o.Text("meaning", strings.Join(f.Meaning, "; "))
+	o = o.StringOrNull("meaning", strings.Join(f.Meaning, "; "))
 	if crc := f.CRC; crc != nil {
 		o = o.Int("coveredPosition", crc.From).Int("coveredLength", crc.Length)
 		if crc.Complete {

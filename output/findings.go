@@ -64,9 +64,9 @@ func (p *Printer) findingTable(findings []finding.Finding) {
 
 func findingObject(o row.Object, f finding.Finding) row.Object {
 	return o.Word("severity", f.Severity.String()).Word("code", string(f.Code)).Word("effect", f.Effect.String()).
-		Text("topic", f.Topic).Known("partition", int64(f.Partition)).Text("file", f.File).
-		Known("position", f.Position).Known("length", f.Length).Known("firstOffset", f.FirstOffset).Known("lastOffset", f.LastOffset).
-		Text("message", f.Message).Text("advice", string(f.Advice))
+		StringOrNull("topic", f.Topic).IntOrNull("partition", int64(f.Partition)).StringOrNull("file", f.File).
+		IntOrNull("position", f.Position).IntOrNull("length", f.Length).IntOrNull("firstOffset", f.FirstOffset).IntOrNull("lastOffset", f.LastOffset).
+		StringOrNull("message", f.Message).StringOrNull("advice", string(f.Advice))
 }
 
 func (p *Printer) isRepeat(f finding.Finding) bool {

@@ -15,11 +15,11 @@ import (
 const forecastLines = 10
 
 func (p *Printer) forecastRows(f *load.Forecast) {
-	p.emit(p.row("forecast").Known("nodeId", int64(f.NodeID)).Strings("dirs", f.Dirs).Bool("starts", f.Starts).Word("kafkaVersion", load.KafkaVersion))
+	p.emit(p.row("forecast").IntOrNull("nodeId", int64(f.NodeID)).Strings("dirs", f.Dirs).Bool("starts", f.Starts).Word("kafkaVersion", load.KafkaVersion))
 	for _, d := range f.Discards {
-		p.emit(p.row("discard").Text("topic", d.Topic).Int("partition", int64(d.Partition)).Int("records", d.Records).
-			Known("logStartOffset", d.LogStartOffset).Known("logEndOffset", d.LogEndOffset).
-			Known("firstOffset", d.FirstOffset).Known("nodeId", int64(f.NodeID)).Text("dir", d.Dir))
+		p.emit(p.row("discard").StringOrNull("topic", d.Topic).Int("partition", int64(d.Partition)).Int("records", d.Records).
+			IntOrNull("logStartOffset", d.LogStartOffset).IntOrNull("logEndOffset", d.LogEndOffset).
+			IntOrNull("firstOffset", d.FirstOffset).IntOrNull("nodeId", int64(f.NodeID)).StringOrNull("dir", d.Dir))
 	}
 }
 

@@ -39,13 +39,13 @@ func (v *Groups) groupRows(g *groups.Group) {
 		lag = totals.Lag
 	}
 	v.emit(v.row("group").String("group", g.Name).Word("groupType", string(g.Type)).Word("state", string(g.State)).
-		Known("epoch", int64(g.Epoch)).Int("members", int64(len(g.Members))).Text("protocolType", g.ProtocolType).Text("assignor", g.Assignor).
-		Known("lag", lag).Int("deletedUnread", totals.DeletedUnread).Int("beyondEnd", totals.BeyondEnd).
-		Int("pendingCommits", int64(g.Pending)).Known("lastRebalance", g.LastRebalance).
-		Known("offsetsPartition", int64(g.Source.Partition.Number)).Known("coordinatorPartition", int64(g.CoordinatorPartition)).Bool("complete", !g.Source.Incomplete))
+		IntOrNull("epoch", int64(g.Epoch)).Int("members", int64(len(g.Members))).StringOrNull("protocolType", g.ProtocolType).StringOrNull("assignor", g.Assignor).
+		IntOrNull("lag", lag).Int("deletedUnread", totals.DeletedUnread).Int("beyondEnd", totals.BeyondEnd).
+		Int("pendingCommits", int64(g.Pending)).IntOrNull("lastRebalance", g.LastRebalance).
+		IntOrNull("offsetsPartition", int64(g.Source.Partition.Number)).IntOrNull("coordinatorPartition", int64(g.CoordinatorPartition)).Bool("complete", !g.Source.Incomplete))
 	for _, m := range g.Members {
-		o := v.row("member").String("group", g.Name).String("memberId", m.ID).Text("instanceId", m.InstanceID).
-			String("clientId", m.ClientID).String("host", m.Host).Known("epoch", int64(m.Epoch))
+		o := v.row("member").String("group", g.Name).String("memberId", m.ID).StringOrNull("instanceId", m.InstanceID).
+			String("clientId", m.ClientID).String("host", m.Host).IntOrNull("epoch", int64(m.Epoch))
 		if m.Assignment == nil {
 			v.emit(o.Null("assignment"))
 			continue
@@ -76,8 +76,8 @@ func (v *Groups) commitRow(g *groups.Group, c *groups.Commit) {
 	if c.End != nil {
 		end, totals = *c.End, groups.Sum(*c)
 	}
-	o = o.Known("commitTimestamp", c.Timestamp).Known("endOffset", end.Offset).Text("endOffsetBasis", string(end.Basis)).
-		Known("logStartOffset", end.LogStart).Known("deletedUnread", totals.DeletedUnread).Known("beyondEnd", totals.BeyondEnd).Bool("earlierTopic", c.EarlierTopic)
+	o = o.IntOrNull("commitTimestamp", c.Timestamp).IntOrNull("endOffset", end.Offset).StringOrNull("endOffsetBasis", string(end.Basis)).
+		IntOrNull("logStartOffset", end.LogStart).IntOrNull("deletedUnread", totals.DeletedUnread).IntOrNull("beyondEnd", totals.BeyondEnd).Bool("earlierTopic", c.EarlierTopic)
 	if lag, known := c.Lag(); known {
 		v.emit(o.Int("lag", lag))
 	} else {
@@ -87,7 +87,7 @@ func (v *Groups) commitRow(g *groups.Group, c *groups.Commit) {
 
 func (v *Groups) sourceRows(answer *groups.Answer) {
 	for _, s := range answer.Sources {
-		v.emit(v.sourceRow(s.Replica, s.Offset, s.Timestamp, !s.Incomplete).Bool("stale", s.Stale).Known("historyFrom", s.HistoryFrom))
+		v.emit(v.sourceRow(s.Replica, s.Offset, s.Timestamp, !s.Incomplete).Bool("stale", s.Stale).IntOrNull("historyFrom", s.HistoryFrom))
 	}
 }
 
@@ -133,7 +133,7 @@ func groupChange(c *groups.Change) change {
 		line.label = c.Group + " " + partitionLabel(c.Partition)
 	}
 	line.addFields = func(o row.Object) row.Object {
-		return o.String("group", c.Group).Partition(c.Partition.Topic, c.Partition.Number).Known("sinceLastMs", c.Since)
+		return o.String("group", c.Group).Partition(c.Partition.Topic, c.Partition.Number).IntOrNull("sinceLastMs", c.Since)
 	}
 	return line
 }

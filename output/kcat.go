@@ -90,7 +90,7 @@ func (t Template) Record(dst []byte, r *display.Record) []byte {
 func appendKcatHeaders(dst []byte, r *display.Record) []byte {
 	for headers, first := r.Headers, true; len(headers) > 0; first = false {
 		name, value, _ := headers.Next()
-		if dst = r.Spill.Relieve(dst); !first {
+		if dst = r.Spill.FlushIfLarge(dst); !first {
 			dst = append(dst, ',')
 		}
 		if value == nil {

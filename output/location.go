@@ -76,11 +76,11 @@ func partitionName(p *logdir.Partition) string {
 }
 
 func locationObject(o row.Object, l *locate.Location) row.Object {
-	o = o.Bool("found", l.Found()).Text("reason", string(l.Reason)).Partition(l.Partition.Topic, l.Partition.Number).Known("nodeId", int64(l.Partition.NodeID()))
+	o = o.Bool("found", l.Found()).StringOrNull("reason", string(l.Reason)).Partition(l.Partition.Topic, l.Partition.Number).IntOrNull("nodeId", int64(l.Partition.NodeID()))
 	if l.Segment == nil {
 		o = o.Null("offset").Null("timestamp").Null("file").Null("position").Null("batchBaseOffset").Null("batchLastOffset").Null("batchSize")
 	} else {
-		o = o.Int("offset", l.Record.Offset).Int("timestamp", l.Record.Timestamp).Text("file", l.Segment.Path).
+		o = o.Int("offset", l.Record.Offset).Int("timestamp", l.Record.Timestamp).StringOrNull("file", l.Segment.Path).
 			Int("position", l.Batch.Position).Int("batchBaseOffset", l.Batch.BaseOffset).
 			Int("batchLastOffset", l.Batch.LastOffset).Int("batchSize", l.Batch.Size)
 	}

@@ -35,7 +35,7 @@ func (m *Metadata) Change(c metadata.Change) error {
 			if s.TopicID != (kafka.UUID{}) {
 				id = s.TopicID.String()
 			}
-			return o.Text("topic", s.Topic).Text("topicId", id).Bool("fromKnown", c.From.Kind != metadata.UnknownValue).
+			return o.StringOrNull("topic", s.Topic).StringOrNull("topicId", id).Bool("fromKnown", c.From.Kind != metadata.UnknownValue).
 				Bool("sensitive", c.From.Kind == metadata.HiddenValue || c.To.Kind == metadata.HiddenValue)
 		},
 	})
@@ -77,9 +77,9 @@ func (p *Printer) incompleteVerdict(state *metadata.State) {
 
 func (p *Printer) metadataSource(state *metadata.State) error {
 	return p.show(func() {
-		p.emit(p.sourceRow(state.Source, state.Offset, state.Timestamp, !state.Incomplete).Text("clusterId", state.ClusterID).Text("snapshot", state.Snapshot).
-			Known("firstOffset", state.FirstOffset).Known("firstTimestamp", state.FirstTimestamp).Known("committedOffset", state.Committed).
-			Known("openTransaction", state.OpenTransaction).Int("skipped", state.Skipped))
+		p.emit(p.sourceRow(state.Source, state.Offset, state.Timestamp, !state.Incomplete).StringOrNull("clusterId", state.ClusterID).StringOrNull("snapshot", state.Snapshot).
+			IntOrNull("firstOffset", state.FirstOffset).IntOrNull("firstTimestamp", state.FirstTimestamp).IntOrNull("committedOffset", state.Committed).
+			IntOrNull("openTransaction", state.OpenTransaction).Int("skipped", state.Skipped))
 	}, func() {
 		p.Section()
 		p.Paragraph("", strings.Join(sourceSentences(state), " "))
@@ -87,14 +87,14 @@ func (p *Printer) metadataSource(state *metadata.State) error {
 }
 
 func sourceSentences(state *metadata.State) []string {
-	if state.Offset < 0 && state.Snapshot != "" && state.Source.Partition.Given != nil {
+	if state.Offset < 0 && state.Snapshot != "" && state.Source.Partition.RequestedFile != nil {
 		return []string{"From that one snapshot, whose name does not give its offset."}
 	}
 	if state.Offset < 0 {
 		return []string{fmt.Sprintf("There is no record that early in %s of the metadata log.", copyText(state.Source))}
 	}
 	asOf := fmt.Sprintf("As of offset %d, %s UTC,", state.Offset, table.Time(state.Timestamp, table.SecondsWidth))
-	if state.Source.Partition.Given != nil && state.FirstOffset < 0 {
+	if state.Source.Partition.RequestedFile != nil && state.FirstOffset < 0 {
 		return []string{asOf + " from that one snapshot. The log beside it may have later changes."}
 	}
 	sentences := []string{fmt.Sprintf("%s in %s of the metadata log.", asOf, copyText(state.Source))}

@@ -17,7 +17,7 @@ import (
 func (p *Printer) Steps(steps []repair.Step) error {
 	return p.show(func() {
 		for _, step := range steps {
-			p.emit(p.row("step").Word("action", step.Action).Text("path", step.Path).Text("to", step.To).Text("reason", step.Reason))
+			p.emit(p.row("step").Word("action", step.Action).StringOrNull("path", step.Path).StringOrNull("to", step.To).StringOrNull("reason", step.Reason))
 		}
 	}, func() {
 		for i, step := range steps {
@@ -38,7 +38,7 @@ func (p *Printer) Steps(steps []repair.Step) error {
 }
 
 func (p *Printer) planSummary(plan *repair.Plan, ok bool, tally finding.Tally, dir string, dryRun bool) {
-	p.emit(p.summaryObject(ok, plan.Totals, tally).Text("dir", dir).Bool("dryRun", dryRun).
+	p.emit(p.summaryObject(ok, plan.Totals, tally).StringOrNull("dir", dir).Bool("dryRun", dryRun).
 		Int("steps", int64(len(plan.Steps))).Int("newBytes", plan.Needs))
 }
 
@@ -63,7 +63,7 @@ func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
 	if len(plan.Steps) > 0 {
 		outlook = "the files then verify."
 	}
-	for _, sentence := range plan.Unjudged {
+	for _, sentence := range plan.NotChecked {
 		p.Paragraph("", "Not checked: "+sentence)
 	}
 	if plan.Starts {

@@ -11,8 +11,8 @@ import (
 // Salvaged reports what salvage wrote, or would write, to dir.
 func (p *Printer) Salvaged(result *salvage.Result, tally finding.Tally, dir string, dryRun bool) error {
 	return p.show(func() {
-		p.emit(p.summaryObject(!result.Lost && !result.InDoubt, result.Totals, tally).Text("dir", dir).Bool("dryRun", dryRun).
-			Int("lostBytes", result.LostBytes).Known("logEndOffset", result.LogEndOffset).Text("topicId", result.TopicID))
+		p.emit(p.summaryObject(!result.Lost && !result.InDoubt, result.Totals, tally).StringOrNull("dir", dir).Bool("dryRun", dryRun).
+			Int("lostBytes", result.LostBytes).IntOrNull("logEndOffset", result.LogEndOffset).StringOrNull("topicId", result.TopicID))
 	}, func() { p.salvageVerdict(result, dir, dryRun) })
 }
 

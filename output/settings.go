@@ -65,8 +65,8 @@ func usedSettings(p *stats.Partition) []settings.Origin {
 
 func (s *Stats) settingRows(p *stats.Partition) {
 	for _, o := range usedSettings(p) {
-		s.emit(s.row("setting").Partition(p.Partition.Topic, p.Partition.Number).Text("dir", p.Partition.Dir).
-			Known("nodeId", int64(p.Partition.NodeID())).
+		s.emit(s.row("setting").Partition(p.Partition.Topic, p.Partition.Number).StringOrNull("dir", p.Partition.Dir).
+			IntOrNull("nodeId", int64(p.Partition.NodeID())).
 			Word("name", o.Name).String("value", o.Text).Word("source", string(o.Source)).Word("setAs", o.SetAs).Bool("assumed", isAssumed(p, o)))
 	}
 }

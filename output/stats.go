@@ -178,9 +178,9 @@ func (s *Stats) segmentTable(p *stats.Partition) {
 }
 
 func (s *Stats) partitionRows(p *stats.Partition) {
-	o := s.row("partition").Partition(p.Partition.Topic, p.Partition.Number).Text("dir", p.Partition.Dir).
-		Known("nodeId", int64(p.Partition.NodeID())).Int("segments", int64(len(p.Segments))).
-		Known("logStartOffset", p.LogStartOffset).Known("logEndOffset", p.LogEndOffset).Known("highWatermark", p.HighWatermark)
+	o := s.row("partition").Partition(p.Partition.Topic, p.Partition.Number).StringOrNull("dir", p.Partition.Dir).
+		IntOrNull("nodeId", int64(p.Partition.NodeID())).Int("segments", int64(len(p.Segments))).
+		IntOrNull("logStartOffset", p.LogStartOffset).IntOrNull("logEndOffset", p.LogEndOffset).IntOrNull("highWatermark", p.HighWatermark)
 	s.emit(countFields(o, &p.Counts).Bool("compacted", p.Partition.Compacted()).Bool("damaged", p.Incomplete))
 	s.settingRows(p)
 	for _, caveat := range s.newCaveats(p) {
@@ -191,13 +191,13 @@ func (s *Stats) partitionRows(p *stats.Partition) {
 	}
 	for i := 0; (s.Segments || s.Retention) && i < len(p.Segments); i++ {
 		segment := p.Segments[i]
-		o := s.row("segment").Partition(p.Partition.Topic, p.Partition.Number).Text("file", segment.Path).
-			Known("nodeId", int64(p.Partition.NodeID())).
-			Known("baseOffset", segment.BaseOffset).Known("lastOffset", segment.LastOffset)
-		o = countFields(o, &segment.Counts).Known("maxTimestampOffset", segment.MaxTimestampOffset).Bool("active", !segment.Closed()).Int("paddingBytes", segment.Padding)
+		o := s.row("segment").Partition(p.Partition.Topic, p.Partition.Number).StringOrNull("file", segment.Path).
+			IntOrNull("nodeId", int64(p.Partition.NodeID())).
+			IntOrNull("baseOffset", segment.BaseOffset).IntOrNull("lastOffset", segment.LastOffset)
+		o = countFields(o, &segment.Counts).IntOrNull("maxTimestampOffset", segment.MaxTimestampOffset).Bool("active", !segment.Closed()).Int("paddingBytes", segment.Padding)
 		if s.Retention {
 			o = o.Bool("deletable", segment.Verdict.Deletable()).Word("reason", string(segment.Verdict)).
-				Known("retentionTime", segment.Time).Word("datedBy", string(segment.TimeSource))
+				IntOrNull("retentionTime", segment.Time).Word("datedBy", string(segment.TimeSource))
 		}
 		s.emit(o)
 	}
@@ -205,7 +205,7 @@ func (s *Stats) partitionRows(p *stats.Partition) {
 
 func countFields(o row.Object, c *stats.Counts) row.Object {
 	o = o.Int("bytes", c.Bytes).Int("batches", c.Batches).Int("records", c.Records).Int("tombstones", c.Tombstones).
-		Known("minTimestamp", c.MinTimestamp).Known("maxTimestamp", c.MaxTimestamp)
+		IntOrNull("minTimestamp", c.MinTimestamp).IntOrNull("maxTimestamp", c.MaxTimestamp)
 	var formats, codecs, ratios row.Object
 	for magic, batches := range c.Formats {
 		if batches > 0 {

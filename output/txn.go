@@ -39,9 +39,9 @@ func (t *Transactions) Overdue(open *txn.Transaction) bool {
 func transactionObject(o row.Object, p *logdir.Partition, x *txn.Transaction) row.Object {
 	o = o.Partition(p.Topic, p.Number).Word("state", string(x.State)).Int("producerId", x.ProducerID).Int("producerEpoch", int64(x.ProducerEpoch)).
 		Int("coordinatorEpoch", int64(x.CoordinatorEpoch)).Int("firstOffset", x.FirstOffset).Int("lastOffset", x.LastOffset).
-		Int("records", x.Records).Known("firstTimestamp", x.FirstTimestamp).Known("lastTimestamp", x.LastTimestamp)
+		Int("records", x.Records).IntOrNull("firstTimestamp", x.FirstTimestamp).IntOrNull("lastTimestamp", x.LastTimestamp)
 	if entry := x.Standing.Entry; entry != nil {
-		o = o.String("transactionalId", entry.TransactionalID).Text("coordinatorState", string(entry.Status))
+		o = o.String("transactionalId", entry.TransactionalID).StringOrNull("coordinatorState", string(entry.Status))
 	} else {
 		o = o.Null("transactionalId").Null("coordinatorState")
 	}
@@ -50,7 +50,7 @@ func transactionObject(o row.Object, p *logdir.Partition, x *txn.Transaction) ro
 	} else {
 		o = o.Bool("hanging", x.Standing.Prospect == txn.Hangs)
 	}
-	return o.Bool("markerLost", x.Lost != nil && x.State != txn.Open).Text("reason", reasonOf(x)).Text("dir", p.Dir).Known("nodeId", int64(p.NodeID()))
+	return o.Bool("markerLost", x.Lost != nil && x.State != txn.Open).StringOrNull("reason", reasonOf(x)).StringOrNull("dir", p.Dir).IntOrNull("nodeId", int64(p.NodeID()))
 }
 
 func reasonOf(x *txn.Transaction) string {
@@ -209,7 +209,7 @@ func (t *Transactions) lostTable(lost []*txn.Transaction) {
 
 // standings says of each open transaction whether it hangs, and offers the abort for one that does or may.
 func (t *Transactions) standings(s *txn.Summary) {
-	if s.Partition.Lone {
+	if s.Partition.Standalone {
 		t.Paragraph("", "This is one file of a partition, so the marker may be in the next. Run txn on the whole directory.")
 		return
 	}
@@ -267,17 +267,17 @@ func (t *Transactions) summaryRows(s *txn.Summary) {
 		if x.Standing.Prospect == txn.WillEnd {
 			command = ""
 		}
-		t.emit(transactionObject(t.row("transaction"), s.Partition, x).Text("abortCommand", command))
+		t.emit(transactionObject(t.row("transaction"), s.Partition, x).StringOrNull("abortCommand", command))
 	}
 	for _, p := range s.Producers {
 		t.emit(t.row("producer").Partition(s.Partition.Topic, s.Partition.Number).Int("producerId", p.ID).Int("producerEpoch", int64(p.Epoch)).
 			Int("lastSequence", int64(p.LastSequence)).Int("openTransactionStart", p.OpenTransactionStart).
-			Known("lastOffset", p.LastOffset).Known("lastTimestamp", p.LastTimestamp).Int("duplicates", p.Duplicates).Int("skips", p.Skips).
-			Known("nodeId", int64(s.Partition.NodeID())))
+			IntOrNull("lastOffset", p.LastOffset).IntOrNull("lastTimestamp", p.LastTimestamp).Int("duplicates", p.Duplicates).Int("skips", p.Skips).
+			IntOrNull("nodeId", int64(s.Partition.NodeID())))
 	}
-	t.emit(t.row("txnSummary").Partition(s.Partition.Topic, s.Partition.Number).Int("open", int64(len(s.Open))).Known("lastStableOffset", s.LastStableOffset).
-		Known("highWatermark", s.HighWatermark).Known("logEndOffset", s.LogEndOffset).Bool("damaged", s.Doubtful).
-		Known("nodeId", int64(s.Partition.NodeID())))
+	t.emit(t.row("txnSummary").Partition(s.Partition.Topic, s.Partition.Number).Int("open", int64(len(s.Open))).IntOrNull("lastStableOffset", s.LastStableOffset).
+		IntOrNull("highWatermark", s.HighWatermark).IntOrNull("logEndOffset", s.LogEndOffset).Bool("damaged", s.Doubtful).
+		IntOrNull("nodeId", int64(s.Partition.NodeID())))
 }
 
 // End sums up, if there were several partitions.

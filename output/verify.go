@@ -26,7 +26,7 @@ func (p *Printer) Verified(ok bool, result *verify.Result, tally finding.Tally) 
 		for _, forecast := range result.Forecasts {
 			p.forecastRows(forecast)
 		}
-		p.emit(p.summaryObject(ok, result.Totals, tally).Int("unreadable", tally.Failures).Strings("notJudged", result.Unjudged))
+		p.emit(p.summaryObject(ok, result.Totals, tally).Int("unreadable", tally.Failures).Strings("notJudged", result.NotChecked))
 	}
 	return p.show(rows, func() { p.verifyVerdict(ok, result, tally) })
 }
@@ -36,7 +36,7 @@ func (p *Printer) verifyVerdict(ok bool, result *verify.Result, tally finding.Ta
 	p.EndFindings()
 	p.Section()
 	p.Paragraph("", fmt.Sprintf("Checked %s: %s.", table.Counted(totals.Partitions, "partition"), contents(totals)))
-	for _, sentence := range result.Unjudged {
+	for _, sentence := range result.NotChecked {
 		p.Paragraph("", "Not checked: "+sentence)
 	}
 

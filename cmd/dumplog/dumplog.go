@@ -130,7 +130,7 @@ func (d *dump) file(path string) error {
 	}
 	p, err := d.resolve(path)
 	switch {
-	case kind == format.TxnIndexFile && logdir.Vanished(err):
+	case kind == format.TxnIndexFile && logdir.IsAbsent(err):
 		// Most segments have none, and to Kafka a missing one is empty.
 		return nil
 	case err != nil:
@@ -148,7 +148,7 @@ func (d *dump) resolve(path string) (*logdir.Partition, error) {
 	if len(found.Failures) > 0 {
 		return nil, fatalError{found.Failures[0]}
 	}
-	if found.Partitions[0].Given == nil {
+	if found.Partitions[0].RequestedFile == nil {
 		return nil, unreadable(path, errors.New("is a directory"))
 	}
 	return found.Partitions[0], nil
@@ -156,7 +156,7 @@ func (d *dump) resolve(path string) (*logdir.Partition, error) {
 
 func (d *dump) txnIndex(p *logdir.Partition) error {
 	var contents index.Contents
-	if err := d.inputs.ReadGivenIndex(*p.Given, &contents); err != nil {
+	if err := d.inputs.ReadRequestedIndex(*p.RequestedFile, &contents); err != nil {
 		return unreadable(p.Path(), err)
 	}
 	// Kafka knows of no padding here, and prints zeros as entries.

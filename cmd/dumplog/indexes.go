@@ -23,7 +23,7 @@ type indexDump struct {
 }
 
 func (d *dump) sparseIndex(p *logdir.Partition) error {
-	x := &indexDump{dump: d, file: *p.Given}
+	x := &indexDump{dump: d, file: *p.RequestedFile}
 	path := x.file.Path
 	if len(p.Segments) == 0 {
 		return unreadable(path, errors.New("its log is not beside it; kseg dump reads an index alone"))
@@ -33,7 +33,7 @@ func (d *dump) sparseIndex(p *logdir.Partition) error {
 		return unreadable(p.Segments[0].Path, err)
 	}
 	defer x.log.Close()
-	if err := x.inputs.ReadGivenIndex(x.file, &x.contents); err != nil {
+	if err := x.inputs.ReadRequestedIndex(x.file, &x.contents); err != nil {
 		return unreadable(path, err)
 	}
 	if x.log.Stream != nil {

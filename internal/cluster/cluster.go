@@ -83,7 +83,7 @@ func (c *Cluster) Copies(topic string, number int32) ([]*logdir.Partition, error
 			continue
 		}
 		p, err := dir.Partition(name.String())
-		if err != nil && !logdir.Vanished(err) {
+		if err != nil && !logdir.IsAbsent(err) {
 			return nil, err
 		}
 		if err == nil && (logdir.Listing{Files: p.Names()}).HoldsSegments() {

@@ -93,7 +93,7 @@ func Compare(ctx context.Context, options walk.Options, decoding display.Decodin
 		if concerns.Failed {
 			continue
 		}
-		result.Damaged = concerns.Doubtful
+		result.Damaged = concerns.Incomplete
 		if err := result.setRelation(ctx, locate.Seeker{Options: options.Options, Decoding: decoding}, reporter); err != nil {
 			return err
 		}
@@ -175,7 +175,7 @@ func (r *Result) mayBeCompacted() bool {
 		if p.Compacted() || schema.Topic(p.Topic).Keyed() {
 			return true
 		}
-		neverCleaned = neverCleaned || p.LogDir != nil && p.LogDir.HasBrokerFiles && len(p.Doubts(sidefile.CleanerOffsets)) == 0
+		neverCleaned = neverCleaned || p.LogDir != nil && p.LogDir.HasBrokerFiles && len(p.CheckpointWarnings(sidefile.CleanerOffsets)) == 0
 	}
 	return !neverCleaned
 }
@@ -202,7 +202,7 @@ func (r *Result) setRelation(ctx context.Context, seeker locate.Seeker, reporter
 		var err error
 		if r.TopicIDs[i], err = p.TopicID(); err != nil {
 			f := p.Finding(finding.CheckpointMalformed, p.TopicIDFile, "The topic ids were not compared: "+logdir.Cause(err).Error()+".")
-			err = reporter.Finding(f.Given(finding.PartitionMetadata).Given(finding.DoneWithout))
+			err = reporter.Finding(f.With(finding.PartitionMetadata).With(finding.DoneWithout))
 		}
 		if err == nil && r.Relation == Diverged && p.Segments[0].Rereadable() {
 			r.Records[i], err = seeker.Find(ctx, p, locate.Target{Value: r.FirstDifference})

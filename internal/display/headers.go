@@ -14,7 +14,7 @@ func (l headerList) Append(dst []byte, spill row.Spill) []byte {
 	dst = append(dst, '[')
 	for headers, first := format.Headers(l), true; len(headers) > 0; first = false {
 		key, value, _ := headers.Next()
-		if dst = spill.Relieve(dst); !first {
+		if dst = spill.FlushIfLarge(dst); !first {
 			dst = append(dst, ',')
 		}
 		dst = header{key, value}.Append(dst, spill)

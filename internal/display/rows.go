@@ -19,13 +19,13 @@ type Rows struct {
 func (w *Rows) setSource(source *Source) {
 	if w.source != source {
 		w.source, w.position = source, -1
-		w.file = row.Object(w.file[:0]).Text("file", source.Path).Known("nodeId", int64(source.Partition.NodeID()))
+		w.file = row.Object(w.file[:0]).StringOrNull("file", source.Path).IntOrNull("nodeId", int64(source.Partition.NodeID()))
 		base := source.Base
 		if source.Kind == format.KRaftSnapshotFile {
 			base = 0
 		}
-		w.place = row.Object(w.place[:0]).Partition(source.Partition.Topic, source.Partition.Number).Known("segment", base).
-			Known("nodeId", int64(source.Partition.NodeID()))
+		w.place = row.Object(w.place[:0]).Partition(source.Partition.Topic, source.Partition.Number).IntOrNull("segment", base).
+			IntOrNull("nodeId", int64(source.Partition.NodeID()))
 	}
 }
 
@@ -71,7 +71,7 @@ func (w *Rows) Record(dst []byte, r *Record) []byte {
 		o = recordFields(o, r)
 	}
 	if r.DecodeErr != nil {
-		o = o.Text("decodeError", r.DecodeErr.Error())
+		o = o.StringOrNull("decodeError", r.DecodeErr.Error())
 	}
 	if r.Aborted {
 		o = o.Bool("aborted", true)

@@ -4,9 +4,9 @@ import "slices"
 
 var copyArchiveAgain = Remedy{NoAction, "The archive is incomplete, and a missing file may be the only cause. Copy the archive again."}
 
-// InCutArchive returns the finding for a file in an incomplete archive. A finding about the file's own
+// InIncompleteArchive returns the finding for a file in an incomplete archive. A finding about the file's own
 // bytes is unchanged. Any other becomes a note, because a missing member may be its only cause.
-func (f Finding) InCutArchive() Finding {
+func (f Finding) InIncompleteArchive() Finding {
 	aboutOwnBytes := []Code{
 		BadCRC, BadInnerCRC, BadRecords, DamagedBytes, TornTail, Unreadable, BadMaxTimestamp, MagicMismatch, OverLimit,
 		OffsetOrder, OffsetBelowName, OffsetOverflow, SegmentTooLarge, FutureTimestamp, IndexRagged, SnapshotCorrupt,

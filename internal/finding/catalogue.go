@@ -14,7 +14,7 @@ type entry struct {
 }
 
 type exception struct {
-	circumstance Circumstance
+	circumstance Condition
 	ruling       Ruling
 }
 
@@ -26,7 +26,7 @@ func define(code Code, usual Ruling, exceptions ...exception) Code {
 	return code
 }
 
-func given(circumstance Circumstance, ruling Ruling) exception {
+func with(circumstance Condition, ruling Ruling) exception {
 	return exception{circumstance, ruling}
 }
 

@@ -6,8 +6,8 @@ var (
 		"Normal while a producer is at work. If read_committed consumers are stuck, run `kseg txn`."}))
 
 	Leftover = define("leftover", note(nothing),
-		given(SetAside, note(keepStray)),
-		given(Unconfirmed, warning(keepStray)))
+		with(SetAside, note(keepStray)),
+		with(Unconfirmed, warning(keepStray)))
 
 	SwapPending = define("swap-pending", note(Remedy{NoAction,
 		"Keep this file: it may be the only copy of its offsets. The broker puts it in place at start."}))
@@ -16,8 +16,8 @@ var (
 		"lost+found is there because this is a mount point, set log.dirs to a folder below it."}))
 
 	FileChanged = define("file-changed", warning(runAgain),
-		given(BrokerAtWork, note(runAgain)),
-		given(Harmless, note(nothing)))
+		with(BrokerAtWork, note(runAgain)),
+		with(Harmless, note(nothing)))
 )
 
 var (

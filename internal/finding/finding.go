@@ -57,8 +57,8 @@ func (f Finding) To(destination string) Finding {
 	return f
 }
 
-// Given rules on the finding again, in the light of one more circumstance.
-func (f Finding) Given(circumstance Circumstance) Finding {
+// With rules on the finding again, in the light of one more circumstance.
+func (f Finding) With(circumstance Condition) Finding {
 	for _, exception := range catalogue[f.Code].exceptions {
 		if exception.circumstance == circumstance {
 			f.Ruling = exception.ruling
@@ -69,10 +69,10 @@ func (f Finding) Given(circumstance Circumstance) Finding {
 	return f
 }
 
-// GivenIf is Given for a circumstance that may not hold.
-func (f Finding) GivenIf(holds bool, circumstance Circumstance) Finding {
+// WithIf is Given for a circumstance that may not hold.
+func (f Finding) WithIf(holds bool, circumstance Condition) Finding {
 	if holds {
-		return f.Given(circumstance)
+		return f.With(circumstance)
 	}
 	return f
 }

@@ -4,18 +4,18 @@ import "testing"
 
 func TestEveryRulingHasAdviceAndOnlyErrorsHaveEffects(t *testing.T) {
 	t.Parallel()
-	general := []Circumstance{
+	general := []Condition{
 		"", StopsBroker, CostsRecords, CutAtStart, InMetadataLog, InKRaftSnapshot, InBootstrap, RebuiltAtStart, BelowLogStart,
 		LogDamaged, LogUnread, DoneWithout, NotCopied, CopiedAllTheSame, CopiedWhole,
 	}
 	for _, code := range Codes() {
 		findings := []Finding{New(code, "", "")}
 		for _, exception := range catalogue[code].exceptions {
-			findings = append(findings, findings[0].Given(exception.circumstance))
+			findings = append(findings, findings[0].With(exception.circumstance))
 		}
 		for _, before := range findings {
 			for _, circumstance := range general {
-				if f := before.Given(circumstance); f.Advice == "" || f.Effect != None && f.Severity != Error {
+				if f := before.With(circumstance); f.Advice == "" || f.Effect != None && f.Severity != Error {
 					t.Errorf("%s, given that %s, is ruled %+v", code, circumstance, f.Ruling)
 				}
 			}
@@ -32,14 +32,14 @@ func TestCircumstancesChangeTheRuling(t *testing.T) {
 		action   Action
 	}{
 		{New(ZeroPadding, "", ""), Note, None, NoAction},
-		{New(ZeroPadding, "", "").Given(Sealed).Given(StopsBroker), Error, NoStart, TrimPadding},
-		{New(IndexMismatch, "", "").Given(LogDamaged), Error, WrongAnswers, RewriteSegment},
-		{New(IndexMismatch, "", "").Given(LogUnread), Error, WrongAnswers, AskOperator},
-		{New(BadCRC, "", "").Given(InMetadataLog), Error, BlocksReaders, AskOperator},
-		{New(BadCRC, "", "").Given(StopsBroker).Given(CostsRecords), Error, NoStart, RewriteSegment},
-		{New(TornTail, "", "").Given(InMetadataLog), Error, Lost, NoAction},
-		{New(TornTail, "", "").Given(InMetadataLog).Given(CostsRecords), Error, Discards, AskOperator},
-		{New(OffsetGap, "", "").GivenIf(false, Compacted), Warning, None, AcceptLoss},
+		{New(ZeroPadding, "", "").With(Sealed).With(StopsBroker), Error, NoStart, TrimPadding},
+		{New(IndexMismatch, "", "").With(LogDamaged), Error, WrongAnswers, RewriteSegment},
+		{New(IndexMismatch, "", "").With(LogUnread), Error, WrongAnswers, AskOperator},
+		{New(BadCRC, "", "").With(InMetadataLog), Error, BlocksReaders, AskOperator},
+		{New(BadCRC, "", "").With(StopsBroker).With(CostsRecords), Error, NoStart, RewriteSegment},
+		{New(TornTail, "", "").With(InMetadataLog), Error, Lost, NoAction},
+		{New(TornTail, "", "").With(InMetadataLog).With(CostsRecords), Error, Discards, AskOperator},
+		{New(OffsetGap, "", "").WithIf(false, Compacted), Warning, None, AcceptLoss},
 	} {
 		if f := c.finding; f.Severity != c.severity || f.Effect != c.effect || f.Action != c.action {
 			t.Errorf("%s is a %s with the effect %s and the action %s; want %s, %s, %s", f.Code, f.Severity, f.Effect, f.Action, c.severity, c.effect, c.action)

@@ -6,15 +6,15 @@ var (
 	BadInnerCRC     = define("bad-inner-crc", fault(BlocksReaders, rewriteSegment))
 	BadRecords      = define("bad-records", fault(BlocksReaders, rewriteSegment))
 	DamagedBytes    = define("damaged-bytes", fault(BlocksReaders, rewriteSegment))
-	TornTail        = define("torn-tail", fault(Lost, cutTornTail), given(InMetadataLog, fault(Lost, leaveTornMetadata)))
+	TornTail        = define("torn-tail", fault(Lost, cutTornTail), with(InMetadataLog, fault(Lost, leaveTornMetadata)))
 	Unreadable      = define("unreadable", fault(BlocksReaders, leaveDisk))
 	BadMaxTimestamp = define("bad-max-timestamp", fault(WrongAnswers, findProducer))
 	MagicMismatch   = define("magic-mismatch", warning(exportRecords))
 	OverLimit       = define("over-limit", fault(None, raiseLimit))
 	ZeroPadding     = define("zero-padding", note(nothing),
-		given(Sealed, fault(BlocksReaders, trimPadding)),
-		given(PaddedIndex, fault(WrongAnswers, rebuildIndexes)),
-		given(Harmless, warning(rebuildIndexes)))
+		with(Sealed, fault(BlocksReaders, trimPadding)),
+		with(PaddedIndex, fault(WrongAnswers, rebuildIndexes)),
+		with(Harmless, warning(rebuildIndexes)))
 )
 
 // Faults in offsets, epochs and times.
@@ -27,12 +27,12 @@ var (
 	SegmentTooLarge = define("segment-too-large", fault(NoStart, splitSegment))
 	FutureTimestamp = define("future-timestamp", warning(correctClock))
 	OffsetGap       = define("offset-gap", warning(missingData),
-		given(Compacted, note(nothing)),
-		given(NeverCompacted, fault(Lost, missingData)),
-		given(InMetadataLog, fault(Lost, refetchMetadata)))
-	LogCutShort = define("log-cut-short", fault(Lost, missingData), given(BrokerAtWork, note(copyAgain)))
-	LogMissing  = define("log-missing", fault(Lost, missingData), given(LogUnread, warning(verifyLogFirst)))
-	LeaderEpoch = define("leader-epoch", fault(WrongAnswers, rewriteSegment), given(CopiedAllTheSame, warning(compareWithReplica)))
+		with(Compacted, note(nothing)),
+		with(NeverCompacted, fault(Lost, missingData)),
+		with(InMetadataLog, fault(Lost, refetchMetadata)))
+	LogCutShort = define("log-cut-short", fault(Lost, missingData), with(BrokerAtWork, note(copyAgain)))
+	LogMissing  = define("log-missing", fault(Lost, missingData), with(LogUnread, warning(verifyLogFirst)))
+	LeaderEpoch = define("leader-epoch", fault(WrongAnswers, rewriteSegment), with(CopiedAllTheSame, warning(compareWithReplica)))
 )
 
 var (

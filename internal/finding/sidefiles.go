@@ -2,39 +2,39 @@ package finding
 
 // Which of the files that share a code is at fault.
 const (
-	PaddedIndex       Circumstance = "the zeros are in an index that must have none"
-	TimeIndexOnly     Circumstance = "the .index is there, so the broker rebuilds nothing"
-	NotRead           Circumstance = "the file could not be read at all"
-	EpochCheckpoint   Circumstance = "the file is leader-epoch-checkpoint"
-	PartitionMetadata Circumstance = "the file is partition.metadata"
+	PaddedIndex       Condition = "the zeros are in an index that must have none"
+	TimeIndexOnly     Condition = "the .index is there, so the broker rebuilds nothing"
+	NotRead           Condition = "the file could not be read at all"
+	EpochCheckpoint   Condition = "the file is leader-epoch-checkpoint"
+	PartitionMetadata Condition = "the file is partition.metadata"
 )
 
 // Faults in the files beside a log.
 var (
 	IndexMissing = define("index-missing", note(rebuildMissingIndex),
-		given(LogDamaged, fault(None, rewriteWithIndexes)),
-		given(TimeIndexOnly, fault(WrongAnswers, rebuildIndexes)))
+		with(LogDamaged, fault(None, rewriteWithIndexes)),
+		with(TimeIndexOnly, fault(WrongAnswers, rebuildIndexes)))
 	IndexMismatch     = define("index-mismatch", fault(WrongAnswers, rebuildIndexes))
 	IndexRagged       = define("index-ragged", fault(WrongAnswers, rebuildIndexes))
-	TimeIndexMismatch = define("timeindex-mismatch", fault(WrongAnswers, rebuildIndexes), given(DoneWithout, warning(verifyLogFirst)))
-	TimeIndexShort    = define("timeindex-short", fault(WrongAnswers, rebuildIndexes), given(Harmless, warning(rebuildIndexes)))
-	TxnIndexMismatch  = define("txnindex-mismatch", fault(WrongAnswers, rebuildIndexes), given(Harmless, warning(rebuildIndexes)))
+	TimeIndexMismatch = define("timeindex-mismatch", fault(WrongAnswers, rebuildIndexes), with(DoneWithout, warning(verifyLogFirst)))
+	TimeIndexShort    = define("timeindex-short", fault(WrongAnswers, rebuildIndexes), with(Harmless, warning(rebuildIndexes)))
+	TxnIndexMismatch  = define("txnindex-mismatch", fault(WrongAnswers, rebuildIndexes), with(Harmless, warning(rebuildIndexes)))
 	AbortNotIndexed   = define("abort-not-indexed", fault(WrongAnswers, rebuildIndexes))
 
 	SnapshotCorrupt   = define("snapshot-corrupt", fault(None, replaceSnapshot))
 	SnapshotBeyondEnd = define("snapshot-beyond-end", fault(Lost, missingData))
 
 	EpochCheckpointMismatch = define("epoch-checkpoint-mismatch", fault(WrongAnswers, rebuildEpochs),
-		given(BrokerAtWork, note(copyAgain)),
-		given(CopiedAllTheSame, warning(compareWithReplica)))
+		with(BrokerAtWork, note(copyAgain)),
+		with(CopiedAllTheSame, warning(compareWithReplica)))
 	CheckpointMalformed = define("checkpoint-malformed", fault(NoStart, rewriteCheckpoint),
-		given(NotRead, warning(Remedy{NoAction, "The file may be sound. Check that you may read it, and run again."})),
-		given(IgnoredAtStart, fault(WrongAnswers, rewriteCheckpoint)),
-		given(Harmless, fault(None, rewriteCheckpoint)),
-		given(FailsAfterStart, fault(BlocksReaders, rewriteCheckpoint)),
-		given(EpochCheckpoint, fault(NoStart, rewriteEpochs)),
-		given(PartitionMetadata, fault(NoStart, writeTopicID)))
-	CheckpointAhead = define("checkpoint-ahead", note(compareCheckpoint), given(Confirmed, fault(Lost, missingData)))
+		with(NotRead, warning(Remedy{NoAction, "The file may be sound. Check that you may read it, and run again."})),
+		with(IgnoredAtStart, fault(WrongAnswers, rewriteCheckpoint)),
+		with(Harmless, fault(None, rewriteCheckpoint)),
+		with(FailsAfterStart, fault(BlocksReaders, rewriteCheckpoint)),
+		with(EpochCheckpoint, fault(NoStart, rewriteEpochs)),
+		with(PartitionMetadata, fault(NoStart, writeTopicID)))
+	CheckpointAhead = define("checkpoint-ahead", note(compareCheckpoint), with(Confirmed, fault(Lost, missingData)))
 
 	KRaftSnapshotIncomplete = define("kraft-snapshot-incomplete", fault(WrongAnswers, restoreKRaftSnapshot))
 )

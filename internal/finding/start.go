@@ -2,15 +2,15 @@ package finding
 
 // What the model of the broker's start knows about a fault.
 const (
-	RebuiltAtStart  Circumstance = "the start writes the file anew"
-	IgnoredAtStart  Circumstance = "the start does without the file"
-	FailsAfterStart Circumstance = "the broker comes up, and then fails on the file"
-	SetAside        Circumstance = "the broker keeps the directory, but does not serve it"
-	PlaceTaken      Circumstance = "a plain renaming cannot put it right"
-	Unconfirmed     Circumstance = "what was given cannot settle it"
-	MetadataDamaged Circumstance = "the metadata log is damaged"
-	Diverged        Circumstance = "two copies have different records at one offset"
-	InBootstrap     Circumstance = "it is in bootstrap.checkpoint"
+	RebuiltAtStart  Condition = "the start writes the file anew"
+	IgnoredAtStart  Condition = "the start does without the file"
+	FailsAfterStart Condition = "the broker comes up, and then fails on the file"
+	SetAside        Condition = "the broker keeps the directory, but does not serve it"
+	PlaceTaken      Condition = "a plain renaming cannot put it right"
+	Unconfirmed     Condition = "what was given cannot settle it"
+	MetadataDamaged Condition = "the metadata log is damaged"
+	Diverged        Condition = "two copies have different records at one offset"
+	InBootstrap     Condition = "it is in bootstrap.checkpoint"
 )
 
 // Faults that show only when a node's files are held against each other.
@@ -36,27 +36,27 @@ var (
 		"partitions, or pick them with --topic."}))
 
 	TopicIDMissing = define("topic-id-missing", fault(Discards, writeTopicID),
-		given(Harmless, note(writeTopicID)),
-		given(Unconfirmed, warning(writeTopicID)))
+		with(Harmless, note(writeTopicID)),
+		with(Unconfirmed, warning(writeTopicID)))
 
 	TopicIDWrong = define("topic-id-wrong", fault(Discards, Remedy{WriteTopicID, "If these records belong to the present topic " +
 		"of this name, run `kseg repair`, which writes its id. If they are of an earlier one (`kseg topics --history`), " +
 		"the broker is right to set them aside."}),
-		given(FailsAfterStart, fault(BlocksReaders, writeTopicID)),
-		given(Harmless, note(writeTopicID)))
+		with(FailsAfterStart, fault(BlocksReaders, writeTopicID)),
+		with(Harmless, note(writeTopicID)))
 
 	PartitionUnassigned = define("partition-unassigned", fault(Discards, checkAssignment),
-		given(MetadataDamaged, fault(Discards, refetchMetadata)),
-		given(Unconfirmed, warning(checkAssignment)),
-		given(Harmless, note(nothing)))
+		with(MetadataDamaged, fault(Discards, refetchMetadata)),
+		with(Unconfirmed, warning(checkAssignment)),
+		with(Harmless, note(nothing)))
 
 	PartitionMissing = define("partition-missing", fault(Lost, restorePartition),
-		given(Unconfirmed, warning(restorePartition)),
-		given(Harmless, note(nothing)))
+		with(Unconfirmed, warning(restorePartition)),
+		with(Harmless, note(nothing)))
 
 	PartitionTwice = define("partition-twice", fault(NoStart, Remedy{MoveAside, "Move this copy out of the log directories; " +
 		"it reaches no further than the other. `kseg diff` compares the two."}),
-		given(Diverged, fault(NoStart, ask("Each copy has records that the other lacks; `kseg diff` shows where they part. Move the one that "+
+		with(Diverged, fault(NoStart, ask("Each copy has records that the other lacks; `kseg diff` shows where they part. Move the one that "+
 			"is not wanted out of the log directories, and keep it: `kseg dump` reads it."))))
 
 	FutureBehind = define("future-behind", fault(Discards, Remedy{MoveAside, "Move this directory out of the log directory " +
@@ -64,7 +64,7 @@ var (
 
 	OnlyCopy = define("only-copy", fault(Lost, Remedy{Rename, "Do not remove this directory. With the broker stopped, run " +
 		"`kseg repair`, which gives it its name and its topic id back. If another replica is in sync, fetching from that is better."}),
-		given(PlaceTaken, fault(Lost, Remedy{AskOperator, "Do not remove this directory. With the broker stopped, move the " +
+		with(PlaceTaken, fault(Lost, Remedy{AskOperator, "Do not remove this directory. With the broker stopped, move the " +
 			"partition's present directory away, and run `kseg repair`; or read the records out with `kseg dump`."})))
 
 	LeftoverDamaged = define("leftover-damaged", fault(NoStart, Remedy{MoveAside, "Move the whole directory out of the log " +
@@ -72,19 +72,19 @@ var (
 
 	SegmentMisnamed = define("segment-misnamed", fault(Discards, Remedy{Rename, "With the broker stopped, give the log and its " +
 		"indexes the names that Kafka would, with 20 digits; `kseg repair` does so."}),
-		given(PlaceTaken, fault(Discards, Remedy{AskOperator, "The broker reads only plain logs named by 20 digits. Unpack the " +
+		with(PlaceTaken, fault(Discards, Remedy{AskOperator, "The broker reads only plain logs named by 20 digits. Unpack the " +
 			"file, or choose between it and the other of its name, before the start."})))
 
-	PackedFile = define("packed-file", fault(WrongAnswers, unpackFile), given(FailsAfterStart, fault(BlocksReaders, unpackFile)))
+	PackedFile = define("packed-file", fault(WrongAnswers, unpackFile), with(FailsAfterStart, fault(BlocksReaders, unpackFile)))
 
 	LogStartBeyondEnd = define("log-start-beyond-end", fault(Discards, Remedy{RewriteCheckpoint, "If the end of the log is " +
 		"missing, copy the partition from a healthy replica. If the entry is wrong, run `kseg repair`, or correct it, " +
 		"before the broker starts."}))
 
-	SnapshotMissing = define("snapshot-missing", fault(WrongAnswers, writeSnapshots), given(Harmless, warning(writeSnapshots)))
+	SnapshotMissing = define("snapshot-missing", fault(WrongAnswers, writeSnapshots), with(Harmless, warning(writeSnapshots)))
 	SnapshotStale   = define("snapshot-stale", fault(BlocksReaders, writeSnapshots))
 
-	RemoteEpochsMissing = define("remote-epochs-missing", fault(Discards, restoreEpochs), given(Unconfirmed, warning(restoreEpochs)))
+	RemoteEpochsMissing = define("remote-epochs-missing", fault(Discards, restoreEpochs), with(Unconfirmed, warning(restoreEpochs)))
 )
 
 var (

@@ -4,12 +4,12 @@ package finding
 var (
 	ManifestCorrupt = define("manifest-corrupt", fault(BlocksReaders, restoreObject))
 	// ManifestMismatch is a manifest that is well formed, and does not describe its objects.
-	ManifestMismatch = define("manifest-mismatch", fault(WrongAnswers, restoreObject), given(ObjectShort, fault(BlocksReaders, restoreObject)))
+	ManifestMismatch = define("manifest-mismatch", fault(WrongAnswers, restoreObject), with(ObjectShort, fault(BlocksReaders, restoreObject)))
 	ChunkCorrupt     = define("chunk-corrupt", fault(BlocksReaders, restoreObject))
 
 	UploadMissing = define("upload-missing", fault(Lost, missingObject),
-		given(StillReadable, fault(BlocksReaders, missingObject)),
-		given(BrokerAtWork, warning(Remedy{AskOperator, "The broker was running, so retention may have deleted these offsets since its " +
+		with(StillReadable, fault(BlocksReaders, missingObject)),
+		with(BrokerAtWork, warning(Remedy{AskOperator, "The broker was running, so retention may have deleted these offsets since its " +
 			"files were written. If not, check that the path is the whole bucket, and look for a lifecycle rule."})))
 
 	UploadUnfinished = define("upload-unfinished", note(Remedy{NoAction,
@@ -23,16 +23,16 @@ var (
 	UploadUnreferenced = define("upload-unreferenced", warning(Remedy{AskOperator,
 		"The cluster will neither read nor delete this. Delete it only if the disk's copy is newer than the objects, " +
 			"the prefix is this cluster's alone, and you do not need the records."}),
-		given(MetadataIncomplete, warning(giveOtherBrokers)),
-		given(OnAnotherBroker, note(giveOtherBrokers)))
+		with(MetadataIncomplete, warning(giveOtherBrokers)),
+		with(OnAnotherBroker, note(giveOtherBrokers)))
 )
 
 // Circumstances of tiered storage.
 const (
-	ObjectShort        Circumstance = "the object ends too soon"
-	OnAnotherBroker    Circumstance = "the partition is in use, and its records are on a disk that was not given"
-	StillReadable      Circumstance = "kseg can read the records, though the broker cannot"
-	MetadataIncomplete Circumstance = "the records that would refer to it may not have been given"
+	ObjectShort        Condition = "the object ends too soon"
+	OnAnotherBroker    Condition = "the partition is in use, and its records are on a disk that was not given"
+	StillReadable      Condition = "kseg can read the records, though the broker cannot"
+	MetadataIncomplete Condition = "the records that would refer to it may not have been given"
 )
 
 var (

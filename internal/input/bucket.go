@@ -25,9 +25,9 @@ type Bucket struct {
 	Local *logdir.Partition
 
 	// These are set once the partition is loaded. Others are the objects that belong to no upload.
-	Uploads []*tiered.Upload
-	Others  []tiered.Object
-	Plan    *tiered.Plan
+	Segments []*tiered.RemoteSegment
+	Others   []tiered.Object
+	Plan     *tiered.Plan
 
 	resolver *resolver
 	view     *tiered.View
@@ -44,7 +44,7 @@ func BucketOf(p *logdir.Partition) *Bucket {
 }
 
 // RemoteSegmentOf is the remote segment that s is read from, or nil. s may be nil too.
-func RemoteSegmentOf(s *logdir.Segment) *tiered.Upload {
+func RemoteSegmentOf(s *logdir.Segment) *tiered.RemoteSegment {
 	if s == nil || !s.Remote {
 		return nil
 	}
@@ -70,7 +70,7 @@ func (r *resolver) addBucket(dir string, entries []store.Entry) {
 }
 
 func (b *Bucket) newView() {
-	b.view = tiered.NewView(b.resolver.files.Tree, b.resolver.cache, b.Uploads)
+	b.view = tiered.NewView(b.resolver.files.Tree, b.resolver.cache, b.Segments)
 	b.view.Options = b.resolver.files.Options
 }
 
@@ -81,10 +81,10 @@ func (b *Bucket) failure(err error) error {
 	return logdir.InputError(b.Dirs[0], err)
 }
 
-func byBase(a, b *tiered.Upload) int { return cmp.Compare(a.Base, b.Base) }
+func byBase(a, b *tiered.RemoteSegment) int { return cmp.Compare(a.Base, b.Base) }
 
 func (b *Bucket) load() (*logdir.Partition, error) {
-	slices.SortStableFunc(b.Uploads, byBase)
+	slices.SortStableFunc(b.Segments, byBase)
 	b.entries = nil
 	if b.newView(); b.Local != nil {
 		return b.join()
@@ -92,7 +92,7 @@ func (b *Bucket) load() (*logdir.Partition, error) {
 	p := b.newPartition()
 	known, from, until, err := b.limitsOf(b.disk)
 	if err == nil {
-		err = b.plan(b.Uploads, known, from)
+		err = b.plan(b.Segments, known, from)
 	}
 	if err != nil {
 		return nil, err
@@ -126,15 +126,15 @@ func (b *Bucket) viewed(dir string) *logdir.Files {
 	return files
 }
 
-func (b *Bucket) plan(uploads []*tiered.Upload, known epoch.History, logStart int64) (err error) {
-	planner := tiered.Planner{View: b.view, Uploads: uploads, Known: known}
+func (b *Bucket) plan(uploads []*tiered.RemoteSegment, known epoch.History, logStart int64) (err error) {
+	planner := tiered.Planner{View: b.view, Segments: uploads, Known: known}
 	target := b.resolver.options.Target
 	if target != nil {
 		target = &tiered.Target{Value: target.Value, ByTime: target.ByTime, Floor: logStart, Thorough: target.Thorough}
 	}
 	// Only a request costs enough to be worth a presumption.
 	if target != nil && !target.Thorough && len(uploads) > 0 && store.IsURL(b.Dirs[0]) {
-		if b.Plan, err = planner.Sketch(b.resolver.files.Context(), *target); b.Plan != nil || err != nil {
+		if b.Plan, err = planner.PlanLookup(b.resolver.files.Context(), *target); b.Plan != nil || err != nil {
 			return err
 		}
 	}
@@ -160,8 +160,8 @@ func (b *Bucket) fill(p *logdir.Partition) {
 	if p.SearchFrom = b.Plan.SearchFrom; b.Local != nil {
 		return
 	}
-	for _, u := range b.Uploads {
-		if d := u.Description(); d != nil && d.Topic != "" && (b.TopicID == "" || d.TopicID == b.TopicID && d.Partition == b.Partition && strings.HasSuffix(b.Topic, d.Topic)) {
+	for _, u := range b.Segments {
+		if d := u.Metadata(); d != nil && d.Topic != "" && (b.TopicID == "" || d.TopicID == b.TopicID && d.Partition == b.Partition && strings.HasSuffix(b.Topic, d.Topic)) {
 			b.Owner = d.Owner
 			break
 		}
@@ -174,10 +174,10 @@ func (b *Bucket) fill(p *logdir.Partition) {
 
 // findOrphans lists the uploads that have lost their log, where no other stands in.
 func (b *Bucket) findOrphans(p *logdir.Partition, from, until int64) {
-	for _, u := range b.Uploads {
+	for _, u := range b.Segments {
 		if !u.Has(tiered.Log) && max(u.Base, u.End) >= from && u.Base < until && b.Plan.Holder(u.Base) == nil {
 			object := cmp.Or(u.Object(tiered.Indexes), u.Object(tiered.OffsetIndex), &u.Objects[0])
-			p.Orphans = append(p.Orphans, logdir.File{Path: object.Path, FileName: format.FileName{Kind: format.IndexFile, Offset: u.Base}})
+			p.OrphanedIndexes = append(p.OrphanedIndexes, logdir.File{Path: object.Path, FileName: format.FileName{Kind: format.IndexFile, Offset: u.Base}})
 		}
 	}
 }

@@ -148,7 +148,7 @@ func TestAnyUploadsGiveTheLatestLeadersLogOnce(t *testing.T) {
 			bucket.Upload(truth, first, next)
 		}
 		p := onlyPartition(t, m.survey(input.Options{}, bucket.Folder()))
-		if got := valuesIn(t, p); !slices.Equal(got, valuesOf(truth, 0, end)) || len(p.Unread)+len(p.Orphans) > 0 {
+		if got := valuesIn(t, p); !slices.Equal(got, valuesOf(truth, 0, end)) || len(p.MisnamedLogs)+len(p.OrphanedIndexes) > 0 {
 			t.Fatalf("got %v of %v from %v", got, truth, slices.Sorted(maps.Keys(m.files)))
 		}
 	})

@@ -44,7 +44,7 @@ func (r *resolver) descend(dir, resolved string, contents logdir.Listing) {
 }
 
 func (r *resolver) holdsUploads(contents logdir.Listing) bool {
-	return tiered.HoldsUploads(contents.Files) || r.inBucket && contents.HoldsSegments()
+	return tiered.HoldsRemoteSegments(contents.Files) || r.inBucket && contents.HoldsSegments()
 }
 
 // meetsForeign reports the first of another product's objects under a path.
@@ -94,7 +94,7 @@ func (r *resolver) children(dir, resolved string, contents logdir.Listing, logDi
 		}
 		c.name, c.named = format.ParseDirName(entry.Name)
 		c.owner, c.owned = tiered.ParseOwner(parent, entry.Name)
-		c.inTopic = tiered.SurelyID(c.owner.TopicID) && !strings.HasSuffix(entry.Name, c.owner.TopicID)
+		c.inTopic = tiered.IsRandomID(c.owner.TopicID) && !strings.HasSuffix(entry.Name, c.owner.TopicID)
 		if entry.Name == "lost+found" || entry.Name == logdir.IndexCacheName || !c.named && entry.Name[0] == '.' || r.visited[c.resolved] {
 			continue
 		}
@@ -168,7 +168,7 @@ func (r *resolver) enter(children []child) (holdsPartitions bool) {
 				isUploads := r.holdsUploads(c.contents)
 				holdsUploads, holdsPartitions = holdsUploads || isUploads && c.owned, holdsPartitions || !isUploads && c.named && c.contents.HoldsSegments()
 				r.descend(c.path, c.resolved, c.contents)
-			case !logdir.Vanished(c.err):
+			case !logdir.IsAbsent(c.err):
 				r.fail(c.path, c.err)
 			}
 		}

@@ -29,7 +29,7 @@ func (r *resolver) parent(dir string) (*parent, error) {
 	if errors.Is(err, fs.ErrPermission) {
 		return nil, fmt.Errorf("its directory cannot be listed: %w", logdir.Cause(err))
 	}
-	if r.parents[dir] = new(parent); tiered.HoldsUploads(contents.Files) {
+	if r.parents[dir] = new(parent); tiered.HoldsRemoteSegments(contents.Files) {
 		r.parents[dir].remote = &Source{Bucket: r.bucketAt(dir, contents.Entries)}
 	} else {
 		r.parents[dir].siblings = r.lister.Siblings(dir, contents)

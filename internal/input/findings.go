@@ -20,7 +20,7 @@ func (b *Bucket) Findings(p *logdir.Partition) []finding.Finding {
 	}
 	for _, u := range b.Plan.Chosen {
 		if u.Corrupt != nil {
-			found = append(found, CorruptManifest(p, u).Given(finding.DoneWithout))
+			found = append(found, CorruptManifest(p, u).With(finding.DoneWithout))
 		}
 		for _, chunk := range u.BadChunks() {
 			message := fmt.Sprintf("Chunk %d, which has the segment from byte %d on, cannot be decompressed: %v.", chunk.Number, chunk.Original, chunk.Err)
@@ -34,11 +34,11 @@ func (b *Bucket) Findings(p *logdir.Partition) []finding.Finding {
 // missingStart reports the offsets that a joined partition should begin with, and does not.
 func missingStart(p *logdir.Partition) (finding.Finding, bool) {
 	first, last, lacks := p.OnlyRemote()
-	for _, orphan := range p.Orphans {
+	for _, orphan := range p.OrphanedIndexes {
 		last = min(last, orphan.Offset-1)
 	}
 	message := fmt.Sprintf("The log starts at offset %d, but neither the disk nor the bucket has anything below %d.", first, last+1)
-	return p.Finding(finding.UploadMissing, p.Dir, message).Offsets(first, last).GivenIf(p.Running(), finding.BrokerAtWork), lacks && first <= last
+	return p.Finding(finding.UploadMissing, p.Dir, message).Offsets(first, last).WithIf(p.Running(), finding.BrokerAtWork), lacks && first <= last
 }
 
 func divergedSegment(p *logdir.Partition, stale tiered.Stale) finding.Finding {
@@ -52,7 +52,7 @@ func divergedSegment(p *logdir.Partition, stale tiered.Stale) finding.Finding {
 }
 
 // CorruptManifest reports an upload whose manifest cannot be made out.
-func CorruptManifest(p *logdir.Partition, u *tiered.Upload) finding.Finding {
+func CorruptManifest(p *logdir.Partition, u *tiered.RemoteSegment) finding.Finding {
 	message := fmt.Sprintf("The manifest cannot be used: %v. kseg reads the log without it.", u.Corrupt)
 	return p.Finding(finding.ManifestCorrupt, u.Path(tiered.Manifest), message).Offsets(u.Base, max(u.End, u.Base))
 }

@@ -77,7 +77,7 @@ func (r *resolver) join() {
 }
 
 func (s Source) joinable() bool {
-	return s.OnDisk() && s.Partition.Given == nil && s.Partition.Topic != ""
+	return s.OnDisk() && s.Partition.RequestedFile == nil && s.Partition.Topic != ""
 }
 
 // pickOf is a pick that takes in the partitions that can be joined.
@@ -125,7 +125,7 @@ func (b *Bucket) join() (*logdir.Partition, error) {
 	if err != nil {
 		return nil, err
 	}
-	uploads, own := b.Uploads[:sort.Search(len(b.Uploads), func(i int) bool { return b.Uploads[i].Base >= until })], local.Segments
+	uploads, own := b.Segments[:sort.Search(len(b.Segments), func(i int) bool { return b.Segments[i].Base >= until })], local.Segments
 	if until == math.MaxInt64 {
 		uploads, own = b.withOwnSegments(), nil
 	}
@@ -137,7 +137,7 @@ func (b *Bucket) join() (*logdir.Partition, error) {
 	for _, segment := range own {
 		p.AppendSegment(new(*segment))
 	}
-	p.Orphans = slices.DeleteFunc(slices.Clone(local.Orphans), func(f logdir.File) bool { return b.Plan.Holder(f.Offset) != nil })
+	p.OrphanedIndexes = slices.DeleteFunc(slices.Clone(local.OrphanedIndexes), func(f logdir.File) bool { return b.Plan.Holder(f.Offset) != nil })
 	b.findOrphans(p, logStart, until)
 
 	// What the disk knows of producers and epochs holds only as far as its log does.
@@ -172,7 +172,7 @@ func (b *Bucket) limitsOf(disk *logdir.Partition) (known epoch.History, from, un
 	if len(segments) == 0 {
 		return known, from, math.MaxInt64, nil
 	}
-	for _, last := range slices.Backward(b.Uploads) {
+	for _, last := range slices.Backward(b.Segments) {
 		if !last.Finished() || !last.Has(tiered.Log) {
 			continue
 		}
@@ -187,10 +187,10 @@ func (b *Bucket) limitsOf(disk *logdir.Partition) (known epoch.History, from, un
 }
 
 // withOwnSegments lets the broker's segments compete as uploads.
-func (b *Bucket) withOwnSegments() []*tiered.Upload {
-	uploads := slices.Clone(b.Uploads)
+func (b *Bucket) withOwnSegments() []*tiered.RemoteSegment {
+	uploads := slices.Clone(b.Segments)
 	for _, s := range b.Local.Segments {
-		u := tiered.NewUpload(s.Offset, "")
+		u := tiered.NewRemoteSegment(s.Offset, "")
 		u.OnDisk = true
 		u.Objects = slices.DeleteFunc([]tiered.Object{
 			{Part: tiered.Log, Path: s.Path}, {Part: tiered.OffsetIndex, Path: s.Index},

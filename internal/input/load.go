@@ -70,13 +70,13 @@ func Readable(found logdir.Found) logdir.Found {
 // Unsupported is why none of a partition's remote segments can be read, though they may be valid.
 func Unsupported(p *logdir.Partition) error {
 	b := BucketOf(p)
-	if b == nil || len(b.Plan.Chosen) == 0 || slices.ContainsFunc(b.Plan.Chosen, func(u *tiered.Upload) bool { return u.Refusal == nil }) {
+	if b == nil || len(b.Plan.Chosen) == 0 || slices.ContainsFunc(b.Plan.Chosen, func(u *tiered.RemoteSegment) bool { return u.Unsupported == nil }) {
 		return nil
 	}
-	if p.Given != nil {
-		return logdir.InputError(p.Given.Path, b.Plan.Chosen[0].Refusal)
+	if p.RequestedFile != nil {
+		return logdir.InputError(p.RequestedFile.Path, b.Plan.Chosen[0].Unsupported)
 	}
-	return logdir.InputError(b.Dirs[0], b.Plan.Chosen[0].Refusal)
+	return logdir.InputError(b.Dirs[0], b.Plan.Chosen[0].Unsupported)
 }
 
 // Load gives the partition with its remote segments. A directory that was only
@@ -94,13 +94,13 @@ func (s Source) Load() logdir.Found {
 		if err != nil {
 			return logdir.Found{Failures: []error{logdir.InputError(dir, err)}}
 		}
-		if b.Local == nil && !r.inBucket && !tiered.HoldsUploads(contents.Files) {
+		if b.Local == nil && !r.inBucket && !tiered.HoldsRemoteSegments(contents.Files) {
 			other := newResolver(r.files, r.options, r.cache)
 			other.descend(dir, store.RealPath(dir), contents)
 			return other.Load()
 		}
 		uploads, others := tiered.Group(dir, contents.Entries)
-		b.Uploads, b.Others = append(b.Uploads, uploads...), append(b.Others, others...)
+		b.Segments, b.Others = append(b.Segments, uploads...), append(b.Others, others...)
 	}
 	loaded, err := b.load()
 	switch {

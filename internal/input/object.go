@@ -37,18 +37,18 @@ func (r *resolver) addObject(path, part string, source *Source) error {
 	}
 	name, _ := tiered.ParseObjectName(filepath.Base(path))
 	bucket := BucketOf(source.Partition)
-	uploads := bucket.Uploads
-	at, _ := slices.BinarySearchFunc(uploads, &tiered.Upload{Base: name.Base}, byBase)
-	i := slices.IndexFunc(uploads[at:], func(u *tiered.Upload) bool { return u.Base == name.Base && u.ID == name.ID })
+	uploads := bucket.Segments
+	at, _ := slices.BinarySearchFunc(uploads, &tiered.RemoteSegment{Base: name.Base}, byBase)
+	i := slices.IndexFunc(uploads[at:], func(u *tiered.RemoteSegment) bool { return u.Base == name.Base && u.ID == name.ID })
 	if i < 0 {
 		return fs.ErrNotExist
 	}
-	p, err := bucket.OneUpload(uploads[at+i])
+	p, err := bucket.OneSegment(uploads[at+i])
 	if err != nil {
 		return err
 	}
 	if part != "" {
-		path = store.Join(BucketOf(p).Uploads[0].Path(tiered.Indexes), part)
+		path = store.Join(BucketOf(p).Segments[0].Path(tiered.Indexes), part)
 		if _, err := p.Files.Stat(path); err != nil {
 			return fs.ErrNotExist
 		}
@@ -56,11 +56,11 @@ func (r *resolver) addObject(path, part string, source *Source) error {
 	// The manifest and the .indexes object stand for the log.
 	switch given := fileAt(path); {
 	case given.Kind == format.SnapshotFile:
-		p.Given, p.Segments, p.Snapshots = &given, nil, []logdir.File{given}
+		p.RequestedFile, p.Segments, p.Snapshots = &given, nil, []logdir.File{given}
 	case part == sidefile.EpochsName || name.Part == tiered.Epochs:
-		p.Given, p.Segments, p.Snapshots, p.EpochsFile = &given, nil, nil, path
+		p.RequestedFile, p.Segments, p.Snapshots, p.EpochsFile = &given, nil, nil, path
 	case given.Kind != format.UnknownFile:
-		p.Given = &given
+		p.RequestedFile = &given
 	}
 	if bucket.Plan.Holder(name.Base) == uploads[at+i] {
 		p.PartOf(source.Partition)
@@ -71,22 +71,22 @@ func (r *resolver) addObject(path, part string, source *Source) error {
 
 var errNoLogObject = errors.New("is part of an upload whose .log is not beside it")
 
-// OneUpload makes a partition of the whole of one upload, whatever the plan has made of it.
-func (b *Bucket) OneUpload(planned *tiered.Upload) (*logdir.Partition, error) {
+// OneSegment makes a partition of the whole of one upload, whatever the plan has made of it.
+func (b *Bucket) OneSegment(planned *tiered.RemoteSegment) (*logdir.Partition, error) {
 	if !planned.Has(tiered.Log) {
 		return nil, errNoLogObject
 	}
-	u := tiered.NewUpload(planned.Base, planned.ID)
+	u := tiered.NewRemoteSegment(planned.Base, planned.ID)
 	u.Objects = planned.Objects
-	uploads := []*tiered.Upload{u}
-	b = &Bucket{Owner: b.Owner, Dirs: b.Dirs[:1], Uploads: uploads, Plan: &tiered.Plan{Chosen: uploads}, resolver: b.resolver}
+	uploads := []*tiered.RemoteSegment{u}
+	b = &Bucket{Owner: b.Owner, Dirs: b.Dirs[:1], Segments: uploads, Plan: &tiered.Plan{Chosen: uploads}, resolver: b.resolver}
 	b.newView()
 	if err := b.view.Describe(b.resolver.files.Context(), u); err != nil {
 		return nil, err
 	}
-	u.Refusal = cmp.Or(u.Refusal, planned.Refusal)
+	u.Unsupported = cmp.Or(u.Unsupported, planned.Unsupported)
 	one := b.newPartition()
 	b.fill(one)
-	one.Given, one.Lone = &one.Segments[0].File, true
+	one.RequestedFile, one.Standalone = &one.Segments[0].File, true
 	return one, nil
 }

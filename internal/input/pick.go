@@ -83,7 +83,7 @@ func (k Pick) among(folders []store.Entry) Pick {
 // leavesOut judges a folder by every reading of its name. It is sure if no person would have chosen that.
 func (k Pick) leavesOut(name string, c *child) (out, sure bool) {
 	topic, id, _ := tiered.CutTopicID(name)
-	switch isTopic := tiered.SurelyID(id); {
+	switch isTopic := tiered.IsRandomID(id); {
 	case !k.Narrows():
 		return false, false
 	case c.inTopic:

@@ -115,7 +115,7 @@ func (r *resolver) resolvePrefix(path string, notThere error) error {
 	entries, err := r.files.Tree.ListPrefix(r.files.Context(), dir, filepath.Base(path))
 	entries = slices.DeleteFunc(entries, func(e store.Entry) bool {
 		_, id, _ := tiered.CutTopicID(e.Name)
-		return !e.Dir || !tiered.SurelyID(id)
+		return !e.Dir || !tiered.IsRandomID(id)
 	})
 	if err != nil || len(entries) == 0 || os.IsPathSeparator(path[len(path)-1]) {
 		return notThere

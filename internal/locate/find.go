@@ -113,7 +113,7 @@ func (s Seeker) Find(ctx context.Context, p *logdir.Partition, target Target) (*
 		return nil, err
 	}
 	f.setReason()
-	location.Findings = append(location.Findings, p.Doubts(sidefile.LogStartOffsets)...)
+	location.Findings = append(location.Findings, p.CheckpointWarnings(sidefile.LogStartOffsets)...)
 	if location.Segment == nil {
 		return location, nil
 	}

@@ -59,7 +59,7 @@ func assemble(p *Partition, names []string) {
 func (p *Partition) noteUnexpected(file File) {
 	loaded := file.Kind != format.KRaftSnapshotFile && strings.HasSuffix(file.Path, file.Kind.Extension())
 	if loaded && !file.Exact {
-		p.Strangers = append(p.Strangers, file.Path)
+		p.UnexpectedEntries = append(p.UnexpectedEntries, file.Path)
 	}
 }
 
@@ -99,7 +99,7 @@ func (p *Partition) addFiles(files []File, replaced bool) {
 		case segment == nil && halfDeleted(files, file.Kind):
 			p.Leftovers = append(p.Leftovers, file.Path)
 		case segment == nil:
-			p.Orphans = append(p.Orphans, file)
+			p.OrphanedIndexes = append(p.OrphanedIndexes, file)
 		case file.Stem != segment.Stem || p.LogDir != nil && p.LogDir.HasBrokerFiles:
 			p.noteUnexpected(file)
 		}

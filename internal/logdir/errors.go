@@ -32,8 +32,8 @@ func (e *inputError) Error() string {
 
 func (e *inputError) Unwrap() error { return e.cause }
 
-// Vanished reports whether err means that a listed file is gone.
-func Vanished(err error) bool { return errors.Is(err, fs.ErrNotExist) }
+// IsAbsent reports whether err means that a listed file is gone.
+func IsAbsent(err error) bool { return errors.Is(err, fs.ErrNotExist) }
 
 // SplitInputError takes apart what InputError has made.
 func SplitInputError(err error) (path string, cause error) {

@@ -34,7 +34,7 @@ func (around *Siblings) File(path string) *Partition {
 	_, name := filepath.Split(path)
 	given := File{path, format.ParseFileName(name)}
 	whole := around.whole
-	p := &Partition{Files: whole.Files, Dir: whole.Dir, Topic: whole.Topic, Number: whole.Number, Given: &given, Lone: true}
+	p := &Partition{Files: whole.Files, Dir: whole.Dir, Topic: whole.Topic, Number: whole.Number, RequestedFile: &given, Standalone: true}
 
 	log := given
 	switch {
@@ -72,8 +72,8 @@ func (around *Siblings) File(path string) *Partition {
 
 // Standalone makes a partition of one log or KRaft snapshot, without looking at its directory.
 func (f *Files) Standalone(path string, name format.FileName) *Partition {
-	p := &Partition{Files: f, Dir: store.Parent(path), Number: -1, Given: &File{path, name}, Lone: true}
-	p.AppendSegment(&Segment{File: *p.Given})
+	p := &Partition{Files: f, Dir: store.Parent(path), Number: -1, RequestedFile: &File{path, name}, Standalone: true}
+	p.AppendSegment(&Segment{File: *p.RequestedFile})
 	return p
 }
 

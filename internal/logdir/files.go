@@ -36,8 +36,8 @@ func (f *Files) Context() context.Context { return f.ctx }
 // LocalFiles reads the local disk alone.
 func LocalFiles(ctx context.Context) *Files { return NewFiles(ctx, store.NewTree(store.Local{})) }
 
-// Packed lists the files read so far that are packed.
-func (f *Files) Packed() []string {
+// Compressed lists the files read so far that are packed.
+func (f *Files) Compressed() []string {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	return slices.Sorted(maps.Keys(f.unpacked))

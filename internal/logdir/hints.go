@@ -25,9 +25,9 @@ func (s *Segment) LastEntries() (index.OffsetEntry, index.TimeEntry) {
 	return byOffset, byTime
 }
 
-// BrokersTime is the largest timestamp as the broker has it for a closed segment:
+// LargestIndexedTime is the largest timestamp as the broker has it for a closed segment:
 // the very last entry of .timeindex, even if that is padding.
-func (s *Segment) BrokersTime() (timestamp int64, known bool) {
+func (s *Segment) LargestIndexedTime() (timestamp int64, known bool) {
 	data, size, closeTimes := s.Partition.Files.OpenForSearch(s.TimeIndex)
 	defer closeTimes()
 	if size < index.TimeEntrySize || size > math.MaxInt32 {
@@ -39,12 +39,12 @@ func (s *Segment) BrokersTime() (timestamp int64, known bool) {
 // FormerStart is where leader-epoch-checkpoint has the log begin, if that is below the
 // first segment and nothing accounts for it: the broker moves it up before it deletes one.
 func (p *Partition) FormerStart() (int64, bool) {
-	if p.Given != nil || p.LogDir == nil || !p.LogDir.HasBrokerFiles || p.Remote != nil || p.EpochsFile == "" ||
+	if p.RequestedFile != nil || p.LogDir == nil || !p.LogDir.HasBrokerFiles || p.Remote != nil || p.EpochsFile == "" ||
 		len(p.Segments) == 0 || p.Segments[0].Offset == 0 || schema.Topic(p.Topic) == schema.Metadata {
 		return 0, false
 	}
 	// A tiered log keeps the epochs of its uploads, and is listed with its start.
-	if p.Checkpointed(sidefile.LogStartOffsets) >= 0 || len(p.Doubts(sidefile.LogStartOffsets)) > 0 {
+	if p.Checkpointed(sidefile.LogStartOffsets) >= 0 || len(p.CheckpointWarnings(sidefile.LogStartOffsets)) > 0 {
 		return 0, false
 	}
 	// What is wrong with the file is for verify to say.

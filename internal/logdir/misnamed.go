@@ -21,10 +21,10 @@ func (p *Partition) FindMisnamedLogs(names []string) {
 		file := File{store.Join(p.Dir, name), parsed}
 		taken := p.SegmentAt(file.Offset)
 		if taken == nil || taken.Path != file.Path && (&Segment{File: file, Partition: p}).endOffset() > taken.endOffset() {
-			p.Unread = append(p.Unread, file)
+			p.MisnamedLogs = append(p.MisnamedLogs, file)
 		}
 	}
-	slices.SortStableFunc(p.Unread, func(a, b File) int { return cmp.Compare(a.Offset, b.Offset) })
+	slices.SortStableFunc(p.MisnamedLogs, func(a, b File) int { return cmp.Compare(a.Offset, b.Offset) })
 }
 
 // oddlyNamedLog reads the name of a log that a broker would not have given it.

@@ -84,12 +84,12 @@ func (in *openFile) sniff() error {
 	if in.head = first[:min(n, format.HeaderSize)]; err != nil && !errors.Is(err, io.EOF) && !decode.IsMediaError(err) {
 		return err
 	}
-	if compressed.Sniff(in.head) == "" {
+	if compressed.Detect(in.head) == "" {
 		return nil
 	}
 	err = in.readAsStream(io.NewSectionReader(in.file, 0, size), size)
 	// Damage can begin with gzip's three bytes too, and then the file is read as it is.
-	if broken, is := errors.AsType[*compressed.BrokenError](err); is && broken.Format == compressed.Gzip && !broken.Cut {
+	if broken, is := errors.AsType[*compressed.StreamError](err); is && broken.Format == compressed.Gzip && !broken.Cut {
 		return nil
 	}
 	return err
@@ -99,7 +99,7 @@ func (in *openFile) sniff() error {
 func (in *openFile) readAsStream(r io.Reader, size int64) error {
 	buffered := bufio.NewReaderSize(r, 64<<10)
 	head, err := buffered.Peek(format.FrameSize)
-	if packing := compressed.Sniff(head); packing != "" {
+	if packing := compressed.Detect(head); packing != "" {
 		buffered = bufio.NewReader(&unpacking{Reader: compressed.NewReader(packing, buffered), size: size})
 		head, err = buffered.Peek(format.FrameSize)
 	}
@@ -118,7 +118,7 @@ type unpacking struct {
 }
 
 func (u *unpacking) Read(p []byte) (int, error) {
-	if u.unpacked > compressed.Allowance(max(u.size, u.Consumed())) {
+	if u.unpacked > compressed.MaxDecompressedSize(max(u.size, u.Consumed())) {
 		return 0, errBomb
 	}
 	n, err := u.Reader.Read(p)

@@ -30,20 +30,20 @@ type Partition struct {
 	// SearchFrom is an offset below which, by the remote segments' manifests, no record is as late as the time sought.
 	SearchFrom int64
 
-	// Given is the file that was asked for, or nil for a whole directory.
-	Given *File
-	// Lone says that the file lies outside a partition directory, so nothing can
+	// RequestedFile is the file that was asked for, or nil for a whole directory.
+	RequestedFile *File
+	// Standalone says that the file lies outside a partition directory, so nothing can
 	// be concluded from what is beside it.
-	Lone bool
+	Standalone bool
 
 	Snapshots      []File
 	KRaftSnapshots []*Segment
-	// Orphans are indexes whose log is gone.
-	Orphans []File
-	// Unread are logs that were passed over, being renamed or a second of one offset.
-	Unread []File
-	// Leftovers are files that the broker would delete, and Strangers ones that would stop it.
-	Leftovers, Strangers []string
+	// OrphanedIndexes are indexes whose log is gone.
+	OrphanedIndexes []File
+	// MisnamedLogs are logs that were passed over, being renamed or a second of one offset.
+	MisnamedLogs []File
+	// Leftovers are files that the broker would delete, and UnexpectedEntries ones that would stop it.
+	Leftovers, UnexpectedEntries []string
 	// These paths are empty for a file that is not there.
 	EpochsFile, TopicIDFile, QuorumStateFile string
 
@@ -80,7 +80,9 @@ func (p *Partition) SegmentPath(base int64, kind format.FileKind) string {
 }
 
 // PartOf makes a requested file a live part of a partition.
-func (p *Partition) PartOf(whole *Partition) { p.Lone, p.LogDir, p.whole = false, whole.LogDir, whole }
+func (p *Partition) PartOf(whole *Partition) {
+	p.Standalone, p.LogDir, p.whole = false, whole.LogDir, whole
+}
 
 // Whole is the partition that a given file is a live part of, or else p itself.
 func (p *Partition) Whole() *Partition { return cmp.Or(p.whole, p) }
@@ -136,8 +138,8 @@ func (p *Partition) Finding(code finding.Code, file, message string) finding.Fin
 
 // Path is what was asked for: the file, or else the directory.
 func (p *Partition) Path() string {
-	if p.Given != nil {
-		return p.Given.Path
+	if p.RequestedFile != nil {
+		return p.RequestedFile.Path
 	}
 	return p.Dir
 }
@@ -174,8 +176,8 @@ func (p *Partition) LogStart() int64 {
 // Compacted reports whether the log cleaner has worked on the partition.
 func (p *Partition) Compacted() bool { return p.Checkpointed(sidefile.CleanerOffsets) >= 0 }
 
-// Doubts warns of the checkpoints, among those that an answer rests on, that cannot be read.
-func (p *Partition) Doubts(used ...sidefile.Checkpoint) []finding.Finding {
+// CheckpointWarnings warns of the checkpoints, among those that an answer rests on, that cannot be read.
+func (p *Partition) CheckpointWarnings(used ...sidefile.Checkpoint) []finding.Finding {
 	var doubts []finding.Finding
 	for _, which := range used {
 		if p.LogDir == nil {
@@ -183,14 +185,14 @@ func (p *Partition) Doubts(used ...sidefile.Checkpoint) []finding.Finding {
 		}
 		if file := p.LogDir.Checkpoint(which); file.Err != nil && file.Offsets == nil {
 			f := p.Finding(finding.CheckpointMalformed, file.Path, "Ignored this file: "+Cause(file.Err).Error()+".")
-			doubts = append(doubts, f.GivenIf(!sidefile.IsMalformed(file.Err), finding.NotRead).Given(finding.DoneWithout))
+			doubts = append(doubts, f.WithIf(!sidefile.IsMalformed(file.Err), finding.NotRead).With(finding.DoneWithout))
 		}
 	}
 	return doubts
 }
 
-// Relisted reports whether files have come or gone since the directory was listed.
-func (p *Partition) Relisted() bool {
+// ListingChanged reports whether files have come or gone since the directory was listed.
+func (p *Partition) ListingChanged() bool {
 	if p.names == nil {
 		return false
 	}
@@ -200,7 +202,7 @@ func (p *Partition) Relisted() bool {
 
 // OnlyRemote gives the offsets that the log has, by its checkpoint, below the first segment here.
 func (p *Partition) OnlyRemote() (first, last int64, some bool) {
-	if len(p.Segments) == 0 || p.Given != nil {
+	if len(p.Segments) == 0 || p.RequestedFile != nil {
 		return 0, 0, false
 	}
 	first, last = p.Checkpointed(sidefile.LogStartOffsets), p.Segments[0].Base()-1

@@ -24,7 +24,7 @@ type Reader struct {
 
 // Open opens the log. Its errors do not name the file: see InputError.
 func (s *Segment) Open() (*Reader, error) {
-	in, err := s.Partition.Files.open(s.Path, s.Partition.Given != nil)
+	in, err := s.Partition.Files.open(s.Path, s.Partition.RequestedFile != nil)
 	if err != nil {
 		return nil, err
 	}

@@ -70,8 +70,8 @@ func (f *Files) ReadIndex(path string, kind format.FileKind, contents *index.Con
 	return nil
 }
 
-// ReadGivenIndex is ReadIndex for a file that was asked for by name, and so may be anything.
-func (f *Files) ReadGivenIndex(file File, contents *index.Contents) error {
+// ReadRequestedIndex is ReadIndex for a file that was asked for by name, and so may be anything.
+func (f *Files) ReadRequestedIndex(file File, contents *index.Contents) error {
 	if err := f.ReadIndex(file.Path, file.Kind, contents); err != nil {
 		return err
 	}
@@ -115,8 +115,8 @@ func (p *Partition) CorruptSnapshot(path string, size int64, corrupt error) find
 	return p.Finding(finding.SnapshotCorrupt, path, fmt.Sprintf("The snapshot is corrupt: %v.", corrupt)).Bytes(0, size, size)
 }
 
-// RaggedIndex reports an index that ends in the middle of an entry.
-func (p *Partition) RaggedIndex(path string, contents *index.Contents) (finding.Finding, bool) {
+// PartialIndexEntry reports an index that ends in the middle of an entry.
+func (p *Partition) PartialIndexEntry(path string, contents *index.Contents) (finding.Finding, bool) {
 	ragged := contents.Ragged()
 	if ragged == 0 {
 		return finding.Finding{}, false

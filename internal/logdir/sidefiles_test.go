@@ -54,7 +54,7 @@ func readSideFile(files *Files, path string) (err error) {
 // This test counts what the process allocates, and so runs alone.
 func TestASideFileOverItsLimitTakesNoMemory(t *testing.T) {
 	files := LocalFiles(t.Context())
-	bomb := bytes.Repeat(packtest.Pack("zstd", bytes.Repeat([]byte{1}, 8<<20)), 200)
+	bomb := bytes.Repeat(packtest.Compress("zstd", bytes.Repeat([]byte{1}, 8<<20)), 200)
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	for name, mebibytes := range map[string]int64{
@@ -85,8 +85,8 @@ func TestWhatIsWithinItsLimitIsRead(t *testing.T) {
 		t.Errorf("at the limit: %d bytes, %v", len(data), err)
 	}
 	for path, size := range map[string]int64{
-		holed(t, filepath.Join(t.TempDir(), "0.index"), 1<<30, entry, nil):                           1 << 30,
-		written(t, "0.index.lz4", packtest.Pack("lz4", slices.Concat(entry, make([]byte, 100_000)))): 100_008,
+		holed(t, filepath.Join(t.TempDir(), "0.index"), 1<<30, entry, nil):                               1 << 30,
+		written(t, "0.index.lz4", packtest.Compress("lz4", slices.Concat(entry, make([]byte, 100_000)))): 100_008,
 	} {
 		var contents index.Contents
 		if err := files.ReadIndex(path, format.IndexFile, &contents); !bytes.Equal(contents.Data, entry) || contents.Size != size || err != nil {
@@ -99,7 +99,7 @@ func TestAPackedFileIsKnownByItsBytesAndNeverReadShort(t *testing.T) {
 	t.Parallel()
 	files := LocalFiles(t.Context())
 	for _, packing := range []string{"gzip", "bzip2", "xz", "zstd", "lz4"} {
-		data := packtest.PackedSample(packing)
+		data := packtest.CompressedSample(packing)
 		if got, err := files.ReadFile(written(t, "plain", data)); string(got) != packtest.Sample || err != nil {
 			t.Errorf("%s: %q, %v", packing, got, err)
 		}
@@ -117,7 +117,7 @@ func TestAPackedFileIsKnownByItsBytesAndNeverReadShort(t *testing.T) {
 
 func TestAPackedLogStopsAtABomb(t *testing.T) {
 	t.Parallel()
-	data := packtest.Pack("gzip", make([]byte, 1<<20))
+	data := packtest.Compress("gzip", make([]byte, 1<<20))
 	log := &unpacking{Reader: compressed.NewReader(compressed.Gzip, bytes.NewReader(data)), size: int64(len(data)), unpacked: 1 << 30}
 	if n, err := io.Copy(io.Discard, log); n < 200*int64(len(data)) || !errors.Is(err, errBomb) {
 		t.Errorf("after %d more bytes: %v", n, err)
@@ -129,7 +129,7 @@ func TestRangesAndHintsAreTheSameForAPackedSegment(t *testing.T) {
 	log := []byte("\x00" + packtest.Sample)
 	offsets := index.OffsetEntry{Offset: 107, Position: 4096}.Append(nil, 100)
 	times := slices.Concat(index.TimeEntry{Timestamp: 55, Offset: 105}.Append(nil, 100), make([]byte, index.TimeEntrySize))
-	for how, pack := range map[string]func([]byte) []byte{"plain": bytes.Clone, "xz": func(b []byte) []byte { return packtest.Pack("xz", b) }} {
+	for how, pack := range map[string]func([]byte) []byte{"plain": bytes.Clone, "xz": func(b []byte) []byte { return packtest.Compress("xz", b) }} {
 		s := &Segment{
 			File:      File{written(t, "100.log", pack(log)), format.ParseFileName("100.log")},
 			Partition: &Partition{Files: LocalFiles(t.Context())},
@@ -137,7 +137,7 @@ func TestRangesAndHintsAreTheSameForAPackedSegment(t *testing.T) {
 		}
 		byOffset, byTime := s.LastEntries()
 		// The broker takes the padding for the last entry.
-		if brokers, known := s.BrokersTime(); byOffset.Offset != 107 || byTime.Offset != 105 || brokers != 0 || !known {
+		if brokers, known := s.LargestIndexedTime(); byOffset.Offset != 107 || byTime.Offset != 105 || brokers != 0 || !known {
 			t.Errorf("%s: %v, %v, %d", how, byOffset, byTime, brokers)
 		}
 		reader, err := s.Open()

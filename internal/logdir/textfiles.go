@@ -22,7 +22,7 @@ func (f *Files) readOffsetFile(path string) *OffsetFile {
 	text, err := f.ReadFile(path)
 	if err == nil {
 		file.Offsets, file.Err = sidefile.ParseOffsets(string(text))
-	} else if !Vanished(err) {
+	} else if !IsAbsent(err) {
 		file.Err = err
 	}
 	return file
@@ -42,7 +42,7 @@ func (d *LogDir) ReadMeta() MetaFile {
 	file := MetaFile{Path: store.Join(d.Path, sidefile.MetaName)}
 	data, err := d.Files.ReadFile(file.Path)
 	file.Meta, file.Err = sidefile.ParseMeta(data)
-	if file.Exists = !Vanished(err); file.Exists && err != nil {
+	if file.Exists = !IsAbsent(err); file.Exists && err != nil {
 		file.Err = err
 	}
 	return file

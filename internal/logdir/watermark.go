@@ -13,12 +13,12 @@ import (
 // HighWatermarkBeyond reports the committed offsets that a log lacks which ends at end.
 func (p *Partition) HighWatermarkBeyond(end int64) (finding.Finding, bool) {
 	watermark := p.Checkpointed(sidefile.HighWatermarks)
-	if watermark <= max(0, end) || p.Given != nil || p.deletedTopicReached(watermark) {
+	if watermark <= max(0, end) || p.RequestedFile != nil || p.deletedTopicReached(watermark) {
 		return finding.Finding{}, false
 	}
 	message := fmt.Sprintf("Committed offsets are not on this disk: the high watermark of %s is %d, but its log ends at %d.", p.Name(), watermark, max(0, end))
 	f := p.Finding(finding.CheckpointAhead, p.LogDir.Checkpoint(sidefile.HighWatermarks).Path, message)
-	return f.Offsets(max(0, end), watermark-1).Given(finding.Confirmed), true
+	return f.Offsets(max(0, end), watermark-1).With(finding.Confirmed), true
 }
 
 // deletedTopicReached reports whether a checkpoint's offset may be that of a deleted topic of the same name.

@@ -94,8 +94,8 @@ func (d *Dump) runForward(ctx context.Context, partitions []*logdir.Partition, o
 }
 
 func holdsLogs(p *logdir.Partition) bool {
-	if p.Given != nil {
-		return p.Given.Kind == format.LogFile || p.Given.Kind == format.KRaftSnapshotFile
+	if p.RequestedFile != nil {
+		return p.RequestedFile.Kind == format.LogFile || p.RequestedFile.Kind == format.KRaftSnapshotFile
 	}
 	return len(p.Segments) > 0
 }
@@ -115,7 +115,7 @@ func (d *Dump) warnOfLogStart(p *logdir.Partition) {
 	if !d.Records || d.Committed {
 		return
 	}
-	for _, f := range p.Doubts(sidefile.LogStartOffsets) {
+	for _, f := range p.CheckpointWarnings(sidefile.LogStartOffsets) {
 		if d.badCheckpoint != f.File {
 			d.badCheckpoint = f.File
 			d.Sink.Notice(fmt.Sprintf("warning: %s: %s Records below the log start offset are not marked.", f.File, f.Message))
@@ -127,10 +127,10 @@ func (d *Dump) warnOfLogStart(p *logdir.Partition) {
 // input without logs, it prints the entries or the error itself, and returns nil.
 func (d *Dump) passFor(ctx context.Context, p *logdir.Partition, out emitter) (*pass, error) {
 	switch {
-	case p.Given == nil && len(p.Segments) == 0:
+	case p.RequestedFile == nil && len(p.Segments) == 0:
 		out.Failure(logdir.InputError(p.Dir, errNoLog))
-	case p.Given != nil && p.Given.Kind == format.UnknownFile:
-		out.Failure(logdir.InputError(p.Given.Path, errTextFile))
+	case p.RequestedFile != nil && p.RequestedFile.Kind == format.UnknownFile:
+		out.Failure(logdir.InputError(p.RequestedFile.Path, errTextFile))
 	case !holdsLogs(p):
 		return nil, d.dumpEntries(p, out)
 	case !d.Committed:

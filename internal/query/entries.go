@@ -10,7 +10,7 @@ import (
 
 // dumpEntries dumps an index or a producer snapshot.
 func (d *Dump) dumpEntries(p *logdir.Partition, out emitter) error {
-	file := *p.Given
+	file := *p.RequestedFile
 	if d.Filtered() || d.Committed {
 		d.Sink.Notice(file.Path + ": left out, since it has no records to filter")
 		return nil
@@ -63,9 +63,9 @@ type entryList struct {
 }
 
 func readIndexEntries(p *logdir.Partition) (entryList, error) {
-	file := *p.Given
+	file := *p.RequestedFile
 	var contents index.Contents
-	if err := p.Files.ReadGivenIndex(file, &contents); err != nil {
+	if err := p.Files.ReadRequestedIndex(file, &contents); err != nil {
 		return entryList{}, err
 	}
 	// One all-zero entry is how a segment whose largest timestamp is 0 is indexed.
@@ -83,17 +83,17 @@ func readIndexEntries(p *logdir.Partition) (entryList, error) {
 		}
 		return entry
 	}}
-	if f, ragged := p.RaggedIndex(file.Path, &contents); ragged {
-		list.fault = new(f.Given(finding.LogUnread))
+	if f, ragged := p.PartialIndexEntry(file.Path, &contents); ragged {
+		list.fault = new(f.With(finding.LogUnread))
 	}
 	return list, nil
 }
 
 func readSnapshotEntries(p *logdir.Partition) (entryList, error) {
-	producers, size, corrupt, err := p.Files.ReadSnapshot(p.Given.Path)
+	producers, size, corrupt, err := p.Files.ReadSnapshot(p.RequestedFile.Path)
 	list := entryList{count: len(producers), at: func(i int) display.Entry { return display.Entry{Producer: producers[i], Corrupt: corrupt != nil} }}
 	if corrupt != nil {
-		list.fault = new(p.CorruptSnapshot(p.Given.Path, size, corrupt))
+		list.fault = new(p.CorruptSnapshot(p.RequestedFile.Path, size, corrupt))
 	}
 	return list, err
 }

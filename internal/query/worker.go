@@ -190,13 +190,13 @@ func (w *worker) passesWhere(r *display.Record) (bool, error) {
 	if w.where == nil {
 		return true, nil
 	}
-	holds, err := w.where.Holds(w.fields.Of(r))
+	holds, err := w.where.Matches(w.fields.Of(r))
 	switch {
 	case err == nil:
-		if doubt := w.where.Doubt(); doubt != nil {
+		if doubt := w.where.TypeMismatch(); doubt != nil {
 			w.remark(whereMixedTypes, doubt)
 		}
-	case errors.Is(err, where.ErrEndless), errors.Is(err, where.ErrTooLarge):
+	case errors.Is(err, where.ErrTooManySteps), errors.Is(err, where.ErrTooLarge):
 		return false, fmt.Errorf("--where: on offset %d of %s, %w", r.Offset, r.Source.Partition.Path(), err)
 	default:
 		w.remark(whereFailed, err)

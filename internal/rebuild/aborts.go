@@ -11,9 +11,9 @@ import (
 	"kseg/internal/walk"
 )
 
-// beginnings knows where transactions began among the offsets that the log lacks. Tiered
+// abortStarts knows where transactions began among the offsets that the log lacks. Tiered
 // storage may serve those, and their records are hidden only by an entry of .txnindex that reaches them.
-type beginnings struct {
+type abortStarts struct {
 	// missingUntil is the offset after the latest that are missing.
 	missingUntil int64
 	// indexed has the entries of the source's own .txnindex, by their markers.
@@ -22,14 +22,14 @@ type beginnings struct {
 	open map[int64]int64
 	// since has the offset after each producer's last marker.
 	since map[int64]int64
-	// blind says that no snapshot tells what was open where the local log starts.
-	blind bool
+	// noSnapshot says that no snapshot tells what was open where the local log starts.
+	noSnapshot bool
 }
 
-func (k *beginnings) miss(until int64) { k.missingUntil, k.open = until, nil }
+func (k *abortStarts) miss(until int64) { k.missingUntil, k.open = until, nil }
 
 // readIndex does without one that cannot be read, which is why it may be rebuilt.
-func (k *beginnings) readIndex(source *logdir.Segment) {
+func (k *abortStarts) readIndex(source *logdir.Segment) {
 	var contents index.Contents
 	if k.indexed = nil; source.TxnIndex == "" || source.Partition.Files.ReadIndex(source.TxnIndex, format.TxnIndexFile, &contents) != nil {
 		return
@@ -42,7 +42,7 @@ func (k *beginnings) readIndex(source *logdir.Segment) {
 	}
 }
 
-func (k *beginnings) takeSnapshot(producers []index.Producer) {
+func (k *abortStarts) takeSnapshot(producers []index.Producer) {
 	k.open = map[int64]int64{}
 	for _, p := range producers {
 		if p.OpenTransactionStart >= 0 && p.OpenTransactionStart < k.missingUntil {
@@ -53,7 +53,7 @@ func (k *beginnings) takeSnapshot(producers []index.Producer) {
 
 // widen takes the entry that the batches give, and adds what the other files know. It
 // reports whether they vouch for its first offset.
-func (k *beginnings) widen(entry *index.AbortedTxn) (vouched bool) {
+func (k *abortStarts) widen(entry *index.AbortedTxn) (vouched bool) {
 	since, follows := k.since[entry.ProducerID]
 	reach := func(first int64) {
 		if since <= first && first < k.missingUntil {
@@ -74,12 +74,12 @@ func (k *beginnings) widen(entry *index.AbortedTxn) (vouched bool) {
 			entry.LastStableOffset = min(entry.LastStableOffset, old.LastStableOffset)
 		}
 	}
-	return indexed || follows || !k.blind
+	return indexed || follows || !k.noSnapshot
 }
 
 // indexMarker writes the entry of .txnindex that a marker calls for. ended is nil if the log has no batch of its transaction.
 func (r *rewriter) indexMarker(marker *walk.Batch, ended *txn.Transaction) (err error) {
-	k := &r.beginnings
+	k := &r.abortStarts
 	if marker.ControlType == format.Abort {
 		at := marker.BaseOffset
 		entry := index.AbortedTxn{ProducerID: marker.ProducerID, FirstOffset: at, LastOffset: at, LastStableOffset: r.producers.LastStable(at + 1)}

@@ -26,7 +26,7 @@ func FormerEnd(p *logdir.Partition, end int64, findings []finding.Finding) (form
 		}
 	}
 	// The recovery point alone shows no loss, but it tells how far one goes.
-	if (cut || former > end || len(p.Segments) == 0) && p.Given == nil {
+	if (cut || former > end || len(p.Segments) == 0) && p.RequestedFile == nil {
 		former = max(former, p.Checkpointed(sidefile.RecoveryPoints))
 	}
 	return former, cut

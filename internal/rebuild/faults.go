@@ -8,13 +8,15 @@ import (
 	"kseg/internal/store"
 )
 
-// Spoilt reports whether a file that could not be read is to be given up, as
+// IsCorrupt reports whether a file that could not be read is to be given up, as
 // opposed to one whose cause someone can still put right. Files.Failure sees to
 // the faults of a store.
-func Spoilt(err error) bool {
+func IsCorrupt(err error) bool {
 	return !errors.Is(err, fs.ErrPermission) && !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, decode.ErrNotLog) &&
 		!errors.Is(err, store.ErrDanglingLink)
 }
 
-// Ruined reports whether a log that could not be read is known to have no more to give.
-func Ruined(err error) bool { return errors.Is(err, decode.ErrText) || decode.IsMediaError(err) }
+// IsUnrecoverable reports whether a log that could not be read is known to have no more to give.
+func IsUnrecoverable(err error) bool {
+	return errors.Is(err, decode.ErrText) || decode.IsMediaError(err)
+}

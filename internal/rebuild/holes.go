@@ -36,7 +36,7 @@ func (r *rewriter) closeAt(next int64) error {
 	}
 	r.Kept = next
 	switch {
-	case !lost || !r.job.Mend || r.End >= next || next-r.End > math.MaxInt32:
+	case !lost || !r.job.FillOffsetGaps || r.End >= next || next-r.End > math.MaxInt32:
 		return nil
 	case r.Batches == 0 && r.job.From > 0:
 		return errTooLate

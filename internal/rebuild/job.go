@@ -44,14 +44,14 @@ type Job struct {
 	From, Until int
 	// Gone are findings of offsets that are lost, though no damaged byte shows it.
 	Gone []finding.Finding
-	// Mend covers the offsets lost from a segment's end with an empty batch, as the
+	// FillOffsetGaps covers the offsets lost from a segment's end with an empty batch, as the
 	// cleaner does, and corrects a stray leader epoch rather than dropping its batch.
-	Mend bool
+	FillOffsetGaps bool
 	// Checked says that the records of every batch with a good CRC are known to be sound.
 	Checked bool
 
 	// These are learnt in one pass for the next.
-	strays  map[place]slip
+	strays  map[place]epochMismatch
 	markers []*txn.Transaction
 	lost    []*txn.Transaction
 }
@@ -89,8 +89,8 @@ type Outcome struct {
 	Transactions []*txn.Transaction
 	// Open are the transactions that are open at the end.
 	Open []*txn.Transaction
-	// Epochs are the batches' leader epochs in rising order, and Strays the rest.
-	Epochs, Strays []verify.EpochRun
+	// Epochs are the batches' leader epochs in rising order, and OutOfOrder the rest.
+	Epochs, OutOfOrder []verify.EpochRun
 	// LastTimestamp is that of the last batch of data.
 	LastTimestamp int64
 }
@@ -156,9 +156,9 @@ func (j *Job) whole() bool { return j.From == 0 && j.Until == len(j.Partition.Se
 
 // review finds the batches with a stray epoch, and the markers to restore.
 func (j *Job) review(ctx context.Context, r *rewriter) (err error) {
-	j.strays = r.witness.falseEpochs(r.Strays, r.checkpoint, r.End, j.Mend)
+	j.strays = r.validator.falseEpochs(r.OutOfOrder, r.checkpoint, r.End, j.FillOffsetGaps)
 	// Many batches are too many to drop for a field that no reader looks at.
-	maps.DeleteFunc(j.strays, func(_ place, stray slip) bool { return stray.Batches > 1 && !j.Mend })
+	maps.DeleteFunc(j.strays, func(_ place, stray epochMismatch) bool { return stray.Batches > 1 && !j.FillOffsetGaps })
 	if !r.transactional || !r.broken {
 		return nil
 	}

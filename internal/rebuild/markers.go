@@ -61,7 +61,7 @@ func DescribeMarker(p *logdir.Partition, t *txn.Transaction) finding.Finding {
 	switch {
 	case Restored(t):
 		f.Message += fmt.Sprintf(" A new marker takes the lost offset %d.", t.Lost.Offset)
-		return f.Given(finding.MarkerWritten)
+		return f.With(finding.MarkerWritten)
 	case t.State == txn.Unknown:
 		f.Message += fmt.Sprintf(" To decide it, give --%s %s=abort or =commit, or =open if it did not end there.", VerdictFlag, TransactionName(p, t))
 	case t.State == txn.Open:

@@ -32,14 +32,14 @@ type rewriter struct {
 	// previous is the last batch, if Batches is not 0.
 	previous format.Header
 	// mending is the run of stray epochs that is being put right.
-	mending slip
+	mending epochMismatch
 
-	producers  txn.ProducerState
-	beginnings beginnings
-	epochs     verify.Epochs
+	producers   txn.ProducerState
+	abortStarts abortStarts
+	epochs      verify.Epochs
 	// checkpoint is what can be read of leader-epoch-checkpoint.
 	checkpoint epoch.History
-	witness    witness
+	validator  epochValidator
 	// markers and snapshots are those not yet reached.
 	markers   []*txn.Transaction
 	snapshots []logdir.File
@@ -59,7 +59,7 @@ func newRewriter(job *Job, sink Sink) *rewriter {
 	r := &rewriter{job: job, sink: sink, markers: job.markers, snapshots: p.Snapshots, snapshotAt: -1}
 	r.Partitions, r.Start, r.End, r.Kept, r.LastTimestamp = 1, -1, -1, -1, format.NoTimestamp
 	entries, complete := p.EpochsLenient()
-	r.checkpoint, r.witness = entries, newWitness(p, entries, complete)
+	r.checkpoint, r.validator = entries, newEpochValidator(p, entries, complete)
 	return r
 }
 
@@ -89,7 +89,7 @@ func (r *rewriter) BeginSegment(log *logdir.Reader) error {
 		}
 	}
 	r.source = log
-	r.beginnings.readIndex(log.Segment)
+	r.abortStarts.readIndex(log.Segment)
 	if err := cmp.Or(r.closeSegment(), r.sink.Source(log)); err != nil || !named {
 		return err
 	}
@@ -105,9 +105,9 @@ func (r *rewriter) Batch(b *walk.Batch) error {
 		r.drop()
 		return nil
 	}
-	if r.witness.add(r.source.Segment, b); len(r.job.strays) > 0 {
+	if r.validator.add(r.source.Segment, b); len(r.job.strays) > 0 {
 		// Without its marker, a transaction would take the outcome of the next.
-		if stray, found := r.job.strays[place{r.source.Segment, b.Position}]; found && (r.job.Mend || b.Control()) {
+		if stray, found := r.job.strays[place{r.source.Segment, b.Position}]; found && (r.job.FillOffsetGaps || b.Control()) {
 			r.mending = stray
 		} else if found {
 			r.drop()
@@ -156,7 +156,7 @@ func (r *rewriter) mendEpoch(b walk.Batch) error {
 		"It was kept, with the epoch %d.", b.LeaderEpoch, epoch)
 	f := r.source.Segment.Finding(finding.EpochCheckpointMismatch, message).Offsets(b.BaseOffset, b.LastOffset)
 	b.LeaderEpoch = epoch
-	if err := cmp.Or(r.sink.Finding(f.Given(finding.CopiedAllTheSame)), r.add(&b)); err != nil {
+	if err := cmp.Or(r.sink.Finding(f.With(finding.CopiedAllTheSame)), r.add(&b)); err != nil {
 		return err
 	}
 	r.segment.Altered = true
@@ -177,9 +177,9 @@ func (r *rewriter) add(b *walk.Batch) error {
 		}
 	}
 	if b.Count == 0 {
-		r.beginnings.miss(b.LastOffset + 1)
+		r.abortStarts.miss(b.LastOffset + 1)
 	} else if b.BaseOffset > r.End {
-		r.beginnings.miss(b.BaseOffset)
+		r.abortStarts.miss(b.BaseOffset)
 	}
 	if len(r.snapshots) > 0 && r.snapshots[0].Offset <= b.BaseOffset {
 		if err := r.passSnapshots(b.BaseOffset); err != nil {
@@ -220,10 +220,10 @@ func (r *rewriter) split(base int64) error {
 func (r *rewriter) openSegment(base int64, source *logdir.Segment) error {
 	if r.Start < 0 {
 		r.Start, r.Kept = base, base
-		r.beginnings.blind = r.mayBeTiered()
+		r.abortStarts.noSnapshot = r.mayBeTiered()
 	}
 	if base > r.End {
-		r.beginnings.miss(base)
+		r.abortStarts.miss(base)
 	}
 	r.segment, r.End = &Segment{Base: base, Source: source, indexes: index.NewBuilder(base, r.job.IndexInterval)}, base
 	r.Segments++
@@ -254,6 +254,6 @@ func (r *rewriter) finish() (err error) {
 		}
 		err = cmp.Or(r.restoreMarkers(math.MaxInt64), r.snapshot(r.End))
 	}
-	r.Epochs, r.Strays = r.epochs.Split(r.checkpoint)
+	r.Epochs, r.OutOfOrder = r.epochs.Split(r.checkpoint)
 	return cmp.Or(err, r.closeSegment())
 }

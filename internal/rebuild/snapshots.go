@@ -63,13 +63,13 @@ func (r *rewriter) takeSnapshot() (Snapshot, error) {
 	r.snapshots = r.snapshots[1:]
 	snapshot := Snapshot{Offset: file.Offset, Path: file.Path}
 	own, _, corrupt, err := r.job.Partition.Files.ReadSnapshot(file.Path)
-	if err != nil && !Spoilt(err) {
+	if err != nil && !IsCorrupt(err) {
 		return snapshot, logdir.InputError(file.Path, err)
 	}
 	if snapshot.Corrupt = err != nil || corrupt != nil; !snapshot.Corrupt {
 		r.producers.Load(own)
-		r.beginnings.takeSnapshot(own)
-		r.beginnings.blind = r.beginnings.blind && r.Batches > 0
+		r.abortStarts.takeSnapshot(own)
+		r.abortStarts.noSnapshot = r.abortStarts.noSnapshot && r.Batches > 0
 	}
 	ours := r.producers.Snapshot()
 	snapshot.Stale = !snapshot.Corrupt && !slices.Equal(withOpenTransactions(own), withOpenTransactions(ours))

@@ -40,7 +40,7 @@ func (p *planner) checkpoint(dir *logdir.LogDir, which sidefile.Checkpoint) (*ch
 		return c, nil
 	}
 	text, err := p.files.ReadFile(file.Path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) && !rebuild.Spoilt(err) {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !rebuild.IsCorrupt(err) {
 		return nil, logdir.InputError(file.Path, err)
 	}
 	var complete bool
@@ -101,8 +101,8 @@ func startByEpochs(report *verify.Report) (start int64, known bool) {
 	return start, found && batch.BaseOffset < start && batch.LeaderEpoch == entries[0].Epoch
 }
 
-// cureCheckpoint writes a checkpoint that cannot be read, or that has an offset beyond its log.
-func (p *planner) cureCheckpoint(f fault) error {
+// fixCheckpoint writes a checkpoint that cannot be read, or that has an offset beyond its log.
+func (p *planner) fixCheckpoint(f fault) error {
 	dir := p.logDir(store.Parent(f.Target))
 	at := slices.IndexFunc(sidefile.Checkpoints[:], func(which sidefile.Checkpoint) bool {
 		return dir != nil && samePath(dir.Checkpoint(which).Path, f.Target)

@@ -15,7 +15,7 @@ import (
 
 // keepSegments puts into the overlay what is needed of the segments that were rebuilt from
 // sources. first and last say that these begin and end the partition.
-func (m *mending) keepSegments(segments []built, sources []*logdir.Segment, first, last bool) {
+func (m *partitionRepair) keepSegments(segments []built, sources []*logdir.Segment, first, last bool) {
 	for _, source := range sources {
 		if !slices.ContainsFunc(segments, func(s built) bool { return s.Source == source }) {
 			m.removeSegment(source, m.why(source)+" Nothing of the log can be read.")
@@ -42,7 +42,7 @@ func (m *mending) keepSegments(segments []built, sources []*logdir.Segment, firs
 	}
 }
 
-func (m *mending) why(segment *logdir.Segment) string {
+func (m *partitionRepair) why(segment *logdir.Segment) string {
 	faults := m.bySegment[segment]
 	if len(faults) == 0 {
 		return "The segment has lost offsets."
@@ -52,7 +52,7 @@ func (m *mending) why(segment *logdir.Segment) string {
 }
 
 // pathOf is where one of a new segment's files goes: in the place of its source's, if it has that name.
-func (m *mending) pathOf(s built, kind format.FileKind) string {
+func (m *partitionRepair) pathOf(s built, kind format.FileKind) string {
 	name := s.Name(kind)
 	if s.Source != nil && s.Source.Offset == s.Base {
 		if kind == format.LogFile {
@@ -68,7 +68,7 @@ func (m *mending) pathOf(s built, kind format.FileKind) string {
 	return m.partition.Child(name)
 }
 
-func (m *mending) keepLog(s built, reason string) {
+func (m *partitionRepair) keepLog(s built, reason string) {
 	path := m.pathOf(s, format.LogFile)
 	m.overlay.Write(path, s.log)
 	m.note(path, reason)
@@ -77,7 +77,7 @@ func (m *mending) keepLog(s built, reason string) {
 	}
 }
 
-func (m *mending) keepIndex(s built, kind format.FileKind, reason string) {
+func (m *partitionRepair) keepIndex(s built, kind format.FileKind, reason string) {
 	if data, exists := s.Index(kind); exists {
 		m.put(m.pathOf(s, kind), data, reason)
 	} else {
@@ -86,7 +86,7 @@ func (m *mending) keepIndex(s built, kind format.FileKind, reason string) {
 }
 
 // keepIndexes writes the indexes at fault of a sound log. closed says that a new segment follows it.
-func (m *mending) keepIndexes(s built, closed bool) {
+func (m *partitionRepair) keepIndexes(s built, closed bool) {
 	before := m.changes
 	for _, kind := range logdir.IndexKinds {
 		at := slices.IndexFunc(m.bySegment[s.Source], func(f finding.Finding) bool {
@@ -111,13 +111,13 @@ func (m *mending) keepIndexes(s built, closed bool) {
 	}
 }
 
-func (m *mending) onlyGone(segment *logdir.Segment) bool {
+func (m *partitionRepair) onlyGone(segment *logdir.Segment) bool {
 	return !slices.ContainsFunc(m.bySegment[segment], func(f finding.Finding) bool { return f.Action != finding.AcceptLoss })
 }
 
 // keepSnapshots writes those that are wrong, and those without which a broker would
 // forget its producers or never upload a segment. lowered says that later ones were set aside.
-func (m *mending) keepSnapshots(c *collector, outcome *rebuild.Outcome, losses []rebuild.Loss, lowered bool) {
+func (m *partitionRepair) keepSnapshots(c *collector, outcome *rebuild.Outcome, losses []rebuild.Loss, lowered bool) {
 	for _, s := range c.snapshots {
 		path := cmp.Or(s.Path, m.partition.SegmentPath(s.Offset, format.SnapshotFile))
 		made := slices.ContainsFunc(c.segments, func(b built) bool { return b.Base == s.Offset && b.isNew() })
@@ -137,7 +137,7 @@ func (m *mending) keepSnapshots(c *collector, outcome *rebuild.Outcome, losses [
 	}
 }
 
-func (m *mending) writeEpochs(outcome *rebuild.Outcome) error {
+func (m *partitionRepair) writeEpochs(outcome *rebuild.Outcome) error {
 	old, complete := m.partition.EpochsLenient()
 	f, below := rebuild.EpochsLost(m.partition)
 	if below && m.settings(m.partition.Topic).Tiered() && (!complete || m.epochs.Code == finding.RemoteEpochsMissing) {
@@ -156,7 +156,7 @@ func (m *mending) writeEpochs(outcome *rebuild.Outcome) error {
 
 // trimEpochs moves the first epoch up to the first segment, as a broker does when it deletes
 // those before. With tiered storage, that would have it delete their remote copies.
-func (m *mending) trimEpochs(start int64) {
+func (m *partitionRepair) trimEpochs(start int64) {
 	entries, complete := m.partition.EpochsLenient()
 	if !complete || len(entries) == 0 || entries[0].Start >= start || m.settings(m.partition.Topic).Tiered() || m.partition.LogDir.UsesTiering() && m.topicID(m.partition.Topic) == "" {
 		return

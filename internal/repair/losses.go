@@ -14,7 +14,7 @@ import (
 )
 
 // losses are the outcome's. If it reaches the log's end, the other files say how much is gone there.
-func (m *mending) losses(outcome *rebuild.Outcome, found []finding.Finding, last bool) []rebuild.Loss {
+func (m *partitionRepair) losses(outcome *rebuild.Outcome, found []finding.Finding, last bool) []rebuild.Loss {
 	losses := outcome.Losses
 	if !last {
 		return losses
@@ -65,11 +65,11 @@ func (p *planner) lose(partition *logdir.Partition, loss rebuild.Loss, end int64
 	}
 	f := partition.Finding(finding.RecordsLost, partition.Dir, message).Offsets(loss.First, loss.Last)
 	p.Lost = true
-	p.tell(f.GivenIf(len(others) > 0, finding.InSyncElsewhere))
+	p.reportOnce(f.WithIf(len(others) > 0, finding.InSyncElsewhere))
 }
 
-// tell reports a finding, unless an earlier round has.
-func (p *planner) tell(f finding.Finding) {
+// reportOnce reports a finding, unless an earlier round has.
+func (p *planner) reportOnce(f finding.Finding) {
 	same := f
 	if f.Code == finding.RecordsLost {
 		// A later round may know less of the same loss.

@@ -14,9 +14,9 @@ import (
 	"kseg/internal/store"
 )
 
-// cureMeta writes the file at fault, and any other that --cluster-id contradicts: of two
+// fixMeta writes the file at fault, and any other that --cluster-id contradicts: of two
 // that disagree, the one that is blamed need not be the wrong one.
-func (p *planner) cureMeta(f finding.Finding) {
+func (p *planner) fixMeta(f finding.Finding) {
 	for _, dir := range p.found.LogDirs {
 		meta, wanted := dir.ReadMeta(), p.options.Identity.ClusterID
 		if samePath(meta.Path, f.Target) || wanted != "" && meta.ClusterID != "" && meta.ClusterID != wanted {

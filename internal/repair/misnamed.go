@@ -43,11 +43,11 @@ func (p *planner) unnamedLog(path string) *logdir.Segment {
 	return p.files.Standalone(path, logdir.UnnamedLog).Segments[0]
 }
 
-// cureSegmentName reports whether it has found another name, or no place, for a log that is at fault.
-func (p *planner) cureSegmentName(f fault) (bool, error) {
+// fixSegmentName reports whether it has found another name, or no place, for a log that is at fault.
+func (p *planner) fixSegmentName(f fault) (bool, error) {
 	partition := f.report.Partition
-	if at := slices.IndexFunc(partition.Unread, func(file logdir.File) bool { return file.Path == f.File }); at >= 0 {
-		return true, p.renameLog(f, partition.SegmentPath(partition.Unread[at].Offset, format.LogFile))
+	if at := slices.IndexFunc(partition.MisnamedLogs, func(file logdir.File) bool { return file.Path == f.File }); at >= 0 {
+		return true, p.renameLog(f, partition.SegmentPath(partition.MisnamedLogs[at].Offset, format.LogFile))
 	}
 	at := slices.IndexFunc(partition.Segments, func(s *logdir.Segment) bool { return s.Path == f.File })
 	switch {

@@ -21,7 +21,7 @@ func (p *planner) makePartition(f finding.Finding) error {
 		return nil
 	}
 	if schema.Topic(f.Topic) == schema.Metadata {
-		p.blockers = append(p.blockers, f.Given(finding.InMetadataLog))
+		p.blockers = append(p.blockers, f.With(finding.InMetadataLog))
 		return nil
 	}
 	if p.settings(f.Topic).Tiered() {
@@ -53,10 +53,10 @@ func (p *planner) needsRemoteMetadata(gone *logdir.Partition) bool {
 // startAfresh gives a partition with no log an empty one, at its log start offset.
 func (p *planner) startAfresh(partition *logdir.Partition, findings []finding.Finding, reason string) error {
 	start := max(0, partition.Checkpointed(sidefile.LogStartOffsets))
-	if len(partition.Orphans) > 0 {
-		start = max(start, partition.Orphans[0].Offset)
+	if len(partition.OrphanedIndexes) > 0 {
+		start = max(start, partition.OrphanedIndexes[0].Offset)
 	}
-	for _, file := range partition.Orphans {
+	for _, file := range partition.OrphanedIndexes {
 		p.remove(file.Path, reason)
 	}
 	for _, kind := range []format.FileKind{format.LogFile, format.IndexFile, format.TimeIndexFile} {

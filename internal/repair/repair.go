@@ -56,8 +56,8 @@ type Plan struct {
 	// Needs is the size of the new files, and Spliced that of those which apply.sh puts together.
 	Needs, Spliced int64
 	// Starts is the forecast for the node as the plan leaves it. It is false only for what Unjudged says.
-	Starts   bool
-	Unjudged []string
+	Starts     bool
+	NotChecked []string
 }
 
 // NoSafePlan means that something is needed which these disks do not have. Each
@@ -143,7 +143,7 @@ func logDirs(found logdir.Found) (dirs []string, err error) {
 		given[key(dir.Path)] = true
 	}
 	for _, p := range found.Partitions {
-		if p.Given != nil || !given[key(store.Parent(p.Dir))] {
+		if p.RequestedFile != nil || !given[key(store.Parent(p.Dir))] {
 			return nil, fmt.Errorf("%s: is not a log directory; give repair those of a whole node, or use salvage for one partition", p.Path())
 		}
 	}
@@ -165,12 +165,12 @@ func newPlanner(ctx context.Context, options Options, inputs *logdir.Files, dirs
 
 func (p *planner) plan() error {
 	for n := 0; ; n++ {
-		if err := cmp.Or(p.look(), p.inputs.Failure()); err != nil {
+		if err := cmp.Or(p.reverify(), p.inputs.Failure()); err != nil {
 			return err
 		}
 		faults, err := p.faults()
 		if err == nil && n < maxRounds {
-			err = p.cure(faults)
+			err = p.applyRemedies(faults)
 		}
 		switch {
 		case err != nil:
@@ -183,8 +183,8 @@ func (p *planner) plan() error {
 	}
 }
 
-// look runs the forecast on the overlay. After the first time, it reads only what has changed.
-func (p *planner) look() (err error) {
+// reverify runs the forecast on the overlay. After the first time, it reads only what has changed.
+func (p *planner) reverify() (err error) {
 	before := p.result
 	p.round = round{
 		found: input.Resolve(p.files, p.dirs...), image: metadata.NewImage(), nodeID: -1,
@@ -198,7 +198,7 @@ func (p *planner) look() (err error) {
 	if err != nil {
 		return err
 	}
-	p.Starts, p.Unjudged = false, p.result.Unjudged
+	p.Starts, p.NotChecked = false, p.result.NotChecked
 	for _, forecast := range p.result.Forecasts {
 		for _, dir := range p.found.LogDirs {
 			if !slices.Contains(forecast.Dirs, dir.Path) {
@@ -227,7 +227,7 @@ func (p *planner) faults() ([]fault, error) {
 		for _, f := range report.Findings {
 			// A new index would take the evidence away.
 			if f.Code == finding.OffsetInDoubt {
-				p.tell(f)
+				p.reportOnce(f)
 			}
 			rebuilt := f.Action == finding.WriteIndexes || f.Action == finding.WriteSnapshots
 			if f.Severity == finding.Error || f.Severity == finding.Warning && rebuilt {

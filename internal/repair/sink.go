@@ -46,7 +46,7 @@ func (c *collector) Finding(f finding.Finding) error {
 }
 
 func (c *collector) Failure(err error) {
-	if !rebuild.Ruined(err) {
+	if !rebuild.IsUnrecoverable(err) {
 		c.fatal = err
 	}
 }

@@ -18,7 +18,7 @@ type window struct {
 
 // readWindows rebuilds the segments at fault. Those before them are read only if a
 // snapshot may have to be made, which needs the producers since the last one.
-func (m *mending) readWindows() ([]window, error) {
+func (m *partitionRepair) readWindows() ([]window, error) {
 	windows := m.windows(false)
 	if err := m.read(windows); err != nil || !m.report.Producers || !slices.ContainsFunc(windows, m.lacksProducers) {
 		return windows, err
@@ -27,7 +27,7 @@ func (m *mending) readWindows() ([]window, error) {
 	return windows, m.read(windows)
 }
 
-func (m *mending) windows(fromSnapshots bool) (windows []window) {
+func (m *partitionRepair) windows(fromSnapshots bool) (windows []window) {
 	segments := m.partition.Segments
 	if m.whole {
 		return []window{{until: len(segments)}}
@@ -48,21 +48,21 @@ func (m *mending) windows(fromSnapshots bool) (windows []window) {
 	return windows
 }
 
-func (m *mending) knowsProducersAt(place int) bool {
+func (m *partitionRepair) knowsProducersAt(place int) bool {
 	offset := m.partition.Segments[place].Offset
 	return place == 0 || slices.ContainsFunc(m.partition.Snapshots, func(file logdir.File) bool { return file.Offset == offset })
 }
 
 // lacksProducers reports whether a window has a new segment or the log's end, either
 // of which may get a snapshot, and yet does not start from one.
-func (m *mending) lacksProducers(w window) bool {
+func (m *partitionRepair) lacksProducers(w window) bool {
 	segments := m.partition.Segments
 	return !m.knowsProducersAt(w.from) && slices.ContainsFunc(segments[w.from:w.until], m.logAtFault) &&
 		(w.until == len(segments) || slices.ContainsFunc(w.collector.segments, built.isNew))
 }
 
-func (m *mending) read(windows []window) (err error) {
-	job := rebuild.Job{Options: m.options.Options, Partition: m.partition, Gone: m.gone, Mend: true}
+func (m *partitionRepair) read(windows []window) (err error) {
+	job := rebuild.Job{Options: m.options.Options, Partition: m.partition, Gone: m.gone, FillOffsetGaps: true}
 	job.Checked = len(m.report.Failures) == 0 && !slices.ContainsFunc(m.report.Findings, func(f finding.Finding) bool {
 		return f.Code == finding.BadRecords || f.Code == finding.BadInnerCRC
 	})

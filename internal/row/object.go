@@ -34,8 +34,8 @@ func (o Object) Int(name string, value int64) Object { return AppendInt(o.Key(na
 // Bool writes true or false.
 func (o Object) Bool(name string, value bool) Object { return strconv.AppendBool(o.Key(name), value) }
 
-// Known writes a number, or null for a negative one.
-func (o Object) Known(name string, value int64) Object {
+// IntOrNull writes a number, or null for a negative one.
+func (o Object) IntOrNull(name string, value int64) Object {
 	if value < 0 {
 		return o.Null(name)
 	}
@@ -55,8 +55,8 @@ func (o Object) Word(name, value string) Object {
 	return append(append(append(o.Key(name), '"'), value...), '"')
 }
 
-// Text writes a string, or null for an empty one.
-func (o Object) Text(name, value string) Object {
+// StringOrNull writes a string, or null for an empty one.
+func (o Object) StringOrNull(name, value string) Object {
 	if value == "" {
 		return o.Null(name)
 	}
@@ -100,5 +100,5 @@ func (o Object) Nested(name string, fields Object) Object {
 
 // Partition writes a topic and a partition's number, each null if it is not known.
 func (o Object) Partition(topic string, number int32) Object {
-	return o.Text("topic", topic).Known("partition", int64(number))
+	return o.StringOrNull("topic", topic).IntOrNull("partition", int64(number))
 }

@@ -18,10 +18,10 @@ const maxDepth = 10_000
 // invalid is the position that a scan returns for text that is not JSON.
 const invalid = -1
 
-// Pick is a part of a JSON value that Scan must find. Members are the picks inside it.
-type Pick struct {
+// Selector is a part of a JSON value that Scan must find. Members are the picks inside it.
+type Selector struct {
 	Step
-	Members []*Pick
+	Members []*Selector
 	// Text is the part as Scan found it, or nil.
 	Text []byte
 }
@@ -34,15 +34,15 @@ type Step struct {
 }
 
 // Member finds or adds the pick for a member or element.
-func (s *Pick) Member(step Step) *Pick {
+func (s *Selector) Member(step Step) *Selector {
 	if known := find(s.Members, step); known != nil {
 		return known
 	}
-	s.Members = append(s.Members, &Pick{Step: step})
+	s.Members = append(s.Members, &Selector{Step: step})
 	return s.Members[len(s.Members)-1]
 }
 
-func find(picks []*Pick, step Step) *Pick {
+func find(picks []*Selector, step Step) *Selector {
 	for _, pick := range picks {
 		if pick.Step == step {
 			return pick
@@ -52,7 +52,7 @@ func find(picks []*Pick, step Step) *Pick {
 }
 
 // Reset drops what the last scan found.
-func (s *Pick) Reset() {
+func (s *Selector) Reset() {
 	s.Text = nil
 	for _, member := range s.Members {
 		member.Reset()
@@ -61,12 +61,12 @@ func (s *Pick) Reset() {
 
 // Scan reports whether text is one JSON value in UTF-8, and finds the picked parts. Of members
 // with the same name, the last counts.
-func (s *Pick) Scan(text []byte) bool {
+func (s *Selector) Scan(text []byte) bool {
 	end := s.scan(text, skipSpace(text, 0), 0)
 	return end != invalid && skipSpace(text, end) == len(text)
 }
 
-func (s *Pick) scan(b []byte, start, depth int) (end int) {
+func (s *Selector) scan(b []byte, start, depth int) (end int) {
 	s.Reset()
 	switch {
 	case is(b, start, '{'):
@@ -103,7 +103,7 @@ func skipValue(b []byte, i, depth int) int {
 	return skipNumber(b, i)
 }
 
-func scanObject(b []byte, i, depth int, picks []*Pick) int {
+func scanObject(b []byte, i, depth int, picks []*Selector) int {
 	if i = skipSpace(b, i+1); depth == maxDepth {
 		return invalid
 	}
@@ -115,7 +115,7 @@ func scanObject(b []byte, i, depth int, picks []*Pick) int {
 		if nameEnd == invalid {
 			break
 		}
-		var pick *Pick
+		var pick *Selector
 		if picks != nil {
 			pick = find(picks, Step{Name: string(Unquote(b[i:nameEnd]))})
 		}
@@ -133,7 +133,7 @@ func scanObject(b []byte, i, depth int, picks []*Pick) int {
 	return invalid
 }
 
-func scanArray(b []byte, i, depth int, picks []*Pick) int {
+func scanArray(b []byte, i, depth int, picks []*Selector) int {
 	if i = skipSpace(b, i+1); depth == maxDepth {
 		return invalid
 	}
@@ -151,7 +151,7 @@ func scanArray(b []byte, i, depth int, picks []*Pick) int {
 	}
 }
 
-func scanPart(b []byte, i, depth int, pick *Pick) int {
+func scanPart(b []byte, i, depth int, pick *Selector) int {
 	if pick == nil {
 		return skipValue(b, i, depth)
 	}

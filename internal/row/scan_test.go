@@ -20,9 +20,9 @@ func FuzzScan(f *testing.F) {
 		f.Add([]byte(text))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
-		var root Pick
+		var root Selector
 		b := root.Member(Step{Name: "a"}).Member(Step{Name: "b"})
-		scanner := Scanner{Pick: &root}
+		scanner := Scanner{Selector: &root}
 		scanner.Scan([]byte(`{"a":{"b":"shape"},"c":[1,true]}`))
 		valid := scanner.Scan(text)
 		if valid != (json.Valid(text) && utf8.Valid(text)) {

@@ -8,7 +8,7 @@ import (
 // Scanner is a faster Pick.Scan for texts that mostly have one shape: the same names and
 // punctuation around different scalars. It parses the scalars and only compares the rest.
 type Scanner struct {
-	*Pick
+	*Selector
 	// separators has the fixed text before each scalar of the shape, and after the last.
 	separators [][]byte
 	spans      []span
@@ -19,7 +19,7 @@ type Scanner struct {
 
 // span is the range of a pick in the shape.
 type span struct {
-	pick     *Pick
+	pick     *Selector
 	from, to position
 }
 
@@ -38,7 +38,7 @@ func (s *Scanner) Scan(text []byte) bool {
 		}
 		return true
 	}
-	if !s.Pick.Scan(text) {
+	if !s.Selector.Scan(text) {
 		return false
 	}
 	if s.misses++; s.misses%missesPerLearn == 1 && len(text) <= largestShape {
@@ -90,10 +90,10 @@ func (s *Scanner) learn(text []byte) {
 		i = end
 	}
 	s.separators = append(s.separators, copied[s.starts[len(s.separators)]:])
-	s.locate(s.Pick, text)
+	s.locate(s.Selector, text)
 }
 
-func (s *Scanner) locate(pick *Pick, text []byte) {
+func (s *Scanner) locate(pick *Selector, text []byte) {
 	if pick.Text == nil {
 		return
 	}

@@ -9,8 +9,8 @@ type Spill func(dst []byte) []byte
 // partSize is a multiple of three, so that base64 parts join up.
 const partSize = 48 << 10
 
-// Relieve spills dst if it has grown large.
-func (s Spill) Relieve(dst []byte) []byte {
+// FlushIfLarge spills dst if it has grown large.
+func (s Spill) FlushIfLarge(dst []byte) []byte {
 	if s != nil && len(dst) > partSize {
 		return s(dst)
 	}

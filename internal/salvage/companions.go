@@ -27,19 +27,19 @@ func (c *copier) writeEpochs(ctx context.Context, outcome *rebuild.Outcome) (err
 	p := c.partition
 	path := p.Whole().EpochsFile
 	old, complete := p.EpochsLenient()
-	for _, run := range outcome.Strays {
+	for _, run := range outcome.OutOfOrder {
 		f := run.Finding()
 		f.Message += " They were copied all the same."
-		c.Findings = append(c.Findings, f.Given(finding.CopiedAllTheSame))
+		c.Findings = append(c.Findings, f.With(finding.CopiedAllTheSame))
 	}
 	rising := outcome.Epochs
 	if at := slices.IndexFunc(rising, func(run verify.EpochRun) bool { return run.Contradicts(old) }); at >= 0 {
 		message := fmt.Sprintf("The batches from offset %d on have leader epoch %d, which this file does not give them. The new one goes by the batches.",
 			rising[at].FirstOffset, rising[at].Epoch)
 		f := p.Finding(finding.EpochCheckpointMismatch, path, message).Offsets(rising[at].FirstOffset, rising[at].LastOffset)
-		c.Findings = append(c.Findings, f.Given(finding.CopiedAllTheSame))
+		c.Findings = append(c.Findings, f.With(finding.CopiedAllTheSame))
 	}
-	if f, lost := rebuild.EpochsLost(p); lost && p.Given == nil && len(rising) > 0 && (!complete || len(old) == 0 || old[0].Start > f.LastOffset) {
+	if f, lost := rebuild.EpochsLost(p); lost && p.RequestedFile == nil && len(rising) > 0 && (!complete || len(old) == 0 || old[0].Start > f.LastOffset) {
 		var known bool
 		beside := logdir.Found{Partitions: []*logdir.Partition{p}, LogDirs: c.options.Beside}
 		if old, known, err = rebuild.WithRemoteEpochs(ctx, c.options.Walk(), beside, p, c.TopicID, old); err != nil {
@@ -56,7 +56,7 @@ func (c *copier) writeEpochs(ctx context.Context, outcome *rebuild.Outcome) (err
 func (c *copier) writeTopicID(ctx context.Context) (err error) {
 	whole := c.partition.Whole()
 	own, unread := whole.TopicID()
-	if unread != nil && !rebuild.Spoilt(unread) {
+	if unread != nil && !rebuild.IsCorrupt(unread) {
 		return logdir.InputError(whole.TopicIDFile, unread)
 	}
 	if c.TopicID = cmp.Or(c.options.TopicID, own); c.TopicID == "" {
@@ -69,7 +69,7 @@ func (c *copier) writeTopicID(ctx context.Context) (err error) {
 	}
 	if unread != nil {
 		f := c.partition.Finding(finding.CheckpointMalformed, whole.TopicIDFile, "The file was not copied: "+logdir.Cause(unread).Error()+".")
-		c.Findings = append(c.Findings, f.Given(finding.PartitionMetadata).Given(finding.DoneWithout))
+		c.Findings = append(c.Findings, f.With(finding.PartitionMetadata).With(finding.DoneWithout))
 	}
 	return nil
 }

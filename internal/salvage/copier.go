@@ -43,13 +43,13 @@ func (c *copier) Finding(f finding.Finding) error {
 	switch {
 	case f.Code == finding.OverLimit:
 		f.Message += " Its CRC is right, and it was copied."
-		f = f.Given(finding.CopiedWhole)
+		f = f.With(finding.CopiedWhole)
 	case f.Code == finding.ZeroPadding && f.FirstOffset == finding.Unknown:
 		f.Message += " The zeros were not copied."
-		f = f.Given(finding.CopiedWhole)
+		f = f.With(finding.CopiedWhole)
 	case f.Code == finding.BadMaxTimestamp:
 		f.Message += " Its records are sound, and it was copied."
-		f = f.Given(finding.CopiedAllTheSame)
+		f = f.With(finding.CopiedAllTheSame)
 	case f.Code == finding.OffsetInDoubt:
 		c.InDoubt = true
 	case f.Code == finding.MagicMismatch, f.Code == finding.ManifestCorrupt, f.Code == finding.UploadDiverged, f.Code == finding.ChunkCorrupt:
@@ -62,7 +62,7 @@ func (c *copier) Finding(f finding.Finding) error {
 		c.Lost = true
 	case f.Position == finding.Unknown && f.Severity < finding.Error && !walk.Shortens(f):
 	default:
-		f = f.Given(finding.NotCopied)
+		f = f.With(finding.NotCopied)
 		c.Lost = true
 		c.LostBytes += max(0, f.Length)
 	}
@@ -73,7 +73,7 @@ func (c *copier) Finding(f finding.Finding) error {
 // Failure gives up a whole file, unless someone can still put the cause right.
 func (c *copier) Failure(err error) {
 	path, cause := logdir.SplitInputError(err)
-	if !rebuild.Spoilt(err) {
+	if !rebuild.IsCorrupt(err) {
 		c.fatal = cmp.Or(c.fatal, err)
 	}
 	c.failure = cmp.Or(c.failure, err)

@@ -51,7 +51,7 @@ func Run(ctx context.Context, options Options, p *logdir.Partition) (*Result, er
 	var model fs.FileInfo
 	var inputs []string
 	// The folder that a lone file happens to be in is not part of the input.
-	if !p.Lone {
+	if !p.Standalone {
 		model, _ = p.Files.Stat(p.Dir)
 		inputs = []string{p.Dir}
 	}

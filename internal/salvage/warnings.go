@@ -21,8 +21,8 @@ func (c *copier) warnOfLosses(outcome *rebuild.Outcome) {
 			"read_committed consumers stop at offset %d until they are ended.", len(open), open[0].FirstOffset)
 		c.Findings = append(c.Findings, p.Finding(finding.MarkerLost, p.Path(), message).Offsets(outcome.End, finding.Unknown))
 	}
-	if p.Given == nil {
-		c.Findings = append(c.Findings, p.Doubts(sidefile.HighWatermarks)...)
+	if p.RequestedFile == nil {
+		c.Findings = append(c.Findings, p.CheckpointWarnings(sidefile.HighWatermarks)...)
 	}
 	lowered := c.warnOfLowerEnd(outcome)
 	if schema.Topic(p.Topic) == schema.RemoteLog && len(outcome.Losses) > 0 {

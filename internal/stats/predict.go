@@ -76,7 +76,7 @@ func (pr *Predictor) Apply(ctx context.Context, p *Partition) error {
 	if err != nil && asked {
 		return err
 	}
-	if log.Tiered() && p.Partition.LogDir != nil && p.Partition.Given == nil {
+	if log.Tiered() && p.Partition.LogDir != nil && p.Partition.RequestedFile == nil {
 		p.LogStartOffset = max(0, p.Partition.Checkpointed(sidefile.LogStartOffsets))
 	}
 	if !asked {

@@ -27,7 +27,7 @@ func (s *Segment) Size() int64 { return s.Bytes - s.Padding }
 func (p *Partition) setSegmentTimes(sideFiles *walk.SideFiles) (warnings []finding.Finding) {
 	for _, s := range p.Segments {
 		s.Time, s.TimeSource = s.MaxTimestamp, ByRecords
-		indexed, known := s.BrokersTime()
+		indexed, known := s.LargestIndexedTime()
 		if !known && s.TimeIndex != "" {
 			_, err := p.Partition.Files.ReadFile(s.TimeIndex)
 			sideFiles.Check(s.TimeIndex, err)
@@ -38,7 +38,7 @@ func (p *Partition) setSegmentTimes(sideFiles *walk.SideFiles) (warnings []findi
 			if s.recoveredAtStart() {
 				message = fmt.Sprintf("This index's largest timestamp is %d, but that of the records is %d. The broker rebuilds the index as it starts.", indexed, s.MaxTimestamp)
 			}
-			warnings = append(warnings, p.Partition.Finding(finding.TimeIndexMismatch, s.TimeIndex, message).Given(finding.DoneWithout))
+			warnings = append(warnings, p.Partition.Finding(finding.TimeIndexMismatch, s.TimeIndex, message).With(finding.DoneWithout))
 		}
 		switch {
 		case s.recoveredAtStart(), s.Remote:

@@ -213,7 +213,7 @@ func (c *collector) End(offsets *walk.Offsets) error {
 	if c.Failed && result.Batches == 0 {
 		return nil
 	}
-	result.Incomplete = c.Doubtful
+	result.Incomplete = c.Incomplete
 	result.LogStartOffset, result.LogEndOffset = max(p.LogStart(), offsets.Start), offsets.End
 	result.HighWatermark = p.Checkpointed(sidefile.HighWatermarks)
 	return c.done(result)

@@ -223,7 +223,7 @@ func (l *loader) addLogs(ctx context.Context, partitions []*logdir.Partition) er
 				return err
 			}
 			// Compaction leaves the log start offset at 0. A higher one means that retention has deleted schemas.
-			log.Incomplete, end = replayed.Doubtful || replayed.Start > 0 || replayed.End < end, max(end, replayed.End)
+			log.Incomplete, end = replayed.Incomplete || replayed.Start > 0 || replayed.End < end, max(end, replayed.End)
 		}
 		switch path := replicas[id][0].Path(); {
 		case log.Len() == 0 && replicas[id][0].Topic != SchemasTopic:
@@ -298,8 +298,8 @@ func (l *loader) chooseTypes() error {
 	return choose(&l.catalogue.value, "value")
 }
 
-// Beside returns the path of a _schemas partition among these partitions or in their log directories, or "".
-func Beside(partitions []*logdir.Partition) string {
+// FindSchemasPartition returns the path of a _schemas partition among these partitions or in their log directories, or "".
+func FindSchemasPartition(partitions []*logdir.Partition) string {
 	asked := map[*logdir.LogDir]bool{nil: true}
 	for _, p := range partitions {
 		if p.Topic == SchemasTopic {

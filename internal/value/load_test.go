@@ -138,7 +138,7 @@ func TestSchemasAreFoundBesideAPartition(t *testing.T) {
 		t.Fatal(err)
 	}
 	for path, want := range map[string]string{payloads + "data/orders-0": "_schemas-0", alone: "."} {
-		if got := Beside(input.Resolve(logdir.LocalFiles(t.Context()), path).Partitions); filepath.Base(got) != want {
+		if got := FindSchemasPartition(input.Resolve(logdir.LocalFiles(t.Context()), path).Partitions); filepath.Base(got) != want {
 			t.Errorf("beside %s: %q", path, got)
 		}
 	}

@@ -91,7 +91,7 @@ func (b *buckets) readDisks(deliver func(*Report) error) error {
 		return deliver(&Report{Failures: []error{err}})
 	}
 	for _, p := range b.found.Partitions {
-		if name := p.Name(); p.Given == nil && p.Topic != "" && b.byName[name] == nil {
+		if name := p.Name(); p.RequestedFile == nil && p.Topic != "" && b.byName[name] == nil {
 			best := cluster.Rank(disks.Given(p.Topic, p.Number), -1)[0].Partition
 			// Without an id there is only the name to go by.
 			id, _ := best.TopicID()

@@ -32,14 +32,14 @@ type place struct {
 
 func (b *buckets) check(p *logdir.Partition, deliver func(*Report) error) error {
 	c := &bucketCheck{buckets: b, Report: Report{Partition: p}, bucket: input.BucketOf(p), listed: map[place]bool{}}
-	if p.Given == nil {
+	if p.RequestedFile == nil {
 		if c.disk = b.disk(c.bucket.Owner); b.ledger != nil {
 			c.recorded = b.ledger.Partition(c.bucket.TopicID, p.Number)
 		}
 		c.checkMissing()
 		c.checkUnreferenced()
 	}
-	for _, u := range c.bucket.Uploads {
+	for _, u := range c.bucket.Segments {
 		c.checkObjects(u)
 	}
 	if err := input.Unsupported(p); err != nil {
@@ -64,14 +64,14 @@ func (b *buckets) check(p *logdir.Partition, deliver func(*Report) error) error 
 func (c *bucketCheck) checkLogs() error {
 	p := c.Partition
 	var logs []*logdir.Partition
-	if len(p.Segments)+len(p.Orphans)+len(p.Unread) > 0 || p.Given != nil {
+	if len(p.Segments)+len(p.OrphanedIndexes)+len(p.MisnamedLogs) > 0 || p.RequestedFile != nil {
 		logs = append(logs, p)
 	}
-	for _, u := range c.bucket.Uploads {
+	for _, u := range c.bucket.Segments {
 		if c.bucket.Plan.Holder(u.Base) == u && !u.Cut() || !c.served(u) || !u.Has(tiered.Log) {
 			continue
 		}
-		if spare, err := c.bucket.OneUpload(u); err != nil {
+		if spare, err := c.bucket.OneSegment(u); err != nil {
 			c.Failures = append(c.Failures, logdir.InputError(u.Path(tiered.Log), err))
 		} else {
 			logs = append(logs, spare)
@@ -95,11 +95,11 @@ func (c *bucketCheck) checkLogs() error {
 }
 
 // served reports whether a broker may fetch an upload, as far as anything tells.
-func (c *bucketCheck) served(u *tiered.Upload) bool {
+func (c *bucketCheck) served(u *tiered.RemoteSegment) bool {
 	if c.disk != nil && u.End >= u.Base && u.End < c.disk.Checkpointed(sidefile.LogStartOffsets) {
 		return false
 	}
-	if slices.ContainsFunc(c.bucket.Plan.Stale, func(s tiered.Stale) bool { return s.Upload == u }) {
+	if slices.ContainsFunc(c.bucket.Plan.Stale, func(s tiered.Stale) bool { return s.RemoteSegment == u }) {
 		return false
 	}
 	if c.recorded != nil && u.ID != "" {
@@ -117,7 +117,7 @@ func (c *bucketCheck) add(f finding.Finding) {
 
 // review takes a finding that was made as if of a broker's partition.
 func (c *bucketCheck) review(p *logdir.Partition, f finding.Finding) (_ finding.Finding, applies bool) {
-	var u *tiered.Upload
+	var u *tiered.RemoteSegment
 	if segment := p.SegmentAfter(f.FirstOffset); f.Code == finding.TimeIndexShort || f.Code == finding.AbortNotIndexed || f.Code == finding.OffsetGap {
 		u = cmp.Or(input.BucketOf(p).Plan.Holder(f.FirstOffset), input.RemoteSegmentOf(segment))
 	}
@@ -137,7 +137,7 @@ func (c *bucketCheck) review(p *logdir.Partition, f finding.Finding) (_ finding.
 			return f, false
 		}
 		// Kafka tiers no compacted topic.
-		f = f.GivenIf(f.Code == finding.OffsetGap && f.Severity > finding.Note && u != nil && u.ID != "", finding.NeverCompacted)
+		f = f.WithIf(f.Code == finding.OffsetGap && f.Severity > finding.Note && u != nil && u.ID != "", finding.NeverCompacted)
 	}
 	if f.Severity == finding.Error && f.Action == finding.RewriteSegment {
 		f.Message += c.otherCopy(f)
@@ -150,7 +150,7 @@ func (c *bucketCheck) otherCopy(f finding.Finding) string {
 	if c.disk != nil && len(c.disk.Segments) > 0 && f.FirstOffset >= c.disk.Segments[0].Offset {
 		return " The disk has these offsets too."
 	}
-	for _, u := range c.bucket.Uploads {
+	for _, u := range c.bucket.Segments {
 		if u.Base <= f.FirstOffset && f.FirstOffset <= f.LastOffset && f.LastOffset <= u.End && u.Has(tiered.Log) && u.Path(tiered.Log) != f.File && c.served(u) {
 			return " " + filepath.Base(u.Path(tiered.Log)) + " has these offsets too."
 		}

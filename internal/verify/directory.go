@@ -20,7 +20,7 @@ func checkLogDir(ctx context.Context, options Options, dir *logdir.LogDir) (*Rep
 	report := &Report{}
 	for _, path := range dir.UnexpectedEntries {
 		f := finding.New(finding.Stranger, path, "A broker refuses to start on a log directory with a folder that is not named TOPIC-PARTITION.")
-		report.Findings = append(report.Findings, f.GivenIf(dir.HasBrokerFiles, finding.StopsBroker))
+		report.Findings = append(report.Findings, f.WithIf(dir.HasBrokerFiles, finding.StopsBroker))
 	}
 	for _, path := range dir.Leftovers {
 		report.Findings = append(report.Findings, leftover(path))
@@ -47,7 +47,7 @@ func leftover(path string) finding.Finding {
 		f.Message = "The partition was being moved to this log directory. The broker goes on with the move, or finishes it at start."
 	case "stray":
 		f.Message = "The broker has set this directory aside. Its records were not checked; name it to check them."
-		return f.Given(finding.SetAside)
+		return f.With(finding.SetAside)
 	}
 	return f
 }
@@ -71,17 +71,17 @@ func malformedCheckpoint(which sidefile.Checkpoint, file *logdir.OffsetFile) fin
 		sequel = "It comes up, but fails to take up the partitions of this log directory."
 	}
 	f.Message += " " + sequel
-	return f.Given(circumstance)
+	return f.With(circumstance)
 }
 
 // checkKRaftSnapshot adds a snapshot's findings, but not its totals: it is not log.
-func (r *Report) checkKRaftSnapshot(ctx context.Context, options Options, files *logdir.Files, path string, which finding.Circumstance) error {
+func (r *Report) checkKRaftSnapshot(ctx context.Context, options Options, files *logdir.Files, path string, which finding.Condition) error {
 	check, err := lookAt(ctx, options, files.KRaftSnapshot(path, r.Partition))
 	if err != nil {
 		return err
 	}
 	for _, f := range check.Findings {
-		r.Findings = append(r.Findings, f.GivenIf(f.Severity == finding.Error && f.Code != finding.OverLimit, which))
+		r.Findings = append(r.Findings, f.WithIf(f.Severity == finding.Error && f.Code != finding.OverLimit, which))
 	}
 	r.Failures = append(r.Failures, check.Failures...)
 	return nil
@@ -89,11 +89,11 @@ func (r *Report) checkKRaftSnapshot(ctx context.Context, options Options, files 
 
 func (c *partitionCheck) checkDirectory(offsets *walk.Offsets) {
 	p := c.Partition
-	for _, path := range p.Strangers {
+	for _, path := range p.UnexpectedEntries {
 		f := p.Finding(finding.Stranger, path, "A broker refuses to start on a partition with such a file that is not named by an offset.")
 		// The broker reads an offset up to the first dot.
 		digits, _, _ := strings.Cut(filepath.Base(path), ".")
-		c.add(f.GivenIf(p.LogDir != nil && p.LogDir.HasBrokerFiles && (digits == "" || strings.Trim(digits, "0123456789") != ""), finding.StopsBroker))
+		c.add(f.WithIf(p.LogDir != nil && p.LogDir.HasBrokerFiles && (digits == "" || strings.Trim(digits, "0123456789") != ""), finding.StopsBroker))
 	}
 	if len(p.Leftovers) > 0 {
 		message := "This file is not part of the live log; the broker will delete it."
@@ -138,7 +138,7 @@ func (c *partitionCheck) endIsExplained(offsets *walk.Offsets) bool {
 
 func (c *partitionCheck) checkSnapshots(offsets *walk.Offsets) {
 	p := c.Partition
-	reported := p.Given != nil || c.endIsExplained(offsets) || len(c.Failures) > 0
+	reported := p.RequestedFile != nil || c.endIsExplained(offsets) || len(c.Failures) > 0
 	for _, file := range slices.Backward(p.Snapshots) {
 		producers, size, corrupt, err := p.Files.ReadSnapshot(file.Path)
 		if slices.ContainsFunc(producers, func(p index.Producer) bool { return p.OpenTransactionStart >= 0 }) {
@@ -160,7 +160,7 @@ func (c *partitionCheck) checkTopicID() {
 	p := c.Partition
 	var err error
 	if c.survey.TopicID, err = p.TopicID(); sidefile.IsMalformed(err) {
-		c.add(p.Finding(finding.CheckpointMalformed, p.TopicIDFile, logdir.MalformedMessage(err)).Given(finding.PartitionMetadata))
+		c.add(p.Finding(finding.CheckpointMalformed, p.TopicIDFile, logdir.MalformedMessage(err)).With(finding.PartitionMetadata))
 	} else if err != nil {
 		c.fail(p.TopicIDFile, err)
 	}

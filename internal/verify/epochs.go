@@ -119,7 +119,7 @@ func (c *partitionCheck) checkEpochs() {
 		f := c.Partition.Finding(finding.EpochCheckpointMismatch, c.Partition.EpochsFile, message).Offsets(run.FirstOffset, run.LastOffset)
 		switch newest := checkpoint[len(checkpoint)-1]; {
 		case c.active && run.Epoch > newest.Epoch && run.FirstOffset >= newest.Start:
-			f = f.Given(finding.BrokerAtWork)
+			f = f.With(finding.BrokerAtWork)
 		case run.Batches == 1 && (i > 0 && listed(checkpoint, rising[i-1]) || i+1 < len(rising) && listed(checkpoint, rising[i+1])):
 			f = run.Finding()
 			f.Message = fmt.Sprintf("The batch has leader epoch %d, but leader-epoch-checkpoint gives it %d.", run.Epoch, expected)
@@ -135,7 +135,7 @@ func (c *partitionCheck) readEpochCheckpoint() epoch.History {
 	p := c.Partition
 	history, err := p.Epochs()
 	if sidefile.IsMalformed(err) {
-		c.add(p.Finding(finding.CheckpointMalformed, p.EpochsFile, logdir.MalformedMessage(err)).Given(finding.EpochCheckpoint))
+		c.add(p.Finding(finding.CheckpointMalformed, p.EpochsFile, logdir.MalformedMessage(err)).With(finding.EpochCheckpoint))
 	} else if err != nil {
 		c.fail(p.EpochsFile, err)
 	}

@@ -32,7 +32,7 @@ func (s *segmentCheck) checkIndexes() {
 		if file.err != nil {
 			c.fail(file.path, file.err)
 		}
-		if f, ragged := c.Partition.RaggedIndex(file.path, &file.Contents); ragged {
+		if f, ragged := c.Partition.PartialIndexEntry(file.path, &file.Contents); ragged {
 			s.addIndexFinding(f)
 		}
 		if file.Padding() > 0 {
@@ -54,7 +54,7 @@ func (s *segmentCheck) checkIndexes() {
 
 // addIndexFinding says how the index's own log stands.
 func (s *segmentCheck) addIndexFinding(f finding.Finding) {
-	s.partition.add(f.GivenIf(s.damaged, finding.LogDamaged).GivenIf(s.unread, finding.LogUnread))
+	s.partition.add(f.WithIf(s.damaged, finding.LogDamaged).WithIf(s.unread, finding.LogUnread))
 }
 
 func (s *segmentCheck) checkPadding(file *indexFile) {
@@ -63,18 +63,18 @@ func (s *segmentCheck) checkPadding(file *indexFile) {
 		Bytes(file.Size-file.Ragged()-padding, padding, file.Size)
 	switch {
 	case file == &s.files.aborts:
-		f = f.Given(finding.PaddedIndex)
+		f = f.With(finding.PaddedIndex)
 		f.Message += ", which a .txnindex never does."
 	case !segment.Sealed():
 		f.Message += ", as it does until its segment is closed."
 	case file == &s.files.times:
-		f = f.Given(finding.PaddedIndex)
+		f = f.With(finding.PaddedIndex)
 		f.Message += ", though the broker has closed it. The broker takes the segment's time for 0, and deletes it early."
 	case segment.Partition.Clean():
-		f = f.Given(finding.PaddedIndex)
+		f = f.With(finding.PaddedIndex)
 		f.Message += ", though the broker shut down cleanly."
 	default:
-		f = f.Given(finding.Harmless)
+		f = f.With(finding.Harmless)
 		f.Message += ", though the segment is closed. Look-ups in it are slow."
 	}
 	s.addIndexFinding(f)
@@ -90,7 +90,7 @@ func (s *segmentCheck) checkCutShort(byOffsets, byTimes int64) {
 	f := walk.CutShort(s.log, s.dataEnd, s.next, last)
 	// A copy takes .index, then .log, then .timeindex.
 	if c.active && !s.log.Segment.Sealed() && byOffsets < 0 {
-		f = f.Given(finding.BrokerAtWork)
+		f = f.With(finding.BrokerAtWork)
 	} else {
 		s.damaged = true
 	}
@@ -108,7 +108,7 @@ func (s *segmentCheck) checkLargestTime() {
 		Bytes(times.file.Size, 0, times.file.Size).Offsets(times.largestAt, times.largestAt)
 	if times.file.Size == 0 && s.newestMagic < 2 {
 		// An upgrade from 0.10.0 leaves this.
-		f = f.Given(finding.Harmless)
+		f = f.With(finding.Harmless)
 		f.Message = "The index is empty, so retention goes by the file's modification time."
 	}
 	s.addIndexFinding(f)
@@ -117,7 +117,7 @@ func (s *segmentCheck) checkLargestTime() {
 func (s *segmentCheck) checkAborts() {
 	p, aborts, segment := s.partition.Partition, &s.aborts, s.log.Segment
 	if aborts.wrong.count > 0 {
-		s.addIndexFinding(aborts.wrong.finding(p, finding.TxnIndexMismatch, aborts.file).GivenIf(!aborts.harmful, finding.Harmless))
+		s.addIndexFinding(aborts.wrong.finding(p, finding.TxnIndexMismatch, aborts.file).WithIf(!aborts.harmful, finding.Harmless))
 	}
 	// Without .index, the broker rebuilds this one too, but not for a swap.
 	rebuilt := segment.Index == "" && segment.TxnIndex == "" && segment.State != format.Swap
@@ -146,14 +146,14 @@ func (s *segmentCheck) checkMissingIndexes() {
 	c, segment := s.partition, s.log.Segment
 	switch {
 	case segment.Offset < 0 || s.log.Size == 0:
-	case segment.Index == "" && s.damaged && !c.Partition.Lone:
+	case segment.Index == "" && s.damaged && !c.Partition.Standalone:
 		message := "The index is missing beside a damaged log. At its next start the broker will cut the log at the first bad batch."
-		c.add(c.Partition.Finding(finding.IndexMissing, s.sibling(format.IndexFile), message).Given(finding.LogDamaged))
+		c.add(c.Partition.Finding(finding.IndexMissing, s.sibling(format.IndexFile), message).With(finding.LogDamaged))
 	case s.damaged:
 	case segment.Index == "":
 		c.add(c.Partition.Finding(finding.IndexMissing, s.sibling(format.IndexFile), "The log has no offset index."))
 	case segment.TimeIndex == "" && s.newestMagic > 0:
 		message := "The log has no time index, and the broker does not rebuild one. Look-ups by time go wrong, and retention goes by the file's modification time."
-		s.addIndexFinding(c.Partition.Finding(finding.IndexMissing, s.sibling(format.TimeIndexFile), message).GivenIf(!c.Partition.Lone, finding.TimeIndexOnly))
+		s.addIndexFinding(c.Partition.Finding(finding.IndexMissing, s.sibling(format.TimeIndexFile), message).WithIf(!c.Partition.Standalone, finding.TimeIndexOnly))
 	}
 }

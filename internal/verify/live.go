@@ -50,7 +50,7 @@ func (c *partitionCheck) confirmed() (*Report, error) {
 
 func (c *partitionCheck) changedNote(message string) finding.Finding {
 	f := c.Partition.Finding(finding.FileChanged, c.Partition.Path(), message)
-	return f.Given(finding.BrokerAtWork)
+	return f.With(finding.BrokerAtWork)
 }
 
 func (r *Report) troubled() bool {
@@ -78,10 +78,10 @@ func (r *Report) lacks() func(finding.Finding) bool {
 // changed reports whether the partition's files have changed since they were read.
 func (c *partitionCheck) changed() bool {
 	// A pipe has no second look to give.
-	if p := c.Partition; p.Given != nil && len(p.Segments) > 0 && !p.Segments[0].Rereadable() {
+	if p := c.Partition; p.RequestedFile != nil && len(p.Segments) > 0 && !p.Segments[0].Rereadable() {
 		return false
 	}
-	if c.Partition.Relisted() || slices.ContainsFunc(c.logs, (*logdir.Reader).Changed) {
+	if c.Partition.ListingChanged() || slices.ContainsFunc(c.logs, (*logdir.Reader).Changed) {
 		return true
 	}
 	for _, f := range c.Findings {
@@ -90,5 +90,5 @@ func (c *partitionCheck) changed() bool {
 		}
 	}
 	// The broker may be between two steps, such as a marker and its index entry.
-	return c.active && len(c.logs) > 0 && (c.logs[len(c.logs)-1].Changing() || c.Partition.Relisted())
+	return c.active && len(c.logs) > 0 && (c.logs[len(c.logs)-1].Changing() || c.Partition.ListingChanged())
 }

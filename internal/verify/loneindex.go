@@ -9,12 +9,12 @@ import (
 // checkLoneIndex checks what can be checked of an index without its log.
 func (c *partitionCheck) checkLoneIndex() {
 	p := c.Partition
-	given := *p.Given
+	given := *p.RequestedFile
 	if given.Kind == format.UnknownFile || given.Kind == format.SnapshotFile {
 		return
 	}
 	file := indexFile{path: given.Path}
-	if err := c.Partition.Files.ReadGivenIndex(given, &file.Contents); err != nil {
+	if err := c.Partition.Files.ReadRequestedIndex(given, &file.Contents); err != nil {
 		c.fail(given.Path, err)
 		return
 	}
@@ -38,11 +38,11 @@ func (c *partitionCheck) checkLoneIndex() {
 		previous = keys
 	}
 	if wrong.count > 0 {
-		c.add(wrong.finding(p, code, &file).Given(finding.LogUnread))
+		c.add(wrong.finding(p, code, &file).With(finding.LogUnread))
 	}
-	if f, ragged := p.RaggedIndex(given.Path, &file.Contents); ragged {
-		c.add(f.Given(finding.LogUnread))
+	if f, ragged := p.PartialIndexEntry(given.Path, &file.Contents); ragged {
+		c.add(f.With(finding.LogUnread))
 	}
 	f := p.Finding(finding.LogMissing, given.Path, "The log is not beside this index, so only the order of its entries was checked.")
-	c.add(f.Given(finding.LogUnread))
+	c.add(f.With(finding.LogUnread))
 }

@@ -53,8 +53,8 @@ func TestPartOfANodeGetsNoForecast(t *testing.T) {
 		"corpus/kafka-2.8-leader":   "the forecast is for KRaft",
 	} {
 		result := checked(t, filepath.Join(testdata, path))
-		if len(result.Forecasts) > 0 || len(result.Unjudged) != 1 || !strings.Contains(result.Unjudged[0], want) {
-			t.Errorf("%s: got %q, and not judged: %q", path, outline(result), result.Unjudged)
+		if len(result.Forecasts) > 0 || len(result.NotChecked) != 1 || !strings.Contains(result.NotChecked[0], want) {
+			t.Errorf("%s: got %q, and not judged: %q", path, outline(result), result.NotChecked)
 		}
 	}
 }

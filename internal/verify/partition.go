@@ -56,7 +56,7 @@ func (r *run) newPartitionCheck(p *logdir.Partition) walk.Visitor {
 func (c *partitionCheck) Finding(f finding.Finding) error {
 	switch {
 	case f.Code == finding.FileChanged:
-		f = f.Given(finding.BrokerAtWork)
+		f = f.With(finding.BrokerAtWork)
 	case f.Code == finding.OffsetGap && slices.ContainsFunc(c.cutShort, func(cut finding.Finding) bool { return cut.FirstOffset == f.FirstOffset }):
 		return nil
 	case f.Code == finding.ZeroPadding && f.Severity == finding.Note:
@@ -79,7 +79,7 @@ func (c *partitionCheck) full() bool {
 }
 
 func (c *partitionCheck) add(f finding.Finding) {
-	c.Findings = append(c.Findings, f.GivenIf(schema.Topic(f.Topic) == schema.Metadata, finding.InMetadataLog))
+	c.Findings = append(c.Findings, f.WithIf(schema.Topic(f.Topic) == schema.Metadata, finding.InMetadataLog))
 }
 
 func (c *partitionCheck) Failure(err error) {
@@ -89,7 +89,7 @@ func (c *partitionCheck) Failure(err error) {
 
 // fail reports a file beside the log that cannot be read, unless a broker has just removed it.
 func (c *partitionCheck) fail(path string, err error) {
-	if !logdir.Vanished(err) || c.Partition.Given != nil {
+	if !logdir.IsAbsent(err) || c.Partition.RequestedFile != nil {
 		c.Failures = append(c.Failures, logdir.InputError(path, err))
 	}
 }
@@ -150,13 +150,13 @@ func (c *partitionCheck) End(offsets *walk.Offsets) error {
 	if c.unlisted > 0 {
 		c.add(p.Finding(finding.DamagedBytes, p.Path(), fmt.Sprintf("There are %d more findings in this partition's logs, too many to list.", c.unlisted)))
 	}
-	if p.Given != nil && len(p.Segments) == 0 {
+	if p.RequestedFile != nil && len(p.Segments) == 0 {
 		c.checkLoneIndex()
 	}
 	c.checkEpochs()
 	c.checkSnapshots(offsets)
 	c.checkTopicID()
-	if p.Given == nil {
+	if p.RequestedFile == nil {
 		c.checkDirectory(offsets)
 		for _, snapshot := range p.KRaftSnapshots {
 			if err := c.checkKRaftSnapshot(c.ctx, c.options, p.Files, snapshot.Path, finding.InKRaftSnapshot); err != nil {

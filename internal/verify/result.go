@@ -21,8 +21,8 @@ type Result struct {
 	Reports []*Report
 	// Forecasts has one for each node that was given whole, or that has bad news as it is.
 	Forecasts []*load.Forecast
-	// Unjudged says, in sentences, what no forecast covers.
-	Unjudged []string
+	// NotChecked says, in sentences, what no forecast covers.
+	NotChecked []string
 
 	options Options
 	// checked are the partitions' reports as they were before the forecast.
@@ -93,7 +93,7 @@ func (r *Result) add(report *Report) error {
 // holdsFor reports whether nothing has changed that the partition's check went by.
 func (r *Report) holdsFor(p *logdir.Partition, changed func(path string) bool) bool {
 	old := r.Partition
-	if p.Given != nil || !slices.Equal(old.Names(), p.Names()) || old.Clean() != p.Clean() || len(r.Failures) > 0 {
+	if p.RequestedFile != nil || !slices.Equal(old.Names(), p.Names()) || old.Clean() != p.Clean() || len(r.Failures) > 0 {
 		return false
 	}
 	for _, which := range sidefile.Checkpoints {
@@ -117,11 +117,11 @@ func (r *Result) forecast(ctx context.Context, dirs []*logdir.LogDir) error {
 		switch p := report.Partition; {
 		case p == nil || report.survey.LogDir == nil:
 		case !slices.Contains(dirs, report.survey.LogDir):
-			if p.Given == nil && p.LogDir.HasBrokerFiles && !slices.Contains(apart, p.LogDir.Path) {
+			if p.RequestedFile == nil && p.LogDir.HasBrokerFiles && !slices.Contains(apart, p.LogDir.Path) {
 				apart = append(apart, p.LogDir.Path)
-				r.Unjudged = append(r.Unjudged, "whether the broker will start: only part of "+p.LogDir.Path+" was given.")
+				r.NotChecked = append(r.NotChecked, "whether the broker will start: only part of "+p.LogDir.Path+" was given.")
 			}
-		case p.Given == nil:
+		case p.RequestedFile == nil:
 			surveys = append(surveys, report.survey)
 		}
 	}
@@ -129,10 +129,10 @@ func (r *Result) forecast(ctx context.Context, dirs []*logdir.LogDir) error {
 	if err != nil {
 		return err
 	}
-	ruler := &ruler{Result: r}
+	ruler := &forecastMerger{Result: r}
 	for _, forecast := range forecasts {
 		ruler.take(forecast)
-		if r.Unjudged = append(r.Unjudged, forecast.Unjudged...); forecast.Telling() {
+		if r.NotChecked = append(r.NotChecked, forecast.NotChecked...); forecast.Telling() {
 			r.Forecasts = append(r.Forecasts, forecast)
 		}
 	}

@@ -110,7 +110,7 @@ func (c *partitionCheck) keepPlain(plain plainSegment) {
 func (r *run) isKnown(s *logdir.Segment) bool {
 	plain, known := r.known[s.Path]
 	p := s.Partition
-	return known && plain.log.SoundNext == s.Next && len(p.Orphans)+len(p.Unread) == 0 && s.Index != "" && s.TimeIndex != ""
+	return known && plain.log.SoundNext == s.Next && len(p.OrphanedIndexes)+len(p.MisnamedLogs) == 0 && s.Index != "" && s.TimeIndex != ""
 }
 
 func (r *run) unknownSegments(p *logdir.Partition) []*logdir.Segment {

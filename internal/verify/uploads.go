@@ -13,14 +13,14 @@ import (
 )
 
 // checkObjects holds an upload's objects against its manifest, and that against their names.
-func (c *bucketCheck) checkObjects(u *tiered.Upload) {
+func (c *bucketCheck) checkObjects(u *tiered.RemoteSegment) {
 	p := c.Partition
 	switch {
 	case !u.Finished() && !c.served(u):
 		c.noteUnfinished(u)
 		return
 	case u.Corrupt != nil:
-		c.add(input.CorruptManifest(p, u).GivenIf(!c.served(u), finding.DoneWithout))
+		c.add(input.CorruptManifest(p, u).WithIf(!c.served(u), finding.DoneWithout))
 	}
 	if !c.served(u) {
 		return
@@ -30,23 +30,23 @@ func (c *bucketCheck) checkObjects(u *tiered.Upload) {
 	} else if next := c.bucket.Plan.Holder(u.End); holder == u && next != nil && next != u {
 		c.add(p.Finding(finding.UploadOverlap, u.Key(tiered.Log), "A later upload has these offsets too, and is read from there on.").Offsets(next.Base, u.End))
 	}
-	if c.recorded == nil && p.Given == nil && u.ID != "" {
+	if c.recorded == nil && p.RequestedFile == nil && u.ID != "" {
 		c.checkParts(u, u.Base, max(u.Base, u.ClaimedEnd()))
 	}
-	if u.Contents == nil {
+	if u.Manifest == nil {
 		return
 	}
 	for _, claim := range []struct {
 		part tiered.Part
 		size int64
-	}{{tiered.Log, u.Contents.StoredSize}, {tiered.Indexes, u.Contents.IndexesSize()}} {
+	}{{tiered.Log, u.Manifest.StoredSize}, {tiered.Indexes, u.Manifest.IndexesSize()}} {
 		if size := c.size(u.Object(claim.part)); size >= 0 && size != claim.size {
 			message := fmt.Sprintf("The object has %d bytes, but its manifest accounts for %d.", size, claim.size)
 			f := p.Finding(finding.ManifestMismatch, u.Path(claim.part), message).Offsets(u.Base, u.ClaimedEnd())
-			c.add(f.Bytes(min(size, claim.size), max(0, size-claim.size), size).GivenIf(size < claim.size, finding.ObjectShort))
+			c.add(f.Bytes(min(size, claim.size), max(0, size-claim.size), size).WithIf(size < claim.size, finding.ObjectShort))
 		}
 	}
-	if d := u.Description(); d != nil && (d.ID != u.ID || d.Owner != c.bucket.Owner && c.bucket.TopicID != "") {
+	if d := u.Metadata(); d != nil && (d.ID != u.ID || d.Owner != c.bucket.Owner && c.bucket.TopicID != "") {
 		message := fmt.Sprintf("The manifest is that of segment %q of %q, partition %d, with topic id %q.", d.ID, d.Topic, d.Partition, d.TopicID)
 		c.add(p.Finding(finding.ManifestMismatch, u.Path(tiered.Manifest), message).Offsets(d.Base, d.End))
 	}
@@ -72,7 +72,7 @@ func (c *bucketCheck) total(objects []tiered.Object) (size int64) {
 	return size
 }
 
-func (c *bucketCheck) noteUnfinished(u *tiered.Upload) {
+func (c *bucketCheck) noteUnfinished(u *tiered.RemoteSegment) {
 	use := "It was not read."
 	if c.bucket.Plan.Holder(u.Base) == u {
 		use = "Its whole batches were read, since no other upload has them."
@@ -82,7 +82,7 @@ func (c *bucketCheck) noteUnfinished(u *tiered.Upload) {
 }
 
 // checkParts reports the objects without which a broker cannot serve a finished upload.
-func (c *bucketCheck) checkParts(u *tiered.Upload, first, last int64) {
+func (c *bucketCheck) checkParts(u *tiered.RemoteSegment, first, last int64) {
 	needed := []tiered.Part{tiered.Log, tiered.Indexes, tiered.Manifest}
 	if slices.ContainsFunc(u.Objects, func(o tiered.Object) bool { return o.Part >= tiered.OffsetIndex }) {
 		needed = []tiered.Part{tiered.Log, tiered.OffsetIndex, tiered.TimeIndex}
@@ -99,11 +99,11 @@ func (c *bucketCheck) checkParts(u *tiered.Upload, first, last int64) {
 func (c *bucketCheck) addMissing(f finding.Finding) {
 	onDisk := c.disk != nil && len(c.disk.Segments) > 0 && f.FirstOffset >= c.disk.Segments[0].Offset
 	plan := c.bucket.Plan
-	f = f.GivenIf(onDisk || plan.Holder(f.FirstOffset) != nil && plan.Holder(f.LastOffset) != nil, finding.StillReadable)
+	f = f.WithIf(onDisk || plan.Holder(f.FirstOffset) != nil && plan.Holder(f.LastOffset) != nil, finding.StillReadable)
 	if c.disk != nil {
 		// Retention takes the oldest, and may have since a running broker's disk was read.
-		oldest := len(c.bucket.Uploads) > 0 && f.LastOffset < c.bucket.Uploads[0].Base
-		f = f.GivenIf(oldest && c.disk.Running(), finding.BrokerAtWork).GivenIf(f.LastOffset < c.disk.Checkpointed(sidefile.LogStartOffsets), finding.BelowLogStart)
+		oldest := len(c.bucket.Segments) > 0 && f.LastOffset < c.bucket.Segments[0].Base
+		f = f.WithIf(oldest && c.disk.Running(), finding.BrokerAtWork).WithIf(f.LastOffset < c.disk.Checkpointed(sidefile.LogStartOffsets), finding.BelowLogStart)
 	}
 	c.add(f)
 }
@@ -115,8 +115,8 @@ func (c *bucketCheck) checkMissing() {
 	if c.recorded != nil {
 		served = c.recorded.Served()
 	}
-	uploads := map[string]*tiered.Upload{}
-	for _, u := range c.bucket.Uploads {
+	uploads := map[string]*tiered.RemoteSegment{}
+	for _, u := range c.bucket.Segments {
 		uploads[u.ID] = u
 	}
 	for _, s := range served {
@@ -127,9 +127,9 @@ func (c *bucketCheck) checkMissing() {
 			continue
 		}
 		c.checkParts(u, s.Base, s.End)
-		if d := u.Description(); d != nil && (d.Base != s.Base || d.End != s.End || u.Contents.Size != s.Size) {
+		if d := u.Metadata(); d != nil && (d.Base != s.Base || d.End != s.End || u.Manifest.Size != s.Size) {
 			message := fmt.Sprintf("The manifest has offsets %d to %d in %d bytes, but __remote_log_metadata has %d to %d in %d.",
-				d.Base, d.End, u.Contents.Size, s.Base, s.End, s.Size)
+				d.Base, d.End, u.Manifest.Size, s.Base, s.End, s.Size)
 			c.add(p.Finding(finding.ManifestMismatch, u.Path(tiered.Manifest), message).Offsets(s.Base, s.End))
 		}
 	}
@@ -171,7 +171,7 @@ func (c *bucketCheck) checkSeams() {
 
 // checkUnreferenced finds the objects that the cluster has forgotten, and that are still paid for.
 func (c *bucketCheck) checkUnreferenced() {
-	p, uploads := c.Partition, c.bucket.Uploads
+	p, uploads := c.Partition, c.bucket.Segments
 	if c.ledger == nil || c.bucket.TopicID == "" {
 		return
 	}
@@ -182,10 +182,10 @@ func (c *bucketCheck) checkUnreferenced() {
 		}
 		if objects > 0 && c.disk == nil {
 			message := fmt.Sprintf("The given partitions of __remote_log_metadata say nothing of this one, which takes %d bytes in %d objects.", size, objects)
-			c.add(p.Finding(finding.UploadUnreferenced, p.Dir, message).Given(finding.MetadataIncomplete))
+			c.add(p.Finding(finding.UploadUnreferenced, p.Dir, message).With(finding.MetadataIncomplete))
 		} else if objects > 0 {
 			message := "The given partitions of __remote_log_metadata say nothing of this one, so its uploads were not held against them."
-			c.add(p.Finding(finding.UploadUnreferenced, p.Dir, message).Given(finding.OnAnotherBroker))
+			c.add(p.Finding(finding.UploadUnreferenced, p.Dir, message).With(finding.OnAnotherBroker))
 		}
 		return
 	}
@@ -193,7 +193,7 @@ func (c *bucketCheck) checkUnreferenced() {
 		for i, object := range objects {
 			size := c.size(&objects[i])
 			f := p.Finding(finding.UploadUnreferenced, object.Path, fmt.Sprintf("%s It takes %d bytes.", why, size)).Bytes(0, size, finding.Unknown)
-			c.add(f.Offsets(first, last).GivenIf(c.ledger.Doubtful, finding.MetadataIncomplete))
+			c.add(f.Offsets(first, last).WithIf(c.ledger.Doubtful, finding.MetadataIncomplete))
 		}
 	}
 	const nothingRefers = "Nothing in __remote_log_metadata refers to this object."
@@ -215,10 +215,10 @@ func (c *bucketCheck) checkUnreferenced() {
 // checkUpload holds a manifest against the batches of its log.
 func (s *segmentCheck) checkUpload() {
 	u := input.RemoteSegmentOf(s.log.Segment)
-	if u == nil || u.Description() == nil || u.Cut() || s.damaged || s.unread || s.log.Size != u.Contents.Size {
+	if u == nil || u.Metadata() == nil || u.Cut() || s.damaged || s.unread || s.log.Size != u.Manifest.Size {
 		return
 	}
-	d := u.Description()
+	d := u.Metadata()
 	if d.End+1 != s.next || d.MaxTimestamp != s.times.largest && s.times.largest >= 0 {
 		message := fmt.Sprintf("The manifest has the last offset %d and the largest timestamp %d, but the batches have %d and %d.",
 			d.End, d.MaxTimestamp, s.next-1, s.times.largest)

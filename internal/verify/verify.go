@@ -102,7 +102,7 @@ func runKnowing(ctx context.Context, options Options, found logdir.Found, known 
 		report.survey.LogDir = check.Partition.LogDir
 		if p := check.Partition; p.LogDir != nil && !surveyed[p.LogDir] {
 			surveyed[p.LogDir] = true
-			report.Findings = append(report.Findings, p.Doubts(sidefile.Checkpoints[:]...)...)
+			report.Findings = append(report.Findings, p.CheckpointWarnings(sidefile.Checkpoints[:]...)...)
 		}
 		return deliver(report)
 	})
@@ -122,7 +122,7 @@ func withoutRepeats(partitions []*logdir.Partition) []*logdir.Partition {
 
 // checkedPath is one path for a log and for each of its indexes.
 func checkedPath(p *logdir.Partition) string {
-	if p.Given != nil && len(p.Segments) > 0 {
+	if p.RequestedFile != nil && len(p.Segments) > 0 {
 		return p.Segments[0].Path
 	}
 	return p.Path()

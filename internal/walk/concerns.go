@@ -10,9 +10,9 @@ import (
 // it damaged?". It passes on errors and warnings, and remembers that it did.
 type Concerns struct {
 	Reporter finding.Reporter
-	// Doubtful says that part of the log is missing or was not read, and Failed
+	// Incomplete says that part of the log is missing or was not read, and Failed
 	// that a file could not be read at all.
-	Doubtful, Failed bool
+	Incomplete, Failed bool
 }
 
 // Finding passes on all but notes.
@@ -20,13 +20,13 @@ func (c *Concerns) Finding(f finding.Finding) error {
 	if f.Severity == finding.Note {
 		return nil
 	}
-	c.Doubtful = true
+	c.Incomplete = true
 	return c.Reporter.Finding(f)
 }
 
 // Failure passes err on.
 func (c *Concerns) Failure(err error) {
-	c.Doubtful, c.Failed = true, true
+	c.Incomplete, c.Failed = true, true
 	c.Reporter.Failure(err)
 }
 
@@ -38,7 +38,7 @@ func Shortens(f finding.Finding) bool {
 
 // Doubt warns of the checkpoints, among those that the answer rests on, that cannot be read.
 func (c *Concerns) Doubt(p *logdir.Partition, used ...sidefile.Checkpoint) error {
-	for _, f := range p.Doubts(used...) {
+	for _, f := range p.CheckpointWarnings(used...) {
 		if err := c.Reporter.Finding(f); err != nil {
 			return err
 		}

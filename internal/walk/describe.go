@@ -34,9 +34,9 @@ func Describe(log *logdir.Reader, piece *decode.Extent) (finding.Finding, bool) 
 	if fault.Ambiguous {
 		message += describeDoubt(fault.Doubt)
 	}
-	f := segment.Finding(code, message).GivenIf(segment.Kind == format.KRaftSnapshotFile && piece.Kind != decode.Unreadable, finding.InKRaftSnapshot)
+	f := segment.Finding(code, message).WithIf(segment.Kind == format.KRaftSnapshotFile && piece.Kind != decode.Unreadable, finding.InKRaftSnapshot)
 	if piece.Kind == decode.Torn && !segment.Closed() && log.Changing() {
-		f = segment.Finding(finding.FileChanged, "The log was still being written; its last, unfinished batch was not read.").Given(finding.Harmless)
+		f = segment.Finding(finding.FileChanged, "The log was still being written; its last, unfinished batch was not read.").With(finding.Harmless)
 	}
 	return f.Bytes(piece.Position, fault.Length, log.Size).Offsets(fault.FirstOffset, fault.LastOffset), true
 }
@@ -104,7 +104,7 @@ func describePadding(log *logdir.Reader, piece *decode.Extent) finding.Finding {
 		f.Message += ", as a preallocated log does until it is closed."
 		return f
 	}
-	return f.Given(finding.Sealed)
+	return f.With(finding.Sealed)
 }
 
 // DescribeRecords gives the finding for an error from a sound batch's records.
@@ -159,7 +159,7 @@ func DescribeEnd(log *logdir.Reader, dataEnd, next int64) (finding.Finding, bool
 // ReportUnread says why a log could not be read to its end. On a live broker, a
 // file that was listed may be gone by the time it is opened.
 func ReportUnread(reporter finding.Reporter, segment *logdir.Segment, err error) error {
-	if logdir.Vanished(err) {
+	if logdir.IsAbsent(err) {
 		return reporter.Finding(segment.Finding(finding.FileChanged, "The file was removed before it could be read."))
 	}
 	reporter.Failure(logdir.InputError(segment.Path, err))

@@ -29,7 +29,7 @@ func (o *Offsets) before(log *logdir.Reader) []finding.Finding {
 	if start, known := o.partition.FormerStart(); known {
 		message := fmt.Sprintf("No segment holds the %d offsets before this one, though %s still begins with them.", first.Offset-start, sidefile.EpochsName)
 		// A running broker writes that file a moment after it deletes.
-		f := first.Finding(finding.OffsetGap, message).Offsets(start, first.Offset-1).GivenIf(o.partition.Clean(), finding.NeverCompacted)
+		f := first.Finding(finding.OffsetGap, message).Offsets(start, first.Offset-1).WithIf(o.partition.Clean(), finding.NeverCompacted)
 		return []finding.Finding{f}
 	}
 	return nil
@@ -70,20 +70,20 @@ func (o *Offsets) shrunk(log *logdir.Reader, end int64) finding.Finding {
 // belowFormerEnd holds the partition's end against the files that the broker writes after the log.
 func (o *Offsets) belowFormerEnd(log *logdir.Reader) (finding.Finding, bool) {
 	p := o.partition
-	if p.Given != nil || slices.ContainsFunc(o.missing, func(f finding.Finding) bool { return f.FirstOffset >= o.End }) {
+	if p.RequestedFile != nil || slices.ContainsFunc(o.missing, func(f finding.Finding) bool { return f.FirstOffset >= o.End }) {
 		return finding.Finding{}, false
 	}
 	f, found := p.HighWatermarkBeyond(o.End)
 	if log.ExpectedEnd > o.End {
 		f, found = p.SnapshotBeyond(p.Snapshots[len(p.Snapshots)-1], o.End), true
 	}
-	return f, found && (!p.Running() || !log.Changed() && !p.Relisted())
+	return f, found && (!p.Running() || !log.Changed() && !p.ListingChanged())
 }
 
 // after notes the gap between a segment and the next, and gives the findings
 // about logs that would lie there.
 func (o *Offsets) after(segment *logdir.Segment) []finding.Finding {
-	if o.partition.Given != nil {
+	if o.partition.RequestedFile != nil {
 		return nil
 	}
 	for len(o.missing) > 0 && o.missing[0].FirstOffset < segment.Offset {
@@ -115,7 +115,7 @@ func (o *Offsets) passMissing(next *logdir.Segment) []finding.Finding {
 
 // MissingLogs reports each log that was not read for its name, or of which only indexes are left.
 func MissingLogs(p *logdir.Partition) []finding.Finding {
-	files := slices.Concat(p.Unread, p.Orphans)
+	files := slices.Concat(p.MisnamedLogs, p.OrphanedIndexes)
 	slices.SortStableFunc(files, func(a, b logdir.File) int { return cmp.Compare(a.Offset, b.Offset) })
 	var found []finding.Finding
 	for _, file := range slices.CompactFunc(files, func(a, b logdir.File) bool { return a.Offset == b.Offset }) {
@@ -123,14 +123,14 @@ func MissingLogs(p *logdir.Partition) []finding.Finding {
 		if rival := p.SegmentAt(file.Offset); rival != nil {
 			message := fmt.Sprintf("This log was not read, since %s has the same base offset. It goes further than that one.", filepath.Base(rival.Path))
 			f = p.Finding(finding.SegmentOverlap, file.Path, message)
-		} else if slices.Contains(p.Unread, file) {
+		} else if slices.Contains(p.MisnamedLogs, file) {
 			f.Message = "This looks like a log that was renamed, and it was not read. If it belongs here, give it its name back."
 		}
 		f = f.Offsets(file.Offset, finding.Unknown)
 		if next := p.SegmentAfter(file.Offset); next != nil {
 			if f.LastOffset = next.Offset - 1; f.LastOffset < p.Checkpointed(sidefile.LogStartOffsets) {
 				f.Message += " Its offsets lie below the log start offset."
-				f = f.Given(finding.BelowLogStart)
+				f = f.With(finding.BelowLogStart)
 			}
 		}
 		found = append(found, f)

@@ -113,20 +113,20 @@ func (o *Offsets) Gaps() []finding.Finding {
 		switch {
 		case o.neverCompacted():
 			f.Message += " The metadata log is never compacted."
-			found[i] = f.Given(finding.InMetadataLog)
+			found[i] = f.With(finding.InMetadataLog)
 		case copiedByKafka(p.SegmentAt(f.LastOffset + 1)):
-			found[i] = f.Given(finding.NeverCompacted)
+			found[i] = f.With(finding.NeverCompacted)
 		case o.insideGaps > 0 || p.Compacted() || schema.Topic(p.Topic).Keyed() && p.LogDir == nil:
 			f.Message += " The partition shows signs of compaction."
-			found[i] = f.Given(finding.Compacted)
-		case p.LogDir != nil && p.LogDir.HasBrokerFiles && !o.skipped && len(p.Doubts(sidefile.CleanerOffsets)) == 0:
+			found[i] = f.With(finding.Compacted)
+		case p.LogDir != nil && p.LogDir.HasBrokerFiles && !o.skipped && len(p.CheckpointWarnings(sidefile.CleanerOffsets)) == 0:
 			f.Message += " The log cleaner has not worked on the partition."
-			found[i] = f.Given(finding.NeverCompacted)
+			found[i] = f.With(finding.NeverCompacted)
 		}
 	}
 	if o.insideGaps > 0 && !o.neverCompacted() {
 		o.inside.Message = fmt.Sprintf("Offsets are missing inside segments, as after compaction; places: %d.", o.insideGaps)
-		found = append(found, o.inside.Given(finding.Compacted))
+		found = append(found, o.inside.With(finding.Compacted))
 	}
 	if p.Remote != nil {
 		found = append(found, p.Remote.Findings(p)...)

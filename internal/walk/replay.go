@@ -21,9 +21,9 @@ type Record struct {
 // Replayed is what a replay has learnt of the log.
 type Replayed struct {
 	*Offsets
-	// Doubtful says that part of the log is missing or was not read, and Failed
+	// Incomplete says that part of the log is missing or was not read, and Failed
 	// that a file could not be read at all.
-	Doubtful, Failed bool
+	Incomplete, Failed bool
 }
 
 // Replay gives apply the partition's records of the wanted offsets, in order.
@@ -42,7 +42,7 @@ func Replay(ctx context.Context, options Options, p *logdir.Partition, wanted Bo
 	if visitor.offsets == nil {
 		visitor.offsets = newOffsets(p)
 	}
-	return &Replayed{visitor.offsets, visitor.Doubtful, visitor.Failed}, err
+	return &Replayed{visitor.offsets, visitor.Incomplete, visitor.Failed}, err
 }
 
 type replayVisitor struct {

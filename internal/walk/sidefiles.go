@@ -31,7 +31,7 @@ func (s *SideFiles) firstReport(path string) bool {
 // Check takes the error from reading a file. It reports a failure unless the file
 // does not exist, or was read and is malformed.
 func (s *SideFiles) Check(path string, err error) {
-	if err != nil && !logdir.Vanished(err) && !sidefile.IsMalformed(err) && s.firstReport(path) {
+	if err != nil && !logdir.IsAbsent(err) && !sidefile.IsMalformed(err) && s.firstReport(path) {
 		s.Reporter.Failure(logdir.InputError(path, err))
 	}
 }
@@ -39,7 +39,7 @@ func (s *SideFiles) Check(path string, err error) {
 // CheckCheckpoints is Check for the checkpoints of p's log directory. It also warns of a malformed one.
 func (s *SideFiles) CheckCheckpoints(p *logdir.Partition, used ...sidefile.Checkpoint) error {
 	for _, which := range used {
-		for _, f := range p.Doubts(which) {
+		for _, f := range p.CheckpointWarnings(which) {
 			s.Check(f.File, p.LogDir.Checkpoint(which).Err)
 			if !s.firstReport(f.File) {
 				continue

@@ -127,8 +127,8 @@ func TestWhatIsMissingIsTold(t *testing.T) {
 			replayed, err := Replay(t.Context(), Options{Jobs: 3}, partitionAt(t, dir), c.wanted, &s, s.apply)
 			must(t, err)
 			s.endRun()
-			if got := strings.Join(s.events, ", "); got != c.want || replayed.Doubtful != strings.ContainsAny(c.want, "ew") {
-				t.Errorf("got %s (doubtful: %v), want %s", got, replayed.Doubtful, c.want)
+			if got := strings.Join(s.events, ", "); got != c.want || replayed.Incomplete != strings.ContainsAny(c.want, "ew") {
+				t.Errorf("got %s (doubtful: %v), want %s", got, replayed.Incomplete, c.want)
 			}
 		})
 	}

@@ -7,8 +7,8 @@ import (
 	"github.com/itchyny/gojq"
 )
 
-// ErrEndless means that the expression went past its limit on one row.
-var ErrEndless = errors.New("it does not end within 20 million steps and 100 more for each byte")
+// ErrTooManySteps means that the expression went past its limit on one row.
+var ErrTooManySteps = errors.New("it does not end within 20 million steps and 100 more for each byte")
 
 const baseSteps, stepsPerByte = 20_000_000, 100
 
@@ -86,4 +86,4 @@ func (b *budget) Done() <-chan struct{} {
 	return spent
 }
 
-func (b *budget) Err() error { return ErrEndless }
+func (b *budget) Err() error { return ErrTooManySteps }

@@ -10,16 +10,16 @@ import (
 
 // inputs are the parts of a row that an expression reads.
 type inputs struct {
-	root *row.Pick
+	root *row.Selector
 	// whole marks the parts that are read completely, and not only for their picked members.
-	whole map[*row.Pick]bool
+	whole map[*row.Selector]bool
 	// numbers are the parts that are compared with a number, and quotedNumbers those compared with
 	// a number in quotes.
-	numbers, quotedNumbers []*row.Pick
+	numbers, quotedNumbers []*row.Selector
 	// fields has one for each of the root's members.
 	fields []field
 	// objects are the maps of the last row, which are reused.
-	objects map[*row.Pick]map[string]jqValue
+	objects map[*row.Selector]map[string]jqValue
 }
 
 type field struct {
@@ -29,13 +29,13 @@ type field struct {
 }
 
 func newInputs(query *gojq.Query) inputs {
-	in := inputs{root: new(row.Pick), whole: map[*row.Pick]bool{}, objects: map[*row.Pick]map[string]jqValue{}}
+	in := inputs{root: new(row.Selector), whole: map[*row.Selector]bool{}, objects: map[*row.Selector]map[string]jqValue{}}
 	in.consume(query, in.root)
 	return in
 }
 
 // consume records what a query reads of its input, given that all of its result is used.
-func (in *inputs) consume(q *gojq.Query, input *row.Pick) *row.Pick {
+func (in *inputs) consume(q *gojq.Query, input *row.Selector) *row.Selector {
 	result := in.follow(q, input)
 	if result != nil {
 		in.whole[result] = true
@@ -49,7 +49,7 @@ func isQuotedNumber(q *gojq.Query) bool {
 }
 
 func isJSONNumber(text []byte) bool {
-	return len(text) > 0 && (text[0] == '-' || '0' <= text[0] && text[0] <= '9') && new(row.Pick).Scan(text)
+	return len(text) > 0 && (text[0] == '-' || '0' <= text[0] && text[0] <= '9') && new(row.Selector).Scan(text)
 }
 
 func isNumber(q *gojq.Query) bool {
@@ -62,7 +62,7 @@ func isNumber(q *gojq.Query) bool {
 
 // follow records what a query reads of its input. If the query only picks a part of the input,
 // follow returns that part. Any other kind of query is assumed to read everything.
-func (in *inputs) follow(q *gojq.Query, input *row.Pick) *row.Pick {
+func (in *inputs) follow(q *gojq.Query, input *row.Selector) *row.Selector {
 	switch {
 	case len(q.FuncDefs)+len(q.Imports)+len(q.Patterns) > 0:
 		in.whole[input] = true
@@ -87,7 +87,7 @@ func (in *inputs) follow(q *gojq.Query, input *row.Pick) *row.Pick {
 	return nil
 }
 
-func (in *inputs) followTerm(t *gojq.Term, input *row.Pick) (part *row.Pick) {
+func (in *inputs) followTerm(t *gojq.Term, input *row.Selector) (part *row.Selector) {
 	suffixes := t.SuffixList
 	switch _, isConstant := constantOf(t); {
 	case t.Type == gojq.TermTypeIdentity:
@@ -117,7 +117,7 @@ func (in *inputs) followTerm(t *gojq.Term, input *row.Pick) (part *row.Pick) {
 }
 
 // consumeIndex records the queries inside brackets, which have the same input as the whole term.
-func (in *inputs) consumeIndex(index *gojq.Index, input *row.Pick) {
+func (in *inputs) consumeIndex(index *gojq.Index, input *row.Selector) {
 	queries := []*gojq.Query{index.Start, index.End}
 	if index.Str != nil {
 		queries = append(queries, index.Str.Queries...)

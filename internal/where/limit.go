@@ -14,11 +14,11 @@ var ErrTooLarge = errors.New("it reads over 1 MiB of headers, or an array or obj
 const maxParts = 1_000_000
 
 // tooLarge reports whether a part of the row that would be parsed whole has over maxParts.
-func (in *inputs) tooLarge(pick *row.Pick, whole bool) bool {
+func (in *inputs) tooLarge(pick *row.Selector, whole bool) bool {
 	if whole = whole || in.whole[pick]; whole && pick != in.root {
 		return len(pick.Text) > maxParts && countParts(pick.Text) > maxParts
 	}
-	return slices.ContainsFunc(pick.Members, func(member *row.Pick) bool { return in.tooLarge(member, whole) })
+	return slices.ContainsFunc(pick.Members, func(member *row.Selector) bool { return in.tooLarge(member, whole) })
 }
 
 // countParts counts the elements and members in valid JSON, at any depth.

@@ -67,7 +67,7 @@ func (in *inputs) comparison(q *gojq.Query) shortcut {
 }
 
 // isNull reports whether a path that was not found leads to null, and not to an error.
-func isNull(path []*row.Pick) bool {
+func isNull(path []*row.Selector) bool {
 	for i, pick := range slices.Backward(path) {
 		if pick.Text != nil {
 			return pick.Text[0] == 'n' || pick.Text[0] == '{' && !path[i+1].InArray || pick.Text[0] == '[' && path[i+1].InArray
@@ -77,7 +77,7 @@ func isNull(path []*row.Pick) bool {
 }
 
 // pathOf gives the picks along a query such as .value.id, or nil for any other.
-func (in *inputs) pathOf(q *gojq.Query) (path []*row.Pick) {
+func (in *inputs) pathOf(q *gojq.Query) (path []*row.Selector) {
 	if q.Term == nil || len(q.FuncDefs) > 0 || q.Term.Type != gojq.TermTypeIndex {
 		return nil
 	}

@@ -31,7 +31,7 @@ func (in *inputs) input() jqValue {
 	return input
 }
 
-func (in *inputs) emptyObject(pick *row.Pick) map[string]jqValue {
+func (in *inputs) emptyObject(pick *row.Selector) map[string]jqValue {
 	object := in.objects[pick]
 	if object == nil {
 		object = map[string]jqValue{}
@@ -41,7 +41,7 @@ func (in *inputs) emptyObject(pick *row.Pick) map[string]jqValue {
 	return object
 }
 
-func (in *inputs) picked(pick *row.Pick) jqValue {
+func (in *inputs) picked(pick *row.Selector) jqValue {
 	switch kind := pick.Text[0]; {
 	case kind != '{' && kind != '[' || in.whole[pick]:
 		return parse(pick.Text)

@@ -47,9 +47,9 @@ func (e *Expression) NewFilter() *Filter {
 	return f
 }
 
-// Holds reports whether any of the expression's results is true. An error other than
+// Matches reports whether any of the expression's results is true. An error other than
 // ErrEndless and ErrTooLarge is the expression's failure on this row.
-func (f *Filter) Holds(fields row.Fields) (bool, error) {
+func (f *Filter) Matches(fields row.Fields) (bool, error) {
 	size := f.read(fields)
 	if size > maxParts && f.tooLarge(f.root, false) || slices.ContainsFunc(f.fields, func(current field) bool { return current.cell.Large != nil }) {
 		return false, ErrTooLarge
@@ -67,9 +67,9 @@ func (f *Filter) Holds(fields row.Fields) (bool, error) {
 	return holds, err
 }
 
-// Doubt returns an error if the expression compared a number with a number in quotes, such as a
+// TypeMismatch returns an error if the expression compared a number with a number in quotes, such as a
 // decimal, in the last row. In jq they are never equal, and the string is the greater.
-func (f *Filter) Doubt() error {
+func (f *Filter) TypeMismatch() error {
 	for _, pick := range f.numbers {
 		if len(pick.Text) > 0 && pick.Text[0] == '"' && isJSONNumber(row.Unquote(pick.Text)) {
 			return fmt.Errorf("%s is %s; write (… | tonumber) around it", cmp.Or(pick.Name, "an element"), pick.Text)
@@ -92,7 +92,7 @@ func (f *Filter) read(fields row.Fields) (size int) {
 	}
 	for i, pick := range f.root.Members {
 		if i == len(f.fields) {
-			f.fields = append(f.fields, field{scanner: row.Scanner{Pick: pick}})
+			f.fields = append(f.fields, field{scanner: row.Scanner{Selector: pick}})
 		}
 		current := &f.fields[i]
 		if current.cell = fields.Field(pick.Name); current.cell.Encode != nil || !current.scanner.Scan(current.cell.Bytes) {

@@ -107,7 +107,7 @@ func TestTheFilterAgreesWithGojq(t *testing.T) {
 			}
 			filter := expression.NewFilter()
 			for _, r := range records {
-				holds, err := filter.Holds(r)
+				holds, err := filter.Matches(r)
 				if want, fails := plainGojq(source, r); holds != want || fails != (err != nil) {
 					t.Fatalf("%s on %q gives %v, %v; want %v, and failure %v", source, r, holds, err, want, fails)
 				}
@@ -128,7 +128,7 @@ func TestMistakesShowWithoutARow(t *testing.T) {
 func TestAnEndlessExpressionEnds(t *testing.T) {
 	t.Parallel()
 	expression, _ := Compile("range(infinite) | false")
-	if _, err := expression.NewFilter().Holds(record{}); !errors.Is(err, ErrEndless) {
+	if _, err := expression.NewFilter().Matches(record{}); !errors.Is(err, ErrTooManySteps) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -143,7 +143,7 @@ func BenchmarkHolds(b *testing.B) {
 			expression, _ := Compile(source)
 			filter := expression.NewFilter()
 			for i := 0; b.Loop(); i++ {
-				if holds, err := filter.Holds(lines[i%len(lines)]); holds || err != nil {
+				if holds, err := filter.Matches(lines[i%len(lines)]); holds || err != nil {
 					b.Fatal(holds, err)
 				}
 			}
@@ -162,7 +162,7 @@ func FuzzRows(f *testing.F) {
 	f.Fuzz(func(t *testing.T, which uint8, key, value string) {
 		source, r := sources[int(which)%len(sources)], record{key, value}
 		expression, _ := Compile(source)
-		holds, err := expression.NewFilter().Holds(r)
+		holds, err := expression.NewFilter().Matches(r)
 		if want, fails := plainGojq(source, r); holds != want || fails != (err != nil) {
 			t.Errorf("%s on %q gives %v, %v; want %v, and failure %v", source, r, holds, err, want, fails)
 		}

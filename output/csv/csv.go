@@ -91,7 +91,7 @@ func (c Column) find(fields row.Fields) row.Cell {
 	if len(steps) == 0 {
 		return cell.Checked()
 	}
-	whole := row.Pick{Text: cell.Bytes}
+	whole := row.Selector{Text: cell.Bytes}
 	if cell.Encode != nil || cell.IsText && !whole.Scan(cell.Bytes) {
 		return row.Cell{}
 	}
@@ -143,7 +143,7 @@ func appendCell(dst []byte, cell row.Cell, spill row.Spill) []byte {
 func appendLarge(dst []byte, large row.Large, spill row.Spill) []byte {
 	dst = append(dst, '"')
 	write := func(json []byte) []byte {
-		dst = spill.Relieve(appendDoubled(dst, json))
+		dst = spill.FlushIfLarge(appendDoubled(dst, json))
 		return json[:0]
 	}
 	write(large.Append(nil, write))

@@ -115,7 +115,7 @@ func (k *Log) appendHeaderKeys(dst []byte, headers format.Headers) []byte {
 		if !first {
 			dst = append(dst, ',')
 		}
-		dst = k.Spill.Relieve(k.Spill.Text(dst, key, display.AppendJavaString))
+		dst = k.Spill.FlushIfLarge(k.Spill.Text(dst, key, display.AppendJavaString))
 	}
 	return append(dst, ']')
 }

@@ -11,23 +11,23 @@ import (
 	"kseg/internal/logdir"
 )
 
-// halt is a fault that ends the loading of a log, and with it the start.
-type halt struct {
+// fatalError is a fault that ends the loading of a log, and with it the start.
+type fatalError struct {
 	finding  finding.Finding
 	suspects []string
 }
 
-func (h *halt) Error() string { return h.finding.Message }
+func (h *fatalError) Error() string { return h.finding.Message }
 
 func (r *reader) readError(s *segment, position int64, err error) error {
 	if decode.IsMediaError(err) {
-		return &refusal{s, position, "meets a sector that cannot be read"}
+		return &corruptRecordError{s, position, "meets a sector that cannot be read"}
 	}
 	return logdir.InputError(s.path, cmp.Or(err, io.ErrUnexpectedEOF))
 }
 
 func unlessRefusal(err error) error {
-	if _, refused := errors.AsType[*refusal](err); refused {
+	if _, refused := errors.AsType[*corruptRecordError](err); refused {
 		return nil
 	}
 	return err
@@ -44,11 +44,11 @@ func blame(p *logdir.Partition, s *segment, position int64, message string) (f f
 
 // settle records why a log could not be loaded, if it could not.
 func (n *node) settle(p *logdir.Partition, err error, amend func(finding.Finding) finding.Finding) bool {
-	if r, refused := errors.AsType[*refusal](err); refused {
+	if r, refused := errors.AsType[*corruptRecordError](err); refused {
 		f, suspects := blame(p, r.segment, r.position, fmt.Sprintf("At start the broker %s at byte %d of the log.", r.reason, r.position))
-		err = &halt{f, suspects}
+		err = &fatalError{f, suspects}
 	}
-	if h, halted := errors.AsType[*halt](err); halted {
+	if h, halted := errors.AsType[*fatalError](err); halted {
 		n.block(amend(h.finding), h.suspects...)
 	} else if err != nil {
 		path, cause := logdir.SplitInputError(err)

@@ -34,9 +34,9 @@ type Forecast struct {
 	Consequences []Consequence
 	// Whole says that nothing speaks of a log directory that was not given.
 	Whole bool
-	// Unjudged says, in sentences, what the forecast leaves out.
-	Unjudged []string
-	Failures []error
+	// NotChecked says, in sentences, what the forecast leaves out.
+	NotChecked []string
+	Failures   []error
 
 	// Image is the metadata that the broker would hold its logs against, or nil.
 	Image *metadata.Image
@@ -66,7 +66,7 @@ type Discard struct {
 type Consequence struct {
 	// Finding reports the fault if nothing else does. It has no code if there is no need.
 	finding.Finding
-	Circumstance finding.Circumstance
+	Circumstance finding.Condition
 	// Sentence is for the message of the finding that the caller has.
 	Sentence string
 	// Suspects are the files in which the cause may have been found under another
@@ -155,13 +155,13 @@ func Predict(ctx context.Context, options walk.Options, dirs []*logdir.LogDir, s
 		// A file that was taken for absent may be there.
 		if n.inCutArchive() || n.disks[0].Files.Failure() != nil {
 			n.Forecast = Forecast{NodeID: n.NodeID, Dirs: n.Dirs, Failures: n.Failures}
-			n.unjudged("whether the broker will start: not all of " + some(n.Dirs) + " could be read.")
+			n.notChecked("whether the broker will start: not all of " + some(n.Dirs) + " could be read.")
 		}
 		n.Starts, forecasts = len(n.Blockers) == 0, append(forecasts, &n.Forecast)
 	}
 	if len(older) > 0 {
 		sentence := "whether the broker will start: the forecast is for KRaft, and nothing in " + some(older) + " is of a KRaft node."
-		forecasts = append(forecasts, &Forecast{NodeID: -1, Dirs: older, Starts: true, Unjudged: []string{sentence}, Consequences: consequences})
+		forecasts = append(forecasts, &Forecast{NodeID: -1, Dirs: older, Starts: true, NotChecked: []string{sentence}, Consequences: consequences})
 	}
 	return forecasts, ctx.Err()
 }

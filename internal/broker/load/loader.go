@@ -90,12 +90,12 @@ func (l *loader) readTopicID() (err error) {
 	return l.textError(l.partition.TopicIDFile, err, finding.PartitionMetadata)
 }
 
-func (l *loader) textError(path string, err error, which finding.Circumstance) error {
+func (l *loader) textError(path string, err error, which finding.Condition) error {
 	switch {
 	case err == nil:
 		return nil
 	case sidefile.IsMalformed(err):
-		return &halt{finding: l.partition.Finding(finding.CheckpointMalformed, path, logdir.MalformedMessage(err)).Given(which)}
+		return &fatalError{finding: l.partition.Finding(finding.CheckpointMalformed, path, logdir.MalformedMessage(err)).With(which)}
 	}
 	return logdir.InputError(path, err)
 }
@@ -115,7 +115,7 @@ func (l *loader) each(visit func(name string, offset int64) error, endings ...st
 		}
 		offset, named := nameOffset(name)
 		if !named {
-			return &halt{finding: l.partition.Finding(finding.Stranger, l.names[name], "The broker takes this for a segment's file, but it is not named by an offset.")}
+			return &fatalError{finding: l.partition.Finding(finding.Stranger, l.names[name], "The broker takes this for a segment's file, but it is not named by an offset.")}
 		}
 		if err := visit(name, offset); err != nil {
 			return err
@@ -189,7 +189,7 @@ func (l *loader) openSegment(base int64, suffix string) (*segment, error) {
 		return nil, logdir.InputError(s.path, err)
 	}
 	if s.size > math.MaxInt32 {
-		return nil, &halt{finding: l.partition.Finding(finding.SegmentTooLarge, s.path, "The log is larger than a segment can be.")}
+		return nil, &fatalError{finding: l.partition.Finding(finding.SegmentTooLarge, s.path, "The log is larger than a segment can be.")}
 	}
 	return s, nil
 }
@@ -249,7 +249,7 @@ func (l *loader) txnIndexSane(s *segment) (bool, error) {
 		// The broker reads only the first of the version's two bytes.
 		case entry.Version>>8 > 0:
 			message := fmt.Sprintf("At start the broker refuses entry %d for its version.", i+1)
-			return false, &halt{l.partition.Finding(finding.TxnIndexMismatch, s.txnIndexPath, message), []string{s.txnIndexPath}}
+			return false, &fatalError{l.partition.Finding(finding.TxnIndexMismatch, s.txnIndexPath, message), []string{s.txnIndexPath}}
 		case entry.LastOffset < s.base:
 			return false, nil
 		}

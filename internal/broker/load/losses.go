@@ -15,7 +15,7 @@ import (
 
 // costing makes the cause of a loss. The message lacks its end, which is the count.
 func costing(f finding.Finding, suspects ...string) *Consequence {
-	return &Consequence{Finding: f.Given(finding.CostsRecords), Circumstance: finding.CostsRecords, Suspects: suspects}
+	return &Consequence{Finding: f.With(finding.CostsRecords), Circumstance: finding.CostsRecords, Suspects: suspects}
 }
 
 func (l *loader) cause(s *segment, position int64, message string) {
@@ -24,7 +24,7 @@ func (l *loader) cause(s *segment, position int64, message string) {
 }
 
 // remark states a circumstance of whatever has been found in a file, from a position on.
-func (l *loader) remark(path string, position int64, circumstance finding.Circumstance) {
+func (l *loader) remark(path string, position int64, circumstance finding.Condition) {
 	l.remarks = append(l.remarks, Consequence{Finding: finding.Finding{File: path, Position: position}, Circumstance: circumstance})
 }
 
@@ -87,7 +87,7 @@ func (l *loader) causeOf(file *logdir.Segment, kept *segment) *Consequence {
 		proper := l.partition.SegmentPath(file.Offset, format.LogFile)
 		_, taken := slices.BinarySearch(l.partition.Names(), filepath.Base(proper))
 		f := file.Finding(finding.SegmentMisnamed, "The broker does not load a log of this name").To(proper)
-		return costing(f.GivenIf(taken || !strings.EqualFold(filepath.Ext(file.Path), ".log"), finding.PlaceTaken))
+		return costing(f.WithIf(taken || !strings.EqualFold(filepath.Ext(file.Path), ".log"), finding.PlaceTaken))
 	}
 	last := l.segments[len(l.segments)-1]
 	if l.causes[last.path] == nil {

@@ -38,7 +38,7 @@ func (n *node) loadLogs() {
 	n.place(n.loadReplicas())
 	if len(n.unsettled) > 0 {
 		n.Whole = false
-		n.unjudged(fmt.Sprintf("what the start does with %s: the files could not be read, or kept changing.", some(n.unsettled)))
+		n.notChecked(fmt.Sprintf("what the start does with %s: the files could not be read, or kept changing.", some(n.unsettled)))
 	}
 }
 
@@ -123,7 +123,7 @@ func (n *node) loadReplica(r *replica) *replica {
 	r.loader = n.newLoader(p, r.survey, r.conditions)
 	err := r.loader.load()
 	// A running broker may have renamed or removed what the model went back to.
-	if err != nil && !r.clean && p.Relisted() {
+	if err != nil && !r.clean && p.ListingChanged() {
 		return r
 	}
 	r.ok = n.settle(p, err, func(f finding.Finding) finding.Finding {
@@ -208,7 +208,7 @@ func (n *node) checkTiered(r *replica) {
 			"them, and deletes the remote segments of epochs that it does not know.", r.start, local-1)
 		f := p.Finding(finding.RemoteEpochsMissing, p.Child(sidefile.EpochsName), message).Offsets(r.start, local-1)
 		// On a running broker, the checkpoint of the log start lags this file.
-		if n.report(f.GivenIf(!r.clean && len(r.epochs) > 0, finding.Unconfirmed)); r.clean || len(r.epochs) == 0 {
+		if n.report(f.WithIf(!r.clean && len(r.epochs) > 0, finding.Unconfirmed)); r.clean || len(r.epochs) == 0 {
 			n.discard(p, Run{local - r.start, r.start, local}, finding.Unknown, r.end)
 		}
 	}
@@ -219,7 +219,7 @@ func (n *node) checkTiered(r *replica) {
 	for _, s := range p.Segments[1:] {
 		if !snapshots[s.Offset] {
 			message := "The segment before this offset has no producer snapshot at its end. If it is not in tiered storage yet, it never will be."
-			n.report(p.Finding(finding.SnapshotMissing, p.SegmentPath(s.Offset, format.SnapshotFile), message).Given(finding.Harmless))
+			n.report(p.Finding(finding.SnapshotMissing, p.SegmentPath(s.Offset, format.SnapshotFile), message).With(finding.Harmless))
 			return
 		}
 	}

@@ -40,7 +40,7 @@ func (m *placement) findMissing() {
 		}
 	}
 	if len(unseen) > 0 {
-		m.unjudged(fmt.Sprintf("whether %s ever had records on node %d. No directory or checkpoint speaks of them, "+
+		m.notChecked(fmt.Sprintf("whether %s ever had records on node %d. No directory or checkpoint speaks of them, "+
 			"and the broker makes them anew.", some(unseen), m.NodeID))
 	}
 	switch broker := m.Image.Broker(m.NodeID); {
@@ -55,7 +55,7 @@ func (m *placement) findMissing() {
 
 func (m *placement) reportMissingLogDir(message string) {
 	m.report(finding.New(finding.LogDirMissing, m.disks[0].meta.Path, message))
-	m.unjudged("whether the broker will start: it has more log directories than " + some(m.Dirs) + ".")
+	m.notChecked("whether the broker will start: it has more log directories than " + some(m.Dirs) + ".")
 }
 
 // wiped reports whether a partition's disk is given but holds nothing, or a new disk stands in its place.
@@ -98,5 +98,5 @@ func (m *placement) reportMissing(d *disk, key kafka.TopicPartition, reached int
 		f.Message += fmt.Sprintf(" Its checkpoints show that it had reached offset %d.", reached)
 		f = f.Offsets(finding.Unknown, reached-1)
 	}
-	m.report(f.GivenIf(reached == 0 && d.Clean, finding.Harmless).GivenIf(reached == 0 && !d.Clean, finding.Unconfirmed))
+	m.report(f.WithIf(reached == 0 && d.Clean, finding.Harmless).WithIf(reached == 0 && !d.Clean, finding.Unconfirmed))
 }

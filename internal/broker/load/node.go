@@ -136,7 +136,7 @@ func (n *node) checkNodeID() {
 // block records a fault that stops the start, whose cause lies in f's own file or else in a suspect.
 func (n *node) block(f finding.Finding, suspects ...string) {
 	n.Blockers = append(n.Blockers, Blocker{f.File, f.Message})
-	c := Consequence{Finding: f.Given(finding.StopsBroker), Circumstance: finding.StopsBroker, Suspects: suspects}
+	c := Consequence{Finding: f.With(finding.StopsBroker), Circumstance: finding.StopsBroker, Suspects: suspects}
 	if len(suspects) > 0 {
 		c.Sentence = f.Message
 	}
@@ -148,11 +148,11 @@ func (n *node) report(f finding.Finding) {
 	n.Consequences = append(n.Consequences, Consequence{Finding: f})
 }
 
-func (n *node) unjudged(sentence string) { n.Unjudged = append(n.Unjudged, sentence) }
+func (n *node) notChecked(sentence string) { n.NotChecked = append(n.NotChecked, sentence) }
 
 // fail records a file that kseg could not read, where the broker perhaps can.
 func (n *node) fail(path string, err error) {
-	if !logdir.Vanished(err) && n.ctx.Err() == nil {
+	if !logdir.IsAbsent(err) && n.ctx.Err() == nil {
 		n.Failures = append(n.Failures, logdir.InputError(path, err))
 	}
 }

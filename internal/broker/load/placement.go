@@ -88,7 +88,7 @@ func (m *placement) withoutImage(replicas []*replica) {
 	switch first := m.disks[0]; {
 	case m.metadataDisk() != nil:
 		m.Whole, m.complete = true, true
-		m.unjudged("topic ids and missing partitions: the metadata log in " + m.metadataDisk().Path + " cannot tell them.")
+		m.notChecked("topic ids and missing partitions: the metadata log in " + m.metadataDisk().Path + " cannot tell them.")
 	case m.complete && !shared && first.Bootstrap != "":
 		m.Image, m.guessed = metadata.NewImage(), true
 		message := "The metadata log is not among the node's directories, though they hold every partition of their topics, as those " +
@@ -124,7 +124,7 @@ func (m *placement) stray(r *replica) bool {
 	topic, p := m.byID(r)
 	if p != nil && topic.Name != r.Topic {
 		message := fmt.Sprintf("It gives the id of the topic %s. The broker comes up, but fails to take up this partition, and others after it.", topic.Name)
-		m.report(r.partition.Finding(finding.TopicIDWrong, r.partition.TopicIDFile, message).Given(finding.FailsAfterStart))
+		m.report(r.partition.Finding(finding.TopicIDWrong, r.partition.TopicIDFile, message).With(finding.FailsAfterStart))
 	}
 	return p == nil
 }
@@ -141,7 +141,7 @@ func (m *placement) register(among map[kafka.TopicPartition]*replica, r *replica
 	f := r.partition.Finding(finding.PartitionTwice, r.partition.Dir, fmt.Sprintf("The partition is in %s too.", other.partition.Dir))
 	if cluster.Diverged(r.partition, other.partition) {
 		f.Message += " The two have diverged, and that one has the later records."
-		f = f.Given(finding.Diverged)
+		f = f.With(finding.Diverged)
 	}
 	m.block(f)
 }
@@ -184,7 +184,7 @@ func (m *placement) contents(r *replica) Run {
 // setAside reports a live directory that the start renames to -stray.
 func (m *placement) setAside(r *replica) {
 	p, all := r.partition, m.contents(r)
-	if !r.clean && p.Relisted() {
+	if !r.clean && p.ListingChanged() {
 		return
 	}
 	f, certain := m.whyStray(r)
@@ -197,10 +197,10 @@ func (m *placement) setAside(r *replica) {
 	switch {
 	case empty:
 		f.Message += ", but it is empty."
-		f = f.Given(finding.Harmless)
+		f = f.With(finding.Harmless)
 	case !certain:
 		f.Message += "."
-		f = f.Given(finding.Unconfirmed)
+		f = f.With(finding.Unconfirmed)
 	default:
 		f = Consequence{Finding: f}.of(all).Finding
 		start, end := int64(finding.Unknown), int64(finding.Unknown)
@@ -227,7 +227,7 @@ func (m *placement) whyStray(r *replica) (f finding.Finding, certain bool) {
 	case m.assigned(topic, r.Partition) == nil:
 		message := "The metadata log gives this node no such partition" + fate
 		// The other controllers may know more than this node's copy of the log.
-		return p.Finding(finding.PartitionUnassigned, p.Dir, message).GivenIf(m.metadataDamaged, finding.MetadataDamaged),
+		return p.Finding(finding.PartitionUnassigned, p.Dir, message).WithIf(m.metadataDamaged, finding.MetadataDamaged),
 			m.SoleVoter || m.guessed || r.topicID == "" || topic != nil
 	case r.topicID == "":
 		return p.Finding(finding.TopicIDMissing, p.Child(sidefile.TopicIDName), "The file is missing"+fate), true
@@ -256,14 +256,14 @@ func (m *placement) judgeLeftover(r *replica) {
 	// Once the live log has lost its start to retention, what was set aside before it is history.
 	case !wanted || live != nil && live.start > 0:
 		m.Consequences = append(m.Consequences, Consequence{
-			Finding: p.Finding(finding.Leftover, p.Dir, held+".").Given(finding.Unconfirmed), Circumstance: finding.Unconfirmed,
+			Finding: p.Finding(finding.Leftover, p.Dir, held+".").With(finding.Unconfirmed), Circumstance: finding.Unconfirmed,
 			Sentence: "It may be the only copy of its records.",
 		})
 	default:
 		f := p.Finding(finding.OnlyCopy, p.Dir, held+" that no other on this node has, and the broker does not serve them.")
-		f = f.Offsets(all.First, all.Next-1).To(store.Join(r.disk.Path, r.key().String())).GivenIf(live != nil && live.end > 0, finding.PlaceTaken)
+		f = f.Offsets(all.First, all.Next-1).To(store.Join(r.disk.Path, r.key().String())).WithIf(live != nil && live.end > 0, finding.PlaceTaken)
 		if m.accounted[r.key()] = true; r.doomed {
-			f = f.Given(finding.CostsRecords)
+			f = f.With(finding.CostsRecords)
 			m.discard(p, all, 0, 0)
 		}
 		m.report(f)

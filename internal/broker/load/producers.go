@@ -123,7 +123,7 @@ func (l *loader) replay(s *segment, from, end int64, holdsEnd bool) error {
 		return err
 	}
 	if position > limit {
-		return &refusal{s, limit, backwards}
+		return &corruptRecordError{s, limit, backwards}
 	}
 	position, err = l.skipSound(s, position)
 	for err == nil {
@@ -159,7 +159,7 @@ func (l *loader) readMarker(s *segment, f *frame) (format.ControlType, error) {
 			}
 		}
 	}
-	return -1, &refusal{s, f.position, "cannot read a transaction's marker"}
+	return -1, &corruptRecordError{s, f.position, "cannot read a transaction's marker"}
 }
 
 // checkForgotten reports open transactions that a clean start without a snapshot does not look for.

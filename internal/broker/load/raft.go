@@ -50,7 +50,7 @@ func (n *node) loadMetadata() {
 	r := &raftLog{loader: n.newLoader(p, survey, conditions{indexInterval: index.DefaultIntervalBytes}), replayed: metadata.NewLoader()}
 	quorum, err := p.QuorumState()
 	if sidefile.IsMalformed(err) {
-		err = &halt{finding: p.Finding(finding.QuorumStateMalformed, p.QuorumStateFile, logdir.MalformedMessage(err))}
+		err = &fatalError{finding: p.Finding(finding.QuorumStateMalformed, p.QuorumStateFile, logdir.MalformedMessage(err))}
 	} else if err != nil {
 		err = logdir.InputError(p.QuorumStateFile, err)
 	}
@@ -74,7 +74,7 @@ func (n *node) loadMetadata() {
 	}
 }
 
-func inMetadataLog(f finding.Finding) finding.Finding { return f.Given(finding.InMetadataLog) }
+func inMetadataLog(f finding.Finding) finding.Finding { return f.With(finding.InMetadataLog) }
 
 // damaged reports whether recovery cut off more than the zeros of a preallocated log would explain.
 func (r *raftLog) damaged() bool { return len(r.causes) > 0 && !r.survey.Sound }
@@ -116,7 +116,7 @@ func (r *raftLog) open() error {
 	}
 	p := r.partition
 	if r.topicID != "" && r.topicID != kafka.MetadataTopicID {
-		return &halt{finding: p.Finding(finding.TopicIDWrong, p.TopicIDFile, "The metadata log must have the topic id "+kafka.MetadataTopicID+".")}
+		return &fatalError{finding: p.Finding(finding.TopicIDWrong, p.TopicIDFile, "The metadata log must have the topic id "+kafka.MetadataTopicID+".")}
 	}
 	for _, name := range p.Names() {
 		if !strings.HasSuffix(name, ".checkpoint") && !strings.HasSuffix(name, ".checkpoint.part") && !strings.HasSuffix(name, ".checkpoint.deleted") {
@@ -125,7 +125,7 @@ func (r *raftLog) open() error {
 		end, named := snapshotOffset(name)
 		if !named {
 			message := "The broker takes this for a snapshot of the metadata log, but it is not named OFFSET-EPOCH."
-			return &halt{finding: p.Finding(finding.Stranger, store.Join(p.Dir, name), message)}
+			return &fatalError{finding: p.Finding(finding.Stranger, store.Join(p.Dir, name), message)}
 		}
 		if strings.HasSuffix(name, ".checkpoint") && end >= r.start {
 			r.snapshotPath, r.snapshotEnd = store.Join(p.Dir, name), end
@@ -133,7 +133,7 @@ func (r *raftLog) open() error {
 	}
 	if r.snapshotPath == "" && r.start > 0 {
 		message := fmt.Sprintf("The metadata log starts at offset %d, and no snapshot holds what came before.", r.start)
-		return &halt{finding: p.Finding(finding.MetadataUnusable, p.Dir, message)}
+		return &fatalError{finding: p.Finding(finding.MetadataUnusable, p.Dir, message)}
 	}
 	if r.snapshotEnd > r.end {
 		r.segments, r.start, r.end = []*segment{{base: r.snapshotEnd}}, r.snapshotEnd, r.snapshotEnd

@@ -11,12 +11,12 @@ import (
 	"kseg/internal/sidefile"
 )
 
-// disorder is Kafka's InvalidOffsetException: an index entry that would not rise.
-type disorder struct{ refusal }
+// invalidOffsetError is Kafka's InvalidOffsetException: an index entry that would not rise.
+type invalidOffsetError struct{ corruptRecordError }
 
 const backwards = "finds offsets that go backwards"
 
-func (d *disorder) Unwrap() error { return &d.refusal }
+func (d *invalidOffsetError) Unwrap() error { return &d.corruptRecordError }
 
 // recoverLog is LogLoader.recoverLog, and sets the log's start and end.
 func (l *loader) recoverLog() error {
@@ -41,7 +41,7 @@ func (l *loader) recoverUnflushed() error {
 	for i := max(0, l.floor(l.recoveryPoint)); i < len(l.segments) && !l.clean; i++ {
 		s := l.segments[i]
 		cut, err := l.recoverSegment(s)
-		if wrong, is := errors.AsType[*disorder](err); is {
+		if wrong, is := errors.AsType[*invalidOffsetError](err); is {
 			s.size, s.next, s.recovered, cut, err = 0, s.base, true, true, nil
 			l.cause(s, wrong.position, "Recovery at start finds the offsets out of order, and empties the segment")
 		}
@@ -96,7 +96,7 @@ func (l *loader) checkIndexSize(s *segment) error {
 	}
 	if info.Size()/8 > l.indexSize/8 {
 		message := "The index is larger than the topic's segment.index.bytes, and the broker fails to resize it."
-		return &halt{l.partition.Finding(finding.IndexMismatch, s.indexPath, message), []string{s.indexPath}}
+		return &fatalError{l.partition.Finding(finding.IndexMismatch, s.indexPath, message), []string{s.indexPath}}
 	}
 	return nil
 }
@@ -139,7 +139,7 @@ func (l *loader) validPart(s *segment) (position, next int64, err error) {
 			return position, next, err
 		} else if !valid {
 			// The last entry of the time index is appended when the loop has ended.
-			return 0, 0, &disorder{refusal{s, position, backwards}}
+			return 0, 0, &invalidOffsetError{corruptRecordError{s, position, backwards}}
 		}
 		f, err := l.frameAt(s, position, s.size)
 		if err != nil {
@@ -153,12 +153,12 @@ func (l *loader) validPart(s *segment) (position, next int64, err error) {
 			split = true
 		}
 		if !split && !indexes.add(&h, position, l.indexInterval) {
-			return 0, 0, &disorder{refusal{s, position, backwards}}
+			return 0, 0, &invalidOffsetError{corruptRecordError{s, position, backwards}}
 		}
 		// A marker that cannot be read has a right CRC here, and is for the checks to report.
 		if kind, _ := l.readMarker(s, f); kind == format.Abort {
 			if h.BaseOffset <= indexes.lastAbort {
-				return 0, 0, &refusal{s, position, "finds aborts whose offsets go backwards"}
+				return 0, 0, &corruptRecordError{s, position, "finds aborts whose offsets go backwards"}
 			}
 			indexes.lastAbort = h.BaseOffset
 		}
@@ -173,7 +173,7 @@ func (l *loader) split(s *segment, position int64) error {
 		return err
 	}
 	if next <= s.base || next-1-s.base <= math.MaxInt32 {
-		return &refusal{s, position, "finds an offset that the segment cannot hold"}
+		return &corruptRecordError{s, position, "finds an offset that the segment cannot hold"}
 	}
 	l.splitEnd = max(l.splitEnd, next)
 	return nil

@@ -44,7 +44,7 @@ func (r *raftLog) replay() error {
 			// The controller cannot write below what it has replayed. A new leader's first records take a few offsets.
 			const firstWrites = 3
 			if h.LastOffset > r.end+firstWrites && !h.Control() {
-				return &refusal{s, position, "takes an offset beyond the log's end for committed"}
+				return &corruptRecordError{s, position, "takes an offset beyond the log's end for committed"}
 			}
 			r.incomplete = r.incomplete || h.BaseOffset > next
 			position, next, err = f.end(), h.LastOffset+1, r.applyBatch(s, f)
@@ -55,7 +55,7 @@ func (r *raftLog) replay() error {
 	}
 	if next < r.end {
 		message := fmt.Sprintf("The metadata log has no records from offset %d up to its last, empty segment, and the broker waits for them for ever.", next)
-		return &halt{finding: r.partition.Finding(finding.MetadataUnusable, r.partition.Dir, message)}
+		return &fatalError{finding: r.partition.Finding(finding.MetadataUnusable, r.partition.Dir, message)}
 	}
 	return nil
 }
@@ -71,17 +71,17 @@ func (r *raftLog) replaySnapshot() error {
 	if rest := s.size - position; err == nil && rest >= format.LogOverhead && rest <= format.FrameSize {
 		var tail []byte
 		if tail, err = r.bytes(s, position, rest); err == nil && int64(int32(binary.BigEndian.Uint32(tail[8:]))) < format.MinSize(0)-format.LogOverhead {
-			err = &refusal{s, position, "finds a damaged batch"}
+			err = &corruptRecordError{s, position, "finds a damaged batch"}
 		}
 	}
 	// The snapshot at offset 0 holds only the first voters, and may as well be empty.
 	if err == nil && position == 0 && r.snapshotEnd > 0 {
-		err = &refusal{s, 0, "finds no header"}
+		err = &corruptRecordError{s, 0, "finds no header"}
 	}
-	if wrong, refused := errors.AsType[*refusal](err); refused {
+	if wrong, refused := errors.AsType[*corruptRecordError](err); refused {
 		message := fmt.Sprintf("At start the broker %s at byte %d of its newest snapshot.", wrong.reason, wrong.position)
 		f := r.partition.Finding(finding.KRaftSnapshotIncomplete, s.path, message).Bytes(wrong.position, 0, s.size)
-		return &halt{f, []string{s.path}}
+		return &fatalError{f, []string{s.path}}
 	}
 	r.incomplete = r.control != format.SnapshotFooter && r.snapshotEnd > 0
 	return err
@@ -96,13 +96,13 @@ func (r *raftLog) readSnapshot(s *segment) (position int64, err error) {
 		if valid, err := r.valid(s, f); err != nil {
 			return position, err
 		} else if !valid {
-			return position, &refusal{s, position, "finds a damaged batch"}
+			return position, &corruptRecordError{s, position, "finds a damaged batch"}
 		}
 		if err := r.applyBatch(s, f); err != nil {
 			return position, err
 		}
 		if position == 0 && r.control != format.SnapshotHeader {
-			return position, &refusal{s, 0, "finds no header"}
+			return position, &corruptRecordError{s, 0, "finds no header"}
 		}
 		position = f.end()
 	}
@@ -112,7 +112,7 @@ func (r *raftLog) applyBatch(s *segment, f *frame) error {
 	extent := decode.Extent{Header: f.header(), Position: f.position, Size: f.Size, CRCValid: true}
 	switch {
 	case f.Magic != 2:
-		return &refusal{s, f.position, "finds a batch of another format"}
+		return &corruptRecordError{s, f.position, "finds a batch of another format"}
 	case extent.Codec() != format.None || f.Size > maxMetadataBatch:
 		return logdir.InputError(s.path, errOddBatch)
 	}
@@ -128,7 +128,7 @@ func (r *raftLog) applyBatch(s *segment, f *frame) error {
 	for i := range extent.Count {
 		size, err := record.Parse(rest, &extent.Header)
 		if err != nil {
-			return &refusal{s, f.position, "cannot read the records of a batch"}
+			return &corruptRecordError{s, f.position, "cannot read the records of a batch"}
 		}
 		if rest = rest[size:]; extent.Control() {
 			r.noteControl(&record, i == 0)
@@ -166,5 +166,5 @@ func (r *raftLog) contradicted(record *walk.Record, contradiction string) error 
 	for _, s := range r.partition.Segments {
 		suspects = append(suspects, s.Path)
 	}
-	return &halt{r.partition.Finding(finding.MetadataUnusable, record.Segment.Path, message), suspects}
+	return &fatalError{r.partition.Finding(finding.MetadataUnusable, record.Segment.Path, message), suspects}
 }

@@ -44,14 +44,14 @@ func (f *frame) header() (h format.Header) {
 	return h
 }
 
-// refusal is an exception that the broker throws on a log's bytes.
-type refusal struct {
+// corruptRecordError is an exception that the broker throws on a log's bytes.
+type corruptRecordError struct {
 	segment  *segment
 	position int64
 	reason   string
 }
 
-func (r *refusal) Error() string { return r.reason }
+func (r *corruptRecordError) Error() string { return r.reason }
 
 // reader reads one segment's log at a time.
 type reader struct {
@@ -114,7 +114,7 @@ func (r *reader) frameAt(s *segment, position, end int64) (*frame, error) {
 	length := int64(int32(binary.BigEndian.Uint32(head[8:])))
 	f := &frame{Frame: format.ParseFrame(head), position: position}
 	if f.Size = format.LogOverhead + length; f.Size < format.MinSize(0) {
-		return nil, &refusal{s, position, fmt.Sprintf("finds a batch of length %d", length)}
+		return nil, &corruptRecordError{s, position, fmt.Sprintf("finds a batch of length %d", length)}
 	}
 	if f.headSize = copy(f.head[:], head); f.end() > end {
 		return nil, nil
@@ -169,7 +169,7 @@ func (s *segment) lastOffset(f *frame) (int64, error) {
 		return f.Offset, nil
 	}
 	if f.headSize < format.HeaderSize {
-		return 0, &refusal{s, f.position, "finds half a batch header"}
+		return 0, &corruptRecordError{s, f.position, "finds half a batch header"}
 	}
 	return f.header().LastOffset, nil
 }
@@ -215,7 +215,7 @@ func (r *reader) unpacks(s *segment, f *frame) error {
 	if valid, err := r.valid(s, f); valid || err != nil {
 		return err
 	}
-	return &refusal{s, f.position, "cannot decompress what it takes for an old message"}
+	return &corruptRecordError{s, f.position, "cannot decompress what it takes for an old message"}
 }
 
 // nextOffset is LogSegment.readNextOffset, which reads on from the last index entry.

@@ -79,7 +79,7 @@ func (b *bench) s3() error {
 		if err != nil {
 			return err
 		}
-		near, far := s3test.Serve(s3test.Folder(dir), 0), s3test.Serve(s3test.Folder(dir), 30*time.Millisecond)
+		near, far := s3test.Serve(s3test.Dir(dir), 0), s3test.Serve(s3test.Dir(dir), 30*time.Millisecond)
 		results, err := measure(b.runs, b.inBucket("verify LOG", near.URL), b.inBucket("verify LOG", far.URL))
 		near.Close()
 		far.Close()

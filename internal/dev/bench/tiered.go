@@ -51,13 +51,13 @@ func (w bucketWorkload) write(dir string) error {
 
 // countedFolder counts the requests for objects.
 type countedFolder struct {
-	s3test.Folder
+	s3test.Dir
 	requests *atomic.Int64
 }
 
 func (f countedFolder) Open(key string) (io.ReadSeekCloser, error) {
 	f.requests.Add(1)
-	return f.Folder.Open(key)
+	return f.Dir.Open(key)
 }
 
 func (b *bench) tiered() error {
@@ -77,7 +77,7 @@ func (b *bench) tiered() error {
 
 func (b *bench) tieredRow(w bucketWorkload, dir string) error {
 	var requests atomic.Int64
-	near, far := s3test.Serve(countedFolder{s3test.Folder(dir), &requests}, 0), s3test.Serve(s3test.Folder(dir), 30*time.Millisecond)
+	near, far := s3test.Serve(countedFolder{s3test.Dir(dir), &requests}, 0), s3test.Serve(s3test.Dir(dir), 30*time.Millisecond)
 	defer near.Close()
 	defer far.Close()
 	results, err := measure(min(b.runs, 3), b.kseg("verify LOG", dir), b.inBucket("verify LOG", near.URL), b.inBucket("verify LOG", far.URL))

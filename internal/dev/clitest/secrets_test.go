@@ -118,7 +118,7 @@ func TestSecretsAreMaskedWhereverTheLogLies(t *testing.T) {
 		dir, log := t.TempDir(), batch.Bytes()
 		inPlace := write(t, logtest.Path(filepath.Join(dir, "a/__cluster_metadata-0"), 0, ".log"), log)
 		paths := []string{
-			inPlace, write(t, filepath.Join(dir, "renamed.bin"), log), write(t, filepath.Join(dir, "log.gz"), packtest.Pack("gzip", log)),
+			inPlace, write(t, filepath.Join(dir, "renamed.bin"), log), write(t, filepath.Join(dir, "log.gz"), packtest.Compress("gzip", log)),
 			write(t, filepath.Join(dir, "a.tar"), packtest.Tar(packtest.Tree("a/", filepath.Join(dir, "a"))...)),
 			write(t, logtest.Path(filepath.Join(dir, "b/__cluster_metadata-0.bak"), 0, ".log"), log),
 			write(t, logtest.Path(filepath.Join(dir, "c/backup-1"), 0, ".log"), log),

@@ -54,7 +54,7 @@ func TestEachCommandAnswersTheSameFromAnArchiveOrABucket(t *testing.T) {
 	defer server.Close()
 	server.PutTree("disks/", corpus)
 	server.Put("evidence", tar)
-	copies := []string{saved(tar), saved(packtest.Pack("zstd", tar)), saved(packtest.Zip(zip.Deflate, members...)), "-/var/lib", "s3://logs/disks"}
+	copies := []string{saved(tar), saved(packtest.Compress("zstd", tar)), saved(packtest.Zip(zip.Deflate, members...)), "-/var/lib", "s3://logs/disks"}
 	for _, command := range storesCommands {
 		want := storesAnswer(command, corpus, nil)
 		if !strings.Contains(want, `{"type":`) || want[0] == '2' {
@@ -89,7 +89,7 @@ func TestSegmentsThatWereCompressedInsideAPartitionAreRead(t *testing.T) {
 	for i, path := range glob(t, dir, "0*") {
 		data, compression := read(t, path), compressions[i%len(compressions)]
 		remove(t, path)
-		write(t, path+compression[1], packtest.Pack(compression[0], data))
+		write(t, path+compression[1], packtest.Compress(compression[0], data))
 	}
 	same(t, "records", column(jsonOf(t, 0, "record", "dump", "-r", "--committed", dir), "segment "+recordFields), want)
 	same(t, "errors", column(jsonOf(t, 0, "summary", "verify", "--now", now, dir), "errors"), []string{"0"})
@@ -100,7 +100,7 @@ func TestACutArchiveIsNotACutLog(t *testing.T) {
 	members := packtest.Tree("orders-0/", filepath.Join(corpus, rolled))
 	whole := column(jsonOf(t, 0, "record", "dump", "-r", filepath.Join(corpus, rolled)), recordFields)
 	tar := packtest.Tar(members...)
-	for name, data := range map[string][]byte{"a.tar": tar, "a.tgz": packtest.Pack("gzip", tar), "a.zip": packtest.Zip(zip.Deflate, members...)} {
+	for name, data := range map[string][]byte{"a.tar": tar, "a.tgz": packtest.Compress("gzip", tar), "a.zip": packtest.Zip(zip.Deflate, members...)} {
 		for tenths := 3; tenths < 10; tenths += 2 {
 			path := write(t, filepath.Join(t.TempDir(), name), data[:len(data)*tenths/10])
 			for _, command := range [][]string{{"dump", "-r"}, {"verify", "--now", now}, {"stats"}} {
@@ -150,7 +150,7 @@ func TestNoFaultOfTheStoreGivesAShortSuccess(t *testing.T) {
 	dir := filepath.Dir(copyWithContext(t, payments))
 	p, internal := filepath.Join(dir, "payments-0"), filepath.Join(corpus, "kafka-4.3", "__")
 	members := packtest.Tree("orders-0/", filepath.Join(corpus, small))
-	tgz := write(t, filepath.Join(t.TempDir(), "a.tgz"), packtest.Pack("gzip", packtest.Tar(members...)))
+	tgz := write(t, filepath.Join(t.TempDir(), "a.tgz"), packtest.Compress("gzip", packtest.Tar(members...)))
 	zipped := write(t, filepath.Join(t.TempDir(), "a.zip"), packtest.Zip(zip.Deflate, members...))
 	for _, args := range [][]string{
 		{"verify", p, "--now", now}, {"dump", "-r", "--committed", p}, {"dump", "--tail", "2", p}, {"find", p, "--time", "5"}, {"explain", p, "--offset", "7"},
@@ -197,7 +197,7 @@ func TestAnArchiveThatEndsInZerosIsCutOff(t *testing.T) {
 			from = bytes.Index(tar, members[log].Data) + intact
 		}
 		clear(tar[from:])
-		for _, data := range [][]byte{tar, packtest.Pack("gzip", tar)} {
+		for _, data := range [][]byte{tar, packtest.Compress("gzip", tar)} {
 			r := kseg("dump", "-r", "-o", "json", write(t, filepath.Join(t.TempDir(), "disk"), data))
 			same(t, "exit code", r.exit, 2)
 			contains(t, r.stderr, "the archive is cut off", "zeros follow")

@@ -34,7 +34,7 @@ func TestOnlyACompressedTarNeedsATemporaryDirectory(t *testing.T) {
 	dir, members := t.TempDir(), packtest.Tree("orders-0/", filepath.Join(corpus, rolled))
 	write(t, filepath.Join(dir, "a.tar"), packtest.Tar(members...))
 	write(t, filepath.Join(dir, "a.zip"), packtest.Zip(8, members...))
-	write(t, filepath.Join(dir, "a.tgz"), packtest.Pack("gzip", packtest.Tar(members...)))
+	write(t, filepath.Join(dir, "a.tgz"), packtest.Compress("gzip", packtest.Tar(members...)))
 	same(t, "in place", shell(t, dir, "TMPDIR=missing kseg stats a.tar ./a.zip/orders-0").exit, 0)
 	same(t, "through a named pipe", shell(t, dir, "mkfifo pipe; cat a.tgz >pipe & kseg stats pipe/orders-0").exit, 0)
 	r := shell(t, dir, "TMPDIR=missing kseg stats a.tgz")

@@ -26,8 +26,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// Pack compresses data with gzip, xz, zstd or lz4.
-func Pack(format string, data []byte) []byte {
+// Compress compresses data with gzip, xz, zstd or lz4.
+func Compress(format string, data []byte) []byte {
 	var out bytes.Buffer
 	var w io.WriteCloser
 	switch format {
@@ -48,13 +48,13 @@ func Pack(format string, data []byte) []byte {
 // Sample is a short text.
 var Sample = strings.Repeat("offset 186 of orders-0\n", 40)
 
-// PackedSample is Sample in any format, even bzip2, which Go cannot write.
-func PackedSample(format string) []byte {
+// CompressedSample is Sample in any format, even bzip2, which Go cannot write.
+func CompressedSample(format string) []byte {
 	if format == "bzip2" {
 		return must(hex.DecodeString("425a68393141592653590e4915c2000149d98000104002614007009c00200070400000a55099a21fa9c09827427d1304d09a13c13c1304" +
 			"fc2742604ec4d09fc4d84e04c13427226e27a2ee48a70a1201c922b840"))
 	}
-	return Pack(format, []byte(Sample))
+	return Compress(format, []byte(Sample))
 }
 
 // Member is a regular file, unless it has a Type.

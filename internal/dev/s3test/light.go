@@ -73,11 +73,11 @@ func list(w io.Writer, r *http.Request, contents Contents) {
 	_, _ = w.Write(append(text, "</ListBucketResult>"...)) // The client may have gone.
 }
 
-// Folder is the files below a directory.
-type Folder string
+// Dir is the files below a directory.
+type Dir string
 
 // List gives nothing for what cannot be read.
-func (f Folder) List(dir string) (entries []Entry) {
+func (f Dir) List(dir string) (entries []Entry) {
 	found, _ := os.ReadDir(filepath.Join(string(f), path.Clean("/"+dir)))
 	for _, entry := range found {
 		if info, err := entry.Info(); entry.IsDir() {
@@ -91,6 +91,6 @@ func (f Folder) List(dir string) (entries []Entry) {
 }
 
 // Open opens a file.
-func (f Folder) Open(key string) (io.ReadSeekCloser, error) {
+func (f Dir) Open(key string) (io.ReadSeekCloser, error) {
 	return os.Open(filepath.Join(string(f), path.Clean("/"+key)))
 }

@@ -120,7 +120,7 @@ func (r *reader) readEnd(topic string, number int32) (*End, error) {
 	}
 	choice := cluster.Rank(copies, r.image.Leader(topic, number))[0]
 	p := choice.Partition
-	if p.Lone || len(p.Segments) == 0 {
+	if p.Standalone || len(p.Segments) == 0 {
 		return nil, nil
 	}
 	if f, lost := p.HighWatermarkBeyond(choice.End().Offset); lost {

@@ -174,7 +174,7 @@ func (r *replay) noteGapBefore(offset int64) {
 	case r.firstDirty >= 0 && offset > r.firstDirty:
 		first := max(r.next, r.firstDirty)
 		message := fmt.Sprintf("%d offsets are missing beyond offset %d, where the log cleaner has stopped.", offset-first, r.firstDirty)
-		_ = r.concerns.Finding(r.segment.Finding(finding.OffsetGap, message).Offsets(first, offset-1).Given(finding.NeverCompacted))
+		_ = r.concerns.Finding(r.segment.Finding(finding.OffsetGap, message).Offsets(first, offset-1).With(finding.NeverCompacted))
 	default:
 		r.lastCleaned = offset
 	}

@@ -128,11 +128,11 @@ func copiesIn(disks *cluster.Cluster) ([]*logdir.Partition, error) {
 	if logs := slices.DeleteFunc(slices.Clone(copies), isSnapshot); len(logs) > 0 || len(copies) == 0 {
 		return logs, nil
 	}
-	return []*logdir.Partition{slices.MaxFunc(copies, func(a, b *logdir.Partition) int { return cmp.Compare(a.Given.Offset, b.Given.Offset) })}, nil
+	return []*logdir.Partition{slices.MaxFunc(copies, func(a, b *logdir.Partition) int { return cmp.Compare(a.RequestedFile.Offset, b.RequestedFile.Offset) })}, nil
 }
 
 func isSnapshot(p *logdir.Partition) bool {
-	return p.Given != nil && p.Given.Kind == format.KRaftSnapshotFile
+	return p.RequestedFile != nil && p.RequestedFile.Kind == format.KRaftSnapshotFile
 }
 
 func (s *State) reached() epoch.OffsetAndEpoch {

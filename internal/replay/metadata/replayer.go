@@ -121,7 +121,7 @@ func (r *replayer) checkEnd(snapshotEnd int64) error {
 	}
 	r.Incomplete, r.Damaged = true, true
 	message := fmt.Sprintf("%s, so the changes from offset %d on are missing.", evidence, r.next)
-	return r.request.Reporter.Finding(p.Finding(finding.LogMissing, p.Path(), message).Offsets(r.next, finding.Unknown).Given(finding.InMetadataLog))
+	return r.request.Reporter.Finding(p.Finding(finding.LogMissing, p.Path(), message).Offsets(r.next, finding.Unknown).With(finding.InMetadataLog))
 }
 
 // lastEpochStart is the start offset of the last entry in leader-epoch-checkpoint, or -1.
@@ -196,7 +196,7 @@ func (r *replayer) checkGapBefore(offset int64, segment *logdir.Segment) error {
 		return err
 	}
 	message := fmt.Sprintf("Neither the log nor a valid snapshot holds these %d offsets.", offset-r.next)
-	return r.request.Reporter.Finding(segment.Finding(finding.OffsetGap, message).Offsets(r.next, offset-1).Given(finding.InMetadataLog))
+	return r.request.Reporter.Finding(segment.Finding(finding.OffsetGap, message).Offsets(r.next, offset-1).With(finding.InMetadataLog))
 }
 
 func (r *replayer) applyValue(e entry) error {
@@ -322,9 +322,9 @@ func (r *replayer) Finding(f finding.Finding) error {
 		r.Damaged, r.gapExplained = true, true
 	}
 	if r.inSnapshot {
-		return r.request.Reporter.Finding(f.Given(finding.InKRaftSnapshot))
+		return r.request.Reporter.Finding(f.With(finding.InKRaftSnapshot))
 	}
-	return r.request.Reporter.Finding(f.Given(finding.InMetadataLog))
+	return r.request.Reporter.Finding(f.With(finding.InMetadataLog))
 }
 
 // Failure takes a file that could not be read.

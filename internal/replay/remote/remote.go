@@ -123,7 +123,7 @@ func Read(ctx context.Context, options walk.Options, disks *cluster.Cluster) (*L
 			return nil, err
 		}
 		l.Logs++
-		l.Doubtful = l.Doubtful || replayed.Doubtful || p.LogStart() > 0
+		l.Doubtful = l.Doubtful || replayed.Incomplete || p.LogStart() > 0
 	}
 	return l, nil
 }

@@ -90,7 +90,7 @@ func (r *entryReplay) run(ctx context.Context, options walk.Options) error {
 	if r.forbidden != nil {
 		return r.forbidden
 	}
-	if (r.source.damagedUntil >= 0 || r.source.partition.Given != nil) && r.log.missing == "" {
+	if (r.source.damagedUntil >= 0 || r.source.partition.RequestedFile != nil) && r.log.missing == "" {
 		r.log.missing = whyDamaged
 	}
 	for _, entry := range r.entries {

@@ -62,7 +62,7 @@ func (e *evidence) readIndexes(p *logdir.Partition, failed func(error)) {
 	for _, segment := range p.Segments {
 		files = append(files, indexed{max(0, segment.Base()), segment.TxnIndex})
 	}
-	for _, orphan := range p.Orphans {
+	for _, orphan := range p.OrphanedIndexes {
 		if n := len(files); n == len(p.Segments) || files[n-1].base != orphan.Offset {
 			files = append(files, indexed{base: orphan.Offset})
 		}

@@ -56,7 +56,7 @@ func (c *Coordinator) standing(ctx context.Context, p *logdir.Partition, t *Tran
 	if s.Prospect == WillEnd || p.Topic == "" {
 		return s, nil
 	}
-	if p.Lone || p.Given != nil {
+	if p.Standalone || p.RequestedFile != nil {
 		s.Prospect, s.Why = MayHang, "This is one file of a partition, so the marker may be in the next."
 		return s, nil
 	}
@@ -81,7 +81,7 @@ func (l *clusterLog) standing(p *logdir.Partition, t *Transaction) Standing {
 	switch {
 	case p.Topic == "":
 		return Standing{MayHang, entry, "The directory's name does not say which partition this is."}
-	case entry.source.damagedUntil > entry.Offset || entry.source.partition.Given != nil:
+	case entry.source.damagedUntil > entry.Offset || entry.source.partition.RequestedFile != nil:
 		return Standing{MayHang, entry, whyDamaged}
 	case unfinished && named && entry.ProducerID == t.ProducerID && entry.Status == ongoing:
 		return Standing{WillEnd, entry, "The coordinator has it as Ongoing, and aborts it if the producer does not end it in time."}
@@ -112,7 +112,7 @@ func (c *Coordinator) endedIn(ctx context.Context, log *clusterLog, p *logdir.Pa
 		return nil, err
 	}
 	best := cluster.Rank(copies, log.image.Leader(p.Topic, p.Number))[0].Partition
-	if best.LogDir == p.LogDir || best.Given != nil {
+	if best.LogDir == p.LogDir || best.RequestedFile != nil {
 		return nil, nil
 	}
 	if log.openIn[best] == nil {

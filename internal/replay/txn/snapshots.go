@@ -17,12 +17,12 @@ func (t *tracker) reach(offset int64) error {
 		}
 		entries, size, corrupt, err := t.partition.Files.ReadSnapshot(file.Path)
 		switch {
-		case logdir.Vanished(err):
+		case logdir.IsAbsent(err):
 			err = nil
 		case err != nil || corrupt != nil:
 			f := t.partition.CorruptSnapshot(file.Path, size, logdir.Cause(cmp.Or(err, corrupt)))
 			f.Message += " The answer does without it."
-			err = t.request.Finding(f.Given(finding.DoneWithout))
+			err = t.request.Finding(f.With(finding.DoneWithout))
 		default:
 			err = t.reconcile(entries, file.Offset)
 		}

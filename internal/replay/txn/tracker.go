@@ -236,7 +236,7 @@ func (t *tracker) End(offsets *walk.Offsets) error {
 		return err
 	}
 	summary := &Summary{
-		Partition: t.partition, Open: t.ledger.Open(), Lost: t.lost, Doubtful: t.Doubtful, Unread: t.Failed && t.next <= t.start,
+		Partition: t.partition, Open: t.ledger.Open(), Lost: t.lost, Doubtful: t.Incomplete, Unread: t.Failed && t.next <= t.start,
 		LastStableOffset: t.ledger.lastStable(offsets.End), LogEndOffset: offsets.End,
 		HighWatermark: t.partition.Checkpointed(sidefile.HighWatermarks),
 	}

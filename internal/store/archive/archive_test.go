@@ -156,7 +156,7 @@ func TestNamesAndLinks(t *testing.T) {
 		t.Errorf("below a file: %v", err)
 	}
 	holds(t, "backslashes", "a", packtest.Zip(zip.Store, text(`p-0\log`, "1")), map[string]string{"p-0/log": "1"})
-	inner := packtest.Member{Name: "disk.tgz", Data: packtest.Pack("gzip", packtest.Tar(text("var/p-0/log", "1")))}
+	inner := packtest.Member{Name: "disk.tgz", Data: packtest.Compress("gzip", packtest.Tar(text("var/p-0/log", "1")))}
 	holds(t, "one inside another", "a/disk.tgz/var", packtest.Zip(zip.Deflate, inner), map[string]string{"p-0/log": "1"})
 }
 
@@ -173,7 +173,7 @@ func TestACutGivesWhatIsThereAndSaysSo(t *testing.T) {
 	members := []packtest.Member{{Name: "one", Data: noise(1, 700)}, {Name: "two", Data: noise(2, 1024)}, {Name: "three", Data: noise(3, 300)}}
 	whole := packtest.Tar(members...)
 	for name, data := range map[string][]byte{
-		"tar": whole[:len(whole)-blockSize], "tgz": packtest.Pack("gzip", whole),
+		"tar": whole[:len(whole)-blockSize], "tgz": packtest.Compress("gzip", whole),
 		"stored zip": packtest.Zip(zip.Store, members...), "zip": packtest.Zip(zip.Deflate, members...),
 	} {
 		most := 0
@@ -205,7 +205,7 @@ func TestACutGivesWhatIsThereAndSaysSo(t *testing.T) {
 func TestDamageToTheArchiveIsNamedAsSuch(t *testing.T) {
 	t.Parallel()
 	members := []packtest.Member{{Name: "one", Data: noise(1, 1000)}, {Name: "two", Data: noise(2, 1000)}}
-	flipped, zeroed, wrongSum := packtest.Tar(members...), packtest.Tar(members...), packtest.Pack("gzip", packtest.Tar(members...))
+	flipped, zeroed, wrongSum := packtest.Tar(members...), packtest.Tar(members...), packtest.Compress("gzip", packtest.Tar(members...))
 	flipped[3*blockSize+1]++
 	clear(zeroed[3*blockSize:][:blockSize])
 	wrongSum[len(wrongSum)-6]++
@@ -253,13 +253,13 @@ func TestADeflatedMemberIsReadAtAnyPosition(t *testing.T) {
 
 // zeros is a gzipped tar of members that are all zeros, made without compressing them all.
 func zeros(size int64, names ...string) (data []byte) {
-	megabyte := packtest.Pack("gzip", make([]byte, 1<<20))
+	megabyte := packtest.Compress("gzip", make([]byte, 1<<20))
 	for _, name := range names {
 		var header bytes.Buffer
 		_ = tar.NewWriter(&header).WriteHeader(&tar.Header{Name: name, Size: size, Format: tar.FormatGNU})
-		data = slices.Concat(data, packtest.Pack("gzip", header.Bytes()), bytes.Repeat(megabyte, int(min(size>>20, 10))))
+		data = slices.Concat(data, packtest.Compress("gzip", header.Bytes()), bytes.Repeat(megabyte, int(min(size>>20, 10))))
 	}
-	return append(data, packtest.Pack("gzip", make([]byte, 2*blockSize))...)
+	return append(data, packtest.Compress("gzip", make([]byte, 2*blockSize))...)
 }
 
 func TestLimits(t *testing.T) {
@@ -315,7 +315,7 @@ func TestTheTempFileLeavesZerosOutAndRoomOnTheDisk(t *testing.T) {
 func TestWhatIsNoArchiveIsLeftAsItWas(t *testing.T) {
 	t.Parallel()
 	log := slices.Concat(make([]byte, 257), []byte("ustar\x00"), noise(1, 100_000))
-	for _, data := range [][]byte{nil, log, noise(1, 1000), packtest.Pack("gzip", log), packtest.Pack("xz", log)[:2000]} {
+	for _, data := range [][]byte{nil, log, noise(1, 1000), packtest.Compress("gzip", log), packtest.Compress("xz", log)[:2000]} {
 		o := enter(t, "-", data, 0)
 		pipe, _ := o.Pipe(t.Context(), "-")
 		if left, err := io.ReadAll(pipe); !bytes.Equal(left, data) || err != nil || o.err != nil || enter(t, "a", data, 0).Mounted("a") {

@@ -28,7 +28,7 @@ func (l *sizeLimiter) check(extracted int64) error {
 	switch {
 	case l.limit > 0 && extracted > l.limit:
 		return fmt.Errorf("extracts to more than the %s that --max-unpacked allows", sizeText(l.limit))
-	case l.limit == 0 && extracted > compressed.Allowance(l.size()):
+	case l.limit == 0 && extracted > compressed.MaxDecompressedSize(l.size()):
 		return fmt.Errorf("looks like a decompression bomb: %s of it extract to %s or more; if you trust it, set --max-unpacked", sizeText(l.size()), sizeText(extracted))
 	}
 	return nil

@@ -140,14 +140,14 @@ func (l *loader) loadFile(tree *store.Tree, path string) (found bool, err error)
 		return true, (&zipReader{loader: l, data: data}).read()
 	case isTar(head):
 		return true, (&tarReader{loader: l, stream: data, inPlace: data}).read()
-	case compressed.Sniff(head) == "":
+	case compressed.Detect(head) == "":
 		return false, nil
-	case compressed.Sniff(head) == compressed.Gzip:
+	case compressed.Detect(head) == compressed.Gzip:
 		if data, err = trimGzip(data); err != nil {
 			return false, err
 		}
 	}
-	decompressed := compressed.NewReader(compressed.Sniff(head), data)
+	decompressed := compressed.NewReader(compressed.Detect(head), data)
 	if head, err = readHead(decompressed); !isTar(head) && !isZip(head) {
 		return false, err
 	}
@@ -164,7 +164,7 @@ func (l *loader) loadPipe(tree *store.Tree, path string) (found bool, err error)
 	l.limiter.size = func() int64 { return source.count }
 	stream := io.Reader(source)
 	head, err := readHead(stream)
-	if format := compressed.Sniff(head); format != "" && !isTar(head) {
+	if format := compressed.Detect(head); format != "" && !isTar(head) {
 		stream = compressed.NewReader(format, io.MultiReader(bytes.NewReader(head), source))
 		head, err = readHead(stream)
 	}

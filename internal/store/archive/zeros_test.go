@@ -40,7 +40,7 @@ func checkIncomplete(t *testing.T, what string, data []byte, whole int) {
 	for _, c := range []struct {
 		path string
 		data []byte
-	}{{"a", data}, {"-", data}, {"a", packtest.Pack("gzip", data)}} {
+	}{{"a", data}, {"-", data}, {"a", packtest.Compress("gzip", data)}} {
 		o := enter(t, c.path, c.data, 0)
 		if o.incomplete == nil || o.err != nil || !o.Incomplete(c.path) {
 			t.Fatalf("%s at %s: %v, %v", what, c.path, o.incomplete, o.err)
@@ -80,12 +80,12 @@ func TestATarWithZerosInPlaceOfMembersIsReported(t *testing.T) {
 
 func TestAGzipThatEndsInZerosGivesNoWrongBytes(t *testing.T) {
 	t.Parallel()
-	data := packtest.Pack("gzip", packtest.Tar(zeroTestMembers...))
+	data := packtest.Compress("gzip", packtest.Tar(zeroTestMembers...))
 	o := enter(t, "a", zeroed(data, len(data)/2, len(data)), 0)
 	if got, err := o.read("a/4.log"); len(got) == 0 || !bytes.HasPrefix(zeroTestMembers[4].Data, got) || !errors.Is(err, errCutMember) || o.incomplete == nil {
 		t.Errorf("%d bytes, %v, %v", len(got), err, o.incomplete)
 	}
-	holds(t, "padded by bsdtar", "a", padded(packtest.Pack("gzip", packtest.Tar(text("log", "1"))), 20), map[string]string{"log": "1"})
+	holds(t, "padded by bsdtar", "a", padded(packtest.Compress("gzip", packtest.Tar(text("log", "1"))), 20), map[string]string{"log": "1"})
 }
 
 func TestPaddingIsNotReported(t *testing.T) {

@@ -30,8 +30,8 @@ const (
 	LZ4   Format = "lz4"
 )
 
-// Sniff returns the format of a file that begins with head.
-func Sniff(head []byte) Format {
+// Detect returns the format of a file that begins with head.
+func Detect(head []byte) Format {
 	begins := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
 	switch {
 	case begins("\x1f\x8b\x08"):
@@ -49,9 +49,9 @@ func Sniff(head []byte) Format {
 	return ""
 }
 
-// Allowance is the most that size bytes may decompress to. More counts as a decompression bomb. The first
+// MaxDecompressedSize is the most that size bytes may decompress to. More counts as a decompression bomb. The first
 // GiB is always allowed, because a preallocated log is that many zeros.
-func Allowance(size int64) int64 { return 1<<30 + 200*min(size, 1<<50) }
+func MaxDecompressedSize(size int64) int64 { return 1<<30 + 200*min(size, 1<<50) }
 
 // maxWindow is the most that xz -9 or zstd --long asks for.
 const maxWindow = 128 << 20
@@ -59,15 +59,15 @@ const maxWindow = 128 << 20
 // ErrWindow is for a stream whose header asks for more memory than maxWindow.
 var ErrWindow = errors.New("needs a window of over 128 MiB to be decompressed; decompress it first")
 
-// BrokenError means that the compressed stream is cut off or damaged, whatever the state of the original
+// StreamError means that the compressed stream is cut off or damaged, whatever the state of the original
 // file. It wraps no error, so that it is never mistaken for io.EOF.
-type BrokenError struct {
+type StreamError struct {
 	Format Format
 	Cut    bool
 	Detail string
 }
 
-func (e *BrokenError) Error() string {
+func (e *StreamError) Error() string {
 	if e.Cut {
 		return fmt.Sprintf("the %s stream is cut off; copy it again", e.Format)
 	}
@@ -159,7 +159,7 @@ func (r *Reader) classify(err error) error {
 		return io.EOF
 	}
 	cut := ended || errors.Is(err, io.ErrUnexpectedEOF)
-	return &BrokenError{r.format, cut, err.Error()}
+	return &StreamError{r.format, cut, err.Error()}
 }
 
 func isBadStreamHeader(err error) bool {

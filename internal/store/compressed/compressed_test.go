@@ -18,10 +18,10 @@ const magicSize = 6
 var formats = []Format{Gzip, Bzip2, XZ, Zstd, LZ4}
 
 // sample is packtest.Sample in a format.
-func sample(format Format) []byte { return packtest.PackedSample(string(format)) }
+func sample(format Format) []byte { return packtest.CompressedSample(string(format)) }
 
 func decompress(data []byte) ([]byte, error) {
-	return io.ReadAll(io.LimitReader(NewReader(Sniff(data), bytes.NewReader(data)), 1<<20))
+	return io.ReadAll(io.LimitReader(NewReader(Detect(data), bytes.NewReader(data)), 1<<20))
 }
 
 func TestEachFormatIsKnownAndDecompressed(t *testing.T) {
@@ -36,13 +36,13 @@ func TestEachFormatIsKnownAndDecompressed(t *testing.T) {
 			"once": {data, packtest.Sample}, "twice in a row": {slices.Concat(data, data), packtest.Sample + packtest.Sample},
 			"padded by bsdtar": {padded, packtest.Sample},
 		} {
-			if got, err := decompress(c.data); Sniff(c.data[:magicSize]) != format || string(got) != c.want || err != nil {
+			if got, err := decompress(c.data); Detect(c.data[:magicSize]) != format || string(got) != c.want || err != nil {
 				t.Errorf("%s %s: got %q, %v", format, how, got, err)
 			}
 		}
 	}
 	for _, head := range []string{"", "\x00\x00\x00\x00\x00\x00", "BZh is text", "\x1f\x8b"} {
-		if format := Sniff([]byte(head)); format != "" {
+		if format := Detect([]byte(head)); format != "" {
 			t.Errorf("%q was taken for %s", head, format)
 		}
 	}
@@ -54,7 +54,7 @@ func TestNoCutPassesForTheEnd(t *testing.T) {
 		data := sample(format)
 		for size := magicSize; size < len(data); size++ {
 			got, err := decompress(data[:size])
-			if broken, is := errors.AsType[*BrokenError](err); !is || !broken.Cut || !strings.HasPrefix(packtest.Sample, string(got)) {
+			if broken, is := errors.AsType[*StreamError](err); !is || !broken.Cut || !strings.HasPrefix(packtest.Sample, string(got)) {
 				t.Errorf("%s cut to %d of %d bytes: got %d bytes and %v", format, size, len(data), len(got), err)
 			}
 		}
@@ -102,11 +102,11 @@ func FuzzReader(f *testing.F) {
 		f.Add(sample(format))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if Sniff(data) == "" {
+		if Detect(data) == "" {
 			return
 		}
 		_, err := decompress(data)
-		if _, broken := errors.AsType[*BrokenError](err); err != nil && !broken && !errors.Is(err, ErrWindow) {
+		if _, broken := errors.AsType[*StreamError](err); err != nil && !broken && !errors.Is(err, ErrWindow) {
 			t.Errorf("an error of no known kind: %v", err)
 		}
 	})

@@ -13,20 +13,20 @@ import (
 // timeBudget leaves a look-up by time room for a witness, the indexes and the log.
 const timeBudget = 4
 
-func (s *sketch) timed(i int) bool {
+func (s *lookupPlan) timed(i int) bool {
 	_, known := s.times[i]
 	return known
 }
 
 // largest is the largest timestamp in chain[i], for one request: from its manifest, or else its time index.
-func (s *sketch) largest(ctx context.Context, i int) (timestamp int64, known bool, err error) {
+func (s *lookupPlan) largest(ctx context.Context, i int) (timestamp int64, known bool, err error) {
 	switch u := s.chain[i]; {
 	case s.timed(i):
 	case u.Has(Manifest):
 		if err := s.look(ctx, u); err != nil || undescribed(u) {
 			return 0, false, err
 		}
-		s.times[i] = u.Description().MaxTimestamp
+		s.times[i] = u.Metadata().MaxTimestamp
 	default:
 		// An index that cannot be read leaves the search to the whole plan.
 		data, _, _ := s.readPart(ctx, u, TimeIndex)
@@ -41,7 +41,7 @@ func (s *sketch) largest(ctx context.Context, i int) (timestamp int64, known boo
 
 // searchTime finds the first upload that reaches the time, or else the last. It
 // interpolates, unless the uploads are few or show that their times do not rise.
-func (s *sketch) searchTime(ctx context.Context) (at int, found bool, err error) {
+func (s *lookupPlan) searchTime(ctx context.Context) (at int, found bool, err error) {
 	const few = 6
 	first := s.holder(s.Floor)
 	if len(s.chain)-first > few {
@@ -61,7 +61,7 @@ func (s *sketch) searchTime(ctx context.Context) (at int, found bool, err error)
 	}
 }
 
-func (s *sketch) interpolate(ctx context.Context, first int) (at int, found bool, err error) {
+func (s *lookupPlan) interpolate(ctx context.Context, first int) (at int, found bool, err error) {
 	low, high := first, len(s.chain)-1
 	early, known, err := s.largest(ctx, low)
 	if !known || early >= s.Value {
@@ -94,7 +94,7 @@ func (s *sketch) interpolate(ctx context.Context, first int) (at int, found bool
 // guess gives the upload between two others that lies at this share of their
 // times. A segment is uploaded soon after its last record, so the objects' own times
 // are the best guide, if they span about as much; otherwise the offsets are.
-func (s *sketch) guess(low, high int, share float64) int {
+func (s *lookupPlan) guess(low, high int, share float64) int {
 	uploaded := func(i int) float64 {
 		if info := s.chain[i].Object(Log).Info; info != nil {
 			return float64(info.ModTime().UnixMilli())
@@ -116,7 +116,7 @@ func (s *sketch) guess(low, high int, share float64) int {
 	return low + 1 + sort.Search(high-low-2, func(i int) bool { return place(low+1+i) >= wanted })
 }
 
-func (s *sketch) timesRise() bool {
+func (s *lookupPlan) timesRise() bool {
 	var times []int64
 	for _, i := range slices.Sorted(maps.Keys(s.times)) {
 		times = append(times, s.times[i])

@@ -25,7 +25,7 @@ type BadChunk struct {
 // chunkedLog reads a log object of compressed chunks as the original segment.
 type chunkedLog struct {
 	object store.File
-	upload *Upload
+	upload *RemoteSegment
 	cache  *Cache
 	*chunkIndex
 	// whole counts the chunks that the object holds completely. A block is perBlock chunks, which are read together.
@@ -33,7 +33,7 @@ type chunkedLog struct {
 	ahead           sync.WaitGroup
 }
 
-func newChunkedLog(object store.File, u *Upload, cache *Cache) (*chunkedLog, error) {
+func newChunkedLog(object store.File, u *RemoteSegment, cache *Cache) (*chunkedLog, error) {
 	c := u.chunks
 	if min(c.size, c.total) > maxChunkBytes {
 		return nil, unsupported(fmt.Sprintf("has chunks of %d bytes, and the limit is 256 MiB", c.size))

@@ -16,7 +16,7 @@ import (
 )
 
 // look reads an upload's manifest, once. A manifest that cannot be made out is not an error.
-func (v *View) look(ctx context.Context, u *Upload) error {
+func (v *View) look(ctx context.Context, u *RemoteSegment) error {
 	if u.looked {
 		return nil
 	}
@@ -41,10 +41,10 @@ func (v *View) cutOff(ctx context.Context, path string) bool {
 	return ctx.Err() == nil && v.Tree.Incomplete(path)
 }
 
-func (u *Upload) adopt(contents *Contents, err error) {
+func (u *RemoteSegment) adopt(contents *ParsedManifest, err error) {
 	switch {
 	case errors.Is(err, errors.ErrUnsupported):
-		u.Refusal, u.End = err, u.Base
+		u.Unsupported, u.End = err, u.Base
 		return
 	case err != nil:
 		u.Corrupt = err
@@ -57,13 +57,13 @@ func (u *Upload) adopt(contents *Contents, err error) {
 		}
 		u.End, u.Epochs = d.End, d.Epochs
 	}
-	if u.Contents, u.chunks = contents, contents.chunks; contents.Encrypted {
-		u.Refusal, u.End = ErrEncrypted, max(u.End, u.Base)
+	if u.Manifest, u.chunks = contents, contents.chunks; contents.Encrypted {
+		u.Unsupported, u.End = ErrEncrypted, max(u.End, u.Base)
 	}
 }
 
 // lookLate is for an upload that a sketch has passed over, and that is opened after all.
-func (v *View) lookLate(ctx context.Context, u *Upload) error {
+func (v *View) lookLate(ctx context.Context, u *RemoteSegment) error {
 	u.cutting.Lock()
 	defer u.cutting.Unlock()
 	if u.looked {
@@ -73,8 +73,8 @@ func (v *View) lookLate(ctx context.Context, u *Upload) error {
 }
 
 // Describe finds out what one upload holds, and so makes it readable.
-func (v *View) Describe(ctx context.Context, u *Upload) error {
-	if err := v.look(ctx, u); err != nil || u.Description() != nil {
+func (v *View) Describe(ctx context.Context, u *RemoteSegment) error {
+	if err := v.look(ctx, u); err != nil || u.Metadata() != nil {
 		return err
 	}
 	return v.measure(ctx, u, false)
@@ -89,18 +89,18 @@ func objectError(path string, err error) error {
 }
 
 // measure finds a log's end from its last batches, or its end and its epochs from all.
-func (v *View) measure(ctx context.Context, u *Upload, whole bool) error {
-	if u.Refusal != nil || !u.Has(Log) || u.scanned || u.measured && !whole {
+func (v *View) measure(ctx context.Context, u *RemoteSegment, whole bool) error {
+	if u.Unsupported != nil || !u.Has(Log) || u.scanned || u.measured && !whole {
 		return nil
 	}
-	if u.Contents == nil && u.ID != "" && !u.measured {
+	if u.Manifest == nil && u.ID != "" && !u.measured {
 		if err := v.findCompression(ctx, u); err != nil && !v.cutOff(ctx, u.Path(Log)) {
 			return objectError(u.Path(Log), err)
 		}
 	}
 	log, err := v.openLog(ctx, u)
 	if errors.Is(err, errors.ErrUnsupported) {
-		u.Refusal, u.End = err, max(u.End, u.Base)
+		u.Unsupported, u.End = err, max(u.End, u.Base)
 		return nil
 	}
 	if err != nil {
@@ -118,7 +118,7 @@ func (v *View) measure(ctx context.Context, u *Upload, whole bool) error {
 	return nil
 }
 
-func (v *View) findCompression(ctx context.Context, u *Upload) error {
+func (v *View) findCompression(ctx context.Context, u *RemoteSegment) error {
 	object, err := v.Tree.Open(ctx, u.Path(Log))
 	if err != nil {
 		return err
@@ -132,7 +132,7 @@ func (v *View) findCompression(ctx context.Context, u *Upload) error {
 	return err
 }
 
-func (v *View) scan(ctx context.Context, u *Upload, log store.File, from int64) error {
+func (v *View) scan(ctx context.Context, u *RemoteSegment, log store.File, from int64) error {
 	var epochs epoch.History
 	end, last := u.Base-1, decode.Extent{}
 	err := v.pieces(ctx, u, log, from, func(piece *decode.Extent) bool {
@@ -150,7 +150,7 @@ func (v *View) scan(ctx context.Context, u *Upload, log store.File, from int64) 
 		return true
 	})
 	u.endsWell = last.Sound() && err == nil
-	if u.Description() != nil {
+	if u.Metadata() != nil {
 		u.End = max(u.Base, min(u.End, end))
 		return err
 	}
@@ -166,7 +166,7 @@ func (v *View) scan(ctx context.Context, u *Upload, log store.File, from int64) 
 }
 
 // pieces scans a log until visit has had enough. What is wrong with its bytes is for the walk to say.
-func (v *View) pieces(ctx context.Context, u *Upload, file store.File, from int64, visit func(*decode.Extent) bool) error {
+func (v *View) pieces(ctx context.Context, u *RemoteSegment, file store.File, from int64, visit func(*decode.Extent) bool) error {
 	log := decode.Log{Data: file, Size: file.Info().Size(), From: from, Named: true, Base: u.Base}
 	for piece, err := range log.Pieces(ctx, v.Options) {
 		if err != nil && !errors.Is(err, decode.ErrNotLog) && !errors.Is(err, decode.ErrText) {
@@ -180,7 +180,7 @@ func (v *View) pieces(ctx context.Context, u *Upload, file store.File, from int6
 }
 
 // indexed is the start of a batch below offset, near it if the index can be believed.
-func (v *View) indexed(ctx context.Context, u *Upload, log store.File, offset int64) (position int64) {
+func (v *View) indexed(ctx context.Context, u *RemoteSegment, log store.File, offset int64) (position int64) {
 	// An index that cannot be read only costs time.
 	data, _, _ := v.readPart(ctx, u, OffsetIndex)
 	offsets := index.NewOffsets(bytes.NewReader(data), int64(len(data)), u.Base)
@@ -199,7 +199,7 @@ func (v *View) indexed(ctx context.Context, u *Upload, log store.File, offset in
 }
 
 // cutPosition is where the batches from u.until on begin.
-func (v *View) cutPosition(ctx context.Context, u *Upload, log store.File) (int64, error) {
+func (v *View) cutPosition(ctx context.Context, u *RemoteSegment, log store.File) (int64, error) {
 	u.cutting.Lock()
 	defer u.cutting.Unlock()
 	if u.cutAt >= 0 {

@@ -15,10 +15,10 @@ import (
 // maxManifestBytes is far above the 1 KiB or so of a real one.
 const maxManifestBytes = 8 << 20
 
-// Contents is what a manifest of Aiven's plug-in says.
-type Contents struct {
+// ParsedManifest is what a manifest of Aiven's plug-in says.
+type ParsedManifest struct {
 	// Described is nil in the manifests of early releases.
-	Described *Description
+	Described *SegmentMetadata
 	Encrypted bool
 	// Size is the size of the segment, and StoredSize that of the log object.
 	Size, StoredSize int64
@@ -28,8 +28,8 @@ type Contents struct {
 	spans  [parts]*span
 }
 
-// Description is the manifest's copy of Kafka's RemoteLogSegmentMetadata.
-type Description struct {
+// SegmentMetadata is the manifest's copy of Kafka's RemoteLogSegmentMetadata.
+type SegmentMetadata struct {
 	Owner
 	ID string
 	// Base and End are the first and the last offset.
@@ -63,7 +63,7 @@ type manifestJSON struct {
 }
 
 // ParseManifest reads an .rsm-manifest. The error for a later version wraps errors.ErrUnsupported.
-func ParseManifest(text []byte) (*Contents, error) {
+func ParseManifest(text []byte) (*ParsedManifest, error) {
 	var m manifestJSON
 	err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &m)
 	mistyped, isMistyped := errors.AsType[*json.UnmarshalTypeError](err)
@@ -77,7 +77,7 @@ func ParseManifest(text []byte) (*Contents, error) {
 	case m.Version == "" || m.ChunkIndex == nil:
 		return nil, errors.New("it lacks version or chunkIndex")
 	}
-	c := &Contents{Encrypted: m.Encryption != nil, Size: m.ChunkIndex.OriginalFileSize}
+	c := &ParsedManifest{Encrypted: m.Encryption != nil, Size: m.ChunkIndex.OriginalFileSize}
 	chunks, err := m.ChunkIndex.parse()
 	if err != nil {
 		return nil, err
@@ -101,7 +101,7 @@ func ParseManifest(text []byte) (*Contents, error) {
 	return c, err
 }
 
-func (m *manifestJSON) description() (*Description, error) {
+func (m *manifestJSON) description() (*SegmentMetadata, error) {
 	meta := m.Metadata
 	if meta == nil {
 		return nil, nil
@@ -110,7 +110,7 @@ func (m *manifestJSON) description() (*Description, error) {
 		return nil, fmt.Errorf("it gives the offsets %d to %d", meta.StartOffset, meta.EndOffset)
 	}
 	owner := meta.RemoteLogSegmentID.TopicIDPartition
-	d := &Description{
+	d := &SegmentMetadata{
 		Owner: Owner{owner.TopicPartition.Topic, owner.TopicPartition.Partition, owner.TopicID}, ID: meta.RemoteLogSegmentID.ID,
 		Base: meta.StartOffset, End: meta.EndOffset, MaxTimestamp: meta.MaxTimestampMs,
 	}
@@ -125,7 +125,7 @@ func (m *manifestJSON) description() (*Description, error) {
 }
 
 // IndexesSize returns the size that the .indexes object should have.
-func (c *Contents) IndexesSize() (size int64) {
+func (c *ParsedManifest) IndexesSize() (size int64) {
 	for _, s := range c.spans {
 		if s != nil {
 			size = max(size, s.Position+s.Size)

@@ -79,9 +79,9 @@ func isID(text string) bool {
 	return len(text) == idLength && strings.Trim(text, alphabet) == ""
 }
 
-// HoldsUploads reports whether a folder with these files is a partition in a
+// HoldsRemoteSegments reports whether a folder with these files is a partition in a
 // bucket. An object that someone has put among a broker's segments does not make it one.
-func HoldsUploads(names []string) bool {
+func HoldsRemoteSegments(names []string) bool {
 	withID, without := false, false
 	for _, name := range names {
 		if name == WatermarkName {
@@ -116,8 +116,8 @@ func CutTopicID(folder string) (name, id string, ok bool) {
 	return folder[:cut], folder[cut+1:], true
 }
 
-// SurelyID tells 16 random bytes in base64 from 22 characters that a person chose.
-func SurelyID(id string) bool {
+// IsRandomID tells 16 random bytes in base64 from 22 characters that a person chose.
+func IsRandomID(id string) bool {
 	return isID(id) && strings.ContainsAny(id[idLength-1:], "AQgw") && id != strings.ToLower(id)
 }
 
@@ -129,7 +129,7 @@ func ParseOwner(parent, folder string) (Owner, bool) {
 		}
 	}
 	if rest, id, ok := CutTopicID(folder); ok {
-		if name, named := format.ParseDirName(rest); named && (SurelyID(id) || !endsInNumber(folder)) {
+		if name, named := format.ParseDirName(rest); named && (IsRandomID(id) || !endsInNumber(folder)) {
 			return Owner{name.Topic, name.Partition, id}, true
 		}
 	}

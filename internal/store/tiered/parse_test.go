@@ -78,7 +78,7 @@ func TestAManifestOfTheRealPlugIn(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := &Description{Owner{"sensor.readings", 0, "uA6FFOyZRwWUTCCIWj9A3w"}, "vMQJIJuSQ6yKYMhRRzepRA", 263, 350, 1788999125749, epoch.History{{Epoch: 0, Start: 263}, {Epoch: 2, Start: 284}}}
+	want := &SegmentMetadata{Owner{"sensor.readings", 0, "uA6FFOyZRwWUTCCIWj9A3w"}, "vMQJIJuSQ6yKYMhRRzepRA", 263, 350, 1788999125749, epoch.History{{Epoch: 0, Start: 263}, {Epoch: 2, Start: 284}}}
 	if diff := cmp.Diff(want, got.Described); diff != "" {
 		t.Error(diff)
 	}

@@ -28,19 +28,19 @@ type View struct {
 	// Options are the command's limits.
 	Options decode.Options
 	cache   *Cache
-	uploads map[string]*Upload
+	uploads map[string]*RemoteSegment
 	made    map[string][]byte
 }
 
 // NewView shows some uploads that lie in tree.
-func NewView(tree *store.Tree, cache *Cache, uploads []*Upload) *View {
-	v := &View{Tree: tree, cache: cache, uploads: make(map[string]*Upload, 2*len(uploads)), made: map[string][]byte{}}
+func NewView(tree *store.Tree, cache *Cache, uploads []*RemoteSegment) *View {
+	v := &View{Tree: tree, cache: cache, uploads: make(map[string]*RemoteSegment, 2*len(uploads)), made: map[string][]byte{}}
 	v.Add(uploads...)
 	return v
 }
 
 // Add shows more uploads. Like Make, it comes before any reading.
-func (v *View) Add(uploads ...*Upload) {
+func (v *View) Add(uploads ...*RemoteSegment) {
 	for _, u := range uploads {
 		for _, object := range u.Objects {
 			if object.Part != Manifest {
@@ -54,7 +54,7 @@ func (v *View) Add(uploads ...*Upload) {
 func (v *View) Make(path string, data []byte) { v.made[path] = data }
 
 // find gives the upload and the part that a path stands for.
-func (v *View) find(path string) (*Upload, Part) {
+func (v *View) find(path string) (*RemoteSegment, Part) {
 	u := v.uploads[path]
 	if dir, _ := filepath.Split(path); u == nil && dir != "" {
 		u = v.uploads[dir[:len(dir)-1]]
@@ -79,7 +79,7 @@ func (v *View) Stat(ctx context.Context, path string) (fs.FileInfo, error) {
 	switch {
 	case u == nil && v.made[path] == nil:
 		return v.Tree.Stat(ctx, path)
-	case u != nil && u.Has(part) && (u.Refusal != nil || !u.looked || !u.Cut() && !u.Torn && (part != Log || u.chunks == nil)):
+	case u != nil && u.Has(part) && (u.Unsupported != nil || !u.looked || !u.Cut() && !u.Torn && (part != Log || u.chunks == nil)):
 		return v.StatObject(ctx, u.Object(part))
 	}
 	file, err := v.Open(ctx, path)
@@ -155,9 +155,9 @@ func (v *View) readObject(ctx context.Context, object *Object, position, size, l
 }
 
 // openLog opens the whole segment.
-func (v *View) openLog(ctx context.Context, u *Upload) (store.File, error) {
-	if u.Refusal != nil {
-		return nil, u.Refusal
+func (v *View) openLog(ctx context.Context, u *RemoteSegment) (store.File, error) {
+	if u.Unsupported != nil {
+		return nil, u.Unsupported
 	}
 	object, err := v.Tree.Open(ctx, u.Path(Log))
 	if err != nil || u.chunks == nil {
@@ -175,7 +175,7 @@ func (v *View) openLog(ctx context.Context, u *Upload) (store.File, error) {
 	return resized(log, log, object.Info(), log.original(log.whole)), nil
 }
 
-func (v *View) openCutLog(ctx context.Context, u *Upload) (store.File, error) {
+func (v *View) openCutLog(ctx context.Context, u *RemoteSegment) (store.File, error) {
 	log, err := v.openLog(ctx, u)
 	if err != nil || !u.Cut() && !u.Torn {
 		return log, err
@@ -190,13 +190,13 @@ func (v *View) openCutLog(ctx context.Context, u *Upload) (store.File, error) {
 
 // readPart reads a whole part other than the log. An .indexes object that is cut
 // short gives what it has.
-func (v *View) readPart(ctx context.Context, u *Upload, part Part) ([]byte, fs.FileInfo, error) {
+func (v *View) readPart(ctx context.Context, u *RemoteSegment, part Part) ([]byte, fs.FileInfo, error) {
 	object, at := u.Object(part), &span{Size: math.MaxInt64}
 	if object == nil {
 		if object = u.Object(Indexes); u.Path(part) == "" {
 			return nil, nil, fs.ErrNotExist
 		}
-		at = u.Contents.spans[part]
+		at = u.Manifest.spans[part]
 	}
 	info, err := v.StatObject(ctx, object)
 	if err != nil {
@@ -216,7 +216,7 @@ func (v *View) readPart(ctx context.Context, u *Upload, part Part) ([]byte, fs.F
 	// One request gets both indexes, and what follows them.
 	var data []byte
 	err = v.cache.use(key, info.Size(), func() ([]byte, error) {
-		packed, err := v.readObject(ctx, object, 0, u.Contents.IndexesSize(), maxIndexBytes)
+		packed, err := v.readObject(ctx, object, 0, u.Manifest.IndexesSize(), maxIndexBytes)
 		u.keepSnapshot(packed)
 		return packed, err
 	}, func(packed []byte) { data = slices.Clone(at.in(packed)) })
@@ -229,9 +229,9 @@ func (s *span) in(packed []byte) []byte {
 }
 
 // keepSnapshot saves a request for each segment, since verify reads the snapshots last.
-func (u *Upload) keepSnapshot(packed []byte) {
+func (u *RemoteSegment) keepSnapshot(packed []byte) {
 	const small = 2 << 10
-	if at := u.Contents.spans[Snapshot]; at != nil && at.Size <= small && packed != nil {
+	if at := u.Manifest.spans[Snapshot]; at != nil && at.Size <= small && packed != nil {
 		u.mutex.Lock()
 		defer u.mutex.Unlock()
 		u.snapshot = slices.Clone(at.in(packed))
@@ -239,7 +239,7 @@ func (u *Upload) keepSnapshot(packed []byte) {
 }
 
 // cutEntries ends an index where its log is cut.
-func (u *Upload) cutEntries(part Part, data []byte) []byte {
+func (u *RemoteSegment) cutEntries(part Part, data []byte) []byte {
 	var size int
 	var offset func(entry []byte) int64
 	switch {

@@ -12,7 +12,7 @@ import (
 func (n *node) checkPacked() {
 	for _, d := range n.disks {
 		root := store.Absolute(d.Path)
-		for _, path := range d.Files.Packed() {
+		for _, path := range d.Files.Compressed() {
 			dir := store.Absolute(store.Parent(path))
 			// A plan may have moved it since.
 			if _, err := d.Files.Stat(path); err != nil || dir != root && store.Parent(dir) != root {
@@ -26,7 +26,7 @@ func (n *node) checkPacked() {
 			case name.Kind == format.UnknownFile:
 				n.block(f)
 			case name.Kind == format.LogFile && name.Exact:
-				n.report(f.Given(finding.FailsAfterStart))
+				n.report(f.With(finding.FailsAfterStart))
 			case name.Kind == format.LogFile:
 				// It is misnamed, and has its finding.
 			case name.Exact:

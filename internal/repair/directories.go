@@ -15,9 +15,9 @@ import (
 	"kseg/internal/store"
 )
 
-// cureFolderName looks into a folder that is not named as one of this node's partitions,
+// fixDirName looks into a folder that is not named as one of this node's partitions,
 // and reports whether it has settled what becomes of it.
-func (p *planner) cureFolderName(f fault, faults []fault) bool {
+func (p *planner) fixDirName(f fault, faults []fault) bool {
 	if f.Code == finding.TopicIDWrong && f.report != nil {
 		return p.mayBeAnother(f, f.report.Partition, faults)
 	}
@@ -26,7 +26,9 @@ func (p *planner) cureFolderName(f fault, faults []fault) bool {
 	}
 	inside := input.Resolve(p.files, f.Target).Partitions
 	if len(inside) != 1 || !samePath(inside[0].Dir, f.Target) {
-		return slices.ContainsFunc(inside, func(folder *logdir.Partition) bool { return folder.Given == nil && p.mayBeAnother(f, folder, faults) })
+		return slices.ContainsFunc(inside, func(folder *logdir.Partition) bool {
+			return folder.RequestedFile == nil && p.mayBeAnother(f, folder, faults)
+		})
 	}
 	folder, name := inside[0], filepath.Base(f.Target)
 	topic := p.topicOf(folder)

@@ -12,9 +12,9 @@ import (
 // maxSlips is how many batches may contradict leader-epoch-checkpoint before it is the one in doubt.
 const maxSlips = 16
 
-// witness holds each batch's leader epoch, which no CRC covers, against the checkpoint.
+// epochValidator holds each batch's leader epoch, which no CRC covers, against the checkpoint.
 // It finds the false ones that still rise, and that the neighbours cannot show.
-type witness struct {
+type epochValidator struct {
 	// ahead are the entries not yet reached, and epoch that of the last one that was, or -1.
 	ahead epoch.History
 	epoch int32
@@ -23,23 +23,23 @@ type witness struct {
 
 	agreed int
 	// slips are the batches that disagree.
-	slips map[place]slip
+	slips map[place]epochMismatch
 	// slipped is the epoch of the last batch, if it disagreed.
 	slipped  int64
 	doubtful bool
 }
 
-// slip is a run of batches with a false epoch, and the right one or -1.
-type slip struct {
+// epochMismatch is a run of batches with a false epoch, and the right one or -1.
+type epochMismatch struct {
 	verify.EpochRun
 	right int32
 }
 
-func newWitness(p *logdir.Partition, entries epoch.History, complete bool) witness {
-	return witness{ahead: entries, epoch: -1, mayLag: p.Whole().Running(), slips: map[place]slip{}, slipped: math.MaxInt64, doubtful: !complete}
+func newEpochValidator(p *logdir.Partition, entries epoch.History, complete bool) epochValidator {
+	return epochValidator{ahead: entries, epoch: -1, mayLag: p.Whole().Running(), slips: map[place]epochMismatch{}, slipped: math.MaxInt64, doubtful: !complete}
 }
 
-func (w *witness) add(segment *logdir.Segment, b *walk.Batch) {
+func (w *epochValidator) add(segment *logdir.Segment, b *walk.Batch) {
 	for ; len(w.ahead) > 0 && w.ahead[0].Start <= b.BaseOffset; w.ahead = w.ahead[1:] {
 		w.epoch = w.ahead[0].Epoch
 	}
@@ -58,18 +58,18 @@ func (w *witness) add(segment *logdir.Segment, b *walk.Batch) {
 			Epoch: b.LeaderEpoch, Segment: segment, Position: b.Position, Length: b.Size,
 			FirstOffset: b.BaseOffset, LastBase: b.BaseOffset, LastOffset: b.LastOffset, Batches: 1,
 		}
-		w.slips[place{segment, b.Position}], w.slipped = slip{run, w.epoch}, int64(b.LeaderEpoch)
+		w.slips[place{segment, b.Position}], w.slipped = epochMismatch{run, w.epoch}, int64(b.LeaderEpoch)
 	}
 }
 
 // falseEpochs are the strays that the order of the epochs has shown, in a log that ends
 // at end, with the checkpoint's word on them and on the rest if it is to be believed.
-func (w *witness) falseEpochs(strays []verify.EpochRun, checkpoint epoch.History, end int64, mend bool) map[place]slip {
-	found, believed := map[place]slip{}, !w.doubtful && w.agreed > len(w.slips)
+func (w *epochValidator) falseEpochs(strays []verify.EpochRun, checkpoint epoch.History, end int64, mend bool) map[place]epochMismatch {
+	found, believed := map[place]epochMismatch{}, !w.doubtful && w.agreed > len(w.slips)
 	for _, run := range strays {
 		// A false epoch can make its sound neighbour look like the stray.
 		if !believed || run.FirstOffset < checkpoint[0].Start || run.Contradicts(checkpoint) {
-			found[place{run.Segment, run.Position}] = slip{run, -1}
+			found[place{run.Segment, run.Position}] = epochMismatch{run, -1}
 		}
 	}
 	for at, slip := range w.slips {

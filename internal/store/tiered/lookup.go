@@ -21,7 +21,7 @@ func (plan *Plan) Aim(target Target) {
 		if !target.ByTime {
 			return
 		}
-		reached := undescribed(u) || u.Description().MaxTimestamp >= target.Value && u.End >= target.Floor
+		reached := undescribed(u) || u.Metadata().MaxTimestamp >= target.Value && u.End >= target.Floor
 		// The time may lie in offsets that are missing, so the search must meet the gap.
 		if !reached || i == 0 || plan.Chosen[i-1].End+1 >= u.Base {
 			plan.SearchFrom = u.Base
@@ -32,21 +32,21 @@ func (plan *Plan) Aim(target Target) {
 	}
 }
 
-// sketch is a plan from the names of the uploads, and the few manifests that one look-up needs.
-type sketch struct {
+// lookupPlan is a plan from the names of the uploads, and the few manifests that one look-up needs.
+type lookupPlan struct {
 	*Planner
 	Target
 	// chain has one finished upload for each base offset.
-	chain []*Upload
+	chain []*RemoteSegment
 	// times has the largest timestamps that are known, by place in the chain.
 	times map[int]int64
 }
 
-// Sketch is a Plan that holds only near the target, and costs a few requests
+// PlanLookup is a Plan that holds only near the target, and costs a few requests
 // however many uploads there are. It returns nil where those leave a doubt.
-func (p *Planner) Sketch(ctx context.Context, target Target) (*Plan, error) {
-	s := &sketch{Planner: p, Target: target, times: map[int]int64{}}
-	for _, u := range p.Uploads {
+func (p *Planner) PlanLookup(ctx context.Context, target Target) (*Plan, error) {
+	s := &lookupPlan{Planner: p, Target: target, times: map[int]int64{}}
+	for _, u := range p.Segments {
 		switch n := len(s.chain); {
 		case !u.Finished() || !u.Has(Log):
 		case n == 0 || s.chain[n-1].Base < u.Base:
@@ -55,7 +55,7 @@ func (p *Planner) Sketch(ctx context.Context, target Target) (*Plan, error) {
 			s.chain[n-1] = u
 		}
 	}
-	if len(s.chain) == 0 || p.Uploads[0].Base < s.chain[0].Base {
+	if len(s.chain) == 0 || p.Segments[0].Base < s.chain[0].Base {
 		return nil, nil
 	}
 	at, found, err := s.holder(target.Value), true, error(nil)
@@ -80,17 +80,17 @@ func (p *Planner) Sketch(ctx context.Context, target Target) (*Plan, error) {
 	return plan, nil
 }
 
-func (s *sketch) holder(offset int64) int {
+func (s *lookupPlan) holder(offset int64) int {
 	return max(0, sort.Search(len(s.chain), func(i int) bool { return s.chain[i].Base > offset })-1)
 }
 
-func (u *Upload) uploadedAfter(other *Upload) bool {
+func (u *RemoteSegment) uploadedAfter(other *RemoteSegment) bool {
 	a, b := u.Object(Log).Info, other.Object(Log).Info
 	return a == nil || b == nil || !a.ModTime().Before(b.ModTime())
 }
 
 // confirm reports whether chain[at] reaches the next upload, and is the latest leader's log.
-func (s *sketch) confirm(ctx context.Context, at int) (bool, error) {
+func (s *lookupPlan) confirm(ctx context.Context, at int) (bool, error) {
 	u := s.chain[at]
 	if !u.Has(Manifest) {
 		return s.confirmBare(ctx, at)
@@ -116,7 +116,7 @@ func (s *sketch) confirm(ctx context.Context, at int) (bool, error) {
 	return !parts, nil
 }
 
-func latest(uploads []*Upload) *Upload {
+func latest(uploads []*RemoteSegment) *RemoteSegment {
 	last := uploads[0]
 	for _, u := range uploads {
 		if u.uploadedAfter(last) {
@@ -128,9 +128,9 @@ func latest(uploads []*Upload) *Upload {
 
 // confirmBare has no manifest to go by, so each upload costs two requests. A later
 // leader's first upload begins at or below the records that it replaces.
-func (s *sketch) confirmBare(ctx context.Context, at int) (bool, error) {
+func (s *lookupPlan) confirmBare(ctx context.Context, at int) (bool, error) {
 	u, witness := s.chain[at], latest(s.chain[:at+1])
-	for _, segment := range []*Upload{u, witness} {
+	for _, segment := range []*RemoteSegment{u, witness} {
 		if err := s.Describe(ctx, segment); err != nil {
 			return false, err
 		}
@@ -139,7 +139,7 @@ func (s *sketch) confirmBare(ctx context.Context, at int) (bool, error) {
 	return !parts && s.reachesNext(at) && !falls(witness, u) && witness.End <= u.End, nil
 }
 
-func (s *sketch) reachesNext(at int) bool {
+func (s *lookupPlan) reachesNext(at int) bool {
 	u := s.chain[at]
 	if at+1 < len(s.chain) {
 		return u.End+1 >= s.chain[at+1].Base
@@ -149,5 +149,5 @@ func (s *sketch) reachesNext(at int) bool {
 	if s.ByTime {
 		beyond = s.Value > s.times[at]
 	}
-	return !beyond || s.Uploads[len(s.Uploads)-1] == u && (at == 0 || u.uploadedAfter(s.chain[at-1]))
+	return !beyond || s.Segments[len(s.Segments)-1] == u && (at == 0 || u.uploadedAfter(s.chain[at-1]))
 }

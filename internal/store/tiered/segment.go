@@ -23,8 +23,8 @@ type Object struct {
 	Info fs.FileInfo
 }
 
-// Upload is one copy of one segment.
-type Upload struct {
+// RemoteSegment is one copy of one segment.
+type RemoteSegment struct {
 	// ID is empty in Pinterest's layout, and for a segment on a broker's disk.
 	ID      string
 	Objects []Object
@@ -35,11 +35,11 @@ type Upload struct {
 	// upload; End is inclusive, and below Base if there is nothing to read.
 	Base, End int64
 	Epochs    epoch.History
-	// Contents is nil without a manifest, or with one that is Corrupt.
-	Contents *Contents
+	// Manifest is nil without a manifest, or with one that is Corrupt.
+	Manifest *ParsedManifest
 	Corrupt  error
-	// Refusal is why the log, though sound, cannot be read.
-	Refusal error
+	// Unsupported is why the log, though sound, cannot be read.
+	Unsupported error
 	// Torn says that an unfinished upload stops inside a batch, which is left out.
 	Torn bool
 
@@ -61,15 +61,15 @@ type Upload struct {
 	snapshot []byte
 }
 
-// NewUpload makes an upload that has no objects yet.
-func NewUpload(base int64, id string) *Upload {
-	return &Upload{ID: id, Base: base, End: base - 1, until: math.MaxInt64, cutAt: -1}
+// NewRemoteSegment makes an upload that has no objects yet.
+func NewRemoteSegment(base int64, id string) *RemoteSegment {
+	return &RemoteSegment{ID: id, Base: base, End: base - 1, until: math.MaxInt64, cutAt: -1}
 }
 
 // Group sorts a folder's objects into uploads, in order of base offset. It also
 // returns the files that are part of none.
-func Group(dir string, entries []store.Entry) (uploads []*Upload, others []Object) {
-	byName := map[ObjectName]*Upload{}
+func Group(dir string, entries []store.Entry) (uploads []*RemoteSegment, others []Object) {
+	byName := map[ObjectName]*RemoteSegment{}
 	for _, entry := range entries {
 		name, ok := ParseObjectName(entry.Name)
 		object := Object{name.Part, store.Join(dir, entry.Name), entry.Info}
@@ -79,19 +79,19 @@ func Group(dir string, entries []store.Entry) (uploads []*Upload, others []Objec
 			others = append(others, object)
 		default:
 			if byName[name] == nil {
-				byName[name] = NewUpload(name.Base, name.ID)
+				byName[name] = NewRemoteSegment(name.Base, name.ID)
 				uploads = append(uploads, byName[name])
 			}
 			byName[name].Objects = append(byName[name].Objects, object)
 		}
 	}
-	slices.SortFunc(uploads, func(a, b *Upload) int { return cmp.Or(cmp.Compare(a.Base, b.Base), strings.Compare(a.ID, b.ID)) })
+	slices.SortFunc(uploads, func(a, b *RemoteSegment) int { return cmp.Or(cmp.Compare(a.Base, b.Base), strings.Compare(a.ID, b.ID)) })
 	slices.SortFunc(others, func(a, b Object) int { return strings.Compare(a.Path, b.Path) })
 	return uploads, others
 }
 
 // Object is the stored part, or nil.
-func (u *Upload) Object(part Part) *Object {
+func (u *RemoteSegment) Object(part Part) *Object {
 	if i := slices.IndexFunc(u.Objects, func(o Object) bool { return o.Part == part }); i >= 0 {
 		return &u.Objects[i]
 	}
@@ -99,23 +99,23 @@ func (u *Upload) Object(part Part) *Object {
 }
 
 // Has reports whether the part is stored as an object of its own.
-func (u *Upload) Has(part Part) bool { return u.Object(part) != nil }
+func (u *RemoteSegment) Has(part Part) bool { return u.Object(part) != nil }
 
 // Path is where a View has the part, or empty. A part that is packed lies inside
 // its .indexes object, as a member does in an archive.
-func (u *Upload) Path(part Part) string {
+func (u *RemoteSegment) Path(part Part) string {
 	if object := u.Object(part); object != nil {
 		return object.Path
 	}
 	// An upload that no plan has looked at is taken to have the indexes that all do.
-	packed := !u.looked && u.Has(Manifest) && (part == OffsetIndex || part == TimeIndex) || u.Contents != nil && u.Contents.spans[part] != nil
-	if !packed || !u.Has(Indexes) || u.Refusal != nil {
+	packed := !u.looked && u.Has(Manifest) && (part == OffsetIndex || part == TimeIndex) || u.Manifest != nil && u.Manifest.spans[part] != nil
+	if !packed || !u.Has(Indexes) || u.Unsupported != nil {
 		return ""
 	}
 	return store.Join(u.Path(Indexes), u.packedName(part))
 }
 
-func (u *Upload) packedName(part Part) string {
+func (u *RemoteSegment) packedName(part Part) string {
 	switch part {
 	case Epochs:
 		return sidefile.EpochsName
@@ -126,21 +126,21 @@ func (u *Upload) packedName(part Part) string {
 }
 
 // Key is the path that the part's object has, or would have.
-func (u *Upload) Key(part Part) string {
+func (u *RemoteSegment) Key(part Part) string {
 	return strings.TrimSuffix(u.Objects[0].Path, u.Objects[0].Part.Suffix()) + part.Suffix()
 }
 
-// Description is the manifest's, or nil.
-func (u *Upload) Description() *Description {
-	if u.Contents == nil {
+// Metadata is the manifest's, or nil.
+func (u *RemoteSegment) Metadata() *SegmentMetadata {
+	if u.Manifest == nil {
 		return nil
 	}
-	return u.Contents.Described
+	return u.Manifest.Described
 }
 
 // ClaimedEnd is the manifest's last offset, or else End.
-func (u *Upload) ClaimedEnd() int64 {
-	if d := u.Description(); d != nil {
+func (u *RemoteSegment) ClaimedEnd() int64 {
+	if d := u.Metadata(); d != nil {
 		return d.End
 	}
 	return u.End
@@ -148,19 +148,19 @@ func (u *Upload) ClaimedEnd() int64 {
 
 // Finished reports whether the upload got as far as its last object. Without an
 // id there is no second try under another name, so the log counts as it is.
-func (u *Upload) Finished() bool { return u.Has(Manifest) || u.Has(OffsetIndex) || u.ID == "" }
+func (u *RemoteSegment) Finished() bool { return u.Has(Manifest) || u.Has(OffsetIndex) || u.ID == "" }
 
 // Cut reports whether a plan reads less than the whole log.
-func (u *Upload) Cut() bool { return u.until <= u.End }
+func (u *RemoteSegment) Cut() bool { return u.until <= u.End }
 
 // SnapshotOffset is the offset that the producer snapshot was taken at, if that
 // is known and is where the plan's reading of the log ends.
-func (u *Upload) SnapshotOffset() (int64, bool) {
-	known := u.Description() != nil || u.endsWell
+func (u *RemoteSegment) SnapshotOffset() (int64, bool) {
+	known := u.Metadata() != nil || u.endsWell
 	return u.ClaimedEnd() + 1, known && !u.OnDisk && u.ID != "" && u.Path(Snapshot) != "" && u.until > u.ClaimedEnd()
 }
 
-func (u *Upload) noteBad(chunk BadChunk) {
+func (u *RemoteSegment) noteBad(chunk BadChunk) {
 	u.mutex.Lock()
 	defer u.mutex.Unlock()
 	if u.bad == nil {
@@ -170,19 +170,19 @@ func (u *Upload) noteBad(chunk BadChunk) {
 }
 
 // BadChunks are those that reading has met so far, in order.
-func (u *Upload) BadChunks() []BadChunk {
+func (u *RemoteSegment) BadChunks() []BadChunk {
 	u.mutex.Lock()
 	defer u.mutex.Unlock()
 	return slices.SortedFunc(maps.Values(u.bad), func(a, b BadChunk) int { return cmp.Compare(a.Number, b.Number) })
 }
 
 // divergingOffset is the first offset to which the segment and a history give different epochs.
-func (u *Upload) divergingOffset(history epoch.History) (int64, bool) {
+func (u *RemoteSegment) divergingOffset(history epoch.History) (int64, bool) {
 	return history.DivergingOffset(u.Epochs, u.Base, u.End)
 }
 
 // extend puts the segment's earlier epochs before a history that it agrees with.
-func (u *Upload) extend(history epoch.History) epoch.History {
+func (u *RemoteSegment) extend(history epoch.History) epoch.History {
 	if len(history) == 0 {
 		return u.Epochs
 	}

@@ -8,15 +8,15 @@ import (
 	"kseg/internal/store"
 )
 
-// ruler joins what the start would do with the findings of its causes, so that one cause gives one finding.
-type ruler struct {
+// forecastMerger joins what the start would do with the findings of its causes, so that one cause gives one finding.
+type forecastMerger struct {
 	*Result
 	// byFile and byDir give places in Reports. They are made on first use.
 	byFile map[string][]int
 	byDir  map[string]int
 }
 
-func (r *ruler) take(forecast *load.Forecast) {
+func (r *forecastMerger) take(forecast *load.Forecast) {
 	if len(forecast.Consequences)+len(forecast.Failures) == 0 {
 		return
 	}
@@ -27,11 +27,11 @@ func (r *ruler) take(forecast *load.Forecast) {
 		case c.Code == "":
 			for _, f := range r.in(c.File) {
 				if f.Position+max(1, f.Length) > c.Position || c.Position == 0 {
-					*f = f.Given(c.Circumstance)
+					*f = f.With(c.Circumstance)
 				}
 			}
 		case cause != nil:
-			if *cause = cause.Given(c.Circumstance); c.Sentence != "" {
+			if *cause = cause.With(c.Circumstance); c.Sentence != "" {
 				cause.Message += " " + c.Sentence
 			}
 		default:
@@ -48,7 +48,7 @@ func (r *ruler) take(forecast *load.Forecast) {
 }
 
 // index also copies the reports, since a second look starts from them as they were.
-func (r *ruler) index() {
+func (r *forecastMerger) index() {
 	if r.byFile != nil {
 		return
 	}
@@ -67,7 +67,7 @@ func (r *ruler) index() {
 	}
 }
 
-func (r *ruler) in(file string) (found []*finding.Finding) {
+func (r *forecastMerger) in(file string) (found []*finding.Finding) {
 	for _, i := range r.byFile[file] {
 		for k := range r.Reports[i].Findings {
 			if f := &r.Reports[i].Findings[k]; f.File == file {
@@ -79,7 +79,7 @@ func (r *ruler) in(file string) (found []*finding.Finding) {
 }
 
 // causeOf finds the finding that a check has made of the same fault, or nil.
-func (r *ruler) causeOf(c load.Consequence) *finding.Finding {
+func (r *forecastMerger) causeOf(c load.Consequence) *finding.Finding {
 	if c.Circumstance == "" {
 		return nil
 	}

@@ -1,44 +1,44 @@
 package finding
 
-// Circumstance is a fact that a check knows about a fault, beside its code.
-type Circumstance string
+// Condition is a fact that a check knows about a fault, beside its code.
+type Condition string
 
 // Circumstances that bear on any code.
 const (
 	// StopsBroker and CostsRecords are what the model of the broker's start concludes.
-	StopsBroker  Circumstance = "the start fails on it"
-	CostsRecords Circumstance = "the start throws readable records away for it"
-	CutAtStart   Circumstance = "the start cuts it off, and nothing readable with it"
+	StopsBroker  Condition = "the start fails on it"
+	CostsRecords Condition = "the start throws readable records away for it"
+	CutAtStart   Condition = "the start cuts it off, and nothing readable with it"
 
-	InMetadataLog   Circumstance = "it is in the cluster's metadata log"
-	InKRaftSnapshot Circumstance = "it is in a snapshot of the metadata log"
-	BelowLogStart   Circumstance = "its offsets lie below the log start offset"
+	InMetadataLog   Condition = "it is in the cluster's metadata log"
+	InKRaftSnapshot Condition = "it is in a snapshot of the metadata log"
+	BelowLogStart   Condition = "its offsets lie below the log start offset"
 
 	// LogDamaged and LogUnread are said of an index's own log.
-	LogDamaged Circumstance = "the log beside it is damaged"
-	LogUnread  Circumstance = "the log beside it was not read whole"
+	LogDamaged Condition = "the log beside it is damaged"
+	LogUnread  Condition = "the log beside it was not read whole"
 
 	// DoneWithout is for a command that answers some other question than "is it damaged?".
-	DoneWithout Circumstance = "the answer does without the file"
+	DoneWithout Condition = "the answer does without the file"
 
 	// These three are for a command that copies a log.
-	NotCopied        Circumstance = "the bytes were left behind"
-	CopiedAllTheSame Circumstance = "the batch was copied with its fault"
-	CopiedWhole      Circumstance = "the copy lacks nothing for it"
+	NotCopied        Condition = "the bytes were left behind"
+	CopiedAllTheSame Condition = "the batch was copied with its fault"
+	CopiedWhole      Condition = "the copy lacks nothing for it"
 )
 
 // Circumstances that bear only on the codes that name them.
 const (
-	Sealed         Circumstance = "the broker has closed the file"
-	BrokerAtWork   Circumstance = "a broker was writing when the files were read or copied"
-	Compacted      Circumstance = "the partition shows signs of compaction"
-	NeverCompacted Circumstance = "the log directory shows that the partition was never compacted"
-	Confirmed      Circumstance = "something else bears it out"
-	Harmless       Circumstance = "no reader gets other records for it"
+	Sealed         Condition = "the broker has closed the file"
+	BrokerAtWork   Condition = "a broker was writing when the files were read or copied"
+	Compacted      Condition = "the partition shows signs of compaction"
+	NeverCompacted Condition = "the log directory shows that the partition was never compacted"
+	Confirmed      Condition = "something else bears it out"
+	Harmless       Condition = "no reader gets other records for it"
 )
 
 // amend is how a circumstance changes the ruling on a code that makes no exception for it.
-func (c Circumstance) amend(r Ruling) Ruling {
+func (c Condition) amend(r Ruling) Ruling {
 	if r.Remedy == leaveTornMetadata && (c == StopsBroker || c == CostsRecords) {
 		r.Remedy = refetchMetadata
 	}

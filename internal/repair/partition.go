@@ -15,8 +15,8 @@ import (
 	"kseg/internal/verify"
 )
 
-// mending is the work on one partition's logs, indexes, snapshots and epochs.
-type mending struct {
+// partitionRepair is the work on one partition's logs, indexes, snapshots and epochs.
+type partitionRepair struct {
 	*planner
 	partition *logdir.Partition
 	report    *verify.Report
@@ -28,8 +28,8 @@ type mending struct {
 	whole             bool
 }
 
-func (p *planner) mend(report *verify.Report, faults []finding.Finding) error {
-	m := &mending{planner: p, partition: report.Partition, report: report, bySegment: map[*logdir.Segment][]finding.Finding{}}
+func (p *planner) repairPartition(report *verify.Report, faults []finding.Finding) error {
+	m := &partitionRepair{planner: p, partition: report.Partition, report: report, bySegment: map[*logdir.Segment][]finding.Finding{}}
 	if len(m.partition.Segments) == 0 {
 		return m.mendWithoutLog(faults)
 	}
@@ -53,7 +53,7 @@ func (p *planner) mend(report *verify.Report, faults []finding.Finding) error {
 }
 
 // closeGaps is for the formats that have no empty batch. A segment's name may lie below its first offset.
-func (m *mending) closeGaps() {
+func (m *partitionRepair) closeGaps() {
 	for _, f := range m.gone {
 		next := m.partition.SegmentAt(f.LastOffset + 1)
 		if f.Code == finding.OffsetGap && next != nil && next != m.partition.Segments[0] && m.partition.SegmentAt(f.FirstOffset) == nil {
@@ -62,11 +62,11 @@ func (m *mending) closeGaps() {
 	}
 }
 
-func (m *mending) mendWithoutLog(faults []finding.Finding) error {
+func (m *partitionRepair) mendWithoutLog(faults []finding.Finding) error {
 	f := faults[0]
 	switch {
 	case schema.Topic(m.partition.Topic) == schema.Metadata:
-		m.blockers = append(m.blockers, f.Given(finding.InMetadataLog))
+		m.blockers = append(m.blockers, f.With(finding.InMetadataLog))
 		return nil
 	case !slices.ContainsFunc(faults, func(f finding.Finding) bool { return f.Action == finding.AcceptLoss }):
 		for _, f := range faults {
@@ -81,7 +81,7 @@ func (m *mending) mendWithoutLog(faults []finding.Finding) error {
 }
 
 // sort files a fault under the work that it calls for.
-func (m *mending) sort(f finding.Finding) {
+func (m *partitionRepair) sort(f finding.Finding) {
 	segments := m.partition.Segments
 	segment := m.partition.SegmentOf(format.ParseFileName(filepath.Base(f.Target)).Offset)
 	switch f.Action {
@@ -105,7 +105,7 @@ func (m *mending) sort(f finding.Finding) {
 	}
 }
 
-func (m *mending) logAtFault(segment *logdir.Segment) bool {
+func (m *partitionRepair) logAtFault(segment *logdir.Segment) bool {
 	return slices.ContainsFunc(m.bySegment[segment], func(f finding.Finding) bool { return f.Action != finding.WriteIndexes })
 }
 
@@ -114,7 +114,7 @@ func (p *planner) settings(topic string) *settings.Log {
 }
 
 // keep puts into the overlay what a window's faults call for.
-func (m *mending) keep(w window) (err error) {
+func (m *partitionRepair) keep(w window) (err error) {
 	partition, outcome, c := m.partition, w.outcome, w.collector
 	last := w.until == len(partition.Segments)
 	losses := m.losses(outcome, c.findings, last)
@@ -134,10 +134,10 @@ func (m *mending) keep(w window) (err error) {
 		m.lose(partition, loss, outcome.End)
 	}
 	for _, t := range outcome.Transactions {
-		m.tell(rebuild.DescribeMarker(partition, t))
+		m.reportOnce(rebuild.DescribeMarker(partition, t))
 	}
 	for _, f := range c.warnings {
-		m.tell(f)
+		m.reportOnce(f)
 	}
 	m.keepSegments(c.segments, partition.Segments[w.from:w.until], w.from == 0, last)
 	lowered := false
@@ -154,12 +154,12 @@ func (m *mending) keep(w window) (err error) {
 }
 
 // tornWrite reports whether all that a log loses is a last write, which a broker cuts off by itself.
-func (m *mending) tornWrite(losses []rebuild.Loss) bool {
+func (m *partitionRepair) tornWrite(losses []rebuild.Loss) bool {
 	return len(losses) == 1 && losses[0].Last == finding.Unknown && len(m.gone) == 0
 }
 
 // decided reports whether the outcome of each transaction is known.
-func (m *mending) decided(transactions []*txn.Transaction) bool {
+func (m *partitionRepair) decided(transactions []*txn.Transaction) bool {
 	before := len(m.blockers)
 	for _, t := range transactions {
 		if t.State != txn.Open && !rebuild.Restored(t) {
@@ -170,7 +170,7 @@ func (m *mending) decided(transactions []*txn.Transaction) bool {
 }
 
 // clearAway sets aside the files that speak of what is gone, or that nothing could be made for.
-func (m *mending) clearAway(faults []finding.Finding) {
+func (m *partitionRepair) clearAway(faults []finding.Finding) {
 	for _, f := range faults {
 		file := format.ParseFileName(filepath.Base(f.File))
 		if f.Action == finding.WriteSnapshots && file.Kind == format.SnapshotFile && !m.overlay.Changed(f.File) {
@@ -184,7 +184,7 @@ func (m *mending) clearAway(faults []finding.Finding) {
 	if left := slices.IndexFunc(m.partition.Segments, func(s *logdir.Segment) bool { return m.files.Exists(s.Path) }); left > 0 {
 		m.trimEpochs(m.partition.Segments[left].Offset)
 	}
-	for _, orphan := range m.partition.Orphans {
+	for _, orphan := range m.partition.OrphanedIndexes {
 		if len(m.gone) > 0 && !m.files.Exists(m.partition.SegmentPath(orphan.Offset, format.LogFile)) {
 			m.remove(orphan.Path, "The log that this index belongs to is gone.")
 		}

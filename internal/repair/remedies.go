@@ -15,10 +15,10 @@ import (
 	"kseg/internal/verify"
 )
 
-// cure takes each fault's remedy, in three ranks. What a rank changes can do away with
+// applyRemedies takes each fault's remedy, in three ranks. What a rank changes can do away with
 // the faults of the next, or alter their cure, so these wait for another look.
-func (p *planner) cure(faults []fault) error {
-	rest, err := p.cureNames(faults)
+func (p *planner) applyRemedies(faults []fault) error {
+	rest, err := p.fixFileNames(faults)
 	if err != nil || p.changes > 0 {
 		return err
 	}
@@ -30,18 +30,18 @@ func (p *planner) cure(faults []fault) error {
 			others = append(others, f)
 		}
 	}
-	if err := p.cureContents(own); err != nil || p.changes > 0 {
+	if err := p.fixContents(own); err != nil || p.changes > 0 {
 		return err
 	}
-	return p.cureContents(others)
+	return p.fixContents(others)
 }
 
-// cureNames puts right which files are the node's, and gives the other faults.
-func (p *planner) cureNames(faults []fault) (rest []fault, err error) {
+// fixFileNames puts right which files are the node's, and gives the other faults.
+func (p *planner) fixFileNames(faults []fault) (rest []fault, err error) {
 	for _, f := range faults {
-		done := p.moved[key(f.Target)] || p.cureFolderName(f, faults)
+		done := p.moved[key(f.Target)] || p.fixDirName(f, faults)
 		if !done {
-			if done, err = p.cureName(f); err != nil {
+			if done, err = p.fixFileName(f); err != nil {
 				return nil, err
 			}
 		}
@@ -52,7 +52,7 @@ func (p *planner) cureNames(faults []fault) (rest []fault, err error) {
 	return rest, nil
 }
 
-func (p *planner) cureContents(faults []fault) (err error) {
+func (p *planner) fixContents(faults []fault) (err error) {
 	var reports []*verify.Report
 	inLogs := map[*verify.Report][]finding.Finding{}
 	for _, f := range faults {
@@ -67,7 +67,7 @@ func (p *planner) cureContents(faults []fault) (err error) {
 		case f.Action == finding.WriteTopicID:
 			p.writeTopicID(f)
 		case f.Action == finding.RewriteCheckpoint:
-			err = p.cureCheckpoint(f)
+			err = p.fixCheckpoint(f)
 		case f.report == nil:
 			err = p.makePartition(f.Finding)
 		default:
@@ -85,7 +85,7 @@ func (p *planner) cureContents(faults []fault) (err error) {
 		reports = nil
 	}
 	for _, report := range reports {
-		if err := p.mend(report, inLogs[report]); err != nil {
+		if err := p.repairPartition(report, inLogs[report]); err != nil {
 			return err
 		}
 	}
@@ -93,8 +93,8 @@ func (p *planner) cureContents(faults []fault) (err error) {
 	return nil
 }
 
-// cureName reports whether the fault is one of names, and has been dealt with.
-func (p *planner) cureName(f fault) (bool, error) {
+// fixFileName reports whether the fault is one of names, and has been dealt with.
+func (p *planner) fixFileName(f fault) (bool, error) {
 	switch {
 	case p.moved[key(store.Parent(f.Target))] && !p.files.Exists(f.Target):
 		return true, nil
@@ -119,7 +119,7 @@ func (p *planner) cureName(f fault) (bool, error) {
 		p.rename(f.Target, f.Destination, f.Message)
 		return true, nil
 	case f.Action == finding.WriteMetaProperties:
-		p.cureMeta(f.Finding)
+		p.fixMeta(f.Finding)
 		return true, nil
 	case f.report == nil:
 		return false, nil
@@ -129,7 +129,7 @@ func (p *planner) cureName(f fault) (bool, error) {
 		p.noteMoved(f.File)
 		return true, nil
 	}
-	return p.cureSegmentName(f)
+	return p.fixSegmentName(f)
 }
 
 // dispensable reports whether a fault is in a snapshot of the metadata log that the
@@ -150,7 +150,7 @@ func dispensable(f fault) bool {
 func unreadable(report *verify.Report, err error) (f finding.Finding, curable bool) {
 	path, cause := logdir.SplitInputError(err)
 	p := report.Partition
-	if p == nil || path == "" || !rebuild.Spoilt(err) {
+	if p == nil || path == "" || !rebuild.IsCorrupt(err) {
 		return f, false
 	}
 	message := "The file cannot be read: " + cause.Error() + "."
@@ -160,20 +160,20 @@ func unreadable(report *verify.Report, err error) (f finding.Finding, curable bo
 	case format.SnapshotFile:
 		return p.Finding(finding.SnapshotCorrupt, path, message), true
 	case format.LogFile:
-		return p.Finding(finding.DamagedBytes, path, message), schema.Topic(p.Topic) != schema.Metadata && rebuild.Ruined(err)
+		return p.Finding(finding.DamagedBytes, path, message), schema.Topic(p.Topic) != schema.Metadata && rebuild.IsUnrecoverable(err)
 	case format.UnknownFile:
 		f = p.Finding(finding.CheckpointMalformed, path, message)
 		if name == sidefile.TopicIDName {
-			return f.Given(finding.PartitionMetadata), true
+			return f.With(finding.PartitionMetadata), true
 		}
-		return f.Given(finding.EpochCheckpoint), name == sidefile.EpochsName
+		return f.With(finding.EpochCheckpoint), name == sidefile.EpochsName
 	}
 	return f, false
 }
 
 // block notes that there is no safe plan, for a reason that the finding's own advice does not give.
-func (p *planner) block(f finding.Finding, why finding.Circumstance) {
-	blocker := finding.New(finding.NoSafePlan, f.File, f.Message).Offsets(f.FirstOffset, f.LastOffset).Given(why)
+func (p *planner) block(f finding.Finding, why finding.Condition) {
+	blocker := finding.New(finding.NoSafePlan, f.File, f.Message).Offsets(f.FirstOffset, f.LastOffset).With(why)
 	blocker.Topic, blocker.Partition = f.Topic, f.Partition
 	p.blockers = append(p.blockers, blocker)
 }
