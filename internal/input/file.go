@@ -2,9 +2,6 @@ package input
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"io/fs"
 	"path/filepath"
 
 	"kseg/format"
@@ -20,21 +17,18 @@ type parent struct {
 	remote   *Source
 }
 
-func (r *resolver) parent(dir string) (*parent, error) {
+func (r *resolver) parent(dir string) *parent {
 	if r.parents[dir] != nil {
-		return r.parents[dir], nil
+		return r.parents[dir]
 	}
-	contents, err := r.files.List(dir)
-	// The file's indexes and its next segment would pass for absent.
-	if errors.Is(err, fs.ErrPermission) {
-		return nil, fmt.Errorf("its directory cannot be listed: %w", logdir.Cause(err))
-	}
+	// The file is read even if its directory cannot be listed. The store's Meter has the failure.
+	contents, _ := r.files.List(dir)
 	if r.parents[dir] = new(parent); tiered.HoldsRemoteSegments(contents.Files) {
 		r.parents[dir].remote = &Source{Bucket: r.bucketAt(dir, contents.Entries)}
 	} else {
 		r.parents[dir].siblings = r.lister.Siblings(dir, contents)
 	}
-	return r.parents[dir], nil
+	return r.parents[dir]
 }
 
 func (r *resolver) addFile(path string) error {
@@ -42,10 +36,7 @@ func (r *resolver) addFile(path string) error {
 	if err := r.foreignFile(path); err != nil {
 		return err
 	}
-	around, err := r.parent(cmp.Or(dir, "."))
-	if err != nil {
-		return err
-	}
+	around := r.parent(cmp.Or(dir, "."))
 	switch _, isObject := tiered.ParseObjectName(name); {
 	case around.remote == nil:
 		r.add(around.siblings.File(path))

@@ -17,9 +17,9 @@ import (
 // addInsideIndexes takes a path that goes on inside an .indexes object.
 func (r *resolver) addInsideIndexes(path string) error {
 	object := store.Parent(path)
-	around, err := r.parent(store.Parent(object))
-	if err != nil || around.remote == nil {
-		return cmp.Or(err, fs.ErrNotExist)
+	around := r.parent(store.Parent(object))
+	if around.remote == nil {
+		return fs.ErrNotExist
 	}
 	return r.addObject(object, filepath.Base(path), around.remote)
 }

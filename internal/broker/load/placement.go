@@ -94,6 +94,9 @@ func (m *placement) withoutImage(replicas []*replica) {
 		message := "The metadata log is not among the node's directories, though they hold every partition of their topics, as those " +
 			"of a cluster's only node do. Started without it, such a node knows no topic, and sets every partition aside."
 		m.report(finding.New(finding.MetadataLogMissing, store.Join(first.Path, cluster.MetadataDirName), message))
+	case !m.complete && len(present) == 1:
+		// One partition with its directory's own files is what people copy for a ticket.
+		m.notChecked("whether the broker will start: " + some(m.Dirs) + " is a copy of one partition.")
 	default:
 		m.reportMissingLogDir("The log directory with the node's metadata log is gone, or was not given. Topic ids and missing partitions were not checked.")
 	}

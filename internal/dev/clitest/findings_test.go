@@ -309,10 +309,6 @@ func TestOneCauseGivesOneFinding(t *testing.T) {
 			case len(c.command) > 0:
 				args = append(slices.Clone(c.command), s.dir)
 			}
-			// The copy lacks the node's metadata log.
-			if kraft := strings.HasPrefix(c.partition, "kafka-4"); kraft && args[0] == "verify" && c.partition != metadata {
-				c.want = append(slices.Clip(c.want), "error log-dir-missing")
-			}
 			exit := 0
 			if slices.ContainsFunc(c.want, func(want string) bool { return strings.HasPrefix(want, "error") }) {
 				exit = 1

@@ -101,10 +101,10 @@ func TestADirectoryReadsTheSameHoweverItWasBrought(t *testing.T) {
 		path := bring(copyWithContext(t, "kafka-4.3/trimmed-0"))
 		same(t, how, column(jsonOf(t, 0, "record", "dump", "-r", path), "topic segment "+recordFields), want)
 		same(t, how+": the log start", column(jsonOf(t, 0, "location", "find", path, "--time", "0"), "offset"), []string{"150"})
-		// A broker would not start beside any of the five strangers, and the metadata log is missing.
+		// A broker would not start beside any of the five strangers.
 		exit, summary := 0, "0 150"
 		if how == "among strangers" {
-			exit, summary = 1, "6 150"
+			exit, summary = 1, "5 150"
 		}
 		same(t, how+": errors", column(jsonOf(t, exit, "summary", "verify", "--now", now, path), "errors records"), []string{summary})
 	}

@@ -39,8 +39,8 @@ func shell(t *testing.T, dir, script string) result {
 
 func TestAClosedPipeEndsTheRunSilently(t *testing.T) {
 	t.Parallel()
-	for _, command := range []string{"kseg dump -r -o json kafka-4.3", "trap '' PIPE; kseg dump -r kafka-4.3"} {
-		r := shell(t, corpus, command+" | head -n 1")
+	for _, command := range []string{"kseg dump -r -o json .", "trap '' PIPE; kseg dump -r ."} {
+		r := shell(t, filepath.Join(corpus, "kafka-4.3/orders-0"), command+" | head -n 1")
 		same(t, command, r.stderr, "")
 		same(t, "lines", strings.Count(r.stdout, "\n"), 1)
 	}
@@ -52,7 +52,7 @@ func TestAFailedWriteIsExitTwo(t *testing.T) {
 		t.Skip("this system has no /dev/full")
 	}
 	for _, command := range []string{
-		"dump .", "dump -r -o json kafka-4.3", "verify .", "find . --offset 1", "explain . --offset 1", "stats .", "txn . -o json", "diff . .",
+		"dump .", "dump -r -o json .", "verify .", "find . --offset 1", "explain . --offset 1", "stats .", "txn . -o json", "diff . .",
 		"salvage . --dry-run", "dump-log --files 00000000000000000000.log", "--help", "--version",
 	} {
 		r := shell(t, filepath.Join(corpus, small), "kseg "+command+" >/dev/full")

@@ -131,7 +131,6 @@ func TestWhatMayNotBeReadIsNotAbsent(t *testing.T) {
 		{filepath.Join(data, "__cluster_metadata-0"), []string{"topics", ledger}},
 		{filepath.Join(data, "meta.properties"), []string{"dump", "--topic", "views", stateDisks()}},
 		{views[len(views)-1], []string{"dump", "--topic", "views", stateDisks()}},
-		{filepath.Dir(views[0]), []string{"verify", views[0]}},
 	} {
 		var out bytes.Buffer
 		exit := cmd.Run(t.Context(), append([]string{"kseg"}, c.args...), cmd.Streams{Out: &out, Err: &out, Disk: forbidding{path: c.forbidden}})

@@ -285,7 +285,7 @@ func TestHistoryReachesBeforeTheSnapshotAndKeepsNoSecret(t *testing.T) {
 	}}, "")
 	want := []string{
 		"10 a retention.ms ? =1", "11 a-0 leader ? =2", "11 a-0 isr ? =2", "11 a-0 elr ? =", "12 a retention.ms =1 =2", "14 a retention.ms =2 -",
-		"15 1 ssl.key.password - *", "16 a deleted =" + kafka.UUID(kraft.kafka.UUID(1)).String() + " -",
+		"15 1 ssl.key.password - *", "16 a deleted =" + kafka.UUID(kraft.ID(1)).String() + " -",
 	}
 	if !slices.Equal(got, want) || state.FirstOffset != 10 {
 		t.Errorf("from offset %d, got %q, want %q", state.FirstOffset, got, want)
