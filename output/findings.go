@@ -78,8 +78,7 @@ func (p *Printer) isRepeat(f finding.Finding) bool {
 	if scope := f.File[:max(0, strings.LastIndexAny(f.File, `/\`))]; t.inScope == nil || scope != t.scope {
 		t.scope, t.inScope = scope, map[finding.Code]int64{}
 	}
-	// A lost metadata log makes an error of every partition.
-	capped := f.Severity < finding.Error || f.Code == finding.PartitionUnassigned
+	capped := f.Severity < finding.Error || f.Has(finding.Widespread)
 	if t.inScope[f.Code] >= repeatsInPartition || capped && t.inAll[f.Code] >= repeatsInAll {
 		t.omitted[f.Code]++
 		return true

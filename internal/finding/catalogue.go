@@ -10,6 +10,7 @@ type Code string
 
 type entry struct {
 	usual      Ruling
+	facts      Fact
 	exceptions []exception
 }
 
@@ -20,9 +21,19 @@ type exception struct {
 
 var catalogue = map[Code]entry{}
 
-// define adds a code, with its usual ruling and those for the circumstances that change it.
-func define(code Code, usual Ruling, exceptions ...exception) Code {
-	catalogue[code] = entry{usual, exceptions}
+// property is a Fact or an exception.
+type property interface{ addTo(*entry) }
+
+func (f Fact) addTo(e *entry)      { e.facts |= f }
+func (x exception) addTo(e *entry) { e.exceptions = append(e.exceptions, x) }
+
+// define adds a code, with its usual assessment, its facts, and the conditions that give it another assessment.
+func define(code Code, usual Ruling, properties ...property) Code {
+	e := entry{usual: usual}
+	for _, p := range properties {
+		p.addTo(&e)
+	}
+	catalogue[code] = e
 	return code
 }
 

@@ -16,7 +16,7 @@ var (
 		with(MarkerWritten, warning(markerWritten)))
 
 	EndOffsetLowered = define("end-offset-lowered", warning(Remedy{NoAction, "A broker that leads on this log gives those " +
-		"offsets to new records. Check consumer groups that have committed past the new end, and prefer a healthy replica."}))
+		"offsets to new records. Check consumer groups that have committed past the new end, and prefer a healthy replica."}), MayLackRecords|EndsEarly|EndWasHigher)
 
 	MetadataHole = define("metadata-hole", warning(Remedy{AskOperator, "Do not start a controller or broker on this log: it " +
 		"would build a wrong picture of the cluster. Let the node fetch the log from the quorum instead."}))
@@ -24,3 +24,33 @@ var (
 
 var checkProducer = Remedy{NoAction, "Consumers may have seen records twice, or missed some. Look at the producer's log, and " +
 	"for an unclean election, around this time."}
+
+// Findings of the txn and groups commands.
+var (
+	OutcomeUnknown = define("outcome-unknown", warning(Remedy{AskOperator, "A broker may serve these records as committed. " +
+		"Look for the marker on another replica, or give that node's __transaction_state too. `kseg repair` asks for the outcome."}))
+
+	CoordinatorLogTrimmed = define("coordinator-log-trimmed", warning(Remedy{NoAction, "If this is a copy, check that it is complete. " +
+		"Otherwise give another replica's log directory too, and check that the topic's cleanup.policy is compact."}))
+
+	StaleReplica = define("stale-replica", warning(Remedy{NoAction, "Give the leader's log directory too."}))
+
+	GroupMisplaced = define("group-misplaced", warning(Remedy{NoAction, "Consumers of these groups do not get the commits in this " +
+		"partition. To give them back, use `kseg groups --group G --reset-file` on this directory. Check whether " +
+		"__consumer_offsets was given more partitions, or the directory was renamed."}))
+
+	CoordinatorCannotLoad = define("coordinator-cannot-load", fault(BlocksReaders, Remedy{AskOperator, "Save each group's commits " +
+		"with `kseg groups --group G --reset-file`. If another replica does not have this finding, make that one the leader."}))
+
+	GroupsIncomplete = define("groups-incomplete", warning(Remedy{NoAction,
+		"Give the log directories of the other nodes too."}))
+)
+
+// Findings of the commands that replay a log: topics, cluster and groups.
+var (
+	HistoryGone = define("history-gone", warning(Remedy{NoAction,
+		"Ask for a later time, or give an older copy of these disks, such as a backup."}))
+
+	RecordSkipped = define("record-skipped", warning(Remedy{NoAction,
+		"If a newer Kafka wrote it, use a newer kseg. `kseg dump --records` shows the record's bytes."}))
+)

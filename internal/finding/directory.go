@@ -3,7 +3,7 @@ package finding
 // The state of a directory.
 var (
 	OpenTransaction = define("open-transaction", note(Remedy{NoAction,
-		"Normal while a producer is at work. If read_committed consumers are stuck, run `kseg txn`."}))
+		"Normal while a producer is at work. If read_committed consumers are stuck, run `kseg txn`."}), LocalOnly)
 
 	Leftover = define("leftover", note(nothing),
 		with(SetAside, note(keepStray)),
@@ -12,10 +12,10 @@ var (
 	SwapPending = define("swap-pending", note(Remedy{NoAction,
 		"Keep this file: it may be the only copy of its offsets. The broker puts it in place at start."}))
 
-	Stranger = define("stranger", warning(Remedy{MoveAside, "Move it out of the log directory before the broker starts. If " +
-		"lost+found is there because this is a mount point, set log.dirs to a folder below it."}))
+	Stranger = define("stranger", warning(Remedy{RenameOrMoveAside, "Move it out of the log directory before the broker starts. If " +
+		"lost+found is there because this is a mount point, set log.dirs to a folder below it."}), UnexpectedName|NeverTransient)
 
-	FileChanged = define("file-changed", warning(runAgain),
+	FileChanged = define("file-changed", warning(runAgain), MayLackRecords|EndsEarly,
 		with(BrokerAtWork, note(runAgain)),
 		with(Harmless, note(nothing)))
 )

@@ -5,6 +5,11 @@
 // Every layer from logdir up makes findings, and only output prints them.
 package finding
 
+import (
+	"fmt"
+	"strings"
+)
+
 // Unknown stands for a number that is not known or does not apply.
 const Unknown = -1
 
@@ -84,6 +89,15 @@ type Reporter interface {
 	Failure(error)
 }
 
+// Discard is a Reporter that drops everything.
+type Discard struct{}
+
+// Finding does nothing.
+func (Discard) Finding(Finding) error { return nil }
+
+// Failure does nothing.
+func (Discard) Failure(error) {}
+
 // Tally counts findings and failures.
 type Tally struct {
 	Errors, Warnings, Notes, Failures int64
@@ -92,4 +106,12 @@ type Tally struct {
 // Add counts a finding.
 func (t *Tally) Add(f Finding) {
 	*[...]*int64{&t.Notes, &t.Warnings, &t.Errors}[f.Severity]++
+}
+
+// FirstOf lists names in a message, and counts those beyond the first few.
+func FirstOf(names []string, few int) string {
+	if len(names) > few {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
+	}
+	return strings.Join(names, ", ")
 }

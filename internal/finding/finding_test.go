@@ -42,7 +42,7 @@ func TestCircumstancesChangeTheRuling(t *testing.T) {
 		{New(OffsetGap, "", "").WithIf(false, Compacted), Warning, None, AcceptLoss},
 	} {
 		if f := c.finding; f.Severity != c.severity || f.Effect != c.effect || f.Action != c.action {
-			t.Errorf("%s is a %s with the effect %s and the action %s; want %s, %s, %s", f.Code, f.Severity, f.Effect, f.Action, c.severity, c.effect, c.action)
+			t.Errorf("%s is a %s with the effect %s and the action %d; want %s, %s, %d", f.Code, f.Severity, f.Effect, f.Action, c.severity, c.effect, c.action)
 		}
 	}
 }

@@ -2,15 +2,15 @@ package finding
 
 // Faults in a log's bytes.
 var (
-	BadCRC          = define("bad-crc", fault(BlocksReaders, rewriteSegment))
-	BadInnerCRC     = define("bad-inner-crc", fault(BlocksReaders, rewriteSegment))
-	BadRecords      = define("bad-records", fault(BlocksReaders, rewriteSegment))
-	DamagedBytes    = define("damaged-bytes", fault(BlocksReaders, rewriteSegment))
-	TornTail        = define("torn-tail", fault(Lost, cutTornTail), with(InMetadataLog, fault(Lost, leaveTornMetadata)))
-	Unreadable      = define("unreadable", fault(BlocksReaders, leaveDisk))
-	BadMaxTimestamp = define("bad-max-timestamp", fault(WrongAnswers, findProducer))
-	MagicMismatch   = define("magic-mismatch", warning(exportRecords))
-	OverLimit       = define("over-limit", fault(None, raiseLimit))
+	BadCRC          = define("bad-crc", fault(BlocksReaders, rewriteSegment), InOwnBytes)
+	BadInnerCRC     = define("bad-inner-crc", fault(BlocksReaders, rewriteSegment), InOwnBytes|InRecords)
+	BadRecords      = define("bad-records", fault(BlocksReaders, rewriteSegment), InOwnBytes|InRecords)
+	DamagedBytes    = define("damaged-bytes", fault(BlocksReaders, rewriteSegment), InOwnBytes)
+	TornTail        = define("torn-tail", fault(Lost, cutTornTail), InOwnBytes, with(InMetadataLog, fault(Lost, leaveTornMetadata)))
+	Unreadable      = define("unreadable", fault(BlocksReaders, leaveDisk), InOwnBytes)
+	BadMaxTimestamp = define("bad-max-timestamp", fault(WrongAnswers, findProducer), InOwnBytes|BatchIntact)
+	MagicMismatch   = define("magic-mismatch", warning(exportRecords), InOwnBytes|InRecords|BatchIntact|DropsNoBatch)
+	OverLimit       = define("over-limit", fault(None, raiseLimit), InOwnBytes|InRecords|BatchIntact|NotChecked)
 	ZeroPadding     = define("zero-padding", note(nothing),
 		with(Sealed, fault(BlocksReaders, trimPadding)),
 		with(PaddedIndex, fault(WrongAnswers, rebuildIndexes)),
@@ -19,20 +19,20 @@ var (
 
 // Faults in offsets, epochs and times.
 var (
-	OffsetOrder     = define("offset-order", fault(WrongAnswers, rewriteSegment))
+	OffsetOrder     = define("offset-order", fault(WrongAnswers, rewriteSegment), InOwnBytes)
 	OffsetInDoubt   = define("offset-in-doubt", warning(compareOffsets))
-	OffsetBelowName = define("offset-below-name", fault(WrongAnswers, checkSegmentName))
+	OffsetBelowName = define("offset-below-name", fault(WrongAnswers, checkSegmentName), InOwnBytes)
 	SegmentOverlap  = define("segment-overlap", fault(WrongAnswers, checkSegmentName))
-	OffsetOverflow  = define("offset-overflow", fault(BlocksReaders, splitSegment))
-	SegmentTooLarge = define("segment-too-large", fault(NoStart, splitSegment))
-	FutureTimestamp = define("future-timestamp", warning(correctClock))
-	OffsetGap       = define("offset-gap", warning(missingData),
+	OffsetOverflow  = define("offset-overflow", fault(BlocksReaders, splitSegment), InOwnBytes)
+	SegmentTooLarge = define("segment-too-large", fault(NoStart, splitSegment), InOwnBytes)
+	FutureTimestamp = define("future-timestamp", warning(correctClock), InOwnBytes|NeverTransient)
+	OffsetGap       = define("offset-gap", warning(missingData), MayLackRecords|OffsetsMissing|Gap,
 		with(Compacted, note(nothing)),
 		with(NeverCompacted, fault(Lost, missingData)),
 		with(InMetadataLog, fault(Lost, refetchMetadata)))
-	LogCutShort = define("log-cut-short", fault(Lost, missingData), with(BrokerAtWork, note(copyAgain)))
-	LogMissing  = define("log-missing", fault(Lost, missingData), with(LogUnread, warning(verifyLogFirst)))
-	LeaderEpoch = define("leader-epoch", fault(WrongAnswers, rewriteSegment), with(CopiedAllTheSame, warning(compareWithReplica)))
+	LogCutShort = define("log-cut-short", fault(Lost, missingData), OffsetsMissing|EndsEarly, with(BrokerAtWork, note(copyAgain)))
+	LogMissing  = define("log-missing", fault(Lost, missingData), OffsetsMissing|Gap, with(LogUnread, warning(verifyLogFirst)))
+	LeaderEpoch = define("leader-epoch", fault(WrongAnswers, rewriteSegment), BatchIntact, with(CopiedAllTheSame, warning(compareWithReplica)))
 )
 
 var (

@@ -37,6 +37,8 @@ const (
 	WriteSnapshots
 	// WriteEpochs writes leader-epoch-checkpoint.
 	WriteEpochs
+	// WriteRemoteEpochs is WriteEpochs with the epochs of the remote segments, which __remote_log_metadata may hold.
+	WriteRemoteEpochs
 	// RewriteCheckpoint writes one of a log directory's checkpoints.
 	RewriteCheckpoint
 	// WriteTopicID writes partition.metadata, with the id that the metadata log gives.
@@ -47,16 +49,15 @@ const (
 	ResetQuorumState
 	// MoveAside takes the target out of the broker's sight.
 	MoveAside
+	// RenameOrMoveAside is RenameLog for a log whose offsets no segment has, and otherwise MoveAside.
+	RenameOrMoveAside
+	// KeepOneCopy moves one of a partition's two directories aside, if the other has all its records.
+	KeepOneCopy
+	// RenameLog is Rename for a log and its indexes. It decompresses the log, and replaces no other.
+	RenameLog
 	// Rename moves the target to the finding's Destination.
 	Rename
 )
-
-func (a Action) String() string {
-	return [...]string{
-		"none", "ask-operator", "accept-loss", "rewrite-segment", "trim-padding", "write-indexes", "write-snapshots", "write-epochs",
-		"rewrite-checkpoint", "write-topic-id", "write-meta-properties", "reset-quorum-state", "move-aside", "rename",
-	}[a]
-}
 
 // The remedies that several codes share.
 var (

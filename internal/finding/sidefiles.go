@@ -11,18 +11,18 @@ const (
 
 // Faults in the files beside a log.
 var (
-	IndexMissing = define("index-missing", note(rebuildMissingIndex),
+	IndexMissing = define("index-missing", note(rebuildMissingIndex), LocalOnly,
 		with(LogDamaged, fault(None, rewriteWithIndexes)),
 		with(TimeIndexOnly, fault(WrongAnswers, rebuildIndexes)))
 	IndexMismatch     = define("index-mismatch", fault(WrongAnswers, rebuildIndexes))
-	IndexRagged       = define("index-ragged", fault(WrongAnswers, rebuildIndexes))
+	IndexRagged       = define("index-ragged", fault(WrongAnswers, rebuildIndexes), InOwnBytes)
 	TimeIndexMismatch = define("timeindex-mismatch", fault(WrongAnswers, rebuildIndexes), with(DoneWithout, warning(verifyLogFirst)))
 	TimeIndexShort    = define("timeindex-short", fault(WrongAnswers, rebuildIndexes), with(Harmless, warning(rebuildIndexes)))
 	TxnIndexMismatch  = define("txnindex-mismatch", fault(WrongAnswers, rebuildIndexes), with(Harmless, warning(rebuildIndexes)))
 	AbortNotIndexed   = define("abort-not-indexed", fault(WrongAnswers, rebuildIndexes))
 
-	SnapshotCorrupt   = define("snapshot-corrupt", fault(None, replaceSnapshot))
-	SnapshotBeyondEnd = define("snapshot-beyond-end", fault(Lost, missingData))
+	SnapshotCorrupt   = define("snapshot-corrupt", fault(None, replaceSnapshot), InOwnBytes)
+	SnapshotBeyondEnd = define("snapshot-beyond-end", fault(Lost, missingData), EndsEarly|EndWasHigher)
 
 	EpochCheckpointMismatch = define("epoch-checkpoint-mismatch", fault(WrongAnswers, rebuildEpochs),
 		with(BrokerAtWork, note(copyAgain)),
@@ -34,7 +34,7 @@ var (
 		with(FailsAfterStart, fault(BlocksReaders, rewriteCheckpoint)),
 		with(EpochCheckpoint, fault(NoStart, rewriteEpochs)),
 		with(PartitionMetadata, fault(NoStart, writeTopicID)))
-	CheckpointAhead = define("checkpoint-ahead", note(compareCheckpoint), with(Confirmed, fault(Lost, missingData)))
+	CheckpointAhead = define("checkpoint-ahead", note(compareCheckpoint), EndsEarly|EndWasHigher, with(Confirmed, fault(Lost, missingData)))
 
 	KRaftSnapshotIncomplete = define("kraft-snapshot-incomplete", fault(WrongAnswers, restoreKRaftSnapshot))
 )

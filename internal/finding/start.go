@@ -41,23 +41,23 @@ var (
 
 	TopicIDWrong = define("topic-id-wrong", fault(Discards, Remedy{WriteTopicID, "If these records belong to the present topic " +
 		"of this name, run `kseg repair`, which writes its id. If they are of an earlier one (`kseg topics --history`), " +
-		"the broker is right to set them aside."}),
+		"the broker is right to set them aside."}), PartitionAbsent,
 		with(FailsAfterStart, fault(BlocksReaders, writeTopicID)),
 		with(Harmless, note(writeTopicID)))
 
-	PartitionUnassigned = define("partition-unassigned", fault(Discards, checkAssignment),
+	PartitionUnassigned = define("partition-unassigned", fault(Discards, checkAssignment), UnexpectedName|Widespread,
 		with(MetadataDamaged, fault(Discards, refetchMetadata)),
 		with(Unconfirmed, warning(checkAssignment)),
 		with(Harmless, note(nothing)))
 
-	PartitionMissing = define("partition-missing", fault(Lost, restorePartition),
+	PartitionMissing = define("partition-missing", fault(Lost, restorePartition), PartitionAbsent,
 		with(Unconfirmed, warning(restorePartition)),
 		with(Harmless, note(nothing)))
 
-	PartitionTwice = define("partition-twice", fault(NoStart, Remedy{MoveAside, "Move this copy out of the log directories; " +
+	PartitionTwice = define("partition-twice", fault(NoStart, Remedy{KeepOneCopy, "Move this copy out of the log directories; " +
 		"it reaches no further than the other. `kseg diff` compares the two."}),
-		with(Diverged, fault(NoStart, ask("Each copy has records that the other lacks; `kseg diff` shows where they part. Move the one that "+
-			"is not wanted out of the log directories, and keep it: `kseg dump` reads it."))))
+		with(Diverged, fault(NoStart, Remedy{KeepOneCopy, "Each copy has records that the other lacks; `kseg diff` shows where they part. Move the one that " +
+			"is not wanted out of the log directories, and keep it: `kseg dump` reads it."})))
 
 	FutureBehind = define("future-behind", fault(Discards, Remedy{MoveAside, "Move this directory out of the log directory " +
 		"before the start. The broker then keeps the partition where it is, and the move can be asked for again."}))
@@ -70,9 +70,9 @@ var (
 	LeftoverDamaged = define("leftover-damaged", fault(NoStart, Remedy{MoveAside, "Move the whole directory out of the log " +
 		"directory. The broker loads it, but serves nothing from it."}))
 
-	SegmentMisnamed = define("segment-misnamed", fault(Discards, Remedy{Rename, "With the broker stopped, give the log and its " +
+	SegmentMisnamed = define("segment-misnamed", fault(Discards, Remedy{RenameLog, "With the broker stopped, give the log and its " +
 		"indexes the names that Kafka would, with 20 digits; `kseg repair` does so."}),
-		with(PlaceTaken, fault(Discards, Remedy{AskOperator, "The broker reads only plain logs named by 20 digits. Unpack the " +
+		with(PlaceTaken, fault(Discards, Remedy{RenameLog, "The broker reads only plain logs named by 20 digits. Unpack the " +
 			"file, or choose between it and the other of its name, before the start."})))
 
 	PackedFile = define("packed-file", fault(WrongAnswers, unpackFile), with(FailsAfterStart, fault(BlocksReaders, unpackFile)))
@@ -102,6 +102,6 @@ var (
 	writeSnapshots = Remedy{WriteSnapshots, "Before the broker starts, run `kseg repair`, which writes the producer " +
 		"snapshots from the log."}
 
-	restoreEpochs = Remedy{AskOperator, "Before the broker starts, copy leader-epoch-checkpoint from another replica or a backup, " +
+	restoreEpochs = Remedy{WriteRemoteEpochs, "Before the broker starts, copy leader-epoch-checkpoint from another replica or a backup, " +
 		"or take the epochs from the newest segment's copy of it in tiered storage."}
 )

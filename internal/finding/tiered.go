@@ -2,12 +2,12 @@ package finding
 
 // What tiered storage can have wrong, or worth knowing.
 var (
-	ManifestCorrupt = define("manifest-corrupt", fault(BlocksReaders, restoreObject))
+	ManifestCorrupt = define("manifest-corrupt", fault(BlocksReaders, restoreObject), InOwnBytes|DropsNoBatch)
 	// ManifestMismatch is a manifest that is well formed, and does not describe its objects.
 	ManifestMismatch = define("manifest-mismatch", fault(WrongAnswers, restoreObject), with(ObjectShort, fault(BlocksReaders, restoreObject)))
-	ChunkCorrupt     = define("chunk-corrupt", fault(BlocksReaders, restoreObject))
+	ChunkCorrupt     = define("chunk-corrupt", fault(BlocksReaders, restoreObject), InOwnBytes|DropsNoBatch)
 
-	UploadMissing = define("upload-missing", fault(Lost, missingObject),
+	UploadMissing = define("upload-missing", fault(Lost, missingObject), OffsetsMissing,
 		with(StillReadable, fault(BlocksReaders, missingObject)),
 		with(BrokerAtWork, warning(Remedy{AskOperator, "The broker was running, so retention may have deleted these offsets since its " +
 			"files were written. If not, check that the path is the whole bucket, and look for a lifecycle rule."})))
@@ -18,7 +18,7 @@ var (
 	UploadOverlap = define("upload-overlap", note(Remedy{NoAction, "Normal after a change of leader. Each offset is read once."}))
 
 	UploadDiverged = define("upload-diverged", warning(Remedy{NoAction,
-		"An unclean election replaced these records, and a broker no longer serves them. To see them, give this file to `kseg dump -r`."}))
+		"An unclean election replaced these records, and a broker no longer serves them. To see them, give this file to `kseg dump -r`."}), DropsNoBatch)
 
 	UploadUnreferenced = define("upload-unreferenced", warning(Remedy{AskOperator,
 		"The cluster will neither read nor delete this. Delete it only if the disk's copy is newer than the objects, " +
@@ -50,7 +50,7 @@ var (
 // OfObject rules on a finding about an object in a bucket, where the remedies for a broker's disk do not apply.
 func (f Finding) OfObject() Finding {
 	switch {
-	case f.Code == OverLimit || f.Code == Unreadable:
+	case f.Code == Unreadable:
 	case f.Action == AcceptLoss:
 		f.Remedy = missingObject
 	case f.Action != NoAction && f.Action != AskOperator:

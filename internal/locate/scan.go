@@ -40,17 +40,17 @@ func (f *search) Failure(err error) { f.failure = cmp.Or(f.failure, err) }
 func (f *search) End(*walk.Offsets) error { return nil }
 
 func (f *search) Finding(found finding.Finding) error {
-	switch found.Code {
-	case finding.BadRecords, finding.BadInnerCRC, finding.MagicMismatch, finding.OverLimit:
+	switch {
+	case found.Has(finding.InRecords):
 		// Malformed records matter only in a candidate batch, and Deliver reports those.
 		return nil
-	case finding.LogMissing:
+	case found.Code == finding.LogMissing:
 		// For an offset, setReason checks whether the missing log held it.
 		if !f.Target.ByTime {
 			return nil
 		}
 		fallthrough
-	case finding.LogCutShort, finding.SnapshotBeyondEnd, finding.CheckpointAhead, finding.EndOffsetLowered, finding.FileChanged:
+	case found.Has(finding.EndsEarly):
 		if walk.Shortens(found) && !f.reachedTarget {
 			f.hiddenBy = Damaged
 		}

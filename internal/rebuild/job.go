@@ -4,6 +4,7 @@
 package rebuild
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -175,6 +176,6 @@ func (j *Job) review(ctx context.Context, r *rewriter) (err error) {
 			j.markers = append(j.markers, t)
 		}
 	}
-	slices.SortFunc(j.markers, byMarkerOffset)
+	slices.SortFunc(j.markers, func(a, b *txn.Transaction) int { return cmp.Compare(a.Lost.Offset, b.Lost.Offset) })
 	return nil
 }

@@ -1,7 +1,6 @@
 package rebuild
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -52,8 +51,6 @@ func (v Verdicts) decide(p *logdir.Partition, t *txn.Transaction) {
 func Restored(t *txn.Transaction) bool {
 	return (t.State == txn.Committed || t.State == txn.Aborted) && t.Lost.Offset >= 0
 }
-
-func byMarkerOffset(a, b *txn.Transaction) int { return cmp.Compare(a.Lost.Offset, b.Lost.Offset) }
 
 // DescribeMarker says what became of a transaction that lost its marker.
 func DescribeMarker(p *logdir.Partition, t *txn.Transaction) finding.Finding {

@@ -1,7 +1,6 @@
 package rebuild
 
 import (
-	"cmp"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -90,7 +89,10 @@ func (r *rewriter) BeginSegment(log *logdir.Reader) error {
 	}
 	r.source = log
 	r.abortStarts.readIndex(log.Segment)
-	if err := cmp.Or(r.closeSegment(), r.sink.Source(log)); err != nil || !named {
+	if err := r.closeSegment(); err != nil {
+		return err
+	}
+	if err := r.sink.Source(log); err != nil || !named {
 		return err
 	}
 	return r.openSegment(log.Base, log.Segment)
@@ -156,12 +158,20 @@ func (r *rewriter) mendEpoch(b walk.Batch) error {
 		"It was kept, with the epoch %d.", b.LeaderEpoch, epoch)
 	f := r.source.Segment.Finding(finding.EpochCheckpointMismatch, message).Offsets(b.BaseOffset, b.LastOffset)
 	b.LeaderEpoch = epoch
-	if err := cmp.Or(r.sink.Finding(f.With(finding.CopiedAllTheSame)), r.add(&b)); err != nil {
+	if err := r.sink.Finding(f.With(finding.CopiedAllTheSame)); err != nil {
+		return err
+	}
+	if err := r.add(&b); err != nil {
 		return err
 	}
 	r.segment.Altered = true
-	return cmp.Or(r.sink.Take(b.Position, leaderEpochAt), r.sink.Append(binary.BigEndian.AppendUint32(nil, uint32(b.LeaderEpoch))),
-		r.sink.Take(b.Position+after, b.Size-after))
+	if err := r.sink.Take(b.Position, leaderEpochAt); err != nil {
+		return err
+	}
+	if err := r.sink.Append(binary.BigEndian.AppendUint32(nil, uint32(epoch))); err != nil {
+		return err
+	}
+	return r.sink.Take(b.Position+after, b.Size-after)
 }
 
 // epochAt is the leader epoch for a batch that has none of its own to go by.
@@ -210,7 +220,10 @@ func (r *rewriter) split(base int64) error {
 			r.segment.Altered = true
 		}
 	}
-	if err := cmp.Or(r.closeSegment(), r.openSegment(base, source)); err != nil {
+	if err := r.closeSegment(); err != nil {
+		return err
+	}
+	if err := r.openSegment(base, source); err != nil {
 		return err
 	}
 	r.segment.Altered = true
@@ -227,7 +240,10 @@ func (r *rewriter) openSegment(base int64, source *logdir.Segment) error {
 	}
 	r.segment, r.End = &Segment{Base: base, Source: source, indexes: index.NewBuilder(base, r.job.IndexInterval)}, base
 	r.Segments++
-	return cmp.Or(r.sink.Begin(r.segment), r.snapshot(base))
+	if err := r.sink.Begin(r.segment); err != nil {
+		return err
+	}
+	return r.snapshot(base)
 }
 
 func (r *rewriter) closeSegment() error {
@@ -245,15 +261,27 @@ func (r *rewriter) EndSegment(*logdir.Reader, int64) error {
 	return r.sink.Source(nil)
 }
 
-func (r *rewriter) finish() (err error) {
-	if segments := r.job.Partition.Segments; r.job.Until < len(segments) {
-		err = r.closeAt(segments[r.job.Until].Offset)
-	} else if r.Start >= 0 {
-		if r.noteLoss(math.MaxInt64) {
-			r.Losses[len(r.Losses)-1].Last = finding.Unknown
-		}
-		err = cmp.Or(r.restoreMarkers(math.MaxInt64), r.snapshot(r.End))
+func (r *rewriter) finish() error {
+	if err := r.closeRange(); err != nil {
+		return err
 	}
 	r.Epochs, r.OutOfOrder = r.epochs.Split(r.checkpoint)
-	return cmp.Or(err, r.closeSegment())
+	return r.closeSegment()
+}
+
+// closeRange adds what follows the job's last batch: up to the next segment, or at the log's end.
+func (r *rewriter) closeRange() error {
+	if segments := r.job.Partition.Segments; r.job.Until < len(segments) {
+		return r.closeAt(segments[r.job.Until].Offset)
+	}
+	if r.Start < 0 {
+		return nil
+	}
+	if r.noteLoss(math.MaxInt64) {
+		r.Losses[len(r.Losses)-1].Last = finding.Unknown
+	}
+	if err := r.restoreMarkers(math.MaxInt64); err != nil {
+		return err
+	}
+	return r.snapshot(r.End)
 }

@@ -144,6 +144,10 @@ func (p *planner) restartAt(partition *logdir.Partition, start int64) {
 	for _, segment := range partition.Segments {
 		p.removeSegment(segment, reason)
 	}
+	p.putEmptySegment(partition, start, reason)
+}
+
+func (p *planner) putEmptySegment(partition *logdir.Partition, start int64, reason string) {
 	for _, kind := range []format.FileKind{format.LogFile, format.IndexFile, format.TimeIndexFile} {
 		p.put(partition.SegmentPath(start, kind), nil, reason)
 	}

@@ -21,7 +21,7 @@ func (p *planner) fixDirName(f fault, faults []fault) bool {
 	if f.Code == finding.TopicIDWrong && f.report != nil {
 		return p.mayBeAnother(f, f.report.Partition, faults)
 	}
-	if f.Code != finding.Stranger && f.Code != finding.PartitionUnassigned || p.logDir(store.Parent(f.Target)) == nil {
+	if !f.Has(finding.UnexpectedName) || p.logDir(store.Parent(f.Target)) == nil {
 		return false
 	}
 	inside := input.Resolve(p.files, f.Target).Partitions
@@ -50,8 +50,7 @@ func (p *planner) fixDirName(f fault, faults []fault) bool {
 	if twin == nil {
 		return p.mayBeAnother(f, folder, faults)
 	}
-	p.remove(f.Target, "The folder is a copy of "+twin.Dir+".")
-	p.noteMoved(f.Target)
+	p.moveAside(f.Target, "The folder is a copy of "+twin.Dir+".")
 	return true
 }
 
@@ -67,7 +66,7 @@ func (p *planner) topicOf(folder *logdir.Partition) *metadata.Topic {
 func (p *planner) mayBeAnother(f fault, folder *logdir.Partition, faults []fault) bool {
 	topic := p.topicOf(folder)
 	at := slices.IndexFunc(faults, func(other fault) bool {
-		return topic != nil && other.Topic == topic.Name && (other.Code == finding.PartitionMissing || other.Code == finding.TopicIDWrong)
+		return topic != nil && other.Topic == topic.Name && other.Has(finding.PartitionAbsent)
 	})
 	if at < 0 {
 		return false

@@ -140,7 +140,7 @@ func (m *partitionRepair) keepSnapshots(c *collector, outcome *rebuild.Outcome, 
 func (m *partitionRepair) writeEpochs(outcome *rebuild.Outcome) error {
 	old, complete := m.partition.EpochsLenient()
 	f, below := rebuild.EpochsLost(m.partition)
-	if below && m.settings(m.partition.Topic).Tiered() && (!complete || m.epochs.Code == finding.RemoteEpochsMissing) {
+	if below && m.settings(m.partition.Topic).Tiered() && (!complete || m.epochs.Action == finding.WriteRemoteEpochs) {
 		var known bool
 		var err error
 		old, known, err = rebuild.WithRemoteEpochs(m.ctx, m.options.Walk(), m.original, m.partition, m.topicID(m.partition.Topic), old)

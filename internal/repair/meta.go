@@ -142,7 +142,6 @@ func (p *planner) resetQuorumState(f fault) error {
 		p.blockers = append(p.blockers, f.Finding)
 		return nil
 	}
-	p.remove(f.Target, f.Message+" The node takes its epoch from the log.")
-	p.noteMoved(f.Target)
+	p.moveAside(f.Target, f.Message+" The node takes its epoch from the log.")
 	return nil
 }

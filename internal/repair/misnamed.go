@@ -97,11 +97,11 @@ func (p *planner) rebase(segment *logdir.Segment, base int64, reason string) {
 
 // belongsAt is the path that a stranger should have, if it is a log whose offsets no segment holds.
 func (p *planner) belongsAt(f fault) string {
-	partition, name := f.report.Partition, format.ParseFileName(filepath.Base(f.File))
-	if name.Kind != format.LogFile || !samePath(store.Parent(f.File), partition.Dir) {
+	name := format.ParseFileName(filepath.Base(f.File))
+	if f.report == nil || name.Kind != format.LogFile || !samePath(store.Parent(f.File), f.report.Partition.Dir) {
 		return ""
 	}
-	own := p.spanOf(f.File, format.Header{})
+	partition, own := f.report.Partition, p.spanOf(f.File, format.Header{})
 	base := name.Offset
 	if base < 0 && own.sound {
 		base = own.first.BaseOffset

@@ -59,9 +59,7 @@ func (p *planner) startAfresh(partition *logdir.Partition, findings []finding.Fi
 	for _, file := range partition.OrphanedIndexes {
 		p.remove(file.Path, reason)
 	}
-	for _, kind := range []format.FileKind{format.LogFile, format.IndexFile, format.TimeIndexFile} {
-		p.put(partition.SegmentPath(start, kind), nil, reason)
-	}
+	p.putEmptySegment(partition, start, reason)
 	former, _ := rebuild.FormerEnd(partition, start, findings)
 	loss := rebuild.Loss{First: start, Last: finding.Unknown, After: format.NoTimestamp, Before: format.NoTimestamp}
 	if former > start {

@@ -39,6 +39,12 @@ func (p *planner) remove(path, reason string) {
 	}
 }
 
+// moveAside is remove, and also makes the other findings about the path wait for the next round.
+func (p *planner) moveAside(path, reason string) {
+	p.remove(path, reason)
+	p.noteMoved(path)
+}
+
 // put writes a small file, unless it is there already.
 func (p *planner) put(path string, data []byte, reason string) {
 	if info, err := p.files.Stat(path); err == nil && info.Size() == int64(len(data)) {
@@ -99,6 +105,10 @@ func (p *planner) twin(report *verify.Report, topicID string) *verify.Report {
 
 // keepOneCopy sets aside one of a partition's two copies, if the other has all that it has.
 func (p *planner) keepOneCopy(f fault) {
+	if f.report == nil {
+		p.blockers = append(p.blockers, f.Finding)
+		return
+	}
 	id, _ := f.report.Partition.TopicID()
 	dropped, kept := f.report, p.twin(f.report, id)
 	if kept != nil && covers(dropped, kept) && (!covers(kept, dropped) || oddlyNamed(kept.Partition)) {
@@ -110,8 +120,7 @@ func (p *planner) keepOneCopy(f fault) {
 		p.moved[key(f.Target)] = true
 		return
 	}
-	p.remove(dropped.Partition.Dir, "The partition is in "+kept.Partition.Dir+" too, with every offset that this copy has.")
-	p.noteMoved(dropped.Partition.Dir)
+	p.moveAside(dropped.Partition.Dir, "The partition is in "+kept.Partition.Dir+" too, with every offset that this copy has.")
 }
 
 // covers reports whether one copy of a partition has the records of another.
@@ -145,8 +154,7 @@ func (p *planner) unpack(f finding.Finding, from, to string) (packed bool, err e
 		p.block(f, finding.Packed)
 		return true, p.ctx.Err()
 	}
-	p.remove(from, f.Message)
-	p.noteMoved(from)
+	p.moveAside(from, f.Message)
 	p.put(to, data, f.Message+" It is unpacked.")
 	return true, nil
 }

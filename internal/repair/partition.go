@@ -88,7 +88,7 @@ func (m *partitionRepair) sort(f finding.Finding) {
 	case finding.WriteSnapshots:
 		m.snapshots, m.whole = &f, true
 		return
-	case finding.WriteEpochs:
+	case finding.WriteEpochs, finding.WriteRemoteEpochs:
 		m.epochs, m.whole = &f, true
 		return
 	case finding.AcceptLoss:

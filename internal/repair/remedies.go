@@ -56,10 +56,6 @@ func (p *planner) fixContents(faults []fault) (err error) {
 	var reports []*verify.Report
 	inLogs := map[*verify.Report][]finding.Finding{}
 	for _, f := range faults {
-		// The remote log's metadata may have them.
-		if f.Code == finding.RemoteEpochsMissing {
-			f.Action = finding.WriteEpochs
-		}
 		switch {
 		case f.Action == finding.NoAction, p.moved[key(f.Target)]:
 		case f.Action == finding.AskOperator:
@@ -93,43 +89,48 @@ func (p *planner) fixContents(faults []fault) (err error) {
 	return nil
 }
 
-// fixFileName reports whether the fault is one of names, and has been dealt with.
+// fixFileName applies a remedy that decides which files belong to the node, and reports whether the fault had one.
 func (p *planner) fixFileName(f fault) (bool, error) {
-	switch {
-	case p.moved[key(store.Parent(f.Target))] && !p.files.Exists(f.Target):
+	if p.moved[key(store.Parent(f.Target))] && !p.files.Exists(f.Target) {
 		return true, nil
-	case f.Code == finding.PartitionTwice && f.report != nil:
+	}
+	switch f.Action {
+	case finding.KeepOneCopy:
 		p.keepOneCopy(f)
-		return true, nil
-	case f.Action == finding.WriteTopicID && f.report != nil && p.twin(f.report, p.topicID(f.Topic)) != nil:
-		p.remove(f.report.Partition.Dir, f.Message+" Another log directory has the partition with the right id.")
-		p.noteMoved(f.report.Partition.Dir)
-		return true, nil
-	case f.Code == finding.Stranger && f.report != nil && p.belongsAt(f) != "":
-		return true, p.renameLog(f, p.belongsAt(f))
-	case f.Action == finding.ResetQuorumState:
-		return true, p.resetQuorumState(f)
-	case f.Action == finding.MoveAside:
-		p.remove(f.Target, f.Message)
-		p.noteMoved(f.Target)
-		return true, nil
-	case f.Code == finding.SegmentMisnamed && f.report != nil:
+	case finding.RenameOrMoveAside:
+		if path := p.belongsAt(f); path != "" {
+			return true, p.renameLog(f, path)
+		}
+		p.moveAside(f.Target, f.Message)
+	case finding.MoveAside:
+		p.moveAside(f.Target, f.Message)
+	case finding.RenameLog:
 		return true, p.renameLog(f, f.Destination)
-	case f.Action == finding.Rename:
+	case finding.Rename:
 		p.rename(f.Target, f.Destination, f.Message)
-		return true, nil
-	case f.Action == finding.WriteMetaProperties:
+	case finding.ResetQuorumState:
+		return true, p.resetQuorumState(f)
+	case finding.WriteMetaProperties:
 		p.fixMeta(f.Finding)
-		return true, nil
+	default:
+		return p.avoidRewrite(f)
+	}
+	return true, nil
+}
+
+// avoidRewrite reports whether it has removed a fault in a file's contents by moving or renaming the file.
+func (p *planner) avoidRewrite(f fault) (bool, error) {
+	switch {
 	case f.report == nil:
 		return false, nil
+	case f.Action == finding.WriteTopicID && p.twin(f.report, p.topicID(f.Topic)) != nil:
+		p.moveAside(f.report.Partition.Dir, f.Message+" Another log directory has the partition with the right id.")
+	case dispensable(f):
+		p.moveAside(f.File, f.Message+" The metadata log still has all that the snapshot held.")
+	default:
+		return p.fixSegmentName(f)
 	}
-	if dispensable(f) {
-		p.remove(f.File, f.Message+" The metadata log still has all that the snapshot held.")
-		p.noteMoved(f.File)
-		return true, nil
-	}
-	return p.fixSegmentName(f)
+	return true, nil
 }
 
 // dispensable reports whether a fault is in a snapshot of the metadata log that the

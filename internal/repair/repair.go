@@ -165,7 +165,10 @@ func newPlanner(ctx context.Context, options Options, inputs *logdir.Files, dirs
 
 func (p *planner) plan() error {
 	for n := 0; ; n++ {
-		if err := cmp.Or(p.reverify(), p.inputs.Failure()); err != nil {
+		if err := p.reverify(); err != nil {
+			return err
+		}
+		if err := p.inputs.Failure(); err != nil {
 			return err
 		}
 		faults, err := p.faults()

@@ -64,7 +64,7 @@ func (m *partitionRepair) lacksProducers(w window) bool {
 func (m *partitionRepair) read(windows []window) (err error) {
 	job := rebuild.Job{Options: m.options.Options, Partition: m.partition, Gone: m.gone, FillOffsetGaps: true}
 	job.Checked = len(m.report.Failures) == 0 && !slices.ContainsFunc(m.report.Findings, func(f finding.Finding) bool {
-		return f.Code == finding.BadRecords || f.Code == finding.BadInnerCRC
+		return f.Has(finding.InRecords) && !f.Has(finding.BatchIntact)
 	})
 	job.Progress, job.IndexInterval = nil, m.settings(m.partition.Topic).IndexInterval.Value
 	for i := range windows {

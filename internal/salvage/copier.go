@@ -41,7 +41,7 @@ type copier struct {
 
 func (c *copier) Finding(f finding.Finding) error {
 	switch {
-	case f.Code == finding.OverLimit:
+	case f.Has(finding.NotChecked):
 		f.Message += " Its CRC is right, and it was copied."
 		f = f.With(finding.CopiedWhole)
 	case f.Code == finding.ZeroPadding && f.FirstOffset == finding.Unknown:
@@ -52,13 +52,13 @@ func (c *copier) Finding(f finding.Finding) error {
 		f = f.With(finding.CopiedAllTheSame)
 	case f.Code == finding.OffsetInDoubt:
 		c.InDoubt = true
-	case f.Code == finding.MagicMismatch, f.Code == finding.ManifestCorrupt, f.Code == finding.UploadDiverged, f.Code == finding.ChunkCorrupt:
-	case f.Code == finding.OffsetGap && f.Severity == finding.Note, f.Code == finding.LogMissing && f.Severity == finding.Note:
+	case f.Has(finding.DropsNoBatch):
+	case f.Has(finding.Gap) && f.Severity == finding.Note:
 		return nil
-	case f.Code == finding.SnapshotBeyondEnd, f.Code == finding.CheckpointAhead, f.Code == finding.EndOffsetLowered:
+	case f.Has(finding.EndWasHigher):
 		// warnOfLowerEnd says it, with all the witnesses in view.
 		return nil
-	case f.Code == finding.OffsetGap, f.Code == finding.LogMissing, f.Code == finding.LogCutShort, f.Code == finding.UploadMissing:
+	case f.Has(finding.OffsetsMissing):
 		c.Lost = true
 	case f.Position == finding.Unknown && f.Severity < finding.Error && !walk.Shortens(f):
 	default:

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"slices"
 
 	"kseg/internal/finding"
 	"kseg/internal/input"
@@ -78,7 +77,7 @@ func Run(ctx context.Context, options Options, p *logdir.Partition) (*Result, er
 	}
 	c.Totals, c.LogEndOffset = outcome.Totals, outcome.End
 	c.warnOfLosses(outcome)
-	if err := cmp.Or(c.writeTopicID(ctx), c.writeEpochs(ctx, outcome), c.copyRaftFiles(ctx), p.Files.Failure()); err != nil {
+	if err := c.writeSideFiles(ctx, outcome); err != nil {
 		return nil, err
 	}
 	if options.DryRun {
@@ -125,8 +124,6 @@ func runsPast(segment logdir.Segment, next *logdir.Segment) bool {
 // readBack verifies the result before it is given its name.
 func (c *copier) readBack(ctx context.Context) error {
 	options, dir, batches := c.options, c.stage.Dir, c.Batches
-	// These are the producer's doing, or too large to judge, and were copied on purpose.
-	carriedOver := []finding.Code{finding.BadMaxTimestamp, finding.OverLimit, finding.LeaderEpoch}
 	found := input.Resolve(logdir.LocalFiles(ctx), dir)
 	problems, read := found.Failures, int64(0)
 	err := verify.Run(ctx, options.Options.Options, found, func(report *verify.Report) error {
@@ -139,7 +136,7 @@ func (c *copier) readBack(ctx context.Context) error {
 				f.File, f.Target = filepath.Join(options.Dir, filepath.Base(f.File)), ""
 				f.Message += " It is in the copy: salvage that once more before a broker gets it."
 				c.Lost, c.Findings = true, append(c.Findings, f)
-			case f.Severity == finding.Error && !slices.Contains(carriedOver, f.Code):
+			case f.Severity == finding.Error && !f.Has(finding.BatchIntact):
 				problems = append(problems, fmt.Errorf("%s at byte %d", f.Code, f.Position))
 			}
 		}

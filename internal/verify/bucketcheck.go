@@ -51,9 +51,7 @@ func (b *buckets) check(p *logdir.Partition, deliver func(*Report) error) error 
 		// The disk's report has counted it.
 		c.Partitions = 0
 	}
-	slices.SortStableFunc(c.Findings, func(a, b finding.Finding) int {
-		return cmp.Or(cmp.Compare(sortName(a.File), sortName(b.File)), cmp.Compare(uint64(a.Position), uint64(b.Position)))
-	})
+	c.sortFindings()
 	if err := b.ctx.Err(); err != nil {
 		return err
 	}
@@ -86,7 +84,7 @@ func (c *bucketCheck) checkLogs() error {
 		}
 		c.Failures = append(c.Failures, report.Failures...)
 		for _, f := range slices.Concat(report.Findings, report.Partition.Remote.Findings(report.Partition)) {
-			if f, applies := c.review(report.Partition, f); applies {
+			if f, applies := c.forBucket(report.Partition, f); applies {
 				c.add(f)
 			}
 		}
@@ -115,29 +113,22 @@ func (c *bucketCheck) add(f finding.Finding) {
 	}
 }
 
-// review takes a finding that was made as if of a broker's partition.
-func (c *bucketCheck) review(p *logdir.Partition, f finding.Finding) (_ finding.Finding, applies bool) {
-	var u *tiered.RemoteSegment
-	if segment := p.SegmentAfter(f.FirstOffset); f.Code == finding.TimeIndexShort || f.Code == finding.AbortNotIndexed || f.Code == finding.OffsetGap {
-		u = cmp.Or(input.BucketOf(p).Plan.Holder(f.FirstOffset), input.RemoteSegmentOf(segment))
-	}
-	switch f.Code {
-	case finding.IndexMissing, finding.OpenTransaction:
-		// checkObjects says what an upload lacks, and a transaction may end on the disk.
+// forBucket adapts a finding that was made as if the partition were on a broker's disk.
+func (c *bucketCheck) forBucket(p *logdir.Partition, f finding.Finding) (_ finding.Finding, applies bool) {
+	// checkObjects reports a remote segment's missing indexes, and an open transaction may end on the disk.
+	if f.Has(finding.LocalOnly) || f.Has(finding.Gap) && c.reportedMissing(f.FirstOffset, f.FirstOffset) {
 		return f, false
+	}
+	u := cmp.Or(input.BucketOf(p).Plan.Holder(f.FirstOffset), input.RemoteSegmentOf(p.SegmentAfter(f.FirstOffset)))
+	switch f.Code {
 	case finding.TimeIndexShort:
 		return f.OfObject(), u == nil || !u.Cut()
 	case finding.AbortNotIndexed:
-		// Pinterest's uploader leaves .txnindex behind.
+		// Pinterest's uploader does not copy .txnindex.
 		return f.OfObject(), u == nil || u.ID != "" && u.Finished() && u.Corrupt == nil && u.Path(tiered.OffsetIndex) != ""
-	case finding.OffsetGap, finding.LogMissing:
-		if slices.ContainsFunc(c.Findings, func(missing finding.Finding) bool {
-			return missing.Code == finding.UploadMissing && missing.FirstOffset <= f.FirstOffset && f.FirstOffset <= missing.LastOffset
-		}) {
-			return f, false
-		}
-		// Kafka tiers no compacted topic.
-		f = f.WithIf(f.Code == finding.OffsetGap && f.Severity > finding.Note && u != nil && u.ID != "", finding.NeverCompacted)
+	case finding.OffsetGap:
+		// Kafka puts no compacted topic in tiered storage.
+		f = f.WithIf(f.Severity > finding.Note && u != nil && u.ID != "", finding.NeverCompacted)
 	}
 	if f.Severity == finding.Error && f.Action == finding.RewriteSegment {
 		f.Message += c.otherCopy(f)
@@ -145,9 +136,20 @@ func (c *bucketCheck) review(p *logdir.Partition, f finding.Finding) (_ finding.
 	return f.OfObject(), true
 }
 
+// reportedMissing reports whether a finding about a missing object has any of these offsets.
+func (c *bucketCheck) reportedMissing(first, last int64) bool {
+	return slices.ContainsFunc(c.Findings, func(f finding.Finding) bool {
+		return f.Code == finding.UploadMissing && f.FirstOffset <= last && first <= f.LastOffset
+	})
+}
+
+func (c *bucketCheck) onDisk(offset int64) bool {
+	return c.disk != nil && len(c.disk.Segments) > 0 && offset >= c.disk.Segments[0].Offset
+}
+
 // otherCopy is a sentence on where else the offsets of a finding can be read, or empty.
 func (c *bucketCheck) otherCopy(f finding.Finding) string {
-	if c.disk != nil && len(c.disk.Segments) > 0 && f.FirstOffset >= c.disk.Segments[0].Offset {
+	if c.onDisk(f.FirstOffset) {
 		return " The disk has these offsets too."
 	}
 	for _, u := range c.bucket.Segments {

@@ -81,7 +81,7 @@ func (r *Report) checkKRaftSnapshot(ctx context.Context, options Options, files 
 		return err
 	}
 	for _, f := range check.Findings {
-		r.Findings = append(r.Findings, f.WithIf(f.Severity == finding.Error && f.Code != finding.OverLimit, which))
+		r.Findings = append(r.Findings, f.WithIf(f.IsDamage(), which))
 	}
 	r.Failures = append(r.Failures, check.Failures...)
 	return nil

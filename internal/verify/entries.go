@@ -30,6 +30,7 @@ func LegalEntries(ctx context.Context, options walk.Options, segment *logdir.Seg
 // entryJudge runs the two index checks alone. An entry that it cannot confirm is not legal.
 type entryJudge struct {
 	walk.Passive
+	finding.Discard
 	offsetFile, timeFile indexFile
 	offsets              offsetIndexCheck
 	times                timeIndexCheck
@@ -44,7 +45,3 @@ func (j *entryJudge) Batch(b *walk.Batch) error {
 	}
 	return nil
 }
-
-func (*entryJudge) Finding(finding.Finding) error { return nil }
-func (*entryJudge) Failure(error)                 {}
-func (*entryJudge) End(*walk.Offsets) error       { return nil }

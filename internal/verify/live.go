@@ -55,7 +55,7 @@ func (c *partitionCheck) changedNote(message string) finding.Finding {
 
 func (r *Report) troubled() bool {
 	return len(r.Failures) > 0 || slices.ContainsFunc(r.Findings, func(f finding.Finding) bool {
-		return f.Severity > finding.Note && f.Code != finding.Stranger && f.Code != finding.FutureTimestamp
+		return f.Severity > finding.Note && !f.Has(finding.NeverTransient)
 	})
 }
 

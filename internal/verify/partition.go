@@ -61,7 +61,7 @@ func (c *partitionCheck) Finding(f finding.Finding) error {
 		return nil
 	case f.Code == finding.ZeroPadding && f.Severity == finding.Note:
 		c.active = true
-	case f.Code == finding.OverLimit:
+	case f.Has(finding.NotChecked):
 		c.segment.unread = true
 	case f.Severity == finding.Error && c.segment.log != nil:
 		c.segment.damaged = true
@@ -166,11 +166,14 @@ func (c *partitionCheck) End(offsets *walk.Offsets) error {
 	}
 	c.finishSurvey(offsets)
 	c.listed += len(c.Findings)
-	slices.SortStableFunc(c.Findings, func(a, b finding.Finding) int {
-		return cmp.Or(strings.Compare(sortName(a.File), sortName(b.File)), cmp.Compare(uint64(a.Position), uint64(b.Position)))
-	})
+	c.sortFindings()
 	return c.deliver(c)
 }
 
-// sortName puts a log before its indexes, since their advice depends on it.
-func sortName(path string) string { return strings.TrimSuffix(path, format.LogFile.Extension()) }
+// sortFindings orders by file and position. A log comes before its indexes, since their advice depends on it.
+func (r *Report) sortFindings() {
+	name := func(f finding.Finding) string { return strings.TrimSuffix(f.File, format.LogFile.Extension()) }
+	slices.SortStableFunc(r.Findings, func(a, b finding.Finding) int {
+		return cmp.Or(strings.Compare(name(a), name(b)), cmp.Compare(uint64(a.Position), uint64(b.Position)))
+	})
+}

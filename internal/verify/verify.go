@@ -80,19 +80,16 @@ func Run(ctx context.Context, options Options, found logdir.Found, deliver func(
 }
 
 func runKnowing(ctx context.Context, options Options, found logdir.Found, known map[string]plainSegment, deliver func(*Report) error) error {
-	partitions := withoutRepeats(found.Partitions)
+	partitions, surveyed := withoutRepeats(found.Partitions), map[*logdir.LogDir]bool{}
 	for _, dir := range found.LogDirs {
+		surveyed[dir] = true
 		report, err := checkLogDir(ctx, options, dir)
-		if err == nil {
-			err = deliver(report)
-		}
 		if err != nil {
 			return err
 		}
-	}
-	surveyed := map[*logdir.LogDir]bool{}
-	for _, dir := range found.LogDirs {
-		surveyed[dir] = true
+		if err := deliver(report); err != nil {
+			return err
+		}
 	}
 	return look(ctx, options, partitions, known, func(check *partitionCheck) error {
 		report, err := check.confirmed()

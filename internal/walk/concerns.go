@@ -32,8 +32,7 @@ func (c *Concerns) Failure(err error) {
 
 // Shortens reports whether an answer may lack records on account of a finding.
 func Shortens(f finding.Finding) bool {
-	mayBeLoss := f.Code == finding.OffsetGap || f.Code == finding.FileChanged || f.Code == finding.EndOffsetLowered
-	return f.Severity == finding.Error || f.Severity == finding.Warning && mayBeLoss
+	return f.Severity == finding.Error || f.Severity == finding.Warning && f.Has(finding.MayLackRecords)
 }
 
 // Doubt warns of the checkpoints, among those that the answer rests on, that cannot be read.

@@ -133,14 +133,11 @@ func (w *Partitions) visitUnusual(log *logdir.Reader, b *Batch, items int, deliv
 	if b.Err != nil {
 		return w.visitFaultyRecords(log, b, items+b.Items, deliver)
 	}
-	f, found := Describe(log, &b.Extent)
-	if found {
+	if f, found := Describe(log, &b.Extent); found {
 		if b.Kind == decode.Padding && log.Next > w.offsets.End {
 			f = f.Offsets(w.offsets.End, log.Next-1)
 		}
 		w.offsets.explained = w.offsets.explained || f.Severity == finding.Error && !b.Sound()
-	}
-	if found {
 		if err := w.reportAt(b, f, items, deliver); err != nil {
 			return err
 		}
@@ -158,7 +155,10 @@ func (w *Partitions) visitFaultyRecords(log *logdir.Reader, b *Batch, items int,
 	w.offsets.add(b)
 	// A visitor gets a batch after its findings, and an extractor delivers only what was visited.
 	if b.Items == 0 {
-		return cmp.Or(w.reportAt(b, f, items, deliver), w.visitor.Batch(b))
+		if err := w.reportAt(b, f, items, deliver); err != nil {
+			return err
+		}
+		return w.visitor.Batch(b)
 	}
 	if err := w.visitor.Batch(b); err != nil {
 		return err
@@ -235,3 +235,6 @@ func (Passive) Batch(*Batch) error { return nil }
 
 // EndSegment does nothing.
 func (Passive) EndSegment(*logdir.Reader, int64) error { return nil }
+
+// End does nothing.
+func (Passive) End(*Offsets) error { return nil }

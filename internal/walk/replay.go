@@ -21,8 +21,7 @@ type Record struct {
 // Replayed is what a replay has learnt of the log.
 type Replayed struct {
 	*Offsets
-	// Incomplete says that part of the log is missing or was not read, and Failed
-	// that a file could not be read at all.
+	// Incomplete and Failed are those of Concerns.
 	Incomplete, Failed bool
 }
 

@@ -97,9 +97,8 @@ func (c *bucketCheck) checkParts(u *tiered.RemoteSegment, first, last int64) {
 
 // addMissing rules by whether anything else has the offsets.
 func (c *bucketCheck) addMissing(f finding.Finding) {
-	onDisk := c.disk != nil && len(c.disk.Segments) > 0 && f.FirstOffset >= c.disk.Segments[0].Offset
 	plan := c.bucket.Plan
-	f = f.WithIf(onDisk || plan.Holder(f.FirstOffset) != nil && plan.Holder(f.LastOffset) != nil, finding.StillReadable)
+	f = f.WithIf(c.onDisk(f.FirstOffset) || plan.Holder(f.FirstOffset) != nil && plan.Holder(f.LastOffset) != nil, finding.StillReadable)
 	if c.disk != nil {
 		// Retention takes the oldest, and may have since a running broker's disk was read.
 		oldest := len(c.bucket.Segments) > 0 && f.LastOffset < c.bucket.Segments[0].Base
@@ -159,10 +158,7 @@ func (c *bucketCheck) checkSeams() {
 		return
 	}
 	for _, gap := range gaps {
-		told := slices.ContainsFunc(c.Findings, func(f finding.Finding) bool {
-			return f.Code == finding.UploadMissing && f.FirstOffset <= gap[1] && gap[0] <= f.LastOffset
-		})
-		if gap[0] <= gap[1] && !told {
+		if gap[0] <= gap[1] && !c.reportedMissing(gap[0], gap[1]) {
 			message := fmt.Sprintf("Neither an upload nor %s has these %d offsets of the log.", c.disk.Dir, gap[1]-gap[0]+1)
 			c.addMissing(c.Partition.Finding(finding.UploadMissing, c.Partition.Dir, message).Offsets(gap[0], gap[1]))
 		}

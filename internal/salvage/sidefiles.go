@@ -22,6 +22,20 @@ import (
 	"kseg/internal/verify"
 )
 
+// writeSideFiles writes the files that belong to no segment. writeEpochs needs the topic id, so that comes first.
+func (c *copier) writeSideFiles(ctx context.Context, outcome *rebuild.Outcome) error {
+	if err := c.writeTopicID(ctx); err != nil {
+		return err
+	}
+	if err := c.writeEpochs(ctx, outcome); err != nil {
+		return err
+	}
+	if err := c.copyRaftFiles(ctx); err != nil {
+		return err
+	}
+	return c.partition.Files.Failure()
+}
+
 // writeEpochs makes leader-epoch-checkpoint from the batches, and from the old file where there are none.
 func (c *copier) writeEpochs(ctx context.Context, outcome *rebuild.Outcome) (err error) {
 	p := c.partition
@@ -127,7 +141,7 @@ func (c *copier) copyKRaftSnapshot(ctx context.Context, snapshot *logdir.Segment
 			c.Failure(err)
 		}
 		for _, f := range report.Findings {
-			if f.Severity == finding.Error && f.Code != finding.OverLimit {
+			if f.IsDamage() {
 				f.Message += " The snapshot was not copied."
 				sound, c.Lost, c.Findings = false, true, append(c.Findings, f)
 			}
