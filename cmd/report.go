@@ -11,7 +11,7 @@ type report struct {
 	// short says that the answer may lack records.
 	short bool
 
-	// rule sees each finding in the light of where the input lies.
+	// rule assesses each finding again by where its file is, such as in an incomplete archive.
 	rule   func(finding.Finding) finding.Finding
 	print  func([]finding.Finding) error
 	notice func(string)

@@ -31,7 +31,7 @@ Copying the partition from a healthy replica is better, where there is one.
 To bring a whole broker back, use repair. Never start a node on a metadata log
 that has a hole.
 
-Writes a new partition directory with every sound batch, byte for byte, and new
+Writes a new partition directory with every valid batch, byte for byte, and new
 indexes and producer snapshots, and lists what was lost. The input is not
 changed. DIR must not exist, nor lie in the input or in a broker's log
 directory. Exit code 0 means nothing was lost, 1 that something was or that
@@ -43,7 +43,7 @@ offsets are in doubt, and 2 that nothing was written.`,
 		RunE:        func(command *cobra.Command, args []string) error { return a.salvage(command.Context(), &o, args[0]) },
 	}
 	a.addWriteFlags(command, &o.writeFlags, "partition directory")
-	command.Flags().StringVar(&o.topicID, "topic-id", "", "write this `ID` into partition.metadata, as for a topic that was made anew")
+	command.Flags().StringVar(&o.topicID, "topic-id", "", "write this `ID` into partition.metadata, as for a topic that was created again")
 	o.interval.define(command, "index-interval-bytes", "", parseSize, "the topic's index.interval.bytes, as a `SIZE` (default 4096)")
 	return command
 }

@@ -43,7 +43,7 @@ and gives exit code 1. A warning is for a person to look at. A note is normal.`,
 	flags.BoolVar(&o.quick, "quick", false, "skip the records of v2 batches; CRCs are still checked")
 	flags.BoolVar(&o.strict, "strict", false, "exit 1 on warnings too")
 	flags.BoolVarP(&o.verbose, "verbose", "v", false, "show notes in the table")
-	o.now.define(command, "now", "", parseTime, "take `TIME` for the present")
+	o.now.define(command, "now", "", parseTime, "use `TIME` as the current time")
 	return command
 }
 

@@ -21,8 +21,8 @@ const (
 
 // findingTable is what a table of findings remembers between them.
 type findingTable struct {
-	// given has the finding under which each piece of advice was printed.
-	given map[finding.Advice]finding.Finding
+	// advised has the finding under which each piece of advice was printed.
+	advised map[finding.Advice]finding.Finding
 
 	scope          string
 	inScope, inAll map[finding.Code]int64
@@ -132,24 +132,24 @@ func (p *Printer) findingLines(f finding.Finding) {
 	}
 	p.Paragraph("    ", f.Message)
 
-	if p.findings.given == nil {
-		p.findings.given = map[finding.Advice]finding.Finding{}
+	if p.findings.advised == nil {
+		p.findings.advised = map[finding.Advice]finding.Finding{}
 	}
-	switch first, given := p.findings.given[f.Advice]; {
+	switch first, advised := p.findings.advised[f.Advice]; {
 	case f.Needless():
-	case given && first.File == f.File:
-	case given && first.Code == f.Code:
+	case advised && first.File == f.File:
+	case advised && first.Code == f.Code:
 		p.Paragraph("    ", fmt.Sprintf("What to do: as for %s above.", lastTwo(first.File)))
 	default:
 		p.Paragraph("    ", "What to do: "+string(f.Advice))
-		p.findings.given[f.Advice] = f
+		p.findings.advised[f.Advice] = f
 	}
 }
 
-// lastTwo is enough of a path to find its section: the file, and the folder around it.
+// lastTwo is enough of a path to find its section: the file, and the directory around it.
 func lastTwo(path string) string {
-	folder := strings.LastIndexAny(path, `/\`)
-	return path[strings.LastIndexAny(path[:max(0, folder)], `/\`)+1:]
+	directory := strings.LastIndexAny(path, `/\`)
+	return path[strings.LastIndexAny(path[:max(0, directory)], `/\`)+1:]
 }
 
 // drawMap shows where the errors lie in the file of the first finding.

@@ -9,14 +9,14 @@ import (
 type Code string
 
 type entry struct {
-	usual      Ruling
+	usual      Assessment
 	facts      Fact
 	exceptions []exception
 }
 
 type exception struct {
-	circumstance Condition
-	ruling       Ruling
+	condition  Condition
+	assessment Assessment
 }
 
 var catalogue = map[Code]entry{}
@@ -28,7 +28,7 @@ func (f Fact) addTo(e *entry)      { e.facts |= f }
 func (x exception) addTo(e *entry) { e.exceptions = append(e.exceptions, x) }
 
 // define adds a code, with its usual assessment, its facts, and the conditions that give it another assessment.
-func define(code Code, usual Ruling, properties ...property) Code {
+func define(code Code, usual Assessment, properties ...property) Code {
 	e := entry{usual: usual}
 	for _, p := range properties {
 		p.addTo(&e)
@@ -37,8 +37,8 @@ func define(code Code, usual Ruling, properties ...property) Code {
 	return code
 }
 
-func with(circumstance Condition, ruling Ruling) exception {
-	return exception{circumstance, ruling}
+func with(condition Condition, assessment Assessment) exception {
+	return exception{condition, assessment}
 }
 
 // Codes lists the whole catalogue, in alphabetical order.

@@ -19,7 +19,7 @@ var (
 		"offsets to new records. Check consumer groups that have committed past the new end, and prefer a healthy replica."}), MayLackRecords|EndsEarly|EndWasHigher)
 
 	MetadataHole = define("metadata-hole", warning(Remedy{AskOperator, "Do not start a controller or broker on this log: it " +
-		"would build a wrong picture of the cluster. Let the node fetch the log from the quorum instead."}))
+		"would load wrong metadata. Let the node fetch the log from the quorum instead."}))
 )
 
 var checkProducer = Remedy{NoAction, "Consumers may have seen records twice, or missed some. Look at the producer's log, and " +

@@ -1,9 +1,9 @@
 package finding
 
-// Condition is a fact that a check knows about a fault, beside its code.
+// Condition is what a check knows about one finding in addition to its code. It can change the assessment.
 type Condition string
 
-// Circumstances that bear on any code.
+// Conditions that apply to any code.
 const (
 	// StopsBroker and CostsRecords are what the model of the broker's start concludes.
 	StopsBroker  Condition = "the start fails on it"
@@ -14,31 +14,31 @@ const (
 	InKRaftSnapshot Condition = "it is in a snapshot of the metadata log"
 	BelowLogStart   Condition = "its offsets lie below the log start offset"
 
-	// LogDamaged and LogUnread are said of an index's own log.
+	// LogDamaged and LogUnread describe the log that an index belongs to.
 	LogDamaged Condition = "the log beside it is damaged"
 	LogUnread  Condition = "the log beside it was not read whole"
 
 	// DoneWithout is for a command that answers some other question than "is it damaged?".
-	DoneWithout Condition = "the answer does without the file"
+	DoneWithout Condition = "the command ignored the file"
 
 	// These three are for a command that copies a log.
-	NotCopied        Condition = "the bytes were left behind"
-	CopiedAllTheSame Condition = "the batch was copied with its fault"
-	CopiedWhole      Condition = "the copy lacks nothing for it"
+	NotCopied       Condition = "the bytes were left behind"
+	CopiedWithFault Condition = "the batch was copied with its fault"
+	CopiedWhole     Condition = "the copy is complete despite it"
 )
 
-// Circumstances that bear only on the codes that name them.
+// Conditions that apply only to the codes that name them.
 const (
 	Sealed         Condition = "the broker has closed the file"
 	BrokerAtWork   Condition = "a broker was writing when the files were read or copied"
 	Compacted      Condition = "the partition shows signs of compaction"
 	NeverCompacted Condition = "the log directory shows that the partition was never compacted"
-	Confirmed      Condition = "something else bears it out"
-	Harmless       Condition = "no reader gets other records for it"
+	Confirmed      Condition = "another file confirms it"
+	Harmless       Condition = "consumers still get the right records"
 )
 
-// amend is how a circumstance changes the ruling on a code that makes no exception for it.
-func (c Condition) amend(r Ruling) Ruling {
+// apply is how a condition changes the assessment on a code that makes no exception for it.
+func (c Condition) apply(r Assessment) Assessment {
 	if r.Remedy == leaveTornMetadata && (c == StopsBroker || c == CostsRecords) {
 		r.Remedy = refetchMetadata
 	}
@@ -73,7 +73,7 @@ func (c Condition) amend(r Ruling) Ruling {
 		if r.Action == WriteIndexes {
 			r.Remedy = verifyLogFirst
 		}
-	case DoneWithout, CopiedAllTheSame:
+	case DoneWithout, CopiedWithFault:
 		return warning(r.Remedy)
 	case NotCopied:
 		return fault(Lost, keepInput)

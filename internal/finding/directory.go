@@ -3,7 +3,7 @@ package finding
 // The state of a directory.
 var (
 	OpenTransaction = define("open-transaction", note(Remedy{NoAction,
-		"Normal while a producer is at work. If read_committed consumers are stuck, run `kseg txn`."}), LocalOnly)
+		"Normal while a producer is running. If read_committed consumers are stuck, run `kseg txn`."}), LocalOnly)
 
 	Leftover = define("leftover", note(nothing),
 		with(SetAside, note(keepStray)),
@@ -13,7 +13,7 @@ var (
 		"Keep this file: it may be the only copy of its offsets. The broker puts it in place at start."}))
 
 	Stranger = define("stranger", warning(Remedy{RenameOrMoveAside, "Move it out of the log directory before the broker starts. If " +
-		"lost+found is there because this is a mount point, set log.dirs to a folder below it."}), UnexpectedName|NeverTransient)
+		"lost+found is there because this is a mount point, set log.dirs to a directory below it."}), UnexpectedName|NeverTransient)
 
 	FileChanged = define("file-changed", warning(runAgain), MayLackRecords|EndsEarly,
 		with(BrokerAtWork, note(runAgain)),
@@ -21,7 +21,7 @@ var (
 )
 
 var (
-	runAgain = Remedy{NoAction, "A broker is at work here. Run again, or use a copy, to take in the rest."}
+	runAgain = Remedy{NoAction, "A broker is writing these files. To read the rest, run again or use a copy."}
 
 	keepStray = Remedy{NoAction, "The broker neither serves nor deletes this directory. Remove it only once you know that " +
 		"another replica has its records, or that nobody wants them; `kseg dump` reads it."}

@@ -48,7 +48,7 @@ func (f Finding) IsDamage() bool { return f.Severity == Error && !f.Has(NotCheck
 // bytes show the fault, it becomes a note, because a missing member may be its only cause.
 func (f Finding) InIncompleteArchive() Finding {
 	if f.Severity > Note && !f.Has(InOwnBytes) {
-		f.Ruling = note(Remedy{NoAction, "The archive is incomplete, and a missing file may be the only cause. Copy the archive again."})
+		f.Assessment = note(Remedy{NoAction, "The archive is incomplete, and a missing file may be the only cause. Copy the archive again."})
 	}
 	return f
 }

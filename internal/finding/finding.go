@@ -1,5 +1,5 @@
 // Package finding is the one way to report that something is wrong. A check names
-// a code and states the circumstances. This package alone rules on the severity,
+// a code and states the conditions. This package alone decides the severity,
 // the effect and the remedy.
 //
 // Every layer from logdir up makes findings, and only output prints them.
@@ -16,7 +16,7 @@ const Unknown = -1
 // Finding is one fault, or one thing worth knowing.
 type Finding struct {
 	Code Code
-	Ruling
+	Assessment
 	// Topic is empty, and Partition Unknown, if the directory's name does not give them.
 	Topic     string
 	Partition int32
@@ -25,15 +25,15 @@ type Finding struct {
 	Position, Length, FileSize int64
 	FirstOffset, LastOffset    int64
 	Message                    string
-	// Target is the file or folder that the remedy's action is for, and Destination
+	// Target is the file or directory that the remedy's action is for, and Destination
 	// where a Rename puts it.
 	Target, Destination string
 }
 
-// New makes a finding with the code's usual ruling.
+// New makes a finding with the code's usual assessment.
 func New(code Code, file, message string) Finding {
 	return Finding{
-		Code: code, Ruling: catalogue[code].usual, File: file, Target: file, Message: message,
+		Code: code, Assessment: catalogue[code].usual, File: file, Target: file, Message: message,
 		Partition: Unknown, Position: Unknown, Length: Unknown, FileSize: Unknown, FirstOffset: Unknown, LastOffset: Unknown,
 	}
 }
@@ -62,27 +62,27 @@ func (f Finding) To(destination string) Finding {
 	return f
 }
 
-// With rules on the finding again, in the light of one more circumstance.
-func (f Finding) With(circumstance Condition) Finding {
+// With assesses the finding again, under one more condition.
+func (f Finding) With(condition Condition) Finding {
 	for _, exception := range catalogue[f.Code].exceptions {
-		if exception.circumstance == circumstance {
-			f.Ruling = exception.ruling
+		if exception.condition == condition {
+			f.Assessment = exception.assessment
 			return f
 		}
 	}
-	f.Ruling = circumstance.amend(f.Ruling)
+	f.Assessment = condition.apply(f.Assessment)
 	return f
 }
 
-// WithIf is Given for a circumstance that may not hold.
-func (f Finding) WithIf(holds bool, circumstance Condition) Finding {
+// WithIf is With for a condition that may not hold.
+func (f Finding) WithIf(holds bool, condition Condition) Finding {
 	if holds {
-		return f.With(circumstance)
+		return f.With(condition)
 	}
 	return f
 }
 
-// Reporter receives what a command meets on its way. An error from it ends the command.
+// Reporter receives a command's findings and failures. An error from it ends the command.
 type Reporter interface {
 	Finding(Finding) error
 	// Failure takes an input that could not be read. The work goes on without it.

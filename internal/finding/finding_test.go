@@ -2,28 +2,28 @@ package finding
 
 import "testing"
 
-func TestEveryRulingHasAdviceAndOnlyErrorsHaveEffects(t *testing.T) {
+func TestEveryAssessmentHasAdviceAndOnlyErrorsHaveEffects(t *testing.T) {
 	t.Parallel()
 	general := []Condition{
 		"", StopsBroker, CostsRecords, CutAtStart, InMetadataLog, InKRaftSnapshot, InBootstrap, RebuiltAtStart, BelowLogStart,
-		LogDamaged, LogUnread, DoneWithout, NotCopied, CopiedAllTheSame, CopiedWhole,
+		LogDamaged, LogUnread, DoneWithout, NotCopied, CopiedWithFault, CopiedWhole,
 	}
 	for _, code := range Codes() {
 		findings := []Finding{New(code, "", "")}
 		for _, exception := range catalogue[code].exceptions {
-			findings = append(findings, findings[0].With(exception.circumstance))
+			findings = append(findings, findings[0].With(exception.condition))
 		}
 		for _, before := range findings {
-			for _, circumstance := range general {
-				if f := before.With(circumstance); f.Advice == "" || f.Effect != None && f.Severity != Error {
-					t.Errorf("%s, given that %s, is ruled %+v", code, circumstance, f.Ruling)
+			for _, condition := range general {
+				if f := before.With(condition); f.Advice == "" || f.Effect != None && f.Severity != Error {
+					t.Errorf("%s, given that %s, is assessed as %+v", code, condition, f.Assessment)
 				}
 			}
 		}
 	}
 }
 
-func TestCircumstancesChangeTheRuling(t *testing.T) {
+func TestConditionsChangeTheAssessment(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
 		finding  Finding

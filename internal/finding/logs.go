@@ -32,7 +32,7 @@ var (
 		with(InMetadataLog, fault(Lost, refetchMetadata)))
 	LogCutShort = define("log-cut-short", fault(Lost, missingData), OffsetsMissing|EndsEarly, with(BrokerAtWork, note(copyAgain)))
 	LogMissing  = define("log-missing", fault(Lost, missingData), OffsetsMissing|Gap, with(LogUnread, warning(verifyLogFirst)))
-	LeaderEpoch = define("leader-epoch", fault(WrongAnswers, rewriteSegment), BatchIntact, with(CopiedAllTheSame, warning(compareWithReplica)))
+	LeaderEpoch = define("leader-epoch", fault(WrongAnswers, rewriteSegment), BatchIntact, with(CopiedWithFault, warning(compareWithReplica)))
 )
 
 var (
@@ -50,9 +50,9 @@ var (
 		"another disk. If there is none, run `kseg salvage` to another disk. Keep the index files where they are."}
 
 	raiseLimit = Remedy{NoAction, "If batches this large are expected, run again with a higher --max-batch-bytes. " +
-		"Change nothing on the strength of this finding."}
+		"Change no file because of this finding."}
 
-	findProducer = Remedy{NoAction, "The records can be read, but look-ups by time and retention go by the wrong time. " +
+	findProducer = Remedy{NoAction, "The records can be read, but look-ups by time and retention use the wrong time. " +
 		"Find the producer or tool that wrote the batch; rebuilding indexes does not help."}
 
 	exportRecords = Remedy{NoAction, "An old log cleaner wrote this. The records can be read; if a consumer refuses them, " +

@@ -1,6 +1,6 @@
 package finding
 
-// Remedy is the cure for a fault: the step that repair takes, and the words for it.
+// Remedy is what to do about a fault: the action that repair takes, and the advice for the user.
 //
 // No remedy has the broker rebuild an index. Without its .index the broker cuts a
 // log at the first bad batch, and replays the later segments from a snapshot that
@@ -25,9 +25,9 @@ const (
 	NoAction Action = iota
 	// AskOperator means that no step is safe without something that is not on these disks.
 	AskOperator
-	// AcceptLoss means that records are gone. What still speaks of them can be brought into line.
+	// AcceptLoss means that records are gone. The indexes, snapshots and checkpoints that refer to them can be corrected.
 	AcceptLoss
-	// RewriteSegment keeps the sound batches of the target's segment, with new indexes.
+	// RewriteSegment keeps the valid batches of the target's segment, with new indexes.
 	RewriteSegment
 	// TrimPadding cuts the zeros off the end of a log.
 	TrimPadding
@@ -47,7 +47,7 @@ const (
 	WriteMetaProperties
 	// ResetQuorumState has the node forget its vote, which is safe only for a sole voter or an observer.
 	ResetQuorumState
-	// MoveAside takes the target out of the broker's sight.
+	// MoveAside moves the target to where the broker does not load it.
 	MoveAside
 	// RenameOrMoveAside is RenameLog for a log whose offsets no segment has, and otherwise MoveAside.
 	RenameOrMoveAside
@@ -72,7 +72,7 @@ var (
 		"`kseg repair` or `kseg salvage`, which write new indexes."}
 
 	verifyLogFirst = Remedy{AskOperator, "Change nothing until `kseg verify` has read the whole of this segment's log: " +
-		"the usual cure for an index destroys data if the log is damaged."}
+		"having the broker rebuild an index destroys data if the log is damaged."}
 
 	copyAgain = Remedy{NoAction, "The broker was running, so the files may be from different moments. To be sure, copy them " +
 		"again with the broker stopped."}
@@ -85,9 +85,9 @@ var (
 	keepInput = Remedy{NoAction, "These bytes were not copied. Keep the input: it is unchanged, and `kseg dump` and " +
 		"`kseg explain` may still show parts of them."}
 
-	refetchMetadata = Remedy{AskOperator, "Do not salvage the metadata log: with a hole, it gives a wrong picture of the cluster. " +
+	refetchMetadata = Remedy{AskOperator, "Do not salvage the metadata log: with a hole, it gives wrong metadata. " +
 		"If a majority of the controllers is healthy without this node, move its __cluster_metadata-0 out of the log " +
-		"directory and let it fetch the log from them. If it is the only controller, restore that folder from a backup."}
+		"directory and let it fetch the log from them. If it is the only controller, restore that directory from a backup."}
 
 	restoreKRaftSnapshot = Remedy{AskOperator, "Copy this snapshot from another controller or broker of the cluster. Keep the " +
 		"damaged file until then: the log before it may be gone."}

@@ -1,34 +1,34 @@
 package finding
 
-// What salvage and repair add.
+// The findings that salvage and repair share.
 var (
 	RecordsLost = define("records-lost", fault(Lost, Remedy{NoAction, "Keep the files that were set aside: `kseg dump` and " +
 		"`kseg explain` may still show parts of these records."}),
 		with(InSyncElsewhere, fault(Lost, Remedy{NoAction, "Fetching from that replica loses nothing, and is better than this " +
-			"repair. If its broker is sound and leads the partition, apply the plan, then move the partition's folder out of " +
+			"repair. If its broker is healthy and leads the partition, apply the plan, then move the partition's directory out of " +
 			"the log directory before the start: the broker fetches it again. Do not let this copy lead."})))
 	EpochsLost = define("epochs-lost", warning(Remedy{AskOperator, "If the topic is in tiered storage, do not start a broker on " +
 		"this: it deletes the remote segments of the epochs that the file lacks. Copy leader-epoch-checkpoint from another replica."}))
 	AbortStartUnknown = define("abort-start-unknown", warning(Remedy{NoAction, "If the topic is in tiered storage, read_committed " +
 		"consumers may get the aborted records that lie there. The bucket has a producer snapshot with each segment: copy the " +
-		"one of that offset into the partition's folder, named as the first .log but with .snapshot, and run again."}))
+		"one of that offset into the partition's directory, named as the first .log but with .snapshot, and run again."}))
 	RemoteMetadataHole = define("remote-metadata-hole", fault(Lost, ask("A broker serves no remote segment whose records are gone "+
 		"from this log, in any topic. Copy this partition from another replica. If there is none, `kseg salvage` it and put the "+
 		"result in its place; `kseg dump` of the bucket then gives the records that the broker no longer serves.")))
-	NoSafePlan = define("no-safe-plan", fault(None, ask("kseg has no change of files that cures this. Copy the partition from a "+
+	NoSafePlan = define("no-safe-plan", fault(None, ask("kseg cannot repair this. Copy the partition from a "+
 		"healthy replica, or move the file out of the log directory yourself, and run again.")),
-		with(Undecided, fault(WrongAnswers, ask("Find out from the producer's side what became of the transaction, or compare "+
+		with(Undecided, fault(WrongAnswers, ask("Find out from the producer's side how the transaction ended, or compare "+
 			"with another replica. Then run again with --lost-marker. To abort is the safer guess: it hides the records from "+
 			"read_committed consumers, and leaves them on the disk."))),
 		with(IdentityUnknown, fault(NoStart, ask("The cluster's id is in meta.properties on any other node, and the node's is "+
 			"node.id in this one's server.properties. Do not format the directory."))),
 		with(TopicUnknown, fault(NoStart, ask("No metadata log here has the topic. Give all the node's log directories, with "+
-			"metadata.log.dir; or copy partition.metadata from another replica. If the topic was deleted, move its folder out of "+
+			"metadata.log.dir; or copy partition.metadata from another replica. If the topic was deleted, move its directory out of "+
 			"the log directory."))),
 		with(EpochsInBucket, fault(Discards, ask("The topic is in tiered storage, and a broker that leads it with an empty log may "+
-			"delete its remote segments. Let another replica lead, or copy the partition's folder from one."))),
-		with(Packed, fault(Lost, ask("A broker cannot read a packed log. Unpack it under the name that it had, and run again."))),
-		with(MayBeMissing, fault(Lost, ask("If this folder is that partition, give it the partition's name. If not, move it out "+
+			"delete its remote segments. Let another replica lead, or copy the partition's directory from one."))),
+		with(Compressed, fault(Lost, ask("A broker cannot read a compressed log file. Decompress it under the name that it had, and run again."))),
+		with(MayBeMissing, fault(Lost, ask("If this directory is that partition, give it the partition's name. If not, move it out "+
 			"of the log directory, or remove its partition.metadata if only that is wrong. Then run again."))),
 		with(TwoLogs, fault(Lost, ask("Compare the two with `kseg diff`. Move the one that is not wanted out of the log "+
 			"directory, and run again."))))
@@ -39,7 +39,7 @@ func ask(advice Advice) Remedy { return Remedy{AskOperator, advice} }
 var markerWritten = Remedy{NoAction, "Nothing to do, unless the lost offsets held records of this transaction too: " +
 	"consumers get only the part of it that is left."}
 
-// MarkerWritten is said of a transaction that has lost its marker.
+// MarkerWritten describes a transaction that has lost its marker.
 const MarkerWritten Condition = "its outcome is known, and a new marker ends it"
 
 // InSyncElsewhere is what the metadata log says of a partition that has lost records here.
@@ -47,12 +47,12 @@ const InSyncElsewhere Condition = "another broker has an in-sync replica"
 
 // Why there is no safe plan.
 const (
-	NotCured        Condition = "the remedy was taken, and the fault is still there"
+	NotRepaired     Condition = "the remedy was applied, and the fault is still there"
 	Undecided       Condition = "no file tells whether the transaction was committed"
 	IdentityUnknown Condition = "no file tells the cluster's id, or the node's"
 	TopicUnknown    Condition = "no file tells the topic's id"
 	EpochsInBucket  Condition = "the partition may have segments in tiered storage"
-	Packed          Condition = "the log is packed"
-	MayBeMissing    Condition = "the folder may be a partition that is missing"
+	Compressed      Condition = "the log is compressed"
+	MayBeMissing    Condition = "the directory may be a partition that is missing"
 	TwoLogs         Condition = "two logs have one base offset"
 )

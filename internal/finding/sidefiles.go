@@ -26,9 +26,9 @@ var (
 
 	EpochCheckpointMismatch = define("epoch-checkpoint-mismatch", fault(WrongAnswers, rebuildEpochs),
 		with(BrokerAtWork, note(copyAgain)),
-		with(CopiedAllTheSame, warning(compareWithReplica)))
+		with(CopiedWithFault, warning(compareWithReplica)))
 	CheckpointMalformed = define("checkpoint-malformed", fault(NoStart, rewriteCheckpoint),
-		with(NotRead, warning(Remedy{NoAction, "The file may be sound. Check that you may read it, and run again."})),
+		with(NotRead, warning(Remedy{NoAction, "The file may be valid. Check that you may read it, and run again."})),
 		with(IgnoredAtStart, fault(WrongAnswers, rewriteCheckpoint)),
 		with(Harmless, fault(None, rewriteCheckpoint)),
 		with(FailsAfterStart, fault(BlocksReaders, rewriteCheckpoint)),
@@ -41,19 +41,19 @@ var (
 
 var (
 	rebuildIndexes = Remedy{WriteIndexes, "Stop the broker and run `kseg repair` on its log directories, or `kseg salvage` " +
-		"on the partition: they write the indexes anew from the log. Keep the .index file where it is. Without it the broker " +
+		"on the partition: they rebuild the indexes from the log. Keep the .index file where it is. Without it the broker " +
 		"replays the rest of the log, which can stop its start or reopen a transaction."}
 
 	rebuildMissingIndex = Remedy{WriteIndexes, "Nothing to do for a copy. A broker rebuilds the indexes at start, and replays " +
 		"the rest of the log: `kseg verify` on its whole log directory says whether that is safe."}
 
 	replaceSnapshot = Remedy{WriteSnapshots, "No records are lost. If the broker needs this snapshot at start, it discards it " +
-		"and rebuilds producer state from an older one and the log. `kseg repair` writes it anew."}
+		"and rebuilds producer state from an older one and the log. `kseg repair` rebuilds it."}
 
 	rebuildEpochs = Remedy{WriteEpochs, "Followers and consumers may truncate to the wrong offset. Copy the partition from a " +
-		"healthy replica, or run `kseg repair` or `kseg salvage`, which write the file anew from the batches."}
+		"healthy replica, or run `kseg repair` or `kseg salvage`, which rebuild the file from the batches."}
 
-	rewriteEpochs = Remedy{WriteEpochs, "With the broker stopped, run `kseg repair`, which writes the file anew, or copy it " +
+	rewriteEpochs = Remedy{WriteEpochs, "With the broker stopped, run `kseg repair`, which rebuilds the file, or copy it " +
 		"from another replica. Do not just remove it: a broker with tiered storage then deletes the partition's remote segments."}
 
 	rewriteCheckpoint = Remedy{RewriteCheckpoint, "With the broker stopped, run `kseg repair`, or keep a copy and correct the " +

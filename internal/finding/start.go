@@ -2,18 +2,18 @@ package finding
 
 // What the model of the broker's start knows about a fault.
 const (
-	RebuiltAtStart  Condition = "the start writes the file anew"
-	IgnoredAtStart  Condition = "the start does without the file"
+	RebuiltAtStart  Condition = "the start rebuilds the file"
+	IgnoredAtStart  Condition = "the start ignores the file"
 	FailsAfterStart Condition = "the broker comes up, and then fails on the file"
 	SetAside        Condition = "the broker keeps the directory, but does not serve it"
-	PlaceTaken      Condition = "a plain renaming cannot put it right"
-	Unconfirmed     Condition = "what was given cannot settle it"
+	PlaceTaken      Condition = "the correct name is in use, or renaming is not enough"
+	Unconfirmed     Condition = "the given files cannot confirm it"
 	MetadataDamaged Condition = "the metadata log is damaged"
 	Diverged        Condition = "two copies have different records at one offset"
 	InBootstrap     Condition = "it is in bootstrap.checkpoint"
 )
 
-// Faults that show only when a node's files are held against each other.
+// Faults that show only when a node's files are compared with each other.
 var (
 	MetaProperties = define("meta-properties", fault(NoStart, Remedy{WriteMetaProperties, "Run `kseg repair` on all of the " +
 		"node's log directories, which writes the file from what the others say. Do not format the directory: " +
@@ -55,8 +55,8 @@ var (
 		with(Harmless, note(nothing)))
 
 	PartitionTwice = define("partition-twice", fault(NoStart, Remedy{KeepOneCopy, "Move this copy out of the log directories; " +
-		"it reaches no further than the other. `kseg diff` compares the two."}),
-		with(Diverged, fault(NoStart, Remedy{KeepOneCopy, "Each copy has records that the other lacks; `kseg diff` shows where they part. Move the one that " +
+		"its log end offset is not higher than the other's. `kseg diff` compares the two."}),
+		with(Diverged, fault(NoStart, Remedy{KeepOneCopy, "Each copy has records that the other lacks; `kseg diff` shows where they diverge. Move the one that " +
 			"is not wanted out of the log directories, and keep it: `kseg dump` reads it."})))
 
 	FutureBehind = define("future-behind", fault(Discards, Remedy{MoveAside, "Move this directory out of the log directory " +
@@ -72,10 +72,10 @@ var (
 
 	SegmentMisnamed = define("segment-misnamed", fault(Discards, Remedy{RenameLog, "With the broker stopped, give the log and its " +
 		"indexes the names that Kafka would, with 20 digits; `kseg repair` does so."}),
-		with(PlaceTaken, fault(Discards, Remedy{RenameLog, "The broker reads only plain logs named by 20 digits. Unpack the " +
+		with(PlaceTaken, fault(Discards, Remedy{RenameLog, "The broker reads only plain logs named by 20 digits. Decompress the " +
 			"file, or choose between it and the other of its name, before the start."})))
 
-	PackedFile = define("packed-file", fault(WrongAnswers, unpackFile), with(FailsAfterStart, fault(BlocksReaders, unpackFile)))
+	PackedFile = define("packed-file", fault(WrongAnswers, decompressFile), with(FailsAfterStart, fault(BlocksReaders, decompressFile)))
 
 	LogStartBeyondEnd = define("log-start-beyond-end", fault(Discards, Remedy{RewriteCheckpoint, "If the end of the log is " +
 		"missing, copy the partition from a healthy replica. If the entry is wrong, run `kseg repair`, or correct it, " +
@@ -88,7 +88,7 @@ var (
 )
 
 var (
-	moveBootstrap = Remedy{MoveAside, "Only a cluster's first start uses what is in this file. If the metadata log is sound, " +
+	moveBootstrap = Remedy{MoveAside, "Only a cluster's first start uses what is in this file. If the metadata log is valid, " +
 		"move the file away; `kseg repair` does so."}
 
 	checkAssignment = Remedy{AskOperator, "See in `kseg topics --history` whether the topic was deleted, or the replica moved. " +
@@ -97,7 +97,7 @@ var (
 	restorePartition = Remedy{AcceptLoss, "If the node has another log directory, give that too. A follower fetches the " +
 		"partition again from its leader. If this was the only replica in sync, restore the directory before the start."}
 
-	unpackFile = Remedy{AskOperator, "Before the broker starts, unpack the file, under the name that Kafka gives it. Then verify again."}
+	decompressFile = Remedy{AskOperator, "Before the broker starts, decompress the file, under the name that Kafka gives it. Then verify again."}
 
 	writeSnapshots = Remedy{WriteSnapshots, "Before the broker starts, run `kseg repair`, which writes the producer " +
 		"snapshots from the log."}

@@ -1,6 +1,6 @@
 package finding
 
-// What tiered storage can have wrong, or worth knowing.
+// The findings about tiered storage.
 var (
 	ManifestCorrupt = define("manifest-corrupt", fault(BlocksReaders, restoreObject), InOwnBytes|DropsNoBatch)
 	// ManifestMismatch is a manifest that is well formed, and does not describe its objects.
@@ -27,7 +27,7 @@ var (
 		with(OnAnotherBroker, note(giveOtherBrokers)))
 )
 
-// Circumstances of tiered storage.
+// Conditions of tiered storage.
 const (
 	ObjectShort        Condition = "the object ends too soon"
 	OnAnotherBroker    Condition = "the partition is in use, and its records are on a disk that was not given"
@@ -47,7 +47,7 @@ var (
 		"them if the bucket keeps versions. Until then consumers fail at these offsets, unless the disk still has them."}
 )
 
-// OfObject rules on a finding about an object in a bucket, where the remedies for a broker's disk do not apply.
+// OfObject assesses a finding about an object in a bucket, where the remedies for a broker's disk do not apply.
 func (f Finding) OfObject() Finding {
 	switch {
 	case f.Code == Unreadable:

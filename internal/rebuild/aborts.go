@@ -11,7 +11,7 @@ import (
 	"kseg/internal/walk"
 )
 
-// abortStarts knows where transactions began among the offsets that the log lacks. Tiered
+// abortStarts tracks where transactions began among the offsets that the log lacks. Tiered
 // storage may serve those, and their records are hidden only by an entry of .txnindex that reaches them.
 type abortStarts struct {
 	// missingUntil is the offset after the latest that are missing.
@@ -26,41 +26,41 @@ type abortStarts struct {
 	noSnapshot bool
 }
 
-func (k *abortStarts) miss(until int64) { k.missingUntil, k.open = until, nil }
+func (a *abortStarts) miss(until int64) { a.missingUntil, a.open = until, nil }
 
-// readIndex does without one that cannot be read, which is why it may be rebuilt.
-func (k *abortStarts) readIndex(source *logdir.Segment) {
+// readIndex loads the source's .txnindex. It ignores one that cannot be read, since that is being rebuilt.
+func (a *abortStarts) readIndex(source *logdir.Segment) {
 	var contents index.Contents
-	if k.indexed = nil; source.TxnIndex == "" || source.Partition.Files.ReadIndex(source.TxnIndex, format.TxnIndexFile, &contents) != nil {
+	if a.indexed = nil; source.TxnIndex == "" || source.Partition.Files.ReadIndex(source.TxnIndex, format.TxnIndexFile, &contents) != nil {
 		return
 	}
-	k.indexed = make(map[int64]index.AbortedTxn, contents.Len())
+	a.indexed = make(map[int64]index.AbortedTxn, contents.Len())
 	for i := range contents.Len() {
 		if entry := index.ParseAbortedTxn(contents.Entry(i)); entry.Version == 0 {
-			k.indexed[entry.LastOffset] = entry
+			a.indexed[entry.LastOffset] = entry
 		}
 	}
 }
 
-func (k *abortStarts) takeSnapshot(producers []index.Producer) {
-	k.open = map[int64]int64{}
+func (a *abortStarts) takeSnapshot(producers []index.Producer) {
+	a.open = map[int64]int64{}
 	for _, p := range producers {
-		if p.OpenTransactionStart >= 0 && p.OpenTransactionStart < k.missingUntil {
-			k.open[p.ID] = p.OpenTransactionStart
+		if p.OpenTransactionStart >= 0 && p.OpenTransactionStart < a.missingUntil {
+			a.open[p.ID] = p.OpenTransactionStart
 		}
 	}
 }
 
 // widen takes the entry that the batches give, and adds what the other files know. It
-// reports whether they vouch for its first offset.
-func (k *abortStarts) widen(entry *index.AbortedTxn) (vouched bool) {
-	since, follows := k.since[entry.ProducerID]
+// reports whether they confirm its first offset.
+func (a *abortStarts) widen(entry *index.AbortedTxn) (confirmed bool) {
+	since, follows := a.since[entry.ProducerID]
 	reach := func(first int64) {
-		if since <= first && first < k.missingUntil {
+		if since <= first && first < a.missingUntil {
 			entry.FirstOffset = min(entry.FirstOffset, first)
 		}
 	}
-	for producer, first := range k.open {
+	for producer, first := range a.open {
 		if producer == entry.ProducerID {
 			reach(first)
 		} else {
@@ -68,25 +68,25 @@ func (k *abortStarts) widen(entry *index.AbortedTxn) (vouched bool) {
 			entry.LastStableOffset = min(entry.LastStableOffset, first)
 		}
 	}
-	old, indexed := k.indexed[entry.LastOffset]
+	old, indexed := a.indexed[entry.LastOffset]
 	if indexed = indexed && old.ProducerID == entry.ProducerID; indexed {
-		if reach(old.FirstOffset); 0 <= old.LastStableOffset && old.LastStableOffset < k.missingUntil {
+		if reach(old.FirstOffset); 0 <= old.LastStableOffset && old.LastStableOffset < a.missingUntil {
 			entry.LastStableOffset = min(entry.LastStableOffset, old.LastStableOffset)
 		}
 	}
-	return indexed || follows || !k.noSnapshot
+	return indexed || follows || !a.noSnapshot
 }
 
 // indexMarker writes the entry of .txnindex that a marker calls for. ended is nil if the log has no batch of its transaction.
 func (r *rewriter) indexMarker(marker *walk.Batch, ended *txn.Transaction) (err error) {
-	k := &r.abortStarts
+	a := &r.abortStarts
 	if marker.ControlType == format.Abort {
 		at := marker.BaseOffset
 		entry := index.AbortedTxn{ProducerID: marker.ProducerID, FirstOffset: at, LastOffset: at, LastStableOffset: r.producers.LastStable(at + 1)}
 		if ended != nil {
 			entry = ended.IndexEntry()
 		}
-		if !k.widen(&entry) {
+		if !a.widen(&entry) {
 			p := r.job.Partition
 			message := fmt.Sprintf("Producer %d's transaction was aborted at offset %d. It may have begun below offset %d, where the local log "+
 				"starts, and neither a snapshot nor .txnindex says.", marker.ProducerID, at, r.Start)
@@ -96,16 +96,16 @@ func (r *rewriter) indexMarker(marker *walk.Batch, ended *txn.Transaction) (err 
 			r.segment.aborts = entry.Append(r.segment.aborts)
 		}
 	}
-	if k.since == nil {
-		k.since = map[int64]int64{}
+	if a.since == nil {
+		a.since = map[int64]int64{}
 	}
-	k.since[marker.ProducerID] = marker.BaseOffset + 1
-	delete(k.open, marker.ProducerID)
+	a.since[marker.ProducerID] = marker.BaseOffset + 1
+	delete(a.open, marker.ProducerID)
 	return err
 }
 
 // mayBeTiered reports whether a broker could serve offsets below the first that was read.
-// Retention moves the first leader epoch up with the log, and tiering does not.
+// Retention raises the first entry of leader-epoch-checkpoint to the log start; tiered storage does not.
 func (r *rewriter) mayBeTiered() bool {
 	p := r.job.Partition
 	if _, below := EpochsLost(p); !below || r.job.From > 0 {

@@ -19,7 +19,7 @@ func FormerEnd(p *logdir.Partition, end int64, findings []finding.Finding) (form
 	}
 	// Bytes that held no offsets, or only repeated ones, do not lower the end.
 	for _, f := range findings {
-		if f.FirstOffset >= end && !onlyClaims(f) && (f.Severity == finding.Error || f.Code == finding.LogMissing) {
+		if f.FirstOffset >= end && !inWrongSegment(f) && (f.Severity == finding.Error || f.Code == finding.LogMissing) {
 			if cut = true; f.Code != finding.OffsetOrder {
 				former = max(former, f.LastOffset+1)
 			}
@@ -32,5 +32,7 @@ func FormerEnd(p *logdir.Partition, end int64, findings []finding.Finding) (form
 	return former, cut
 }
 
-// onlyClaims reports whether a finding's offsets are those of a batch in the wrong segment, which no CRC covers.
-func onlyClaims(f finding.Finding) bool { return f.Code == finding.SegmentOverlap && f.Position >= 0 }
+// inWrongSegment reports whether a finding's offsets are those of a batch in the wrong segment, which no CRC covers.
+func inWrongSegment(f finding.Finding) bool {
+	return f.Code == finding.SegmentOverlap && f.Position >= 0
+}

@@ -8,9 +8,8 @@ import (
 	"kseg/internal/store"
 )
 
-// IsCorrupt reports whether a file that could not be read is to be given up, as
-// opposed to one whose cause someone can still put right. Files.Failure sees to
-// the faults of a store.
+// IsCorrupt reports whether a file that could not be read counts as damaged. It does not if
+// the user can fix the cause, such as a permission. Files.Failure reports the errors of a store.
 func IsCorrupt(err error) bool {
 	return !errors.Is(err, fs.ErrPermission) && !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, decode.ErrNotLog) &&
 		!errors.Is(err, store.ErrDanglingLink)

@@ -11,7 +11,7 @@ import (
 	"kseg/internal/walk"
 )
 
-// noteLoss judges the offsets between the last batch of the source and until.
+// noteLoss records the offsets between the source's last batch and until, if they were lost and not compacted away.
 func (r *rewriter) noteLoss(until int64) (lost bool) {
 	first, last := r.Kept, until-1
 	lost = first >= 0 && first <= last && (r.losing || slices.ContainsFunc(r.job.Gone, func(f finding.Finding) bool {
@@ -28,7 +28,7 @@ func (r *rewriter) noteLoss(until int64) (lost bool) {
 	return lost
 }
 
-// closeAt adds what stands in for the offsets that are lost before the next segment.
+// closeAt adds the markers and the empty batch that replace the offsets that are lost before the next segment.
 func (r *rewriter) closeAt(next int64) error {
 	lost := r.noteLoss(next)
 	if err := r.restoreMarkers(next); err != nil || r.Start < 0 {
@@ -39,7 +39,7 @@ func (r *rewriter) closeAt(next int64) error {
 	case !lost || !r.job.FillOffsetGaps || r.End >= next || next-r.End > math.MaxInt32:
 		return nil
 	case r.Batches == 0 && r.job.From > 0:
-		return errTooLate
+		return errNeedsEarlierSegment
 	case r.Batches == 0 || r.previous.Magic < 2:
 		// Nothing lies before the gap, or the broker may be too old for such a batch.
 		return nil
@@ -69,7 +69,7 @@ func (r *rewriter) restoreMarkers(until int64) error {
 	return nil
 }
 
-// addNew adds a batch that the source lacks. Behind a sound log it starts a
+// addNew adds a batch that the source lacks. After a valid log it starts a
 // segment, so that the log need not be copied for it.
 func (r *rewriter) addNew(data []byte, b *walk.Batch) error {
 	if s := r.segment; r.source == nil && s != nil && s.Size > 0 && !s.Altered && !s.Trimmed {

@@ -1,6 +1,6 @@
-// Package rebuild makes a partition's files anew from what is sound in its logs:
+// Package rebuild rebuilds a partition's files from the valid batches in its logs:
 // segments, indexes, producer snapshots and leader epochs. It also holds the one
-// way to write a new directory. salvage and repair stand on it.
+// way to write a new directory. salvage and repair use it.
 package rebuild
 
 import (
@@ -29,32 +29,32 @@ type Options struct {
 	Verdicts    Verdicts
 }
 
-// Walk is the options for a reading on the side, which is no part of the progress.
+// Walk is the options for an additional read, which does not count towards the progress.
 func (o Options) Walk() walk.Options {
 	options := o.Options.Options
 	options.Progress = nil
 	return options
 }
 
-// Job is the rebuilding of some neighbouring segments of a partition.
+// Job is the rebuilding of some adjacent segments of a partition.
 type Job struct {
 	Options
 	Partition *logdir.Partition
-	// From and Until are places in the partition's segments. Markers are restored, and
-	// leader epochs judged, only if that is all of them.
+	// From and Until are indexes into the partition's segments. Markers are restored, and
+	// leader epochs checked, only if that is all of them.
 	From, Until int
 	// Gone are findings of offsets that are lost, though no damaged byte shows it.
 	Gone []finding.Finding
 	// FillOffsetGaps covers the offsets lost from a segment's end with an empty batch, as the
-	// cleaner does, and corrects a stray leader epoch rather than dropping its batch.
+	// cleaner does, and corrects a wrong leader epoch rather than dropping its batch.
 	FillOffsetGaps bool
-	// Checked says that the records of every batch with a good CRC are known to be sound.
+	// Checked says that the records of every batch with a good CRC are known to be valid.
 	Checked bool
 
 	// These are learnt in one pass for the next.
-	strays  map[place]epochMismatch
-	markers []*txn.Transaction
-	lost    []*txn.Transaction
+	wrongEpochs map[place]epochMismatch
+	markers     []*txn.Transaction
+	lost        []*txn.Transaction
 }
 
 type place struct {
@@ -66,7 +66,7 @@ type place struct {
 type Sink interface {
 	// Reporter gets what is wrong with the logs.
 	finding.Reporter
-	// Begin and End surround a segment's log, which comes as stretches of the
+	// Begin and End surround a segment's log, which comes as ranges of the
 	// source, in rising order, and as new bytes.
 	Begin(*Segment) error
 	Take(position, size int64) error
@@ -82,9 +82,9 @@ type Outcome struct {
 	verify.Totals
 	// Start and End are the first offset of the new segments, and the one after their last.
 	Start, End int64
-	// Kept is End, less the new markers behind the last batch that was kept.
+	// Kept is End, less the new markers after the last batch that was kept.
 	Kept int64
-	// Losses are the stretches of offsets that are gone. One that reaches the log's end has no Last.
+	// Losses are the ranges of offsets that are gone. One that reaches the log's end has no Last.
 	Losses []Loss
 	// Transactions are those whose marker was lost, or may have been.
 	Transactions []*txn.Transaction
@@ -107,17 +107,17 @@ func (l Loss) Reaches(offset int64) bool { return l.Last == finding.Unknown || l
 
 // RemoteMetadataHole is the finding for a loss in __remote_log_metadata.
 func RemoteMetadataHole(p *logdir.Partition, loss Loss) finding.Finding {
-	return p.Finding(finding.RemoteMetadataHole, p.Path(), "The log of what is in tiered storage has lost records.").Offsets(loss.First, loss.Last)
+	return p.Finding(finding.RemoteMetadataHole, p.Path(), "__remote_log_metadata, which lists the remote segments, has lost records.").Offsets(loss.First, loss.Last)
 }
 
-// errTooLate means that a new batch needs the time and epoch of one before the job's first segment.
-var errTooLate = errors.New("the job starts too late")
+// errNeedsEarlierSegment means that a new batch needs the time and epoch of one before the job's first segment.
+var errNeedsEarlierSegment = errors.New("the job starts too late")
 
-// ErrChanged is said of an input.
+// ErrChanged means that an input changed between two passes.
 var ErrChanged = errors.New("changed while it was being read; stop the broker, or work on a copy")
 
 // Run does the job. Some faults show only once all has been read. It then starts
-// again with a new sink, and the one before is to be forgotten.
+// again with a new sink, and the one before must be discarded.
 func (j *Job) Run(ctx context.Context, newSink func() (Sink, error)) (*Outcome, error) {
 	for reviewed := false; ; {
 		sink, err := newSink()
@@ -134,7 +134,7 @@ func (j *Job) Run(ctx context.Context, newSink func() (Sink, error)) (*Outcome, 
 			scan.Depth = walk.Headers
 		}
 		switch err := scan.Run(ctx, j.Options.Options.Options, []*logdir.Partition{j.Partition}); {
-		case errors.Is(err, errTooLate):
+		case errors.Is(err, errNeedsEarlierSegment):
 			j.From--
 			continue
 		case err != nil:
@@ -144,7 +144,7 @@ func (j *Job) Run(ctx context.Context, newSink func() (Sink, error)) (*Outcome, 
 			if err := j.review(ctx, r); err != nil {
 				return nil, err
 			}
-			if len(j.strays)+len(j.markers) > 0 {
+			if len(j.wrongEpochs)+len(j.markers) > 0 {
 				continue
 			}
 		}
@@ -155,11 +155,11 @@ func (j *Job) Run(ctx context.Context, newSink func() (Sink, error)) (*Outcome, 
 
 func (j *Job) whole() bool { return j.From == 0 && j.Until == len(j.Partition.Segments) }
 
-// review finds the batches with a stray epoch, and the markers to restore.
+// review finds the batches with a wrong epoch, and the markers to restore.
 func (j *Job) review(ctx context.Context, r *rewriter) (err error) {
-	j.strays = r.validator.falseEpochs(r.OutOfOrder, r.checkpoint, r.End, j.FillOffsetGaps)
-	// Many batches are too many to drop for a field that no reader looks at.
-	maps.DeleteFunc(j.strays, func(_ place, stray epochMismatch) bool { return stray.Batches > 1 && !j.FillOffsetGaps })
+	j.wrongEpochs = r.validator.wrongEpochs(r.OutOfOrder, r.checkpoint, r.End, j.FillOffsetGaps)
+	// A run of several batches is kept: consumers do not need the leader epoch.
+	maps.DeleteFunc(j.wrongEpochs, func(_ place, wrong epochMismatch) bool { return wrong.Batches > 1 && !j.FillOffsetGaps })
 	if !r.transactional || !r.broken {
 		return nil
 	}

@@ -36,7 +36,7 @@ func TransactionName(p *logdir.Partition, t *txn.Transaction) string {
 	return fmt.Sprintf("%s-%d@%d", p.Topic, p.Number, t.FirstOffset)
 }
 
-// decide never goes against the files. A transaction that may still be running is ended only by name.
+// decide applies the user's verdict, unless the files show the outcome. A transaction that may still be running is ended only by name.
 func (v Verdicts) decide(p *logdir.Partition, t *txn.Transaction) {
 	state, given := v[TransactionName(p, t)]
 	if !given && t.State == txn.Unknown {
@@ -62,7 +62,7 @@ func DescribeMarker(p *logdir.Partition, t *txn.Transaction) finding.Finding {
 	case t.State == txn.Unknown:
 		f.Message += fmt.Sprintf(" To decide it, give --%s %s=abort or =commit, or =open if it did not end there.", VerdictFlag, TransactionName(p, t))
 	case t.State == txn.Open:
-		f.Message += fmt.Sprintf(" If its producer has ended it, read_committed consumers would wait at it for good: give --%s %s=abort or =commit.",
+		f.Message += fmt.Sprintf(" If its producer has ended it, read_committed consumers would wait at it for ever: give --%s %s=abort or =commit.",
 			VerdictFlag, TransactionName(p, t))
 	default:
 		f.Message += " No lost offset is left for such a marker, so none is written: check the outcomes that were given, or give =open for this one."

@@ -16,8 +16,8 @@ import (
 	"kseg/internal/walk"
 )
 
-// maxCarriedOver bounds the warnings about batches that are kept all the same.
-const maxCarriedOver = 1000
+// maxTimestampWarnings bounds the warnings about batches that are kept despite a fault.
+const maxTimestampWarnings = 1000
 
 // rewriter visits the segments, and gives the sink their usable batches.
 type rewriter struct {
@@ -26,12 +26,12 @@ type rewriter struct {
 	sink Sink
 
 	source *logdir.Reader
-	// segment stays open after its source ends, until it is known what is lost behind it.
+	// segment stays open after its source ends, until it is known what is lost after it.
 	segment *Segment
 	// previous is the last batch, if Batches is not 0.
 	previous format.Header
-	// mending is the run of stray epochs that is being put right.
-	mending epochMismatch
+	// correcting is the run of batches whose epoch is being corrected.
+	correcting epochMismatch
 
 	producers   txn.ProducerState
 	abortStarts abortStarts
@@ -50,7 +50,7 @@ type rewriter struct {
 	losing, broken bool
 	transactional  bool
 	// timed counts the losses that a batch of data has followed.
-	timed, carriedOver int
+	timed, timestampWarnings int
 }
 
 func newRewriter(job *Job, sink Sink) *rewriter {
@@ -107,17 +107,17 @@ func (r *rewriter) Batch(b *walk.Batch) error {
 		r.drop()
 		return nil
 	}
-	if r.validator.add(r.source.Segment, b); len(r.job.strays) > 0 {
+	if r.validator.add(r.source.Segment, b); len(r.job.wrongEpochs) > 0 {
 		// Without its marker, a transaction would take the outcome of the next.
-		if stray, found := r.job.strays[place{r.source.Segment, b.Position}]; found && (r.job.FillOffsetGaps || b.Control()) {
-			r.mending = stray
+		if wrong, found := r.job.wrongEpochs[place{r.source.Segment, b.Position}]; found && (r.job.FillOffsetGaps || b.Control()) {
+			r.correcting = wrong
 		} else if found {
 			r.drop()
-			return r.sink.Finding(stray.Finding())
+			return r.sink.Finding(wrong.Finding())
 		}
 	}
-	if f, wrong := walk.DescribeMaxTimestamp(r.source, b); wrong && r.carriedOver < maxCarriedOver {
-		r.carriedOver++
+	if f, wrong := walk.DescribeMaxTimestamp(r.source, b); wrong && r.timestampWarnings < maxTimestampWarnings {
+		r.timestampWarnings++
 		if err := r.sink.Finding(f); err != nil {
 			return err
 		}
@@ -133,8 +133,8 @@ func (r *rewriter) Batch(b *walk.Batch) error {
 			r.Losses[r.timed].Before = b.MaxTimestamp
 		}
 	}
-	if r.mending.Batches > 0 && b.LeaderEpoch == r.mending.Epoch {
-		return r.mendEpoch(*b)
+	if r.correcting.Batches > 0 && b.LeaderEpoch == r.correcting.Epoch {
+		return r.correctEpoch(*b)
 	}
 	if err := r.add(b); err != nil {
 		return err
@@ -148,17 +148,17 @@ func (r *rewriter) drop() {
 	}
 }
 
-func (r *rewriter) mendEpoch(b walk.Batch) error {
+func (r *rewriter) correctEpoch(b walk.Batch) error {
 	const after = leaderEpochAt + 4
-	epoch := r.mending.right
-	if r.mending.Batches--; epoch < 0 {
+	epoch := r.correcting.right
+	if r.correcting.Batches--; epoch < 0 {
 		epoch = r.epochAt(b.BaseOffset)
 	}
-	message := fmt.Sprintf("The batch has leader epoch %d, which is not what leader-epoch-checkpoint or its neighbours give it. "+
+	message := fmt.Sprintf("The batch has leader epoch %d, which is not what leader-epoch-checkpoint or the adjacent batches give it. "+
 		"It was kept, with the epoch %d.", b.LeaderEpoch, epoch)
 	f := r.source.Segment.Finding(finding.EpochCheckpointMismatch, message).Offsets(b.BaseOffset, b.LastOffset)
 	b.LeaderEpoch = epoch
-	if err := r.sink.Finding(f.With(finding.CopiedAllTheSame)); err != nil {
+	if err := r.sink.Finding(f.With(finding.CopiedWithFault)); err != nil {
 		return err
 	}
 	if err := r.add(&b); err != nil {
@@ -174,7 +174,7 @@ func (r *rewriter) mendEpoch(b walk.Batch) error {
 	return r.sink.Take(b.Position+after, b.Size-after)
 }
 
-// epochAt is the leader epoch for a batch that has none of its own to go by.
+// epochAt is the leader epoch for a batch that has no valid one of its own.
 func (r *rewriter) epochAt(offset int64) int32 {
 	return max(0, r.previous.LeaderEpoch, r.checkpoint.At(offset))
 }

@@ -29,7 +29,7 @@ func (p *planner) logDir(path string) *logdir.LogDir {
 	return nil
 }
 
-// checkpoint starts from what can be read of the file, and makes up for the rest.
+// checkpoint starts from what can be read of the file, and fills in the rest.
 func (p *planner) checkpoint(dir *logdir.LogDir, which sidefile.Checkpoint) (*checkpoint, error) {
 	file := dir.Checkpoint(which)
 	if c := p.checkpoints[file.Path]; c != nil {
@@ -50,7 +50,7 @@ func (p *planner) checkpoint(dir *logdir.LogDir, which sidefile.Checkpoint) (*ch
 	return c, nil
 }
 
-// fillIn gives the partitions that have lost their entry one that does no harm, where having none would.
+// fillIn gives the partitions that have lost their entry a safe one, where a missing entry would do harm.
 func (p *planner) fillIn(c *checkpoint, dir *logdir.LogDir, which sidefile.Checkpoint) {
 	for _, report := range p.reportsIn(dir) {
 		partition := report.Partition
@@ -64,10 +64,10 @@ func (p *planner) fillIn(c *checkpoint, dir *logdir.LogDir, which sidefile.Check
 		case sidefile.CleanerOffsets:
 			offset, known = partition.Segments[0].Offset, p.settings(partition.Topic).Cleanup.Value.Compact
 		case sidefile.RecoveryPoints:
-			// The closed segments are sound by the end of the plan, and recovering them takes long.
+			// The closed segments are valid by the end of the plan, and recovering them takes long.
 			offset, known = partition.Segments[len(partition.Segments)-1].Offset, true
 		case sidefile.HighWatermarks:
-			// The broker learns these again.
+			// The broker recovers high watermarks through replication.
 		}
 		if known {
 			c.offsets[partition.Name()] = offset

@@ -15,23 +15,23 @@ import (
 	"kseg/internal/store"
 )
 
-// fixDirName looks into a folder that is not named as one of this node's partitions,
-// and reports whether it has settled what becomes of it.
+// fixDirName examines a directory that is not named as one of this node's partitions,
+// and reports whether it has dealt with the directory.
 func (p *planner) fixDirName(f fault, faults []fault) bool {
 	if f.Code == finding.TopicIDWrong && f.report != nil {
-		return p.mayBeAnother(f, f.report.Partition, faults)
+		return p.blockIfMisplaced(f, f.report.Partition, faults)
 	}
 	if !f.Has(finding.UnexpectedName) || p.logDir(store.Parent(f.Target)) == nil {
 		return false
 	}
 	inside := input.Resolve(p.files, f.Target).Partitions
 	if len(inside) != 1 || !samePath(inside[0].Dir, f.Target) {
-		return slices.ContainsFunc(inside, func(folder *logdir.Partition) bool {
-			return folder.RequestedFile == nil && p.mayBeAnother(f, folder, faults)
+		return slices.ContainsFunc(inside, func(directory *logdir.Partition) bool {
+			return directory.RequestedFile == nil && p.blockIfMisplaced(f, directory, faults)
 		})
 	}
-	folder, name := inside[0], filepath.Base(f.Target)
-	topic := p.topicOf(folder)
+	directory, name := inside[0], filepath.Base(f.Target)
+	topic := p.topicOf(directory)
 	if topic == nil {
 		return false
 	}
@@ -41,54 +41,54 @@ func (p *planner) fixDirName(f fault, faults []fault) bool {
 		}
 		if regexp.MustCompile(fmt.Sprintf(`(%s-0*%d(\D|$))|-%[2]d$`, regexp.QuoteMeta(topic.Name), other.Partition)).MatchString(name) {
 			to := store.Join(store.Parent(f.Target), filepath.Base(other.Target))
-			p.rename(f.Target, to, fmt.Sprintf("The folder has the id of the topic %s, and is named like its missing partition %d.", topic.Name, other.Partition))
+			p.rename(f.Target, to, fmt.Sprintf("The directory has the id of the topic %s, and is named like its missing partition %d.", topic.Name, other.Partition))
 			p.noteMoved(other.Target)
 			return true
 		}
 	}
-	twin := p.originalOf(folder, topic.ID.String())
-	if twin == nil {
-		return p.mayBeAnother(f, folder, faults)
+	original := p.originalOf(directory, topic.ID.String())
+	if original == nil {
+		return p.blockIfMisplaced(f, directory, faults)
 	}
-	p.moveAside(f.Target, "The folder is a copy of "+twin.Dir+".")
+	p.moveAside(f.Target, "The directory is a copy of "+original.Dir+".")
 	return true
 }
 
-// topicOf is the topic whose id a folder has, or nil.
-func (p *planner) topicOf(folder *logdir.Partition) *metadata.Topic {
-	text, _ := folder.TopicID()
+// topicOf is the topic whose id a directory has, or nil.
+func (p *planner) topicOf(directory *logdir.Partition) *metadata.Topic {
+	text, _ := directory.TopicID()
 	id, _ := kafka.ParseUUID(text)
 	return p.image.TopicByID(id)
 }
 
-// mayBeAnother refuses a plan if a folder has the id of a topic that lacks a partition,
+// blockIfMisplaced refuses a plan if a directory has the id of a topic that lacks a partition,
 // or has one with a wrong id. No file tells whether the id or the place is the wrong one.
-func (p *planner) mayBeAnother(f fault, folder *logdir.Partition, faults []fault) bool {
-	topic := p.topicOf(folder)
+func (p *planner) blockIfMisplaced(f fault, directory *logdir.Partition, faults []fault) bool {
+	topic := p.topicOf(directory)
 	at := slices.IndexFunc(faults, func(other fault) bool {
 		return topic != nil && other.Topic == topic.Name && other.Has(finding.PartitionAbsent)
 	})
 	if at < 0 {
 		return false
 	}
-	f.Message = fmt.Sprintf("%s has the id of the topic %s, whose partition %d is missing or has a wrong id.", folder.Dir, topic.Name, faults[at].Partition)
+	f.Message = fmt.Sprintf("%s has the id of the topic %s, whose partition %d is missing or has a wrong id.", directory.Dir, topic.Name, faults[at].Partition)
 	p.block(f.Finding, finding.MayBeMissing)
 	p.moved[key(faults[at].Target)] = true
 	return true
 }
 
-// originalOf finds the assigned partition that has a folder's topic id and first batch, or nil.
-func (p *planner) originalOf(folder *logdir.Partition, topicID string) *logdir.Partition {
-	opening := func(partition *logdir.Partition) (format.Header, bool) {
+// originalOf finds the assigned partition that has a directory's topic id and first batch, or nil.
+func (p *planner) originalOf(directory *logdir.Partition, topicID string) *logdir.Partition {
+	firstBatch := func(partition *logdir.Partition) (format.Header, bool) {
 		if len(partition.Segments) == 0 {
 			return format.Header{}, false
 		}
 		return partition.Segments[0].FirstBatch(func(*format.Header) bool { return true })
 	}
-	first, found := opening(folder)
+	first, found := firstBatch(directory)
 	for _, other := range p.found.Partitions {
-		if found && p.topicID(other.Topic) == topicID && p.image.Partition(other.Topic, other.Number) != nil && !samePath(other.Dir, folder.Dir) {
-			if batch, _ := opening(other); batch == first {
+		if found && p.topicID(other.Topic) == topicID && p.image.Partition(other.Topic, other.Number) != nil && !samePath(other.Dir, directory.Dir) {
+			if batch, _ := firstBatch(other); batch == first {
 				return other
 			}
 		}

@@ -14,7 +14,7 @@ import (
 )
 
 // losses are the outcome's. If it reaches the log's end, the other files say how much is gone there.
-func (m *partitionRepair) losses(outcome *rebuild.Outcome, found []finding.Finding, last bool) []rebuild.Loss {
+func (r *partitionRepair) losses(outcome *rebuild.Outcome, found []finding.Finding, last bool) []rebuild.Loss {
 	losses := outcome.Losses
 	if !last {
 		return losses
@@ -23,7 +23,7 @@ func (m *partitionRepair) losses(outcome *rebuild.Outcome, found []finding.Findi
 	if n := len(losses) - 1; n >= 0 && (losses[n].Last == finding.Unknown || losses[n].Last == outcome.Kept-1) {
 		tail.First, losses = losses[n].First, losses[:n]
 	}
-	former, cut := rebuild.FormerEnd(m.partition, outcome.Kept, slices.Concat(found, m.gone))
+	former, cut := rebuild.FormerEnd(r.partition, outcome.Kept, slices.Concat(found, r.gone))
 	switch {
 	case former > outcome.Kept || !cut && tail.First < outcome.Kept:
 		tail.Last = former - 1
@@ -33,8 +33,8 @@ func (m *partitionRepair) losses(outcome *rebuild.Outcome, found []finding.Findi
 	return append(losses, tail)
 }
 
-// lose reports lost offsets, but for those that had been deleted. end is where the log now ends, or -1.
-func (p *planner) lose(partition *logdir.Partition, loss rebuild.Loss, end int64) {
+// reportLoss reports lost offsets, except those below the log start offset. end is where the log now ends, or -1.
+func (p *planner) reportLoss(partition *logdir.Partition, loss rebuild.Loss, end int64) {
 	start := partition.Checkpointed(sidefile.LogStartOffsets)
 	if !loss.Reaches(start) {
 		return
@@ -75,8 +75,8 @@ func (p *planner) reportOnce(f finding.Finding) {
 		// A later round may know less of the same loss.
 		same.Message, same.LastOffset = "", finding.Unknown
 	}
-	if !p.told[same] {
-		p.told[same], p.Findings = true, append(p.Findings, f)
+	if !p.reported[same] {
+		p.reported[same], p.Findings = true, append(p.Findings, f)
 	}
 }
 
@@ -84,13 +84,13 @@ func describeTime(loss rebuild.Loss) string {
 	show := func(ms int64) string { return time.UnixMilli(ms).UTC().Format("2006-01-02T15:04:05.000Z") }
 	switch {
 	case loss.After >= 0 && loss.Before >= 0:
-		return fmt.Sprintf(" The records on either side are of %s and %s.", show(loss.After), show(loss.Before))
+		return fmt.Sprintf(" The records before and after have the timestamps %s and %s.", show(loss.After), show(loss.Before))
 	case loss.After >= 0:
-		return fmt.Sprintf(" The last record before is of %s.", show(loss.After))
+		return fmt.Sprintf(" The last record before has the timestamp %s.", show(loss.After))
 	case loss.Before >= 0:
-		return fmt.Sprintf(" The first record after is of %s.", show(loss.Before))
+		return fmt.Sprintf(" The first record after has the timestamp %s.", show(loss.Before))
 	}
-	return " No record beside them gives their time."
+	return " No adjacent record shows when they were written."
 }
 
 func (p *planner) inSyncElsewhere(partition *logdir.Partition) []int32 {
@@ -101,7 +101,7 @@ func (p *planner) inSyncElsewhere(partition *logdir.Partition) []int32 {
 	return slices.DeleteFunc(slices.Clone(state.ISR), func(node int32) bool { return node == p.nodeID })
 }
 
-// lowerEnd brings the snapshots and checkpoints into line with a log that now ends
+// lowerEnd corrects the snapshots and checkpoints of a log that now ends
 // at end. It reports whether a snapshot had to go.
 func (p *planner) lowerEnd(partition *logdir.Partition, end int64, reason string) (lowered bool, err error) {
 	former, _ := rebuild.FormerEnd(partition, end, nil)

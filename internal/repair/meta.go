@@ -25,7 +25,7 @@ func (p *planner) fixMeta(f finding.Finding) {
 	}
 }
 
-// writeMeta goes by the flags, then the metadata log, the node's other disks, and what is left of the file.
+// writeMeta takes the ids from the flags, then the metadata log, the node's other disks, and what is left of the file.
 func (p *planner) writeMeta(f finding.Finding, dir *logdir.LogDir, meta logdir.MetaFile) {
 	others, taken := sidefile.Identity{NodeID: -1}, []string(nil)
 	for _, other := range p.found.LogDirs {
@@ -55,7 +55,7 @@ func (p *planner) writeMeta(f finding.Finding, dir *logdir.LogDir, meta logdir.M
 
 	if identity.ClusterID == "" || identity.NodeID < 0 {
 		if identity.ClusterID == "" {
-			f.Message += " These disks do not settle the cluster's id: give --cluster-id."
+			f.Message += " These disks do not determine the cluster's id: give --cluster-id."
 		}
 		if identity.NodeID < 0 {
 			f.Message += " They do not give the node's id: give --node-id."

@@ -12,26 +12,26 @@ import (
 	"kseg/internal/store"
 )
 
-// A log or a folder that someone has copied or renamed looks like damage, or like a
-// stranger. The usual remedies would give up its records, which a change of name keeps.
+// A log or a directory that someone has copied or renamed looks like damage, or like an
+// unexpected file. The usual remedies would give up its records, which a change of name keeps.
 
-// span is a log as it is, whatever its name says.
-type span struct {
+// logSummary describes a log by its batches, whatever its name says.
+type logSummary struct {
 	first, last format.Header
-	// sound says that it is batches and nothing else, and holds that one of them is the batch that was sought.
-	sound, holds bool
+	// valid says that the log has only valid batches, and holds that one of them is the batch that was sought.
+	valid, holds bool
 }
 
-func (p *planner) spanOf(path string, sought format.Header) (s span) {
+func (p *planner) summarise(path string, sought format.Header) (s logSummary) {
 	for piece, err := range p.unnamedLog(path).Pieces(0) {
 		if err != nil || piece.Kind == decode.Padding {
-			s.sound = s.sound && err == nil
+			s.valid = s.valid && err == nil
 			break
 		}
 		if piece.Position == 0 {
 			s.first = piece.Header
 		}
-		if s.last, s.sound, s.holds = piece.Header, piece.Sound(), s.holds || piece.Header == sought; !s.sound {
+		if s.last, s.valid, s.holds = piece.Header, piece.Sound(), s.holds || piece.Header == sought; !s.valid {
 			break
 		}
 	}
@@ -62,22 +62,22 @@ func (p *planner) fixSegmentName(f fault) (bool, error) {
 
 // placeByContents sets a segment aside if another has its offsets, and renames it if its own are missing.
 func (p *planner) placeByContents(segment *logdir.Segment) bool {
-	partition, own := segment.Partition, p.spanOf(segment.Path, format.Header{})
+	partition, own := segment.Partition, p.summarise(segment.Path, format.Header{})
 	first := own.first.BaseOffset
-	var before span
+	var before logSummary
 	for _, other := range slices.Backward(partition.Segments) {
-		if own.sound && other != segment && other.Offset <= first {
-			before = p.spanOf(other.Path, own.last)
+		if own.valid && other != segment && other.Offset <= first {
+			before = p.summarise(other.Path, own.last)
 			break
 		}
 	}
 	info, err := p.files.Stat(segment.Path)
 	switch {
-	case err == nil && info.Size() == 0, own.sound && before.sound && before.holds:
-		p.removeSegment(segment, "The segment has no batch that another does not, and its name gives it that one's offsets.")
+	case err == nil && info.Size() == 0, own.valid && before.valid && before.holds:
+		p.removeSegment(segment, "The segment has no batch of its own, and its name overlaps another segment's offsets.")
 		p.noteMoved(segment.Path)
-	case own.sound && first != segment.Offset && partition.SegmentAt(first) == nil &&
-		(before.sound && before.last.LastOffset < first || segment == partition.Segments[0] && own.first != own.last):
+	case own.valid && first != segment.Offset && partition.SegmentAt(first) == nil &&
+		(before.valid && before.last.LastOffset < first || segment == partition.Segments[0] && own.first != own.last):
 		p.rebase(segment, first, fmt.Sprintf("The log starts at offset %d, which is not what its name says.", first))
 	default:
 		return false
@@ -85,7 +85,7 @@ func (p *planner) placeByContents(segment *logdir.Segment) bool {
 	return true
 }
 
-// rebase gives a segment another base offset. The next look shows whether its indexes still fit.
+// rebase gives a segment another base offset. The next round shows whether its indexes still fit.
 func (p *planner) rebase(segment *logdir.Segment, base int64, reason string) {
 	p.rename(segment.Path, segment.Partition.SegmentPath(base, format.LogFile), reason)
 	for _, kind := range logdir.IndexKinds {
@@ -95,27 +95,27 @@ func (p *planner) rebase(segment *logdir.Segment, base int64, reason string) {
 	}
 }
 
-// belongsAt is the path that a stranger should have, if it is a log whose offsets no segment holds.
+// belongsAt is the path that an unexpected file should have, if it is a log whose offsets no segment holds.
 func (p *planner) belongsAt(f fault) string {
 	name := format.ParseFileName(filepath.Base(f.File))
 	if f.report == nil || name.Kind != format.LogFile || !samePath(store.Parent(f.File), f.report.Partition.Dir) {
 		return ""
 	}
-	partition, own := f.report.Partition, p.spanOf(f.File, format.Header{})
+	partition, own := f.report.Partition, p.summarise(f.File, format.Header{})
 	base := name.Offset
-	if base < 0 && own.sound {
+	if base < 0 && own.valid {
 		base = own.first.BaseOffset
 	}
 	if base < 0 || own.first == (format.Header{}) {
 		return ""
 	}
 	proper := partition.SegmentPath(base, format.LogFile)
-	if rival, err := p.files.Stat(proper); err == nil && rival.Size() > 0 {
+	if existing, err := p.files.Stat(proper); err == nil && existing.Size() > 0 {
 		return ""
 	}
 	for _, before := range slices.Backward(partition.Segments) {
 		if before.Offset < base && before.Path != f.File {
-			if p.spanOf(before.Path, format.Header{}).last.LastOffset >= base {
+			if p.summarise(before.Path, format.Header{}).last.LastOffset >= base {
 				return ""
 			}
 			break

@@ -12,7 +12,7 @@ import (
 	"kseg/internal/store"
 )
 
-// makePartition stands in for a partition that is gone, as the broker would.
+// makePartition creates an empty partition in the place of one that is gone, as the broker would.
 func (p *planner) makePartition(f finding.Finding) error {
 	dir, id := f.Target, p.topicID(f.Topic)
 	name, named := format.ParseDirName(filepath.Base(dir))
@@ -37,7 +37,7 @@ func (p *planner) makePartition(f finding.Finding) error {
 	}
 	reason := f.Message + " An empty one takes its place."
 	p.put(store.Join(dir, sidefile.TopicIDName), sidefile.EncodeTopicID(id), reason)
-	return p.startAfresh(gone, []finding.Finding{f}, reason)
+	return p.startEmpty(gone, []finding.Finding{f}, reason)
 }
 
 // needsRemoteMetadata refuses an empty log in the place of __remote_log_metadata, unless the broker can fetch it.
@@ -50,8 +50,8 @@ func (p *planner) needsRemoteMetadata(gone *logdir.Partition) bool {
 	return true
 }
 
-// startAfresh gives a partition with no log an empty one, at its log start offset.
-func (p *planner) startAfresh(partition *logdir.Partition, findings []finding.Finding, reason string) error {
+// startEmpty gives a partition with no log an empty one, at its log start offset.
+func (p *planner) startEmpty(partition *logdir.Partition, findings []finding.Finding, reason string) error {
 	start := max(0, partition.Checkpointed(sidefile.LogStartOffsets))
 	if len(partition.OrphanedIndexes) > 0 {
 		start = max(start, partition.OrphanedIndexes[0].Offset)
@@ -67,7 +67,7 @@ func (p *planner) startAfresh(partition *logdir.Partition, findings []finding.Fi
 	}
 	// A checkpoint may know that the partition had no record.
 	if former > start || partition.Checkpointed(sidefile.HighWatermarks) < 0 || !partition.Clean() {
-		p.lose(partition, loss, start)
+		p.reportLoss(partition, loss, start)
 	}
 	_, err := p.lowerEnd(partition, start, reason)
 	return err

@@ -16,8 +16,8 @@ import (
 	"kseg/internal/verify"
 )
 
-// maxUnpacked bounds a packed log that is put back, since that is held in memory.
-const maxUnpacked = 16 << 20
+// maxDecompressed bounds a compressed log that is put back, since that is held in memory.
+const maxDecompressed = 16 << 20
 
 func key(path string) string { return filepath.Clean(path) }
 
@@ -72,13 +72,13 @@ func (p *planner) renameLog(f fault, to string) error {
 	if !p.files.Exists(f.File) {
 		return nil
 	}
-	if rival, err := p.files.Stat(to); err == nil && rival.Size() > 0 {
+	if existing, err := p.files.Stat(to); err == nil && existing.Size() > 0 {
 		p.block(f.Finding, finding.TwoLogs)
 		return nil
 	}
-	if packed, err := p.unpack(f.Finding, f.File, to); err != nil {
+	if compressed, err := p.decompress(f.Finding, f.File, to); err != nil {
 		return err
-	} else if !packed {
+	} else if !compressed {
 		p.rename(f.File, to, f.Message)
 	}
 	name, dir := filepath.Base(f.File), store.Parent(f.File)
@@ -91,8 +91,8 @@ func (p *planner) renameLog(f fault, to string) error {
 	return nil
 }
 
-// twin is the same partition in another of the node's log directories, if it has that topic id.
-func (p *planner) twin(report *verify.Report, topicID string) *verify.Report {
+// otherCopy is the same partition in another of the node's log directories, if it has that topic id.
+func (p *planner) otherCopy(report *verify.Report, topicID string) *verify.Report {
 	for _, other := range p.result.Reports {
 		if q := other.Partition; q != nil && other != report && q.LogDir != nil && q.Name() == report.Partition.Name() && !p.moved[key(q.Dir)] {
 			if id, _ := q.TopicID(); id == topicID && id != "" {
@@ -110,8 +110,8 @@ func (p *planner) keepOneCopy(f fault) {
 		return
 	}
 	id, _ := f.report.Partition.TopicID()
-	dropped, kept := f.report, p.twin(f.report, id)
-	if kept != nil && covers(dropped, kept) && (!covers(kept, dropped) || oddlyNamed(kept.Partition)) {
+	dropped, kept := f.report, p.otherCopy(f.report, id)
+	if kept != nil && covers(dropped, kept) && (!covers(kept, dropped) || hasPaddedName(kept.Partition)) {
 		dropped, kept = kept, dropped
 	}
 	if kept == nil || !covers(kept, dropped) {
@@ -134,13 +134,13 @@ func damaged(report *verify.Report) bool {
 	})
 }
 
-// oddlyNamed is true of orders-01, which a broker takes for orders-1.
-func oddlyNamed(p *logdir.Partition) bool {
+// hasPaddedName is true of orders-01, which a broker takes for orders-1.
+func hasPaddedName(p *logdir.Partition) bool {
 	return filepath.Base(p.Dir) != p.Name().String()
 }
 
-// unpack does the renaming if the log is packed, which a broker could not read.
-func (p *planner) unpack(f finding.Finding, from, to string) (packed bool, err error) {
+// decompress does the renaming if the log is compressed, which a broker could not read.
+func (p *planner) decompress(f finding.Finding, from, to string) (compressed bool, err error) {
 	log, err := p.unnamedLog(from).Open()
 	if err != nil {
 		return false, logdir.InputError(from, err)
@@ -149,13 +149,13 @@ func (p *planner) unpack(f finding.Finding, from, to string) (packed bool, err e
 	if log.Stream == nil {
 		return false, nil
 	}
-	data, err := io.ReadAll(io.LimitReader(log.Stream, maxUnpacked+1))
-	if err != nil || len(data) > maxUnpacked {
-		p.block(f, finding.Packed)
+	data, err := io.ReadAll(io.LimitReader(log.Stream, maxDecompressed+1))
+	if err != nil || len(data) > maxDecompressed {
+		p.block(f, finding.Compressed)
 		return true, p.ctx.Err()
 	}
 	p.moveAside(from, f.Message)
-	p.put(to, data, f.Message+" It is unpacked.")
+	p.put(to, data, f.Message+" It is decompressed.")
 	return true, nil
 }
 

@@ -29,84 +29,84 @@ type partitionRepair struct {
 }
 
 func (p *planner) repairPartition(report *verify.Report, faults []finding.Finding) error {
-	m := &partitionRepair{planner: p, partition: report.Partition, report: report, bySegment: map[*logdir.Segment][]finding.Finding{}}
-	if len(m.partition.Segments) == 0 {
-		return m.mendWithoutLog(faults)
+	r := &partitionRepair{planner: p, partition: report.Partition, report: report, bySegment: map[*logdir.Segment][]finding.Finding{}}
+	if len(r.partition.Segments) == 0 {
+		return r.repairWithoutLog(faults)
 	}
 	for _, f := range faults {
-		m.sort(f)
+		r.classify(f)
 	}
-	blockers, changes := len(m.blockers), m.changes
-	windows, err := m.readWindows()
+	blockers, changes := len(r.blockers), r.changes
+	windows, err := r.readWindows()
 	if err != nil {
 		return err
 	}
 	for _, w := range windows {
-		if err := m.keep(w); err != nil || len(m.blockers) > blockers {
+		if err := r.keep(w); err != nil || len(r.blockers) > blockers {
 			return err
 		}
 	}
-	if m.clearAway(faults); m.changes == changes {
-		m.closeGaps()
+	if r.removeObsolete(faults); r.changes == changes {
+		r.closeGaps()
 	}
 	return nil
 }
 
 // closeGaps is for the formats that have no empty batch. A segment's name may lie below its first offset.
-func (m *partitionRepair) closeGaps() {
-	for _, f := range m.gone {
-		next := m.partition.SegmentAt(f.LastOffset + 1)
-		if f.Code == finding.OffsetGap && next != nil && next != m.partition.Segments[0] && m.partition.SegmentAt(f.FirstOffset) == nil {
-			m.rebase(next, f.FirstOffset, "The segment takes over the lost offsets before it, as after compaction.")
+func (r *partitionRepair) closeGaps() {
+	for _, f := range r.gone {
+		next := r.partition.SegmentAt(f.LastOffset + 1)
+		if f.Code == finding.OffsetGap && next != nil && next != r.partition.Segments[0] && r.partition.SegmentAt(f.FirstOffset) == nil {
+			r.rebase(next, f.FirstOffset, "The segment takes over the lost offsets before it, as after compaction.")
 		}
 	}
 }
 
-func (m *partitionRepair) mendWithoutLog(faults []finding.Finding) error {
+func (r *partitionRepair) repairWithoutLog(faults []finding.Finding) error {
 	f := faults[0]
 	switch {
-	case schema.Topic(m.partition.Topic) == schema.Metadata:
-		m.blockers = append(m.blockers, f.With(finding.InMetadataLog))
+	case schema.Topic(r.partition.Topic) == schema.Metadata:
+		r.blockers = append(r.blockers, f.With(finding.InMetadataLog))
 		return nil
 	case !slices.ContainsFunc(faults, func(f finding.Finding) bool { return f.Action == finding.AcceptLoss }):
 		for _, f := range faults {
-			m.remove(f.File, f.Message+" The partition has no log.")
+			r.remove(f.File, f.Message+" The partition has no log.")
 		}
 		return nil
 	}
-	if m.needsRemoteMetadata(m.partition) {
+	if r.needsRemoteMetadata(r.partition) {
 		return nil
 	}
-	return m.startAfresh(m.partition, faults, f.Message+" An empty log takes its place.")
+	return r.startEmpty(r.partition, faults, f.Message+" An empty log takes its place.")
 }
 
-// sort files a fault under the work that it calls for.
-func (m *partitionRepair) sort(f finding.Finding) {
-	segments := m.partition.Segments
-	segment := m.partition.SegmentOf(format.ParseFileName(filepath.Base(f.Target)).Offset)
+// classify records which work a fault needs.
+func (r *partitionRepair) classify(f finding.Finding) {
+	segments := r.partition.Segments
+	segment := r.partition.SegmentOf(format.ParseFileName(filepath.Base(f.Target)).Offset)
 	switch f.Action {
 	case finding.WriteSnapshots:
-		m.snapshots, m.whole = &f, true
+		r.snapshots, r.whole = &f, true
 		return
 	case finding.WriteEpochs, finding.WriteRemoteEpochs:
-		m.epochs, m.whole = &f, true
+		r.epochs, r.whole = &f, true
 		return
 	case finding.AcceptLoss:
-		if m.gone = append(m.gone, f); f.FirstOffset >= 0 {
-			segment = m.partition.SegmentOf(f.FirstOffset)
+		if r.gone = append(r.gone, f); f.FirstOffset >= 0 {
+			segment = r.partition.SegmentOf(f.FirstOffset)
 		} else {
 			segment = segments[len(segments)-1]
 		}
 	}
 	// Any batch may belong to a transaction whose start or end is in another segment.
-	m.whole = m.whole || m.report.Transactions || f.Code == finding.LeaderEpoch
+	r.whole = r.whole || r.report.Transactions || f.Code == finding.LeaderEpoch
 	if segment != nil {
-		m.bySegment[segment] = append(m.bySegment[segment], f)
+		r.bySegment[segment] = append(r.bySegment[segment], f)
 	}
 }
 
-func (m *partitionRepair) logAtFault(segment *logdir.Segment) bool {
-	return slices.ContainsFunc(m.bySegment[segment], func(f finding.Finding) bool { return f.Action != finding.WriteIndexes })
+func (r *partitionRepair) logAtFault(segment *logdir.Segment) bool {
+	return slices.ContainsFunc(r.bySegment[segment], func(f finding.Finding) bool { return f.Action != finding.WriteIndexes })
 }
 
 func (p *planner) settings(topic string) *settings.Log {
@@ -114,79 +114,79 @@ func (p *planner) settings(topic string) *settings.Log {
 }
 
 // keep puts into the overlay what a window's faults call for.
-func (m *partitionRepair) keep(w window) (err error) {
-	partition, outcome, c := m.partition, w.outcome, w.collector
+func (r *partitionRepair) keep(w window) (err error) {
+	partition, outcome, c := r.partition, w.outcome, w.collector
 	last := w.until == len(partition.Segments)
-	losses := m.losses(outcome, c.findings, last)
-	if len(losses) > 0 && schema.Topic(partition.Topic) == schema.Metadata && !m.tornWrite(losses) {
+	losses := r.losses(outcome, c.findings, last)
+	if len(losses) > 0 && schema.Topic(partition.Topic) == schema.Metadata && !r.tornWrite(losses) {
 		hole := partition.Finding(finding.MetadataHole, partition.Dir, "The metadata log would have a hole.")
-		m.blockers = append(m.blockers, hole.Offsets(losses[0].First, losses[0].Last))
+		r.blockers = append(r.blockers, hole.Offsets(losses[0].First, losses[0].Last))
 		return nil
 	}
-	if len(losses) > 0 && schema.Topic(partition.Topic) == schema.RemoteLog && !m.tornWrite(losses) && losses[len(losses)-1].Reaches(partition.LogStart()) {
-		m.blockers = append(m.blockers, rebuild.RemoteMetadataHole(partition, losses[0]))
+	if len(losses) > 0 && schema.Topic(partition.Topic) == schema.RemoteLog && !r.tornWrite(losses) && losses[len(losses)-1].Reaches(partition.LogStart()) {
+		r.blockers = append(r.blockers, rebuild.RemoteMetadataHole(partition, losses[0]))
 		return nil
 	}
-	if !m.decided(outcome.Transactions) {
+	if !r.decided(outcome.Transactions) {
 		return nil
 	}
 	for _, loss := range losses {
-		m.lose(partition, loss, outcome.End)
+		r.reportLoss(partition, loss, outcome.End)
 	}
 	for _, t := range outcome.Transactions {
-		m.reportOnce(rebuild.DescribeMarker(partition, t))
+		r.reportOnce(rebuild.DescribeMarker(partition, t))
 	}
 	for _, f := range c.warnings {
-		m.reportOnce(f)
+		r.reportOnce(f)
 	}
-	m.keepSegments(c.segments, partition.Segments[w.from:w.until], w.from == 0, last)
+	r.keepSegments(c.segments, partition.Segments[w.from:w.until], w.from == 0, last)
 	lowered := false
-	if last && (len(losses) > 0 || len(m.gone) > 0) {
-		if lowered, err = m.lowerEnd(partition, outcome.End, fmt.Sprintf("The log of %s now ends at offset %d.", filepath.Base(partition.Dir), outcome.End)); err != nil {
+	if last && (len(losses) > 0 || len(r.gone) > 0) {
+		if lowered, err = r.lowerEnd(partition, outcome.End, fmt.Sprintf("The log of %s now ends at offset %d.", filepath.Base(partition.Dir), outcome.End)); err != nil {
 			return err
 		}
 	}
-	m.keepSnapshots(c, outcome, losses, lowered)
-	if m.epochs != nil {
-		return m.writeEpochs(outcome)
+	r.keepSnapshots(c, outcome, losses, lowered)
+	if r.epochs != nil {
+		return r.writeEpochs(outcome)
 	}
 	return nil
 }
 
 // tornWrite reports whether all that a log loses is a last write, which a broker cuts off by itself.
-func (m *partitionRepair) tornWrite(losses []rebuild.Loss) bool {
-	return len(losses) == 1 && losses[0].Last == finding.Unknown && len(m.gone) == 0
+func (r *partitionRepair) tornWrite(losses []rebuild.Loss) bool {
+	return len(losses) == 1 && losses[0].Last == finding.Unknown && len(r.gone) == 0
 }
 
 // decided reports whether the outcome of each transaction is known.
-func (m *partitionRepair) decided(transactions []*txn.Transaction) bool {
-	before := len(m.blockers)
+func (r *partitionRepair) decided(transactions []*txn.Transaction) bool {
+	before := len(r.blockers)
 	for _, t := range transactions {
 		if t.State != txn.Open && !rebuild.Restored(t) {
-			m.block(rebuild.DescribeMarker(m.partition, t), finding.Undecided)
+			r.block(rebuild.DescribeMarker(r.partition, t), finding.Undecided)
 		}
 	}
-	return len(m.blockers) == before
+	return len(r.blockers) == before
 }
 
-// clearAway sets aside the files that speak of what is gone, or that nothing could be made for.
-func (m *partitionRepair) clearAway(faults []finding.Finding) {
+// removeObsolete sets aside the files that refer to what is gone, or that nothing could be made for.
+func (r *partitionRepair) removeObsolete(faults []finding.Finding) {
 	for _, f := range faults {
 		file := format.ParseFileName(filepath.Base(f.File))
-		if f.Action == finding.WriteSnapshots && file.Kind == format.SnapshotFile && !m.overlay.Changed(f.File) {
-			m.remove(f.File, f.Message)
+		if f.Action == finding.WriteSnapshots && file.Kind == format.SnapshotFile && !r.overlay.Changed(f.File) {
+			r.remove(f.File, f.Message)
 		}
-		if f.Action == finding.AcceptLoss && f.FirstOffset >= 0 && f.FirstOffset < m.partition.Segments[0].Offset {
-			m.lose(m.partition, rebuild.Loss{First: f.FirstOffset, Last: f.LastOffset, After: format.NoTimestamp, Before: format.NoTimestamp}, -1)
-			m.trimEpochs(m.partition.Segments[0].Offset)
+		if f.Action == finding.AcceptLoss && f.FirstOffset >= 0 && f.FirstOffset < r.partition.Segments[0].Offset {
+			r.reportLoss(r.partition, rebuild.Loss{First: f.FirstOffset, Last: f.LastOffset, After: format.NoTimestamp, Before: format.NoTimestamp}, -1)
+			r.trimEpochs(r.partition.Segments[0].Offset)
 		}
 	}
-	if left := slices.IndexFunc(m.partition.Segments, func(s *logdir.Segment) bool { return m.files.Exists(s.Path) }); left > 0 {
-		m.trimEpochs(m.partition.Segments[left].Offset)
+	if left := slices.IndexFunc(r.partition.Segments, func(s *logdir.Segment) bool { return r.files.Exists(s.Path) }); left > 0 {
+		r.trimEpochs(r.partition.Segments[left].Offset)
 	}
-	for _, orphan := range m.partition.OrphanedIndexes {
-		if len(m.gone) > 0 && !m.files.Exists(m.partition.SegmentPath(orphan.Offset, format.LogFile)) {
-			m.remove(orphan.Path, "The log that this index belongs to is gone.")
+	for _, orphan := range r.partition.OrphanedIndexes {
+		if len(r.gone) > 0 && !r.files.Exists(r.partition.SegmentPath(orphan.Offset, format.LogFile)) {
+			r.remove(orphan.Path, "The log that this index belongs to is gone.")
 		}
 	}
 }

@@ -15,8 +15,8 @@ import (
 	"kseg/internal/verify"
 )
 
-// applyRemedies takes each fault's remedy, in three ranks. What a rank changes can do away with
-// the faults of the next, or alter their cure, so these wait for another look.
+// applyRemedies works in three stages: file names, the metadata log, then the other logs. A change in
+// one stage can remove the faults of the next or change their remedy, so those wait for the next round.
 func (p *planner) applyRemedies(faults []fault) error {
 	rest, err := p.fixFileNames(faults)
 	if err != nil || p.changes > 0 {
@@ -36,7 +36,7 @@ func (p *planner) applyRemedies(faults []fault) error {
 	return p.fixContents(others)
 }
 
-// fixFileNames puts right which files are the node's, and gives the other faults.
+// fixFileNames corrects which files belong to the node, and returns the other faults.
 func (p *planner) fixFileNames(faults []fault) (rest []fault, err error) {
 	for _, f := range faults {
 		done := p.moved[key(f.Target)] || p.fixDirName(f, faults)
@@ -123,7 +123,7 @@ func (p *planner) avoidRewrite(f fault) (bool, error) {
 	switch {
 	case f.report == nil:
 		return false, nil
-	case f.Action == finding.WriteTopicID && p.twin(f.report, p.topicID(f.Topic)) != nil:
+	case f.Action == finding.WriteTopicID && p.otherCopy(f.report, p.topicID(f.Topic)) != nil:
 		p.moveAside(f.report.Partition.Dir, f.Message+" Another log directory has the partition with the right id.")
 	case dispensable(f):
 		p.moveAside(f.File, f.Message+" The metadata log still has all that the snapshot held.")
@@ -148,7 +148,7 @@ func dispensable(f fault) bool {
 }
 
 // unreadable makes a finding of a file that holds something else than it should, or that the disk has lost.
-func unreadable(report *verify.Report, err error) (f finding.Finding, curable bool) {
+func unreadable(report *verify.Report, err error) (f finding.Finding, repairable bool) {
 	path, cause := logdir.SplitInputError(err)
 	p := report.Partition
 	if p == nil || path == "" || !rebuild.IsCorrupt(err) {

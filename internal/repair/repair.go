@@ -1,7 +1,7 @@
 // Package repair answers one question: how do I get this broker back with the
-// least loss? It takes each remedy of verify on an overlay of the node's files,
+// least loss? It applies each remedy of verify on an overlay of the node's files,
 // until the forecast for that overlay is clean, and then writes the difference as
-// a plan. It stands on rebuild and verify.
+// a plan. It uses rebuild and verify.
 package repair
 
 import (
@@ -26,7 +26,7 @@ import (
 	"kseg/internal/verify"
 )
 
-// maxRounds is more than any chain of remedies, where one brings the next fault to light.
+// maxRounds is more than any chain of remedies, where one reveals the next fault.
 const maxRounds = 12
 
 // Options say where to write, and give what no disk says.
@@ -50,12 +50,12 @@ type Plan struct {
 	// Totals are of the node as it is.
 	verify.Totals
 	Steps []Step
-	// Findings are the losses, the markers that are restored, and the faults that no change of files can cure.
+	// Findings are the losses, the markers that are restored, and the faults that kseg cannot repair.
 	Findings []finding.Finding
 	Lost     bool
 	// Needs is the size of the new files, and Spliced that of those which apply.sh puts together.
 	Needs, Spliced int64
-	// Starts is the forecast for the node as the plan leaves it. It is false only for what Unjudged says.
+	// Starts is the forecast for the node as the plan leaves it. It is false only for what NotChecked says.
 	Starts     bool
 	NotChecked []string
 }
@@ -82,24 +82,24 @@ type planner struct {
 	disk    store.Store
 	overlay *overlay.Store
 	files   *logdir.Files
-	// original is what evidence is taken from: in a mended log, the holes no longer show.
+	// original is what evidence is taken from: in a repaired log, the holes no longer show.
 	original logdir.Found
 	// reasons are by the changed path, and sources the logs that new indexes are made from.
-	reasons map[string]string
-	sources map[string]bool
-	told    map[finding.Finding]bool
+	reasons  map[string]string
+	sources  map[string]bool
+	reported map[finding.Finding]bool
 
 	round
 }
 
-// round is what one look at the overlay has shown, and what has come of it.
+// round is the result of one check of the overlay, and the changes made for it.
 type round struct {
 	found  logdir.Found
 	result *verify.Result
 	// image is empty, and nodeID -1, if no metadata log tells.
 	image  *metadata.Image
 	nodeID int32
-	// moved are the folders in which names have changed, so that their findings no longer hold.
+	// moved are the directories in which names have changed, so that their findings no longer hold.
 	moved       map[string]bool
 	checkpoints map[string]*checkpoint
 	changes     int
@@ -156,7 +156,7 @@ func logDirs(found logdir.Found) (dirs []string, err error) {
 func newPlanner(ctx context.Context, options Options, inputs *logdir.Files, dirs []string) *planner {
 	p := &planner{
 		ctx: ctx, options: options, started: time.Now(), dirs: dirs, inputs: inputs, disk: inputs.Tree, overlay: overlay.New(inputs.Tree),
-		reasons: map[string]string{}, sources: map[string]bool{}, told: map[finding.Finding]bool{},
+		reasons: map[string]string{}, sources: map[string]bool{}, reported: map[finding.Finding]bool{},
 	}
 	p.files = logdir.NewFiles(ctx, store.NewTree(p.overlay))
 	p.files.Options = inputs.Options
@@ -238,8 +238,8 @@ func (p *planner) faults() ([]fault, error) {
 			}
 		}
 		for _, err := range report.Failures {
-			f, curable := unreadable(report, err)
-			if !curable {
+			f, repairable := unreadable(report, err)
+			if !repairable {
 				return nil, err
 			}
 			faults = append(faults, fault{f, report})
@@ -266,7 +266,7 @@ func (p *planner) reportOn(f finding.Finding, from *verify.Report) *verify.Repor
 	return named
 }
 
-// conclude accepts the overlay, unless a fault is left that a change of files should have cured.
+// conclude accepts the overlay, unless a fault is left that its remedy should have removed.
 func (p *planner) conclude(left []fault) error {
 	for _, f := range left {
 		switch {
@@ -275,7 +275,7 @@ func (p *planner) conclude(left []fault) error {
 		case f.Action == finding.NoAction:
 			p.blockers = append(p.blockers, f.Finding)
 		default:
-			p.block(f.Finding, finding.NotCured)
+			p.block(f.Finding, finding.NotRepaired)
 		}
 	}
 	if len(p.blockers) > 0 {

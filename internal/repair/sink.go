@@ -9,15 +9,15 @@ import (
 	"kseg/internal/store/overlay"
 )
 
-// collector keeps what is rebuilt of one partition. A log is only a list of stretches, until the plan is written.
+// collector keeps what is rebuilt of one partition. A log is only a list of byte ranges, until the plan is written.
 type collector struct {
 	overlay *overlay.Store
-	// wanted says whether a sound log's indexes may be needed. The others' are not kept.
+	// wanted says whether a valid log's indexes may be needed. The others' are not kept.
 	wanted func(*logdir.Segment) bool
 
 	segments  []built
 	snapshots []rebuild.Snapshot
-	// findings are the faults, and warnings what the user is told.
+	// findings are the faults, and warnings what the user is reported.
 	findings, warnings []finding.Finding
 	fatal              error
 
@@ -33,7 +33,7 @@ type built struct {
 // isNew reports whether the partition had no segment of this name.
 func (b built) isNew() bool { return b.Source == nil || b.Source.Offset != b.Base }
 
-var errPacked = errors.New("is packed, which a broker cannot read; unpack it, and run again")
+var errCompressed = errors.New("is compressed, which a broker cannot read; decompress it, and run again")
 
 func (c *collector) Finding(f finding.Finding) error {
 	if f.Code == finding.AbortStartUnknown {
@@ -53,7 +53,7 @@ func (c *collector) Failure(err error) {
 
 func (c *collector) Source(log *logdir.Reader) error {
 	if log != nil && log.Stream != nil {
-		return logdir.InputError(log.Segment.Path, errPacked)
+		return logdir.InputError(log.Segment.Path, errCompressed)
 	}
 	if log != nil {
 		c.source = log
@@ -62,7 +62,7 @@ func (c *collector) Source(log *logdir.Reader) error {
 }
 
 func (c *collector) Begin(s *rebuild.Segment) error {
-	// Retention goes by the file's time if the records have none.
+	// Retention uses the file's modification time if the records have none.
 	c.log = &overlay.Content{Modified: c.source.Info.ModTime()}
 	if s.Source != nil {
 		c.log.Source, c.log.Origin = c.overlay.Source(s.Source.Path), c.overlay.Origin(s.Source.Path)

@@ -32,7 +32,7 @@ type copier struct {
 	from, to int64
 	// model is the latest log. It gives its mode and owner to files that the input does not have.
 	model fs.FileInfo
-	// keptIndexes says that some index was copied, and only the reading back can vouch for it.
+	// keptIndexes says that some index was copied, and only the reading back can show that it is right.
 	keptIndexes bool
 
 	// failure is the first file that could not be read, and fatal one that must stop the work.
@@ -48,15 +48,15 @@ func (c *copier) Finding(f finding.Finding) error {
 		f.Message += " The zeros were not copied."
 		f = f.With(finding.CopiedWhole)
 	case f.Code == finding.BadMaxTimestamp:
-		f.Message += " Its records are sound, and it was copied."
-		f = f.With(finding.CopiedAllTheSame)
+		f.Message += " Its records are valid, and it was copied."
+		f = f.With(finding.CopiedWithFault)
 	case f.Code == finding.OffsetInDoubt:
 		c.InDoubt = true
 	case f.Has(finding.DropsNoBatch):
 	case f.Has(finding.Gap) && f.Severity == finding.Note:
 		return nil
 	case f.Has(finding.EndWasHigher):
-		// warnOfLowerEnd says it, with all the witnesses in view.
+		// warnOfLowerEnd says it, after comparing all the side files.
 		return nil
 	case f.Has(finding.OffsetsMissing):
 		c.Lost = true
@@ -70,7 +70,7 @@ func (c *copier) Finding(f finding.Finding) error {
 	return nil
 }
 
-// Failure gives up a whole file, unless someone can still put the cause right.
+// Failure counts the rest of a file as lost. If the user can fix the cause, it stops the work instead.
 func (c *copier) Failure(err error) {
 	path, cause := logdir.SplitInputError(err)
 	if !rebuild.IsCorrupt(err) {
@@ -151,11 +151,11 @@ func (c *copier) End(s *rebuild.Segment) error {
 	return nil
 }
 
-// index prefers an upload's own, which its broker wrote with the topic's interval.
+// index prefers a remote segment's own index, which its broker wrote with the topic's interval.
 func (c *copier) index(s *rebuild.Segment, kind format.FileKind) ([]byte, bool) {
-	asUploaded := s.Source != nil && s.Source.Remote && !s.Altered && !s.Trimmed && !input.RemoteSegmentOf(s.Source).Cut()
+	unchanged := s.Source != nil && s.Source.Remote && !s.Altered && !s.Trimmed && !input.RemoteSegmentOf(s.Source).Cut()
 	wanted := kind != format.TxnIndexFile && !c.options.freshIndexes && c.options.IndexInterval == index.DefaultIntervalBytes
-	if asUploaded && wanted && s.Source.Index != "" && s.Source.TimeIndex != "" {
+	if unchanged && wanted && s.Source.Index != "" && s.Source.TimeIndex != "" {
 		if data, err := c.partition.Files.ReadFile(s.Source.IndexPath(kind)); err == nil {
 			c.keptIndexes = true
 			return data, true

@@ -1,6 +1,5 @@
 // Package salvage answers one question: how do I get back everything that is
-// still readable? It writes one partition, whole, to a new directory. It stands
-// on rebuild and verify.
+// still readable? It writes one partition, whole, to a new directory. It uses rebuild and verify.
 package salvage
 
 import (
@@ -49,7 +48,7 @@ type Result struct {
 func Run(ctx context.Context, options Options, p *logdir.Partition) (*Result, error) {
 	var model fs.FileInfo
 	var inputs []string
-	// The folder that a lone file happens to be in is not part of the input.
+	// The directory that a lone file happens to be in is not part of the input.
 	if !p.Standalone {
 		model, _ = p.Files.Stat(p.Dir)
 		inputs = []string{p.Dir}
@@ -57,7 +56,7 @@ func Run(ctx context.Context, options Options, p *logdir.Partition) (*Result, er
 	if err := options.Check(ctx, inputs...); err != nil {
 		return nil, err
 	}
-	ignoreEmptyCeilings(p)
+	ignoreMisnamedEmptyLogs(p)
 
 	c := &copier{}
 	defer func() { c.discard() }()
@@ -73,7 +72,7 @@ func Run(ctx context.Context, options Options, p *logdir.Partition) (*Result, er
 		return nil, err
 	}
 	if outcome.Batches == 0 && c.Lost || c.model == nil {
-		return nil, cmp.Or(c.failure, fmt.Errorf("%s: holds no sound batch, so nothing was written; kseg verify tells why", p.Path()))
+		return nil, cmp.Or(c.failure, fmt.Errorf("%s: holds no valid batch, so nothing was written; kseg verify tells why", p.Path()))
 	}
 	c.Totals, c.LogEndOffset = outcome.Totals, outcome.End
 	c.warnOfLosses(outcome)
@@ -96,8 +95,8 @@ func Run(ctx context.Context, options Options, p *logdir.Partition) (*Result, er
 	return &c.Result, nil
 }
 
-// ignoreEmptyCeilings keeps an empty file with a wrong name from making sound batches look misplaced.
-func ignoreEmptyCeilings(p *logdir.Partition) {
+// ignoreMisnamedEmptyLogs stops an empty log with a wrong name from limiting the offsets of the log before it.
+func ignoreMisnamedEmptyLogs(p *logdir.Partition) {
 	for i := len(p.Segments) - 2; i >= 0; i-- {
 		empty := p.Segments[i+1]
 		if info, err := p.Files.Stat(empty.Path); err == nil && info.Size() == 0 && runsPast(*p.Segments[i], empty) {
@@ -132,7 +131,7 @@ func (c *copier) readBack(ctx context.Context) error {
 		for _, f := range report.Findings {
 			switch {
 			case f.Code == finding.OffsetOrder:
-				// With the damage around it gone, a batch can look misplaced. That is no reason to give nothing.
+				// With the damage around it gone, a batch can look misplaced. The copy is still kept.
 				f.File, f.Target = filepath.Join(options.Dir, filepath.Base(f.File)), ""
 				f.Message += " It is in the copy: salvage that once more before a broker gets it."
 				c.Lost, c.Findings = true, append(c.Findings, f)

@@ -43,15 +43,15 @@ func (c *copier) writeEpochs(ctx context.Context, outcome *rebuild.Outcome) (err
 	old, complete := p.EpochsLenient()
 	for _, run := range outcome.OutOfOrder {
 		f := run.Finding()
-		f.Message += " They were copied all the same."
-		c.Findings = append(c.Findings, f.With(finding.CopiedAllTheSame))
+		f.Message += " They were copied unchanged."
+		c.Findings = append(c.Findings, f.With(finding.CopiedWithFault))
 	}
 	rising := outcome.Epochs
 	if at := slices.IndexFunc(rising, func(run verify.EpochRun) bool { return run.Contradicts(old) }); at >= 0 {
-		message := fmt.Sprintf("The batches from offset %d on have leader epoch %d, which this file does not give them. The new one goes by the batches.",
+		message := fmt.Sprintf("The batches from offset %d on have leader epoch %d, which this file does not give them. The new one follows the batches.",
 			rising[at].FirstOffset, rising[at].Epoch)
 		f := p.Finding(finding.EpochCheckpointMismatch, path, message).Offsets(rising[at].FirstOffset, rising[at].LastOffset)
-		c.Findings = append(c.Findings, f.With(finding.CopiedAllTheSame))
+		c.Findings = append(c.Findings, f.With(finding.CopiedWithFault))
 	}
 	if f, lost := rebuild.EpochsLost(p); lost && p.RequestedFile == nil && len(rising) > 0 && (!complete || len(old) == 0 || old[0].Start > f.LastOffset) {
 		var known bool
@@ -111,7 +111,7 @@ func (c *copier) topicIDInImage(ctx context.Context) (string, error) {
 	return image.Topic(p.Topic).ID.String(), nil
 }
 
-// copyRaftFiles copies the metadata log's files that cannot be rebuilt, if they are sound.
+// copyRaftFiles copies the metadata log's files that cannot be rebuilt, if they are valid.
 func (c *copier) copyRaftFiles(ctx context.Context) error {
 	p := c.partition
 	if p.QuorumStateFile != "" {
@@ -132,23 +132,23 @@ func (c *copier) copyRaftFiles(ctx context.Context) error {
 }
 
 func (c *copier) copyKRaftSnapshot(ctx context.Context, snapshot *logdir.Segment) error {
-	sound, size := true, int64(0)
+	valid, size := true, int64(0)
 	found := logdir.Found{Partitions: []*logdir.Partition{c.partition.Files.KRaftSnapshot(snapshot.Path, c.partition)}}
 	err := verify.Run(ctx, c.options.Options.Options, found, func(report *verify.Report) error {
 		size = report.Bytes
 		for _, err := range report.Failures {
-			sound = false
+			valid = false
 			c.Failure(err)
 		}
 		for _, f := range report.Findings {
 			if f.IsDamage() {
 				f.Message += " The snapshot was not copied."
-				sound, c.Lost, c.Findings = false, true, append(c.Findings, f)
+				valid, c.Lost, c.Findings = false, true, append(c.Findings, f)
 			}
 		}
 		return c.fatal
 	})
-	if err != nil || !sound || c.options.DryRun {
+	if err != nil || !valid || c.options.DryRun {
 		return err
 	}
 	source, err := snapshot.Open()

@@ -55,7 +55,7 @@ func (c *copier) warnOfLowerEnd(outcome *rebuild.Outcome) *rebuild.Loss {
 	if former == end && !tailLost && !p.Files.Tree.Incomplete(p.Dir) {
 		// New markers may have filled the offsets that were lost.
 		if outcome.Kept < end && !c.Lost {
-			message := fmt.Sprintf("The log ended before offset %d. New markers take it on to %d.", outcome.Kept, end)
+			message := fmt.Sprintf("The log ended before offset %d. New markers extend it to %d.", outcome.Kept, end)
 			c.Lost, c.Findings = true, append(c.Findings, p.Finding(finding.LogCutShort, p.Path(), message).Offsets(outcome.Kept, end-1))
 		}
 		return nil

@@ -8,7 +8,7 @@ import (
 	"kseg/internal/walk"
 )
 
-// abortCheck holds .txnindex against the segment's abort markers.
+// abortCheck compares .txnindex (Kafka's TransactionIndex) with the segment's abort markers.
 type abortCheck struct {
 	cursor
 	partition   *partitionCheck
@@ -49,12 +49,12 @@ func (c *abortCheck) reach(b *walk.Batch) {
 // add takes an abort marker, and the transaction that it ends if that has batches on disk.
 func (c *abortCheck) add(marker *walk.Batch, aborted *txn.Transaction) {
 	if c.key == marker.BaseOffset && c.unfinished() {
-		c.judge(marker, aborted)
+		c.check(marker, aborted)
 		c.passed = c.slot
 		c.advance()
 		return
 	}
-	// If damage took a marker, the batches before it may not be this transaction's.
+	// If a marker was lost to damage, the batches before it may not be this transaction's.
 	certain := aborted != nil && aborted.FirstOffset >= c.partition.lastDamage
 	if certain && aborted.Records > 0 && marker.BaseOffset >= c.partition.Partition.LogStart() {
 		if c.unindexed++; c.unindexed == 1 {
@@ -64,7 +64,7 @@ func (c *abortCheck) add(marker *walk.Batch, aborted *txn.Transaction) {
 	}
 }
 
-func (c *abortCheck) judge(marker *walk.Batch, aborted *txn.Transaction) {
+func (c *abortCheck) check(marker *walk.Batch, aborted *txn.Transaction) {
 	entry, p := index.ParseAbortedTxn(c.file.Entry(c.slot)), c.partition
 	// Its first batches may be gone, but only where offsets are missing.
 	startsEarly := entry.FirstOffset < 0 || entry.FirstOffset >= p.lastGap && (aborted == nil || entry.FirstOffset < aborted.FirstOffset)
@@ -79,7 +79,7 @@ func (c *abortCheck) judge(marker *walk.Batch, aborted *txn.Transaction) {
 	case c.slot < c.passed:
 		c.reject(true, outOfOrder)
 	case entry.LastStableOffset < 0 || aborted != nil && !c.stableOffsetFits(entry, aborted):
-		c.reject(false, fmt.Sprintf("has the last stable offset %d, which the log does not bear out", entry.LastStableOffset))
+		c.reject(false, fmt.Sprintf("has the last stable offset %d, which does not agree with the log", entry.LastStableOffset))
 	}
 }
 
@@ -99,9 +99,9 @@ func (c *abortCheck) stableOffsetFits(entry index.AbortedTxn, aborted *txn.Trans
 	}
 }
 
-func (c *abortCheck) end(nextOffset int64, excused bool) {
+func (c *abortCheck) end(nextOffset int64, mayContinue bool) {
 	for ; c.unfinished(); c.advance() {
-		if c.key < nextOffset || !excused {
+		if c.key < nextOffset || !mayContinue {
 			c.reject(true, "has no abort marker in the log")
 		}
 	}

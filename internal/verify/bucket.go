@@ -16,7 +16,7 @@ import (
 )
 
 // buckets is the tiered storage among what was found. A broker loads none of it
-// at start, so it is verified apart from the disks, and then held against them.
+// at start, so it is verified partial from the disks, and then compared with them.
 type buckets struct {
 	found input.Result
 
@@ -30,10 +30,10 @@ type buckets struct {
 	complete bool
 }
 
-// AddBuckets verifies the tiered storage among what was found. Of each partition it keeps only the name, so that memory goes by the largest.
+// AddBuckets verifies the tiered storage among what was found. Of each partition it keeps only the name, so that memory use depends only on the largest.
 func (r *Result) AddBuckets(ctx context.Context, found input.Result) error {
 	options := r.options
-	// Their size was not known when the count began.
+	// The progress total does not include the buckets' sizes.
 	options.Progress = nil
 	return (&buckets{found: found}).run(ctx, options, func(report *Report) error {
 		kept := &Report{Totals: report.Totals, Findings: report.Findings, Failures: report.Failures}
@@ -55,7 +55,7 @@ func (b *buckets) run(ctx context.Context, options Options, deliver func(*Report
 	if err := b.readDisks(deliver); err != nil {
 		return err
 	}
-	sources, withoutFolder := b.pairUp()
+	sources, withoutDir := b.pairUp()
 	for found := range input.InTurn(sources) {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -76,7 +76,7 @@ func (b *buckets) run(ctx context.Context, options Options, deliver func(*Report
 			}
 		}
 	}
-	for _, p := range withoutFolder {
+	for _, p := range withoutDir {
 		if err := b.check(p, deliver); err != nil {
 			return err
 		}
@@ -93,7 +93,7 @@ func (b *buckets) readDisks(deliver func(*Report) error) error {
 	for _, p := range b.found.Partitions {
 		if name := p.Name(); p.RequestedFile == nil && p.Topic != "" && b.byName[name] == nil {
 			best := cluster.Rank(disks.Given(p.Topic, p.Number), -1)[0].Partition
-			// Without an id there is only the name to go by.
+			// Without a topic id, only the name identifies the partition.
 			id, _ := best.TopicID()
 			b.byName[name], b.byID[remote.Key{TopicID: id, Number: p.Number}] = best, best
 		}
@@ -127,14 +127,14 @@ func (b *buckets) disk(owner tiered.Owner) *logdir.Partition {
 	return p
 }
 
-// pairUp gives each of the bucket's partitions once, beside its disk; and those
-// that the disks lead one to expect under --remote, and that have no folder there.
-func (b *buckets) pairUp() (sources []input.Source, withoutFolder []*logdir.Partition) {
+// pairUp returns each of the bucket's partitions once, joined to its replica on disk. It also returns
+// the partitions that should have remote segments under --remote, but have no directory there.
+func (b *buckets) pairUp() (sources []input.Source, withoutDir []*logdir.Partition) {
 	all := slices.DeleteFunc(slices.Clone(b.found.Sources), input.Source.OnDisk)
 	if b.found.Tiered != nil {
 		all = append(all, b.found.Tiered.Sources...)
 	}
-	seen, paired, folders := map[string]bool{}, map[*logdir.Partition]bool{}, map[remote.Key]bool{}
+	seen, paired, inBucket := map[string]bool{}, map[*logdir.Partition]bool{}, map[remote.Key]bool{}
 	for _, s := range all {
 		path, bucket := s.Dir(), s.Bucket
 		if bucket == nil {
@@ -143,7 +143,7 @@ func (b *buckets) pairUp() (sources []input.Source, withoutFolder []*logdir.Part
 		if path = store.Absolute(path); seen[path] {
 			continue
 		}
-		seen[path], folders[remote.Key{TopicID: bucket.TopicID, Number: bucket.Partition}] = true, true
+		seen[path], inBucket[remote.Key{TopicID: bucket.TopicID, Number: bucket.Partition}] = true, true
 		if disk := b.disk(bucket.Owner); disk != nil && s.Bucket != nil {
 			s, paired[disk] = bucket.Before(disk), true
 		}
@@ -155,13 +155,13 @@ func (b *buckets) pairUp() (sources []input.Source, withoutFolder []*logdir.Part
 	expect := func(owner tiered.Owner) {
 		paired[b.disk(owner)] = true
 		bucket := &input.Bucket{Owner: owner, Plan: new(tiered.Plan)}
-		withoutFolder = append(withoutFolder, &logdir.Partition{Dir: b.found.Tiered.Paths[0], Topic: owner.Topic, Number: owner.Partition, Remote: bucket})
+		withoutDir = append(withoutDir, &logdir.Partition{Dir: b.found.Tiered.Paths[0], Topic: owner.Topic, Number: owner.Partition, Remote: bucket})
 	}
 	if b.ledger != nil {
 		for _, p := range b.ledger.Partitions() {
 			owner := tiered.Owner{Topic: p.Topic, Partition: p.Number, TopicID: p.TopicID}
 			asked := b.disk(owner) != nil || len(b.found.LogDirs) > 0
-			if asked && !folders[p.Key] && len(p.Served()) > 0 {
+			if asked && !inBucket[p.Key] && len(p.Served()) > 0 {
 				expect(owner)
 			}
 		}
@@ -172,5 +172,5 @@ func (b *buckets) pairUp() (sources []input.Source, withoutFolder []*logdir.Part
 			expect(tiered.Owner{Topic: p.Topic, Partition: p.Number, TopicID: id})
 		}
 	}
-	return sources, withoutFolder
+	return sources, withoutDir
 }

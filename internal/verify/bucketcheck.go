@@ -18,7 +18,7 @@ type bucketCheck struct {
 	*buckets
 	Report
 	bucket *input.Bucket
-	// disk is a broker's copy of the partition, and recorded the ledger's account of it. Each may be nil.
+	// disk is a broker's copy of the partition, and recorded is what __remote_log_metadata says of it. Each may be nil.
 	disk     *logdir.Partition
 	recorded *remote.Partition
 	listed   map[place]bool
@@ -92,7 +92,7 @@ func (c *bucketCheck) checkLogs() error {
 	})
 }
 
-// served reports whether a broker may fetch an upload, as far as anything tells.
+// served reports whether a broker may fetch a remote segment, as far as the files show.
 func (c *bucketCheck) served(u *tiered.RemoteSegment) bool {
 	if c.disk != nil && u.End >= u.Base && u.End < c.disk.Checkpointed(sidefile.LogStartOffsets) {
 		return false

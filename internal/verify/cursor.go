@@ -6,11 +6,10 @@ import (
 	"slices"
 )
 
-const outOfOrder = "does not rise above the entry before it"
+const outOfOrder = "is not greater than the entry before it"
 
 // cursor goes through an index's entries in the order of one of their fields,
-// beside the log. In a healthy index that is their own order. Sorting keeps one
-// wild entry from holding up the rest, and making them look wrong too.
+// beside the log. In a healthy index that is their own order. Sorting keeps one entry with a far too large key from making the later ones look wrong too.
 type cursor struct {
 	count int
 	keyOf func(slot int) int64

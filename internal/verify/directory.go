@@ -19,7 +19,7 @@ import (
 func checkLogDir(ctx context.Context, options Options, dir *logdir.LogDir) (*Report, error) {
 	report := &Report{}
 	for _, path := range dir.UnexpectedEntries {
-		f := finding.New(finding.Stranger, path, "A broker refuses to start on a log directory with a folder that is not named TOPIC-PARTITION.")
+		f := finding.New(finding.Stranger, path, "A broker refuses to start on a log directory with a subdirectory that is not named TOPIC-PARTITION.")
 		report.Findings = append(report.Findings, f.WithIf(dir.HasBrokerFiles, finding.StopsBroker))
 	}
 	for _, path := range dir.Leftovers {
@@ -54,29 +54,29 @@ func leftover(path string) finding.Finding {
 
 func malformedCheckpoint(which sidefile.Checkpoint, file *logdir.OffsetFile) finding.Finding {
 	f := finding.New(finding.CheckpointMalformed, file.Path, logdir.MalformedMessage(file.Err))
-	var sequel string
-	circumstance := finding.FailsAfterStart
+	var consequence string
+	condition := finding.FailsAfterStart
 	switch _, badNumber := errors.AsType[*sidefile.NumberError](file.Err); {
 	case which == sidefile.CleanerOffsets && !badNumber:
-		sequel = "It comes up, but takes the log directory offline as soon as its log cleaner runs."
+		consequence = "It comes up, but takes the log directory offline as soon as its log cleaner runs."
 	case !badNumber:
 		return f
 	case which == sidefile.CleanerOffsets:
-		sequel, circumstance = "Its log cleaner does without it, and cleans every partition from the start.", finding.Harmless
+		consequence, condition = "Its log cleaner ignores it, and cleans every partition from the start.", finding.Harmless
 	case which == sidefile.RecoveryPoints:
-		sequel, circumstance = "It does without it, and after a crash recovers every segment.", finding.Harmless
+		consequence, condition = "It ignores it, and after a crash recovers every segment.", finding.Harmless
 	case which == sidefile.LogStartOffsets:
-		sequel, circumstance = "It does without it, and serves deleted records again.", finding.IgnoredAtStart
+		consequence, condition = "It ignores it, and serves deleted records again.", finding.IgnoredAtStart
 	default:
-		sequel = "It comes up, but fails to take up the partitions of this log directory."
+		consequence = "It comes up, but fails to become leader or follower for the partitions of this log directory."
 	}
-	f.Message += " " + sequel
-	return f.With(circumstance)
+	f.Message += " " + consequence
+	return f.With(condition)
 }
 
 // checkKRaftSnapshot adds a snapshot's findings, but not its totals: it is not log.
 func (r *Report) checkKRaftSnapshot(ctx context.Context, options Options, files *logdir.Files, path string, which finding.Condition) error {
-	check, err := lookAt(ctx, options, files.KRaftSnapshot(path, r.Partition))
+	check, err := checkOne(ctx, options, files.KRaftSnapshot(path, r.Partition))
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 	"kseg/internal/walk"
 )
 
-// EpochRun is neighbouring batches that have one leader epoch.
+// EpochRun is a run of adjacent batches with the same leader epoch.
 type EpochRun struct {
 	Epoch int32
 	// Segment, Position and Length are the first batch's.
@@ -54,23 +54,23 @@ func (e *Epochs) resume(run EpochRun) {
 	}
 }
 
-// Split tells the runs whose epochs rise from the strays that break that order.
-// Of two runs in conflict, the checkpoint decides, or else the shorter is the stray.
-func (e *Epochs) Split(checkpoint epoch.History) (rising, strays []EpochRun) {
+// Split separates the runs whose epochs rise from those that are out of order. Where two
+// runs conflict, the checkpoint decides, or else the shorter one is out of order.
+func (e *Epochs) Split(checkpoint epoch.History) (rising, misordered []EpochRun) {
 	for i, run := range e.runs {
 		last := len(rising) - 1
 		if last >= 0 && run.Epoch < rising[last].Epoch && run.Epoch >= 0 && (last == 0 || rising[last-1].Epoch <= run.Epoch) {
 			earlier := rising[last]
 			resumes := i+1 < len(e.runs) && e.runs[i+1].Epoch == earlier.Epoch
 			if listed(checkpoint, run) && !listed(checkpoint, earlier) || !listed(checkpoint, earlier) && !resumes && earlier.Batches <= run.Batches {
-				strays, rising, last = append(strays, earlier), rising[:last], last-1
+				misordered, rising, last = append(misordered, earlier), rising[:last], last-1
 			}
 		}
 		expected := checkpoint.At(run.FirstOffset)
-		wild := expected != epoch.None && run.Batches == 1 && int64(run.Epoch)-int64(expected) >= epoch.MaxLag && last >= 0 && rising[last].Epoch == expected
+		farAhead := expected != epoch.None && run.Batches == 1 && int64(run.Epoch)-int64(expected) >= epoch.MaxLag && last >= 0 && rising[last].Epoch == expected
 		switch {
-		case wild || run.Epoch < 0 || last >= 0 && run.Epoch < rising[last].Epoch:
-			strays = append(strays, run)
+		case farAhead || run.Epoch < 0 || last >= 0 && run.Epoch < rising[last].Epoch:
+			misordered = append(misordered, run)
 		case last >= 0 && run.Epoch == rising[last].Epoch:
 			rising[last].LastBase, rising[last].LastOffset = run.LastBase, run.LastOffset
 			rising[last].Batches += run.Batches
@@ -78,7 +78,7 @@ func (e *Epochs) Split(checkpoint epoch.History) (rising, strays []EpochRun) {
 			rising = append(rising, run)
 		}
 	}
-	return rising, strays
+	return rising, misordered
 }
 
 // Contradicts reports whether a checkpoint gives the run's first batch another epoch.
@@ -90,11 +90,11 @@ func listed(checkpoint epoch.History, run EpochRun) bool {
 	return run.Epoch >= 0 && checkpoint.At(run.FirstOffset) == run.Epoch
 }
 
-// Finding describes a stray run.
+// Finding describes a run whose epoch is out of order.
 func (r EpochRun) Finding() finding.Finding {
-	message := fmt.Sprintf("The batch has leader epoch %d, which does not fit between its neighbours'.", r.Epoch)
+	message := fmt.Sprintf("The batch has leader epoch %d, which is out of order with the batches before and after it.", r.Epoch)
 	if r.Batches > 1 {
-		message += fmt.Sprintf(" So do the %d after it.", r.Batches-1)
+		message += fmt.Sprintf(" The next %d batches have that epoch too.", r.Batches-1)
 	}
 	return r.Segment.Finding(finding.LeaderEpoch, message).Bytes(r.Position, r.Length, finding.Unknown).Offsets(r.FirstOffset, r.LastOffset)
 }
@@ -102,9 +102,9 @@ func (r EpochRun) Finding() finding.Finding {
 func (c *partitionCheck) checkEpochs() {
 	checkpoint := c.readEpochCheckpoint()
 	c.survey.Epochs = checkpoint
-	rising, strays := c.epochs.Split(checkpoint)
-	for _, stray := range strays[:min(len(strays), maxLogFindings)] {
-		c.add(stray.Finding())
+	rising, misordered := c.epochs.Split(checkpoint)
+	for _, run := range misordered[:min(len(misordered), maxLogFindings)] {
+		c.add(run.Finding())
 	}
 	for i, run := range rising {
 		offset := run.FirstOffset
@@ -124,7 +124,7 @@ func (c *partitionCheck) checkEpochs() {
 			f = run.Finding()
 			f.Message = fmt.Sprintf("The batch has leader epoch %d, but leader-epoch-checkpoint gives it %d.", run.Epoch, expected)
 		}
-		// One wrong entry can put every later batch in the wrong.
+		// One wrong entry can disagree with every later batch, so only the first is reported.
 		c.add(f)
 		return
 	}

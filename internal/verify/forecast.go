@@ -11,7 +11,7 @@ import (
 // forecastMerger joins what the start would do with the findings of its causes, so that one cause gives one finding.
 type forecastMerger struct {
 	*Result
-	// byFile and byDir give places in Reports. They are made on first use.
+	// byFile and byDir give indexes into Reports. They are made on first use.
 	byFile map[string][]int
 	byDir  map[string]int
 }
@@ -47,7 +47,7 @@ func (r *forecastMerger) take(forecast *load.Forecast) {
 	r.Reports = append(r.Reports, own)
 }
 
-// index also copies the reports, since a second look starts from them as they were.
+// index also copies the reports, since Result.Again needs them unchanged.
 func (r *forecastMerger) index() {
 	if r.byFile != nil {
 		return
@@ -84,7 +84,7 @@ func (r *forecastMerger) causeOf(c load.Consequence) *finding.Finding {
 		return nil
 	}
 	for _, file := range c.Suspects {
-		// The fault is the last that begins at or before the place, or else the first.
+		// The fault is the last that begins at or before the position, or else the first.
 		var cause *finding.Finding
 		for _, f := range r.in(file) {
 			if f.Severity == finding.Error && (cause == nil || file == c.File && f.Position <= c.Position && f.Position >= 0) {

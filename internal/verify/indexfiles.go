@@ -29,7 +29,7 @@ func (f *indexFile) load(files *logdir.Files, path string, kind format.FileKind)
 
 func (f *indexFile) usable() bool { return f.path != "" && f.err == nil }
 
-// loadIndexes runs on any core, ahead of the log's turn.
+// loadIndexes runs on any core, before the log is visited.
 func (r *run) loadIndexes(log *logdir.Reader) {
 	r.mutex.Lock()
 	files := new(indexFiles)

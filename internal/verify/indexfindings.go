@@ -52,7 +52,7 @@ func (s *segmentCheck) checkIndexes() {
 	s.checkMissingIndexes()
 }
 
-// addIndexFinding says how the index's own log stands.
+// addIndexFinding adds a finding about an index, with whether its log is damaged or was not read.
 func (s *segmentCheck) addIndexFinding(f finding.Finding) {
 	s.partition.add(f.WithIf(s.damaged, finding.LogDamaged).WithIf(s.unread, finding.LogUnread))
 }
@@ -69,7 +69,7 @@ func (s *segmentCheck) checkPadding(file *indexFile) {
 		f.Message += ", as it does until its segment is closed."
 	case file == &s.files.times:
 		f = f.With(finding.PaddedIndex)
-		f.Message += ", though the broker has closed it. The broker takes the segment's time for 0, and deletes it early."
+		f.Message += ", though the broker has closed it. The broker reads the segment's largest timestamp as 0, and deletes it early."
 	case segment.Partition.Clean():
 		f = f.With(finding.PaddedIndex)
 		f.Message += ", though the broker shut down cleanly."
@@ -80,7 +80,7 @@ func (s *segmentCheck) checkPadding(file *indexFile) {
 	s.addIndexFinding(f)
 }
 
-// checkCutShort reports sound index entries that lie beyond the log's end.
+// checkCutShort reports valid index entries that lie beyond the log's end.
 func (s *segmentCheck) checkCutShort(byOffsets, byTimes int64) {
 	last := max(byOffsets, byTimes)
 	if last < 0 {
@@ -103,13 +103,13 @@ func (s *segmentCheck) checkLargestTime() {
 	if times.largest < 0 || times.lastSeen >= times.largest {
 		return
 	}
-	message := fmt.Sprintf("The index stops short of the segment's largest timestamp, %d, so the broker may delete the segment early.", times.largest)
+	message := fmt.Sprintf("The index ends before the segment's largest timestamp, %d, so the broker may delete the segment early.", times.largest)
 	f := s.partition.Partition.Finding(finding.TimeIndexShort, times.file.path, message).
 		Bytes(times.file.Size, 0, times.file.Size).Offsets(times.largestAt, times.largestAt)
 	if times.file.Size == 0 && s.newestMagic < 2 {
 		// An upgrade from 0.10.0 leaves this.
 		f = f.With(finding.Harmless)
-		f.Message = "The index is empty, so retention goes by the file's modification time."
+		f.Message = "The index is empty, so retention uses the file's modification time."
 	}
 	s.addIndexFinding(f)
 }
@@ -153,7 +153,7 @@ func (s *segmentCheck) checkMissingIndexes() {
 	case segment.Index == "":
 		c.add(c.Partition.Finding(finding.IndexMissing, s.sibling(format.IndexFile), "The log has no offset index."))
 	case segment.TimeIndex == "" && s.newestMagic > 0:
-		message := "The log has no time index, and the broker does not rebuild one. Look-ups by time go wrong, and retention goes by the file's modification time."
+		message := "The log has no time index, and the broker does not rebuild one. Look-ups by time go wrong, and retention uses the file's modification time."
 		s.addIndexFinding(c.Partition.Finding(finding.IndexMissing, s.sibling(format.TimeIndexFile), message).WithIf(!c.Partition.Standalone, finding.TimeIndexOnly))
 	}
 }

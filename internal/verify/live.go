@@ -11,14 +11,14 @@ import (
 
 // A broker that writes, rolls, truncates or compacts while its files are read
 // can make them seem to disagree in more ways than can be listed. So a fault in
-// a partition that is changing counts only if further looks find it again.
+// a partition that is changing counts only if further checks find it again.
 
 // confirmed returns the report, less what the broker's own work has caused.
 func (c *partitionCheck) confirmed() (*Report, error) {
-	const furtherLooks = 2
+	const maxRechecks = 2
 	latest, kept := c, c.Report
-	for range furtherLooks {
-		if !kept.troubled() || !latest.changed() {
+	for range maxRechecks {
+		if !kept.hasProblems() || !latest.changed() {
 			break
 		}
 		p := input.Reload(c.Partition)
@@ -27,11 +27,11 @@ func (c *partitionCheck) confirmed() (*Report, error) {
 			kept.survey.Unsettled = true
 			return &kept, nil
 		}
-		next, err := lookAt(c.ctx, c.options, p)
+		next, err := checkOne(c.ctx, c.options, p)
 		if err != nil {
 			return nil, err
 		}
-		if !next.troubled() || !next.changed() {
+		if !next.hasProblems() || !next.changed() {
 			return &next.Report, nil
 		}
 		earlier := kept
@@ -53,7 +53,7 @@ func (c *partitionCheck) changedNote(message string) finding.Finding {
 	return f.With(finding.BrokerAtWork)
 }
 
-func (r *Report) troubled() bool {
+func (r *Report) hasProblems() bool {
 	return len(r.Failures) > 0 || slices.ContainsFunc(r.Findings, func(f finding.Finding) bool {
 		return f.Severity > finding.Note && !f.Has(finding.NeverTransient)
 	})
@@ -77,7 +77,7 @@ func (r *Report) lacks() func(finding.Finding) bool {
 
 // changed reports whether the partition's files have changed since they were read.
 func (c *partitionCheck) changed() bool {
-	// A pipe has no second look to give.
+	// A pipe cannot be read twice.
 	if p := c.Partition; p.RequestedFile != nil && len(p.Segments) > 0 && !p.Segments[0].Rereadable() {
 		return false
 	}

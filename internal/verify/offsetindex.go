@@ -8,7 +8,7 @@ import (
 	"kseg/internal/walk"
 )
 
-// offsetIndexCheck holds .index against the log, by the rule in docs/formats.md.
+// offsetIndexCheck compares .index (Kafka's OffsetIndex) with the log, by the rule in docs/formats.md.
 // The rule is wide because brokers have written entries in several ways.
 type offsetIndexCheck struct {
 	cursor
@@ -21,10 +21,10 @@ type offsetIndexCheck struct {
 	waitingOffset int64
 	lastOffset    int64
 	wrong         wrongEntries
-	// After bytes were inserted or cut, every position is off. Entries behind
-	// damage are only doubted, until one that is right shows that this is not so.
-	shifted bool
-	doubted wrongEntries
+	// After bytes were inserted or cut, every position is off. Wrong entries
+	// after damage are kept in unconfirmed, until a right entry shows that nothing has moved.
+	shifted     bool
+	unconfirmed wrongEntries
 }
 
 func (c *offsetIndexCheck) begin(file *indexFile, base int64) {
@@ -39,7 +39,7 @@ func (c *offsetIndexCheck) entry(slot int) index.OffsetEntry {
 func (c *offsetIndexCheck) reject(slot int, problem string) {
 	entry, wrong := c.entry(slot), &c.wrong
 	if c.shifted {
-		wrong = &c.doubted
+		wrong = &c.unconfirmed
 	}
 	wrong.add(slot, entry.Offset, func() string {
 		return fmt.Sprintf("(offset %d, position %d) %s", entry.Offset, entry.Position, problem)
@@ -49,11 +49,11 @@ func (c *offsetIndexCheck) reject(slot int, problem string) {
 // add is small enough to be inlined, since most batches have no entry.
 func (c *offsetIndexCheck) add(b *walk.Batch) {
 	if c.key <= b.Position || c.waiting {
-		c.judge(b)
+		c.check(b)
 	}
 }
 
-func (c *offsetIndexCheck) judge(b *walk.Batch) {
+func (c *offsetIndexCheck) check(b *walk.Batch) {
 	for ; c.key <= b.Position && c.unfinished(); c.advance() {
 		offset := c.entry(c.slot).Offset
 		switch {
@@ -67,51 +67,51 @@ func (c *offsetIndexCheck) judge(b *walk.Batch) {
 			}
 			c.waiting, c.waitingSlot, c.waitingOffset = true, c.slot, offset
 			if offset <= b.LastOffset {
-				c.settle(b, true)
+				c.checkWaiting(b, true)
 			}
 		}
 	}
 	if c.waiting && c.waitingOffset <= b.LastOffset {
-		c.settle(b, false)
+		c.checkWaiting(b, false)
 	}
 }
 
-// settle judges the waiting entry by the batch that reaches its offset.
-func (c *offsetIndexCheck) settle(b *walk.Batch, pointedAt bool) {
+// checkWaiting checks the waiting entry against the batch that reaches its offset.
+func (c *offsetIndexCheck) checkWaiting(b *walk.Batch, pointedAt bool) {
 	offset, slot := c.waitingOffset, c.waitingSlot
 	c.waiting = false
-	// Unless the records were read, any of the batch's offsets may be its last survivor.
-	survivor := b.Read && offset == b.LastRecord ||
+	// Unless the records were read, any of the batch's offsets may be the last that compaction left.
+	lastKept := b.Read && offset == b.LastRecord ||
 		!b.Read && (b.Count < 0 || offset >= b.BaseOffset && int64(b.Count) <= b.LastOffset-b.BaseOffset)
 	switch {
-	case offset != b.LastOffset && !survivor && (!pointedAt || offset != b.BaseOffset):
+	case offset != b.LastOffset && !lastKept && (!pointedAt || offset != b.BaseOffset):
 		c.reject(slot, fmt.Sprintf("does not fit the log, whose batch at %d has offsets %d to %d", b.Position, b.BaseOffset, b.LastOffset))
 	case slot < c.passed || offset <= c.lastOffset:
 		c.reject(slot, outOfOrder)
 	default:
 		c.pass(slot)
 		c.lastOffset = offset
-		c.wrong.merge(c.doubted)
-		c.shifted, c.doubted = false, wrongEntries{}
+		c.wrong.merge(c.unconfirmed)
+		c.shifted, c.unconfirmed = false, wrongEntries{}
 	}
 }
 
-// skip excuses the entries that point into damage.
+// skip passes over the entries that point into damage.
 func (c *offsetIndexCheck) skip(b *walk.Batch) {
 	for ; c.key < b.End() && c.unfinished(); c.advance() {
 		if c.key < b.Position {
 			c.reject(c.slot, "does not point at the start of a batch")
 		}
 	}
-	c.waiting, c.doubted = false, wrongEntries{}
+	c.waiting, c.unconfirmed = false, wrongEntries{}
 	c.shifted = c.shifted || b.Kind != decode.Batch || b.Misplaced
 }
 
-// end judges the entries that the log did not reach. If they look like those of
+// end checks the entries that the log did not reach. If they look like those of
 // a longer log, it returns their last offset, and otherwise -1.
-func (c *offsetIndexCheck) end(dataEnd, missingFrom int64, excused bool) int64 {
+func (c *offsetIndexCheck) end(dataEnd, missingFrom int64, mayContinue bool) int64 {
 	cutAt := int64(-1)
-	for ; c.unfinished() && !excused; c.advance() {
+	for ; c.unfinished() && !mayContinue; c.advance() {
 		switch offset := c.entry(c.slot).Offset; {
 		case c.key < dataEnd:
 			c.reject(c.slot, "does not point at the start of a batch")
@@ -121,7 +121,7 @@ func (c *offsetIndexCheck) end(dataEnd, missingFrom int64, excused bool) int64 {
 			c.reject(c.slot, "points beyond the log's end")
 		}
 	}
-	if c.waiting && !excused && cutAt < 0 {
+	if c.waiting && !mayContinue && cutAt < 0 {
 		c.reject(c.waitingSlot, "has an offset beyond the log's end")
 	}
 	return cutAt

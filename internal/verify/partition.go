@@ -17,7 +17,7 @@ import (
 )
 
 // Findings are kept to the end, to give the worst first. maxLogFindings bounds the
-// memory that one ruined partition takes. Once there are that many in all, each
+// memory that one badly damaged partition takes. Once there are that many in all, each
 // further partition lists fewLogFindings.
 const maxLogFindings, fewLogFindings = 50_000, 100
 
@@ -118,7 +118,7 @@ func (c *partitionCheck) Batch(b *walk.Batch) error {
 		}
 	}
 	if c.next = b.LastOffset + 1; b.Count == 0 {
-		// It stands for records that were cleaned or lost.
+		// An empty batch covers records that were compacted away or lost.
 		c.unbroken, c.lastGap = false, c.next
 	}
 	c.epochs.Add(c.segment.log.Segment, b)

@@ -12,7 +12,7 @@ import (
 	"kseg/internal/store/tiered"
 )
 
-// checkObjects holds an upload's objects against its manifest, and that against their names.
+// checkObjects compares a remote segment's objects with its manifest, and the manifest with their names.
 func (c *bucketCheck) checkObjects(u *tiered.RemoteSegment) {
 	p := c.Partition
 	switch {
@@ -26,9 +26,9 @@ func (c *bucketCheck) checkObjects(u *tiered.RemoteSegment) {
 		return
 	}
 	if holder := c.bucket.Plan.Holder(u.Base); holder != nil && holder != u {
-		c.add(p.Finding(finding.UploadOverlap, u.Key(tiered.Log), "Another upload has these offsets too, and is read in its place.").Offsets(u.Base, max(u.Base, u.End)))
+		c.add(p.Finding(finding.UploadOverlap, u.Key(tiered.Log), "Another remote segment has these offsets too, and is read in its place.").Offsets(u.Base, max(u.Base, u.End)))
 	} else if next := c.bucket.Plan.Holder(u.End); holder == u && next != nil && next != u {
-		c.add(p.Finding(finding.UploadOverlap, u.Key(tiered.Log), "A later upload has these offsets too, and is read from there on.").Offsets(next.Base, u.End))
+		c.add(p.Finding(finding.UploadOverlap, u.Key(tiered.Log), "A later remote segment has these offsets too, and is read from there on.").Offsets(next.Base, u.End))
 	}
 	if c.recorded == nil && p.RequestedFile == nil && u.ID != "" {
 		c.checkParts(u, u.Base, max(u.Base, u.ClaimedEnd()))
@@ -75,13 +75,13 @@ func (c *bucketCheck) total(objects []tiered.Object) (size int64) {
 func (c *bucketCheck) noteUnfinished(u *tiered.RemoteSegment) {
 	use := "It was not read."
 	if c.bucket.Plan.Holder(u.Base) == u {
-		use = "Its whole batches were read, since no other upload has them."
+		use = "Its whole batches were read, since no other remote segment has them."
 	}
 	message := fmt.Sprintf("The upload was not finished, and takes %d bytes. %s", c.total(u.Objects), use)
 	c.add(c.Partition.Finding(finding.UploadUnfinished, u.Objects[0].Path, message).Offsets(u.Base, finding.Unknown))
 }
 
-// checkParts reports the objects without which a broker cannot serve a finished upload.
+// checkParts reports the objects without which a broker cannot serve a remote segment whose copy has finished.
 func (c *bucketCheck) checkParts(u *tiered.RemoteSegment, first, last int64) {
 	needed := []tiered.Part{tiered.Log, tiered.Indexes, tiered.Manifest}
 	if slices.ContainsFunc(u.Objects, func(o tiered.Object) bool { return o.Part >= tiered.OffsetIndex }) {
@@ -95,31 +95,31 @@ func (c *bucketCheck) checkParts(u *tiered.RemoteSegment, first, last int64) {
 	}
 }
 
-// addMissing rules by whether anything else has the offsets.
+// addMissing adds a finding about a missing object, assessed by whether another file has its offsets.
 func (c *bucketCheck) addMissing(f finding.Finding) {
 	plan := c.bucket.Plan
 	f = f.WithIf(c.onDisk(f.FirstOffset) || plan.Holder(f.FirstOffset) != nil && plan.Holder(f.LastOffset) != nil, finding.StillReadable)
 	if c.disk != nil {
-		// Retention takes the oldest, and may have since a running broker's disk was read.
+		// Retention deletes the oldest segments, and may have done so since a running broker's disk was read.
 		oldest := len(c.bucket.Segments) > 0 && f.LastOffset < c.bucket.Segments[0].Base
 		f = f.WithIf(oldest && c.disk.Running(), finding.BrokerAtWork).WithIf(f.LastOffset < c.disk.Checkpointed(sidefile.LogStartOffsets), finding.BelowLogStart)
 	}
 	c.add(f)
 }
 
-// checkMissing holds the bucket against the segments that the cluster counts on.
+// checkMissing looks in the bucket for each segment that __remote_log_metadata lists as copied.
 func (c *bucketCheck) checkMissing() {
 	p := c.Partition
 	var served []*remote.Segment
 	if c.recorded != nil {
 		served = c.recorded.Served()
 	}
-	uploads := map[string]*tiered.RemoteSegment{}
+	segments := map[string]*tiered.RemoteSegment{}
 	for _, u := range c.bucket.Segments {
-		uploads[u.ID] = u
+		segments[u.ID] = u
 	}
 	for _, s := range served {
-		u := uploads[s.ID]
+		u := segments[s.ID]
 		if u == nil {
 			message := fmt.Sprintf("__remote_log_metadata has segment %s, of %d bytes, as uploaded, but none of its objects is here.", s.ID, s.Size)
 			c.addMissing(p.Finding(finding.UploadMissing, c.keyOf(s), message).Offsets(s.Base, s.End))
@@ -133,7 +133,7 @@ func (c *bucketCheck) checkMissing() {
 		}
 	}
 	if c.disk != nil {
-		c.checkSeams()
+		c.checkEnds()
 	}
 }
 
@@ -144,8 +144,8 @@ func (c *bucketCheck) keyOf(s *remote.Segment) string {
 	return tiered.LogKey(c.Partition.Dir, s.Base, s.ID)
 }
 
-// checkSeams finds what is missing before the first upload, and between the last and the disk.
-func (c *bucketCheck) checkSeams() {
+// checkEnds finds what is missing before the first remote segment, and between the last and the disk.
+func (c *bucketCheck) checkEnds() {
 	first, last, lacks := c.disk.OnlyRemote()
 	chosen := c.bucket.Plan.Chosen
 	gaps := [][2]int64{{first, last}}
@@ -159,28 +159,28 @@ func (c *bucketCheck) checkSeams() {
 	}
 	for _, gap := range gaps {
 		if gap[0] <= gap[1] && !c.reportedMissing(gap[0], gap[1]) {
-			message := fmt.Sprintf("Neither an upload nor %s has these %d offsets of the log.", c.disk.Dir, gap[1]-gap[0]+1)
+			message := fmt.Sprintf("Neither a remote segment nor %s has these %d offsets of the log.", c.disk.Dir, gap[1]-gap[0]+1)
 			c.addMissing(c.Partition.Finding(finding.UploadMissing, c.Partition.Dir, message).Offsets(gap[0], gap[1]))
 		}
 	}
 }
 
-// checkUnreferenced finds the objects that the cluster has forgotten, and that are still paid for.
+// checkUnreferenced finds the objects that __remote_log_metadata no longer lists, and that still cost storage.
 func (c *bucketCheck) checkUnreferenced() {
-	p, uploads := c.Partition, c.bucket.Segments
+	p, segments := c.Partition, c.bucket.Segments
 	if c.ledger == nil || c.bucket.TopicID == "" {
 		return
 	}
 	if c.recorded == nil && !c.complete {
 		size, objects := c.total(c.bucket.Others), len(c.bucket.Others)
-		for _, u := range uploads {
+		for _, u := range segments {
 			size, objects = size+c.total(u.Objects), objects+len(u.Objects)
 		}
 		if objects > 0 && c.disk == nil {
 			message := fmt.Sprintf("The given partitions of __remote_log_metadata say nothing of this one, which takes %d bytes in %d objects.", size, objects)
 			c.add(p.Finding(finding.UploadUnreferenced, p.Dir, message).With(finding.MetadataIncomplete))
 		} else if objects > 0 {
-			message := "The given partitions of __remote_log_metadata say nothing of this one, so its uploads were not held against them."
+			message := "The given partitions of __remote_log_metadata say nothing of this one, so its remote segments were not compared with them."
 			c.add(p.Finding(finding.UploadUnreferenced, p.Dir, message).With(finding.OnAnotherBroker))
 		}
 		return
@@ -193,7 +193,7 @@ func (c *bucketCheck) checkUnreferenced() {
 		}
 	}
 	const nothingRefers = "Nothing in __remote_log_metadata refers to this object."
-	for _, u := range uploads {
+	for _, u := range segments {
 		switch s := cmp.Or(c.recorded, new(remote.Partition)).Segment(u.ID); {
 		case s == nil && u.End < u.Base:
 			report(u.Objects, nothingRefers, u.Base, finding.Unknown)
@@ -208,8 +208,8 @@ func (c *bucketCheck) checkUnreferenced() {
 	report(c.bucket.Others, nothingRefers, finding.Unknown, finding.Unknown)
 }
 
-// checkUpload holds a manifest against the batches of its log.
-func (s *segmentCheck) checkUpload() {
+// checkManifest compares a manifest with the batches of its log.
+func (s *segmentCheck) checkManifest() {
 	u := input.RemoteSegmentOf(s.log.Segment)
 	if u == nil || u.Metadata() == nil || u.Cut() || s.damaged || s.unread || s.log.Size != u.Manifest.Size {
 		return

@@ -15,11 +15,11 @@ import (
 	"kseg/internal/store"
 )
 
-// Result is all that was found, with each finding ruled on in view of its whole node.
+// Result is all that was found, with each finding assessed together with its whole node.
 type Result struct {
 	Totals
 	Reports []*Report
-	// Forecasts has one for each node that was given whole, or that has bad news as it is.
+	// Forecasts has one for each node that was given whole, or whose given part already shows a problem.
 	Forecasts []*load.Forecast
 	// NotChecked says, in sentences, what no forecast covers.
 	NotChecked []string
@@ -35,7 +35,7 @@ func Check(ctx context.Context, options Options, found logdir.Found) (*Result, e
 }
 
 // Again is Check on the same paths after some files were written, renamed or
-// removed. It reads only what those can bear on.
+// removed. It reads only what those can affect.
 func (r *Result) Again(ctx context.Context, found logdir.Found, changed func(path string) bool) (*Result, error) {
 	next := &Result{options: r.options, checked: make(map[string]*Report, len(found.Partitions))}
 	all := withoutRepeats(append(slices.Clip(found.Partitions), futures(found.LogDirs)...))
@@ -45,7 +45,7 @@ func (r *Result) Again(ctx context.Context, found logdir.Found, changed func(pat
 		if old == nil {
 			return false
 		}
-		if old.holdsFor(p, changed) {
+		if old.stillTrueFor(p, changed) {
 			reused[p.Path()] = old.movedTo(p)
 			return true
 		}
@@ -56,7 +56,7 @@ func (r *Result) Again(ctx context.Context, found logdir.Found, changed func(pat
 		}
 		return false
 	})
-	if err := runKnowing(ctx, r.options, found, known, next.add); err != nil {
+	if err := runSkipping(ctx, r.options, found, known, next.add); err != nil {
 		return nil, err
 	}
 	for _, path := range slices.Sorted(maps.Keys(reused)) {
@@ -90,8 +90,8 @@ func (r *Result) add(report *Report) error {
 	return nil
 }
 
-// holdsFor reports whether nothing has changed that the partition's check went by.
-func (r *Report) holdsFor(p *logdir.Partition, changed func(path string) bool) bool {
+// stillTrueFor reports whether the report is still true: no file that the check used has changed.
+func (r *Report) stillTrueFor(p *logdir.Partition, changed func(path string) bool) bool {
 	old := r.Partition
 	if p.RequestedFile != nil || !slices.Equal(old.Names(), p.Names()) || old.Clean() != p.Clean() || len(r.Failures) > 0 {
 		return false
@@ -112,13 +112,13 @@ func (r *Report) movedTo(p *logdir.Partition) *Report {
 
 func (r *Result) forecast(ctx context.Context, dirs []*logdir.LogDir) error {
 	surveys := make([]*load.Survey, 0, len(r.Reports))
-	var apart []string
+	var partial []string
 	for _, report := range r.Reports {
 		switch p := report.Partition; {
 		case p == nil || report.survey.LogDir == nil:
 		case !slices.Contains(dirs, report.survey.LogDir):
-			if p.RequestedFile == nil && p.LogDir.HasBrokerFiles && !slices.Contains(apart, p.LogDir.Path) {
-				apart = append(apart, p.LogDir.Path)
+			if p.RequestedFile == nil && p.LogDir.HasBrokerFiles && !slices.Contains(partial, p.LogDir.Path) {
+				partial = append(partial, p.LogDir.Path)
 				r.NotChecked = append(r.NotChecked, "whether the broker will start: only part of "+p.LogDir.Path+" was given.")
 			}
 		case p.RequestedFile == nil:
@@ -129,9 +129,9 @@ func (r *Result) forecast(ctx context.Context, dirs []*logdir.LogDir) error {
 	if err != nil {
 		return err
 	}
-	ruler := &forecastMerger{Result: r}
+	merger := &forecastMerger{Result: r}
 	for _, forecast := range forecasts {
-		ruler.take(forecast)
+		merger.take(forecast)
 		if r.NotChecked = append(r.NotChecked, forecast.NotChecked...); forecast.Telling() {
 			r.Forecasts = append(r.Forecasts, forecast)
 		}

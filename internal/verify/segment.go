@@ -26,7 +26,7 @@ type segmentCheck struct {
 
 	// damaged says that recovery might cut the log, and unread that part of it was not checked.
 	damaged, unread, failed bool
-	// tailLost says that the log's last piece was damage.
+	// tailLost says that the log's last piece was damaged.
 	tailLost bool
 	// next is the offset after the last usable batch, and dataEnd the position.
 	next, dataEnd int64
@@ -36,7 +36,7 @@ type segmentCheck struct {
 	future      *finding.Finding
 	futureUntil int64
 	overflow    *finding.Finding
-	// firstControl and lastControl frame a KRaft snapshot.
+	// firstControl and lastControl must be the header and the footer in a KRaft snapshot.
 	firstControl, lastControl format.ControlType
 
 	tally segmentTally
@@ -119,7 +119,7 @@ func (s *segmentCheck) end(size int64) {
 		s.checkSnapshotFrame(size)
 		return
 	}
-	s.checkUpload()
+	s.checkManifest()
 	if s.future != nil {
 		c.add(*s.future)
 	}

@@ -10,16 +10,16 @@ import (
 	"kseg/internal/walk"
 )
 
-// segmentTally gathers what the forecast, and a second look, need to know of a log.
+// segmentTally gathers what the forecast and Result.Again need to know of a log.
 type segmentTally struct {
 	load.LogSurvey
 	// before and findings are the partition's when the log was begun.
 	before   Totals
 	findings int
-	// epoch is the log's batches as one run, unless eventful.
+	// epoch is the log's batches as one run, unless mixed.
 	epoch EpochRun
-	// eventful says that the log has a transaction, or more than one epoch.
-	eventful  bool
+	// mixed says that the log has a transaction, or more than one epoch.
+	mixed     bool
 	producers bool
 }
 
@@ -44,13 +44,13 @@ func (s *segmentCheck) survey(b *walk.Batch) {
 	if b.Position == 0 {
 		t.epoch = EpochRun{Epoch: b.LeaderEpoch, Length: b.Size, FirstOffset: b.BaseOffset}
 	} else if b.LeaderEpoch != t.epoch.Epoch {
-		t.eventful = true
+		t.mixed = true
 	}
 	t.epoch.LastBase, t.producers = b.BaseOffset, t.producers || b.ProducerID >= 0
 }
 
 func (c *partitionCheck) noteTransactional(b *walk.Batch) {
-	if c.segment.tally.eventful, c.Transactions = true, true; !b.ControlType.Marker() {
+	if c.segment.tally.mixed, c.Transactions = true, true; !b.ControlType.Marker() {
 		return
 	}
 	if c.survey.LastMarker == nil {
@@ -71,14 +71,14 @@ func (c *partitionCheck) finishSurvey(offsets *walk.Offsets) {
 		}
 		survey.Open[open.ProducerID] = open.FirstOffset
 	}
-	// Only a snapshot's open transactions are held against the markers.
+	// Only a snapshot's open transactions are compared with the markers.
 	if !survey.SnapshotsHoldOpen {
 		survey.LastMarker = nil
 	}
 }
 
-// plainSegment is a closed segment that is sound, has no gap and no transaction,
-// and so bears on the rest of its partition only through these few facts.
+// plainSegment is a closed segment that is valid, has no gap and no transaction,
+// and so affects the rest of its partition only through these few facts.
 type plainSegment struct {
 	log       load.LogSurvey
 	totals    Totals
@@ -91,7 +91,7 @@ func (c *partitionCheck) remember(size int64) {
 	t, segment := &c.segment.tally, c.segment.log.Segment
 	c.survey.Logs, c.Producers = append(c.survey.Logs, t.LogSurvey), c.Producers || t.producers
 	gapless := segment.Closed() && t.SoundNext == segment.Next && t.Before.Records == segment.Next-segment.Offset
-	if t.eventful || !gapless || t.SoundUntil != t.Size || len(c.Findings) != t.findings {
+	if t.mixed || !gapless || t.SoundUntil != t.Size || len(c.Findings) != t.findings {
 		return
 	}
 	totals := Totals{Segments: 1, Batches: c.Batches - t.before.Batches, Records: c.Records - t.before.Records, Bytes: size}

@@ -8,7 +8,7 @@ import (
 	"kseg/internal/walk"
 )
 
-// timeIndexCheck holds .timeindex against the log, by the rule in docs/formats.md.
+// timeIndexCheck compares .timeindex (Kafka's TimeIndex) with the log, by the rule in docs/formats.md.
 type timeIndexCheck struct {
 	cursor
 	file *indexFile
@@ -17,7 +17,7 @@ type timeIndexCheck struct {
 	largest, largestAt int64
 	// lastSeen is the timestamp of the last entry that was right.
 	lastSeen int64
-	// afterDamage excuses the entries that lie before the next usable batch.
+	// afterDamage turns off the check of the entries that lie before the next usable batch.
 	afterDamage bool
 	wrong       wrongEntries
 }
@@ -40,21 +40,21 @@ func (c *timeIndexCheck) reject(problem string) {
 
 func (c *timeIndexCheck) add(b *walk.Batch) {
 	if c.key <= b.LastOffset || c.afterDamage {
-		c.judgeUpTo(b)
+		c.checkUpTo(b)
 	}
 	if b.MaxTimestamp > c.largest {
 		c.largest, c.largestAt = b.MaxTimestamp, b.LastOffset
 	}
 }
 
-func (c *timeIndexCheck) judgeUpTo(b *walk.Batch) {
+func (c *timeIndexCheck) checkUpTo(b *walk.Batch) {
 	for ; c.key <= b.LastOffset && c.unfinished(); c.advance() {
-		c.judge(b)
+		c.check(b)
 	}
 	c.afterDamage = false
 }
 
-func (c *timeIndexCheck) judge(b *walk.Batch) {
+func (c *timeIndexCheck) check(b *walk.Batch) {
 	timestamp, offset := c.entry(c.slot).Timestamp, c.key
 	// A v0 batch has no time of its own, but a broker may have indexed its clock.
 	anyOffset := !b.Read || b.Magic == 0
@@ -76,16 +76,16 @@ func (c *timeIndexCheck) judge(b *walk.Batch) {
 	}
 }
 
-// end judges the entries that the log did not reach. If they look like those of
+// end checks the entries that the log did not reach. If they look like those of
 // a longer log, it returns their last offset, and otherwise -1.
-func (c *timeIndexCheck) end(missingFrom int64, excused, knownCut bool) int64 {
+func (c *timeIndexCheck) end(missingFrom int64, mayContinue, knownCut bool) int64 {
 	// One all-zero entry is real in a segment whose largest timestamp is 0.
 	if c.file.Size == index.TimeEntrySize && c.file.Len() == 0 && c.largest == 0 {
 		c.file.KeepFirst()
 		c.lastSeen = 0
 	}
 	cutAt := int64(-1)
-	for ; c.unfinished() && !excused; c.advance() {
+	for ; c.unfinished() && !mayContinue; c.advance() {
 		later := c.entry(c.slot).Timestamp > max(c.largest, c.lastSeen)
 		if c.key >= missingFrom && (knownCut || later && c.order == nil && c.wrong.count == 0) {
 			cutAt = c.key

@@ -22,7 +22,7 @@ type Options struct {
 	walk.Options
 	// Quick leaves the records of v2 data batches unread.
 	Quick bool
-	// Now is the time that timestamps are held against.
+	// Now is the time that timestamps are compared with.
 	Now time.Time
 }
 
@@ -39,12 +39,12 @@ type Report struct {
 	// Findings are grouped by file.
 	Findings []finding.Finding
 	Failures []error
-	// End is the offset after the log's last sound batch, or -1.
+	// End is the offset after the log's last valid batch, or -1.
 	End int64
 	// Producers says that some batch has a producer id, and Transactions that some is transactional.
 	Producers, Transactions bool
 
-	// survey is for the forecast, and plain for a second look. Both are nil for a log directory.
+	// survey is for the forecast, and plain for Result.Again. Both are nil for a log directory.
 	survey *load.Survey
 	plain  map[string]plainSegment
 }
@@ -76,10 +76,10 @@ type run struct {
 
 // Run verifies what was found, and delivers the reports in order. It makes no forecast.
 func Run(ctx context.Context, options Options, found logdir.Found, deliver func(*Report) error) error {
-	return runKnowing(ctx, options, found, nil, deliver)
+	return runSkipping(ctx, options, found, nil, deliver)
 }
 
-func runKnowing(ctx context.Context, options Options, found logdir.Found, known map[string]plainSegment, deliver func(*Report) error) error {
+func runSkipping(ctx context.Context, options Options, found logdir.Found, known map[string]plainSegment, deliver func(*Report) error) error {
 	partitions, surveyed := withoutRepeats(found.Partitions), map[*logdir.LogDir]bool{}
 	for _, dir := range found.LogDirs {
 		surveyed[dir] = true
@@ -91,7 +91,7 @@ func runKnowing(ctx context.Context, options Options, found logdir.Found, known 
 			return err
 		}
 	}
-	return look(ctx, options, partitions, known, func(check *partitionCheck) error {
+	return checkAll(ctx, options, partitions, known, func(check *partitionCheck) error {
 		report, err := check.confirmed()
 		if err != nil {
 			return err
@@ -125,7 +125,7 @@ func checkedPath(p *logdir.Partition) string {
 	return p.Path()
 }
 
-func look(ctx context.Context, options Options, partitions []*logdir.Partition, known map[string]plainSegment, deliver func(*partitionCheck) error) error {
+func checkAll(ctx context.Context, options Options, partitions []*logdir.Partition, known map[string]plainSegment, deliver func(*partitionCheck) error) error {
 	r := &run{ctx: ctx, options: options, started: time.Now(), deliver: deliver, known: known, indexes: map[*logdir.Reader]*indexFiles{}}
 	partitionWalk := walk.Partitions{Depth: walk.Records, Prepare: r.loadIndexes, ReadsIndexes: true, Visit: r.newPartitionCheck}
 	if len(known) > 0 {
@@ -137,10 +137,10 @@ func look(ctx context.Context, options Options, partitions []*logdir.Partition, 
 	return partitionWalk.Run(ctx, options.Options, partitions)
 }
 
-// lookAt checks one partition by itself, in the middle of another walk.
-func lookAt(ctx context.Context, options Options, p *logdir.Partition) (check *partitionCheck, err error) {
+// checkOne checks one partition by itself, in the middle of another walk.
+func checkOne(ctx context.Context, options Options, p *logdir.Partition) (check *partitionCheck, err error) {
 	options.Progress = nil
-	err = look(ctx, options, []*logdir.Partition{p}, nil, func(done *partitionCheck) error {
+	err = checkAll(ctx, options, []*logdir.Partition{p}, nil, func(done *partitionCheck) error {
 		check = done
 		return nil
 	})

@@ -22,10 +22,10 @@ const (
 	Records
 )
 
-// Batch sums up a piece of a log. It is valid during the call that gives it.
+// Batch summarises a piece of a log. It is valid during the call that gives it.
 type Batch struct {
 	decode.Extent
-	// Err is what is wrong with the records of an otherwise sound batch.
+	// Err is what is wrong with the records of an otherwise valid batch.
 	Err error
 	// Read says that the records were read, and so that the fields below are set.
 	Read bool
@@ -47,18 +47,18 @@ type Batch struct {
 	role role
 }
 
-// role tells the entries that are no piece of their own from those that are.
+// role says what an entry in a summariser's list stands for. Most are a piece of the log.
 type role uint8
 
 const (
 	whole role = iota
-	// afterword carries the fault that an Extractor found in the piece before.
-	afterword
-	// beyond is the first batch above the wanted offsets, where the reading stops.
-	beyond
+	// extractorFault carries the fault that an Extractor found in the piece before.
+	extractorFault
+	// pastRange is the first batch above the wanted offsets, where the reading stops.
+	pastRange
 )
 
-// Usable reports whether the batch is sound, and its records are too as far as is known.
+// Usable reports whether the batch is valid, and its records are too as far as is known.
 func (b *Batch) Usable() bool {
 	return b.Sound() && (Readable(b.Err) || errors.Is(b.Err, decode.ErrOverLimit))
 }
@@ -97,7 +97,7 @@ func (s *summariser) Handle(i int, piece *decode.Piece) error {
 	b := s.add(piece)
 	if piece.Sound() {
 		if piece.BaseOffset > s.walk.wanted.To {
-			b.role = beyond
+			b.role = pastRange
 			return decode.ErrSkipLog
 		}
 		if piece.Kind == decode.Batch && (s.walk.Depth == Records || piece.Magic < 2 || piece.Control()) {
@@ -117,7 +117,7 @@ func (s *summariser) extract(log *logdir.Reader, piece *decode.Piece, b *Batch) 
 	s.countItems()
 	if fault != nil && !known && err == nil {
 		after := s.add(piece)
-		after.Err, after.role = fault, afterword
+		after.Err, after.role = fault, extractorFault
 	}
 	return err
 }

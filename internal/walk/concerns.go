@@ -30,12 +30,12 @@ func (c *Concerns) Failure(err error) {
 	c.Reporter.Failure(err)
 }
 
-// Shortens reports whether an answer may lack records on account of a finding.
+// Shortens reports whether an answer may lack records because of a finding.
 func Shortens(f finding.Finding) bool {
 	return f.Severity == finding.Error || f.Severity == finding.Warning && f.Has(finding.MayLackRecords)
 }
 
-// Doubt warns of the checkpoints, among those that the answer rests on, that cannot be read.
+// Doubt warns of each checkpoint that the answer uses and that cannot be read.
 func (c *Concerns) Doubt(p *logdir.Partition, used ...sidefile.Checkpoint) error {
 	for _, f := range p.CheckpointWarnings(used...) {
 		if err := c.Reporter.Finding(f); err != nil {

@@ -21,8 +21,8 @@ func Describe(log *logdir.Reader, piece *decode.Extent) (finding.Finding, bool) 
 		message := fmt.Sprintf("The batch has %d bytes, more than --max-batch-bytes allows, so its records were not read.", piece.Size)
 		return atBatch(log, piece, finding.OverLimit, message), true
 	case piece.Disputed:
-		return atBatch(log, piece, finding.OffsetInDoubt, "The bytes allow two readings. The batch was kept at its offsets, which no CRC covers, "+
-			"but the batches beside it, an index or a snapshot suggest another place in the gap around it."), true
+		return atBatch(log, piece, finding.OffsetInDoubt, "The bytes can be read in two ways. The batch was kept at its offsets, which no CRC covers, "+
+			"but the adjacent batches, an index or a snapshot suggest another place in the gap around it."), true
 	case fault == nil:
 		return finding.Finding{}, false
 	}
@@ -32,7 +32,7 @@ func Describe(log *logdir.Reader, piece *decode.Extent) (finding.Finding, bool) 
 		message += " No offsets are missing."
 	}
 	if fault.Ambiguous {
-		message += describeDoubt(fault.Doubt)
+		message += describeAmbiguity(fault.Doubt)
 	}
 	f := segment.Finding(code, message).WithIf(segment.Kind == format.KRaftSnapshotFile && piece.Kind != decode.Unreadable, finding.InKRaftSnapshot)
 	if piece.Kind == decode.Torn && !segment.Closed() && log.Changing() {
@@ -41,12 +41,12 @@ func Describe(log *logdir.Reader, piece *decode.Extent) (finding.Finding, bool) 
 	return f.Bytes(piece.Position, fault.Length, log.Size).Offsets(fault.FirstOffset, fault.LastOffset), true
 }
 
-func describeDoubt(d decode.Doubt) string {
+func describeAmbiguity(d decode.Doubt) string {
 	other := "have a good CRC and were left out, but could be the log's"
 	if d.Kept {
 		other = "were taken for the log, but could have a damaged offset, or be the start of a record's value"
 	}
-	return fmt.Sprintf(" The bytes allow two readings: offsets %d to %d, at byte %d, %s. Compare with another replica.", d.FirstOffset, d.LastOffset, d.Position, other)
+	return fmt.Sprintf(" The bytes can be read in two ways: offsets %d to %d, at byte %d, %s. Compare with another replica.", d.FirstOffset, d.LastOffset, d.Position, other)
 }
 
 func explain(segment *logdir.Segment, piece *decode.Extent) (finding.Code, string) {
@@ -65,28 +65,28 @@ func explain(segment *logdir.Segment, piece *decode.Extent) (finding.Code, strin
 	case decode.WrongCRC:
 		return finding.BadCRC, fmt.Sprintf("The batch's stored CRC is %d, but the computed CRC is %d.", piece.CRC, fault.ComputedCRC)
 	case decode.WrongLength:
-		return finding.DamagedBytes, fmt.Sprintf("The batch's length field is damaged: it makes the batch %d bytes, but the CRC holds for %d.",
+		return finding.DamagedBytes, fmt.Sprintf("The batch's length field is damaged: it makes the batch %d bytes, but the CRC matches for %d.",
 			fault.ClaimedSize, piece.Size)
 	case decode.WrongMagic:
-		return finding.DamagedBytes, "The batch's magic byte is damaged: the CRC holds for another format."
+		return finding.DamagedBytes, "The batch's magic byte is damaged: the CRC matches for another format."
 	case decode.Zeroed:
-		return finding.DamagedBytes, fmt.Sprintf("These %d bytes hold no sound batch; some or all have been zeroed.", piece.Size)
+		return finding.DamagedBytes, fmt.Sprintf("These %d bytes hold no valid batch; some or all have been zeroed.", piece.Size)
 	case decode.OutOfOrder:
-		return finding.OffsetOrder, fmt.Sprintf("The batch claims offsets %d to %d, which do not fit between its neighbours'.%s",
-			piece.BaseOffset, piece.LastOffset, andTheRest(piece))
+		return finding.OffsetOrder, fmt.Sprintf("The batch has offsets %d to %d, which are out of order with the batches before and after it.%s",
+			piece.BaseOffset, piece.LastOffset, describeLaterBatches(piece))
 	case decode.BelowName:
 		return finding.OffsetBelowName, fmt.Sprintf("The batch starts at offset %d, below the file's name, %d.%s",
-			piece.BaseOffset, segment.Base(), andTheRest(piece))
+			piece.BaseOffset, segment.Base(), describeLaterBatches(piece))
 	case decode.BeyondNext:
 		return finding.SegmentOverlap, fmt.Sprintf("The batch reaches offset %d, but the next segment starts at %d.%s",
-			piece.LastOffset, segment.Next, andTheRest(piece))
+			piece.LastOffset, segment.Next, describeLaterBatches(piece))
 	}
-	return finding.DamagedBytes, fmt.Sprintf("These %d bytes hold no sound batch of this log.", piece.Size)
+	return finding.DamagedBytes, fmt.Sprintf("These %d bytes hold no valid batch of this log.", piece.Size)
 }
 
-func andTheRest(piece *decode.Extent) string {
+func describeLaterBatches(piece *decode.Extent) string {
 	if piece.Fault.Length > piece.Size {
-		return " The batches after it, in this range, are out of place too."
+		return " The batches after it, in this range, are out of order too."
 	}
 	return ""
 }
@@ -107,7 +107,7 @@ func describePadding(log *logdir.Reader, piece *decode.Extent) finding.Finding {
 	return f.With(finding.Sealed)
 }
 
-// DescribeRecords gives the finding for an error from a sound batch's records.
+// DescribeRecords gives the finding for an error from a valid batch's records.
 func DescribeRecords(log *logdir.Reader, batch *decode.Extent, err error) finding.Finding {
 	switch {
 	case errors.Is(err, decode.ErrOverLimit):
@@ -117,7 +117,7 @@ func DescribeRecords(log *logdir.Reader, batch *decode.Extent, err error) findin
 	case errors.Is(err, decode.ErrMagicMismatch):
 		return atBatch(log, batch, finding.MagicMismatch, fmt.Sprintf("The wrapper is v%d, but holds messages of the other format.", batch.Magic))
 	}
-	return atBatch(log, batch, finding.BadRecords, fmt.Sprintf("The batch's CRC is right, but its records are not: %v.", err))
+	return atBatch(log, batch, finding.BadRecords, fmt.Sprintf("The batch's CRC is right, but its records are invalid: %v.", err))
 }
 
 func atBatch(log *logdir.Reader, batch *decode.Extent, code finding.Code, message string) finding.Finding {
@@ -142,15 +142,15 @@ func CutShort(log *logdir.Reader, dataEnd, next, indexed int64) finding.Finding 
 	return log.Segment.Finding(finding.LogCutShort, message).Bytes(dataEnd, 0, log.Size).Offsets(next, max(indexed, log.Next-1))
 }
 
-// DescribeEnd gives that finding if the indexes' last entries call for it. One
-// damaged entry is not enough: something else must bear it out.
+// DescribeEnd gives the CutShort finding if the indexes' last entries lie beyond the log's end. One
+// damaged entry is not enough: the other index, the next segment or the entry's position must confirm it.
 func DescribeEnd(log *logdir.Reader, dataEnd, next int64) (finding.Finding, bool) {
 	if log.Next > 0 && next >= log.Next {
 		return finding.Finding{}, false
 	}
 	byOffset, byTime := log.Segment.LastEntries()
-	borneOut := byTime.Offset >= next || byOffset.Offset < log.Next || byOffset.Position == dataEnd
-	if byOffset.Offset < next || byOffset.Position < dataEnd || !borneOut || log.Changed() {
+	confirmed := byTime.Offset >= next || byOffset.Offset < log.Next || byOffset.Position == dataEnd
+	if byOffset.Offset < next || byOffset.Position < dataEnd || !confirmed || log.Changed() {
 		return finding.Finding{}, false
 	}
 	return CutShort(log, dataEnd, next, byOffset.Offset), true

@@ -11,9 +11,9 @@ import (
 	"kseg/internal/sidefile"
 )
 
-// Bytes that are gone leave nothing for the scanner to find. They show at the
-// ends: of a log against its size and indexes, of one segment against the next,
-// and of the partition against its snapshots and checkpoints.
+// The scanner cannot see bytes that are gone. This file finds them by comparing a log's end
+// with its size, its indexes and the next segment, and the partition's end with its
+// snapshots and checkpoints.
 
 // before gives the findings about logs that would come before the first segment, whose log is nil unless it could be opened.
 func (o *Offsets) before(log *logdir.Reader) []finding.Finding {
@@ -35,7 +35,7 @@ func (o *Offsets) before(log *logdir.Reader) []finding.Finding {
 	return nil
 }
 
-// endSegment judges a log that was read up to the position end.
+// endSegment checks the end of a log that was read up to the position end.
 func (o *Offsets) endSegment(log *logdir.Reader, end int64, read, byOtherFiles bool) []finding.Finding {
 	if o.partial || !read {
 		return nil
@@ -67,7 +67,7 @@ func (o *Offsets) shrunk(log *logdir.Reader, end int64) finding.Finding {
 	return log.Segment.Finding(code, message).Bytes(end, log.Size-end, log.Size).Offsets(o.End, max(finding.Unknown, log.Next-1))
 }
 
-// belowFormerEnd holds the partition's end against the files that the broker writes after the log.
+// belowFormerEnd compares the partition's end with the files that the broker writes after the log.
 func (o *Offsets) belowFormerEnd(log *logdir.Reader) (finding.Finding, bool) {
 	p := o.partition
 	if p.RequestedFile != nil || slices.ContainsFunc(o.missing, func(f finding.Finding) bool { return f.FirstOffset >= o.End }) {
@@ -101,7 +101,7 @@ func (o *Offsets) after(segment *logdir.Segment) []finding.Finding {
 	return missing
 }
 
-// passMissing takes the missing logs before next, or all if that is nil.
+// passMissing removes and returns the findings of the missing logs before next, or all if next is nil.
 func (o *Offsets) passMissing(next *logdir.Segment) []finding.Finding {
 	n := 0
 	for n < len(o.missing) && (next == nil || o.missing[n].FirstOffset < next.Offset) {
@@ -120,8 +120,8 @@ func MissingLogs(p *logdir.Partition) []finding.Finding {
 	var found []finding.Finding
 	for _, file := range slices.CompactFunc(files, func(a, b logdir.File) bool { return a.Offset == b.Offset }) {
 		f := p.Finding(finding.LogMissing, file.Path, "The log that this index belongs to is gone.")
-		if rival := p.SegmentAt(file.Offset); rival != nil {
-			message := fmt.Sprintf("This log was not read, since %s has the same base offset. It goes further than that one.", filepath.Base(rival.Path))
+		if other := p.SegmentAt(file.Offset); other != nil {
+			message := fmt.Sprintf("This log was not read, since %s has the same base offset. It goes further than that one.", filepath.Base(other.Path))
 			f = p.Finding(finding.SegmentOverlap, file.Path, message)
 		} else if slices.Contains(p.MisnamedLogs, file) {
 			f.Message = "This looks like a log that was renamed, and it was not read. If it belongs here, give it its name back."

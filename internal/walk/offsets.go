@@ -19,7 +19,7 @@ type Offsets struct {
 
 	partition *logdir.Partition
 	segment   *logdir.Segment
-	// dataEnd is the position after the segment's last sound batch.
+	// dataEnd is the position after the segment's last valid batch.
 	dataEnd int64
 	// explained says that a gap from here on has been reported as damage.
 	explained bool
@@ -88,24 +88,23 @@ func (o *Offsets) noteGaps(b *Batch) {
 	if o.insideGaps == 0 {
 		o.inside = o.segment.Finding(finding.OffsetGap, "").Offsets(first, last)
 	}
-	if o.neverCompacted() && len(o.between) < maxHoles {
+	if o.neverCompacted() && len(o.between) < maxGaps {
 		o.between = append(o.between, o.segment.Finding(finding.OffsetGap, "Offsets are missing inside this segment.").Offsets(first, last))
 	}
 	o.inside.LastOffset = last
 	o.insideGaps++
 }
 
-// maxHoles bounds the findings about a metadata log that is nothing but holes.
-const maxHoles = 1000
+// maxGaps bounds the findings about a metadata log with very many gaps.
+const maxGaps = 1000
 
 func (o *Offsets) neverCompacted() bool { return schema.Topic(o.partition.Topic) == schema.Metadata }
 
 // copiedByKafka reports whether Kafka put the segment in tiered storage, which it does for no compacted topic.
 func copiedByKafka(s *logdir.Segment) bool { return s != nil && s.RemoteID != "" }
 
-// Gaps judges the gaps so far. Whether one is the cleaner's work shows only in
-// the rest of the partition, so they are reported at its end, with what is wrong
-// among its uploads.
+// Gaps returns the findings about the gaps so far, and about the partition's remote segments.
+// Only the whole partition shows whether the log cleaner made a gap, so they are reported at its end.
 func (o *Offsets) Gaps() []finding.Finding {
 	p, found := o.partition, o.between
 	o.between = nil

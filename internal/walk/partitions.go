@@ -37,11 +37,11 @@ type Partitions struct {
 	// Segments, if set, narrows a partition further, and Seek a log that was just opened.
 	Segments func(partition *logdir.Partition) []*logdir.Segment
 	Seek     func(log *logdir.Reader)
-	// Visit makes the visitor of a partition, when its turn comes.
+	// Visit makes the visitor of a partition, when the walk reaches it.
 	Visit func(partition *logdir.Partition) Visitor
 	// Prepare, if set, is called for each open log before BeginSegment, on any core.
 	Prepare func(log *logdir.Reader)
-	// ReadsIndexes says that the visitor tells for itself whether a log ends too soon.
+	// ReadsIndexes says that the visitor checks by itself whether a log ends too soon.
 	ReadsIndexes bool
 
 	wanted  Bounds
@@ -126,7 +126,7 @@ func (w *Partitions) visit(log *logdir.Reader, batches []Batch, deliver func(ite
 }
 
 func (w *Partitions) visitUnusual(log *logdir.Reader, b *Batch, items int, deliver func(items int) error) error {
-	if b.role == beyond {
+	if b.role == pastRange {
 		w.offsets.stopAt(b)
 		return nil
 	}
@@ -146,10 +146,10 @@ func (w *Partitions) visitUnusual(log *logdir.Reader, b *Batch, items int, deliv
 	return w.visitor.Batch(b)
 }
 
-// visitFaultyRecords reports the fault behind the items, which are the records before it.
+// visitFaultyRecords reports a fault in a batch's records, after the items that come from the records before it.
 func (w *Partitions) visitFaultyRecords(log *logdir.Reader, b *Batch, items int, deliver func(items int) error) error {
 	f := DescribeRecords(log, &b.Extent, b.Err)
-	if b.role == afterword {
+	if b.role == extractorFault {
 		return w.reportAt(b, f, items, deliver)
 	}
 	w.offsets.add(b)

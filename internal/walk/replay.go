@@ -55,7 +55,7 @@ func (v *replayVisitor) End(offsets *Offsets) error {
 	return nil
 }
 
-// copier keeps records until their turn comes.
+// copier is the Extractor of Replay. It keeps records until they can be applied in log order.
 type copier struct {
 	wanted Bounds
 	apply  func(*Record) error

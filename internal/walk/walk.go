@@ -3,7 +3,7 @@
 //
 // Partitions gives a Visitor the summary of each batch, in order, and lets an
 // Extractor work on the records on every core. Replay is its simplest use. Logs is
-// the bare pipeline beneath it, for those that must read as Kafka's tool does.
+// the pipeline beneath it, for commands that must read as DumpLogSegments does.
 package walk
 
 import (
@@ -13,7 +13,7 @@ import (
 	"kseg/internal/logdir"
 )
 
-// Options are what every command that reads logs is told.
+// Options are shared by every command that reads logs.
 type Options struct {
 	decode.Options
 	// Jobs is the number of cores to use. 0 is all of them.

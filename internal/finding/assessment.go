@@ -37,13 +37,13 @@ func (e Effect) String() string {
 	return [...]string{"none", "wrong-answers", "blocks-readers", "lost", "discards", "no-start"}[e]
 }
 
-// Ruling is what this package decides about a finding.
-type Ruling struct {
+// Assessment is what this package decides about a finding.
+type Assessment struct {
 	Severity Severity
 	Effect   Effect
 	Remedy
 }
 
-func note(remedy Remedy) Ruling                 { return Ruling{Note, None, remedy} }
-func warning(remedy Remedy) Ruling              { return Ruling{Warning, None, remedy} }
-func fault(effect Effect, remedy Remedy) Ruling { return Ruling{Error, effect, remedy} }
+func note(remedy Remedy) Assessment                 { return Assessment{Note, None, remedy} }
+func warning(remedy Remedy) Assessment              { return Assessment{Warning, None, remedy} }
+func fault(effect Effect, remedy Remedy) Assessment { return Assessment{Error, effect, remedy} }
