@@ -298,7 +298,7 @@ func TestAnUndecidedTransactionIsAskedFor(t *testing.T) {
 func TestALossIsToldWithItsTimeAndTheBetterReplica(t *testing.T) {
 	t.Parallel()
 	p := mustPlan(t, node(t, "corpus/kafka-4.3", zero(file("orders-0", 126, ".log"), 4096, 4096)))
-	if f := p.Findings[0]; f.Code != finding.RecordsLost || f.FirstOffset != 156 || !strings.Contains(f.Message, "on either side are of 2026-") {
+	if f := p.Findings[0]; f.Code != finding.RecordsLost || f.FirstOffset != 156 || !strings.Contains(f.Message, "before and after have the timestamps 2026-") {
 		t.Errorf("the loss is %+v", f)
 	}
 	p = mustPlan(t, node(t, "cluster/node-1/data", zero(file("shop.orders-0", 0, ".log"), 100, 10)))

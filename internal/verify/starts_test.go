@@ -73,9 +73,9 @@ func differences(c starts.Case, healthy map[string]*starts.Served, result *Resul
 	if len(result.Forecasts) != 1 || result.Forecasts[0].Starts != c.Starts {
 		return []string{fmt.Sprintf("the broker's start was %v (%s), and kseg says: %s", c.Starts, c.Error, outline(result))}
 	}
-	var worst finding.Ruling
+	var worst finding.Assessment
 	if all := result.Findings(); len(all) > 0 {
-		worst = all[0].Ruling
+		worst = all[0].Assessment
 	}
 	forecast := result.Forecasts[0]
 	harmed := !c.Starts || c.Served == nil || len(c.Served) > 0 && c.Name != "healthy"

@@ -93,7 +93,7 @@ func resyncSalvage(t tester, scene *logtest.Scene, scratch string) (outcome resy
 func saysTwoReadings(findings []row, log string, from, until int64) bool {
 	return slices.ContainsFunc(findings, func(f row) bool {
 		message := f.text("message")
-		return f.text("file") == log && strings.Contains(message, "two readings") &&
+		return f.text("file") == log && strings.Contains(message, "read in two ways") &&
 			(strings.Contains(message, fmt.Sprintf("at byte %d,", from)) || f.int("position") <= until && from <= f.int("position")+f.int("length"))
 	})
 }
