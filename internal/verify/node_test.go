@@ -18,7 +18,7 @@ func outline(result *Result) string {
 	var parts []string
 	for _, f := range result.Findings() {
 		if f.Severity > finding.Note {
-			parts = append(parts, fmt.Sprintf("%s %s %s", f.Code, f.Effect, f.Action))
+			parts = append(parts, fmt.Sprintf("%s %s %s", f.Code, f.Effect, actionNames[f.Action]))
 		}
 	}
 	parts = slices.Compact(parts)
@@ -74,7 +74,7 @@ func TestANodeIsJudgedAsAWhole(t *testing.T) {
 		edits []starts.Edit
 		want  string
 	}{
-		"on two disks":      {[]starts.Edit{duplicate("data-a/views-0", "data-b/views-0")}, "partition-twice no-start move-aside" + stopped},
+		"on two disks":      {[]starts.Edit{duplicate("data-a/views-0", "data-b/views-0")}, "partition-twice no-start keep-one-copy" + stopped},
 		"a disk's identity": {[]starts.Edit{remove("data-b/meta.properties")}, "meta-properties no-start write-meta-properties" + stopped},
 		"a disk with no sign of KRaft": {
 			[]starts.Edit{{Op: "text", Path: "data-b/meta.properties"}, remove("data-b/bootstrap.checkpoint")}, "meta-properties no-start write-meta-properties" + stopped,
@@ -158,10 +158,21 @@ func TestATieredPartitionNeedsItsEpochs(t *testing.T) {
 			continue
 		}
 		must(t, os.Remove(p.EpochsFile))
-		if got, want := outline(checked(t, dir)), "remote-epochs-missing discards ask-operator; node 1 on 1 starts true discards 1"; got != want {
+		if got, want := outline(checked(t, dir)), "remote-epochs-missing discards write-remote-epochs; node 1 on 1 starts true discards 1"; got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 		return
 	}
 	t.Fatal("no partition starts in tiered storage")
+}
+
+var actionNames = map[finding.Action]string{
+	finding.AskOperator:         "ask-operator",
+	finding.AcceptLoss:          "accept-loss",
+	finding.WriteMetaProperties: "write-meta-properties",
+	finding.ResetQuorumState:    "reset-quorum-state",
+	finding.MoveAside:           "move-aside",
+	finding.Rename:              "rename",
+	finding.WriteRemoteEpochs:   "write-remote-epochs",
+	finding.KeepOneCopy:         "keep-one-copy",
 }
