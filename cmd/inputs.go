@@ -33,11 +33,11 @@ func (a *app) reported(found logdir.Found) logdir.Found {
 	return found
 }
 
-// findDisks is findInputs for a question about the brokers' disks, on which a bucket has no bearing.
+// findDisks is findInputs for a command that needs log directories, and does not read a bucket.
 func (a *app) findDisks(ctx context.Context, paths []string) input.Result {
 	found := a.findInputs(ctx, paths)
 	if len(found.Partitions)+len(found.LogDirs)+len(found.SiblingDirs) == 0 && len(found.Sources) > 0 {
-		a.fail(found.Sources[0].Dir(), "is in tiered storage, and this command needs a broker's disk")
+		a.fail(found.Sources[0].Dir(), "is in tiered storage, and this command needs a broker's log directory")
 	}
 	return found
 }
@@ -120,14 +120,14 @@ func (a *app) inTurn(sources []input.Source) iter.Seq[[]*logdir.Partition] {
 }
 
 // toSearch gives the partitions for one look-up. Of a bucket it reads only the manifests that this needs.
-func (a *app) toSearch(ctx context.Context, paths []string, target locate.Target, thorough bool) iter.Seq[*logdir.Partition] {
-	a.scope.Target = &tiered.Target{Value: target.Value, ByTime: target.ByTime, Thorough: thorough}
+func (a *app) toSearch(ctx context.Context, paths []string, target locate.Target, readAll bool) iter.Seq[*logdir.Partition] {
+	a.scope.Target = &tiered.Target{Value: target.Value, ByTime: target.ByTime, ReadAll: readAll}
 	return func(yield func(*logdir.Partition) bool) {
 		for group := range a.inTurn(a.findLogs(ctx, paths...).Sources) {
 			for _, p := range group {
-				if b := input.BucketOf(p); b != nil && b.Plan.Presumed > 0 {
-					a.printer.Notice(fmt.Sprintf("%s: passed over %s, presuming that times rise from each to the next; --no-index makes sure",
-						p.Dir, table.Counted(int64(b.Plan.Presumed), "earlier segment")))
+				if b := input.BucketOf(p); b != nil && b.Plan.Skipped > 0 {
+					a.printer.Notice(fmt.Sprintf("%s: passed over %s, assuming that timestamps rise from each to the next; --no-index makes sure",
+						p.Dir, table.Counted(int64(b.Plan.Skipped), "earlier segment")))
 				}
 				if !yield(p) {
 					return

@@ -14,7 +14,7 @@ import (
 // addPathFlags adds the flags that say what to take from the paths, unless the
 // command has its own of that name.
 func (a *app) addPathFlags(command *cobra.Command) {
-	// A repair is of a whole node, and of its disks alone.
+	// repair works on all log directories of a node, and on no bucket.
 	if command.Name() == "repair" {
 		return
 	}

@@ -23,7 +23,7 @@ type storeFlags struct {
 func (a *app) addStoreFlags(command *cobra.Command) {
 	var f storeFlags
 	f.maxRate.define(command, "max-rate", "", parseRate, "read at most `SIZE` a second, as in 50MiB")
-	f.maxUnpacked.define(command, "max-unpacked", "", parseLimit, "let an archive unpack to `SIZE`, however small it is")
+	f.maxUnpacked.define(command, "max-unpacked", "", parseLimit, "let an archive extract to `SIZE`, however small it is")
 	command.Flags().StringVar(&f.endpoint, "endpoint-url", "", "the `URL` of the store behind s3:// paths, if it is not AWS")
 	command.PersistentPreRun = func(*cobra.Command, []string) {
 		f.readsAll = !f.maxRate.set && givenAnnotation(command, seeksAnnotation) == ""
@@ -33,7 +33,7 @@ func (a *app) addStoreFlags(command *cobra.Command) {
 
 func parseRate(text string) (int64, error) { return parseLimit(strings.TrimSuffix(text, "/s")) }
 
-// inputs is the way to this run's inputs.
+// inputs gives the Files that opens this run's inputs.
 func (a *app) inputs(ctx context.Context) *logdir.Files {
 	if a.files == nil {
 		a.openInputs(ctx, storeFlags{})
@@ -64,14 +64,14 @@ func (a *app) openInputs(ctx context.Context, f storeFlags) {
 
 func (a *app) collectSoonerForBuckets(_ context.Context, _ *store.Tree, path string) error {
 	if store.IsURL(path) {
-		a.heap.limitRoom(roomForBuckets)
+		a.heap.lowerGCPercent(bucketGCPercent)
 	}
 	return nil
 }
 
 func (a *app) failInput(path string, err error) { a.report.Failure(logdir.InputError(path, err)) }
 
-// unreportedFailure is an input's failure that the answer may have done without.
+// unreportedFailure is a failed read that the command may have ignored.
 // It is for a run that has no other failure to report.
 func (a *app) unreportedFailure() error {
 	if a.files == nil {
@@ -89,7 +89,7 @@ func (a *app) closeInputs() {
 	}
 }
 
-// inContext keeps an archive that is cut off from being blamed on the logs in it.
+// inContext marks a finding in an incomplete archive, so that the archive is reported as the cause.
 func (a *app) inContext(f finding.Finding) finding.Finding {
 	if a.files != nil && a.files.Tree.Incomplete(f.File) {
 		return f.InIncompleteArchive()

@@ -56,7 +56,7 @@ func (a *app) txn(ctx context.Context, o *txnOptions, args []string) error {
 		}
 		return view.Summary(summary)
 	}}
-	request.Coordinator, request.Standings = txn.NewCoordinator(a.walkOptions(), found.Found, &a.report), true
+	request.Coordinator, request.CheckHanging = txn.NewCoordinator(a.walkOptions(), found.Found, &a.report), true
 	if o.all {
 		request.Ended = view.Ended
 	}

@@ -18,8 +18,11 @@ import (
 func (p *Printer) LeftOut(found input.Result, joined bool) {
 	p.noticeReplicas(found.Chosen)
 	if n := len(found.Repeated); n > 0 {
-		p.Notice(fmt.Sprintf("%s%s: the copies are not replicas, by their cluster, node or topic ids, so each is read",
-			found.Repeated[0], andOthers(n-1)))
+		names := found.Repeated[0].String()
+		if n > 1 {
+			names += " and " + table.Counted(int64(n-1), "other partition")
+		}
+		p.Notice(names + ": the copies are not replicas, by their cluster, node or topic ids, so each is read")
 	}
 	if n := len(found.Skipped); n > 0 {
 		p.Notice(fmt.Sprintf("left out %s in %s that the broker does not serve: %s; name one to read it",
@@ -37,13 +40,6 @@ func (p *Printer) LeftOut(found input.Result, joined bool) {
 		}
 		p.Notice(notice + "; --remote reads them too")
 	}
-}
-
-func andOthers(n int) string {
-	if n == 0 {
-		return ""
-	}
-	return " and " + table.Counted(int64(n), "other partition")
 }
 
 func (p *Printer) noticeReplicas(chosen []cluster.Replica) {

@@ -22,13 +22,13 @@ type Transactions struct {
 	// All says that Ended is given each transaction.
 	All bool
 
-	headed           *logdir.Partition
+	titled           *logdir.Partition
 	columns          []table.Column
 	cells            table.Row
 	partitions, open int64
 	blocked          int64
-	// prospects counts the open transactions by txn.Prospect.
-	prospects [3]int64
+	// verdicts counts the open transactions by txn.Verdict.
+	verdicts [3]int64
 }
 
 // Overdue reports whether an open transaction is older than OlderThan.
@@ -40,15 +40,15 @@ func transactionObject(o row.Object, p *logdir.Partition, x *txn.Transaction) ro
 	o = o.Partition(p.Topic, p.Number).Word("state", string(x.State)).Int("producerId", x.ProducerID).Int("producerEpoch", int64(x.ProducerEpoch)).
 		Int("coordinatorEpoch", int64(x.CoordinatorEpoch)).Int("firstOffset", x.FirstOffset).Int("lastOffset", x.LastOffset).
 		Int("records", x.Records).IntOrNull("firstTimestamp", x.FirstTimestamp).IntOrNull("lastTimestamp", x.LastTimestamp)
-	if entry := x.Standing.Entry; entry != nil {
+	if entry := x.HangCheck.Entry; entry != nil {
 		o = o.String("transactionalId", entry.TransactionalID).StringOrNull("coordinatorState", string(entry.Status))
 	} else {
 		o = o.Null("transactionalId").Null("coordinatorState")
 	}
-	if x.Standing.Prospect == txn.MayHang {
+	if x.HangCheck.Verdict == txn.MayHang {
 		o = o.Null("hanging")
 	} else {
-		o = o.Bool("hanging", x.Standing.Prospect == txn.Hangs)
+		o = o.Bool("hanging", x.HangCheck.Verdict == txn.Hangs)
 	}
 	return o.Bool("markerLost", x.Lost != nil && x.State != txn.Open).StringOrNull("reason", reasonOf(x)).StringOrNull("dir", p.Dir).IntOrNull("nodeId", int64(p.NodeID()))
 }
@@ -56,9 +56,9 @@ func transactionObject(o row.Object, p *logdir.Partition, x *txn.Transaction) ro
 func reasonOf(x *txn.Transaction) string {
 	switch {
 	case x.Lost == nil:
-		return x.Standing.Why
+		return x.HangCheck.Why
 	case x.State == txn.Open:
-		return x.Standing.Why + " Its marker may have been among the offsets that are lost."
+		return x.HangCheck.Why + " Its marker may have been among the offsets that are lost."
 	}
 	return x.Lost.Why
 }
@@ -69,7 +69,7 @@ func (t *Transactions) Ended(p *logdir.Partition, x *txn.Transaction) error {
 }
 
 func (t *Transactions) endedLine(p *logdir.Partition, x *txn.Transaction) {
-	if t.head(p); t.columns == nil {
+	if t.printTitle(p); t.columns == nil {
 		offset := table.Digits(x.LastOffset) + 1
 		t.columns = []table.Column{
 			{Title: "STATE", Width: len(txn.Committed), Left: true}, {Title: "PRODUCER"}, {Title: "EPOCH", Rank: 1}, {Title: "FIRST", Width: offset},
@@ -90,29 +90,29 @@ func (t *Transactions) endedLine(p *logdir.Partition, x *txn.Transaction) {
 	t.buffer = t.spill(r.End())
 }
 
-func (t *Transactions) head(p *logdir.Partition) {
-	if t.headed != p || t.Heading != "" {
-		t.headed, t.columns = p, nil
+func (t *Transactions) printTitle(p *logdir.Partition) {
+	if t.titled != p || t.Heading != "" {
+		t.titled, t.columns = p, nil
 		t.Title(table.FitEnd(p.Path(), t.Width))
 	}
 }
 
-// Summary prints how a partition stands.
+// Summary prints a partition's state at the end of its log.
 func (t *Transactions) Summary(s *txn.Summary) error {
 	t.partitions++
 	t.open += int64(len(s.Open))
 	t.blocked += int64(min(1, len(s.Open)))
 	for _, x := range s.Open {
-		t.prospects[x.Standing.Prospect]++
+		t.verdicts[x.HangCheck.Verdict]++
 	}
 	return t.show(func() { t.summaryRows(s) }, func() { t.summaryTable(s) })
 }
 
 func (t *Transactions) summaryTable(s *txn.Summary) {
-	if len(s.Open)+len(s.Producers)+len(s.Lost) == 0 && !t.Single && !s.Doubtful && t.headed != s.Partition {
+	if len(s.Open)+len(s.Producers)+len(s.Lost) == 0 && !t.Single && !s.Doubtful && t.titled != s.Partition {
 		return
 	}
-	if t.head(s.Partition); t.columns != nil {
+	if t.printTitle(s.Partition); t.columns != nil {
 		t.Line("")
 	}
 	if len(s.Producers) > 0 {
@@ -130,7 +130,7 @@ func (t *Transactions) summaryTable(s *txn.Summary) {
 		t.Paragraph("", "No transaction is open. "+offsets)
 	} else {
 		t.Paragraph("", fmt.Sprintf("%s A read_committed consumer stops at %d.", offsets, s.LastStableOffset))
-		t.standings(s)
+		t.printVerdicts(s)
 	}
 	if s.Doubtful {
 		t.Paragraph("", "Part of the log is damaged or missing, and may have held markers. Check another replica before acting on this.")
@@ -141,7 +141,7 @@ func (t *Transactions) openTable(s *txn.Summary) {
 	var rows [][]string
 	for _, x := range s.Open {
 		state, age := string(x.State), "-"
-		if x.Standing.Prospect == txn.Hangs {
+		if x.HangCheck.Verdict == txn.Hangs {
 			state = "hanging"
 		} else if t.Overdue(x) {
 			state = "overdue"
@@ -174,7 +174,7 @@ func (t *Transactions) producerTable(producers []*txn.Producer) {
 	}, rows)
 }
 
-// lostTable lists the transactions that have ended without a marker to show for it.
+// lostTable lists the transactions that have ended and whose marker is lost.
 func (t *Transactions) lostTable(lost []*txn.Transaction) {
 	var rows [][]string
 	var reasons []string
@@ -203,23 +203,23 @@ func (t *Transactions) lostTable(lost []*txn.Transaction) {
 	for i, reason := range reasons {
 		t.Paragraph("", fmt.Sprintf("[%d] %s", i+1, reason))
 	}
-	t.Paragraph("", "A broker goes by the markers, so it may serve or withhold these records wrongly until `kseg repair` has written them back.")
+	t.Paragraph("", "A broker reads only the markers, so it may serve or withhold these records wrongly until `kseg repair` has written them back.")
 	t.Line("")
 }
 
-// standings says of each open transaction whether it hangs, and offers the abort for one that does or may.
-func (t *Transactions) standings(s *txn.Summary) {
+// printVerdicts says of each open transaction whether it hangs, and offers the abort for one that does or may.
+func (t *Transactions) printVerdicts(s *txn.Summary) {
 	if s.Partition.Standalone {
 		t.Paragraph("", "This is one file of a partition, so the marker may be in the next. Run txn on the whole directory.")
 		return
 	}
 	for _, x := range s.Open {
-		who, entry := fmt.Sprintf("Producer %d", x.ProducerID), x.Standing.Entry
+		who, entry := fmt.Sprintf("Producer %d", x.ProducerID), x.HangCheck.Entry
 		if entry != nil {
 			who += " (" + table.Fit(entry.TransactionalID, t.Width-len("():")) + ")"
 		}
 		t.Line("")
-		switch x.Standing.Prospect {
+		switch x.HangCheck.Verdict {
 		case txn.Hangs:
 			t.Paragraph("", who+" hangs. "+table.Printable(reasonOf(x))+" This aborts it, and discards its records:")
 		case txn.MayHang:
@@ -227,7 +227,7 @@ func (t *Transactions) standings(s *txn.Summary) {
 		default:
 			text := who + " does not hang. " + table.Printable(reasonOf(x))
 			if entry != nil && entry.Deadline >= 0 && entry.ProducerID == x.ProducerID {
-				text += " Its time is up at " + table.Time(entry.Deadline, table.SecondsWidth) + " UTC."
+				text += " It times out at " + table.Time(entry.Deadline, table.SecondsWidth) + " UTC."
 			}
 			t.Paragraph("", text)
 			continue
@@ -264,7 +264,7 @@ func (t *Transactions) summaryRows(s *txn.Summary) {
 	}
 	for _, x := range s.Open {
 		command := abortCommand(s.Partition, x)
-		if x.Standing.Prospect == txn.WillEnd {
+		if x.HangCheck.Verdict == txn.WillEnd {
 			command = ""
 		}
 		t.emit(transactionObject(t.row("transaction"), s.Partition, x).StringOrNull("abortCommand", command))
@@ -288,7 +288,7 @@ func (t *Transactions) total() {
 		t.Section()
 		text := fmt.Sprintf("%s, in %d of %s.", table.Counted(t.open, "open transaction"), t.blocked, table.Counted(t.partitions, "partition"))
 		if t.open > 0 {
-			text += fmt.Sprintf(" Hanging: %d. Not known: %d.", t.prospects[txn.Hangs], t.prospects[txn.MayHang])
+			text += fmt.Sprintf(" Hanging: %d. Not known: %d.", t.verdicts[txn.Hangs], t.verdicts[txn.MayHang])
 		}
 		t.Paragraph("", text)
 	}

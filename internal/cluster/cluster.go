@@ -49,7 +49,7 @@ func New(found logdir.Found) (*Cluster, error) {
 		case first == nil:
 			first, c.ID = dir, id
 		default:
-			return nil, fmt.Errorf("%s is of cluster %q, but %s is of cluster %q; give the disks of one cluster", first.Path, c.ID, dir.Path, id)
+			return nil, fmt.Errorf("%s is of cluster %q, but %s is of cluster %q; give the log directories of one cluster", first.Path, c.ID, dir.Path, id)
 		}
 	}
 	return c, nil
@@ -63,8 +63,7 @@ func IDOf(dir *logdir.LogDir) string {
 	return strings.TrimSpace(dir.Meta().ClusterID)
 }
 
-// Given lists the copies of a partition that are among the paths. One of its
-// files stands for the whole.
+// Given lists the copies of a partition that are among the paths. A path to one file counts as its whole partition.
 func (c *Cluster) Given(topic string, number int32) []*logdir.Partition {
 	return c.given[kafka.TopicPartition{Topic: topic, Number: number}]
 }

@@ -19,8 +19,8 @@ type Node struct {
 	Dirs      []*logdir.LogDir
 }
 
-// Nodes groups listed log directories into nodes. A damaged meta.properties does not
-// part a directory from its node, and two copies of one directory are two nodes.
+// Nodes groups listed log directories into nodes. A damaged meta.properties does not separate a directory from its
+// node, and two copies of one directory are two nodes.
 func Nodes(dirs []*logdir.LogDir) []*Node {
 	var nodes []*Node
 	for i, dir := range dirs {
@@ -49,7 +49,8 @@ func (n *Node) owns(dir *logdir.LogDir) bool {
 	return n.ID >= 0 && n.ID == dir.Meta().NodeID && n.ClusterID == IDOf(dir) && !slices.ContainsFunc(n.Dirs, isCopy)
 }
 
-// partOf finds the one node that directories without a metadata log can belong to, unless they are a ZooKeeper-era broker's.
+// partOf finds the one node that directories without a metadata log can belong to, unless they are a ZooKeeper-era
+// broker's.
 func (n *Node) partOf(nodes []*Node) *Node {
 	if n.MetadataDir() != nil || !n.KRaft() && n.ID >= 0 {
 		return nil

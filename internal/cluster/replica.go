@@ -15,7 +15,7 @@ import (
 // Basis is why a replica is read.
 type Basis string
 
-// The bases of a choice.
+// The reasons for a choice.
 const (
 	OnlyCopy     Basis = "only"
 	LeadersCopy  Basis = "leader"
@@ -120,9 +120,9 @@ func Covers(p, other *logdir.Partition) bool {
 	return firstOffset(p) <= deletedUpTo && p.LogEnd().Offset >= other.LogEnd().Offset && !Diverged(p, other)
 }
 
-// Reading is how the reading of one replica has gone.
+// Reading is the result of reading one replica.
 type Reading struct {
-	// Reached gives how far it came.
+	// Reached gives the end of what was read.
 	Reached func() epoch.OffsetAndEpoch
 	// Incomplete says that it lacks records which another replica may have.
 	Incomplete bool

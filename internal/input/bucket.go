@@ -16,15 +16,15 @@ import (
 	"kseg/internal/store/tiered"
 )
 
-// Bucket is a partition's share of tiered storage.
+// Bucket is one partition's objects in tiered storage.
 type Bucket struct {
 	tiered.Owner
-	// Dirs are its folders: one, unless a join has found it under several key prefixes, or none.
+	// Dirs are its directories: one, unless a join has found it under several key prefixes, or none.
 	Dirs []string
-	// Local is the partition on a broker's disk that it is joined to, or nil.
+	// Local is the partition in a log directory that it is joined to, or nil.
 	Local *logdir.Partition
 
-	// These are set once the partition is loaded. Others are the objects that belong to no upload.
+	// These are set once the partition is loaded. Others are the objects that belong to no remote segment.
 	Segments []*tiered.RemoteSegment
 	Others   []tiered.Object
 	Plan     *tiered.Plan
@@ -33,8 +33,8 @@ type Bucket struct {
 	view     *tiered.View
 	// entries is the listing of Dirs[0], if that was kept.
 	entries []store.Entry
-	// disk is the broker's partition that an unjoined one is read beside, or nil.
-	disk *logdir.Partition
+	// before is the broker's partition that limits the offsets to load, or nil. See Before.
+	before *logdir.Partition
 }
 
 // BucketOf is the tiered storage that a loaded partition is read from, or nil.
@@ -90,7 +90,7 @@ func (b *Bucket) load() (*logdir.Partition, error) {
 		return b.join()
 	}
 	p := b.newPartition()
-	known, from, until, err := b.limitsOf(b.disk)
+	known, from, until, err := b.limitsOf(b.before)
 	if err == nil {
 		err = b.plan(b.Segments, known, from)
 	}
@@ -100,7 +100,7 @@ func (b *Bucket) load() (*logdir.Partition, error) {
 	b.Plan.Trim(from, until)
 	b.fill(p)
 	b.findOrphans(p, from, until)
-	// Each upload's epochs stop at its end, so only the last one's will do.
+	// Each remote segment's epochs stop at its end, so only the last one's will do.
 	if n := len(b.Plan.Chosen); n > 0 && !b.Plan.Chosen[n-1].Cut() {
 		p.EpochsFile = b.Plan.Chosen[n-1].Path(tiered.Epochs)
 	}
@@ -113,11 +113,11 @@ func (b *Bucket) load() (*logdir.Partition, error) {
 }
 
 func (b *Bucket) newPartition() *logdir.Partition {
-	return &logdir.Partition{Files: b.viewed(b.Dirs[0]), Dir: b.Dirs[0], Remote: b}
+	return &logdir.Partition{Files: b.filesWithView(b.Dirs[0]), Dir: b.Dirs[0], Remote: b}
 }
 
-// viewed is the command's files with the view before them, for a partition at dir.
-func (b *Bucket) viewed(dir string) *logdir.Files {
+// filesWithView gives the command's files, with the tiered.View mounted at dir.
+func (b *Bucket) filesWithView(dir string) *logdir.Files {
 	tree := store.NewTree(b.view)
 	tree.Meter = b.resolver.files.Tree.Meter
 	tree.Mount(dir, b.view)
@@ -126,58 +126,58 @@ func (b *Bucket) viewed(dir string) *logdir.Files {
 	return files
 }
 
-func (b *Bucket) plan(uploads []*tiered.RemoteSegment, known epoch.History, logStart int64) (err error) {
-	planner := tiered.Planner{View: b.view, Segments: uploads, Known: known}
+func (b *Bucket) plan(remoteSegments []*tiered.RemoteSegment, known epoch.History, logStart int64) (err error) {
+	planner := tiered.Planner{View: b.view, Segments: remoteSegments, Known: known}
 	target := b.resolver.options.Target
 	if target != nil {
-		target = &tiered.Target{Value: target.Value, ByTime: target.ByTime, Floor: logStart, Thorough: target.Thorough}
+		target = &tiered.Target{Value: target.Value, ByTime: target.ByTime, Floor: logStart, ReadAll: target.ReadAll}
 	}
-	// Only a request costs enough to be worth a presumption.
-	if target != nil && !target.Thorough && len(uploads) > 0 && store.IsURL(b.Dirs[0]) {
+	// Skip manifests only over a network, where each costs a request.
+	if target != nil && !target.ReadAll && len(remoteSegments) > 0 && store.IsURL(b.Dirs[0]) {
 		if b.Plan, err = planner.PlanLookup(b.resolver.files.Context(), *target); b.Plan != nil || err != nil {
 			return err
 		}
 	}
-	if b.Plan, err = planner.Plan(b.resolver.files.Context()); err == nil && target != nil {
-		b.Plan.Aim(*target)
+	if b.Plan, err = planner.Plan(b.resolver.files.Context()); err == nil && target != nil && target.ByTime {
+		b.Plan.SetSearchFrom(*target)
 	}
 	return err
 }
 
-// fill makes the chosen uploads the partition's files.
+// fill makes the chosen remote segments the partition's files.
 func (b *Bucket) fill(p *logdir.Partition) {
-	for _, u := range b.Plan.Chosen {
-		file := fileAt(u.Path(tiered.Log))
-		file.Offset = u.Base
+	for _, rs := range b.Plan.Chosen {
+		file := fileAt(rs.Path(tiered.Log))
+		file.Offset = rs.Base
 		p.AppendSegment(&logdir.Segment{
-			File: file, Index: u.Path(tiered.OffsetIndex), TimeIndex: u.Path(tiered.TimeIndex), TxnIndex: u.Path(tiered.TxnIndex),
-			Remote: !u.OnDisk, RemoteID: u.ID,
+			File: file, Index: rs.Path(tiered.OffsetIndex), TimeIndex: rs.Path(tiered.TimeIndex), TxnIndex: rs.Path(tiered.TxnIndex),
+			Remote: !rs.OnDisk, RemoteID: rs.ID,
 		})
-		if offset, known := u.SnapshotOffset(); known {
-			p.Snapshots = append(p.Snapshots, logdir.File{Path: u.Path(tiered.Snapshot), FileName: format.ParseFileName(format.SegmentFileName(offset, format.SnapshotFile))})
+		if offset, known := rs.SnapshotOffset(); known {
+			p.Snapshots = append(p.Snapshots, logdir.File{Path: rs.Path(tiered.Snapshot), FileName: format.ParseFileName(format.SegmentFileName(offset, format.SnapshotFile))})
 		}
 	}
 	if p.SearchFrom = b.Plan.SearchFrom; b.Local != nil {
 		return
 	}
-	for _, u := range b.Segments {
-		if d := u.Metadata(); d != nil && d.Topic != "" && (b.TopicID == "" || d.TopicID == b.TopicID && d.Partition == b.Partition && strings.HasSuffix(b.Topic, d.Topic)) {
+	for _, rs := range b.Segments {
+		if d := rs.Metadata(); d != nil && d.Topic != "" && (b.TopicID == "" || d.TopicID == b.TopicID && d.Partition == b.Partition && strings.HasSuffix(b.Topic, d.Topic)) {
 			b.Owner = d.Owner
 			break
 		}
 	}
 	if p.Topic, p.Number = b.Topic, b.Partition; b.TopicID != "" {
 		p.TopicIDFile = p.Child(sidefile.TopicIDName)
-		b.view.Make(p.TopicIDFile, sidefile.EncodeTopicID(b.TopicID))
+		b.view.AddFile(p.TopicIDFile, sidefile.EncodeTopicID(b.TopicID))
 	}
 }
 
-// findOrphans lists the uploads that have lost their log, where no other stands in.
+// findOrphans lists the remote segments that have lost their log, unless another has their offsets.
 func (b *Bucket) findOrphans(p *logdir.Partition, from, until int64) {
-	for _, u := range b.Segments {
-		if !u.Has(tiered.Log) && max(u.Base, u.End) >= from && u.Base < until && b.Plan.Holder(u.Base) == nil {
-			object := cmp.Or(u.Object(tiered.Indexes), u.Object(tiered.OffsetIndex), &u.Objects[0])
-			p.OrphanedIndexes = append(p.OrphanedIndexes, logdir.File{Path: object.Path, FileName: format.FileName{Kind: format.IndexFile, Offset: u.Base}})
+	for _, rs := range b.Segments {
+		if !rs.Has(tiered.Log) && max(rs.Base, rs.End) >= from && rs.Base < until && b.Plan.Holder(rs.Base) == nil {
+			object := cmp.Or(rs.Object(tiered.Indexes), rs.Object(tiered.OffsetIndex), &rs.Objects[0])
+			p.OrphanedIndexes = append(p.OrphanedIndexes, logdir.File{Path: object.Path, FileName: format.FileName{Kind: format.IndexFile, Offset: rs.Base}})
 		}
 	}
 }

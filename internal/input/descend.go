@@ -12,15 +12,16 @@ import (
 	"kseg/format"
 	"kseg/internal/logdir"
 	"kseg/internal/store"
+	"kseg/internal/store/foreign"
 	"kseg/internal/store/tiered"
 )
 
-// descend takes in a directory and those below it. Real paths keep a loop of
+// descend adds the partitions in a directory and below it. Real paths keep a loop of
 // symbolic links from being followed twice.
 func (r *resolver) descend(dir, resolved string, contents logdir.Listing) {
 	r.visited[resolved] = true
 	switch {
-	case r.holdsUploads(contents):
+	case r.holdsRemoteSegments(contents):
 		r.addBucket(dir, contents.Entries)
 		return
 	case contents.HoldsSegments() || contents.HoldsMisnamedLogs(resolved):
@@ -28,7 +29,7 @@ func (r *resolver) descend(dir, resolved string, contents logdir.Listing) {
 		if r.add(p); p.Topic != "" {
 			return
 		}
-	case r.meetsForeign(dir, contents):
+	case r.reportForeign(dir, contents):
 		return
 	}
 	logDir := r.lister.LogDir(dir, resolved)
@@ -43,21 +44,21 @@ func (r *resolver) descend(dir, resolved string, contents logdir.Listing) {
 	}
 }
 
-func (r *resolver) holdsUploads(contents logdir.Listing) bool {
+func (r *resolver) holdsRemoteSegments(contents logdir.Listing) bool {
 	return tiered.HoldsRemoteSegments(contents.Files) || r.inBucket && contents.HoldsSegments()
 }
 
-// meetsForeign reports the first of another product's objects under a path.
-func (r *resolver) meetsForeign(dir string, contents logdir.Listing) bool {
+// reportForeign reports the first of another product's objects under a path.
+func (r *resolver) reportForeign(dir string, contents logdir.Listing) bool {
 	if len(contents.Files) == 0 {
 		return false
 	}
 	elements := lastElements(store.Join(dir, contents.Files[0]))
 	for _, name := range contents.Files {
 		elements[len(elements)-1] = name
-		if err := tiered.ForeignName(elements); err != nil {
-			if r.foreign == nil {
-				r.foreign = err
+		if err := foreign.CheckName(elements); err != nil {
+			if !r.metForeign {
+				r.metForeign = true
 				r.fail(store.Join(dir, name), err)
 			}
 			return true
@@ -70,12 +71,12 @@ type child struct {
 	path, resolved string
 	name           format.DirName
 	named          bool
-	// owner is what the folder would be in a bucket, if owned.
-	owner tiered.Owner
-	owned bool
-	// inTopic says that it lies in the folder of a topic in a bucket.
+	// owner is the partition that the directory would hold in a bucket. owned says that its name gives one.
+	owner    tiered.Owner
+	hasOwner bool
+	// inTopic says that it lies in the directory of a topic in a bucket.
 	inTopic bool
-	// unpicked says that it is of no use unless its name misleads.
+	// unpicked says that, by its name, the directory is not one that was asked for.
 	unpicked bool
 
 	listed   bool
@@ -83,17 +84,17 @@ type child struct {
 	err      error
 }
 
-// children gives the folders worth entering, in the order of topic and partition.
+// children gives the directories worth entering, in the order of topic and partition.
 func (r *resolver) children(dir, resolved string, contents logdir.Listing, logDir *logdir.LogDir) []child {
 	var children []child
-	parent, pick := filepath.Base(resolved), r.options.Pick.among(contents.Dirs)
+	parent, pick := filepath.Base(resolved), r.options.Pick.forDirs(contents.Dirs)
 	for _, entry := range contents.Dirs {
 		c := child{path: store.Join(dir, entry.Name), resolved: store.Join(resolved, entry.Name)}
 		if entry.Link {
 			c.resolved = store.RealPath(c.resolved)
 		}
 		c.name, c.named = format.ParseDirName(entry.Name)
-		c.owner, c.owned = tiered.ParseOwner(parent, entry.Name)
+		c.owner, c.hasOwner = tiered.ParseOwner(parent, entry.Name)
 		c.inTopic = tiered.IsRandomID(c.owner.TopicID) && !strings.HasSuffix(entry.Name, c.owner.TopicID)
 		if entry.Name == "lost+found" || entry.Name == logdir.IndexCacheName || !c.named && entry.Name[0] == '.' || r.visited[c.resolved] {
 			continue
@@ -110,7 +111,7 @@ func (r *resolver) children(dir, resolved string, contents logdir.Listing, logDi
 			continue
 		}
 		switch {
-		case c.owned:
+		case c.hasOwner:
 			c.name.Topic, c.name.Partition = c.owner.Topic, c.owner.Partition
 		case !c.named:
 			c.name.Topic = entry.Name
@@ -134,14 +135,14 @@ func falseFirst(a, b bool) int {
 }
 
 // enter descends into the children, and reports whether any is a broker's partition.
-// What the first ones turn out to be spares it the listing of their like.
+// Once it knows what the first children hold, it does not list others that are named alike.
 func (r *resolver) enter(children []child) (holdsPartitions bool) {
-	holdsUploads := false
+	holdsRemoteSegments := false
 	needsListing := func(c *child) bool {
 		switch {
-		case c.owned && (c.inTopic || holdsUploads), c.unpicked && holdsPartitions && store.IsURL(c.path):
+		case c.hasOwner && (c.inTopic || holdsRemoteSegments), c.unpicked && holdsPartitions && store.IsURL(c.path):
 			return false
-		case r.foreign != nil && tiered.IsHashPrefix(c.name.Topic):
+		case r.metForeign && foreign.IsHashPrefix(c.name.Topic):
 			return false
 		}
 		return true
@@ -160,13 +161,13 @@ func (r *resolver) enter(children []child) (holdsPartitions bool) {
 			case r.visited[c.resolved]:
 			case !c.listed && c.unpicked:
 				r.unpicked++
-			case !c.listed && c.owned:
+			case !c.listed && c.hasOwner:
 				r.visited[c.resolved] = true
 				r.addBucket(c.path, nil)
 			case !c.listed:
 			case c.err == nil:
-				isUploads := r.holdsUploads(c.contents)
-				holdsUploads, holdsPartitions = holdsUploads || isUploads && c.owned, holdsPartitions || !isUploads && c.named && c.contents.HoldsSegments()
+				isRemote := r.holdsRemoteSegments(c.contents)
+				holdsRemoteSegments, holdsPartitions = holdsRemoteSegments || isRemote && c.hasOwner, holdsPartitions || !isRemote && c.named && c.contents.HoldsSegments()
 				r.descend(c.path, c.resolved, c.contents)
 			case !logdir.IsAbsent(c.err):
 				r.fail(c.path, c.err)

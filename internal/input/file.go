@@ -7,6 +7,7 @@ import (
 	"kseg/format"
 	"kseg/internal/logdir"
 	"kseg/internal/store"
+	"kseg/internal/store/foreign"
 	"kseg/internal/store/tiered"
 )
 
@@ -33,31 +34,31 @@ func (r *resolver) parent(dir string) *parent {
 
 func (r *resolver) addFile(path string) error {
 	dir, name := filepath.Split(path)
-	if err := r.foreignFile(path); err != nil {
+	if err := r.checkForeign(path); err != nil {
 		return err
 	}
-	around := r.parent(cmp.Or(dir, "."))
+	parentDir := r.parent(cmp.Or(dir, "."))
 	switch _, isObject := tiered.ParseObjectName(name); {
-	case around.remote == nil:
-		r.add(around.siblings.File(path))
+	case parentDir.remote == nil:
+		r.add(parentDir.siblings.File(path))
 	case isObject:
-		return r.addObject(path, "", around.remote)
+		return r.addObject(path, "", parentDir.remote)
 	default:
 		r.add(r.lister.Siblings(cmp.Or(dir, "."), logdir.Listing{}).File(path))
 	}
 	return nil
 }
 
-// foreignFile knows another product's object by its name or, unless a broker could have named it, by its bytes.
-func (r *resolver) foreignFile(path string) error {
-	if err := tiered.ForeignName(lastElements(path)); err != nil || format.ParseFileName(filepath.Base(path)).Offset >= 0 {
+// checkForeign knows another product's object by its name or, unless a broker could have named it, by its bytes.
+func (r *resolver) checkForeign(path string) error {
+	if err := foreign.CheckName(lastElements(path)); err != nil || format.ParseFileName(filepath.Base(path)).Offset >= 0 {
 		return err
 	}
 	// A pipe's bytes can be read only once. Whatever reads the file reports why it cannot.
 	if info, _ := r.files.Stat(path); info != nil && info.Mode().IsRegular() {
 		if file, _ := r.files.Tree.Open(r.files.Context(), path); file != nil {
 			defer file.Close() //nolint:errcheck // It was only read.
-			return tiered.ForeignBytes(file, info.Size())
+			return foreign.CheckBytes(file, info.Size())
 		}
 	}
 	return nil

@@ -18,14 +18,14 @@ func (b *Bucket) Findings(p *logdir.Partition) []finding.Finding {
 	for _, stale := range b.Plan.Stale {
 		found = append(found, divergedSegment(p, stale))
 	}
-	for _, u := range b.Plan.Chosen {
-		if u.Corrupt != nil {
-			found = append(found, CorruptManifest(p, u).With(finding.DoneWithout))
+	for _, rs := range b.Plan.Chosen {
+		if rs.Corrupt != nil {
+			found = append(found, CorruptManifest(p, rs).With(finding.DoneWithout))
 		}
-		for _, chunk := range u.BadChunks() {
+		for _, chunk := range rs.BadChunks() {
 			message := fmt.Sprintf("Chunk %d, which has the segment from byte %d on, cannot be decompressed: %v.", chunk.Number, chunk.Original, chunk.Err)
-			size, _ := b.StoredSize(u.Object(tiered.Log))
-			found = append(found, p.Finding(finding.ChunkCorrupt, u.Path(tiered.Log), message).Bytes(chunk.Position, chunk.Length, size))
+			size, _ := b.StoredSize(rs.Object(tiered.Log))
+			found = append(found, p.Finding(finding.ChunkCorrupt, rs.Path(tiered.Log), message).Bytes(chunk.Position, chunk.Length, size))
 		}
 	}
 	return found
@@ -37,22 +37,22 @@ func missingStart(p *logdir.Partition) (finding.Finding, bool) {
 	for _, orphan := range p.OrphanedIndexes {
 		last = min(last, orphan.Offset-1)
 	}
-	message := fmt.Sprintf("The log starts at offset %d, but neither the disk nor the bucket has anything below %d.", first, last+1)
+	message := fmt.Sprintf("The log starts at offset %d, but neither the log directory nor the bucket has anything below %d.", first, last+1)
 	return p.Finding(finding.UploadMissing, p.Dir, message).Offsets(first, last).WithIf(p.Running(), finding.BrokerAtWork), lacks && first <= last
 }
 
 func divergedSegment(p *logdir.Partition, stale tiered.Stale) finding.Finding {
-	what := "This upload"
+	what := "This remote segment"
 	if stale.OnDisk {
 		what = "This segment"
 	}
 	message := fmt.Sprintf("%s has leader epoch %d at offset %d, where the latest leader's log has epoch %d. Its records from there on were replaced, and are left out.",
-		what, stale.Epoch, stale.From, stale.Winner)
+		what, stale.Epoch, stale.From, stale.LogEpoch)
 	return p.Finding(finding.UploadDiverged, stale.Path(tiered.Log), message).Offsets(stale.From, stale.End)
 }
 
-// CorruptManifest reports an upload whose manifest cannot be made out.
-func CorruptManifest(p *logdir.Partition, u *tiered.RemoteSegment) finding.Finding {
-	message := fmt.Sprintf("The manifest cannot be used: %v. kseg reads the log without it.", u.Corrupt)
-	return p.Finding(finding.ManifestCorrupt, u.Path(tiered.Manifest), message).Offsets(u.Base, max(u.End, u.Base))
+// CorruptManifest reports a remote segment whose manifest cannot be parsed.
+func CorruptManifest(p *logdir.Partition, rs *tiered.RemoteSegment) finding.Finding {
+	message := fmt.Sprintf("The manifest cannot be used: %v. kseg reads the log without it.", rs.Corrupt)
+	return p.Finding(finding.ManifestCorrupt, rs.Path(tiered.Manifest), message).Offsets(rs.Base, max(rs.End, rs.Base))
 }

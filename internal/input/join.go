@@ -16,7 +16,7 @@ import (
 	"kseg/internal/store/tiered"
 )
 
-var errNoUploads = errors.New("holds no tiered-storage uploads; --remote takes the bucket, or a copy of it")
+var errNoRemoteSegments = errors.New("holds no remote segments; --remote takes the bucket, or a copy of it")
 
 // Tiered is the tiered storage behind some log directories.
 type Tiered struct {
@@ -43,11 +43,11 @@ func (r *resolver) join() {
 	remote.Sources = slices.DeleteFunc(remote.Sources, func(s Source) bool { return s.Bucket == nil })
 	for i, err := range remote.Failures {
 		if path, cause := logdir.SplitInputError(err); errors.Is(cause, errNoKafkaFiles) {
-			remote.Failures[i] = logdir.InputError(path, errNoUploads)
+			remote.Failures[i] = logdir.InputError(path, errNoRemoteSegments)
 		}
 	}
 	if len(remote.Sources)+len(remote.Failures)+remote.unpicked == 0 {
-		remote.fail(strings.Join(options.Remote, ", "), errNoUploads)
+		remote.fail(strings.Join(options.Remote, ", "), errNoRemoteSegments)
 	}
 	if len(remote.Failures) > 0 {
 		// The local segments alone would be an incomplete answer.
@@ -80,7 +80,7 @@ func (s Source) joinable() bool {
 	return s.OnDisk() && s.Partition.RequestedFile == nil && s.Partition.Topic != ""
 }
 
-// pickOf is a pick that takes in the partitions that can be joined.
+// pickOf is a Pick of the partitions that can be joined.
 func pickOf(sources []Source) (pick Pick) {
 	for _, s := range sources {
 		if p := s.Partition; s.joinable() {
@@ -92,44 +92,44 @@ func pickOf(sources []Source) (pick Pick) {
 	return Pick{Topics: slices.Compact(pick.Topics), Partitions: slices.Compact(pick.Partitions)}
 }
 
-// bucketFor goes by the topic's id where both sides have one: a topic of the same name may be another.
+// bucketFor matches by topic id if both sides have one, because a deleted topic may have had the same name.
 func (r *resolver) bucketFor(p *logdir.Partition, byID map[tiered.Owner][]*Bucket, named []*Bucket) (*Bucket, error) {
-	// A partition.metadata that cannot be read leaves the name to go by.
+	// A partition.metadata that cannot be read leaves only the name to match.
 	id, _ := p.TopicID()
-	shares := byID[tiered.Owner{TopicID: id, Partition: p.Number}]
-	if id == "" || len(shares) == 0 {
-		shares = slices.DeleteFunc(slices.Clone(named), func(b *Bucket) bool { return id != "" && b.TopicID != "" })
-		if len(shares) > 1 {
-			return nil, fmt.Errorf("both %s and %s may be its bucket; give --remote the one that is", shares[0].Dirs[0], shares[1].Dirs[0])
+	buckets := byID[tiered.Owner{TopicID: id, Partition: p.Number}]
+	if id == "" || len(buckets) == 0 {
+		buckets = slices.DeleteFunc(slices.Clone(named), func(b *Bucket) bool { return id != "" && b.TopicID != "" })
+		if len(buckets) > 1 {
+			return nil, fmt.Errorf("both %s and %s may be its bucket; give --remote the one that is", buckets[0].Dirs[0], buckets[1].Dirs[0])
 		}
 	}
-	if _, _, lacks := p.OnlyRemote(); len(shares) == 0 && !lacks {
+	if _, _, lacks := p.OnlyRemote(); len(buckets) == 0 && !lacks {
 		return nil, nil
 	}
 	b := &Bucket{Owner: tiered.Owner{Topic: p.Topic, Partition: p.Number, TopicID: id}, Local: p, resolver: r}
-	for _, share := range shares {
-		b.Dirs = append(b.Dirs, share.Dirs...)
+	for _, bucket := range buckets {
+		b.Dirs = append(b.Dirs, bucket.Dirs...)
 	}
-	if len(shares) > 0 {
-		b.entries = shares[0].entries
+	if len(buckets) > 0 {
+		b.entries = buckets[0].entries
 	}
 	return b, nil
 }
 
-// join makes one partition of the uploads and the broker's own segments, which are preferred.
+// join makes one partition of the remote segments and the broker's own segments, which are preferred.
 func (b *Bucket) join() (*logdir.Partition, error) {
 	local := b.Local
 	p := new(*local)
-	p.Files, p.Remote, p.Segments, p.Snapshots = b.viewed(local.Dir), b, nil, nil
+	p.Files, p.Remote, p.Segments, p.Snapshots = b.filesWithView(local.Dir), b, nil, nil
 	known, logStart, until, err := b.limitsOf(local)
 	if err != nil {
 		return nil, err
 	}
-	uploads, own := b.Segments[:sort.Search(len(b.Segments), func(i int) bool { return b.Segments[i].Base >= until })], local.Segments
+	remoteSegments, own := b.Segments[:sort.Search(len(b.Segments), func(i int) bool { return b.Segments[i].Base >= until })], local.Segments
 	if until == math.MaxInt64 {
-		uploads, own = b.withOwnSegments(), nil
+		remoteSegments, own = b.withOwnSegments(), nil
 	}
-	if err := b.plan(uploads, known, logStart); err != nil {
+	if err := b.plan(remoteSegments, known, logStart); err != nil {
 		return nil, err
 	}
 	b.Plan.Trim(logStart, until)
@@ -140,7 +140,7 @@ func (b *Bucket) join() (*logdir.Partition, error) {
 	p.OrphanedIndexes = slices.DeleteFunc(slices.Clone(local.OrphanedIndexes), func(f logdir.File) bool { return b.Plan.Holder(f.Offset) != nil })
 	b.findOrphans(p, logStart, until)
 
-	// What the disk knows of producers and epochs holds only as far as its log does.
+	// The local producer snapshots and leader epochs are valid only until the local log diverges.
 	trusted := int64(math.MaxInt64)
 	for _, stale := range b.Plan.Stale {
 		if stale.OnDisk {
@@ -153,22 +153,22 @@ func (b *Bucket) join() (*logdir.Partition, error) {
 	return p, nil
 }
 
-// Before gives a source that loads only the offsets which a broker's partition lacks, and goes by its leader epochs.
-func (b Bucket) Before(disk *logdir.Partition) Source {
-	b.disk = disk
+// Before gives a source that loads only the offsets which a broker's partition lacks, and uses its leader epochs.
+func (b Bucket) Before(local *logdir.Partition) Source {
+	b.before = local
 	return Source{Bucket: &b}
 }
 
 // limitsOf gives what a broker's partition, which may be nil, knows of the log,
 // and where its own segments take over. They never do if the bucket has gone on
-// since the disk was copied, or its broker fell behind.
-func (b *Bucket) limitsOf(disk *logdir.Partition) (known epoch.History, from, until int64, err error) {
-	if disk == nil {
+// since the log directory was copied, or its broker fell behind.
+func (b *Bucket) limitsOf(local *logdir.Partition) (known epoch.History, from, until int64, err error) {
+	if local == nil {
 		return nil, -1, math.MaxInt64, nil
 	}
 	// A leader-epoch-checkpoint that cannot be read gives no epochs, and verify reports it.
-	known, _ = disk.Epochs()
-	from, segments := disk.Checkpointed(sidefile.LogStartOffsets), disk.Segments
+	known, _ = local.Epochs()
+	from, segments := local.Checkpointed(sidefile.LogStartOffsets), local.Segments
 	if len(segments) == 0 {
 		return known, from, math.MaxInt64, nil
 	}
@@ -178,7 +178,7 @@ func (b *Bucket) limitsOf(disk *logdir.Partition) (known epoch.History, from, un
 		}
 		err = b.view.Describe(b.resolver.files.Context(), last)
 		laterLeader := len(known) > 0 && last.Epochs.Last() > known.Last()
-		if laterLeader || last.End >= segments[len(segments)-1].Offset && last.End >= disk.LogEnd().Offset {
+		if laterLeader || last.End >= segments[len(segments)-1].Offset && last.End >= local.LogEnd().Offset {
 			return known, from, math.MaxInt64, err
 		}
 		break
@@ -186,19 +186,19 @@ func (b *Bucket) limitsOf(disk *logdir.Partition) (known epoch.History, from, un
 	return known, from, segments[0].Offset, err
 }
 
-// withOwnSegments lets the broker's segments compete as uploads.
+// withOwnSegments gives the remote segments together with the broker's own, so that one plan chooses among all.
 func (b *Bucket) withOwnSegments() []*tiered.RemoteSegment {
-	uploads := slices.Clone(b.Segments)
+	remoteSegments := slices.Clone(b.Segments)
 	for _, s := range b.Local.Segments {
-		u := tiered.NewRemoteSegment(s.Offset, "")
-		u.OnDisk = true
-		u.Objects = slices.DeleteFunc([]tiered.Object{
+		rs := tiered.NewRemoteSegment(s.Offset, "")
+		rs.OnDisk = true
+		rs.Objects = slices.DeleteFunc([]tiered.Object{
 			{Part: tiered.Log, Path: s.Path}, {Part: tiered.OffsetIndex, Path: s.Index},
 			{Part: tiered.TimeIndex, Path: s.TimeIndex}, {Part: tiered.TxnIndex, Path: s.TxnIndex},
 		}, func(o tiered.Object) bool { return o.Path == "" })
-		b.view.Add(u)
-		uploads = append(uploads, u)
+		b.view.Add(rs)
+		remoteSegments = append(remoteSegments, rs)
 	}
-	slices.SortStableFunc(uploads, byBase)
-	return uploads
+	slices.SortStableFunc(remoteSegments, byBase)
+	return remoteSegments
 }

@@ -10,8 +10,8 @@ import (
 	"kseg/internal/store/tiered"
 )
 
-// InTurn gives each source that has a Bucket by itself, loaded, and the others in runs. It says
-// which of the two it is. It loads one ahead, to hide the wait for a listing.
+// InTurn yields the sources in order: one that has a Bucket alone and loaded, with true, and consecutive others
+// together, with false. It loads the next in the background, to hide the wait for a listing.
 func InTurn(sources []Source) iter.Seq2[logdir.Found, bool] {
 	return func(yield func(logdir.Found, bool) bool) {
 		var loading sync.WaitGroup
@@ -70,7 +70,7 @@ func Readable(found logdir.Found) logdir.Found {
 // Unsupported is why none of a partition's remote segments can be read, though they may be valid.
 func Unsupported(p *logdir.Partition) error {
 	b := BucketOf(p)
-	if b == nil || len(b.Plan.Chosen) == 0 || slices.ContainsFunc(b.Plan.Chosen, func(u *tiered.RemoteSegment) bool { return u.Unsupported == nil }) {
+	if b == nil || len(b.Plan.Chosen) == 0 || slices.ContainsFunc(b.Plan.Chosen, func(rs *tiered.RemoteSegment) bool { return rs.Unsupported == nil }) {
 		return nil
 	}
 	if p.RequestedFile != nil {
@@ -99,8 +99,8 @@ func (s Source) Load() logdir.Found {
 			other.descend(dir, store.RealPath(dir), contents)
 			return other.Load()
 		}
-		uploads, others := tiered.Group(dir, contents.Entries)
-		b.Segments, b.Others = append(b.Segments, uploads...), append(b.Others, others...)
+		remoteSegments, others := tiered.Group(dir, contents.Entries)
+		b.Segments, b.Others = append(b.Segments, remoteSegments...), append(b.Others, others...)
 	}
 	loaded, err := b.load()
 	switch {

@@ -17,14 +17,14 @@ import (
 // addInsideIndexes takes a path that goes on inside an .indexes object.
 func (r *resolver) addInsideIndexes(path string) error {
 	object := store.Parent(path)
-	around := r.parent(store.Parent(object))
-	if around.remote == nil {
+	parentDir := r.parent(store.Parent(object))
+	if parentDir.remote == nil {
 		return fs.ErrNotExist
 	}
-	return r.addObject(object, filepath.Base(path), around.remote)
+	return r.addObject(object, filepath.Base(path), parentDir.remote)
 }
 
-// addObject makes a partition of the upload that an object is part of. part, if
+// addObject makes a partition of the remote segment that an object is part of. part, if
 // not empty, names a part inside the object.
 func (r *resolver) addObject(path, part string, source *Source) error {
 	if source.Bucket != nil {
@@ -37,13 +37,13 @@ func (r *resolver) addObject(path, part string, source *Source) error {
 	}
 	name, _ := tiered.ParseObjectName(filepath.Base(path))
 	bucket := BucketOf(source.Partition)
-	uploads := bucket.Segments
-	at, _ := slices.BinarySearchFunc(uploads, &tiered.RemoteSegment{Base: name.Base}, byBase)
-	i := slices.IndexFunc(uploads[at:], func(u *tiered.RemoteSegment) bool { return u.Base == name.Base && u.ID == name.ID })
+	remoteSegments := bucket.Segments
+	at, _ := slices.BinarySearchFunc(remoteSegments, &tiered.RemoteSegment{Base: name.Base}, byBase)
+	i := slices.IndexFunc(remoteSegments[at:], func(rs *tiered.RemoteSegment) bool { return rs.Base == name.Base && rs.ID == name.ID })
 	if i < 0 {
 		return fs.ErrNotExist
 	}
-	p, err := bucket.OneSegment(uploads[at+i])
+	p, err := bucket.OneSegment(remoteSegments[at+i])
 	if err != nil {
 		return err
 	}
@@ -62,29 +62,29 @@ func (r *resolver) addObject(path, part string, source *Source) error {
 	case given.Kind != format.UnknownFile:
 		p.RequestedFile = &given
 	}
-	if bucket.Plan.Holder(name.Base) == uploads[at+i] {
+	if bucket.Plan.Holder(name.Base) == remoteSegments[at+i] {
 		p.PartOf(source.Partition)
 	}
 	r.add(p)
 	return nil
 }
 
-var errNoLogObject = errors.New("is part of an upload whose .log is not beside it")
+var errNoLogObject = errors.New("is part of a remote segment whose .log is not in the same directory")
 
-// OneSegment makes a partition of the whole of one upload, whatever the plan has made of it.
+// OneSegment makes a partition of the whole of one remote segment, even if the plan cuts it or leaves it out.
 func (b *Bucket) OneSegment(planned *tiered.RemoteSegment) (*logdir.Partition, error) {
 	if !planned.Has(tiered.Log) {
 		return nil, errNoLogObject
 	}
-	u := tiered.NewRemoteSegment(planned.Base, planned.ID)
-	u.Objects = planned.Objects
-	uploads := []*tiered.RemoteSegment{u}
-	b = &Bucket{Owner: b.Owner, Dirs: b.Dirs[:1], Segments: uploads, Plan: &tiered.Plan{Chosen: uploads}, resolver: b.resolver}
+	rs := tiered.NewRemoteSegment(planned.Base, planned.ID)
+	rs.Objects = planned.Objects
+	remoteSegments := []*tiered.RemoteSegment{rs}
+	b = &Bucket{Owner: b.Owner, Dirs: b.Dirs[:1], Segments: remoteSegments, Plan: &tiered.Plan{Chosen: remoteSegments}, resolver: b.resolver}
 	b.newView()
-	if err := b.view.Describe(b.resolver.files.Context(), u); err != nil {
+	if err := b.view.Describe(b.resolver.files.Context(), rs); err != nil {
 		return nil, err
 	}
-	u.Unsupported = cmp.Or(u.Unsupported, planned.Unsupported)
+	rs.Unsupported = cmp.Or(rs.Unsupported, planned.Unsupported)
 	one := b.newPartition()
 	b.fill(one)
 	one.RequestedFile, one.Standalone = &one.Segments[0].File, true

@@ -17,11 +17,11 @@ type Pick struct {
 	// Topics are globs, as path.Match has them.
 	Topics     []string
 	Partitions []int32
-	// KeepInternal spares Kafka's own topics, for an answer that comes from them.
+	// KeepInternal keeps Kafka's internal topics too, for an answer that comes from them.
 	KeepInternal bool
 
-	// behindPrefix says that the names at hand may begin with the end of a key prefix.
-	behindPrefix bool
+	// afterKeyPrefix says that the names at hand may begin with the end of a key prefix.
+	afterKeyPrefix bool
 }
 
 // Narrows reports whether anything may be left out.
@@ -40,7 +40,7 @@ func (k Pick) MatchesTopic(topic string) bool {
 				return true
 			}
 		}
-		if !k.behindPrefix {
+		if !k.afterKeyPrefix {
 			break
 		}
 	}
@@ -63,42 +63,43 @@ func (k Pick) matchesPrefix(name string) bool {
 
 // mayKeep is keeps for a bucket's partition, whose true name only its manifests have.
 func (k Pick) mayKeep(owner tiered.Owner) bool {
-	k.behindPrefix = true
+	k.afterKeyPrefix = true
 	return owner.Partition < 0 || k.keeps(owner.Topic, owner.Partition)
 }
 
-// among is the pick for one directory's folders. Aiven's plug-in puts nothing
-// between its key prefix and the topic, so a pattern that no folder's name
+// forDirs is the pick for one directory's directories. Aiven's plug-in puts nothing
+// between its key prefix and the topic, so a pattern that no directory's name
 // matches is tried on their endings.
-func (k Pick) among(folders []store.Entry) Pick {
-	k.behindPrefix = slices.ContainsFunc(k.Topics, func(glob string) bool {
-		return !slices.ContainsFunc(folders, func(folder store.Entry) bool {
-			topic, _, _ := tiered.CutTopicID(folder.Name)
+func (k Pick) forDirs(dirs []store.Entry) Pick {
+	k.afterKeyPrefix = slices.ContainsFunc(k.Topics, func(glob string) bool {
+		return !slices.ContainsFunc(dirs, func(dir store.Entry) bool {
+			topic, _, _ := tiered.CutTopicID(dir.Name)
 			return Pick{Topics: []string{glob}}.MatchesTopic(topic)
 		})
 	})
 	return k
 }
 
-// leavesOut judges a folder by every reading of its name. It is sure if no person would have chosen that.
+// leavesOut reports whether every way to parse a directory's name leaves it out. sure says that the name has a
+// random topic id, so a person did not choose it.
 func (k Pick) leavesOut(name string, c *child) (out, sure bool) {
 	topic, id, _ := tiered.CutTopicID(name)
 	switch isTopic := tiered.IsRandomID(id); {
 	case !k.Narrows():
 		return false, false
 	case c.inTopic:
-		k.behindPrefix = true
+		k.afterKeyPrefix = true
 		return !k.keeps(c.owner.Topic, c.owner.Partition), true
-	case isTopic && !c.owned:
+	case isTopic && !c.hasOwner:
 		return !k.MatchesTopic(topic), true
 	case isTopic:
-		// TOPIC-PARTITION-ID may also be the folder of a topic whose name ends in a number.
+		// TOPIC-PARTITION-ID may also be the directory of a topic whose name ends in a number.
 		asTopic := len(k.Topics) > 0 && k.MatchesTopic(topic)
-		k.behindPrefix = false
+		k.afterKeyPrefix = false
 		return !asTopic && !k.keeps(c.owner.Topic, c.owner.Partition) && (!c.named || !k.keeps(c.name.Topic, c.name.Partition)), len(k.Topics) > 0
 	}
-	k.behindPrefix = false
-	return c.owned && !k.keeps(c.owner.Topic, c.owner.Partition), false
+	k.afterKeyPrefix = false
+	return c.hasOwner && !k.keeps(c.owner.Topic, c.owner.Partition), false
 }
 
 func (k Pick) noMatch() error {

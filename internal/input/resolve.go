@@ -35,8 +35,8 @@ type resolver struct {
 	inBucket bool
 	// unpicked counts what the Pick has left out.
 	unpicked int
-	// foreign is set once another product's objects have been met.
-	foreign error
+	// metForeign says that an object of Redpanda or AutoMQ has been reported for the current path.
+	metForeign bool
 	// keptListing says that one Bucket keeps its listing. To save memory, no other does.
 	keptListing bool
 	usedStdin   bool
@@ -92,7 +92,7 @@ func (r *resolver) resolve(path string) error {
 func (r *resolver) resolveDir(path string, contents logdir.Listing) error {
 	met := func() int { return len(r.Sources) + len(r.Failures) + r.unpicked }
 	before, dirs := met(), len(r.LogDirs)
-	r.visited, r.foreign = map[string]bool{}, nil
+	r.visited, r.metForeign = map[string]bool{}, false
 	r.descend(path, store.RealPath(path), contents)
 	formatted := func(d *logdir.LogDir) bool { return d.Meta().Exists }
 	switch {

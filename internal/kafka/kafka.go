@@ -46,3 +46,14 @@ func (id UUID) String() string { return base64.RawURLEncoding.EncodeToString(id[
 
 // Reserved follows DirectoryId.reserved: such an id means "migrating", "unassigned" or "lost".
 func (id UUID) Reserved() bool { return [15]byte(id[:]) == [15]byte{} && id[15] < 100 }
+
+// ParseSnapshotName reads the OFFSET-EPOCH that a KRaft snapshot's name begins with. It follows Snapshots.parse.
+func ParseSnapshotName(name string) (endOffset int64, epoch int32, ok bool) {
+	const offsetWidth, epochWidth = 20, 10
+	if len(name) < offsetWidth+1+epochWidth {
+		return 0, 0, false
+	}
+	endOffset, offsetErr := strconv.ParseInt(name[:offsetWidth], 10, 64)
+	number, epochErr := strconv.ParseInt(name[offsetWidth+1:][:epochWidth], 10, 32)
+	return endOffset, int32(number), offsetErr == nil && epochErr == nil
+}

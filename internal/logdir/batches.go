@@ -25,7 +25,7 @@ func (s *Segment) Pieces(from int64) iter.Seq2[*decode.Piece, error] {
 	}
 }
 
-// ValidBatches gives the valid batches from a position on. What is wrong with the log is for a walk to report.
+// ValidBatches gives the valid batches from a position on. It reports no damage: package walk does.
 func (s *Segment) ValidBatches(from int64) iter.Seq[*decode.Piece] {
 	return func(yield func(*decode.Piece) bool) {
 		for piece, err := range s.Pieces(from) {

@@ -9,8 +9,8 @@ import (
 	"kseg/internal/sidefile"
 )
 
-// evidence gathers what the files beside a log say of it. One that cannot be read
-// says nothing: it is for verify to report.
+// evidence gathers the offsets and positions that the indexes, snapshots and checkpoints give for a log. It skips
+// a file that cannot be read, which verify reports.
 func (s *Segment) evidence() decode.Evidence {
 	p := s.Partition.Whole()
 	if s.Kind == format.KRaftSnapshotFile || s.Base() < 0 {

@@ -17,23 +17,23 @@ type Siblings struct {
 
 // Siblings sorts a directory's files, so that each that is asked for costs no more listing.
 func (l *Lister) Siblings(dir string, contents Listing) *Siblings {
-	around := &Siblings{whole: l.named(dir, store.RealPath(dir)), byStem: map[string][]File{}}
+	s := &Siblings{whole: l.named(dir, store.RealPath(dir)), byStem: map[string][]File{}}
 	for _, name := range contents.Files {
 		if parsed := format.ParseFileName(name); parsed.Offset >= 0 {
-			around.byStem[parsed.Stem] = append(around.byStem[parsed.Stem], File{store.Join(dir, name), parsed})
+			s.byStem[parsed.Stem] = append(s.byStem[parsed.Stem], File{store.Join(dir, name), parsed})
 		}
 	}
-	if around.whole.Topic != "" {
-		assemble(around.whole, contents.Files)
+	if s.whole.Topic != "" {
+		assemble(s.whole, contents.Files)
 	}
-	return around
+	return s
 }
 
 // File makes a partition of one file. An index brings its log along, if that is there.
-func (around *Siblings) File(path string) *Partition {
+func (s *Siblings) File(path string) *Partition {
 	_, name := filepath.Split(path)
 	given := File{path, format.ParseFileName(name)}
-	whole := around.whole
+	whole := s.whole
 	p := &Partition{Files: whole.Files, Dir: whole.Dir, Topic: whole.Topic, Number: whole.Number, RequestedFile: &given, Standalone: true}
 
 	log := given
@@ -50,7 +50,7 @@ func (around *Siblings) File(path string) *Partition {
 		p.Snapshots = []File{given}
 		return p
 	case given.Kind != format.LogFile && given.Kind != format.KRaftSnapshotFile:
-		siblings := around.byStem[given.Stem]
+		siblings := s.byStem[given.Stem]
 		i := slices.IndexFunc(siblings, func(f File) bool { return f.Kind == format.LogFile && f.State == given.State })
 		if i < 0 {
 			return p
@@ -61,7 +61,7 @@ func (around *Siblings) File(path string) *Partition {
 	segment := &Segment{File: log, Partition: p}
 	p.Segments = []*Segment{segment}
 	if log.Kind == format.LogFile {
-		segment.findIndexes(around.byStem[log.Stem])
+		segment.findIndexes(s.byStem[log.Stem])
 	}
 	if live := whole.SegmentAt(log.Offset); live != nil && filepath.Base(live.Path) == filepath.Base(log.Path) {
 		p.PartOf(whole)

@@ -12,8 +12,7 @@ import (
 	"kseg/internal/store"
 )
 
-// Files is the way to every input of one command: its stores, and the context
-// that ends their reads.
+// Files opens the inputs of one command. It has the stores, and the context that ends their reads.
 type Files struct {
 	ctx  context.Context
 	Tree *store.Tree
@@ -21,13 +20,13 @@ type Files struct {
 	Options decode.Options
 
 	mutex sync.Mutex
-	// unpacked has the files that were packed when they were last opened.
-	unpacked map[string]bool
+	// compressedPaths has the files that were compressed when they were last opened.
+	compressedPaths map[string]bool
 }
 
 // NewFiles reads through tree for as long as ctx lasts.
 func NewFiles(ctx context.Context, tree *store.Tree) *Files {
-	return &Files{ctx: ctx, Tree: tree, unpacked: map[string]bool{}}
+	return &Files{ctx: ctx, Tree: tree, compressedPaths: map[string]bool{}}
 }
 
 // Context ends when the command does.
@@ -36,18 +35,18 @@ func (f *Files) Context() context.Context { return f.ctx }
 // LocalFiles reads the local disk alone.
 func LocalFiles(ctx context.Context) *Files { return NewFiles(ctx, store.NewTree(store.Local{})) }
 
-// Compressed lists the files read so far that are packed.
+// Compressed lists the files read so far that are compressed.
 func (f *Files) Compressed() []string {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	return slices.Sorted(maps.Keys(f.unpacked))
+	return slices.Sorted(maps.Keys(f.compressedPaths))
 }
 
-func (f *Files) notePacked(path string, packed bool) {
+func (f *Files) setCompressed(path string, isCompressed bool) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	if delete(f.unpacked, path); packed {
-		f.unpacked[path] = true
+	if delete(f.compressedPaths, path); isCompressed {
+		f.compressedPaths[path] = true
 	}
 }
 

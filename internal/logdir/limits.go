@@ -13,7 +13,7 @@ import (
 	"kseg/internal/sidefile"
 )
 
-// The most that a side file may hold, unpacked.
+// The most that a side file may hold, decompressed.
 const (
 	// smallLimit is for files of a few lines, such as partition.metadata.
 	smallLimit = 1 << 20
@@ -23,8 +23,8 @@ const (
 	indexLimit = 64 << 20
 	// snapshotLimit is over five million producers.
 	snapshotLimit = 256 << 20
-	// imageLimit is for a KRaft snapshot, which is read as a log. A broker opens no larger one.
-	imageLimit = math.MaxInt32 + 1
+	// kraftSnapshotLimit is for a KRaft snapshot, which is read as a log. A broker opens no larger one.
+	kraftSnapshotLimit = math.MaxInt32 + 1
 	// otherLimit is for what a flag names, such as a schema.
 	otherLimit = 64 << 20
 )
@@ -56,7 +56,7 @@ func limitOf(path string) int64 {
 	return otherLimit
 }
 
-// openMeasured opens a side file, and gives its size unpacked. A packed one is
+// openMeasured opens a side file, and gives its size decompressed. A compressed one is
 // read through first, so that one which is too large takes no memory.
 func (f *Files) openMeasured(path string, limit int64) (in *openFile, size int64, err error) {
 	if in, err = f.open(path, false); err != nil {
@@ -70,7 +70,7 @@ func (f *Files) openMeasured(path string, limit int64) (in *openFile, size int64
 		err = &TooLargeError{limit}
 	}
 	if err == nil {
-		err = in.sniff()
+		err = in.readHead()
 	}
 	if err != nil {
 		in.close()
@@ -79,8 +79,8 @@ func (f *Files) openMeasured(path string, limit int64) (in *openFile, size int64
 	return in, size, nil
 }
 
-// checkImageSize refuses a KRaft snapshot that is too large, before it is read as a log.
-func (s *Segment) checkImageSize(in *openFile) error {
+// checkKRaftSnapshotSize refuses a KRaft snapshot that is too large, before it is read as a log.
+func (s *Segment) checkKRaftSnapshotSize(in *openFile) error {
 	if s.Kind != format.KRaftSnapshotFile || in.file == nil {
 		return nil
 	}
@@ -95,7 +95,7 @@ func (s *Segment) checkImageSize(in *openFile) error {
 		}
 		return nil
 	case limit == snapshotLimit:
-		limit = imageLimit
+		limit = kraftSnapshotLimit
 	}
 	if in.info.Size() > limit {
 		return &TooLargeError{limit}
@@ -103,7 +103,7 @@ func (s *Segment) checkImageSize(in *openFile) error {
 	return nil
 }
 
-// checkPadding sees that an index has only zeros from its limit up to used.
+// checkPadding checks that an index has only zeros from its limit up to used.
 func checkPadding(in *openFile, used int64) error {
 	if in.info.Size() > math.MaxInt32 {
 		return &TooLargeError{math.MaxInt32 + 1}

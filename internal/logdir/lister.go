@@ -46,10 +46,8 @@ func (l *Lister) named(dir, resolved string) *Partition {
 		return p
 	}
 	typed := store.Parent(dir)
-	if reached != resolved {
-		if store.Absolute(typed) != parent {
-			typed = parent
-		}
+	if reached != resolved && store.Absolute(typed) != parent {
+		typed = parent
 	}
 	if p.LogDir = l.LogDir(typed, parent); !p.LogDir.HasBrokerFiles && reached != resolved {
 		p.LogDir = l.LogDir(store.Parent(resolved), store.Parent(resolved))

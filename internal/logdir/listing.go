@@ -45,8 +45,7 @@ func mustBeFile(name string) bool {
 		return true
 	}
 	parsed := format.ParseFileName(name)
-	isIndex := parsed.Kind == format.IndexFile || parsed.Kind == format.TimeIndexFile || parsed.Kind == format.TxnIndexFile
-	return isIndex && parsed.Offset >= 0 && parsed.State == format.Live
+	return slices.Contains(IndexKinds[:], parsed.Kind) && parsed.Offset >= 0 && parsed.State == format.Live
 }
 
 // HoldsSegments reports whether any file is a live part of a segment.

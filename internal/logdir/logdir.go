@@ -1,3 +1,5 @@
+// Package logdir has the partitions and segments of a log directory, and opens their files
+// through store. Package input finds the directories, and package sidefile parses the text files.
 package logdir
 
 import (
@@ -76,7 +78,7 @@ func (d *LogDir) List() error {
 	return d.listErr
 }
 
-// SetListing saves List its work.
+// SetListing supplies a listing that the caller has, so that List need not read the directory.
 func (d *LogDir) SetListing(contents Listing) { d.listed.Do(func() { d.sort(contents) }) }
 
 func (d *LogDir) sort(contents Listing) {

@@ -14,8 +14,8 @@ import (
 // and that hold offsets which the segment of the same base offset does not.
 func (p *Partition) FindMisnamedLogs(names []string) {
 	for _, name := range names {
-		parsed, odd := oddlyNamedLog(name)
-		if !odd {
+		parsed, misnamed := parseMisnamedLog(name)
+		if !misnamed {
 			continue
 		}
 		file := File{store.Join(p.Dir, name), parsed}
@@ -27,8 +27,8 @@ func (p *Partition) FindMisnamedLogs(names []string) {
 	slices.SortStableFunc(p.MisnamedLogs, func(a, b File) int { return cmp.Compare(a.Offset, b.Offset) })
 }
 
-// oddlyNamedLog reads the name of a log that a broker would not have given it.
-func oddlyNamedLog(name string) (parsed format.FileName, odd bool) {
+// parseMisnamedLog reads the name of a log that a broker would not have given it.
+func parseMisnamedLog(name string) (parsed format.FileName, misnamed bool) {
 	stem, suffix, isLog := strings.Cut(name, format.LogFile.Extension())
 	if !isLog {
 		return parsed, false
@@ -44,7 +44,7 @@ func oddlyNamedLog(name string) (parsed format.FileName, odd bool) {
 func (l Listing) HoldsMisnamedLogs(dir string) bool {
 	_, named := format.ParseDirName(filepath.Base(dir))
 	return named && slices.ContainsFunc(l.Files, func(name string) bool {
-		_, odd := oddlyNamedLog(name)
-		return odd
+		_, misnamed := parseMisnamedLog(name)
+		return misnamed
 	})
 }

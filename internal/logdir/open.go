@@ -14,14 +14,14 @@ import (
 )
 
 var (
-	errNotAFile   = errors.New("is not a regular file")
-	errTextIndex  = errors.New("is text, not one of Kafka's binary files")
-	errNoBase     = errors.New("has no offset in its name, and its entries count from that; name it like 00000000000000000000.index")
-	errLFSPointer = errors.New("is a Git LFS pointer, not the file itself; run git lfs pull")
-	errBomb       = errors.New("looks like a bomb: it unpacks to over 1 GiB and 200 times its size; if you trust it, unpack it first")
+	errNotAFile      = errors.New("is not a regular file")
+	errTextIndex     = errors.New("is text, not one of Kafka's binary files")
+	errNoBase        = errors.New("has no offset in its name, and its entries count from that; name it like 00000000000000000000.index")
+	errLFSPointer    = errors.New("is a Git LFS pointer, not the file itself; run git lfs pull")
+	errExpandsTooFar = errors.New("decompresses to over 1 GiB and 200 times its size; if you trust it, decompress it first")
 )
 
-// openFile is an open file. If it is packed or a pipe, it is read as a stream.
+// openFile is an open file. If it is compressed or a pipe, it is read as a stream.
 type openFile struct {
 	// file is nil for a pipe.
 	file   store.File
@@ -38,24 +38,19 @@ const smallFile = 512
 func (f *Files) open(path string, allowPipe bool) (in *openFile, err error) {
 	in = &openFile{}
 	if allowPipe && f.isPipe(path) {
-		err = in.openPipe(f, path)
+		if in.pipe, err = f.Tree.Pipe(f.ctx, path); err == nil {
+			err = in.readAsStream(in.pipe, -1)
+		}
 	} else if in.file, err = f.Tree.Open(f.ctx, path); err == nil {
 		in.info = in.file.Info()
-		err = in.sniff()
-		f.notePacked(path, in.stream != nil)
+		err = in.readHead()
+		f.setCompressed(path, in.stream != nil)
 	}
 	if err != nil {
 		in.close()
 		return nil, err
 	}
 	return in, nil
-}
-
-func (in *openFile) openPipe(f *Files, path string) (err error) {
-	if in.pipe, err = f.Tree.Pipe(f.ctx, path); err != nil {
-		return err
-	}
-	return in.readAsStream(in.pipe, -1)
 }
 
 func (f *Files) isPipe(path string) bool {
@@ -66,7 +61,8 @@ func (f *Files) isPipe(path string) bool {
 	return err == nil && info.Mode()&fs.ModeNamedPipe != 0
 }
 
-func (in *openFile) sniff() error {
+// readHead reads the first bytes, and starts to decompress the file if it is compressed.
+func (in *openFile) readHead() error {
 	if !in.info.Mode().IsRegular() {
 		return errNotAFile
 	}
@@ -95,12 +91,12 @@ func (in *openFile) sniff() error {
 	return err
 }
 
-// readAsStream unpacks r if it is packed. size is r's, or -1.
+// readAsStream decompresses r if it is compressed. size is r's, or -1.
 func (in *openFile) readAsStream(r io.Reader, size int64) error {
 	buffered := bufio.NewReaderSize(r, 64<<10)
 	head, err := buffered.Peek(format.FrameSize)
-	if packing := compressed.Detect(head); packing != "" {
-		buffered = bufio.NewReader(&unpacking{Reader: compressed.NewReader(packing, buffered), size: size})
+	if method := compressed.Detect(head); method != "" {
+		buffered = bufio.NewReader(&limitedDecompressor{Reader: compressed.NewReader(method, buffered), size: size})
 		head, err = buffered.Peek(format.FrameSize)
 	}
 	if len(head) < format.FrameSize && !errors.Is(err, io.EOF) {
@@ -111,18 +107,18 @@ func (in *openFile) readAsStream(r io.Reader, size int64) error {
 	return nil
 }
 
-// unpacking stops at a bomb.
-type unpacking struct {
+// limitedDecompressor fails once the output exceeds compressed.MaxDecompressedSize.
+type limitedDecompressor struct {
 	*compressed.Reader
-	size, unpacked int64
+	size, produced int64
 }
 
-func (u *unpacking) Read(p []byte) (int, error) {
-	if u.unpacked > compressed.MaxDecompressedSize(max(u.size, u.Consumed())) {
-		return 0, errBomb
+func (u *limitedDecompressor) Read(p []byte) (int, error) {
+	if u.produced > compressed.MaxDecompressedSize(max(u.size, u.Consumed())) {
+		return 0, errExpandsTooFar
 	}
 	n, err := u.Reader.Read(p)
-	u.unpacked += int64(n)
+	u.produced += int64(n)
 	return n, err
 }
 

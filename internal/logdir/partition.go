@@ -13,14 +13,14 @@ import (
 	"kseg/internal/store"
 )
 
-// Partition is a partition directory, or one file that was asked for.
+// Partition is a partition directory, a partition in tiered storage, or one file that was asked for.
 type Partition struct {
 	Files *Files
 	Dir   string
 	// Topic is empty, and Number -1, if the directory is not named TOPIC-PARTITION.
 	Topic  string
 	Number int32
-	// LogDir is nil if the directory does not lie, live, in a log directory.
+	// LogDir is nil if the directory is not a live partition of a log directory.
 	LogDir *LogDir
 	// Segments are the live logs, in offset order.
 	Segments []*Segment
@@ -144,8 +144,8 @@ func (p *Partition) Path() string {
 	return p.Dir
 }
 
-// Clean reports whether the broker closed the partition at a clean shutdown. The
-// marker does not speak for the metadata log, which KRaft closes by itself.
+// Clean reports whether the broker closed the partition at a clean shutdown. The marker does not apply to the
+// metadata log, which KRaft closes by itself.
 func (p *Partition) Clean() bool {
 	return p.LogDir != nil && p.LogDir.Clean && schema.Topic(p.Topic) != schema.Metadata
 }
@@ -164,7 +164,7 @@ func (p *Partition) Checkpointed(which sidefile.Checkpoint) int64 {
 	return -1
 }
 
-// LogStart is the first offset that consumers can get, or -1 if nothing tells.
+// LogStart is the first offset that consumers can get, or -1 if it is not known.
 func (p *Partition) LogStart() int64 {
 	start := p.Checkpointed(sidefile.LogStartOffsets)
 	if len(p.Segments) > 0 {
@@ -176,19 +176,19 @@ func (p *Partition) LogStart() int64 {
 // Compacted reports whether the log cleaner has worked on the partition.
 func (p *Partition) Compacted() bool { return p.Checkpointed(sidefile.CleanerOffsets) >= 0 }
 
-// CheckpointWarnings warns of the checkpoints, among those that an answer rests on, that cannot be read.
+// CheckpointWarnings warns of the checkpoints, among those that an answer depends on, that cannot be read.
 func (p *Partition) CheckpointWarnings(used ...sidefile.Checkpoint) []finding.Finding {
-	var doubts []finding.Finding
+	if p.LogDir == nil {
+		return nil
+	}
+	var warnings []finding.Finding
 	for _, which := range used {
-		if p.LogDir == nil {
-			break
-		}
 		if file := p.LogDir.Checkpoint(which); file.Err != nil && file.Offsets == nil {
 			f := p.Finding(finding.CheckpointMalformed, file.Path, "Ignored this file: "+Cause(file.Err).Error()+".")
-			doubts = append(doubts, f.WithIf(!sidefile.IsMalformed(file.Err), finding.NotRead).With(finding.DoneWithout))
+			warnings = append(warnings, f.WithIf(!sidefile.IsMalformed(file.Err), finding.NotRead).With(finding.DoneWithout))
 		}
 	}
-	return doubts
+	return warnings
 }
 
 // ListingChanged reports whether files have come or gone since the directory was listed.

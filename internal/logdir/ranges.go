@@ -10,7 +10,7 @@ var errPipe = errors.New("is a pipe, and this needs a file that can be read twic
 // Ranges reads parts of a log again, in rising order, beside the scan that found them.
 type Ranges struct {
 	log *Reader
-	// again is a second opening of a gzipped log, read as far as pos.
+	// again is a second opening of a compressed log, read as far as pos.
 	again  *Reader
 	pos    int64
 	buffer []byte

@@ -7,7 +7,7 @@ import (
 	"kseg/decode"
 	"kseg/format"
 	"kseg/internal/store"
-	"kseg/internal/store/tiered"
+	"kseg/internal/store/foreign"
 )
 
 // Reader is an open log.
@@ -16,7 +16,7 @@ type Reader struct {
 	Segment *Segment
 	// Info is the file as it was when opened. It is nil for a pipe.
 	Info fs.FileInfo
-	// FirstOffset is what the log's first bytes claim.
+	// FirstOffset is the base offset in the log's first bytes, which may be damaged.
 	FirstOffset int64
 
 	input *openFile
@@ -28,11 +28,11 @@ func (s *Segment) Open() (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = tiered.ForeignHead(in.head); in.isLFSPointer() {
+	if err = foreign.CheckHead(in.head); in.isLFSPointer() {
 		err = errLFSPointer
 	}
 	if err == nil {
-		err = s.checkImageSize(in)
+		err = s.checkKRaftSnapshotSize(in)
 	}
 	if err != nil {
 		in.close()
@@ -70,15 +70,14 @@ func (r *Reader) Changed() bool {
 	return err != nil || !store.Unchanged(r.Info, now)
 }
 
-// Changing is Changed, but gives a file that was written a moment ago that
-// moment to be written again.
+// Changing is like Changed, but if the file was written in the last 200 ms, it waits that long for another write.
 func (r *Reader) Changing() bool {
-	const patience, step = 200 * time.Millisecond, 5 * time.Millisecond
+	const maxWait, step = 200 * time.Millisecond, 5 * time.Millisecond
 	for !r.Changed() {
 		if !r.regular() || r.Segment.Sealed() {
 			return false
 		}
-		if age := time.Since(r.Info.ModTime()); age > patience || age < -patience {
+		if age := time.Since(r.Info.ModTime()); age > maxWait || age < -maxWait {
 			return false
 		}
 		time.Sleep(step)

@@ -81,3 +81,14 @@ func (p *Partition) EpochsLenient() (history epoch.History, complete bool) {
 func (p *Partition) QuorumState() (sidefile.QuorumState, error) {
 	return readText(p, p.QuorumStateFile, sidefile.NoQuorumState(), sidefile.ParseQuorumState)
 }
+
+// ReadFile reads a whole side file, compressed or not, up to the limit for its name.
+func (f *Files) ReadFile(path string) ([]byte, error) {
+	limit := limitOf(path)
+	in, size, err := f.openMeasured(path, limit)
+	if err != nil {
+		return nil, err
+	}
+	defer in.close()
+	return in.readAll(size, limit)
+}

@@ -12,7 +12,7 @@ import (
 
 // QuorumState is what a node knows of the controllers' election.
 type QuorumState struct {
-	// Leader is -1 if there is none, and Epoch too if nothing tells.
+	// Leader is -1 if there is none, and Epoch too if it is not known.
 	Leader, Epoch int32
 	// Voters is empty for a dynamic quorum, which keeps them in its log.
 	Voters []int32

@@ -1,7 +1,7 @@
 // Package sidefile has the name, the parser and the encoder of each text file that
 // Kafka keeps beside its logs.
 //
-// A parser accepts what the broker does. A lenient one gives what can still be read of a damaged file.
+// A parser accepts what the broker accepts. A lenient parser gives what can still be read of a damaged file.
 package sidefile
 
 import "errors"

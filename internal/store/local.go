@@ -7,7 +7,7 @@ import (
 	"os"
 )
 
-// ErrDanglingLink is not fs.ErrNotExist, which would pass for a file that a broker has just removed.
+// ErrDanglingLink is not fs.ErrNotExist, which would look like a file that a broker has just removed.
 var ErrDanglingLink = errors.New("is a link that leads to no such file or directory")
 
 // Local is the local disk.

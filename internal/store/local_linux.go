@@ -8,7 +8,7 @@ import (
 )
 
 // openReadOnly leaves even the access time alone where that is permitted, and
-// does not wait on a pipe that bears a segment's name.
+// does not wait on a pipe that has a segment's name.
 func openReadOnly(path string) (*os.File, error) {
 	const flags = os.O_RDONLY | unix.O_NONBLOCK
 	file, err := os.OpenFile(path, flags|unix.O_NOATIME, 0)
@@ -20,8 +20,8 @@ func openReadOnly(path string) (*os.File, error) {
 
 // dataEnd is where the hole at the end of a sparse file begins, or else its size.
 func dataEnd(file *os.File, size int64) int64 {
-	const worthAsking = 64 << 10
-	if size < worthAsking {
+	const minSparseSize = 64 << 10
+	if size < minSparseSize {
 		return size
 	}
 	end := int64(0)

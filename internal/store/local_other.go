@@ -7,7 +7,7 @@ import (
 	"syscall"
 )
 
-// openReadOnly does not wait on a pipe that bears a segment's name.
+// openReadOnly does not wait on a pipe that has a segment's name.
 func openReadOnly(path string) (*os.File, error) {
 	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 }

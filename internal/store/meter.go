@@ -15,9 +15,8 @@ import (
 	"kseg/decode"
 )
 
-// Meter stands before the stores that read from a disk or a network. It holds
-// them to one rate, and remembers the first failure, which a caller may have
-// taken for a file that is not there.
+// Meter wraps the stores that read from a disk or a network. It limits their total rate, and keeps the first
+// failure, which a caller may have treated as a missing file.
 type Meter struct {
 	limiter         *rate.Limiter
 	failure, denied atomic.Pointer[fs.PathError]
@@ -32,28 +31,28 @@ func (m *Meter) Limit(bytesPerSecond int64) {
 // Failure is the first error that says nothing about the files themselves, or nil.
 func (m *Meter) Failure() *fs.PathError { return m.failure.Load() }
 
-// Denied is the first error for want of permission, or nil.
+// Denied is the first error that denies permission, or nil.
 func (m *Meter) Denied() *fs.PathError { return m.denied.Load() }
 
-// Wrap puts the meter before a store.
+// Wrap returns s with its reads limited and its failures recorded.
 func (m *Meter) Wrap(s Store) Store { return &meteredStore{s, m} }
 
 func (m *Meter) note(op, path string, err error) error {
 	if errors.Is(err, fs.ErrPermission) {
 		m.denied.CompareAndSwap(nil, &fs.PathError{Op: op, Path: path, Err: err})
 	}
-	lasting := []error{
+	aboutTheFile := []error{
 		io.EOF, fs.ErrNotExist, fs.ErrPermission, ErrDanglingLink, context.Canceled,
 		syscall.ENOTDIR, syscall.EISDIR, syscall.ELOOP, syscall.ENAMETOOLONG, syscall.ENXIO, syscall.ESPIPE,
 	}
-	if err != nil && !slices.ContainsFunc(lasting, func(kind error) bool { return errors.Is(err, kind) }) {
+	if err != nil && !slices.ContainsFunc(aboutTheFile, func(kind error) bool { return errors.Is(err, kind) }) {
 		m.failure.CompareAndSwap(nil, &fs.PathError{Op: op, Path: path, Err: err})
 	}
 	return err
 }
 
-// pay waits until n more bytes are within the rate.
-func (m *Meter) pay(ctx context.Context, n int) error {
+// wait waits until n more bytes are within the rate.
+func (m *Meter) wait(ctx context.Context, n int) error {
 	for m.limiter != nil && n > 0 {
 		part := min(n, m.limiter.Burst())
 		if err := m.limiter.WaitN(ctx, part); err != nil {
@@ -101,8 +100,8 @@ type meteredFile struct {
 }
 
 func (f *meteredFile) ReadAt(p []byte, position int64) (int, error) {
-	// Room in p beyond the file's end is not read, and so not paid for.
-	if err := f.meter.pay(f.ctx, int(min(int64(len(p)), f.Info().Size()-position))); err != nil {
+	// Room in p beyond the file's end is not read, so it does not count towards the rate.
+	if err := f.meter.wait(f.ctx, int(min(int64(len(p)), f.Info().Size()-position))); err != nil {
 		return 0, err
 	}
 	n, err := f.File.ReadAt(p, position)
@@ -123,7 +122,7 @@ type meteredStream struct {
 
 func (s *meteredStream) Read(p []byte) (int, error) {
 	n, err := s.stream.Read(p)
-	if waitErr := s.meter.pay(s.ctx, n); waitErr != nil {
+	if waitErr := s.meter.wait(s.ctx, n); waitErr != nil {
 		return n, waitErr
 	}
 	return n, err

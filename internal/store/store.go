@@ -1,5 +1,5 @@
-// Package store is where inputs lie: a small interface, the local disk behind it,
-// and a tree that sends each path to the store that holds it.
+// Package store reads inputs. It has a small interface, its implementation for the
+// local disk, and a tree that sends each path to the store that holds it.
 //
 // A path is the string that the user sees, in whichever store it lies. A store
 // only reads.
@@ -69,7 +69,7 @@ func DataEnd(file File) int64 {
 	return file.Info().Size()
 }
 
-// Unchanged reports whether two looks at a path saw one file, with no write in between.
+// Unchanged reports whether two calls of Stat saw the same file, with no write in between.
 func Unchanged(before, after fs.FileInfo) bool {
 	// Only the local disk's files have an identity.
 	replaced := os.SameFile(before, before) && !os.SameFile(before, after)

@@ -18,7 +18,7 @@ type Mounter func(ctx context.Context, tree *Tree, path string) error
 // Tree is a Store made of others. A path belongs to the store that was mounted
 // last at or above it, and otherwise to the root.
 type Tree struct {
-	// Meter stands before the root, and before each mounted store that reads for itself.
+	// Meter wraps the root, and each mounted store that reads for itself.
 	Meter    *Meter
 	root     Store
 	mounters []Mounter

@@ -12,13 +12,13 @@ import (
 
 // checkBootstrap follows BootstrapDirectory.read, which runs at every start. It
 // checks no CRC, but wants each record to decode, and one to give metadata.version.
-func (n *node) checkBootstrap(d *disk) {
+func (n *node) checkBootstrap(d *logDir) {
 	if d.Bootstrap == "" {
 		return
 	}
 	data, err := d.Files.ReadFile(d.Bootstrap)
 	if err != nil {
-		n.unsettled = append(n.unsettled, d.Bootstrap)
+		n.unchecked = append(n.unchecked, d.Bootstrap)
 	} else if err := readBootstrap(data); err != nil {
 		n.block(finding.New(finding.BootstrapUnusable, d.Bootstrap, logdir.MalformedMessage(err)), d.Bootstrap)
 	}

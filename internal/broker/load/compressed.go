@@ -8,17 +8,17 @@ import (
 	"kseg/internal/store"
 )
 
-// checkPacked reports the files that kseg could read only by unpacking them, which a broker does not do.
-func (n *node) checkPacked() {
-	for _, d := range n.disks {
+// checkCompressed reports the compressed files. kseg decompresses them, but a broker does not.
+func (n *node) checkCompressed() {
+	for _, d := range n.logDirs {
 		root := store.Absolute(d.Path)
 		for _, path := range d.Files.Compressed() {
 			dir := store.Absolute(store.Parent(path))
-			// A plan may have moved it since.
+			// A repair plan may have moved the file since it was read.
 			if _, err := d.Files.Stat(path); err != nil || dir != root && store.Parent(dir) != root {
 				continue
 			}
-			f := finding.New(finding.PackedFile, path, "The file is packed, and a broker reads its bytes as they are.")
+			f := finding.New(finding.PackedFile, path, "The file is compressed, and a broker does not decompress it.")
 			if name, inPartition := format.ParseDirName(filepath.Base(dir)); inPartition && dir != root {
 				f.Topic, f.Partition = name.Topic, name.Partition
 			}
@@ -28,11 +28,11 @@ func (n *node) checkPacked() {
 			case name.Kind == format.LogFile && name.Exact:
 				n.report(f.With(finding.FailsAfterStart))
 			case name.Kind == format.LogFile:
-				// It is misnamed, and has its finding.
+				// The log is misnamed, which another finding reports.
 			case name.Exact:
 				n.report(f)
 			default:
-				f.Message = "The file is packed, and a broker does not find it under this name."
+				f.Message = "The file is compressed, and a broker does not find it under this name."
 				n.report(f)
 			}
 		}

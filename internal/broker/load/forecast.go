@@ -1,9 +1,8 @@
 // Package load is a model of what a KRaft node does with its files when it starts.
 //
-// It follows Kafka's KafkaRaftServer, KafkaRaftLog, LogManager, LogLoader and
-// LogSegment step by step, reads what they would read, and changes nothing. The
-// caller passes on what it has learnt of the logs, so that a sound partition
-// costs no read at all, and a damaged one only those around the damage.
+// It follows Kafka's KafkaRaftServer, KafkaRaftLog, LogManager, LogLoader and LogSegment step by step, reads what
+// they would read, and changes nothing. The caller passes in the results of its own checks, so a valid partition
+// is not read again, and a damaged one only around the damage.
 package load
 
 import (
@@ -32,19 +31,20 @@ type Forecast struct {
 	Discards []Discard
 	// Consequences are what the start does about each file that it does not simply load.
 	Consequences []Consequence
-	// Whole says that nothing speaks of a log directory that was not given.
+	// Whole says that no file refers to a log directory that was not given.
 	Whole bool
 	// NotChecked says, in sentences, what the forecast leaves out.
 	NotChecked []string
 	Failures   []error
 
-	// Image is the metadata that the broker would hold its logs against, or nil.
+	// Image is the metadata that the broker would compare its logs with, or nil.
 	Image *metadata.Image
 	// SoleVoter says that no other controller has a copy of the metadata log.
 	SoleVoter bool
 }
 
-// Telling reports whether there is a forecast to give. Of part of a node, only bad news is certain.
+// Telling reports whether the forecast is worth printing. For part of a node, only a failed start or a loss is
+// certain.
 func (f *Forecast) Telling() bool { return f.Whole || !f.Starts || len(f.Discards) > 0 }
 
 // Blocker is a file that stops the start.
@@ -62,7 +62,7 @@ type Discard struct {
 	LogStartOffset, LogEndOffset int64
 }
 
-// Consequence is a circumstance of a fault that the caller may have found already.
+// Consequence is what the start does about a fault, which the caller may have found already.
 type Consequence struct {
 	// Finding reports the fault if nothing else does. It has no code if there is no need.
 	finding.Finding
@@ -74,17 +74,17 @@ type Consequence struct {
 	Suspects []string
 }
 
-// Survey is what a check of a whole partition has learnt.
+// Survey is the result of the caller's check of a whole partition.
 type Survey struct {
 	Partition *logdir.Partition
 	// LogDir is the one that was given, even if the partition was listed again since.
 	LogDir *logdir.LogDir
-	// Sound says that the check found nothing above a note, and Unsettled that it
-	// could not read every file, or that they kept changing.
+	// Sound says that the check found nothing above a note. Unsettled says that it could not read every file, or that
+	// the files kept changing.
 	Sound, Unsettled bool
 	TopicID          string
 	Epochs           epoch.History
-	// End is the offset after the last sound batch.
+	// End is the offset after the last valid batch.
 	End int64
 	// Logs are in order of path.
 	Logs []LogSurvey
@@ -95,14 +95,14 @@ type Survey struct {
 	SnapshotsHoldOpen bool
 }
 
-// LogSurvey is what a check of one log has learnt.
+// LogSurvey is the result of the caller's check of one segment's log.
 type LogSurvey struct {
 	Path string
 	Size int64
-	// SoundUntil is the position after the sound batches that the log begins with,
+	// SoundUntil is the position after the valid batches that the log begins with,
 	// and SoundNext the offset.
 	SoundUntil, SoundNext int64
-	// Before is those batches, and Behind the sound ones after them.
+	// Before is those batches, and Behind the valid ones after them.
 	Before, Behind Run
 }
 
@@ -125,43 +125,43 @@ func (r *Run) Add(more Run) {
 }
 
 // Predict groups log directories into nodes, and gives the forecast for each.
-func Predict(ctx context.Context, options walk.Options, dirs []*logdir.LogDir, surveys []*Survey) ([]*Forecast, error) {
+func Predict(ctx context.Context, options walk.Options, dirs []*logdir.LogDir, checks []*Survey) ([]*Forecast, error) {
 	options.Progress = nil
-	shared := &inputs{ctx: ctx, options: options, surveys: make(map[folderKey]*Survey, len(surveys))}
-	for _, survey := range surveys {
-		shared.surveys[folderKey{survey.LogDir, filepath.Base(survey.Partition.Dir)}] = survey
+	shared := &inputs{ctx: ctx, options: options, checks: make(map[partitionDirKey]*Survey, len(checks))}
+	for _, check := range checks {
+		shared.checks[partitionDirKey{check.LogDir, filepath.Base(check.Partition.Dir)}] = check
 	}
 	var nodes []*node
 	for _, of := range cluster.Nodes(dirs) {
 		n := shared.newNode(of)
-		if nodes = append(nodes, n); n.kraft && !n.inCutArchive() {
+		if nodes = append(nodes, n); n.kraft && !n.inIncompleteArchive() {
 			n.checkIdentity()
 			n.loadMetadata()
 		}
 	}
 	var forecasts []*Forecast
-	var older []string
+	var notKRaft []string
 	var consequences []Consequence
 	for _, n := range nodes {
 		if !n.kraft {
-			older, consequences = append(older, n.Dirs...), append(consequences, n.loadUnclaimed()...)
+			notKRaft, consequences = append(notKRaft, n.Dirs...), append(consequences, n.loadWithoutIdentity()...)
 			continue
 		}
-		if !n.inCutArchive() {
+		if !n.inIncompleteArchive() {
 			n.borrowImage(nodes)
 			n.loadLogs()
-			n.checkPacked()
+			n.checkCompressed()
 		}
-		// A file that was taken for absent may be there.
-		if n.inCutArchive() || n.disks[0].Files.Failure() != nil {
+		// After a failed read, a file that seemed to be absent may exist.
+		if n.inIncompleteArchive() || n.logDirs[0].Files.Failure() != nil {
 			n.Forecast = Forecast{NodeID: n.NodeID, Dirs: n.Dirs, Failures: n.Failures}
-			n.notChecked("whether the broker will start: not all of " + some(n.Dirs) + " could be read.")
+			n.notChecked("whether the broker will start: not all of " + firstFew(n.Dirs) + " could be read.")
 		}
 		n.Starts, forecasts = len(n.Blockers) == 0, append(forecasts, &n.Forecast)
 	}
-	if len(older) > 0 {
-		sentence := "whether the broker will start: the forecast is for KRaft, and nothing in " + some(older) + " is of a KRaft node."
-		forecasts = append(forecasts, &Forecast{NodeID: -1, Dirs: older, Starts: true, NotChecked: []string{sentence}, Consequences: consequences})
+	if len(notKRaft) > 0 {
+		sentence := "whether the broker will start: the forecast is for KRaft, and nothing in " + firstFew(notKRaft) + " is of a KRaft node."
+		forecasts = append(forecasts, &Forecast{NodeID: -1, Dirs: notKRaft, Starts: true, NotChecked: []string{sentence}, Consequences: consequences})
 	}
 	return forecasts, ctx.Err()
 }

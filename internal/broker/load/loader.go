@@ -17,22 +17,23 @@ import (
 	"kseg/internal/store"
 )
 
-// conditions are what LogManager tells LogLoader.
-type conditions struct {
+// loadConfig are the arguments that LogManager gives LogLoader.
+type loadConfig struct {
 	clean                    bool
 	logStart, recoveryPoint  int64
 	indexInterval, indexSize int64
-	// doomed says that the directory ends in -delete, and tiered that the log start is the checkpoint's alone.
-	doomed, tiered bool
+	// deleting says that the directory's name ends in -delete. If tiered, only the checkpoint gives the log start
+	// offset.
+	deleting, tiered bool
 }
 
 // loader is Kafka's LogLoader, on one partition directory.
 type loader struct {
 	reader
-	conditions
+	loadConfig
 	partition *logdir.Partition
-	// survey is nil if the partition was not checked.
-	survey *Survey
+	// check is nil if the partition was not checked.
+	check *Survey
 
 	// names has each file that would be in the directory by now, with the path that
 	// its bytes have today. That is empty for a file that the start creates.
@@ -44,8 +45,8 @@ type loader struct {
 
 	// causes says why a log, by its path, is not kept whole.
 	causes map[string]*Consequence
-	// remarks are what the start does that costs no record.
-	remarks []Consequence
+	// otherEffects are the consequences that lose no record.
+	otherEffects []Consequence
 	loaded
 }
 
@@ -56,9 +57,9 @@ type loaded struct {
 	start, end int64
 }
 
-func (in *inputs) newLoader(p *logdir.Partition, survey *Survey, c conditions) *loader {
+func (in *inputs) newLoader(p *logdir.Partition, check *Survey, c loadConfig) *loader {
 	l := &loader{
-		reader: reader{inputs: in, files: p.Files}, conditions: c, partition: p, survey: survey,
+		reader: reader{inputs: in, files: p.Files}, loadConfig: c, partition: p, check: check,
 		names: map[string]string{}, causes: map[string]*Consequence{},
 	}
 	for _, name := range p.Names() {
@@ -67,7 +68,7 @@ func (in *inputs) newLoader(p *logdir.Partition, survey *Survey, c conditions) *
 	return l
 }
 
-// load is UnifiedLog.create.
+// load follows UnifiedLog.create.
 func (l *loader) load() error {
 	defer l.close()
 	for _, step := range []func() error{
@@ -100,14 +101,14 @@ func (l *loader) textError(path string, err error, which finding.Condition) erro
 	return logdir.InputError(path, err)
 }
 
-// nameOffset is LogFileUtils.offsetFromFile.
+// nameOffset follows LogFileUtils.offsetFromFile.
 func nameOffset(name string) (int64, bool) {
 	digits, _, dotted := strings.Cut(name, ".")
 	offset, err := strconv.ParseInt(digits, 10, 64)
 	return offset, dotted && err == nil
 }
 
-// each goes through the files with one of the endings in order of name, and fails on one without an offset.
+// each visits the files that have one of the endings, in order of name. A name without an offset stops the start.
 func (l *loader) each(visit func(name string, offset int64) error, endings ...string) error {
 	for _, name := range slices.Sorted(maps.Keys(l.names)) {
 		if !slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) }) {
@@ -115,7 +116,7 @@ func (l *loader) each(visit func(name string, offset int64) error, endings ...st
 		}
 		offset, named := nameOffset(name)
 		if !named {
-			return &fatalError{finding: l.partition.Finding(finding.Stranger, l.names[name], "The broker takes this for a segment's file, but it is not named by an offset.")}
+			return &fatalError{finding: l.partition.Finding(finding.Stranger, l.names[name], "The broker treats this as a segment's file, but its name is not an offset.")}
 		}
 		if err := visit(name, offset); err != nil {
 			return err
@@ -152,7 +153,7 @@ func (l *loader) finishSwaps() error {
 		if err != nil {
 			return err
 		}
-		// Asking the index for its last entry creates it.
+		// The broker creates the index when it asks for the last entry.
 		l.names[format.SegmentFileName(offset, format.IndexFile)+swapSuffix] = s.indexPath
 		next, err := l.nextOffset(s)
 		from, until = min(from, offset), max(until, next)
@@ -172,16 +173,16 @@ func (l *loader) finishSwaps() error {
 	}, swapSuffix)
 }
 
-// openSegment goes by the full name, whichever file gave the offset.
+// openSegment finds a segment's files by their standard names, as LogSegment.open does.
 func (l *loader) openSegment(base int64, suffix string) (*segment, error) {
 	path := func(kind format.FileKind) string { return l.names[format.SegmentFileName(base, kind)+suffix] }
 	s := &segment{base: base, path: path(format.LogFile), indexPath: path(format.IndexFile), txnIndexPath: path(format.TxnIndexFile)}
 	if s.path == "" {
 		return s, nil
 	}
-	if known := l.survey.log(s.path); known != nil && known.Size >= 0 {
-		if s.size = known.Size; known.SoundNext-1-base <= math.MaxInt32 {
-			s.known = known
+	if checked := l.check.log(s.path); checked != nil && checked.Size >= 0 {
+		if s.size = checked.Size; checked.SoundNext-1-base <= math.MaxInt32 {
+			s.checked = checked
 		}
 	} else if info, err := l.files.Stat(s.path); err == nil {
 		s.size = info.Size()
@@ -216,7 +217,7 @@ func (l *loader) loadSegments() error {
 		}
 		_, indexed := l.names[format.SegmentFileName(base, format.IndexFile)]
 		if indexed {
-			indexed, err = l.txnIndexSane(s)
+			indexed, err = l.txnIndexValid(s)
 		}
 		if !indexed && err == nil {
 			_, err = l.recoverSegment(s)
@@ -227,7 +228,7 @@ func (l *loader) loadSegments() error {
 	}, ".log", ".index", ".timeindex", ".txnindex")
 }
 
-// floor is the place of the last segment that starts at or below offset, or -1.
+// floor is the index of the last segment that starts at or below offset, or -1.
 func (l *loader) floor(offset int64) int {
 	i := len(l.segments) - 1
 	for i >= 0 && l.segments[i].base > offset {
@@ -236,7 +237,7 @@ func (l *loader) floor(offset int64) int {
 	return i
 }
 
-func (l *loader) txnIndexSane(s *segment) (bool, error) {
+func (l *loader) txnIndexValid(s *segment) (bool, error) {
 	if s.txnIndexPath == "" {
 		return true, nil
 	}

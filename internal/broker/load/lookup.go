@@ -8,7 +8,7 @@ import (
 	"kseg/internal/logdir"
 )
 
-// offsetIndex is Kafka's OffsetIndex, to which padding is entries like any other.
+// offsetIndex is Kafka's OffsetIndex, which reads its padding as entries.
 type offsetIndex struct {
 	base int64
 	// entries are those before the padding, and count includes it.

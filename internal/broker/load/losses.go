@@ -13,24 +13,25 @@ import (
 	"kseg/internal/walk"
 )
 
-// costing makes the cause of a loss. The message lacks its end, which is the count.
-func costing(f finding.Finding, suspects ...string) *Consequence {
+// lossCause makes the cause of a loss. Consequence.withLoss ends its message with the number of records.
+func lossCause(f finding.Finding, suspects ...string) *Consequence {
 	return &Consequence{Finding: f.With(finding.CostsRecords), Circumstance: finding.CostsRecords, Suspects: suspects}
 }
 
-func (l *loader) cause(s *segment, position int64, message string) {
-	f, suspects := blame(l.partition, s, position, message)
-	l.causes[s.path] = costing(f, suspects...)
+func (l *loader) setCause(s *segment, position int64, message string) {
+	f, suspects := findingAt(l.partition, s, position, message)
+	l.causes[s.path] = lossCause(f, suspects...)
 }
 
-// remark states a circumstance of whatever has been found in a file, from a position on.
-func (l *loader) remark(path string, position int64, circumstance finding.Condition) {
-	l.remarks = append(l.remarks, Consequence{Finding: finding.Finding{File: path, Position: position}, Circumstance: circumstance})
+// addCondition adds a condition to the findings in a file, from a position on.
+func (l *loader) addCondition(path string, position int64, condition finding.Condition) {
+	l.otherEffects = append(l.otherEffects, Consequence{Finding: finding.Finding{File: path, Position: position}, Circumstance: condition})
 }
 
-// wanted is the first offset that counts as data. A start beyond the end deletes nothing rightly.
-func (l *loader) wanted() int64 {
-	if l.survey != nil && l.logStart > l.survey.End {
+// firstLiveOffset is the first offset whose loss counts. A log start offset beyond the log's end is wrong, so then
+// all count.
+func (l *loader) firstLiveOffset() int64 {
+	if l.check != nil && l.logStart > l.check.End {
 		return 0
 	}
 	return l.logStart
@@ -48,7 +49,7 @@ func (l *loader) losses() (total Run, causes []Consequence, err error) {
 		if s := kept[file.Path]; s != nil {
 			size = s.size
 		}
-		lost, err := l.readable(file, size, l.end)
+		lost, err := l.countRecords(file, size, l.end)
 		if err != nil {
 			return Run{}, nil, err
 		}
@@ -63,13 +64,13 @@ func (l *loader) losses() (total Run, causes []Consequence, err error) {
 		total.Add(lost)
 	}
 	for _, cause := range order {
-		causes = append(causes, cause.of(*costs[cause]))
+		causes = append(causes, cause.withLoss(*costs[cause]))
 	}
 	return total, causes, nil
 }
 
-// of completes a cause with what it costs.
-func (c Consequence) of(lost Run) Consequence {
+// withLoss adds the lost records to a cause.
+func (c Consequence) withLoss(lost Run) Consequence {
 	noun := "records"
 	if lost.Records == 1 {
 		noun = "record"
@@ -87,32 +88,32 @@ func (l *loader) causeOf(file *logdir.Segment, kept *segment) *Consequence {
 		proper := l.partition.SegmentPath(file.Offset, format.LogFile)
 		_, taken := slices.BinarySearch(l.partition.Names(), filepath.Base(proper))
 		f := file.Finding(finding.SegmentMisnamed, "The broker does not load a log of this name").To(proper)
-		return costing(f.WithIf(taken || !strings.EqualFold(filepath.Ext(file.Path), ".log"), finding.PlaceTaken))
+		return lossCause(f.WithIf(taken || !strings.EqualFold(filepath.Ext(file.Path), ".log"), finding.PlaceTaken))
 	}
 	last := l.segments[len(l.segments)-1]
 	if l.causes[last.path] == nil {
 		position := last.size
-		if last.known != nil {
-			position = last.known.SoundUntil
+		if last.checked != nil {
+			position = last.checked.SoundUntil
 		}
-		l.cause(last, position, fmt.Sprintf("At start the broker takes the log to end at offset %d, and gives the later offsets out again", l.end))
+		l.setCause(last, position, fmt.Sprintf("At start the broker takes the log to end at offset %d, and gives the later offsets out again", l.end))
 	}
 	return l.causes[last.path]
 }
 
-// readable counts a log's sound records that lie beyond a position or at or above an offset.
-func (l *loader) readable(file *logdir.Segment, position, offset int64) (Run, error) {
-	from := l.wanted()
-	if known := l.survey.log(file.Path); known != nil {
-		all := known.Before
-		all.Add(known.Behind)
+// countRecords counts a log's valid records that lie beyond a position or at or above an offset.
+func (l *loader) countRecords(file *logdir.Segment, position, offset int64) (Run, error) {
+	from := l.firstLiveOffset()
+	if checked := l.check.log(file.Path); checked != nil {
+		all := checked.Before
+		all.Add(checked.Behind)
 		switch {
-		case all.Records == 0 || all.Next <= from || position >= known.Size && position > 0 && all.Next <= offset:
+		case all.Records == 0 || all.Next <= from || position >= checked.Size && position > 0 && all.Next <= offset:
 			return Run{}, nil
 		case position == 0 && all.First >= from:
 			return all, nil
-		case position == known.SoundUntil && known.Before.Next <= offset && (known.Behind.Records == 0 || known.Behind.First >= from):
-			return known.Behind, nil
+		case position == checked.SoundUntil && checked.Before.Next <= offset && (checked.Behind.Records == 0 || checked.Behind.First >= from):
+			return checked.Behind, nil
 		}
 	}
 	counter := &counter{from: from, position: position, offset: offset}
@@ -124,10 +125,10 @@ func (l *loader) readable(file *logdir.Segment, position, offset int64) (Run, er
 	return counter.Run, err
 }
 
-// everything counts all of the partition's readable records.
-func (l *loader) everything() (total Run, err error) {
+// countAllRecords counts all of the partition's readable records.
+func (l *loader) countAllRecords() (total Run, err error) {
 	for _, file := range l.partition.Segments {
-		more, err := l.readable(file, 0, math.MinInt64)
+		more, err := l.countRecords(file, 0, math.MinInt64)
 		if err != nil {
 			return Run{}, err
 		}
@@ -136,7 +137,7 @@ func (l *loader) everything() (total Run, err error) {
 	return total, nil
 }
 
-// counter leaves what is wrong with a log to the checks.
+// counter counts valid records. It drops findings, which the caller's checks report.
 type counter struct {
 	walk.Passive
 	Run

@@ -16,15 +16,15 @@ import (
 	"kseg/internal/store"
 )
 
-// replica is a partition directory that has been through the loader.
+// replica is a partition directory that the loader has processed.
 type replica struct {
 	format.DirName
-	disk      *disk
+	logDir    *logDir
 	partition *logdir.Partition
-	survey    *Survey
-	conditions
+	check     *Survey
+	loadConfig
 	loaded
-	// loader is nil for a sound partition, and ok false if the loading failed.
+	// loader is nil for a valid partition, and ok false if the loading failed.
 	loader *loader
 	ok     bool
 }
@@ -33,19 +33,19 @@ func (r *replica) key() kafka.TopicPartition {
 	return kafka.TopicPartition{Topic: r.Topic, Number: r.Partition}
 }
 
-// loadLogs is LogManager.startup.
+// loadLogs follows LogManager.startup.
 func (n *node) loadLogs() {
 	n.place(n.loadReplicas())
-	if len(n.unsettled) > 0 {
+	if len(n.unchecked) > 0 {
 		n.Whole = false
-		n.notChecked(fmt.Sprintf("what the start does with %s: the files could not be read, or kept changing.", some(n.unsettled)))
+		n.notChecked(fmt.Sprintf("what the start does with %s: the files could not be read, or kept changing.", firstFew(n.unchecked)))
 	}
 }
 
-// loadUnclaimed says what loading would do to each log of a copy that has no
+// loadWithoutIdentity says what loading would do to each log of a copy that has no
 // meta.properties, and so may be any broker's.
-func (n *node) loadUnclaimed() []Consequence {
-	if n.disks[0].meta.Exists {
+func (n *node) loadWithoutIdentity() []Consequence {
+	if n.logDirs[0].meta.Exists {
 		return nil
 	}
 	for _, r := range n.loadReplicas() {
@@ -57,12 +57,12 @@ func (n *node) loadUnclaimed() []Consequence {
 }
 
 func (n *node) loadReplicas() (replicas []*replica) {
-	for _, d := range n.disks {
+	for _, d := range n.logDirs {
 		n.checkCheckpoints(d)
-		for _, folder := range d.PartitionDirs {
-			if name, _ := format.ParseDirName(folder); name.Topic != string(schema.Metadata) {
-				if p, survey := n.folder(d, folder); p != nil {
-					replicas = append(replicas, n.loadReplica(&replica{DirName: name, disk: d, partition: p, survey: survey}))
+		for _, dirName := range d.PartitionDirs {
+			if name, _ := format.ParseDirName(dirName); name.Topic != string(schema.Metadata) {
+				if p, check := n.partitionDir(d, dirName); p != nil {
+					replicas = append(replicas, n.loadReplica(&replica{DirName: name, logDir: d, partition: p, check: check}))
 				}
 			}
 		}
@@ -70,10 +70,10 @@ func (n *node) loadReplicas() (replicas []*replica) {
 	return replicas
 }
 
-// folder gives a partition directory as it was surveyed, or else lists it.
-func (n *node) folder(d *disk, name string) (*logdir.Partition, *Survey) {
-	if survey := n.surveys[folderKey{d.LogDir, name}]; survey != nil {
-		return survey.Partition, survey
+// partitionDir gives a partition directory as the caller checked it, or else lists it.
+func (n *node) partitionDir(d *logDir, name string) (*logdir.Partition, *Survey) {
+	if check := n.checks[partitionDirKey{d.LogDir, name}]; check != nil {
+		return check.Partition, check
 	}
 	p, err := d.Partition(name)
 	if err != nil {
@@ -82,35 +82,35 @@ func (n *node) folder(d *disk, name string) (*logdir.Partition, *Survey) {
 	return p, nil
 }
 
-// checkCheckpoints stops the start on those that the broker reads by itself. The
-// cleaner's is read only once the cleaner runs.
-func (n *node) checkCheckpoints(d *disk) {
+// checkCheckpoints blocks the start if a checkpoint that LogManager or ReplicaManager reads is malformed. The
+// cleaner reads its own later.
+func (n *node) checkCheckpoints(d *logDir) {
 	for _, which := range []sidefile.Checkpoint{sidefile.LogStartOffsets, sidefile.RecoveryPoints, sidefile.HighWatermarks} {
 		file := d.Checkpoint(which)
-		// The high watermarks are read when the first partition is taken up.
+		// The high watermarks are read when the broker creates its first partition.
 		if which == sidefile.HighWatermarks && file.Err != nil && n.Image != nil && len(n.Image.Topics()) == 0 {
 			n.Consequences = append(n.Consequences, Consequence{Finding: finding.Finding{File: file.Path}, Circumstance: finding.Harmless})
 		} else if _, ignored := errors.AsType[*sidefile.NumberError](file.Err); sidefile.IsMalformed(file.Err) && !ignored {
 			n.block(finding.New(finding.CheckpointMalformed, file.Path, logdir.MalformedMessage(file.Err)))
 		} else if file.Err != nil && !ignored {
-			n.unsettled = append(n.unsettled, file.Path)
+			n.unchecked = append(n.unchecked, file.Path)
 		}
 	}
 }
 
 func (n *node) loadReplica(r *replica) *replica {
 	p, config := r.partition, settings.OfTopic(n.Image, r.Topic, n.NodeID)
-	r.conditions = conditions{
-		clean: r.disk.Clean, doomed: r.State == "delete", tiered: config.Tiered(),
+	r.loadConfig = loadConfig{
+		clean: r.logDir.Clean, deleting: r.State == "delete", tiered: config.Tiered(),
 		logStart: max(0, p.Checkpointed(sidefile.LogStartOffsets)), recoveryPoint: max(0, p.Checkpointed(sidefile.RecoveryPoints)),
 		indexInterval: config.IndexInterval.Value,
 	}
 	switch {
-	case r.survey != nil && r.survey.Unsettled:
-		n.unsettled = append(n.unsettled, p.Dir)
+	case r.check != nil && r.check.Unsettled:
+		n.unchecked = append(n.unchecked, p.Dir)
 		return r
-	case r.plain():
-		r.loaded, r.ok = loaded{r.survey.TopicID, r.survey.Epochs, r.logStart, r.survey.End}, true
+	case r.loadsUnchanged():
+		r.loaded, r.ok = loaded{r.check.TopicID, r.check.Epochs, r.logStart, r.check.End}, true
 		if !r.tiered {
 			r.start = p.LogStart()
 		}
@@ -120,13 +120,13 @@ func (n *node) loadReplica(r *replica) *replica {
 	if config.IndexBytes.Source != settings.Default {
 		r.indexSize = config.IndexBytes.Value
 	}
-	r.loader = n.newLoader(p, r.survey, r.conditions)
+	r.loader = n.newLoader(p, r.check, r.loadConfig)
 	err := r.loader.load()
-	// A running broker may have renamed or removed what the model went back to.
+	// A running broker may have renamed or removed a file since the directory was listed.
 	if err != nil && !r.clean && p.ListingChanged() {
 		return r
 	}
-	r.ok = n.settle(p, err, func(f finding.Finding) finding.Finding {
+	r.ok = n.succeeded(p, err, func(f finding.Finding) finding.Finding {
 		if r.State != "delete" && r.State != "stray" {
 			return f
 		}
@@ -136,15 +136,15 @@ func (n *node) loadReplica(r *replica) *replica {
 	return r
 }
 
-// plain reports whether the survey shows that the broker would load the partition as it is.
-func (r *replica) plain() bool {
-	survey, p := r.survey, r.partition
-	if survey == nil || !survey.Sound || len(survey.Open) > 0 || survey.SnapshotsHoldOpen || r.logStart > survey.End || len(p.Segments) == 0 {
+// loadsUnchanged reports whether the caller's check shows that the broker would load the partition as it is.
+func (r *replica) loadsUnchanged() bool {
+	check, p := r.check, r.partition
+	if check == nil || !check.Sound || len(check.Open) > 0 || check.SnapshotsHoldOpen || r.logStart > check.End || len(p.Segments) == 0 {
 		return false
 	}
-	// A log without a size was packed, whatever its name says.
+	// A log without a size is compressed, whatever its name says.
 	if slices.ContainsFunc(p.Segments, func(s *logdir.Segment) bool { return s.Index == "" }) ||
-		slices.ContainsFunc(survey.Logs, func(log LogSurvey) bool { return log.Size < 0 }) {
+		slices.ContainsFunc(check.Logs, func(log LogSurvey) bool { return log.Size < 0 }) {
 		return false
 	}
 	for _, name := range p.Names() {
@@ -164,10 +164,10 @@ func (r *replica) plain() bool {
 	return true
 }
 
-// countLosses records what loading has cost a log, and reports whether that is anything.
+// countLosses records the records that loading has discarded, and reports whether there are any.
 func (n *node) countLosses(l *loader, amend func(finding.Finding) finding.Finding) bool {
 	lost, causes, err := l.losses()
-	if !n.settle(l.partition, err, amend) {
+	if !n.succeeded(l.partition, err, amend) {
 		return false
 	}
 	for _, cause := range causes {
@@ -184,30 +184,30 @@ func (n *node) discard(p *logdir.Partition, lost Run, start, end int64) {
 	}
 }
 
-func asItIs(f finding.Finding) finding.Finding { return f }
+func unamended(f finding.Finding) finding.Finding { return f }
 
-// serve takes the replica that the broker would give its clients.
+// serve reports the losses and faults of a replica that the broker would serve to clients.
 func (n *node) serve(r *replica) {
 	if !r.ok {
 		return
 	}
 	if r.loader != nil {
-		n.Consequences = append(n.Consequences, r.loader.remarks...)
-		n.countLosses(r.loader, asItIs)
+		n.Consequences = append(n.Consequences, r.loader.otherEffects...)
+		n.countLosses(r.loader, unamended)
 	}
 	if r.tiered && len(r.partition.Segments) > 0 {
 		n.checkTiered(r)
 	}
 }
 
-// checkTiered looks at what the remote log manager needs of the local files.
+// checkTiered checks the leader epochs and producer snapshots that RemoteLogManager needs.
 func (n *node) checkTiered(r *replica) {
 	p := r.partition
 	if local := p.Segments[0].Offset; r.start < local && (len(r.epochs) == 0 || r.epochs[0].Start >= local) {
 		message := fmt.Sprintf("It has no epoch for offsets %d to %d, which are in tiered storage alone. The broker cannot read "+
 			"them, and deletes the remote segments of epochs that it does not know.", r.start, local-1)
 		f := p.Finding(finding.RemoteEpochsMissing, p.Child(sidefile.EpochsName), message).Offsets(r.start, local-1)
-		// On a running broker, the checkpoint of the log start lags this file.
+		// On a running broker, log-start-offset-checkpoint lags behind leader-epoch-checkpoint.
 		if n.report(f.WithIf(!r.clean && len(r.epochs) > 0, finding.Unconfirmed)); r.clean || len(r.epochs) == 0 {
 			n.discard(p, Run{local - r.start, r.start, local}, finding.Unknown, r.end)
 		}

@@ -18,84 +18,83 @@ import (
 type inputs struct {
 	ctx     context.Context
 	options walk.Options
-	surveys map[folderKey]*Survey
+	checks  map[partitionDirKey]*Survey
 }
 
-type folderKey struct {
+type partitionDirKey struct {
 	dir  *logdir.LogDir
 	name string
 }
 
-// disk is one log directory.
-type disk struct {
+// logDir is one log directory.
+type logDir struct {
 	*logdir.LogDir
-	meta          logdir.MetaFile
-	id            kafka.UUID
-	holdsMetadata bool
+	meta logdir.MetaFile
+	id   kafka.UUID
 }
 
-// node is a forecast in the making.
+// node is one broker or controller, with its forecast so far.
 type node struct {
 	*inputs
 	Forecast
-	disks     []*disk
+	logDirs   []*logDir
 	clusterID string
 	kraft     bool
-	// metadataEnd is where the log ends that Image is of. metadataDamaged says that
+	// metadataEnd is the end offset of the log that Image was built from. metadataDamaged says that
 	// the image lacks something that the node once knew.
 	metadataEnd     int64
 	metadataDamaged bool
-	// unsettled are the partition directories that could not be judged.
-	unsettled []string
+	// unchecked are the paths that could not be read, or kept changing.
+	unchecked []string
 }
 
 func (in *inputs) newNode(of *cluster.Node) *node {
 	n := &node{inputs: in, kraft: of.KRaft(), clusterID: of.ClusterID, Forecast: Forecast{NodeID: of.ID}}
 	for _, dir := range of.Dirs {
-		d := &disk{LogDir: dir, meta: dir.Meta(), holdsMetadata: cluster.HasMetadataLog(dir)}
+		d := &logDir{LogDir: dir, meta: dir.Meta()}
 		d.id, _ = kafka.ParseUUID(d.meta.DirectoryID)
-		n.disks, n.Dirs = append(n.disks, d), append(n.Dirs, d.Path)
+		n.logDirs, n.Dirs = append(n.logDirs, d), append(n.Dirs, d.Path)
 	}
 	return n
 }
 
-func (n *node) metadataDisk() *disk {
-	if i := slices.IndexFunc(n.disks, func(d *disk) bool { return d.holdsMetadata }); i >= 0 {
-		return n.disks[i]
+func (n *node) metadataDir() *logDir {
+	if i := slices.IndexFunc(n.logDirs, func(d *logDir) bool { return cluster.HasMetadataLog(d.LogDir) }); i >= 0 {
+		return n.logDirs[i]
 	}
 	return nil
 }
 
-func (n *node) inCutArchive() bool {
-	return slices.ContainsFunc(n.disks, func(d *disk) bool { return d.Files.Tree.Incomplete(d.Path) })
+func (n *node) inIncompleteArchive() bool {
+	return slices.ContainsFunc(n.logDirs, func(d *logDir) bool { return d.Files.Tree.Incomplete(d.Path) })
 }
 
 // checkIdentity follows KafkaRaftServer.initializeLogDirs.
 func (n *node) checkIdentity() {
-	var sound []*disk
-	for _, d := range n.disks {
+	var valid []*logDir
+	for _, d := range n.logDirs {
 		if err := d.meta.Err; err != nil && !sidefile.IsMalformed(err) {
 			n.fail(d.meta.Path, err)
-			n.unsettled = append(n.unsettled, d.meta.Path)
-		} else if reason := d.identityFault(sound); reason != "" {
+			n.unchecked = append(n.unchecked, d.meta.Path)
+		} else if reason := d.identityFault(valid); reason != "" {
 			n.block(finding.New(finding.MetaProperties, d.meta.Path, reason))
 		} else {
-			sound = append(sound, d)
+			valid = append(valid, d)
 		}
-		if d.holdsMetadata && d != n.metadataDisk() {
-			message := fmt.Sprintf("The node has its metadata log in %s too.", n.metadataDisk().Path)
+		if cluster.HasMetadataLog(d.LogDir) && d != n.metadataDir() {
+			message := fmt.Sprintf("The node has its metadata log in %s too.", n.metadataDir().Path)
 			n.block(finding.New(finding.MetadataUnusable, store.Join(d.Path, cluster.MetadataDirName), message))
 		}
 		for _, path := range d.UnexpectedEntries {
-			n.block(finding.New(finding.Stranger, path, "The folder is not named TOPIC-PARTITION."))
+			n.block(finding.New(finding.Stranger, path, "The directory is not named TOPIC-PARTITION."))
 		}
 	}
 }
 
-func (d *disk) identityFault(others []*disk) string {
+func (d *logDir) identityFault(others []*logDir) string {
 	switch meta := d.meta; {
 	case !meta.Exists:
-		return "The file is missing, so the broker takes the directory for one that was never formatted."
+		return "The file is missing, so the broker treats the directory as not formatted."
 	case meta.Err != nil:
 		return logdir.MalformedMessage(meta.Err)
 	case meta.NodeID < 0:
@@ -116,16 +115,16 @@ func (d *disk) identityFault(others []*disk) string {
 	return ""
 }
 
-// checkNodeID holds meta.properties against the node that registered these disks,
-// which stands in for the node.id of server.properties.
+// checkNodeID compares meta.properties with the id of the broker that registered these log directories. That id
+// replaces the node.id of server.properties, which kseg does not have.
 func (n *node) checkNodeID() {
 	for _, broker := range n.Image.Brokers() {
-		for _, d := range n.disks {
+		for _, d := range n.logDirs {
 			if d.id.Reserved() || !slices.Contains(broker.Directories, d.id) {
 				continue
 			}
 			if d.meta.NodeID >= 0 && d.meta.NodeID != broker.ID && d.meta.Err == nil {
-				message := fmt.Sprintf("It gives the node id %d, but the metadata log knows this disk as node %d's.", d.meta.NodeID, broker.ID)
+				message := fmt.Sprintf("It gives the node id %d, but the metadata log has this log directory on node %d.", d.meta.NodeID, broker.ID)
 				n.block(finding.New(finding.MetaProperties, d.meta.Path, message))
 			}
 			n.NodeID = broker.ID
@@ -157,5 +156,5 @@ func (n *node) fail(path string, err error) {
 	}
 }
 
-// some lists the first few names.
-func some(names []string) string { return finding.FirstOf(names, 3) }
+// firstFew lists the first few names.
+func firstFew(names []string) string { return finding.FirstOf(names, 3) }

@@ -13,24 +13,26 @@ import (
 	"kseg/internal/store"
 )
 
-// placement holds a node's partition directories against the metadata image.
+// placement compares a node's partition directories with the metadata image, as LogManager does to find stray and
+// future logs.
 type placement struct {
 	*node
 	current, future map[kafka.TopicPartition]*replica
-	// accounted has the partitions whose absence a finding explains already.
-	accounted map[kafka.TopicPartition]bool
+	// explained has the partitions whose absence a finding explains already.
+	explained map[kafka.TopicPartition]bool
 	// emptied holds those whose directory is set aside with nothing in it.
 	emptied map[kafka.TopicPartition]bool
-	// complete says that the disks hold all that their checkpoints list, and so are no part copy.
+	// complete says that the log directories have every partition that their checkpoints list, so they are not a
+	// partial copy.
 	complete bool
-	// guessed says that the image is the empty one that a lost metadata log would give.
-	guessed bool
+	// assumedEmpty says that the image is the empty one that a lost metadata log would give.
+	assumedEmpty bool
 }
 
 func (n *node) place(replicas []*replica) {
 	m := &placement{
 		node: n, current: make(map[kafka.TopicPartition]*replica, len(replicas)), future: map[kafka.TopicPartition]*replica{},
-		accounted: map[kafka.TopicPartition]bool{}, emptied: map[kafka.TopicPartition]bool{},
+		explained: map[kafka.TopicPartition]bool{}, emptied: map[kafka.TopicPartition]bool{},
 	}
 	if n.Image == nil {
 		m.withoutImage(replicas)
@@ -62,21 +64,22 @@ func (n *node) place(replicas []*replica) {
 		m.setAside(r)
 	}
 	for _, r := range leftovers {
-		m.judgeLeftover(r)
+		m.checkLeftover(r)
 	}
 	if n.Image != nil {
 		m.findMissing()
 	}
 }
 
-// withoutImage tells a node that has lost its metadata log from one whose log is on a disk that was not given.
+// withoutImage tells a node that has lost its metadata log from one whose log is in a log directory that was not
+// given.
 func (m *placement) withoutImage(replicas []*replica) {
 	present := map[kafka.TopicPartition]bool{}
 	for _, r := range replicas {
 		present[r.key()] = present[r.key()] || r.State == ""
 	}
 	listed, lacking, shared := 0, false, false
-	for _, d := range m.disks {
+	for _, d := range m.logDirs {
 		for key := range d.Checkpoint(sidefile.HighWatermarks).Offsets {
 			listed, lacking = listed+1, lacking || !present[key]
 		}
@@ -85,18 +88,18 @@ func (m *placement) withoutImage(replicas []*replica) {
 		shared = shared || live && key.Number > 0 && !present[kafka.TopicPartition{Topic: key.Topic, Number: key.Number - 1}]
 	}
 	m.complete = listed > 0 && !lacking
-	switch first := m.disks[0]; {
-	case m.metadataDisk() != nil:
+	switch first := m.logDirs[0]; {
+	case m.metadataDir() != nil:
 		m.Whole, m.complete = true, true
-		m.notChecked("topic ids and missing partitions: the metadata log in " + m.metadataDisk().Path + " cannot tell them.")
+		m.notChecked("topic ids and missing partitions: the metadata log in " + m.metadataDir().Path + " cannot be used.")
 	case m.complete && !shared && first.Bootstrap != "":
-		m.Image, m.guessed = metadata.NewImage(), true
+		m.Image, m.assumedEmpty = metadata.NewImage(), true
 		message := "The metadata log is not among the node's directories, though they hold every partition of their topics, as those " +
 			"of a cluster's only node do. Started without it, such a node knows no topic, and sets every partition aside."
 		m.report(finding.New(finding.MetadataLogMissing, store.Join(first.Path, cluster.MetadataDirName), message))
 	case !m.complete && len(present) == 1:
 		// One partition with its directory's own files is what people copy for a ticket.
-		m.notChecked("whether the broker will start: " + some(m.Dirs) + " is a copy of one partition.")
+		m.notChecked("whether the broker will start: " + firstFew(m.Dirs) + " is a copy of one partition.")
 	default:
 		m.reportMissingLogDir("The log directory with the node's metadata log is gone, or was not given. Topic ids and missing partitions were not checked.")
 	}
@@ -126,7 +129,7 @@ func (m *placement) stray(r *replica) bool {
 	}
 	topic, p := m.byID(r)
 	if p != nil && topic.Name != r.Topic {
-		message := fmt.Sprintf("It gives the id of the topic %s. The broker comes up, but fails to take up this partition, and others after it.", topic.Name)
+		message := fmt.Sprintf("It gives the id of the topic %s. The broker comes up, but fails to serve this partition, and others after it.", topic.Name)
 		m.report(r.partition.Finding(finding.TopicIDWrong, r.partition.TopicIDFile, message).With(finding.FailsAfterStart))
 	}
 	return p == nil
@@ -149,17 +152,18 @@ func (m *placement) register(among map[kafka.TopicPartition]*replica, r *replica
 	m.block(f)
 }
 
-// promote is LogManager.recoverAbandonedFutureLogs: a move that the controller knows of is finished, however far it got.
+// promote follows LogManager.recoverAbandonedFutureLogs: a move that the controller knows of is finished, however
+// far it got.
 func (m *placement) promote(r *replica) bool {
 	if m.Image == nil || !r.ok {
-		m.accounted[r.key()] = true
+		m.explained[r.key()] = true
 		return false
 	}
 	_, p := m.byID(r)
-	if id, known := p.Directory(m.NodeID); !known || id != r.disk.id {
+	if id, known := p.Directory(m.NodeID); !known || id != r.logDir.id {
 		return false
 	}
-	if old := m.current[r.key()]; old != nil && old.disk == r.disk {
+	if old := m.current[r.key()]; old != nil && old.logDir == r.logDir {
 		if r.end > old.end {
 			message := fmt.Sprintf("The start fails to put %s, which reaches further, in the place of this directory.", r.partition.Dir)
 			m.block(old.partition.Finding(finding.PartitionTwice, old.partition.Dir, message))
@@ -171,31 +175,31 @@ func (m *placement) promote(r *replica) bool {
 	} else if old != nil && old.end > r.end {
 		message := fmt.Sprintf("The start puts this unfinished copy in the place of %s", old.partition.Dir)
 		lost := Run{old.end - r.end, r.end, old.end}
-		m.Consequences = append(m.Consequences, costing(r.partition.Finding(finding.FutureBehind, r.partition.Dir, message)).of(lost))
+		m.Consequences = append(m.Consequences, lossCause(r.partition.Finding(finding.FutureBehind, r.partition.Dir, message)).withLoss(lost))
 		m.discard(old.partition, lost, r.start, r.end)
 	}
 	m.current[r.key()] = r
 	return true
 }
 
-func (m *placement) contents(r *replica) Run {
-	all, err := m.newLoader(r.partition, r.survey, r.conditions).everything()
-	m.settle(r.partition, err, asItIs)
+func (m *placement) records(r *replica) Run {
+	all, err := m.newLoader(r.partition, r.check, r.loadConfig).countAllRecords()
+	m.succeeded(r.partition, err, unamended)
 	return all
 }
 
 // setAside reports a live directory that the start renames to -stray.
 func (m *placement) setAside(r *replica) {
-	p, all := r.partition, m.contents(r)
+	p, all := r.partition, m.records(r)
 	if !r.clean && p.ListingChanged() {
 		return
 	}
-	f, certain := m.whyStray(r)
+	f, certain := m.strayFinding(r)
 	empty := all.Records == 0 && r.end == 0
 	if empty {
 		m.emptied[r.key()] = true
 	} else {
-		m.accounted[r.key()] = true
+		m.explained[r.key()] = true
 	}
 	switch {
 	case empty:
@@ -205,7 +209,7 @@ func (m *placement) setAside(r *replica) {
 		f.Message += "."
 		f = f.With(finding.Unconfirmed)
 	default:
-		f = Consequence{Finding: f}.of(all).Finding
+		f = Consequence{Finding: f}.withLoss(all).Finding
 		start, end := int64(finding.Unknown), int64(finding.Unknown)
 		if other := m.current[r.key()]; other != nil {
 			start, end = other.start, other.end
@@ -214,35 +218,35 @@ func (m *placement) setAside(r *replica) {
 		}
 		m.discard(p, all, start, end)
 	}
-	if !m.guessed {
+	if !m.assumedEmpty {
 		m.report(f)
 	}
 }
 
-func (m *placement) whyStray(r *replica) (f finding.Finding, certain bool) {
-	const fate = ", so the broker sets the directory aside"
+func (m *placement) strayFinding(r *replica) (f finding.Finding, certain bool) {
+	const result = ", so the broker sets the directory aside"
 	p := r.partition
 	if m.Image == nil {
-		return p.Finding(finding.TopicIDMissing, p.Child(sidefile.TopicIDName), "The file is missing"+fate), m.complete
+		return p.Finding(finding.TopicIDMissing, p.Child(sidefile.TopicIDName), "The file is missing"+result), m.complete
 	}
 	topic := m.Image.Topic(r.Topic)
 	switch {
 	case m.assigned(topic, r.Partition) == nil:
-		message := "The metadata log gives this node no such partition" + fate
+		message := "The metadata log gives this node no such partition" + result
 		// The other controllers may know more than this node's copy of the log.
 		return p.Finding(finding.PartitionUnassigned, p.Dir, message).WithIf(m.metadataDamaged, finding.MetadataDamaged),
-			m.SoleVoter || m.guessed || r.topicID == "" || topic != nil
+			m.SoleVoter || m.assumedEmpty || r.topicID == "" || topic != nil
 	case r.topicID == "":
-		return p.Finding(finding.TopicIDMissing, p.Child(sidefile.TopicIDName), "The file is missing"+fate), true
+		return p.Finding(finding.TopicIDMissing, p.Child(sidefile.TopicIDName), "The file is missing"+result), true
 	}
 	message := fmt.Sprintf("It gives the topic id %s, but the metadata log gives %s the id %s", r.topicID, r.Topic, topic.ID)
-	return p.Finding(finding.TopicIDWrong, p.TopicIDFile, message+fate), true
+	return p.Finding(finding.TopicIDWrong, p.TopicIDFile, message+result), true
 }
 
-// judgeLeftover looks for a partition's only records in a directory that the broker will not serve.
-func (m *placement) judgeLeftover(r *replica) {
+// checkLeftover looks for a partition's only records in a directory that the broker will not serve.
+func (m *placement) checkLeftover(r *replica) {
 	p, live := r.partition, m.current[r.key()]
-	if !r.ok || m.guessed || m.Image == nil && r.State != "stray" || live != nil && (r.State != "stray" || r.topicID == live.topicID && live.end >= r.end) {
+	if !r.ok || m.assumedEmpty || m.Image == nil && r.State != "stray" || live != nil && (r.State != "stray" || r.topicID == live.topicID && live.end >= r.end) {
 		return
 	}
 	var topic *metadata.Topic
@@ -250,13 +254,13 @@ func (m *placement) judgeLeftover(r *replica) {
 		topic = m.Image.Topic(r.Topic)
 	}
 	wanted := m.assigned(topic, r.Partition) != nil && (r.topicID == topic.ID.String() || r.topicID == "" && r.State == "stray")
-	if !wanted && r.State != "stray" || r.State == "future" && m.elsewhere(topic.Partition(r.Partition)) {
+	if !wanted && r.State != "stray" || r.State == "future" && m.inMissingLogDir(topic.Partition(r.Partition)) {
 		return
 	}
-	all := m.contents(r)
+	all := m.records(r)
 	switch held := fmt.Sprintf("This directory holds %d records of %s", all.Records, r.key().String()); {
 	case all.Records == 0:
-	// Once the live log has lost its start to retention, what was set aside before it is history.
+	// Once retention has deleted the start of the live log, the older records in this directory have expired too.
 	case !wanted || live != nil && live.start > 0:
 		m.Consequences = append(m.Consequences, Consequence{
 			Finding: p.Finding(finding.Leftover, p.Dir, held+".").With(finding.Unconfirmed), Circumstance: finding.Unconfirmed,
@@ -264,8 +268,8 @@ func (m *placement) judgeLeftover(r *replica) {
 		})
 	default:
 		f := p.Finding(finding.OnlyCopy, p.Dir, held+" that no other on this node has, and the broker does not serve them.")
-		f = f.Offsets(all.First, all.Next-1).To(store.Join(r.disk.Path, r.key().String())).WithIf(live != nil && live.end > 0, finding.PlaceTaken)
-		if m.accounted[r.key()] = true; r.doomed {
+		f = f.Offsets(all.First, all.Next-1).To(store.Join(r.logDir.Path, r.key().String())).WithIf(live != nil && live.end > 0, finding.PlaceTaken)
+		if m.explained[r.key()] = true; r.deleting {
 			f = f.With(finding.CostsRecords)
 			m.discard(p, all, 0, 0)
 		}

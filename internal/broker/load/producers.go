@@ -12,7 +12,7 @@ import (
 	"kseg/internal/logdir"
 )
 
-// producerState is a snapshot on disk, or stands for all the state that the start builds on it.
+// producerState is a producer snapshot. It also represents the state that ProducerStateManager builds from it.
 type producerState struct {
 	// path is empty for state that was built from the log alone.
 	path   string
@@ -29,7 +29,7 @@ func (l *loader) listSnapshots() error {
 	}, format.SnapshotFile.Extension())
 }
 
-// snapshot is the one that is taken when a segment has been recovered.
+// snapshot records the producer snapshot that the broker takes after it has recovered a segment.
 func (l *loader) snapshot(s *segment, state *producerState) {
 	if state != nil && s.next > s.base {
 		l.snapshots[s.next] = state
@@ -40,7 +40,7 @@ func (l *loader) snapshot(s *segment, state *producerState) {
 func (l *loader) loadProducers() error {
 	l.removeStraySnapshots()
 	if len(l.snapshots) == 0 && l.clean {
-		l.checkForgotten()
+		l.checkOpenWithoutSnapshot()
 		return nil
 	}
 	state, err := l.rebuildProducers(l.start, l.end)
@@ -50,7 +50,7 @@ func (l *loader) loadProducers() error {
 	unstable := int64(math.MaxInt64)
 	for _, producer := range state.open {
 		unstable = min(unstable, max(producer.OpenTransactionStart, l.start))
-		l.checkReopened(state, producer)
+		l.checkStaleSnapshot(state, producer)
 	}
 	if at := l.floor(unstable); unstable < l.end && at >= 0 && !l.segments[at].recovered {
 		_, err = l.search(l.segments[at], unstable)
@@ -58,7 +58,7 @@ func (l *loader) loadProducers() error {
 	return err
 }
 
-// removeStraySnapshots keeps those at a segment's start, and the last if it lies beyond them all.
+// removeStraySnapshots keeps the snapshots at a segment's base offset, and the latest if it is above all those.
 func (l *loader) removeStraySnapshots() {
 	latest := int64(math.MinInt64)
 	for offset := range l.snapshots {
@@ -70,7 +70,7 @@ func (l *loader) removeStraySnapshots() {
 	})
 }
 
-// rebuildProducers is UnifiedLog.rebuildProducerState: a snapshot, and a replay from there up to end.
+// rebuildProducers follows UnifiedLog.rebuildProducerState: a snapshot, and a replay from there up to end.
 func (l *loader) rebuildProducers(start, end int64) (*producerState, error) {
 	maps.DeleteFunc(l.snapshots, func(offset int64, _ *producerState) bool { return offset > end || offset <= start })
 	state, from, err := l.latestSnapshot(start)
@@ -125,7 +125,7 @@ func (l *loader) replay(s *segment, from, end int64, holdsEnd bool) error {
 	if position > limit {
 		return &corruptRecordError{s, limit, backwards}
 	}
-	position, err = l.skipSound(s, position)
+	position, err = l.skipValid(s, position)
 	for err == nil {
 		var f *frame
 		if f, err = l.frameAt(s, position, limit); f == nil {
@@ -162,28 +162,29 @@ func (l *loader) readMarker(s *segment, f *frame) (format.ControlType, error) {
 	return -1, &corruptRecordError{s, f.position, "cannot read a transaction's marker"}
 }
 
-// checkForgotten reports open transactions that a clean start without a snapshot does not look for.
-func (l *loader) checkForgotten() {
-	if l.survey == nil || len(l.survey.Open) == 0 {
+// checkOpenWithoutSnapshot reports open transactions that a clean start without a snapshot does not look for.
+func (l *loader) checkOpenWithoutSnapshot() {
+	if l.check == nil || len(l.check.Open) == 0 {
 		return
 	}
-	first := slices.Min(slices.Collect(maps.Values(l.survey.Open)))
+	first := slices.Min(slices.Collect(maps.Values(l.check.Open)))
 	message := fmt.Sprintf("The partition has no producer snapshot. After a clean shutdown the broker does not rebuild one, so it "+
 		"forgets the transaction that is open since offset %d, and serves its records as committed.", first)
 	f := l.partition.Finding(finding.SnapshotMissing, l.partition.SegmentPath(l.end, format.SnapshotFile), message)
-	l.remarks = append(l.remarks, Consequence{Finding: f.Offsets(first, l.end-1)})
+	l.otherEffects = append(l.otherEffects, Consequence{Finding: f.Offsets(first, l.end-1)})
 }
 
-// checkReopened reports a transaction that is open in an old snapshot, and of which the cleaner has left no trace.
-func (l *loader) checkReopened(state *producerState, producer index.Producer) {
-	if l.survey == nil || state.offset >= l.end || producer.OpenTransactionStart < l.start || !l.partition.Compacted() {
+// checkStaleSnapshot reports a transaction that is open in an old snapshot, and whose batches and marker the
+// cleaner has removed.
+func (l *loader) checkStaleSnapshot(state *producerState, producer index.Producer) {
+	if l.check == nil || state.offset >= l.end || producer.OpenTransactionStart < l.start || !l.partition.Compacted() {
 		return
 	}
-	if _, open := l.survey.Open[producer.ID]; open || l.survey.LastMarker[producer.ID] >= state.offset {
+	if _, open := l.check.Open[producer.ID]; open || l.check.LastMarker[producer.ID] >= state.offset {
 		return
 	}
 	message := fmt.Sprintf("The start takes producer state from this snapshot, in which producer %d has a transaction open. Its marker is "+
-		"no longer in the log, so read_committed consumers stop at offset %d for good.", producer.ID, producer.OpenTransactionStart)
+		"no longer in the log, so read_committed consumers stop at offset %d permanently.", producer.ID, producer.OpenTransactionStart)
 	f := l.partition.Finding(finding.SnapshotStale, state.path, message)
-	l.remarks = append(l.remarks, Consequence{Finding: f.Offsets(producer.OpenTransactionStart, l.end-1)})
+	l.otherEffects = append(l.otherEffects, Consequence{Finding: f.Offsets(producer.OpenTransactionStart, l.end-1)})
 }

@@ -2,7 +2,6 @@ package load
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
 	"kseg/format"
@@ -25,8 +24,8 @@ type raftLog struct {
 	// incomplete says that the image lacks records, though nothing fails for it.
 	incomplete bool
 	replayed   *metadata.Loader
-	// voterDisks has the directory id of each voter, in a quorum that keeps them in its log.
-	voterDisks map[int32]kafka.UUID
+	// voterDirIDs has the directory id of each voter, in a quorum that keeps them in its log.
+	voterDirIDs map[int32]kafka.UUID
 	// source is the file of the last batch, and control the type of its first record, or -1.
 	source  *logdir.Segment
 	control format.ControlType
@@ -34,40 +33,40 @@ type raftLog struct {
 
 // loadMetadata opens the metadata log, which the broker recovers in full at every start.
 func (n *node) loadMetadata() {
-	d := n.metadataDisk()
+	d := n.metadataDir()
 	if d == nil {
-		if len(n.disks) == 1 {
-			n.checkBootstrap(n.disks[0])
+		if len(n.logDirs) == 1 {
+			n.checkBootstrap(n.logDirs[0])
 		}
 		return
 	}
 	n.checkBootstrap(d)
-	p, survey := n.folder(d, cluster.MetadataDirName)
-	if p == nil || survey != nil && survey.Unsettled {
-		n.unsettled = append(n.unsettled, store.Join(d.Path, cluster.MetadataDirName))
+	p, check := n.partitionDir(d, cluster.MetadataDirName)
+	if p == nil || check != nil && check.Unsettled {
+		n.unchecked = append(n.unchecked, store.Join(d.Path, cluster.MetadataDirName))
 		return
 	}
-	r := &raftLog{loader: n.newLoader(p, survey, conditions{indexInterval: index.DefaultIntervalBytes}), replayed: metadata.NewLoader()}
+	r := &raftLog{loader: n.newLoader(p, check, loadConfig{indexInterval: index.DefaultIntervalBytes}), replayed: metadata.NewLoader()}
 	quorum, err := p.QuorumState()
 	if sidefile.IsMalformed(err) {
 		err = &fatalError{finding: p.Finding(finding.QuorumStateMalformed, p.QuorumStateFile, logdir.MalformedMessage(err))}
 	} else if err != nil {
 		err = logdir.InputError(p.QuorumStateFile, err)
 	}
-	n.settle(p, err, inMetadataLog)
-	opened := n.settle(p, r.open(), inMetadataLog) && n.settle(p, r.replay(), inMetadataLog)
-	n.SoleVoter, n.metadataEnd = n.votesAlone(quorum, r.replayed), r.end
+	n.succeeded(p, err, inMetadataLog)
+	opened := n.succeeded(p, r.open(), inMetadataLog) && n.succeeded(p, r.replay(), inMetadataLog)
+	n.SoleVoter, n.metadataEnd = n.isOnlyVoter(quorum, r.replayed), r.end
 	if !opened {
 		return
 	}
-	if id, listed := r.voterDisks[n.NodeID]; listed && n.SoleVoter && id != d.id && !id.Reserved() && d.identityFault(nil) == "" {
+	if id, listed := r.voterDirIDs[n.NodeID]; listed && n.SoleVoter && id != d.id && !id.Reserved() && d.identityFault(nil) == "" {
 		message := fmt.Sprintf("The quorum knows its only voter by the directory.id %s. With another, or none, the node waits for a leader for ever.", id)
 		n.block(finding.New(finding.MetaProperties, d.meta.Path, message))
 	}
-	n.Consequences = append(n.Consequences, r.remarks...)
+	n.Consequences = append(n.Consequences, r.otherEffects...)
 	// What the snapshot holds is not lost with the log.
 	r.logStart = r.snapshotEnd
-	n.metadataDamaged = n.countLosses(r.loader, inMetadataLog) || r.incomplete || survey == nil || survey.End > r.end || r.damaged()
+	n.metadataDamaged = n.countLosses(r.loader, inMetadataLog) || r.incomplete || check == nil || check.End > r.end || r.damaged()
 	if n.SoleVoter || !n.metadataDamaged {
 		n.Image = r.replayed.Image
 		n.checkNodeID()
@@ -77,9 +76,9 @@ func (n *node) loadMetadata() {
 func inMetadataLog(f finding.Finding) finding.Finding { return f.With(finding.InMetadataLog) }
 
 // damaged reports whether recovery cut off more than the zeros of a preallocated log would explain.
-func (r *raftLog) damaged() bool { return len(r.causes) > 0 && !r.survey.Sound }
+func (r *raftLog) damaged() bool { return len(r.causes) > 0 && !r.check.Sound }
 
-func (n *node) votesAlone(quorum sidefile.QuorumState, replayed *metadata.Loader) bool {
+func (n *node) isOnlyVoter(quorum sidefile.QuorumState, replayed *metadata.Loader) bool {
 	voters := quorum.Voters
 	if len(voters) == 0 {
 		voters = replayed.Voters
@@ -96,7 +95,7 @@ func (n *node) votesAlone(quorum sidefile.QuorumState, replayed *metadata.Loader
 	return len(voters) == 1 && (voters[0] == n.NodeID || replayed.Broker(n.NodeID) == nil && len(replayed.Brokers()) == 1)
 }
 
-// borrowImage stands in another node's image for the one that this node would fetch.
+// borrowImage uses another node's image in place of the one that this node would fetch from the controllers.
 func (n *node) borrowImage(nodes []*node) {
 	if n.Image != nil || n.SoleVoter {
 		return
@@ -109,7 +108,7 @@ func (n *node) borrowImage(nodes []*node) {
 	}
 }
 
-// open is KafkaRaftLog.createLog.
+// open follows KafkaRaftLog.createLog.
 func (r *raftLog) open() error {
 	if err := r.load(); err != nil {
 		return err
@@ -122,9 +121,9 @@ func (r *raftLog) open() error {
 		if !strings.HasSuffix(name, ".checkpoint") && !strings.HasSuffix(name, ".checkpoint.part") && !strings.HasSuffix(name, ".checkpoint.deleted") {
 			continue
 		}
-		end, named := snapshotOffset(name)
+		end, _, named := kafka.ParseSnapshotName(name)
 		if !named {
-			message := "The broker takes this for a snapshot of the metadata log, but it is not named OFFSET-EPOCH."
+			message := "The broker treats this as a snapshot of the metadata log, but it is not named OFFSET-EPOCH."
 			return &fatalError{finding: p.Finding(finding.Stranger, store.Join(p.Dir, name), message)}
 		}
 		if strings.HasSuffix(name, ".checkpoint") && end >= r.start {
@@ -139,15 +138,4 @@ func (r *raftLog) open() error {
 		r.segments, r.start, r.end = []*segment{{base: r.snapshotEnd}}, r.snapshotEnd, r.snapshotEnd
 	}
 	return nil
-}
-
-// snapshotOffset is Snapshots.parse.
-func snapshotOffset(name string) (int64, bool) {
-	const offsetWidth, epochWidth = 20, 10
-	if len(name) < offsetWidth+1+epochWidth {
-		return 0, false
-	}
-	offset, offsetErr := strconv.ParseInt(name[:offsetWidth], 10, 64)
-	_, epochErr := strconv.ParseInt(name[offsetWidth+1:][:epochWidth], 10, 32)
-	return offset, offsetErr == nil && epochErr == nil
 }

@@ -18,9 +18,9 @@ const backwards = "finds offsets that go backwards"
 
 func (d *invalidOffsetError) Unwrap() error { return &d.corruptRecordError }
 
-// recoverLog is LogLoader.recoverLog, and sets the log's start and end.
+// recoverLog follows LogLoader.recoverLog, and sets the log's start and end.
 func (l *loader) recoverLog() error {
-	if !l.doomed {
+	if !l.deleting {
 		if err := l.recoverUnflushed(); err != nil {
 			return err
 		}
@@ -41,9 +41,9 @@ func (l *loader) recoverUnflushed() error {
 	for i := max(0, l.floor(l.recoveryPoint)); i < len(l.segments) && !l.clean; i++ {
 		s := l.segments[i]
 		cut, err := l.recoverSegment(s)
-		if wrong, is := errors.AsType[*invalidOffsetError](err); is {
+		if cause, is := errors.AsType[*invalidOffsetError](err); is {
 			s.size, s.next, s.recovered, cut, err = 0, s.base, true, true, nil
-			l.cause(s, wrong.position, "Recovery at start finds the offsets out of order, and empties the segment")
+			l.setCause(s, cause.position, "Recovery at start finds the offsets out of order, and empties the segment")
 		}
 		if err != nil {
 			return err
@@ -72,9 +72,9 @@ func (l *loader) findEnd() (err error) {
 	}
 	// If damage has lowered the end, then that is the cause.
 	cause := l.causes[last.path]
-	if l.survey == nil || l.survey.End < l.logStart || cause == nil {
+	if l.check == nil || l.check.End < l.logStart || cause == nil {
 		path := l.partition.LogDir.Checkpoint(sidefile.LogStartOffsets).Path
-		cause = costing(l.partition.Finding(finding.LogStartBeyondEnd, path,
+		cause = lossCause(l.partition.Finding(finding.LogStartBeyondEnd, path,
 			"It gives the partition a start beyond the end of its log, so the broker deletes every segment"))
 	}
 	for _, s := range l.segments {
@@ -94,14 +94,14 @@ func (l *loader) checkIndexSize(s *segment) error {
 	if err != nil {
 		return logdir.InputError(s.indexPath, err)
 	}
-	if info.Size()/8 > l.indexSize/8 {
+	if info.Size()/index.OffsetEntrySize > l.indexSize/index.OffsetEntrySize {
 		message := "The index is larger than the topic's segment.index.bytes, and the broker fails to resize it."
 		return &fatalError{l.partition.Finding(finding.IndexMismatch, s.indexPath, message), []string{s.indexPath}}
 	}
 	return nil
 }
 
-// recoverSegment is LogLoader.recoverSegment. It reports whether it cut the log.
+// recoverSegment follows LogLoader.recoverSegment. It reports whether it cut the log.
 func (l *loader) recoverSegment(s *segment) (cut bool, err error) {
 	state, err := l.rebuildProducers(l.logStart, s.base)
 	if err != nil || s.recovered {
@@ -115,11 +115,11 @@ func (l *loader) recoverSegment(s *segment) (cut bool, err error) {
 	cut, s.size, s.next, s.recovered = valid < s.size, valid, next, true
 	l.snapshot(s, state)
 	if cut {
-		l.cause(s, valid, "Recovery at start cuts the log here")
-		l.remark(s.path, valid, finding.CutAtStart)
+		l.setCause(s, valid, "Recovery at start cuts the log here")
+		l.addCondition(s.path, valid, finding.CutAtStart)
 	}
-	for _, kind := range []format.FileKind{format.IndexFile, format.TimeIndexFile, format.TxnIndexFile} {
-		l.remark(l.partition.SegmentPath(s.base, kind), 0, finding.RebuiltAtStart)
+	for _, kind := range logdir.IndexKinds {
+		l.addCondition(l.partition.SegmentPath(s.base, kind), 0, finding.RebuiltAtStart)
 	}
 	return cut, nil
 }
@@ -127,10 +127,10 @@ func (l *loader) recoverSegment(s *segment) (cut bool, err error) {
 // validPart is the loop of LogSegment.recover. It gives the position and the offset at which that stops.
 func (l *loader) validPart(s *segment) (position, next int64, err error) {
 	s.index = &offsetIndex{base: s.base}
-	// Unless a valid batch follows the sound ones, the indexes that are built on the way decide nothing.
-	if s.known != nil {
-		if more, err := l.validAt(s, s.known.SoundUntil); !more {
-			return s.known.SoundUntil, s.known.SoundNext, err
+	// Unless a valid batch follows the valid ones, the indexes that are built on the way decide nothing.
+	if s.checked != nil {
+		if more, err := l.validAt(s, s.checked.SoundUntil); !more {
+			return s.checked.SoundUntil, s.checked.SoundNext, err
 		}
 	}
 	indexes, split := indexOrder{offsets: s.index, lastAbort: math.MinInt64, timeOffset: math.MinInt64, largest: format.NoTimestamp}, false
@@ -166,7 +166,7 @@ func (l *loader) validPart(s *segment) (position, next int64, err error) {
 	}
 }
 
-// split is LocalLog.splitOverflowedSegment, which works only if the segment's last offset is too high.
+// split follows LocalLog.splitOverflowedSegment, which works only if the segment's last offset is too high.
 func (l *loader) split(s *segment, position int64) error {
 	next, err := l.nextOffset(&segment{base: s.base, path: s.path, size: s.size})
 	if err != nil {

@@ -18,10 +18,10 @@ import (
 // maxMetadataBatch is far above the 8 MiB that KRaft writes at most.
 const maxMetadataBatch = 64 << 20
 
-var errOddBatch = errors.New("holds a compressed or huge batch, which KRaft does not write")
+var errUnexpectedBatch = errors.New("holds a compressed or huge batch, which KRaft does not write")
 
-// replay builds the image as the controller does. Unlike kseg's own walk, that
-// believes every offset, and gives up on a record that does not fit.
+// replay builds the image as the controller does. Unlike package walk, the controller trusts every offset, and
+// stops at a record that contradicts the image.
 func (r *raftLog) replay() error {
 	defer r.close()
 	if r.snapshotPath != "" {
@@ -44,7 +44,7 @@ func (r *raftLog) replay() error {
 			// The controller cannot write below what it has replayed. A new leader's first records take a few offsets.
 			const firstWrites = 3
 			if h.LastOffset > r.end+firstWrites && !h.Control() {
-				return &corruptRecordError{s, position, "takes an offset beyond the log's end for committed"}
+				return &corruptRecordError{s, position, "treats an offset beyond the log's end as committed"}
 			}
 			r.incomplete = r.incomplete || h.BaseOffset > next
 			position, next, err = f.end(), h.LastOffset+1, r.applyBatch(s, f)
@@ -78,9 +78,9 @@ func (r *raftLog) replaySnapshot() error {
 	if err == nil && position == 0 && r.snapshotEnd > 0 {
 		err = &corruptRecordError{s, 0, "finds no header"}
 	}
-	if wrong, refused := errors.AsType[*corruptRecordError](err); refused {
-		message := fmt.Sprintf("At start the broker %s at byte %d of its newest snapshot.", wrong.reason, wrong.position)
-		f := r.partition.Finding(finding.KRaftSnapshotIncomplete, s.path, message).Bytes(wrong.position, 0, s.size)
+	if cause, corrupt := errors.AsType[*corruptRecordError](err); corrupt {
+		message := fmt.Sprintf("At start the broker %s at byte %d of its newest snapshot.", cause.reason, cause.position)
+		f := r.partition.Finding(finding.KRaftSnapshotIncomplete, s.path, message).Bytes(cause.position, 0, s.size)
 		return &fatalError{f, []string{s.path}}
 	}
 	r.incomplete = r.control != format.SnapshotFooter && r.snapshotEnd > 0
@@ -114,7 +114,7 @@ func (r *raftLog) applyBatch(s *segment, f *frame) error {
 	case f.Magic != 2:
 		return &corruptRecordError{s, f.position, "finds a batch of another format"}
 	case extent.Codec() != format.None || f.Size > maxMetadataBatch:
-		return logdir.InputError(s.path, errOddBatch)
+		return logdir.InputError(s.path, errUnexpectedBatch)
 	}
 	rest, err := r.bytes(s, f.position+format.HeaderSize, f.Size-format.HeaderSize)
 	if err != nil {
@@ -151,11 +151,11 @@ func (r *raftLog) noteControl(record *walk.Record, first bool) {
 	}
 	var decoder schema.Decoder
 	if message, err := decoder.DecodeControl(kind, record.Value); err == nil {
-		r.voterDisks = map[int32]kafka.UUID{}
+		r.voterDirIDs = map[int32]kafka.UUID{}
 		for _, voter := range message.Data.Field("voters").Items {
 			var id kafka.UUID
 			copy(id[:], voter.Field("voterDirectoryId").Bytes)
-			r.voterDisks[int32(voter.Field("voterId").Int)] = id
+			r.voterDirIDs[int32(voter.Field("voterId").Int)] = id
 		}
 	}
 }

@@ -3,6 +3,7 @@ package load
 import (
 	"bufio"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -16,19 +17,19 @@ import (
 // fields alone, and checks no CRC outside recovery.
 type segment struct {
 	base int64
-	// These are the files on disk that it is made of. They are empty for one that the start creates.
+	// These are the segment's files. A path is empty for a file that the start creates.
 	path, indexPath, txnIndexPath string
 	size                          int64
-	// known is nil if the log was not surveyed.
-	known *LogSurvey
+	// checked is nil if the caller did not check the log.
+	checked *LogSurvey
 	// recovered says that the log has been cut to its valid batches, which end before next.
 	recovered bool
 	next      int64
-	// index is the one that recovery wrote. Over sound batches it is left empty, which gives the same answers.
+	// index is the one that recovery wrote. Over valid batches it is left empty, which gives the same answers.
 	index *offsetIndex
 }
 
-// frame is a batch as far as its first bytes tell.
+// frame is the position and header of a batch, like Kafka's FileChannelRecordBatch.
 type frame struct {
 	format.Frame
 	position int64
@@ -44,7 +45,7 @@ func (f *frame) header() (h format.Header) {
 	return h
 }
 
-// corruptRecordError is an exception that the broker throws on a log's bytes.
+// corruptRecordError is Kafka's CorruptRecordException, or another exception that a log's bytes cause.
 type corruptRecordError struct {
 	segment  *segment
 	position int64
@@ -102,7 +103,7 @@ func (r *reader) bytes(s *segment, position, n int64) ([]byte, error) {
 	return r.window[position-r.windowAt:][:n], nil
 }
 
-// frameAt is FileLogInputStream.nextBatch. It gives nil where no whole batch lies before end.
+// frameAt follows FileLogInputStream.nextBatch. It gives nil where no whole batch lies before end.
 func (r *reader) frameAt(s *segment, position, end int64) (*frame, error) {
 	if position >= end-format.FrameSize {
 		return nil, nil
@@ -122,7 +123,7 @@ func (r *reader) frameAt(s *segment, position, end int64) (*frame, error) {
 	return f, nil
 }
 
-// valid is RecordBatch.ensureValid.
+// valid follows RecordBatch.ensureValid.
 func (r *reader) valid(s *segment, f *frame) (bool, error) {
 	magic := min(f.Magic, 2)
 	if magic < 0 || f.Size < format.MinSize(magic) {
@@ -131,11 +132,11 @@ func (r *reader) valid(s *segment, f *frame) (bool, error) {
 	if err := r.use(s); err != nil {
 		return false, err
 	}
-	sum, from := crc32.New(format.CRCTable(magic)), format.CRCStart(magic)
 	if f.Size <= windowSize {
 		batch, err := r.bytes(s, f.position, f.Size)
 		return err == nil && format.Checksum(batch) == f.header().CRC, err
 	}
+	sum, from := crc32.New(format.CRCTable(magic)), format.CRCStart(magic)
 	if _, err := bufio.NewReaderSize(io.NewSectionReader(r.file, f.position+from, f.Size-from), windowSize).WriteTo(sum); err != nil {
 		return false, r.readError(s, f.position, err)
 	}
@@ -145,15 +146,18 @@ func (r *reader) valid(s *segment, f *frame) (bool, error) {
 // validAt reports whether a valid batch starts at position.
 func (r *reader) validAt(s *segment, position int64) (bool, error) {
 	f, err := r.frameAt(s, position, s.size)
+	if _, corrupt := errors.AsType[*corruptRecordError](err); corrupt {
+		return false, nil
+	}
 	if f == nil {
-		return false, unlessRefusal(err)
+		return false, err
 	}
 	return r.valid(s, f)
 }
 
-// skipSound moves from a batch's start to the end of the batches that are known to be sound.
-func (r *reader) skipSound(s *segment, position int64) (int64, error) {
-	if s.known == nil || position >= s.known.SoundUntil {
+// skipValid moves from a batch's start to the end of the batches that are known to be valid.
+func (r *reader) skipValid(s *segment, position int64) (int64, error) {
+	if s.checked == nil || position >= s.checked.SoundUntil {
 		return position, nil
 	}
 	if position > 0 {
@@ -161,7 +165,7 @@ func (r *reader) skipSound(s *segment, position int64) (int64, error) {
 			return position, err
 		}
 	}
-	return s.known.SoundUntil, nil
+	return s.checked.SoundUntil, nil
 }
 
 func (s *segment) lastOffset(f *frame) (int64, error) {
@@ -174,22 +178,22 @@ func (s *segment) lastOffset(f *frame) (int64, error) {
 	return f.header().LastOffset, nil
 }
 
-// search is LogSegment.translateOffset: the position of the batch that holds or follows target, or -1.
+// search follows LogSegment.translateOffset: the position of the batch that holds or follows target, or -1.
 func (r *reader) search(s *segment, target int64) (int64, error) {
 	offsets, err := r.indexOf(s)
 	if err != nil {
 		return -1, err
 	}
 	position := offsets.lookUp(target)
-	if s.known != nil && target >= s.known.SoundNext {
-		position, err = r.skipSound(s, position)
+	if s.checked != nil && target >= s.checked.SoundNext {
+		position, err = r.skipValid(s, position)
 	}
 	var previous, f *frame
 	for ; err == nil; previous, position = f, f.end() {
 		if f, err = r.frameAt(s, position, s.size); err != nil || f == nil {
 			break
 		}
-		if err = r.unpacks(s, f); f.Offset >= target {
+		if err = r.checkWrapper(s, f); f.Offset >= target {
 			break
 		}
 	}
@@ -207,18 +211,18 @@ func (r *reader) search(s *segment, target int64) (int64, error) {
 	return f.position, nil
 }
 
-// unpacks fails on damage that looks like a v0 or v1 wrapper, which is decompressed to learn its first offset.
-func (r *reader) unpacks(s *segment, f *frame) error {
-	if f.Magic >= 2 || f.head[format.FrameSize]&format.AttrCodecMask == 0 || s.known != nil && f.end() <= s.known.SoundUntil {
+// checkWrapper fails on damage that looks like a v0 or v1 wrapper, which is decompressed to learn its first offset.
+func (r *reader) checkWrapper(s *segment, f *frame) error {
+	if f.Magic >= 2 || f.head[format.FrameSize]&format.AttrCodecMask == 0 || s.checked != nil && f.end() <= s.checked.SoundUntil {
 		return nil
 	}
 	if valid, err := r.valid(s, f); valid || err != nil {
 		return err
 	}
-	return &corruptRecordError{s, f.position, "cannot decompress what it takes for an old message"}
+	return &corruptRecordError{s, f.position, "cannot decompress bytes that look like a v0 or v1 message"}
 }
 
-// nextOffset is LogSegment.readNextOffset, which reads on from the last index entry.
+// nextOffset follows LogSegment.readNextOffset, which reads on from the last index entry.
 func (r *reader) nextOffset(s *segment) (int64, error) {
 	if s.recovered {
 		return s.next, nil
@@ -231,7 +235,7 @@ func (r *reader) nextOffset(s *segment) (int64, error) {
 	if err != nil || found < 0 {
 		return s.base, err
 	}
-	position, err := r.skipSound(s, found)
+	position, err := r.skipValid(s, found)
 	var last *frame
 	for err == nil {
 		var f *frame
@@ -244,7 +248,7 @@ func (r *reader) nextOffset(s *segment) (int64, error) {
 	case err != nil:
 		return 0, err
 	case last == nil:
-		return s.known.SoundNext, nil
+		return s.checked.SoundNext, nil
 	}
 	offset, err := s.lastOffset(last)
 	return offset + 1, err

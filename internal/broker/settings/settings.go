@@ -24,7 +24,7 @@ const (
 	Cluster Source = "cluster"
 	File    Source = "server.properties"
 	Default Source = "default"
-	// Assumed is a guess at the setting of a topic that no metadata log tells of.
+	// Assumed is a guess at the setting of a topic that no metadata log describes.
 	Assumed Source = "assumed"
 )
 
@@ -74,7 +74,7 @@ type Layers struct {
 	Image *metadata.Image
 	Topic string
 	Node  int32
-	// Guesses stand in for the topic's own settings.
+	// Guesses replace the topic's own settings.
 	Guesses map[string]string
 	// File is server.properties.
 	File map[string]string
@@ -186,7 +186,7 @@ func (r *resolver) refuse(origin Origin) {
 	}
 }
 
-// trim is Java's.
+// trim follows Java's String.trim.
 func trim(text string) string { return strings.TrimFunc(text, func(r rune) bool { return r <= ' ' }) }
 
 func parseLong(text string) (int64, bool) {

@@ -366,7 +366,7 @@ func TestPickingPartitions(t *testing.T) {
 	same(t, "a part of a node has no forecast", len(jsonOf(t, 0, "forecast", "verify", tieredData, "--topic", "clicks")), 0)
 	contains(t, kseg("dump", tieredData, "--topic", "click").String(), "exit 2", "no partition that matches --topic click")
 	contains(t, kseg("dump", tieredData, "--topic", "[").String(), "exit 2", "pattern")
-	contains(t, kseg("dump", tieredData, "--remote", tieredData).String(), "exit 2", "no tiered-storage uploads")
+	contains(t, kseg("dump", tieredData, "--remote", tieredData).String(), "exit 2", "no remote segments")
 
 	server := tieredServer(t)
 	server.PutTree("", tieredBucket)

@@ -1,11 +1,10 @@
-// Package remote replays __remote_log_metadata, the cluster's account of which
+// Package remote replays __remote_log_metadata, the cluster's record of which
 // segments tiered storage holds.
 package remote
 
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"maps"
 	"slices"
 
@@ -13,10 +12,11 @@ import (
 	"kseg/internal/cluster"
 	"kseg/internal/epoch"
 	"kseg/internal/finding"
+	"kseg/internal/kafka"
 	"kseg/internal/walk"
 )
 
-// State is how far a segment has come. It only ever rises.
+// State is Kafka's RemoteLogSegmentState. It never decreases.
 type State int8
 
 // The states, by Kafka's numbers.
@@ -27,7 +27,7 @@ const (
 	DeleteFinished
 )
 
-// Segment is one upload, as the broker that made it recorded it.
+// Segment is Kafka's RemoteLogSegmentMetadata.
 type Segment struct {
 	ID string
 	// End is inclusive. Both it and Base are -1 if the segment's first record is gone.
@@ -38,7 +38,7 @@ type Segment struct {
 	// Epochs are those of its records, in order. The first starts at Base.
 	Epochs epoch.History
 
-	// finished tells a copy that was deleted in its time from one that failed.
+	// finished says that the segment reached CopyFinished, even if it was deleted later.
 	finished bool
 }
 
@@ -69,7 +69,7 @@ func (p *Partition) Served() []*Segment {
 	return served
 }
 
-// Ledger is what some partitions of __remote_log_metadata say.
+// Ledger is the state from some partitions of __remote_log_metadata, like Kafka's RemoteLogMetadataCache.
 type Ledger struct {
 	// Logs counts those partitions.
 	Logs int
@@ -80,7 +80,7 @@ type Ledger struct {
 	decoder    schema.Decoder
 }
 
-// Partition is nil if no record speaks of it.
+// Partition is nil if no record refers to the partition.
 func (l *Ledger) Partition(topicID string, number int32) *Partition {
 	return l.partitions[Key{topicID, number}]
 }
@@ -93,7 +93,7 @@ func (l *Ledger) Partitions() []*Partition {
 }
 
 // HighestCopied is the last offset that a finished copy has reached, or -1. known
-// is false if no record speaks of the partition.
+// is false if no record refers to the partition.
 func (l *Ledger) HighestCopied(topicID string, number int32) (offset int64, known bool) {
 	offset, p := -1, l.Partition(topicID, number)
 	if p == nil {
@@ -108,17 +108,17 @@ func (l *Ledger) HighestCopied(topicID string, number int32) (offset int64, know
 }
 
 // Read replays the most advanced copy of each partition of the topic that is among
-// the cluster's paths or beside them. What is wrong with those logs is for verify to say.
-func Read(ctx context.Context, options walk.Options, disks *cluster.Cluster) (*Ledger, error) {
+// the cluster's paths or beside them. It reports no damage: verify does.
+func Read(ctx context.Context, options walk.Options, nodes *cluster.Cluster) (*Ledger, error) {
 	l := &Ledger{partitions: map[Key]*Partition{}}
 	options.Progress = nil
-	partitions, err := disks.Topic(string(schema.RemoteLog))
+	partitions, err := nodes.Topic(string(schema.RemoteLog))
 	if err != nil {
 		return nil, err
 	}
 	for _, copies := range partitions {
 		p := cluster.Rank(copies, -1)[0].Partition
-		replayed, err := walk.Replay(ctx, options, p, walk.Unbounded, silence{}, l.Apply)
+		replayed, err := walk.Replay(ctx, options, p, walk.Unbounded, noReporter{}, l.Apply)
 		if err != nil {
 			return nil, err
 		}
@@ -128,10 +128,10 @@ func Read(ctx context.Context, options walk.Options, disks *cluster.Cluster) (*L
 	return l, nil
 }
 
-type silence struct{}
+type noReporter struct{}
 
-func (silence) Finding(finding.Finding) error { return nil }
-func (silence) Failure(error)                 {}
+func (noReporter) Finding(finding.Finding) error { return nil }
+func (noReporter) Failure(error)                 {}
 
 // Apply takes the next record of one of the topic's partitions.
 func (l *Ledger) Apply(record *walk.Record) error {
@@ -172,7 +172,7 @@ func (l *Ledger) partition(name *schema.Value) *Partition {
 	return l.partitions[key]
 }
 
-// segment finds the one that a record is about, and moves it on to the record's state.
+// segment finds the segment that a record is about, and advances it to the record's state.
 func (l *Ledger) segment(record *schema.Value) *Segment {
 	name := record.Field("remoteLogSegmentId")
 	p, id := l.partition(name.Field("topicIdPartition")), idOf(name)
@@ -186,4 +186,8 @@ func (l *Ledger) segment(record *schema.Value) *Segment {
 	return s
 }
 
-func idOf(v *schema.Value) string { return base64.RawURLEncoding.EncodeToString(v.Field("id").Bytes) }
+func idOf(v *schema.Value) string {
+	var id kafka.UUID
+	copy(id[:], v.Field("id").Bytes)
+	return id.String()
+}

@@ -24,9 +24,9 @@ type Coordinator struct {
 
 	// scanned holds the partitions whose damage is reported anyway.
 	scanned map[*logdir.Partition]bool
-	// sole is the cluster that a directory with no id belongs to.
-	sole     string
-	clusters map[string]*clusterLog
+	// defaultCluster is the cluster of a log directory that has no cluster id.
+	defaultCluster string
+	clusters       map[string]*clusterLog
 }
 
 // NewCoordinator reads nothing yet. reporter, unless nil, gets the damage in the coordinator's logs.
@@ -43,13 +43,15 @@ type clusterLog struct {
 	// missing is why a producer that has no entry may have one all the same.
 	missing string
 	entries map[int64]*Entry
-	// endings is nil until a lost marker calls for the history.
-	endings map[int64][]ending
+	// decisions has each producer's decisions. It is nil until a lost marker needs them.
+	decisions map[int64][]decision
 	// openIn holds the transactions that are open in a partition's best copy.
 	openIn map[*logdir.Partition]*Summary
 }
 
-func (c *Coordinator) idOf(dir *logdir.LogDir) string { return cmp.Or(cluster.IDOf(dir), c.sole) }
+func (c *Coordinator) idOf(dir *logdir.LogDir) string {
+	return cmp.Or(cluster.IDOf(dir), c.defaultCluster)
+}
 
 // logFor reads the logs of p's own cluster.
 func (c *Coordinator) logFor(ctx context.Context, p *logdir.Partition, history bool) (*clusterLog, error) {
@@ -57,30 +59,30 @@ func (c *Coordinator) logFor(ctx context.Context, p *logdir.Partition, history b
 		c.clusters = map[string]*clusterLog{}
 		// With several clusters, a directory that has no id is of none of them.
 		if all, err := cluster.New(c.found); err == nil {
-			c.sole = all.ID
+			c.defaultCluster = all.ID
 		}
 	}
 	id := c.idOf(p.LogDir)
 	log := c.clusters[id]
-	if log != nil && (log.endings != nil || !history) {
+	if log != nil && (log.decisions != nil || !history) {
 		return log, nil
 	}
 	reporter := c.reporter
 	if log == nil {
-		disks, err := cluster.New(logdir.Found{
+		nodes, err := cluster.New(logdir.Found{
 			Partitions: slices.DeleteFunc(slices.Clone(c.found.Partitions), func(q *logdir.Partition) bool { return c.idOf(q.LogDir) != id }),
 			LogDirs:    slices.DeleteFunc(slices.Concat(c.found.LogDirs, c.found.SiblingDirs), func(dir *logdir.LogDir) bool { return c.idOf(dir) != id }),
 		})
 		if err != nil {
 			return nil, err
 		}
-		log = &clusterLog{cluster: disks, image: metadata.NewImage(), openIn: map[*logdir.Partition]*Summary{}}
+		log = &clusterLog{cluster: nodes, image: metadata.NewImage(), openIn: map[*logdir.Partition]*Summary{}}
 		c.clusters[id] = log
 	} else {
 		reporter = nil
 	}
 	if history {
-		log.endings = map[int64][]ending{}
+		log.decisions = map[int64][]decision{}
 	}
 	if err := c.read(ctx, log, reporter); err != nil {
 		return nil, fmt.Errorf("the transactions cannot be compared with the coordinator's log: %w", err)

@@ -18,7 +18,7 @@ import (
 	"kseg/internal/walk"
 )
 
-// Status is a transaction's state in the coordinator's log, in Kafka's words.
+// Status is Kafka's TransactionState.
 type Status string
 
 // The states that matter to a partition.
@@ -31,7 +31,7 @@ const (
 	completeAbort     Status = "CompleteAbort"
 )
 
-// Entry is the coordinator's latest word on a transactional id.
+// Entry is the latest record of a transactional id in __transaction_state: Kafka's TransactionMetadata.
 type Entry struct {
 	TransactionalID string
 	Status          Status
@@ -42,11 +42,11 @@ type Entry struct {
 	// Offset and Timestamp are the record's.
 	Offset, Timestamp int64
 
-	formerProducer int64
-	partitions     []kafka.TopicPartition
-	// bumps says that each of the producer's markers raises its epoch.
-	bumps  bool
-	source *source
+	previousProducerID int64
+	partitions         []kafka.TopicPartition
+	// bumpsEpoch says that each of the producer's markers raises its epoch.
+	bumpsEpoch bool
+	source     *source
 }
 
 // source is one partition of the coordinator's log.
@@ -56,16 +56,16 @@ type source struct {
 	damagedUntil, lastWrite int64
 }
 
-// ending is the coordinator's decision on one transaction.
-type ending struct {
-	outcome State
-	epoch   int16
-	bumps   bool
+// decision is the coordinator's decision on one transaction.
+type decision struct {
+	outcome    State
+	epoch      int16
+	bumpsEpoch bool
 	// prepared and completed are times, or 0 where that record is not there.
 	prepared, completed int64
 	partitions          []kafka.TopicPartition
-	// run counts the gaps in the coordinator's log before the decision.
-	run int
+	// gapsBefore counts the gaps in the coordinator's log before the decision.
+	gapsBefore int
 }
 
 type entryReplay struct {
@@ -78,8 +78,8 @@ type entryReplay struct {
 	next     int64
 	gaps     int
 	skipped  bool
-	// forbidden is the first file that the user may not read.
-	forbidden error
+	// denied is the first file that the user may not read.
+	denied error
 }
 
 func (r *entryReplay) run(ctx context.Context, options walk.Options) error {
@@ -87,15 +87,15 @@ func (r *entryReplay) run(ctx context.Context, options walk.Options) error {
 	if _, err := walk.Replay(ctx, options, r.source.partition, walk.Unbounded, r, r.apply); err != nil {
 		return err
 	}
-	if r.forbidden != nil {
-		return r.forbidden
+	if r.denied != nil {
+		return r.denied
 	}
 	if (r.source.damagedUntil >= 0 || r.source.partition.RequestedFile != nil) && r.log.missing == "" {
 		r.log.missing = whyDamaged
 	}
 	for _, entry := range r.entries {
-		if r.log.entries[entry.formerProducer] == nil && entry.formerProducer >= 0 {
-			r.log.entries[entry.formerProducer] = entry
+		if r.log.entries[entry.previousProducerID] == nil && entry.previousProducerID >= 0 {
+			r.log.entries[entry.previousProducerID] = entry
 		}
 		r.log.entries[entry.ProducerID] = entry
 	}
@@ -116,7 +116,7 @@ func (r *entryReplay) Finding(f finding.Finding) error {
 
 func (r *entryReplay) Failure(err error) {
 	if errors.Is(err, fs.ErrPermission) {
-		r.forbidden = cmp.Or(r.forbidden, err)
+		r.denied = cmp.Or(r.denied, err)
 	} else if r.source.damagedUntil = math.MaxInt64; r.reporter != nil {
 		r.reporter.Failure(err)
 	}
@@ -149,8 +149,8 @@ func (r *entryReplay) apply(record *walk.Record) error {
 		r.entries[entry.TransactionalID] = entry
 	}
 	r.fill(entry, &decoded.Value.Data)
-	if entry.Offset, entry.Timestamp = record.Offset, record.Timestamp; r.log.endings != nil {
-		r.remember(entry, decoded.Value.Data.Field("transactionLastUpdateTimestampMs").Int)
+	if entry.Offset, entry.Timestamp = record.Offset, record.Timestamp; r.log.decisions != nil {
+		r.addDecision(entry, decoded.Value.Data.Field("transactionLastUpdateTimestampMs").Int)
 	}
 	return nil
 }
@@ -161,7 +161,7 @@ func (r *entryReplay) skip(record *walk.Record, cause error) error {
 		return nil
 	}
 	r.skipped = true
-	message := fmt.Sprintf("The answer does without this record, and any like it: %v.", cause)
+	message := fmt.Sprintf("Ignored this record, and any like it: %v.", cause)
 	return r.Finding(record.Segment.Finding(finding.RecordSkipped, message).Offsets(record.Offset, record.Offset))
 }
 
@@ -171,9 +171,9 @@ func (r *entryReplay) fill(entry *Entry, value *schema.Value) {
 	if entry.Deadline = -1; entry.Status == ongoing {
 		entry.Deadline = value.Field("transactionStartTimestampMs").Int + value.Field("transactionTimeoutMs").Int
 	}
-	entry.bumps, entry.formerProducer = value.Field("clientTransactionVersion").Int >= 2, -1
+	entry.bumpsEpoch, entry.previousProducerID = value.Field("clientTransactionVersion").Int >= 2, -1
 	if former := value.Field("previousProducerId"); former.Kind == schema.Int {
-		entry.formerProducer = former.Int
+		entry.previousProducerID = former.Int
 	}
 	entry.partitions = entry.partitions[:0]
 	for _, topic := range value.Field("transactionPartitions").Items {
@@ -188,71 +188,71 @@ func (r *entryReplay) fill(entry *Entry, value *schema.Value) {
 	}
 }
 
-func (r *entryReplay) remember(entry *Entry, updated int64) {
-	decided := ending{outcome: Aborted, epoch: entry.ProducerEpoch, bumps: entry.bumps, run: r.gaps}
+func (r *entryReplay) addDecision(entry *Entry, updated int64) {
+	decided := decision{outcome: Aborted, epoch: entry.ProducerEpoch, bumpsEpoch: entry.bumpsEpoch, gapsBefore: r.gaps}
 	if entry.Status == prepareCommit || entry.Status == completeCommit {
 		decided.outcome = Committed
 	}
-	endings := r.log.endings[entry.ProducerID]
-	switch last := len(endings) - 1; entry.Status {
+	decisions := r.log.decisions[entry.ProducerID]
+	switch last := len(decisions) - 1; entry.Status {
 	case prepareCommit, prepareAbort:
-		decided.prepared, decided.completed, decided.partitions = updated, 0, slices.Clone(entry.partitions)
+		decided.prepared, decided.partitions = updated, slices.Clone(entry.partitions)
 	case completeCommit, completeAbort:
-		if last >= 0 && endings[last].completed == 0 && endings[last].epoch == decided.epoch && endings[last].outcome == decided.outcome {
-			endings[last].completed = entry.Timestamp
+		if last >= 0 && decisions[last].completed == 0 && decisions[last].epoch == decided.epoch && decisions[last].outcome == decided.outcome {
+			decisions[last].completed = entry.Timestamp
 			return
 		}
 		decided.completed = entry.Timestamp
 	default:
 		return
 	}
-	r.log.endings[entry.ProducerID] = append(endings, decided)
+	r.log.decisions[entry.ProducerID] = append(decisions, decided)
 }
 
-// ending finds the coordinator's decision on a transaction. Its outcome is empty
+// decision finds the coordinator's decision on a transaction. Its outcome is empty
 // if the log does not have it.
-func (c *Coordinator) ending(ctx context.Context, p *logdir.Partition, t *Transaction) (ending, error) {
+func (c *Coordinator) decision(ctx context.Context, p *logdir.Partition, t *Transaction) (decision, error) {
 	if c == nil || p.Topic == "" {
-		return ending{}, nil
+		return decision{}, nil
 	}
 	log, err := c.logFor(ctx, p, true)
 	if err != nil {
-		return ending{}, err
+		return decision{}, err
 	}
-	name, endings := p.Name(), log.endings[t.ProducerID]
+	name, decisions := p.Name(), log.decisions[t.ProducerID]
 
 	// Where markers raise the epoch, the epoch names the transaction.
-	i := sort.Search(len(endings), func(i int) bool { return endings[i].epoch > t.ProducerEpoch })
-	if i < len(endings) && endings[i].bumps && endings[i].epoch == t.ProducerEpoch+1 {
-		if endings[i].prepared == 0 || slices.Contains(endings[i].partitions, name) {
-			return endings[i], nil
+	i := sort.Search(len(decisions), func(i int) bool { return decisions[i].epoch > t.ProducerEpoch })
+	if i < len(decisions) && decisions[i].bumpsEpoch && decisions[i].epoch == t.ProducerEpoch+1 {
+		if decisions[i].prepared == 0 || slices.Contains(decisions[i].partitions, name) {
+			return decisions[i], nil
 		}
-		return ending{}, nil
+		return decision{}, nil
 	}
-	if entry := log.entries[t.ProducerID]; entry != nil && entry.bumps && entry.ProducerID == t.ProducerID {
-		return ending{bumps: true}, nil
+	if entry := log.entries[t.ProducerID]; entry != nil && entry.bumpsEpoch && entry.ProducerID == t.ProducerID {
+		return decision{bumpsEpoch: true}, nil
 	}
-	return endingAfter(endings, name, t), nil
+	return decisionAfter(decisions, name, t), nil
 }
 
-// endingAfter takes the partition's next decision after the one that wrote the
+// decisionAfter takes the partition's next decision after the one that wrote the
 // producer's previous marker, if the logs are whole between the two.
-func endingAfter(endings []ending, name kafka.TopicPartition, t *Transaction) ending {
-	previous, run := t.previous, 0
-	if !previous.adjoins {
-		return ending{}
+func decisionAfter(decisions []decision, name kafka.TopicPartition, t *Transaction) decision {
+	previous, gapsBefore := t.previous, 0
+	if !previous.adjacent {
+		return decision{}
 	}
 	if previous.offset >= 0 {
 		// A marker is written between the two records, unless the brokers' clocks disagree.
-		i := sort.Search(len(endings), func(i int) bool { return endings[i].completed == 0 || endings[i].completed >= previous.timestamp })
-		if i == len(endings) || endings[i].prepared == 0 || endings[i].prepared > previous.timestamp ||
-			endings[i].outcome != previous.outcome || !slices.Contains(endings[i].partitions, name) {
-			return ending{}
+		i := sort.Search(len(decisions), func(i int) bool { return decisions[i].completed == 0 || decisions[i].completed >= previous.timestamp })
+		if i == len(decisions) || decisions[i].prepared == 0 || decisions[i].prepared > previous.timestamp ||
+			decisions[i].outcome != previous.outcome || !slices.Contains(decisions[i].partitions, name) {
+			return decision{}
 		}
-		endings, run = endings[i+1:], endings[i].run
+		decisions, gapsBefore = decisions[i+1:], decisions[i].gapsBefore
 	}
-	for _, e := range endings {
-		if e.run != run {
+	for _, e := range decisions {
+		if e.gapsBefore != gapsBefore {
 			break
 		}
 		if slices.Contains(e.partitions, name) {
@@ -263,5 +263,5 @@ func endingAfter(endings []ending, name kafka.TopicPartition, t *Transaction) en
 			break
 		}
 	}
-	return ending{}
+	return decision{}
 }

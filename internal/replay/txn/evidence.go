@@ -13,7 +13,7 @@ import (
 )
 
 // evidence is what the files beside a log say of its transactions. It is read
-// once, when a marker is first in doubt.
+// once, when a marker may first have been lost.
 type evidence struct {
 	// aborts holds each producer's entries of .txnindex, and everyAbort all of them, by marker.
 	aborts     map[int64][]index.AbortedTxn
@@ -21,7 +21,7 @@ type evidence struct {
 	// unindexed holds the offsets in which an abort might have no entry.
 	unindexed []offsetRange
 
-	// snapshots holds the offsets of the sound snapshots.
+	// snapshots holds the offsets of the valid snapshots.
 	snapshots []int64
 	// lastOpen holds, by producer, the last snapshot to show each transaction open.
 	lastOpen map[int64][]offsetRange
@@ -31,7 +31,7 @@ func readEvidence(p *logdir.Partition, failed func(error)) *evidence {
 	e := &evidence{aborts: map[int64][]index.AbortedTxn{}, lastOpen: map[int64][]offsetRange{}}
 	e.readIndexes(p, failed)
 	for _, file := range p.Snapshots {
-		// The tracker reports the ones that cannot be read.
+		// The tracker reports the snapshots that cannot be read.
 		if entries, _, corrupt, err := p.Files.ReadSnapshot(file.Path); corrupt == nil && err == nil {
 			e.addSnapshot(file.Offset, entries)
 		}
@@ -74,7 +74,7 @@ func (e *evidence) readIndexes(p *logdir.Partition, failed func(error)) {
 
 	var contents index.Contents
 	for i, file := range files {
-		span, last := offsetRange{file.base, endless}, i == len(files)-1
+		span, last := offsetRange{file.base, noEnd}, i == len(files)-1
 		if !last {
 			span.last = files[i+1].base - 1
 		}
@@ -97,8 +97,8 @@ func (e *evidence) readIndexes(p *logdir.Partition, failed func(error)) {
 	}
 }
 
-// addIndex takes in the entries that make sense, and reports whether all did. An
-// empty file is not whole: the broker makes one only to write in it.
+// addIndex adds the valid entries, and reports whether all are valid. An empty file is not whole, because the
+// broker creates the file only for an entry.
 func (e *evidence) addIndex(contents *index.Contents, span offsetRange) (whole bool) {
 	whole = contents.Len() > 0 && contents.Ragged() == 0 && contents.Padding() == 0
 	for i := range contents.Len() {
@@ -149,8 +149,8 @@ func (e *evidence) bounds(t *Transaction) (openAt, endedBy int64) {
 	}
 	// Each entry of .txnindex has the last stable offset of its moment, whoever aborted.
 	aborts, first := e.everyAbort, t.FirstOffset
-	if n := len(t.doubts); n > 0 {
-		first = t.doubts[n-1].resumed.BaseOffset
+	if n := len(t.possibleEnds); n > 0 {
+		first = t.possibleEnds[n-1].resumed.BaseOffset
 	}
 	i := sort.Search(len(aborts), func(i int) bool { return aborts[i].LastStableOffset > first })
 	if i > 0 && aborts[i-1].LastStableOffset == first {

@@ -9,21 +9,21 @@ import (
 	"kseg/internal/logdir"
 )
 
-// Prospect says whether an open transaction will be ended.
-type Prospect uint8
+// Verdict says whether an open transaction will be ended.
+type Verdict uint8
 
-// The prospects.
+// The verdicts.
 const (
-	// MayHang is all that can be said without the coordinator's word.
-	MayHang Prospect = iota
+	// MayHang is the verdict if the coordinator's log does not decide.
+	MayHang Verdict = iota
 	// Hangs is a transaction that the coordinator will never end, and WillEnd one that it will, or has.
 	Hangs
 	WillEnd
 )
 
-// Standing is how an open transaction stands with its coordinator.
-type Standing struct {
-	Prospect Prospect
+// HangCheck is the result of comparing a transaction with the coordinator's log.
+type HangCheck struct {
+	Verdict Verdict
 	// Entry is nil if the coordinator's log has none for the producer.
 	Entry *Entry
 	// Why is a sentence, for an open transaction.
@@ -32,75 +32,74 @@ type Standing struct {
 
 const (
 	whyNotHere = "Its partition of __transaction_state is not among the paths or beside them."
-	whyDamaged = "The coordinator's log is damaged or incomplete where it may have told of it."
+	whyDamaged = "The coordinator's log is damaged or incomplete where it may have recorded this transaction."
 )
 
-// standing follows kafka-transactions.sh find-hanging: a transaction hangs unless
-// the coordinator's entry for its producer names the partition. The rest is for
-// copies that are not of one moment.
-func (c *Coordinator) standing(ctx context.Context, p *logdir.Partition, t *Transaction) (Standing, error) {
+// checkHanging follows kafka-transactions.sh find-hanging: a transaction hangs unless the coordinator's entry for
+// its producer names the partition. The other cases are for logs that were copied at different times.
+func (c *Coordinator) checkHanging(ctx context.Context, p *logdir.Partition, t *Transaction) (HangCheck, error) {
 	if c == nil {
-		return Standing{Why: whyNotHere}, nil
+		return HangCheck{Why: whyNotHere}, nil
 	}
 	log, err := c.logFor(ctx, p, false)
 	if err != nil {
-		return Standing{}, err
+		return HangCheck{}, err
 	}
 	if entry := log.entries[t.ProducerID]; t.State != Open {
 		if entry == nil || t.State == Unknown {
-			return Standing{Entry: entry}, nil
+			return HangCheck{Entry: entry}, nil
 		}
-		return Standing{Prospect: WillEnd, Entry: entry}, nil
+		return HangCheck{Verdict: WillEnd, Entry: entry}, nil
 	}
-	s := log.standing(p, t)
-	if s.Prospect == WillEnd || p.Topic == "" {
+	s := log.checkHanging(p, t)
+	if s.Verdict == WillEnd || p.Topic == "" {
 		return s, nil
 	}
 	if p.Standalone || p.RequestedFile != nil {
-		s.Prospect, s.Why = MayHang, "This is one file of a partition, so the marker may be in the next."
+		s.Verdict, s.Why = MayHang, "This is one file of a partition, so the marker may be in the next."
 		return s, nil
 	}
 	ahead, err := c.endedIn(ctx, log, p, t)
 	if ahead != nil {
-		s.Prospect, s.Why = WillEnd, fmt.Sprintf("It has ended in %s; this copy lacks the marker.", ahead.Dir)
+		s.Verdict, s.Why = WillEnd, fmt.Sprintf("It has ended in %s; this copy lacks the marker.", ahead.Dir)
 	}
 	return s, err
 }
 
-func (l *clusterLog) standing(p *logdir.Partition, t *Transaction) Standing {
+func (l *clusterLog) checkHanging(p *logdir.Partition, t *Transaction) HangCheck {
 	entry := l.entries[t.ProducerID]
 	if entry == nil {
 		if l.missing != "" {
-			return Standing{Why: l.missing}
+			return HangCheck{Why: l.missing}
 		}
-		return Standing{Hangs, nil, "The coordinator knows no such producer."}
+		return HangCheck{Hangs, nil, "The coordinator knows no such producer."}
 	}
 	unfinished := entry.Status == ongoing || entry.Status == prepareCommit || entry.Status == prepareAbort || entry.Status == prepareEpochFence
 	named := slices.Contains(entry.partitions, p.Name())
 	elsewhere := p.NodeID() != entry.source.partition.NodeID()
 	switch {
 	case p.Topic == "":
-		return Standing{MayHang, entry, "The directory's name does not say which partition this is."}
+		return HangCheck{MayHang, entry, "The directory's name does not say which partition this is."}
 	case entry.source.damagedUntil > entry.Offset || entry.source.partition.RequestedFile != nil:
-		return Standing{MayHang, entry, whyDamaged}
+		return HangCheck{MayHang, entry, whyDamaged}
 	case unfinished && named && entry.ProducerID == t.ProducerID && entry.Status == ongoing:
-		return Standing{WillEnd, entry, "The coordinator has it as Ongoing, and aborts it if the producer does not end it in time."}
+		return HangCheck{WillEnd, entry, "The coordinator has it as Ongoing, and aborts it if the producer does not end it in time."}
 	case unfinished && named && entry.ProducerID == t.ProducerID:
-		return Standing{WillEnd, entry, fmt.Sprintf("The coordinator has it as %s, and will write the marker.", entry.Status)}
+		return HangCheck{WillEnd, entry, fmt.Sprintf("The coordinator has it as %s, and will write the marker.", entry.Status)}
 	case entry.ProducerID == t.ProducerID && t.ProducerEpoch > entry.ProducerEpoch && elsewhere,
 		elsewhere && l.outOfSync(entry.source.partition) && t.LastTimestamp > entry.source.lastWrite:
-		return Standing{MayHang, entry, "This copy of the coordinator's log ends before the transaction's last write."}
+		return HangCheck{MayHang, entry, "This copy of the coordinator's log ends before the transaction's last write."}
 	case elsewhere && l.outOfSync(p) && entry.Timestamp > t.LastTimestamp:
-		return Standing{MayHang, entry, "This replica is out of sync, so the marker may be on the leader."}
+		return HangCheck{MayHang, entry, "This replica is out of sync, so the marker may be on the leader."}
 	case entry.ProducerID != t.ProducerID:
-		return Standing{Hangs, entry, fmt.Sprintf("The coordinator has since given its transactional id to producer %d.", entry.ProducerID)}
+		return HangCheck{Hangs, entry, fmt.Sprintf("The coordinator has since given its transactional id to producer %d.", entry.ProducerID)}
 	case unfinished:
-		return Standing{Hangs, entry, fmt.Sprintf("The coordinator's %s transaction does not include this partition.", entry.Status)}
+		return HangCheck{Hangs, entry, fmt.Sprintf("The coordinator's %s transaction does not include this partition.", entry.Status)}
 	}
-	return Standing{Hangs, entry, fmt.Sprintf("The coordinator's last word is %s, at epoch %d, so it will write no marker.", entry.Status, entry.ProducerEpoch)}
+	return HangCheck{Hangs, entry, fmt.Sprintf("The coordinator's last state is %s, at epoch %d, so it will write no marker.", entry.Status, entry.ProducerEpoch)}
 }
 
-// outOfSync reports whether the metadata log shows that others have gone on without this copy.
+// outOfSync reports whether the metadata log shows that this replica is not in the ISR.
 func (l *clusterLog) outOfSync(p *logdir.Partition) bool {
 	return l.image.OutOfSync(p.Topic, p.Number, p.NodeID())
 }

@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -35,7 +36,7 @@ type LostMarker struct {
 	nextAt    int64
 	epoch     int16
 	timestamp int64
-	holes     []hole
+	gaps      []gap
 	until     int64
 }
 
@@ -58,13 +59,9 @@ type firstFailure struct{ err error }
 
 func (*firstFailure) Finding(finding.Finding) error { return nil }
 
-func (f *firstFailure) Failure(err error) {
-	if f.err == nil {
-		f.err = err
-	}
-}
+func (f *firstFailure) Failure(err error) { f.err = cmp.Or(f.err, err) }
 
-// Finding tells of a transaction whose Lost is set.
+// Finding reports a transaction whose Lost is set.
 func (t *Transaction) Finding(p *logdir.Partition) finding.Finding {
 	return t.describe(p, finding.MarkerLost)
 }
@@ -73,7 +70,7 @@ func (t *Transaction) describe(p *logdir.Partition, code finding.Code) finding.F
 	what := "lost its marker, and was " + string(t.State) + "."
 	switch t.State {
 	case Unknown:
-		what = "has no marker that is known to be its own, so it is taken for neither committed nor aborted."
+		what = "has no marker that is known to be its own, so it counts as neither committed nor aborted."
 	case Open:
 		what = "is open, unless its marker was among the lost offsets."
 	}
@@ -107,7 +104,7 @@ func (t *Transaction) Marker(commit bool, leaderEpoch int32) ([]byte, *walk.Batc
 	return data, b, nil
 }
 
-// ReportUndecided tells of each transaction whose outcome the files do not give.
+// ReportUndecided reports each transaction whose outcome the files do not give.
 func (s *Summary) ReportUndecided(reporter finding.Reporter) error {
 	for _, t := range s.Lost {
 		if t.State != Unknown {

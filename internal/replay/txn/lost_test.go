@@ -49,7 +49,7 @@ func follow(t failer, dir string) (ended []*Transaction, summary *Summary) {
 	t.Helper()
 	partitions, options := resolve(t, dir), walk.Options{Jobs: 1}
 	must(t, Scan(context.Background(), options, partitions, &Request{
-		Reporter: new(firstFailure), Coordinator: NewCoordinator(options, logdir.Found{Partitions: partitions}, nil), Standings: true,
+		Reporter: new(firstFailure), Coordinator: NewCoordinator(options, logdir.Found{Partitions: partitions}, nil), CheckHanging: true,
 		Ended: func(_ *logdir.Partition, x *Transaction) error { ended = append(ended, x); return nil },
 		Done:  func(s *Summary) error { summary = s; return nil },
 	}))
@@ -149,7 +149,7 @@ type history struct {
 }
 
 func drawHistory(t *rapid.T) *history {
-	h, bumps := &history{outcome: map[int64]State{}}, rapid.Bool().Draw(t, "bumps")
+	h, bumpsEpoch := &history{outcome: map[int64]State{}}, rapid.Bool().Draw(t, "bumps")
 	producers, open := []logtest.Producer{{ID: 0}, {ID: 1}, {ID: 2}}, map[int64][]int64{}
 	for offset := range rapid.Int64Range(4, 40).Draw(t, "batches") {
 		p := &producers[rapid.IntRange(0, 2).Draw(t, "producer")]
@@ -161,7 +161,7 @@ func drawHistory(t *rapid.T) *history {
 			p.Sequence++
 			continue
 		}
-		if bumps {
+		if bumpsEpoch {
 			p.Epoch, p.Sequence = p.Epoch+1, 0
 		}
 		h.batches = append(h.batches, logtest.Marker(offset, offset, *p, format.ControlType(step)))

@@ -6,11 +6,11 @@ import (
 	"slices"
 )
 
-// offsetTaker hands out each offset once.
-type offsetTaker map[int64]int64
+// takenOffsets gives out each offset once. It maps a taken offset to a higher one that may be free.
+type takenOffsets map[int64]int64
 
 // free is the first offset from the given one on that is not taken.
-func (t offsetTaker) free(offset int64) int64 {
+func (t takenOffsets) free(offset int64) int64 {
 	found := offset
 	for next, taken := t[found]; taken; next, taken = t[found] {
 		found = next
@@ -23,8 +23,8 @@ func (t offsetTaker) free(offset int64) int64 {
 }
 
 // take takes the first free offset that a marker could have had, or gives -1.
-func (t offsetTaker) take(lost *LostMarker) int64 {
-	for _, h := range lost.holes {
+func (t takenOffsets) take(lost *LostMarker) int64 {
+	for _, h := range lost.gaps {
 		if offset := t.free(max(h.first, lost.From)); offset <= min(h.last, lost.until) {
 			t[offset] = offset + 1
 			return offset
@@ -40,16 +40,17 @@ func Place(lost []*Transaction) {
 	for _, t := range lost {
 		t.Lost.Needless = false
 	}
-	// One that cannot have ended in its hole passes its producer's next outcome on to the one before.
-	if place(lost); slices.ContainsFunc(lost, goesOn) {
+	// A transaction that cannot have ended in its gap takes its producer's next outcome. That can change the
+	// transaction before it, so place runs again.
+	if place(lost); slices.ContainsFunc(lost, continuesAfterGap) {
 		place(lost)
 	}
 }
 
-func goesOn(t *Transaction) bool { return t.State == Unknown && t.Lost.Needless }
+func continuesAfterGap(t *Transaction) bool { return t.State == Unknown && t.Lost.Needless }
 
 func place(lost []*Transaction) {
-	exact, otherwise := offsetTaker{}, withoutMarkers(lost)
+	exact, otherwise := takenOffsets{}, withoutMarkers(lost)
 	var certain, possible, undecided []*Transaction
 	for _, t := range lost {
 		if t.Lost.Exact {
@@ -67,26 +68,26 @@ func place(lost []*Transaction) {
 		}
 	}
 	taken := maps.Clone(exact)
-	for _, t := range slices.Concat(byLastChance(certain), possible) {
+	for _, t := range slices.Concat(byLastOffset(certain), possible) {
 		t.Lost.Offset = taken.take(t.Lost)
 		t.Lost.Needless = t.Lost.Offset < 0 && t.State != Unknown && t.State == otherwise[t]
 	}
-	// Beyond this many, it costs less to ask.
-	const mostToWeigh = 200
+	// With more lost markers than this, the search is too slow, and they stay undecided.
+	const maxSearched = 200
 	for _, t := range undecided {
-		t.Lost.Needless = len(lost) <= mostToWeigh && otherwise[t] != Open && exact.fit(append(slices.Clip(certain), t)) == exact.fit(certain)
+		t.Lost.Needless = len(lost) <= maxSearched && otherwise[t] != Open && exact.fit(append(slices.Clip(certain), t)) == exact.fit(certain)
 	}
 }
 
-// byLastChance is the order in which, each taking its first free offset, the most markers find one.
-func byLastChance(lost []*Transaction) []*Transaction {
+// byLastOffset is the order in which, each taking its first free offset, the most markers find one.
+func byLastOffset(lost []*Transaction) []*Transaction {
 	return slices.SortedStableFunc(slices.Values(lost), func(a, b *Transaction) int { return cmp.Compare(a.Lost.until, b.Lost.until) })
 }
 
 // fit counts the markers that could have an offset at once, and takes none.
-func (t offsetTaker) fit(lost []*Transaction) (placed int) {
+func (t takenOffsets) fit(lost []*Transaction) (placed int) {
 	trial := maps.Clone(t)
-	for _, x := range byLastChance(lost) {
+	for _, x := range byLastOffset(lost) {
 		if trial.take(x.Lost) >= 0 {
 			placed++
 		}
@@ -100,7 +101,7 @@ func withoutMarkers(lost []*Transaction) map[*Transaction]State {
 	for _, t := range slices.Backward(lost) {
 		outcomes[t] = cmp.Or(t.Lost.next, Open)
 		if next := later[t.ProducerID]; next != nil && (t.Lost.next == "" || next.FirstOffset < t.Lost.nextAt) {
-			if outcomes[t] = next.State; goesOn(next) {
+			if outcomes[t] = next.State; continuesAfterGap(next) {
 				outcomes[t] = outcomes[next]
 			}
 		}

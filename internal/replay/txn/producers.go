@@ -25,8 +25,8 @@ type Producer struct {
 
 	// sequenceOffset is the offset that has LastSequence.
 	sequenceOffset int64
-	// bumps says that each of its markers raises its epoch.
-	bumps      bool
+	// bumpsEpoch says that each of its markers raises its epoch.
+	bumpsEpoch bool
 	lastMarker previousMarker
 }
 
@@ -72,7 +72,7 @@ func (t *tracker) checkSequence(p *Producer, b *walk.Batch) error {
 	code, what := finding.SequenceDuplicate, "repeats"
 	if ahead := (int64(b.BaseSequence) - int64(expected)) & math.MaxInt32; ahead >= math.MaxInt32/2 {
 		p.Duplicates++
-	} else if p.sequenceOffset < t.lastGap {
+	} else if p.sequenceOffset < t.afterLastGap {
 		// The batches in between may be among the offsets that are gone.
 		return nil
 	} else {

@@ -8,8 +8,8 @@ import (
 	"kseg/internal/logdir"
 )
 
-// reach takes in the snapshots up to offset.
-func (t *tracker) reach(offset int64) error {
+// applySnapshots applies the producer snapshots up to offset.
+func (t *tracker) applySnapshots(offset int64) error {
 	for len(t.snapshots) > 0 && t.snapshots[0].Offset <= offset {
 		file := t.snapshots[0]
 		if t.snapshots = t.snapshots[1:]; file.Offset < t.start {
@@ -21,7 +21,7 @@ func (t *tracker) reach(offset int64) error {
 			err = nil
 		case err != nil || corrupt != nil:
 			f := t.partition.CorruptSnapshot(file.Path, size, logdir.Cause(cmp.Or(err, corrupt)))
-			f.Message += " The answer does without it."
+			f.Message += " Ignored this file."
 			err = t.request.Finding(f.With(finding.DoneWithout))
 		default:
 			err = t.reconcile(entries, file.Offset)
@@ -33,7 +33,7 @@ func (t *tracker) reach(offset int64) error {
 	return nil
 }
 
-// reconcile believes the snapshot at an offset wherever the log has a hole.
+// reconcile applies the snapshot at an offset to the transactions that a gap in the log may affect.
 func (t *tracker) reconcile(snapshot []index.Producer, at int64) error {
 	starts := map[int64]int64{}
 	for _, entry := range snapshot {
@@ -41,18 +41,18 @@ func (t *tracker) reconcile(snapshot []index.Producer, at int64) error {
 			starts[entry.ID] = entry.OpenTransactionStart
 		}
 	}
-	for _, open := range t.ledger.Open() {
-		if start, listed := starts[open.ProducerID]; (!listed || start > open.LastOffset) && open.LastOffset < t.lastGap {
-			if err := t.examine(open, nil, at, true); err != nil {
+	for _, open := range t.ongoingTxns.Open() {
+		if start, listed := starts[open.ProducerID]; (!listed || start > open.LastOffset) && open.LastOffset < t.afterLastGap {
+			if err := t.findLostMarker(open, nil, at, true); err != nil {
 				return err
 			}
 		}
 	}
-	t.ledger.Adopt(snapshot, func(first int64) bool {
-		return first < t.start || first <= t.holes.lastDamaged || first < t.lastGap && !t.partition.Compacted()
+	t.ongoingTxns.Adopt(snapshot, func(first int64) bool {
+		return first < t.start || first <= t.gaps.lastDamaged || first < t.afterLastGap && !t.partition.Compacted()
 	})
 	for id, start := range starts {
-		if open := t.ledger.open[id]; open != nil && start <= open.LastOffset {
+		if open := t.ongoingTxns.open[id]; open != nil && start <= open.LastOffset {
 			open.seenOpen = at
 		}
 	}

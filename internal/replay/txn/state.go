@@ -9,17 +9,17 @@ import (
 	"kseg/internal/walk"
 )
 
-// ProducerState is what a broker holds of a partition's producers, and writes in
-// its snapshots. The zero value is ready.
+// ProducerState is the state that Kafka's ProducerStateManager holds and writes in its snapshots. The zero value
+// is ready.
 type ProducerState struct {
-	ledger    Ledger
-	producers map[int64]*index.Producer
+	ongoingTxns Ledger
+	producers   map[int64]*index.Producer
 	// start is the first offset that was added, if started.
 	start   int64
 	started bool
 }
 
-// Add takes in a usable batch, and returns the transaction that it ends, if any.
+// Add applies a usable batch, and returns the transaction that it ends, if any.
 func (s *ProducerState) Add(b *walk.Batch) *Transaction {
 	if !s.started {
 		s.start, s.started = b.BaseOffset, true
@@ -36,7 +36,7 @@ func (s *ProducerState) Add(b *walk.Batch) *Transaction {
 	} else {
 		p.LastSequence, p.LastOffset, p.OffsetDelta = b.LastSequence(), b.LastOffset, int32(b.LastOffset-b.BaseOffset)
 	}
-	return s.ledger.Add(b)
+	return s.ongoingTxns.Add(b)
 }
 
 func (s *ProducerState) producer(id int64) *index.Producer {
@@ -51,7 +51,7 @@ func (s *ProducerState) producer(id int64) *index.Producer {
 	return p
 }
 
-// Load takes in a sound snapshot, when all the batches below it have been added.
+// Load applies a valid snapshot, when all the batches below it have been added.
 // It supplies the producers whose batches are gone. It opens only a transaction
 // that began before the first batch: of a later one the log would have a batch,
 // unless compaction removed it along with its marker.
@@ -63,32 +63,32 @@ func (s *ProducerState) Load(snapshot []index.Producer) {
 			*p = entry
 		}
 	}
-	for _, open := range s.ledger.Open() {
+	for _, open := range s.ongoingTxns.Open() {
 		if open.Records == 0 && !stillOpen[open.ProducerID] {
-			s.ledger.end(open, Unknown)
+			s.ongoingTxns.end(open, Unknown)
 		}
 	}
 	below := slices.DeleteFunc(slices.Clone(snapshot), func(p index.Producer) bool { return s.started && p.OpenTransactionStart >= s.start })
-	s.ledger.Adopt(below, func(int64) bool { return true })
+	s.ongoingTxns.Adopt(below, func(int64) bool { return true })
 }
 
 // Expire forgets the producers that have no open transaction and last wrote before a time.
 func (s *ProducerState) Expire(before int64) {
-	maps.DeleteFunc(s.producers, func(id int64, p *index.Producer) bool { return p.Timestamp < before && s.ledger.open[id] == nil })
+	maps.DeleteFunc(s.producers, func(id int64, p *index.Producer) bool { return p.Timestamp < before && s.ongoingTxns.open[id] == nil })
 }
 
 // LastStable is the first open transaction's offset, or else end.
-func (s *ProducerState) LastStable(end int64) int64 { return s.ledger.lastStable(end) }
+func (s *ProducerState) LastStable(end int64) int64 { return s.ongoingTxns.lastStable(end) }
 
 // Open lists the open transactions, in order of first offset.
-func (s *ProducerState) Open() []*Transaction { return s.ledger.Open() }
+func (s *ProducerState) Open() []*Transaction { return s.ongoingTxns.Open() }
 
 // Snapshot is what the broker would write after the last batch, by producer id.
 func (s *ProducerState) Snapshot() []index.Producer {
 	snapshot := make([]index.Producer, 0, len(s.producers))
 	for id, p := range s.producers {
-		if p.OpenTransactionStart = -1; s.ledger.open[id] != nil {
-			p.OpenTransactionStart = s.ledger.open[id].FirstOffset
+		if p.OpenTransactionStart = -1; s.ongoingTxns.open[id] != nil {
+			p.OpenTransactionStart = s.ongoingTxns.open[id].FirstOffset
 		}
 		snapshot = append(snapshot, *p)
 	}

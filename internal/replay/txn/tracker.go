@@ -20,16 +20,16 @@ type Request struct {
 	finding.Reporter
 	// Producers asks for every producer's state, and checks their sequences.
 	Producers bool
-	// Coordinator, if set, is asked about lost markers, and with Standings about each transaction too.
-	Coordinator *Coordinator
-	Standings   bool
+	// Coordinator, if set, is asked about lost markers, and with CheckHanging about each transaction too.
+	Coordinator  *Coordinator
+	CheckHanging bool
 	// Ended, if set, gets each transaction as it ends.
 	Ended func(*logdir.Partition, *Transaction) error
 	// Done gets each partition's state at its end.
 	Done func(*Summary) error
 }
 
-// Summary is how a partition stands at the end of its log. What is not known is -1.
+// Summary is a partition's state at the end of its log. What is not known is -1.
 type Summary struct {
 	Partition                                     *logdir.Partition
 	Open                                          []*Transaction
@@ -53,7 +53,8 @@ func Scan(ctx context.Context, options walk.Options, partitions []*logdir.Partit
 	scan := walk.Partitions{Depth: walk.Headers, Visit: func(p *logdir.Partition) walk.Visitor {
 		return &tracker{
 			Concerns: walk.Concerns{Reporter: request.Reporter}, ctx: ctx, request: request, partition: p,
-			snapshots: p.Snapshots, producers: map[int64]*Producer{}, start: -1, next: -1, holes: newHoles(), awaiting: map[int64][]*LostMarker{},
+			snapshots: p.Snapshots, producers: map[int64]*Producer{}, start: -1, next: -1,
+			gaps: gaps{lastDamaged: -1, lastUnindexed: -1}, awaiting: map[int64][]*LostMarker{},
 		}
 	}}
 	return scan.Run(ctx, options, partitions)
@@ -62,23 +63,23 @@ func Scan(ctx context.Context, options walk.Options, partitions []*logdir.Partit
 type tracker struct {
 	walk.Passive
 	walk.Concerns
-	ctx       context.Context
-	request   *Request
-	partition *logdir.Partition
-	segment   *logdir.Segment
-	ledger    Ledger
-	producers map[int64]*Producer
-	recent    *Producer
+	ctx         context.Context
+	request     *Request
+	partition   *logdir.Partition
+	segment     *logdir.Segment
+	ongoingTxns Ledger
+	producers   map[int64]*Producer
+	recent      *Producer
 	// snapshots are those not yet reached.
 	snapshots   []logdir.File
 	start, next int64
-	// lastGap is the offset after the latest ones that are missing.
-	lastGap int64
+	// afterLastGap is the offset after the latest ones that are missing.
+	afterLastGap int64
 
-	holes holes
+	gaps gaps
 	// cleaned says that the log has gaps which only the cleaner leaves.
 	cleaned bool
-	// evidence is nil until a hole calls for it.
+	// evidence is nil until a gap needs it.
 	evidence *evidence
 	lost     []*Transaction
 	// awaiting holds, by producer, the lost markers that no marker in the log has followed yet.
@@ -88,13 +89,13 @@ type tracker struct {
 // Finding notes the losses that leave no damaged bytes, such as a log that is cut short.
 func (t *tracker) Finding(f finding.Finding) error {
 	if f.Severity > finding.Note && f.Length <= 0 && walk.Shortens(f) && f.Code != finding.OffsetGap || f.Code == finding.LogCutShort {
-		t.holes.losing, t.holes.dataUntil = true, -1
+		t.gaps.inDamage, t.gaps.dataUntil = true, -1
 	}
 	return t.Concerns.Finding(f)
 }
 
 func (t *tracker) Failure(err error) {
-	t.holes.losing, t.holes.dataUntil = true, -1
+	t.gaps.inDamage, t.gaps.dataUntil = true, -1
 	t.Concerns.Failure(err)
 }
 
@@ -107,17 +108,17 @@ func (t *tracker) BeginSegment(log *logdir.Reader) error {
 
 func (t *tracker) Batch(b *walk.Batch) error {
 	if !b.Usable() {
-		t.holes.damage(b, t.next)
+		t.gaps.damage(b, t.next)
 		return nil
 	}
 	if t.start < 0 {
 		t.start, t.next = b.BaseOffset, b.BaseOffset
 	}
 	if b.BaseOffset > t.next {
-		t.miss(offsetRange{t.next, b.BaseOffset - 1}, b.Position == 0)
+		t.addGap(offsetRange{t.next, b.BaseOffset - 1}, b.Position == 0)
 	}
-	t.holes.losing = false
-	if err := t.reach(b.BaseOffset); err != nil {
+	t.gaps.inDamage = false
+	if err := t.applySnapshots(b.BaseOffset); err != nil {
 		return err
 	}
 	if t.next = b.LastOffset + 1; !b.Transactional() {
@@ -127,26 +128,26 @@ func (t *tracker) Batch(b *walk.Batch) error {
 }
 
 func (t *tracker) transactional(b *walk.Batch) error {
-	open := t.ledger.open[b.ProducerID]
-	if open != nil && open.LastOffset < t.lastGap && (!b.Control() || b.ControlType.Marker()) {
-		if err := t.examine(open, b, b.BaseOffset, false); err != nil {
+	open := t.ongoingTxns.open[b.ProducerID]
+	if open != nil && open.LastOffset < t.afterLastGap && (!b.Control() || b.ControlType.Marker()) {
+		if err := t.findLostMarker(open, b, b.BaseOffset, false); err != nil {
 			return err
 		}
 	}
 	if err := t.followProducer(b); err != nil {
 		return err
 	}
-	done := t.ledger.Add(b)
+	done := t.ongoingTxns.Add(b)
 	if done != nil && done.State == Committed {
-		t.producer(b.ProducerID).bumps = b.ProducerEpoch != done.ProducerEpoch
+		t.producer(b.ProducerID).bumpsEpoch = b.ProducerEpoch != done.ProducerEpoch
 	}
 	if !b.Control() && (open == nil || open.State != Open) {
 		previous := previousMarker{offset: -1}
 		if p := t.producers[b.ProducerID]; p != nil {
 			previous = p.lastMarker
 		}
-		previous.adjoins = t.lastGap <= max(0, previous.offset) && (previous.offset >= 0 || t.start == 0)
-		t.ledger.open[b.ProducerID].previous = previous
+		previous.adjacent = t.afterLastGap <= max(0, previous.offset) && (previous.offset >= 0 || t.start == 0)
+		t.ongoingTxns.open[b.ProducerID].previous = previous
 	}
 	err := t.ended(done)
 	if len(t.awaiting) > 0 && b.ControlType.Marker() {
@@ -158,27 +159,27 @@ func (t *tracker) transactional(b *walk.Batch) error {
 	return err
 }
 
-// miss takes in the offsets that the log lacks. between says that no segment holds them.
-func (t *tracker) miss(missing offsetRange, between bool) {
-	t.lastGap = min(missing.last, endless-1) + 1
-	t.cleaned = t.cleaned || !between && !t.holes.losing
-	vanished := between && !t.holes.losing && !t.cleaned && !t.partition.Compacted()
-	t.holes.list = t.holes.from(t.ledger.lastStable(missing.first))
-	t.holes.add(missing, vanished)
+// addGap records the offsets that the log lacks. between says that no segment holds them.
+func (t *tracker) addGap(missing offsetRange, between bool) {
+	t.afterLastGap = min(missing.last, noEnd-1) + 1
+	t.cleaned = t.cleaned || !between && !t.gaps.inDamage
+	segmentMissing := between && !t.gaps.inDamage && !t.cleaned && !t.partition.Compacted()
+	t.gaps.list = t.gaps.from(t.ongoingTxns.lastStable(missing.first))
+	t.gaps.add(missing, segmentMissing)
 }
 
 func (t *tracker) ended(done *Transaction) error {
 	if done == nil {
 		return nil
 	}
-	if err := t.settle(done); err != nil {
+	if err := t.splitAtPossibleEnds(done); err != nil {
 		return err
 	}
 	if done.Lost != nil && (done.Records > 0 || done.FirstOffset < t.start) {
 		t.lost, t.awaiting[done.ProducerID] = append(t.lost, done), append(t.awaiting[done.ProducerID], done.Lost)
 	}
-	if t.request.Standings && (done.Lost != nil || t.request.Ended != nil) {
-		if err := t.stand(done); err != nil {
+	if t.request.CheckHanging && (done.Lost != nil || t.request.Ended != nil) {
+		if err := t.setHangCheck(done); err != nil {
 			return err
 		}
 	}
@@ -188,41 +189,41 @@ func (t *tracker) ended(done *Transaction) error {
 	return t.request.Ended(t.partition, done)
 }
 
-func (t *tracker) stand(x *Transaction) (err error) {
-	x.Standing, err = t.request.Coordinator.standing(t.ctx, t.partition, x)
+func (t *tracker) setHangCheck(x *Transaction) (err error) {
+	x.HangCheck, err = t.request.Coordinator.checkHanging(t.ctx, t.partition, x)
 	return err
 }
 
-// finish deals with the snapshots and the holes after the last batch.
+// finish deals with the snapshots and the gaps after the last batch.
 func (t *tracker) finish(offsets *walk.Offsets) error {
 	end := offsets.End
 	if offsets.EndsInDamage {
-		t.holes.losing, t.holes.dataUntil = true, -1
-		t.miss(offsetRange{max(0, t.next), endless}, false)
+		t.gaps.inDamage, t.gaps.dataUntil = true, -1
+		t.addGap(offsetRange{max(0, t.next), noEnd}, false)
 		if last := len(t.snapshots) - 1; last >= 0 {
 			end = max(end, t.snapshots[last].Offset)
 		}
 	} else if t.next >= 0 && end > t.next {
-		t.miss(offsetRange{t.next, end - 1}, true)
+		t.addGap(offsetRange{t.next, end - 1}, true)
 	}
-	if err := t.reach(end); err != nil {
+	if err := t.applySnapshots(end); err != nil {
 		return err
 	}
-	for _, open := range t.ledger.Open() {
-		if err := t.examine(open, nil, math.MaxInt64, false); err != nil {
+	for _, open := range t.ongoingTxns.Open() {
+		if err := t.findLostMarker(open, nil, math.MaxInt64, false); err != nil {
 			return err
 		}
 		if open.State != Open {
 			continue
 		}
-		if err := t.settle(open); err != nil {
+		if err := t.splitAtPossibleEnds(open); err != nil {
 			return err
 		}
 		if open.Lost != nil && open.Records > 0 {
 			t.lost = append(t.lost, open)
 		}
 	}
-	t.ledger.reorder()
+	t.ongoingTxns.reorder()
 	slices.SortStableFunc(t.lost, func(a, b *Transaction) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
 	Place(t.lost)
 	return nil
@@ -236,8 +237,8 @@ func (t *tracker) End(offsets *walk.Offsets) error {
 		return err
 	}
 	summary := &Summary{
-		Partition: t.partition, Open: t.ledger.Open(), Lost: t.lost, Doubtful: t.Incomplete, Unread: t.Failed && t.next <= t.start,
-		LastStableOffset: t.ledger.lastStable(offsets.End), LogEndOffset: offsets.End,
+		Partition: t.partition, Open: t.ongoingTxns.Open(), Lost: t.lost, Doubtful: t.Incomplete, Unread: t.Failed && t.next <= t.start,
+		LastStableOffset: t.ongoingTxns.lastStable(offsets.End), LogEndOffset: offsets.End,
 		HighWatermark: t.partition.Checkpointed(sidefile.HighWatermarks),
 	}
 	if len(summary.Open) > 0 {
@@ -251,8 +252,8 @@ func (t *tracker) End(offsets *walk.Offsets) error {
 		if p := t.producers[open.ProducerID]; p != nil {
 			open.CoordinatorEpoch, p.OpenTransactionStart = p.CoordinatorEpoch, open.FirstOffset
 		}
-		if t.request.Standings {
-			if err := t.stand(open); err != nil {
+		if t.request.CheckHanging {
+			if err := t.setHangCheck(open); err != nil {
 				return err
 			}
 		}

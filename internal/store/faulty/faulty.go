@@ -10,7 +10,7 @@ import (
 	"kseg/internal/store"
 )
 
-// ErrInjected is the error of the operation that fails. It is not a medium's.
+// ErrInjected is the error of the operation that fails. It is not a media error.
 var ErrInjected = errors.New("injected fault")
 
 // Fault fails the Nth operation, counted from 1.

@@ -15,9 +15,9 @@ import (
 // Source opens the file that a Content takes bytes from.
 type Source func(context.Context) (store.File, error)
 
-// Content is a file made of stretches of another, and of new bytes.
+// Content is a file made of byte ranges of another, and of new bytes.
 type Content struct {
-	// Source may be nil if no stretch is taken from it.
+	// Source may be nil if no range is taken from it.
 	Source Source
 	// Origin is the path of the source in the store below, if it lies there.
 	Origin   string
@@ -49,7 +49,7 @@ func (c *Content) Append(data []byte) {
 	}
 }
 
-// Take adds a stretch of the source.
+// Take adds a byte range of the source.
 func (c *Content) Take(position, size int64) {
 	c.size += size
 	if n := len(c.pieces); n > 0 {

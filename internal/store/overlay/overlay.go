@@ -16,33 +16,33 @@ import (
 
 // Change is what a name stands for now. The zero value is nothing: the name was removed.
 type Change struct {
-	// Origin is the path, in the store below, of a file or folder that was renamed.
+	// Origin is the path, in the store below, of a file or directory that was renamed.
 	Origin string
-	// Content is set for a file that was written, and Made for a new folder.
+	// Content is set for a file that was written, and Made for a new directory.
 	Content *Content
 	Made    bool
 }
 
 // Store is the overlay. It must not be changed while it is being read.
 type Store struct {
-	below store.Store
-	here  string
-	// changes are by folder, as it is called now, and then by name.
+	below      store.Store
+	workingDir string
+	// changes are by directory, as it is called now, and then by name.
 	changes map[string]map[string]Change
 }
 
 // New starts an overlay with no changes.
 func New(below store.Store) *Store {
 	// Without a working directory, no relative path can be read either.
-	here, _ := os.Getwd()
-	return &Store{below, here, map[string]map[string]Change{}}
+	workingDir, _ := os.Getwd()
+	return &Store{below, workingDir, map[string]map[string]Change{}}
 }
 
 func (s *Store) key(path string) string {
 	if filepath.IsAbs(path) || store.IsURL(path) {
 		return filepath.Clean(path)
 	}
-	return filepath.Join(s.here, path)
+	return filepath.Join(s.workingDir, path)
 }
 
 func (s *Store) set(path string, change Change) {
@@ -56,19 +56,19 @@ func (s *Store) set(path string, change Change) {
 }
 
 // find says what path stands for, and whether that differs from the store below.
-// Only a file's own name and its folder's are looked at.
+// Only a file's own name and its directory's are looked at.
 func (s *Store) find(path string) (Change, bool) {
 	key := s.key(path)
 	dir, name := filepath.Dir(key), filepath.Base(key)
 	if change, changed := s.changes[dir][name]; changed {
 		return change, true
 	}
-	folder, changed := s.changes[filepath.Dir(dir)][filepath.Base(dir)]
+	parent, changed := s.changes[filepath.Dir(dir)][filepath.Base(dir)]
 	switch {
 	case !changed:
 		return Change{Origin: path}, false
-	case folder.Origin != "":
-		return Change{Origin: store.Join(folder.Origin, name)}, true
+	case parent.Origin != "":
+		return Change{Origin: store.Join(parent.Origin, name)}, true
 	}
 	return Change{}, true
 }
@@ -76,13 +76,13 @@ func (s *Store) find(path string) (Change, bool) {
 // Write makes or replaces a file.
 func (s *Store) Write(path string, content *Content) { s.set(path, Change{Content: content}) }
 
-// Remove takes away a file, or a folder with all that is in it.
+// Remove takes away a file, or a directory with all that is in it.
 func (s *Store) Remove(path string) { s.set(path, Change{}) }
 
-// Mkdir makes an empty folder, in the place of whatever has the name.
+// Mkdir makes an empty directory, in the place of whatever has the name.
 func (s *Store) Mkdir(path string) { s.set(path, Change{Made: true}) }
 
-// Rename moves a file or a folder, over whatever has the new name.
+// Rename moves a file or a directory, over whatever has the new name.
 func (s *Store) Rename(from, to string) {
 	change, _ := s.find(from)
 	inside := s.changes[s.key(from)]
@@ -92,18 +92,18 @@ func (s *Store) Rename(from, to string) {
 	}
 }
 
-// Changed reports whether the path, or the folder that it is in, was written, removed or renamed.
+// Changed reports whether the path, or the directory that it is in, was written, removed or renamed.
 func (s *Store) Changed(path string) bool {
 	_, changed := s.find(path)
 	return changed
 }
 
-// Changes gives those in a folder, by name.
+// Changes gives those in a directory, by name.
 func (s *Store) Changes(dir string) map[string]Change { return maps.Clone(s.changes[s.key(dir)]) }
 
 func notThere(path string) error { return &fs.PathError{Op: "open", Path: path, Err: fs.ErrNotExist} }
 
-// List merges the changes into the folder's own entries.
+// List merges the changes into the directory's own entries.
 func (s *Store) List(ctx context.Context, dir string) (entries []store.Entry, err error) {
 	switch change, _ := s.find(dir); {
 	case change.Origin != "":

@@ -10,27 +10,28 @@ import (
 	"kseg/index"
 )
 
-// timeBudget leaves a look-up by time room for a witness, the indexes and the log.
+// timeBudget is how many segments' times a look-up reads. It leaves requests for the latest segment's manifest,
+// the indexes and the log.
 const timeBudget = 4
 
-func (s *lookupPlan) timed(i int) bool {
+func (s *lookupPlan) hasTime(i int) bool {
 	_, known := s.times[i]
 	return known
 }
 
 // largest is the largest timestamp in chain[i], for one request: from its manifest, or else its time index.
 func (s *lookupPlan) largest(ctx context.Context, i int) (timestamp int64, known bool, err error) {
-	switch u := s.chain[i]; {
-	case s.timed(i):
-	case u.Has(Manifest):
-		if err := s.look(ctx, u); err != nil || undescribed(u) {
+	switch rs := s.chain[i]; {
+	case s.hasTime(i):
+	case rs.Has(Manifest):
+		if err := s.readManifest(ctx, rs); err != nil || lacksMetadata(rs) {
 			return 0, false, err
 		}
-		s.times[i] = u.Metadata().MaxTimestamp
+		s.times[i] = rs.Metadata().MaxTimestamp
 	default:
 		// An index that cannot be read leaves the search to the whole plan.
-		data, _, _ := s.readPart(ctx, u, TimeIndex)
-		times := index.NewTimes(bytes.NewReader(data), int64(len(data)), u.Base)
+		data, _, _ := s.readPart(ctx, rs, TimeIndex)
+		times := index.NewTimes(bytes.NewReader(data), int64(len(data)), rs.Base)
 		if times.Len() == 0 {
 			return 0, false, nil
 		}
@@ -39,8 +40,8 @@ func (s *lookupPlan) largest(ctx context.Context, i int) (timestamp int64, known
 	return s.times[i], true, nil
 }
 
-// searchTime finds the first upload that reaches the time, or else the last. It
-// interpolates, unless the uploads are few or show that their times do not rise.
+// searchTime finds the first remote segment that reaches the time, or else the last. It
+// interpolates, unless the remote segments are few or show that their times do not rise.
 func (s *lookupPlan) searchTime(ctx context.Context) (at int, found bool, err error) {
 	const few = 6
 	first := s.holder(s.Floor)
@@ -50,8 +51,8 @@ func (s *lookupPlan) searchTime(ctx context.Context) (at int, found bool, err er
 		}
 	}
 	for at = first; ; at++ {
-		if at-first > few && !s.timed(at) {
-			// All at once is quicker than one after another.
+		if at-first > few && !s.hasTime(at) {
+			// Planner.Plan reads the manifests in parallel, which is quicker.
 			return 0, false, nil
 		}
 		largest, known, err := s.largest(ctx, at)
@@ -84,18 +85,18 @@ func (s *lookupPlan) interpolate(ctx context.Context, first int) (at int, found 
 			low, early = probe, largest
 		}
 	}
-	// What is left of the budget tests the presumption.
+	// The rest of the budget tests the assumption that the times rise.
 	for i := high - 1; known && i > first && len(s.times) < timeBudget; i-- {
 		_, known, err = s.largest(ctx, i)
 	}
 	return high, known, err
 }
 
-// guess gives the upload between two others that lies at this share of their
-// times. A segment is uploaded soon after its last record, so the objects' own times
+// guess gives the remote segment between two others that lies at this share of their
+// times. A segment is copied soon after its last record, so the objects' own times
 // are the best guide, if they span about as much; otherwise the offsets are.
 func (s *lookupPlan) guess(low, high int, share float64) int {
-	uploaded := func(i int) float64 {
+	copiedAt := func(i int) float64 {
 		if info := s.chain[i].Object(Log).Info; info != nil {
 			return float64(info.ModTime().UnixMilli())
 		}
@@ -109,8 +110,8 @@ func (s *lookupPlan) guess(low, high int, share float64) int {
 		return 2*float64(s.chain[i].Base) - float64(s.chain[i-1].Base)
 	}
 	recorded := float64(s.times[high]) - float64(s.times[low])
-	if ratio := (uploaded(high) - uploaded(low)) / recorded; ratio > 0.8 && ratio < 1.25 {
-		place = uploaded
+	if ratio := (copiedAt(high) - copiedAt(low)) / recorded; ratio > 0.8 && ratio < 1.25 {
+		place = copiedAt
 	}
 	wanted := place(low) + share*(place(high)-place(low))
 	return low + 1 + sort.Search(high-low-2, func(i int) bool { return place(low+1+i) >= wanted })

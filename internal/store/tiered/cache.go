@@ -20,8 +20,6 @@ type cacheKey struct {
 	block int
 }
 
-func (c *Cache) has(key cacheKey) bool { return c.blocks.Has(key) }
-
 // use calls read with a block of size bytes, which it loads once, however many goroutines ask for it.
 func (c *Cache) use(key cacheKey, size int64, load func() ([]byte, error), read func([]byte)) error {
 	c.setLimits.Do(func() {

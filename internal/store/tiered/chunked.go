@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"kseg/internal/store"
+	"kseg/internal/store/foreign"
 )
 
 // blockBytes is the least that is fetched and decompressed at once, however small the chunks.
@@ -24,27 +25,22 @@ type BadChunk struct {
 
 // chunkedLog reads a log object of compressed chunks as the original segment.
 type chunkedLog struct {
-	object store.File
-	upload *RemoteSegment
-	cache  *Cache
+	object  store.File
+	segment *RemoteSegment
+	cache   *Cache
 	*chunkIndex
 	// whole counts the chunks that the object holds completely. A block is perBlock chunks, which are read together.
 	whole, perBlock int
 	ahead           sync.WaitGroup
 }
 
-func newChunkedLog(object store.File, u *RemoteSegment, cache *Cache) (*chunkedLog, error) {
-	c := u.chunks
+func newChunkedLog(object store.File, rs *RemoteSegment, cache *Cache) (*chunkedLog, error) {
+	c := rs.chunks
 	if min(c.size, c.total) > maxChunkBytes {
-		return nil, unsupported(fmt.Sprintf("has chunks of %d bytes, and the limit is 256 MiB", c.size))
+		return nil, foreign.UnsupportedError(fmt.Sprintf("has chunks of %d bytes, and the limit is 256 MiB", c.size))
 	}
-	whole := c.within(object.Info().Size())
-	return &chunkedLog{object: object, upload: u, cache: cache, chunkIndex: c, whole: whole, perBlock: int(max(1, blockBytes/c.size))}, nil
-}
-
-// within counts the chunks that an object of this size holds completely.
-func (c *chunkIndex) within(stored int64) int {
-	return sort.Search(c.count(), func(i int) bool { return c.start(i+1) > stored })
+	whole := sort.Search(c.count(), func(i int) bool { return c.start(i+1) > object.Info().Size() })
+	return &chunkedLog{object: object, segment: rs, cache: cache, chunkIndex: c, whole: whole, perBlock: int(max(1, blockBytes/c.size))}, nil
 }
 
 func (l *chunkedLog) ReadAt(p []byte, position int64) (n int, err error) {
@@ -64,7 +60,7 @@ func (l *chunkedLog) ReadAt(p []byte, position int64) (n int, err error) {
 
 // readAhead decompresses the next block on another core, if the reads are sequential.
 func (l *chunkedLog) readAhead(block int) {
-	cached := func(block int) bool { return l.cache.has(cacheKey{l.upload.Path(Log), block}) }
+	cached := func(block int) bool { return l.cache.blocks.Has(cacheKey{l.segment.Path(Log), block}) }
 	if block >= 2 && (block+1)*l.perBlock < l.whole && !cached(block+1) && cached(block-1) {
 		// A failed block is not cached, so the read that needs it gets the error itself.
 		l.ahead.Go(func() { _ = l.block(block+1, func([]byte) {}) })
@@ -75,7 +71,7 @@ func (l *chunkedLog) block(block int, read func([]byte)) error {
 	first := block * l.perBlock
 	until := min(first+l.perBlock, l.whole)
 	size := l.original(until) - l.original(first)
-	return l.cache.use(cacheKey{l.upload.Path(Log), block}, size, func() ([]byte, error) {
+	return l.cache.use(cacheKey{l.segment.Path(Log), block}, size, func() ([]byte, error) {
 		// The size is rounded up, so that the buffer fits the next block too.
 		storedSize := l.start(until) - l.start(first)
 		stored := l.cache.blocks.Buffer(storedSize + -storedSize&(blockBytes-1))[:storedSize]
@@ -102,7 +98,7 @@ func (l *chunkedLog) appendChunk(data []byte, i int, frame []byte) []byte {
 	place := data[len(data) : len(data)+want]
 	switch {
 	case err != nil:
-		l.upload.noteBad(BadChunk{i + 1, l.start(i), int64(len(frame)), l.original(i), err})
+		l.segment.addBadChunk(BadChunk{i + 1, l.start(i), int64(len(frame)), l.original(i), err})
 		for k := range place {
 			place[k] = 0xff
 		}

@@ -28,10 +28,10 @@ func TestACompressedLogReadsAsTheSegmentFromManyCores(t *testing.T) {
 	}
 	bucket.UploadBatches(nil, batches)
 
-	tree, folder := store.NewTree(store.Local{}), filepath.Join(dir, bucket.Folder())
-	entries, _ := tree.List(t.Context(), folder)
-	uploads, _ := Group(folder, entries)
-	log, err := NewView(tree, new(Cache), uploads).Open(t.Context(), uploads[0].Path(Log))
+	tree, dirName := store.NewTree(store.Local{}), filepath.Join(dir, bucket.Folder())
+	entries, _ := tree.List(t.Context(), dirName)
+	segments, _ := Group(dirName, entries)
+	log, err := NewView(tree, new(Cache), segments).Open(t.Context(), segments[0].Path(Log))
 	if err != nil || log.Info().Size() != int64(len(segment)) {
 		t.Fatalf("got %v, %v", log, err)
 	}

@@ -10,15 +10,19 @@ import (
 	"slices"
 
 	"kseg/internal/epoch"
+	"kseg/internal/store/foreign"
 )
 
 // maxManifestBytes is far above the 1 KiB or so of a real one.
 const maxManifestBytes = 8 << 20
 
+// ErrEncrypted is the error for a remote segment that the plug-in has encrypted.
+const ErrEncrypted foreign.UnsupportedError = "is encrypted by the tiered-storage plug-in, and kseg does not decrypt; read it through a broker that has the key"
+
 // ParsedManifest is what a manifest of Aiven's plug-in says.
 type ParsedManifest struct {
-	// Described is nil in the manifests of early releases.
-	Described *SegmentMetadata
+	// Metadata is nil in the manifests of early releases.
+	Metadata  *SegmentMetadata
 	Encrypted bool
 	// Size is the size of the segment, and StoredSize that of the log object.
 	Size, StoredSize int64
@@ -69,7 +73,7 @@ func ParseManifest(text []byte) (*ParsedManifest, error) {
 	mistyped, isMistyped := errors.AsType[*json.UnmarshalTypeError](err)
 	switch {
 	case m.Version != "1" && m.Version != "":
-		return nil, unsupported(fmt.Sprintf("has a manifest of version %.20q, and kseg knows only version 1", m.Version))
+		return nil, foreign.UnsupportedError(fmt.Sprintf("has a manifest of version %.20q, and kseg knows only version 1", m.Version))
 	case isMistyped:
 		return nil, fmt.Errorf("%s is of the wrong type", cmp.Or(mistyped.Field, "its JSON"))
 	case err != nil:
@@ -97,7 +101,7 @@ func ParseManifest(text []byte) (*ParsedManifest, error) {
 			return nil, fmt.Errorf("it puts an index of %d bytes at byte %d", s.Size, s.Position)
 		}
 	}
-	c.Described, err = m.description()
+	c.Metadata, err = m.description()
 	return c, err
 }
 

@@ -1,8 +1,8 @@
 // Package tiered reads what tiered storage leaves in a bucket: the objects of
 // Aiven's plug-in, of Kafka's test plug-in and of Pinterest's uploader.
 //
-// Group sorts a folder's objects into uploads. A View is a store that shows each
-// upload as the files that the broker had, and its Plan picks the uploads that
+// Group sorts a directory's objects into remote segments. A View is a store that shows each
+// remote segment as the files that the broker had, and its Plan picks the remote segments that
 // give each offset once.
 package tiered
 
@@ -11,13 +11,14 @@ import (
 	"strings"
 
 	"kseg/format"
+	"kseg/internal/kafka"
 	"kseg/internal/store"
 )
 
-// Part is one of the files of an upload.
+// Part is one of the files of a remote segment.
 type Part uint8
 
-// The parts. Aiven's plug-in packs all from OffsetIndex on into Indexes.
+// The parts. Aiven's plug-in stores OffsetIndex and all after it in one Indexes object.
 const (
 	Log Part = iota
 	Manifest
@@ -69,17 +70,17 @@ func ParseObjectName(name string) (ObjectName, bool) {
 	return ObjectName{}, false
 }
 
-// LogKey is the path of an upload's log.
+// LogKey is the path of a remote segment's log.
 func LogKey(dir string, base int64, id string) string {
 	return store.Join(dir, format.SegmentFileName(base, format.UnknownFile)+"-"+id+Log.Suffix())
 }
 
 func isID(text string) bool {
-	const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
-	return len(text) == idLength && strings.Trim(text, alphabet) == ""
+	_, valid := kafka.ParseUUID(text)
+	return valid && len(text) == idLength
 }
 
-// HoldsRemoteSegments reports whether a folder with these files is a partition in a
+// HoldsRemoteSegments reports whether a directory with these files is a partition in a
 // bucket. An object that someone has put among a broker's segments does not make it one.
 func HoldsRemoteSegments(names []string) bool {
 	withID, without := false, false
@@ -97,10 +98,10 @@ func HoldsRemoteSegments(names []string) bool {
 	return withID && !without
 }
 
-// Owner is the partition that a folder of uploads belongs to.
+// Owner is the partition that a directory of remote segments belongs to.
 type Owner struct {
 	// Topic is empty, and Partition -1, if not known. From the name of one of
-	// Aiven's folders, Topic begins with whatever the key prefix has after its last slash.
+	// Aiven's directories, Topic begins with whatever the key prefix has after its last slash.
 	Topic     string
 	Partition int32
 	// TopicID is empty in Pinterest's layout.
@@ -108,12 +109,12 @@ type Owner struct {
 }
 
 // CutTopicID takes apart NAME-TOPICID. The id may hold dashes, so it is cut by length.
-func CutTopicID(folder string) (name, id string, ok bool) {
-	cut := len(folder) - idLength - 1
-	if cut < 1 || folder[cut] != '-' || !isID(folder[cut+1:]) {
+func CutTopicID(dirName string) (name, id string, ok bool) {
+	cut := len(dirName) - idLength - 1
+	if cut < 1 || dirName[cut] != '-' || !isID(dirName[cut+1:]) {
 		return "", "", false
 	}
-	return folder[:cut], folder[cut+1:], true
+	return dirName[:cut], dirName[cut+1:], true
 }
 
 // IsRandomID tells 16 random bytes in base64 from 22 characters that a person chose.
@@ -122,22 +123,17 @@ func IsRandomID(id string) bool {
 }
 
 // ParseOwner reads TOPIC-TOPICID/PARTITION, TOPIC-PARTITION-TOPICID or TOPIC-PARTITION.
-func ParseOwner(parent, folder string) (Owner, bool) {
-	if number, err := strconv.ParseUint(folder, 10, 31); err == nil {
+func ParseOwner(parent, dirName string) (Owner, bool) {
+	if number, err := strconv.ParseUint(dirName, 10, 31); err == nil {
 		if topic, id, ok := CutTopicID(parent); ok {
 			return Owner{topic, int32(number), id}, true
 		}
 	}
-	if rest, id, ok := CutTopicID(folder); ok {
-		if name, named := format.ParseDirName(rest); named && (IsRandomID(id) || !endsInNumber(folder)) {
+	plain, endsInNumber := format.ParseDirName(dirName)
+	if rest, id, ok := CutTopicID(dirName); ok {
+		if name, named := format.ParseDirName(rest); named && (IsRandomID(id) || !endsInNumber) {
 			return Owner{name.Topic, name.Partition, id}, true
 		}
 	}
-	name, named := format.ParseDirName(folder)
-	return Owner{Topic: name.Topic, Partition: name.Partition}, named
-}
-
-func endsInNumber(folder string) bool {
-	_, named := format.ParseDirName(folder)
-	return named
+	return Owner{Topic: plain.Topic, Partition: plain.Partition}, endsInNumber
 }

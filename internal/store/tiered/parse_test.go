@@ -2,9 +2,7 @@ package tiered
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
-	"hash/crc32"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +13,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/klauspost/compress/zstd"
+
+	"kseg/internal/store/foreign"
 )
 
 const (
@@ -65,8 +65,8 @@ func TestFolderNames(t *testing.T) {
 		"x/audit-2-of-the-payment-cluster-7": {"audit-2-of-the-payment-cluster", 7, ""},
 		"x/y":                                {"", -1, ""},
 	} {
-		parent, folder, _ := strings.Cut(path, "/")
-		if got, ok := ParseOwner(parent, folder); got != want || ok != (want.Topic != "") {
+		parent, dirName, _ := strings.Cut(path, "/")
+		if got, ok := ParseOwner(parent, dirName); got != want || ok != (want.Topic != "") {
 			t.Errorf("%s is %v, %t", path, got, ok)
 		}
 	}
@@ -79,7 +79,7 @@ func TestAManifestOfTheRealPlugIn(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := &SegmentMetadata{Owner{"sensor.readings", 0, "uA6FFOyZRwWUTCCIWj9A3w"}, "vMQJIJuSQ6yKYMhRRzepRA", 263, 350, 1788999125749, epoch.History{{Epoch: 0, Start: 263}, {Epoch: 2, Start: 284}}}
-	if diff := cmp.Diff(want, got.Described); diff != "" {
+	if diff := cmp.Diff(want, got.Metadata); diff != "" {
 		t.Error(diff)
 	}
 	log := realFile(t, "sensor*/0/*263-*.log")
@@ -138,32 +138,6 @@ func TestChunkSizesOfEachWidth(t *testing.T) {
 	}
 }
 
-func TestOtherProductsObjects(t *testing.T) {
-	t.Parallel()
-	for key, want := range map[string]error{
-		"a1b2c3d4/kafka/orders/0_12/0-1523-1048576-1-v1.log.1": ErrRedpanda,
-		"data/kafka/orders/0_12/1524-2-v1.log":                 ErrRedpanda,
-		"b0000000/meta/kafka/orders/topic_manifest.json":       ErrRedpanda,
-		"29b20000/DEFAULT/11154":                               ErrAutoMQ,
-		"10000000/_kafka_rZdE0DjZSrqy96PXrMUZVw/1":             ErrAutoMQ,
-		"20260921/backup/11154":                                nil,
-		"data/orders-0/orders-v1.log":                          nil,
-	} {
-		if got := ForeignName(strings.Split(key, "/")); !errors.Is(got, want) {
-			t.Errorf("%s: got %v", key, got)
-		}
-	}
-	redpanda := make([]byte, 100)
-	redpanda[4], redpanda[16] = 100, 1
-	binary.LittleEndian.PutUint32(redpanda, crc32.Checksum(redpanda[4:61], crc32.MakeTable(crc32.Castagnoli)))
-	autoMQ := binary.BigEndian.AppendUint64(append([]byte{0x5a, 2}, make([]byte, 100)...), 0x88e241b785f4cff7)
-	for want, data := range map[error][]byte{ErrRedpanda: redpanda, ErrAutoMQ: autoMQ, nil: realFile(t, "clicks*/0/*090-*.log")} {
-		if got := ForeignBytes(bytes.NewReader(data), int64(len(data))); !errors.Is(got, want) {
-			t.Errorf("got %v, want %v", got, want)
-		}
-	}
-}
-
 func FuzzNames(f *testing.F) {
 	f.Add("app-log-"+dashedID, "00000000000000000083-"+dashedID+".log")
 	f.Add("app-log-"+dashedID, "7")
@@ -177,7 +151,7 @@ func FuzzNames(f *testing.F) {
 		if owner, ok := ParseOwner(parent, name); ok && (owner.Topic == "" || owner.Partition < 0 || !strings.Contains(parent+name, owner.TopicID)) {
 			t.Errorf("%q/%q is %+v", parent, name, owner)
 		}
-		_ = ForeignName([]string{parent, parent, name})
+		_ = foreign.CheckName([]string{parent, parent, name})
 	})
 }
 
@@ -198,7 +172,7 @@ func FuzzManifest(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if min(c.Size, c.StoredSize, c.IndexesSize()) < 0 || c.Described != nil && c.Described.End < c.Described.Base {
+		if min(c.Size, c.StoredSize, c.IndexesSize()) < 0 || c.Metadata != nil && c.Metadata.End < c.Metadata.Base {
 			t.Errorf("accepted %+v", c)
 		}
 		if c.chunks != nil {

@@ -23,36 +23,36 @@ type Object struct {
 	Info fs.FileInfo
 }
 
-// RemoteSegment is one copy of one segment.
+// RemoteSegment is one copy of a segment in tiered storage, as Kafka's RemoteLogSegmentId names it.
 type RemoteSegment struct {
-	// ID is empty in Pinterest's layout, and for a segment on a broker's disk.
+	// ID is empty in Pinterest's layout, and for a segment in a log directory.
 	ID      string
 	Objects []Object
 	// OnDisk marks a broker's own segment, which takes part in a plan.
 	OnDisk bool
 
-	// Base is from the name. The rest is known once a plan has looked at the
-	// upload; End is inclusive, and below Base if there is nothing to read.
+	// Base is from the name. The rest is known once a plan has described the segment; End is inclusive, and below Base
+	// if there is nothing to read.
 	Base, End int64
 	Epochs    epoch.History
 	// Manifest is nil without a manifest, or with one that is Corrupt.
 	Manifest *ParsedManifest
 	Corrupt  error
-	// Unsupported is why the log, though sound, cannot be read.
+	// Unsupported is why the log, though valid, cannot be read.
 	Unsupported error
-	// Torn says that an unfinished upload stops inside a batch, which is left out.
+	// Torn says that an unfinished remote segment stops inside a batch, which is left out.
 	Torn bool
 
-	looked, measured, scanned bool
-	// endsWell says that the log's last piece is a sound batch.
-	endsWell bool
-	// loneEpoch says that only the last batch has the last epoch.
-	loneEpoch bool
-	chunks    *chunkIndex
-	// until is the first offset that is read from another upload, or not at all.
+	manifestRead, endFound, scanned bool
+	// endsInValidBatch says that the log's last piece is a valid batch.
+	endsInValidBatch bool
+	// epochInOneBatch says that only the last batch has the last epoch.
+	epochInOneBatch bool
+	chunks          *chunkIndex
+	// until is the first offset that is read from another remote segment, or not at all.
 	until int64
 
-	cutting sync.Mutex
+	cutMutex sync.Mutex
 	// cutAt is where the log is made to end, or -1.
 	cutAt int64
 
@@ -61,14 +61,14 @@ type RemoteSegment struct {
 	snapshot []byte
 }
 
-// NewRemoteSegment makes an upload that has no objects yet.
+// NewRemoteSegment makes a remote segment that has no objects yet.
 func NewRemoteSegment(base int64, id string) *RemoteSegment {
 	return &RemoteSegment{ID: id, Base: base, End: base - 1, until: math.MaxInt64, cutAt: -1}
 }
 
-// Group sorts a folder's objects into uploads, in order of base offset. It also
+// Group sorts a directory's objects into remote segments, in order of base offset. It also
 // returns the files that are part of none.
-func Group(dir string, entries []store.Entry) (uploads []*RemoteSegment, others []Object) {
+func Group(dir string, entries []store.Entry) (segments []*RemoteSegment, others []Object) {
 	byName := map[ObjectName]*RemoteSegment{}
 	for _, entry := range entries {
 		name, ok := ParseObjectName(entry.Name)
@@ -80,114 +80,116 @@ func Group(dir string, entries []store.Entry) (uploads []*RemoteSegment, others 
 		default:
 			if byName[name] == nil {
 				byName[name] = NewRemoteSegment(name.Base, name.ID)
-				uploads = append(uploads, byName[name])
+				segments = append(segments, byName[name])
 			}
 			byName[name].Objects = append(byName[name].Objects, object)
 		}
 	}
-	slices.SortFunc(uploads, func(a, b *RemoteSegment) int { return cmp.Or(cmp.Compare(a.Base, b.Base), strings.Compare(a.ID, b.ID)) })
+	slices.SortFunc(segments, func(a, b *RemoteSegment) int { return cmp.Or(cmp.Compare(a.Base, b.Base), strings.Compare(a.ID, b.ID)) })
 	slices.SortFunc(others, func(a, b Object) int { return strings.Compare(a.Path, b.Path) })
-	return uploads, others
+	return segments, others
 }
 
 // Object is the stored part, or nil.
-func (u *RemoteSegment) Object(part Part) *Object {
-	if i := slices.IndexFunc(u.Objects, func(o Object) bool { return o.Part == part }); i >= 0 {
-		return &u.Objects[i]
+func (rs *RemoteSegment) Object(part Part) *Object {
+	if i := slices.IndexFunc(rs.Objects, func(o Object) bool { return o.Part == part }); i >= 0 {
+		return &rs.Objects[i]
 	}
 	return nil
 }
 
 // Has reports whether the part is stored as an object of its own.
-func (u *RemoteSegment) Has(part Part) bool { return u.Object(part) != nil }
+func (rs *RemoteSegment) Has(part Part) bool { return rs.Object(part) != nil }
 
-// Path is where a View has the part, or empty. A part that is packed lies inside
-// its .indexes object, as a member does in an archive.
-func (u *RemoteSegment) Path(part Part) string {
-	if object := u.Object(part); object != nil {
+// Path is where a View has the part, or empty. A part that is stored in the .indexes object has a path inside it,
+// like a member of an archive.
+func (rs *RemoteSegment) Path(part Part) string {
+	if object := rs.Object(part); object != nil {
 		return object.Path
 	}
-	// An upload that no plan has looked at is taken to have the indexes that all do.
-	packed := !u.looked && u.Has(Manifest) && (part == OffsetIndex || part == TimeIndex) || u.Manifest != nil && u.Manifest.spans[part] != nil
-	if !packed || !u.Has(Indexes) || u.Unsupported != nil {
+	// Until its manifest is read, a segment is assumed to have an offset index and a time index.
+	combined := !rs.manifestRead && rs.Has(Manifest) && (part == OffsetIndex || part == TimeIndex) || rs.Manifest != nil && rs.Manifest.spans[part] != nil
+	if !combined || !rs.Has(Indexes) || rs.Unsupported != nil {
 		return ""
 	}
-	return store.Join(u.Path(Indexes), u.packedName(part))
+	return store.Join(rs.Path(Indexes), rs.nameInIndexes(part))
 }
 
-func (u *RemoteSegment) packedName(part Part) string {
+func (rs *RemoteSegment) nameInIndexes(part Part) string {
 	switch part {
 	case Epochs:
 		return sidefile.EpochsName
 	case Snapshot:
-		return format.SegmentFileName(u.ClaimedEnd()+1, format.SnapshotFile)
+		return format.SegmentFileName(rs.ClaimedEnd()+1, format.SnapshotFile)
 	}
-	return format.SegmentFileName(u.Base, format.UnknownFile) + part.Suffix()
+	return format.SegmentFileName(rs.Base, format.UnknownFile) + part.Suffix()
 }
 
 // Key is the path that the part's object has, or would have.
-func (u *RemoteSegment) Key(part Part) string {
-	return strings.TrimSuffix(u.Objects[0].Path, u.Objects[0].Part.Suffix()) + part.Suffix()
+func (rs *RemoteSegment) Key(part Part) string {
+	return strings.TrimSuffix(rs.Objects[0].Path, rs.Objects[0].Part.Suffix()) + part.Suffix()
 }
 
 // Metadata is the manifest's, or nil.
-func (u *RemoteSegment) Metadata() *SegmentMetadata {
-	if u.Manifest == nil {
+func (rs *RemoteSegment) Metadata() *SegmentMetadata {
+	if rs.Manifest == nil {
 		return nil
 	}
-	return u.Manifest.Described
+	return rs.Manifest.Metadata
 }
 
 // ClaimedEnd is the manifest's last offset, or else End.
-func (u *RemoteSegment) ClaimedEnd() int64 {
-	if d := u.Metadata(); d != nil {
+func (rs *RemoteSegment) ClaimedEnd() int64 {
+	if d := rs.Metadata(); d != nil {
 		return d.End
 	}
-	return u.End
+	return rs.End
 }
 
-// Finished reports whether the upload got as far as its last object. Without an
+// Finished reports whether the remote segment got as far as its last object. Without an
 // id there is no second try under another name, so the log counts as it is.
-func (u *RemoteSegment) Finished() bool { return u.Has(Manifest) || u.Has(OffsetIndex) || u.ID == "" }
+func (rs *RemoteSegment) Finished() bool {
+	return rs.Has(Manifest) || rs.Has(OffsetIndex) || rs.ID == ""
+}
 
 // Cut reports whether a plan reads less than the whole log.
-func (u *RemoteSegment) Cut() bool { return u.until <= u.End }
+func (rs *RemoteSegment) Cut() bool { return rs.until <= rs.End }
 
 // SnapshotOffset is the offset that the producer snapshot was taken at, if that
 // is known and is where the plan's reading of the log ends.
-func (u *RemoteSegment) SnapshotOffset() (int64, bool) {
-	known := u.Metadata() != nil || u.endsWell
-	return u.ClaimedEnd() + 1, known && !u.OnDisk && u.ID != "" && u.Path(Snapshot) != "" && u.until > u.ClaimedEnd()
+func (rs *RemoteSegment) SnapshotOffset() (int64, bool) {
+	known := rs.Metadata() != nil || rs.endsInValidBatch
+	return rs.ClaimedEnd() + 1, known && !rs.OnDisk && rs.ID != "" && rs.Path(Snapshot) != "" && rs.until > rs.ClaimedEnd()
 }
 
-func (u *RemoteSegment) noteBad(chunk BadChunk) {
-	u.mutex.Lock()
-	defer u.mutex.Unlock()
-	if u.bad == nil {
-		u.bad = map[int]BadChunk{}
+func (rs *RemoteSegment) addBadChunk(chunk BadChunk) {
+	rs.mutex.Lock()
+	defer rs.mutex.Unlock()
+	if rs.bad == nil {
+		rs.bad = map[int]BadChunk{}
 	}
-	u.bad[chunk.Number] = chunk
+	rs.bad[chunk.Number] = chunk
 }
 
 // BadChunks are those that reading has met so far, in order.
-func (u *RemoteSegment) BadChunks() []BadChunk {
-	u.mutex.Lock()
-	defer u.mutex.Unlock()
-	return slices.SortedFunc(maps.Values(u.bad), func(a, b BadChunk) int { return cmp.Compare(a.Number, b.Number) })
+func (rs *RemoteSegment) BadChunks() []BadChunk {
+	rs.mutex.Lock()
+	defer rs.mutex.Unlock()
+	return slices.SortedFunc(maps.Values(rs.bad), func(a, b BadChunk) int { return cmp.Compare(a.Number, b.Number) })
 }
 
 // divergingOffset is the first offset to which the segment and a history give different epochs.
-func (u *RemoteSegment) divergingOffset(history epoch.History) (int64, bool) {
-	return history.DivergingOffset(u.Epochs, u.Base, u.End)
+func (rs *RemoteSegment) divergingOffset(history epoch.History) (int64, bool) {
+	return history.DivergingOffset(rs.Epochs, rs.Base, rs.End)
 }
 
 // extend puts the segment's earlier epochs before a history that it agrees with.
-func (u *RemoteSegment) extend(history epoch.History) epoch.History {
+func (rs *RemoteSegment) extend(history epoch.History) epoch.History {
 	if len(history) == 0 {
-		return u.Epochs
+		return rs.Epochs
 	}
-	earlier := u.Epochs.UpTo(history[0].Start - 1)
-	if _, diverges := u.divergingOffset(history); diverges || earlier.Last() > history[0].Epoch {
+	earlier := rs.Epochs.UpTo(history[0].Start - 1)
+	if _, diverges := rs.divergingOffset(history); diverges || earlier.Last() > history[0].Epoch {
 		return history
 	}
 	return slices.Clip(earlier).Append(history...)

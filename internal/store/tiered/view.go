@@ -20,54 +20,54 @@ import (
 // maxIndexBytes is above the two indexes of 10 MiB that a broker allows by default, and any snapshot.
 const maxIndexBytes = 256 << 20
 
-// View is a store in which uploads look like a broker's files: logs are
-// decompressed, indexes unpacked, and both end where a plan has cut them. All
+// View is a store in which remote segments look like a broker's files: logs are
+// decompressed, indexes are separate files, and both end where a plan has cut them. All
 // other paths are the tree's.
 type View struct {
 	*store.Tree
 	// Options are the command's limits.
-	Options decode.Options
-	cache   *Cache
-	uploads map[string]*RemoteSegment
-	made    map[string][]byte
+	Options  decode.Options
+	cache    *Cache
+	segments map[string]*RemoteSegment
+	inMemory map[string][]byte
 }
 
-// NewView shows some uploads that lie in tree.
-func NewView(tree *store.Tree, cache *Cache, uploads []*RemoteSegment) *View {
-	v := &View{Tree: tree, cache: cache, uploads: make(map[string]*RemoteSegment, 2*len(uploads)), made: map[string][]byte{}}
-	v.Add(uploads...)
+// NewView shows some remote segments that lie in tree.
+func NewView(tree *store.Tree, cache *Cache, segments []*RemoteSegment) *View {
+	v := &View{Tree: tree, cache: cache, segments: make(map[string]*RemoteSegment, 2*len(segments)), inMemory: map[string][]byte{}}
+	v.Add(segments...)
 	return v
 }
 
-// Add shows more uploads. Like Make, it comes before any reading.
-func (v *View) Add(uploads ...*RemoteSegment) {
-	for _, u := range uploads {
-		for _, object := range u.Objects {
+// Add shows more remote segments. Like AddFile, it comes before any reading.
+func (v *View) Add(segments ...*RemoteSegment) {
+	for _, rs := range segments {
+		for _, object := range rs.Objects {
 			if object.Part != Manifest {
-				v.uploads[object.Path] = u
+				v.segments[object.Path] = rs
 			}
 		}
 	}
 }
 
-// Make shows a file that no object stands for.
-func (v *View) Make(path string, data []byte) { v.made[path] = data }
+// AddFile adds a file that is held in memory.
+func (v *View) AddFile(path string, data []byte) { v.inMemory[path] = data }
 
-// find gives the upload and the part that a path stands for.
+// find gives the remote segment and the part that a path stands for.
 func (v *View) find(path string) (*RemoteSegment, Part) {
-	u := v.uploads[path]
-	if dir, _ := filepath.Split(path); u == nil && dir != "" {
-		u = v.uploads[dir[:len(dir)-1]]
+	rs := v.segments[path]
+	if dir, _ := filepath.Split(path); rs == nil && dir != "" {
+		rs = v.segments[dir[:len(dir)-1]]
 	}
-	for part := Log; u != nil && part < parts; part++ {
-		if u.Path(part) == path {
-			return u, part
+	for part := Log; rs != nil && part < parts; part++ {
+		if rs.Path(part) == path {
+			return rs, part
 		}
 	}
 	// A plan may have given the path out before the manifest was read.
 	for _, part := range []Part{OffsetIndex, TimeIndex} {
-		if u != nil && u.Has(Indexes) && filepath.Base(path) == u.packedName(part) {
-			return u, part
+		if rs != nil && rs.Has(Indexes) && filepath.Base(path) == rs.nameInIndexes(part) {
+			return rs, part
 		}
 	}
 	return nil, Log
@@ -75,12 +75,12 @@ func (v *View) find(path string) (*RemoteSegment, Part) {
 
 // Stat gives the size that Open would.
 func (v *View) Stat(ctx context.Context, path string) (fs.FileInfo, error) {
-	u, part := v.find(path)
+	rs, part := v.find(path)
 	switch {
-	case u == nil && v.made[path] == nil:
+	case rs == nil && v.inMemory[path] == nil:
 		return v.Tree.Stat(ctx, path)
-	case u != nil && u.Has(part) && (u.Unsupported != nil || !u.looked || !u.Cut() && !u.Torn && (part != Log || u.chunks == nil)):
-		return v.StatObject(ctx, u.Object(part))
+	case rs != nil && rs.Has(part) && (rs.Unsupported != nil || !rs.manifestRead || !rs.Cut() && !rs.Torn && (part != Log || rs.chunks == nil)):
+		return v.StatObject(ctx, rs.Object(part))
 	}
 	file, err := v.Open(ctx, path)
 	if err != nil {
@@ -98,34 +98,34 @@ func (v *View) StatObject(ctx context.Context, object *Object) (fs.FileInfo, err
 	return v.Tree.Stat(ctx, object.Path)
 }
 
-// Open opens a part of an upload, or any other file.
+// Open opens a part of a remote segment, or any other file.
 func (v *View) Open(ctx context.Context, path string) (store.File, error) {
-	if data, made := v.made[path]; made {
+	if data, added := v.inMemory[path]; added {
 		return inMemory(path, data, store.NewInfo("", 0, 0o644, time.Time{})), nil
 	}
-	u, part := v.find(path)
-	if u == nil {
+	rs, part := v.find(path)
+	if rs == nil {
 		return v.Tree.Open(ctx, path)
 	}
-	if err := v.lookLate(ctx, u); err != nil {
+	if err := v.describeOnOpen(ctx, rs); err != nil {
 		return nil, err
 	}
 	if part == Log {
-		return v.openCutLog(ctx, u)
+		return v.openCutLog(ctx, rs)
 	}
-	if u.Has(part) && !u.Cut() {
+	if rs.Has(part) && !rs.Cut() {
 		return v.Tree.Open(ctx, path)
 	}
-	data, info, err := v.readPart(ctx, u, part)
+	data, info, err := v.readPart(ctx, rs, part)
 	if err != nil {
 		return nil, err
 	}
-	return inMemory(path, u.cutEntries(part, data), info), nil
+	return inMemory(path, rs.cutEntries(part, data), info), nil
 }
 
 // Incomplete reports whether any object lies in a store that may have lost files.
 func (v *View) Incomplete() bool {
-	for path := range v.uploads {
+	for path := range v.segments {
 		if v.Tree.Incomplete(path) {
 			return true
 		}
@@ -155,32 +155,32 @@ func (v *View) readObject(ctx context.Context, object *Object, position, size, l
 }
 
 // openLog opens the whole segment.
-func (v *View) openLog(ctx context.Context, u *RemoteSegment) (store.File, error) {
-	if u.Unsupported != nil {
-		return nil, u.Unsupported
+func (v *View) openLog(ctx context.Context, rs *RemoteSegment) (store.File, error) {
+	if rs.Unsupported != nil {
+		return nil, rs.Unsupported
 	}
-	object, err := v.Tree.Open(ctx, u.Path(Log))
-	if err != nil || u.chunks == nil {
+	object, err := v.Tree.Open(ctx, rs.Path(Log))
+	if err != nil || rs.chunks == nil {
 		return object, err
 	}
-	log, err := newChunkedLog(object, u, v.cache)
+	log, err := newChunkedLog(object, rs, v.cache)
 	if err != nil {
 		closeRead(object)
 		return nil, err
 	}
-	if v.cutOff(ctx, u.Path(Log)) {
-		// So that the cut costs no chunk before it.
+	if v.inIncompleteArchive(ctx, rs.Path(Log)) {
+		// Read single chunks, so that the archive's end loses no complete chunk.
 		log.perBlock = 1
 	}
 	return resized(log, log, object.Info(), log.original(log.whole)), nil
 }
 
-func (v *View) openCutLog(ctx context.Context, u *RemoteSegment) (store.File, error) {
-	log, err := v.openLog(ctx, u)
-	if err != nil || !u.Cut() && !u.Torn {
+func (v *View) openCutLog(ctx context.Context, rs *RemoteSegment) (store.File, error) {
+	log, err := v.openLog(ctx, rs)
+	if err != nil || !rs.Cut() && !rs.Torn {
 		return log, err
 	}
-	size, err := v.cutPosition(ctx, u, log)
+	size, err := v.cutPosition(ctx, rs, log)
 	if err != nil {
 		closeRead(log)
 		return nil, err
@@ -190,69 +190,69 @@ func (v *View) openCutLog(ctx context.Context, u *RemoteSegment) (store.File, er
 
 // readPart reads a whole part other than the log. An .indexes object that is cut
 // short gives what it has.
-func (v *View) readPart(ctx context.Context, u *RemoteSegment, part Part) ([]byte, fs.FileInfo, error) {
-	object, at := u.Object(part), &span{Size: math.MaxInt64}
+func (v *View) readPart(ctx context.Context, rs *RemoteSegment, part Part) ([]byte, fs.FileInfo, error) {
+	object, at := rs.Object(part), &span{Size: math.MaxInt64}
 	if object == nil {
-		if object = u.Object(Indexes); u.Path(part) == "" {
+		if object = rs.Object(Indexes); rs.Path(part) == "" {
 			return nil, nil, fs.ErrNotExist
 		}
-		at = u.Manifest.spans[part]
+		at = rs.Manifest.spans[part]
 	}
 	info, err := v.StatObject(ctx, object)
 	if err != nil {
 		return nil, nil, err
 	}
-	u.mutex.Lock()
-	snapshot := u.snapshot
-	u.mutex.Unlock()
+	rs.mutex.Lock()
+	snapshot := rs.snapshot
+	rs.mutex.Unlock()
 	key := cacheKey{path: object.Path}
 	switch {
 	case part == Snapshot && snapshot != nil:
 		return snapshot, info, nil
-	case object.Part != Indexes || part > TimeIndex && !v.cache.has(key):
+	case object.Part != Indexes || part > TimeIndex && !v.cache.blocks.Has(key):
 		data, err := v.readObject(ctx, object, at.Position, at.Size, maxIndexBytes)
 		return data, info, err
 	}
 	// One request gets both indexes, and what follows them.
 	var data []byte
 	err = v.cache.use(key, info.Size(), func() ([]byte, error) {
-		packed, err := v.readObject(ctx, object, 0, u.Manifest.IndexesSize(), maxIndexBytes)
-		u.keepSnapshot(packed)
-		return packed, err
-	}, func(packed []byte) { data = slices.Clone(at.in(packed)) })
+		combined, err := v.readObject(ctx, object, 0, rs.Manifest.IndexesSize(), maxIndexBytes)
+		rs.keepSnapshot(combined)
+		return combined, err
+	}, func(combined []byte) { data = slices.Clone(at.in(combined)) })
 	return data, info, err
 }
 
-func (s *span) in(packed []byte) []byte {
-	size := int64(len(packed))
-	return packed[min(s.Position, size):min(s.Position+s.Size, size)]
+func (s *span) in(combined []byte) []byte {
+	size := int64(len(combined))
+	return combined[min(s.Position, size):min(s.Position+s.Size, size)]
 }
 
 // keepSnapshot saves a request for each segment, since verify reads the snapshots last.
-func (u *RemoteSegment) keepSnapshot(packed []byte) {
+func (rs *RemoteSegment) keepSnapshot(combined []byte) {
 	const small = 2 << 10
-	if at := u.Manifest.spans[Snapshot]; at != nil && at.Size <= small && packed != nil {
-		u.mutex.Lock()
-		defer u.mutex.Unlock()
-		u.snapshot = slices.Clone(at.in(packed))
+	if at := rs.Manifest.spans[Snapshot]; at != nil && at.Size <= small && combined != nil {
+		rs.mutex.Lock()
+		defer rs.mutex.Unlock()
+		rs.snapshot = slices.Clone(at.in(combined))
 	}
 }
 
 // cutEntries ends an index where its log is cut.
-func (u *RemoteSegment) cutEntries(part Part, data []byte) []byte {
+func (rs *RemoteSegment) cutEntries(part Part, data []byte) []byte {
 	var size int
 	var offset func(entry []byte) int64
 	switch {
-	case !u.Cut():
+	case !rs.Cut():
 	case part == OffsetIndex:
-		size, offset = index.OffsetEntrySize, func(e []byte) int64 { return index.ParseOffsetEntry(e, u.Base).Offset }
+		size, offset = index.OffsetEntrySize, func(e []byte) int64 { return index.ParseOffsetEntry(e, rs.Base).Offset }
 	case part == TimeIndex:
-		size, offset = index.TimeEntrySize, func(e []byte) int64 { return index.ParseTimeEntry(e, u.Base).Offset }
+		size, offset = index.TimeEntrySize, func(e []byte) int64 { return index.ParseTimeEntry(e, rs.Base).Offset }
 	case part == TxnIndex:
 		size, offset = index.TxnEntrySize, func(e []byte) int64 { return index.ParseAbortedTxn(e).LastOffset }
 	}
 	for at := 0; size > 0 && at+size <= len(data); at += size {
-		if offset(data[at:at+size]) >= u.until {
+		if offset(data[at:at+size]) >= rs.until {
 			return data[:at]
 		}
 	}

@@ -37,17 +37,17 @@ func (s *Segment) LargestIndexedTime() (timestamp int64, known bool) {
 }
 
 // FormerStart is where leader-epoch-checkpoint has the log begin, if that is below the
-// first segment and nothing accounts for it: the broker moves it up before it deletes one.
+// first segment and nothing explains that. The broker raises it before it deletes a segment.
 func (p *Partition) FormerStart() (int64, bool) {
 	if p.RequestedFile != nil || p.LogDir == nil || !p.LogDir.HasBrokerFiles || p.Remote != nil || p.EpochsFile == "" ||
 		len(p.Segments) == 0 || p.Segments[0].Offset == 0 || schema.Topic(p.Topic) == schema.Metadata {
 		return 0, false
 	}
-	// A tiered log keeps the epochs of its uploads, and is listed with its start.
+	// A tiered log keeps the epochs of its remote segments, and has an entry in log-start-offset-checkpoint.
 	if p.Checkpointed(sidefile.LogStartOffsets) >= 0 || len(p.CheckpointWarnings(sidefile.LogStartOffsets)) > 0 {
 		return 0, false
 	}
-	// What is wrong with the file is for verify to say.
+	// verify reports a file that cannot be read.
 	epochs, err := p.Epochs()
 	if err != nil || len(epochs) == 0 || epochs[0].Start < 0 || epochs[0].Start >= p.Segments[0].Offset {
 		return 0, false

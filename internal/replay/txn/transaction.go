@@ -1,6 +1,5 @@
-// Package txn follows transactions and producers through a partition, as the
-// broker's producer state does. It stands on walk, and serves verify, salvage,
-// dump --committed and the txn command.
+// Package txn follows transactions and producers through a partition, as Kafka's ProducerStateManager does, and
+// decides the outcome of a transaction whose marker is lost.
 package txn
 
 import (
@@ -12,7 +11,7 @@ import (
 	"kseg/internal/walk"
 )
 
-// State is how a transaction stands.
+// State is a transaction's outcome, or Open.
 type State string
 
 // The states.
@@ -20,7 +19,7 @@ const (
 	Open      State = "open"
 	Committed State = "committed"
 	Aborted   State = "aborted"
-	// Unknown is a transaction whose marker is lost, or may be, and whose outcome nothing tells.
+	// Unknown is a transaction whose marker is lost, or may be, and whose outcome no file gives.
 	Unknown State = "unknown"
 )
 
@@ -40,13 +39,13 @@ type Transaction struct {
 	LastStableOffset int64
 	// Lost is set if the marker is among the offsets that the log lacks, or may be.
 	Lost *LostMarker
-	// Standing is set by a Scan that asks for it.
-	Standing Standing
+	// HangCheck is set by a Scan that asks for it.
+	HangCheck HangCheck
 
 	// seenOpen is the offset of the last snapshot to show it open.
-	seenOpen int64
-	previous previousMarker
-	doubts   []doubt
+	seenOpen     int64
+	previous     previousMarker
+	possibleEnds []possibleEnd
 }
 
 // previousMarker is a producer's marker before a transaction.
@@ -54,8 +53,8 @@ type previousMarker struct {
 	// offset is -1 if there is none.
 	offset, timestamp int64
 	outcome           State
-	// adjoins says that the log lacks no other between it and the transaction.
-	adjoins bool
+	// adjacent says that the log lacks no other between it and the transaction.
+	adjacent bool
 }
 
 func firstTimestamp(h *format.Header) int64 {
@@ -72,14 +71,14 @@ func (t *Transaction) IndexEntry() index.AbortedTxn {
 	}
 }
 
-// Ledger holds the open transactions. The zero value is ready.
+// Ledger holds the open transactions, like ongoingTxns in Kafka's ProducerStateManager. The zero value is ready.
 type Ledger struct {
 	open map[int64]*Transaction
 	// queue is in order of first offset. Ended ones leave it lazily.
 	queue []*Transaction
 }
 
-// Add takes in a usable batch, and returns the transaction that it ends, if any.
+// Add applies a usable batch, and returns the transaction that it ends, if any.
 func (l *Ledger) Add(b *walk.Batch) *Transaction {
 	if !b.Transactional() {
 		return nil

@@ -1,4 +1,6 @@
-package tiered
+// Package foreign recognises the files of Redpanda and AutoMQ, so that kseg names
+// the product instead of reporting damage.
+package foreign
 
 import (
 	"encoding/binary"
@@ -11,21 +13,20 @@ import (
 	"strings"
 )
 
-// unsupported is the error for a valid file that kseg cannot read. It never means damage.
-type unsupported string
+// UnsupportedError is the error for a valid file that kseg cannot read. It never means damage.
+type UnsupportedError string
 
-func (u unsupported) Error() string { return string(u) }
-func (unsupported) Unwrap() error   { return errors.ErrUnsupported }
+func (u UnsupportedError) Error() string { return string(u) }
+func (UnsupportedError) Unwrap() error   { return errors.ErrUnsupported }
 
 // The errors for formats that kseg recognises, and does not read.
 const (
-	ErrEncrypted unsupported = "is encrypted by the tiered-storage plug-in, and kseg does not decrypt; read it through a broker that has the key"
-	ErrRedpanda  unsupported = "is Redpanda's, whose format is not Kafka's; read it through a Redpanda broker"
-	ErrAutoMQ    unsupported = "is AutoMQ's, whose format is not Kafka's; read it through an AutoMQ broker"
+	ErrRedpanda UnsupportedError = "is Redpanda's, whose format is not Kafka's; read it through a Redpanda broker"
+	ErrAutoMQ   UnsupportedError = "is AutoMQ's, whose format is not Kafka's; read it through an AutoMQ broker"
 )
 
-// ForeignName returns an error if the elements of a path name an object of Redpanda or AutoMQ.
-func ForeignName(elements []string) error {
+// CheckName returns an error if the elements of a path name an object of Redpanda or AutoMQ.
+func CheckName(elements []string) error {
 	switch n := len(elements); {
 	case n > 0 && isRedpandaName(elements[n-1]):
 		return ErrRedpanda
@@ -62,8 +63,8 @@ func IsHashPrefix(dir string) bool {
 	return len(dir) >= 8 && len(dir) <= 16 && strings.Trim(dir, "0123456789abcdef") == ""
 }
 
-// ForeignHead recognises a Redpanda segment by its first batch header, which begins with its own CRC.
-func ForeignHead(head []byte) error {
+// CheckHead recognises a Redpanda segment by its first batch header, which begins with its own CRC.
+func CheckHead(head []byte) error {
 	const headerSize = 61
 	if len(head) >= headerSize && binary.LittleEndian.Uint32(head[4:]) >= headerSize &&
 		binary.LittleEndian.Uint32(head) == crc32.Checksum(head[4:headerSize], crc32.MakeTable(crc32.Castagnoli)) {
@@ -72,9 +73,9 @@ func ForeignHead(head []byte) error {
 	return nil
 }
 
-// ForeignBytes returns an error if the data is an object of Redpanda or AutoMQ. The caller's own read
+// CheckBytes returns an error if the data is an object of Redpanda or AutoMQ. The caller's own read
 // reports a failed read.
-func ForeignBytes(data io.ReaderAt, size int64) error {
+func CheckBytes(data io.ReaderAt, size int64) error {
 	const autoMQBlock, autoMQFooter = 0x5a, 0x88e241b785f4cff7
 	var head [64]byte
 	n, _ := data.ReadAt(head[:], 0)
@@ -84,5 +85,5 @@ func ForeignBytes(data io.ReaderAt, size int64) error {
 			return ErrAutoMQ
 		}
 	}
-	return ForeignHead(head[:n])
+	return CheckHead(head[:n])
 }

@@ -14,17 +14,6 @@ import (
 	"kseg/internal/store"
 )
 
-// ReadFile reads a whole side file, packed or not, up to the limit for its name.
-func (f *Files) ReadFile(path string) ([]byte, error) {
-	limit := limitOf(path)
-	in, size, err := f.openMeasured(path, limit)
-	if err != nil {
-		return nil, err
-	}
-	defer in.close()
-	return in.readAll(size, limit)
-}
-
 func (in *openFile) readAll(size, limit int64) ([]byte, error) {
 	if size > limit {
 		return nil, &TooLargeError{limit}
@@ -92,7 +81,7 @@ func (f *Files) ReadSnapshot(path string) (producers []index.Producer, size int6
 		return nil, 0, nil, err
 	}
 	defer in.close()
-	// A large one is worth its memory only if its count of producers bears its size out.
+	// Read a large snapshot into memory only if its count of producers matches its size.
 	const countAt, headerSize, entrySize = 6, 10, 46
 	if size > checkpointLimit && size <= snapshotLimit && len(in.head) >= headerSize {
 		if count := int64(binary.BigEndian.Uint32(in.head[countAt:])); headerSize+count*entrySize != size {
@@ -117,12 +106,12 @@ func (p *Partition) CorruptSnapshot(path string, size int64, corrupt error) find
 
 // PartialIndexEntry reports an index that ends in the middle of an entry.
 func (p *Partition) PartialIndexEntry(path string, contents *index.Contents) (finding.Finding, bool) {
-	ragged := contents.Ragged()
-	if ragged == 0 {
+	partial := contents.Ragged()
+	if partial == 0 {
 		return finding.Finding{}, false
 	}
-	message := fmt.Sprintf("The index ends %d bytes into an entry of %d.", ragged, contents.EntrySize)
-	return p.Finding(finding.IndexRagged, path, message).Bytes(contents.Size-ragged, ragged, contents.Size), true
+	message := fmt.Sprintf("The index ends %d bytes into an entry of %d.", partial, contents.EntrySize)
+	return p.Finding(finding.IndexRagged, path, message).Bytes(contents.Size-partial, partial, contents.Size), true
 }
 
 func entrySize(kind format.FileKind) int {
@@ -135,7 +124,7 @@ func entrySize(kind format.FileKind) int {
 	return index.TxnEntrySize
 }
 
-// OpenForSearch opens an index to be read in place. One that is missing or
+// OpenForSearch opens an index for a binary search. One that is missing or
 // unreadable is empty, which costs time and nothing else.
 func (f *Files) OpenForSearch(path string) (data io.ReaderAt, size int64, closeFile func()) {
 	in, size, err := f.openMeasured(path, indexLimit)

@@ -11,7 +11,7 @@ import (
 	"kseg/internal/sidefile"
 )
 
-// Book is all that the disks and the user tell of settings. Each field may be empty.
+// Book has the sources of settings: the metadata image and server.properties. Each may be nil.
 type Book struct {
 	Image *metadata.Image
 	File  map[string]string
@@ -52,18 +52,18 @@ func ReadFile(files *logdir.Files, path string) (values map[string]string, cavea
 // Doubt is why a topic's own settings are not known.
 type Doubt string
 
-// The doubts.
+// The reasons.
 const (
 	NoMetadataLog Doubt = "no metadata log is among the paths or beside them"
 	NoSuchTopic   Doubt = "the metadata log does not have this topic"
 	OtherTopicID  Doubt = "the metadata log gives this topic another id than partition.metadata does"
 )
 
-// Of gives the settings of a partition on a node. If doubt is not empty, those
-// of the topic itself are guessed from its name and its files.
-func (b Book) Of(p *logdir.Partition, node int32) (log Log, doubt Doubt, err error) {
+// Of gives the settings of a partition on a node. If unknown is not empty, the topic's own settings are guessed
+// from its name and its files.
+func (b Book) Of(p *logdir.Partition, node int32) (log Log, unknown Doubt, err error) {
 	layers := Layers{Image: b.Image, Topic: p.Topic, Node: node, File: b.File}
-	if doubt = b.doubt(p); doubt != "" {
+	if unknown = b.whyUnknown(p); unknown != "" {
 		layers.Topic = ""
 		inherited, _ := layers.Resolve()
 		layers.Guesses = guess(p, inherited)
@@ -71,10 +71,10 @@ func (b Book) Of(p *logdir.Partition, node int32) (log Log, doubt Doubt, err err
 	if log, err = layers.Resolve(); err != nil {
 		err = logdir.InputError(p.Path(), err)
 	}
-	return log, doubt, err
+	return log, unknown, err
 }
 
-func (b Book) doubt(p *logdir.Partition) Doubt {
+func (b Book) whyUnknown(p *logdir.Partition) Doubt {
 	if b.Image == nil {
 		return NoMetadataLog
 	}
@@ -106,10 +106,10 @@ func guess(p *logdir.Partition, inherited Log) map[string]string {
 // Tiered reports whether the log goes on in remote storage.
 func (l *Log) Tiered() bool { return l.Remote.Value && !l.Cleanup.Value.Compact }
 
-// Uploads reports whether closed segments are still copied there.
+// Uploads reports whether closed segments are still copied to remote storage.
 func (l *Log) Uploads() bool { return l.Tiered() && !l.RemoteCopyOff.Value }
 
-// Limits are those on the segments on the broker's own disk.
+// Limits are the retention limits for the segments in the log directory.
 func (l *Log) Limits() (millis, bytes Setting[int64]) {
 	millis, bytes = l.RetentionMs, l.RetentionBytes
 	if l.Uploads() && l.LocalRetentionMs.Value != SameAsTotal {

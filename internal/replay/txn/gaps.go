@@ -1,0 +1,69 @@
+package txn
+
+import (
+	"math"
+	"sort"
+
+	"kseg/decode"
+	"kseg/internal/walk"
+)
+
+// noEnd is the last offset of a gap that the log ends in.
+const noEnd = math.MaxInt64 - 1
+
+// gap is a range of offsets that the log lacks, and that may have held a marker.
+type gap struct {
+	offsetRange
+	// damaged is false for what compaction explains.
+	damaged bool
+}
+
+// gaps has the gaps in a log since the start of the oldest open transaction.
+type gaps struct {
+	list []gap
+	// lastDamaged is the last offset lost to damage, and lastUnindexed the last
+	// that was lost along with its segment's indexes.
+	lastDamaged, lastUnindexed int64
+
+	// inDamage says that there was damage since the last usable batch. Below the offset dataUntil, the damaged bytes
+	// are known to have held no marker.
+	inDamage  bool
+	dataUntil int64
+}
+
+// damage records a piece that is not usable. next is the offset that was expected.
+func (h *gaps) damage(b *walk.Batch, next int64) {
+	if b.Kind == decode.Padding && b.Fault == nil {
+		return
+	}
+	if !h.inDamage {
+		h.inDamage, h.dataUntil = true, next
+	}
+	// The cleaner's delete horizon can add to a marker's size.
+	const largestMarker = markerSize + 9
+	framed := b.Kind == decode.Batch && (b.Fault == nil || b.Fault.Cause == decode.WrongCRC)
+	if framed && !b.Control() && b.BaseOffset == h.dataUntil && (b.Size < markerSize || b.Size > largestMarker) {
+		h.dataUntil = b.LastOffset + 1
+	}
+}
+
+// add records the offsets that are missing before a batch. vanished says that a whole segment is missing, with its
+// indexes.
+func (h *gaps) add(missing offsetRange, segmentMissing bool) {
+	if h.inDamage && h.dataUntil == missing.last+1 {
+		return
+	}
+	damaged := h.inDamage || segmentMissing
+	h.list = append(h.list, gap{missing, damaged})
+	if damaged {
+		h.lastDamaged = missing.last
+	}
+	if segmentMissing {
+		h.lastUnindexed = missing.last
+	}
+}
+
+// from lists the gaps that reach offset or lie beyond it.
+func (h *gaps) from(offset int64) []gap {
+	return h.list[sort.Search(len(h.list), func(i int) bool { return h.list[i].last >= offset }):]
+}
