@@ -71,7 +71,7 @@ type child struct {
 	path, resolved string
 	name           format.DirName
 	named          bool
-	// owner is the partition that the directory would hold in a bucket. owned says that its name gives one.
+	// owner is the partition that the directory would hold in a bucket. hasOwner says that its name gives one.
 	owner    tiered.Owner
 	hasOwner bool
 	// inTopic says that it lies in the directory of a topic in a bucket.

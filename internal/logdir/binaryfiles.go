@@ -42,7 +42,7 @@ func (f *Files) ReadIndex(path string, kind format.FileKind, contents *index.Con
 	}
 	used := size
 	if in.stream == nil {
-		// A running broker's indexes are 10 MiB of hole each, in every partition.
+		// A running broker's indexes are sparse files of 10 MiB each, in every partition.
 		used = store.DataEnd(in.file)
 		if err := checkPadding(in, used); err != nil {
 			return err

@@ -118,7 +118,7 @@ func TestAPackedFileIsKnownByItsBytesAndNeverReadShort(t *testing.T) {
 func TestAPackedLogStopsAtABomb(t *testing.T) {
 	t.Parallel()
 	data := packtest.Compress("gzip", make([]byte, 1<<20))
-	log := &unpacking{Reader: compressed.NewReader(compressed.Gzip, bytes.NewReader(data)), size: int64(len(data)), unpacked: 1 << 30}
+	log := &limitedDecompressor{Reader: compressed.NewReader(compressed.Gzip, bytes.NewReader(data)), size: int64(len(data)), produced: 1 << 30}
 	if n, err := io.Copy(io.Discard, log); n < 200*int64(len(data)) || !errors.Is(err, errExpandsTooFar) {
 		t.Errorf("after %d more bytes: %v", n, err)
 	}

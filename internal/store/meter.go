@@ -51,7 +51,7 @@ func (m *Meter) note(op, path string, err error) error {
 	return err
 }
 
-// wait waits until n more bytes are within the rate.
+// wait blocks until n more bytes are within the rate.
 func (m *Meter) wait(ctx context.Context, n int) error {
 	for m.limiter != nil && n > 0 {
 		part := min(n, m.limiter.Burst())

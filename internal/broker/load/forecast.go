@@ -79,11 +79,12 @@ type Survey struct {
 	Partition *logdir.Partition
 	// LogDir is the one that was given, even if the partition was listed again since.
 	LogDir *logdir.LogDir
-	// Sound says that the check found nothing above a note. Unsettled says that it could not read every file, or that
-	// the files kept changing.
-	Sound, Unsettled bool
-	TopicID          string
-	Epochs           epoch.History
+	// Sound says that the check found nothing above a note.
+	Sound bool
+	// Unsettled says that it could not read every file, or that the files kept changing.
+	Unsettled bool
+	TopicID   string
+	Epochs    epoch.History
 	// End is the offset after the last valid batch.
 	End int64
 	// Logs are in order of path.

@@ -57,7 +57,7 @@ type Partition struct {
 	segments map[string]*Segment
 }
 
-// Segment is the upload with this id, or nil.
+// Segment is the remote segment with this id, or nil.
 func (p *Partition) Segment(id string) *Segment { return p.segments[id] }
 
 // Served lists, in order, the segments that a broker would fetch.

@@ -47,7 +47,7 @@ func (h *gaps) damage(b *walk.Batch, next int64) {
 	}
 }
 
-// add records the offsets that are missing before a batch. vanished says that a whole segment is missing, with its
+// add records the offsets that are missing before a batch. segmentMissing says that a whole segment is missing, with its
 // indexes.
 func (h *gaps) add(missing offsetRange, segmentMissing bool) {
 	if h.inDamage && h.dataUntil == missing.last+1 {
