@@ -304,7 +304,7 @@ func TestTieredBucketInACutArchive(t *testing.T) {
 func TestTieredStorageHasNoBearingOnTheClustersState(t *testing.T) {
 	t.Parallel()
 	same(t, "topics", len(jsonOf(t, 0, "topic", "topics", filepath.Dir(tieredData))), 7)
-	contains(t, kseg("topics", tieredBucket).String(), "exit 2", "needs a broker's disk")
+	contains(t, kseg("topics", tieredBucket).String(), "exit 2", "needs a broker's log directory")
 }
 
 func TestTieredFailureIsNeverAShortAnswer(t *testing.T) {
