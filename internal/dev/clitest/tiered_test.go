@@ -304,7 +304,7 @@ func TestTieredBucketInACutArchive(t *testing.T) {
 func TestTieredStorageHasNoBearingOnTheClustersState(t *testing.T) {
 	t.Parallel()
 	same(t, "topics", len(jsonOf(t, 0, "topic", "topics", filepath.Dir(tieredData))), 7)
-	contains(t, kseg("topics", tieredBucket).String(), "exit 2", "needs a broker's disk")
+	contains(t, kseg("topics", tieredBucket).String(), "exit 2", "needs a broker's log directory")
 }
 
 func TestTieredFailureIsNeverAShortAnswer(t *testing.T) {
@@ -366,7 +366,7 @@ func TestPickingPartitions(t *testing.T) {
 	same(t, "a part of a node has no forecast", len(jsonOf(t, 0, "forecast", "verify", tieredData, "--topic", "clicks")), 0)
 	contains(t, kseg("dump", tieredData, "--topic", "click").String(), "exit 2", "no partition that matches --topic click")
 	contains(t, kseg("dump", tieredData, "--topic", "[").String(), "exit 2", "pattern")
-	contains(t, kseg("dump", tieredData, "--remote", tieredData).String(), "exit 2", "no tiered-storage uploads")
+	contains(t, kseg("dump", tieredData, "--remote", tieredData).String(), "exit 2", "no remote segments")
 
 	server := tieredServer(t)
 	server.PutTree("", tieredBucket)
