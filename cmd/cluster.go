@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"kseg/internal/replay/metadata"
-	"kseg/output"
 )
 
 func init() { commands = append(commands, (*app).clusterCommand) }
@@ -32,18 +31,17 @@ Fenced brokers come first. No secret is shown.`,
 }
 
 func (a *app) cluster(ctx context.Context, past *pastFlags, args []string) error {
-	view := &output.Cluster{Metadata: output.Metadata{Printer: a.printer}}
 	state, err := a.readMetadata(ctx, args, past, func(c metadata.Change) error {
 		if c.Subject.Topic != "" {
 			return nil
 		}
-		return view.Change(c)
+		return a.printer.MetadataChange(c)
 	})
 	switch {
 	case state == nil:
 		return err
 	case past.history:
-		return view.EndHistory(state)
+		return a.printer.EndMetadataHistory(state)
 	}
-	return view.State(state)
+	return a.printer.Cluster(state)
 }

@@ -21,7 +21,7 @@ type dumpOptions struct {
 	records, batches, committed, noIndex, undecodable bool
 	fromOffset, toOffset, fromTime, toTime            optionalInt
 	producerID, limit, tail                           optionalInt
-	key, grep, where, template, decoder               string
+	wantedKey, grep, where, template, decoder         string
 	headers                                           []string
 	decodingOptions
 	// has reports whether a flag was given, even as empty text.
@@ -66,7 +66,7 @@ producer snapshot gives its entries. "-" is a log on standard input.`,
 	flags.BoolVar(&o.noIndex, "no-index", false, "scan the log instead of seeking")
 	groupFlags(command, "Range")
 	o.producerID.define(command, "producer-id", "", parseProducerID, "only producer `N`")
-	flags.StringVar(&o.key, "key", "", "the key is `TEXT`; a decoded key contains it")
+	flags.StringVar(&o.wantedKey, "key", "", "the key is `TEXT`; a decoded key contains it")
 	flags.StringArrayVar(&o.headers, "header", nil, "has the header `NAME[=VALUE]`; may be repeated")
 	flags.StringVar(&o.grep, "grep", "", "the value matches `REGEX`")
 	flags.StringVar(&o.where, "where", "", "the jq expression `EXPR` is true of the JSON row")
@@ -98,7 +98,7 @@ func (o *dumpOptions) selection() (s query.Selection, err error) {
 		s.ProducerID = &o.producerID.value
 	}
 	if o.has("key") {
-		s.Key = &o.key
+		s.Key = &o.wantedKey
 	}
 	for _, header := range o.headers {
 		name, value, hasValue := strings.Cut(header, "=")
@@ -118,7 +118,7 @@ func (o *dumpOptions) selection() (s query.Selection, err error) {
 	}
 	s.Undecodable = o.undecodable
 	s.Records = o.records || o.committed || s.Filtered() || slices.ContainsFunc([]string{"key-type", "value-type"}, o.has) ||
-		slices.ContainsFunc([]string{o.keyFormat, o.valueFormat}, func(f string) bool { return f == value.Avro || f == value.Protobuf })
+		slices.ContainsFunc([]string{o.key.Format, o.value.Format}, func(f string) bool { return f == value.Avro || f == value.Protobuf })
 	s.Batches = o.batches || !s.Records
 	return s, nil
 }
@@ -149,7 +149,11 @@ func (a *app) dump(ctx context.Context, o *dumpOptions, args []string) error {
 	if o.committed {
 		dump.ViewProgress = a.printer.StartProgress(found.Partitions, 1)
 	}
-	err = dump.Run(ctx, a.inTurn(found.Sources))
+	before := a.report.Tally
+	printedAny, err := dump.Run(ctx, a.inTurn(found.Sources))
+	if err == nil && !printedAny && a.report.Tally == before && selection.Limit != 0 && selection.Tail != 0 {
+		a.printer.Notice("nothing to show: the input is empty, or nothing in it matches")
+	}
 	a.found = a.report.short
 	return err
 }

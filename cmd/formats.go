@@ -46,18 +46,14 @@ func (f *formatFlags) choose(command *cobra.Command) (err error) {
 		f.name, f.named = "csv", true
 	}
 	f.format = output.Formats[slices.IndexFunc(output.Formats, func(format output.Format) bool { return format.Name == f.name })]
-	f.options = output.Options{Width: int(min(f.width.or(-1), 1<<20)), RowType: cmp.Or(f.rows, mainRows(command))}
+	rowType := cmp.Or(f.rows, givenAnnotation(command, rowsAnnotation), command.Annotations[rowsAnnotation])
+	f.options = output.Options{Width: int(min(f.width.or(-1), 1<<20)), RowType: rowType}
 	if f.options.Chosen = flags.Changed("fields"); f.options.Chosen {
 		if f.options.Columns, err = csv.ParseColumns(f.fields); err != nil {
 			return fmt.Errorf("--fields: %q %w", f.fields, err)
 		}
 	}
 	return nil
-}
-
-// mainRows returns the type of the rows that answer a command's question, as the command and its flags declare it.
-func mainRows(command *cobra.Command) string {
-	return cmp.Or(givenAnnotation(command, rowsAnnotation), command.Annotations[rowsAnnotation])
 }
 
 // printAs replaces the printer. It must be called before anything is printed.

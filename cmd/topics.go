@@ -57,13 +57,13 @@ func (a *app) topics(ctx context.Context, o *topicsOptions, args []string) error
 		}
 		return picked
 	}
-	view := &output.Topics{Metadata: output.Metadata{Printer: a.printer}, Partitions: a.scope.Pick.Partitions}
+	view := &output.Topics{Printer: a.printer, Partitions: a.scope.Pick.Partitions}
 	state, err := a.readMetadata(ctx, args, &o.pastFlags, func(c metadata.Change) error {
 		s := c.Subject
 		if s.Topic == "" || !picks(s.Topic, s.TopicID) || s.Kind == metadata.PartitionSubject && !view.Shows(s.Partition) {
 			return nil
 		}
-		return view.Change(c)
+		return view.MetadataChange(c)
 	})
 	if state == nil {
 		return err
@@ -76,7 +76,7 @@ func (a *app) topics(ctx context.Context, o *topicsOptions, args []string) error
 		return nil
 	}
 	if view.Detailed = len(o.topics) > 0 && len(topics) == 1; o.history {
-		err = view.EndHistory(state)
+		err = view.EndMetadataHistory(state)
 	} else {
 		err = view.State(state, topics)
 	}

@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -103,10 +104,22 @@ func (f *File) Close() error {
 // Pieces yields every batch and every damaged range. Each may be used until the next. An error
 // comes last, with a nil piece.
 func (f *File) Pieces() iter.Seq2[*Piece, error] {
+	return f.Log.Pieces(context.Background(), f.Options)
+}
+
+// Pieces scans the log on one core, until ctx ends. An error is the last that it yields.
+func (l *Log) Pieces(ctx context.Context, options Options) iter.Seq2[*Piece, error] {
 	return func(yield func(*Piece, error) bool) {
-		scanner := NewScanner(&f.Log, f.Options)
+		scanner := NewScanner(l, options)
 		defer scanner.Close()
-		scanner.Pieces()(yield)
+		for piece, err := range scanner.Pieces() {
+			if ctx.Err() != nil {
+				piece, err = nil, ctx.Err()
+			}
+			if !yield(piece, err) || err != nil {
+				return
+			}
+		}
 	}
 }
 

@@ -22,11 +22,11 @@ type change struct {
 	addFields func(row.Object) row.Object
 }
 
-// change prints the nth change of a history, counted from 0.
-func (p *Printer) change(n int, c change) error {
+// change prints the next change of a history.
+func (p *Printer) change(c change) error {
 	p.add(func() { p.changeRow(c) }, func() { p.changeLines(c) })
 	// Flushing now and then ends a long history if the pipe was closed.
-	if n%256 == 255 {
+	if p.changes++; p.changes%256 == 0 {
 		return p.Flush()
 	}
 	return nil

@@ -11,40 +11,37 @@ import (
 	"kseg/output/table"
 )
 
-// Cluster prints the answer of the cluster command.
-type Cluster struct{ Metadata }
-
-// State prints all of the state but its topics.
-func (v *Cluster) State(state *metadata.State) error {
-	return v.answer(state, func() {
-		v.nodeRows(state)
-		v.clientRows(state.Image)
+// Cluster prints the answer of the cluster command: all of the state but its topics.
+func (p *Printer) Cluster(state *metadata.State) error {
+	return p.metadataAnswer(state, func() {
+		p.nodeRows(state)
+		p.clientRows(state.Image)
 	}, func() {
-		v.brokerTable(state)
-		v.clusterFacts(state)
-		v.settingTables(state.Image)
-		v.clientTables(state.Image)
+		p.brokerTable(state)
+		p.clusterFacts(state)
+		p.settingTables(state.Image)
+		p.clientTables(state.Image)
 	})
 }
 
-func (v *Cluster) nodeRows(state *metadata.State) {
-	v.emit(v.row("cluster").StringOrNull("clusterId", state.ClusterID).IntOrNull("quorumLeader", int64(state.Quorum.Leader)).
+func (p *Printer) nodeRows(state *metadata.State) {
+	p.emit(p.row("cluster").StringOrNull("clusterId", state.ClusterID).IntOrNull("quorumLeader", int64(state.Quorum.Leader)).
 		IntOrNull("quorumEpoch", int64(state.Quorum.Epoch)).Int32s("voters", state.Voters))
 	for _, b := range state.Brokers() {
-		v.emit(listenerFields(v.row("broker").Int("id", int64(b.ID)), b.Listeners).StringOrNull("rack", b.Rack).Bool("fenced", b.Fenced).
+		p.emit(listenerFields(p.row("broker").Int("id", int64(b.ID)), b.Listeners).StringOrNull("rack", b.Rack).Bool("fenced", b.Fenced).
 			Bool("shuttingDown", b.ShuttingDown).Int("epoch", b.Epoch).Strings("directories", metadata.IDStrings(b.Directories)))
 	}
 	for _, c := range state.Controllers() {
-		v.emit(listenerFields(v.row("controller").Int("id", int64(c.ID)), c.Listeners))
+		p.emit(listenerFields(p.row("controller").Int("id", int64(c.ID)), c.Listeners))
 	}
 	for _, f := range state.Features() {
-		v.emit(v.row("feature").String("name", f.Name).Int("level", int64(f.Level)))
+		p.emit(p.row("feature").String("name", f.Name).Int("level", int64(f.Level)))
 	}
 	for _, owner := range state.Resources() {
 		if owner.Type == metadata.BrokerResource {
-			v.settingRows("config", state.Image, owner)
+			p.configRows("config", state.Image, owner)
 		} else if owner.Type != metadata.TopicResource {
-			v.settingRows("clientConfig", state.Image, owner)
+			p.configRows("clientConfig", state.Image, owner)
 		}
 	}
 }
@@ -57,17 +54,17 @@ func listenerFields(o row.Object, listeners []metadata.Listener) row.Object {
 	return o.StringOrNull("host", first.Host).IntOrNull("port", int64(first.Port)).Strings("listeners", all)
 }
 
-func (v *Cluster) clientRows(image *metadata.Image) {
+func (p *Printer) clientRows(image *metadata.Image) {
 	for _, a := range image.ACLs() {
-		v.emit(v.row("acl").Word("resourceType", a.ResourceType).String("resource", a.Resource).Word("patternType", a.PatternType).
+		p.emit(p.row("acl").Word("resourceType", a.ResourceType).String("resource", a.Resource).Word("patternType", a.PatternType).
 			String("principal", a.Principal).String("host", a.Host).Word("operation", a.Operation).Word("permission", a.Permission))
 	}
 	for _, q := range image.Quotas() {
-		o := valueField(valueField(valueField(v.row("quota"), "user", q.Entity.User), "clientId", q.Entity.ClientID), "ip", q.Entity.IP)
-		v.emit(o.String("name", q.Name).Float("value", q.Value))
+		o := valueField(valueField(valueField(p.row("quota"), "user", q.Entity.User), "clientId", q.Entity.ClientID), "ip", q.Entity.IP)
+		p.emit(o.String("name", q.Name).Float("value", q.Value))
 	}
 	for _, u := range image.Users() {
-		v.emit(v.row("user").String("user", u.Name).Word("mechanism", u.Mechanism).Int("iterations", int64(u.Iterations)))
+		p.emit(p.row("user").String("user", u.Name).Word("mechanism", u.Mechanism).Int("iterations", int64(u.Iterations)))
 	}
 }
 
@@ -101,12 +98,12 @@ func brokerState(b *metadata.Broker) (rank int, state string) {
 	return 3, "active"
 }
 
-func (v *Cluster) brokerTable(state *metadata.State) {
+func (p *Printer) brokerTable(state *metadata.State) {
 	brokers, leads, holds := state.Brokers(), map[int32]int64{}, map[int32]int64{}
 	for _, t := range state.Topics() {
-		for _, p := range t.Partitions() {
-			leads[p.Leader]++
-			for _, node := range p.Replicas {
+		for _, partition := range t.Partitions() {
+			leads[partition.Leader]++
+			for _, node := range partition.Replicas {
 				holds[node]++
 			}
 		}
@@ -115,12 +112,12 @@ func (v *Cluster) brokerTable(state *metadata.State) {
 		if offline := leads[metadata.NoLeader]; offline > 0 {
 			text += fmt.Sprintf(" Of the partitions, %s offline; see kseg topics.", countIs(offline))
 		}
-		v.Section()
-		v.Verdict(table.Red, "FENCED", text)
+		p.Section()
+		p.Verdict(table.Red, "FENCED", text)
 	}
 	if len(brokers) == 0 {
-		v.Section()
-		v.Paragraph("", "No broker is registered.")
+		p.Section()
+		p.Paragraph("", "No broker is registered.")
 		return
 	}
 	slices.SortStableFunc(brokers, func(a, b *metadata.Broker) int {
@@ -132,7 +129,7 @@ func (v *Cluster) brokerTable(state *metadata.State) {
 		{Title: "BROKER"}, {Title: "STATE", Left: true}, {Title: "ADDRESS", Left: true}, {Title: "RACK", Left: true, Rank: 1},
 		{Title: "LEADS", Rank: 2}, {Title: "REPLICAS", Rank: 3},
 	}
-	v.list(columns, len(brokers), func(i int) []string {
+	p.List(columns, len(brokers), func(i int) []string {
 		b, address := brokers[i], "-"
 		if len(b.Listeners) > 0 {
 			address = b.Listeners[0].Address()
@@ -142,7 +139,7 @@ func (v *Cluster) brokerTable(state *metadata.State) {
 	})
 }
 
-func (v *Cluster) clusterFacts(state *metadata.State) {
+func (p *Printer) clusterFacts(state *metadata.State) {
 	quorum := "voters " + nodesText(state.Voters)
 	if state.Quorum.Leader >= 0 {
 		quorum += fmt.Sprintf("; node %d leads in epoch %d", state.Quorum.Leader, state.Quorum.Epoch)
@@ -151,31 +148,31 @@ func (v *Cluster) clusterFacts(state *metadata.State) {
 	for _, f := range state.Features() {
 		features = append(features, fmt.Sprintf("%s=%d", table.Printable(f.Name), f.Level))
 	}
-	v.Title("Cluster")
-	v.Facts([2]string{"id", cmp.Or(table.Printable(state.ClusterID), "-")}, [2]string{"quorum", quorum},
+	p.Title("Cluster")
+	p.Facts([2]string{"id", cmp.Or(table.Printable(state.ClusterID), "-")}, [2]string{"quorum", quorum},
 		[2]string{"features", cmp.Or(strings.Join(features, ", "), "-")})
 }
 
-func (v *Cluster) settingTables(image *metadata.Image) {
+func (p *Printer) settingTables(image *metadata.Image) {
 	for _, owner := range image.Resources() {
 		switch {
 		case owner.Type == metadata.TopicResource:
 			continue
 		case owner == metadata.Resource{Type: metadata.BrokerResource}:
-			v.Title("Settings of every broker")
+			p.Title("Settings of every broker")
 		default:
-			v.Title(table.Fit(fmt.Sprintf("Settings of %s %s", owner.Type, owner.Name), v.Width))
+			p.Title(table.Fit(fmt.Sprintf("Settings of %s %s", owner.Type, owner.Name), p.Width))
 		}
-		v.settingLines(image.Settings(owner))
+		p.settingLines(image.Settings(owner))
 	}
 }
 
-func (v *Cluster) clientTables(image *metadata.Image) {
+func (p *Printer) clientTables(image *metadata.Image) {
 	if acls := image.ACLs(); len(acls) > 0 {
 		columns := []table.Column{
 			{Title: "ACL", Left: true}, {Title: "PRINCIPAL", Left: true}, {Title: "OPERATION", Left: true}, {Title: "RESOURCE", Left: true}, {Title: "HOST", Left: true},
 		}
-		v.list(columns, len(acls), func(i int) []string {
+		p.List(columns, len(acls), func(i int) []string {
 			a := acls[i]
 			if a.PatternType == "PREFIXED" {
 				a.Resource += "*"
@@ -184,12 +181,12 @@ func (v *Cluster) clientTables(image *metadata.Image) {
 		})
 	}
 	if quotas := image.Quotas(); len(quotas) > 0 {
-		v.list([]table.Column{{Title: "QUOTA FOR", Left: true}, {Title: "NAME", Left: true}, {Title: "VALUE"}}, len(quotas), func(i int) []string {
+		p.List([]table.Column{{Title: "QUOTA FOR", Left: true}, {Title: "NAME", Left: true}, {Title: "VALUE"}}, len(quotas), func(i int) []string {
 			return []string{quotas[i].Entity.String(), quotas[i].Name, quotas[i].ValueText()}
 		})
 	}
 	if users := image.Users(); len(users) > 0 {
-		v.list([]table.Column{{Title: "USER", Left: true}, {Title: "MECHANISM", Left: true}, {Title: "ITERATIONS"}}, len(users), func(i int) []string {
+		p.List([]table.Column{{Title: "USER", Left: true}, {Title: "MECHANISM", Left: true}, {Title: "ITERATIONS"}}, len(users), func(i int) []string {
 			return []string{users[i].Name, users[i].Mechanism, table.Number(int64(users[i].Iterations))}
 		})
 	}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"kseg/internal/kafka"
 	"kseg/internal/replay/groups"
@@ -52,17 +50,13 @@ func (v *Groups) groupRows(g *groups.Group) {
 		}
 		names := make([]string, len(m.Assignment))
 		for i, p := range m.Assignment {
-			names[i] = partitionLabel(p)
+			names[i] = p.String()
 		}
 		v.emit(o.Strings("assignment", names))
 	}
 	for i := range g.Commits {
 		v.commitRow(g, &g.Commits[i])
 	}
-}
-
-func partitionLabel(p kafka.TopicPartition) string {
-	return p.Topic + "-" + strconv.Itoa(int(p.Number))
 }
 
 func (v *Groups) commitRow(g *groups.Group, c *groups.Commit) {
@@ -94,7 +88,7 @@ func (v *Groups) sourceRows(answer *groups.Answer) {
 // History prints what has happened to the groups.
 func (v *Groups) History(answer *groups.Answer) error {
 	for i := range answer.Changes {
-		if err := v.change(i, groupChange(&answer.Changes[i])); err != nil {
+		if err := v.change(groupChange(&answer.Changes[i])); err != nil {
 			return err
 		}
 	}
@@ -105,7 +99,7 @@ func knownValue(n int64) metadata.Value {
 	if n < 0 {
 		return metadata.Unknown()
 	}
-	return metadata.Text(strconv.FormatInt(n, 10))
+	return metadata.Text(table.Number(n))
 }
 
 func groupChange(c *groups.Change) change {
@@ -130,7 +124,7 @@ func groupChange(c *groups.Change) change {
 		line.from = metadata.Text(c.Group)
 	}
 	if c.Partition.Number >= 0 {
-		line.label = c.Group + " " + partitionLabel(c.Partition)
+		line.label = c.Group + " " + c.Partition.String()
 	}
 	line.addFields = func(o row.Object) row.Object {
 		return o.String("group", c.Group).Partition(c.Partition.Topic, c.Partition.Number).IntOrNull("sinceLastMs", c.Since)
@@ -142,8 +136,8 @@ func groupChange(c *groups.Change) change {
 // them, and counts the lines. It leaves out what that tool would fail on.
 func (v *Groups) ResetFile(g *groups.Group) (lines int, err error) {
 	for _, c := range g.Commits {
-		if c.Offset < 0 || c.Number < 0 || c.Topic == "" || strings.Trim(c.Topic, shellSafe) != "" {
-			v.Notice(fmt.Sprintf("left out the commit of offset %d for %q, which Kafka would refuse", c.Offset, partitionLabel(c.TopicPartition)))
+		if c.Offset < 0 || c.Number < 0 || !kafka.LegalTopic(c.Topic) {
+			v.Notice(fmt.Sprintf("left out the commit of offset %d for %q, which Kafka would refuse", c.Offset, c.TopicPartition))
 			continue
 		}
 		v.buffer = v.spill(fmt.Appendf(v.buffer[:0], "%s,%d,%d\n", c.Topic, c.Number, c.Offset))

@@ -60,15 +60,15 @@ func problemText(misplaced bool, commits ...groups.Commit) string {
 	return strings.Join(problems, ", ")
 }
 
-// listWithProblems is list, with a last column that appears only if a row has a problem.
+// listWithProblems is List, with a last column that appears only if a row has a problem.
 func (v *Groups) listWithProblems(columns []table.Column, count int, problem func(i int) string, cells func(i int) []string) {
 	for i := range count {
 		if problem(i) != "" {
-			v.list(append(columns, table.Column{Title: "PROBLEM", Left: true}), count, func(i int) []string { return append(cells(i), problem(i)) })
+			v.List(append(columns, table.Column{Title: "PROBLEM", Left: true}), count, func(i int) []string { return append(cells(i), problem(i)) })
 			return
 		}
 	}
-	v.list(columns, count, cells)
+	v.List(columns, count, cells)
 }
 
 func (v *Groups) overview(all []*groups.Group) {

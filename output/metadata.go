@@ -11,15 +11,8 @@ import (
 	"kseg/output/table"
 )
 
-// Metadata prints the parts that the topics and cluster commands have in common.
-type Metadata struct {
-	*Printer
-	// changes counts those printed.
-	changes int
-}
-
-// Change prints one change.
-func (m *Metadata) Change(c metadata.Change) error {
+// MetadataChange prints one change of the metadata log.
+func (p *Printer) MetadataChange(c metadata.Change) error {
 	s, label := c.Subject, ""
 	switch {
 	case s.Kind == metadata.BrokerSubject && s.Name == "":
@@ -27,8 +20,7 @@ func (m *Metadata) Change(c metadata.Change) error {
 	case s.Topic == "":
 		label = string(s.Kind) + " " + s.Name
 	}
-	m.changes++
-	return m.change(m.changes-1, change{
+	return p.change(change{
 		offset: c.Offset, timestamp: c.Timestamp, subjectType: string(s.Kind), subject: s.Name, what: c.What, from: c.From, to: c.To, label: label,
 		addFields: func(o row.Object) row.Object {
 			id := ""
@@ -41,31 +33,31 @@ func (m *Metadata) Change(c metadata.Change) error {
 	})
 }
 
-// EndHistory says what span the changes cover.
-func (m *Metadata) EndHistory(state *metadata.State) error {
-	return m.answer(state, nil, func() {
-		m.Section()
+// EndMetadataHistory says what span the changes cover.
+func (p *Printer) EndMetadataHistory(state *metadata.State) error {
+	return p.metadataAnswer(state, nil, func() {
+		p.Section()
 		text := "The log holds no changes."
 		if state.FirstOffset >= 0 {
-			text = fmt.Sprintf("%s from offset %d, %s UTC, on.", table.Counted(int64(m.changes), "change"), state.FirstOffset, table.Time(state.FirstTimestamp, table.SecondsWidth))
+			text = fmt.Sprintf("%s from offset %d, %s UTC, on.", table.Counted(int64(p.changes), "change"), state.FirstOffset, table.Time(state.FirstTimestamp, table.SecondsWidth))
 		}
 		if state.FirstOffset != 0 && state.Offset >= 0 {
 			text += " Earlier changes are gone: a snapshot keeps only their result."
 		}
-		m.Paragraph("", text)
+		p.Paragraph("", text)
 	})
 }
 
-// answer prints a result after any warning that it is incomplete, and then its source.
-func (m *Metadata) answer(state *metadata.State, rows, tables func()) error {
-	m.add(nil, m.EndFindings)
+// metadataAnswer prints a result after any warning that it is incomplete, and then its source.
+func (p *Printer) metadataAnswer(state *metadata.State, rows, tables func()) error {
+	p.add(nil, p.EndFindings)
 	if state.TooEarly {
 		// A table has shown the finding, but a program that reads JSON may ignore its row.
-		return m.show(func() { m.Notice(metadata.TooEarlyMessage(state.Earliest)) }, nil)
+		return p.show(func() { p.Notice(metadata.TooEarlyMessage(state.Earliest)) }, nil)
 	}
-	m.add(nil, func() { m.incompleteVerdict(state) })
-	m.add(rows, tables)
-	return m.metadataSource(state)
+	p.add(nil, func() { p.incompleteVerdict(state) })
+	p.add(rows, tables)
+	return p.metadataSource(state)
 }
 
 func (p *Printer) incompleteVerdict(state *metadata.State) {
@@ -121,65 +113,16 @@ func sourceSentences(state *metadata.State) []string {
 	return sentences
 }
 
-func (m *Metadata) settingRows(kind string, image *metadata.Image, owner metadata.Resource) {
+func (p *Printer) configRows(kind string, image *metadata.Image, owner metadata.Resource) {
 	for _, setting := range image.Settings(owner) {
-		o := m.row(kind).Word("resourceType", owner.Type.String()).String("resource", owner.Name).String("name", setting.Name)
-		m.emit(valueField(o, "value", setting.Display()).Bool("sensitive", setting.Sensitive))
+		o := p.row(kind).Word("resourceType", owner.Type.String()).String("resource", owner.Name).String("name", setting.Name)
+		p.emit(valueField(o, "value", setting.Display()).Bool("sensitive", setting.Sensitive))
 	}
 }
 
 // settingLines prints settings as they would be typed, which suits names of any length.
-func (m *Metadata) settingLines(settings []metadata.Setting) {
+func (p *Printer) settingLines(settings []metadata.Setting) {
 	for _, setting := range settings {
-		m.Line("  " + table.Fit(setting.Name+"="+valueText(setting.Display()), m.Width-2))
+		p.Line("  " + table.Fit(setting.Name+"="+valueText(setting.Display()), p.Width-2))
 	}
-}
-
-// list prints a table that may have too many rows to hold, so cells is called twice
-// for each. The cells are raw text. The widest of rank 0 is cut if need be.
-func (p *Printer) list(columns []table.Column, count int, cells func(i int) []string) {
-	for i := range count {
-		for k, cell := range cells(i) {
-			columns[k].Width = max(columns[k].Width, len(columns[k].Title), table.Width(table.Printable(cell)))
-		}
-	}
-	for needed, widest := measure(columns); needed > p.Width && widest.Width > len(widest.Title); needed, widest = measure(columns) {
-		widest.Width -= max(1, min(needed-p.Width, widest.Width-len(widest.Title))/2)
-	}
-	table.FitColumns(columns, p.Width)
-	heading := table.Heading(columns, 0)
-	p.Section()
-	p.Line(p.Paint(table.Bold, heading))
-	var line table.Row
-	for i := range count {
-		line.Start(line.Buffer[:0], columns, 0)
-		for k, cell := range cells(i) {
-			if cell = table.Fit(cell, columns[k].Width); line.Next(table.Width(cell)) {
-				line.Buffer = append(line.Buffer, cell...)
-			}
-		}
-		p.Line(strings.TrimRight(string(line.Buffer), " "))
-	}
-	var dropped []string
-	for _, c := range columns {
-		if !strings.Contains("  "+heading+"  ", "  "+c.Title+"  ") {
-			dropped = append(dropped, strings.ToLower(c.Title))
-		}
-	}
-	if len(dropped) > 0 {
-		p.Line(p.Paint(table.Dim, table.Fit("(--width 0 adds: "+strings.Join(dropped, ", ")+")", p.Width)))
-	}
-}
-
-// measure gives the room that the columns of rank 0 need, and the one that is widest beyond its title.
-func measure(columns []table.Column) (needed int, widest *table.Column) {
-	needed, widest = -table.ColumnGap, &columns[0]
-	for i := range columns {
-		if c := &columns[i]; c.Rank == 0 {
-			if needed += c.Width + table.ColumnGap; c.Width-len(c.Title) > widest.Width-len(widest.Title) {
-				widest = c
-			}
-		}
-	}
-	return needed, widest
 }

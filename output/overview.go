@@ -109,7 +109,7 @@ func (s *Stats) overviewTable(lines []overviewLine, columns []table.Column) {
 	if severalNodes {
 		columns = slices.Insert(columns, 1, table.Column{Title: "NODE"})
 	}
-	s.list(columns, len(lines), func(i int) []string {
+	s.List(columns, len(lines), func(i int) []string {
 		cells := []string{lines[i].name}
 		if severalNodes {
 			cells = append(cells, table.Known(int64(lines[i].node)))

@@ -34,8 +34,8 @@ type Printer struct {
 	progress    *progress
 	findings    findingTable
 	buffer      []byte
-	// err is an error of the table library.
-	err error
+	// changes counts the lines of a history.
+	changes int
 }
 
 // NewPrinter makes a printer.
@@ -45,7 +45,7 @@ func NewPrinter(stdout, stderr io.Writer, format Format, options Options) *Print
 	_, p.onTerminal = widthOf(stdout)
 	colour := p.onTerminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 	style := table.Style{Width: chooseWidth(stdout, width), Colour: colour}
-	p.Page, p.noticeWidth = table.NewPage(p.out, style, func(err error) { p.err = err }), chooseWidth(stderr, width)
+	p.Page, p.noticeWidth = table.NewPage(p.out, style), chooseWidth(stderr, width)
 	p.encoder = format.New(p, options)
 	return p
 }
@@ -88,7 +88,7 @@ func (w resultWriter) Write(b []byte) (int, error) {
 }
 
 // Flush writes out what is buffered.
-func (p *Printer) Flush() error { return cmp.Or(p.out.Flush(), p.err) }
+func (p *Printer) Flush() error { return cmp.Or(p.out.Flush(), p.Err) }
 
 // Write writes results as they are.
 func (p *Printer) Write(b []byte) (int, error) { return p.out.Write(b) }

@@ -13,7 +13,7 @@ import (
 
 // Topics prints the answer of the topics command.
 type Topics struct {
-	Metadata
+	*Printer
 	// Detailed says that there is one topic, whose partitions and settings are printed.
 	Detailed bool
 	// Partitions are the only ones to show, unless there are none.
@@ -32,7 +32,7 @@ func (v *Topics) PartitionsOf(t *metadata.Topic) []*metadata.Partition {
 
 // State prints some of the state's topics.
 func (v *Topics) State(state *metadata.State, topics []*metadata.Topic) error {
-	return v.answer(state, func() { v.topicRows(state.Image, topics) }, func() { v.topicTables(state, topics) })
+	return v.metadataAnswer(state, func() { v.topicRows(state.Image, topics) }, func() { v.topicTables(state, topics) })
 }
 
 func (v *Topics) topicRows(image *metadata.Image, topics []*metadata.Topic) {
@@ -44,7 +44,7 @@ func (v *Topics) topicRows(image *metadata.Image, topics []*metadata.Topic) {
 				Int32s("replicas", p.Replicas).Int32s("isr", p.ISR).Int32s("elr", p.ELR).Int32s("lastKnownElr", p.LastKnownELR).
 				Int32s("adding", p.Adding).Int32s("removing", p.Removing).Strings("directories", metadata.IDStrings(p.Directories)))
 		}
-		v.settingRows("config", image, t.Resource())
+		v.configRows("config", image, t.Resource())
 	}
 }
 
@@ -117,7 +117,7 @@ func (v *Topics) topicList(image *metadata.Image, lines []topicHealth) {
 		setting, _ := image.Setting(t.Resource(), name)
 		return setting.Value
 	}
-	v.list(columns, len(lines), func(i int) []string {
+	v.List(columns, len(lines), func(i int) []string {
 		t := lines[i]
 		return []string{
 			t.Name, table.Count(int64(t.PartitionCount())), table.Known(int64(t.ReplicationFactor())), dashForZero(t.health.Offline), dashForZero(t.health.UnderReplicated),
@@ -149,7 +149,7 @@ func (v *Topics) topicDetail(image *metadata.Image, t *metadata.Topic) {
 		{Title: "PARTITION"}, {Title: "LEADER"}, {Title: "EPOCH", Rank: 2}, {Title: "REPLICAS", Left: true}, {Title: "ISR", Left: true},
 		{Title: "ELR", Left: true, Rank: 1}, {Title: "STATE", Left: true},
 	}
-	v.list(columns, len(partitions), func(i int) []string {
+	v.List(columns, len(partitions), func(i int) []string {
 		p := partitions[i]
 		return []string{
 			table.Number(int64(p.Number)), table.Known(int64(p.Leader)), table.Number(int64(p.LeaderEpoch)),

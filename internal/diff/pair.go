@@ -1,10 +1,9 @@
 package diff
 
 import (
-	"cmp"
 	"fmt"
+	"maps"
 	"slices"
-	"strings"
 
 	"kseg/internal/kafka"
 	"kseg/internal/logdir"
@@ -23,8 +22,7 @@ func pairUp(a, b logdir.Found) ([]pair, error) {
 	byName := map[kafka.TopicPartition]pair{}
 	for side, found := range [...]logdir.Found{a, b} {
 		for _, p := range found.Partitions {
-			name := kafka.TopicPartition{Topic: p.Topic, Number: p.Number}
-			both := byName[name]
+			both := byName[p.Name()]
 			switch {
 			case p.Topic == "":
 				return nil, fmt.Errorf("%s: is not named TOPIC-PARTITION, so it cannot be matched; compare two partition directories", p.Path())
@@ -32,19 +30,16 @@ func pairUp(a, b logdir.Found) ([]pair, error) {
 				return nil, fmt.Errorf("%s: is the same partition as %s; give one broker's log directory on each side", p.Path(), both[side].Path())
 			}
 			both[side] = p
-			byName[name] = both
+			byName[p.Name()] = both
 		}
 	}
 	var pairs []pair
-	for _, both := range byName {
+	for _, name := range slices.SortedFunc(maps.Keys(byName), kafka.TopicPartition.Compare) {
+		both := byName[name]
 		// One partition against a log directory asks about that partition alone.
 		if (both[0] != nil || !single(a)) && (both[1] != nil || !single(b)) {
 			pairs = append(pairs, both)
 		}
 	}
-	slices.SortFunc(pairs, func(x, y pair) int {
-		p, q := cmp.Or(x[0], x[1]), cmp.Or(y[0], y[1])
-		return cmp.Or(strings.Compare(p.Topic, q.Topic), cmp.Compare(p.Number, q.Number))
-	})
 	return pairs, nil
 }

@@ -2,7 +2,6 @@ package display
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
@@ -37,10 +36,8 @@ var Formats = []Format{Auto, Hex, Base64, JSON, Int32, Int64, Avro, Protobuf, No
 func AppendAs(dst, data []byte, format Format) ([]byte, bool) {
 	switch {
 	case data == nil:
-	case format == Hex:
-		return hex.AppendEncode(dst, data), true
-	case format == Base64:
-		return base64.StdEncoding.AppendEncode(dst, data), true
+	case format == Hex || format == Base64:
+		return format.Encoder()(dst, data), true
 	case format == Int32 && len(data) == 4:
 		return row.AppendInt(dst, int64(int32(binary.BigEndian.Uint32(data)))), true
 	case format == Int64 && len(data) == 8:

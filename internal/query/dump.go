@@ -41,21 +41,15 @@ type Dump struct {
 }
 
 // Run dumps the groups of partitions in order.
-func (d *Dump) Run(ctx context.Context, groups iter.Seq[[]*logdir.Partition]) error {
-	reporter := &problemTracker{Reporter: d.Reporter}
-	d.Reporter = reporter
+func (d *Dump) Run(ctx context.Context, groups iter.Seq[[]*logdir.Partition]) (printedAny bool, err error) {
 	run := d.runFirst
 	if d.Tail >= 0 {
 		run = d.runTail
 	}
-	printedAny, err := run(ctx, groups)
-	if err != nil {
-		return err
+	if printedAny, err = run(ctx, groups); err == nil {
+		d.printRemarks()
 	}
-	if d.printRemarks(); !printedAny && !reporter.sawProblem && d.Limit != 0 && d.Tail != 0 {
-		d.Sink.Notice("nothing to show: the input is empty, or nothing in it matches")
-	}
-	return nil
+	return printedAny, err
 }
 
 func (d *Dump) runFirst(ctx context.Context, groups iter.Seq[[]*logdir.Partition]) (printedAny bool, err error) {

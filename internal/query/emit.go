@@ -76,19 +76,3 @@ func (l *limiter) countPrinted(n int, err error) error {
 }
 
 func (l *limiter) attachRows(int) {}
-
-// problemTracker remembers whether a finding or a failure was reported.
-type problemTracker struct {
-	finding.Reporter
-	sawProblem bool
-}
-
-func (w *problemTracker) Finding(f finding.Finding) error {
-	w.sawProblem = true
-	return w.Reporter.Finding(f)
-}
-
-func (w *problemTracker) Failure(err error) {
-	w.sawProblem = true
-	w.Reporter.Failure(err)
-}

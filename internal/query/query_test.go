@@ -42,7 +42,7 @@ func dumped(t *testing.T, p *logdir.Partition, selection Selection, jobs int) []
 	sink := new(offsets)
 	selection.Records, selection.Times = true, walk.Unbounded
 	dump := Dump{Selection: selection, Sink: sink, Reporter: dirtest.Quiet{T: t}, Options: walk.Options{Jobs: jobs}}
-	if err := dump.Run(t.Context(), slices.Values([][]*logdir.Partition{{p}})); err != nil {
+	if _, err := dump.Run(t.Context(), slices.Values([][]*logdir.Partition{{p}})); err != nil {
 		t.Error(err)
 	}
 	return strings.Fields(sink.text.String())

@@ -47,16 +47,15 @@ type Page struct {
 	Style
 	// Heading is the file whose name heads the current section, if one does.
 	Heading string
+	// Err is set if a table could not be drawn.
+	Err error
 
 	out     *bufio.Writer
-	fail    func(error)
 	started bool
 }
 
-// NewPage makes a page. fail is told of a table that cannot be drawn.
-func NewPage(out *bufio.Writer, style Style, fail func(error)) *Page {
-	return &Page{Style: style, out: out, fail: fail}
-}
+// NewPage makes a page.
+func NewPage(out *bufio.Writer, style Style) *Page { return &Page{Style: style, out: out} }
 
 // Line writes one line, which must be printable.
 func (p *Page) Line(text string) {

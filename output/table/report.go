@@ -17,12 +17,11 @@ func (p *Page) Report(columns []Column, rows [][]string) {
 		}
 	}
 	FitColumns(columns, p.Width)
-	var titles, dropped []string
+	var titles []string
 	var alignment tw.Alignment
 	for _, c := range columns {
 		switch {
 		case c.hidden:
-			dropped = append(dropped, c.Title)
 		case c.Left:
 			titles, alignment = append(titles, c.Title), append(alignment, tw.AlignLeft)
 		default:
@@ -52,7 +51,7 @@ func (p *Page) Report(columns []Column, rows [][]string) {
 		err = table.Render()
 	}
 	if err != nil {
-		p.fail(fmt.Errorf("drawing a table: %w", err))
+		p.Err = fmt.Errorf("drawing a table: %w", err)
 	}
 
 	colour := Bold
@@ -60,11 +59,65 @@ func (p *Page) Report(columns []Column, rows [][]string) {
 		p.Line(p.Paint(colour, strings.TrimRight(line, " \n")))
 		colour = ""
 	}
-	if len(dropped) > 0 {
-		for _, line := range Wrap("(--width 0 adds: "+strings.ToLower(strings.Join(dropped, ", "))+")", p.Width) {
-			p.Line(p.Paint(Dim, line))
+	for _, line := range Wrap(hiddenNote(columns), p.Width) {
+		p.Line(p.Paint(Dim, line))
+	}
+}
+
+// List prints a table that may have too many rows to hold, so cells is called twice
+// for each. The cells are raw text. The widest of rank 0 is cut if need be.
+func (p *Page) List(columns []Column, count int, cells func(i int) []string) {
+	for i := range count {
+		for k, cell := range cells(i) {
+			columns[k].Width = max(columns[k].Width, len(columns[k].Title), Width(Printable(cell)))
 		}
 	}
+	for needed, widest := measure(columns); needed > p.Width && widest.Width > len(widest.Title); needed, widest = measure(columns) {
+		widest.Width -= max(1, min(needed-p.Width, widest.Width-len(widest.Title))/2)
+	}
+	FitColumns(columns, p.Width)
+	p.Section()
+	p.Line(p.Paint(Bold, Heading(columns, 0)))
+	var line Row
+	for i := range count {
+		line.Start(line.Buffer[:0], columns, 0)
+		for k, cell := range cells(i) {
+			if cell = Fit(cell, columns[k].Width); line.Next(Width(cell)) {
+				line.Buffer = append(line.Buffer, cell...)
+			}
+		}
+		p.Line(strings.TrimRight(string(line.Buffer), " "))
+	}
+	if note := hiddenNote(columns); note != "" {
+		p.Line(p.Paint(Dim, Fit(note, p.Width)))
+	}
+}
+
+// measure gives the room that the columns of rank 0 need, and the one that is widest beyond its title.
+func measure(columns []Column) (needed int, widest *Column) {
+	needed, widest = -ColumnGap, &columns[0]
+	for i := range columns {
+		if c := &columns[i]; c.Rank == 0 {
+			if needed += c.Width + ColumnGap; c.Width-len(c.Title) > widest.Width-len(widest.Title) {
+				widest = c
+			}
+		}
+	}
+	return needed, widest
+}
+
+// hiddenNote names the columns that did not fit, or is empty.
+func hiddenNote(columns []Column) string {
+	var titles []string
+	for _, c := range columns {
+		if c.hidden {
+			titles = append(titles, strings.ToLower(c.Title))
+		}
+	}
+	if titles == nil {
+		return ""
+	}
+	return "(--width 0 adds: " + strings.Join(titles, ", ") + ")"
 }
 
 // Facts prints labelled lines, each wrapped under its own start.

@@ -2,6 +2,7 @@ package groups
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -207,7 +208,7 @@ func (r *replay) applyClassic(it *item, name string, value *schema.Value) {
 			m.owned = readOwnership(assignment.Field("assignedPartitions"), "topic")
 		}
 	}
-	for _, id := range sortedKeys(g.members) {
+	for _, id := range slices.Sorted(maps.Keys(g.members)) {
 		if !present[id] {
 			r.leave(it, g, id)
 		}
@@ -254,6 +255,6 @@ func (g *group) assignment(m *member, names *topicNames) []kafka.TopicPartition 
 			}
 		}
 	}
-	slices.SortFunc(all, comparePartitions)
+	slices.SortFunc(all, kafka.TopicPartition.Compare)
 	return slices.Compact(all)
 }

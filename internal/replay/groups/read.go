@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -301,12 +302,12 @@ func (r *reader) finish() error {
 		return nil
 	}
 	for _, g := range r.groups {
-		for _, id := range sortedKeys(g.members) {
+		for _, id := range slices.Sorted(maps.Keys(g.members)) {
 			m := g.members[id]
 			m.Assignment = g.assignment(m, r.names)
 			g.Members = append(g.Members, m.Member)
 		}
-		slices.SortFunc(g.Commits, func(a, b Commit) int { return comparePartitions(a.TopicPartition, b.TopicPartition) })
+		slices.SortFunc(g.Commits, func(a, b Commit) int { return a.Compare(b.TopicPartition) })
 		// The disks hold only the latest high watermarks, so a past state has no lag.
 		for i := 0; i < len(g.Commits) && r.request.At == nil && !r.request.History; i++ {
 			if err := r.setEnd(&g.Commits[i]); err != nil {

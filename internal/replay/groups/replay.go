@@ -1,14 +1,10 @@
 package groups
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
-	"slices"
-	"strings"
 
 	"kseg/decode/schema"
 	"kseg/internal/cluster"
@@ -232,10 +228,4 @@ func (r *replay) result(source *Source) (found []*group) {
 		}
 	}
 	return found
-}
-
-func sortedKeys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }
-
-func comparePartitions(a, b kafka.TopicPartition) int {
-	return cmp.Or(strings.Compare(a.Topic, b.Topic), cmp.Compare(a.Number, b.Number))
 }

@@ -56,7 +56,7 @@ func (d *delta) removeACL(r *schema.Value) {
 	} else if d.nextSnapshot != nil {
 		d.note(Subject{Kind: ACLSubject, Name: id.String()}, "removed", Unknown(), None())
 	} else {
-		d.contradict("it removes an ACL that is not known")
+		d.contradiction = "it removes an ACL that is not known"
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"kseg/decode/schema"
+	"kseg/internal/kafka"
 )
 
 // delta applies decoded records to an image, as Kafka's MetadataDelta does.
@@ -115,6 +116,29 @@ func (d *delta) missingValue() Value {
 	return None()
 }
 
-func (d *delta) contradict(reason string) { d.contradiction = reason }
-
 func textOf(r *schema.Value, field string) string { return string(r.Field(field).Bytes) }
+
+// IDStrings is String for each.
+func IDStrings(ids []kafka.UUID) []string {
+	texts := make([]string, len(ids))
+	for i, id := range ids {
+		texts[i] = id.String()
+	}
+	return texts
+}
+
+func idOf(v *schema.Value) (id kafka.UUID) {
+	copy(id[:], v.Bytes)
+	return id
+}
+
+func idsOf(v *schema.Value) []kafka.UUID {
+	if len(v.Items) == 0 {
+		return nil
+	}
+	ids := make([]kafka.UUID, len(v.Items))
+	for i := range ids {
+		ids[i] = idOf(&v.Items[i])
+	}
+	return ids
+}

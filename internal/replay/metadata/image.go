@@ -108,3 +108,9 @@ func inKeyOrder[K cmp.Ordered, V any](m map[K]V) []V {
 	}
 	return values
 }
+
+// OutOfSync reports whether a partition has a leader, and a node is not in its ISR.
+func (m *Image) OutOfSync(topic string, number, node int32) bool {
+	p := m.Partition(topic, number)
+	return p != nil && node >= 0 && !p.Offline() && !slices.Contains(p.ISR, node)
+}

@@ -87,7 +87,7 @@ type brokerChange struct {
 func (d *delta) changeBroker(change brokerChange) {
 	b := d.brokers[int32(change.id)]
 	if b == nil && d.nextSnapshot == nil {
-		d.contradict("it changes a broker that is not registered")
+		d.contradiction = "it changes a broker that is not registered"
 		return
 	}
 	if b == nil {

@@ -1,6 +1,7 @@
 package metadata
 
 import (
+	"maps"
 	"slices"
 
 	"kseg/internal/cluster"
@@ -36,8 +37,7 @@ func (s *State) proveCommitted(replicas []cluster.Replica) {
 			endOf[r.NodeID] = max(endOf[r.NodeID], r.End().Offset)
 		}
 	}
-	if ends := inKeyOrder(endOf); len(ends) >= majority {
-		slices.Sort(ends)
+	if ends := slices.Sorted(maps.Values(endOf)); len(ends) >= majority {
 		s.Committed = max(s.Committed, min(s.Offset, ends[len(ends)-majority]-1))
 	}
 }

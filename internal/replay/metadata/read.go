@@ -144,3 +144,22 @@ func TooEarlyMessage(earliest int64) string {
 	return fmt.Sprintf("The disks no longer hold the state at that time. The earliest that they hold is that of %s (%d).",
 		time.UnixMilli(earliest).UTC().Format("2006-01-02T15:04:05.000Z"), earliest)
 }
+
+// Hints gives the latest image, for a command that also works without one. The image
+// is empty unless the metadata log is complete. A file that cannot be read is an error.
+func Hints(ctx context.Context, options walk.Options, disks *cluster.Cluster) (*Image, error) {
+	options.Progress = nil
+	var failure firstFailure
+	state, err := Read(ctx, options, disks, Request{Reporter: &failure})
+	if err = cmp.Or(err, failure.err); err != nil || state == nil || state.Incomplete {
+		return NewImage(), err
+	}
+	return state.Image, nil
+}
+
+type firstFailure struct {
+	walk.FailuresOnly
+	err error
+}
+
+func (f *firstFailure) Failure(err error) { f.err = cmp.Or(f.err, err) }

@@ -127,12 +127,9 @@ func (r *replayer) checkEnd(snapshotEnd int64) error {
 // lastEpochStart is the start offset of the last entry in leader-epoch-checkpoint, or -1.
 func (r *replayer) lastEpochStart() int64 {
 	p := r.Source.Partition
-	if p.EpochsFile == "" {
-		return -1
-	}
-	text, err := p.Files.ReadFile(p.EpochsFile)
+	epochs, err := p.Epochs()
 	(&walk.SideFiles{Reporter: r.request.Reporter}).Check(p.EpochsFile, err)
-	if epochs, err := sidefile.ParseEpochs(string(text)); err == nil && len(epochs) > 0 {
+	if err == nil && len(epochs) > 0 {
 		return epochs[len(epochs)-1].Start
 	}
 	return -1

@@ -127,7 +127,7 @@ func nodesOf(v *schema.Value) []int32 {
 func (d *delta) addTopic(r *schema.Value) {
 	t := &Topic{Name: textOf(r, "name"), ID: idOf(r.Field("topicId"))}
 	if old := d.topics[t.Name]; old != nil {
-		d.contradict("it creates a topic that already exists")
+		d.contradiction = "it creates a topic that already exists"
 		d.dropTopic(old)
 	}
 	d.topics[t.Name], d.topicsByID[t.ID] = t, t
@@ -153,7 +153,7 @@ func (d *delta) topicOf(r *schema.Value) *Topic {
 	switch {
 	case t != nil:
 	case d.nextSnapshot == nil:
-		d.contradict("it is about a topic that is not known")
+		d.contradiction = "it is about a topic that is not known"
 	default:
 		t = &Topic{Name: id.String(), ID: id}
 		if named := d.nextSnapshot.topicsByID[id]; named != nil {
@@ -196,7 +196,7 @@ func (d *delta) changePartition(r *schema.Value) {
 	number := int32(r.Field("partitionId").Int)
 	p := t.Partition(number)
 	if p == nil && d.nextSnapshot == nil {
-		d.contradict("it changes a partition that is not known")
+		d.contradiction = "it changes a partition that is not known"
 		return
 	}
 	if p == nil {

@@ -29,8 +29,7 @@ type definition = map[string]any
 func Parse(text string) (*Document, error) {
 	d := &Document{named: map[string]definition{}}
 	if err := json.Unmarshal(withoutComments(text), &d.root); err != nil {
-		var syntax *json.SyntaxError
-		if errors.As(err, &syntax) {
+		if syntax, is := errors.AsType[*json.SyntaxError](err); is {
 			return nil, fmt.Errorf("line %d is not JSON: %w", 1+strings.Count(text[:syntax.Offset], "\n"), err)
 		}
 		return nil, err

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 )
 
 // Client queries a running registry, and sends each request only once.
@@ -250,12 +251,43 @@ func (c *Client) refused(status int) error {
 
 func (c *Client) fail(cause error) error {
 	var timeout interface{ Timeout() bool }
-	var request *url.Error
 	if errors.As(cause, &timeout) && timeout.Timeout() {
 		cause = fmt.Errorf("no answer in %v; %s sets how long to wait", c.access.Timeout, EnvTimeout)
-	} else if errors.As(cause, &request) {
+	} else if request, is := errors.AsType[*url.Error](cause); is {
 		cause = request.Err
 	}
 	c.failure = &UnavailableError{fmt.Errorf("the registry at %s://%s: %w", c.base.Scheme, c.base.Host, cause)}
 	return c.failure
+}
+
+// The environment's settings for a registry.
+const (
+	EnvUser     = "KSEG_REGISTRY_USER"
+	EnvPassword = "KSEG_REGISTRY_PASSWORD"
+	EnvToken    = "KSEG_REGISTRY_TOKEN"
+	EnvTimeout  = "KSEG_REGISTRY_TIMEOUT"
+)
+
+// Access is how to reach a registry. A token is used in preference to a user.
+type Access struct {
+	User, Password, Token string
+	// Timeout bounds each request, with the reading of its answer.
+	Timeout time.Duration
+}
+
+// AccessFrom reads the settings with a function such as os.Getenv.
+func AccessFrom(getenv func(string) string) (Access, error) {
+	access := Access{getenv(EnvUser), getenv(EnvPassword), getenv(EnvToken), 10 * time.Second}
+	text := getenv(EnvTimeout)
+	if text == "" {
+		return access, nil
+	}
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += "s"
+	}
+	var err error
+	if access.Timeout, err = time.ParseDuration(text); err != nil || access.Timeout <= 0 {
+		return access, fmt.Errorf("%s is %q, which is not a time such as 30s", EnvTimeout, getenv(EnvTimeout))
+	}
+	return access, nil
 }

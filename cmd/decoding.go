@@ -1,0 +1,97 @@
+package cmd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"kseg/decode/schema"
+	"kseg/internal/display"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/query"
+	"kseg/internal/value"
+)
+
+// decodingOptions say how dump and find decode keys and values.
+type decodingOptions struct {
+	schemas     []string
+	key, value  value.Side
+	showSecrets bool
+}
+
+func (o *decodingOptions) define(command *cobra.Command) {
+	var formats []string
+	for _, format := range display.Formats {
+		formats = append(formats, string(format))
+	}
+	choiceFlag(command, &o.key.Format, "key-format", "", strings.Join(formats, ", "), formats...)
+	choiceFlag(command, &o.value.Format, "value-format", "", "as --key-format", formats...)
+	flags := command.Flags()
+	flags.StringArrayVar(&o.schemas, "schemas", nil, "decode with the schemas at `PATH`: a _schemas partition, schema files, or a registry's URL; may be repeated")
+	flags.StringVar(&o.key.Type, "key-type", "", "the Avro record or Protobuf message `NAME` of the keys")
+	flags.StringVar(&o.value.Type, "value-type", "", "the same `NAME` for the values")
+	offerWords(command, "key-type")
+	offerWords(command, "value-type")
+	secretsFlag(command, &o.showSecrets)
+	groupFlags(command, "Decoding")
+}
+
+// decoding loads the schemas, if --schemas was given.
+func (a *app) decoding(ctx context.Context, o *decodingOptions) (d display.Decoding, err error) {
+	d = display.Decoding{KeyFormat: display.Format(o.key.Format), ValueFormat: display.Format(o.value.Format), ShowSecrets: o.showSecrets}
+	request := value.Request{
+		Paths: o.schemas, Key: o.key, Value: o.value, Files: a.inputs(ctx), Options: a.walkOptions(), Getenv: os.Getenv,
+		Reporter: &schemaReport{app: a}, Notice: a.printer.Notice,
+	}
+	if err := request.Check(); err != nil || len(o.schemas) == 0 {
+		return d, err
+	}
+	d.Schemas, err = value.Load(ctx, request)
+	return d, err
+}
+
+func secretsFlag(command *cobra.Command, value *bool) {
+	command.Flags().BoolVar(value, "show-secrets", false, "do not mask the metadata log's secrets")
+}
+
+// hintAtSchemas names a _schemas partition that would decode a partition's records.
+func (a *app) hintAtSchemas(p *logdir.Partition) {
+	if path := value.FindSchemasPartition([]*logdir.Partition{p}); path != "" {
+		a.printer.Notice("these records name a schema; to decode them, add --schemas " + path)
+	}
+}
+
+// warnOfUnusedDecoding warns if --undecodable or --schemas will have no effect.
+func (a *app) warnOfUnusedDecoding(s *query.Selection, partitions []*logdir.Partition) {
+	isUserTopic := func(p *logdir.Partition) bool { return !schema.Topic(p.Topic).Internal() }
+	switch {
+	case s.Undecodable && s.Schemas == nil && (len(partitions) == 0 || slices.ContainsFunc(partitions, isUserTopic)):
+		a.printer.Notice("warning: only Kafka's own topics are decoded without --schemas " + cmp.Or(value.FindSchemasPartition(partitions), "PATH"))
+	case s.Schemas != nil && !s.Records && a.printer.OnTerminal():
+		a.printer.Notice("these are batches; add -r to see their records decoded")
+	}
+}
+
+// schemaReport counts the findings about _schemas towards the exit code. It prints them on standard error,
+// because the output is about other logs.
+type schemaReport struct {
+	app   *app
+	count int
+}
+
+func (r *schemaReport) Finding(f finding.Finding) error {
+	const maxPrinted = 5
+	r.app.report.count([]finding.Finding{f})
+	if r.count++; r.count <= maxPrinted {
+		r.app.printer.Notice(fmt.Sprintf("%s: %s", f.File, f.Message))
+	}
+	return nil
+}
+
+func (r *schemaReport) Failure(err error) { r.app.report.Failure(err) }
