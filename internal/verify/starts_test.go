@@ -60,7 +60,8 @@ func TestTheForecastIsWhatARealBrokerDid(t *testing.T) {
 				for _, edit := range c.Edits {
 					must(t, edit.Apply(dir))
 				}
-				for _, difference := range differences(c, healthy, checked(t, dir)) {
+				result := checked(t, dir)
+				for _, difference := range append(differences(c, result), lossDifferences(t, c, dir, healthy, result)...) {
 					t.Errorf("%s: %s", c.Name, difference)
 				}
 				must(t, c.Undo(testdata, dir))
@@ -69,7 +70,7 @@ func TestTheForecastIsWhatARealBrokerDid(t *testing.T) {
 	}
 }
 
-func differences(c starts.Case, healthy map[string]*starts.Served, result *Result) (found []string) {
+func differences(c starts.Case, result *Result) (found []string) {
 	if len(result.Forecasts) != 1 || result.Forecasts[0].Starts != c.Starts {
 		return []string{fmt.Sprintf("the broker's start was %v (%s), and kseg says: %s", c.Starts, c.Error, outline(result))}
 	}
@@ -85,18 +86,49 @@ func differences(c starts.Case, healthy map[string]*starts.Served, result *Resul
 	case !c.Starts != (worst.Effect == finding.NoStart), c.Starts && len(forecast.Discards) > 0 != (worst.Effect == finding.Discards):
 		found = append(found, fmt.Sprintf("the worst effect, %s, does not fit the forecast", worst.Effect))
 	}
-	for _, d := range forecast.Discards {
-		name := fmt.Sprintf("%s-%d", d.Topic, d.Partition)
-		served, differs := c.Served[name]
-		// Consumers were not asked for internal topics, nor for a copy's new name.
-		if !c.Starts || c.Served == nil || healthy[name] == nil {
-			continue
-		}
+	return found
+}
+
+// cutInTheMiddle has the cases whose consumer read on to the end, past a gap that the start had made.
+var cutInTheMiddle = map[string]bool{"short-name": true, "zeroed-page-no-index": true}
+
+// lossDifferences goes through every partition that consumers were asked for, so that a loss
+// which is not forecast counts as much as a forecast which did not come true.
+func lossDifferences(t *testing.T, c starts.Case, dir string, healthy map[string]*starts.Served, result *Result) (found []string) {
+	t.Helper()
+	if !c.Starts || c.Served == nil || len(result.Forecasts) != 1 {
+		return nil
+	}
+	for name, before := range healthy {
+		loss, err := c.Loss(testdata, dir, name, before)
+		must(t, err)
+		served := c.Served[name]
 		if served == nil {
 			served = &starts.Served{Start: -1, End: -1}
 		}
-		if !differs || d.LogStartOffset != served.Start || d.LogEndOffset != served.End {
-			found = append(found, fmt.Sprintf("the discard is %+v, but the broker served %+v", d, served))
+		want := loss.Outside
+		if cutInTheMiddle[c.Name] {
+			want += loss.Inside
+		}
+		var got int64
+		for _, d := range result.Forecasts[0].Discards {
+			if fmt.Sprintf("%s-%d", d.Topic, d.Partition) != name {
+				continue
+			}
+			got += d.Records
+			if d.LogStartOffset != served.Start || d.LogEndOffset != served.End {
+				found = append(found, fmt.Sprintf("the discard is %+v, but the broker served %+v", d, served))
+			}
+		}
+		if got != want {
+			found = append(found, fmt.Sprintf("%s lost %d readable records, and the forecast is %d; the broker served %+v", name, want, got, served))
+		}
+		// What the edits destroyed, or what lies behind damage, is no discard, but a finding must name its partition.
+		names := func(f finding.Finding) bool {
+			return f.Severity > finding.Note && fmt.Sprintf("%s-%d", f.Topic, f.Partition) == name
+		}
+		if _, differs := c.Served[name]; differs && got == 0 && served.Records < before.Records && !slices.ContainsFunc(result.Findings(), names) {
+			found = append(found, fmt.Sprintf("of %s the broker served only %+v, and no finding says so", name, served))
 		}
 	}
 	return found
