@@ -62,19 +62,16 @@ func Find(ctx context.Context, seeker locate.Seeker, p *logdir.Partition, target
 	} else {
 		log.From = seeker.ByOffset(log, target.Value).Position
 	}
-	scanner := decode.NewScanner(&log.Log, seeker.Options)
-	defer scanner.Close()
-	for ctx.Err() == nil && scanner.Next() {
-		piece := scanner.Piece()
+	for piece, err := range log.Pieces(ctx, seeker.Options) {
+		if err != nil {
+			return nil, logdir.InputError(segment.Path, err)
+		}
 		if target.within(&piece.Extent) {
 			return load(log, piece, seeker)
 		}
 		if !target.ByPosition && piece.Sound() && piece.BaseOffset > target.Value {
 			break
 		}
-	}
-	if err := cmp.Or(ctx.Err(), scanner.Err()); err != nil {
-		return nil, logdir.InputError(segment.Path, err)
 	}
 	missing := fmt.Sprintf("has no batch with offset %d; kseg find tells where it would be", target.Value)
 	if target.ByPosition {

@@ -137,7 +137,8 @@ func (o *Outcomes) readAll(ctx context.Context) error {
 	options, partitions := walk.Options{Options: o.Seeker.Options, Jobs: 1}, []*logdir.Partition{o.Partition}
 	o.markers, o.from, o.next = markers{}, math.MinInt64, math.MaxInt64
 	return txn.Scan(ctx, options, partitions, &txn.Request{
-		Reporter: ignoreDamage{}, Coordinator: txn.NewCoordinator(options, logdir.Found{Partitions: partitions}, nil),
+		// Damage that matters here makes an outcome txn.Unknown.
+		Reporter: finding.Discard{}, Coordinator: txn.NewCoordinator(options, logdir.Found{Partitions: partitions}, nil),
 		Ended: func(_ *logdir.Partition, t *txn.Transaction) error {
 			// A damaged batch before the transaction's first valid one may or may not belong to it.
 			o.markers.add(t.ProducerID, marker{t.FirstOffset - 1, txn.Unknown})
@@ -155,12 +156,6 @@ func (o *Outcomes) readAll(ctx context.Context) error {
 	})
 }
 
-// ignoreDamage is for readAll: damage that matters there makes an outcome txn.Unknown.
-type ignoreDamage struct{}
-
-func (ignoreDamage) Finding(finding.Finding) error { return nil }
-func (ignoreDamage) Failure(error)                 {}
-
 // markerReader is the visitor of Outcomes.read.
 type markerReader struct {
 	walk.Passive
@@ -170,8 +165,7 @@ type markerReader struct {
 	failed  bool
 }
 
-func (r *markerReader) Failure(error)           { r.failed = true }
-func (r *markerReader) End(*walk.Offsets) error { return nil }
+func (r *markerReader) Failure(error) { r.failed = true }
 
 func (r *markerReader) Finding(f finding.Finding) error {
 	if walk.Shortens(f) {

@@ -37,8 +37,6 @@ func (f *search) BeginSegment(log *logdir.Reader) error {
 
 func (f *search) Failure(err error) { f.failure = cmp.Or(f.failure, err) }
 
-func (f *search) End(*walk.Offsets) error { return nil }
-
 func (f *search) Finding(found finding.Finding) error {
 	switch {
 	case found.Has(finding.InRecords):

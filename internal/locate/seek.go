@@ -6,6 +6,7 @@
 package locate
 
 import (
+	"iter"
 	"math"
 
 	"kseg/decode"
@@ -77,17 +78,23 @@ func (s Seeker) confirms(log *logdir.Reader, entry index.OffsetEntry) bool {
 	if entry.Position <= 0 || entry.Position >= log.Size {
 		return false
 	}
-	scanner := s.scanFrom(log, entry.Position)
-	if !scanner.Next() || !scanner.Piece().Sound() || scanner.Piece().BaseOffset > entry.Offset {
-		return false
+	firstValid := false
+	for piece, err := range s.scanFrom(log, entry.Position) {
+		switch {
+		case firstValid:
+			return err != nil || piece.Sound() || piece.Kind == decode.Padding
+		case err != nil || !piece.Sound() || piece.BaseOffset > entry.Offset:
+			return false
+		}
+		firstValid = true
 	}
-	return !scanner.Next() || scanner.Piece().Sound() || scanner.Piece().Kind == decode.Padding
+	return firstValid
 }
 
-func (s Seeker) scanFrom(log *logdir.Reader, position int64) *decode.Scanner {
+func (s Seeker) scanFrom(log *logdir.Reader, position int64) iter.Seq2[*decode.Piece, error] {
 	part := log.Log
 	part.From, part.To = position, 0
-	return decode.NewScanner(&part, s.Options)
+	return part.Pieces(log.Segment.Partition.Files.Context(), s.Options)
 }
 
 // ByTime gives a position before which the log has no timestamp from timestamp on.
@@ -130,9 +137,8 @@ func ascending(a, b index.TimeEntry) bool { return a.Timestamp < b.Timestamp && 
 // It returns less than any timestamp if that range is damaged, or lacks offset.
 func (s Seeker) largestUpTo(log *logdir.Reader, position, offset int64) int64 {
 	largest := int64(math.MinInt64)
-	for scanner := s.scanFrom(log, position); scanner.Next(); {
-		piece := scanner.Piece()
-		if !piece.Sound() || piece.BaseOffset > offset {
+	for piece, err := range s.scanFrom(log, position) {
+		if err != nil || !piece.Sound() || piece.BaseOffset > offset {
 			return math.MinInt64
 		}
 		if largest = max(largest, piece.MaxTimestamp); piece.LastOffset >= offset {

@@ -104,8 +104,6 @@ func (p *pass) Batch(b *walk.Batch) error {
 	return nil
 }
 
-func (p *pass) End(*walk.Offsets) error { return nil }
-
 // firstPass reports the findings of the pass that Committed makes first. They affect every row, so
 // --tail does not drop them, and the second pass does not repeat them.
 type firstPass struct {

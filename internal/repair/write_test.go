@@ -12,13 +12,13 @@ import (
 	"strings"
 	"testing"
 
+	"kseg/internal/dev/faulty"
+	"kseg/internal/dev/faultydisk"
 	"kseg/internal/dev/logtest"
 	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
-	faultydisk "kseg/internal/rebuild/faulty"
 	"kseg/internal/store"
-	"kseg/internal/store/faulty"
 )
 
 // smallNode has a damaged log, and is no whole node.

@@ -9,15 +9,15 @@ import (
 	"testing"
 
 	"kseg/index"
+	"kseg/internal/dev/faulty"
+	"kseg/internal/dev/faultydisk"
 	"kseg/internal/dev/logtest"
 	"kseg/internal/dev/starts"
 	"kseg/internal/finding"
 	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
-	faultydisk "kseg/internal/rebuild/faulty"
 	"kseg/internal/store"
-	"kseg/internal/store/faulty"
 )
 
 const (

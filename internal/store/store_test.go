@@ -12,8 +12,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"kseg/internal/dev/faulty"
 	"kseg/internal/store"
-	"kseg/internal/store/faulty"
 )
 
 func folderWith(t *testing.T, name string, size int) string {

@@ -140,6 +140,7 @@ func (l *loader) countAllRecords() (total Run, err error) {
 // counter counts valid records. It drops findings, which the caller's checks report.
 type counter struct {
 	walk.Passive
+	finding.Discard
 	Run
 	from, position, offset int64
 }
@@ -151,7 +152,3 @@ func (c *counter) Batch(b *walk.Batch) error {
 	}
 	return nil
 }
-
-func (*counter) Finding(finding.Finding) error { return nil }
-func (*counter) Failure(error)                 {}
-func (*counter) End(*walk.Offsets) error       { return nil }

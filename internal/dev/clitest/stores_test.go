@@ -12,10 +12,10 @@ import (
 	"testing"
 
 	"kseg/cmd"
+	"kseg/internal/dev/faulty"
 	"kseg/internal/dev/packtest"
 	"kseg/internal/dev/s3test"
 	"kseg/internal/store"
-	"kseg/internal/store/faulty"
 )
 
 // storesCommands has every command that reads. @ stands for the corpus.

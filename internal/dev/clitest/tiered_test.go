@@ -17,10 +17,10 @@ import (
 
 	"kseg/cmd"
 	"kseg/internal/dev/buckettest"
+	"kseg/internal/dev/faulty"
 	"kseg/internal/dev/logtest"
 	"kseg/internal/dev/s3test"
 	"kseg/internal/store"
-	"kseg/internal/store/faulty"
 )
 
 var (

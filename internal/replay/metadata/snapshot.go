@@ -4,13 +4,12 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
-	"strings"
 
 	"kseg/decode/schema"
 	"kseg/format"
 	"kseg/internal/cluster"
 	"kseg/internal/finding"
+	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/sidefile"
 	"kseg/internal/walk"
@@ -108,9 +107,8 @@ func (f *startFinder) load(snapshot *logdir.Segment, reporter finding.Reporter) 
 	r.request, r.inSnapshot, r.gapExplained = f.request, false, false
 	r.next = max(0, snapshot.Offset)
 	r.Offset, r.Committed = r.next-1, r.next-1
-	if _, epoch, named := strings.Cut(snapshot.Stem, "-"); named {
-		number, _ := strconv.ParseInt(epoch, 10, 32)
-		r.lastEpoch, r.snapshotEpoch = int32(number), int32(number)
+	if _, epoch, named := kafka.ParseSnapshotName(snapshot.Stem); named {
+		r.lastEpoch, r.snapshotEpoch = epoch, epoch
 	}
 	return r, err
 }

@@ -253,7 +253,7 @@ func (t *Topic) subject() Subject {
 }
 
 func (t *Topic) partitionSubject(p *Partition) Subject {
-	return Subject{Kind: PartitionSubject, Name: t.Name + "-" + strconv.Itoa(int(p.Number)), Topic: t.Name, TopicID: t.ID, Partition: p.Number}
+	return Subject{Kind: PartitionSubject, Name: kafka.TopicPartition{Topic: t.Name, Number: p.Number}.String(), Topic: t.Name, TopicID: t.ID, Partition: p.Number}
 }
 
 func leaderValue(leader int32) Value {

@@ -118,7 +118,7 @@ func Read(ctx context.Context, options walk.Options, nodes *cluster.Cluster) (*L
 	}
 	for _, copies := range partitions {
 		p := cluster.Rank(copies, -1)[0].Partition
-		replayed, err := walk.Replay(ctx, options, p, walk.Unbounded, noReporter{}, l.Apply)
+		replayed, err := walk.Replay(ctx, options, p, walk.Unbounded, finding.Discard{}, l.Apply)
 		if err != nil {
 			return nil, err
 		}
@@ -127,11 +127,6 @@ func Read(ctx context.Context, options walk.Options, nodes *cluster.Cluster) (*L
 	}
 	return l, nil
 }
-
-type noReporter struct{}
-
-func (noReporter) Finding(finding.Finding) error { return nil }
-func (noReporter) Failure(error)                 {}
 
 // Apply takes the next record of one of the topic's partitions.
 func (l *Ledger) Apply(record *walk.Record) error {

@@ -13,6 +13,7 @@ import (
 	"kseg/format"
 	"kseg/internal/cluster"
 	"kseg/internal/epoch"
+	"kseg/internal/finding"
 	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/walk"
@@ -64,7 +65,7 @@ func TestTheLedgerHasTheSegmentsThatTheBucketHas(t *testing.T) {
 
 func FuzzRecords(f *testing.F) {
 	found := input.Resolve(logdir.LocalFiles(f.Context()), "../../../testdata/corpus/every-record-type/__remote_log_metadata-0")
-	if _, err := walk.Replay(f.Context(), walk.Options{}, found.Partitions[0], walk.Unbounded, noReporter{}, func(r *walk.Record) error {
+	if _, err := walk.Replay(f.Context(), walk.Options{}, found.Partitions[0], walk.Unbounded, finding.Discard{}, func(r *walk.Record) error {
 		f.Add(bytes.Clone(r.Value))
 		return nil
 	}); err != nil {

@@ -1,11 +1,11 @@
-// Package faulty is a disk for tests, which fails one operation of the real one.
-package faulty
+// Package faultydisk is a disk for tests, which fails one operation of the real one.
+package faultydisk
 
 import (
 	"cmp"
 
+	"kseg/internal/dev/faulty"
 	"kseg/internal/rebuild"
-	"kseg/internal/store/faulty"
 )
 
 // Disk counts each mkdir, create, write, sync, close and rename. It may share its Fault with a store.
