@@ -150,7 +150,7 @@ func (a *app) dump(ctx context.Context, o *dumpOptions, args []string) error {
 		dump.ViewProgress = a.printer.StartProgress(found.Partitions, 1)
 	}
 	before := a.report.Tally
-	printedAny, err := dump.Run(ctx, a.inTurn(found.Sources))
+	printedAny, err := dump.Run(ctx, a.loadEach(found.Sources))
 	if err == nil && !printedAny && a.report.Tally == before && selection.Limit != 0 && selection.Tail != 0 {
 		a.printer.Notice("nothing to show: the input is empty, or nothing in it matches")
 	}

@@ -67,7 +67,7 @@ func (a *app) groups(ctx context.Context, o *groupsOptions, args []string) error
 	if a.report.Failures > 0 && len(found.Partitions)+len(found.LogDirs) == 0 {
 		return nil
 	}
-	a.widen(&found)
+	a.useWholePartitions(&found)
 	logs := slices.DeleteFunc(slices.Clone(found.Partitions), func(p *logdir.Partition) bool { return schema.Topic(p.Topic) != schema.Offsets })
 	answer, err := groups.Read(ctx, a.withProgress(logs, 1), found.Found, request)
 	if errors.Is(err, groups.ErrNoLog) {
@@ -80,7 +80,7 @@ func (a *app) groups(ctx context.Context, o *groupsOptions, args []string) error
 	}
 
 	missing := o.oneGroup && len(answer.Groups)+len(answer.Changes) == 0
-	if pick := a.scope.Pick; pick.Narrows() {
+	if pick := a.scope.Filter; pick.Narrows() {
 		answer.Keep(func(p kafka.TopicPartition) bool { return pick.Matches(p.Topic, p.Number) })
 		if !missing && len(answer.Groups)+len(answer.Changes) == 0 {
 			a.found = true

@@ -33,8 +33,8 @@ func (a *app) reported(found logdir.Found) logdir.Found {
 	return found
 }
 
-// findDisks is findInputs for a command that needs log directories, and does not read a bucket.
-func (a *app) findDisks(ctx context.Context, paths []string) input.Result {
+// findLogDirs is findInputs for a command that needs log directories, and does not read a bucket.
+func (a *app) findLogDirs(ctx context.Context, paths []string) input.Result {
 	found := a.findInputs(ctx, paths)
 	if len(found.Partitions)+len(found.LogDirs)+len(found.SiblingDirs) == 0 && len(found.Sources) > 0 {
 		a.fail(found.Sources[0].Dir(), "is in tiered storage, and this command needs a broker's log directory")
@@ -45,8 +45,8 @@ func (a *app) findDisks(ctx context.Context, paths []string) input.Result {
 // findState is findDisks for an answer that comes from the internal logs, which
 // --topic and --partition then leave alone. Log directories count as given.
 func (a *app) findState(ctx context.Context, paths ...string) input.Result {
-	a.scope.Pick.KeepInternal = true
-	found := a.findDisks(ctx, paths)
+	a.scope.Filter.KeepInternal = true
+	found := a.findLogDirs(ctx, paths)
 	found.LogDirs = append(found.LogDirs, found.SiblingDirs...)
 	return found
 }
@@ -74,7 +74,7 @@ func (a *app) findLogs(ctx context.Context, paths ...string) input.Result {
 // loadLogs is findLogs with every partition loaded.
 func (a *app) loadLogs(ctx context.Context, paths ...string) logdir.Found {
 	found := a.findLogs(ctx, paths...)
-	found.Partitions = slices.Concat(slices.Collect(a.inTurn(found.Sources))...)
+	found.Partitions = slices.Concat(slices.Collect(a.loadEach(found.Sources))...)
 	return found.Found
 }
 
@@ -97,11 +97,11 @@ func (a *app) lacksLog(p *logdir.Partition) bool {
 	return true
 }
 
-// inTurn is input.InTurn, with the failures reported.
-func (a *app) inTurn(sources []input.Source) iter.Seq[[]*logdir.Partition] {
+// loadEach is input.InTurn, with the failures reported.
+func (a *app) loadEach(sources []input.Source) iter.Seq[[]*logdir.Partition] {
 	return func(yield func([]*logdir.Partition) bool) {
 		gaveAny, failures := false, a.report.Failures
-		for found, loaded := range input.InTurn(sources) {
+		for found, loaded := range input.LoadEach(sources) {
 			group := a.reported(input.Readable(found)).Partitions
 			if loaded {
 				// A partition has no file at all while its first remote segment is being copied.
@@ -123,7 +123,7 @@ func (a *app) inTurn(sources []input.Source) iter.Seq[[]*logdir.Partition] {
 func (a *app) toSearch(ctx context.Context, paths []string, target locate.Target, readAll bool) iter.Seq[*logdir.Partition] {
 	a.scope.Target = &tiered.Target{Value: target.Value, ByTime: target.ByTime, ReadAll: readAll}
 	return func(yield func(*logdir.Partition) bool) {
-		for group := range a.inTurn(a.findLogs(ctx, paths...).Sources) {
+		for group := range a.loadEach(a.findLogs(ctx, paths...).Sources) {
 			for _, p := range group {
 				if b := input.BucketOf(p); b != nil && b.Plan.Skipped > 0 {
 					a.printer.Notice(fmt.Sprintf("%s: passed over %s, assuming that timestamps rise from each to the next; --no-index makes sure",
@@ -150,8 +150,8 @@ func (a *app) withProgress(partitions []*logdir.Partition, passes int64) walk.Op
 	return options
 }
 
-// widen replaces each file by the partition that it is part of, for a question that one segment would answer wrongly.
-func (a *app) widen(found *input.Result) {
+// useWholePartitions replaces each file by the partition that it is part of, for a question that one segment would answer wrongly.
+func (a *app) useWholePartitions(found *input.Result) {
 	var wholes []input.Source
 	seen := map[*logdir.Partition]bool{}
 	for _, s := range found.Sources {

@@ -62,7 +62,7 @@ func (a *app) repair(ctx context.Context, o *repairOptions, args []string) error
 	if err = errors.Join(err, o.check("kseg repair /var/lib/kafka/data --to /root/plan")); err != nil {
 		return err
 	}
-	found := a.findDisks(ctx, args).Found
+	found := a.findLogDirs(ctx, args).Found
 	if a.report.Failures > 0 {
 		return nil
 	}

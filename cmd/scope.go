@@ -26,7 +26,7 @@ func (a *app) addPathFlags(command *cobra.Command) {
 			}
 		}
 	}
-	pick := &a.scope.Pick
+	pick := &a.scope.Filter
 	define("topic", "only topics that match `GLOB`; may be repeated", func(glob string) error {
 		glob = strings.TrimSpace(glob)
 		if _, err := path.Match(glob, ""); err != nil || glob == "" {

@@ -78,7 +78,7 @@ func (a *app) stats(ctx context.Context, o *statsOptions, args []string) error {
 	view.Segments = o.segments || request.Retention && (view.Detailed || !request.TopicLimits)
 	if request.Retention || request.Cleaner {
 		// What happens to one segment depends on all the others.
-		a.widen(&found)
+		a.useWholePartitions(&found)
 	}
 	predictor, err := stats.NewPredictor(a.walkOptions(), found.Found, request, &a.report)
 	if err != nil {
@@ -91,7 +91,7 @@ func (a *app) stats(ctx context.Context, o *statsOptions, args []string) error {
 		return view.Partition(p)
 	}
 	options := a.withProgress(found.Partitions, 1)
-	for group := range a.inTurn(found.Sources) {
+	for group := range a.loadEach(found.Sources) {
 		if err := stats.Collect(ctx, options, group, &a.report, show); err != nil {
 			return err
 		}

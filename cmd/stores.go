@@ -89,8 +89,8 @@ func (a *app) closeInputs() {
 	}
 }
 
-// inContext marks a finding in an incomplete archive, so that the archive is reported as the cause.
-func (a *app) inContext(f finding.Finding) finding.Finding {
+// markIncompleteArchive marks a finding in an incomplete archive, so that the archive is reported as the cause.
+func (a *app) markIncompleteArchive(f finding.Finding) finding.Finding {
 	if a.files != nil && a.files.Tree.Incomplete(f.File) {
 		return f.InIncompleteArchive()
 	}

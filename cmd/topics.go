@@ -57,7 +57,7 @@ func (a *app) topics(ctx context.Context, o *topicsOptions, args []string) error
 		}
 		return picked
 	}
-	view := &output.Topics{Printer: a.printer, Partitions: a.scope.Pick.Partitions}
+	view := &output.Topics{Printer: a.printer, Partitions: a.scope.Filter.Partitions}
 	state, err := a.readMetadata(ctx, args, &o.pastFlags, func(c metadata.Change) error {
 		s := c.Subject
 		if s.Topic == "" || !picks(s.Topic, s.TopicID) || s.Kind == metadata.PartitionSubject && !view.Shows(s.Partition) {

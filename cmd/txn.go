@@ -44,7 +44,7 @@ marker was destroyed, with its outcome if the files decide it.`,
 
 func (a *app) txn(ctx context.Context, o *txnOptions, args []string) error {
 	found := a.findLogs(ctx, args...)
-	a.widen(&found)
+	a.useWholePartitions(&found)
 	view := &output.Transactions{Printer: a.printer, Now: o.now.orNow(), OlderThan: o.olderThan.or(-1), Single: len(found.Sources) == 1, All: o.all}
 	request := &txn.Request{Reporter: &a.report, Producers: o.producers, Done: func(summary *txn.Summary) error {
 		if summary.Unread {
@@ -61,7 +61,7 @@ func (a *app) txn(ctx context.Context, o *txnOptions, args []string) error {
 		request.Ended = view.Ended
 	}
 	options := a.withProgress(found.Partitions, 1)
-	for group := range a.inTurn(found.Sources) {
+	for group := range a.loadEach(found.Sources) {
 		if err := txn.Scan(ctx, options, group, request); err != nil {
 			return err
 		}

@@ -109,7 +109,7 @@ func (t *Transactions) Summary(s *txn.Summary) error {
 }
 
 func (t *Transactions) summaryTable(s *txn.Summary) {
-	if len(s.Open)+len(s.Producers)+len(s.Lost) == 0 && !t.Single && !s.Doubtful && t.titled != s.Partition {
+	if len(s.Open)+len(s.Producers)+len(s.Lost) == 0 && !t.Single && !s.Incomplete && t.titled != s.Partition {
 		return
 	}
 	if t.printTitle(s.Partition); t.columns != nil {
@@ -132,7 +132,7 @@ func (t *Transactions) summaryTable(s *txn.Summary) {
 		t.Paragraph("", fmt.Sprintf("%s A read_committed consumer stops at %d.", offsets, s.LastStableOffset))
 		t.printVerdicts(s)
 	}
-	if s.Doubtful {
+	if s.Incomplete {
 		t.Paragraph("", "Part of the log is damaged or missing, and may have held markers. Check another replica before acting on this.")
 	}
 }
@@ -276,7 +276,7 @@ func (t *Transactions) summaryRows(s *txn.Summary) {
 			IntOrNull("nodeId", int64(s.Partition.NodeID())))
 	}
 	t.emit(t.row("txnSummary").Partition(s.Partition.Topic, s.Partition.Number).Int("open", int64(len(s.Open))).IntOrNull("lastStableOffset", s.LastStableOffset).
-		IntOrNull("highWatermark", s.HighWatermark).IntOrNull("logEndOffset", s.LogEndOffset).Bool("damaged", s.Doubtful).
+		IntOrNull("highWatermark", s.HighWatermark).IntOrNull("logEndOffset", s.LogEndOffset).Bool("damaged", s.Incomplete).
 		IntOrNull("nodeId", int64(s.Partition.NodeID())))
 }
 

@@ -202,7 +202,7 @@ func (r *Result) setRelation(ctx context.Context, seeker locate.Seeker, reporter
 		var err error
 		if r.TopicIDs[i], err = p.TopicID(); err != nil {
 			f := p.Finding(finding.CheckpointMalformed, p.TopicIDFile, "The topic ids were not compared: "+logdir.Cause(err).Error()+".")
-			err = reporter.Finding(f.With(finding.PartitionMetadata).With(finding.DoneWithout))
+			err = reporter.Finding(f.With(finding.PartitionMetadata).With(finding.FileIgnored))
 		}
 		if err == nil && r.Relation == Diverged && p.Segments[0].Rereadable() {
 			r.Records[i], err = seeker.Find(ctx, p, locate.Target{Value: r.FirstDifference})

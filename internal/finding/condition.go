@@ -18,8 +18,8 @@ const (
 	LogDamaged Condition = "the log beside it is damaged"
 	LogUnread  Condition = "the log beside it was not read whole"
 
-	// DoneWithout is for a command that answers some other question than "is it damaged?".
-	DoneWithout Condition = "the command ignored the file"
+	// FileIgnored is for a command that answers some other question than "is it damaged?".
+	FileIgnored Condition = "the command ignored the file"
 
 	// These three are for a command that copies a log.
 	NotCopied       Condition = "the bytes were left behind"
@@ -30,7 +30,7 @@ const (
 // Conditions that apply only to the codes that name them.
 const (
 	Sealed         Condition = "the broker has closed the file"
-	BrokerAtWork   Condition = "a broker was writing when the files were read or copied"
+	BrokerRunning  Condition = "a broker was writing when the files were read or copied"
 	Compacted      Condition = "the partition shows signs of compaction"
 	NeverCompacted Condition = "the log directory shows that the partition was never compacted"
 	Confirmed      Condition = "another file confirms it"
@@ -73,7 +73,7 @@ func (c Condition) apply(r Assessment) Assessment {
 		if r.Action == WriteIndexes {
 			r.Remedy = verifyLogFirst
 		}
-	case DoneWithout, CopiedWithFault:
+	case FileIgnored, CopiedWithFault:
 		return warning(r.Remedy)
 	case NotCopied:
 		return fault(Lost, keepInput)

@@ -16,7 +16,7 @@ var (
 		"lost+found is there because this is a mount point, set log.dirs to a directory below it."}), UnexpectedName|NeverTransient)
 
 	FileChanged = define("file-changed", warning(runAgain), MayLackRecords|EndsEarly,
-		with(BrokerAtWork, note(runAgain)),
+		with(BrokerRunning, note(runAgain)),
 		with(Harmless, note(nothing)))
 )
 

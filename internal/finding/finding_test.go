@@ -6,7 +6,7 @@ func TestEveryAssessmentHasAdviceAndOnlyErrorsHaveEffects(t *testing.T) {
 	t.Parallel()
 	general := []Condition{
 		"", StopsBroker, CostsRecords, CutAtStart, InMetadataLog, InKRaftSnapshot, InBootstrap, RebuiltAtStart, BelowLogStart,
-		LogDamaged, LogUnread, DoneWithout, NotCopied, CopiedWithFault, CopiedWhole,
+		LogDamaged, LogUnread, FileIgnored, NotCopied, CopiedWithFault, CopiedWhole,
 	}
 	for _, code := range Codes() {
 		findings := []Finding{New(code, "", "")}

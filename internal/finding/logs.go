@@ -30,7 +30,7 @@ var (
 		with(Compacted, note(nothing)),
 		with(NeverCompacted, fault(Lost, missingData)),
 		with(InMetadataLog, fault(Lost, refetchMetadata)))
-	LogCutShort = define("log-cut-short", fault(Lost, missingData), OffsetsMissing|EndsEarly, with(BrokerAtWork, note(copyAgain)))
+	LogCutShort = define("log-cut-short", fault(Lost, missingData), OffsetsMissing|EndsEarly, with(BrokerRunning, note(copyAgain)))
 	LogMissing  = define("log-missing", fault(Lost, missingData), OffsetsMissing|Gap, with(LogUnread, warning(verifyLogFirst)))
 	LeaderEpoch = define("leader-epoch", fault(WrongAnswers, rewriteSegment), BatchIntact, with(CopiedWithFault, warning(compareWithReplica)))
 )

@@ -16,7 +16,7 @@ var (
 		with(TimeIndexOnly, fault(WrongAnswers, rebuildIndexes)))
 	IndexMismatch     = define("index-mismatch", fault(WrongAnswers, rebuildIndexes))
 	IndexRagged       = define("index-ragged", fault(WrongAnswers, rebuildIndexes), InOwnBytes)
-	TimeIndexMismatch = define("timeindex-mismatch", fault(WrongAnswers, rebuildIndexes), with(DoneWithout, warning(verifyLogFirst)))
+	TimeIndexMismatch = define("timeindex-mismatch", fault(WrongAnswers, rebuildIndexes), with(FileIgnored, warning(verifyLogFirst)))
 	TimeIndexShort    = define("timeindex-short", fault(WrongAnswers, rebuildIndexes), with(Harmless, warning(rebuildIndexes)))
 	TxnIndexMismatch  = define("txnindex-mismatch", fault(WrongAnswers, rebuildIndexes), with(Harmless, warning(rebuildIndexes)))
 	AbortNotIndexed   = define("abort-not-indexed", fault(WrongAnswers, rebuildIndexes))
@@ -25,7 +25,7 @@ var (
 	SnapshotBeyondEnd = define("snapshot-beyond-end", fault(Lost, missingData), EndsEarly|EndWasHigher)
 
 	EpochCheckpointMismatch = define("epoch-checkpoint-mismatch", fault(WrongAnswers, rebuildEpochs),
-		with(BrokerAtWork, note(copyAgain)),
+		with(BrokerRunning, note(copyAgain)),
 		with(CopiedWithFault, warning(compareWithReplica)))
 	CheckpointMalformed = define("checkpoint-malformed", fault(NoStart, rewriteCheckpoint),
 		with(NotRead, warning(Remedy{NoAction, "The file may be valid. Check that you may read it, and run again."})),

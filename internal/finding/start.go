@@ -6,7 +6,7 @@ const (
 	IgnoredAtStart  Condition = "the start ignores the file"
 	FailsAfterStart Condition = "the broker comes up, and then fails on the file"
 	SetAside        Condition = "the broker keeps the directory, but does not serve it"
-	PlaceTaken      Condition = "the correct name is in use, or renaming is not enough"
+	NameInUse       Condition = "the correct name is in use, or renaming is not enough"
 	Unconfirmed     Condition = "the given files cannot confirm it"
 	MetadataDamaged Condition = "the metadata log is damaged"
 	Diverged        Condition = "two copies have different records at one offset"
@@ -64,7 +64,7 @@ var (
 
 	OnlyCopy = define("only-copy", fault(Lost, Remedy{Rename, "Do not remove this directory. With the broker stopped, run " +
 		"`kseg repair`, which gives it its name and its topic id back. If another replica is in sync, fetching from that is better."}),
-		with(PlaceTaken, fault(Lost, Remedy{AskOperator, "Do not remove this directory. With the broker stopped, move the " +
+		with(NameInUse, fault(Lost, Remedy{AskOperator, "Do not remove this directory. With the broker stopped, move the " +
 			"partition's present directory away, and run `kseg repair`; or read the records out with `kseg dump`."})))
 
 	LeftoverDamaged = define("leftover-damaged", fault(NoStart, Remedy{MoveAside, "Move the whole directory out of the log " +
@@ -72,7 +72,7 @@ var (
 
 	SegmentMisnamed = define("segment-misnamed", fault(Discards, Remedy{RenameLog, "With the broker stopped, give the log and its " +
 		"indexes the names that Kafka would, with 20 digits; `kseg repair` does so."}),
-		with(PlaceTaken, fault(Discards, Remedy{RenameLog, "The broker reads only plain logs named by 20 digits. Decompress the " +
+		with(NameInUse, fault(Discards, Remedy{RenameLog, "The broker reads only plain logs named by 20 digits. Decompress the " +
 			"file, or choose between it and the other of its name, before the start."})))
 
 	PackedFile = define("packed-file", fault(WrongAnswers, decompressFile), with(FailsAfterStart, fault(BlocksReaders, decompressFile)))

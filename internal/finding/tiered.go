@@ -9,7 +9,7 @@ var (
 
 	UploadMissing = define("upload-missing", fault(Lost, missingObject), OffsetsMissing,
 		with(StillReadable, fault(BlocksReaders, missingObject)),
-		with(BrokerAtWork, warning(Remedy{AskOperator, "The broker was running, so retention may have deleted these offsets since its " +
+		with(BrokerRunning, warning(Remedy{AskOperator, "The broker was running, so retention may have deleted these offsets since its " +
 			"files were written. If not, check that the path is the whole bucket, and look for a lifecycle rule."})))
 
 	UploadUnfinished = define("upload-unfinished", note(Remedy{NoAction,

@@ -48,7 +48,7 @@ func RemoteSegmentOf(s *logdir.Segment) *tiered.RemoteSegment {
 	if s == nil || !s.Remote {
 		return nil
 	}
-	return BucketOf(s.Partition).Plan.Holder(s.Offset)
+	return BucketOf(s.Partition).Plan.SegmentAt(s.Offset)
 }
 
 func (r *resolver) bucketAt(dir string, entries []store.Entry) *Bucket {
@@ -62,7 +62,7 @@ func (r *resolver) addBucket(dir string, entries []store.Entry) {
 		entries = nil
 	}
 	r.keptListing = r.keptListing || entries != nil
-	if b := r.bucketAt(dir, entries); r.options.Pick.mayKeep(b.Owner) {
+	if b := r.bucketAt(dir, entries); r.options.Filter.mayKeep(b.Owner) {
 		r.Sources = append(r.Sources, Source{Bucket: b})
 	} else {
 		r.unpicked++
@@ -175,7 +175,7 @@ func (b *Bucket) fill(p *logdir.Partition) {
 // findOrphans lists the remote segments that have lost their log, unless another has their offsets.
 func (b *Bucket) findOrphans(p *logdir.Partition, from, until int64) {
 	for _, rs := range b.Segments {
-		if !rs.Has(tiered.Log) && max(rs.Base, rs.End) >= from && rs.Base < until && b.Plan.Holder(rs.Base) == nil {
+		if !rs.Has(tiered.Log) && max(rs.Base, rs.End) >= from && rs.Base < until && b.Plan.SegmentAt(rs.Base) == nil {
 			object := cmp.Or(rs.Object(tiered.Indexes), rs.Object(tiered.OffsetIndex), &rs.Objects[0])
 			p.OrphanedIndexes = append(p.OrphanedIndexes, logdir.File{Path: object.Path, FileName: format.FileName{Kind: format.IndexFile, Offset: rs.Base}})
 		}

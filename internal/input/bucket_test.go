@@ -275,14 +275,14 @@ func threeTopics(layout buckettest.Layout, prefix string) *memoryStore {
 func TestAPickListsOnlyWhatItTakes(t *testing.T) {
 	t.Parallel()
 	for layout := range buckettest.Pinterest + 1 {
-		for want, pick := range map[string]input.Pick{
+		for want, pick := range map[string]input.Filter{
 			"orders-0 orders-2 orders-10":      {Topics: []string{"orders"}},
 			"back-orders-2 orders-2":           {Topics: []string{"*ord?rs"}, Partitions: []int32{2}},
 			"shard-1-0 shard-1-10":             {Topics: []string{"shard-1", "none"}, Partitions: []int32{10, 0}},
 			"back-orders-2 orders-2 shard-1-2": {Partitions: []int32{2}},
 		} {
 			m := threeTopics(layout, "b/")
-			if got := namesOf(m.survey(input.Options{Pick: pick}, "b").Load()); got != want {
+			if got := namesOf(m.survey(input.Options{Filter: pick}, "b").Load()); got != want {
 				t.Errorf("layout %d, %v: got %s", layout, pick, got)
 			}
 			partitions := slices.DeleteFunc(slices.Compact(m.listings()), func(dir string) bool {
@@ -300,7 +300,7 @@ func TestAKeyPrefixNeedNotEndInASlash(t *testing.T) {
 	t.Parallel()
 	m := threeTopics(buckettest.Aiven, "b/prod")
 	for want, glob := range map[string]string{"orders-2": "orders", "shard-1-2": "s*", "": "prodorders"} {
-		if got := namesOf(m.survey(input.Options{Pick: input.Pick{Topics: []string{glob}, Partitions: []int32{2}}}, "b").Load()); got != want {
+		if got := namesOf(m.survey(input.Options{Filter: input.Filter{Topics: []string{glob}, Partitions: []int32{2}}}, "b").Load()); got != want {
 			t.Errorf("%s: got %s", glob, got)
 		}
 	}

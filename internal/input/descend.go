@@ -87,7 +87,7 @@ type child struct {
 // children gives the directories worth entering, in the order of topic and partition.
 func (r *resolver) children(dir, resolved string, contents logdir.Listing, logDir *logdir.LogDir) []child {
 	var children []child
-	parent, pick := filepath.Base(resolved), r.options.Pick.forDirs(contents.Dirs)
+	parent, pick := filepath.Base(resolved), r.options.Filter.forDirs(contents.Dirs)
 	for _, entry := range contents.Dirs {
 		c := child{path: store.Join(dir, entry.Name), resolved: store.Join(resolved, entry.Name)}
 		if entry.Link {
@@ -205,7 +205,7 @@ func (r *resolver) checkLinks(dir string, contents logdir.Listing) {
 		if !entry.Link || entry.Dir {
 			continue
 		}
-		if name, named := format.ParseDirName(entry.Name); named && r.options.Pick.keeps(name.Topic, name.Partition) {
+		if name, named := format.ParseDirName(entry.Name); named && r.options.Filter.keeps(name.Topic, name.Partition) {
 			if _, err := r.files.List(store.Join(dir, entry.Name)); !errors.Is(err, syscall.ENOTDIR) && err != nil {
 				r.fail(store.Join(dir, entry.Name), err)
 			}

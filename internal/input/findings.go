@@ -20,7 +20,7 @@ func (b *Bucket) Findings(p *logdir.Partition) []finding.Finding {
 	}
 	for _, rs := range b.Plan.Chosen {
 		if rs.Corrupt != nil {
-			found = append(found, CorruptManifest(p, rs).With(finding.DoneWithout))
+			found = append(found, CorruptManifest(p, rs).With(finding.FileIgnored))
 		}
 		for _, chunk := range rs.BadChunks() {
 			message := fmt.Sprintf("Chunk %d, which has the segment from byte %d on, cannot be decompressed: %v.", chunk.Number, chunk.Original, chunk.Err)
@@ -38,7 +38,7 @@ func missingStart(p *logdir.Partition) (finding.Finding, bool) {
 		last = min(last, orphan.Offset-1)
 	}
 	message := fmt.Sprintf("The log starts at offset %d, but neither the log directory nor the bucket has anything below %d.", first, last+1)
-	return p.Finding(finding.UploadMissing, p.Dir, message).Offsets(first, last).WithIf(p.Running(), finding.BrokerAtWork), lacks && first <= last
+	return p.Finding(finding.UploadMissing, p.Dir, message).Offsets(first, last).WithIf(p.Running(), finding.BrokerRunning), lacks && first <= last
 }
 
 func divergedSegment(p *logdir.Partition, stale tiered.Stale) finding.Finding {

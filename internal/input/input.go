@@ -16,7 +16,7 @@ import (
 
 // Options say what to take from the paths.
 type Options struct {
-	Pick Pick
+	Filter Filter
 	// Node, unless nil, is the only node whose partitions are wanted.
 	Node *int32
 	// BestReplica leaves one replica of each partition, unless the paths name them one by one.
@@ -72,10 +72,10 @@ type Result struct {
 func Find(files *logdir.Files, paths []string, options Options) Result {
 	r := newResolver(files, &options, new(tiered.Cache))
 	r.resolveAll(paths)
-	if options.Pick.Narrows() {
+	if options.Filter.Narrows() {
 		r.LogDirs, r.SiblingDirs = nil, append(r.LogDirs, r.SiblingDirs...)
-		if len(r.Sources)+len(r.Failures) == 0 && !options.Pick.KeepInternal {
-			r.fail(strings.Join(paths, ", "), options.Pick.noMatch())
+		if len(r.Sources)+len(r.Failures) == 0 && !options.Filter.KeepInternal {
+			r.fail(strings.Join(paths, ", "), options.Filter.noMatch())
 		}
 	}
 	if options.Node != nil && !r.keepNode(*options.Node) && len(r.Failures) == 0 {

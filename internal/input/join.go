@@ -29,10 +29,10 @@ type Tiered struct {
 func (r *resolver) join() {
 	options := *r.options
 	if len(r.LogDirs) == 0 {
-		options.Pick = pickOf(r.Sources)
+		options.Filter = pickOf(r.Sources)
 	}
-	if len(r.LogDirs) == 0 && !options.Pick.Narrows() {
-		if len(r.Failures) == 0 && !r.options.Pick.KeepInternal {
+	if len(r.LogDirs) == 0 && !options.Filter.Narrows() {
+		if len(r.Failures) == 0 && !r.options.Filter.KeepInternal {
 			r.Failures = append(r.Failures, errors.New("--remote joins a bucket to a broker's partitions, and there is none among the paths"))
 		}
 		return
@@ -81,7 +81,7 @@ func (s Source) joinable() bool {
 }
 
 // pickOf is a Pick of the partitions that can be joined.
-func pickOf(sources []Source) (pick Pick) {
+func pickOf(sources []Source) (pick Filter) {
 	for _, s := range sources {
 		if p := s.Partition; s.joinable() {
 			pick.Topics, pick.Partitions = append(pick.Topics, p.Topic), append(pick.Partitions, p.Number)
@@ -89,7 +89,7 @@ func pickOf(sources []Source) (pick Pick) {
 	}
 	slices.Sort(pick.Topics)
 	slices.Sort(pick.Partitions)
-	return Pick{Topics: slices.Compact(pick.Topics), Partitions: slices.Compact(pick.Partitions)}
+	return Filter{Topics: slices.Compact(pick.Topics), Partitions: slices.Compact(pick.Partitions)}
 }
 
 // bucketFor matches by topic id if both sides have one, because a deleted topic may have had the same name.
@@ -137,7 +137,7 @@ func (b *Bucket) join() (*logdir.Partition, error) {
 	for _, segment := range own {
 		p.AppendSegment(new(*segment))
 	}
-	p.OrphanedIndexes = slices.DeleteFunc(slices.Clone(local.OrphanedIndexes), func(f logdir.File) bool { return b.Plan.Holder(f.Offset) != nil })
+	p.OrphanedIndexes = slices.DeleteFunc(slices.Clone(local.OrphanedIndexes), func(f logdir.File) bool { return b.Plan.SegmentAt(f.Offset) != nil })
 	b.findOrphans(p, logStart, until)
 
 	// The local producer snapshots and leader epochs are valid only until the local log diverges.

@@ -10,9 +10,9 @@ import (
 	"kseg/internal/store/tiered"
 )
 
-// InTurn yields the sources in order: one that has a Bucket alone and loaded, with true, and consecutive others
+// LoadEach yields the sources in order: one that has a Bucket alone and loaded, with true, and consecutive others
 // together, with false. It loads the next in the background, to hide the wait for a listing.
-func InTurn(sources []Source) iter.Seq2[logdir.Found, bool] {
+func LoadEach(sources []Source) iter.Seq2[logdir.Found, bool] {
 	return func(yield func(logdir.Found, bool) bool) {
 		var loading sync.WaitGroup
 		defer loading.Wait()
@@ -106,7 +106,7 @@ func (s Source) Load() logdir.Found {
 	switch {
 	case err != nil:
 		return logdir.Found{Failures: []error{b.failure(err)}}
-	case !r.options.Pick.keeps(loaded.Topic, loaded.Number) && !r.inBucket:
+	case !r.options.Filter.keeps(loaded.Topic, loaded.Number) && !r.inBucket:
 		return logdir.Found{}
 	}
 	return logdir.Found{Partitions: []*logdir.Partition{loaded}}

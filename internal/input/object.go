@@ -62,7 +62,7 @@ func (r *resolver) addObject(path, part string, source *Source) error {
 	case given.Kind != format.UnknownFile:
 		p.RequestedFile = &given
 	}
-	if bucket.Plan.Holder(name.Base) == remoteSegments[at+i] {
+	if bucket.Plan.SegmentAt(name.Base) == remoteSegments[at+i] {
 		p.PartOf(source.Partition)
 	}
 	r.add(p)

@@ -12,8 +12,8 @@ import (
 	"kseg/internal/store/tiered"
 )
 
-// Pick chooses partitions. The zero value chooses all.
-type Pick struct {
+// Filter chooses partitions. The zero value chooses all.
+type Filter struct {
 	// Topics are globs, as path.Match has them.
 	Topics     []string
 	Partitions []int32
@@ -25,15 +25,15 @@ type Pick struct {
 }
 
 // Narrows reports whether anything may be left out.
-func (k Pick) Narrows() bool { return len(k.Topics)+len(k.Partitions) > 0 }
+func (k Filter) Narrows() bool { return len(k.Topics)+len(k.Partitions) > 0 }
 
 // Matches reports whether a partition is one of those asked for.
-func (k Pick) Matches(topic string, number int32) bool {
+func (k Filter) Matches(topic string, number int32) bool {
 	return k.MatchesTopic(topic) && (len(k.Partitions) == 0 || slices.Contains(k.Partitions, number))
 }
 
 // MatchesTopic reports whether any partition of a topic can be.
-func (k Pick) MatchesTopic(topic string) bool {
+func (k Filter) MatchesTopic(topic string) bool {
 	for ; topic != ""; topic = topic[1:] {
 		for _, glob := range k.Topics {
 			if matched, _ := path.Match(glob, topic); matched {
@@ -47,12 +47,12 @@ func (k Pick) MatchesTopic(topic string) bool {
 	return len(k.Topics) == 0
 }
 
-func (k Pick) keeps(topic string, number int32) bool {
+func (k Filter) keeps(topic string, number int32) bool {
 	return k.Matches(topic, number) || k.KeepInternal && schema.Topic(topic).Internal()
 }
 
 // matchesPrefix reports whether a name such as orders-0.bak begins with a topic that is asked for.
-func (k Pick) matchesPrefix(name string) bool {
+func (k Filter) matchesPrefix(name string) bool {
 	for i := range name {
 		if name[i] == '-' && k.MatchesTopic(name[:i]) {
 			return true
@@ -62,7 +62,7 @@ func (k Pick) matchesPrefix(name string) bool {
 }
 
 // mayKeep is keeps for a bucket's partition, whose true name only its manifests have.
-func (k Pick) mayKeep(owner tiered.Owner) bool {
+func (k Filter) mayKeep(owner tiered.Owner) bool {
 	k.afterKeyPrefix = true
 	return owner.Partition < 0 || k.keeps(owner.Topic, owner.Partition)
 }
@@ -70,11 +70,11 @@ func (k Pick) mayKeep(owner tiered.Owner) bool {
 // forDirs is the pick for one directory's directories. Aiven's plug-in puts nothing
 // between its key prefix and the topic, so a pattern that no directory's name
 // matches is tried on their endings.
-func (k Pick) forDirs(dirs []store.Entry) Pick {
+func (k Filter) forDirs(dirs []store.Entry) Filter {
 	k.afterKeyPrefix = slices.ContainsFunc(k.Topics, func(glob string) bool {
 		return !slices.ContainsFunc(dirs, func(dir store.Entry) bool {
 			topic, _, _ := tiered.CutTopicID(dir.Name)
-			return Pick{Topics: []string{glob}}.MatchesTopic(topic)
+			return Filter{Topics: []string{glob}}.MatchesTopic(topic)
 		})
 	})
 	return k
@@ -82,7 +82,7 @@ func (k Pick) forDirs(dirs []store.Entry) Pick {
 
 // leavesOut reports whether every way to parse a directory's name leaves it out. sure says that the name has a
 // random topic id, so a person did not choose it.
-func (k Pick) leavesOut(name string, c *child) (out, sure bool) {
+func (k Filter) leavesOut(name string, c *child) (out, sure bool) {
 	topic, id, _ := tiered.CutTopicID(name)
 	switch isTopic := tiered.IsRandomID(id); {
 	case !k.Narrows():
@@ -102,7 +102,7 @@ func (k Pick) leavesOut(name string, c *child) (out, sure bool) {
 	return c.hasOwner && !k.keeps(c.owner.Topic, c.owner.Partition), false
 }
 
-func (k Pick) noMatch() error {
+func (k Filter) noMatch() error {
 	var flags []string
 	for _, glob := range k.Topics {
 		flags = append(flags, "--topic "+glob)

@@ -125,7 +125,7 @@ func (r *resolver) resolvePrefix(path string, notThere error) error {
 
 // add takes a partition, if it is picked.
 func (r *resolver) add(p *logdir.Partition) {
-	if r.options.Pick.keeps(p.Topic, p.Number) {
+	if r.options.Filter.keeps(p.Topic, p.Number) {
 		r.Sources = append(r.Sources, Source{Partition: p})
 		return
 	}

@@ -185,7 +185,7 @@ func (p *Partition) CheckpointWarnings(used ...sidefile.Checkpoint) []finding.Fi
 	for _, which := range used {
 		if file := p.LogDir.Checkpoint(which); file.Err != nil && file.Offsets == nil {
 			f := p.Finding(finding.CheckpointMalformed, file.Path, "Ignored this file: "+Cause(file.Err).Error()+".")
-			warnings = append(warnings, f.WithIf(!sidefile.IsMalformed(file.Err), finding.NotRead).With(finding.DoneWithout))
+			warnings = append(warnings, f.WithIf(!sidefile.IsMalformed(file.Err), finding.NotRead).With(finding.FileIgnored))
 		}
 	}
 	return warnings

@@ -69,7 +69,7 @@ func WithRemoteEpochs(ctx context.Context, options walk.Options, found logdir.Fo
 		return nil, false, err
 	}
 	ledger, err := remote.Read(ctx, options, disks)
-	if err != nil || ledger.Doubtful || ledger.Partition(topicID, p.Number) == nil {
+	if err != nil || ledger.Incomplete || ledger.Partition(topicID, p.Number) == nil {
 		return old, false, err
 	}
 	all := slices.Clone(old)

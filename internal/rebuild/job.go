@@ -170,7 +170,7 @@ func (j *Job) review(ctx context.Context, r *rewriter) (err error) {
 		j.Verdicts.decide(j.Partition, t)
 	}
 	txn.Place(j.lost)
-	j.lost = slices.DeleteFunc(j.lost, func(t *txn.Transaction) bool { return t.Lost.Needless })
+	j.lost = slices.DeleteFunc(j.lost, func(t *txn.Transaction) bool { return t.Lost.NotNeeded })
 	for _, t := range j.lost {
 		if Restored(t) {
 			j.markers = append(j.markers, t)

@@ -83,7 +83,7 @@ func (c *copier) writeTopicID(ctx context.Context) (err error) {
 	}
 	if unread != nil {
 		f := c.partition.Finding(finding.CheckpointMalformed, whole.TopicIDFile, "The file was not copied: "+logdir.Cause(unread).Error()+".")
-		c.Findings = append(c.Findings, f.With(finding.PartitionMetadata).With(finding.DoneWithout))
+		c.Findings = append(c.Findings, f.With(finding.PartitionMetadata).With(finding.FileIgnored))
 	}
 	return nil
 }

@@ -42,10 +42,10 @@ type Predictor struct {
 
 // settingsSource is what one cluster's internal logs say about its partitions.
 type settingsSource struct {
-	settings.Book
+	settings.Sources
 	cluster *cluster.Cluster
 	// remoteLog is read when the first tiered partition needs it.
-	remoteLog *remote.Ledger
+	remoteLog *remote.Metadata
 }
 
 // NewPredictor makes a Predictor for what was found. To use the topics' own settings,
@@ -121,7 +121,7 @@ func (pr *Predictor) settingsFor(ctx context.Context, p *logdir.Partition) (b *s
 	if known := pr.sources[scope]; known != nil {
 		return known, nil
 	}
-	if b = (&settingsSource{Book: settings.Book{File: pr.File}, cluster: pr.cluster}); b.cluster == nil {
+	if b = (&settingsSource{Sources: settings.Sources{File: pr.File}, cluster: pr.cluster}); b.cluster == nil {
 		if b.cluster, err = cluster.New(logdir.Found{Partitions: []*logdir.Partition{p}}); err != nil {
 			return nil, err
 		}

@@ -27,7 +27,7 @@ type Retention struct {
 
 func (pr *Predictor) retain(ctx context.Context, b *settingsSource, p *Partition) error {
 	r, s := &Retention{Now: pr.Now, RemoteEnd: -1}, p.Settings
-	r.Exempt = !s.Cleanup.Value.Delete && !s.Uploads()
+	r.Exempt = !s.Cleanup.Value.Delete && !s.CopiesToRemote()
 	// Segments that are only in remote storage come first, and follow the limits on the whole log.
 	local := p.Segments[sort.Search(len(p.Segments), func(i int) bool { return !p.Segments[i].Remote }):]
 	millis, bytes := s.Limits()
@@ -37,7 +37,7 @@ func (pr *Predictor) retain(ctx context.Context, b *settingsSource, p *Partition
 	}
 	if len(local) == 0 {
 		millis, bytes = s.RetentionMs, s.RetentionBytes
-	} else if s.Uploads() {
+	} else if s.CopiesToRemote() {
 		if err := pr.findRemoteEnd(ctx, b, p, r); err != nil {
 			return err
 		}
@@ -48,7 +48,7 @@ func (pr *Predictor) retain(ctx context.Context, b *settingsSource, p *Partition
 			r.Overridden = append(r.Overridden, own)
 		}
 	}
-	p.setVerdicts(local, policy.Retention{Millis: r.Millis.Value, Bytes: r.Bytes.Value, Now: pr.Now, Exempt: r.Exempt, Tiered: s.Uploads(), RemoteEnd: r.RemoteEnd})
+	p.setVerdicts(local, policy.Retention{Millis: r.Millis.Value, Bytes: r.Bytes.Value, Now: pr.Now, Exempt: r.Exempt, Tiered: s.CopiesToRemote(), RemoteEnd: r.RemoteEnd})
 	p.Retention = r
 	return nil
 }

@@ -38,7 +38,7 @@ func (p *Partition) setSegmentTimes(sideFiles *walk.SideFiles) (warnings []findi
 			if s.recoveredAtStart() {
 				message = fmt.Sprintf("This index's largest timestamp is %d, but that of the records is %d. The broker rebuilds the index as it starts.", indexed, s.MaxTimestamp)
 			}
-			warnings = append(warnings, p.Partition.Finding(finding.TimeIndexMismatch, s.TimeIndex, message).With(finding.DoneWithout))
+			warnings = append(warnings, p.Partition.Finding(finding.TimeIndexMismatch, s.TimeIndex, message).With(finding.FileIgnored))
 		}
 		switch {
 		case s.recoveredAtStart(), s.Remote:

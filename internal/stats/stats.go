@@ -105,7 +105,7 @@ type Partition struct {
 	// The fields below are set by a Predictor, if its Request asks for them.
 	Settings *settings.Log
 	// Doubt is why the topic's own settings are not known, if they are not.
-	Doubt     settings.Doubt
+	Doubt     settings.UnknownReason
 	Retention *Retention
 	Cleaner   *Cleaner
 
@@ -193,12 +193,12 @@ func (c *CodecUse) add(b *walk.Batch) {
 	if !b.Read {
 		return
 	}
-	stored := int64(b.Unpacked)
+	stored := int64(b.UncompressedSize)
 	if b.Codec() != format.None {
 		stored = b.Size - format.MinSize(b.Magic)
 	}
 	c.Stored += stored
-	c.Uncompressed += int64(b.Unpacked)
+	c.Uncompressed += int64(b.UncompressedSize)
 }
 
 func (c *collector) EndSegment(_ *logdir.Reader, end int64) error {

@@ -26,7 +26,7 @@ type buckets struct {
 	byID   map[remote.Key]*logdir.Partition
 	byName map[kafka.TopicPartition]*logdir.Partition
 	// ledger is nil without __remote_log_metadata, and complete says that it has read all of that.
-	ledger   *remote.Ledger
+	ledger   *remote.Metadata
 	complete bool
 }
 
@@ -56,7 +56,7 @@ func (b *buckets) run(ctx context.Context, options Options, deliver func(*Report
 		return err
 	}
 	sources, withoutDir := b.pairUp()
-	for found := range input.InTurn(sources) {
+	for found := range input.LoadEach(sources) {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -108,7 +108,7 @@ func (b *buckets) readDisks(deliver func(*Report) error) error {
 	state, err := metadata.Read(b.ctx, options, disks, metadata.Request{})
 	if err == nil && state != nil {
 		topic := state.Topic(string(schema.RemoteLog))
-		b.complete = topic != nil && topic.PartitionCount() == ledger.Logs && !ledger.Doubtful
+		b.complete = topic != nil && topic.PartitionCount() == ledger.Logs && !ledger.Incomplete
 	}
 	return err
 }

@@ -66,7 +66,7 @@ func (c *bucketCheck) checkLogs() error {
 		logs = append(logs, p)
 	}
 	for _, u := range c.bucket.Segments {
-		if c.bucket.Plan.Holder(u.Base) == u && !u.Cut() || !c.served(u) || !u.Has(tiered.Log) {
+		if c.bucket.Plan.SegmentAt(u.Base) == u && !u.Cut() || !c.served(u) || !u.Has(tiered.Log) {
 			continue
 		}
 		if spare, err := c.bucket.OneSegment(u); err != nil {
@@ -119,7 +119,7 @@ func (c *bucketCheck) forBucket(p *logdir.Partition, f finding.Finding) (_ findi
 	if f.Has(finding.LocalOnly) || f.Has(finding.Gap) && c.reportedMissing(f.FirstOffset, f.FirstOffset) {
 		return f, false
 	}
-	u := cmp.Or(input.BucketOf(p).Plan.Holder(f.FirstOffset), input.RemoteSegmentOf(p.SegmentAfter(f.FirstOffset)))
+	u := cmp.Or(input.BucketOf(p).Plan.SegmentAt(f.FirstOffset), input.RemoteSegmentOf(p.SegmentAfter(f.FirstOffset)))
 	switch f.Code {
 	case finding.TimeIndexShort:
 		return f.OfObject(), u == nil || !u.Cut()

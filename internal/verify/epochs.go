@@ -119,7 +119,7 @@ func (c *partitionCheck) checkEpochs() {
 		f := c.Partition.Finding(finding.EpochCheckpointMismatch, c.Partition.EpochsFile, message).Offsets(run.FirstOffset, run.LastOffset)
 		switch newest := checkpoint[len(checkpoint)-1]; {
 		case c.active && run.Epoch > newest.Epoch && run.FirstOffset >= newest.Start:
-			f = f.With(finding.BrokerAtWork)
+			f = f.With(finding.BrokerRunning)
 		case run.Batches == 1 && (i > 0 && listed(checkpoint, rising[i-1]) || i+1 < len(rising) && listed(checkpoint, rising[i+1])):
 			f = run.Finding()
 			f.Message = fmt.Sprintf("The batch has leader epoch %d, but leader-epoch-checkpoint gives it %d.", run.Epoch, expected)

@@ -27,11 +27,11 @@ func (r *forecastMerger) take(forecast *load.Forecast) {
 		case c.Code == "":
 			for _, f := range r.in(c.File) {
 				if f.Position+max(1, f.Length) > c.Position || c.Position == 0 {
-					*f = f.With(c.Circumstance)
+					*f = f.With(c.Condition)
 				}
 			}
 		case cause != nil:
-			if *cause = cause.With(c.Circumstance); c.Sentence != "" {
+			if *cause = cause.With(c.Condition); c.Sentence != "" {
 				cause.Message += " " + c.Sentence
 			}
 		default:
@@ -80,7 +80,7 @@ func (r *forecastMerger) in(file string) (found []*finding.Finding) {
 
 // causeOf finds the finding that a check has made of the same fault, or nil.
 func (r *forecastMerger) causeOf(c load.Consequence) *finding.Finding {
-	if c.Circumstance == "" {
+	if c.Condition == "" {
 		return nil
 	}
 	for _, file := range c.Suspects {

@@ -90,7 +90,7 @@ func (s *segmentCheck) checkCutShort(byOffsets, byTimes int64) {
 	f := walk.CutShort(s.log, s.dataEnd, s.next, last)
 	// A copy takes .index, then .log, then .timeindex.
 	if c.active && !s.log.Segment.Sealed() && byOffsets < 0 {
-		f = f.With(finding.BrokerAtWork)
+		f = f.With(finding.BrokerRunning)
 	} else {
 		s.damaged = true
 	}

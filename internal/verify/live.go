@@ -24,7 +24,7 @@ func (c *partitionCheck) confirmed() (*Report, error) {
 		p := input.Reload(c.Partition)
 		if p == nil {
 			kept.Findings, kept.Failures = []finding.Finding{c.changedNote("The partition was removed while it was being checked.")}, nil
-			kept.survey.Unsettled = true
+			kept.survey.Incomplete = true
 			return &kept, nil
 		}
 		next, err := checkOne(c.ctx, c.options, p)
@@ -36,7 +36,7 @@ func (c *partitionCheck) confirmed() (*Report, error) {
 		}
 		earlier := kept
 		latest, kept = next, next.Report
-		kept.survey.Unsettled = true
+		kept.survey.Incomplete = true
 		kept.Findings = slices.DeleteFunc(slices.Clone(next.Findings), earlier.lacks())
 		if len(earlier.Failures) == 0 {
 			kept.Failures = nil
@@ -50,7 +50,7 @@ func (c *partitionCheck) confirmed() (*Report, error) {
 
 func (c *partitionCheck) changedNote(message string) finding.Finding {
 	f := c.Partition.Finding(finding.FileChanged, c.Partition.Path(), message)
-	return f.With(finding.BrokerAtWork)
+	return f.With(finding.BrokerRunning)
 }
 
 func (r *Report) hasProblems() bool {

@@ -27,7 +27,7 @@ type partitionCheck struct {
 	Report
 
 	segment segmentCheck
-	ledger  txn.Ledger
+	ledger  txn.OngoingTxns
 	epochs  Epochs
 	// unbroken says that every offset since 0 has been seen, up to next.
 	unbroken bool
@@ -48,7 +48,7 @@ type partitionCheck struct {
 
 func (r *run) newPartitionCheck(p *logdir.Partition) walk.Visitor {
 	check := &partitionCheck{run: r, Report: Report{Partition: p}, unbroken: p.LogStart() == 0, active: p.Running()}
-	check.Partitions, check.survey = 1, &load.Survey{Partition: p}
+	check.Partitions, check.survey = 1, &load.PartitionCheck{Partition: p}
 	return check
 }
 
@@ -56,7 +56,7 @@ func (r *run) newPartitionCheck(p *logdir.Partition) walk.Visitor {
 func (c *partitionCheck) Finding(f finding.Finding) error {
 	switch {
 	case f.Code == finding.FileChanged:
-		f = f.With(finding.BrokerAtWork)
+		f = f.With(finding.BrokerRunning)
 	case f.Code == finding.OffsetGap && slices.ContainsFunc(c.cutShort, func(cut finding.Finding) bool { return cut.FirstOffset == f.FirstOffset }):
 		return nil
 	case f.Code == finding.ZeroPadding && f.Severity == finding.Note:

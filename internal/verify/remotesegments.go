@@ -20,14 +20,14 @@ func (c *bucketCheck) checkObjects(u *tiered.RemoteSegment) {
 		c.noteUnfinished(u)
 		return
 	case u.Corrupt != nil:
-		c.add(input.CorruptManifest(p, u).WithIf(!c.served(u), finding.DoneWithout))
+		c.add(input.CorruptManifest(p, u).WithIf(!c.served(u), finding.FileIgnored))
 	}
 	if !c.served(u) {
 		return
 	}
-	if holder := c.bucket.Plan.Holder(u.Base); holder != nil && holder != u {
+	if holder := c.bucket.Plan.SegmentAt(u.Base); holder != nil && holder != u {
 		c.add(p.Finding(finding.UploadOverlap, u.Key(tiered.Log), "Another remote segment has these offsets too, and is read in its place.").Offsets(u.Base, max(u.Base, u.End)))
-	} else if next := c.bucket.Plan.Holder(u.End); holder == u && next != nil && next != u {
+	} else if next := c.bucket.Plan.SegmentAt(u.End); holder == u && next != nil && next != u {
 		c.add(p.Finding(finding.UploadOverlap, u.Key(tiered.Log), "A later remote segment has these offsets too, and is read from there on.").Offsets(next.Base, u.End))
 	}
 	if c.recorded == nil && p.RequestedFile == nil && u.ID != "" {
@@ -74,7 +74,7 @@ func (c *bucketCheck) total(objects []tiered.Object) (size int64) {
 
 func (c *bucketCheck) noteUnfinished(u *tiered.RemoteSegment) {
 	use := "It was not read."
-	if c.bucket.Plan.Holder(u.Base) == u {
+	if c.bucket.Plan.SegmentAt(u.Base) == u {
 		use = "Its whole batches were read, since no other remote segment has them."
 	}
 	message := fmt.Sprintf("The upload was not finished, and takes %d bytes. %s", c.total(u.Objects), use)
@@ -98,11 +98,11 @@ func (c *bucketCheck) checkParts(u *tiered.RemoteSegment, first, last int64) {
 // addMissing adds a finding about a missing object, assessed by whether another file has its offsets.
 func (c *bucketCheck) addMissing(f finding.Finding) {
 	plan := c.bucket.Plan
-	f = f.WithIf(c.onDisk(f.FirstOffset) || plan.Holder(f.FirstOffset) != nil && plan.Holder(f.LastOffset) != nil, finding.StillReadable)
+	f = f.WithIf(c.onDisk(f.FirstOffset) || plan.SegmentAt(f.FirstOffset) != nil && plan.SegmentAt(f.LastOffset) != nil, finding.StillReadable)
 	if c.disk != nil {
 		// Retention deletes the oldest segments, and may have done so since a running broker's disk was read.
 		oldest := len(c.bucket.Segments) > 0 && f.LastOffset < c.bucket.Segments[0].Base
-		f = f.WithIf(oldest && c.disk.Running(), finding.BrokerAtWork).WithIf(f.LastOffset < c.disk.Checkpointed(sidefile.LogStartOffsets), finding.BelowLogStart)
+		f = f.WithIf(oldest && c.disk.Running(), finding.BrokerRunning).WithIf(f.LastOffset < c.disk.Checkpointed(sidefile.LogStartOffsets), finding.BelowLogStart)
 	}
 	c.add(f)
 }
@@ -189,7 +189,7 @@ func (c *bucketCheck) checkUnreferenced() {
 		for i, object := range objects {
 			size := c.size(&objects[i])
 			f := p.Finding(finding.UploadUnreferenced, object.Path, fmt.Sprintf("%s It takes %d bytes.", why, size)).Bytes(0, size, finding.Unknown)
-			c.add(f.Offsets(first, last).WithIf(c.ledger.Doubtful, finding.MetadataIncomplete))
+			c.add(f.Offsets(first, last).WithIf(c.ledger.Incomplete, finding.MetadataIncomplete))
 		}
 	}
 	const nothingRefers = "Nothing in __remote_log_metadata refers to this object."

@@ -111,7 +111,7 @@ func (r *Report) movedTo(p *logdir.Partition) *Report {
 }
 
 func (r *Result) forecast(ctx context.Context, dirs []*logdir.LogDir) error {
-	surveys := make([]*load.Survey, 0, len(r.Reports))
+	surveys := make([]*load.PartitionCheck, 0, len(r.Reports))
 	var partial []string
 	for _, report := range r.Reports {
 		switch p := report.Partition; {
@@ -132,7 +132,7 @@ func (r *Result) forecast(ctx context.Context, dirs []*logdir.LogDir) error {
 	merger := &forecastMerger{Result: r}
 	for _, forecast := range forecasts {
 		merger.take(forecast)
-		if r.NotChecked = append(r.NotChecked, forecast.NotChecked...); forecast.Telling() {
+		if r.NotChecked = append(r.NotChecked, forecast.NotChecked...); forecast.WorthPrinting() {
 			r.Forecasts = append(r.Forecasts, forecast)
 		}
 	}

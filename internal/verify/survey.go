@@ -12,7 +12,7 @@ import (
 
 // segmentTally gathers what the forecast and Result.Again need to know of a log.
 type segmentTally struct {
-	load.LogSurvey
+	load.SegmentCheck
 	// before and findings are the partition's when the log was begun.
 	before   Totals
 	findings int
@@ -24,7 +24,7 @@ type segmentTally struct {
 }
 
 func (t *segmentTally) begin(c *partitionCheck, log *logdir.Reader) {
-	t.Path, t.Size, t.SoundNext = log.Segment.Path, log.Size, log.Base
+	t.Path, t.Size, t.ValidEndOffset = log.Segment.Path, log.Size, log.Base
 	t.before, t.findings = c.Totals, len(c.Findings)
 }
 
@@ -34,9 +34,9 @@ func (s *segmentCheck) survey(b *walk.Batch) {
 		return
 	}
 	t := &s.tally
-	run := &t.Behind
-	if b.Position == t.SoundUntil {
-		run, t.SoundUntil, t.SoundNext = &t.Before, b.End(), b.LastOffset+1
+	run := &t.After
+	if b.Position == t.ValidBytes {
+		run, t.ValidBytes, t.ValidEndOffset = &t.Before, b.End(), b.LastOffset+1
 	}
 	if b.Err == nil || b.Usable() {
 		run.Add(load.Run{Records: int64(b.Count), First: b.BaseOffset, Next: b.LastOffset + 1})
@@ -62,9 +62,9 @@ func (c *partitionCheck) noteTransactional(b *walk.Batch) {
 func (c *partitionCheck) finishSurvey(offsets *walk.Offsets) {
 	survey := c.survey
 	c.Report.End = offsets.End
-	survey.End, survey.Unsettled = max(0, offsets.End), len(c.Failures) > 0
-	survey.Sound = !slices.ContainsFunc(c.Findings, func(f finding.Finding) bool { return f.Severity > finding.Note })
-	slices.SortFunc(survey.Logs, func(a, b load.LogSurvey) int { return strings.Compare(a.Path, b.Path) })
+	survey.End, survey.Incomplete = max(0, offsets.End), len(c.Failures) > 0
+	survey.Valid = !slices.ContainsFunc(c.Findings, func(f finding.Finding) bool { return f.Severity > finding.Note })
+	slices.SortFunc(survey.Logs, func(a, b load.SegmentCheck) int { return strings.Compare(a.Path, b.Path) })
 	for _, open := range c.ledger.Open() {
 		if survey.Open == nil {
 			survey.Open = map[int64]int64{}
@@ -80,7 +80,7 @@ func (c *partitionCheck) finishSurvey(offsets *walk.Offsets) {
 // plainSegment is a closed segment that is valid, has no gap and no transaction,
 // and so affects the rest of its partition only through these few facts.
 type plainSegment struct {
-	log       load.LogSurvey
+	log       load.SegmentCheck
 	totals    Totals
 	epoch     EpochRun
 	producers bool
@@ -89,14 +89,14 @@ type plainSegment struct {
 // remember keeps what was learnt of the log that has just ended.
 func (c *partitionCheck) remember(size int64) {
 	t, segment := &c.segment.tally, c.segment.log.Segment
-	c.survey.Logs, c.Producers = append(c.survey.Logs, t.LogSurvey), c.Producers || t.producers
-	gapless := segment.Closed() && t.SoundNext == segment.Next && t.Before.Records == segment.Next-segment.Offset
-	if t.mixed || !gapless || t.SoundUntil != t.Size || len(c.Findings) != t.findings {
+	c.survey.Logs, c.Producers = append(c.survey.Logs, t.SegmentCheck), c.Producers || t.producers
+	gapless := segment.Closed() && t.ValidEndOffset == segment.Next && t.Before.Records == segment.Next-segment.Offset
+	if t.mixed || !gapless || t.ValidBytes != t.Size || len(c.Findings) != t.findings {
 		return
 	}
 	totals := Totals{Segments: 1, Batches: c.Batches - t.before.Batches, Records: c.Records - t.before.Records, Bytes: size}
-	t.epoch.LastOffset, t.epoch.Batches = t.SoundNext-1, totals.Batches
-	c.keepPlain(plainSegment{t.LogSurvey, totals, t.epoch, t.producers})
+	t.epoch.LastOffset, t.epoch.Batches = t.ValidEndOffset-1, totals.Batches
+	c.keepPlain(plainSegment{t.SegmentCheck, totals, t.epoch, t.producers})
 }
 
 func (c *partitionCheck) keepPlain(plain plainSegment) {
@@ -110,7 +110,7 @@ func (c *partitionCheck) keepPlain(plain plainSegment) {
 func (r *run) isKnown(s *logdir.Segment) bool {
 	plain, known := r.known[s.Path]
 	p := s.Partition
-	return known && plain.log.SoundNext == s.Next && len(p.OrphanedIndexes)+len(p.MisnamedLogs) == 0 && s.Index != "" && s.TimeIndex != ""
+	return known && plain.log.ValidEndOffset == s.Next && len(p.OrphanedIndexes)+len(p.MisnamedLogs) == 0 && s.Index != "" && s.TimeIndex != ""
 }
 
 func (r *run) unknownSegments(p *logdir.Partition) []*logdir.Segment {

@@ -45,7 +45,7 @@ type Report struct {
 	Producers, Transactions bool
 
 	// survey is for the forecast, and plain for Result.Again. Both are nil for a log directory.
-	survey *load.Survey
+	survey *load.PartitionCheck
 	plain  map[string]plainSegment
 }
 

@@ -33,8 +33,8 @@ type Batch struct {
 	ControlType      format.ControlType
 	CoordinatorEpoch int32
 	Tombstones       int32
-	// Unpacked is the size of the records, decompressed.
-	Unpacked int32
+	// UncompressedSize is the size of the records, decompressed.
+	UncompressedSize int32
 	// LastRecord is the last record's offset. Compaction can leave it below LastOffset.
 	LastRecord int64
 	// Earliest and Latest are the least and greatest timestamps, or -1. The first
@@ -136,7 +136,7 @@ func (s *summariser) countItems() {
 func (s *summariser) read(piece *decode.Piece, b *Batch) {
 	if piece.Magic >= 2 && !piece.Control() && !piece.LogAppendTime() {
 		if records, err := piece.Payload(); err == nil && b.skim(records) {
-			b.Read, b.Unpacked = true, int32(len(records))
+			b.Read, b.UncompressedSize = true, int32(len(records))
 			return
 		}
 	}
@@ -149,7 +149,7 @@ func (s *summariser) readEach(piece *decode.Piece, b *Batch) {
 	b.Tombstones, b.LastRecord, b.FirstLatest, b.LastLatest = 0, -1, -1, -1
 	records := &s.records
 	records.Reset(piece)
-	b.Read, b.Unpacked = records.Err() == nil, int32(records.Remaining())
+	b.Read, b.UncompressedSize = records.Err() == nil, int32(records.Remaining())
 	for records.Next() {
 		// As unsigned, "no timestamp" is the greatest, and so never the earliest.
 		earliest = min(earliest, uint64(records.Timestamp))

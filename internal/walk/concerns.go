@@ -35,8 +35,8 @@ func Shortens(f finding.Finding) bool {
 	return f.Severity == finding.Error || f.Severity == finding.Warning && f.Has(finding.MayLackRecords)
 }
 
-// Doubt warns of each checkpoint that the answer uses and that cannot be read.
-func (c *Concerns) Doubt(p *logdir.Partition, used ...sidefile.Checkpoint) error {
+// WarnOfCheckpoints warns of each checkpoint that the answer uses and that cannot be read.
+func (c *Concerns) WarnOfCheckpoints(p *logdir.Partition, used ...sidefile.Checkpoint) error {
 	for _, f := range p.CheckpointWarnings(used...) {
 		if err := c.Reporter.Finding(f); err != nil {
 			return err

@@ -23,7 +23,7 @@ func skimsAsItReads(t rapid.TB, data []byte) bool {
 	}
 	read := Batch{Extent: piece.Extent}
 	new(summariser).readEach(piece, &read)
-	if skimmed.Read, skimmed.Unpacked = true, read.Unpacked; skimmed != read {
+	if skimmed.Read, skimmed.UncompressedSize = true, read.UncompressedSize; skimmed != read {
 		t.Fatalf("skimmed %+v, but read %+v", skimmed, read)
 	}
 	return true

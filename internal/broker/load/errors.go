@@ -29,7 +29,7 @@ func (r *reader) readError(s *segment, position int64, err error) error {
 // findingAt gives the finding for a position at which the broker fails to read a log. If the batches there are
 // valid, the offset index must be wrong.
 func findingAt(p *logdir.Partition, s *segment, position int64, message string) (f finding.Finding, suspects []string) {
-	if s.checked != nil && s.indexPath != "" && (position < s.checked.SoundUntil || s.checked.SoundUntil == s.checked.Size) && !s.recovered {
+	if s.checked != nil && s.indexPath != "" && (position < s.checked.ValidBytes || s.checked.ValidBytes == s.checked.Size) && !s.recovered {
 		return p.Finding(finding.IndexMismatch, s.indexPath, message), []string{s.indexPath, s.path}
 	}
 	return p.Finding(finding.DamagedBytes, s.path, message).Bytes(position, 0, finding.Unknown), []string{s.path}

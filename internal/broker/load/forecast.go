@@ -43,9 +43,9 @@ type Forecast struct {
 	SoleVoter bool
 }
 
-// Telling reports whether the forecast is worth printing. For part of a node, only a failed start or a loss is
+// WorthPrinting reports whether the forecast is worth printing. For part of a node, only a failed start or a loss is
 // certain.
-func (f *Forecast) Telling() bool { return f.Whole || !f.Starts || len(f.Discards) > 0 }
+func (f *Forecast) WorthPrinting() bool { return f.Whole || !f.Starts || len(f.Discards) > 0 }
 
 // Blocker is a file that stops the start.
 type Blocker struct{ File, Reason string }
@@ -66,7 +66,7 @@ type Discard struct {
 type Consequence struct {
 	// Finding reports the fault if nothing else does. It has no code if there is no need.
 	finding.Finding
-	Circumstance finding.Condition
+	Condition finding.Condition
 	// Sentence is for the message of the finding that the caller has.
 	Sentence string
 	// Suspects are the files in which the cause may have been found under another
@@ -74,21 +74,21 @@ type Consequence struct {
 	Suspects []string
 }
 
-// Survey is the result of the caller's check of a whole partition.
-type Survey struct {
+// PartitionCheck is the result of the caller's check of a whole partition.
+type PartitionCheck struct {
 	Partition *logdir.Partition
 	// LogDir is the one that was given, even if the partition was listed again since.
 	LogDir *logdir.LogDir
-	// Sound says that the check found nothing above a note.
-	Sound bool
-	// Unsettled says that it could not read every file, or that the files kept changing.
-	Unsettled bool
-	TopicID   string
-	Epochs    epoch.History
+	// Valid says that the check found nothing above a note.
+	Valid bool
+	// Incomplete says that it could not read every file, or that the files kept changing.
+	Incomplete bool
+	TopicID    string
+	Epochs     epoch.History
 	// End is the offset after the last valid batch.
 	End int64
 	// Logs are in order of path.
-	Logs []LogSurvey
+	Logs []SegmentCheck
 	// Open has the first offset of each producer's open transaction, and LastMarker
 	// the offset of its last marker.
 	Open, LastMarker map[int64]int64
@@ -96,15 +96,15 @@ type Survey struct {
 	SnapshotsHoldOpen bool
 }
 
-// LogSurvey is the result of the caller's check of one segment's log.
-type LogSurvey struct {
+// SegmentCheck is the result of the caller's check of one segment's log.
+type SegmentCheck struct {
 	Path string
 	Size int64
-	// SoundUntil is the position after the valid batches that the log begins with,
-	// and SoundNext the offset.
-	SoundUntil, SoundNext int64
-	// Before is those batches, and Behind the valid ones after them.
-	Before, Behind Run
+	// ValidBytes is the position after the valid batches that the log begins with,
+	// and ValidEndOffset the offset.
+	ValidBytes, ValidEndOffset int64
+	// Before is those batches, and After the valid ones after them.
+	Before, After Run
 }
 
 // Run counts readable records.
@@ -126,9 +126,9 @@ func (r *Run) Add(more Run) {
 }
 
 // Predict groups log directories into nodes, and gives the forecast for each.
-func Predict(ctx context.Context, options walk.Options, dirs []*logdir.LogDir, checks []*Survey) ([]*Forecast, error) {
+func Predict(ctx context.Context, options walk.Options, dirs []*logdir.LogDir, checks []*PartitionCheck) ([]*Forecast, error) {
 	options.Progress = nil
-	shared := &inputs{ctx: ctx, options: options, checks: make(map[partitionDirKey]*Survey, len(checks))}
+	shared := &inputs{ctx: ctx, options: options, checks: make(map[partitionDirKey]*PartitionCheck, len(checks))}
 	for _, check := range checks {
 		shared.checks[partitionDirKey{check.LogDir, filepath.Base(check.Partition.Dir)}] = check
 	}

@@ -33,7 +33,7 @@ type loader struct {
 	loadConfig
 	partition *logdir.Partition
 	// check is nil if the partition was not checked.
-	check *Survey
+	check *PartitionCheck
 
 	// names has each file that would be in the directory by now, with the path that
 	// its bytes have today. That is empty for a file that the start creates.
@@ -57,7 +57,7 @@ type loaded struct {
 	start, end int64
 }
 
-func (in *inputs) newLoader(p *logdir.Partition, check *Survey, c loadConfig) *loader {
+func (in *inputs) newLoader(p *logdir.Partition, check *PartitionCheck, c loadConfig) *loader {
 	l := &loader{
 		reader: reader{inputs: in, files: p.Files}, loadConfig: c, partition: p, check: check,
 		names: map[string]string{}, causes: map[string]*Consequence{},
@@ -181,7 +181,7 @@ func (l *loader) openSegment(base int64, suffix string) (*segment, error) {
 		return s, nil
 	}
 	if checked := l.check.log(s.path); checked != nil && checked.Size >= 0 {
-		if s.size = checked.Size; checked.SoundNext-1-base <= math.MaxInt32 {
+		if s.size = checked.Size; checked.ValidEndOffset-1-base <= math.MaxInt32 {
 			s.checked = checked
 		}
 	} else if info, err := l.files.Stat(s.path); err == nil {
@@ -195,11 +195,11 @@ func (l *loader) openSegment(base int64, suffix string) (*segment, error) {
 	return s, nil
 }
 
-func (s *Survey) log(path string) *LogSurvey {
+func (s *PartitionCheck) log(path string) *SegmentCheck {
 	if s == nil {
 		return nil
 	}
-	i, found := slices.BinarySearchFunc(s.Logs, path, func(log LogSurvey, path string) int { return strings.Compare(log.Path, path) })
+	i, found := slices.BinarySearchFunc(s.Logs, path, func(log SegmentCheck, path string) int { return strings.Compare(log.Path, path) })
 	if !found {
 		return nil
 	}

@@ -15,7 +15,7 @@ import (
 
 // lossCause makes the cause of a loss. Consequence.withLoss ends its message with the number of records.
 func lossCause(f finding.Finding, suspects ...string) *Consequence {
-	return &Consequence{Finding: f.With(finding.CostsRecords), Circumstance: finding.CostsRecords, Suspects: suspects}
+	return &Consequence{Finding: f.With(finding.CostsRecords), Condition: finding.CostsRecords, Suspects: suspects}
 }
 
 func (l *loader) setCause(s *segment, position int64, message string) {
@@ -25,7 +25,7 @@ func (l *loader) setCause(s *segment, position int64, message string) {
 
 // addCondition adds a condition to the findings in a file, from a position on.
 func (l *loader) addCondition(path string, position int64, condition finding.Condition) {
-	l.otherEffects = append(l.otherEffects, Consequence{Finding: finding.Finding{File: path, Position: position}, Circumstance: condition})
+	l.otherEffects = append(l.otherEffects, Consequence{Finding: finding.Finding{File: path, Position: position}, Condition: condition})
 }
 
 // firstLiveOffset is the first offset whose loss counts. A log start offset beyond the log's end is wrong, so then
@@ -88,13 +88,13 @@ func (l *loader) causeOf(file *logdir.Segment, kept *segment) *Consequence {
 		proper := l.partition.SegmentPath(file.Offset, format.LogFile)
 		_, taken := slices.BinarySearch(l.partition.Names(), filepath.Base(proper))
 		f := file.Finding(finding.SegmentMisnamed, "The broker does not load a log of this name").To(proper)
-		return lossCause(f.WithIf(taken || !strings.EqualFold(filepath.Ext(file.Path), ".log"), finding.PlaceTaken))
+		return lossCause(f.WithIf(taken || !strings.EqualFold(filepath.Ext(file.Path), ".log"), finding.NameInUse))
 	}
 	last := l.segments[len(l.segments)-1]
 	if l.causes[last.path] == nil {
 		position := last.size
 		if last.checked != nil {
-			position = last.checked.SoundUntil
+			position = last.checked.ValidBytes
 		}
 		l.setCause(last, position, fmt.Sprintf("At start the broker takes the log to end at offset %d, and gives the later offsets out again", l.end))
 	}
@@ -106,14 +106,14 @@ func (l *loader) countRecords(file *logdir.Segment, position, offset int64) (Run
 	from := l.firstLiveOffset()
 	if checked := l.check.log(file.Path); checked != nil {
 		all := checked.Before
-		all.Add(checked.Behind)
+		all.Add(checked.After)
 		switch {
 		case all.Records == 0 || all.Next <= from || position >= checked.Size && position > 0 && all.Next <= offset:
 			return Run{}, nil
 		case position == 0 && all.First >= from:
 			return all, nil
-		case position == checked.SoundUntil && checked.Before.Next <= offset && (checked.Behind.Records == 0 || checked.Behind.First >= from):
-			return checked.Behind, nil
+		case position == checked.ValidBytes && checked.Before.Next <= offset && (checked.After.Records == 0 || checked.After.First >= from):
+			return checked.After, nil
 		}
 	}
 	counter := &counter{from: from, position: position, offset: offset}

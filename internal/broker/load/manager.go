@@ -21,7 +21,7 @@ type replica struct {
 	format.DirName
 	logDir    *logDir
 	partition *logdir.Partition
-	check     *Survey
+	check     *PartitionCheck
 	loadConfig
 	loaded
 	// loader is nil for a valid partition, and ok false if the loading failed.
@@ -71,7 +71,7 @@ func (n *node) loadReplicas() (replicas []*replica) {
 }
 
 // partitionDir gives a partition directory as the caller checked it, or else lists it.
-func (n *node) partitionDir(d *logDir, name string) (*logdir.Partition, *Survey) {
+func (n *node) partitionDir(d *logDir, name string) (*logdir.Partition, *PartitionCheck) {
 	if check := n.checks[partitionDirKey{d.LogDir, name}]; check != nil {
 		return check.Partition, check
 	}
@@ -89,7 +89,7 @@ func (n *node) checkCheckpoints(d *logDir) {
 		file := d.Checkpoint(which)
 		// The high watermarks are read when the broker creates its first partition.
 		if which == sidefile.HighWatermarks && file.Err != nil && n.Image != nil && len(n.Image.Topics()) == 0 {
-			n.Consequences = append(n.Consequences, Consequence{Finding: finding.Finding{File: file.Path}, Circumstance: finding.Harmless})
+			n.Consequences = append(n.Consequences, Consequence{Finding: finding.Finding{File: file.Path}, Condition: finding.Harmless})
 		} else if _, ignored := errors.AsType[*sidefile.NumberError](file.Err); sidefile.IsMalformed(file.Err) && !ignored {
 			n.block(finding.New(finding.CheckpointMalformed, file.Path, logdir.MalformedMessage(file.Err)))
 		} else if file.Err != nil && !ignored {
@@ -106,7 +106,7 @@ func (n *node) loadReplica(r *replica) *replica {
 		indexInterval: config.IndexInterval.Value,
 	}
 	switch {
-	case r.check != nil && r.check.Unsettled:
+	case r.check != nil && r.check.Incomplete:
 		n.unchecked = append(n.unchecked, p.Dir)
 		return r
 	case r.loadsUnchanged():
@@ -139,12 +139,12 @@ func (n *node) loadReplica(r *replica) *replica {
 // loadsUnchanged reports whether the caller's check shows that the broker would load the partition as it is.
 func (r *replica) loadsUnchanged() bool {
 	check, p := r.check, r.partition
-	if check == nil || !check.Sound || len(check.Open) > 0 || check.SnapshotsHoldOpen || r.logStart > check.End || len(p.Segments) == 0 {
+	if check == nil || !check.Valid || len(check.Open) > 0 || check.SnapshotsHoldOpen || r.logStart > check.End || len(p.Segments) == 0 {
 		return false
 	}
 	// A log without a size is compressed, whatever its name says.
 	if slices.ContainsFunc(p.Segments, func(s *logdir.Segment) bool { return s.Index == "" }) ||
-		slices.ContainsFunc(check.Logs, func(log LogSurvey) bool { return log.Size < 0 }) {
+		slices.ContainsFunc(check.Logs, func(log SegmentCheck) bool { return log.Size < 0 }) {
 		return false
 	}
 	for _, name := range p.Names() {

@@ -18,7 +18,7 @@ import (
 type inputs struct {
 	ctx     context.Context
 	options walk.Options
-	checks  map[partitionDirKey]*Survey
+	checks  map[partitionDirKey]*PartitionCheck
 }
 
 type partitionDirKey struct {
@@ -135,7 +135,7 @@ func (n *node) checkNodeID() {
 // block records a fault that stops the start, whose cause lies in f's own file or else in a suspect.
 func (n *node) block(f finding.Finding, suspects ...string) {
 	n.Blockers = append(n.Blockers, Blocker{f.File, f.Message})
-	c := Consequence{Finding: f.With(finding.StopsBroker), Circumstance: finding.StopsBroker, Suspects: suspects}
+	c := Consequence{Finding: f.With(finding.StopsBroker), Condition: finding.StopsBroker, Suspects: suspects}
 	if len(suspects) > 0 {
 		c.Sentence = f.Message
 	}

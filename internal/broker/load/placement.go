@@ -263,12 +263,12 @@ func (m *placement) checkLeftover(r *replica) {
 	// Once retention has deleted the start of the live log, the older records in this directory have expired too.
 	case !wanted || live != nil && live.start > 0:
 		m.Consequences = append(m.Consequences, Consequence{
-			Finding: p.Finding(finding.Leftover, p.Dir, held+".").With(finding.Unconfirmed), Circumstance: finding.Unconfirmed,
+			Finding: p.Finding(finding.Leftover, p.Dir, held+".").With(finding.Unconfirmed), Condition: finding.Unconfirmed,
 			Sentence: "It may be the only copy of its records.",
 		})
 	default:
 		f := p.Finding(finding.OnlyCopy, p.Dir, held+" that no other on this node has, and the broker does not serve them.")
-		f = f.Offsets(all.First, all.Next-1).To(store.Join(r.logDir.Path, r.key().String())).WithIf(live != nil && live.end > 0, finding.PlaceTaken)
+		f = f.Offsets(all.First, all.Next-1).To(store.Join(r.logDir.Path, r.key().String())).WithIf(live != nil && live.end > 0, finding.NameInUse)
 		if m.explained[r.key()] = true; r.deleting {
 			f = f.With(finding.CostsRecords)
 			m.discard(p, all, 0, 0)

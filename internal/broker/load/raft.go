@@ -42,7 +42,7 @@ func (n *node) loadMetadata() {
 	}
 	n.checkBootstrap(d)
 	p, check := n.partitionDir(d, cluster.MetadataDirName)
-	if p == nil || check != nil && check.Unsettled {
+	if p == nil || check != nil && check.Incomplete {
 		n.unchecked = append(n.unchecked, store.Join(d.Path, cluster.MetadataDirName))
 		return
 	}
@@ -76,7 +76,7 @@ func (n *node) loadMetadata() {
 func inMetadataLog(f finding.Finding) finding.Finding { return f.With(finding.InMetadataLog) }
 
 // damaged reports whether recovery cut off more than the zeros of a preallocated log would explain.
-func (r *raftLog) damaged() bool { return len(r.causes) > 0 && !r.check.Sound }
+func (r *raftLog) damaged() bool { return len(r.causes) > 0 && !r.check.Valid }
 
 func (n *node) isOnlyVoter(quorum sidefile.QuorumState, replayed *metadata.Loader) bool {
 	voters := quorum.Voters

@@ -129,8 +129,8 @@ func (l *loader) validPart(s *segment) (position, next int64, err error) {
 	s.index = &offsetIndex{base: s.base}
 	// Unless a valid batch follows the valid ones, the indexes that are built on the way decide nothing.
 	if s.checked != nil {
-		if more, err := l.validAt(s, s.checked.SoundUntil); !more {
-			return s.checked.SoundUntil, s.checked.SoundNext, err
+		if more, err := l.validAt(s, s.checked.ValidBytes); !more {
+			return s.checked.ValidBytes, s.checked.ValidEndOffset, err
 		}
 	}
 	indexes, split := indexOrder{offsets: s.index, lastAbort: math.MinInt64, timeOffset: math.MinInt64, largest: format.NoTimestamp}, false

@@ -21,7 +21,7 @@ type segment struct {
 	path, indexPath, txnIndexPath string
 	size                          int64
 	// checked is nil if the caller did not check the log.
-	checked *LogSurvey
+	checked *SegmentCheck
 	// recovered says that the log has been cut to its valid batches, which end before next.
 	recovered bool
 	next      int64
@@ -157,7 +157,7 @@ func (r *reader) validAt(s *segment, position int64) (bool, error) {
 
 // skipValid moves from a batch's start to the end of the batches that are known to be valid.
 func (r *reader) skipValid(s *segment, position int64) (int64, error) {
-	if s.checked == nil || position >= s.checked.SoundUntil {
+	if s.checked == nil || position >= s.checked.ValidBytes {
 		return position, nil
 	}
 	if position > 0 {
@@ -165,7 +165,7 @@ func (r *reader) skipValid(s *segment, position int64) (int64, error) {
 			return position, err
 		}
 	}
-	return s.checked.SoundUntil, nil
+	return s.checked.ValidBytes, nil
 }
 
 func (s *segment) lastOffset(f *frame) (int64, error) {
@@ -185,7 +185,7 @@ func (r *reader) search(s *segment, target int64) (int64, error) {
 		return -1, err
 	}
 	position := offsets.lookUp(target)
-	if s.checked != nil && target >= s.checked.SoundNext {
+	if s.checked != nil && target >= s.checked.ValidEndOffset {
 		position, err = r.skipValid(s, position)
 	}
 	var previous, f *frame
@@ -213,7 +213,7 @@ func (r *reader) search(s *segment, target int64) (int64, error) {
 
 // checkWrapper fails on damage that looks like a v0 or v1 wrapper, which is decompressed to learn its first offset.
 func (r *reader) checkWrapper(s *segment, f *frame) error {
-	if f.Magic >= 2 || f.head[format.FrameSize]&format.AttrCodecMask == 0 || s.checked != nil && f.end() <= s.checked.SoundUntil {
+	if f.Magic >= 2 || f.head[format.FrameSize]&format.AttrCodecMask == 0 || s.checked != nil && f.end() <= s.checked.ValidBytes {
 		return nil
 	}
 	if valid, err := r.valid(s, f); valid || err != nil {
@@ -248,7 +248,7 @@ func (r *reader) nextOffset(s *segment) (int64, error) {
 	case err != nil:
 		return 0, err
 	case last == nil:
-		return s.checked.SoundNext, nil
+		return s.checked.ValidEndOffset, nil
 	}
 	offset, err := s.lastOffset(last)
 	return offset + 1, err

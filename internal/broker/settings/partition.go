@@ -11,8 +11,8 @@ import (
 	"kseg/internal/sidefile"
 )
 
-// Book has the sources of settings: the metadata image and server.properties. Each may be nil.
-type Book struct {
+// Sources has the sources of settings: the metadata image and server.properties. Each may be nil.
+type Sources struct {
 	Image *metadata.Image
 	File  map[string]string
 }
@@ -49,19 +49,19 @@ func ReadFile(files *logdir.Files, path string) (values map[string]string, cavea
 	return properties.Values, "", nil
 }
 
-// Doubt is why a topic's own settings are not known.
-type Doubt string
+// UnknownReason is why a topic's own settings are not known.
+type UnknownReason string
 
 // The reasons.
 const (
-	NoMetadataLog Doubt = "no metadata log is among the paths or beside them"
-	NoSuchTopic   Doubt = "the metadata log does not have this topic"
-	OtherTopicID  Doubt = "the metadata log gives this topic another id than partition.metadata does"
+	NoMetadataLog UnknownReason = "no metadata log is among the paths or beside them"
+	NoSuchTopic   UnknownReason = "the metadata log does not have this topic"
+	OtherTopicID  UnknownReason = "the metadata log gives this topic another id than partition.metadata does"
 )
 
 // Of gives the settings of a partition on a node. If unknown is not empty, the topic's own settings are guessed
 // from its name and its files.
-func (b Book) Of(p *logdir.Partition, node int32) (log Log, unknown Doubt, err error) {
+func (b Sources) Of(p *logdir.Partition, node int32) (log Log, unknown UnknownReason, err error) {
 	layers := Layers{Image: b.Image, Topic: p.Topic, Node: node, File: b.File}
 	if unknown = b.whyUnknown(p); unknown != "" {
 		layers.Topic = ""
@@ -74,7 +74,7 @@ func (b Book) Of(p *logdir.Partition, node int32) (log Log, unknown Doubt, err e
 	return log, unknown, err
 }
 
-func (b Book) whyUnknown(p *logdir.Partition) Doubt {
+func (b Sources) whyUnknown(p *logdir.Partition) UnknownReason {
 	if b.Image == nil {
 		return NoMetadataLog
 	}
@@ -106,16 +106,16 @@ func guess(p *logdir.Partition, inherited Log) map[string]string {
 // Tiered reports whether the log goes on in remote storage.
 func (l *Log) Tiered() bool { return l.Remote.Value && !l.Cleanup.Value.Compact }
 
-// Uploads reports whether closed segments are still copied to remote storage.
-func (l *Log) Uploads() bool { return l.Tiered() && !l.RemoteCopyOff.Value }
+// CopiesToRemote reports whether closed segments are still copied to remote storage.
+func (l *Log) CopiesToRemote() bool { return l.Tiered() && !l.RemoteCopyOff.Value }
 
 // Limits are the retention limits for the segments in the log directory.
 func (l *Log) Limits() (millis, bytes Setting[int64]) {
 	millis, bytes = l.RetentionMs, l.RetentionBytes
-	if l.Uploads() && l.LocalRetentionMs.Value != SameAsTotal {
+	if l.CopiesToRemote() && l.LocalRetentionMs.Value != SameAsTotal {
 		millis = l.LocalRetentionMs
 	}
-	if l.Uploads() && l.LocalRetentionBytes.Value != SameAsTotal {
+	if l.CopiesToRemote() && l.LocalRetentionBytes.Value != SameAsTotal {
 		bytes = l.LocalRetentionBytes
 	}
 	return millis, bytes

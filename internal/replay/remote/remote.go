@@ -69,24 +69,24 @@ func (p *Partition) Served() []*Segment {
 	return served
 }
 
-// Ledger is the state from some partitions of __remote_log_metadata, like Kafka's RemoteLogMetadataCache.
-type Ledger struct {
+// Metadata is the state from some partitions of __remote_log_metadata, like Kafka's RemoteLogMetadataCache.
+type Metadata struct {
 	// Logs counts those partitions.
 	Logs int
-	// Doubtful says that some of their records are gone, or were not understood.
-	Doubtful bool
+	// Incomplete says that some of their records are gone, or were not understood.
+	Incomplete bool
 
 	partitions map[Key]*Partition
 	decoder    schema.Decoder
 }
 
 // Partition is nil if no record refers to the partition.
-func (l *Ledger) Partition(topicID string, number int32) *Partition {
+func (l *Metadata) Partition(topicID string, number int32) *Partition {
 	return l.partitions[Key{topicID, number}]
 }
 
 // Partitions lists them by topic and number.
-func (l *Ledger) Partitions() []*Partition {
+func (l *Metadata) Partitions() []*Partition {
 	return slices.SortedFunc(maps.Values(l.partitions), func(a, b *Partition) int {
 		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Number, b.Number), cmp.Compare(a.TopicID, b.TopicID))
 	})
@@ -94,7 +94,7 @@ func (l *Ledger) Partitions() []*Partition {
 
 // HighestCopied is the last offset that a finished copy has reached, or -1. known
 // is false if no record refers to the partition.
-func (l *Ledger) HighestCopied(topicID string, number int32) (offset int64, known bool) {
+func (l *Metadata) HighestCopied(topicID string, number int32) (offset int64, known bool) {
 	offset, p := -1, l.Partition(topicID, number)
 	if p == nil {
 		return offset, false
@@ -109,8 +109,8 @@ func (l *Ledger) HighestCopied(topicID string, number int32) (offset int64, know
 
 // Read replays the most advanced copy of each partition of the topic that is among
 // the cluster's paths or beside them. It reports no damage: verify does.
-func Read(ctx context.Context, options walk.Options, nodes *cluster.Cluster) (*Ledger, error) {
-	l := &Ledger{partitions: map[Key]*Partition{}}
+func Read(ctx context.Context, options walk.Options, nodes *cluster.Cluster) (*Metadata, error) {
+	l := &Metadata{partitions: map[Key]*Partition{}}
 	options.Progress = nil
 	partitions, err := nodes.Topic(string(schema.RemoteLog))
 	if err != nil {
@@ -123,24 +123,24 @@ func Read(ctx context.Context, options walk.Options, nodes *cluster.Cluster) (*L
 			return nil, err
 		}
 		l.Logs++
-		l.Doubtful = l.Doubtful || replayed.Incomplete || p.LogStart() > 0
+		l.Incomplete = l.Incomplete || replayed.Incomplete || p.LogStart() > 0
 	}
 	return l, nil
 }
 
 // Apply takes the next record of one of the topic's partitions.
-func (l *Ledger) Apply(record *walk.Record) error {
+func (l *Metadata) Apply(record *walk.Record) error {
 	if record.Batch.Control() || record.Value == nil {
 		return nil
 	}
 	decoded, unknown := l.decoder.Decode(schema.RemoteLog, record.Key, record.Value)
-	if l.Doubtful = l.Doubtful || unknown != nil; unknown == nil {
+	if l.Incomplete = l.Incomplete || unknown != nil; unknown == nil {
 		l.apply(decoded.Value.Type, &decoded.Value.Data)
 	}
 	return nil
 }
 
-func (l *Ledger) apply(kind string, data *schema.Value) {
+func (l *Metadata) apply(kind string, data *schema.Value) {
 	switch kind {
 	case "RemotePartitionDeleteMetadataRecord":
 		l.partition(data.Field("topicIdPartition")).Deleted = true
@@ -155,11 +155,11 @@ func (l *Ledger) apply(kind string, data *schema.Value) {
 	case "RemoteLogSegmentMetadataUpdateRecord":
 		l.segment(data)
 	default:
-		l.Doubtful = true
+		l.Incomplete = true
 	}
 }
 
-func (l *Ledger) partition(name *schema.Value) *Partition {
+func (l *Metadata) partition(name *schema.Value) *Partition {
 	key := Key{idOf(name), int32(name.Field("partition").Int)}
 	if l.partitions[key] == nil {
 		l.partitions[key] = &Partition{Key: key, Topic: string(name.Field("name").Bytes), segments: map[string]*Segment{}}
@@ -168,7 +168,7 @@ func (l *Ledger) partition(name *schema.Value) *Partition {
 }
 
 // segment finds the segment that a record is about, and advances it to the record's state.
-func (l *Ledger) segment(record *schema.Value) *Segment {
+func (l *Metadata) segment(record *schema.Value) *Segment {
 	name := record.Field("remoteLogSegmentId")
 	p, id := l.partition(name.Field("topicIdPartition")), idOf(name)
 	if p.segments[id] == nil {

@@ -27,7 +27,7 @@ func TestTheLedgerHasTheSegmentsThatTheBucketHas(t *testing.T) {
 		t.Fatal(err)
 	}
 	ledger, err := Read(t.Context(), walk.Options{}, cluster)
-	if err != nil || ledger.Logs != 1 || ledger.Doubtful {
+	if err != nil || ledger.Logs != 1 || ledger.Incomplete {
 		t.Fatalf("got %+v, %v", ledger, err)
 	}
 	var got, want []string
@@ -72,9 +72,9 @@ func FuzzRecords(f *testing.F) {
 		f.Fatal(err)
 	}
 	f.Fuzz(func(t *testing.T, value []byte) {
-		l := &Ledger{partitions: map[Key]*Partition{}}
+		l := &Metadata{partitions: map[Key]*Partition{}}
 		err := l.Apply(&walk.Record{Record: format.Record{Value: append([]byte{}, value...)}, Batch: new(decode.Extent)})
-		if err != nil || !l.Doubtful && len(l.Partitions()) != 1 {
+		if err != nil || !l.Incomplete && len(l.Partitions()) != 1 {
 			t.Errorf("a record was neither taken nor doubted: %v", err)
 		}
 	})

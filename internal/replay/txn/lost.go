@@ -25,9 +25,9 @@ type LostMarker struct {
 	Exact  bool
 	// Why names the evidence, in a sentence.
 	Why string
-	// Needless says that no offset is left for the marker, and that none is needed: the
+	// NotNeeded says that no offset is left for the marker, and that none is needed: the
 	// transaction cannot have ended there, or takes the same outcome without one.
-	Needless bool
+	NotNeeded bool
 
 	// ended says that the transaction is known to have ended there.
 	ended bool
@@ -98,7 +98,7 @@ func (t *Transaction) Marker(commit bool, leaderEpoch int32) ([]byte, *walk.Batc
 	}
 	b := &walk.Batch{
 		Extent: decode.Extent{Size: markerSize, CRCValid: true}, Read: true, ControlType: kind, CoordinatorEpoch: coordinatorEpoch,
-		Unpacked: markerSize - format.HeaderSize, LastRecord: offset, Earliest: timestamp, Latest: timestamp, FirstLatest: offset, LastLatest: offset,
+		UncompressedSize: markerSize - format.HeaderSize, LastRecord: offset, Earliest: timestamp, Latest: timestamp, FirstLatest: offset, LastLatest: offset,
 	}
 	b.Parse(data)
 	return data, b, nil

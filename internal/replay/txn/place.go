@@ -38,7 +38,7 @@ func (t takenOffsets) take(lost *LostMarker) int64 {
 // after changing a State.
 func Place(lost []*Transaction) {
 	for _, t := range lost {
-		t.Lost.Needless = false
+		t.Lost.NotNeeded = false
 	}
 	// A transaction that cannot have ended in its gap takes its producer's next outcome. That can change the
 	// transaction before it, so place runs again.
@@ -47,7 +47,7 @@ func Place(lost []*Transaction) {
 	}
 }
 
-func continuesAfterGap(t *Transaction) bool { return t.State == Unknown && t.Lost.Needless }
+func continuesAfterGap(t *Transaction) bool { return t.State == Unknown && t.Lost.NotNeeded }
 
 func place(lost []*Transaction) {
 	exact, otherwise := takenOffsets{}, withoutMarkers(lost)
@@ -57,7 +57,7 @@ func place(lost []*Transaction) {
 			exact[t.Lost.Offset] = t.Lost.Offset + 1
 			continue
 		}
-		switch t.Lost.Offset, t.Lost.Needless = -1, false; {
+		switch t.Lost.Offset, t.Lost.NotNeeded = -1, false; {
 		case t.State == Open:
 		case t.Lost.ended || t.State != Unknown && otherwise[t] != Unknown && t.State != otherwise[t]:
 			certain = append(certain, t)
@@ -70,12 +70,12 @@ func place(lost []*Transaction) {
 	taken := maps.Clone(exact)
 	for _, t := range slices.Concat(byLastOffset(certain), possible) {
 		t.Lost.Offset = taken.take(t.Lost)
-		t.Lost.Needless = t.Lost.Offset < 0 && t.State != Unknown && t.State == otherwise[t]
+		t.Lost.NotNeeded = t.Lost.Offset < 0 && t.State != Unknown && t.State == otherwise[t]
 	}
 	// With more lost markers than this, the search is too slow, and they stay undecided.
 	const maxSearched = 200
 	for _, t := range undecided {
-		t.Lost.Needless = len(lost) <= maxSearched && otherwise[t] != Open && exact.fit(append(slices.Clip(certain), t)) == exact.fit(certain)
+		t.Lost.NotNeeded = len(lost) <= maxSearched && otherwise[t] != Open && exact.fit(append(slices.Clip(certain), t)) == exact.fit(certain)
 	}
 }
 

@@ -22,7 +22,7 @@ func (t *tracker) applySnapshots(offset int64) error {
 		case err != nil || corrupt != nil:
 			f := t.partition.CorruptSnapshot(file.Path, size, logdir.Cause(cmp.Or(err, corrupt)))
 			f.Message += " Ignored this file."
-			err = t.request.Finding(f.With(finding.DoneWithout))
+			err = t.request.Finding(f.With(finding.FileIgnored))
 		default:
 			err = t.reconcile(entries, file.Offset)
 		}

@@ -12,7 +12,7 @@ import (
 // ProducerState is the state that Kafka's ProducerStateManager holds and writes in its snapshots. The zero value
 // is ready.
 type ProducerState struct {
-	ongoingTxns Ledger
+	ongoingTxns OngoingTxns
 	producers   map[int64]*index.Producer
 	// start is the first offset that was added, if started.
 	start   int64

@@ -37,8 +37,8 @@ type Summary struct {
 	LastStableOffset, HighWatermark, LogEndOffset int64
 	// Lost lists, by first offset, the transactions whose Lost is set.
 	Lost []*Transaction
-	// Doubtful says that part of the log is missing or could not be read.
-	Doubtful bool
+	// Incomplete says that part of the log is missing or could not be read.
+	Incomplete bool
 	// Unread says that none of it could.
 	Unread bool
 }
@@ -67,7 +67,7 @@ type tracker struct {
 	request     *Request
 	partition   *logdir.Partition
 	segment     *logdir.Segment
-	ongoingTxns Ledger
+	ongoingTxns OngoingTxns
 	producers   map[int64]*Producer
 	recent      *Producer
 	// snapshots are those not yet reached.
@@ -233,11 +233,11 @@ func (t *tracker) End(offsets *walk.Offsets) error {
 	if err := t.finish(offsets); err != nil {
 		return err
 	}
-	if err := t.Doubt(t.partition, sidefile.LogStartOffsets, sidefile.HighWatermarks); err != nil {
+	if err := t.WarnOfCheckpoints(t.partition, sidefile.LogStartOffsets, sidefile.HighWatermarks); err != nil {
 		return err
 	}
 	summary := &Summary{
-		Partition: t.partition, Open: t.ongoingTxns.Open(), Lost: t.lost, Doubtful: t.Incomplete, Unread: t.Failed && t.next <= t.start,
+		Partition: t.partition, Open: t.ongoingTxns.Open(), Lost: t.lost, Incomplete: t.Incomplete, Unread: t.Failed && t.next <= t.start,
 		LastStableOffset: t.ongoingTxns.lastStable(offsets.End), LogEndOffset: offsets.End,
 		HighWatermark: t.partition.Checkpointed(sidefile.HighWatermarks),
 	}

@@ -71,15 +71,15 @@ func (t *Transaction) IndexEntry() index.AbortedTxn {
 	}
 }
 
-// Ledger holds the open transactions, like ongoingTxns in Kafka's ProducerStateManager. The zero value is ready.
-type Ledger struct {
+// OngoingTxns holds the open transactions, like ongoingTxns in Kafka's ProducerStateManager. The zero value is ready.
+type OngoingTxns struct {
 	open map[int64]*Transaction
 	// queue is in order of first offset. Ended ones leave it lazily.
 	queue []*Transaction
 }
 
 // Add applies a usable batch, and returns the transaction that it ends, if any.
-func (l *Ledger) Add(b *walk.Batch) *Transaction {
+func (l *OngoingTxns) Add(b *walk.Batch) *Transaction {
 	if !b.Transactional() {
 		return nil
 	}
@@ -107,7 +107,7 @@ func outcomeOf(marker *walk.Batch) State {
 	return Committed
 }
 
-func (l *Ledger) begin(producerID, offset int64) *Transaction {
+func (l *OngoingTxns) begin(producerID, offset int64) *Transaction {
 	if l.open == nil {
 		l.open = map[int64]*Transaction{}
 	}
@@ -119,7 +119,7 @@ func (l *Ledger) begin(producerID, offset int64) *Transaction {
 	return t
 }
 
-func (l *Ledger) end(t *Transaction, state State) *Transaction {
+func (l *OngoingTxns) end(t *Transaction, state State) *Transaction {
 	t.State = state
 	delete(l.open, t.ProducerID)
 	for len(l.queue) > 0 && l.queue[0].State != Open {
@@ -134,7 +134,7 @@ func (l *Ledger) end(t *Transaction, state State) *Transaction {
 
 // Adopt takes over the transactions that a producer snapshot has open, for which
 // accept is true. Their first batches may be gone from the log.
-func (l *Ledger) Adopt(snapshot []index.Producer, accept func(firstOffset int64) bool) {
+func (l *OngoingTxns) Adopt(snapshot []index.Producer, accept func(firstOffset int64) bool) {
 	for _, p := range snapshot {
 		switch t, start := l.open[p.ID], p.OpenTransactionStart; {
 		case start < 0:
@@ -148,18 +148,18 @@ func (l *Ledger) Adopt(snapshot []index.Producer, accept func(firstOffset int64)
 	l.reorder()
 }
 
-func (l *Ledger) reorder() {
+func (l *OngoingTxns) reorder() {
 	l.queue = l.Open()
 	slices.SortStableFunc(l.queue, func(a, b *Transaction) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
 }
 
 // Open lists the open transactions, in order of first offset.
-func (l *Ledger) Open() []*Transaction {
+func (l *OngoingTxns) Open() []*Transaction {
 	return slices.DeleteFunc(slices.Clone(l.queue), func(t *Transaction) bool { return t.State != Open })
 }
 
 // lastStable is the first open transaction's offset, or else end.
-func (l *Ledger) lastStable(end int64) int64 {
+func (l *OngoingTxns) lastStable(end int64) int64 {
 	if len(l.queue) > 0 {
 		return l.queue[0].FirstOffset
 	}

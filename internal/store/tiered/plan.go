@@ -229,8 +229,8 @@ func (plan *Plan) choose(segments []*RemoteSegment) {
 	}
 }
 
-// Holder is the chosen remote segment that an offset is read from, or nil.
-func (plan *Plan) Holder(offset int64) *RemoteSegment {
+// SegmentAt is the chosen remote segment that an offset is read from, or nil.
+func (plan *Plan) SegmentAt(offset int64) *RemoteSegment {
 	i := sort.Search(len(plan.Chosen), func(i int) bool { return plan.Chosen[i].Base > offset }) - 1
 	if i < 0 || offset >= plan.Chosen[i].until || plan.Chosen[i].manifestRead && offset > plan.Chosen[i].End {
 		return nil
