@@ -23,7 +23,7 @@ const (
 
 // commandGroups groups the commands in the help.
 var commandGroups = []struct{ title, commands string }{
-	{"Get a broker back", "verify repair salvage diff"},
+	{"Get a broker back", "verify repair apply undo salvage diff"},
 	{"Ask what the cluster knew", "topics cluster groups txn stats"},
 	{"Look at records and bytes", "dump find explain dump-log"},
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -26,9 +27,8 @@ func (a *app) repairCommand() *cobra.Command {
 		Long: `How do I get this broker back with the least loss?
 
 Turns verify's remedies into one plan for a node. Give all its log directories,
-with the broker stopped. They are not changed: DIR gets the new files, apply.sh
-and undo.sh. The scripts delete nothing, and refuse if a broker is running or a
-file has changed.
+with the broker stopped. They are not changed: DIR gets the new files and
+plan.json. kseg apply carries the plan out, and kseg undo takes it back.
 
 Exit code 0 means that nothing is lost, or that there is nothing to do; 1 that
 the plan is written and something is lost; 2 that there is no safe plan.`,
@@ -66,7 +66,9 @@ func (a *app) repair(ctx context.Context, o *repairOptions, args []string) error
 	if a.report.Failures > 0 {
 		return nil
 	}
-	options := repair.Options{Options: a.rebuildOptions(&o.writeFlags, found, 1), Target: o.target, Identity: identity, SpliceFrom: repair.LargeLog}
+	options := repair.Options{Options: a.rebuildOptions(&o.writeFlags, found, 1), Target: o.target, Identity: identity}
+	// Without it, the plan's scripts still find kseg on the PATH.
+	options.Executable, _ = os.Executable()
 	plan, err := repair.Run(ctx, options, a.inputs(ctx), found)
 	a.printer.StopProgress()
 	if refusal, refused := errors.AsType[*repair.NoSafePlan](err); refused {

@@ -8,7 +8,6 @@ import (
 	"kseg/internal/broker/load"
 	"kseg/internal/finding"
 	"kseg/internal/repair"
-	"kseg/internal/repair/script"
 	"kseg/internal/store"
 	"kseg/output/table"
 )
@@ -17,7 +16,7 @@ import (
 func (p *Printer) Steps(steps []repair.Step) error {
 	return p.show(func() {
 		for _, step := range steps {
-			p.emit(p.row("step").Word("action", step.Action).StringOrNull("path", step.Path).StringOrNull("to", step.To).StringOrNull("reason", step.Reason))
+			p.stepRow(step)
 		}
 	}, func() {
 		for i, step := range steps {
@@ -81,15 +80,33 @@ func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
 	if dryRun {
 		p.Paragraph("", "The plan has "+size+". Nothing was written (--dry-run).")
 	} else {
-		if plan.Spliced > 0 {
-			size += ". It makes the large logs from the old ones as it is applied, so keep that much room on its disk"
-		}
-		p.Paragraph("", "Wrote a plan of "+size+". Read it, and with the broker stopped run:")
-		p.Line("  sh " + script.Word(filepath.Join(dir, "apply.sh")))
+		p.Paragraph("", "Wrote a plan of "+size+".")
+		p.applyCommand(dir, plan.LocalDirs)
 	}
 	if plan.Lost {
 		p.Verdict(table.Red, "DATA LOST", "the offsets above are gone. With the plan applied, "+outlook)
 	} else {
 		p.Verdict(table.Green, "NOTHING LOST", "with the plan applied, "+outlook)
 	}
+}
+
+// applyCommand names the directories that the command changes, since they may be a copy.
+func (p *Printer) applyCommand(dir string, logDirs []string) {
+	command := "  kseg apply " + repair.ShellWord(dir)
+	if len(logDirs) > 0 {
+		p.Paragraph("", "With the broker stopped, this changes the directories that it names:")
+		words := command
+		for _, logDir := range logDirs {
+			words += " " + repair.ShellWord(logDir)
+		}
+		p.Line(table.Printable(words))
+		p.Paragraph("", "If they are a copy, take the plan and kseg to the broker, and name its own.")
+		return
+	}
+	p.Paragraph("", "Take it and kseg to the broker. With that stopped, name its log directories:")
+	p.Line(table.Printable(command + " LOGDIR..."))
+}
+
+func (p *Printer) stepRow(step repair.Step) {
+	p.emit(p.row("step").Word("action", step.Action).StringOrNull("path", step.Path).StringOrNull("to", step.To).StringOrNull("reason", step.Reason))
 }

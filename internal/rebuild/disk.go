@@ -2,12 +2,13 @@ package rebuild
 
 import (
 	"io"
+	"io/fs"
 	"os"
 )
 
 // Disk is the operations of writing that can fail for want of room, or of a sound disk.
 type Disk interface {
-	Mkdir(path string) error
+	Mkdir(path string, mode fs.FileMode) error
 	// Create makes a file that is not there yet.
 	Create(path string) (DiskFile, error)
 	SyncDir(path string) error
@@ -27,7 +28,7 @@ type DiskFile interface {
 type LocalDisk struct{}
 
 // Mkdir makes one directory.
-func (LocalDisk) Mkdir(path string) error { return os.Mkdir(path, 0o755) }
+func (LocalDisk) Mkdir(path string, mode fs.FileMode) error { return os.Mkdir(path, mode) }
 
 // Create makes a file that only its owner can read.
 func (LocalDisk) Create(path string) (DiskFile, error) {

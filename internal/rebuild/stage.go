@@ -25,9 +25,12 @@ type Stage struct {
 	target string
 	// shown is the target as it was given.
 	shown string
-	// above are the folders that were made to hold the target, and inside those made in it.
+	// above are the directories that were made to hold the target, and inside those made in it.
 	above, inside []string
 }
+
+// private is the mode of the new directories, which hold records and may hold passwords.
+const private = 0o700
 
 // Location is the real path that the directory will have.
 func (t Target) Location() string {
@@ -49,9 +52,9 @@ func (t Target) NewStage() (*Stage, error) {
 	s := &Stage{disk: t.Disk, target: t.Location(), shown: t.Dir}
 	parent := filepath.Dir(s.target)
 	hidden := filepath.Join(parent, ".kseg-"+rand.Text()[:10])
-	err := s.mkdirAll(parent, &s.above)
+	err := s.mkdirAll(parent, 0o755, &s.above)
 	if err == nil {
-		err = t.Disk.Mkdir(hidden)
+		err = t.Disk.Mkdir(hidden, private)
 	}
 	if err != nil {
 		s.Discard()
@@ -61,15 +64,15 @@ func (t Target) NewStage() (*Stage, error) {
 	return s, nil
 }
 
-func (s *Stage) mkdirAll(dir string, made *[]string) error {
+func (s *Stage) mkdirAll(dir string, mode fs.FileMode, made *[]string) error {
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := s.mkdirAll(filepath.Dir(dir), made); err != nil {
+	if err := s.mkdirAll(filepath.Dir(dir), mode, made); err != nil {
 		return err
 	}
 	// Another run may be making the same parent.
-	err := s.disk.Mkdir(dir)
+	err := s.disk.Mkdir(dir, mode)
 	if err == nil {
 		*made = append(*made, dir)
 	} else if errors.Is(err, fs.ErrExist) {
@@ -94,10 +97,10 @@ type StagedFile struct {
 	Unsynced bool
 }
 
-// Create starts a file. name may lead through folders, which are made.
+// Create starts a file. name may lead through directories, which are made.
 func (s *Stage) Create(name string) (*StagedFile, error) {
 	path := filepath.Join(s.Dir, name)
-	if err := s.mkdirAll(filepath.Dir(path), &s.inside); err != nil {
+	if err := s.mkdirAll(filepath.Dir(path), private, &s.inside); err != nil {
 		return nil, s.failed(err)
 	}
 	file, err := s.disk.Create(path)

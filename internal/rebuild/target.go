@@ -44,23 +44,24 @@ func (t Target) Check(ctx context.Context, inputs ...string) error {
 	if strings.Contains(string(filepath.Separator)+missing+string(filepath.Separator), string(filepath.Separator)+".."+string(filepath.Separator)) {
 		return fmt.Errorf("%s: leads through a directory that does not exist", dir)
 	}
+	var inputInfos []fs.FileInfo
+	for _, input := range inputs {
+		if info, err := os.Stat(input); err == nil {
+			inputInfos = append(inputInfos, info)
+		}
+	}
 	for ancestor := store.RealPath(existing); ; ancestor = filepath.Dir(ancestor) {
-		if slices.ContainsFunc(inputs, func(input string) bool { return sameFile(input, ancestor) }) {
+		info, err := os.Stat(ancestor)
+		if err == nil && slices.ContainsFunc(inputInfos, func(input fs.FileInfo) bool { return os.SameFile(input, info) }) {
 			return fmt.Errorf("%s: lies inside the input, which kseg never changes; choose a place outside it", dir)
 		}
 		if logdir.LocalFiles(ctx).IsLogDir(ancestor) {
-			return fmt.Errorf("%s: lies in the broker's log directory %s, where a stray folder stops the broker; choose a place outside it", dir, ancestor)
+			return fmt.Errorf("%s: lies in the broker's log directory %s, where an unexpected directory stops the broker; choose a place outside it", dir, ancestor)
 		}
 		if ancestor == filepath.Dir(ancestor) {
 			return nil
 		}
 	}
-}
-
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 // existingAncestor splits a path without cleaning it, since ".." behind a

@@ -34,8 +34,8 @@ type Options struct {
 	rebuild.Options
 	rebuild.Target
 	Identity sidefile.Identity
-	// SpliceFrom, unless 0, is the size from which apply.sh puts a new log together from the old one.
-	SpliceFrom int64
+	// Executable is this program's path, which the plan's scripts run if they find no other kseg.
+	Executable string
 }
 
 // Step is one change.
@@ -53,8 +53,10 @@ type Plan struct {
 	// Findings are the losses, the markers that are restored, and the faults that no change of files can cure.
 	Findings []finding.Finding
 	Lost     bool
-	// Needs is the size of the new files, and Spliced that of those which apply.sh puts together.
-	Needs, Spliced int64
+	// Needs is the size of the new files.
+	Needs int64
+	// LocalDirs are the real paths of the log directories, unless they are in an archive or a bucket.
+	LocalDirs []string
 	// Starts is the forecast for the node as the plan leaves it. It is false only for what Unjudged says.
 	Starts     bool
 	NotChecked []string
@@ -112,7 +114,7 @@ func Run(ctx context.Context, options Options, inputs *logdir.Files, found logdi
 	if err != nil {
 		return nil, err
 	}
-	if err := options.Check(ctx, dirs...); err != nil {
+	if err := options.Check(ctx, slices.Concat(dirs, linkedDirs(found))...); err != nil {
 		return nil, err
 	}
 	if at := slices.IndexFunc(dirs, inputs.Tree.Incomplete); at >= 0 {
@@ -128,6 +130,17 @@ func Run(ctx context.Context, options Options, inputs *logdir.Files, found logdi
 		return nil, err
 	}
 	return &p.Plan, nil
+}
+
+// linkedDirs lists the entries of the log directories, any of which may be a link to another disk.
+func linkedDirs(found logdir.Found) (dirs []string) {
+	for _, dir := range found.LogDirs {
+		dirs = append(dirs, dir.UnexpectedEntries...)
+		for _, name := range dir.PartitionDirs {
+			dirs = append(dirs, store.Join(dir.Path, name))
+		}
+	}
+	return dirs
 }
 
 // logDirs refuses anything but log directories, and gives each once.

@@ -1,32 +1,32 @@
 package repair
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"kseg/internal/logdir"
+	"kseg/internal/plan"
 	"kseg/internal/rebuild"
-	"kseg/internal/repair/script"
 	"kseg/internal/sidefile"
 	"kseg/internal/store"
 	"kseg/internal/store/overlay"
 )
 
-// The scripts read a small file only to see that it is unchanged, and larger ones until
-// these add up to maxSummed. The rest go by their size, unless an index is made from them.
+// A file that a step touches or is made from has a checksum in the plan. So has any other small
+// one, and larger ones until these add up to maxSummed. The rest go by their size.
 const smallFile, maxSummed = 1 << 20, 256 << 20
 
 // draft is the difference between the overlay and the disk, before any file is read for its checksum.
 type draft struct {
 	*planner
-	script script.Plan
-	// olds are the files on the disk whose contents the scripts must know, and news the files of the plan.
+	file plan.Plan
+	// olds are the files on the disk that get a checksum, and news the files of the plan.
 	olds []oldFile
 	news []newFile
 	// summed counts the bytes towards maxSummed.
@@ -36,218 +36,214 @@ type draft struct {
 type oldFile struct {
 	path    string
 	info    fs.FileInfo
-	content *script.Content
+	content *plan.Content
 }
 
 type newFile struct {
-	// name is in the plan's directory, and model the file whose mode and owner it takes.
-	name, model string
-	data        *overlay.Content
-	step        *script.Step
+	// name is in the plan's directory, and path is where the file goes.
+	name, path string
+	data       *overlay.Content
+	content    *plan.Content
 }
 
-// listing is a folder on the disk, by name.
-type listing map[string]store.Entry
+// directory is a log directory or one of its partitions, with its changes.
+type directory struct {
+	logDir *plan.LogDir
+	number int
+	// name is its name in the log directory before the plan, or ".".
+	name string
+	// from and to are its paths before and after the plan.
+	from, to string
+	entries  map[string]store.Entry
+	changes  map[string]overlay.Change
+}
 
 func (p *planner) draft() (*draft, error) {
-	d := &draft{planner: p}
+	d := &draft{planner: p, file: plan.Plan{Version: plan.Version, LogDirs: make([]plan.LogDir, len(p.dirs))}}
 	for i, dir := range p.dirs {
-		logDir := script.LogDir{Shown: dir}
-		if _, err := (store.Local{}).Stat(p.ctx, dir); err == nil && p.options.Dir != "" {
+		logDir := &d.file.LogDirs[i]
+		*logDir = plan.LogDir{Source: store.Redact(dir), NodeID: p.nodeID, Steps: []plan.Step{}, Unchanged: map[string]*plan.Content{}}
+		if info, err := (store.Local{}).Stat(p.ctx, dir); err == nil && info.IsDir() {
 			logDir.Absolute = store.RealPath(dir)
+			p.LocalDirs = append(p.LocalDirs, logDir.Absolute)
 			if logDir.Relative, err = filepath.Rel(p.options.Location(), logDir.Absolute); err != nil {
-				logDir.Absolute = ""
+				logDir.Relative = logDir.Absolute
 			}
 		}
-		var err error
-		if logDir.Folders, err = d.folders(i, dir); err != nil {
+		if err := d.addLogDir(directory{logDir: logDir, number: i, name: ".", from: dir, to: dir, changes: d.overlay.Changes(dir)}); err != nil {
 			return nil, err
 		}
-		d.script.LogDirs = append(d.script.LogDirs, logDir)
 	}
 	return d, nil
 }
 
-func (d *draft) list(dir string) (listing, error) {
+func (d *draft) list(dir string) (map[string]store.Entry, error) {
 	entries, err := d.disk.List(d.ctx, dir)
 	if err != nil {
 		return nil, logdir.InputError(dir, err)
 	}
-	names := listing{}
+	byName := map[string]store.Entry{}
 	for _, entry := range entries {
-		names[entry.Name] = entry
+		byName[entry.Name] = entry
 	}
-	return names, nil
+	return byName, nil
 }
 
-func (d *draft) folders(number int, dir string) ([]script.Folder, error) {
-	before, err := d.list(dir)
-	if err != nil {
-		return nil, err
+func (d *draft) addLogDir(top directory) (err error) {
+	if top.entries, err = d.list(top.from); err != nil {
+		return err
 	}
-	changes := d.overlay.Changes(dir)
-	all := slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(changes)))
-	slices.Sort(all)
-	folders := []script.Folder{{Name: "."}}
-	for _, name := range slices.Compact(all) {
-		path := store.Join(dir, name)
-		inside, change := d.overlay.Changes(path), changes[name]
-		if len(inside) == 0 {
-			continue
-		}
-		_, existed := before[name]
-		folder, old := script.Folder{Name: name, Made: change.Made && !existed}, listing{}
-		if change.Origin != "" {
-			folder.Name, folder.NewName = filepath.Base(change.Origin), name
-		}
-		if !folder.Made {
-			if old, err = d.list(store.Join(dir, folder.Name)); err != nil {
-				return nil, err
-			}
-		}
-		if change.Made {
-			// To empty a folder and fill it again is the same as to replace it, and can be resumed.
-			delete(changes, name)
-			for child := range old {
-				if _, changed := inside[child]; !changed {
-					inside[child], d.reasons[key(store.Join(path, child))] = overlay.Change{}, d.reasons[key(path)]
-				}
-			}
-		}
-		if err := d.fill(&folder, number, dir, old, inside); err != nil {
-			return nil, err
-		}
-		folders = append(folders, folder)
-	}
-	return folders, d.fill(&folders[0], number, dir, before, changes)
-}
-
-// fill gives a folder its steps, and the files that must stay as they are.
-func (d *draft) fill(folder *script.Folder, number int, logDir string, old listing, changes map[string]overlay.Change) error {
-	from, to := logDir, logDir
-	if folder.Name != "." {
-		from = store.Join(logDir, folder.Name)
-		if to = from; folder.NewName != "" {
-			to = store.Join(logDir, folder.NewName)
-		}
-	}
-	renamed := map[string]bool{}
-	for _, change := range changes {
-		renamed[filepath.Base(change.Origin)] = change.Origin != ""
-	}
-	// The olds and news point into these, so they must not move.
-	folder.Steps, folder.Unchanged = make([]script.Step, 0, len(changes)), make([]script.File, 0, len(old))
-	for _, name := range slices.Sorted(maps.Keys(changes)) {
-		change := changes[name]
-		_, existed := old[name]
-		if change == (overlay.Change{}) && (renamed[name] || !existed) {
-			continue
-		}
-		path := store.Join(to, name)
-		if renamed[name] || change.Origin != "" && !samePath(store.Parent(change.Origin), from) {
-			return fmt.Errorf("%s: there is no safe plan, and nothing was written: %w", path, errTangled)
-		}
-		folder.Steps = append(folder.Steps, script.Step{Name: name, Old: script.None, New: script.None, Reason: d.reasons[key(path)]})
-		step := &folder.Steps[len(folder.Steps)-1]
-		if existed {
-			if err := d.recognise(store.Join(from, name), old[name], true, &step.Old); err != nil {
-				return err
-			}
-		}
-		if err := d.addNew(step, change, old, script.FilePath(number, *folder, *step), from); err != nil {
-			return err
-		}
-		d.Steps = append(d.Steps, describe(*step, to))
-	}
-	for _, name := range slices.Sorted(maps.Keys(old)) {
-		if _, changed := changes[name]; changed || folder.Name == "." && !restsOn(name) {
-			continue
-		}
-		folder.Unchanged = append(folder.Unchanged, script.File{Name: name})
-		content := &folder.Unchanged[len(folder.Unchanged)-1].Content
-		if old[name].Dir {
-			*content = script.AnyFolder
-		} else if err := d.recognise(store.Join(from, name), old[name], d.sources[key(store.Join(to, name))], content); err != nil {
+	// If the marker of a clean shutdown appears, a broker has run.
+	top.logDir.Unchanged[sidefile.CleanShutdownName] = nil
+	_, top.logDir.HadLock = top.entries[plan.LockName]
+	names := slices.AppendSeq(slices.Collect(maps.Keys(top.entries)), maps.Keys(top.changes))
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		if err := d.addPartition(top, name); err != nil {
 			return err
 		}
 	}
-	return nil
+	return d.addSteps(top)
 }
 
-var errTangled = errors.New("its name is wanted for another file, or is on another disk; put the names right by hand, as kseg verify advises")
-
-// restsOn reports whether a file of a log directory tells whose it is, or that a broker has run on it.
-func restsOn(name string) bool {
-	return name == sidefile.MetaName || name == sidefile.CleanShutdownName || strings.HasSuffix(name, "-offset-checkpoint")
-}
-
-func (d *draft) addNew(step *script.Step, change overlay.Change, old listing, name, dir string) error {
-	switch {
-	case change.Content != nil:
-		if strings.HasPrefix(string(step.Old), string(script.AnyFolder)) {
-			return fmt.Errorf("%s: is a folder, where a broker needs a file; move it out of the log directory, and run again", store.Join(dir, step.Name))
-		}
-		step.New = script.Sized(change.Content.Size())
-		d.news, d.Needs = append(d.news, newFile{name, store.Join(dir, step.Name), change.Content, step}), d.Needs+change.Content.Size()
-	case change.Origin != "":
-		// A folder's files may change in later steps.
-		if step.From, step.New = filepath.Base(change.Origin), script.AnyFolder; !old[step.From].Dir {
-			return d.recognise(change.Origin, old[step.From], true, &step.New)
-		}
-	}
-	return nil
-}
-
-// recognise sets what the scripts know a file by. That is its size until it has been summed.
-func (d *draft) recognise(path string, entry store.Entry, summed bool, content *script.Content) error {
-	if entry.Link {
-		*content = script.Link
+// addPartition adds the changes inside the directory that has this name after the plan.
+func (d *draft) addPartition(top directory, name string) (err error) {
+	dir, change := top, top.changes[name]
+	dir.name, dir.to, dir.entries = name, store.Join(top.from, name), nil
+	if dir.changes = d.overlay.Changes(dir.to); len(dir.changes) == 0 {
 		return nil
 	}
-	if entry.Dir {
-		return d.measure(path, content)
+	if change.Origin != "" {
+		dir.name = filepath.Base(change.Origin)
+	}
+	dir.from = store.Join(top.from, dir.name)
+	if _, existed := top.entries[name]; change.Made && !existed {
+		top.logDir.Steps = append(top.logDir.Steps, plan.Step{Action: plan.AddDirectory, Path: name})
+	} else if dir.entries, err = d.list(dir.from); err != nil {
+		return err
+	}
+	if change.Made {
+		// A directory that is replaced is emptied and filled again, so that no two steps have one path.
+		delete(top.changes, name)
+		for child := range dir.entries {
+			if _, changed := dir.changes[child]; !changed {
+				dir.changes[child], d.reasons[key(store.Join(dir.to, child))] = overlay.Change{}, d.reasons[key(dir.to)]
+			}
+		}
+	}
+	return d.addSteps(dir)
+}
+
+// addSteps adds a directory's changes, and the files that must stay as they are.
+func (d *draft) addSteps(dir directory) (err error) {
+	renamed := map[string]bool{}
+	for _, change := range dir.changes {
+		renamed[filepath.Base(change.Origin)] = change.Origin != ""
+	}
+	for _, name := range slices.Sorted(maps.Keys(dir.changes)) {
+		change := dir.changes[name]
+		if _, existed := dir.entries[name]; change == (overlay.Change{}) && (renamed[name] || !existed) {
+			continue
+		}
+		if renamed[name] || change.Origin != "" && !samePath(store.Parent(change.Origin), dir.from) {
+			return fmt.Errorf("%s: there is no safe plan, and nothing was written: its name is wanted for another file, or is on "+
+				"another disk; correct the names by hand, as kseg verify advises", store.Join(dir.to, name))
+		}
+		if err := d.addStep(dir, name, change); err != nil {
+			return err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(dir.entries)) {
+		// The other files of a log directory tell whose it is, and whether a broker has run on it.
+		counts := name[0] != '.'
+		if dir.name == "." {
+			counts = name == sidefile.MetaName || name == sidefile.CleanShutdownName || strings.HasSuffix(name, "-offset-checkpoint")
+		}
+		if _, changed := dir.changes[name]; counts && !changed {
+			content, err := d.describe(dir, name, d.sources[key(store.Join(dir.to, name))])
+			if err != nil {
+				return err
+			}
+			dir.logDir.Unchanged[path.Join(dir.name, name)] = content
+		}
+	}
+	return nil
+}
+
+func (d *draft) addStep(dir directory, name string, change overlay.Change) (err error) {
+	target := store.Join(dir.to, name)
+	step := plan.Step{Action: plan.SetAside, Path: path.Join(dir.name, name), Reason: d.reasons[key(target)]}
+	if _, existed := dir.entries[name]; existed {
+		if step.Old, err = d.describe(dir, name, true); err != nil {
+			return err
+		}
+	}
+	shown := Step{Path: target, Reason: step.Reason}
+	switch {
+	case change.Content != nil:
+		if step.Action = plan.Replace; step.Old == nil {
+			step.Action = plan.Add
+		} else if step.Old.Kind == plan.Directory {
+			return fmt.Errorf("%s: is a directory, where a broker needs a file; move it out of the log directory, and run again", target)
+		}
+		step.New, step.Modified = &plan.Content{Kind: plan.File, Size: change.Content.Size()}, change.Content.Modified.UTC()
+		d.news, d.Needs = append(d.news, newFile{plan.NewFile(dir.number, step.Path), target, change.Content, step.New}), d.Needs+step.New.Size
+	case change.Origin != "":
+		if step.Old != nil {
+			dir.logDir.Steps, shown.Reason = append(dir.logDir.Steps, step), shown.Reason+" What has that name now is set aside."
+		}
+		from := filepath.Base(change.Origin)
+		step.Action, step.Path, step.To = plan.Rename, path.Join(dir.name, from), step.Path
+		shown.Path, shown.To = store.Join(dir.to, from), target
+		// Other steps may change the files of a directory that is renamed.
+		if step.Old, err = d.describe(dir, from, !dir.entries[from].Dir); err != nil {
+			return err
+		}
+	}
+	shown.Action = string(step.Action)
+	dir.logDir.Steps, d.Steps = append(dir.logDir.Steps, step), append(d.Steps, shown)
+	return nil
+}
+
+// describe gives what apply knows an entry by. inFull asks for a file's checksum, or a directory's size.
+func (d *draft) describe(dir directory, name string, inFull bool) (*plan.Content, error) {
+	path, entry := store.Join(dir.from, name), dir.entries[name]
+	switch {
+	case entry.Link:
+		return &plan.Content{Kind: plan.Link, Size: -1}, nil
+	// Only root may look into lost+found.
+	case entry.Dir && (!inFull || name == "lost+found"):
+		return &plan.Content{Kind: plan.Directory, Size: -1}, nil
+	case entry.Dir:
+		return d.describeDir(path)
 	}
 	info, err := d.disk.Stat(d.ctx, path)
 	if err != nil {
-		return logdir.InputError(path, err)
+		return nil, logdir.InputError(path, err)
 	}
 	if modified := info.ModTime(); modified.After(d.started) && modified.Before(time.Now()) {
-		return logdir.InputError(path, rebuild.ErrChanged)
+		return nil, logdir.InputError(path, rebuild.ErrChanged)
 	}
-	if !summed && info.Size() > smallFile && d.summed+info.Size() <= maxSummed {
-		summed, d.summed = true, d.summed+info.Size()
+	if !info.Mode().IsRegular() {
+		return &plan.Content{Kind: plan.Other, Size: -1}, nil
 	}
-	if *content = script.Sized(info.Size()); info.Mode().IsRegular() && (summed || info.Size() <= smallFile) {
+	content := &plan.Content{Kind: plan.File, Size: info.Size()}
+	if !inFull && info.Size() > smallFile && d.summed+info.Size() <= maxSummed {
+		inFull, d.summed = true, d.summed+info.Size()
+	}
+	if inFull || info.Size() <= smallFile {
 		d.olds = append(d.olds, oldFile{path, info, content})
 	}
-	return nil
+	return content, nil
 }
 
-func (d *draft) measure(dir string, content *script.Content) error {
-	// Only root may look into lost+found.
-	if *content = script.AnyFolder; filepath.Base(dir) == "lost+found" {
-		return nil
-	}
-	entries, err := d.disk.List(d.ctx, dir)
-	if err != nil {
-		return logdir.InputError(dir, err)
-	}
-	total := int64(0)
-	for _, entry := range entries {
-		if info, err := d.disk.Stat(d.ctx, store.Join(dir, entry.Name)); err == nil && info.Mode().IsRegular() && entry.Name[0] != '.' {
-			total += info.Size()
+func (d *draft) describeDir(dir string) (*plan.Content, error) {
+	entries, err := d.list(dir)
+	content := &plan.Content{Kind: plan.Directory}
+	for name, entry := range entries {
+		if info, err := d.disk.Stat(d.ctx, store.Join(dir, name)); err == nil && info.Mode().IsRegular() && !entry.Link && name[0] != '.' {
+			content.Size += info.Size()
 		}
 	}
-	*content = script.FolderOf(total)
-	return nil
-}
-
-func describe(step script.Step, dir string) Step {
-	described := Step{Action: strings.ReplaceAll(step.Action(), "_", "-"), Path: store.Join(dir, step.Name), Reason: step.Reason}
-	if step.From != "" {
-		if described.Path, described.To = store.Join(dir, step.From), described.Path; step.Old != script.None {
-			described.Reason += " What has that name now is set aside."
-		}
-	}
-	return described
+	return content, err
 }

@@ -3,27 +3,23 @@ package repair
 import (
 	"cmp"
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
-	"io/fs"
-	"slices"
+	"io"
+	"strings"
+	"unicode"
 
 	"golang.org/x/sync/errgroup"
 
 	"kseg/decode"
 	"kseg/internal/logdir"
+	"kseg/internal/plan"
 	"kseg/internal/rebuild"
-	"kseg/internal/repair/script"
 	"kseg/internal/store"
 )
 
-const (
-	// copyStep is small enough for the bytes to stay in the processor's cache between reading, summing and writing.
-	copyStep  = 256 << 10
-	copySteps = 8
-	// fileOverhead is the room that a file may take beyond its size, and in the scripts.
-	fileOverhead = 8 << 10
-)
+// fileOverhead is the room that a file may take beyond its size, with its step in plan.json.
+const fileOverhead = 8 << 10
 
 // write turns the overlay into steps, and unless this is a dry run into the plan's directory.
 func (p *planner) write() error {
@@ -42,157 +38,125 @@ func (p *planner) write() error {
 		return err
 	}
 	defer stage.Discard()
-	if err := cmp.Or(d.writeFiles(stage), d.checkUnchanged(), p.inputs.Failure()); err != nil {
+	group, ctx := errgroup.WithContext(p.ctx)
+	group.Go(func() error { return d.sumOldFiles(ctx) })
+	group.Go(func() error { return d.writeNewFiles(ctx, stage) })
+	if err := group.Wait(); err != nil {
 		return err
 	}
-	for _, f := range p.Findings {
-		d.script.Notes = append(d.script.Notes, fmt.Sprintf("%s-%d: %s", f.Topic, f.Partition, f.Message))
-	}
-	executable := store.NewInfo("", 0, 0o755, p.started)
-	if err := stage.Write("apply.sh", d.script.Apply(), executable); err != nil {
+	if err := p.inputs.Failure(); err != nil {
 		return err
 	}
-	if err := stage.Write("undo.sh", d.script.Undo(), executable); err != nil {
+	if err := d.writeSteps(stage); err != nil {
 		return err
 	}
 	return stage.Publish(p.ctx, nil)
 }
 
-func (d *draft) writeFiles(stage *rebuild.Stage) error {
-	var whole []newFile
-	spliced := map[*script.Content]bool{}
-	for _, file := range d.news {
-		if d.splices(file) {
-			done, err := d.splice(stage, file)
-			if err != nil {
-				return err
-			}
-			// One that could not be summed is not tried again.
-			if spliced[&file.step.Old] = true; done {
-				continue
-			}
-		}
-		whole = append(whole, file)
+func (d *draft) writeSteps(stage *rebuild.Stage) error {
+	for _, f := range d.Findings {
+		d.file.Notes = append(d.file.Notes, f.File+": "+f.Message)
 	}
-	group, ctx := errgroup.WithContext(d.ctx)
-	group.Go(func() error {
-		return d.sumOlds(ctx, slices.DeleteFunc(slices.Clone(d.olds), func(old oldFile) bool { return spliced[old.content] }))
-	})
-	group.Go(func() error { return d.writeNews(ctx, stage, whole) })
-	return group.Wait()
-}
-
-// unsummable is true of a file that goes by its size, such as one with a bad sector.
-func unsummable(err error) bool { return decode.IsMediaError(err) || errors.Is(err, fs.ErrPermission) }
-
-func (d *draft) sumOlds(ctx context.Context, olds []oldFile) error {
-	buffers := [][]byte{make([]byte, copyStep)}
-	for _, old := range olds {
-		file, err := d.disk.Open(ctx, old.path)
-		if err == nil {
-			var content script.Content
-			if content, err = sum(ctx, file, buffers, func([]byte) {}); err == nil {
-				*old.content = content
-			}
-		}
-		if err != nil && !unsummable(err) {
-			return logdir.InputError(old.path, err)
-		}
+	data, err := json.MarshalIndent(d.file, "", "\t")
+	if err != nil {
+		return err
 	}
-	return nil
-}
-
-// checkUnchanged keeps the checksums from vouching for other bytes than the plan was made from.
-func (d *draft) checkUnchanged() error {
-	for _, old := range d.olds {
-		now, err := d.disk.Stat(d.ctx, old.path)
-		if err == nil && !store.Unchanged(old.info, now) {
-			err = rebuild.ErrChanged
-		}
-		if err != nil {
-			return logdir.InputError(old.path, err)
-		}
+	if err := stage.Write(plan.FileName, append(data, '\n'), store.NewInfo("", 0, 0o600, d.started)); err != nil {
+		return err
 	}
-	return nil
-}
-
-func (d *draft) writeNews(ctx context.Context, stage *rebuild.Stage, news []newFile) error {
-	buffers := slices.Collect(slices.Chunk(make([]byte, copySteps*copyStep), copyStep))
-	for _, file := range news {
-		if err := d.writeNew(ctx, stage, file, buffers); err != nil {
+	for _, command := range []string{"apply", "undo"} {
+		text := fmt.Sprintf(script, command, ShellWord(d.options.Executable))
+		if err := stage.Write(command+".sh", []byte(text), store.NewInfo("", 0, 0o700, d.started)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (d *draft) writeNew(ctx context.Context, stage *rebuild.Stage, file newFile, buffers [][]byte) error {
+const script = `#!/bin/sh
+# Runs kseg %[1]s on this directory. plan.json has the steps.
+writer=%[2]s
+case $0 in /*) plan=$0 ;; *) plan=./$0 ;; esac
+exec "${KSEG:-$(command -v kseg || printf %%s "$writer")}" %[1]s "${plan%%/*}" "$@"
+`
+
+// ShellWord quotes a path for a POSIX shell, unless it needs no quotes.
+func ShellWord(path string) string {
+	if strings.HasPrefix(path, "-") {
+		path = "./" + path
+	}
+	if strings.TrimFunc(path, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("/._-", r) }) == "" {
+		return path
+	}
+	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+}
+
+// sumOldFiles leaves a file with a sector that cannot be read to go by its size.
+func (d *draft) sumOldFiles(ctx context.Context) error {
+	for _, old := range d.olds {
+		if err := d.sumOldFile(ctx, old); err != nil && !decode.IsMediaError(err) {
+			return logdir.InputError(old.path, err)
+		}
+	}
+	return nil
+}
+
+func (d *draft) sumOldFile(ctx context.Context, old oldFile) error {
+	file, err := d.disk.Open(ctx, old.path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }() // It was only read.
+	sum, err := plan.Checksum(ctx, file, store.DataEnd(file))
+	if err != nil {
+		return err
+	}
+	// The checksum must be of the bytes that the plan was made from.
+	now, err := d.disk.Stat(ctx, old.path)
+	if old.content.Checksum = sum; err == nil && !store.Unchanged(old.info, now) {
+		return rebuild.ErrChanged
+	}
+	return err
+}
+
+func (d *draft) writeNewFiles(ctx context.Context, stage *rebuild.Stage) error {
+	for _, file := range d.news {
+		if err := writeNewFile(ctx, stage, file); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func writeNewFile(ctx context.Context, stage *rebuild.Stage, file newFile) error {
+	source, err := file.data.Open(ctx, file.name)
+	if err != nil {
+		return logdir.InputError(file.path, err)
+	}
+	defer func() { _ = source.Close() }() // It was only read.
 	staged, err := stage.Create(file.name)
 	if err != nil {
 		return err
 	}
 	defer staged.Abandon()
-	// apply.sh holds each file against its checksum, and syncs it where it goes.
+	// apply checks each file and syncs it, many at a time.
 	staged.Unsynced = true
-	source, err := file.data.Open(ctx, file.name)
-	if err != nil {
-		return logdir.InputError(file.model, err)
-	}
-	// One part is being written and one read, so the others can wait.
-	parts := make(chan []byte, len(buffers)-2)
-	group, reading := errgroup.WithContext(ctx)
-	group.Go(func() (err error) {
-		defer close(parts)
-		file.step.New, err = sum(reading, source, buffers, func(part []byte) {
-			select {
-			case parts <- part:
-			case <-reading.Done():
-			}
-		})
-		if err != nil {
-			return logdir.InputError(file.model, err)
-		}
-		return nil
-	})
-	group.Go(func() error {
-		for part := range parts {
-			if _, err := staged.Write(part); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err := cmp.Or(group.Wait(), context.Cause(ctx)); err != nil {
+	if file.content.Checksum, err = plan.Checksum(ctx, teeReaderAt{source, file.path, staged}, file.content.Size); err != nil {
 		return err
 	}
-	return staged.Finish(d.infoFor(file))
+	return staged.Finish(store.NewInfo("", 0, 0o600, file.data.Modified))
 }
 
-// infoFor keeps the records no more open to others in the plan than they are on the disk.
-func (d *draft) infoFor(file newFile) fs.FileInfo {
-	mode := fs.FileMode(0o644)
-	if old, err := d.disk.Stat(d.ctx, file.model); err == nil {
-		mode = old.Mode().Perm() | 0o400
+// teeReaderAt writes what is read from it, which must be read in order.
+type teeReaderAt struct {
+	source io.ReaderAt
+	path   string
+	copy   io.Writer
+}
+
+func (t teeReaderAt) ReadAt(p []byte, position int64) (int, error) {
+	if n, err := t.source.ReadAt(p, position); n < len(p) {
+		return n, logdir.InputError(t.path, err)
 	}
-	return store.NewInfo("", 0, mode, file.data.Modified)
-}
-
-// sum is sumRange of a whole file, which it closes.
-func sum(ctx context.Context, file store.File, buffers [][]byte, handOn func([]byte)) (script.Content, error) {
-	defer func() { _ = file.Close() }() // It was only read.
-	checksum, err := sumRange(ctx, file, 0, file.Info().Size(), buffers, handOn)
-	return checksum.Content(), err
-}
-
-// sumRange reads into the buffers in turn, and hands on each part.
-func sumRange(ctx context.Context, file store.File, from, until int64, buffers [][]byte, handOn func([]byte)) (checksum script.Checksum, err error) {
-	for at := from; at < until; at += copyStep {
-		part := buffers[at/copyStep%int64(len(buffers))][:min(until-at, copyStep)]
-		if n, err := file.ReadAt(part, at); n < len(part) || ctx.Err() != nil {
-			return checksum, cmp.Or(context.Cause(ctx), err)
-		}
-		_, _ = checksum.Write(part) // It cannot fail.
-		handOn(part)
-	}
-	return checksum, nil
+	return t.copy.Write(p)
 }

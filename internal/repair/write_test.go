@@ -43,17 +43,10 @@ func filesBelow(t *testing.T, root string) map[string]string {
 
 func TestAFaultAtAnyOperationIsAnErrorAndLeavesNothing(t *testing.T) {
 	t.Parallel()
-	for spliceFrom := range int64(2) {
-		failEachOperation(t, spliceFrom)
-	}
-}
-
-func failEachOperation(t *testing.T, spliceFrom int64) {
-	t.Helper()
 	dir, parent := smallNode(t), t.TempDir()
 	for n := int64(1); ; n++ {
 		fault := &faulty.Fault{N: n}
-		options := Options{Target: rebuild.Target{Dir: filepath.Join(parent, "new", "plan"), Disk: faultydisk.Disk{Fault: fault}}, SpliceFrom: spliceFrom}
+		options := Options{Target: rebuild.Target{Dir: filepath.Join(parent, "new", "plan"), Disk: faultydisk.Disk{Fault: fault}}}
 		files := logdir.NewFiles(t.Context(), store.NewTree(faulty.Store{Store: store.Local{}, Fault: fault}))
 		plan, err := Run(t.Context(), options, files, input.Resolve(files, dir))
 		if !fault.Struck() {

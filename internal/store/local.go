@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+
+	"kseg/internal/sparse"
 )
 
 // ErrDanglingLink is not fs.ErrNotExist, which would pass for a file that a broker has just removed.
@@ -66,4 +68,4 @@ type localFile struct {
 
 func (f *localFile) Info() fs.FileInfo { return f.info }
 
-func (f *localFile) DataEnd() int64 { return dataEnd(f.File, f.info.Size()) }
+func (f *localFile) DataEnd() int64 { return sparse.DataEnd(f.File, f.info.Size()) }

@@ -11,5 +11,3 @@ import (
 func openReadOnly(path string) (*os.File, error) {
 	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 }
-
-func dataEnd(_ *os.File, size int64) int64 { return size }

@@ -48,7 +48,7 @@ func TestRepairOfACopyAppliesToTheBrokerAndIsUndone(t *testing.T) {
 
 	broker := copyTree(t, top, filepath.Join(t.TempDir(), "broker"))
 	script := func(name string) {
-		output, err := exec.CommandContext(t.Context(), "sh", filepath.Join(plan, name), broker+"/disk 1", broker+"/disk 2").CombinedOutput()
+		output, err := exec.CommandContext(t.Context(), "sh", filepath.Join(plan, name), broker+"/disk 2", broker+"/disk 1").CombinedOutput()
 		if err != nil {
 			t.Fatalf("%s: %v\n%s", name, err, output)
 		}

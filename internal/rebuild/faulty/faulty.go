@@ -3,6 +3,7 @@ package faulty
 
 import (
 	"cmp"
+	"io/fs"
 
 	"kseg/internal/rebuild"
 	"kseg/internal/store/faulty"
@@ -22,7 +23,9 @@ func (d Disk) try(operation func() error) error {
 }
 
 // Mkdir may fail.
-func (d Disk) Mkdir(path string) error { return d.try(func() error { return d.LocalDisk.Mkdir(path) }) }
+func (d Disk) Mkdir(path string, mode fs.FileMode) error {
+	return d.try(func() error { return d.LocalDisk.Mkdir(path, mode) })
+}
 
 // SyncDir may fail. It does not wait for the real disk.
 func (d Disk) SyncDir(string) error { return d.Next() }

@@ -1,0 +1,69 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"kseg/internal/apply"
+	"kseg/output"
+)
+
+func init() {
+	commands = append(commands, func(a *app) *cobra.Command {
+		return a.planCommand(false, &cobra.Command{
+			Use: "apply PLAN [LOGDIR...]", Short: "Carry out a plan that repair wrote",
+			Long: `Carry out a plan that repair wrote.
+Stop the broker first, and run this as root or as the broker's user. Without
+LOGDIRs it changes the directories that the plan was made from. It checks every
+file first, and moves what it replaces into the plan. If it is cut off, run it
+again, or run undo.`,
+			Example: `  kseg apply /root/plan --dry-run
+  kseg apply /root/plan /var/lib/kafka/data`,
+		})
+	}, func(a *app) *cobra.Command {
+		return a.planCommand(true, &cobra.Command{
+			Use: "undo PLAN [LOGDIR...]", Short: "Take back a plan that was applied", SuggestFor: []string{"revert", "rollback"},
+			Long: `Take back a plan that was applied, in whole or in part.
+It restores every byte, mode and owner, until the broker has started. If it is
+cut off, run it again, or run apply.`,
+			Example: "  kseg undo /root/plan",
+		})
+	})
+}
+
+func (a *app) planCommand(undo bool, command *cobra.Command) *cobra.Command {
+	options := apply.Options{Undo: undo, Disk: apply.LocalDisk{}}
+	command.Annotations, command.Args = answersWith("step"), paths(1, 0)
+	command.Flags().BoolVar(&options.DryRun, "dry-run", false, "check everything and list the steps, but change nothing")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		options.Plan, options.LogDirs = args[0], args[1:]
+		return a.apply(command.Context(), options)
+	}
+	return command
+}
+
+func (a *app) apply(ctx context.Context, options apply.Options) error {
+	a.writing.Store(!options.DryRun)
+	view := &output.Applying{Printer: a.printer, Plan: options.Plan, Undo: options.Undo, DryRun: options.DryRun}
+	options.Checked = func(dirs []apply.LogDir) error {
+		for _, dir := range dirs {
+			view.LogDir(dir.Path, dir.NodeID, dir.Steps)
+		}
+		return view.Begin()
+	}
+	options.Progress = view.Progress
+	err := apply.Run(ctx, options)
+	if _, unfinished := errors.AsType[*apply.UnfinishedError](err); unfinished {
+		a.printer.Notice("NOT FINISHED: do not start the broker. Put the cause right, and run kseg apply or kseg undo again.")
+		return err
+	} else if err != nil {
+		return fmt.Errorf("%w. Nothing was changed", err)
+	}
+	if !options.DryRun {
+		a.wrote = "The changes were made"
+	}
+	return view.End()
+}

@@ -1,0 +1,290 @@
+package apply
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"kseg/internal/plan"
+)
+
+// logDir is one of the plan's log directories, on the disk.
+type logDir struct {
+	*run
+	LogDir
+	plan   *plan.LogDir
+	number int
+	like   Attributes
+	// resuming says that a run on it was cut off.
+	resuming bool
+	// renamed has the new path of each rename that has been done, and taken those new paths.
+	renamed map[string]string
+	taken   map[string]bool
+}
+
+// findLogDirs pairs the plan's log directories with those on the disk: by their meta.properties, or else in order.
+func (r *run) findLogDirs(p *plan.Plan) (dirs []*logDir, err error) {
+	given := slices.Clone(r.LogDirs)
+	if len(given) > 0 && len(given) != len(p.LogDirs) {
+		return nil, fmt.Errorf("%s: is for a node with %d log directories, and %d were given; give them all", r.Plan, len(p.LogDirs), len(given))
+	}
+	paths := make([]string, len(p.LogDirs))
+	for i, dir := range p.LogDirs {
+		meta := dir.Unchanged[metaName]
+		if at := slices.IndexFunc(given, func(path string) bool { return meta != nil && r.expect(filepath.Join(path, metaName), meta) == nil }); at >= 0 {
+			paths[i] = given[at]
+			given = slices.Delete(given, at, at+1)
+		}
+	}
+	for i, path := range paths {
+		switch dir := p.LogDirs[i]; {
+		case path != "":
+		case len(given) > 0:
+			path, given = given[0], given[1:]
+		case dir.Absolute == "":
+			return nil, fmt.Errorf("%s: was made from %s, which is not a directory on a disk; give the broker's log directories", r.Plan, dir.Source)
+		case exists(filepath.Join(r.Plan, dir.Relative)):
+			path = filepath.Join(r.Plan, dir.Relative)
+		default:
+			path = dir.Absolute
+		}
+		d := &logDir{run: r, plan: &p.LogDirs[i], number: i, renamed: map[string]string{}, taken: map[string]bool{}}
+		if d.Path, err = realPath(path); err != nil {
+			return nil, fmt.Errorf("%w; give the broker's log directories", err)
+		}
+		if slices.ContainsFunc(dirs, func(other *logDir) bool { return other.Path == d.Path }) {
+			return nil, fmt.Errorf("%s: is given twice", path)
+		}
+		if d.like, err = d.checkDir(d.Path); err != nil {
+			return nil, err
+		}
+		d.NodeID, d.resuming, dirs = d.plan.NodeID, exists(d.marker()), append(dirs, d)
+	}
+	return dirs, checkWritable(r.Plan)
+}
+
+const metaName = "meta.properties"
+
+// checkDir sees that a directory may be changed, and gives its attributes.
+func (d *logDir) checkDir(dir string) (Attributes, error) {
+	resolved, err := realPath(dir)
+	if err != nil {
+		return Attributes{}, err
+	}
+	if inside, _ := filepath.Rel(resolved, d.Plan); filepath.IsLocal(inside) {
+		return Attributes{}, fmt.Errorf("%s: lies in %s, where it would stop the broker; move it out", d.Plan, dir)
+	}
+	info, err := os.Stat(dir)
+	if err != nil {
+		return Attributes{}, err
+	}
+	return attributesOf(info), checkWritable(dir)
+}
+
+// locate is where that is now which the plan knows by a path. It is empty if a rename has taken the name.
+func (d *logDir) locate(name string) string {
+	if d.taken[name] {
+		return ""
+	}
+	dir, base := path.Split(cmp.Or(d.renamed[name], name))
+	return filepath.Join(d.Path, cmp.Or(d.renamed[path.Clean(dir)], dir), base)
+}
+
+// check compares the directory with the plan, and notes what is left to do.
+func (d *logDir) check() error {
+	if meta := d.plan.Unchanged[metaName]; meta != nil && d.expect(d.locate(metaName), meta) != nil {
+		return fmt.Errorf("%s: has another meta.properties than %s of node %d had, which the plan is for", d.Path, d.plan.Source, d.plan.NodeID)
+	}
+	// Renames come first, and those of directories before those of files, since they say where the rest is.
+	rank := func(s plan.Step) int {
+		if s.Action != plan.Rename {
+			return 2
+		}
+		return strings.Count(s.Path, "/")
+	}
+	known, dirs := map[string]bool{}, map[string]bool{}
+	for _, s := range d.plan.Steps {
+		known[s.Path], dirs[path.Dir(s.Path)] = true, true
+	}
+	for _, s := range slices.SortedStableFunc(slices.Values(d.plan.Steps), func(a, b plan.Step) int { return rank(a) - rank(b) }) {
+		check := d.checkExchange
+		switch s.Action {
+		case plan.Rename:
+			check = func(s plan.Step) (bool, error) { return d.checkRename(s, known[s.To]) }
+		case plan.AddDirectory:
+			check = d.checkNewDir
+		}
+		left, err := check(s)
+		if err != nil {
+			return err
+		}
+		if known[s.To] = true; left {
+			d.Steps = append(d.Steps, s)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(d.plan.Unchanged)) {
+		if err := d.expect(d.locate(name), d.plan.Unchanged[name]); err != nil {
+			return err
+		}
+		known[name] = true
+	}
+	for dir := range dirs {
+		if err := d.checkEntries(dir, known); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkEntries sees that a partition has gained no file.
+func (d *logDir) checkEntries(dir string, known map[string]bool) error {
+	live := d.locate(dir)
+	d.changedDirs[live], d.changedDirs[d.inPlan(plan.OldFile, dir)], d.changedDirs[d.inPlan(plan.NewFile, dir)] = true, true, true
+	if dir == "." || !exists(live) {
+		return nil
+	}
+	entries, err := os.ReadDir(live)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if name := entry.Name(); !known[path.Join(dir, name)] && name[0] != '.' && (name != temporaryName || !d.resuming) {
+			return changed(filepath.Join(live, name), "was not there")
+		}
+	}
+	_, err = d.checkDir(live)
+	return err
+}
+
+func (d *logDir) inPlan(place func(int, string) string, name string) string {
+	return filepath.Join(d.Plan, place(d.number, name))
+}
+
+// checkRename goes by the old name, which nothing else takes. freed says that a step sets aside what has the new one.
+func (d *logDir) checkRename(s plan.Step, freed bool) (left bool, err error) {
+	from, to := d.locate(s.Path), d.locate(s.To)
+	if exists(from) {
+		if err := d.expect(from, s.Old); err != nil || d.Undo {
+			return false, err
+		}
+		if d.renames = append(d.renames, move{from: from, to: to}); freed {
+			return true, nil
+		}
+		return true, d.expect(to, nil)
+	}
+	if d.renamed[s.Path], d.taken[s.To] = s.To, true; d.Undo {
+		d.renames = append(d.renames, move{from: filepath.Join(d.Path, s.To), to: filepath.Join(d.Path, s.Path)})
+	}
+	return d.Undo, d.expect(to, s.Old)
+}
+
+func (d *logDir) checkNewDir(s plan.Step) (left bool, err error) {
+	dir := d.locate(s.Path)
+	if left = exists(dir) == d.Undo; left {
+		d.newDirs, err = append(d.newDirs, move{from: dir, to: dir, like: &d.like}), checkOwner(d.Path, d.like)
+	}
+	return left, err
+}
+
+// checkExchange is for a step that moves one thing out of the log directory, another in, or both.
+func (d *logDir) checkExchange(s plan.Step) (left bool, err error) {
+	live := d.locate(s.Path)
+	leaving, out := s.Old, move{from: live, to: d.inPlan(plan.OldFile, s.Path)}
+	arriving, in := s.New, move{from: d.inPlan(plan.NewFile, s.Path), to: live}
+	if d.Undo {
+		original := filepath.Join(d.Path, s.Path)
+		leaving, out, arriving, in = s.New, move{from: original, to: in.from}, s.Old, move{from: out.to, to: original}
+	}
+	present := exists(live)
+	// A directory that was being moved between disks is in two parts.
+	split := d.resuming && s.Old != nil && s.Old.Kind == plan.Directory && exists(d.inPlan(plan.OldFile, s.Path))
+	switch {
+	case split && present:
+		if !d.Undo {
+			return true, d.addMove(&d.out, out, live)
+		}
+		return true, d.addMove(&d.in, in, in.from)
+	case present && arriving != nil && d.expect(live, arriving) == nil:
+		return false, nil
+	case present:
+		if err := d.expect(live, leaving); err != nil {
+			return false, err
+		}
+		if exists(out.to) && d.expect(out.to, leaving) != nil {
+			return false, fmt.Errorf("%s: is in the way of %s, and differs from it; make a new plan", out.to, live)
+		}
+		if err := d.addMove(&d.out, out, live); err != nil {
+			return false, err
+		}
+	case leaving != nil && d.expect(out.to, leaving) != nil && (!d.Undo || !d.resuming):
+		return false, changed(cmp.Or(live, s.Path), "was there")
+	}
+	if arriving == nil {
+		return present, nil
+	}
+	if err := d.expect(in.from, arriving); err != nil {
+		return false, fmt.Errorf("%s: is missing from the plan, or damaged", in.from)
+	}
+	if !d.Undo {
+		in.like, in.keep = new(d.modelFor(s, live, out.to)), true
+	}
+	return true, d.addMove(&d.in, in, in.from)
+}
+
+// addMove checks and notes a move of what is now at a path.
+func (d *logDir) addMove(moves *[]move, m move, path string) error {
+	if m.like != nil {
+		if err := checkOwner(m.to, *m.like); err != nil {
+			return err
+		}
+	}
+	copied := !d.sameDisk(path, m.to)
+	err := filepath.WalkDir(path, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		switch m.size += allocated(info); {
+		case info.IsDir():
+			err = checkWritable(path)
+		case !copied:
+		case plan.KindOf(info.Mode()) == plan.Other:
+			err = fmt.Errorf("%s: is not a file, so it cannot be copied to the plan's disk; move it away yourself", path)
+		default:
+			// A sector that cannot be read would stop the copy half-way.
+			if _, err = d.contentOf(path, true); err != nil {
+				err = fmt.Errorf("%w; put the plan on the same disk, so that this file need not be copied", err)
+			}
+		}
+		if err == nil && copied && m.like == nil {
+			err = checkOwner(path, attributesOf(info))
+		}
+		return err
+	})
+	*moves = append(*moves, m)
+	return err
+}
+
+// modelFor gives a new file the owner and mode of the one that it replaces, or else those of its directory.
+func (d *logDir) modelFor(s plan.Step, live, aside string) Attributes {
+	like := d.like.ofFile()
+	if info, err := os.Stat(filepath.Dir(live)); err == nil {
+		like = attributesOf(info).ofFile()
+	}
+	for _, path := range []string{aside, live} {
+		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
+			like = attributesOf(info)
+		}
+	}
+	like.Modified = s.Modified
+	return like
+}

@@ -1,0 +1,195 @@
+package apply
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"kseg/internal/sparse"
+)
+
+// temporaryName is what a copy is called until it is whole and synced. A broker ignores it.
+const temporaryName = "kseg.incoming"
+
+// move takes a file or a directory to another path, which may be on another disk.
+type move struct {
+	from, to string
+	// size is the room that it takes.
+	size int64
+	// like is set for something new, and gives it its owner, mode and time.
+	like *Attributes
+	// keep leaves the plan its own copy of a new file, so that the plan can be tried on a copy of the node first.
+	keep bool
+}
+
+func (r *run) move(m move) error {
+	info, err := os.Lstat(m.from)
+	if err != nil {
+		return err
+	}
+	like := attributesOf(info)
+	if m.like != nil {
+		like = *m.like
+	}
+	if !m.keep && !exists(m.to) {
+		if err := r.renameAs(m); !errors.Is(err, syscall.EXDEV) {
+			return err
+		}
+	}
+	if info.IsDir() {
+		err = r.moveEntries(m, like)
+	} else {
+		err = r.copy(m, info, like)
+	}
+	if err != nil || m.keep {
+		return err
+	}
+	if err := r.Disk.Sync(filepath.Dir(m.to)); err != nil {
+		return err
+	}
+	return r.Disk.Remove(m.from)
+}
+
+func (r *run) renameAs(m move) error {
+	if m.like != nil {
+		if err := r.Disk.SetAttributes(m.from, *m.like); err != nil {
+			return err
+		}
+		if err := r.Disk.Sync(m.from); err != nil {
+			return err
+		}
+	}
+	return r.Disk.Rename(m.from, m.to)
+}
+
+func (r *run) rename(m move) error {
+	if exists(m.to) {
+		return fmt.Errorf("%s: is in the way of %s", m.to, m.from)
+	}
+	if err := r.Disk.Rename(m.from, m.to); err != nil {
+		return err
+	}
+	// The directory may be the next to be renamed.
+	return r.Disk.Sync(filepath.Dir(m.to))
+}
+
+// moveEntries empties a directory into one of its new name, which a move that was cut off may have made.
+func (r *run) moveEntries(m move, like Attributes) error {
+	if err := r.mkdirLike(m.to, like); err != nil {
+		return err
+	}
+	for _, dir := range []string{m.from, m.to} {
+		if err := r.removeTemporary(dir); err != nil {
+			return err
+		}
+	}
+	entries, err := os.ReadDir(m.from)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if err := r.move(move{from: filepath.Join(m.from, entry.Name()), to: filepath.Join(m.to, entry.Name())}); err != nil {
+			return err
+		}
+	}
+	return r.Disk.Sync(m.to)
+}
+
+// copy leaves an equal file or link at the new name. If a file is there already, it must be that.
+func (r *run) copy(m move, info fs.FileInfo, like Attributes) error {
+	if exists(m.to) {
+		content, err := r.contentOf(m.from, true)
+		if err != nil {
+			return err
+		}
+		if err := r.expect(m.to, content); err != nil {
+			return err
+		}
+		return r.Disk.SetAttributes(m.to, like)
+	}
+	return r.add(m.to, like, func(temporary string) error {
+		if info.Mode().Type() != fs.ModeSymlink {
+			return r.copyBytes(m.from, temporary, info.Size())
+		}
+		target, err := os.Readlink(m.from)
+		if err != nil {
+			return err
+		}
+		return r.Disk.Symlink(target, temporary)
+	})
+}
+
+// copyBytes writes no page of zeros, so that a sparse index stays small.
+func (r *run) copyBytes(from, to string, size int64) error {
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	file, err := r.Disk.Create(to)
+	if err != nil {
+		return err
+	}
+	err = sparse.Pages(r.ctx, source, sparse.DataEnd(source, size), func(position int64, run []byte) error {
+		_, err := file.WriteAt(run, position)
+		return err
+	})
+	if err == nil {
+		err = file.Truncate(size)
+	}
+	return errors.Join(err, file.Close())
+}
+
+// add makes something under the temporary name, and gives it its own once it is on the disk.
+func (r *run) add(path string, like Attributes, create func(temporary string) error) error {
+	temporary := filepath.Join(filepath.Dir(path), temporaryName)
+	if err := create(temporary); err != nil {
+		return err
+	}
+	if err := r.Disk.SetAttributes(temporary, like); err != nil {
+		return err
+	}
+	if like.Mode.Type() != fs.ModeSymlink {
+		if err := r.Disk.Sync(temporary); err != nil {
+			return err
+		}
+	}
+	return r.Disk.Rename(temporary, path)
+}
+
+// removeTemporary removes the half-made copy of a run that was cut off.
+func (r *run) removeTemporary(dir string) error {
+	if temporary := filepath.Join(dir, temporaryName); exists(temporary) {
+		return r.Disk.Remove(temporary)
+	}
+	return nil
+}
+
+func (r *run) mkdirLike(path string, like Attributes) error {
+	if !exists(path) {
+		if err := r.add(path, like, r.Disk.Mkdir); err != nil {
+			return err
+		}
+	}
+	return r.Disk.Sync(filepath.Dir(path))
+}
+
+// removeNewDir takes back a directory that the plan has added. Its files have gone back into the plan.
+func (r *run) removeNewDir(m move) error { return r.Disk.Remove(m.to) }
+
+// mkdirAll makes a directory of the plan, and notes those that are to be synced for it.
+func (r *run) mkdirAll(dir string, changed map[string]bool) error {
+	if dir == r.Plan || changed[dir] {
+		return nil
+	}
+	if err := r.mkdirAll(filepath.Dir(dir), changed); err != nil {
+		return err
+	}
+	if changed[filepath.Dir(dir)] = true; exists(dir) {
+		return nil
+	}
+	return r.Disk.Mkdir(dir)
+}

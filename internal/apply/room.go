@@ -1,0 +1,60 @@
+package apply
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// checkRoom follows the free room of each disk through the moves. If the plan is on a disk that
+// has no room for copies of the new files, it gives up its own.
+func (r *run) checkRoom() error {
+	err := r.fits()
+	if err == nil || r.Undo {
+		return err
+	}
+	for i, m := range r.in {
+		r.in[i].keep = !r.sameDisk(m.from, m.to)
+	}
+	return r.fits()
+}
+
+func (r *run) fits() error {
+	for _, moves := range [][]move{r.out, slices.Concat(r.out, r.in)} {
+		needed := map[uint64]int64{}
+		for _, m := range moves {
+			from, to := r.space(m.from), r.space(m.to)
+			if !m.keep {
+				needed[from.Device] -= m.size
+			}
+			// The plan may have its copy already, but a name in the log directory is freed first.
+			if !exists(m.to) || !strings.HasPrefix(m.to, r.Plan+string(filepath.Separator)) {
+				needed[to.Device] += m.size
+			}
+		}
+		for _, m := range moves {
+			if to := r.space(m.to); needed[to.Device] > to.Free {
+				return fmt.Errorf("%s: its disk has %d KiB free, and %d KiB are needed; make room, or move the plan to another disk",
+					filepath.Dir(m.to), to.Free>>10, needed[to.Device]>>10)
+			}
+		}
+	}
+	return nil
+}
+
+// space is that of the disk which has, or would have, an entry.
+func (r *run) space(path string) Space {
+	dir := filepath.Dir(path)
+	if space, known := r.spaces[dir]; known {
+		return space
+	}
+	space, err := r.Disk.Space(dir)
+	if err != nil && dir != path {
+		space = r.space(dir)
+	}
+	r.spaces[dir] = space
+	return space
+}
+
+func (r *run) sameDisk(a, b string) bool { return r.space(a).Device == r.space(b).Device }

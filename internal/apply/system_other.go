@@ -1,0 +1,23 @@
+//go:build !linux && !darwin && !freebsd
+
+package apply
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+)
+
+// Windows cannot sync a directory, so a power cut there could lose a file.
+var errSystem = errors.New("a plan can be applied only on Linux, macOS or FreeBSD")
+
+func attributesOf(info fs.FileInfo) Attributes { return Attributes{Mode: info.Mode()} }
+
+func allocated(info fs.FileInfo) int64 { return info.Size() }
+
+// Space implements Disk.
+func (LocalDisk) Space(string) (Space, error) { return Space{}, errSystem }
+
+func checkWritable(string) error { return errSystem }
+
+func lockFile(*os.File) error { return errSystem }

@@ -1,0 +1,193 @@
+// Package plan is the format of a repair plan, which docs/repair.md describes.
+package plan
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"kseg/internal/sparse"
+)
+
+// Version is that of the format. Raise it for any change that an older kseg would misread.
+const Version = 1
+
+const (
+	// FileName is in the plan's directory.
+	FileName = "plan.json"
+	// UnfinishedName is in a log directory while a plan changes it. A broker does not start beside it.
+	UnfinishedName = "kseg.unfinished"
+	// LocationName is the file in UnfinishedName that has the path of the plan.
+	LocationName = "plan"
+	// LockName is the file that a broker locks in each of its log directories.
+	LockName = ".lock"
+)
+
+// Plan is the changes to one node's log directories.
+type Plan struct {
+	Version int `json:"version"`
+	// Notes say what is lost, for a person who reads the plan.
+	Notes   []string `json:"notes,omitempty"`
+	LogDirs []LogDir `json:"logDirs"`
+}
+
+// LogDir is the changes to one log directory. Its paths have slashes, and are those from before any renaming.
+type LogDir struct {
+	// Source is the path that repair was given. Absolute is where that was, and Relative
+	// the way there from the plan. Both are empty for an archive or a bucket.
+	Source   string `json:"source"`
+	Absolute string `json:"absolute,omitempty"`
+	Relative string `json:"relative,omitempty"`
+	// NodeID is -1 if it is not known.
+	NodeID int32 `json:"nodeId"`
+	// HadLock says that LockName was there, as it is after a crash.
+	HadLock bool   `json:"hadLock"`
+	Steps   []Step `json:"steps"`
+	// Unchanged are the other files that the plan rests on. A nil one must not exist.
+	Unchanged map[string]*Content `json:"unchanged"`
+}
+
+// Action is what a step does.
+type Action string
+
+// The actions.
+const (
+	Add          Action = "add"
+	Replace      Action = "replace"
+	SetAside     Action = "set-aside"
+	Rename       Action = "rename"
+	AddDirectory Action = "add-directory"
+)
+
+// Step is one change. No two have the same Path, and no Rename has the Path of an Add or a Replace for its To.
+type Step struct {
+	Action Action `json:"action"`
+	Path   string `json:"path"`
+	To     string `json:"to,omitempty"`
+	// Old is what the log directory has at Path, and New the plan's file for it. Each may be nil.
+	Old *Content `json:"old,omitempty"`
+	New *Content `json:"new,omitempty"`
+	// Modified is the new file's time, which retention may go by.
+	Modified time.Time `json:"modified,omitzero"`
+	Reason   string    `json:"reason,omitempty"`
+}
+
+// Kind is the type of a directory entry.
+type Kind string
+
+// The kinds. Other is a pipe, a socket or a device.
+const (
+	File      Kind = "file"
+	Directory Kind = "directory"
+	Link      Kind = "link"
+	Other     Kind = "other"
+)
+
+// KindOf is the kind of an entry with this mode.
+func KindOf(mode fs.FileMode) Kind {
+	switch mode.Type() {
+	case 0:
+		return File
+	case fs.ModeDir:
+		return Directory
+	case fs.ModeSymlink:
+		return Link
+	}
+	return Other
+}
+
+// Content tells whether something is as it was.
+type Content struct {
+	Kind Kind `json:"kind"`
+	// Size is a file's, or that of the files in a directory. It is -1 if it does not count.
+	Size int64 `json:"size"`
+	// Checksum is empty for a file that goes by its size alone.
+	Checksum string `json:"checksum,omitempty"`
+}
+
+// Checksum is the CRC-32C of each page of a file that is not all zeros, with the page's
+// position. So a hole need not be read: dataEnd is where the one at the file's end begins.
+func Checksum(ctx context.Context, file io.ReaderAt, dataEnd int64) (string, error) {
+	sum, at := crc32.New(crc32.MakeTable(crc32.Castagnoli)), make([]byte, 8)
+	err := sparse.Pages(ctx, file, dataEnd, func(position int64, run []byte) error {
+		for page := range slices.Chunk(run, sparse.PageSize) {
+			binary.BigEndian.PutUint64(at, uint64(position))
+			sum.Write(at)
+			sum.Write(page)
+			position += sparse.PageSize
+		}
+		return nil
+	})
+	return fmt.Sprintf("%08x", sum.Sum32()), err
+}
+
+// NewFile is where the plan has a step's new file. logDir is an index in Plan.LogDirs.
+func NewFile(logDir int, step string) string {
+	return filepath.Join("files", strconv.Itoa(logDir+1), filepath.FromSlash(step))
+}
+
+// AsideName is the directory of the plan that takes what is replaced or set aside.
+const AsideName = "aside"
+
+// OldFile is where the plan keeps what a step has replaced or set aside.
+func OldFile(logDir int, step string) string {
+	return filepath.Join(AsideName, strconv.Itoa(logDir+1), filepath.FromSlash(step))
+}
+
+// Read reads the plan in a directory.
+func Read(dir string) (*Plan, error) {
+	name := filepath.Join(dir, FileName)
+	data, err := os.ReadFile(name)
+	if _, noScript := os.Stat(filepath.Join(dir, "apply.sh")); errors.Is(err, fs.ErrNotExist) && noScript == nil {
+		return nil, fmt.Errorf("%s: has no %s; if an earlier kseg wrote this plan, run its apply.sh or undo.sh", dir, FileName)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var p Plan
+	err = json.Unmarshal(data, &p)
+	if p.Version > Version {
+		return nil, fmt.Errorf("%s: has format version %d, and this kseg knows only %d; use the kseg that wrote it", name, p.Version, Version)
+	}
+	if err == nil {
+		err = p.check()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: is damaged, or not a plan: %w", name, err)
+	}
+	return &p, nil
+}
+
+func (p *Plan) check() error {
+	if p.Version < 1 || len(p.LogDirs) == 0 {
+		return errors.New("it has no version, or no log directory")
+	}
+	for _, dir := range p.LogDirs {
+		for _, s := range dir.Steps {
+			has := [...]bool{s.Old != nil, s.New != nil, s.To != ""}
+			wants, known := map[Action][3]bool{
+				Add: {false, true, false}, Replace: {true, true, false}, SetAside: {true, false, false}, Rename: {true, false, true}, AddDirectory: {},
+			}[s.Action]
+			if !known || has != wants || !inside(s.Path) || s.To != "" && (!inside(s.To) || path.Dir(s.To) != path.Dir(s.Path)) {
+				return fmt.Errorf("the step %q for %q is not valid", s.Action, s.Path)
+			}
+		}
+	}
+	return nil
+}
+
+// inside reports whether a path is an entry of a log directory, or of one of its directories.
+func inside(name string) bool {
+	return fs.ValidPath(name) && filepath.IsLocal(name) && name != "." && path.Dir(path.Dir(name)) == "."
+}

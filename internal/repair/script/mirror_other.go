@@ -1,5 +1,0 @@
-//go:build !amd64
-
-package script
-
-func mirrorBlocks(_, _ []byte) int { return 0 }

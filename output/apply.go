@@ -1,0 +1,85 @@
+package output
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"kseg/internal/plan"
+	"kseg/internal/repair"
+	"kseg/output/table"
+)
+
+// Applying reports the run of apply or undo.
+type Applying struct {
+	*Printer
+	Plan         string
+	Undo, DryRun bool
+
+	dirs  []string
+	steps int64
+	// tenths is how much of the work has been reported as done.
+	tenths  atomic.Int64
+	started time.Time
+}
+
+// LogDir names a log directory, and each directory in it that the steps change.
+func (a *Applying) LogDir(dir string, node int32, steps []plan.Step) {
+	a.dirs, a.steps = append(a.dirs, dir), a.steps+int64(len(steps))
+	// An error in printing stays with the printer, for Begin to return.
+	_ = a.show(func() {
+		for _, s := range steps {
+			to := ""
+			if s.To != "" {
+				to = filepath.Join(dir, s.To)
+			}
+			a.stepRow(repair.Step{Action: string(s.Action), Path: filepath.Join(dir, s.Path), To: to, Reason: s.Reason})
+		}
+	}, func() {
+		a.Title(fmt.Sprintf("%s (node %s)", dir, table.Known(int64(node))))
+		counts := map[string]int64{}
+		for _, s := range steps {
+			counts[path.Dir(s.Path)]++
+		}
+		for _, name := range slices.Sorted(maps.Keys(counts)) {
+			a.Line("  " + table.Printable(name) + ": " + table.Counted(counts[name], "step"))
+		}
+	})
+}
+
+// Begin shows what LogDir was given, before the first change.
+func (a *Applying) Begin() error {
+	a.started = time.Now()
+	return a.Flush()
+}
+
+// Progress reports each tenth of the work on standard error, once it has taken a second.
+func (a *Applying) Progress(done, total int64) {
+	if before, now := a.tenths.Load(), 10*done/total; now > before && time.Since(a.started) > time.Second && a.tenths.CompareAndSwap(before, now) {
+		_, _ = fmt.Fprintf(a.errOut, "kseg: %d of %d moves done\n", done, total) // The work goes on without it.
+	}
+}
+
+// End gives the verdict.
+func (a *Applying) End() error {
+	return a.show(func() {
+		a.emit(a.row("applied").Bool("undo", a.Undo).Bool("dryRun", a.DryRun).Strings("dirs", a.dirs).Int("steps", a.steps))
+	}, func() {
+		a.Section()
+		steps, dirs := table.Counted(a.steps, "step"), strings.Join(a.dirs, " and ")
+		switch {
+		case a.DryRun:
+			a.Verdict(table.Green, "READY", "every check has passed, and "+steps+" would be done. Nothing was changed (--dry-run).")
+		case a.Undo:
+			a.Verdict(table.Green, "UNDONE", steps+". The files in "+dirs+" are as they were before the plan.")
+		default:
+			a.Verdict(table.Green, "APPLIED", steps+" in "+dirs+". What was replaced is in "+filepath.Join(a.Plan, plan.AsideName)+
+				". If that is a copy, the broker's own disk is unchanged: apply the plan there too. Run kseg verify before the broker starts.")
+		}
+	})
+}
