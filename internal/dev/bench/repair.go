@@ -36,9 +36,9 @@ func (b *bench) repair() error {
 	for i, job := range []string{"verify", "repair --to", "repair --dry-run"} {
 		fmt.Printf("| `%s` | %.2f | %.2f | %.0f |\n", job, results[i].time.Seconds(), results[i].over(results[0]), results[i].peakMiB)
 	}
-	plans, _ := filepath.Glob(filepath.Join(scratch, "plan-*", "apply.sh"))
-	applied, err := runOnce([]string{"sh", plans[0]}, nil)
-	fmt.Printf("\n`apply.sh`, timed once, takes %.1f s.\n", applied.time.Seconds())
+	plans, _ := filepath.Glob(filepath.Join(scratch, "plan-*"))
+	applied, err := runOnce([]string{b.path("kseg"), "apply", plans[0]}, nil)
+	fmt.Printf("\n`apply`, timed once, takes %.1f s.\n", applied.time.Seconds())
 	return err
 }
 

@@ -3,7 +3,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"log"
 	"os"
@@ -38,6 +37,10 @@ var workloads = map[string]workload{
 	"10-gib":           {format.None, 70, 1, 10, gib},
 	"1000-segments":    {format.None, 70, 1, 1000, 96 << 10},
 	"10000-segments":   {format.None, 70, 1, 10_000, 96 << 10},
+	"500-segments":     {format.None, 70, 1, 500, 96 << 10},
+	"5000-segments":    {format.None, 70, 1, 5000, 96 << 10},
+	"400-partitions":   {format.None, 70, 400, 1, 96 << 10},
+	"4000-partitions":  {format.None, 70, 4000, 1, 96 << 10},
 	"1000-partitions":  {format.None, 70, 1000, 1, 96 << 10},
 	"10000-partitions": {format.None, 70, 10_000, 1, 96 << 10},
 }
@@ -71,7 +74,13 @@ func makeWorkload(root, name string) error {
 		return fmt.Errorf("there is no workload %q", name)
 	}
 	staging := filepath.Join(root, name+".partial")
-	if err := cmp.Or(os.RemoveAll(staging), os.MkdirAll(staging, 0o755), write(staging)); err != nil {
+	if err := os.RemoveAll(staging); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(staging, 0o755); err != nil {
+		return err
+	}
+	if err := write(staging); err != nil {
 		return err
 	}
 	return os.Rename(staging, filepath.Join(root, name+".d"))
