@@ -14,8 +14,8 @@ import (
 // addPathFlags adds the flags that say what to take from the paths, unless the
 // command has its own of that name.
 func (a *app) addPathFlags(command *cobra.Command) {
-	// repair works on all log directories of a node, and on no bucket.
-	if command.Name() == "repair" {
+	// A plan is for all log directories of a node, and for no bucket.
+	if slices.Contains([]string{"repair", "apply", "undo"}, command.Name()) {
 		return
 	}
 	define := func(name, usage string, add func(string) error) {

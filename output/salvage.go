@@ -28,6 +28,9 @@ func (p *Printer) salvageVerdict(result *salvage.Result, dir string, dryRun bool
 		p.Paragraph("", "It has no topic id. A KRaft broker would set it aside and serve an empty partition: for one, run again "+
 			"with --topic-id. `kseg topics` gives the id.")
 	}
+	if result.EpochsReset {
+		p.Paragraph("", "Every batch now has leader epoch 0, since the topic that it goes into may not have reached the old epochs.")
+	}
 	end := fmt.Sprintf("The log ends at offset %d.", result.LogEndOffset)
 	if result.EpochsLost {
 		end += " If the topic is in tiered storage, DO NOT START a broker on this: it would delete the remote segments."

@@ -4,6 +4,7 @@ package finding
 var (
 	RecordsLost = define("records-lost", fault(Lost, Remedy{NoAction, "Keep the files that were set aside: `kseg dump` and " +
 		"`kseg explain` may still show parts of these records."}),
+		with(Obsolete, warning(Remedy{NoAction, "Nothing to do: the broker is not meant to serve them. `kseg dump` reads the files that were set aside."})),
 		with(InSyncElsewhere, fault(Lost, Remedy{NoAction, "Fetching from that replica loses nothing, and is better than this " +
 			"repair. If its broker is healthy and leads the partition, apply the plan, then move the partition's directory out of " +
 			"the log directory before the start: the broker fetches it again. Do not let this copy lead."})))
@@ -30,6 +31,10 @@ var (
 		with(Compressed, fault(Lost, ask("A broker cannot read a compressed log file. Decompress it under the name that it had, and run again."))),
 		with(MayBeMissing, fault(Lost, ask("If this directory is that partition, give it the partition's name. If not, move it out "+
 			"of the log directory, or remove its partition.metadata if only that is wrong. Then run again."))),
+		with(WouldDropRecords, fault(Lost, ask("Its offsets do not fit with those of the logs beside it. Compare them with `kseg dump`, and correct "+
+			"its name or move it out of the log directory. Then run again."))),
+		with(MayBeEarlierTopic, fault(Discards, ask("The directory may be of an earlier topic of this name. If so, move it out of the log "+
+			"directory. If its records are the present topic's, remove its partition.metadata. Then run again."))),
 		with(TwoLogs, fault(Lost, ask("Compare the two with `kseg diff`. Move the one that is not wanted out of the log "+
 			"directory, and run again."))))
 )
@@ -45,14 +50,19 @@ const MarkerWritten Condition = "its outcome is known, and a new marker ends it"
 // InSyncElsewhere is what the metadata log says of a partition that has lost records here.
 const InSyncElsewhere Condition = "another broker has an in-sync replica"
 
+// Obsolete is said of records that compaction or the deletion of their topic had removed.
+const Obsolete Condition = "Kafka had given the records up"
+
 // Why there is no safe plan.
 const (
-	NotRepaired     Condition = "the remedy was applied, and the fault is still there"
-	Undecided       Condition = "no file tells whether the transaction was committed"
-	IdentityUnknown Condition = "no file tells the cluster's id, or the node's"
-	TopicUnknown    Condition = "no file tells the topic's id"
-	EpochsInBucket  Condition = "the partition may have segments in tiered storage"
-	Compressed      Condition = "the log is compressed"
-	MayBeMissing    Condition = "the directory may be a partition that is missing"
-	TwoLogs         Condition = "two logs have one base offset"
+	NotRepaired       Condition = "the remedy was applied, and the fault is still there"
+	Undecided         Condition = "no file tells whether the transaction was committed"
+	IdentityUnknown   Condition = "no file tells the cluster's id, or the node's"
+	TopicUnknown      Condition = "no file tells the topic's id"
+	EpochsInBucket    Condition = "the partition may have segments in tiered storage"
+	Compressed        Condition = "the log is compressed"
+	MayBeMissing      Condition = "the directory may be a partition that is missing"
+	WouldDropRecords  Condition = "the plan would lack records that it does not report as lost"
+	MayBeEarlierTopic Condition = "the topic id may be that of a deleted topic"
+	TwoLogs           Condition = "two logs have one base offset"
 )

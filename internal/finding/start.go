@@ -31,6 +31,9 @@ var (
 		"or the node has more log directories, give them all. If not, and this is the only controller, restore " +
 		"__cluster_metadata-0 from a backup before the start. Any other node fetches it from the controllers."}))
 
+	PlanUnfinished = define("plan-unfinished", fault(NoStart, ask("Do not start the broker, do not remove this, and make no new plan: part of "+
+		"the node's files are in that plan. Run its apply.sh or its undo.sh again; either finishes the job.")))
+
 	LogDirMissing = define("log-dir-missing", fault(Lost, Remedy{NoAction, "Give all of the node's log directories, and its " +
 		"metadata.log.dir. If one is gone, check that its disk is mounted, or restore it. To check only what you have, name the " +
 		"partitions, or pick them with --topic."}))

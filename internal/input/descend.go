@@ -11,6 +11,7 @@ import (
 
 	"kseg/format"
 	"kseg/internal/logdir"
+	"kseg/internal/plan"
 	"kseg/internal/store"
 	"kseg/internal/store/foreign"
 	"kseg/internal/store/tiered"
@@ -96,7 +97,7 @@ func (r *resolver) children(dir, resolved string, contents logdir.Listing, logDi
 		c.name, c.named = format.ParseDirName(entry.Name)
 		c.owner, c.hasOwner = tiered.ParseOwner(parent, entry.Name)
 		c.inTopic = tiered.IsRandomID(c.owner.TopicID) && !strings.HasSuffix(entry.Name, c.owner.TopicID)
-		if entry.Name == "lost+found" || entry.Name == logdir.IndexCacheName || !c.named && entry.Name[0] == '.' || r.visited[c.resolved] {
+		if entry.Name == "lost+found" || entry.Name == plan.UnfinishedName || entry.Name == logdir.IndexCacheName || !c.named && entry.Name[0] == '.' || r.visited[c.resolved] {
 			continue
 		}
 		if c.name.State != "" || !c.named && logDir.HasBrokerFiles {

@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"kseg/format"
+	"kseg/internal/finding"
+	"kseg/internal/plan"
 	"kseg/internal/sidefile"
 	"kseg/internal/store"
 )
@@ -43,6 +45,7 @@ type LogDir struct {
 	// Bootstrap is the path of bootstrap.checkpoint, or empty.
 	Bootstrap string
 
+	unfinished  bool
 	listed      sync.Once
 	listErr     error
 	checkpoints [len(sidefile.Checkpoints)]func() *OffsetFile
@@ -90,6 +93,8 @@ func (d *LogDir) sort(contents Listing) {
 		switch {
 		case name.State != "":
 			d.Leftovers = append(d.Leftovers, store.Join(d.Path, entry.Name))
+		case entry.Name == plan.UnfinishedName:
+			d.unfinished = true
 		case !named && entry.Name != IndexCacheName:
 			d.UnexpectedEntries = append(d.UnexpectedEntries, store.Join(d.Path, entry.Name))
 		}
@@ -109,4 +114,17 @@ func (d *LogDir) Partition(name string) (*Partition, error) {
 	}
 	assemble(p, contents.Files)
 	return p, nil
+}
+
+// UnfinishedPlan reports a listed directory in which apply or undo was cut off.
+func (d *LogDir) UnfinishedPlan() (finding.Finding, bool) {
+	if !d.unfinished {
+		return finding.Finding{}, false
+	}
+	path, which := store.Join(d.Path, plan.UnfinishedName), "A repair plan"
+	// The last release's plans, and one on a full disk, do not say where they are.
+	if location, _ := d.Files.ReadFile(store.Join(path, plan.LocationName)); len(location) > 0 {
+		which = "The repair plan in " + string(location)
+	}
+	return finding.New(finding.PlanUnfinished, path, which+" is only partly applied to this log directory."), true
 }

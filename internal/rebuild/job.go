@@ -48,6 +48,8 @@ type Job struct {
 	// FillOffsetGaps covers the offsets lost from a segment's end with an empty batch, as the
 	// cleaner does, and corrects a wrong leader epoch rather than dropping its batch.
 	FillOffsetGaps bool
+	// ResetEpochs gives every batch the leader epoch 0, which no leader of any topic is below.
+	ResetEpochs bool
 	// Checked says that the records of every batch with a good CRC are known to be valid.
 	Checked bool
 

@@ -58,6 +58,9 @@ func newRewriter(job *Job, sink Sink) *rewriter {
 	r := &rewriter{job: job, sink: sink, markers: job.markers, snapshots: p.Snapshots, snapshotAt: -1}
 	r.Partitions, r.Start, r.End, r.Kept, r.LastTimestamp = 1, -1, -1, -1, format.NoTimestamp
 	entries, complete := p.EpochsLenient()
+	if job.ResetEpochs {
+		entries, complete = nil, false
+	}
 	r.checkpoint, r.validator = entries, newEpochValidator(p, entries, complete)
 	return r
 }
@@ -136,6 +139,9 @@ func (r *rewriter) Batch(b *walk.Batch) error {
 	if r.correcting.Batches > 0 && b.LeaderEpoch == r.correcting.Epoch {
 		return r.correctEpoch(*b)
 	}
+	if r.job.ResetEpochs && b.Magic >= 2 && b.LeaderEpoch != 0 {
+		return r.addWithEpoch(*b, 0)
+	}
 	if err := r.add(b); err != nil {
 		return err
 	}
@@ -149,7 +155,6 @@ func (r *rewriter) drop() {
 }
 
 func (r *rewriter) correctEpoch(b walk.Batch) error {
-	const after = leaderEpochAt + 4
 	epoch := r.correcting.right
 	if r.correcting.Batches--; epoch < 0 {
 		epoch = r.epochAt(b.BaseOffset)
@@ -157,10 +162,15 @@ func (r *rewriter) correctEpoch(b walk.Batch) error {
 	message := fmt.Sprintf("The batch has leader epoch %d, which is not what leader-epoch-checkpoint or the adjacent batches give it. "+
 		"It was kept, with the epoch %d.", b.LeaderEpoch, epoch)
 	f := r.source.Segment.Finding(finding.EpochCheckpointMismatch, message).Offsets(b.BaseOffset, b.LastOffset)
-	b.LeaderEpoch = epoch
 	if err := r.sink.Finding(f.With(finding.CopiedWithFault)); err != nil {
 		return err
 	}
+	return r.addWithEpoch(b, epoch)
+}
+
+func (r *rewriter) addWithEpoch(b walk.Batch, epoch int32) error {
+	const after = leaderEpochAt + 4
+	b.LeaderEpoch = epoch
 	if err := r.add(&b); err != nil {
 		return err
 	}

@@ -51,6 +51,9 @@ func (p *planner) fixDirName(f fault, faults []fault) bool {
 		return p.blockIfMisplaced(f, directory, faults)
 	}
 	p.moveAside(f.Target, "The directory is a copy of "+original.Dir+".")
+	if p.copyOf[key(f.Target)] = original.Name(); f.report == nil {
+		p.strangerCopies = append(p.strangerCopies, input.Resolve(p.inputs, f.Target).Partitions...)
+	}
 	return true
 }
 

@@ -64,7 +64,7 @@ func (p *planner) reportLoss(partition *logdir.Partition, loss rebuild.Loss, end
 		message += fmt.Sprintf(" The metadata log shows an in-sync replica on broker %s.", metadata.JoinNodes(others))
 	}
 	f := partition.Finding(finding.RecordsLost, partition.Dir, message).Offsets(loss.First, loss.Last)
-	p.Lost = true
+	p.Lost, p.losses[partition.Name()] = true, append(p.losses[partition.Name()], loss)
 	p.reportOnce(f.WithIf(len(others) > 0, finding.InSyncElsewhere))
 }
 

@@ -15,25 +15,27 @@ import (
 // A log or a directory that someone has copied or renamed looks like damage, or like an
 // unexpected file. The usual remedies would give up its records, which a change of name keeps.
 
-// logSummary describes a log by its batches, whatever its name says.
+// logSummary describes a log by its valid batches, whatever its name says.
 type logSummary struct {
-	first, last format.Header
-	// valid says that the log has only valid batches, and holds that one of them is the batch that was sought.
-	valid, holds bool
+	first, beforeLast, last format.Header
+	batches                 int
+	// damaged says that it has other bytes too, and holds that it has the batch that was sought.
+	damaged, holds bool
 }
+
+// placed reports whether the offsets can be relied on. No CRC covers them, so one batch amid damage proves little.
+func (s logSummary) placed() bool { return s.batches > 1 || s.batches == 1 && !s.damaged }
 
 func (p *planner) summarise(path string, sought format.Header) (s logSummary) {
 	for piece, err := range p.unnamedLog(path).Pieces(0) {
-		if err != nil || piece.Kind == decode.Padding {
-			s.valid = s.valid && err == nil
-			break
+		if err != nil || !piece.Sound() {
+			s.damaged = s.damaged || err != nil || piece.Kind != decode.Padding
+			continue
 		}
-		if piece.Position == 0 {
+		if s.batches++; s.batches == 1 {
 			s.first = piece.Header
 		}
-		if s.last, s.valid, s.holds = piece.Header, piece.Sound(), s.holds || piece.Header == sought; !s.valid {
-			break
-		}
+		s.beforeLast, s.last, s.holds = s.last, piece.Header, s.holds || piece.Header == sought
 	}
 	return s
 }
@@ -51,37 +53,55 @@ func (p *planner) fixSegmentName(f fault) (bool, error) {
 	}
 	at := slices.IndexFunc(partition.Segments, func(s *logdir.Segment) bool { return s.Path == f.File })
 	switch {
-	case at < 0 || p.moved[key(partition.Dir)]:
+	case p.moved[key(partition.Dir)]:
+	case f.Code == finding.LogMissing:
+		return p.restoreDeleted(partition, f.FirstOffset), nil
+	case at < 0:
 	case f.Code == finding.SegmentOverlap && at+1 < len(partition.Segments):
-		return p.placeByContents(partition.Segments[at+1]), nil
-	case f.Code == finding.OffsetBelowName && f.Position == 0:
+		return p.placeByContents(partition.Segments[at+1]) || p.setAsideStale(partition.Segments[at]) || p.placeByContents(partition.Segments[at]), nil
+	case f.Code == finding.OffsetBelowName:
 		return p.placeByContents(partition.Segments[at]), nil
 	}
 	return false, nil
 }
 
-// placeByContents sets a segment aside if another has its offsets, and renames it if its own are missing.
+// placeByContents sets a segment aside if another has its batches, and renames it if its name does not fit them.
 func (p *planner) placeByContents(segment *logdir.Segment) bool {
 	partition, own := segment.Partition, p.summarise(segment.Path, format.Header{})
 	first := own.first.BaseOffset
+	// before is the log that its batches would follow, and the latest of those with lower names.
 	var before logSummary
 	for _, other := range slices.Backward(partition.Segments) {
-		if own.valid && other != segment && other.Offset <= first {
-			before = p.summarise(other.Path, own.last)
-			break
+		if own.batches > 0 && other != segment && other.Offset <= first {
+			if before = p.summarise(other.Path, own.last); before.first.BaseOffset <= first {
+				break
+			}
 		}
 	}
+	follows := before.batches == 0 && own.batches > 1 || before.batches > 0 && before.last.LastOffset < first && (own.placed() || before.last.LastOffset+1 == first)
+	// Compaction leaves a name below the first offset.
+	fits := segment.Offset == first || segment.Offset < first && (before.batches == 0 || before.last.LastOffset < segment.Offset)
 	info, err := p.files.Stat(segment.Path)
 	switch {
-	case err == nil && info.Size() == 0, own.valid && before.valid && before.holds:
+	case err == nil && info.Size() == 0, !before.damaged && before.holds:
 		p.removeSegment(segment, "The segment has no batch of its own, and its name overlaps another segment's offsets.")
 		p.noteMoved(segment.Path)
-	case own.valid && first != segment.Offset && partition.SegmentAt(first) == nil &&
-		(before.valid && before.last.LastOffset < first || segment == partition.Segments[0] && own.first != own.last):
+	case follows && !fits && partition.SegmentAt(first) == nil:
 		p.rebase(segment, first, fmt.Sprintf("The log starts at offset %d, which is not what its name says.", first))
 	default:
 		return false
 	}
+	return true
+}
+
+// restoreDeleted gives a missing log's name back to the file that has it with .deleted. After
+// a compaction that file is an earlier version, whose records must not come back.
+func (p *planner) restoreDeleted(partition *logdir.Partition, base int64) bool {
+	path := partition.SegmentPath(base, format.LogFile)
+	if partition.Compacted() || !slices.Contains(partition.Leftovers, path+".deleted") || p.summarise(path+".deleted", format.Header{}).batches == 0 {
+		return false
+	}
+	p.rename(path+".deleted", path, "The log is marked as deleted, but its indexes are not, and its offsets are above the log start offset.")
 	return true
 }
 
@@ -103,10 +123,10 @@ func (p *planner) belongsAt(f fault) string {
 	}
 	partition, own := f.report.Partition, p.summarise(f.File, format.Header{})
 	base := name.Offset
-	if base < 0 && own.valid {
+	if base < 0 && own.placed() {
 		base = own.first.BaseOffset
 	}
-	if base < 0 || own.first == (format.Header{}) {
+	if base < 0 || own.batches == 0 {
 		return ""
 	}
 	proper := partition.SegmentPath(base, format.LogFile)

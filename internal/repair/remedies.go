@@ -125,6 +125,10 @@ func (p *planner) avoidRewrite(f fault) (bool, error) {
 		return false, nil
 	case f.Action == finding.WriteTopicID && p.otherCopy(f.report, p.topicID(f.Topic)) != nil:
 		p.moveAside(f.report.Partition.Dir, f.Message+" Another log directory has the partition with the right id.")
+		p.obsolete[key(f.report.Partition.Dir)] = "They are not of the present topic of this name."
+	case f.Action == finding.WriteTopicID:
+		return p.setAsideEarlierTopic(f)
+	case p.dropBelowSnapshot(f):
 	case dispensable(f):
 		p.moveAside(f.File, f.Message+" The metadata log still has all that the snapshot held.")
 	default:

@@ -17,6 +17,7 @@ import (
 	"kseg/internal/broker/load"
 	"kseg/internal/finding"
 	"kseg/internal/input"
+	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
 	"kseg/internal/replay/metadata"
@@ -91,6 +92,18 @@ type planner struct {
 	sources  map[string]bool
 	reported map[finding.Finding]bool
 
+	// history is nil until it is needed.
+	history *topicHistory
+
+	// These tell account why records may be missing. losses are the reported ones. obsolete says, by path,
+	// why Kafka had given up a log's or a directory's records, and inSnapshot that a snapshot has them.
+	losses     map[kafka.TopicPartition][]rebuild.Loss
+	obsolete   map[string]string
+	inSnapshot map[string]bool
+	// copyOf gives the partition that a directory was a copy of, and strangerCopies are those not named like one.
+	copyOf         map[string]kafka.TopicPartition
+	strangerCopies []*logdir.Partition
+
 	round
 }
 
@@ -113,6 +126,11 @@ func Run(ctx context.Context, options Options, inputs *logdir.Files, found logdi
 	dirs, err := logDirs(found)
 	if err != nil {
 		return nil, err
+	}
+	for _, dir := range found.LogDirs {
+		if f, unfinished := dir.UnfinishedPlan(); unfinished {
+			return nil, &NoSafePlan{[]finding.Finding{f}}
+		}
 	}
 	if err := options.Check(ctx, slices.Concat(dirs, linkedDirs(found))...); err != nil {
 		return nil, err
@@ -170,6 +188,7 @@ func newPlanner(ctx context.Context, options Options, inputs *logdir.Files, dirs
 	p := &planner{
 		ctx: ctx, options: options, started: time.Now(), dirs: dirs, inputs: inputs, disk: inputs.Tree, overlay: overlay.New(inputs.Tree),
 		reasons: map[string]string{}, sources: map[string]bool{}, reported: map[finding.Finding]bool{},
+		losses: map[kafka.TopicPartition][]rebuild.Loss{}, obsolete: map[string]string{}, inSnapshot: map[string]bool{}, copyOf: map[string]kafka.TopicPartition{},
 	}
 	p.files = logdir.NewFiles(ctx, store.NewTree(p.overlay))
 	p.files.Options = inputs.Options
@@ -293,6 +312,9 @@ func (p *planner) conclude(left []fault) error {
 	}
 	if len(p.blockers) > 0 {
 		return &NoSafePlan{p.blockers}
+	}
+	if err := p.account(); err != nil {
+		return err
 	}
 	slices.SortStableFunc(p.Findings, func(a, b finding.Finding) int {
 		return cmp.Or(strings.Compare(a.File, b.File), cmp.Compare(b.Severity, a.Severity))

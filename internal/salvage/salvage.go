@@ -40,6 +40,8 @@ type Result struct {
 	EpochsLost bool
 	// InDoubt says that a batch was copied whose offsets may be wrong.
 	InDoubt bool
+	// EpochsReset says that every batch was given the leader epoch 0, for the topic that Options.TopicID names.
+	EpochsReset bool
 	// TopicID is empty if the new directory has none.
 	TopicID string
 }
@@ -57,13 +59,17 @@ func Run(ctx context.Context, options Options, p *logdir.Partition) (*Result, er
 		return nil, err
 	}
 	ignoreMisnamedEmptyLogs(p)
+	resetEpochs, err := needsNewEpochs(ctx, options, p)
+	if err != nil {
+		return nil, err
+	}
 
 	c := &copier{}
 	defer func() { c.discard() }()
-	job := rebuild.Job{Options: options.Options, Partition: p, Until: len(p.Segments)}
+	job := rebuild.Job{Options: options.Options, Partition: p, Until: len(p.Segments), ResetEpochs: resetEpochs}
 	outcome, err := job.Run(ctx, func() (_ rebuild.Sink, err error) {
 		c.discard()
-		if c = (&copier{options: options, partition: p}); !options.DryRun {
+		if c = (&copier{Result: Result{EpochsReset: resetEpochs}, options: options, partition: p}); !options.DryRun {
 			c.stage, err = options.NewStage()
 		}
 		return c, err

@@ -40,6 +40,9 @@ func (c *copier) writeSideFiles(ctx context.Context, outcome *rebuild.Outcome) e
 func (c *copier) writeEpochs(ctx context.Context, outcome *rebuild.Outcome) (err error) {
 	p := c.partition
 	path := p.Whole().EpochsFile
+	if c.EpochsReset {
+		return c.write(sidefile.EpochsName, sidefile.EncodeEpochs(rebuild.MergeEpochs(nil, outcome.Epochs, outcome.End)), path)
+	}
 	old, complete := p.EpochsLenient()
 	for _, run := range outcome.OutOfOrder {
 		f := run.Finding()
@@ -92,23 +95,48 @@ func (c *copier) writeTopicID(ctx context.Context) (err error) {
 // partition may be another topic's by now, so that one is never looked up.
 func (c *copier) topicIDInImage(ctx context.Context) (string, error) {
 	p := c.partition
-	dir := store.Absolute(p.Dir)
-	switch name, _ := format.ParseDirName(filepath.Base(dir)); {
+	switch name, _ := format.ParseDirName(filepath.Base(store.Absolute(p.Dir))); {
 	case p.Topic == "" || name.State == "delete":
 		return "", nil
 	case schema.Topic(p.Topic) == schema.Metadata:
 		return kafka.MetadataTopicID, nil
 	}
-	beside := input.Resolve(p.Files, store.Join(store.Parent(dir), cluster.MetadataDirName))
-	disks, err := cluster.New(logdir.Found{Partitions: beside.Partitions, LogDirs: c.options.Beside})
-	if err != nil {
-		return "", err
-	}
-	image, err := metadata.Hints(ctx, c.options.Walk(), disks)
+	image, err := imageFor(ctx, c.options, p)
 	if err != nil || image.Topic(p.Topic) == nil {
 		return "", err
 	}
 	return image.Topic(p.Topic).ID.String(), nil
+}
+
+func imageFor(ctx context.Context, options Options, p *logdir.Partition) (*metadata.Image, error) {
+	beside := input.Resolve(p.Files, store.Join(store.Parent(store.Absolute(p.Dir)), cluster.MetadataDirName))
+	disks, err := cluster.New(logdir.Found{Partitions: beside.Partitions, LogDirs: options.Beside})
+	if err != nil {
+		return nil, err
+	}
+	return metadata.Hints(ctx, options.Walk(), disks)
+}
+
+// needsNewEpochs reports whether the log goes into a topic whose leader epoch may be below the log's last.
+// That leader would write falling epochs, and its followers would never catch up.
+func needsNewEpochs(ctx context.Context, options Options, p *logdir.Partition) (bool, error) {
+	id, given := kafka.ParseUUID(options.TopicID)
+	// writeTopicID reports a file that cannot be read.
+	own, _ := p.Whole().TopicID()
+	history, _ := p.EpochsLenient()
+	last := max(p.LogEnd().Epoch, history.Last())
+	if !given || own == options.TopicID || last <= 0 {
+		return false, nil
+	}
+	image, err := imageFor(ctx, options, p)
+	if err != nil {
+		return false, err
+	}
+	if topic := image.TopicByID(id); topic != nil && topic.Partition(p.Number) != nil {
+		return topic.Partition(p.Number).LeaderEpoch < last, nil
+	}
+	// A tiered log that has only lost its id needs its epochs: a broker deletes the remote segments of those that it lacks.
+	return own != "" || p.LogDir == nil || !p.LogDir.UsesTiering(), nil
 }
 
 // copyRaftFiles copies the metadata log's files that cannot be rebuilt, if they are valid.

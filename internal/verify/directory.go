@@ -18,6 +18,9 @@ import (
 
 func checkLogDir(ctx context.Context, options Options, dir *logdir.LogDir) (*Report, error) {
 	report := &Report{}
+	if f, unfinished := dir.UnfinishedPlan(); unfinished {
+		report.Findings = append(report.Findings, f)
+	}
 	for _, path := range dir.UnexpectedEntries {
 		f := finding.New(finding.Stranger, path, "A broker refuses to start on a log directory with a subdirectory that is not named TOPIC-PARTITION.")
 		report.Findings = append(report.Findings, f.WithIf(dir.HasBrokerFiles, finding.StopsBroker))

@@ -85,6 +85,9 @@ func (n *node) checkIdentity() {
 			message := fmt.Sprintf("The node has its metadata log in %s too.", n.metadataDir().Path)
 			n.block(finding.New(finding.MetadataUnusable, store.Join(d.Path, cluster.MetadataDirName), message))
 		}
+		if f, unfinished := d.UnfinishedPlan(); unfinished {
+			n.block(f)
+		}
 		for _, path := range d.UnexpectedEntries {
 			n.block(finding.New(finding.Stranger, path, "The directory is not named TOPIC-PARTITION."))
 		}

@@ -1,0 +1,168 @@
+package repair
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"math"
+	"slices"
+
+	"kseg/decode"
+	"kseg/internal/finding"
+	"kseg/internal/kafka"
+	"kseg/internal/logdir"
+	"kseg/internal/rebuild"
+	"kseg/internal/sidefile"
+	"kseg/internal/store"
+)
+
+// account compares the records of each log that the plan changes with those that the node
+// then has. One that is missing is in a reported loss, or else there is no plan.
+func (p *planner) account() error {
+	after := map[kafka.TopicPartition]*logdir.Partition{}
+	for _, partition := range p.found.Partitions {
+		after[partition.Name()] = partition
+	}
+	for _, before := range slices.Concat(p.original.Partitions, p.strangerCopies) {
+		kept := after[cmp.Or(p.copyOf[key(before.Dir)], before.Name())]
+		logs := slices.Clone(before.Segments)
+		for _, file := range before.MisnamedLogs {
+			logs = append(logs, p.inputs.Standalone(file.Path, logdir.UnnamedLog).Segments[0])
+		}
+		for _, log := range logs {
+			if !p.overlay.Changed(log.Path) || p.inSnapshot[key(log.Path)] {
+				continue
+			}
+			missing, err := missingFrom(log, cmp.Or(kept, before), kept != nil)
+			if err != nil {
+				return logdir.InputError(log.Path, err)
+			}
+			p.accountFor(cmp.Or(kept, before), log.Path, missing)
+		}
+	}
+	if len(p.blockers) > 0 {
+		return &NoSafePlan{p.blockers}
+	}
+	return nil
+}
+
+// missingBatch is a batch with a good CRC that the partition will not have.
+type missingBatch struct {
+	first, last, records int64
+	crc                  uint32
+	// misplaced says that its offsets do not fit where it lies, and so may be damaged.
+	misplaced bool
+	// replaced says that the partition will have another batch at its offsets.
+	replaced bool
+}
+
+// missingFrom lists the data batches of a log that a partition lacks, in order of offset.
+func missingFrom(log *logdir.Segment, kept *logdir.Partition, exists bool) (missing []missingBatch, err error) {
+	var misplaced []missingBatch
+	find := newBatchFinder(kept, exists)
+	defer func() { find.stop() }()
+	for piece, err := range log.Pieces(0) {
+		if rebuild.IsUnrecoverable(err) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		if !piece.CRCValid || piece.Kind > decode.OverLimit || piece.Count == 0 || piece.Control() {
+			continue
+		}
+		b := missingBatch{first: piece.BaseOffset, last: piece.LastOffset, records: max(1, int64(piece.Count)), crc: piece.CRC, misplaced: piece.Misplaced}
+		if b.misplaced {
+			misplaced = append(misplaced, b)
+		} else if !find.has(&b) {
+			missing = append(missing, b)
+		}
+	}
+	slices.SortStableFunc(misplaced, func(a, b missingBatch) int { return cmp.Compare(a.last, b.last) })
+	find.stop()
+	find = newBatchFinder(kept, exists)
+	for _, b := range misplaced {
+		if !find.has(&b) {
+			missing = append(missing, b)
+		}
+	}
+	return missing, nil
+}
+
+// batchFinder looks for batches in a partition, in rising order of offset.
+type batchFinder struct {
+	partition *logdir.Partition
+	segment   *logdir.Segment
+	next      func() (*decode.Piece, bool)
+	stop      func()
+	current   *decode.Piece
+}
+
+func newBatchFinder(p *logdir.Partition, exists bool) *batchFinder {
+	if !exists {
+		p = new(logdir.Partition)
+	}
+	return &batchFinder{partition: p, stop: func() {}}
+}
+
+// has reports whether the partition has the batch, or has it from before it was compacted.
+func (f *batchFinder) has(b *missingBatch) bool {
+	if segment := f.partition.SegmentOf(b.last); segment != f.segment {
+		f.stop()
+		f.segment, f.current = segment, nil
+		if segment != nil {
+			f.next, f.stop = iter.Pull(segment.ValidBatches(0))
+			f.current, _ = f.next()
+		}
+	}
+	for f.current != nil && f.current.LastOffset < b.last {
+		f.current, _ = f.next()
+	}
+	there := f.current
+	if there == nil || there.Count == 0 || there.BaseOffset > b.last {
+		return false
+	}
+	b.replaced = true
+	return there.LastOffset == b.last && (there.CRC == b.crc || there.BaseOffset == b.first && int64(there.Count) > b.records)
+}
+
+// accountFor reports the missing batches that no loss has, unless the plan might have kept them.
+func (p *planner) accountFor(partition *logdir.Partition, path string, missing []missingBatch) {
+	losses, start := p.losses[partition.Name()], partition.Checkpointed(sidefile.LogStartOffsets)
+	missing = slices.DeleteFunc(missing, func(b missingBatch) bool {
+		return b.last < start || slices.ContainsFunc(losses, func(l rebuild.Loss) bool { return l.First <= max(b.first, start) && l.Reaches(b.last) })
+	})
+	// One misplaced batch has a damaged offset, so its loss is reported at its true offsets.
+	isolated := func(i int) bool {
+		follows := func(i int) bool { return i > 0 && i < len(missing) && missing[i-1].last+1 == missing[i].first }
+		return missing[i].misplaced && !follows(i) && !follows(i+1)
+	}
+	why := cmp.Or(p.obsolete[key(path)], p.obsolete[key(store.Parent(path))])
+	first, last, records, keepable := int64(math.MaxInt64), int64(-1), int64(0), 0
+	for i, b := range missing {
+		if isolated(i) && len(losses) > 0 && len(missing) <= maxDamagedOffsets {
+			continue
+		}
+		if first, last, records = min(first, b.first), max(last, b.last), records+b.records; !b.replaced && (!b.misplaced || len(missing) > 1) {
+			keepable++
+		}
+	}
+	if records == 0 {
+		return
+	}
+	message := fmt.Sprintf("The plan sets aside %d readable records of this log, from offset %d to %d.", records, first, last)
+	f := partition.Finding(finding.RecordsLost, path, message).Offsets(first, last)
+	switch {
+	case why != "":
+		f.Message += " " + why
+		p.Findings = append(p.Findings, f.With(finding.Obsolete))
+	case keepable > 0:
+		f.Message = fmt.Sprintf("A repair would give up %d readable records of this log, from offset %d to %d.", records, first, last)
+		p.block(f, finding.WouldDropRecords)
+	default:
+		f.Message += " They do not fit into the partition's log."
+		p.Findings, p.Lost = append(p.Findings, f), true
+	}
+}
+
+// maxDamagedOffsets is how many batches of one log may have a damaged offset. More are a run that belongs elsewhere.
+const maxDamagedOffsets = 4

@@ -1,0 +1,170 @@
+package repair
+
+import (
+	"path/filepath"
+	"slices"
+
+	"kseg/decode/schema"
+	"kseg/format"
+	"kseg/internal/cluster"
+	"kseg/internal/finding"
+	"kseg/internal/kafka"
+	"kseg/internal/logdir"
+	"kseg/internal/replay/metadata"
+	"kseg/internal/sidefile"
+	"kseg/internal/store/overlay"
+)
+
+// Some files hold records that Kafka had already given up. To rewrite or relabel them would
+// bring those back, or cost current ones, so they are set aside.
+
+// setAsideStale finds the segments that the cleaner has merged into this one, as rsync without --delete leaves them.
+func (p *planner) setAsideStale(cleaned *logdir.Segment) (found bool) {
+	partition, own := cleaned.Partition, p.summarise(cleaned.Path, format.Header{})
+	if own.last.LastOffset >= partition.Checkpointed(sidefile.CleanerOffsets) {
+		return false
+	}
+	// One batch alone may have a damaged offset.
+	for next := partition.SegmentAfter(cleaned.Offset); next != nil && own.batches > 1 && next.Offset <= own.beforeLast.LastOffset; next = partition.SegmentAfter(next.Offset) {
+		if other := p.summarise(next.Path, format.Header{}); other.last.LastOffset > own.last.LastOffset {
+			break
+		}
+		p.removeSegment(next, "The segment is from before a compaction, which has merged it into "+filepath.Base(cleaned.Path)+".")
+		p.noteMoved(next.Path)
+		p.obsolete[key(next.Path)], found = "Compaction had removed them.", true
+	}
+	return found
+}
+
+// setAsideEarlierTopic settles a directory whose topic id is not its topic's, unless only the id is wrong.
+func (p *planner) setAsideEarlierTopic(f fault) (settled bool, err error) {
+	partition := f.report.Partition
+	state := p.image.Partition(partition.Topic, partition.Number)
+	text, _ := partition.TopicID()
+	id, valid := kafka.ParseUUID(text)
+	if state == nil || !valid || f.report.Records == 0 || p.image.TopicByID(id) != nil || differsByDamage(id, p.image.Topic(partition.Topic).ID) {
+		return false, nil
+	}
+	history, err := p.topicHistory()
+	switch {
+	case err != nil:
+		return false, err
+	case history.ids[id]:
+		p.moveAside(partition.Dir, "The directory is of an earlier topic of this name, which the metadata log shows as deleted.")
+		p.obsolete[key(partition.Dir)] = "Their topic was deleted."
+	case history.complete && partition.LogEnd().Epoch <= state.LeaderEpoch:
+		// This cluster never had such a topic.
+		return false, nil
+	default:
+		p.block(f.Finding, finding.MayBeEarlierTopic)
+		p.moved[key(f.Target)] = true
+	}
+	return true, nil
+}
+
+// differsByDamage reports whether two random ids are too alike to be of two topics.
+func differsByDamage(a, b kafka.UUID) bool {
+	equal := 0
+	for i := range a {
+		if a[i] == b[i] {
+			equal++
+		}
+	}
+	return equal >= len(a)/2
+}
+
+// topicHistory has the id of every topic that the metadata log tells of. complete says that it starts at offset 0.
+type topicHistory struct {
+	ids      map[kafka.UUID]bool
+	complete bool
+}
+
+func (p *planner) topicHistory() (*topicHistory, error) {
+	if p.history != nil {
+		return p.history, nil
+	}
+	disks, err := cluster.New(p.found)
+	if err != nil {
+		return nil, err
+	}
+	p.history = &topicHistory{ids: map[kafka.UUID]bool{}}
+	state, err := metadata.Read(p.ctx, p.options.Walk(), disks, metadata.Request{Changed: func(c metadata.Change) error {
+		p.history.ids[c.Subject.TopicID] = true
+		return nil
+	}})
+	p.history.complete = state != nil && state.FirstOffset == 0 && !state.Incomplete
+	return p.history, err
+}
+
+// dropBelowSnapshot removes a fault from the metadata log by starting that log at a later, valid snapshot.
+func (p *planner) dropBelowSnapshot(f fault) bool {
+	log := f.report.Partition
+	if schema.Topic(log.Topic) != schema.Metadata || p.moved[key(log.Dir)] || f.Action != finding.AskOperator {
+		return false
+	}
+	last := f.LastOffset
+	if at := slices.IndexFunc(log.Segments, func(s *logdir.Segment) bool { return s.Path == f.File }); last < 0 && at >= 0 {
+		last = log.Segments[at].Next - 1
+	}
+	for _, snapshot := range slices.Backward(log.KRaftSnapshots) {
+		valid := !slices.ContainsFunc(f.report.Findings, func(other finding.Finding) bool { return other.File == snapshot.Path })
+		if valid && 0 <= last && last < snapshot.Offset && p.startAt(log, snapshot.Offset, last, f.Message+" "+filepath.Base(snapshot.Path)+" has all that was lost.") {
+			return true
+		}
+	}
+	return false
+}
+
+// startAt removes a log's offsets up to last, and at most those below until. It reports false if the log does not go on from there.
+func (p *planner) startAt(log *logdir.Partition, until, last int64, reason string) bool {
+	first := log.SegmentAfter(last)
+	if first == nil || first.Offset > until {
+		if first = log.SegmentOf(until); first == nil || !p.copyFrom(first, until, reason) {
+			return false
+		}
+		first = log.SegmentAfter(until)
+	}
+	for _, segment := range log.Segments {
+		if first != nil && segment.Offset >= first.Offset {
+			break
+		}
+		p.removeSegment(segment, reason)
+		p.inSnapshot[key(segment.Path)] = true
+	}
+	for _, file := range log.OrphanedIndexes {
+		if file.Offset <= last {
+			p.remove(file.Path, reason)
+		}
+	}
+	p.noteMoved(log.Child(sidefile.EpochsName))
+	return true
+}
+
+// copyFrom makes a segment of a log's bytes from the batch at an offset on, or an empty one if the log's batches end there.
+func (p *planner) copyFrom(segment *logdir.Segment, offset int64, reason string) bool {
+	info, err := p.files.Stat(segment.Path)
+	if err != nil {
+		return false
+	}
+	position := int64(-1)
+	for b := range segment.ValidBatches(0) {
+		if b.BaseOffset == offset {
+			position = b.Position
+		} else if b.LastOffset+1 == offset {
+			position = b.End()
+		}
+	}
+	// Damage in the last batch below the offset leaves only the snapshot at the log's end to tell that nothing follows.
+	if snapshots := segment.Partition.Snapshots; position < 0 && !segment.Closed() && len(snapshots) > 0 && snapshots[len(snapshots)-1].Offset == offset {
+		position = info.Size()
+	}
+	if position < 0 {
+		return false
+	}
+	content := &overlay.Content{Source: p.overlay.Source(segment.Path), Modified: info.ModTime()}
+	content.Take(position, info.Size()-position)
+	path := segment.Partition.SegmentPath(offset, format.LogFile)
+	p.overlay.Write(path, content)
+	p.note(path, reason)
+	return true
+}
