@@ -2,6 +2,7 @@ package repair
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"iter"
 	"math"
@@ -33,7 +34,7 @@ func (p *planner) account() error {
 			if !p.overlay.Changed(log.Path) || p.inSnapshot[key(log.Path)] {
 				continue
 			}
-			missing, err := missingFrom(log, cmp.Or(kept, before), kept != nil)
+			missing, err := p.missingFrom(log, cmp.Or(kept, new(logdir.Partition)))
 			if err != nil {
 				return logdir.InputError(log.Path, err)
 			}
@@ -56,36 +57,58 @@ type missingBatch struct {
 	replaced bool
 }
 
-// missingFrom lists the data batches of a log that a partition lacks, in order of offset.
-func missingFrom(log *logdir.Segment, kept *logdir.Partition, exists bool) (missing []missingBatch, err error) {
+// missingFrom lists the data batches of a log that a partition lacks.
+func (p *planner) missingFrom(log *logdir.Segment, kept *logdir.Partition) (missing []missingBatch, err error) {
 	var misplaced []missingBatch
-	find := newBatchFinder(kept, exists)
-	defer func() { find.stop() }()
+	var damage []decode.Extent
+	find := &batchFinder{partition: kept}
+	defer find.close()
 	for piece, err := range log.Pieces(0) {
-		if rebuild.IsUnrecoverable(err) {
+		if rebuild.IsUnrecoverable(err) || errors.Is(err, decode.ErrNotLog) {
 			break
 		} else if err != nil {
 			return nil, err
 		}
-		if !piece.CRCValid || piece.Kind > decode.OverLimit || piece.Count == 0 || piece.Control() {
-			continue
-		}
-		b := missingBatch{first: piece.BaseOffset, last: piece.LastOffset, records: max(1, int64(piece.Count)), crc: piece.CRC, misplaced: piece.Misplaced}
-		if b.misplaced {
+		switch b, isData := dataBatch(piece); {
+		case piece.Kind > decode.Padding:
+			damage = append(damage, piece.Extent)
+		case isData && b.misplaced:
 			misplaced = append(misplaced, b)
-		} else if !find.has(&b) {
+		case isData && !find.has(&b):
 			missing = append(missing, b)
 		}
 	}
+	misplaced = append(misplaced, p.batchesIn(log.Path, damage)...)
 	slices.SortStableFunc(misplaced, func(a, b missingBatch) int { return cmp.Compare(a.last, b.last) })
-	find.stop()
-	find = newBatchFinder(kept, exists)
+	find.close()
 	for _, b := range misplaced {
 		if !find.has(&b) {
 			missing = append(missing, b)
 		}
 	}
 	return missing, nil
+}
+
+func dataBatch(piece *decode.Piece) (missingBatch, bool) {
+	b := missingBatch{first: piece.BaseOffset, last: piece.LastOffset, records: max(1, int64(piece.Count)), crc: piece.CRC, misplaced: piece.Misplaced}
+	return b, piece.CRCValid && piece.Kind <= decode.OverLimit && piece.Count != 0 && !piece.Control()
+}
+
+// batchesIn lists the batches inside damage, which the scanner passes over if the names of the files rule their offsets out.
+func (p *planner) batchesIn(path string, damage []decode.Extent) (batches []missingBatch) {
+	if len(damage) == 0 {
+		return nil
+	}
+	for piece := range p.inputs.Standalone(path, logdir.UnnamedLog).Segments[0].ValidBatches(0) {
+		for len(damage) > 0 && damage[0].End() <= piece.Position {
+			damage = damage[1:]
+		}
+		if b, isData := dataBatch(piece); isData && len(damage) > 0 && damage[0].Position <= piece.Position {
+			b.misplaced = true
+			batches = append(batches, b)
+		}
+	}
+	return batches
 }
 
 // batchFinder looks for batches in a partition, in rising order of offset.
@@ -97,19 +120,18 @@ type batchFinder struct {
 	current   *decode.Piece
 }
 
-func newBatchFinder(p *logdir.Partition, exists bool) *batchFinder {
-	if !exists {
-		p = new(logdir.Partition)
+func (f *batchFinder) close() {
+	if f.segment != nil {
+		f.stop()
 	}
-	return &batchFinder{partition: p, stop: func() {}}
+	f.segment, f.current = nil, nil
 }
 
 // has reports whether the partition has the batch, or has it from before it was compacted.
 func (f *batchFinder) has(b *missingBatch) bool {
 	if segment := f.partition.SegmentOf(b.last); segment != f.segment {
-		f.stop()
-		f.segment, f.current = segment, nil
-		if segment != nil {
+		f.close()
+		if f.segment = segment; segment != nil {
 			f.next, f.stop = iter.Pull(segment.ValidBatches(0))
 			f.current, _ = f.next()
 		}

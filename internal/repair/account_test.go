@@ -50,7 +50,7 @@ func logBytes(t *testing.T, files *logdir.Files, dir string) (all []byte) {
 		if strings.HasSuffix(name, ".log") || strings.HasSuffix(name, ".log.bak") {
 			data, err := files.ReadFile(filepath.Join(dir, name))
 			check(t, err)
-			all = append(all, data...)
+			all = append(append(all, data...), 0xff)
 		}
 	}
 	return all
@@ -62,7 +62,11 @@ func TestEveryBatchThatDamageSparesIsKept(t *testing.T) {
 	var plans, refusals int
 	const partition = "orders-0"
 	disk := logdir.LocalFiles(t.Context())
-	original := batches(logBytes(t, disk, filepath.Join(testdata, "corpus/kafka-4.3", partition)))
+	var original [][]byte
+	logs, _ := filepath.Glob(filepath.Join(testdata, "corpus/kafka-4.3", partition, "*.log"))
+	for _, path := range logs {
+		original = append(original, batches(mustRead(t, path))...)
+	}
 	logtest.Draw(t, func(rt *rapid.T) {
 		dir := filepath.Join(t.TempDir(), "data")
 		for _, name := range []string{partition, cluster.MetadataDirName} {

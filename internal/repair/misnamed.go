@@ -57,36 +57,42 @@ func (p *planner) fixSegmentName(f fault) (bool, error) {
 	case f.Code == finding.LogMissing:
 		return p.restoreDeleted(partition, f.FirstOffset), nil
 	case at < 0:
-	case f.Code == finding.SegmentOverlap && at+1 < len(partition.Segments):
-		return p.placeByContents(partition.Segments[at+1]) || p.setAsideStale(partition.Segments[at]) || p.placeByContents(partition.Segments[at]), nil
-	case f.Code == finding.OffsetBelowName:
-		return p.placeByContents(partition.Segments[at]), nil
+	case f.Action == finding.RewriteSegment && !p.nameChecked[key(f.File)]:
+		// Other damage can hide that a name is wrong, so each log that would be rewritten is checked.
+		p.nameChecked[key(f.File)] = true
+		segment, own := partition.Segments[at], p.summarise(f.File, format.Header{})
+		if next := partition.SegmentAfter(segment.Offset); next != nil && own.batches > 0 && own.last.LastOffset >= next.Offset {
+			return p.placeByContents(next) || p.setAsideStale(segment) || p.placeByContents(segment), nil
+		}
+		return own.batches > 0 && own.first.BaseOffset < segment.Offset && p.placeByContents(segment), nil
 	}
 	return false, nil
 }
 
-// placeByContents sets a segment aside if another has its batches, and renames it if its name does not fit them.
+// placeByContents sets a segment aside if it has no batch of its own, and renames it if its name does not fit its batches.
 func (p *planner) placeByContents(segment *logdir.Segment) bool {
 	partition, own := segment.Partition, p.summarise(segment.Path, format.Header{})
 	first := own.first.BaseOffset
 	// before is the log that its batches would follow, and the latest of those with lower names.
 	var before logSummary
+	var beforeName int64
 	for _, other := range slices.Backward(partition.Segments) {
 		if own.batches > 0 && other != segment && other.Offset <= first {
-			if before = p.summarise(other.Path, own.last); before.first.BaseOffset <= first {
+			if s := p.summarise(other.Path, own.last); s.batches > 0 && s.first.BaseOffset <= first {
+				before, beforeName = s, other.Offset
 				break
 			}
 		}
 	}
 	follows := before.batches == 0 && own.batches > 1 || before.batches > 0 && before.last.LastOffset < first && (own.placed() || before.last.LastOffset+1 == first)
 	// Compaction leaves a name below the first offset.
-	fits := segment.Offset == first || segment.Offset < first && (before.batches == 0 || before.last.LastOffset < segment.Offset)
-	info, err := p.files.Stat(segment.Path)
+	fits := segment.Offset == first || beforeName <= segment.Offset && segment.Offset < first && (before.batches == 0 || before.last.LastOffset < segment.Offset)
+	next := partition.SegmentAfter(segment.Offset)
 	switch {
-	case err == nil && info.Size() == 0, !before.damaged && before.holds:
+	case own.batches == 0, !before.damaged && before.holds && (segment.Offset != first || before.first.BaseOffset < first):
 		p.removeSegment(segment, "The segment has no batch of its own, and its name overlaps another segment's offsets.")
 		p.noteMoved(segment.Path)
-	case follows && !fits && partition.SegmentAt(first) == nil:
+	case follows && (!fits || next != nil && next.Offset < first) && partition.SegmentAt(first) == nil:
 		p.rebase(segment, first, fmt.Sprintf("The log starts at offset %d, which is not what its name says.", first))
 	default:
 		return false

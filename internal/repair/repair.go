@@ -116,6 +116,7 @@ type round struct {
 	nodeID int32
 	// moved are the directories in which names have changed, so that their findings no longer hold.
 	moved       map[string]bool
+	nameChecked map[string]bool
 	checkpoints map[string]*checkpoint
 	changes     int
 	blockers    []finding.Finding
@@ -223,7 +224,7 @@ func (p *planner) reverify() (err error) {
 	before := p.result
 	p.round = round{
 		found: input.Resolve(p.files, p.dirs...), image: metadata.NewImage(), nodeID: -1,
-		moved: map[string]bool{}, checkpoints: map[string]*checkpoint{},
+		moved: map[string]bool{}, nameChecked: map[string]bool{}, checkpoints: map[string]*checkpoint{},
 	}
 	if before != nil {
 		p.result, err = before.Again(p.ctx, p.found, p.overlay.Changed)
