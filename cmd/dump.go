@@ -147,7 +147,7 @@ func (a *app) dump(ctx context.Context, o *dumpOptions, args []string) error {
 		dump.Framed = a.hintAtSchemas
 	}
 	if o.committed {
-		dump.ViewProgress = a.printer.StartProgress(found.Partitions, 1)
+		dump.ViewProgress = a.withProgress(found.Partitions, 1).Progress
 	}
 	before := a.report.Tally
 	printedAny, err := dump.Run(ctx, a.loadEach(found.Sources))

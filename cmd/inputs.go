@@ -146,7 +146,12 @@ func (a *app) walkOptions() walk.Options {
 // withProgress is walkOptions for work that reads the partitions whole, passes times.
 func (a *app) withProgress(partitions []*logdir.Partition, passes int64) walk.Options {
 	options := a.walkOptions()
-	options.Progress = a.printer.StartProgress(partitions, passes)
+	options.Progress = a.printer.StartProgress(func() (size int64) {
+		for _, p := range partitions {
+			size += passes * logdir.Size(a.startup.segments(p))
+		}
+		return size
+	}, a.startup.hint())
 	return options
 }
 

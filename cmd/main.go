@@ -99,6 +99,7 @@ type app struct {
 	report      report
 	scope       input.Options
 	allReplicas bool
+	startup     startupFlag
 	// wrote describes the directory that a command has finished writing. An error in
 	// printing the report must not then give the exit code for "nothing was written".
 	wrote string

@@ -43,6 +43,7 @@ the plan is written and something is lost; 2 that there is no safe plan.`,
 	flags.StringVar(&o.clusterID, "cluster-id", "", "the cluster's `ID`, for a meta.properties that is lost")
 	flags.StringVar(&o.directoryID, "directory-id", "", "the log directory's `ID`, for the same")
 	o.nodeID.define(command, "node-id", "", parseCount, "the node's id, `N`, for the same")
+	a.addStartupFlag(command)
 	return command
 }
 

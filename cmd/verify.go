@@ -44,6 +44,7 @@ and gives exit code 1. A warning is for a person to look at. A note is normal.`,
 	flags.BoolVar(&o.strict, "strict", false, "exit 1 on warnings too")
 	flags.BoolVarP(&o.verbose, "verbose", "v", false, "show notes in the table")
 	o.now.define(command, "now", "", parseTime, "use `TIME` as the current time")
+	a.addStartupFlag(command)
 	return command
 }
 
@@ -52,7 +53,7 @@ func (a *app) verify(ctx context.Context, o *verifyOptions, args []string) error
 	p.Verbose, p.Maps = o.verbose, true
 	a.scope.Stdin = true
 	found := a.findInputs(ctx, args)
-	options := verify.Options{Options: a.withProgress(found.Partitions, 1), Quick: o.quick, Now: time.UnixMilli(o.now.orNow())}
+	options := verify.Options{Options: a.withProgress(found.Partitions, 1), Quick: o.quick, StartupOnly: a.startup.given, Now: time.UnixMilli(o.now.orNow())}
 	result, err := verify.Check(ctx, options, found.Found)
 	if err == nil {
 		err = result.AddBuckets(ctx, found)

@@ -43,7 +43,7 @@ func (f *writeFlags) check(example string) error {
 // rebuildOptions is for work that reads the partitions whole, passes times.
 func (a *app) rebuildOptions(f *writeFlags, found logdir.Found, passes int64) rebuild.Options {
 	a.writing.Store(!f.target.DryRun)
-	options := verify.Options{Options: a.withProgress(found.Partitions, passes), Now: time.Now()}
+	options := verify.Options{Options: a.withProgress(found.Partitions, passes), StartupOnly: a.startup.given, Now: time.Now()}
 	return rebuild.Options{Options: options, Verdicts: f.verdicts.Verdicts, Coordinator: txn.NewCoordinator(options.Options, found, nil)}
 }
 

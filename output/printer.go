@@ -139,12 +139,14 @@ func (p *Printer) warnOfRow(finding []byte) {
 }
 
 // Notice prints a message on standard error.
-func (p *Printer) Notice(message string) {
+func (p *Printer) Notice(message string) { p.Aside(p.noticeText(message)) }
+
+func (p *Printer) noticeText(message string) string {
 	message = "kseg: " + table.Printable(message)
 	if table.Width(message) > p.noticeWidth {
 		message = strings.Join(table.Wrap(message, p.noticeWidth-2), "\n  ")
 	}
-	p.Aside(message + "\n")
+	return message + "\n"
 }
 
 // Aside writes text to standard error, after the results so far.

@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"kseg/internal/logdir"
 	"kseg/output/table"
 )
 
@@ -33,17 +32,20 @@ type progress struct {
 	visible bool
 }
 
-// StartProgress shows how far the reading of partitions has come, if standard
-// error is a terminal. passes is how often their bytes will be read. It returns
-// the function to call with the bytes read, or nil.
-func (p *Printer) StartProgress(partitions []*logdir.Partition, passes int64) func(int64) {
+// StartProgress shows how far the reading of size bytes has come, if standard error is a terminal.
+// hint, if set, is printed once that will take over a minute. It returns the function to call
+// with the bytes read, or nil.
+func (p *Printer) StartProgress(size func() int64, hint string) func(int64) {
 	width, onTerminal := widthOf(p.errOut)
 	if !onTerminal || os.Getenv("TERM") == "dumb" {
 		return nil
 	}
 	bar := &progress{terminal: p.errOut, width: min(cmp.Or(width, table.DefaultWidth), table.DefaultWidth), stop: make(chan struct{})}
 	p.progress = bar
-	bar.stopped.Go(func() { bar.run(partitions, passes) })
+	if hint != "" {
+		hint = p.noticeText(hint)
+	}
+	bar.stopped.Go(func() { bar.run(size, hint) })
 	return func(bytes int64) { bar.done.Add(bytes) }
 }
 
@@ -57,8 +59,8 @@ func (p *Printer) StopProgress() {
 	}
 }
 
-func (b *progress) run(partitions []*logdir.Partition, passes int64) {
-	total := int64(-1)
+func (b *progress) run(size func() int64, hint string) {
+	started, total := time.Now(), int64(-1)
 	for wait := progressDelay; ; wait = progressEvery {
 		select {
 		case <-b.stop:
@@ -66,10 +68,21 @@ func (b *progress) run(partitions []*logdir.Partition, passes int64) {
 		case <-time.After(wait):
 		}
 		if total < 0 {
-			total = passes * logdir.Size(partitions)
+			total = size()
+		}
+		if hint != "" && takesOverAMinute(b.done.Load(), total, time.Since(started)) {
+			release := b.hide()
+			_, _ = io.WriteString(b.terminal, hint)
+			release()
+			hint = ""
 		}
 		b.draw(b.done.Load(), max(total, b.done.Load(), 1))
 	}
+}
+
+// takesOverAMinute goes by the rate so far. The first second says too little.
+func takesOverAMinute(done, total int64, elapsed time.Duration) bool {
+	return elapsed >= time.Second && float64(total)*elapsed.Minutes() > float64(max(done, 1<<20))
 }
 
 func (b *progress) draw(done, total int64) {

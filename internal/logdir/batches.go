@@ -63,6 +63,19 @@ func (s *Segment) lastBatch() (last format.Header, found bool) {
 	return last, found
 }
 
+// ValidEnd reads the log from its last index entry on, as a start does. It gives the end offset if all of that is valid.
+func (s *Segment) ValidEnd() (end int64, valid bool) {
+	entry, _ := s.LastEntries()
+	end = s.Offset
+	for piece, err := range s.Pieces(max(0, entry.Position)) {
+		if err != nil || !piece.Sound() {
+			return end, false
+		}
+		end = piece.LastOffset + 1
+	}
+	return end, end > entry.Offset
+}
+
 // endOffset is the offset after the last valid batch, or -1.
 func (s *Segment) endOffset() int64 {
 	if last, found := s.lastBatch(); found {

@@ -85,14 +85,11 @@ func (r *Reader) Changing() bool {
 	return true
 }
 
-// Size is the bytes that the partitions' logs take on disk now.
-func Size(partitions []*Partition) int64 {
-	total := int64(0)
-	for _, p := range partitions {
-		for _, segment := range p.Segments {
-			if info, err := p.Files.Stat(segment.Path); err == nil {
-				total += info.Size()
-			}
+// Size is the bytes that the segments' logs take on disk now.
+func Size(segments []*Segment) (total int64) {
+	for _, segment := range segments {
+		if info, err := segment.Partition.Files.Stat(segment.Path); err == nil {
+			total += info.Size()
 		}
 	}
 	return total

@@ -125,7 +125,7 @@ func (p *planner) keepOneCopy(f fault) {
 
 // covers reports whether one copy of a partition has the records of another.
 func covers(one, other *verify.Report) bool {
-	return other.Records == 0 || cluster.Covers(one.Partition, other.Partition) && (!damaged(one) || damaged(other) && one.Records >= other.Records)
+	return other.Empty() || cluster.Covers(one.Partition, other.Partition) && (!damaged(one) || damaged(other) && one.Records >= other.Records)
 }
 
 func damaged(report *verify.Report) bool {

@@ -42,7 +42,7 @@ func (p *planner) setAsideEarlierTopic(f fault) (settled bool, err error) {
 	state := p.image.Partition(partition.Topic, partition.Number)
 	text, _ := partition.TopicID()
 	id, valid := kafka.ParseUUID(text)
-	if state == nil || !valid || f.report.Records == 0 || p.image.TopicByID(id) != nil || differsByDamage(id, p.image.Topic(partition.Topic).ID) {
+	if state == nil || !valid || f.report.Empty() || p.image.TopicByID(id) != nil || differsByDamage(id, p.image.Topic(partition.Topic).ID) {
 		return false, nil
 	}
 	history, err := p.topicHistory()

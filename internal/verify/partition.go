@@ -147,6 +147,7 @@ func (c *partitionCheck) EndSegment(_ *logdir.Reader, end int64) error {
 
 func (c *partitionCheck) End(offsets *walk.Offsets) error {
 	p := c.Partition
+	c.noteFlushed(offsets)
 	if c.unlisted > 0 {
 		c.add(p.Finding(finding.DamagedBytes, p.Path(), fmt.Sprintf("There are %d more findings in this partition's logs, too many to list.", c.unlisted)))
 	}

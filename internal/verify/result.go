@@ -62,6 +62,9 @@ func (r *Result) Again(ctx context.Context, found logdir.Found, changed func(pat
 	for _, path := range slices.Sorted(maps.Keys(reused)) {
 		_ = next.add(reused[path]) // It never fails.
 	}
+	if slices.ContainsFunc(next.Reports, func(report *Report) bool { return report.Partial }) {
+		next.NotChecked = append(next.NotChecked, flushedNotChecked)
+	}
 	return next, next.forecast(ctx, found.LogDirs)
 }
 

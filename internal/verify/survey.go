@@ -63,7 +63,7 @@ func (c *partitionCheck) finishSurvey(offsets *walk.Offsets) {
 	survey := c.survey
 	c.Report.End = offsets.End
 	survey.End, survey.Incomplete = max(0, offsets.End), len(c.Failures) > 0
-	survey.Valid = !slices.ContainsFunc(c.Findings, func(f finding.Finding) bool { return f.Severity > finding.Note })
+	survey.Valid = !c.Partial && !slices.ContainsFunc(c.Findings, func(f finding.Finding) bool { return f.Severity > finding.Note })
 	slices.SortFunc(survey.Logs, func(a, b load.SegmentCheck) int { return strings.Compare(a.Path, b.Path) })
 	for _, open := range c.ledger.Open() {
 		if survey.Open == nil {
@@ -111,10 +111,6 @@ func (r *run) isKnown(s *logdir.Segment) bool {
 	plain, known := r.known[s.Path]
 	p := s.Partition
 	return known && plain.log.ValidEndOffset == s.Next && len(p.OrphanedIndexes)+len(p.MisnamedLogs) == 0 && s.Index != "" && s.TimeIndex != ""
-}
-
-func (r *run) unknownSegments(p *logdir.Partition) []*logdir.Segment {
-	return slices.DeleteFunc(slices.Clone(p.Segments), r.isKnown)
 }
 
 // resumeUpTo takes in the known segments that lie between the last one read and next.

@@ -22,6 +22,8 @@ type Options struct {
 	walk.Options
 	// Quick leaves the records of v2 data batches unread.
 	Quick bool
+	// StartupOnly leaves the flushed segments unread, as a start does.
+	StartupOnly bool
 	// Now is the time that timestamps are compared with.
 	Now time.Time
 }
@@ -43,6 +45,8 @@ type Report struct {
 	End int64
 	// Producers says that some batch has a producer id, and Transactions that some is transactional.
 	Producers, Transactions bool
+	// Partial says that the flushed segments were not read, so Producers is only assumed.
+	Partial bool
 
 	// survey is for the forecast, and plain for Result.Again. Both are nil for a log directory.
 	survey *load.PartitionCheck
@@ -66,6 +70,8 @@ type run struct {
 	deliver func(*partitionCheck) error
 	// known has the segments that need not be read again, by their paths.
 	known map[string]plainSegment
+	// flushed has the number of each partition's first segments that StartupOnly leaves out.
+	flushed map[*logdir.Partition]int
 	// listed counts the findings of the partitions that have ended.
 	listed int
 
@@ -126,11 +132,8 @@ func checkedPath(p *logdir.Partition) string {
 }
 
 func checkAll(ctx context.Context, options Options, partitions []*logdir.Partition, known map[string]plainSegment, deliver func(*partitionCheck) error) error {
-	r := &run{ctx: ctx, options: options, started: time.Now(), deliver: deliver, known: known, indexes: map[*logdir.Reader]*indexFiles{}}
-	partitionWalk := walk.Partitions{Depth: walk.Records, Prepare: r.loadIndexes, ReadsIndexes: true, Visit: r.newPartitionCheck}
-	if len(known) > 0 {
-		partitionWalk.Segments = r.unknownSegments
-	}
+	r := &run{ctx: ctx, options: options, started: time.Now(), deliver: deliver, known: known, flushed: map[*logdir.Partition]int{}, indexes: map[*logdir.Reader]*indexFiles{}}
+	partitionWalk := walk.Partitions{Depth: walk.Records, Prepare: r.loadIndexes, ReadsIndexes: true, Segments: r.segmentsToRead, Visit: r.newPartitionCheck}
 	if options.Quick {
 		partitionWalk.Depth = walk.Headers
 	}

@@ -87,6 +87,8 @@ type PartitionCheck struct {
 	Epochs     epoch.History
 	// End is the offset after the last valid batch.
 	End int64
+	// UnreadBelow is the offset up to which the caller has left the flushed segments unread, or 0.
+	UnreadBelow int64
 	// Logs are in order of path.
 	Logs []SegmentCheck
 	// Open has the first offset of each producer's open transaction, and LastMarker

@@ -47,7 +47,9 @@ func (l *loader) losses() (total Run, causes []Consequence, err error) {
 	for _, file := range l.partition.Segments {
 		size := int64(0)
 		if s := kept[file.Path]; s != nil {
-			size = s.size
+			if size = s.size; l.check != nil && !s.recovered && file.Offset < l.check.UnreadBelow && l.check.UnreadBelow <= l.end {
+				continue
+			}
 		}
 		lost, err := l.countRecords(file, size, l.end)
 		if err != nil {

@@ -16,11 +16,9 @@ import (
 	"kseg/internal/sidefile"
 )
 
-const nodePartitions = 10_000
-
 func init() {
 	sections["forecast"] = (*bench).forecast
-	makers["10000-partition-node"] = writeNode
+	makers["10000-partition-node"] = workloads["10000-partitions"].writeNode
 }
 
 // forecast compares verify with itself: choosing the partitions by a glob checks each as before, but judges no node.
@@ -40,14 +38,19 @@ func (b *bench) forecast() error {
 	return nil
 }
 
-// writeNode is the workload 10000-partitions as a broker leaves it at a clean shutdown.
-func writeNode(dir string) error {
-	const end = nodePartitions + 1
+// writeNode writes the workload as a broker leaves it at a clean shutdown.
+func (w workload) writeNode(dir string) error {
+	end := int64(w.partitions + 1)
 	id := kraft.ID(1)
 	var offsets []byte
-	for number := range nodePartitions {
+	for number := range w.partitions {
 		partition, orders := filepath.Join(dir, fmt.Sprintf("orders-%d", number)), &logtest.Orders{PerBatch: 70}
-		err := cmp.Or(logtest.WriteOrders(partition, orders, 96<<10),
+		for range w.segments {
+			if err := logtest.WriteOrders(partition, orders, w.segmentSize); err != nil {
+				return err
+			}
+		}
+		err := cmp.Or(
 			os.WriteFile(filepath.Join(partition, "partition.metadata"), []byte("version: 0\ntopic_id: "+base64.RawURLEncoding.EncodeToString(id[:])), 0o600),
 			os.WriteFile(filepath.Join(partition, sidefile.EpochsName), sidefile.EncodeEpochs(epoch.History{{}}), 0o600),
 			os.WriteFile(logtest.Path(partition, orders.Next, ".snapshot"), index.EncodeSnapshot(nil), 0o600))
@@ -56,7 +59,7 @@ func writeNode(dir string) error {
 		}
 		offsets = fmt.Appendf(offsets, "orders %d %d\n", number, orders.Next)
 	}
-	checkpoint := fmt.Sprintf("0\n%d\n%s", nodePartitions, offsets)
+	checkpoint := fmt.Sprintf("0\n%d\n%s", w.partitions, offsets)
 	for name, text := range map[string]string{
 		sidefile.MetaName: "version=1\nnode.id=1\ncluster.id=AAAAAAAAAAAAAAAAAAAAzw\n", ".kafka_cleanshutdown": "",
 		"recovery-point-offset-checkpoint": checkpoint, "replication-offset-checkpoint": checkpoint,
@@ -68,7 +71,7 @@ func writeNode(dir string) error {
 	metadata := filepath.Join(dir, "__cluster_metadata-0")
 	return cmp.Or(logtest.WriteBatches(metadata, end), kraft.WriteSnapshot(metadata, end, func(yield func(kraft.Record) bool) {
 		yield(kraft.Topic("orders", 1))
-		for number := range int32(nodePartitions) {
+		for number := range int32(w.partitions) {
 			yield(kraft.Partition(1, number, 1, 2, 3))
 		}
 	}))

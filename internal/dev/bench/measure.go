@@ -17,6 +17,8 @@ import (
 type result struct {
 	time    time.Duration
 	peakMiB float64
+	// readMiB is what came from the disk, and not from the page cache.
+	readMiB float64
 	// rounds has its time in each.
 	rounds []time.Duration
 }
@@ -55,6 +57,7 @@ func runOnce(args []string, stdout *os.File) (result, error) {
 	}
 	once := result{time: time.Since(start)}
 	if usage, ok := command.ProcessState.SysUsage().(*syscall.Rusage); ok {
+		once.readMiB = float64(usage.Inblock) * 512 / mib
 		// Linux counts in KiB, and macOS in bytes.
 		if once.peakMiB = float64(usage.Maxrss) / 1024; runtime.GOOS == "darwin" {
 			once.peakMiB /= 1024

@@ -114,7 +114,10 @@ func TestEachCommandsHelpAndFlagsHold(t *testing.T) {
 	check(t, os.Symlink(filepath.Join(corpus, "diverged-a"), filepath.Join(dir, "broker-1")))
 	check(t, os.Symlink(filepath.Join(corpus, "diverged-b"), filepath.Join(dir, "broker-2")))
 	cluster := filepath.Join(root, "testdata", "cluster")
-	places := strings.NewReplacer(" node-", " "+cluster+"/node-", "/disk1/kafka", cluster+"/node-3/data-a", "/disk2/kafka", cluster+"/node-3/data-b",
+	broken, plan := copyTree(t, filepath.Join(corpus, "kafka-4.3"), filepath.Join(t.TempDir(), "data")), filepath.Join(t.TempDir(), "plan")
+	remove(t, broken, "orders-0", "partition.metadata")
+	same(t, "repair", kseg("repair", broken, "--to", plan).exit, 0)
+	places := strings.NewReplacer("/root/plan /var/lib/kafka/data", plan+" "+broken, "/root/plan", plan, " node-", " "+cluster+"/node-", "/disk1/kafka", cluster+"/node-3/data-a", "/disk2/kafka", cluster+"/node-3/data-b",
 		" server.properties", " "+cluster+"/node-1/server.properties", "profiles-0", cluster+"/node-1/data/shop.ledger-1", "> billing.csv", "",
 		"/var/lib/kafka/data", filepath.Join(corpus, "kafka-4.3"), "/tmp/rescue", t.TempDir())
 	for _, command := range append(cmd.Root().Commands(), cmd.Root()) {

@@ -1,0 +1,32 @@
+package cmd
+
+import (
+	"github.com/spf13/cobra"
+
+	"kseg/internal/broker/load"
+	"kseg/internal/logdir"
+)
+
+// startupFlag is --startup-only. offered says that the command which runs has it.
+type startupFlag struct{ offered, given bool }
+
+func (a *app) addStartupFlag(command *cobra.Command) {
+	command.Flags().BoolVar(&a.startup.given, "startup-only", false, "read only what the broker reads as it starts, which takes seconds")
+	command.PreRun = func(*cobra.Command, []string) { a.startup.offered = true }
+}
+
+// segments are those of a partition that the command reads.
+func (f startupFlag) segments(p *logdir.Partition) []*logdir.Segment {
+	if f.given {
+		return load.SegmentsRead(p)
+	}
+	return p.Segments
+}
+
+// hint is for a terminal, if the reading turns out to be slow.
+func (f startupFlag) hint() string {
+	if !f.offered || f.given {
+		return ""
+	}
+	return "reading every byte will take over a minute; --startup-only reads just what the broker reads as it starts"
+}

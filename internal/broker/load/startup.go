@@ -1,0 +1,71 @@
+package load
+
+import (
+	"math"
+	"slices"
+
+	"kseg/decode/schema"
+	"kseg/format"
+	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
+)
+
+// SegmentsRead gives a partition's segments from the first that a start reads through, or that
+// has an open transaction. Those before are flushed, and the broker trusts them.
+func SegmentsRead(p *logdir.Partition) []*logdir.Segment {
+	// The controller and the coordinators replay their whole logs.
+	if len(p.Segments) == 0 || p.LogDir == nil || p.RequestedFile != nil || schema.Topic(p.Topic).Internal() || len(p.OrphanedIndexes)+len(p.MisnamedLogs) > 0 {
+		return p.Segments
+	}
+	last := p.Segments[len(p.Segments)-1]
+	end, valid := last.ValidEnd()
+	from := int64(math.MaxInt64)
+	if !valid {
+		from, end = last.Offset, math.MaxInt64
+	}
+	if !p.Clean() {
+		from = min(from, p.Checkpointed(sidefile.RecoveryPoints))
+	}
+	for _, s := range p.Segments {
+		if s.Index == "" || s.TimeIndex == "" || s.State == format.Swap {
+			from = min(from, s.Offset)
+		}
+	}
+	// The broker replays the log after the latest producer snapshot. After a clean stop it does without one.
+	offset, firstOpen := snapshotUpTo(p, end)
+	if offset < end && (len(p.Snapshots) > 0 || !p.Clean()) {
+		from = min(from, offset)
+	}
+	if from < math.MaxInt64 {
+		_, earlier := snapshotUpTo(p, p.Segments[segmentIndex(p, from)].Offset)
+		from = min(from, earlier)
+	}
+	if from = min(from, firstOpen); from == math.MaxInt64 {
+		return nil
+	}
+	return p.Segments[segmentIndex(p, from):]
+}
+
+func segmentIndex(p *logdir.Partition, offset int64) int {
+	return max(0, slices.Index(p.Segments, p.SegmentOf(offset)))
+}
+
+// snapshotUpTo gives the offset of the latest valid producer snapshot up to a limit, and where its first open transaction starts.
+func snapshotUpTo(p *logdir.Partition, limit int64) (offset, firstOpen int64) {
+	firstOpen = math.MaxInt64
+	for _, file := range slices.Backward(p.Snapshots) {
+		if file.Offset > limit {
+			continue
+		}
+		// The caller's check reports a file that cannot be read.
+		if producers, _, corrupt, err := p.Files.ReadSnapshot(file.Path); corrupt == nil && err == nil {
+			for _, producer := range producers {
+				if producer.OpenTransactionStart >= 0 {
+					firstOpen = min(firstOpen, producer.OpenTransactionStart)
+				}
+			}
+			return file.Offset, firstOpen
+		}
+	}
+	return -1, firstOpen
+}
