@@ -3,13 +3,17 @@ package cmd
 import (
 	"context"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"kseg/format"
 	"kseg/index"
+	"kseg/internal/finding"
 	"kseg/internal/kafka"
+	"kseg/internal/logdir"
 	"kseg/internal/salvage"
 )
 
@@ -24,7 +28,7 @@ func init() { commands = append(commands, (*app).salvageCommand) }
 func (a *app) salvageCommand() *cobra.Command {
 	var o salvageOptions
 	command := &cobra.Command{
-		Use: "salvage PATH --to DIR", Short: "How do I get back everything that is still readable?", SuggestFor: []string{"recover", "rescue"},
+		Use: "salvage PATH... --to DIR", Short: "How do I get back everything that is still readable?", SuggestFor: []string{"recover", "rescue"},
 		Long: `How do I get back everything that is still readable?
 
 Copying the partition from a healthy replica is better, where there is one.
@@ -35,12 +39,16 @@ Writes a new partition directory with every valid batch, byte for byte, and new
 indexes and producer snapshots, and lists what was lost. The input is not
 changed. DIR must not exist, nor lie in the input or in a broker's log
 directory. Exit code 0 means nothing was lost, 1 that something was or that
-offsets are in doubt, and 2 that nothing was written.`,
+offsets are in doubt, and 2 that nothing was written.
+
+Several replicas are joined: the best one, with its holes filled from the others.
+With --topic and no --partition, each partition is written under DIR.`,
 		Example: `  kseg salvage orders-0 --dry-run
-  kseg salvage orders-0 --to /tmp/rescue/orders-0`,
+  kseg salvage orders-0 --to /tmp/rescue/orders-0
+  kseg salvage node-1 node-2 node-3 --topic shop.ledger --to /tmp/rescue/ledger`,
 		Annotations: answersWith("finding"),
-		Args:        paths(1, 1),
-		RunE:        func(command *cobra.Command, args []string) error { return a.salvage(command.Context(), &o, args[0]) },
+		Args:        paths(1, 0),
+		RunE:        func(command *cobra.Command, args []string) error { return a.salvage(command.Context(), &o, args) },
 	}
 	a.addWriteFlags(command, &o.writeFlags, "partition directory")
 	command.Flags().StringVar(&o.topicID, "topic-id", "", "write this `ID` into partition.metadata, as for a topic that was created again")
@@ -48,7 +56,7 @@ offsets are in doubt, and 2 that nothing was written.`,
 	return command
 }
 
-func (a *app) salvage(ctx context.Context, o *salvageOptions, path string) error {
+func (a *app) salvage(ctx context.Context, o *salvageOptions, paths []string) error {
 	if err := o.check("kseg salvage orders-0 --to /tmp/rescue/orders-0"); err != nil {
 		return err
 	}
@@ -56,35 +64,77 @@ func (a *app) salvage(ctx context.Context, o *salvageOptions, path string) error
 	if err != nil {
 		return err
 	}
-	found := a.loadLogs(ctx, path)
-	switch partitions := found.Partitions; {
-	case len(partitions) == 0 || a.report.Failures > 0 && !partitions[0].Files.Tree.Incomplete(partitions[0].Dir):
+	a.allReplicas = true
+	found := a.loadLogs(ctx, paths...)
+	if len(found.Partitions) == 0 || a.report.Failures > 0 && !found.Partitions[0].Files.Tree.Incomplete(found.Partitions[0].Dir) {
 		return nil
-	case len(partitions) > 1 || len(found.LogDirs) > 0:
-		return fmt.Errorf("%s: is not one partition; salvage one at a time, such as %s", path, partitions[0].Dir)
-	case partitions[0].Segments[0].Kind != format.LogFile || !partitions[0].Segments[0].Rereadable():
-		return fmt.Errorf("%s: is not a partition directory or a segment's log file", path)
+	}
+	wholeTopic := len(a.scope.Filter.Topics) > 0 && len(a.scope.Filter.Partitions) == 0
+	partitions, err := copiesByPartition(found, wholeTopic)
+	if err != nil {
+		return err
 	}
 	// The copy is read back, unless there is none.
 	passes := int64(2)
 	if o.target.DryRun {
 		passes = 1
 	}
-	o.target.Typed = append([]string{path}, a.scope.Remote...)
+	o.target.Typed = slices.Concat(paths, a.scope.Remote)
 	options := salvage.Options{Options: a.rebuildOptions(&o.writeFlags, found, passes), Target: o.target, TopicID: topicID}
-	options.Beside = found.SiblingDirs
-	options.IndexInterval = o.interval.or(index.DefaultIntervalBytes)
-	result, err := salvage.Run(ctx, options, found.Partitions[0])
-	if err != nil {
+	options.Beside, options.IndexInterval = found.SiblingDirs, o.interval.or(index.DefaultIntervalBytes)
+	if err := options.Check(ctx); err != nil {
 		return err
 	}
-	a.printer.StopProgress()
-	// An archive that is cut off is a loss like any other: exit code 2 would say that nothing was written.
-	a.report.Failures = 0
-	if !options.DryRun {
-		a.finished(options.Dir, result.Lost)
+	var failures []error
+	for _, copies := range partitions {
+		if wholeTopic && o.target.Dir != "" {
+			options.Dir = filepath.Join(o.target.Dir, copies[0].Name().String())
+		}
+		result, err := salvage.Run(ctx, options, copies...)
+		if err != nil && (!wholeTopic || ctx.Err() != nil) {
+			return err
+		} else if err != nil {
+			failures = append(failures, err)
+		} else if err := a.reportSalvaged(result, options, o.target.Dir); err != nil {
+			return err
+		}
 	}
-	a.printer.Maps, a.printer.Verbose, a.found = true, true, result.Lost || result.InDoubt
+	for _, err := range failures {
+		a.report.Failure(err)
+	}
+	// Exit code 2 would say that nothing was written. So a partition that failed, or an archive that is cut off, is a loss.
+	if len(failures) < len(partitions) {
+		a.found, a.report.Failures = a.found || len(failures) > 0, 0
+	}
+	return nil
+}
+
+// copiesByPartition groups what salvage was given, which must be one partition or one topic.
+func copiesByPartition(found logdir.Found, wholeTopic bool) (partitions [][]*logdir.Partition, err error) {
+	first, place := found.Partitions[0], map[int32]int{}
+	for _, p := range found.Partitions {
+		switch {
+		case p.Segments[0].Kind != format.LogFile || !p.Segments[0].Rereadable():
+			return nil, fmt.Errorf("%s: is not a partition directory or a segment's log file", p.Path())
+		case len(found.LogDirs) > 0:
+			return nil, fmt.Errorf("%s: is not one partition; give one, such as %s, or pick a topic with --topic", found.LogDirs[0].Path, p.Dir)
+		case p != first && (p.Topic != first.Topic || p.Topic == "" || p.Number != first.Number && !wholeTopic):
+			return nil, fmt.Errorf("%s and %s: are not one partition; give the replicas of one, or pick one topic with --topic", first.Path(), p.Path())
+		}
+		if _, seen := place[p.Number]; !seen {
+			place[p.Number], partitions = len(partitions), append(partitions, nil)
+		}
+		partitions[place[p.Number]] = append(partitions[place[p.Number]], p)
+	}
+	return partitions, nil
+}
+
+func (a *app) reportSalvaged(result *salvage.Result, options salvage.Options, top string) error {
+	a.printer.StopProgress()
+	a.printer.Maps, a.printer.Verbose, a.found = true, true, a.found || result.Lost || result.InDoubt
+	if a.report.Tally = (finding.Tally{}); !options.DryRun {
+		a.finished(top, a.found)
+	}
 	if err := a.report.Findings(result.Findings); err != nil {
 		return err
 	}

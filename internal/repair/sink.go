@@ -65,7 +65,7 @@ func (c *collector) Begin(s *rebuild.Segment) error {
 	// Retention uses the file's modification time if the records have none.
 	c.log = &overlay.Content{Modified: c.source.Info.ModTime()}
 	if s.Source != nil {
-		c.log.Source, c.log.Origin = c.overlay.Source(s.Source.Path), c.overlay.Origin(s.Source.Path)
+		c.log.Source = c.overlay.Source(s.Source.Path)
 	}
 	return nil
 }

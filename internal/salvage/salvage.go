@@ -13,6 +13,7 @@ import (
 	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
+	"kseg/internal/union"
 	"kseg/internal/verify"
 )
 
@@ -25,6 +26,8 @@ type Options struct {
 	// Beside are the other log directories under the path that the partition was picked from.
 	Beside []*logdir.LogDir
 
+	// others are the replicas that were joined to the partition.
+	others       []*logdir.Partition
 	freshIndexes bool
 }
 
@@ -46,17 +49,40 @@ type Result struct {
 	TopicID string
 }
 
-// Run salvages one partition. After an error there is no Dir.
-func Run(ctx context.Context, options Options, p *logdir.Partition) (*Result, error) {
-	var model fs.FileInfo
+// Run salvages one partition, from one copy of it or more. After an error there is no Dir.
+func Run(ctx context.Context, options Options, copies ...*logdir.Partition) (*Result, error) {
 	var inputs []string
-	// The directory that a lone file happens to be in is not part of the input.
-	if !p.Standalone {
-		model, _ = p.Files.Stat(p.Dir)
-		inputs = []string{p.Dir}
+	for _, p := range copies {
+		// The directory that a lone file happens to be in is not part of the input.
+		if !p.Standalone {
+			inputs = append(inputs, p.Dir)
+		}
 	}
 	if err := options.Check(ctx, inputs...); err != nil {
 		return nil, err
+	}
+	joined, err := union.Join(ctx, options.Walk(), copies)
+	if err != nil {
+		return nil, err
+	}
+	options.others = joined.Others
+	result, err := write(ctx, options, joined.Partition)
+	if err != nil {
+		return nil, err
+	}
+	for i, f := range result.Findings {
+		if result.Findings[i] = joined.Describe(f); result.Findings[i].Position != f.Position {
+			result.LostBytes = max(0, result.LostBytes-f.Length)
+		}
+	}
+	result.Findings, result.Lost = append(joined.Findings, result.Findings...), result.Lost || joined.Diverged
+	return result, nil
+}
+
+func write(ctx context.Context, options Options, p *logdir.Partition) (*Result, error) {
+	var model fs.FileInfo
+	if !p.Standalone {
+		model, _ = p.Files.Stat(p.Dir)
 	}
 	ignoreMisnamedEmptyLogs(p)
 	resetEpochs, err := needsNewEpochs(ctx, options, p)
@@ -91,7 +117,7 @@ func Run(ctx context.Context, options Options, p *logdir.Partition) (*Result, er
 	if err := c.readBack(ctx); err != nil && c.keptIndexes && ctx.Err() == nil {
 		c.discard()
 		options.freshIndexes = true
-		return Run(ctx, options, p)
+		return write(ctx, options, p)
 	} else if err != nil {
 		return nil, err
 	}

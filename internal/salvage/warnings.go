@@ -49,6 +49,10 @@ func (c *copier) warnOfLosses(outcome *rebuild.Outcome) {
 func (c *copier) warnOfLowerEnd(outcome *rebuild.Outcome) *rebuild.Loss {
 	p, end := c.partition, outcome.End
 	former, tailLost := rebuild.FormerEnd(p, end, c.Findings)
+	for _, other := range c.options.others {
+		reached, _ := rebuild.FormerEnd(other, end, nil)
+		former = max(former, reached)
+	}
 	// A file that could not be read has no offsets to its finding.
 	n := len(outcome.Losses)
 	tailLost = tailLost || c.failure != nil && n > 0 && outcome.Losses[n-1].Last == finding.Unknown

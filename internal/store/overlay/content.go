@@ -15,50 +15,48 @@ import (
 // Source opens the file that a Content takes bytes from.
 type Source func(context.Context) (store.File, error)
 
-// Content is a file made of byte ranges of another, and of new bytes.
+// Content is a file made of byte ranges of others, and of new bytes.
 type Content struct {
-	// Source may be nil if no range is taken from it.
-	Source Source
-	// Origin is the path of the source in the store below, if it lies there.
-	Origin   string
+	// Source is the file that Take takes from.
+	Source   Source
 	Modified time.Time
+	// Like, if set, gives the file its mode and owner.
+	Like fs.FileInfo
 
-	pieces []Piece
+	pieces []piece
 	size   int64
 }
 
-// Piece is Data, or else bytes of the source from Position on.
-type Piece struct {
-	Data     []byte
-	Position int64
+// piece is data, or else bytes of a source from a position on.
+type piece struct {
+	data     []byte
+	source   *Source
+	position int64
 	// start and end are its place in the Content.
 	start, end int64
 }
 
-// Size counts its bytes.
-func (p Piece) Size() int64 { return p.end - p.start }
-
-// Pieces are the file's, in order. They must not be changed.
-func (c *Content) Pieces() []Piece { return c.pieces }
-
 // Append adds new bytes, which it keeps.
 func (c *Content) Append(data []byte) {
 	if len(data) > 0 {
-		c.pieces = append(c.pieces, Piece{start: c.size, end: c.size + int64(len(data)), Data: data})
+		c.pieces = append(c.pieces, piece{start: c.size, end: c.size + int64(len(data)), data: data})
 		c.size += int64(len(data))
 	}
 }
 
-// Take adds a byte range of the source.
-func (c *Content) Take(position, size int64) {
+// Take adds a byte range of Source.
+func (c *Content) Take(position, size int64) { c.TakeFrom(&c.Source, position, size) }
+
+// TakeFrom adds a byte range of any file.
+func (c *Content) TakeFrom(source *Source, position, size int64) {
 	c.size += size
 	if n := len(c.pieces); n > 0 {
-		if last := &c.pieces[n-1]; last.Data == nil && last.Position+last.Size() == position {
+		if last := &c.pieces[n-1]; last.source == source && last.position+last.end-last.start == position {
 			last.end = c.size
 			return
 		}
 	}
-	c.pieces = append(c.pieces, Piece{start: c.size - size, end: c.size, Position: position})
+	c.pieces = append(c.pieces, piece{start: c.size - size, end: c.size, source: source, position: position})
 }
 
 // Size is the file's.
@@ -66,15 +64,29 @@ func (c *Content) Size() int64 { return c.size }
 
 // Info describes the file, as if it lay at path.
 func (c *Content) Info(path string) fs.FileInfo {
-	return store.NewInfo(filepath.Base(path), c.size, 0o644, c.Modified)
+	if c.Like == nil {
+		return store.NewInfo(filepath.Base(path), c.size, 0o644, c.Modified)
+	}
+	return ownedInfo{store.NewInfo(filepath.Base(path), c.size, c.Like.Mode(), c.Modified), c.Like}
 }
 
+type ownedInfo struct {
+	fs.FileInfo
+	like fs.FileInfo
+}
+
+func (i ownedInfo) Sys() any { return i.like.Sys() }
+
 // Open opens the file, as if it lay at path.
-func (c *Content) Open(ctx context.Context, path string) (_ store.File, err error) {
-	f := &file{Content: c, info: c.Info(path)}
-	if c.Source != nil {
-		if f.source, err = c.Source(ctx); err != nil {
-			return nil, err
+func (c *Content) Open(ctx context.Context, path string) (store.File, error) {
+	f := &file{Content: c, info: c.Info(path), sources: map[*Source]store.File{}}
+	for _, p := range c.pieces {
+		if p.source != nil && f.sources[p.source] == nil {
+			source, err := (*p.source)(ctx)
+			if err != nil {
+				return nil, errors.Join(err, f.Close())
+			}
+			f.sources[p.source] = source
 		}
 	}
 	return f, nil
@@ -82,17 +94,17 @@ func (c *Content) Open(ctx context.Context, path string) (_ store.File, err erro
 
 type file struct {
 	*Content
-	info   fs.FileInfo
-	source store.File
+	info    fs.FileInfo
+	sources map[*Source]store.File
 }
 
 func (f *file) Info() fs.FileInfo { return f.info }
 
-func (f *file) Close() error {
-	if f.source == nil {
-		return nil
+func (f *file) Close() (err error) {
+	for _, source := range f.sources {
+		err = errors.Join(err, source.Close())
 	}
-	return f.source.Close()
+	return err
 }
 
 func (f *file) ReadAt(p []byte, at int64) (int, error) {
@@ -103,9 +115,9 @@ func (f *file) ReadAt(p []byte, at int64) (int, error) {
 		}
 		piece := f.pieces[i]
 		part := p[read:][:min(int64(len(p)-read), piece.end-at)]
-		if piece.Data != nil {
-			copy(part, piece.Data[at-piece.start:])
-		} else if n, err := f.source.ReadAt(part, piece.Position+at-piece.start); n < len(part) {
+		if piece.data != nil {
+			copy(part, piece.data[at-piece.start:])
+		} else if n, err := f.sources[piece.source].ReadAt(part, piece.position+at-piece.start); n < len(part) {
 			if errors.Is(err, io.EOF) {
 				// It is the source that has shrunk, not this file that ends.
 				err = io.ErrUnexpectedEOF

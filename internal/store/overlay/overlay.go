@@ -149,12 +149,6 @@ func (s *Store) Open(ctx context.Context, path string) (store.File, error) {
 	return s.Source(path)(ctx)
 }
 
-// Origin is the path in the store below that a path stands for now, or empty.
-func (s *Store) Origin(path string) string {
-	change, _ := s.find(path)
-	return change.Origin
-}
-
 // Source opens what the path stands for now, whatever becomes of the path later.
 func (s *Store) Source(path string) Source {
 	change, _ := s.find(path)

@@ -1,0 +1,126 @@
+package clitest
+
+import (
+	"bytes"
+	"encoding/binary"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"kseg/format"
+	"kseg/internal/dev/logtest"
+)
+
+// logsOf gives the bytes of a partition's logs, kept apart by a byte.
+func logsOf(t *testing.T, dir string) (all []byte) {
+	t.Helper()
+	for _, path := range glob(t, filepath.Join(dir, "*.log")) {
+		all = append(append(all, read(t, path)...), 0xee)
+	}
+	return all
+}
+
+func batchesOf(t *testing.T, dir string) (batches [][]byte) {
+	t.Helper()
+	for _, path := range glob(t, filepath.Join(dir, "*.log")) {
+		for log := read(t, path); len(log) > 0; log = log[len(batches[len(batches)-1]):] {
+			batches = append(batches, log[:format.ParseFrame(log).Size])
+		}
+	}
+	return batches
+}
+
+// replicaOf copies a partition of the corpus, with the files of its log directory.
+func replicaOf(t *testing.T, partition string) string {
+	t.Helper()
+	from, to := filepath.Join(corpus, "kafka-4.3"), t.TempDir()
+	for _, path := range append(glob(t, filepath.Join(from, "*-checkpoint")), filepath.Join(from, "meta.properties")) {
+		write(t, filepath.Join(to, filepath.Base(path)), read(t, path))
+	}
+	return copyTree(t, filepath.Join(from, partition), filepath.Join(to, partition))
+}
+
+func zeroed(from, length int) func([]byte) []byte {
+	return func(b []byte) []byte { clear(b[from:min(len(b), from+length)]); return b }
+}
+
+func TestJoinedReplicasHaveEveryBatchThatAnyHas(t *testing.T) {
+	t.Parallel()
+	logtest.Draw(t, func(rt *rapid.T) {
+		partition := rapid.SampledFrom([]string{"orders-0", "payments-0"}).Draw(rt, "partition")
+		to := filepath.Join(t.TempDir(), partition)
+		args, left := []string{"salvage", "--to", to}, []byte(nil)
+		for range rapid.IntRange(2, 3).Draw(rt, "replicas") {
+			dir := replicaOf(t, partition)
+			for range rapid.IntRange(1, 2).Draw(rt, "edits") {
+				logs := glob(t, filepath.Join(dir, "*.log"))
+				path := logs[rapid.IntRange(0, len(logs)-1).Draw(rt, "log")]
+				at := rapid.IntRange(0, len(read(t, path))).Draw(rt, "position")
+				switch rapid.SampledFrom([]string{"zero", "zero", "cut", "remove"}).Draw(rt, "edit") {
+				case "zero":
+					edit(t, path, zeroed(at, 2000))
+				case "cut":
+					check(t, os.Truncate(path, int64(at)))
+				case "remove":
+					check(t, os.Remove(path))
+				}
+			}
+			args, left = append(args, dir), append(left, logsOf(t, dir)...)
+		}
+		r, lost := kseg(args...), false
+		for _, batch := range batchesOf(t, filepath.Join(corpus, "kafka-4.3", partition)) {
+			if !bytes.Contains(left, batch) {
+				lost = true
+			} else if !bytes.Contains(logsOf(t, to), batch) {
+				rt.Fatalf("the batch at offset %d is missing: %v", format.ParseFrame(batch).Offset, r)
+			}
+		}
+		if r.exit != map[bool]int{false: 0, true: 1}[lost] {
+			rt.Fatalf("a batch is lost: %v; %v", lost, r)
+		}
+	})
+}
+
+func TestAJoinBringsBackNothingThatWasRemoved(t *testing.T) {
+	t.Parallel()
+	// Every batch has three records and the same size. The first replica was compacted, and has then lost offsets 12 to 14.
+	dirs, size := []string{filepath.Join(t.TempDir(), "t-0"), filepath.Join(t.TempDir(), "t-0"), filepath.Join(t.TempDir(), "t-0")}, 0
+	for i, offsets := range [][]int64{{0, 2, 4, 6, 7, 8}, {0, 1, 2, 3, 4, 5, 6, 7}, {0, 2, 4, 6, 7}} {
+		var log []byte
+		for _, offset := range offsets {
+			batch := slices.Clone(batchesOf(t, filepath.Join(corpus, "kafka-4.3/big-batches-0"))[0])
+			binary.BigEndian.PutUint64(batch, uint64(3*offset))
+			log, size = append(log, batch...), len(batch)
+		}
+		write(t, logtest.Path(dirs[i], 0, ".log"), log)
+	}
+	edit(t, logtest.Path(dirs[0], 0, ".log"), func(b []byte) []byte { b[3*size-10]++; return b })
+	for other, want := range map[int][]string{1: {"0", "6", "18", "21", "24"}, 2: {"0", "6", "12", "18", "21", "24"}} {
+		to := filepath.Join(t.TempDir(), "t-0")
+		jsonOf(t, 2-other, "", "salvage", dirs[0], dirs[other], "--to", to)
+		same(t, "offsets", column(jsonOf(t, 0, "batch", "dump", to), "baseOffset"), want)
+	}
+}
+
+func TestOfDivergedReplicasTheLaterEpochWins(t *testing.T) {
+	t.Parallel()
+	a, b := filepath.Join(corpus, "diverged-a/orders-ledger-0"), filepath.Join(corpus, "diverged-b/orders-ledger-0")
+	to := filepath.Join(t.TempDir(), "out")
+	same(t, "findings", column(jsonOf(t, 1, "finding", "salvage", a, b, "--to", to), "code file"), []string{"replica-not-joined " + a})
+	same(t, "batches", slices.Concat(batchesOf(t, to)...), slices.Concat(batchesOf(t, b)...))
+}
+
+func TestSalvageOfATopicWritesEachPartition(t *testing.T) {
+	t.Parallel()
+	cluster, to := filepath.Join(root, "testdata/cluster"), filepath.Join(t.TempDir(), "out")
+	jsonOf(t, 0, "", "salvage", cluster, "--topic", "shop.ledger", "--to", to)
+	records := func(path string) []string {
+		return column(jsonOf(t, 0, "record", "dump", "-r", path, "--topic", "shop.ledger"), "partition offset timestamp key value")
+	}
+	same(t, "records", slices.Sorted(slices.Values(records(to))), slices.Sorted(slices.Values(records(cluster))))
+	contains(t, kseg("salvage", cluster, "--topic", "shop.*", "--dry-run").stderr, "pick one topic")
+	contains(t, kseg("salvage", cluster, "--topic", "shop.ledger", "--to", to).stderr, "already exists")
+}

@@ -1,0 +1,86 @@
+package union
+
+import (
+	"context"
+	"math"
+
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
+	"kseg/internal/walk"
+)
+
+// run is valid batches that lie side by side in one log.
+type run struct {
+	segment        *logdir.Segment
+	position, size int64
+	first, next    int64
+	// afterDamage says that records before it may be lost, and damagedBytes how many bytes show that.
+	afterDamage  bool
+	damagedBytes int64
+}
+
+// survey is where a replica has valid batches.
+type survey struct {
+	walk.Passive
+	partition *logdir.Partition
+	// runs end with an empty one, at an offset that no log reaches.
+	runs []run
+	// cleanedUpTo is the offset below which the log cleaner may have removed records.
+	cleanedUpTo int64
+	// seekable is false if a log is compressed or remote, so that its bytes cannot be taken by position.
+	seekable bool
+
+	// startsRun says that a batch with these offsets must not be in one run with the batch before.
+	startsRun func(first, next int64) bool
+	pending   run
+	next      int64
+}
+
+func newSurvey(ctx context.Context, options walk.Options, p *logdir.Partition, startsRun func(first, next int64) bool) (*survey, error) {
+	s := &survey{partition: p, cleanedUpTo: p.Checkpointed(sidefile.CleanerOffsets), seekable: p.Remote == nil && p.RequestedFile == nil, startsRun: startsRun}
+	read := walk.Partitions{Depth: walk.Records, Visit: func(*logdir.Partition) walk.Visitor { return s }}
+	if err := read.Run(ctx, options, []*logdir.Partition{p}); err != nil {
+		return nil, err
+	}
+	s.pending.first, s.pending.next = math.MaxInt64, math.MaxInt64
+	s.runs = append(s.runs, s.pending)
+	return s, p.Files.Failure()
+}
+
+func (s *survey) Finding(f finding.Finding) error {
+	// The walk reports the gaps between segments last, when their place has been passed.
+	if f.IsDamage() && f.Code != finding.OffsetGap {
+		s.pending.afterDamage = true
+	}
+	return nil
+}
+
+func (s *survey) Failure(error) { s.pending.afterDamage = true }
+
+func (s *survey) BeginSegment(log *logdir.Reader) error {
+	s.pending.segment, s.seekable = log.Segment, s.seekable && log.Stream == nil
+	return nil
+}
+
+func (s *survey) Batch(b *walk.Batch) error {
+	if !b.Usable() {
+		s.pending.damagedBytes += b.Size
+		return nil
+	}
+	first, next := b.BaseOffset, b.LastOffset+1
+	n := len(s.runs) - 1
+	adjacent := n >= 0 && s.runs[n].segment == s.pending.segment && s.runs[n].position+s.runs[n].size == b.Position && !s.pending.afterDamage
+	// A gap that the cleaner's checkpoint does not explain says nothing of how far the cleaner has come.
+	gapBefore, gapInside := adjacent && first > s.next || b.Position == 0 && first > s.pending.segment.Offset, b.Count >= 0 && int64(b.Count) < next-first
+	if gapBefore && first > s.cleanedUpTo || gapInside && next > s.cleanedUpTo {
+		s.cleanedUpTo = math.MaxInt64
+	}
+	if !adjacent || s.startsRun(first, next) {
+		s.pending.position, s.pending.first = b.Position, first
+		s.runs, n = append(s.runs, s.pending), n+1
+	}
+	s.runs[n].size, s.runs[n].next = s.runs[n].size+b.Size, next
+	s.pending, s.next = run{segment: s.pending.segment}, next
+	return nil
+}
