@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"kseg/internal/broker/release"
 	"kseg/internal/replay/metadata"
 	"kseg/internal/row"
 	"kseg/output/table"
@@ -35,7 +36,7 @@ func (p *Printer) nodeRows(state *metadata.State) {
 		p.emit(listenerFields(p.row("controller").Int("id", int64(c.ID)), c.Listeners))
 	}
 	for _, f := range state.Features() {
-		p.emit(p.row("feature").String("name", f.Name).Int("level", int64(f.Level)))
+		p.emit(p.row("feature").String("name", f.Name).Int("level", int64(f.Level)).StringOrNull("levelName", release.LevelName(f.Name, f.Level)))
 	}
 	for _, owner := range state.Resources() {
 		if owner.Type == metadata.BrokerResource {
@@ -146,7 +147,7 @@ func (p *Printer) clusterFacts(state *metadata.State) {
 	}
 	var features []string
 	for _, f := range state.Features() {
-		features = append(features, fmt.Sprintf("%s=%d", table.Printable(f.Name), f.Level))
+		features = append(features, table.Printable(f.Name)+"="+release.LevelText(f.Name, f.Level))
 	}
 	p.Title("Cluster")
 	p.Facts([2]string{"id", cmp.Or(table.Printable(state.ClusterID), "-")}, [2]string{"quorum", quorum},

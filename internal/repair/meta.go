@@ -44,6 +44,8 @@ func (p *planner) writeMeta(f finding.Finding, dir *logdir.LogDir, meta logdir.M
 		own.ClusterID, others.ClusterID = "", ""
 	}
 	identity := p.options.Identity.Or(sidefile.Identity{NodeID: p.owner(own.DirectoryID)}).Or(others).Or(sidefile.Identity{ClusterID: own.ClusterID, NodeID: own.NodeID})
+	// server.properties may give the node's id.
+	identity = identity.Or(sidefile.Identity{NodeID: p.nodeID})
 	// A controller's disk holds no partition, and has the same metadata log.
 	if brokers := p.image.Brokers(); identity.NodeID < 0 && len(brokers) == 1 && len(p.found.Partitions) > 1 {
 		identity.NodeID = brokers[0].ID
@@ -131,12 +133,7 @@ func (p *planner) resetQuorumState(f fault) error {
 	if err != nil {
 		return err
 	}
-	voters := state.Voters
-	if len(voters) == 0 {
-		for _, controller := range state.Controllers() {
-			voters = append(voters, controller.ID)
-		}
-	}
+	voters := state.KnownVoters()
 	if len(voters) > 1 && (p.nodeID < 0 || slices.Contains(voters, p.nodeID)) {
 		f.Message += fmt.Sprintf(" The node is one of %d voters.", len(voters))
 		p.blockers = append(p.blockers, f.Finding)

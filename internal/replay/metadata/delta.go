@@ -19,6 +19,8 @@ type delta struct {
 	changed func(subject Subject, what string, from, to Value)
 	// contradiction is why the last record cannot follow those before it, if it cannot.
 	contradiction string
+	// needs, if set, collects what the records ask of a release.
+	needs *Needs
 }
 
 func (d *delta) apply(message *schema.Message) {

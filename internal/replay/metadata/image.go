@@ -89,6 +89,9 @@ func (m *Image) Broker(id int32) *Broker { return m.brokers[id] }
 // Brokers lists the registered brokers by id.
 func (m *Image) Brokers() []*Broker { return inKeyOrder(m.brokers) }
 
+// Controller finds a registered controller, or returns nil.
+func (m *Image) Controller(id int32) *Controller { return m.controllers[id] }
+
 // Controllers lists the registered controllers by id.
 func (m *Image) Controllers() []*Controller { return inKeyOrder(m.controllers) }
 

@@ -10,13 +10,15 @@ import (
 type Loader struct {
 	// Only Image and Voters are updated.
 	*State
+	Needs    *Needs
 	replayer *replayer
 }
 
 // NewLoader starts from an empty image.
 func NewLoader() *Loader {
 	r := newReplayer(cluster.Replica{NodeID: -1}, sidefile.QuorumState{Leader: -1, Epoch: -1}, Request{})
-	return &Loader{r.State, r}
+	r.delta.needs = newNeeds()
+	return &Loader{r.State, r.delta.needs, r}
 }
 
 // Apply takes the next record of a snapshot or a log. It returns why the record

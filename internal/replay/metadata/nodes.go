@@ -28,12 +28,26 @@ type Broker struct {
 	Fenced, ShuttingDown bool
 	// Directories are its log directories that are online.
 	Directories []kafka.UUID
+	// MaxLevels has the highest level that it supports of each feature.
+	MaxLevels map[string]int16
+	// Migrating says that it still runs in ZooKeeper mode.
+	Migrating bool
 }
 
 // Controller is a controller's registration.
 type Controller struct {
 	ID        int32
 	Listeners []Listener
+	// MaxLevels is as for a Broker.
+	MaxLevels map[string]int16
+}
+
+func maxLevelsOf(r *schema.Value) map[string]int16 {
+	levels := map[string]int16{}
+	for _, item := range r.Field("features").Items {
+		levels[textOf(&item, "name")] = int16(item.Field("maxSupportedVersion").Int)
+	}
+	return levels
 }
 
 func listenersOf(r *schema.Value) []Listener {
@@ -59,6 +73,7 @@ func (d *delta) registerBroker(r *schema.Value) {
 	b := &Broker{
 		ID: int32(r.Field("brokerId").Int), Epoch: r.Field("brokerEpoch").Int, Listeners: listenersOf(r), Rack: textOf(r, "rack"),
 		Fenced: r.Field("fenced").Int != 0, ShuttingDown: r.Field("inControlledShutdown").Int != 0, Directories: idsOf(r.Field("logDirs")),
+		MaxLevels: maxLevelsOf(r), Migrating: r.Field("isMigratingZkBroker").Int != 0,
 	}
 	subject := nodeSubject(BrokerSubject, b.ID)
 	d.note(subject, "registered", None(), addressValue(b.Listeners))
@@ -110,7 +125,7 @@ func (d *delta) changeBroker(change brokerChange) {
 }
 
 func (d *delta) registerController(r *schema.Value) {
-	c := &Controller{int32(r.Field("controllerId").Int), listenersOf(r)}
+	c := &Controller{int32(r.Field("controllerId").Int), listenersOf(r), maxLevelsOf(r)}
 	d.note(nodeSubject(ControllerSubject, c.ID), "registered", None(), addressValue(c.Listeners))
 	d.controllers[c.ID] = c
 }
@@ -128,6 +143,7 @@ func (d *delta) unregisterController(r *schema.Value) {
 const kraftVersion = "kraft.version"
 
 func (d *delta) setFeature(name string, level int16) {
+	d.needs.addLevel(name, level)
 	from := d.missingValue()
 	if old, set := d.features[name]; set {
 		from = Text(strconv.Itoa(int(old.Level)))

@@ -21,6 +21,14 @@ func latestQuorum(copies []*logdir.Partition) sidefile.QuorumState {
 	return latest
 }
 
+// KnownVoters is Voters, or the registered controllers where no record gives those.
+func (s *State) KnownVoters() []int32 {
+	if len(s.Voters) > 0 {
+		return s.Voters
+	}
+	return slices.Sorted(maps.Keys(s.controllers))
+}
+
 // proveCommitted raises Committed to what a majority of the voters holds. No
 // file records the commit, and Raft counts only replicas that have the latest epoch.
 func (s *State) proveCommitted(replicas []cluster.Replica) {

@@ -198,7 +198,7 @@ func (r *replayer) checkGapBefore(offset int64, segment *logdir.Segment) error {
 
 func (r *replayer) applyValue(e entry) error {
 	decoded, err := r.decoder.Decode(schema.Metadata, nil, e.value)
-	if err != nil {
+	if r.delta.needs.addRecord(decoded, err); err != nil {
 		if decoded, err = r.decodeUnknown(e, err); decoded == nil || err != nil {
 			return err
 		}
