@@ -2,16 +2,19 @@ package cmd
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"kseg/internal/input"
 	"kseg/internal/verify"
 )
 
 type verifyOptions struct {
 	quick, strict, verbose bool
 	now                    optionalInt
+	startup                startupFlags
 }
 
 func init() { commands = append(commands, (*app).verifyCommand) }
@@ -27,12 +30,15 @@ files against each other. It reads on past damage, and is safe on a running
 broker. "-" is a log on standard input.
 
 Given all of a KRaft node's log directories, it ends with a forecast: whether
-the broker will start on them, and which records it will throw away.
+the broker will start on them, which records it will throw away, and which
+retention will then delete. It is for the release that last ran on the node;
+--kafka-version asks whether you can upgrade, or go back.
 
 An error means that data is lost or the broker would fail or answer wrongly,
 and gives exit code 1. A warning is for a person to look at. A note is normal.`,
 		Example: `  kseg verify /var/lib/kafka/data
   kseg verify /disk1/kafka /disk2/kafka
+  kseg verify /var/lib/kafka/data --kafka-version 4.4
   kseg verify orders-0 -v
   kseg verify /var/lib/kafka/data --jobs 1 --strict -o json`,
 		Annotations: answersWith("finding"),
@@ -44,6 +50,7 @@ and gives exit code 1. A warning is for a person to look at. A note is normal.`,
 	flags.BoolVar(&o.strict, "strict", false, "exit 1 on warnings too")
 	flags.BoolVarP(&o.verbose, "verbose", "v", false, "show notes in the table")
 	o.now.define(command, "now", "", parseTime, "use `TIME` as the current time")
+	o.startup.define(command)
 	return command
 }
 
@@ -51,16 +58,28 @@ func (a *app) verify(ctx context.Context, o *verifyOptions, args []string) error
 	p := a.printer
 	p.Verbose, p.Maps = o.verbose, true
 	a.scope.Stdin = true
-	found := a.findInputs(ctx, args)
-	options := verify.Options{Options: a.withProgress(found.Partitions, 1), Quick: o.quick, Now: time.UnixMilli(o.now.orNow())}
+	startup, err := a.startup(ctx, &o.startup)
+	if err != nil {
+		return err
+	}
+	found := input.Find(a.inputs(ctx), args, a.scope)
+	unmounted, failures := verify.SplitFailures(a.inputs(ctx), found.Failures)
+	for _, err := range failures {
+		a.report.Failure(err)
+	}
+	found.Failures = unmounted
+	options := verify.Options{Options: a.withProgress(found.Partitions, 1), Quick: o.quick, Now: time.UnixMilli(o.now.orNow()), Startup: startup}
 	result, err := verify.Check(ctx, options, found.Found)
-	if err == nil {
+	if found.Failures = nil; err == nil {
 		err = result.AddBuckets(ctx, found)
 	}
 	if err != nil {
 		return err
 	}
 	p.StopProgress()
+	for _, err := range slices.DeleteFunc(unmounted, result.Explains) {
+		a.report.Failure(err)
+	}
 	for _, report := range result.Reports {
 		for _, err := range report.Failures {
 			a.report.Failure(err)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"kseg/internal/broker/load"
+	"kseg/internal/broker/settings"
 	"kseg/internal/verify"
 	"kseg/output/table"
 )
@@ -15,22 +16,28 @@ import (
 const forecastLines = 10
 
 func (p *Printer) forecastRows(f *load.Forecast) {
-	p.emit(p.row("forecast").IntOrNull("nodeId", int64(f.NodeID)).Strings("dirs", f.Dirs).Bool("starts", f.Starts).Word("kafkaVersion", load.KafkaVersion))
+	p.emit(p.row("forecast").IntOrNull("nodeId", int64(f.NodeID)).Strings("dirs", f.Dirs).Bool("starts", f.Starts).
+		Word("kafkaVersion", f.Release.Name).Word("kafkaVersionSource", string(f.ReleaseSource)))
 	for _, d := range f.Discards {
 		p.emit(p.row("discard").StringOrNull("topic", d.Topic).Int("partition", int64(d.Partition)).Int("records", d.Records).
 			IntOrNull("logStartOffset", d.LogStartOffset).IntOrNull("logEndOffset", d.LogEndOffset).
 			IntOrNull("firstOffset", d.FirstOffset).IntOrNull("nodeId", int64(f.NodeID)).StringOrNull("dir", d.Dir))
 	}
+	for _, e := range f.Expiries {
+		p.emit(p.row("expiry").StringOrNull("topic", e.Topic).Int("partition", int64(e.Partition)).Int("records", e.Records).
+			Int("logStartOffset", e.LogStartOffset).IntOrNull("nodeId", int64(f.NodeID)).StringOrNull("dir", e.Dir).
+			Word("limit", e.Limit.Name).Word("limitSource", string(e.Limit.Source)))
+	}
 }
 
 func (p *Printer) forecastTable(result *verify.Result) {
-	forecasts := result.Forecasts
-	if len(forecasts) == 0 {
-		return
-	}
-	p.Section()
-	p.Paragraph("", "Forecast for Kafka "+load.KafkaVersion+":")
+	forecasts, heading := result.Forecasts, ""
 	for _, f := range forecasts {
+		if own := forecastHeading(f); own != heading {
+			heading = own
+			p.Section()
+			p.Paragraph("", heading)
+		}
 		node := "the node in " + f.Dirs[0]
 		if f.NodeID >= 0 {
 			if node = fmt.Sprintf("node %d", f.NodeID); len(forecasts) > 1 {
@@ -40,7 +47,8 @@ func (p *Printer) forecastTable(result *verify.Result) {
 		switch {
 		case !f.Starts:
 			p.Verdict(table.Red, "WILL NOT START", node+", because of:")
-			p.listSome(len(f.Blockers), func(i int) string { return f.Blockers[i].File })
+			blockers := slices.CompactFunc(slices.Clone(f.Blockers), func(a, b load.Blocker) bool { return a.File == b.File })
+			p.listSome(len(blockers), func(i int) string { return blockers[i].File })
 			if len(f.Discards) > 0 {
 				p.Paragraph("", "Once it does start, or in trying, it throws away:")
 			}
@@ -48,11 +56,47 @@ func (p *Printer) forecastTable(result *verify.Result) {
 			p.Verdict(table.Red, "WILL LOSE RECORDS", node+" will start, and throw away:")
 		case result.HasErrors(f):
 			p.Verdict(table.Yellow, "WILL START", node+" throws nothing readable away, but the errors above remain.")
+		case len(f.Expiries) > 0:
+			p.Verdict(table.Yellow, "WILL START", node+" loads every record, but does not keep them all.")
 		default:
 			p.Verdict(table.Green, "WILL START", node+" will keep everything.")
 		}
 		p.discardLines(f.Discards)
+		p.expiryLines(f)
 	}
+}
+
+func forecastHeading(f *load.Forecast) string {
+	if f.ReleaseSource == load.Assumed {
+		return "Forecast for Kafka " + f.Release.Name + " (assumed; --kafka-version names another):"
+	}
+	return "Forecast for Kafka " + f.Release.Name + ":"
+}
+
+func (p *Printer) expiryLines(f *load.Forecast) {
+	if len(f.Expiries) == 0 {
+		return
+	}
+	expiries, total := slices.Clone(f.Expiries), int64(0)
+	slices.SortStableFunc(expiries, func(a, b load.Expiry) int { return cmp.Compare(b.Records, a.Records) })
+	for _, e := range expiries {
+		total += e.Records
+	}
+	p.Paragraph("", "About 30 seconds after the start, retention deletes "+table.Counted(total, "record")+":")
+	p.listSome(len(expiries), func(i int) string {
+		e := expiries[i]
+		return fmt.Sprintf("%s of %s-%d, below offset %s, by %s=%s (%s)",
+			table.Counted(e.Records, "record"), e.Topic, e.Partition, table.Number(e.LogStartOffset), e.Limit.Name, e.Limit.Text, e.Limit.Source)
+	})
+	advice := "To keep them, copy these partitions first: this release cannot delay retention. If other nodes are up, raise the limits before the start."
+	if f.Release.DelaysRetention {
+		advice = "To hold that off for a day, start with log.initial.task.delay.ms=86400000, which also delays the periodic checkpoints. " +
+			"Then raise the limits with kafka-configs.sh, and restart without it."
+	}
+	if slices.ContainsFunc(expiries, func(e load.Expiry) bool { return e.Limit.Source == settings.Default }) {
+		advice += " If server.properties changes the default, give --server-properties."
+	}
+	p.Paragraph("", advice)
 }
 
 func (p *Printer) discardLines(discards []load.Discard) {

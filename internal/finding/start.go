@@ -44,12 +44,13 @@ var (
 
 	TopicIDWrong = define("topic-id-wrong", fault(Discards, Remedy{WriteTopicID, "If these records belong to the present topic " +
 		"of this name, run `kseg repair`, which writes its id. If they are of an earlier one (`kseg topics --history`), " +
-		"the broker is right to set them aside."}), PartitionAbsent,
+		"the broker is right not to serve them."}), PartitionAbsent,
 		with(FailsAfterStart, fault(BlocksReaders, writeTopicID)),
 		with(Harmless, note(writeTopicID)))
 
 	PartitionUnassigned = define("partition-unassigned", fault(Discards, checkAssignment), UnexpectedName|Widespread,
 		with(MetadataDamaged, fault(Discards, refetchMetadata)),
+		with(MayBeMissing, fault(Lost, checkAssignment)),
 		with(Unconfirmed, warning(checkAssignment)),
 		with(Harmless, note(nothing)))
 

@@ -151,7 +151,9 @@ func (c *partitionCheck) checkSnapshots(offsets *walk.Offsets) {
 		case err != nil:
 			c.fail(file.Path, err)
 		case corrupt != nil:
-			c.add(p.CorruptSnapshot(file.Path, size, corrupt))
+			// A kill between the file's creation and its one write leaves it empty.
+			unflushed := size == 0 && p.Running() && file.Offset >= p.Checkpointed(sidefile.RecoveryPoints)
+			c.add(p.CorruptSnapshot(file.Path, size, corrupt).WithIf(unflushed, finding.Unflushed))
 		case file.Offset > offsets.End && !reported:
 			reported = true
 			c.add(p.SnapshotBeyond(file, offsets.End))

@@ -62,7 +62,7 @@ func (r *Result) Again(ctx context.Context, found logdir.Found, changed func(pat
 	for _, path := range slices.Sorted(maps.Keys(reused)) {
 		_ = next.add(reused[path]) // It never fails.
 	}
-	return next, next.forecast(ctx, found.LogDirs)
+	return next, next.forecast(ctx, found)
 }
 
 // futures lists the directories that a move between disks is filling. A start can make one the partition.
@@ -110,8 +110,9 @@ func (r *Report) movedTo(p *logdir.Partition) *Report {
 	return &moved
 }
 
-func (r *Result) forecast(ctx context.Context, dirs []*logdir.LogDir) error {
-	surveys := make([]*load.PartitionCheck, 0, len(r.Reports))
+func (r *Result) forecast(ctx context.Context, found logdir.Found) error {
+	dirs := found.LogDirs
+	checks := make([]*load.PartitionCheck, 0, len(r.Reports))
 	var partial []string
 	for _, report := range r.Reports {
 		switch p := report.Partition; {
@@ -122,10 +123,10 @@ func (r *Result) forecast(ctx context.Context, dirs []*logdir.LogDir) error {
 				r.NotChecked = append(r.NotChecked, "whether the broker will start: only part of "+p.LogDir.Path+" was given.")
 			}
 		case p.RequestedFile == nil:
-			surveys = append(surveys, report.survey)
+			checks = append(checks, report.survey)
 		}
 	}
-	forecasts, err := load.Predict(ctx, r.options.Options, dirs, surveys)
+	forecasts, err := load.Predict(ctx, load.Options{Options: r.options.Options, Startup: r.options.Startup, Now: r.options.Now, EmptyDirs: emptyDirs(found)}, dirs, checks)
 	if err != nil {
 		return err
 	}
@@ -166,7 +167,9 @@ func (r *Result) HasErrors(node *load.Forecast) bool {
 	isOwn := func(f finding.Finding) bool {
 		return f.Severity == finding.Error && slices.ContainsFunc(node.Dirs, func(dir string) bool { return strings.HasPrefix(f.File, store.Join(dir, "")) })
 	}
-	return slices.ContainsFunc(r.Reports, func(report *Report) bool { return slices.ContainsFunc(report.Findings, isOwn) })
+	ofProperties := func(c load.Consequence) bool { return c.Code == finding.ServerProperties }
+	return slices.ContainsFunc(node.Consequences, ofProperties) ||
+		slices.ContainsFunc(r.Reports, func(report *Report) bool { return slices.ContainsFunc(report.Findings, isOwn) })
 }
 
 // Damaged counts the partitions that have an error.

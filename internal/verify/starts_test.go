@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"kseg/internal/broker/load"
 	"kseg/internal/dev/starts"
 	"kseg/internal/finding"
 	"kseg/internal/input"
@@ -36,7 +37,16 @@ func resolve(t *testing.T, paths ...string) logdir.Found {
 
 func checked(t *testing.T, paths ...string) *Result {
 	t.Helper()
+	return checkedAs(t, false, paths...)
+}
+
+func checkedAs(t *testing.T, recorded bool, paths ...string) *Result {
+	t.Helper()
 	options := Options{Options: walk.Options{Jobs: 1}, Now: time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)}
+	// The recorded brokers ran with retention and the cleaner off.
+	if recorded {
+		options.Startup.Properties = []load.Properties{{Path: "server.properties", Values: map[string]string{"log.cleaner.enable": "false", "log.retention.ms": "-1"}}}
+	}
 	result, err := Check(t.Context(), options, resolve(t, paths...))
 	must(t, err)
 	return result
@@ -60,7 +70,7 @@ func TestTheForecastIsWhatARealBrokerDid(t *testing.T) {
 				for _, edit := range c.Edits {
 					must(t, edit.Apply(dir))
 				}
-				result := checked(t, dir)
+				result := checkedAs(t, true, dir)
 				for _, difference := range append(differences(c, result), lossDifferences(t, c, dir, healthy, result)...) {
 					t.Errorf("%s: %s", c.Name, difference)
 				}

@@ -10,10 +10,10 @@ import (
 	"kseg/internal/walk"
 )
 
-// segmentTally gathers what the forecast and Result.Again need to know of a log.
+// segmentTally is what the forecast and Result.Again need from the check of one segment.
 type segmentTally struct {
 	load.SegmentCheck
-	// before and findings are the partition's when the log was begun.
+	// before and findings are the partition's totals and number of findings when the segment's check began.
 	before   Totals
 	findings int
 	// epoch is the log's batches as one run, unless mixed.
@@ -28,7 +28,7 @@ func (t *segmentTally) begin(c *partitionCheck, log *logdir.Reader) {
 	t.before, t.findings = c.Totals, len(c.Findings)
 }
 
-// survey takes every piece of the log.
+// survey adds a batch to the segment's totals, if it is valid.
 func (s *segmentCheck) survey(b *walk.Batch) {
 	if !b.Sound() {
 		return
@@ -37,6 +37,7 @@ func (s *segmentCheck) survey(b *walk.Batch) {
 	run := &t.After
 	if b.Position == t.ValidBytes {
 		run, t.ValidBytes, t.ValidEndOffset = &t.Before, b.End(), b.LastOffset+1
+		t.MaxTimestamp = max(t.MaxTimestamp, b.MaxTimestamp)
 	}
 	if b.Err == nil || b.Usable() {
 		run.Add(load.Run{Records: int64(b.Count), First: b.BaseOffset, Next: b.LastOffset + 1})
@@ -86,7 +87,7 @@ type plainSegment struct {
 	producers bool
 }
 
-// remember keeps what was learnt of the log that has just ended.
+// remember stores the result for the segment that has just been checked.
 func (c *partitionCheck) remember(size int64) {
 	t, segment := &c.segment.tally, c.segment.log.Segment
 	c.survey.Logs, c.Producers = append(c.survey.Logs, t.SegmentCheck), c.Producers || t.producers
@@ -117,7 +118,7 @@ func (r *run) unknownSegments(p *logdir.Partition) []*logdir.Segment {
 	return slices.DeleteFunc(slices.Clone(p.Segments), r.isKnown)
 }
 
-// resumeUpTo takes in the known segments that lie between the last one read and next.
+// resumeUpTo adds the stored results of the segments that lie between the last one read and next.
 func (c *partitionCheck) resumeUpTo(next *logdir.Segment) {
 	if len(c.known) == 0 {
 		return

@@ -6,25 +6,43 @@ import (
 
 	"kseg/decode/schema"
 	"kseg/format"
+	"kseg/internal/broker/release"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 )
 
-// checkBootstrap follows BootstrapDirectory.read, which runs at every start. It
-// checks no CRC, but wants each record to decode, and one to give metadata.version.
-func (n *node) checkBootstrap(d *logDir) {
+// bootstrap is what bootstrap.checkpoint shows.
+type bootstrap struct {
+	path string
+	// fault is why Apache Kafka cannot use the file, or nil.
+	fault error
+	// levels and unknown come only from batches with a valid CRC, so damage is not taken for another release.
+	levels  map[string]int16
+	unknown *schema.UnknownError
+}
+
+func (n *node) readBootstrap(d *logDir) {
 	if d.Bootstrap == "" {
 		return
 	}
 	data, err := d.Files.ReadFile(d.Bootstrap)
 	if err != nil {
 		n.unchecked = append(n.unchecked, d.Bootstrap)
-	} else if err := readBootstrap(data); err != nil {
-		n.block(finding.New(finding.BootstrapUnusable, d.Bootstrap, logdir.MalformedMessage(err)), d.Bootstrap)
+		return
+	}
+	n.bootstrap = bootstrap{path: d.Bootstrap, levels: map[string]int16{}}
+	n.bootstrap.fault = n.bootstrap.read(data)
+}
+
+func (n *node) checkBootstrap() {
+	if b := &n.bootstrap; b.fault != nil {
+		n.block(finding.New(finding.BootstrapUnusable, b.path, logdir.MalformedMessage(b.fault)), b.path)
 	}
 }
 
-func readBootstrap(data []byte) error {
+// read follows BootstrapDirectory.read, which runs at every start. It
+// checks no CRC, but wants each record to decode, and one to give metadata.version.
+func (b *bootstrap) read(data []byte) error {
 	versioned := false
 	for rest := data; len(rest) > format.FrameSize; {
 		frame := format.ParseFrame(rest)
@@ -35,7 +53,7 @@ func readBootstrap(data []byte) error {
 		if frame.Size < format.HeaderSize || frame.Magic < 2 {
 			return damaged
 		}
-		gives, readable := readBootstrapBatch(rest[:frame.Size])
+		gives, readable := b.readBatch(rest[:frame.Size])
 		if !readable {
 			return damaged
 		}
@@ -47,7 +65,7 @@ func readBootstrap(data []byte) error {
 	return nil
 }
 
-func readBootstrapBatch(batch []byte) (givesVersion, readable bool) {
+func (b *bootstrap) readBatch(batch []byte) (givesVersion, readable bool) {
 	var (
 		h       format.Header
 		record  format.Record
@@ -56,7 +74,7 @@ func readBootstrapBatch(batch []byte) (givesVersion, readable bool) {
 	if h.Parse(batch); h.Count == 0 {
 		return false, true
 	}
-	rest := batch[format.HeaderSize:]
+	rest, valid := batch[format.HeaderSize:], format.Checksum(batch) == h.CRC
 	for range h.Count {
 		size, err := record.Parse(rest, &h)
 		if err != nil {
@@ -70,10 +88,17 @@ func readBootstrapBatch(batch []byte) (givesVersion, readable bool) {
 		}
 		decoded, err := decoder.Decode(schema.Metadata, nil, record.Value)
 		if err != nil {
+			if valid {
+				b.unknown, _ = errors.AsType[*schema.UnknownError](err)
+			}
 			return false, false
 		}
-		value := &decoded.Value
-		givesVersion = givesVersion || value.Type == "FeatureLevelRecord" && string(value.Data.Field("name").Bytes) == "metadata.version"
+		if value := &decoded.Value; value.Type == "FeatureLevelRecord" {
+			name := string(value.Data.Field("name").Bytes)
+			if givesVersion = givesVersion || name == release.MetadataVersion; valid {
+				b.levels[name] = int16(value.Data.Field("featureLevel").Int)
+			}
+		}
 	}
 	return givesVersion, len(rest) == 0 && h.Codec() == format.None
 }

@@ -8,7 +8,10 @@ package load
 import (
 	"context"
 	"path/filepath"
+	"slices"
+	"time"
 
+	"kseg/internal/broker/release"
 	"kseg/internal/cluster"
 	"kseg/internal/epoch"
 	"kseg/internal/finding"
@@ -17,18 +20,36 @@ import (
 	"kseg/internal/walk"
 )
 
-// KafkaVersion is the release that the model follows.
-const KafkaVersion = "4.3.1"
+// Startup is what the user says about the start. Each part may be empty.
+type Startup struct {
+	// Release is the one that will be started, in place of the one that last ran.
+	Release    *release.Release
+	Properties []Properties
+}
+
+// Options are the inputs of a forecast besides the files.
+type Options struct {
+	walk.Options
+	Startup
+	// Now is the time of the start.
+	Now time.Time
+	// EmptyDirs were given as log directories, and hold nothing.
+	EmptyDirs []string
+}
 
 // Forecast is what starting one node would do.
 type Forecast struct {
 	// NodeID is -1 if no meta.properties gives it.
 	NodeID int32
 	Dirs   []string
+	// Release is the one that the forecast is for.
+	Release       *release.Release
+	ReleaseSource ReleaseSource
 	// Starts is false if the broker would exit or take a log directory offline.
 	Starts   bool
 	Blockers []Blocker
 	Discards []Discard
+	Expiries []Expiry
 	// Consequences are what the start does about each file that it does not simply load.
 	Consequences []Consequence
 	// Whole says that no file refers to a log directory that was not given.
@@ -47,8 +68,13 @@ type Forecast struct {
 // certain.
 func (f *Forecast) WorthPrinting() bool { return f.Whole || !f.Starts || len(f.Discards) > 0 }
 
-// Blocker is a file that stops the start.
-type Blocker struct{ File, Reason string }
+// StartsGivenRoom reports whether nothing but a full disk stops the start.
+func (f *Forecast) StartsGivenRoom() bool {
+	return !slices.ContainsFunc(f.Blockers, func(b Blocker) bool { return b.Code != finding.NoRoom })
+}
+
+// Blocker is a fault that stops the start.
+type Blocker = finding.Finding
 
 // Discard is the readable records of one partition that the start would cut, delete or set aside.
 type Discard struct {
@@ -105,6 +131,8 @@ type SegmentCheck struct {
 	ValidBytes, ValidEndOffset int64
 	// Before is those batches, and After the valid ones after them.
 	Before, After Run
+	// MaxTimestamp is the largest in Before, or 0 if that is not known.
+	MaxTimestamp int64
 }
 
 // Run counts readable records.
@@ -126,9 +154,12 @@ func (r *Run) Add(more Run) {
 }
 
 // Predict groups log directories into nodes, and gives the forecast for each.
-func Predict(ctx context.Context, options walk.Options, dirs []*logdir.LogDir, checks []*PartitionCheck) ([]*Forecast, error) {
+func Predict(ctx context.Context, options Options, dirs []*logdir.LogDir, checks []*PartitionCheck) ([]*Forecast, error) {
 	options.Progress = nil
-	shared := &inputs{ctx: ctx, options: options, checks: make(map[partitionDirKey]*PartitionCheck, len(checks))}
+	shared := &inputs{
+		ctx: ctx, options: options.Options, startup: options.Startup, now: options.Now, emptyDirs: options.EmptyDirs,
+		checks: make(map[partitionDirKey]*PartitionCheck, len(checks)),
+	}
 	for _, check := range checks {
 		shared.checks[partitionDirKey{check.LogDir, filepath.Base(check.Partition.Dir)}] = check
 	}
@@ -136,33 +167,77 @@ func Predict(ctx context.Context, options walk.Options, dirs []*logdir.LogDir, c
 	for _, of := range cluster.Nodes(dirs) {
 		n := shared.newNode(of)
 		if nodes = append(nodes, n); n.kraft && !n.inIncompleteArchive() {
-			n.checkIdentity()
 			n.loadMetadata()
 		}
 	}
+	if err := assignProperties(options.Properties, nodes); err != nil {
+		return nil, err
+	}
 	var forecasts []*Forecast
-	var notKRaft []string
-	var consequences []Consequence
+	notKRaft := &Forecast{NodeID: -1, Starts: true}
 	for _, n := range nodes {
-		if !n.kraft {
-			notKRaft, consequences = append(notKRaft, n.Dirs...), append(consequences, n.loadWithoutIdentity()...)
+		zooKeeper := n.underZooKeeper()
+		switch {
+		case zooKeeper && options.Release != nil && n.Release.Known() && !n.Release.ZooKeeper:
+			n.forget()
+			n.ReleaseSource = Given
+			n.block(finding.New(finding.ReleaseUnsupported, n.logDirs[0].meta.Path, "The broker is in ZooKeeper mode, which Kafka "+n.Release.Name+" does not have."))
+		case zooKeeper && n.kraft:
+			n.withoutForecast("the forecast is for KRaft, and " + firstFew(n.Dirs) + " is of a broker that is still in ZooKeeper mode")
+		case !n.kraft:
+			notKRaft.Dirs, notKRaft.Consequences = append(notKRaft.Dirs, n.Dirs...), append(notKRaft.Consequences, n.loadWithoutIdentity()...)
 			continue
-		}
-		if !n.inIncompleteArchive() {
-			n.borrowImage(nodes)
-			n.loadLogs()
-			n.checkCompressed()
+		case !n.inIncompleteArchive():
+			n.start(nodes)
 		}
 		// After a failed read, a file that seemed to be absent may exist.
 		if n.inIncompleteArchive() || n.logDirs[0].Files.Failure() != nil {
-			n.Forecast = Forecast{NodeID: n.NodeID, Dirs: n.Dirs, Failures: n.Failures}
-			n.notChecked("whether the broker will start: not all of " + firstFew(n.Dirs) + " could be read.")
+			n.withoutForecast("not all of " + firstFew(n.Dirs) + " could be read")
 		}
 		n.Starts, forecasts = len(n.Blockers) == 0, append(forecasts, &n.Forecast)
 	}
-	if len(notKRaft) > 0 {
-		sentence := "whether the broker will start: the forecast is for KRaft, and nothing in " + firstFew(notKRaft) + " is of a KRaft node."
-		forecasts = append(forecasts, &Forecast{NodeID: -1, Dirs: notKRaft, Starts: true, NotChecked: []string{sentence}, Consequences: consequences})
+	if len(notKRaft.Dirs) > 0 {
+		notKRaft.NotChecked = []string{"whether the broker will start: the forecast is for KRaft, and nothing in " + firstFew(notKRaft.Dirs) + " is of a KRaft node."}
+		forecasts = append(forecasts, notKRaft)
 	}
 	return forecasts, ctx.Err()
+}
+
+// start is all that follows the loading of the metadata log.
+func (n *node) start(nodes []*node) {
+	n.borrowImage(nodes)
+	if whyNot := n.chooseRelease(); whyNot != "" {
+		n.withoutForecast(whyNot)
+		// Another release or distribution may have directories of its own.
+		for _, d := range n.logDirs {
+			for _, path := range d.UnexpectedEntries {
+				n.Consequences = append(n.Consequences, Consequence{Finding: finding.Finding{File: path}, Condition: finding.FileIgnored})
+			}
+		}
+		return
+	}
+	n.checkIdentity()
+	n.checkProperties()
+	if len(nodes) == 1 {
+		for _, path := range n.emptyDirs {
+			n.blockEmptyDir(path)
+		}
+	}
+	n.checkBootstrap()
+	n.checkRelease()
+	n.loadLogs()
+	n.checkCompressed()
+	for _, d := range n.logDirs {
+		n.checkMachine(d)
+	}
+}
+
+// forget drops what the model has concluded so far.
+func (n *node) forget() {
+	n.Forecast = Forecast{NodeID: n.NodeID, Dirs: n.Dirs, Release: n.Release, Failures: n.Failures}
+}
+
+func (n *node) withoutForecast(reason string) {
+	n.forget()
+	n.notChecked("whether the broker will start: " + reason + ".")
 }

@@ -36,7 +36,7 @@ func TestWithoutSurveysItStillTellsWhetherTheBrokerStarts(t *testing.T) {
 			}
 		}
 		found := input.Resolve(logdir.LocalFiles(t.Context()), dir)
-		forecasts, err := Predict(t.Context(), walk.Options{Jobs: 1}, found.LogDirs, nil)
+		forecasts, err := Predict(t.Context(), Options{Options: walk.Options{Jobs: 1}}, found.LogDirs, nil)
 		if err != nil || len(forecasts) != 1 || forecasts[0].Starts != c.Starts {
 			t.Errorf("%s: the broker's start was %v, and the forecast is %+v, with %v", c.Name, c.Starts, forecasts[0].Blockers, err)
 		}
@@ -60,6 +60,7 @@ func TestPaddingMisleadsALookUp(t *testing.T) {
 }
 
 func FuzzBootstrap(f *testing.F) {
+	readBootstrap := func(data []byte) error { return (&bootstrap{levels: map[string]int16{}}).read(data) }
 	sound, err := os.ReadFile(filepath.Join(testdata, "corpus/kafka-4.3/bootstrap.checkpoint"))
 	if err != nil || readBootstrap(sound) != nil {
 		f.Fatal(err, readBootstrap(sound))

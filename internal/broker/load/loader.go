@@ -57,9 +57,9 @@ type loaded struct {
 	start, end int64
 }
 
-func (in *inputs) newLoader(p *logdir.Partition, check *PartitionCheck, c loadConfig) *loader {
+func (n *node) newLoader(p *logdir.Partition, check *PartitionCheck, c loadConfig) *loader {
 	l := &loader{
-		reader: reader{inputs: in, files: p.Files}, loadConfig: c, partition: p, check: check,
+		reader: reader{inputs: n.inputs, files: p.Files, release: n.Release}, loadConfig: c, partition: p, check: check,
 		names: map[string]string{}, causes: map[string]*Consequence{},
 	}
 	for _, name := range p.Names() {

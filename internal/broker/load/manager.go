@@ -36,6 +36,9 @@ func (r *replica) key() kafka.TopicPartition {
 // loadLogs follows LogManager.startup.
 func (n *node) loadLogs() {
 	n.place(n.loadReplicas())
+	if len(n.tiered) > 0 {
+		n.notChecked("what retention deletes of " + firstFew(n.tiered) + ", in tiered storage: `kseg stats --retention` tells.")
+	}
 	if len(n.unchecked) > 0 {
 		n.Whole = false
 		n.notChecked(fmt.Sprintf("what the start does with %s: the files could not be read, or kept changing.", firstFew(n.unchecked)))
@@ -82,10 +85,14 @@ func (n *node) partitionDir(d *logDir, name string) (*logdir.Partition, *Partiti
 	return p, nil
 }
 
-// checkCheckpoints blocks the start if a checkpoint that LogManager or ReplicaManager reads is malformed. The
-// cleaner reads its own later.
+// checkCheckpoints blocks the start if a checkpoint that LogManager or ReplicaManager reads is malformed.
+// The cleaner reads its own some seconds later, and then takes the log directory offline.
 func (n *node) checkCheckpoints(d *logDir) {
-	for _, which := range []sidefile.Checkpoint{sidefile.LogStartOffsets, sidefile.RecoveryPoints, sidefile.HighWatermarks} {
+	config := n.settings("")
+	for _, which := range sidefile.Checkpoints {
+		if which == sidefile.CleanerOffsets && (!config.CleanerOn.Value || config.CleanerThreads.Value == 0) {
+			continue
+		}
 		file := d.Checkpoint(which)
 		// The high watermarks are read when the broker creates its first partition.
 		if which == sidefile.HighWatermarks && file.Err != nil && n.Image != nil && len(n.Image.Topics()) == 0 {
@@ -99,7 +106,7 @@ func (n *node) checkCheckpoints(d *logDir) {
 }
 
 func (n *node) loadReplica(r *replica) *replica {
-	p, config := r.partition, settings.OfTopic(n.Image, r.Topic, n.NodeID)
+	p, config := r.partition, n.settings(r.Topic)
 	r.loadConfig = loadConfig{
 		clean: r.logDir.Clean, deleting: r.State == "delete", tiered: config.Tiered(),
 		logStart: max(0, p.Checkpointed(sidefile.LogStartOffsets)), recoveryPoint: max(0, p.Checkpointed(sidefile.RecoveryPoints)),
@@ -197,6 +204,10 @@ func (n *node) serve(r *replica) {
 	}
 	if r.tiered && len(r.partition.Segments) > 0 {
 		n.checkTiered(r)
+	}
+	// Without the metadata log, the topic's limits are not known.
+	if n.Image != nil {
+		n.succeeded(r.partition, n.expire(r), unamended)
 	}
 }
 

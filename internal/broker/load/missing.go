@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"kseg/decode/schema"
 	"kseg/internal/finding"
 	"kseg/internal/kafka"
 	"kseg/internal/replay/metadata"
@@ -29,6 +30,7 @@ func (m *placement) findMissing() {
 			}
 			d, reached := m.lastSeen(key, p)
 			switch emptied := r != nil || m.emptied[key]; {
+			case !emptied && slices.ContainsFunc(m.logDirs, func(d *logDir) bool { return m.blockIfNoDirectory(d, key.String()) }):
 			case reached > 0 || !emptied && (reached == 0 || m.wiped(d, p)):
 				m.reportMissing(d, key, reached, emptied)
 			case emptied:
@@ -54,6 +56,14 @@ func (m *placement) findMissing() {
 }
 
 func (m *placement) reportMissingLogDir(message string) {
+	for _, path := range m.emptyDirs {
+		m.blockEmptyDir(path)
+	}
+	if slices.ContainsFunc(m.Blockers, func(b Blocker) bool {
+		return b.Code == finding.LogDirEmpty || b.Topic == string(schema.Metadata) && b.Code == finding.NotADirectory
+	}) {
+		return
+	}
 	m.report(finding.New(finding.LogDirMissing, m.logDirs[0].meta.Path, message))
 	m.notChecked("whether the broker will start: it has more log directories than " + firstFew(m.Dirs) + ".")
 }

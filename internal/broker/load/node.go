@@ -1,14 +1,20 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
+	"sync"
+	"time"
 
+	"kseg/internal/broker/release"
 	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/kafka"
 	"kseg/internal/logdir"
+	"kseg/internal/replay/metadata"
 	"kseg/internal/sidefile"
 	"kseg/internal/store"
 	"kseg/internal/walk"
@@ -16,9 +22,12 @@ import (
 
 // inputs is what the forecasts of all nodes share.
 type inputs struct {
-	ctx     context.Context
-	options walk.Options
-	checks  map[partitionDirKey]*PartitionCheck
+	ctx       context.Context
+	options   walk.Options
+	startup   Startup
+	now       time.Time
+	emptyDirs []string
+	checks    map[partitionDirKey]*PartitionCheck
 }
 
 type partitionDirKey struct {
@@ -31,6 +40,10 @@ type logDir struct {
 	*logdir.LogDir
 	meta logdir.MetaFile
 	id   kafka.UUID
+	// otherEntries lists the names that are not directories, in order.
+	otherEntries func() []string
+	// notServed says that server.properties has the broker load no partition from here.
+	notServed bool
 }
 
 // node is one broker or controller, with its forecast so far.
@@ -40,18 +53,32 @@ type node struct {
 	logDirs   []*logDir
 	clusterID string
 	kraft     bool
+	// properties is empty if the user gave none.
+	properties Properties
+	bootstrap  bootstrap
+	// metadataLog and replayed are nil if the node has no such log. removed is nil until it is needed.
+	metadataLog *logdir.Partition
+	replayed    *metadata.Loader
+	removed     map[replicaID]string
 	// metadataEnd is the end offset of the log that Image was built from. metadataDamaged says that
 	// the image lacks something that the node once knew.
 	metadataEnd     int64
 	metadataDamaged bool
 	// unchecked are the paths that could not be read, or kept changing.
 	unchecked []string
+	// missingDirs are in server.properties, and were not given. tiered are the partitions whose expiry is not known.
+	missingDirs, tiered []string
 }
 
 func (in *inputs) newNode(of *cluster.Node) *node {
-	n := &node{inputs: in, kraft: of.KRaft(), clusterID: of.ClusterID, Forecast: Forecast{NodeID: of.ID}}
+	n := &node{inputs: in, kraft: of.KRaft(), clusterID: of.ClusterID, Forecast: Forecast{NodeID: of.ID, Release: cmp.Or(in.startup.Release, release.Default())}}
 	for _, dir := range of.Dirs {
 		d := &logDir{LogDir: dir, meta: dir.Meta()}
+		d.otherEntries = sync.OnceValue(func() []string {
+			// The directory was listed before, and Files.Failure has any new error.
+			contents, _ := dir.Files.List(dir.Path)
+			return contents.Files
+		})
 		d.id, _ = kafka.ParseUUID(d.meta.DirectoryID)
 		n.logDirs, n.Dirs = append(n.logDirs, d), append(n.Dirs, d.Path)
 	}
@@ -76,7 +103,7 @@ func (n *node) checkIdentity() {
 		if err := d.meta.Err; err != nil && !sidefile.IsMalformed(err) {
 			n.fail(d.meta.Path, err)
 			n.unchecked = append(n.unchecked, d.meta.Path)
-		} else if reason := d.identityFault(valid); reason != "" {
+		} else if reason := n.identityFault(d, valid); reason != "" {
 			n.block(finding.New(finding.MetaProperties, d.meta.Path, reason))
 		} else {
 			valid = append(valid, d)
@@ -91,10 +118,15 @@ func (n *node) checkIdentity() {
 		for _, path := range d.UnexpectedEntries {
 			n.block(finding.New(finding.Stranger, path, "The directory is not named TOPIC-PARTITION."))
 		}
+		for _, path := range d.Leftovers {
+			if n.Release.RefusesStrayNames && strings.HasSuffix(path, "-stray") {
+				n.block(finding.New(finding.Stranger, path, "Kafka "+n.Release.Name+" does not know the ending -stray."))
+			}
+		}
 	}
 }
 
-func (d *logDir) identityFault(others []*logDir) string {
+func (n *node) identityFault(d *logDir, others []*logDir) string {
 	switch meta := d.meta; {
 	case !meta.Exists:
 		return "The file is missing, so the broker treats the directory as not formatted."
@@ -104,14 +136,14 @@ func (d *logDir) identityFault(others []*logDir) string {
 		return "The file gives no node id."
 	case meta.Version == 0 && meta.ClusterID == "":
 		return "The file gives no cluster id."
-	case meta.DirectoryID != "" && d.id.Reserved():
+	case n.Release.DirectoryIDs && meta.DirectoryID != "" && d.id.Reserved():
 		return "Its directory.id is a reserved one."
 	}
 	for _, other := range others {
 		switch {
 		case other.meta.ClusterID != d.meta.ClusterID:
 			return fmt.Sprintf("Its cluster.id is not that of %s.", other.meta.Path)
-		case other.id == d.id && d.meta.DirectoryID != "":
+		case n.Release.DirectoryIDs && other.id == d.id && d.meta.DirectoryID != "":
 			return fmt.Sprintf("Its directory.id is that of %s too.", other.meta.Path)
 		}
 	}
@@ -119,7 +151,7 @@ func (d *logDir) identityFault(others []*logDir) string {
 }
 
 // checkNodeID compares meta.properties with the id of the broker that registered these log directories. That id
-// replaces the node.id of server.properties, which kseg does not have.
+// is the node's from here on.
 func (n *node) checkNodeID() {
 	for _, broker := range n.Image.Brokers() {
 		for _, d := range n.logDirs {
@@ -137,7 +169,7 @@ func (n *node) checkNodeID() {
 
 // block records a fault that stops the start, whose cause lies in f's own file or else in a suspect.
 func (n *node) block(f finding.Finding, suspects ...string) {
-	n.Blockers = append(n.Blockers, Blocker{f.File, f.Message})
+	n.Blockers = append(n.Blockers, f)
 	c := Consequence{Finding: f.With(finding.StopsBroker), Condition: finding.StopsBroker, Suspects: suspects}
 	if len(suspects) > 0 {
 		c.Sentence = f.Message

@@ -27,6 +27,8 @@ type placement struct {
 	complete bool
 	// assumedEmpty says that the image is the empty one that a lost metadata log would give.
 	assumedEmpty bool
+	// keepsStrays says that a release which deletes strays fails to look for them.
+	keepsStrays bool
 }
 
 func (n *node) place(replicas []*replica) {
@@ -37,6 +39,7 @@ func (n *node) place(replicas []*replica) {
 	if n.Image == nil {
 		m.withoutImage(replicas)
 	}
+	m.checkTopicIDs(replicas)
 	var strays, leftovers []*replica
 	for _, r := range replicas {
 		switch {
@@ -56,7 +59,12 @@ func (n *node) place(replicas []*replica) {
 		}
 	}
 	for _, r := range replicas {
-		if m.current[r.key()] == r {
+		switch {
+		case m.current[r.key()] != r:
+		case r.logDir.notServed:
+			m.discard(r.partition, m.records(r), finding.Unknown, finding.Unknown)
+		default:
+			m.checkName(r)
 			n.serve(r)
 		}
 	}
@@ -68,6 +76,10 @@ func (n *node) place(replicas []*replica) {
 	}
 	if n.Image != nil {
 		m.findMissing()
+	}
+	if n.Whole && len(n.missingDirs) > 0 {
+		n.Whole = false
+		m.reportMissingLogDir(n.properties.Path + " also has " + firstFew(n.missingDirs) + ", which is gone, or was not given.")
 	}
 }
 
@@ -95,7 +107,12 @@ func (m *placement) withoutImage(replicas []*replica) {
 	case m.complete && !shared && first.Bootstrap != "":
 		m.Image, m.assumedEmpty = metadata.NewImage(), true
 		message := "The metadata log is not among the node's directories, though they hold every partition of their topics, as those " +
-			"of a cluster's only node do. Started without it, such a node knows no topic, and sets every partition aside."
+			"of a cluster's only node do. Started without it, such a node knows no topic, and "
+		if m.Release.DeletesStrays {
+			message += "deletes every partition."
+		} else {
+			message += "sets every partition aside."
+		}
 		m.report(finding.New(finding.MetadataLogMissing, store.Join(first.Path, cluster.MetadataDirName), message))
 	case !m.complete && len(present) == 1:
 		// One partition with its directory's own files is what people copy for a ticket.
@@ -110,10 +127,14 @@ func (m *placement) assigned(topic *metadata.Topic, number int32) *metadata.Part
 	if topic == nil {
 		return nil
 	}
-	if p := topic.Partition(number); p != nil && (m.NodeID < 0 || slices.Contains(p.Replicas, m.NodeID)) {
+	if p := topic.Partition(number); p != nil && m.hasReplica(p) {
 		return p
 	}
 	return nil
+}
+
+func (n *node) hasReplica(p *metadata.Partition) bool {
+	return n.NodeID < 0 || slices.Contains(p.Replicas, n.NodeID)
 }
 
 // byID finds a replica's partition as the broker does, which never looks at the name.
@@ -123,16 +144,55 @@ func (m *placement) byID(r *replica) (*metadata.Topic, *metadata.Partition) {
 	return topic, m.assigned(topic, r.Partition)
 }
 
+// checkTopicIDs follows the releases that do not take a directory without partition.metadata for a stray.
+func (m *placement) checkTopicIDs(replicas []*replica) {
+	for _, r := range replicas {
+		if !r.ok || r.topicID != "" || r.State == "delete" || r.State == "stray" {
+			continue
+		}
+		switch p := r.partition; {
+		case m.Release.NeedsTopicIDs:
+			m.block(p.Finding(finding.TopicIDMissing, p.Child(sidefile.TopicIDName), "The file is missing, and Kafka "+m.Release.Name+" needs it."))
+		case !m.Release.DeletesStrays || m.Image == nil:
+		case m.assigned(m.Image.Topic(r.Topic), r.Partition) != nil:
+			r.topicID = m.Image.Topic(r.Topic).ID.String()
+		default:
+			m.keepsStrays = true
+		}
+	}
+}
+
 func (m *placement) stray(r *replica) bool {
-	if r.topicID == "" || m.Image == nil {
-		return r.topicID == ""
+	if r.topicID == "" {
+		return !m.Release.NeedsTopicIDs && (m.Image != nil || !m.Release.DeletesStrays)
 	}
-	topic, p := m.byID(r)
-	if p != nil && topic.Name != r.Topic {
-		message := fmt.Sprintf("It gives the id of the topic %s. The broker comes up, but fails to serve this partition, and others after it.", topic.Name)
-		m.report(r.partition.Finding(finding.TopicIDWrong, r.partition.TopicIDFile, message).With(finding.FailsAfterStart))
+	if m.Image == nil {
+		return false
 	}
+	_, p := m.byID(r)
 	return p == nil
+}
+
+// checkName reports a directory that the broker keeps for its topic id, though it has the name of another topic.
+func (m *placement) checkName(r *replica) {
+	if m.Image == nil || !r.ok {
+		return
+	}
+	p := r.partition
+	topic, _ := m.byID(r)
+	if topic == nil || topic.Name == r.Topic {
+		return
+	}
+	if m.assigned(m.Image.Topic(r.Topic), r.Partition) != nil {
+		message := fmt.Sprintf("It gives the id of the topic %s. The broker comes up, but fails to serve this partition, and others after it.", topic.Name)
+		m.report(p.Finding(finding.TopicIDWrong, p.TopicIDFile, message).With(finding.FailsAfterStart))
+		return
+	}
+	lacksOne := slices.ContainsFunc(topic.Partitions(), func(other *metadata.Partition) bool {
+		return m.hasReplica(other) && m.current[kafka.TopicPartition{Topic: topic.Name, Number: other.Number}] == nil
+	})
+	message := fmt.Sprintf("The directory has the id of the topic %s, but not its name. The broker loads it, and serves nothing from it.", topic.Name)
+	m.report(p.Finding(finding.PartitionUnassigned, p.Dir, message).WithIf(lacksOne, finding.MayBeMissing).WithIf(!lacksOne, finding.Unconfirmed))
 }
 
 func (m *placement) register(among map[kafka.TopicPartition]*replica, r *replica) {
@@ -160,7 +220,7 @@ func (m *placement) promote(r *replica) bool {
 		return false
 	}
 	_, p := m.byID(r)
-	if id, known := p.Directory(m.NodeID); !known || id != r.logDir.id {
+	if id, known := p.Directory(m.NodeID); !known || id != r.logDir.id || !m.Release.PromotesFutures {
 		return false
 	}
 	if old := m.current[r.key()]; old != nil && old.logDir == r.logDir {
@@ -188,10 +248,15 @@ func (m *placement) records(r *replica) Run {
 	return all
 }
 
-// setAside reports a live directory that the start renames to -stray.
+// setAside reports a live directory that the start renames to -stray, or deletes.
 func (m *placement) setAside(r *replica) {
 	p, all := r.partition, m.records(r)
 	if !r.clean && p.ListingChanged() {
+		return
+	}
+	if other := m.current[r.key()]; other != nil && r.State == "" && m.Release.DeletesStrays {
+		// Such a release looks for strays only once it has loaded every log.
+		m.block(p.Finding(finding.PartitionTwice, p.Dir, fmt.Sprintf("The partition is in %s too.", other.partition.Dir)))
 		return
 	}
 	f, certain := m.strayFinding(r)
@@ -205,7 +270,9 @@ func (m *placement) setAside(r *replica) {
 	case empty:
 		f.Message += ", but it is empty."
 		f = f.With(finding.Harmless)
-	case !certain:
+	case f.Severity == finding.Note:
+		f.Message += "."
+	case !certain || m.keepsStrays:
 		f.Message += "."
 		f = f.With(finding.Unconfirmed)
 	default:
@@ -224,14 +291,21 @@ func (m *placement) setAside(r *replica) {
 }
 
 func (m *placement) strayFinding(r *replica) (f finding.Finding, certain bool) {
-	const result = ", so the broker sets the directory aside"
-	p := r.partition
+	p, result := r.partition, ", so the broker sets the directory aside"
+	if m.keepsStrays {
+		result = ", so the broker deletes the directory, at the first start at which every directory has a partition.metadata"
+	} else if m.Release.DeletesStrays {
+		result = ", so Kafka " + m.Release.Name + " deletes the directory"
+	}
 	if m.Image == nil {
 		return p.Finding(finding.TopicIDMissing, p.Child(sidefile.TopicIDName), "The file is missing"+result), m.complete
 	}
 	topic := m.Image.Topic(r.Topic)
 	switch {
 	case m.assigned(topic, r.Partition) == nil:
+		if reason := m.whyRemoved(r); reason != "" {
+			return p.Finding(finding.PartitionUnassigned, p.Dir, reason+result).With(finding.Harmless), true
+		}
 		message := "The metadata log gives this node no such partition" + result
 		// The other controllers may know more than this node's copy of the log.
 		return p.Finding(finding.PartitionUnassigned, p.Dir, message).WithIf(m.metadataDamaged, finding.MetadataDamaged),

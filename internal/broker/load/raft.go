@@ -36,11 +36,14 @@ func (n *node) loadMetadata() {
 	d := n.metadataDir()
 	if d == nil {
 		if len(n.logDirs) == 1 {
-			n.checkBootstrap(n.logDirs[0])
+			n.readBootstrap(n.logDirs[0])
+		}
+		for _, d := range n.logDirs {
+			n.blockIfNoDirectory(d, cluster.MetadataDirName)
 		}
 		return
 	}
-	n.checkBootstrap(d)
+	n.readBootstrap(d)
 	p, check := n.partitionDir(d, cluster.MetadataDirName)
 	if p == nil || check != nil && check.Incomplete {
 		n.unchecked = append(n.unchecked, store.Join(d.Path, cluster.MetadataDirName))
@@ -55,11 +58,11 @@ func (n *node) loadMetadata() {
 	}
 	n.succeeded(p, err, inMetadataLog)
 	opened := n.succeeded(p, r.open(), inMetadataLog) && n.succeeded(p, r.replay(), inMetadataLog)
-	n.SoleVoter, n.metadataEnd = n.isOnlyVoter(quorum, r.replayed), r.end
+	n.SoleVoter, n.metadataEnd, n.metadataLog, n.replayed = n.isOnlyVoter(quorum, r.replayed), r.end, p, r.replayed
 	if !opened {
 		return
 	}
-	if id, listed := r.voterDirIDs[n.NodeID]; listed && n.SoleVoter && id != d.id && !id.Reserved() && d.identityFault(nil) == "" {
+	if id, listed := r.voterDirIDs[n.NodeID]; listed && n.SoleVoter && id != d.id && !id.Reserved() && n.identityFault(d, nil) == "" {
 		message := fmt.Sprintf("The quorum knows its only voter by the directory.id %s. With another, or none, the node waits for a leader for ever.", id)
 		n.block(finding.New(finding.MetaProperties, d.meta.Path, message))
 	}
@@ -81,12 +84,7 @@ func (r *raftLog) damaged() bool { return len(r.causes) > 0 && !r.check.Valid }
 func (n *node) isOnlyVoter(quorum sidefile.QuorumState, replayed *metadata.Loader) bool {
 	voters := quorum.Voters
 	if len(voters) == 0 {
-		voters = replayed.Voters
-	}
-	if len(voters) == 0 {
-		for _, controller := range replayed.Controllers() {
-			voters = append(voters, controller.ID)
-		}
+		voters = replayed.KnownVoters()
 	}
 	if len(voters) == 0 {
 		return quorum.Leader < 0 || quorum.Leader == n.NodeID

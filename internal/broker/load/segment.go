@@ -9,6 +9,7 @@ import (
 	"io"
 
 	"kseg/format"
+	"kseg/internal/broker/release"
 	"kseg/internal/logdir"
 	"kseg/internal/store"
 )
@@ -57,7 +58,8 @@ func (r *corruptRecordError) Error() string { return r.reason }
 // reader reads one segment's log at a time.
 type reader struct {
 	*inputs
-	files *logdir.Files
+	files   *logdir.Files
+	release *release.Release
 
 	open *segment
 	file store.File
@@ -193,7 +195,11 @@ func (r *reader) search(s *segment, target int64) (int64, error) {
 		if f, err = r.frameAt(s, position, s.size); err != nil || f == nil {
 			break
 		}
-		if err = r.checkWrapper(s, f); f.Offset >= target {
+		if !r.release.SearchesByBaseOffset {
+			if last, err := s.lastOffset(f); err != nil || last >= target {
+				return f.position, err
+			}
+		} else if err = r.checkWrapper(s, f); f.Offset >= target {
 			break
 		}
 	}

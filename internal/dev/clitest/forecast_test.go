@@ -41,7 +41,7 @@ func TestVerifyEndsWithTheForecast(t *testing.T) {
 			t.Parallel()
 			dir := forecastCase(t, name)
 			same(t, "the worst finding", jsonOf(t, 1, "finding", "verify", "--now", now, dir)[0].pick("code effect"), c.worst)
-			contains(t, kseg("verify", "--now", now, dir).stdout, "Forecast for Kafka 4.3.1:", c.words)
+			contains(t, kseg("verify", "--now", now, dir).stdout, "Forecast for Kafka 4.3:", c.words)
 		})
 	}
 }
@@ -50,7 +50,7 @@ func TestTheForecastsRowsComeBeforeTheSummary(t *testing.T) {
 	t.Parallel()
 	rows := jsonOf(t, 1, "forecast discard summary", "verify", "--now", now, forecastCase(t, "no-topic-id"))
 	same(t, "types", column(rows, "type"), []string{"forecast", "discard", "summary"})
-	same(t, "the forecast", rows[0].pick("nodeId starts kafkaVersion"), "1 true 4.3.1")
+	same(t, "the forecast", rows[0].pick("nodeId starts kafkaVersion"), "1 true 4.3")
 	same(t, "the discard", rows[1].pick("topic partition records logStartOffset logEndOffset"), "orders 0 336 0 0")
 }
 

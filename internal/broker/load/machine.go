@@ -1,0 +1,144 @@
+package load
+
+import (
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"kseg/format"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
+	"kseg/internal/store"
+)
+
+// owner is a file's user and group.
+type owner struct{ user, group uint32 }
+
+// disk is the state of a file system.
+type disk struct {
+	freeBytes          int64
+	readOnly, noInodes bool
+}
+
+// The start writes the checkpoints and some metadata records, and may write a few blocks in each partition.
+const roomToStart, roomForPartition = 64 << 10, 8 << 10
+
+// checkMachine reports what stops the broker where a log directory is on a real disk: no room, and files that
+// its owner cannot use.
+func (n *node) checkMachine(d *logDir) {
+	info, err := d.Files.Stat(d.Path)
+	if err != nil {
+		return
+	}
+	if broker, local := ownerOf(info); local {
+		n.checkDisk(d, broker, diskOf(d.Path))
+	}
+}
+
+func (n *node) checkDisk(d *logDir, broker owner, state disk) {
+	needed := int64(roomToStart + roomForPartition*len(d.PartitionDirs))
+	full := state.freeBytes < needed || state.noInodes
+	// root may write any file.
+	if state.readOnly || broker.user == 0 && !full {
+		return
+	}
+	denied, writable := n.deniedFiles(d, broker)
+	// A copy that nobody may write is kept as evidence, and no broker starts on it.
+	if !writable {
+		return
+	}
+	if len(denied) > 0 && broker.user != 0 {
+		message := fmt.Sprintf("User %d, who owns the log directory, lacks the permissions that the broker needs for this", broker.user)
+		if len(denied) > 1 {
+			message += fmt.Sprintf(" and %d more", len(denied)-1)
+		}
+		n.block(finding.New(finding.PermissionDenied, denied[0], message+"."))
+	}
+	if state.noInodes {
+		n.block(finding.New(finding.NoRoom, d.Path, "The disk has no free inode, so the broker can create no file."))
+	} else if full {
+		n.block(finding.New(finding.NoRoom, d.Path, fmt.Sprintf("The disk has %d KiB free, and the start needs about %d KiB.", state.freeBytes>>10, needed>>10)))
+	}
+}
+
+// Permissions, as in the last digit of a mode.
+const read, write, enter fs.FileMode = 4, 2, 1
+
+// deniedFiles lists what the broker cannot use. writable says that some segment can be written by someone.
+func (n *node) deniedFiles(d *logDir, broker owner) (denied []string, writable bool) {
+	check := func(path string, needs fs.FileMode) (mode fs.FileMode) {
+		// The checks report a file that is gone or cannot be reached.
+		info, err := d.Files.Stat(path)
+		if err != nil {
+			return 0
+		}
+		// A file that a plan has yet to write has no owner.
+		if of, local := ownerOf(info); !local {
+			return 0
+		} else if broker.permissions(of, info.Mode())&needs != needs {
+			denied = append(denied, path)
+		}
+		return info.Mode()
+	}
+	check(d.Path, read|write|enter)
+	check(store.Join(d.Path, ".lock"), read|write)
+	check(d.meta.Path, read)
+	if d.Bootstrap != "" {
+		check(d.Bootstrap, read)
+	}
+	for _, which := range sidefile.Checkpoints {
+		check(d.Checkpoint(which).Path, read)
+	}
+	for _, dirName := range d.PartitionDirs {
+		check(store.Join(d.Path, dirName), read|write|enter)
+		p, _ := n.partitionDir(d, dirName)
+		if p == nil {
+			continue
+		}
+		for _, name := range p.Names() {
+			// The broker replaces its other files by renaming.
+			parsed := format.ParseFileName(name)
+			if parsed.State != format.Live || parsed.Kind != format.LogFile && !slices.Contains(logdir.IndexKinds[:], parsed.Kind) {
+				check(p.Child(name), read)
+			} else if check(p.Child(name), read|write)&0o222 != 0 {
+				writable = true
+			}
+		}
+	}
+	return denied, writable
+}
+
+// permissions gives what a user may do with a file. The user is taken to be in the log directory's group alone.
+func (o owner) permissions(file owner, mode fs.FileMode) fs.FileMode {
+	switch {
+	case o.user == file.user:
+		return mode >> 6 & 7
+	case o.group == file.group:
+		return mode >> 3 & 7
+	}
+	return mode & 7
+}
+
+// blockEmptyDir reports a log directory that has no meta.properties and no partition, once.
+func (n *node) blockEmptyDir(path string) {
+	if !slices.ContainsFunc(n.Blockers, func(b Blocker) bool { return store.RealPath(b.File) == store.RealPath(path) }) {
+		n.block(finding.New(finding.LogDirEmpty, path, "The log directory is empty or not there, as when its disk is not mounted. The broker treats it as not formatted."))
+	}
+}
+
+// blockIfNoDirectory reports whether something else has the name of a directory that the broker must create.
+func (n *node) blockIfNoDirectory(d *logDir, name string) bool {
+	if _, taken := slices.BinarySearch(d.otherEntries(), name); !taken {
+		return false
+	}
+	path, what := store.Join(d.Path, name), "a file"
+	if _, err := d.Files.Stat(path); err != nil {
+		what = "a link that leads nowhere"
+	}
+	f := finding.New(finding.NotADirectory, path, "This is "+what+", so the broker can neither load the partition nor create it.")
+	parsed, _ := format.ParseDirName(name)
+	f.Topic, f.Partition = parsed.Topic, parsed.Partition
+	n.block(f)
+	return true
+}

@@ -1,0 +1,9 @@
+//go:build !linux && !darwin && !freebsd
+
+package load
+
+import "io/fs"
+
+func ownerOf(fs.FileInfo) (owner, bool) { return owner{}, false }
+
+func diskOf(string) disk { return disk{} }
