@@ -14,6 +14,7 @@ import (
 
 type repairOptions struct {
 	writeFlags
+	startup                startupFlags
 	clusterID, directoryID string
 	nodeID                 optionalInt
 }
@@ -43,6 +44,7 @@ the plan is written and something is lost; 2 that there is no safe plan.`,
 	flags.StringVar(&o.clusterID, "cluster-id", "", "the cluster's `ID`, for a meta.properties that is lost")
 	flags.StringVar(&o.directoryID, "directory-id", "", "the log directory's `ID`, for the same")
 	o.nodeID.define(command, "node-id", "", parseCount, "the node's id, `N`, for the same")
+	o.startup.define(command)
 	return command
 }
 
@@ -67,6 +69,9 @@ func (a *app) repair(ctx context.Context, o *repairOptions, args []string) error
 		return nil
 	}
 	options := repair.Options{Options: a.rebuildOptions(&o.writeFlags, found, 1), Target: o.target, Identity: identity}
+	if options.Startup, err = a.startup(ctx, &o.startup); err != nil {
+		return err
+	}
 	// Without it, the plan's scripts still find kseg on the PATH.
 	options.Executable, _ = os.Executable()
 	plan, err := repair.Run(ctx, options, a.inputs(ctx), found)

@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"kseg/internal/broker/load"
 	"kseg/internal/finding"
 	"kseg/internal/repair"
 	"kseg/internal/store"
@@ -66,7 +65,7 @@ func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
 		p.Paragraph("", "Not checked: "+sentence)
 	}
 	if plan.Starts {
-		outlook = "Kafka " + load.KafkaVersion + " will start, and keep every readable record."
+		outlook = "Kafka " + plan.KafkaVersion + " will start, and keep every readable record."
 	}
 	if len(plan.Steps) == 0 && plan.Lost {
 		p.Verdict(table.Red, "INCOMPLETE", "the files that are here need no change, but the errors above remain.")

@@ -21,7 +21,7 @@ var (
 	TxnIndexMismatch  = define("txnindex-mismatch", fault(WrongAnswers, rebuildIndexes), with(Harmless, warning(rebuildIndexes)))
 	AbortNotIndexed   = define("abort-not-indexed", fault(WrongAnswers, rebuildIndexes))
 
-	SnapshotCorrupt   = define("snapshot-corrupt", fault(None, replaceSnapshot), InOwnBytes)
+	SnapshotCorrupt   = define("snapshot-corrupt", fault(None, replaceSnapshot), InOwnBytes, with(Unflushed, note(nothing)))
 	SnapshotBeyondEnd = define("snapshot-beyond-end", fault(Lost, missingData), EndsEarly|EndWasHigher)
 
 	EpochCheckpointMismatch = define("epoch-checkpoint-mismatch", fault(WrongAnswers, rebuildEpochs),

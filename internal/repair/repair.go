@@ -59,8 +59,9 @@ type Plan struct {
 	// LocalDirs are the real paths of the log directories, unless they are in an archive or a bucket.
 	LocalDirs []string
 	// Starts is the forecast for the node as the plan leaves it. It is false only for what NotChecked says.
-	Starts     bool
-	NotChecked []string
+	Starts       bool
+	KafkaVersion string
+	NotChecked   []string
 }
 
 // NoSafePlan means that something is needed which these disks do not have. Each
@@ -240,7 +241,7 @@ func (p *planner) reverify() (err error) {
 				return fmt.Errorf("%s and %s are not of one node, by their meta.properties; repair one node at a time", forecast.Dirs[0], dir.Path)
 			}
 		}
-		if p.Starts, p.nodeID = forecast.Whole, forecast.NodeID; forecast.Image != nil {
+		if p.Starts, p.KafkaVersion, p.nodeID = forecast.Whole && forecast.Starts, forecast.Release.Name, forecast.NodeID; forecast.Image != nil {
 			p.image = forecast.Image
 		}
 	}
@@ -302,7 +303,7 @@ func (p *planner) reportOn(f finding.Finding, from *verify.Report) *verify.Repor
 func (p *planner) conclude(left []fault) error {
 	for _, f := range left {
 		switch {
-		case f.Severity < finding.Error, f.Action == finding.NoAction && f.Effect < finding.Discards:
+		case f.Severity < finding.Error, f.Action == finding.NoAction && f.Effect < finding.Discards, f.Code == finding.NoRoom:
 			p.Findings, p.Lost = append(p.Findings, f.Finding), p.Lost || f.Effect == finding.Lost && schema.Topic(f.Topic) != schema.Metadata
 		case f.Action == finding.NoAction:
 			p.blockers = append(p.blockers, f.Finding)
@@ -319,7 +320,7 @@ func (p *planner) conclude(left []fault) error {
 	slices.SortStableFunc(p.Findings, func(a, b finding.Finding) int {
 		return cmp.Or(strings.Compare(a.File, b.File), cmp.Compare(b.Severity, a.Severity))
 	})
-	if slices.ContainsFunc(p.result.Forecasts, func(f *load.Forecast) bool { return !f.Starts || len(f.Discards) > 0 }) {
+	if slices.ContainsFunc(p.result.Forecasts, func(f *load.Forecast) bool { return !f.StartsGivenRoom() || len(f.Discards) > 0 }) {
 		return fmt.Errorf("%s: there is no safe plan, and nothing was written: the broker would still not start and keep its records; kseg verify tells more", p.dirs[0])
 	}
 	return nil

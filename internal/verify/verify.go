@@ -24,6 +24,8 @@ type Options struct {
 	Quick bool
 	// Now is the time that timestamps are compared with.
 	Now time.Time
+	// Startup is for the forecast.
+	Startup load.Startup
 }
 
 // Totals counts what was read. Records includes control records.

@@ -23,7 +23,7 @@ var everyRow = []string{
 	"diff corpus/diverged-a corpus/diverged-b", "topics ./cluster", "topics ./cluster --history", "cluster ./cluster", "groups ./cluster",
 	"find corpus/kafka-4.3/trimmed-0 --offset 120", "find corpus/kafka-4.3/payments-0 --offset 14",
 	"explain corpus/every-record-type/__cluster_metadata-0 --offset 20", "dump -r corpus/every-record-type/__cluster_metadata-0",
-	"groups ./cluster --history", "txn ./cluster", "stats cluster/node-1 --retention --cleaner", "verify HARMED", "repair HARMED --dry-run",
+	"groups ./cluster --history", "txn ./cluster", "stats cluster/node-1 --retention --cleaner", "verify HARMED", "verify crashes/retention-after-downtime.tgz --now 2027-01-01", "repair HARMED --dry-run",
 }
 
 // printedFields lists the fields that everyRow prints, as TYPE.FIELD.
