@@ -148,10 +148,10 @@ func (a *app) withProgress(partitions []*logdir.Partition, passes int64) walk.Op
 	options := a.walkOptions()
 	options.Progress = a.printer.StartProgress(func() (size int64) {
 		for _, p := range partitions {
-			size += passes * logdir.Size(a.startup.segments(p))
+			size += passes * logdir.Size(a.startupOnly.segments(p))
 		}
 		return size
-	}, a.startup.hint())
+	}, a.startupOnly.hint())
 	return options
 }
 

@@ -1,32 +1,42 @@
 package cmd
 
 import (
+	"context"
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"kseg/internal/broker/load"
-	"kseg/internal/logdir"
+	"kseg/internal/broker/release"
+	"kseg/internal/broker/settings"
 )
 
-// startupFlag is --startup-only. offered says that the command which runs has it.
-type startupFlag struct{ offered, given bool }
-
-func (a *app) addStartupFlag(command *cobra.Command) {
-	command.Flags().BoolVar(&a.startup.given, "startup-only", false, "read only what the broker reads as it starts, which takes seconds")
-	command.PreRun = func(*cobra.Command, []string) { a.startup.offered = true }
+// startupFlags say how the broker will be started.
+type startupFlags struct {
+	kafkaVersion     string
+	serverProperties []string
 }
 
-// segments are those of a partition that the command reads.
-func (f startupFlag) segments(p *logdir.Partition) []*logdir.Segment {
-	if f.given {
-		return load.SegmentsRead(p)
-	}
-	return p.Segments
+func (f *startupFlags) define(command *cobra.Command) {
+	command.Flags().StringVar(&f.kafkaVersion, "kafka-version", "", "the release, `X.Y`, that will be started (default: the last that ran)")
+	command.Flags().StringArrayVar(&f.serverProperties, "server-properties", nil, "compare the disks with the settings in `FILE`; one for each node")
 }
 
-// hint is for a terminal, if the reading turns out to be slow.
-func (f startupFlag) hint() string {
-	if !f.offered || f.given {
-		return ""
+func (a *app) startup(ctx context.Context, f *startupFlags) (startup load.Startup, err error) {
+	if f.kafkaVersion != "" {
+		if startup.Release, err = release.Parse(f.kafkaVersion); err != nil {
+			return startup, fmt.Errorf("--kafka-version: %w", err)
+		}
 	}
-	return "reading every byte will take over a minute; --startup-only reads just what the broker reads as it starts"
+	for _, path := range f.serverProperties {
+		values, caveat, err := settings.ReadFile(a.inputs(ctx), path)
+		if err != nil {
+			return startup, err
+		}
+		if caveat != "" {
+			a.printer.Notice("warning: " + caveat)
+		}
+		startup.Properties = append(startup.Properties, load.Properties{Path: path, Values: values})
+	}
+	return startup, nil
 }

@@ -26,6 +26,8 @@ type Options struct {
 	StartupOnly bool
 	// Now is the time that timestamps are compared with.
 	Now time.Time
+	// Startup is for the forecast.
+	Startup load.Startup
 }
 
 // Totals counts what was read. Records includes control records.

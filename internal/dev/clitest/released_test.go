@@ -24,7 +24,7 @@ var everyRow = []string{
 	"find corpus/kafka-4.3/trimmed-0 --offset 120", "find corpus/kafka-4.3/payments-0 --offset 14",
 	"explain corpus/every-record-type/__cluster_metadata-0 --offset 20", "dump -r corpus/every-record-type/__cluster_metadata-0",
 	"groups ./cluster --history", "txn ./cluster", "stats cluster/node-1 --retention --cleaner", "verify HARMED", "repair HARMED --to PLAN",
-	"apply PLAN --dry-run",
+	"apply PLAN --dry-run", "verify crashes/retention-after-downtime.tgz --now 2027-01-01",
 }
 
 // printedFields lists the fields that everyRow prints, as TYPE.FIELD.
