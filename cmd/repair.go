@@ -8,12 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kseg/internal/recovery"
 	"kseg/internal/repair"
 	"kseg/internal/sidefile"
 )
 
 type repairOptions struct {
 	writeFlags
+	choices                recovery.Choices
 	startup                startupFlags
 	clusterID, directoryID string
 	nodeID                 optionalInt
@@ -31,6 +33,9 @@ Turns verify's remedies into one plan for a node. Give all its log directories,
 with the broker stopped. They are not changed: DIR gets the new files and
 plan.json. kseg apply carries the plan out, and kseg undo takes it back.
 
+Given all nodes of a stopped cluster, the plan brings back the quorum, fills
+each replica's holes from the others, and makes the best replica the leader.
+
 Exit code 0 means that nothing is lost, or that there is nothing to do; 1 that
 the plan is written and something is lost; 2 that there is no safe plan.`,
 		Example: `  kseg repair /var/lib/kafka/data --dry-run
@@ -45,6 +50,16 @@ the plan is written and something is lost; 2 that there is no safe plan.`,
 	flags.StringVar(&o.directoryID, "directory-id", "", "the log directory's `ID`, for the same")
 	o.nodeID.define(command, "node-id", "", parseCount, "the node's id, `N`, for the same")
 	a.addStartupOnly(command)
+	flags.Func("lost-node", "the disks of node `N` are gone for good; may be repeated", func(text string) error {
+		id, err := parseInt32(text)
+		o.choices.LostNodes = append(o.choices.LostNodes, id)
+		return err
+	})
+	flags.BoolVar(&o.choices.RebuildMetadata, "rebuild-metadata", false, "take the topics that no metadata log has from their directories")
+	flags.Func("voters", "a dynamic quorum's voters, as `ID@HOST:PORT,...`", func(text string) (err error) {
+		o.choices.Voters, err = recovery.ParseVoters(text)
+		return err
+	})
 	o.startup.define(command)
 	return command
 }
@@ -69,7 +84,7 @@ func (a *app) repair(ctx context.Context, o *repairOptions, args []string) error
 	if a.report.Failures > 0 {
 		return nil
 	}
-	options := repair.Options{Options: a.rebuildOptions(&o.writeFlags, found, 1), Target: o.target, Identity: identity}
+	options := repair.Options{Options: a.rebuildOptions(&o.writeFlags, found, 1), Target: o.target, Choices: o.choices, Identity: identity}
 	if options.Startup, err = a.startup(ctx, &o.startup); err != nil {
 		return err
 	}

@@ -80,13 +80,24 @@ func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
 		p.Paragraph("", "The plan has "+size+". Nothing was written (--dry-run).")
 	} else {
 		p.Paragraph("", "Wrote a plan of "+size+".")
-		p.applyCommand(dir, plan.LocalDirs)
+		if plan.Nodes > 1 {
+			p.clusterCommand(dir)
+		} else {
+			p.applyCommand(dir, plan.LocalDirs)
+		}
 	}
 	if plan.Lost {
 		p.Verdict(table.Red, "DATA LOST", "the offsets above are gone. With the plan applied, "+outlook)
 	} else {
 		p.Verdict(table.Green, "NOTHING LOST", "with the plan applied, "+outlook)
 	}
+}
+
+func (p *Printer) clusterCommand(dir string) {
+	p.Paragraph("", "With every node stopped, take the plan and kseg to each, and name its log directories:")
+	p.Line(table.Printable("  kseg apply " + repair.ShellWord(dir) + " LOGDIR..."))
+	p.Paragraph("", "Without LOGDIRs, that changes all the directories that were read. Start no node until every node has its part: "+
+		"those without it could elect each other. Then start them all.")
 }
 
 // applyCommand names the directories that the command changes, since they may be a copy.

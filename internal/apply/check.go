@@ -30,19 +30,26 @@ type logDir struct {
 
 // findLogDirs pairs the plan's log directories with those on the disk: by their meta.properties, or else in order.
 func (r *run) findLogDirs(p *plan.Plan) (dirs []*logDir, err error) {
-	given := slices.Clone(r.LogDirs)
-	if len(given) > 0 && len(given) != len(p.LogDirs) {
-		return nil, fmt.Errorf("%s: is for a node with %d log directories, and %d were given; give them all", r.Plan, len(p.LogDirs), len(given))
-	}
-	paths := make([]string, len(p.LogDirs))
+	given, paths, nodes := slices.Clone(r.LogDirs), make([]string, len(p.LogDirs)), map[int32]bool{}
 	for i, dir := range p.LogDirs {
 		meta := dir.Unchanged[metaName]
 		if at := slices.IndexFunc(given, func(path string) bool { return meta != nil && r.expect(filepath.Join(path, metaName), meta) == nil }); at >= 0 {
-			paths[i] = given[at]
+			paths[i], nodes[dir.NodeID] = given[at], true
 			given = slices.Delete(given, at, at+1)
 		}
 	}
+	// A plan for a cluster is applied node by node, so there a directory must show whose it is.
+	ofCluster := slices.ContainsFunc(p.LogDirs, func(dir plan.LogDir) bool { return dir.NodeID != p.LogDirs[0].NodeID })
+	if ofCluster && len(given) > 0 {
+		return nil, fmt.Errorf("%s: has the meta.properties of no node that the plan is for", given[0])
+	}
 	for i, path := range paths {
+		if ofCluster && len(r.LogDirs) > 0 && !nodes[p.LogDirs[i].NodeID] {
+			continue
+		}
+		if len(r.LogDirs) > 0 && path == "" && len(given) == 0 || !ofCluster && len(r.LogDirs) > len(paths) {
+			return nil, fmt.Errorf("%s: is for other log directories of node %d than the %d that were given; give them all, and no more", r.Plan, p.LogDirs[i].NodeID, len(r.LogDirs))
+		}
 		switch dir := p.LogDirs[i]; {
 		case path != "":
 		case len(given) > 0:

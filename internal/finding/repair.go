@@ -5,6 +5,7 @@ var (
 	RecordsLost = define("records-lost", fault(Lost, Remedy{NoAction, "Keep the files that were set aside: `kseg dump` and " +
 		"`kseg explain` may still show parts of these records."}),
 		with(Obsolete, warning(Remedy{NoAction, "Nothing to do: the broker is not meant to serve them. `kseg dump` reads the files that were set aside."})),
+		with(NoReplicaLeft, fault(Lost, Remedy{NoAction, "If a backup or another disk has the partition, give that too. Its consumer groups need their offsets reset."})),
 		with(InSyncElsewhere, fault(Lost, Remedy{NoAction, "Fetching from that replica loses nothing, and is better than this " +
 			"repair. If its broker is healthy and leads the partition, apply the plan, then move the partition's directory out of " +
 			"the log directory before the start: the broker fetches it again. Do not let this copy lead."})))

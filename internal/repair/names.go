@@ -128,11 +128,7 @@ func covers(one, other *verify.Report) bool {
 	return other.Empty() || cluster.Covers(one.Partition, other.Partition) && (!damaged(one) || damaged(other) && one.Records >= other.Records)
 }
 
-func damaged(report *verify.Report) bool {
-	return slices.ContainsFunc(report.Findings, func(f finding.Finding) bool {
-		return f.Severity == finding.Error && (f.Action == finding.RewriteSegment || f.Action == finding.AcceptLoss)
-	})
-}
+func damaged(report *verify.Report) bool { return slices.ContainsFunc(report.Findings, hasLogFault) }
 
 // hasPaddedName is true of orders-01, which a broker takes for orders-1.
 func hasPaddedName(p *logdir.Partition) bool {

@@ -15,11 +15,13 @@ import (
 
 	"kseg/decode/schema"
 	"kseg/internal/broker/load"
+	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/input"
 	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
+	"kseg/internal/recovery"
 	"kseg/internal/replay/metadata"
 	"kseg/internal/sidefile"
 	"kseg/internal/store"
@@ -34,6 +36,7 @@ const maxRounds = 12
 type Options struct {
 	rebuild.Options
 	rebuild.Target
+	recovery.Choices
 	Identity sidefile.Identity
 	// Executable is this program's path, which the plan's scripts run if they find no other kseg.
 	Executable string
@@ -50,6 +53,8 @@ type Step struct {
 type Plan struct {
 	// Totals are of the node as it is.
 	verify.Totals
+	// Nodes counts those of a plan for a cluster, and is otherwise 0.
+	Nodes int
 	Steps []Step
 	// Findings are the losses, the markers that are restored, and the faults that kseg cannot repair.
 	Findings []finding.Finding
@@ -93,6 +98,8 @@ type planner struct {
 	sources  map[string]bool
 	reported map[finding.Finding]bool
 
+	// nodeOf has the node of each log directory, in a plan for a cluster.
+	nodeOf map[string]int32
 	// history is nil until it is needed.
 	history *topicHistory
 
@@ -123,7 +130,7 @@ type round struct {
 	blockers    []finding.Finding
 }
 
-// Run plans the repair of one node's log directories. After an error there is no Dir.
+// Run plans the repair of one node's log directories, or of a cluster's. After an error there is no Dir.
 func Run(ctx context.Context, options Options, inputs *logdir.Files, found logdir.Found) (*Plan, error) {
 	dirs, err := logDirs(found)
 	if err != nil {
@@ -142,14 +149,23 @@ func Run(ctx context.Context, options Options, inputs *logdir.Files, found logdi
 	}
 	p := newPlanner(ctx, options, inputs, dirs)
 	p.original = found
+	if nodes := cluster.Nodes(found.LogDirs); options.Choices.Given() || ofSeveralNodes(nodes) {
+		err = p.planCluster(nodes)
+	} else {
+		err = p.plan()
+	}
 	// A fault of the store explains whatever else has gone wrong.
-	if err := p.plan(); err != nil || inputs.Failure() != nil {
+	if err != nil || inputs.Failure() != nil {
 		return nil, cmp.Or(inputs.Failure(), err)
 	}
 	if err := p.write(); err != nil {
 		return nil, err
 	}
 	return &p.Plan, nil
+}
+
+func ofSeveralNodes(nodes []*cluster.Node) bool {
+	return slices.ContainsFunc(nodes, func(n *cluster.Node) bool { return n.ID >= 0 && nodes[0].ID >= 0 && n.ID != nodes[0].ID })
 }
 
 // linkedDirs lists the entries of the log directories, any of which may be a link to another disk.
@@ -189,7 +205,7 @@ func logDirs(found logdir.Found) (dirs []string, err error) {
 func newPlanner(ctx context.Context, options Options, inputs *logdir.Files, dirs []string) *planner {
 	p := &planner{
 		ctx: ctx, options: options, started: time.Now(), dirs: dirs, inputs: inputs, disk: inputs.Tree, overlay: overlay.New(inputs.Tree),
-		reasons: map[string]string{}, sources: map[string]bool{}, reported: map[finding.Finding]bool{},
+		nodeOf: map[string]int32{}, reasons: map[string]string{}, sources: map[string]bool{}, reported: map[finding.Finding]bool{},
 		losses: map[kafka.TopicPartition][]rebuild.Loss{}, obsolete: map[string]string{}, inSnapshot: map[string]bool{}, copyOf: map[string]kafka.TopicPartition{},
 	}
 	p.files = logdir.NewFiles(ctx, store.NewTree(p.overlay))
@@ -239,7 +255,7 @@ func (p *planner) reverify() (err error) {
 	for _, forecast := range p.result.Forecasts {
 		for _, dir := range p.found.LogDirs {
 			if !slices.Contains(forecast.Dirs, dir.Path) {
-				return fmt.Errorf("%s and %s are not of one node, by their meta.properties; repair one node at a time", forecast.Dirs[0], dir.Path)
+				return fmt.Errorf("%s and %s are not of one node, by their meta.properties; correct the one that is wrong", forecast.Dirs[0], dir.Path)
 			}
 		}
 		if p.Starts, p.KafkaVersion, p.nodeID = forecast.Whole && forecast.Starts, forecast.Release.Name, forecast.NodeID; forecast.Image != nil {

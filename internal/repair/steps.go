@@ -63,6 +63,9 @@ func (p *planner) draft() (*draft, error) {
 	for i, dir := range p.dirs {
 		logDir := &d.file.LogDirs[i]
 		*logDir = plan.LogDir{Source: store.Redact(dir), NodeID: p.nodeID, Steps: []plan.Step{}, Unchanged: map[string]*plan.Content{}}
+		if id, ofCluster := p.nodeOf[key(dir)]; ofCluster {
+			logDir.NodeID = id
+		}
 		if info, err := (store.Local{}).Stat(p.ctx, dir); err == nil && info.IsDir() {
 			logDir.Absolute = store.RealPath(dir)
 			p.LocalDirs = append(p.LocalDirs, logDir.Absolute)

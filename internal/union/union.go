@@ -3,20 +3,15 @@
 package union
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"sort"
 
-	"kseg/format"
 	"kseg/internal/cluster"
 	"kseg/internal/finding"
-	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/sidefile"
-	"kseg/internal/store"
 	"kseg/internal/store/overlay"
 	"kseg/internal/walk"
 )
@@ -34,6 +29,22 @@ type Result struct {
 	overlay *overlay.Store
 }
 
+// Request names a replica whose holes are to be filled from the others.
+type Request struct {
+	Replica *logdir.Partition
+	Others  []*logdir.Partition
+	// Follower asks for the log's end to be filled too, and for the log to be cut at the first hole that is left.
+	Follower bool
+	// CutAt, if set, is an offset at which a follower is cut in any case.
+	CutAt *int64
+}
+
+// Filled is what changes in the replica's directory, by name, and where its log then ends.
+type Filled struct {
+	Changes map[string]overlay.Change
+	End     int64
+}
+
 // hole is offsets that the best replica has lost. runs are what other replicas give for it.
 type hole struct {
 	first, next int64
@@ -47,10 +58,13 @@ type hole struct {
 
 type joiner struct {
 	Result
-	best  *survey
-	holes []*hole
+	request Request
+	best    *survey
+	holes   []*hole
 	// bases are the base offsets of the joined log's segments.
 	bases []int64
+	// end is the offset after the last batch of the joined log.
+	end int64
 }
 
 // Join joins copies of one partition. With one copy it reads nothing.
@@ -63,12 +77,10 @@ func Join(ctx context.Context, options walk.Options, copies []*logdir.Partition)
 	}
 	ranked := cluster.Rank(copies, -1)
 	j, err := cluster.ReadBest(ranked, func(r cluster.Replica) (*joiner, cluster.Reading, error) {
-		best, err := newSurvey(ctx, options, r.Partition, func(_, _ int64) bool { return false })
+		j, err := newJoiner(ctx, options, Request{Replica: r.Partition, Others: copies})
 		if err != nil {
 			return nil, cluster.Reading{}, err
 		}
-		j := &joiner{Result: Result{Partition: r.Partition}, best: best}
-		j.findHoles(copies)
 		return j, cluster.Reading{Reached: r.End, Incomplete: len(j.holes) > 0}, nil
 	})
 	if err != nil {
@@ -81,7 +93,55 @@ func Join(ctx context.Context, options walk.Options, copies []*logdir.Partition)
 			}
 		}
 	}
-	return &j.Result, j.makeOverlay(ctx)
+	if err := j.makeOverlay(); err != nil {
+		return nil, err
+	}
+	return &j.Result, j.resolve(ctx)
+}
+
+// Fill is Join for a replica that the caller has chosen.
+func Fill(ctx context.Context, options walk.Options, request Request) (Filled, error) {
+	options.Progress = nil
+	j, err := newJoiner(ctx, options, request)
+	if err != nil {
+		return Filled{}, err
+	}
+	for _, other := range request.Others {
+		if err := j.fillFrom(ctx, options, other); err != nil {
+			return Filled{}, err
+		}
+	}
+	err = j.makeOverlay()
+	return Filled{j.overlay.Changes(request.Replica.Dir), j.end}, err
+}
+
+func newJoiner(ctx context.Context, options walk.Options, request Request) (*joiner, error) {
+	best, err := newSurvey(ctx, options, request.Replica, func(first, next int64) bool {
+		return request.CutAt != nil && first <= *request.CutAt && *request.CutAt < next
+	})
+	if err != nil {
+		return nil, err
+	}
+	j := &joiner{Result: Result{Partition: request.Replica}, request: request, best: best}
+	if last := &best.runs[len(best.runs)-1]; request.Follower {
+		last.afterDamage = true
+	}
+	j.findHoles(append(slices.Clip(request.Others), request.Replica))
+	return j, nil
+}
+
+// DivergingOffset is the offset from which a replica may differ from the best one.
+func DivergingOffset(best, other *logdir.Partition) (offset int64, diverged bool) {
+	own, _ := best.EpochsLenient()
+	history, _ := other.EpochsLenient()
+	if best == other {
+		return 0, false
+	}
+	bestEnd, otherEnd := best.LogEnd(), other.LogEnd()
+	if offset, differ := own.DivergingOffset(history, 0, min(bestEnd.Offset, otherEnd.Offset)-1); differ {
+		return offset, true
+	}
+	return other.Segments[0].Offset, cluster.Diverged(best, other)
 }
 
 func checkTopicIDs(copies []*logdir.Partition) error {
@@ -139,9 +199,7 @@ func (j *joiner) holeOf(first, next int64) *hole {
 }
 
 func (j *joiner) fillFrom(ctx context.Context, options walk.Options, other *logdir.Partition) error {
-	own, _ := j.Partition.EpochsLenient()
-	history, _ := other.EpochsLenient()
-	if _, differ := own.DivergingOffset(history, 0, min(j.Partition.LogEnd().Offset, other.LogEnd().Offset)-1); differ || cluster.Diverged(j.Partition, other) {
+	if _, diverged := DivergingOffset(j.Partition, other); diverged {
 		message := "This replica has diverged from " + j.Partition.Dir + ", which has the later leader epoch or the longer log."
 		j.Findings, j.Diverged = append(j.Findings, other.Finding(finding.ReplicaNotJoined, other.Dir, message)), true
 		return nil
@@ -194,106 +252,4 @@ func (j *joiner) accept(h *hole, runs []run, cleanedUpTo int64) {
 	}
 	h.runs = append(h.runs, runs...)
 	sort.Slice(h.runs, func(a, b int) bool { return h.runs[a].first < h.runs[b].first })
-}
-
-// lostBytes stand for offsets that no replica has. Without them, the gap would look like the log cleaner's.
-var lostBytes = bytes.Repeat([]byte{0xff}, format.HeaderSize)
-
-// makeOverlay writes anew each segment that a filled hole touches.
-func (j *joiner) makeOverlay(ctx context.Context) error {
-	p := j.Partition
-	runs, lostAt := slices.Clone(j.best.runs[:len(j.best.runs)-1]), []int64{}
-	for _, h := range j.holes {
-		next := h.first
-		for _, r := range append(slices.Clip(h.runs), run{first: h.next}) {
-			if r.first > next && !h.exact {
-				lostAt = append(lostAt, next)
-			}
-			next = r.next
-		}
-		if len(h.runs) > 0 && h.runs[0].first < j.bases[0] {
-			j.bases = slices.Insert(j.bases, 0, min(h.first, h.runs[0].first))
-		}
-		runs = append(runs, h.runs...)
-	}
-	for _, offset := range lostAt {
-		runs = append(runs, run{first: offset})
-	}
-	sort.SliceStable(runs, func(a, b int) bool { return runs[a].first < runs[b].first })
-	j.overlay = overlay.New(p.Files.Tree)
-	for i, base := range j.bases {
-		next := int64(math.MaxInt64)
-		if i+1 < len(j.bases) {
-			next = j.bases[i+1]
-		}
-		if slices.ContainsFunc(j.holes, func(h *hole) bool { return len(h.runs) > 0 && h.first <= next && base <= h.next }) {
-			from, until := sort.Search(len(runs), func(k int) bool { return runs[k].first >= base }), sort.Search(len(runs), func(k int) bool { return runs[k].first >= next })
-			if err := j.writeSegment(base, next, runs[from:until]); err != nil {
-				return err
-			}
-		}
-	}
-	if len(j.overlay.Changes(p.Dir)) == 0 {
-		return nil
-	}
-	files := logdir.NewFiles(ctx, store.NewTree(j.overlay))
-	files.Options = p.Files.Options
-	found := input.Resolve(files, p.Dir)
-	if len(found.Failures) > 0 {
-		return found.Failures[0]
-	}
-	j.Partition = found.Partitions[0]
-	return nil
-}
-
-func (j *joiner) writeSegment(base, next int64, runs []run) error {
-	p, content, sources := j.Partition, &overlay.Content{}, map[*logdir.Segment]*overlay.Source{}
-	for _, r := range runs {
-		if r.segment == nil {
-			content.Append(lostBytes)
-			continue
-		}
-		if sources[r.segment] == nil {
-			files, path := r.segment.Partition.Files, r.segment.Path
-			info, err := files.Stat(path)
-			if err != nil {
-				return logdir.InputError(path, err)
-			}
-			// Retention may go by the file's time, so that is the latest.
-			if info.ModTime().After(content.Modified) {
-				content.Modified = info.ModTime()
-			}
-			content.Like = info
-			sources[r.segment] = new(overlay.Source(func(ctx context.Context) (store.File, error) { return files.Tree.Open(ctx, path) }))
-		}
-		content.TakeFrom(sources[r.segment], r.position, r.size)
-	}
-	path := p.SegmentPath(base, format.LogFile)
-	// The indexes give positions in the old log. That of aborted transactions stays, since it gives offsets.
-	if old := p.SegmentAt(base); old != nil {
-		path = old.Path
-		for _, index := range []string{old.Index, old.TimeIndex} {
-			if index != "" {
-				j.overlay.Remove(index)
-			}
-		}
-	}
-	for _, orphan := range p.OrphanedIndexes {
-		if base <= orphan.Offset && orphan.Offset < next {
-			j.overlay.Remove(orphan.Path)
-		}
-	}
-	j.overlay.Write(path, content)
-	return nil
-}
-
-// Describe corrects a finding about a joined log, whose byte positions are those of no file.
-func (r *Result) Describe(f finding.Finding) finding.Finding {
-	if r.overlay != nil && r.overlay.Changed(f.File) && f.Position != finding.Unknown {
-		if f.IsDamage() && f.Length%int64(len(lostBytes)) == 0 {
-			f.Message = "No replica has a valid batch that can take the place of these offsets."
-		}
-		return f.Bytes(finding.Unknown, finding.Unknown, finding.Unknown)
-	}
-	return f
 }

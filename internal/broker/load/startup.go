@@ -69,3 +69,9 @@ func snapshotUpTo(p *logdir.Partition, limit int64) (offset, firstOpen int64) {
 	}
 	return -1, firstOpen
 }
+
+// OfNode leaves out the settings of the other nodes.
+func (s Startup) OfNode(id int32) Startup {
+	s.Properties = slices.DeleteFunc(slices.Clone(s.Properties), func(p Properties) bool { return p.nodeID() >= 0 && p.nodeID() != id })
+	return s
+}

@@ -1,0 +1,30 @@
+package finding
+
+// The findings of a plan for a whole cluster.
+var (
+	MetadataAssumed = define("metadata-assumed", warning(Remedy{NoAction, "Check this before you apply the plan."}))
+	NoClusterPlan   = define("no-cluster-plan", fault(None, ask("Run `kseg verify` on the same paths, and do what it says.")),
+		with(NodeNotGiven, fault(Lost, ask("Give all log directories of every node. For a node whose disks are gone for good, give "+
+			"--lost-node. For one lost disk, format an empty directory in its place."))),
+		with(NodeRunning, fault(None, ask("Stop every node first. A running broker deletes a topic that the new metadata lacks."))),
+		with(NoWholeMetadata, fault(Discards, ask("If another node or a backup has the log, give that too. If not, run again with "+
+			"--rebuild-metadata. Do not start the cluster as it is."))),
+		with(TwoTopics, fault(Discards, ask("Move the directories of the topic that is not wanted out of the log directories, on every "+
+			"node, and run again. `kseg dump` shows their records."))),
+		with(VotersUnknown, fault(NoStart, ask("Give --voters, and the formatted directory of each voter."))),
+		with(NoMajority, fault(NoStart, ask("Format a directory for each lost voter, with its node id and the cluster's id. Give "+
+			"those in place of --lost-node."))))
+)
+
+// Why there is no plan for a cluster.
+const (
+	NodeNotGiven    Condition = "a node or a log directory was not given"
+	NodeRunning     Condition = "a node is running"
+	NoWholeMetadata Condition = "no metadata log is whole"
+	TwoTopics       Condition = "directories of one name may be of two topics"
+	VotersUnknown   Condition = "no voter of the dynamic quorum is known"
+	NoMajority      Condition = "a majority of the static quorum is lost"
+)
+
+// NoReplicaLeft is said of a partition that no disk has.
+const NoReplicaLeft Condition = "no replica is left"

@@ -1,0 +1,214 @@
+// Package recovery decides how a stopped cluster comes back: which metadata log wins, which replica leads
+// each partition, and the metadata records that say so. It changes nothing; package repair makes the plan.
+package recovery
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"kseg/internal/broker/release"
+	"kseg/internal/cluster"
+	"kseg/internal/finding"
+	"kseg/internal/kafka"
+	"kseg/internal/logdir"
+	"kseg/internal/replay/metadata"
+	"kseg/internal/union"
+	"kseg/internal/walk"
+)
+
+// Choices are what only the operator can say.
+type Choices struct {
+	// LostNodes are gone for good.
+	LostNodes []int32
+	// RebuildMetadata allows topics to be taken from the partition directories.
+	RebuildMetadata bool
+	// Voters, if set, are those of a dynamic quorum.
+	Voters []Voter
+}
+
+// Given reports whether any choice was made.
+func (c Choices) Given() bool { return len(c.LostNodes)+len(c.Voters) > 0 || c.RebuildMetadata }
+
+// Options are the inputs besides the disks.
+type Options struct {
+	walk.Options
+	Choices
+	// Release is the one that will be started, or nil.
+	Release *release.Release
+	Now     time.Time
+	// Damaged reports whether a check has found a fault in a replica.
+	Damaged func(*logdir.Partition) bool
+	// ProducerIDsReused says that the logs have producer ids which the metadata log would hand out again.
+	ProducerIDsReused bool
+}
+
+// Decision is how the cluster comes back.
+type Decision struct {
+	// Log is the metadata log that every node gets. It is nil if Data is a snapshot that takes its place.
+	Log *logdir.Partition
+	// Data is a segment that starts at Offset, or a snapshot that ends there. Epoch is above any on the disks.
+	Data   []byte
+	Offset int64
+	Epoch  int32
+
+	Partitions []*Partition
+	// Findings say what was assumed, and what is lost.
+	Findings []finding.Finding
+}
+
+// Refusal says what is needed before the cluster can be brought back.
+type Refusal struct{ finding.Finding }
+
+func (r *Refusal) Error() string { return r.Message }
+
+type decider struct {
+	Decision
+	Options
+	ctx   context.Context
+	nodes []*cluster.Node
+	// image is what the metadata log says, or what is left of that. place names it in findings.
+	image   *metadata.Image
+	place   string
+	remains *remains
+	// voters are those that a static quorum had, as far as the log tells.
+	voters []int32
+	// deleted has the ids of the topics that the log shows to be deleted.
+	deleted map[kafka.UUID]bool
+	records records
+}
+
+// epochMargin keeps the new epoch above that of a lost node, which may have held some more elections.
+const epochMargin = 1000
+
+// Decide takes the nodes of one cluster.
+func Decide(ctx context.Context, options Options, nodes []*cluster.Node, found logdir.Found) (*Decision, error) {
+	options.Progress = nil
+	d := &decider{Options: options, ctx: ctx, nodes: nodes, image: metadata.NewImage(), place: nodes[0].Dirs[0].Path, remains: newRemains(), deleted: map[kafka.UUID]bool{}}
+	for _, step := range []func(logdir.Found) error{d.chooseLog, d.checkNodes, d.choosePartitions, d.addVoters, d.addRecords} {
+		if err := step(found); err != nil {
+			return nil, err
+		}
+	}
+	var err error
+	d.Data, err = d.records.encode(d.Log == nil, d.Offset, d.Epoch, d.Now.UnixMilli())
+	return &d.Decision, err
+}
+
+func (d *decider) refuse(why finding.Condition, format string, values ...any) error {
+	return &Refusal{finding.New(finding.NoClusterPlan, d.place, fmt.Sprintf(format, values...)).With(why)}
+}
+
+func (d *decider) assume(format string, values ...any) {
+	d.Findings = append(d.Findings, finding.New(finding.MetadataAssumed, d.place, fmt.Sprintf(format, values...)))
+}
+
+func (d *decider) node(id int32) *cluster.Node {
+	if i, given := slices.BinarySearchFunc(d.nodes, id, func(n *cluster.Node, id int32) int { return int(n.ID) - int(id) }); given {
+		return d.nodes[i]
+	}
+	return nil
+}
+
+// chooseLog joins the copies of the metadata log, and sees whether records can be appended to the result.
+func (d *decider) chooseLog(found logdir.Found) error {
+	var copies []*logdir.Partition
+	for _, p := range found.Partitions {
+		if filepath.Base(p.Dir) != cluster.MetadataDirName {
+			continue
+		}
+		// A file that cannot be parsed is set aside with the rest.
+		vote, _ := p.QuorumState()
+		d.Offset, d.Epoch = max(d.Offset, p.LogEnd().Offset), max(d.Epoch, vote.Epoch, lastEpoch(p))
+		d.remains.dynamic = d.remains.dynamic || vote.Epoch > 0 && len(vote.Voters) == 0
+		for _, snapshot := range p.KRaftSnapshots {
+			offset, epoch, _ := kafka.ParseSnapshotName(filepath.Base(snapshot.Path))
+			d.Offset, d.Epoch = max(d.Offset, offset), max(d.Epoch, epoch)
+		}
+		if len(p.Segments)+len(p.KRaftSnapshots) > 0 {
+			copies = append(copies, p)
+		}
+	}
+	d.Epoch += epochMargin
+	whole, err := d.readLog(copies)
+	switch {
+	case err != nil || whole:
+		return err
+	case !d.RebuildMetadata:
+		return d.refuse(finding.NoWholeMetadata, "No disk has a whole metadata log, nor do the copies together.")
+	}
+	d.Offset += 1_000_000
+	return d.readBootstrap()
+}
+
+func (d *decider) readLog(copies []*logdir.Partition) (whole bool, err error) {
+	if len(copies) == 0 {
+		return false, nil
+	}
+	log := copies[0]
+	if copies = slices.DeleteFunc(copies, func(p *logdir.Partition) bool { return len(p.Segments) == 0 }); len(copies) > 0 {
+		joined, err := union.Join(d.ctx, d.Options.Options, copies)
+		if err != nil {
+			return false, err
+		}
+		log = joined.Partition
+	}
+	state, err := metadata.ReadLog(d.ctx, d.Options.Options, log, metadata.Request{Changed: func(c metadata.Change) error {
+		if c.Subject.Kind == metadata.TopicSubject && c.What == "deleted" {
+			d.deleted[c.Subject.TopicID] = true
+		}
+		return nil
+	}})
+	if err != nil {
+		return false, err
+	}
+	d.image, d.voters, d.place = state.Image, state.KnownVoters(), log.Dir
+	if err := d.remains.readLog(log, state.Snapshot); err != nil {
+		return false, err
+	}
+	if state.Incomplete || len(log.Segments) == 0 || len(d.image.Features()) == 0 || state.Offset+1 != log.LogEnd().Offset && state.OpenTransaction < 0 {
+		return false, nil
+	}
+	if d.Log, d.Offset = log, log.LogEnd().Offset; state.OpenTransaction >= 0 {
+		d.records.add("AbortTransactionRecord", 0, nil)
+	}
+	return true, nil
+}
+
+// lastEpoch is the highest leader epoch that a log has begun.
+func lastEpoch(p *logdir.Partition) int32 {
+	history, _ := p.EpochsLenient()
+	return max(p.LogEnd().Epoch, history.Last())
+}
+
+// checkNodes asks for every node and log directory that the metadata names.
+func (d *decider) checkNodes(logdir.Found) error {
+	named := map[int32]bool{}
+	for _, id := range d.voters {
+		named[id] = true
+	}
+	for _, topic := range d.image.Topics() {
+		for _, p := range topic.Partitions() {
+			for _, id := range p.Replicas {
+				named[id] = true
+			}
+		}
+	}
+	for _, id := range d.LostNodes {
+		if delete(named, id); d.node(id) != nil {
+			return fmt.Errorf("--lost-node %d: its directory %s was given; leave out one of the two", id, d.node(id).Dirs[0].Path)
+		}
+	}
+	for _, n := range d.nodes {
+		if broker := d.image.Broker(n.ID); broker != nil && len(broker.Directories) > len(n.Dirs) {
+			return d.refuse(finding.NodeNotGiven, "Node %d has registered %d log directories, and only %d of them were given.", n.ID, len(broker.Directories), len(n.Dirs))
+		}
+		delete(named, n.ID)
+	}
+	if len(named) > 0 {
+		return d.refuse(finding.NodeNotGiven, "The metadata log names nodes that were not given: %s.", metadata.JoinNodes(sortedKeys(named)))
+	}
+	return nil
+}

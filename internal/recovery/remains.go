@@ -1,0 +1,133 @@
+package recovery
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"path/filepath"
+
+	"kseg/decode/schema"
+	"kseg/format"
+	"kseg/internal/broker/release"
+	"kseg/internal/kafka"
+	"kseg/internal/logdir"
+	"kseg/internal/replay/metadata"
+)
+
+// remains are the records that a rebuilt log takes over as they are. An Image does not keep their secrets.
+type remains struct {
+	// latest has the last record for each thing that still exists, and features the level of each feature.
+	latest   map[string][]byte
+	features map[string]int16
+	// voters is the last VotersRecord. dynamic says that some file shows a dynamic quorum.
+	voters  []byte
+	dynamic bool
+	decoder schema.Decoder
+}
+
+func newRemains() *remains {
+	return &remains{latest: map[string][]byte{}, features: map[string]int16{}}
+}
+
+// readLog reads a snapshot, if its path is not empty, and the log after it.
+func (r *remains) readLog(log *logdir.Partition, snapshot string) error {
+	from := int64(0)
+	if snapshot != "" {
+		from, _, _ = kafka.ParseSnapshotName(filepath.Base(snapshot))
+		r.read(log.Files.KRaftSnapshot(snapshot, log).Segments[0], 0)
+	}
+	for _, segment := range log.Segments {
+		if !segment.Closed() || segment.Next > from {
+			r.read(segment, from)
+		}
+	}
+	return log.Files.Failure()
+}
+
+// read passes over damage, which the replay has reported.
+func (r *remains) read(segment *logdir.Segment, from int64) {
+	for batch := range segment.ValidBatches(0) {
+		for record, err := range batch.All() {
+			switch {
+			case err != nil || record.Offset < from:
+			case !batch.Control():
+				r.take(record.Value)
+			case bytes.Equal(record.Key, format.KRaftVoters.Key()):
+				r.voters, r.dynamic = bytes.Clone(record.Value), true
+			}
+		}
+	}
+}
+
+func (r *remains) take(value []byte) {
+	record, err := r.decoder.Decode(schema.Metadata, nil, value)
+	if err != nil {
+		return
+	}
+	data := &record.Value.Data
+	text := func(field string) []byte { return data.Field(field).Bytes }
+	var key string
+	removed := false
+	switch kind := record.Value.Type; kind {
+	case "FeatureLevelRecord":
+		r.features[string(text("name"))] = int16(data.Field("featureLevel").Int)
+		return
+	case "ConfigRecord":
+		if metadata.ResourceType(data.Field("resourceType").Int) == metadata.TopicResource {
+			return
+		}
+		key, removed = settingKey(metadata.ResourceType(data.Field("resourceType").Int), string(text("resourceName")), string(text("name"))), data.Field("value").Kind == schema.Null
+	case "AccessControlEntryRecord", "RemoveAccessControlEntryRecord":
+		key, removed = fmt.Sprintf("acl %x", text("id")), kind != "AccessControlEntryRecord"
+	case "UserScramCredentialRecord", "RemoveUserScramCredentialRecord":
+		key, removed = fmt.Sprintf("user %q %d", text("name"), data.Field("mechanism").Int), kind != "UserScramCredentialRecord"
+	case "DelegationTokenRecord", "RemoveDelegationTokenRecord":
+		key, removed = fmt.Sprintf("token %q", text("tokenId")), kind != "DelegationTokenRecord"
+	case "ClientQuotaRecord":
+		parts := map[string]string{}
+		for _, part := range data.Field("entity").Items {
+			parts[string(part.Field("entityType").Bytes)] = fmt.Sprint(part.Field("entityName").Kind, part.Field("entityName").Bytes)
+		}
+		key, removed = fmt.Sprintf("quota %v %q", parts, text("key")), data.Field("remove").Int != 0
+	default:
+		return
+	}
+	if r.latest[key] = bytes.Clone(value); removed {
+		delete(r.latest, key)
+	}
+}
+
+func settingKey(owner metadata.ResourceType, name, setting string) string {
+	return fmt.Sprintf("setting %d %q %s", owner, name, setting)
+}
+
+// readBootstrap finds the features, and the first users, if no metadata log gives them.
+func (d *decider) readBootstrap() error {
+	r := d.remains
+	if r.features[release.MetadataVersion] > 0 {
+		return nil
+	}
+	for _, n := range d.nodes {
+		if dir := n.Dirs[0]; dir.Bootstrap != "" && r.features[release.MetadataVersion] == 0 {
+			r.read(dir.Files.KRaftSnapshot(dir.Bootstrap, nil).Segments[0], math.MinInt64)
+		}
+	}
+	if d.Release == nil && r.features[release.MetadataVersion] > 0 {
+		d.assume("The features are those that the cluster was formatted with, metadata.version %s. If they were raised since, give "+
+			"--kafka-version: with a lower transaction.version, a transactional id cannot be used again.",
+			release.LevelText(release.MetadataVersion, r.features[release.MetadataVersion]))
+		return nil
+	}
+	started := d.Release
+	if started == nil {
+		started = release.Default()
+	}
+	if !started.Known() {
+		return fmt.Errorf("--kafka-version %s: kseg does not know its features; give one of %s", started.Name, release.Range())
+	}
+	for name, level := range started.MaxLevels {
+		r.features[name] = level
+	}
+	d.assume("The features are those of Kafka %s. An earlier release will not start on them: for one, give --kafka-version.", started.Name)
+	return nil
+}
