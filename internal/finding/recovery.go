@@ -11,6 +11,8 @@ var (
 			"--rebuild-metadata. Do not start the cluster as it is."))),
 		with(TwoTopics, fault(Discards, ask("Move the directories of the topic that is not wanted out of the log directories, on every "+
 			"node, and run again. `kseg dump` shows their records."))),
+		with(TieredCluster, fault(Discards, ask("kseg does not rebuild the metadata of such a cluster. Restore the metadata log from a "+
+			"backup. `kseg salvage --remote` gets a topic's records from the disks and the bucket."))),
 		with(VotersUnknown, fault(NoStart, ask("Give --voters, and the formatted directory of each voter."))),
 		with(NoMajority, fault(NoStart, ask("Format a directory for each lost voter, with its node id and the cluster's id. Give "+
 			"those in place of --lost-node."))))
@@ -22,6 +24,7 @@ const (
 	NodeRunning     Condition = "a node is running"
 	NoWholeMetadata Condition = "no metadata log is whole"
 	TwoTopics       Condition = "directories of one name may be of two topics"
+	TieredCluster   Condition = "the cluster uses tiered storage"
 	VotersUnknown   Condition = "no voter of the dynamic quorum is known"
 	NoMajority      Condition = "a majority of the static quorum is lost"
 )

@@ -3,6 +3,7 @@ package recovery
 import (
 	"cmp"
 	"crypto/rand"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -96,9 +97,13 @@ func (d *decider) choosePartitions(found logdir.Found) error {
 		}
 		d.addTopic(name, id, byTopic[name])
 	}
+	// A broker deletes the remote segments of a topic that has lost its tiered storage settings.
+	if (len(guessed) > 0 || d.Log == nil) && (byTopic[string(schema.RemoteLog)] != nil || slices.ContainsFunc(found.LogDirs, (*logdir.LogDir).UsesTiering)) {
+		return d.refuse(finding.TieredCluster, "The cluster uses tiered storage, and the directories do not say which topics do.")
+	}
 	if len(guessed) > 0 {
 		d.assume("Taken from their directories, with as many partitions and replicas as those show: %s. Their settings are not known, so "+
-			"they get unlimited retention, and only Kafka's own topics are compacted. Set these again once the cluster runs.", finding.FirstOf(guessed, 20))
+			"they get unlimited retention, and only those of offsets, transactions and schemas are compacted. Set these again once the cluster runs.", finding.FirstOf(guessed, 20))
 	}
 	return nil
 }
@@ -168,6 +173,23 @@ func (d *decider) addTopic(name string, id kafka.UUID, dirs []directory) {
 // maxPartitions keeps one misnamed directory from giving a topic millions of partitions.
 const maxPartitions = 200_000
 
+// checkInSync reports a partition whose only copies had fallen behind, since it may have been written to after that.
+func (d *decider) checkInSync(p *Partition) {
+	if p.before == nil {
+		return
+	}
+	complete := slices.Concat(p.before.ISR, p.before.ELR)
+	if len(complete) == 0 {
+		complete = p.before.LastKnownELR
+	}
+	if len(complete) > 0 && !slices.ContainsFunc(p.Copies, func(replica *logdir.Partition) bool { return slices.Contains(complete, replica.NodeID()) }) {
+		best := p.Copies[0]
+		end := best.LogEnd().Offset
+		message := fmt.Sprintf("No replica that was in sync is left. Any records from offset %d on were only on node %s.", end, metadata.JoinNodes(complete))
+		d.Findings = append(d.Findings, best.Finding(finding.RecordsLost, best.Dir, message).Offsets(end, finding.Unknown).With(finding.NoReplicaLeft))
+	}
+}
+
 func (d *decider) chooseLeader(p *Partition, dirs []directory) {
 	leader := int32(metadata.NoLeader)
 	if p.before != nil {
@@ -194,6 +216,7 @@ func (d *decider) chooseLeader(p *Partition, dirs []directory) {
 	}
 	if len(ranked) > 0 {
 		p.Leader = ranked[0].NodeID
+		d.checkInSync(p)
 		return
 	}
 	f := finding.New(finding.RecordsLost, d.place, "No disk that was given has "+p.String()+". It starts empty.")

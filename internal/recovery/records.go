@@ -114,6 +114,11 @@ func (d *decider) addRemains() {
 	for _, key := range sortedKeys(d.remains.latest) {
 		d.records.data = append(d.records.data, format.Record{Value: d.remains.latest[key]})
 	}
+	if len(d.image.Topics()) == 0 {
+		d.assume("No file names the cluster's nodes, so the %d that were given are taken to be all. Any other would set its partitions aside.", len(d.nodes))
+	} else {
+		d.assume("Topics keep the settings that are left, though a later change may be lost. Where none gives a retention, it is unlimited.")
+	}
 	d.assume("%d ACLs, users, tokens, quotas and settings of brokers or groups were found, and no others can be known. With an authorizer, "+
 		"only super.users have access without an ACL. A SCRAM user who is missing cannot log in, and a deleted one may be back.", len(d.remains.latest))
 }
@@ -121,7 +126,7 @@ func (d *decider) addRemains() {
 func (d *decider) addTopicRecords(name string, id kafka.UUID) {
 	known, settings := d.image.Topic(name), map[string]string{"retention.ms": "-1", "retention.bytes": "-1", "cleanup.policy": "delete"}
 	switch {
-	case schema.Topic(name).Keyed():
+	case schema.Topic(name) == schema.Offsets || schema.Topic(name) == schema.Transactions:
 		settings = map[string]string{"cleanup.policy": "compact"}
 	case name == "_schemas":
 		// The registry refuses to start on a topic that is not compacted.

@@ -1,0 +1,135 @@
+package clitest
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"kseg/internal/dev/logtest"
+)
+
+// In testdata/cluster, node 3 has the longest metadata log. Node 2 was stopped early, and is in no ISR beside another node.
+func stoppedCluster(t *testing.T) string {
+	t.Helper()
+	return copyTree(t, filepath.Join(root, "testdata/cluster"), filepath.Join(t.TempDir(), "cluster"))
+}
+
+// recovered applies a cluster's plan node by node, and undoes it when the test ends. It gives the plan's findings.
+func recovered(t *testing.T, exit int, dir string, flags ...string) []row {
+	t.Helper()
+	plan, before := filepath.Join(t.TempDir(), "plan"), contents(t, dir)
+	findings := jsonOf(t, exit, "finding", append([]string{"repair", dir, "--to", plan}, flags...)...)
+	for _, node := range glob(t, filepath.Join(dir, "node-*")) {
+		jsonOf(t, 0, "", append([]string{"apply", plan}, glob(t, filepath.Join(node, "data*"))...)...)
+	}
+	t.Cleanup(func() {
+		jsonOf(t, 0, "", "undo", plan)
+		same(t, "the files after undo", contents(t, dir), before)
+	})
+	return findings
+}
+
+func sortedRows(t *testing.T, kind, fields string, args ...string) (lines []string) {
+	t.Helper()
+	var rows []row
+	for line := range strings.Lines(kseg(append(args, "-o", "json")...).stdout) {
+		if r := parse[row](t, []byte(line)); r.text("type") == kind {
+			rows = append(rows, r)
+		}
+	}
+	return slices.Sorted(slices.Values(column(rows, fields)))
+}
+
+func removeMetadataLogs(t *testing.T, dir string) {
+	t.Helper()
+	for _, log := range glob(t, filepath.Join(dir, "*/*/__cluster_metadata-0")) {
+		check(t, os.RemoveAll(log))
+	}
+}
+
+func TestTheReplicaThatHasTheMostLeadsAndNoneKeepsAHole(t *testing.T) {
+	t.Parallel()
+	dir := stoppedCluster(t)
+	replicas := glob(t, filepath.Join(dir, "*/*/shop.orders-0"))
+	want := sortedRows(t, "record", "offset key", "dump", "-r", replicas[0])
+	// Each replica is damaged in another batch, and node 1's has also lost its end.
+	for i, replica := range replicas {
+		edit(t, logtest.Path(replica, 0, ".log"), func(b []byte) []byte { b[len(b)*i/4+70] ^= 1; return b })
+	}
+	logs := glob(t, filepath.Join(replicas[0], "*.log"))
+	edit(t, logs[len(logs)-1], func(b []byte) []byte { return b[:len(b)-10] })
+	recovered(t, 0, dir)
+	for _, replica := range replicas {
+		same(t, replica, sortedRows(t, "record", "offset key", "dump", "-r", replica), want)
+	}
+	same(t, "the leader and the ISR", sortedRows(t, "partition", "leader isr", "topics", dir, "--topic", "shop.orders", "--partition", "0"), []string{"3 [3]"})
+	jsonOf(t, 0, "", "verify", dir, "--now", now)
+}
+
+func TestARebuiltMetadataLogHasEveryTopicAndLosesNothingToRetention(t *testing.T) {
+	t.Parallel()
+	dir := stoppedCluster(t)
+	const fields = "topic topicId partitions replicationFactor"
+	want := sortedRows(t, "topic", fields, "topics", dir)
+	removeMetadataLogs(t, dir)
+	contains(t, kseg("repair", dir, "--dry-run").stderr, "--rebuild-metadata")
+	recovered(t, 0, dir, "--rebuild-metadata")
+	same(t, "topics", sortedRows(t, "topic", fields, "topics", dir), want)
+	same(t, "expiry", len(jsonOf(t, 0, "expiry", "verify", dir, "--now", "2099-01-01")), 0)
+}
+
+func TestARebuildKeepsWhatTheRemainsSay(t *testing.T) {
+	t.Parallel()
+	dir := stoppedCluster(t)
+	access := func() []string {
+		return slices.Concat(sortedRows(t, "acl", "principal operation resourceName", "cluster", dir), sortedRows(t, "user", "user mechanism", "cluster", dir),
+			sortedRows(t, "quota", "name value", "cluster", dir), sortedRows(t, "feature", "name level", "cluster", dir))
+	}
+	want := access()
+	// Every copy has the same hole, after the last snapshot.
+	for _, log := range glob(t, filepath.Join(dir, "*/*/__cluster_metadata-0")) {
+		edit(t, logtest.Path(log, 199, ".log"), func(b []byte) []byte { b[70] ^= 1; return b })
+	}
+	contains(t, kseg("repair", dir, "--dry-run").stderr, "--rebuild-metadata")
+	recovered(t, 0, dir, "--rebuild-metadata")
+	same(t, "ACLs, users, quotas and features", access(), want)
+	same(t, "how many", len(want), 4+1+3+6)
+	contains(t, kseg("topics", dir).stdout, "35d")
+}
+
+func TestMetadataLogsWithHolesInDifferentPlacesAreJoined(t *testing.T) {
+	t.Parallel()
+	dir := stoppedCluster(t)
+	want := sortedRows(t, "topic", "topic topicId partitions", "topics", dir)
+	for i, log := range glob(t, filepath.Join(dir, "*/*/__cluster_metadata-0")) {
+		edit(t, logtest.Path(log, 199, ".log"), func(b []byte) []byte { b[len(b)*i/4+70] ^= 1; return b })
+	}
+	same(t, "findings", len(recovered(t, 0, dir)), 0)
+	same(t, "topics", sortedRows(t, "topic", "topic topicId partitions", "topics", dir), want)
+	jsonOf(t, 0, "", "verify", dir, "--now", now)
+}
+
+func TestALostNodeMustBeNamedAndWhatOnlyItHadIsReported(t *testing.T) {
+	t.Parallel()
+	dir := stoppedCluster(t)
+	remove(t, dir, "node-3")
+	contains(t, kseg("repair", dir, "--dry-run").stderr, "were not given: 3", "--lost-node")
+	contains(t, kseg("repair", dir, "--dry-run", "--lost-node", "3", "--voters", "1@h:1").stderr, "static quorum")
+	contains(t, kseg("repair", filepath.Join(dir, "node-1"), "--dry-run", "--lost-node", "3", "--lost-node", "2").stderr, "no majority")
+	// Node 3 had the only replica of the first, and the only one in sync of the second.
+	contains(t, strings.Join(column(recovered(t, 1, dir, "--lost-node", "3"), "message"), "\n"), "All replicas of readings-1 are on lost nodes", "were only on node 3")
+}
+
+func TestOneNodesPartNeedsAllItsDirectories(t *testing.T) {
+	t.Parallel()
+	dir, plan := stoppedCluster(t), filepath.Join(t.TempDir(), "plan")
+	removeMetadataLogs(t, dir)
+	jsonOf(t, 0, "", "repair", dir, "--to", plan, "--rebuild-metadata", "--voters", "1@127.0.0.1:9093,3@[::1]:9093")
+	contains(t, kseg("apply", plan, filepath.Join(dir, "node-3/data-a")).stderr, "give them all")
+	contains(t, kseg("apply", plan, filepath.Join(corpus, "kafka-4.3")).stderr, "of no node")
+	jsonOf(t, 0, "", "apply", plan, filepath.Join(dir, "node-1/data"))
+	same(t, "metadata logs", len(glob(t, filepath.Join(dir, "*/*/__cluster_metadata-0"))), 1)
+	contains(t, kseg("cluster", filepath.Join(dir, "node-1")).stdout, "voters 1,3")
+}
