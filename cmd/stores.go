@@ -11,22 +11,29 @@ import (
 	"kseg/internal/store"
 	"kseg/internal/store/archive"
 	"kseg/internal/store/s3"
+	"kseg/internal/store/tiered"
 )
 
 // storeFlags say how inputs are reached.
 type storeFlags struct {
-	endpoint             string
+	bucket               s3.Options
 	maxRate, maxUnpacked optionalInt
-	readsAll             bool
 }
 
 func (a *app) addStoreFlags(command *cobra.Command) {
 	var f storeFlags
 	f.maxRate.define(command, "max-rate", "", parseRate, "read at most `SIZE` a second, as in 50MiB")
 	f.maxUnpacked.define(command, "max-unpacked", "", parseLimit, "let an archive extract to `SIZE`, however small it is")
-	command.Flags().StringVar(&f.endpoint, "endpoint-url", "", "the `URL` of the store behind s3:// paths, if it is not AWS")
+	command.Flags().StringVar(&f.bucket.Endpoint, "endpoint-url", "", "the `URL` of the store behind s3:// paths, if it is not AWS")
+	command.Flags().BoolVar(&f.bucket.Unsigned, "no-sign-request", false, "read a public bucket, with no credentials")
+	requestPayerFlag(command, &f.bucket.RequesterPays)
+	if a.scope.Keys == nil {
+		a.scope.Keys = tiered.Keys{}
+	}
+	command.Flags().Var(keysFlag{a.scope.Keys}, "decryption-key", "decrypt remote segments with the private key `ID=FILE`; may be repeated")
+	offerWords(command, "decryption-key")
 	command.PersistentPreRun = func(*cobra.Command, []string) {
-		f.readsAll = !f.maxRate.set && givenAnnotation(command, seeksAnnotation) == ""
+		f.bucket.ReadsAll = !f.maxRate.set && givenAnnotation(command, seeksAnnotation) == ""
 		a.openInputs(command.Context(), f)
 	}
 }
@@ -49,7 +56,7 @@ func (a *app) openInputs(ctx context.Context, f storeFlags) {
 	}
 	tree := store.NewTree(disk,
 		a.collectSoonerForBuckets,
-		s3.Mounter(s3.Options{Endpoint: f.endpoint, ReadsAll: f.readsAll}),
+		s3.Mounter(f.bucket),
 		archive.Mounter(archive.Options{Limit: f.maxUnpacked.or(0), Report: a.failInput}),
 	)
 	if f.maxRate.set {

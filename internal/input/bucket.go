@@ -71,7 +71,7 @@ func (r *resolver) addBucket(dir string, entries []store.Entry) {
 
 func (b *Bucket) newView() {
 	b.view = tiered.NewView(b.resolver.files.Tree, b.resolver.cache, b.Segments)
-	b.view.Options = b.resolver.files.Options
+	b.view.Options, b.view.Keys = b.resolver.files.Options, b.resolver.options.Keys
 }
 
 func (b *Bucket) failure(err error) error {

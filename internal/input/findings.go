@@ -23,9 +23,12 @@ func (b *Bucket) Findings(p *logdir.Partition) []finding.Finding {
 			found = append(found, CorruptManifest(p, rs).With(finding.FileIgnored))
 		}
 		for _, chunk := range rs.BadChunks() {
-			message := fmt.Sprintf("Chunk %d, which has the segment from byte %d on, cannot be decompressed: %v.", chunk.Number, chunk.Original, chunk.Err)
-			size, _ := b.StoredSize(rs.Object(tiered.Log))
-			found = append(found, p.Finding(finding.ChunkCorrupt, rs.Path(tiered.Log), message).Bytes(chunk.Position, chunk.Length, size))
+			object, message := rs.Object(tiered.Log), fmt.Sprintf("Chunk %d, which has the segment from byte %d on, %v.", chunk.Number, chunk.Original, chunk.Err)
+			if chunk.Part != tiered.Log {
+				object, message = rs.Object(tiered.Indexes), fmt.Sprintf("The segment's %s %v.", chunk.Part.Suffix(), chunk.Err)
+			}
+			size, _ := b.StoredSize(object)
+			found = append(found, p.Finding(finding.ChunkCorrupt, object.Path, message).Bytes(chunk.Position, chunk.Length, size))
 		}
 	}
 	return found

@@ -23,6 +23,8 @@ type Options struct {
 	BestReplica bool
 	// Remote are paths of tiered storage, whose segments join the partitions'.
 	Remote []string
+	// Keys decrypt remote segments.
+	Keys tiered.Keys
 	// Target, if set, is the one look-up that the partitions are wanted for.
 	Target *tiered.Target
 	// Stdin allows the path "-".

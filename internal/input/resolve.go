@@ -35,7 +35,7 @@ type resolver struct {
 	inBucket bool
 	// unpicked counts what the Pick has left out.
 	unpicked int
-	// metForeign says that an object of Redpanda or AutoMQ has been reported for the current path.
+	// metForeign says that an object in a foreign format has been reported for the current path.
 	metForeign bool
 	// keptListing says that one Bucket keeps its listing. To save memory, no other does.
 	keptListing bool

@@ -20,19 +20,32 @@ const (
 var errEncrypted = errors.New("is encrypted in the zip; extract it first")
 
 func isZip(head []byte) bool {
-	return bytes.HasPrefix(head, []byte(localMagic)) || bytes.HasPrefix(head, []byte(endMagic))
+	return bytes.HasPrefix(head[splitMarkerSize(head):], []byte(localMagic)) || bytes.HasPrefix(head, []byte(endMagic))
+}
+
+// splitMarkerSize measures the marker that begins a zip which was allowed to be split, even if one part was enough.
+func splitMarkerSize(head []byte) int64 {
+	if bytes.HasPrefix(head, []byte(descriptorMagic)) || bytes.HasPrefix(head, []byte("PK00")) {
+		return int64(len(descriptorMagic))
+	}
+	return 0
 }
 
 // zipReader adds a zip's members to the archive.
 type zipReader struct {
 	*loader
 	data *io.SectionReader
+	// first is where the first member's header is.
+	first int64
 	// zerosStart is where the zeros at the end of data begin. Only readWithoutDirectory sets it.
 	zerosStart int64
 }
 
 func (z *zipReader) read() error {
 	source := &errorRecorder{ReaderAt: z.data}
+	var head [len(descriptorMagic)]byte
+	n, _ := source.ReadAt(head[:], 0) // source keeps a failed read.
+	z.first = splitMarkerSize(head[:n])
 	// NewReader's error is not needed: source keeps a failed read, and the result is nil without a central directory.
 	directory, _ := zip.NewReader(source, z.data.Size())
 	if source.err != nil {
@@ -59,7 +72,7 @@ func (z *zipReader) read() error {
 }
 
 func (z *zipReader) listsFirstMember(directory *zip.Reader) (bool, error) {
-	_, start, err := z.localHeader(0, z.data.Size())
+	_, start, err := z.localHeader(z.first, z.data.Size())
 	if asIncomplete(err) != nil {
 		return true, nil //nolint:nilerr // The zip is empty, or the damage is reported when the member is opened.
 	}

@@ -24,7 +24,7 @@ func (z *zipReader) readWithoutDirectory() (err error) {
 		return err
 	}
 	var last string
-	for at := int64(0); ; {
+	for at := z.first; ; {
 		header, start, err := z.localHeader(at, z.zerosStart)
 		if err != nil {
 			if z.incomplete = asIncomplete(err); z.incomplete == nil {

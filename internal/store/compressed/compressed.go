@@ -59,6 +59,9 @@ const maxWindow = 128 << 20
 // ErrWindow is for a stream whose header asks for more memory than maxWindow.
 var ErrWindow = errors.New("needs a window of over 128 MiB to be decompressed; decompress it first")
 
+// ErrFilter is for a valid xz stream that was written with an option such as --x86 or --delta.
+var ErrFilter = errors.New("uses an xz filter that kseg cannot read; decompress it first, with xz -d")
+
 // StreamError means that the compressed stream is cut off or damaged, whatever the state of the original
 // file. It wraps no error, so that it is never mistaken for io.EOF.
 type StreamError struct {
@@ -74,7 +77,7 @@ func (e *StreamError) Error() string {
 	return fmt.Sprintf("the %s stream is damaged (%s); copy it again", e.Format, e.Detail)
 }
 
-// Reader returns the decompressed bytes. Its error is the source's, ErrWindow or a BrokenError.
+// Reader returns the decompressed bytes. Its error is the source's, ErrWindow, ErrFilter or a StreamError.
 type Reader struct {
 	format       Format
 	source       source
@@ -154,6 +157,9 @@ func (r *Reader) classify(err error) error {
 		return r.source.err
 	case errors.Is(err, ErrWindow), errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
 		return ErrWindow
+	// The xz library has no values for these errors. It checks a block header's CRC before its filters.
+	case err.Error() == "xz: unsupported filter count", err.Error() == "xz: invalid filter id":
+		return ErrFilter
 	// The xz library returns io.EOF for a cut between two blocks too. A complete stream ends in "YZ".
 	case ended && (r.format != XZ || string(r.source.last[:]) == "YZ"), padded:
 		return io.EOF

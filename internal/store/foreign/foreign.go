@@ -1,8 +1,9 @@
-// Package foreign recognises the files of Redpanda and AutoMQ, so that kseg names
-// the product instead of reporting damage.
+// Package foreign recognises the files of Redpanda, AutoMQ and the Iceberg mode of Aiven's plug-in, so that
+// kseg names the product instead of reporting damage.
 package foreign
 
 import (
+	"encoding/base64"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -23,17 +24,28 @@ func (UnsupportedError) Unwrap() error   { return errors.ErrUnsupported }
 const (
 	ErrRedpanda UnsupportedError = "is Redpanda's, whose format is not Kafka's; read it through a Redpanda broker"
 	ErrAutoMQ   UnsupportedError = "is AutoMQ's, whose format is not Kafka's; read it through an AutoMQ broker"
+	ErrIceberg  UnsupportedError = "belongs to an Iceberg table that Aiven's plug-in writes with segment.format=iceberg, " +
+		"whose records are in Parquet files; read them through a broker, or query the table"
 )
 
-// CheckName returns an error if the elements of a path name an object of Redpanda or AutoMQ.
+// CheckName returns an error if the elements of a path name an object in one of those formats.
 func CheckName(elements []string) error {
 	switch n := len(elements); {
 	case n > 0 && isRedpandaName(elements[n-1]):
 		return ErrRedpanda
 	case n > 2 && isAutoMQKey(elements[n-3], elements[n-2], elements[n-1]):
 		return ErrAutoMQ
+	case n > 1 && elements[n-2] == "metadata" && isSegmentPuffin(elements[n-1]):
+		return ErrIceberg
 	}
 	return nil
+}
+
+// isSegmentPuffin recognises SEGMENTID.puffin, in which IcebergRemoteStorageManager keeps a segment's indexes.
+func isSegmentPuffin(name string) bool {
+	id, isPuffin := strings.CutSuffix(name, ".puffin")
+	raw, err := base64.RawURLEncoding.DecodeString(id)
+	return isPuffin && err == nil && len(raw) == 16
 }
 
 // isRedpandaName recognises BASE-TERM-v1.log on a disk, BASE-LAST-SIZE-TERM-v1.log.TERM in

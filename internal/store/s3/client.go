@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -20,6 +19,7 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go/logging"
+	"github.com/aws/smithy-go/middleware"
 )
 
 const (
@@ -31,16 +31,19 @@ const (
 // client sends ListObjectsV2 and GetObject requests to one bucket.
 type client struct {
 	bucket    string
+	options   Options
 	api       *sdk.Client
 	transport *http.Transport
 	// region is set once the server has said that the bucket is elsewhere.
 	region atomic.Pointer[string]
+	// wholeDirs says that the bucket takes only prefixes that end in a slash, as a directory bucket does.
+	wholeDirs atomic.Bool
 	retrier
 }
 
 var errEndpoint = errors.New("the endpoint must be a URL like https://HOST:PORT, with no user, password or query in it")
 
-func newClient(ctx context.Context, bucket, endpoint string) (*client, error) {
+func newClient(ctx context.Context, bucket string, options Options) (*client, error) {
 	// The SDK adds AWS_CA_BUNDLE only to a client of this type.
 	builder := awshttp.NewBuildableClient().
 		WithDialerOptions(func(d *net.Dialer) { d.Timeout = 10 * time.Second }).
@@ -52,10 +55,16 @@ func newClient(ctx context.Context, bucket, endpoint string) (*client, error) {
 	if built, ok := settings.HTTPClient.(*awshttp.BuildableClient); ok {
 		builder = built
 	}
-	c := &client{bucket: bucket, transport: builder.GetTransport(), retrier: newRetrier(settings.RetryMaxAttempts)}
+	c := &client{bucket: bucket, options: options, transport: builder.GetTransport(), retrier: newRetrier(settings.RetryMaxAttempts)}
 	c.api = sdk.NewFromConfig(settings, func(o *sdk.Options) {
-		if endpoint != "" {
-			o.BaseEndpoint = &endpoint
+		if options.Endpoint != "" {
+			o.BaseEndpoint = &options.Endpoint
+		}
+		if options.Unsigned {
+			o.Credentials = aws.AnonymousCredentials{}
+		}
+		if o.BaseEndpoint != nil {
+			o.APIOptions = append(o.APIOptions, signPortably)
 		}
 		// Other stores seldom have a host name for each bucket.
 		o.UsePathStyle = o.BaseEndpoint != nil
@@ -71,10 +80,39 @@ func newClient(ctx context.Context, bucket, endpoint string) (*client, error) {
 			return nil, errEndpoint
 		}
 	}
+	c.wholeDirs.Store(isDirectoryBucket(bucket))
+	if options.Unsigned {
+		return c, nil
+	}
 	if _, err := settings.Credentials.Retrieve(ctx); err != nil {
 		return nil, cmp.Or(context.Cause(ctx), credentialsError(err))
 	}
 	return c, nil
+}
+
+func isDirectoryBucket(name string) bool {
+	return strings.HasSuffix(name, "--x-s3") || strings.HasSuffix(name, "--xa-s3")
+}
+
+// signPortably keeps Accept-Encoding out of the signature, because Google Cloud Storage and some proxies change
+// that header before the signature is checked. It moves the SDK's step that sets the header to after the signing.
+func signPortably(stack *middleware.Stack) error {
+	const id = "DisableAcceptEncodingGzip"
+	if _, present := stack.Finalize.Get(id); !present {
+		return nil
+	}
+	step, err := stack.Finalize.Remove(id)
+	if err != nil {
+		return err
+	}
+	return stack.Finalize.Add(step, middleware.After)
+}
+
+func (c *client) payer() types.RequestPayer {
+	if c.options.RequesterPays {
+		return types.RequestPayerRequester
+	}
+	return ""
 }
 
 // request makes a request with retries, and follows the bucket to its region.
@@ -96,87 +134,8 @@ func (c *client) request(ctx context.Context, permission, key string, attempt fu
 	return cmp.Or(context.Cause(ctx), c.explain(err, permission, key))
 }
 
-// page lists at most limit entries of a directory that begin with prefix. next is
-// empty after the last page.
-func (c *client) page(ctx context.Context, parent, prefix, token string, limit int32) (objects []*object, next string, err error) {
-	input := &sdk.ListObjectsV2Input{
-		Bucket: &c.bucket, Prefix: aws.String(parent + prefix), Delimiter: aws.String("/"), MaxKeys: &limit, EncodingType: types.EncodingTypeUrl,
-	}
-	if token != "" {
-		input.ContinuationToken = &token
-	}
-	var reply *sdk.ListObjectsV2Output
-	err = c.request(ctx, listPermission, parent+prefix, func(ctx context.Context, inRegion func(*sdk.Options), _ func()) (err error) {
-		if reply, err = c.api.ListObjectsV2(ctx, input, inRegion); err == nil && reply.IsTruncated == nil && reply.Name == nil {
-			err = errNoListing
-		}
-		return err
-	})
-	if err != nil {
-		return nil, "", err
-	}
-	if aws.ToBool(reply.IsTruncated) {
-		if next = aws.ToString(reply.NextContinuationToken); next == "" {
-			return nil, "", errBrokenPaging
-		}
-	}
-	return objectsIn(reply, parent, prefix), next, nil
-}
-
-// objectsIn returns the entries of a listing. An object that only marks the directory itself gets an empty name.
-func objectsIn(reply *sdk.ListObjectsV2Output, parent, prefix string) []*object {
-	objects := make([]*object, 0, len(reply.Contents)+len(reply.CommonPrefixes))
-	add := func(key string, o object) {
-		if decoded, err := url.QueryUnescape(key); err == nil && reply.EncodingType == types.EncodingTypeUrl {
-			key = decoded
-		}
-		if !strings.HasPrefix(key, parent+prefix) {
-			return
-		}
-		// The directory between two slashes has no other name than "/".
-		if o.parent, o.name = parent, key[len(parent):]; strings.HasSuffix(o.name, "/") {
-			o.name, o.dir = cmp.Or(strings.TrimSuffix(o.name, "/"), "/"), true
-		}
-		o.name = strings.Clone(o.name)
-		objects = append(objects, &o)
-	}
-	for _, common := range reply.CommonPrefixes {
-		add(aws.ToString(common.Prefix), object{})
-	}
-	for _, o := range reply.Contents {
-		add(aws.ToString(o.Key), object{etag: bareETag(o.ETag), size: max(0, aws.ToInt64(o.Size)), modified: aws.ToTime(o.LastModified)})
-	}
-	return objects
-}
-
 func bareETag(etag *string) string {
 	return strings.Trim(strings.TrimPrefix(aws.ToString(etag), "W/"), `"`)
-}
-
-// list reads every page.
-func (c *client) list(ctx context.Context, parent, prefix string) ([]*object, error) {
-	var all []*object
-	seen := map[string]bool{}
-	for token := ""; !seen[token]; {
-		seen[token] = true
-		objects, next, err := c.page(ctx, parent, prefix, token, pageSize)
-		if err != nil {
-			return nil, err
-		}
-		if all, token = append(all, objects...), next; next == "" {
-			return inOrder(all), nil
-		}
-	}
-	return nil, errBrokenPaging
-}
-
-// inOrder sorts a listing by name. An object with the name of a directory is dropped: some tools write one as a marker.
-func inOrder(objects []*object) []*object {
-	objects = slices.DeleteFunc(objects, func(o *object) bool { return o.name == "" })
-	slices.SortFunc(objects, func(a, b *object) int {
-		return cmp.Or(strings.Compare(a.name, b.name), cmp.Compare(b.Mode(), a.Mode()))
-	})
-	return slices.CompactFunc(objects, func(a, b *object) bool { return a.name == b.name })
 }
 
 // get fills p with the object's bytes from position on. If a reply breaks off, the next attempt asks for the rest.
@@ -227,7 +186,9 @@ func (c *client) describe(ctx context.Context, parent, name string) (o *object, 
 }
 
 func (c *client) rangeOf(key string, position int64, length int) *sdk.GetObjectInput {
-	return &sdk.GetObjectInput{Bucket: &c.bucket, Key: &key, Range: aws.String(fmt.Sprintf("bytes=%d-%d", position, position+int64(length)-1))}
+	return &sdk.GetObjectInput{
+		Bucket: &c.bucket, Key: &key, Range: aws.String(fmt.Sprintf("bytes=%d-%d", position, position+int64(length)-1)), RequestPayer: c.payer(),
+	}
 }
 
 // extentOf returns where a reply's bytes start, and the size of the whole object or -1.

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -30,6 +31,7 @@ var (
 	errNoRanges     = errors.New("the server did not send the range of bytes that was asked for")
 	errNoListing    = errors.New("the server's reply is not a bucket's listing; check the endpoint")
 	errBrokenPaging = errors.New("the server sent part of a listing without a valid continuation token")
+	errBadRequest   = errors.New("the server answered 400")
 	errNoSuchKey    = &fsError{"the bucket has no such object, and none below it", fs.ErrNotExist}
 )
 
@@ -58,7 +60,13 @@ func (c *client) explain(err error, permission, key string) error {
 	switch code {
 	case "NoSuchBucket":
 		return fmt.Errorf("there is no bucket %s at this endpoint", c.bucket)
-	case "InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken", "TokenRefreshRequired":
+	case "ExpiredToken", "TokenRefreshRequired":
+		return fmt.Errorf("the credentials have expired (%s); log in again", code)
+	case "AllAccessDisabled", "AccountProblem":
+		return fmt.Errorf("the store has disabled bucket %s, or its owner's account (%s)", c.bucket, code)
+	case "UserProjectMissing":
+		return fmt.Errorf("bucket %s is a requester-pays bucket of Google Cloud Storage, which kseg cannot pay for; copy it first", c.bucket)
+	case "InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken", "InvalidSecurity":
 		return fmt.Errorf("the server does not accept the credentials (%s), which need %s for %s; check the keys or the profile", code, permission, what)
 	case "RequestTimeTooSkewed":
 		return errors.New("the server refused the request because this machine's clock is wrong")
@@ -66,11 +74,12 @@ func (c *client) explain(err error, permission, key string) error {
 		return errors.New("is in an archive storage class; restore it first")
 	}
 	switch {
+	case strings.HasPrefix(code, "KMS."):
+		return fmt.Errorf("is encrypted with a KMS key that cannot be used (%s)", code)
 	case status == http.StatusForbidden || status == http.StatusUnauthorized:
-		if permission == getPermission && strings.Contains(strings.ToLower(err.Error()), "kms:decrypt") {
-			permission = "kms:Decrypt"
-		}
-		return &fsError{fmt.Sprintf("access denied: the credentials lack %s for %s", permission, what), fs.ErrPermission}
+		return &fsError{"access denied: " + c.denial(strings.ToLower(err.Error()), permission, what), fs.ErrPermission}
+	case status == http.StatusBadRequest && strings.Contains(strings.ToLower(err.Error()), "stored using a form of server side encryption"):
+		return errors.New("is encrypted with a customer's own key (SSE-C), which kseg cannot send; copy it first")
 	case permission == getPermission && status == http.StatusNotFound:
 		return errDeleted
 	case permission == getPermission && status == http.StatusRequestedRangeNotSatisfiable:
@@ -79,8 +88,35 @@ func (c *client) explain(err error, permission, key string) error {
 		return fmt.Errorf("%s; set AWS_REGION to the bucket's region, or check the endpoint", cause(err))
 	case status == http.StatusNotFound:
 		return errNoListing
+	case status == http.StatusBadRequest:
+		return fmt.Errorf("%w %s", errBadRequest, cmp.Or(code, http.StatusText(status)))
 	}
 	return errors.New(cause(err))
+}
+
+// denial says why a request was denied, by the phrases that S3 puts in its reply.
+func (c *client) denial(reply, permission, what string) string {
+	if permission == getPermission && strings.Contains(reply, "kms:decrypt") {
+		permission = "kms:Decrypt"
+	} else if isDirectoryBucket(c.bucket) {
+		permission = "s3express:CreateSession"
+	}
+	if c.options.Unsigned {
+		return fmt.Sprintf("the public lacks %s for %s; leave out --no-sign-request", permission, what)
+	}
+	policies := []string{"service control policy", "resource control policy", "VPC endpoint policy", "permissions boundary", "session policy", "resource-based policy", "identity-based policy"}
+	if i := slices.IndexFunc(policies, func(policy string) bool { return strings.Contains(reply, strings.ToLower(policy)) }); i >= 0 {
+		if strings.Contains(reply, "explicit deny") {
+			return fmt.Sprintf("the %s denies %s for %s", policies[i], permission, what)
+		}
+		return fmt.Sprintf("no %s allows %s for %s", policies[i], permission, what)
+	}
+	lack := fmt.Sprintf("the credentials lack %s for %s", permission, what)
+	// A requester-pays bucket gives no other sign than a plain denial.
+	if !c.options.RequesterPays && strings.HasPrefix(permission, "s3:") {
+		return lack + ", or the bucket needs --request-payer"
+	}
+	return lack
 }
 
 func cause(err error) string {
@@ -104,7 +140,8 @@ func credentialsError(err error) error {
 	if code := codeOf(err); code != "" {
 		reason += " (" + code + ")"
 	}
-	return errors.New(reason + "; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or log in again")
+	return errors.New(reason + "; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or log in again; " +
+		"for a public bucket, add --no-sign-request")
 }
 
 func untrusted(err error) bool {
@@ -127,7 +164,7 @@ func regionIn(err error) string { return responseOf(err).Header.Get("X-Amz-Bucke
 func codeOf(err error) string {
 	const longest = 50
 	reply, ok := errors.AsType[smithy.APIError](err)
-	if !ok || len(reply.ErrorCode()) > longest || strings.ContainsFunc(reply.ErrorCode(), func(r rune) bool { return !unicode.IsLetter(r) }) {
+	if !ok || len(reply.ErrorCode()) > longest || strings.ContainsFunc(reply.ErrorCode(), func(r rune) bool { return !unicode.IsLetter(r) && r != '.' }) {
 		return ""
 	}
 	return reply.ErrorCode()

@@ -142,8 +142,8 @@ func (c *listingCache) listIfSmall(ctx context.Context, parent string) bool {
 
 // probe looks up one name without listing its directory, which may be huge, or forbidden to this user.
 func (c *listingCache) probe(ctx context.Context, parent, name string) (*object, error) {
-	below, next, err := c.client.page(ctx, asDir(parent+name), "", "", 1)
-	if len(below) > 0 || next != "" {
+	below, err := c.client.entries(ctx, asDir(parent+name), "", true)
+	if len(below) > 0 {
 		return &object{parent: parent, name: name, dir: true}, nil
 	}
 	if errors.Is(err, fs.ErrPermission) && path.Ext(name) != "" {
@@ -155,7 +155,7 @@ func (c *listingCache) probe(ctx context.Context, parent, name string) (*object,
 		return nil, err
 	}
 	// If the object exists, it is the first key with this prefix.
-	beside, _, err := c.client.page(ctx, parent, name, "", 1)
+	beside, err := c.client.entries(ctx, parent, name, true)
 	if len(beside) > 0 && beside[0].name == name {
 		return beside[0], nil
 	}

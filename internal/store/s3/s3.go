@@ -20,6 +20,8 @@ const scheme = "s3://"
 type Options struct {
 	// Endpoint is --endpoint-url. If it is empty, the SDK chooses the endpoint.
 	Endpoint string
+	// Unsigned is --no-sign-request, and RequesterPays is --request-payer.
+	Unsigned, RequesterPays bool
 	// ReadsAll says that the command reads what it finds from end to end.
 	ReadsAll bool
 }
@@ -46,7 +48,7 @@ func Mounter(options Options) store.Mounter {
 		}
 		b := buckets[name]
 		if b == nil {
-			c, err := newClient(ctx, name, options.Endpoint)
+			c, err := newClient(ctx, name, options)
 			if err != nil {
 				return err
 			}

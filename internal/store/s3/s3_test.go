@@ -24,7 +24,7 @@ const root = scheme + s3test.Bucket
 
 func connect(t *testing.T, endpoint string, readsAll bool) *bucket {
 	t.Helper()
-	c, err := newClient(t.Context(), s3test.Bucket, endpoint)
+	c, err := newClient(t.Context(), s3test.Bucket, Options{Endpoint: endpoint})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -14,8 +14,10 @@ import (
 // blockBytes is the least that is fetched and decompressed at once, however small the chunks.
 const blockBytes = 256 << 10
 
-// BadChunk is a chunk that does not decompress to its part of the segment.
+// BadChunk is a chunk that does not decrypt or decompress to its part of the segment.
 type BadChunk struct {
+	// Part is Log, or the encrypted index that the chunk is.
+	Part Part
 	// Number counts from 1. Position and Length say where the chunk is in the object, and Original where it
 	// starts in the segment.
 	Number                     int
@@ -23,7 +25,7 @@ type BadChunk struct {
 	Err                        error
 }
 
-// chunkedLog reads a log object of compressed chunks as the original segment.
+// chunkedLog reads a log object of compressed or encrypted chunks as the original segment.
 type chunkedLog struct {
 	object  store.File
 	segment *RemoteSegment
@@ -89,23 +91,40 @@ func (l *chunkedLog) block(block int, read func([]byte)) error {
 
 // appendChunk fills a bad chunk with 0xff, so that the scanner finds damage there and reads on after it.
 // Zeros would look like a preallocated log.
-func (l *chunkedLog) appendChunk(data []byte, i int, frame []byte) []byte {
+func (l *chunkedLog) appendChunk(data []byte, i int, stored []byte) []byte {
 	want := int(l.original(i+1) - l.original(i))
-	out, err := unzstd(frame, data[len(data):len(data):len(data)+want+zstdSlack])
+	out, err := l.restore(stored, data[len(data):len(data):len(data)+want+zstdSlack])
 	if err == nil && len(out) != want {
-		err = fmt.Errorf("it holds %d bytes, not %d", len(out), want)
+		err = fmt.Errorf("holds %d bytes, not %d", len(out), want)
 	}
 	place := data[len(data) : len(data)+want]
 	switch {
 	case err != nil:
-		l.segment.addBadChunk(BadChunk{i + 1, l.start(i), int64(len(frame)), l.original(i), err})
-		for k := range place {
-			place[k] = 0xff
-		}
+		l.segment.addBadChunk(BadChunk{Log, i + 1, l.start(i), int64(len(stored)), l.original(i), err})
+		fillAsBad(place)
 	case &out[0] != &place[0]:
 		copy(place, out)
 	}
 	return data[:len(data)+want]
+}
+
+// restore undoes the plug-in's steps, which are compression and then encryption. It may overwrite stored, and use dst.
+func (l *chunkedLog) restore(stored, dst []byte) (_ []byte, err error) {
+	if cipher := l.segment.cipher; cipher != nil {
+		if stored, err = cipher.decrypt(stored); err != nil || l.uncompressed {
+			return stored, err
+		}
+	}
+	if dst, err = unzstd(stored, dst); err != nil {
+		return nil, fmt.Errorf("cannot be decompressed: %w", err)
+	}
+	return dst, nil
+}
+
+func fillAsBad(data []byte) {
+	for i := range data {
+		data[i] = 0xff
+	}
 }
 
 func (l *chunkedLog) Close() error {

@@ -28,6 +28,8 @@ type chunkIndex struct {
 	// and every other in fixedStored.
 	ends                     []int64
 	fixedStored, finalStored int64
+	// uncompressed says that the chunks are only encrypted.
+	uncompressed bool
 }
 
 func (c *chunkIndex) count() int { return int((c.total + c.size - 1) / c.size) }

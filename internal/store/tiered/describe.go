@@ -25,6 +25,7 @@ func (v *View) readManifest(ctx context.Context, rs *RemoteSegment) error {
 		switch {
 		case err == nil:
 			rs.setManifest(ParseManifest(text))
+			rs.setCipher(v.Keys)
 		case errors.Is(err, errTooLong):
 			rs.Corrupt = fmt.Errorf("it %w", err)
 		case !v.inIncompleteArchive(ctx, manifest.Path):
@@ -57,8 +58,15 @@ func (rs *RemoteSegment) setManifest(contents *ParsedManifest, err error) {
 		}
 		rs.End, rs.Epochs = d.End, d.Epochs
 	}
-	if rs.Manifest, rs.chunks = contents, contents.chunks; contents.Encrypted {
-		rs.Unsupported, rs.End = ErrEncrypted, max(rs.End, rs.Base)
+	rs.Manifest, rs.chunks = contents, contents.chunks
+}
+
+func (rs *RemoteSegment) setCipher(keys Keys) {
+	if rs.Manifest == nil || rs.Manifest.encryption == nil {
+		return
+	}
+	if rs.cipher, rs.Unsupported = keys.cipherFor(rs.Manifest.encryption); rs.Unsupported != nil {
+		rs.End = max(rs.End, rs.Base)
 	}
 }
 

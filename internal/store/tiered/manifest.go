@@ -16,20 +16,17 @@ import (
 // maxManifestBytes is far above the 1 KiB or so of a real one.
 const maxManifestBytes = 8 << 20
 
-// ErrEncrypted is the error for a remote segment that the plug-in has encrypted.
-const ErrEncrypted foreign.UnsupportedError = "is encrypted by the tiered-storage plug-in, and kseg does not decrypt; read it through a broker that has the key"
-
 // ParsedManifest is what a manifest of Aiven's plug-in says.
 type ParsedManifest struct {
 	// Metadata is nil in the manifests of early releases.
-	Metadata  *SegmentMetadata
-	Encrypted bool
+	Metadata *SegmentMetadata
 	// Size is the size of the segment, and StoredSize that of the log object.
 	Size, StoredSize int64
 
-	// chunks is nil unless the log is compressed.
-	chunks *chunkIndex
-	spans  [parts]*span
+	// chunks is nil unless the log is compressed or encrypted.
+	chunks     *chunkIndex
+	encryption *encryption
+	spans      [parts]*span
 }
 
 // SegmentMetadata is the manifest's copy of Kafka's RemoteLogSegmentMetadata.
@@ -49,7 +46,7 @@ type manifestJSON struct {
 	ChunkIndex     *chunkIndexJSON
 	SegmentIndexes struct{ Offset, Timestamp, ProducerSnapshot, LeaderEpoch, Transaction *span }
 	Compression    bool
-	Encryption     *struct{}
+	Encryption     *encryption
 	Metadata       *struct {
 		RemoteLogSegmentID struct {
 			TopicIDPartition struct {
@@ -81,15 +78,20 @@ func ParseManifest(text []byte) (*ParsedManifest, error) {
 	case m.Version == "" || m.ChunkIndex == nil:
 		return nil, errors.New("it lacks version or chunkIndex")
 	}
-	c := &ParsedManifest{Encrypted: m.Encryption != nil, Size: m.ChunkIndex.OriginalFileSize}
+	c := &ParsedManifest{encryption: m.Encryption, Size: m.ChunkIndex.OriginalFileSize}
 	chunks, err := m.ChunkIndex.parse()
 	if err != nil {
 		return nil, err
 	}
 	c.StoredSize = chunks.start(chunks.count())
-	if m.Compression {
-		c.chunks = chunks
-	} else if !c.Encrypted && c.StoredSize != c.Size {
+	if m.Encryption != nil {
+		if _, _, err := m.Encryption.split(); err != nil {
+			return nil, err
+		}
+	}
+	if m.Compression || m.Encryption != nil {
+		c.chunks, chunks.uncompressed = chunks, !m.Compression
+	} else if c.StoredSize != c.Size {
 		return nil, fmt.Errorf("its chunks are not compressed, yet add up to %d bytes for a segment of %d", c.StoredSize, c.Size)
 	}
 	indexes := m.SegmentIndexes

@@ -132,12 +132,12 @@ func (p *Planner) usefulUnfinished(finished []*RemoteSegment) []*RemoteSegment {
 // markEncrypted marks an unreadable log with no manifest as encrypted if other segments are, so that it is not
 // reported as damaged.
 func (p *Planner) markEncrypted() {
-	if !slices.ContainsFunc(p.Segments, func(rs *RemoteSegment) bool { return rs.Manifest != nil && rs.Manifest.Encrypted }) {
+	if !slices.ContainsFunc(p.Segments, func(rs *RemoteSegment) bool { return rs.Manifest != nil && rs.Manifest.encryption != nil }) {
 		return
 	}
 	for _, rs := range p.Segments {
 		if rs.Manifest == nil && rs.endFound && !rs.OnDisk && rs.End == rs.Base && len(rs.Epochs) == 0 {
-			rs.Unsupported, rs.Torn, rs.cutAt = ErrEncrypted, false, -1
+			rs.Unsupported, rs.Torn, rs.cutAt = errNoDataKey, false, -1
 		}
 	}
 }

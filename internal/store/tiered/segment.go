@@ -49,6 +49,8 @@ type RemoteSegment struct {
 	// epochInOneBatch says that only the last batch has the last epoch.
 	epochInOneBatch bool
 	chunks          *chunkIndex
+	// cipher is nil unless the segment is encrypted, and its key was given.
+	cipher *segmentCipher
 	// until is the first offset that is read from another remote segment, or not at all.
 	until int64
 
@@ -57,7 +59,7 @@ type RemoteSegment struct {
 	cutAt int64
 
 	mutex    sync.Mutex
-	bad      map[int]BadChunk
+	bad      map[[2]int]BadChunk
 	snapshot []byte
 }
 
@@ -166,16 +168,18 @@ func (rs *RemoteSegment) addBadChunk(chunk BadChunk) {
 	rs.mutex.Lock()
 	defer rs.mutex.Unlock()
 	if rs.bad == nil {
-		rs.bad = map[int]BadChunk{}
+		rs.bad = map[[2]int]BadChunk{}
 	}
-	rs.bad[chunk.Number] = chunk
+	rs.bad[[2]int{int(chunk.Part), chunk.Number}] = chunk
 }
 
 // BadChunks are those that reading has met so far, in order.
 func (rs *RemoteSegment) BadChunks() []BadChunk {
 	rs.mutex.Lock()
 	defer rs.mutex.Unlock()
-	return slices.SortedFunc(maps.Values(rs.bad), func(a, b BadChunk) int { return cmp.Compare(a.Number, b.Number) })
+	return slices.SortedFunc(maps.Values(rs.bad), func(a, b BadChunk) int {
+		return cmp.Or(cmp.Compare(a.Part, b.Part), cmp.Compare(a.Number, b.Number))
+	})
 }
 
 // divergingOffset is the first offset to which the segment and a history give different epochs.

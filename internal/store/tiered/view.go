@@ -20,13 +20,14 @@ import (
 // maxIndexBytes is above the two indexes of 10 MiB that a broker allows by default, and any snapshot.
 const maxIndexBytes = 256 << 20
 
-// View is a store in which remote segments look like a broker's files: logs are
+// View is a store in which remote segments look like a broker's files: logs are decrypted and
 // decompressed, indexes are separate files, and both end where a plan has cut them. All
 // other paths are the tree's.
 type View struct {
 	*store.Tree
 	// Options are the command's limits.
 	Options  decode.Options
+	Keys     Keys
 	cache    *Cache
 	segments map[string]*RemoteSegment
 	inMemory map[string][]byte
@@ -188,9 +189,17 @@ func (v *View) openCutLog(ctx context.Context, rs *RemoteSegment) (store.File, e
 	return resized(log, log, log.Info(), size), nil
 }
 
-// readPart reads a whole part other than the log. An .indexes object that is cut
-// short gives what it has.
+// readPart reads a whole part other than the log.
 func (v *View) readPart(ctx context.Context, rs *RemoteSegment, part Part) ([]byte, fs.FileInfo, error) {
+	data, info, err := v.readStoredPart(ctx, rs, part)
+	if err == nil && rs.cipher != nil && !rs.Has(part) {
+		data = rs.decryptIndex(part, data)
+	}
+	return data, info, err
+}
+
+// readStoredPart returns bytes that the caller may change. An .indexes object that is cut short gives what it has.
+func (v *View) readStoredPart(ctx context.Context, rs *RemoteSegment, part Part) ([]byte, fs.FileInfo, error) {
 	object, at := rs.Object(part), &span{Size: math.MaxInt64}
 	if object == nil {
 		if object = rs.Object(Indexes); rs.Path(part) == "" {
@@ -208,7 +217,7 @@ func (v *View) readPart(ctx context.Context, rs *RemoteSegment, part Part) ([]by
 	key := cacheKey{path: object.Path}
 	switch {
 	case part == Snapshot && snapshot != nil:
-		return snapshot, info, nil
+		return slices.Clone(snapshot), info, nil
 	case object.Part != Indexes || part > TimeIndex && !v.cache.blocks.Has(key):
 		data, err := v.readObject(ctx, object, at.Position, at.Size, maxIndexBytes)
 		return data, info, err
