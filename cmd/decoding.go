@@ -22,6 +22,7 @@ import (
 type decodingOptions struct {
 	schemas     []string
 	key, value  value.Side
+	framing     string
 	showSecrets bool
 }
 
@@ -32,6 +33,8 @@ func (o *decodingOptions) define(command *cobra.Command) {
 	}
 	choiceFlag(command, &o.key.Format, "key-format", "", strings.Join(formats, ", "), formats...)
 	choiceFlag(command, &o.value.Format, "value-format", "", "as --key-format", formats...)
+	choiceFlag(command, &o.framing, "framing", "", "how keys and values name their schema: auto, confluent, apicurio, glue or none",
+		string(value.Auto), string(value.Confluent), string(value.Apicurio), string(value.Glue), string(value.NoFraming))
 	flags := command.Flags()
 	flags.StringArrayVar(&o.schemas, "schemas", nil, "decode with the schemas at `PATH`: a _schemas partition, schema files, or a registry's URL; may be repeated")
 	flags.StringVar(&o.key.Type, "key-type", "", "the Avro record or Protobuf message `NAME` of the keys")
@@ -46,7 +49,8 @@ func (o *decodingOptions) define(command *cobra.Command) {
 func (a *app) decoding(ctx context.Context, o *decodingOptions) (d display.Decoding, err error) {
 	d = display.Decoding{KeyFormat: display.Format(o.key.Format), ValueFormat: display.Format(o.value.Format), ShowSecrets: o.showSecrets}
 	request := value.Request{
-		Paths: o.schemas, Key: o.key, Value: o.value, Files: a.inputs(ctx), Options: a.walkOptions(), Getenv: os.Getenv,
+		Paths: o.schemas, Key: o.key, Value: o.value, Framing: value.Framing(o.framing),
+		Files: a.inputs(ctx), Options: a.walkOptions(), Getenv: os.Getenv,
 		Reporter: &schemaReport{app: a}, Notice: a.printer.Notice,
 	}
 	if err := request.Check(); err != nil || len(o.schemas) == 0 {

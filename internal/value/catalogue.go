@@ -5,9 +5,6 @@ package value
 import (
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
-	"sync"
 
 	"kseg/internal/value/avro"
 	"kseg/internal/value/protobuf"
@@ -46,23 +43,19 @@ func (s Side) flag(name string) string {
 type Catalogue struct {
 	registries []registry.Source
 	// remote says that a registry is asked over HTTP.
-	remote     bool
+	remote bool
+	// glue has the saved replies of AWS Glue, by the id of the schema version.
+	glue       map[registry.GUID]*registry.Schema
+	framing    Framing
 	key, value sidePlan
 
-	mutex    sync.Mutex
-	compiled map[compiledKey]*codec
+	compiler
 }
 
 type sidePlan struct {
 	Side
 	// fromFile is the type that Side names, if a schema file has it.
 	fromFile *codec
-}
-
-// compiledKey has the name of a type in the schema, or "" for the schema as a whole.
-type compiledKey struct {
-	schema *registry.Schema
-	name   string
 }
 
 // codec is a compiled schema, or the reason why there is none.
@@ -73,6 +66,8 @@ type codec struct {
 	err   error
 	// missing says that no registry has the schema.
 	missing bool
+	// rivals are the schemas that have this id, if there are several. Then err says so.
+	rivals []*codec
 
 	// If err, avro and protobuf are all nil, the body is JSON text.
 	avro     *avro.Type
@@ -88,19 +83,40 @@ func unavailable(err error) bool {
 
 // byRef returns the codec for a schema id or GUID. An error must stop the command.
 func (c *Catalogue) byRef(ref schemaRef, use registry.Use) (*codec, error) {
-	none := &codec{id: int64(ref.id), missing: true}
-	if ref.isGUID {
+	none := &codec{id: ref.id, missing: true}
+	if ref.series >= confluentGUID {
 		none.id = -1
+	}
+	if schema := c.glue[ref.guid]; schema != nil && ref.series == glueID {
+		return c.compile(nil, schema, "")
+	}
+	advice := fmt.Sprintf("name the type with --%s-type", use.Side)
+	switch {
+	case ref.series == glueID:
+		none.err = fmt.Errorf("it has %v: give --schemas the reply of aws glue get-schema-version, or a schema file and %s", ref, advice)
+		return none, nil
+	case ref.series == noID:
+		none.err = fmt.Errorf("its Apicurio headers hold no id: give --schemas a schema file, and %s", advice)
+		return none, nil
+	case ref.series == globalID && c.framing != Apicurio:
+		none.err = fmt.Errorf("it has Apicurio's id %d, which may be a global id: give --schemas a schema file and %s, "+
+			"or add --framing apicurio if the registry serves the same ids", ref.id, advice)
+		return none, nil
 	}
 	for _, source := range c.registries {
 		var schema *registry.Schema
 		var err error
-		if ref.isGUID {
-			schema, err = source.ByGUID(ref.guid)
-		} else {
-			schema, err = source.ByID(ref.id, use)
-		}
 		switch {
+		case ref.series == confluentGUID:
+			schema, err = source.ByGUID(ref.guid)
+		case ref.id == int64(int32(ref.id)):
+			schema, err = source.ByID(int32(ref.id), use)
+		default:
+			err = fmt.Errorf("%v is above the ids that a registry's Confluent API has", ref)
+		}
+		switch conflict, _ := errors.AsType[*registry.ConflictError](err); {
+		case conflict != nil:
+			return c.compileRivals(source, conflict)
 		case err == nil:
 			return c.compile(source, schema, "")
 		case unavailable(err):
@@ -110,9 +126,19 @@ func (c *Catalogue) byRef(ref schemaRef, use registry.Use) (*codec, error) {
 		}
 	}
 	if none.err == nil {
-		none.err = fmt.Errorf("it has %v, and schema files have no ids: give --schemas a registry, or name the type with --%s-type", ref, use.Side)
+		none.err = fmt.Errorf("it has %v, and schema files have no ids: give --schemas a registry, or %s", ref, advice)
 	}
 	return none, nil
+}
+
+// logs returns the registries that are not asked over HTTP.
+func (c *Catalogue) logs() (logs []*registry.Log) {
+	for _, source := range c.registries {
+		if log, isLog := source.(*registry.Log); isLog {
+			logs = append(logs, log)
+		}
+	}
+	return logs
 }
 
 // subjectFor returns the first registry that has a subject for use, or nil.
@@ -139,6 +165,12 @@ func (c *Catalogue) byName(side Side, use registry.Use) (*codec, error) {
 		}
 	}
 	source, subject, err := c.subjectFor(use)
+	for _, log := range c.logs() {
+		// A subject that is permanently deleted may still have its text in the log.
+		if _, notFound := log.ByVersion(use.Subject(), registry.Latest); source == nil && notFound == nil {
+			source, subject = log, use.Subject()
+		}
+	}
 	if source == nil || err != nil {
 		return &codec{id: -1, err: fmt.Errorf("it has no schema id, and the registry has no subject %s", use.Subject())}, err
 	}
@@ -150,97 +182,4 @@ func (c *Catalogue) byName(side Side, use registry.Use) (*codec, error) {
 		return nil, err
 	}
 	return &codec{id: -1, err: err}, nil
-}
-
-func (c *Catalogue) compile(source registry.Source, schema *registry.Schema, name string) (*codec, error) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	key := compiledKey{schema, name}
-	if known := c.compiled[key]; known != nil {
-		return known, nil
-	}
-	made := &codec{id: -1, label: "its schema"}
-	if schema.ID != 0 {
-		made.id, made.label = int64(schema.ID), schemaRef{id: schema.ID}.String()
-	}
-	if name == schema.Subject && schema.Type == registry.Avro {
-		name = ""
-	}
-	err := made.build(source, schema, name)
-	if reason, is := errors.AsType[*registry.UnavailableError](err); is {
-		return nil, reason
-	}
-	if err != nil {
-		made.err = fmt.Errorf("%s cannot be used: %w", made.label, err)
-	}
-	c.compiled[key] = made
-	return made, nil
-}
-
-func (c *codec) build(source registry.Source, schema *registry.Schema, name string) error {
-	if schema.Type == registry.JSON {
-		return nil
-	}
-	if schema.Type != registry.Avro && schema.Type != registry.Protobuf {
-		return fmt.Errorf("its type is %q, which kseg does not know", schema.Type)
-	}
-	referenced, err := registry.Referenced(source, schema)
-	if err != nil {
-		return err
-	}
-	if schema.Type == registry.Avro {
-		return c.buildAvro(schema, referenced, name)
-	}
-	return c.buildProtobuf(schema, referenced, name)
-}
-
-func (c *codec) buildAvro(schema *registry.Schema, referenced []registry.Named, name string) error {
-	root, err := avro.Parse(schema.Text)
-	if err != nil {
-		return err
-	}
-	others := make([]*avro.Document, len(referenced))
-	for i, r := range referenced {
-		if others[i], err = avro.Parse(r.Text); err != nil {
-			return fmt.Errorf("its reference %q: %w", r.Name, err)
-		}
-	}
-	if matches := matching(name, root.Names()); len(matches) == 1 {
-		name = matches[0]
-	}
-	c.avro, err = root.Compile(name, others)
-	return err
-}
-
-func (c *codec) buildProtobuf(schema *registry.Schema, referenced []registry.Named, name string) error {
-	root, err := protobuf.Parse("its text", schema.Text)
-	if err != nil {
-		return err
-	}
-	parsed := map[*registry.Schema]*protobuf.File{}
-	c.protobuf, err = root.Link(func(_ *protobuf.File, path string) (_ *protobuf.File, err error) {
-		i := slices.IndexFunc(referenced, func(r registry.Named) bool { return r.Name == path })
-		if i < 0 {
-			return nil, nil
-		}
-		imported := referenced[i].Schema
-		if parsed[imported] == nil {
-			parsed[imported], err = protobuf.Parse(path, imported.Text)
-		}
-		return parsed[imported], err
-	})
-	if err != nil {
-		return err
-	}
-	matches := matching(name, root.Names())
-	switch {
-	case len(matches) == 1:
-		c.message = c.protobuf.Named(matches[0])
-	case name == "" || name == schema.Subject:
-		c.message = c.protobuf.Nested(nil, 0)
-	}
-	if c.message == nil {
-		return errors.New(strings.TrimSpace("it has no message " + name))
-	}
-	return nil
 }

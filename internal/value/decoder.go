@@ -2,13 +2,9 @@ package value
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
-	"unicode/utf8"
 
 	"kseg/format"
-	"kseg/internal/value/emit"
-	"kseg/internal/value/protobuf"
 	"kseg/internal/value/registry"
 )
 
@@ -30,10 +26,13 @@ type Decoder struct{ key, value sideDecoder }
 
 // NewDecoder makes a decoder.
 func (c *Catalogue) NewDecoder() *Decoder {
-	newSide := func(plan sidePlan, name, header string) sideDecoder {
-		return sideDecoder{catalogue: c, sidePlan: plan, header: header, use: registry.Use{Side: name}, codecs: map[schemaRef]*codec{}}
+	newSide := func(plan sidePlan, name string, headers *sideHeaders) sideDecoder {
+		return sideDecoder{
+			catalogue: c, sidePlan: plan, headers: headers, use: registry.Use{Side: name}, codecs: map[schemaRef]*codec{},
+			bodyDecoder: bodyDecoder{framing: c.framing},
+		}
 	}
-	return &Decoder{newSide(c.key, "key", keyHeader), newSide(c.value, "value", valueHeader)}
+	return &Decoder{newSide(c.key, "key", &keyHeaders), newSide(c.value, "value", &valueHeaders)}
 }
 
 // Key decodes a record's key. The error is only for what must stop the command, such as
@@ -54,7 +53,7 @@ const maxCached = 4096
 type sideDecoder struct {
 	catalogue *Catalogue
 	sidePlan
-	header string
+	headers *sideHeaders
 
 	// These fields cache look-ups for the current topic, so that workers seldom take the catalogue's locks.
 	use                        registry.Use
@@ -62,9 +61,10 @@ type sideDecoder struct {
 	fromRegistry               *codec
 	subjectChecked, hasSubject bool
 
-	out      emit.Buffer
-	protobuf protobuf.Decoder
-	indexes  []int64
+	frame frame
+	bodyDecoder
+	// kept has the JSON of one reading while another is tried.
+	kept []byte
 }
 
 func (s *sideDecoder) decode(topic string, data []byte, headers format.Headers) (Decoded, error) {
@@ -75,9 +75,13 @@ func (s *sideDecoder) decode(topic string, data []byte, headers format.Headers) 
 		s.use.Topic, s.fromRegistry, s.subjectChecked = topic, nil, false
 		clear(s.codecs)
 	}
-	f, noFrame := readFrame(data, headers, s.header)
+	f, framing := &s.frame, s.catalogue.framing
+	noFrame := f.read(data, headers, s.headers, framing)
 	if s.namesType() {
-		return s.decodeNamed(data, &f, noFrame == nil)
+		return s.decodeNamed(data, f, noFrame)
+	}
+	if framing == NoFraming {
+		return Decoded{SchemaID: -1}, nil
 	}
 	if noFrame != nil && f.inHeader {
 		return Decoded{SchemaID: -1, Err: noFrame}, nil
@@ -86,7 +90,7 @@ func (s *sideDecoder) decode(topic string, data []byte, headers format.Headers) 
 		return s.ifExpected(Decoded{SchemaID: -1, Err: noFrame})
 	}
 	// Any data that begins with 1 looks like a GUID, and a running registry should not be asked for each.
-	if f.isGUID && !f.inHeader && s.catalogue.remote {
+	if f.series == confluentGUID && !f.inHeader && s.catalogue.remote {
 		if expected, err := s.expected(); !expected {
 			return Decoded{SchemaID: -1}, err
 		}
@@ -95,8 +99,8 @@ func (s *sideDecoder) decode(topic string, data []byte, headers format.Headers) 
 	if err != nil {
 		return Decoded{}, err
 	}
-	result := s.decodeFramed(c, &f)
-	if (result.Err != nil || result.Trailing > 0) && f.mayBeUnframed(s.header == keyHeader) {
+	result := s.decodeByID(c, f)
+	if (result.Err != nil || result.Trailing > 0) && f.mayBeUnframed(s.headers == &keyHeaders) {
 		return s.ifExpected(result)
 	}
 	return result, nil
@@ -137,137 +141,110 @@ func (s *sideDecoder) lookUp(ref schemaRef) (*codec, error) {
 	return c, nil
 }
 
-// decodeNamed uses the type that the user named. Unframed Avro may begin like a schema id, so the id is
-// used only if the bytes do not fit the named type exactly.
-func (s *sideDecoder) decodeNamed(data []byte, f *frame, framed bool) (_ Decoded, err error) {
-	named := s.fromFile
-	if named == nil {
-		if s.fromRegistry == nil {
-			if s.fromRegistry, err = s.catalogue.byName(s.Side, s.use); err != nil {
-				return Decoded{}, err
-			}
-		}
-		named = s.fromRegistry
+func (d Decoded) whole() bool { return d.Err == nil && d.Trailing == 0 }
+
+// asGuess makes an error of the bytes that are left over, for a reading that nothing else supports.
+func (d Decoded) asGuess(c *codec) Decoded {
+	if d.Err == nil && d.Trailing > 0 {
+		return Decoded{SchemaID: d.SchemaID, Err: fmt.Errorf("it does not fit %s: %d bytes are left over", c.label, d.Trailing)}
 	}
-	unframed := s.decodeUnframed(named, data)
-	if !framed || !f.inHeader && unframed.Err == nil && unframed.Trailing == 0 {
-		return unframed, nil
-	}
-	c, err := s.lookUp(f.schemaRef)
-	switch {
-	case err != nil:
-		return Decoded{}, err
-	case !c.missing:
-		return s.decodeFramed(c, f), nil
-	case f.inHeader || f.mayBeUnframed(false):
-		return unframed, nil
-	case s.unframed():
-		if unframed.Err != nil {
-			unframed.Err = fmt.Errorf("%w; if it begins with a schema id, leave out --%s-format", unframed.Err, s.use.Side)
-		}
-		return unframed, nil
-	case s.fromFile == nil:
-		return s.decodeFramed(c, f), nil
-	}
-	result := s.decodeAs(named, f)
-	result.SchemaID = c.id
-	return result, nil
+	return d
 }
 
-// decodeAs ignores the frame's id. Schema files have no ids, so the named type is used for every id.
-func (s *sideDecoder) decodeAs(named *codec, f *frame) Decoded {
-	body, err := f.body, error(nil)
-	if named.protobuf != nil {
-		s.indexes, body, err = f.messageIndexes(s.indexes[:0])
+// decodeByID uses the schema that a registry has for the frame's id.
+func (s *sideDecoder) decodeByID(c *codec, f *frame) Decoded {
+	if c.rivals != nil {
+		return s.decodeAmongRivals(c, f)
 	}
-	if err != nil {
-		return Decoded{Err: err}
+	result := s.decodeFramed(c, f, nil)
+	if f.series == globalID {
+		return result.asGuess(c)
 	}
-	return s.decodeBody(named, named.message, body, true)
-}
-
-func (s *sideDecoder) decodeUnframed(c *codec, data []byte) Decoded {
-	if c.err != nil {
-		return Decoded{SchemaID: -1, Err: c.err}
-	}
-	result := s.decodeBody(c, c.message, data, false)
-	result.SchemaID = -1
 	return result
 }
 
-func (s *sideDecoder) decodeFramed(c *codec, f *frame) Decoded {
-	if c.err != nil {
-		return Decoded{SchemaID: c.id, Err: c.err}
+// decodeAmongRivals gives a value only if every schema of that id which it fits gives the same.
+func (s *sideDecoder) decodeAmongRivals(c *codec, f *frame) Decoded {
+	unsure := func(why string) Decoded {
+		return Decoded{SchemaID: c.id, Err: fmt.Errorf("%w, and it fits %s; name its subject, or its type in a schema file, with --%s-type", c.err, why, s.use.Side)}
 	}
-	if c.protobuf == nil {
-		return s.decodeBody(c, nil, f.body, true)
-	}
-	path, body, err := f.messageIndexes(s.indexes[:0])
-	if s.indexes = path; err != nil {
-		return Decoded{SchemaID: c.id, Err: err}
-	}
-	var message *protobuf.Message
-	for i, index := range path {
-		if message = c.protobuf.Nested(message, index); message == nil {
-			return Decoded{SchemaID: c.id, Err: fmt.Errorf("its message indexes %v name no message of %s", path[:i+1], c.label)}
+	var found Decoded
+	for _, rival := range c.rivals {
+		switch result := s.decodeFramed(rival, f, nil); {
+		case rival.err != nil:
+			return Decoded{SchemaID: c.id, Err: fmt.Errorf("%w; %w", c.err, rival.err)}
+		case !s.exact(result):
+		case found.JSON == nil:
+			s.kept = append(s.kept[:0], result.JSON...)
+			found = Decoded{JSON: s.kept, SchemaID: c.id}
+		case !bytes.Equal(found.JSON, result.JSON):
+			return unsure("more than one")
 		}
 	}
-	return s.decodeBody(c, message, body, true)
+	if found.JSON == nil {
+		return unsure("none")
+	}
+	return found
 }
 
-func (s *sideDecoder) decodeBody(c *codec, message *protobuf.Message, body []byte, framed bool) Decoded {
-	s.out.Reset(len(body))
-	var trailing int
-	var err error
-	switch {
-	case message != nil:
-		err = s.protobuf.Decode(&s.out, message, body)
-	case c.avro == nil:
-		err = compact(&s.out, body)
-	case framed && c.avro.IsBytes():
-		err = c.avro.DecodeBytes(&s.out, body)
-	default:
-		trailing, err = c.avro.Decode(&s.out, body)
-	}
+// decodeNamed uses the type that the user named. Unframed Avro may begin like a frame, so both readings are tried.
+func (s *sideDecoder) decodeNamed(data []byte, f *frame, noFrame error) (Decoded, error) {
+	named, err := s.named()
 	if err != nil {
-		return Decoded{SchemaID: c.id, Err: fmt.Errorf("it does not fit %s: %w", c.label, err)}
+		return Decoded{}, err
 	}
-	return Decoded{JSON: s.out.JSON, SchemaID: c.id, Trailing: trailing}
+	switch framing := s.catalogue.framing; {
+	case noFrame != nil && (f.inHeader || framing != Auto && framing != NoFraming):
+		return Decoded{SchemaID: -1, Err: noFrame}, nil
+	case noFrame != nil && s.fromFile != nil && (s.unframed() || framing == NoFraming):
+		// The user has given both the schema and the framing, so this reading is no guess.
+		return s.decodeUnframed(named, data), nil
+	case noFrame != nil:
+		return s.decodeUnframed(named, data).asGuess(named), nil
+	case f.inHeader || framing != Auto:
+		return s.decodeFramedAs(named, f)
+	}
+	unframed := s.decodeUnframed(named, data).asGuess(named)
+	if unframed.Err == nil && s.unframed() {
+		return unframed, nil
+	}
+	framed, err := s.decodeFramedAs(named, f)
+	switch {
+	case err != nil:
+		return Decoded{}, err
+	case unframed.Err == nil && framed.whole():
+		return Decoded{SchemaID: -1, Err: fmt.Errorf("it fits %s both with a schema id and without one; say which it has with --framing", named.label)}, nil
+	case unframed.Err == nil:
+		// The framed reading has overwritten the JSON.
+		return s.decodeUnframed(named, data), nil
+	case framed.Err != nil && f.mayBeUnframed(false):
+		return unframed, nil
+	}
+	return framed, nil
 }
 
-// compact writes the body of a JSON Schema value. Like a consumer by default, it does not check it against the schema.
-func compact(out *emit.Buffer, text []byte) error {
-	if !utf8.Valid(text) {
-		return emit.ErrNotUTF8
+// named returns the codec for the type that the user named.
+func (s *sideDecoder) named() (_ *codec, err error) {
+	if s.fromFile != nil {
+		return s.fromFile, nil
 	}
-	if tooDeep(text) {
-		return emit.ErrTooDeep
+	if s.fromRegistry == nil {
+		s.fromRegistry, err = s.catalogue.byName(s.Side, s.use)
 	}
-	buffer := bytes.NewBuffer(out.JSON)
-	if err := json.Compact(buffer, text); err != nil {
-		return fmt.Errorf("it is not JSON: %w", err)
-	}
-	out.JSON = buffer.Bytes()
-	return nil
+	return s.fromRegistry, err
 }
 
-func tooDeep(text []byte) bool {
-	if len(text) <= emit.MaxDepth {
-		return false
+// decodeFramedAs lets the named type stand in for an id that no registry can answer for.
+func (s *sideDecoder) decodeFramedAs(named *codec, f *frame) (Decoded, error) {
+	c, err := s.lookUp(f.schemaRef)
+	if err != nil {
+		return Decoded{}, err
 	}
-	depth, inString := 0, false
-	for i := 0; i < len(text) && depth <= emit.MaxDepth; i++ {
-		switch c := text[i]; {
-		case c == '"':
-			inString = !inString
-		case c == '\\':
-			i++
-		case inString:
-		case c == '[' || c == '{':
-			depth++
-		case c == ']' || c == '}':
-			depth--
-		}
+	standsIn := c.missing && s.fromFile != nil || c.rivals != nil && s.Type != "" && named.err == nil
+	if !standsIn {
+		return s.decodeByID(c, f), nil
 	}
-	return depth > emit.MaxDepth
+	result := s.decodeFramed(named, f, named.message).asGuess(named)
+	result.SchemaID = c.id
+	return result, nil
 }

@@ -171,7 +171,7 @@ func TestNamedTypes(t *testing.T) {
 		{Side{Type: "Pair"}, []string{files}, framing{value: "\x02\x00", want: `-1 {"a":1,"b":""}`}},
 		{Side{Type: "Pair"}, []string{files}, framing{value: prefix(77) + "\x02\x00", want: `77 {"a":1,"b":""}`}},
 		{Side{Type: "n.Second"}, []string{files}, framing{value: prefix(77) + "\x02\x02\x0a\x01x", want: `77 {"b":"x"}`}},
-		{Side{Protobuf, "First.Inner"}, []string{files}, framing{value: prefix(77), want: "-1 it does not fit n.First.Inner: the bytes are not a Protobuf field; if it begins with a schema id, leave out --value-format"}},
+		{Side{Protobuf, "First.Inner"}, []string{files}, framing{value: prefix(77), want: "77 its message indexes are cut off or malformed"}},
 		{Side{Format: "hex"}, []string{schemas}, framing{topic: "avro", value: prefix(1) + "\x02\x00", want: "-1"}},
 	} {
 		if got := outcome(load(t, c.side, c.paths...).Value(c.topic, c.record())); got != c.want {

@@ -1,22 +1,40 @@
 package value
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 
 	"kseg/format"
-	"kseg/internal/value/emit"
 	"kseg/internal/value/registry"
 )
 
-// A serializer says which schema it used before the body, or in a header:
+// Framing is the way in which a registry's serializers say which schema they have used.
+type Framing string
+
+// The values of --framing. The zero value means Auto.
+const (
+	Auto      Framing = "auto"
+	Confluent Framing = "confluent"
+	Apicurio  Framing = "apicurio"
+	Glue      Framing = "glue"
+	NoFraming Framing = "none"
+)
+
+func (f Framing) allows(maker Framing) bool { return f == Auto || f == maker }
+
+// What comes before the body, unless a header says it:
 //
-//	0, id (int32)      ┐
-//	1, GUID (16 bytes) ┴─ Protobuf's message indexes ─ the body, unless this is a header
+//	Confluent  0, id (int32), or 1, GUID (16 bytes). Its header holds the same bytes.
+//	Apicurio   0, id (int32 or int64)
+//	Glue       3, compression (1 byte), the schema version's UUID (16 bytes)
 const (
 	magicID   = 0
 	magicGUID = 1
+	magicGlue = 3
+
+	gluePlain, glueZlib = 0, 5
 
 	keyHeader   = "__key_schema_id"
 	valueHeader = "__value_schema_id"
@@ -26,19 +44,35 @@ var (
 	errEmpty      = errors.New("it is empty, so it has no schema id")
 	errNoFrame    = errors.New("it does not begin with a schema id")
 	errShortFrame = errors.New("it ends inside its schema id")
-	errIndexes    = errors.New("its message indexes are cut off or malformed")
+)
+
+// series says what kind of id a frame has.
+type series uint8
+
+const (
+	// registryID is Confluent's id, or Apicurio's content id, which its imitation of Confluent's API serves.
+	registryID series = iota
+	// globalID is, or may be, Apicurio's global id. That API gives another schema for the same number.
+	globalID
+	confluentGUID
+	glueID
+	// noID is for Apicurio's headers that name an artifact, or a hash.
+	noID
 )
 
 // schemaRef is an id or a GUID.
 type schemaRef struct {
-	id     int32
+	series series
+	id     int64
 	guid   registry.GUID
-	isGUID bool
 }
 
 func (r schemaRef) String() string {
-	if r.isGUID {
+	switch r.series {
+	case confluentGUID:
 		return "schema " + r.guid.String()
+	case glueID:
+		return "Glue's schema version " + r.guid.String()
 	}
 	return fmt.Sprintf("schema %d", r.id)
 }
@@ -46,77 +80,135 @@ func (r schemaRef) String() string {
 // frame is a key or a value, with its schema id.
 type frame struct {
 	schemaRef
+	// maker is Auto for a 0 and a 4-byte id, which both Confluent and Apicurio write.
+	maker    Framing
 	inHeader bool
-	// rest is the bytes after the id or the GUID. Unless inHeader is set, body is the same.
+	// rest is the bytes after the id. It is the same as body, unless the id is in Confluent's header.
 	rest, body []byte
+	zlib       bool
+	// Apicurio's headers may say that Avro is JSON text, and give a Protobuf message's name or its Java class.
+	avroJSON        bool
+	typeName, class []byte
 }
 
-// readFrame takes the schema id from the last header of that name, or else from the start of data.
-func readFrame(data []byte, headers format.Headers, name string) (f frame, err error) {
-	idBytes := data
+// sideHeaders are the names of the headers for keys, or for values.
+type sideHeaders struct{ confluent, apicurioPrefix, protobufType string }
+
+var (
+	keyHeaders   = sideHeaders{keyHeader, "apicurio.key.", "apicurio.protobuf.type.key"}
+	valueHeaders = sideHeaders{valueHeader, "apicurio.value.", "apicurio.protobuf.type"}
+)
+
+// read takes the schema id from the headers, of which the last of a name counts, or else from the start of data.
+func (f *frame) read(data []byte, headers format.Headers, names *sideHeaders, framing Framing) error {
+	*f = frame{}
+	var confluent, global, content []byte
+	var namesArtifact bool
 	for len(headers) > 0 {
 		key, value, ok := headers.Next()
 		if !ok {
 			break
 		}
-		if string(key) == name && value != nil {
-			idBytes, f.inHeader = value, true
+		switch name, isApicurio := bytes.CutPrefix(key, []byte(names.apicurioPrefix)); {
+		case value == nil:
+		case string(key) == names.confluent:
+			confluent = value
+		case string(key) == names.protobufType:
+			f.typeName = value
+		case !isApicurio:
+		case string(name) == "globalId":
+			global = value
+		case string(name) == "contentId":
+			content = value
+		case string(name) == "artifactId", string(name) == "contentHash":
+			namesArtifact = true
+		case string(name) == "encoding":
+			f.avroJSON = string(value) == "JSON"
+		case string(name) == "msgType":
+			f.class = value
 		}
 	}
-	switch {
-	case len(idBytes) == 0:
-		err = errEmpty
-	case idBytes[0] > magicGUID:
-		err = errNoFrame
-	case idBytes[0] == magicID && len(idBytes) > 4:
-		f.id, f.rest = int32(binary.BigEndian.Uint32(idBytes[1:])), idBytes[5:]
-	case idBytes[0] == magicGUID && len(idBytes) > len(f.guid):
-		f.guid, f.isGUID, f.rest = registry.GUID(idBytes[1:]), true, idBytes[1+len(f.guid):]
-	default:
-		err = errShortFrame
-	}
-	if f.body = f.rest; f.inHeader {
-		if f.body = data; err != nil {
-			err = fmt.Errorf("its header %s holds no schema id", name)
+	hasApicurio := framing.allows(Apicurio) && (global != nil || content != nil || namesArtifact)
+	switch hasConfluent := framing.allows(Confluent) && confluent != nil; {
+	case hasConfluent && hasApicurio:
+		f.inHeader = true
+		return errors.New("it has the headers of both Confluent and Apicurio; say with --framing which count")
+	case hasConfluent:
+		err := f.readPrefix(confluent, Confluent)
+		if f.inHeader, f.body = true, data; err != nil {
+			return fmt.Errorf("its header %s holds no schema id", names.confluent)
 		}
+		return nil
+	case hasApicurio:
+		f.maker, f.inHeader, f.rest, f.body = Apicurio, true, data, data
+		return f.readApicurioID(global, content)
 	}
-	return f, err
+	f.avroJSON, f.typeName, f.class = false, nil, nil
+	return f.readPrefix(data, framing)
 }
 
-// messageIndexes appends the path to a Protobuf message type, and returns the body after it.
-func (f *frame) messageIndexes(path []int64) (_ []int64, body []byte, err error) {
-	count, size := binary.Varint(f.rest)
-	if size <= 0 || count < 0 || count > emit.MaxDepth {
-		return path, nil, errIndexes
+func (f *frame) readApicurioID(global, content []byte) error {
+	id := content
+	if id == nil {
+		id, f.series = global, globalID
 	}
-	rest := f.rest[size:]
-	if count == 0 {
-		path = append(path, 0)
+	switch {
+	case id == nil:
+		f.series = noID
+	case len(id) != 8:
+		return errors.New("its Apicurio header holds no id of 8 bytes")
+	default:
+		f.id = int64(binary.BigEndian.Uint64(id))
 	}
-	for range count {
-		index, size := binary.Varint(rest)
-		if size <= 0 {
-			return path, nil, errIndexes
+	return nil
+}
+
+func (f *frame) readPrefix(data []byte, framing Framing) error {
+	const idEnd, longIDEnd, guidEnd, glueEnd = 1 + 4, 1 + 8, 1 + 16, 2 + 16
+	switch {
+	case len(data) == 0:
+		return errEmpty
+	case data[0] == magicID && (framing.allows(Confluent) || framing == Apicurio):
+		if len(data) < idEnd {
+			return errShortFrame
 		}
-		path, rest = append(path, index), rest[size:]
+		f.maker, f.id, f.rest = framing, int64(int32(binary.BigEndian.Uint32(data[1:]))), data[idEnd:]
+		// Ids start at 1, so these zeros are the first half of an id of 8 bytes.
+		if f.id == 0 && len(data) >= longIDEnd && framing.allows(Apicurio) {
+			f.maker, f.series, f.id, f.rest = Apicurio, globalID, int64(binary.BigEndian.Uint64(data[1:])), data[longIDEnd:]
+		}
+	case data[0] == magicGUID && framing.allows(Confluent):
+		if len(data) < guidEnd {
+			return errShortFrame
+		}
+		f.maker, f.series, f.guid, f.rest = Confluent, confluentGUID, registry.GUID(data[1:]), data[guidEnd:]
+	case data[0] == magicGlue && framing.allows(Glue) && len(data) >= glueEnd && (data[1] == gluePlain || data[1] == glueZlib):
+		f.maker, f.series, f.guid, f.zlib, f.rest = Glue, glueID, registry.GUID(data[2:]), data[1] == glueZlib, data[glueEnd:]
+	default:
+		return errNoFrame
 	}
-	if f.inHeader {
-		return path, f.body, nil
-	}
-	return path, rest, nil
+	f.body = f.rest
+	return nil
 }
 
 // mayBeUnframed reports whether data without a schema id could easily begin as this frame does. The usual
 // case is a key that is a 64-bit number, whose first byte is nearly always 0.
 func (f *frame) mayBeUnframed(isKey bool) bool {
-	return !f.inHeader && (f.isGUID || f.id <= 0 || isKey && len(f.rest) == 3)
+	switch {
+	case f.inHeader:
+		return false
+	case f.series == glueID:
+		// Glue's ids are random UUIDs, which have these bits.
+		return f.guid[6]>>4 != 4 || f.guid[8]>>6 != 2
+	}
+	return f.series == confluentGUID || f.id <= 0 || isKey && len(f.rest) == 3 || f.series == globalID && len(f.rest) == 0
 }
 
-// LooksFramed reports whether a registry's serializer seems to have written the key or the value.
+// LooksFramed reports whether Confluent's serializer seems to have written the key or the value.
 func LooksFramed(r *format.Record) bool {
-	looks := func(data []byte, header string) bool {
-		f, err := readFrame(data, r.Headers, header)
-		return err == nil && !f.mayBeUnframed(header == keyHeader)
+	looks := func(data []byte, names *sideHeaders) bool {
+		var f frame
+		return f.read(data, r.Headers, names, Confluent) == nil && !f.mayBeUnframed(names == &keyHeaders)
 	}
-	return looks(r.Value, valueHeader) || looks(r.Key, keyHeader)
+	return looks(r.Value, &valueHeaders) || looks(r.Key, &keyHeaders)
 }

@@ -1,6 +1,7 @@
 package value
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,7 @@ type Request struct {
 	// registries have an id, the first is used.
 	Paths      []string
 	Key, Value Side
+	Framing    Framing
 
 	Files   *logdir.Files
 	Options walk.Options
@@ -49,6 +51,9 @@ func (r *Request) Check() error {
 		}
 		return nil
 	}
+	if r.Framing != "" && r.Framing != Auto && r.Framing != NoFraming && len(r.Paths) == 0 {
+		return fmt.Errorf("--framing %s needs the schema, as in: --schemas order.avsc --value-type Order", r.Framing)
+	}
 	if err := check(r.Key, "key"); err != nil {
 		return err
 	}
@@ -65,7 +70,7 @@ type loader struct {
 
 // Load reads the _schemas partitions, and compiles the types that the user named. It sends no request to a registry.
 func Load(ctx context.Context, request Request) (*Catalogue, error) {
-	c := &Catalogue{key: sidePlan{Side: request.Key}, value: sidePlan{Side: request.Value}, compiled: map[compiledKey]*codec{}}
+	c := &Catalogue{key: sidePlan{Side: request.Key}, value: sidePlan{Side: request.Value}, framing: cmp.Or(request.Framing, Auto)}
 	l := loader{Request: request, catalogue: c, seen: map[string]bool{}}
 	for _, path := range request.Paths {
 		if err := l.add(ctx, path); err != nil {
@@ -73,14 +78,15 @@ func Load(ctx context.Context, request Request) (*Catalogue, error) {
 		}
 	}
 	named := c.key.namesType() || c.value.namesType()
-	if !named && len(c.registries) > 0 {
-		return c, nil
-	}
-	if err := l.chooseTypes(); err != nil {
+	if err := l.useFiles(named); err != nil {
 		return nil, err
 	}
-	if !named {
+	if !named && len(c.registries)+len(c.glue) == 0 {
 		l.Notice("schema files are used only for the type that you name: add --value-type NAME, or --key-type NAME")
+	}
+	if ids := registry.ConflictingIDs(c.logs()); len(ids) > 0 {
+		l.Notice(fmt.Sprintf("warning: an id stands for more than one schema (%s); for such an id kseg takes the first registry that has it, "+
+			"and there the topic's own subject, or else the one schema that fits", finding.FirstOf(strings.Fields(strings.Trim(fmt.Sprint(ids), "[]")), 5)))
 	}
 	return c, nil
 }
@@ -132,7 +138,7 @@ func (l *loader) add(ctx context.Context, path string) error {
 	earlier := len(l.schemaFiles)
 	alreadySearched := l.seen[store.RealPath(path)] && len(found.Partitions) == 0
 	if info.IsDir() {
-		if err := l.addDir(ctx, path); err != nil {
+		if err := l.addDir(ctx, path, len(logs) == 0); err != nil {
 			return err
 		}
 	}
@@ -167,7 +173,7 @@ func (l *loader) addFile(path string) {
 	}
 }
 
-func (l *loader) addDir(ctx context.Context, dir string) error {
+func (l *loader) addDir(ctx context.Context, dir string, withReplies bool) error {
 	resolved := store.RealPath(dir)
 	if l.seen[resolved] {
 		return nil
@@ -182,11 +188,15 @@ func (l *loader) addDir(ctx context.Context, dir string) error {
 		switch path := store.Join(dir, entry.Name); {
 		case strings.HasPrefix(entry.Name, ".") || entry.Name == "lost+found":
 		case entry.Dir:
-			if err := l.addDir(ctx, path); err != nil {
+			if err := l.addDir(ctx, path, withReplies); err != nil {
 				return err
 			}
 		case kindByName(entry.Name) != otherFile:
 			l.addFile(path)
+		case withReplies && strings.EqualFold(filepath.Ext(entry.Name), ".json"):
+			if err := l.addIfReply(path); err != nil {
+				return err
+			}
 		case entry.Link:
 			// The link may lead to a directory that cannot be reached.
 			if _, err := l.Files.Stat(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -260,42 +270,6 @@ func (l *loader) replay(ctx context.Context, p *logdir.Partition, log *registry.
 		first.Message += fmt.Sprintf(" The same is true of %d later records.", skipped-1)
 	}
 	return replayed, l.Reporter.Finding(first)
-}
-
-// chooseTypes reads the schema files. An unreadable file is an error. An invalid one is left out, with a notice.
-func (l *loader) chooseTypes() error {
-	var files fileSchemas
-	var invalid []error
-	for _, path := range l.schemaFiles {
-		data, err := readSchemaFile(l.Files, path)
-		if errors.Is(err, errFileTooLong) {
-			invalid = append(invalid, logdir.InputError(path, err))
-		} else if err != nil {
-			return logdir.InputError(path, err)
-		} else if err := files.parse(path, data); err != nil {
-			invalid = append(invalid, err)
-		}
-	}
-	if len(invalid) > 0 && len(invalid) == len(l.schemaFiles) {
-		return invalid[0]
-	}
-	for _, err := range invalid {
-		l.Notice(err.Error() + "; the file is left out")
-	}
-	files.index()
-	choose := func(plan *sidePlan, name string) (err error) {
-		if plan.namesType() {
-			plan.fromFile, err = files.codec(plan.Side, name)
-		}
-		if errors.Is(err, errNoSuchType) && len(l.catalogue.registries) > 0 && (len(l.schemaFiles) == 0 || plan.Type == "") {
-			return nil
-		}
-		return err
-	}
-	if err := choose(&l.catalogue.key, "key"); err != nil {
-		return err
-	}
-	return choose(&l.catalogue.value, "value")
 }
 
 // FindSchemasPartition returns the path of a _schemas partition among these partitions or in their log directories, or "".

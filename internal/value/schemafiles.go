@@ -64,14 +64,11 @@ type fileSchemas struct {
 	text, compiled []*protobuf.File
 
 	mutex  sync.Mutex
-	linked map[*protobuf.File]linked
+	linker protobuf.Linker
+	// readImport, if set, looks for an import that is not among the files.
+	readImport protobuf.Importer
 	// definedIn has the files that define each message, by its full name.
 	definedIn map[string][]*protobuf.File
-}
-
-type linked struct {
-	schema *protobuf.Schema
-	err    error
 }
 
 var errFileTooLong = fmt.Errorf("is over the limit of %d MiB for a schema file", registry.MaxSchemaBytes>>20)
@@ -93,6 +90,10 @@ func (s *fileSchemas) parse(name string, data []byte) error {
 	if kind == otherFile {
 		kind = kindByContent(data)
 	}
+	return s.parseAs(kind, name, data)
+}
+
+func (s *fileSchemas) parseAs(kind fileKind, name string, data []byte) error {
 	switch kind {
 	case avroText:
 		document, err := avro.Parse(asText(data))
@@ -124,7 +125,7 @@ func (s *fileSchemas) parse(name string, data []byte) error {
 // index notes which files define each message. A descriptor set's copy of a .proto file that was also given
 // does not count as a second definition.
 func (s *fileSchemas) index() {
-	s.linked, s.definedIn = map[*protobuf.File]linked{}, map[string][]*protobuf.File{}
+	s.linker, s.definedIn = protobuf.Linker{Find: s.imported, FindMessage: s.message}, map[string][]*protobuf.File{}
 	for _, file := range slices.Concat(s.text, s.compiled) {
 		for _, name := range file.Names() {
 			if !slices.ContainsFunc(s.definedIn[name], func(f *protobuf.File) bool { return strings.HasSuffix(f.Name(), "/"+file.Name()) }) {
@@ -152,25 +153,29 @@ func (s *fileSchemas) imported(from *protobuf.File, wanted string) (*protobuf.Fi
 			}
 			return slices.MinFunc(candidates, func(a, b *protobuf.File) int { return distance(a) - distance(b) }), nil
 		}
-		// Such a file is built in, and must not be confused with a user's file of the same base name.
-		if strings.HasPrefix(wanted, "google/") || strings.HasPrefix(wanted, "confluent/") {
+		if isBuiltInPath(wanted) {
 			break
 		}
 	}
-	return nil, nil
+	if s.readImport == nil {
+		return nil, nil
+	}
+	file, err := s.readImport(from, wanted)
+	if file != nil {
+		s.text = append(s.text, file)
+	}
+	return file, err
+}
+
+// isBuiltInPath reports whether an import must not be confused with a user's file of the same base name.
+func isBuiltInPath(path string) bool {
+	return strings.HasPrefix(path, "google/") || strings.HasPrefix(path, "confluent/")
 }
 
 func (s *fileSchemas) link(file *protobuf.File) (*protobuf.Schema, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	result, tried := s.linked[file]
-	if !tried {
-		if result.schema, result.err = file.Link(s.imported); result.err == nil {
-			result.schema.FindMessage = s.message
-		}
-		s.linked[file] = result
-	}
-	return result.schema, result.err
+	return s.linker.Link(file)
 }
 
 // message returns the type for a google.protobuf.Any, or nil.

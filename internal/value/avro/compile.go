@@ -37,13 +37,19 @@ var primitives = [...]string{"null", "boolean", "int", "long", "float", "double"
 type Type struct {
 	kind    kind
 	logical logical
+	// name is the full name of a record, an enum or a fixed.
+	name string
 	// digits is a decimal's scale, or the number of decimal places of a time's seconds.
 	digits int
 	// size is the length of a fixed type.
 	size     int
 	element  *Type
 	branches []*Type
-	fields   []field
+	// namesBranch says that a union has two records which their fields do not tell apart.
+	namesBranch bool
+	// typeMember is the JSON member that names a record in such a union.
+	typeMember string
+	fields     []field
 	// symbols are an enum's names, as JSON strings.
 	symbols []string
 }
@@ -60,16 +66,57 @@ func (t *Type) IsBytes() bool { return t.kind == kindBytes }
 // name is empty. What d uses and does not define is looked for in others.
 func (d *Document) Compile(name string, others []*Document) (*Type, error) {
 	c := compiler{own: d, others: others, built: map[string]*Type{}}
-	if name != "" {
-		return c.reference(name, "")
+	return c.run(name)
+}
+
+// Share compiles d's types once, for all the documents that are later compiled with d among their others.
+// If they do not compile by themselves, each of those documents builds its own.
+func (d *Document) Share(others []*Document) {
+	c := compiler{own: d, others: others, built: map[string]*Type{}}
+	if _, err := c.run(""); err == nil {
+		d.shared = c.built
 	}
-	return c.compile(d.root, "")
+}
+
+func (c *compiler) run(name string) (t *Type, err error) {
+	if name != "" {
+		t, err = c.reference(name, "")
+	} else {
+		t, err = c.compile(c.own.root, "")
+	}
+	// A union may hold the record that it is in, whose fields are known only now.
+	for _, union := range c.unions {
+		union.namesBranch = hasAlikeRecords(union.branches)
+	}
+	return t, err
+}
+
+// hasAlikeRecords reports whether two of the types are records with the same field names.
+func hasAlikeRecords(types []*Type) bool {
+	seen := map[string]bool{}
+	for _, t := range types {
+		if t.kind != kindRecord {
+			continue
+		}
+		labels := make([]string, len(t.fields))
+		for i, f := range t.fields {
+			labels[i] = f.label
+		}
+		slices.Sort(labels)
+		key := strings.Join(labels, "")
+		if seen[key] {
+			return true
+		}
+		seen[key] = true
+	}
+	return false
 }
 
 type compiler struct {
 	own    *Document
 	others []*Document
 	built  map[string]*Type
+	unions []*Type
 }
 
 func (c *compiler) compile(schema any, namespace string) (*Type, error) {
@@ -89,6 +136,7 @@ func (c *compiler) compile(schema any, namespace string) (*Type, error) {
 
 func (c *compiler) union(branches []any, namespace string) (*Type, error) {
 	t := &Type{kind: kindUnion}
+	c.unions = append(c.unions, t)
 	for _, schema := range branches {
 		branch, err := c.compile(schema, namespace)
 		if err != nil {
@@ -145,6 +193,7 @@ func (c *compiler) reference(name, namespace string) (*Type, error) {
 func (c *compiler) fromOthers(name string, matches func(fullName string) bool) (*Type, error) {
 	var found definition
 	var foundName string
+	var shared *Type
 	for _, d := range c.others {
 		for full, schema := range d.named {
 			if !matches(full) {
@@ -153,11 +202,11 @@ func (c *compiler) fromOthers(name string, matches func(fullName string) bool) (
 			if found != nil && (full != foundName || !sameShape(found, schema)) {
 				return nil, fmt.Errorf("the schemas given define the type %q in more than one way", name)
 			}
-			found, foundName = schema, full
+			found, foundName, shared = schema, full, d.shared[full]
 		}
 	}
-	if found == nil {
-		return nil, nil
+	if found == nil || shared != nil {
+		return shared, nil
 	}
 	return c.define(foundName, found)
 }
@@ -176,7 +225,7 @@ func (c *compiler) define(name string, schema definition) (*Type, error) {
 		return t, nil
 	}
 	// The type is registered before its fields are built, because they may refer to it.
-	t := &Type{}
+	t := &Type{name: name, typeMember: `"@type":` + emit.Quote(name) + ","}
 	c.built[name] = t
 	switch schema["type"] {
 	case "fixed":

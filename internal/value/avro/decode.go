@@ -60,9 +60,13 @@ func (r *reader) value(t *Type, depth int) error {
 		if err != nil {
 			return err
 		}
-		return r.value(t.branches[i], depth)
+		branch := t.branches[i]
+		if t.namesBranch && branch.kind == kindRecord {
+			return r.record(branch, branch.typeMember, depth)
+		}
+		return r.value(branch, depth)
 	case kindRecord:
-		return r.record(t, depth)
+		return r.record(t, "", depth)
 	case kindMap:
 		return r.collection(t, depth, '{', '}')
 	}
@@ -173,11 +177,12 @@ func (r *reader) bytes(t *Type) (err error) {
 	return t.DecodeBytes(r.out, data)
 }
 
-func (r *reader) record(t *Type, depth int) error {
+func (r *reader) record(t *Type, firstMember string, depth int) error {
 	if err := r.out.Check(depth); err != nil {
 		return err
 	}
 	r.out.Byte('{')
+	r.out.Raw(firstMember)
 	for i := range t.fields {
 		f := &t.fields[i]
 		r.out.Raw(f.label)

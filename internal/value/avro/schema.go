@@ -20,6 +20,8 @@ import (
 type Document struct {
 	root  any
 	named map[string]definition
+	// shared has the types that Share has compiled, by full name.
+	shared map[string]*Type
 }
 
 // definition is the JSON of a record, an enum or a fixed.

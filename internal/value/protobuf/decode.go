@@ -14,6 +14,9 @@ import (
 
 // Decoder holds the scratch space of one goroutine. The zero value is ready.
 type Decoder struct {
+	// Skipped says that the last message had fields which its schema lacks, or has with another type.
+	Skipped bool
+
 	out    *emit.Buffer
 	schema *Schema
 	runs   []run
@@ -28,7 +31,7 @@ type pair struct {
 
 // Decode writes data as a message of type m.
 func (d *Decoder) Decode(out *emit.Buffer, m *Message, data []byte) error {
-	d.out, d.schema, d.runs, d.pairs = out, m.schema, d.runs[:0], d.pairs[:0]
+	d.Skipped, d.out, d.schema, d.runs, d.pairs = false, out, m.schema, d.runs[:0], d.pairs[:0]
 	return d.message(m, source{body: data}, 1)
 }
 

@@ -7,9 +7,11 @@
 package protobuf
 
 import (
+	"bytes"
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -34,13 +36,17 @@ func (f *File) Name() string { return f.proto.GetName() }
 // Parse reads .proto text, or a descriptor in base64, which is how some clients register one.
 func Parse(name, text string) (*File, error) {
 	if raw, err := base64.StdEncoding.DecodeString(text); err == nil && len(raw) > 0 {
-		if file := new(descriptorpb.FileDescriptorProto); proto.Unmarshal(raw, file) == nil {
+		if file := new(descriptorpb.FileDescriptorProto); unmarshal(raw, file) == nil {
 			file.Name = &name
 			return &File{proto: file}, nil
 		}
 	}
+	parsable, is2024, err := prescan(name, text)
+	if err != nil {
+		return nil, err
+	}
 	handler := reporter.NewHandler(nil)
-	tree, err := parser.Parse(name, strings.NewReader(text), handler)
+	tree, err := parser.Parse(name, bytes.NewReader(parsable), handler)
 	if err != nil {
 		return nil, err
 	}
@@ -50,6 +56,9 @@ func Parse(name, text string) (*File, error) {
 		return nil, err
 	}
 	f := &File{proto: result.FileDescriptorProto(), mapEntries: map[protoreflect.FullName]bool{}}
+	if is2024 {
+		f.proto.Edition = descriptorpb.Edition_EDITION_2024.Enum()
+	}
 	f.eachMessage(func(name protoreflect.FullName, message *descriptorpb.DescriptorProto) {
 		if message.GetOptions().GetMapEntry() {
 			f.mapEntries[name] = true
@@ -61,10 +70,20 @@ func Parse(name, text string) (*File, error) {
 	return f, nil
 }
 
+// unmarshal reads a descriptor. Fields and their options lie a few levels below the deepest message.
+func unmarshal(data []byte, descriptor proto.Message) error {
+	return proto.UnmarshalOptions{RecursionLimit: maxNesting + 10}.Unmarshal(data, descriptor)
+}
+
+// InPackageDir reports whether dir is the path that the file's package gives by custom: a/b for a.b.
+func (f *File) InPackageDir(dir string) bool {
+	return strings.ReplaceAll(strings.Trim(filepath.ToSlash(dir), "/"), "/", ".") == f.proto.GetPackage()
+}
+
 // ParseSet reads what protoc --descriptor_set_out or buf build writes.
 func ParseSet(data []byte) ([]*File, error) {
 	var set descriptorpb.FileDescriptorSet
-	if proto.Unmarshal(data, &set) != nil || len(set.File) == 0 || set.File[0].GetName() == "" {
+	if unmarshal(data, &set) != nil || len(set.File) == 0 || set.File[0].GetName() == "" {
 		return nil, errors.New("it is not a Protobuf descriptor set")
 	}
 	files := make([]*File, len(set.File))

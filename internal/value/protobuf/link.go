@@ -3,145 +3,175 @@ package protobuf
 import (
 	"errors"
 	"fmt"
-	"maps"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/descriptorpb"
 )
 
 // Importer finds the file that another imports, or gives nil.
 type Importer func(from *File, path string) (*File, error)
 
-// Schema is a file with all that it imports. Any number of goroutines may use it.
-type Schema struct {
-	// FindMessage, if set, is called for a type that an Any holds and the schema lacks.
+// Linker joins files to their imports. It links each file once, however many others import it. It is for one
+// goroutine at a time.
+type Linker struct {
+	// Find gives the imports that are not built in. It must give the same *File each time.
+	Find Importer
+	// FindMessage, if set, is called for a type that an Any holds and a schema lacks.
 	FindMessage func(fullName string) *Message
 
-	root       protoreflect.FileDescriptor
-	mapEntries map[protoreflect.FullName]bool
-	messages   map[protoreflect.FullName]*Message
-	// extensions are listed under the message that they extend.
-	extensions map[protoreflect.FullName][]protoreflect.FieldDescriptor
+	linked   map[*File]linkResult
+	builtins map[string]*File
 }
 
-func newSchema() *Schema {
-	return &Schema{
-		mapEntries: map[protoreflect.FullName]bool{},
-		messages:   map[protoreflect.FullName]*Message{},
-		extensions: map[protoreflect.FullName][]protoreflect.FieldDescriptor{},
-	}
+type linkResult struct {
+	schema *Schema
+	err    error
 }
 
-// Link joins f to its imports, which are those that find gives and the built-in ones.
-func (f *File) Link(find Importer) (*Schema, error) {
-	l := linker{schema: newSchema(), find: find, started: map[string]bool{}}
-	root, err := l.link(f)
-	if err != nil {
-		return nil, err
+// Link returns f with its imports.
+func (l *Linker) Link(f *File) (*Schema, error) {
+	if l.linked == nil {
+		l.linked, l.builtins = map[*File]linkResult{}, map[string]*File{}
 	}
-	// A file with only a public import stands for the imported file.
-	for root.Messages().Len() == 0 && root.Imports().Len() == 1 && root.Imports().Get(0).IsPublic {
-		root = root.Imports().Get(0).FileDescriptor
+	result, started := l.linked[f]
+	if !started {
+		l.linked[f] = linkResult{err: fmt.Errorf("%s imports itself, directly or through other files", f.Name())}
+		result.schema, result.err = l.link(f)
+		l.linked[f] = result
 	}
-	l.schema.root = root
-	for _, message := range l.messages {
-		l.schema.plan(message)
-	}
-	return l.schema, nil
+	return result.schema, result.err
 }
 
-type linker struct {
-	schema   *Schema
-	find     Importer
-	files    protoregistry.Files
-	started  map[string]bool
-	messages []protoreflect.MessageDescriptor
-}
-
-func (l *linker) link(f *File) (protoreflect.FileDescriptor, error) {
-	if linked, err := l.files.FindFileByPath(f.Name()); err == nil {
-		return linked, nil
-	}
-	if l.started[f.Name()] {
-		return nil, fmt.Errorf("%s imports itself, directly or through other files", f.Name())
-	}
-	l.started[f.Name()] = true
-
-	file := proto.CloneOf(f.proto)
-	for i, path := range file.Dependency {
+func (l *Linker) link(f *File) (*Schema, error) {
+	file := &File{proto: proto.CloneOf(f.proto)}
+	var visible protoregistry.Files
+	var imports []*Schema
+	// An import that is missing does no harm if only options use it.
+	var missing []string
+	for i, path := range file.proto.Dependency {
 		imported, err := l.imported(f, path)
-		if err == nil {
-			_, err = l.link(imported)
-		}
 		if err != nil {
 			return nil, err
 		}
-		file.Dependency[i] = imported.Name()
+		if imported == nil {
+			missing, imported = append(missing, path), &File{proto: &descriptorpb.FileDescriptorProto{Name: &path}}
+		}
+		schema, err := l.Link(imported)
+		if err != nil {
+			return nil, err
+		}
+		if err := register(&visible, schema.file); err != nil {
+			return nil, linkError(f, err)
+		}
+		file.proto.Dependency[i], imports = imported.Name(), append(imports, schema)
 	}
-	linked, err := protodesc.NewFile(file, &l.files)
-	if err == nil {
-		err = l.files.RegisterFile(linked)
+	file.keepOnlyTypes(&visible)
+	linked, err := protodesc.NewFile(file.proto, &visible)
+	if err != nil && len(missing) > 0 {
+		return nil, fmt.Errorf("%s imports %q, which is not among the schemas given", f.Name(), missing[0])
 	}
 	if err != nil {
-		// The library varies the space in its prefix from build to build.
-		return nil, errors.New(f.Name() + ": " + strings.NewReplacer("proto: ", "", "proto:\u00a0", "").Replace(err.Error()))
+		return nil, linkError(f, err)
 	}
-	maps.Copy(l.schema.mapEntries, f.mapEntries)
-	l.collect(linked)
-	return linked, nil
+	schema := &Schema{file: linked, imports: imports, mapEntries: f.mapEntries, findMessage: l.FindMessage}
+	schema.planAll()
+	return schema, nil
 }
 
-func (l *linker) imported(from *File, path string) (*File, error) {
-	standard, err := builtin(path)
-	if err != nil || standard != nil && strings.HasPrefix(path, "google/protobuf/") {
-		return standard, err
-	}
-	if given, err := l.find(from, path); given != nil || err != nil {
-		return given, err
-	}
-	if standard == nil {
-		return nil, fmt.Errorf("%s imports %q, which is not among the schemas given", from.Name(), path)
-	}
-	return standard, nil
+func linkError(f *File, err error) error {
+	// The library varies the space in its prefix from build to build.
+	return errors.New(f.Name() + ": " + strings.NewReplacer("proto: ", "", "proto:\u00a0", "").Replace(err.Error()))
 }
 
-// scope is a file or a message.
-type scope interface {
-	Messages() protoreflect.MessageDescriptors
-	Extensions() protoreflect.ExtensionDescriptors
-}
-
-func (l *linker) collect(s scope) {
-	for i := range s.Extensions().Len() {
-		extension := s.Extensions().Get(i)
-		extended := extension.ContainingMessage().FullName()
-		l.schema.extensions[extended] = append(l.schema.extensions[extended], extension)
+// register adds an imported file, and those that it imports publicly.
+func register(visible *protoregistry.Files, file protoreflect.FileDescriptor) error {
+	if _, err := visible.FindFileByPath(file.Path()); err == nil {
+		return nil
 	}
-	for i := range s.Messages().Len() {
-		l.messages = append(l.messages, s.Messages().Get(i))
-		l.collect(s.Messages().Get(i))
+	if err := visible.RegisterFile(file); err != nil {
+		return err
 	}
-}
-
-// Named returns the message with that full name, or nil.
-func (s *Schema) Named(fullName string) *Message { return s.messages[protoreflect.FullName(fullName)] }
-
-// Nested returns the message that one of a frame's message indexes picks in outer, or
-// in the file if outer is nil. It gives nil if there is none.
-func (s *Schema) Nested(outer *Message, index int64) *Message {
-	messages := s.root.Messages()
-	if outer != nil {
-		messages = outer.descriptor.Messages()
-	}
-	for i := range messages.Len() {
-		if name := messages.Get(i).FullName(); !s.mapEntries[name] {
-			if index--; index == -1 {
-				return s.messages[name]
+	for i := range file.Imports().Len() {
+		if imported := file.Imports().Get(i); imported.IsPublic {
+			if err := register(visible, imported.FileDescriptor); err != nil {
+				return err
 			}
 		}
 	}
 	return nil
+}
+
+func (l *Linker) imported(from *File, path string) (*File, error) {
+	standard, known := l.builtins[path]
+	if !known {
+		var err error
+		if standard, err = builtin(path); err != nil {
+			return nil, err
+		}
+		l.builtins[path] = standard
+	}
+	if standard != nil && strings.HasPrefix(path, "google/protobuf/") {
+		return standard, nil
+	}
+	if given, err := l.Find(from, path); given != nil || err != nil {
+		return given, err
+	}
+	return standard, nil
+}
+
+// keepOnlyTypes drops the services and the definitions of options, which decoding does not need. It also gives
+// fields the full names of their types: protodesc would stop at a field of that name, which protoc passes over.
+func (f *File) keepOnlyTypes(imported *protoregistry.Files) {
+	pkg := protoreflect.FullName(f.proto.GetPackage())
+	own := map[protoreflect.FullName]bool{}
+	addEnums := func(scope protoreflect.FullName, enums []*descriptorpb.EnumDescriptorProto) {
+		for _, enum := range enums {
+			own[scope.Append(protoreflect.Name(enum.GetName()))] = true
+		}
+	}
+	addEnums(pkg, f.proto.EnumType)
+	f.eachMessage(func(name protoreflect.FullName, message *descriptorpb.DescriptorProto) {
+		own[name] = true
+		addEnums(name, message.EnumType)
+	})
+	isType := func(name protoreflect.FullName) bool {
+		switch found, _ := imported.FindDescriptorByName(name); found.(type) {
+		case protoreflect.MessageDescriptor, protoreflect.EnumDescriptor:
+			return true
+		}
+		return own[name]
+	}
+	resolve := func(scope protoreflect.FullName, fields []*descriptorpb.FieldDescriptorProto) []*descriptorpb.FieldDescriptorProto {
+		for _, field := range fields {
+			field.TypeName, field.Extendee = qualified(field.TypeName, scope, isType), qualified(field.Extendee, scope, isType)
+		}
+		return slices.DeleteFunc(fields, func(field *descriptorpb.FieldDescriptorProto) bool {
+			extended := strings.TrimPrefix(field.GetExtendee(), ".")
+			return strings.HasPrefix(extended, "google.protobuf.") && strings.HasSuffix(extended, "Options")
+		})
+	}
+	f.proto.Service, f.proto.Extension = nil, resolve(pkg, f.proto.Extension)
+	f.eachMessage(func(name protoreflect.FullName, message *descriptorpb.DescriptorProto) {
+		message.Field, message.Extension = resolve(name, message.Field), resolve(name, message.Extension)
+	})
+}
+
+// qualified looks for a type from the innermost scope outwards. It returns name if there is none.
+func qualified(name *string, scope protoreflect.FullName, isType func(protoreflect.FullName) bool) *string {
+	if name == nil || strings.HasPrefix(*name, ".") {
+		return name
+	}
+	for ; ; scope = scope.Parent() {
+		if full := scope.Append(protoreflect.Name(*name)); isType(full) {
+			return new("." + string(full))
+		}
+		if scope == "" {
+			return name
+		}
+	}
 }

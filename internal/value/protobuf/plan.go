@@ -19,6 +19,12 @@ type Message struct {
 	wellKnownName protoreflect.Name
 }
 
+// FullName has the package, and the messages that m is nested in.
+func (m *Message) FullName() string { return string(m.descriptor.FullName()) }
+
+// HasShortName reports whether name is the last part of FullName.
+func (m *Message) HasShortName(name []byte) bool { return string(m.descriptor.Name()) == string(name) }
+
 // field caches what decoding needs from a field's descriptor.
 type field struct {
 	name, label string
@@ -51,7 +57,10 @@ func (s *Schema) plan(descriptor protoreflect.MessageDescriptor) *Message {
 	if m, known := s.messages[descriptor.FullName()]; known {
 		return m
 	}
-	m := &Message{schema: s, descriptor: descriptor, wellKnownName: wellKnownName(descriptor), high: map[protowire.Number]*field{}}
+	if m := s.shared(descriptor); m != nil {
+		return m
+	}
+	m := &Message{schema: s, descriptor: descriptor, wellKnownName: wellKnownName(descriptor)}
 	s.messages[descriptor.FullName()] = m
 	for i := range descriptor.Fields().Len() {
 		m.add(descriptor.Fields().Get(i))
@@ -91,6 +100,9 @@ func (m *Message) add(d protoreflect.FieldDescriptor) {
 		m.required = append(m.required, f)
 	}
 	if f.number >= lowNumbers {
+		if m.high == nil {
+			m.high = map[protowire.Number]*field{}
+		}
 		m.high[f.number] = f
 		return
 	}

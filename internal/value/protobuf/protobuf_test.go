@@ -19,12 +19,14 @@ func link(texts map[string]string) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	return root.Link(func(_ *File, path string) (*File, error) {
-		if text, given := texts[path]; given {
-			return Parse(path, text)
+	files := map[string]*File{"m.proto": root}
+	linker := Linker{Find: func(_ *File, path string) (_ *File, err error) {
+		if text, given := texts[path]; given && files[path] == nil {
+			files[path], err = Parse(path, text)
 		}
-		return nil, nil
-	})
+		return files[path], err
+	}}
+	return linker.Link(root)
 }
 
 func sized(number protowire.Number, data string) string {
@@ -82,7 +84,7 @@ func examples() []struct{ schema, data, want string } {
 
 		{proto3 + "\nmessage M {", "", "error: m.proto:2:"},
 		{proto3 + `message M { Gone f = 1; }`, "", "error: Gone"},
-		{holding("../secret.proto", "int32"), "", `error: imports "../secret.proto", which is not among the schemas given`},
+		{holding("../secret.proto", "Secret"), "", `error: imports "../secret.proto", which is not among the schemas given`},
 		{holding("m.proto", "int32"), "", "error: m.proto imports itself"},
 		{proto3 + `message M { repeated E f = 1; message E { option map_entry = true; } }`, "", "error: m.proto: "},
 	}
@@ -162,7 +164,7 @@ func FuzzDescriptorSet(f *testing.F) {
 		if err != nil {
 			return
 		}
-		schema, err := files[0].Link(func(*File, string) (*File, error) { return nil, nil })
+		schema, err := (&Linker{Find: func(*File, string) (*File, error) { return nil, nil }}).Link(files[0])
 		if err != nil || schema.Nested(nil, 0) == nil {
 			return
 		}

@@ -163,8 +163,8 @@ func (s *Schema) resolveTypeURL(url string) *Message {
 	if m == nil {
 		m = builtinMessage(name)
 	}
-	if m == nil && s.FindMessage != nil {
-		m = s.FindMessage(name)
+	if m == nil && s.findMessage != nil {
+		m = s.findMessage(name)
 	}
 	return m
 }

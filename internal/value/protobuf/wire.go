@@ -154,7 +154,7 @@ func (d *Decoder) scan(m *Message, body []byte) error {
 		end := at + tagSize + size
 		switch {
 		case f == nil || f.accepted&(1<<wire) == 0:
-			f = nil
+			f, d.Skipped = nil, true
 		case f == previous:
 			d.runs[len(d.runs)-1].entries = body[start:end]
 		case len(d.runs) == maxHeld:

@@ -15,12 +15,14 @@ import (
 	"time"
 )
 
-// Client queries a running registry, and sends each request only once.
+// Client queries a running registry, and asks for each schema only once.
 type Client struct {
 	ctx    context.Context
 	base   *url.URL
 	access Access
 	http   http.Client
+	// firstPause is the wait before a request is sent again. It doubles each time.
+	firstPause time.Duration
 
 	// One request is made at a time, so workers that need the same schema share it.
 	mutex   sync.Mutex
@@ -68,7 +70,7 @@ func NewClient(ctx context.Context, address string, access Access) (*Client, err
 		}
 	}
 	base.User, base.RawQuery, base.Fragment = nil, "", ""
-	c := &Client{ctx: ctx, base: base, access: access, answers: map[string]answer{}, probed: map[Use]string{}}
+	c := &Client{ctx: ctx, base: base, access: access, firstPause: 250 * time.Millisecond, answers: map[string]answer{}, probed: map[Use]string{}}
 	c.http.Timeout = access.Timeout
 	c.http.CheckRedirect = func(next *http.Request, earlier []*http.Request) error {
 		if next.URL.Scheme != base.Scheme || next.URL.Host != base.Host || len(earlier) > 5 {
@@ -131,12 +133,12 @@ func (c *Client) ByGUID(guid GUID) (*Schema, error) {
 func (c *Client) ByVersion(subject string, number int32) (*Schema, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	version := strconv.Itoa(int(number))
+	version, query := strconv.Itoa(int(number)), "deleted=true"
 	if number == Latest {
-		version = "latest"
+		version, query = "latest", ""
 	}
 	context, _ := splitSubject(subject)
-	return c.schema("version "+version+" of "+subject, context, "subjects/"+url.PathEscape(subject)+"/versions/"+version, "deleted=true")
+	return c.schema("version "+version+" of "+subject, context, "subjects/"+url.PathEscape(subject)+"/versions/"+version, query)
 }
 
 // SubjectFor implements Source.
@@ -221,7 +223,7 @@ func (c *Client) get(path, query string, result any) (status int, err error) {
 	} else if c.access.User != "" {
 		request.SetBasicAuth(c.access.User, c.access.Password)
 	}
-	response, err := c.http.Do(request)
+	response, err := c.send(request)
 	if err != nil {
 		return 0, c.fail(err)
 	}
@@ -239,6 +241,39 @@ func (c *Client) get(path, query string, result any) (status int, err error) {
 		return 0, c.fail(fmt.Errorf("its answer to /%s is not one that a schema registry gives", path))
 	}
 	return status, nil
+}
+
+// send repeats a request that the registry has throttled, or failed to serve.
+func (c *Client) send(request *http.Request) (*http.Response, error) {
+	const attempts, longestPause = 5, 30 * time.Second
+	for made, pause := 1, c.firstPause; ; made, pause = made+1, 2*pause {
+		response, err := c.http.Do(request)
+		if err != nil {
+			return nil, err
+		}
+		if status := response.StatusCode; status != http.StatusTooManyRequests && (status < 500 || status == http.StatusNotImplemented) {
+			return response, nil
+		}
+		_ = response.Body.Close() // It was not read.
+		if made == attempts {
+			return nil, fmt.Errorf("it answered %d %s, in %d attempts", response.StatusCode, http.StatusText(response.StatusCode), made)
+		}
+		select {
+		case <-c.ctx.Done():
+			return nil, context.Cause(c.ctx)
+		case <-time.After(min(max(pause, retryAfter(response)), longestPause)):
+		}
+	}
+}
+
+// retryAfter returns the wait that a response asks for, in seconds or as a date, or 0.
+func retryAfter(response *http.Response) time.Duration {
+	text := response.Header.Get("Retry-After")
+	if date, err := http.ParseTime(text); err == nil {
+		return time.Until(date)
+	}
+	wait, _ := time.ParseDuration(text + "s")
+	return wait
 }
 
 func (c *Client) refused(status int) error {

@@ -20,6 +20,7 @@ func serve(t *testing.T, access Access, handle http.HandlerFunc) *Client {
 	if err != nil {
 		t.Fatal(err)
 	}
+	client.firstPause = time.Microsecond
 	return client
 }
 

@@ -3,8 +3,8 @@ package registry
 import (
 	"cmp"
 	"crypto/md5"
+	"encoding/base64"
 	"encoding/binary"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -23,7 +23,7 @@ func (g GUID) String() string {
 // hashedFields are the fields of a SCHEMA record that its GUID depends on.
 type hashedFields struct {
 	Schema
-	// MD5 is stored by some registries, which then use it as the GUID.
+	// MD5 is the GUID, which the registry stores before it encrypts sensitive metadata.
 	MD5      string
 	Metadata *struct {
 		Tags       map[string][]string
@@ -52,7 +52,7 @@ func guidsOf(value []byte) []GUID {
 		return nil
 	}
 	guids := []GUID{md5.Sum(h.bytes())}
-	if stored, err := hex.DecodeString(strings.ReplaceAll(h.MD5, "-", "")); err == nil && len(stored) == len(GUID{}) {
+	if stored, err := base64.StdEncoding.DecodeString(h.MD5); err == nil && len(stored) == len(GUID{}) {
 		guids = append(guids, GUID(stored))
 	}
 	return guids

@@ -6,9 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/golang/snappy"
 )
 
 // Log is the registry that the records of a _schemas topic describe. Apply them all
@@ -16,15 +19,21 @@ import (
 type Log struct {
 	// Incomplete says that records are missing, so that a schema which is not here may yet exist.
 	Incomplete bool
+	// Name is what errors call it, if that is not _schemas.
+	Name string
 
-	mutex    sync.Mutex
-	versions map[versionKey]*version
+	changes []change
+	schemas int
+	// compressed is a buffer for Apply.
+	compressed []byte
 
-	// These indexes are built when they are first needed.
-	byID     map[int32][]*version
-	byGUID   map[GUID]*version
-	latest   map[string]*version
-	subjects subjects
+	// These indexes are built when they are first needed. Their lists are in the order of registration.
+	mutex     sync.Mutex
+	versions  []*version
+	byID      map[int32][]*version
+	bySubject map[string][]*version
+	byGUID    map[GUID]*version
+	subjects  subjects
 }
 
 // versionKey has the subject with its context.
@@ -33,17 +42,12 @@ type versionKey struct {
 	number  int32
 }
 
-// version is the last record of one key.
+// version is a schema that was registered under a subject. A deleted one still decodes its records.
 type version struct {
-	versionKey
-	// offset is that of the key's last record, and valueOffset that of its last record with a value.
-	offset, valueOffset int64
-	id                  int32
-	// hardDeleted says that the last record is a tombstone. A soft delete changes nothing here, because the
-	// registry still serves the id.
-	hardDeleted bool
-	// value is the record's value, and schema what it was parsed to when it was first needed.
-	value  []byte
+	*change
+	// gone says that it was permanently deleted, cleared or overwritten, so that the registry no longer serves it.
+	gone bool
+	// schema is what value was parsed to when it was first needed.
 	schema *Schema
 }
 
@@ -52,76 +56,25 @@ func (v *version) context() string {
 	return context
 }
 
-// Len is the number of versions that were ever seen.
-func (l *Log) Len() int { return len(l.versions) }
-
-// Apply adds one record. The highest offset of a key wins, so replicas may be applied one after another. An
-// error says why the record was skipped.
-func (l *Log) Apply(offset int64, key, value []byte) error {
-	var k struct {
-		Keytype, Subject string
-		Version          int32
-	}
-	if json.Unmarshal(key, &k) != nil || k.Keytype == "" {
-		return errors.New("its key is not one that a registry writes")
-	}
-	name := versionKey{joinSubject(splitSubject(k.Subject)), k.Version}
-	earlier := l.versions[name]
-	if k.Keytype != "SCHEMA" || earlier != nil && earlier.offset >= offset {
-		return nil
-	}
-	if value == nil {
-		if earlier != nil {
-			earlier.offset, earlier.hardDeleted = offset, true
-		}
-		return nil
-	}
-	if len(value) > MaxSchemaBytes {
-		return fmt.Errorf("its value exceeds the limit of %d MiB", MaxSchemaBytes>>20)
-	}
-	var v struct{ ID *int32 }
-	if json.Unmarshal(value, &v) != nil || v.ID == nil {
-		return errors.New("its value is not JSON with an id")
-	}
-	if l.versions == nil {
-		l.versions = map[versionKey]*version{}
-	}
-	l.versions[name] = &version{versionKey: name, offset: offset, valueOffset: offset, id: *v.ID, value: slices.Clone(value)}
-	return nil
+func (v *version) text() []byte {
+	text, _ := snappy.Decode(nil, v.value) // Apply has encoded it.
+	return text
 }
+
+// Len is the number of records with a schema.
+func (l *Log) Len() int { return l.schemas }
 
 // lock locks the mutex, and builds the indexes if they are not built yet.
 func (l *Log) lock() {
-	l.mutex.Lock()
-	if l.byID != nil {
-		return
+	if l.mutex.Lock(); l.byID == nil {
+		l.replay()
 	}
-	l.byID, l.latest, l.subjects = map[int32][]*version{}, map[string]*version{}, subjects{}
-	for _, v := range l.inOrder() {
-		if l.byID[v.id] = append(l.byID[v.id], v); v.hardDeleted {
-			continue
-		}
-		l.subjects.add(v.subject)
-		if latest := l.latest[v.subject]; latest == nil || latest.number < v.number {
-			l.latest[v.subject] = v
-		}
-	}
-}
-
-// inOrder returns the versions in the order in which they were registered.
-func (l *Log) inOrder() []*version {
-	return slices.SortedFunc(maps.Values(l.versions), func(a, b *version) int {
-		return cmp.Or(cmp.Compare(a.valueOffset, b.valueOffset), cmp.Compare(a.subject, b.subject), cmp.Compare(a.number, b.number))
-	})
 }
 
 func (l *Log) load(v *version) (*Schema, error) {
-	if v.hardDeleted {
-		return nil, fmt.Errorf("schema %d was permanently deleted; its text is still at offset %d of _schemas", v.id, v.valueOffset)
-	}
 	if v.schema == nil {
-		var s Schema
-		if json.Unmarshal(v.value, &s) != nil {
+		s := Schema{offset: v.offset}
+		if json.Unmarshal(v.text(), &s) != nil {
 			return nil, fmt.Errorf("the record of schema %d, at offset %d of _schemas, is not one that a registry writes", v.id, v.offset)
 		}
 		v.schema = s.withDefaults(v.context())
@@ -133,39 +86,81 @@ func (l *Log) notFound(what string) error {
 	if l.Incomplete {
 		return errors.New(what + " is not in _schemas, which is damaged or incomplete")
 	}
-	return errors.New(what + " is not in _schemas")
+	return errors.New(what + " is not in " + cmp.Or(l.Name, "_schemas"))
 }
 
-// ByID implements Source.
+// ConflictError means that an id has stood for several schemas, and the subjects do not say which a topic uses.
+type ConflictError struct {
+	ID      int32
+	Schemas []*Schema
+}
+
+func (e *ConflictError) Error() string {
+	describe := func(s *Schema) string { return fmt.Sprintf("%s at offset %d", s.Subject, s.offset) }
+	return fmt.Sprintf("id %d stands for %d different schemas, such as those of %s and %s", e.ID, len(e.Schemas), describe(e.Schemas[0]), describe(e.Schemas[1]))
+}
+
+// ByID implements Source. The error may be a *ConflictError.
 func (l *Log) ByID(id int32, use Use) (*Schema, error) {
 	l.lock()
 	defer l.mutex.Unlock()
-	candidates := l.byID[id]
-	if len(candidates) == 0 {
+	if len(l.byID[id]) == 0 {
 		return nil, l.notFound(fmt.Sprintf("schema %d", id))
 	}
-	best := slices.MaxFunc(candidates, func(a, b *version) int { return l.rank(a, use) - l.rank(b, use) })
-	bestRank := l.rank(best, use)
-	// The id stays valid while any subject of that context has it.
+	candidates := slices.Clone(l.byID[id])
+	slices.SortStableFunc(candidates, func(a, b *version) int { return l.rank(b, use) - l.rank(a, use) })
+	best := candidates[0]
 	for _, v := range candidates {
-		if best.hardDeleted && v.context() == best.context() {
-			best = v
-		}
-	}
-	schema, err := l.load(best)
-	if err != nil {
-		return nil, err
-	}
-	for _, v := range candidates {
-		if v.context() == schema.context || l.rank(v, use) < bestRank {
-			continue
-		}
-		if other, err := l.load(v); err == nil && other.Text != schema.Text {
+		if v.context() != best.context() && v.content != best.content && l.rank(v, use) == l.rank(best, use) {
 			return nil, fmt.Errorf("id %d is one schema in the context .%s and another in .%s, and this topic has a subject in neither, or in both",
-				id, schema.context, other.context)
+				id, best.context(), v.context())
 		}
 	}
-	return schema, nil
+	isOwn := func(v *version) bool { return v.subject == joinSubject(best.context(), use.Subject()) }
+	candidates = distinct(slices.DeleteFunc(candidates, func(v *version) bool { return v.context() != best.context() || isOwn(best) && !isOwn(v) }))
+	schemas := make([]*Schema, len(candidates))
+	for i, v := range candidates {
+		var err error
+		if schemas[i], err = l.load(v); err != nil {
+			return nil, err
+		}
+	}
+	if len(schemas) > 1 {
+		return nil, &ConflictError{id, schemas}
+	}
+	return schemas[0], nil
+}
+
+// distinct keeps the first version of each content.
+func distinct(versions []*version) (first []*version) {
+	seen := map[uint64]bool{}
+	for _, v := range versions {
+		if !seen[v.content] {
+			seen[v.content], first = true, append(first, v)
+		}
+	}
+	return first
+}
+
+// ConflictingIDs returns the ids that stand for several schemas within one context, in a log or across the logs.
+func ConflictingIDs(logs []*Log) []int32 {
+	type contextID struct {
+		context string
+		id      int32
+	}
+	contents, conflicting := map[contextID]uint64{}, map[int32]bool{}
+	for _, l := range logs {
+		l.lock()
+		for _, v := range l.versions {
+			key := contextID{v.context(), v.id}
+			if content, known := contents[key]; known && content != v.content && v.id != 0 {
+				conflicting[v.id] = true
+			}
+			contents[key] = v.content
+		}
+		l.mutex.Unlock()
+	}
+	return slices.Sorted(maps.Keys(conflicting))
 }
 
 // rank says how well a version with the wanted id matches a topic. Each context has its own ids, and only
@@ -175,11 +170,11 @@ func (l *Log) rank(v *version, use Use) (rank int) {
 	inContext := func(side string) bool { return slices.Contains(l.subjects[Use{use.Topic, side}.Subject()], context) }
 	// The signs are in order, from the strongest to the weakest.
 	for _, sign := range []bool{
-		subject == use.Subject() && !v.hardDeleted,
+		subject == use.Subject() && !v.gone,
 		subject == use.Subject() || inContext("value") || inContext("key"),
 		strings.HasPrefix(subject, use.Topic+"-") && strings.Contains(subject[len(use.Topic):], "."),
 		context == "",
-		!v.hardDeleted,
+		!v.gone,
 	} {
 		if rank *= 2; sign {
 			rank++
@@ -194,9 +189,9 @@ func (l *Log) ByGUID(guid GUID) (*Schema, error) {
 	defer l.mutex.Unlock()
 	if l.byGUID == nil {
 		l.byGUID = map[GUID]*version{}
-		for _, v := range l.inOrder() {
-			for _, g := range guidsOf(v.value) {
-				if earlier := l.byGUID[g]; earlier == nil || earlier.hardDeleted {
+		for _, v := range l.versions {
+			for _, g := range guidsOf(v.text()) {
+				if earlier := l.byGUID[g]; earlier == nil || earlier.gone {
 					l.byGUID[g] = v
 				}
 			}
@@ -210,17 +205,47 @@ func (l *Log) ByGUID(guid GUID) (*Schema, error) {
 
 // ByVersion implements Source.
 func (l *Log) ByVersion(subject string, number int32) (*Schema, error) {
+	return l.asOf(subject, number, math.MaxInt64)
+}
+
+// asOf returns what a version meant at an offset, because a subject's numbers start again after a permanent delete.
+func (l *Log) asOf(subject string, number int32, offset int64) (*Schema, error) {
 	l.lock()
 	defer l.mutex.Unlock()
 	subject = joinSubject(splitSubject(subject))
-	v := l.versions[versionKey{subject, number}]
 	if number == Latest {
-		v = l.latest[subject]
+		return l.latest(subject)
 	}
-	if v == nil {
+	var found *version
+	for _, v := range l.bySubject[subject] {
+		// An import, or compaction after a soft delete, can put a version after a schema that refers to it.
+		if v.number == number && (found == nil || v.offset <= offset) {
+			found = v
+		}
+	}
+	if found == nil {
 		return nil, l.notFound(fmt.Sprintf("version %d of %s", number, subject))
 	}
-	return l.load(v)
+	return l.load(found)
+}
+
+// latest skips deleted versions, as the registry does. If all are deleted, it is sure only if they are one schema.
+func (l *Log) latest(subject string) (*Schema, error) {
+	var found *version
+	for _, v := range l.bySubject[subject] {
+		if !v.gone && !v.softDeleted && (found == nil || found.number < v.number) {
+			found = v
+		}
+	}
+	switch all := distinct(l.bySubject[subject]); {
+	case found != nil:
+		return l.load(found)
+	case len(all) == 0:
+		return nil, l.notFound("the subject " + subject)
+	case len(all) == 1:
+		return l.load(all[0])
+	}
+	return nil, fmt.Errorf("every version of %s is deleted, so none is the latest; give the schema as a file", subject)
 }
 
 // SubjectFor implements Source.

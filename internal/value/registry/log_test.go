@@ -66,7 +66,7 @@ func TestAnIDIsLookedForInTheTopicsContext(t *testing.T) {
 		{"a", 2, "x 2"}, {"b", 2, "x 2"}, {"d", 3, "y 3"},
 		{"d", 2, "id 2 is one schema in the context .x and another in .y, and this topic has a subject in neither, or in both"},
 		{"soft", 4, "soft"}, {"hard", 6, "shared"},
-		{"hard", 5, "schema 5 was permanently deleted; its text is still at offset 8 of _schemas"},
+		{"hard", 5, "hard"},
 		{"a", 7, "schema 7 is not in _schemas"},
 	} {
 		if got := said(j.ByID(c.id, Use{c.topic, "value"})); got != c.want {
@@ -103,7 +103,7 @@ func TestGUIDsCoverReferencesMetadataAndRules(t *testing.T) {
 		`,"metadata":{"tags":{"p":["z","y"],"o":["x"]},"properties":{"\uff21":"2","\ud83d\ude9a":"1"},"sensitive":["b","a"]}`: "T\x01oxpyz🚚1Ａ2ab",
 		`,"ruleSet":{"domainRules":[{"name":"n","doc":"d","kind":"CONDITION","mode":"WRITE","type":"CEL","tags":["t"],"params":{"k":"v"},
 			"expr":"e","onSuccess":"s","onFailure":"f","disabled":true}],"migrationRules":[{"name":"m"}],"enableAt":"ALL"}`: "T\x01mTRANSFORMWRITEREADndCONDITIONWRITECELtkvesf\x01ALL",
-		fmt.Sprintf(`,"md5":"%x"`, md5.Sum([]byte("stored"))): "stored",
+		`,"md5":"ye6QJVzcHvXyRzFwZedBEQ=="`: "stored",
 	} {
 		var j journal
 		j.add("s", 1, 1, "T", more)

@@ -32,6 +32,8 @@ type Schema struct {
 	References []Reference `json:"references"`
 
 	context string
+	// offset is where a Log has the schema.
+	offset int64
 }
 
 // withDefaults sets the context, and the type, which a registry leaves out for Avro.
@@ -47,7 +49,7 @@ type Reference struct {
 	Version int32  `json:"version"`
 }
 
-// Latest stands for a subject's highest version.
+// Latest stands for a subject's highest version that is not deleted.
 const Latest = -1
 
 // Use is where a schema is used: in a topic's keys or in its values.
@@ -114,6 +116,18 @@ func (s subjects) find(use Use) string {
 	return ""
 }
 
+// Follow returns the schema that one of from's references names.
+func Follow(source Source, from *Schema, r Reference) (*Schema, error) {
+	subject := r.Subject
+	if !strings.HasPrefix(subject, ":.") {
+		subject = joinSubject(from.context, subject)
+	}
+	if log, isLog := source.(*Log); isLog {
+		return log.asOf(subject, r.Version, from.offset)
+	}
+	return source.ByVersion(subject, r.Version)
+}
+
 // Named is a schema under the name by which another refers to it.
 type Named struct {
 	Name string
@@ -128,11 +142,7 @@ func Referenced(source Source, root *Schema) ([]Named, error) {
 	follow = func(path []*Schema) error {
 		from := path[len(path)-1]
 		for _, r := range from.References {
-			subject := r.Subject
-			if !strings.HasPrefix(subject, ":.") {
-				subject = joinSubject(from.context, subject)
-			}
-			target, err := source.ByVersion(subject, r.Version)
+			target, err := Follow(source, from, r)
 			switch {
 			case err != nil:
 				return fmt.Errorf("its reference %q cannot be followed: %w", r.Name, err)

@@ -1,0 +1,177 @@
+package value
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"unicode/utf8"
+
+	"github.com/klauspost/compress/zlib"
+
+	"kseg/internal/value/emit"
+	"kseg/internal/value/protobuf"
+)
+
+// bodyDecoder decodes what follows a schema id, with a given schema.
+type bodyDecoder struct {
+	framing  Framing
+	out      emit.Buffer
+	protobuf protobuf.Decoder
+	indexes  []int64
+
+	zlib     io.ReadCloser
+	source   bytes.Reader
+	inflated bytes.Buffer
+}
+
+// exact reports whether the last reading has used all bytes, and found every Protobuf field in the schema.
+func (b *bodyDecoder) exact(last Decoded) bool { return last.whole() && !b.protobuf.Skipped }
+
+func (b *bodyDecoder) decodeUnframed(c *codec, data []byte) Decoded {
+	if c.err != nil {
+		return Decoded{SchemaID: -1, Err: c.err}
+	}
+	result := b.decodeBody(c, c.message, data, false)
+	result.SchemaID = -1
+	return result
+}
+
+// decodeFramed decodes a frame's body. named is the message that the user named, if c stands in for the frame's schema.
+func (b *bodyDecoder) decodeFramed(c *codec, f *frame, named *protobuf.Message) Decoded {
+	err := c.err
+	if err == nil && f.zlib {
+		err = b.inflate(f)
+	}
+	switch {
+	case err != nil:
+		return Decoded{SchemaID: c.id, Err: err}
+	case c.protobuf != nil:
+		return b.decodeProtobuf(c, f, named)
+	case c.avro == nil:
+		return b.decodeBody(c, nil, f.body, true)
+	case f.avroJSON:
+		return b.decodeAvroJSON(c, f.body)
+	}
+	// Confluent's serializer writes a value of the schema "bytes" with no length. The others write the length.
+	withoutLength := f.maker == Confluent || f.maker == Auto
+	result := b.decodeBody(c, nil, f.body, withoutLength)
+	// Without headers, nothing says that Apicurio has written Avro as JSON.
+	if !result.whole() && f.maker.allows(Apicurio) && json.Valid(f.body) {
+		if text := b.decodeAvroJSON(c, f.body); text.Err == nil || f.body[0] == '{' {
+			return text
+		}
+		return b.decodeBody(c, nil, f.body, withoutLength)
+	}
+	return result
+}
+
+// maxInflated limits the body of a compressed frame. Its JSON could not be larger.
+const maxInflated = 128 << 20
+
+// inflate replaces the frame's body with the decompressed one.
+func (b *bodyDecoder) inflate(f *frame) (err error) {
+	b.source.Reset(f.body)
+	if b.zlib == nil {
+		b.zlib, err = zlib.NewReader(&b.source)
+	} else {
+		err = b.zlib.(zlib.Resetter).Reset(&b.source, nil)
+	}
+	// One large value should not hold its memory for the rest of the run.
+	if b.inflated.Reset(); b.inflated.Cap() > 1<<20 {
+		b.inflated = bytes.Buffer{}
+	}
+	if err == nil {
+		_, err = b.inflated.ReadFrom(io.LimitReader(b.zlib, maxInflated+1))
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("its body cannot be decompressed: %w", err)
+	case b.inflated.Len() > maxInflated:
+		return fmt.Errorf("its body decompresses to more than the limit of %d MiB", maxInflated>>20)
+	case b.source.Len() > 0:
+		return fmt.Errorf("%d bytes follow its compressed body", b.source.Len())
+	}
+	f.zlib, f.rest, f.body = false, b.inflated.Bytes(), b.inflated.Bytes()
+	return nil
+}
+
+func (b *bodyDecoder) decodeAvroJSON(c *codec, text []byte) Decoded {
+	if err := checkText(text); err != nil {
+		return misfit(c, err)
+	}
+	body, err := c.avro.FromJSON(text)
+	if err != nil {
+		return misfit(c, err)
+	}
+	return b.decodeBody(c, nil, body, false)
+}
+
+func (b *bodyDecoder) decodeBody(c *codec, message *protobuf.Message, body []byte, withoutLength bool) Decoded {
+	b.out.Reset(len(body))
+	b.protobuf.Skipped = false
+	var trailing int
+	var err error
+	switch {
+	case message != nil:
+		err = b.protobuf.Decode(&b.out, message, body)
+	case c.avro == nil:
+		err = compact(&b.out, body)
+	case withoutLength && c.avro.IsBytes():
+		err = c.avro.DecodeBytes(&b.out, body)
+	default:
+		trailing, err = c.avro.Decode(&b.out, body)
+	}
+	if err != nil {
+		return misfit(c, err)
+	}
+	return Decoded{JSON: b.out.JSON, SchemaID: c.id, Trailing: trailing}
+}
+
+func misfit(c *codec, err error) Decoded {
+	return Decoded{SchemaID: c.id, Err: fmt.Errorf("it does not fit %s: %w", c.label, err)}
+}
+
+func checkText(text []byte) error {
+	if !utf8.Valid(text) {
+		return emit.ErrNotUTF8
+	}
+	if tooDeep(text) {
+		return emit.ErrTooDeep
+	}
+	return nil
+}
+
+// compact writes the body of a JSON Schema value. Like a consumer by default, it does not check it against the schema.
+func compact(out *emit.Buffer, text []byte) error {
+	if err := checkText(text); err != nil {
+		return err
+	}
+	buffer := bytes.NewBuffer(out.JSON)
+	if err := json.Compact(buffer, text); err != nil {
+		return fmt.Errorf("it is not JSON: %w", err)
+	}
+	out.JSON = buffer.Bytes()
+	return nil
+}
+
+func tooDeep(text []byte) bool {
+	if len(text) <= emit.MaxDepth {
+		return false
+	}
+	depth, inString := 0, false
+	for i := 0; i < len(text) && depth <= emit.MaxDepth; i++ {
+		switch c := text[i]; {
+		case c == '"':
+			inString = !inString
+		case c == '\\':
+			i++
+		case inString:
+		case c == '[' || c == '{':
+			depth++
+		case c == ']' || c == '}':
+			depth--
+		}
+	}
+	return depth > emit.MaxDepth
+}

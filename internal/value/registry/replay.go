@@ -1,0 +1,147 @@
+package registry
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"slices"
+	"strings"
+
+	"github.com/golang/snappy"
+)
+
+type changeKind uint8
+
+const (
+	register changeKind = iota
+	hardDelete
+	deleteSubject
+	clearSubject
+)
+
+// change is one record of _schemas that matters for decoding.
+type change struct {
+	kind   changeKind
+	offset int64
+	// The number of a deleteSubject is the highest version that it deletes.
+	versionKey
+	id          int32
+	softDeleted bool
+	// content is equal for schemas with the same type, text and references.
+	content uint64
+	// value is compressed, because few of a registry's schemas are ever needed.
+	value []byte
+}
+
+// Apply adds one record. Replicas may be applied one after another, in any order. An error says why the
+// record was skipped.
+func (l *Log) Apply(offset int64, key, value []byte) error {
+	var k struct {
+		Keytype, Subject string
+		Version          int32
+	}
+	if json.Unmarshal(key, &k) != nil || k.Keytype == "" {
+		return errors.New("its key is not one that a registry writes")
+	}
+	c := change{offset: offset, versionKey: versionKey{joinSubject(splitSubject(k.Subject)), k.Version}}
+	// Confluent's registry deletes with a null value. Karapace writes an empty one, and reads all of these as that.
+	isTombstone := len(value) == 0 || bytes.Equal(value, []byte("null")) || bytes.Equal(value, []byte("{}"))
+	switch {
+	case k.Keytype == "SCHEMA" && isTombstone:
+		c.kind = hardDelete
+	case k.Keytype == "SCHEMA":
+		return l.addSchema(c, value)
+	case k.Keytype == "DELETE_SUBJECT" && !isTombstone:
+		var v struct{ Version int32 }
+		if json.Unmarshal(value, &v) != nil {
+			return errors.New("its value is not JSON with a version")
+		}
+		c.kind, c.number = deleteSubject, v.Version
+	case k.Keytype == "CLEAR_SUBJECT" && !isTombstone:
+		c.kind, c.subject = clearSubject, k.Subject
+	default:
+		return nil
+	}
+	l.changes = append(l.changes, c)
+	return nil
+}
+
+var contentSeed = maphash.MakeSeed()
+
+func (l *Log) addSchema(c change, value []byte) error {
+	if len(value) > MaxSchemaBytes {
+		return fmt.Errorf("its value exceeds the limit of %d MiB", MaxSchemaBytes>>20)
+	}
+	var v struct {
+		ID         *int32
+		Deleted    bool
+		SchemaType string
+		Schema     textHash
+		References []Reference
+	}
+	// A field of the wrong type is reported to the records that use the schema.
+	err := json.Unmarshal(value, &v)
+	if v.ID == nil || *v.ID == 0 && err != nil {
+		return errors.New("its value is not JSON with an id")
+	}
+	l.compressed = snappy.Encode(l.compressed[:cap(l.compressed)], value)
+	c.id, c.softDeleted, c.value = *v.ID, v.Deleted, bytes.Clone(l.compressed)
+	c.content = uint64(v.Schema) ^ maphash.String(contentSeed, fmt.Sprint(cmp.Or(v.SchemaType, Avro), v.References))
+	l.changes, l.schemas = append(l.changes, c), l.schemas+1
+	return nil
+}
+
+// textHash stands for a schema's text, which need not be copied to be compared.
+type textHash uint64
+
+func (h *textHash) UnmarshalText(text []byte) error {
+	*h = textHash(maphash.Bytes(contentSeed, text))
+	return nil
+}
+
+// replay builds the indexes as Confluent's KafkaStoreMessageHandler does, but forgets no schema whose text it has seen.
+func (l *Log) replay() {
+	l.byID, l.bySubject, l.subjects = map[int32][]*version{}, map[string][]*version{}, subjects{}
+	slices.SortStableFunc(l.changes, func(a, b change) int { return cmp.Compare(a.offset, b.offset) })
+	current := map[versionKey]*version{}
+	for i := range l.changes {
+		c := &l.changes[i]
+		switch v := current[c.versionKey]; {
+		case c.kind == deleteSubject:
+			for _, v := range l.bySubject[c.subject] {
+				v.softDeleted = v.softDeleted || v.number <= c.number
+			}
+		case c.kind == clearSubject:
+			for _, v := range current {
+				v.gone = v.gone || v.softDeleted && clears(c.subject, v.subject)
+			}
+		case c.kind == register && v != nil && !v.gone && v.id == c.id && v.content == c.content:
+			v.softDeleted, c.value = c.softDeleted, nil
+		default:
+			if v != nil {
+				v.gone = true
+			}
+			if c.kind == register {
+				v = &version{change: c}
+				current[c.versionKey], l.versions = v, append(l.versions, v)
+				l.byID[c.id], l.bySubject[c.subject] = append(l.byID[c.id], v), append(l.bySubject[c.subject], v)
+			}
+		}
+	}
+	for _, v := range current {
+		if !v.gone {
+			l.subjects.add(v.subject)
+		}
+	}
+}
+
+// clears reports whether a CLEAR_SUBJECT record for pattern covers a subject. The pattern is a subject, a
+// context, or empty for all.
+func clears(pattern, subject string) bool {
+	context, name := splitSubject(pattern)
+	own, _ := splitSubject(subject)
+	return strings.TrimSpace(pattern) == "" || joinSubject(context, name) == subject || name == "" && context == own
+}
