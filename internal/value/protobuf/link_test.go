@@ -14,6 +14,7 @@ func TestSchemasThatProtocAccepts(t *testing.T) {
 		{proto3 + `import "buf/validate/validate.proto"; message M { int32 n = 1 [(buf.validate.field).int32.gt = 0]; }`, "\x08\x01", `{"n":1}`},
 		{proto3 + `import "gone.proto"; import "google/protobuf/descriptor.proto"; message M { int32 n = 1; }
 			extend google.protobuf.FieldOptions { Gone gone = 5000; } service S { rpc Get(Gone) returns (M); }`, "\x08\x01", `{"n":1}`},
+		{`edition = "2023"; option (o).p = { a: "}" b { c: [1] } }; message M { int32 n = 1 [(f) = { x: 1 }, features = { field_presence: IMPLICIT }]; }`, "\x08\x00", `{}`},
 		{`edition = "2024"; import option "gone.proto"; option features.enforce_naming_style = STYLE_LEGACY;
 			export message M { local enum E { Z = 0; } E e = 1; local message = 2; } message local {} // edition = "2024"`, "\x08\x00", `{"e":"Z"}`},
 	} {

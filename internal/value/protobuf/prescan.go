@@ -15,8 +15,9 @@ type token struct {
 	at   int
 }
 
-// prescan checks the nesting of .proto text before the parser sees it. It also rewrites what edition 2024 has
-// added to the grammar, which the parser does not know and decoding does not need. Positions stay the same.
+// prescan checks the nesting of .proto text before the parser sees it. It also blanks two things that decoding does
+// not need: the values in braces of custom options, which take the parser hundreds of times their size, and what
+// edition 2024 has added to the grammar, which it does not know. Positions stay the same.
 func prescan(name, text string) (parsable []byte, is2024 bool, err error) {
 	var s scanner.Scanner
 	s.Init(strings.NewReader(text))
@@ -27,6 +28,7 @@ func prescan(name, text string) (parsable []byte, is2024 bool, err error) {
 	// statement has the first tokens of the current statement, and dots counts the parts of the current name.
 	var statement []token
 	var depth, dots int
+	var custom customValue
 	for kind := s.Scan(); kind != scanner.EOF; kind = s.Scan() {
 		switch kind {
 		case '{', '[', '<':
@@ -41,6 +43,7 @@ func prescan(name, text string) (parsable []byte, is2024 bool, err error) {
 		if max(depth, dots) > maxNesting {
 			return nil, false, fmt.Errorf("%s:%d: it is nested deeper than the limit of %d levels", name, s.Line, maxNesting)
 		}
+		custom.blank(parsable, kind, s.Offset, depth)
 		if kind == ';' || kind == '{' || kind == '}' {
 			statement = statement[:0]
 			continue
@@ -62,4 +65,31 @@ func prescan(name, text string) (parsable []byte, is2024 bool, err error) {
 		}
 	}
 	return parsable, is2024, nil
+}
+
+// customValue finds the value in "(name) = { ... }".
+type customValue struct {
+	// named says that the current option's name has parentheses, and assigned that its "=" was the last token.
+	named, assigned bool
+	// start is where the value's text begins, or 0 outside one. depth is the nesting inside its braces.
+	start, depth int
+}
+
+// blank takes each token, and overwrites a value once it has ended.
+func (c *customValue) blank(text []byte, kind rune, at, depth int) {
+	switch {
+	case c.start > 0 && depth < c.depth:
+		for i := c.start; i < at; i++ {
+			if text[i] != '\n' {
+				text[i] = ' '
+			}
+		}
+		*c = customValue{}
+	case c.start > 0:
+	case kind == '{' && c.assigned:
+		c.start, c.depth = at+1, depth
+	default:
+		c.assigned = c.named && kind == '='
+		c.named = kind == ')' || c.named && (kind == '.' || kind == scanner.Ident)
+	}
 }

@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/golang/snappy"
 )
 
 // Log is the registry that the records of a _schemas topic describe. Apply them all
@@ -57,7 +55,7 @@ func (v *version) context() string {
 }
 
 func (v *version) text() []byte {
-	text, _ := snappy.Decode(nil, v.value) // Apply has encoded it.
+	text, _ := decompressor().DecodeAll(v.value, nil) // Apply has encoded it.
 	return text
 }
 

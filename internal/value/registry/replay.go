@@ -9,8 +9,9 @@ import (
 	"hash/maphash"
 	"slices"
 	"strings"
+	"sync"
 
-	"github.com/golang/snappy"
+	"github.com/klauspost/compress/zstd"
 )
 
 type changeKind uint8
@@ -71,6 +72,18 @@ func (l *Log) Apply(offset int64, key, value []byte) error {
 
 var contentSeed = maphash.MakeSeed()
 
+// These options are valid, so neither constructor can fail.
+var (
+	compressor = sync.OnceValue(func() *zstd.Encoder {
+		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(64<<10), zstd.WithEncoderCRC(false))
+		return encoder
+	})
+	decompressor = sync.OnceValue(func() *zstd.Decoder {
+		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
+		return decoder
+	})
+)
+
 func (l *Log) addSchema(c change, value []byte) error {
 	if len(value) > MaxSchemaBytes {
 		return fmt.Errorf("its value exceeds the limit of %d MiB", MaxSchemaBytes>>20)
@@ -87,7 +100,7 @@ func (l *Log) addSchema(c change, value []byte) error {
 	if v.ID == nil || *v.ID == 0 && err != nil {
 		return errors.New("its value is not JSON with an id")
 	}
-	l.compressed = snappy.Encode(l.compressed[:cap(l.compressed)], value)
+	l.compressed = compressor().EncodeAll(value, l.compressed[:0])
 	c.id, c.softDeleted, c.value = *v.ID, v.Deleted, bytes.Clone(l.compressed)
 	c.content = uint64(v.Schema) ^ maphash.String(contentSeed, fmt.Sprint(cmp.Or(v.SchemaType, Avro), v.References))
 	l.changes, l.schemas = append(l.changes, c), l.schemas+1
