@@ -75,7 +75,7 @@ func readKey(path string) (*rsa.PrivateKey, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close() //nolint:errcheck // It was only read.
+	defer file.Close()
 	const maxKeyBytes = 1 << 20
 	text, err := io.ReadAll(transform.NewReader(io.LimitReader(file, maxKeyBytes), unicode.BOMOverride(transform.Nop)))
 	if err != nil {

@@ -193,13 +193,13 @@ func (s *sideDecoder) decodeNamed(data []byte, f *frame, noFrame error) (Decoded
 	if err != nil {
 		return Decoded{}, err
 	}
-	switch framing := s.catalogue.framing; {
-	case noFrame != nil && (f.inHeader || framing != Auto && framing != NoFraming):
+	switch framing, hasFrame := s.catalogue.framing, noFrame == nil; {
+	case !hasFrame && (f.inHeader || framing != Auto && framing != NoFraming):
 		return Decoded{SchemaID: -1, Err: noFrame}, nil
-	case noFrame != nil && s.fromFile != nil && (s.unframed() || framing == NoFraming):
+	case !hasFrame && s.fromFile != nil && (s.unframed() || framing == NoFraming):
 		// The user has given both the schema and the framing, so this reading is no guess.
 		return s.decodeUnframed(named, data), nil
-	case noFrame != nil:
+	case !hasFrame:
 		return s.decodeUnframed(named, data).asGuess(named), nil
 	case f.inHeader || framing != Auto:
 		return s.decodeFramedAs(named, f)

@@ -56,7 +56,7 @@ const (
 	globalID
 	confluentGUID
 	glueID
-	// noID is for Apicurio's headers that name an artifact, or a hash.
+	// noID is for Apicurio's headers that hold only a name or a hash.
 	noID
 )
 
@@ -172,7 +172,7 @@ func (f *frame) readPrefix(data []byte, framing Framing) error {
 		if len(data) < idEnd {
 			return errShortFrame
 		}
-		f.maker, f.id, f.rest = framing, int64(int32(binary.BigEndian.Uint32(data[1:]))), data[idEnd:]
+		f.maker, f.series, f.id, f.rest = framing, registryID, int64(int32(binary.BigEndian.Uint32(data[1:]))), data[idEnd:]
 		// Ids start at 1, so these zeros are the first half of an id of 8 bytes.
 		if f.id == 0 && len(data) >= longIDEnd && framing.allows(Apicurio) {
 			f.maker, f.series, f.id, f.rest = Apicurio, globalID, int64(binary.BigEndian.Uint64(data[1:])), data[longIDEnd:]
