@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"kseg/decode"
@@ -44,11 +43,11 @@ func ParseTemplate(text string) (Template, error) {
 		case c == '%':
 			return nil, fmt.Errorf("has %.2s, which is not one of %%%s", text, strings.Join(strings.Split(templateVerbs, ""), " %"))
 		default:
-			escaped, _, rest, err := strconv.UnquoteChar(text, 0)
-			if err != nil || !strings.ContainsAny(text[1:2], "nrtx") {
-				return nil, fmt.Errorf(`has %.2s, which is not one of \n \r \t \\ \xNN`, text)
+			escaped, length, ok := unescape(text)
+			if !ok {
+				return nil, fmt.Errorf(`has %.2s, which is not one of \n \r \t \\ \xNN \0NNN`, text)
 			}
-			part.literal, size = append(part.literal, byte(escaped)), len(text)-len(rest)
+			part.literal, size = append(part.literal, escaped), length
 		}
 		text = text[size:]
 	}

@@ -26,15 +26,13 @@ type endOfRow struct{}
 
 func newEvaluator(expression *gojq.Query) *evaluator {
 	e := &evaluator{budget: budget{Context: context.Background()}}
-	call := func(name string) *gojq.Query {
-		return &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeFunc, Func: &gojq.Func{Name: name}}}
-	}
+	expression, meters := e.budget.metered(expression)
 	inner := &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeQuery, Query: expression}}
 	loop := &gojq.Query{Left: call("_rows"), Op: gojq.OpPipe, Right: &gojq.Query{Left: inner, Op: gojq.OpComma, Right: call("_end")}}
 	// The expression has compiled before, and the loop around it always does.
-	e.code, _ = gojq.Compile(loop,
+	e.code, _ = gojq.Compile(loop, append(meters,
 		gojq.WithIterFunction("_rows", 0, 0, func(jqValue, []jqValue) gojq.Iter { return e }),
-		gojq.WithFunction("_end", 0, 0, func(jqValue, []jqValue) jqValue { return endOfRow{} }))
+		gojq.WithFunction("_end", 0, 0, func(jqValue, []jqValue) jqValue { return endOfRow{} }))...)
 	return e
 }
 
@@ -42,6 +40,7 @@ func newEvaluator(expression *gojq.Query) *evaluator {
 func (e *evaluator) Next() (jqValue, bool) { return e.row, true }
 
 func (e *evaluator) holds(row jqValue, size int) (bool, error) {
+	e.budget.memory = baseMemory + memoryPerByte*size
 	if e.row, e.budget.left = row, baseSteps+stepsPerByte*size; e.results == nil {
 		e.results = e.code.RunWithContext(&e.budget, nil)
 	}
@@ -75,6 +74,8 @@ func (e *evaluator) leaveRow() {
 type budget struct {
 	context.Context
 	left int
+	// memory is how many more bytes the expression may build, or -1 once it has gone past that.
+	memory int
 }
 
 func (b *budget) Done() <-chan struct{} {
@@ -86,4 +87,9 @@ func (b *budget) Done() <-chan struct{} {
 	return spent
 }
 
-func (b *budget) Err() error { return ErrTooManySteps }
+func (b *budget) Err() error {
+	if b.memory < 0 {
+		return ErrTooMuchMemory
+	}
+	return ErrTooManySteps
+}

@@ -1,0 +1,182 @@
+package where
+
+import (
+	"encoding/json"
+	"math"
+	"math/big"
+	"reflect"
+	"slices"
+
+	"github.com/itchyny/gojq"
+)
+
+// ErrTooMuchMemory means that the expression went past its limit on one row. It is an ErrTooLarge too.
+var ErrTooMuchMemory error = memoryError{}
+
+type memoryError struct{}
+
+func (memoryError) Error() string {
+	return "it builds more than 128 MiB of values, and 100 more bytes for each byte"
+}
+func (memoryError) Is(target error) bool { return target == ErrTooLarge }
+
+// valueBytes is about what gojq needs for an element or a member, and frameBytes for a call or an empty object.
+const baseMemory, memoryPerByte, valueBytes, frameBytes = 128 << 20, 100, 32, 256
+
+// gojq has no limit on memory, so the expression is rewritten to pass what it builds through _built. These
+// definitions ask first where one step could build any amount.
+const meterDefinitions = `
+	def _times(l; r): r as $r | l as $l | _repeats($l; $r) | $l * $r;
+	def _timesAt(l; r): r as $r | l |= _times(.; $r);
+	def _reaches(f): (try path(f) catch empty | _extends | empty), .;
+	def _setpath($p; $v): setpath($p; $v); def setpath($p; $v): ($p | _extends | empty), _setpath($p; $v);
+	def _explode: explode; def explode: _repeats(.; 16) | _explode;
+	def _join($s): join($s); def join($s): _repeats($s; length? // 0) | _join($s);
+	.`
+
+// builders are the functions whose result can be larger than their input, or a copy of it.
+var builders = []string{
+	"add", "ascii_downcase", "ascii_upcase", "combinations", "explode", "flatten", "fromjson", "gsub", "implode", "join", "map", "map_values",
+	"setpath", "split", "sub", "to_entries", "tojson", "tostring", "transpose", "walk", "with_entries",
+}
+
+// metered returns a copy of the expression that counts what it builds against the budget, and the functions that it needs.
+func (b *budget) metered(expression *gojq.Query) (*gojq.Query, []gojq.CompilerOption) {
+	// Both have been parsed before.
+	body, _ := gojq.Parse(expression.String())
+	outer, _ := gojq.Parse(meterDefinitions)
+	meter(reflect.ValueOf(body))
+	outer.Term = &gojq.Term{Type: gojq.TermTypeQuery, Query: body}
+	return outer, []gojq.CompilerOption{
+		gojq.WithFunction("_built", 0, 0, func(v jqValue, _ []jqValue) jqValue { return b.spend(v, float64(sizeOf(v, b.memory))) }),
+		gojq.WithFunction("_called", 0, 0, func(v jqValue, _ []jqValue) jqValue { return b.spend(v, frameBytes) }),
+		gojq.WithFunction("_repeats", 2, 2, func(v jqValue, operands []jqValue) jqValue {
+			return b.spend(v, lengthOf(operands[0])*countOf(operands[1])+lengthOf(operands[1])*countOf(operands[0]))
+		}),
+		gojq.WithFunction("_extends", 0, 0, func(path jqValue, _ []jqValue) jqValue {
+			steps, _ := path.([]jqValue)
+			size := 0.0
+			for _, step := range steps {
+				size += valueBytes * countOf(step)
+			}
+			return b.spend(path, size)
+		}),
+	}
+}
+
+// spend returns v, or ends the run if size is more than is left. The expression cannot catch that.
+func (b *budget) spend(v jqValue, size float64) jqValue {
+	if size > float64(b.memory) {
+		b.memory, b.left = -1, 0
+		return ErrTooMuchMemory
+	}
+	b.memory -= int(size)
+	return v
+}
+
+// meter rewrites the syntax tree from the leaves up.
+func meter(node reflect.Value) {
+	switch node.Kind() {
+	case reflect.Slice:
+		for i := range node.Len() {
+			meter(node.Index(i))
+		}
+	case reflect.Pointer:
+		if node.IsNil() {
+			return
+		}
+		for i := range node.Elem().NumField() {
+			meter(node.Elem().Field(i))
+		}
+		switch node := node.Interface().(type) {
+		case *gojq.Query:
+			meterOperator(node)
+		case *gojq.FuncDef:
+			node.Body = pipe(call("_called"), node.Body)
+		case *gojq.Term:
+			meterTerm(node)
+		}
+	}
+}
+
+func meterOperator(q *gojq.Query) {
+	bare := &gojq.Query{Left: q.Left, Op: q.Op, Right: q.Right}
+	switch q.Op {
+	case gojq.OpAdd, gojq.OpDiv:
+	case gojq.OpMul:
+		bare = call("_times", q.Left, q.Right)
+	case gojq.OpUpdateMul:
+		bare = call("_timesAt", q.Left, q.Right)
+	case gojq.OpAssign, gojq.OpModify, gojq.OpUpdateAdd, gojq.OpUpdateAlt:
+		bare = pipe(call("_reaches", q.Left), bare)
+	default:
+		return
+	}
+	q.Left, q.Op, q.Right = bare, gojq.OpPipe, call("_built")
+}
+
+func meterTerm(t *gojq.Term) {
+	switch {
+	case t.Type == gojq.TermTypeArray && t.Array.Query != nil:
+		t.Array.Query = pipe(t.Array.Query, call("_built"))
+	case t.Type == gojq.TermTypeObject, t.Type == gojq.TermTypeFormat, t.Type == gojq.TermTypeString && t.Str.Queries != nil,
+		t.Type == gojq.TermTypeFunc && slices.Contains(builders, t.Func.Name):
+		bare := *t
+		bare.SuffixList = nil
+		*t = gojq.Term{Type: gojq.TermTypeQuery, Query: pipe(&gojq.Query{Term: &bare}, call("_built")), SuffixList: t.SuffixList}
+	}
+}
+
+func call(name string, args ...*gojq.Query) *gojq.Query {
+	return &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeFunc, Func: &gojq.Func{Name: name, Args: args}}}
+}
+
+func pipe(left, right *gojq.Query) *gojq.Query {
+	return &gojq.Query{Left: &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeQuery, Query: left}}, Op: gojq.OpPipe, Right: right}
+}
+
+// sizeOf counts a part each time that it occurs, as tojson would write it. It stops once the size is above limit.
+func sizeOf(v jqValue, limit int) int {
+	size := valueBytes
+	switch v := v.(type) {
+	case string:
+		size += len(v)
+	case *big.Int:
+		size += v.BitLen() / 8
+	case []jqValue:
+		for i := 0; i < len(v) && size <= limit; i++ {
+			size += sizeOf(v[i], limit-size)
+		}
+	case map[string]jqValue:
+		size += frameBytes
+		for key, member := range v {
+			if size += len(key) + sizeOf(member, limit-size); size > limit {
+				break
+			}
+		}
+	}
+	return size
+}
+
+func lengthOf(v jqValue) float64 {
+	text, _ := v.(string)
+	return float64(len(text))
+}
+
+// countOf returns a positive number's value, and 0 for anything else.
+func countOf(v jqValue) (count float64) {
+	switch v := v.(type) {
+	case int:
+		count = float64(v)
+	case float64:
+		count = v
+	case json.Number:
+		count, _ = v.Float64()
+	case *big.Int:
+		count, _ = v.Float64()
+	}
+	if count > 0 {
+		return min(count, math.MaxInt64)
+	}
+	return 0
+}
