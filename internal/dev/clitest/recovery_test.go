@@ -64,7 +64,7 @@ func TestTheReplicaThatHasTheMostLeadsAndNoneKeepsAHole(t *testing.T) {
 	for _, replica := range replicas {
 		same(t, replica, sortedRows(t, "record", "offset key", "dump", "-r", replica), want)
 	}
-	same(t, "the leader and the ISR", sortedRows(t, "partition", "leader isr", "topics", dir, "--topic", "shop.orders", "--partition", "0"), []string{"3 [3]"})
+	same(t, "the leader and the ISR", sortedRows(t, "assignment", "leader isr", "topics", dir, "--topic", "shop.orders", "--partition", "0"), []string{"3 [3]"})
 	jsonOf(t, 0, "", "verify", dir, "--now", now)
 }
 
