@@ -11,6 +11,7 @@ import (
 
 	"kseg/decode/schema"
 	"kseg/internal/display"
+	"kseg/internal/logdir"
 	"kseg/internal/query"
 	"kseg/internal/value"
 	"kseg/internal/walk"
@@ -19,7 +20,10 @@ import (
 
 type dumpOptions struct {
 	records, batches, committed, noIndex, undecodable bool
-	fromOffset, toOffset, fromTime, toTime            optionalInt
+	latest, duplicates, follow                        bool
+	sort                                              string
+	fromOffset, toOffset, now                         optionalInt
+	fromTime, toTime                                  timeFlag
 	producerID, limit, tail                           optionalInt
 	wantedKey, grep, where, template, decoder         string
 	headers                                           []string
@@ -31,6 +35,7 @@ type dumpOptions struct {
 var decoders = map[string]schema.Topic{
 	"auto": display.AutoDecoder, "offsets": schema.Offsets, "transactions": schema.Transactions, "share-groups": schema.ShareGroups,
 	"metadata": schema.Metadata, "remote-log": schema.RemoteLog, "none": "",
+	"checkpoints": schema.MirrorCheckpoints, "heartbeats": schema.MirrorHeartbeats, "offset-syncs": schema.MirrorOffsetSyncs,
 }
 
 func init() { commands = append(commands, (*app).dumpCommand) }
@@ -56,15 +61,17 @@ producer snapshot gives its entries. "-" is a log on standard input.`,
 	flags.BoolVarP(&o.records, "records", "r", false, "give records instead of batches")
 	flags.BoolVar(&o.batches, "batches", false, "with --records, give both")
 	flags.StringVarP(&o.template, "format", "f", "", "write raw bytes by kcat's format `STRING`: '%k %s\\n'")
-	groupFlags(command, "Output")
+	flags.BoolVarP(&o.follow, "follow", "F", false, "go on as the log grows")
+	choiceFlag(command, &o.sort, "sort", "", "time merges the partitions", "offset", "time")
 	o.fromOffset.define(command, "from-offset", "", parseCount, "start at offset `N`")
 	o.toOffset.define(command, "to-offset", "", parseCount, "end with offset `N`")
-	o.fromTime.define(command, "from-time", "", parseTime, "start at `TIME`, such as \"2026-09-21 14:30\" (UTC)")
-	o.toTime.define(command, "to-time", "", parseTime, "end with `TIME`")
+	o.fromTime.define(command, "from-time", &o.now, "start at `TIME`: \"2026-09-21 14:30\" (UTC), or -1h")
+	o.toTime.define(command, "to-time", &o.now, "end with `TIME`")
+	o.now.defineNow(command)
 	o.limit.define(command, "limit", "n", parseCount, "only the first `N` rows")
 	o.tail.define(command, "tail", "", parseCount, "only the last `N` rows")
 	flags.BoolVar(&o.noIndex, "no-index", false, "scan the log instead of seeking")
-	groupFlags(command, "Range")
+	groupFlags(command, "Rows")
 	o.producerID.define(command, "producer-id", "", parseProducerID, "only producer `N`")
 	flags.StringVar(&o.wantedKey, "key", "", "the key is `TEXT`; a decoded key contains it")
 	flags.StringArrayVar(&o.headers, "header", nil, "has the header `NAME[=VALUE]`; may be repeated")
@@ -72,9 +79,11 @@ producer snapshot gives its entries. "-" is a log on standard input.`,
 	flags.StringVar(&o.where, "where", "", "the jq expression `EXPR` is true of the JSON row")
 	flags.BoolVar(&o.undecodable, "undecodable", false, "the record cannot be decoded")
 	flags.BoolVar(&o.committed, "committed", false, "a read_committed consumer gets the record")
+	flags.BoolVar(&o.latest, "latest", false, "it is its key's last record, and no tombstone")
+	flags.BoolVar(&o.duplicates, "duplicates", false, "its key and value came before in the partition")
 	groupFlags(command, "Filters")
-	decoderNames := []string{"auto", "offsets", "transactions", "share-groups", "metadata", "remote-log", "none"}
-	choiceFlag(command, &o.decoder, "decoder", "", strings.Join(decoderNames, ", "), decoderNames...)
+	decoderNames := []string{"auto", "offsets", "transactions", "share-groups", "metadata", "remote-log", "checkpoints", "heartbeats", "offset-syncs", "none"}
+	choiceFlag(command, &o.decoder, "decoder", "", "offsets, metadata, none, etc.", decoderNames...)
 	o.define(command)
 	seeksWith(command, "from-offset", "to-offset", "from-time", "limit", "tail")
 	return command
@@ -83,8 +92,9 @@ producer snapshot gives its entries. "-" is a log on standard input.`,
 func (o *dumpOptions) selection() (s query.Selection, err error) {
 	s = query.Selection{
 		Offsets: walk.Bounds{From: o.fromOffset.or(walk.Unbounded.From), To: o.toOffset.or(walk.Unbounded.To)},
-		Times:   walk.Bounds{From: o.fromTime.or(walk.Unbounded.From), To: o.toTime.or(walk.Unbounded.To)},
-		Limit:   o.limit.or(-1), Tail: o.tail.or(-1), Committed: o.committed, NoIndex: o.noIndex, Decoder: decoders[o.decoder],
+		Times:   walk.Bounds{From: o.fromTime.resolved().or(walk.Unbounded.From), To: o.toTime.resolved().or(walk.Unbounded.To)},
+		Limit:   o.limit.or(-1), Tail: o.tail.or(-1), Committed: o.committed || o.latest, NoIndex: o.noIndex, Decoder: decoders[o.decoder],
+		Latest: o.latest, Duplicates: o.duplicates, ByTime: o.sort == "time", Follow: o.follow,
 	}
 	switch {
 	case s.Offsets.From > s.Offsets.To:
@@ -93,6 +103,12 @@ func (o *dumpOptions) selection() (s query.Selection, err error) {
 		return s, errors.New("--from-time is after --to-time; a range is like --from-time 2026-09-21 --to-time 2026-09-22")
 	case o.limit.set && o.tail.set:
 		return s, errors.New("give one of --limit and --tail, as in: --tail 20")
+	case s.Latest && s.Duplicates:
+		return s, errors.New("give one of --latest and --duplicates")
+	case s.Follow && (s.Latest || s.Duplicates || s.ByTime):
+		return s, errors.New("--latest, --duplicates and --sort time need the whole log, and so do not go with --follow")
+	case s.ByTime && o.batches:
+		return s, errors.New("--sort time merges records; leave out --batches")
 	}
 	if o.producerID.set {
 		s.ProducerID = &o.producerID.value
@@ -112,16 +128,27 @@ func (o *dumpOptions) selection() (s query.Selection, err error) {
 		}
 	}
 	if o.has("where") {
-		if s.Where, err = where.Compile(o.where); err != nil {
-			return s, fmt.Errorf(`--where: %w; an expression is like '.value.status == "paid"'`, err)
+		if s.Where, err = compileWhere(o.where); err != nil {
+			return s, err
 		}
 	}
 	s.Undecodable = o.undecodable
-	s.Records = o.records || o.committed || s.Filtered() || slices.ContainsFunc([]string{"key-type", "value-type"}, o.has) ||
+	s.Records = o.records || s.ReadsTwice() || s.ByTime || o.key.Format == string(display.Windowed) || s.Filtered() || slices.ContainsFunc([]string{"key-type", "value-type"}, o.has) ||
 		slices.ContainsFunc([]string{o.key.Format, o.value.Format}, func(f string) bool { return f == value.Avro || f == value.Protobuf })
 	s.Batches = o.batches || !s.Records
 	return s, nil
 }
+
+func compileWhere(source string) (*where.Expression, error) {
+	expression, err := where.Compile(source)
+	if err != nil {
+		return nil, fmt.Errorf(`--where: %w; an expression is like '.value.status == "paid"'`, err)
+	}
+	return expression, nil
+}
+
+// tableGCPercent keeps garbage small beside a large table. The table has no pointers, so a collection costs little.
+const tableGCPercent = 10
 
 func (a *app) dump(ctx context.Context, o *dumpOptions, args []string) error {
 	if err := a.chooseDumpFormat(o, args[0]); err != nil {
@@ -139,18 +166,34 @@ func (a *app) dump(ctx context.Context, o *dumpOptions, args []string) error {
 	if len(found.Sources) == 0 {
 		return nil
 	}
-	a.warnOfUnusedDecoding(&selection, found.Partitions)
-	sink := a.printer.NewDump(&selection)
+	selection.Strict = o.undecodable && (selection.KeyFormat.Typed() || selection.ValueFormat.Typed())
+	if !selection.Strict && selection.KeyFormat != display.Windowed {
+		a.warnOfUnusedDecoding(&selection, found.Partitions)
+	}
+	sink, groups := a.printer.NewDump(&selection), a.loadEach(found.Sources)
+	if (selection.ByTime || selection.Follow) && !selection.Batches && len(found.Sources) > 1 {
+		partitions := slices.Concat(slices.Collect(groups)...)
+		sink.Interleave(partitions)
+		groups = slices.Values([][]*logdir.Partition{partitions})
+	}
 	a.report.print = sink.Findings
 	dump := query.Dump{Selection: selection, Options: a.walkOptions(), Sink: sink, Reporter: &a.report}
 	if a.printer.OnTerminal() && selection.Schemas == nil && !o.has("format") {
 		dump.Framed = a.hintAtSchemas
 	}
-	if o.committed {
-		dump.ViewProgress = a.printer.StartProgress(found.Partitions, 1)
+	passes := int64(0)
+	if selection.Committed && !selection.Follow {
+		passes++
+	}
+	if selection.Latest || selection.Duplicates {
+		passes++
+		a.heap.lowerGCPercent(tableGCPercent)
+	}
+	if passes > 0 {
+		dump.ViewProgress = a.printer.StartProgress(found.Partitions, passes)
 	}
 	before := a.report.Tally
-	printedAny, err := dump.Run(ctx, a.loadEach(found.Sources))
+	printedAny, err := dump.Run(ctx, groups)
 	if err == nil && !printedAny && a.report.Tally == before && selection.Limit != 0 && selection.Tail != 0 {
 		a.printer.Notice("nothing to show: the input is empty, or nothing in it matches")
 	}

@@ -50,8 +50,14 @@ func (o *dumpOptions) chooseColumns(f *formatFlags, kind format.FileKind) error 
 		return fmt.Errorf("--rows: dump has no %q; it has record, control, batch, index, timeindex, txnindex and snapshot", *rows)
 	}
 	o.records, o.batches = *rows != "batch", *rows == "batch"
-	if len(o.schemas) > 0 && *rows == "record" {
+	if (len(o.schemas) > 0 || o.undecodable) && *rows == "record" {
 		usual = append(usual, "decodeError")
+	}
+	if o.key.Format == string(display.Windowed) && *rows == "record" {
+		usual = append(usual, "windowStart")
+	}
+	if o.duplicates && *rows == "record" {
+		usual = append(usual, "firstOffset")
 	}
 	if f.options.Columns == nil {
 		f.options.Columns = csv.Plain(usual...)

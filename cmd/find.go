@@ -12,8 +12,9 @@ import (
 )
 
 type findOptions struct {
-	offset, time optionalInt
-	noIndex      bool
+	offset, now optionalInt
+	time        timeFlag
+	noIndex     bool
 	decodingOptions
 }
 
@@ -37,7 +38,8 @@ offset whose timestamp is that time or later.`,
 		RunE:        func(command *cobra.Command, args []string) error { return a.find(command.Context(), &o, args) },
 	}
 	o.offset.define(command, "offset", "", parseCount, "find offset `N`")
-	o.time.define(command, "time", "", parseTime, "find `TIME`, such as \"2026-09-21 14:30\" (UTC)")
+	o.time.define(command, "time", &o.now, "find `TIME`, such as \"2026-09-21 14:30\" (UTC) or -1h")
+	o.now.defineNow(command)
 	command.Flags().BoolVar(&o.noIndex, "no-index", false, "scan the log instead of seeking")
 	groupFlags(command, ownFlags)
 	o.define(command)
@@ -46,10 +48,11 @@ offset whose timestamp is that time or later.`,
 }
 
 func (a *app) find(ctx context.Context, o *findOptions, args []string) error {
-	if err := exactlyOne(o.offset, o.time, "--offset and --time", "kseg find orders-0 --offset 186"); err != nil {
+	at := o.time.resolved()
+	if err := exactlyOne(o.offset, *at, "--offset and --time", "kseg find orders-0 --offset 186"); err != nil {
 		return err
 	}
-	target := locate.Target{Value: o.offset.or(o.time.value), ByTime: o.time.set}
+	target := locate.Target{Value: o.offset.or(at.value), ByTime: at.set}
 	decoding, err := a.decoding(ctx, &o.decodingOptions)
 	if err != nil {
 		return err

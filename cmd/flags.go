@@ -48,6 +48,39 @@ func (o *optionalInt) or(fallback int64) int64 {
 // orNow is a --now flag's time.
 func (o *optionalInt) orNow() int64 { return o.or(time.Now().UnixMilli()) }
 
+// defineNow adds --now to a command that needs it only for its timeFlags.
+func (o *optionalInt) defineNow(command *cobra.Command) {
+	o.define(command, "now", "", parseTime, "count times such as -1h back from `TIME` (default the clock)")
+	annotate(command, "now", groupAnnotation, commonGroup)
+}
+
+// timeFlag is a flag that holds a time. One such as -1h counts back from --now, which may come later on the line.
+type timeFlag struct {
+	optionalInt
+	ago      int64
+	relative bool
+	now      *optionalInt
+}
+
+func (t *timeFlag) define(command *cobra.Command, name string, now *optionalInt, usage string) {
+	t.now = now
+	t.optionalInt.define(command, name, "", func(text string) (int64, error) {
+		t.ago, t.relative = parseAgo(text)
+		return parseTime(text)
+	}, usage)
+}
+
+// resolved is the flag, once all flags are parsed.
+func (t *timeFlag) resolved() *optionalInt {
+	if t.relative && t.now.set {
+		t.value = t.now.value - t.ago
+	}
+	return &t.optionalInt
+}
+
+// given is the time, or nil.
+func (t *timeFlag) given() *int64 { return t.resolved().given() }
+
 // unitHint is the advice for a time flag that looks like seconds or a date without dashes.
 func (o *optionalInt) unitHint(flagName string) string {
 	switch {

@@ -14,7 +14,7 @@ var (
 	errID       = errors.New("is not a producer id, such as 16, or -1 for none")
 	errSize     = errors.New("is not a size, such as 1048576, 512KiB or 10GiB")
 	errDuration = errors.New("is not a duration, such as 604800000 (milliseconds), 15m, 168h or 7d")
-	errTime     = errors.New(`is not a time, such as 2026-09-21, "2026-09-21 14:30", 2026-09-21T14:30:00+02:00 or 1790001000000`)
+	errTime     = errors.New(`is not a time, such as 2026-09-21, "2026-09-21 14:30", 2026-09-21T14:30:00+02:00, 1790001000000 or -1h`)
 )
 
 // parseCount reads digits, which may be grouped. Commas must set off thousands:
@@ -125,8 +125,19 @@ func parseDuration(text string) (int64, error) {
 	return total, nil
 }
 
-// parseTime gives epoch milliseconds. A time with no zone is in UTC.
+// parseAgo reads a time such as -1h, as milliseconds before now. It needs a unit, since to Kafka -1 is "latest".
+func parseAgo(text string) (int64, bool) {
+	duration, relative := strings.CutPrefix(text, "-")
+	ms, err := parseDuration(duration)
+	_, unit := cutNumber(duration)
+	return ms, relative && err == nil && unit != ""
+}
+
+// parseTime gives epoch milliseconds. A time with no zone is in UTC, and one such as -1h goes by the clock.
 func parseTime(text string) (int64, error) {
+	if ago, relative := parseAgo(text); relative {
+		return time.Now().UnixMilli() - ago, nil
+	}
 	if ms, err := parseCount(text); err == nil {
 		return ms, nil
 	}

@@ -14,12 +14,14 @@ import (
 
 // pastFlags are those of the commands that replay a log into its state.
 type pastFlags struct {
-	at      optionalInt
+	at      timeFlag
+	now     optionalInt
 	history bool
 }
 
 func (f *pastFlags) define(command *cobra.Command) {
-	f.at.define(command, "at", "", parseTime, "give the state as of `TIME`")
+	f.at.define(command, "at", &f.now, "give the state as of `TIME`")
+	f.now.defineNow(command)
 	command.Flags().BoolVar(&f.history, "history", false, "list the changes instead of the state")
 	annotate(command, "history", rowsAnnotation, "change")
 }

@@ -7,6 +7,7 @@ import (
 
 	"kseg/internal/broker/settings"
 	"kseg/internal/stats"
+	"kseg/internal/stats/usage"
 	"kseg/output"
 )
 
@@ -14,6 +15,7 @@ type statsOptions struct {
 	segments, retention, cleaner bool
 	serverProperties             string
 	millis, bytes, now           optionalInt
+	spaceOptions
 }
 
 func init() { commands = append(commands, (*app).statsCommand) }
@@ -29,15 +31,22 @@ partition with charts, and for several as a table with a total.
 
 --retention says which segments the broker would delete, and why it keeps the
 next one. --cleaner says why a compacted topic keeps growing. Both take each
-topic's settings from the metadata log, and say where each came from.`,
+topic's settings from the metadata log, and say where each came from.
+
+--by, --reclaimable and --compression say what fills a disk, and what to do.`,
 		Example: `  kseg stats /var/lib/kafka/data
-  kseg stats orders-0 --segments
+  kseg stats /var/lib/kafka/data --by topic
   kseg stats /var/lib/kafka/data --retention --server-properties server.properties
   kseg stats profiles-0 --cleaner
   kseg stats orders-0 --retention-ms 7d --retention-bytes 10GiB`,
 		Annotations: answersWith("partition"),
 		Args:        paths(1, 0),
-		RunE:        func(command *cobra.Command, args []string) error { return a.stats(command.Context(), &o, args) },
+		RunE: func(command *cobra.Command, args []string) error {
+			if err := o.check(command.Flags().Changed); err != nil {
+				return err
+			}
+			return a.stats(command.Context(), &o, args)
+		},
 	}
 	command.Flags().BoolVar(&o.segments, "segments", false, "list each segment")
 	command.Flags().BoolVar(&o.retention, "retention", false, "say what retention would delete, by each topic's settings")
@@ -50,12 +59,14 @@ topic's settings from the metadata log, and say where each came from.`,
 		annotate(command, flag, rowsAnnotation, "segment")
 	}
 	annotate(command, "cleaner", rowsAnnotation, "cleaner")
+	groupFlags(command, ownFlags)
+	o.spaceOptions.define(command)
 	return command
 }
 
 func (a *app) statsRequest(ctx context.Context, o *statsOptions) (q stats.Request, err error) {
-	q = stats.Request{Now: o.now.orNow(), Millis: o.millis.given(), Bytes: o.bytes.given(), Cleaner: o.cleaner}
-	q.TopicLimits = o.retention || o.serverProperties != "" && !o.cleaner
+	q = stats.Request{Now: o.now.orNow(), Millis: o.millis.given(), Bytes: o.bytes.given(), Cleaner: o.cleaner || o.reclaimable}
+	q.TopicLimits = o.retention || o.serverProperties != "" && !o.cleaner || o.reclaimable
 	q.Retention = q.TopicLimits || o.millis.set || o.bytes.set || o.now.set && !o.cleaner
 	if o.serverProperties != "" {
 		var caveat string
@@ -67,6 +78,16 @@ func (a *app) statsRequest(ctx context.Context, o *statsOptions) (q stats.Reques
 }
 
 func (a *app) stats(ctx context.Context, o *statsOptions, args []string) error {
+	switch {
+	case usage.By(o.by).ReadsRecords():
+		return a.usageByRecords(ctx, o, args)
+	case o.by != "":
+		return a.usageBySize(ctx, o, args)
+	case o.compression:
+		return a.compression(ctx, o, args)
+	case o.reclaimable:
+		return a.reclaimable(ctx, o, args)
+	}
 	request, err := a.statsRequest(ctx, o)
 	if err != nil {
 		return err

@@ -41,12 +41,75 @@ func (p *Printer) chart(title string, bars []bar) {
 	}
 	room := max(1, min(p.Width, 100)-labelWidth-amountWidth-3*table.ColumnGap)
 	for _, b := range bars {
-		// Rounding up keeps a small value from looking like none.
-		length := int((b.value*int64(room) + largest - 1) / largest)
-		line := fmt.Sprintf("  %*s  %*s", labelWidth, b.label, amountWidth, b.amount)
-		if length > 0 {
-			line += "  " + p.Paint(table.Cyan, strings.Repeat("▇", length))
-		}
-		p.Line(line)
+		p.Line(fmt.Sprintf("  %*s  %*s", labelWidth, b.label, amountWidth, b.amount) + p.bar(b.value, largest, room))
 	}
+}
+
+// bar draws a value, after a gap.
+func (p *Printer) bar(value, largest int64, room int) string {
+	if value <= 0 || room <= 0 {
+		return ""
+	}
+	// Rounding up keeps a small value from looking like none.
+	return "  " + p.Paint(table.Cyan, strings.Repeat("▇", int((value*int64(room)+largest-1)/largest)))
+}
+
+// barTable is a table with a bar after each row. Its cells are raw text.
+type barTable struct {
+	columns []table.Column
+	rows    [][]string
+	values  []int64
+}
+
+func (t *barTable) add(cells []string, value int64) {
+	t.rows, t.values = append(t.rows, cells), append(t.values, value)
+}
+
+// barTable cuts the left-aligned columns in the middle, to leave room for the bars.
+func (p *Printer) barTable(t barTable) {
+	if len(t.rows) == 0 {
+		return
+	}
+	const shortestBar, longestBar, narrowest = 8, 40, 12
+	titles, widths, used := make([]string, len(t.columns)), make([]int, len(t.columns)), 0
+	for i, c := range t.columns {
+		titles[i], widths[i] = c.Title, len(c.Title)
+		for _, cells := range t.rows {
+			widths[i] = max(widths[i], table.Width(table.Printable(cells[i])))
+		}
+		used += widths[i] + table.ColumnGap
+	}
+	for ; used+shortestBar > p.Width; used-- {
+		widest := slices.Index(widths, slices.Max(widths))
+		if !t.columns[widest].Left || widths[widest] <= narrowest {
+			break
+		}
+		widths[widest]--
+	}
+	line := func(cells []string) string {
+		padded := make([]string, len(cells))
+		for i, cell := range cells {
+			cell = fitMiddle(cell, widths[i])
+			if gap := strings.Repeat(" ", max(0, widths[i]-table.Width(cell))); t.columns[i].Left {
+				padded[i] = cell + gap
+			} else {
+				padded[i] = gap + cell
+			}
+		}
+		return strings.Join(padded, "  ")
+	}
+	p.Section()
+	p.Line(p.Paint(table.Bold, line(titles)))
+	largest := slices.Max(t.values)
+	for i, cells := range t.rows {
+		p.Line(line(cells) + p.bar(t.values[i], largest, min(p.Width-used, longestBar)))
+	}
+}
+
+// fitMiddle keeps both ends of a name, since names often differ only at the end.
+func fitMiddle(name string, room int) string {
+	if name = table.Printable(name); len(name) <= room || !table.IsPlainASCII([]byte(name)) {
+		return table.Fit(name, room)
+	}
+	return table.Fit(name, room-room/2) + name[len(name)-room/2:]
 }

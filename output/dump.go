@@ -3,6 +3,7 @@ package output
 import (
 	"kseg/internal/display"
 	"kseg/internal/finding"
+	"kseg/internal/logdir"
 	"kseg/internal/query"
 	"kseg/output/table"
 )
@@ -13,6 +14,10 @@ type Dump struct {
 	selection *query.Selection
 	// currentFile is the file whose rows were printed last.
 	currentFile string
+	// nameWidth is not 0 if the rows of several partitions alternate. A table then names each row's partition,
+	// and has one heading.
+	nameWidth     int
+	largestOffset int64
 }
 
 // NewDump prepares to print a selection's rows.
@@ -20,11 +25,21 @@ func (p *Printer) NewDump(selection *query.Selection) *Dump {
 	return &Dump{Printer: p, selection: selection}
 }
 
+// Interleave says that the rows of these partitions will alternate.
+func (d *Dump) Interleave(partitions []*logdir.Partition) {
+	for _, p := range partitions {
+		d.nameWidth = max(d.nameWidth, table.Width(table.Printable(partitionName(p))))
+		if n := len(p.Segments); n > 0 {
+			d.largestOffset = max(d.largestOffset, p.LogEnd().Offset)
+		}
+	}
+}
+
 // NewRenderer makes one worker's renderer.
 func (d *Dump) NewRenderer() query.Renderer { return d.encoder.renderer(d) }
 
 func (d *Dump) newTable() *tableRows {
-	rows := &tableRows{Style: d.Style, hidesKeys: d.selection.KeyFormat == display.None}
+	rows := &tableRows{Style: d.Style, hidesKeys: d.selection.KeyFormat == display.None, nameWidth: d.nameWidth, largestOffset: d.largestOffset, duplicates: d.selection.Duplicates}
 	if d.selection.Batches && d.selection.Records {
 		rows.indent = recordIndent
 	}
@@ -35,7 +50,7 @@ func (d *Dump) newTable() *tableRows {
 func (d *Dump) Rows(source *display.Source, rows []byte) error {
 	// Printed rows make the progress bar unnecessary.
 	d.StopProgress()
-	if d.currentFile != source.Path {
+	if d.currentFile != source.Path && (d.nameWidth == 0 || d.currentFile == "") {
 		d.currentFile = source.Path
 		d.encoder.head(d, source)
 	}
@@ -54,6 +69,14 @@ func (d *Dump) Large(record *display.Record) error {
 }
 
 func (d *Dump) startFile(path string) {
+	if d.nameWidth > 0 {
+		d.Section()
+	} else {
+		d.titleFile(path)
+	}
+}
+
+func (d *Dump) titleFile(path string) {
 	if d.Heading != path {
 		d.Title(table.FitEnd(path, d.Width))
 		d.Heading = path
@@ -68,7 +91,7 @@ func (d *Dump) Findings(findings []finding.Finding) error {
 			if d.Heading != f.File {
 				d.currentFile = ""
 			}
-			d.startFile(f.File)
+			d.titleFile(f.File)
 			d.findingLines(f)
 		}
 	})

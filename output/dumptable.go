@@ -1,6 +1,8 @@
 package output
 
 import (
+	"encoding/hex"
+	"slices"
 	"strings"
 
 	"kseg/decode"
@@ -22,6 +24,11 @@ type tableRows struct {
 	table.Style
 	indent    int
 	hidesKeys bool
+	// duplicates adds a column for the first offset. nameWidth and largestOffset are those of Dump.
+	duplicates    bool
+	nameWidth     int
+	largestOffset int64
+	name          string
 
 	source                    *display.Source
 	batches, records, entries []table.Column
@@ -36,6 +43,9 @@ func (t *tableRows) setSource(source *display.Source) {
 	}
 	t.source = source
 	offset, position := table.Digits(source.LargestOffset), 10
+	if t.nameWidth > 0 {
+		offset = table.Digits(t.largestOffset)
+	}
 	if source.Size >= 0 {
 		position = table.Digits(source.Size)
 	}
@@ -53,8 +63,18 @@ func (t *tableRows) setSource(source *display.Source) {
 	table.FitColumns(t.batches, width)
 
 	t.records = []table.Column{{Title: "OFFSET", Width: offset}, {Title: "TIME (UTC)", Width: table.MillisWidth, Left: true, Rank: 1}}
-	if source.Schema != "" {
+	if source.Schema != "" || t.nameWidth > 0 || t.duplicates {
 		t.records[1].Width = timeWidth
+	}
+	if t.duplicates {
+		t.records = slices.Insert(t.records, 1, table.Column{Title: "FIRST", Width: offset})
+	}
+	if t.nameWidth > 0 {
+		nameWidth := min(t.nameWidth, width/4)
+		t.name = table.FitEnd(partitionName(source.Partition), nameWidth)
+		t.records = slices.Insert(t.records, 0, table.Column{Title: "PARTITION", Width: nameWidth, Left: true})
+	}
+	if source.Schema != "" {
 		t.records = append(t.records, table.Column{Title: "RECORD", Width: 24, Left: true})
 	} else {
 		const widestKey, uncutKey = 40, 13
@@ -65,7 +85,7 @@ func (t *tableRows) setSource(source *display.Source) {
 		}
 		t.records = append(t.records, table.Column{Title: "KEY", Width: keyWidth, Left: true}, table.Column{Title: "VALUE", Width: 16, Left: true})
 		if t.hidesKeys {
-			t.records[2].Width = 0
+			t.records[len(t.records)-2].Width = 0
 		}
 	}
 	table.FitColumns(t.records, width-t.indent)
@@ -135,7 +155,13 @@ func (t *tableRows) Record(dst []byte, record *display.Record) []byte {
 	t.spill = record.Spill
 	r := &t.row
 	r.Start(dst, t.records, t.indent)
-	r.Int(record.Offset)
+	if t.nameWidth > 0 {
+		r.Next(0)
+		t.printable([]byte(t.name), table.Unlimited)
+	}
+	if r.Int(record.Offset); t.duplicates {
+		r.Int(record.FirstOffset)
+	}
 	r.Time(record.Timestamp)
 	keyWidth := r.Ahead()[0].Width
 	if r.Next(0); !record.Intact {
@@ -156,7 +182,10 @@ func (t *tableRows) Record(dst []byte, record *display.Record) []byte {
 	if t.Width == table.Unlimited {
 		keyWidth = table.Unlimited
 	}
-	t.keyCell(record.Key, &record.KeySide, keyWidth)
+	t.keyCell(record.PlainKey(), &record.KeySide, keyWidth)
+	if record.Window.Size > 0 || record.KeySide.Trailing > 0 {
+		t.label(table.Dim, keyEnd(record))
+	}
 	if len(r.Ahead()) > 0 {
 		r.Next(0)
 	} else {
@@ -179,6 +208,22 @@ func (t *tableRows) Record(dst []byte, record *display.Record) []byte {
 		}
 	}
 	return r.End()
+}
+
+// keyEnd shows the window, or the other bytes, after a key.
+func keyEnd(r *display.Record) string {
+	const mostBytes = 16
+	if suffix := r.KeySuffix(); len(suffix) > 0 {
+		return "+0x" + table.Fit(hex.EncodeToString(suffix[:min(len(suffix), mostBytes+1)]), 2*mostBytes)
+	}
+	if r.Window.Size == 0 {
+		return ""
+	}
+	at := func(ms int64) string { return strings.TrimSuffix(table.Time(ms, table.MillisWidth), ".000") }
+	if r.Window.End < 0 {
+		return "@" + at(r.Window.Start)
+	}
+	return "@" + at(r.Window.Start) + "+" + table.Duration(r.Window.End-r.Window.Start)
 }
 
 // summary writes a decoded record, and cuts it between numbers rather than in one.

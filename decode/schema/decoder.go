@@ -88,7 +88,7 @@ type Decoder struct {
 // Decode decodes a record of an internal topic. The result is valid until the next call.
 func (d *Decoder) Decode(topic Topic, key, value []byte) (*Record, error) {
 	d.reset()
-	if !topic.Keyed() {
+	if !topic.Keyed() && !topic.Mirror() {
 		c := format.NewCursor(value)
 		frame, id, version := c.Uvarint(), c.Uvarint(), c.Uvarint()
 		if c.Err() != nil || frame != frameVersion || id > math.MaxInt16 || version > math.MaxInt16 {
@@ -97,21 +97,25 @@ func (d *Decoder) Decode(topic Topic, key, value []byte) (*Record, error) {
 		return &d.record, d.read(layoutKey{string(topic), int64(id), false}, int16(version), value[c.Pos():], false)
 	}
 
-	c := format.NewCursor(key)
-	id := c.Int(2)
+	c, id := format.NewCursor(key), int64(0)
+	if !topic.Mirror() {
+		id = c.Int(2)
+	}
 	if c.Err() != nil {
 		return nil, ErrNoType
 	}
-	err := d.read(layoutKey{string(topic), id, true}, 0, key[2:], d.Lenient)
+	err := d.read(layoutKey{string(topic), id, true}, 0, key[c.Pos():], d.Lenient)
 	if err != nil || value == nil {
 		return &d.record, err
 	}
-	c = format.NewCursor(value)
-	version := c.Int(2)
+	c, version := format.NewCursor(value), int64(0)
+	if topic != MirrorOffsetSyncs {
+		version = c.Int(2)
+	}
 	if c.Err() != nil {
 		return nil, ErrNoVersion
 	}
-	return &d.record, d.read(layoutKey{string(topic), id, false}, int16(version), value[2:], d.Lenient)
+	return &d.record, d.read(layoutKey{string(topic), id, false}, int16(version), value[c.Pos():], d.Lenient)
 }
 
 // DecodeControl decodes a control record's value. The result is valid until the next call.

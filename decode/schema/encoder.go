@@ -28,7 +28,7 @@ func (r Record) Encode() (key, value []byte, err error) {
 	}
 	k, v := builtIn().byName[r.Key.Type], builtIn().byName[r.Value.Type]
 	keyed := k != nil && k.isKey && (v == nil || v.layoutKey == layoutKey{k.section, k.id, false})
-	if unkeyed := k == nil && v != nil && !Topic(v.section).Keyed(); !keyed && !unkeyed {
+	if unkeyed := k == nil && v != nil && !Topic(v.section).Keyed() && !Topic(v.section).Mirror(); !keyed && !unkeyed {
 		return nil, nil, fmt.Errorf("no record has the key %q and the value %q", r.Key.Type, r.Value.Type)
 	}
 	return key, value, nil
@@ -50,6 +50,7 @@ func (m Message) Encode() ([]byte, error) {
 	e := encoder{version: m.Version, flexible: l.flexible.has(m.Version)}
 	var prefix []byte
 	switch topic := Topic(l.section); {
+	case l.isKey && topic.Mirror(), topic == MirrorOffsetSyncs:
 	case l.isKey:
 		prefix = appendInt(nil, l.id, 2)
 	case topic.Internal() && !topic.Keyed():

@@ -16,6 +16,8 @@ type Decoding struct {
 	Schemas *value.Catalogue
 	// ShowSecrets turns Mask off.
 	ShowSecrets bool
+	// Strict sets DecodeErr for bytes that do not fit KeyFormat or ValueFormat.
+	Strict bool
 }
 
 // Decoder masks and decodes records. Every worker has its own.
@@ -25,12 +27,19 @@ type Decoder struct {
 	schemas  *value.Decoder
 	// masked holds the value of the last record that Mask looked at.
 	masked []byte
+	// windowed stands for the KeyFormat Windowed. The key before the window is shown as Auto.
+	windowed   bool
+	unwindowed format.Record
+	scratch    []byte
 }
 
 // NewDecoder makes one worker's decoder.
 func (d Decoding) NewDecoder() *Decoder {
 	d.KeyFormat, d.ValueFormat = cmp.Or(d.KeyFormat, Auto), cmp.Or(d.ValueFormat, Auto)
-	decoder := &Decoder{Decoding: d}
+	decoder := &Decoder{Decoding: d, windowed: d.KeyFormat == Windowed}
+	if decoder.windowed {
+		decoder.KeyFormat = Auto
+	}
 	if d.Schemas != nil {
 		decoder.schemas = d.Schemas.NewDecoder()
 	}
@@ -41,11 +50,11 @@ func (d Decoding) NewDecoder() *Decoder {
 func (d *Decoder) Begin(r *Record) bool {
 	r.KeySide.Format, r.ValueSide.Format = d.KeyFormat, d.ValueFormat
 	r.reset()
-	return r.Source.Schema != "" || r.Batch.Control() || d.schemas != nil
+	return r.Source.Schema != "" || r.Batch.Control() || d.schemas != nil || d.windowed || d.Strict
 }
 
 func (r *Record) reset() {
-	r.Control, r.Decoded, r.DecodeErr = nil, nil, nil
+	r.Control, r.Decoded, r.DecodeErr, r.Window = nil, nil, nil, Window{}
 	r.KeySide.reset()
 	r.ValueSide.reset()
 }
@@ -66,20 +75,49 @@ func (d *Decoder) DecodeKey(r *Record) error {
 	switch topic := r.Source.Schema; {
 	case r.Batch.Control():
 		d.decodeControl(r)
-	case topic != "" && (topic.Keyed() || r.Value != nil):
+	case topic != "" && (topic.Keyed() || topic.Mirror() || r.Value != nil):
 		d.decodeInternal(r, topic)
+	case topic == "" && d.windowed && r.Key != nil:
+		return d.decodeWindowedKey(r)
 	case topic == "" && d.schemas != nil:
-		decoded, err := d.schemas.Key(r.Source.Partition.Topic, r.Record)
-		if r.KeySide.setDecoded(decoded); decoded.Err != nil {
-			r.DecodeErr = fmt.Errorf("key: %w", decoded.Err)
-		}
-		return err
+		return d.decodeSchemaKey(r, r.Record)
 	}
 	return nil
 }
 
+func (d *Decoder) decodeSchemaKey(r *Record, raw *format.Record) error {
+	decoded, err := d.schemas.Key(r.Source.Partition.Topic, raw)
+	if r.KeySide.setDecoded(decoded); decoded.Err != nil {
+		r.DecodeErr = fmt.Errorf("key: %w", decoded.Err)
+	}
+	if window, ok := parseWindow(raw.Key, decoded.Trailing); ok {
+		r.Window = window
+	}
+	return err
+}
+
+// checkFormats sets DecodeErr if the key or the value does not fit the format that was asked for.
+func (d *Decoder) checkFormats(r *Record) {
+	fits := func(data []byte, format Format) (ok bool) {
+		if data == nil || !format.Typed() {
+			return true
+		}
+		d.scratch, ok = AppendAs(d.scratch[:0], data, format)
+		return ok
+	}
+	switch {
+	case !fits(r.Key, d.KeyFormat):
+		r.DecodeErr = fmt.Errorf("key: it is not %s", d.KeyFormat.noun())
+	case !fits(r.Value, d.ValueFormat):
+		r.DecodeErr = fmt.Errorf("it is not %s", d.ValueFormat.noun())
+	}
+}
+
 // DecodeValue is the second half of Decode.
 func (d *Decoder) DecodeValue(r *Record) error {
+	if d.Strict && r.DecodeErr == nil && !r.Batch.Control() {
+		d.checkFormats(r)
+	}
 	if d.schemas == nil || r.Source.Schema != "" || r.Batch.Control() {
 		return nil
 	}

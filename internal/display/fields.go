@@ -30,7 +30,7 @@ func (f *Fields) Of(r *Record) *Fields {
 func (f *Fields) Field(name string) row.Cell {
 	switch r := f.record; name {
 	case KeyNames.data:
-		return r.KeySide.cell(r.Key, &f.texts[0])
+		return r.KeySide.cell(r.PlainKey(), &f.texts[0])
 	case ValueNames.data:
 		return r.ValueSide.cell(r.Value, &f.texts[1])
 	case headersName:
@@ -110,7 +110,7 @@ func FieldsOf(kind string) (usual, all []string) {
 	const place = "topic partition offset timestamp "
 	lists, known := map[string][2]string{
 		"record": {place + "key value keyEncoding valueEncoding",
-			"segment position producerId keySize valueSize headers keySchemaId valueSchemaId trailingBytes decodeError aborted deleted masked crcValid"},
+			"segment position producerId keySize valueSize headers keySchemaId valueSchemaId trailingBytes keySuffix windowStart windowEnd firstOffset decodeError aborted deleted masked crcValid"},
 		"control": {place + "producerId controlType data", "segment position key value keyEncoding valueEncoding decodeError crcValid"},
 		"batch": {"file position size magic baseOffset lastOffset count codec crc crcValid timestampType baseTimestamp maxTimestamp " +
 			"producerId producerEpoch baseSequence lastSequence partitionLeaderEpoch transactional control deleteHorizon"},

@@ -26,10 +26,22 @@ const (
 	// Avro and Protobuf are bytes with no framing, which a schema decodes.
 	Avro     Format = "avro"
 	Protobuf Format = "protobuf"
+	// Windowed is a key that ends in a Window.
+	Windowed Format = "windowed"
 )
 
-// Formats lists them all.
+// Formats lists those that keys and values have in common.
 var Formats = []Format{Auto, Hex, Base64, JSON, Int32, Int64, Avro, Protobuf, None}
+
+// Typed reports whether there are bytes that do not fit the format, whatever the schemas.
+func (f Format) Typed() bool { return f == JSON || f == Int32 || f == Int64 }
+
+func (f Format) noun() string {
+	if f == JSON {
+		return "JSON"
+	}
+	return "an " + string(f)
+}
 
 // AppendAs appends data in a format other than Auto and None, unquoted, and
 // reports whether it fits that format.
@@ -55,10 +67,11 @@ func AppendAs(dst, data []byte, format Format) ([]byte, bool) {
 // Names are the names of a key's or a value's JSON fields.
 type Names struct{ data, encoding, schemaID string }
 
-// The two sets of names.
+// The names of a key and a value, and of either as the name of a row.
 var (
 	KeyNames   = &Names{"key", "keyEncoding", "keySchemaId"}
 	ValueNames = &Names{"value", "valueEncoding", "valueSchemaId"}
+	NameNames  = &Names{"name", "nameEncoding", "keySchemaId"}
 )
 
 // Payload writes a key or a value in a form from which its exact bytes can be recovered.

@@ -20,6 +20,11 @@ type Record struct {
 	Intact bool
 	// Aborted says that the record's transaction was aborted, and Masked that a secret in it was replaced.
 	Aborted, Masked bool
+	// Duplicate says that the same key and value came before, first at FirstOffset.
+	Duplicate   bool
+	FirstOffset int64
+	// Window is what the key ends in, once it is decoded.
+	Window Window
 	// maskErr is why a record was masked whole.
 	maskErr            error
 	KeySide, ValueSide Side
@@ -80,7 +85,10 @@ func (r *Record) Large() bool {
 func (r *Record) Clone() *Record {
 	raw, batch := *r.Record, *r.Batch
 	raw.Key, raw.Value, raw.Headers = bytes.Clone(raw.Key), bytes.Clone(raw.Value), bytes.Clone(raw.Headers)
-	return &Record{Record: &raw, Source: r.Source, Batch: &batch, Intact: r.Intact, Aborted: r.Aborted, Masked: r.Masked, maskErr: r.maskErr}
+	return &Record{
+		Record: &raw, Source: r.Source, Batch: &batch, Intact: r.Intact, Aborted: r.Aborted, Masked: r.Masked, maskErr: r.maskErr,
+		Duplicate: r.Duplicate, FirstOffset: r.FirstOffset,
+	}
 }
 
 // Deleted reports whether the record lies below the log start offset, where no consumer gets it.

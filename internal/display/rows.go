@@ -73,6 +73,9 @@ func (w *Rows) Record(dst []byte, r *Record) []byte {
 	if r.DecodeErr != nil {
 		o = o.StringOrNull("decodeError", r.DecodeErr.Error())
 	}
+	if r.Duplicate {
+		o = o.Int("firstOffset", r.FirstOffset)
+	}
 	if r.Aborted {
 		o = o.Bool("aborted", true)
 	}
@@ -94,16 +97,30 @@ func recordFields(o row.Object, r *Record) row.Object {
 	if plain, fits := plainFields(o, r); fits {
 		return plain
 	}
-	o = r.ValueSide.field(r.KeySide.field(o, KeyNames, r.Key, r.Spill), ValueNames, r.Value, r.Spill)
+	o = r.ValueSide.field(r.KeyFields(o, KeyNames), ValueNames, r.Value, r.Spill)
 	if trailing := r.Trailing(); trailing > 0 {
 		o = o.Int("trailingBytes", int64(trailing))
 	}
 	return headerList(r.Headers).Append(o.Key(headersName), r.Spill)
 }
 
+// KeyFields writes the key, and what follows it.
+func (r *Record) KeyFields(o row.Object, names *Names) row.Object {
+	o = r.KeySide.field(o, names, r.PlainKey(), r.Spill)
+	if suffix := r.KeySuffix(); len(suffix) > 0 {
+		return append(r.Spill.Bytes(append(o.Key("keySuffix"), '"'), suffix, Hex.Encoder()), '"')
+	}
+	if r.Window.Size > 0 {
+		if o = o.Int("windowStart", r.Window.Start); r.Window.End >= 0 {
+			o = o.Int("windowEnd", r.Window.End)
+		}
+	}
+	return o
+}
+
 // plainFields is the fast path for most records: text or null, not decoded, with no header.
 func plainFields(o row.Object, r *Record) (_ row.Object, fits bool) {
-	if len(r.Headers) > 0 || r.Value == nil || r.Spill != nil || !r.KeySide.plain() || !r.ValueSide.plain() {
+	if len(r.Headers) > 0 || r.Value == nil || r.Spill != nil || r.Window.Size > 0 || !r.KeySide.plain() || !r.ValueSide.plain() {
 		return nil, false
 	}
 	if r.Key == nil {

@@ -1,6 +1,7 @@
 package display
 
 import (
+	"cmp"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -46,13 +47,31 @@ func SourceOf(segment *logdir.Segment, decoder schema.Topic) *Source {
 		topic = ""
 	}
 	if decoder == AutoDecoder {
-		decoder = topic
+		decoder = cmp.Or(topic, mirrorTopic(segment))
 	}
 	return &Source{
 		Partition: p, Path: segment.Path, Kind: segment.Kind, Base: segment.Offset, Schema: decoder, LogStart: p.Checkpointed(sidefile.LogStartOffsets),
 		NamedAsMetadata: topic == schema.Metadata || decoder == schema.Metadata || strings.Contains(filepath.Base(p.Dir), string(schema.Metadata)),
 		identify:        sync.OnceValues(func() (bool, bool) { return identify(segment) }),
 	}
+}
+
+// mirrorTopic is the kind of MirrorMaker's topic that a segment belongs to, or empty. Any application may
+// have a topic called heartbeats, so the first record must fit too.
+func mirrorTopic(segment *logdir.Segment) schema.Topic {
+	topic := schema.MirrorTopic(segment.Partition.Topic)
+	if topic != schema.MirrorHeartbeats || !segment.Rereadable() {
+		return topic
+	}
+	for piece := range segment.ValidBatches(0) {
+		if records := piece.Records(); !piece.Control() && records.Next() {
+			if _, err := new(schema.Decoder).Decode(topic, records.Key, records.Value); err != nil {
+				return ""
+			}
+			break
+		}
+	}
+	return topic
 }
 
 // HoldsMetadata reports whether the file is part of a metadata log, by its name or else by its first batches.

@@ -13,6 +13,7 @@ import (
 	"kseg/index"
 	"kseg/internal/display"
 	"kseg/internal/logdir"
+	"kseg/internal/walk"
 )
 
 // Start is where a scan may begin, and how that was found.
@@ -95,6 +96,34 @@ func (s Seeker) scanFrom(log *logdir.Reader, position int64) iter.Seq2[*decode.P
 	part := log.Log
 	part.From, part.To = position, 0
 	return part.Pieces(log.Segment.Partition.Files.Context(), s.Options)
+}
+
+// BatchesFrom gives a partition's valid batches that end at or after an offset. It reports no damage, and ends with
+// the error of a file that cannot be read.
+func (s Seeker) BatchesFrom(p *logdir.Partition, offset int64) iter.Seq2[*decode.Piece, error] {
+	return func(yield func(*decode.Piece, error) bool) {
+		read := func(segment *logdir.Segment) (more bool, err error) {
+			log, err := segment.Open()
+			if err != nil {
+				return false, err
+			}
+			defer log.Close()
+			for piece, err := range s.scanFrom(log, s.ByOffset(log, offset).Position) {
+				if err != nil || piece.Sound() && piece.LastOffset >= offset && !yield(piece, nil) {
+					return false, err
+				}
+			}
+			return true, nil
+		}
+		for _, segment := range (walk.Bounds{From: offset, To: math.MaxInt64}).Overlapping(p.Segments) {
+			if more, err := read(segment); !more {
+				if err != nil {
+					yield(nil, logdir.InputError(segment.Path, err))
+				}
+				return
+			}
+		}
+	}
 }
 
 // ByTime gives a position before which the log has no timestamp from timestamp on.

@@ -17,9 +17,9 @@ import (
 )
 
 var (
-	errTextFile      = errors.New("is one of Kafka's text files; read it with cat")
-	errNoLog         = errors.New("holds no live log")
-	errCommittedPipe = errors.New("--committed reads a log twice, and so needs files")
+	errTextFile  = errors.New("is one of Kafka's text files; read it with cat")
+	errNoLog     = errors.New("holds no live log")
+	errReadTwice = errors.New("--committed, --latest and --duplicates read a log twice, and so need files")
 )
 
 // Dump is one run of the dump command.
@@ -29,13 +29,18 @@ type Dump struct {
 	// Reporter gets each finding in its place between the rows.
 	Reporter finding.Reporter
 	Options  walk.Options
-	// ViewProgress, if set, is told of the bytes that Committed reads before the first row.
+	// ViewProgress, if set, is told of the bytes that are read before the first row.
 	ViewProgress func(bytes int64)
 
 	// Framed, if set, is called at the end with the first partition whose records have a schema registry's framing.
 	Framed func(*logdir.Partition)
 
+	// MaxDistinct, unless it is 0, replaces fingerprint.Limit.
+	MaxDistinct int
+
 	remarks remarks
+	// cursors has each partition's place, with Follow.
+	cursors map[*logdir.Partition]*cursor
 	// badCheckpoint is the last file that warnOfLogStart named.
 	badCheckpoint string
 }
@@ -43,7 +48,12 @@ type Dump struct {
 // Run dumps the groups of partitions in order.
 func (d *Dump) Run(ctx context.Context, groups iter.Seq[[]*logdir.Partition]) (printedAny bool, err error) {
 	run := d.runFirst
-	if d.Tail >= 0 {
+	switch {
+	case d.Follow:
+		run = d.runFollow
+	case d.ByTime:
+		run = d.runMerged
+	case d.Tail >= 0:
 		run = d.runTail
 	}
 	if printedAny, err = run(ctx, groups); err == nil {
@@ -69,7 +79,7 @@ func (d *Dump) runForward(ctx context.Context, partitions []*logdir.Partition, o
 	for len(partitions) > 0 {
 		// Neighbouring partitions share a pass, so that many small ones use every core.
 		n := 1
-		for n < len(partitions) && !d.Committed && holdsLogs(partitions[0]) && holdsLogs(partitions[n]) {
+		for n < len(partitions) && !d.ReadsTwice() && holdsLogs(partitions[0]) && holdsLogs(partitions[n]) {
 			n++
 		}
 		logPass, err := d.passFor(ctx, partitions[0], out)
@@ -106,7 +116,7 @@ func (d *Dump) noteTrimmedMetadata(p *logdir.Partition) {
 
 // warnOfLogStart says so if deleted records cannot be marked.
 func (d *Dump) warnOfLogStart(p *logdir.Partition) {
-	if !d.Records || d.Committed {
+	if !d.Records || d.Committed || d.Unmarked {
 		return
 	}
 	for _, f := range p.CheckpointWarnings(sidefile.LogStartOffsets) {
@@ -127,33 +137,58 @@ func (d *Dump) passFor(ctx context.Context, p *logdir.Partition, out emitter) (*
 		out.Failure(logdir.InputError(p.RequestedFile.Path, errTextFile))
 	case !holdsLogs(p):
 		return nil, d.dumpEntries(p, out)
-	case !d.Committed:
+	case !d.ReadsTwice():
 		return d.newPass(out), nil
 	case !p.Segments[0].Rereadable():
-		out.Failure(logdir.InputError(p.Path(), errCommittedPipe))
+		out.Failure(logdir.InputError(p.Path(), errReadTwice))
 	default:
-		return d.committedPass(ctx, p, out)
+		return d.preparedPass(ctx, p, out)
 	}
 	return nil, nil
 }
 
-func (d *Dump) committedPass(ctx context.Context, p *logdir.Partition, out emitter) (*pass, error) {
-	options := d.Options
-	options.Progress = d.ViewProgress
+// ReadsTwice reports whether a partition is read before its first row.
+func (s *Selection) ReadsTwice() bool { return s.Committed || s.Duplicates }
+
+// preparedPass reads what the selection of a partition's rows depends on.
+func (d *Dump) preparedPass(ctx context.Context, p *logdir.Partition, out emitter) (*pass, error) {
 	logPass := d.newPass(out)
 	logPass.firstPass = &firstPass{Reporter: d.Reporter, seen: map[findingKey]bool{}}
-	view, err := txn.NewView(ctx, options, p.Whole(), logPass.firstPass)
-	if err != nil {
-		return nil, err
+	if d.Committed {
+		if err := logPass.readView(ctx, p); err != nil {
+			return nil, err
+		}
 	}
-	logPass.view = view
-	logPass.offsets = walk.Bounds{From: max(d.Offsets.From, view.LogStart), To: min(d.Offsets.To, view.LastStableOffset-1)}
-	if view.HighWatermark >= 0 && logPass.offsets.Meets(view.HighWatermark, math.MaxInt64) {
-		d.Sink.Notice(fmt.Sprintf("warning: %s: offsets from %d on lie beyond the checkpointed high watermark, and may not be replicated",
-			p.Path(), view.HighWatermark))
-	}
-	if len(view.Open) > 0 && d.Offsets.To >= view.LastStableOffset {
-		d.Sink.Notice(fmt.Sprintf("%s: an open transaction holds back every record from offset %d on; see kseg txn", p.Path(), view.LastStableOffset))
+	if d.Latest || d.Duplicates {
+		if err := logPass.readFingerprints(ctx, p.Whole()); err != nil {
+			return nil, err
+		}
 	}
 	return logPass, nil
+}
+
+func (p *pass) readView(ctx context.Context, partition *logdir.Partition) error {
+	options, reporter := p.Options, finding.Reporter(p.firstPass)
+	if options.Progress = p.ViewProgress; p.Follow {
+		// The last batch may be half written.
+		reporter = walk.FailuresOnly{Reporter: reporter}
+	}
+	view, err := txn.NewView(ctx, options, partition.Whole(), reporter)
+	if err != nil {
+		return err
+	}
+	p.view = view
+	p.offsets = walk.Bounds{From: max(p.Offsets.From, view.LogStart), To: min(p.Offsets.To, view.LastStableOffset-1)}
+	if view.HighWatermark >= 0 && p.offsets.Meets(view.HighWatermark, math.MaxInt64) && !p.Follow {
+		p.Sink.Notice(fmt.Sprintf("warning: %s: offsets from %d on lie beyond the checkpointed high watermark, and may not be replicated",
+			partition.Path(), view.HighWatermark))
+	}
+	if len(view.Open) > 0 && p.Offsets.To >= view.LastStableOffset && !p.Follow {
+		p.noteHeldBack(partition, view.LastStableOffset)
+	}
+	return nil
+}
+
+func (d *Dump) noteHeldBack(p *logdir.Partition, from int64) {
+	d.Sink.Notice(fmt.Sprintf("%s: an open transaction holds back every record from offset %d on; see kseg txn", p.Path(), from))
 }

@@ -1,7 +1,9 @@
 package query
 
 import (
+	"bytes"
 	"errors"
+	"slices"
 
 	"kseg/internal/display"
 	"kseg/internal/finding"
@@ -16,11 +18,14 @@ type rows struct {
 	buffer []byte
 	start  int
 	ends   []int
+	// times has each row's timestamp, with ByTime.
+	times []int64
 }
 
 func (r rows) skip(n int) rows {
 	if n > 0 {
 		r.start, r.ends = r.ends[n-1], r.ends[n:]
+		r.times = r.times[min(n, len(r.times)):]
 	}
 	return r
 }
@@ -31,6 +36,15 @@ func (r rows) first(n int) rows {
 }
 
 func (r rows) bytes() []byte { return r.buffer[r.start:r.ends[len(r.ends)-1]] }
+
+// clone copies the rows out of a worker's buffer.
+func (r rows) clone() rows {
+	ends := slices.Clone(r.ends)
+	for i := range ends {
+		ends[i] -= r.start
+	}
+	return rows{r.source, bytes.Clone(r.bytes()), 0, ends, slices.Clone(r.times[:min(len(ends), len(r.times))])}
+}
 
 // emitter takes rows and findings in order. Its rows are never empty.
 type emitter interface {

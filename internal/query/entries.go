@@ -11,7 +11,7 @@ import (
 // dumpEntries dumps an index or a producer snapshot.
 func (d *Dump) dumpEntries(p *logdir.Partition, out emitter) error {
 	file := *p.RequestedFile
-	if d.Filtered() || d.Committed {
+	if d.Filtered() || d.ReadsTwice() || d.ByTime {
 		d.Sink.Notice(file.Path + ": left out, since it has no records to filter")
 		return nil
 	}

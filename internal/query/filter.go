@@ -74,6 +74,9 @@ func (f *filter) passesKey(r *display.Record) bool {
 	if f.Key == nil || r.Key != nil && bytes.Equal(r.Key, f.key) || slices.ContainsFunc(f.binaryKeys, func(key []byte) bool { return bytes.Equal(r.Key, key) }) {
 		return true
 	}
+	if r.Window.Size > 0 && bytes.Equal(r.PlainKey(), f.key) {
+		return true
+	}
 	// Key must equal the whole key, unless that decodes to an object or an array.
 	switch json := r.KeySide.JSON(); {
 	case json == nil:

@@ -8,6 +8,7 @@ import (
 	"kseg/format"
 	"kseg/internal/display"
 	"kseg/internal/finding"
+	"kseg/internal/fingerprint"
 	"kseg/internal/locate"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/txn"
@@ -24,9 +25,12 @@ type pass struct {
 	ctx     context.Context
 	// outcomes has an entry for each whole partition of the pass.
 	outcomes map[*logdir.Partition]*locate.Outcomes
-	// view and firstPass are set with Committed.
-	view      *txn.View
-	firstPass *firstPass
+	// view is set with Committed, fingerprints with Latest or Duplicates, and firstPass with any of them.
+	view         *txn.View
+	fingerprints *fingerprint.Table
+	firstPass    *firstPass
+	// visitor, if set, takes the place of the pass as the walk's visitor.
+	visitor walk.Visitor
 	// segments and narrow, if set, limit the walk further.
 	segments func(*logdir.Partition) []*logdir.Segment
 	narrow   func(log *logdir.Reader)
@@ -42,20 +46,26 @@ func (d *Dump) newPass(out emitter) *pass {
 func (p *pass) run(ctx context.Context, partitions ...*logdir.Partition) error {
 	dump := walk.Partitions{
 		Wanted: &p.offsets, Segments: p.segments, Seek: p.seek, NewExtractor: p.newWorker,
-		Visit: func(*logdir.Partition) walk.Visitor { return p },
+		Visit: func(*logdir.Partition) walk.Visitor { return cmp.Or[walk.Visitor](p.visitor, p) },
 	}
 	p.ctx = ctx
 	for _, partition := range partitions {
-		if whole := partition.Whole(); p.outcomes[whole] == nil {
-			p.outcomes[whole] = &locate.Outcomes{Seeker: p.seeker, Partition: whole}
-			p.warnOfLogStart(whole)
-		}
+		p.outcomesOf(partition.Whole())
 	}
 	err := dump.Run(ctx, p.Options, partitions)
 	if errors.Is(err, errLimitReached) {
-		return cmp.Or(locate.ReportGaps(&dump, p), err)
+		return cmp.Or(locate.ReportGaps(&dump, dump.Visit(nil)), err)
 	}
 	return err
+}
+
+// outcomesOf must be called for a partition before the workers start.
+func (p *pass) outcomesOf(whole *logdir.Partition) *locate.Outcomes {
+	if p.outcomes[whole] == nil {
+		p.outcomes[whole] = &locate.Outcomes{Seeker: p.seeker, Partition: whole}
+		p.warnOfLogStart(whole)
+	}
+	return p.outcomes[whole]
 }
 
 func (p *pass) seek(log *logdir.Reader) {
@@ -104,29 +114,36 @@ func (p *pass) Batch(b *walk.Batch) error {
 	return nil
 }
 
-// firstPass reports the findings of the pass that Committed makes first. They affect every row, so
-// --tail does not drop them, and the second pass does not repeat them.
+// firstPass reports the findings of the passes before the first row. They affect every row, so
+// --tail does not drop them, and no later pass repeats them.
 type firstPass struct {
 	finding.Reporter
 	seen map[findingKey]bool
 }
 
 type findingKey struct {
-	code     finding.Code
-	file     string
-	position int64
+	code             finding.Code
+	file             string
+	position, offset int64
 }
 
-func keyOf(f finding.Finding) findingKey { return findingKey{f.Code, f.File, f.Position} }
+func keyOf(f finding.Finding) findingKey {
+	return findingKey{f.Code, f.File, f.Position, f.FirstOffset}
+}
 
 func (u *firstPass) reported(what findingKey) bool { return u != nil && u.seen[what] }
 
 func (u *firstPass) Finding(f finding.Finding) error {
+	if u.reported(keyOf(f)) {
+		return nil
+	}
 	u.seen[keyOf(f)] = true
 	return u.Reporter.Finding(f)
 }
 
 func (u *firstPass) Failure(err error) {
-	u.seen[findingKey{file: err.Error()}] = true
-	u.Reporter.Failure(err)
+	if key := (findingKey{file: err.Error()}); !u.reported(key) {
+		u.seen[key] = true
+		u.Reporter.Failure(err)
+	}
 }

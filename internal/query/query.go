@@ -21,6 +21,13 @@ type Selection struct {
 	Limit, Tail int64
 	Committed   bool
 	NoIndex     bool
+	// Latest keeps the last record of each key, and needs Committed. Duplicates keeps the records
+	// whose key and value came before.
+	Latest, Duplicates bool
+	// ByTime merges the partitions by timestamp, and Follow goes on as they grow.
+	ByTime, Follow bool
+	// Unmarked saves reading ahead for the outcomes of transactions. No record is then marked as aborted.
+	Unmarked bool
 	// Decoder is an internal topic, display.AutoDecoder, or empty for none.
 	Decoder schema.Topic
 	display.Decoding

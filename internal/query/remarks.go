@@ -16,6 +16,9 @@ const (
 	whereMixedTypes
 	masked
 	outcomeUnknown
+	keyless
+	notCompared
+	repeatsWithheld
 	framed
 	remarkKinds
 )
@@ -31,6 +34,8 @@ type remark struct {
 type remarks [remarkKinds]struct {
 	first remark
 	count int64
+	// printed keeps Follow from repeating it.
+	printed bool
 }
 
 func (r *remarks) add(next remark) {
@@ -60,16 +65,21 @@ func (d *Dump) printRemarks() {
 		whereMixedTypes: "warning: --where compared text with a number in %s, and in jq any text is greater than any number",
 		masked:          "secrets are masked with * in %s (--show-secrets shows them)",
 		outcomeUnknown:  "warning: %s may be aborted though not marked: the transaction's marker is lost, or a pipe cannot be read ahead",
+		keyless:         "left out %s with no key",
+		notCompared:     "did not compare %s with a masked secret (--show-secrets does)",
+		repeatsWithheld: "the first copy of %s was aborted or deleted (--committed leaves those out)",
 	}
 	if !d.Undecodable {
 		sentences[undecodable] += " (--undecodable lists them)"
 	}
 	for kind, sentence := range sentences {
-		if d.remarks[kind].count > 0 {
+		if r := &d.remarks[kind]; r.count > 0 && !r.printed {
+			r.printed = true
 			d.Sink.Notice(d.remarks.describe(remarkKind(kind), sentence))
 		}
 	}
-	if d.remarks[framed].count > 0 {
+	if r := &d.remarks[framed]; r.count > 0 && !r.printed {
+		r.printed = true
 		d.Framed(d.remarks[framed].first.source.Partition)
 	}
 }

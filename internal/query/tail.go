@@ -1,7 +1,6 @@
 package query
 
 import (
-	"bytes"
 	"context"
 	"iter"
 	"math"
@@ -40,12 +39,17 @@ func (d *Dump) runTail(ctx context.Context, groups iter.Seq[[]*logdir.Partition]
 		logPass, err := d.passFor(ctx, partitions[i], t)
 		t.endChunk()
 		if logPass != nil && err == nil {
+			d.stopAtCursor(logPass, partitions[i])
 			err = t.readBackwards(ctx, logPass, partitions[i])
 		}
 		if err != nil {
 			return false, err
 		}
 	}
+	return t.print()
+}
+
+func (t *tail) print() (printedAny bool, err error) {
 	for _, chunk := range slices.Backward(t.chunks) {
 		for _, k := range chunk {
 			if err := t.printItem(k); err != nil {
@@ -53,7 +57,7 @@ func (d *Dump) runTail(ctx context.Context, groups iter.Seq[[]*logdir.Partition]
 			}
 		}
 	}
-	return t.missing < d.Tail, nil
+	return t.missing < t.Tail, nil
 }
 
 func (t *tail) printItem(k tailItem) error {
@@ -101,11 +105,7 @@ func (t *tail) readBackwards(ctx context.Context, p *pass, partition *logdir.Par
 }
 
 func (t *tail) rows(r rows) error {
-	ends := slices.Clone(r.ends)
-	for i := range ends {
-		ends[i] -= r.start
-	}
-	t.keep(tailItem{rows: rows{r.source, bytes.Clone(r.bytes()), 0, ends}, count: int64(len(ends))})
+	t.keep(tailItem{rows: r.clone(), count: int64(len(r.ends))})
 	return nil
 }
 

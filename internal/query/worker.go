@@ -26,6 +26,8 @@ type worker struct {
 
 	// sawFramed avoids a framed remark for every record.
 	sawFramed bool
+	// firstWithheld says that the record at the current one's FirstOffset is aborted or deleted.
+	firstWithheld bool
 
 	log     *logdir.Reader
 	records decode.Records
@@ -34,6 +36,7 @@ type worker struct {
 	rows []byte
 	// ends has the place in rows where each item ends, and extras the items that are not in rows.
 	ends   []int
+	times  []int64
 	extras []extraItem
 }
 
@@ -56,9 +59,10 @@ func (p *pass) newWorker(flush func() error) walk.Extractor {
 func (w *worker) Extract(log *logdir.Reader, piece *decode.Piece) (fault, err error) {
 	valid := piece.Sound()
 	if piece.Kind > decode.OverLimit || !w.offsets.Meets(piece.BaseOffset, max(piece.BaseOffset, piece.LastOffset)) ||
+		w.ReadsTwice() && (!valid || piece.Control()) ||
 		piece.MaxTimestamp < w.Times.From && valid ||
 		w.ProducerID != nil && piece.ProducerID != *w.ProducerID ||
-		w.view != nil && (!valid || !w.view.Shows(&piece.Header)) {
+		w.view != nil && !w.view.Shows(&piece.Header) {
 		return nil, nil
 	}
 	if w.log != log {
@@ -66,7 +70,7 @@ func (w *worker) Extract(log *logdir.Reader, piece *decode.Piece) (fault, err er
 	}
 
 	// If the records decide whether a batch is selected, its row waits for the first that is.
-	dependsOnRecords := w.Filtered() || !w.Times.Holds(piece.MaxTimestamp)
+	dependsOnRecords := w.Filtered() || w.fingerprints != nil || w.Committed && w.view == nil || !w.Times.Holds(piece.MaxTimestamp)
 	if w.Batches && !dependsOnRecords {
 		w.add(w.renderer.Batch(w.rows, w.record.Source, piece))
 	}
@@ -93,9 +97,9 @@ func (w *worker) extractRecords(piece *decode.Piece, batchRowPending bool) error
 		grep.begin(payload, !decodes && r.ValueSide.ShowsBytes())
 	}
 	mustSelect := decodes || w.Filtered() || w.Framed != nil
-	// With Committed no record is aborted.
+	// A view shows no aborted record.
 	r.Aborted = false
-	needsOutcome := piece.Transactional() && w.Records && w.view == nil
+	needsOutcome := piece.Transactional() && w.Records && w.view == nil && !w.Unmarked
 	var outcome txn.State
 	for w.records.Next() {
 		if r.Intact, r.Masked = w.records.Intact, false; r.MayHoldSecret() {
@@ -105,7 +109,13 @@ func (w *worker) extractRecords(piece *decode.Piece, batchRowPending bool) error
 		if grep != nil && grep.rulesOut(w.records.Remaining()) && !r.Masked {
 			continue
 		}
-		if !w.offsets.Holds(r.Offset) || !w.Times.Holds(r.Timestamp) || w.view != nil && !r.Intact {
+		if !w.offsets.Holds(r.Offset) || !w.Times.Holds(r.Timestamp) || w.ReadsTwice() && !r.Intact {
+			continue
+		}
+		if w.fingerprints != nil && !w.passesFingerprints(r) {
+			if err := w.flushIfFull(); err != nil {
+				return err
+			}
 			continue
 		}
 		if needsOutcome {
@@ -114,6 +124,9 @@ func (w *worker) extractRecords(piece *decode.Piece, batchRowPending bool) error
 				return err
 			}
 			r.Aborted, needsOutcome = outcome == txn.Aborted, false
+		}
+		if w.Committed && (r.Aborted || r.Deleted()) {
+			continue
 		}
 		if mustSelect {
 			if wanted, err := w.selects(r, decodes); err != nil {
@@ -128,6 +141,9 @@ func (w *worker) extractRecords(piece *decode.Piece, batchRowPending bool) error
 		}
 		if r.Masked && w.Records {
 			w.remark(masked, nil)
+		}
+		if r.Duplicate && w.firstWithheld {
+			w.remark(repeatsWithheld, nil)
 		}
 		if outcome == txn.Unknown {
 			w.remark(outcomeUnknown, nil)
@@ -169,21 +185,26 @@ func (w *worker) selects(r *display.Record, decodes bool) (bool, error) {
 	switch {
 	case r.DecodeErr != nil && (w.Schemas != nil || w.Undecodable):
 		w.remark(undecodable, r.DecodeErr)
-	case r.Trailing() > 0:
+	case r.ValueSide.Trailing > 0 || len(r.KeySuffix()) > 0:
 		w.remark(trailing, fmt.Errorf("%d bytes", r.Trailing()))
 	case w.Framed != nil && !decodes && !w.sawFramed && value.LooksFramed(r.Record):
 		w.sawFramed = true
 		w.remark(framed, nil)
 	}
-	if w.Held() > walk.FlushSize {
-		if err := w.flush(); err != nil {
-			return false, err
-		}
+	if err := w.flushIfFull(); err != nil {
+		return false, err
 	}
 	if !w.filter.passesValue(r) {
 		return false, nil
 	}
 	return w.passesWhere(r)
+}
+
+func (w *worker) flushIfFull() error {
+	if w.Held() > walk.FlushSize {
+		return w.flush()
+	}
+	return nil
 }
 
 func (w *worker) passesWhere(r *display.Record) (bool, error) {
@@ -211,12 +232,20 @@ func (w *worker) remark(kind remarkKind, cause error) {
 func (w *worker) add(rows []byte) {
 	if rows != nil {
 		w.rows, w.ends = rows, append(w.ends, len(rows))
+		w.addTime()
 	}
 }
 
 func (w *worker) addExtra(o extraItem) {
 	o.item = len(w.ends)
 	w.ends, w.extras = append(w.ends, len(w.rows)), append(w.extras, o)
+	w.addTime()
+}
+
+func (w *worker) addTime() {
+	if w.ByTime {
+		w.times = append(w.times, w.record.Timestamp)
+	}
 }
 
 func (w *worker) Len() int { return len(w.ends) }
@@ -248,9 +277,9 @@ func (w *worker) deliverRows(from, to int) error {
 	if from == to {
 		return nil
 	}
-	return w.out.rows(rows{w.record.Source, w.rows, 0, w.ends}.skip(from).first(to - from))
+	return w.out.rows(rows{w.record.Source, w.rows, 0, w.ends, w.times}.skip(from).first(to - from))
 }
 
 func (w *worker) Reset() {
-	w.rows, w.ends, w.extras, w.sawFramed = w.rows[:0], w.ends[:0], w.extras[:0], false
+	w.rows, w.ends, w.times, w.extras, w.sawFramed = w.rows[:0], w.ends[:0], w.times[:0], w.extras[:0], false
 }

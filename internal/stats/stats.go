@@ -31,6 +31,12 @@ func (c CodecUse) Ratio() float64 {
 	return float64(c.Uncompressed) / float64(c.Stored)
 }
 
+// PlainSize is about what a v2 record takes before compression.
+func PlainSize(r *format.Record) int {
+	const overhead = 8
+	return overhead + len(r.Key) + len(r.Value) + len(r.Headers)
+}
+
 // Counts sums up some batches. Records and Tombstones leave out control records.
 type Counts struct {
 	Bytes, Batches, Records, Tombstones int64

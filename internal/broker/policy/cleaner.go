@@ -1,5 +1,7 @@
 package policy
 
+import "kseg/format"
+
 // Reason says why the cleaner would clean a log, or why not.
 type Reason string
 
@@ -130,4 +132,11 @@ func (l *Log) cleaningOf(c Compaction, from, until int64) Cleaning {
 		result.Due, result.Reason = true, MaxCompactionLag
 	}
 	return result
+}
+
+// Retains follows Cleaner.shouldRetainRecord, for a committed record below the end of the dirty range. superseded
+// says that the dirty range has a later record of its key. A tombstone of v0 or v1 is taken to stay.
+func Retains(batch *format.Header, record *format.Record, superseded bool, now int64) bool {
+	horizon, hasHorizon := batch.DeleteHorizon()
+	return record.Key != nil && !superseded && (record.Value != nil || !hasHorizon || now < horizon)
 }

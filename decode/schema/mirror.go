@@ -1,0 +1,38 @@
+package schema
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+)
+
+// The kinds of topic that MirrorMaker 2 writes. Their names hold a cluster's alias: see MirrorTopic.
+const (
+	MirrorCheckpoints Topic = "mirror-checkpoints"
+	MirrorHeartbeats  Topic = "mirror-heartbeats"
+	MirrorOffsetSyncs Topic = "mirror-offset-syncs"
+)
+
+// Mirror reports whether the topic is MirrorMaker's. It has one type of record, which the key does not name.
+func (t Topic) Mirror() bool {
+	return t == MirrorCheckpoints || t == MirrorHeartbeats || t == MirrorOffsetSyncs
+}
+
+// mirrorNames follows DefaultReplicationPolicy, whose separator can be changed.
+var mirrorNames = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`([._-]checkpoints[._-]+internal)$|((?:^|[._-])heartbeats)$|^(mm2-offset-syncs[._-].+[._-]internal)$`)
+})
+
+// MirrorTopic is the kind of topic to which MirrorMaker gives this name, or empty.
+func MirrorTopic(name string) Topic {
+	if !strings.HasSuffix(name, "internal") && !strings.HasSuffix(name, "heartbeats") {
+		return ""
+	}
+	match := mirrorNames().FindStringSubmatch(name)
+	for i, topic := range []Topic{MirrorCheckpoints, MirrorHeartbeats, MirrorOffsetSyncs} {
+		if match != nil && match[i+1] != "" {
+			return topic
+		}
+	}
+	return ""
+}

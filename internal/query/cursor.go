@@ -1,0 +1,231 @@
+package query
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"kseg/internal/finding"
+	"kseg/internal/input"
+	"kseg/internal/logdir"
+	"kseg/internal/replay/txn"
+	"kseg/internal/walk"
+)
+
+var (
+	// errLookAgain ends a pass at a fault that the broker's renaming or truncating may explain.
+	errLookAgain = errors.New("the partition must be listed again")
+	// errNotWritten ends a pass at the end of what the broker has written so far.
+	errNotWritten = errors.New("the rest is not written yet")
+)
+
+// cursor is how far Follow has read one partition. It goes by offsets, since the broker replaces files. It is also
+// the visitor of each pass.
+type cursor struct {
+	walk.Passive
+	dump      *Dump
+	out       emitter
+	partition *logdir.Partition
+	dir, log  watched
+	gone      bool
+	// next is the first offset that has not been read, and history the batches before it.
+	next    int64
+	history history
+	// caughtUp says that the end of the log was reached once.
+	caughtUp bool
+	// faults counts how often each was met. The second time, it is reported.
+	faults map[findingKey]int
+
+	pass    *pass
+	segment *logdir.Segment
+	failure error
+}
+
+func (d *Dump) newCursor(p *logdir.Partition, out emitter) *cursor {
+	c := &cursor{dump: d, out: out, partition: p.Whole(), next: max(0, d.Offsets.From, p.Segments[0].Base()), faults: map[findingKey]int{}}
+	if d.Tail < 0 {
+		return c
+	}
+	if last, found := c.partition.LastBatch(); found {
+		c.next = max(c.next, last.LastOffset+1)
+		c.history.add(&last, -1, 0)
+	}
+	return c
+}
+
+// reload lists the partition again. It fails while the broker is renaming files.
+func (c *cursor) reload() bool {
+	p := input.Reload(c.partition)
+	if p == nil || len(p.Segments) == 0 || p.ListingChanged() {
+		return false
+	}
+	c.partition = p
+	return true
+}
+
+// read reads the segments from the cursor on.
+func (c *cursor) read(ctx context.Context) error {
+	c.pass = c.dump.newPass(c.out)
+	c.pass.visitor = c
+	if err := c.rewindIfTruncated(); err != nil {
+		return err
+	}
+	if start := c.partition.Segments[0].Base(); start > c.next {
+		if c.caughtUp || len(c.history.batches) > 0 {
+			c.warn(fmt.Sprintf("offsets %d to %d were deleted before they could be read", c.next, start-1))
+		}
+		c.next = start
+	}
+	if c.dump.Committed {
+		if err := c.stopAtOpenTransaction(ctx); err != nil {
+			return err
+		}
+	}
+	for _, segment := range (walk.Bounds{From: c.next, To: c.pass.offsets.To}).Overlapping(c.partition.Segments) {
+		if err := c.readSegment(ctx, segment); err != nil && !errors.Is(err, errNotWritten) {
+			return err
+		}
+	}
+	c.caughtUp = true
+	return nil
+}
+
+func (c *cursor) warn(message string) {
+	c.dump.Sink.Notice(fmt.Sprintf("warning: %s: %s", c.partition.Path(), message))
+}
+
+func (c *cursor) readSegment(ctx context.Context, segment *logdir.Segment) error {
+	p := c.pass
+	c.segment, c.failure, p.offsets.From = segment, nil, c.next
+	p.segments = func(*logdir.Partition) []*logdir.Segment { return []*logdir.Segment{segment} }
+	p.narrow = func(log *logdir.Reader) {
+		if last := c.history.last(); last != nil && last.offsets.To < c.next && last.isIn(log) {
+			log.From = max(log.From, last.position+last.size)
+		}
+	}
+	if err := p.run(ctx, c.partition); c.failure == nil {
+		if err == nil && segment.Closed() {
+			c.next = max(c.next, min(segment.Next-1, p.offsets.To)+1)
+		}
+		return err
+	}
+	return c.lookAgainOr(c.failure)
+}
+
+// lookAgainOr returns the error of a file only if that is still listed, and has failed before.
+func (c *cursor) lookAgainOr(err error) error {
+	if c.partition.ListingChanged() || c.countFault(findingKey{file: err.Error()}) == 1 {
+		return errLookAgain
+	}
+	return err
+}
+
+// stopAtOpenTransaction ends the pass at the last stable offset.
+func (c *cursor) stopAtOpenTransaction(ctx context.Context) error {
+	outcomes := c.pass.outcomesOf(c.partition)
+	// The pass takes only the batches that are looked at here, since one written later may be in a transaction.
+	c.pass.offsets.To = c.next - 1
+	for batch, err := range c.pass.seeker.BatchesFrom(c.partition, c.next) {
+		if err != nil {
+			return c.lookAgainOr(err)
+		}
+		outcome, err := outcomes.Of(ctx, &batch.Header)
+		if err != nil {
+			return err
+		}
+		if outcome == txn.Open || outcome == txn.Unknown {
+			if !c.caughtUp {
+				c.dump.noteHeldBack(c.partition, batch.BaseOffset)
+			}
+			break
+		}
+		c.pass.offsets.To = min(c.dump.Offsets.To, batch.LastOffset)
+	}
+	return nil
+}
+
+func (c *cursor) countFault(key findingKey) int {
+	c.faults[key]++
+	return c.faults[key]
+}
+
+func (c *cursor) Failure(err error) { c.failure = err }
+
+func (c *cursor) Finding(f finding.Finding) error {
+	switch {
+	case f.Severity == finding.Note, f.Code == finding.OffsetGap && c.caughtUp:
+		return nil
+	case !c.segment.Closed() && f.Position >= 0 && !f.Has(finding.InRecords) && !c.batchFollows(f):
+		return errNotWritten
+	case c.partition.ListingChanged():
+		return errLookAgain
+	}
+	switch c.countFault(keyOf(f)) {
+	case 1:
+		// The rows of a batch come before a fault in its records, so reading again would not meet that.
+		if f.Position >= 0 && !f.Has(finding.InRecords) {
+			return errLookAgain
+		}
+		c.countFault(keyOf(f))
+	case 2:
+	default:
+		return nil
+	}
+	return c.pass.Finding(f)
+}
+
+// batchFollows reports whether the broker has written past a fault. Until then, it may be a half-written batch.
+func (c *cursor) batchFollows(f finding.Finding) bool {
+	for piece := range c.segment.ValidBatches(f.Position) {
+		if piece.Position >= f.Position && piece.LastOffset >= c.next {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *cursor) Batch(b *walk.Batch) error {
+	if b.Sound() && b.LastOffset >= c.next {
+		c.next = b.LastOffset + 1
+		c.history.add(&b.Header, b.Position, b.Size)
+	}
+	return c.pass.Batch(b)
+}
+
+// rewindIfTruncated moves the cursor back to the first offset that no longer holds what was read there.
+func (c *cursor) rewindIfTruncated() error {
+	last := c.history.last()
+	if last == nil || last.isInPartition(c.partition) {
+		return nil
+	}
+	oldest := c.history.batches[0].offsets.From
+	end, diverged := c.partition.LogEnd().Offset, false
+	for batch, err := range c.pass.seeker.BatchesFrom(c.partition, oldest) {
+		if err != nil {
+			return c.lookAgainOr(err)
+		}
+		if batch.BaseOffset > last.offsets.To {
+			break
+		}
+		if diverged = !c.history.has(&batch.Header); diverged {
+			end = batch.BaseOffset
+			break
+		}
+	}
+	if end > last.offsets.To {
+		return nil
+	}
+	if c.partition.ListingChanged() {
+		return errLookAgain
+	}
+	message := fmt.Sprintf("the log was truncated to offset %d, so what was shown from there on is gone; reading on from there", end)
+	if diverged && end <= oldest && oldest > max(c.partition.Segments[0].Base(), c.dump.Offsets.From) {
+		message += ". Earlier offsets may have been replaced too"
+	}
+	c.warn(message)
+	c.next = max(min(c.next, end), c.dump.Offsets.From)
+	c.history.batches = slices.DeleteFunc(c.history.batches, func(b seenBatch) bool { return b.offsets.To >= end })
+	clear(c.faults)
+	return nil
+}

@@ -1,0 +1,208 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"unsafe"
+
+	"kseg/decode"
+	"kseg/internal/display"
+	"kseg/internal/fingerprint"
+	"kseg/internal/logdir"
+	"kseg/internal/replay/txn"
+	"kseg/internal/walk"
+)
+
+// Latest and Duplicates read a partition before its rows, and keep one offset for each fingerprint: that of a
+// key's last record, or of a record's first copy. Only a record that may be printed adds an entry, so a range or
+// --key saves memory. Every other record can still change an entry, so neither changes the answer.
+
+// withheldBit marks, in a table's offset, a record that is aborted or deleted.
+const withheldBit = math.MinInt64
+
+// readFingerprints fills p.fingerprints.
+func (p *pass) readFingerprints(ctx context.Context, whole *logdir.Partition) error {
+	p.ctx, p.fingerprints = ctx, new(fingerprint.Table)
+	p.outcomesOf(whole)
+	scan := &fingerprintScan{pass: p, wanted: p.offsets, adds: true, Concerns: walk.Concerns{Reporter: p.firstPass}}
+	if err := scan.run(whole); err != nil {
+		return err
+	}
+	first := walk.Unbounded.From
+	if p.view != nil {
+		first = p.view.LogStart
+	}
+	if p.Duplicates && (p.offsets.From > first || p.Times != walk.Unbounded || p.ProducerID != nil || p.Key != nil) {
+		// A first copy may lie before the record that added its entry.
+		scan.wanted.From, scan.adds = first, false
+		if err := scan.run(whole); err != nil {
+			return err
+		}
+	}
+	if scan.Incomplete && p.Latest {
+		p.Sink.Notice(fmt.Sprintf("warning: %s: part of the log could not be read, so a key may have a later record than the one shown", whole.Path()))
+	}
+	return nil
+}
+
+// passesFingerprints applies Latest or Duplicates to a record that was masked.
+func (w *worker) passesFingerprints(r *display.Record) bool {
+	switch {
+	case w.Latest && r.Key == nil:
+		w.remark(keyless, nil)
+		return false
+	case r.Masked:
+		w.remark(notCompared, nil)
+		return false
+	}
+	kept := w.fingerprints.Find(w.fingerprintOf(r))
+	switch {
+	case kept == nil:
+		return false
+	case w.Latest:
+		return *kept == r.Offset && r.Value != nil
+	}
+	r.FirstOffset, w.firstWithheld = *kept&^withheldBit, *kept < 0
+	r.Duplicate = r.FirstOffset < r.Offset
+	return r.Duplicate
+}
+
+func (s *Selection) fingerprintOf(r *display.Record) fingerprint.Sum {
+	if s.Latest {
+		return fingerprint.OfKey(r.Key)
+	}
+	return fingerprint.OfRecord(r.Key, r.Value)
+}
+
+// fingerprintScan is the visitor of a walk that fills the table.
+type fingerprintScan struct {
+	walk.Passive
+	walk.Concerns
+	pass   *pass
+	wanted walk.Bounds
+	// adds says that the walk may add entries, and not only change them.
+	adds bool
+}
+
+func (s *fingerprintScan) run(whole *logdir.Partition) error {
+	p := s.pass
+	scan := walk.Partitions{
+		Wanted: &s.wanted, Visit: func(*logdir.Partition) walk.Visitor { return s },
+		Seek: func(log *logdir.Reader) {
+			if s.wanted.From > log.Base {
+				log.From = p.seeker.ByOffset(log, s.wanted.From).Position
+			}
+		},
+		NewExtractor: func(flush func() error) walk.Extractor {
+			return &fingerprinter{pass: p, scan: s, flush: flush, decoder: p.NewDecoder(), filter: p.newFilter()}
+		},
+	}
+	options := p.Options
+	options.Progress = p.ViewProgress
+	return scan.Run(p.ctx, options, []*logdir.Partition{whole})
+}
+
+// fingerprinter is the walk.Extractor of a fingerprintScan.
+type fingerprinter struct {
+	*pass
+	scan    *fingerprintScan
+	flush   func() error
+	decoder *display.Decoder
+	filter  *filter
+
+	log     *logdir.Reader
+	records decode.Records
+	record  display.Record
+	items   []fingerprinted
+}
+
+type fingerprinted struct {
+	sum    fingerprint.Sum
+	offset int64
+	adds   bool
+}
+
+func (f *fingerprinter) Extract(log *logdir.Reader, piece *decode.Piece) (fault, err error) {
+	if !piece.Sound() || piece.Control() || !f.scan.wanted.Meets(piece.BaseOffset, piece.LastOffset) || f.view != nil && !f.view.Shows(&piece.Header) {
+		return nil, nil
+	}
+	r := &f.record
+	if f.log != log {
+		f.log, r.Source, r.Record = log, display.SourceOf(log.Segment, f.Decoder), &f.records.Record
+	}
+	var outcome txn.State
+	if f.view == nil {
+		if outcome, err = f.outcomes[log.Segment.Partition].Of(f.ctx, &piece.Header); err != nil {
+			return nil, err
+		}
+	}
+	r.Batch = &piece.Extent
+	decodes := f.decoder.Begin(r)
+	for f.records.Reset(piece); f.records.Next(); {
+		if r.Intact, r.Masked = f.records.Intact, false; r.MayHoldSecret() {
+			f.decoder.Mask(r)
+		}
+		// To compare masked records would show which secrets are equal.
+		if !r.Intact || r.Masked || !f.scan.wanted.Holds(r.Offset) || f.Latest && (r.Key == nil || r.Timestamp > f.Times.To) {
+			continue
+		}
+		item := fingerprinted{sum: f.fingerprintOf(r), offset: r.Offset}
+		if item.adds, err = f.mayBePrinted(r, decodes); err != nil {
+			return nil, err
+		}
+		if outcome == txn.Aborted || r.Deleted() {
+			item.offset |= withheldBit
+		}
+		if f.items = append(f.items, item); f.Held() > walk.FlushSize {
+			if err := f.flush(); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return f.records.Err(), nil
+}
+
+func (f *fingerprinter) mayBePrinted(r *display.Record, decodes bool) (bool, error) {
+	if !f.scan.adds || !f.Times.Holds(r.Timestamp) || f.ProducerID != nil && r.Batch.ProducerID != *f.ProducerID {
+		return false, nil
+	}
+	if f.Key != nil && decodes {
+		if err := f.decoder.DecodeKey(r); err != nil {
+			return false, err
+		}
+	}
+	return f.filter.passesKey(r), nil
+}
+
+func (f *fingerprinter) Len() int  { return len(f.items) }
+func (f *fingerprinter) Held() int { return len(f.items) * int(unsafe.Sizeof(fingerprinted{})) }
+func (f *fingerprinter) Reset()    { f.items = f.items[:0] }
+
+func (f *fingerprinter) Deliver(log *logdir.Reader, from, to int) error {
+	limit := cmp.Or(f.MaxDistinct, fingerprint.Limit)
+	for _, item := range f.items[from:to] {
+		switch kept := f.fingerprints.Find(item.sum); {
+		case kept != nil:
+			if f.Latest || item.offset&^withheldBit < *kept&^withheldBit {
+				*kept = item.offset
+			}
+		case !item.adds:
+		case f.fingerprints.Len() < limit:
+			f.fingerprints.Add(item.sum, item.offset)
+		default:
+			return f.tooMany(log.Segment.Partition, limit, item.offset&^withheldBit)
+		}
+	}
+	return nil
+}
+
+func (f *fingerprinter) tooMany(p *logdir.Partition, limit int, offset int64) error {
+	if f.Latest {
+		return logdir.InputError(p.Path(), fmt.Errorf("has more than %d distinct keys, the limit of --latest; ask for one with --key, "+
+			"or for those written lately with --from-time or --from-offset", limit))
+	}
+	return logdir.InputError(p.Path(), fmt.Errorf("has more than %d distinct records, the limit of --duplicates; ask in parts, with --to-offset %d and then "+
+		"--from-offset %d, or narrow it with --from-time, --key or --producer-id", limit, offset-1, offset))
+}

@@ -1,0 +1,135 @@
+package query
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"os"
+	"slices"
+	"time"
+
+	"kseg/internal/logdir"
+	"kseg/internal/store"
+)
+
+// The time between two looks at the files. It grows with the cost of a look that finds nothing, so that
+// thousands of idle partitions take as little of a core as one. Unlike inotify, looking also works on NFS.
+const (
+	minPause, maxPause = 100 * time.Millisecond, 5 * time.Second
+	pauseFactor        = 200
+	// settleTime covers file systems whose modification times are coarse: a later write may leave one as it is.
+	settleTime = 2 * time.Second
+)
+
+var errCannotGrow = errors.New("--follow needs a partition directory on a disk: an archive, a bucket, an index or a pipe does not grow")
+
+// runFollow is Run with Follow. It ends with ctx, at the limit, or when no partition can have another row.
+func (d *Dump) runFollow(ctx context.Context, groups iter.Seq[[]*logdir.Partition]) (printedAny bool, err error) {
+	out := &limiter{Reporter: d.Reporter, sink: d.Sink, left: d.Limit}
+	var partitions []*logdir.Partition
+	var cursors []*cursor
+	d.cursors = map[*logdir.Partition]*cursor{}
+	for _, p := range slices.Concat(slices.Collect(groups)...) {
+		if !canGrow(p) {
+			return false, logdir.InputError(p.Path(), errCannotGrow)
+		}
+		c := d.newCursor(p, out)
+		partitions, cursors, d.cursors[c.partition] = append(partitions, c.partition), append(cursors, c), c
+	}
+	if d.Tail >= 0 {
+		if out.printedAny, err = d.runTail(ctx, slices.Values([][]*logdir.Partition{partitions})); err != nil {
+			return false, err
+		}
+	}
+	for {
+		started, progressed := time.Now(), false
+		for _, c := range cursors {
+			before := c.next
+			if err := c.poll(ctx); errors.Is(err, errLimitReached) {
+				return true, nil
+			} else if err != nil {
+				return true, err
+			}
+			progressed = progressed || c.next != before
+		}
+		if cursors = slices.DeleteFunc(cursors, func(c *cursor) bool { return c.gone || c.next > d.Offsets.To }); len(cursors) == 0 {
+			return out.printedAny, nil
+		}
+		d.printRemarks()
+		pause := minPause
+		if !progressed {
+			pause = min(max(minPause, pauseFactor*time.Since(started)), maxPause)
+		}
+		select {
+		case <-ctx.Done():
+			return true, ctx.Err()
+		case <-time.After(pause):
+		}
+	}
+}
+
+func canGrow(p *logdir.Partition) bool {
+	info, err := p.Files.Stat(p.Dir)
+	// Only the local disk's files have an identity.
+	return err == nil && os.SameFile(info, info) && p.Remote == nil && holdsLogs(p) && p.Segments[0].Rereadable()
+}
+
+// stopAtCursor ends a pass of Tail where Follow goes on.
+func (d *Dump) stopAtCursor(logPass *pass, p *logdir.Partition) {
+	if c := d.cursors[p]; c != nil {
+		logPass.offsets.To = min(logPass.offsets.To, c.next-1)
+		c.next = max(d.Offsets.From, logPass.offsets.To+1)
+	}
+}
+
+// watched is a file or a directory as it was last seen.
+type watched struct {
+	info fs.FileInfo
+	// since is when it was first seen so, and settled says that it was seen again settleTime later.
+	since   time.Time
+	settled bool
+}
+
+// changed looks again, and reports whether there may have been a write since the last look.
+func (w *watched) changed(files *logdir.Files, path string) (bool, error) {
+	info, err := files.Stat(path)
+	switch {
+	case err != nil || w.info == nil || !store.Unchanged(w.info, info):
+		*w = watched{info: info, since: time.Now()}
+		return true, err
+	case w.settled || time.Since(w.since) < settleTime:
+		return false, nil
+	}
+	w.settled = true
+	return true, nil
+}
+
+// poll reads what is new in the partition.
+func (c *cursor) poll(ctx context.Context) error {
+	for {
+		files := c.partition.Files
+		listingChanged, err := c.dir.changed(files, c.partition.Dir)
+		if errors.Is(err, fs.ErrNotExist) {
+			c.gone = true
+			c.dump.Sink.Notice(fmt.Sprintf("%s: the directory is gone, with its topic or to another disk; it was read below offset %d", c.partition.Dir, c.next))
+			return nil
+		}
+		if err != nil {
+			return logdir.InputError(c.partition.Dir, err)
+		}
+		if listingChanged && !c.reload() {
+			c.dir = watched{}
+			return nil
+		}
+		// A log that cannot be seen counts as changed, and reading it reports why.
+		if logChanged, _ := c.log.changed(files, c.partition.Segments[len(c.partition.Segments)-1].Path); !logChanged && !listingChanged {
+			return nil
+		}
+		if err := c.read(ctx); !errors.Is(err, errLookAgain) {
+			return err
+		}
+		c.dir = watched{}
+	}
+}

@@ -1,0 +1,186 @@
+package query
+
+import (
+	"container/heap"
+	"context"
+	"errors"
+	"iter"
+	"slices"
+
+	"kseg/internal/display"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+)
+
+// mergeBuffer is how many bytes of rows a partition reads ahead, and how many are printed at once.
+// A partition with fewer is read to its end at once, and keeps no file open.
+const mergeBuffer = 64 << 10
+
+var errMergeEnded = errors.New("the merge needs no more rows")
+
+// runMerged is Run with ByTime.
+func (d *Dump) runMerged(ctx context.Context, groups iter.Seq[[]*logdir.Partition]) (printedAny bool, err error) {
+	partitions := slices.Concat(slices.Collect(groups)...)
+	if d.Tail < 0 {
+		out := &limiter{Reporter: d.Reporter, sink: d.Sink, left: d.Limit}
+		if err = d.merge(ctx, partitions, out); errors.Is(err, errLimitReached) {
+			err = nil
+		}
+		return out.printedAny, err
+	}
+	t := &tail{Dump: d, missing: d.Tail}
+	if err := d.merge(ctx, partitions, t); err != nil {
+		return false, err
+	}
+	t.endChunk()
+	return t.print()
+}
+
+// merge always takes the earliest of the partitions' next rows, so each partition keeps its own order.
+func (d *Dump) merge(ctx context.Context, partitions []*logdir.Partition, out emitter) error {
+	// The partitions take turns, each on one core.
+	d.Options.Jobs = 1
+	var queues mergeHeap
+	m := merger{out: out, decoder: d.NewDecoder()}
+	for i, p := range partitions {
+		q := &queue{Reporter: d.Reporter, place: i}
+		next, stop := iter.Pull(func(yield func(struct{}) bool) {
+			q.pause = yield
+			q.err = d.runForward(ctx, []*logdir.Partition{p}, q)
+		})
+		defer stop()
+		q.resume = next
+		if more, err := m.advance(q); err != nil {
+			return err
+		} else if more {
+			queues = append(queues, q)
+		}
+	}
+	for heap.Init(&queues); len(queues) > 0; {
+		if err := m.take(queues[0]); err != nil {
+			return err
+		}
+		switch more, err := m.advance(queues[0]); {
+		case err != nil:
+			return err
+		case more:
+			heap.Fix(&queues, 0)
+		default:
+			heap.Pop(&queues)
+		}
+	}
+	return m.flush()
+}
+
+// merger collects the merged rows for out.
+type merger struct {
+	out     emitter
+	decoder *display.Decoder
+	pending rows
+}
+
+// advance brings a queue to its next row, and reports whether it has one.
+func (m *merger) advance(q *queue) (bool, error) {
+	for {
+		if len(q.items) == 0 {
+			if q.held = 0; !q.ended {
+				_, paused := q.resume()
+				q.ended = !paused
+				continue
+			}
+			return false, q.err
+		}
+		switch first := &q.items[0]; {
+		case first.large != nil:
+			q.time = first.large.Timestamp
+			return true, nil
+		case first.finding == nil:
+			q.time = first.rows.times[0]
+			return true, nil
+		}
+		if err := m.flush(); err != nil {
+			return false, err
+		}
+		if err := m.out.Finding(*q.items[0].finding); err != nil {
+			return false, err
+		}
+		q.drop()
+	}
+}
+
+// take moves a queue's next row to the output.
+func (m *merger) take(q *queue) error {
+	first := &q.items[0]
+	if record := first.large; record != nil {
+		q.drop()
+		if err := m.flush(); err != nil {
+			return err
+		}
+		if err := m.decoder.Decode(record); err != nil {
+			return err
+		}
+		return m.out.large(record)
+	}
+	m.pending.source, m.pending.buffer = first.rows.source, append(m.pending.buffer, first.rows.first(1).bytes()...)
+	m.pending.ends = append(m.pending.ends, len(m.pending.buffer))
+	if first.rows = first.rows.skip(1); len(first.rows.ends) == 0 {
+		q.drop()
+	}
+	if len(m.pending.buffer) < mergeBuffer {
+		return nil
+	}
+	return m.flush()
+}
+
+func (m *merger) flush() error {
+	if len(m.pending.ends) == 0 {
+		return nil
+	}
+	err := m.out.rows(m.pending)
+	m.pending.buffer, m.pending.ends = m.pending.buffer[:0], m.pending.ends[:0]
+	return err
+}
+
+// queue is the emitter of one partition in a merge. It pauses the partition's pass while it holds enough.
+type queue struct {
+	finding.Reporter
+	place int
+	items []tailItem
+	held  int
+	// time is that of the next row.
+	time int64
+
+	pause  func(struct{}) bool
+	resume func() (struct{}, bool)
+	ended  bool
+	err    error
+}
+
+func (q *queue) add(item tailItem, size int) error {
+	if q.items, q.held = append(q.items, item), q.held+size; q.held >= mergeBuffer && !q.pause(struct{}{}) {
+		return errMergeEnded
+	}
+	return nil
+}
+
+func (q *queue) drop() { q.items[0], q.items = tailItem{}, q.items[1:] }
+
+func (q *queue) rows(r rows) error               { return q.add(tailItem{rows: r.clone()}, len(r.bytes())) }
+func (q *queue) large(r *display.Record) error   { return q.add(tailItem{large: r.Clone()}, mergeBuffer) }
+func (q *queue) Finding(f finding.Finding) error { return q.add(tailItem{finding: &f}, len(f.Message)) }
+func (q *queue) attachRows(int)                  {}
+
+// mergeHeap has the earliest queue first, and of equal ones that which was given first.
+type mergeHeap []*queue
+
+func (h mergeHeap) Len() int { return len(h) }
+func (h mergeHeap) Less(i, j int) bool {
+	return h[i].time < h[j].time || h[i].time == h[j].time && h[i].place < h[j].place
+}
+func (h mergeHeap) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
+func (h *mergeHeap) Push(q any)   { *h = append(*h, q.(*queue)) }
+func (h *mergeHeap) Pop() any {
+	last := (*h)[len(*h)-1]
+	*h = (*h)[:len(*h)-1]
+	return last
+}

@@ -1,0 +1,211 @@
+// Package compression estimates what a topic would take with each codec, and with larger batches, by
+// compressing a sample of its batches.
+package compression
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"slices"
+
+	"kseg/format"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/stats"
+	"kseg/internal/walk"
+)
+
+// LargerBatch is the size, before compression, of the batches that Topic.Larger assumes.
+const LargerBatch = 128 << 10
+
+// samples is how many runs of a topic are compressed, if it has more.
+const samples = 256
+
+// Sizes has a number of bytes for each codec.
+type Sizes [format.Zstd + 1]float64
+
+// Topic is the estimate for one topic.
+type Topic struct {
+	Name string
+	// Bytes is what its valid batches take now, and Batches counts those with records.
+	Bytes, Batches int64
+	// Same is what it would take with the batches as they are, and Larger with neighbours joined.
+	Same, Larger Sizes
+}
+
+// Estimate reads the partitions, and gives the topics, the largest first. reporter gets the damage.
+func Estimate(ctx context.Context, options walk.Options, partitions []*logdir.Partition, reporter finding.Reporter) ([]*Topic, error) {
+	compressor, err := newCompressor()
+	if err != nil {
+		return nil, err
+	}
+	byName := map[string][]*logdir.Partition{}
+	var topics []*Topic
+	for _, p := range partitions {
+		name := cmp.Or(p.Topic, p.Path())
+		if byName[name] == nil {
+			topics = append(topics, &Topic{Name: name})
+		}
+		byName[name] = append(byName[name], p)
+	}
+	for _, topic := range topics {
+		s := &sampler{topic: topic, compressor: compressor, step: max(1, float64(logdir.Size(byName[topic.Name]))/samples), random: rand.New(rand.NewPCG(1, 1))}
+		s.next = s.step * s.random.Float64()
+		for _, p := range byName[topic.Name] {
+			if _, err := walk.Replay(ctx, options, p, walk.Unbounded, reporter, s.add); err != nil {
+				return nil, err
+			}
+			if err := s.endRun(); err != nil {
+				return nil, err
+			}
+		}
+		s.finish()
+	}
+	slices.SortStableFunc(topics, func(a, b *Topic) int { return cmp.Compare(b.Bytes, a.Bytes) })
+	return topics, nil
+}
+
+// sampler cuts a topic into runs of batches, each with about LargerBatch bytes of records. It picks one run at a random place
+// in each step of the topic's weight, so a run's chance is in proportion to its weight, and no pattern in the log can mislead it.
+type sampler struct {
+	topic      *Topic
+	compressor *compressor
+	random     *rand.Rand
+
+	// The current run. starts has the place in records at which each batch begins.
+	records  []format.Record
+	starts   []int
+	bytes    []byte
+	size     int
+	stored   int64
+	segment  *logdir.Segment
+	position int64
+
+	// weight is that of the runs so far, and next is the place of the next pick, in the step of that number.
+	step, weight, next float64
+	steps              int
+	// plain is about the size of all records before compression, and fixed that of the markers, which are never compressed.
+	plain, fixed float64
+	// These sums are over the picked runs, each divided by its chance.
+	pickedWeight, pickedPlain float64
+	same, larger              Sizes
+}
+
+func (s *sampler) add(r *walk.Record) error {
+	first := s.segment != r.Segment || s.position != r.Batch.Position
+	if first {
+		s.segment, s.position, s.topic.Bytes = r.Segment, r.Batch.Position, s.topic.Bytes+r.Batch.Size
+	}
+	switch {
+	case r.Batch.Control():
+		if first {
+			s.fixed += float64(r.Batch.Size)
+		}
+		return nil
+	case first && s.size >= LargerBatch:
+		if err := s.endRun(); err != nil {
+			return err
+		}
+		fallthrough
+	case first:
+		s.starts, s.stored = append(s.starts, len(s.records)), s.stored+r.Batch.Size
+		s.topic.Batches++
+	}
+	s.size += stats.PlainSize(&r.Record)
+	s.records = append(s.records, format.Record{Timestamp: r.Timestamp, Key: s.keep(r.Key), Value: s.keep(r.Value), Headers: s.keep(r.Headers)})
+	return nil
+}
+
+// keep copies b. Where that moves the buffer, earlier copies stay valid in the old one.
+func (s *sampler) keep(b []byte) []byte {
+	if b == nil {
+		return nil
+	}
+	if s.bytes = append(s.bytes, b...); len(b) == 0 {
+		return []byte{}
+	}
+	return s.bytes[len(s.bytes)-len(b):]
+}
+
+func (s *sampler) endRun() (err error) {
+	if len(s.records) == 0 {
+		return nil
+	}
+	// What is compressed very well now would take much more with a weaker codec.
+	plain := float64(s.size + format.HeaderSize*len(s.starts))
+	weight := max(float64(s.stored), plain/8)
+	s.plain, s.weight = s.plain+plain, s.weight+weight
+	picks := 0.0
+	for ; s.next < s.weight; picks++ {
+		s.steps++
+		s.next = s.step * (float64(s.steps) + s.random.Float64())
+	}
+	// A run that weighs a whole step is always measured, and stands for itself.
+	share := picks * s.step / weight
+	if weight >= s.step {
+		share = 1
+	}
+	if share > 0 {
+		s.pickedWeight, s.pickedPlain = s.pickedWeight+share*weight, s.pickedPlain+share*plain
+		err = s.measureRun(share)
+	}
+	s.records, s.starts, s.bytes, s.size, s.stored = s.records[:0], s.starts[:0], s.bytes[:0], 0, 0
+	return err
+}
+
+func (s *sampler) measureRun(share float64) (err error) {
+	var sizes Sizes
+	for i, start := range s.starts {
+		end := len(s.records)
+		if i+1 < len(s.starts) {
+			end = s.starts[i+1]
+		}
+		if sizes, err = s.measure(s.records[start:end]); err != nil {
+			return err
+		}
+		s.same.add(sizes, share)
+	}
+	if len(s.starts) > 1 {
+		sizes, err = s.measure(s.records)
+	}
+	s.larger.add(sizes, share)
+	return err
+}
+
+func (s *Sizes) add(other Sizes, times float64) {
+	for codec := range s {
+		s[codec] += times * other[codec]
+	}
+}
+
+// measure gives the size of the records as one batch.
+func (s *sampler) measure(records []format.Record) (sizes Sizes, err error) {
+	for i := range records {
+		records[i].Offset = int64(i)
+	}
+	batch, err := format.EncodeBatch(format.NewHeader(records...), records...)
+	if err != nil {
+		return sizes, err
+	}
+	for codec := range sizes {
+		size, err := s.compressor.size(format.Codec(codec), batch[format.HeaderSize:])
+		if err != nil {
+			return sizes, err
+		}
+		sizes[codec] = float64(format.HeaderSize + size)
+	}
+	return sizes, nil
+}
+
+// finish scales the sample to the totals, which are known.
+func (s *sampler) finish() {
+	for codec := range s.same {
+		scale := 0.0
+		if s.pickedWeight > 0 {
+			if scale = s.weight / s.pickedWeight; format.Codec(codec) == format.None {
+				scale = s.plain / s.pickedPlain
+			}
+		}
+		s.topic.Same[codec], s.topic.Larger[codec] = s.fixed+scale*s.same[codec], s.fixed+scale*s.larger[codec]
+	}
+}

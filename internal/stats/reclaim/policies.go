@@ -1,0 +1,156 @@
+package reclaim
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"kseg/format"
+	"kseg/internal/broker/policy"
+	"kseg/internal/cluster"
+	"kseg/internal/finding"
+	"kseg/internal/fingerprint"
+	"kseg/internal/logdir"
+	"kseg/internal/replay/txn"
+	"kseg/internal/stats"
+	"kseg/internal/walk"
+)
+
+// AddPolicies adds what retention and the cleaner would free in a partition that a Predictor was applied to.
+func (f *Finder) AddPolicies(ctx context.Context, p *stats.Partition) error {
+	if err := f.addExpired(p); err != nil {
+		return err
+	}
+	if p.Cleaner == nil || p.Cleaner.DirtyBytes == 0 {
+		return nil
+	}
+	return f.addCompaction(ctx, p)
+}
+
+func (f *Finder) addExpired(p *stats.Partition) error {
+	if p.Outcome().Deleted == 0 {
+		return nil
+	}
+	copies, err := f.Cluster.Copies(p.Partition.Topic, p.Partition.Number)
+	if err != nil {
+		return err
+	}
+	// Each replica's segments expire alike, so only the best replica counts as their other copy.
+	var keepers []*logdir.Partition
+	if len(copies) > 1 {
+		if best := cluster.Rank(copies, -1)[0].Partition; cluster.AreReplicas(best, p.Partition) {
+			keepers = append(keepers, best)
+		}
+	}
+	const byBroker = " A running broker deletes it within minutes."
+	safeSoFar := true
+	for _, s := range p.Segments {
+		if !s.Verdict.Deletable() || s.Remote {
+			continue
+		}
+		item := Item{Path: s.Path, Partition: p.Partition, NodeID: p.Partition.NodeID(), Bytes: s.Bytes, Reason: Expired, ByBroker: true}
+		switch r := p.Retention; {
+		case p.Doubt != "" && s.Verdict != policy.ByLogStart:
+			item.ByBroker, item.Advice = false, fmt.Sprintf("It has expired only if the topic has the settings that were assumed: %s. Leave it to the broker.", p.Doubt)
+		case !s.Closed():
+			item.Advice = "It is the active segment. Leave it to the broker, which first starts a new one."
+		case r.RemoteEndKnown && s.Next <= r.RemoteEnd && s.Verdict != policy.ByLogStart:
+			item.Safe, item.KeptIn = true, "remote storage"
+		default:
+			if item.Safe, item.KeptIn, err = keptInAny([]*logdir.Segment{s.Segment}, keepers, false); err != nil {
+				return err
+			}
+			if item.Advice = onlyCopy; len(keepers) == 0 && len(copies) > 1 {
+				item.Advice = "This is the best replica, whose copy is the last to go."
+			}
+			item.Advice += byBroker + " To make room without it, stop the broker and move this and its indexes to another disk, the oldest segment first."
+		}
+		switch {
+		case item.Safe && !safeSoFar:
+			item.Safe, item.KeptIn, item.Advice = false, "", "An older segment is not safe to remove, and the log must have no gap."+byBroker
+		case item.Safe:
+			item.Advice = whySafe(item.KeptIn) + byBroker + " Or stop the broker, and remove it and its indexes, the oldest segment first."
+		}
+		safeSoFar, f.items = item.Safe, append(f.items, item)
+	}
+	return nil
+}
+
+// addCompaction follows the cleaner: it maps the keys of the dirty range, and then goes through the log up to its end.
+func (f *Finder) addCompaction(ctx context.Context, p *stats.Partition) error {
+	// stats has reported the damage.
+	c, quiet := p.Cleaner, finding.Discard{}
+	view, err := txn.NewView(ctx, f.Options, p.Partition, quiet)
+	if err != nil {
+		return err
+	}
+	var latest fingerprint.Table
+	_, err = walk.Replay(ctx, f.Options, p.Partition, walk.Bounds{From: c.From, To: c.To - 1}, quiet, func(r *walk.Record) error {
+		if r.Key == nil || !view.Shows(&r.Batch.Header) {
+			return nil
+		}
+		sum := fingerprint.OfKey(r.Key)
+		if offset := latest.Find(sum); offset != nil {
+			*offset = r.Offset
+		} else if latest.Len() < fingerprint.Limit {
+			latest.Add(sum, r.Offset)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	// Segments that retention deletes are items of their own.
+	start := int64(math.MinInt64)
+	for _, s := range p.Segments {
+		if s.Verdict.Deletable() {
+			start = s.LastOffset + 1
+		}
+	}
+	var freed batchShare
+	_, err = walk.Replay(ctx, f.Options, p.Partition, walk.Bounds{From: start, To: c.To - 1}, quiet, func(r *walk.Record) error {
+		if !r.Batch.Control() {
+			offset := latest.Find(fingerprint.OfKey(r.Key))
+			freed.add(r, !view.Shows(&r.Batch.Header) || !policy.Retains(&r.Batch.Header, &r.Record, offset != nil && r.Offset < *offset, f.Now))
+		}
+		return nil
+	})
+	if freed.endBatch(); err != nil || freed.total == 0 {
+		return err
+	}
+	item := Item{Path: p.Partition.Dir, Partition: p.Partition, NodeID: p.Partition.NodeID(), Bytes: freed.total, Reason: Compaction, ByBroker: c.Due}
+	if item.Advice = "Only the cleaner can free this, so remove no file. It is due to, and first needs room for a copy of a segment."; !c.Due {
+		item.Advice = fmt.Sprintf("Only the cleaner can free this, so remove no file. It is not due to (%s); see kseg stats --cleaner.", c.Reason)
+	}
+	f.items = append(f.items, item)
+	return nil
+}
+
+// batchShare sums the stored bytes of the records that go. Within a batch, which may be compressed, it goes by their sizes.
+type batchShare struct {
+	total int64
+	// The current batch, and the sizes of its records.
+	segment                  *logdir.Segment
+	position, size, overhead int64
+	all, removed             float64
+}
+
+func (b *batchShare) add(r *walk.Record, removed bool) {
+	if b.segment != r.Segment || b.position != r.Batch.Position {
+		b.endBatch()
+		b.segment, b.position, b.size, b.overhead = r.Segment, r.Batch.Position, r.Batch.Size, format.MinSize(r.Batch.Magic)
+	}
+	size := float64(stats.PlainSize(&r.Record))
+	if b.all += size; removed {
+		b.removed += size
+	}
+}
+
+func (b *batchShare) endBatch() {
+	if b.removed > 0 && b.removed == b.all {
+		b.total += b.size
+	} else if b.removed > 0 {
+		b.total += int64(float64(b.size-b.overhead) * b.removed / b.all)
+	}
+	b.all, b.removed = 0, 0
+}

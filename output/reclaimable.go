@@ -1,0 +1,69 @@
+package output
+
+import (
+	"fmt"
+	"slices"
+
+	"kseg/internal/stats/reclaim"
+	"kseg/output/table"
+)
+
+// Reclaimable prints the answer of stats --reclaimable. top is negative if it was not given.
+func (p *Printer) Reclaimable(items []reclaim.Item, top int) error {
+	p.StopProgress()
+	return p.show(func() {
+		for _, item := range firstOf(items, top) {
+			p.emit(p.row("reclaimable").String("path", item.Path).Int("bytes", item.Bytes).Word("reason", string(item.Reason)).Bool("safe", item.Safe).
+				Partition(item.Partition.Topic, item.Partition.Number).IntOrNull("nodeId", int64(item.NodeID)).StringOrNull("keptIn", item.KeptIn).
+				Bool("byBroker", item.ByBroker).Bool("approximate", item.Reason == reclaim.Compaction).String("advice", item.Advice))
+		}
+	}, func() { p.reclaimableTable(items, inTable(top)) })
+}
+
+func (p *Printer) reclaimableTable(items []reclaim.Item, top int) {
+	p.EndFindings()
+	p.Section()
+	if len(items) == 0 {
+		p.Paragraph("", "Nothing can be reclaimed. --by topic says what takes the space.")
+		return
+	}
+	// Many items have the same advice, so a row has only its number.
+	var advice []string
+	var rows [][]string
+	const otherColumns = len("1023.9 GiB  compaction  SAFE  HOW  ")
+	for _, item := range firstOf(items, top) {
+		if !slices.Contains(advice, item.Advice) {
+			advice = append(advice, item.Advice)
+		}
+		safe := "no"
+		if item.Safe {
+			safe = "yes"
+		}
+		rows = append(rows, []string{
+			table.Size(item.Bytes), string(item.Reason), safe, table.Number(int64(slices.Index(advice, item.Advice) + 1)), table.FitEnd(item.Path, max(12, p.Width-otherColumns)),
+		})
+	}
+	p.Report([]table.Column{{Title: "SIZE"}, {Title: "REASON", Left: true}, {Title: "SAFE", Left: true}, {Title: "HOW"}, {Title: "PATH", Left: true}}, rows)
+	var notes [][2]string
+	for i, text := range advice {
+		notes = append(notes, [2]string{table.Number(int64(i + 1)), table.Printable(text)})
+	}
+	p.Section()
+	p.Facts(notes...)
+
+	var all, safe, byBroker int64
+	for _, item := range items {
+		if all += item.Bytes; item.Safe {
+			safe += item.Bytes
+		}
+		if item.ByBroker {
+			byBroker += item.Bytes
+		}
+	}
+	text := fmt.Sprintf("Of %s, %s is safe to remove by hand, and a running broker frees %s by itself.", table.Size(all), table.Size(safe), table.Size(byBroker))
+	if len(items) > top {
+		text += fmt.Sprintf(" The largest %d of %d are shown; --top N shows more.", top, len(items))
+	}
+	p.Section()
+	p.Paragraph("", text)
+}
