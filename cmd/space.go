@@ -126,8 +126,8 @@ func (a *app) usageByRecords(ctx context.Context, o *statsOptions, args []string
 	}
 	a.heap.lowerGCPercent(tableGCPercent)
 	found := a.findLogs(ctx, args...)
-	sink := usage.NewRecords(usage.By(o.by), decoding, a.printer.Notice)
-	dump := query.Dump{Selection: sink.Selection(filters), Options: a.withProgress(found.Partitions, 1), Sink: sink, Reporter: &a.report}
+	sink := usage.NewRecords(usage.By(o.by), filters, decoding, a.printer.Notice)
+	dump := query.Dump{Selection: sink.Selection(), Options: a.withProgress(found.Partitions, 1), Sink: sink, Reporter: &a.report}
 	if _, err := dump.Run(ctx, a.loadEach(found.Sources)); err != nil {
 		return err
 	}

@@ -2,8 +2,10 @@ package output
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 
+	"kseg/format"
 	"kseg/internal/stats/reclaim"
 	"kseg/output/table"
 )
@@ -30,7 +32,12 @@ func (p *Printer) reclaimableTable(items []reclaim.Item, top int) {
 	// Many items have the same advice, so a row has only its number.
 	var advice []string
 	var rows [][]string
-	const otherColumns = len("1023.9 GiB  compaction  SAFE  HOW  ")
+	columns := []table.Column{{Title: "SIZE"}, {Title: "REASON", Left: true}, {Title: "SAFE", Left: true}, {Title: "HOW"}, {Title: "PATH", Left: true}}
+	room := p.Width - len("1023.9 GiB  compaction  SAFE  HOW  ")
+	severalNodes := slices.ContainsFunc(items, func(item reclaim.Item) bool { return item.NodeID != items[0].NodeID })
+	if severalNodes {
+		columns, room = slices.Insert(columns, 0, table.Column{Title: "NODE"}), room-len("NODE  ")
+	}
 	for _, item := range firstOf(items, top) {
 		if !slices.Contains(advice, item.Advice) {
 			advice = append(advice, item.Advice)
@@ -39,11 +46,13 @@ func (p *Printer) reclaimableTable(items []reclaim.Item, top int) {
 		if item.Safe {
 			safe = "yes"
 		}
-		rows = append(rows, []string{
-			table.Size(item.Bytes), string(item.Reason), safe, table.Number(int64(slices.Index(advice, item.Advice) + 1)), table.FitEnd(item.Path, max(12, p.Width-otherColumns)),
-		})
+		cells := []string{table.Size(item.Bytes), string(item.Reason), safe, table.Number(int64(slices.Index(advice, item.Advice) + 1)), shortPath(item.Path, max(12, room))}
+		if severalNodes {
+			cells = slices.Insert(cells, 0, table.Known(int64(item.NodeID)))
+		}
+		rows = append(rows, cells)
 	}
-	p.Report([]table.Column{{Title: "SIZE"}, {Title: "REASON", Left: true}, {Title: "SAFE", Left: true}, {Title: "HOW"}, {Title: "PATH", Left: true}}, rows)
+	p.Report(columns, rows)
 	var notes [][2]string
 	for i, text := range advice {
 		notes = append(notes, [2]string{table.Number(int64(i + 1)), table.Printable(text)})
@@ -66,4 +75,16 @@ func (p *Printer) reclaimableTable(items []reclaim.Item, top int) {
 	}
 	p.Section()
 	p.Paragraph("", text)
+}
+
+// shortPath fits a path, and keeps the start of the partition's name and the end of the file's.
+func shortPath(path string, room int) string {
+	if table.Width(path) <= room {
+		return table.Printable(path)
+	}
+	dir, name := filepath.Split(path)
+	if _, isPartition := format.ParseDirName(name); !isPartition {
+		name = filepath.Join(filepath.Base(dir), name)
+	}
+	return fitMiddle(name, room)
 }

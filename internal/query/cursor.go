@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"kseg/decode"
 	"kseg/internal/finding"
 	"kseg/internal/input"
 	"kseg/internal/logdir"
@@ -32,6 +33,8 @@ type cursor struct {
 	// next is the first offset that has not been read, and history the batches before it.
 	next    int64
 	history history
+	// damaged is the end of a damaged batch after those, whose rows were printed.
+	damaged findingKey
 	// caughtUp says that the end of the log was reached once.
 	caughtUp bool
 	// faults counts how often each was met. The second time, it is reported.
@@ -99,11 +102,7 @@ func (c *cursor) readSegment(ctx context.Context, segment *logdir.Segment) error
 	p := c.pass
 	c.segment, c.failure, p.offsets.From = segment, nil, c.next
 	p.segments = func(*logdir.Partition) []*logdir.Segment { return []*logdir.Segment{segment} }
-	p.narrow = func(log *logdir.Reader) {
-		if last := c.history.last(); last != nil && last.offsets.To < c.next && last.isIn(log) {
-			log.From = max(log.From, last.position+last.size)
-		}
-	}
+	p.narrow = c.narrow
 	if err := p.run(ctx, c.partition); c.failure == nil {
 		if err == nil && segment.Closed() {
 			c.next = max(c.next, min(segment.Next-1, p.offsets.To)+1)
@@ -111,6 +110,22 @@ func (c *cursor) readSegment(ctx context.Context, segment *logdir.Segment) error
 		return err
 	}
 	return c.lookAgainOr(c.failure)
+}
+
+// narrow starts a log after the last batch that was read, if that is still in its place.
+func (c *cursor) narrow(log *logdir.Reader) {
+	from := c.pass.seeker.ByOffset(log, c.next).Position
+	if last := c.history.last(); last != nil && last.offsets.To < c.next && last.isIn(log) {
+		from = last.position + last.size
+	}
+	if c.damaged.file == log.Segment.Path {
+		from = max(from, c.damaged.position)
+	}
+	if log.From > from {
+		// The seek by time has passed over batches, and the history must have no gap.
+		c.history = history{}
+	}
+	log.From = max(log.From, from)
 }
 
 // lookAgainOr returns the error of a file only if that is still listed, and has failed before.
@@ -186,9 +201,12 @@ func (c *cursor) batchFollows(f finding.Finding) bool {
 }
 
 func (c *cursor) Batch(b *walk.Batch) error {
-	if b.Sound() && b.LastOffset >= c.next {
-		c.next = b.LastOffset + 1
+	switch {
+	case b.Sound() && b.LastOffset >= c.next:
+		c.next, c.damaged = b.LastOffset+1, findingKey{}
 		c.history.add(&b.Header, b.Position, b.Size)
+	case !b.Sound() && b.Kind == decode.Batch:
+		c.damaged = findingKey{file: c.segment.Path, position: b.End()}
 	}
 	return c.pass.Batch(b)
 }
@@ -226,6 +244,7 @@ func (c *cursor) rewindIfTruncated() error {
 	c.warn(message)
 	c.next = max(min(c.next, end), c.dump.Offsets.From)
 	c.history.batches = slices.DeleteFunc(c.history.batches, func(b seenBatch) bool { return b.offsets.To >= end })
+	c.damaged = findingKey{}
 	clear(c.faults)
 	return nil
 }

@@ -181,7 +181,7 @@ func (f *fingerprinter) Held() int { return len(f.items) * int(unsafe.Sizeof(fin
 func (f *fingerprinter) Reset()    { f.items = f.items[:0] }
 
 func (f *fingerprinter) Deliver(log *logdir.Reader, from, to int) error {
-	limit := cmp.Or(f.MaxDistinct, fingerprint.Limit)
+	limit := cmp.Or(f.maxDistinct, fingerprint.Limit)
 	for _, item := range f.items[from:to] {
 		switch kept := f.fingerprints.Find(item.sum); {
 		case kept != nil:

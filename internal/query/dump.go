@@ -35,10 +35,9 @@ type Dump struct {
 	// Framed, if set, is called at the end with the first partition whose records have a schema registry's framing.
 	Framed func(*logdir.Partition)
 
-	// MaxDistinct, unless it is 0, replaces fingerprint.Limit.
-	MaxDistinct int
-
-	remarks remarks
+	// maxDistinct, unless it is 0, replaces fingerprint.Limit.
+	maxDistinct int
+	remarks     remarks
 	// cursors has each partition's place, with Follow.
 	cursors map[*logdir.Partition]*cursor
 	// badCheckpoint is the last file that warnOfLogStart named.

@@ -80,7 +80,9 @@ func canGrow(p *logdir.Partition) bool {
 func (d *Dump) stopAtCursor(logPass *pass, p *logdir.Partition) {
 	if c := d.cursors[p]; c != nil {
 		logPass.offsets.To = min(logPass.offsets.To, c.next-1)
-		c.next = max(d.Offsets.From, logPass.offsets.To+1)
+		if next := max(d.Offsets.From, logPass.offsets.To+1); next < c.next {
+			c.next, c.history = next, history{}
+		}
 	}
 }
 
@@ -121,6 +123,9 @@ func (c *cursor) poll(ctx context.Context) error {
 		}
 		if listingChanged && !c.reload() {
 			c.dir = watched{}
+			if _, err := files.List(c.partition.Dir); err != nil && !logdir.IsAbsent(err) {
+				return logdir.InputError(c.partition.Dir, err)
+			}
 			return nil
 		}
 		// A log that cannot be seen counts as changed, and reading it reports why.

@@ -41,6 +41,13 @@ type Renderer interface {
 	Entry(dst []byte, source *display.Source, entry *display.Entry) []byte
 }
 
+// KeysRenderer is a Renderer that has a faster way for a selection of every record.
+type KeysRenderer interface {
+	// Keys appends one row for all the records of a valid batch. It may use their keys and sizes, but no value,
+	// since nothing is masked. It is not called for the metadata log, or for control records.
+	Keys(dst []byte, source *display.Source, records *decode.Records) []byte
+}
+
 // Sink receives the rows, in order.
 type Sink interface {
 	NewRenderer() Renderer

@@ -18,6 +18,7 @@ import (
 type worker struct {
 	*pass
 	renderer Renderer
+	keys     KeysRenderer
 	decoder  *display.Decoder
 	filter   *filter
 	where    *where.Filter
@@ -52,6 +53,7 @@ func (p *pass) newWorker(flush func() error) walk.Extractor {
 	if p.Where != nil {
 		w.where = p.Where.NewFilter()
 	}
+	w.keys, _ = w.renderer.(KeysRenderer)
 	w.record.Record = &w.records.Record
 	return w
 }
@@ -91,6 +93,10 @@ func (w *worker) extractRecords(piece *decode.Piece, batchRowPending bool) error
 	r, grep := &w.record, w.filter.grep
 	w.records.Reset(piece)
 	r.Batch = &piece.Extent
+	if w.keys != nil && piece.Sound() && !piece.Control() && w.records.Remaining() < walk.FlushSize/4 && !r.Source.HoldsMetadata() {
+		w.add(w.keys.Keys(w.rows, r.Source, &w.records))
+		return nil
+	}
 	decodes := w.decoder.Begin(r) && w.Records
 	if grep != nil {
 		payload, _ := piece.Payload()

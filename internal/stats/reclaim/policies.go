@@ -119,8 +119,8 @@ func (f *Finder) addCompaction(ctx context.Context, p *stats.Partition) error {
 		return err
 	}
 	item := Item{Path: p.Partition.Dir, Partition: p.Partition, NodeID: p.Partition.NodeID(), Bytes: freed.total, Reason: Compaction, ByBroker: c.Due}
-	if item.Advice = "Only the cleaner can free this, so remove no file. It is due to, and first needs room for a copy of a segment."; !c.Due {
-		item.Advice = fmt.Sprintf("Only the cleaner can free this, so remove no file. It is not due to (%s); see kseg stats --cleaner.", c.Reason)
+	if item.Advice = "Only the cleaner can free this, so remove no file. It will clean the partition, and needs room for a copy of a segment."; !c.Due {
+		item.Advice = fmt.Sprintf("Only the cleaner can free this, so remove no file. It will not clean the partition now (%s); see kseg stats --cleaner.", c.Reason)
 	}
 	f.items = append(f.items, item)
 	return nil

@@ -172,7 +172,7 @@ func (f *Finder) addLeftovers(p *logdir.Partition) error {
 		switch name := format.ParseFileName(filepath.Base(path)); {
 		case name.Kind == format.KRaftSnapshotFile:
 			item.Safe = slices.ContainsFunc(p.KRaftSnapshots, func(s *logdir.Segment) bool { return s.Offset >= name.Offset })
-			item.Advice = "The metadata log has a snapshot that is as new."
+			item.Advice = "The metadata log has a snapshot of this offset or a later one."
 		case name.Kind != format.LogFile:
 		case name.State == format.Cleaned && p.SegmentAt(name.Offset) != nil:
 			item.KeptIn, item.Advice = p.Dir, "It is the cleaner's unfinished copy of segments that are still there."

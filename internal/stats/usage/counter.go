@@ -1,89 +1,127 @@
 package usage
 
 import (
+	"bytes"
+	"cmp"
 	"slices"
 
 	"github.com/axiomhq/hyperloglog"
 )
 
-// The limits of a counter, which hold it to 80 MiB.
+// The limits of a counter, which hold it to 72 MiB.
 const (
-	placeBits    = 20
-	maxNames     = 1<<placeBits - 1
-	maxNameBytes = 32 << 20
-	slotCount    = 2 << placeBits
+	placeBits     = 20
+	maxNames      = 1<<placeBits - 1
+	maxLabelBytes = 32 << 20
+	slotCount     = 2 << placeBits
 )
 
-// count is what is known of one name.
+const groupSize = 128
+
+// count is what is known of one name. Two fit a cache line.
 type count struct {
-	hash                    uint64
-	bytes, records, batches int64
-	// The name is in counter.names, and size is that before it was cut, up to maxNameSize+1, or -1 for null.
-	at    uint32
-	size  int32
-	topic uint32
+	hash           uint64
+	bytes, records int64
+	// at is the place of its label in counter.labels. batches stops at its greatest value.
+	at, batches uint32
 }
+
+// A label is a topic's number, a name's size as an item has it, and the name.
+const labelHeaderSize = 4 + 2
 
 // counter sums by name, exactly while the names fit. When it is full it drops the smaller names, as the lossy
 // counting of Manku and Motwani does, so a name with a large share is never lost. A name is known by its 64-bit hash.
 type counter struct {
-	// A slot has 12 bits of a hash, and above 0 the place in counts. Most look-ups then read one count or none.
+	// A slot has some bits of a hash, and the place in counts. Most look-ups then read one count or none.
 	slots  []uint32
 	counts []count
-	names  []byte
+	labels []byte
 	// distinct is set once names were dropped. No name has lost more than missedBytes and missedRecords.
 	distinct                   *hyperloglog.Sketch
 	missedBytes, missedRecords int64
+	// prefetched keeps the compiler from dropping addAll's reads.
+	prefetched uint64
 }
 
 // newCounter takes all its memory at once. The system gives a page only when it is first written.
 func newCounter(limit int) *counter {
-	return &counter{slots: make([]uint32, slotCount), counts: make([]count, 0, limit), names: make([]byte, 0, maxNameBytes)}
+	c := &counter{slots: make([]uint32, slotCount), counts: make([]count, 0, limit), labels: make([]byte, 0, maxLabelBytes)}
+	useHugePages(c.slots)
+	useHugePages(c.counts)
+	useHugePages(c.labels)
+	return c
 }
 
-func tagOf(hash uint64) uint32 { return uint32(hash>>32) &^ maxNames }
+// tagOf is never 0, which is an empty slot.
+func tagOf(hash uint64) uint32 { return uint32(hash>>32)&^maxNames | 1<<31 }
 
 // find gives the slot of a hash, which is 0 if the name is new.
 func (c *counter) find(hash uint64) *uint32 {
 	for i := hash; ; i++ {
 		slot := &c.slots[i%slotCount]
-		if *slot == 0 || *slot&^maxNames == tagOf(hash) && c.counts[*slot&maxNames-1].hash == hash {
+		if *slot == 0 || *slot&^maxNames == tagOf(hash) && c.counts[*slot&maxNames].hash == hash {
 			return slot
 		}
 	}
 }
 
-// prefetch reads what add will, in loops whose reads do not wait for each other. Its result has no meaning.
-func (c *counter) prefetch(hashes []uint64) (sum uint64) {
-	for _, hash := range hashes {
-		sum += uint64(c.slots[hash%slotCount])
+// addAll adds up to groupSize items. It reads their slots, and then their counts, in loops without a branch, so that
+// the reads do not wait for each other.
+func (c *counter) addAll(items []item, topic uint32) {
+	var sum uint64
+	var places [groupSize]uint32
+	slots, counts := (*[slotCount]uint32)(c.slots), c.counts[:cap(c.counts)]
+	for i := range items {
+		sum += uint64(slots[items[i].hash%slotCount])
 	}
-	counts := c.counts[:cap(c.counts)]
-	for _, hash := range hashes {
-		sum += counts[max(1, c.slots[hash%slotCount]&maxNames)-1].hash
+	for i := range items {
+		at, tag := items[i].hash, tagOf(items[i].hash)
+		for slots[at%slotCount] != 0 && slots[at%slotCount]&^maxNames != tag {
+			at++
+		}
+		places[i] = slots[at%slotCount] & maxNames
 	}
-	return sum
+	for _, place := range places[:len(items)] {
+		sum += counts[place].hash
+	}
+	c.prefetched = sum
+	for i := range items {
+		if it, place := &items[i], places[i]; int(place) < len(c.counts) && counts[place].hash == it.hash {
+			counts[place].add(it)
+		} else {
+			c.add(it, topic)
+		}
+	}
+}
+
+func (n *count) add(it *item) {
+	n.bytes, n.records, n.batches = n.bytes+it.bytes, n.records+it.records, max(n.batches, n.batches+it.batches)
 }
 
 func (c *counter) add(it *item, topic uint32) {
 	slot := c.find(it.hash)
-	if *slot == 0 {
-		if len(c.counts) == cap(c.counts) || len(c.names)+len(it.name) > cap(c.names) {
-			c.dropSmall()
-			slot = c.find(it.hash)
-		}
-		c.counts = append(c.counts, count{hash: it.hash, at: uint32(len(c.names)), size: it.size, topic: topic})
-		c.names, *slot = append(c.names, it.name...), tagOf(it.hash)|uint32(len(c.counts))
+	if *slot != 0 {
+		c.counts[*slot&maxNames].add(it)
+		return
 	}
-	n := &c.counts[*slot&maxNames-1]
-	n.bytes, n.records, n.batches = n.bytes+it.bytes, n.records+it.records, n.batches+it.batches
+	if len(c.counts) == cap(c.counts) || len(c.labels)+labelHeaderSize+len(it.name) > cap(c.labels) {
+		c.dropSmall()
+		slot = c.find(it.hash)
+	}
+	*slot, c.counts = tagOf(it.hash)|uint32(len(c.counts)), c.counts[:len(c.counts)+1]
+	n := &c.counts[len(c.counts)-1]
+	n.hash, n.bytes, n.records, n.batches, n.at = it.hash, it.bytes, it.records, it.batches, uint32(len(c.labels))
+	c.labels = append(order.AppendUint16(order.AppendUint32(c.labels, topic), uint16(it.size)), it.name...)
 }
 
-func (c *counter) name(n *count) []byte {
-	if n.size < 0 {
-		return nil
+// label gives a count's topic and name, which is nil for null, and whether that was cut.
+func (c *counter) label(n *count) (topic uint32, name []byte, cut bool) {
+	label := c.labels[n.at:]
+	size := int(int16(order.Uint16(label[4:])))
+	if size >= 0 {
+		name = label[labelHeaderSize:][:min(size, maxNameSize)]
 	}
-	return c.names[n.at:][:min(n.size, maxNameSize)]
+	return order.Uint32(label), name, size > maxNameSize
 }
 
 // dropSmall keeps the names that are in about the top eighth by bytes or by records, and frees half of all room or more.
@@ -91,25 +129,25 @@ func (c *counter) dropSmall() {
 	if c.distinct == nil {
 		c.distinct = hyperloglog.New16NoSparse()
 	}
-	var bytes, records []int64
+	var sizes, records []int64
 	for i := 0; i < len(c.counts); i += 1 + len(c.counts)/1024 {
-		bytes, records = append(bytes, c.counts[i].bytes), append(records, c.counts[i].records)
+		sizes, records = append(sizes, c.counts[i].bytes), append(records, c.counts[i].records)
 	}
-	slices.Sort(bytes)
+	slices.Sort(sizes)
 	slices.Sort(records)
-	mostBytes, mostRecords := bytes[len(bytes)*7/8], records[len(records)*7/8]
+	mostBytes, mostRecords := sizes[len(sizes)*7/8], records[len(records)*7/8]
 	for {
-		kept, names := c.counts[:0], c.names[:0]
+		kept, labels := c.counts[:0], c.labels[:0]
 		for _, n := range c.counts {
 			if n.bytes <= mostBytes && n.records <= mostRecords {
 				c.distinct.InsertHash(n.hash)
 				continue
 			}
-			name := c.name(&n)
-			n.at, names = uint32(len(names)), append(names, name...)
+			_, name, _ := c.label(&n)
+			n.at, labels = uint32(len(labels)), append(labels, c.labels[n.at:][:labelHeaderSize+len(name)]...)
 			kept = append(kept, n)
 		}
-		if c.counts, c.names = kept, names; len(kept) <= cap(kept)/2 && len(names) <= cap(names)/2 {
+		if c.counts, c.labels = kept, labels; len(kept) <= cap(kept)/2 && len(labels) <= cap(labels)/2 {
 			break
 		}
 		mostBytes, mostRecords = 2*mostBytes+1, 2*mostRecords+1
@@ -118,7 +156,7 @@ func (c *counter) dropSmall() {
 	clear(c.slots)
 	for i := range c.counts {
 		hash := c.counts[i].hash
-		*c.find(hash) = tagOf(hash) | uint32(i+1)
+		*c.find(hash) = tagOf(hash) | uint32(i)
 	}
 }
 
@@ -133,23 +171,31 @@ func (c *counter) distinctNames() int64 {
 	return int64(c.distinct.Estimate())
 }
 
-// first puts the first n counts in order, at the front, and returns them. Nothing can be added after that.
-func (c *counter) first(n int, compare func(a, b count) int) []count {
-	counts := c.counts
+// first puts the n heaviest counts in order, at the front, and returns them. Nothing can be added after that.
+func (c *counter) first(n int, weight func(*count) int64) []count {
+	var x, y count
+	counts, compare := c.counts, func(a, b count) int {
+		if x, y = a, b; weight(&x) != weight(&y) {
+			return cmp.Compare(weight(&y), weight(&x))
+		}
+		topicA, nameA, _ := c.label(&x)
+		topicB, nameB, _ := c.label(&y)
+		return cmp.Or(bytes.Compare(nameA, nameB), cmp.Compare(topicA, topicB), cmp.Compare(a.at, b.at))
+	}
 	if n < 0 || n >= len(counts)/2 {
 		slices.SortFunc(counts, compare)
 		return counts[:min(uint(n), uint(len(counts)))]
 	}
 	// The front holds up to 2n candidates. Once it was sorted, a count must beat the nth to join them.
-	front, sorted := 0, false
+	front, sorted, least := 0, false, int64(0)
 	for i := 0; i < len(counts) && n > 0; i++ {
-		if sorted && compare(counts[i], counts[n-1]) >= 0 {
+		if sorted && (weight(&counts[i]) < least || compare(counts[i], counts[n-1]) >= 0) {
 			continue
 		}
 		counts[front], counts[i] = counts[i], counts[front]
 		if front++; front == 2*n {
 			slices.SortFunc(counts[:front], compare)
-			front, sorted = n, true
+			front, sorted, least = n, true, weight(&counts[n-1])
 		}
 	}
 	slices.SortFunc(counts[:front], compare)

@@ -1,7 +1,6 @@
 package usage
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"hash/maphash"
@@ -23,6 +22,7 @@ const maxNameSize = 4 << 10
 // masked and filtered as dump shows them. Its rows are items.
 type Records struct {
 	by       By
+	filters  query.Filters
 	decoding display.Decoding
 	notice   func(string)
 	counter  *counter
@@ -30,32 +30,32 @@ type Records struct {
 	sources        []*display.Source
 	places         map[string]uint32
 	bytes, records int64
-	hashes         []uint64
-	prefetched     uint64
 }
 
 // NewRecords makes a sink. decoding is for the keys of the result.
-func NewRecords(by By, decoding display.Decoding, notice func(string)) *Records {
-	return &Records{by: by, decoding: decoding, notice: notice, counter: newCounter(maxNames), places: map[string]uint32{}}
+func NewRecords(by By, filters query.Filters, decoding display.Decoding, notice func(string)) *Records {
+	return &Records{by: by, filters: filters, decoding: decoding, notice: notice, counter: newCounter(maxNames), places: map[string]uint32{}}
 }
 
 // Selection is what to dump into the sink. Without a filter it decodes nothing.
-func (s *Records) Selection(filters query.Filters) query.Selection {
+func (s *Records) Selection() query.Selection {
 	selection := query.Selection{
 		Records: s.by != ByProducer, Batches: s.by == ByProducer, Offsets: walk.Unbounded, Times: walk.Unbounded, Limit: -1, Tail: -1, Unmarked: true,
 	}
-	if filters.Filtered() {
-		selection.Filters, selection.Decoding, selection.Decoder, selection.Unmarked = filters, s.decoding, display.AutoDecoder, false
+	if s.filters.Filtered() {
+		selection.Filters, selection.Decoding, selection.Decoder, selection.Unmarked = s.filters, s.decoding, display.AutoDecoder, false
 	}
 	return selection
 }
 
 // item is what one record or batch adds to a name.
 type item struct {
-	hash                    uint64
-	bytes, records, batches int64
-	size                    int32
-	name                    []byte
+	hash           uint64
+	bytes, records int64
+	batches        uint32
+	// size is the name's before it was cut, up to maxNameSize+1, or -1 for null.
+	size int32
+	name []byte
 }
 
 const itemHeaderSize = 8 + 4 + 4 + 2 + 1
@@ -71,19 +71,24 @@ func appendItem(dst []byte, salt uint64, name []byte, size, records int, batches
 	if name == nil {
 		hash, nameSize = salt*salt, -1
 	}
-	var head [itemHeaderSize]byte
+	name = name[:min(len(name), maxNameSize)]
+	start, end := len(dst), len(dst)+itemHeaderSize+len(name)
+	dst = slices.Grow(dst, end-start)[:end]
+	head := (*[itemHeaderSize]byte)(dst[start:])
 	order.PutUint64(head[:], hash)
 	order.PutUint32(head[8:], uint32(size))
 	order.PutUint32(head[12:], uint32(records))
 	order.PutUint16(head[16:], uint16(nameSize))
 	head[18] = batches
-	return append(append(dst, head[:]...), name[:min(len(name), maxNameSize)]...)
+	copy(dst[start+itemHeaderSize:], name)
+	return dst
 }
 
 // cut reads the first item of data, and returns the rest.
 func (it *item) cut(data []byte) []byte {
-	it.hash, it.bytes, it.records = order.Uint64(data), int64(order.Uint32(data[8:])), int64(order.Uint32(data[12:]))
-	it.size, it.batches = int32(int16(order.Uint16(data[16:]))), int64(data[18])
+	head := (*[itemHeaderSize]byte)(data)
+	it.hash, it.bytes, it.records = order.Uint64(head[:]), int64(order.Uint32(head[8:])), int64(order.Uint32(head[12:]))
+	it.size, it.batches = int32(int16(order.Uint16(head[16:]))), uint32(head[18])
 	end := itemHeaderSize + min(max(0, it.size), maxNameSize)
 	it.name = data[itemHeaderSize:end]
 	return data[end:]
@@ -99,7 +104,30 @@ type itemiser struct {
 }
 
 // NewRenderer makes a worker's renderer.
-func (s *Records) NewRenderer() query.Renderer { return &itemiser{by: s.by, seen: map[string]bool{}} }
+func (s *Records) NewRenderer() query.Renderer {
+	m := &itemiser{by: s.by, seen: map[string]bool{}}
+	if s.by == ByKey && !s.filters.Filtered() {
+		return keyItemiser{m}
+	}
+	return m
+}
+
+// keyItemiser is the query.KeysRenderer of ByKey.
+type keyItemiser struct{ *itemiser }
+
+func (m keyItemiser) Keys(dst []byte, source *display.Source, records *decode.Records) []byte {
+	m.setSource(source)
+	for records.Next() {
+		dst = appendItem(dst, m.salt, records.Key, len(records.Key)+len(records.Value), 1, 0)
+	}
+	return dst
+}
+
+func (m *itemiser) setSource(source *display.Source) {
+	if m.source != source {
+		m.source, m.salt = source, maphash.String(seed, source.Partition.Topic+"/")
+	}
+}
 
 func (m *itemiser) Entry([]byte, *display.Source, *display.Entry) []byte { return nil }
 
@@ -118,10 +146,7 @@ func (m *itemiser) Record(dst []byte, r *display.Record) []byte {
 	if !r.Batch.Sound() || r.Batch.Control() {
 		return nil
 	}
-	if m.source != r.Source {
-		m.source, m.salt = r.Source, maphash.String(seed, r.Source.Partition.Topic+"/")
-	}
-	if m.by == ByKey {
+	if m.setSource(r.Source); m.by == ByKey {
 		return appendItem(dst, m.salt, r.Key, len(r.Key)+len(r.Value), 1, 0)
 	}
 	if len(r.Headers) == 0 {
@@ -149,20 +174,14 @@ func (s *Records) Rows(source *display.Source, data []byte) error {
 		topic = uint32(len(s.sources))
 		s.places[source.Partition.Topic], s.sources = topic, append(s.sources, source)
 	}
-	const groupSize = 256
-	var it item
+	var group [groupSize]item
 	for len(data) > 0 {
-		s.hashes = s.hashes[:0]
-		for rest := data; len(rest) > 0 && len(s.hashes) < groupSize; {
-			rest = it.cut(rest)
-			s.hashes = append(s.hashes, it.hash)
+		n := 0
+		for ; n < len(group) && len(data) > 0; n++ {
+			data = group[n].cut(data)
+			s.bytes, s.records = s.bytes+group[n].bytes, s.records+group[n].records
 		}
-		s.prefetched += s.counter.prefetch(s.hashes)
-		for range s.hashes {
-			data = it.cut(data)
-			s.counter.add(&it, topic)
-			s.bytes, s.records = s.bytes+it.bytes, s.records+it.records
-		}
+		s.counter.addAll(group[:n], topic)
 	}
 	return nil
 }
@@ -181,35 +200,33 @@ func (s *Records) Result() *Result {
 	result := &Result{
 		By: s.by, Bytes: s.bytes, Records: s.records, Distinct: c.distinctNames(), Topics: len(s.sources),
 		Approximate: c.distinct != nil, MissedBytes: c.missedBytes, MissedRecords: c.missedRecords,
-		Largest: s.sorted(func(n count) int64 { return n.bytes }), Hottest: s.sorted(func(n count) int64 { return n.records }),
+		Largest: s.sorted(func(n *count) int64 { return n.bytes }), Hottest: s.sorted(func(n *count) int64 { return n.records }),
+	}
+	if result.Approximate {
+		result.Distinct = min(result.Distinct, s.records)
 	}
 	// Null is no key.
 	for i := range c.counts {
-		if c.counts[i].size < 0 {
+		if _, name, _ := c.label(&c.counts[i]); name == nil {
 			result.Distinct--
 		}
 	}
 	return result
 }
 
-func (s *Records) sorted(weight func(count) int64) func(int) iter.Seq2[*Row, error] {
-	compare := func(a, b count) int {
-		if byWeight := cmp.Compare(weight(b), weight(a)); byWeight != 0 {
-			return byWeight
-		}
-		return cmp.Or(bytes.Compare(s.counter.name(&a), s.counter.name(&b)), cmp.Compare(a.topic, b.topic), cmp.Compare(a.size, b.size))
-	}
+func (s *Records) sorted(weight func(*count) int64) func(int) iter.Seq2[*Row, error] {
 	return func(n int) iter.Seq2[*Row, error] {
 		return func(yield func(*Row, error) bool) {
 			decoder, key := s.decoding.NewDecoder(), &display.Record{Record: new(format.Record), Batch: new(decode.Extent), Intact: true}
 			sources, row := s.decodingSources(), new(Row)
-			for _, count := range s.counter.first(n, compare) {
-				*row = Row{Name: s.counter.name(&count), Cut: count.size > maxNameSize, NodeID: -1, Bytes: count.bytes, Records: count.records, Batches: -1, Partitions: -1, Skew: -1}
+			for _, count := range s.counter.first(n, weight) {
+				topic, name, cut := s.counter.label(&count)
+				*row = Row{Name: name, Cut: cut, NodeID: -1, Bytes: count.bytes, Records: count.records, Batches: -1, Partitions: -1, Skew: -1}
 				var err error
 				if s.by == ByProducer {
-					row.Batches = count.batches
-				} else if row.Topic = sources[count.topic].Partition.Topic; s.by == ByKey {
-					key.Source, key.Key, row.Key = sources[count.topic], row.Name, key
+					row.Batches = int64(count.batches)
+				} else if row.Topic = sources[topic].Partition.Topic; s.by == ByKey {
+					key.Source, key.Key, row.Key = sources[topic], row.Name, key
 					err = decoder.Decode(key)
 				}
 				if !yield(row, err) || err != nil {

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package usage
+
+func useHugePages[T any]([]T) {}
