@@ -199,6 +199,8 @@ func usageText(result *usage.Result, shown int) string {
 			names = "about " + names
 		}
 		text = fmt.Sprintf("%s with %s: %s of keys and values, before compression.", table.Counted(result.Records, "record"), names, table.Size(result.Bytes))
+	case usage.ByNode:
+		text = table.Size(result.Bytes) + " of logs, with every replica."
 	case usage.ByHeader:
 		text = fmt.Sprintf("%s: %s of names and values, before compression.", table.Counted(result.Distinct, "header name"), table.Size(result.Bytes))
 	case usage.ByProducer:

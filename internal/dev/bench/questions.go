@@ -17,8 +17,8 @@ const distinctKeys = 600_000
 
 func init() {
 	sections["questions"] = (*bench).questions
-	makers["orders-small"] = workload{format.None, 70, 4, 1, 10 * mib}.write
-	makers["orders-large"] = workload{format.None, 70, 4, 1, 100 * mib}.write
+	makers["orders-small"] = workload{format.None, 70, 4, 1, 25 * mib}.write
+	makers["orders-large"] = workload{format.None, 70, 4, 1, 250 * mib}.write
 	makers["keys-small"] = func(dir string) error { return writeDistinctKeys(dir, distinctKeys) }
 	makers["keys-large"] = func(dir string) error { return writeDistinctKeys(dir, 10*distinctKeys) }
 }
@@ -44,7 +44,7 @@ func writeDistinctKeys(dir string, count int64) error {
 func (b *bench) questions() error {
 	fmt.Print("| job | workload | CPU s | × `verify` | × a tenth of it | peak MiB | bytes a key |\n| --- | --- | --: | --: | --: | --: | --: |\n")
 	for _, j := range [][2]string{
-		{"stats --by key", "orders"}, {"stats --by key", "keys"}, {"stats --by producer", "orders"}, {"stats --compression", "orders"},
+		{"stats --by key", "orders"}, {"stats --by key", "keys"}, {"stats --compression", "orders"},
 		{"dump --latest", "orders"}, {"dump --latest", "keys"}, {"dump --duplicates", "orders"}, {"dump --duplicates", "keys"}, {"dump --sort time", "orders"},
 	} {
 		small, err := b.workload(j[1] + "-small")

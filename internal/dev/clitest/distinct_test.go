@@ -80,7 +80,7 @@ func TestLatestIsTheTableThatAConsumerBuilds(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(4) {
 		dir, records := changelog(t, seed)
-		archive := write(t, filepath.Join(t.TempDir(), "a.tar"), packtest.Tar(packtest.Tree("data", filepath.Dir(dir))...))
+		archive := write(t, filepath.Join(t.TempDir(), "a.tar"), packtest.Tar(packtest.Tree("data/", filepath.Dir(dir))...))
 		every := func(written) bool { return true }
 		for flags, c := range map[string]struct{ reads, shows func(written) bool }{
 			"":                                    {every, every},
@@ -151,7 +151,7 @@ func TestEqualSecretsAreNotShownToBeEqual(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "__cluster_metadata-0")
 	batches := []logtest.Batch{secretBatch(secret), secretBatch(secret), secretBatch(secret), secretBatch(secret)}
 	for i := range batches {
-		batches[i].Records = batches[i].Records[:1]
+		batches[i].Records = batches[i].Records[1:2]
 		batches[i].Records[0].Offset = int64(i)
 	}
 	// Damage can move a secret into a key or a header.

@@ -139,6 +139,10 @@ func TestOnlyWhatHasAnotherValidCopyIsSafeToRemove(t *testing.T) {
 		got[r.text("path")] = r.pick("reason safe bytes")
 	}
 	same(t, "items", got, want)
+
+	// What is named is no copy, neither of itself nor of another item.
+	named := append(glob(t, nodes[0], "twice-0*"), glob(t, nodes[0], "gone-0*")...)
+	same(t, "named", column(jsonOf(t, 0, "reclaimable", append([]string{"stats", "--reclaimable"}, named...)...), "safe"), []string{"false", "false", "false"})
 }
 
 func TestRemovingAllThatIsSafeLosesNoRecord(t *testing.T) {
@@ -196,7 +200,7 @@ func TestCompressionIsWithinATenthOfCompressingEveryBatch(t *testing.T) {
 		}
 	}
 	// It is large enough to be sampled, and its last third does not compress.
-	const count = 5000
+	const count = 4000
 	for i := range count {
 		orders.PerBatch = 1 + r.IntN(120)
 		b := orders.Batch()

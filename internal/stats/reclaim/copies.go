@@ -3,16 +3,21 @@ package reclaim
 import (
 	"errors"
 	"iter"
+	"path/filepath"
+	"slices"
 
 	"kseg/decode"
+	"kseg/format"
 	"kseg/internal/locate"
 	"kseg/internal/logdir"
+	"kseg/internal/store"
 )
 
 // keptInAny reports whether logs can go without the loss of a record, and in which copy their batches are. It
 // compares the batches themselves, since offsets and topic ids do not show damage or compaction. Damage in logs
 // may hide records, unless junk says that a log without any valid batch has none.
 func keptInAny(logs []*logdir.Segment, copies []*logdir.Partition, junk bool) (safe bool, keptIn string, err error) {
+	copies = slices.DeleteFunc(slices.Clone(copies), func(p *logdir.Partition) bool { return !canKeep(p, logs) })
 	// The first round, with no copy, finds out whether there is any batch.
 	for _, other := range append([]*logdir.Partition{nil}, copies...) {
 		safe = true
@@ -29,6 +34,24 @@ func keptInAny(logs []*logdir.Segment, copies []*logdir.Partition, junk bool) (s
 		}
 	}
 	return false, "", nil
+}
+
+// canKeep reports whether a copy is a whole partition that a broker serves, and no link to the logs themselves.
+func canKeep(p *logdir.Partition, logs []*logdir.Segment) bool {
+	if p.RequestedFile != nil || dirNameOf(p).State != "" {
+		return false
+	}
+	for _, log := range logs {
+		if twin := p.SegmentAt(log.Offset); twin != nil && store.RealPath(twin.Path) == store.RealPath(log.Path) {
+			return false
+		}
+	}
+	return true
+}
+
+func dirNameOf(p *logdir.Partition) format.DirName {
+	name, _ := format.ParseDirName(filepath.Base(store.Absolute(p.Dir)))
+	return name
 }
 
 func isKeptIn(log *logdir.Segment, other *logdir.Partition, junk bool) (bool, error) {

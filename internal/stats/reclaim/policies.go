@@ -55,7 +55,7 @@ func (f *Finder) addExpired(p *stats.Partition) error {
 		case !s.Closed():
 			item.Advice = "It is the active segment. Leave it to the broker, which first starts a new one."
 		case r.RemoteEndKnown && s.Next <= r.RemoteEnd && s.Verdict != policy.ByLogStart:
-			item.Safe, item.KeptIn = true, "remote storage"
+			item.Safe, item.KeptIn = true, inRemoteStorage
 		default:
 			if item.Safe, item.KeptIn, err = keptInAny([]*logdir.Segment{s.Segment}, keepers, false); err != nil {
 				return err

@@ -11,7 +11,6 @@ import (
 	"kseg/format"
 	"kseg/internal/cluster"
 	"kseg/internal/logdir"
-	"kseg/internal/store"
 	"kseg/internal/walk"
 )
 
@@ -60,8 +59,9 @@ func (f *Finder) Items() []Item {
 }
 
 const (
-	onlyCopy = "No other copy of these records is among the paths."
-	moveAway = "To make room without it, stop the broker and move this to another disk."
+	inRemoteStorage = "remote storage"
+	onlyCopy        = "No other copy of these records is among the paths."
+	moveAway        = "To make room without it, stop the broker and move this to another disk."
 )
 
 // AddDirs adds a log directory's -delete and -stray directories, of the partitions that are wanted.
@@ -108,7 +108,7 @@ func (f *Finder) AddPartitions(partitions []*logdir.Partition) (served []*logdir
 // addDir adds a -delete or -stray directory. It reports whether p is a directory that the broker does not serve.
 // A -future one is a move between disks, and no item.
 func (f *Finder) addDir(p *logdir.Partition) (unserved bool, err error) {
-	name, _ := format.ParseDirName(filepath.Base(store.Absolute(p.Dir)))
+	name := dirNameOf(p)
 	item := Item{Path: p.Dir, Partition: p, NodeID: p.NodeID(), Reason: Reason(name.State), ByBroker: Reason(name.State) == DeleteDir}
 	if item.Reason != DeleteDir && item.Reason != StrayDir || slices.ContainsFunc(f.items, func(i Item) bool { return i.Path == p.Dir }) {
 		return name.State != "", nil
@@ -155,8 +155,11 @@ func (f *Finder) addDir(p *logdir.Partition) (unserved bool, err error) {
 }
 
 func whySafe(keptIn string) string {
-	if keptIn == "" {
+	switch keptIn {
+	case "":
 		return "It has no records."
+	case inRemoteStorage:
+		return "__remote_log_metadata has it as copied to remote storage."
 	}
 	return fmt.Sprintf("Each of its batches is in %s too.", keptIn)
 }
