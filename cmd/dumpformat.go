@@ -54,7 +54,7 @@ func (o *dumpOptions) chooseColumns(f *formatFlags, kind format.FileKind) error 
 		usual = append(usual, "decodeError")
 	}
 	if o.key.Format == string(display.Windowed) && *rows == "record" {
-		usual = append(usual, "windowStart")
+		usual = append(usual, "windowStart", "windowEnd")
 	}
 	if o.duplicates && *rows == "record" {
 		usual = append(usual, "firstOffset")

@@ -60,7 +60,7 @@ func (o *spaceOptions) check(has func(flag string) bool) error {
 		others = append(others, given("server-properties", "retention-ms", "retention-bytes")...)
 	}
 	forRecords := given("where", "schemas", "key-format", "value-format", "key-type", "value-type")
-	switch all := append(questions, others...); {
+	switch all := slices.Concat(questions, others); {
 	case len(questions) > 0 && len(all) > 1:
 		return fmt.Errorf("--%s and --%s ask different questions; give one of them", all[0], all[1])
 	case len(questions) == 0 && o.top.set:
@@ -110,7 +110,7 @@ func (a *app) usageByRecords(ctx context.Context, o *statsOptions, args []string
 		if usage.By(o.by) == usage.ByProducer {
 			f.options.Columns = csv.Plain("name", "bytes", "records", "batches", "tinyBatches", "approximate")
 		} else if o.key.Format == string(display.Windowed) {
-			f.options.Columns = append(f.options.Columns, csv.Plain("windowStart")...)
+			f.options.Columns = append(f.options.Columns, csv.Plain("windowStart", "windowEnd")...)
 		}
 		a.printAs(f.format, f.options)
 	}

@@ -60,7 +60,7 @@ topic's settings from the metadata log, and say where each came from.
 	}
 	annotate(command, "cleaner", rowsAnnotation, "cleaner")
 	groupFlags(command, ownFlags)
-	o.spaceOptions.define(command)
+	o.define(command)
 	return command
 }
 

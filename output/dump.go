@@ -40,6 +40,9 @@ func (d *Dump) NewRenderer() query.Renderer { return d.encoder.renderer(d) }
 
 func (d *Dump) newTable() *tableRows {
 	rows := &tableRows{Style: d.Style, hidesKeys: d.selection.KeyFormat == display.None, nameWidth: d.nameWidth, largestOffset: d.largestOffset, duplicates: d.selection.Duplicates}
+	if d.selection.KeyFormat == display.Windowed {
+		rows.windowWidth = len("@") + table.SecondsWidth
+	}
 	if d.selection.Batches && d.selection.Records {
 		rows.indent = recordIndent
 	}

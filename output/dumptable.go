@@ -24,6 +24,8 @@ type tableRows struct {
 	table.Style
 	indent    int
 	hidesKeys bool
+	// windowWidth is the part of the key's column that its window takes.
+	windowWidth int
 	// duplicates adds a column for the first offset. nameWidth and largestOffset are those of Dump.
 	duplicates    bool
 	nameWidth     int
@@ -63,7 +65,7 @@ func (t *tableRows) setSource(source *display.Source) {
 	table.FitColumns(t.batches, width)
 
 	t.records = []table.Column{{Title: "OFFSET", Width: offset}, {Title: "TIME (UTC)", Width: table.MillisWidth, Left: true, Rank: 1}}
-	if source.Schema != "" || t.nameWidth > 0 || t.duplicates {
+	if source.Schema != "" || t.nameWidth > 0 || t.duplicates || t.windowWidth > 0 {
 		t.records[1].Width = timeWidth
 	}
 	if t.duplicates {
@@ -83,7 +85,7 @@ func (t *tableRows) setSource(source *display.Source) {
 			// A longer key moves its value to the right.
 			keyWidth = uncutKey
 		}
-		t.records = append(t.records, table.Column{Title: "KEY", Width: keyWidth, Left: true}, table.Column{Title: "VALUE", Width: 16, Left: true})
+		t.records = append(t.records, table.Column{Title: "KEY", Width: keyWidth + t.windowWidth, Left: true}, table.Column{Title: "VALUE", Width: 16, Left: true})
 		if t.hidesKeys {
 			t.records[len(t.records)-2].Width = 0
 		}
@@ -163,7 +165,7 @@ func (t *tableRows) Record(dst []byte, record *display.Record) []byte {
 		r.Int(record.FirstOffset)
 	}
 	r.Time(record.Timestamp)
-	keyWidth := r.Ahead()[0].Width
+	keyWidth := r.Ahead()[0].Width - t.windowWidth
 	if r.Next(0); !record.Intact {
 		t.label(table.Red, "BAD-CRC ")
 	}

@@ -12,6 +12,7 @@ type remarkKind uint8
 const (
 	undecodable remarkKind = iota
 	trailing
+	windowed
 	whereFailed
 	whereMixedTypes
 	masked
@@ -61,6 +62,7 @@ func (d *Dump) printRemarks() {
 	sentences := [framed]string{
 		undecodable:     "%s could not be decoded",
 		trailing:        "%s had bytes after the Avro value, which consumers ignore",
+		windowed:        "%s had a window after the Avro key (--key-format windowed shows it in CSV too)",
 		whereFailed:     "warning: --where failed on %s, which it left out",
 		whereMixedTypes: "warning: --where compared text with a number in %s, and in jq any text is greater than any number",
 		masked:          "secrets are masked with * in %s (--show-secrets shows them)",
