@@ -30,11 +30,12 @@ func (o *decodingOptions) define(command *cobra.Command) {
 	for _, format := range display.Formats {
 		formats = append(formats, string(format))
 	}
-	choiceFlag(command, &o.key.Format, "key-format", "", strings.Join(formats, ", "), formats...)
+	keyFormats := append(slices.Clone(formats), string(display.Windowed))
+	choiceFlag(command, &o.key.Format, "key-format", "", strings.Join(keyFormats, ", "), keyFormats...)
 	choiceFlag(command, &o.value.Format, "value-format", "", "as --key-format", formats...)
 	flags := command.Flags()
-	flags.StringArrayVar(&o.schemas, "schemas", nil, "decode with the schemas at `PATH`: a _schemas partition, schema files, or a registry's URL; may be repeated")
-	flags.StringVar(&o.key.Type, "key-type", "", "the Avro record or Protobuf message `NAME` of the keys")
+	flags.StringArrayVar(&o.schemas, "schemas", nil, "a _schemas partition, schema files or a registry's URL, as `PATH`; may be repeated")
+	flags.StringVar(&o.key.Type, "key-type", "", "the keys' Avro record or Protobuf message `NAME`")
 	flags.StringVar(&o.value.Type, "value-type", "", "the same `NAME` for the values")
 	offerWords(command, "key-type")
 	offerWords(command, "value-type")
@@ -48,6 +49,10 @@ func (a *app) decoding(ctx context.Context, o *decodingOptions) (d display.Decod
 	request := value.Request{
 		Paths: o.schemas, Key: o.key, Value: o.value, Files: a.inputs(ctx), Options: a.walkOptions(), Getenv: os.Getenv,
 		Reporter: &schemaReport{app: a}, Notice: a.printer.Notice,
+	}
+	if d.KeyFormat == display.Windowed {
+		// The schemas decode the key before the window.
+		request.Key.Format = string(display.Auto)
 	}
 	if err := request.Check(); err != nil || len(o.schemas) == 0 {
 		return d, err

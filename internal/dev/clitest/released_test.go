@@ -24,6 +24,8 @@ var everyRow = []string{
 	"find corpus/kafka-4.3/trimmed-0 --offset 120", "find corpus/kafka-4.3/payments-0 --offset 14",
 	"explain corpus/every-record-type/__cluster_metadata-0 --offset 20", "dump -r corpus/every-record-type/__cluster_metadata-0",
 	"groups ./cluster --history", "txn ./cluster", "stats cluster/node-1 --retention --cleaner", "verify HARMED", "repair HARMED --dry-run",
+	"dump --duplicates corpus/kafka-4.3", "dump -r KEYS --schemas KEYS", "stats KEYS --by key --schemas KEYS", "stats KEYS --by key", "stats KEYS --by producer",
+	"stats KEYS --by topic", "stats KEYS --by node", "stats KEYS --compression", "stats corpus/kafka-4.3 --reclaimable",
 }
 
 // printedFields lists the fields that everyRow prints, as TYPE.FIELD.
@@ -37,11 +39,12 @@ func printedFields(t *testing.T) []string {
 	harmed := copyTree(t, filepath.Join(corpus, "kafka-4.3"), filepath.Join(t.TempDir(), "data"))
 	remove(t, harmed, "orders-0", "partition.metadata")
 
+	keys := windowedKeys(t)
 	printed := map[string]bool{}
 	for _, command := range everyRow {
 		args := strings.Fields(strings.ReplaceAll(command, "PAYMENTS", "corpus/kafka-4.3/payments-0/00000000000000000005"))
 		for i, arg := range args {
-			if made, isMade := map[string]string{"ODD": odd, "HARMED": harmed}[arg]; isMade {
+			if made, isMade := map[string]string{"ODD": odd, "HARMED": harmed, "KEYS": keys}[arg]; isMade {
 				args[i] = made
 			} else if strings.Contains(arg, "/") {
 				args[i] = filepath.Join(testdata, arg)
