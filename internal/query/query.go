@@ -21,6 +21,13 @@ type Selection struct {
 	Limit, Tail int64
 	Committed   bool
 	NoIndex     bool
+	// Latest keeps the last record of each key, and needs Committed. Duplicates keeps the records
+	// whose key and value came before.
+	Latest, Duplicates bool
+	// ByTime merges the partitions by timestamp, and Follow goes on as they grow.
+	ByTime, Follow bool
+	// Unmarked saves reading ahead for the outcomes of transactions. No record is then marked as aborted.
+	Unmarked bool
 	// Decoder is an internal topic, display.AutoDecoder, or empty for none.
 	Decoder schema.Topic
 	display.Decoding
@@ -32,6 +39,13 @@ type Renderer interface {
 	Batch(dst []byte, source *display.Source, batch *decode.Piece) []byte
 	Record(dst []byte, record *display.Record) []byte
 	Entry(dst []byte, source *display.Source, entry *display.Entry) []byte
+}
+
+// KeysRenderer is a Renderer that has a faster way for a selection of every record.
+type KeysRenderer interface {
+	// Keys appends one row for all the records of a valid batch. It may use their keys and sizes, but no value,
+	// since nothing is masked. It is not called for the metadata log, or for control records.
+	Keys(dst []byte, source *display.Source, records *decode.Records) []byte
 }
 
 // Sink receives the rows, in order.

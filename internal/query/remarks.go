@@ -12,10 +12,14 @@ type remarkKind uint8
 const (
 	undecodable remarkKind = iota
 	trailing
+	windowed
 	whereFailed
 	whereMixedTypes
 	masked
 	outcomeUnknown
+	keyless
+	notCompared
+	repeatsWithheld
 	framed
 	remarkKinds
 )
@@ -31,6 +35,8 @@ type remark struct {
 type remarks [remarkKinds]struct {
 	first remark
 	count int64
+	// printed keeps Follow from repeating it.
+	printed bool
 }
 
 func (r *remarks) add(next remark) {
@@ -56,20 +62,26 @@ func (d *Dump) printRemarks() {
 	sentences := [framed]string{
 		undecodable:     "%s could not be decoded",
 		trailing:        "%s had bytes after the Avro value, which consumers ignore",
+		windowed:        "%s had a window after the Avro key (--key-format windowed shows it in CSV too)",
 		whereFailed:     "warning: --where failed on %s, which it left out",
 		whereMixedTypes: "warning: --where compared text with a number in %s, and in jq any text is greater than any number",
 		masked:          "secrets are masked with * in %s (--show-secrets shows them)",
 		outcomeUnknown:  "warning: %s may be aborted though not marked: the transaction's marker is lost, or a pipe cannot be read ahead",
+		keyless:         "left out %s with no key",
+		notCompared:     "did not compare %s with a masked secret (--show-secrets does)",
+		repeatsWithheld: "the first copy of %s was aborted or deleted (--committed leaves those out)",
 	}
 	if !d.Undecodable {
 		sentences[undecodable] += " (--undecodable lists them)"
 	}
 	for kind, sentence := range sentences {
-		if d.remarks[kind].count > 0 {
+		if r := &d.remarks[kind]; r.count > 0 && !r.printed {
+			r.printed = true
 			d.Sink.Notice(d.remarks.describe(remarkKind(kind), sentence))
 		}
 	}
-	if d.remarks[framed].count > 0 {
+	if r := &d.remarks[framed]; r.count > 0 && !r.printed {
+		r.printed = true
 		d.Framed(d.remarks[framed].first.source.Partition)
 	}
 }

@@ -62,9 +62,14 @@ func TestStartupOnlyReadsWhatTheStartReads(t *testing.T) {
 func TestStartupOnlyRaisesNoFalseAlarm(t *testing.T) {
 	t.Parallel()
 	for _, dir := range []string{"corpus/kafka-4.3", "corpus/kafka-4.3-running", "corpus/kafka-2.8-leader", "corpus/kafka-0.10.2", "cluster"} {
-		whole := checked(t, filepath.Join(testdata, dir)).Findings()
-		for _, f := range startupOnly(t, filepath.Join(testdata, dir)).Findings() {
-			if f.Severity > finding.Note && !slices.Contains(whole, f) {
+		whole, part := checked(t, filepath.Join(testdata, dir)), startupOnly(t, filepath.Join(testdata, dir))
+		for i, forecast := range whole.Forecasts {
+			if got := part.Forecasts[i].Expiries; !slices.Equal(got, forecast.Expiries) {
+				t.Errorf("%s: the expiries are %+v, and with every byte read %+v", dir, got, forecast.Expiries)
+			}
+		}
+		for _, f := range part.Findings() {
+			if f.Severity > finding.Note && !slices.Contains(whole.Findings(), f) {
 				t.Errorf("%s: %+v", dir, f)
 			}
 		}

@@ -129,6 +129,14 @@ func (l *loader) countKept(s *segment) (int64, error) {
 	if file == nil || s.size == 0 {
 		return 0, nil
 	}
+	// Without compaction, the offsets give the count of a flushed segment that the caller has left unread.
+	if l.check != nil && file.Offset < l.check.UnreadBelow && !s.recovered && !l.partition.Compacted() {
+		next := l.check.UnreadBelow
+		if file.Closed() {
+			next = file.Next
+		}
+		return max(0, next-max(file.Offset, l.logStart)), nil
+	}
 	all, err := l.countRecords(file, 0, math.MinInt64)
 	if err != nil {
 		return 0, err

@@ -25,6 +25,8 @@ var everyRow = []string{
 	"explain corpus/every-record-type/__cluster_metadata-0 --offset 20", "dump -r corpus/every-record-type/__cluster_metadata-0",
 	"groups ./cluster --history", "txn ./cluster", "stats cluster/node-1 --retention --cleaner", "verify HARMED", "repair HARMED --to PLAN",
 	"apply PLAN --dry-run", "verify crashes/retention-after-downtime.tgz --now 2027-01-01",
+	"dump --duplicates corpus/kafka-4.3", "dump -r KEYS --schemas KEYS", "stats KEYS --by key --schemas KEYS", "stats KEYS --by key", "stats KEYS --by producer",
+	"stats KEYS --by topic", "stats KEYS --by node", "stats KEYS --compression", "stats corpus/kafka-4.3 --reclaimable",
 }
 
 // printedFields lists the fields that everyRow prints, as TYPE.FIELD.
@@ -38,11 +40,12 @@ func printedFields(t *testing.T) []string {
 	harmed := copyTree(t, filepath.Join(corpus, "kafka-4.3"), filepath.Join(t.TempDir(), "data"))
 	remove(t, harmed, "orders-0", "partition.metadata")
 
+	keys := windowedKeys(t)
 	printed := map[string]bool{}
 	for _, command := range everyRow {
 		args := strings.Fields(strings.ReplaceAll(command, "PAYMENTS", "corpus/kafka-4.3/payments-0/00000000000000000005"))
 		for i, arg := range args {
-			if made, isMade := map[string]string{"ODD": odd, "HARMED": harmed, "PLAN": harmed + "-plan"}[arg]; isMade {
+			if made, isMade := map[string]string{"ODD": odd, "HARMED": harmed, "KEYS": keys, "PLAN": harmed + "-plan"}[arg]; isMade {
 				args[i] = made
 			} else if strings.Contains(arg, "/") {
 				args[i] = filepath.Join(testdata, arg)
