@@ -37,7 +37,7 @@ func (o *decodingOptions) define(command *cobra.Command) {
 	choiceFlag(command, &o.framing, "framing", "", "how keys and values name their schema: auto, confluent, apicurio, glue or none",
 		string(value.Auto), string(value.Confluent), string(value.Apicurio), string(value.Glue), string(value.NoFraming))
 	flags := command.Flags()
-	flags.StringArrayVar(&o.schemas, "schemas", nil, "a _schemas partition, schema files or a registry's URL, as `PATH`; may be repeated")
+	flags.StringArrayVar(&o.schemas, "schemas", nil, "_schemas, schema files or a registry URL, as `PATH`s")
 	flags.StringVar(&o.key.Type, "key-type", "", "the keys' Avro record or Protobuf message `NAME`")
 	flags.StringVar(&o.value.Type, "value-type", "", "the same `NAME` for the values")
 	offerWords(command, "key-type")
