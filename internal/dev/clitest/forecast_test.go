@@ -41,7 +41,7 @@ func TestVerifyEndsWithTheForecast(t *testing.T) {
 			t.Parallel()
 			dir := forecastCase(t, name)
 			same(t, "the worst finding", jsonOf(t, 1, "finding", "verify", "--now", now, dir)[0].pick("code effect"), c.worst)
-			contains(t, kseg("verify", "--now", now, dir).stdout, "Forecast for Kafka 4.3:", c.words)
+			contains(t, kseg("verify", "--now", now, dir).stdout, "Forecast for Kafka 4.3", c.words)
 		})
 	}
 }
