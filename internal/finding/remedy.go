@@ -57,6 +57,8 @@ const (
 	RenameLog
 	// Rename moves the target to the finding's Destination.
 	Rename
+	// AppendRecords adds the records that make the logs agree with each other.
+	AppendRecords
 )
 
 // The remedies that several codes share.

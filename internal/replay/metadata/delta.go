@@ -54,6 +54,8 @@ func (d *delta) apply(message *schema.Message) {
 		if name := textOf(r, "name"); name != kraftVersion {
 			d.setFeature(name, int16(r.Field("featureLevel").Int))
 		}
+	case "ProducerIdsRecord":
+		d.NextProducerID = r.Field("nextProducerId").Int
 	case "AccessControlEntryRecord":
 		d.addACL(r)
 	case "RemoveAccessControlEntryRecord":

@@ -14,6 +14,9 @@ import (
 
 // Image is the cluster's metadata at one offset.
 type Image struct {
+	// NextProducerID is the first that the controller has not handed out.
+	NextProducerID int64
+
 	topics      map[string]*Topic
 	topicsByID  map[kafka.UUID]*Topic
 	settings    map[Resource][]Setting
