@@ -25,8 +25,8 @@ func (a *app) txnCommand() *cobra.Command {
 
 Lists the open transactions and the last stable offset. __transaction_state, if
 it is among the paths or beside them, tells which of them hang; for one that does
-or may, the command that aborts it is given. Also lists each transaction whose
-marker was destroyed, with its outcome if the files decide it.`,
+or may, the command that aborts it is given, unless it committed. Also lists each
+transaction whose marker was destroyed, with its outcome if the files decide it.`,
 		Example: `  kseg txn payments-0
   kseg txn payments-0 --all --producers
   kseg txn /var/lib/kafka/data --older-than 1h`,

@@ -219,6 +219,11 @@ func (t *Transactions) printVerdicts(s *txn.Summary) {
 			who += " (" + table.Fit(entry.TransactionalID, t.Width-len("():")) + ")"
 		}
 		t.Line("")
+		if x.HangCheck.NeedsRepair {
+			t.Paragraph("", who+" needs a repair, not an abort. "+table.Printable(x.HangCheck.Why)+
+				" Let a replica that has the lost records lead, or stop the broker and run `kseg repair`.")
+			continue
+		}
 		switch x.HangCheck.Verdict {
 		case txn.Hangs:
 			t.Paragraph("", who+" hangs. "+table.Printable(reasonOf(x))+" This aborts it, and discards its records:")
@@ -264,7 +269,7 @@ func (t *Transactions) summaryRows(s *txn.Summary) {
 	}
 	for _, x := range s.Open {
 		command := abortCommand(s.Partition, x)
-		if x.HangCheck.Verdict == txn.WillEnd {
+		if x.HangCheck.Verdict == txn.WillEnd || x.HangCheck.NeedsRepair {
 			command = ""
 		}
 		t.emit(transactionObject(t.row("transaction"), s.Partition, x).StringOrNull("abortCommand", command))

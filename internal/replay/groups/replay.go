@@ -29,6 +29,8 @@ type concerns struct {
 	incomplete bool
 	// skipped says that a record was reported as skipped.
 	skipped bool
+	// undecodable has the first record that CoordinatorLoaderImpl fails to decode.
+	undecodable []finding.Finding
 }
 
 func (c *concerns) Finding(f finding.Finding) error {
@@ -44,6 +46,10 @@ func (c *concerns) Failure(err error) { c.failures, c.incomplete = append(c.fail
 // answer complete, since CoordinatorLoaderImpl skips it too.
 func (c *concerns) skip(segment *logdir.Segment, offset int64, cause error) {
 	unknown, isUnknown := errors.AsType[*schema.UnknownError](cause)
+	if !isUnknown && c.undecodable == nil {
+		message := fmt.Sprintf("The coordinator fails at this record, and serves none of this partition's groups: %v.", cause)
+		c.undecodable = append(c.undecodable, segment.Finding(finding.CoordinatorCannotLoad, message).Offsets(offset, offset))
+	}
 	if c.incomplete = c.incomplete || !isUnknown || unknown.Type != ""; !c.skipped {
 		message := fmt.Sprintf("Ignored this record, and any others that cannot be decoded: %v.", cause)
 		c.findings, c.skipped = append(c.findings, segment.Finding(finding.RecordSkipped, message).Offsets(offset, offset)), true

@@ -47,6 +47,8 @@ type clusterLog struct {
 	decisions map[int64][]decision
 	// openIn holds the transactions that are open in a partition's best copy.
 	openIn map[*logdir.Partition]*Summary
+	// endStates holds, by directory, the partitions that were searched for a marker.
+	endStates map[string]*EndState
 }
 
 func (c *Coordinator) idOf(dir *logdir.LogDir) string {
@@ -76,7 +78,7 @@ func (c *Coordinator) logFor(ctx context.Context, p *logdir.Partition, history b
 		if err != nil {
 			return nil, err
 		}
-		log = &clusterLog{cluster: nodes, image: metadata.NewImage(), openIn: map[*logdir.Partition]*Summary{}}
+		log = &clusterLog{cluster: nodes, image: metadata.NewImage(), openIn: map[*logdir.Partition]*Summary{}, endStates: map[string]*EndState{}}
 		c.clusters[id] = log
 	} else {
 		reporter = nil

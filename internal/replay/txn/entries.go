@@ -42,8 +42,8 @@ type Entry struct {
 	// Offset and Timestamp are the record's.
 	Offset, Timestamp int64
 
-	previousProducerID int64
-	partitions         []kafka.TopicPartition
+	previousProducerID, timeout int64
+	partitions                  []kafka.TopicPartition
 	// bumpsEpoch says that each of the producer's markers raises its epoch.
 	bumpsEpoch bool
 	source     *source
@@ -54,6 +54,8 @@ type source struct {
 	partition *logdir.Partition
 	// damagedUntil is the last offset that may have been lost, and lastWrite the last record's time.
 	damagedUntil, lastWrite int64
+	// wholeSince is the time of the record after the last gap, and end the log's end offset.
+	wholeSince, end int64
 }
 
 // decision is the coordinator's decision on one transaction.
@@ -78,16 +80,19 @@ type entryReplay struct {
 	next     int64
 	gaps     int
 	skipped  bool
+	// cannotLoad has the first record that the coordinator fails on.
+	cannotLoad []finding.Finding
 	// denied is the first file that the user may not read.
 	denied error
 }
 
 func (r *entryReplay) run(ctx context.Context, options walk.Options) error {
 	r.decoder.Lenient, r.topics = true, map[string]string{}
-	if _, err := walk.Replay(ctx, options, r.source.partition, walk.Unbounded, r, r.apply); err != nil {
+	replayed, err := walk.Replay(ctx, options, r.source.partition, walk.Unbounded, r, r.apply)
+	if err != nil {
 		return err
 	}
-	if r.denied != nil {
+	if r.source.end = replayed.End; r.denied != nil {
 		return r.denied
 	}
 	if (r.source.damagedUntil >= 0 || r.source.partition.RequestedFile != nil) && r.log.missing == "" {
@@ -125,6 +130,7 @@ func (r *entryReplay) Failure(err error) {
 func (r *entryReplay) apply(record *walk.Record) error {
 	if record.Offset != r.next {
 		r.gaps++
+		r.source.wholeSince = record.Timestamp
 		// The cleaner neither moves the log's start nor leaves gaps beyond its checkpoint.
 		p := r.source.partition
 		if cleaned := p.Checkpointed(sidefile.CleanerOffsets); cleaned >= 0 && record.Offset > cleaned || r.next < p.LogStart() {
@@ -156,6 +162,12 @@ func (r *entryReplay) apply(record *walk.Record) error {
 }
 
 func (r *entryReplay) skip(record *walk.Record, cause error) error {
+	// TransactionStateManager.loadTransactionMetadata skips only an unknown type or version.
+	if _, unknown := errors.AsType[*schema.UnknownError](cause); !unknown && r.cannotLoad == nil {
+		message := fmt.Sprintf("The coordinator stops loading at this record, and so forgets the later state of its transactional ids: %v.", cause)
+		f := record.Segment.Finding(finding.CoordinatorCannotLoad, message).Offsets(record.Offset, record.Offset)
+		r.cannotLoad = append(r.cannotLoad, f.With(finding.InTransactionLog))
+	}
 	r.gaps++
 	if r.source.damagedUntil = max(r.source.damagedUntil, record.Offset); r.skipped {
 		return nil
@@ -168,8 +180,8 @@ func (r *entryReplay) skip(record *walk.Record, cause error) error {
 func (r *entryReplay) fill(entry *Entry, value *schema.Value) {
 	entry.Status = Status(value.Field("transactionStatus").Label())
 	entry.ProducerID, entry.ProducerEpoch = value.Field("producerId").Int, int16(value.Field("producerEpoch").Int)
-	if entry.Deadline = -1; entry.Status == ongoing {
-		entry.Deadline = value.Field("transactionStartTimestampMs").Int + value.Field("transactionTimeoutMs").Int
+	if entry.Deadline, entry.timeout = -1, value.Field("transactionTimeoutMs").Int; entry.Status == ongoing {
+		entry.Deadline = value.Field("transactionStartTimestampMs").Int + entry.timeout
 	}
 	entry.bumpsEpoch, entry.previousProducerID = value.Field("clientTransactionVersion").Int >= 2, -1
 	if former := value.Field("previousProducerId"); former.Kind == schema.Int {

@@ -28,6 +28,8 @@ type HangCheck struct {
 	Entry *Entry
 	// Why is a sentence, for an open transaction.
 	Why string
+	// NeedsRepair says that an abort is wrong, or not enough.
+	NeedsRepair bool
 }
 
 const (
@@ -52,18 +54,25 @@ func (c *Coordinator) checkHanging(ctx context.Context, p *logdir.Partition, t *
 		return HangCheck{Verdict: WillEnd, Entry: entry}, nil
 	}
 	s := log.checkHanging(p, t)
-	if s.Verdict == WillEnd || p.Topic == "" {
+	oneFile := p.Standalone || p.RequestedFile != nil
+	switch {
+	case p.Topic == "", s.Verdict == WillEnd && oneFile:
 		return s, nil
-	}
-	if p.Standalone || p.RequestedFile != nil {
+	case s.Verdict == WillEnd:
+		return c.review(ctx, log, p, t, s)
+	case oneFile:
 		s.Verdict, s.Why = MayHang, "This is one file of a partition, so the marker may be in the next."
 		return s, nil
 	}
 	ahead, err := c.endedIn(ctx, log, p, t)
+	if err != nil {
+		return s, err
+	}
 	if ahead != nil {
 		s.Verdict, s.Why = WillEnd, fmt.Sprintf("It has ended in %s; this copy lacks the marker.", ahead.Dir)
+		return s, nil
 	}
-	return s, err
+	return c.review(ctx, log, p, t, s)
 }
 
 func (l *clusterLog) checkHanging(p *logdir.Partition, t *Transaction) HangCheck {
@@ -72,31 +81,31 @@ func (l *clusterLog) checkHanging(p *logdir.Partition, t *Transaction) HangCheck
 		if l.missing != "" {
 			return HangCheck{Why: l.missing}
 		}
-		return HangCheck{Hangs, nil, "The coordinator knows no such producer."}
+		return HangCheck{Verdict: Hangs, Why: "The coordinator knows no such producer."}
 	}
 	unfinished := entry.Status == ongoing || entry.Status == prepareCommit || entry.Status == prepareAbort || entry.Status == prepareEpochFence
 	named := slices.Contains(entry.partitions, p.Name())
 	elsewhere := p.NodeID() != entry.source.partition.NodeID()
 	switch {
 	case p.Topic == "":
-		return HangCheck{MayHang, entry, "The directory's name does not say which partition this is."}
+		return HangCheck{Verdict: MayHang, Entry: entry, Why: "The directory's name does not say which partition this is."}
 	case entry.source.damagedUntil > entry.Offset || entry.source.partition.RequestedFile != nil:
-		return HangCheck{MayHang, entry, whyDamaged}
+		return HangCheck{Verdict: MayHang, Entry: entry, Why: whyDamaged}
 	case unfinished && named && entry.ProducerID == t.ProducerID && entry.Status == ongoing:
-		return HangCheck{WillEnd, entry, "The coordinator has it as Ongoing, and aborts it if the producer does not end it in time."}
+		return HangCheck{Verdict: WillEnd, Entry: entry, Why: "The coordinator has it as Ongoing, and aborts it if the producer does not end it in time."}
 	case unfinished && named && entry.ProducerID == t.ProducerID:
-		return HangCheck{WillEnd, entry, fmt.Sprintf("The coordinator has it as %s, and will write the marker.", entry.Status)}
+		return HangCheck{Verdict: WillEnd, Entry: entry, Why: fmt.Sprintf("The coordinator has it as %s, and will write the marker.", entry.Status)}
 	case entry.ProducerID == t.ProducerID && t.ProducerEpoch > entry.ProducerEpoch && elsewhere,
 		elsewhere && l.outOfSync(entry.source.partition) && t.LastTimestamp > entry.source.lastWrite:
-		return HangCheck{MayHang, entry, "This copy of the coordinator's log ends before the transaction's last write."}
+		return HangCheck{Verdict: MayHang, Entry: entry, Why: "This copy of the coordinator's log ends before the transaction's last write."}
 	case elsewhere && l.outOfSync(p) && entry.Timestamp > t.LastTimestamp:
-		return HangCheck{MayHang, entry, "This replica is out of sync, so the marker may be on the leader."}
+		return HangCheck{Verdict: MayHang, Entry: entry, Why: "This replica is out of sync, so the marker may be on the leader."}
 	case entry.ProducerID != t.ProducerID:
-		return HangCheck{Hangs, entry, fmt.Sprintf("The coordinator has since given its transactional id to producer %d.", entry.ProducerID)}
+		return HangCheck{Verdict: Hangs, Entry: entry, Why: fmt.Sprintf("The coordinator has since given its transactional id to producer %d.", entry.ProducerID)}
 	case unfinished:
-		return HangCheck{Hangs, entry, fmt.Sprintf("The coordinator's %s transaction does not include this partition.", entry.Status)}
+		return HangCheck{Verdict: Hangs, Entry: entry, Why: fmt.Sprintf("The coordinator's %s transaction does not include this partition.", entry.Status)}
 	}
-	return HangCheck{Hangs, entry, fmt.Sprintf("The coordinator's last state is %s, at epoch %d, so it will write no marker.", entry.Status, entry.ProducerEpoch)}
+	return HangCheck{Verdict: Hangs, Entry: entry, Why: fmt.Sprintf("The coordinator's last state is %s, at epoch %d, so it will write no marker.", entry.Status, entry.ProducerEpoch)}
 }
 
 // outOfSync reports whether the metadata log shows that this replica is not in the ISR.

@@ -1,0 +1,188 @@
+// Package agree answers one question: do a node's logs agree with each other? Each log loses its
+// own tail in a power cut, and has its own age in a copy. A broker starts on such logs, and then does harm.
+//
+// It reads the coordinators' logs. Of the other partitions it takes what the caller has found.
+package agree
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"kseg/decode/schema"
+	"kseg/internal/broker/load"
+	"kseg/internal/broker/settings"
+	"kseg/internal/finding"
+	"kseg/internal/kafka"
+	"kseg/internal/logdir"
+	"kseg/internal/replay/groups"
+	"kseg/internal/replay/metadata"
+	"kseg/internal/replay/txn"
+	"kseg/internal/walk"
+)
+
+// Log is the result of the caller's check of a whole partition.
+type Log struct {
+	*logdir.Partition
+	// End is the offset after the last valid batch.
+	End       int64
+	Producers *txn.EndState
+	// Loads says that the log was read, and that the broker would serve its valid batches.
+	Loads bool
+}
+
+// Disagreement is one cause, with the records that put it right.
+type Disagreement struct {
+	Findings []finding.Finding
+	// Fixes is empty unless each log that needs a record has no other replica.
+	Fixes []Fix
+}
+
+// Fix is what to append to one log: Records, or else the marker that ends Transaction.
+type Fix struct {
+	Log         Log
+	Records     []schema.Record
+	Transaction *txn.Transaction
+	// Reason is a sentence that says what the records do. It is empty for a marker.
+	Reason string
+}
+
+// Result is what Check has found.
+type Result struct {
+	Disagreements []Disagreement
+	NotChecked    []string
+}
+
+// node is one comparison.
+type node struct {
+	Result
+	ctx      context.Context
+	options  walk.Options
+	now      time.Time
+	forecast *load.Forecast
+	image    *metadata.Image
+	logs     []Log
+	byName   map[kafka.TopicPartition]Log
+
+	transactions *txn.Comparison
+	// coordinators counts the logs in transactions.
+	coordinators int
+	groups       []*groups.Group
+}
+
+// Check compares the logs of the forecast's node. Without a forecast, it only loads the coordinators' logs.
+// now is the time for new records.
+func Check(ctx context.Context, options walk.Options, now time.Time, forecast *load.Forecast, logs []Log) (Result, error) {
+	options.Progress = nil
+	n := &node{
+		ctx: ctx, options: options, now: now, forecast: forecast, image: metadata.NewImage(), logs: logs,
+		byName: map[kafka.TopicPartition]Log{}, transactions: txn.NewComparison(options),
+	}
+	for _, log := range logs {
+		if _, twice := n.byName[log.Name()]; twice {
+			log.Loads = false
+		}
+		n.byName[log.Name()] = log
+	}
+	if forecast != nil && forecast.Image != nil && n.metadataLog().Loads {
+		n.image = forecast.Image
+	}
+	understood, err := n.loadCoordinators()
+	if n.checkCompaction(); err != nil || !understood || len(n.image.Topics()) == 0 || !forecast.Whole {
+		return n.Result, err
+	}
+	// A running broker's logs were read at different times. The coordinators' are few, and show that before more is read.
+	var found []Disagreement
+	changing := n.grew(func(log Log) bool { return schema.Topic(log.Topic) == schema.Transactions })
+	if !changing {
+		if found, err = n.checkTransactions(); err != nil {
+			return n.Result, err
+		}
+		found = slices.Concat(n.checkProducerIDs(), found, n.checkCommits())
+	}
+	if changing || len(found) > 0 && n.grew(func(Log) bool { return true }) {
+		n.NotChecked = append(n.NotChecked, "whether the logs agree with each other: a broker is writing them.")
+	} else {
+		n.Disagreements = append(n.Disagreements, found...)
+	}
+	return n.Result, nil
+}
+
+func (n *node) metadataLog() Log {
+	return n.byName[kafka.TopicPartition{Topic: string(schema.Metadata)}]
+}
+
+func (n *node) grew(which func(Log) bool) bool {
+	return slices.ContainsFunc(n.logs, func(log Log) bool { return log.Loads && which(log) && log.GrewBeyond(log.End) })
+}
+
+// hasLatest reports whether no other replica is ahead of this node's.
+func (n *node) hasLatest(name kafka.TopicPartition) bool {
+	state := n.image.Partition(name.Topic, name.Number)
+	return state != nil && state.HasLatest(n.forecast.NodeID)
+}
+
+func (n *node) onlyReplica(name kafka.TopicPartition) bool {
+	return n.hasLatest(name) && len(n.image.Partition(name.Topic, name.Number).Replicas) == 1
+}
+
+func (n *node) report(findings ...finding.Finding) {
+	if len(findings) > 0 {
+		n.Disagreements = append(n.Disagreements, Disagreement{Findings: findings})
+	}
+}
+
+// loadCoordinators replays each coordinator's log, and keeps the state of those that hasLatest.
+// understood is false if one of those has a record of __transaction_state that cannot be decoded.
+func (n *node) loadCoordinators() (understood bool, err error) {
+	understood = true
+	for _, log := range n.logsOf(schema.Transactions) {
+		into, used := txn.NewComparison(n.options), n.hasLatest(log.Name())
+		if used {
+			into, n.coordinators = n.transactions, n.coordinators+1
+		}
+		cannotLoad, whole, err := into.AddCoordinator(n.ctx, log.Partition)
+		if err != nil {
+			return false, err
+		}
+		n.report(cannotLoad...)
+		understood = understood && (whole || !used)
+	}
+	for _, log := range n.logsOf(schema.Offsets) {
+		loaded, cannotLoad, err := groups.Load(n.ctx, n.options, log.Partition, n.image, n.transactions.Commits)
+		if err != nil {
+			return false, err
+		}
+		if n.report(cannotLoad...); len(cannotLoad) == 0 && n.hasLatest(log.Name()) {
+			n.groups = append(n.groups, loaded...)
+		}
+	}
+	return understood, nil
+}
+
+func (n *node) logsOf(topic schema.Topic) []Log {
+	return slices.DeleteFunc(slices.Clone(n.logs), func(log Log) bool { return schema.Topic(log.Topic) != topic || !log.Loads })
+}
+
+// checkCompaction reports the topics that hold state, and from which retention may delete it.
+func (n *node) checkCompaction() {
+	for _, topic := range []schema.Topic{schema.Offsets, schema.Transactions, "_schemas"} {
+		logs := n.logsOf(topic)
+		if len(logs) == 0 || n.image.Topic(string(topic)) == nil {
+			continue
+		}
+		s := settings.OfTopic(n.image, string(topic), n.forecast.NodeID)
+		limited := s.RetentionMs.Value >= 0 || s.RetentionBytes.Value >= 0
+		message := fmt.Sprintf("%s has cleanup.policy=%s, so ", topic, s.Cleanup.Text)
+		switch {
+		case s.Cleanup.Value.Delete && limited:
+			message += "retention deletes old records, even if they are the latest of their keys."
+		case !s.Cleanup.Value.Compact:
+			message += "it grows without a limit, and takes ever longer to load."
+		default:
+			continue
+		}
+		n.report(logs[0].Finding(finding.NotCompacted, logs[0].Dir, message))
+	}
+}

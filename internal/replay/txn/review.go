@@ -1,0 +1,93 @@
+package txn
+
+import (
+	"context"
+	"slices"
+
+	"kseg/internal/logdir"
+)
+
+// review corrects a verdict by the coordinator's history and the producer's other partitions, which
+// kafka-transactions.sh find-hanging does not use. They show what a crash has taken from either log.
+func (c *Coordinator) review(ctx context.Context, log *clusterLog, p *logdir.Partition, t *Transaction, s HangCheck) (HangCheck, error) {
+	e := s.Entry
+	// Copies that were taken at different times disagree without any loss.
+	sameTime := e != nil && p.NodeID() == e.Log().NodeID() && log.leads(p) && log.leads(e.Log())
+	if s.Verdict == WillEnd && !sameTime {
+		return s, nil
+	}
+	others, err := c.otherPartitions(log, p, t, s)
+	if err != nil {
+		return s, err
+	}
+	logs := &producerLogs{entry: e, decisions: func() ([]decision, error) {
+		_, err := c.logFor(ctx, p, true)
+		return log.decisions[t.ProducerID], err
+	}}
+	logs.ends = []producerEnd{{partition: p, epoch: t.ProducerEpoch, openFrom: t.FirstOffset, lastMarker: t.previous}}
+	for _, other := range others {
+		if log.endStates[other.Dir] == nil {
+			if log.endStates[other.Dir], err = readEndState(ctx, c.options, other); err != nil {
+				return s, err
+			}
+		}
+		if end := log.endStates[other.Dir].producers[t.ProducerID]; end != nil {
+			end.partition = other
+			logs.ends = append(logs.ends, *end)
+		}
+	}
+	found, err := logs.outcome(ctx, c.options, p, t)
+	if err != nil || found.inFlight {
+		return s, err
+	}
+	if sameTime && e.Log().GrewBeyond(e.source.end) {
+		if sameTime = false; s.Verdict == WillEnd {
+			return s, nil
+		}
+	}
+	if sameTime {
+		if ahead := logs.ahead(t.ProducerID); ahead != nil {
+			s.Verdict, s.Why, s.NeedsRepair = Hangs, logs.describeAhead(ahead), true
+		} else if s.Verdict == WillEnd {
+			s.Verdict, s.Why, s.NeedsRepair = Hangs, "The coordinator's unfinished transaction is a later one, whose outcome this one would share.", true
+		}
+	}
+	switch found.state {
+	case Committed:
+		s.Why, s.NeedsRepair = "It committed, but this log lacks the marker. "+found.why, true
+	case Unknown:
+		s.Why += " " + found.why
+	}
+	return s, nil
+}
+
+// leads reports whether the metadata log shows that no other replica is ahead of this one.
+func (l *clusterLog) leads(p *logdir.Partition) bool {
+	state := l.image.Partition(p.Topic, p.Number)
+	return state != nil && state.HasLatest(p.NodeID())
+}
+
+// otherPartitions lists those in which t may have a marker.
+func (c *Coordinator) otherPartitions(log *clusterLog, p *logdir.Partition, t *Transaction, s HangCheck) (others []*logdir.Partition, err error) {
+	switch {
+	case s.Verdict == WillEnd && s.Entry.includes(p, t):
+		for _, name := range s.Entry.partitions {
+			copies, err := log.cluster.Copies(name.Topic, name.Number)
+			if err != nil {
+				return nil, err
+			}
+			others = append(others, copies...)
+		}
+	case s.Entry == nil && log.missing == whyNotHere, len(log.image.Topics()) == 0:
+		others = slices.DeleteFunc(slices.Clone(c.found.Partitions), func(q *logdir.Partition) bool { return c.idOf(q.LogDir) != c.idOf(p.LogDir) })
+	default:
+		for _, topic := range log.image.Topics() {
+			partitions, err := log.cluster.Topic(topic.Name)
+			if err != nil {
+				return nil, err
+			}
+			others = append(others, slices.Concat(partitions...)...)
+		}
+	}
+	return slices.DeleteFunc(others, func(q *logdir.Partition) bool { return q.Name() == p.Name() || q.RequestedFile != nil }), nil
+}
