@@ -39,8 +39,10 @@ var (
 		"partition. To give them back, use `kseg groups --group G --reset-file` on this directory. Check whether " +
 		"__consumer_offsets was given more partitions, or the directory was renamed."}))
 
-	CoordinatorCannotLoad = define("coordinator-cannot-load", fault(BlocksReaders, Remedy{AskOperator, "Save each group's commits " +
-		"with `kseg groups --group G --reset-file`. If another replica does not have this finding, make that one the leader."}))
+	CoordinatorCannotLoad = define("coordinator-cannot-load", fault(BlocksReaders, Remedy{NoAction, "Save each group's commits " +
+		"with `kseg groups --group G --reset-file`. If another replica does not have this finding, make that one the leader."}),
+		with(InTransactionLog, fault(BlocksReaders, Remedy{NoAction, "If another replica does not have this finding, make that one " +
+			"the leader. If not, `kseg txn` shows the transactions that are open."})))
 
 	GroupsIncomplete = define("groups-incomplete", warning(Remedy{NoAction,
 		"Give the log directories of the other nodes too."}))

@@ -33,7 +33,10 @@ func (p *planner) applyRemedies(faults []fault) error {
 	if err := p.fixContents(own); err != nil || p.changes > 0 {
 		return err
 	}
-	return p.fixContents(others)
+	if err := p.fixContents(others); err != nil || p.changes > 0 || len(p.blockers) > 0 {
+		return err
+	}
+	return p.fixDisagreements()
 }
 
 // fixFileNames corrects which files belong to the node, and returns the other faults.
@@ -57,7 +60,7 @@ func (p *planner) fixContents(faults []fault) (err error) {
 	inLogs := map[*verify.Report][]finding.Finding{}
 	for _, f := range faults {
 		switch {
-		case f.Action == finding.NoAction, p.moved[key(f.Target)]:
+		case f.Action == finding.NoAction, f.Action == finding.AppendRecords, p.moved[key(f.Target)]:
 		case f.Action == finding.AskOperator:
 			p.blockers = append(p.blockers, f.Finding)
 		case f.Action == finding.WriteTopicID:
@@ -121,7 +124,7 @@ func (p *planner) fixFileName(f fault) (bool, error) {
 // avoidRewrite reports whether it has removed a fault in a file's contents by moving or renaming the file.
 func (p *planner) avoidRewrite(f fault) (bool, error) {
 	switch {
-	case f.report == nil:
+	case f.report == nil, f.Action == finding.AppendRecords:
 		return false, nil
 	case f.Action == finding.WriteTopicID && p.otherCopy(f.report, p.topicID(f.Topic)) != nil:
 		p.moveAside(f.report.Partition.Dir, f.Message+" Another log directory has the partition with the right id.")

@@ -152,7 +152,9 @@ func (c *partitionCheck) checkSnapshots(offsets *walk.Offsets) {
 			c.fail(file.Path, err)
 		case corrupt != nil:
 			c.add(p.CorruptSnapshot(file.Path, size, corrupt))
-		case file.Offset > offsets.End && !reported:
+		case file.Offset <= offsets.End:
+			c.endState.AddSnapshot(file.Offset, producers)
+		case !reported:
 			reported = true
 			c.add(p.SnapshotBeyond(file, offsets.End))
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"kseg/internal/agree"
 	"kseg/internal/broker/load"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
@@ -23,6 +24,8 @@ type Result struct {
 	Forecasts []*load.Forecast
 	// NotChecked says, in sentences, what no forecast covers.
 	NotChecked []string
+	// Disagreements are between a node's logs. Their findings are in Reports too.
+	Disagreements []agree.Disagreement
 
 	options Options
 	// checked are the partitions' reports as they were before the forecast.
@@ -136,7 +139,7 @@ func (r *Result) forecast(ctx context.Context, dirs []*logdir.LogDir) error {
 			r.Forecasts = append(r.Forecasts, forecast)
 		}
 	}
-	return nil
+	return merger.compareLogs(ctx, forecasts)
 }
 
 // Findings lists them all, the worst first. Those of one file and rank stay together.

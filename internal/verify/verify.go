@@ -13,6 +13,7 @@ import (
 	"kseg/internal/broker/load"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/replay/txn"
 	"kseg/internal/sidefile"
 	"kseg/internal/walk"
 )
@@ -47,6 +48,8 @@ type Report struct {
 	// survey is for the forecast, and plain for Result.Again. Both are nil for a log directory.
 	survey *load.PartitionCheck
 	plain  map[string]plainSegment
+	// endState is for the comparison with the other logs.
+	endState txn.EndState
 }
 
 // Add counts another report's totals in.

@@ -168,5 +168,5 @@ func TestAFolderThatHasLostEveryFileIsALostPartition(t *testing.T) {
 	dir := copyOf(t, "kafka-4.3")
 	remove(t, dir, "orders-0/*")
 	same(t, "verify", column(jsonOf(t, 1, "finding", "verify", "--now", now, dir), "code lastOffset")[0], "partition-missing 335")
-	same(t, "repair", column(jsonOf(t, 1, "finding", "repair", dir, "--dry-run"), "code firstOffset lastOffset"), []string{"records-lost 0 335"})
+	same(t, "repair", column(jsonOf(t, 1, "finding", "repair", dir, "--dry-run"), "code firstOffset lastOffset"), []string{"records-lost 0 335", "commit-beyond-end 0 185"})
 }

@@ -180,13 +180,16 @@ func TestOfTwoCopiesOnOneNodeNeitherIsSetAsideIfTheyHaveDiverged(t *testing.T) {
 		data := copyOf(t, "kafka-4.3")
 		id := read(t, filepath.Join(data, "orders-1/partition.metadata"))
 		remove(t, data, "orders-1")
+		// The groups had read further than these copies go.
+		for _, log := range glob(t, data, "__consumer_offsets-*") {
+			remove(t, log, "0*")
+			check(t, logtest.WriteBatches(log, 0))
+		}
+		remove(t, data, "*-checkpoint")
 		// A broker takes both names for partition 1.
 		for name, epochs := range map[string][]int32{"orders-1": {0, 0, 0}, "orders-01": c.other} {
 			writeReplica(t, filepath.Join(data, name), epochs...)
 			write(t, filepath.Join(data, name, "partition.metadata"), id)
-		}
-		for _, path := range glob(t, data, "re*-checkpoint") {
-			edit(t, path, func(b []byte) []byte { return bytes.Replace(b, []byte("orders 1 40"), []byte("orders 1 0"), 1) })
 		}
 		r := kseg("repair", data, "--dry-run")
 		if same(t, r.String(), r.exit, c.exit); c.exit == 0 {

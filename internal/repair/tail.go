@@ -1,0 +1,131 @@
+package repair
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"kseg/format"
+	"kseg/index"
+	"kseg/internal/agree"
+	"kseg/internal/epoch"
+	"kseg/internal/finding"
+	"kseg/internal/kafka"
+	"kseg/internal/logdir"
+	"kseg/internal/replay/txn"
+	"kseg/internal/sidefile"
+	"kseg/internal/verify"
+)
+
+// tail is a new segment at the end of a log. The last one stays as it is, since it may be large.
+type tail struct {
+	*planner
+	partition  *logdir.Partition
+	base, next int64
+	// lastEpoch is the leader epoch of the last batch.
+	lastEpoch int32
+	epochs    epoch.History
+	// openFrom has the first offset of each producer's open transaction.
+	openFrom    map[int64]int64
+	log, aborts []byte
+	// closed are the indexes of the segment before, as the broker leaves them when it rolls.
+	indexes, closed *index.Builder
+	reasons         []string
+}
+
+// openTail finds the log's end. If bytes follow the last batch, it has those cut off instead.
+func (p *planner) openTail(log agree.Log) (*tail, error) {
+	partition, end := log.Partition, log.LogEnd()
+	t := &tail{planner: p, partition: partition, base: max(0, end.Offset, partition.Checkpointed(sidefile.LogStartOffsets)), lastEpoch: max(0, end.Epoch)}
+	t.epochs, _ = partition.EpochsLenient()
+	t.openFrom = log.Producers.OpenFrom()
+	for _, snapshot := range partition.KRaftSnapshots {
+		if offset, epoch, named := kafka.ParseSnapshotName(filepath.Base(snapshot.Path)); named && offset >= t.base {
+			t.base, t.lastEpoch = offset, max(t.lastEpoch, epoch)
+		}
+	}
+	interval := p.settings(partition.Topic).IndexInterval.Value
+	if t.next, t.indexes = t.base, index.NewBuilder(t.base, interval); len(partition.Segments) == 0 || t.base > end.Offset {
+		return t, nil
+	}
+	last := partition.Segments[len(partition.Segments)-1]
+	t.closed = index.NewBuilder(last.Offset, interval)
+	for piece, err := range last.Pieces(0) {
+		if err != nil {
+			return nil, logdir.InputError(last.Path, err)
+		}
+		if !piece.Sound() {
+			report := p.result.Reports[slices.IndexFunc(p.result.Reports, func(r *verify.Report) bool { return r.Partition == partition })]
+			return t, p.repairPartition(report, []finding.Finding{last.Finding(finding.DamagedBytes, "Bytes follow the last batch, where the log needs new records.")})
+		}
+		t.closed.Add(&piece.Header, piece.Position)
+	}
+	return t, nil
+}
+
+func (t *tail) add(fix agree.Fix) error {
+	if x := fix.Transaction; x != nil {
+		x.Lost.Offset = t.next
+		data, marker, err := x.Marker(x.State == txn.Committed, t.leaderEpoch())
+		if err != nil {
+			return err
+		}
+		t.append(&marker.Header, data, markerReason(x))
+		if delete(t.openFrom, x.ProducerID); x.State == txn.Aborted {
+			stable := slices.Min(slices.AppendSeq([]int64{t.next}, maps.Values(t.openFrom)))
+			t.aborts = index.AbortedTxn{ProducerID: x.ProducerID, FirstOffset: x.FirstOffset, LastOffset: x.Lost.Offset, LastStableOffset: stable}.Append(t.aborts)
+		}
+	}
+	for _, decoded := range fix.Records {
+		key, value, err := decoded.Encode()
+		if err != nil {
+			return err
+		}
+		record := format.Record{Offset: t.next, Timestamp: t.options.Now.UnixMilli(), Key: key, Value: value}
+		h := format.NewHeader(record)
+		h.LeaderEpoch = t.leaderEpoch()
+		data, err := format.EncodeBatch(h, record)
+		if err != nil {
+			return err
+		}
+		t.append(&h, data, fix.Reason)
+	}
+	return nil
+}
+
+// leaderEpoch is that of the next batch. A leader may have begun an epoch, and written nothing in it.
+func (t *tail) leaderEpoch() int32 { return max(t.lastEpoch, t.epochs.At(t.next)) }
+
+func (t *tail) append(h *format.Header, batch []byte, reason string) {
+	t.indexes.Add(h, int64(len(t.log)))
+	if t.log, t.next = append(t.log, batch...), t.next+1; !slices.Contains(t.reasons, reason) {
+		t.reasons = append(t.reasons, reason)
+	}
+}
+
+func (t *tail) write() {
+	segments := t.partition.Segments
+	if t.closed == nil {
+		// The broker would delete them, since they end below the log start offset or the snapshot.
+		for _, segment := range segments {
+			t.removeSegment(segment, "All of the segment lies below the offset at which the log goes on.")
+			t.inSnapshot[key(segment.Path)] = true
+		}
+	} else if last := segments[len(segments)-1]; last.Offset < t.base && !last.Sealed() {
+		t.putIndexes(last.Offset, t.closed, "A new segment follows this one.")
+		t.sources[key(last.Path)] = true
+	}
+	reason := strings.Join(t.reasons, " ")
+	t.put(t.partition.SegmentPath(t.base, format.LogFile), t.log, reason)
+	t.putIndexes(t.base, t.indexes, reason)
+	if len(t.aborts) > 0 {
+		t.put(t.partition.SegmentPath(t.base, format.TxnIndexFile), t.aborts, reason)
+	}
+}
+
+func (t *tail) putIndexes(base int64, indexes *index.Builder, reason string) {
+	indexes.Seal()
+	t.put(t.partition.SegmentPath(base, format.IndexFile), indexes.Offsets, reason)
+	t.put(t.partition.SegmentPath(base, format.TimeIndexFile), indexes.Times, reason)
+}
