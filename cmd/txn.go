@@ -25,8 +25,8 @@ func (a *app) txnCommand() *cobra.Command {
 
 Lists the open transactions and the last stable offset. __transaction_state, if
 it is among the paths or beside them, tells which of them hang; for one that does
-or may, the command that aborts it is given. Also lists each transaction whose
-marker was destroyed, with its outcome if the files decide it.`,
+or may, the command that aborts it is given, unless it committed. Also lists each
+transaction whose marker was destroyed, with its outcome if the files decide it.`,
 		Example: `  kseg txn payments-0
   kseg txn payments-0 --all --producers
   kseg txn /var/lib/kafka/data --older-than 1h`,
@@ -39,6 +39,7 @@ marker was destroyed, with its outcome if the files decide it.`,
 	o.olderThan.define(command, "older-than", "", parseDuration, "exit 1 if an open transaction's last write is older than `DURATION`")
 	o.now.define(command, "now", "", parseTime, "take `TIME` for the present")
 	annotate(command, "producers", rowsAnnotation, "producer")
+	a.addStartupOnly(command)
 	return command
 }
 
@@ -57,6 +58,10 @@ func (a *app) txn(ctx context.Context, o *txnOptions, args []string) error {
 		return view.Summary(summary)
 	}}
 	request.Coordinator, request.CheckHanging = txn.NewCoordinator(a.walkOptions(), found.Found, &a.report), true
+	if a.startupOnly.given {
+		request.Segments = a.startupOnly.segments
+		a.printer.Notice("flushed segments are not read (--startup-only), so transactions that ended in them are not listed or checked")
+	}
 	if o.all {
 		request.Ended = view.Ended
 	}

@@ -37,6 +37,7 @@ func (p *planner) planCluster(nodes []*cluster.Node) (err error) {
 		// A directory that a broker has set aside was not checked.
 		Damaged: func(replica *logdir.Partition) bool { is, checked := damaged[replica.Dir]; return is || !checked },
 	}
+	options.ProducerIDsReused = slices.ContainsFunc(p.result.Findings(), func(f finding.Finding) bool { return f.Code == finding.ProducerIDsReused })
 	decision, err := recovery.Decide(p.ctx, options, nodes, p.original)
 	if refusal, refused := errors.AsType[*recovery.Refusal](err); refused {
 		return &NoSafePlan{[]finding.Finding{refusal.Finding}}

@@ -154,7 +154,9 @@ func (c *partitionCheck) checkSnapshots(offsets *walk.Offsets) {
 			// A kill between the file's creation and its one write leaves it empty.
 			unflushed := size == 0 && p.Running() && file.Offset >= p.Checkpointed(sidefile.RecoveryPoints)
 			c.add(p.CorruptSnapshot(file.Path, size, corrupt).WithIf(unflushed, finding.Unflushed))
-		case file.Offset > offsets.End && !reported:
+		case file.Offset <= offsets.End:
+			c.endState.AddSnapshot(file.Offset, producers)
+		case !reported:
 			reported = true
 			c.add(p.SnapshotBeyond(file, offsets.End))
 		}

@@ -23,6 +23,8 @@ type Request struct {
 	// Coordinator, if set, is asked about lost markers, and with CheckHanging about each transaction too.
 	Coordinator  *Coordinator
 	CheckHanging bool
+	// Segments, if set, gives the last segments of a partition, which have all that is open.
+	Segments func(*logdir.Partition) []*logdir.Segment
 	// Ended, if set, gets each transaction as it ends.
 	Ended func(*logdir.Partition, *Transaction) error
 	// Done gets each partition's state at its end.
@@ -50,7 +52,7 @@ func Scan(ctx context.Context, options walk.Options, partitions []*logdir.Partit
 			request.Coordinator.scanned[p] = true
 		}
 	}
-	scan := walk.Partitions{Depth: walk.Headers, Visit: func(p *logdir.Partition) walk.Visitor {
+	scan := walk.Partitions{Depth: walk.Headers, Segments: request.Segments, Visit: func(p *logdir.Partition) walk.Visitor {
 		return &tracker{
 			Concerns: walk.Concerns{Reporter: request.Reporter}, ctx: ctx, request: request, partition: p,
 			snapshots: p.Snapshots, producers: map[int64]*Producer{}, start: -1, next: -1,
@@ -230,6 +232,11 @@ func (t *tracker) finish(offsets *walk.Offsets) error {
 }
 
 func (t *tracker) End(offsets *walk.Offsets) error {
+	if n := len(t.partition.Segments); t.request.Segments != nil && t.segment == nil && !t.Failed && n > 0 {
+		// No log was read, so the snapshot at the end has the state.
+		offsets.End, _ = t.partition.Segments[n-1].ValidEnd()
+		t.start, t.next = offsets.End, offsets.End
+	}
 	if err := t.finish(offsets); err != nil {
 		return err
 	}
