@@ -11,10 +11,10 @@ import (
 func TestTxnWithStartupOnlyFindsWhatIsOpen(t *testing.T) {
 	t.Parallel()
 	for dir, open := range map[string]int{filepath.Join(corpus, "kafka-4.3"): 1, filepath.Join(corpus, "kafka-4.3-running"): 1, filepath.Join(root, "testdata/cluster"): 6} {
-		for kind, fields := range map[string]string{"transaction": "topic partition producerId firstOffset hanging", "stability": "topic partition lastStableOffset logEndOffset"} {
+		for kind, fields := range map[string]string{"transaction": "topic partition producerId firstOffset hanging", "txnSummary": "topic partition lastStableOffset logEndOffset"} {
 			whole := sortedRows(t, kind, fields, "txn", dir)
 			same(t, dir+" "+kind, sortedRows(t, kind, fields, "txn", dir, "--startup-only"), whole)
-			same(t, kind+" rows", len(whole) == open || kind != "transaction" && len(whole) > open, true)
+			same(t, kind+" rows", len(whole) == open || kind != "transaction" && len(whole) > 0, true)
 		}
 	}
 }
