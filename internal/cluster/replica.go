@@ -36,28 +36,46 @@ type Replica struct {
 	End func() epoch.OffsetAndEpoch
 }
 
-// Rank orders copies of one partition, best first: by their last leader epoch, then by their end
-// offset. Among equals the leader comes first, which is -1 if it is not known. A leader that is
-// behind another copy leads no longer, or has lost its end.
+// Standing is what decides which of two copies of a partition is the better.
+type Standing struct {
+	End epoch.OffsetAndEpoch
+	// Unreadable counts the offsets that are known to be damaged or missing.
+	Unreadable                           int64
+	Leads                                bool
+	LogStart, HighWatermark, FirstOffset int64
+}
+
+// Compare puts the better copy first: by last leader epoch, then by end offset. Among equals the
+// leader comes first. A leader that is behind another copy leads no longer, or has lost its end.
+func (s Standing) Compare(other Standing) int {
+	leader := 0
+	if s.Leads && !other.Leads {
+		leader = -1
+	} else if other.Leads && !s.Leads {
+		leader = 1
+	}
+	return cmp.Or(other.End.Compare(s.End), cmp.Compare(s.Unreadable, other.Unreadable), leader,
+		cmp.Compare(other.LogStart, s.LogStart), cmp.Compare(other.HighWatermark, s.HighWatermark), cmp.Compare(s.FirstOffset, other.FirstOffset))
+}
+
+// Rank orders copies of one partition by their Standing. leader is -1 if it is not known.
 func Rank(copies []*logdir.Partition, leader int32) []Replica {
 	replicas := make([]Replica, len(copies))
 	for i, p := range copies {
 		replicas[i] = Replica{p, p.NodeID(), Fallback, len(copies), sync.OnceValue(p.LogEnd)}
 	}
-	leads := func(r Replica) int {
-		if leader >= 0 && r.NodeID == leader {
-			return 1
+	leads := func(r Replica) bool { return leader >= 0 && r.NodeID == leader }
+	standing := func(r Replica) Standing {
+		p := r.Partition
+		return Standing{
+			End: r.End(), Leads: leads(r), FirstOffset: firstOffset(p),
+			LogStart: p.Checkpointed(sidefile.LogStartOffsets), HighWatermark: p.Checkpointed(sidefile.HighWatermarks),
 		}
-		return 0
 	}
-	slices.SortStableFunc(replicas, func(a, b Replica) int {
-		return cmp.Or(b.End().Compare(a.End()), leads(b)-leads(a),
-			laterCheckpoint(sidefile.LogStartOffsets, a, b), laterCheckpoint(sidefile.HighWatermarks, a, b),
-			cmp.Compare(firstOffset(a.Partition), firstOffset(b.Partition)))
-	})
+	slices.SortStableFunc(replicas, func(a, b Replica) int { return standing(a).Compare(standing(b)) })
 	switch {
 	case len(replicas) == 0:
-	case leads(replicas[0]) > 0:
+	case leads(replicas[0]):
 		replicas[0].Basis = LeadersCopy
 	case len(replicas) == 1:
 		replicas[0].Basis = OnlyCopy
@@ -65,10 +83,6 @@ func Rank(copies []*logdir.Partition, leader int32) []Replica {
 		replicas[0].Basis = MostAdvanced
 	}
 	return replicas
-}
-
-func laterCheckpoint(which sidefile.Checkpoint, a, b Replica) int {
-	return cmp.Compare(b.Partition.Checkpointed(which), a.Partition.Checkpointed(which))
 }
 
 // firstOffset is the first segment's base offset, and above any for a partition with no segment.

@@ -16,8 +16,8 @@ const MaxLag = 1 << 10
 
 // Entry says at which offset a leader epoch began.
 type Entry struct {
-	Epoch int32
-	Start int64
+	Epoch int32 `json:"epoch"`
+	Start int64 `json:"start"`
 }
 
 // Follows reports whether e may be the entry after previous.
@@ -87,8 +87,8 @@ func (h History) DivergingOffset(other History, first, last int64) (offset int64
 
 // OffsetAndEpoch is a log's end offset, and the epoch of its last batch. Each is -1 if it is not known.
 type OffsetAndEpoch struct {
-	Offset int64
-	Epoch  int32
+	Offset int64 `json:"offset"`
+	Epoch  int32 `json:"epoch"`
 }
 
 // Compare orders logs as a KRaft election does: by epoch, then by offset.
