@@ -1,0 +1,69 @@
+package finding
+
+import "strings"
+
+// Faults that show only when the nodes of a cluster are compared.
+var (
+	ElectionTruncates = define("election-truncates", fault(Discards, Remedy{AskOperator, "Start no node yet: an election never " +
+		"looks at the logs. With every node stopped, put a copy of the best replica's directory in the place of each shorter " +
+		"one, with its line of log-start-offset-checkpoint. Keep the old directories, and verify again."}), Widespread)
+
+	ReplicaDiverged = define("replica-diverged", fault(Discards, saveDiverged), Widespread, with(Unconfirmed, warning(saveDiverged)))
+
+	ReplicaIncomplete = define("replica-incomplete", fault(BlocksReaders, joinReplicas), Widespread, with(Harmless, warning(joinReplicas)))
+
+	OffsetsLost = define("offsets-lost", fault(Lost, Remedy{NoAction, "No disk that was given has these offsets. Look for " +
+		"a backup or another node's disk. Otherwise the producers must send the records again."}), Widespread)
+
+	PartitionLost = define("partition-lost", fault(Lost, Remedy{AskOperator, "Give every log directory of these nodes. If they " +
+		"are gone, restore the partition from a backup before the start, or it comes back empty."}), Widespread)
+
+	EndUnknown = define("end-unknown", warning(Remedy{NoAction, "Look for a later copy of these nodes' disks. " +
+		"The producers may have to send their last records again."}), Widespread)
+
+	TopicSetAside = define("topic-set-aside", fault(Discards, Remedy{AskOperator, "Start no node, and keep these directories: a " +
+		"running broker deletes a topic that its metadata lacks. Give every controller the metadata log that has the topic, from " +
+		"another node or a backup. Without one, `kseg salvage` copies the records out."}), Widespread)
+
+	MetadataTruncated = define("metadata-truncated", fault(Discards, copyMetadata), with(Unconfirmed, warning(copyMetadata)))
+
+	QuorumLost = define("quorum-lost", fault(NoStart, Remedy{AskOperator, "Format nothing, and keep every copy of " +
+		"__cluster_metadata-0. Repair or restore the voters' log directories, with their meta.properties, until a majority can vote."}))
+
+	NodeMissing = define("node-missing", fault(None, giveNode), with(Harmless, warning(giveNode)))
+
+	InventoryOutdated = define("inventory-outdated", fault(None, Remedy{NoAction, "Take this node's inventory again."}), Widespread)
+)
+
+var (
+	saveDiverged = Remedy{NoAction, "To keep these records, save them before this node starts: `kseg dump -r --from-offset N " +
+		"-o json` on its directory."}
+
+	joinReplicas = Remedy{AskOperator, "A follower never fetches below its own end, so a start does not heal this. With every " +
+		"node stopped, put a copy of a replica that lacks nothing in the place of the others. If each lacks something, keep them all."}
+
+	copyMetadata = Remedy{AskOperator, "Start no node yet. With every node stopped, put a copy of the best __cluster_metadata-0, " +
+		"without its quorum-state, in the place of each controller's. Keep the old directories, and verify again."}
+
+	giveNode = Remedy{NoAction, "Give the log directories or the inventory of every broker and controller. A node that comes " +
+		"back empty may be elected, and the other replicas are then emptied too."}
+)
+
+// ParseAssessment undoes the String methods of Severity and Effect. The action is not restored.
+func ParseAssessment(severity, effect string, advice Advice) (Assessment, bool) {
+	for s := Note; s <= Error; s++ {
+		for e := None; e <= NoStart; e++ {
+			if s.String() == severity && e.String() == effect {
+				return Assessment{s, e, Remedy{NoAction, advice}}, true
+			}
+		}
+	}
+	return Assessment{}, false
+}
+
+// LosesOffsets reports whether the finding's offsets were once in the log, and cannot be read from it.
+// After a warning, they may have been deleted on purpose. A torn last write does not count, since it was never complete.
+func (f Finding) LosesOffsets() bool {
+	inBytes := f.Has(InOwnBytes) && f.Position >= 0 && (f.Effect >= BlocksReaders || f.Code == OffsetOrder) && !f.Has(BatchIntact) && f.Code != TornTail
+	return f.IsDamage() && strings.HasSuffix(f.File, ".log") && inBytes || f.Severity > Note && f.Has(OffsetsMissing|EndWasHigher)
+}

@@ -1,0 +1,174 @@
+// Package inventory says what one node holds, in a form that is small and safe enough to send: no
+// record's key, value or header, and no secret. Nodes are compared only in this form, whether they
+// come from disks (Take) or from files (Read).
+//
+// The JSON names are the file's format. A change that an older kseg would misread needs a new Version.
+package inventory
+
+import (
+	"kseg/internal/broker/load"
+	"kseg/internal/cluster"
+	"kseg/internal/epoch"
+	"kseg/internal/finding"
+	"kseg/internal/kafka"
+	"kseg/internal/verify"
+)
+
+// Node is one broker or controller. A number that is not known is -1, and a time is in milliseconds.
+type Node struct {
+	ID        int32  `json:"nodeId"`
+	ClusterID string `json:"clusterId"`
+	KRaft     bool   `json:"kraft"`
+	TakenAt   int64  `json:"takenAt"`
+	// Running says that a broker was using the log directories at that time.
+	Running bool  `json:"running"`
+	Dirs    []Dir `json:"dirs"`
+
+	// These, and Findings, are verify's result for the node by itself.
+	Totals     verify.Totals    `json:"totals"`
+	Forecasts  []*load.Forecast `json:"forecasts"`
+	NotChecked []string         `json:"notChecked"`
+	Failures   []string         `json:"failures"`
+
+	Findings []finding.Finding `json:"-"`
+	Replicas []*Replica        `json:"-"`
+	// Metadata and Clients are read on each call: they are large, and few nodes' are needed.
+	// Metadata gives nil if the node has no metadata log.
+	Metadata func() (*Metadata, error) `json:"-"`
+	Clients  func() (*Clients, error)  `json:"-"`
+}
+
+// Dir is a log directory.
+type Dir struct {
+	Path string `json:"path"`
+	ID   string `json:"id"`
+	// CleanEpoch is the broker epoch that a clean shutdown left in it.
+	CleanEpoch     int64 `json:"cleanEpoch"`
+	HasMetadataLog bool  `json:"hasMetadataLog"`
+}
+
+// Replica is a partition directory, or the trace of one that is gone.
+type Replica struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	TopicID   string `json:"topicId"`
+	Dir       string `json:"dir"`
+	// Stray says that the broker has set the directory aside, and Missing that it should be there and is not.
+	Stray   bool `json:"stray,omitempty"`
+	Missing bool `json:"missing,omitempty"`
+	// Known says that the node's own metadata log has the topic.
+	Known     bool `json:"known,omitempty"`
+	Compacted bool `json:"compacted,omitempty"`
+
+	Start         int64                `json:"start"`
+	End           epoch.OffsetAndEpoch `json:"end"`
+	HighWatermark int64                `json:"highWatermark"`
+	// LastTime is that of the last batch.
+	LastTime int64         `json:"lastTime"`
+	Epochs   epoch.History `json:"epochs"`
+	// Holes are the offsets that the log once had and cannot give. They may lie beyond its end.
+	Holes cluster.Ranges `json:"holes,omitempty"`
+	// Unconfirmed is those of the holes that retention or the cleaner may have made.
+	Unconfirmed cluster.Ranges `json:"unconfirmed,omitempty"`
+	Segments    []Segment      `json:"segments"`
+}
+
+// Name is the topic and the number.
+func (r *Replica) Name() kafka.TopicPartition {
+	return kafka.TopicPartition{Topic: r.Topic, Number: r.Partition}
+}
+
+// Segment is a log file. Time is that of its first record.
+type Segment struct {
+	Base  int64 `json:"base"`
+	Bytes int64 `json:"bytes"`
+	Time  int64 `json:"time"`
+}
+
+// Metadata is what the node's copy of the metadata log adds up to.
+type Metadata struct {
+	// Incomplete says that records are missing from it.
+	Incomplete bool `json:"incomplete"`
+	// SnapshotEnd is the offset after the newest snapshot, and LastChange the offset of the last change
+	// that a person asked for, such as a topic, a setting or an ACL.
+	SnapshotEnd int64   `json:"snapshotEnd"`
+	LastChange  int64   `json:"lastChange"`
+	Voters      []Voter `json:"voters"`
+	// ELR says that the cluster tracks eligible leader replicas.
+	ELR     bool     `json:"elr"`
+	Brokers []Broker `json:"brokers"`
+	Topics  []Topic  `json:"topics"`
+	// Deleted has the ids of the topics whose deletion is still in the log.
+	Deleted []string `json:"deleted"`
+	Events  []Event  `json:"events"`
+}
+
+// Voter is a controller. DirectoryID is empty in a static quorum.
+type Voter struct {
+	ID          int32  `json:"id"`
+	DirectoryID string `json:"directoryId,omitempty"`
+}
+
+// Broker is a registration.
+type Broker struct {
+	ID          int32    `json:"id"`
+	Epoch       int64    `json:"epoch"`
+	Directories []string `json:"directories"`
+}
+
+// Topic has the settings that an election depends on.
+type Topic struct {
+	Name string `json:"name"`
+	ID   string `json:"id"`
+	// Created is the offset of its first record, or 0 if that is no longer in the log.
+	Created         int64        `json:"created"`
+	MinISR          int          `json:"minIsr"`
+	UncleanElection bool         `json:"uncleanElection,omitempty"`
+	Partitions      []Assignment `json:"partitions"`
+}
+
+// Assignment is a partition as the controller has it.
+type Assignment struct {
+	Number       int32   `json:"number"`
+	Leader       int32   `json:"leader"`
+	Replicas     []int32 `json:"replicas"`
+	ISR          []int32 `json:"isr"`
+	ELR          []int32 `json:"elr,omitempty"`
+	LastKnownELR []int32 `json:"lastKnownElr,omitempty"`
+}
+
+// Clients is what consumers and producers have left on the node.
+type Clients struct {
+	Commits      []Commit      `json:"commits"`
+	Transactions []Transaction `json:"transactions"`
+	// Events has the groups' events by their partition of __consumer_offsets.
+	Events map[int32][]Event `json:"events"`
+}
+
+// Commit is a group's position. Coordinator is the partition of __consumer_offsets that holds it.
+type Commit struct {
+	Group       string `json:"group"`
+	Coordinator int32  `json:"coordinator"`
+	Topic       string `json:"topic"`
+	Partition   int32  `json:"partition"`
+	Offset      int64  `json:"offset"`
+}
+
+// Transaction is one of a partition's last few, or one that is open.
+type Transaction struct {
+	Topic       string `json:"topic"`
+	Partition   int32  `json:"partition"`
+	ProducerID  int64  `json:"producerId"`
+	State       string `json:"state"`
+	FirstOffset int64  `json:"firstOffset"`
+	LastOffset  int64  `json:"lastOffset"`
+}
+
+// Event is one thing that happened within a second, to Count subjects. The first few are named.
+type Event struct {
+	Time     int64    `json:"time"`
+	Kind     string   `json:"kind"`
+	What     string   `json:"what"`
+	Subjects []string `json:"subjects"`
+	Count    int      `json:"count"`
+}

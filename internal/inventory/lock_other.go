@@ -1,0 +1,5 @@
+//go:build !linux && !darwin && !freebsd
+
+package inventory
+
+func isLocked(string) bool { return false }

@@ -1,0 +1,185 @@
+package inventory
+
+import (
+	"context"
+	"encoding/json"
+	"path/filepath"
+	"slices"
+
+	"kseg/format"
+	"kseg/internal/cluster"
+	"kseg/internal/epoch"
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
+	"kseg/internal/store"
+	"kseg/internal/verify"
+)
+
+// Take verifies one node by itself, as if no other were at hand. partitions may include those of other nodes.
+func Take(ctx context.Context, options verify.Options, of *cluster.Node, partitions []*logdir.Partition) (*Node, error) {
+	found := logdir.Found{LogDirs: of.Dirs}
+	for _, p := range partitions {
+		if slices.Contains(of.Dirs, p.LogDir) {
+			found.Partitions = append(found.Partitions, p)
+		}
+	}
+	n := &Node{ID: of.ID, ClusterID: of.ClusterID, KRaft: of.KRaft(), TakenAt: options.Now.UnixMilli()}
+	for _, dir := range of.Dirs {
+		n.Running = n.Running || isLocked(store.Join(dir.Path, ".lock"))
+		n.Dirs = append(n.Dirs, Dir{dir.Path, dir.Meta().DirectoryID, cleanEpoch(dir), cluster.HasMetadataLog(dir)})
+	}
+	result, err := verify.Check(ctx, options, found)
+	if err != nil {
+		return nil, err
+	}
+	transactions := n.takeResult(result)
+	for _, dir := range of.Dirs {
+		n.takeStrays(dir)
+	}
+	options.Progress = nil
+	state, err := readMetadata(ctx, options.Options, of.MetadataDir())
+	if err != nil {
+		return nil, err
+	}
+	n.markKnown(state)
+	n.Metadata = func() (*Metadata, error) { return state, nil }
+	n.Clients = func() (*Clients, error) { return readClients(ctx, options.Options, found, transactions) }
+	return n, ctx.Err()
+}
+
+// cleanEpoch follows CleanShutdownFileHandler, to which a file that it cannot read is no clean shutdown.
+func cleanEpoch(dir *logdir.LogDir) int64 {
+	content := struct{ BrokerEpoch int64 }{-1}
+	if !dir.Clean {
+		return -1
+	}
+	if data, err := dir.Files.ReadFile(store.Join(dir.Path, sidefile.CleanShutdownName)); err != nil || json.Unmarshal(data, &content) != nil {
+		return -1
+	}
+	return content.BrokerEpoch
+}
+
+func (n *Node) takeResult(result *verify.Result) (transactions []Transaction) {
+	n.Totals, n.NotChecked = result.Totals, result.NotChecked
+	for _, forecast := range result.Forecasts {
+		// The reports have the consequences and the failures.
+		forecast.Image, forecast.Consequences, forecast.Failures = nil, nil, nil
+		n.Forecasts = append(n.Forecasts, forecast)
+	}
+	for _, report := range result.Reports {
+		n.Findings = append(n.Findings, report.Findings...)
+		for _, err := range report.Failures {
+			n.Failures = append(n.Failures, err.Error())
+		}
+		p := report.Partition
+		if p == nil || p.RequestedFile != nil || filepath.Base(p.Dir) != p.Name().String() {
+			n.takeMissing(report.Findings)
+			continue
+		}
+		n.Replicas = append(n.Replicas, replicaOf(p, report.Findings))
+		for _, t := range report.LastTransactions {
+			transactions = append(transactions, Transaction{p.Topic, p.Number, t.ProducerID, string(t.State), t.FirstOffset, t.LastOffset})
+		}
+	}
+	return transactions
+}
+
+func (n *Node) takeMissing(findings []finding.Finding) {
+	for _, f := range findings {
+		if f.Code == finding.PartitionMissing && f.Severity == finding.Error {
+			r := Absent(f.Topic, f.Partition)
+			r.Dir, r.Missing, r.HighWatermark = f.File, true, f.LastOffset+1
+			n.Replicas = append(n.Replicas, r)
+		}
+	}
+}
+
+// Absent is the replica of a node that has no directory for it.
+func Absent(topic string, partition int32) *Replica {
+	return &Replica{Topic: topic, Partition: partition, End: epoch.OffsetAndEpoch{Epoch: epoch.None}, HighWatermark: -1, LastTime: -1}
+}
+
+func (n *Node) takeStrays(dir *logdir.LogDir) {
+	for _, path := range dir.Leftovers {
+		name, _ := format.ParseDirName(filepath.Base(path))
+		if name.State != "stray" {
+			continue
+		}
+		// The forecast lists it too, and reports the error.
+		if p, err := dir.Partition(filepath.Base(path)); err == nil {
+			r := replicaOf(p, nil)
+			r.Topic, r.Partition, r.Stray, r.HighWatermark = name.Topic, name.Partition, true, -1
+			n.Replicas = append(n.Replicas, r)
+		}
+	}
+}
+
+// replicaOf leaves out what it cannot read, since verify has reported that.
+func replicaOf(p *logdir.Partition, findings []finding.Finding) *Replica {
+	r := Absent(p.Topic, p.Number)
+	r.TopicID, _ = p.TopicID()
+	r.Dir, r.Compacted, r.HighWatermark = p.Dir, p.Compacted(), p.Checkpointed(sidefile.HighWatermarks)
+	r.Start, r.End = max(0, p.LogStart()), p.LogEnd()
+	if r.End.Offset = max(0, r.End.Offset); r.Start > r.End.Offset && len(p.Segments) > 0 {
+		r.Start = p.Segments[0].Offset
+	}
+	r.Start = min(r.Start, r.End.Offset)
+	r.Epochs, _ = p.EpochsLenient()
+	if last, found := p.LastBatch(); found {
+		if r.LastTime = last.MaxTimestamp; r.Epochs.At(last.LastOffset) != r.End.Epoch {
+			r.Epochs = epochsInBatches(p)
+		}
+	}
+	for _, s := range p.Segments {
+		segment := Segment{s.Offset, -1, -1}
+		if info, err := p.Files.Stat(s.Path); err == nil {
+			segment.Bytes = info.Size()
+		}
+		if first, found := s.FirstBatch(func(*format.Header) bool { return true }); found {
+			// The cleaner may have replaced the base timestamp by none, or by its delete horizon.
+			if segment.Time = min(first.BaseTimestamp, first.MaxTimestamp); segment.Time < 0 {
+				segment.Time = first.MaxTimestamp
+			}
+		}
+		r.Segments = append(r.Segments, segment)
+	}
+	var holes, unconfirmed []cluster.Range
+	for _, f := range findings {
+		if f.LosesOffsets() && max(f.FirstOffset, f.LastOffset) >= 0 {
+			hole := cluster.Range{First: f.FirstOffset, End: max(f.FirstOffset, f.LastOffset) + 1}
+			if hole.First < 0 {
+				hole.First = r.Start
+			}
+			holes, r.Start = append(holes, hole), min(r.Start, hole.First)
+			if f.Severity < finding.Error {
+				unconfirmed = append(unconfirmed, hole)
+			}
+		}
+	}
+	r.Holes, r.Unconfirmed = cluster.Union(holes...), cluster.Union(unconfirmed...)
+	return r
+}
+
+// epochsInBatches is for a partition whose leader-epoch-checkpoint is missing or wrong.
+func epochsInBatches(p *logdir.Partition) (history epoch.History) {
+	for _, s := range p.Segments {
+		for batch := range s.ValidBatches(0) {
+			history = history.Append(epoch.Entry{Epoch: batch.LeaderEpoch, Start: batch.BaseOffset})
+		}
+	}
+	return history
+}
+
+func (n *Node) markKnown(state *Metadata) {
+	if state == nil {
+		return
+	}
+	known := map[string]bool{}
+	for _, t := range state.Topics {
+		known[t.ID] = true
+	}
+	for _, r := range n.Replicas {
+		r.Known = known[r.TopicID]
+	}
+}
