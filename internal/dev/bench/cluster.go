@@ -1,0 +1,113 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+
+	"kseg/internal/broker/load"
+	"kseg/internal/dev/logtest"
+	"kseg/internal/epoch"
+	"kseg/internal/finding"
+	"kseg/internal/inventory"
+)
+
+func init() {
+	sections["cluster"] = (*bench).cluster
+	for _, size := range clusterSizes {
+		makers[size.name()] = size.write
+	}
+}
+
+// clusterSize is a cluster that has crashed, with three equal replicas of ten segments for each partition.
+type clusterSize struct{ nodes, replicasPerNode int }
+
+var clusterSizes = []clusterSize{{3, 4000}, {25, 2000}, {50, 2000}, {100, 2000}}
+
+func (s clusterSize) name() string { return fmt.Sprintf("%d-inventories", s.nodes) }
+
+func (b *bench) cluster() error {
+	fmt.Print("| nodes | replicas | one inventory, MB | `verify`, s | µs a replica | peak MiB | `report -o html`, s | peak MiB |\n| --: | --: | --: | --: | --: | --: | --: | --: |\n")
+	for _, size := range clusterSizes {
+		dir, err := b.workload(size.name())
+		if err != nil {
+			return err
+		}
+		files, err := filepath.Glob(filepath.Join(dir, "*.gz"))
+		if err != nil {
+			return err
+		}
+		info, err := os.Stat(files[0])
+		if err != nil {
+			return err
+		}
+		results, err := measure(b.runs, append(b.kseg("verify -o json", ""), files...), append(b.kseg("report -o html", ""), files...))
+		if err != nil {
+			return err
+		}
+		replicas, verify, report := size.nodes*size.replicasPerNode, results[0], results[1]
+		fmt.Printf("| %d | %d | %.1f | %.1f | %d | %.0f | %.1f | %.0f |\n", size.nodes, replicas, float64(info.Size())/1e6,
+			verify.time.Seconds(), verify.time.Microseconds()/int64(replicas), verify.peakMiB, report.time.Seconds(), report.peakMiB)
+	}
+	return nil
+}
+
+// write makes the inventories directly, since the disks would be millions of files.
+func (s clusterSize) write(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	const logDir, perTopic = "/var/lib/kafka/data", 50
+	state := &inventory.Metadata{LastChange: -1, Voters: []inventory.Voter{{ID: 0}, {ID: 1}, {ID: 2}}}
+	nodes := make([]*inventory.Node, s.nodes)
+	for id := range nodes {
+		log := inventory.Absent("__cluster_metadata", 0)
+		log.Dir, log.End = logDir+"/__cluster_metadata-0", epoch.OffsetAndEpoch{Offset: 1e6, Epoch: 1}
+		nodes[id] = &inventory.Node{
+			ID: int32(id), ClusterID: "bench", KRaft: true, Dirs: []inventory.Dir{{Path: logDir, CleanEpoch: -1, HasMetadataLog: true}},
+			Forecasts: []*load.Forecast{{NodeID: int32(id), Dirs: []string{logDir}, Starts: true, Whole: true}},
+			Replicas:  []*inventory.Replica{log},
+			Metadata:  func() (*inventory.Metadata, error) { return state, nil },
+			Clients:   func() (*inventory.Clients, error) { return new(inventory.Clients), nil },
+		}
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	for i := range (s.nodes*s.replicasPerNode + 2) / 3 {
+		if i%perTopic == 0 {
+			state.Topics = append(state.Topics, inventory.Topic{Name: fmt.Sprintf("orders.%d", i/perTopic), ID: fmt.Sprintf("%022x", random.Uint64()), MinISR: 2})
+		}
+		topic, ids := &state.Topics[i/perTopic], []int32{int32(i % s.nodes), int32((i + 1) % s.nodes), int32((i + 2) % s.nodes)}
+		topic.Partitions = append(topic.Partitions, inventory.Assignment{Number: int32(i % perTopic), Leader: ids[0], Replicas: ids, ISR: ids})
+		r := inventory.Absent(topic.Name, int32(i%perTopic))
+		r.TopicID, r.Dir, r.LastTime = topic.ID, logDir+"/"+r.Name().String(), logtest.Epoch
+		for segment := range int32(10) {
+			if segment%4 == 0 {
+				r.Epochs = append(r.Epochs, epoch.Entry{Epoch: segment, Start: r.End.Offset})
+			}
+			r.Segments = append(r.Segments, inventory.Segment{Base: r.End.Offset, Bytes: 1<<30 - random.Int64N(1<<20), Time: r.LastTime})
+			r.End, r.LastTime = epoch.OffsetAndEpoch{Offset: r.End.Offset + 1 + random.Int64N(1e7), Epoch: r.Epochs.Last()}, r.LastTime+random.Int64N(1e8)
+		}
+		r.HighWatermark = r.End.Offset
+		for _, id := range ids {
+			nodes[id].Replicas = append(nodes[id].Replicas, r)
+			for _, extension := range []string{".index", ".timeindex"} {
+				f := finding.New(finding.ZeroPadding, logtest.Path(r.Dir, r.Segments[9].Base, extension), "The index is padded with zeros, as a running broker leaves it.")
+				f.Topic, f.Partition = r.Topic, r.Partition
+				nodes[id].Findings = append(nodes[id].Findings, f.Bytes(random.Int64N(1e6), random.Int64N(1e7), 10<<20))
+			}
+		}
+	}
+	for _, n := range nodes {
+		data, err := n.Encode()
+		if err != nil {
+			return err
+		}
+		if err := os.WriteFile(filepath.Join(dir, fmt.Sprintf("node-%d.json.gz", n.ID)), data, 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}

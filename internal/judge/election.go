@@ -1,0 +1,77 @@
+package judge
+
+import (
+	"slices"
+
+	"kseg/internal/inventory"
+)
+
+// elect finds the replicas that may lead, under each metadata log that may win.
+func (c *Cluster) elect(p *Partition) {
+	for _, v := range c.outcomes {
+		t, a := v.find(p.TopicPartition, p.TopicID)
+		if a == nil {
+			continue
+		}
+		for _, id := range c.candidates(v, t, a) {
+			// A log that is so unlikely to win adds to the worst case, but gives no hope.
+			if !v.needsEmptyVoter || !slices.ContainsFunc(p.Replicas, func(r *Replica) bool { return r.Node.ID == id && !r.Stray && len(r.Lacks) == 0 }) {
+				p.Candidates = append(p.Candidates, id)
+			}
+		}
+	}
+	if p.Candidates = set(p.Candidates); p.TopicPartition == metadataLog {
+		p.Candidates = c.Winners
+	}
+	for _, r := range p.Replicas {
+		r.Electable = !r.Stray && slices.Contains(p.Candidates, r.Node.ID)
+	}
+}
+
+// candidates follows PartitionChangeBuilder, for a start of every node that is stopped. The controller drops
+// the old brokers from the ISR one by one, in an order that no file gives, and never looks at a log.
+func (c *Cluster) candidates(v *view, t *inventory.Topic, a *inventory.Assignment) []int32 {
+	only := func(ids []int32, wanted func(int32) bool) []int32 {
+		return slices.DeleteFunc(slices.Clone(ids), func(id int32) bool { return !wanted(id) })
+	}
+	isClean := func(id int32) bool { return c.stoppedCleanly(v, id) }
+	if running := only(a.ISR, func(id int32) bool { return c.byID[id] != nil && c.byID[id].Running }); len(running) > 0 {
+		return running
+	}
+	// Of a log that is cut or has a hole, the ISR is not known.
+	if t.UncleanElection || v.cut || v.Incomplete {
+		return a.Replicas
+	}
+	// A member of the ELR stays there unless it reports an unclean shutdown, and then wins as soon as it is back.
+	// A member of the ISR joins the ELR if it leaves fewer than min.insync.replicas behind.
+	eligible := a.ELR
+	if v.ELR && len(a.ISR) <= min(t.MinISR, len(a.Replicas)) {
+		eligible = slices.Concat(a.ISR, a.ELR)
+	}
+	mayWin := only(eligible, func(id int32) bool { return c.byID[id] == nil || isClean(id) })
+	if slices.ContainsFunc(eligible, isClean) {
+		return mayWin
+	}
+	// Otherwise the last leader is elected again, whatever it holds.
+	if len(a.ISR) > 0 {
+		return slices.Concat(mayWin, a.ISR)
+	}
+	if len(a.LastKnownELR) == 1 {
+		return slices.Concat(mayWin, a.LastKnownELR)
+	}
+	return mayWin
+}
+
+// stoppedCleanly follows ClusterControlManager.registerBroker and LogManager.readBrokerEpochFromCleanShutdownFiles.
+func (c *Cluster) stoppedCleanly(v *view, id int32) bool {
+	n := c.byID[id]
+	broker, registered := v.brokers[id]
+	if n == nil || !registered {
+		return false
+	}
+	isUnclean := func(d inventory.Dir) bool {
+		// A metadata.log.dir of its own gets no marker.
+		return d.CleanEpoch != broker.Epoch && (!d.HasMetadataLog || len(n.Dirs) == 1 || slices.Contains(broker.Directories, d.ID))
+	}
+	return n.Running || !slices.ContainsFunc(n.Dirs, isUnclean)
+}

@@ -1,0 +1,260 @@
+// Package judge compares the inventories of a cluster's nodes. It says what no disk has any more,
+// and what Kafka's elections would throw away if every node were started.
+package judge
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"kseg/decode/schema"
+	"kseg/internal/broker/load"
+	"kseg/internal/finding"
+	"kseg/internal/inventory"
+	"kseg/internal/kafka"
+	"kseg/internal/replay/metadata"
+)
+
+// Outcome is the verdict on a cluster or a partition.
+type Outcome uint8
+
+// The outcomes, in rising order.
+const (
+	// Safe means that starting every node loses nothing.
+	Safe Outcome = iota
+	// Doubtful means that there are only warnings.
+	Doubtful
+	// Damaged means that files have errors, though the disks together have every record.
+	Damaged
+	// Unknown means that the answer depends on something that was not given.
+	Unknown
+	// Lost means that some records are on no disk that was given.
+	Lost
+	// NoQuorum means that the controllers cannot elect a leader.
+	NoQuorum
+	// MayLose means that a race decides whether the start throws records away.
+	MayLose
+	// WillLose means that it does, whoever wins.
+	WillLose
+)
+
+func (o Outcome) String() string {
+	return [...]string{"safe", "doubtful", "damaged", "unknown", "lost", "no-quorum", "may-lose", "will-lose"}[o]
+}
+
+// Cluster is the verdict on one cluster.
+type Cluster struct {
+	ID      string
+	Outcome Outcome
+	Nodes   []*Node
+	// Missing are the nodes that the metadata names and that were not given.
+	Missing []int32
+	// Voters are the controllers, and Winners those whose metadata log may become the cluster's.
+	Voters, Winners []int32
+	// Findings are about the cluster as a whole. Each partition has its own, as Losses.
+	Findings []finding.Finding
+	// Partitions are in order of Outcome, the worst first, and then of size of loss and of name.
+	Partitions []*Partition
+
+	byID map[int32]*Node
+	// newest is the best metadata log of any node, and outcomes the logs that may win the election.
+	newest   *view
+	outcomes []*view
+}
+
+// Node is an inventory, with what the comparison has added.
+type Node struct {
+	*inventory.Node
+	// LastWrite is the time of its last record of the metadata log, or else of any log, or -1.
+	LastWrite int64
+	Starts    bool
+
+	metadataLog *inventory.Replica
+	// discards has what the node's own start throws away, by directory.
+	discards map[string]load.Discard
+	// behind says that the node lacks committed offsets of a partition that it is in sync for.
+	behind bool
+	// outdated says that it was running, and that other nodes were written to and stopped after its inventory.
+	outdated bool
+}
+
+// partitionKey tells a topic from an earlier one of its name.
+type partitionKey struct {
+	kafka.TopicPartition
+	topicID string
+}
+
+var metadataLog = kafka.TopicPartition{Topic: string(schema.Metadata)}
+
+// New judges nodes of one cluster, which are in order of id. It removes from them the findings that the others disprove.
+func New(inventories []*inventory.Node) (*Cluster, error) {
+	c := &Cluster{ID: inventories[0].ClusterID, byID: map[int32]*Node{}}
+	for _, of := range inventories {
+		n := newNode(of)
+		c.Nodes, c.byID[n.ID] = append(c.Nodes, n), n
+	}
+	if err := c.electController(); err != nil {
+		return nil, err
+	}
+	c.checkMoments()
+	c.gatherPartitions()
+	for _, p := range c.Partitions {
+		p.compare()
+		c.elect(p)
+	}
+	for _, p := range c.Partitions {
+		c.findLosses(p)
+		c.Outcome = max(c.Outcome, p.Outcome)
+	}
+	c.checkMissing()
+	c.checkEmptied()
+	slices.SortFunc(c.Partitions, func(a, b *Partition) int {
+		if a.Outcome != b.Outcome || a.Affected() != b.Affected() {
+			return cmp.Or(cmp.Compare(b.Outcome, a.Outcome), cmp.Compare(b.Affected(), a.Affected()))
+		}
+		return cmp.Or(a.Compare(b.TopicPartition), strings.Compare(a.TopicID, b.TopicID))
+	})
+	for _, n := range c.Nodes {
+		c.Outcome = max(c.Outcome, n.outcome())
+	}
+	return c, nil
+}
+
+func newNode(of *inventory.Node) *Node {
+	n := &Node{Node: of, LastWrite: -1, Starts: true, discards: map[string]load.Discard{}}
+	for _, f := range n.Forecasts {
+		n.Starts = n.Starts && f.Starts
+		for _, d := range f.Discards {
+			n.discards[d.Dir] = d
+		}
+	}
+	for _, r := range n.Replicas {
+		if n.LastWrite = max(n.LastWrite, r.LastTime); r.Name() == metadataLog && !r.Stray {
+			n.metadataLog = r
+		}
+	}
+	// A producer may give a record any time, but the controller writes twice a second by its own clock.
+	if n.metadataLog != nil && n.metadataLog.LastTime >= 0 {
+		n.LastWrite = n.metadataLog.LastTime
+	}
+	return n
+}
+
+func (n *Node) outcome() Outcome {
+	switch {
+	case len(n.Failures) > 0 || !n.KRaft:
+		return Unknown
+	case !n.Starts || slices.ContainsFunc(n.Findings, isError):
+		return Damaged
+	}
+	return Safe
+}
+
+// withdrawGuesses is for a node that will fetch the metadata log. By itself, it was taken to have lost that log for good.
+func (n *Node) withdrawGuesses() {
+	n.Findings = slices.DeleteFunc(n.Findings, func(f finding.Finding) bool {
+		return f.Code == finding.MetadataLogMissing || f.Code == finding.LogDirMissing
+	})
+	n.NotChecked = []string{fmt.Sprintf("node %d's copy of the metadata log: it is not in %s, so the node is taken to have none.", n.ID, n.Dirs[0].Path)}
+	for _, f := range n.Forecasts {
+		f.Discards = slices.DeleteFunc(f.Discards, func(d load.Discard) bool { return d.LogEndOffset < 0 })
+	}
+	maps.DeleteFunc(n.discards, func(_ string, d load.Discard) bool { return d.LogEndOffset < 0 })
+}
+
+func (c *Cluster) report(outcome Outcome, f finding.Finding) {
+	if f.Severity < finding.Error {
+		outcome = Doubtful
+	}
+	c.Findings, c.Outcome = append(c.Findings, f), max(c.Outcome, outcome)
+}
+
+// AllFindings lists the cluster's findings, and then each partition's.
+func (c *Cluster) AllFindings() []finding.Finding {
+	all := slices.Clone(c.Findings)
+	for _, p := range c.Partitions {
+		for _, loss := range p.Losses {
+			all = append(all, loss.Finding)
+		}
+	}
+	return all
+}
+
+// checkMoments finds the inventories of running nodes that no longer say what those nodes hold.
+func (c *Cluster) checkMoments() {
+	// A node that was stopped this soon after the others' inventories cannot be told from a clock that is ahead.
+	const toleranceMs = 1000
+	var last *Node
+	for _, n := range c.Nodes {
+		if !n.Running && (last == nil || n.LastWrite > last.LastWrite) {
+			last = n
+		}
+	}
+	for _, n := range c.Nodes {
+		if n.outdated = n.Running && last != nil && last.LastWrite > max(n.TakenAt, n.LastWrite)+toleranceMs; n.outdated {
+			message := fmt.Sprintf("Node %d was running when its inventory was taken. Node %d was written to %d seconds later, and is stopped.",
+				n.ID, last.ID, (last.LastWrite-n.TakenAt)/1000)
+			c.report(Unknown, finding.New(finding.InventoryOutdated, n.Dirs[0].Path, message))
+		}
+	}
+}
+
+// checkMissing reports the nodes that were not given. A broker that is registered but has no replica does not matter.
+func (c *Cluster) checkMissing() {
+	missing, mayLead, lost := map[int32]bool{}, 0, 0
+	notGiven := func(id int32) bool { return c.byID[id] == nil }
+	note := func(ids []int32) {
+		for _, id := range ids {
+			if notGiven(id) {
+				missing[id] = true
+			}
+		}
+	}
+	note(c.Voters)
+	voters := len(missing)
+	for _, p := range c.Partitions {
+		if p.assignment != nil {
+			if note(p.assignment.Replicas); len(p.Replicas) == 0 {
+				lost++
+			}
+		}
+		if slices.ContainsFunc(p.Candidates, notGiven) {
+			mayLead++
+		}
+	}
+	if c.Missing = slices.Sorted(maps.Keys(missing)); len(c.Missing) == 0 {
+		return
+	}
+	message := fmt.Sprintf("Not given, though named in the metadata log: %s. Voters among them: %d of %d. Partitions that one of them may lead: %d. "+
+		"Partitions with no other replica: %d.", nodeNames(c.Missing), voters, len(c.Voters), mayLead, lost)
+	c.report(Unknown, finding.New(finding.NodeMissing, c.newest.path(), message).WithIf(mayLead == 0 && 2*voters < max(1, len(c.Voters)), finding.Harmless))
+}
+
+// checkEmptied reports the nodes that have lost a disk, which a node by itself cannot tell from a new one.
+func (c *Cluster) checkEmptied() {
+	absent := map[*Node][]string{}
+	for _, p := range c.Partitions {
+		for _, r := range p.Replicas {
+			if r.Dir == "" && !r.Node.Running && c.hasLostDisk(r.Node) {
+				absent[r.Node] = append(absent[r.Node], p.String())
+			}
+		}
+	}
+	for _, n := range c.Nodes {
+		if names := absent[n]; len(names) > 0 {
+			message := fmt.Sprintf("Node %d has lost a log directory, or was formatted again. It has no copy of %s.", n.ID, finding.FirstOf(names, 2))
+			c.report(Doubtful, finding.New(finding.PartitionMissing, n.Dirs[0].Path, message).With(finding.Unconfirmed))
+		}
+	}
+}
+
+func set(ids []int32) []int32 { return slices.Compact(slices.Sorted(slices.Values(ids))) }
+
+func nodeNames(ids []int32) string {
+	if len(ids) == 1 {
+		return fmt.Sprintf("node %d", ids[0])
+	}
+	return "nodes " + finding.FirstOf(strings.Split(metadata.JoinNodes(ids), ","), 10)
+}

@@ -1,0 +1,158 @@
+package judge
+
+import (
+	"math"
+	"slices"
+
+	"kseg/internal/cluster"
+	"kseg/internal/epoch"
+	"kseg/internal/inventory"
+	"kseg/internal/kafka"
+)
+
+// Partition is the copies of one partition, compared.
+type Partition struct {
+	kafka.TopicPartition
+	TopicID string
+	// Deleted says that the copies are what a deleted topic has left.
+	Deleted bool
+	Outcome Outcome
+	// Replicas has the best first. It includes the nodes that were given and should have a copy, but have none.
+	Replicas []*Replica
+	// Candidates are the nodes that may become its leader, given or not.
+	Candidates []int32
+	// Start and End are the offsets that it is known to have had, less those that were deleted on purpose.
+	Start, End int64
+	// Losses has the worst first.
+	Losses []Loss
+
+	// assignment is from the newest metadata, or nil.
+	assignment *inventory.Assignment
+	// held is what the copies have between them.
+	held cluster.Ranges
+}
+
+// Replica is one copy, compared with the others.
+type Replica struct {
+	*inventory.Replica
+	Node *Node
+	// Lacks is the offsets that only other copies can serve.
+	Lacks cluster.Ranges
+	// DivergesAt is the first offset at which it has another record than the best copy, or -1.
+	DivergesAt int64
+	Electable  bool
+}
+
+// agreedEnd is the offset up to which the copy has the best copy's records.
+func (r *Replica) agreedEnd() int64 {
+	if r.DivergesAt >= 0 {
+		return r.DivergesAt
+	}
+	return r.End.Offset
+}
+
+// Holds is the offsets of the partition that the copy can give.
+func (r *Replica) Holds() cluster.Ranges {
+	return cluster.Ranges{{First: r.Start, End: r.agreedEnd()}}.Within(0, math.MaxInt64).Minus(r.Holes)
+}
+
+// Affected counts the offsets of the worst loss.
+func (p *Partition) Affected() int64 {
+	if len(p.Losses) == 0 {
+		return 0
+	}
+	return p.Losses[0].Offsets.Count()
+}
+
+// gatherPartitions lists the partitions that the newest metadata or any disk has.
+func (c *Cluster) gatherPartitions() {
+	byKey, currentID := map[partitionKey]*Partition{}, map[string]string{metadataLog.Topic: kafka.MetadataTopicID}
+	get := func(key partitionKey) *Partition {
+		if byKey[key] == nil {
+			byKey[key] = &Partition{TopicPartition: key.TopicPartition, TopicID: key.topicID}
+			c.Partitions = append(c.Partitions, byKey[key])
+		}
+		return byKey[key]
+	}
+	for _, t := range c.newest.Topics {
+		currentID[t.Name] = t.ID
+		for i, a := range t.Partitions {
+			get(partitionKey{kafka.TopicPartition{Topic: t.Name, Number: a.Number}, t.ID}).assignment = &t.Partitions[i]
+		}
+	}
+	for _, n := range c.Nodes {
+		for _, r := range n.Replicas {
+			key := partitionKey{r.Name(), r.TopicID}
+			if key.topicID == "" {
+				key.topicID = currentID[r.Topic]
+			}
+			p := get(key)
+			p.Replicas = append(p.Replicas, &Replica{Replica: r, Node: n, DivergesAt: -1})
+		}
+	}
+	for _, p := range c.Partitions {
+		if p.assignment != nil {
+			c.addAbsent(p, p.assignment.Replicas)
+		} else if p.TopicPartition == metadataLog {
+			c.addAbsent(p, c.Voters)
+		}
+	}
+}
+
+func (c *Cluster) addAbsent(p *Partition, ids []int32) {
+	for _, id := range ids {
+		if n := c.byID[id]; n != nil && !slices.ContainsFunc(p.Replicas, func(r *Replica) bool { return r.Node == n && !r.Stray }) {
+			p.Replicas = append(p.Replicas, &Replica{Replica: inventory.Absent(p.Topic, p.Number), Node: n, DivergesAt: -1})
+		}
+	}
+}
+
+// compare ranks the copies, and finds what each lacks.
+func (p *Partition) compare() {
+	slices.SortStableFunc(p.Replicas, func(a, b *Replica) int { return p.standing(a).Compare(p.standing(b)) })
+	var held []cluster.Range
+	committed := int64(0)
+	for _, r := range p.Replicas {
+		if at, diverged := divergingOffset(r.Replica, p.Replicas[0].Replica); diverged {
+			r.DivergesAt = at
+		} else {
+			committed = max(committed, r.HighWatermark)
+			if p.End = max(p.End, r.End.Offset); len(r.Holes) > 0 {
+				p.End = max(p.End, r.Holes[len(r.Holes)-1].End)
+			}
+		}
+		p.Start, held = max(p.Start, min(r.Start, r.agreedEnd())), append(held, r.Holds()...)
+		if r.Missing {
+			p.End = max(p.End, r.HighWatermark)
+		}
+	}
+	p.held = cluster.Union(held...).Within(p.Start, p.End)
+	for _, r := range p.Replicas {
+		r.Lacks = p.held.Minus(r.Holds())
+		if p.assignment != nil && !r.Stray && !r.Node.Running && r.End.Offset < committed && slices.Contains(p.assignment.ISR, r.Node.ID) {
+			r.Node.behind = true
+		}
+	}
+}
+
+func (p *Partition) standing(r *Replica) cluster.Standing {
+	s := cluster.Standing{End: r.End, Unreadable: r.Holes.Count(), LogStart: r.Start, HighWatermark: r.HighWatermark}
+	// Of two equal copies, the one that a broker serves is the better.
+	if s.Leads = p.assignment != nil && p.assignment.Leader == r.Node.ID; r.Stray {
+		s.Unreadable++
+	}
+	return s
+}
+
+// divergingOffset is cluster.Diverged for inventories. Two logs with one epoch at an offset are equal up to it.
+func divergingOffset(a, b *inventory.Replica) (offset int64, diverged bool) {
+	first, last := max(a.Start, b.Start), min(a.End.Offset, b.End.Offset)-1
+	if last < first {
+		return 0, false
+	}
+	if epochA, epochB := a.Epochs.At(last), b.Epochs.At(last); epochA != epochB && epochA != epoch.None && epochB != epoch.None {
+		return a.Epochs.DivergingOffset(b.Epochs, first, last)
+	}
+	// A leader that lost its end and went on in the same epoch shows only in the last batch.
+	return last, a.End == b.End && a.LastTime != b.LastTime && min(a.LastTime, b.LastTime) >= 0 && !a.Compacted && !b.Compacted
+}

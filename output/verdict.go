@@ -1,0 +1,135 @@
+package output
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"kseg/internal/finding"
+	"kseg/internal/inventory"
+	"kseg/internal/judge"
+	"kseg/output/table"
+)
+
+// outcomes has each outcome's words: for the cluster, for one partition, and for a count of partitions.
+var outcomes = [...]struct{ colour, verdict, sentence, label, counted string }{
+	judge.Safe:     {table.Green, "NOTHING LOST", "Starting every node loses nothing.", "whole", ""},
+	judge.Doubtful: {table.Yellow, "PROBABLY NOTHING LOST", "Nothing that is known to be committed is lost, but see the warnings.", "in doubt", "in doubt"},
+	judge.Damaged:  {table.Red, "NEEDS REPAIR", "Repair the damage before the start.", "damaged", "damaged"},
+	judge.Unknown:  {table.Red, "NOT KNOWN", "What was given does not show whether the start is safe.", "not known", "not known"},
+	judge.Lost:     {table.Red, "RECORDS LOST", "Some records are on no disk that was given.", "lost", "with records on no disk"},
+	judge.NoQuorum: {table.Red, "NO QUORUM", "The controllers cannot elect a leader, so no broker will start.", "", ""},
+	judge.MayLose:  {table.Red, "MAY LOSE RECORDS", "Do not start the cluster: a race decides whether it throws records away.", "may lose", "that may lose records"},
+	judge.WillLose: {table.Red, "WILL LOSE RECORDS", "Do not start the cluster: it will throw records away.", "will lose", "that will lose records"},
+}
+
+// verdictSentence says what the outcome means, and counts the partitions of each outcome.
+func verdictSentence(c *judge.Cluster) string {
+	var counts [len(outcomes)]int64
+	for _, p := range c.Partitions {
+		counts[p.Outcome]++
+	}
+	sentence := outcomes[c.Outcome].sentence
+	if slices.ContainsFunc(c.Nodes, func(n *judge.Node) bool { return !n.KRaft }) {
+		sentence += " Under ZooKeeper, no file says who is elected. Started under KRaft, such a node sets every partition aside."
+	}
+	var parts []string
+	for outcome, count := range slices.Backward(counts[:]) {
+		if count > 0 && judge.Outcome(outcome) != judge.Safe {
+			parts = append(parts, table.Count(count)+" "+outcomes[outcome].counted)
+		}
+	}
+	sentence += fmt.Sprintf(" Compared %s on %s", table.Counted(int64(len(c.Partitions)), "partition"), table.Counted(int64(len(c.Nodes)), "node"))
+	if len(parts) > 0 {
+		sentence += ": " + strings.Join(parts, ", ")
+	}
+	return sentence + "."
+}
+
+// clusterFacts are sentences on the quorum and the nodes, the worst first.
+func clusterFacts(c *judge.Cluster) (facts []string) {
+	for _, f := range c.Findings {
+		facts = append(facts, f.Message)
+	}
+	for _, kind := range []struct {
+		label string
+		holds func(*judge.Node) bool
+	}{
+		{"Will not start", func(n *judge.Node) bool { return !n.Starts }},
+		{"Not read in full", func(n *judge.Node) bool { return len(n.Failures) > 0 }},
+		{"With errors that kseg verify lists", func(n *judge.Node) bool {
+			return slices.ContainsFunc(n.Findings, func(f finding.Finding) bool { return f.Severity == finding.Error })
+		}},
+		{"Running, so a follower's lag is no loss", func(n *judge.Node) bool { return n.Running }},
+	} {
+		var names []string
+		for _, n := range c.Nodes {
+			if kind.holds(n) {
+				names = append(names, fmt.Sprintf("node %d", n.ID))
+			}
+		}
+		if len(names) > 0 {
+			facts = append(facts, kind.label+": "+finding.FirstOf(names, 5)+".")
+		}
+	}
+	return facts
+}
+
+func (p *Printer) clusterVerdict(c *judge.Cluster) {
+	if c == nil {
+		return
+	}
+	p.Section()
+	p.Paragraph("", "Cluster "+c.ID+":")
+	p.Verdict(outcomes[c.Outcome].colour, outcomes[c.Outcome].verdict, verdictSentence(c))
+	facts := clusterFacts(c)
+	for _, fact := range facts[:min(len(facts), 3)] {
+		p.Paragraph("  ", fact)
+	}
+}
+
+func (p *Printer) verdictRow(c *judge.Cluster) {
+	var ids []int32
+	for _, n := range c.Nodes {
+		ids = append(ids, n.ID)
+	}
+	p.emit(p.row("verdict").StringOrNull("clusterId", c.ID).Word("outcome", c.Outcome.String()).Int32s("nodes", ids).Int32s("missingNodes", c.Missing).
+		Int32s("voters", c.Voters).Int32s("metadataLeaders", c.Winners).String("message", verdictSentence(c)))
+}
+
+// replicaRows prints each copy that a broker would serve, and then the verdict.
+func (p *Printer) replicaRows(c *judge.Cluster) {
+	if c == nil {
+		return
+	}
+	for _, partition := range c.Partitions {
+		best := true
+		for _, r := range partition.Replicas {
+			if r.Stray {
+				continue
+			}
+			o := p.row("replica").Partition(r.Topic, r.Partition).Int("nodeId", int64(r.Node.ID)).Int("logStartOffset", r.Start).
+				Int("logEndOffset", r.End.Offset).IntOrNull("lastEpoch", int64(r.End.Epoch)).Int("lacks", r.Lacks.Count())
+			if r.Node.KRaft {
+				o = o.Bool("electable", r.Electable)
+			} else {
+				o = o.Null("electable")
+			}
+			p.emit(o.Bool("best", best).IntOrNull("divergesAt", r.DivergesAt).StringOrNull("topicId", partition.TopicID).StringOrNull("dir", r.Dir))
+			best = false
+		}
+	}
+	p.verdictRow(c)
+}
+
+// WritesToTerminal reports whether standard output is one.
+func (p *Printer) WritesToTerminal() bool { return p.onTerminal }
+
+// Inventory says that a node's file was written.
+func (p *Printer) Inventory(n *inventory.Node, path string, size int64) error {
+	return p.show(func() {
+		p.emit(p.row("inventory").IntOrNull("nodeId", int64(n.ID)).String("file", path).Int("bytes", size).Int("partitions", n.Totals.Partitions))
+	}, func() {
+		p.Paragraph("", fmt.Sprintf("Wrote %s (%s): node %s, with %s.", path, table.Size(size), table.Known(int64(n.ID)), table.Counted(n.Totals.Partitions, "partition")))
+	})
+}
