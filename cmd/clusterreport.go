@@ -1,0 +1,66 @@
+package cmd
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"kseg/internal/judge"
+	"kseg/output"
+)
+
+func init() { commands = append(commands, (*app).reportCommand) }
+
+func (a *app) reportCommand() *cobra.Command {
+	var flags checkFlags
+	command := &cobra.Command{
+		Use: "report PATH...", Short: "What happened to this cluster, and did we lose data?", SuggestFor: []string{"postmortem", "timeline"},
+		Long: `What happened to this cluster, and did we lose data?
+
+Give every node's log directories, or its inventory. The report has the verdict,
+what is lost or at risk, the groups and transactions affected, and a timeline.
+-o html is one page to attach to a ticket. No payload or secret is shown.
+
+Exit code 0 means that starting every node loses nothing.`,
+		Example: `  kseg report node-1 node-2 node-3
+  kseg report node-1 node-2 node-3 -o html`,
+		Annotations: answersWith("loss"),
+		Args:        paths(1, 0),
+		RunE: func(command *cobra.Command, args []string) error {
+			return a.clusterReport(command.Context(), &flags, args)
+		},
+	}
+	flags.define(command)
+	return command
+}
+
+// formatsOf lists the values of a command's --output.
+func formatsOf(command *cobra.Command) []output.Format {
+	if command.Name() == "report" {
+		return append(slices.Clip(output.Formats), output.HTML)
+	}
+	return output.Formats
+}
+
+func (a *app) clusterReport(ctx context.Context, flags *checkFlags, args []string) error {
+	args, inventories := a.readInventories(args)
+	found := a.findLogDirs(ctx, args)
+	if a.report.Failures > 0 && len(found.LogDirs)+len(inventories) == 0 {
+		return nil
+	}
+	cluster, err := judge.Whole(ctx, a.checkOptions(flags, found.Found), found.Found, inventories)
+	if err != nil {
+		return err
+	}
+	impact, err := cluster.Impact()
+	if err != nil {
+		return err
+	}
+	a.printer.StopProgress()
+	for _, n := range cluster.Nodes {
+		a.reportFailures(n.Node)
+	}
+	a.found = cluster.Outcome > judge.Doubtful
+	return a.printer.ClusterReport(cluster, impact)
+}
