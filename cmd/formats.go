@@ -26,7 +26,7 @@ type formatFlags struct {
 
 func (f *formatFlags) define(command *cobra.Command) {
 	var names []string
-	for _, format := range output.Formats {
+	for _, format := range formatsOf(command) {
 		names = append(names, format.Name)
 	}
 	choiceFlag(command, &f.name, "output", "o", strings.Join(names, ", "), names...)
@@ -45,7 +45,8 @@ func (f *formatFlags) choose(command *cobra.Command) (err error) {
 		}
 		f.name, f.named = "csv", true
 	}
-	f.format = output.Formats[slices.IndexFunc(output.Formats, func(format output.Format) bool { return format.Name == f.name })]
+	formats := formatsOf(command)
+	f.format = formats[slices.IndexFunc(formats, func(format output.Format) bool { return format.Name == f.name })]
 	rowType := cmp.Or(f.rows, givenAnnotation(command, rowsAnnotation), command.Annotations[rowsAnnotation])
 	f.options = output.Options{Width: int(min(f.width.or(-1), 1<<20)), RowType: rowType}
 	if f.options.Chosen = flags.Changed("fields"); f.options.Chosen {

@@ -15,7 +15,7 @@ import (
 // command has its own of that name.
 func (a *app) addPathFlags(command *cobra.Command) {
 	// A plan is for all log directories of a node, and for no bucket.
-	if slices.Contains([]string{"repair", "apply", "undo"}, command.Name()) {
+	if slices.Contains([]string{"repair", "apply", "undo", "inventory", "report"}, command.Name()) {
 		return
 	}
 	define := func(name, usage string, add func(string) error) {

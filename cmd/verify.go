@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kseg/internal/judge"
 	"kseg/internal/verify"
 )
 
@@ -27,7 +28,8 @@ files against each other. It reads on past damage, and is safe on a running
 broker. "-" is a log on standard input.
 
 Given all of a KRaft node's log directories, it ends with a forecast: whether
-the broker will start on them, and which records it will throw away.
+the broker will start on them, and which records it will throw away. Given
+several nodes, or their inventories, it also says what the cluster would lose.
 
 An error means that data is lost or the broker would fail or answer wrongly,
 and gives exit code 1. A warning is for a person to look at. A note is normal.`,
@@ -51,9 +53,10 @@ func (a *app) verify(ctx context.Context, o *verifyOptions, args []string) error
 	p := a.printer
 	p.Verbose, p.Maps = o.verbose, true
 	a.scope.Stdin = true
+	args, inventories := a.readInventories(args)
 	found := a.findInputs(ctx, args)
 	options := verify.Options{Options: a.withProgress(found.Partitions, 1), Quick: o.quick, Now: time.UnixMilli(o.now.orNow())}
-	result, err := verify.Check(ctx, options, found.Found)
+	result, verdict, err := judge.Verify(ctx, options, found.Found, inventories)
 	if err == nil {
 		err = result.AddBuckets(ctx, found)
 	}
@@ -72,5 +75,5 @@ func (a *app) verify(ctx context.Context, o *verifyOptions, args []string) error
 	if err != nil || a.report.Failures > 0 && result.Segments+a.report.Errors+a.report.Warnings == 0 {
 		return err
 	}
-	return p.Verified(!a.found && a.report.Failures == 0, result, a.report.Tally)
+	return p.Verified(!a.found && a.report.Failures == 0, result, verdict, a.report.Tally)
 }

@@ -23,7 +23,7 @@ func (p *Printer) forecastRows(f *load.Forecast) {
 	}
 }
 
-func (p *Printer) forecastTable(result *verify.Result) {
+func (p *Printer) forecastTable(result *verify.Result, clusterIsSafe bool) {
 	forecasts := result.Forecasts
 	if len(forecasts) == 0 {
 		return
@@ -48,6 +48,8 @@ func (p *Printer) forecastTable(result *verify.Result) {
 			p.Verdict(table.Red, "WILL LOSE RECORDS", node+" will start, and throw away:")
 		case result.HasErrors(f):
 			p.Verdict(table.Yellow, "WILL START", node+" throws nothing readable away, but the errors above remain.")
+		case !clusterIsSafe:
+			p.Verdict(table.Yellow, "WILL START", node+" throws nothing away by itself, but see the cluster's verdict.")
 		default:
 			p.Verdict(table.Green, "WILL START", node+" will keep everything.")
 		}

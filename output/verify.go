@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"kseg/internal/finding"
+	"kseg/internal/judge"
 	"kseg/internal/row"
 	"kseg/internal/verify"
 	"kseg/output/table"
@@ -21,17 +22,18 @@ func contents(t verify.Totals) string {
 }
 
 // Verified ends verify's report with the forecasts and the verdict.
-func (p *Printer) Verified(ok bool, result *verify.Result, tally finding.Tally) error {
+func (p *Printer) Verified(ok bool, result *verify.Result, cluster *judge.Cluster, tally finding.Tally) error {
 	rows := func() {
+		p.replicaRows(cluster)
 		for _, forecast := range result.Forecasts {
 			p.forecastRows(forecast)
 		}
 		p.emit(p.summaryObject(ok, result.Totals, tally).Int("unreadable", tally.Failures).Strings("notJudged", result.NotChecked))
 	}
-	return p.show(rows, func() { p.verifyVerdict(ok, result, tally) })
+	return p.show(rows, func() { p.verifyVerdict(ok, result, cluster, tally) })
 }
 
-func (p *Printer) verifyVerdict(ok bool, result *verify.Result, tally finding.Tally) {
+func (p *Printer) verifyVerdict(ok bool, result *verify.Result, cluster *judge.Cluster, tally finding.Tally) {
 	totals, damaged := result.Totals, result.Damaged()
 	p.EndFindings()
 	p.Section()
@@ -65,5 +67,6 @@ func (p *Printer) verifyVerdict(ok bool, result *verify.Result, tally finding.Ta
 		colour = table.Yellow
 	}
 	p.Verdict(colour, verdict, strings.Join(parts, ", ")+".")
-	p.forecastTable(result)
+	p.clusterVerdict(cluster)
+	p.forecastTable(result, cluster == nil || cluster.Outcome == judge.Safe)
 }

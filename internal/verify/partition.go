@@ -126,6 +126,7 @@ func (c *partitionCheck) Batch(b *walk.Batch) error {
 	if b.Transactional() {
 		ended := c.ledger.Add(b)
 		c.noteTransactional(b)
+		c.keepTransaction(ended)
 		if b.ControlType == format.Abort {
 			c.segment.aborts.add(b, ended)
 		}
@@ -165,6 +166,7 @@ func (c *partitionCheck) End(offsets *walk.Offsets) error {
 		}
 	}
 	c.finishSurvey(offsets)
+	c.LastTransactions = append(c.LastTransactions, c.ledger.Open()...)
 	c.listed += len(c.Findings)
 	c.sortFindings()
 	return c.deliver(c)

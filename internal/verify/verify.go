@@ -13,6 +13,7 @@ import (
 	"kseg/internal/broker/load"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/replay/txn"
 	"kseg/internal/sidefile"
 	"kseg/internal/walk"
 )
@@ -43,6 +44,8 @@ type Report struct {
 	End int64
 	// Producers says that some batch has a producer id, and Transactions that some is transactional.
 	Producers, Transactions bool
+	// LastTransactions are the last few that have ended, and then those that are open.
+	LastTransactions []*txn.Transaction
 
 	// survey is for the forecast, and plain for Result.Again. Both are nil for a log directory.
 	survey *load.PartitionCheck

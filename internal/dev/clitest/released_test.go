@@ -24,6 +24,7 @@ var everyRow = []string{
 	"find corpus/kafka-4.3/trimmed-0 --offset 120", "find corpus/kafka-4.3/payments-0 --offset 14",
 	"explain corpus/every-record-type/__cluster_metadata-0 --offset 20", "dump -r corpus/every-record-type/__cluster_metadata-0",
 	"groups ./cluster --history", "txn ./cluster", "stats cluster/node-1 --retention --cleaner", "verify HARMED", "repair HARMED --dry-run",
+	"verify ./cluster", "report disasters/snapshots-skewed.tgz", "inventory cluster/node-1 --to NEW",
 }
 
 // printedFields lists the fields that everyRow prints, as TYPE.FIELD.
@@ -41,7 +42,7 @@ func printedFields(t *testing.T) []string {
 	for _, command := range everyRow {
 		args := strings.Fields(strings.ReplaceAll(command, "PAYMENTS", "corpus/kafka-4.3/payments-0/00000000000000000005"))
 		for i, arg := range args {
-			if made, isMade := map[string]string{"ODD": odd, "HARMED": harmed}[arg]; isMade {
+			if made, isMade := map[string]string{"ODD": odd, "HARMED": harmed, "NEW": filepath.Join(t.TempDir(), "new")}[arg]; isMade {
 				args[i] = made
 			} else if strings.Contains(arg, "/") {
 				args[i] = filepath.Join(testdata, arg)

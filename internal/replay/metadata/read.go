@@ -12,6 +12,7 @@ import (
 	"kseg/internal/cluster"
 	"kseg/internal/epoch"
 	"kseg/internal/finding"
+	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/sidefile"
 	"kseg/internal/walk"
@@ -65,6 +66,8 @@ type State struct {
 	Quorum sidefile.QuorumState
 	// Voters are the controllers that vote, as of Offset.
 	Voters []int32
+	// VoterDirectories has the id of each voter's metadata log directory, in a dynamic quorum.
+	VoterDirectories map[int32]kafka.UUID
 
 	// lastEpoch is the leader epoch of the record at Offset.
 	lastEpoch int32

@@ -13,6 +13,7 @@ import (
 	"kseg/format"
 	"kseg/internal/cluster"
 	"kseg/internal/finding"
+	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/sidefile"
 	"kseg/internal/walk"
@@ -288,6 +289,10 @@ func (r *replayer) applyControl(kind format.ControlType, record *walk.Record) er
 	slices.Sort(voters)
 	subject := Subject{Kind: QuorumSubject, Name: "epoch " + strconv.Itoa(int(record.Batch.LeaderEpoch))}
 	if kind == format.KRaftVoters {
+		r.VoterDirectories = map[int32]kafka.UUID{}
+		for _, voter := range data.Field("voters").Items {
+			r.VoterDirectories[int32(voter.Field("voterId").Int)] = idOf(voter.Field("voterDirectoryId"))
+		}
 		r.delta.note(subject, "voters", nodesValue(r.Voters), nodesValue(voters))
 	} else {
 		leader := int32(data.Field("leaderId").Int)
