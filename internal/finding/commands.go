@@ -19,7 +19,7 @@ var (
 		"offsets to new records. Check consumer groups that have committed past the new end, and prefer a healthy replica."}), MayLackRecords|EndsEarly|EndWasHigher)
 
 	MetadataHole = define("metadata-hole", warning(Remedy{AskOperator, "Do not start a controller or broker on this log: it " +
-		"would load wrong metadata. Let the node fetch the log from the quorum instead."}))
+		"would load wrong metadata. While the other controllers are running and have a leader, let the node fetch the log from them."}))
 )
 
 var checkProducer = Remedy{NoAction, "Consumers may have seen records twice, or missed some. Look at the producer's log, and " +

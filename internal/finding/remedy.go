@@ -86,8 +86,9 @@ var (
 		"`kseg explain` may still show parts of them."}
 
 	refetchMetadata = Remedy{AskOperator, "Do not salvage the metadata log: with a hole, it gives wrong metadata. " +
-		"If a majority of the controllers is healthy without this node, move its __cluster_metadata-0 out of the log " +
-		"directory and let it fetch the log from them. If it is the only controller, restore that directory from a backup."}
+		"If the other controllers are running and have a leader, move its __cluster_metadata-0 out of the log " +
+		"directory and let it fetch the log from them. If they are stopped, run `kseg verify` on all nodes first. " +
+		"If it is the only controller, restore that directory from a backup."}
 
 	restoreKRaftSnapshot = Remedy{AskOperator, "Copy this snapshot from another controller or broker of the cluster. Keep the " +
 		"damaged file until then: the log before it may be gone."}

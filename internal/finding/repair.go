@@ -6,8 +6,9 @@ var (
 		"`kseg explain` may still show parts of these records."}),
 		with(Obsolete, warning(Remedy{NoAction, "Nothing to do: the broker is not meant to serve them. `kseg dump` reads the files that were set aside."})),
 		with(InSyncElsewhere, fault(Lost, Remedy{NoAction, "Fetching from that replica loses nothing, and is better than this " +
-			"repair. If its broker is healthy and leads the partition, apply the plan, then move the partition's directory out of " +
-			"the log directory before the start: the broker fetches it again. Do not let this copy lead."})))
+			"repair. If its broker is running now and leads the partition, apply the plan, then move the partition's directory out of " +
+			"the log directory before the start: the broker fetches it again. Never do so with the whole cluster stopped: " +
+			"this node may be elected, and every replica is then emptied."})))
 	EpochsLost = define("epochs-lost", warning(Remedy{AskOperator, "If the topic is in tiered storage, do not start a broker on " +
 		"this: it deletes the remote segments of the epochs that the file lacks. Copy leader-epoch-checkpoint from another replica."}))
 	AbortStartUnknown = define("abort-start-unknown", warning(Remedy{NoAction, "If the topic is in tiered storage, read_committed " +

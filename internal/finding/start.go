@@ -29,7 +29,8 @@ var (
 
 	MetadataLogMissing = define("metadata-log-missing", fault(Discards, Remedy{AskOperator, "If metadata.log.dir is elsewhere, " +
 		"or the node has more log directories, give them all. If not, and this is the only controller, restore " +
-		"__cluster_metadata-0 from a backup before the start. Any other node fetches it from the controllers."}))
+		"__cluster_metadata-0 from a backup before the start. Any other node fetches it, which is safe only while the " +
+		"other controllers are running and have a leader."}))
 
 	PlanUnfinished = define("plan-unfinished", fault(NoStart, ask("Do not start the broker, do not remove this, and make no new plan: part of "+
 		"the node's files are in that plan. Run its apply.sh or its undo.sh again; either finishes the job.")))
@@ -66,7 +67,8 @@ var (
 		"before the start. The broker then keeps the partition where it is, and the move can be asked for again."}))
 
 	OnlyCopy = define("only-copy", fault(Lost, Remedy{Rename, "Do not remove this directory. With the broker stopped, run " +
-		"`kseg repair`, which gives it its name and its topic id back. If another replica is in sync, fetching from that is better."}),
+		"`kseg repair`, which gives it its name and its topic id back. If another broker is running and leads the partition, " +
+		"fetching from that is better."}),
 		with(NameInUse, fault(Lost, Remedy{AskOperator, "Do not remove this directory. With the broker stopped, move the " +
 			"partition's present directory away, and run `kseg repair`; or read the records out with `kseg dump`."})))
 
@@ -97,8 +99,9 @@ var (
 	checkAssignment = Remedy{AskOperator, "See in `kseg topics --history` whether the topic was deleted, or the replica moved. " +
 		"If not, the metadata log is not this node's latest. If the directory is a copy, move it out of the log directory."}
 
-	restorePartition = Remedy{AcceptLoss, "If the node has another log directory, give that too. A follower fetches the " +
-		"partition again from its leader. If this was the only replica in sync, restore the directory before the start."}
+	restorePartition = Remedy{AcceptLoss, "If the node has another log directory, give that too. Start it only while " +
+		"another broker is running and leads the partition; it then fetches it again. If the whole cluster is stopped, restore " +
+		"the directory first: this node may be elected, and every replica is then emptied."}
 
 	decompressFile = Remedy{AskOperator, "Before the broker starts, decompress the file, under the name that Kafka gives it. Then verify again."}
 
