@@ -97,8 +97,8 @@ func (a *app) repair(ctx context.Context, o *repairOptions, args []string) error
 	} else if err != nil {
 		return err
 	}
-	if a.found = plan.Lost; len(plan.Steps) > 0 && !options.DryRun {
-		a.finished(options.Dir, plan.Lost)
+	if a.found = plan.Lost || plan.EndUnknown; len(plan.Steps) > 0 && !options.DryRun {
+		a.finished(options.Dir, a.found)
 	}
 	if err := a.printer.Steps(plan.Steps); err != nil {
 		return err

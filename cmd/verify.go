@@ -3,18 +3,17 @@ package cmd
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"kseg/internal/input"
+	"kseg/internal/judge"
 	"kseg/internal/verify"
 )
 
 type verifyOptions struct {
-	quick, strict, verbose bool
-	now                    optionalInt
-	startup                startupFlags
+	checkFlags
+	strict, verbose bool
 }
 
 func init() { commands = append(commands, (*app).verifyCommand) }
@@ -33,6 +32,7 @@ Given all of a KRaft node's log directories, it ends with a forecast: whether
 the broker will start on them, which records it will throw away, and which
 retention will then delete. It is for the release that last ran on the node;
 --kafka-version asks whether you can upgrade, or go back.
+Given several nodes, or their inventories, it says what the cluster would lose.
 
 An error means that data is lost or the broker would fail or answer wrongly,
 and gives exit code 1. A warning is for a person to look at. A note is normal.`,
@@ -46,12 +46,9 @@ and gives exit code 1. A warning is for a person to look at. A note is normal.`,
 		RunE:        func(command *cobra.Command, args []string) error { return a.verify(command.Context(), &o, args) },
 	}
 	flags := command.Flags()
-	flags.BoolVar(&o.quick, "quick", false, "skip the records of v2 batches; CRCs are still checked")
 	flags.BoolVar(&o.strict, "strict", false, "exit 1 on warnings too")
 	flags.BoolVarP(&o.verbose, "verbose", "v", false, "show notes in the table")
-	o.now.define(command, "now", "", parseTime, "use `TIME` as the current time")
-	o.startup.define(command)
-	a.addStartupOnly(command)
+	a.addCheckFlags(command, &o.checkFlags)
 	return command
 }
 
@@ -59,18 +56,18 @@ func (a *app) verify(ctx context.Context, o *verifyOptions, args []string) error
 	p := a.printer
 	p.Verbose, p.Maps = o.verbose, true
 	a.scope.Stdin = true
-	startup, err := a.startup(ctx, &o.startup)
-	if err != nil {
-		return err
-	}
+	args, inventories := a.readInventories(args)
 	found := input.Find(a.inputs(ctx), args, a.scope)
 	unmounted, failures := verify.SplitFailures(a.inputs(ctx), found.Failures)
 	for _, err := range failures {
 		a.report.Failure(err)
 	}
 	found.Failures = unmounted
-	options := verify.Options{Options: a.withProgress(found.Partitions, 1), Quick: o.quick, StartupOnly: a.startupOnly.given, Now: time.UnixMilli(o.now.orNow()), Startup: startup}
-	result, err := verify.Check(ctx, options, found.Found)
+	options, err := a.checkOptions(ctx, &o.checkFlags, found.Found)
+	if err != nil {
+		return err
+	}
+	result, verdict, err := judge.Verify(ctx, options, found.Found, inventories)
 	if found.Failures = nil; err == nil {
 		err = result.AddBuckets(ctx, found)
 	}
@@ -92,5 +89,5 @@ func (a *app) verify(ctx context.Context, o *verifyOptions, args []string) error
 	if err != nil || a.report.Failures > 0 && result.Segments+a.report.Errors+a.report.Warnings == 0 {
 		return err
 	}
-	return p.Verified(!a.found && a.report.Failures == 0, result, a.report.Tally)
+	return p.Verified(!a.found && a.report.Failures == 0, result, verdict, a.report.Tally)
 }

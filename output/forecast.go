@@ -30,7 +30,7 @@ func (p *Printer) forecastRows(f *load.Forecast) {
 	}
 }
 
-func (p *Printer) forecastTable(result *verify.Result) {
+func (p *Printer) forecastTable(result *verify.Result, clusterIsSafe bool) {
 	forecasts, heading := result.Forecasts, ""
 	for _, f := range forecasts {
 		if own := forecastHeading(f); own != heading {
@@ -56,6 +56,8 @@ func (p *Printer) forecastTable(result *verify.Result) {
 			p.Verdict(table.Red, "WILL LOSE RECORDS", node+" will start, and throw away:")
 		case result.HasErrors(f):
 			p.Verdict(table.Yellow, "WILL START", node+" throws nothing readable away, but the errors above remain.")
+		case !clusterIsSafe:
+			p.Verdict(table.Yellow, "WILL START", node+" throws nothing away by itself, but see the cluster's verdict.")
 		case len(f.Expiries) > 0:
 			p.Verdict(table.Yellow, "WILL START", node+" loads every record, but does not keep them all.")
 		default:

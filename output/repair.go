@@ -50,7 +50,7 @@ func (p *Printer) Planned(plan *repair.Plan, tally finding.Tally, dir string, dr
 	if len(plan.Steps) == 0 {
 		dir = ""
 	}
-	return p.show(func() { p.planSummary(plan, !plan.Lost, tally, dir, dryRun) }, func() { p.planVerdict(plan, dir, dryRun) })
+	return p.show(func() { p.planSummary(plan, !plan.Lost && !plan.EndUnknown, tally, dir, dryRun) }, func() { p.planVerdict(plan, dir, dryRun) })
 }
 
 func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
@@ -66,6 +66,10 @@ func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
 	}
 	if plan.Starts {
 		outlook = "Kafka " + plan.KafkaVersion + " will start, and keep every readable record."
+	}
+	if plan.Starts && plan.Expires {
+		outlook = "Kafka " + plan.KafkaVersion + " will start, and load every readable record. Retention then deletes some: " +
+			"kseg verify lists them, and says how to hold that off."
 	}
 	if len(plan.Steps) == 0 && plan.Lost {
 		p.Verdict(table.Red, "INCOMPLETE", "the files that are here need no change, but the errors above remain.")
@@ -86,9 +90,12 @@ func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
 			p.applyCommand(dir, plan.LocalDirs)
 		}
 	}
-	if plan.Lost {
+	switch {
+	case plan.Lost:
 		p.Verdict(table.Red, "DATA LOST", "the offsets above are gone. With the plan applied, "+outlook)
-	} else {
+	case plan.EndUnknown:
+		p.Verdict(table.Yellow, "DATA MAY BE LOST", "the partitions above may have had more records than any disk shows. With the plan applied, "+outlook)
+	default:
 		p.Verdict(table.Green, "NOTHING LOST", "with the plan applied, "+outlook)
 	}
 }

@@ -127,6 +127,12 @@ func (n *node) onlyReplica(name kafka.TopicPartition) bool {
 	return n.hasLatest(name) && len(n.image.Partition(name.Topic, name.Number).Replicas) == 1
 }
 
+// aloneInSync reports whether every other replica is behind this node's, so that none has what it lacks.
+func (n *node) aloneInSync(name kafka.TopicPartition) bool {
+	state := n.image.Partition(name.Topic, name.Number)
+	return state != nil && slices.Equal(state.ISR, []int32{n.forecast.NodeID})
+}
+
 func (n *node) report(findings ...finding.Finding) {
 	if len(findings) > 0 {
 		n.Disagreements = append(n.Disagreements, Disagreement{Findings: findings})

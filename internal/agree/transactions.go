@@ -63,7 +63,12 @@ func (n *node) describeProducer(d *txn.Disagreement) (result Disagreement) {
 		if !t.InFlight {
 			message := fmt.Sprintf("The transaction of %s from offset %d %s. %s", who, t.FirstOffset, what, t.Lost.Why)
 			f := t.Partition.Finding(code, t.Partition.Dir, message).Offsets(t.FirstOffset, t.LastOffset)
-			result.Findings = append(result.Findings, f.WithIf(shared, finding.OtherReplicas))
+			if shared && n.aloneInSync(t.Partition.Name()) {
+				f = f.With(finding.CannotAppend)
+			} else if shared {
+				f = f.With(finding.OtherReplicas)
+			}
+			result.Findings = append(result.Findings, f)
 		}
 	}
 	if d.NeedsFence {

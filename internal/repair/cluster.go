@@ -4,40 +4,56 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/input"
+	"kseg/internal/inventory"
+	"kseg/internal/judge"
 	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
 	"kseg/internal/recovery"
-	"kseg/internal/verify"
 )
 
 // planCluster gives every node one metadata log, in which the best replicas lead, and makes the
 // replicas agree with those. Each node is then repaired by itself, on the same overlay.
 func (p *planner) planCluster(nodes []*cluster.Node) (err error) {
-	if err := checkIdentities(nodes); err != nil {
-		return err
-	}
-	if p.result, err = verify.Check(p.ctx, p.options.Options.Options, p.original); err != nil {
-		return err
-	}
-	p.Totals, p.Nodes, p.moved = p.result.Totals, len(nodes), map[string]bool{}
-	damaged := map[string]bool{}
-	for _, report := range p.result.Reports {
-		if report.Partition != nil {
-			damaged[report.Partition.Dir] = len(report.Failures) > 0 || slices.ContainsFunc(report.Findings, hasLogFault)
+	var lost []*inventory.Node
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(p.options.LostNodes))) {
+		if !slices.ContainsFunc(nodes, func(n *cluster.Node) bool { return n.ID == id }) {
+			lost = append(lost, inventory.Lost(id, nodes[0].ClusterID))
 		}
 	}
+	before, err := judge.Whole(p.ctx, p.options.Options.Options, p.original, lost)
+	if err != nil {
+		return err
+	}
+	damaged, reused := map[string]bool{}, false
+	for _, n := range before.Nodes {
+		if p.Add(n.Totals); n.Running {
+			f := finding.New(finding.NoClusterPlan, n.Dirs[0].Path, fmt.Sprintf("Node %d is running.", n.ID))
+			return &NoSafePlan{[]finding.Finding{f.With(finding.NodeRunning)}}
+		}
+		for _, f := range n.Findings {
+			if reused = reused || f.Code == finding.ProducerIDsReused; hasLogFault(f) {
+				damaged[fmt.Sprintln(n.ID, f.Topic, f.Partition)] = true
+			}
+		}
+	}
+	if p.Nodes, p.moved = len(nodes), map[string]bool{}; before.Outcome <= judge.Doubtful && !p.options.Given() {
+		return nil
+	}
+	slices.SortFunc(nodes, func(a, b *cluster.Node) int { return cmp.Compare(a.ID, b.ID) })
 	options := recovery.Options{
 		Options: p.options.Walk(), Choices: p.options.Choices, Release: p.options.Startup.Release, Now: p.options.Now,
-		// A directory that a broker has set aside was not checked.
-		Damaged: func(replica *logdir.Partition) bool { is, checked := damaged[replica.Dir]; return is || !checked },
+		ProducerIDsReused: reused, Damaged: func(replica *logdir.Partition) bool {
+			// A directory that a broker has set aside was not checked.
+			return damaged[fmt.Sprintln(replica.NodeID(), replica.Topic, replica.Number)] || filepath.Base(replica.Dir) != replica.Name().String()
+		},
 	}
-	options.ProducerIDsReused = slices.ContainsFunc(p.result.Findings(), func(f finding.Finding) bool { return f.Code == finding.ProducerIDsReused })
 	decision, err := recovery.Decide(p.ctx, options, nodes, p.original)
 	if refusal, refused := errors.AsType[*recovery.Refusal](err); refused {
 		return &NoSafePlan{[]finding.Finding{refusal.Finding}}
@@ -63,6 +79,39 @@ func (p *planner) planCluster(nodes []*cluster.Node) (err error) {
 			return err
 		}
 	}
+	return p.concludeCluster(before)
+}
+
+// concludeCluster accepts the overlay only if starting every node on it loses nothing more.
+func (p *planner) concludeCluster(before *judge.Cluster) error {
+	options := p.options.Options.Options
+	options.Progress = nil
+	after, err := judge.Whole(p.ctx, options, input.Resolve(p.files, p.dirs...), nil)
+	if err != nil {
+		return err
+	}
+	reported := map[kafka.TopicPartition]bool{}
+	for _, f := range p.Findings {
+		if f.Code == finding.RecordsLost {
+			reported[kafka.TopicPartition{Topic: f.Topic, Number: f.Partition}] = true
+		}
+	}
+	// Once the leaders are pinned, the metadata no longer shows which replicas may be outdated.
+	unknownEnds := slices.DeleteFunc(before.AllFindings(), func(f finding.Finding) bool { return f.Code != finding.EndUnknown })
+	for _, f := range append(unknownEnds, after.AllFindings()...) {
+		switch {
+		case f.Code == finding.EndUnknown || f.Code == finding.OffsetsLost || f.Code == finding.PartitionLost:
+			if name := (kafka.TopicPartition{Topic: f.Topic, Number: f.Partition}); !reported[name] {
+				reported[name], p.Findings, p.EndUnknown = true, append(p.Findings, f), p.EndUnknown || f.Code == finding.EndUnknown
+			}
+		// The nodes that are missing were declared lost.
+		case f.Severity == finding.Error && f.Code != finding.NodeMissing:
+			p.block(f, finding.NotRepaired)
+		}
+	}
+	if len(p.blockers) > 0 {
+		return &NoSafePlan{p.blockers}
+	}
 	p.Lost = slices.ContainsFunc(p.Findings, func(f finding.Finding) bool { return f.Severity == finding.Error && f.Effect == finding.Lost })
 	return nil
 }
@@ -70,22 +119,6 @@ func (p *planner) planCluster(nodes []*cluster.Node) (err error) {
 // hasLogFault reports whether a finding shows records to be damaged or missing.
 func hasLogFault(f finding.Finding) bool {
 	return f.Severity == finding.Error && (f.Action == finding.RewriteSegment || f.Action == finding.AcceptLoss)
-}
-
-// checkIdentities sorts the nodes by id.
-func checkIdentities(nodes []*cluster.Node) error {
-	slices.SortStableFunc(nodes, func(a, b *cluster.Node) int { return cmp.Compare(a.ID, b.ID) })
-	for i, n := range nodes {
-		switch path, first := n.Dirs[0].Path, nodes[0].Dirs[0].Path; {
-		case n.ID < 0:
-			return fmt.Errorf("%s: no meta.properties says which node this is; repair that node by itself first, with --node-id and --cluster-id", path)
-		case n.ClusterID != nodes[0].ClusterID:
-			return fmt.Errorf("%s and %s: are of two clusters, by their meta.properties; give the nodes of one", first, path)
-		case i > 0 && n.ID == nodes[i-1].ID:
-			return fmt.Errorf("%s and %s: are two copies of node %d; give one", nodes[i-1].Dirs[0].Path, path, n.ID)
-		}
-	}
-	return nil
 }
 
 // planNode repairs one node of the cluster. What a follower lacks is no loss, since it fetches that.
@@ -106,6 +139,6 @@ func (p *planner) planNode(n *cluster.Node, leaders map[kafka.TopicPartition]int
 			p.Findings = append(p.Findings, f)
 		}
 	}
-	p.Starts, p.KafkaVersion = p.Starts && own.Starts, own.KafkaVersion
+	p.Starts, p.KafkaVersion, p.Expires = p.Starts && own.Starts, own.KafkaVersion, p.Expires || own.Expires
 	return nil
 }

@@ -59,6 +59,8 @@ type Plan struct {
 	// Findings are the losses, the markers that are restored, and the faults that kseg cannot repair.
 	Findings []finding.Finding
 	Lost     bool
+	// EndUnknown says that a partition may have had more records than any disk shows.
+	EndUnknown bool
 	// Needs is the size of the new files.
 	Needs int64
 	// LocalDirs are the real paths of the log directories, unless they are in an archive or a bucket.
@@ -66,7 +68,9 @@ type Plan struct {
 	// Starts is the forecast for the node as the plan leaves it. It is false only for what NotChecked says.
 	Starts       bool
 	KafkaVersion string
-	NotChecked   []string
+	// Expires says that retention deletes records right after that start.
+	Expires    bool
+	NotChecked []string
 }
 
 // NoSafePlan means that something is needed which these disks do not have. Each
@@ -258,6 +262,7 @@ func (p *planner) reverify() (err error) {
 				return fmt.Errorf("%s and %s are not of one node, by their meta.properties; correct the one that is wrong", forecast.Dirs[0], dir.Path)
 			}
 		}
+		p.Expires = len(forecast.Expiries) > 0
 		if p.Starts, p.KafkaVersion, p.nodeID = forecast.Whole && forecast.Starts, forecast.Release.Name, forecast.NodeID; forecast.Image != nil {
 			p.image = forecast.Image
 		}

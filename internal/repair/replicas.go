@@ -47,6 +47,11 @@ func (p *planner) alignReplicas(partitions []*recovery.Partition, damaged func(*
 		}
 	}
 	p.found, p.checkpoints = input.Resolve(p.files, p.dirs...), map[string]*checkpoint{}
+	// A checkpoint that is damaged is filled in from the reports.
+	p.result = &verify.Result{}
+	for _, partition := range p.found.Partitions {
+		p.result.Reports = append(p.result.Reports, &verify.Report{Partition: partition, End: logs[key(partition.Dir)].end})
+	}
 	for _, partition := range p.found.Partitions {
 		if log, known := logs[key(partition.Dir)]; known {
 			if err := p.alignCheckpoints(partition, log); err != nil {

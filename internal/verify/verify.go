@@ -50,6 +50,8 @@ type Report struct {
 	Producers, Transactions bool
 	// Partial says that the flushed segments were not read, so Producers is only assumed.
 	Partial bool
+	// LastTransactions are the last few that have ended, and then those that are open.
+	LastTransactions []*txn.Transaction
 
 	// survey is for the forecast, and plain for Result.Again. Both are nil for a log directory.
 	survey *load.PartitionCheck

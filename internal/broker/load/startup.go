@@ -75,3 +75,9 @@ func (s Startup) OfNode(id int32) Startup {
 	s.Properties = slices.DeleteFunc(slices.Clone(s.Properties), func(p Properties) bool { return p.nodeID() >= 0 && p.nodeID() != id })
 	return s
 }
+
+// Without leaves out the settings of one node.
+func (s Startup) Without(id int32) Startup {
+	s.Properties = slices.DeleteFunc(slices.Clone(s.Properties), func(p Properties) bool { return p.nodeID() == id })
+	return s
+}

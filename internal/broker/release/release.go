@@ -107,6 +107,15 @@ func Parse(text string) (*Release, error) {
 	return cmp.Or(named(text), named(parts[1]), &Release{Name: text}), nil
 }
 
+// MarshalText gives the name alone, since the table is not part of any file.
+func (r *Release) MarshalText() ([]byte, error) { return []byte(r.Name), nil }
+
+// UnmarshalText undoes MarshalText.
+func (r *Release) UnmarshalText(name []byte) error {
+	*r = *cmp.Or(named(string(name)), &Release{Name: string(name)})
+	return nil
+}
+
 // Oldest gives the oldest X.Y that fits, or nil. No file tells a patch release.
 func Oldest(fits func(*Release) bool) *Release {
 	for _, r := range all {

@@ -65,7 +65,7 @@ func TestTheReplicaThatHasTheMostLeadsAndNoneKeepsAHole(t *testing.T) {
 		same(t, replica, sortedRows(t, "record", "offset key", "dump", "-r", replica), want)
 	}
 	same(t, "the leader and the ISR", sortedRows(t, "assignment", "leader isr", "topics", dir, "--topic", "shop.orders", "--partition", "0"), []string{"3 [3]"})
-	jsonOf(t, 0, "", "verify", dir, "--now", now)
+	same(t, "errors", errorsIn(t, dir), []string{hangs})
 }
 
 func TestARebuiltMetadataLogHasEveryTopicAndLosesNothingToRetention(t *testing.T) {
@@ -77,7 +77,7 @@ func TestARebuiltMetadataLogHasEveryTopicAndLosesNothingToRetention(t *testing.T
 	contains(t, kseg("repair", dir, "--dry-run").stderr, "--rebuild-metadata")
 	recovered(t, 0, dir, "--rebuild-metadata")
 	same(t, "topics", sortedRows(t, "topic", fields, "topics", dir), want)
-	same(t, "expiry", len(jsonOf(t, 0, "expiry", "verify", dir, "--now", "2099-01-01")), 0)
+	same(t, "expiry", len(jsonOf(t, 1, "expiry", "verify", dir, "--now", "2099-01-01")), 0)
 }
 
 func TestARebuildKeepsWhatTheRemainsSay(t *testing.T) {
@@ -108,7 +108,7 @@ func TestMetadataLogsWithHolesInDifferentPlacesAreJoined(t *testing.T) {
 	}
 	same(t, "findings", len(recovered(t, 0, dir)), 0)
 	same(t, "topics", sortedRows(t, "topic", "topic topicId partitions", "topics", dir), want)
-	jsonOf(t, 0, "", "verify", dir, "--now", now)
+	same(t, "errors", errorsIn(t, dir), []string{hangs})
 }
 
 func TestALostNodeMustBeNamedAndWhatOnlyItHadIsReported(t *testing.T) {
@@ -119,7 +119,7 @@ func TestALostNodeMustBeNamedAndWhatOnlyItHadIsReported(t *testing.T) {
 	contains(t, kseg("repair", dir, "--dry-run", "--lost-node", "3", "--voters", "1@h:1").stderr, "static quorum")
 	contains(t, kseg("repair", filepath.Join(dir, "node-1"), "--dry-run", "--lost-node", "3", "--lost-node", "2").stderr, "no majority")
 	// Node 3 had the only replica of the first, and the only one in sync of the second.
-	contains(t, strings.Join(column(recovered(t, 1, dir, "--lost-node", "3"), "message"), "\n"), "All replicas of readings-1 are on lost nodes", "were only on node 3")
+	contains(t, strings.Join(column(recovered(t, 1, dir, "--lost-node", "3"), "message"), "\n"), "All replicas of readings-1 are on lost nodes", "It was in sync only on node 3")
 }
 
 func TestOneNodesPartNeedsAllItsDirectories(t *testing.T) {
@@ -132,4 +132,29 @@ func TestOneNodesPartNeedsAllItsDirectories(t *testing.T) {
 	jsonOf(t, 0, "", "apply", plan, filepath.Join(dir, "node-1/data"))
 	same(t, "metadata logs", len(glob(t, filepath.Join(dir, "*/*/__cluster_metadata-0"))), 1)
 	contains(t, kseg("cluster", filepath.Join(dir, "node-1")).stdout, "voters 1,3")
+}
+
+// hangs is the one fault of testdata/cluster, as Kafka's find-hanging listed it.
+const hangs = "transaction-hangs shop.ledger 0"
+
+func errorsIn(t *testing.T, dir string) []string {
+	t.Helper()
+	findings := slices.DeleteFunc(jsonOf(t, 1, "finding", "verify", dir, "--now", now), func(f row) bool { return f.text("severity") != "error" })
+	return column(findings, "code topic partition")
+}
+
+// Each cluster was started on Kafka 4.3.1 after its plan, and served all that any disk had.
+func TestEachDisasterGetsAPlanAfterWhichNoElectionLosesRecords(t *testing.T) {
+	t.Parallel()
+	for _, archive := range glob(t, disasters, "*.tgz") {
+		name := strings.TrimSuffix(filepath.Base(archive), ".tgz")
+		args, exit := []string{"repair", archive, "--dry-run"}, 0
+		switch name {
+		case "metadata-gone", "one-node-after-empty-start", "zookeeper-lost":
+			args = append(args, "--rebuild-metadata")
+		case "majority-reformatted", "last-leader-empty", "snapshots-skewed":
+			exit = 1
+		}
+		same(t, name+" has steps", len(jsonOf(t, exit, "step", args...)) > 0, name != "healthy")
+	}
 }

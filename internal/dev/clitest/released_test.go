@@ -27,6 +27,7 @@ var everyRow = []string{
 	"apply PLAN --dry-run", "verify crashes/retention-after-downtime.tgz --now 2027-01-01",
 	"dump --duplicates corpus/kafka-4.3", "dump -r KEYS --schemas KEYS", "stats KEYS --by key --schemas KEYS", "stats KEYS --by key", "stats KEYS --by producer",
 	"stats KEYS --by topic", "stats KEYS --by node", "stats KEYS --compression", "stats corpus/kafka-4.3 --reclaimable",
+	"verify ./cluster", "report disasters/snapshots-skewed.tgz", "inventory cluster/node-1 --to NEW",
 }
 
 // printedFields lists the fields that everyRow prints, as TYPE.FIELD.
@@ -45,7 +46,7 @@ func printedFields(t *testing.T) []string {
 	for _, command := range everyRow {
 		args := strings.Fields(strings.ReplaceAll(command, "PAYMENTS", "corpus/kafka-4.3/payments-0/00000000000000000005"))
 		for i, arg := range args {
-			if made, isMade := map[string]string{"ODD": odd, "HARMED": harmed, "KEYS": keys, "PLAN": harmed + "-plan"}[arg]; isMade {
+			if made, isMade := map[string]string{"ODD": odd, "HARMED": harmed, "KEYS": keys, "NEW": filepath.Join(t.TempDir(), "new"), "PLAN": harmed + "-plan"}[arg]; isMade {
 				args[i] = made
 			} else if strings.Contains(arg, "/") {
 				args[i] = filepath.Join(testdata, arg)
