@@ -50,7 +50,7 @@ var mayImport = map[string]string{
 	"internal/repair":      "internal/rebuild internal/recovery internal/judge",
 	"internal/fingerprint": "",
 	"internal/agree":       "internal/broker",
-	"internal/inventory":   "internal/verify",
+	"internal/inventory":   "internal/verify internal/row",
 	"internal/judge":       "internal/inventory",
 	"output":               "internal/query internal/explain internal/diff internal/stats internal/salvage internal/repair internal/judge",
 	"cmd":                  "output internal/apply",

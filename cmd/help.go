@@ -24,8 +24,7 @@ const (
 // commandGroups groups the commands in the help.
 var commandGroups = []struct{ title, commands string }{
 	{"Get a broker back", "verify repair apply undo salvage diff"},
-	{"Judge a whole cluster", "report inventory"},
-	{"Ask what the cluster knew", "topics cluster groups txn stats"},
+	{"Ask what the cluster knew", "report inventory topics cluster groups txn stats"},
 	{"Look at records and bytes", "dump find explain dump-log"},
 }
 

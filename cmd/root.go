@@ -31,14 +31,12 @@ brokers back from the disks alone.
 
 A PATH is a file, a partition directory, a log directory or any directory above
 those; a tar or zip of one; a tiered-storage bucket; or s3://BUCKET/PREFIX.
-Inputs are opened read-only.
 
 Exit code 0 means nothing is wrong; 1 damage, divergence or not found; and
-2 wrong usage, or an input that could not be read.`,
+2 wrong usage, or an input that could not be read. Inputs are opened read-only.`,
 		Example: `  kseg verify /var/lib/kafka/data
   kseg groups /var/lib/kafka/data
-  kseg dump -r /var/lib/kafka/data/orders-0 --tail 20
-  kseg find /var/lib/kafka/data/orders-0 --offset 186`,
+  kseg dump -r /var/lib/kafka/data/orders-0 --tail 20`,
 		SilenceErrors: true, SilenceUsage: true, SuggestionsMinimumDistance: 2,
 		Args: cobra.ArbitraryArgs,
 		// The flags after a mistyped command are not the mistake to report.

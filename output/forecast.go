@@ -17,7 +17,7 @@ const forecastLines = 10
 
 func (p *Printer) forecastRows(f *load.Forecast) {
 	p.emit(p.row("forecast").IntOrNull("nodeId", int64(f.NodeID)).Strings("dirs", f.Dirs).Bool("starts", f.Starts).
-		Word("kafkaVersion", f.Release.Name).Word("kafkaVersionSource", string(f.ReleaseSource)))
+		StringOrNull("kafkaVersion", f.Release.Name).StringOrNull("kafkaVersionSource", string(f.ReleaseSource)))
 	for _, d := range f.Discards {
 		p.emit(p.row("discard").StringOrNull("topic", d.Topic).Int("partition", int64(d.Partition)).Int("records", d.Records).
 			IntOrNull("logStartOffset", d.LogStartOffset).IntOrNull("logEndOffset", d.LogEndOffset).
@@ -26,7 +26,7 @@ func (p *Printer) forecastRows(f *load.Forecast) {
 	for _, e := range f.Expiries {
 		p.emit(p.row("expiry").StringOrNull("topic", e.Topic).Int("partition", int64(e.Partition)).Int("records", e.Records).
 			Int("logStartOffset", e.LogStartOffset).IntOrNull("nodeId", int64(f.NodeID)).StringOrNull("dir", e.Dir).
-			Word("limit", e.Limit.Name).Word("limitSource", string(e.Limit.Source)))
+			StringOrNull("limit", e.Limit.Name).StringOrNull("limitSource", string(e.Limit.Source)))
 	}
 }
 

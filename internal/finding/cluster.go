@@ -5,8 +5,7 @@ import "strings"
 // Faults that show only when the nodes of a cluster are compared.
 var (
 	ElectionTruncates = define("election-truncates", fault(Discards, Remedy{AskOperator, "Start no node yet: an election never " +
-		"looks at the logs. With every node stopped, put a copy of the best replica's directory in the place of each shorter " +
-		"one, with its line of log-start-offset-checkpoint. Keep the old directories, and verify again."}), Widespread)
+		"looks at the logs. Run `kseg repair` on the log directories of all nodes, which makes the best replica the leader."}), Widespread)
 
 	ReplicaDiverged = define("replica-diverged", fault(Discards, saveDiverged), Widespread, with(Unconfirmed, warning(saveDiverged)))
 
@@ -22,13 +21,13 @@ var (
 		"The producers may have to send their last records again."}), Widespread)
 
 	TopicSetAside = define("topic-set-aside", fault(Discards, Remedy{AskOperator, "Start no node, and keep these directories: a " +
-		"running broker deletes a topic that its metadata lacks. Give every controller the metadata log that has the topic, from " +
-		"another node or a backup. Without one, `kseg salvage` copies the records out."}), Widespread)
+		"running broker deletes a topic that its metadata lacks. Run `kseg repair` on the log directories of all nodes. If no " +
+		"node or backup has a metadata log with the topic, add --rebuild-metadata."}), Widespread)
 
 	MetadataTruncated = define("metadata-truncated", fault(Discards, copyMetadata), with(Unconfirmed, warning(copyMetadata)))
 
-	QuorumLost = define("quorum-lost", fault(NoStart, Remedy{AskOperator, "Format nothing, and keep every copy of " +
-		"__cluster_metadata-0. Repair or restore the voters' log directories, with their meta.properties, until a majority can vote."}))
+	QuorumLost = define("quorum-lost", fault(NoStart, Remedy{AskOperator, "Keep every copy of __cluster_metadata-0. Run " +
+		"`kseg repair` on the log directories of all nodes, which gives the quorum the voters that are left."}))
 
 	NodeMissing = define("node-missing", fault(None, giveNode), with(Harmless, warning(giveNode)))
 
@@ -40,10 +39,10 @@ var (
 		"-o json` on its directory."}
 
 	joinReplicas = Remedy{AskOperator, "A follower never fetches below its own end, so a start does not heal this. With every " +
-		"node stopped, put a copy of a replica that lacks nothing in the place of the others. If each lacks something, keep them all."}
+		"node stopped, run `kseg repair` on the log directories of all, which fills each replica from the others."}
 
-	copyMetadata = Remedy{AskOperator, "Start no node yet. With every node stopped, put a copy of the best __cluster_metadata-0, " +
-		"without its quorum-state, in the place of each controller's. Keep the old directories, and verify again."}
+	copyMetadata = Remedy{AskOperator, "Start no node yet. Run `kseg repair` on the log directories of all nodes, which " +
+		"gives each the best metadata log."}
 
 	giveNode = Remedy{NoAction, "Give the log directories or the inventory of every broker and controller. A node that comes " +
 		"back empty may be elected, and the other replicas are then emptied too."}

@@ -203,7 +203,7 @@ func (c *Cluster) checkMoments() {
 
 // checkMissing reports the nodes that were not given. A broker that is registered but has no replica does not matter.
 func (c *Cluster) checkMissing() {
-	missing, mayLead, lost := map[int32]bool{}, 0, 0
+	missing, mayLead, unseen := map[int32]bool{}, 0, []string(nil)
 	notGiven := func(id int32) bool { return c.byID[id] == nil }
 	note := func(ids []int32) {
 		for _, id := range ids {
@@ -217,7 +217,7 @@ func (c *Cluster) checkMissing() {
 	for _, p := range c.Partitions {
 		if p.assignment != nil {
 			if note(p.assignment.Replicas); len(p.Replicas) == 0 {
-				lost++
+				unseen = append(unseen, p.String())
 			}
 		}
 		if slices.ContainsFunc(p.Candidates, notGiven) {
@@ -227,8 +227,11 @@ func (c *Cluster) checkMissing() {
 	if c.Missing = slices.Sorted(maps.Keys(missing)); len(c.Missing) == 0 {
 		return
 	}
-	message := fmt.Sprintf("Not given, though named in the metadata log: %s. Voters among them: %d of %d. Partitions that one of them may lead: %d. "+
-		"Partitions with no other replica: %d.", nodeNames(c.Missing), voters, len(c.Voters), mayLead, lost)
+	message := fmt.Sprintf("Not given, though named in the metadata log: %s. Voters among them: %d of %d. Partitions that one of them may lead: %d.",
+		nodeNames(c.Missing), voters, len(c.Voters), mayLead)
+	if len(unseen) > 0 {
+		message += " No other node has " + finding.FirstOf(unseen, 5) + "."
+	}
 	c.report(Unknown, finding.New(finding.NodeMissing, c.newest.path(), message).WithIf(mayLead == 0 && 2*voters < max(1, len(c.Voters)), finding.Harmless))
 }
 

@@ -52,6 +52,10 @@ func Verify(ctx context.Context, options verify.Options, found logdir.Found, nod
 
 // Whole judges the disks and inventories as one cluster, even of one node. It refuses any other set.
 func Whole(ctx context.Context, options verify.Options, found logdir.Found, nodes []*inventory.Node) (*Cluster, error) {
+	// Notes decide nothing, and take much of the memory for a cluster that crashed.
+	for _, n := range nodes {
+		n.Findings = append([]finding.Finding(nil), slices.DeleteFunc(n.Findings, func(f finding.Finding) bool { return f.Severity == finding.Note })...)
+	}
 	nodes, err := takeAll(ctx, options, cluster.Nodes(found.LogDirs), found.Partitions, nodes)
 	if err != nil {
 		return nil, err

@@ -26,7 +26,7 @@ var (
 type disaster struct {
 	Name         string
 	Acknowledged struct {
-		Partitions map[string]struct{ End, Records int64 }
+		Partitions map[string]struct{ Start, End, Records int64 }
 	}
 	Starts []struct {
 		Served  map[string][]int64
@@ -57,7 +57,7 @@ func TestWhatRealClustersLostWasForetold(t *testing.T) {
 			for name, served := range start.Served {
 				had := d.Acknowledged.Partitions[name]
 				foretells := func(loss row) bool {
-					return topicAndNumber(loss) == name && loss.int("firstOffset") <= max(served[0]+served[2], served[1])
+					return topicAndNumber(loss) == name && loss.int("firstOffset") <= max(had.Start, served[1])
 				}
 				if served != nil && (served[1] < had.End || served[2] < had.Records) && !slices.ContainsFunc(losses, foretells) {
 					t.Errorf("%s: %s served %v of %v, which was not foretold", d.Name, name, served, had)
@@ -95,10 +95,10 @@ func TestReplicasAndTheirElection(t *testing.T) {
 func TestAReplicaWithoutItsFirstSegmentIsARisk(t *testing.T) {
 	t.Parallel()
 	dir := copyTree(t, clusterDisks, t.TempDir())
-	first := glob(t, dir, "node-1", "data", "shop.orders-1", "*.log")[0]
+	first := glob(t, dir, "node-1", "data", "shop.ledger-1", "*.log")[0]
 	remove(t, strings.TrimSuffix(first, "log")+"*")
 	losses := column(jsonOf(t, 1, "loss", "report", dir, "--now", now), "topic partition code")
-	same(t, "losses", losses, []string{"shop.orders 1 election-truncates", "shop.orders 1 replica-incomplete"})
+	same(t, "losses", losses, []string{"shop.ledger 1 election-truncates", "shop.ledger 1 replica-incomplete"})
 }
 
 func takeInventories(t *testing.T, cluster string, nodes int) (files []string) {
@@ -159,12 +159,8 @@ func TestInventoriesAndReportsHoldNoPayloadOrSecret(t *testing.T) {
 	for _, r := range jsonOf(t, 0, "record", "dump", "-r", clusterDisks, "--topic", "[a-z]*") {
 		private = append(private, r.text("key"), r.text("value"))
 	}
-	settings := kseg("dump", "-r", filepath.Join(clusterDisks, "node-1", "data", "__cluster_metadata-0"), "--show-secrets", "-o", "json").stdout
-	secrets := regexp.MustCompile(`(?:password|jaas\.config)","value":"([^"]+)`).FindAllStringSubmatch(settings, -1)
-	for _, secret := range secrets {
-		private = append(private, secret[1])
-	}
-	same(t, "secrets and records were found", len(secrets) > 0 && len(private) > 100, true)
+	same(t, "records were found", len(private) > 100, true)
+	leaksOf(clusterSecrets(t)...).refuse(t, result{stdout: sent})
 	for _, text := range private {
 		if len(text) > 4 && strings.Contains(sent, text) {
 			t.Errorf("%q would be sent", text)

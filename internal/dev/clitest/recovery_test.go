@@ -60,7 +60,8 @@ func TestTheReplicaThatHasTheMostLeadsAndNoneKeepsAHole(t *testing.T) {
 	}
 	logs := glob(t, filepath.Join(replicas[0], "*.log"))
 	edit(t, logs[len(logs)-1], func(b []byte) []byte { return b[:len(b)-10] })
-	recovered(t, 0, dir)
+	// Node 1 may then have lost the ends of the partitions that only it had in sync.
+	same(t, "findings", slices.Compact(column(recovered(t, 1, dir), "code")), []string{"transaction-hangs", "end-unknown"})
 	for _, replica := range replicas {
 		same(t, replica, sortedRows(t, "record", "offset key", "dump", "-r", replica), want)
 	}
@@ -75,7 +76,7 @@ func TestARebuiltMetadataLogHasEveryTopicAndLosesNothingToRetention(t *testing.T
 	want := sortedRows(t, "topic", fields, "topics", dir)
 	removeMetadataLogs(t, dir)
 	contains(t, kseg("repair", dir, "--dry-run").stderr, "--rebuild-metadata")
-	recovered(t, 0, dir, "--rebuild-metadata")
+	contains(t, strings.Join(column(recovered(t, 0, dir, "--rebuild-metadata"), "code message"), "\n"), "metadata-assumed Taken from their directories", "ACLs")
 	same(t, "topics", sortedRows(t, "topic", fields, "topics", dir), want)
 	same(t, "expiry", len(jsonOf(t, 1, "expiry", "verify", dir, "--now", "2099-01-01")), 0)
 }
@@ -106,7 +107,7 @@ func TestMetadataLogsWithHolesInDifferentPlacesAreJoined(t *testing.T) {
 	for i, log := range glob(t, filepath.Join(dir, "*/*/__cluster_metadata-0")) {
 		edit(t, logtest.Path(log, 199, ".log"), func(b []byte) []byte { b[len(b)*i/4+70] ^= 1; return b })
 	}
-	same(t, "findings", len(recovered(t, 0, dir)), 0)
+	same(t, "findings", column(recovered(t, 0, dir), "code topic partition"), []string{hangs})
 	same(t, "topics", sortedRows(t, "topic", "topic topicId partitions", "topics", dir), want)
 	same(t, "errors", errorsIn(t, dir), []string{hangs})
 }

@@ -72,7 +72,8 @@ func TestRepairMakesNoDirectoryWithoutAPlan(t *testing.T) {
 		{"corpus/kafka-4.3-running", 0, "NOTHING TO DO"},
 		{"cases/metadata-gap", 2, "Do not salvage the metadata log"},
 		{"corpus/kafka-4.3/orders-0", 2, "is not a log directory"},
-		{"cluster", 2, "one node at a time"},
+		{"disasters/healthy.tgz", 0, "NOTHING TO DO"},
+		{"disasters/metadata-gone.tgz", 2, "no-cluster-plan"},
 	} {
 		r := kseg("repair", filepath.Join(root, "testdata", c.path), "--to", to)
 		same(t, c.path, r.exit, c.exit)

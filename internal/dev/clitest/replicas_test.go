@@ -57,7 +57,7 @@ func TestAPartitionIsReadOnceFromItsBestReplica(t *testing.T) {
 	same(t, "each partition named", values(glob(t, root, "n?", "t-0")...), all)
 	same(t, "find", column(jsonOf(t, 0, "location", "find", root, "--offset", "1"), "nodeId"), []string{"3"})
 	same(t, "stats", column(jsonOf(t, 0, "partition", "stats", root), "nodeId records"), []string{"3 2"})
-	same(t, "salvage", column(jsonOf(t, 0, "summary", "salvage", root, "--topic", "t", "--dry-run"), "records"), []string{"2"})
+	same(t, "salvage", column(jsonOf(t, 1, "summary", "salvage", root, "--topic", "t", "--dry-run"), "records"), []string{"2"})
 	same(t, "a node that is not there", kseg("dump", root, "--node", "9").exit, 2)
 
 	for why, change := range map[string][2]string{

@@ -44,11 +44,9 @@ func (f leakFinder) refuse(t *testing.T, r result) {
 	}
 }
 
-func TestNoCommandPrintsTheClustersSecrets(t *testing.T) {
-	t.Parallel()
-	cluster := filepath.Join(root, "testdata/cluster")
-	var secrets [][]byte
-	for line := range bytes.Lines(read(t, filepath.Join(cluster, "answers.jsonl"))) {
+func clusterSecrets(t *testing.T) (secrets [][]byte) {
+	t.Helper()
+	for line := range bytes.Lines(read(t, filepath.Join(root, "testdata/cluster/answers.jsonl"))) {
 		if answer := parse[row](t, line); answer.text("question") == "secret" {
 			secret, err := hex.DecodeString(answer.text("hex"))
 			check(t, err)
@@ -60,7 +58,13 @@ func TestNoCommandPrintsTheClustersSecrets(t *testing.T) {
 		}
 	}
 	same(t, "secrets", len(secrets), 6)
-	leaks := leaksOf(secrets...)
+	return secrets
+}
+
+func TestNoCommandPrintsTheClustersSecrets(t *testing.T) {
+	t.Parallel()
+	cluster := filepath.Join(root, "testdata/cluster")
+	leaks := leaksOf(clusterSecrets(t)...)
 	run := func(command string, paths ...string) {
 		for _, output := range []string{"table", "json", "csv"} {
 			r := kseg(slices.Concat(strings.Fields(command), paths, []string{"-o", output})...)

@@ -144,6 +144,11 @@ func TestServerPropertiesMustFitTheDisks(t *testing.T) {
 	const fits, refused = "4.3 true", "error server-properties; 4.3 false"
 	dir := copyTree(t, stateDisks("node-3"), filepath.Join(t.TempDir(), "node"))
 	a, b := filepath.Join(dir, "data-a"), filepath.Join(dir, "data-b")
+	// The node has a transaction that hangs, whatever its settings.
+	verdictOf := func(t *testing.T, args ...string) string {
+		t.Helper()
+		return strings.ReplaceAll(strings.ReplaceAll(verdictOf(t, args...), "error transaction-hangs; ", ""), "; error transaction-hangs", "")
+	}
 	for line, want := range map[string]string{
 		"":                                       fits,
 		"log.dirs=/k/data-b, /k/data-a":          refused,

@@ -100,7 +100,8 @@ func TestAJoinBringsBackNothingThatWasRemoved(t *testing.T) {
 	edit(t, logtest.Path(dirs[0], 0, ".log"), func(b []byte) []byte { b[3*size-10]++; return b })
 	for other, want := range map[int][]string{1: {"0", "6", "18", "21", "24"}, 2: {"0", "6", "12", "18", "21", "24"}} {
 		to := filepath.Join(t.TempDir(), "t-0")
-		jsonOf(t, 2-other, "", "salvage", dirs[0], dirs[other], "--to", to)
+		findings := jsonOf(t, 2-other, "finding", "salvage", dirs[0], dirs[other], "--to", to)
+		same(t, "taken", slices.Contains(column(findings, "code"), "taken-from-replica"), other == 2)
 		same(t, "offsets", column(jsonOf(t, 0, "batch", "dump", to), "baseOffset"), want)
 	}
 }
