@@ -67,7 +67,7 @@ func (r *remains) take(value []byte) {
 	data := &record.Value.Data
 	text := func(field string) []byte { return data.Field(field).Bytes }
 	var key string
-	removed := false
+	var removed bool
 	switch kind := record.Value.Type; kind {
 	case "FeatureLevelRecord":
 		r.features[string(text("name"))] = int16(data.Field("featureLevel").Int)
@@ -86,7 +86,7 @@ func (r *remains) take(value []byte) {
 	case "ClientQuotaRecord":
 		parts := map[string]string{}
 		for _, part := range data.Field("entity").Items {
-			parts[string(part.Field("entityType").Bytes)] = fmt.Sprint(part.Field("entityName").Kind, part.Field("entityName").Bytes)
+			parts[string(part.Field("entityType").Bytes)] = fmt.Sprintf("%s %q", part.Field("entityName").Kind, part.Field("entityName").Bytes)
 		}
 		key, removed = fmt.Sprintf("quota %v %q", parts, text("key")), data.Field("remove").Int != 0
 	default:

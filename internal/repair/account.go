@@ -31,7 +31,7 @@ func (p *planner) account() error {
 			logs = append(logs, p.inputs.Standalone(file.Path, logdir.UnnamedLog).Segments[0])
 		}
 		for _, log := range logs {
-			if !p.overlay.Changed(log.Path) || p.inSnapshot[key(log.Path)] {
+			if !p.overlay.Changed(log.Path) || p.keptElsewhere[key(log.Path)] {
 				continue
 			}
 			missing, err := p.missingFrom(log, cmp.Or(kept, new(logdir.Partition)))

@@ -129,7 +129,7 @@ func (p *planner) startAt(log *logdir.Partition, until, last int64, reason strin
 			break
 		}
 		p.removeSegment(segment, reason)
-		p.inSnapshot[key(segment.Path)] = true
+		p.keptElsewhere[key(segment.Path)] = true
 	}
 	for _, file := range log.OrphanedIndexes {
 		if file.Offset <= last {

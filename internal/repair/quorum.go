@@ -30,7 +30,7 @@ func (p *planner) installMetadata(n *cluster.Node, d *recovery.Decision) error {
 			return err
 		}
 		for _, segment := range own.Segments {
-			p.inSnapshot[key(segment.Path)] = true
+			p.keptElsewhere[key(segment.Path)] = true
 		}
 	}
 	p.overlay.Mkdir(to.Dir)

@@ -108,10 +108,10 @@ type planner struct {
 	history *topicHistory
 
 	// These tell account why records may be missing. losses are the reported ones. obsolete says, by path,
-	// why Kafka had given up a log's or a directory's records, and inSnapshot that a snapshot has them.
-	losses     map[kafka.TopicPartition][]rebuild.Loss
-	obsolete   map[string]string
-	inSnapshot map[string]bool
+	// why Kafka had given up a log's or a directory's records, and keptElsewhere that a snapshot or another node has them.
+	losses        map[kafka.TopicPartition][]rebuild.Loss
+	obsolete      map[string]string
+	keptElsewhere map[string]bool
 	// copyOf gives the partition that a directory was a copy of, and strangerCopies are those not named like one.
 	copyOf         map[string]kafka.TopicPartition
 	strangerCopies []*logdir.Partition
@@ -153,7 +153,7 @@ func Run(ctx context.Context, options Options, inputs *logdir.Files, found logdi
 	}
 	p := newPlanner(ctx, options, inputs, dirs)
 	p.original = found
-	if nodes := cluster.Nodes(found.LogDirs); options.Choices.Given() || ofSeveralNodes(nodes) {
+	if nodes := cluster.Nodes(found.LogDirs); options.Given() || ofSeveralNodes(nodes) {
 		err = p.planCluster(nodes)
 	} else {
 		err = p.plan()
@@ -210,7 +210,7 @@ func newPlanner(ctx context.Context, options Options, inputs *logdir.Files, dirs
 	p := &planner{
 		ctx: ctx, options: options, started: time.Now(), dirs: dirs, inputs: inputs, disk: inputs.Tree, overlay: overlay.New(inputs.Tree),
 		nodeOf: map[string]int32{}, reasons: map[string]string{}, sources: map[string]bool{}, reported: map[finding.Finding]bool{},
-		losses: map[kafka.TopicPartition][]rebuild.Loss{}, obsolete: map[string]string{}, inSnapshot: map[string]bool{}, copyOf: map[string]kafka.TopicPartition{},
+		losses: map[kafka.TopicPartition][]rebuild.Loss{}, obsolete: map[string]string{}, keptElsewhere: map[string]bool{}, copyOf: map[string]kafka.TopicPartition{},
 	}
 	p.files = logdir.NewFiles(ctx, store.NewTree(p.overlay))
 	p.files.Options = inputs.Options

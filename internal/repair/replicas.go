@@ -95,7 +95,7 @@ func (p *planner) alignReplica(partition *recovery.Partition, i int, dir string,
 	}
 	if log.end, log.cut = filled.End, i > 0; log.cut {
 		for _, segment := range replica.Segments {
-			p.inSnapshot[key(store.Join(dir, filepath.Base(segment.Path)))] = true
+			p.keptElsewhere[key(store.Join(dir, filepath.Base(segment.Path)))] = true
 		}
 	}
 	return nil
@@ -103,8 +103,8 @@ func (p *planner) alignReplica(partition *recovery.Partition, i int, dir string,
 
 // alignCheckpoints keeps deleted records from coming back, and removes what refers to a follower's former end.
 func (p *planner) alignCheckpoints(partition *logdir.Partition, log aligned) error {
-	if start, known := int64(0), false; log.restored && log.start < 0 {
-		if start, known = startByEpochs(&verify.Report{Partition: partition, End: log.end}); known {
+	if log.restored && log.start < 0 {
+		if start, known := startByEpochs(&verify.Report{Partition: partition, End: log.end}); known {
 			log.start = start
 		}
 	}

@@ -110,7 +110,7 @@ func (t *tail) write() {
 		// The broker would delete them, since they end below the log start offset or the snapshot.
 		for _, segment := range segments {
 			t.removeSegment(segment, "All of the segment lies below the offset at which the log goes on.")
-			t.inSnapshot[key(segment.Path)] = true
+			t.keptElsewhere[key(segment.Path)] = true
 		}
 	} else if last := segments[len(segments)-1]; last.Offset < t.base && !last.Sealed() {
 		t.putIndexes(last.Offset, t.closed, "A new segment follows this one.")

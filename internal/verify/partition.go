@@ -105,7 +105,7 @@ func (c *partitionCheck) Batch(b *walk.Batch) error {
 	if b.Kind <= decode.OverLimit {
 		c.Batches++
 	}
-	c.segment.survey(b)
+	c.segment.countBatch(b)
 	if !b.Usable() {
 		c.segment.skip(b)
 		return nil
@@ -140,7 +140,7 @@ func (c *partitionCheck) EndSegment(_ *logdir.Reader, end int64) error {
 		c.Segments++
 		c.Bytes += end
 		c.segment.end(end)
-		c.remember(end)
+		c.storeSegmentResult(end)
 	}
 	c.recycle(c.segment.files)
 	c.segment = segmentCheck{}
@@ -167,7 +167,7 @@ func (c *partitionCheck) End(offsets *walk.Offsets) error {
 			}
 		}
 	}
-	c.finishSurvey(offsets)
+	c.finishCheck(offsets)
 	c.LastTransactions = append(c.LastTransactions, c.ledger.Open()...)
 	c.listed += len(c.Findings)
 	c.sortFindings()

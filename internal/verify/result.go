@@ -42,7 +42,7 @@ func Check(ctx context.Context, options Options, found logdir.Found) (*Result, e
 func (r *Result) Again(ctx context.Context, found logdir.Found, changed func(path string) bool) (*Result, error) {
 	next := &Result{options: r.options, checked: make(map[string]*Report, len(found.Partitions))}
 	all := withoutRepeats(append(slices.Clip(found.Partitions), futures(found.LogDirs)...))
-	reused, known := map[string]*Report{}, map[string]plainSegment{}
+	reused, known := map[string]*Report{}, map[string]reusableSegment{}
 	found.Partitions = slices.DeleteFunc(all, func(p *logdir.Partition) bool {
 		old := r.checked[p.Path()]
 		if old == nil {

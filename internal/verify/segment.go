@@ -39,7 +39,7 @@ type segmentCheck struct {
 	// firstControl and lastControl must be the header and the footer in a KRaft snapshot.
 	firstControl, lastControl format.ControlType
 
-	tally segmentTally
+	tally segmentTotals
 }
 
 func (s *segmentCheck) begin(c *partitionCheck, log *logdir.Reader) {

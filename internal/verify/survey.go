@@ -10,8 +10,8 @@ import (
 	"kseg/internal/walk"
 )
 
-// segmentTally is what the forecast and Result.Again need from the check of one segment.
-type segmentTally struct {
+// segmentTotals is what the forecast and Result.Again need from the check of one segment.
+type segmentTotals struct {
 	load.SegmentCheck
 	// before and findings are the partition's totals and number of findings when the segment's check began.
 	before   Totals
@@ -23,13 +23,13 @@ type segmentTally struct {
 	producers bool
 }
 
-func (t *segmentTally) begin(c *partitionCheck, log *logdir.Reader) {
+func (t *segmentTotals) begin(c *partitionCheck, log *logdir.Reader) {
 	t.Path, t.Size, t.ValidEndOffset = log.Segment.Path, log.Size, log.Base
 	t.before, t.findings = c.Totals, len(c.Findings)
 }
 
-// survey adds a batch to the segment's totals, if it is valid.
-func (s *segmentCheck) survey(b *walk.Batch) {
+// countBatch adds a batch to the segment's totals, if it is valid.
+func (s *segmentCheck) countBatch(b *walk.Batch) {
 	if !b.Sound() {
 		return
 	}
@@ -60,7 +60,7 @@ func (c *partitionCheck) noteTransactional(b *walk.Batch) {
 	c.survey.LastMarker[b.ProducerID] = b.BaseOffset
 }
 
-func (c *partitionCheck) finishSurvey(offsets *walk.Offsets) {
+func (c *partitionCheck) finishCheck(offsets *walk.Offsets) {
 	survey := c.survey
 	c.Report.End = offsets.End
 	survey.End, survey.Incomplete = max(0, offsets.End), len(c.Failures) > 0
@@ -78,17 +78,17 @@ func (c *partitionCheck) finishSurvey(offsets *walk.Offsets) {
 	}
 }
 
-// plainSegment is a closed segment that is valid, has no gap and no transaction,
+// reusableSegment is a closed segment that is valid, has no gap and no transaction,
 // and so affects the rest of its partition only through these few facts.
-type plainSegment struct {
+type reusableSegment struct {
 	log       load.SegmentCheck
 	totals    Totals
 	epoch     EpochRun
 	producers bool
 }
 
-// remember stores the result for the segment that has just been checked.
-func (c *partitionCheck) remember(size int64) {
+// storeSegmentResult stores the result for the segment that has just been checked.
+func (c *partitionCheck) storeSegmentResult(size int64) {
 	t, segment := &c.segment.tally, c.segment.log.Segment
 	c.survey.Logs, c.Producers = append(c.survey.Logs, t.SegmentCheck), c.Producers || t.producers
 	gapless := segment.Closed() && t.ValidEndOffset == segment.Next && t.Before.Records == segment.Next-segment.Offset
@@ -97,12 +97,12 @@ func (c *partitionCheck) remember(size int64) {
 	}
 	totals := Totals{Segments: 1, Batches: c.Batches - t.before.Batches, Records: c.Records - t.before.Records, Bytes: size}
 	t.epoch.LastOffset, t.epoch.Batches = t.ValidEndOffset-1, totals.Batches
-	c.keepPlain(plainSegment{t.SegmentCheck, totals, t.epoch, t.producers})
+	c.keepPlain(reusableSegment{t.SegmentCheck, totals, t.epoch, t.producers})
 }
 
-func (c *partitionCheck) keepPlain(plain plainSegment) {
+func (c *partitionCheck) keepPlain(plain reusableSegment) {
 	if c.plain == nil {
-		c.plain = map[string]plainSegment{}
+		c.plain = map[string]reusableSegment{}
 	}
 	c.plain[plain.log.Path] = plain
 }

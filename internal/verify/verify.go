@@ -55,7 +55,7 @@ type Report struct {
 
 	// survey is for the forecast, and plain for Result.Again. Both are nil for a log directory.
 	survey *load.PartitionCheck
-	plain  map[string]plainSegment
+	plain  map[string]reusableSegment
 	// endState is for the comparison with the other logs.
 	endState txn.EndState
 }
@@ -76,7 +76,7 @@ type run struct {
 	started time.Time
 	deliver func(*partitionCheck) error
 	// known has the segments that need not be read again, by their paths.
-	known map[string]plainSegment
+	known map[string]reusableSegment
 	// flushed has the number of each partition's first segments that StartupOnly leaves out.
 	flushed map[*logdir.Partition]int
 	// listed counts the findings of the partitions that have ended.
@@ -92,7 +92,7 @@ func Run(ctx context.Context, options Options, found logdir.Found, deliver func(
 	return runSkipping(ctx, options, found, nil, deliver)
 }
 
-func runSkipping(ctx context.Context, options Options, found logdir.Found, known map[string]plainSegment, deliver func(*Report) error) error {
+func runSkipping(ctx context.Context, options Options, found logdir.Found, known map[string]reusableSegment, deliver func(*Report) error) error {
 	partitions, surveyed := withoutRepeats(found.Partitions), map[*logdir.LogDir]bool{}
 	for _, dir := range found.LogDirs {
 		surveyed[dir] = true
@@ -138,7 +138,7 @@ func checkedPath(p *logdir.Partition) string {
 	return p.Path()
 }
 
-func checkAll(ctx context.Context, options Options, partitions []*logdir.Partition, known map[string]plainSegment, deliver func(*partitionCheck) error) error {
+func checkAll(ctx context.Context, options Options, partitions []*logdir.Partition, known map[string]reusableSegment, deliver func(*partitionCheck) error) error {
 	r := &run{ctx: ctx, options: options, started: time.Now(), deliver: deliver, known: known, flushed: map[*logdir.Partition]int{}, indexes: map[*logdir.Reader]*indexFiles{}}
 	partitionWalk := walk.Partitions{Depth: walk.Records, Prepare: r.loadIndexes, ReadsIndexes: true, Segments: r.segmentsToRead, Visit: r.newPartitionCheck}
 	if options.Quick {

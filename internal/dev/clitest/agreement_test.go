@@ -212,8 +212,8 @@ func TestNothingIsAppendedWhereThatCannotHelpOrIsNotSafe(t *testing.T) {
 func TestAHangingTransactionOfAClusterIsOneThatKafkaFinds(t *testing.T) {
 	t.Parallel()
 	// Node 3 leads both this partition and the coordinator's. find-hanging gave the offset.
-	found := column(jsonOf(t, 0, "finding", "verify", "--now", now, filepath.Join(root, "testdata/cluster")), "severity code topic partition firstOffset")
-	same(t, "warnings", slices.DeleteFunc(found, func(f string) bool { return strings.HasPrefix(f, "note") }), wanting("warning transaction-hangs shop.ledger 0 5"))
+	found := column(jsonOf(t, 1, "finding", "verify", "--now", now, filepath.Join(root, "testdata/cluster")), "severity code topic partition firstOffset")
+	same(t, "warnings", slices.DeleteFunc(found, func(f string) bool { return strings.HasPrefix(f, "note") }), wanting("error transaction-hangs shop.ledger 0 5"))
 }
 
 func TestAMarkerFollowsTheLastBatchAndNotTheZeros(t *testing.T) {

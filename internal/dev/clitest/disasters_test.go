@@ -85,7 +85,8 @@ func TestReplicasAndTheirElection(t *testing.T) {
 		rows = slices.DeleteFunc(rows, func(r row) bool { return topicAndNumber(r) != c.partition })
 		same(t, c.disaster+" "+c.partition, slices.Sorted(slices.Values(column(rows, "nodeId logEndOffset lacks electable best"))), c.want)
 	}
-	same(t, "stopped in turn", column(jsonOf(t, 0, "verdict", "verify", clusterDisks, "--now", now, "--strict"), "outcome"), []string{"safe"})
+	// Nothing is at risk in this cluster, but a transaction hangs.
+	same(t, "stopped in turn", column(jsonOf(t, 1, "verdict", "verify", clusterDisks, "--now", now), "outcome"), []string{"damaged"})
 	same(t, "one node", len(jsonOf(t, 0, "verdict replica", "verify", filepath.Join(clusterDisks, "node-1"), "--now", now)), 0)
 	two := jsonOf(t, 1, "verdict", "verify", filepath.Join(clusterDisks, "node-1"), filepath.Join(clusterDisks, "node-2"), "--now", now)
 	same(t, "two nodes", column(two, "outcome missingNodes"), []string{"unknown [3]"})
