@@ -113,17 +113,20 @@ func Diverged(a, b *logdir.Partition) bool {
 	if !found {
 		return false
 	}
+	own, _ := a.EpochsLenient()
+	history, _ := b.EpochsLenient()
+	at := history.At(last.LastOffset)
+	// No CRC covers a batch's epoch, so a difference there does not count if both checkpoints deny it.
+	sameEpoch := at != epoch.None && at == own.At(last.LastOffset)
 	// Logs that have one batch in common are equal up to it.
 	if segment := b.SegmentOf(last.LastOffset); segment != nil {
 		other, found := segment.FirstBatch(func(h *format.Header) bool { return h.LastOffset >= last.LastOffset })
 		if found && other.BaseOffset <= last.LastOffset {
 			cleaned := other.Count != last.Count || other.Attributes != last.Attributes
-			return other.LeaderEpoch != last.LeaderEpoch || other.LastOffset != last.LastOffset || other.BaseOffset != last.BaseOffset ||
+			return other.LeaderEpoch != last.LeaderEpoch && (!sameEpoch || other.CRC != last.CRC) || other.LastOffset != last.LastOffset || other.BaseOffset != last.BaseOffset ||
 				!cleaned && other.CRC != last.CRC
 		}
 	}
-	history, _ := b.EpochsLenient()
-	at := history.At(last.LastOffset)
 	return at != epoch.None && last.Magic >= 2 && at != last.LeaderEpoch
 }
 

@@ -60,6 +60,9 @@ type node struct {
 	metadataLog *logdir.Partition
 	replayed    *metadata.Loader
 	removed     map[replicaID]string
+	// deletedAt and lastRecordAt are times in that log, and are set with removed.
+	deletedAt    map[kafka.UUID]int64
+	lastRecordAt int64
 	// metadataEnd is the end offset of the log that Image was built from. metadataDamaged says that
 	// the image lacks something that the node once knew.
 	metadataEnd     int64

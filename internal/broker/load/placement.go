@@ -312,6 +312,8 @@ func (m *placement) strayFinding(r *replica) (f finding.Finding, certain bool) {
 			m.SoleVoter || m.assumedEmpty || r.topicID == "" || topic != nil
 	case r.topicID == "":
 		return p.Finding(finding.TopicIDMissing, p.Child(sidefile.TopicIDName), "The file is missing"+result), true
+	case m.justDeleted(r):
+		return p.Finding(finding.PartitionUnassigned, p.Dir, m.whyRemoved(r)+result).With(finding.Harmless), true
 	}
 	message := fmt.Sprintf("It gives the topic id %s, but the metadata log gives %s the id %s", r.topicID, r.Topic, topic.ID)
 	return p.Finding(finding.TopicIDWrong, p.TopicIDFile, message+result), true

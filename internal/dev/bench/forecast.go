@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"kseg/decode/schema"
 	"kseg/index"
 	"kseg/internal/dev/logtest"
 	"kseg/internal/dev/logtest/kraft"
@@ -69,7 +70,12 @@ func (w workload) writeNode(dir string) error {
 		}
 	}
 	metadata := filepath.Join(dir, "__cluster_metadata-0")
+	producerIDs, err := schema.NewMessage("ProducerIdsRecord", 0, schema.Fields{"nextProducerId": schema.IntOf(1000)}).Encode()
+	if err != nil {
+		return err
+	}
 	return cmp.Or(logtest.WriteBatches(metadata, end), kraft.WriteSnapshot(metadata, end, func(yield func(kraft.Record) bool) {
+		yield(producerIDs)
 		yield(kraft.Topic("orders", 1))
 		for number := range int32(w.partitions) {
 			yield(kraft.Partition(1, number, 1, 2, 3))

@@ -254,3 +254,12 @@ func TestWhatAStopLeavesIsNoError(t *testing.T) {
 	remove(t, copied, "orders-1")
 	contains(t, verdictOf(t, copied), "error partition-unassigned")
 }
+
+func TestAKillJustAfterATopicWasMadeAgainIsNoError(t *testing.T) {
+	t.Parallel()
+	dir := smallNode(t, kraft.Topic("orders", 6), partitionOnNode1(6), kraft.RemoveTopic(6))
+	addPartitionDir(t, dir, "orders-0", 6)
+	same(t, "findings", column(jsonOf(t, 0, "finding", "verify", dir), "severity code"), []string{"note partition-unassigned"})
+	write(t, filepath.Join(dir, sidefile.CleanShutdownName), nil)
+	contains(t, verdictOf(t, dir), "error topic-id-wrong")
+}

@@ -125,3 +125,11 @@ func TestSalvageOfATopicWritesEachPartition(t *testing.T) {
 	contains(t, kseg("salvage", cluster, "--topic", "shop.*", "--dry-run").stderr, "pick one topic")
 	contains(t, kseg("salvage", cluster, "--topic", "shop.ledger", "--to", to).stderr, "already exists")
 }
+
+func TestADamagedEpochInTheLastBatchIsNoDivergence(t *testing.T) {
+	t.Parallel()
+	a, b := replicaOf(t, "orders-0"), replicaOf(t, "orders-0")
+	batches := batchesOf(t, b)
+	edit(t, logtest.Path(b, 250, ".log"), func(log []byte) []byte { log[len(log)-len(batches[len(batches)-1])+14] ^= 0x10; return log })
+	same(t, "findings", len(jsonOf(t, 0, "finding", "salvage", a, b, "--dry-run")), 0)
+}
