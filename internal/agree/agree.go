@@ -60,6 +60,7 @@ type node struct {
 	ctx      context.Context
 	options  walk.Options
 	now      time.Time
+	pinned   bool
 	forecast *load.Forecast
 	image    *metadata.Image
 	logs     []Log
@@ -72,11 +73,11 @@ type node struct {
 }
 
 // Check compares the logs of the forecast's node. Without a forecast, it only loads the coordinators' logs.
-// now is the time for new records.
-func Check(ctx context.Context, options walk.Options, now time.Time, forecast *load.Forecast, logs []Log) (Result, error) {
+// now is the time for new records. pinned says that every follower's log is the start of its leader's, as in a plan for a cluster.
+func Check(ctx context.Context, options walk.Options, now time.Time, pinned bool, forecast *load.Forecast, logs []Log) (Result, error) {
 	options.Progress = nil
 	n := &node{
-		ctx: ctx, options: options, now: now, forecast: forecast, image: metadata.NewImage(), logs: logs,
+		ctx: ctx, options: options, now: now, pinned: pinned, forecast: forecast, image: metadata.NewImage(), logs: logs,
 		byName: map[kafka.TopicPartition]Log{}, transactions: txn.NewComparison(options),
 	}
 	for _, log := range logs {
@@ -123,8 +124,9 @@ func (n *node) hasLatest(name kafka.TopicPartition) bool {
 	return state != nil && state.HasLatest(n.forecast.NodeID)
 }
 
+// onlyReplica reports whether records can be appended to a log, since no other replica can contradict them.
 func (n *node) onlyReplica(name kafka.TopicPartition) bool {
-	return n.hasLatest(name) && len(n.image.Partition(name.Topic, name.Number).Replicas) == 1
+	return n.hasLatest(name) && (n.pinned || len(n.image.Partition(name.Topic, name.Number).Replicas) == 1)
 }
 
 // aloneInSync reports whether every other replica is behind this node's, so that none has what it lacks.

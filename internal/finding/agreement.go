@@ -29,17 +29,16 @@ var (
 	MarkerMissing = define("marker-missing", fault(BlocksReaders, Remedy{AppendRecords, "Before the broker starts, run " +
 		"`kseg repair`, which appends the marker. Do not abort a transaction that committed."}),
 		with(OtherReplicas, warning(letAnotherLead)),
-		with(CannotAppend, fault(BlocksReaders, Remedy{NoAction, "kseg appends to no log that has other replicas. If the transaction " +
-			"was aborted, `kseg txn` gives the command that ends it once the cluster runs. If it committed, save its records with " +
-			"`kseg dump` first, and send them again."})),
+		with(CannotAppend, fault(BlocksReaders, Remedy{NoAction, "With every node stopped, run `kseg repair` on the log directories " +
+			"of all, which appends the marker. Do not abort a transaction that committed."})),
 		with(Appended, warning(markerWritten)))
 
 	TransactionHangs = define("transaction-hangs", fault(BlocksReaders, Remedy{AppendRecords, "With the broker stopped, run " +
 		"`kseg repair`, which ends it. For a running broker, see `kseg txn`."}),
 		with(OtherReplicas, warning(Remedy{NoAction, "Another replica may have its marker. Run `kseg txn` on the log directories " +
 			"of all nodes: if it hangs there too, that gives the command that aborts it."})),
-		with(CannotAppend, fault(BlocksReaders, Remedy{NoAction, "Run `kseg txn` on the log directories of all nodes. It gives the " +
-			"command that aborts the transaction once the cluster runs."})),
+		with(CannotAppend, fault(BlocksReaders, Remedy{NoAction, "With every node stopped, run `kseg repair` on the log directories " +
+			"of all, which ends it. For a running cluster, `kseg txn` gives the command."})),
 		with(Appended, warning(restartProducer)))
 
 	CommitBeyondEnd = define("commit-beyond-end", fault(Lost, Remedy{AppendRecords, "Restore the partition if a copy has these " +

@@ -126,7 +126,7 @@ func (p *planner) planNode(n *cluster.Node, leaders map[kafka.TopicPartition]int
 	own := *p
 	own.Plan, own.round, own.dirs, own.history, own.strangerCopies = Plan{}, round{}, nil, nil, nil
 	own.losses, own.options.Startup = map[kafka.TopicPartition][]rebuild.Loss{}, p.options.Startup.OfNode(n.ID)
-	own.options.Progress = nil
+	own.options.Progress, own.options.LeadersPinned = nil, true
 	for _, dir := range n.Dirs {
 		own.dirs, p.nodeOf[key(dir.Path)] = append(own.dirs, dir.Path), n.ID
 	}

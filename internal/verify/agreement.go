@@ -30,7 +30,7 @@ func (r *forecastMerger) compareLogs(ctx context.Context, forecasts []*load.Fore
 		logs[at] = append(logs[at], agree.Log{Partition: p, End: max(0, report.End), Producers: &report.endState, Loads: loads})
 	}
 	for i, forecast := range forecasts {
-		result, err := agree.Check(ctx, r.options.Options, r.options.Now, forecast, logs[i])
+		result, err := agree.Check(ctx, r.options.Options, r.options.Now, r.options.LeadersPinned, forecast, logs[i])
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}

@@ -25,6 +25,8 @@ type Options struct {
 	Quick bool
 	// StartupOnly leaves the flushed segments unread, as a start does.
 	StartupOnly bool
+	// LeadersPinned says that no follower has a record which its leader lacks, so a repair may append to the leaders.
+	LeadersPinned bool
 	// Now is the time that timestamps are compared with.
 	Now time.Time
 	// Startup is for the forecast.

@@ -66,7 +66,7 @@ func TestTheReplicaThatHasTheMostLeadsAndNoneKeepsAHole(t *testing.T) {
 		same(t, replica, sortedRows(t, "record", "offset key", "dump", "-r", replica), want)
 	}
 	same(t, "the leader and the ISR", sortedRows(t, "assignment", "leader isr", "topics", dir, "--topic", "shop.orders", "--partition", "0"), []string{"3 [3]"})
-	same(t, "errors", errorsIn(t, dir), []string{hangs})
+	jsonOf(t, 0, "", "verify", dir, "--now", now)
 }
 
 func TestARebuiltMetadataLogHasEveryTopicAndLosesNothingToRetention(t *testing.T) {
@@ -78,7 +78,7 @@ func TestARebuiltMetadataLogHasEveryTopicAndLosesNothingToRetention(t *testing.T
 	contains(t, kseg("repair", dir, "--dry-run").stderr, "--rebuild-metadata")
 	contains(t, strings.Join(column(recovered(t, 0, dir, "--rebuild-metadata"), "code message"), "\n"), "metadata-assumed Taken from their directories", "ACLs")
 	same(t, "topics", sortedRows(t, "topic", fields, "topics", dir), want)
-	same(t, "expiry", len(jsonOf(t, 1, "expiry", "verify", dir, "--now", "2099-01-01")), 0)
+	same(t, "expiry", len(jsonOf(t, 0, "expiry", "verify", dir, "--now", "2099-01-01")), 0)
 }
 
 func TestARebuildKeepsWhatTheRemainsSay(t *testing.T) {
@@ -107,9 +107,10 @@ func TestMetadataLogsWithHolesInDifferentPlacesAreJoined(t *testing.T) {
 	for i, log := range glob(t, filepath.Join(dir, "*/*/__cluster_metadata-0")) {
 		edit(t, logtest.Path(log, 199, ".log"), func(b []byte) []byte { b[len(b)*i/4+70] ^= 1; return b })
 	}
-	same(t, "findings", column(recovered(t, 0, dir), "code topic partition"), []string{hangs})
+	// The plan also ends the transaction that Kafka's find-hanging listed.
+	same(t, "findings", column(recovered(t, 0, dir), "severity code topic partition"), []string{"warning transaction-hangs shop.ledger 0"})
 	same(t, "topics", sortedRows(t, "topic", "topic topicId partitions", "topics", dir), want)
-	same(t, "errors", errorsIn(t, dir), []string{hangs})
+	jsonOf(t, 0, "", "verify", dir, "--now", now)
 }
 
 func TestALostNodeMustBeNamedAndWhatOnlyItHadIsReported(t *testing.T) {
@@ -133,15 +134,6 @@ func TestOneNodesPartNeedsAllItsDirectories(t *testing.T) {
 	jsonOf(t, 0, "", "apply", plan, filepath.Join(dir, "node-1/data"))
 	same(t, "metadata logs", len(glob(t, filepath.Join(dir, "*/*/__cluster_metadata-0"))), 1)
 	contains(t, kseg("cluster", filepath.Join(dir, "node-1")).stdout, "voters 1,3")
-}
-
-// hangs is the one fault of testdata/cluster, as Kafka's find-hanging listed it.
-const hangs = "transaction-hangs shop.ledger 0"
-
-func errorsIn(t *testing.T, dir string) []string {
-	t.Helper()
-	findings := slices.DeleteFunc(jsonOf(t, 1, "finding", "verify", dir, "--now", now), func(f row) bool { return f.text("severity") != "error" })
-	return column(findings, "code topic partition")
 }
 
 // Each cluster was started on Kafka 4.3.1 after its plan, and served all that any disk had.
