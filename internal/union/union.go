@@ -168,7 +168,8 @@ func (j *joiner) findHoles(copies []*logdir.Partition) {
 	if former, lost := p.FormerStart(); lost {
 		next = former
 	}
-	if start := p.Checkpointed(sidefile.LogStartOffsets); start >= 0 {
+	// With tiered storage, a log starts below its first local segment.
+	if start := p.Checkpointed(sidefile.LogStartOffsets); start >= 0 && !p.LogDir.UsesTiering() {
 		next = min(next, start)
 	}
 	if len(p.OrphanedIndexes) > 0 {
