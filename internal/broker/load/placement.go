@@ -349,6 +349,11 @@ func (m *placement) checkLeftover(r *replica) {
 			f = f.With(finding.CostsRecords)
 			m.discard(p, all, 0, 0)
 		}
+		// Such a release makes an empty log beside it, and then fails to give this directory the same name.
+		if r.State == "future" && !m.Release.PromotesFutures && len(m.logDirs) == 1 {
+			m.block(f)
+			return
+		}
 		m.report(f)
 	}
 }

@@ -263,3 +263,12 @@ func TestAKillJustAfterATopicWasMadeAgainIsNoError(t *testing.T) {
 	write(t, filepath.Join(dir, sidefile.CleanShutdownName), nil)
 	contains(t, verdictOf(t, dir), "error topic-id-wrong")
 }
+
+
+// A real 3.6.2 exited on this.
+func TestAFutureDirectoryAloneStopsAnOldRelease(t *testing.T) {
+	t.Parallel()
+	dir := smallNode(t, featureLevel("metadata.version", 14))
+	check(t, os.Rename(filepath.Join(dir, "orders-0"), filepath.Join(dir, "orders-0.bd3c1fec63864a96b04f4a99a6e58ccb-future")))
+	same(t, "3.6", verdictOf(t, dir, "--kafka-version", "3.6"), "error only-copy; 3.6 false")
+}
