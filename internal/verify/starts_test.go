@@ -74,7 +74,11 @@ func TestTheForecastIsWhatARealBrokerDid(t *testing.T) {
 				for _, difference := range append(differences(c, result), lossDifferences(t, c, dir, healthy, result)...) {
 					t.Errorf("%s: %s", c.Name, difference)
 				}
-				if got, want := forecastOf(startupOnly(t, dir)), forecastOf(result); got != want {
+				options := result.options
+				options.StartupOnly = true
+				part, err := Check(t.Context(), options, resolve(t, dir))
+				must(t, err)
+				if got, want := forecastOf(part), forecastOf(result); got != want {
 					t.Errorf("%s: with StartupOnly the forecast is %s, and without %s", c.Name, got, want)
 				}
 				must(t, c.Undo(testdata, dir))
