@@ -264,7 +264,6 @@ func TestAKillJustAfterATopicWasMadeAgainIsNoError(t *testing.T) {
 	contains(t, verdictOf(t, dir), "error topic-id-wrong")
 }
 
-
 // A real 3.6.2 exited on this.
 func TestAFutureDirectoryAloneStopsAnOldRelease(t *testing.T) {
 	t.Parallel()
