@@ -31,7 +31,12 @@ func (p *planner) planCluster(nodes []*cluster.Node) (err error) {
 	if err != nil {
 		return err
 	}
-	damaged, reused := map[string]bool{}, false
+	type replicaKey struct {
+		node      int32
+		topic     string
+		partition int32
+	}
+	damaged, reused := map[replicaKey]bool{}, false
 	for _, n := range before.Nodes {
 		if p.Add(n.Totals); n.Running {
 			f := finding.New(finding.NoClusterPlan, n.Dirs[0].Path, fmt.Sprintf("Node %d is running.", n.ID))
@@ -39,7 +44,7 @@ func (p *planner) planCluster(nodes []*cluster.Node) (err error) {
 		}
 		for _, f := range n.Findings {
 			if reused = reused || f.Code == finding.ProducerIDsReused; hasLogFault(f) {
-				damaged[fmt.Sprintln(n.ID, f.Topic, f.Partition)] = true
+				damaged[replicaKey{n.ID, f.Topic, f.Partition}] = true
 			}
 		}
 	}
@@ -51,7 +56,7 @@ func (p *planner) planCluster(nodes []*cluster.Node) (err error) {
 		Options: p.options.Walk(), Choices: p.options.Choices, Release: p.options.Startup.Release, Now: p.options.Now,
 		ProducerIDsReused: reused, Damaged: func(replica *logdir.Partition) bool {
 			// A directory that a broker has set aside was not checked.
-			return damaged[fmt.Sprintln(replica.NodeID(), replica.Topic, replica.Number)] || filepath.Base(replica.Dir) != replica.Name().String()
+			return damaged[replicaKey{replica.NodeID(), replica.Topic, replica.Number}] || filepath.Base(replica.Dir) != replica.Name().String()
 		},
 	}
 	decision, err := recovery.Decide(p.ctx, options, nodes, p.original)

@@ -132,11 +132,11 @@ func newJoiner(ctx context.Context, options walk.Options, request Request) (*joi
 
 // DivergingOffset is the offset from which a replica may differ from the best one.
 func DivergingOffset(best, other *logdir.Partition) (offset int64, diverged bool) {
-	own, _ := best.EpochsLenient()
-	history, _ := other.EpochsLenient()
 	if best == other {
 		return 0, false
 	}
+	own, _ := best.EpochsLenient()
+	history, _ := other.EpochsLenient()
 	bestEnd, otherEnd := best.LogEnd(), other.LogEnd()
 	if offset, differ := own.DivergingOffset(history, 0, min(bestEnd.Offset, otherEnd.Offset)-1); differ {
 		return offset, true
