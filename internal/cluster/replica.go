@@ -130,6 +130,20 @@ func Diverged(a, b *logdir.Partition) bool {
 	return at != epoch.None && last.Magic >= 2 && at != last.LeaderEpoch
 }
 
+// DivergingOffset is the offset from which a replica may differ from the best one.
+func DivergingOffset(best, other *logdir.Partition) (offset int64, diverged bool) {
+	if best == other {
+		return 0, false
+	}
+	own, _ := best.EpochsLenient()
+	history, _ := other.EpochsLenient()
+	bestEnd, otherEnd := best.LogEnd(), other.LogEnd()
+	if offset, differ := own.DivergingOffset(history, 0, min(bestEnd.Offset, otherEnd.Offset)-1); differ {
+		return offset, true
+	}
+	return other.Segments[0].Offset, Diverged(best, other)
+}
+
 // Covers reports whether a copy spans every offset that another has, and has not diverged from it.
 // It does not look for damage.
 func Covers(p, other *logdir.Partition) bool {

@@ -62,7 +62,7 @@ func (m *memoryStore) Open(ctx context.Context, path string) (store.File, error)
 	return memoryFile{strings.NewReader(string(data)), info}, err
 }
 
-func (m *memoryStore) survey(scope input.Options, paths ...string) input.Result {
+func (m *memoryStore) resolve(scope input.Options, paths ...string) input.Result {
 	return input.Find(logdir.NewFiles(context.Background(), store.NewTree(m)), paths, scope)
 }
 
@@ -147,7 +147,7 @@ func TestAnyUploadsGiveTheLatestLeadersLogOnce(t *testing.T) {
 			next = offset("end", next+3, min(end, next+40))
 			bucket.Upload(truth, first, next)
 		}
-		p := onlyPartition(t, m.survey(input.Options{}, bucket.Folder()))
+		p := onlyPartition(t, m.resolve(input.Options{}, bucket.Folder()))
 		if got := valuesIn(t, p); !slices.Equal(got, valuesOf(truth, 0, end)) || len(p.MisnamedLogs)+len(p.OrphanedIndexes) > 0 {
 			t.Fatalf("got %v of %v from %v", got, truth, slices.Sorted(maps.Keys(m.files)))
 		}
@@ -164,7 +164,7 @@ func TestAnEarlierEpochWinsIfTheLatestLeaderHasIt(t *testing.T) {
 		stale := bucket.Upload(first, 0, 30)
 		bucket.Upload(second, 6, 18)
 		bucket.Upload(second, 18, 27)
-		p := onlyPartition(t, m.survey(input.Options{}, bucket.Folder()))
+		p := onlyPartition(t, m.resolve(input.Options{}, bucket.Folder()))
 		if got := valuesIn(t, p); !slices.Equal(got, valuesOf(second, 0, 27)) {
 			t.Errorf("layout %d gives %v", layout, got)
 		}
@@ -183,7 +183,7 @@ func TestADeposedLeadersUploadsBeyondTheEndAreLeftOutWhole(t *testing.T) {
 		bucket.Upload(old, 0, 30)
 		bucket.Upload(old, 30, 60)
 		bucket.Upload(latest, 6, 30)
-		if got := valuesIn(t, onlyPartition(t, m.survey(input.Options{}, bucket.Folder()))); !slices.Equal(got, valuesOf(latest, 0, 30)) {
+		if got := valuesIn(t, onlyPartition(t, m.resolve(input.Options{}, bucket.Folder()))); !slices.Equal(got, valuesOf(latest, 0, 30)) {
 			t.Errorf("layout %d gives %v", layout, got)
 		}
 	}
@@ -224,7 +224,7 @@ func TestJoiningABucketToADisk(t *testing.T) {
 				bucket.Upload(c.bucket, first, first+9)
 			}
 			putDisk(m, c.disk, bucket.TopicID, c.bounds...)
-			p := onlyPartition(t, m.survey(input.Options{Remote: []string{"bucket"}}, "data"))
+			p := onlyPartition(t, m.resolve(input.Options{Remote: []string{"bucket"}}, "data"))
 			var codes string
 			for _, f := range p.Remote.Findings(p) {
 				codes += string(f.Code)
@@ -243,7 +243,7 @@ func TestAnEarlierTopicOfTheSameNameIsNotJoined(t *testing.T) {
 	bucket.Prefix = "bucket/"
 	bucket.Upload(h, 0, 21)
 	putDisk(m, h, buckettest.ID(99), 21, 30)
-	p := onlyPartition(t, m.survey(input.Options{Remote: []string{"bucket"}}, "data"))
+	p := onlyPartition(t, m.resolve(input.Options{Remote: []string{"bucket"}}, "data"))
 	said := p.Remote.Findings(p)
 	if got := valuesIn(t, p); !slices.Equal(got, valuesOf(h, 21, 30)) || len(said) != 1 || said[0].FirstOffset != 9 || said[0].LastOffset != 20 {
 		t.Errorf("got %v and %+v", got, said)
@@ -282,7 +282,7 @@ func TestAPickListsOnlyWhatItTakes(t *testing.T) {
 			"back-orders-2 orders-2 shard-1-2": {Partitions: []int32{2}},
 		} {
 			m := threeTopics(layout, "b/")
-			if got := namesOf(m.survey(input.Options{Filter: pick}, "b").Load()); got != want {
+			if got := namesOf(m.resolve(input.Options{Filter: pick}, "b").Load()); got != want {
 				t.Errorf("layout %d, %v: got %s", layout, pick, got)
 			}
 			partitions := slices.DeleteFunc(slices.Compact(m.listings()), func(dir string) bool {
@@ -300,17 +300,17 @@ func TestAKeyPrefixNeedNotEndInASlash(t *testing.T) {
 	t.Parallel()
 	m := threeTopics(buckettest.Aiven, "b/prod")
 	for want, glob := range map[string]string{"orders-2": "orders", "shard-1-2": "s*", "": "prodorders"} {
-		if got := namesOf(m.survey(input.Options{Filter: input.Filter{Topics: []string{glob}, Partitions: []int32{2}}}, "b").Load()); got != want {
+		if got := namesOf(m.resolve(input.Options{Filter: input.Filter{Topics: []string{glob}, Partitions: []int32{2}}}, "b").Load()); got != want {
 			t.Errorf("%s: got %s", glob, got)
 		}
 	}
 }
 
-func TestASurveyLeavesMostPartitionsUnlisted(t *testing.T) {
+func TestResolvingLeavesMostPartitionsUnlisted(t *testing.T) {
 	t.Parallel()
 	for layout, want := range map[buckettest.Layout]int{buckettest.Aiven: 1 + 3, buckettest.KafkaTest: 1 + 1, buckettest.Pinterest: 1 + 1} {
 		m := threeTopics(layout, "b/")
-		found := m.survey(input.Options{}, "b")
+		found := m.resolve(input.Options{}, "b")
 		if listed := m.listings(); len(listed) != want || len(found.Sources) != 9 {
 			t.Errorf("layout %d: listed %v for %d partitions", layout, listed, len(found.Sources))
 		}
@@ -333,7 +333,7 @@ func TestWhatAFolderTurnsOutToBe(t *testing.T) {
 		for name := range strings.FieldsSeq(files) {
 			m.put(name, nil)
 		}
-		found := m.survey(input.Options{}, "b").Load()
+		found := m.resolve(input.Options{}, "b").Load()
 		got, _, _ := strings.Cut(filepath.ToSlash(namesOf(found)), ", whose")
 		if got != want || len(found.Failures) > 1 || slices.ContainsFunc(found.Partitions, func(p *logdir.Partition) bool { return p.Remote != nil }) {
 			t.Errorf("%s: got %s", files, namesOf(found))
@@ -349,7 +349,7 @@ func TestANamedFileBringsItsContext(t *testing.T) {
 	key := bucket.Upload(h, 9, 18)
 	bucket.Upload(h, 15, 27)
 	for _, path := range []string{"data/orders-0/00000000000000000009.index", key + ".log", key + ".rsm-manifest"} {
-		p := onlyPartition(t, m.survey(input.Options{}, path))
+		p := onlyPartition(t, m.resolve(input.Options{}, path))
 		if !slices.Equal(valuesIn(t, p), valuesOf(h, 9, 18)) || !slices.Equal(valuesIn(t, p.Whole()), valuesOf(h, 9, 27)) || p.Topic != "orders" {
 			t.Errorf("%s gives %v of %v", path, valuesIn(t, p), valuesIn(t, p.Whole()))
 		}

@@ -78,6 +78,19 @@ func (r *Replica) Name() kafka.TopicPartition {
 	return kafka.TopicPartition{Topic: r.Topic, Number: r.Partition}
 }
 
+// DivergingOffset is cluster.DivergingOffset for inventories. Two logs with one epoch at an offset are equal up to it.
+func DivergingOffset(a, b *Replica) (offset int64, diverged bool) {
+	first, last := max(a.Start, b.Start), min(a.End.Offset, b.End.Offset)-1
+	if last < first {
+		return 0, false
+	}
+	if epochA, epochB := a.Epochs.At(last), b.Epochs.At(last); epochA != epochB && epochA != epoch.None && epochB != epoch.None {
+		return a.Epochs.DivergingOffset(b.Epochs, first, last)
+	}
+	// A leader that lost its end and went on in the same epoch shows only in the last batch.
+	return last, a.End == b.End && a.LastTime != b.LastTime && min(a.LastTime, b.LastTime) >= 0 && !a.Compacted && !b.Compacted
+}
+
 // Segment is a log file. Time is that of its first record.
 type Segment struct {
 	Base  int64 `json:"base"`

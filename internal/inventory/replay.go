@@ -3,6 +3,7 @@ package inventory
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,18 +25,16 @@ func readMetadata(ctx context.Context, options walk.Options, dir *logdir.LogDir)
 	if err != nil {
 		return nil, err
 	}
-	m, created := &Metadata{LastChange: -1}, map[string]int64{}
+	m, topics := &Metadata{LastChange: -1}, metadata.NewTopicHistory()
 	state, err := metadata.ReadLog(ctx, options, p, metadata.Request{Reporter: finding.Discard{}, Changed: func(c metadata.Change) error {
-		if c.Subject.Kind == metadata.TopicSubject && c.What == "created" {
-			created[c.Subject.TopicID.String()] = c.Offset
-		}
 		m.noteChange(c)
-		return nil
+		return topics.Add(c)
 	}})
 	if err != nil {
 		return nil, err
 	}
-	m.Incomplete = state.Incomplete
+	m.Incomplete, m.Deleted = state.Incomplete, metadata.IDStrings(slices.Collect(maps.Keys(topics.Deleted)))
+	slices.Sort(m.Deleted)
 	if count := len(p.KRaftSnapshots); count > 0 {
 		m.SnapshotEnd = p.KRaftSnapshots[count-1].Offset
 	}
@@ -51,7 +50,7 @@ func readMetadata(ctx context.Context, options walk.Options, dir *logdir.LogDir)
 		m.Brokers = append(m.Brokers, Broker{b.ID, b.Epoch, metadata.IDStrings(b.Directories)})
 	}
 	for _, t := range state.Topics() {
-		m.Topics = append(m.Topics, topicOf(state.Image, t, created[t.ID.String()]))
+		m.Topics = append(m.Topics, topicOf(state.Image, t, topics.Created[t.ID].Offset))
 	}
 	return m, nil
 }
@@ -95,7 +94,6 @@ func (m *Metadata) noteChange(c metadata.Change) {
 		m.LastChange = c.Offset
 		switch {
 		case kind == metadata.TopicSubject && c.What == "deleted":
-			m.Deleted = append(m.Deleted, c.Subject.TopicID.String())
 			add("deletion", "topic deleted", name)
 		case kind == metadata.TopicSubject && c.What == "created":
 			add("creation", "topic created", name)

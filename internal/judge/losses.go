@@ -9,6 +9,7 @@ import (
 
 	"kseg/internal/cluster"
 	"kseg/internal/finding"
+	"kseg/internal/inventory"
 )
 
 // Loss is records of a partition that are gone or at risk. With a race, it is the worst case.
@@ -56,7 +57,7 @@ func (c *Cluster) isWanted(p *Partition) bool {
 		if !r.Known || log == nil || v.node.metadataLog == nil || log.End.Offset > v.SnapshotEnd {
 			return true
 		}
-		_, diverged := divergingOffset(log, v.node.metadataLog)
+		_, diverged := inventory.DivergingOffset(log, v.node.metadataLog)
 		return diverged
 	})
 }

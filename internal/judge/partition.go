@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"kseg/internal/cluster"
-	"kseg/internal/epoch"
 	"kseg/internal/inventory"
 	"kseg/internal/kafka"
 )
@@ -113,7 +112,7 @@ func (p *Partition) compare() {
 	var held []cluster.Range
 	committed := int64(0)
 	for _, r := range p.Replicas {
-		if at, diverged := divergingOffset(r.Replica, p.Replicas[0].Replica); diverged {
+		if at, diverged := inventory.DivergingOffset(r.Replica, p.Replicas[0].Replica); diverged {
 			r.DivergesAt = at
 		} else {
 			committed = max(committed, r.HighWatermark)
@@ -142,17 +141,4 @@ func (p *Partition) standing(r *Replica) cluster.Standing {
 		s.Unreadable++
 	}
 	return s
-}
-
-// divergingOffset is cluster.Diverged for inventories. Two logs with one epoch at an offset are equal up to it.
-func divergingOffset(a, b *inventory.Replica) (offset int64, diverged bool) {
-	first, last := max(a.Start, b.Start), min(a.End.Offset, b.End.Offset)-1
-	if last < first {
-		return 0, false
-	}
-	if epochA, epochB := a.Epochs.At(last), b.Epochs.At(last); epochA != epochB && epochA != epoch.None && epochB != epoch.None {
-		return a.Epochs.DivergingOffset(b.Epochs, first, last)
-	}
-	// A leader that lost its end and went on in the same epoch shows only in the last batch.
-	return last, a.End == b.End && a.LastTime != b.LastTime && min(a.LastTime, b.LastTime) >= 0 && !a.Compacted && !b.Compacted
 }

@@ -143,7 +143,7 @@ func (c *Cluster) checkMetadataKept() {
 		return
 	}
 	if worst.node.metadataLog != nil {
-		if at, diverged := divergingOffset(worst.node.metadataLog, newest.node.metadataLog); diverged {
+		if at, diverged := inventory.DivergingOffset(worst.node.metadataLog, newest.node.metadataLog); diverged {
 			kept = min(kept, at)
 		}
 	}

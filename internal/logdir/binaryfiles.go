@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"kseg/decode"
 	"kseg/format"
@@ -139,4 +140,19 @@ func (f *Files) OpenForSearch(path string) (data io.ReaderAt, size int64, closeF
 		return nil, 0, in.close
 	}
 	return bytes.NewReader(whole), int64(len(whole)), in.close
+}
+
+// LatestSnapshot finds the last valid producer snapshot that is wanted, as ProducerStateManager.loadFromSnapshot
+// does. The offset is -1 if there is none.
+func (p *Partition) LatestSnapshot(wanted func(offset int64, producers []index.Producer) bool) (int64, []index.Producer, error) {
+	for _, file := range slices.Backward(p.Snapshots) {
+		producers, _, corrupt, err := p.Files.ReadSnapshot(file.Path)
+		if err != nil && !IsAbsent(err) {
+			return -1, nil, InputError(file.Path, err)
+		}
+		if err == nil && corrupt == nil && wanted(file.Offset, producers) {
+			return file.Offset, producers, nil
+		}
+	}
+	return -1, nil, nil
 }

@@ -118,7 +118,7 @@ func (d *decider) chooseTopicID(name string, dirs []directory) (id kafka.UUID, e
 	var withRecords, empty []kafka.UUID
 	for _, dir := range dirs {
 		switch {
-		case dir.id.Reserved() || dir.id != id && d.deleted[dir.id] || slices.Contains(withRecords, dir.id):
+		case dir.id.Reserved() || dir.id != id && d.topics.WasDeleted(dir.id) || slices.Contains(withRecords, dir.id):
 		case dir.hasRecords():
 			withRecords = append(withRecords, dir.id)
 		default:

@@ -74,9 +74,8 @@ type decider struct {
 	place   string
 	remains *remains
 	// voters are those that a static quorum had, as far as the log tells.
-	voters []int32
-	// deleted has the ids of the topics that the log shows to be deleted.
-	deleted map[kafka.UUID]bool
+	voters  []int32
+	topics  metadata.TopicHistory
 	records records
 }
 
@@ -86,7 +85,7 @@ const epochMargin = 1000
 // Decide takes the nodes of one cluster.
 func Decide(ctx context.Context, options Options, nodes []*cluster.Node, found logdir.Found) (*Decision, error) {
 	options.Progress = nil
-	d := &decider{Options: options, ctx: ctx, nodes: nodes, image: metadata.NewImage(), place: nodes[0].Dirs[0].Path, remains: newRemains(), deleted: map[kafka.UUID]bool{}}
+	d := &decider{Options: options, ctx: ctx, nodes: nodes, image: metadata.NewImage(), place: nodes[0].Dirs[0].Path, remains: newRemains(), topics: metadata.NewTopicHistory()}
 	for _, step := range []func(logdir.Found) error{d.chooseLog, d.checkNodes, d.choosePartitions, d.addVoters, d.addRecords} {
 		if err := step(found); err != nil {
 			return nil, err
@@ -155,12 +154,7 @@ func (d *decider) readLog(copies []*logdir.Partition) (whole bool, err error) {
 		}
 		log = joined.Partition
 	}
-	state, err := metadata.ReadLog(d.ctx, d.Options.Options, log, metadata.Request{Changed: func(c metadata.Change) error {
-		if c.Subject.Kind == metadata.TopicSubject && c.What == "deleted" {
-			d.deleted[c.Subject.TopicID] = true
-		}
-		return nil
-	}})
+	state, err := metadata.ReadLog(d.ctx, d.Options.Options, log, metadata.Request{Changed: d.topics.Add})
 	if err != nil {
 		return false, err
 	}

@@ -49,7 +49,7 @@ func (p *planner) setAsideEarlierTopic(f fault) (settled bool, err error) {
 	switch {
 	case err != nil:
 		return false, err
-	case history.ids[id]:
+	case history.WasDeleted(id):
 		p.moveAside(partition.Dir, "The directory is of an earlier topic of this name, which the metadata log shows as deleted.")
 		p.obsolete[key(partition.Dir)] = "Their topic was deleted."
 	case history.complete && partition.LogEnd().Epoch <= state.LeaderEpoch:
@@ -73,9 +73,9 @@ func differsByDamage(a, b kafka.UUID) bool {
 	return equal >= len(a)/2
 }
 
-// topicHistory has the id of every topic that the metadata log tells of. complete says that it starts at offset 0.
+// topicHistory is complete if the metadata log starts at offset 0.
 type topicHistory struct {
-	ids      map[kafka.UUID]bool
+	metadata.TopicHistory
 	complete bool
 }
 
@@ -87,11 +87,8 @@ func (p *planner) topicHistory() (*topicHistory, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.history = &topicHistory{ids: map[kafka.UUID]bool{}}
-	state, err := metadata.Read(p.ctx, p.options.Walk(), disks, metadata.Request{Changed: func(c metadata.Change) error {
-		p.history.ids[c.Subject.TopicID] = true
-		return nil
-	}})
+	p.history = &topicHistory{TopicHistory: metadata.NewTopicHistory()}
+	state, err := metadata.Read(p.ctx, p.options.Walk(), disks, metadata.Request{Changed: p.history.Add})
 	p.history.complete = state != nil && state.FirstOffset == 0 && !state.Incomplete
 	return p.history, err
 }

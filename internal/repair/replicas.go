@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/input"
 	"kseg/internal/logdir"
@@ -30,7 +31,7 @@ func (p *planner) alignReplicas(partitions []*recovery.Partition, damaged func(*
 	for _, partition := range partitions {
 		start := int64(-1)
 		for _, replica := range partition.Copies {
-			if _, diverged := union.DivergingOffset(partition.Copies[0], replica); !diverged {
+			if _, diverged := cluster.DivergingOffset(partition.Copies[0], replica); !diverged {
 				start = max(start, replica.Checkpointed(sidefile.LogStartOffsets))
 			}
 		}
@@ -67,7 +68,7 @@ func (p *planner) alignReplica(partition *recovery.Partition, i int, dir string,
 	leader, replica := partition.Copies[0], partition.Copies[i]
 	request := union.Request{Replica: replica, Others: slices.Delete(slices.Clone(partition.Copies), i, i+1), Follower: i > 0}
 	reason := "The replica has lost batches, which another one has."
-	if offset, diverged := union.DivergingOffset(leader, replica); i > 0 && diverged {
+	if offset, diverged := cluster.DivergingOffset(leader, replica); i > 0 && diverged {
 		request.CutAt, reason = &offset, fmt.Sprintf("The replica has diverged from that of node %d at offset %d.", partition.Leader, offset)
 		f := replica.Finding(finding.RecordsLost, replica.Dir, reason+" That one has the later leader epoch, so these records are set aside.")
 		p.Findings = append(p.Findings, f.Offsets(offset, log.end-1))

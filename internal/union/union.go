@@ -59,7 +59,7 @@ type hole struct {
 type joiner struct {
 	Result
 	request Request
-	best    *survey
+	best    *layout
 	holes   []*hole
 	// bases are the base offsets of the joined log's segments.
 	bases []int64
@@ -116,7 +116,7 @@ func Fill(ctx context.Context, options walk.Options, request Request) (Filled, e
 }
 
 func newJoiner(ctx context.Context, options walk.Options, request Request) (*joiner, error) {
-	best, err := newSurvey(ctx, options, request.Replica, func(first, next int64) bool {
+	best, err := readLayout(ctx, options, request.Replica, func(first, next int64) bool {
 		return request.CutAt != nil && first <= *request.CutAt && *request.CutAt < next
 	})
 	if err != nil {
@@ -128,20 +128,6 @@ func newJoiner(ctx context.Context, options walk.Options, request Request) (*joi
 	}
 	j.findHoles(append(slices.Clip(request.Others), request.Replica))
 	return j, nil
-}
-
-// DivergingOffset is the offset from which a replica may differ from the best one.
-func DivergingOffset(best, other *logdir.Partition) (offset int64, diverged bool) {
-	if best == other {
-		return 0, false
-	}
-	own, _ := best.EpochsLenient()
-	history, _ := other.EpochsLenient()
-	bestEnd, otherEnd := best.LogEnd(), other.LogEnd()
-	if offset, differ := own.DivergingOffset(history, 0, min(bestEnd.Offset, otherEnd.Offset)-1); differ {
-		return offset, true
-	}
-	return other.Segments[0].Offset, cluster.Diverged(best, other)
 }
 
 func checkTopicIDs(copies []*logdir.Partition) error {
@@ -200,7 +186,7 @@ func (j *joiner) holeOf(first, next int64) *hole {
 }
 
 func (j *joiner) fillFrom(ctx context.Context, options walk.Options, other *logdir.Partition) error {
-	if _, diverged := DivergingOffset(j.Partition, other); diverged {
+	if _, diverged := cluster.DivergingOffset(j.Partition, other); diverged {
 		message := "This replica has diverged from " + j.Partition.Dir + ", which has the later leader epoch or the longer log."
 		j.Findings, j.Diverged = append(j.Findings, other.Finding(finding.ReplicaNotJoined, other.Dir, message)), true
 		return nil
@@ -211,7 +197,7 @@ func (j *joiner) fillFrom(ctx context.Context, options walk.Options, other *logd
 	// A run lies wholly in one hole or in none, and in one segment of the joined log.
 	var inHole *hole
 	var inSegment *logdir.Segment
-	found, err := newSurvey(ctx, options, other, func(first, next int64) bool {
+	found, err := readLayout(ctx, options, other, func(first, next int64) bool {
 		h, segment := j.holeOf(first, next), j.Partition.SegmentOf(first)
 		differs := h != inHole || segment != inSegment
 		inHole, inSegment = h, segment

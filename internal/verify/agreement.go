@@ -26,7 +26,7 @@ func (r *forecastMerger) compareLogs(ctx context.Context, forecasts []*load.Fore
 		unusable := func(f finding.Finding) bool {
 			return f.Effect == finding.BlocksReaders || f.Effect >= finding.Discards || f.Has(finding.NotChecked)
 		}
-		loads := !report.survey.Incomplete && !slices.ContainsFunc(report.Findings, unusable)
+		loads := !report.forecastInput.Incomplete && !slices.ContainsFunc(report.Findings, unusable)
 		logs[at] = append(logs[at], agree.Log{Partition: p, End: max(0, report.End), Producers: &report.endState, Loads: loads})
 	}
 	for i, forecast := range forecasts {

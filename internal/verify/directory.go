@@ -145,7 +145,7 @@ func (c *partitionCheck) checkSnapshots(offsets *walk.Offsets) {
 	for _, file := range slices.Backward(p.Snapshots) {
 		producers, size, corrupt, err := p.Files.ReadSnapshot(file.Path)
 		if slices.ContainsFunc(producers, func(p index.Producer) bool { return p.OpenTransactionStart >= 0 }) {
-			c.survey.SnapshotsHoldOpen = true
+			c.forecastInput.SnapshotsHoldOpen = true
 		}
 		switch {
 		case err != nil:
@@ -166,7 +166,7 @@ func (c *partitionCheck) checkSnapshots(offsets *walk.Offsets) {
 func (c *partitionCheck) checkTopicID() {
 	p := c.Partition
 	var err error
-	if c.survey.TopicID, err = p.TopicID(); sidefile.IsMalformed(err) {
+	if c.forecastInput.TopicID, err = p.TopicID(); sidefile.IsMalformed(err) {
 		c.add(p.Finding(finding.CheckpointMalformed, p.TopicIDFile, logdir.MalformedMessage(err)).With(finding.PartitionMetadata))
 	} else if err != nil {
 		c.fail(p.TopicIDFile, err)

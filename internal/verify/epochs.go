@@ -101,7 +101,7 @@ func (r EpochRun) Finding() finding.Finding {
 
 func (c *partitionCheck) checkEpochs() {
 	checkpoint := c.readEpochCheckpoint()
-	c.survey.Epochs = checkpoint
+	c.forecastInput.Epochs = checkpoint
 	rising, misordered := c.epochs.Split(checkpoint)
 	for _, run := range misordered[:min(len(misordered), maxLogFindings)] {
 		c.add(run.Finding())

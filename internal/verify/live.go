@@ -24,7 +24,7 @@ func (c *partitionCheck) confirmed() (*Report, error) {
 		p := input.Reload(c.Partition)
 		if p == nil {
 			kept.Findings, kept.Failures = []finding.Finding{c.changedNote("The partition was removed while it was being checked.")}, nil
-			kept.survey.Incomplete = true
+			kept.forecastInput.Incomplete = true
 			return &kept, nil
 		}
 		next, err := checkOne(c.ctx, c.options, p)
@@ -36,7 +36,7 @@ func (c *partitionCheck) confirmed() (*Report, error) {
 		}
 		earlier := kept
 		latest, kept = next, next.Report
-		kept.survey.Incomplete = true
+		kept.forecastInput.Incomplete = true
 		kept.Findings = slices.DeleteFunc(slices.Clone(next.Findings), earlier.lacks())
 		if len(earlier.Failures) == 0 {
 			kept.Failures = nil

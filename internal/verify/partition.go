@@ -48,7 +48,7 @@ type partitionCheck struct {
 
 func (r *run) newPartitionCheck(p *logdir.Partition) walk.Visitor {
 	check := &partitionCheck{run: r, Report: Report{Partition: p}, unbroken: p.LogStart() == 0, active: p.Running()}
-	check.Partitions, check.survey = 1, &load.PartitionCheck{Partition: p}
+	check.Partitions, check.forecastInput = 1, &load.PartitionCheck{Partition: p}
 	return check
 }
 

@@ -111,8 +111,8 @@ func (r *Report) stillTrueFor(p *logdir.Partition, changed func(path string) boo
 }
 
 func (r *Report) movedTo(p *logdir.Partition) *Report {
-	moved, survey := *r, *r.survey
-	moved.Partition, moved.survey, survey.Partition, survey.LogDir = p, &survey, p, p.LogDir
+	moved, forecastInput := *r, *r.forecastInput
+	moved.Partition, moved.forecastInput, forecastInput.Partition, forecastInput.LogDir = p, &forecastInput, p, p.LogDir
 	return &moved
 }
 
@@ -122,14 +122,14 @@ func (r *Result) forecast(ctx context.Context, found logdir.Found) error {
 	var partial []string
 	for _, report := range r.Reports {
 		switch p := report.Partition; {
-		case p == nil || report.survey.LogDir == nil:
-		case !slices.Contains(dirs, report.survey.LogDir):
+		case p == nil || report.forecastInput.LogDir == nil:
+		case !slices.Contains(dirs, report.forecastInput.LogDir):
 			if p.RequestedFile == nil && p.LogDir.HasBrokerFiles && !slices.Contains(partial, p.LogDir.Path) {
 				partial = append(partial, p.LogDir.Path)
 				r.NotChecked = append(r.NotChecked, "whether the broker will start: only part of "+p.LogDir.Path+" was given.")
 			}
 		case p.RequestedFile == nil:
-			checks = append(checks, report.survey)
+			checks = append(checks, report.forecastInput)
 		}
 	}
 	forecasts, err := load.Predict(ctx, load.Options{Options: r.options.Options, Startup: r.options.Startup, Now: r.options.Now, EmptyDirs: emptyDirs(found)}, dirs, checks)

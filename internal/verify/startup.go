@@ -32,9 +32,9 @@ func (c *partitionCheck) noteFlushed(offsets *walk.Offsets) {
 		return
 	case len(p.Segments):
 		offsets.End, _ = p.Segments[count-1].ValidEnd()
-		c.survey.UnreadBelow = offsets.End
+		c.forecastInput.UnreadBelow = offsets.End
 	default:
-		c.survey.UnreadBelow = p.Segments[count].Offset
+		c.forecastInput.UnreadBelow = p.Segments[count].Offset
 	}
 	c.Partial, c.Producers = true, true
 }

@@ -55,9 +55,9 @@ type Report struct {
 	// LastTransactions are the last few that have ended, and then those that are open.
 	LastTransactions []*txn.Transaction
 
-	// survey is for the forecast, and plain for Result.Again. Both are nil for a log directory.
-	survey *load.PartitionCheck
-	plain  map[string]reusableSegment
+	// forecastInput is for the forecast, and plain for Result.Again. Both are nil for a log directory.
+	forecastInput *load.PartitionCheck
+	plain         map[string]reusableSegment
 	// endState is for the comparison with the other logs.
 	endState txn.EndState
 }
@@ -95,9 +95,9 @@ func Run(ctx context.Context, options Options, found logdir.Found, deliver func(
 }
 
 func runSkipping(ctx context.Context, options Options, found logdir.Found, known map[string]reusableSegment, deliver func(*Report) error) error {
-	partitions, surveyed := withoutRepeats(found.Partitions), map[*logdir.LogDir]bool{}
+	partitions, listed := withoutRepeats(found.Partitions), map[*logdir.LogDir]bool{}
 	for _, dir := range found.LogDirs {
-		surveyed[dir] = true
+		listed[dir] = true
 		report, err := checkLogDir(ctx, options, dir)
 		if err != nil {
 			return err
@@ -111,9 +111,9 @@ func runSkipping(ctx context.Context, options Options, found logdir.Found, known
 		if err != nil {
 			return err
 		}
-		report.survey.LogDir = check.Partition.LogDir
-		if p := check.Partition; p.LogDir != nil && !surveyed[p.LogDir] {
-			surveyed[p.LogDir] = true
+		report.forecastInput.LogDir = check.Partition.LogDir
+		if p := check.Partition; p.LogDir != nil && !listed[p.LogDir] {
+			listed[p.LogDir] = true
 			report.Findings = append(report.Findings, p.CheckpointWarnings(sidefile.Checkpoints[:]...)...)
 		}
 		return deliver(report)

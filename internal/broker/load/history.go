@@ -9,7 +9,7 @@ import (
 	"kseg/internal/replay/metadata"
 )
 
-// replicaID is a partition of a topic, or with the number -1 all of them.
+// replicaID is a partition of a topic.
 type replicaID struct {
 	topic  kafka.UUID
 	number int32
@@ -18,14 +18,18 @@ type replicaID struct {
 // whyRemoved says which record of the metadata log took a replica from this node, or is empty. A broker that
 // stopped just after that record has not yet deleted the directory.
 func (n *node) whyRemoved(r *replica) string {
-	if n.removed == nil {
+	if n.movedAt == nil {
 		n.readRemovals()
 	}
 	id, _ := kafka.ParseUUID(r.topicID)
-	if n.Image.TopicByID(id) == nil {
-		return n.removed[replicaID{id, -1}]
+	offset, moved := n.movedAt[replicaID{id, r.Partition}]
+	switch exists := n.Image.TopicByID(id) != nil; {
+	case !exists && n.topics.WasDeleted(id):
+		return fmt.Sprintf("The topic was deleted at offset %d of the metadata log", n.topics.Deleted[id].Offset)
+	case exists && moved:
+		return fmt.Sprintf("The replica was moved to another node at offset %d of the metadata log", offset)
 	}
-	return n.removed[replicaID{id, r.Partition}]
+	return ""
 }
 
 // deletionLagMs is more than a broker takes to act on a record of the metadata log.
@@ -35,12 +39,11 @@ const deletionLagMs = 5000
 // a deleted topic was put there by someone, perhaps in the place of the present topic's.
 func (n *node) justDeleted(r *replica) bool {
 	id, _ := kafka.ParseUUID(r.topicID)
-	return !r.logDir.Clean && n.whyRemoved(r) != "" && n.deletedAt[id] >= n.lastRecordAt-deletionLagMs
+	return !r.logDir.Clean && n.whyRemoved(r) != "" && n.topics.Deleted[id].Timestamp >= n.lastRecordAt-deletionLagMs
 }
 
 func (n *node) readRemovals() {
-	n.deletedAt = map[kafka.UUID]int64{}
-	n.removed = map[replicaID]string{}
+	n.topics, n.movedAt = metadata.NewTopicHistory(), map[replicaID]int64{}
 	if n.metadataLog == nil || n.metadataDamaged {
 		return
 	}
@@ -48,14 +51,10 @@ func (n *node) readRemovals() {
 		return slices.Contains(strings.Split(nodes.Text, ","), fmt.Sprint(n.NodeID))
 	}
 	state, err := metadata.ReadLog(n.ctx, n.options, n.metadataLog, metadata.Request{Changed: func(c metadata.Change) error {
-		switch at := fmt.Sprintf(" at offset %d of the metadata log", c.Offset); {
-		case c.Subject.Kind == metadata.TopicSubject && c.What == "deleted":
-			n.removed[replicaID{c.Subject.TopicID, -1}] = "The topic was deleted" + at
-			n.deletedAt[c.Subject.TopicID] = c.Timestamp
-		case c.Subject.Kind == metadata.PartitionSubject && c.What == "replicas" && hasNode(c.From) && !hasNode(c.To):
-			n.removed[replicaID{c.Subject.TopicID, c.Subject.Partition}] = "The replica was moved to another node" + at
+		if c.Subject.Kind == metadata.PartitionSubject && c.What == "replicas" && hasNode(c.From) && !hasNode(c.To) {
+			n.movedAt[replicaID{c.Subject.TopicID, c.Subject.Partition}] = c.Offset
 		}
-		return nil
+		return n.topics.Add(c)
 	}})
 	if err != nil {
 		n.fail(n.metadataLog.Dir, err)

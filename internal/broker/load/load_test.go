@@ -15,8 +15,8 @@ import (
 
 const testdata = "../../../testdata"
 
-// Surveys only save reading. These are the named cases, and every tenth of the random ones.
-func TestWithoutSurveysItStillTellsWhetherTheBrokerStarts(t *testing.T) {
+// The checks of verify only save reading. These are the named cases, and every tenth of the random ones.
+func TestWithoutChecksItStillTellsWhetherTheBrokerStarts(t *testing.T) {
 	t.Parallel()
 	cases, err := starts.Load(testdata)
 	if err != nil {

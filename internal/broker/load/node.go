@@ -56,12 +56,12 @@ type node struct {
 	// properties is empty if the user gave none.
 	properties Properties
 	bootstrap  bootstrap
-	// metadataLog and replayed are nil if the node has no such log. removed is nil until it is needed.
+	// metadataLog and replayed are nil if the node has no such log.
 	metadataLog *logdir.Partition
 	replayed    *metadata.Loader
-	removed     map[replicaID]string
-	// deletedAt and lastRecordAt are times in that log, and are set with removed.
-	deletedAt    map[kafka.UUID]int64
+	// movedAt has the offset at which a replica left the node. It is nil, and the next two are unset, until they are needed.
+	movedAt      map[replicaID]int64
+	topics       metadata.TopicHistory
 	lastRecordAt int64
 	// metadataEnd is the end offset of the log that Image was built from. metadataDamaged says that
 	// the image lacks something that the node once knew.

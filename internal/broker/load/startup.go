@@ -6,6 +6,7 @@ import (
 
 	"kseg/decode/schema"
 	"kseg/format"
+	"kseg/index"
 	"kseg/internal/logdir"
 	"kseg/internal/sidefile"
 )
@@ -52,22 +53,15 @@ func segmentIndex(p *logdir.Partition, offset int64) int {
 
 // snapshotUpTo gives the offset of the latest valid producer snapshot up to a limit, and where its first open transaction starts.
 func snapshotUpTo(p *logdir.Partition, limit int64) (offset, firstOpen int64) {
+	// The caller's check reports a file that cannot be read.
+	offset, producers, _ := p.LatestSnapshot(func(offset int64, _ []index.Producer) bool { return offset <= limit })
 	firstOpen = math.MaxInt64
-	for _, file := range slices.Backward(p.Snapshots) {
-		if file.Offset > limit {
-			continue
-		}
-		// The caller's check reports a file that cannot be read.
-		if producers, _, corrupt, err := p.Files.ReadSnapshot(file.Path); corrupt == nil && err == nil {
-			for _, producer := range producers {
-				if producer.OpenTransactionStart >= 0 {
-					firstOpen = min(firstOpen, producer.OpenTransactionStart)
-				}
-			}
-			return file.Offset, firstOpen
+	for _, producer := range producers {
+		if producer.OpenTransactionStart >= 0 {
+			firstOpen = min(firstOpen, producer.OpenTransactionStart)
 		}
 	}
-	return -1, firstOpen
+	return offset, firstOpen
 }
 
 // OfNode leaves out the settings of the other nodes.

@@ -3,7 +3,6 @@ package txn
 import (
 	"context"
 	"maps"
-	"slices"
 
 	"kseg/index"
 	"kseg/internal/logdir"
@@ -126,29 +125,15 @@ func (p *producerEnd) openTransaction(id int64) *Transaction {
 // readEndState is for a partition whose batches no caller reads.
 func readEndState(ctx context.Context, options walk.Options, p *logdir.Partition) (*EndState, error) {
 	end, state := p.LogEnd().Offset, new(EndState)
-	from, entries, err := latestSnapshot(p, func(offset int64, _ []index.Producer) bool { return offset <= end })
+	from, entries, err := p.LatestSnapshot(func(offset int64, _ []index.Producer) bool { return offset <= end })
 	if err != nil {
 		return nil, err
 	}
-	if from < end {
+	if from = max(0, from); from < end {
 		err = readHeaders(ctx, options, p, from, state.Add)
 	}
 	state.AddSnapshot(from, entries)
 	return state, err
-}
-
-// latestSnapshot finds the last valid snapshot that is wanted. If there is none, it gives an empty one at offset 0.
-func latestSnapshot(p *logdir.Partition, wanted func(offset int64, entries []index.Producer) bool) (int64, []index.Producer, error) {
-	for _, file := range slices.Backward(p.Snapshots) {
-		entries, _, corrupt, err := p.Files.ReadSnapshot(file.Path)
-		if err != nil && !logdir.IsAbsent(err) {
-			return 0, nil, logdir.InputError(file.Path, err)
-		}
-		if err == nil && corrupt == nil && wanted(file.Offset, entries) {
-			return file.Offset, entries, nil
-		}
-	}
-	return 0, nil, nil
 }
 
 // readHeaders visits the usable batches from an offset on. Damage is not reported.

@@ -166,7 +166,7 @@ func (l *producerLogs) markerElsewhere(ctx context.Context, options walk.Options
 
 // firstMarker finds a producer's first marker that isLater, or nil. The snapshots tell where to begin.
 func firstMarker(ctx context.Context, options walk.Options, p *logdir.Partition, id int64, isLater func(epoch int16, timestamp int64) bool) (marker *walk.Batch, raisesEpoch bool, err error) {
-	from, _, err := latestSnapshot(p, func(_ int64, entries []index.Producer) bool {
+	from, _, err := p.LatestSnapshot(func(_ int64, entries []index.Producer) bool {
 		return !slices.ContainsFunc(entries, func(e index.Producer) bool {
 			return e.ID == id && (e.OpenTransactionStart >= 0 || isLater(e.Epoch, e.Timestamp))
 		})
@@ -175,7 +175,7 @@ func firstMarker(ctx context.Context, options walk.Options, p *logdir.Partition,
 		return nil, false, err
 	}
 	epoch := int16(-1)
-	err = readHeaders(ctx, options, p, from, func(b *walk.Batch) {
+	err = readHeaders(ctx, options, p, max(0, from), func(b *walk.Batch) {
 		if marker != nil || b.ProducerID != id {
 			return
 		}

@@ -54,27 +54,27 @@ func (c *partitionCheck) noteTransactional(b *walk.Batch) {
 	if c.segment.tally.mixed, c.Transactions = true, true; !b.ControlType.Marker() {
 		return
 	}
-	if c.survey.LastMarker == nil {
-		c.survey.LastMarker = map[int64]int64{}
+	if c.forecastInput.LastMarker == nil {
+		c.forecastInput.LastMarker = map[int64]int64{}
 	}
-	c.survey.LastMarker[b.ProducerID] = b.BaseOffset
+	c.forecastInput.LastMarker[b.ProducerID] = b.BaseOffset
 }
 
 func (c *partitionCheck) finishCheck(offsets *walk.Offsets) {
-	survey := c.survey
+	forecastInput := c.forecastInput
 	c.Report.End = offsets.End
-	survey.End, survey.Incomplete = max(0, offsets.End), len(c.Failures) > 0
-	survey.Valid = !c.Partial && !slices.ContainsFunc(c.Findings, func(f finding.Finding) bool { return f.Severity > finding.Note })
-	slices.SortFunc(survey.Logs, func(a, b load.SegmentCheck) int { return strings.Compare(a.Path, b.Path) })
+	forecastInput.End, forecastInput.Incomplete = max(0, offsets.End), len(c.Failures) > 0
+	forecastInput.Valid = !c.Partial && !slices.ContainsFunc(c.Findings, func(f finding.Finding) bool { return f.Severity > finding.Note })
+	slices.SortFunc(forecastInput.Logs, func(a, b load.SegmentCheck) int { return strings.Compare(a.Path, b.Path) })
 	for _, open := range c.ledger.Open() {
-		if survey.Open == nil {
-			survey.Open = map[int64]int64{}
+		if forecastInput.Open == nil {
+			forecastInput.Open = map[int64]int64{}
 		}
-		survey.Open[open.ProducerID] = open.FirstOffset
+		forecastInput.Open[open.ProducerID] = open.FirstOffset
 	}
 	// Only a snapshot's open transactions are compared with the markers.
-	if !survey.SnapshotsHoldOpen {
-		survey.LastMarker = nil
+	if !forecastInput.SnapshotsHoldOpen {
+		forecastInput.LastMarker = nil
 	}
 }
 
@@ -90,7 +90,7 @@ type reusableSegment struct {
 // storeSegmentResult stores the result for the segment that has just been checked.
 func (c *partitionCheck) storeSegmentResult(size int64) {
 	t, segment := &c.segment.tally, c.segment.log.Segment
-	c.survey.Logs, c.Producers = append(c.survey.Logs, t.SegmentCheck), c.Producers || t.producers
+	c.forecastInput.Logs, c.Producers = append(c.forecastInput.Logs, t.SegmentCheck), c.Producers || t.producers
 	gapless := segment.Closed() && t.ValidEndOffset == segment.Next && t.Before.Records == segment.Next-segment.Offset
 	if t.mixed || !gapless || t.ValidBytes != t.Size || len(c.Findings) != t.findings {
 		return
@@ -132,7 +132,7 @@ func (c *partitionCheck) resumeUpTo(next *logdir.Segment) {
 		c.next, plain.epoch.Segment = s.Next, s
 		c.Add(plain.totals)
 		c.epochs.resume(plain.epoch)
-		c.survey.Logs, c.Producers = append(c.survey.Logs, plain.log), c.Producers || plain.producers
+		c.forecastInput.Logs, c.Producers = append(c.forecastInput.Logs, plain.log), c.Producers || plain.producers
 		c.keepPlain(plain)
 	}
 	c.passed++

@@ -20,8 +20,8 @@ type run struct {
 	damagedBytes int64
 }
 
-// survey is where a replica has valid batches.
-type survey struct {
+// layout is where a replica has valid batches.
+type layout struct {
 	walk.Passive
 	partition *logdir.Partition
 	// runs end with an empty one, at an offset that no log reaches.
@@ -37,8 +37,8 @@ type survey struct {
 	next      int64
 }
 
-func newSurvey(ctx context.Context, options walk.Options, p *logdir.Partition, startsRun func(first, next int64) bool) (*survey, error) {
-	s := &survey{partition: p, cleanedUpTo: p.Checkpointed(sidefile.CleanerOffsets), seekable: p.Remote == nil && p.RequestedFile == nil, startsRun: startsRun}
+func readLayout(ctx context.Context, options walk.Options, p *logdir.Partition, startsRun func(first, next int64) bool) (*layout, error) {
+	s := &layout{partition: p, cleanedUpTo: p.Checkpointed(sidefile.CleanerOffsets), seekable: p.Remote == nil && p.RequestedFile == nil, startsRun: startsRun}
 	read := walk.Partitions{Depth: walk.Records, Visit: func(*logdir.Partition) walk.Visitor { return s }}
 	if err := read.Run(ctx, options, []*logdir.Partition{p}); err != nil {
 		return nil, err
@@ -48,7 +48,7 @@ func newSurvey(ctx context.Context, options walk.Options, p *logdir.Partition, s
 	return s, p.Files.Failure()
 }
 
-func (s *survey) Finding(f finding.Finding) error {
+func (s *layout) Finding(f finding.Finding) error {
 	// The walk reports the gaps between segments last, when their place has been passed.
 	if f.IsDamage() && f.Code != finding.OffsetGap {
 		s.pending.afterDamage = true
@@ -56,14 +56,14 @@ func (s *survey) Finding(f finding.Finding) error {
 	return nil
 }
 
-func (s *survey) Failure(error) { s.pending.afterDamage = true }
+func (s *layout) Failure(error) { s.pending.afterDamage = true }
 
-func (s *survey) BeginSegment(log *logdir.Reader) error {
+func (s *layout) BeginSegment(log *logdir.Reader) error {
 	s.pending.segment, s.seekable = log.Segment, s.seekable && log.Stream == nil
 	return nil
 }
 
-func (s *survey) Batch(b *walk.Batch) error {
+func (s *layout) Batch(b *walk.Batch) error {
 	if !b.Usable() {
 		s.pending.damagedBytes += b.Size
 		return nil
