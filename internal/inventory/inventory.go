@@ -11,6 +11,7 @@ import (
 	"kseg/internal/epoch"
 	"kseg/internal/finding"
 	"kseg/internal/kafka"
+	"kseg/internal/logdir"
 	"kseg/internal/verify"
 )
 
@@ -23,6 +24,8 @@ type Node struct {
 	// Running says that a broker was using the log directories at that time.
 	Running bool  `json:"running"`
 	Dirs    []Dir `json:"dirs"`
+	// Quorum is for a metadata log that takes the place of this node's.
+	Quorum Quorum `json:"quorum,omitzero"`
 
 	// These, and Findings, are verify's result for the node by itself.
 	Totals     verify.Totals    `json:"totals"`
@@ -45,6 +48,17 @@ type Dir struct {
 	// CleanEpoch is the broker epoch that a clean shutdown left in it.
 	CleanEpoch     int64 `json:"cleanEpoch"`
 	HasMetadataLog bool  `json:"hasMetadataLog"`
+	// Bootstrap is the name of the file that has the first metadata records, if it is there.
+	Bootstrap string `json:"bootstrap,omitempty"`
+	Tiered    bool   `json:"tiered,omitempty"`
+}
+
+// Quorum has the highest offset and epoch in quorum-state and in the names of the metadata snapshots.
+type Quorum struct {
+	Offset int64 `json:"offset"`
+	Epoch  int32 `json:"epoch"`
+	// Dynamic says that quorum-state is that of a dynamic quorum.
+	Dynamic bool `json:"dynamic,omitempty"`
 }
 
 // Replica is a partition directory, or the trace of one that is gone.
@@ -59,6 +73,12 @@ type Replica struct {
 	// Known says that the node's own metadata log has the topic.
 	Known     bool `json:"known,omitempty"`
 	Compacted bool `json:"compacted,omitempty"`
+	// Damaged says that a log file has an error, whether or not offsets are lost with it.
+	Damaged bool `json:"damaged,omitempty"`
+	// CheckpointedStart is its entry in log-start-offset-checkpoint, or 0.
+	CheckpointedStart int64 `json:"checkpointedStart,omitempty"`
+	// Source is nil unless the inventory was taken from the disks just now.
+	Source *logdir.Partition `json:"-"`
 
 	Start         int64                `json:"start"`
 	End           epoch.OffsetAndEpoch `json:"end"`

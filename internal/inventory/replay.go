@@ -25,6 +25,10 @@ func readMetadata(ctx context.Context, options walk.Options, dir *logdir.LogDir)
 	if err != nil {
 		return nil, err
 	}
+	return replayMetadata(ctx, options, p)
+}
+
+func replayMetadata(ctx context.Context, options walk.Options, p *logdir.Partition) (*Metadata, error) {
 	m, topics := &Metadata{LastChange: -1}, metadata.NewTopicHistory()
 	state, err := metadata.ReadLog(ctx, options, p, metadata.Request{Reporter: finding.Discard{}, Changed: func(c metadata.Change) error {
 		m.noteChange(c)

@@ -28,7 +28,7 @@ func Take(ctx context.Context, options verify.Options, of *cluster.Node, partiti
 	n := &Node{ID: of.ID, ClusterID: of.ClusterID, KRaft: of.KRaft(), TakenAt: options.Now.UnixMilli()}
 	for _, dir := range of.Dirs {
 		n.Running = n.Running || isLocked(store.Join(dir.Path, ".lock"))
-		n.Dirs = append(n.Dirs, Dir{dir.Path, dir.Meta().DirectoryID, cleanEpoch(dir), cluster.HasMetadataLog(dir)})
+		n.Dirs = append(n.Dirs, dirOf(dir))
 	}
 	options.Startup = options.Startup.OfNode(of.ID)
 	result, err := verify.Check(ctx, options, found)
@@ -36,10 +36,10 @@ func Take(ctx context.Context, options verify.Options, of *cluster.Node, partiti
 		return nil, err
 	}
 	transactions := n.takeResult(result)
-	for _, dir := range of.Dirs {
-		n.takeStrays(dir)
+	options.Progress, n.Quorum = nil, quorumOf(found.Partitions)
+	if err := n.takeStrays(ctx, options, of.Dirs); err != nil {
+		return nil, err
 	}
-	options.Progress = nil
 	state, err := readMetadata(ctx, options.Options, of.MetadataDir())
 	if err != nil {
 		return nil, err
@@ -102,25 +102,34 @@ func Absent(topic string, partition int32) *Replica {
 	return &Replica{Topic: topic, Partition: partition, End: epoch.OffsetAndEpoch{Epoch: epoch.None}, HighWatermark: -1, LastTime: -1}
 }
 
-func (n *Node) takeStrays(dir *logdir.LogDir) {
-	for _, path := range dir.Leftovers {
-		name, _ := format.ParseDirName(filepath.Base(path))
-		if name.State != "stray" {
-			continue
-		}
-		// The forecast lists it too, and reports the error.
-		if p, err := dir.Partition(filepath.Base(path)); err == nil {
-			r := replicaOf(p, nil)
-			r.Topic, r.Partition, r.Stray, r.HighWatermark = name.Topic, name.Partition, true, -1
-			n.Replicas = append(n.Replicas, r)
+// takeStrays verifies the directories that the broker has set aside, since a plan may bring them back.
+func (n *Node) takeStrays(ctx context.Context, options verify.Options, dirs []*logdir.LogDir) error {
+	var strays logdir.Found
+	for _, dir := range dirs {
+		for _, path := range dir.Leftovers {
+			if name, _ := format.ParseDirName(filepath.Base(path)); name.State != "stray" {
+				continue
+			}
+			// The forecast lists it too, and reports the error.
+			if p, err := dir.Partition(filepath.Base(path)); err == nil {
+				strays.Partitions = append(strays.Partitions, p)
+			}
 		}
 	}
+	return verify.Run(ctx, options, strays, func(report *verify.Report) error {
+		r := replicaOf(report.Partition, report.Findings)
+		name, _ := format.ParseDirName(filepath.Base(r.Dir))
+		r.Topic, r.Partition, r.Stray, r.HighWatermark = name.Topic, name.Partition, true, -1
+		n.Replicas = append(n.Replicas, r)
+		return nil
+	})
 }
 
 // replicaOf leaves out what it cannot read, since verify has reported that.
 func replicaOf(p *logdir.Partition, findings []finding.Finding) *Replica {
 	r := Absent(p.Topic, p.Number)
 	r.TopicID, _ = p.TopicID()
+	r.Source, r.CheckpointedStart = p, max(0, p.Checkpointed(sidefile.LogStartOffsets))
 	r.Dir, r.Compacted, r.HighWatermark = p.Dir, p.Compacted(), p.Checkpointed(sidefile.HighWatermarks)
 	r.Start, r.End = max(0, p.LogStart()), p.LogEnd()
 	if r.End.Offset = max(0, r.End.Offset); r.Start > r.End.Offset && len(p.Segments) > 0 {
@@ -148,6 +157,7 @@ func replicaOf(p *logdir.Partition, findings []finding.Finding) *Replica {
 	}
 	var holes, unconfirmed []cluster.Range
 	for _, f := range findings {
+		r.Damaged = r.Damaged || f.Severity == finding.Error && (f.Action == finding.RewriteSegment || f.Action == finding.AcceptLoss)
 		if f.LosesOffsets() && max(f.FirstOffset, f.LastOffset) >= 0 {
 			hole := cluster.Range{First: f.FirstOffset, End: max(f.FirstOffset, f.LastOffset) + 1}
 			if hole.First < 0 {

@@ -124,39 +124,10 @@ func takeAll(ctx context.Context, options verify.Options, disks []*cluster.Node,
 	}
 	if len(seen) < dirs {
 		for _, n := range nodes {
-			qualifyPaths(n)
+			n.QualifyPaths()
 		}
 	}
 	return nodes, nil
-}
-
-// qualifyPaths puts the node before each of its paths, since several machines use the same ones.
-func qualifyPaths(n *inventory.Node) {
-	prefix := fmt.Sprintf("node-%d:", n.ID)
-	qualify := func(path *string) { *path = prefix + *path }
-	for i := range n.Dirs {
-		qualify(&n.Dirs[i].Path)
-	}
-	for i := range n.Findings {
-		qualify(&n.Findings[i].File)
-	}
-	for _, r := range n.Replicas {
-		qualify(&r.Dir)
-	}
-	for _, f := range n.Forecasts {
-		for i := range f.Dirs {
-			qualify(&f.Dirs[i])
-		}
-		for i := range f.Blockers {
-			qualify(&f.Blockers[i].File)
-		}
-		for i := range f.Expiries {
-			qualify(&f.Expiries[i].Dir)
-		}
-		for i := range f.Discards {
-			qualify(&f.Discards[i].Dir)
-		}
-	}
 }
 
 func addNode(result *verify.Result, n *inventory.Node) {

@@ -20,8 +20,11 @@ import (
 	"kseg/internal/sparse"
 )
 
-// Version is that of the format. Raise it for any change that an older kseg would misread.
-const Version = 1
+// The versions of the format: for a plan of steps, and for one with a Cluster. A change that an older kseg would misread needs a new one.
+const (
+	Version        = 1
+	ClusterVersion = 2
+)
 
 const (
 	// FileName is in the plan's directory.
@@ -39,8 +42,31 @@ type Plan struct {
 	Version int `json:"version"`
 	// Notes say what is lost, for a person who reads the plan.
 	Notes   []string `json:"notes,omitempty"`
-	LogDirs []LogDir `json:"logDirs"`
+	LogDirs []LogDir `json:"logDirs,omitempty"`
+	Cluster *Cluster `json:"cluster,omitempty"`
 }
+
+// Cluster is a plan that was made from inventories. It has no steps: each node works out its own from its part.
+type Cluster struct {
+	ID string `json:"id"`
+	// MetadataReason says what the new metadata log is.
+	MetadataReason string `json:"metadataReason"`
+	// These are the flags that repair was given.
+	KafkaVersion string            `json:"kafkaVersion,omitempty"`
+	StartupOnly  bool              `json:"startupOnly,omitempty"`
+	LostMarkers  map[string]string `json:"lostMarkers,omitempty"`
+	// Files are all the others of the plan, by their paths with slashes.
+	Files map[string]*Content `json:"files"`
+}
+
+// DonorsName is the directory of a Cluster with segments that fill holes, in a log directory for each node that gives some.
+const DonorsName = "replicas"
+
+// PartFile is the file of a Cluster with one node's part.
+func PartFile(node int32) string { return fmt.Sprintf("parts/%d.json", node) }
+
+// StepsName is the directory of a Cluster in which a node gets its plan of steps.
+func StepsName(node int32) string { return fmt.Sprintf("node-%d", node) }
 
 // LogDir is the changes to one log directory. Its paths have slashes, and are those from before any renaming.
 type LogDir struct {
@@ -157,8 +183,8 @@ func Read(dir string) (*Plan, error) {
 	}
 	var p Plan
 	err = json.Unmarshal(data, &p)
-	if p.Version > Version {
-		return nil, fmt.Errorf("%s: has format version %d, and this kseg knows only %d; use the kseg that wrote it", name, p.Version, Version)
+	if p.Version > ClusterVersion {
+		return nil, fmt.Errorf("%s: has format version %d, and this kseg knows only those up to %d; use the kseg that wrote it", name, p.Version, ClusterVersion)
 	}
 	if err == nil {
 		err = p.check()
@@ -170,7 +196,15 @@ func Read(dir string) (*Plan, error) {
 }
 
 func (p *Plan) check() error {
-	if p.Version < 1 || len(p.LogDirs) == 0 {
+	if p.Cluster != nil && p.Version == ClusterVersion {
+		for name, content := range p.Cluster.Files {
+			if content == nil || !fs.ValidPath(name) || !filepath.IsLocal(name) {
+				return fmt.Errorf("the file %q is not valid", name)
+			}
+		}
+		return nil
+	}
+	if p.Version != Version || p.Cluster != nil || len(p.LogDirs) == 0 {
 		return errors.New("it has no version, or no log directory")
 	}
 	for _, dir := range p.LogDirs {

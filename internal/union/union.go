@@ -37,6 +37,8 @@ type Request struct {
 	Follower bool
 	// CutAt, if set, is an offset at which a follower is cut in any case.
 	CutAt *int64
+	// Start is a log start offset that a replica has which is not at hand.
+	Start int64
 }
 
 // Filled is what changes in the replica's directory, by name, and where its log then ends.
@@ -161,7 +163,7 @@ func (j *joiner) findHoles(copies []*logdir.Partition) {
 	if len(p.OrphanedIndexes) > 0 {
 		next = min(next, p.OrphanedIndexes[0].Offset)
 	}
-	start := int64(0)
+	start := j.request.Start
 	for _, replica := range copies {
 		start = max(start, replica.Checkpointed(sidefile.LogStartOffsets))
 	}
