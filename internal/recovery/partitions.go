@@ -3,16 +3,14 @@ package recovery
 import (
 	"cmp"
 	"crypto/rand"
+	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 
 	"kseg/decode/schema"
-	"kseg/format"
-	"kseg/internal/cluster"
 	"kseg/internal/finding"
+	"kseg/internal/inventory"
 	"kseg/internal/kafka"
-	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
 )
 
@@ -20,65 +18,37 @@ import (
 type Partition struct {
 	kafka.TopicPartition
 	// Copies has at most one on each node, and may have directories that end in -stray. The first is the leader's.
-	Copies []*logdir.Partition
+	Copies []*Copy
 	// Leader is -1 if all of its replicas are on lost nodes.
 	Leader int32
 
-	topicID  kafka.UUID
+	TopicID  kafka.UUID
 	replicas []int32
 	// before is nil if the metadata log lacks the partition.
 	before *metadata.Partition
 }
 
-// directory is a partition's, with its topic id if it has a valid one.
-type directory struct {
-	*logdir.Partition
-	id    kafka.UUID
-	stray bool
-}
-
-func (d directory) hasRecords() bool {
-	_, found := d.LastBatch()
-	return found
+func usesTiering(n *inventory.Node) bool {
+	return slices.ContainsFunc(n.Dirs, func(dir inventory.Dir) bool { return dir.Tiered })
 }
 
 func sortedKeys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }
 
-// directoriesByTopic includes those that a broker has set aside, since its metadata log lacked them.
-func directoriesByTopic(found logdir.Found) (map[string][]directory, error) {
-	byTopic := map[string][]directory{}
-	add := func(p *logdir.Partition, stray bool) {
-		// repair writes a file that cannot be parsed anew.
-		text, _ := p.TopicID()
-		id, _ := kafka.ParseUUID(text)
-		if schema.Topic(p.Topic) != schema.Metadata && len(p.Segments) > 0 {
-			byTopic[p.Topic] = append(byTopic[p.Topic], directory{p, id, stray})
-		}
-	}
-	for _, p := range found.Partitions {
-		if filepath.Base(p.Dir) == p.Name().String() {
-			add(p, false)
-		}
-	}
-	for _, dir := range found.LogDirs {
-		for _, path := range dir.Leftovers {
-			if name, _ := format.ParseDirName(filepath.Base(path)); name.State == "stray" {
-				p, err := dir.Partition(filepath.Base(path))
-				if err != nil {
-					return nil, err
-				}
-				add(p, true)
+// copiesByTopic includes those that a broker has set aside, since its metadata log lacked them.
+func (d *decider) copiesByTopic() map[string][]*Copy {
+	byTopic := map[string][]*Copy{}
+	for _, n := range d.nodes {
+		for _, r := range n.Replicas {
+			if schema.Topic(r.Topic) != schema.Metadata && len(r.Segments) > 0 {
+				byTopic[r.Topic] = append(byTopic[r.Topic], newCopy(n, r))
 			}
 		}
 	}
-	return byTopic, nil
+	return byTopic
 }
 
-func (d *decider) choosePartitions(found logdir.Found) error {
-	byTopic, err := directoriesByTopic(found)
-	if err != nil {
-		return err
-	}
+func (d *decider) choosePartitions() error {
+	byTopic := d.copiesByTopic()
 	for _, topic := range d.image.Topics() {
 		byTopic[topic.Name] = append(byTopic[topic.Name], nil...)
 	}
@@ -97,7 +67,7 @@ func (d *decider) choosePartitions(found logdir.Found) error {
 		d.addTopic(name, id, byTopic[name])
 	}
 	// A broker deletes the remote segments of a topic that has lost its tiered storage settings.
-	if (len(guessed) > 0 || d.Log == nil) && (byTopic[string(schema.RemoteLog)] != nil || slices.ContainsFunc(found.LogDirs, (*logdir.LogDir).UsesTiering)) {
+	if (len(guessed) > 0 || d.Log == nil) && (byTopic[string(schema.RemoteLog)] != nil || slices.ContainsFunc(d.nodes, usesTiering)) {
 		return d.refuse(finding.TieredCluster, "The cluster uses tiered storage, and the directories do not say which topics do.")
 	}
 	if len(guessed) > 0 {
@@ -108,7 +78,7 @@ func (d *decider) choosePartitions(found logdir.Found) error {
 }
 
 // chooseTopicID gives the id of the topic that is to have a name. It is zero if none is.
-func (d *decider) chooseTopicID(name string, dirs []directory) (id kafka.UUID, err error) {
+func (d *decider) chooseTopicID(name string, dirs []*Copy) (id kafka.UUID, err error) {
 	if known := d.image.Topic(name); known != nil {
 		id = known.ID
 	}
@@ -133,7 +103,7 @@ func (d *decider) chooseTopicID(name string, dirs []directory) (id kafka.UUID, e
 	case !id.Reserved():
 	case len(empty) > 0:
 		return empty[0], nil
-	case slices.ContainsFunc(dirs, func(dir directory) bool { return dir.id.Reserved() }):
+	case slices.ContainsFunc(dirs, func(dir *Copy) bool { return dir.id.Reserved() }):
 		// As in Kafka's Uuid.randomUuid, the text must not start with a dash.
 		rand.Read(id[:])
 		id[0] &= 0x7f
@@ -141,28 +111,28 @@ func (d *decider) chooseTopicID(name string, dirs []directory) (id kafka.UUID, e
 	return id, nil
 }
 
-func (d *decider) addTopic(name string, id kafka.UUID, dirs []directory) {
-	byNumber, count := map[int32][]directory{}, int32(0)
+func (d *decider) addTopic(name string, id kafka.UUID, dirs []*Copy) {
+	byNumber, count := map[int32][]*Copy{}, int32(0)
 	known := d.image.TopicByID(id)
 	if known != nil {
 		count = int32(known.PartitionCount())
 	}
 	for _, dir := range dirs {
 		// A directory with no id is the topic's, unless it was set aside while that had the name.
-		if dir.id == id || dir.id.Reserved() && (!dir.stray || known == nil) {
-			if byNumber[dir.Number] = append(byNumber[dir.Number], dir); d.RebuildMetadata && dir.Number < maxPartitions {
-				count = max(count, dir.Number+1)
+		if dir.id == id || dir.id.Reserved() && (!dir.Stray || known == nil) {
+			if byNumber[dir.Partition] = append(byNumber[dir.Partition], dir); d.RebuildMetadata && dir.Partition < maxPartitions {
+				count = max(count, dir.Partition+1)
 			}
 		}
 	}
 	for number := range count {
-		p := &Partition{TopicPartition: kafka.TopicPartition{Topic: name, Number: number}, topicID: id, Leader: metadata.NoLeader}
+		p := &Partition{TopicPartition: kafka.TopicPartition{Topic: name, Number: number}, TopicID: id, Leader: metadata.NoLeader}
 		if known != nil {
 			p.before = known.Partition(number)
 		}
 		d.chooseLeader(p, byNumber[number])
 		if len(p.replicas) == 0 {
-			p.Leader = dirs[0].NodeID()
+			p.Leader = dirs[0].Node.ID
 			p.replicas = []int32{p.Leader}
 		}
 		d.Partitions = append(d.Partitions, p)
@@ -172,32 +142,25 @@ func (d *decider) addTopic(name string, id kafka.UUID, dirs []directory) {
 // maxPartitions keeps one misnamed directory from giving a topic millions of partitions.
 const maxPartitions = 200_000
 
-func (d *decider) chooseLeader(p *Partition, dirs []directory) {
+func (d *decider) chooseLeader(p *Partition, dirs []*Copy) {
 	leader := int32(metadata.NoLeader)
 	if p.before != nil {
 		p.replicas, leader = slices.Clone(p.before.Replicas), p.before.Leader
 	}
-	var candidates []*logdir.Partition
-	for _, dir := range dirs {
-		// Only a log that is whole says for certain where the replicas are.
-		if d.Log == nil || p.before == nil || slices.Contains(p.replicas, dir.NodeID()) {
-			candidates = append(candidates, dir.Partition)
+	// Only a log that is whole says for certain where the replicas are.
+	dirs = slices.DeleteFunc(dirs, func(c *Copy) bool { return d.Log != nil && p.before != nil && !slices.Contains(p.replicas, c.Node.ID) })
+	rank(dirs, leader)
+	for _, c := range dirs {
+		if !slices.ContainsFunc(p.Copies, func(other *Copy) bool { return other.Node == c.Node }) {
+			p.Copies = append(p.Copies, c)
+		}
+		if !slices.Contains(p.replicas, c.Node.ID) {
+			p.replicas = append(p.replicas, c.Node.ID)
 		}
 	}
-	ranked := cluster.Rank(candidates, leader)
-	if i := slices.IndexFunc(ranked, func(r cluster.Replica) bool { return r.End() == ranked[0].End() && !d.Damaged(r.Partition) }); i > 0 {
-		ranked[0], ranked[i] = ranked[i], ranked[0]
-	}
-	for _, r := range ranked {
-		if !slices.ContainsFunc(p.Copies, func(other *logdir.Partition) bool { return other.NodeID() == r.NodeID }) {
-			p.Copies = append(p.Copies, r.Partition)
-		}
-		if !slices.Contains(p.replicas, r.NodeID) {
-			p.replicas = append(p.replicas, r.NodeID)
-		}
-	}
-	if len(ranked) > 0 {
-		p.Leader = ranked[0].NodeID
+	if len(dirs) > 0 {
+		p.Leader = dirs[0].Node.ID
+		d.findDiverged(p)
 		return
 	}
 	f := finding.New(finding.RecordsLost, d.place, "No disk that was given has "+p.String()+". It starts empty.")
@@ -208,4 +171,25 @@ func (d *decider) chooseLeader(p *Partition, dirs []directory) {
 	}
 	f.Topic, f.Partition = p.Topic, p.Number
 	d.Findings = append(d.Findings, f.With(finding.NoReplicaLeft))
+}
+
+func (d *decider) findDiverged(p *Partition) {
+	for _, c := range p.Copies[1:] {
+		if offset, diverged := divergingOffset(p.Copies[0], c); diverged {
+			message := fmt.Sprintf("The replica has diverged from that of node %d at offset %d. That one has the later leader epoch, so these records are set aside.", p.Leader, offset)
+			f := finding.New(finding.RecordsLost, c.Dir, message).Offsets(offset, c.End.Offset-1)
+			f.Topic, f.Partition = p.Topic, p.Number
+			c.DivergesAt, d.Findings = offset, append(d.Findings, f)
+		}
+	}
+}
+
+// Start is the highest log start offset that a checkpoint has, or 0. Records below it were deleted on purpose.
+func (p *Partition) Start() (start int64) {
+	for _, c := range p.Copies {
+		if c.DivergesAt < 0 {
+			start = max(start, c.CheckpointedStart)
+		}
+	}
+	return start
 }

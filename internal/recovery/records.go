@@ -8,11 +8,10 @@ import (
 	"kseg/decode/schema"
 	"kseg/format"
 	"kseg/internal/broker/release"
-	"kseg/internal/cluster"
 	"kseg/internal/epoch"
 	"kseg/internal/finding"
+	"kseg/internal/inventory"
 	"kseg/internal/kafka"
-	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
 )
 
@@ -70,20 +69,20 @@ func (r *records) encode(snapshot bool, offset int64, leaderEpoch int32, now int
 
 func nodeList(ids ...int32) schema.Value { return schema.ArrayOf(ids, schema.IntOf) }
 
-func (d *decider) addRecords(logdir.Found) error {
+func (d *decider) addRecords() error {
 	if d.Log == nil {
 		d.addRemains()
 	} else {
 		d.unregisterReplaced()
 	}
 	for _, p := range d.Partitions {
-		if p.Number == 0 && (d.Log == nil || d.image.TopicByID(p.topicID) == nil) {
-			d.addTopicRecords(p.Topic, p.topicID)
+		if p.Number == 0 && (d.Log == nil || d.image.TopicByID(p.TopicID) == nil) {
+			d.addTopicRecords(p.Topic, p.TopicID)
 		}
 		// A leader whose epoch is not above its log's writes falling epochs, and its followers never catch up.
 		inLogs := int32(epoch.None)
 		for _, replica := range p.Copies {
-			inLogs = max(inLogs, lastEpoch(replica))
+			inLogs = max(inLogs, lastEpoch(replica.Replica))
 		}
 		if d.Log == nil || p.before == nil {
 			d.addPartition(p, inLogs)
@@ -93,9 +92,8 @@ func (d *decider) addRecords(logdir.Found) error {
 	}
 	// A producer that got an id which is in a log would have its records taken for duplicates. No cluster
 	// hands out a million ids a second, so the time gives one above all, also those that no disk shows.
-	if d.Log == nil || d.RebuildMetadata || d.ProducerIDsReused {
-		d.records.add("ProducerIdsRecord", 0, schema.Fields{"brokerId": schema.IntOf(d.nodes[0].ID), "nextProducerId": schema.IntOf(d.Now.UnixMilli() * 1000)})
-	}
+	next := max(d.Now.UnixMilli()*1000, d.image.NextProducerID+1000)
+	d.records.add("ProducerIdsRecord", 0, schema.Fields{"brokerId": schema.IntOf(d.nodes[0].ID), "nextProducerId": schema.IntOf(next)})
 	return nil
 }
 
@@ -160,7 +158,7 @@ func (d *decider) addPartition(p *Partition, inLogs int32) {
 		inLogs = max(inLogs, p.before.LeaderEpoch)
 	}
 	d.records.add("PartitionRecord", 0, schema.Fields{
-		"topicId": schema.UUIDOf(p.topicID), "partitionId": schema.IntOf(p.Number), "replicas": nodeList(p.replicas...), "isr": nodeList(isr...),
+		"topicId": schema.UUIDOf(p.TopicID), "partitionId": schema.IntOf(p.Number), "replicas": nodeList(p.replicas...), "isr": nodeList(isr...),
 		"leader": schema.IntOf(p.Leader), "leaderEpoch": schema.IntOf(inLogs + 1), "partitionEpoch": schema.IntOf(0),
 	})
 }
@@ -174,7 +172,7 @@ func (d *decider) pinLeader(p *Partition, inLogs int32) error {
 		return d.refuse(finding.TwoTopics, "%s has the leader epoch %d in its logs, and only %d in the metadata log.", p.String(), inLogs, p.before.LeaderEpoch)
 	}
 	version, fields := int16(0), schema.Fields{
-		"topicId": schema.UUIDOf(p.topicID), "partitionId": schema.IntOf(p.Number), "leader": schema.IntOf(p.Leader), "isr": nodeList(p.Leader),
+		"topicId": schema.UUIDOf(p.TopicID), "partitionId": schema.IntOf(p.Number), "leader": schema.IntOf(p.Leader), "isr": nodeList(p.Leader),
 	}
 	directories := slices.Clone(p.before.Directories)
 	for i, id := range directories {
@@ -193,8 +191,8 @@ func (d *decider) pinLeader(p *Partition, inLogs int32) error {
 	return nil
 }
 
-func hasDirectory(n *cluster.Node, id kafka.UUID) bool {
-	return slices.ContainsFunc(n.Dirs, func(dir *logdir.LogDir) bool { return dir.Meta().DirectoryID == id.String() })
+func hasDirectory(n *inventory.Node, id kafka.UUID) bool {
+	return slices.ContainsFunc(n.Dirs, func(dir inventory.Dir) bool { return dir.ID == id.String() })
 }
 
 // unregisterReplaced removes the registration of each broker that is lost, or has been given new disks.

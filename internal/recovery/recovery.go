@@ -12,7 +12,7 @@ import (
 	"kseg/internal/broker/release"
 	"kseg/internal/cluster"
 	"kseg/internal/finding"
-	"kseg/internal/kafka"
+	"kseg/internal/inventory"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
 	"kseg/internal/union"
@@ -32,17 +32,15 @@ type Choices struct {
 // Given reports whether any choice was made.
 func (c Choices) Given() bool { return len(c.LostNodes)+len(c.Voters) > 0 || c.RebuildMetadata }
 
-// Options are the inputs besides the disks.
+// Options are the inputs besides the inventories.
 type Options struct {
 	walk.Options
 	Choices
 	// Release is the one that will be started, or nil.
 	Release *release.Release
 	Now     time.Time
-	// Damaged reports whether a check has found a fault in a replica.
-	Damaged func(*logdir.Partition) bool
-	// ProducerIDsReused says that the logs have producer ids which the metadata log would hand out again.
-	ProducerIDsReused bool
+	// AtHand is the disks that were given, and the copies of files from the nodes that were given as inventories.
+	AtHand logdir.Found
 }
 
 // Decision is how the cluster comes back.
@@ -68,7 +66,8 @@ type decider struct {
 	Decision
 	Options
 	ctx   context.Context
-	nodes []*cluster.Node
+	nodes []*inventory.Node
+	needs Needs
 	// image is what the metadata log says, or what is left of that. place names it in findings.
 	image   *metadata.Image
 	place   string
@@ -82,12 +81,20 @@ type decider struct {
 // epochMargin keeps the new epoch above that of a lost node, which may have held some more elections.
 const epochMargin = 1000
 
-// Decide takes the nodes of one cluster.
-func Decide(ctx context.Context, options Options, nodes []*cluster.Node, found logdir.Found) (*Decision, error) {
+// Decide takes the nodes of one cluster, in order of id. Its error may be a *Refusal, or Needs.
+func Decide(ctx context.Context, options Options, nodes []*inventory.Node) (*Decision, error) {
 	options.Progress = nil
 	d := &decider{Options: options, ctx: ctx, nodes: nodes, image: metadata.NewImage(), place: nodes[0].Dirs[0].Path, remains: newRemains(), topics: metadata.NewTopicHistory()}
-	for _, step := range []func(logdir.Found) error{d.chooseLog, d.checkNodes, d.choosePartitions, d.addVoters, d.addRecords} {
-		if err := step(found); err != nil {
+	if err := d.chooseLog(); len(d.needs) > 0 {
+		// The directories alone tell nearly which segments are needed too, and that saves a second trip.
+		d.RebuildMetadata, d.Log, d.image = true, nil, metadata.NewImage()
+		_ = d.choosePartitions() // The next run refuses, if the metadata log does not settle it.
+		return nil, d.findDonors()
+	} else if err != nil {
+		return nil, err
+	}
+	for _, step := range []func() error{d.checkNodes, d.choosePartitions, d.addVoters, d.addRecords, d.findDonors} {
+		if err := step(); err != nil {
 			return nil, err
 		}
 	}
@@ -104,33 +111,31 @@ func (d *decider) assume(format string, values ...any) {
 	d.Findings = append(d.Findings, finding.New(finding.MetadataAssumed, d.place, fmt.Sprintf(format, values...)))
 }
 
-func (d *decider) node(id int32) *cluster.Node {
-	if i, given := slices.BinarySearchFunc(d.nodes, id, func(n *cluster.Node, id int32) int { return int(n.ID) - int(id) }); given {
+func (d *decider) node(id int32) *inventory.Node {
+	if i, given := slices.BinarySearchFunc(d.nodes, id, func(n *inventory.Node, id int32) int { return int(n.ID) - int(id) }); given {
 		return d.nodes[i]
 	}
 	return nil
 }
 
 // chooseLog joins the copies of the metadata log, and sees whether records can be appended to the result.
-func (d *decider) chooseLog(found logdir.Found) error {
-	var copies []*logdir.Partition
-	for _, p := range found.Partitions {
-		if filepath.Base(p.Dir) != cluster.MetadataDirName {
-			continue
-		}
-		// A file that cannot be parsed is set aside with the rest.
-		vote, _ := p.QuorumState()
-		d.Offset, d.Epoch = max(d.Offset, p.LogEnd().Offset), max(d.Epoch, vote.Epoch, lastEpoch(p))
-		d.remains.dynamic = d.remains.dynamic || vote.Epoch > 0 && len(vote.Voters) == 0
-		for _, snapshot := range p.KRaftSnapshots {
-			offset, epoch, _ := kafka.ParseSnapshotName(filepath.Base(snapshot.Path))
-			d.Offset, d.Epoch = max(d.Offset, offset), max(d.Epoch, epoch)
-		}
-		if len(p.Segments)+len(p.KRaftSnapshots) > 0 {
-			copies = append(copies, p)
+func (d *decider) chooseLog() error {
+	var logs []*Copy
+	for _, n := range d.nodes {
+		d.Offset, d.Epoch = max(d.Offset, n.Quorum.Offset), max(d.Epoch, n.Quorum.Epoch)
+		d.remains.dynamic = d.remains.dynamic || n.Quorum.Dynamic
+		for _, r := range n.Replicas {
+			if filepath.Base(r.Dir) == cluster.MetadataDirName && !r.Missing {
+				logs = append(logs, newCopy(n, r))
+				d.Offset, d.Epoch = max(d.Offset, r.End.Offset), max(d.Epoch, lastEpoch(r))
+			}
 		}
 	}
 	d.Epoch += epochMargin
+	copies, err := d.findMetadataLogs(logs)
+	if err != nil || len(d.needs) > 0 {
+		return err
+	}
 	whole, err := d.readLog(copies)
 	switch {
 	case err != nil || whole:
@@ -172,13 +177,10 @@ func (d *decider) readLog(copies []*logdir.Partition) (whole bool, err error) {
 }
 
 // lastEpoch is the highest leader epoch that a log has begun.
-func lastEpoch(p *logdir.Partition) int32 {
-	history, _ := p.EpochsLenient()
-	return max(p.LogEnd().Epoch, history.Last())
-}
+func lastEpoch(r *inventory.Replica) int32 { return max(r.End.Epoch, r.Epochs.Last()) }
 
 // checkNodes asks for every node and log directory that the metadata names.
-func (d *decider) checkNodes(logdir.Found) error {
+func (d *decider) checkNodes() error {
 	named := map[int32]bool{}
 	for _, id := range d.voters {
 		named[id] = true

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
+	"slices"
 
 	"kseg/decode/schema"
 	"kseg/format"
@@ -107,10 +108,13 @@ func (d *decider) readBootstrap() error {
 	if r.features[release.MetadataVersion] > 0 {
 		return nil
 	}
-	for _, n := range d.nodes {
-		if dir := n.Dirs[0]; dir.Bootstrap != "" && r.features[release.MetadataVersion] == 0 {
+	for _, dir := range d.AtHand.LogDirs {
+		if dir.Bootstrap != "" && r.features[release.MetadataVersion] == 0 {
 			r.read(dir.Files.KRaftSnapshot(dir.Bootstrap, nil).Segments[0], math.MinInt64)
 		}
+	}
+	if !slices.ContainsFunc(d.AtHand.LogDirs, func(dir *logdir.LogDir) bool { return dir.Bootstrap != "" }) {
+		d.needBootstrap()
 	}
 	if d.Release == nil && r.features[release.MetadataVersion] > 0 {
 		d.assume("The features are those that the cluster was formatted with, metadata.version %s. If they were raised since, give "+

@@ -10,7 +10,6 @@ import (
 
 	"kseg/decode/schema"
 	"kseg/format"
-	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/kafka"
 	"kseg/internal/logdir"
@@ -42,16 +41,8 @@ func ParseVoters(text string) (voters []Voter, err error) {
 	return voters, nil
 }
 
-// MetadataDir is the log directory in which a node has its metadata log, or by default would.
-func MetadataDir(n *cluster.Node) *logdir.LogDir {
-	if dir := n.MetadataDir(); dir != nil {
-		return dir
-	}
-	return n.Dirs[0]
-}
-
 // addVoters makes sure that the nodes which were given can form a quorum.
-func (d *decider) addVoters(logdir.Found) error {
+func (d *decider) addVoters() error {
 	switch r := d.remains; {
 	case r.voters == nil && d.Log != nil && len(d.Voters) > 0:
 		return fmt.Errorf("--voters: %s is of a static quorum; change controller.quorum.voters on every node instead", d.place)
@@ -101,10 +92,10 @@ func (d *decider) addDynamicVoters() error {
 		if d.node(id) == nil {
 			return d.refuse(finding.NodeNotGiven, "--voters names node %d, which was not given.", id)
 		}
-		meta := MetadataDir(d.node(id)).Meta()
-		directory, valid := kafka.ParseUUID(meta.DirectoryID)
+		dir := d.node(id).MetadataDir()
+		directory, valid := kafka.ParseUUID(dir.ID)
 		if !valid {
-			return fmt.Errorf("%s: has no directory.id, which a voter of a dynamic quorum needs", meta.Path)
+			return fmt.Errorf("%s: has no directory.id in its meta.properties, which a voter of a dynamic quorum needs", dir.Path)
 		}
 		voters[id] = voter.With("voterDirectoryId", schema.UUIDOf(directory))
 	}

@@ -1,0 +1,67 @@
+package recovery
+
+import (
+	"kseg/internal/cluster"
+	"kseg/internal/inventory"
+	"kseg/internal/kafka"
+	"kseg/internal/logdir"
+	"math"
+	"slices"
+)
+
+// Copy is a partition's directory on one node.
+type Copy struct {
+	*inventory.Replica
+	Node *inventory.Node
+	// DivergesAt is the offset from which it differs from the leader's, or -1.
+	DivergesAt int64
+	// Gives are the segments that fill holes of the leader's copy. They are set unless both nodes' disks were given.
+	Gives []*logdir.Segment
+
+	// id is zero if it has no valid topic id.
+	id kafka.UUID
+}
+
+func newCopy(n *inventory.Node, r *inventory.Replica) *Copy {
+	// repair writes a file that cannot be parsed anew.
+	id, _ := kafka.ParseUUID(r.TopicID)
+	return &Copy{Replica: r, Node: n, DivergesAt: -1, id: id}
+}
+
+// HasFault reports whether records of the copy are damaged or missing.
+func (c *Copy) HasFault() bool { return c.Damaged || len(c.Holes.Minus(c.Unconfirmed)) > 0 }
+
+// standing prefers the former leader only if it has no fault, so that the inventories alone tell which holes need filling.
+func (c *Copy) standing(leader int32) cluster.Standing {
+	s := cluster.Standing{End: c.End, Unreadable: c.Holes.Count(), LogStart: c.CheckpointedStart, HighWatermark: c.HighWatermark, FirstOffset: math.MaxInt64}
+	if s.Leads = c.Node.ID == leader && len(c.Holes) == 0; c.Damaged {
+		s.Unreadable++
+	}
+	if len(c.Segments) > 0 {
+		s.FirstOffset = c.Segments[0].Base
+	}
+	return s
+}
+
+func rank(copies []*Copy, leader int32) {
+	slices.SortStableFunc(copies, func(a, b *Copy) int { return a.standing(leader).Compare(b.standing(leader)) })
+}
+
+// divergingOffset compares batches too, where both disks were given.
+func divergingOffset(leader, c *Copy) (offset int64, diverged bool) {
+	if leader.Source != nil && c.Source != nil {
+		return cluster.DivergingOffset(leader.Source, c.Source)
+	}
+	if offset, diverged = inventory.DivergingOffset(leader.Replica, c.Replica); diverged || c.End.Offset <= leader.End.Offset {
+		return offset, diverged
+	}
+	// The leader has begun a later epoch where this copy went on in its own.
+	return leader.End.Offset, true
+}
+
+func (c *Copy) hasRecords() bool { return c.End.Offset > c.Segments[0].Base }
+
+// Holds is the offsets that the copy can give.
+func (c *Copy) Holds() cluster.Ranges {
+	return cluster.Union(cluster.Range{First: c.Start, End: c.End.Offset}).Minus(c.Holes)
+}

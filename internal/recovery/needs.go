@@ -1,0 +1,146 @@
+package recovery
+
+import (
+	"fmt"
+	"kseg/internal/cluster"
+	"kseg/internal/inventory"
+	"kseg/internal/logdir"
+	"kseg/internal/sidefile"
+	"kseg/internal/store"
+	"path/filepath"
+	"slices"
+)
+
+// Need is files of one log directory that must be copied from their node.
+type Need struct {
+	NodeID int32
+	LogDir string
+	// Names are relative to LogDir.
+	Names []string
+}
+
+// Needs is the error of a plan from inventories that cannot be made without some files.
+type Needs []*Need
+
+func (Needs) Error() string {
+	return "the plan needs files that an inventory does not have, and nothing was written; copy those that are named, and give them too"
+}
+
+// need asks for entries of a log directory. Its meta.properties comes along, to say whose they are.
+func (d *decider) need(n *inventory.Node, logDir string, names ...string) {
+	logDir = n.LocalPath(logDir)
+	at := slices.IndexFunc(d.needs, func(need *Need) bool { return need.NodeID == n.ID && need.LogDir == logDir })
+	if at < 0 {
+		at, d.needs = len(d.needs), append(d.needs, &Need{n.ID, logDir, []string{sidefile.MetaName}})
+	}
+	d.needs[at].Names = append(d.needs[at].Names, names...)
+}
+
+func (d *decider) needBootstrap() {
+	for _, n := range d.nodes {
+		if at := slices.IndexFunc(n.Dirs, func(dir inventory.Dir) bool { return dir.Bootstrap != "" }); at >= 0 {
+			d.need(n, n.Dirs[at].Path, n.Dirs[at].Bootstrap)
+			return
+		}
+	}
+}
+
+// mayBeOf reports whether a directory that is at hand may have been copied from a node.
+func mayBeOf(p *logdir.Partition, n *inventory.Node) bool {
+	return p.NodeID() < 0 || p.NodeID() == n.ID
+}
+
+// findMetadataLogs needs only the best copy if that is whole, and otherwise all.
+func (d *decider) findMetadataLogs(logs []*Copy) (atHand []*logdir.Partition, err error) {
+	for _, p := range d.AtHand.Partitions {
+		if filepath.Base(p.Dir) == cluster.MetadataDirName && len(p.Segments)+len(p.KRaftSnapshots) > 0 {
+			atHand = append(atHand, p)
+		}
+	}
+	logs = slices.DeleteFunc(logs, func(c *Copy) bool { return len(c.Segments) == 0 && c.Node.Quorum.Offset == 0 })
+	if rank(logs, -1); len(logs) == 0 {
+		return atHand, nil
+	}
+	state, err := logs[0].Node.Metadata()
+	if err != nil {
+		return nil, err
+	}
+	whole := state != nil && !state.Incomplete && !logs[0].HasFault()
+	if whole {
+		logs = logs[:1]
+	}
+	for _, c := range logs {
+		isCopy := func(p *logdir.Partition) bool {
+			return (len(c.Segments) == 0 || p.LogEnd() == c.End) && len(p.Segments) >= len(c.Segments) && (whole || mayBeOf(p, c.Node))
+		}
+		if c.Source == nil && !slices.ContainsFunc(atHand, isCopy) {
+			d.need(c.Node, store.Parent(c.Dir), cluster.MetadataDirName)
+		}
+	}
+	return atHand, nil
+}
+
+// findDonors finds the segments that fill each leader's holes. A follower needs none, since it can fetch.
+func (d *decider) findDonors() error {
+	atHand := map[string][]*logdir.Partition{}
+	for _, p := range d.AtHand.Partitions {
+		atHand[filepath.Base(p.Dir)] = append(atHand[filepath.Base(p.Dir)], p)
+	}
+	for _, p := range d.Partitions {
+		if len(p.Copies) < 2 {
+			continue
+		}
+		leader := p.Copies[0]
+		holes := leader.Holes.Within(p.Start(), leader.End.Offset)
+		for _, c := range p.Copies[1:] {
+			if c.DivergesAt >= 0 {
+				continue
+			}
+			d.findSegments(c, holes.Minus(holes.Minus(c.Holds())), atHand[filepath.Base(c.Dir)])
+			// Replicas are compacted apart, so only their batches show which one fits.
+			if !leader.Compacted && !c.Compacted {
+				holes = holes.Minus(c.Holds())
+			}
+		}
+	}
+	if len(d.needs) > 0 {
+		return d.needs
+	}
+	return nil
+}
+
+// findSegments sets Gives to the segments that have some offsets, or asks for them.
+func (d *decider) findSegments(c *Copy, offsets cluster.Ranges, atHand []*logdir.Partition) {
+	var names []string
+	for i, s := range c.Segments {
+		next := c.End.Offset
+		if i+1 < len(c.Segments) {
+			next = c.Segments[i+1].Base
+		}
+		if len(offsets.Within(s.Base, next)) == 0 {
+			continue
+		}
+		at := slices.IndexFunc(atHand, func(p *logdir.Partition) bool { return mayBeOf(p, c.Node) && c.hasCopyIn(p, s) })
+		if at >= 0 {
+			c.Gives = append(c.Gives, atHand[at].SegmentAt(s.Base))
+		} else {
+			names = append(names, fmt.Sprintf("%s/%020d.log", filepath.Base(c.Dir), s.Base))
+		}
+	}
+	if len(names) > 0 && c.Compacted {
+		names = append(names, sidefile.CleanerOffsets.Name())
+	}
+	if len(names) > 0 {
+		d.need(c.Node, store.Parent(c.Dir), names...)
+	}
+}
+
+// hasCopyIn reports whether a directory has all of a segment, and the checkpoint that says how far it is compacted.
+func (c *Copy) hasCopyIn(p *logdir.Partition, s inventory.Segment) bool {
+	segment := p.SegmentAt(s.Base)
+	if segment == nil {
+		return false
+	}
+	info, err := p.Files.Stat(segment.Path)
+	return err == nil && info.Size() == s.Bytes && (p.Compacted() || !c.Compacted)
+}
