@@ -10,19 +10,16 @@ var (
 			"repair. If its broker is running now and leads the partition, apply the plan, then move the partition's directory out of " +
 			"the log directory before the start: the broker fetches it again. Never do so with the whole cluster stopped: " +
 			"this node may be elected, and every replica is then emptied."})))
-	EpochsLost = define("epochs-lost", warning(Remedy{AskOperator, "If the topic is in tiered storage, do not start a broker on " +
-		"this: it deletes the remote segments of the epochs that the file lacks. Copy leader-epoch-checkpoint from another replica."}))
-	AbortStartUnknown = define("abort-start-unknown", warning(Remedy{NoAction, "If the topic is in tiered storage, read_committed " +
-		"consumers may get the aborted records that lie there. The bucket has a producer snapshot with each segment: copy the " +
-		"one of that offset into the partition's directory, named as the first .log but with .snapshot, and run again."}))
+	EpochsLost = define("epochs-lost", fault(Discards, ask("Do not start a broker on this: it deletes the remote segments of the epochs "+
+		"that the file lacks. Copy leader-epoch-checkpoint from another replica, and run again.")))
+	AbortStartUnknown = define("abort-start-unknown", fault(WrongAnswers, ask("Give the bucket with --remote. Or copy the first "+
+		"segment's .snapshot from another replica, if that has one of the same offset.")))
 	RemoteMetadataHole = define("remote-metadata-hole", fault(Lost, ask("A broker serves no remote segment whose records are gone "+
 		"from this log, in any topic. Copy this partition from another replica. If there is none, `kseg salvage` it and put the "+
 		"result in its place; `kseg dump` of the bucket then gives the records that the broker no longer serves.")))
 	NoSafePlan = define("no-safe-plan", fault(None, ask("kseg cannot repair this. Copy the partition from a "+
 		"healthy replica, or move the file out of the log directory yourself, and run again.")),
-		with(Undecided, fault(WrongAnswers, ask("Find out from the producer's side how the transaction ended, or compare "+
-			"with another replica. Then run again with --lost-marker. To abort is the safer guess: it hides the records from "+
-			"read_committed consumers, and leaves them on the disk."))),
+		with(Undecided, undecided),
 		with(IdentityUnknown, fault(NoStart, ask("The cluster's id is in meta.properties on any other node, and the node's is "+
 			"node.id in this one's server.properties. Do not format the directory."))),
 		with(TopicUnknown, fault(NoStart, ask("No metadata log here has the topic. Give all the node's log directories, with "+
@@ -42,6 +39,10 @@ var (
 )
 
 func ask(advice Advice) Remedy { return Remedy{AskOperator, advice} }
+
+var undecided = fault(WrongAnswers, ask("Find out from the producer's side how the transaction ended, or compare "+
+	"with another replica. Then run again with --lost-marker. To abort is the safer guess: it hides the records from "+
+	"read_committed consumers, and leaves them on the disk."))
 
 var markerWritten = Remedy{NoAction, "Nothing to do, unless the lost offsets held records of this transaction too: " +
 	"consumers get only the part of it that is left."}
