@@ -3,7 +3,9 @@ package verify
 import (
 	"fmt"
 
+	"kseg/format"
 	"kseg/index"
+	"kseg/internal/logdir"
 	"kseg/internal/replay/txn"
 	"kseg/internal/walk"
 )
@@ -56,11 +58,34 @@ func (c *abortCheck) add(marker *walk.Batch, aborted *txn.Transaction) {
 	}
 	// If a marker was lost to damage, the batches before it may not be this transaction's.
 	certain := aborted != nil && aborted.FirstOffset >= c.partition.lastDamage
-	if certain && aborted.Records > 0 && marker.BaseOffset >= c.partition.Partition.LogStart() {
+	hasRecords := certain && aborted.Records > 0
+	if first, open := c.partition.remoteOpen[marker.ProducerID]; open && c.partition.lastDamage <= c.partition.Partition.Segments[0].Offset {
+		aborted, hasRecords = &txn.Transaction{ProducerID: marker.ProducerID, FirstOffset: first, LastOffset: marker.BaseOffset}, true
+	}
+	if hasRecords && marker.BaseOffset >= c.partition.Partition.LogStart() {
 		if c.unindexed++; c.unindexed == 1 {
 			c.firstUnindexed = aborted.IndexEntry()
 		}
 		c.lastUnindexed = aborted.LastOffset
+	}
+}
+
+// readRemoteOpen reads the snapshot where a tiered partition's local log starts. checkSnapshots reports one that is not valid.
+func (c *partitionCheck) readRemoteOpen(segment *logdir.Segment) {
+	p := c.Partition
+	start, _, tiered := p.OnlyRemote()
+	if !tiered || segment != p.Segments[0] || !p.LogDir.UsesTiering() {
+		return
+	}
+	producers, _, corrupt, err := p.Files.ReadSnapshot(p.SegmentPath(segment.Offset, format.SnapshotFile))
+	if corrupt != nil || err != nil {
+		return
+	}
+	c.remoteOpen = map[int64]int64{}
+	for _, producer := range producers {
+		if producer.OpenTransactionStart >= 0 && producer.LastOffset >= start {
+			c.remoteOpen[producer.ID] = producer.OpenTransactionStart
+		}
 	}
 }
 

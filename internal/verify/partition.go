@@ -28,7 +28,9 @@ type partitionCheck struct {
 
 	segment segmentCheck
 	ledger  txn.OngoingTxns
-	epochs  Epochs
+	// remoteOpen has, by producer, the first offsets of the open transactions that began in tiered storage.
+	remoteOpen map[int64]int64
+	epochs     Epochs
 	// unbroken says that every offset since 0 has been seen, up to next.
 	unbroken bool
 	next     int64
@@ -98,6 +100,7 @@ func (c *partitionCheck) BeginSegment(log *logdir.Reader) error {
 	c.resumeUpTo(log.Segment)
 	c.logs = append(c.logs, log)
 	c.segment.begin(c, log)
+	c.readRemoteOpen(log.Segment)
 	return nil
 }
 
@@ -130,6 +133,9 @@ func (c *partitionCheck) Batch(b *walk.Batch) error {
 		c.keepTransaction(ended)
 		if b.ControlType == format.Abort {
 			c.segment.aborts.add(b, ended)
+		}
+		if b.Control() {
+			delete(c.remoteOpen, b.ProducerID)
 		}
 	}
 	return nil
