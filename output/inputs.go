@@ -28,6 +28,11 @@ func (p *Printer) LeftOut(found input.Result, joined bool) {
 		p.Notice(fmt.Sprintf("left out %s in %s that the broker does not serve: %s; name one to read it",
 			table.Size(found.SkippedBytes()), table.Counted(int64(n), "directory"), finding.FirstOf(found.Skipped, 3)))
 	}
+	for _, partition := range found.Partitions {
+		if logs := partition.DeletedAboveStart(); len(logs) > 0 {
+			p.Notice("left out " + finding.FirstOf(logs, 3) + ", marked as deleted though no segment has taken its place; name the file to read it")
+		}
+	}
 	tiered := slices.DeleteFunc(slices.Clone(found.Partitions), func(partition *logdir.Partition) bool {
 		_, _, lacks := partition.OnlyRemote()
 		return joined || !lacks || !partition.LogDir.UsesTiering()
