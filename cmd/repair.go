@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -8,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kseg/internal/input"
+	"kseg/internal/logdir"
 	"kseg/internal/recovery"
 	"kseg/internal/repair"
 	"kseg/internal/sidefile"
@@ -19,6 +22,7 @@ type repairOptions struct {
 	startup                startupFlags
 	clusterID, directoryID string
 	nodeID                 optionalInt
+	remote                 []string
 }
 
 func init() { commands = append(commands, (*app).repairCommand) }
@@ -37,7 +41,7 @@ Given all nodes of a stopped cluster, the plan brings back the quorum, fills
 each replica's holes from the others, and makes the best replica the leader.
 
 Exit code 0 means that nothing is lost, or that there is nothing to do; 1 that
-the plan is written and something is lost; 2 that there is no safe plan.`,
+something is lost, or that an error remains; 2 that there is no safe plan.`,
 		Example: `  kseg repair /var/lib/kafka/data --dry-run
   kseg repair /var/lib/kafka/data --to /tmp/rescue/plan`,
 		Annotations: answersWith("step"),
@@ -49,6 +53,7 @@ the plan is written and something is lost; 2 that there is no safe plan.`,
 	flags.StringVar(&o.clusterID, "cluster-id", "", "the cluster's `ID`, for a meta.properties that is lost")
 	flags.StringVar(&o.directoryID, "directory-id", "", "the log directory's `ID`, for the same")
 	o.nodeID.define(command, "node-id", "", parseCount, "the node's id, `N`, for the same")
+	flags.StringArrayVar(&o.remote, "remote", nil, "read the tiered storage at `PATH` where the disks do not say when an aborted transaction began")
 	a.addStartupOnly(command)
 	flags.Func("lost-node", "the disks of node `N` are gone for good; may be repeated", func(text string) error {
 		id, err := parseInt32(text)
@@ -88,6 +93,15 @@ func (a *app) repair(ctx context.Context, o *repairOptions, args []string) error
 	if options.Startup, err = a.startup(ctx, &o.startup); err != nil {
 		return err
 	}
+	if len(o.remote) > 0 {
+		options.WithRemote = func(p *logdir.Partition) (*logdir.Partition, error) {
+			joined := input.Find(a.inputs(ctx), []string{p.Dir}, input.Options{Remote: o.remote, Keys: a.scope.Keys}).Load()
+			if len(joined.Failures) > 0 {
+				return nil, joined.Failures[0]
+			}
+			return cmp.Or(append(joined.Partitions, p)...), nil
+		}
+	}
 	// Without it, the plan's scripts still find kseg on the PATH.
 	options.Executable, _ = os.Executable()
 	plan, err := repair.Run(ctx, options, a.inputs(ctx), found)
@@ -97,8 +111,8 @@ func (a *app) repair(ctx context.Context, o *repairOptions, args []string) error
 	} else if err != nil {
 		return err
 	}
-	if a.found = plan.Lost || plan.EndUnknown; len(plan.Steps) > 0 && !options.DryRun {
-		a.finished(options.Dir, a.found)
+	if a.found = !plan.OK(); len(plan.Steps) > 0 && !options.DryRun {
+		a.finished(options.Dir, plan.Lost || plan.EndUnknown)
 	}
 	if err := a.printer.Steps(plan.Steps); err != nil {
 		return err

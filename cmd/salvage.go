@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -19,8 +20,8 @@ import (
 
 type salvageOptions struct {
 	writeFlags
-	topicID  string
-	interval optionalInt
+	topicID            string
+	interval, logStart optionalInt
 }
 
 func init() { commands = append(commands, (*app).salvageCommand) }
@@ -36,10 +37,10 @@ To bring a whole broker back, use repair. Never start a node on a metadata log
 that has a hole.
 
 Writes a new partition directory with every valid batch, byte for byte, and new
-indexes and producer snapshots, and lists what was lost. The input is not
-changed. DIR must not exist, nor lie in the input or in a broker's log
-directory. Exit code 0 means nothing was lost, 1 that something was or that
-offsets are in doubt, and 2 that nothing was written.
+indexes and producer snapshots, and lists what was lost. It leaves out deleted
+records. The input is not changed. DIR must not exist, nor lie in the input or
+in a broker's log directory. Exit code 0 means nothing was lost, 1 that
+something was or that offsets are in doubt, and 2 that nothing was written.
 
 Several replicas are joined: the best one, with its holes filled from the others.
 With --topic and no --partition, each partition is written under DIR.`,
@@ -53,6 +54,7 @@ With --topic and no --partition, each partition is written under DIR.`,
 	a.addWriteFlags(command, &o.writeFlags, "partition directory")
 	command.Flags().StringVar(&o.topicID, "topic-id", "", "write this `ID` into partition.metadata, as for a topic that was created again")
 	o.interval.define(command, "index-interval-bytes", "", parseSize, "the topic's index.interval.bytes, as a `SIZE` (default 4096)")
+	o.logStart.define(command, salvage.LogStartFlag, "", parseCount, "start the log at `OFFSET`, not at the checkpoint's; 0 copies deleted records too")
 	return command
 }
 
@@ -80,7 +82,7 @@ func (a *app) salvage(ctx context.Context, o *salvageOptions, paths []string) er
 		passes = 1
 	}
 	o.target.Typed = slices.Concat(paths, a.scope.Remote)
-	options := salvage.Options{Options: a.rebuildOptions(&o.writeFlags, found, passes), Target: o.target, TopicID: topicID}
+	options := salvage.Options{Options: a.rebuildOptions(&o.writeFlags, found, passes), Target: o.target, TopicID: topicID, LogStart: o.logStart.given()}
 	options.Beside, options.IndexInterval = found.SiblingDirs, o.interval.or(index.DefaultIntervalBytes)
 	if err := options.Check(ctx); err != nil {
 		return err
@@ -91,6 +93,13 @@ func (a *app) salvage(ctx context.Context, o *salvageOptions, paths []string) er
 			options.Dir = filepath.Join(o.target.Dir, copies[0].Name().String())
 		}
 		result, err := salvage.Run(ctx, options, copies...)
+		if refusal, refused := errors.AsType[*salvage.Refusal](err); refused {
+			a.printer.StopProgress()
+			if err := a.report.Findings(refusal.Findings); err != nil {
+				return err
+			}
+			a.printer.EndFindings()
+		}
 		if err != nil && (!wholeTopic || ctx.Err() != nil) {
 			return err
 		} else if err != nil {

@@ -50,7 +50,7 @@ func (p *Printer) Planned(plan *repair.Plan, tally finding.Tally, dir string, dr
 	if len(plan.Steps) == 0 {
 		dir = ""
 	}
-	return p.show(func() { p.planSummary(plan, !plan.Lost && !plan.EndUnknown, tally, dir, dryRun) }, func() { p.planVerdict(plan, dir, dryRun) })
+	return p.show(func() { p.planSummary(plan, plan.OK(), tally, dir, dryRun) }, func() { p.planVerdict(plan, dir, dryRun) })
 }
 
 func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
@@ -71,7 +71,10 @@ func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
 		outlook = "Kafka " + plan.KafkaVersion + " will start, and load every readable record. Retention then deletes some: " +
 			"kseg verify lists them, and says how to hold that off."
 	}
-	if len(plan.Steps) == 0 && plan.Lost {
+	if plan.ErrorsRemain && !plan.Starts {
+		outlook = "the errors above remain: correct them before the broker starts."
+	}
+	if len(plan.Steps) == 0 && (plan.Lost || plan.ErrorsRemain) {
 		p.Verdict(table.Red, "INCOMPLETE", "the files that are here need no change, but the errors above remain.")
 		return
 	}
@@ -95,6 +98,8 @@ func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
 		p.Verdict(table.Red, "DATA LOST", "the offsets above are gone. With the plan applied, "+outlook)
 	case plan.EndUnknown:
 		p.Verdict(table.Yellow, "DATA MAY BE LOST", "the partitions above may have had more records than any disk shows. With the plan applied, "+outlook)
+	case plan.ErrorsRemain:
+		p.Verdict(table.Yellow, "INCOMPLETE", "the plan loses nothing, but the errors above remain.")
 	default:
 		p.Verdict(table.Green, "NOTHING LOST", "with the plan applied, "+outlook)
 	}

@@ -12,7 +12,7 @@ import (
 func (p *Printer) Salvaged(result *salvage.Result, tally finding.Tally, dir string, dryRun bool) error {
 	return p.show(func() {
 		p.emit(p.summaryObject(!result.Lost && !result.InDoubt, result.Totals, tally).StringOrNull("dir", dir).Bool("dryRun", dryRun).
-			Int("lostBytes", result.LostBytes).IntOrNull("logEndOffset", result.LogEndOffset).StringOrNull("topicId", result.TopicID))
+			Int("lostBytes", result.LostBytes).Int("deletedRecords", result.Deleted).IntOrNull("logEndOffset", result.LogEndOffset).StringOrNull("topicId", result.TopicID))
 	}, func() { p.salvageVerdict(result, dir, dryRun) })
 }
 
@@ -28,13 +28,14 @@ func (p *Printer) salvageVerdict(result *salvage.Result, dir string, dryRun bool
 		p.Paragraph("", "It has no topic id. A KRaft broker would set it aside and serve an empty partition: for one, run again "+
 			"with --topic-id. `kseg topics` gives the id.")
 	}
+	if result.Deleted > 0 {
+		p.Paragraph("", fmt.Sprintf("Left out %s below the log start offset %d, which consumers no longer get. --%s 0 copies those too.",
+			table.Counted(result.Deleted, "deleted record"), result.LogStartOffset, salvage.LogStartFlag))
+	}
 	if result.EpochsReset {
 		p.Paragraph("", "Every batch now has leader epoch 0, since the topic that it goes into may not have reached the old epochs.")
 	}
 	end := fmt.Sprintf("The log ends at offset %d.", result.LogEndOffset)
-	if result.EpochsLost {
-		end += " If the topic is in tiered storage, DO NOT START a broker on this: it would delete the remote segments."
-	}
 	switch {
 	case result.Lost:
 		lost := "the findings above give the offsets. "
@@ -44,8 +45,6 @@ func (p *Printer) salvageVerdict(result *salvage.Result, dir string, dryRun bool
 		p.Verdict(table.Red, "DATA LOST", lost+end)
 	case result.InDoubt:
 		p.Verdict(table.Yellow, "OFFSETS IN DOUBT", "every record was copied, but the batch above may be at the wrong offsets. Compare with another replica. "+end)
-	case result.EpochsLost:
-		p.Verdict(table.Yellow, "COMPLETE BUT FOR THE EPOCHS", "no record was lost. "+end)
 	default:
 		p.Verdict(table.Green, "COMPLETE", "nothing was lost. "+end)
 	}

@@ -1,6 +1,7 @@
 package rebuild
 
 import (
+	"context"
 	"fmt"
 
 	"kseg/format"
@@ -8,6 +9,7 @@ import (
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/txn"
+	"kseg/internal/sidefile"
 	"kseg/internal/walk"
 )
 
@@ -22,7 +24,7 @@ type abortStarts struct {
 	open map[int64]int64
 	// since has the offset after each producer's last marker.
 	since map[int64]int64
-	// noSnapshot says that no snapshot tells what was open where the local log starts.
+	// noSnapshot says that no snapshot tells which transactions are open since before the local log starts.
 	noSnapshot bool
 }
 
@@ -43,7 +45,7 @@ func (a *abortStarts) readIndex(source *logdir.Segment) {
 }
 
 func (a *abortStarts) takeSnapshot(producers []index.Producer) {
-	a.open = map[int64]int64{}
+	a.open, a.noSnapshot = map[int64]int64{}, false
 	for _, p := range producers {
 		if p.OpenTransactionStart >= 0 && p.OpenTransactionStart < a.missingUntil {
 			a.open[p.ID] = p.OpenTransactionStart
@@ -51,10 +53,13 @@ func (a *abortStarts) takeSnapshot(producers []index.Producer) {
 	}
 }
 
-// widen takes the entry that the batches give, and adds what the other files know. It
-// reports whether they confirm its first offset.
+// widen takes the entry that the batches give, and adds what the other files know. It reports whether they confirm it.
+//
+// A guess is wrong either way. A consumer drops the producer's batches from the entry's first offset up to
+// an abort marker (CompletedFetch), so too early a start hides its committed transactions. And the broker stops
+// its search at an entry whose last stable offset is high enough (TransactionIndex.collectAbortedTxns).
 func (a *abortStarts) widen(entry *index.AbortedTxn) (confirmed bool) {
-	since, follows := a.since[entry.ProducerID]
+	since := a.since[entry.ProducerID]
 	reach := func(first int64) {
 		if since <= first && first < a.missingUntil {
 			entry.FirstOffset = min(entry.FirstOffset, first)
@@ -64,7 +69,6 @@ func (a *abortStarts) widen(entry *index.AbortedTxn) (confirmed bool) {
 		if producer == entry.ProducerID {
 			reach(first)
 		} else {
-			// A broker looks no further for aborts below an entry's last stable offset.
 			entry.LastStableOffset = min(entry.LastStableOffset, first)
 		}
 	}
@@ -74,11 +78,13 @@ func (a *abortStarts) widen(entry *index.AbortedTxn) (confirmed bool) {
 			entry.LastStableOffset = min(entry.LastStableOffset, old.LastStableOffset)
 		}
 	}
-	return indexed || follows || !a.noSnapshot
+	// The broker writes no entry for a marker that ends no transaction.
+	needsNone := len(a.indexed) > 0 && entry.FirstOffset == entry.LastOffset
+	return indexed || needsNone || !a.noSnapshot
 }
 
 // indexMarker writes the entry of .txnindex that a marker calls for. ended is nil if the log has no batch of its transaction.
-func (r *rewriter) indexMarker(marker *walk.Batch, ended *txn.Transaction) (err error) {
+func (r *rewriter) indexMarker(marker *walk.Batch, ended *txn.Transaction) {
 	a := &r.abortStarts
 	if marker.ControlType == format.Abort {
 		at := marker.BaseOffset
@@ -86,11 +92,11 @@ func (r *rewriter) indexMarker(marker *walk.Batch, ended *txn.Transaction) (err 
 		if ended != nil {
 			entry = ended.IndexEntry()
 		}
-		if !a.widen(&entry) {
+		if !a.widen(&entry) && len(r.UnknownAborts) == 0 {
 			p := r.job.Partition
-			message := fmt.Sprintf("Producer %d's transaction was aborted at offset %d. It may have begun below offset %d, where the local log "+
-				"starts, and neither a snapshot nor .txnindex says.", marker.ProducerID, at, r.Start)
-			err = r.sink.Finding(p.Finding(finding.AbortStartUnknown, p.Path(), message).Offsets(finding.Unknown, at))
+			message := fmt.Sprintf("Producer %d's transaction was aborted at offset %d. Neither a snapshot nor .txnindex says which transactions "+
+				"began below offset %d, where the local log starts, so a broker might serve their aborted records.", marker.ProducerID, at, r.Start)
+			r.UnknownAborts = append(r.UnknownAborts, p.Finding(finding.AbortStartUnknown, p.Path(), message).Offsets(finding.Unknown, at))
 		}
 		if entry.FirstOffset < at {
 			r.segment.aborts = entry.Append(r.segment.aborts)
@@ -101,18 +107,26 @@ func (r *rewriter) indexMarker(marker *walk.Batch, ended *txn.Transaction) (err 
 	}
 	a.since[marker.ProducerID] = marker.BaseOffset + 1
 	delete(a.open, marker.ProducerID)
-	return err
 }
 
-// mayBeTiered reports whether a broker could serve offsets below the first that was read.
+// startsAboveRemote reports whether a broker could serve offsets below the first that was read.
 // Retention raises the first entry of leader-epoch-checkpoint to the log start; tiered storage does not.
-func (r *rewriter) mayBeTiered() bool {
-	p := r.job.Partition
-	if _, below := EpochsLost(p); !below || r.job.From > 0 {
-		return false
+func (r *rewriter) startsAboveRemote() bool {
+	return r.job.Tiered && r.job.From == 0 && (len(r.checkpoint) == 0 || r.checkpoint[0].Start < r.Start)
+}
+
+// readRemoteProducers sets atStart, if tiered storage has all that it depends on.
+func (j *Job) readRemoteProducers(ctx context.Context, start int64) error {
+	joined, err := j.WithRemote(j.Partition)
+	if err != nil {
+		return err
 	}
-	if len(r.checkpoint) == 0 {
-		return p.LogDir == nil || p.LogDir.UsesTiering()
+	producers, known, err := txn.ProducersAt(ctx, j.Walk(), joined, j.Partition.Checkpointed(sidefile.LogStartOffsets), start)
+	if err != nil {
+		return err
 	}
-	return r.checkpoint[0].Start < r.Start
+	if known {
+		j.atStart = &producers
+	}
+	return joined.Files.Failure()
 }

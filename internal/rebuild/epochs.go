@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"slices"
 
+	"kseg/decode/schema"
+	"kseg/internal/broker/settings"
 	"kseg/internal/cluster"
 	"kseg/internal/epoch"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/replay/metadata"
 	"kseg/internal/replay/remote"
 	"kseg/internal/sidefile"
 	"kseg/internal/store"
@@ -47,6 +50,15 @@ func MergeEpochs(old epoch.History, runs []verify.EpochRun, end int64) epoch.His
 	return merged
 }
 
+// EpochsFrom is LeaderEpochFileCache.truncateFromStart.
+func EpochsFrom(entries epoch.History, start int64) epoch.History {
+	n := len(entries.UpTo(start))
+	if n == 0 {
+		return entries
+	}
+	return append(epoch.History{{Epoch: entries[n-1].Epoch, Start: start}}, entries[n:]...)
+}
+
 // EpochsLost is the finding for a partition whose leader-epoch-checkpoint is not
 // complete, if it may have offsets below its local log.
 func EpochsLost(p *logdir.Partition) (finding.Finding, bool) {
@@ -55,8 +67,22 @@ func EpochsLost(p *logdir.Partition) (finding.Finding, bool) {
 		return finding.Finding{}, false
 	}
 	local := p.Segments[0].Offset
-	message := fmt.Sprintf("The file is missing or damaged, and no batch here gives the leader epochs below offset %d.", local)
+	message := fmt.Sprintf("Neither this file nor a batch gives the leader epochs below offset %d.", local)
 	return p.Finding(finding.EpochsLost, store.Join(p.Dir, sidefile.EpochsName), message).Offsets(start, local-1), true
+}
+
+// MayBeTiered reports whether tiered storage may have offsets of a partition below its first segment.
+func MayBeTiered(p *logdir.Partition, image *metadata.Image) bool {
+	if _, below := EpochsLost(p); !below || p.Segments[0].Remote || p.Compacted() || schema.Topic(p.Topic) == schema.Metadata {
+		return false
+	}
+	// The controller has accepted each value in the image.
+	if log, unknown, _ := (settings.Sources{Image: image}).Of(p, p.NodeID()); unknown == "" {
+		return log.Tiered()
+	}
+	// LogManager gives every tiered log an entry in log-start-offset-checkpoint.
+	_, _, listed := p.OnlyRemote()
+	return listed || p.LogDir == nil || p.LogDir.UsesTiering() || p.LogDir.Checkpoint(sidefile.LogStartOffsets).Offsets == nil
 }
 
 // WithRemoteEpochs adds to old the epochs of the partition's segments in tiered

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"slices"
 
+	"kseg/index"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/txn"
@@ -27,6 +28,8 @@ type Options struct {
 	// and Verdicts decides those that no file does.
 	Coordinator *txn.Coordinator
 	Verdicts    Verdicts
+	// WithRemote, if set, joins a partition to its segments in tiered storage.
+	WithRemote func(*logdir.Partition) (*logdir.Partition, error)
 }
 
 // Walk is the options for an additional read, which does not count towards the progress.
@@ -52,11 +55,17 @@ type Job struct {
 	ResetEpochs bool
 	// Checked says that the records of every batch with a good CRC are known to be valid.
 	Checked bool
+	// Tiered says that a broker may serve offsets below the first segment from tiered storage.
+	Tiered bool
+	// SplitAt, unless 0, is an offset at which a segment begins, even if that divides a batch.
+	SplitAt int64
 
 	// These are learnt in one pass for the next.
 	wrongEpochs map[place]epochMismatch
 	markers     []*txn.Transaction
 	lost        []*txn.Transaction
+	// atStart are the producers where the local log starts, if tiered storage has given them.
+	atStart *[]index.Producer
 }
 
 type place struct {
@@ -92,6 +101,8 @@ type Outcome struct {
 	Transactions []*txn.Transaction
 	// Open are the transactions that are open at the end.
 	Open []*txn.Transaction
+	// UnknownAborts has a finding for the first abort, if any, for which no right entry of .txnindex can be made.
+	UnknownAborts []finding.Finding
 	// Epochs are the batches' leader epochs in rising order, and OutOfOrder the rest.
 	Epochs, OutOfOrder []verify.EpochRun
 	// LastTimestamp is that of the last batch of data.
@@ -150,6 +161,14 @@ func (j *Job) Run(ctx context.Context, newSink func() (Sink, error)) (*Outcome, 
 				continue
 			}
 		}
+		if len(r.UnknownAborts) > 0 && j.WithRemote != nil && j.atStart == nil {
+			if err := j.readRemoteProducers(ctx, r.Start); err != nil {
+				return nil, err
+			}
+			if j.atStart != nil {
+				continue
+			}
+		}
 		r.Transactions, r.Open = j.lost, r.producers.Open()
 		return &r.Outcome, nil
 	}
@@ -172,6 +191,12 @@ func (j *Job) review(ctx context.Context, r *rewriter) (err error) {
 		j.Verdicts.decide(j.Partition, t)
 	}
 	txn.Place(j.lost)
+	for _, t := range j.lost {
+		// The files may give an outcome and yet leave no offset for its marker.
+		if !Restored(t) && j.Verdicts[TransactionName(j.Partition, t)] == txn.Open {
+			t.State = txn.Open
+		}
+	}
 	j.lost = slices.DeleteFunc(j.lost, func(t *txn.Transaction) bool { return t.Lost.NotNeeded })
 	for _, t := range j.lost {
 		if Restored(t) {

@@ -3,6 +3,7 @@ package rebuild
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"kseg/internal/finding"
@@ -13,16 +14,22 @@ import (
 // VerdictFlag is how the user decides a transaction that the files do not.
 const VerdictFlag = "lost-marker"
 
-// Verdicts are the user's, by the name of a transaction. That of "" is for all the others.
+// Verdicts are the user's, by the name of a transaction. That of "" is for all the others
+// that have ended, and that of allRunning for those that may still be running.
 type Verdicts map[string]txn.State
 
-// Set takes "commit" or "abort", for all, or "PARTITION@OFFSET=commit" for one, which may also be "open".
+const allRunning = "@"
+
+// Set takes "commit", "abort" or "open", for all, or "PARTITION@OFFSET=commit" for one.
 func (v Verdicts) Set(text string) error {
 	cut := strings.LastIndexByte(text, '=')
 	name := text[:max(0, cut)]
 	state, known := map[string]txn.State{"commit": txn.Committed, "abort": txn.Aborted, "open": txn.Open}[strings.ToLower(text[cut+1:])]
-	if !known || (cut >= 0 || state == txn.Open) && !strings.Contains(name, "@") {
-		return errors.New("give commit or abort, or name one transaction by its first offset, as in orders-0@120=abort")
+	if !known || cut >= 0 && (!strings.Contains(name, "@") || name == allRunning) {
+		return errors.New("give commit, abort or open, or name one transaction by its first offset, as in orders-0@120=abort")
+	}
+	if cut < 0 && state == txn.Open {
+		name = allRunning
 	}
 	v[name] = state
 	return nil
@@ -50,6 +57,25 @@ func (v Verdicts) decide(p *logdir.Partition, t *txn.Transaction) {
 // Restored reports whether a transaction that lost its marker gets a new one.
 func Restored(t *txn.Transaction) bool {
 	return (t.State == txn.Committed || t.State == txn.Aborted) && t.Lost.Offset >= 0
+}
+
+// Undecided lists the transactions that need a marker and get none. A broker would give each the outcome of its producer's next.
+func (o *Outcome) Undecided() []*txn.Transaction {
+	return slices.DeleteFunc(slices.Clone(o.Transactions), func(t *txn.Transaction) bool { return t.State == txn.Open || Restored(t) })
+}
+
+// MayBeRunning lists the transactions that are open unless their marker was lost, and that the user has not said to leave open.
+func (v Verdicts) MayBeRunning(p *logdir.Partition, o *Outcome) []*txn.Transaction {
+	return slices.DeleteFunc(slices.Clone(o.Transactions), func(t *txn.Transaction) bool {
+		return t.State != txn.Open || v[allRunning] == txn.Open || v[TransactionName(p, t)] == txn.Open
+	})
+}
+
+// DescribeAbandoned asks about a transaction that may be running, and that no coordinator's log shows to be.
+func DescribeAbandoned(p *logdir.Partition, t *txn.Transaction) finding.Finding {
+	f := DescribeMarker(p, t)
+	f.Message += fmt.Sprintf(" If its coordinator still has it under way, give =open; --%s open says so of all.", VerdictFlag)
+	return f
 }
 
 // DescribeMarker says what became of a transaction that lost its marker.

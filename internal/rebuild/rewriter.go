@@ -136,6 +136,9 @@ func (r *rewriter) Batch(b *walk.Batch) error {
 			r.Losses[r.timed].Before = b.MaxTimestamp
 		}
 	}
+	if b.BaseOffset < r.job.SplitAt && r.job.SplitAt <= b.LastOffset {
+		return r.divide(*b)
+	}
 	if r.correcting.Batches > 0 && b.LeaderEpoch == r.correcting.Epoch {
 		return r.correctEpoch(*b)
 	}
@@ -191,6 +194,9 @@ func (r *rewriter) epochAt(offset int64) int32 {
 
 // add takes in a batch, before its bytes go to the sink.
 func (r *rewriter) add(b *walk.Batch) error {
+	if err := r.splitAsAsked(b.BaseOffset); err != nil {
+		return err
+	}
 	if r.segment == nil || !r.segment.fits(b) && b.BaseOffset > r.segment.Base {
 		if err := r.split(b.BaseOffset); err != nil {
 			return err
@@ -210,12 +216,10 @@ func (r *rewriter) add(b *walk.Batch) error {
 	s.indexes.Add(&b.Header, s.Size)
 	r.epochs.Add(s.Source, b)
 	if ended := r.producers.Add(b); b.ControlType.Marker() {
-		if err := r.indexMarker(b, ended); err != nil {
-			return err
-		}
+		r.indexMarker(b, ended)
 	}
 	r.previous, r.End, r.transactional = b.Header, b.LastOffset+1, r.transactional || b.Transactional()
-	s.Size += b.Size
+	s.Size, s.Batches, s.Records = s.Size+b.Size, s.Batches+1, s.Records+int64(max(0, b.Count))
 	r.Batches++
 	r.Records += int64(max(0, b.Count))
 	r.Bytes += b.Size
@@ -243,10 +247,14 @@ func (r *rewriter) split(base int64) error {
 func (r *rewriter) openSegment(base int64, source *logdir.Segment) error {
 	if r.Start < 0 {
 		r.Start, r.Kept = base, base
-		r.abortStarts.noSnapshot = r.mayBeTiered()
+		r.abortStarts.noSnapshot = r.startsAboveRemote()
 	}
 	if base > r.End {
 		r.abortStarts.miss(base)
+	}
+	if r.Segments == 0 && r.job.atStart != nil {
+		r.producers.Load(*r.job.atStart)
+		r.abortStarts.takeSnapshot(*r.job.atStart)
 	}
 	r.segment, r.End = &Segment{Base: base, Source: source, indexes: index.NewBuilder(base, r.job.IndexInterval)}, base
 	r.Segments++
@@ -291,6 +299,9 @@ func (r *rewriter) closeRange() error {
 		r.Losses[len(r.Losses)-1].Last = finding.Unknown
 	}
 	if err := r.restoreMarkers(math.MaxInt64); err != nil {
+		return err
+	}
+	if err := r.splitAsAsked(r.End); err != nil {
 		return err
 	}
 	return r.snapshot(r.End)

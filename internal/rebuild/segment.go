@@ -15,7 +15,8 @@ type Segment struct {
 	Base int64
 	// Source is the segment that its batches come from, or nil if all are new.
 	Source *logdir.Segment
-	Size   int64
+
+	Size, Batches, Records int64
 	// Altered says that its log is not the source's, other than by the zeros that
 	// Trimmed says were left off its end.
 	Altered, Trimmed bool

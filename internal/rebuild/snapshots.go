@@ -35,7 +35,8 @@ func (r *rewriter) snapshot(offset int64) error {
 	} else {
 		snapshot.Data = index.EncodeSnapshot(r.producers.Snapshot())
 	}
-	snapshot.Boundary, r.snapshotAt = true, offset
+	// One that is made with no knowledge of the remote segments would say that no transaction is open there.
+	snapshot.Boundary, r.snapshotAt = offset != r.Start || !r.abortStarts.noSnapshot, offset
 	return r.sink.Snapshot(snapshot)
 }
 
@@ -69,7 +70,6 @@ func (r *rewriter) takeSnapshot() (Snapshot, error) {
 	if snapshot.Corrupt = err != nil || corrupt != nil; !snapshot.Corrupt {
 		r.producers.Load(own)
 		r.abortStarts.takeSnapshot(own)
-		r.abortStarts.noSnapshot = r.abortStarts.noSnapshot && r.Batches > 0
 	}
 	ours := r.producers.Snapshot()
 	snapshot.Stale = !snapshot.Corrupt && !slices.Equal(withOpenTransactions(own), withOpenTransactions(ours))

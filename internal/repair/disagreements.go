@@ -110,3 +110,22 @@ func (p *planner) reportConsumedLoss(f finding.Finding) {
 func markerReason(t *txn.Transaction) string {
 	return fmt.Sprintf("A new marker at offset %d ends producer %d's transaction as %s.", t.Lost.Offset, t.ProducerID, t.State)
 }
+
+// askAboutAbandoned refuses a plan that leaves a transaction open whose marker may be lost, unless its coordinator
+// will end it. An in-sync replica has the marker too, and a plan for a cluster has every coordinator's log.
+func (p *planner) askAboutAbandoned() error {
+	coordinator := txn.NewCoordinator(p.options.Walk(), p.found, nil)
+	for _, partition := range p.found.Partitions {
+		if p.options.LeadersPinned || len(p.inSyncElsewhere(partition)) > 0 {
+			continue
+		}
+		abandoned, err := coordinator.Abandoned(p.ctx, p.options.Walk(), partition, p.mayBeRunning[partition.Name()])
+		if err != nil {
+			return err
+		}
+		for _, t := range abandoned {
+			p.block(rebuild.DescribeAbandoned(partition, t), finding.Undecided)
+		}
+	}
+	return nil
+}

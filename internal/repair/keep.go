@@ -139,8 +139,8 @@ func (r *partitionRepair) keepSnapshots(c *collector, outcome *rebuild.Outcome, 
 
 func (r *partitionRepair) writeEpochs(outcome *rebuild.Outcome) error {
 	old, complete := r.partition.EpochsLenient()
-	f, below := rebuild.EpochsLost(r.partition)
-	if below && r.settings(r.partition.Topic).Tiered() && (!complete || r.epochs.Action == finding.WriteRemoteEpochs) {
+	f, _ := rebuild.EpochsLost(r.partition)
+	if rebuild.MayBeTiered(r.partition, r.image) && (!complete || r.epochs.Action == finding.WriteRemoteEpochs) {
 		var known bool
 		var err error
 		old, known, err = rebuild.WithRemoteEpochs(r.ctx, r.options.Walk(), r.original, r.partition, r.topicID(r.partition.Topic), old)
@@ -161,9 +161,5 @@ func (r *partitionRepair) trimEpochs(start int64) {
 	if !complete || len(entries) == 0 || entries[0].Start >= start || r.settings(r.partition.Topic).Tiered() || r.partition.LogDir.UsesTiering() && r.topicID(r.partition.Topic) == "" {
 		return
 	}
-	for len(entries) > 1 && entries[1].Start <= start {
-		entries = entries[1:]
-	}
-	entries[0].Start = start
-	r.put(r.partition.EpochsFile, sidefile.EncodeEpochs(entries), fmt.Sprintf("The log now starts at offset %d.", start))
+	r.put(r.partition.EpochsFile, sidefile.EncodeEpochs(rebuild.EpochsFrom(entries, start)), fmt.Sprintf("The log now starts at offset %d.", start))
 }

@@ -11,7 +11,6 @@ import (
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
-	"kseg/internal/replay/txn"
 	"kseg/internal/verify"
 )
 
@@ -127,7 +126,7 @@ func (r *partitionRepair) keep(w window) (err error) {
 		r.blockers = append(r.blockers, rebuild.RemoteMetadataHole(partition, losses[0]))
 		return nil
 	}
-	if !r.decided(outcome.Transactions) {
+	if !r.decided(outcome) {
 		return nil
 	}
 	for _, loss := range losses {
@@ -136,9 +135,7 @@ func (r *partitionRepair) keep(w window) (err error) {
 	for _, t := range outcome.Transactions {
 		r.reportOnce(rebuild.DescribeMarker(partition, t))
 	}
-	for _, f := range c.warnings {
-		r.reportOnce(f)
-	}
+	r.mayBeRunning[partition.Name()] = append(r.mayBeRunning[partition.Name()], r.options.Verdicts.MayBeRunning(partition, outcome)...)
 	r.keepSegments(c.segments, partition.Segments[w.from:w.until], w.from == 0, last)
 	lowered := false
 	if last && (len(losses) > 0 || len(r.gone) > 0) {
@@ -158,13 +155,17 @@ func (r *partitionRepair) tornWrite(losses []rebuild.Loss) bool {
 	return len(losses) == 1 && losses[0].Last == finding.Unknown && len(r.gone) == 0
 }
 
-// decided reports whether the outcome of each transaction is known.
-func (r *partitionRepair) decided(transactions []*txn.Transaction) bool {
+// decided reports whether it is known how each transaction ended, and where each aborted one began.
+func (r *partitionRepair) decided(outcome *rebuild.Outcome) bool {
 	before := len(r.blockers)
-	for _, t := range transactions {
-		if t.State != txn.Open && !rebuild.Restored(t) {
-			r.block(rebuild.DescribeMarker(r.partition, t), finding.Undecided)
+	for _, t := range outcome.Undecided() {
+		r.block(rebuild.DescribeMarker(r.partition, t), finding.Undecided)
+	}
+	for _, f := range outcome.UnknownAborts {
+		if r.options.WithRemote != nil {
+			f.Message += " The remote segments that --remote gives do not say either."
 		}
+		r.blockers = append(r.blockers, f)
 	}
 	return len(r.blockers) == before
 }

@@ -23,6 +23,7 @@ import (
 	"kseg/internal/rebuild"
 	"kseg/internal/recovery"
 	"kseg/internal/replay/metadata"
+	"kseg/internal/replay/txn"
 	"kseg/internal/sidefile"
 	"kseg/internal/store"
 	"kseg/internal/store/overlay"
@@ -61,6 +62,8 @@ type Plan struct {
 	Lost     bool
 	// EndUnknown says that a partition may have had more records than any disk shows.
 	EndUnknown bool
+	// ErrorsRemain says that Findings has faults which no step removes, such as a full disk.
+	ErrorsRemain bool
 	// Needs is the size of the new files.
 	Needs int64
 	// LocalDirs are the real paths of the log directories, unless they are in an archive or a bucket.
@@ -72,6 +75,9 @@ type Plan struct {
 	Expires    bool
 	NotChecked []string
 }
+
+// OK reports whether the plan loses nothing, and leaves no error.
+func (p *Plan) OK() bool { return !p.Lost && !p.EndUnknown && !p.ErrorsRemain }
 
 // NoSafePlan means that something is needed which these disks do not have. Each
 // finding's advice says what.
@@ -104,6 +110,8 @@ type planner struct {
 
 	// nodeOf has the node of each log directory, in a plan for a cluster.
 	nodeOf map[string]int32
+	// mayBeRunning are the transactions that were left open though their markers may be lost.
+	mayBeRunning map[kafka.TopicPartition][]*txn.Transaction
 	// history is nil until it is needed.
 	history *topicHistory
 
@@ -210,7 +218,8 @@ func newPlanner(ctx context.Context, options Options, inputs *logdir.Files, dirs
 	p := &planner{
 		ctx: ctx, options: options, started: time.Now(), dirs: dirs, inputs: inputs, disk: inputs.Tree, overlay: overlay.New(inputs.Tree),
 		nodeOf: map[string]int32{}, reasons: map[string]string{}, sources: map[string]bool{}, reported: map[finding.Finding]bool{},
-		losses: map[kafka.TopicPartition][]rebuild.Loss{}, obsolete: map[string]string{}, keptElsewhere: map[string]bool{}, copyOf: map[string]kafka.TopicPartition{},
+		mayBeRunning: map[kafka.TopicPartition][]*txn.Transaction{},
+		losses:       map[kafka.TopicPartition][]rebuild.Loss{}, obsolete: map[string]string{}, keptElsewhere: map[string]bool{}, copyOf: map[string]kafka.TopicPartition{},
 	}
 	p.files = logdir.NewFiles(ctx, store.NewTree(p.overlay))
 	p.files.Options = inputs.Options
@@ -327,11 +336,15 @@ func (p *planner) conclude(left []fault) error {
 		switch {
 		case f.Severity < finding.Error, f.Action == finding.NoAction && f.Effect < finding.Discards, f.Code == finding.NoRoom:
 			p.Findings, p.Lost = append(p.Findings, f.Finding), p.Lost || f.Effect == finding.Lost && schema.Topic(f.Topic) != schema.Metadata
+			p.ErrorsRemain = p.ErrorsRemain || f.Severity == finding.Error && (f.Effect != finding.Lost || schema.Topic(f.Topic) != schema.Metadata)
 		case f.Action == finding.NoAction:
 			p.blockers = append(p.blockers, f.Finding)
 		default:
 			p.block(f.Finding, finding.NotRepaired)
 		}
+	}
+	if err := p.askAboutAbandoned(); err != nil {
+		return err
 	}
 	if len(p.blockers) > 0 {
 		return &NoSafePlan{p.blockers}

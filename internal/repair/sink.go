@@ -17,9 +17,8 @@ type collector struct {
 
 	segments  []built
 	snapshots []rebuild.Snapshot
-	// findings are the faults, and warnings what the user is reported.
-	findings, warnings []finding.Finding
-	fatal              error
+	findings  []finding.Finding
+	fatal     error
 
 	source *logdir.Reader
 	log    *overlay.Content
@@ -36,9 +35,6 @@ func (b built) isNew() bool { return b.Source == nil || b.Source.Offset != b.Bas
 var errCompressed = errors.New("is compressed, which a broker cannot read; decompress it, and run again")
 
 func (c *collector) Finding(f finding.Finding) error {
-	if f.Code == finding.AbortStartUnknown {
-		c.warnings = append(c.warnings, f)
-	}
 	if f.Severity == finding.Error && f.Action != finding.NoAction {
 		c.findings = append(c.findings, f)
 	}

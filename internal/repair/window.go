@@ -66,6 +66,7 @@ func (r *partitionRepair) read(windows []window) (err error) {
 	job.Checked = len(r.report.Failures) == 0 && !slices.ContainsFunc(r.report.Findings, func(f finding.Finding) bool {
 		return f.Has(finding.InRecords) && !f.Has(finding.BatchIntact)
 	})
+	job.Tiered = rebuild.MayBeTiered(r.partition, r.image)
 	job.Progress, job.IndexInterval = nil, r.settings(r.partition.Topic).IndexInterval.Value
 	for i := range windows {
 		w, job := &windows[i], job

@@ -12,6 +12,7 @@ import (
 	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
+	"kseg/internal/verify"
 	"kseg/internal/walk"
 )
 
@@ -24,8 +25,10 @@ type copier struct {
 	Result
 	options   Options
 	partition *logdir.Partition
+	place     placement
 	stage     *rebuild.Stage
 
+	// log is nil in a dry run, and below the log start offset.
 	log    *rebuild.StagedFile
 	ranges *logdir.Ranges
 	// from and to are the source's bytes that are accepted but not yet copied.
@@ -41,6 +44,8 @@ type copier struct {
 
 func (c *copier) Finding(f finding.Finding) error {
 	switch {
+	case f.FirstOffset <= f.LastOffset && f.LastOffset != finding.Unknown && f.LastOffset < c.place.logStart && f.Code != finding.OffsetOrder:
+		f = f.With(finding.BelowLogStart)
 	case f.Has(finding.NotChecked):
 		f.Message += " Its CRC is right, and it was copied."
 		f = f.With(finding.CopiedWhole)
@@ -101,7 +106,7 @@ func (c *copier) closeSource() {
 }
 
 func (c *copier) Begin(s *rebuild.Segment) (err error) {
-	if c.stage != nil {
+	if c.log = nil; c.stage != nil && s.Base >= c.place.logStart {
 		c.log, err = c.stage.Create(s.Name(format.LogFile))
 	}
 	return err
@@ -120,14 +125,14 @@ func (c *copier) Take(position, size int64) error {
 
 func (c *copier) copyAccepted() error {
 	from := c.from
-	if c.from = c.to; from == c.to || c.stage == nil {
+	if c.from = c.to; from == c.to || c.log == nil {
 		return nil
 	}
 	return c.ranges.CopyTo(c.log, from, c.to-from)
 }
 
 func (c *copier) Append(data []byte) error {
-	if err := c.copyAccepted(); err != nil || c.stage == nil {
+	if err := c.copyAccepted(); err != nil || c.log == nil {
 		return err
 	}
 	_, err := c.log.Write(data)
@@ -135,7 +140,15 @@ func (c *copier) Append(data []byte) error {
 }
 
 func (c *copier) End(s *rebuild.Segment) error {
-	if err := c.copyAccepted(); err != nil || c.stage == nil {
+	if s.Base < c.place.logStart {
+		c.Deleted += s.Records
+	} else {
+		if c.Segments == 0 {
+			c.LogStartOffset = s.Base
+		}
+		c.Add(verify.Totals{Segments: 1, Batches: s.Batches, Records: s.Records, Bytes: s.Size})
+	}
+	if err := c.copyAccepted(); err != nil || c.log == nil {
 		return err
 	}
 	if err := c.log.Finish(c.model); err != nil {
@@ -168,7 +181,7 @@ func (c *copier) index(s *rebuild.Segment, kind format.FileKind) ([]byte, bool) 
 // broker that finds none forgets the open transactions; and it never uploads a
 // segment to tiered storage without the one at its end.
 func (c *copier) Snapshot(s rebuild.Snapshot) error {
-	if !s.Boundary {
+	if !s.Boundary || s.Offset < c.place.logStart {
 		return nil
 	}
 	return c.write(format.SegmentFileName(s.Offset, format.SnapshotFile), s.Data, s.Path)

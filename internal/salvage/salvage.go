@@ -23,6 +23,8 @@ type Options struct {
 	rebuild.Target
 	// TopicID, if set, takes the place of the partition's own.
 	TopicID string
+	// LogStart, if set, takes the place of the partition's log start offset.
+	LogStart *int64
 	// Beside are the other log directories under the path that the partition was picked from.
 	Beside []*logdir.LogDir
 
@@ -39,8 +41,8 @@ type Result struct {
 	Lost         bool
 	LostBytes    int64
 	LogEndOffset int64
-	// EpochsLost says that a broker would delete what the partition has in tiered storage, if anything.
-	EpochsLost bool
+	// Deleted counts the records that were left out, since they lie below LogStartOffset.
+	Deleted, LogStartOffset int64
 	// InDoubt says that a batch was copied whose offsets may be wrong.
 	InDoubt bool
 	// EpochsReset says that every batch was given the leader epoch 0, for the topic that Options.TopicID names.
@@ -90,12 +92,17 @@ func write(ctx context.Context, options Options, p *logdir.Partition) (*Result, 
 		return nil, err
 	}
 
+	place, err := newPlacement(ctx, options, p)
+	if err != nil {
+		return nil, err
+	}
+
 	c := &copier{}
 	defer func() { c.discard() }()
-	job := rebuild.Job{Options: options.Options, Partition: p, Until: len(p.Segments), ResetEpochs: resetEpochs}
+	job := rebuild.Job{Options: options.Options, Partition: p, Until: len(p.Segments), ResetEpochs: resetEpochs, Tiered: place.tiered, SplitAt: place.logStart}
 	outcome, err := job.Run(ctx, func() (_ rebuild.Sink, err error) {
 		c.discard()
-		if c = (&copier{Result: Result{EpochsReset: resetEpochs}, options: options, partition: p}); !options.DryRun {
+		if c = (&copier{Result: Result{EpochsReset: resetEpochs, TopicID: place.topicID}, options: options, partition: p, place: place}); !options.DryRun {
 			c.stage, err = options.NewStage()
 		}
 		return c, err
@@ -106,7 +113,10 @@ func write(ctx context.Context, options Options, p *logdir.Partition) (*Result, 
 	if outcome.Batches == 0 && c.Lost || c.model == nil {
 		return nil, cmp.Or(c.failure, fmt.Errorf("%s: holds no valid batch, so nothing was written; kseg verify tells why", p.Path()))
 	}
-	c.Totals, c.LogEndOffset = outcome.Totals, outcome.End
+	if err := c.checkDecided(ctx, outcome); err != nil {
+		return nil, err
+	}
+	c.Partitions, c.LogEndOffset = outcome.Partitions, outcome.End
 	c.warnOfLosses(outcome)
 	if err := c.writeSideFiles(ctx, outcome); err != nil {
 		return nil, err

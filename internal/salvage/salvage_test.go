@@ -13,7 +13,6 @@ import (
 	"kseg/internal/dev/faultydisk"
 	"kseg/internal/dev/logtest"
 	"kseg/internal/dev/starts"
-	"kseg/internal/finding"
 	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
@@ -98,10 +97,6 @@ func TestTheEpochsBelowTheLocalLogAreKept(t *testing.T) {
 		if _, to := salvage(t, dir+"/sensor.readings-0", ""); read(t, to+"/leader-epoch-checkpoint") != want {
 			t.Errorf("from %s the epochs are %q, want %q", dir, read(t, to+"/leader-epoch-checkpoint"), want)
 		}
-	}
-	result, _ := salvage(t, copyOf(t, tiered, "sensor.readings-0", removed(name))+"/sensor.readings-0", "")
-	if len(result.Findings) != 1 || result.Findings[0].Code != finding.EpochsLost {
-		t.Errorf("with nothing to go by, the findings are %+v", result.Findings)
 	}
 }
 

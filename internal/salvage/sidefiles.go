@@ -1,7 +1,6 @@
 package salvage
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -11,6 +10,7 @@ import (
 	"kseg/decode/schema"
 	"kseg/format"
 	"kseg/internal/cluster"
+	"kseg/internal/epoch"
 	"kseg/internal/finding"
 	"kseg/internal/input"
 	"kseg/internal/kafka"
@@ -22,9 +22,9 @@ import (
 	"kseg/internal/verify"
 )
 
-// writeSideFiles writes the files that belong to no segment. writeEpochs needs the topic id, so that comes first.
+// writeSideFiles writes the files that belong to no segment.
 func (c *copier) writeSideFiles(ctx context.Context, outcome *rebuild.Outcome) error {
-	if err := c.writeTopicID(ctx); err != nil {
+	if err := c.writeTopicID(); err != nil {
 		return err
 	}
 	if err := c.writeEpochs(ctx, outcome); err != nil {
@@ -41,7 +41,7 @@ func (c *copier) writeEpochs(ctx context.Context, outcome *rebuild.Outcome) (err
 	p := c.partition
 	path := p.Whole().EpochsFile
 	if c.EpochsReset {
-		return c.write(sidefile.EpochsName, sidefile.EncodeEpochs(rebuild.MergeEpochs(nil, outcome.Epochs, outcome.End)), path)
+		return c.write(sidefile.EpochsName, c.encodeEpochs(nil, outcome), path)
 	}
 	old, complete := p.EpochsLenient()
 	for _, run := range outcome.OutOfOrder {
@@ -56,35 +56,37 @@ func (c *copier) writeEpochs(ctx context.Context, outcome *rebuild.Outcome) (err
 		f := p.Finding(finding.EpochCheckpointMismatch, path, message).Offsets(rising[at].FirstOffset, rising[at].LastOffset)
 		c.Findings = append(c.Findings, f.With(finding.CopiedWithFault))
 	}
-	if f, lost := rebuild.EpochsLost(p); lost && p.RequestedFile == nil && len(rising) > 0 && (!complete || len(old) == 0 || old[0].Start > f.LastOffset) {
+	if f, lost := rebuild.EpochsLost(p); lost && c.place.tiered && len(rising) > 0 && (!complete || len(old) == 0 || old[0].Start > f.LastOffset) {
 		var known bool
 		beside := logdir.Found{Partitions: []*logdir.Partition{p}, LogDirs: c.options.Beside}
 		if old, known, err = rebuild.WithRemoteEpochs(ctx, c.options.Walk(), beside, p, c.TopicID, old); err != nil {
 			return err
 		}
-		if !known && (!complete || len(old) == 0) {
-			c.Findings, c.EpochsLost = append(c.Findings, f), true
+		// On a running broker, log-start-offset-checkpoint lags behind leader-epoch-checkpoint.
+		if _, _, onlyRemote := p.OnlyRemote(); !known && (!complete || len(old) == 0 || onlyRemote && p.Clean()) {
+			f.Message += " A broker would delete their segments from tiered storage. " + remoteOrLogStart(p)
+			return &Refusal{[]finding.Finding{f}}
 		}
 	}
-	return c.write(sidefile.EpochsName, sidefile.EncodeEpochs(rebuild.MergeEpochs(old, rising, outcome.End)), path)
+	return c.write(sidefile.EpochsName, c.encodeEpochs(old, outcome), path)
+}
+
+// encodeEpochs moves the first entry up past the records that were left out, as the broker does.
+func (c *copier) encodeEpochs(old epoch.History, outcome *rebuild.Outcome) []byte {
+	entries := rebuild.MergeEpochs(old, outcome.Epochs, outcome.End)
+	if c.place.logStart > 0 {
+		entries = rebuild.EpochsFrom(entries, c.LogStartOffset)
+	}
+	return sidefile.EncodeEpochs(entries)
 }
 
 // writeTopicID makes partition.metadata, without which a broker sets the partition aside.
-func (c *copier) writeTopicID(ctx context.Context) (err error) {
+func (c *copier) writeTopicID() error {
 	whole := c.partition.Whole()
-	own, unread := whole.TopicID()
-	if unread != nil && !rebuild.IsCorrupt(unread) {
-		return logdir.InputError(whole.TopicIDFile, unread)
-	}
-	if c.TopicID = cmp.Or(c.options.TopicID, own); c.TopicID == "" {
-		if c.TopicID, err = c.topicIDInImage(ctx); err != nil {
-			return err
-		}
-	}
 	if c.TopicID != "" {
 		return c.write(sidefile.TopicIDName, sidefile.EncodeTopicID(c.TopicID), whole.TopicIDFile)
 	}
-	if unread != nil {
+	if _, unread := whole.TopicID(); unread != nil {
 		f := c.partition.Finding(finding.CheckpointMalformed, whole.TopicIDFile, "The file was not copied: "+logdir.Cause(unread).Error()+".")
 		c.Findings = append(c.Findings, f.With(finding.PartitionMetadata).With(finding.FileIgnored))
 	}
@@ -93,15 +95,14 @@ func (c *copier) writeTopicID(ctx context.Context) (err error) {
 
 // topicIDInImage asks the metadata log beside the partition, or on another of the disks given. The name of a deleted
 // partition may be another topic's by now, so that one is never looked up.
-func (c *copier) topicIDInImage(ctx context.Context) (string, error) {
-	p := c.partition
+func topicIDInImage(ctx context.Context, options Options, p *logdir.Partition) (string, error) {
 	switch name, _ := format.ParseDirName(filepath.Base(store.Absolute(p.Dir))); {
 	case p.Topic == "" || name.State == "delete":
 		return "", nil
 	case schema.Topic(p.Topic) == schema.Metadata:
 		return kafka.MetadataTopicID, nil
 	}
-	image, err := imageFor(ctx, c.options, p)
+	image, err := imageFor(ctx, options, p)
 	if err != nil || image.Topic(p.Topic) == nil {
 		return "", err
 	}
@@ -121,7 +122,7 @@ func imageFor(ctx context.Context, options Options, p *logdir.Partition) (*metad
 // That leader would write falling epochs, and its followers would never catch up.
 func needsNewEpochs(ctx context.Context, options Options, p *logdir.Partition) (bool, error) {
 	id, given := kafka.ParseUUID(options.TopicID)
-	// writeTopicID reports a file that cannot be read.
+	// newPlacement reports a file that cannot be read.
 	own, _ := p.Whole().TopicID()
 	history, _ := p.EpochsLenient()
 	last := max(p.LogEnd().Epoch, history.Last())

@@ -9,7 +9,7 @@ import (
 func TestTheShellIsOfferedAFlagsWords(t *testing.T) {
 	t.Parallel()
 	for line, want := range map[string]string{
-		"dump -o": "table json csv :4", "repair --lost-marker": "commit abort :4", "dump --from-offset": ":4", "repair --to": ":0",
+		"dump -o": "table json csv :4", "repair --lost-marker": "commit abort open :4", "dump --from-offset": ":4", "repair --to": ":0",
 	} {
 		offered := kseg(append(strings.Fields("__complete "+line), "")...).stdout
 		same(t, line, strings.Join(strings.Fields(offered), " "), want)

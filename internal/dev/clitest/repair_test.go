@@ -85,15 +85,6 @@ func TestRepairMakesNoDirectoryWithoutAPlan(t *testing.T) {
 	same(t, "findings", column(jsonOf(t, 2, "finding", "repair", filepath.Dir(dir), "--to", to), "code"), []string{"no-safe-plan"})
 }
 
-func TestSalvageWarnsOfEpochsThatItCannotKeep(t *testing.T) {
-	t.Parallel()
-	dir := copyOf(t, "kafka-4.3/trimmed-0")
-	remove(t, dir, "leader-epoch-checkpoint")
-	same(t, "findings", column(jsonOf(t, 0, "finding", "salvage", dir, "--dry-run"), "code"), []string{"epochs-lost"})
-	write(t, filepath.Join(dir, "leader-epoch-checkpoint"), []byte("0\n0\n"))
-	contains(t, kseg("salvage", dir, "--dry-run").stdout, "COMPLETE BUT FOR THE EPOCHS")
-}
-
 func TestAWrittenDirectoryIsNoFailureWhenTheReportIs(t *testing.T) {
 	t.Parallel()
 	if _, err := os.Stat("/dev/full"); err != nil {

@@ -1,7 +1,6 @@
 package clitest
 
 import (
-	"fmt"
 	"path/filepath"
 	"testing"
 
@@ -31,12 +30,12 @@ func TestAnAbortKeepsItsStartInTieredStorage(t *testing.T) {
 		if data != nil {
 			write(t, logtest.Path(dir, 100, evidence), data)
 		}
-		codes := fmt.Sprint(column(jsonOf(t, 0, "finding", "salvage", dir, "--to", to), "code"))
 		if data == nil {
-			same(t, "findings with no evidence", codes, "[abort-start-unknown abort-start-unknown]")
+			same(t, "findings with no evidence", refusal(t, "salvage", dir), []string{"abort-start-unknown"})
+			jsonOf(t, 0, "", "salvage", dir, "--to", to, "--log-start-offset", "100")
 			continue
 		}
-		same(t, "findings with "+evidence, codes, "[]")
+		same(t, "findings with "+evidence, column(jsonOf(t, 0, "finding", "salvage", dir, "--to", to), "code"), []string{})
 		same(t, "the aborts, from "+evidence, read(t, logtest.Path(to, 100, ".txnindex")), brokers)
 	}
 }

@@ -179,3 +179,38 @@ func TestSalvageDoesNotGiveUpALogBehindABrokenLink(t *testing.T) {
 	same(t, "exit code", result.exit, 2)
 	contains(t, result.stderr, "is a link that leads to no such file")
 }
+
+func TestSalvageLeavesOutDeletedRecords(t *testing.T) {
+	t.Parallel()
+	// Kafka deleted the records of this partition below offset 150, which is inside a batch.
+	trimmed, to := filepath.Join(corpus, "kafka-4.3", "trimmed-0"), filepath.Join(t.TempDir(), "trimmed-0")
+	same(t, "summary", column(jsonOf(t, 0, "summary", "salvage", trimmed, "--to", to), "records deletedRecords"), []string{"110 40"})
+	same(t, "epochs", read(t, to+"/leader-epoch-checkpoint"), read(t, trimmed+"/leader-epoch-checkpoint"))
+	same(t, "first log", glob(t, to, "*.log")[0], logtest.Path(to, 150, ".log"))
+	same(t, "all", column(jsonOf(t, 0, "summary", "salvage", trimmed, "--dry-run", "--log-start-offset", "0"), "records deletedRecords"), []string{"150 0"})
+	same(t, "a start beyond the end", refusal(t, "salvage", trimmed, "--log-start-offset", "261"), []string{})
+
+	dir := copyWithContext(t, "kafka-4.3/trimmed-0")
+	scene{t, dir}.flip(110, ".log", 100)
+	jsonOf(t, 0, "", "salvage", dir, "--dry-run")
+	write(t, filepath.Join(dir, "../log-start-offset-checkpoint"), make([]byte, 20))
+	contains(t, kseg("salvage", dir, "--dry-run").stderr, "--log-start-offset 150 to leave them out")
+}
+
+func TestSalvageStartsALogAtAnyOffset(t *testing.T) {
+	t.Parallel()
+	const fields = "offset timestamp key value headers producerId sequence aborted"
+	partitions, to := livePartitions(t), filepath.Join(t.TempDir(), "new-0")
+	logtest.Draw(t, func(t *rapid.T) {
+		r := logtest.Drawn(t)
+		original := partitions[r.IntN(len(partitions))]
+		records := jsonOf(t, 0, "record", "dump", "-r", "--decoder", "none", original)
+		if remove(t, to); len(records) == 0 || strings.Contains(original, "__cluster_metadata") {
+			return
+		}
+		n := r.IntN(len(records))
+		start := records[n].int("offset") + 1
+		jsonOf(t, 0, "", "salvage", original, "--to", to, "--log-start-offset", fmt.Sprint(start))
+		same(t, fmt.Sprint(original, " from ", start), column(jsonOf(t, 0, "record", "dump", "-r", to), fields), column(records[n+1:], fields))
+	})
+}

@@ -7,6 +7,7 @@ import (
 
 	"kseg/internal/cluster"
 	"kseg/internal/logdir"
+	"kseg/internal/walk"
 )
 
 // Verdict says whether an open transaction will be ended.
@@ -138,4 +139,22 @@ func (c *Coordinator) endedIn(ctx context.Context, log *clusterLog, p *logdir.Pa
 		return nil, nil
 	}
 	return best, nil
+}
+
+// Abandoned picks, of some transactions that are open at the end of p, those that the coordinator is not known to end.
+func (c *Coordinator) Abandoned(ctx context.Context, options walk.Options, p *logdir.Partition, open []*Transaction) (abandoned []*Transaction, err error) {
+	if len(open) == 0 {
+		return nil, nil
+	}
+	var reporter firstFailure
+	err = Scan(ctx, options, []*logdir.Partition{p}, &Request{Reporter: &reporter, Coordinator: c, CheckHanging: true, Done: func(s *Summary) error {
+		hanging := map[int64]bool{}
+		for _, t := range s.Open {
+			// WillEnd is also the verdict if only another replica has the marker.
+			hanging[t.ProducerID] = t.HangCheck.Verdict != WillEnd || !t.HangCheck.Entry.includes(p, t)
+		}
+		abandoned = slices.DeleteFunc(slices.Clone(open), func(t *Transaction) bool { return !hanging[t.ProducerID] })
+		return reporter.err
+	}})
+	return abandoned, err
 }

@@ -1,0 +1,83 @@
+package salvage
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"kseg/internal/finding"
+	"kseg/internal/logdir"
+	"kseg/internal/rebuild"
+	"kseg/internal/sidefile"
+)
+
+// LogStartFlag is how the user gives Options.LogStart.
+const LogStartFlag = "log-start-offset"
+
+// placement is which topic the new directory belongs to, and where its log starts.
+type placement struct {
+	topicID string
+	// logStart is 0 unless records are to be left out. The old one is in a checkpoint outside the partition's
+	// directory, so a broker that gets the copy would serve them again.
+	logStart int64
+	// tiered says that the topic may have offsets in tiered storage, below the first segment.
+	tiered bool
+}
+
+func newPlacement(ctx context.Context, options Options, p *logdir.Partition) (place placement, err error) {
+	own, unread := p.Whole().TopicID()
+	if unread != nil && !rebuild.IsCorrupt(unread) {
+		return place, logdir.InputError(p.Whole().TopicIDFile, unread)
+	}
+	if place.topicID = cmp.Or(options.TopicID, own); place.topicID == "" {
+		if place.topicID, err = topicIDInImage(ctx, options, p); err != nil {
+			return place, err
+		}
+	}
+	first, start := p.Segments[0].Offset, logStart(options, p)
+	epochs, _ := p.EpochsLenient()
+	// The broker raises the first leader epoch to the log start offset.
+	if unread := p.CheckpointWarnings(sidefile.LogStartOffsets); len(unread) > 0 && start < 0 && p.RequestedFile == nil && len(epochs) > 0 && epochs[0].Start > first {
+		return place, fmt.Errorf("%s: nothing was written: this file cannot be read, and the records of %s below offset %d seem to have been deleted. "+
+			"Give --%s %[3]d to leave them out, or 0 to copy them", unread[0].File, p.Name(), epochs[0].Start, LogStartFlag)
+	}
+	if start > max(0, first) {
+		place.logStart = start
+	}
+	if _, below := rebuild.EpochsLost(p); !below || start >= first || p.RequestedFile != nil {
+		return place, nil
+	}
+	image, err := imageFor(ctx, options, p)
+	if err != nil || !rebuild.MayBeTiered(p, image) {
+		return place, err
+	}
+	_, _, onlyRemote := p.OnlyRemote()
+	onlyRemote = onlyRemote || len(epochs) > 0 && epochs[0].Start < first
+	if own == "" || own == place.topicID {
+		// Tiered storage needs a topic id, so a directory without one is tiered only if its files show that.
+		place.tiered = onlyRemote || place.topicID != ""
+	} else if onlyRemote {
+		return place, fmt.Errorf("%s: nothing was written: the offsets below %d may be in tiered storage, where a topic with another id does not find them. %s",
+			p.Dir, first, remoteOrLogStart(p))
+	}
+	return place, nil
+}
+
+// logStart is the user's, or else the highest that a replica's checkpoint has. A file that was named is copied whole.
+func logStart(options Options, p *logdir.Partition) int64 {
+	if options.LogStart != nil {
+		return *options.LogStart
+	}
+	if p.RequestedFile != nil {
+		return finding.Unknown
+	}
+	start := p.Checkpointed(sidefile.LogStartOffsets)
+	for _, other := range options.others {
+		start = max(start, other.Checkpointed(sidefile.LogStartOffsets))
+	}
+	return start
+}
+
+func remoteOrLogStart(p *logdir.Partition) string {
+	return fmt.Sprintf("Give the bucket with --remote. If the topic is not tiered, or to give those offsets up, give --%s %d.", LogStartFlag, p.Segments[0].Offset)
+}

@@ -1,0 +1,44 @@
+package salvage
+
+import (
+	"context"
+	"fmt"
+
+	"kseg/internal/finding"
+	"kseg/internal/rebuild"
+)
+
+// Refusal means that a broker might serve or delete the wrong records from the copy. Each finding says what to give or decide.
+type Refusal struct{ Findings []finding.Finding }
+
+func (e *Refusal) Error() string {
+	return fmt.Sprintf("%s: nothing was written: %s", e.Findings[0].File, e.Findings[0].Message)
+}
+
+// checkDecided refuses a copy for which neither the files nor the user say what consumers should get.
+func (c *copier) checkDecided(ctx context.Context, outcome *rebuild.Outcome) error {
+	p := c.partition
+	if c.place.logStart > outcome.End {
+		return fmt.Errorf("%s: nothing was written: its log start offset %d is beyond its end at %d, so every record counts as deleted. To copy them all, give --%s 0",
+			p.Path(), c.place.logStart, outcome.End, LogStartFlag)
+	}
+	var questions []finding.Finding
+	for _, t := range outcome.Undecided() {
+		questions = append(questions, rebuild.DescribeMarker(p, t).With(finding.Undecided))
+	}
+	abandoned, err := c.options.Coordinator.Abandoned(ctx, c.options.Walk(), p, c.options.Verdicts.MayBeRunning(p, outcome))
+	if err != nil {
+		return err
+	}
+	for _, t := range abandoned {
+		questions = append(questions, rebuild.DescribeAbandoned(p, t).With(finding.Undecided))
+	}
+	for _, f := range outcome.UnknownAborts {
+		f.Message += " " + remoteOrLogStart(p)
+		questions = append(questions, f)
+	}
+	if len(questions) > 0 {
+		return &Refusal{questions}
+	}
+	return nil
+}
