@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"io/fs"
 	"slices"
 	"testing"
@@ -140,4 +141,25 @@ func TestAZipWithZerosInPlaceOfMembersIsReported(t *testing.T) {
 	index := "entry" + string(make([]byte, 1000))
 	holds(t, "a preallocated index", "a", storedZip(text("0.index", index)), map[string]string{"0.index": index})
 	holds(t, "an empty zip", "a", storedZip(), map[string]string{})
+}
+
+func TestAChangedByteInAStoredZipMemberIsReported(t *testing.T) {
+	t.Parallel()
+	for _, size := range []int{1, 3000} {
+		member := packtest.Member{Name: "0.index", Data: bytes.Repeat([]byte{0xfe}, size)}
+		data := storedZip(member)
+		holds(t, "unchanged", "a", data, map[string]string{member.Name: string(member.Data)})
+		data[bytes.Index(data, []byte(member.Name))+len(member.Name)+size/2]++
+		if _, err := enter(t, "a", data, 0).read("a/0.index"); !errors.Is(err, errDamagedMember) {
+			t.Errorf("a member of %d bytes gives %v", size, err)
+		}
+	}
+	// A member with no fragment is all zeros, whose CRC is not 1.
+	large := &storedMember{new(memberData), smallMember + 1, 1, new(crcCheck)}
+	if _, err := large.ReadAt(make([]byte, 1), smallMember); err != nil {
+		t.Errorf("a look at a large member's end gives %v", err)
+	}
+	if _, err := io.Copy(io.Discard, io.NewSectionReader(large, 0, large.size)); !errors.Is(err, errDamagedMember) {
+		t.Errorf("all of a large member gives %v", err)
+	}
 }

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"runtime"
 	"strings"
@@ -112,6 +111,7 @@ func (z *zipReader) addMember(header *zip.FileHeader, dataOffset func() (int64, 
 	header.Name = strings.ReplaceAll(header.Name, `\`, "/")
 	m := &member{mode: fileMode(header.Mode()), modified: header.Modified, size: int64(min(header.UncompressedSize64, 1<<61))}
 	if m.mode.IsRegular() {
+		check := new(crcCheck)
 		m.open = func() (io.ReaderAt, error) {
 			at, err := dataOffset()
 			if isBadHeader(at, err) {
@@ -120,13 +120,13 @@ func (z *zipReader) addMember(header *zip.FileHeader, dataOffset func() (int64, 
 			if err != nil {
 				return nil, err
 			}
-			return z.openMember(header, m.size, at, cut)
+			return z.openMember(header, m.size, at, cut, check)
 		}
 	}
 	return z.addCounted(header.Name, m)
 }
 
-func (z *zipReader) openMember(header *zip.FileHeader, size, at int64, cut bool) (io.ReaderAt, error) {
+func (z *zipReader) openMember(header *zip.FileHeader, size, at int64, cut bool, check *crcCheck) (io.ReaderAt, error) {
 	if header.Flags&encrypted != 0 {
 		return nil, errEncrypted
 	}
@@ -136,7 +136,8 @@ func (z *zipReader) openMember(header *zip.FileHeader, size, at int64, cut bool)
 			stored.intact, stored.lost = size-1, errCutMember
 			return stored, nil
 		}
-		return stored, checkTrailingZeros(stored, size, header.CRC32)
+		m := &storedMember{stored, size, header.CRC32, check}
+		return m, m.checkTrailingZeros()
 	}
 	if _, known := formatOfMethod(header.Method); !known && header.Method != zip.Deflate {
 		return nil, fmt.Errorf("is compressed with zip method %d, which kseg does not read; extract it first", header.Method)
@@ -146,21 +147,4 @@ func (z *zipReader) openMember(header *zip.FileHeader, size, at int64, cut bool)
 	// Each core reads up to 2 MiB at a time.
 	m.pages.MaxBytes = int64(runtime.GOMAXPROCS(0)+1) * (2 << 20)
 	return m, nil
-}
-
-// checkTrailingZeros checks the CRC of an uncompressed member that ends in zeros, because
-// data that was lost there would look like a preallocated file.
-func checkTrailingZeros(data *memberData, size int64, wantedCRC uint32) error {
-	start, err := trailingZerosStart(data, size)
-	if err != nil || size-start <= maxDataZeros {
-		return err
-	}
-	crc := crc32.NewIEEE()
-	if _, err := io.Copy(crc, io.NewSectionReader(data, 0, size)); err != nil {
-		return err
-	}
-	if crc.Sum32() != wantedCRC {
-		data.intact, data.lost = start, errDamagedMember
-	}
-	return nil
 }
