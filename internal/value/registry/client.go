@@ -206,16 +206,25 @@ func (c *Client) schema(what, context, path, query string) (*Schema, error) {
 
 // get fills result if the status is 200. Any other status but 401 is left to the caller.
 func (c *Client) get(path, query string, result any) (status int, err error) {
-	if c.failure != nil {
-		return 0, c.failure
-	}
 	address := strings.TrimRight(c.base.String(), "/") + "/" + path
 	if query != "" {
 		address += "?" + query
 	}
+	status, body, err := c.fetch(address, path)
+	if status == http.StatusOK && json.Unmarshal(body, result) != nil {
+		return 0, c.fail(fmt.Errorf("its answer to /%s is not one that a schema registry gives", path))
+	}
+	return status, err
+}
+
+// fetch is get for any address of the registry, and any kind of answer. path is for errors.
+func (c *Client) fetch(address, path string) (status int, body []byte, err error) {
+	if c.failure != nil {
+		return 0, nil, c.failure
+	}
 	request, err := http.NewRequestWithContext(c.ctx, http.MethodGet, address, nil)
 	if err != nil {
-		return 0, c.fail(err)
+		return 0, nil, c.fail(err)
 	}
 	request.Header.Set("Accept", "application/vnd.schemaregistry.v1+json, application/json")
 	if c.access.Token != "" {
@@ -225,22 +234,20 @@ func (c *Client) get(path, query string, result any) (status int, err error) {
 	}
 	response, err := c.send(request)
 	if err != nil {
-		return 0, c.fail(err)
+		return 0, nil, c.fail(err)
 	}
 	defer func() { _ = response.Body.Close() }()
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes+1))
+	body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes+1))
 	switch status = response.StatusCode; {
 	case err != nil:
-		return 0, c.fail(err)
+		return 0, nil, c.fail(err)
 	case status == http.StatusUnauthorized:
-		return 0, c.refused(status)
+		return 0, nil, c.refused(status)
 	case status != http.StatusOK:
 	case len(body) > maxAnswerBytes:
-		return 0, c.fail(fmt.Errorf("its answer to /%s exceeds the limit of %d MiB", path, maxAnswerBytes>>20))
-	case json.Unmarshal(body, result) != nil:
-		return 0, c.fail(fmt.Errorf("its answer to /%s is not one that a schema registry gives", path))
+		return 0, nil, c.fail(fmt.Errorf("its answer to /%s exceeds the limit of %d MiB", path, maxAnswerBytes>>20))
 	}
-	return status, nil
+	return status, body, nil
 }
 
 // send repeats a request that the registry has throttled, or failed to serve.

@@ -91,9 +91,14 @@ func (l *Log) notFound(what string) error {
 type ConflictError struct {
 	ID      int32
 	Schemas []*Schema
+	// global says that they are Apicurio's, for a content id and for a global id.
+	global bool
 }
 
 func (e *ConflictError) Error() string {
+	if e.global {
+		return fmt.Sprintf("Apicurio has one schema with the content id %d (--framing apicurio takes that) and another with that global id", e.ID)
+	}
 	describe := func(s *Schema) string { return fmt.Sprintf("%s at offset %d", s.Subject, s.offset) }
 	return fmt.Sprintf("id %d stands for %d different schemas, such as those of %s and %s", e.ID, len(e.Schemas), describe(e.Schemas[0]), describe(e.Schemas[1]))
 }
@@ -124,7 +129,7 @@ func (l *Log) ByID(id int32, use Use) (*Schema, error) {
 		}
 	}
 	if len(schemas) > 1 {
-		return nil, &ConflictError{id, schemas}
+		return nil, &ConflictError{ID: id, Schemas: schemas}
 	}
 	return schemas[0], nil
 }
