@@ -111,6 +111,9 @@ func (c *Catalogue) byRef(ref schemaRef, use registry.Use) (*codec, error) {
 			schema, err = source.ByGUID(ref.guid)
 		case ref.id == int64(int32(ref.id)):
 			schema, err = source.ByID(int32(ref.id), use)
+			if client, isClient := source.(*registry.Client); isClient && err == nil && c.framing == Auto {
+				err = client.CheckGlobalID(schema)
+			}
 		default:
 			err = fmt.Errorf("%v is above the ids that a registry's Confluent API has", ref)
 		}

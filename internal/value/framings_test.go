@@ -19,7 +19,8 @@ const framingFiles = "../../testdata/framings/"
 func decodeWith(t *testing.T, framing Framing, side Side, topic string, r *format.Record, paths ...string) string {
 	t.Helper()
 	h := new(heard)
-	c, err := Load(t.Context(), Request{Paths: paths, Value: side, Framing: framing, Files: logdir.LocalFiles(t.Context()), Reporter: h, Notice: h.notice})
+	c, err := Load(t.Context(), Request{Paths: paths, Value: side, Framing: framing, Files: logdir.LocalFiles(t.Context()), Reporter: h, Notice: h.notice,
+		Getenv: func(string) string { return "" }})
 	if err != nil {
 		return err.Error()
 	}
