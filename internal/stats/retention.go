@@ -32,7 +32,7 @@ func (pr *Predictor) retain(ctx context.Context, b *settingsSource, p *Partition
 	local := p.Segments[sort.Search(len(p.Segments), func(i int) bool { return !p.Segments[i].Remote }):]
 	millis, bytes := s.Limits()
 	if len(local) < len(p.Segments) {
-		r.TotalMillis, r.TotalBytes = pr.limit(s.RetentionMs, pr.Millis, millisFlag), pr.limit(s.RetentionBytes, pr.Bytes, bytesFlag)
+		r.TotalMillis, r.TotalBytes = pr.limit(p, s.RetentionMs, pr.Millis, millisFlag), pr.limit(p, s.RetentionBytes, pr.Bytes, bytesFlag)
 		p.setVerdicts(p.Segments, policy.Retention{Millis: r.TotalMillis.Value, Bytes: r.TotalBytes.Value, Now: pr.Now, Exempt: !s.Cleanup.Value.Delete})
 	}
 	if len(local) == 0 {
@@ -42,7 +42,7 @@ func (pr *Predictor) retain(ctx context.Context, b *settingsSource, p *Partition
 			return err
 		}
 	}
-	r.Millis, r.Bytes = pr.limit(millis, pr.Millis, millisFlag), pr.limit(bytes, pr.Bytes, bytesFlag)
+	r.Millis, r.Bytes = pr.limit(p, millis, pr.Millis, millisFlag), pr.limit(p, bytes, pr.Bytes, bytesFlag)
 	for _, pair := range [][2]settings.Setting[int64]{{millis, r.Millis}, {bytes, r.Bytes}} {
 		if own, used := pair[0], pair[1]; p.Doubt == "" && max(-1, own.Value) != max(-1, used.Value) {
 			r.Overridden = append(r.Overridden, own)
@@ -75,11 +75,11 @@ func (pr *Predictor) findRemoteEnd(ctx context.Context, b *settingsSource, p *Pa
 
 const millisFlag, bytesFlag = "--retention-ms", "--retention-bytes"
 
-func (pr *Predictor) limit(own settings.Setting[int64], given *int64, flag string) settings.Setting[int64] {
+func (pr *Predictor) limit(p *Partition, own settings.Setting[int64], given *int64, flag string) settings.Setting[int64] {
 	switch {
 	case given != nil:
 		return settings.Override(own, *given, flag)
-	case pr.TopicLimits:
+	case pr.TopicLimits, p.Doubt == "":
 		return own
 	}
 	return settings.Override(own, -1, flag)

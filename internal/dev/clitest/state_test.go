@@ -298,3 +298,10 @@ func TestStatsSaysWhatItAssumedAndWhatDiffers(t *testing.T) {
 	compacted := jsonOf(t, 0, "segment", "stats", stateDisks("node-1", "data", "profiles-0"), "--retention-ms", "0", "--now", now)
 	same(t, "compacted", stateSet(compacted, "deletable reason"), []string{"false cleanup-policy"})
 }
+
+func TestOneRetentionFlagLeavesTheTopicsOtherLimit(t *testing.T) {
+	t.Parallel()
+	// The topic was given this retention.ms.
+	settings := jsonOf(t, 0, "setting", "stats", stateDisks("node-1", "data", "views-0"), "--retention-bytes", "1GiB")
+	same(t, "retention.ms", column(stateWhere(settings, "name", "retention.ms"), "value source"), []string{"324000000 topic"})
+}
