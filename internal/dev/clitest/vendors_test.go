@@ -19,13 +19,13 @@ import (
 var keyedBucket = filepath.Join(root, "testdata", "tiered", "bucket-keyed")
 
 // withKeys adds the flags that give two key files for the ids old and new.
-func withKeys(forOld, forNew string, args ...string) []string {
-	dir := filepath.Join(root, "testdata", "tiered", "keys")
+func withKeys(dir, forOld, forNew string, args ...string) []string {
 	return append(args, "--decryption-key", "old="+filepath.Join(dir, forOld), "--decryption-key", "new="+filepath.Join(dir, forNew))
 }
 
 func TestEncryptedSegmentsGiveTheirOriginalFiles(t *testing.T) {
 	t.Parallel()
+	keys := writeKeys(t)
 	// The plug-in's classes have encrypted the first three segments of this partition.
 	plain := copyTree(t, glob(t, tieredBucket, "*", "*", "payments-*", "0")[0], filepath.Join(t.TempDir(), "payments-mVvGmeCeQVGs7F4lUdTC5w", "0"))
 	for _, later := range []string{"158", "279", "300", "420", "439", "563"} {
@@ -33,22 +33,24 @@ func TestEncryptedSegmentsGiveTheirOriginalFiles(t *testing.T) {
 	}
 	want, got := filepath.Join(t.TempDir(), "payments-0"), filepath.Join(t.TempDir(), "payments-0")
 	same(t, "exit", kseg("salvage", plain, "--to", want).exit, 0)
-	same(t, "exit", kseg(withKeys("old.pem", "new.pem", "salvage", keyedBucket, "--to", got)...).exit, 0)
+	same(t, "exit", kseg(withKeys(keys, "old.pem", "new.pem", "salvage", keyedBucket, "--to", got)...).exit, 0)
 	same(t, "files", contents(t, got), contents(t, want))
-	contains(t, kseg(withKeys("old.pem", "new.pem", "verify", keyedBucket)...).stdout, "OK: 0 errors, 0 warnings")
+	contains(t, kseg(withKeys(keys, "old.pem", "new.pem", "verify", keyedBucket)...).stdout, "OK: 0 errors, 0 warnings")
 }
 
 func TestAWrongKeyIsNotDamage(t *testing.T) {
 	t.Parallel()
+	keys := writeKeys(t)
+	write(t, filepath.Join(keys, "text"), []byte("no key"))
 	noManifest := copyTree(t, keyedBucket, filepath.Join(t.TempDir(), "bucket"))
 	remove(t, noManifest, "*", "*", "*", "0", "*154-*manifest")
 	for _, command := range [][]string{{"verify"}, {"dump"}, {"stats"}, {"salvage", "--dry-run"}} {
 		for want, args := range map[string][]string{
 			"--decryption-key old=FILE":   {keyedBucket},
-			`gives for the id "old"`:      withKeys("new.pem", "old.pem", keyedBucket),
-			`gives for the id "new"`:      withKeys("old.pem", "old.pem", keyedBucket),
-			"without a valid manifest":    withKeys("old.pem", "new.pem", noManifest),
-			"holds no RSA private key in": withKeys("old.pem", "../segments.jsonl", keyedBucket),
+			`gives for the id "old"`:      withKeys(keys, "new.pem", "old.pem", keyedBucket),
+			`gives for the id "new"`:      withKeys(keys, "old.pem", "old.pem", keyedBucket),
+			"without a valid manifest":    withKeys(keys, "old.pem", "new.pem", noManifest),
+			"holds no RSA private key in": withKeys(keys, "old.pem", "text", keyedBucket),
 		} {
 			r := kseg(slices.Concat(command, args)...)
 			if said := strings.Join(strings.Fields(r.stdout+r.stderr), " "); r.exit != 2 || !strings.Contains(said, want) || strings.Contains(said, "corrupt") || strings.Contains(said, "damage") {
@@ -60,11 +62,12 @@ func TestAWrongKeyIsNotDamage(t *testing.T) {
 
 func TestAChangedEncryptedObjectIsDamage(t *testing.T) {
 	t.Parallel()
+	keys := writeKeys(t)
 	for _, object := range []string{"*000-*.log", "*029-*.log", "*029-*.indexes"} {
 		bucket := copyTree(t, keyedBucket, filepath.Join(t.TempDir(), "bucket"))
 		path := glob(t, bucket, "*", "*", "*", "0", object)[0]
 		edit(t, path, func(data []byte) []byte { data[len(data)-1]++; return data })
-		findings := column(jsonOf(t, 1, "finding", withKeys("old.pem", "new.pem", "verify", bucket)...), "code file")
+		findings := column(jsonOf(t, 1, "finding", withKeys(keys, "old.pem", "new.pem", "verify", bucket)...), "code file")
 		if !slices.Contains(findings, "chunk-corrupt "+path) {
 			t.Errorf("%s: %q", object, findings)
 		}
