@@ -29,7 +29,7 @@ func (a *app) addWriteFlags(command *cobra.Command, f *writeFlags, what string) 
 	flags.StringVar(&f.target.Dir, "to", "", "the new "+what+", `DIR`")
 	flags.BoolVar(&f.target.DryRun, "dry-run", false, "report without writing")
 	flags.Var(f.verdicts, rebuild.VerdictFlag, "commit or abort the transactions whose marker is lost, where no file tells "+
-		"the `OUTCOME`; orders-0@120=abort is for one (may be repeated)")
+		"the `OUTCOME`; open leaves those that may still run; orders-0@120=abort is for one (may be repeated)")
 	offerWords(command, rebuild.VerdictFlag, "commit", "abort", "open")
 }
 

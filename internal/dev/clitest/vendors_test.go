@@ -18,7 +18,7 @@ import (
 
 var keyedBucket = filepath.Join(root, "testdata", "tiered", "bucket-keyed")
 
-// withKeys adds the flags that give two key files for the ids old and new.
+// withKeys adds the flags that give two key files in dir for the ids old and new.
 func withKeys(dir, forOld, forNew string, args ...string) []string {
 	return append(args, "--decryption-key", "old="+filepath.Join(dir, forOld), "--decryption-key", "new="+filepath.Join(dir, forNew))
 }
