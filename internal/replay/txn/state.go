@@ -101,13 +101,13 @@ func (s *ProducerState) Snapshot() []index.Producer {
 // ProducersAt is the producer snapshot that a broker would take at a segment's base offset. known is
 // false if the log lacks a batch between its last snapshot, or else logStart, and that offset.
 func ProducersAt(ctx context.Context, options walk.Options, p *logdir.Partition, logStart, offset int64) (producers []index.Producer, known bool, err error) {
-	next, entries, err := latestSnapshot(p, func(at int64, _ []index.Producer) bool { return at <= offset })
+	next, entries, err := p.LatestSnapshot(func(at int64, _ []index.Producer) bool { return at <= offset })
 	if err != nil || next == offset {
 		return entries, err == nil, err
 	}
 	var state ProducerState
 	state.Load(entries)
-	next = max(next, logStart)
+	next = max(0, next, logStart)
 	below := *p
 	below.Segments = slices.DeleteFunc(slices.Clone(p.Segments), func(s *logdir.Segment) bool { return s.Offset >= offset })
 	err = readHeaders(ctx, options, &below, next, func(b *walk.Batch) {
