@@ -46,7 +46,7 @@ var mayImport = map[string]string{
 	"internal/rebuild":     "internal/verify",
 	"internal/union":       "internal/walk internal/input",
 	"internal/salvage":     "internal/rebuild internal/union",
-	"internal/recovery":    "internal/broker internal/union",
+	"internal/recovery":    "internal/inventory internal/union",
 	"internal/repair":      "internal/rebuild internal/recovery internal/judge",
 	"internal/fingerprint": "",
 	"internal/agree":       "internal/broker",

@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"kseg/internal/apply"
+	"kseg/internal/plan"
+	"kseg/internal/repair"
 	"kseg/output"
 )
 
@@ -47,23 +49,48 @@ func (a *app) planCommand(undo bool, command *cobra.Command) *cobra.Command {
 
 func (a *app) apply(ctx context.Context, options apply.Options) error {
 	a.writing.Store(!options.DryRun)
-	view := &output.Applying{Printer: a.printer, Plan: options.Plan, Undo: options.Undo, DryRun: options.DryRun}
-	options.Checked = func(dirs []apply.LogDir) error {
-		for _, dir := range dirs {
-			view.LogDir(dir.Path, dir.NodeID, dir.Steps)
+	file, err := plan.Read(options.Plan)
+	switch {
+	case err != nil:
+		return unchanged(err)
+	case file.Cluster != nil:
+		return a.applyParts(ctx, options, repair.Parts{Dir: options.Plan, Cluster: file.Cluster})
+	}
+	return a.applySteps(ctx, options)
+}
+
+func unchanged(err error) error { return fmt.Errorf("%w. Nothing was changed", err) }
+
+// applySteps carries out plans of steps. Of several, it checks all first.
+func (a *app) applySteps(ctx context.Context, runs ...apply.Options) error {
+	for _, options := range runs[min(1, len(runs)):] {
+		options.DryRun, options.Checked = true, func([]apply.LogDir) error { return nil }
+		if err := apply.Run(ctx, options); err != nil {
+			return unchanged(err)
 		}
-		return view.Begin()
 	}
-	options.Progress = view.Progress
-	err := apply.Run(ctx, options)
-	if _, unfinished := errors.AsType[*apply.UnfinishedError](err); unfinished {
-		a.printer.Notice("NOT FINISHED: do not start the broker. Put the cause right, and run kseg apply or kseg undo again.")
-		return err
-	} else if err != nil {
-		return fmt.Errorf("%w. Nothing was changed", err)
+	for _, options := range runs {
+		view := &output.Applying{Printer: a.printer, Plan: options.Plan, Undo: options.Undo, DryRun: options.DryRun}
+		options.Checked = func(dirs []apply.LogDir) error {
+			for _, dir := range dirs {
+				view.LogDir(dir.Path, dir.NodeID, dir.Steps)
+			}
+			return view.Begin()
+		}
+		options.Progress = view.Progress
+		err := apply.Run(ctx, options)
+		if _, unfinished := errors.AsType[*apply.UnfinishedError](err); unfinished || err != nil && a.wrote != "" {
+			a.printer.Notice("NOT FINISHED: do not start the broker. Put the cause right, and run kseg apply or kseg undo again.")
+			return err
+		} else if err != nil {
+			return unchanged(err)
+		}
+		if !options.DryRun {
+			a.wrote = "The changes were made"
+		}
+		if err := view.End(); err != nil {
+			return err
+		}
 	}
-	if !options.DryRun {
-		a.wrote = "The changes were made"
-	}
-	return view.End()
+	return nil
 }

@@ -37,8 +37,8 @@ Turns verify's remedies into one plan for a node. Give all its log directories,
 with the broker stopped. They are not changed: DIR gets the new files and
 plan.json. kseg apply carries the plan out, and kseg undo takes it back.
 
-Given all nodes of a stopped cluster, the plan brings back the quorum, fills
-each replica's holes from the others, and makes the best replica the leader.
+Given all nodes of a stopped cluster, or their inventories, the plan brings
+back the quorum, fills holes from other replicas, and makes the best one lead.
 
 Exit code 0 means that nothing is lost, or that there is nothing to do; 1 that
 something is lost, or that an error remains; 2 that there is no safe plan.`,
@@ -85,7 +85,11 @@ func (a *app) repair(ctx context.Context, o *repairOptions, args []string) error
 	if err = errors.Join(err, o.check("kseg repair /var/lib/kafka/data --to /root/plan")); err != nil {
 		return err
 	}
-	found := a.findLogDirs(ctx, args).Found
+	var found logdir.Found
+	args, inventories := a.readInventories(args)
+	if len(args) > 0 {
+		found = a.findLogDirs(ctx, args).Found
+	}
 	if a.report.Failures > 0 {
 		return nil
 	}
@@ -104,9 +108,16 @@ func (a *app) repair(ctx context.Context, o *repairOptions, args []string) error
 	}
 	// Without it, the plan's scripts still find kseg on the PATH.
 	options.Executable, _ = os.Executable()
-	plan, err := repair.Run(ctx, options, a.inputs(ctx), found)
+	var plan *repair.Plan
+	if len(inventories) > 0 {
+		plan, err = repair.FromInventories(ctx, options, a.inputs(ctx), found, inventories)
+	} else {
+		plan, err = repair.Run(ctx, options, a.inputs(ctx), found)
+	}
 	a.printer.StopProgress()
-	if refusal, refused := errors.AsType[*repair.NoSafePlan](err); refused {
+	if needs, asked := errors.AsType[recovery.Needs](err); asked {
+		return errors.Join(a.printer.Needs(needs, len(found.LogDirs)), a.printer.NoPlan(a.report.Tally, options.DryRun), err)
+	} else if refusal, refused := errors.AsType[*repair.NoSafePlan](err); refused {
 		return errors.Join(a.report.Findings(refusal.Findings), a.printer.NoPlan(a.report.Tally, options.DryRun), err)
 	} else if err != nil {
 		return err

@@ -64,6 +64,9 @@ func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
 	for _, sentence := range plan.NotChecked {
 		p.Paragraph("", "Not checked: "+sentence)
 	}
+	if plan.FromInventories && len(plan.Steps) > 0 {
+		outlook = "no election drops a record. Each node repairs and checks its own files when it applies its part."
+	}
 	if plan.Starts {
 		outlook = "Kafka " + plan.KafkaVersion + " will start, and keep every readable record."
 	}
@@ -87,8 +90,8 @@ func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
 		p.Paragraph("", "The plan has "+size+". Nothing was written (--dry-run).")
 	} else {
 		p.Paragraph("", "Wrote a plan of "+size+".")
-		if plan.Nodes > 1 {
-			p.clusterCommand(dir)
+		if plan.Nodes > 1 || plan.FromInventories {
+			p.clusterCommand(plan, dir)
 		} else {
 			p.applyCommand(dir, plan.LocalDirs)
 		}
@@ -105,11 +108,33 @@ func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
 	}
 }
 
-func (p *Printer) clusterCommand(dir string) {
+func (p *Printer) clusterCommand(plan *repair.Plan, dir string) {
 	p.Paragraph("", "With every node stopped, take the plan and kseg to each, and name its log directories:")
-	p.Line(table.Printable("  kseg apply " + repair.ShellWord(dir) + " LOGDIR..."))
-	p.Paragraph("", "Without LOGDIRs, that changes all the directories that were read. Start no node until every node has its part: "+
-		"those without it could elect each other. Then start them all.")
+	if plan.FromInventories {
+		p.Line(table.Printable("  kseg apply " + repair.ShellWord(dir) + " LOGDIR... --dry-run"))
+		p.Paragraph("", "When that has passed on every node, run it without --dry-run.")
+	} else {
+		p.Line(table.Printable("  kseg apply " + repair.ShellWord(dir) + " LOGDIR..."))
+		p.Paragraph("", "Without LOGDIRs, that changes all the directories that were read.")
+	}
+	p.Paragraph("", "Start no node until every node has its part: one without it may lead with what it has now, and the others then drop the rest. Then start them all.")
+	if len(plan.LostNodes) > 0 {
+		p.Paragraph("", "If the disks of a lost node turn up, do not start it on them: it would drop the records that only it has. Save those with kseg salvage first.")
+	}
+}
+
+// PartPlanned ends the findings of a node that has worked out its steps from its part of a plan.
+func (p *Printer) PartPlanned(plan *repair.Plan, dirs []string, dryRun bool) error {
+	if err := p.show(func() {}, p.EndFindings); err != nil {
+		return err
+	}
+	if plan.Lost {
+		p.Notice("warning: the inventories did not show the loss above. Another node may have those records: see kseg salvage before any node starts")
+	}
+	if !dryRun {
+		return nil
+	}
+	return (&Applying{Printer: p, DryRun: true, dirs: dirs, steps: int64(len(plan.Steps))}).End()
 }
 
 // applyCommand names the directories that the command changes, since they may be a copy.

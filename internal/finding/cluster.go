@@ -60,6 +60,11 @@ func ParseAssessment(severity, effect string, advice Advice) (Assessment, bool) 
 	return Assessment{}, false
 }
 
+// IsLogFault reports whether the finding shows records to be damaged or missing.
+func (f Finding) IsLogFault() bool {
+	return f.Severity == Error && (f.Action == RewriteSegment || f.Action == AcceptLoss)
+}
+
 // LosesOffsets reports whether the finding's offsets were once in the log, and cannot be read from it.
 // After a warning, they may have been deleted on purpose. A torn last write does not count, since it was never complete.
 func (f Finding) LosesOffsets() bool {

@@ -6,6 +6,7 @@
 package inventory
 
 import (
+	"cmp"
 	"kseg/internal/broker/load"
 	"kseg/internal/cluster"
 	"kseg/internal/epoch"
@@ -40,6 +41,9 @@ type Node struct {
 	Metadata func() (*Metadata, error) `json:"-"`
 	Clients  func() (*Clients, error)  `json:"-"`
 }
+
+// CompareID is for a search among nodes that are in order of id.
+func CompareID(n *Node, id int32) int { return cmp.Compare(n.ID, id) }
 
 // Dir is a log directory.
 type Dir struct {

@@ -79,7 +79,8 @@ func (n *Node) takeResult(result *verify.Result) (transactions []Transaction) {
 			n.takeMissing(report.Findings)
 			continue
 		}
-		n.Replicas = append(n.Replicas, replicaOf(p, report.Findings))
+		r := replicaOf(p, report.Findings)
+		r.Damaged, n.Replicas = r.Damaged || len(report.Failures) > 0, append(n.Replicas, r)
 		for _, t := range report.LastTransactions {
 			transactions = append(transactions, Transaction{p.Topic, p.Number, t.ProducerID, string(t.State), t.FirstOffset, t.LastOffset})
 		}
@@ -157,7 +158,7 @@ func replicaOf(p *logdir.Partition, findings []finding.Finding) *Replica {
 	}
 	var holes, unconfirmed []cluster.Range
 	for _, f := range findings {
-		r.Damaged = r.Damaged || f.Severity == finding.Error && (f.Action == finding.RewriteSegment || f.Action == finding.AcceptLoss)
+		r.Damaged = r.Damaged || f.IsLogFault()
 		if f.LosesOffsets() && max(f.FirstOffset, f.LastOffset) >= 0 {
 			hole := cluster.Range{First: f.FirstOffset, End: max(f.FirstOffset, f.LastOffset) + 1}
 			if hole.First < 0 {

@@ -52,6 +52,15 @@ func Verify(ctx context.Context, options verify.Options, found logdir.Found, nod
 
 // Whole judges the disks and inventories as one cluster, even of one node. It refuses any other set.
 func Whole(ctx context.Context, options verify.Options, found logdir.Found, nodes []*inventory.Node) (*Cluster, error) {
+	nodes, err := TakeWhole(ctx, options, found, nodes)
+	if err != nil {
+		return nil, err
+	}
+	return New(nodes)
+}
+
+// TakeWhole gives the inventories that Whole judges, in order of node.
+func TakeWhole(ctx context.Context, options verify.Options, found logdir.Found, nodes []*inventory.Node) ([]*inventory.Node, error) {
 	// Notes decide nothing, and take much of the memory for a cluster that crashed.
 	for _, n := range nodes {
 		n.Findings = append([]finding.Finding(nil), slices.DeleteFunc(n.Findings, func(f finding.Finding) bool { return f.Severity == finding.Note })...)
@@ -73,7 +82,7 @@ func Whole(ctx context.Context, options verify.Options, found logdir.Found, node
 			return nil, fmt.Errorf("%s and %s are both node %d; give each node once", nodes[i-1].Dirs[0].Path, n.Dirs[0].Path, n.ID)
 		}
 	}
-	return New(nodes)
+	return nodes, nil
 }
 
 // choose finds the cluster of which most nodes are given, if those are several. A ZooKeeper cluster counts only

@@ -46,28 +46,6 @@ type Plan struct {
 	Cluster *Cluster `json:"cluster,omitempty"`
 }
 
-// Cluster is a plan that was made from inventories. It has no steps: each node works out its own from its part.
-type Cluster struct {
-	ID string `json:"id"`
-	// MetadataReason says what the new metadata log is.
-	MetadataReason string `json:"metadataReason"`
-	// These are the flags that repair was given.
-	KafkaVersion string            `json:"kafkaVersion,omitempty"`
-	StartupOnly  bool              `json:"startupOnly,omitempty"`
-	LostMarkers  map[string]string `json:"lostMarkers,omitempty"`
-	// Files are all the others of the plan, by their paths with slashes.
-	Files map[string]*Content `json:"files"`
-}
-
-// DonorsName is the directory of a Cluster with segments that fill holes, in a log directory for each node that gives some.
-const DonorsName = "replicas"
-
-// PartFile is the file of a Cluster with one node's part.
-func PartFile(node int32) string { return fmt.Sprintf("parts/%d.json", node) }
-
-// StepsName is the directory of a Cluster in which a node gets its plan of steps.
-func StepsName(node int32) string { return fmt.Sprintf("node-%d", node) }
-
 // LogDir is the changes to one log directory. Its paths have slashes, and are those from before any renaming.
 type LogDir struct {
 	// Source is the path that repair was given. Absolute is where that was, and Relative

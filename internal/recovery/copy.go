@@ -15,7 +15,7 @@ type Copy struct {
 	Node *inventory.Node
 	// DivergesAt is the offset from which it differs from the leader's, or -1.
 	DivergesAt int64
-	// Gives are the segments that fill holes of the leader's copy. They are set unless both nodes' disks were given.
+	// Gives are the segments that fill holes of the leader's copy.
 	Gives []*logdir.Segment
 
 	// id is zero if it has no valid topic id.

@@ -120,8 +120,9 @@ func (d *decider) findSegments(c *Copy, offsets cluster.Ranges, atHand []*logdir
 		if len(offsets.Within(s.Base, next)) == 0 {
 			continue
 		}
-		at := slices.IndexFunc(atHand, func(p *logdir.Partition) bool { return mayBeOf(p, c.Node) && c.hasCopyIn(p, s) })
-		if at >= 0 {
+		if c.Source != nil {
+			c.Gives = append(c.Gives, c.Source.SegmentAt(s.Base))
+		} else if at := slices.IndexFunc(atHand, func(p *logdir.Partition) bool { return mayBeOf(p, c.Node) && c.hasCopyIn(p, s) }); at >= 0 {
 			c.Gives = append(c.Gives, atHand[at].SegmentAt(s.Base))
 		} else {
 			names = append(names, fmt.Sprintf("%s/%020d.log", filepath.Base(c.Dir), s.Base))

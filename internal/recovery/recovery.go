@@ -5,12 +5,10 @@ package recovery
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"kseg/internal/broker/release"
-	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/inventory"
 	"kseg/internal/logdir"
@@ -53,6 +51,8 @@ type Decision struct {
 	Epoch  int32
 
 	Partitions []*Partition
+	// Parts has one for each node, in order of id.
+	Parts []*Part
 	// Findings say what was assumed, and what is lost.
 	Findings []finding.Finding
 }
@@ -98,6 +98,7 @@ func Decide(ctx context.Context, options Options, nodes []*inventory.Node) (*Dec
 			return nil, err
 		}
 	}
+	d.addParts()
 	var err error
 	d.Data, err = d.records.encode(d.Log == nil, d.Offset, d.Epoch, d.Now.UnixMilli())
 	return &d.Decision, err
@@ -112,7 +113,7 @@ func (d *decider) assume(format string, values ...any) {
 }
 
 func (d *decider) node(id int32) *inventory.Node {
-	if i, given := slices.BinarySearchFunc(d.nodes, id, func(n *inventory.Node, id int32) int { return int(n.ID) - int(id) }); given {
+	if i, given := slices.BinarySearchFunc(d.nodes, id, inventory.CompareID); given {
 		return d.nodes[i]
 	}
 	return nil
@@ -125,7 +126,7 @@ func (d *decider) chooseLog() error {
 		d.Offset, d.Epoch = max(d.Offset, n.Quorum.Offset), max(d.Epoch, n.Quorum.Epoch)
 		d.remains.dynamic = d.remains.dynamic || n.Quorum.Dynamic
 		for _, r := range n.Replicas {
-			if filepath.Base(r.Dir) == cluster.MetadataDirName && !r.Missing {
+			if isMetadataLog(r) {
 				logs = append(logs, newCopy(n, r))
 				d.Offset, d.Epoch = max(d.Offset, r.End.Offset), max(d.Epoch, lastEpoch(r))
 			}

@@ -1,12 +1,11 @@
 package repair
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 
+	"kseg/decode/schema"
 	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/input"
@@ -14,136 +13,120 @@ import (
 	"kseg/internal/judge"
 	"kseg/internal/kafka"
 	"kseg/internal/logdir"
-	"kseg/internal/rebuild"
 	"kseg/internal/recovery"
 )
 
-// planCluster gives every node one metadata log, in which the best replicas lead, and makes the
-// replicas agree with those. Each node is then repaired by itself, on the same overlay.
-func (p *planner) planCluster(nodes []*cluster.Node) (err error) {
-	var lost []*inventory.Node
-	for _, id := range slices.Compact(slices.Sorted(slices.Values(p.options.LostNodes))) {
-		if !slices.ContainsFunc(nodes, func(n *cluster.Node) bool { return n.ID == id }) {
-			lost = append(lost, inventory.Lost(id, nodes[0].ClusterID))
+// clusterPlanner has the decision on a cluster: one metadata log for every node, in which the best replicas lead.
+type clusterPlanner struct {
+	*planner
+	// before is the verdict on the cluster as it is, and nodes are those of it that are not lost.
+	before *judge.Cluster
+	nodes  []*inventory.Node
+	// decision is nil if the cluster needs no plan.
+	decision *recovery.Decision
+	common   common
+}
+
+// decide compares the nodes that are given as disks or as inventories.
+func (p *planner) decide(disks logdir.Found, inventories []*inventory.Node) (c *clusterPlanner, err error) {
+	c = &clusterPlanner{planner: p}
+	if c.nodes, err = judge.TakeWhole(p.ctx, p.options.Options.Options, disks, inventories); err != nil {
+		return nil, err
+	}
+	all := slices.Clone(c.nodes)
+	for _, id := range p.options.LostNodes {
+		if at, given := slices.BinarySearchFunc(all, id, inventory.CompareID); !given {
+			all = slices.Insert(all, at, inventory.Lost(id, all[0].ClusterID))
 		}
 	}
-	before, err := judge.Whole(p.ctx, p.options.Options.Options, p.original, lost)
-	if err != nil {
-		return err
-	}
-	type replicaKey struct {
-		node      int32
-		topic     string
-		partition int32
-	}
-	damaged, reused := map[replicaKey]bool{}, false
-	for _, n := range before.Nodes {
+	for _, n := range c.nodes {
 		if p.Add(n.Totals); n.Running {
 			f := finding.New(finding.NoClusterPlan, n.Dirs[0].Path, fmt.Sprintf("Node %d is running.", n.ID))
-			return &NoSafePlan{[]finding.Finding{f.With(finding.NodeRunning)}}
+			return nil, &NoSafePlan{[]finding.Finding{f.With(finding.NodeRunning)}}
 		}
-		for _, f := range n.Findings {
-			if reused = reused || f.Code == finding.ProducerIDsReused; hasLogFault(f) {
-				damaged[replicaKey{n.ID, f.Topic, f.Partition}] = true
+	}
+	if c.before, err = judge.New(all); err != nil {
+		return nil, err
+	}
+	if p.Nodes, p.LostNodes = len(c.nodes), p.options.LostNodes; c.before.Outcome <= judge.Doubtful && !p.options.Given() {
+		return c, nil
+	}
+	options := recovery.Options{Options: p.options.Walk(), Choices: p.options.Choices, Release: p.options.Startup.Release, Now: p.options.Now, AtHand: p.original}
+	c.decision, err = recovery.Decide(p.ctx, options, c.nodes)
+	if refusal, refused := errors.AsType[*recovery.Refusal](err); refused {
+		return nil, &NoSafePlan{[]finding.Finding{refusal.Finding}}
+	} else if err != nil {
+		return nil, err
+	}
+	return c, c.common.setMetadata(c.decision, p.started)
+}
+
+// planCluster plans every node's part on one overlay, and judges that.
+func (p *planner) planCluster(disks []*cluster.Node) error {
+	c, err := p.decide(p.original, nil)
+	if err != nil || c.decision == nil {
+		return err
+	}
+	c.common.donors = map[kafka.TopicPartition][]*logdir.Partition{}
+	for _, partition := range c.decision.Partitions {
+		for _, replica := range partition.Copies {
+			if replica.DivergesAt < 0 {
+				c.common.donors[partition.TopicPartition] = append(c.common.donors[partition.TopicPartition], replica.Source)
 			}
 		}
 	}
-	if p.Nodes, p.moved = len(nodes), map[string]bool{}; before.Outcome <= judge.Doubtful && !p.options.Given() {
-		return nil
-	}
-	slices.SortFunc(nodes, func(a, b *cluster.Node) int { return cmp.Compare(a.ID, b.ID) })
-	options := recovery.Options{
-		Options: p.options.Walk(), Choices: p.options.Choices, Release: p.options.Startup.Release, Now: p.options.Now,
-		ProducerIDsReused: reused, Damaged: func(replica *logdir.Partition) bool {
-			// A directory that a broker has set aside was not checked.
-			return damaged[replicaKey{replica.NodeID(), replica.Topic, replica.Number}] || filepath.Base(replica.Dir) != replica.Name().String()
-		},
-	}
-	decision, err := recovery.Decide(p.ctx, options, nodes, p.original)
-	if refusal, refused := errors.AsType[*recovery.Refusal](err); refused {
-		return &NoSafePlan{[]finding.Finding{refusal.Finding}}
-	} else if err != nil {
-		return err
-	}
-	p.Findings = decision.Findings
-	if err := p.alignReplicas(decision.Partitions, options.Damaged); err != nil {
-		return err
-	}
-	leaders := map[kafka.TopicPartition]int32{}
-	for _, partition := range decision.Partitions {
-		if leaders[partition.TopicPartition] = -1; len(partition.Copies) > 0 {
-			leaders[partition.TopicPartition] = partition.Leader
-		}
-	}
 	p.Starts = true
-	for _, n := range nodes {
-		if err := p.installMetadata(n, decision); err != nil {
-			return err
-		}
-		if err := p.planNode(n, leaders); err != nil {
+	for _, part := range c.decision.Parts {
+		n := disks[slices.IndexFunc(disks, func(n *cluster.Node) bool { return n.ID == part.NodeID })]
+		if err := p.planPart(n, part, &c.common); err != nil {
 			return err
 		}
 	}
-	return p.concludeCluster(before)
-}
-
-// concludeCluster accepts the overlay only if starting every node on it loses nothing more.
-func (p *planner) concludeCluster(before *judge.Cluster) error {
 	options := p.options.Options.Options
 	options.Progress = nil
 	after, err := judge.Whole(p.ctx, options, input.Resolve(p.files, p.dirs...), nil)
 	if err != nil {
 		return err
 	}
-	reported := map[kafka.TopicPartition]bool{}
-	for _, f := range p.Findings {
-		if f.Code == finding.RecordsLost {
-			reported[kafka.TopicPartition{Topic: f.Topic, Number: f.Partition}] = true
-		}
-	}
 	// Once the leaders are pinned, the metadata no longer shows which replicas may be outdated.
-	unknownEnds := slices.DeleteFunc(before.AllFindings(), func(f finding.Finding) bool { return f.Code != finding.EndUnknown })
-	for _, f := range append(unknownEnds, after.AllFindings()...) {
+	return c.conclude(after, finding.EndUnknown)
+}
+
+// conclude accepts the plan only if starting every node after it loses nothing more. fromBefore are the
+// losses that only the verdict on the cluster as it is can show.
+func (c *clusterPlanner) conclude(after *judge.Cluster, fromBefore ...finding.Code) error {
+	type loss struct {
+		kafka.TopicPartition
+		code finding.Code
+	}
+	reported := map[loss]bool{}
+	lossOf := func(f finding.Finding, code finding.Code) loss {
+		return loss{kafka.TopicPartition{Topic: f.Topic, Number: f.Partition}, code}
+	}
+	// A node's own repair says more exactly what it has lost, and so does a partition that starts empty.
+	for _, f := range append(slices.Clip(c.Findings), slices.DeleteFunc(slices.Clone(c.decision.Findings), func(f finding.Finding) bool { return f.FirstOffset >= 0 })...) {
+		reported[lossOf(f, f.Code)] = true
+	}
+	c.Findings = slices.Concat(c.decision.Findings, c.Findings)
+	earlier := slices.DeleteFunc(c.before.AllFindings(), func(f finding.Finding) bool {
+		return !slices.Contains(fromBefore, f.Code) || schema.Topic(f.Topic) == schema.Metadata
+	})
+	for _, f := range append(earlier, after.AllFindings()...) {
 		switch {
 		case f.Code == finding.EndUnknown || f.Code == finding.OffsetsLost || f.Code == finding.PartitionLost:
-			if name := (kafka.TopicPartition{Topic: f.Topic, Number: f.Partition}); !reported[name] {
-				reported[name], p.Findings, p.EndUnknown = true, append(p.Findings, f), p.EndUnknown || f.Code == finding.EndUnknown
+			if !reported[lossOf(f, finding.RecordsLost)] && !reported[lossOf(f, f.Code)] {
+				reported[lossOf(f, f.Code)], c.Findings, c.EndUnknown = true, append(c.Findings, f), c.EndUnknown || f.Code == finding.EndUnknown
 			}
 		// The nodes that are missing were declared lost.
 		case f.Severity == finding.Error && f.Code != finding.NodeMissing:
-			p.block(f, finding.NotRepaired)
+			c.block(f, finding.NotRepaired)
 		}
 	}
-	if len(p.blockers) > 0 {
-		return &NoSafePlan{p.blockers}
+	if len(c.blockers) > 0 {
+		return &NoSafePlan{c.blockers}
 	}
-	p.Lost = slices.ContainsFunc(p.Findings, func(f finding.Finding) bool { return f.Severity == finding.Error && f.Effect == finding.Lost })
+	c.Lost = slices.ContainsFunc(c.Findings, isLoss)
 	return nil
 }
 
-// hasLogFault reports whether a finding shows records to be damaged or missing.
-func hasLogFault(f finding.Finding) bool {
-	return f.Severity == finding.Error && (f.Action == finding.RewriteSegment || f.Action == finding.AcceptLoss)
-}
-
-// planNode repairs one node of the cluster. What a follower lacks is no loss, since it fetches that.
-func (p *planner) planNode(n *cluster.Node, leaders map[kafka.TopicPartition]int32) error {
-	own := *p
-	own.Plan, own.round, own.dirs, own.history, own.strangerCopies = Plan{}, round{}, nil, nil, nil
-	own.losses, own.options.Startup = map[kafka.TopicPartition][]rebuild.Loss{}, p.options.Startup.OfNode(n.ID)
-	own.options.Progress, own.options.LeadersPinned = nil, true
-	for _, dir := range n.Dirs {
-		own.dirs, p.nodeOf[key(dir.Path)] = append(own.dirs, dir.Path), n.ID
-	}
-	own.original = input.Resolve(p.inputs, own.dirs...)
-	if err := own.plan(); err != nil {
-		return err
-	}
-	for _, f := range own.Findings {
-		if leader, known := leaders[kafka.TopicPartition{Topic: f.Topic, Number: f.Partition}]; f.Code != finding.RecordsLost || f.Severity < finding.Error || known && leader == n.ID {
-			p.Findings = append(p.Findings, f)
-		}
-	}
-	p.Starts, p.KafkaVersion, p.Expires = p.Starts && own.Starts, own.KafkaVersion, p.Expires || own.Expires
-	return nil
-}
+func isLoss(f finding.Finding) bool { return f.Severity == finding.Error && f.Effect == finding.Lost }

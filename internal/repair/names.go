@@ -12,7 +12,6 @@ import (
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/store"
-	"kseg/internal/store/overlay"
 	"kseg/internal/verify"
 )
 
@@ -52,9 +51,7 @@ func (p *planner) put(path string, data []byte, reason string) {
 			return
 		}
 	}
-	content := &overlay.Content{Modified: p.started}
-	content.Append(data)
-	p.overlay.Write(path, content)
+	p.overlay.Write(path, contentOf(data, p.started))
 	p.note(path, reason)
 }
 
@@ -128,7 +125,9 @@ func covers(one, other *verify.Report) bool {
 	return other.Empty() || cluster.Covers(one.Partition, other.Partition) && (!damaged(one) || damaged(other) && one.Records >= other.Records)
 }
 
-func damaged(report *verify.Report) bool { return slices.ContainsFunc(report.Findings, hasLogFault) }
+func damaged(report *verify.Report) bool {
+	return slices.ContainsFunc(report.Findings, finding.Finding.IsLogFault)
+}
 
 // hasPaddedName is true of orders-01, which a broker takes for orders-1.
 func hasPaddedName(p *logdir.Partition) bool {

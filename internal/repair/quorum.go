@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"strings"
+	"time"
 
 	"kseg/format"
 	"kseg/internal/cluster"
@@ -16,14 +18,41 @@ import (
 	"kseg/internal/store/overlay"
 )
 
-// installMetadata puts the cluster's metadata log in the place of a node's own, and of its vote.
-func (p *planner) installMetadata(n *cluster.Node, d *recovery.Decision) error {
-	logDir := recovery.MetadataDir(n)
-	to := &logdir.Partition{Dir: store.Join(logDir.Path, cluster.MetadataDirName)}
-	reason := "Every node gets a rebuilt metadata log, in which each partition's best replica leads."
-	if d.Log != nil {
-		reason = fmt.Sprintf("Every node gets the metadata log of node %d, and records after it that make each partition's best replica lead.", d.Log.NodeID())
+// setMetadata makes the files of the cluster's metadata log.
+func (c *common) setMetadata(d *recovery.Decision, now time.Time) (err error) {
+	c.metadata = map[string]*overlay.Content{sidefile.TopicIDName: contentOf(sidefile.EncodeTopicID(kafka.MetadataTopicID), now)}
+	if d.Log == nil {
+		c.reason = "Every node gets a rebuilt metadata log, in which each partition's best replica leads."
+		c.metadata[fmt.Sprintf("%020d-%010d.checkpoint", d.Offset, d.Epoch)] = contentOf(d.Data, now)
+		for _, kind := range []format.FileKind{format.LogFile, format.IndexFile, format.TimeIndexFile} {
+			c.metadata[format.SegmentFileName(d.Offset, kind)] = contentOf(nil, now)
+		}
+		return nil
 	}
+	c.reason = "Every node gets the best metadata log, and records after it that make each partition's best replica lead."
+	if node := d.Log.NodeID(); node >= 0 {
+		c.reason = strings.Replace(c.reason, "the best metadata log", fmt.Sprintf("the metadata log of node %d", node), 1)
+	}
+	for _, snapshot := range d.Log.KRaftSnapshots {
+		if c.metadata[filepath.Base(snapshot.Path)], err = copyOf(snapshot, false); err != nil {
+			return err
+		}
+	}
+	for i, segment := range d.Log.Segments {
+		if last := i+1 == len(d.Log.Segments) || d.Log.Segments[i+1].Offset >= d.Offset; segment.Offset < d.Offset {
+			if c.metadata[format.SegmentFileName(segment.Offset, format.LogFile)], err = copyOf(segment, last); err != nil {
+				return err
+			}
+		}
+	}
+	history, _ := d.Log.EpochsLenient()
+	c.metadata[format.SegmentFileName(d.Offset, format.LogFile)] = contentOf(d.Data, now)
+	c.metadata[sidefile.EpochsName] = contentOf(sidefile.EncodeEpochs(history.UpTo(d.Offset-1).Append(epoch.Entry{Epoch: d.Epoch, Start: d.Offset})), now)
+	return nil
+}
+
+// installMetadata puts the cluster's metadata log in the place of a node's own, and of its vote.
+func (p *planner) installMetadata(logDir *logdir.LogDir, from *common) error {
 	if cluster.HasMetadataLog(logDir) {
 		own, err := logDir.Partition(cluster.MetadataDirName)
 		if err != nil {
@@ -33,49 +62,46 @@ func (p *planner) installMetadata(n *cluster.Node, d *recovery.Decision) error {
 			p.keptElsewhere[key(segment.Path)] = true
 		}
 	}
-	p.overlay.Mkdir(to.Dir)
-	p.note(to.Dir, reason)
-	p.put(to.Child(sidefile.TopicIDName), sidefile.EncodeTopicID(kafka.MetadataTopicID), reason)
-	if d.Log == nil {
-		p.put(to.Child(fmt.Sprintf("%020d-%010d.checkpoint", d.Offset, d.Epoch)), d.Data, reason)
-		p.putEmptySegment(to, d.Offset, reason)
-		return nil
-	}
-	for _, snapshot := range d.Log.KRaftSnapshots {
-		if err := p.copyLog(snapshot, to.Child(filepath.Base(snapshot.Path)), false, reason); err != nil {
-			return err
-		}
-	}
-	for i, segment := range d.Log.Segments {
-		if last := i+1 == len(d.Log.Segments) || d.Log.Segments[i+1].Offset >= d.Offset; segment.Offset < d.Offset {
-			if err := p.copyLog(segment, to.SegmentPath(segment.Offset, format.LogFile), last, reason); err != nil {
-				return err
-			}
-		}
-	}
-	p.put(to.SegmentPath(d.Offset, format.LogFile), d.Data, reason)
-	history, _ := d.Log.EpochsLenient()
-	p.put(to.Child(sidefile.EpochsName), sidefile.EncodeEpochs(history.UpTo(d.Offset-1).Append(epoch.Entry{Epoch: d.Epoch, Start: d.Offset})), reason)
+	p.installMetadataAt(store.Join(logDir.Path, cluster.MetadataDirName), from)
 	return nil
 }
 
-// copyLog copies a file of the chosen log. Of the last segment it leaves out what follows the last batch.
-func (p *planner) copyLog(segment *logdir.Segment, path string, last bool, reason string) error {
-	files := segment.Partition.Files
-	info, err := files.Stat(segment.Path)
-	if err != nil {
-		return logdir.InputError(segment.Path, err)
+func (p *planner) installMetadataAt(dir string, from *common) {
+	p.overlay.Mkdir(dir)
+	p.note(dir, from.reason)
+	for name, content := range from.metadata {
+		p.overlay.Write(store.Join(dir, name), content)
+		p.note(store.Join(dir, name), from.reason)
 	}
-	size := info.Size()
-	if last {
-		size = 0
-		for batch := range segment.ValidBatches(0) {
-			size = batch.End()
-		}
+}
+
+func contentOf(data []byte, modified time.Time) *overlay.Content {
+	content := &overlay.Content{Modified: modified}
+	content.Append(data)
+	return content
+}
+
+// copyOf is a segment's file. Of the last segment of a log it leaves out what follows the last batch.
+func copyOf(segment *logdir.Segment, last bool) (*overlay.Content, error) {
+	content, err := copyOfFile(segment.Partition.Files, segment.Path)
+	if err != nil || !last {
+		return content, err
 	}
-	content := &overlay.Content{Modified: info.ModTime(), Source: func(ctx context.Context) (store.File, error) { return files.Tree.Open(ctx, segment.Path) }}
+	size := int64(0)
+	for batch := range segment.ValidBatches(0) {
+		size = batch.End()
+	}
+	content = &overlay.Content{Modified: content.Modified, Source: content.Source}
 	content.Take(0, size)
-	p.overlay.Write(path, content)
-	p.note(path, reason)
-	return nil
+	return content, nil
+}
+
+func copyOfFile(files *logdir.Files, path string) (*overlay.Content, error) {
+	info, err := files.Stat(path)
+	if err != nil {
+		return nil, logdir.InputError(path, err)
+	}
+	content := &overlay.Content{Modified: info.ModTime(), Source: func(ctx context.Context) (store.File, error) { return files.Tree.Open(ctx, path) }}
+	content.Take(0, info.Size())
+	return content, nil
 }

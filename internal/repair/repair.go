@@ -55,8 +55,11 @@ type Plan struct {
 	// Totals are of the node as it is.
 	verify.Totals
 	// Nodes counts those of a plan for a cluster, and is otherwise 0.
-	Nodes int
-	Steps []Step
+	Nodes     int
+	LostNodes []int32
+	// FromInventories says that Steps are only those that the nodes must agree on. Each finds its others when it applies its part.
+	FromInventories bool
+	Steps           []Step
 	// Findings are the losses, the markers that are restored, and the faults that kseg cannot repair.
 	Findings []finding.Finding
 	Lost     bool
@@ -144,7 +147,17 @@ type round struct {
 
 // Run plans the repair of one node's log directories, or of a cluster's. After an error there is no Dir.
 func Run(ctx context.Context, options Options, inputs *logdir.Files, found logdir.Found) (*Plan, error) {
-	dirs, err := logDirs(found)
+	return run(ctx, options, inputs, found, func(p *planner) error {
+		if nodes := cluster.Nodes(found.LogDirs); options.Given() || ofSeveralNodes(nodes) {
+			return p.planCluster(nodes)
+		}
+		return p.plan()
+	})
+}
+
+// run checks the directories, has change work on an overlay of them, and writes the difference.
+func run(ctx context.Context, options Options, inputs *logdir.Files, found logdir.Found, change func(*planner) error) (*Plan, error) {
+	dirs, err := wholeLogDirs(found)
 	if err != nil {
 		return nil, err
 	}
@@ -161,11 +174,7 @@ func Run(ctx context.Context, options Options, inputs *logdir.Files, found logdi
 	}
 	p := newPlanner(ctx, options, inputs, dirs)
 	p.original = found
-	if nodes := cluster.Nodes(found.LogDirs); options.Given() || ofSeveralNodes(nodes) {
-		err = p.planCluster(nodes)
-	} else {
-		err = p.plan()
-	}
+	err = change(p)
 	// A fault of the store explains whatever else has gone wrong.
 	if err != nil || inputs.Failure() != nil {
 		return nil, cmp.Or(inputs.Failure(), err)
@@ -191,8 +200,8 @@ func linkedDirs(found logdir.Found) (dirs []string) {
 	return dirs
 }
 
-// logDirs refuses anything but log directories, and gives each once.
-func logDirs(found logdir.Found) (dirs []string, err error) {
+// wholeLogDirs refuses anything but log directories, and gives each once.
+func wholeLogDirs(found logdir.Found) (dirs []string, err error) {
 	if len(found.Failures) > 0 {
 		return nil, found.Failures[0]
 	}

@@ -5,9 +5,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/input"
+	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
 	"kseg/internal/recovery"
@@ -24,28 +24,31 @@ type aligned struct {
 	cut, restored bool
 }
 
-// alignReplicas fills the holes of each leader from the other replicas. A follower's are filled too, and it is cut
-// at the first that is left, or where it has diverged. It fetches the rest, and so never differs from its leader.
-func (p *planner) alignReplicas(partitions []*recovery.Partition, damaged func(*logdir.Partition) bool) error {
+const strayReason = "A broker set the directory aside, since its metadata log lacked the partition."
+
+// alignReplicas fills the holes of each leader from the donors. A follower's are filled too, and it is cut at the
+// first that is left, or where it has diverged. It fetches the rest, and so never differs from its leader.
+func (p *planner) alignReplicas(part *recovery.Part, replicas []*logdir.Partition, donors map[kafka.TopicPartition][]*logdir.Partition) error {
 	logs := map[string]aligned{}
-	for _, partition := range partitions {
-		start := int64(-1)
-		for _, replica := range partition.Copies {
-			if _, diverged := cluster.DivergingOffset(partition.Copies[0], replica); !diverged {
-				start = max(start, replica.Checkpointed(sidefile.LogStartOffsets))
-			}
+	for i, r := range part.Replicas {
+		replica := replicas[i]
+		dir := store.Join(replica.LogDir.Path, r.TopicPartition().String())
+		log := aligned{start: r.Start, end: r.End.Offset, restored: !samePath(dir, replica.Dir)}
+		if log.restored {
+			p.rename(replica.Dir, dir, strayReason)
 		}
-		for i, replica := range partition.Copies {
-			dir := store.Join(replica.LogDir.Path, partition.String())
-			log := aligned{start: start, end: replica.LogEnd().Offset, restored: !samePath(dir, replica.Dir)}
-			if log.restored {
-				p.rename(replica.Dir, dir, "A broker set the directory aside, since its metadata log lacked the partition.")
-			}
-			if err := p.alignReplica(partition, i, dir, damaged(replica), &log); err != nil {
+		if reason := alignReason(part.NodeID, r); reason != "" {
+			others := slices.DeleteFunc(slices.Clone(donors[r.TopicPartition()]), func(other *logdir.Partition) bool { return other.Dir == replica.Dir })
+			request := union.Request{Replica: replica, Others: others, Follower: r.Leader != part.NodeID, CutAt: r.DivergesAt, Start: r.Start}
+			if err := p.fill(request, dir, reason, &log); err != nil {
 				return err
 			}
-			logs[key(dir)] = log
+			if former, _ := rebuild.FormerEnd(replica, r.LeaderEnd, nil); request.Follower && r.DivergesAt == nil && former > r.LeaderEnd {
+				f := replica.Finding(finding.RecordsLost, replica.Dir, fmt.Sprintf("This replica had reached offset %d, and no disk has the offsets from %d on.", former, r.LeaderEnd))
+				p.Findings = append(p.Findings, f.Offsets(r.LeaderEnd, former-1))
+			}
 		}
+		logs[key(dir)] = log
 	}
 	p.found, p.checkpoints = input.Resolve(p.files, p.dirs...), map[string]*checkpoint{}
 	// A checkpoint that is damaged is filled in from the reports.
@@ -64,24 +67,20 @@ func (p *planner) alignReplicas(partitions []*recovery.Partition, damaged func(*
 	return nil
 }
 
-func (p *planner) alignReplica(partition *recovery.Partition, i int, dir string, damaged bool, log *aligned) error {
-	leader, replica := partition.Copies[0], partition.Copies[i]
-	request := union.Request{Replica: replica, Others: slices.Delete(slices.Clone(partition.Copies), i, i+1), Follower: i > 0}
-	reason := "The replica has lost batches, which another one has."
-	if offset, diverged := cluster.DivergingOffset(leader, replica); i > 0 && diverged {
-		request.CutAt, reason = &offset, fmt.Sprintf("The replica has diverged from that of node %d at offset %d.", partition.Leader, offset)
-		f := replica.Finding(finding.RecordsLost, replica.Dir, reason+" That one has the later leader epoch, so these records are set aside.")
-		p.Findings = append(p.Findings, f.Offsets(offset, log.end-1))
-	} else if !damaged || len(partition.Copies) == 1 {
-		return nil
-	} else if i > 0 {
-		reason = "The replica is damaged. It gets the batches that the others have, and fetches any more from its leader."
-		end := leader.LogEnd().Offset
-		if former, _ := rebuild.FormerEnd(replica, end, nil); former > end {
-			f := replica.Finding(finding.RecordsLost, replica.Dir, fmt.Sprintf("This replica had reached offset %d, and no disk has the offsets from %d on.", former, end))
-			p.Findings = append(p.Findings, f.Offsets(end, former-1))
-		}
+// alignReason says why a replica's log is changed. It is empty if the log stays as it is.
+func alignReason(node int32, r recovery.Replica) string {
+	switch {
+	case r.DivergesAt != nil:
+		return fmt.Sprintf("The replica has diverged from that of node %d at offset %d.", r.Leader, *r.DivergesAt)
+	case !r.Incomplete:
+		return ""
+	case r.Leader != node:
+		return "The replica is damaged. It gets the missing batches that are at hand, and fetches any more from its leader."
 	}
+	return "The replica has lost batches. It gets those that the others have."
+}
+
+func (p *planner) fill(request union.Request, dir, reason string, log *aligned) error {
 	filled, err := union.Fill(p.ctx, p.options.Walk(), request)
 	if err != nil {
 		return err
@@ -94,8 +93,8 @@ func (p *planner) alignReplica(partition *recovery.Partition, i int, dir string,
 			p.note(path, reason)
 		}
 	}
-	if log.end, log.cut = filled.End, i > 0; log.cut {
-		for _, segment := range replica.Segments {
+	if log.end, log.cut = filled.End, request.Follower; log.cut {
+		for _, segment := range request.Replica.Segments {
 			p.keptElsewhere[key(store.Join(dir, filepath.Base(segment.Path)))] = true
 		}
 	}
@@ -104,7 +103,7 @@ func (p *planner) alignReplica(partition *recovery.Partition, i int, dir string,
 
 // alignCheckpoints keeps deleted records from coming back, and removes what refers to a follower's former end.
 func (p *planner) alignCheckpoints(partition *logdir.Partition, log aligned) error {
-	if log.restored && log.start < 0 {
+	if log.restored && log.start == 0 {
 		if start, known := startByEpochs(&verify.Report{Partition: partition, End: log.end}); known {
 			log.start = start
 		}

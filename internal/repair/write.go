@@ -27,30 +27,34 @@ func (p *planner) write() error {
 	if err = cmp.Or(p.inputs.Failure(), err); err != nil || len(p.Steps) == 0 {
 		return err
 	}
-	if p.options.Dir != "" {
-		err = p.options.CheckRoom(p.Needs + int64(len(p.Steps)+8)*fileOverhead)
+	return d.write()
+}
+
+func (d *draft) write() (err error) {
+	if d.options.Dir != "" {
+		err = d.options.CheckRoom(d.Needs + int64(max(len(d.Steps), len(d.news))+8)*fileOverhead)
 	}
-	if err != nil || p.options.DryRun {
+	if err != nil || d.options.DryRun {
 		return err
 	}
-	stage, err := p.options.NewStage()
+	stage, err := d.options.NewStage()
 	if err != nil {
 		return err
 	}
 	defer stage.Discard()
-	group, ctx := errgroup.WithContext(p.ctx)
+	group, ctx := errgroup.WithContext(d.ctx)
 	group.Go(func() error { return d.sumOldFiles(ctx) })
 	group.Go(func() error { return d.writeNewFiles(ctx, stage) })
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	if err := p.inputs.Failure(); err != nil {
+	if err := d.inputs.Failure(); err != nil {
 		return err
 	}
 	if err := d.writeSteps(stage); err != nil {
 		return err
 	}
-	return stage.Publish(p.ctx, nil)
+	return stage.Publish(d.ctx, nil)
 }
 
 func (d *draft) writeSteps(stage *rebuild.Stage) error {

@@ -1,0 +1,66 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// Cluster is a plan that was made from inventories. It has no steps: each node works out its own from its part.
+type Cluster struct {
+	ID string `json:"id"`
+	// MetadataReason says what the new metadata log is.
+	MetadataReason string `json:"metadataReason"`
+	// These are the flags that repair was given.
+	KafkaVersion string            `json:"kafkaVersion,omitempty"`
+	StartupOnly  bool              `json:"startupOnly,omitempty"`
+	LostMarkers  map[string]string `json:"lostMarkers,omitempty"`
+	// Files are all the others of the plan, by their paths with slashes.
+	Files map[string]*Content `json:"files"`
+}
+
+// MetadataName is the directory of a Cluster with the files of the new metadata log.
+const MetadataName = "metadata"
+
+// DonorsName is the directory of a Cluster with segments that fill holes, in a log directory for each node that gives some.
+const DonorsName = "replicas"
+
+const partFormat = "parts/%d.json"
+
+// PartFile is the file of a Cluster with one node's part.
+func PartFile(node int32) string { return fmt.Sprintf(partFormat, node) }
+
+// StepsName is the directory of a Cluster in which a node gets its plan of steps.
+func StepsName(node int32) string { return fmt.Sprintf("node-%d", node) }
+
+// NodeIDs are those of the nodes that have a part, in order.
+func (c *Cluster) NodeIDs() (ids []int32) {
+	for name := range c.Files {
+		var id int32
+		if _, err := fmt.Sscanf(name, partFormat, &id); err == nil {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+// Check sees that one of Files is as it was written, in the plan's directory dir.
+func (c *Cluster) Check(ctx context.Context, dir, name string) error {
+	file, err := os.Open(filepath.Join(dir, name))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	sum, err := Checksum(ctx, file, info.Size())
+	if want := c.Files[name]; err == nil && (want == nil || *want != Content{File, info.Size(), sum}) {
+		return fmt.Errorf("%s: is not as kseg repair wrote it; copy the plan again", file.Name())
+	}
+	return err
+}

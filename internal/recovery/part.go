@@ -1,0 +1,131 @@
+package recovery
+
+import (
+	"path/filepath"
+	"slices"
+
+	"kseg/internal/cluster"
+	"kseg/internal/epoch"
+	"kseg/internal/inventory"
+	"kseg/internal/kafka"
+)
+
+// Part is what one node must know of a Decision. The JSON names are the format of a plan's parts.
+type Part struct {
+	NodeID int32 `json:"nodeId"`
+	// LogDirs are the node's as its inventory has them, and MetadataDir is the index of the one that gets the metadata log.
+	LogDirs     []LogDir `json:"logDirs"`
+	MetadataDir int      `json:"metadataDir"`
+	// MetadataEnd is that of the node's own metadata log, or nil. A node that has run since has another.
+	MetadataEnd *epoch.OffsetAndEpoch `json:"metadataEnd"`
+	Replicas    []Replica             `json:"replicas"`
+}
+
+// LogDir is a path on the node's machine, and the directory.id in it, if there is one.
+type LogDir struct {
+	Path string `json:"path"`
+	ID   string `json:"id"`
+}
+
+// Replica is a partition's directory on the node.
+type Replica struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	// Name is the directory's, which may end in -stray.
+	Name string               `json:"name"`
+	End  epoch.OffsetAndEpoch `json:"end"`
+	// Start is the partition's log start offset, or 0.
+	Start     int64 `json:"start"`
+	Leader    int32 `json:"leader"`
+	LeaderEnd int64 `json:"leaderEnd"`
+	// Incomplete says that it lacks batches which another replica may have.
+	Incomplete bool `json:"incomplete,omitempty"`
+	// DivergesAt is set for a follower that differs from its leader.
+	DivergesAt *int64 `json:"divergesAt,omitempty"`
+	// LossForeseen says that the plan has reported a loss in the partition.
+	LossForeseen bool `json:"lossForeseen,omitempty"`
+}
+
+// TopicPartition is the partition's name.
+func (r *Replica) TopicPartition() kafka.TopicPartition {
+	return kafka.TopicPartition{Topic: r.Topic, Number: r.Partition}
+}
+
+func (d *decider) addParts() {
+	parts := map[*inventory.Node]*Part{}
+	for _, n := range d.nodes {
+		part := &Part{NodeID: n.ID, MetadataDir: slices.Index(n.Dirs, n.MetadataDir())}
+		for _, dir := range n.Dirs {
+			part.LogDirs = append(part.LogDirs, LogDir{n.LocalPath(dir.Path), dir.ID})
+		}
+		if at := slices.IndexFunc(n.Replicas, isMetadataLog); at >= 0 {
+			part.MetadataEnd = &n.Replicas[at].End
+		}
+		parts[n], d.Parts = part, append(d.Parts, part)
+	}
+	for _, p := range d.Partitions {
+		gives := slices.ContainsFunc(p.Copies, func(c *Copy) bool { return len(c.Gives) > 0 })
+		for i, c := range p.Copies {
+			r := Replica{Topic: p.Topic, Partition: p.Number, Name: filepath.Base(c.Dir), End: c.End, Start: p.Start(), Leader: p.Leader, LeaderEnd: p.Copies[0].End.Offset}
+			if r.Incomplete = len(p.Copies) > 1 && c.HasFault() || i == 0 && gives; c.DivergesAt >= 0 {
+				r.DivergesAt = &c.DivergesAt
+			}
+			parts[c.Node].Replicas = append(parts[c.Node].Replicas, r)
+		}
+	}
+}
+
+func isMetadataLog(r *inventory.Replica) bool {
+	return filepath.Base(r.Dir) == cluster.MetadataDirName && !r.Missing
+}
+
+// After gives the inventories that the nodes will have, once each has the new metadata log and has repaired its own files.
+func (d *Decision) After(nodes []*inventory.Node, log *inventory.Replica, state *inventory.Metadata) []*inventory.Node {
+	changed := map[*inventory.Replica]*inventory.Replica{}
+	for _, p := range d.Partitions {
+		for _, c := range p.Copies {
+			changed[c.Replica] = p.after(c)
+		}
+	}
+	after := make([]*inventory.Node, len(nodes))
+	for i, n := range nodes {
+		after[i] = &inventory.Node{
+			ID: n.ID, ClusterID: n.ClusterID, KRaft: true, TakenAt: n.TakenAt, Dirs: n.Dirs, Replicas: []*inventory.Replica{log},
+			Metadata: func() (*inventory.Metadata, error) { return state, nil }, Clients: n.Clients,
+		}
+		for _, r := range n.Replicas {
+			if c := changed[r]; c != nil {
+				after[i].Replicas = append(after[i].Replicas, c)
+			} else if !r.Missing && !isMetadataLog(r) {
+				after[i].Replicas = append(after[i].Replicas, r)
+			}
+		}
+	}
+	return after
+}
+
+// after fills the leader's holes from the others, and cuts a follower at its first hole or where it has diverged.
+func (p *Partition) after(c *Copy) *inventory.Replica {
+	r := *c.Replica
+	r.TopicID, r.Stray, r.Known, r.Damaged = p.TopicID.String(), false, true, false
+	if c == p.Copies[0] {
+		for _, other := range p.Copies[1:] {
+			if other.DivergesAt < 0 {
+				r.Holes = r.Holes.Minus(other.Holds())
+			}
+		}
+		return &r
+	}
+	end := r.End.Offset
+	if c.DivergesAt >= 0 {
+		end = c.DivergesAt
+	}
+	if c.HasFault() && len(r.Holes) > 0 {
+		end, r.Holes = min(end, r.Holes[0].First), nil
+	}
+	if end < r.End.Offset {
+		r.End, r.LastTime = epoch.OffsetAndEpoch{Offset: end, Epoch: r.Epochs.At(end - 1)}, -1
+		r.Start, r.HighWatermark, r.Holes = min(r.Start, end), min(r.HighWatermark, end), r.Holes.Within(0, end)
+	}
+	return &r
+}

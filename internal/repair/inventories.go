@@ -1,0 +1,168 @@
+package repair
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"kseg/internal/cluster"
+	"kseg/internal/finding"
+	"kseg/internal/input"
+	"kseg/internal/inventory"
+	"kseg/internal/judge"
+	"kseg/internal/kafka"
+	"kseg/internal/logdir"
+	"kseg/internal/plan"
+	"kseg/internal/sidefile"
+	"kseg/internal/store"
+	"kseg/internal/store/overlay"
+)
+
+// FromInventories plans for a cluster whose disks stay on their machines. Directories of a node that also has an
+// inventory are copies of some of its files. The error may be a recovery.Needs, which names more of those.
+func FromInventories(ctx context.Context, options Options, inputs *logdir.Files, found logdir.Found, inventories []*inventory.Node) (*Plan, error) {
+	if len(found.Failures) > 0 {
+		return nil, found.Failures[0]
+	}
+	var disks logdir.Found
+	for _, dir := range found.LogDirs {
+		if id := cluster.IDOf(dir); id != "" && id != inventories[0].ClusterID {
+			return nil, fmt.Errorf("%s: is of cluster %q, but the inventories are of cluster %q; give the files of one cluster", dir.Path, id, inventories[0].ClusterID)
+		}
+		if id := dir.Meta().NodeID; id >= 0 && !slices.ContainsFunc(inventories, func(n *inventory.Node) bool { return n.ID == id }) {
+			disks.LogDirs = append(disks.LogDirs, dir)
+		}
+	}
+	if err := options.Check(ctx, linkedDirs(found)...); err != nil {
+		return nil, err
+	}
+	p := newPlanner(ctx, options, inputs, nil)
+	p.original, p.FromInventories, disks.Partitions = found, true, found.Partitions
+	c, err := p.decide(disks, inventories)
+	if err == nil && c.decision != nil {
+		err = c.planParts()
+	}
+	if err != nil || inputs.Failure() != nil {
+		return nil, cmp.Or(inputs.Failure(), err)
+	}
+	return &p.Plan, nil
+}
+
+// planParts judges the inventories as the plan will leave them, and writes it.
+func (c *clusterPlanner) planParts() error {
+	// The overlay shows the new metadata log in a directory that no disk has.
+	const place = "the plan"
+	c.overlay.Mkdir(place)
+	c.installMetadataAt(store.Join(place, cluster.MetadataDirName), &c.common)
+	found := input.Resolve(c.files, store.Join(place, cluster.MetadataDirName))
+	if len(found.Failures) > 0 {
+		return found.Failures[0]
+	}
+	replica, state, err := inventory.OfMetadataLog(c.ctx, c.options.Walk(), found.Partitions[0])
+	if err != nil {
+		return err
+	}
+	after, err := judge.New(c.decision.After(c.nodes, replica, state))
+	if err != nil {
+		return err
+	}
+	if err := c.conclude(after, finding.EndUnknown, finding.OffsetsLost, finding.PartitionLost); err != nil {
+		return err
+	}
+	files, err := c.partFiles()
+	if err != nil {
+		return err
+	}
+	c.listChanges()
+	return c.writeParts(files)
+}
+
+// listChanges gives a step for each directory that the decision changes. A node finds its other steps itself.
+func (c *clusterPlanner) listChanges() {
+	for _, part := range c.decision.Parts {
+		node := fmt.Sprintf("node %d", part.NodeID)
+		c.Steps = append(c.Steps, Step{Action: string(plan.Replace), Path: path.Join(node, cluster.MetadataDirName), Reason: c.common.reason})
+		for _, r := range part.Replicas {
+			name := r.TopicPartition().String()
+			if r.Name != name {
+				c.Steps = append(c.Steps, Step{Action: string(plan.Rename), Path: path.Join(node, r.Name), To: path.Join(node, name), Reason: strayReason})
+			}
+			if reason := alignReason(part.NodeID, r); reason != "" {
+				c.Steps = append(c.Steps, Step{Action: string(plan.Replace), Path: path.Join(node, name), Reason: reason})
+			}
+		}
+	}
+}
+
+// partFiles gives the files of the plan, by their paths in it.
+func (c *clusterPlanner) partFiles() (map[string]*overlay.Content, error) {
+	files, foreseen := map[string]*overlay.Content{}, map[kafka.TopicPartition]bool{}
+	for name, content := range c.common.metadata {
+		files[path.Join(plan.MetadataName, name)] = content
+	}
+	for _, f := range c.Findings {
+		if isLoss(f) {
+			foreseen[kafka.TopicPartition{Topic: f.Topic, Number: f.Partition}] = true
+		}
+	}
+	for _, part := range c.decision.Parts {
+		for i := range part.Replicas {
+			part.Replicas[i].LossForeseen = foreseen[part.Replicas[i].TopicPartition()]
+		}
+		data, err := json.Marshal(part)
+		if err != nil {
+			return nil, err
+		}
+		files[plan.PartFile(part.NodeID)] = contentOf(data, c.started)
+	}
+	return files, c.addDonors(files)
+}
+
+// addDonors makes a log directory of the segments that each node gives, with a checkpoint of how far they are compacted.
+func (c *clusterPlanner) addDonors(files map[string]*overlay.Content) (err error) {
+	cleaned := map[string]sidefile.Offsets{}
+	for _, partition := range c.decision.Partitions {
+		for _, replica := range partition.Copies {
+			for _, segment := range replica.Gives {
+				dir := path.Join(plan.DonorsName, strconv.Itoa(int(replica.Node.ID)))
+				if files[path.Join(dir, partition.String(), filepath.Base(segment.Path))], err = copyOf(segment, false); err != nil {
+					return err
+				}
+				if cleaned[dir] == nil {
+					cleaned[dir] = sidefile.Offsets{}
+				}
+				if offset := segment.Partition.Checkpointed(sidefile.CleanerOffsets); offset >= 0 {
+					cleaned[dir][partition.TopicPartition] = offset
+				}
+			}
+		}
+	}
+	for dir, offsets := range cleaned {
+		files[path.Join(dir, sidefile.CleanerOffsets.Name())] = contentOf(sidefile.EncodeOffsets(offsets), c.started)
+	}
+	return nil
+}
+
+func (c *clusterPlanner) writeParts(files map[string]*overlay.Content) error {
+	file := &plan.Cluster{
+		ID: c.before.ID, MetadataReason: c.common.reason, StartupOnly: c.options.StartupOnly, LostMarkers: map[string]string{}, Files: map[string]*plan.Content{},
+	}
+	if release := c.options.Startup.Release; release != nil {
+		file.KafkaVersion = release.Name
+	}
+	for name, state := range c.options.Verdicts {
+		file.LostMarkers[name] = string(state)
+	}
+	d := &draft{planner: c.planner, file: plan.Plan{Version: plan.ClusterVersion, Cluster: file}}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		file.Files[name] = &plan.Content{Kind: plan.File, Size: files[name].Size()}
+		d.news, d.Needs = append(d.news, newFile{filepath.FromSlash(name), name, files[name], file.Files[name]}), d.Needs+files[name].Size()
+	}
+	return d.write()
+}

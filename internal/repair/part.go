@@ -1,0 +1,115 @@
+package repair
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"kseg/internal/cluster"
+	"kseg/internal/epoch"
+	"kseg/internal/finding"
+	"kseg/internal/input"
+	"kseg/internal/kafka"
+	"kseg/internal/logdir"
+	"kseg/internal/rebuild"
+	"kseg/internal/recovery"
+	"kseg/internal/replay/txn"
+	"kseg/internal/store/overlay"
+)
+
+// common is what every node's part draws on.
+type common struct {
+	// metadata is the files of the new metadata log, by name, and reason says what that log is.
+	metadata map[string]*overlay.Content
+	reason   string
+	// donors are replicas, or some segments of them, that have the leader's history.
+	donors map[kafka.TopicPartition][]*logdir.Partition
+}
+
+// planPart makes one node agree with the decision on its cluster, and then repairs it by itself.
+func (p *planner) planPart(n *cluster.Node, part *recovery.Part, from *common) error {
+	own := *p
+	own.Plan, own.round, own.dirs, own.history, own.strangerCopies = Plan{}, round{moved: map[string]bool{}}, n.Paths(), nil, nil
+	own.losses, own.options.Startup = map[kafka.TopicPartition][]rebuild.Loss{}, p.options.Startup.OfNode(n.ID)
+	own.mayBeRunning, own.options.Progress, own.options.LeadersPinned = map[kafka.TopicPartition][]*txn.Transaction{}, nil, true
+	for _, dir := range n.Dirs {
+		p.nodeOf[key(dir.Path)] = n.ID
+	}
+	own.original = input.Resolve(p.inputs, own.dirs...)
+	metadataDir, replicas, err := own.matchPart(n, part)
+	if err != nil {
+		return err
+	}
+	if err := own.alignReplicas(part, replicas, from.donors); err != nil {
+		return err
+	}
+	if err := own.installMetadata(metadataDir, from); err != nil {
+		return err
+	}
+	p.Findings, own.Findings, own.round = append(p.Findings, own.Findings...), nil, round{}
+	if err := own.plan(); err != nil {
+		return err
+	}
+	leads := map[kafka.TopicPartition]bool{}
+	for _, r := range part.Replicas {
+		leads[r.TopicPartition()] = r.Leader == n.ID
+	}
+	for _, f := range own.Findings {
+		// What a follower lacks is no loss, since it fetches that.
+		if f.Code != finding.RecordsLost || f.Severity < finding.Error || leads[kafka.TopicPartition{Topic: f.Topic, Number: f.Partition}] {
+			p.Findings = append(p.Findings, f)
+		}
+	}
+	p.Starts, p.KafkaVersion, p.Expires = p.Starts && own.Starts, own.KafkaVersion, p.Expires || own.Expires
+	p.ErrorsRemain = p.ErrorsRemain || slices.ContainsFunc(own.Findings, func(f finding.Finding) bool { return f.Severity == finding.Error && !isLoss(f) })
+	return nil
+}
+
+// matchPart finds the directory for the metadata log, and each replica of the part. It refuses a node that has changed.
+func (p *planner) matchPart(n *cluster.Node, part *recovery.Part) (metadataDir *logdir.LogDir, replicas []*logdir.Partition, err error) {
+	if len(n.Dirs) != len(part.LogDirs) {
+		return nil, nil, fmt.Errorf("%s: node %d has %d log directories in its inventory, and %d were given; give them all, and no more", n.Dirs[0].Path, n.ID, len(part.LogDirs), len(n.Dirs))
+	}
+	changed := func(path string) error {
+		return fmt.Errorf("%s: is not as the inventory of node %d has it. Check the path; if a broker has run since, take the inventories again, and make a new plan", path, n.ID)
+	}
+	for _, dir := range n.Dirs {
+		at := slices.IndexFunc(part.LogDirs, func(want recovery.LogDir) bool { return want.ID == dir.Meta().DirectoryID })
+		if at < 0 {
+			return nil, nil, changed(dir.Path)
+		}
+		if metadataDir == nil && part.LogDirs[part.MetadataDir].ID == dir.Meta().DirectoryID || dir == n.MetadataDir() {
+			metadataDir = dir
+		}
+	}
+	byName := map[string][]*logdir.Partition{}
+	for _, partition := range p.original.Partitions {
+		byName[filepath.Base(partition.Dir)] = append(byName[filepath.Base(partition.Dir)], partition)
+	}
+	if logs := byName[cluster.MetadataDirName]; metadataDir == nil || len(logs) > 0 && (part.MetadataEnd == nil || !endsAt(logs[0], *part.MetadataEnd)) {
+		return nil, nil, changed(filepath.Join(n.Dirs[0].Path, cluster.MetadataDirName))
+	}
+	for _, r := range part.Replicas {
+		candidates := byName[r.Name]
+		for _, dir := range n.Dirs {
+			if r.Name == r.TopicPartition().String() {
+				break
+			}
+			// A directory that a broker has set aside is on one disk at most.
+			if stray, err := dir.Partition(r.Name); err == nil {
+				candidates = append(candidates, stray)
+			}
+		}
+		at := slices.IndexFunc(candidates, func(c *logdir.Partition) bool { return len(c.Segments) > 0 && endsAt(c, r.End) })
+		if at < 0 {
+			return nil, nil, changed(filepath.Join(n.Dirs[0].Path, r.Name))
+		}
+		replicas = append(replicas, candidates[at])
+	}
+	return metadataDir, replicas, nil
+}
+
+func endsAt(p *logdir.Partition, end epoch.OffsetAndEpoch) bool {
+	own := p.LogEnd()
+	return max(0, own.Offset) == end.Offset && own.Epoch == end.Epoch
+}
