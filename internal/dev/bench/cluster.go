@@ -3,17 +3,24 @@
 package main
 
 import (
+	"encoding/binary"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strings"
 
+	"kseg/decode/schema"
+	"kseg/format"
 	"kseg/internal/broker/load"
 	"kseg/internal/broker/release"
+	"kseg/internal/cluster"
 	"kseg/internal/dev/logtest"
 	"kseg/internal/epoch"
 	"kseg/internal/finding"
 	"kseg/internal/inventory"
+	"kseg/internal/kafka"
 )
 
 func init() {
@@ -31,7 +38,8 @@ var clusterSizes = []clusterSize{{3, 4000}, {25, 2000}, {50, 2000}, {100, 2000}}
 func (s clusterSize) name() string { return fmt.Sprintf("%d-inventories", s.nodes) }
 
 func (b *bench) cluster() error {
-	fmt.Print("| nodes | replicas | one inventory, MB | `verify`, s | µs a replica | peak MiB | `report -o html`, s | peak MiB |\n| --: | --: | --: | --: | --: | --: | --: | --: |\n")
+	fmt.Print("| nodes | replicas | one inventory, MB | `verify`, s | µs a replica | peak MiB | `report -o html`, s | peak MiB " +
+		"| `repair --dry-run`, s | µs a replica | peak MiB |\n" + strings.Repeat("| --: ", 11) + "|\n")
 	for _, size := range clusterSizes {
 		dir, err := b.workload(size.name())
 		if err != nil {
@@ -45,16 +53,23 @@ func (b *bench) cluster() error {
 		if err != nil {
 			return err
 		}
-		results, err := measure(b.runs, append(b.kseg("verify -o json", ""), files...), append(b.kseg("report -o html", ""), files...))
+		// The first file is node 0's.
+		afterPowerCut := append([]string{filepath.Join(dir, cutInventory), filepath.Join(dir, cluster.MetadataDirName)}, files[1:]...)
+		results, err := measure(b.runs, append(b.kseg("verify -o json", ""), files...), append(b.kseg("report -o html", ""), files...),
+			append(b.kseg("repair --dry-run -o json", ""), afterPowerCut...))
 		if err != nil {
 			return err
 		}
-		replicas, verify, report := size.nodes*size.replicasPerNode, results[0], results[1]
-		fmt.Printf("| %d | %d | %.1f | %.1f | %d | %.0f | %.1f | %.0f |\n", size.nodes, replicas, float64(info.Size())/1e6,
-			verify.time.Seconds(), verify.time.Microseconds()/int64(replicas), verify.peakMiB, report.time.Seconds(), report.peakMiB)
+		replicas, verify, report, repair := size.nodes*size.replicasPerNode, results[0], results[1], results[2]
+		fmt.Printf("| %d | %d | %.1f | %.1f | %d | %.0f | %.1f | %.0f | %.1f | %d | %.0f |\n", size.nodes, replicas, float64(info.Size())/1e6,
+			verify.time.Seconds(), verify.time.Microseconds()/int64(replicas), verify.peakMiB, report.time.Seconds(), report.peakMiB,
+			repair.time.Seconds(), repair.time.Microseconds()/int64(replicas), repair.peakMiB)
 	}
 	return nil
 }
+
+// cutInventory is node 0's if it had lost the last segment of each replica.
+const cutInventory = "node-0.cut"
 
 // write makes the inventories directly, since the disks would be millions of files.
 func (s clusterSize) write(dir string) error {
@@ -66,7 +81,7 @@ func (s clusterSize) write(dir string) error {
 	nodes := make([]*inventory.Node, s.nodes)
 	for id := range nodes {
 		log := inventory.Absent("__cluster_metadata", 0)
-		log.Dir, log.End = logDir+"/__cluster_metadata-0", epoch.OffsetAndEpoch{Offset: 1e6, Epoch: 1}
+		log.Dir, log.Segments = logDir+"/__cluster_metadata-0", []inventory.Segment{{}}
 		nodes[id] = &inventory.Node{
 			ID: int32(id), ClusterID: "bench", KRaft: true, Dirs: []inventory.Dir{{Path: logDir, CleanEpoch: -1, HasMetadataLog: true}},
 			Forecasts: []*load.Forecast{{Release: release.Default(), NodeID: int32(id), Dirs: []string{logDir}, Starts: true, Whole: true}},
@@ -78,7 +93,9 @@ func (s clusterSize) write(dir string) error {
 	random := rand.New(rand.NewPCG(1, 2))
 	for i := range (s.nodes*s.replicasPerNode + 2) / 3 {
 		if i%perTopic == 0 {
-			state.Topics = append(state.Topics, inventory.Topic{Name: fmt.Sprintf("orders.%d", i/perTopic), ID: fmt.Sprintf("%022x", random.Uint64()), MinISR: 2})
+			var id kafka.UUID
+			binary.BigEndian.PutUint64(id[1:], random.Uint64())
+			state.Topics = append(state.Topics, inventory.Topic{Name: fmt.Sprintf("orders.%d", i/perTopic), ID: id.String(), MinISR: 2})
 		}
 		topic, ids := &state.Topics[i/perTopic], []int32{int32(i % s.nodes), int32((i + 1) % s.nodes), int32((i + 2) % s.nodes)}
 		topic.Partitions = append(topic.Partitions, inventory.Assignment{Number: int32(i % perTopic), Leader: ids[0], Replicas: ids, ISR: ids})
@@ -101,14 +118,54 @@ func (s clusterSize) write(dir string) error {
 			}
 		}
 	}
+	end, err := writeMetadataLog(filepath.Join(dir, cluster.MetadataDirName), state)
+	if err != nil {
+		return err
+	}
 	for _, n := range nodes {
-		data, err := n.Encode()
-		if err != nil {
-			return err
-		}
-		if err := os.WriteFile(filepath.Join(dir, fmt.Sprintf("node-%d.json.gz", n.ID)), data, 0o600); err != nil {
+		n.Replicas[0].End = end
+		if err := writeInventory(filepath.Join(dir, fmt.Sprintf("node-%d.json.gz", n.ID)), n); err != nil {
 			return err
 		}
 	}
-	return nil
+	for _, r := range nodes[0].Replicas[1:] {
+		r.End.Offset, r.HighWatermark, r.Segments = r.Segments[9].Base, r.Segments[9].Base, r.Segments[:9]
+	}
+	return writeInventory(filepath.Join(dir, cutInventory), nodes[0])
+}
+
+func writeInventory(path string, n *inventory.Node) error {
+	data, err := n.Encode()
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, data, 0o600)
+}
+
+// writeMetadataLog writes a batch for each topic.
+func writeMetadataLog(dir string, state *inventory.Metadata) (end epoch.OffsetAndEpoch, err error) {
+	var log []byte
+	var records []format.Record
+	add := func(kind string, fields schema.Fields) {
+		value, failure := schema.NewMessage(kind, 0, fields).Encode()
+		records, end.Offset, err = append(records, format.Record{Offset: end.Offset, Timestamp: logtest.Epoch, Value: value}), end.Offset+1, errors.Join(err, failure)
+	}
+	add("FeatureLevelRecord", schema.Fields{"name": schema.StringOf(release.MetadataVersion), "featureLevel": schema.IntOf(release.Default().MaxLevels[release.MetadataVersion])})
+	for _, topic := range state.Topics {
+		id, _ := kafka.ParseUUID(topic.ID)
+		add("TopicRecord", schema.Fields{"name": schema.StringOf(topic.Name), "topicId": schema.UUIDOf(id)})
+		for _, p := range topic.Partitions {
+			add("PartitionRecord", schema.Fields{
+				"topicId": schema.UUIDOf(id), "partitionId": schema.IntOf(p.Number), "leader": schema.IntOf(p.Leader), "leaderEpoch": schema.IntOf(8),
+				"replicas": schema.ArrayOf(p.Replicas, schema.IntOf), "isr": schema.ArrayOf(p.ISR, schema.IntOf),
+			})
+		}
+		header := format.NewHeader(records...)
+		batch, failure := format.EncodeBatch(header, records...)
+		log, records, end.Epoch, err = append(log, batch...), nil, header.LeaderEpoch, errors.Join(err, failure)
+	}
+	if err = errors.Join(err, os.Mkdir(dir, 0o700)); err != nil {
+		return end, err
+	}
+	return end, os.WriteFile(logtest.Path(dir, 0, ".log"), log, 0o600)
 }

@@ -22,7 +22,7 @@ func recovered(t *testing.T, exit int, dir string, flags ...string) []row {
 	plan, before := filepath.Join(t.TempDir(), "plan"), contents(t, dir)
 	findings := jsonOf(t, exit, "finding", append([]string{"repair", dir, "--to", plan}, flags...)...)
 	for _, node := range glob(t, filepath.Join(dir, "node-*")) {
-		jsonOf(t, 0, "", append([]string{"apply", plan}, glob(t, filepath.Join(node, "data*"))...)...)
+		jsonOf(t, 0, "", append([]string{"apply", plan}, logDirsOf(t, node)...)...)
 	}
 	t.Cleanup(func() {
 		jsonOf(t, 0, "", "undo", plan)
@@ -53,11 +53,8 @@ func TestTheReplicaThatHasTheMostLeadsAndNoneKeepsAHole(t *testing.T) {
 	t.Parallel()
 	dir := stoppedCluster(t)
 	replicas := glob(t, filepath.Join(dir, "*/*/shop.orders-0"))
-	want := sortedRows(t, "record", "offset key", "dump", "-r", replicas[0])
-	// Each replica is damaged in another batch, and node 1's has also lost its end.
-	for i, replica := range replicas {
-		edit(t, logtest.Path(replica, 0, ".log"), func(b []byte) []byte { b[len(b)*i/4+70] ^= 1; return b })
-	}
+	want := damageEachReplica(t, dir, "shop.orders-0")
+	// Node 1's has also lost its end.
 	logs := glob(t, filepath.Join(replicas[0], "*.log"))
 	edit(t, logs[len(logs)-1], func(b []byte) []byte { return b[:len(b)-10] })
 	// Node 1 may then have lost the ends of the partitions that only it had in sync.

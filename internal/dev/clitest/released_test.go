@@ -28,6 +28,7 @@ var everyRow = []string{
 	"dump --duplicates corpus/kafka-4.3", "dump -r KEYS --schemas KEYS", "stats KEYS --by key --schemas KEYS", "stats KEYS --by key", "stats KEYS --by producer",
 	"stats KEYS --by topic", "stats KEYS --by node", "stats KEYS --compression", "stats corpus/kafka-4.3 --reclaimable",
 	"verify ./cluster", "report disasters/snapshots-skewed.tgz", "inventory cluster/node-1 --to NEW",
+	"repair inventories/node-1.json.gz inventories/node-2.json.gz inventories/node-3.json.gz --dry-run",
 }
 
 // printedFields lists the fields that everyRow prints, as TYPE.FIELD.
