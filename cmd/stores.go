@@ -10,6 +10,7 @@ import (
 	"kseg/internal/logdir"
 	"kseg/internal/store"
 	"kseg/internal/store/archive"
+	"kseg/internal/store/pagecache"
 	"kseg/internal/store/s3"
 	"kseg/internal/store/tiered"
 )
@@ -52,7 +53,7 @@ func (a *app) inputs(ctx context.Context) *logdir.Files {
 func (a *app) openInputs(ctx context.Context, f storeFlags) {
 	disk := a.Disk
 	if disk == nil {
-		disk = store.Local{}
+		disk = store.Local{Deferred: new(pagecache.Deferred)}
 	}
 	tree := store.NewTree(disk,
 		a.collectSoonerForBuckets,

@@ -67,6 +67,14 @@ func (f *Files) IsLogDir(dir string) bool {
 		slices.ContainsFunc(sidefile.Checkpoints[:], func(c sidefile.Checkpoint) bool { return has(c.Name()) })
 }
 
+// Device is the same for the directories of one file system. It is 0 if that is not known, as for a nil d.
+func (d *LogDir) Device() uint64 {
+	if d == nil {
+		return 0
+	}
+	return d.Files.Tree.Device(d.Files.ctx, d.Path)
+}
+
 // UsesTiering reports whether the broker has tiered storage turned on.
 func (d *LogDir) UsesTiering() bool { return d.Files.Exists(store.Join(d.Path, IndexCacheName)) }
 

@@ -125,12 +125,17 @@ type Damage struct {
 	LengthValid bool
 }
 
-// Collect reads each partition, and gives it to done. reporter gets the damage.
+// Collect reads each partition, and gives it to done, in order. reporter gets the damage.
 func Collect(ctx context.Context, options walk.Options, partitions []*logdir.Partition, reporter finding.Reporter, done func(*Partition) error) error {
-	scan := walk.Partitions{Depth: walk.Records, Visit: func(p *logdir.Partition) walk.Visitor {
-		return &collector{Concerns: walk.Concerns{Reporter: reporter}, done: done, result: &Partition{Partition: p, Counts: NoCounts()}}
-	}}
-	return scan.Run(ctx, options, partitions)
+	return walk.EachDisk(ctx, options, partitions, func(ctx context.Context, disk *walk.Disk) error {
+		inOrder := func(result *Partition) error {
+			return disk.InOrder(result.Partition, func() error { return done(result) })
+		}
+		scan := walk.Partitions{Depth: walk.Records, Visit: func(p *logdir.Partition) walk.Visitor {
+			return &collector{Concerns: walk.Concerns{Reporter: disk.Reporter(p, reporter)}, done: inOrder, result: &Partition{Partition: p, Counts: NoCounts()}}
+		}}
+		return scan.Run(ctx, disk.Options, disk.Partitions)
+	})
 }
 
 type collector struct {

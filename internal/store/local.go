@@ -7,13 +7,23 @@ import (
 	"os"
 
 	"kseg/internal/sparse"
+	"kseg/internal/store/pagecache"
 )
 
 // ErrDanglingLink is not fs.ErrNotExist, which would look like a file that a broker has just removed.
 var ErrDanglingLink = errors.New("is a link that leads to no such file or directory")
 
 // Local is the local disk.
-type Local struct{}
+type Local struct {
+	// Deferred, if set, keeps the pages of small reads in the page cache until Close.
+	Deferred *pagecache.Deferred
+}
+
+// Close drops the pages that were kept.
+func (l Local) Close() error {
+	l.Deferred.Drop()
+	return nil
+}
 
 // List follows symbolic links far enough to tell directories.
 func (Local) List(_ context.Context, dir string) ([]Entry, error) {
@@ -37,8 +47,8 @@ func (Local) List(_ context.Context, dir string) ([]Entry, error) {
 // Stat follows symbolic links.
 func (Local) Stat(_ context.Context, path string) (fs.FileInfo, error) { return os.Stat(path) }
 
-// Open opens a file read-only.
-func (Local) Open(_ context.Context, path string) (File, error) {
+// Open opens a file read-only. Reading it leaves the page cache as it was.
+func (l Local) Open(_ context.Context, path string) (File, error) {
 	file, err := openLocal(path)
 	if err != nil {
 		return nil, err
@@ -48,7 +58,7 @@ func (Local) Open(_ context.Context, path string) (File, error) {
 		file.Close()
 		return nil, err
 	}
-	return &localFile{file, info}, nil
+	return &localFile{pagecache.NewReader(file, info.Size(), l.Deferred), file, info}, nil
 }
 
 func openLocal(path string) (*os.File, error) {
@@ -62,10 +72,11 @@ func openLocal(path string) (*os.File, error) {
 }
 
 type localFile struct {
-	*os.File
+	*pagecache.Reader
+	file *os.File
 	info fs.FileInfo
 }
 
 func (f *localFile) Info() fs.FileInfo { return f.info }
 
-func (f *localFile) DataEnd() int64 { return sparse.DataEnd(f.File, f.info.Size()) }
+func (f *localFile) DataEnd() int64 { return sparse.DataEnd(f.file, f.info.Size()) }

@@ -86,6 +86,18 @@ func (t *Tree) Incomplete(path string) bool {
 	return tells && holder.Incomplete()
 }
 
+// Device tells the local file systems apart. It is 0 for a path in any other store, or if the system does not say.
+func (t *Tree) Device(ctx context.Context, path string) uint64 {
+	if t.Holder(path) != t.root {
+		return 0
+	}
+	info, err := t.root.Stat(ctx, path)
+	if err != nil {
+		return 0
+	}
+	return deviceOf(info)
+}
+
 // List asks the directory's holder.
 func (t *Tree) List(ctx context.Context, dir string) ([]Entry, error) {
 	return t.Holder(dir).List(ctx, dir)
@@ -106,7 +118,7 @@ func (t *Tree) Open(ctx context.Context, path string) (File, error) {
 	return t.Holder(path).Open(ctx, path)
 }
 
-// Close closes the mounted stores that hold something open.
+// Close closes the stores that hold something open.
 func (t *Tree) Close() (err error) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
@@ -117,7 +129,7 @@ func (t *Tree) Close() (err error) {
 		_ = pipe.Close() // Its reader may have closed it already.
 	}
 	t.mounts = nil
-	return err
+	return errors.Join(err, closeStore(t.root))
 }
 
 func closeStore(s Store) error {

@@ -106,17 +106,24 @@ func runSkipping(ctx context.Context, options Options, found logdir.Found, known
 			return err
 		}
 	}
-	return checkAll(ctx, options, partitions, known, func(check *partitionCheck) error {
-		report, err := check.confirmed()
-		if err != nil {
-			return err
-		}
-		report.forecastInput.LogDir = check.Partition.LogDir
-		if p := check.Partition; p.LogDir != nil && !listed[p.LogDir] {
-			listed[p.LogDir] = true
-			report.Findings = append(report.Findings, p.CheckpointWarnings(sidefile.Checkpoints[:]...)...)
-		}
-		return deliver(report)
+	return walk.EachDisk(ctx, options.Options, partitions, func(ctx context.Context, disk *walk.Disk) error {
+		options := options
+		options.Options = disk.Options
+		return checkAll(ctx, options, disk.Partitions, known, func(check *partitionCheck) error {
+			report, err := check.confirmed()
+			if err != nil {
+				return err
+			}
+			p := check.Partition
+			report.forecastInput.LogDir = p.LogDir
+			return disk.InOrder(p, func() error {
+				if p.LogDir != nil && !listed[p.LogDir] {
+					listed[p.LogDir] = true
+					report.Findings = append(report.Findings, p.CheckpointWarnings(sidefile.Checkpoints[:]...)...)
+				}
+				return deliver(report)
+			})
+		})
 	})
 }
 

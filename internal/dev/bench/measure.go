@@ -19,12 +19,14 @@ type result struct {
 	peakMiB float64
 	// readMiB is what came from the disk, and not from the page cache.
 	readMiB float64
+	// cachedShare is how much of the workload a cold run left in the page cache.
+	cachedShare float64
 	// rounds has its time in each.
 	rounds []time.Duration
 }
 
 // measure runs the commands in turn, so that a noisy moment falls on all of them.
-// A first round, not counted, brings their files into the page cache.
+// A first round is not counted.
 func measure(runs int, commands ...[]string) ([]result, error) {
 	results := make([]result, len(commands))
 	for round := range runs + 1 {

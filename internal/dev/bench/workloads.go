@@ -4,6 +4,8 @@ package main
 
 import (
 	"fmt"
+	"io"
+	"io/fs"
 	"log"
 	"os"
 	"os/exec"
@@ -45,9 +47,33 @@ var workloads = map[string]workload{
 	"10000-partitions": {format.None, 70, 10_000, 1, 96 << 10},
 }
 
-// workload returns the log directory, and has it made if it is not there. That
-// happens in another process, since a child's peak memory counts its parent's.
+// workload returns the log directory, with its files in the page cache. kseg itself would not bring them there.
 func (b *bench) workload(name string) (string, error) {
+	dir, err := b.storedWorkload(name)
+	if err != nil {
+		return "", err
+	}
+	return dir, warm(dir)
+}
+
+func warm(root string) error {
+	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		_, err = io.Copy(io.Discard, file)
+		return err
+	})
+}
+
+// storedWorkload returns the log directory, and has it made if it is not there. That
+// happens in another process, since a child's peak memory counts its parent's.
+func (b *bench) storedWorkload(name string) (string, error) {
 	dir := b.path(name + ".d")
 	if _, err := os.Stat(dir); err == nil {
 		return dir, nil
