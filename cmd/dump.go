@@ -162,6 +162,7 @@ func (a *app) dump(ctx context.Context, o *dumpOptions, args []string) error {
 		return err
 	}
 	a.scope.Stdin = true
+	a.following.Store(o.follow)
 	found := a.findRecords(ctx, args...)
 	if len(found.Sources) == 0 {
 		return nil

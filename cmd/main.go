@@ -77,7 +77,9 @@ func Main(args []string) int {
 	case <-signals:
 	case <-time.After(gracePeriod):
 	}
-	fmt.Fprintln(os.Stderr, "kseg: interrupted; the result is incomplete")
+	if !a.following.Load() {
+		fmt.Fprintln(os.Stderr, "kseg: interrupted; the result is incomplete")
+	}
 	if number, numbered := received.(syscall.Signal); numbered {
 		return 128 + int(number)
 	}
@@ -108,6 +110,8 @@ type app struct {
 	ownsProcess bool
 	heap        *heap
 	writing     atomic.Bool
+	// following says that a signal is the usual end of the command.
+	following atomic.Bool
 }
 
 func (a *app) run(ctx context.Context, args []string) int {

@@ -106,6 +106,24 @@ func TestOutputStreamsAndCtrlCIsNotSuccess(t *testing.T) {
 	}
 }
 
+func TestCtrlCEndsFollowingQuietly(t *testing.T) {
+	t.Parallel()
+	dir := filepath.Join(t.TempDir(), "t-0")
+	write(t, logtest.Path(dir, 0, ".log"), letters(0, "a"))
+	var stderr bytes.Buffer
+	command := exec.CommandContext(t.Context(), "kseg", "dump", dir, "--follow", "-f", `%s\n`)
+	command.Stderr = &stderr
+	stdout, err := command.StdoutPipe()
+	check(t, err)
+	check(t, command.Start())
+	first, err := bufio.NewReader(stdout).ReadString('\n')
+	check(t, err)
+	same(t, "the record", first, "a\n")
+	check(t, command.Process.Signal(syscall.SIGINT))
+	same(t, "how it ends", fmt.Sprint(command.Wait()), "exit status 130")
+	same(t, "standard error", stderr.String(), "")
+}
+
 func TestManyPartitionsNeedFewOpenFiles(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
