@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"kseg/format"
 	"kseg/internal/stats/reclaim"
@@ -38,7 +39,8 @@ func (p *Printer) reclaimableTable(items []reclaim.Item, top int) {
 	if severalNodes {
 		columns, room = slices.Insert(columns, 0, table.Column{Title: "NODE"}), room-len("NODE  ")
 	}
-	for _, item := range firstOf(items, top) {
+	base, paths := fitPaths(firstOf(items, top), max(12, room))
+	for i, item := range firstOf(items, top) {
 		if !slices.Contains(advice, item.Advice) {
 			advice = append(advice, item.Advice)
 		}
@@ -46,11 +48,15 @@ func (p *Printer) reclaimableTable(items []reclaim.Item, top int) {
 		if item.Safe {
 			safe = "yes"
 		}
-		cells := []string{table.Size(item.Bytes), string(item.Reason), safe, table.Number(int64(slices.Index(advice, item.Advice) + 1)), shortPath(item.Path, max(12, room))}
+		cells := []string{table.Size(item.Bytes), string(item.Reason), safe, table.Number(int64(slices.Index(advice, item.Advice) + 1)), paths[i]}
 		if severalNodes {
 			cells = slices.Insert(cells, 0, table.Known(int64(item.NodeID)))
 		}
 		rows = append(rows, cells)
+	}
+	if base != "" {
+		p.Paragraph("", "The paths are in "+table.Printable(base))
+		p.Section()
 	}
 	p.Report(columns, rows)
 	var notes [][2]string
@@ -77,14 +83,25 @@ func (p *Printer) reclaimableTable(items []reclaim.Item, top int) {
 	p.Paragraph("", text)
 }
 
-// shortPath fits a path, and keeps the start of the partition's name and the end of the file's.
-func shortPath(path string, room int) string {
-	if table.Width(path) <= room {
-		return table.Printable(path)
+// fitPaths gives all the paths whole, or else all without base, the directory that holds their partitions.
+// One that is still too long is cut in the middle, with a mark.
+func fitPaths(items []reclaim.Item, room int) (base string, paths []string) {
+	parent := func(path string) string {
+		return path[:strings.LastIndexAny(strings.TrimRight(path, separators), separators)+1]
 	}
-	dir, name := filepath.Split(path)
-	if _, isPartition := format.ParseDirName(name); !isPartition {
-		name = filepath.Join(filepath.Base(dir), name)
+	if slices.ContainsFunc(items, func(item reclaim.Item) bool { return table.Width(item.Path) > room }) {
+		base = parent(items[0].Path)
+		if _, isPartition := format.ParseDirName(filepath.Base(items[0].Path)); !isPartition {
+			base = parent(base)
+		}
+		for slices.ContainsFunc(items, func(item reclaim.Item) bool { return !strings.HasPrefix(item.Path, base) }) {
+			base = parent(base)
+		}
 	}
-	return fitMiddle(name, room)
+	for _, item := range items {
+		paths = append(paths, fitMiddle(item.Path[len(base):], room))
+	}
+	return base, paths
 }
+
+const separators = "/" + string(filepath.Separator)

@@ -226,3 +226,19 @@ func TestCompressionIsWithinATenthOfCompressingEveryBatch(t *testing.T) {
 		}
 	}
 }
+
+func TestReclaimablePathsAreAllWholeOrAllInOneDirectory(t *testing.T) {
+	t.Parallel()
+	dir, nodes := twoNodes(t)
+	var paths []string
+	for i, topic := range []string{"a", "a-much-longer-name"} {
+		live := filepath.Join(nodes[i], topic+"-0")
+		check(t, logtest.WriteBatches(live, 1, batchAt(1, "k", "v")))
+		paths = append(paths, write(t, logtest.Path(live, 0, ".index.deleted"), make([]byte, 8)))
+	}
+	contains(t, kseg("stats", dir, "--reclaimable").stdout, " "+paths[0], " "+paths[1])
+	// This has room for the first path, but not for the second.
+	short := kseg("stats", dir, "--reclaimable", "--width", fmt.Sprint(len(paths[0])+45)).stdout
+	contains(t, short, "The paths are in "+dir, " "+paths[0][len(dir)+1:], " "+paths[1][len(dir)+1:])
+	same(t, "times that the directory is named", strings.Count(short, dir), 1)
+}
