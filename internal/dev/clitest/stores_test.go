@@ -25,6 +25,11 @@ var storesCommands = []string{
 	"find @/" + rolled + "/00000000000000000126.log --offset 186", "explain @/" + rolled + " --offset 186", "stats @/kafka-4.3/payments-0 @/kafka-4.3/trimmed-0 --segments --now " + now,
 	"txn @/kafka-4.3/payments-0 --all --producers", "diff @/diverged-a @/diverged-b", "salvage @/" + rolled + " --dry-run",
 	"topics @/kafka-4.3", "cluster @/kafka-4.3", "groups @/kafka-4.3",
+	"stats @/kafka-4.3 --by topic", "stats @/kafka-4.3 --by node", "stats @/kafka-4.3 --by partition --top 3", "stats @/kafka-4.3 --by key --top 9",
+	"stats @/kafka-4.3 --by producer", "stats @/kafka-4.3 --by header --where .offset>3", "stats @/kafka-4.3 --reclaimable --now " + now,
+	"stats @/" + rolled + " --compression", "dump @/kafka-4.3/customers-0 @/kafka-4.3/payments-0 --latest", "dump @/kafka-4.3/__cluster_metadata-0 --duplicates",
+	"dump @/kafka-4.3 --topic orders --sort time --from-time -900d --now " + now, "dump @/kafka-4.3/customers-0 --key-format windowed",
+	"dump @/kafka-4.3 --topic orders --undecodable --value-format int32",
 }
 
 // storesAnswer runs a command on a copy of the corpus, and gives all that it says with @ for that copy.
