@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"kseg/internal/display"
+	"kseg/internal/match"
 	"kseg/internal/row"
 	"kseg/internal/where"
 )
@@ -33,6 +34,14 @@ type Filters struct {
 // Filtered reports whether a filter is set.
 func (f *Filters) Filtered() bool {
 	return f.Key != nil || f.Headers != nil || f.Pattern != nil || f.Where != nil || f.Undecodable
+}
+
+// requiredByWhere matches each undecoded value that Where selects. It may be nil.
+func (f *Filters) requiredByWhere() *match.Pattern {
+	if f.Where == nil {
+		return nil
+	}
+	return f.Where.RequiredIn("value")
 }
 
 // filter is one worker's state for all Filters except Where.

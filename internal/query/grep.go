@@ -54,11 +54,7 @@ func escapeBytes(expression string, all bool) string {
 type grep struct {
 	text, bytewise *match.Matcher
 	hex            bool
-	// payload is the current batch's records, if only their raw bytes are matched.
-	// No value that ends at or before noMatchUntil can match.
-	payload      []byte
-	noMatchUntil int
-	scratch      []byte
+	scratch        []byte
 }
 
 func (p *Pattern) newGrep() *grep {
@@ -67,29 +63,6 @@ func (p *Pattern) newGrep() *grep {
 		g.bytewise = p.bytewise.NewMatcher()
 	}
 	return g
-}
-
-// begin searches a whole batch for the first place that could match, if its values are undecoded.
-func (g *grep) begin(payload []byte, undecoded bool) {
-	if g.payload, g.noMatchUntil = nil, -1; undecoded && g.bytewise == nil && !g.hex {
-		if g.noMatchUntil = g.text.Skip(payload); g.noMatchUntil >= 0 {
-			g.payload = payload
-		}
-	}
-}
-
-// rulesOut reports whether the next record cannot match. left counts the payload's bytes after it.
-func (g *grep) rulesOut(left int) bool {
-	end := len(g.payload) - left
-	if g.payload == nil || end <= g.noMatchUntil {
-		return g.payload != nil
-	}
-	if skip := g.text.Skip(g.payload[end:]); skip >= 0 {
-		g.noMatchUntil = end + skip
-	} else {
-		g.payload = nil
-	}
-	return false
 }
 
 func (g *grep) matches(r *display.Record) bool {

@@ -71,6 +71,9 @@ func (d *Dump) printRemarks() {
 		notCompared:     "did not compare %s with a masked secret (--show-secrets does)",
 		repeatsWithheld: "the first copy of %s was aborted or deleted (--committed leaves those out)",
 	}
+	if d.requiredByWhere() != nil {
+		sentences[whereFailed] = "warning: --where failed on at least %s, which it left out"
+	}
 	if !d.Undecodable {
 		sentences[undecodable] += " (--undecodable lists them)"
 	}

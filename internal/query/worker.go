@@ -17,13 +17,14 @@ import (
 // worker is the walk.Extractor that decodes, selects and renders. Its items are rows.
 type worker struct {
 	*pass
-	renderer Renderer
-	keys     KeysRenderer
-	decoder  *display.Decoder
-	filter   *filter
-	where    *where.Filter
-	fields   display.Fields
-	flush    func() error
+	renderer  Renderer
+	keys      KeysRenderer
+	decoder   *display.Decoder
+	filter    *filter
+	where     *where.Filter
+	fields    display.Fields
+	prefilter prefilter
+	flush     func() error
 
 	// sawFramed avoids a framed remark for every record.
 	sawFramed bool
@@ -52,6 +53,11 @@ func (p *pass) newWorker(flush func() error) walk.Extractor {
 	w := &worker{pass: p, renderer: p.Sink.NewRenderer(), decoder: p.NewDecoder(), filter: p.newFilter(), flush: flush, rows: []byte{}}
 	if p.Where != nil {
 		w.where = p.Where.NewFilter()
+	}
+	if grep := w.filter.grep; grep != nil && grep.bytewise == nil && !grep.hex {
+		w.prefilter.matcher = grep.text
+	} else if required := p.requiredByWhere(); required != nil {
+		w.prefilter.matcher = required.NewMatcher()
 	}
 	w.keys, _ = w.renderer.(KeysRenderer)
 	w.record.Record = &w.records.Record
@@ -90,7 +96,7 @@ func (w *worker) Extract(log *logdir.Reader, piece *decode.Piece) (fault, err er
 }
 
 func (w *worker) extractRecords(piece *decode.Piece, batchRowPending bool) error {
-	r, grep := &w.record, w.filter.grep
+	r, prefilter := &w.record, &w.prefilter
 	w.records.Reset(piece)
 	r.Batch = &piece.Extent
 	if w.keys != nil && piece.Sound() && !piece.Control() && w.records.Remaining() < walk.FlushSize/4 && !r.Source.HoldsMetadata() {
@@ -98,9 +104,12 @@ func (w *worker) extractRecords(piece *decode.Piece, batchRowPending bool) error
 		return nil
 	}
 	decodes := w.decoder.Begin(r) && w.Records
-	if grep != nil {
+	// --where sees all of a log's first batch, so that it warns of a topic on which it always fails.
+	if prefilter.payload = nil; prefilter.matcher != nil && !decodes && r.ValueSide.ShowsBytes() && (w.where == nil || piece.Position > w.log.From) {
 		payload, _ := piece.Payload()
-		grep.begin(payload, !decodes && r.ValueSide.ShowsBytes())
+		if prefilter.begin(payload); prefilter.rulesOutBatch() && piece.Sound() && piece.Magic >= 2 && !r.Source.HoldsMetadata() {
+			return nil
+		}
 	}
 	mustSelect := decodes || w.Filtered() || w.Framed != nil
 	// A view shows no aborted record.
@@ -112,7 +121,7 @@ func (w *worker) extractRecords(piece *decode.Piece, batchRowPending bool) error
 			w.decoder.Mask(r)
 		}
 		// rulesOut sees the bytes before they are masked.
-		if grep != nil && grep.rulesOut(w.records.Remaining()) && !r.Masked {
+		if prefilter.payload != nil && prefilter.rulesOut(w.records.Remaining()) && !r.Masked {
 			continue
 		}
 		if !w.offsets.Holds(r.Offset) || !w.Times.Holds(r.Timestamp) || w.ReadsTwice() && !r.Intact {

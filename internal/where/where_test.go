@@ -116,6 +116,40 @@ func TestTheFilterAgreesWithGojq(t *testing.T) {
 	})
 }
 
+func TestEachValueThatIsSelectedMatchesWhatIsRequired(t *testing.T) {
+	t.Parallel()
+	var values []string
+	for _, text := range []string{`"xy"`, `"x\u0079"`, `"é"`, `"\u00E9"`, `"a/b"`, `"a\/b"`, `"a\"b"`, `"a\nb"`, `"a.b"`, `"\ud800"`, `"zz"`, `""`, "12"} {
+		values = append(values, `{"a":`+text+`}`, `{"b" : [`+text+`]}`, text)
+	}
+	for source, ruledOut := range map[string]string{
+		`.value.a == "xy"`: `{"a":"a\nb"}`, `.value.a == "é"`: `{"a":"xy"}`, `.value.b[0] == "a/b"`: `{"a":"xy"}`, `.value.a == "a\"b"`: "12",
+		`.value.a == "a\nb"`: "12", `.value.a == "a.b"`: `{"a":"a/b"}`, `.value.a == "\ufffd"`: "12", `(.value.a == "xy") and .offset > 1`: `{"a":"zz"}`,
+		`.value.a == "xy" or .value.b[0] == "zz"`: "12", `.value.a == "xy" or .offset > 1`: "", `.value.a != "xy"`: "", `.value.a == ""`: "",
+		`.value == "xy"`: "", `.key.a == "k"`: "", `.value.a == "xy" | not`: "", `.value.a == 12`: "",
+	} {
+		expression, err := Compile(source)
+		if err != nil {
+			t.Fatal(err)
+		}
+		required := expression.RequiredIn("value")
+		if (required == nil) != (ruledOut == "") || required != nil && required.NewMatcher().Match([]byte(ruledOut)) {
+			t.Errorf("%s should rule out %q", source, ruledOut)
+		}
+		selected := 0
+		for _, value := range values {
+			if holds, _ := plainGojq(source, record{`{"a":"k"}`, value}); holds {
+				if selected++; required != nil && !required.NewMatcher().Match([]byte(value)) {
+					t.Errorf("%s rules out %s", source, value)
+				}
+			}
+		}
+		if selected == 0 {
+			t.Errorf("%s selects nothing", source)
+		}
+	}
+}
+
 func TestMistakesShowWithoutARow(t *testing.T) {
 	t.Parallel()
 	for source, want := range map[string]string{".value ==": "unexpected EOF", "lenght > 1": "lenght/0", " ": "empty", "$x": "$x", "input": "input"} {

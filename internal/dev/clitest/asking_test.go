@@ -122,3 +122,19 @@ func TestAShortAnswerIsExitOneInEveryCommand(t *testing.T) {
 		}
 	}
 }
+
+func TestARareStringIsFoundHoweverItIsWrittenAndWhereverItLies(t *testing.T) {
+	t.Parallel()
+	var batches []logtest.Batch
+	values := []string{"no JSON", `{"id":"a"}`, `{"id":"rare"}`, `{"id":"b"}`, `{"id":"r\u0061re"}`, `{"other":"rare"}`, `{"id":"c"}`, "no JSON", `{"id":"d"}`, `{"id":"rare"}`}
+	for offset := 0; offset < len(values); offset += 2 {
+		batches = append(batches, logtest.Simple(2, int64(offset), values[offset:offset+2]...))
+	}
+	dir := filepath.Join(t.TempDir(), "t-0")
+	check(t, logtest.WriteBatches(dir, 0, batches...))
+	r := kseg("dump", dir, "--where", `.value.id == "rare"`, "-f", "%o ")
+	same(t, "--where", r.stdout, "2 4 9 ")
+	contains(t, r.stderr, "failed on at least 1 record", "offset 0")
+	same(t, "--grep", kseg("dump", dir, "--grep", "rare", "-f", "%o ").stdout, "2 5 9 ")
+	same(t, "both", kseg("dump", dir, "--grep", "u00", "--where", `.value.id == "rare"`, "-f", "%o ").stdout, "4 ")
+}
