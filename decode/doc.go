@@ -8,7 +8,10 @@
 //	for record, err := range file.Records() { ... }
 //
 // [NewScanner] reads any [Log], a stream included, and a [Pipeline] runs scanners
-// on several cores and gives the same pieces in the same order.
+// on several cores and gives the same pieces in the same order. [NewScannerContext] can cancel a wait.
+// The more a Log says (Base, Next, Evidence), the better the scanner can tell which batches belong to it.
+//
+// Nothing is copied: a piece and its records may be used until the next one. A piece's Extent may be kept.
 //
 // # The log
 //

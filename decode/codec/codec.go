@@ -1,5 +1,14 @@
 // Package codec decompresses a batch's records, in the four formats that Kafka's clients write.
 // It never allocates the size in a length field before it has checked that size against the data.
+//
+// It reads each format as Kafka does:
+//
+//   - gzip may have several members, and a name of any length. Anything else after them is ignored.
+//   - snappy has xerial's framing, whose header may repeat, or is one raw block. Up to three bytes
+//     after the last block are ignored.
+//   - lz4 is one frame of independent blocks, with no reserved bit set. An empty block ends it. Its header
+//     checksum is wrong in v0. Its content checksum, if announced, must be there, but is never checked.
+//   - zstd is only in v2, and often has no content size. Its window is at most 128 MiB.
 package codec
 
 import (

@@ -8,8 +8,14 @@ import (
 	"kseg/internal/walk"
 )
 
-// offsetIndexCheck compares .index (Kafka's OffsetIndex) with the log, by the rule in docs/formats.md.
-// The rule is wide because brokers have written entries in several ways.
+// offsetIndexCheck compares .index (Kafka's OffsetIndex) with the log. The rule is wide, because
+// leaders, followers, the cleaner and recovery have written entries in several ways. Trailing zeros are
+// padding, and no spacing is required. An entry's batch is the one that holds its offset. It is legal if:
+//
+//  1. Its offset and position both rise, and the position starts a batch other than the first.
+//  2. Its batch is that one or a later one, and starts before the next entry's position.
+//  3. The offset is its batch's last, or last surviving record. If the position is that
+//     batch's own, it may also be the first.
 type offsetIndexCheck struct {
 	cursor
 	file *indexFile

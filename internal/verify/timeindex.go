@@ -8,7 +8,14 @@ import (
 	"kseg/internal/walk"
 )
 
-// timeIndexCheck compares .timeindex (Kafka's TimeIndex) with the log, by the rule in docs/formats.md.
+// timeIndexCheck compares .timeindex (Kafka's TimeIndex) with the log. An entry is legal if:
+//
+//  1. Its timestamp and offset both rise.
+//  2. The offset is its batch's last, or lies among the records that have the timestamp.
+//  3. The timestamp is the batch's largest, unless the batch is v0.
+//  4. No earlier batch of the segment has a larger one.
+//
+// A closed segment's last entry must have its largest timestamp. One entry of zeros is real if that is 0.
 type timeIndexCheck struct {
 	cursor
 	file *indexFile
