@@ -15,7 +15,7 @@ import (
 // Cobra's templates would keep the linker from dropping unused methods, which
 // costs megabytes. So help is written here.
 
-// The heading of a command's flags unless it declares another, and the group that flagsTopic lists.
+// The heading of a command's flags unless it declares another, and the group that `kseg help flags` lists.
 const (
 	ownFlags    = "Flags"
 	commonGroup = "common"
@@ -29,6 +29,21 @@ var commandGroups = []struct{ title, commands string }{
 }
 
 func printUsage(command *cobra.Command) error {
+	var more string
+	if _, groups := flagGroups(command); groups[commonGroup] != nil {
+		more = "kseg help flags lists the common flags. "
+	}
+	if HelpDetails(command.Name()) != "" {
+		more += "kseg help " + command.Name() + " tells more."
+	}
+	if !command.HasParent() {
+		more = "kseg help COMMAND tells more, and kseg help CODE explains a finding. Other topics, for kseg help TOPIC: " + strings.Join(topicNames(command), ", ") + "."
+	}
+	_, err := io.WriteString(command.OutOrStderr(), usageText(command)+paragraph(more))
+	return err
+}
+
+func usageText(command *cobra.Command) string {
 	var text strings.Builder
 	section := func(title, body string) {
 		if body = strings.TrimRight(body, " \n"); body != "" {
@@ -41,7 +56,7 @@ func printUsage(command *cobra.Command) error {
 	}
 	section("Usage", "  "+use)
 	section("Examples", command.Example)
-	others := slices.DeleteFunc(slices.Clone(command.Commands()), func(c *cobra.Command) bool { return c.Hidden || c.IsAdditionalHelpTopicCommand() })
+	others := slices.DeleteFunc(slices.Clone(command.Commands()), func(c *cobra.Command) bool { return c.Hidden })
 	for _, commandGroup := range commandGroups {
 		var group []*cobra.Command
 		for name := range strings.FieldsSeq(commandGroup.commands) {
@@ -58,14 +73,7 @@ func printUsage(command *cobra.Command) error {
 			section(heading, groups[heading].FlagUsagesWrapped(table.DefaultWidth))
 		}
 	}
-	if command.HasAvailableSubCommands() {
-		text.WriteString("\nkseg COMMAND --help tells more.")
-	}
-	if command.HasAvailableSubCommands() || groups[commonGroup] != nil {
-		text.WriteString("\nkseg help flags lists -o, --width, --topic and the other common flags.\n")
-	}
-	_, err := io.WriteString(command.OutOrStderr(), text.String()[1:])
-	return err
+	return text.String()[1:]
 }
 
 // flagGroups sorts a command's flags under the headings that groupFlags gave them.
@@ -86,25 +94,22 @@ func flagGroups(command *cobra.Command) (headings []string, groups map[string]*p
 	return headings, groups
 }
 
-// flagsTopic is `kseg help flags`.
-func flagsTopic() *cobra.Command {
-	topic := &cobra.Command{Use: "flags", Short: "The flags that the commands have in common"}
-	topic.SetHelpFunc(func(*cobra.Command, []string) {
-		dump, _, _ := topic.Root().Find([]string{"dump"})
-		_, groups := flagGroups(dump)
-		topic.Printf("%s\n\ndump-log has none of them. repair has no --topic, --partition or --remote.\n\n%s",
-			topic.Short, groups[commonGroup].FlagUsagesWrapped(table.DefaultWidth))
-	})
-	return topic
-}
-
 func commandList(commands []*cobra.Command) (list string) {
-	const nameWidth = len("  completion  ")
 	for _, command := range commands {
-		name := "  " + command.Name()
-		for _, line := range table.Wrap(command.Short, table.DefaultWidth-nameWidth) {
-			list, name = list+fmt.Sprintf("%-*s%s\n", nameWidth, name, line), ""
-		}
+		list += listItem(command.Name(), len("completion"), command.Short)
 	}
 	return list
+}
+
+// listItem puts a name in a column of the given width, and wraps the text beside it.
+func listItem(name string, width int, text string) (item string) {
+	for _, line := range table.Wrap(text, table.DefaultWidth-width-4) {
+		item, name = item+fmt.Sprintf("  %-*s  %s\n", width, name, line), ""
+	}
+	return item
+}
+
+// IsCommon reports whether `kseg help flags` lists the flag, in place of its command's help.
+func IsCommon(flag *pflag.Flag) bool {
+	return slices.Contains(flag.Annotations[groupAnnotation], commonGroup)
 }

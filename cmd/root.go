@@ -34,9 +34,9 @@ those; a tar or zip of one; a tiered-storage bucket; or s3://BUCKET/PREFIX.
 
 Exit code 0 means nothing is wrong; 1 damage, divergence or not found; and
 2 wrong usage, or an input that could not be read. Inputs are opened read-only.`,
-		Example: `  kseg verify /var/lib/kafka/data
-  kseg groups /var/lib/kafka/data
-  kseg dump -r /var/lib/kafka/data/orders-0 --tail 20`,
+		Example: `  kseg dump -r /var/lib/kafka/data/orders-0 --tail 20
+  kseg verify /var/lib/kafka/data
+  kseg find /var/lib/kafka/data/orders-0 --offset 186`,
 		SilenceErrors: true, SilenceUsage: true, SuggestionsMinimumDistance: 2,
 		Args: cobra.ArbitraryArgs,
 		// The flags after a mistyped command are not the mistake to report.
@@ -54,7 +54,8 @@ Exit code 0 means nothing is wrong; 1 damage, divergence or not found; and
 		groupFlags(command, commonGroup)
 		root.AddCommand(command)
 	}
-	root.AddCommand(dumpLogCommand(), flagsTopic())
+	root.AddCommand(dumpLogCommand())
+	root.SetHelpCommand(helpCommand())
 	// So that `kseg -o json dump` finds its command.
 	root.Flags().StringP("output", "o", "", "")
 	root.Flags().Lookup("output").Hidden = true

@@ -24,6 +24,9 @@ type findingTable struct {
 	// advised has the finding under which each piece of advice was printed.
 	advised map[finding.Advice]finding.Finding
 
+	// first is the code of the first finding that was shown.
+	first finding.Code
+
 	scope          string
 	inScope, inAll map[finding.Code]int64
 	omitted        map[finding.Code]int64
@@ -58,6 +61,7 @@ func (p *Printer) findingTable(findings []finding.Finding) {
 			p.Heading = f.File
 			p.drawMap(findings[i:])
 		}
+		p.findings.first = cmp.Or(p.findings.first, f.Code)
 		p.findingLines(f)
 	}
 }

@@ -37,6 +37,9 @@ func (p *Printer) verifyVerdict(ok bool, result *verify.Result, cluster *judge.C
 	totals, damaged := result.Totals, result.Damaged()
 	p.EndFindings()
 	p.Section()
+	if code := p.findings.first; code != "" {
+		p.Paragraph("", "To learn more about a finding, run: kseg help "+string(code))
+	}
 	p.Paragraph("", fmt.Sprintf("Checked %s: %s.", table.Counted(totals.Partitions, "partition"), contents(totals)))
 	for _, sentence := range result.NotChecked {
 		p.Paragraph("", "Not checked: "+sentence)

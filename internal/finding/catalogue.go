@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// Code is a finding's stable name. Each is made by define, and has a section in docs/findings.md.
+// Code is a finding's stable name. Each is made by define, and has a Description in Sections.
 type Code string
 
 type entry struct {

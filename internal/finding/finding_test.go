@@ -46,3 +46,21 @@ func TestConditionsChangeTheAssessment(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryCodeIsDescribedOnce(t *testing.T) {
+	t.Parallel()
+	described := map[Code]int{}
+	for _, section := range Sections {
+		for _, d := range section.Descriptions {
+			described[d.Code]++
+			if d.Meaning == "" || d.Broker == "" || len(d.Summary()) > 100 {
+				t.Errorf("%s needs a meaning with a short first sentence, and what the broker does: %+v", d.Code, d)
+			}
+		}
+	}
+	for _, code := range Codes() {
+		if described[code] != 1 {
+			t.Errorf("descriptions.go has %s %d times", code, described[code])
+		}
+	}
+}

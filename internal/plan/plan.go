@@ -1,4 +1,4 @@
-// Package plan is the format of a repair plan, which docs/repair.md describes.
+// Package plan is the format of a repair plan, which `kseg help apply` describes.
 package plan
 
 import (

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/spf13/pflag"
 
@@ -92,16 +93,69 @@ func TestTheDocumentedExamplesRun(t *testing.T) {
 func TestTheJSONReferenceIsTheRealOutput(t *testing.T) {
 	t.Parallel()
 	documented := map[string]string{}
-	for _, section := range strings.Split(string(read(t, filepath.Join(root, "docs/json.md"))), "\n### ")[1:] {
-		kind, text, _ := strings.Cut(section, "\n")
+	for _, section := range strings.Split(kseg("help", "json").stdout, "\nRow ")[1:] {
+		kind := strings.TrimSuffix(strings.Fields(section)[0], ":")
 		documented[kind+".type"] = ""
-		for _, cell := range regexp.MustCompile("(?m)^\\| (`.*?) \\|").FindAllStringSubmatch(text, -1) {
-			for name := range strings.SplitSeq(cell[1], ", ") {
-				documented[kind+"."+strings.Trim(name, "`")] = ""
+		for _, names := range regexp.MustCompile(`(?m)^  \w+(, \w+)*`).FindAllString(section, -1) {
+			for name := range strings.SplitSeq(strings.TrimSpace(names), ", ") {
+				documented[kind+"."+name] = ""
 			}
 		}
 	}
 	same(t, "fields", slices.Sorted(maps.Keys(documented)), printedFields(t))
+}
+
+// allHelp has each page of `kseg help`, by its name.
+func allHelp(t *testing.T) map[string]string {
+	t.Helper()
+	help := map[string]string{}
+	for name := range strings.FieldsSeq(kseg("__complete", "help", "").stdout) {
+		if !strings.HasPrefix(name, ":") {
+			r := kseg("help", name)
+			same(t, "the exit code of help "+name, r.exit, 0)
+			help[name] = r.stdout
+		}
+	}
+	return help
+}
+
+func TestHelpFitsATerminalAndEveryPointerToItHolds(t *testing.T) {
+	t.Parallel()
+	help := allHelp(t)
+	texts := maps.Clone(help)
+	for name, text := range help {
+		for line := range strings.Lines(text) {
+			if utf8.RuneCountInString(line) > 81 && !strings.HasPrefix(line, "  kseg ") && name != "completion" {
+				t.Errorf("help %s has a long line: %s", name, line)
+			}
+		}
+	}
+	for _, page := range pages(t) {
+		texts[page] = string(read(t, page))
+	}
+	for name, text := range texts {
+		for _, pointer := range regexp.MustCompile(`kseg\s+help\s+([a-z][a-z0-9-]*)`).FindAllStringSubmatch(text, -1) {
+			if help[pointer[1]] == "" {
+				t.Errorf("%s points to %s", name, pointer[0])
+			}
+		}
+	}
+	for _, file := range glob(t, root, "cmd", "help", "*.txt") {
+		_, text, _ := strings.Cut(string(read(t, file)), "\n")
+		contains(t, help[strings.TrimSuffix(filepath.Base(file), ".txt")], text)
+	}
+}
+
+func TestHelpExplainsTheFindingThatVerifyPointsTo(t *testing.T) {
+	t.Parallel()
+	dir := filepath.Join(damaged, "wrong-crc")
+	contains(t, kseg("verify", dir).stdout, "kseg help bad-crc\n")
+	same(t, "a pointer without a finding", strings.Contains(kseg("verify", filepath.Join(corpus, "kafka-4.3", "orders-0")).stdout, "kseg help"), false)
+	help := strings.Join(strings.Fields(kseg("help", "bad-crc").stdout), " ")
+	contains(t, help, "The broker: Consumers and followers stop there.", jsonOf(t, 1, "finding", "verify", dir)[0].text("advice"), "Do not salvage the metadata log")
+	mistyped := kseg("help", "bad-crk")
+	same(t, "the exit code", mistyped.exit, 2)
+	contains(t, mistyped.stderr, "did you mean bad-crc?")
 }
 
 func TestEachCommandsHelpAndFlagsHold(t *testing.T) {
@@ -121,9 +175,6 @@ func TestEachCommandsHelpAndFlagsHold(t *testing.T) {
 		" server.properties", " "+cluster+"/node-1/server.properties", "profiles-0", cluster+"/node-1/data/shop.ledger-1", "> billing.csv", "",
 		"/var/lib/kafka/data", filepath.Join(corpus, "kafka-4.3"), "/tmp/rescue", t.TempDir())
 	for _, command := range append(cmd.Root().Commands(), cmd.Root()) {
-		if command.IsAdditionalHelpTopicCommand() {
-			continue
-		}
 		if lines := strings.Count(kseg(append(strings.Fields(command.CommandPath())[1:], "--help")...).stdout, "\n"); lines > 50 {
 			t.Errorf("the help of %s has %d lines", command.Name(), lines)
 		}

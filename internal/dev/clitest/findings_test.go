@@ -359,17 +359,12 @@ func TestEveryCodeIsTestedAndDocumented(t *testing.T) {
 		}
 		return err
 	}))
-	var codes, documented []string
+	list := kseg("help", "findings").stdout
 	for _, code := range finding.Codes() {
-		if codes = append(codes, string(code)); !regexp.MustCompile(string(code) + `[^-a-z]`).Match(tests) {
+		if !regexp.MustCompile(string(code) + `[^-a-z]`).Match(tests) {
 			t.Errorf("no test expects %s", code)
 		}
+		contains(t, list, "\n  "+string(code)+" ")
+		contains(t, kseg("help", string(code)).stdout, "The broker: ", "What to do (")
 	}
-	for _, section := range strings.Split(string(read(t, filepath.Join(root, "docs/findings.md"))), "\n### ")[1:] {
-		code, text, _ := strings.Cut(section, "\n")
-		documented = append(documented, code)
-		contains(t, text, "**Broker:**", "**Do:**")
-	}
-	slices.Sort(documented)
-	same(t, "documented codes", documented, codes)
 }

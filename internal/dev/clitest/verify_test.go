@@ -34,7 +34,7 @@ func TestHealthyFilesRaiseNoAlarm(t *testing.T) {
 	}
 }
 
-// TestFlippedBitsAreFound gives the rates in docs/findings.md; -v prints them.
+// TestFlippedBitsAreFound gives the rates in docs/verify.md; -v prints them.
 func TestFlippedBitsAreFound(t *testing.T) {
 	t.Parallel()
 	if testing.Short() {
