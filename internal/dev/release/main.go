@@ -5,7 +5,6 @@
 package main
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"flag"
 	"fmt"
@@ -16,8 +15,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/spf13/cobra/doc"
 
 	"kseg/cmd"
 )
@@ -60,7 +57,10 @@ func (r *release) run() (err error) {
 		return err
 	}
 	defer os.RemoveAll(r.stage)
-	if err := cmp.Or(os.MkdirAll(r.out, 0o755), r.stageManual()); err != nil {
+	if err := os.MkdirAll(r.out, 0o755); err != nil {
+		return err
+	}
+	if err := r.stageManual(); err != nil {
 		return err
 	}
 	var checksums []byte
@@ -80,20 +80,27 @@ func (r *release) run() (err error) {
 }
 
 func (r *release) stageManual() error {
-	root := cmd.Root()
-	root.DisableAutoGenTag = true
 	at := func(parts ...string) string { return filepath.Join(append([]string{r.stage}, parts...)...) }
 	readme, err := os.ReadFile("README.md")
-	return cmp.Or(err,
-		os.WriteFile(at("README.md"), readme, 0o644),
-		os.CopyFS(at("docs"), os.DirFS("docs")),
-		os.Mkdir(at("man"), 0o755),
-		doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: "kseg " + r.version, Manual: "kseg", Date: &r.date}, at("man")),
-		os.Mkdir(at("completions"), 0o755),
-		root.GenBashCompletionFileV2(at("completions", "kseg.bash"), true),
-		root.GenZshCompletionFile(at("completions", "_kseg")),
-		root.GenFishCompletionFile(at("completions", "kseg.fish"), true),
-		root.GenPowerShellCompletionFileWithDesc(at("completions", "kseg.ps1")))
+	if err != nil {
+		return err
+	}
+	root := cmd.Root()
+	for _, step := range []func() error{
+		func() error { return os.WriteFile(at("README.md"), readme, 0o644) },
+		func() error { return os.CopyFS(at("docs"), os.DirFS("docs")) },
+		func() error { return writeManPages(at("man"), r.version, r.date) },
+		func() error { return os.Mkdir(at("completions"), 0o755) },
+		func() error { return root.GenBashCompletionFileV2(at("completions", "kseg.bash"), true) },
+		func() error { return root.GenZshCompletionFile(at("completions", "_kseg")) },
+		func() error { return root.GenFishCompletionFile(at("completions", "kseg.fish"), true) },
+		func() error { return root.GenPowerShellCompletionFileWithDesc(at("completions", "kseg.ps1")) },
+	} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *release) build(system, arch string) (name string, archive []byte, err error) {
