@@ -37,7 +37,7 @@ func printUsage(command *cobra.Command) error {
 		more += "kseg help " + command.Name() + " tells more."
 	}
 	if !command.HasParent() {
-		more = "kseg help COMMAND tells more, and kseg help CODE explains a finding. Other topics, for kseg help TOPIC: " + strings.Join(topicNames(command), ", ") + "."
+		more = "kseg help COMMAND, CODE or TOPIC tells more. Topics: " + strings.Join(topicNames(command), ", ") + "."
 	}
 	_, err := io.WriteString(command.OutOrStderr(), usageText(command)+paragraph(more))
 	return err

@@ -54,7 +54,7 @@ func needJQ(t *testing.T) {
 func copyNamed(t *testing.T, examples []example, to string) {
 	t.Helper()
 	for _, e := range examples {
-		for _, path := range regexp.MustCompile(`testdata/(corpus/kafka-4.3|corpus/[\w-]+|\w+)`).FindAllString(e.command, -1) {
+		for _, path := range regexp.MustCompile(`testdata/(corpus/kafka-4.3|corpus/[\w.-]+|\w+)`).FindAllString(e.command, -1) {
 			if _, err := os.Stat(filepath.Join(to, path)); err != nil || path == "testdata/corpus" {
 				copyTree(t, filepath.Join(root, path), filepath.Join(to, path))
 			}
@@ -142,7 +142,7 @@ func TestHelpFitsATerminalAndEveryPointerToItHolds(t *testing.T) {
 	}
 	for _, file := range glob(t, root, "cmd", "help", "*.txt") {
 		_, text, _ := strings.Cut(string(read(t, file)), "\n")
-		contains(t, help[strings.TrimSuffix(filepath.Base(file), ".txt")], text)
+		contains(t, help[strings.TrimSuffix(filepath.Base(file), ".txt")], strings.Join(strings.Fields(text), " "))
 	}
 }
 
