@@ -364,7 +364,7 @@ func TestEveryCodeIsTestedAndDocumented(t *testing.T) {
 		if !regexp.MustCompile(string(code) + `[^-a-z]`).Match(tests) {
 			t.Errorf("no test expects %s", code)
 		}
-		contains(t, list, "\n  "+string(code)+" ")
+		contains(t, list, " "+string(code)+" ")
 		contains(t, kseg("help", string(code)).stdout, "The broker: ", "What to do (")
 	}
 }
