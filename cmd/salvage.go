@@ -41,7 +41,7 @@ changed. DIR must not exist, nor lie in the input or in a broker's log
 directory. Exit code 0 means nothing was lost, 1 that something was or that
 offsets are in doubt, and 2 that nothing was written.
 
-Several replicas are joined: the best one, with its holes filled from the others.
+Several replicas are joined: the others fill the best one's holes.
 With --topic and no --partition, each partition is written under DIR.`,
 		Example: `  kseg salvage orders-0 --dry-run
   kseg salvage orders-0 --to /tmp/rescue/orders-0

@@ -27,8 +27,8 @@ func (a *app) topicsCommand() *cobra.Command {
 		Long: `Which topics exist, where, with which settings, and what changed when?
 
 Replays the cluster's metadata log, which every KRaft node has. The table starts
-with the topics that have offline or under-replicated partitions. For one --topic
-it shows the partitions and settings. No secret is shown.`,
+with the topics that have offline or under-replicated partitions. For one
+--topic it shows the partitions and settings. No secret is shown.`,
 		Example: `  kseg topics /var/lib/kafka/data
   kseg topics /var/lib/kafka/data --topic orders --at 2026-09-22
   kseg topics node-1 node-2 node-3 --topic 'shop.*' --history`,

@@ -24,8 +24,8 @@ func (a *app) txnCommand() *cobra.Command {
 		Long: `Which transaction is holding consumers back?
 
 Lists the open transactions and the last stable offset. __transaction_state, if
-it is among the paths or beside them, tells which of them hang; for one that does
-or may, the command that aborts it is given, unless it committed. Also lists each
+it is among the paths or beside them, tells which of them hang. If one does or
+may, and has not committed, the command that aborts it is given. Also lists each
 transaction whose marker was destroyed, with its outcome if the files decide it.`,
 		Example: `  kseg txn payments-0
   kseg txn payments-0 --all --producers

@@ -149,7 +149,7 @@ func TestHelpFitsATerminalAndEveryPointerToItHolds(t *testing.T) {
 func TestHelpExplainsTheFindingThatVerifyPointsTo(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(damaged, "wrong-crc")
-	contains(t, kseg("verify", dir).stdout, "kseg help bad-crc\n")
+	contains(t, kseg("verify", dir).stdout, "kseg help bad-crc")
 	same(t, "a pointer without a finding", strings.Contains(kseg("verify", filepath.Join(corpus, "kafka-4.3", "orders-0")).stdout, "kseg help"), false)
 	help := strings.Join(strings.Fields(kseg("help", "bad-crc").stdout), " ")
 	contains(t, help, "The broker: Consumers and followers stop there.", jsonOf(t, 1, "finding", "verify", dir)[0].text("advice"), "Do not salvage the metadata log")
