@@ -123,7 +123,7 @@ func (a *app) repair(ctx context.Context, o *repairOptions, args []string) error
 		return err
 	}
 	if a.found = !plan.OK(); len(plan.Steps) > 0 && !options.DryRun {
-		a.finished(options.Dir, plan.Lost || plan.EndUnknown)
+		a.finished(options.Dir, plan.Lost || plan.MayBeLost)
 	}
 	if err := a.printer.Steps(plan.Steps); err != nil {
 		return err

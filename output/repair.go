@@ -99,8 +99,8 @@ func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
 	switch {
 	case plan.Lost:
 		p.Verdict(table.Red, "DATA LOST", "the offsets above are gone. With the plan applied, "+outlook)
-	case plan.EndUnknown:
-		p.Verdict(table.Yellow, "DATA MAY BE LOST", "the partitions above may have had more records than any disk shows. With the plan applied, "+outlook)
+	case plan.MayBeLost:
+		p.Verdict(table.Yellow, "DATA MAY BE LOST", "the partitions above may lack records that they once had. With the plan applied, "+outlook)
 	case plan.ErrorsRemain:
 		p.Verdict(table.Yellow, "INCOMPLETE", "the plan loses nothing, but the errors above remain.")
 	default:

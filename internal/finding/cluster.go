@@ -9,7 +9,8 @@ var (
 
 	ReplicaDiverged = define("replica-diverged", fault(Discards, saveDiverged), Widespread, with(Unconfirmed, warning(saveDiverged)))
 
-	ReplicaIncomplete = define("replica-incomplete", fault(BlocksReaders, joinReplicas), Widespread, with(Harmless, warning(joinReplicas)))
+	ReplicaIncomplete = define("replica-incomplete", fault(BlocksReaders, joinReplicas), Widespread, with(Harmless, warning(joinReplicas)),
+		with(CompactedApart, warning(Remedy{NoAction, "Run `kseg apply --dry-run` on this node. It reports these offsets as lost if the batches do not fit."})))
 
 	OffsetsLost = define("offsets-lost", fault(Lost, Remedy{NoAction, "No disk that was given has these offsets. Look for " +
 		"a backup or another node's disk. Otherwise the producers must send the records again."}), Widespread)

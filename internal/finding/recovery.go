@@ -18,6 +18,9 @@ var (
 			"those in place of --lost-node."))))
 )
 
+// CompactedApart says that only the batches can show whether another replica's may fill a hole.
+const CompactedApart Condition = "the replicas are compacted apart"
+
 // Why there is no plan for a cluster.
 const (
 	NodeNotGiven    Condition = "a node or a log directory was not given"

@@ -115,7 +115,7 @@ func (c *clusterPlanner) conclude(after *judge.Cluster, fromBefore ...finding.Co
 		switch {
 		case f.Code == finding.EndUnknown || f.Code == finding.OffsetsLost || f.Code == finding.PartitionLost:
 			if !reported[lossOf(f, finding.RecordsLost)] && !reported[lossOf(f, f.Code)] {
-				reported[lossOf(f, f.Code)], c.Findings, c.EndUnknown = true, append(c.Findings, f), c.EndUnknown || f.Code == finding.EndUnknown
+				reported[lossOf(f, f.Code)], c.Findings, c.MayBeLost = true, append(c.Findings, f), c.MayBeLost || f.Code == finding.EndUnknown
 			}
 		// The nodes that are missing were declared lost.
 		case f.Severity == finding.Error && f.Code != finding.NodeMissing:

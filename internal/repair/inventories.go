@@ -19,6 +19,7 @@ import (
 	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/plan"
+	"kseg/internal/recovery"
 	"kseg/internal/sidefile"
 	"kseg/internal/store"
 	"kseg/internal/store/overlay"
@@ -75,12 +76,26 @@ func (c *clusterPlanner) planParts() error {
 	if err := c.conclude(after, finding.EndUnknown, finding.OffsetsLost, finding.PartitionLost); err != nil {
 		return err
 	}
+	c.reportCompactedHoles()
 	files, err := c.partFiles()
 	if err != nil {
 		return err
 	}
 	c.listChanges()
 	return c.writeParts(files)
+}
+
+// reportCompactedHoles warns of the holes that a leader's own node may find it cannot fill.
+func (c *clusterPlanner) reportCompactedHoles() {
+	for _, p := range c.decision.Partitions {
+		if !slices.ContainsFunc(p.Copies, func(r *recovery.Copy) bool { return len(r.Gives) > 0 && (r.Compacted || p.Copies[0].Compacted) }) {
+			continue
+		}
+		holes := p.Copies[0].Holes
+		f := finding.New(finding.ReplicaIncomplete, p.Copies[0].Dir, "Another replica has these offsets, but may be compacted differently. Its batches are taken only if they fit.")
+		f.Topic, f.Partition = p.Topic, p.Number
+		c.Findings, c.MayBeLost = append(c.Findings, f.Offsets(holes[0].First, holes[len(holes)-1].End-1).With(finding.CompactedApart)), true
+	}
 }
 
 // listChanges gives a step for each directory that the decision changes. A node finds its other steps itself.

@@ -63,8 +63,8 @@ type Plan struct {
 	// Findings are the losses, the markers that are restored, and the faults that kseg cannot repair.
 	Findings []finding.Finding
 	Lost     bool
-	// EndUnknown says that a partition may have had more records than any disk shows.
-	EndUnknown bool
+	// MayBeLost says that the files at hand do not show whether a partition has all its records.
+	MayBeLost bool
 	// ErrorsRemain says that Findings has faults which no step removes, such as a full disk.
 	ErrorsRemain bool
 	// Needs is the size of the new files.
@@ -80,7 +80,7 @@ type Plan struct {
 }
 
 // OK reports whether the plan loses nothing, and leaves no error.
-func (p *Plan) OK() bool { return !p.Lost && !p.EndUnknown && !p.ErrorsRemain }
+func (p *Plan) OK() bool { return !p.Lost && !p.MayBeLost && !p.ErrorsRemain }
 
 // NoSafePlan means that something is needed which these disks do not have. Each
 // finding's advice says what.

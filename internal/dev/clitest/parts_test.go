@@ -192,3 +192,15 @@ func TestThePlanOfFormatVersion2IsStillCarriedOut(t *testing.T) {
 	leaderHasAll(t, dir, "shop.orders", "0", want)
 	jsonOf(t, 0, "", "verify", dir, "--now", now)
 }
+
+func TestInventoriesPromiseNothingOfAHoleInACompactedLog(t *testing.T) {
+	t.Parallel()
+	dir := stoppedCluster(t)
+	damageEachReplica(t, dir, "shop.orders-0")
+	for _, logDir := range glob(t, filepath.Join(dir, "*/data*")) {
+		write(t, filepath.Join(logDir, "cleaner-offset-checkpoint"), []byte("0\n1\nshop.orders 0 1\n"))
+	}
+	_, findings, travelled := planFromInventories(t, 1, dir)
+	same(t, "the warning is there", slices.Contains(column(findings, "severity code topic"), "warning replica-incomplete shop.orders"), true)
+	same(t, "the checkpoint travels", slices.Contains(travelled, "cleaner-offset-checkpoint"), true)
+}
