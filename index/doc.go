@@ -11,8 +11,8 @@
 //	.index      offset int32, position int32
 //	.timeindex  timestamp int64, offset int32
 //
-// The last segment of a running or crashed broker has both padded with zeros. Before
-// Kafka 0.10.1 there is no .timeindex.
+// The last segment of a running or crashed broker has both padded with zeros, and with
+// preallocate its log too. Before Kafka 0.10.1 there is no .timeindex.
 //
 // .txnindex has one entry for each abort, in the segment that holds its marker. A segment
 // with no abort need not have the file.

@@ -2,9 +2,9 @@
 // Kafka keeps beside its logs.
 //
 // A checkpoint has a line with its version, a line with the number of entries, and the entries. A log
-// directory has four, for the log start offset, the cleaner's position, the recovery point and the high
-// watermark. They lag the log. Lines may end in CRLF. .kafka_cleanshutdown is there only
-// while the broker is stopped cleanly.
+// directory has four *-offset-checkpoint files, for the log start offset, the cleaner's position, the recovery
+// point and (replication-) the high watermark. They lag the log. Lines may end in CRLF.
+// .kafka_cleanshutdown is there only while the broker is stopped cleanly.
 //
 // A parser accepts what the broker accepts. A lenient parser gives what can still be read of a damaged file.
 package sidefile

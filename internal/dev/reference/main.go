@@ -21,7 +21,7 @@ func page() string {
 	var text strings.Builder
 	root := cmd.Root()
 	text.WriteString("# Reference\n\n<!-- Made by: go run ./internal/dev/reference > docs/reference.md -->\n\n" +
-		"## Help topics\n\n`kseg help COMMAND` has the details of a command. The other topics are:\n\n| `kseg help` | topic |\n| --- | --- |\n")
+		"## Help topics\n\n`kseg help COMMAND` has the details of a command. In a clone, these texts are in `cmd/help`. The other topics are:\n\n| `kseg help` | topic |\n| --- | --- |\n")
 	for _, topic := range cmd.HelpTopics(root) {
 		fmt.Fprintf(&text, "| `%s` | %s |\n", topic.Name, markdown.Replace(topic.Title))
 	}
