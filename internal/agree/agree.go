@@ -1,7 +1,7 @@
-// Package agree answers one question: do a node's logs agree with each other? Each log loses its
+// Package agree answers one question: do the logs agree with each other? Each log loses its
 // own tail in a power cut, and has its own age in a copy. A broker starts on such logs, and then does harm.
 //
-// It reads the coordinators' logs. Of the other partitions it takes what the caller has found.
+// Check compares the logs of one node. Across compares those of a cluster, from each node's Summary.
 package agree
 
 import (
@@ -19,6 +19,8 @@ import (
 	"kseg/internal/replay/groups"
 	"kseg/internal/replay/metadata"
 	"kseg/internal/replay/txn"
+	"kseg/internal/sidefile"
+	"kseg/internal/store"
 	"kseg/internal/walk"
 )
 
@@ -35,41 +37,48 @@ type Log struct {
 // Disagreement is one cause, with the records that put it right.
 type Disagreement struct {
 	Findings []finding.Finding
-	// Fixes is empty unless each log that needs a record has no other replica.
+	// Fixes is empty if Check finds another replica of a log that needs a record.
 	Fixes []Fix
 }
 
-// Fix is what to append to one log: Records, or else the marker that ends Transaction.
+// Fix is one batch to append to a partition: the marker that ends a transaction, or else a record. Its JSON is part of a plan's format.
 type Fix struct {
-	Log         Log
-	Records     []schema.Record
-	Transaction *txn.Transaction
-	// Reason is a sentence that says what the records do. It is empty for a marker.
-	Reason string
+	kafka.TopicPartition
+	// Dir is that of the replica that was compared.
+	Dir string `json:"-"`
+	// LeaderEpoch is the lowest that the batch may have.
+	LeaderEpoch int32       `json:"leaderEpoch"`
+	Marker      *txn.Ending `json:"marker,omitempty"`
+
+	Key       []byte `json:"key,omitempty"`
+	Value     []byte `json:"value,omitempty"`
+	Timestamp int64  `json:"time,omitempty"`
+	// Reason is a sentence that says what the record does.
+	Reason string `json:"reason,omitempty"`
 }
 
-// Result is what Check has found.
+// changing is for Result.NotChecked.
+const changing = "whether the logs agree with each other: a broker is writing them."
+
+// Result is what a comparison has found.
 type Result struct {
 	Disagreements []Disagreement
 	NotChecked    []string
 }
 
-// node is one comparison.
+// node is the comparison of one node's logs.
 type node struct {
+	comparison
 	Result
 	ctx      context.Context
 	options  walk.Options
-	now      time.Time
 	pinned   bool
 	forecast *load.Forecast
 	image    *metadata.Image
 	logs     []Log
 	byName   map[kafka.TopicPartition]Log
-
-	transactions *txn.Comparison
 	// coordinators counts the logs in transactions.
 	coordinators int
-	groups       []*groups.Group
 }
 
 // Check compares the logs of the forecast's node. Without a forecast, it only loads the coordinators' logs.
@@ -77,9 +86,10 @@ type node struct {
 func Check(ctx context.Context, options walk.Options, now time.Time, pinned bool, forecast *load.Forecast, logs []Log) (Result, error) {
 	options.Progress = nil
 	n := &node{
-		ctx: ctx, options: options, now: now, pinned: pinned, forecast: forecast, image: metadata.NewImage(), logs: logs,
-		byName: map[kafka.TopicPartition]Log{}, transactions: txn.NewComparison(options),
+		ctx: ctx, options: options, pinned: pinned, forecast: forecast, image: metadata.NewImage(), logs: logs,
+		byName: map[kafka.TopicPartition]Log{},
 	}
+	n.comparison = comparison{now: now, transactions: txn.NewComparison(options), leader: n.leaderOf}
 	for _, log := range logs {
 		if _, twice := n.byName[log.Name()]; twice {
 			log.Loads = false
@@ -95,15 +105,14 @@ func Check(ctx context.Context, options walk.Options, now time.Time, pinned bool
 	}
 	// A running broker's logs were read at different times. The coordinators' are few, and show that before more is read.
 	var found []Disagreement
-	changing := n.grew(func(log Log) bool { return schema.Topic(log.Topic) == schema.Transactions })
-	if !changing {
-		if found, err = n.checkTransactions(); err != nil {
+	grew := n.grew(func(log Log) bool { return schema.Topic(log.Topic) == schema.Transactions })
+	if !grew {
+		if found, err = n.compare(); err != nil {
 			return n.Result, err
 		}
-		found = slices.Concat(n.checkProducerIDs(), found, n.checkCommits())
 	}
-	if changing || len(found) > 0 && n.grew(func(Log) bool { return true }) {
-		n.NotChecked = append(n.NotChecked, "whether the logs agree with each other: a broker is writing them.")
+	if grew || len(found) > 0 && n.grew(func(Log) bool { return true }) {
+		n.NotChecked = append(n.NotChecked, changing)
 	} else {
 		n.Disagreements = append(n.Disagreements, found...)
 	}
@@ -129,10 +138,53 @@ func (n *node) onlyReplica(name kafka.TopicPartition) bool {
 	return n.hasLatest(name) && (n.pinned || len(n.image.Partition(name.Topic, name.Number).Replicas) == 1)
 }
 
-// aloneInSync reports whether every other replica is behind this node's, so that none has what it lacks.
-func (n *node) aloneInSync(name kafka.TopicPartition) bool {
-	state := n.image.Partition(name.Topic, name.Number)
-	return state != nil && slices.Equal(state.ISR, []int32{n.forecast.NodeID})
+// leaderOf gives this node's replica. known is false if it cannot be compared, or if another may be ahead.
+func (n *node) leaderOf(name kafka.TopicPartition) (l Leader, known bool) {
+	if n.forecast == nil {
+		return l, false
+	}
+	log, exists := n.byName[name]
+	if l.Dir = store.Join(n.forecast.Dirs[0], name.String()); exists {
+		l.Dir, l.End = log.Dir, max(log.End, log.Checkpointed(sidefile.LogStartOffsets))
+	}
+	switch state := n.image.Partition(name.Topic, name.Number); {
+	case state == nil || n.onlyReplica(name):
+	case slices.Equal(state.ISR, []int32{n.forecast.NodeID}):
+		l.Others = Behind
+	default:
+		l.Others = MayBeAhead
+	}
+	return l, log.Loads && n.hasLatest(name) || n.startsEmpty(name)
+}
+
+// startsEmpty reports whether this node has a partition's only replica, but no directory for it. Where
+// that is an error, the directory may only be misnamed.
+func (n *node) startsEmpty(name kafka.TopicPartition) bool {
+	_, exists := n.byName[name]
+	return !exists && n.onlyReplica(name) && len(n.forecast.Failures) == 0 && !slices.ContainsFunc(n.forecast.Consequences, func(c load.Consequence) bool {
+		return c.Severity == finding.Error && c.Topic == name.Topic && c.Partition == name.Number
+	})
+}
+
+func (n *node) compare() ([]Disagreement, error) {
+	for _, log := range n.logs {
+		if n.byName[log.Name()].Loads && n.hasLatest(log.Name()) {
+			n.transactions.AddPartition(log.Partition, log.Producers)
+		}
+	}
+	// Without the topic, no coordinator has any producer.
+	unread := -n.coordinators
+	if topic := n.image.Topic(string(schema.Transactions)); topic != nil {
+		for _, p := range topic.Partitions() {
+			name := kafka.TopicPartition{Topic: topic.Name, Number: p.Number}
+			if n.coordinatorLogs = append(n.coordinatorLogs, name); !n.startsEmpty(name) {
+				unread++
+			}
+		}
+	}
+	ids := n.checkProducerIDs()
+	found, err := n.disagreements(n.ctx, unread == 0)
+	return append(ids, found...), err
 }
 
 func (n *node) report(findings ...finding.Finding) {
@@ -158,12 +210,12 @@ func (n *node) loadCoordinators() (understood bool, err error) {
 		understood = understood && (whole || !used)
 	}
 	for _, log := range n.logsOf(schema.Offsets) {
-		loaded, cannotLoad, err := groups.Load(n.ctx, n.options, log.Partition, n.image, n.transactions.Commits)
+		loaded, cannotLoad, err := groups.Load(n.ctx, n.options, log.Partition, n.image)
 		if err != nil {
 			return false, err
 		}
 		if n.report(cannotLoad...); len(cannotLoad) == 0 && n.hasLatest(log.Name()) {
-			n.groups = append(n.groups, loaded...)
+			n.addCommits(log.Name(), loaded)
 		}
 	}
 	return understood, nil

@@ -4,73 +4,71 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
-	"kseg/decode/schema"
 	"kseg/internal/finding"
 	"kseg/internal/kafka"
 	"kseg/internal/replay/groups"
-	"kseg/internal/sidefile"
-	"kseg/internal/store"
+	"kseg/internal/replay/txn"
 )
 
 // listedGroups is how many groups a message names.
 const listedGroups = 4
 
 type groupCommit struct {
-	group *groups.Group
-	groups.Commit
+	coordinator kafka.TopicPartition
+	groups.Position
 }
 
-// checkCommits finds the commits beyond the end of a log. A consumer commits only what it has read.
-func (n *node) checkCommits() (found []Disagreement) {
+// addCommits keeps the commits beyond the end of a log. A consumer commits only what it has read.
+func (c *comparison) addCommits(coordinator kafka.TopicPartition, commits []groups.Position) {
+	for _, commit := range commits {
+		switch l, known := c.leader(commit.TopicPartition); {
+		case !known || commit.Offset <= l.End:
+		case l.LiveAt > 0:
+			c.unsettled = true
+		default:
+			c.commits = append(c.commits, groupCommit{coordinator, commit})
+		}
+	}
+}
+
+// checkCommits includes the commits of the open transactions that will commit.
+func (c *comparison) checkCommits(producers []*txn.Disagreement) (found []Disagreement) {
+	committed := map[int64]bool{}
+	for _, d := range producers {
+		committed[d.ProducerID] = slices.ContainsFunc(d.Open, func(t txn.Unfinished) bool { return t.State == txn.Committed })
+	}
 	beyond := map[kafka.TopicPartition][]groupCommit{}
-	for _, g := range n.groups {
-		for _, c := range g.Commits {
-			if end, known := n.endOf(c.TopicPartition); known && c.Offset > end && !c.EarlierTopic {
-				beyond[c.TopicPartition] = append(beyond[c.TopicPartition], groupCommit{g, c})
-			}
+	for _, commit := range c.commits {
+		if id := commit.Producer; id == nil || committed[*id] || c.transactions.Commits(*id) {
+			others := slices.DeleteFunc(beyond[commit.TopicPartition], func(earlier groupCommit) bool { return earlier.Group == commit.Group })
+			beyond[commit.TopicPartition] = append(others, commit)
 		}
 	}
 	for _, name := range slices.SortedFunc(maps.Keys(beyond), kafka.TopicPartition.Compare) {
-		found = append(found, n.describeCommits(name, beyond[name]))
+		slices.SortFunc(beyond[name], func(a, b groupCommit) int { return strings.Compare(a.Group, b.Group) })
+		found = append(found, c.describeCommits(name, beyond[name]))
 	}
 	return found
 }
 
-// endOf is the offset that a partition's next record gets.
-func (n *node) endOf(name kafka.TopicPartition) (end int64, known bool) {
-	log := n.byName[name]
-	if !log.Loads {
-		return 0, n.startsEmpty(name)
-	}
-	return max(log.End, log.Checkpointed(sidefile.LogStartOffsets)), n.hasLatest(name)
-}
-
-func (n *node) describeCommits(name kafka.TopicPartition, commits []groupCommit) (d Disagreement) {
-	end, _ := n.endOf(name)
-	highest, shared := end, false
+func (c *comparison) describeCommits(name kafka.TopicPartition, commits []groupCommit) (d Disagreement) {
+	l, _ := c.leader(name)
+	highest, shared := l.End, l.Others
 	var list []string
-	for _, c := range commits {
-		coordinator := c.group.Source.Partition
-		highest, shared = max(highest, c.Offset), shared || !n.onlyReplica(coordinator.Name())
-		list = append(list, fmt.Sprintf("%q at %d", c.group.Name, c.Offset))
+	for _, commit := range commits {
+		highest, shared = max(highest, commit.Offset), max(shared, c.othersOf(commit.coordinator))
+		list = append(list, fmt.Sprintf("%q at %d", commit.Group, commit.Offset))
 		reason := "New commits move groups back to the end of a log that has lost records."
-		d.Fixes = append(d.Fixes, Fix{Log: n.byName[coordinator.Name()], Records: []schema.Record{c.MovedTo(c.group.Name, end)}, Reason: reason})
-	}
-	dir := store.Join(n.forecast.Dirs[0], name.String())
-	if log, exists := n.byName[name]; exists {
-		dir = log.Dir
+		d.Fixes = append(d.Fixes, c.recordFix(commit.coordinator, commit.MovedTo(l.End, c.now), reason))
 	}
 	message := fmt.Sprintf("The log ends at offset %d, but groups have committed beyond that: %s. So records are lost, and these "+
-		"groups would skip the new records that get those offsets.", end, finding.FirstOf(list, listedGroups))
-	f := finding.New(finding.CommitBeyondEnd, dir, message).Offsets(end, highest-1)
-	f.Topic, f.Partition = name.Topic, name.Number
-	switch {
-	case !n.onlyReplica(name):
-		f, d.Fixes = f.With(finding.OtherReplicas), nil
-	case shared:
-		f, d.Fixes = f.With(finding.CannotAppend), nil
+		"groups would skip the new records that get those offsets.", l.End, finding.FirstOf(list, listedGroups))
+	f := finding.New(finding.CommitBeyondEnd, l.Dir, message).Offsets(l.End, highest-1)
+	if f.Topic, f.Partition = name.Topic, name.Number; shared > None && !c.ofCluster {
+		d.Fixes = nil
 	}
-	d.Findings = []finding.Finding{f}
+	d.Findings = []finding.Finding{f.WithIf(shared > None, l.Others.condition(shared))}
 	return d
 }

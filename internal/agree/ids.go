@@ -3,47 +3,76 @@ package agree
 import (
 	"fmt"
 	"math"
+	"time"
 
 	"kseg/decode/schema"
 	"kseg/internal/finding"
+	"kseg/internal/kafka"
 	"kseg/internal/replay/metadata"
 )
 
-// skippedIDs is how far the next producer id is put beyond the highest in any log. A
-// producer that is still running may have a higher one, and have no record on these disks.
-const skippedIDs = 1_000_000
+// NextProducerID gives the first id that is safe to hand out after a metadata log has lost records. highest is
+// that of any log, or -1. A producer that is still running may have a higher one, and have no record on the
+// disks. No cluster hands out a million ids a second, so the time gives one above those too.
+func NextProducerID(highest int64, now time.Time) int64 {
+	return max(now.UnixMilli()*1000, highest+1_000_000)
+}
 
-// checkProducerIDs compares the ids in the logs with the next block of ProducerIdControlManager.
+// ProducerID is a producer, and a partition that has it.
+type ProducerID struct {
+	ID int64                `json:"id"`
+	In kafka.TopicPartition `json:"in"`
+}
+
+// raise gives the higher of two, or the first. p may be nil.
+func (p *ProducerID) raise(id int64, in kafka.TopicPartition) *ProducerID {
+	// A client may make up an id that no controller will ever reach.
+	if (p == nil || id > p.ID) && id < math.MaxInt64/2 {
+		return &ProducerID{id, in}
+	}
+	return p
+}
+
+// Reused compares the highest id in the logs, which may be nil, with the next block of ProducerIdControlManager.
+func (p *ProducerID) Reused(next int64, metadataDir string) (f finding.Finding, reused bool) {
+	if p == nil || p.ID < next {
+		return f, false
+	}
+	message := fmt.Sprintf("The metadata log would hand out the producer ids from %d on, but %s already has producer %d. The broker "+
+		"may take a new producer's records for duplicates: it acknowledges them, and does not store them.", next, p.In, p.ID)
+	f = finding.New(finding.ProducerIDsReused, metadataDir, message)
+	f.Topic, f.Partition = string(schema.Metadata), 0
+	return f, true
+}
+
 func (n *node) checkProducerIDs() []Disagreement {
-	highest, in := n.transactions.HighestID()
+	var highest *ProducerID
+	if id, in := n.transactions.HighestID(); in != nil {
+		highest = highest.raise(id, in.Name())
+	}
 	for _, log := range n.logs {
-		// A client may make up an id that no controller will ever reach.
-		if id := log.Producers.HighestID; log.Loads && log.Producers.HasIDs && (in == nil || id > highest) && id < math.MaxInt64/2 {
-			highest, in = id, log.Partition
+		if log.Loads && log.Producers.HasIDs {
+			highest = highest.raise(log.Producers.HighestID, log.Name())
 		}
 	}
-	if in == nil || highest < n.image.NextProducerID {
-		return nil
-	}
 	log, broker := n.metadataLog(), n.image.Broker(n.forecast.NodeID)
-	message := fmt.Sprintf("The metadata log would hand out the producer ids from %d on, but %s already has producer %d. The broker "+
-		"may take a new producer's records for duplicates: it acknowledges them, and does not store them.", n.image.NextProducerID, in.Name(), highest)
-	f := log.Finding(finding.ProducerIDsReused, log.Dir, message)
+	f, reused := highest.Reused(n.image.NextProducerID, log.Dir)
 	switch {
+	case !reused:
+		return nil
 	case !n.forecast.SoleVoter:
 		return []Disagreement{{Findings: []finding.Finding{f.With(finding.OtherReplicas)}}}
 	case broker == nil || len(n.image.Brokers()) > 1:
-		return []Disagreement{{Findings: []finding.Finding{f.With(finding.CannotAppend)}}}
+		return []Disagreement{{Findings: []finding.Finding{f.With(finding.NeedsAllNodes)}}}
 	}
-	next := highest - highest%skippedIDs + 2*skippedIDs
-	fix := Fix{Log: log, Reason: fmt.Sprintf("A new record has the producer ids go on from %d.", next)}
-	fix.Records = []schema.Record{{Value: schema.NewMessage("ProducerIdsRecord", 0, schema.Fields{
+	next := NextProducerID(highest.ID, n.now)
+	fixes := []Fix{n.recordFix(log.Name(), schema.Record{Value: schema.NewMessage("ProducerIdsRecord", 0, schema.Fields{
 		"brokerId": schema.IntOf(broker.ID), "brokerEpoch": schema.IntOf(broker.Epoch), "nextProducerId": schema.IntOf(next),
-	})}}
-	if elections := n.lostElections(); len(elections) > 0 {
-		fix.Records, fix.Reason = append(fix.Records, elections...), fix.Reason+" Others raise the leader epochs to those in the logs."
+	})}, fmt.Sprintf("A new record has the producer ids go on from %d.", next))}
+	for _, record := range n.lostElections() {
+		fixes = append(fixes, n.recordFix(log.Name(), record, "Others raise the leader epochs to those in the logs."))
 	}
-	return []Disagreement{{[]finding.Finding{f}, []Fix{fix}}}
+	return []Disagreement{{[]finding.Finding{f}, fixes}}
 }
 
 // lostElections makes the records that bring each leader epoch up to that in the partition's log. The leader epoch of

@@ -3,7 +3,7 @@ package finding
 // What is known of logs that disagree with each other.
 const (
 	OtherReplicas Condition = "another replica may have the records that this one lacks"
-	CannotAppend  Condition = "a log that needs a record has other replicas"
+	NeedsAllNodes Condition = "a log that needs a record has other replicas"
 	Appended      Condition = "the plan appends the records that put it right"
 	// InTransactionLog is said of a coordinator's log.
 	InTransactionLog Condition = "it is in __transaction_state"
@@ -15,47 +15,52 @@ var (
 		"`kseg repair`, which appends a record to the metadata log that skips these ids. If there is a later copy of the " +
 		"metadata log, restore that one."}),
 		with(OtherReplicas, warning(Remedy{NoAction, "Nothing to do if another controller has a longer metadata log. " + holdProducers})),
-		with(CannotAppend, fault(WrongAnswers, Remedy{NoAction, "Restore the longest copy of the metadata log; other brokers have " +
-			"one too. " + holdProducers})),
+		with(NeedsAllNodes, fault(WrongAnswers, Remedy{NoAction, repairAll + "which skips these ids. " + holdProducers})),
 		with(Appended, warning(Remedy{NoAction, "The metadata log is older than the data. Check that the later changes to " +
 			"topics, settings and ACLs are not missing."})))
 
 	CoordinatorBehind = define("coordinator-behind", fault(BlocksReaders, Remedy{AppendRecords, "Before the broker starts, run " +
 		"`kseg repair`, which ends the producer's transactions and raises its epoch. Kafka's abort command would free the " +
 		"partitions, but not the transactional id."}),
-		with(OtherReplicas, warning(letAnotherLead)),
+		with(OtherReplicas, fault(BlocksReaders, letAnotherLead)),
+		with(NeedsAllNodes, fault(BlocksReaders, Remedy{NoAction, repairAll + "which ends the producer's transactions and raises its epoch."})),
 		with(Appended, warning(restartProducer)))
 
 	MarkerMissing = define("marker-missing", fault(BlocksReaders, Remedy{AppendRecords, "Before the broker starts, run " +
 		"`kseg repair`, which appends the marker. Do not abort a transaction that committed."}),
-		with(OtherReplicas, warning(letAnotherLead)),
-		with(CannotAppend, fault(BlocksReaders, Remedy{NoAction, "With every node stopped, run `kseg repair` on the log directories " +
-			"of all, which appends the marker. Do not abort a transaction that committed."})),
+		with(OtherReplicas, fault(BlocksReaders, letAnotherLead)),
+		with(NeedsAllNodes, fault(BlocksReaders, Remedy{NoAction, repairAll + "which appends the marker. Do not abort a transaction that committed."})),
 		with(Appended, warning(markerWritten)))
 
 	TransactionHangs = define("transaction-hangs", fault(BlocksReaders, Remedy{AppendRecords, "With the broker stopped, run " +
 		"`kseg repair`, which ends it. For a running broker, see `kseg txn`."}),
-		with(OtherReplicas, warning(Remedy{NoAction, "Another replica may have its marker. Run `kseg txn` on the log directories " +
-			"of all nodes: if it hangs there too, that gives the command that aborts it."})),
-		with(CannotAppend, fault(BlocksReaders, Remedy{NoAction, "With every node stopped, run `kseg repair` on the log directories " +
-			"of all, which ends it. For a running cluster, `kseg txn` gives the command."})),
+		with(OtherReplicas, fault(BlocksReaders, Remedy{NoAction, "Another replica may have its marker. " + verifyAll})),
+		with(NeedsAllNodes, fault(BlocksReaders, Remedy{NoAction, repairAll + "which ends it. For a running cluster, `kseg txn` gives the command."})),
 		with(Appended, warning(restartProducer)))
 
 	CommitBeyondEnd = define("commit-beyond-end", fault(Lost, Remedy{AppendRecords, "Restore the partition if a copy has these " +
 		"offsets. If not, run `kseg repair` before the broker starts, which moves the commits back to the log's end."}),
 		with(OtherReplicas, warning(letAnotherLead)),
-		with(CannotAppend, fault(Lost, Remedy{NoAction, "Restore the partition if a copy has these offsets. If not, move the " +
-			"commits back with kafka-consumer-groups.sh --reset-offsets --to-latest, before any producer writes."})),
+		with(NeedsAllNodes, fault(Lost, Remedy{NoAction, "Restore the partition if a copy has these offsets. " + repairAll +
+			"which moves the commits back to the log's end."})),
 		with(Appended, warning(Remedy{NoAction, "Restart these groups' consumers, since a running one keeps its own position."})))
 
 	NotCompacted = define("not-compacted", warning(Remedy{NoAction, "Set the topic's cleanup.policy to compact, with kafka-configs.sh."}))
 )
 
-const holdProducers = "Otherwise start no idempotent producer until producer.id.expiration.ms, a day by default, has passed."
+const (
+	holdProducers = "Otherwise start no idempotent producer until producer.id.expiration.ms, a day by default, has passed."
+	repairAll     = "With every node stopped, run `kseg repair` on the log directories or inventories of all, "
+	verifyAll     = "Before this node starts, run `kseg verify` on the log directories or inventories of all nodes."
+)
 
 var (
-	letAnotherLead = Remedy{NoAction, "Start the other replicas first, and let one of them lead: this node then fetches what it lacks. " +
-		"`kseg diff` compares two replicas."}
+	letAnotherLead = Remedy{NoAction, "Another replica may have what this one lacks. " + verifyAll}
 
 	restartProducer = Remedy{NoAction, "If the producer is still running, restart it: the coordinator may refuse its epoch."}
 )
+
+// Disagreement reports whether the code is for logs that are sound each by itself, and contradict each other.
+func (c Code) Disagreement() bool {
+	return c == ProducerIDsReused || c == CoordinatorBehind || c == MarkerMissing || c == TransactionHangs || c == CommitBeyondEnd
+}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
+	"kseg/internal/agree"
 	"kseg/internal/broker/load"
 	"kseg/internal/cluster"
 	"kseg/internal/epoch"
@@ -35,10 +36,11 @@ type line struct {
 	Type    string `json:"type"`
 	Version int    `json:"version,omitempty"`
 	*Node
-	Replica  *Replica    `json:"replica,omitempty"`
-	Finding  *findingRow `json:"finding,omitempty"`
-	Metadata *Metadata   `json:"metadata,omitempty"`
-	Clients  *Clients    `json:"clients,omitempty"`
+	Replica  *Replica       `json:"replica,omitempty"`
+	Finding  *findingRow    `json:"finding,omitempty"`
+	Metadata *Metadata      `json:"metadata,omitempty"`
+	Clients  *Clients       `json:"clients,omitempty"`
+	Logs     *agree.Summary `json:"logs,omitempty"`
 }
 
 type findingRow struct {
@@ -67,6 +69,10 @@ func (n *Node) Encode() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	logs, err := n.Logs()
+	if err != nil {
+		return nil, err
+	}
 	lines := []line{{Type: "inventory", Version: Version, Node: n}}
 	for _, r := range n.Replicas {
 		lines = append(lines, line{Type: "replica", Replica: r})
@@ -80,7 +86,7 @@ func (n *Node) Encode() ([]byte, error) {
 	var file bytes.Buffer
 	compressor := gzip.NewWriter(&file)
 	encoder := json.NewEncoder(compressor)
-	for _, l := range append(lines, line{Type: "metadata", Metadata: state}, line{Type: "clients", Clients: clients}, line{Type: "end"}) {
+	for _, l := range append(lines, line{Type: "metadata", Metadata: state}, line{Type: "clients", Clients: clients}, line{Type: "logs", Logs: logs}, line{Type: "end"}) {
 		if err := encoder.Encode(l); err != nil {
 			return nil, err
 		}
@@ -180,6 +186,15 @@ func Read(path string) (*Node, error) {
 	n.Metadata = func() (state *Metadata, err error) {
 		err = eachLine(path, func(l *line) error { state = l.Metadata; return nil }, "metadata")
 		return state, err
+	}
+	n.Logs = func() (logs *agree.Summary, err error) {
+		err = eachLine(path, func(l *line) error {
+			if logs = l.Logs; logs != nil && !logs.Valid() {
+				return errInvalid
+			}
+			return nil
+		}, "logs")
+		return logs, err
 	}
 	n.Clients = func() (*Clients, error) {
 		clients := new(Clients)

@@ -6,6 +6,7 @@
 package inventory
 
 import (
+	"kseg/internal/agree"
 	"kseg/internal/broker/load"
 	"kseg/internal/cluster"
 	"kseg/internal/epoch"
@@ -35,10 +36,11 @@ type Node struct {
 
 	Findings []finding.Finding `json:"-"`
 	Replicas []*Replica        `json:"-"`
-	// Metadata and Clients are read on each call: they are large, and few nodes' are needed.
-	// Metadata gives nil if the node has no metadata log.
-	Metadata func() (*Metadata, error) `json:"-"`
-	Clients  func() (*Clients, error)  `json:"-"`
+	// These are read on each call: they are large, and few nodes' are needed at a time.
+	// Metadata gives nil if the node has no metadata log, and Logs if the file has no such line.
+	Logs     func() (*agree.Summary, error) `json:"-"`
+	Metadata func() (*Metadata, error)      `json:"-"`
+	Clients  func() (*Clients, error)       `json:"-"`
 }
 
 // Dir is a log directory.
@@ -127,6 +129,8 @@ type Metadata struct {
 	SnapshotEnd int64   `json:"snapshotEnd"`
 	LastChange  int64   `json:"lastChange"`
 	Voters      []Voter `json:"voters"`
+	// NextProducerID begins the next block that the controller hands out.
+	NextProducerID int64 `json:"nextProducerId"`
 	// ELR says that the cluster tracks eligible leader replicas.
 	ELR     bool     `json:"elr"`
 	Brokers []Broker `json:"brokers"`
@@ -172,6 +176,7 @@ type Assignment struct {
 
 // Clients is what consumers and producers have left on the node.
 type Clients struct {
+	// Commits are those of share groups. Logs has the others.
 	Commits      []Commit      `json:"commits"`
 	Transactions []Transaction `json:"transactions"`
 	// Events has the groups' events by their partition of __consumer_offsets.

@@ -39,6 +39,7 @@ func replayMetadata(ctx context.Context, options walk.Options, p *logdir.Partiti
 	}
 	m.Incomplete, m.Deleted = state.Incomplete, metadata.IDStrings(slices.Collect(maps.Keys(topics.Deleted)))
 	slices.Sort(m.Deleted)
+	m.NextProducerID = state.NextProducerID
 	if count := len(p.KRaftSnapshots); count > 0 {
 		m.SnapshotEnd = p.KRaftSnapshots[count-1].Offset
 	}
@@ -146,7 +147,7 @@ func readClients(ctx context.Context, options walk.Options, found logdir.Found, 
 	}
 	for _, g := range state.Groups {
 		for _, c := range g.Commits {
-			if !c.EarlierTopic {
+			if !c.EarlierTopic && g.Type == groups.Share {
 				clients.Commits = append(clients.Commits, Commit{g.Name, g.Source.Partition.Number, c.Topic, c.Number, c.Offset})
 			}
 		}

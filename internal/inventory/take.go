@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -8,10 +9,12 @@ import (
 	"slices"
 
 	"kseg/format"
+	"kseg/internal/agree"
 	"kseg/internal/cluster"
 	"kseg/internal/epoch"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/replay/metadata"
 	"kseg/internal/sidefile"
 	"kseg/internal/store"
 	"kseg/internal/verify"
@@ -35,11 +38,21 @@ func Take(ctx context.Context, options verify.Options, of *cluster.Node, partiti
 	if err != nil {
 		return nil, err
 	}
-	transactions := n.takeResult(result)
+	var image *metadata.Image
+	for _, forecast := range result.Forecasts {
+		image = cmp.Or(image, forecast.Image)
+	}
+	transactions, logs := n.takeResult(result)
 	options.Progress, n.Quorum = nil, quorumOf(found.Partitions)
-	if err := n.takeStrays(ctx, options, of.Dirs); err != nil {
+	strays, err := n.takeStrays(ctx, options, of.Dirs)
+	if err != nil {
 		return nil, err
 	}
+	summary, err := agree.Summarize(ctx, options.Options, image, append(logs, strays...))
+	if err != nil {
+		return nil, err
+	}
+	n.Logs = func() (*agree.Summary, error) { return summary, nil }
 	state, err := readMetadata(ctx, options.Options, of.MetadataDir())
 	if err != nil {
 		return nil, err
@@ -62,7 +75,7 @@ func cleanEpoch(dir *logdir.LogDir) int64 {
 	return content.BrokerEpoch
 }
 
-func (n *Node) takeResult(result *verify.Result) (transactions []Transaction) {
+func (n *Node) takeResult(result *verify.Result) (transactions []Transaction, logs []agree.Log) {
 	n.Totals, n.NotChecked = result.Totals, result.NotChecked
 	for _, forecast := range result.Forecasts {
 		// The reports have the consequences and the failures.
@@ -79,12 +92,12 @@ func (n *Node) takeResult(result *verify.Result) (transactions []Transaction) {
 			n.takeMissing(report.Findings)
 			continue
 		}
-		n.Replicas = append(n.Replicas, replicaOf(p, report.Findings))
+		n.Replicas, logs = append(n.Replicas, replicaOf(p, report.Findings)), append(logs, report.Log())
 		for _, t := range report.LastTransactions {
 			transactions = append(transactions, Transaction{p.Topic, p.Number, t.ProducerID, string(t.State), t.FirstOffset, t.LastOffset})
 		}
 	}
-	return transactions
+	return transactions, logs
 }
 
 func (n *Node) takeMissing(findings []finding.Finding) {
@@ -103,7 +116,7 @@ func Absent(topic string, partition int32) *Replica {
 }
 
 // takeStrays verifies the directories that the broker has set aside, since a plan may bring them back.
-func (n *Node) takeStrays(ctx context.Context, options verify.Options, dirs []*logdir.LogDir) error {
+func (n *Node) takeStrays(ctx context.Context, options verify.Options, dirs []*logdir.LogDir) (logs []agree.Log, err error) {
 	var strays logdir.Found
 	for _, dir := range dirs {
 		for _, path := range dir.Leftovers {
@@ -116,13 +129,17 @@ func (n *Node) takeStrays(ctx context.Context, options verify.Options, dirs []*l
 			}
 		}
 	}
-	return verify.Run(ctx, options, strays, func(report *verify.Report) error {
+	err = verify.Run(ctx, options, strays, func(report *verify.Report) error {
 		r := replicaOf(report.Partition, report.Findings)
 		name, _ := format.ParseDirName(filepath.Base(r.Dir))
 		r.Topic, r.Partition, r.Stray, r.HighWatermark = name.Topic, name.Partition, true, -1
-		n.Replicas = append(n.Replicas, r)
+		log, named := report.Log(), *report.Partition
+		// Its records are decoded by its topic.
+		named.Topic, named.Number, log.Partition = name.Topic, name.Partition, &named
+		n.Replicas, logs = append(n.Replicas, r), append(logs, log)
 		return nil
 	})
+	return logs, err
 }
 
 // replicaOf leaves out what it cannot read, since verify has reported that.
@@ -201,5 +218,6 @@ func Lost(id int32, clusterID string) *Node {
 	return &Node{
 		ID: id, ClusterID: clusterID, KRaft: true, Dirs: []Dir{{Path: fmt.Sprintf("the lost node %d", id), CleanEpoch: -1}},
 		Metadata: func() (*Metadata, error) { return nil, nil }, Clients: func() (*Clients, error) { return &Clients{}, nil },
+		Logs: func() (*agree.Summary, error) { return &agree.Summary{}, nil },
 	}
 }

@@ -49,6 +49,9 @@ func (c *Cluster) Impact() (*Impact, error) {
 		if err != nil {
 			return nil, err
 		}
+		if clients.Commits, err = n.addCommits(clients.Commits); err != nil {
+			return nil, err
+		}
 		impact.addClients(n, clients, partitions)
 	}
 	var writes []inventory.Event
@@ -69,6 +72,22 @@ func (c *Cluster) Impact() (*Impact, error) {
 	// A transaction that loses only a part comes before those that go as a whole.
 	slices.SortStableFunc(impact.Transactions, func(a, b AffectedTransaction) int { return strings.Compare(b.Effect, a.Effect) })
 	return impact, nil
+}
+
+// addCommits adds those in the node's replicas of __consumer_offsets.
+func (n *Node) addCommits(commits []inventory.Commit) ([]inventory.Commit, error) {
+	summary, err := n.Logs()
+	if summary == nil {
+		return commits, err
+	}
+	for _, r := range n.Replicas {
+		for _, c := range summary.Logs[n.LocalPath(r.Dir)].Commits {
+			if c.Producer == nil && !r.Stray {
+				commits = append(commits, inventory.Commit{Group: c.Group, Coordinator: r.Partition, Topic: c.Topic, Partition: c.Number, Offset: c.Offset})
+			}
+		}
+	}
+	return commits, nil
 }
 
 func (impact *Impact) addClients(n *Node, clients *inventory.Clients, partitions map[kafka.TopicPartition]*Partition) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"kseg/internal/agree"
 	"kseg/internal/cluster"
 	"kseg/internal/epoch"
 	"kseg/internal/inventory"
@@ -37,6 +38,7 @@ func newScene() *scene {
 		s.nodes[id] = &inventory.Node{
 			ID: id, KRaft: true, Dirs: []inventory.Dir{{Path: dir, ID: dir, CleanEpoch: -1}}, Replicas: []*inventory.Replica{log(metadataLog.Topic, kafka.MetadataTopicID), s.logs[id]},
 			Metadata: func() (*inventory.Metadata, error) { return s.metadata, nil },
+			Logs:     func() (*agree.Summary, error) { return &agree.Summary{}, nil },
 		}
 	}
 	return s

@@ -10,8 +10,8 @@ import (
 
 // TopicPartition names a partition.
 type TopicPartition struct {
-	Topic  string
-	Number int32
+	Topic  string `json:"topic"`
+	Number int32  `json:"number"`
 }
 
 // String is the name of the partition's directory.

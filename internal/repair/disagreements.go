@@ -3,6 +3,7 @@ package repair
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -13,47 +14,91 @@ import (
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
 	"kseg/internal/replay/txn"
+	"kseg/internal/verify"
 )
 
-// fixDisagreements appends the records that make the logs agree. It comes last, since any other step may change a log's end.
+// fixDisagreements appends the records that make the logs agree: first givenFixes, and in a later round those for
+// what the node's own logs still show. It comes last, since any other step may change a log's end.
 func (p *planner) fixDisagreements() error {
-	var tails []*tail
-	byLog := map[*logdir.Partition]*tail{}
-	for _, d := range p.result.Disagreements {
-		for _, fix := range d.Fixes {
-			if byLog[fix.Log.Partition] == nil {
-				t, err := p.openTail(fix.Log)
-				if err != nil {
-					return err
-				}
-				byLog[fix.Log.Partition], tails = t, append(tails, t)
-			}
-			if fix.Transaction != nil {
-				p.decideOutcome(fix.Log.Partition, fix.Transaction)
-			}
+	if len(p.givenFixes) > 0 {
+		appended, err := p.appendFixes(p.givenFixes)
+		if appended {
+			p.givenFixes = nil
 		}
+		return err
 	}
-	// A log that had to be cut first is compared again.
-	if p.changes > 0 || len(p.blockers) > 0 {
+	fixes := p.decideOutcomes(p.result.Disagreements)
+	if len(p.blockers) > 0 {
 		return nil
 	}
-	for _, d := range p.result.Disagreements {
-		for _, fix := range d.Fixes {
-			if err := byLog[fix.Log.Partition].add(fix); err != nil {
-				return fmt.Errorf("%s: %w", fix.Log.Dir, err)
-			}
+	appended, err := p.appendFixes(fixes)
+	if appended {
+		for _, d := range p.result.Disagreements {
+			p.reportFixed(d)
 		}
-		p.reportFixed(d)
+	}
+	return err
+}
+
+// appendFixes gives each fix a batch at the end of the node's replica. Replicas that end at one offset get the same
+// bytes. If a log has to be cut first, it does that instead, and appended is false: call it again in the next round.
+func (p *planner) appendFixes(fixes []agree.Fix) (appended bool, err error) {
+	reports := map[kafka.TopicPartition]*verify.Report{}
+	for _, report := range p.result.Reports {
+		if r := report.Partition; r != nil && filepath.Base(r.Dir) == r.Name().String() {
+			reports[r.Name()] = report
+		}
+	}
+	var tails []*tail
+	byName := map[kafka.TopicPartition]*tail{}
+	for _, fix := range fixes {
+		if byName[fix.TopicPartition] != nil {
+			continue
+		}
+		if reports[fix.TopicPartition] == nil {
+			return false, fmt.Errorf("%s: has no directory for %s, which the plan appends to; plan the repair again", p.dirs[0], fix.TopicPartition)
+		}
+		t, err := p.openTail(reports[fix.TopicPartition])
+		if err != nil {
+			return false, err
+		}
+		byName[fix.TopicPartition], tails = t, append(tails, t)
+	}
+	if p.changes > 0 || len(p.blockers) > 0 {
+		return false, nil
+	}
+	for _, fix := range fixes {
+		t := byName[fix.TopicPartition]
+		if err := t.add(fix); err != nil {
+			return false, fmt.Errorf("%s: %w", t.partition.Dir, err)
+		}
 	}
 	for _, t := range tails {
 		t.write()
 	}
-	return nil
+	return true, nil
+}
+
+// decideOutcomes lists the fixes, with an outcome for each marker. It adds a blocker for each that the user must decide.
+func (p *planner) decideOutcomes(disagreements []agree.Disagreement) (fixes []agree.Fix) {
+	for _, d := range disagreements {
+		for _, fix := range d.Fixes {
+			if fixes = append(fixes, fix); fix.Marker != nil {
+				p.decideOutcome(partitionOf(fix), fix.Marker)
+			}
+		}
+	}
+	return fixes
+}
+
+// partitionOf has only names, since the files may be on another machine.
+func partitionOf(fix agree.Fix) *logdir.Partition {
+	return &logdir.Partition{Topic: fix.Topic, Number: fix.Number, Dir: fix.Dir}
 }
 
 // decideOutcome takes the user's verdict where the logs have none. A transaction that never ended is aborted, as its coordinator would.
-func (p *planner) decideOutcome(partition *logdir.Partition, t *txn.Transaction) {
-	name, verdicts := rebuild.TransactionName(partition, t), p.options.Verdicts
+func (p *planner) decideOutcome(partition *logdir.Partition, t *txn.Ending) {
+	name, verdicts := rebuild.TransactionName(partition, t.At(-1)), p.options.Verdicts
 	switch t.State {
 	case txn.Open:
 		t.State = cmp.Or(verdicts[name], txn.Open)
@@ -66,22 +111,23 @@ func (p *planner) decideOutcome(partition *logdir.Partition, t *txn.Transaction)
 		t.State = txn.Aborted
 	case t.State == txn.Unknown:
 		message := fmt.Sprintf("Producer %d's transaction from offset %d has no marker. %s To decide it, give --%s %s=abort or =commit.",
-			t.ProducerID, t.FirstOffset, t.Lost.Why, rebuild.VerdictFlag, name)
+			t.ProducerID, t.FirstOffset, t.Why, rebuild.VerdictFlag, name)
 		p.block(partition.Finding(finding.TransactionHangs, partition.Dir, message).Offsets(t.FirstOffset, t.LastOffset), finding.Undecided)
 	}
 }
 
+// reportFixed reports what the fixes of a disagreement do.
 func (p *planner) reportFixed(d agree.Disagreement) {
 	if len(d.Fixes) == 0 {
 		return
 	}
 	for _, f := range d.Findings {
 		for _, fix := range d.Fixes {
-			if t := fix.Transaction; t != nil && fix.Log.Dir == f.File && t.FirstOffset == f.FirstOffset {
+			if t := fix.Marker; t != nil && fix.Dir == f.File && t.FirstOffset == f.FirstOffset {
 				f.Message += " " + markerReason(t)
 				// An earlier round may have asked the user about this transaction.
 				p.Findings = slices.DeleteFunc(p.Findings, func(earlier finding.Finding) bool {
-					return earlier.Code == finding.MarkerLost && earlier.File == f.File && strings.Contains(earlier.Message, rebuild.TransactionName(fix.Log.Partition, t)+"=")
+					return earlier.Code == finding.MarkerLost && earlier.File == f.File && strings.Contains(earlier.Message, rebuild.TransactionName(partitionOf(fix), t.At(-1))+"=")
 				})
 			}
 		}
@@ -107,6 +153,6 @@ func (p *planner) reportConsumedLoss(f finding.Finding) {
 	p.reportOnce(lost)
 }
 
-func markerReason(t *txn.Transaction) string {
-	return fmt.Sprintf("A new marker at offset %d ends producer %d's transaction as %s.", t.Lost.Offset, t.ProducerID, t.State)
+func markerReason(t *txn.Ending) string {
+	return fmt.Sprintf("A new marker ends producer %d's transaction as %s.", t.ProducerID, t.State)
 }

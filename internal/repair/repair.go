@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"kseg/decode/schema"
+	"kseg/internal/agree"
 	"kseg/internal/broker/load"
 	"kseg/internal/cluster"
 	"kseg/internal/finding"
@@ -104,6 +105,8 @@ type planner struct {
 
 	// nodeOf has the node of each log directory, in a plan for a cluster.
 	nodeOf map[string]int32
+	// givenFixes are what a comparison of the whole cluster has found for this node. They are dropped once appended.
+	givenFixes []agree.Fix
 	// history is nil until it is needed.
 	history *topicHistory
 

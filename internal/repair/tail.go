@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -35,11 +36,11 @@ type tail struct {
 }
 
 // openTail finds the log's end. If bytes follow the last batch, it has those cut off instead.
-func (p *planner) openTail(log agree.Log) (*tail, error) {
-	partition, end := log.Partition, log.LogEnd()
+func (p *planner) openTail(report *verify.Report) (*tail, error) {
+	partition, end := report.Partition, report.Partition.LogEnd()
 	t := &tail{planner: p, partition: partition, base: max(0, end.Offset, partition.Checkpointed(sidefile.LogStartOffsets)), lastEpoch: max(0, end.Epoch)}
 	t.epochs, _ = partition.EpochsLenient()
-	t.openFrom = log.Producers.OpenFrom()
+	t.openFrom = report.EndState.OpenFrom()
 	for _, snapshot := range partition.KRaftSnapshots {
 		if offset, epoch, named := kafka.ParseSnapshotName(filepath.Base(snapshot.Path)); named && offset >= t.base {
 			t.base, t.lastEpoch = offset, max(t.lastEpoch, epoch)
@@ -56,7 +57,6 @@ func (p *planner) openTail(log agree.Log) (*tail, error) {
 			return nil, logdir.InputError(last.Path, err)
 		}
 		if !piece.Sound() {
-			report := p.result.Reports[slices.IndexFunc(p.result.Reports, func(r *verify.Report) bool { return r.Partition == partition })]
 			return t, p.repairPartition(report, []finding.Finding{last.Finding(finding.DamagedBytes, "Bytes follow the last batch, where the log needs new records.")})
 		}
 		t.closed.Add(&piece.Header, piece.Position)
@@ -65,37 +65,38 @@ func (p *planner) openTail(log agree.Log) (*tail, error) {
 }
 
 func (t *tail) add(fix agree.Fix) error {
-	if x := fix.Transaction; x != nil {
-		x.Lost.Offset = t.next
-		data, marker, err := x.Marker(x.State == txn.Committed, t.leaderEpoch())
-		if err != nil {
-			return err
-		}
-		t.append(&marker.Header, data, markerReason(x))
-		if delete(t.openFrom, x.ProducerID); x.State == txn.Aborted {
-			stable := slices.Min(slices.AppendSeq([]int64{t.next}, maps.Values(t.openFrom)))
-			t.aborts = index.AbortedTxn{ProducerID: x.ProducerID, FirstOffset: x.FirstOffset, LastOffset: x.Lost.Offset, LastStableOffset: stable}.Append(t.aborts)
-		}
+	// A leader may have begun an epoch, and written nothing in it.
+	t.lastEpoch = max(t.lastEpoch, t.epochs.At(t.next), fix.LeaderEpoch)
+	if fix.Marker != nil {
+		return t.addMarker(fix.Marker)
 	}
-	for _, decoded := range fix.Records {
-		key, value, err := decoded.Encode()
-		if err != nil {
-			return err
-		}
-		record := format.Record{Offset: t.next, Timestamp: t.options.Now.UnixMilli(), Key: key, Value: value}
-		h := format.NewHeader(record)
-		h.LeaderEpoch = t.leaderEpoch()
-		data, err := format.EncodeBatch(h, record)
-		if err != nil {
-			return err
-		}
+	record := format.Record{Offset: t.next, Timestamp: fix.Timestamp, Key: fix.Key, Value: fix.Value}
+	h := format.NewHeader(record)
+	h.LeaderEpoch = t.lastEpoch
+	data, err := format.EncodeBatch(h, record)
+	if err == nil {
 		t.append(&h, data, fix.Reason)
+	}
+	return err
+}
+
+func (t *tail) addMarker(e *txn.Ending) error {
+	if e.State != txn.Committed && e.State != txn.Aborted {
+		return fmt.Errorf("the plan has no outcome for the transaction from offset %d", e.FirstOffset)
+	}
+	data, marker, err := e.At(t.next).Marker(e.State == txn.Committed, t.lastEpoch)
+	if err != nil {
+		return err
+	}
+	t.append(&marker.Header, data, markerReason(e))
+	// The index follows this log, in which earlier steps may have ended the transaction, or a part of it.
+	first, open := t.openFrom[e.ProducerID]
+	if delete(t.openFrom, e.ProducerID); open && e.State == txn.Aborted {
+		stable := slices.Min(slices.AppendSeq([]int64{t.next}, maps.Values(t.openFrom)))
+		t.aborts = index.AbortedTxn{ProducerID: e.ProducerID, FirstOffset: first, LastOffset: marker.BaseOffset, LastStableOffset: stable}.Append(t.aborts)
 	}
 	return nil
 }
-
-// leaderEpoch is that of the next batch. A leader may have begun an epoch, and written nothing in it.
-func (t *tail) leaderEpoch() int32 { return max(t.lastEpoch, t.epochs.At(t.next)) }
 
 func (t *tail) append(h *format.Header, batch []byte, reason string) {
 	t.indexes.Add(h, int64(len(t.log)))

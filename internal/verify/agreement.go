@@ -26,8 +26,9 @@ func (r *forecastMerger) compareLogs(ctx context.Context, forecasts []*load.Fore
 		unusable := func(f finding.Finding) bool {
 			return f.Effect == finding.BlocksReaders || f.Effect >= finding.Discards || f.Has(finding.NotChecked)
 		}
-		loads := !report.forecastInput.Incomplete && !slices.ContainsFunc(report.Findings, unusable)
-		logs[at] = append(logs[at], agree.Log{Partition: p, End: max(0, report.End), Producers: &report.endState, Loads: loads})
+		log := report.Log()
+		log.Loads = log.Loads && !slices.ContainsFunc(report.Findings, unusable)
+		logs[at] = append(logs[at], log)
 	}
 	for i, forecast := range forecasts {
 		result, err := agree.Check(ctx, r.options.Options, r.options.Now, r.options.LeadersPinned, forecast, logs[i])
@@ -47,4 +48,9 @@ func (r *forecastMerger) compareLogs(ctx context.Context, forecasts []*load.Fore
 		r.Disagreements, r.NotChecked = append(r.Disagreements, result.Disagreements...), append(r.NotChecked, result.NotChecked...)
 	}
 	return nil
+}
+
+// Log is a partition's report, as it is compared with the other logs.
+func (r *Report) Log() agree.Log {
+	return agree.Log{Partition: r.Partition, End: max(0, r.End), Producers: &r.EndState, Loads: !r.forecastInput.Incomplete}
 }

@@ -155,7 +155,7 @@ func (c *partitionCheck) checkSnapshots(offsets *walk.Offsets) {
 			unflushed := size == 0 && p.Running() && file.Offset >= p.Checkpointed(sidefile.RecoveryPoints)
 			c.add(p.CorruptSnapshot(file.Path, size, corrupt).WithIf(unflushed, finding.Unflushed))
 		case file.Offset <= offsets.End:
-			c.endState.AddSnapshot(file.Offset, producers)
+			c.EndState.AddSnapshot(file.Offset, producers)
 		case !reported:
 			reported = true
 			c.add(p.SnapshotBeyond(file, offsets.End))

@@ -123,7 +123,7 @@ func (c *partitionCheck) Batch(b *walk.Batch) error {
 	}
 	c.epochs.Add(c.segment.log.Segment, b)
 	c.segment.add(b)
-	c.endState.Add(b)
+	c.EndState.Add(b)
 	if b.Transactional() {
 		ended := c.ledger.Add(b)
 		c.noteTransactional(b)

@@ -54,12 +54,12 @@ type Report struct {
 	Partial bool
 	// LastTransactions are the last few that have ended, and then those that are open.
 	LastTransactions []*txn.Transaction
+	// EndState is for the comparison with the other logs.
+	EndState txn.EndState
 
 	// forecastInput is for the forecast, and plain for Result.Again. Both are nil for a log directory.
 	forecastInput *load.PartitionCheck
 	plain         map[string]reusableSegment
-	// endState is for the comparison with the other logs.
-	endState txn.EndState
 }
 
 // Add counts another report's totals in.

@@ -8,12 +8,17 @@ import (
 	"os"
 	"path/filepath"
 
+	"kseg/format"
+	"kseg/internal/agree"
 	"kseg/internal/broker/load"
 	"kseg/internal/broker/release"
 	"kseg/internal/dev/logtest"
 	"kseg/internal/epoch"
 	"kseg/internal/finding"
 	"kseg/internal/inventory"
+	"kseg/internal/replay/groups"
+	"kseg/internal/replay/txn"
+	"kseg/internal/walk"
 )
 
 func init() {
@@ -62,7 +67,7 @@ func (s clusterSize) write(dir string) error {
 		return err
 	}
 	const logDir, perTopic = "/var/lib/kafka/data", 50
-	state := &inventory.Metadata{LastChange: -1, Voters: []inventory.Voter{{ID: 0}, {ID: 1}, {ID: 2}}}
+	state := &inventory.Metadata{LastChange: -1, NextProducerID: producers, Voters: []inventory.Voter{{ID: 0}, {ID: 1}, {ID: 2}}}
 	nodes := make([]*inventory.Node, s.nodes)
 	for id := range nodes {
 		log := inventory.Absent("__cluster_metadata", 0)
@@ -102,6 +107,7 @@ func (s clusterSize) write(dir string) error {
 		}
 	}
 	for _, n := range nodes {
+		n.Logs = func() (*agree.Summary, error) { return transactionsOf(n), nil }
 		data, err := n.Encode()
 		if err != nil {
 			return err
@@ -111,4 +117,37 @@ func (s clusterSize) write(dir string) error {
 		}
 	}
 	return nil
+}
+
+const producers = 1000
+
+// transactionsOf gives every fourth partition 8 producers with 64 transactions between them, and the node 4,000 commits.
+func transactionsOf(n *inventory.Node) *agree.Summary {
+	states, random := make([]*txn.EndState, len(n.Replicas)), rand.New(rand.NewPCG(uint64(n.ID), 3))
+	for i, r := range n.Replicas {
+		if states[i] = new(txn.EndState); r.Partition%4 != 1 {
+			continue
+		}
+		first := random.Int64N(producers - 8)
+		for k := range int64(64) {
+			b := &walk.Batch{ControlType: format.Commit}
+			b.Attributes, b.ProducerID, b.ProducerEpoch = format.AttrTransactional|format.AttrControl, first+k%8, int16(50*k+random.Int64N(50))
+			b.BaseOffset, b.MaxTimestamp = r.End.Offset-1000*(64-k)+random.Int64N(1000), r.LastTime-1000*(64-k)+random.Int64N(1000)
+			b.LastOffset = b.BaseOffset
+			states[i].Add(b)
+		}
+	}
+	summary := &agree.Summary{Logs: map[string]agree.LogSummary{}}
+	for i, digest := range txn.Digests(states) {
+		if log := (agree.LogSummary{Digest: digest}); len(digest.Producers) > 0 {
+			summary.Logs[n.Replicas[i].Dir] = log
+		}
+	}
+	var commits []groups.Position
+	for i := range 4000 {
+		r := n.Replicas[1+i%(len(n.Replicas)-1)]
+		commits = append(commits, groups.Position{Group: fmt.Sprint("group-", i/50), TopicPartition: r.Name(), Offset: random.Int64N(r.End.Offset)})
+	}
+	summary.Logs[n.Replicas[1].Dir] = agree.LogSummary{Commits: commits}
+	return summary
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -25,6 +26,8 @@ type history struct {
 	version int
 	// replicated gives each partition a second replica, and follower makes that one the leader of a.
 	replicated, follower bool
+	// apart puts each topic on a node of its own, in node-1 to node-4, with a second replica on the next.
+	apart bool
 	// policy is the cleanup.policy of __consumer_offsets, if not compact.
 	policy string
 }
@@ -47,6 +50,12 @@ func (h history) write(t *testing.T) string {
 	}
 	ids, err := schema.NewMessage("ProducerIdsRecord", 0, schema.Fields{"brokerId": schema.IntOf(1), "nextProducerId": schema.IntOf(1000)}).Encode()
 	check(t, err)
+	dirOf := func(id int32) string {
+		if h.apart {
+			return filepath.Join(node, fmt.Sprint("node-", id))
+		}
+		return node
+	}
 	records := []kraft.Record{ids}
 	for i, topic := range historyTopics {
 		replicas, policy := []int32{1}, "compact"
@@ -55,16 +64,25 @@ func (h history) write(t *testing.T) string {
 		} else if h.replicated {
 			replicas = []int32{1, 2}
 		}
+		if h.apart {
+			replicas = []int32{int32(i + 1), int32((i+1)%len(historyTopics) + 1)}
+		}
 		if h.policy != "" && topic == string(schema.Offsets) {
 			policy = h.policy
 		}
 		records = append(records, kraft.Topic(topic, i+1), kraft.Partition(i+1, 0, replicas...), kraft.Set(2, topic, "cleanup.policy", policy))
-		dir := filepath.Join(node, topic+"-0")
-		check(t, logtest.WriteBatches(dir, 0, logs[topic]...))
-		write(t, filepath.Join(dir, sidefile.TopicIDName), sidefile.EncodeTopicID(kafka.UUID(kraft.ID(i+1)).String()))
+		for _, id := range replicas {
+			if h.apart || id == 1 {
+				dir := filepath.Join(dirOf(id), topic+"-0")
+				check(t, logtest.WriteBatches(dir, 0, logs[topic]...))
+				write(t, filepath.Join(dir, sidefile.TopicIDName), sidefile.EncodeTopicID(kafka.UUID(kraft.ID(i+1)).String()))
+			}
+		}
 	}
-	check(t, logtest.WriteBatches(filepath.Join(node, "__cluster_metadata-0"), 0, kraft.Batches(0, records...)...))
-	write(t, filepath.Join(node, sidefile.MetaName), []byte("version=1\nnode.id=1\ncluster.id=6MrvfKtBQ2iZFPSwu9vtpg\n"))
+	for id := int32(1); id == 1 || h.apart && int(id) <= len(historyTopics); id++ {
+		check(t, logtest.WriteBatches(filepath.Join(dirOf(id), "__cluster_metadata-0"), 0, kraft.Batches(0, records...)...))
+		write(t, filepath.Join(dirOf(id), sidefile.MetaName), fmt.Appendf(nil, "version=1\nnode.id=%d\ncluster.id=6MrvfKtBQ2iZFPSwu9vtpg\n", id))
+	}
 	return node
 }
 
@@ -193,10 +211,10 @@ func TestNothingIsAppendedWhereThatCannotHelpOrIsNotSafe(t *testing.T) {
 		want []string
 	}{
 		{history{steps: "a 5, group 9", follower: true}, nil},
-		{history{steps: "a 5", replicated: true}, wanting("warning transaction-hangs a")},
-		{history{steps: "Ongoing 5 a, a 5, PrepareCommit 6 a, CompleteCommit 6", version: 2, replicated: true}, wanting("warning marker-missing a")},
-		{history{steps: "Ongoing 5 a, a 9", version: 2, replicated: true}, wanting("warning coordinator-behind __transaction_state")},
-		{history{steps: "Ongoing 5 a b, b 9", version: 2, follower: true}, wanting("warning coordinator-behind __transaction_state")},
+		{history{steps: "a 5", replicated: true}, wanting("error transaction-hangs a")},
+		{history{steps: "Ongoing 5 a, a 5, PrepareCommit 6 a, CompleteCommit 6", version: 2, replicated: true}, wanting("error marker-missing a")},
+		{history{steps: "Ongoing 5 a, a 9", version: 2, replicated: true}, wanting("error coordinator-behind __transaction_state")},
+		{history{steps: "Ongoing 5 a b, b 9", version: 2, follower: true}, wanting("error coordinator-behind __transaction_state")},
 		{history{steps: "group 9", replicated: true}, wanting("warning commit-beyond-end a")},
 		{history{steps: "garbage __transaction_state"}, wanting("error coordinator-cannot-load __transaction_state")},
 		{history{steps: "garbage __consumer_offsets"}, wanting("error coordinator-cannot-load __consumer_offsets")},
@@ -211,7 +229,7 @@ func TestNothingIsAppendedWhereThatCannotHelpOrIsNotSafe(t *testing.T) {
 
 func TestAHangingTransactionOfAClusterIsOneThatKafkaFinds(t *testing.T) {
 	t.Parallel()
-	// Node 3 leads both this partition and the coordinator's. find-hanging gave the offset.
+	// find-hanging gave the offsets.
 	found := column(jsonOf(t, 1, "finding", "verify", "--now", now, filepath.Join(root, "testdata/cluster")), "severity code topic partition firstOffset")
 	same(t, "warnings", slices.DeleteFunc(found, func(f string) bool { return strings.HasPrefix(f, "note") }), wanting("error transaction-hangs shop.ledger 0 5"))
 }
@@ -229,7 +247,8 @@ func TestAMetadataLogFromABackupSkipsTheProducerIDsInUse(t *testing.T) {
 	node := crashed(t, "metadata-backup")
 	same(t, "verify", problems(t, "verify", node), wanting("error producer-ids-reused __cluster_metadata"))
 	repaired(t, 0, node)
-	contains(t, kseg("dump", "-r", filepath.Join(node, "d1/__cluster_metadata-0")).stdout, "nextProducerId=2000000")
+	dumped := kseg("dump", "-r", filepath.Join(node, "d1/__cluster_metadata-0")).stdout
+	same(t, "an id from the time in microseconds", regexp.MustCompile(`nextProducerId=\d{13}000\b`).MatchString(dumped), true)
 }
 
 func TestACoordinatorThatHasLostItsTailIsPutAheadOfItsPartitions(t *testing.T) {

@@ -108,6 +108,9 @@ func (r *replay) commit(s *slot, it *item, text []byte) {
 	}
 }
 
+// wins reports whether the commit takes the stored one's place. The later record does, even if its transaction ended first.
+func (c *pendingCommit) wins(s *slot) bool { return !s.present || c.record > s.record }
+
 func (s *slot) pendingOf(producer int64) int {
 	return slices.IndexFunc(s.pending, func(c pendingCommit) bool { return c.producer == producer })
 }
@@ -129,8 +132,7 @@ func (r *replay) endTransaction(marker *item) {
 		if i < 0 {
 			continue
 		}
-		// The later record wins, even if its transaction ended first.
-		if commit := &s.pending[i]; marker.kind == commitMarker && (!s.present || commit.record > s.record) {
+		if commit := &s.pending[i]; marker.kind == commitMarker && commit.wins(s) {
 			r.store(s, &commit.commitValue, marker.recordTime, []byte(commit.metadata))
 		}
 		s.pending = slices.Delete(s.pending, i, i+1)

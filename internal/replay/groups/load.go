@@ -1,10 +1,12 @@
 package groups
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"kseg/decode/schema"
 	"kseg/internal/cluster"
@@ -15,10 +17,21 @@ import (
 	"kseg/internal/walk"
 )
 
-// Load replays one replica of a partition of __consumer_offsets, and gives its groups with their commits. These
-// include the open transactions of the producers for which commits is true. cannotLoad is the finding
-// for a record that the coordinator fails on. Damage is not reported.
-func Load(ctx context.Context, options walk.Options, p *logdir.Partition, image *metadata.Image, commits func(producer int64) bool) (groups []*Group, cannotLoad []finding.Finding, err error) {
+// Position is a commit in a partition of __consumer_offsets. Its JSON is part of an inventory's format.
+type Position struct {
+	Group string `json:"group"`
+	kafka.TopicPartition
+	Offset int64 `json:"offset"`
+	// Producer is set for a commit that counts only if that producer's open transaction commits.
+	Producer *int64 `json:"producerId,omitempty"`
+	// Timestamp is 0 if it is not known.
+	Timestamp int64  `json:"-"`
+	Metadata  string `json:"-"`
+}
+
+// Load replays one replica of a partition of __consumer_offsets, and gives its commits in topics that exist, those of open
+// transactions last. cannotLoad is the finding for a record that the coordinator fails on. Damage is not reported.
+func Load(ctx context.Context, options walk.Options, p *logdir.Partition, image *metadata.Image) (commits []Position, cannotLoad []finding.Finding, err error) {
 	r := newReplay(&Request{}, cluster.Replica{Partition: p}, &topicNames{image: image, byID: map[kafka.UUID]string{}})
 	if err := r.run(ctx, options); err != nil {
 		return nil, nil, err
@@ -26,32 +39,37 @@ func Load(ctx context.Context, options walk.Options, p *logdir.Partition, image 
 	if len(r.failures) > 0 {
 		return nil, nil, r.failures[0]
 	}
+	add := func(s *slot, producer *int64) {
+		group, name, number, _ := splitKey(s.key)
+		if topic := image.Topic(name); topic == nil || !differentIDs(topic.ID, s.topicID) {
+			commits = append(commits, Position{group, kafka.TopicPartition{Topic: name, Number: number}, s.offset, producer, s.timestamp, s.metadata})
+		}
+	}
+	for e := range r.table.all {
+		if e.slot.present {
+			add(e.slot, nil)
+		}
+	}
+	slices.SortFunc(commits, func(a, b Position) int { return cmp.Or(strings.Compare(a.Group, b.Group), a.Compare(b.TopicPartition)) })
 	for _, producer := range slices.Sorted(maps.Keys(r.pending)) {
-		if commits(producer) {
-			r.endTransaction(&item{producer: producer, kind: commitMarker})
+		for _, s := range r.pending[producer] {
+			if i := s.pendingOf(producer); i >= 0 && s.pending[i].wins(s) {
+				add(&slot{key: s.key, commitValue: s.pending[i].commitValue, metadata: s.pending[i].metadata}, &producer)
+			}
 		}
 	}
-	for _, g := range r.result(r.source()) {
-		slices.SortFunc(g.Commits, func(a, b Commit) int { return a.Compare(b.TopicPartition) })
-		for i, c := range g.Commits {
-			topic := image.Topic(c.Topic)
-			g.Commits[i].EarlierTopic = topic != nil && differentIDs(topic.ID, c.topicID)
-		}
-		groups = append(groups, &g.Group)
-	}
-	slices.SortFunc(groups, func(a, b *Group) int { return strings.Compare(a.Name, b.Name) })
 	cannotLoad = slices.DeleteFunc(append(r.findings, r.undecodable...), func(f finding.Finding) bool { return f.Code != finding.CoordinatorCannotLoad })
-	return groups, cannotLoad, nil
+	return commits, cannotLoad, nil
 }
 
-// MovedTo makes the record that gives a group's commit another offset. Each Kafka from 2.1 on reads it.
-func (c *Commit) MovedTo(group string, offset int64) schema.Record {
+// MovedTo makes the record that gives the commit another offset. Each Kafka from 2.1 on reads it.
+func (c *Position) MovedTo(offset int64, now time.Time) schema.Record {
 	return schema.Record{
 		Key: schema.NewMessage("OffsetCommitKey", 0, schema.Fields{
-			"group": schema.StringOf(group), "topic": schema.StringOf(c.Topic), "partition": schema.IntOf(c.Number),
+			"group": schema.StringOf(c.Group), "topic": schema.StringOf(c.Topic), "partition": schema.IntOf(c.Number),
 		}),
 		Value: schema.NewMessage("OffsetCommitValue", 3, schema.Fields{
-			"offset": schema.IntOf(offset), "metadata": schema.StringOf(c.Metadata), "commitTimestamp": schema.IntOf(c.Timestamp),
+			"offset": schema.IntOf(offset), "metadata": schema.StringOf(c.Metadata), "commitTimestamp": schema.IntOf(cmp.Or(c.Timestamp, now.UnixMilli())),
 		}),
 	}
 }

@@ -10,16 +10,15 @@ import (
 
 	"kseg/decode/schema"
 	"kseg/internal/finding"
-	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/walk"
 )
 
-// Comparison compares the partitions of one node with its transaction coordinators.
+// Comparison compares partitions with the transaction coordinators. It takes one replica of each, as files or as a Digest.
 type Comparison struct {
 	options walk.Options
 	log     clusterLog
-	ends    map[int64][]producerEnd
+	ends    map[int64][]*producerEnd
 	// histories holds the decisions of the coordinators' logs that were read again for them.
 	histories map[*source]map[int64][]decision
 }
@@ -28,7 +27,7 @@ type Comparison struct {
 func NewComparison(options walk.Options) *Comparison {
 	return &Comparison{
 		options: options, log: clusterLog{entries: map[int64]*Entry{}},
-		ends: map[int64][]producerEnd{}, histories: map[*source]map[int64][]decision{},
+		ends: map[int64][]*producerEnd{}, histories: map[*source]map[int64][]decision{},
 	}
 }
 
@@ -52,7 +51,7 @@ func (c *Comparison) replay(ctx context.Context, p *logdir.Partition, into *clus
 }
 
 func (c *Comparison) decisions(ctx context.Context, of *source, id int64) ([]decision, error) {
-	if c.histories[of] == nil {
+	if _, read := c.histories[of]; !read {
 		log := &clusterLog{entries: map[int64]*Entry{}, decisions: map[int64][]decision{}}
 		if _, err := c.replay(ctx, of.partition, log); err != nil {
 			return nil, err
@@ -85,6 +84,8 @@ type Disagreement struct {
 	Entry *Entry
 	// Behind says, unless it is empty, what shows that the coordinator's log has lost records.
 	Behind string
+	// AheadIn is the partition that shows it, or nil.
+	AheadIn *logdir.Partition
 	// Open are the transactions that need a marker.
 	Open []Unfinished
 	// NeedsFence says that the coordinator needs the record that Fence makes.
@@ -93,13 +94,37 @@ type Disagreement struct {
 	highestEpoch int16
 }
 
-// Unfinished is a transaction that is open in a partition. Its State is what the other logs say,
-// and its Lost is set, but for the offset of the marker.
+// Unfinished is a transaction that is open in a partition.
 type Unfinished struct {
 	Partition *logdir.Partition
-	*Transaction
+	*Ending
 	// InFlight says that it needs a marker only because of the fence.
 	InFlight bool
+	// EndedAt is the time by which the other logs show it to have ended, or 0.
+	EndedAt int64
+}
+
+// Ending is the marker that a transaction needs. Its JSON is part of a plan's format.
+type Ending struct {
+	// State is what the other logs say, and Why names the evidence. A marker needs Committed or Aborted.
+	State State  `json:"state"`
+	Why   string `json:"why"`
+	// FirstOffset and LastOffset are those of the transaction's records.
+	FirstOffset      int64 `json:"firstOffset"`
+	LastOffset       int64 `json:"lastOffset"`
+	ProducerID       int64 `json:"producerId"`
+	ProducerEpoch    int16 `json:"producerEpoch"`
+	CoordinatorEpoch int32 `json:"coordinatorEpoch"`
+	// Timestamp is that of the transaction's last record.
+	Timestamp int64 `json:"time"`
+}
+
+// At gives the transaction, with an offset for its marker.
+func (e *Ending) At(offset int64) *Transaction {
+	return &Transaction{
+		State: e.State, ProducerID: e.ProducerID, CoordinatorEpoch: e.CoordinatorEpoch, FirstOffset: e.FirstOffset, LastOffset: e.LastOffset,
+		Lost: &LostMarker{Offset: offset, Why: e.Why, epoch: e.ProducerEpoch, timestamp: e.Timestamp},
+	}
 }
 
 // Disagreements lists them by producer id. hasAll says that every partition of __transaction_state was added.
@@ -110,6 +135,7 @@ func (c *Comparison) Disagreements(ctx context.Context, hasAll bool) ([]*Disagre
 		if entry == nil && !hasAll {
 			continue
 		}
+		slices.SortFunc(c.ends[id], func(a, b *producerEnd) int { return a.partition.Name().Compare(b.partition.Name()) })
 		logs := &producerLogs{entry, c.ends[id], func() ([]decision, error) { return c.decisions(ctx, entry.source, id) }}
 		d, err := logs.compare(ctx, c.options, id)
 		if err != nil {
@@ -129,10 +155,10 @@ func (l *producerLogs) compare(ctx context.Context, options walk.Options, id int
 		d.highestEpoch = l.entry.ProducerEpoch
 	}
 	if ahead := l.ahead(id); ahead != nil {
-		d.Behind, d.NeedsFence = l.describeAhead(ahead), true
+		d.Behind, d.AheadIn, d.NeedsFence = l.describeAhead(ahead), ahead.partition, true
 	}
 	for _, end := range l.ends {
-		if d.highestEpoch = max(d.highestEpoch, end.epoch); end.openFrom < 0 {
+		if d.highestEpoch = max(d.highestEpoch, end.Epoch); end.OpenFrom < 0 {
 			continue
 		}
 		t := end.openTransaction(id)
@@ -140,14 +166,14 @@ func (l *producerLogs) compare(ctx context.Context, options walk.Options, id int
 		if err != nil {
 			return nil, err
 		}
-		t.State, t.Lost = found.state, &LostMarker{Offset: -1, Why: found.why, epoch: t.ProducerEpoch, timestamp: t.LastTimestamp}
+		ending := &Ending{found.state, found.why, t.FirstOffset, t.LastOffset, id, t.ProducerEpoch, t.CoordinatorEpoch, t.LastTimestamp}
 		if l.bumpsEpoch() && t.ProducerEpoch < math.MaxInt16 {
-			t.Lost.epoch++
+			ending.ProducerEpoch++
 		}
-		d.Open = append(d.Open, Unfinished{end.partition, t, found.inFlight})
+		d.Open = append(d.Open, Unfinished{end.partition, ending, found.inFlight, found.at})
 		// A producer that is still running must not commit the rest of a transaction of which a part is aborted.
-		undecided := !found.inFlight && (t.State == Open || t.State == Unknown)
-		d.NeedsFence = d.NeedsFence || current && (undecided && t.ProducerEpoch == l.entry.ProducerEpoch || !found.inFlight && t.Lost.epoch > l.entry.ProducerEpoch)
+		undecided := !found.inFlight && (found.state == Open || found.state == Unknown)
+		d.NeedsFence = d.NeedsFence || current && (undecided && t.ProducerEpoch == l.entry.ProducerEpoch || !found.inFlight && ending.ProducerEpoch > l.entry.ProducerEpoch)
 	}
 	if !d.NeedsFence {
 		d.Open = slices.DeleteFunc(d.Open, func(u Unfinished) bool { return u.InFlight })
@@ -157,14 +183,11 @@ func (l *producerLogs) compare(ctx context.Context, options walk.Options, id int
 
 func (l *producerLogs) describeAhead(p *producerEnd) string {
 	return fmt.Sprintf("The coordinator's log has lost records: it ends with %s at epoch %d, but %s has a later write, at epoch %d.",
-		l.entry.Status, l.entry.ProducerEpoch, p.partition.Name(), p.epoch)
+		l.entry.Status, l.entry.ProducerEpoch, p.partition.Name(), p.Epoch)
 }
 
 // Log is the partition of __transaction_state that has the entry.
 func (e *Entry) Log() *logdir.Partition { return e.source.partition }
-
-// Partitions are those of the transaction that the coordinator has not finished.
-func (e *Entry) Partitions() []kafka.TopicPartition { return e.partitions }
 
 // Fence makes the record with which the transactional id has no transaction, and an epoch above that of any partition.
 func (d *Disagreement) Fence(now time.Time) schema.Record {
@@ -173,7 +196,7 @@ func (d *Disagreement) Fence(now time.Time) schema.Record {
 		Key: schema.NewMessage("TransactionLogKey", 0, schema.Fields{"transactionalId": schema.StringOf(d.Entry.TransactionalID)}),
 		Value: schema.NewMessage("TransactionLogValue", 0, schema.Fields{
 			"producerId": schema.IntOf(d.ProducerID), "producerEpoch": schema.IntOf(min(int(d.highestEpoch)+1, math.MaxInt16)),
-			"transactionTimeoutMs": schema.IntOf(d.Entry.timeout), "transactionStatus": schema.IntOf(empty), "transactionPartitions": schema.NullValue(),
+			"transactionTimeoutMs": schema.IntOf(d.Entry.Timeout), "transactionStatus": schema.IntOf(empty), "transactionPartitions": schema.NullValue(),
 			"transactionLastUpdateTimestampMs": schema.IntOf(now.UnixMilli()), "transactionStartTimestampMs": schema.IntOf(-1),
 		}),
 	}

@@ -87,23 +87,23 @@ func (t *tracker) decide(q *markerSearch) error {
 		return err
 	}
 	producer := t.producer(open.ProducerID)
-	producer.bumpsEpoch = producer.bumpsEpoch || decided.bumpsEpoch
+	producer.bumpsEpoch = producer.bumpsEpoch || decided.BumpsEpoch
 	if !q.ended && next != nil {
 		// In the second version of transactions, each marker raises the epoch by one.
 		rise := int(next.ProducerEpoch) - int(open.ProducerEpoch)
-		ownMarker := rise == 1 && (producer.bumpsEpoch || next.ControlType == format.Commit && open.previous.offset < 0)
+		ownMarker := rise == 1 && (producer.bumpsEpoch || next.ControlType == format.Commit && open.previous.Offset < 0)
 		if ownMarker || producer.bumpsEpoch && rise == 0 {
 			return nil
 		}
 		q.ended = rise > 1 || producer.bumpsEpoch
 	}
-	q.ended = q.ended || next == nil && decided.completed > 0
+	q.ended = q.ended || next == nil && decided.Completed > 0
 
 	t.markLost(open, q, whyNoEnd)
 	lost, state := open.Lost, Unknown
 	switch {
-	case decided.outcome != "":
-		state, lost.Why = decided.outcome, whyCoordinator
+	case decided.Outcome != "":
+		state, lost.Why = decided.Outcome, whyCoordinator
 	case t.gaps.lastUnindexed < lost.From && t.evidence.indexesEveryAbort(lost.From, lost.until):
 		state, lost.Why = Committed, whyNotIndexed
 	case q.ended:
@@ -115,7 +115,7 @@ func (t *tracker) decide(q *markerSearch) error {
 	case next == nil:
 		lost.Why = whyNoEnd
 	default:
-		d := possibleEnd{part: *open, certain: decided.outcome != "", resumed: next.Header}
+		d := possibleEnd{part: *open, certain: decided.Outcome != "", resumed: next.Header}
 		d.part.State, d.part.possibleEnds = state, nil
 		open.possibleEnds, open.Lost = append(open.possibleEnds, d), nil
 	}

@@ -3,6 +3,7 @@ package txn
 import (
 	"context"
 	"maps"
+	"slices"
 
 	"kseg/index"
 	"kseg/internal/logdir"
@@ -18,17 +19,52 @@ type EndState struct {
 
 	producers              map[int64]*producerEnd
 	fromZero, snapshotSeen bool
+	// markers has the last ones of any producer.
+	markers []marker
 }
 
 // producerEnd is one producer in one partition. What is not known is -1.
 type producerEnd struct {
-	partition        *logdir.Partition
-	epoch            int16
-	coordinatorEpoch int32
-	// openFrom is the first offset of the open transaction.
-	openFrom, lastOffset, lastTimestamp int64
-	lastMarker                          previousMarker
-	bumpsEpoch                          bool
+	ID               int64 `json:"id"`
+	Epoch            int16 `json:"epoch"`
+	CoordinatorEpoch int32 `json:"coordinatorEpoch"`
+	// OpenFrom is the first offset of the open transaction.
+	OpenFrom      int64          `json:"openFrom"`
+	LastOffset    int64          `json:"lastOffset"`
+	LastTimestamp int64          `json:"lastTime"`
+	LastMarker    previousMarker `json:"lastMarker"`
+	BumpsEpoch    bool           `json:"bumpsEpoch,omitempty"`
+	// Markers are its last few, in a Digest.
+	Markers []marker `json:"markers,omitempty"`
+
+	partition *logdir.Partition
+	// digested says that the partition's files are not at hand.
+	digested bool
+}
+
+// marker is a batch that ends a transaction.
+type marker struct {
+	Offset    int64 `json:"offset"`
+	Timestamp int64 `json:"time"`
+	// Since is the time of the producer's marker before it, 0 if there is none, or -1 if that is not known.
+	Since  int64 `json:"since"`
+	Epoch  int16 `json:"epoch"`
+	Aborts bool  `json:"aborts,omitempty"`
+	// Repeats says that the producer's batch before it has its epoch already.
+	Repeats bool `json:"repeats,omitempty"`
+
+	producer int64
+}
+
+func (m *marker) outcome() State {
+	if m.Aborts {
+		return Aborted
+	}
+	return Committed
+}
+
+func markerOf(b *walk.Batch, epochBefore int16) marker {
+	return marker{Offset: b.BaseOffset, Timestamp: b.MaxTimestamp, Epoch: b.ProducerEpoch, Aborts: outcomeOf(b) == Aborted, Repeats: b.ProducerEpoch <= epochBefore, producer: b.ProducerID}
 }
 
 // Add takes the next usable batch.
@@ -41,17 +77,29 @@ func (s *EndState) Add(b *walk.Batch) {
 	}
 	switch p := s.producer(b.ProducerID); {
 	case !b.Control():
-		if p.openFrom < 0 {
-			p.openFrom = b.BaseOffset
+		if p.OpenFrom < 0 {
+			p.OpenFrom = b.BaseOffset
 		}
-		p.epoch, p.lastOffset, p.lastTimestamp = b.ProducerEpoch, b.LastOffset, b.MaxTimestamp
+		p.Epoch, p.LastOffset, p.LastTimestamp = b.ProducerEpoch, b.LastOffset, b.MaxTimestamp
 	case b.ControlType.Marker():
-		if outcomeOf(b) == Committed && p.openFrom >= 0 {
-			p.bumpsEpoch = b.ProducerEpoch != p.epoch
+		if outcomeOf(b) == Committed && p.OpenFrom >= 0 {
+			p.BumpsEpoch = b.ProducerEpoch != p.Epoch
 		}
-		p.epoch, p.coordinatorEpoch, p.openFrom, p.lastOffset = b.ProducerEpoch, b.CoordinatorEpoch, -1, b.LastOffset
-		p.lastMarker = previousMarker{b.BaseOffset, b.MaxTimestamp, outcomeOf(b), true}
+		s.keepMarker(b, p)
+		p.Epoch, p.CoordinatorEpoch, p.OpenFrom, p.LastOffset = b.ProducerEpoch, b.CoordinatorEpoch, -1, b.LastOffset
+		p.LastMarker = previousMarker{b.BaseOffset, b.MaxTimestamp, outcomeOf(b), true}
 	}
+}
+
+func (s *EndState) keepMarker(b *walk.Batch, p *producerEnd) {
+	if len(s.markers) == maxMarkers {
+		s.markers = slices.Delete(s.markers, 0, maxMarkers/4)
+	}
+	m := markerOf(b, p.Epoch)
+	if m.Since = -1; p.LastMarker.Adjacent {
+		m.Since = p.LastMarker.Timestamp
+	}
+	s.markers = append(s.markers, m)
 }
 
 func (s *EndState) producer(id int64) *producerEnd {
@@ -60,7 +108,7 @@ func (s *EndState) producer(id int64) *producerEnd {
 		if s.producers == nil {
 			s.producers = map[int64]*producerEnd{}
 		}
-		p = &producerEnd{epoch: -1, coordinatorEpoch: -1, openFrom: -1, lastOffset: -1, lastMarker: previousMarker{offset: -1, adjacent: s.fromZero}}
+		p = &producerEnd{ID: id, Epoch: -1, CoordinatorEpoch: -1, OpenFrom: -1, LastOffset: -1, LastMarker: previousMarker{Offset: -1, Adjacent: s.fromZero}}
 		s.producers[id] = p
 	}
 	return p
@@ -79,46 +127,46 @@ func (s *EndState) AddSnapshot(offset int64, entries []index.Producer) {
 		}
 		listed[entry.ID] = true
 		p := s.producer(entry.ID)
-		if p.lastMarker.offset >= offset {
+		if p.LastMarker.Offset >= offset {
 			continue
 		}
-		if p.coordinatorEpoch = entry.CoordinatorEpoch; entry.OpenTransactionStart >= 0 {
-			p.openFrom = entry.OpenTransactionStart
-		} else if p.lastMarker.offset < 0 {
-			p.lastMarker = previousMarker{-1, entry.Timestamp, Unknown, true}
+		if p.CoordinatorEpoch = entry.CoordinatorEpoch; entry.OpenTransactionStart >= 0 {
+			p.OpenFrom = entry.OpenTransactionStart
+		} else if p.LastMarker.Offset < 0 {
+			p.LastMarker = previousMarker{-1, entry.Timestamp, Unknown, true}
 		}
-		if p.lastOffset < offset {
-			p.epoch, p.openFrom, p.lastTimestamp = entry.Epoch, entry.OpenTransactionStart, entry.Timestamp
-			p.lastOffset = max(entry.LastOffset, entry.OpenTransactionStart)
+		if p.LastOffset < offset {
+			p.Epoch, p.OpenFrom, p.LastTimestamp = entry.Epoch, entry.OpenTransactionStart, entry.Timestamp
+			p.LastOffset = max(entry.LastOffset, entry.OpenTransactionStart)
 		}
 	}
-	maps.DeleteFunc(s.producers, func(id int64, p *producerEnd) bool { return p.lastOffset < offset && !listed[id] })
+	maps.DeleteFunc(s.producers, func(id int64, p *producerEnd) bool { return p.LastOffset < offset && !listed[id] })
 }
 
 // OpenFrom gives, by producer, the first offset of each open transaction.
 func (s *EndState) OpenFrom() map[int64]int64 {
 	open := map[int64]int64{}
 	for id, p := range s.producers {
-		if p.openFrom >= 0 {
-			open[id] = p.openFrom
+		if p.OpenFrom >= 0 {
+			open[id] = p.OpenFrom
 		}
 	}
 	return open
 }
 
 // addTo adds the partition's producers to those of others, by id.
-func (s *EndState) addTo(all map[int64][]producerEnd, p *logdir.Partition) {
+func (s *EndState) addTo(all map[int64][]*producerEnd, p *logdir.Partition) {
 	for id, producer := range s.producers {
 		own := *producer
 		own.partition = p
-		all[id] = append(all[id], own)
+		all[id] = append(all[id], &own)
 	}
 }
 
 func (p *producerEnd) openTransaction(id int64) *Transaction {
 	return &Transaction{
-		State: Open, ProducerID: id, ProducerEpoch: p.epoch, CoordinatorEpoch: p.coordinatorEpoch,
-		FirstOffset: p.openFrom, LastOffset: p.lastOffset, LastTimestamp: p.lastTimestamp, previous: p.lastMarker,
+		State: Open, ProducerID: id, ProducerEpoch: p.Epoch, CoordinatorEpoch: p.CoordinatorEpoch,
+		FirstOffset: p.OpenFrom, LastOffset: p.LastOffset, LastTimestamp: p.LastTimestamp, previous: p.LastMarker,
 	}
 }
 

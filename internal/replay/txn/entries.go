@@ -33,20 +33,26 @@ const (
 
 // Entry is the latest record of a transactional id in __transaction_state: Kafka's TransactionMetadata.
 type Entry struct {
-	TransactionalID string
-	Status          Status
-	ProducerID      int64
-	ProducerEpoch   int16
+	TransactionalID string `json:"transactionalId"`
+	Status          Status `json:"status"`
+	ProducerID      int64  `json:"producerId"`
+	ProducerEpoch   int16  `json:"producerEpoch"`
 	// Deadline is when the coordinator aborts a transaction that is ongoing, or else -1.
-	Deadline int64
+	Deadline int64 `json:"-"`
 	// Offset and Timestamp are the record's.
-	Offset, Timestamp int64
+	Offset    int64 `json:"offset"`
+	Timestamp int64 `json:"time"`
 
-	previousProducerID, timeout int64
-	partitions                  []kafka.TopicPartition
-	// bumpsEpoch says that each of the producer's markers raises its epoch.
-	bumpsEpoch bool
-	source     *source
+	PreviousProducerID int64 `json:"previousProducerId"`
+	Timeout            int64 `json:"timeout"`
+	// Partitions are those of the transaction that the coordinator has not finished.
+	Partitions []kafka.TopicPartition `json:"partitions,omitempty"`
+	// BumpsEpoch says that each of the producer's markers raises its epoch.
+	BumpsEpoch bool `json:"bumpsEpoch,omitempty"`
+	// WholeSince is the time from which none of its decisions is missing.
+	WholeSince int64 `json:"wholeSince,omitempty"`
+
+	source *source
 }
 
 // source is one partition of the coordinator's log.
@@ -60,12 +66,13 @@ type source struct {
 
 // decision is the coordinator's decision on one transaction.
 type decision struct {
-	outcome    State
-	epoch      int16
-	bumpsEpoch bool
-	// prepared and completed are times, or 0 where that record is not there.
-	prepared, completed int64
-	partitions          []kafka.TopicPartition
+	Outcome    State `json:"outcome"`
+	Epoch      int16 `json:"epoch"`
+	BumpsEpoch bool  `json:"bumpsEpoch,omitempty"`
+	// Prepared and Completed are times, or 0 where that record is not there.
+	Prepared   int64                  `json:"prepared,omitempty"`
+	Completed  int64                  `json:"completed,omitempty"`
+	Partitions []kafka.TopicPartition `json:"partitions,omitempty"`
 	// gapsBefore counts the gaps in the coordinator's log before the decision.
 	gapsBefore int
 }
@@ -99,12 +106,17 @@ func (r *entryReplay) run(ctx context.Context, options walk.Options) error {
 		r.log.missing = whyDamaged
 	}
 	for _, entry := range r.entries {
-		if r.log.entries[entry.previousProducerID] == nil && entry.previousProducerID >= 0 {
-			r.log.entries[entry.previousProducerID] = entry
-		}
-		r.log.entries[entry.ProducerID] = entry
+		entry.WholeSince = r.source.wholeSince
+		r.log.add(entry)
 	}
 	return nil
+}
+
+func (l *clusterLog) add(entry *Entry) {
+	if l.entries[entry.PreviousProducerID] == nil && entry.PreviousProducerID >= 0 {
+		l.entries[entry.PreviousProducerID] = entry
+	}
+	l.entries[entry.ProducerID] = entry
 }
 
 func (r *entryReplay) Finding(f finding.Finding) error {
@@ -180,14 +192,14 @@ func (r *entryReplay) skip(record *walk.Record, cause error) error {
 func (r *entryReplay) fill(entry *Entry, value *schema.Value) {
 	entry.Status = Status(value.Field("transactionStatus").Label())
 	entry.ProducerID, entry.ProducerEpoch = value.Field("producerId").Int, int16(value.Field("producerEpoch").Int)
-	if entry.Deadline, entry.timeout = -1, value.Field("transactionTimeoutMs").Int; entry.Status == ongoing {
-		entry.Deadline = value.Field("transactionStartTimestampMs").Int + entry.timeout
+	if entry.Deadline, entry.Timeout = -1, value.Field("transactionTimeoutMs").Int; entry.Status == ongoing {
+		entry.Deadline = value.Field("transactionStartTimestampMs").Int + entry.Timeout
 	}
-	entry.bumpsEpoch, entry.previousProducerID = value.Field("clientTransactionVersion").Int >= 2, -1
+	entry.BumpsEpoch, entry.PreviousProducerID = value.Field("clientTransactionVersion").Int >= 2, -1
 	if former := value.Field("previousProducerId"); former.Kind == schema.Int {
-		entry.previousProducerID = former.Int
+		entry.PreviousProducerID = former.Int
 	}
-	entry.partitions = entry.partitions[:0]
+	entry.Partitions = entry.Partitions[:0]
 	for _, topic := range value.Field("transactionPartitions").Items {
 		name, known := r.topics[string(topic.Field("topic").Bytes)]
 		if !known {
@@ -195,26 +207,26 @@ func (r *entryReplay) fill(entry *Entry, value *schema.Value) {
 			r.topics[name] = name
 		}
 		for _, number := range topic.Field("partitionIds").Items {
-			entry.partitions = append(entry.partitions, kafka.TopicPartition{Topic: name, Number: int32(number.Int)})
+			entry.Partitions = append(entry.Partitions, kafka.TopicPartition{Topic: name, Number: int32(number.Int)})
 		}
 	}
 }
 
 func (r *entryReplay) addDecision(entry *Entry, updated int64) {
-	decided := decision{outcome: Aborted, epoch: entry.ProducerEpoch, bumpsEpoch: entry.bumpsEpoch, gapsBefore: r.gaps}
+	decided := decision{Outcome: Aborted, Epoch: entry.ProducerEpoch, BumpsEpoch: entry.BumpsEpoch, gapsBefore: r.gaps}
 	if entry.Status == prepareCommit || entry.Status == completeCommit {
-		decided.outcome = Committed
+		decided.Outcome = Committed
 	}
 	decisions := r.log.decisions[entry.ProducerID]
 	switch last := len(decisions) - 1; entry.Status {
 	case prepareCommit, prepareAbort:
-		decided.prepared, decided.partitions = updated, slices.Clone(entry.partitions)
+		decided.Prepared, decided.Partitions = updated, slices.Clone(entry.Partitions)
 	case completeCommit, completeAbort:
-		if last >= 0 && decisions[last].completed == 0 && decisions[last].epoch == decided.epoch && decisions[last].outcome == decided.outcome {
-			decisions[last].completed = entry.Timestamp
+		if last >= 0 && decisions[last].Completed == 0 && decisions[last].Epoch == decided.Epoch && decisions[last].Outcome == decided.Outcome {
+			decisions[last].Completed = entry.Timestamp
 			return
 		}
-		decided.completed = entry.Timestamp
+		decided.Completed = entry.Timestamp
 	default:
 		return
 	}
@@ -234,15 +246,15 @@ func (c *Coordinator) decision(ctx context.Context, p *logdir.Partition, t *Tran
 	name, decisions := p.Name(), log.decisions[t.ProducerID]
 
 	// Where markers raise the epoch, the epoch names the transaction.
-	i := sort.Search(len(decisions), func(i int) bool { return decisions[i].epoch > t.ProducerEpoch })
-	if i < len(decisions) && decisions[i].bumpsEpoch && decisions[i].epoch == t.ProducerEpoch+1 {
-		if decisions[i].prepared == 0 || slices.Contains(decisions[i].partitions, name) {
+	i := sort.Search(len(decisions), func(i int) bool { return decisions[i].Epoch > t.ProducerEpoch })
+	if i < len(decisions) && decisions[i].BumpsEpoch && decisions[i].Epoch == t.ProducerEpoch+1 {
+		if decisions[i].Prepared == 0 || slices.Contains(decisions[i].Partitions, name) {
 			return decisions[i], nil
 		}
 		return decision{}, nil
 	}
-	if entry := log.entries[t.ProducerID]; entry != nil && entry.bumpsEpoch && entry.ProducerID == t.ProducerID {
-		return decision{bumpsEpoch: true}, nil
+	if entry := log.entries[t.ProducerID]; entry != nil && entry.BumpsEpoch && entry.ProducerID == t.ProducerID {
+		return decision{BumpsEpoch: true}, nil
 	}
 	return decisionAfter(decisions, name, t), nil
 }
@@ -251,14 +263,14 @@ func (c *Coordinator) decision(ctx context.Context, p *logdir.Partition, t *Tran
 // producer's previous marker, if the logs are whole between the two.
 func decisionAfter(decisions []decision, name kafka.TopicPartition, t *Transaction) decision {
 	previous, gapsBefore := t.previous, 0
-	if !previous.adjacent {
+	if !previous.Adjacent {
 		return decision{}
 	}
-	if previous.offset >= 0 {
+	if previous.Offset >= 0 {
 		// A marker is written between the two records, unless the brokers' clocks disagree.
-		i := sort.Search(len(decisions), func(i int) bool { return decisions[i].completed == 0 || decisions[i].completed >= previous.timestamp })
-		if i == len(decisions) || decisions[i].prepared == 0 || decisions[i].prepared > previous.timestamp ||
-			decisions[i].outcome != previous.outcome || !slices.Contains(decisions[i].partitions, name) {
+		i := sort.Search(len(decisions), func(i int) bool { return decisions[i].Completed == 0 || decisions[i].Completed >= previous.Timestamp })
+		if i == len(decisions) || decisions[i].Prepared == 0 || decisions[i].Prepared > previous.Timestamp ||
+			decisions[i].Outcome != previous.Outcome || !slices.Contains(decisions[i].Partitions, name) {
 			return decision{}
 		}
 		decisions, gapsBefore = decisions[i+1:], decisions[i].gapsBefore
@@ -267,9 +279,9 @@ func decisionAfter(decisions []decision, name kafka.TopicPartition, t *Transacti
 		if e.gapsBefore != gapsBefore {
 			break
 		}
-		if slices.Contains(e.partitions, name) {
+		if slices.Contains(e.Partitions, name) {
 			// A coordinator that aborts of its own accord raises the epoch.
-			if e.epoch == t.ProducerEpoch || e.epoch == t.ProducerEpoch+1 && e.outcome == Aborted {
+			if e.Epoch == t.ProducerEpoch || e.Epoch == t.ProducerEpoch+1 && e.Outcome == Aborted {
 				return e
 			}
 			break

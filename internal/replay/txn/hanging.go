@@ -84,7 +84,7 @@ func (l *clusterLog) checkHanging(p *logdir.Partition, t *Transaction) HangCheck
 		return HangCheck{Verdict: Hangs, Why: "The coordinator knows no such producer."}
 	}
 	unfinished := entry.Status == ongoing || entry.Status == prepareCommit || entry.Status == prepareAbort || entry.Status == prepareEpochFence
-	named := slices.Contains(entry.partitions, p.Name())
+	named := slices.Contains(entry.Partitions, p.Name())
 	elsewhere := p.NodeID() != entry.source.partition.NodeID()
 	switch {
 	case p.Topic == "":

@@ -22,7 +22,7 @@ const (
 type producerLogs struct {
 	// entry is nil if the coordinator has none.
 	entry *Entry
-	ends  []producerEnd
+	ends  []*producerEnd
 	// decisions reads the producer's history in the coordinator's log.
 	decisions func() ([]decision, error)
 }
@@ -31,11 +31,11 @@ func (e *Entry) prepared() bool { return e.Status == prepareCommit || e.Status =
 
 // includes reports whether the coordinator's unfinished transaction is t.
 func (e *Entry) includes(p *logdir.Partition, t *Transaction) bool {
-	if e == nil || e.ProducerID != t.ProducerID || !slices.Contains(e.partitions, p.Name()) {
+	if e == nil || e.ProducerID != t.ProducerID || !slices.Contains(e.Partitions, p.Name()) {
 		return false
 	}
 	rise := int(e.ProducerEpoch) - int(t.ProducerEpoch)
-	if e.prepared() && e.bumpsEpoch {
+	if e.prepared() && e.BumpsEpoch {
 		return rise == 1
 	}
 	// A coordinator that aborts of its own accord raises the epoch.
@@ -43,7 +43,7 @@ func (e *Entry) includes(p *logdir.Partition, t *Transaction) bool {
 }
 
 func (l *producerLogs) bumpsEpoch() bool {
-	return l.entry != nil && l.entry.bumpsEpoch || slices.ContainsFunc(l.ends, func(p producerEnd) bool { return p.bumpsEpoch })
+	return l.entry != nil && l.entry.BumpsEpoch || slices.ContainsFunc(l.ends, func(p *producerEnd) bool { return p.BumpsEpoch })
 }
 
 // ahead finds a partition with a batch that must follow a record which the coordinator's log lacks, or nil.
@@ -52,20 +52,20 @@ func (l *producerLogs) ahead(id int64) *producerEnd {
 	if e == nil || e.ProducerID != id {
 		return nil
 	}
-	anyOpen, bumps := slices.ContainsFunc(l.ends, func(p producerEnd) bool { return p.openFrom >= 0 }), l.bumpsEpoch()
-	for i, p := range l.ends {
+	anyOpen, bumps := slices.ContainsFunc(l.ends, func(p *producerEnd) bool { return p.OpenFrom >= 0 }), l.bumpsEpoch()
+	for _, p := range l.ends {
 		var ahead bool
 		// Where markers do not raise the epoch, only their times tell. Such a loss does no harm unless a transaction is open.
-		switch laterMarker := p.lastMarker.timestamp > e.Timestamp && slices.Contains(e.partitions, p.partition.Name()); {
-		case e.prepared() && e.bumpsEpoch:
-			ahead = p.openFrom >= 0 && p.epoch == e.ProducerEpoch
+		switch laterMarker := p.LastMarker.Timestamp > e.Timestamp && slices.Contains(e.Partitions, p.partition.Name()); {
+		case e.prepared() && e.BumpsEpoch:
+			ahead = p.OpenFrom >= 0 && p.Epoch == e.ProducerEpoch
 		case e.prepared():
-			ahead = p.openFrom >= 0 && laterMarker
+			ahead = p.OpenFrom >= 0 && laterMarker
 		case !bumps:
 			ahead = anyOpen && laterMarker
 		}
-		if ahead || p.epoch > e.ProducerEpoch {
-			return &l.ends[i]
+		if ahead || p.Epoch > e.ProducerEpoch {
+			return p
 		}
 	}
 	return nil
@@ -78,6 +78,8 @@ type outcome struct {
 	why   string
 	// inFlight says that the coordinator will write its marker.
 	inFlight bool
+	// at is the time by which its marker was written, or 0.
+	at int64
 }
 
 func (l *producerLogs) outcome(ctx context.Context, options walk.Options, p *logdir.Partition, t *Transaction) (outcome, error) {
@@ -85,7 +87,7 @@ func (l *producerLogs) outcome(ctx context.Context, options walk.Options, p *log
 	inFlight := e.includes(p, t) && l.ahead(t.ProducerID) == nil
 	var decided *decision
 	certain := true
-	if e != nil && (!inFlight || !e.bumpsEpoch) {
+	if e != nil && (!inFlight || !e.BumpsEpoch) {
 		decisions, err := l.decisions()
 		if err != nil {
 			return outcome{}, err
@@ -93,11 +95,11 @@ func (l *producerLogs) outcome(ctx context.Context, options walk.Options, p *log
 		decided, certain = l.decisionOn(decisions, p, t)
 	}
 	switch {
-	case inFlight && (decided == nil || decided.completed == 0 || !t.previous.adjacent):
+	case inFlight && (decided == nil || decided.Completed == 0 || !t.previous.Adjacent):
 		state := map[Status]State{ongoing: Open, prepareCommit: Committed, prepareAbort: Aborted}[e.Status]
-		return outcome{state, fmt.Sprintf("The coordinator has it as %s.", e.Status), true}, nil
+		return outcome{state: state, why: fmt.Sprintf("The coordinator has it as %s.", e.Status), inFlight: true}, nil
 	case decided != nil && certain:
-		return outcome{state: decided.outcome, why: whyCoordinator}, nil
+		return outcome{state: decided.Outcome, why: whyCoordinator, at: decided.Completed}, nil
 	}
 	found, err := l.markerElsewhere(ctx, options, p, t)
 	if found.state == Open && !certain {
@@ -108,22 +110,24 @@ func (l *producerLogs) outcome(ctx context.Context, options walk.Options, p *log
 
 // decisionOn finds the coordinator's decision on t, or nil. certain is false if the answer may be wrong.
 func (l *producerLogs) decisionOn(decisions []decision, p *logdir.Partition, t *Transaction) (found *decision, certain bool) {
-	e, since := l.entry, t.previous.timestamp
-	certain = e.source.wholeSince <= max(since, t.LastTimestamp)
+	e, since := l.entry, t.previous.Timestamp
+	// The producer's clock may be ahead, but an epoch is sure to show that a decision is missing.
+	skipsEpoch := e.WholeSince > 0 && len(decisions) > 0 && decisions[0].BumpsEpoch && int(decisions[0].Epoch) > int(t.ProducerEpoch)+1
+	certain = e.WholeSince <= max(since, t.LastTimestamp) && !skipsEpoch
 	for i, d := range decisions {
-		rise, named := int(d.epoch)-int(t.ProducerEpoch), slices.Contains(d.partitions, p.Name())
+		rise, named := int(d.Epoch)-int(t.ProducerEpoch), slices.Contains(d.Partitions, p.Name())
 		switch {
-		case d.bumpsEpoch && rise == 1:
-			return &decisions[i], named || d.prepared == 0 || d.outcome == Aborted
-		case d.bumpsEpoch || !named || d.prepared <= since || rise != 0 && (rise != 1 || d.outcome != Aborted):
-		case d.prepared >= t.LastTimestamp:
-			return &decisions[i], certain && t.previous.adjacent
+		case d.BumpsEpoch && rise == 1:
+			return &decisions[i], named || d.Prepared == 0 || d.Outcome == Aborted
+		case d.BumpsEpoch || !named || d.Prepared <= since || rise != 0 && (rise != 1 || d.Outcome != Aborted):
+		case d.Prepared >= t.LastTimestamp:
+			return &decisions[i], certain && t.previous.Adjacent
 		default:
 			// Either the decision is on an earlier transaction that is lost, or the producer's clock is ahead.
 			certain = false
 		}
 	}
-	return nil, certain || e.bumpsEpoch && e.ProducerID == t.ProducerID && e.ProducerEpoch <= t.ProducerEpoch
+	return nil, certain || e.BumpsEpoch && e.ProducerID == t.ProducerID && e.ProducerEpoch <= t.ProducerEpoch
 }
 
 // markerElsewhere looks for t's marker in the producer's other partitions.
@@ -138,52 +142,57 @@ func (l *producerLogs) markerElsewhere(ctx context.Context, options walk.Options
 		if bumps {
 			return epoch > t.ProducerEpoch
 		}
-		return timestamp > max(known, t.previous.timestamp)
+		return timestamp > max(known, t.previous.Timestamp)
 	}
 	result := outcome{state: Open, why: whyNeverEnded}
 	for _, other := range l.ends {
-		if other.partition.Name() == p.Name() || !isLater(other.epoch, other.lastMarker.timestamp) {
+		if other.partition.Name() == p.Name() || !isLater(other.Epoch, other.LastMarker.Timestamp) {
 			continue
 		}
-		if bumps && reached <= t.ProducerEpoch || !bumps && other.lastMarker.timestamp > t.LastTimestamp {
+		if bumps && reached <= t.ProducerEpoch || !bumps && other.LastMarker.Timestamp > t.LastTimestamp {
 			result = outcome{state: Unknown, why: whyMayHaveEnded}
 		}
 		// Without epochs, only the coordinator's last record shows that two partitions were in one transaction.
-		together := e.includes(p, t) && e.Status == ongoing && t.previous.timestamp <= known && slices.Contains(e.partitions, other.partition.Name())
+		together := e.includes(p, t) && e.Status == ongoing && t.previous.Timestamp <= known && slices.Contains(e.Partitions, other.partition.Name())
 		if !bumps && !together {
 			continue
 		}
-		marker, raisesEpoch, err := firstMarker(ctx, options, other.partition, t.ProducerID, isLater)
+		m, err := other.firstMarker(ctx, options, isLater)
 		if err != nil {
 			return result, err
 		}
-		if marker != nil && (!bumps || raisesEpoch && marker.ProducerEpoch == t.ProducerEpoch+1) {
-			return outcome{state: outcomeOf(marker), why: fmt.Sprintf("%s has its marker, at offset %d.", other.partition.Name(), marker.BaseOffset)}, nil
+		if m != nil && (bumps && !m.Repeats && m.Epoch == t.ProducerEpoch+1 || !bumps && m.Since >= 0 && !isLater(0, m.Since)) {
+			return outcome{state: m.outcome(), why: fmt.Sprintf("%s has its marker, at offset %d.", other.partition.Name(), m.Offset), at: m.Timestamp}, nil
 		}
 	}
 	return result, nil
 }
 
-// firstMarker finds a producer's first marker that isLater, or nil. The snapshots tell where to begin.
-func firstMarker(ctx context.Context, options walk.Options, p *logdir.Partition, id int64, isLater func(epoch int16, timestamp int64) bool) (marker *walk.Batch, raisesEpoch bool, err error) {
-	from, _, err := p.LatestSnapshot(func(_ int64, entries []index.Producer) bool {
+// firstMarker finds the producer's first marker that isLater, or nil. The snapshots tell where to begin.
+func (p *producerEnd) firstMarker(ctx context.Context, options walk.Options, isLater func(epoch int16, timestamp int64) bool) (first *marker, err error) {
+	if p.digested {
+		if i := slices.IndexFunc(p.Markers, func(m marker) bool { return isLater(m.Epoch, m.Timestamp) }); i >= 0 {
+			first = &p.Markers[i]
+		}
+		return first, nil
+	}
+	from, _, err := p.partition.LatestSnapshot(func(_ int64, entries []index.Producer) bool {
 		return !slices.ContainsFunc(entries, func(e index.Producer) bool {
-			return e.ID == id && (e.OpenTransactionStart >= 0 || isLater(e.Epoch, e.Timestamp))
+			return e.ID == p.ID && (e.OpenTransactionStart >= 0 || isLater(e.Epoch, e.Timestamp))
 		})
 	})
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	epoch := int16(-1)
-	err = readHeaders(ctx, options, p, max(0, from), func(b *walk.Batch) {
-		if marker != nil || b.ProducerID != id {
+	err = readHeaders(ctx, options, p.partition, max(0, from), func(b *walk.Batch) {
+		if first != nil || b.ProducerID != p.ID {
 			return
 		}
 		if b.ControlType.Marker() && isLater(b.ProducerEpoch, b.MaxTimestamp) {
-			copied := *b
-			marker, raisesEpoch = &copied, b.ProducerEpoch > epoch
+			first = new(markerOf(b, epoch))
 		}
 		epoch = b.ProducerEpoch
 	})
-	return marker, raisesEpoch, err
+	return first, err
 }

@@ -33,7 +33,7 @@ type Producer struct {
 func (t *tracker) producer(id int64) *Producer {
 	if t.recent == nil || t.recent.ID != id {
 		if t.recent = t.producers[id]; t.recent == nil {
-			t.recent = &Producer{ID: id, Epoch: -1, CoordinatorEpoch: -1, LastSequence: -1, LastOffset: -1, lastMarker: previousMarker{offset: -1}}
+			t.recent = &Producer{ID: id, Epoch: -1, CoordinatorEpoch: -1, LastSequence: -1, LastOffset: -1, lastMarker: previousMarker{Offset: -1}}
 			t.producers[id] = t.recent
 		}
 	}
@@ -50,7 +50,7 @@ func (t *tracker) followProducer(b *walk.Batch) (err error) {
 		p.Epoch, p.LastSequence = b.ProducerEpoch, -1
 	}
 	if b.ControlType.Marker() {
-		p.CoordinatorEpoch, p.lastMarker = b.CoordinatorEpoch, previousMarker{offset: b.BaseOffset, timestamp: b.MaxTimestamp, outcome: outcomeOf(b)}
+		p.CoordinatorEpoch, p.lastMarker = b.CoordinatorEpoch, previousMarker{Offset: b.BaseOffset, Timestamp: b.MaxTimestamp, Outcome: outcomeOf(b)}
 	} else if !b.Control() {
 		err = t.checkSequence(p, b)
 		p.LastSequence, p.sequenceOffset = b.LastSequence(), b.LastOffset

@@ -24,7 +24,7 @@ func (c *Coordinator) review(ctx context.Context, log *clusterLog, p *logdir.Par
 		_, err := c.logFor(ctx, p, true)
 		return log.decisions[t.ProducerID], err
 	}}
-	logs.ends = []producerEnd{{partition: p, epoch: t.ProducerEpoch, openFrom: t.FirstOffset, lastMarker: t.previous}}
+	logs.ends = []*producerEnd{{partition: p, ID: t.ProducerID, Epoch: t.ProducerEpoch, OpenFrom: t.FirstOffset, LastMarker: t.previous}}
 	for _, other := range others {
 		if log.endStates[other.Dir] == nil {
 			if log.endStates[other.Dir], err = readEndState(ctx, c.options, other); err != nil {
@@ -33,7 +33,7 @@ func (c *Coordinator) review(ctx context.Context, log *clusterLog, p *logdir.Par
 		}
 		if end := log.endStates[other.Dir].producers[t.ProducerID]; end != nil {
 			end.partition = other
-			logs.ends = append(logs.ends, *end)
+			logs.ends = append(logs.ends, end)
 		}
 	}
 	found, err := logs.outcome(ctx, c.options, p, t)
@@ -71,7 +71,7 @@ func (l *clusterLog) leads(p *logdir.Partition) bool {
 func (c *Coordinator) otherPartitions(log *clusterLog, p *logdir.Partition, t *Transaction, s HangCheck) (others []*logdir.Partition, err error) {
 	switch {
 	case s.Verdict == WillEnd && s.Entry.includes(p, t):
-		for _, name := range s.Entry.partitions {
+		for _, name := range s.Entry.Partitions {
 			copies, err := log.cluster.Copies(name.Topic, name.Number)
 			if err != nil {
 				return nil, err

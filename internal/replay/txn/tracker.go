@@ -144,11 +144,11 @@ func (t *tracker) transactional(b *walk.Batch) error {
 		t.producer(b.ProducerID).bumpsEpoch = b.ProducerEpoch != done.ProducerEpoch
 	}
 	if !b.Control() && (open == nil || open.State != Open) {
-		previous := previousMarker{offset: -1}
+		previous := previousMarker{Offset: -1}
 		if p := t.producers[b.ProducerID]; p != nil {
 			previous = p.lastMarker
 		}
-		previous.adjacent = t.afterLastGap <= max(0, previous.offset) && (previous.offset >= 0 || t.start == 0)
+		previous.Adjacent = t.afterLastGap <= max(0, previous.Offset) && (previous.Offset >= 0 || t.start == 0)
 		t.ongoingTxns.open[b.ProducerID].previous = previous
 	}
 	err := t.ended(done)

@@ -50,11 +50,12 @@ type Transaction struct {
 
 // previousMarker is a producer's marker before a transaction.
 type previousMarker struct {
-	// offset is -1 if there is none.
-	offset, timestamp int64
-	outcome           State
-	// adjacent says that the log lacks no other between it and the transaction.
-	adjacent bool
+	// Offset is -1 if there is none.
+	Offset    int64 `json:"offset"`
+	Timestamp int64 `json:"time"`
+	Outcome   State `json:"outcome,omitempty"`
+	// Adjacent says that the log lacks no other between it and the transaction.
+	Adjacent bool `json:"adjacent,omitempty"`
 }
 
 func firstTimestamp(h *format.Header) int64 {

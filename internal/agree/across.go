@@ -1,0 +1,136 @@
+package agree
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"kseg/decode/schema"
+	"kseg/internal/kafka"
+	"kseg/internal/logdir"
+	"kseg/internal/replay/groups"
+	"kseg/internal/replay/metadata"
+	"kseg/internal/replay/txn"
+	"kseg/internal/walk"
+)
+
+// Summary is what Across needs of one node. It has no record's key, value or header, but for the
+// names of groups and transactional ids. Its JSON is part of an inventory's format.
+type Summary struct {
+	// HighestID is nil if no log has a producer id.
+	HighestID *ProducerID `json:"highestProducer,omitempty"`
+	// Logs has those with transactions or commits, by their directories.
+	Logs map[string]LogSummary `json:"byDir"`
+}
+
+// Valid reports whether a summary from a file can be used.
+func (s *Summary) Valid() bool {
+	for _, log := range s.Logs {
+		if !log.Valid() {
+			return false
+		}
+	}
+	return true
+}
+
+// LogSummary is one replica.
+type LogSummary struct {
+	txn.Digest
+	Commits []groups.Position `json:"commits,omitempty"`
+	// Unread says that the replica could not be read.
+	Unread bool `json:"unread,omitempty"`
+}
+
+// Summarize reads the coordinators' logs among those of a node. image may be nil. Log.Loads says only that a log was read.
+func Summarize(ctx context.Context, options walk.Options, image *metadata.Image, logs []Log) (*Summary, error) {
+	if options.Progress = nil; image == nil {
+		image = metadata.NewImage()
+	}
+	states := make([]*txn.EndState, len(logs))
+	for i, log := range logs {
+		states[i] = log.Producers
+	}
+	s := &Summary{Logs: map[string]LogSummary{}}
+	for i, digest := range txn.Digests(states) {
+		log, own := logs[i], LogSummary{Digest: digest}
+		var err error
+		switch schema.Topic(log.Topic) {
+		case schema.Transactions:
+			err = own.ReadCoordinator(ctx, options, log.Partition)
+		case schema.Offsets:
+			own.Commits, _, err = groups.Load(ctx, options, log.Partition, image)
+		}
+		// A file gives neither, and the disks must give the same fixes.
+		for i := range own.Commits {
+			own.Commits[i].Timestamp, own.Commits[i].Metadata = 0, ""
+		}
+		if log.Producers.HasIDs {
+			s.HighestID = s.HighestID.raise(log.Producers.HighestID, log.Name())
+		}
+		for _, entry := range own.Entries {
+			s.HighestID = s.HighestID.raise(entry.ProducerID, log.Name())
+		}
+		// verify reports the error.
+		if own.Unread = err != nil || !log.Loads; own.Unread || own.Undecoded || len(own.Producers)+len(own.Entries)+len(own.Commits) > 0 {
+			s.Logs[log.Dir] = own
+		}
+	}
+	return s, ctx.Err()
+}
+
+// Fill gives the summary of a replica whose holes are filled from another, which has not diverged and holds some offsets.
+func (s LogSummary) Fill(other LogSummary, holds func(offset int64) bool) LogSummary {
+	if !other.Unread {
+		s.Digest = s.Digest.Fill(other.Digest, holds)
+	}
+	return s
+}
+
+// Across compares the logs of a cluster, one node after another.
+type Across struct {
+	comparison
+	// missing says that a coordinator's log could not be read, and undecoded that one is not understood.
+	missing, undecoded bool
+}
+
+// NewAcross starts with no logs. leader gives each partition's; it is not known if it may lack what a node that was not given has.
+// coordinators is the number of partitions of __transaction_state. now is the time for new records.
+func NewAcross(now time.Time, coordinators int32, leader func(kafka.TopicPartition) (l Leader, known bool)) *Across {
+	a := &Across{comparison: comparison{now: now, leader: leader, transactions: txn.NewComparison(walk.Options{}), ofCluster: true}}
+	for number := range coordinators {
+		a.coordinatorLogs = append(a.coordinatorLogs, kafka.TopicPartition{Topic: string(schema.Transactions), Number: number})
+	}
+	return a
+}
+
+// Add takes the summary of a partition's leader.
+func (a *Across) Add(name kafka.TopicPartition, s LogSummary) {
+	if l, known := a.leader(name); known && !s.Unread {
+		a.transactions.AddDigest(&logdir.Partition{Topic: name.Topic, Number: name.Number, Dir: l.Dir}, s.Digest)
+		a.addCommits(name, s.Commits)
+		a.undecoded = a.undecoded || s.Undecoded
+	} else if schema.Topic(name.Topic) == schema.Transactions {
+		a.missing = true
+	}
+}
+
+// EndNode frees what is not needed of the summaries so far.
+func (a *Across) EndNode() { a.transactions.Trim() }
+
+// Result compares what was added.
+func (a *Across) Result() (r Result, err error) {
+	if a.undecoded {
+		a.transactions = txn.NewComparison(walk.Options{})
+		r.NotChecked = append(r.NotChecked, "whether transactions hang: "+string(schema.Transactions)+" has records that kseg cannot decode.")
+	}
+	hasAll := !a.missing && !slices.ContainsFunc(a.coordinatorLogs, func(name kafka.TopicPartition) bool {
+		_, known := a.leader(name)
+		return !known
+	})
+	// Digests need no reading.
+	r.Disagreements, err = a.disagreements(context.Background(), hasAll)
+	if a.unsettled {
+		r.NotChecked = append(r.NotChecked, changing)
+	}
+	return r, err
+}

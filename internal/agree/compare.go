@@ -1,0 +1,98 @@
+package agree
+
+import (
+	"context"
+	"time"
+
+	"kseg/decode/schema"
+	"kseg/internal/finding"
+	"kseg/internal/kafka"
+	"kseg/internal/replay/txn"
+)
+
+// Leader is the replica of a partition that is compared.
+type Leader struct {
+	Dir string
+	// End is the offset that its next record gets, and Epoch is for Fix.LeaderEpoch.
+	End    int64
+	Epoch  int32
+	Others Others
+	// LiveAt is when a running broker had the replica so, or 0 if it is not being written.
+	LiveAt int64
+}
+
+// Others says how the replicas that were not compared stand.
+type Others uint8
+
+// From the most certain to the least.
+const (
+	// None means that no other replica can contradict what is appended.
+	None Others = iota
+	// Behind means that none has what the leader lacks.
+	Behind
+	MayBeAhead
+)
+
+// condition is that of a finding in a log with these other replicas, whose fixes concern logs with those.
+func (o Others) condition(ofFixes Others) finding.Condition {
+	switch {
+	case o == MayBeAhead:
+		return finding.OtherReplicas
+	case ofFixes > None:
+		return finding.NeedsAllNodes
+	}
+	return ""
+}
+
+// comparison has the rules that hold for one node and for a cluster.
+type comparison struct {
+	now          time.Time
+	leader       func(kafka.TopicPartition) (l Leader, known bool)
+	transactions *txn.Comparison
+	// coordinatorLogs are all partitions of __transaction_state.
+	coordinatorLogs []kafka.TopicPartition
+	commits         []groupCommit
+	// ofCluster says that fixes are wanted though there are other replicas.
+	ofCluster bool
+	// unsettled says that something was left out, since it may be only the work of a running broker.
+	unsettled bool
+	err       error
+}
+
+// disagreements is for when all logs are added. hasAll says that each of coordinatorLogs was, or is empty.
+func (c *comparison) disagreements(ctx context.Context, hasAll bool) (found []Disagreement, err error) {
+	producers, err := c.transactions.Disagreements(ctx, hasAll)
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range producers {
+		if c.settled(d) {
+			found = append(found, c.describeProducer(d))
+		}
+	}
+	found = append(found, c.checkCommits(producers)...)
+	return found, c.err
+}
+
+func (c *comparison) othersOf(names ...kafka.TopicPartition) (worst Others) {
+	for _, name := range names {
+		l, _ := c.leader(name)
+		worst = max(worst, l.Others)
+	}
+	return worst
+}
+
+func (c *comparison) fix(name kafka.TopicPartition) Fix {
+	l, _ := c.leader(name)
+	return Fix{TopicPartition: name, Dir: l.Dir, LeaderEpoch: l.Epoch}
+}
+
+func (c *comparison) recordFix(name kafka.TopicPartition, record schema.Record, reason string) Fix {
+	f := c.fix(name)
+	key, value, err := record.Encode()
+	if err != nil {
+		c.err = err
+	}
+	f.Key, f.Value, f.Timestamp, f.Reason = key, value, c.now.UnixMilli(), reason
+	return f
+}

@@ -1,0 +1,121 @@
+package inventory
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"kseg/internal/agree"
+	"kseg/internal/kafka"
+)
+
+// Leader says which replica of a partition is compared with the other logs.
+type Leader struct {
+	kafka.TopicPartition
+	// Copies has the leader's first, and then those that have not diverged from it. Without any, the partition starts empty.
+	Copies []Copy
+	// End is the offset that its next record gets.
+	End int64
+	// MayBeBehind says that a node which was not given may have a longer log.
+	MayBeBehind bool
+}
+
+// Copy is a node's replica.
+type Copy struct {
+	Node    *Node
+	Replica *Replica
+}
+
+// Comparison is what Compare has found.
+type Comparison struct {
+	agree.Result
+	// HighestID is that of any replica. It is nil if none has a producer id.
+	HighestID *agree.ProducerID
+}
+
+// ErrNoLogs means that an inventory lacks what Compare needs.
+var ErrNoLogs = errors.New("has no summary of the transactions and commits; take it again")
+
+// Compare finds where the leaders' logs disagree with each other. A partition that is not among leaders is
+// taken to be on a node that was not given. coordinators counts the partitions of __transaction_state,
+// and now is the time for new records. It has one node's Logs in memory at a time.
+func Compare(now time.Time, nodes []*Node, leaders []Leader, coordinators int32) (*Comparison, error) {
+	byName, led := make(map[kafka.TopicPartition]*Leader, len(leaders)), map[*Node][]*Leader{}
+	// holed has the summaries that are needed to fill a leader's holes.
+	holed := map[*Replica]agree.LogSummary{}
+	for i := range leaders {
+		l := &leaders[i]
+		if byName[l.TopicPartition] = l; len(l.Copies) == 0 {
+			continue
+		}
+		if len(l.Copies[0].Replica.Holes) == 0 {
+			led[l.Copies[0].Node] = append(led[l.Copies[0].Node], l)
+			continue
+		}
+		for _, c := range l.Copies {
+			holed[c.Replica] = agree.LogSummary{}
+		}
+	}
+	across, result := agree.NewAcross(now, coordinators, func(name kafka.TopicPartition) (agree.Leader, bool) { return byName[name].describe() }), new(Comparison)
+	for _, n := range nodes {
+		summary, err := n.Logs()
+		if err != nil {
+			return nil, err
+		}
+		if summary == nil {
+			return nil, fmt.Errorf("the inventory of node %d %w", n.ID, ErrNoLogs)
+		}
+		if id := summary.HighestID; id != nil && (result.HighestID == nil || id.ID > result.HighestID.ID) {
+			result.HighestID = id
+		}
+		for _, l := range led[n] {
+			across.Add(l.TopicPartition, summary.Logs[n.LocalPath(l.Copies[0].Replica.Dir)])
+		}
+		for _, r := range n.Replicas {
+			if _, needed := holed[r]; needed {
+				holed[r] = summary.Logs[n.LocalPath(r.Dir)]
+			}
+		}
+		across.EndNode()
+	}
+	for _, l := range leaders {
+		if len(l.Copies) == 0 || len(l.Copies[0].Replica.Holes) == 0 {
+			continue
+		}
+		log := holed[l.Copies[0].Replica]
+		for _, c := range l.Copies[1:] {
+			log = log.Fill(holed[c.Replica], c.Replica.holds)
+		}
+		across.Add(l.TopicPartition, log)
+	}
+	var err error
+	result.Result, err = across.Result()
+	return result, err
+}
+
+func (r *Replica) holds(offset int64) bool {
+	return r.Start <= offset && offset < r.End.Offset && len(r.Holes.Within(offset, offset+1)) == 0
+}
+
+// describe is for a leader that may be nil.
+func (l *Leader) describe() (described agree.Leader, known bool) {
+	if l == nil {
+		return agree.Leader{Others: agree.MayBeAhead}, false
+	}
+	if described = (agree.Leader{Dir: l.String(), End: l.End, Others: agree.Behind}); l.MayBeBehind {
+		described.Others = agree.MayBeAhead
+	}
+	for i, c := range l.Copies {
+		if i == 0 {
+			described.Dir = c.Replica.Dir
+		}
+		// A replica may have begun an epoch, and written nothing in it.
+		if i == 0 || c.Replica.End.Offset == l.End {
+			described.Epoch = max(described.Epoch, c.Replica.End.Epoch, c.Replica.Epochs.At(l.End))
+		}
+		if n := c.Node; n.Running && (described.LiveAt == 0 || n.TakenAt < described.LiveAt) {
+			described.LiveAt = n.TakenAt
+		}
+	}
+	return described, true
+}
