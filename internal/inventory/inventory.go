@@ -6,11 +6,13 @@
 package inventory
 
 import (
+	"kseg/internal/agree"
 	"kseg/internal/broker/load"
 	"kseg/internal/cluster"
 	"kseg/internal/epoch"
 	"kseg/internal/finding"
 	"kseg/internal/kafka"
+	"kseg/internal/logdir"
 	"kseg/internal/verify"
 )
 
@@ -23,6 +25,8 @@ type Node struct {
 	// Running says that a broker was using the log directories at that time.
 	Running bool  `json:"running"`
 	Dirs    []Dir `json:"dirs"`
+	// Quorum is for a metadata log that takes the place of this node's.
+	Quorum Quorum `json:"quorum,omitzero"`
 
 	// These, and Findings, are verify's result for the node by itself.
 	Totals     verify.Totals    `json:"totals"`
@@ -32,10 +36,11 @@ type Node struct {
 
 	Findings []finding.Finding `json:"-"`
 	Replicas []*Replica        `json:"-"`
-	// Metadata and Clients are read on each call: they are large, and few nodes' are needed.
-	// Metadata gives nil if the node has no metadata log.
-	Metadata func() (*Metadata, error) `json:"-"`
-	Clients  func() (*Clients, error)  `json:"-"`
+	// These are read on each call: they are large, and few nodes' are needed at a time.
+	// Metadata gives nil if the node has no metadata log, and Logs if the file has no such line.
+	Logs     func() (*agree.Summary, error) `json:"-"`
+	Metadata func() (*Metadata, error)      `json:"-"`
+	Clients  func() (*Clients, error)       `json:"-"`
 }
 
 // Dir is a log directory.
@@ -45,6 +50,17 @@ type Dir struct {
 	// CleanEpoch is the broker epoch that a clean shutdown left in it.
 	CleanEpoch     int64 `json:"cleanEpoch"`
 	HasMetadataLog bool  `json:"hasMetadataLog"`
+	// Bootstrap is the name of the file that has the first metadata records, if it is there.
+	Bootstrap string `json:"bootstrap,omitempty"`
+	Tiered    bool   `json:"tiered,omitempty"`
+}
+
+// Quorum has the highest offset and epoch in quorum-state and in the names of the metadata snapshots.
+type Quorum struct {
+	Offset int64 `json:"offset"`
+	Epoch  int32 `json:"epoch"`
+	// Dynamic says that quorum-state is that of a dynamic quorum.
+	Dynamic bool `json:"dynamic,omitempty"`
 }
 
 // Replica is a partition directory, or the trace of one that is gone.
@@ -59,6 +75,12 @@ type Replica struct {
 	// Known says that the node's own metadata log has the topic.
 	Known     bool `json:"known,omitempty"`
 	Compacted bool `json:"compacted,omitempty"`
+	// Damaged says that a log file has an error, whether or not offsets are lost with it.
+	Damaged bool `json:"damaged,omitempty"`
+	// CheckpointedStart is its entry in log-start-offset-checkpoint, or 0.
+	CheckpointedStart int64 `json:"checkpointedStart,omitempty"`
+	// Source is nil unless the inventory was taken from the disks just now.
+	Source *logdir.Partition `json:"-"`
 
 	Start         int64                `json:"start"`
 	End           epoch.OffsetAndEpoch `json:"end"`
@@ -107,6 +129,8 @@ type Metadata struct {
 	SnapshotEnd int64   `json:"snapshotEnd"`
 	LastChange  int64   `json:"lastChange"`
 	Voters      []Voter `json:"voters"`
+	// NextProducerID begins the next block that the controller hands out.
+	NextProducerID int64 `json:"nextProducerId"`
 	// ELR says that the cluster tracks eligible leader replicas.
 	ELR     bool     `json:"elr"`
 	Brokers []Broker `json:"brokers"`
@@ -152,6 +176,7 @@ type Assignment struct {
 
 // Clients is what consumers and producers have left on the node.
 type Clients struct {
+	// Commits are those of share groups. Logs has the others.
 	Commits      []Commit      `json:"commits"`
 	Transactions []Transaction `json:"transactions"`
 	// Events has the groups' events by their partition of __consumer_offsets.

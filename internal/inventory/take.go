@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -8,10 +9,12 @@ import (
 	"slices"
 
 	"kseg/format"
+	"kseg/internal/agree"
 	"kseg/internal/cluster"
 	"kseg/internal/epoch"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/replay/metadata"
 	"kseg/internal/sidefile"
 	"kseg/internal/store"
 	"kseg/internal/verify"
@@ -28,18 +31,28 @@ func Take(ctx context.Context, options verify.Options, of *cluster.Node, partiti
 	n := &Node{ID: of.ID, ClusterID: of.ClusterID, KRaft: of.KRaft(), TakenAt: options.Now.UnixMilli()}
 	for _, dir := range of.Dirs {
 		n.Running = n.Running || isLocked(store.Join(dir.Path, ".lock"))
-		n.Dirs = append(n.Dirs, Dir{dir.Path, dir.Meta().DirectoryID, cleanEpoch(dir), cluster.HasMetadataLog(dir)})
+		n.Dirs = append(n.Dirs, dirOf(dir))
 	}
 	options.Startup = options.Startup.OfNode(of.ID)
 	result, err := verify.Check(ctx, options, found)
 	if err != nil {
 		return nil, err
 	}
-	transactions := n.takeResult(result)
-	for _, dir := range of.Dirs {
-		n.takeStrays(dir)
+	var image *metadata.Image
+	for _, forecast := range result.Forecasts {
+		image = cmp.Or(image, forecast.Image)
 	}
-	options.Progress = nil
+	transactions, logs := n.takeResult(result)
+	options.Progress, n.Quorum = nil, quorumOf(found.Partitions)
+	strays, err := n.takeStrays(ctx, options, of.Dirs)
+	if err != nil {
+		return nil, err
+	}
+	summary, err := agree.Summarize(ctx, options.Options, image, append(logs, strays...))
+	if err != nil {
+		return nil, err
+	}
+	n.Logs = func() (*agree.Summary, error) { return summary, nil }
 	state, err := readMetadata(ctx, options.Options, of.MetadataDir())
 	if err != nil {
 		return nil, err
@@ -62,7 +75,7 @@ func cleanEpoch(dir *logdir.LogDir) int64 {
 	return content.BrokerEpoch
 }
 
-func (n *Node) takeResult(result *verify.Result) (transactions []Transaction) {
+func (n *Node) takeResult(result *verify.Result) (transactions []Transaction, logs []agree.Log) {
 	n.Totals, n.NotChecked = result.Totals, result.NotChecked
 	for _, forecast := range result.Forecasts {
 		// The reports have the consequences and the failures.
@@ -79,12 +92,12 @@ func (n *Node) takeResult(result *verify.Result) (transactions []Transaction) {
 			n.takeMissing(report.Findings)
 			continue
 		}
-		n.Replicas = append(n.Replicas, replicaOf(p, report.Findings))
+		n.Replicas, logs = append(n.Replicas, replicaOf(p, report.Findings)), append(logs, report.Log())
 		for _, t := range report.LastTransactions {
 			transactions = append(transactions, Transaction{p.Topic, p.Number, t.ProducerID, string(t.State), t.FirstOffset, t.LastOffset})
 		}
 	}
-	return transactions
+	return transactions, logs
 }
 
 func (n *Node) takeMissing(findings []finding.Finding) {
@@ -102,25 +115,38 @@ func Absent(topic string, partition int32) *Replica {
 	return &Replica{Topic: topic, Partition: partition, End: epoch.OffsetAndEpoch{Epoch: epoch.None}, HighWatermark: -1, LastTime: -1}
 }
 
-func (n *Node) takeStrays(dir *logdir.LogDir) {
-	for _, path := range dir.Leftovers {
-		name, _ := format.ParseDirName(filepath.Base(path))
-		if name.State != "stray" {
-			continue
-		}
-		// The forecast lists it too, and reports the error.
-		if p, err := dir.Partition(filepath.Base(path)); err == nil {
-			r := replicaOf(p, nil)
-			r.Topic, r.Partition, r.Stray, r.HighWatermark = name.Topic, name.Partition, true, -1
-			n.Replicas = append(n.Replicas, r)
+// takeStrays verifies the directories that the broker has set aside, since a plan may bring them back.
+func (n *Node) takeStrays(ctx context.Context, options verify.Options, dirs []*logdir.LogDir) (logs []agree.Log, err error) {
+	var strays logdir.Found
+	for _, dir := range dirs {
+		for _, path := range dir.Leftovers {
+			if name, _ := format.ParseDirName(filepath.Base(path)); name.State != "stray" {
+				continue
+			}
+			// The forecast lists it too, and reports the error.
+			if p, err := dir.Partition(filepath.Base(path)); err == nil {
+				strays.Partitions = append(strays.Partitions, p)
+			}
 		}
 	}
+	err = verify.Run(ctx, options, strays, func(report *verify.Report) error {
+		r := replicaOf(report.Partition, report.Findings)
+		name, _ := format.ParseDirName(filepath.Base(r.Dir))
+		r.Topic, r.Partition, r.Stray, r.HighWatermark = name.Topic, name.Partition, true, -1
+		log, named := report.Log(), *report.Partition
+		// Its records are decoded by its topic.
+		named.Topic, named.Number, log.Partition = name.Topic, name.Partition, &named
+		n.Replicas, logs = append(n.Replicas, r), append(logs, log)
+		return nil
+	})
+	return logs, err
 }
 
 // replicaOf leaves out what it cannot read, since verify has reported that.
 func replicaOf(p *logdir.Partition, findings []finding.Finding) *Replica {
 	r := Absent(p.Topic, p.Number)
 	r.TopicID, _ = p.TopicID()
+	r.Source, r.CheckpointedStart = p, max(0, p.Checkpointed(sidefile.LogStartOffsets))
 	r.Dir, r.Compacted, r.HighWatermark = p.Dir, p.Compacted(), p.Checkpointed(sidefile.HighWatermarks)
 	r.Start, r.End = max(0, p.LogStart()), p.LogEnd()
 	if r.End.Offset = max(0, r.End.Offset); r.Start > r.End.Offset && len(p.Segments) > 0 {
@@ -148,6 +174,7 @@ func replicaOf(p *logdir.Partition, findings []finding.Finding) *Replica {
 	}
 	var holes, unconfirmed []cluster.Range
 	for _, f := range findings {
+		r.Damaged = r.Damaged || f.Severity == finding.Error && (f.Action == finding.RewriteSegment || f.Action == finding.AcceptLoss)
 		if f.LosesOffsets() && max(f.FirstOffset, f.LastOffset) >= 0 {
 			hole := cluster.Range{First: f.FirstOffset, End: max(f.FirstOffset, f.LastOffset) + 1}
 			if hole.First < 0 {
@@ -191,5 +218,6 @@ func Lost(id int32, clusterID string) *Node {
 	return &Node{
 		ID: id, ClusterID: clusterID, KRaft: true, Dirs: []Dir{{Path: fmt.Sprintf("the lost node %d", id), CleanEpoch: -1}},
 		Metadata: func() (*Metadata, error) { return nil, nil }, Clients: func() (*Clients, error) { return &Clients{}, nil },
+		Logs: func() (*agree.Summary, error) { return &agree.Summary{}, nil },
 	}
 }
