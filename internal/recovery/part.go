@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"kseg/internal/agree"
 	"kseg/internal/cluster"
 	"kseg/internal/epoch"
 	"kseg/internal/inventory"
@@ -19,6 +20,8 @@ type Part struct {
 	// MetadataEnd is that of the node's own metadata log, or nil. A node that has run since has another.
 	MetadataEnd *epoch.OffsetAndEpoch `json:"metadataEnd"`
 	Replicas    []Replica             `json:"replicas"`
+	// Fixes are appended to the replicas that the node leads.
+	Fixes []agree.Fix `json:"fixes,omitempty"`
 }
 
 // LogDir is a path on the node's machine, and the directory.id in it, if there is one.
@@ -92,6 +95,8 @@ func (d *Decision) After(nodes []*inventory.Node, log *inventory.Replica, state 
 		after[i] = &inventory.Node{
 			ID: n.ID, ClusterID: n.ClusterID, KRaft: true, TakenAt: n.TakenAt, Dirs: n.Dirs, Replicas: []*inventory.Replica{log},
 			Metadata: func() (*inventory.Metadata, error) { return state, nil }, Clients: n.Clients,
+			// The fixes leave nothing for the logs to disagree on.
+			Logs: func() (*agree.Summary, error) { return new(agree.Summary), nil },
 		}
 		for _, r := range n.Replicas {
 			if c := changed[r]; c != nil {

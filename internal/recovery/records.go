@@ -7,6 +7,7 @@ import (
 
 	"kseg/decode/schema"
 	"kseg/format"
+	"kseg/internal/agree"
 	"kseg/internal/broker/release"
 	"kseg/internal/epoch"
 	"kseg/internal/finding"
@@ -90,9 +91,8 @@ func (d *decider) addRecords() error {
 			return err
 		}
 	}
-	// A producer that got an id which is in a log would have its records taken for duplicates. No cluster
-	// hands out a million ids a second, so the time gives one above all, also those that no disk shows.
-	next := max(d.Now.UnixMilli()*1000, d.image.NextProducerID+1000)
+	// A producer that got an id which is in a log would have its records taken for duplicates.
+	next := agree.NextProducerID(d.highestProducerID, d.Now)
 	d.records.add("ProducerIdsRecord", 0, schema.Fields{"brokerId": schema.IntOf(d.nodes[0].ID), "nextProducerId": schema.IntOf(next)})
 	return nil
 }

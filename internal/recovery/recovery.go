@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"kseg/internal/agree"
 	"kseg/internal/broker/release"
 	"kseg/internal/finding"
 	"kseg/internal/inventory"
@@ -50,7 +51,8 @@ type Decision struct {
 	Offset int64
 	Epoch  int32
 
-	Partitions []*Partition
+	Partitions    []*Partition
+	Disagreements []agree.Disagreement
 	// Parts has one for each node, in order of id.
 	Parts []*Part
 	// Findings say what was assumed, and what is lost.
@@ -76,6 +78,8 @@ type decider struct {
 	voters  []int32
 	topics  metadata.TopicHistory
 	records records
+
+	highestProducerID int64
 }
 
 // epochMargin keeps the new epoch above that of a lost node, which may have held some more elections.
@@ -93,7 +97,7 @@ func Decide(ctx context.Context, options Options, nodes []*inventory.Node) (*Dec
 	} else if err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{d.checkNodes, d.choosePartitions, d.addVoters, d.addRecords, d.findDonors} {
+	for _, step := range []func() error{d.checkNodes, d.choosePartitions, d.addVoters, d.compareLeaders, d.addRecords, d.findDonors} {
 		if err := step(); err != nil {
 			return nil, err
 		}

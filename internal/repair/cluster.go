@@ -58,6 +58,9 @@ func (p *planner) decide(disks logdir.Found, inventories []*inventory.Node) (c *
 	} else if err != nil {
 		return nil, err
 	}
+	if c.decision.Assign(p.decideOutcomes(c.decision.Disagreements)); len(p.blockers) > 0 {
+		return nil, &NoSafePlan{p.blockers}
+	}
 	return c, c.common.setMetadata(c.decision, p.started)
 }
 
@@ -124,6 +127,9 @@ func (c *clusterPlanner) conclude(after *judge.Cluster, fromBefore ...finding.Co
 	}
 	if len(c.blockers) > 0 {
 		return &NoSafePlan{c.blockers}
+	}
+	for _, d := range c.decision.Disagreements {
+		c.reportFixed(d)
 	}
 	c.Lost = slices.ContainsFunc(c.Findings, isLoss)
 	return nil
