@@ -58,7 +58,7 @@ func TestTheReplicaThatHasTheMostLeadsAndNoneKeepsAHole(t *testing.T) {
 	logs := glob(t, filepath.Join(replicas[0], "*.log"))
 	edit(t, logs[len(logs)-1], func(b []byte) []byte { return b[:len(b)-10] })
 	// Node 1 may then have lost the ends of the partitions that only it had in sync.
-	same(t, "findings", slices.Compact(column(recovered(t, 1, dir), "code")), []string{"transaction-hangs", "end-unknown"})
+	same(t, "findings", slices.Compact(column(recovered(t, 1, dir), "code")), []string{"end-unknown", "transaction-hangs"})
 	for _, replica := range replicas {
 		same(t, replica, sortedRows(t, "record", "offset key", "dump", "-r", replica), want)
 	}
@@ -104,8 +104,8 @@ func TestMetadataLogsWithHolesInDifferentPlacesAreJoined(t *testing.T) {
 	for i, log := range glob(t, filepath.Join(dir, "*/*/__cluster_metadata-0")) {
 		edit(t, logtest.Path(log, 199, ".log"), func(b []byte) []byte { b[len(b)*i/4+70] ^= 1; return b })
 	}
-	// The plan also ends the transaction that Kafka's find-hanging listed.
-	same(t, "findings", column(recovered(t, 0, dir), "severity code topic partition"), []string{"warning transaction-hangs shop.ledger 0"})
+	// The plan also ends the transactions that Kafka's find-hanging listed. The first has its coordinator on another node.
+	same(t, "findings", column(recovered(t, 0, dir), "severity code topic partition"), []string{"warning transaction-hangs shop.ledger 1", "warning transaction-hangs shop.ledger 0"})
 	same(t, "topics", sortedRows(t, "topic", "topic topicId partitions", "topics", dir), want)
 	jsonOf(t, 0, "", "verify", dir, "--now", now)
 }
