@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"kseg/decode/schema"
+	"kseg/internal/agree"
 	"kseg/internal/broker/load"
 	"kseg/internal/cluster"
 	"kseg/internal/finding"
@@ -112,6 +113,8 @@ type planner struct {
 	nodeOf map[string]int32
 	// mayBeRunning are the transactions that were left open though their markers may be lost.
 	mayBeRunning map[kafka.TopicPartition][]*txn.Transaction
+	// givenFixes are what a comparison of the whole cluster has found for this node. They are dropped once appended.
+	givenFixes []agree.Fix
 	// history is nil until it is needed.
 	history *topicHistory
 
