@@ -69,6 +69,6 @@ func (f Finding) IsLogFault() bool {
 // LosesOffsets reports whether the finding's offsets were once in the log, and cannot be read from it.
 // After a warning, they may have been deleted on purpose. A torn last write does not count, since it was never complete.
 func (f Finding) LosesOffsets() bool {
-	inBytes := f.Has(InOwnBytes) && f.Position >= 0 && (f.Effect >= BlocksReaders || f.Code == OffsetOrder) && !f.Has(BatchIntact) && f.Code != TornTail
+	inBytes := (f.Has(InOwnBytes) || f.Code == ZeroPadding) && f.Position >= 0 && (f.Effect >= BlocksReaders || f.Code == OffsetOrder) && !f.Has(BatchIntact) && f.Code != TornTail
 	return f.IsDamage() && strings.HasSuffix(f.File, ".log") && inBytes || f.Severity > Note && f.Has(OffsetsMissing|EndWasHigher)
 }

@@ -20,6 +20,8 @@ var (
 	NoSafePlan = define("no-safe-plan", fault(None, ask("kseg cannot repair this. Copy the partition from a "+
 		"healthy replica, or move the file out of the log directory yourself, and run again.")),
 		with(Undecided, undecided),
+		with(TopicNotInLog, fault(Discards, ask("To keep the topic, run again with --rebuild-metadata, which appends it to that log. "+
+			"If it was deleted, move its directories out of the log directories."))),
 		with(IdentityUnknown, fault(NoStart, ask("The cluster's id is in meta.properties on any other node, and the node's is "+
 			"node.id in this one's server.properties. Do not format the directory."))),
 		with(TopicUnknown, fault(NoStart, ask("No metadata log here has the topic. Give all the node's log directories, with "+
@@ -59,6 +61,7 @@ const Obsolete Condition = "Kafka had given the records up"
 // Why there is no safe plan.
 const (
 	NotRepaired       Condition = "the remedy was applied, and the fault is still there"
+	TopicNotInLog     Condition = "the cluster's best metadata log lacks the topic"
 	Undecided         Condition = "no file tells whether the transaction was committed"
 	IdentityUnknown   Condition = "no file tells the cluster's id, or the node's"
 	TopicUnknown      Condition = "no file tells the topic's id"

@@ -83,6 +83,8 @@ type Replica struct {
 	Damaged bool `json:"damaged,omitempty"`
 	// CheckpointedStart is its entry in log-start-offset-checkpoint, or 0.
 	CheckpointedStart int64 `json:"checkpointedStart,omitempty"`
+	// CleanedUpTo is its entry in cleaner-offset-checkpoint, or 0.
+	CleanedUpTo int64 `json:"cleanedUpTo,omitempty"`
 	// Source is nil unless the inventory was taken from the disks just now.
 	Source *logdir.Partition `json:"-"`
 

@@ -148,6 +148,7 @@ func replicaOf(p *logdir.Partition, findings []finding.Finding) *Replica {
 	r := Absent(p.Topic, p.Number)
 	r.TopicID, _ = p.TopicID()
 	r.Source, r.CheckpointedStart = p, max(0, p.Checkpointed(sidefile.LogStartOffsets))
+	r.CleanedUpTo = max(0, p.Checkpointed(sidefile.CleanerOffsets))
 	r.Dir, r.Compacted, r.HighWatermark = p.Dir, p.Compacted(), p.Checkpointed(sidefile.HighWatermarks)
 	r.Start, r.End = max(0, p.LogStart()), p.LogEnd()
 	if r.End.Offset = max(0, r.End.Offset); r.Start > r.End.Offset && len(p.Segments) > 0 {
@@ -176,7 +177,9 @@ func replicaOf(p *logdir.Partition, findings []finding.Finding) *Replica {
 	var holes, unconfirmed []cluster.Range
 	for _, f := range findings {
 		r.Damaged = r.Damaged || f.IsLogFault()
-		if f.LosesOffsets() && max(f.FirstOffset, f.LastOffset) >= 0 {
+		// A batch that is torn in a closed segment was once complete.
+		torn := f.Code == finding.TornTail && f.LastOffset < r.End.Offset
+		if (f.LosesOffsets() || torn) && max(f.FirstOffset, f.LastOffset) >= 0 {
 			hole := cluster.Range{First: f.FirstOffset, End: max(f.FirstOffset, f.LastOffset) + 1}
 			if hole.First < 0 {
 				hole.First = r.Start

@@ -96,7 +96,12 @@ func (d *decider) findDonors() error {
 			if c.DivergesAt >= 0 {
 				continue
 			}
-			d.findSegments(c, holes.Minus(holes.Minus(c.Holds())), atHand[filepath.Base(c.Dir)])
+			wanted := holes.Minus(holes.Minus(c.Holds()))
+			// Only the later records show which of a hole's the leader's cleaner had kept.
+			if len(wanted) > 0 && wanted[0].First < leader.CleanedUpTo {
+				wanted = cluster.Union(append(wanted, cluster.Range{First: wanted[0].First, End: leader.CleanedUpTo + 1})...)
+			}
+			d.findSegments(c, wanted, atHand[filepath.Base(c.Dir)])
 			// Replicas are compacted apart, so only their batches show which one fits.
 			if !leader.Compacted && !c.Compacted {
 				holes = holes.Minus(c.Holds())

@@ -45,6 +45,8 @@ type Replica struct {
 	Incomplete bool `json:"incomplete,omitempty"`
 	// DivergesAt is set for a follower that differs from its leader.
 	DivergesAt *int64 `json:"divergesAt,omitempty"`
+	// Emptied says that a follower is to fetch its whole log again.
+	Emptied bool `json:"emptied,omitempty"`
 	// LossForeseen says that the plan has reported a loss in the partition.
 	LossForeseen bool `json:"lossForeseen,omitempty"`
 }
@@ -70,12 +72,40 @@ func (d *decider) addParts() {
 		gives := slices.ContainsFunc(p.Copies, func(c *Copy) bool { return len(c.Gives) > 0 })
 		for i, c := range p.Copies {
 			r := Replica{Topic: p.Topic, Partition: p.Number, Name: filepath.Base(c.Dir), End: c.End, Start: p.Start(), Leader: p.Leader, LeaderEnd: p.Copies[0].End.Offset}
-			if r.Incomplete = len(p.Copies) > 1 && c.HasFault() || i == 0 && gives; c.DivergesAt >= 0 {
+			r.Emptied = p.mustEmpty(c)
+			if r.Incomplete = len(p.Copies) > 1 && c.HasFault() || i == 0 && gives || i > 0 && p.lacksLeaders(c); c.DivergesAt >= 0 {
 				r.DivergesAt = &c.DivergesAt
 			}
 			parts[c.Node].Replicas = append(parts[c.Node].Replicas, r)
 		}
 	}
+}
+
+// lacksLeaders reports whether a follower has a hole where its leader has none.
+func (p *Partition) lacksLeaders(c *Copy) bool {
+	return len(c.Holes.Within(p.Start(), c.End.Offset).Minus(p.Copies[0].Holes)) > 0
+}
+
+// cutAt is where a follower's log ends if none of its holes is filled.
+func (p *Partition) cutAt(c *Copy) int64 {
+	end := c.End.Offset
+	if c.DivergesAt >= 0 {
+		end = c.DivergesAt
+	}
+	if holes := c.Holes.Within(p.Start(), end); len(holes) > 0 && (c.HasFault() || p.lacksLeaders(c)) {
+		return holes[0].First
+	}
+	return end
+}
+
+// mustEmpty is for the follower of a compacted log. Cut below the leader's cleaner offset, it would keep keys whose tombstones
+// the leader no longer has. And if it ends inside a hole that the leader cannot fill, it could not append the batch that covers it.
+func (p *Partition) mustEmpty(c *Copy) bool {
+	leader, end := p.Copies[0], p.cutAt(c)
+	if c == leader || !leader.Compacted && !c.Compacted {
+		return false
+	}
+	return end < min(c.End.Offset, leader.CleanedUpTo) || leader.Holes.Within(end-1, end+1).Count() == 2
 }
 
 func isMetadataLog(r *inventory.Replica) bool {
@@ -121,16 +151,13 @@ func (p *Partition) after(c *Copy) *inventory.Replica {
 		}
 		return &r
 	}
-	end := r.End.Offset
-	if c.DivergesAt >= 0 {
-		end = c.DivergesAt
+	end := p.cutAt(c)
+	if p.mustEmpty(c) {
+		end = r.Start
 	}
-	if c.HasFault() && len(r.Holes) > 0 {
-		end, r.Holes = min(end, r.Holes[0].First), nil
-	}
-	if end < r.End.Offset {
+	if r.Holes = r.Holes.Within(0, end); end < r.End.Offset {
 		r.End, r.LastTime = epoch.OffsetAndEpoch{Offset: end, Epoch: r.Epochs.At(end - 1)}, -1
-		r.Start, r.HighWatermark, r.Holes = min(r.Start, end), min(r.HighWatermark, end), r.Holes.Within(0, end)
+		r.Start, r.HighWatermark = min(r.Start, end), min(r.HighWatermark, end)
 	}
 	return &r
 }

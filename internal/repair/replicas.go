@@ -40,6 +40,9 @@ func (p *planner) alignReplicas(part *recovery.Part, replicas []*logdir.Partitio
 		if reason := alignReason(part.NodeID, r); reason != "" {
 			others := slices.DeleteFunc(slices.Clone(donors[r.TopicPartition()]), func(other *logdir.Partition) bool { return other.Dir == replica.Dir })
 			request := union.Request{Replica: replica, Others: others, Follower: r.Leader != part.NodeID, CutAt: r.DivergesAt, Start: r.Start}
+			if r.Emptied {
+				request.Others, request.CutAt = nil, new(int64)
+			}
 			if err := p.fill(request, dir, reason, &log); err != nil {
 				return err
 			}
@@ -70,6 +73,8 @@ func (p *planner) alignReplicas(part *recovery.Part, replicas []*logdir.Partitio
 // alignReason says why a replica's log is changed. It is empty if the log stays as it is.
 func alignReason(node int32, r recovery.Replica) string {
 	switch {
+	case r.Emptied:
+		return "The replica is compacted, and differs from its leader. It is emptied, and fetches the whole log again."
 	case r.DivergesAt != nil:
 		return fmt.Sprintf("The replica has diverged from that of node %d at offset %d.", r.Leader, *r.DivergesAt)
 	case !r.Incomplete:

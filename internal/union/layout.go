@@ -18,6 +18,8 @@ type run struct {
 	// afterDamage says that records before it may be lost, and damagedBytes how many bytes show that.
 	afterDamage  bool
 	damagedBytes int64
+	// data, if set, is a batch that takes the place of those bytes.
+	data []byte
 }
 
 // layout is where a replica has valid batches.

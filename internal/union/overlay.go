@@ -55,7 +55,7 @@ func (j *joiner) makeOverlay() error {
 		if i+1 < len(j.bases) {
 			next = j.bases[i+1]
 		}
-		touched := func(h *hole) bool { return len(h.runs) > 0 && h.first <= next && base <= h.next }
+		touched := func(h *hole) bool { return (len(h.runs) > 0 || h.exact) && h.first <= next && base <= h.next }
 		if old := p.SegmentAt(base); old != nil && i > 0 && j.request.Follower && base >= j.end {
 			j.removeIndexes(base, next)
 			j.overlay.Remove(old.Path)
@@ -105,7 +105,9 @@ func (j *joiner) writeSegment(base, next int64, runs []run) error {
 			content.Like = info
 			sources[r.segment] = new(overlay.Source(func(ctx context.Context) (store.File, error) { return files.Tree.Open(ctx, path) }))
 		}
-		content.TakeFrom(sources[r.segment], r.position, r.size)
+		if content.Append(r.data); r.data == nil {
+			content.TakeFrom(sources[r.segment], r.position, r.size)
+		}
 	}
 	path := p.SegmentPath(base, format.LogFile)
 	if old := p.SegmentAt(base); old != nil {

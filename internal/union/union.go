@@ -5,6 +5,7 @@ package union
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"sort"
 
@@ -54,7 +55,7 @@ type hole struct {
 	after        int64
 	damagedBytes int64
 	runs         []run
-	// exact says that the runs fit the damaged bytes, so any offset still missing was compacted away.
+	// exact says that the runs are all that the hole had, so any offset still missing was compacted away.
 	exact bool
 }
 
@@ -67,6 +68,8 @@ type joiner struct {
 	bases []int64
 	// end is the offset after the last batch of the joined log.
 	end int64
+	// compacted counts the holes for which another replica was compacted.
+	compacted int
 }
 
 // Join joins copies of one partition. With one copy it reads nothing.
@@ -196,13 +199,14 @@ func (j *joiner) fillFrom(ctx context.Context, options walk.Options, other *logd
 	if j.Others = append(j.Others, other); len(j.holes) == 0 {
 		return nil
 	}
-	// A run lies wholly in one hole or in none, and in one segment of the joined log.
+	// A run lies wholly in one hole or in none, in one segment of the joined log, and on one side of its cleaner's offset.
 	var inHole *hole
 	var inSegment *logdir.Segment
+	var inCleaned bool
 	found, err := readLayout(ctx, options, other, func(first, next int64) bool {
-		h, segment := j.holeOf(first, next), j.Partition.SegmentOf(first)
-		differs := h != inHole || segment != inSegment
-		inHole, inSegment = h, segment
+		h, segment, cleaned := j.holeOf(first, next), j.Partition.SegmentOf(first), first < j.best.cleanedUpTo
+		differs := h != inHole || segment != inSegment || cleaned != inCleaned
+		inHole, inSegment, inCleaned = h, segment, cleaned
 		return differs
 	})
 	if err != nil {
@@ -218,22 +222,32 @@ func (j *joiner) fillFrom(ctx context.Context, options walk.Options, other *logd
 		}
 	}
 	for _, h := range j.holes {
-		j.accept(h, offered[h], max(j.best.cleanedUpTo, found.cleanedUpTo))
+		if !h.exact {
+			j.accept(h, found, offered[h])
+		}
 	}
 	return nil
 }
 
-// accept takes a replica's runs for a hole. Replicas are compacted apart, so where either is, a record may be one
-// whose tombstone the other has removed. There only batches of the very size of the damaged bytes are the lost ones.
-func (j *joiner) accept(h *hole, runs []run, cleanedUpTo int64) {
-	size := int64(0)
+// accept takes a replica's runs for a hole. Replicas are compacted apart, so below the best one's cleaner offset, the other's
+// record may be one whose tombstone the best has removed. There it takes only what the best can be shown to have had.
+func (j *joiner) accept(h *hole, other *layout, runs []run) {
+	size, upTo := int64(0), j.best.cleanedUpTo
 	for _, r := range runs {
 		size += r.size
 	}
-	if h.first < cleanedUpTo && size > 0 && size == h.damagedBytes && len(h.runs) == 0 {
+	isCleaned := func(r run) bool { return r.first < upTo }
+	switch {
+	case h.first < max(upTo, other.cleanedUpTo) && size > 0 && size == h.damagedBytes && len(h.runs) == 0:
 		h.exact = true
-	} else {
-		runs = slices.DeleteFunc(runs, func(r run) bool { return r.first < cleanedUpTo })
+	case h.first >= upTo:
+	case upTo == math.MaxInt64 || len(h.runs) > 0 || j.compacted == maxCompactedHoles:
+		runs = slices.DeleteFunc(runs, isCleaned)
+	default:
+		kept, known := other.compact(h, upTo)
+		if runs, j.compacted = slices.DeleteFunc(runs, isCleaned), j.compacted+1; known {
+			runs, h.exact = append(kept, runs...), h.next <= upTo || other.cleanedUpTo <= upTo && other.validUpTo(h.first) >= h.next
+		}
 	}
 	for _, r := range runs {
 		f := r.segment.Finding(finding.TakenFromReplica, fmt.Sprintf("%s has lost these offsets, so they were taken from here.", j.Partition.Dir))

@@ -148,3 +148,33 @@ func TestEachDisasterGetsAPlanAfterWhichNoElectionLosesRecords(t *testing.T) {
 		same(t, name+" has steps", len(jsonOf(t, exit, "step", args...)) > 0, name != "healthy")
 	}
 }
+
+func TestEveryKindOfHoleInAClosedSegmentIsFilledOnEachReplica(t *testing.T) {
+	t.Parallel()
+	for name, harm := range map[string]func(log string, last int){
+		"zeros at the end":    func(log string, last int) { edit(t, log, zeroed(last, 1<<20)) },
+		"zeros in the last":   func(log string, last int) { edit(t, log, zeroed(last+70, 1<<20)) },
+		"cut in a batch":      func(log string, last int) { check(t, os.Truncate(log, int64(last+70))) },
+		"cut between batches": func(log string, last int) { check(t, os.Truncate(log, int64(last))) },
+		"no log":              func(log string, _ int) { remove(t, log) },
+		"no segment":          func(log string, _ int) { remove(t, strings.TrimSuffix(log, "log")+"*") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			dir := t.TempDir()
+			forecastUnpack(t, filepath.Join(disasters, "healthy.tgz"), dir)
+			replicas := glob(t, filepath.Join(dir, "*/*/orders-0"))
+			want := sortedRows(t, "record", "offset key", "dump", "-r", replicas[0])
+			// No replica is whole, so the leader is hit too.
+			for i, replica := range replicas {
+				log := glob(t, filepath.Join(replica, "*.log"))[i%2]
+				batches := jsonOf(t, 0, "batch", "dump", log)
+				harm(log, int(batches[len(batches)-1].int("position")))
+			}
+			recovered(t, 0, dir)
+			for _, replica := range replicas {
+				same(t, replica, sortedRows(t, "record", "offset key", "dump", "-r", replica), want)
+			}
+		})
+	}
+}

@@ -3,6 +3,7 @@ package clitest
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -132,4 +133,72 @@ func TestADamagedEpochInTheLastBatchIsNoDivergence(t *testing.T) {
 	batches := batchesOf(t, b)
 	edit(t, logtest.Path(b, 250, ".log"), func(log []byte) []byte { log[len(log)-len(batches[len(batches)-1])+14] ^= 0x10; return log })
 	same(t, "findings", len(jsonOf(t, 0, "finding", "salvage", a, b, "--dry-run")), 0)
+}
+
+// keyedHistory draws batches of a few keys, with tombstones and transactions. live has the offsets that a cleaner keeps once the tombstones have expired.
+func keyedHistory(rt *rapid.T) (batches []logtest.Batch, live map[int64]bool, end int64) {
+	latest := map[byte]logtest.Record{}
+	for range rapid.IntRange(3, 12).Draw(rt, "batches") {
+		kind := rapid.SampledFrom([]string{"plain", "plain", "commit", "abort"}).Draw(rt, "kind")
+		b := logtest.Batch{Magic: 2, Codec: rapid.SampledFrom([]format.Codec{format.None, format.Gzip}).Draw(rt, "codec")}
+		for range rapid.IntRange(1, 4).Draw(rt, "records") {
+			r := logtest.Record{Offset: end, Timestamp: logtest.Epoch, Key: []byte{rapid.ByteRange('a', 'h').Draw(rt, "key")}}
+			if rapid.IntRange(0, 3).Draw(rt, "tombstone") > 0 {
+				r.Value = []byte("value")
+			}
+			if b.Records, end = append(b.Records, r), end+1; kind != "abort" {
+				latest[r.Key[0]] = r
+			}
+		}
+		if kind == "plain" {
+			batches = append(batches, b)
+			continue
+		}
+		b.Transactional, b.Producer = true, &logtest.Producer{ID: end}
+		batches = append(batches, b, logtest.Marker(end, logtest.Epoch, *b.Producer, map[string]format.ControlType{"commit": format.Commit, "abort": format.Abort}[kind]))
+		end++
+	}
+	live = map[int64]bool{}
+	for _, r := range latest {
+		live[r.Offset] = r.Value != nil
+	}
+	return batches, live, end
+}
+
+func TestAHoleInACompactedLogGetsTheRecordsThatItsCleanerHadKept(t *testing.T) {
+	t.Parallel()
+	logtest.Draw(t, func(rt *rapid.T) {
+		history, live, end := keyedHistory(rt)
+		var cleaned []logtest.Batch
+		var want []string
+		for _, b := range history {
+			first, last := b.Offsets()
+			b.Span, b.Records = &[2]int64{first, last}, slices.DeleteFunc(slices.Clone(b.Records), func(r logtest.Record) bool { return !b.Control && !live[r.Offset] })
+			if len(b.Records) == 0 {
+				continue
+			}
+			for _, r := range b.Records {
+				if !b.Control {
+					want = append(want, fmt.Sprint(r.Offset))
+				}
+			}
+			cleaned = append(cleaned, b)
+		}
+		if len(cleaned) == 0 {
+			rt.Skip("every key was deleted")
+		}
+		// Only the best replica has the last batch.
+		best, other, to := filepath.Join(t.TempDir(), "t-0"), filepath.Join(t.TempDir(), "t-0"), filepath.Join(t.TempDir(), "t-0")
+		check(t, logtest.WriteBatches(other, 0, history...))
+		check(t, logtest.WriteBatches(best, 0, cleaned...))
+		check(t, logtest.WriteBatches(best, end, logtest.Batch{Magic: 2, Records: []logtest.Record{{Offset: end, Timestamp: logtest.Epoch, Key: []byte("z"), Value: []byte("value")}}}))
+		write(t, filepath.Join(best, "../cleaner-offset-checkpoint"), fmt.Appendf(nil, "0\n1\nt 0 %d\n", end))
+		hit := cleaned[rapid.IntRange(0, len(cleaned)-1).Draw(rt, "damaged")].Bytes()
+		edit(t, logtest.Path(best, 0, ".log"), func(b []byte) []byte { b[bytes.Index(b, hit)+len(hit)-1] ^= 1; return b })
+
+		jsonOf(rt, 0, "", "salvage", best, other, "--to", to)
+		// A tombstone that had expired may come back, and changes nothing.
+		got := slices.DeleteFunc(jsonOf(rt, 0, "record", "dump", "-r", to), func(r row) bool { return r.text("value") != "value" })
+		same(rt, "offsets", column(got, "offset"), append(want, fmt.Sprint(end)))
+	})
 }
