@@ -36,6 +36,7 @@ func (a *app) applyParts(ctx context.Context, options apply.Options, parts repai
 		planning.Executable, _ = os.Executable() // Without it, the plan's scripts still find kseg on the PATH.
 		steps, err := parts.Plan(ctx, planning, a.inputs(ctx), n)
 		if refusal, refused := errors.AsType[*repair.NoSafePlan](err); refused {
+			err = fmt.Errorf("%w Any flag that this names is one of kseg repair: make the plan again with it, and apply that on every node", err)
 			return errors.Join(a.report.Findings(refusal.Findings), a.printer.NoPlan(a.report.Tally, options.DryRun), err)
 		} else if err != nil {
 			return unchanged(err)

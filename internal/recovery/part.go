@@ -69,11 +69,10 @@ func (d *decider) addParts() {
 		parts[n], d.Parts = part, append(d.Parts, part)
 	}
 	for _, p := range d.Partitions {
-		gives := slices.ContainsFunc(p.Copies, func(c *Copy) bool { return len(c.Gives) > 0 })
-		for i, c := range p.Copies {
+		for _, c := range p.Copies {
 			r := Replica{Topic: p.Topic, Partition: p.Number, Name: filepath.Base(c.Dir), End: c.End, Start: p.Start(), Leader: p.Leader, LeaderEnd: p.Copies[0].End.Offset}
 			r.Emptied = p.mustEmpty(c)
-			if r.Incomplete = len(p.Copies) > 1 && c.HasFault() || i == 0 && gives || i > 0 && p.lacksLeaders(c); c.DivergesAt >= 0 {
+			if r.Incomplete = len(p.Copies) > 1 && c.HasFault() || p.canBeFilled(c); c.DivergesAt >= 0 {
 				r.DivergesAt = &c.DivergesAt
 			}
 			parts[c.Node].Replicas = append(parts[c.Node].Replicas, r)
@@ -81,9 +80,12 @@ func (d *decider) addParts() {
 	}
 }
 
-// lacksLeaders reports whether a follower has a hole where its leader has none.
-func (p *Partition) lacksLeaders(c *Copy) bool {
-	return len(c.Holes.Within(p.Start(), c.End.Offset).Minus(p.Copies[0].Holes)) > 0
+// canBeFilled reports whether a replica has a hole where another has none.
+func (p *Partition) canBeFilled(c *Copy) bool {
+	holes := c.Holes.Within(p.Start(), c.End.Offset)
+	return len(holes) > 0 && slices.ContainsFunc(p.Copies, func(other *Copy) bool {
+		return other.DivergesAt < 0 && holes.Minus(other.Holds()).Count() < holes.Count()
+	})
 }
 
 // cutAt is where a follower's log ends if none of its holes is filled.
@@ -92,7 +94,7 @@ func (p *Partition) cutAt(c *Copy) int64 {
 	if c.DivergesAt >= 0 {
 		end = c.DivergesAt
 	}
-	if holes := c.Holes.Within(p.Start(), end); len(holes) > 0 && (c.HasFault() || p.lacksLeaders(c)) {
+	if holes := c.Holes.Within(p.Start(), end); len(holes) > 0 && (c.HasFault() || p.canBeFilled(c)) {
 		return holes[0].First
 	}
 	return end
@@ -149,6 +151,8 @@ func (p *Partition) after(c *Copy) *inventory.Replica {
 				r.Holes = r.Holes.Minus(other.Holds())
 			}
 		}
+		// Its first segment may be another one then.
+		r.Segments = nil
 		return &r
 	}
 	end := p.cutAt(c)

@@ -121,7 +121,6 @@ func (c *clusterPlanner) conclude(after *judge.Cluster, fromBefore ...finding.Co
 				reported[lossOf(f, f.Code)], c.Findings, c.MayBeLost = true, append(c.Findings, f), c.MayBeLost || f.Code == finding.EndUnknown
 			}
 		case f.Code == finding.TopicSetAside && !c.options.RebuildMetadata:
-			f.Message = "The best metadata log does not have this topic, so every broker would set its directory aside."
 			c.block(f, finding.TopicNotInLog)
 		// The nodes that are missing were declared lost.
 		case f.Severity == finding.Error && f.Code != finding.NodeMissing:

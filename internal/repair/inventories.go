@@ -76,6 +76,7 @@ func (c *clusterPlanner) planParts() error {
 	if err := c.conclude(after, finding.EndUnknown, finding.OffsetsLost, finding.PartitionLost); err != nil {
 		return err
 	}
+	c.reportTornEnds()
 	c.reportCompactedHoles()
 	files, err := c.partFiles()
 	if err != nil {
@@ -83,6 +84,26 @@ func (c *clusterPlanner) planParts() error {
 	}
 	c.listChanges()
 	return c.writeParts(files)
+}
+
+// reportTornEnds reports each leader's last batch if it is incomplete, as that node's own repair will.
+func (c *clusterPlanner) reportTornEnds() {
+	ends := map[string]int64{}
+	for _, p := range c.decision.Partitions {
+		if len(p.Copies) > 0 {
+			ends[key(p.Copies[0].Dir)] = p.Copies[0].End.Offset
+		}
+	}
+	for _, n := range c.nodes {
+		for _, f := range n.Findings {
+			end, leads := ends[key(store.Parent(f.File))]
+			if leads && f.Severity == finding.Error && f.Code == finding.TornTail && (f.LastOffset >= end || f.LastOffset == finding.Unknown) {
+				lost := finding.New(finding.RecordsLost, store.Parent(f.File), "The best replica ends in an incomplete batch, and no other has it whole.").Offsets(end, f.LastOffset)
+				lost.Topic, lost.Partition = f.Topic, f.Partition
+				c.Findings, c.Lost = append(c.Findings, lost), true
+			}
+		}
+	}
 }
 
 // reportCompactedHoles warns of the holes that a leader's own node may find it cannot fill.

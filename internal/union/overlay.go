@@ -45,6 +45,10 @@ func (j *joiner) makeOverlay() error {
 			cut = min(cut, *j.request.CutAt)
 		}
 		runs = slices.DeleteFunc(runs, func(r run) bool { return r.segment == nil || r.next > cut })
+		// A follower never fetches below its first segment.
+		if cut < j.bases[0] {
+			j.bases = slices.Insert(j.bases, 0, cut)
+		}
 	}
 	j.overlay, j.end = overlay.New(p.Files.Tree), j.bases[0]
 	for _, r := range runs {

@@ -107,7 +107,8 @@ func (n *node) underZooKeeper() bool {
 		return false
 	}
 	broker := n.latestImage().Broker(n.NodeID)
-	return slices.ContainsFunc(n.logDirs, version0) && (broker == nil || broker.Migrating)
+	// A migration copies no topic until every broker has registered.
+	return slices.ContainsFunc(n.logDirs, version0) && (broker == nil && len(n.latestImage().Topics()) == 0 || broker != nil && broker.Migrating)
 }
 
 // checkRelease blocks the start if the release cannot replay the metadata log, or refuses a topic's settings.

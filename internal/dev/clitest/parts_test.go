@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"kseg/internal/dev/logtest"
@@ -77,16 +76,19 @@ func damageEachReplica(t *testing.T, dir, partition string) (records []string) {
 	return records
 }
 
-// leaderHasAll also sees that no follower has a record which the leader lacks.
+// leaderHasAll also sees that each follower has the start of the leader's log, so that it can fetch the rest.
 func leaderHasAll(t *testing.T, dir, topic, number string, want []string) {
 	t.Helper()
 	leader := jsonOf(t, 0, "assignment", "topics", dir, "--topic", topic, "--partition", number)[0].text("leader")
+	records := func(replica string) []string {
+		return column(jsonOf(t, 0, "record", "dump", "-r", replica), "offset key")
+	}
+	all := records(glob(t, filepath.Join(dir, "node-"+leader, "*", topic+"-"+number))[0])
+	same(t, "the leader's records", slices.Sorted(slices.Values(all)), want)
 	for _, replica := range glob(t, filepath.Join(dir, "*/*", topic+"-"+number)) {
-		got := column(jsonOf(t, 0, "record", "dump", "-r", replica), "offset key")
-		if strings.Contains(replica, "node-"+leader) {
-			same(t, "the leader's records", slices.Sorted(slices.Values(got)), want)
-		}
-		same(t, replica+" has only the leader's records", slices.ContainsFunc(got, func(r string) bool { return !slices.Contains(want, r) }), false)
+		got := records(replica)
+		same(t, replica, got, all[:len(got)])
+		same(t, "its first segment", filepath.Base(glob(t, filepath.Join(replica, "*.log"))[0]), "00000000000000000000.log")
 	}
 }
 
@@ -203,4 +205,33 @@ func TestInventoriesPromiseNothingOfAHoleInACompactedLog(t *testing.T) {
 	_, findings, travelled := planFromInventories(t, 1, dir)
 	same(t, "the warning is there", slices.Contains(column(findings, "severity code topic"), "warning replica-incomplete shop.orders"), true)
 	same(t, "the checkpoint travels", slices.Contains(travelled, "cleaner-offset-checkpoint"), true)
+}
+
+func TestAFollowerThatIsCutInACompactedLogFetchesAllOfItAgain(t *testing.T) {
+	t.Parallel()
+	dir := stoppedCluster(t)
+	follower := filepath.Join(dir, "node-1/data/shop.orders-0")
+	edit(t, logtest.Path(follower, 0, ".log"), func(b []byte) []byte { b[len(b)/2] ^= 1; return b })
+	write(t, filepath.Join(glob(t, filepath.Join(dir, "node-3/*/shop.orders-0"))[0], "../cleaner-offset-checkpoint"), []byte("0\n1\nshop.orders 0 30\n"))
+	recovered(t, 0, dir)
+	same(t, "the follower's batches", len(batchesOf(t, follower)), 0)
+}
+
+func TestInventoriesForetellATornEnd(t *testing.T) {
+	t.Parallel()
+	dir := stoppedCluster(t)
+	only := slices.Max(glob(t, filepath.Join(dir, "node-3/*/readings-1/*.log")))
+	edit(t, only, func(b []byte) []byte { return append(b, b[:30]...) })
+	plan, findings, _ := planFromInventories(t, 1, dir)
+	same(t, "the loss is reported", slices.Contains(column(findings, "code topic partition"), "records-lost readings 1"), true)
+	applyOnEachMachine(t, plan, dir)
+}
+
+func TestATopicThatTheBestMetadataLogLacksIsRefusedWithTheFlagThatKeepsIt(t *testing.T) {
+	t.Parallel()
+	dir := stoppedCluster(t)
+	forgotten := copyTree(t, filepath.Join(corpus, "kafka-4.3/orders-0"), filepath.Join(dir, "node-1/data/forgotten-0"))
+	contains(t, kseg("repair", dir, "--dry-run").stderr, "forgotten-0", "--rebuild-metadata")
+	recovered(t, 0, dir, "--rebuild-metadata")
+	same(t, "its batches", len(batchesOf(t, forgotten)), len(batchesOf(t, filepath.Join(corpus, "kafka-4.3/orders-0"))))
 }

@@ -171,10 +171,21 @@ func TestEveryKindOfHoleInAClosedSegmentIsFilledOnEachReplica(t *testing.T) {
 				batches := jsonOf(t, 0, "batch", "dump", log)
 				harm(log, int(batches[len(batches)-1].int("position")))
 			}
+			machines := copyTree(t, dir, filepath.Join(t.TempDir(), "machines"))
+			plan, _, _ := planFromInventories(t, 0, machines)
+			applyOnEachMachine(t, plan, machines)
+			leaderHasAll(t, machines, "orders", "0", want)
 			recovered(t, 0, dir)
 			for _, replica := range replicas {
 				same(t, replica, sortedRows(t, "record", "offset key", "dump", "-r", replica), want)
 			}
 		})
+	}
+}
+
+func TestZooKeeperDisksAreLiftedForTheReleaseThatIsNamed(t *testing.T) {
+	t.Parallel()
+	for _, version := range []string{"3.9", "4.3"} {
+		contains(t, kseg("repair", filepath.Join(corpus, "kafka-2.8-leader"), "--rebuild-metadata", "--kafka-version", version, "--dry-run").stdout, "Kafka "+version+" will start")
 	}
 }
