@@ -95,6 +95,9 @@ func (p *Printer) expiryLines(f *load.Forecast) {
 		advice = "To hold that off for a day, start with log.initial.task.delay.ms=86400000, which also delays the periodic checkpoints. " +
 			"Then raise the limits with kafka-configs.sh, and restart without it."
 	}
+	if slices.ContainsFunc(expiries, func(e load.Expiry) bool { return e.Tiered }) {
+		advice += " No setting delays it in tiered storage: copy those objects first."
+	}
 	if slices.ContainsFunc(expiries, func(e load.Expiry) bool { return e.Limit.Source == settings.Default }) {
 		advice += " If server.properties changes the default, give --server-properties."
 	}

@@ -9,8 +9,10 @@ import (
 	"kseg/format"
 	"kseg/internal/broker/policy"
 	"kseg/internal/broker/settings"
+	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/replay/remote"
 )
 
 // Expiry is the readable records of one partition that the first retention pass after the start would delete.
@@ -22,21 +24,28 @@ type Expiry struct {
 	Records, LogStartOffset int64
 	// Limit is the setting that deletes the last of them.
 	Limit settings.Origin
+	// Tiered says that they are deleted from remote storage too. Those that are only there are counted by their offsets.
+	Tiered bool `json:",omitempty"`
 }
 
-// expire follows UnifiedLog.deleteOldSegments on a log as the start leaves it.
+// expire follows UnifiedLog.deleteOldSegments on a log as the start leaves it. A tiered log loses
+// records only by the limits on all of it, which RemoteLogManager applies in the same way.
 func (n *node) expire(r *replica) error {
 	config := n.settings(r.Topic)
 	retention := policy.Retention{Millis: config.RetentionMs.Value, Bytes: config.RetentionBytes.Value, Now: n.now.UnixMilli()}
 	if !config.Cleanup.Value.Delete || retention.Millis < 0 && retention.Bytes < 0 || r.end <= r.start {
 		return nil
 	}
-	if r.tiered {
-		n.tiered = append(n.tiered, r.key().String())
-		return nil
-	}
 	segments, log := r.segments(), policy.Log{Start: r.start, End: r.end, HighWatermark: r.end}
-	for _, s := range segments {
+	if r.tiered && len(segments) > 0 && r.start < segments[0].base {
+		var err error
+		if log.Segments, err = n.remoteOnly(r, segments[0]); err != nil {
+			return err
+		}
+	}
+	remotes := len(log.Segments)
+	segments = append(make([]*segment, remotes), segments...)
+	for _, s := range segments[remotes:] {
 		log.Segments = append(log.Segments, policy.Segment{Base: s.base, Bytes: s.size, Time: retention.Now})
 	}
 	// A segment's time may cost a read, so it is looked up only until one is new enough to stay.
@@ -44,7 +53,10 @@ func (n *node) expire(r *replica) error {
 	kept := 0
 	for timed := -1; timed < kept && kept < len(segments); {
 		for timed = kept; timed < len(segments) && retention.Millis >= 0; timed++ {
-			if log.Segments[timed].Time = r.largestTimestamp(segments[timed], retention.Now); !tooOld(retention, log.Segments[timed].Time) {
+			if timed >= remotes {
+				log.Segments[timed].Time = r.largestTimestamp(segments[timed], retention.Now)
+			}
+			if !tooOld(retention, log.Segments[timed].Time) {
 				break
 			}
 		}
@@ -59,15 +71,19 @@ func (n *node) expire(r *replica) error {
 	if kept == 0 {
 		return nil
 	}
-	expiry := Expiry{Topic: r.Topic, Partition: r.Partition, Dir: r.partition.Dir, LogStartOffset: r.end, Limit: config.RetentionMs.Origin}
+	expiry := Expiry{Topic: r.Topic, Partition: r.Partition, Dir: r.partition.Dir, LogStartOffset: r.end, Limit: config.RetentionMs.Origin, Tiered: r.tiered}
 	if kept < len(segments) {
-		expiry.LogStartOffset = max(r.start, segments[kept].base)
+		expiry.LogStartOffset = max(r.start, log.Segments[kept].Base)
+	}
+	if remotes > 0 {
+		expiry.Records = min(expiry.LogStartOffset, segments[remotes].base) - r.start
 	}
 	if verdicts[kept-1] == policy.BySize {
 		expiry.Limit = config.RetentionBytes.Origin
 	}
 	counter := n.newLoader(r.partition, r.check, r.loadConfig)
-	for i, s := range segments[:kept] {
+	for i := remotes; i < kept; i++ {
+		s := segments[i]
 		records, err := counter.countKept(s)
 		if err != nil {
 			return err
@@ -80,6 +96,37 @@ func (n *node) expire(r *replica) error {
 		n.Expiries = append(n.Expiries, expiry)
 	}
 	return nil
+}
+
+// remoteOnly lists the segments before the first local one. If this node does not have their
+// metadata, one stands for all, which retention deletes no sooner than the local one.
+func (n *node) remoteOnly(r *replica, first *segment) (segments []policy.Segment, err error) {
+	if n.remoteLog == nil {
+		var found logdir.Found
+		for _, d := range n.logDirs {
+			found.LogDirs = append(found.LogDirs, d.LogDir)
+		}
+		own, err := cluster.New(found)
+		if err == nil {
+			n.remoteLog, err = remote.Read(n.ctx, n.options, own)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	next := r.start
+	if p := n.remoteLog.Partition(r.topicID, r.Partition); p != nil {
+		for _, s := range p.Served() {
+			if s.Base <= next && s.End >= next && next < first.base {
+				segments, next = append(segments, policy.Segment{Base: next, Bytes: s.Size, Time: s.MaxTimestamp}), s.End+1
+			}
+		}
+	}
+	if next < first.base {
+		n.tiered = append(n.tiered, r.key().String())
+		segments = append(segments, policy.Segment{Base: next, Time: r.largestTimestamp(first, n.now.UnixMilli())})
+	}
+	return segments, nil
 }
 
 // segments gives those that the broker has after the start.

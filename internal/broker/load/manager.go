@@ -37,7 +37,7 @@ func (r *replica) key() kafka.TopicPartition {
 func (n *node) loadLogs() {
 	n.place(n.loadReplicas())
 	if len(n.tiered) > 0 {
-		n.notChecked("what retention deletes of " + firstFew(n.tiered) + ", in tiered storage: `kseg stats --retention` tells.")
+		n.notChecked("what else retention deletes of " + firstFew(n.tiered) + " from tiered storage: this node has no record of those segments.")
 	}
 	if len(n.unchecked) > 0 {
 		n.Whole = false

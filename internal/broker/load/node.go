@@ -15,6 +15,7 @@ import (
 	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
+	"kseg/internal/replay/remote"
 	"kseg/internal/sidefile"
 	"kseg/internal/store"
 	"kseg/internal/walk"
@@ -69,8 +70,10 @@ type node struct {
 	metadataDamaged bool
 	// unchecked are the paths that could not be read, or kept changing.
 	unchecked []string
-	// missingDirs are in server.properties, and were not given. tiered are the partitions whose expiry is not known.
+	// missingDirs are in server.properties, and were not given. tiered are the partitions whose remote segments are not known.
 	missingDirs, tiered []string
+	// remoteLog is nil until it is needed.
+	remoteLog *remote.Metadata
 }
 
 func (in *inputs) newNode(of *cluster.Node) *node {

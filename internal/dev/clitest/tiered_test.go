@@ -440,3 +440,20 @@ func TestFindInABucketAgreesWithItsCopy(t *testing.T) {
 	contains(t, rows[0].text("file"), fmt.Sprintf("%020d-", 3))
 	contains(t, kseg("find", "s3://logs/"+key+".log", "--offset=61", "--endpoint-url", server.URL).String(), "exit 0")
 }
+
+func TestRetentionAfterTheStartReachesTieredStorage(t *testing.T) {
+	t.Parallel()
+	expiry := func(node, now string) []string {
+		rows := jsonOf(t, 0, "expiry", "verify", node, "--now", now)
+		return column(slices.DeleteFunc(rows, func(r row) bool { return r.text("topic") != "expiring" }), "records logStartOffset")
+	}
+	// The broker had left the log's start at 84, and deleted local copies. Its next segments end at 00:03:52, 00:05:08 and 00:06:27.
+	same(t, "as the broker left it", expiry(tieredData, "2026-09-10T01:00:00Z"), []string{})
+	same(t, "a week later", expiry(tieredData, "2026-09-17T00:06:00Z"), []string{"80 164"})
+	same(t, "a year later", expiry(tieredData, "2027-09-17"), []string{"223 307"})
+
+	node := copyTree(t, tieredData, t.TempDir())
+	remove(t, filepath.Join(node, "__remote_log_metadata-0", "0*"))
+	r := kseg("verify", node, "--now", "2026-09-17T00:09:00Z")
+	contains(t, r.stdout, "200 records of expiring-0, below offset 284", "what else retention deletes")
+}

@@ -33,8 +33,9 @@ type Segment struct {
 	// End is inclusive. Both it and Base are -1 if the segment's first record is gone.
 	Base, End int64
 	// Size is the log's, before the plug-in has transformed it.
-	Size  int64
-	State State
+	Size         int64
+	MaxTimestamp int64
+	State        State
 	// Epochs are those of its records, in order. The first starts at Base.
 	Epochs epoch.History
 
@@ -147,7 +148,7 @@ func (l *Metadata) apply(kind string, data *schema.Value) {
 	case "RemoteLogSegmentMetadataRecord":
 		s := l.segment(data)
 		s.Base, s.End, s.Size = data.Field("startOffset").Int, data.Field("endOffset").Int, data.Field("segmentSizeInBytes").Int
-		s.Epochs = nil
+		s.MaxTimestamp, s.Epochs = data.Field("maxTimestampMs").Int, nil
 		for _, entry := range data.Field("segmentLeaderEpochs").Items {
 			s.Epochs = append(s.Epochs, epoch.Entry{Epoch: int32(entry.Field("leaderEpoch").Int), Start: entry.Field("offset").Int})
 		}
