@@ -18,7 +18,8 @@ func (a *app) addStartupOnly(command *cobra.Command) {
 // segments are those of a partition that the command reads.
 func (f startupOnlyFlag) segments(p *logdir.Partition) []*logdir.Segment {
 	if f.given {
-		return load.SegmentsRead(p)
+		read, _ := load.SegmentsRead(p)
+		return read
 	}
 	return p.Segments
 }

@@ -51,7 +51,7 @@ func (s *Segment) lastBatch() (last format.Header, found bool) {
 	if !s.Rereadable() {
 		return last, false
 	}
-	entry, _ := s.LastEntries()
+	entry := s.lastOffsetEntry()
 	for _, from := range slices.Compact([]int64{max(0, entry.Position), 0}) {
 		for piece := range s.ValidBatches(from) {
 			last, found = piece.Header, true
@@ -65,7 +65,7 @@ func (s *Segment) lastBatch() (last format.Header, found bool) {
 
 // ValidEnd reads the log from its last index entry on, as a start does. It gives the end offset if all of that is valid.
 func (s *Segment) ValidEnd() (end int64, valid bool) {
-	entry, _ := s.LastEntries()
+	entry := s.lastOffsetEntry()
 	end = s.Offset
 	for piece, err := range s.Pieces(max(0, entry.Position)) {
 		if err != nil || !piece.Sound() {

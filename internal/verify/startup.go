@@ -1,7 +1,11 @@
 package verify
 
 import (
+	"cmp"
+	"runtime"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"kseg/internal/broker/load"
 	"kseg/internal/logdir"
@@ -11,13 +15,38 @@ import (
 // flushedNotChecked is for Result.NotChecked.
 const flushedNotChecked = "the flushed segments, which a start does not read (--startup-only). Consumers may still meet damage in them."
 
+// flushed is the first segments of a partition, which StartupOnly leaves out. end is the offset after them.
+type flushed struct {
+	count int
+	end   int64
+}
+
+// findFlushed opens a few small files of each partition, so it does many at once.
+func (r *run) findFlushed(partitions []*logdir.Partition) {
+	r.flushed = make(map[*logdir.Partition]flushed, len(partitions))
+	var group errgroup.Group
+	group.SetLimit(cmp.Or(r.options.Jobs, runtime.GOMAXPROCS(0)))
+	for _, p := range partitions {
+		if r.ctx.Err() != nil {
+			break
+		}
+		group.Go(func() error {
+			read, end := load.SegmentsRead(p)
+			if len(read) > 0 {
+				end = read[0].Offset
+			}
+			r.mutex.Lock()
+			defer r.mutex.Unlock()
+			r.flushed[p] = flushed{len(p.Segments) - len(read), end}
+			return nil
+		})
+	}
+	_ = group.Wait() // None fails.
+}
+
 // segmentsToRead leaves out the segments that are known, and with StartupOnly the flushed ones.
 func (r *run) segmentsToRead(p *logdir.Partition) []*logdir.Segment {
-	segments := p.Segments
-	if r.options.StartupOnly {
-		segments = load.SegmentsRead(p)
-		r.flushed[p] = len(p.Segments) - len(segments)
-	}
+	segments := p.Segments[r.flushed[p].count:]
 	if len(r.known) == 0 {
 		return segments
 	}
@@ -26,17 +55,14 @@ func (r *run) segmentsToRead(p *logdir.Partition) []*logdir.Segment {
 
 // noteFlushed records which segments were not read. If that is all of them, the walk has not found the log's end.
 func (c *partitionCheck) noteFlushed(offsets *walk.Offsets) {
-	p, count := c.Partition, c.flushed[c.Partition]
-	switch count {
-	case 0:
+	unread := c.flushed[c.Partition]
+	if unread.count == 0 {
 		return
-	case len(p.Segments):
-		offsets.End, _ = p.Segments[count-1].ValidEnd()
-		c.forecastInput.UnreadBelow = offsets.End
-	default:
-		c.forecastInput.UnreadBelow = p.Segments[count].Offset
 	}
-	c.Partial, c.Producers = true, true
+	if unread.count == len(c.Partition.Segments) {
+		offsets.End = unread.end
+	}
+	c.Partial, c.Producers, c.forecastInput.UnreadBelow = true, true, unread.end
 }
 
 // Empty reports whether the partition is known to have no record.

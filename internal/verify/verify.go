@@ -79,8 +79,8 @@ type run struct {
 	deliver func(*partitionCheck) error
 	// known has the segments that need not be read again, by their paths.
 	known map[string]reusableSegment
-	// flushed has the number of each partition's first segments that StartupOnly leaves out.
-	flushed map[*logdir.Partition]int
+	// flushed is nil without StartupOnly.
+	flushed map[*logdir.Partition]flushed
 	// listed counts the findings of the partitions that have ended.
 	listed int
 
@@ -148,8 +148,11 @@ func checkedPath(p *logdir.Partition) string {
 }
 
 func checkAll(ctx context.Context, options Options, partitions []*logdir.Partition, known map[string]reusableSegment, deliver func(*partitionCheck) error) error {
-	r := &run{ctx: ctx, options: options, started: time.Now(), deliver: deliver, known: known, flushed: map[*logdir.Partition]int{}, indexes: map[*logdir.Reader]*indexFiles{}}
+	r := &run{ctx: ctx, options: options, started: time.Now(), deliver: deliver, known: known, indexes: map[*logdir.Reader]*indexFiles{}}
 	partitionWalk := walk.Partitions{Depth: walk.Records, Prepare: r.loadIndexes, ReadsIndexes: true, Segments: r.segmentsToRead, Visit: r.newPartitionCheck}
+	if options.StartupOnly {
+		r.findFlushed(partitions)
+	}
 	if options.Quick {
 		partitionWalk.Depth = walk.Headers
 	}

@@ -13,10 +13,11 @@ import (
 
 // SegmentsRead gives a partition's segments from the first that a start reads through, or that
 // has an open transaction. Those before are flushed, and the broker trusts them.
-func SegmentsRead(p *logdir.Partition) []*logdir.Segment {
+// If those are none, end is the offset after the last batch.
+func SegmentsRead(p *logdir.Partition) (read []*logdir.Segment, end int64) {
 	// The controller and the coordinators replay their whole logs.
 	if len(p.Segments) == 0 || p.LogDir == nil || p.RequestedFile != nil || schema.Topic(p.Topic).Internal() || len(p.OrphanedIndexes)+len(p.MisnamedLogs) > 0 {
-		return p.Segments
+		return p.Segments, 0
 	}
 	last := p.Segments[len(p.Segments)-1]
 	end, valid := last.ValidEnd()
@@ -42,9 +43,9 @@ func SegmentsRead(p *logdir.Partition) []*logdir.Segment {
 		from = min(from, earlier)
 	}
 	if from = min(from, firstOpen); from == math.MaxInt64 {
-		return nil
+		return nil, end
 	}
-	return p.Segments[segmentIndex(p, from):]
+	return p.Segments[segmentIndex(p, from):], 0
 }
 
 func segmentIndex(p *logdir.Partition, offset int64) int {
