@@ -42,6 +42,23 @@ func (n *node) justDeleted(r *replica) bool {
 	return !r.logDir.Clean && n.whyRemoved(r) != "" && n.topics.Deleted[id].Timestamp >= n.lastRecordAt-deletionLagMs
 }
 
+// justMadeAgain reports whether the broker may have been killed before it could make the directories of a topic that has
+// an earlier one's name. Checkpoints go by name, so they still list the earlier topic.
+func (n *node) justMadeAgain(topic *metadata.Topic) bool {
+	if n.movedAt == nil {
+		n.readRemovals()
+	}
+	if created, known := n.topics.Created[topic.ID]; !known || created.Timestamp < n.lastRecordAt-deletionLagMs {
+		return false
+	}
+	for _, deletion := range n.topics.Deleted {
+		if deletion.Subject.Name == topic.Name {
+			return true
+		}
+	}
+	return false
+}
+
 func (n *node) readRemovals() {
 	n.topics, n.movedAt = metadata.NewTopicHistory(), map[replicaID]int64{}
 	if n.metadataLog == nil || n.metadataDamaged {

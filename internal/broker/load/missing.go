@@ -29,6 +29,9 @@ func (m *placement) findMissing() {
 				continue
 			}
 			d, reached := m.lastSeen(key, p)
+			if reached >= 0 && !d.Clean && m.justMadeAgain(topic) {
+				reached = -1
+			}
 			switch emptied := r != nil || m.emptied[key]; {
 			case !emptied && slices.ContainsFunc(m.logDirs, func(d *logDir) bool { return m.blockIfNoDirectory(d, key.String()) }):
 			case reached > 0 || !emptied && (reached == 0 || m.wiped(d, p)):
@@ -42,7 +45,7 @@ func (m *placement) findMissing() {
 		}
 	}
 	if len(unlisted) > 0 {
-		m.notChecked(fmt.Sprintf("whether %s ever had records on node %d. No directory or checkpoint lists them, "+
+		m.notChecked(fmt.Sprintf("whether %s ever had records on node %d. No directory or checkpoint shows any, "+
 			"and the broker creates them empty.", firstFew(unlisted), m.NodeID))
 	}
 	switch broker := m.Image.Broker(m.NodeID); {

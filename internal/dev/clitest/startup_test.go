@@ -264,6 +264,18 @@ func TestAKillJustAfterATopicWasMadeAgainIsNoError(t *testing.T) {
 	contains(t, verdictOf(t, dir), "error topic-id-wrong")
 }
 
+// A real broker left this in one of seven kills, while topics were deleted and made again.
+func TestAnEarlierTopicsCheckpointShowsNoLoss(t *testing.T) {
+	t.Parallel()
+	for want, later := range map[string]int{"": 0, "error partition-missing": 6} {
+		records := []kraft.Record{kraft.Topic("churn", 6), partitionOnNode1(6), kraft.RemoveTopic(6), kraft.Topic("churn", 8), partitionOnNode1(8)}
+		// Each record comes a second after the one before.
+		dir := smallNode(t, append(records, slices.Repeat([]kraft.Record{kraft.Set(2, "orders", "retention.ms", "-1")}, later)...)...)
+		write(t, filepath.Join(dir, "replication-offset-checkpoint"), []byte("0\n1\nchurn 0 5\n"))
+		same(t, "findings", strings.TrimSuffix(strings.Join(problems(t, "verify", dir), ""), " churn"), want)
+	}
+}
+
 // A real 3.6.2 exited on this.
 func TestAFutureDirectoryAloneStopsAnOldRelease(t *testing.T) {
 	t.Parallel()
