@@ -202,3 +202,25 @@ func (b *Bucket) withOwnSegments() []*tiered.RemoteSegment {
 	slices.SortStableFunc(remoteSegments, byBase)
 	return remoteSegments
 }
+
+// JoinedTo is the partition that the bucket gives with other local segments, such as a repaired copy of Local.
+func (b *Bucket) JoinedTo(local *logdir.Partition) (*logdir.Partition, error) {
+	r := *b.resolver
+	r.files = local.Files
+	return b.loadAgain(&r, local)
+}
+
+// Alone is the partition that the bucket gives without Local, and so has the offsets that both hold.
+func (b *Bucket) Alone() (*logdir.Partition, error) {
+	r := *b.resolver
+	return b.loadAgain(&r, nil)
+}
+
+func (b *Bucket) loadAgain(r *resolver, local *logdir.Partition) (*logdir.Partition, error) {
+	r.inBucket = true
+	found := Source{Bucket: &Bucket{Owner: b.Owner, Dirs: b.Dirs, Local: local, resolver: r}}.Load()
+	if len(found.Failures) > 0 {
+		return nil, found.Failures[0]
+	}
+	return found.Partitions[0], nil
+}

@@ -28,7 +28,7 @@ type layout struct {
 	runs []run
 	// cleanedUpTo is the offset below which the log cleaner may have removed records.
 	cleanedUpTo int64
-	// seekable is false if a log is compressed or remote, so that its bytes cannot be taken by position.
+	// seekable is false if a log is a compressed file, so that its bytes cannot be taken by position.
 	seekable bool
 
 	// startsRun says that a batch with these offsets must not be in one run with the batch before.
@@ -38,7 +38,7 @@ type layout struct {
 }
 
 func readLayout(ctx context.Context, options walk.Options, p *logdir.Partition, startsRun func(first, next int64) bool) (*layout, error) {
-	s := &layout{partition: p, cleanedUpTo: p.Checkpointed(sidefile.CleanerOffsets), seekable: p.Remote == nil && p.RequestedFile == nil, startsRun: startsRun}
+	s := &layout{partition: p, cleanedUpTo: p.Checkpointed(sidefile.CleanerOffsets), seekable: p.RequestedFile == nil, startsRun: startsRun}
 	read := walk.Partitions{Depth: walk.Records, Visit: func(*logdir.Partition) walk.Visitor { return s }}
 	if err := read.Run(ctx, options, []*logdir.Partition{p}); err != nil {
 		return nil, err

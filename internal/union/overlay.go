@@ -98,11 +98,12 @@ func (j *joiner) writeSegment(base, next int64, runs []run) error {
 			if err != nil {
 				return logdir.InputError(path, err)
 			}
-			// Retention may go by the file's time, so that is the latest.
-			if info.ModTime().After(content.Modified) {
-				content.Modified = info.ModTime()
+			// Retention may go by the file's time, so that is the latest. An object's time and mode are not a broker's.
+			if !r.segment.Remote || content.Like == nil {
+				if content.Like = info; info.ModTime().After(content.Modified) {
+					content.Modified = info.ModTime()
+				}
 			}
-			content.Like = info
 			sources[r.segment] = new(overlay.Source(func(ctx context.Context) (store.File, error) { return files.Tree.Open(ctx, path) }))
 		}
 		content.TakeFrom(sources[r.segment], r.position, r.size)

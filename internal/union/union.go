@@ -69,9 +69,11 @@ type joiner struct {
 	end int64
 }
 
-// Join joins copies of one partition. With one copy it reads nothing.
+// Join joins copies of one partition. Tiered storage that is joined to them counts as one more.
+// With only one it reads nothing.
 func Join(ctx context.Context, options walk.Options, copies []*logdir.Partition) (*Result, error) {
-	if len(copies) == 1 {
+	copies, buckets := withoutBuckets(copies)
+	if len(copies) == 1 && len(buckets) == 0 {
 		return &Result{Partition: copies[0]}, nil
 	}
 	if err := checkTopicIDs(copies); err != nil {
@@ -95,10 +97,17 @@ func Join(ctx context.Context, options walk.Options, copies []*logdir.Partition)
 			}
 		}
 	}
+	bucket := buckets[j.Partition]
+	if err := j.fillFromBucket(ctx, options, bucket); err != nil {
+		return nil, err
+	}
 	if err := j.makeOverlay(); err != nil {
 		return nil, err
 	}
-	return &j.Result, j.resolve(ctx)
+	if err = j.resolve(ctx); err == nil && bucket != nil {
+		j.Partition, err = bucket.JoinedTo(j.Partition)
+	}
+	return &j.Result, err
 }
 
 // Fill is Join for a replica that the caller has chosen.
@@ -196,11 +205,22 @@ func (j *joiner) fillFrom(ctx context.Context, options walk.Options, other *logd
 	if j.Others = append(j.Others, other); len(j.holes) == 0 {
 		return nil
 	}
+	return j.takeRuns(ctx, options, other, walk.Unbounded)
+}
+
+// takeRuns fills the holes with the batches that another copy has within some offsets.
+func (j *joiner) takeRuns(ctx context.Context, options walk.Options, other *logdir.Partition, within walk.Bounds) error {
+	holeOf := func(first, next int64) *hole {
+		if !within.Holds(first) || !within.Holds(next-1) {
+			return nil
+		}
+		return j.holeOf(first, next)
+	}
 	// A run lies wholly in one hole or in none, and in one segment of the joined log.
 	var inHole *hole
 	var inSegment *logdir.Segment
 	found, err := readLayout(ctx, options, other, func(first, next int64) bool {
-		h, segment := j.holeOf(first, next), j.Partition.SegmentOf(first)
+		h, segment := holeOf(first, next), j.Partition.SegmentOf(first)
 		differs := h != inHole || segment != inSegment
 		inHole, inSegment = h, segment
 		return differs
@@ -208,12 +228,12 @@ func (j *joiner) fillFrom(ctx context.Context, options walk.Options, other *logd
 	if err != nil {
 		return err
 	}
-	if !found.seekable || !j.best.seekable {
+	if !found.seekable || !j.best.seekable || j.Partition.Remote != nil {
 		return fmt.Errorf("%s and %s: only whole partition directories with no compressed log file can be joined", j.Partition.Path(), other.Path())
 	}
 	offered := map[*hole][]run{}
 	for _, r := range found.runs[:len(found.runs)-1] {
-		if h := j.holeOf(r.first, r.next); h != nil {
+		if h := holeOf(r.first, r.next); h != nil {
 			offered[h] = append(offered[h], r)
 		}
 	}

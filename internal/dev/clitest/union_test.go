@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"kseg/format"
+	"kseg/internal/dev/buckettest"
 	"kseg/internal/dev/logtest"
 )
 
@@ -132,4 +133,51 @@ func TestADamagedEpochInTheLastBatchIsNoDivergence(t *testing.T) {
 	batches := batchesOf(t, b)
 	edit(t, logtest.Path(b, 250, ".log"), func(log []byte) []byte { log[len(log)-len(batches[len(batches)-1])+14] ^= 0x10; return log })
 	same(t, "findings", len(jsonOf(t, 0, "finding", "salvage", a, b, "--dry-run")), 0)
+}
+
+func TestSalvageTakesWhatALocalSegmentHasLostFromTheBucket(t *testing.T) {
+	t.Parallel()
+	server := tieredServer(t)
+	server.PutTree("", tieredBucket)
+	for name, bases := range map[string][]int64{"clicks-0": {301, 387}, "payments-0": {300, 439}, "sensor.readings-0": {440}} {
+		whole := filepath.Join(t.TempDir(), name)
+		jsonOf(t, 0, "", "salvage", filepath.Join(tieredData, name), "--remote", tieredBucket, "--to", whole)
+		for _, damage := range []func([]byte) []byte{zeroed(500, 2000), func(b []byte) []byte { return b[:len(b)/2] }, func([]byte) []byte { return nil }} {
+			dir := filepath.Join(copyTree(t, tieredData, filepath.Join(t.TempDir(), "data")), name)
+			for _, base := range bases {
+				edit(t, logtest.Path(dir, base, ".log"), damage)
+			}
+			for _, remote := range []string{tieredBucket, "s3://logs/tiered/prod-a"} {
+				to := filepath.Join(t.TempDir(), name)
+				findings := jsonOf(t, 0, "finding", "salvage", dir, "--remote", remote, "--endpoint-url", server.URL, "--to", to)
+				same(t, name+"'s findings", slices.Compact(column(findings, "code")), []string{"taken-from-replica"})
+				same(t, name+"'s logs", logsOf(t, to), logsOf(t, whole))
+			}
+		}
+	}
+}
+
+func TestSalvageTakesOnlyTheLogsOwnBatchesFromTheBucket(t *testing.T) {
+	t.Parallel()
+	// The replica rolls at other offsets than the leader that uploaded, which was deposed at offset 30.
+	own, deposed := buckettest.History{{0, 0}, {1, 30}}, buckettest.History{{0, 0}}
+	bucketDir, dir, to := t.TempDir(), filepath.Join(t.TempDir(), "orders-0"), filepath.Join(t.TempDir(), "orders-0")
+	bucket := buckettest.Orders(buckettest.Aiven, buckettest.Into(bucketDir))
+	bucket.Upload(deposed, 0, 18)
+	bucket.Upload(deposed, 18, 48)
+	for base := int64(0); base < 72; base += 12 {
+		check(t, logtest.WriteBatches(dir, base, own.Batches(base, base+12)...))
+	}
+	write(t, filepath.Join(dir, "leader-epoch-checkpoint"), own.Checkpoint(72))
+	for _, base := range []int64{12, 36} {
+		edit(t, logtest.Path(dir, base, ".log"), zeroed(0, 1<<20))
+	}
+	jsonOf(t, 1, "", "salvage", dir, "--remote", bucketDir, "--to", to)
+	var want []string
+	for offset := range int64(72) {
+		if offset < 36 || offset >= 48 {
+			want = append(want, own.Value(offset))
+		}
+	}
+	same(t, "values", column(kseg("dump", "-r", to, "-o", "json").rows(t, "record"), "value"), want)
 }
