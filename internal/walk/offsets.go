@@ -2,8 +2,11 @@ package walk
 
 import (
 	"fmt"
+	"slices"
 
 	"kseg/decode/schema"
+	"kseg/format"
+	"kseg/index"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/sidefile"
@@ -103,6 +106,21 @@ func (o *Offsets) neverCompacted() bool { return schema.Topic(o.partition.Topic)
 // copiedByKafka reports whether Kafka put the segment in tiered storage, which it does for no compacted topic.
 func copiedByKafka(s *logdir.Segment) bool { return s != nil && s.RemoteID != "" }
 
+// lacksLastCleaned reports whether a gap in a coordinator's log ends at the cleaner's checkpoint. No later record
+// that the cleaner has seen can replace the one there, and a tombstone or a marker outlasts its first cleaning.
+func (o *Offsets) lacksLastCleaned(gap finding.Finding) bool {
+	p, end := o.partition, gap.LastOffset+1
+	// A follower copies its leader's gaps, which may go on beyond its own checkpoint.
+	if !schema.Topic(p.Topic).Keyed() || end != p.Checkpointed(sidefile.CleanerOffsets) || o.insideGaps > 0 && o.inside.LastOffset >= end {
+		return false
+	}
+	// The batch may have been of a transaction that was then aborted. A snapshot that cannot be read shows none.
+	producers, _, _, _ := p.Files.ReadSnapshot(p.SegmentPath(end, format.SnapshotFile))
+	return !slices.ContainsFunc(producers, func(producer index.Producer) bool {
+		return producer.OpenTransactionStart >= 0 && producer.LastOffset == end-1
+	})
+}
+
 // Gaps returns the findings about the gaps so far, and about the partition's remote segments.
 // Only the whole partition shows whether the log cleaner made a gap, so they are reported at its end.
 func (o *Offsets) Gaps() []finding.Finding {
@@ -115,6 +133,9 @@ func (o *Offsets) Gaps() []finding.Finding {
 			found[i] = f.With(finding.InMetadataLog)
 		case copiedByKafka(p.SegmentAt(f.LastOffset + 1)):
 			found[i] = f.With(finding.NeverCompacted)
+		case o.lacksLastCleaned(f):
+			found[i].Message += " The log cleaner stopped here, and keeps the last batch that it has seen. So a segment is missing, " +
+				"unless this replica has just fetched a compacted log."
 		case o.insideGaps > 0 || p.Compacted() || schema.Topic(p.Topic).Keyed() && p.LogDir == nil:
 			f.Message += " The partition shows signs of compaction."
 			found[i] = f.With(finding.Compacted)

@@ -180,6 +180,11 @@ func TestGroupsSayWhatTheDisksLack(t *testing.T) {
 		same(t, code, rows[0].text("code")+" "+rows[len(rows)-1].text("complete"), code+" false")
 	}
 
+	// The cleaner stopped at offset 199, so it cannot have removed all of the segment before.
+	dir := groupsCopy(t, "node-1", "__consumer_offsets-0")
+	remove(t, dir, "*", "*", "*", "*159.*")
+	same(t, "the last compacted segment", jsonOf(t, 1, "finding", "groups", dir)[0].pick("code lastOffset"), "offset-gap 198")
+
 	// Another replica makes up for damage. A copy whose last batch is damaged is behind, and is not read at all.
 	for _, c := range []struct {
 		fromEnd, exit int
