@@ -54,6 +54,8 @@ type Result struct {
 	logStarts [2]int64
 	// keyless says that some record has no key, which a compacted topic refuses.
 	keyless bool
+	// unreplaced is indexed by the side that lacks the records.
+	unreplaced [2]unreplaced
 }
 
 // Partition is whichever side is there.
@@ -85,7 +87,7 @@ func Compare(ctx context.Context, options walk.Options, decoding display.Decodin
 
 	for _, both := range pairs {
 		concerns := &walk.Concerns{Reporter: reporter}
-		result := &Result{Partitions: both, FirstDifference: -1, FirstGap: -1}
+		result := &Result{Partitions: both, FirstDifference: -1, FirstGap: -1, unreplaced: [2]unreplaced{{}, {}}}
 		if err := result.align(sides, concerns); err != nil {
 			return err
 		}
@@ -94,6 +96,10 @@ func Compare(ctx context.Context, options walk.Options, decoding display.Decodin
 			continue
 		}
 		result.Damaged = concerns.Incomplete
+		if result.FirstGap >= 0 && result.Different == 0 && result.mayBeCompacted() {
+			result.FirstGap = result.firstUnreplaced(sides)
+		}
+		result.unreplaced = [2]unreplaced{}
 		if err := result.setRelation(ctx, locate.Seeker{Options: options.Options, Decoding: decoding}, reporter); err != nil {
 			return err
 		}
@@ -129,7 +135,7 @@ func (r *Result) align(sides [2]*side, reporter finding.Reporter) error {
 		default:
 			for i, s := range sides {
 				for _, m := range s.hashes {
-					r.onlyOn(i, m.offset, m.offset < sides[1-i].logEnd)
+					r.onlyOn(i, m, m.offset < sides[1-i].logEnd)
 				}
 				s.hashes = nil
 			}
@@ -138,9 +144,13 @@ func (r *Result) align(sides [2]*side, reporter finding.Reporter) error {
 }
 
 // onlyOn counts a record that only side i has. beforeEnd says that the other log goes on after it.
-func (r *Result) onlyOn(i int, offset int64, beforeEnd bool) {
-	if r.Only[i]++; beforeEnd && r.FirstGap < 0 && offset >= r.logStarts[1-i] {
-		r.FirstGap = offset
+func (r *Result) onlyOn(i int, m recordHash, beforeEnd bool) {
+	r.replace(m)
+	if r.Only[i]++; !beforeEnd || m.offset < r.logStarts[1-i] {
+		return
+	}
+	if r.unreplaced[1-i].add(m); r.FirstGap < 0 {
+		r.FirstGap = m.offset
 	}
 }
 
@@ -150,12 +160,13 @@ func (r *Result) merge(a, b []recordHash) (restA, restB []recordHash) {
 		switch {
 		case a[0] == b[0]:
 			r.Equal++
+			r.replace(a[0])
 			a, b = a[1:], b[1:]
 		case a[0].offset < b[0].offset:
-			r.onlyOn(0, a[0].offset, true)
+			r.onlyOn(0, a[0], true)
 			a = a[1:]
 		case a[0].offset > b[0].offset:
-			r.onlyOn(1, b[0].offset, true)
+			r.onlyOn(1, b[0], true)
 			b = b[1:]
 		default:
 			if r.Different++; r.Different == 1 {
@@ -188,10 +199,10 @@ func (r *Result) setRelation(ctx context.Context, seeker locate.Seeker, reporter
 		r.Relation = OnlyB
 	case r.Different > 0:
 		r.Relation = Diverged
-	case r.FirstGap >= 0 && !r.mayBeCompacted():
+	case r.FirstGap >= 0:
 		r.Relation = Gap
 	case r.Only != [2]int64{}:
-		r.Relation, r.FirstGap = Consistent, -1
+		r.Relation = Consistent
 	default:
 		r.Relation = Same
 	}

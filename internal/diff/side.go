@@ -42,6 +42,7 @@ func mix(sum, next uint64) uint64 { return bits.RotateLeft64(sum*0x9e3779b97f4a7
 type recordHash struct {
 	offset      int64
 	fingerprint uint64
+	key         keyHash
 }
 
 // hasher is the walk.Extractor that hashes records.
@@ -58,7 +59,7 @@ func (h *hasher) Extract(_ *logdir.Reader, piece *decode.Piece) (fault, err erro
 	}
 	before := len(h.hashes)
 	for h.records.Reset(piece); h.records.Next(); {
-		h.hashes = append(h.hashes, recordHash{h.records.Offset, fingerprint(&piece.Header, h.records.Record)})
+		h.hashes = append(h.hashes, recordHash{h.records.Offset, fingerprint(&piece.Header, h.records.Record), keyOf(&piece.Header, h.records.Record)})
 		h.keyless = h.keyless || h.records.Key == nil
 	}
 	if fault = h.records.Err(); !walk.Readable(fault) {

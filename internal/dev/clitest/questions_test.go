@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode"
 
 	"kseg/format"
 	"kseg/internal/dev/logtest"
@@ -81,6 +82,41 @@ func TestDiffTellsAGapFromCompaction(t *testing.T) {
 	dir := copyWithContext(t, rolled)
 	remove(t, dir, "*126.*")
 	same(t, "a segment is gone", jsonOf(t, 1, "diff", "diff", dir, filepath.Join(corpus, rolled))[0].pick("relation firstGap"), "gap 126")
+}
+
+func TestDiffFindsASegmentThatIsGoneFromACompactedLog(t *testing.T) {
+	t.Parallel()
+	// replica has a record for each letter, which is its key. A capital is a tombstone.
+	replica := func(keys string, cleanedUpTo int) string {
+		dir := filepath.Join(t.TempDir(), "t-0")
+		var batches []logtest.Batch
+		for offset, key := range keys {
+			b := logtest.Simple(2, int64(offset), "v")
+			if b.Records[0].Key = []byte{byte(unicode.ToLower(key))}; unicode.IsUpper(key) {
+				b.Records[0].Value = nil
+			}
+			if key != '.' {
+				batches = append(batches, b)
+			}
+		}
+		check(t, logtest.WriteBatches(dir, 0, batches...))
+		write(t, dir+"/../meta.properties", read(t, filepath.Join(firstNode, "meta.properties")))
+		write(t, dir+"/../cleaner-offset-checkpoint", fmt.Appendf(nil, "0\n1\nt 0 %d\n", cleanedUpTo))
+		return dir
+	}
+	for pair, want := range map[[2]string]string{
+		{"abcab", "..cab"}: "consistent null", {"abAcd", ".b.cd"}: "consistent null", {"ab", ".b.cd"}: "consistent null",
+		{"abcab", "...ab"}: "gap 2", {"abcad", "a..ad"}: "gap 1",
+	} {
+		a, b := replica(pair[0], 0), replica(pair[1], 4)
+		for _, r := range []result{kseg("diff", a, b, "-o", "json"), kseg("diff", b, a, "-o", "json")} {
+			same(t, fmt.Sprint(pair), r.rows(t, "diff")[0].pick("relation firstGap"), want)
+		}
+	}
+
+	dir := copyWithContext(t, "kafka-2.8-leader/orders-compact-0")
+	remove(t, dir, "*546.*")
+	same(t, "a real one", jsonOf(t, 1, "diff", "diff", dir, filepath.Join(corpus, "kafka-2.8-follower/orders-compact-0"))[0].text("relation"), "gap")
 }
 
 func TestRetentionFollowsTheBrokersRule(t *testing.T) {
