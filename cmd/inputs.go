@@ -3,7 +3,6 @@ package cmd
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"runtime"
 	"slices"
@@ -15,7 +14,6 @@ import (
 	"kseg/internal/logdir"
 	"kseg/internal/store/tiered"
 	"kseg/internal/walk"
-	"kseg/output/table"
 )
 
 // findInputs finds the partitions in paths, and reports the paths that have none.
@@ -125,10 +123,6 @@ func (a *app) toSearch(ctx context.Context, paths []string, target locate.Target
 	return func(yield func(*logdir.Partition) bool) {
 		for group := range a.loadEach(a.findLogs(ctx, paths...).Sources) {
 			for _, p := range group {
-				if b := input.BucketOf(p); b != nil && b.Plan.Skipped > 0 {
-					a.printer.Notice(fmt.Sprintf("%s: passed over %s, assuming that timestamps rise from each to the next; --no-index makes sure",
-						p.Dir, table.Counted(int64(b.Plan.Skipped), "earlier segment")))
-				}
 				if !yield(p) {
 					return
 				}

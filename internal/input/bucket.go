@@ -133,8 +133,8 @@ func (b *Bucket) plan(remoteSegments []*tiered.RemoteSegment, known epoch.Histor
 		target = &tiered.Target{Value: target.Value, ByTime: target.ByTime, Floor: logStart, ReadAll: target.ReadAll}
 	}
 	// Skip manifests only over a network, where each costs a request.
-	if target != nil && !target.ReadAll && len(remoteSegments) > 0 && store.IsURL(b.Dirs[0]) {
-		if b.Plan, err = planner.PlanLookup(b.resolver.files.Context(), *target); b.Plan != nil || err != nil {
+	if target != nil && !target.ReadAll && !target.ByTime && len(remoteSegments) > 0 && store.IsURL(b.Dirs[0]) {
+		if b.Plan, err = planner.PlanLookup(b.resolver.files.Context(), target.Value); b.Plan != nil || err != nil {
 			return err
 		}
 	}

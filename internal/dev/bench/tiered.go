@@ -61,8 +61,8 @@ func (f countedFolder) Open(key string) (io.ReadSeekCloser, error) {
 }
 
 func (b *bench) tiered() error {
-	fmt.Print("| workload | `verify` of a copy, s | over S3, s | 30 ms a request, s | peak MiB | most requests, `find --offset` | `find --time` |\n" +
-		"| --- | --: | --: | --: | --: | --: | --: |\n")
+	fmt.Print("| workload | `verify` of a copy, s | over S3, s | 30 ms a request, s | peak MiB | most requests, `find --offset` |\n" +
+		"| --- | --: | --: | --: | --: | --: |\n")
 	for _, w := range bucketWorkloads {
 		dir, err := b.workload(w.name)
 		if err == nil {
@@ -85,18 +85,16 @@ func (b *bench) tieredRow(w bucketWorkload, dir string) error {
 		return err
 	}
 	const targets = 11
-	var most [2]int64
+	var most int64
 	for i := range int64(targets) {
 		offset := i * (int64(w.segments*w.batches*perBucketBatch) - 1) / (targets - 1)
-		for kind, target := range []string{fmt.Sprint("--offset ", offset), fmt.Sprint("--time ", logtest.Epoch+offset)} {
-			requests.Store(0)
-			if _, err := runOnce(b.inBucket("find "+target+" LOG", near.URL), nil); err != nil {
-				return err
-			}
-			most[kind] = max(most[kind], requests.Load())
+		requests.Store(0)
+		if _, err := runOnce(b.inBucket(fmt.Sprint("find --offset ", offset, " LOG"), near.URL), nil); err != nil {
+			return err
 		}
+		most = max(most, requests.Load())
 	}
-	fmt.Printf("| %s | %.2f | %.2f | %.2f | %.0f | %d | %d |\n", w.name, results[0].time.Seconds(), results[1].time.Seconds(), results[2].time.Seconds(),
-		max(results[0].peakMiB, results[1].peakMiB, results[2].peakMiB), most[0], most[1])
+	fmt.Printf("| %s | %.2f | %.2f | %.2f | %.0f | %d |\n", w.name, results[0].time.Seconds(), results[1].time.Seconds(), results[2].time.Seconds(),
+		max(results[0].peakMiB, results[1].peakMiB, results[2].peakMiB), most)
 	return nil
 }

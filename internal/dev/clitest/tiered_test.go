@@ -396,7 +396,7 @@ func TestPickingKeepsTheInternalLogsThatAnswer(t *testing.T) {
 	}
 }
 
-func TestFindInABucketTakesEightRequests(t *testing.T) {
+func TestFindByOffsetInABucketTakesEightRequests(t *testing.T) {
 	t.Parallel()
 	const segments, each = 40, 90
 	h, server := buckettest.History{{0, 0}, {1, 900}, {4, 2400}}, tieredServer(t)
@@ -409,11 +409,30 @@ func TestFindInABucketTakesEightRequests(t *testing.T) {
 		for _, offset := range []int64{0, 899, 1530, 2777, segments*each - 1} {
 			for _, target := range []string{fmt.Sprint("--offset=", offset), fmt.Sprint("--time=", logtest.Epoch+1000*offset-1)} {
 				rows := jsonOf(t, 0, "location", "find", "s3://logs/"+bucket.Prefix, target, "--endpoint-url", server.URL)
-				if _, objects := server.Requests(); len(objects) > 8 || rows[0].int("offset") != offset {
+				if _, objects := server.Requests(); len(objects) > 8 && strings.HasPrefix(target, "--offset") || rows[0].int("offset") != offset {
 					t.Errorf("layout %d, %s: offset %d after %d requests: %.900v", layout, target, rows[0].int("offset"), len(objects), fmt.Sprint(objects))
 				}
 			}
 		}
+	}
+}
+
+func TestFindByTimeInABucketSeesOneLateTimestamp(t *testing.T) {
+	t.Parallel()
+	const segments, each, odd = 40, 6, 5
+	h, server := buckettest.History{{0, 0}}, tieredServer(t)
+	for layout := range buckettest.Pinterest + 1 {
+		bucket := buckettest.Orders(layout, server.Put)
+		bucket.Prefix = fmt.Sprint(layout, "/")
+		for i := range int64(segments) {
+			batches := h.Batches(i*each, (i+1)*each)
+			if i == odd {
+				batches[0].Records[0].Timestamp += 1000 * segments * each
+			}
+			bucket.UploadBatches(h, batches)
+		}
+		target := fmt.Sprint("--time=", logtest.Epoch+1000*30*each)
+		same(t, target, jsonOf(t, 0, "location", "find", "s3://logs/"+bucket.Prefix, target, "--endpoint-url", server.URL)[0].int("offset"), odd*each)
 	}
 }
 

@@ -32,17 +32,15 @@ func (plan *Plan) SetSearchFrom(target Target) {
 // lookupPlan is a plan from the names of the remote segments, and the few manifests that one look-up needs.
 type lookupPlan struct {
 	*Planner
-	Target
+	offset int64
 	// chain has one finished remote segment for each base offset.
 	chain []*RemoteSegment
-	// times has the largest timestamps that are known, by place in the chain.
-	times map[int]int64
 }
 
-// PlanLookup makes a Plan that is right only near the target, and costs a few requests
-// however many remote segments there are. It returns nil if those requests do not decide.
-func (p *Planner) PlanLookup(ctx context.Context, target Target) (*Plan, error) {
-	s := &lookupPlan{Planner: p, Target: target, times: map[int]int64{}}
+// PlanLookup makes a Plan that is right only near an offset, and costs a few requests however many remote segments
+// there are. It returns nil if those requests do not decide. A time has no such plan, since timestamps need not rise.
+func (p *Planner) PlanLookup(ctx context.Context, offset int64) (*Plan, error) {
+	s := &lookupPlan{Planner: p, offset: offset}
 	for _, rs := range p.Segments {
 		switch n := len(s.chain); {
 		case !rs.Finished() || !rs.Has(Log):
@@ -55,26 +53,13 @@ func (p *Planner) PlanLookup(ctx context.Context, target Target) (*Plan, error) 
 	if len(s.chain) == 0 || p.Segments[0].Base < s.chain[0].Base {
 		return nil, nil
 	}
-	at, found, err := s.holder(target.Value), true, error(nil)
-	if target.ByTime {
-		at, found, err = s.searchTime(ctx)
-	}
-	if !found || err != nil || target.ByTime && at > 0 && s.chain[at-1].manifestRead && !s.reachesNext(at-1) {
+	if sure, err := s.confirm(ctx, s.holder(offset)); !sure || err != nil {
 		return nil, err
 	}
-	if sure, err := s.confirm(ctx, at); !sure || err != nil {
-		return nil, err
-	}
-	plan := &Plan{Chosen: s.chain}
 	for i, rs := range s.chain[:len(s.chain)-1] {
-		if rs.endBefore(s.chain[i+1].Base); target.ByTime && i < at && !s.hasTime(i) && rs.until > target.Floor {
-			plan.Skipped++
-		}
+		rs.endBefore(s.chain[i+1].Base)
 	}
-	if target.ByTime {
-		plan.SearchFrom = s.chain[at].Base
-	}
-	return plan, nil
+	return &Plan{Chosen: s.chain}, nil
 }
 
 func (s *lookupPlan) holder(offset int64) int {
@@ -143,9 +128,5 @@ func (s *lookupPlan) reachesNext(at int) bool {
 		return rs.End+1 >= s.chain[at+1].Base
 	}
 	// Beyond the last finished remote segment, an unfinished or a longer one may have the target.
-	beyond := s.Value > rs.End
-	if s.ByTime {
-		beyond = s.Value > s.times[at]
-	}
-	return !beyond || s.Segments[len(s.Segments)-1] == rs && (at == 0 || rs.copiedAfter(s.chain[at-1]))
+	return s.offset <= rs.End || s.Segments[len(s.Segments)-1] == rs && (at == 0 || rs.copiedAfter(s.chain[at-1]))
 }

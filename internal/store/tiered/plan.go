@@ -24,9 +24,7 @@ type Plan struct {
 	// directory is joined.
 	History epoch.History
 	// SearchFrom is an offset below which no record is as late as the target.
-	// Skipped counts the remote segments below it whose times were not read.
 	SearchFrom int64
-	Skipped    int
 }
 
 // Stale says from which offset on a remote segment is not the log.
