@@ -14,7 +14,6 @@ const (
 	trailing
 	windowed
 	whereFailed
-	whereMixedTypes
 	masked
 	outcomeUnknown
 	keyless
@@ -64,7 +63,6 @@ func (d *Dump) printRemarks() {
 		trailing:        "%s had bytes after the Avro value, which consumers ignore",
 		windowed:        "%s had a window after the Avro key (--key-format windowed shows it in CSV too)",
 		whereFailed:     "warning: --where failed on %s, which it left out",
-		whereMixedTypes: "warning: --where compared text with a number in %s, and in jq any text is greater than any number",
 		masked:          "secrets are masked with * in %s (--show-secrets shows them)",
 		outcomeUnknown:  "warning: %s may be aborted though not marked: the transaction's marker is lost, or a pipe cannot be read ahead",
 		keyless:         "left out %s with no key",

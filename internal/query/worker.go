@@ -231,9 +231,6 @@ func (w *worker) passesWhere(r *display.Record) (bool, error) {
 	holds, err := w.where.Matches(w.fields.Of(r))
 	switch {
 	case err == nil:
-		if doubt := w.where.TypeMismatch(); doubt != nil {
-			w.remark(whereMixedTypes, doubt)
-		}
 	case errors.Is(err, where.ErrTooManySteps), errors.Is(err, where.ErrTooLarge):
 		return false, fmt.Errorf("--where: on offset %d of %s, %w", r.Offset, r.Source.Partition.Path(), err)
 	default:

@@ -30,7 +30,7 @@ func newEvaluator(expression *gojq.Query) *evaluator {
 	inner := &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeQuery, Query: expression}}
 	loop := &gojq.Query{Left: call("_rows"), Op: gojq.OpPipe, Right: &gojq.Query{Left: inner, Op: gojq.OpComma, Right: call("_end")}}
 	// The expression has compiled before, and the loop around it always does.
-	e.code, _ = gojq.Compile(loop, append(meters,
+	e.code, _ = gojq.Compile(loop, append(append(meters, comparisonFunctions()...),
 		gojq.WithIterFunction("_rows", 0, 0, func(jqValue, []jqValue) gojq.Iter { return e }),
 		gojq.WithFunction("_end", 0, 0, func(jqValue, []jqValue) jqValue { return endOfRow{} }))...)
 	return e

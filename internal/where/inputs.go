@@ -1,8 +1,6 @@
 package where
 
 import (
-	"cmp"
-
 	"github.com/itchyny/gojq"
 
 	"kseg/internal/row"
@@ -13,9 +11,6 @@ type inputs struct {
 	root *row.Selector
 	// whole marks the parts that are read completely, and not only for their picked members.
 	whole map[*row.Selector]bool
-	// numbers are the parts that are compared with a number, and quotedNumbers those compared with
-	// a number in quotes.
-	numbers, quotedNumbers []*row.Selector
 	// fields has one for each of the root's members.
 	fields []field
 	// objects are the maps of the last row, which are reused.
@@ -35,29 +30,10 @@ func newInputs(query *gojq.Query) inputs {
 }
 
 // consume records what a query reads of its input, given that all of its result is used.
-func (in *inputs) consume(q *gojq.Query, input *row.Selector) *row.Selector {
-	result := in.follow(q, input)
-	if result != nil {
+func (in *inputs) consume(q *gojq.Query, input *row.Selector) {
+	if result := in.follow(q, input); result != nil {
 		in.whole[result] = true
 	}
-	return result
-}
-
-func isQuotedNumber(q *gojq.Query) bool {
-	t := onlyTerm(q)
-	return t != nil && t.Type == gojq.TermTypeString && isJSONNumber([]byte(t.Str.Str))
-}
-
-func isJSONNumber(text []byte) bool {
-	return len(text) > 0 && (text[0] == '-' || '0' <= text[0] && text[0] <= '9') && new(row.Selector).Scan(text)
-}
-
-func isNumber(q *gojq.Query) bool {
-	t := onlyTerm(q)
-	if t != nil && t.Type == gojq.TermTypeUnary {
-		t = t.Unary.Term
-	}
-	return t != nil && t.Type == gojq.TermTypeNumber
 }
 
 // follow records what a query reads of its input. If the query only picks a part of the input,
@@ -73,14 +49,8 @@ func (in *inputs) follow(q *gojq.Query, input *row.Selector) *row.Selector {
 			return in.follow(q.Right, part)
 		}
 	case gojq.OpComma <= q.Op && q.Op <= gojq.OpAlt:
-		left, right := in.consume(q.Left, input), in.consume(q.Right, input)
-		switch part := cmp.Or(left, right); {
-		case part == nil || orders(q.Op) == nil:
-		case isNumber(q.Left) || isNumber(q.Right):
-			in.numbers = append(in.numbers, part)
-		case isQuotedNumber(q.Left) || isQuotedNumber(q.Right):
-			in.quotedNumbers = append(in.quotedNumbers, part)
-		}
+		in.consume(q.Left, input)
+		in.consume(q.Right, input)
 	default:
 		in.whole[input] = true
 	}

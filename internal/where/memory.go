@@ -110,6 +110,9 @@ func meterOperator(q *gojq.Query) {
 	case gojq.OpAssign, gojq.OpModify, gojq.OpUpdateAdd, gojq.OpUpdateAlt:
 		bare = pipe(call("_reaches", q.Left), bare)
 	default:
+		if name := comparisons[q.Op]; name != "" {
+			q.Term, q.Left, q.Op, q.Right = call(name, q.Left, q.Right).Term, nil, 0, nil
+		}
 		return
 	}
 	q.Left, q.Op, q.Right = bare, gojq.OpPipe, call("_built")

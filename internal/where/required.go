@@ -46,7 +46,8 @@ func (in *inputs) required(q *gojq.Query, field string) string {
 		// The field as a whole may be shown as base64, which its bytes do not hold.
 		if path, t := in.pathOf(q.Left), onlyTerm(q.Right); len(path) > 1 && path[0].Name == field && t != nil {
 			constant, _ := constantOf(t)
-			if text, _ := constant.(string); text != "" {
+			// A number in quotes also equals that number, however it is written.
+			if text, _ := constant.(string); text != "" && !isJSONNumber(text) {
 				return spellingsOf(text)
 			}
 		}

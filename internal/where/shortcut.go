@@ -54,6 +54,7 @@ func (in *inputs) comparison(q *gojq.Query) shortcut {
 		return nil
 	}
 	text, isText := constant.(string)
+	isText = isText && !isJSONNumber(text)
 	last, textBytes := path[len(path)-1], []byte(text)
 	return func() (bool, bool) {
 		if last.Text == nil {
@@ -62,7 +63,7 @@ func (in *inputs) comparison(q *gojq.Query) shortcut {
 		if isText && last.Text[0] == '"' {
 			return slices.Contains(wanted, bytes.Compare(row.Unquote(last.Text), textBytes)), true
 		}
-		return slices.Contains(wanted, gojq.Compare(parse(last.Text), constant)), true
+		return slices.Contains(wanted, compare(q.Op, parse(last.Text), constant)), true
 	}
 }
 

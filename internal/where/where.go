@@ -3,7 +3,6 @@
 package where
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -65,22 +64,6 @@ func (f *Filter) Matches(fields row.Fields) (bool, error) {
 		clear(f.objects)
 	}
 	return holds, err
-}
-
-// TypeMismatch returns an error if the expression compared a number with a number in quotes, such as a
-// decimal, in the last row. In jq they are never equal, and the string is the greater.
-func (f *Filter) TypeMismatch() error {
-	for _, pick := range f.numbers {
-		if len(pick.Text) > 0 && pick.Text[0] == '"' && isJSONNumber(row.Unquote(pick.Text)) {
-			return fmt.Errorf("%s is %s; write (… | tonumber) around it", cmp.Or(pick.Name, "an element"), pick.Text)
-		}
-	}
-	for _, pick := range f.quotedNumbers {
-		if isJSONNumber(pick.Text) {
-			return fmt.Errorf("%s is %s; leave out the quotes", cmp.Or(pick.Name, "an element"), pick.Text)
-		}
-	}
-	return nil
 }
 
 // read scans the fields that are used, and gives their size.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -57,7 +58,7 @@ var (
 		".value.a[0]", ".value[1]", ".value[0].a", ".value[-1]", ".[0]", ".value[.key]", `.value."\(.key)"`, ".", "(.value).a", "(.value|.a)", ".value.a[1:]", "[.value.a, .key]", ".value?.a.b",
 	}
 	wrappers = []string{
-		"%s", "%s", "%s", "(%s | length)", "(%s | .a)", "(%s | not)", "(%s | tojson)", "(%s // .key)", "(%s as $v | .value.b == $v)", "(try %s catch 1)",
+		"%s", "%s", "%s", "(%s | length)", "(%s | .a)", "(%s | not)", "(%s | [.] | tojson)", "(%s // .key)", "(%s as $v | .value.b == $v)", "(try %s catch 1)",
 		"(%s | keys?)", "{a: %s}.a", "(def f: %s; f)", "(%s | has(\"a\"))", "(if .key then %s else 1 end)", "(%s, .key)", "(%s | . == {})", "-%s",
 	}
 )
@@ -126,7 +127,7 @@ func TestEachValueThatIsSelectedMatchesWhatIsRequired(t *testing.T) {
 		`.value.a == "xy"`: `{"a":"a\nb"}`, `.value.a == "é"`: `{"a":"xy"}`, `.value.b[0] == "a/b"`: `{"a":"xy"}`, `.value.a == "a\"b"`: "12",
 		`.value.a == "a\nb"`: "12", `.value.a == "a.b"`: `{"a":"a/b"}`, `.value.a == "\ufffd"`: "12", `(.value.a == "xy") and .offset > 1`: `{"a":"zz"}`,
 		`.value.a == "xy" or .value.b[0] == "zz"`: "12", `.value.a == "xy" or .offset > 1`: "", `.value.a != "xy"`: "", `.value.a == ""`: "",
-		`.value == "xy"`: "", `.key.a == "k"`: "", `.value.a == "xy" | not`: "", `.value.a == 12`: "",
+		`.value == "xy"`: "", `.key.a == "k"`: "", `.value.a == "xy" | not`: "", `.value.a == 12`: "", `.value.a == "1.20e1" or .value.a == "xy"`: "",
 	} {
 		expression, err := Compile(source)
 		if err != nil {
@@ -146,6 +147,25 @@ func TestEachValueThatIsSelectedMatchesWhatIsRequired(t *testing.T) {
 		}
 		if selected == 0 {
 			t.Errorf("%s selects nothing", source)
+		}
+	}
+}
+
+func TestANumberInQuotesComparesAsANumber(t *testing.T) {
+	t.Parallel()
+	r := record{"8736", `{"total":"9.50","more":"10.00","id":"9007199254740993","zip":"007","items":[{"price":"-1.5"}]}`}
+	for source, want := range map[string]bool{
+		".value.total > 100": false, ".value.total < 100": true, ".value.total == 9.5": true, ".value.total != 9.5": false, "100 > .value.total": true,
+		`.value.total < "100"`: true, ".value.total < .value.more": true, `.value.total == "9.5"`: false, `.value.total == "9.50"`: true,
+		".value.id == 9007199254740993": true, ".value.id == 9007199254740992": false, `.key == "8736"`: true, ".value.zip == 7": false,
+		"any(.value.items[]; .price > 0)": false, "any(.value.items[]; .price <= -1.5)": true, `.value.total < "a"`: true, ".value.total > null": true,
+	} {
+		// The pipe keeps the shortcut from answering.
+		for _, source := range []string{source, ". | " + source} {
+			expression, _ := Compile(source)
+			if holds, err := expression.NewFilter().Matches(r); holds != want || err != nil {
+				t.Errorf("%s gives %v, %v", source, holds, err)
+			}
 		}
 	}
 }
@@ -194,6 +214,9 @@ func FuzzRows(f *testing.F) {
 	f.Add(uint8(0), "7", `{"a":[1,"\u0062"],"b":1e2}`)
 	sources := []string{`.value.a == "b"`, ".value.a[0] < 2", ".key == .value.b", ".value | length > 1", ".value.a[1]", "length > 2"}
 	f.Fuzz(func(t *testing.T, which uint8, key, value string) {
+		if regexp.MustCompile(`"(-|\d|\\u00[23])`).MatchString(key + value) {
+			t.Skip("jq takes no number in quotes as a number")
+		}
 		source, r := sources[int(which)%len(sources)], record{key, value}
 		expression, _ := Compile(source)
 		holds, err := expression.NewFilter().Matches(r)

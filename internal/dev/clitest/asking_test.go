@@ -40,14 +40,15 @@ func TestWhereSelectsAndCountsItsFailures(t *testing.T) {
 	same(t, "a mistake, before any input", fmt.Sprint(r.exit, strings.Contains(r.stderr, "--where"), strings.Contains(r.stderr, "such")), "2 true false")
 }
 
-func TestADecimalComparedWithANumberIsWarnedOf(t *testing.T) {
+func TestADecimalComparesAsANumber(t *testing.T) {
 	t.Parallel()
 	data := filepath.Join(root, "testdata/payloads/data")
 	asked := func(expression string) result {
 		return kseg("dump", filepath.Join(data, "orders-0"), "--schemas", data, "--where", expression)
 	}
-	contains(t, asked(".value.total > 100").stderr, "compared text with a number", "tonumber")
-	same(t, "with tonumber", asked("(.value.total // 0 | tonumber) > 100").stderr, "")
+	want := asked("(.value.total // 0 | tonumber) > 1000000").stdout
+	same(t, "without tonumber", asked(".value.total > 1000000").stdout, want)
+	same(t, "it leaves some out", asked(".value.total").stdout == want, false)
 }
 
 func TestCSVHasTheFieldsAndNoFormula(t *testing.T) {

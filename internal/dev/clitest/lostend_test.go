@@ -76,7 +76,7 @@ func TestPayloadsAsPeopleAskForThem(t *testing.T) {
 	same(t, "a whole number", r.stdout, "key.number,value.none\r\n8736,\r\n")
 	contains(t, r.stderr, "no record has value.none")
 	same(t, "a part of one", kseg(append(orders, "873")...).stdout, "key.number,value.none\r\n")
-	contains(t, kseg(append(orders[:4:4], "--where", `.key.number == "8736"`)...).stderr, "leave out the quotes")
+	contains(t, kseg(append(orders[:4:4], "--where", `.key.number == "8736"`)...).stdout, "8736")
 
 	commented := write(t, t.TempDir()+"/a.avsc", slices.Concat([]byte("// \"one\n/* two */"), read(t, payloads+"/schemas/reading.avsc")))
 	decoded := func(schema string) string {
