@@ -118,7 +118,7 @@ func (a *app) resetFile(view *output.Groups, answer *groups.Answer) error {
 	lines, err := view.ResetFile(group)
 	if lines == 0 {
 		a.found = true
-		a.printer.Notice("the group has no commits")
+		a.printer.Notice("the group has no commits to give")
 	}
 	return err
 }

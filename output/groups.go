@@ -133,11 +133,15 @@ func groupChange(c *groups.Change) change {
 }
 
 // ResetFile prints a group's commits as kafka-consumer-groups.sh --from-file reads
-// them, and counts the lines. It leaves out what that tool would fail on.
+// them, and counts the lines. It leaves out what that tool would fail on, or apply to another topic.
 func (v *Groups) ResetFile(g *groups.Group) (lines int, err error) {
 	for _, c := range g.Commits {
 		if c.Offset < 0 || c.Number < 0 || !kafka.LegalTopic(c.Topic) {
 			v.Notice(fmt.Sprintf("left out the commit of offset %d for %q, which Kafka would refuse", c.Offset, c.TopicPartition))
+			continue
+		}
+		if c.EarlierTopic {
+			v.Notice(fmt.Sprintf("left out the commit of offset %d for %q, which would skip records of the present topic", c.Offset, c.TopicPartition))
 			continue
 		}
 		v.buffer = v.spill(fmt.Appendf(v.buffer[:0], "%s,%d,%d\n", c.Topic, c.Number, c.Offset))

@@ -116,7 +116,7 @@ func TestGroupsThatTheCoordinatorWouldNotFind(t *testing.T) {
 	same(t, "the list", column(list.rows(t, "group"), fields), []string{"a 0 1", "b 0 0", "b 1 0", "d 0 0"})
 	same(t, "findings", column(list.rows(t, "finding"), "code partition"), []string{"group-misplaced 0", "group-misplaced 1"})
 	same(t, "commits", column(list.rows(t, "commit"), "earlierTopic"), []string{"false", "false", "false", "true"})
-	for group, want := range map[string][2]string{"a": {"t,0,1\n", "would not find"}, "b": {"t,0,2\n", "would not find"}, "d": {"t,0,4\n", "earlier topic"}} {
+	for group, want := range map[string][2]string{"a": {"t,0,1\n", "would not find"}, "b": {"t,0,2\n", "would not find"}, "d": {"", "earlier topic"}} {
 		same(t, group, column(jsonOf(t, 0, "group", "groups", dir, "--group", group), fields), column(groupsWhere(list.rows(t, "group"), "group", group), fields))
 		contains(t, kseg("groups", dir, "--group", group).stdout, want[1])
 		r := kseg("groups", dir, "--group", group, "--reset-file")
