@@ -30,6 +30,8 @@ type dumpOptions struct {
 	decodingOptions
 	// has reports whether a flag was given, even as empty text.
 	has func(flag string) bool
+	// These say which marks the output format has no place for.
+	hidesAborted, hidesDeleted bool
 }
 
 var decoders = map[string]schema.Topic{
@@ -132,7 +134,7 @@ func (o *dumpOptions) selection() (s query.Selection, err error) {
 			return s, err
 		}
 	}
-	s.Undecodable = o.undecodable
+	s.Undecodable, s.HidesAborted, s.HidesDeleted = o.undecodable, o.hidesAborted, o.hidesDeleted
 	s.Records = o.records || s.ReadsTwice() || s.ByTime || o.key.Format == string(display.Windowed) || s.Filtered() || slices.ContainsFunc([]string{"key-type", "value-type"}, o.has) ||
 		slices.ContainsFunc([]string{o.key.Format, o.value.Format}, func(f string) bool { return f == value.Avro || f == value.Protobuf })
 	s.Batches = o.batches || !s.Records

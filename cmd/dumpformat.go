@@ -25,6 +25,7 @@ func (a *app) chooseDumpFormat(o *dumpOptions, firstPath string) error {
 			return fmt.Errorf(`--format: %q %w; a format is like '%%o %%k %%s\n'`, o.template, err)
 		}
 		o.records, f.format = true, template.Format()
+		o.hidesAborted, o.hidesDeleted = true, true
 	case f.name == "csv":
 		if err := o.chooseColumns(f, format.ParseFileName(filepath.Base(firstPath)).Kind); err != nil {
 			return err
@@ -59,6 +60,9 @@ func (o *dumpOptions) chooseColumns(f *formatFlags, kind format.FileKind) error 
 	if o.duplicates && *rows == "record" {
 		usual = append(usual, "firstOffset")
 	}
+	if *rows == "record" {
+		usual = append(usual, "aborted", "deleted")
+	}
 	if f.options.Columns == nil {
 		f.options.Columns = csv.Plain(usual...)
 	}
@@ -67,5 +71,9 @@ func (o *dumpOptions) chooseColumns(f *formatFlags, kind format.FileKind) error 
 			return fmt.Errorf("--fields: a %s has no field %q; it has %s", *rows, column.Field(), strings.Join(all, ", "))
 		}
 	}
+	lacks := func(name string) bool {
+		return *rows == "record" && !slices.ContainsFunc(f.options.Columns, func(c csv.Column) bool { return c.Field() == name })
+	}
+	o.hidesAborted, o.hidesDeleted = lacks("aborted"), lacks("deleted")
 	return nil
 }

@@ -28,6 +28,8 @@ type Selection struct {
 	ByTime, Follow bool
 	// Unmarked saves reading ahead for the outcomes of transactions. No record is then marked as aborted.
 	Unmarked bool
+	// These say that the output cannot show a mark, so the records that have it are counted.
+	HidesAborted, HidesDeleted bool
 	// Decoder is an internal topic, display.AutoDecoder, or empty for none.
 	Decoder schema.Topic
 	display.Decoding

@@ -160,6 +160,9 @@ func (w *worker) extractRecords(piece *decode.Piece, batchRowPending bool) error
 		if r.Duplicate && w.firstWithheld {
 			w.remark(repeatsWithheld, nil)
 		}
+		if (w.HidesAborted && r.Aborted || w.HidesDeleted && r.Deleted()) && !piece.Control() {
+			w.remark(markHidden, nil)
+		}
 		if outcome == txn.Unknown {
 			w.remark(outcomeUnknown, nil)
 		}

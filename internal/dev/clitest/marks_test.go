@@ -94,3 +94,23 @@ func TestRecordsBelowTheLogStartOffsetAreMarked(t *testing.T) {
 	contains(t, kseg("dump", "-r", dir).stderr, "log-start-offset-checkpoint", "not marked")
 	contains(t, kseg("find", dir, "--offset", "1").stderr, "log-start-offset-checkpoint")
 }
+
+func TestNoFormatPassesAnAbortedOrDeletedRecordForALiveOne(t *testing.T) {
+	t.Parallel()
+	// The log start offset of trimmed-0 lies 40 records into its first segment.
+	trimmed, aborts := filepath.Join(corpus, "kafka-4.3", "trimmed-0"), filepath.Join(t.TempDir(), "t-0")
+	one := logtest.Producer{ID: 1}
+	check(t, logtest.WriteBatches(aborts, 0, inTransaction(one, 0), logtest.Marker(1, logtest.Epoch, one, format.Abort), logtest.Simple(2, 2, "v")))
+	for _, c := range []struct {
+		dir, lineEnd, count string
+		marked              int
+	}{{trimmed, ",,true\r\n", "get 40 records", 40}, {aborts, ",true,\r\n", "get 1 record,", 1}} {
+		r := kseg("dump", c.dir, "-o", "csv")
+		contains(t, r.stdout, ",aborted,deleted\r\n")
+		same(t, "marked lines", strings.Count(r.stdout, c.lineEnd), c.marked)
+		same(t, "with the marks", r.stderr, "")
+		contains(t, kseg("dump", c.dir, "--fields", "offset").stderr, c.count)
+		contains(t, kseg("dump", c.dir, "-f", "%s").stderr, c.count)
+		same(t, "with --committed", kseg("dump", c.dir, "-f", "%s", "--committed").stderr, "")
+	}
+}
