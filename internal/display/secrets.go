@@ -47,6 +47,9 @@ func (d *Decoder) Mask(r *Record) {
 	if d.ShowSecrets || !r.MayHoldSecret() || r.Batch.Control() && (r.Intact || len(r.Key) == controlKeySize) {
 		return
 	}
+	if r.Intact {
+		r.Source.identifyPipe(r)
+	}
 	notKRaft := r.Batch.ProducerID != -1 || len(r.Value) > maxKRaftBatch
 	if r.Intact && !r.Source.NamedAsMetadata && (notKRaft || !startsAsSecret(r.Value) && !r.Source.HoldsMetadata()) {
 		return

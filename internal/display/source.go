@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"kseg/decode"
 	"kseg/decode/schema"
@@ -32,6 +33,10 @@ type Source struct {
 
 	// identify reads the file's first batches when it is first called.
 	identify func() (isMetadata, hasValidBatch bool)
+	// A pipe cannot be read ahead, so its records identify it as they pass. triedInPipe counts those that were tried.
+	isPipe         bool
+	triedInPipe    atomic.Int32
+	metadataInPipe atomic.Bool
 }
 
 // AutoDecoder chooses the decoder by the directory's name.
@@ -53,6 +58,7 @@ func SourceOf(segment *logdir.Segment, decoder schema.Topic) *Source {
 		Partition: p, Path: segment.Path, Kind: segment.Kind, Base: segment.Offset, Schema: decoder, LogStart: p.Checkpointed(sidefile.LogStartOffsets),
 		NamedAsMetadata: topic == schema.Metadata || decoder == schema.Metadata || strings.Contains(filepath.Base(p.Dir), string(schema.Metadata)),
 		identify:        sync.OnceValues(func() (bool, bool) { return identify(segment) }),
+		isPipe:          !segment.Rereadable(),
 	}
 }
 
@@ -76,7 +82,7 @@ func mirrorTopic(segment *logdir.Segment) schema.Topic {
 
 // HoldsMetadata reports whether the file is part of a metadata log, by its name or else by its first batches.
 func (s *Source) HoldsMetadata() bool {
-	if s.NamedAsMetadata {
+	if s.NamedAsMetadata || s.metadataInPipe.Load() {
 		return true
 	}
 	isMetadata, _ := s.identify()
@@ -89,8 +95,21 @@ func (s *Source) Unidentified() bool {
 	return !hasValidBatch
 }
 
+// mostPieces is how many batches of a file, or records of a pipe, may identify it.
+const mostPieces = 16
+
+// identifyPipe takes an intact record that starts as a metadata record does.
+func (s *Source) identifyPipe(r *Record) {
+	if s.isPipe && s.triedInPipe.Load() < mostPieces && r.Key == nil && r.Batch.ProducerID == -1 {
+		s.triedInPipe.Add(1)
+		if _, err := new(schema.Decoder).Decode(schema.Metadata, nil, r.Value); err == nil {
+			s.metadataInPipe.Store(true)
+		}
+	}
+}
+
 func identify(segment *logdir.Segment) (isMetadata, hasValidBatch bool) {
-	const mostPieces, largestBatch = 16, 1 << 20
+	const largestBatch = 1 << 20
 	if schema.Topic(segment.Partition.Topic).Internal() {
 		// __remote_log_metadata frames its records in the same way.
 		return false, true

@@ -153,11 +153,12 @@ func TestSecretsAreMaskedWhereverTheLogLies(t *testing.T) {
 	}
 }
 
-func TestARecordOfAnUnknownTypeIsMaskedInARenamedLog(t *testing.T) {
+func TestARecordOfAnUnknownTypeIsMaskedInARenamedOrPipedLog(t *testing.T) {
 	t.Parallel()
 	path := write(t, filepath.Join(t.TempDir(), "renamed"), logtest.Simple(2, 0, string(kraft.Topic("orders", 1)), "\x01\x63\x00"+password).Bytes())
 	same(t, "its value", kseg("dump", path, "--from-offset", "1", "-f", "%s").stdout, "\x01\x63\x00"+strings.Repeat("*", len(password)))
 	leaksOf([]byte(password)).refuse(t, kseg("explain", path, "--offset", "1"))
+	contains(t, ksegFed(bytes.NewReader(read(t, path)), "dump", "-", "-f", "%s").stdout, "\x01\x63\x00"+strings.Repeat("*", len(password)))
 }
 
 func TestDamageUncoversNoSecret(t *testing.T) {
