@@ -48,7 +48,8 @@ var Sections = []Section{
 		{OffsetGap, "Offsets are missing, with no damage to explain it. That is a note where there are signs of compaction: the " +
 			"cleaner's checkpoint lists the partition, or there are gaps inside segments. It is an error where the log " +
 			"directory shows none, and always in the metadata log. Offsets before the first segment count if " +
-			"leader-epoch-checkpoint still begins with them, since retention would have moved that up.",
+			"leader-epoch-checkpoint still begins with them, since retention would have moved that up. It is a warning if a " +
+			"coordinator's log lacks the last batch that the cleaner has seen.",
 			"Skips the gap silently. With a gap in the metadata log it exits, or starts with topics or settings missing."},
 		{LogCutShort, "The log ends between two batches, but its indexes go on. It is a note if only the time index of a running " +
 			"broker's last segment does, as in a copy made file by file.",
@@ -260,7 +261,7 @@ var Sections = []Section{
 			"Loads wrong metadata."},
 		{RecordsLost, "A repair cannot bring these offsets back. It is a warning if Kafka had given the records up.",
 			"Skips them."},
-		{TakenFromReplica, "salvage has taken these offsets from another replica.",
+		{TakenFromReplica, "salvage has taken these offsets from another replica, or from tiered storage.",
 			"Serves them."},
 		{ReplicaNotJoined, "salvage has left out a replica that has diverged.",
 			"Would truncate its records after the divergence."},

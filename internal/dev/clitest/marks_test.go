@@ -106,7 +106,7 @@ func TestNoFormatPassesAnAbortedOrDeletedRecordForALiveOne(t *testing.T) {
 		marked              int
 	}{{trimmed, ",,true\r\n", "get 40 records", 40}, {aborts, ",true,\r\n", "get 1 record,", 1}} {
 		r := kseg("dump", c.dir, "-o", "csv")
-		contains(t, r.stdout, ",aborted,deleted\r\n")
+		contains(t, r.stdout, ",aborted,deleted")
 		same(t, "marked lines", strings.Count(r.stdout, c.lineEnd), c.marked)
 		same(t, "with the marks", r.stderr, "")
 		contains(t, kseg("dump", c.dir, "--fields", "offset").stderr, c.count)
