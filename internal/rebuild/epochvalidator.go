@@ -63,8 +63,8 @@ func (v *epochValidator) add(segment *logdir.Segment, b *walk.Batch) {
 }
 
 // wrongEpochs returns the batches with a wrong epoch in a log that ends at end: the runs that are out of order,
-// and, if the checkpoint is trusted, those that contradict it. correcting says that they will be kept, not dropped.
-func (v *epochValidator) wrongEpochs(outOfOrder []verify.EpochRun, checkpoint epoch.History, end int64, correcting bool) map[place]epochMismatch {
+// and, if the checkpoint is trusted, those that contradict it. inPlace says that the checkpoint stays beside them.
+func (v *epochValidator) wrongEpochs(outOfOrder []verify.EpochRun, checkpoint epoch.History, end int64, inPlace bool) map[place]epochMismatch {
 	found, trusted := map[place]epochMismatch{}, !v.untrusted && v.agreed > len(v.mismatches)
 	for _, run := range outOfOrder {
 		// A wrong epoch can make the valid run next to it look out of order.
@@ -74,8 +74,8 @@ func (v *epochValidator) wrongEpochs(outOfOrder []verify.EpochRun, checkpoint ep
 	}
 	for at, mismatch := range v.mismatches {
 		// The very next epoch, on the last batch alone, is as likely an election that the checkpoint has missed.
-		// Where the batch is not dropped for it, a guess costs nothing.
-		if trusted && (correcting || mismatch.Epoch != mismatch.right+1 || mismatch.LastOffset+1 != end || checkpoint[len(checkpoint)-1].Epoch != mismatch.right) {
+		// A copy keeps that batch as it is, and gets a checkpoint that follows it.
+		if trusted && (inPlace || mismatch.Epoch != mismatch.right+1 || mismatch.LastOffset+1 != end || checkpoint[len(checkpoint)-1].Epoch != mismatch.right) {
 			found[at] = mismatch
 		}
 	}

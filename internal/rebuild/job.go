@@ -179,7 +179,7 @@ func (j *Job) whole() bool { return j.From == 0 && j.Until == len(j.Partition.Se
 // review finds the batches with a wrong epoch, and the markers to restore.
 func (j *Job) review(ctx context.Context, r *rewriter) (err error) {
 	j.wrongEpochs = r.validator.wrongEpochs(r.OutOfOrder, r.checkpoint, r.End, j.FillOffsetGaps)
-	// A run of several batches is kept: consumers do not need the leader epoch.
+	// In a copy, a run of several batches stays as it is: consumers do not need the leader epoch.
 	maps.DeleteFunc(j.wrongEpochs, func(_ place, wrong epochMismatch) bool { return wrong.Batches > 1 && !j.FillOffsetGaps })
 	if !r.transactional || !r.broken {
 		return nil

@@ -111,12 +111,8 @@ func (r *rewriter) Batch(b *walk.Batch) error {
 		return nil
 	}
 	if r.validator.add(r.source.Segment, b); len(r.job.wrongEpochs) > 0 {
-		// Without its marker, a transaction would take the outcome of the next.
-		if wrong, found := r.job.wrongEpochs[place{r.source.Segment, b.Position}]; found && (r.job.FillOffsetGaps || b.Control()) {
+		if wrong, found := r.job.wrongEpochs[place{r.source.Segment, b.Position}]; found && !r.job.ResetEpochs {
 			r.correcting = wrong
-		} else if found {
-			r.drop()
-			return r.sink.Finding(wrong.Finding())
 		}
 	}
 	if f, wrong := walk.DescribeMaxTimestamp(r.source, b); wrong && r.timestampWarnings < maxTimestampWarnings {

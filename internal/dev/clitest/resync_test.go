@@ -68,6 +68,8 @@ func resyncSalvage(t tester, scene *logtest.Scene, scratch string) (outcome resy
 		case at < 0 && batch[16] == 2 && batch[22]&format.AttrControl != 0:
 			// Salvage's own, which keeps the log's end where it was.
 		case at < 0 && batch[16] == 2 && binary.BigEndian.Uint32(batch[57:]) == 0:
+		case at < 0 && slices.Contains(scene.Starts, int64(bytes.Index(scene.Bytes, batch))):
+			// It has its true leader epoch again.
 		case !isBatch:
 			judge(scene.Starts[max(i, 1)-1], until, true, "gained offset %d from byte %d, inside a batch", format.ParseFrame(batch).Offset, at)
 		case scene.Intact(i):

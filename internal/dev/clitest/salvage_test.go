@@ -101,7 +101,7 @@ func TestSalvageDropsOnlyWhatIsAtFault(t *testing.T) {
 	epoch := scene{t, copyOf(t, small)}
 	epoch.flip(0, ".log", 779)
 	for input, want := range map[string][]byte{
-		damaged + "/base-offset": without, damaged + "/wrong-crc": without, damaged + "/huge-length": without, epoch.dir: without,
+		damaged + "/base-offset": without, damaged + "/wrong-crc": without, damaged + "/huge-length": without, epoch.dir: clean,
 		damaged + "/torn-tail": clean[:4425], damaged + "/index-offset": clean, damaged + "/snapshot-crc": clean,
 	} {
 		to, exit := filepath.Join(t.TempDir(), "a", "orders-1"), min(1, len(clean)-len(want))
