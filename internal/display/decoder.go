@@ -133,6 +133,7 @@ func (d *Decoder) DecodeValue(r *Record) error {
 
 func (s *Side) setDecoded(decoded value.Decoded) {
 	s.json, s.SchemaID, s.HasSchemaID, s.Trailing = decoded.JSON, decoded.SchemaID, decoded.SchemaID >= 0, decoded.Trailing
+	s.UnknownFields = decoded.UnknownFields
 }
 
 func (d *Decoder) decodeControl(r *Record) {

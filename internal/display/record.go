@@ -46,6 +46,8 @@ type Side struct {
 	SchemaID    int64
 	HasSchemaID bool
 	Trailing    int
+	// UnknownFields says that the decoded form leaves out Protobuf fields that the schema lacks.
+	UnknownFields bool
 
 	json []byte
 	// message is a decoded key or value of an internal topic. JSON renders it when first called.
@@ -63,7 +65,9 @@ func (s *Side) JSON() []byte {
 	return s.json
 }
 
-func (s *Side) reset() { s.json, s.message, s.HasSchemaID, s.Trailing = nil, nil, false, 0 }
+func (s *Side) reset() {
+	s.json, s.message, s.HasSchemaID, s.Trailing, s.UnknownFields = nil, nil, false, 0, false
+}
 
 // ShowsBytes reports whether undecoded bytes are displayed without conversion.
 func (s *Side) ShowsBytes() bool { return s.decodes() || s.Format == Avro || s.Format == Protobuf }

@@ -12,6 +12,7 @@ type remarkKind uint8
 const (
 	undecodable remarkKind = iota
 	trailing
+	unknownFields
 	windowed
 	whereFailed
 	masked
@@ -62,6 +63,7 @@ func (d *Dump) printRemarks() {
 	sentences := [framed]string{
 		undecodable:     "%s could not be decoded",
 		trailing:        "%s had bytes after the Avro value, which consumers ignore",
+		unknownFields:   "warning: the Protobuf schema lacks fields of %s, which are not shown: it is older than the producer's, or another message",
 		windowed:        "%s had a window after the Avro key (--key-format windowed shows it in CSV too)",
 		whereFailed:     "warning: --where failed on %s, which it left out",
 		masked:          "secrets are masked with * in %s (--show-secrets shows them)",

@@ -205,6 +205,8 @@ func (w *worker) selects(r *display.Record, decodes bool) (bool, error) {
 		w.remark(undecodable, r.DecodeErr)
 	case r.ValueSide.Trailing > 0 || len(r.KeySuffix()) > 0:
 		w.remark(trailing, fmt.Errorf("%d bytes", r.Trailing()))
+	case r.KeySide.UnknownFields || r.ValueSide.UnknownFields:
+		w.remark(unknownFields, nil)
 	case r.KeySide.Trailing > 0:
 		w.remark(windowed, nil)
 	case w.Framed != nil && !decodes && !w.sawFramed && value.LooksFramed(r.Record):

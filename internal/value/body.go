@@ -125,7 +125,7 @@ func (b *bodyDecoder) decodeBody(c *codec, message *protobuf.Message, body []byt
 	if err != nil {
 		return misfit(c, err)
 	}
-	return Decoded{JSON: b.out.JSON, SchemaID: c.id, Trailing: trailing}
+	return Decoded{JSON: b.out.JSON, SchemaID: c.id, Trailing: trailing, UnknownFields: b.protobuf.Skipped}
 }
 
 func misfit(c *codec, err error) Decoded {

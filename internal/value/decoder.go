@@ -17,6 +17,8 @@ type Decoded struct {
 	SchemaID int64
 	// Trailing is the number of bytes after an Avro value, which consumers ignore.
 	Trailing int
+	// UnknownFields says that a Protobuf message has fields which its schema lacks, and which JSON therefore does not show.
+	UnknownFields bool
 	// Err is why it could not be decoded.
 	Err error
 }

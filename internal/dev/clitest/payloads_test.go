@@ -194,3 +194,13 @@ func TestUnreadableSchemasAreNotAbsent(t *testing.T) {
 		}
 	}
 }
+
+func TestFieldsThatAProtobufSchemaLacksAreCounted(t *testing.T) {
+	t.Parallel()
+	dump := func(schemas string) result {
+		return kseg("dump", payloadPath("data/raw-proto-0"), "--value-format", "protobuf", "--value-type", "Report", "--schemas", schemas)
+	}
+	older := write(t, filepath.Join(t.TempDir(), "older.proto"), []byte(`syntax = "proto3"; message Report { string device_id = 1; }`))
+	contains(t, dump(older).stderr, "the Protobuf schema lacks fields of")
+	same(t, "with the producer's schema", dump(payloadPath("schemas")).stderr, "")
+}
