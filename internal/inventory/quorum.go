@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"context"
+	"kseg/internal/broker/load"
 	"kseg/internal/cluster"
 	"kseg/internal/kafka"
 	"kseg/internal/logdir"
@@ -41,6 +42,6 @@ func (n *Node) MetadataDir() Dir {
 
 // OfMetadataLog gives what an inventory would say of a node that has this metadata log.
 func OfMetadataLog(ctx context.Context, options walk.Options, p *logdir.Partition) (*Replica, *Metadata, error) {
-	state, err := replayMetadata(ctx, options, p)
+	state, err := replayMetadata(ctx, options, load.Startup{}, p)
 	return replicaOf(p, nil), state, err
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"kseg/internal/broker/load"
 	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
@@ -17,7 +18,7 @@ import (
 )
 
 // readMetadata drops the findings, which verify has made too.
-func readMetadata(ctx context.Context, options walk.Options, dir *logdir.LogDir) (*Metadata, error) {
+func readMetadata(ctx context.Context, options walk.Options, startup load.Startup, dir *logdir.LogDir) (*Metadata, error) {
 	if dir == nil {
 		return nil, nil
 	}
@@ -25,10 +26,10 @@ func readMetadata(ctx context.Context, options walk.Options, dir *logdir.LogDir)
 	if err != nil {
 		return nil, err
 	}
-	return replayMetadata(ctx, options, p)
+	return replayMetadata(ctx, options, startup, p)
 }
 
-func replayMetadata(ctx context.Context, options walk.Options, p *logdir.Partition) (*Metadata, error) {
+func replayMetadata(ctx context.Context, options walk.Options, startup load.Startup, p *logdir.Partition) (*Metadata, error) {
 	m, topics := &Metadata{LastChange: -1}, metadata.NewTopicHistory()
 	state, err := metadata.ReadLog(ctx, options, p, metadata.Request{Reporter: finding.Discard{}, Changed: func(c metadata.Change) error {
 		m.noteChange(c)
@@ -55,16 +56,20 @@ func replayMetadata(ctx context.Context, options walk.Options, p *logdir.Partiti
 		m.Brokers = append(m.Brokers, Broker{b.ID, b.Epoch, metadata.IDStrings(b.Directories)})
 	}
 	for _, t := range state.Topics() {
-		m.Topics = append(m.Topics, topicOf(state.Image, t, topics.Created[t.ID].Offset))
+		m.Topics = append(m.Topics, topicOf(state.Image, startup, t, topics.Created[t.ID].Offset))
 	}
 	return m, nil
 }
 
-func topicOf(image *metadata.Image, t *metadata.Topic, created int64) Topic {
+func topicOf(image *metadata.Image, startup load.Startup, t *metadata.Topic, created int64) Topic {
 	setting := func(name string) string {
 		s, set := image.Setting(t.Resource(), name)
 		if !set {
-			s, _ = image.Setting(metadata.Resource{Type: metadata.BrokerResource}, name)
+			s, set = image.Setting(metadata.Resource{Type: metadata.BrokerResource}, name)
+		}
+		if !set {
+			// This log decides the elections if this node becomes the controller, with its own static settings.
+			return startup.Setting(name)
 		}
 		return strings.TrimSpace(s.Value)
 	}

@@ -53,7 +53,7 @@ func Take(ctx context.Context, options verify.Options, of *cluster.Node, partiti
 		return nil, err
 	}
 	n.Logs = func() (*agree.Summary, error) { return summary, nil }
-	state, err := readMetadata(ctx, options.Options, of.MetadataDir())
+	state, err := readMetadata(ctx, options.Options, options.Startup, of.MetadataDir())
 	if err != nil {
 		return nil, err
 	}

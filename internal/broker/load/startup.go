@@ -71,6 +71,16 @@ func (s Startup) OfNode(id int32) Startup {
 	return s
 }
 
+// Setting is a static setting of the one node that s is for, or empty.
+func (s Startup) Setting(name string) string {
+	for _, p := range s.Properties {
+		if text, set := p.get(name); set {
+			return text
+		}
+	}
+	return ""
+}
+
 // Without leaves out the settings of one node.
 func (s Startup) Without(id int32) Startup {
 	s.Properties = slices.DeleteFunc(slices.Clone(s.Properties), func(p Properties) bool { return p.nodeID() == id })

@@ -92,6 +92,17 @@ func TestReplicasAndTheirElection(t *testing.T) {
 	same(t, "two nodes", column(two, "outcome missingNodes"), []string{"unknown [3]"})
 }
 
+func TestUncleanElectionInServerPropertiesLetsEveryReplicaWin(t *testing.T) {
+	t.Parallel()
+	args := []string{"verify", filepath.Join(disasters, "last-leader-empty.tgz"), "--now", now}
+	for _, id := range []string{"1", "2", "3"} {
+		file := write(t, filepath.Join(t.TempDir(), "server.properties"), []byte("node.id="+id+"\nunclean.leader.election.enable=true\n"))
+		args = append(args, "--server-properties", file)
+	}
+	rows := slices.DeleteFunc(jsonOf(t, 1, "replica", args...), func(r row) bool { return topicAndNumber(r) != "events-0" })
+	same(t, "electable", column(rows, "electable"), []string{"true", "true", "true"})
+}
+
 // A real cluster that elected such a replica deleted these offsets from the other too.
 func TestAReplicaWithoutItsFirstSegmentIsARisk(t *testing.T) {
 	t.Parallel()
