@@ -396,7 +396,7 @@ func TestPickingKeepsTheInternalLogsThatAnswer(t *testing.T) {
 	}
 }
 
-func TestFindInABucketTakesEightRequests(t *testing.T) {
+func TestFindByOffsetInABucketTakesEightRequests(t *testing.T) {
 	t.Parallel()
 	const segments, each = 40, 90
 	h, server := buckettest.History{{0, 0}, {1, 900}, {4, 2400}}, tieredServer(t)
@@ -409,11 +409,30 @@ func TestFindInABucketTakesEightRequests(t *testing.T) {
 		for _, offset := range []int64{0, 899, 1530, 2777, segments*each - 1} {
 			for _, target := range []string{fmt.Sprint("--offset=", offset), fmt.Sprint("--time=", logtest.Epoch+1000*offset-1)} {
 				rows := jsonOf(t, 0, "location", "find", "s3://logs/"+bucket.Prefix, target, "--endpoint-url", server.URL)
-				if _, objects := server.Requests(); len(objects) > 8 || rows[0].int("offset") != offset {
+				if _, objects := server.Requests(); len(objects) > 8 && strings.HasPrefix(target, "--offset") || rows[0].int("offset") != offset {
 					t.Errorf("layout %d, %s: offset %d after %d requests: %.900v", layout, target, rows[0].int("offset"), len(objects), fmt.Sprint(objects))
 				}
 			}
 		}
+	}
+}
+
+func TestFindByTimeInABucketSeesOneLateTimestamp(t *testing.T) {
+	t.Parallel()
+	const segments, each, odd = 40, 6, 5
+	h, server := buckettest.History{{0, 0}}, tieredServer(t)
+	for layout := range buckettest.Pinterest + 1 {
+		bucket := buckettest.Orders(layout, server.Put)
+		bucket.Prefix = fmt.Sprint(layout, "/")
+		for i := range int64(segments) {
+			batches := h.Batches(i*each, (i+1)*each)
+			if i == odd {
+				batches[0].Records[0].Timestamp += 1000 * segments * each
+			}
+			bucket.UploadBatches(h, batches)
+		}
+		target := fmt.Sprint("--time=", logtest.Epoch+1000*30*each)
+		same(t, target, jsonOf(t, 0, "location", "find", "s3://logs/"+bucket.Prefix, target, "--endpoint-url", server.URL)[0].int("offset"), odd*each)
 	}
 }
 
@@ -439,4 +458,21 @@ func TestFindInABucketAgreesWithItsCopy(t *testing.T) {
 	rows := jsonOf(t, 0, "location", "find", "s3://logs/"+bucket.Folder(), "--offset=40", "--endpoint-url", server.URL)
 	contains(t, rows[0].text("file"), fmt.Sprintf("%020d-", 3))
 	contains(t, kseg("find", "s3://logs/"+key+".log", "--offset=61", "--endpoint-url", server.URL).String(), "exit 0")
+}
+
+func TestRetentionAfterTheStartReachesTieredStorage(t *testing.T) {
+	t.Parallel()
+	expiry := func(node, now string) []string {
+		rows := jsonOf(t, 0, "expiry", "verify", node, "--now", now)
+		return column(slices.DeleteFunc(rows, func(r row) bool { return r.text("topic") != "expiring" }), "records logStartOffset")
+	}
+	// The broker had left the log's start at 84, and deleted local copies. Its next segments end at 00:03:52, 00:05:08 and 00:06:27.
+	same(t, "as the broker left it", expiry(tieredData, "2026-09-10T01:00:00Z"), []string{})
+	same(t, "a week later", expiry(tieredData, "2026-09-17T00:06:00Z"), []string{"80 164"})
+	same(t, "a year later", expiry(tieredData, "2027-09-17"), []string{"223 307"})
+
+	node := copyTree(t, tieredData, t.TempDir())
+	remove(t, filepath.Join(node, "__remote_log_metadata-0", "0*"))
+	r := kseg("verify", node, "--now", "2026-09-17T00:09:00Z")
+	contains(t, r.stdout, "200 records of expiring-0, below offset 284", "what else retention deletes")
 }
