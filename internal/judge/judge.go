@@ -57,6 +57,8 @@ type Cluster struct {
 	Findings []finding.Finding
 	// Partitions are in order of Outcome, the worst first, and then of size of loss and of name.
 	Partitions []*Partition
+	// NotChecked says, in sentences, what the comparison of the nodes has left out.
+	NotChecked []string
 
 	byID map[int32]*Node
 	// newest is the best metadata log of any node, and outcomes the logs that may win the election.
@@ -103,6 +105,9 @@ func New(inventories []*inventory.Node) (*Cluster, error) {
 	for _, p := range c.Partitions {
 		p.compare()
 		c.elect(p)
+	}
+	if err := c.compareLogs(); err != nil {
+		return nil, err
 	}
 	for _, p := range c.Partitions {
 		c.findLosses(p)

@@ -43,6 +43,7 @@ func Verify(ctx context.Context, options verify.Options, found logdir.Found, nod
 			return nil, nil, err
 		}
 		result.Reports = append(result.Reports, &verify.Report{Findings: c.AllFindings()})
+		result.NotChecked = append(result.NotChecked, c.NotChecked...)
 	}
 	for _, n := range nodes {
 		addNode(result, n)

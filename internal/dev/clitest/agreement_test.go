@@ -181,6 +181,15 @@ func TestLogsThatDisagree(t *testing.T) {
 		{"commit beyond the end", history{steps: first + ", group 3"}, wanting("error commit-beyond-end a"), 1, false},
 		{"commit that is about to count", history{steps: "Ongoing 5 __consumer_offsets, group 3 5, PrepareCommit 6 __consumer_offsets", version: 2}, wanting("error commit-beyond-end a"), 0, false},
 	} {
+		t.Run(c.name+", on four nodes", func(t *testing.T) {
+			t.Parallel()
+			h := c.history
+			h.apart = true
+			nodes := h.write(t)
+			same(t, "verify", problems(t, "verify", nodes), c.want)
+			files := takeInventories(t, nodes, len(historyTopics))
+			same(t, "inventories", kseg(append([]string{"verify", "--now", now}, files...)...).stdout, kseg("verify", "--now", now, nodes).stdout)
+		})
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			node := c.write(t)
@@ -231,7 +240,7 @@ func TestAHangingTransactionOfAClusterIsOneThatKafkaFinds(t *testing.T) {
 	t.Parallel()
 	// find-hanging gave the offsets.
 	found := column(jsonOf(t, 1, "finding", "verify", "--now", now, filepath.Join(root, "testdata/cluster")), "severity code topic partition firstOffset")
-	same(t, "warnings", slices.DeleteFunc(found, func(f string) bool { return strings.HasPrefix(f, "note") }), wanting("error transaction-hangs shop.ledger 0 5"))
+	same(t, "warnings", slices.DeleteFunc(found, func(f string) bool { return strings.HasPrefix(f, "note") }), wanting("error transaction-hangs shop.ledger 1 45", "error transaction-hangs shop.ledger 0 5"))
 }
 
 func TestAMarkerFollowsTheLastBatchAndNotTheZeros(t *testing.T) {

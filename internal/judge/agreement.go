@@ -1,0 +1,103 @@
+package judge
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"kseg/decode/schema"
+	"kseg/internal/cluster"
+	"kseg/internal/finding"
+	"kseg/internal/inventory"
+	"kseg/internal/kafka"
+)
+
+// compareLogs finds where the best replicas disagree with each other. Its findings take the place of those that each node has by itself.
+func (c *Cluster) compareLogs() error {
+	if len(c.Nodes) < 2 || len(c.newest.Topics) == 0 {
+		return nil
+	}
+	var leaders []inventory.Leader
+	byName, coordinators := map[kafka.TopicPartition]*Partition{}, int32(0)
+	for _, p := range c.Partitions {
+		if p.assignment == nil {
+			continue
+		}
+		if schema.Topic(p.Topic) == schema.Transactions {
+			coordinators++
+		}
+		if l, known := c.leaderOf(p); known {
+			leaders, byName[p.TopicPartition] = append(leaders, l), p
+		}
+	}
+	var nodes []*inventory.Node
+	for _, n := range c.Nodes {
+		nodes = append(nodes, n.Node)
+	}
+	// The fixes are not used, so their time does not matter.
+	compared, err := inventory.Compare(time.Time{}, nodes, leaders, coordinators)
+	if errors.Is(err, inventory.ErrNoLogs) {
+		c.NotChecked = append(c.NotChecked, "whether the logs of different nodes agree: "+err.Error()+".")
+		return nil
+	} else if err != nil {
+		return err
+	}
+	c.NotChecked = append(c.NotChecked, compared.NotChecked...)
+	var found []finding.Finding
+	if !slices.ContainsFunc(c.Nodes, func(n *Node) bool { return n.Running }) {
+		if f, reused := compared.HighestID.Reused(c.newest.NextProducerID, c.newest.path()); reused {
+			mayBeLonger := slices.ContainsFunc(c.Voters, func(id int32) bool { return c.byID[id] == nil })
+			found = append(found, f.With(finding.NeedsAllNodes).WithIf(mayBeLonger, finding.OtherReplicas))
+		}
+	}
+	for _, d := range compared.Disagreements {
+		found = append(found, d.Findings...)
+	}
+	c.takeDisagreements(found, byName)
+	return nil
+}
+
+// leaderOf gives the best replica. known is false if only nodes that were not given are in sync.
+func (c *Cluster) leaderOf(p *Partition) (l inventory.Leader, known bool) {
+	a := p.assignment
+	notGiven := func(id int32) bool { return c.byID[id] == nil }
+	inSync := slices.Concat(a.ISR, a.ELR)
+	if len(inSync) == 0 {
+		inSync = a.Replicas
+	}
+	l = inventory.Leader{TopicPartition: p.TopicPartition, MayBeBehind: slices.ContainsFunc(inSync, notGiven)}
+	for _, r := range p.Replicas {
+		if r.Dir != "" && !r.Missing && r.DivergesAt < 0 {
+			l.Copies, l.End = append(l.Copies, inventory.Copy{Node: r.Node.Node, Replica: r.Replica}), max(l.End, r.End.Offset, r.CheckpointedStart)
+		}
+	}
+	// A running node may have made the directory since.
+	if len(l.Copies) == 0 && slices.ContainsFunc(p.Replicas, func(r *Replica) bool { return r.Node.Running }) {
+		return l, false
+	}
+	return l, !l.MayBeBehind || len(l.Copies) > 0 && slices.Contains(inSync, l.Copies[0].Node.ID)
+}
+
+func (c *Cluster) takeDisagreements(found []finding.Finding, partitions map[kafka.TopicPartition]*Partition) {
+	type subject struct {
+		code finding.Code
+		kafka.TopicPartition
+	}
+	subjectOf := func(f finding.Finding) subject {
+		return subject{f.Code, kafka.TopicPartition{Topic: f.Topic, Number: f.Partition}}
+	}
+	reported := map[subject]bool{}
+	for _, f := range found {
+		if reported[subjectOf(f)] = true; f.Code == finding.CommitBeyondEnd {
+			partitions[subjectOf(f).TopicPartition].add(Lost, f, cluster.Ranges{{First: f.FirstOffset, End: f.LastOffset + 1}})
+		} else {
+			c.report(Damaged, f)
+		}
+	}
+	for _, n := range c.Nodes {
+		n.Findings = slices.DeleteFunc(n.Findings, func(f finding.Finding) bool {
+			// A running node has seen that its own logs did not grow, which inventories cannot show.
+			return f.Code.Disagreement() && (!n.Running || reported[subjectOf(f)])
+		})
+	}
+}
