@@ -91,16 +91,25 @@ type Across struct {
 	comparison
 	// missing says that a coordinator's log could not be read, and undecoded that one is not understood.
 	missing, undecoded bool
+	unread             map[kafka.TopicPartition]bool
 }
 
 // NewAcross starts with no logs. leader gives each partition's; it is not known if it may lack what a node that was not given has.
 // coordinators is the number of partitions of __transaction_state. now is the time for new records.
 func NewAcross(now time.Time, coordinators int32, leader func(kafka.TopicPartition) (l Leader, known bool)) *Across {
-	a := &Across{comparison: comparison{now: now, leader: leader, transactions: txn.NewComparison(walk.Options{}), ofCluster: true}}
+	a := &Across{comparison: comparison{now: now, leader: leader, transactions: txn.NewComparison(walk.Options{}), ofCluster: true}, unread: map[kafka.TopicPartition]bool{}}
 	for number := range coordinators {
 		a.coordinatorLogs = append(a.coordinatorLogs, kafka.TopicPartition{Topic: string(schema.Transactions), Number: number})
 	}
 	return a
+}
+
+// EndInFlight asks for fixes that end each transaction in flight, if all its partitions can get a marker. While a cluster starts,
+// a partition may have no leader, and TransactionMarkerChannelManager of Kafka 4 then drops its marker.
+func (a *Across) EndInFlight() {
+	a.transactions.MustEnd = func(e *txn.Entry) bool {
+		return !slices.ContainsFunc(e.Partitions, func(name kafka.TopicPartition) bool { return a.unread[name] })
+	}
 }
 
 // Add takes the summary of a partition's leader.
@@ -109,7 +118,7 @@ func (a *Across) Add(name kafka.TopicPartition, s LogSummary) {
 		a.transactions.AddDigest(&logdir.Partition{Topic: name.Topic, Number: name.Number, Dir: l.Dir}, s.Digest)
 		a.addCommits(name, s.Commits)
 		a.undecoded = a.undecoded || s.Undecoded
-	} else if schema.Topic(name.Topic) == schema.Transactions {
+	} else if a.unread[name] = true; schema.Topic(name.Topic) == schema.Transactions {
 		a.missing = true
 	}
 }

@@ -40,6 +40,11 @@ func (c *comparison) describeProducer(d *txn.Disagreement) (result Disagreement)
 			result.Findings = append(result.Findings, f.WithIf(shared > None, c.othersOf(t.Partition.Name()).condition(shared)))
 		}
 	}
+	if len(result.Findings) == 0 && len(d.Open) > 0 {
+		t := d.Open[0]
+		message := fmt.Sprintf("The transaction of %s is in flight, and could hang if its coordinator starts before its partitions' leaders. %s", who, t.Why)
+		result.Findings = append(result.Findings, t.Partition.Finding(finding.TransactionHangs, t.Partition.Dir, message).Offsets(t.FirstOffset, t.LastOffset))
+	}
 	if d.NeedsFence {
 		reason := fmt.Sprintf("A new record gives %s an epoch above those in its partitions.", who)
 		result.Fixes = append(result.Fixes, c.recordFix(d.Entry.Log().Name(), d.Fence(c.now), reason))

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"kseg/decode/schema"
 	"kseg/format"
 	"kseg/internal/agree"
 	"kseg/internal/cluster"
@@ -58,6 +59,7 @@ func Take(ctx context.Context, options verify.Options, of *cluster.Node, partiti
 		return nil, err
 	}
 	n.markKnown(state)
+	n.addLostStarts()
 	n.Metadata = func() (*Metadata, error) { return state, nil }
 	n.Clients = func() (*Clients, error) { return readClients(ctx, options.Options, found, transactions) }
 	return n, ctx.Err()
@@ -202,6 +204,28 @@ func epochsInBatches(p *logdir.Partition) (history epoch.History) {
 		}
 	}
 	return history
+}
+
+// UsesTiering reports whether the broker has tiered storage turned on.
+func (n *Node) UsesTiering() bool {
+	return slices.ContainsFunc(n.Dirs, func(dir Dir) bool { return dir.Tiered }) ||
+		slices.ContainsFunc(n.Replicas, func(r *Replica) bool { return schema.Topic(r.Topic) == schema.RemoteLog })
+}
+
+// addLostStarts adds the hole of a log that its checkpoint and its epochs have begin below its first segment.
+// By itself, such a partition cannot be told from a tiered one.
+func (n *Node) addLostStarts() {
+	if n.UsesTiering() {
+		return
+	}
+	for _, r := range n.Replicas {
+		if r.CheckpointedStart == 0 || len(r.Epochs) == 0 || len(r.Segments) == 0 {
+			continue
+		}
+		if hole := (cluster.Range{First: max(r.CheckpointedStart, r.Epochs[0].Start), End: r.Segments[0].Base}); hole.First < hole.End {
+			r.Start, r.Holes, r.Unconfirmed = min(r.Start, hole.First), cluster.Union(append(r.Holes, hole)...), cluster.Union(append(r.Unconfirmed, hole)...)
+		}
+	}
 }
 
 func (n *Node) markKnown(state *Metadata) {

@@ -35,7 +35,7 @@ func (c *Cluster) compareLogs() error {
 		nodes = append(nodes, n.Node)
 	}
 	// The fixes are not used, so their time does not matter.
-	compared, err := inventory.Compare(time.Time{}, nodes, leaders, coordinators)
+	compared, err := inventory.Compare(time.Time{}, nodes, leaders, coordinators, false)
 	if errors.Is(err, inventory.ErrNoLogs) {
 		c.NotChecked = append(c.NotChecked, "whether the logs of different nodes agree: "+err.Error()+".")
 		return nil

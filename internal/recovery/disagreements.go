@@ -28,7 +28,7 @@ func (d *decider) compareLeaders() error {
 		}
 		leaders = append(leaders, leader)
 	}
-	result, err := inventory.Compare(d.Now, d.nodes, leaders, coordinators)
+	result, err := inventory.Compare(d.Now, d.nodes, leaders, coordinators, true)
 	if err != nil {
 		return err
 	}

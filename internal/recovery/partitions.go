@@ -28,10 +28,6 @@ type Partition struct {
 	before *metadata.Partition
 }
 
-func usesTiering(n *inventory.Node) bool {
-	return slices.ContainsFunc(n.Dirs, func(dir inventory.Dir) bool { return dir.Tiered })
-}
-
 func sortedKeys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }
 
 // copiesByTopic includes those that a broker has set aside, since its metadata log lacked them.
@@ -67,7 +63,7 @@ func (d *decider) choosePartitions() error {
 		d.addTopic(name, id, byTopic[name])
 	}
 	// A broker deletes the remote segments of a topic that has lost its tiered storage settings.
-	if (len(guessed) > 0 || d.Log == nil) && (byTopic[string(schema.RemoteLog)] != nil || slices.ContainsFunc(d.nodes, usesTiering)) {
+	if (len(guessed) > 0 || d.Log == nil) && slices.ContainsFunc(d.nodes, (*inventory.Node).UsesTiering) {
 		return d.refuse(finding.TieredCluster, "The cluster uses tiered storage, and the directories do not say which topics do.")
 	}
 	if len(guessed) > 0 {
@@ -189,6 +185,8 @@ func (p *Partition) Start() (start int64) {
 	for _, c := range p.Copies {
 		if c.DivergesAt < 0 {
 			start = max(start, c.CheckpointedStart)
+		} else {
+			start = max(start, min(c.CheckpointedStart, c.DivergesAt))
 		}
 	}
 	return start

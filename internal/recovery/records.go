@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -74,7 +75,7 @@ func (d *decider) addRecords() error {
 	if d.Log == nil {
 		d.addRemains()
 	} else {
-		d.unregisterReplaced()
+		d.unregisterBrokers()
 	}
 	for _, p := range d.Partitions {
 		if p.Number == 0 && (d.Log == nil || d.image.TopicByID(p.TopicID) == nil) {
@@ -94,15 +95,15 @@ func (d *decider) addRecords() error {
 	// A producer that got an id which is in a log would have its records taken for duplicates.
 	next := agree.NextProducerID(d.highestProducerID, d.Now)
 	d.records.add("ProducerIdsRecord", 0, schema.Fields{"brokerId": schema.IntOf(d.nodes[0].ID), "nextProducerId": schema.IntOf(next)})
-	return nil
+	return d.forbidUncleanElections()
 }
 
 func (d *decider) addRemains() {
-	features := maps.Clone(d.remains.features)
 	// The level of kraft.version is in a control record. The controller needs a default min.insync.replicas for ELR.
-	if delete(features, "kraft.version"); d.remains.latest[settingKey(metadata.BrokerResource, "", "min.insync.replicas")] == nil {
-		delete(features, "eligible.leader.replicas.version")
+	if delete(d.remains.features, "kraft.version"); d.remains.latest[settingKey(metadata.BrokerResource, "", "min.insync.replicas")] == nil {
+		delete(d.remains.features, elrFeature)
 	}
+	features := maps.Clone(d.remains.features)
 	for _, name := range append([]string{release.MetadataVersion}, sortedKeys(features)...) {
 		if level := features[name]; level > 0 {
 			d.records.add("FeatureLevelRecord", 0, schema.Fields{"name": schema.StringOf(name), "featureLevel": schema.IntOf(level)})
@@ -141,10 +142,7 @@ func (d *decider) addTopicRecords(name string, id kafka.UUID) {
 	}
 	d.records.add("TopicRecord", 0, schema.Fields{"name": schema.StringOf(name), "topicId": schema.UUIDOf(id)})
 	for _, setting := range sortedKeys(settings) {
-		d.records.add("ConfigRecord", 0, schema.Fields{
-			"resourceType": schema.IntOf(metadata.TopicResource), "resourceName": schema.StringOf(name),
-			"name": schema.StringOf(setting), "value": schema.StringOf(settings[setting]),
-		})
+		d.addSetting(name, setting, settings[setting])
 	}
 }
 
@@ -159,7 +157,7 @@ func (d *decider) addPartition(p *Partition, inLogs int32) {
 	}
 	d.records.add("PartitionRecord", 0, schema.Fields{
 		"topicId": schema.UUIDOf(p.TopicID), "partitionId": schema.IntOf(p.Number), "replicas": nodeList(p.replicas...), "isr": nodeList(isr...),
-		"leader": schema.IntOf(p.Leader), "leaderEpoch": schema.IntOf(inLogs + 1), "partitionEpoch": schema.IntOf(0),
+		"leader": schema.IntOf(d.firstLeader(p)), "leaderEpoch": schema.IntOf(inLogs + 1), "partitionEpoch": schema.IntOf(0),
 	})
 }
 
@@ -172,7 +170,7 @@ func (d *decider) pinLeader(p *Partition, inLogs int32) error {
 		return d.refuse(finding.TwoTopics, "%s has the leader epoch %d in its logs, and only %d in the metadata log.", p.String(), inLogs, p.before.LeaderEpoch)
 	}
 	version, fields := int16(0), schema.Fields{
-		"topicId": schema.UUIDOf(p.TopicID), "partitionId": schema.IntOf(p.Number), "leader": schema.IntOf(p.Leader), "isr": nodeList(p.Leader),
+		"topicId": schema.UUIDOf(p.TopicID), "partitionId": schema.IntOf(p.Number), "leader": schema.IntOf(d.firstLeader(p)), "isr": nodeList(p.Leader),
 	}
 	directories := slices.Clone(p.before.Directories)
 	for i, id := range directories {
@@ -195,12 +193,55 @@ func hasDirectory(n *inventory.Node, id kafka.UUID) bool {
 	return slices.ContainsFunc(n.Dirs, func(dir inventory.Dir) bool { return dir.ID == id.String() })
 }
 
-// unregisterReplaced removes the registration of each broker that is lost, or has been given new disks.
-func (d *decider) unregisterReplaced() {
+// unregisterBrokers keeps a follower from fetching from the address that its leader had, which may now be another cluster's.
+func (d *decider) unregisterBrokers() {
 	for _, broker := range d.image.Brokers() {
-		n := d.node(broker.ID)
-		if slices.Contains(d.LostNodes, broker.ID) || n != nil && slices.ContainsFunc(broker.Directories, func(id kafka.UUID) bool { return !hasDirectory(n, id) }) {
-			d.records.add("UnregisterBrokerRecord", 0, schema.Fields{"brokerId": schema.IntOf(broker.ID), "brokerEpoch": schema.IntOf(broker.Epoch)})
+		d.records.add("UnregisterBrokerRecord", 0, schema.Fields{"brokerId": schema.IntOf(broker.ID), "brokerEpoch": schema.IntOf(broker.Epoch)})
+	}
+}
+
+// firstLeader is the leader that the log names. A follower starts to fetch only when a leader that has registered is elected.
+// With ELR, the controller elects anew at each registration. Without, it does so only for a partition that has no leader.
+func (d *decider) firstLeader(p *Partition) int32 {
+	if d.remains.features[elrFeature] > 0 {
+		return p.Leader
+	}
+	return metadata.NoLeader
+}
+
+const elrFeature = "eligible.leader.replicas.version"
+
+// forbidUncleanElections keeps a replica that is not in sync from leading if its broker is the first to start.
+func (d *decider) forbidUncleanElections() error {
+	unclean := map[string]bool{}
+	// A node's own settings count too, and a controller has them in its inventory.
+	for _, n := range d.nodes {
+		if !slices.Contains(d.voters, n.ID) {
+			continue
+		}
+		state, err := n.Metadata()
+		if err != nil {
+			return err
+		}
+		for _, topic := range cmp.Or(state, new(inventory.Metadata)).Topics {
+			if topic.UncleanElection && d.image.Topic(topic.Name) != nil {
+				unclean[topic.Name] = true
+			}
 		}
 	}
+	for _, name := range sortedKeys(unclean) {
+		d.addSetting(name, uncleanElection, "false")
+	}
+	if len(unclean) > 0 {
+		d.assume("The plan sets %s=false for %s, since the first broker to start would lead. Remove that once every replica is in sync.", uncleanElection, finding.FirstOf(sortedKeys(unclean), 20))
+	}
+	return nil
+}
+
+const uncleanElection = "unclean.leader.election.enable"
+
+func (d *decider) addSetting(topic, name, value string) {
+	d.records.add("ConfigRecord", 0, schema.Fields{
+		"resourceType": schema.IntOf(metadata.TopicResource), "resourceName": schema.StringOf(topic), "name": schema.StringOf(name), "value": schema.StringOf(value),
+	})
 }

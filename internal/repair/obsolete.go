@@ -93,6 +93,36 @@ func (p *planner) topicHistory() (*topicHistory, error) {
 	return p.history, err
 }
 
+// reportForgottenTopics reports the -stray directories of topics that the metadata log has never had, as after a start with an empty one.
+// A plan for a cluster has judged those already.
+func (p *planner) reportForgottenTopics() error {
+	for _, dir := range p.found.LogDirs {
+		for _, path := range dir.Leftovers {
+			if name, _ := format.ParseDirName(filepath.Base(path)); name.State != "stray" || p.options.LeadersPinned {
+				continue
+			}
+			stray, err := dir.Partition(filepath.Base(path))
+			if err != nil {
+				return err
+			}
+			text, _ := stray.TopicID()
+			id, valid := kafka.ParseUUID(text)
+			if _, hasRecords := stray.LastBatch(); !hasRecords || !valid || p.image.TopicByID(id) != nil {
+				continue
+			}
+			history, err := p.topicHistory()
+			if err != nil {
+				return err
+			}
+			if !history.WasDeleted(id) && (history.complete || len(p.image.Features()) > 0 && len(p.image.Topics()) == 0) {
+				message := "The metadata log neither has this topic nor shows its deletion, so no broker serves these records."
+				p.Findings, p.ErrorsRemain = append(p.Findings, stray.Finding(finding.TopicSetAside, path, message)), true
+			}
+		}
+	}
+	return nil
+}
+
 // dropBelowSnapshot removes a fault from the metadata log by starting that log at a later, valid snapshot.
 func (p *planner) dropBelowSnapshot(f fault) bool {
 	log := f.report.Partition

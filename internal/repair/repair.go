@@ -358,6 +358,9 @@ func (p *planner) conclude(left []fault) error {
 	if err := p.askAboutAbandoned(); err != nil {
 		return err
 	}
+	if err := p.reportForgottenTopics(); err != nil {
+		return err
+	}
 	if len(p.blockers) > 0 {
 		return &NoSafePlan{p.blockers}
 	}

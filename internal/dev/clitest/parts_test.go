@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"kseg/internal/dev/logtest"
@@ -79,7 +80,7 @@ func damageEachReplica(t *testing.T, dir, partition string) (records []string) {
 // leaderHasAll also sees that each follower has the start of the leader's log, so that it can fetch the rest.
 func leaderHasAll(t *testing.T, dir, topic, number string, want []string) {
 	t.Helper()
-	leader := jsonOf(t, 0, "assignment", "topics", dir, "--topic", topic, "--partition", number)[0].text("leader")
+	leader := strings.Trim(sortedRows(t, "assignment", "isr", "topics", dir, "--topic", topic, "--partition", number)[0], "[]")
 	records := func(replica string) []string {
 		return column(jsonOf(t, 0, "record", "dump", "-r", replica), "offset key")
 	}

@@ -189,3 +189,42 @@ func TestZooKeeperDisksAreLiftedForTheReleaseThatIsNamed(t *testing.T) {
 		contains(t, kseg("repair", filepath.Join(corpus, "kafka-2.8-leader"), "--rebuild-metadata", "--kafka-version", version, "--dry-run").stdout, "Kafka "+version+" will start")
 	}
 }
+
+func TestAfterThePlanNoTransactionIsOpenAndNoBrokerHasAnAddress(t *testing.T) {
+	t.Parallel()
+	dir := stoppedCluster(t)
+	// Kafka's describe-transactions has shop-slow-batch as Ongoing, in invoices-1 and in __consumer_offsets-1.
+	contains(t, strings.Join(column(recovered(t, 0, dir), "message"), "\n"), `("shop-slow-batch") is in flight`)
+	same(t, "open transactions", len(jsonOf(t, 0, "transaction", "txn", dir)), 0)
+	same(t, "registrations", len(jsonOf(t, 0, "broker", "cluster", dir)), 0)
+}
+
+func TestWithoutELRTheBestReplicaIsTheOnlyOneThatCanBeElected(t *testing.T) {
+	t.Parallel()
+	dir := stoppedCluster(t)
+	removeMetadataLogs(t, dir)
+	recovered(t, 0, dir, "--rebuild-metadata", "--kafka-version", "3.9")
+	same(t, "the leader and the ISR", sortedRows(t, "assignment", "leader isr", "topics", dir, "--topic", "readings", "--partition", "1"), []string{"null [3]"})
+}
+
+func TestANodeThatWasStartedEmptyIsToldHowToGetItsTopicsBack(t *testing.T) {
+	t.Parallel()
+	dir := copyTree(t, filepath.Join(corpus, "kafka-4.3"), filepath.Join(t.TempDir(), "data"))
+	stray := copyTree(t, filepath.Join(root, "testdata/cluster/node-1/data/views-0"), filepath.Join(dir, "views-0.0123456789abcdef0123456789abcdef-stray"))
+	contains(t, strings.Join(column(jsonOf(t, 1, "finding", "repair", dir, "--dry-run"), "code file advice"), "\n"), "topic-set-aside "+stray, "--rebuild-metadata")
+}
+
+func TestALeaderGetsBackTheOffsetsBetweenItsLogStartAndItsFirstSegment(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	forecastUnpack(t, filepath.Join(disasters, "healthy.tgz"), dir)
+	replicas := glob(t, filepath.Join(dir, "*/*/trimmed-0"))
+	want := sortedRows(t, "record", "offset key", "dump", "-r", replicas[0])
+	// The first has the longest log, and lacks the segment in which the log starts.
+	remove(t, strings.TrimSuffix(glob(t, filepath.Join(replicas[0], "*.log"))[0], "log")+"*")
+	for _, replica := range replicas[1:] {
+		edit(t, slices.Max(glob(t, filepath.Join(replica, "*.log"))), func(b []byte) []byte { return b[:len(b)-1] })
+	}
+	recovered(t, 1, dir)
+	same(t, "records", sortedRows(t, "record", "offset key", "dump", "-r", replicas[0]), want)
+}

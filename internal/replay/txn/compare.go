@@ -16,6 +16,9 @@ import (
 
 // Comparison compares partitions with the transaction coordinators. It takes one replica of each, as files or as a Digest.
 type Comparison struct {
+	// MustEnd, if set, picks the transactions in flight that are not to be left to their coordinator.
+	MustEnd func(*Entry) bool
+
 	options walk.Options
 	log     clusterLog
 	ends    map[int64][]*producerEnd
@@ -137,7 +140,7 @@ func (c *Comparison) Disagreements(ctx context.Context, hasAll bool) ([]*Disagre
 		}
 		slices.SortFunc(c.ends[id], func(a, b *producerEnd) int { return a.partition.Name().Compare(b.partition.Name()) })
 		logs := &producerLogs{entry, c.ends[id], func() ([]decision, error) { return c.decisions(ctx, entry.source, id) }}
-		d, err := logs.compare(ctx, c.options, id)
+		d, err := logs.compare(ctx, c.options, id, entry != nil && c.MustEnd != nil && c.MustEnd(entry))
 		if err != nil {
 			return nil, err
 		}
@@ -148,7 +151,7 @@ func (c *Comparison) Disagreements(ctx context.Context, hasAll bool) ([]*Disagre
 	return all, nil
 }
 
-func (l *producerLogs) compare(ctx context.Context, options walk.Options, id int64) (*Disagreement, error) {
+func (l *producerLogs) compare(ctx context.Context, options walk.Options, id int64, mustEnd bool) (*Disagreement, error) {
 	d := &Disagreement{ProducerID: id, Entry: l.entry}
 	current := l.entry != nil && l.entry.ProducerID == id
 	if current {
@@ -173,7 +176,8 @@ func (l *producerLogs) compare(ctx context.Context, options walk.Options, id int
 		d.Open = append(d.Open, Unfinished{end.partition, ending, found.inFlight, found.at})
 		// A producer that is still running must not commit the rest of a transaction of which a part is aborted.
 		undecided := !found.inFlight && (found.state == Open || found.state == Unknown)
-		d.NeedsFence = d.NeedsFence || current && (undecided && t.ProducerEpoch == l.entry.ProducerEpoch || !found.inFlight && ending.ProducerEpoch > l.entry.ProducerEpoch)
+		d.NeedsFence = d.NeedsFence || current && (found.inFlight && mustEnd ||
+			undecided && t.ProducerEpoch == l.entry.ProducerEpoch || !found.inFlight && ending.ProducerEpoch > l.entry.ProducerEpoch)
 	}
 	if !d.NeedsFence {
 		d.Open = slices.DeleteFunc(d.Open, func(u Unfinished) bool { return u.InFlight })
