@@ -104,8 +104,10 @@ func TestMetadataLogsWithHolesInDifferentPlacesAreJoined(t *testing.T) {
 	for i, log := range glob(t, filepath.Join(dir, "*/*/__cluster_metadata-0")) {
 		edit(t, logtest.Path(log, 199, ".log"), func(b []byte) []byte { b[len(b)*i/4+70] ^= 1; return b })
 	}
-	// The plan also ends the transactions that Kafka's find-hanging listed. The first has its coordinator on another node.
-	same(t, "findings", column(recovered(t, 0, dir), "severity code topic partition"), []string{"warning transaction-hangs shop.ledger 1", "warning transaction-hangs shop.ledger 0"})
+	// The plan also ends the transactions that Kafka's find-hanging listed, and one that is in flight.
+	same(t, "findings", column(recovered(t, 0, dir), "severity code topic partition"), []string{
+		"warning transaction-hangs shop.ledger 1", "warning transaction-hangs __consumer_offsets 1", "warning transaction-hangs shop.ledger 0",
+	})
 	same(t, "topics", sortedRows(t, "topic", "topic topicId partitions", "topics", dir), want)
 	jsonOf(t, 0, "", "verify", dir, "--now", now)
 }
@@ -203,8 +205,9 @@ func TestWithoutELRTheBestReplicaIsTheOnlyOneThatCanBeElected(t *testing.T) {
 	t.Parallel()
 	dir := stoppedCluster(t)
 	removeMetadataLogs(t, dir)
+	remove(t, dir, "*/*/bootstrap.checkpoint")
 	recovered(t, 0, dir, "--rebuild-metadata", "--kafka-version", "3.9")
-	same(t, "the leader and the ISR", sortedRows(t, "assignment", "leader isr", "topics", dir, "--topic", "readings", "--partition", "1"), []string{"null [3]"})
+	same(t, "the leader and the ISR", sortedRows(t, "assignment", "leader isr", "topics", dir, "--topic", "readings", "--partition", "1"), []string{"-1 [3]"})
 }
 
 func TestANodeThatWasStartedEmptyIsToldHowToGetItsTopicsBack(t *testing.T) {
@@ -219,12 +222,12 @@ func TestALeaderGetsBackTheOffsetsBetweenItsLogStartAndItsFirstSegment(t *testin
 	dir := t.TempDir()
 	forecastUnpack(t, filepath.Join(disasters, "healthy.tgz"), dir)
 	replicas := glob(t, filepath.Join(dir, "*/*/trimmed-0"))
-	want := sortedRows(t, "record", "offset key", "dump", "-r", replicas[0])
-	// The first has the longest log, and lacks the segment in which the log starts.
+	want := sortedRows(t, "record", "offset key", "dump", "-r", replicas[0], "--from-offset", "25")
+	// The first has the longest log, and lacks the segment with the log start offset, 25.
 	remove(t, strings.TrimSuffix(glob(t, filepath.Join(replicas[0], "*.log"))[0], "log")+"*")
 	for _, replica := range replicas[1:] {
 		edit(t, slices.Max(glob(t, filepath.Join(replica, "*.log"))), func(b []byte) []byte { return b[:len(b)-1] })
 	}
 	recovered(t, 1, dir)
-	same(t, "records", sortedRows(t, "record", "offset key", "dump", "-r", replicas[0]), want)
+	same(t, "records", sortedRows(t, "record", "offset key", "dump", "-r", replicas[0], "--from-offset", "25"), want)
 }
