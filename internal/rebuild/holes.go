@@ -34,9 +34,16 @@ func (r *rewriter) closeAt(next int64) error {
 	if err := r.restoreMarkers(next); err != nil || r.Start < 0 {
 		return err
 	}
-	r.Kept = next
+	if r.Kept = next; !lost {
+		return nil
+	}
+	return r.fillGap(next)
+}
+
+// fillGap adds an empty batch for the lost offsets up to next.
+func (r *rewriter) fillGap(next int64) error {
 	switch {
-	case !lost || !r.job.FillOffsetGaps || r.End >= next || next-r.End > math.MaxInt32:
+	case !r.job.FillOffsetGaps || r.End >= next || next-r.End > math.MaxInt32:
 		return nil
 	case r.Batches == 0 && r.job.From > 0:
 		return errNeedsEarlierSegment

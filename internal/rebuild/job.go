@@ -48,7 +48,7 @@ type Job struct {
 	From, Until int
 	// Gone are findings of offsets that are lost, though no damaged byte shows it.
 	Gone []finding.Finding
-	// FillOffsetGaps covers the offsets lost from a segment's end with an empty batch, as the
+	// FillOffsetGaps covers the offsets lost from a segment's end, or before the log's last batch, with an empty batch, as the
 	// cleaner does, and corrects a wrong leader epoch rather than dropping its batch.
 	FillOffsetGaps bool
 	// ResetEpochs gives every batch the leader epoch 0, which no leader of any topic is below.

@@ -121,11 +121,15 @@ func (r *rewriter) Batch(b *walk.Batch) error {
 			return err
 		}
 	}
-	if b.BaseOffset != r.Kept || r.losing {
-		r.noteLoss(b.BaseOffset)
-	}
+	lost := (b.BaseOffset != r.Kept || r.losing) && r.noteLoss(b.BaseOffset)
 	if err := r.restoreMarkers(b.BaseOffset); err != nil {
 		return err
+	}
+	// After a gap, nothing would confirm the offset of the log's last batch, and a high watermark that lags would contradict it.
+	if lost && !r.source.Closed() && b.End() == r.source.Size && r.Batches > 0 {
+		if err := r.fillGap(b.BaseOffset); err != nil {
+			return err
+		}
 	}
 	if r.Kept = b.LastOffset + 1; !b.Control() && b.MaxTimestamp >= 0 {
 		for r.LastTimestamp = b.MaxTimestamp; r.timed < len(r.Losses); r.timed++ {

@@ -114,3 +114,19 @@ func TestAHangUpLeavesNothingOfASalvage(t *testing.T) {
 	same(t, "it fails", command.Wait() != nil && strings.Contains(stderr.String(), "interrupted"), true)
 	same(t, "what is left", glob(t, parent, "*"), nil)
 }
+
+func TestTheLastBatchStaysThoughTheOneBeforeIsLostAndTheHighWatermarkLags(t *testing.T) {
+	t.Parallel()
+	logDir, plan := t.TempDir(), filepath.Join(t.TempDir(), "plan")
+	var batches []logtest.Batch
+	for offset := range int64(6) {
+		batches = append(batches, logtest.Batch{Magic: 2, Records: []logtest.Record{{Offset: offset, Timestamp: logtest.Epoch, Value: []byte("value")}}})
+	}
+	dir := filepath.Join(logDir, "t-0")
+	check(t, logtest.WriteBatches(dir, 0, batches...))
+	write(t, filepath.Join(logDir, "replication-offset-checkpoint"), []byte("0\n1\nt 0 5\n"))
+	edit(t, logtest.Path(dir, 0, ".log"), func(b []byte) []byte { b[len(b)*5/6-2] ^= 1; return b })
+	jsonOf(t, 1, "", "repair", logDir, "--to", plan)
+	jsonOf(t, 0, "", "apply", plan)
+	same(t, "offsets", column(jsonOf(t, 0, "record", "dump", "-r", dir), "offset"), []string{"0", "1", "2", "3", "5"})
+}
