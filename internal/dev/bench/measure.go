@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -17,6 +19,8 @@ import (
 type result struct {
 	time    time.Duration
 	peakMiB float64
+	// cpu is one run's processor time, in the user's code and in the kernel.
+	cpu time.Duration
 	// readMiB is what came from the disk, and not from the page cache.
 	readMiB float64
 	// cachedShare is how much of the workload a cold run left in the page cache.
@@ -31,7 +35,7 @@ func measure(runs int, commands ...[]string) ([]result, error) {
 	results := make([]result, len(commands))
 	for round := range runs + 1 {
 		for i, args := range commands {
-			once, err := runOnce(args, nil)
+			once, err := runWarm(args)
 			if err != nil {
 				return nil, err
 			}
@@ -47,6 +51,18 @@ func measure(runs int, commands ...[]string) ([]result, error) {
 	return results, nil
 }
 
+// runWarm loads a command's workload again for the next round, if the system had dropped it from
+// the page cache, as a virtual machine may within a minute. kseg would not bring it back.
+func runWarm(args []string) (result, error) {
+	once, err := runOnce(args, nil)
+	for _, arg := range args[1:] {
+		if err == nil && once.readMiB >= 1 && filepath.IsAbs(arg) && strings.Contains(arg+"/", ".d/") {
+			err = warm(arg)
+		}
+	}
+	return once, err
+}
+
 // runOnce sends the output to the null device, unless stdout is set.
 func runOnce(args []string, stdout *os.File) (result, error) {
 	command := exec.Command(args[0], args[1:]...)
@@ -57,7 +73,7 @@ func runOnce(args []string, stdout *os.File) (result, error) {
 	if err := command.Run(); err != nil {
 		return result{}, fmt.Errorf("%v: %w", args, err)
 	}
-	once := result{time: time.Since(start)}
+	once := result{time: time.Since(start), cpu: command.ProcessState.UserTime() + command.ProcessState.SystemTime()}
 	if usage, ok := command.ProcessState.SysUsage().(*syscall.Rusage); ok {
 		once.readMiB = float64(usage.Inblock) * 512 / mib
 		// Linux counts in KiB, and macOS in bytes.

@@ -4,9 +4,6 @@ package main
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
-	"time"
 
 	"kseg/format"
 	"kseg/internal/dev/logtest"
@@ -78,11 +75,11 @@ func measureCPU(runs int, commands [][]string) ([]result, error) {
 	results := make([]result, len(commands))
 	for range runs {
 		for i, args := range commands {
-			command := exec.Command(args[0], args[1:]...)
-			if err := command.Run(); err != nil {
-				return nil, fmt.Errorf("%v: %w", args, err)
+			once, err := runWarm(args)
+			if err != nil {
+				return nil, err
 			}
-			results[i].rounds = append(results[i].rounds, cpuTime(command.ProcessState))
+			results[i].rounds = append(results[i].rounds, once.cpu)
 		}
 	}
 	for i := range results {
@@ -90,5 +87,3 @@ func measureCPU(runs int, commands [][]string) ([]result, error) {
 	}
 	return results, nil
 }
-
-func cpuTime(state *os.ProcessState) time.Duration { return state.UserTime() + state.SystemTime() }
