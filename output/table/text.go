@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -72,22 +73,23 @@ func AppendPrintable(dst, text []byte, room int) ([]byte, int) {
 // IsPlainASCII reports whether each byte is one printable column.
 func IsPlainASCII(text []byte) bool {
 	const lanes, highBits = 0x0101010101010101, 0x8080808080808080
-	if last := len(text) - 8; last >= 0 {
-		// The last word may overlap the one before.
-		for i := 0; ; i = min(i+8, last) {
-			if word := binary.LittleEndian.Uint64(text[i:]); (word|(word-lanes*' ')|(word+lanes))&highBits != 0 {
-				return false
-			} else if i == last {
-				return true
-			}
-		}
+	// unplain has a high bit set if a word has a byte outside ' ' to '~'.
+	unplain := func(b []byte) uint64 {
+		word := binary.LittleEndian.Uint64(b)
+		return (word - lanes*' ') | (word + lanes)
 	}
-	for _, c := range text {
-		if c < ' ' || c > '~' {
-			return false
-		}
+	if len(text) < 8 {
+		return !slices.ContainsFunc(text, func(c byte) bool { return c < ' ' || c > '~' })
 	}
-	return true
+	// The last word may overlap the one before.
+	found := unplain(text[len(text)-8:])
+	for ; len(text) > 32 && found&highBits == 0; text = text[32:] {
+		found |= unplain(text) | unplain(text[8:]) | unplain(text[16:]) | unplain(text[24:])
+	}
+	for ; len(text) > 8 && found&highBits == 0; text = text[8:] {
+		found |= unplain(text)
+	}
+	return found&highBits == 0
 }
 
 // Printable is text with nothing in it that a terminal would act on.

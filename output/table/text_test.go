@@ -27,3 +27,17 @@ func FuzzPrintable(f *testing.F) {
 		}
 	})
 }
+
+func TestOneOtherByteAnywhereIsNotPlainASCII(t *testing.T) {
+	t.Parallel()
+	for size := range 80 {
+		for at := range size {
+			for c := range 256 {
+				text := bytes.Repeat([]byte{" ~"[size%2]}, size)
+				if text[at] = byte(c); IsPlainASCII(text) != (' ' <= c && c <= '~') {
+					t.Fatalf("wrong for %q", text)
+				}
+			}
+		}
+	}
+}
