@@ -2,39 +2,57 @@ package row
 
 import (
 	"encoding/binary"
-	"math/bits"
 	"strconv"
 )
 
+// triples has the three digits of each number below 1000, the first in the lowest byte.
+var triples = func() (table [1000]uint32) {
+	for n := range uint32(len(table)) {
+		table[n] = n/100 | n/10%10<<8 | n%10<<16 | 0x303030
+	}
+	return table
+}()
+
 // AppendInt appends a number. A record's row has four, and strconv took a fifth of its time.
 func AppendInt(dst []byte, value int64) []byte {
-	const eightDigits = 100_000_000
-	n := uint64(value)
-	if n >= eightDigits*eightDigits || cap(dst)-len(dst) < 16 {
+	n, free := uint64(value), dst[len(dst):cap(dst)]
+	if n >= 1e15 || len(free) < 16 {
 		return strconv.AppendInt(dst, value, 10)
 	}
-	head := n
-	if n >= eightDigits {
-		head /= eightDigits
+	// Each store has a spare byte, which the next one overwrites. The branches are nearly
+	// always as for the row before, so no store waits for a division.
+	out := (*[16]byte)(free)
+	switch {
+	case n < 1e3:
+		return dst[:len(dst)+putLeading(out, n)]
+	case n < 1e6:
+		return dst[:len(dst)+putTriple(out, putLeading(out, n/1e3), n)]
+	case n < 1e9:
+		return dst[:len(dst)+putTriple(out, putTriple(out, putLeading(out, n/1e6), n/1e3), n)]
 	}
-	digits := digitsOf(head)
-	// The last digit stays even if it is a zero.
-	zeros := bits.TrailingZeros64(digits|1<<56) / 8
-	end := len(dst) + 8 - zeros
-	binary.LittleEndian.PutUint64(dst[len(dst):cap(dst)], (digits|lowBits*'0')>>(8*zeros))
-	if n >= eightDigits {
-		binary.LittleEndian.PutUint64(dst[end:cap(dst)], digitsOf(n%eightDigits)|lowBits*'0')
-		end += 8
+	at := 0
+	if n < 1e12 {
+		at = putLeading(out, n/1e9)
+	} else {
+		at = putTriple(out, putLeading(out, n/1e12), n/1e9)
 	}
-	return dst[:end]
+	return dst[:len(dst)+putTriple(out, putTriple(out, putTriple(out, at, n/1e6), n/1e3), n)]
 }
 
-// digitsOf puts eight decimal digits in the bytes of a word, the first lowest. Each
-// step splits all the parts at once, dividing by multiplication.
-func digitsOf(n uint64) uint64 {
-	fours := n/10_000 | n%10_000<<32
-	hundreds := fours * 10486 >> 20 & 0x0000007f_0000007f
-	twos := hundreds | (fours-hundreds*100)<<16
-	tens := twos * 103 >> 10 & 0x000f_000f_000f_000f
-	return tens | (twos-tens*10)<<8
+// putLeading writes a number below 1000, and gives its length.
+func putLeading(out *[16]byte, n uint64) int {
+	digits, size := triples[n], 3
+	if n < 100 {
+		if digits, size = digits>>8, 2; n < 10 {
+			digits, size = digits>>8, 1
+		}
+	}
+	binary.LittleEndian.PutUint32(out[:], digits)
+	return size
+}
+
+// putTriple writes the last three digits of n, and gives the place after them.
+func putTriple(out *[16]byte, at int, n uint64) int {
+	binary.LittleEndian.PutUint32(out[at:at+4], triples[n%1000])
+	return at + 3
 }

@@ -47,12 +47,14 @@ func FuzzAppendInt(f *testing.F) {
 	})
 }
 
-func TestEachHalfOfEightDigits(t *testing.T) {
+
+func TestEachGroupOfThreeDigitsInEachPlace(t *testing.T) {
 	t.Parallel()
-	for half := range int64(10_000) {
-		n := half*10_000 + 9_999 - half
-		if got := string(AppendInt(make([]byte, 0, 16), n)); got != strconv.FormatInt(n, 10) {
-			t.Fatalf("%d is written as %s", n, got)
+	for group := range int64(1000) {
+		for n := group; 0 < n && n < 1e15; n = n*1000 + 999 - group {
+			if got := string(AppendInt(make([]byte, 0, 16), n)); got != strconv.FormatInt(n, 10) {
+				t.Fatalf("%d is written as %s", n, got)
+			}
 		}
 	}
 }
