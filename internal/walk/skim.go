@@ -1,6 +1,7 @@
 package walk
 
 import (
+	"encoding/binary"
 	"math"
 
 	"kseg/format"
@@ -9,67 +10,78 @@ import (
 // shortLimit is the least varint that needs three bytes.
 const shortLimit = 1 << 14
 
-// recordHead has room for the numbers before a record's key, if each is short.
-type recordHead [16]byte
 
-// shortAt reads a varint of one or two bytes. A longer one gives shortLimit or more.
-func (h *recordHead) shortAt(i uint) (value, next uint) {
-	if value = uint(h[i%16]); value < 0x80 {
-		return value, i + 1
+
+// cutShort takes a varint of one or two bytes off the low end of a word, and adds its size to at.
+// A longer one gives shortLimit or more.
+func cutShort(word uint64, at uint) (value, rest uint64, next uint) {
+	if word&0x80 == 0 {
+		return uint64(uint8(word)), word >> 8, at + 1
 	}
-	return value - 0x80 + uint(h[(i+1)%16])<<7, i + 2
+	return word&0x7f | word>>1&0x7f80, word >> 16, at + 2
 }
 
-// skim sums up the records of a v2 data batch as summariser.readEach does, in about half the
+// skim sums up the records of a v2 data batch as summariser.readEach does, in under half the
 // time, since it only measures their fields. It gives up at any fault and any long number.
 func (b *Batch) skim(records []byte) bool {
 	least, greatest := int64(math.MaxInt64), int64(math.MinInt64)
-	count, tombstones, last := int32(0), int32(0), -1
-	for ; len(records) > 0; count++ {
-		var head *recordHead
-		if len(records) >= len(head) {
-			head = (*recordHead)(records)
+	b.Tombstones = 0
+	left, last := b.Count, int64(-1)
+	at, size := uint(0), uint(len(records))
+	for ; at < size; left-- {
+		var word uint64
+		if at+8 <= size {
+			word = binary.LittleEndian.Uint64(records[at : at+8 : at+8])
 		} else {
-			head = new(recordHead)
-			copy(head[:], records)
+			var padded [8]byte
+			copy(padded[:], records[at:])
+			word = binary.LittleEndian.Uint64(padded[:])
 		}
-		length, start := head.shortAt(0)
-		time, i := head.shortAt(start + 1)
-		offset, i := head.shortAt(i)
-		key, i := head.shortAt(i)
-		size, i := start+length>>1, i+key>>1
-		if (length|time|offset|key) >= shortLimit || (length|offset)&1 != 0 || size > uint(len(records)) || i+2 > size || int(offset>>1) <= last {
+		length, word, i := cutShort(word, at)
+		end := i + uint(length>>1)
+		time, word, i := cutShort(word>>8, i+1)
+		offset, word, i := cutShort(word, i)
+		if (length|time|offset) >= shortLimit || (length|offset)&1 != 0 || end > size || i+3 > end || int64(offset>>1) <= last {
+			return false
+		}
+		last = int64(offset >> 1)
+		delta := int64(time>>1) ^ -int64(time&1)
+		if least = min(least, delta); delta >= greatest {
+			if b.LastLatest = last; delta > greatest {
+				greatest, b.FirstLatest = delta, last
+			}
+		}
+
+		key := uint(uint8(word))
+		if i++; key >= 0x80 {
+			key, i = key-0x80+uint(records[i])<<7, i+1
+		}
+		if i += key >> 1; i+2 > end {
 			return false
 		}
 		value := uint(records[i])
 		if i++; value >= 0x80 {
 			value, i = value-0x80+uint(records[i])<<7, i+1
 		}
-		if i += value >> 1; value >= shortLimit || i >= size {
+		if i += value >> 1; i >= end {
 			return false
 		}
 		// The only odd length that is right is 1, for null.
-		if (key|value)&1 != 0 {
-			if key&1 != 0 && key != 1 || value&1 != 0 && value != 1 {
+		if (key|value)&(shortLimit|1) != 0 {
+			if (key|value) >= shortLimit || key&1 != 0 && key != 1 || value&1 != 0 && value != 1 {
 				return false
 			}
-			tombstones += int32(value & 1)
+			b.Tombstones += int32(value & 1)
 		}
-		if (records[i] != 0 || i+1 != size) && !headersFill(records[i:size]) {
+		if (records[i] != 0 || i+1 != end) && !headersFill(records[i:end]) {
 			return false
 		}
-		records, last = records[size:], int(offset>>1)
-		delta := int64(time>>1) ^ -int64(time&1)
-		if least = min(least, delta); delta >= greatest {
-			if b.LastLatest = int64(last); delta > greatest {
-				greatest, b.FirstLatest = delta, int64(last)
-			}
-		}
+		at = end
 	}
-	b.Tombstones, b.LastRecord = tombstones, b.BaseOffset+int64(last)
+	b.LastRecord = b.BaseOffset + last
 	b.FirstLatest, b.LastLatest = b.BaseOffset+b.FirstLatest, b.BaseOffset+b.LastLatest
 	b.Earliest, b.Latest = b.BaseTimestamp+least, b.BaseTimestamp+greatest
-	return count > 0 && count == b.Count && b.BaseOffset <= b.LastRecord && b.LastRecord <= b.LastOffset && 0 <= b.Earliest && b.Earliest <= b.Latest
+	return size > 0 && left == 0 && b.BaseOffset <= b.LastRecord && b.LastRecord <= b.LastOffset && 0 <= b.Earliest && b.Earliest <= b.Latest
 }
 
 // headersFill reports whether a record ends in a short count, and just that many headers.
