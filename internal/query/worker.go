@@ -3,6 +3,7 @@ package query
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sort"
 
 	"kseg/decode"
@@ -248,6 +249,10 @@ func (w *worker) remark(kind remarkKind, cause error) {
 
 func (w *worker) add(rows []byte) {
 	if rows != nil {
+		// append grows by a quarter, and would leave four times the rows as garbage.
+		if cap(rows)-len(rows) < len(rows)/16 {
+			rows = slices.Grow(rows, len(rows))
+		}
 		w.rows, w.ends = rows, append(w.ends, len(rows))
 		w.addTime()
 	}

@@ -84,7 +84,8 @@ type summariser struct {
 
 func (s *summariser) add(piece *decode.Piece) *Batch {
 	if s.used == len(s.batches) {
-		s.batches = append(s.batches, Batch{})
+		// append grows by a quarter, and would leave four times the list as garbage.
+		s.batches = append(s.batches, make([]Batch, s.used+1)...)
 	}
 	b := &s.batches[s.used]
 	s.used++
