@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -56,8 +55,8 @@ func measure(runs int, commands ...[]string) ([]result, error) {
 func runWarm(args []string) (result, error) {
 	once, err := runOnce(args, nil)
 	for _, arg := range args[1:] {
-		if err == nil && once.readMiB >= 1 && filepath.IsAbs(arg) && strings.Contains(arg+"/", ".d/") {
-			err = warm(arg)
+		if name, _, inWorkload := strings.Cut(arg+"/", ".d/"); inWorkload && err == nil && once.readMiB >= 1 {
+			err = warm(name + ".d")
 		}
 	}
 	return once, err
