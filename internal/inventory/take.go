@@ -53,7 +53,7 @@ func Take(ctx context.Context, options verify.Options, of *cluster.Node, partiti
 		return nil, err
 	}
 	n.Logs = func() (*agree.Summary, error) { return summary, nil }
-	state, err := readMetadata(ctx, options.Options, of.MetadataDir())
+	state, err := readMetadata(ctx, options.Options, options.Startup, of.MetadataDir())
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +92,8 @@ func (n *Node) takeResult(result *verify.Result) (transactions []Transaction, lo
 			n.takeMissing(report.Findings)
 			continue
 		}
-		n.Replicas, logs = append(n.Replicas, replicaOf(p, report.Findings)), append(logs, report.Log())
+		r := replicaOf(p, report.Findings)
+		r.Damaged, n.Replicas, logs = r.Damaged || len(report.Failures) > 0, append(n.Replicas, r), append(logs, report.Log())
 		for _, t := range report.LastTransactions {
 			transactions = append(transactions, Transaction{p.Topic, p.Number, t.ProducerID, string(t.State), t.FirstOffset, t.LastOffset})
 		}
@@ -147,6 +148,7 @@ func replicaOf(p *logdir.Partition, findings []finding.Finding) *Replica {
 	r := Absent(p.Topic, p.Number)
 	r.TopicID, _ = p.TopicID()
 	r.Source, r.CheckpointedStart = p, max(0, p.Checkpointed(sidefile.LogStartOffsets))
+	r.CleanedUpTo = max(0, p.Checkpointed(sidefile.CleanerOffsets))
 	r.Dir, r.Compacted, r.HighWatermark = p.Dir, p.Compacted(), p.Checkpointed(sidefile.HighWatermarks)
 	r.Start, r.End = max(0, p.LogStart()), p.LogEnd()
 	if r.End.Offset = max(0, r.End.Offset); r.Start > r.End.Offset && len(p.Segments) > 0 {
@@ -174,8 +176,10 @@ func replicaOf(p *logdir.Partition, findings []finding.Finding) *Replica {
 	}
 	var holes, unconfirmed []cluster.Range
 	for _, f := range findings {
-		r.Damaged = r.Damaged || f.Severity == finding.Error && (f.Action == finding.RewriteSegment || f.Action == finding.AcceptLoss)
-		if f.LosesOffsets() && max(f.FirstOffset, f.LastOffset) >= 0 {
+		r.Damaged = r.Damaged || f.IsLogFault()
+		// A batch that is torn in a closed segment was once complete.
+		torn := f.Code == finding.TornTail && f.LastOffset < r.End.Offset
+		if (f.LosesOffsets() || torn) && max(f.FirstOffset, f.LastOffset) >= 0 {
 			hole := cluster.Range{First: f.FirstOffset, End: max(f.FirstOffset, f.LastOffset) + 1}
 			if hole.First < 0 {
 				hole.First = r.Start

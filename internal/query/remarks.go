@@ -12,11 +12,12 @@ type remarkKind uint8
 const (
 	undecodable remarkKind = iota
 	trailing
+	unknownFields
 	windowed
 	whereFailed
-	whereMixedTypes
 	masked
 	outcomeUnknown
+	markHidden
 	keyless
 	notCompared
 	repeatsWithheld
@@ -62,11 +63,12 @@ func (d *Dump) printRemarks() {
 	sentences := [framed]string{
 		undecodable:     "%s could not be decoded",
 		trailing:        "%s had bytes after the Avro value, which consumers ignore",
+		unknownFields:   "warning: the Protobuf schema lacks fields of %s, which are not shown: it is older than the producer's, or another message",
 		windowed:        "%s had a window after the Avro key (--key-format windowed shows it in CSV too)",
 		whereFailed:     "warning: --where failed on %s, which it left out",
-		whereMixedTypes: "warning: --where compared text with a number in %s, and in jq any text is greater than any number",
 		masked:          "secrets are masked with * in %s (--show-secrets shows them)",
 		outcomeUnknown:  "warning: %s may be aborted though not marked: the transaction's marker is lost, or a pipe cannot be read ahead",
+		markHidden:      "warning: this format does not show that consumers do not get %s, aborted or deleted (--committed leaves those out)",
 		keyless:         "left out %s with no key",
 		notCompared:     "did not compare %s with a masked secret (--show-secrets does)",
 		repeatsWithheld: "the first copy of %s was aborted or deleted (--committed leaves those out)",

@@ -18,6 +18,8 @@ type run struct {
 	// afterDamage says that records before it may be lost, and damagedBytes how many bytes show that.
 	afterDamage  bool
 	damagedBytes int64
+	// data, if set, is a batch that takes the place of those bytes.
+	data []byte
 }
 
 // layout is where a replica has valid batches.
@@ -28,7 +30,7 @@ type layout struct {
 	runs []run
 	// cleanedUpTo is the offset below which the log cleaner may have removed records.
 	cleanedUpTo int64
-	// seekable is false if a log is compressed or remote, so that its bytes cannot be taken by position.
+	// seekable is false if a log is a compressed file, so that its bytes cannot be taken by position.
 	seekable bool
 
 	// startsRun says that a batch with these offsets must not be in one run with the batch before.
@@ -38,7 +40,7 @@ type layout struct {
 }
 
 func readLayout(ctx context.Context, options walk.Options, p *logdir.Partition, startsRun func(first, next int64) bool) (*layout, error) {
-	s := &layout{partition: p, cleanedUpTo: p.Checkpointed(sidefile.CleanerOffsets), seekable: p.Remote == nil && p.RequestedFile == nil, startsRun: startsRun}
+	s := &layout{partition: p, cleanedUpTo: p.Checkpointed(sidefile.CleanerOffsets), seekable: p.RequestedFile == nil, startsRun: startsRun}
 	read := walk.Partitions{Depth: walk.Records, Visit: func(*logdir.Partition) walk.Visitor { return s }}
 	if err := read.Run(ctx, options, []*logdir.Partition{p}); err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package clitest
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"kseg/format"
+	"kseg/internal/dev/buckettest"
 	"kseg/internal/dev/logtest"
 )
 
@@ -132,4 +134,119 @@ func TestADamagedEpochInTheLastBatchIsNoDivergence(t *testing.T) {
 	batches := batchesOf(t, b)
 	edit(t, logtest.Path(b, 250, ".log"), func(log []byte) []byte { log[len(log)-len(batches[len(batches)-1])+14] ^= 0x10; return log })
 	same(t, "findings", len(jsonOf(t, 0, "finding", "salvage", a, b, "--dry-run")), 0)
+}
+
+// keyedHistory draws batches of a few keys, with tombstones and transactions. live has the offsets that a cleaner keeps once the tombstones have expired.
+func keyedHistory(rt *rapid.T) (batches []logtest.Batch, live map[int64]bool, end int64) {
+	latest := map[byte]logtest.Record{}
+	for range rapid.IntRange(3, 12).Draw(rt, "batches") {
+		kind := rapid.SampledFrom([]string{"plain", "plain", "commit", "abort"}).Draw(rt, "kind")
+		b := logtest.Batch{Magic: 2, Codec: rapid.SampledFrom([]format.Codec{format.None, format.Gzip}).Draw(rt, "codec")}
+		for range rapid.IntRange(1, 4).Draw(rt, "records") {
+			r := logtest.Record{Offset: end, Timestamp: logtest.Epoch, Key: []byte{rapid.ByteRange('a', 'h').Draw(rt, "key")}}
+			if rapid.IntRange(0, 3).Draw(rt, "tombstone") > 0 {
+				r.Value = []byte("value")
+			}
+			if b.Records, end = append(b.Records, r), end+1; kind != "abort" {
+				latest[r.Key[0]] = r
+			}
+		}
+		if kind == "plain" {
+			batches = append(batches, b)
+			continue
+		}
+		b.Transactional, b.Producer = true, &logtest.Producer{ID: end}
+		batches = append(batches, b, logtest.Marker(end, logtest.Epoch, *b.Producer, map[string]format.ControlType{"commit": format.Commit, "abort": format.Abort}[kind]))
+		end++
+	}
+	live = map[int64]bool{}
+	for _, r := range latest {
+		live[r.Offset] = r.Value != nil
+	}
+	return batches, live, end
+}
+
+func TestAHoleInACompactedLogGetsTheRecordsThatItsCleanerHadKept(t *testing.T) {
+	t.Parallel()
+	logtest.Draw(t, func(rt *rapid.T) {
+		history, live, end := keyedHistory(rt)
+		var cleaned []logtest.Batch
+		var want []string
+		for _, b := range history {
+			first, last := b.Offsets()
+			b.Span, b.Records = &[2]int64{first, last}, slices.DeleteFunc(slices.Clone(b.Records), func(r logtest.Record) bool { return !b.Control && !live[r.Offset] })
+			if len(b.Records) == 0 {
+				continue
+			}
+			for _, r := range b.Records {
+				if !b.Control {
+					want = append(want, fmt.Sprint(r.Offset))
+				}
+			}
+			cleaned = append(cleaned, b)
+		}
+		if len(cleaned) == 0 {
+			rt.Skip("every key was deleted")
+		}
+		// Only the best replica has the last batch.
+		best, other, to := filepath.Join(t.TempDir(), "t-0"), filepath.Join(t.TempDir(), "t-0"), filepath.Join(t.TempDir(), "t-0")
+		check(t, logtest.WriteBatches(other, 0, history...))
+		check(t, logtest.WriteBatches(best, 0, cleaned...))
+		check(t, logtest.WriteBatches(best, end, logtest.Batch{Magic: 2, Records: []logtest.Record{{Offset: end, Timestamp: logtest.Epoch, Key: []byte("z"), Value: []byte("value")}}}))
+		write(t, filepath.Join(best, "../cleaner-offset-checkpoint"), fmt.Appendf(nil, "0\n1\nt 0 %d\n", end))
+		hit := cleaned[rapid.IntRange(0, len(cleaned)-1).Draw(rt, "damaged")].Bytes()
+		edit(t, logtest.Path(best, 0, ".log"), func(b []byte) []byte { b[bytes.Index(b, hit)+len(hit)-1] ^= 1; return b })
+
+		jsonOf(rt, 0, "", "salvage", best, other, "--to", to)
+		// A tombstone that had expired may come back, and changes nothing.
+		got := slices.DeleteFunc(jsonOf(rt, 0, "record", "dump", "-r", to), func(r row) bool { return r.text("value") != "value" })
+		same(rt, "offsets", column(got, "offset"), append(want, fmt.Sprint(end)))
+	})
+}
+
+func TestSalvageTakesWhatALocalSegmentHasLostFromTheBucket(t *testing.T) {
+	t.Parallel()
+	server := tieredServer(t)
+	server.PutTree("", tieredBucket)
+	for name, bases := range map[string][]int64{"clicks-0": {301, 387}, "payments-0": {300, 439}, "sensor.readings-0": {440}} {
+		whole := filepath.Join(t.TempDir(), name)
+		jsonOf(t, 0, "", "salvage", filepath.Join(tieredData, name), "--remote", tieredBucket, "--to", whole)
+		for _, damage := range []func([]byte) []byte{zeroed(500, 2000), func(b []byte) []byte { return b[:len(b)/2] }, func([]byte) []byte { return nil }} {
+			dir := filepath.Join(copyTree(t, tieredData, filepath.Join(t.TempDir(), "data")), name)
+			for _, base := range bases {
+				edit(t, logtest.Path(dir, base, ".log"), damage)
+			}
+			for _, remote := range []string{tieredBucket, "s3://logs/tiered/prod-a"} {
+				to := filepath.Join(t.TempDir(), name)
+				findings := jsonOf(t, 0, "finding", "salvage", dir, "--remote", remote, "--endpoint-url", server.URL, "--to", to)
+				same(t, name+"'s findings", slices.Compact(column(findings, "code")), []string{"taken-from-replica"})
+				same(t, name+"'s logs", logsOf(t, to), logsOf(t, whole))
+			}
+		}
+	}
+}
+
+func TestSalvageTakesOnlyTheLogsOwnBatchesFromTheBucket(t *testing.T) {
+	t.Parallel()
+	// The replica rolls at other offsets than the leader that uploaded, which was deposed at offset 30.
+	own, deposed := buckettest.History{{0, 0}, {1, 30}}, buckettest.History{{0, 0}}
+	bucketDir, dir, to := t.TempDir(), filepath.Join(t.TempDir(), "orders-0"), filepath.Join(t.TempDir(), "orders-0")
+	bucket := buckettest.Orders(buckettest.Aiven, buckettest.Into(bucketDir))
+	bucket.Upload(deposed, 0, 18)
+	bucket.Upload(deposed, 18, 48)
+	for base := int64(0); base < 72; base += 12 {
+		check(t, logtest.WriteBatches(dir, base, own.Batches(base, base+12)...))
+	}
+	write(t, filepath.Join(dir, "leader-epoch-checkpoint"), own.Checkpoint(72))
+	for _, base := range []int64{12, 36} {
+		edit(t, logtest.Path(dir, base, ".log"), zeroed(0, 1<<20))
+	}
+	jsonOf(t, 1, "", "salvage", dir, "--remote", bucketDir, "--to", to)
+	var want []string
+	for offset := range int64(72) {
+		if offset < 36 || offset >= 48 {
+			want = append(want, own.Value(offset))
+		}
+	}
+	same(t, "values", column(kseg("dump", "-r", to, "-o", "json").rows(t, "record"), "value"), want)
 }

@@ -1,0 +1,55 @@
+package recovery
+
+import (
+	"kseg/decode/schema"
+	"kseg/internal/agree"
+	"kseg/internal/inventory"
+	"kseg/internal/kafka"
+	"kseg/internal/replay/metadata"
+)
+
+// compareLeaders finds what the logs that are chosen say against each other. Each was cut at another moment.
+func (d *decider) compareLeaders() error {
+	var leaders []inventory.Leader
+	coordinators := int32(0)
+	for _, p := range d.Partitions {
+		if schema.Topic(p.Topic) == schema.Transactions {
+			coordinators++
+		}
+		// Nothing can be appended to a partition that stays offline.
+		if p.Leader == metadata.NoLeader {
+			continue
+		}
+		leader := inventory.Leader{TopicPartition: p.TopicPartition}
+		for _, c := range p.Copies {
+			if leader.End = max(p.Copies[0].End.Offset, p.Start()); c.DivergesAt < 0 {
+				leader.Copies = append(leader.Copies, inventory.Copy{Node: c.Node, Replica: c.Replica})
+			}
+		}
+		leaders = append(leaders, leader)
+	}
+	result, err := inventory.Compare(d.Now, d.nodes, leaders, coordinators)
+	if err != nil {
+		return err
+	}
+	if d.Disagreements, d.highestProducerID = result.Disagreements, d.image.NextProducerID; result.HighestID != nil {
+		d.highestProducerID = max(d.highestProducerID, result.HighestID.ID)
+	}
+	return nil
+}
+
+// Assign puts each fix into the part of its partition's leader. The followers fetch what that appends.
+func (d *Decision) Assign(fixes []agree.Fix) {
+	parts, leaders := map[int32]*Part{}, map[kafka.TopicPartition]*Part{}
+	for _, part := range d.Parts {
+		parts[part.NodeID] = part
+	}
+	for _, p := range d.Partitions {
+		leaders[p.TopicPartition] = parts[p.Leader]
+	}
+	for _, fix := range fixes {
+		if part := leaders[fix.TopicPartition]; part != nil {
+			part.Fixes = append(part.Fixes, fix)
+		}
+	}
+}

@@ -1,0 +1,167 @@
+package recovery
+
+import (
+	"path/filepath"
+	"slices"
+
+	"kseg/internal/agree"
+	"kseg/internal/cluster"
+	"kseg/internal/epoch"
+	"kseg/internal/inventory"
+	"kseg/internal/kafka"
+)
+
+// Part is what one node must know of a Decision. The JSON names are the format of a plan's parts.
+type Part struct {
+	NodeID int32 `json:"nodeId"`
+	// LogDirs are the node's as its inventory has them, and MetadataDir is the index of the one that gets the metadata log.
+	LogDirs     []LogDir `json:"logDirs"`
+	MetadataDir int      `json:"metadataDir"`
+	// MetadataEnd is that of the node's own metadata log, or nil. A node that has run since has another.
+	MetadataEnd *epoch.OffsetAndEpoch `json:"metadataEnd"`
+	Replicas    []Replica             `json:"replicas"`
+	// Fixes are appended to the replicas that the node leads.
+	Fixes []agree.Fix `json:"fixes,omitempty"`
+}
+
+// LogDir is a path on the node's machine, and the directory.id in it, if there is one.
+type LogDir struct {
+	Path string `json:"path"`
+	ID   string `json:"id"`
+}
+
+// Replica is a partition's directory on the node.
+type Replica struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	// Name is the directory's, which may end in -stray.
+	Name string               `json:"name"`
+	End  epoch.OffsetAndEpoch `json:"end"`
+	// Start is the partition's log start offset, or 0.
+	Start     int64 `json:"start"`
+	Leader    int32 `json:"leader"`
+	LeaderEnd int64 `json:"leaderEnd"`
+	// Incomplete says that it lacks batches which another replica may have.
+	Incomplete bool `json:"incomplete,omitempty"`
+	// DivergesAt is set for a follower that differs from its leader.
+	DivergesAt *int64 `json:"divergesAt,omitempty"`
+	// Emptied says that a follower is to fetch its whole log again.
+	Emptied bool `json:"emptied,omitempty"`
+	// LossForeseen says that the plan has reported a loss in the partition.
+	LossForeseen bool `json:"lossForeseen,omitempty"`
+}
+
+// TopicPartition is the partition's name.
+func (r *Replica) TopicPartition() kafka.TopicPartition {
+	return kafka.TopicPartition{Topic: r.Topic, Number: r.Partition}
+}
+
+func (d *decider) addParts() {
+	parts := map[*inventory.Node]*Part{}
+	for _, n := range d.nodes {
+		part := &Part{NodeID: n.ID, MetadataDir: slices.Index(n.Dirs, n.MetadataDir())}
+		for _, dir := range n.Dirs {
+			part.LogDirs = append(part.LogDirs, LogDir{n.LocalPath(dir.Path), dir.ID})
+		}
+		if at := slices.IndexFunc(n.Replicas, isMetadataLog); at >= 0 {
+			part.MetadataEnd = &n.Replicas[at].End
+		}
+		parts[n], d.Parts = part, append(d.Parts, part)
+	}
+	for _, p := range d.Partitions {
+		for _, c := range p.Copies {
+			r := Replica{Topic: p.Topic, Partition: p.Number, Name: filepath.Base(c.Dir), End: c.End, Start: p.Start(), Leader: p.Leader, LeaderEnd: p.Copies[0].End.Offset}
+			r.Emptied = p.mustEmpty(c)
+			if r.Incomplete = len(p.Copies) > 1 && c.HasFault() || p.canBeFilled(c); c.DivergesAt >= 0 {
+				r.DivergesAt = &c.DivergesAt
+			}
+			parts[c.Node].Replicas = append(parts[c.Node].Replicas, r)
+		}
+	}
+}
+
+// canBeFilled reports whether a replica has a hole where another has none.
+func (p *Partition) canBeFilled(c *Copy) bool {
+	holes := c.Holes.Within(p.Start(), c.End.Offset)
+	return len(holes) > 0 && slices.ContainsFunc(p.Copies, func(other *Copy) bool {
+		return other.DivergesAt < 0 && holes.Minus(other.Holds()).Count() < holes.Count()
+	})
+}
+
+// cutAt is where a follower's log ends if none of its holes is filled.
+func (p *Partition) cutAt(c *Copy) int64 {
+	end := c.End.Offset
+	if c.DivergesAt >= 0 {
+		end = c.DivergesAt
+	}
+	if holes := c.Holes.Within(p.Start(), end); len(holes) > 0 && (c.HasFault() || p.canBeFilled(c)) {
+		return holes[0].First
+	}
+	return end
+}
+
+// mustEmpty is for the follower of a compacted log. Cut below the leader's cleaner offset, it would keep keys whose tombstones
+// the leader no longer has. And if it ends inside a hole that the leader cannot fill, it could not append the batch that covers it.
+func (p *Partition) mustEmpty(c *Copy) bool {
+	leader, end := p.Copies[0], p.cutAt(c)
+	if c == leader || !leader.Compacted && !c.Compacted {
+		return false
+	}
+	return end < min(c.End.Offset, leader.CleanedUpTo) || leader.Holes.Within(end-1, end+1).Count() == 2
+}
+
+func isMetadataLog(r *inventory.Replica) bool {
+	return filepath.Base(r.Dir) == cluster.MetadataDirName && !r.Missing
+}
+
+// After gives the inventories that the nodes will have, once each has the new metadata log and has repaired its own files.
+func (d *Decision) After(nodes []*inventory.Node, log *inventory.Replica, state *inventory.Metadata) []*inventory.Node {
+	changed := map[*inventory.Replica]*inventory.Replica{}
+	for _, p := range d.Partitions {
+		for _, c := range p.Copies {
+			changed[c.Replica] = p.after(c)
+		}
+	}
+	after := make([]*inventory.Node, len(nodes))
+	for i, n := range nodes {
+		after[i] = &inventory.Node{
+			ID: n.ID, ClusterID: n.ClusterID, KRaft: true, TakenAt: n.TakenAt, Dirs: n.Dirs, Replicas: []*inventory.Replica{log},
+			Metadata: func() (*inventory.Metadata, error) { return state, nil }, Clients: n.Clients,
+			// The fixes leave nothing for the logs to disagree on.
+			Logs: func() (*agree.Summary, error) { return new(agree.Summary), nil },
+		}
+		for _, r := range n.Replicas {
+			if c := changed[r]; c != nil {
+				after[i].Replicas = append(after[i].Replicas, c)
+			} else if !r.Missing && !isMetadataLog(r) {
+				after[i].Replicas = append(after[i].Replicas, r)
+			}
+		}
+	}
+	return after
+}
+
+// after fills the leader's holes from the others, and cuts a follower at its first hole or where it has diverged.
+func (p *Partition) after(c *Copy) *inventory.Replica {
+	r := *c.Replica
+	r.TopicID, r.Stray, r.Known, r.Damaged = p.TopicID.String(), false, true, false
+	if c == p.Copies[0] {
+		for _, other := range p.Copies[1:] {
+			if other.DivergesAt < 0 {
+				r.Holes = r.Holes.Minus(other.Holds())
+			}
+		}
+		// Its first segment may be another one then.
+		r.Segments = nil
+		return &r
+	}
+	end := p.cutAt(c)
+	if p.mustEmpty(c) {
+		end = r.Start
+	}
+	if r.Holes = r.Holes.Within(0, end); end < r.End.Offset {
+		r.End, r.LastTime = epoch.OffsetAndEpoch{Offset: end, Epoch: r.Epochs.At(end - 1)}, -1
+		r.Start, r.HighWatermark = min(r.Start, end), min(r.HighWatermark, end)
+	}
+	return &r
+}
