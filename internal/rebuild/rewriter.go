@@ -126,7 +126,7 @@ func (r *rewriter) Batch(b *walk.Batch) error {
 		return err
 	}
 	// After a gap, nothing would confirm the offset of the log's last batch, and a high watermark that lags would contradict it.
-	if lost && !r.source.Closed() && b.End() == r.source.Size && r.Batches > 0 {
+	if lost && r.source.Next == 0 && b.End() == r.source.Size && r.Batches > 0 {
 		if err := r.fillGap(b.BaseOffset); err != nil {
 			return err
 		}
