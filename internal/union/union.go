@@ -179,11 +179,13 @@ func (j *joiner) findHoles(copies []*logdir.Partition) {
 	for _, replica := range copies {
 		start = max(start, replica.Checkpointed(sidefile.LogStartOffsets))
 	}
+	// The log may start inside a batch.
+	after := int64(0)
 	for _, r := range j.best.runs {
 		if lost := r.afterDamage || r.first > j.best.cleanedUpTo && r.size > 0; lost && r.first > max(next, start) {
-			j.holes = append(j.holes, &hole{after: next, first: max(next, start), next: r.first, damagedBytes: r.damagedBytes})
+			j.holes = append(j.holes, &hole{after: after, first: max(next, start), next: r.first, damagedBytes: r.damagedBytes})
 		}
-		next = max(next, r.next)
+		next, after = max(next, r.next), max(after, r.next)
 	}
 }
 
