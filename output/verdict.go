@@ -25,6 +25,9 @@ var outcomes = [...]struct{ colour, verdict, sentence, label, counted string }{
 
 // verdictSentence says what the outcome means, and counts the partitions of each outcome.
 func verdictSentence(c *judge.Cluster) string {
+	if c.Alone {
+		return fmt.Sprintf("Whether an election drops records depends on the other replicas. Give every node, or its inventory (not given: %s).", nodesText(c.Missing))
+	}
 	var counts [len(outcomes)]int64
 	for _, p := range c.Partitions {
 		counts[p.Outcome]++
@@ -81,7 +84,11 @@ func (p *Printer) clusterVerdict(c *judge.Cluster) {
 	}
 	p.Section()
 	p.Paragraph("", "Cluster "+c.ID+":")
-	p.Verdict(outcomes[c.Outcome].colour, outcomes[c.Outcome].verdict, verdictSentence(c))
+	colour := outcomes[c.Outcome].colour
+	if c.Alone {
+		colour = table.Yellow
+	}
+	p.Verdict(colour, outcomes[c.Outcome].verdict, verdictSentence(c))
 	facts := clusterFacts(c)
 	for _, fact := range facts[:min(len(facts), 3)] {
 		p.Paragraph("  ", fact)

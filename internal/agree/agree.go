@@ -58,7 +58,7 @@ type Fix struct {
 }
 
 // changing is for Result.NotChecked.
-const changing = "whether the logs agree with each other: a broker is writing them."
+const changing = "whether the logs agree with each other: brokers were writing them."
 
 // Result is what a comparison has found.
 type Result struct {

@@ -5,7 +5,9 @@ import "strings"
 // Faults that show only when the nodes of a cluster are compared.
 var (
 	ElectionTruncates = define("election-truncates", fault(Discards, Remedy{AskOperator, "Start no node yet: an election never " +
-		"looks at the logs. Run `kseg repair` on the log directories of all nodes, which makes the best replica the leader."}), Widespread)
+		"looks at the logs. Run `kseg repair` on the log directories of all nodes, which makes the best replica the leader."}), Widespread,
+		with(Unconfirmed, warning(Remedy{NoAction, "Normal for a copy of a running cluster. Before you start one from these disks, run " +
+			"`kseg repair` on all of them, which keeps these records too."})))
 
 	ReplicaDiverged = define("replica-diverged", fault(Discards, saveDiverged), Widespread, with(Unconfirmed, warning(saveDiverged)))
 

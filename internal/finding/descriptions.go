@@ -218,7 +218,7 @@ var Sections = []Section{
 			"Deletes commits, transactional ids or schemas that are still in use, or lets the log grow."},
 	}},
 	{"A cluster as a whole", "", []Description{
-		{ElectionTruncates, "A replica that may be elected ends before another.",
+		{ElectionTruncates, "A replica that may be elected ends before another. It is a warning if followers lack only the last 3 seconds, above every high watermark.",
 			"Every follower truncates to the winner, even below its high watermark."},
 		{ReplicaDiverged, "A replica has other records than the best one. It is a warning if they lie above its high watermark.",
 			"Drops them as soon as it follows."},

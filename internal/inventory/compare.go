@@ -18,6 +18,8 @@ type Leader struct {
 	End int64
 	// MayBeBehind says that a node which was not given may have a longer log.
 	MayBeBehind bool
+	// LiveAt, unless it is 0, is when its files were copied from a running broker.
+	LiveAt int64
 }
 
 // Copy is a node's replica.
@@ -102,7 +104,7 @@ func (l *Leader) describe() (described agree.Leader, known bool) {
 	if l == nil {
 		return agree.Leader{Others: agree.MayBeAhead}, false
 	}
-	if described = (agree.Leader{Dir: l.String(), End: l.End, Others: agree.Behind}); l.MayBeBehind {
+	if described = (agree.Leader{Dir: l.String(), End: l.End, Others: agree.Behind, LiveAt: l.LiveAt}); l.MayBeBehind {
 		described.Others = agree.MayBeAhead
 	}
 	for i, c := range l.Copies {

@@ -86,8 +86,10 @@ type Replica struct {
 	End           epoch.OffsetAndEpoch `json:"end"`
 	HighWatermark int64                `json:"highWatermark"`
 	// LastTime is that of the last batch.
-	LastTime int64         `json:"lastTime"`
-	Epochs   epoch.History `json:"epochs"`
+	LastTime int64 `json:"lastTime"`
+	// Resumed is the last batch that follows a pause.
+	Resumed verify.Mark   `json:"resumed,omitzero"`
+	Epochs  epoch.History `json:"epochs"`
 	// Holes are the offsets that the log once had and cannot give. They may lie beyond its end.
 	Holes cluster.Ranges `json:"holes,omitempty"`
 	// Unconfirmed is those of the holes that retention or the cleaner may have made.

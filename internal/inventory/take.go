@@ -92,7 +92,9 @@ func (n *Node) takeResult(result *verify.Result) (transactions []Transaction, lo
 			n.takeMissing(report.Findings)
 			continue
 		}
-		n.Replicas, logs = append(n.Replicas, replicaOf(p, report.Findings)), append(logs, report.Log())
+		r := replicaOf(p, report.Findings)
+		r.Resumed = report.Resumed
+		n.Replicas, logs = append(n.Replicas, r), append(logs, report.Log())
 		for _, t := range report.LastTransactions {
 			transactions = append(transactions, Transaction{p.Topic, p.Number, t.ProducerID, string(t.State), t.FirstOffset, t.LastOffset})
 		}

@@ -68,6 +68,10 @@ func (c *Cluster) leaderOf(p *Partition) (l inventory.Leader, known bool) {
 	l = inventory.Leader{TopicPartition: p.TopicPartition, MayBeBehind: slices.ContainsFunc(inSync, notGiven)}
 	for _, r := range p.Replicas {
 		if r.Dir != "" && !r.Missing && r.DivergesAt < 0 {
+			// Files that were copied from a running broker disagree as those that are read on one do.
+			if c.lagging && (l.LiveAt == 0 || r.Node.LastWrite < l.LiveAt) {
+				l.LiveAt = r.Node.LastWrite
+			}
 			l.Copies, l.End = append(l.Copies, inventory.Copy{Node: r.Node.Node, Replica: r.Replica}), max(l.End, r.End.Offset, r.CheckpointedStart)
 		}
 	}

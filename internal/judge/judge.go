@@ -51,6 +51,8 @@ type Cluster struct {
 	Nodes   []*Node
 	// Missing are the nodes that the metadata names and that were not given.
 	Missing []int32
+	// Alone says that only one node was given, so that nothing was compared.
+	Alone bool
 	// Voters are the controllers, and Winners those whose metadata log may become the cluster's.
 	Voters, Winners []int32
 	// Findings are about the cluster as a whole. Each partition has its own, as Losses.
@@ -61,6 +63,8 @@ type Cluster struct {
 	NotChecked []string
 
 	byID map[int32]*Node
+	// lagging says that onlyLags holds.
+	lagging bool
 	// newest is the best metadata log of any node, and outcomes the logs that may win the election.
 	newest   *view
 	outcomes []*view
@@ -91,7 +95,10 @@ type partitionKey struct {
 var metadataLog = kafka.TopicPartition{Topic: string(schema.Metadata)}
 
 // New judges nodes of one cluster, which are in order of id. It removes from them the findings that the others disprove.
-func New(inventories []*inventory.Node) (*Cluster, error) {
+// It is for a repair, which keeps even records that were never acknowledged, so any that an election may drop are an error.
+func New(inventories []*inventory.Node) (*Cluster, error) { return newCluster(inventories, false) }
+
+func newCluster(inventories []*inventory.Node, allowLag bool) (*Cluster, error) {
 	c := &Cluster{ID: inventories[0].ClusterID, byID: map[int32]*Node{}}
 	for _, of := range inventories {
 		n := newNode(of)
@@ -106,6 +113,7 @@ func New(inventories []*inventory.Node) (*Cluster, error) {
 		p.compare()
 		c.elect(p)
 	}
+	c.lagging = allowLag && c.onlyLags()
 	if err := c.compareLogs(); err != nil {
 		return nil, err
 	}

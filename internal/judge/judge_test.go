@@ -10,6 +10,8 @@ import (
 	"kseg/internal/epoch"
 	"kseg/internal/inventory"
 	"kseg/internal/kafka"
+	"kseg/internal/logdir"
+	"kseg/internal/verify"
 )
 
 // scene is three nodes that crashed with equal replicas of one partition. The arrays are by node id.
@@ -130,6 +132,37 @@ func TestVerdicts(t *testing.T) {
 		}
 		if got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestFollowersThatWereFetchingAreNoError(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		change func(*scene)
+		want   Outcome
+	}{
+		"a little behind":                {func(*scene) {}, Doubtful},
+		"behind the first after a pause": {func(s *scene) { s.logs[2].LastTime, s.logs[1].Resumed = 1000, verify.Mark{Offset: 90, Time: 59_000} }, Doubtful},
+		"without records before a pause": {func(s *scene) { s.logs[2].LastTime, s.logs[1].Resumed = 1000, verify.Mark{Offset: 91, Time: 59_000} }, MayLose},
+		"without the last ten seconds":   {func(s *scene) { s.logs[2].LastTime = 50_000 }, MayLose},
+		"a producer's clock is ahead":    {func(s *scene) { s.logs[2].LastTime = 90_000 }, MayLose},
+		"below a high watermark":         {func(s *scene) { s.logs[3].HighWatermark = 91 }, MayLose},
+		"another one has lost more":      {func(s *scene) { s.logs[3].End.Offset = 40 }, MayLose},
+		"without its first segment":      {func(s *scene) { s.logs[2].Holes = cluster.Ranges{{First: 0, End: 9}} }, MayLose},
+		"stopped cleanly":                {func(s *scene) { s.nodes[2].Dirs[0].CleanEpoch = 7 }, MayLose},
+	} {
+		s := newScene()
+		for id := 1; id <= 3; id++ {
+			s.nodes[id].Replicas[0].LastTime, s.logs[id].LastTime = 60_000, 60_000
+		}
+		s.logs[2].End.Offset, s.logs[2].LastTime = 90, 59_500
+		c.change(s)
+		if got, err := Whole(t.Context(), verify.Options{}, logdir.Found{}, s.nodes[1:]); err != nil || got.Outcome != c.want {
+			t.Errorf("%s: got %v and %v, want %v", name, got.Outcome, err, c.want)
+		}
+		if got, err := New(s.nodes[1:]); err != nil || got.Outcome != MayLose {
+			t.Errorf("%s, for a repair: got %v and %v", name, got.Outcome, err)
 		}
 	}
 }

@@ -30,7 +30,7 @@ func (c *Cluster) findLosses(p *Partition) {
 		c.findSetAside(p)
 		c.findUnknownEnd(p)
 		p.findLost(p.Start)
-		p.findTruncation()
+		p.findTruncation(c.lagging)
 		p.findIncomplete()
 		p.findDiverged()
 	}
@@ -202,7 +202,7 @@ func (p *Partition) truncatedBy(r *Replica) cluster.Ranges {
 	return cluster.Union(slices.Concat(below, p.held.Within(kept, limit))...)
 }
 
-func (p *Partition) findTruncation() {
+func (p *Partition) findTruncation(lagging bool) {
 	var worst cluster.Ranges
 	var cases []string
 	for _, r := range p.Replicas {
@@ -225,7 +225,11 @@ func (p *Partition) findTruncation() {
 		who = "Only " + nodeNames(p.Candidates) + " can be elected."
 	}
 	message := fmt.Sprintf("%s %s The best replica is on node %d.", who, strings.Join(cases, " "), p.Replicas[0].Node.ID)
-	p.add(outcome, finding.New(finding.ElectionTruncates, p.path(), message), worst)
+	// A start may drop more than a replica lacks.
+	if lagging = lagging && !slices.ContainsFunc(p.Replicas, func(r *Replica) bool { return r.Electable && len(p.truncatedBy(r).Minus(r.Lacks)) > 0 }); lagging {
+		message += " These were still being fetched, and no checkpoint shows them as acknowledged."
+	}
+	p.add(outcome, finding.New(finding.ElectionTruncates, p.path(), message).WithIf(lagging, finding.Unconfirmed), worst)
 }
 
 // findIncomplete reports the damage that other copies make up for.

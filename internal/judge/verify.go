@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"kseg/internal/broker/load"
 	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/inventory"
@@ -15,7 +16,7 @@ import (
 )
 
 // Verify is verify.Check for disks and inventories together. If they are several nodes of one
-// cluster, it also judges that, and adds its findings to the result. Otherwise the Cluster is nil.
+// cluster, it also judges that, and adds its findings to the result. Otherwise the Cluster is Alone, or nil.
 func Verify(ctx context.Context, options verify.Options, found logdir.Found, nodes []*inventory.Node) (*verify.Result, *Cluster, error) {
 	disks := cluster.Nodes(found.LogDirs)
 	id, notCompared := choose(disks, nodes)
@@ -39,7 +40,7 @@ func Verify(ctx context.Context, options verify.Options, found logdir.Found, nod
 	result.NotChecked = append(result.NotChecked, notCompared...)
 	var c *Cluster
 	if id != "" {
-		if c, err = New(slices.DeleteFunc(slices.Clone(nodes), func(n *inventory.Node) bool { return n.ClusterID != id || n.ID < 0 })); err != nil {
+		if c, err = newCluster(slices.DeleteFunc(slices.Clone(nodes), func(n *inventory.Node) bool { return n.ClusterID != id || n.ID < 0 }), true); err != nil {
 			return nil, nil, err
 		}
 		result.Reports = append(result.Reports, &verify.Report{Findings: c.AllFindings()})
@@ -48,7 +49,16 @@ func Verify(ctx context.Context, options verify.Options, found logdir.Found, nod
 	for _, n := range nodes {
 		addNode(result, n)
 	}
+	if c == nil && len(result.Forecasts) == 1 && len(result.Forecasts[0].Peers) > 0 {
+		c = alone(result.Forecasts[0])
+	}
 	return result, c, nil
+}
+
+// alone is the verdict on one node of a larger cluster. It has no finding, since nothing is wrong with that node.
+func alone(f *load.Forecast) *Cluster {
+	n := &Node{Node: &inventory.Node{ID: f.NodeID, KRaft: true}, Starts: true}
+	return &Cluster{ID: f.ClusterID, Outcome: Unknown, Nodes: []*Node{n}, Missing: f.Peers, Alone: true}
 }
 
 // Whole judges the disks and inventories as one cluster, even of one node. It refuses any other set.
@@ -74,7 +84,7 @@ func Whole(ctx context.Context, options verify.Options, found logdir.Found, node
 			return nil, fmt.Errorf("%s and %s are both node %d; give each node once", nodes[i-1].Dirs[0].Path, n.Dirs[0].Path, n.ID)
 		}
 	}
-	return New(nodes)
+	return newCluster(nodes, true)
 }
 
 // choose finds the cluster of which most nodes are given, if those are several. A ZooKeeper cluster counts only

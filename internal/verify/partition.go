@@ -46,7 +46,12 @@ type partitionCheck struct {
 	passed int
 	// logs are closed, and kept to tell whether their files have changed since.
 	logs []*logdir.Reader
+	// lastTime is that of the last usable batch.
+	lastTime int64
 }
+
+// pauseMs is the time without a batch that counts as a pause.
+const pauseMs = 1000
 
 func (r *run) newPartitionCheck(p *logdir.Partition) walk.Visitor {
 	check := &partitionCheck{run: r, Report: Report{Partition: p}, unbroken: p.LogStart() == 0, active: p.Running()}
@@ -127,6 +132,10 @@ func (c *partitionCheck) Batch(b *walk.Batch) error {
 	c.epochs.Add(c.segment.log.Segment, b)
 	c.segment.add(b)
 	c.EndState.Add(b)
+	if b.MaxTimestamp > c.lastTime+pauseMs {
+		c.Resumed = Mark{b.BaseOffset, b.MaxTimestamp}
+	}
+	c.lastTime = b.MaxTimestamp
 	if b.Transactional() {
 		ended := c.ledger.Add(b)
 		c.noteTransactional(b)

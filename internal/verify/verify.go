@@ -54,12 +54,20 @@ type Report struct {
 	Partial bool
 	// LastTransactions are the last few that have ended, and then those that are open.
 	LastTransactions []*txn.Transaction
+	// Resumed is the last batch that follows a pause in the log.
+	Resumed Mark
 	// EndState is for the comparison with the other logs.
 	EndState txn.EndState
 
 	// forecastInput is for the forecast, and plain for Result.Again. Both are nil for a log directory.
 	forecastInput *load.PartitionCheck
 	plain         map[string]reusableSegment
+}
+
+// Mark is a batch's first offset and its time.
+type Mark struct {
+	Offset int64 `json:"offset"`
+	Time   int64 `json:"time"`
 }
 
 // Add counts another report's totals in.

@@ -62,6 +62,9 @@ type Forecast struct {
 	Image *metadata.Image
 	// SoleVoter says that no other controller has a copy of the metadata log.
 	SoleVoter bool
+	// Peers are the other nodes that have a replica of any of its partitions, and ClusterID is set if there are any.
+	Peers     []int32 `json:",omitempty"`
+	ClusterID string  `json:",omitempty"`
 }
 
 // WorthPrinting reports whether the forecast is worth printing. For part of a node, only a failed start or a loss is

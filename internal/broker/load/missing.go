@@ -2,6 +2,7 @@ package load
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"kseg/decode/schema"
@@ -16,6 +17,22 @@ import (
 func (m *placement) inMissingLogDir(p *metadata.Partition) bool {
 	id, known := p.Directory(m.NodeID)
 	return known && !slices.ContainsFunc(m.logDirs, func(d *logDir) bool { return d.id == id })
+}
+
+func (n *node) findPeers() {
+	peers := map[int32]bool{}
+	for _, topic := range n.Image.Topics() {
+		for _, p := range topic.Partitions() {
+			if slices.Contains(p.Replicas, n.NodeID) {
+				for _, id := range p.Replicas {
+					peers[id] = true
+				}
+			}
+		}
+	}
+	if delete(peers, n.NodeID); len(peers) > 0 {
+		n.Peers, n.ClusterID = slices.Sorted(maps.Keys(peers)), n.clusterID
+	}
 }
 
 // findMissing reports the partitions that the node should have, and would create empty.

@@ -76,6 +76,7 @@ func (n *node) place(replicas []*replica) {
 	}
 	if n.Image != nil {
 		m.findMissing()
+		n.findPeers()
 	}
 	if n.Whole && len(n.missingDirs) > 0 {
 		n.Whole = false

@@ -87,7 +87,8 @@ func TestReplicasAndTheirElection(t *testing.T) {
 	}
 	// Nothing is at risk in this cluster, but a transaction hangs.
 	same(t, "stopped in turn", column(jsonOf(t, 1, "verdict", "verify", clusterDisks, "--now", now), "outcome"), []string{"damaged"})
-	same(t, "one node", len(jsonOf(t, 0, "verdict replica", "verify", filepath.Join(clusterDisks, "node-1"), "--now", now)), 0)
+	one := jsonOf(t, 0, "verdict replica", "verify", filepath.Join(clusterDisks, "node-1"), "--now", now)
+	same(t, "one node", column(one, "outcome missingNodes"), []string{"unknown [2,3]"})
 	two := jsonOf(t, 1, "verdict", "verify", filepath.Join(clusterDisks, "node-1"), filepath.Join(clusterDisks, "node-2"), "--now", now)
 	same(t, "two nodes", column(two, "outcome missingNodes"), []string{"unknown [3]"})
 }

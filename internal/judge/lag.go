@@ -1,0 +1,52 @@
+package judge
+
+import (
+	"slices"
+
+	"kseg/internal/finding"
+	"kseg/internal/inventory"
+)
+
+// lagMs is how long before a node's last write a record may have been on its way to that node.
+const lagMs = 3000
+
+// onlyLags reports whether followers are behind, but only as in a copy of a running cluster, or after every broker was killed.
+// A power cut leaves more: a checkpoint beyond a log's end, or a replica without records from well before its node's last write.
+func (c *Cluster) onlyLags() (behind bool) {
+	for _, n := range c.Nodes {
+		if slices.ContainsFunc(n.Findings, func(f finding.Finding) bool { return isError(f) && !f.Code.Disagreement() }) {
+			return false
+		}
+	}
+	for _, p := range c.Partitions {
+		for _, r := range p.Replicas {
+			if !r.Electable || p.TopicPartition == metadataLog || len(r.Lacks) == 0 || r.Node.Running {
+				continue
+			}
+			if !c.wasFetching(p, r) {
+				return false
+			}
+			behind = true
+		}
+	}
+	return behind
+}
+
+// wasFetching reports whether a replica lacks only records of its node's last moments, which no high watermark has passed.
+func (c *Cluster) wasFetching(p *Partition, r *Replica) bool {
+	n, best := r.Node, p.Replicas[0]
+	stoppedCleanly := slices.ContainsFunc(n.Dirs, func(d inventory.Dir) bool { return d.CleanEpoch >= 0 })
+	if stoppedCleanly || n.metadataLog == nil || n.LastWrite < 0 || c.hasLostDisk(n) || r.DivergesAt >= 0 || r.Lacks[0].First < r.End.Offset {
+		return false
+	}
+	if slices.ContainsFunc(p.Replicas, func(other *Replica) bool { return other.HighWatermark > r.End.Offset }) {
+		return false
+	}
+	// The first record that it lacks is no older than these.
+	since := r.LastTime
+	if best.Resumed.Offset <= r.End.Offset {
+		since = max(since, best.Resumed.Time)
+	}
+	// A producer whose clock is far ahead shows nothing.
+	return since >= n.LastWrite-lagMs && since <= best.Node.LastWrite+lagMs
+}
