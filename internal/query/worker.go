@@ -160,6 +160,9 @@ func (w *worker) extractRecords(piece *decode.Piece, batchRowPending bool) error
 		if r.Duplicate && w.firstWithheld {
 			w.remark(repeatsWithheld, nil)
 		}
+		if (w.HidesAborted && r.Aborted || w.HidesDeleted && r.Deleted()) && !piece.Control() {
+			w.remark(markHidden, nil)
+		}
 		if outcome == txn.Unknown {
 			w.remark(outcomeUnknown, nil)
 		}
@@ -202,6 +205,8 @@ func (w *worker) selects(r *display.Record, decodes bool) (bool, error) {
 		w.remark(undecodable, r.DecodeErr)
 	case r.ValueSide.Trailing > 0 || len(r.KeySuffix()) > 0:
 		w.remark(trailing, fmt.Errorf("%d bytes", r.Trailing()))
+	case r.KeySide.UnknownFields || r.ValueSide.UnknownFields:
+		w.remark(unknownFields, nil)
 	case r.KeySide.Trailing > 0:
 		w.remark(windowed, nil)
 	case w.Framed != nil && !decodes && !w.sawFramed && value.LooksFramed(r.Record):
@@ -231,9 +236,6 @@ func (w *worker) passesWhere(r *display.Record) (bool, error) {
 	holds, err := w.where.Matches(w.fields.Of(r))
 	switch {
 	case err == nil:
-		if doubt := w.where.TypeMismatch(); doubt != nil {
-			w.remark(whereMixedTypes, doubt)
-		}
 	case errors.Is(err, where.ErrTooManySteps), errors.Is(err, where.ErrTooLarge):
 		return false, fmt.Errorf("--where: on offset %d of %s, %w", r.Offset, r.Source.Partition.Path(), err)
 	default:
