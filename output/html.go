@@ -43,7 +43,8 @@ func reportPage(c *judge.Cluster, impact *judge.Impact) g.Node {
 			h.TitleEl(text(words.verdict+": Kafka cluster "+c.ID)), h.StyleEl(g.Raw(reportCSS))),
 		h.Body(
 			h.Header(h.Class(c.Outcome.String()), h.P(h.Class("dim"), text("Kafka cluster "+c.ID)), h.H1(text(words.verdict)), h.P(text(verdictSentence(c))),
-				g.Map(clusterFacts(c), func(fact string) g.Node { return h.P(text(fact)) })),
+				g.Map(clusterFacts(c), func(fact string) g.Node { return h.P(text(fact)) }),
+				g.Map(c.NotChecked, func(sentence string) g.Node { return h.P(text("Not checked: " + sentence)) })),
 			section("What to do", g.Map(adviceOf(c), func(f finding.Finding) g.Node { return h.P(h.Code(text(string(f.Code))), text(" "+string(f.Advice))) })...),
 			section("Partitions and nodes", clusterMap(c)...),
 			section("Replicas of the troubled partitions", drawings(c)...),

@@ -55,6 +55,9 @@ func (p *Printer) reportRows(c *judge.Cluster, impact *judge.Impact) {
 // reportTables keeps to two screens of 24 lines.
 func (p *Printer) reportTables(c *judge.Cluster, impact *judge.Impact) {
 	p.clusterVerdict(c)
+	for _, sentence := range c.NotChecked {
+		p.Paragraph("  ", "Not checked: "+sentence)
+	}
 	var worst []judge.Loss
 	for _, partition := range c.Partitions {
 		worst = append(worst, partition.Losses[:min(1, len(partition.Losses))]...)

@@ -92,10 +92,14 @@ func (c *Cluster) takeDisagreements(found []finding.Finding, partitions map[kafk
 	}
 	reported := map[subject]bool{}
 	for _, f := range found {
-		if reported[subjectOf(f)] = true; f.Code == finding.CommitBeyondEnd {
-			partitions[subjectOf(f).TopicPartition].add(Lost, f, cluster.Ranges{{First: f.FirstOffset, End: f.LastOffset + 1}})
-		} else {
+		reported[subjectOf(f)] = true
+		switch p := partitions[subjectOf(f).TopicPartition]; {
+		case p == nil:
 			c.report(Damaged, f)
+		case f.Code == finding.CommitBeyondEnd:
+			p.add(Lost, f, cluster.Ranges{{First: f.FirstOffset, End: f.LastOffset + 1}})
+		default:
+			p.add(Damaged, f, nil)
 		}
 	}
 	for _, n := range c.Nodes {

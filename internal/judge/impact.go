@@ -104,7 +104,7 @@ func (impact *Impact) addClients(n *Node, clients *inventory.Clients, partitions
 	}
 	for _, t := range clients.Transactions {
 		if p := find(t.Topic, t.Partition); isBest(p) {
-			if effect := effectOnTransaction(t, p.endangered()); effect != "" {
+			if effect := cmp.Or(effectOnTransaction(t, p.endangered()), p.effectOfHang(t)); effect != "" {
 				impact.Transactions = append(impact.Transactions, AffectedTransaction{t, effect})
 			}
 		}
@@ -142,6 +142,15 @@ func effectOnCommit(offset int64, p, log *Partition) string {
 		effects = append(effects, "may lose this commit")
 	}
 	return strings.Join(effects, "; ")
+}
+
+func (p *Partition) effectOfHang(t inventory.Transaction) string {
+	for _, loss := range p.Losses {
+		if (loss.Code == finding.TransactionHangs || loss.Code == finding.MarkerMissing) && loss.LastOffset == t.LastOffset {
+			return "it hangs, so read_committed consumers stop there"
+		}
+	}
+	return ""
 }
 
 func effectOnTransaction(t inventory.Transaction, at cluster.Ranges) string {

@@ -240,7 +240,9 @@ func TestAHangingTransactionOfAClusterIsOneThatKafkaFinds(t *testing.T) {
 	t.Parallel()
 	// find-hanging gave the offsets.
 	found := column(jsonOf(t, 1, "finding", "verify", "--now", now, filepath.Join(root, "testdata/cluster")), "severity code topic partition firstOffset")
-	same(t, "warnings", slices.DeleteFunc(found, func(f string) bool { return strings.HasPrefix(f, "note") }), wanting("error transaction-hangs shop.ledger 1 45", "error transaction-hangs shop.ledger 0 5"))
+	same(t, "warnings", slices.DeleteFunc(found, func(f string) bool { return strings.HasPrefix(f, "note") }), wanting("error transaction-hangs shop.ledger 0 5", "error transaction-hangs shop.ledger 1 45"))
+	affected := jsonOf(t, 1, "affectedTransaction", "report", clusterDisks, "--now", now)
+	same(t, "in the report", slices.Sorted(slices.Values(column(affected, "partition firstOffset"))), wanting("0 5", "1 45"))
 }
 
 func TestAMarkerFollowsTheLastBatchAndNotTheZeros(t *testing.T) {

@@ -111,7 +111,7 @@ func TestAReplicaWithoutItsFirstSegmentIsARisk(t *testing.T) {
 	first := glob(t, dir, "node-1", "data", "shop.ledger-1", "*.log")[0]
 	remove(t, strings.TrimSuffix(first, "log")+"*")
 	losses := column(jsonOf(t, 1, "loss", "report", dir, "--now", now), "topic partition code")
-	same(t, "losses", losses, []string{"shop.ledger 1 election-truncates", "shop.ledger 1 replica-incomplete"})
+	same(t, "losses", losses, []string{"shop.ledger 1 election-truncates", "shop.ledger 1 transaction-hangs", "shop.ledger 1 replica-incomplete", "shop.ledger 0 transaction-hangs"})
 }
 
 func takeInventories(t *testing.T, cluster string, nodes int) (files []string) {
