@@ -1,6 +1,7 @@
 package clitest
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -8,11 +9,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"kseg/decode/schema"
 	"kseg/format"
 	"kseg/internal/dev/logtest"
 	"kseg/internal/dev/logtest/kraft"
+	"kseg/internal/inventory"
 	"kseg/internal/kafka"
 	"kseg/internal/sidefile"
 )
@@ -28,6 +31,8 @@ type history struct {
 	replicated, follower bool
 	// apart puts each topic on a node of its own, in node-1 to node-4, with a second replica on the next.
 	apart bool
+	// nextID is the first producer id that was not handed out, if not 1000. The producer has 7.
+	nextID int
 	// policy is the cleanup.policy of __consumer_offsets, if not compact.
 	policy string
 }
@@ -48,7 +53,7 @@ func (h history) write(t *testing.T) string {
 		topic, batch := h.batch(t, strings.Fields(step), logs, logtest.Epoch+int64(i))
 		logs[topic] = append(logs[topic], batch)
 	}
-	ids, err := schema.NewMessage("ProducerIdsRecord", 0, schema.Fields{"brokerId": schema.IntOf(1), "nextProducerId": schema.IntOf(1000)}).Encode()
+	ids, err := schema.NewMessage("ProducerIdsRecord", 0, schema.Fields{"brokerId": schema.IntOf(1), "nextProducerId": schema.IntOf(cmp.Or(h.nextID, 1000))}).Encode()
 	check(t, err)
 	dirOf := func(id int32) string {
 		if h.apart {
@@ -210,6 +215,65 @@ func TestLogsThatDisagree(t *testing.T) {
 			}
 			same(t, "committed", len(jsonOf(t, 0, "record", "dump", "-r", "--committed", filepath.Join(node, "a-0"))), c.committed)
 		})
+	}
+}
+
+func TestProducerIDsOfAnotherNodeAreNotHandedOutAgain(t *testing.T) {
+	t.Parallel()
+	h := history{steps: "Ongoing 5 a, a 5", version: 2, apart: true, nextID: 7}
+	same(t, "the next is the producer's", problems(t, "verify", h.write(t)), wanting("error producer-ids-reused __cluster_metadata"))
+	h.nextID = 8
+	same(t, "the next is free", problems(t, "verify", h.write(t)), nil)
+}
+
+func TestAnOutcomeThatAnInventoryLeavesOutIsNotGuessed(t *testing.T) {
+	t.Parallel()
+	for later, want := range map[int]string{200: "was committed, but this log has lost the marker", 5000: "It may have committed"} {
+		steps := []string{"Ongoing 5 a b, a 5, b 5, PrepareCommit 6 a b, b commit 6, CompleteCommit 6"}
+		for epoch := 6; epoch < 6+later; epoch++ {
+			steps = append(steps, fmt.Sprintf("Ongoing %d b, b %[1]d, PrepareAbort %d b, b abort %[2]d, CompleteAbort %[2]d", epoch, epoch+1))
+		}
+		files := takeInventories(t, history{steps: strings.Join(steps, ","), version: 2, apart: true}.write(t), len(historyTopics))
+		contains(t, kseg(append([]string{"verify", "-o", "json"}, files...)...).stdout, want)
+		for _, file := range files {
+			same(t, "the inventory is small", len(read(t, file)) < 100_000, true)
+		}
+	}
+}
+
+func TestAMarkerThatAnotherReplicaHasIsNotMissing(t *testing.T) {
+	t.Parallel()
+	nodes := history{steps: "Ongoing 5 a, a 5, a 5, PrepareCommit 6 a, a commit 6, CompleteCommit 6, Ongoing 6 a, a 6, a 6", version: 2, apart: true}.write(t)
+	// The best replica has lost the marker, and the other two records.
+	for node, offsets := range map[string][]int64{"node-1": {2}, "node-2": {1, 3}} {
+		dir := filepath.Join(nodes, node, "a-0")
+		for _, batch := range jsonOf(t, 0, "batch", "dump", dir) {
+			if slices.Contains(offsets, batch.int("baseOffset")) {
+				edit(t, logtest.Path(dir, 0, ".log"), func(b []byte) []byte { b[batch.int("position")+30]++; return b })
+			}
+		}
+	}
+	found := strings.Join(problems(t, "verify", nodes), ",")
+	if contains(t, found, "replica-incomplete"); strings.Contains(found, "marker-missing") || strings.Contains(found, "hangs") {
+		t.Error(found)
+	}
+}
+
+func TestRunningNodesDisagreeOnlyOnATransactionPastItsTimeout(t *testing.T) {
+	t.Parallel()
+	nodes := history{steps: "Ongoing 5 a, a 5, PrepareCommit 6 a, CompleteCommit 6, group 9", version: 2, apart: true}.write(t)
+	for after, want := range map[time.Duration][]string{time.Second: nil, time.Hour: wanting("error marker-missing a")} {
+		args := append([]string{"verify"}, takeInventories(t, nodes, len(historyTopics))...)
+		for _, file := range args[1:] {
+			n, err := inventory.Read(file)
+			check(t, err)
+			n.Running, n.TakenAt = true, logtest.Epoch+after.Milliseconds()
+			data, err := n.Encode()
+			check(t, err)
+			write(t, file, data)
+		}
+		same(t, "after "+after.String(), problems(t, args...), want)
+		contains(t, kseg(args...).stdout, "Not checked: whether the logs agree")
 	}
 }
 
