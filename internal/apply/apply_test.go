@@ -229,7 +229,7 @@ func TestAnyDifferenceIsRefusedBeforeTheFirstChange(t *testing.T) {
 		{"plan/files/2/checkpoint", "NEW OFFSETS", "is missing from the plan, or damaged"},
 		{"plan/aside/2/checkpoint", "another", "is in the way"},
 		{"plan/plan.json", string(sample[:100]), "is damaged, or not a plan"},
-		{"plan/plan.json", `{"version":2,"logDirs":7}`, "has format version 2"},
+		{"plan/plan.json", `{"version":3,"logDirs":7}`, "has format version 3"},
 		{"plan/plan.json", strings.Replace(string(sample), `"junk"`, `"../more"`, 1), "is not valid"},
 	} {
 		root := newNode(t)

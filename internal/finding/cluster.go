@@ -11,7 +11,8 @@ var (
 
 	ReplicaDiverged = define("replica-diverged", fault(Discards, saveDiverged), Widespread, with(Unconfirmed, warning(saveDiverged)))
 
-	ReplicaIncomplete = define("replica-incomplete", fault(BlocksReaders, joinReplicas), Widespread, with(Harmless, warning(joinReplicas)))
+	ReplicaIncomplete = define("replica-incomplete", fault(BlocksReaders, joinReplicas), Widespread, with(Harmless, warning(joinReplicas)),
+		with(CompactedApart, warning(Remedy{NoAction, "Run `kseg apply --dry-run` on this node. It reports these offsets as lost if the batches do not fit."})))
 
 	OffsetsLost = define("offsets-lost", fault(Lost, Remedy{NoAction, "No disk that was given has these offsets. Look for " +
 		"a backup or another node's disk. Otherwise the producers must send the records again."}), Widespread)
@@ -62,9 +63,14 @@ func ParseAssessment(severity, effect string, advice Advice) (Assessment, bool) 
 	return Assessment{}, false
 }
 
+// IsLogFault reports whether the finding shows records to be damaged or missing.
+func (f Finding) IsLogFault() bool {
+	return f.Severity == Error && (f.Action == RewriteSegment || f.Action == AcceptLoss)
+}
+
 // LosesOffsets reports whether the finding's offsets were once in the log, and cannot be read from it.
 // After a warning, they may have been deleted on purpose. A torn last write does not count, since it was never complete.
 func (f Finding) LosesOffsets() bool {
-	inBytes := f.Has(InOwnBytes) && f.Position >= 0 && (f.Effect >= BlocksReaders || f.Code == OffsetOrder) && !f.Has(BatchIntact) && f.Code != TornTail
+	inBytes := (f.Has(InOwnBytes) || f.Code == ZeroPadding) && f.Position >= 0 && (f.Effect >= BlocksReaders || f.Code == OffsetOrder) && !f.Has(BatchIntact) && f.Code != TornTail
 	return f.IsDamage() && strings.HasSuffix(f.File, ".log") && inBytes || f.Severity > Note && f.Has(OffsetsMissing|EndWasHigher)
 }

@@ -6,6 +6,7 @@
 package inventory
 
 import (
+	"cmp"
 	"kseg/internal/agree"
 	"kseg/internal/broker/load"
 	"kseg/internal/cluster"
@@ -43,6 +44,9 @@ type Node struct {
 	Clients  func() (*Clients, error)       `json:"-"`
 }
 
+// CompareID is for a search among nodes that are in order of id.
+func CompareID(n *Node, id int32) int { return cmp.Compare(n.ID, id) }
+
 // Dir is a log directory.
 type Dir struct {
 	Path string `json:"path"`
@@ -79,6 +83,8 @@ type Replica struct {
 	Damaged bool `json:"damaged,omitempty"`
 	// CheckpointedStart is its entry in log-start-offset-checkpoint, or 0.
 	CheckpointedStart int64 `json:"checkpointedStart,omitempty"`
+	// CleanedUpTo is its entry in cleaner-offset-checkpoint, or 0.
+	CleanedUpTo int64 `json:"cleanedUpTo,omitempty"`
 	// Source is nil unless the inventory was taken from the disks just now.
 	Source *logdir.Partition `json:"-"`
 

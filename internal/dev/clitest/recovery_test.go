@@ -22,7 +22,7 @@ func recovered(t *testing.T, exit int, dir string, flags ...string) []row {
 	plan, before := filepath.Join(t.TempDir(), "plan"), contents(t, dir)
 	findings := jsonOf(t, exit, "finding", append([]string{"repair", dir, "--to", plan}, flags...)...)
 	for _, node := range glob(t, filepath.Join(dir, "node-*")) {
-		jsonOf(t, 0, "", append([]string{"apply", plan}, glob(t, filepath.Join(node, "data*"))...)...)
+		jsonOf(t, 0, "", append([]string{"apply", plan}, logDirsOf(t, node)...)...)
 	}
 	t.Cleanup(func() {
 		jsonOf(t, 0, "", "undo", plan)
@@ -53,15 +53,12 @@ func TestTheReplicaThatHasTheMostLeadsAndNoneKeepsAHole(t *testing.T) {
 	t.Parallel()
 	dir := stoppedCluster(t)
 	replicas := glob(t, filepath.Join(dir, "*/*/shop.orders-0"))
-	want := sortedRows(t, "record", "offset key", "dump", "-r", replicas[0])
-	// Each replica is damaged in another batch, and node 1's has also lost its end.
-	for i, replica := range replicas {
-		edit(t, logtest.Path(replica, 0, ".log"), func(b []byte) []byte { b[len(b)*i/4+70] ^= 1; return b })
-	}
+	want := damageEachReplica(t, dir, "shop.orders-0")
+	// Node 1's has also lost its end.
 	logs := glob(t, filepath.Join(replicas[0], "*.log"))
 	edit(t, logs[len(logs)-1], func(b []byte) []byte { return b[:len(b)-10] })
 	// Node 1 may then have lost the ends of the partitions that only it had in sync.
-	same(t, "findings", slices.Compact(column(recovered(t, 1, dir), "code")), []string{"transaction-hangs", "end-unknown"})
+	same(t, "findings", slices.Compact(column(recovered(t, 1, dir), "code")), []string{"end-unknown", "transaction-hangs"})
 	for _, replica := range replicas {
 		same(t, replica, sortedRows(t, "record", "offset key", "dump", "-r", replica), want)
 	}
@@ -107,8 +104,8 @@ func TestMetadataLogsWithHolesInDifferentPlacesAreJoined(t *testing.T) {
 	for i, log := range glob(t, filepath.Join(dir, "*/*/__cluster_metadata-0")) {
 		edit(t, logtest.Path(log, 199, ".log"), func(b []byte) []byte { b[len(b)*i/4+70] ^= 1; return b })
 	}
-	// The plan also ends the transaction that Kafka's find-hanging listed.
-	same(t, "findings", column(recovered(t, 0, dir), "severity code topic partition"), []string{"warning transaction-hangs shop.ledger 0"})
+	// The plan also ends the transactions that Kafka's find-hanging listed. The first has its coordinator on another node.
+	same(t, "findings", column(recovered(t, 0, dir), "severity code topic partition"), []string{"warning transaction-hangs shop.ledger 1", "warning transaction-hangs shop.ledger 0"})
 	same(t, "topics", sortedRows(t, "topic", "topic topicId partitions", "topics", dir), want)
 	jsonOf(t, 0, "", "verify", dir, "--now", now)
 }
@@ -149,5 +146,46 @@ func TestEachDisasterGetsAPlanAfterWhichNoElectionLosesRecords(t *testing.T) {
 			exit = 1
 		}
 		same(t, name+" has steps", len(jsonOf(t, exit, "step", args...)) > 0, name != "healthy")
+	}
+}
+
+func TestEveryKindOfHoleInAClosedSegmentIsFilledOnEachReplica(t *testing.T) {
+	t.Parallel()
+	for name, harm := range map[string]func(log string, last int){
+		"zeros at the end":    func(log string, last int) { edit(t, log, zeroed(last, 1<<20)) },
+		"zeros in the last":   func(log string, last int) { edit(t, log, zeroed(last+70, 1<<20)) },
+		"cut in a batch":      func(log string, last int) { check(t, os.Truncate(log, int64(last+70))) },
+		"cut between batches": func(log string, last int) { check(t, os.Truncate(log, int64(last))) },
+		"no log":              func(log string, _ int) { remove(t, log) },
+		"no segment":          func(log string, _ int) { remove(t, strings.TrimSuffix(log, "log")+"*") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			dir := t.TempDir()
+			forecastUnpack(t, filepath.Join(disasters, "healthy.tgz"), dir)
+			replicas := glob(t, filepath.Join(dir, "*/*/orders-0"))
+			want := sortedRows(t, "record", "offset key", "dump", "-r", replicas[0])
+			// No replica is whole, so the leader is hit too.
+			for i, replica := range replicas {
+				log := glob(t, filepath.Join(replica, "*.log"))[i%2]
+				batches := jsonOf(t, 0, "batch", "dump", log)
+				harm(log, int(batches[len(batches)-1].int("position")))
+			}
+			machines := copyTree(t, dir, filepath.Join(t.TempDir(), "machines"))
+			plan, _, _ := planFromInventories(t, 0, machines)
+			applyOnEachMachine(t, plan, machines)
+			leaderHasAll(t, machines, "orders", "0", want)
+			recovered(t, 0, dir)
+			for _, replica := range replicas {
+				same(t, replica, sortedRows(t, "record", "offset key", "dump", "-r", replica), want)
+			}
+		})
+	}
+}
+
+func TestZooKeeperDisksAreLiftedForTheReleaseThatIsNamed(t *testing.T) {
+	t.Parallel()
+	for _, version := range []string{"3.9", "4.3"} {
+		contains(t, kseg("repair", filepath.Join(corpus, "kafka-2.8-leader"), "--rebuild-metadata", "--kafka-version", version, "--dry-run").stdout, "Kafka "+version+" will start")
 	}
 }
