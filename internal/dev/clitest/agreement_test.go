@@ -61,7 +61,7 @@ func (h history) write(t *testing.T) string {
 		}
 		return node
 	}
-	records := []kraft.Record{ids}
+	records := []kraft.Record{featureLevel("metadata.version", 30), ids}
 	for i, topic := range historyTopics {
 		replicas, policy := []int32{1}, "compact"
 		if h.follower && topic == "a" {
@@ -86,6 +86,7 @@ func (h history) write(t *testing.T) string {
 	}
 	for id := int32(1); id == 1 || h.apart && int(id) <= len(historyTopics); id++ {
 		check(t, logtest.WriteBatches(filepath.Join(dirOf(id), "__cluster_metadata-0"), 0, kraft.Batches(0, records...)...))
+		write(t, filepath.Join(dirOf(id), "__cluster_metadata-0", "quorum-state"), []byte(`{"leaderId":1,"leaderEpoch":0,"votedId":-1,"appliedOffset":0,"clusterId":"","currentVoters":[{"voterId":1}],"data_version":0}`))
 		write(t, filepath.Join(dirOf(id), sidefile.MetaName), fmt.Appendf(nil, "version=1\nnode.id=%d\ncluster.id=6MrvfKtBQ2iZFPSwu9vtpg\n", id))
 	}
 	return node
@@ -186,6 +187,30 @@ func TestLogsThatDisagree(t *testing.T) {
 		{"commit beyond the end", history{steps: first + ", group 3"}, wanting("error commit-beyond-end a"), 1, false},
 		{"commit that is about to count", history{steps: "Ongoing 5 __consumer_offsets, group 3 5, PrepareCommit 6 __consumer_offsets", version: 2}, wanting("error commit-beyond-end a"), 0, false},
 	} {
+		// repair takes the node or the nodes in dir, and checks what a consumer then gets.
+		repair := func(t *testing.T, dir string) {
+			plan := filepath.Join(t.TempDir(), "plan")
+			args, committed := []string{"repair", dir, "--to", plan}, c.committed
+			if committed < 0 {
+				contains(t, kseg(args...).stderr, "--lost-marker a-0@0=abort or =commit")
+				args, committed = append(args, "--lost-marker", "commit"), 1
+			}
+			r := kseg(args...)
+			if _, err := os.Stat(plan); r.exit == 2 || (err == nil) != (c.want != nil) {
+				t.Fatal(r)
+			} else if err == nil {
+				jsonOf(t, 0, "", "apply", plan)
+				same(t, "verify after the repair", problems(t, "verify", dir), nil)
+			}
+			same(t, "committed", len(jsonOf(t, 0, "record", "dump", "-r", "--committed", dir, "--topic", "a")), committed)
+		}
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			node := c.write(t)
+			same(t, "verify", problems(t, "verify", node), c.want)
+			same(t, "abort offered", strings.Contains(kseg("txn", filepath.Join(node, "a-0")).stdout, "abort --topic"), c.abort)
+			repair(t, node)
+		})
 		t.Run(c.name+", on four nodes", func(t *testing.T) {
 			t.Parallel()
 			h := c.history
@@ -194,26 +219,7 @@ func TestLogsThatDisagree(t *testing.T) {
 			same(t, "verify", problems(t, "verify", nodes), c.want)
 			files := takeInventories(t, nodes, len(historyTopics))
 			same(t, "inventories", kseg(append([]string{"verify", "--now", now}, files...)...).stdout, kseg("verify", "--now", now, nodes).stdout)
-		})
-		t.Run(c.name, func(t *testing.T) {
-			t.Parallel()
-			node := c.write(t)
-			same(t, "verify", problems(t, "verify", node), c.want)
-			same(t, "abort offered", strings.Contains(kseg("txn", filepath.Join(node, "a-0")).stdout, "abort --topic"), c.abort)
-			plan := filepath.Join(t.TempDir(), "plan")
-			args := []string{"repair", node, "--to", plan}
-			if c.committed < 0 {
-				contains(t, kseg(args...).stderr, "--lost-marker a-0@0=abort or =commit")
-				args, c.committed = append(args, "--lost-marker", "commit"), 1
-			}
-			r := kseg(args...)
-			if _, err := os.Stat(plan); r.exit == 2 || (err == nil) != (c.want != nil) {
-				t.Fatal(r)
-			} else if err == nil {
-				jsonOf(t, 0, "", "apply", plan)
-				same(t, "verify after the repair", problems(t, "verify", node), nil)
-			}
-			same(t, "committed", len(jsonOf(t, 0, "record", "dump", "-r", "--committed", filepath.Join(node, "a-0"))), c.committed)
+			repair(t, nodes)
 		})
 	}
 }
