@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -83,7 +84,9 @@ func (a *app) verify(ctx context.Context, o *verifyOptions, args []string) error
 			a.report.Failure(err)
 		}
 	}
-	err = a.report.Findings(result.Findings())
+	for findings := range result.Findings {
+		err = cmp.Or(err, a.report.Findings(findings))
+	}
 	a.found = a.report.Errors > 0 || o.strict && a.report.Warnings > 0
 	// With nothing read, the failures are all there is to say.
 	if err != nil || a.report.Failures > 0 && result.Segments+a.report.Errors+a.report.Warnings == 0 {

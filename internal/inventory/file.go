@@ -183,6 +183,8 @@ func Read(path string) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Many nodes are held at once, so none keeps room to grow.
+	n.Findings = slices.Clone(n.Findings)
 	n.Metadata = func() (state *Metadata, err error) {
 		err = eachLine(path, func(l *line) error { state = l.Metadata; return nil }, "metadata")
 		return state, err

@@ -53,7 +53,7 @@ func TestASecondLookReadsOnlyWhatChangedAndFindsTheSame(t *testing.T) {
 
 func messages(result *Result) map[string]bool {
 	all := map[string]bool{}
-	for _, f := range result.Findings() {
+	for _, f := range allFindings(result) {
 		all[f.File+f.Effect.String()+f.Message] = true
 	}
 	return all
@@ -68,7 +68,7 @@ func TestAZeroedLogIsNotCalledSound(t *testing.T) {
 	if got, want := outline(result), "log-cut-short lost accept-loss; node 1 on 1 starts true discards 0"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	for _, f := range result.Findings() {
+	for _, f := range allFindings(result) {
 		if strings.Contains(string(f.Advice), "is sound") {
 			t.Errorf("%s: %s", f.File, f.Advice)
 		}

@@ -16,7 +16,7 @@ import (
 // outline gives the errors and warnings, and then each forecast.
 func outline(result *Result) string {
 	var parts []string
-	for _, f := range result.Findings() {
+	for _, f := range allFindings(result) {
 		// The cluster has a transaction that hangs.
 		if f.Severity > finding.Note && (f.Code != finding.TransactionHangs || f.Topic != "shop.ledger") {
 			parts = append(parts, fmt.Sprintf("%s %s %s", f.Code, f.Effect, actionNames[f.Action]))
@@ -176,4 +176,8 @@ var actionNames = map[finding.Action]string{
 	finding.Rename:              "rename",
 	finding.WriteRemoteEpochs:   "write-remote-epochs",
 	finding.KeepOneCopy:         "keep-one-copy",
+}
+
+func allFindings(result *Result) []finding.Finding {
+	return slices.Concat(slices.Collect(result.Findings)...)
 }

@@ -146,26 +146,28 @@ func (r *Result) forecast(ctx context.Context, found logdir.Found) error {
 	return merger.compareLogs(ctx, forecasts)
 }
 
-// Findings lists them all, the worst first. Those of one file and rank stay together.
-func (r *Result) Findings() []finding.Finding {
-	count := 0
-	for _, report := range r.Reports {
-		count += len(report.Findings)
+// Findings gives them all, the worst first. Those of one file and rank stay together. The notes
+// come a report at a time, since a copy of all of a cluster's would be a fifth of the memory.
+func (r *Result) Findings(yield func([]finding.Finding) bool) {
+	worst := withSeverity(finding.Error, r.Reports...)
+	slices.SortStableFunc(worst, func(a, b finding.Finding) int { return cmp.Compare(b.Effect, a.Effect) })
+	more := yield(append(worst, withSeverity(finding.Warning, r.Reports...)...))
+	for i := 0; more && i < len(r.Reports); i++ {
+		if notes := withSeverity(finding.Note, r.Reports[i]); len(notes) > 0 {
+			more = yield(notes)
+		}
 	}
-	all := make([]finding.Finding, 0, count)
-	for _, severity := range []finding.Severity{finding.Error, finding.Warning, finding.Note} {
-		for _, report := range r.Reports {
-			for i := range report.Findings {
-				if report.Findings[i].Severity == severity {
-					all = append(all, report.Findings[i])
-				}
+}
+
+func withSeverity(severity finding.Severity, reports ...*Report) (found []finding.Finding) {
+	for _, report := range reports {
+		for i := range report.Findings {
+			if report.Findings[i].Severity == severity {
+				found = append(found, report.Findings[i])
 			}
 		}
-		if severity == finding.Error {
-			slices.SortStableFunc(all, func(a, b finding.Finding) int { return cmp.Compare(b.Effect, a.Effect) })
-		}
 	}
-	return all
+	return found
 }
 
 // HasErrors reports whether any error is about the node's files.

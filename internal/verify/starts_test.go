@@ -92,7 +92,7 @@ func differences(c starts.Case, result *Result) (found []string) {
 		return []string{fmt.Sprintf("the broker's start was %v (%s), and kseg says: %s", c.Starts, c.Error, outline(result))}
 	}
 	var worst finding.Assessment
-	if all := result.Findings(); len(all) > 0 {
+	if all := allFindings(result); len(all) > 0 {
 		worst = all[0].Assessment
 	}
 	forecast := result.Forecasts[0]
@@ -144,7 +144,7 @@ func lossDifferences(t *testing.T, c starts.Case, dir string, healthy map[string
 		names := func(f finding.Finding) bool {
 			return f.Severity > finding.Note && fmt.Sprintf("%s-%d", f.Topic, f.Partition) == name
 		}
-		if _, differs := c.Served[name]; differs && got == 0 && served.Records < before.Records && !slices.ContainsFunc(result.Findings(), names) {
+		if _, differs := c.Served[name]; differs && got == 0 && served.Records < before.Records && !slices.ContainsFunc(allFindings(result), names) {
 			found = append(found, fmt.Sprintf("of %s the broker served only %+v, and no finding says so", name, served))
 		}
 	}

@@ -68,8 +68,8 @@ func TestStartupOnlyRaisesNoFalseAlarm(t *testing.T) {
 				t.Errorf("%s: the expiries are %+v, and with every byte read %+v", dir, got, forecast.Expiries)
 			}
 		}
-		for _, f := range part.Findings() {
-			if f.Severity > finding.Note && !slices.Contains(whole.Findings(), f) {
+		for _, f := range allFindings(part) {
+			if f.Severity > finding.Note && !slices.Contains(allFindings(whole), f) {
 				t.Errorf("%s: %+v", dir, f)
 			}
 		}

@@ -165,6 +165,7 @@ func writeMetadataLog(dir string, state *inventory.Metadata) (end epoch.OffsetAn
 			})
 		}
 		header := format.NewHeader(records...)
+		header.LeaderEpoch = 1
 		batch, failure := format.EncodeBatch(header, records...)
 		log, records, end.Epoch, err = append(log, batch...), nil, header.LeaderEpoch, errors.Join(err, failure)
 	}
@@ -187,6 +188,7 @@ func transactionsOf(n *inventory.Node) *agree.Summary {
 		for k := range int64(64) {
 			b := &walk.Batch{ControlType: format.Commit}
 			b.Attributes, b.ProducerID, b.ProducerEpoch = format.AttrTransactional|format.AttrControl, first+k%8, int16(50*k+random.Int64N(50))
+			b.Magic = 2
 			b.BaseOffset, b.MaxTimestamp = r.End.Offset-1000*(64-k)+random.Int64N(1000), r.LastTime-1000*(64-k)+random.Int64N(1000)
 			b.LastOffset = b.BaseOffset
 			states[i].Add(b)
