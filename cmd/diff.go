@@ -49,6 +49,6 @@ func (a *app) diff(ctx context.Context, decoding display.Decoding, pathA, pathB 
 	if err != nil {
 		return err
 	}
-	a.found = a.found || a.report.short
+	a.found = a.found || a.report.incomplete
 	return view.End(a.report.Failures == 0)
 }

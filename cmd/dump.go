@@ -200,6 +200,6 @@ func (a *app) dump(ctx context.Context, o *dumpOptions, args []string) error {
 	if err == nil && !printedAny && a.report.Tally == before && selection.Limit != 0 && selection.Tail != 0 {
 		a.printer.Notice("nothing to show: the input is empty, or nothing in it matches")
 	}
-	a.found = a.report.short
+	a.found = a.report.incomplete
 	return err
 }

@@ -46,7 +46,7 @@ func (o *dumpOptions) chooseColumns(f *formatFlags, kind format.FileKind) error 
 	case kind > format.LogFile && kind != format.KRaftSnapshotFile:
 		*rows = kind.Extension()[1:]
 	}
-	usual, all := display.FieldsOf(*rows)
+	usual, all := display.RowFields(*rows)
 	if all == nil {
 		return fmt.Errorf("--rows: dump has no %q; it has record, control, batch, index, timeindex, txnindex and snapshot", *rows)
 	}

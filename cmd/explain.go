@@ -65,6 +65,6 @@ func (a *app) explain(ctx context.Context, o *explainOptions, path string) error
 		return err
 	}
 	a.report.count(batch.Findings)
-	a.found = a.report.short
+	a.found = a.report.incomplete
 	return a.printer.Explained(batch, o.position.or(-1))
 }

@@ -59,7 +59,7 @@ func (a *app) find(ctx context.Context, o *findOptions, args []string) error {
 	}
 	seeker := locate.Seeker{Options: a.walkOptions().Options, NoIndex: o.noIndex, Decoding: decoding}
 	var framed *logdir.Partition
-	for p := range a.toSearch(ctx, args, target, o.noIndex) {
+	for p := range a.partitionsToSearch(ctx, args, target, o.noIndex) {
 		location, err := seeker.Find(ctx, p, target)
 		switch {
 		case ctx.Err() != nil:

@@ -48,7 +48,7 @@ func (o *optionalInt) or(fallback int64) int64 {
 // orNow is a --now flag's time.
 func (o *optionalInt) orNow() int64 { return o.or(time.Now().UnixMilli()) }
 
-// defineNow adds --now to a command that needs it only for its timeFlags.
+// defineNow adds --now to a command that needs it only for its time flags.
 func (o *optionalInt) defineNow(command *cobra.Command) {
 	o.define(command, "now", "", parseTime, "count times such as -1h back from `TIME` (default the clock)")
 	annotate(command, "now", groupAnnotation, commonGroup)

@@ -60,5 +60,5 @@ func (f *formatFlags) choose(command *cobra.Command) (err error) {
 // printAs replaces the printer. It must be called before anything is printed.
 func (a *app) printAs(format output.Format, options output.Options) {
 	a.printer = output.NewPrinter(a.Out, a.Err, format, options)
-	a.report.rule, a.report.print, a.report.notice = a.markIncompleteArchive, a.printer.Findings, a.printer.Notice
+	a.report.reassess, a.report.print, a.report.notice = a.markIncompleteArchive, a.printer.Findings, a.printer.Notice
 }

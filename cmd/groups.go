@@ -75,7 +75,7 @@ func (a *app) groups(ctx context.Context, o *groupsOptions, args []string) error
 	} else if err != nil {
 		return err
 	}
-	if a.found = answer.Incomplete || answer.TooEarly || a.report.short; answer.TooEarly {
+	if a.found = answer.Incomplete || answer.TooEarly || a.report.incomplete; answer.TooEarly {
 		return a.printer.Flush()
 	}
 

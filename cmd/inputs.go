@@ -19,11 +19,12 @@ import (
 // findInputs finds the partitions in paths, and reports the paths that have none.
 func (a *app) findInputs(ctx context.Context, paths []string) input.Result {
 	found := input.Find(a.inputs(ctx), paths, a.scope)
-	found.Found = a.reported(found.Found)
+	found.Found = a.takeFailures(found.Found)
 	return found
 }
 
-func (a *app) reported(found logdir.Found) logdir.Found {
+// takeFailures reports the failures in found, and returns it without them.
+func (a *app) takeFailures(found logdir.Found) logdir.Found {
 	for _, err := range found.Failures {
 		a.report.Failure(err)
 	}
@@ -40,7 +41,7 @@ func (a *app) findLogDirs(ctx context.Context, paths []string) input.Result {
 	return found
 }
 
-// findState is findDisks for an answer that comes from the internal logs, which
+// findState is findLogDirs for an answer that comes from the internal logs, which
 // --topic and --partition then leave alone. Log directories count as given.
 func (a *app) findState(ctx context.Context, paths ...string) input.Result {
 	a.scope.Filter.KeepInternal = true
@@ -95,12 +96,12 @@ func (a *app) lacksLog(p *logdir.Partition) bool {
 	return true
 }
 
-// loadEach is input.InTurn, with the failures reported.
+// loadEach is input.LoadEach, with the failures reported.
 func (a *app) loadEach(sources []input.Source) iter.Seq[[]*logdir.Partition] {
 	return func(yield func([]*logdir.Partition) bool) {
 		gaveAny, failures := false, a.report.Failures
 		for found, loaded := range input.LoadEach(sources) {
-			group := a.reported(input.Readable(found)).Partitions
+			group := a.takeFailures(input.Readable(found)).Partitions
 			if loaded {
 				// A partition has no file at all while its first remote segment is being copied.
 				group = slices.DeleteFunc(group, func(p *logdir.Partition) bool {
@@ -117,8 +118,8 @@ func (a *app) loadEach(sources []input.Source) iter.Seq[[]*logdir.Partition] {
 	}
 }
 
-// toSearch gives the partitions for one look-up. Of a bucket it reads only the manifests that this needs.
-func (a *app) toSearch(ctx context.Context, paths []string, target locate.Target, readAll bool) iter.Seq[*logdir.Partition] {
+// partitionsToSearch gives the partitions for one look-up. Of a bucket it reads only the manifests that this needs.
+func (a *app) partitionsToSearch(ctx context.Context, paths []string, target locate.Target, readAll bool) iter.Seq[*logdir.Partition] {
 	a.scope.Target = &tiered.Target{Value: target.Value, ByTime: target.ByTime, ReadAll: readAll}
 	return func(yield func(*logdir.Partition) bool) {
 		for group := range a.loadEach(a.findLogs(ctx, paths...).Sources) {

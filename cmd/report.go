@@ -8,22 +8,22 @@ import (
 // report counts the findings and failures on their way to the output. The verdict comes from it.
 type report struct {
 	finding.Tally
-	// short says that the answer may lack records.
-	short bool
+	// incomplete says that the answer may lack records.
+	incomplete bool
 
-	// rule assesses each finding again by where its file is, such as in an incomplete archive.
-	rule   func(finding.Finding) finding.Finding
-	print  func([]finding.Finding) error
-	notice func(string)
+	// reassess assesses each finding again by where its file is, such as in an incomplete archive.
+	reassess func(finding.Finding) finding.Finding
+	print    func([]finding.Finding) error
+	notice   func(string)
 }
 
 // count takes findings that are printed as part of another result.
 func (r *report) count(findings []finding.Finding) {
 	for i := range findings {
-		f := r.rule(findings[i])
+		f := r.reassess(findings[i])
 		findings[i] = f
 		r.Add(f)
-		r.short = r.short || walk.Shortens(f)
+		r.incomplete = r.incomplete || walk.MakesIncomplete(f)
 	}
 }
 

@@ -97,7 +97,7 @@ func (a *app) usageBySize(ctx context.Context, o *statsOptions, args []string) e
 }
 
 func (a *app) printUsage(result *usage.Result, o *statsOptions, sources int) error {
-	if a.found = a.report.short; sources == 0 {
+	if a.found = a.report.incomplete; sources == 0 {
 		return nil
 	}
 	return a.printer.Usage(result, o.limit())
@@ -137,7 +137,7 @@ func (a *app) usageByRecords(ctx context.Context, o *statsOptions, args []string
 func (a *app) compression(ctx context.Context, o *statsOptions, args []string) error {
 	found := a.loadLogs(ctx, args...)
 	topics, err := compression.Estimate(ctx, a.withProgress(found.Partitions, 1), found.Partitions, &a.report)
-	if a.found = a.report.short; err != nil || len(topics) == 0 {
+	if a.found = a.report.incomplete; err != nil || len(topics) == 0 {
 		return err
 	}
 	return a.printer.Compression(topics, o.limit())
@@ -187,6 +187,6 @@ func (a *app) reclaimable(ctx context.Context, o *statsOptions, args []string) e
 	if err != nil {
 		return err
 	}
-	a.found = a.report.short || predictor.Metadata != nil && predictor.Metadata.Damaged
+	a.found = a.report.incomplete || predictor.Metadata != nil && predictor.Metadata.Damaged
 	return a.printer.Reclaimable(finder.Items(), o.limit())
 }

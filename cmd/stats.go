@@ -117,6 +117,6 @@ func (a *app) stats(ctx context.Context, o *statsOptions, args []string) error {
 			return err
 		}
 	}
-	a.found = a.report.short || predictor.Metadata != nil && predictor.Metadata.Damaged
+	a.found = a.report.incomplete || predictor.Metadata != nil && predictor.Metadata.Damaged
 	return view.End(predictor.Metadata)
 }

@@ -15,7 +15,7 @@ import (
 	"kseg/internal/store/tiered"
 )
 
-// storeFlags say how inputs are reached.
+// storeFlags are the flags for S3, archives and the read rate.
 type storeFlags struct {
 	bucket               s3.Options
 	maxRate, maxUnpacked optionalInt
@@ -35,7 +35,7 @@ func (a *app) addStoreFlags(command *cobra.Command) {
 	offerWords(command, "decryption-key")
 	command.PersistentPreRun = func(*cobra.Command, []string) {
 		f.bucket.ReadsAll = !f.maxRate.set && givenAnnotation(command, seeksAnnotation) == ""
-		a.openInputs(command.Context(), f)
+		a.setUpInputs(command.Context(), f)
 	}
 }
 
@@ -44,40 +44,43 @@ func parseRate(text string) (int64, error) { return parseLimit(strings.TrimSuffi
 // inputs gives the Files that opens this run's inputs.
 func (a *app) inputs(ctx context.Context) *logdir.Files {
 	if a.files == nil {
-		a.openInputs(ctx, storeFlags{})
+		a.setUpInputs(ctx, storeFlags{})
 	}
 	return a.files
 }
 
-// openInputs lists the kinds of store besides the local disk, outermost first.
-func (a *app) openInputs(ctx context.Context, f storeFlags) {
+// setUpInputs sets a.files. It lists a Mounter for each kind of store besides the local disk, outermost first.
+func (a *app) setUpInputs(ctx context.Context, f storeFlags) {
 	disk := a.Disk
 	if disk == nil {
 		disk = store.Local{Deferred: new(pagecache.Deferred)}
 	}
 	tree := store.NewTree(disk,
-		a.collectSoonerForBuckets,
+		a.lowerGCPercentForS3,
 		s3.Mounter(f.bucket),
-		archive.Mounter(archive.Options{Limit: f.maxUnpacked.or(0), Report: a.failInput}),
+		archive.Mounter(archive.Options{Limit: f.maxUnpacked.or(0), Report: a.reportInputFailure}),
 	)
 	if f.maxRate.set {
 		tree.Meter.Limit(f.maxRate.value)
 	}
 	if a.In != nil {
-		a.In = tree.Feed(ctx, a.In)
+		a.In = tree.SetStdin(ctx, a.In)
 	}
 	a.files = logdir.NewFiles(ctx, tree)
 	a.files.Options = a.walkOptions().Options
 }
 
-func (a *app) collectSoonerForBuckets(_ context.Context, _ *store.Tree, path string) error {
+// lowerGCPercentForS3 is a Mounter only to see each path. It mounts nothing.
+func (a *app) lowerGCPercentForS3(_ context.Context, _ *store.Tree, path string) error {
 	if store.IsURL(path) {
 		a.heap.lowerGCPercent(bucketGCPercent)
 	}
 	return nil
 }
 
-func (a *app) failInput(path string, err error) { a.report.Failure(logdir.InputError(path, err)) }
+func (a *app) reportInputFailure(path string, err error) {
+	a.report.Failure(logdir.InputError(path, err))
+}
 
 // unreportedFailure is a failed read that the command may have ignored.
 // It is for a run that has no other failure to report.

@@ -71,6 +71,6 @@ func (a *app) txn(ctx context.Context, o *txnOptions, args []string) error {
 			return err
 		}
 	}
-	a.found = a.found || a.report.short
+	a.found = a.found || a.report.incomplete
 	return view.End()
 }

@@ -239,8 +239,8 @@ func (s *Scanner) accept() {
 	s.Batches++
 }
 
-func (t *progress) noteGap(next int64) {
-	if next > t.last+1 {
-		t.Add(resync.History{Gaps: 1, Missing: next - t.last - 1})
+func (p *progress) noteGap(next int64) {
+	if next > p.last+1 {
+		p.Add(resync.History{Gaps: 1, Missing: next - p.last - 1})
 	}
 }

@@ -108,7 +108,7 @@ func (c *csvRows) Record(dst []byte, r *display.Record) []byte {
 	if c.kind != "record" {
 		return nil
 	}
-	return csv.AppendRow(dst, c.columns, c.fields.Of(r), r.Spill)
+	return csv.AppendRow(dst, c.columns, c.fields.Reset(r), r.Spill)
 }
 
 func (c *csvRows) Batch(dst []byte, source *display.Source, batch *decode.Piece) []byte {

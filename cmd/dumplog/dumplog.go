@@ -35,7 +35,7 @@ const exitFatal = 1
 // fatalError is an error at which Kafka's DumpLogSegments exits. Its text is one line.
 type fatalError struct{ error }
 
-func (c fatalError) Unwrap() error { return c.error }
+func (e fatalError) Unwrap() error { return e.error }
 
 func corruptFile(path string, cause error) error {
 	return fatalError{fmt.Errorf("%s: %w; to see all the damage and what to do, run kseg verify %[1]s", path, cause)}

@@ -54,8 +54,8 @@ var Flags = []Flag{
 // flagValues maps each flag that was given to its value.
 type flagValues map[string]string
 
-func (g flagValues) has(name string) bool {
-	_, has := g[name]
+func (f flagValues) has(name string) bool {
+	_, has := f[name]
 	return has
 }
 
@@ -122,38 +122,38 @@ type options struct {
 	maxBytes int64
 }
 
-func (g flagValues) options() (o options, err error) {
-	o = options{verifyOnly: g.has("verify-index-only"), sanityCheck: g.has("index-sanity-check")}
+func (f flagValues) options() (o options, err error) {
+	o = options{verifyOnly: f.has("verify-index-only"), sanityCheck: f.has("index-sanity-check")}
 	// Java's split drops the empty strings at the end.
-	o.files = strings.Split(strings.TrimRight(g["files"], ","), ",")
+	o.files = strings.Split(strings.TrimRight(f["files"], ","), ",")
 	for _, flag := range slices.Backward(Flags) {
-		if flag.topic != "" && g.has(flag.Name) {
+		if flag.topic != "" && f.has(flag.Name) {
 			o.text.Topic = flag.topic
 		}
 	}
-	o.text.Metadata = !g.has("skip-record-metadata")
-	o.text.Contents = o.text.Topic != "" || g.has("print-data-log") || g.has("key-decoder-class") || g.has("value-decoder-class")
-	o.deep = o.text.Contents || g.has("deep-iteration")
-	if o.maxBytes, err = g.size("max-bytes"); err != nil {
+	o.text.Metadata = !f.has("skip-record-metadata")
+	o.text.Contents = o.text.Topic != "" || f.has("print-data-log") || f.has("key-decoder-class") || f.has("value-decoder-class")
+	o.deep = o.text.Contents || f.has("deep-iteration")
+	if o.maxBytes, err = f.size("max-bytes"); err != nil {
 		return o, err
 	}
-	if _, err = g.size("max-message-size"); err != nil || o.text.Topic != "" {
+	if _, err = f.size("max-message-size"); err != nil || o.text.Topic != "" {
 		return o, err
 	}
-	if o.text.Key, err = decoderClass(g["key-decoder-class"]); err != nil {
+	if o.text.Key, err = decoderClass(f["key-decoder-class"]); err != nil {
 		return o, err
 	}
-	o.text.Value, err = decoderClass(g["value-decoder-class"])
+	o.text.Value, err = decoderClass(f["value-decoder-class"])
 	return o, err
 }
 
-func (g flagValues) size(name string) (int64, error) {
-	if !g.has(name) {
+func (f flagValues) size(name string) (int64, error) {
+	if !f.has(name) {
 		return math.MaxInt32, nil
 	}
-	value, err := strconv.ParseInt(g[name], 10, 32)
+	value, err := strconv.ParseInt(f[name], 10, 32)
 	if err != nil || value < 0 {
-		return 0, fmt.Errorf("--%s: %q is not a number from 0 to 2147483647, such as 1048576", name, g[name])
+		return 0, fmt.Errorf("--%s: %q is not a number from 0 to 2147483647, such as 1048576", name, f[name])
 	}
 	return value, nil
 }

@@ -111,9 +111,9 @@ func (x *indexDump) offsets() error {
 	return nil
 }
 
-func (x *indexDump) entryLine(form string, first, second int64) (err error) {
+func (x *indexDump) entryLine(lineFormat string, first, second int64) (err error) {
 	if !x.verifyOnly {
-		_, err = fmt.Fprintf(x.out, form, first, second)
+		_, err = fmt.Fprintf(x.out, lineFormat, first, second)
 	}
 	return err
 }

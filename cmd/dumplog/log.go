@@ -24,8 +24,8 @@ type logDump struct {
 	*dump
 	path    string
 	segment *logdir.Segment
-	// last is the offset of the last record printed, or -1.
-	last int64
+	// lastOffset is the offset of the last record printed, or -1.
+	lastOffset int64
 }
 
 func (d *dump) log(path string, kind format.FileKind) error {
@@ -43,9 +43,9 @@ func (d *dump) log(path string, kind format.FileKind) error {
 	if err != nil {
 		return err
 	}
-	l := &logDump{dump: d, path: path, segment: p.Segments[0], last: -1}
+	l := &logDump{dump: d, path: path, segment: p.Segments[0], lastOffset: -1}
 	logs := &walk.Logs{
-		Segments: p.Segments, Seek: l.limit,
+		Segments: p.Segments, Seek: l.applyMaxBytes,
 		NewWorker: func(flush func() error) decode.Worker { return &logWorker{logDump: l, text: d.text, flush: flush} },
 		Done: func(_ int, _ int64, err error) error {
 			if err != nil {
@@ -79,7 +79,7 @@ func logHeading(name format.FileName, kind format.FileKind) string {
 	return ""
 }
 
-func (l *logDump) limit(_ int, log *logdir.Reader) {
+func (l *logDump) applyMaxBytes(_ int, log *logdir.Reader) {
 	switch {
 	case l.maxBytes == math.MaxInt32:
 	case log.Stream != nil:
@@ -110,7 +110,7 @@ func (w *logWorker) Handle(_ int, piece *decode.Piece) (err error) {
 	if w.lines, err = w.text.Batch(w.lines, &piece.Extent); err == nil && w.deep {
 		err = w.printRecords(piece)
 	}
-	if stop, noBatchError := errors.AsType[stopError](err); noBatchError {
+	if stop, stopped := errors.AsType[stopError](err); stopped {
 		return stop.cause
 	}
 	if errors.Is(err, decode.ErrOverLimit) {
@@ -251,10 +251,10 @@ func (w *logWorker) Commit(int) error {
 	defer w.Discard()
 	for _, run := range w.runs {
 		// Kafka's tool also complains that the first record follows -1.
-		if w.last != -1 && run[0] != w.last+1 {
-			w.mismatches.add(nonConsecutive, w.path, w.last, run[0])
+		if w.lastOffset != -1 && run[0] != w.lastOffset+1 {
+			w.mismatches.add(nonConsecutive, w.path, w.lastOffset, run[0])
 		}
-		w.last = run[1]
+		w.lastOffset = run[1]
 	}
 	if _, err := w.out.Write(w.lines); err != nil {
 		return err

@@ -20,9 +20,9 @@ const (
 )
 
 var mismatchTexts = [...]struct {
-	heading, line string
-	// sorted is 1 or -1 where Kafka keeps a sorted map, and 0 where it keeps a list.
-	sorted int
+	heading, lineFormat string
+	// keyOrder is 1 (rising) or -1 (falling) where Kafka keeps a sorted map, and 0 where it keeps a list.
+	keyOrder int
 }{
 	offsetMismatch: {"Mismatches in :", "  Index offset: %d, log offset: %d\n", -1},
 	timeMismatch:   {"Found timestamp mismatch in :", "  Index timestamp: %d, log timestamp: %d\n", 0},
@@ -31,6 +31,7 @@ var mismatchTexts = [...]struct {
 	nonConsecutive: {"Non-consecutive offsets in ", "  %d is followed by %d\n", 1},
 }
 
+// fileMismatches has the two numbers of each line that is printed for one file.
 type fileMismatches struct {
 	path  string
 	pairs [][2]int64
@@ -38,25 +39,25 @@ type fileMismatches struct {
 
 type mismatches [len(mismatchTexts)][]fileMismatches
 
-func (c *mismatches) add(kind mismatchKind, path string, first, second int64) {
-	if files := c[kind]; len(files) == 0 || files[len(files)-1].path != path {
-		c[kind] = append(files, fileMismatches{path: path})
+func (m *mismatches) add(kind mismatchKind, path string, first, second int64) {
+	if files := m[kind]; len(files) == 0 || files[len(files)-1].path != path {
+		m[kind] = append(files, fileMismatches{path: path})
 	}
-	file := &c[kind][len(c[kind])-1]
+	file := &m[kind][len(m[kind])-1]
 	file.pairs = append(file.pairs, [2]int64{first, second})
 }
 
-func (c *mismatches) String() string {
+func (m *mismatches) String() string {
 	var text strings.Builder
-	for kind, files := range c {
-		form := mismatchTexts[kind]
+	for kind, files := range m {
+		kindText := mismatchTexts[kind]
 		for _, file := range files {
-			text.WriteString(form.heading + absolutePath(file.path) + "\n")
-			slices.SortStableFunc(file.pairs, func(a, b [2]int64) int { return form.sorted * cmp.Compare(a[0], b[0]) })
+			text.WriteString(kindText.heading + absolutePath(file.path) + "\n")
+			slices.SortStableFunc(file.pairs, func(a, b [2]int64) int { return kindText.keyOrder * cmp.Compare(a[0], b[0]) })
 			for i, pair := range file.pairs {
 				// A map keeps the last value for a key.
-				if form.sorted == 0 || i == len(file.pairs)-1 || file.pairs[i+1][0] != pair[0] {
-					fmt.Fprintf(&text, form.line, pair[0], pair[1])
+				if kindText.keyOrder == 0 || i == len(file.pairs)-1 || file.pairs[i+1][0] != pair[0] {
+					fmt.Fprintf(&text, kindText.lineFormat, pair[0], pair[1])
 				}
 			}
 		}

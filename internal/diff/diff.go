@@ -86,7 +86,7 @@ func Compare(ctx context.Context, options walk.Options, decoding display.Decodin
 	defer cancel()
 
 	for _, both := range pairs {
-		concerns := &walk.Concerns{Reporter: reporter}
+		concerns := &walk.AnswerReporter{Reporter: reporter}
 		result := &Result{Partitions: both, FirstDifference: -1, FirstGap: -1, unreplaced: [2]unreplaced{{}, {}}}
 		if err := result.align(sides, concerns); err != nil {
 			return err

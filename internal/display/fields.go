@@ -14,14 +14,15 @@ type Fields struct {
 	others         row.Line
 	hasOthers      bool
 	withoutPayload Record
-	raw            format.Record
+	withoutHeaders format.Record
 	rows           Rows
 	line, headers  []byte
-	texts          [2][]byte
+	// numberBuffers hold the key and the value where they are shown as integers.
+	numberBuffers [2][]byte
 }
 
-// Of makes f the fields of r.
-func (f *Fields) Of(r *Record) *Fields {
+// Reset makes f the fields of r.
+func (f *Fields) Reset(r *Record) *Fields {
 	f.record, f.hasOthers = r, false
 	return f
 }
@@ -30,9 +31,9 @@ func (f *Fields) Of(r *Record) *Fields {
 func (f *Fields) Field(name string) row.Cell {
 	switch r := f.record; name {
 	case KeyNames.data:
-		return r.KeySide.cell(r.PlainKey(), &f.texts[0])
+		return r.KeySide.cell(r.PlainKey(), &f.numberBuffers[0])
 	case ValueNames.data:
-		return r.ValueSide.cell(r.Value, &f.texts[1])
+		return r.ValueSide.cell(r.Value, &f.numberBuffers[1])
 	case headersName:
 		if len(r.Headers) > largeSize && !r.Batch.Control() {
 			return row.Cell{Large: headerList(r.Headers)}
@@ -62,8 +63,8 @@ func (f *Fields) Names() []string {
 func (f *Fields) otherFields() *row.Line {
 	if !f.hasOthers {
 		withoutPayload := &f.withoutPayload
-		*withoutPayload, f.raw = *f.record, *f.record.Record
-		withoutPayload.Record, f.raw.Headers = &f.raw, nil
+		*withoutPayload, f.withoutHeaders = *f.record, *f.record.Record
+		withoutPayload.Record, f.withoutHeaders.Headers = &f.withoutHeaders, nil
 		withoutPayload.KeySide.Format, withoutPayload.ValueSide.Format, withoutPayload.Spill = None, None, nil
 		f.line, f.hasOthers = f.rows.Record(f.line[:0], withoutPayload), true
 		f.others.Read(f.line)
@@ -105,20 +106,20 @@ func (s *Side) encodingCell(data row.Cell) row.Cell {
 	return row.Cell{Bytes: []byte(`"base64"`)}
 }
 
-// FieldsOf lists the fields that a type of dump's rows may have, and CSV's default columns.
-func FieldsOf(kind string) (usual, all []string) {
-	const place = "topic partition offset timestamp "
+// RowFields lists CSV's default columns for a type of dump's rows, and all the fields that it may have.
+func RowFields(rowType string) (csvColumns, all []string) {
+	const common = "topic partition offset timestamp "
 	lists, known := map[string][2]string{
-		"record": {place + "key value keyEncoding valueEncoding",
+		"record": {common + "key value keyEncoding valueEncoding",
 			"segment position producerId keySize valueSize headers keySchemaId valueSchemaId trailingBytes keySuffix windowStart windowEnd firstOffset decodeError aborted deleted masked crcValid"},
-		"control": {place + "producerId controlType data", "segment position key value keyEncoding valueEncoding decodeError crcValid"},
+		"control": {common + "producerId controlType data", "segment position key value keyEncoding valueEncoding decodeError crcValid"},
 		"batch": {"file position size magic baseOffset lastOffset count codec crc crcValid timestampType baseTimestamp maxTimestamp " +
 			"producerId producerEpoch baseSequence lastSequence partitionLeaderEpoch transactional control deleteHorizon"},
 		"index":     {"file offset position"},
 		"timeindex": {"file timestamp offset"},
 		"txnindex":  {"file producerId firstOffset lastOffset lastStableOffset"},
 		"snapshot":  {"file producerId producerEpoch coordinatorEpoch lastSequence lastOffset offsetDelta timestamp openTransactionStart", "crcValid"},
-	}[kind]
+	}[rowType]
 	if !known {
 		return nil, nil
 	}

@@ -168,7 +168,7 @@ type markerReader struct {
 func (r *markerReader) Failure(error) { r.failed = true }
 
 func (r *markerReader) Finding(f finding.Finding) error {
-	if walk.Shortens(f) {
+	if walk.MakesIncomplete(f) {
 		return errDamageAhead
 	}
 	return nil

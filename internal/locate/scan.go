@@ -49,7 +49,7 @@ func (f *search) Finding(found finding.Finding) error {
 		}
 		fallthrough
 	case found.Has(finding.EndsEarly):
-		if walk.Shortens(found) && !f.reachedTarget {
+		if walk.MakesIncomplete(found) && !f.reachedTarget {
 			f.hiddenBy = Damaged
 		}
 	default:

@@ -85,7 +85,7 @@ func (in *openFile) readHead() error {
 	}
 	err = in.readAsStream(io.NewSectionReader(in.file, 0, size), size)
 	// Damage can begin with gzip's three bytes too, and then the file is read as it is.
-	if broken, is := errors.AsType[*compressed.StreamError](err); is && broken.Format == compressed.Gzip && !broken.Cut {
+	if broken, is := errors.AsType[*compressed.StreamError](err); is && broken.Format == compressed.Gzip && !broken.Truncated {
 		return nil
 	}
 	return err

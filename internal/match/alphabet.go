@@ -13,8 +13,8 @@ type alphabet struct {
 	// starts and classes give the class of every character, range by range.
 	starts  []rune
 	classes []uint16
-	// examples has a character of each class, from firstClass on.
-	examples []rune
+	// representatives has a character of each class, from firstClass on.
+	representatives []rune
 }
 
 // Two classes are special: multiByte means that the character must be decoded first, and
@@ -29,8 +29,8 @@ const (
 const maxAlphabetWork = 4 << 20
 
 func newAlphabet(program *syntax.Prog) *alphabet {
-	a := &alphabet{examples: make([]rune, firstClass), starts: []rune{0, '\n', '\n' + 1, '0', '9' + 1, 'A', 'Z' + 1, '_', '_' + 1, 'a', 'z' + 1}}
-	a.examples[endOfText] = -1
+	a := &alphabet{representatives: make([]rune, firstClass), starts: []rune{0, '\n', '\n' + 1, '0', '9' + 1, 'A', 'Z' + 1, '_', '_' + 1, 'a', 'z' + 1}}
+	a.representatives[endOfText] = -1
 	tests := distinctTests(program)
 	for _, test := range tests {
 		ranges := test.Rune
@@ -54,7 +54,7 @@ func newAlphabet(program *syntax.Prog) *alphabet {
 			}
 		}
 		if _, seen := known[string(signature)]; !seen {
-			known[string(signature)], a.examples = uint16(len(a.examples)), append(a.examples, r)
+			known[string(signature)], a.representatives = uint16(len(a.representatives)), append(a.representatives, r)
 		}
 		a.classes = append(a.classes, known[string(signature)])
 	}

@@ -9,27 +9,29 @@ import (
 
 // A transition is the index of a state's first entry in the table, or one of these.
 const (
-	unknown = -1 - iota
+	notComputed = -1 - iota
 	matched
 	// dead means that no match is possible any more, as when a pattern that begins with ^ has failed.
 	dead
 )
 
-// maxCells bounds a DFA's memory, in transitions and threads.
-const maxCells = 256 << 10
+// maxMemory bounds dfa.memory.
+const maxMemory = 256 << 10
 
-// dfa runs a program with one step a character.
+// dfa is a deterministic automaton for a regexp program. It builds each state when it is first reached.
 type dfa struct {
 	program  *syntax.Prog
 	alphabet *alphabet
 	anchored bool
 
-	table  []int32
-	states []state
-	known  map[string]int32
-	cells  int
-	// read counts the bytes since the states were last dropped.
-	read int
+	// table has a row for each state, with a transition for each class of the alphabet.
+	table        []int32
+	states       []state
+	stateIndexes map[string]int32
+	// memory estimates the size of the states, in units of one transition.
+	memory int
+	// bytesRead counts the bytes since the states were last dropped.
+	bytesRead int
 	// gaveUp says that states are built about as often as they are used, so regexp is faster.
 	gaveUp bool
 
@@ -37,10 +39,10 @@ type dfa struct {
 	stack   []uint32
 }
 
-// state is the program's threads that wait for the next character, and the contextOf the last one.
+// state is the program's threads that wait for the next character, and the contextOf the previous one.
 type state struct {
-	threads []uint32
-	before  rune
+	threads      []uint32
+	previousChar rune
 }
 
 func newDFA(program *syntax.Prog, alphabet *alphabet) *dfa {
@@ -52,20 +54,21 @@ func newDFA(program *syntax.Prog, alphabet *alphabet) *dfa {
 }
 
 func (d *dfa) reset() {
-	d.table, d.states, d.known, d.cells, d.read = d.table[:0], d.states[:0], map[string]int32{}, 0, 0
-	d.intern(state{before: -1})
+	d.table, d.states, d.stateIndexes, d.memory, d.bytesRead = d.table[:0], d.states[:0], map[string]int32{}, 0, 0
+	d.intern(state{previousChar: -1})
 }
 
+// match leaves decided false if regexp must be asked instead.
 func (d *dfa) match(text []byte) (found, decided bool) {
 	if d.gaveUp {
 		return false, false
 	}
-	d.read += len(text)
-	at := int32(0)
+	d.bytesRead += len(text)
+	current := int32(0)
 	for {
-		var ran int
-		at, ran = run(d.table, &d.alphabet.ofByte, at, text)
-		text = text[ran:]
+		var consumed int
+		current, consumed = followTransitions(d.table, &d.alphabet.ofByte, current, text)
+		text = text[consumed:]
 		class, size := uint16(endOfText), 0
 		if len(text) > 0 {
 			if class, size = d.alphabet.ofByte[text[0]], 1; class == multiByte {
@@ -74,44 +77,44 @@ func (d *dfa) match(text []byte) (found, decided bool) {
 				class = d.alphabet.of(r)
 			}
 		}
-		next := d.table[at+int32(class)]
-		if next == unknown {
-			if d.cells > maxCells {
+		next := d.table[current+int32(class)]
+		if next == notComputed {
+			if d.memory > maxMemory {
 				// With fewer bytes than this for each state, regexp is the faster.
 				const minBytesPerState = 32
-				d.gaveUp = d.read < minBytesPerState*len(d.states)
+				d.gaveUp = d.bytesRead < minBytesPerState*len(d.states)
 				d.reset()
 				return false, false
 			}
-			next = d.step(at, class)
-			d.table[at+int32(class)] = next
+			next = d.computeTransition(current, class)
+			d.table[current+int32(class)] = next
 		}
 		if next < 0 {
 			return next == matched, true
 		}
-		at, text = next, text[size:]
+		current, text = next, text[size:]
 	}
 }
 
-// run follows known transitions over ASCII text, and gives the bytes that it passed.
+// followTransitions follows known transitions over ASCII text, and returns the state reached and the bytes consumed.
 //
 //go:noinline
-func run(table []int32, classes *[256]uint16, at int32, text []byte) (int32, int) {
-	place := int(at)
+func followTransitions(table []int32, classes *[256]uint16, start int32, text []byte) (int32, int) {
+	current := int(start)
 	for i, b := range text {
-		next := int(table[place+int(classes[b])])
+		next := int(table[current+int(classes[b])])
 		if next < 0 {
-			return int32(place), i
+			return int32(current), i
 		}
-		place = next
+		current = next
 	}
-	return int32(place), len(text)
+	return int32(current), len(text)
 }
 
-// step works out a transition.
-func (d *dfa) step(at int32, class uint16) int32 {
-	from, r := d.states[int(at)/len(d.alphabet.examples)], d.alphabet.examples[class]
-	context := syntax.EmptyOpContext(from.before, r)
+// computeTransition runs the threads of the current state on a character of the class.
+func (d *dfa) computeTransition(current int32, class uint16) int32 {
+	from, r := d.states[int(current)/len(d.alphabet.representatives)], d.alphabet.representatives[class]
+	context := syntax.EmptyOpContext(from.previousChar, r)
 	clear(d.visited)
 	// A match may begin at any character.
 	d.stack = append(append(d.stack[:0], from.threads...), uint32(d.program.Start))
@@ -148,20 +151,20 @@ func (d *dfa) step(at int32, class uint16) int32 {
 }
 
 func (d *dfa) intern(s state) int32 {
-	key := []byte{byte(s.before)}
+	key := []byte{byte(s.previousChar)}
 	for _, pc := range s.threads {
 		key = binary.AppendUvarint(key, uint64(pc))
 	}
-	at, seen := d.known[string(key)]
+	index, seen := d.stateIndexes[string(key)]
 	if !seen {
-		// A state's own bookkeeping takes about as much as this many cells.
+		// A state's own bookkeeping takes about as much as this many transitions.
 		const overhead = 24
-		at = int32(len(d.table))
-		d.known[string(key)], d.states = at, append(d.states, s)
-		for range d.alphabet.examples {
-			d.table = append(d.table, unknown)
+		index = int32(len(d.table))
+		d.stateIndexes[string(key)], d.states = index, append(d.states, s)
+		for range d.alphabet.representatives {
+			d.table = append(d.table, notComputed)
 		}
-		d.cells += len(d.alphabet.examples) + 2*len(s.threads) + overhead
+		d.memory += len(d.alphabet.representatives) + 2*len(s.threads) + overhead
 	}
-	return at
+	return index
 }

@@ -111,8 +111,8 @@ func TestAPatternWithTooManyStatesIsStillRight(t *testing.T) {
 		text[100+r.IntN(100)] = 'c'
 		holdToRegexp(t, m, reference, nil, text)
 	}
-	if !m.dfa.gaveUp || m.dfa.cells > 2*maxCells {
-		t.Errorf("the DFA went on, with %d cells", m.dfa.cells)
+	if !m.dfa.gaveUp || m.dfa.memory > 2*maxMemory {
+		t.Errorf("the DFA went on, with %d cells", m.dfa.memory)
 	}
 }
 

@@ -29,8 +29,8 @@ func (m *masks) allow(bucket int, part sequence) {
 	}
 }
 
-// at gives the buckets whose window fits at the start of text. Bytes past its end fit any.
-func (m *masks) at(text []byte) byte {
+// matchingBuckets gives the buckets whose window fits at the start of text. Bytes past its end fit any.
+func (m *masks) matchingBuckets(text []byte) byte {
 	fits := byte(0xff)
 	for i, b := range text[:min(len(text), window)] {
 		if fits &= m[i].low[b&15] & m[i].high[b>>4]; fits == 0 {
@@ -50,29 +50,29 @@ type prefilter struct {
 	// seen counts the bytes, and hits the windows that matched, since the last call of adapt.
 	seen, hits int
 	// pausedFor counts the bytes for which the prefilter stays off, after too many hits.
-	pausedFor   int
-	sinceChoice int
-	chosen      bool
+	pausedFor        int
+	bytesSinceChoice int
+	chosen           bool
 }
 
 func newPrefilter(sequences []sequence) *prefilter {
 	if sequences == nil {
 		return nil
 	}
-	return &prefilter{sequences: sequences, starts: make([]int, len(sequences)), sinceChoice: math.MaxInt / 2}
+	return &prefilter{sequences: sequences, starts: make([]int, len(sequences)), bytesSinceChoice: math.MaxInt / 2}
 }
 
 // skip is the length of the longest prefix of text that surely contains no sequence, or -1.
 func (p *prefilter) skip(text []byte) int {
 	if p.pausedFor > 0 {
-		p.pausedFor, p.sinceChoice = p.pausedFor-len(text), p.sinceChoice+len(text)
+		p.pausedFor, p.bytesSinceChoice = p.pausedFor-len(text), p.bytesSinceChoice+len(text)
 		return -1
 	}
 	if !p.chosen {
-		p.choose(text)
+		p.chooseWindows(text)
 	}
 	end := p.search(text)
-	if p.seen, p.sinceChoice = p.seen+end, p.sinceChoice+end; p.seen > adaptInterval {
+	if p.seen, p.bytesSinceChoice = p.seen+end, p.bytesSinceChoice+end; p.seen > adaptInterval {
 		p.adapt(text)
 	}
 	return end
@@ -96,7 +96,7 @@ func (p *prefilter) confirm(text []byte, place, end int) int {
 		return end
 	}
 	p.hits++
-	for fits := p.masks.at(text[place:]); fits != 0; fits &= fits - 1 {
+	for fits := p.masks.matchingBuckets(text[place:]); fits != 0; fits &= fits - 1 {
 		for i := bits.TrailingZeros8(fits); i < len(p.sequences); i += buckets {
 			if q, start := p.sequences[i], place-p.starts[i]; start >= 0 && q.startsText(text[start:]) {
 				end = min(end, start+len(q)-1)
@@ -116,17 +116,17 @@ const (
 func (p *prefilter) adapt(sample []byte) {
 	const pause = 64 * adaptInterval
 	switch cost := p.hits * hitCost; {
-	case cost > p.seen && p.sinceChoice < pause:
+	case cost > p.seen && p.bytesSinceChoice < pause:
 		p.pausedFor = pause
-	case cost > p.seen/16 && p.sinceChoice >= pause:
-		p.choose(sample)
-		p.sinceChoice = 0
+	case cost > p.seen/16 && p.bytesSinceChoice >= pause:
+		p.chooseWindows(sample)
+		p.bytesSinceChoice = 0
 	}
 	p.seen, p.hits = 0, 0
 }
 
-// choose takes for each sequence the window that fits least often in a sample.
-func (p *prefilter) choose(sample []byte) {
+// chooseWindows takes for each sequence the window that fits least often in a sample.
+func (p *prefilter) chooseWindows(sample []byte) {
 	sample = sample[:min(len(sample), 4<<10)]
 	p.masks, p.chosen = masks{}, true
 	for i, q := range p.sequences {
@@ -152,7 +152,7 @@ func (p *prefilter) choose(sample []byte) {
 func nextBlockByByte(m *masks, text []byte) (skipped int, places uint32) {
 	for ; skipped < len(text); skipped += block {
 		for i := range min(block, len(text)-skipped) {
-			if m.at(text[skipped+i:]) != 0 {
+			if m.matchingBuckets(text[skipped+i:]) != 0 {
 				places |= 1 << i
 			}
 		}

@@ -21,12 +21,12 @@ func (s *byteSet) size() int {
 // sequence is bytes in a row, each from a set.
 type sequence []byteSet
 
-func (q sequence) startsText(text []byte) bool {
-	if len(text) < len(q) {
+func (s sequence) startsText(text []byte) bool {
+	if len(text) < len(s) {
 		return false
 	}
-	for i := range q {
-		if !q[i].has(text[i]) {
+	for i := range s {
+		if !s[i].has(text[i]) {
 			return false
 		}
 	}

@@ -26,7 +26,7 @@ const withheldBit = math.MinInt64
 func (p *pass) readFingerprints(ctx context.Context, whole *logdir.Partition) error {
 	p.ctx, p.fingerprints = ctx, new(fingerprint.Table)
 	p.outcomesOf(whole)
-	scan := &fingerprintScan{pass: p, wanted: p.offsets, adds: true, Concerns: walk.Concerns{Reporter: p.firstPass}}
+	scan := &fingerprintScan{pass: p, wanted: p.offsets, adds: true, AnswerReporter: walk.AnswerReporter{Reporter: p.firstPass}}
 	if err := scan.run(whole); err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func (s *Selection) fingerprintOf(r *display.Record) fingerprint.Sum {
 // fingerprintScan is the visitor of a walk that fills the table.
 type fingerprintScan struct {
 	walk.Passive
-	walk.Concerns
+	walk.AnswerReporter
 	pass   *pass
 	wanted walk.Bounds
 	// adds says that the walk may add entries, and not only change them.
@@ -125,7 +125,7 @@ type fingerprinted struct {
 }
 
 func (f *fingerprinter) Extract(log *logdir.Reader, piece *decode.Piece) (fault, err error) {
-	if !piece.Sound() || piece.Control() || !f.scan.wanted.Meets(piece.BaseOffset, piece.LastOffset) || f.view != nil && !f.view.Shows(&piece.Header) {
+	if !piece.Sound() || piece.Control() || !f.scan.wanted.Overlaps(piece.BaseOffset, piece.LastOffset) || f.view != nil && !f.view.Shows(&piece.Header) {
 		return nil, nil
 	}
 	r := &f.record

@@ -178,7 +178,7 @@ func (p *pass) readView(ctx context.Context, partition *logdir.Partition) error 
 	}
 	p.view = view
 	p.offsets = walk.Bounds{From: max(p.Offsets.From, view.LogStart), To: min(p.Offsets.To, view.LastStableOffset-1)}
-	if view.HighWatermark >= 0 && p.offsets.Meets(view.HighWatermark, math.MaxInt64) && !p.Follow {
+	if view.HighWatermark >= 0 && p.offsets.Overlaps(view.HighWatermark, math.MaxInt64) && !p.Follow {
 		p.Sink.Notice(fmt.Sprintf("warning: %s: offsets from %d on lie beyond the checkpointed high watermark, and may not be replicated",
 			partition.Path(), view.HighWatermark))
 	}

@@ -107,7 +107,7 @@ func (d *Dump) selectsEntry(kind format.FileKind, entry *display.Entry) bool {
 	case format.TimeIndexFile:
 		return d.Offsets.Holds(entry.Time.Offset) && d.Times.Holds(entry.Time.Timestamp)
 	case format.TxnIndexFile:
-		return d.Offsets.Meets(entry.Abort.FirstOffset, entry.Abort.LastOffset) && byProducer(entry.Abort.ProducerID)
+		return d.Offsets.Overlaps(entry.Abort.FirstOffset, entry.Abort.LastOffset) && byProducer(entry.Abort.ProducerID)
 	}
 	return d.Offsets.Holds(entry.Producer.LastOffset) && d.Times.Holds(entry.Producer.Timestamp) && byProducer(entry.Producer.ID)
 }

@@ -67,7 +67,7 @@ func (p *pass) newWorker(flush func() error) walk.Extractor {
 
 func (w *worker) Extract(log *logdir.Reader, piece *decode.Piece) (fault, err error) {
 	valid := piece.Sound()
-	if piece.Kind > decode.OverLimit || !w.offsets.Meets(piece.BaseOffset, max(piece.BaseOffset, piece.LastOffset)) ||
+	if piece.Kind > decode.OverLimit || !w.offsets.Overlaps(piece.BaseOffset, max(piece.BaseOffset, piece.LastOffset)) ||
 		w.ReadsTwice() && (!valid || piece.Control()) ||
 		piece.MaxTimestamp < w.Times.From && valid ||
 		w.ProducerID != nil && piece.ProducerID != *w.ProducerID ||
@@ -234,7 +234,7 @@ func (w *worker) passesWhere(r *display.Record) (bool, error) {
 	if w.where == nil {
 		return true, nil
 	}
-	holds, err := w.where.Matches(w.fields.Of(r))
+	holds, err := w.where.Matches(w.fields.Reset(r))
 	switch {
 	case err == nil:
 	case errors.Is(err, where.ErrTooManySteps), errors.Is(err, where.ErrTooLarge):

@@ -190,7 +190,7 @@ func (j *Job) review(ctx context.Context, r *rewriter) (err error) {
 	for _, t := range j.lost {
 		j.Verdicts.decide(j.Partition, t)
 	}
-	txn.Place(j.lost)
+	txn.AssignMarkerOffsets(j.lost)
 	for _, t := range j.lost {
 		// The files may give an outcome and yet leave no offset for its marker.
 		if !Restored(t) && j.Verdicts[TransactionName(j.Partition, t)] == txn.Open {

@@ -65,7 +65,7 @@ func (c *copier) Finding(f finding.Finding) error {
 		return nil
 	case f.Has(finding.OffsetsMissing):
 		c.Lost = true
-	case f.Position == finding.Unknown && f.Severity < finding.Error && !walk.Shortens(f):
+	case f.Position == finding.Unknown && f.Severity < finding.Error && !walk.MakesIncomplete(f):
 	default:
 		f = f.With(finding.NotCopied)
 		c.Lost = true

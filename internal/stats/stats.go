@@ -132,14 +132,14 @@ func Collect(ctx context.Context, options walk.Options, partitions []*logdir.Par
 			return disk.InOrder(result.Partition, func() error { return done(result) })
 		}
 		scan := walk.Partitions{Depth: walk.Records, Visit: func(p *logdir.Partition) walk.Visitor {
-			return &collector{Concerns: walk.Concerns{Reporter: disk.Reporter(p, reporter)}, done: inOrder, result: &Partition{Partition: p, Counts: NoCounts()}}
+			return &collector{AnswerReporter: walk.AnswerReporter{Reporter: disk.Reporter(p, reporter)}, done: inOrder, result: &Partition{Partition: p, Counts: NoCounts()}}
 		}}
 		return scan.Run(ctx, disk.Options, disk.Partitions)
 	})
 }
 
 type collector struct {
-	walk.Concerns
+	walk.AnswerReporter
 	done    func(*Partition) error
 	result  *Partition
 	segment *Segment
@@ -168,13 +168,13 @@ func (c *collector) Batch(b *walk.Batch) error {
 	}
 	if b.MaxTimestamp > s.MaxTimestamp {
 		s.MaxTimestampOffset = b.LastOffset
-		if b.Read && b.Latest == b.MaxTimestamp {
-			s.MaxTimestampOffset = b.FirstLatest
+		if b.Read && b.LatestTime == b.MaxTimestamp {
+			s.MaxTimestampOffset = b.FirstOffsetOfLatest
 		}
 	}
 	earliest := max(b.MaxTimestamp, format.NoTimestamp)
-	if b.Read && b.Earliest >= 0 {
-		earliest = b.Earliest
+	if b.Read && b.EarliestTime >= 0 {
+		earliest = b.EarliestTime
 	}
 	s.addTimes(earliest, b.MaxTimestamp)
 	if codec := b.Codec(); codec.Known() {

@@ -25,8 +25,8 @@ func (p *Pipe) Close() error {
 	return p.file.Close()
 }
 
-// Feed gives the tree standard input, which is then to be read through the result.
-func (t *Tree) Feed(ctx context.Context, stdin io.Reader) *Pipe {
+// SetStdin gives the tree standard input, which is then to be read through the result.
+func (t *Tree) SetStdin(ctx context.Context, stdin io.Reader) *Pipe {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	t.pipes[Stdin] = &Pipe{Reader: &meteredStream{ctx, stdin, t.Meter}}

@@ -39,7 +39,7 @@ func TestFilesAndStandardInputShareOneRate(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer file.Close() //nolint:errcheck // It was only read.
-		go func() { _, _ = io.Copy(io.Discard, tree.Feed(ctx, strings.NewReader(strings.Repeat("x", 10_000)))) }()
+		go func() { _, _ = io.Copy(io.Discard, tree.SetStdin(ctx, strings.NewReader(strings.Repeat("x", 10_000)))) }()
 		if n, _ := file.ReadAt(make([]byte, 1<<20), 0); n != 30_000 || time.Since(start).Round(time.Second) != 40*time.Second {
 			t.Errorf("%d bytes took %v", n, time.Since(start))
 		}

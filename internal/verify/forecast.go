@@ -83,7 +83,7 @@ func (r *forecastMerger) causeOf(c load.Consequence) *finding.Finding {
 	if c.Condition == "" {
 		return nil
 	}
-	for _, file := range c.Suspects {
+	for _, file := range c.CauseFiles {
 		// The fault is the last that begins at or before the position, or else the first.
 		var cause *finding.Finding
 		for _, f := range r.in(file) {

@@ -80,7 +80,7 @@ func (s *segmentCheck) add(b *walk.Batch) {
 	if b.LastOffset-s.log.Base > math.MaxInt32 && s.log.Named {
 		s.overflow = s.widen(s.overflow, finding.OffsetOverflow, b)
 	}
-	if b.Latest != b.MaxTimestamp && b.Read {
+	if b.LatestTime != b.MaxTimestamp && b.Read {
 		s.checkMaxTimestamp(b)
 	}
 }
@@ -99,7 +99,7 @@ func (s *segmentCheck) noteFuture(b *walk.Batch) {
 	if b.MaxTimestamp > s.futureUntil {
 		offset := b.LastOffset
 		if b.Read && b.Count > 0 {
-			offset = b.FirstLatest
+			offset = b.FirstOffsetOfLatest
 		}
 		s.futureUntil = b.MaxTimestamp
 		s.future.Message = fmt.Sprintf("Offset %d has a timestamp in the future: %s.", offset,

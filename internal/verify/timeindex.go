@@ -71,7 +71,7 @@ func (c *timeIndexCheck) check(b *walk.Batch) {
 		c.reject("has an offset that is not in the log")
 	case b.Magic > 0 && timestamp != b.MaxTimestamp:
 		c.reject(fmt.Sprintf("does not fit the log, where that batch's largest timestamp is %d", b.MaxTimestamp))
-	case offset != b.LastOffset && !anyOffset && (offset < b.FirstLatest || offset > b.LastLatest):
+	case offset != b.LastOffset && !anyOffset && (offset < b.FirstOffsetOfLatest || offset > b.LastOffsetOfLatest):
 		c.reject("has an offset whose record has another timestamp")
 	case timestamp < c.largest:
 		c.reject(fmt.Sprintf("comes after a batch with the later timestamp %d", c.largest))

@@ -37,10 +37,10 @@ type Batch struct {
 	UncompressedSize int32
 	// LastRecord is the last record's offset. Compaction can leave it below LastOffset.
 	LastRecord int64
-	// Earliest and Latest are the least and greatest timestamps, or -1. The first
-	// and last records that have Latest are at FirstLatest and LastLatest.
-	Earliest, Latest        int64
-	FirstLatest, LastLatest int64
+	// EarliestTime and LatestTime are the records' least and greatest timestamps, or -1. The next
+	// two are the offsets of the first and last records that have LatestTime.
+	EarliestTime, LatestTime                int64
+	FirstOffsetOfLatest, LastOffsetOfLatest int64
 	// Items counts what the Extractor took from it, up to a flush.
 	Items int
 
@@ -136,7 +136,7 @@ func (s *summariser) countItems() {
 
 func (s *summariser) read(piece *decode.Piece, b *Batch) {
 	if piece.Magic >= 2 && !piece.Control() && !piece.LogAppendTime() {
-		if records, err := piece.Payload(); err == nil && b.skim(records) {
+		if records, err := piece.Payload(); err == nil && b.summariseFast(records) {
 			b.Read, b.UncompressedSize = true, int32(len(records))
 			return
 		}
@@ -147,7 +147,7 @@ func (s *summariser) read(piece *decode.Piece, b *Batch) {
 func (s *summariser) readEach(piece *decode.Piece, b *Batch) {
 	control := piece.Control()
 	earliest, latest := uint64(math.MaxUint64), int64(math.MinInt64)
-	b.Tombstones, b.LastRecord, b.FirstLatest, b.LastLatest = 0, -1, -1, -1
+	b.Tombstones, b.LastRecord, b.FirstOffsetOfLatest, b.LastOffsetOfLatest = 0, -1, -1, -1
 	records := &s.records
 	records.Reset(piece)
 	b.Read, b.UncompressedSize = records.Err() == nil, int32(records.Remaining())
@@ -155,8 +155,8 @@ func (s *summariser) readEach(piece *decode.Piece, b *Batch) {
 		// As unsigned, "no timestamp" is the greatest, and so never the earliest.
 		earliest = min(earliest, uint64(records.Timestamp))
 		if records.Timestamp >= latest {
-			if b.LastLatest = records.Offset; records.Timestamp > latest {
-				latest, b.FirstLatest = records.Timestamp, records.Offset
+			if b.LastOffsetOfLatest = records.Offset; records.Timestamp > latest {
+				latest, b.FirstOffsetOfLatest = records.Timestamp, records.Offset
 			}
 		}
 		if records.Value == nil {
@@ -170,7 +170,7 @@ func (s *summariser) readEach(piece *decode.Piece, b *Batch) {
 	if err := records.Err(); err != nil {
 		b.Err = err
 	}
-	b.Earliest, b.Latest = max(int64(earliest), format.NoTimestamp), max(latest, format.NoTimestamp)
+	b.EarliestTime, b.LatestTime = max(int64(earliest), format.NoTimestamp), max(latest, format.NoTimestamp)
 }
 
 func (b *Batch) readControl(record *format.Record) {

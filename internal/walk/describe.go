@@ -128,10 +128,10 @@ func atBatch(log *logdir.Reader, batch *decode.Extent, code finding.Code, messag
 // disagree about the largest timestamp, if they do.
 func DescribeMaxTimestamp(log *logdir.Reader, b *Batch) (finding.Finding, bool) {
 	// Below -1 is no timestamp either, and a wrapper of mixed formats has its own finding.
-	if !b.Read || b.Latest == b.MaxTimestamp || b.Count <= 0 || b.Magic == 0 || b.Err != nil || b.MaxTimestamp < 0 && b.Latest < 0 {
+	if !b.Read || b.LatestTime == b.MaxTimestamp || b.Count <= 0 || b.Magic == 0 || b.Err != nil || b.MaxTimestamp < 0 && b.LatestTime < 0 {
 		return finding.Finding{}, false
 	}
-	message := fmt.Sprintf("The batch gives its largest timestamp as %d, but its records' is %d.", b.MaxTimestamp, b.Latest)
+	message := fmt.Sprintf("The batch gives its largest timestamp as %d, but its records' is %d.", b.MaxTimestamp, b.LatestTime)
 	return atBatch(log, &b.Extent, finding.BadMaxTimestamp, message), true
 }
 

@@ -40,12 +40,12 @@ var Unbounded = Bounds{math.MinInt64, math.MaxInt64}
 // Holds reports whether v is in the range.
 func (b Bounds) Holds(v int64) bool { return b.From <= v && v <= b.To }
 
-// Meets reports whether the range shares anything with first to last.
-func (b Bounds) Meets(first, last int64) bool { return b.From <= last && first <= b.To }
+// Overlaps reports whether the range shares anything with first to last.
+func (b Bounds) Overlaps(first, last int64) bool { return b.From <= last && first <= b.To }
 
-// concerns reports whether a finding may touch the range, so that an answer is
+// overlapsFinding reports whether a finding may touch the range, so that an answer is
 // the same wherever the scan began.
-func (b Bounds) concerns(f finding.Finding) bool {
+func (b Bounds) overlapsFinding(f finding.Finding) bool {
 	return f.FirstOffset <= b.To && (f.LastOffset == finding.Unknown || f.LastOffset >= b.From)
 }
 

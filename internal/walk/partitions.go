@@ -168,7 +168,7 @@ func (w *Partitions) visitFaultyRecords(log *logdir.Reader, b *Batch, items int,
 
 // reportAt passes on a piece's finding, after the items before it.
 func (w *Partitions) reportAt(b *Batch, f finding.Finding, items int, deliver func(items int) error) error {
-	if !w.wanted.concerns(f) && (b.Kind != decode.Batch || !w.wanted.Meets(b.BaseOffset, b.LastOffset)) {
+	if !w.wanted.overlapsFinding(f) && (b.Kind != decode.Batch || !w.wanted.Overlaps(b.BaseOffset, b.LastOffset)) {
 		return nil
 	}
 	if err := deliver(items); err != nil {
@@ -180,7 +180,7 @@ func (w *Partitions) reportAt(b *Batch, f finding.Finding, items int, deliver fu
 // report passes on the findings that concern the wanted offsets.
 func (w *Partitions) report(findings ...finding.Finding) error {
 	for _, f := range findings {
-		if w.wanted.concerns(f) {
+		if w.wanted.overlapsFinding(f) {
 			if err := w.visitor.Finding(f); err != nil {
 				return err
 			}
@@ -221,7 +221,7 @@ func (w *Partitions) Gaps() []finding.Finding {
 	if w.visitor == nil {
 		return nil
 	}
-	return slices.DeleteFunc(w.offsets.Gaps(), func(f finding.Finding) bool { return !w.wanted.concerns(f) })
+	return slices.DeleteFunc(w.offsets.Gaps(), func(f finding.Finding) bool { return !w.wanted.overlapsFinding(f) })
 }
 
 // Passive is a Visitor that does nothing with segments and batches, for others to embed.

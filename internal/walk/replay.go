@@ -21,7 +21,7 @@ type Record struct {
 // Replayed is what a replay has learnt of the log.
 type Replayed struct {
 	*Offsets
-	// Incomplete and Failed are those of Concerns.
+	// Incomplete and Failed are those of AnswerReporter.
 	Incomplete, Failed bool
 }
 
@@ -29,12 +29,12 @@ type Replayed struct {
 // reporter gets the errors and warnings, each in its place between the records.
 // An error from apply ends the replay.
 func Replay(ctx context.Context, options Options, p *logdir.Partition, wanted Bounds, reporter finding.Reporter, apply func(*Record) error) (*Replayed, error) {
-	visitor := &replayVisitor{Concerns: Concerns{Reporter: reporter}}
+	visitor := &replayVisitor{AnswerReporter: AnswerReporter{Reporter: reporter}}
 	replay := Partitions{
 		Wanted: &wanted,
 		Visit:  func(*logdir.Partition) Visitor { return visitor },
 		NewExtractor: func(flush func() error) Extractor {
-			return &copier{wanted: wanted, apply: apply, flush: flush}
+			return &replayExtractor{wanted: wanted, apply: apply, flush: flush}
 		},
 	}
 	err := replay.Run(ctx, options, []*logdir.Partition{p})
@@ -46,7 +46,7 @@ func Replay(ctx context.Context, options Options, p *logdir.Partition, wanted Bo
 
 type replayVisitor struct {
 	Passive
-	Concerns
+	AnswerReporter
 	offsets *Offsets
 }
 
@@ -55,74 +55,76 @@ func (v *replayVisitor) End(offsets *Offsets) error {
 	return nil
 }
 
-// copier is the Extractor of Replay. It keeps records until they can be applied in log order.
-type copier struct {
+// replayExtractor is the Extractor of Replay. It keeps records until they can be applied in log order.
+type replayExtractor struct {
 	wanted Bounds
 	apply  func(*Record) error
 	flush  func() error
 
 	reader  decode.Records
 	batches []decode.Extent
-	records []copied
+	records []copiedRecord
 	bytes   []byte
 	record  Record
 }
 
-type copied struct {
+type copiedRecord struct {
 	format.Record
-	batch int
+	batchIndex int
 }
 
-func (c *copier) Extract(_ *logdir.Reader, piece *decode.Piece) (fault, err error) {
-	if piece.Kind != decode.Batch || !piece.Sound() || !c.wanted.Meets(piece.BaseOffset, piece.LastOffset) {
+func (e *replayExtractor) Extract(_ *logdir.Reader, piece *decode.Piece) (fault, err error) {
+	if piece.Kind != decode.Batch || !piece.Sound() || !e.wanted.Overlaps(piece.BaseOffset, piece.LastOffset) {
 		return nil, nil
 	}
 	// Nothing of a batch is applied unless all of it can be.
-	for c.reader.Reset(piece); c.reader.Next(); {
+	for e.reader.Reset(piece); e.reader.Next(); {
 		continue
 	}
-	if fault = c.reader.Err(); !Readable(fault) {
+	if fault = e.reader.Err(); !Readable(fault) {
 		return fault, nil
 	}
-	c.batches = append(c.batches, piece.Extent)
-	for c.reader.Reset(piece); c.reader.Next(); {
-		if r := c.reader.Record; c.wanted.Holds(r.Offset) {
-			r.Key, r.Value, r.Headers = c.keep(r.Key), c.keep(r.Value), c.keep(r.Headers)
-			c.records = append(c.records, copied{r, len(c.batches) - 1})
+	e.batches = append(e.batches, piece.Extent)
+	for e.reader.Reset(piece); e.reader.Next(); {
+		if r := e.reader.Record; e.wanted.Holds(r.Offset) {
+			r.Key, r.Value, r.Headers = e.copyBytes(r.Key), e.copyBytes(r.Value), e.copyBytes(r.Headers)
+			e.records = append(e.records, copiedRecord{r, len(e.batches) - 1})
 		}
-		if c.Held() > FlushSize {
-			if err := c.flush(); err != nil {
+		if e.Held() > FlushSize {
+			if err := e.flush(); err != nil {
 				return nil, err
 			}
-			c.batches = append(c.batches, piece.Extent)
+			e.batches = append(e.batches, piece.Extent)
 		}
 	}
 	return fault, nil
 }
 
-// keep copies b. Where that moves the buffer, earlier copies stay valid in the old one.
-func (c *copier) keep(b []byte) []byte {
+// copyBytes copies b. Where that moves the buffer, earlier copies stay valid in the old one.
+func (e *replayExtractor) copyBytes(b []byte) []byte {
 	if len(b) == 0 {
 		return b
 	}
-	c.bytes = append(c.bytes, b...)
-	return c.bytes[len(c.bytes)-len(b) : len(c.bytes) : len(c.bytes)]
+	e.bytes = append(e.bytes, b...)
+	return e.bytes[len(e.bytes)-len(b) : len(e.bytes) : len(e.bytes)]
 }
 
-func (c *copier) Len() int { return len(c.records) }
+func (e *replayExtractor) Len() int { return len(e.records) }
 
-func (c *copier) Held() int {
-	return len(c.bytes) + len(c.records)*int(unsafe.Sizeof(copied{})) + len(c.batches)*int(unsafe.Sizeof(decode.Extent{}))
+func (e *replayExtractor) Held() int {
+	return len(e.bytes) + len(e.records)*int(unsafe.Sizeof(copiedRecord{})) + len(e.batches)*int(unsafe.Sizeof(decode.Extent{}))
 }
 
-func (c *copier) Deliver(log *logdir.Reader, from, to int) error {
-	for _, r := range c.records[from:to] {
-		c.record = Record{r.Record, &c.batches[r.batch], log.Segment}
-		if err := c.apply(&c.record); err != nil {
+func (e *replayExtractor) Deliver(log *logdir.Reader, from, to int) error {
+	for _, r := range e.records[from:to] {
+		e.record = Record{r.Record, &e.batches[r.batchIndex], log.Segment}
+		if err := e.apply(&e.record); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *copier) Reset() { c.batches, c.records, c.bytes = c.batches[:0], c.records[:0], c.bytes[:0] }
+func (e *replayExtractor) Reset() {
+	e.batches, e.records, e.bytes = e.batches[:0], e.records[:0], e.bytes[:0]
+}

@@ -47,7 +47,7 @@ func (e *Expression) NewFilter() *Filter {
 }
 
 // Matches reports whether any of the expression's results is true. An error other than
-// ErrEndless and ErrTooLarge is the expression's failure on this row.
+// ErrTooManySteps and ErrTooLarge is the expression's failure on this row.
 func (f *Filter) Matches(fields row.Fields) (bool, error) {
 	size := f.read(fields)
 	if size > maxParts && f.tooLarge(f.root, false) || slices.ContainsFunc(f.fields, func(current field) bool { return current.cell.Large != nil }) {

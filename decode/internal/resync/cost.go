@@ -236,27 +236,27 @@ func (m *costModel) bySequence(i int) int64 {
 	const nearby = 10
 	c := &m.candidates[i]
 	var room [2][nearby + 1]int64
-	lags := [2][]int64{room[0][:0], room[1][:0]}
+	differences := [2][]int64{room[0][:0], room[1][:0]}
 	if c.ProducerID < 0 || c.BaseSequence < 0 {
 		return none
 	}
 	for side, step := range [2]int{-1, 1} {
 		for k := i + step; 0 <= k && k < len(m.candidates) && (k-i)*step <= nearby; k += step {
 			if other := &m.candidates[k]; other.state != headerOnly && sameProducer(&c.Header, &other.Header) {
-				lags[side] = append(lags[side], sequenceLag(&other.Header))
+				differences[side] = append(differences[side], offsetMinusSequence(&other.Header))
 			}
 		}
 	}
 	if m.start.Producer.ID == c.ProducerID {
-		lags[0] = append(lags[0], m.start.Producer.SequenceLag)
+		differences[0] = append(differences[0], m.start.Producer.OffsetMinusSequence)
 	}
-	own := sequenceLag(&c.Header)
-	for _, before := range lags[0] {
-		if slices.Contains(lags[1], before) {
+	own := offsetMinusSequence(&c.Header)
+	for _, before := range differences[0] {
+		if slices.Contains(differences[1], before) {
 			return c.LastOffset + before - own
 		}
 	}
-	if slices.Contains(lags[0], own) || slices.Contains(lags[1], own) {
+	if slices.Contains(differences[0], own) || slices.Contains(differences[1], own) {
 		return c.LastOffset
 	}
 	return none

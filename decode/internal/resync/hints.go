@@ -190,15 +190,15 @@ func couldEndAt(h *format.Header, offset, last, next int64) bool {
 // OutOfSequence reports whether one producer's sequence numbers, which the CRC covers,
 // rise by more from a to b than the offsets do.
 func OutOfSequence(a, b *format.Header) bool {
-	return sameProducer(a, b) && sequenceLag(b) < sequenceLag(a)
+	return sameProducer(a, b) && offsetMinusSequence(b) < offsetMinusSequence(a)
 }
 
 func sameProducer(a, b *format.Header) bool {
 	return a.ProducerID == b.ProducerID && a.ProducerID >= 0 && a.ProducerEpoch == b.ProducerEpoch && a.BaseSequence >= 0 && b.BaseSequence >= 0
 }
 
-// sequenceLag counts the offsets before a batch that its producer did not write.
-func sequenceLag(h *format.Header) int64 { return h.BaseOffset - int64(h.BaseSequence) }
+// offsetMinusSequence counts the offsets before a batch that its producer did not write.
+func offsetMinusSequence(h *format.Header) int64 { return h.BaseOffset - int64(h.BaseSequence) }
 
 // mayIndex reports whether some broker would index the batch under offset.
 func mayIndex(h *format.Header, offset int64) bool {

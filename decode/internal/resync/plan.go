@@ -31,20 +31,20 @@ func (h *History) Add(later History) {
 	h.Batches, h.Gaps, h.Missing = h.Batches+later.Batches, h.Gaps+later.Gaps, h.Missing+later.Missing
 }
 
-// Producer is the producer of a batch. SequenceLag is the batch's base offset minus its base
+// Producer is the producer of a batch. OffsetMinusSequence is the batch's base offset minus its base
 // sequence, which never falls from one of its batches to the next.
-type Producer struct{ ID, SequenceLag int64 }
+type Producer struct{ ID, OffsetMinusSequence int64 }
 
 // ProducerOf returns the producer of the batch h. Its ID is -1 if h has no sequence number, as
 // in a marker.
 func ProducerOf(h *format.Header) Producer {
-	return Producer{h.ProducerID | int64(h.BaseSequence>>31), sequenceLag(h)}
+	return Producer{h.ProducerID | int64(h.BaseSequence>>31), offsetMinusSequence(h)}
 }
 
 // IsOutOfSequence reports whether h is from this producer, and its sequence number has risen by
 // more than its offset.
-func (w Producer) IsOutOfSequence(h *format.Header) bool {
-	return w.ID == h.ProducerID && w.ID >= 0 && h.BaseSequence >= 0 && sequenceLag(h) < w.SequenceLag
+func (p Producer) IsOutOfSequence(h *format.Header) bool {
+	return p.ID == h.ProducerID && p.ID >= 0 && h.BaseSequence >= 0 && offsetMinusSequence(h) < p.OffsetMinusSequence
 }
 
 // Start is where a plan begins, and what is known about the log before that.

@@ -201,7 +201,7 @@ func (n *node) checkExpiryTime(r *replica, s *segment, used int64, retention pol
 	message := fmt.Sprintf("The broker takes the segment to be from %s, so retention deletes it right after the start, though its records are newer.",
 		time.UnixMilli(used).UTC().Format(time.RFC3339))
 	f := r.partition.Finding(finding.TimeIndexMismatch, path, message)
-	n.Consequences = append(n.Consequences, Consequence{Finding: f, Condition: finding.ExpiresEarly, Sentence: message, Suspects: []string{path}})
+	n.Consequences = append(n.Consequences, Consequence{Finding: f, Condition: finding.ExpiresEarly, Sentence: message, CauseFiles: []string{path}})
 }
 
 func tooOld(r policy.Retention, timestamp int64) bool { return r.Now-timestamp > r.Millis }

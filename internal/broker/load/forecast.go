@@ -98,9 +98,9 @@ type Consequence struct {
 	Condition finding.Condition
 	// Sentence is for the message of the finding that the caller has.
 	Sentence string
-	// Suspects are the files in which the cause may have been found under another
+	// CauseFiles are the files in which the cause may have been found under another
 	// code, likeliest first.
-	Suspects []string
+	CauseFiles []string
 }
 
 // PartitionCheck is the result of the caller's check of a whole partition.

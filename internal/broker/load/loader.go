@@ -195,15 +195,15 @@ func (l *loader) openSegment(base int64, suffix string) (*segment, error) {
 	return s, nil
 }
 
-func (s *PartitionCheck) log(path string) *SegmentCheck {
-	if s == nil {
+func (c *PartitionCheck) log(path string) *SegmentCheck {
+	if c == nil {
 		return nil
 	}
-	i, found := slices.BinarySearchFunc(s.Logs, path, func(log SegmentCheck, path string) int { return strings.Compare(log.Path, path) })
+	i, found := slices.BinarySearchFunc(c.Logs, path, func(log SegmentCheck, path string) int { return strings.Compare(log.Path, path) })
 	if !found {
 		return nil
 	}
-	return &s.Logs[i]
+	return &c.Logs[i]
 }
 
 func (l *loader) loadSegments() error {

@@ -14,13 +14,13 @@ import (
 )
 
 // lossCause makes the cause of a loss. Consequence.withLoss ends its message with the number of records.
-func lossCause(f finding.Finding, suspects ...string) *Consequence {
-	return &Consequence{Finding: f.With(finding.CostsRecords), Condition: finding.CostsRecords, Suspects: suspects}
+func lossCause(f finding.Finding, causeFiles ...string) *Consequence {
+	return &Consequence{Finding: f.With(finding.CostsRecords), Condition: finding.CostsRecords, CauseFiles: causeFiles}
 }
 
 func (l *loader) setCause(s *segment, position int64, message string) {
-	f, suspects := findingAt(l.partition, s, position, message)
-	l.causes[s.path] = lossCause(f, suspects...)
+	f, causeFiles := readFailureFinding(l.partition, s, position, message)
+	l.causes[s.path] = lossCause(f, causeFiles...)
 }
 
 // addCondition adds a condition to the findings in a file, from a position on.

@@ -173,11 +173,11 @@ func (n *node) checkNodeID() {
 	}
 }
 
-// block records a fault that stops the start, whose cause lies in f's own file or else in a suspect.
-func (n *node) block(f finding.Finding, suspects ...string) {
+// block records a fault that stops the start, whose cause lies in f's own file or else in one of causeFiles.
+func (n *node) block(f finding.Finding, causeFiles ...string) {
 	n.Blockers = append(n.Blockers, f)
-	c := Consequence{Finding: f.With(finding.StopsBroker), Condition: finding.StopsBroker, Suspects: suspects}
-	if len(suspects) > 0 {
+	c := Consequence{Finding: f.With(finding.StopsBroker), Condition: finding.StopsBroker, CauseFiles: causeFiles}
+	if len(causeFiles) > 0 {
 		c.Sentence = f.Message
 	}
 	n.Consequences = append(n.Consequences, c)

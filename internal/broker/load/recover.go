@@ -16,7 +16,7 @@ type invalidOffsetError struct{ corruptRecordError }
 
 const backwards = "finds offsets that go backwards"
 
-func (d *invalidOffsetError) Unwrap() error { return &d.corruptRecordError }
+func (e *invalidOffsetError) Unwrap() error { return &e.corruptRecordError }
 
 // recoverLog follows LogLoader.recoverLog, and sets the log's start and end.
 func (l *loader) recoverLog() error {

@@ -162,9 +162,9 @@ func (r *raftLog) noteControl(record *walk.Record, first bool) {
 
 func (r *raftLog) contradicted(record *walk.Record, contradiction string) error {
 	message := fmt.Sprintf("At start the controller refuses the record at offset %d: %s.", record.Offset, contradiction)
-	suspects := []string{r.snapshotPath}
+	causeFiles := []string{r.snapshotPath}
 	for _, s := range r.partition.Segments {
-		suspects = append(suspects, s.Path)
+		causeFiles = append(causeFiles, s.Path)
 	}
-	return &fatalError{r.partition.Finding(finding.MetadataUnusable, record.Segment.Path, message), suspects}
+	return &fatalError{r.partition.Finding(finding.MetadataUnusable, record.Segment.Path, message), causeFiles}
 }

@@ -53,7 +53,7 @@ type corruptRecordError struct {
 	reason   string
 }
 
-func (r *corruptRecordError) Error() string { return r.reason }
+func (e *corruptRecordError) Error() string { return e.reason }
 
 // reader reads one segment's log at a time.
 type reader struct {

@@ -35,7 +35,7 @@ type concerns struct {
 
 func (c *concerns) Finding(f finding.Finding) error {
 	if f.Severity > finding.Note {
-		c.findings, c.incomplete = append(c.findings, f), c.incomplete || walk.Shortens(f)
+		c.findings, c.incomplete = append(c.findings, f), c.incomplete || walk.MakesIncomplete(f)
 	}
 	return nil
 }
@@ -134,7 +134,7 @@ func (r *replay) BeginSegment(log *logdir.Reader) error {
 }
 
 func (r *replay) Finding(f finding.Finding) error {
-	r.afterDamage = r.afterDamage || walk.Shortens(f)
+	r.afterDamage = r.afterDamage || walk.MakesIncomplete(f)
 	return r.concerns.Finding(f)
 }
 

@@ -318,7 +318,7 @@ func (r *replayer) Finding(f finding.Finding) error {
 	if f.Code == finding.OffsetGap && !r.inSnapshot {
 		return nil
 	}
-	if walk.Shortens(f) {
+	if walk.MakesIncomplete(f) {
 		// A torn last write was never acknowledged. If records follow, checkGapBefore finds the gap.
 		r.Incomplete = r.Incomplete || f.Code != finding.TornTail
 		r.Damaged, r.gapExplained = true, true

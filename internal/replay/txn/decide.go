@@ -104,7 +104,7 @@ func (t *tracker) decide(q *markerSearch) error {
 	switch {
 	case decided.Outcome != "":
 		state, lost.Why = decided.Outcome, whyCoordinator
-	case t.gaps.lastUnindexed < lost.From && t.evidence.indexesEveryAbort(lost.From, lost.until):
+	case t.gaps.lastUnindexed < lost.From && t.evidence.indexesEveryAbort(lost.From, lost.lastPossible):
 		state, lost.Why = Committed, whyNotIndexed
 	case q.ended:
 		lost.Why = whyNoOutcome
@@ -124,14 +124,14 @@ func (t *tracker) decide(q *markerSearch) error {
 
 func (t *tracker) markLost(open *Transaction, q *markerSearch, why string) {
 	in := t.gaps.from(q.from)
-	past, _ := slices.BinarySearchFunc(in, q.until, func(h gap, until int64) int { return cmp.Compare(h.first, until) })
+	past, _ := slices.BinarySearchFunc(in, q.until, func(g gap, until int64) int { return cmp.Compare(g.first, until) })
 	in = in[:max(1, past)]
 	producer := t.producer(open.ProducerID)
 	lost := &LostMarker{
-		From: max(q.from, in[0].first), until: min(q.until-1, in[len(in)-1].last), Offset: -1, Why: why, ended: q.ended,
+		From: max(q.from, in[0].first), lastPossible: min(q.until-1, in[len(in)-1].last), Offset: -1, Why: why, ended: q.ended,
 		epoch: open.ProducerEpoch, timestamp: open.LastTimestamp, gaps: in,
 	}
-	if lost.To = lost.until; lost.To == noEnd {
+	if lost.To = lost.lastPossible; lost.To == noEnd {
 		lost.To = -1
 	}
 	if producer.bumpsEpoch && lost.epoch < math.MaxInt16 {

@@ -120,7 +120,7 @@ func (l *clusterLog) add(entry *Entry) {
 }
 
 func (r *entryReplay) Finding(f finding.Finding) error {
-	if walk.Shortens(f) || f.Code == finding.RecordSkipped {
+	if walk.MakesIncomplete(f) || f.Code == finding.RecordSkipped {
 		if r.source.damagedUntil = max(r.source.damagedUntil, f.LastOffset); f.LastOffset < 0 {
 			r.source.damagedUntil = max(r.source.damagedUntil, f.FirstOffset, r.next)
 		}

@@ -32,38 +32,38 @@ type gaps struct {
 }
 
 // damage records a piece that is not usable. next is the offset that was expected.
-func (h *gaps) damage(b *walk.Batch, next int64) {
+func (g *gaps) damage(b *walk.Batch, next int64) {
 	if b.Kind == decode.Padding && b.Fault == nil {
 		return
 	}
-	if !h.inDamage {
-		h.inDamage, h.dataUntil = true, next
+	if !g.inDamage {
+		g.inDamage, g.dataUntil = true, next
 	}
 	// The cleaner's delete horizon can add to a marker's size.
 	const largestMarker = markerSize + 9
 	framed := b.Kind == decode.Batch && (b.Fault == nil || b.Fault.Cause == decode.WrongCRC)
-	if framed && !b.Control() && b.BaseOffset == h.dataUntil && (b.Size < markerSize || b.Size > largestMarker) {
-		h.dataUntil = b.LastOffset + 1
+	if framed && !b.Control() && b.BaseOffset == g.dataUntil && (b.Size < markerSize || b.Size > largestMarker) {
+		g.dataUntil = b.LastOffset + 1
 	}
 }
 
 // add records the offsets that are missing before a batch. segmentMissing says that a whole segment is missing, with its
 // indexes.
-func (h *gaps) add(missing offsetRange, segmentMissing bool) {
-	if h.inDamage && h.dataUntil == missing.last+1 {
+func (g *gaps) add(missing offsetRange, segmentMissing bool) {
+	if g.inDamage && g.dataUntil == missing.last+1 {
 		return
 	}
-	damaged := h.inDamage || segmentMissing
-	h.list = append(h.list, gap{missing, damaged})
+	damaged := g.inDamage || segmentMissing
+	g.list = append(g.list, gap{missing, damaged})
 	if damaged {
-		h.lastDamaged = missing.last
+		g.lastDamaged = missing.last
 	}
 	if segmentMissing {
-		h.lastUnindexed = missing.last
+		g.lastUnindexed = missing.last
 	}
 }
 
 // from lists the gaps that reach offset or lie beyond it.
-func (h *gaps) from(offset int64) []gap {
-	return h.list[sort.Search(len(h.list), func(i int) bool { return h.list[i].last >= offset }):]
+func (g *gaps) from(offset int64) []gap {
+	return g.list[sort.Search(len(g.list), func(i int) bool { return g.list[i].last >= offset }):]
 }

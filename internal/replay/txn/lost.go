@@ -31,13 +31,14 @@ type LostMarker struct {
 
 	// ended says that the transaction is known to have ended there.
 	ended bool
-	// next is the outcome of the producer's next marker in the log, at nextAt, if there is one.
-	next      State
-	nextAt    int64
-	epoch     int16
-	timestamp int64
-	gaps      []gap
-	until     int64
+	// nextOutcome is that of the producer's next marker in the log, at nextMarkerOffset, if there is one.
+	nextOutcome      State
+	nextMarkerOffset int64
+	epoch            int16
+	timestamp        int64
+	gaps             []gap
+	// lastPossible is To, but noEnd in a lost tail.
+	lastPossible int64
 }
 
 // LostMarkers lists, by first offset, the transactions of p that have lost their
@@ -98,7 +99,8 @@ func (t *Transaction) Marker(commit bool, leaderEpoch int32) ([]byte, *walk.Batc
 	}
 	b := &walk.Batch{
 		Extent: decode.Extent{Size: markerSize, CRCValid: true}, Read: true, ControlType: kind, CoordinatorEpoch: coordinatorEpoch,
-		UncompressedSize: markerSize - format.HeaderSize, LastRecord: offset, Earliest: timestamp, Latest: timestamp, FirstLatest: offset, LastLatest: offset,
+		UncompressedSize: markerSize - format.HeaderSize, LastRecord: offset,
+		EarliestTime: timestamp, LatestTime: timestamp, FirstOffsetOfLatest: offset, LastOffsetOfLatest: offset,
 	}
 	b.Parse(data)
 	return data, b, nil

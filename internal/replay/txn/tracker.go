@@ -54,7 +54,7 @@ func Scan(ctx context.Context, options walk.Options, partitions []*logdir.Partit
 	}
 	scan := walk.Partitions{Depth: walk.Headers, Segments: request.Segments, Visit: func(p *logdir.Partition) walk.Visitor {
 		return &tracker{
-			Concerns: walk.Concerns{Reporter: request.Reporter}, ctx: ctx, request: request, partition: p,
+			AnswerReporter: walk.AnswerReporter{Reporter: request.Reporter}, ctx: ctx, request: request, partition: p,
 			snapshots: p.Snapshots, producers: map[int64]*Producer{}, start: -1, next: -1,
 			gaps: gaps{lastDamaged: -1, lastUnindexed: -1}, awaiting: map[int64][]*LostMarker{},
 		}
@@ -64,7 +64,7 @@ func Scan(ctx context.Context, options walk.Options, partitions []*logdir.Partit
 
 type tracker struct {
 	walk.Passive
-	walk.Concerns
+	walk.AnswerReporter
 	ctx         context.Context
 	request     *Request
 	partition   *logdir.Partition
@@ -90,15 +90,15 @@ type tracker struct {
 
 // Finding notes the losses that leave no damaged bytes, such as a log that is cut short.
 func (t *tracker) Finding(f finding.Finding) error {
-	if f.Severity > finding.Note && f.Length <= 0 && walk.Shortens(f) && f.Code != finding.OffsetGap || f.Code == finding.LogCutShort {
+	if f.Severity > finding.Note && f.Length <= 0 && walk.MakesIncomplete(f) && f.Code != finding.OffsetGap || f.Code == finding.LogCutShort {
 		t.gaps.inDamage, t.gaps.dataUntil = true, -1
 	}
-	return t.Concerns.Finding(f)
+	return t.AnswerReporter.Finding(f)
 }
 
 func (t *tracker) Failure(err error) {
 	t.gaps.inDamage, t.gaps.dataUntil = true, -1
-	t.Concerns.Failure(err)
+	t.AnswerReporter.Failure(err)
 }
 
 func (t *tracker) BeginSegment(log *logdir.Reader) error {
@@ -154,7 +154,7 @@ func (t *tracker) transactional(b *walk.Batch) error {
 	err := t.ended(done)
 	if len(t.awaiting) > 0 && b.ControlType.Marker() {
 		for _, lost := range t.awaiting[b.ProducerID] {
-			lost.next, lost.nextAt = outcomeOf(b), b.BaseOffset
+			lost.nextOutcome, lost.nextMarkerOffset = outcomeOf(b), b.BaseOffset
 		}
 		delete(t.awaiting, b.ProducerID)
 	}
@@ -227,7 +227,7 @@ func (t *tracker) finish(offsets *walk.Offsets) error {
 	}
 	t.ongoingTxns.reorder()
 	slices.SortStableFunc(t.lost, func(a, b *Transaction) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
-	Place(t.lost)
+	AssignMarkerOffsets(t.lost)
 	return nil
 }
 

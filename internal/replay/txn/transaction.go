@@ -80,15 +80,15 @@ type OngoingTxns struct {
 }
 
 // Add applies a usable batch, and returns the transaction that it ends, if any.
-func (l *OngoingTxns) Add(b *walk.Batch) *Transaction {
+func (o *OngoingTxns) Add(b *walk.Batch) *Transaction {
 	if !b.Transactional() {
 		return nil
 	}
-	t := l.open[b.ProducerID]
+	t := o.open[b.ProducerID]
 	switch {
 	case !b.Control():
 		if t == nil {
-			t = l.begin(b.ProducerID, b.BaseOffset)
+			t = o.begin(b.ProducerID, b.BaseOffset)
 			t.FirstTimestamp = firstTimestamp(&b.Header)
 		}
 		t.ProducerEpoch, t.LastOffset, t.LastTimestamp = b.ProducerEpoch, b.LastOffset, b.MaxTimestamp
@@ -98,7 +98,7 @@ func (l *OngoingTxns) Add(b *walk.Batch) *Transaction {
 		return nil
 	}
 	t.CoordinatorEpoch, t.LastOffset, t.LastTimestamp = b.CoordinatorEpoch, b.BaseOffset, b.MaxTimestamp
-	return l.end(t, outcomeOf(b))
+	return o.end(t, outcomeOf(b))
 }
 
 func outcomeOf(marker *walk.Batch) State {
@@ -108,61 +108,61 @@ func outcomeOf(marker *walk.Batch) State {
 	return Committed
 }
 
-func (l *OngoingTxns) begin(producerID, offset int64) *Transaction {
-	if l.open == nil {
-		l.open = map[int64]*Transaction{}
+func (o *OngoingTxns) begin(producerID, offset int64) *Transaction {
+	if o.open == nil {
+		o.open = map[int64]*Transaction{}
 	}
 	t := &Transaction{
 		State: Open, ProducerID: producerID, CoordinatorEpoch: -1,
 		FirstOffset: offset, FirstTimestamp: format.NoTimestamp, LastStableOffset: -1,
 	}
-	l.open[producerID], l.queue = t, append(l.queue, t)
+	o.open[producerID], o.queue = t, append(o.queue, t)
 	return t
 }
 
-func (l *OngoingTxns) end(t *Transaction, state State) *Transaction {
+func (o *OngoingTxns) end(t *Transaction, state State) *Transaction {
 	t.State = state
-	delete(l.open, t.ProducerID)
-	for len(l.queue) > 0 && l.queue[0].State != Open {
-		l.queue = l.queue[1:]
+	delete(o.open, t.ProducerID)
+	for len(o.queue) > 0 && o.queue[0].State != Open {
+		o.queue = o.queue[1:]
 	}
-	if len(l.queue) > 2*len(l.open)+16 {
-		l.queue = l.Open()
+	if len(o.queue) > 2*len(o.open)+16 {
+		o.queue = o.Open()
 	}
-	t.LastStableOffset = l.lastStable(t.LastOffset + 1)
+	t.LastStableOffset = o.lastStable(t.LastOffset + 1)
 	return t
 }
 
 // Adopt takes over the transactions that a producer snapshot has open, for which
 // accept is true. Their first batches may be gone from the log.
-func (l *OngoingTxns) Adopt(snapshot []index.Producer, accept func(firstOffset int64) bool) {
+func (o *OngoingTxns) Adopt(snapshot []index.Producer, accept func(firstOffset int64) bool) {
 	for _, p := range snapshot {
-		switch t, start := l.open[p.ID], p.OpenTransactionStart; {
+		switch t, start := o.open[p.ID], p.OpenTransactionStart; {
 		case start < 0:
 		case t == nil && accept(start):
-			t = l.begin(p.ID, start)
+			t = o.begin(p.ID, start)
 			t.ProducerEpoch, t.LastOffset, t.LastTimestamp = p.Epoch, max(start, p.LastOffset), p.Timestamp
 		case t != nil && start < t.FirstOffset:
 			t.FirstOffset, t.FirstTimestamp = start, format.NoTimestamp
 		}
 	}
-	l.reorder()
+	o.reorder()
 }
 
-func (l *OngoingTxns) reorder() {
-	l.queue = l.Open()
-	slices.SortStableFunc(l.queue, func(a, b *Transaction) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
+func (o *OngoingTxns) reorder() {
+	o.queue = o.Open()
+	slices.SortStableFunc(o.queue, func(a, b *Transaction) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
 }
 
 // Open lists the open transactions, in order of first offset.
-func (l *OngoingTxns) Open() []*Transaction {
-	return slices.DeleteFunc(slices.Clone(l.queue), func(t *Transaction) bool { return t.State != Open })
+func (o *OngoingTxns) Open() []*Transaction {
+	return slices.DeleteFunc(slices.Clone(o.queue), func(t *Transaction) bool { return t.State != Open })
 }
 
 // lastStable is the first open transaction's offset, or else end.
-func (l *OngoingTxns) lastStable(end int64) int64 {
-	if len(l.queue) > 0 {
-		return l.queue[0].FirstOffset
+func (o *OngoingTxns) lastStable(end int64) int64 {
+	if len(o.queue) > 0 {
+		return o.queue[0].FirstOffset
 	}
 	return end
 }

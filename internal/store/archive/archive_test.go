@@ -50,7 +50,7 @@ func enter(t *testing.T, path string, data []byte, limit int64) *opened {
 	t.Helper()
 	o := &opened{}
 	o.Tree = store.NewTree(memory(data), Mounter(Options{Limit: limit, Report: func(_ string, incomplete error) { o.incomplete = incomplete }}))
-	o.Feed(t.Context(), bytes.NewReader(data))
+	o.SetStdin(t.Context(), bytes.NewReader(data))
 	o.err = o.Enter(t.Context(), path)
 	t.Cleanup(func() { _ = o.Close() })
 	return o

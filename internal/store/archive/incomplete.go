@@ -54,7 +54,7 @@ func (e damageError) Error() string { return string(e) }
 
 // asIncomplete returns nil unless err means that the archive is cut off or damaged. A failed read does not.
 func asIncomplete(err error) *incompleteError {
-	if broken, ok := errors.AsType[*compressed.StreamError](err); ok && !broken.Cut {
+	if broken, ok := errors.AsType[*compressed.StreamError](err); ok && !broken.Truncated {
 		return &incompleteError{Damage: broken.Detail}
 	} else if ok || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return &incompleteError{}

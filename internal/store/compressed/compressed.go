@@ -65,13 +65,13 @@ var ErrFilter = errors.New("uses an xz filter that kseg cannot read; decompress 
 // StreamError means that the compressed stream is cut off or damaged, whatever the state of the original
 // file. It wraps no error, so that it is never mistaken for io.EOF.
 type StreamError struct {
-	Format Format
-	Cut    bool
-	Detail string
+	Format    Format
+	Truncated bool
+	Detail    string
 }
 
 func (e *StreamError) Error() string {
-	if e.Cut {
+	if e.Truncated {
 		return fmt.Sprintf("the %s stream is cut off; copy it again", e.Format)
 	}
 	return fmt.Sprintf("the %s stream is damaged (%s); copy it again", e.Format, e.Detail)
@@ -94,14 +94,14 @@ func NewReader(format Format, r io.Reader) *Reader {
 }
 
 // Consumed returns how many compressed bytes have been read.
-func (r *Reader) Consumed() int64 { return r.source.count }
+func (r *Reader) Consumed() int64 { return r.source.bytesRead }
 
 func (r *Reader) Read(p []byte) (n int, err error) {
 	if r.err != nil {
 		return 0, r.err
 	}
 	if r.decompressor == nil {
-		r.decompressor, err = r.start()
+		r.decompressor, err = r.newDecompressor()
 	}
 	if err == nil {
 		n, err = r.decompressor.Read(p)
@@ -112,7 +112,7 @@ func (r *Reader) Read(p []byte) (n int, err error) {
 	return n, r.err
 }
 
-func (r *Reader) start() (io.Reader, error) {
+func (r *Reader) newDecompressor() (io.Reader, error) {
 	switch r.format {
 	case Gzip:
 		return gzip.NewReader(r.buffered)
@@ -164,8 +164,8 @@ func (r *Reader) classify(err error) error {
 	case ended && (r.format != XZ || string(r.source.last[:]) == "YZ"), padded:
 		return io.EOF
 	}
-	cut := ended || errors.Is(err, io.ErrUnexpectedEOF)
-	return &StreamError{r.format, cut, err.Error()}
+	truncated := ended || errors.Is(err, io.ErrUnexpectedEOF)
+	return &StreamError{r.format, truncated, err.Error()}
 }
 
 func isBadStreamHeader(err error) bool {
@@ -173,25 +173,25 @@ func isBadStreamHeader(err error) bool {
 		errors.Is(err, bzip2.StructuralError("bad magic value in continuation file"))
 }
 
-// onlyZerosLeft allows for bsdtar, which pads what it writes to a pipe to a whole record.
+// onlyZerosLeft allows for bsdtar, which pads what it writes to a pipe to a whole tar record.
 func (r *Reader) onlyZerosLeft() bool {
-	const record = 20 * 512
-	rest, err := r.buffered.Peek(record)
-	return err != nil && r.source.count%record == 0 && len(bytes.TrimLeft(rest, "\x00")) == 0
+	const tarRecordSize = 20 * 512
+	rest, err := r.buffered.Peek(tarRecordSize)
+	return err != nil && r.source.bytesRead%tarRecordSize == 0 && len(bytes.TrimLeft(rest, "\x00")) == 0
 }
 
 // source keeps the error of a failed read, which a decompressor may report as damage.
 type source struct {
 	io.Reader
-	count int64
-	err   error
+	bytesRead int64
+	err       error
 	// last is the last two bytes that are not zeros.
 	last [2]byte
 }
 
 func (s *source) Read(p []byte) (int, error) {
 	n, err := s.Reader.Read(p)
-	if s.count += int64(n); err != nil && !errors.Is(err, io.EOF) {
+	if s.bytesRead += int64(n); err != nil && !errors.Is(err, io.EOF) {
 		s.err = err
 	}
 	used := bytes.TrimRight(p[:n], "\x00")

@@ -54,7 +54,7 @@ func TestNoCutPassesForTheEnd(t *testing.T) {
 		data := sample(format)
 		for size := magicSize; size < len(data); size++ {
 			got, err := decompress(data[:size])
-			if broken, is := errors.AsType[*StreamError](err); !is || !broken.Cut || !strings.HasPrefix(packtest.Sample, string(got)) {
+			if broken, is := errors.AsType[*StreamError](err); !is || !broken.Truncated || !strings.HasPrefix(packtest.Sample, string(got)) {
 				t.Errorf("%s cut to %d of %d bytes: got %d bytes and %v", format, size, len(data), len(got), err)
 			}
 		}

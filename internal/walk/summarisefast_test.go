@@ -12,19 +12,19 @@ import (
 	"kseg/internal/dev/logtest"
 )
 
-// skimsAsItReads holds skim to readEach, and reports whether it took the batch.
-func skimsAsItReads(t rapid.TB, data []byte) bool {
+// agreesWithReadEach compares summariseFast with readEach, and reports whether it took the batch.
+func agreesWithReadEach(t rapid.TB, data []byte) bool {
 	t.Helper()
 	piece := &decode.Piece{Bytes: data}
 	piece.Parse(data)
-	skimmed := Batch{Extent: piece.Extent}
-	if !skimmed.skim(data[format.HeaderSize:]) {
+	fast := Batch{Extent: piece.Extent}
+	if !fast.summariseFast(data[format.HeaderSize:]) {
 		return false
 	}
 	read := Batch{Extent: piece.Extent}
 	new(summariser).readEach(piece, &read)
-	if skimmed.Read, skimmed.UncompressedSize = true, read.UncompressedSize; skimmed != read {
-		t.Fatalf("skimmed %+v, but read %+v", skimmed, read)
+	if fast.Read, fast.UncompressedSize = true, read.UncompressedSize; fast != read {
+		t.Fatalf("summariseFast gave %+v, but readEach %+v", fast, read)
 	}
 	return true
 }
@@ -52,16 +52,16 @@ func drawBatch(t *rapid.T, base int64, longest int, widest int64) []byte {
 	return batch.Bytes()
 }
 
-func TestSkimTakesEveryUsualBatch(t *testing.T) {
+func TestSummariseFastTakesEveryUsualBatch(t *testing.T) {
 	t.Parallel()
 	logtest.Draw(t, func(t *rapid.T) {
-		if !skimsAsItReads(t, drawBatch(t, 1_700_000_000_000, 3000, 1000)) {
+		if !agreesWithReadEach(t, drawBatch(t, 1_700_000_000_000, 3000, 1000)) {
 			t.Fatal("it gave up")
 		}
 	})
 }
 
-func TestSkimIsRightOrGivesUp(t *testing.T) {
+func TestSummariseFastIsRightOrGivesUp(t *testing.T) {
 	t.Parallel()
 	logtest.Draw(t, func(t *rapid.T) {
 		base := rapid.SampledFrom([]int64{0, 5, 1_700_000_000_000, math.MaxInt64 - 9, math.MinInt64 + 9}).Draw(t, "base")
@@ -70,17 +70,17 @@ func TestSkimIsRightOrGivesUp(t *testing.T) {
 			const afterAttributes = 23
 			data[rapid.IntRange(afterAttributes, len(data)-1).Draw(t, "position")] ^= 1 << rapid.IntRange(0, 7).Draw(t, "bit")
 		}
-		skimsAsItReads(t, data)
+		agreesWithReadEach(t, data)
 	})
 }
 
-func FuzzSkim(f *testing.F) {
+func FuzzSummariseFast(f *testing.F) {
 	f.Add(logtest.Simple(2, 7, "a", "b").Bytes())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if len(data) >= format.HeaderSize {
 			data = bytes.Clone(data)
 			data[16], data[22] = 2, 0
-			skimsAsItReads(t, data)
+			agreesWithReadEach(t, data)
 		}
 	})
 }

@@ -1,0 +1,114 @@
+package txn
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// takenOffsets gives out each offset once. It maps a taken offset to a higher one that may be free.
+type takenOffsets map[int64]int64
+
+// firstFree is the first offset from the given one on that is not taken.
+func (t takenOffsets) firstFree(offset int64) int64 {
+	found := offset
+	for next, taken := t[found]; taken; next, taken = t[found] {
+		found = next
+	}
+	for offset != found {
+		next := t[offset]
+		t[offset], offset = found, next
+	}
+	return found
+}
+
+// take takes the first free offset that a marker could have had, or gives -1.
+func (t takenOffsets) take(lost *LostMarker) int64 {
+	for _, g := range lost.gaps {
+		if offset := t.firstFree(max(g.first, lost.From)); offset <= min(g.last, lost.lastPossible) {
+			t[offset] = offset + 1
+			return offset
+		}
+	}
+	return -1
+}
+
+// AssignMarkerOffsets gives each lost marker whose offset is not known one that it could have had.
+// Markers that must have been in the gap come first. lost is in order of first offset. Call it again
+// after changing a State.
+func AssignMarkerOffsets(lost []*Transaction) {
+	for _, t := range lost {
+		t.Lost.NotNeeded = false
+	}
+	// A transaction that cannot have ended in its gap takes its producer's next outcome. That can change the
+	// transaction before it, so assignOffsets runs again.
+	if assignOffsets(lost); slices.ContainsFunc(lost, continuesAfterGap) {
+		assignOffsets(lost)
+	}
+}
+
+func continuesAfterGap(t *Transaction) bool { return t.State == Unknown && t.Lost.NotNeeded }
+
+func assignOffsets(lost []*Transaction) {
+	exact, withoutMarker := takenOffsets{}, outcomesWithoutMarkers(lost)
+	// A marker is required if its transaction ended in the gap, or would have another outcome without it.
+	var required, optional, undecided []*Transaction
+	for _, t := range lost {
+		if t.Lost.Exact {
+			exact[t.Lost.Offset] = t.Lost.Offset + 1
+			continue
+		}
+		switch t.Lost.Offset, t.Lost.NotNeeded = -1, false; {
+		case t.State == Open:
+		case t.Lost.ended || t.State != Unknown && withoutMarker[t] != Unknown && t.State != withoutMarker[t]:
+			required = append(required, t)
+		case t.State == Unknown:
+			undecided = append(undecided, t)
+		default:
+			optional = append(optional, t)
+		}
+	}
+	taken := maps.Clone(exact)
+	for _, t := range slices.Concat(byLastPossibleOffset(required), optional) {
+		t.Lost.Offset = taken.take(t.Lost)
+		t.Lost.NotNeeded = t.Lost.Offset < 0 && t.State != Unknown && t.State == withoutMarker[t]
+	}
+	// With more lost markers than this, the search is too slow, and they stay undecided.
+	const maxSearched = 200
+	for _, t := range undecided {
+		t.Lost.NotNeeded = len(lost) <= maxSearched && withoutMarker[t] != Open &&
+			exact.countAssignable(append(slices.Clip(required), t)) == exact.countAssignable(required)
+	}
+}
+
+// byLastPossibleOffset sorts the markers so that the most of them get an offset, if each takes its first free one.
+func byLastPossibleOffset(lost []*Transaction) []*Transaction {
+	return slices.SortedStableFunc(slices.Values(lost), func(a, b *Transaction) int { return cmp.Compare(a.Lost.lastPossible, b.Lost.lastPossible) })
+}
+
+// countAssignable counts the markers that could have an offset at once, and takes none.
+func (t takenOffsets) countAssignable(lost []*Transaction) (placed int) {
+	trial := maps.Clone(t)
+	for _, transaction := range byLastPossibleOffset(lost) {
+		if trial.take(transaction.Lost) >= 0 {
+			placed++
+		}
+	}
+	return placed
+}
+
+// outcomesWithoutMarkers gives the outcome that each transaction would have without its lost marker:
+// that of its producer's next marker, or Open.
+func outcomesWithoutMarkers(lost []*Transaction) map[*Transaction]State {
+	outcomes, later := make(map[*Transaction]State, len(lost)), map[int64]*Transaction{}
+	for _, t := range slices.Backward(lost) {
+		outcomes[t] = cmp.Or(t.Lost.nextOutcome, Open)
+		if next := later[t.ProducerID]; next != nil && (t.Lost.nextOutcome == "" || next.FirstOffset < t.Lost.nextMarkerOffset) {
+			if outcomes[t] = next.State; continuesAfterGap(next) {
+				outcomes[t] = outcomes[next]
+			}
+		}
+		later[t.ProducerID] = t
+	}
+	return outcomes
+}
