@@ -40,16 +40,18 @@ func (d *decider) compareLeaders() error {
 
 // Assign puts each fix into the part of its partition's leader. The followers fetch what that appends.
 func (d *Decision) Assign(fixes []agree.Fix) {
-	parts, leaders := map[int32]*Part{}, map[kafka.TopicPartition]*Part{}
+	parts, partitions := map[int32]*Part{}, map[kafka.TopicPartition]*Partition{}
 	for _, part := range d.Parts {
 		parts[part.NodeID] = part
 	}
 	for _, p := range d.Partitions {
-		leaders[p.TopicPartition] = parts[p.Leader]
+		partitions[p.TopicPartition] = p
 	}
 	for _, fix := range fixes {
-		if part := leaders[fix.TopicPartition]; part != nil {
-			part.Fixes = append(part.Fixes, fix)
+		if p := partitions[fix.TopicPartition]; p != nil && parts[p.Leader] != nil {
+			// In the old epoch, a lost node that comes back would keep its own records at these offsets.
+			fix.LeaderEpoch = p.epoch
+			parts[p.Leader].Fixes = append(parts[p.Leader].Fixes, fix)
 		}
 	}
 }

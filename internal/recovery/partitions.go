@@ -24,6 +24,8 @@ type Partition struct {
 
 	TopicID  kafka.UUID
 	replicas []int32
+	// epoch is the leader epoch that the new records give it.
+	epoch int32
 	// before is nil if the metadata log lacks the partition.
 	before *metadata.Partition
 }

@@ -86,8 +86,11 @@ func (d *decider) addRecords() error {
 		for _, replica := range p.Copies {
 			inLogs = max(inLogs, lastEpoch(replica.Replica))
 		}
+		if p.epoch = inLogs + 1; p.before != nil {
+			p.epoch = max(p.epoch, p.before.LeaderEpoch+1)
+		}
 		if d.Log == nil || p.before == nil {
-			d.addPartition(p, inLogs)
+			d.addPartition(p)
 		} else if err := d.pinLeader(p, inLogs); err != nil {
 			return err
 		}
@@ -147,17 +150,14 @@ func (d *decider) addTopicRecords(name string, id kafka.UUID) {
 }
 
 // addPartition uses version 0, which every release reads, and which leaves the directories for the brokers to assign.
-func (d *decider) addPartition(p *Partition, inLogs int32) {
+func (d *decider) addPartition(p *Partition) {
 	isr := []int32{p.Leader}
 	if p.Leader == metadata.NoLeader {
 		isr = p.replicas
 	}
-	if p.before != nil {
-		inLogs = max(inLogs, p.before.LeaderEpoch)
-	}
 	d.records.add("PartitionRecord", 0, schema.Fields{
 		"topicId": schema.UUIDOf(p.TopicID), "partitionId": schema.IntOf(p.Number), "replicas": nodeList(p.replicas...), "isr": nodeList(isr...),
-		"leader": schema.IntOf(d.firstLeader(p)), "leaderEpoch": schema.IntOf(inLogs + 1), "partitionEpoch": schema.IntOf(0),
+		"leader": schema.IntOf(d.firstLeader(p)), "leaderEpoch": schema.IntOf(p.epoch), "partitionEpoch": schema.IntOf(0),
 	})
 }
 
@@ -183,7 +183,7 @@ func (d *decider) pinLeader(p *Partition, inLogs int32) error {
 		version, fields["eligibleLeaderReplicas"], fields["lastKnownElr"] = 2, nodeList(), nodeList()
 	}
 	// Each record that names a leader raises the leader epoch by one.
-	for range max(1, inLogs+1-p.before.LeaderEpoch) {
+	for range p.epoch - p.before.LeaderEpoch {
 		d.records.add("PartitionChangeRecord", version, fields)
 	}
 	return nil

@@ -197,6 +197,9 @@ func TestAfterThePlanNoTransactionIsOpenAndNoBrokerHasAnAddress(t *testing.T) {
 	dir := stoppedCluster(t)
 	// Kafka's describe-transactions has shop-slow-batch as Ongoing, in invoices-1 and in __consumer_offsets-1.
 	contains(t, strings.Join(column(recovered(t, 0, dir), "message"), "\n"), `("shop-slow-batch") is in flight`)
+	// A replica that was not given may have other records at the marker's offset, and only an epoch makes it drop those.
+	batches := jsonOf(t, 0, "batch", "dump", dir, "--topic", "invoices", "--partition", "1")
+	same(t, "the marker starts an epoch", batches[len(batches)-1].int("partitionLeaderEpoch") > batches[len(batches)-2].int("partitionLeaderEpoch"), true)
 	same(t, "open transactions", len(jsonOf(t, 0, "transaction", "txn", dir)), 0)
 	same(t, "registrations", len(jsonOf(t, 0, "broker", "cluster", dir)), 0)
 }
