@@ -56,13 +56,13 @@ func (a *app) apply(ctx context.Context, options apply.Options) error {
 	case file.Cluster != nil:
 		return a.applyParts(ctx, options, repair.Parts{Dir: options.Plan, Cluster: file.Cluster})
 	}
-	return a.applySteps(ctx, options)
+	return a.applySteps(ctx, file.OfSeveralNodes(), options)
 }
 
 func unchanged(err error) error { return fmt.Errorf("%w. Nothing was changed", err) }
 
 // applySteps carries out plans of steps. Of several, it checks all first.
-func (a *app) applySteps(ctx context.Context, runs ...apply.Options) error {
+func (a *app) applySteps(ctx context.Context, ofCluster bool, runs ...apply.Options) error {
 	for _, options := range runs[min(1, len(runs)):] {
 		options.DryRun, options.Checked = true, func([]apply.LogDir) error { return nil }
 		if err := apply.Run(ctx, options); err != nil {
@@ -70,7 +70,7 @@ func (a *app) applySteps(ctx context.Context, runs ...apply.Options) error {
 		}
 	}
 	for _, options := range runs {
-		view := &output.Applying{Printer: a.printer, Plan: options.Plan, Undo: options.Undo, DryRun: options.DryRun}
+		view := &output.Applying{Printer: a.printer, Plan: options.Plan, Undo: options.Undo, DryRun: options.DryRun, OfCluster: ofCluster}
 		options.Checked = func(dirs []apply.LogDir) error {
 			for _, dir := range dirs {
 				view.LogDir(dir.Path, dir.NodeID, dir.Steps)

@@ -59,5 +59,5 @@ func (a *app) applyParts(ctx context.Context, options apply.Options, parts repai
 	if len(runs) == 0 && options.Undo {
 		return unchanged(fmt.Errorf("%s: has nothing to take back; use the copy of the plan that was applied", options.Plan))
 	}
-	return a.applySteps(ctx, runs...)
+	return a.applySteps(ctx, true, runs...)
 }

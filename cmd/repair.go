@@ -41,7 +41,7 @@ Given all nodes of a stopped cluster, or their inventories, the plan brings
 back the quorum, fills holes from other replicas, and makes the best one lead.
 
 Exit code 0 means that nothing is lost, or that there is nothing to do; 1 that
-something is lost, or that an error remains; 2 that there is no safe plan.`,
+something is lost, or that an error remains; 2 that there is no plan yet.`,
 		Example: `  kseg repair /var/lib/kafka/data --dry-run
   kseg repair /var/lib/kafka/data --to /tmp/rescue/plan`,
 		Annotations: answersWith("step"),

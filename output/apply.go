@@ -20,9 +20,13 @@ type Applying struct {
 	*Printer
 	Plan         string
 	Undo, DryRun bool
+	// OfCluster says that other nodes may still lack their part.
+	OfCluster bool
 
 	dirs  []string
 	steps int64
+	// atMost says that steps includes those whose file is already as it should be.
+	atMost bool
 	// tenths is how much of the work has been reported as done.
 	tenths  atomic.Int64
 	started time.Time
@@ -72,14 +76,22 @@ func (a *Applying) End() error {
 	}, func() {
 		a.Section()
 		steps, dirs := table.Counted(a.steps, "step"), strings.Join(a.dirs, " and ")
+		next := "Run kseg verify before the broker starts."
+		if a.OfCluster {
+			next = "Start no node until every node has its part. Then check all together with kseg report."
+		}
 		switch {
+		case a.atMost:
+			a.Verdict(table.Green, "READY", "every check has passed, and up to "+steps+" would be done. Nothing was changed (--dry-run).")
 		case a.DryRun:
 			a.Verdict(table.Green, "READY", "every check has passed, and "+steps+" would be done. Nothing was changed (--dry-run).")
 		case a.Undo:
 			a.Verdict(table.Green, "UNDONE", steps+". The files in "+dirs+" are as they were before the plan.")
+		case a.steps == 0:
+			a.Verdict(table.Green, "APPLIED", "no step was left to do in "+dirs+". "+next)
 		default:
 			a.Verdict(table.Green, "APPLIED", steps+" in "+dirs+". What was replaced is in "+filepath.Join(a.Plan, plan.AsideName)+
-				". If that is a copy, the broker's own disk is unchanged: apply the plan there too. Run kseg verify before the broker starts.")
+				". If that is a copy, the broker's own disk is unchanged: apply the plan there too. "+next)
 		}
 	})
 }

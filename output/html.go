@@ -45,7 +45,7 @@ func reportPage(c *judge.Cluster, impact *judge.Impact) g.Node {
 			h.Header(h.Class(c.Outcome.String()), h.P(h.Class("dim"), text("Kafka cluster "+c.ID)), h.H1(text(words.verdict)), h.P(text(verdictSentence(c))),
 				g.Map(clusterFacts(c), func(fact string) g.Node { return h.P(text(fact)) }),
 				g.Map(c.NotChecked, func(sentence string) g.Node { return h.P(text("Not checked: " + sentence)) })),
-			section("What to do", g.Map(adviceOf(c), func(f finding.Finding) g.Node { return h.P(h.Code(text(string(f.Code))), text(" "+string(f.Advice))) })...),
+			section("What to do", g.Map(adviceOf(c), advicePart)...),
 			section("Partitions and nodes", clusterMap(c)...),
 			section("Replicas of the troubled partitions", drawings(c)...),
 			section("Lost or at risk", htmlTable(lossTable(lossesOf(c), 5))...),
@@ -236,4 +236,15 @@ func drawing(p *judge.Partition) g.Node {
 	axis := g.If(end > first, h.Div(h.Class("axis dim"), h.Span(text("offset "+table.Number(first))), h.Span(text(table.Number(end)))))
 	return h.Article(h.H3(text(p.String()+" "), h.Span(h.Class(p.Outcome.String()), text(outcomes[p.Outcome].label))), h.Div(h.Class("replicas"), rows, axis),
 		g.Map(p.Losses, func(l judge.Loss) g.Node { return h.P(text(l.Message)) }))
+}
+
+// advicePart shows as code what the advice has in backticks.
+func advicePart(f finding.Finding) g.Node {
+	parts := []g.Node{h.Code(text(string(f.Code))), text(" ")}
+	for i, words := range strings.Split(string(f.Advice), "`") {
+		if parts = append(parts, text(words)); i%2 == 1 {
+			parts[len(parts)-1] = h.Code(text(words))
+		}
+	}
+	return h.P(parts...)
 }

@@ -21,7 +21,7 @@ func (p *Printer) Needs(needs recovery.Needs, given int) error {
 	}, func() {
 		for i, need := range needs {
 			p.Title(fmt.Sprintf("On node %d", need.NodeID))
-			words := []string{fmt.Sprintf("  tar -cf files-%d.tar -C %s", given+i+1, repair.ShellWord(need.LogDir))}
+			words := []string{fmt.Sprintf("  tar -cf files-%d-of-node-%d.tar -C %s", given+i+1, need.NodeID, repair.ShellWord(need.LogDir))}
 			for _, name := range need.Names {
 				words = append(words, "    "+repair.ShellWord(name))
 			}

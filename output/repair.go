@@ -64,6 +64,10 @@ func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
 	for _, sentence := range plan.NotChecked {
 		p.Paragraph("", "Not checked: "+sentence)
 	}
+	if plan.OtherReplicas {
+		p.Paragraph("", "This is for one node alone. If the other nodes are stopped too, start none yet: an election may drop records, and their replicas may "+
+			"have what this one has lost. Give one kseg repair the disks or inventories of all nodes.")
+	}
 	if plan.FromInventories && len(plan.Steps) > 0 {
 		outlook = "no election drops a record. Each node repairs and checks its own files when it applies its part."
 	}
@@ -97,6 +101,8 @@ func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
 		}
 	}
 	switch {
+	case plan.Lost && plan.OtherReplicas:
+		p.Verdict(table.Red, "DATA LOST", "the offsets above are gone from this node. With the plan applied, "+outlook)
 	case plan.Lost:
 		p.Verdict(table.Red, "DATA LOST", "the offsets above are gone. With the plan applied, "+outlook)
 	case plan.MayBeLost:
@@ -134,7 +140,7 @@ func (p *Printer) PartPlanned(plan *repair.Plan, dirs []string, dryRun bool) err
 	if !dryRun {
 		return nil
 	}
-	return (&Applying{Printer: p, DryRun: true, dirs: dirs, steps: int64(len(plan.Steps))}).End()
+	return (&Applying{Printer: p, DryRun: true, dirs: dirs, steps: int64(len(plan.Steps)), atMost: true}).End()
 }
 
 // applyCommand names the directories that the command changes, since they may be a copy.

@@ -13,8 +13,8 @@ import (
 
 // outcomes has each outcome's words: for the cluster, for one partition, and for a count of partitions.
 var outcomes = [...]struct{ colour, verdict, sentence, label, counted string }{
-	judge.Safe:     {table.Green, "NOTHING LOST", "Starting every node loses nothing.", "whole", ""},
-	judge.Doubtful: {table.Yellow, "PROBABLY NOTHING LOST", "Nothing that is known to be committed is lost, but see the warnings.", "in doubt", "in doubt"},
+	judge.Safe:     {table.Green, "NO LOSS FOUND", "These disks show no loss, and starting every node causes none.", "whole", ""},
+	judge.Doubtful: {table.Yellow, "PROBABLY NO LOSS", "Nothing that is known to be committed is lost, but see the warnings.", "in doubt", "in doubt"},
 	judge.Damaged:  {table.Red, "NEEDS REPAIR", "Repair the damage before the start.", "damaged", "damaged"},
 	judge.Unknown:  {table.Red, "NOT KNOWN", "What was given does not show whether the start is safe.", "not known", "not known"},
 	judge.Lost:     {table.Red, "RECORDS LOST", "Some records are on no disk that was given.", "lost", "with records on no disk"},
@@ -49,8 +49,28 @@ func verdictSentence(c *judge.Cluster) string {
 	return sentence + "."
 }
 
-// clusterFacts are sentences on the quorum and the nodes, the worst first.
-func clusterFacts(c *judge.Cluster) (facts []string) {
+// lostFacts name what no repair can save, since a start that would lose more decides the verdict.
+func lostFacts(c *judge.Cluster) (facts []string) {
+	var lost, unknownEnds []string
+	for _, p := range c.Partitions {
+		if slices.ContainsFunc(p.Losses, func(l judge.Loss) bool { return l.Outcome == judge.Lost }) {
+			lost = append(lost, p.String())
+		} else if slices.ContainsFunc(p.Losses, func(l judge.Loss) bool { return l.Code == finding.EndUnknown }) {
+			unknownEnds = append(unknownEnds, p.String())
+		}
+	}
+	if len(lost) > 0 {
+		facts = append(facts, "Already lost, in whole or in part: "+finding.FirstOf(lost, 4)+".")
+	}
+	if len(unknownEnds) > 0 {
+		facts = append(facts, "May have had later records than any disk shows: "+finding.FirstOf(unknownEnds, 2)+".")
+	}
+	return facts
+}
+
+// clusterFacts are sentences on the losses, the quorum and the nodes, the worst first.
+func clusterFacts(c *judge.Cluster) []string {
+	facts := lostFacts(c)
 	for _, f := range c.Findings {
 		facts = append(facts, f.Message)
 	}
@@ -90,7 +110,7 @@ func (p *Printer) clusterVerdict(c *judge.Cluster) {
 	}
 	p.Verdict(colour, outcomes[c.Outcome].verdict, verdictSentence(c))
 	facts := clusterFacts(c)
-	for _, fact := range facts[:min(len(facts), 3)] {
+	for _, fact := range facts[:min(len(facts), 4)] {
 		p.Paragraph("  ", fact)
 	}
 }

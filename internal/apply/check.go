@@ -39,7 +39,7 @@ func (r *run) findLogDirs(p *plan.Plan) (dirs []*logDir, err error) {
 		}
 	}
 	// A plan for a cluster is applied node by node, so there a directory must show whose it is.
-	ofCluster := slices.ContainsFunc(p.LogDirs, func(dir plan.LogDir) bool { return dir.NodeID != p.LogDirs[0].NodeID })
+	ofCluster := p.OfSeveralNodes()
 	if ofCluster && len(given) > 0 {
 		return nil, fmt.Errorf("%s: has the meta.properties of no node that the plan is for", given[0])
 	}

@@ -5,7 +5,7 @@ import "strings"
 // Faults that show only when the nodes of a cluster are compared.
 var (
 	ElectionTruncates = define("election-truncates", fault(Discards, Remedy{AskOperator, "Start no node yet: an election never " +
-		"looks at the logs. Run `kseg repair` on the log directories of all nodes, which makes the best replica the leader."}), Widespread,
+		"looks at the logs. Give one `kseg repair` the disks or inventories of all nodes, which makes the best replica the leader. If you have that plan, apply it on every node."}), Widespread,
 		with(Unconfirmed, warning(Remedy{NoAction, "Normal for a copy of a running cluster. Before you start one from these disks, run " +
 			"`kseg repair` on all of them, which keeps these records too."})))
 
@@ -24,13 +24,13 @@ var (
 		"The producers may have to send their last records again."}), Widespread)
 
 	TopicSetAside = define("topic-set-aside", fault(Discards, Remedy{AskOperator, "Start no node, and keep these directories: a " +
-		"running broker deletes a topic that its metadata lacks. Run `kseg repair` on the log directories of all nodes. If no " +
+		"running broker deletes a topic that its metadata lacks. Give one `kseg repair` the disks or inventories of all nodes. If no " +
 		"node or backup has a metadata log with the topic, add --rebuild-metadata."}), Widespread)
 
 	MetadataTruncated = define("metadata-truncated", fault(Discards, copyMetadata), with(Unconfirmed, warning(copyMetadata)))
 
 	QuorumLost = define("quorum-lost", fault(NoStart, Remedy{AskOperator, "Keep every copy of __cluster_metadata-0. Run " +
-		"`kseg repair` on the log directories of all nodes, which gives the quorum the voters that are left."}))
+		"`kseg repair` once, on the disks or inventories of all nodes. That gives the quorum the voters that are left."}))
 
 	NodeMissing = define("node-missing", fault(None, giveNode), with(Harmless, warning(giveNode)))
 
@@ -44,7 +44,7 @@ var (
 	joinReplicas = Remedy{AskOperator, "A follower never fetches below its own end, so a start does not heal this. With every " +
 		"node stopped, run `kseg repair` on the log directories of all, which fills each replica from the others."}
 
-	copyMetadata = Remedy{AskOperator, "Start no node yet. Run `kseg repair` on the log directories of all nodes, which " +
+	copyMetadata = Remedy{AskOperator, "Start no node yet. Give one `kseg repair` the disks or inventories of all nodes, which " +
 		"gives each the best metadata log."}
 
 	giveNode = Remedy{NoAction, "Give the log directories or the inventory of every broker and controller. A node that comes " +

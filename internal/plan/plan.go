@@ -46,6 +46,11 @@ type Plan struct {
 	Cluster *Cluster `json:"cluster,omitempty"`
 }
 
+// OfSeveralNodes reports whether the steps are for more than one node.
+func (p *Plan) OfSeveralNodes() bool {
+	return slices.ContainsFunc(p.LogDirs, func(dir LogDir) bool { return dir.NodeID != p.LogDirs[0].NodeID })
+}
+
 // LogDir is the changes to one log directory. Its paths have slashes, and are those from before any renaming.
 type LogDir struct {
 	// Source is the path that repair was given. Absolute is where that was, and Relative

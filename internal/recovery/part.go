@@ -100,14 +100,14 @@ func (p *Partition) cutAt(c *Copy) int64 {
 	return end
 }
 
-// mustEmpty is for the follower of a compacted log. Cut below the leader's cleaner offset, it would keep keys whose tombstones
+// mustEmpty is for the follower of a compacted log. If it ends below the leader's cleaner offset, it keeps keys whose tombstones
 // the leader no longer has. And if it ends inside a hole that the leader cannot fill, it could not append the batch that covers it.
 func (p *Partition) mustEmpty(c *Copy) bool {
 	leader, end := p.Copies[0], p.cutAt(c)
 	if c == leader || !leader.Compacted && !c.Compacted {
 		return false
 	}
-	return end < min(c.End.Offset, leader.CleanedUpTo) || leader.Holes.Within(end-1, end+1).Count() == 2
+	return end < leader.CleanedUpTo || leader.Holes.Within(end-1, end+1).Count() == 2
 }
 
 func isMetadataLog(r *inventory.Replica) bool {

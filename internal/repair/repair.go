@@ -58,6 +58,8 @@ type Plan struct {
 	// Nodes counts those of a plan for a cluster, and is otherwise 0.
 	Nodes     int
 	LostNodes []int32
+	// OtherReplicas says that the plan is for one node, and that other nodes have replicas of its partitions.
+	OtherReplicas bool
 	// FromInventories says that Steps are only those that the nodes must agree on. Each finds its others when it applies its part.
 	FromInventories bool
 	Steps           []Step
@@ -154,7 +156,12 @@ func Run(ctx context.Context, options Options, inputs *logdir.Files, found logdi
 		if nodes := cluster.Nodes(found.LogDirs); options.Given() || ofSeveralNodes(nodes) {
 			return p.planCluster(nodes)
 		}
-		return p.plan()
+		err := p.plan()
+		p.OtherReplicas = err == nil && slices.ContainsFunc(p.found.Partitions, func(own *logdir.Partition) bool {
+			state := p.image.Partition(own.Topic, own.Number)
+			return state != nil && len(state.Replicas) > 1
+		})
+		return err
 	})
 }
 

@@ -234,3 +234,16 @@ func TestALeaderGetsBackTheOffsetsBetweenItsLogStartAndItsFirstSegment(t *testin
 	recovered(t, 1, dir)
 	same(t, "records", sortedRows(t, "record", "offset key", "dump", "-r", replicas[0], "--from-offset", "25"), want)
 }
+
+func TestTheRepairOfOneNodeDoesNotSpeakForItsCluster(t *testing.T) {
+	t.Parallel()
+	const warning = "This is for one node alone."
+	contains(t, kseg("repair", filepath.Join(root, "testdata/cluster/node-1"), "--dry-run").stdout, warning)
+	same(t, "a broker with the only replicas is warned", strings.Contains(kseg("repair", filepath.Join(corpus, "kafka-4.3"), "--dry-run").stdout, warning), false)
+}
+
+func TestTheReportNamesWhatNoRepairCanSave(t *testing.T) {
+	t.Parallel()
+	// cases.jsonl: these two had their only replicas on the nodes that were formatted.
+	contains(t, kseg("report", filepath.Join(disasters, "majority-reformatted.tgz")).stdout, "Already lost, in whole or in part: single-1, single-2.")
+}
