@@ -74,7 +74,7 @@ func (f *Fields) otherFields() *row.Line {
 
 const headersName = "headers"
 
-var null = []byte("null")
+var null, quotedHex, quotedBase64 = []byte("null"), []byte(`"hex"`), []byte(`"base64"`)
 
 func (s *Side) cell(data []byte, scratch *[]byte) row.Cell {
 	switch json := s.JSON(); {
@@ -101,9 +101,9 @@ func (s *Side) encodingCell(data row.Cell) row.Cell {
 	case data.Checked().Encode == nil:
 		return row.Cell{}
 	case s.Format == Hex:
-		return row.Cell{Bytes: []byte(`"hex"`)}
+		return row.Cell{Bytes: quotedHex}
 	}
-	return row.Cell{Bytes: []byte(`"base64"`)}
+	return row.Cell{Bytes: quotedBase64}
 }
 
 // RowFields lists CSV's default columns for a type of dump's rows, and all the fields that it may have.

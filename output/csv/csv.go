@@ -124,8 +124,8 @@ func appendCell(dst []byte, cell row.Cell, spill row.Spill) []byte {
 	case text == nil:
 		return dst
 	case cell.Encode != nil && len(text) > 0:
-		// Base64 may begin with a plus.
-		if cell.Encode(nil, text[:1])[0] == '+' {
+		// Base64 may begin with a plus. The trial uses dst's spare capacity, so it allocates nothing.
+		if cell.Encode(dst, text[:1])[len(dst)] == '+' {
 			dst = append(dst, formulaGuard)
 		}
 		return spill.Bytes(dst, text, cell.Encode)

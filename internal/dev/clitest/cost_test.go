@@ -33,6 +33,7 @@ func TestNothingIsAllocatedForARecord(t *testing.T) {
 		for _, command := range []string{
 			"verify LOG", "dump LOG", "dump -r LOG", "dump -r --batches -o json LOG", "dump --key none LOG", "dump-log --print-data-log --files LOG",
 			"stats LOG", "txn --producers LOG", "diff LOG LOG", "salvage --dry-run LOG",
+			"dump -r -o csv --key-format hex --value-format base64 LOG",
 		} {
 			var allocations [2]int64
 			for i, log := range logs {
