@@ -52,7 +52,12 @@ func divergingOffset(leader, c *Copy) (offset int64, diverged bool) {
 	if leader.Source != nil && c.Source != nil {
 		return cluster.DivergingOffset(leader.Source, c.Source)
 	}
-	if offset, diverged = inventory.DivergingOffset(leader.Replica, c.Replica); diverged || c.End.Offset <= leader.End.Offset {
+	offset, diverged = inventory.DivergingOffset(leader.Replica, c.Replica)
+	// Within one epoch, nothing says where two logs began to differ.
+	if diverged && leader.Epochs.At(offset) == c.Epochs.At(offset) {
+		return c.Segments[0].Base, true
+	}
+	if diverged || c.End.Offset <= leader.End.Offset {
 		return offset, diverged
 	}
 	// The leader has begun a later epoch where this copy went on in its own.
@@ -61,7 +66,15 @@ func divergingOffset(leader, c *Copy) (offset int64, diverged bool) {
 
 func (c *Copy) hasRecords() bool { return c.End.Offset > c.Segments[0].Base }
 
+// AgreedEnd is the offset up to which the copy has the leader's history.
+func (c *Copy) AgreedEnd() int64 {
+	if c.DivergesAt >= 0 {
+		return c.DivergesAt
+	}
+	return c.End.Offset
+}
+
 // Holds is the offsets that the copy can give.
 func (c *Copy) Holds() cluster.Ranges {
-	return cluster.Union(cluster.Range{First: c.Start, End: c.End.Offset}).Minus(c.Holes)
+	return cluster.Union(cluster.Range{First: c.Start, End: c.AgreedEnd()}).Minus(c.Holes)
 }

@@ -93,15 +93,12 @@ func (d *decider) findDonors() error {
 		leader := p.Copies[0]
 		holes := leader.Holes.Within(p.Start(), leader.End.Offset)
 		for _, c := range p.Copies[1:] {
-			if c.DivergesAt >= 0 {
-				continue
-			}
 			wanted := holes.Minus(holes.Minus(c.Holds()))
 			// Only the later records show which of a hole's the leader's cleaner had kept.
 			if len(wanted) > 0 && wanted[0].First < leader.CleanedUpTo {
 				wanted = cluster.Union(append(wanted, cluster.Range{First: wanted[0].First, End: leader.CleanedUpTo + 1})...)
 			}
-			d.findSegments(c, wanted, atHand[filepath.Base(c.Dir)])
+			d.findSegments(c, wanted.Within(0, c.AgreedEnd()), atHand[filepath.Base(c.Dir)])
 			// Replicas are compacted apart, so only their batches show which one fits.
 			if !leader.Compacted && !c.Compacted {
 				holes = holes.Minus(c.Holds())

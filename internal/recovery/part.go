@@ -84,16 +84,13 @@ func (d *decider) addParts() {
 func (p *Partition) canBeFilled(c *Copy) bool {
 	holes := c.Holes.Within(p.Start(), c.End.Offset)
 	return len(holes) > 0 && slices.ContainsFunc(p.Copies, func(other *Copy) bool {
-		return other.DivergesAt < 0 && holes.Minus(other.Holds()).Count() < holes.Count()
+		return holes.Minus(other.Holds()).Count() < holes.Count()
 	})
 }
 
 // cutAt is where a follower's log ends if none of its holes is filled.
 func (p *Partition) cutAt(c *Copy) int64 {
-	end := c.End.Offset
-	if c.DivergesAt >= 0 {
-		end = c.DivergesAt
-	}
+	end := c.AgreedEnd()
 	if holes := c.Holes.Within(p.Start(), end); len(holes) > 0 && (c.HasFault() || p.canBeFilled(c)) {
 		return holes[0].First
 	}
@@ -147,9 +144,7 @@ func (p *Partition) after(c *Copy) *inventory.Replica {
 	r.TopicID, r.Stray, r.Known, r.Damaged = p.TopicID.String(), false, true, false
 	if c == p.Copies[0] {
 		for _, other := range p.Copies[1:] {
-			if other.DivergesAt < 0 {
-				r.Holes = r.Holes.Minus(other.Holds())
-			}
+			r.Holes = r.Holes.Minus(other.Holds())
 		}
 		// Its first segment may be another one then.
 		r.Segments = nil

@@ -70,12 +70,10 @@ func (p *planner) planCluster(disks []*cluster.Node) error {
 	if err != nil || c.decision == nil {
 		return err
 	}
-	c.common.donors = map[kafka.TopicPartition][]*logdir.Partition{}
+	c.common.donors = map[kafka.TopicPartition][]donor{}
 	for _, partition := range c.decision.Partitions {
 		for _, replica := range partition.Copies {
-			if replica.DivergesAt < 0 {
-				c.common.donors[partition.TopicPartition] = append(c.common.donors[partition.TopicPartition], replica.Source)
-			}
+			c.common.donors[partition.TopicPartition] = append(c.common.donors[partition.TopicPartition], donor{replica.Source, replica.DivergesAt >= 0})
 		}
 	}
 	p.Starts = true

@@ -167,7 +167,7 @@ func (c *clusterPlanner) addDonors(files map[string]*overlay.Content) (err error
 		for _, replica := range partition.Copies {
 			for _, segment := range replica.Gives {
 				dir := path.Join(plan.DonorsName, strconv.Itoa(int(replica.Node.ID)))
-				if files[path.Join(dir, partition.String(), filepath.Base(segment.Path))], err = copyOf(segment, false); err != nil {
+				if files[path.Join(dir, partition.String(), filepath.Base(segment.Path))], err = copyUpTo(segment, replica.AgreedEnd()); err != nil {
 					return err
 				}
 				if cleaned[dir] == nil {

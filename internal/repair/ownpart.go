@@ -123,7 +123,7 @@ func (ps Parts) Plan(ctx context.Context, options Options, inputs *logdir.Files,
 
 // common checks and opens the metadata log, and the segments for the replicas that the node leads.
 func (ps Parts) common(ctx context.Context, inputs *logdir.Files, part *recovery.Part) (*common, error) {
-	from := &common{metadata: map[string]*overlay.Content{}, reason: ps.MetadataReason, donors: map[kafka.TopicPartition][]*logdir.Partition{}}
+	from := &common{metadata: map[string]*overlay.Content{}, reason: ps.MetadataReason, donors: map[kafka.TopicPartition][]donor{}}
 	wanted, donorDirs := map[string]bool{}, []string(nil)
 	for _, r := range part.Replicas {
 		wanted[r.TopicPartition().String()] = r.Incomplete
@@ -150,7 +150,7 @@ func (ps Parts) common(ctx context.Context, inputs *logdir.Files, part *recovery
 			return nil, found.Failures[0]
 		}
 		for _, p := range found.Partitions {
-			from.donors[p.Name()] = append(from.donors[p.Name()], p)
+			from.donors[p.Name()] = append(from.donors[p.Name()], donor{Partition: p})
 		}
 	}
 	return from, nil

@@ -22,8 +22,13 @@ type common struct {
 	// metadata is the files of the new metadata log, by name, and reason says what that log is.
 	metadata map[string]*overlay.Content
 	reason   string
-	// donors are replicas, or some segments of them, that have the leader's history.
-	donors map[kafka.TopicPartition][]*logdir.Partition
+	donors   map[kafka.TopicPartition][]donor
+}
+
+// donor is a replica, or some segments of one, that may fill holes. One that has diverged serves only the leader, which can tell from where.
+type donor struct {
+	*logdir.Partition
+	diverged bool
 }
 
 // planPart makes one node agree with the decision on its cluster, and then repairs it by itself.

@@ -34,13 +34,13 @@ func (c *common) setMetadata(d *recovery.Decision, now time.Time) (err error) {
 		c.reason = strings.Replace(c.reason, "the best metadata log", fmt.Sprintf("the metadata log of node %d", node), 1)
 	}
 	for _, snapshot := range d.Log.KRaftSnapshots {
-		if c.metadata[filepath.Base(snapshot.Path)], err = copyOf(snapshot, false); err != nil {
+		if c.metadata[filepath.Base(snapshot.Path)], err = copyOfFile(snapshot.Partition.Files, snapshot.Path); err != nil {
 			return err
 		}
 	}
-	for i, segment := range d.Log.Segments {
-		if last := i+1 == len(d.Log.Segments) || d.Log.Segments[i+1].Offset >= d.Offset; segment.Offset < d.Offset {
-			if c.metadata[format.SegmentFileName(segment.Offset, format.LogFile)], err = copyOf(segment, last); err != nil {
+	for _, segment := range d.Log.Segments {
+		if segment.Offset < d.Offset {
+			if c.metadata[format.SegmentFileName(segment.Offset, format.LogFile)], err = copyUpTo(segment, d.Offset); err != nil {
 				return err
 			}
 		}
@@ -81,15 +81,17 @@ func contentOf(data []byte, modified time.Time) *overlay.Content {
 	return content
 }
 
-// copyOf is a segment's file. Of the last segment of a log it leaves out what follows the last batch.
-func copyOf(segment *logdir.Segment, last bool) (*overlay.Content, error) {
+// copyUpTo is the part of a segment's file that ends with its last valid batch below an offset.
+func copyUpTo(segment *logdir.Segment, offset int64) (*overlay.Content, error) {
 	content, err := copyOfFile(segment.Partition.Files, segment.Path)
-	if err != nil || !last {
+	if err != nil || segment.Closed() && segment.Next < offset {
 		return content, err
 	}
 	size := int64(0)
 	for batch := range segment.ValidBatches(0) {
-		size = batch.End()
+		if batch.LastOffset < offset {
+			size = batch.End()
+		}
 	}
 	content = &overlay.Content{Modified: content.Modified, Source: content.Source}
 	content.Take(0, size)

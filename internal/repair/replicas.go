@@ -3,7 +3,6 @@ package repair
 import (
 	"fmt"
 	"path/filepath"
-	"slices"
 
 	"kseg/internal/finding"
 	"kseg/internal/input"
@@ -28,7 +27,7 @@ const strayReason = "A broker set the directory aside, since its metadata log la
 
 // alignReplicas fills the holes of each leader from the donors. A follower's are filled too, and it is cut at the
 // first that is left, or where it has diverged. It fetches the rest, and so never differs from its leader.
-func (p *planner) alignReplicas(part *recovery.Part, replicas []*logdir.Partition, donors map[kafka.TopicPartition][]*logdir.Partition) error {
+func (p *planner) alignReplicas(part *recovery.Part, replicas []*logdir.Partition, donors map[kafka.TopicPartition][]donor) error {
 	logs := map[string]aligned{}
 	for i, r := range part.Replicas {
 		replica := replicas[i]
@@ -38,8 +37,12 @@ func (p *planner) alignReplicas(part *recovery.Part, replicas []*logdir.Partitio
 			p.rename(replica.Dir, dir, strayReason)
 		}
 		if reason := alignReason(part.NodeID, r); reason != "" {
-			others := slices.DeleteFunc(slices.Clone(donors[r.TopicPartition()]), func(other *logdir.Partition) bool { return other.Dir == replica.Dir })
-			request := union.Request{Replica: replica, Others: others, Follower: r.Leader != part.NodeID, CutAt: r.DivergesAt, Start: r.Start}
+			request := union.Request{Replica: replica, Follower: r.Leader != part.NodeID, CutAt: r.DivergesAt, Start: r.Start}
+			for _, other := range donors[r.TopicPartition()] {
+				if other.Dir != replica.Dir && (!other.diverged || !request.Follower) {
+					request.Others = append(request.Others, other.Partition)
+				}
+			}
 			if r.Emptied {
 				request.Others, request.CutAt = nil, new(int64)
 			}

@@ -202,15 +202,19 @@ func (j *joiner) holeOf(first, next int64) *hole {
 }
 
 func (j *joiner) fillFrom(ctx context.Context, options walk.Options, other *logdir.Partition) error {
-	if _, diverged := cluster.DivergingOffset(j.Partition, other); diverged {
+	within := walk.Unbounded
+	if offset, diverged := cluster.DivergingOffset(j.Partition, other); diverged {
 		message := "This replica has diverged from " + j.Partition.Dir + ", which has the later leader epoch or the longer log."
 		j.Findings, j.Diverged = append(j.Findings, other.Finding(finding.ReplicaNotJoined, other.Dir, message)), true
+		// Below that offset, the two have one history.
+		within.To = offset - 1
+	} else {
+		j.Others = append(j.Others, other)
+	}
+	if len(j.holes) == 0 || j.holes[0].first > within.To {
 		return nil
 	}
-	if j.Others = append(j.Others, other); len(j.holes) == 0 {
-		return nil
-	}
-	return j.takeRuns(ctx, options, other, walk.Unbounded)
+	return j.takeRuns(ctx, options, other, within)
 }
 
 // takeRuns fills the holes with the batches that another copy has within some offsets.
@@ -244,7 +248,8 @@ func (j *joiner) takeRuns(ctx context.Context, options walk.Options, other *logd
 		}
 	}
 	for _, h := range j.holes {
-		if !h.exact {
+		// What decides a compacted hole is the records up to the cleaner's offset.
+		if !h.exact && (h.first >= j.best.cleanedUpTo || within.Holds(j.best.cleanedUpTo-1) || j.best.cleanedUpTo == math.MaxInt64) {
 			j.accept(h, found, offered[h])
 		}
 	}

@@ -250,3 +250,12 @@ func TestSalvageTakesOnlyTheLogsOwnBatchesFromTheBucket(t *testing.T) {
 	}
 	same(t, "values", column(kseg("dump", "-r", to, "-o", "json").rows(t, "record"), "value"), want)
 }
+
+func TestADivergedReplicaFillsAHoleBelowTheOffsetWhereItDiverged(t *testing.T) {
+	t.Parallel()
+	a, whole := filepath.Join(corpus, "diverged-a/orders-ledger-0"), filepath.Join(corpus, "diverged-b/orders-ledger-0")
+	b, to := copyTree(t, whole, filepath.Join(t.TempDir(), "orders-ledger-0")), filepath.Join(t.TempDir(), "out")
+	edit(t, logtest.Path(b, 0, ".log"), func(log []byte) []byte { log[70] ^= 1; return log })
+	jsonOf(t, 1, "", "salvage", a, b, "--to", to)
+	same(t, "batches", slices.Concat(batchesOf(t, to)...), slices.Concat(batchesOf(t, whole)...))
+}
