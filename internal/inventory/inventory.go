@@ -100,7 +100,9 @@ type Replica struct {
 	Holes cluster.Ranges `json:"holes,omitempty"`
 	// Unconfirmed is those of the holes that retention or the cleaner may have made.
 	Unconfirmed cluster.Ranges `json:"unconfirmed,omitempty"`
-	Segments    []Segment      `json:"segments"`
+	// Gaps lie between segments, above CleanedUpTo. Only the other replicas can tell whether a cleaner made them.
+	Gaps     cluster.Ranges `json:"gaps,omitempty"`
+	Segments []Segment      `json:"segments"`
 }
 
 // Name is the topic and the number.

@@ -180,6 +180,10 @@ func replicaOf(p *logdir.Partition, findings []finding.Finding) *Replica {
 	var holes, unconfirmed []cluster.Range
 	for _, f := range findings {
 		r.Damaged = r.Damaged || f.IsLogFault()
+		if f.Code == finding.OffsetGap && f.Severity == finding.Note && f.FirstOffset >= r.CleanedUpTo && f.FirstOffset >= r.Start && p.SegmentAt(f.LastOffset+1) != nil &&
+			p.SegmentAt(f.LastOffset+1).Path == f.File {
+			r.Gaps = append(r.Gaps, cluster.Range{First: f.FirstOffset, End: f.LastOffset + 1})
+		}
 		// A batch that is torn in a closed segment was once complete.
 		torn := f.Code == finding.TornTail && f.LastOffset < r.End.Offset
 		if (f.LosesOffsets() || torn) && max(f.FirstOffset, f.LastOffset) >= 0 {

@@ -108,6 +108,7 @@ func (c *Cluster) addAbsent(p *Partition, ids []int32) {
 
 // compare ranks the copies, and finds what each lacks.
 func (p *Partition) compare() {
+	p.takeGapsForHoles()
 	slices.SortStableFunc(p.Replicas, func(a, b *Replica) int { return p.standing(a).Compare(p.standing(b)) })
 	var held []cluster.Range
 	committed := int64(0)
@@ -130,6 +131,21 @@ func (p *Partition) compare() {
 		r.Lacks = p.held.Minus(r.Holds())
 		if p.assignment != nil && !r.Stray && !r.Node.Running && r.End.Offset < committed && slices.Contains(p.assignment.ISR, r.Node.ID) {
 			r.Node.behind = true
+		}
+	}
+}
+
+// takeGapsForHoles does so for the gaps above every replica's cleaner offset. A follower copies its leader's gaps, so its own offset does not tell.
+func (p *Partition) takeGapsForHoles() {
+	cleanedUpTo := int64(0)
+	for _, r := range p.Replicas {
+		cleanedUpTo = max(cleanedUpTo, r.CleanedUpTo)
+	}
+	for _, r := range p.Replicas {
+		for _, gap := range r.Gaps {
+			if cleanedUpTo > 0 && gap.First >= cleanedUpTo {
+				r.Holes, r.Unconfirmed = cluster.Union(append(r.Holes, gap)...), cluster.Union(append(r.Unconfirmed, gap)...)
+			}
 		}
 	}
 }

@@ -42,17 +42,20 @@ func (r *rewriter) closeAt(next int64) error {
 
 // fillGap adds an empty batch for the lost offsets up to next.
 func (r *rewriter) fillGap(next int64) error {
+	timestamp := r.previous.MaxTimestamp
 	switch {
 	case !r.job.FillOffsetGaps || r.End >= next || next-r.End > math.MaxInt32:
 		return nil
 	case r.Batches == 0 && r.job.From > 0:
 		return errNeedsEarlierSegment
+	case r.Batches == 0 && r.job.KeepStart:
+		timestamp = format.NoTimestamp
 	case r.Batches == 0 || r.previous.Magic < 2:
 		// Nothing lies before the gap, or the broker may be too old for such a batch.
 		return nil
 	}
 	// With no timestamp, a segment would answer look-ups by its file's time.
-	data, b, err := emptyBatch(r.End, next-1, r.previous.MaxTimestamp, r.epochAt(r.End))
+	data, b, err := emptyBatch(r.End, next-1, timestamp, r.epochAt(r.End))
 	if err != nil {
 		return err
 	}

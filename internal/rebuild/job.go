@@ -55,6 +55,8 @@ type Job struct {
 	ResetEpochs bool
 	// Checked says that the records of every batch with a good CRC are known to be valid.
 	Checked bool
+	// KeepStart asks for an empty batch even where nothing is left before it.
+	KeepStart bool
 	// Tiered says that a broker may serve offsets below the first segment from tiered storage.
 	Tiered bool
 	// SplitAt, unless 0, is an offset at which a segment begins, even if that divides a batch.

@@ -149,32 +149,34 @@ func (d *decider) addTopicRecords(name string, id kafka.UUID) {
 	}
 }
 
+// isr is the best replica, or any if all are on lost nodes.
+func (p *Partition) isr() []int32 {
+	if p.Leader == metadata.NoLeader {
+		return p.replicas
+	}
+	return []int32{p.Leader}
+}
+
 // addPartition uses version 0, which every release reads, and which leaves the directories for the brokers to assign.
 func (d *decider) addPartition(p *Partition) {
-	isr := []int32{p.Leader}
-	if p.Leader == metadata.NoLeader {
-		isr = p.replicas
-	}
 	d.records.add("PartitionRecord", 0, schema.Fields{
-		"topicId": schema.UUIDOf(p.TopicID), "partitionId": schema.IntOf(p.Number), "replicas": nodeList(p.replicas...), "isr": nodeList(isr...),
+		"topicId": schema.UUIDOf(p.TopicID), "partitionId": schema.IntOf(p.Number), "replicas": nodeList(p.replicas...), "isr": nodeList(p.isr()...),
 		"leader": schema.IntOf(d.firstLeader(p)), "leaderEpoch": schema.IntOf(p.epoch), "partitionEpoch": schema.IntOf(0),
 	})
 }
 
 // pinLeader leaves only the best replica in the ISR, so that no election can choose another.
 func (d *decider) pinLeader(p *Partition, inLogs int32) error {
-	if p.Leader == metadata.NoLeader {
-		return nil
-	}
 	if int64(inLogs)-int64(p.before.LeaderEpoch) > 100*epoch.MaxLag {
 		return d.refuse(finding.TwoTopics, "%s has the leader epoch %d in its logs, and only %d in the metadata log.", p.String(), inLogs, p.before.LeaderEpoch)
 	}
 	version, fields := int16(0), schema.Fields{
-		"topicId": schema.UUIDOf(p.TopicID), "partitionId": schema.IntOf(p.Number), "leader": schema.IntOf(d.firstLeader(p)), "isr": nodeList(p.Leader),
+		"topicId": schema.UUIDOf(p.TopicID), "partitionId": schema.IntOf(p.Number), "leader": schema.IntOf(d.firstLeader(p)), "isr": nodeList(p.isr()...),
 	}
+	// A replica in a directory that its node no longer has counts as offline.
 	directories := slices.Clone(p.before.Directories)
 	for i, id := range directories {
-		if n := d.node(p.before.Replicas[i]); n != nil && !id.Reserved() && !hasDirectory(n, id) {
+		if n := d.node(p.before.Replicas[i]); !id.Reserved() && (n == nil || !hasDirectory(n, id)) {
 			directories[i] = kafka.UUID{}
 			version, fields["directories"] = 1, schema.ArrayOf(directories, schema.UUIDOf)
 		}

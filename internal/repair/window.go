@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"slices"
 
+	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
+	"kseg/internal/replay/remote"
 )
 
 // window is a run of segments that is read again, from one index in Partition.Segments up to another.
@@ -61,12 +63,35 @@ func (r *partitionRepair) lacksProducers(w window) bool {
 		(w.until == len(segments) || slices.ContainsFunc(w.collector.segments, built.isNew))
 }
 
+// bucketMayEndEarly reports whether tiered storage may lack offsets of the segments at fault at the log's start. If those
+// were set aside, consumers would stop at the gap before the local log, and no follower could build its state.
+func (r *partitionRepair) bucketMayEndEarly() (bool, error) {
+	disks, err := cluster.New(r.original)
+	if err != nil {
+		return false, err
+	}
+	uploads, err := remote.Read(r.ctx, r.options.Walk(), disks)
+	if err != nil {
+		return false, err
+	}
+	highest, _ := uploads.HighestCopied(r.topicID(r.partition.Topic), r.partition.Number)
+	sound := slices.IndexFunc(r.partition.Segments, func(s *logdir.Segment) bool { return !r.logAtFault(s) })
+	if sound < 0 {
+		sound = len(r.partition.Segments) - 1
+	}
+	return highest+1 < r.partition.Segments[sound].Offset, nil
+}
+
 func (r *partitionRepair) read(windows []window) (err error) {
 	job := rebuild.Job{Options: r.options.Options, Partition: r.partition, Gone: r.gone, FillOffsetGaps: true}
 	job.Checked = len(r.report.Failures) == 0 && !slices.ContainsFunc(r.report.Findings, func(f finding.Finding) bool {
 		return f.Has(finding.InRecords) && !f.Has(finding.BatchIntact)
 	})
-	job.Tiered = rebuild.MayBeTiered(r.partition, r.image)
+	if job.Tiered = rebuild.MayBeTiered(r.partition, r.image); job.Tiered && r.logAtFault(r.partition.Segments[0]) {
+		if job.KeepStart, err = r.bucketMayEndEarly(); err != nil {
+			return err
+		}
+	}
 	job.Progress, job.IndexInterval = nil, r.settings(r.partition.Topic).IndexInterval.Value
 	for i := range windows {
 		w, job := &windows[i], job

@@ -247,3 +247,17 @@ func TestTheReportNamesWhatNoRepairCanSave(t *testing.T) {
 	// cases.jsonl: these two had their only replicas on the nodes that were formatted.
 	contains(t, kseg("report", filepath.Join(disasters, "majority-reformatted.tgz")).stdout, "Already lost, in whole or in part: single-1, single-2.")
 }
+
+func TestASegmentThatIsMissingAboveTheCleanersOffsetIsTakenFromAnotherReplica(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	forecastUnpack(t, filepath.Join(disasters, "healthy.tgz"), dir)
+	replicas := glob(t, filepath.Join(dir, "*/*/orders-0"))
+	want := sortedRows(t, "record", "offset key", "dump", "-r", replicas[0])
+	for _, replica := range replicas {
+		write(t, filepath.Join(replica, "../cleaner-offset-checkpoint"), []byte("0\n1\norders 0 1\n"))
+	}
+	remove(t, strings.TrimSuffix(glob(t, filepath.Join(replicas[0], "*.log"))[1], "log")+"*")
+	recovered(t, 0, dir)
+	same(t, "records", sortedRows(t, "record", "offset key", "dump", "-r", replicas[0]), want)
+}
