@@ -130,19 +130,18 @@ func TestATransactionIsAskedAboutWhileSomeLostOffsetCouldBeItsMarker(t *testing.
 
 func TestARepairLeavesNoGapBetweenTieredStorageAndTheLocalLog(t *testing.T) {
 	t.Parallel()
-	// The segments below 563 are uploaded. Local retention has deleted those before the one that is lost.
-	for lost, first := range map[int64]int64{472: 563, 563: 563} {
+	// The bucket has the segments below 472. Local retention has deleted those before the one that is lost.
+	for _, lost := range []int64{387, 472} {
 		dir, plan := copyTree(t, tieredData, filepath.Join(t.TempDir(), "data")), filepath.Join(t.TempDir(), "plan")
 		partition := filepath.Join(dir, "clicks-0")
-		for _, base := range []int64{301, 387, 472} {
+		for _, base := range []int64{301, 387} {
 			if base < lost {
 				remove(t, logtest.Path(partition, base, ".*"))
 			}
 		}
-		write(t, logtest.Path(partition, 578, ".log"), nil)
 		edit(t, logtest.Path(partition, lost, ".log"), zeroed(0, 1<<20))
 		jsonOf(t, 1, "", "repair", dir, "--to", plan)
 		jsonOf(t, 0, "", "apply", plan)
-		same(t, "the first segment", glob(t, filepath.Join(partition, "*.log"))[0], logtest.Path(partition, first, ".log"))
+		same(t, "the first segment", glob(t, filepath.Join(partition, "*.log"))[0], logtest.Path(partition, 472, ".log"))
 	}
 }
