@@ -111,3 +111,17 @@ func TestADiskThatFailsLeavesTheOthersChecked(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestAClusterOnSeveralDisksGetsTheSameAnswers(t *testing.T) {
+	t.Parallel()
+	dirs := glob(t, root, "testdata", "cluster", "node-*", "*")
+	dirs = slices.DeleteFunc(dirs, func(dir string) bool { return filepath.Ext(dir) != "" })
+	disks := disktest.Store{Dirs: dirs, BeforeRead: func(context.Context, int, string, int) error { return nil }}
+	for _, command := range []string{"verify -v", "stats --retention --cleaner --all-replicas", "stats --reclaimable", "stats --by node"} {
+		args := strings.Fields(command + " -o json --now " + now)
+		got, want := ksegOnDisks(disks, args...), ksegOnDisks(disktest.Store{}, slices.Concat(args, dirs)...)
+		if got.stdout != want.stdout || got.exit != want.exit || got.exit > 1 {
+			t.Errorf("got %v\nwant %v", got, want)
+		}
+	}
+}
