@@ -1,6 +1,7 @@
 package clitest
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -8,11 +9,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"kseg/decode/schema"
 	"kseg/format"
 	"kseg/internal/dev/logtest"
 	"kseg/internal/dev/logtest/kraft"
+	"kseg/internal/inventory"
 	"kseg/internal/kafka"
 	"kseg/internal/sidefile"
 )
@@ -28,6 +31,8 @@ type history struct {
 	replicated, follower bool
 	// apart puts each topic on a node of its own, in node-1 to node-4, with a second replica on the next.
 	apart bool
+	// nextID is the first producer id that was not handed out, if not 1000. The producer has 7.
+	nextID int
 	// policy is the cleanup.policy of __consumer_offsets, if not compact.
 	policy string
 }
@@ -48,7 +53,7 @@ func (h history) write(t *testing.T) string {
 		topic, batch := h.batch(t, strings.Fields(step), logs, logtest.Epoch+int64(i))
 		logs[topic] = append(logs[topic], batch)
 	}
-	ids, err := schema.NewMessage("ProducerIdsRecord", 0, schema.Fields{"brokerId": schema.IntOf(1), "nextProducerId": schema.IntOf(1000)}).Encode()
+	ids, err := schema.NewMessage("ProducerIdsRecord", 0, schema.Fields{"brokerId": schema.IntOf(1), "nextProducerId": schema.IntOf(cmp.Or(h.nextID, 1000))}).Encode()
 	check(t, err)
 	dirOf := func(id int32) string {
 		if h.apart {
@@ -56,7 +61,7 @@ func (h history) write(t *testing.T) string {
 		}
 		return node
 	}
-	records := []kraft.Record{ids}
+	records := []kraft.Record{featureLevel("metadata.version", 30), ids}
 	for i, topic := range historyTopics {
 		replicas, policy := []int32{1}, "compact"
 		if h.follower && topic == "a" {
@@ -81,6 +86,7 @@ func (h history) write(t *testing.T) string {
 	}
 	for id := int32(1); id == 1 || h.apart && int(id) <= len(historyTopics); id++ {
 		check(t, logtest.WriteBatches(filepath.Join(dirOf(id), "__cluster_metadata-0"), 0, kraft.Batches(0, records...)...))
+		write(t, filepath.Join(dirOf(id), "__cluster_metadata-0", "quorum-state"), []byte(`{"leaderId":1,"leaderEpoch":0,"votedId":-1,"appliedOffset":0,"clusterId":"","currentVoters":[{"voterId":1}],"data_version":0}`))
 		write(t, filepath.Join(dirOf(id), sidefile.MetaName), fmt.Appendf(nil, "version=1\nnode.id=%d\ncluster.id=6MrvfKtBQ2iZFPSwu9vtpg\n", id))
 	}
 	return node
@@ -181,26 +187,99 @@ func TestLogsThatDisagree(t *testing.T) {
 		{"commit beyond the end", history{steps: first + ", group 3"}, wanting("error commit-beyond-end a"), 1, false},
 		{"commit that is about to count", history{steps: "Ongoing 5 __consumer_offsets, group 3 5, PrepareCommit 6 __consumer_offsets", version: 2}, wanting("error commit-beyond-end a"), 0, false},
 	} {
-		t.Run(c.name, func(t *testing.T) {
-			t.Parallel()
-			node := c.write(t)
-			same(t, "verify", problems(t, "verify", node), c.want)
-			same(t, "abort offered", strings.Contains(kseg("txn", filepath.Join(node, "a-0")).stdout, "abort --topic"), c.abort)
+		// repair takes the node or the nodes in dir, and checks what a consumer then gets.
+		repair := func(t *testing.T, dir string) {
 			plan := filepath.Join(t.TempDir(), "plan")
-			args := []string{"repair", node, "--to", plan}
-			if c.committed < 0 {
+			args, committed := []string{"repair", dir, "--to", plan}, c.committed
+			if committed < 0 {
 				contains(t, kseg(args...).stderr, "--lost-marker a-0@0=abort or =commit")
-				args, c.committed = append(args, "--lost-marker", "commit"), 1
+				args, committed = append(args, "--lost-marker", "commit"), 1
 			}
 			r := kseg(args...)
 			if _, err := os.Stat(plan); r.exit == 2 || (err == nil) != (c.want != nil) {
 				t.Fatal(r)
 			} else if err == nil {
 				jsonOf(t, 0, "", "apply", plan)
-				same(t, "verify after the repair", problems(t, "verify", node), nil)
+				same(t, "verify after the repair", problems(t, "verify", dir), nil)
 			}
-			same(t, "committed", len(jsonOf(t, 0, "record", "dump", "-r", "--committed", filepath.Join(node, "a-0"))), c.committed)
+			same(t, "committed", len(jsonOf(t, 0, "record", "dump", "-r", "--committed", dir, "--topic", "a")), committed)
+		}
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			node := c.write(t)
+			same(t, "verify", problems(t, "verify", node), c.want)
+			same(t, "abort offered", strings.Contains(kseg("txn", filepath.Join(node, "a-0")).stdout, "abort --topic"), c.abort)
+			repair(t, node)
 		})
+		t.Run(c.name+", on four nodes", func(t *testing.T) {
+			t.Parallel()
+			h := c.history
+			h.apart = true
+			nodes := h.write(t)
+			same(t, "verify", problems(t, "verify", nodes), c.want)
+			files := takeInventories(t, nodes, len(historyTopics))
+			same(t, "inventories", kseg(append([]string{"verify", "--now", now}, files...)...).stdout, kseg("verify", "--now", now, nodes).stdout)
+			repair(t, nodes)
+		})
+	}
+}
+
+func TestProducerIDsOfAnotherNodeAreNotHandedOutAgain(t *testing.T) {
+	t.Parallel()
+	h := history{steps: "Ongoing 5 a, a 5", version: 2, apart: true, nextID: 7}
+	same(t, "the next is the producer's", problems(t, "verify", h.write(t)), wanting("error producer-ids-reused __cluster_metadata"))
+	h.nextID = 8
+	same(t, "the next is free", problems(t, "verify", h.write(t)), nil)
+}
+
+func TestAnOutcomeThatAnInventoryLeavesOutIsNotGuessed(t *testing.T) {
+	t.Parallel()
+	for later, want := range map[int]string{200: "was committed, but this log has lost the marker", 5000: "It may have committed"} {
+		steps := []string{"Ongoing 5 a b, a 5, b 5, PrepareCommit 6 a b, b commit 6, CompleteCommit 6"}
+		for epoch := 6; epoch < 6+later; epoch++ {
+			steps = append(steps, fmt.Sprintf("Ongoing %d b, b %[1]d, PrepareAbort %d b, b abort %[2]d, CompleteAbort %[2]d", epoch, epoch+1))
+		}
+		files := takeInventories(t, history{steps: strings.Join(steps, ","), version: 2, apart: true}.write(t), len(historyTopics))
+		contains(t, kseg(append([]string{"verify", "-o", "json"}, files...)...).stdout, want)
+		for _, file := range files {
+			same(t, "the inventory is small", len(read(t, file)) < 100_000, true)
+		}
+	}
+}
+
+func TestAMarkerThatAnotherReplicaHasIsNotMissing(t *testing.T) {
+	t.Parallel()
+	nodes := history{steps: "Ongoing 5 a, a 5, a 5, PrepareCommit 6 a, a commit 6, CompleteCommit 6, Ongoing 6 a, a 6, a 6", version: 2, apart: true}.write(t)
+	// The best replica has lost the marker, and the other two records.
+	for node, offsets := range map[string][]int64{"node-1": {2}, "node-2": {1, 3}} {
+		dir := filepath.Join(nodes, node, "a-0")
+		for _, batch := range jsonOf(t, 0, "batch", "dump", dir) {
+			if slices.Contains(offsets, batch.int("baseOffset")) {
+				edit(t, logtest.Path(dir, 0, ".log"), func(b []byte) []byte { b[batch.int("position")+30]++; return b })
+			}
+		}
+	}
+	found := strings.Join(problems(t, "verify", nodes), ",")
+	if contains(t, found, "replica-incomplete"); strings.Contains(found, "marker-missing") || strings.Contains(found, "hangs") {
+		t.Error(found)
+	}
+}
+
+func TestRunningNodesDisagreeOnlyOnATransactionPastItsTimeout(t *testing.T) {
+	t.Parallel()
+	nodes := history{steps: "Ongoing 5 a, a 5, PrepareCommit 6 a, CompleteCommit 6, group 9", version: 2, apart: true}.write(t)
+	for after, want := range map[time.Duration][]string{time.Second: nil, time.Hour: wanting("error marker-missing a")} {
+		args := append([]string{"verify"}, takeInventories(t, nodes, len(historyTopics))...)
+		for _, file := range args[1:] {
+			n, err := inventory.Read(file)
+			check(t, err)
+			n.Running, n.TakenAt = true, logtest.Epoch+after.Milliseconds()
+			data, err := n.Encode()
+			check(t, err)
+			write(t, file, data)
+		}
+		same(t, "after "+after.String(), problems(t, args...), want)
+		contains(t, kseg(args...).stdout, "Not checked: whether the logs agree")
 	}
 }
 
@@ -231,7 +310,9 @@ func TestAHangingTransactionOfAClusterIsOneThatKafkaFinds(t *testing.T) {
 	t.Parallel()
 	// find-hanging gave the offsets.
 	found := column(jsonOf(t, 1, "finding", "verify", "--now", now, filepath.Join(root, "testdata/cluster")), "severity code topic partition firstOffset")
-	same(t, "warnings", slices.DeleteFunc(found, func(f string) bool { return strings.HasPrefix(f, "note") }), wanting("error transaction-hangs shop.ledger 0 5"))
+	same(t, "warnings", slices.DeleteFunc(found, func(f string) bool { return strings.HasPrefix(f, "note") }), wanting("error transaction-hangs shop.ledger 0 5", "error transaction-hangs shop.ledger 1 45"))
+	affected := jsonOf(t, 1, "affectedTransaction", "report", clusterDisks, "--now", now)
+	same(t, "in the report", slices.Sorted(slices.Values(column(affected, "partition firstOffset"))), wanting("0 5", "1 45"))
 }
 
 func TestAMarkerFollowsTheLastBatchAndNotTheZeros(t *testing.T) {

@@ -87,7 +87,8 @@ func TestReplicasAndTheirElection(t *testing.T) {
 	}
 	// Nothing is at risk in this cluster, but a transaction hangs.
 	same(t, "stopped in turn", column(jsonOf(t, 1, "verdict", "verify", clusterDisks, "--now", now), "outcome"), []string{"damaged"})
-	same(t, "one node", len(jsonOf(t, 0, "verdict replica", "verify", filepath.Join(clusterDisks, "node-1"), "--now", now)), 0)
+	one := jsonOf(t, 0, "verdict replica", "verify", filepath.Join(clusterDisks, "node-1"), "--now", now)
+	same(t, "one node", column(one, "outcome missingNodes"), []string{"unknown [2,3]"})
 	two := jsonOf(t, 1, "verdict", "verify", filepath.Join(clusterDisks, "node-1"), filepath.Join(clusterDisks, "node-2"), "--now", now)
 	same(t, "two nodes", column(two, "outcome missingNodes"), []string{"unknown [3]"})
 }
@@ -110,7 +111,7 @@ func TestAReplicaWithoutItsFirstSegmentIsARisk(t *testing.T) {
 	first := glob(t, dir, "node-1", "data", "shop.ledger-1", "*.log")[0]
 	remove(t, strings.TrimSuffix(first, "log")+"*")
 	losses := column(jsonOf(t, 1, "loss", "report", dir, "--now", now), "topic partition code")
-	same(t, "losses", losses, []string{"shop.ledger 1 election-truncates", "shop.ledger 1 replica-incomplete"})
+	same(t, "losses", losses, []string{"shop.ledger 1 election-truncates", "shop.ledger 1 transaction-hangs", "shop.ledger 1 replica-incomplete", "shop.ledger 0 transaction-hangs"})
 }
 
 func takeInventories(t *testing.T, cluster string, nodes int) (files []string) {

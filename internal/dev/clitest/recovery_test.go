@@ -104,8 +104,10 @@ func TestMetadataLogsWithHolesInDifferentPlacesAreJoined(t *testing.T) {
 	for i, log := range glob(t, filepath.Join(dir, "*/*/__cluster_metadata-0")) {
 		edit(t, logtest.Path(log, 199, ".log"), func(b []byte) []byte { b[len(b)*i/4+70] ^= 1; return b })
 	}
-	// The plan also ends the transactions that Kafka's find-hanging listed. The first has its coordinator on another node.
-	same(t, "findings", column(recovered(t, 0, dir), "severity code topic partition"), []string{"warning transaction-hangs shop.ledger 1", "warning transaction-hangs shop.ledger 0"})
+	// The plan also ends the transactions that Kafka's find-hanging listed, and one that is in flight.
+	same(t, "findings", column(recovered(t, 0, dir), "severity code topic partition"), []string{
+		"warning transaction-hangs shop.ledger 1", "warning transaction-hangs __consumer_offsets 1", "warning transaction-hangs shop.ledger 0",
+	})
 	same(t, "topics", sortedRows(t, "topic", "topic topicId partitions", "topics", dir), want)
 	jsonOf(t, 0, "", "verify", dir, "--now", now)
 }
@@ -188,4 +190,44 @@ func TestZooKeeperDisksAreLiftedForTheReleaseThatIsNamed(t *testing.T) {
 	for _, version := range []string{"3.9", "4.3"} {
 		contains(t, kseg("repair", filepath.Join(corpus, "kafka-2.8-leader"), "--rebuild-metadata", "--kafka-version", version, "--dry-run").stdout, "Kafka "+version+" will start")
 	}
+}
+
+func TestAfterThePlanNoTransactionIsOpenAndNoBrokerHasAnAddress(t *testing.T) {
+	t.Parallel()
+	dir := stoppedCluster(t)
+	// Kafka's describe-transactions has shop-slow-batch as Ongoing, in invoices-1 and in __consumer_offsets-1.
+	contains(t, strings.Join(column(recovered(t, 0, dir), "message"), "\n"), `("shop-slow-batch") is in flight`)
+	same(t, "open transactions", len(jsonOf(t, 0, "transaction", "txn", dir)), 0)
+	same(t, "registrations", len(jsonOf(t, 0, "broker", "cluster", dir)), 0)
+}
+
+func TestWithoutELRTheBestReplicaIsTheOnlyOneThatCanBeElected(t *testing.T) {
+	t.Parallel()
+	dir := stoppedCluster(t)
+	removeMetadataLogs(t, dir)
+	remove(t, dir, "*/*/bootstrap.checkpoint")
+	recovered(t, 0, dir, "--rebuild-metadata", "--kafka-version", "3.9")
+	same(t, "the leader and the ISR", sortedRows(t, "assignment", "leader isr", "topics", dir, "--topic", "readings", "--partition", "1"), []string{"-1 [3]"})
+}
+
+func TestANodeThatWasStartedEmptyIsToldHowToGetItsTopicsBack(t *testing.T) {
+	t.Parallel()
+	dir := copyTree(t, filepath.Join(corpus, "kafka-4.3"), filepath.Join(t.TempDir(), "data"))
+	stray := copyTree(t, filepath.Join(root, "testdata/cluster/node-1/data/views-0"), filepath.Join(dir, "views-0.0123456789abcdef0123456789abcdef-stray"))
+	contains(t, strings.Join(column(jsonOf(t, 1, "finding", "repair", dir, "--dry-run"), "code file advice"), "\n"), "topic-set-aside "+stray, "--rebuild-metadata")
+}
+
+func TestALeaderGetsBackTheOffsetsBetweenItsLogStartAndItsFirstSegment(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	forecastUnpack(t, filepath.Join(disasters, "healthy.tgz"), dir)
+	replicas := glob(t, filepath.Join(dir, "*/*/trimmed-0"))
+	want := sortedRows(t, "record", "offset key", "dump", "-r", replicas[0], "--from-offset", "25")
+	// The first has the longest log, and lacks the segment with the log start offset, 25.
+	remove(t, strings.TrimSuffix(glob(t, filepath.Join(replicas[0], "*.log"))[0], "log")+"*")
+	for _, replica := range replicas[1:] {
+		edit(t, slices.Max(glob(t, filepath.Join(replica, "*.log"))), func(b []byte) []byte { return b[:len(b)-1] })
+	}
+	recovered(t, 1, dir)
+	same(t, "records", sortedRows(t, "record", "offset key", "dump", "-r", replicas[0], "--from-offset", "25"), want)
 }
