@@ -86,8 +86,11 @@ func (d *decider) addRecords() error {
 		for _, replica := range p.Copies {
 			inLogs = max(inLogs, lastEpoch(replica.Replica))
 		}
+		if p.epoch = inLogs + 1; p.before != nil {
+			p.epoch = max(p.epoch, p.before.LeaderEpoch+1)
+		}
 		if d.Log == nil || p.before == nil {
-			d.addPartition(p, inLogs)
+			d.addPartition(p)
 		} else if err := d.pinLeader(p, inLogs); err != nil {
 			return err
 		}
@@ -146,35 +149,34 @@ func (d *decider) addTopicRecords(name string, id kafka.UUID) {
 	}
 }
 
-// addPartition uses version 0, which every release reads, and which leaves the directories for the brokers to assign.
-func (d *decider) addPartition(p *Partition, inLogs int32) {
-	isr := []int32{p.Leader}
+// isr is the best replica, or any if all are on lost nodes.
+func (p *Partition) isr() []int32 {
 	if p.Leader == metadata.NoLeader {
-		isr = p.replicas
+		return p.replicas
 	}
-	if p.before != nil {
-		inLogs = max(inLogs, p.before.LeaderEpoch)
-	}
+	return []int32{p.Leader}
+}
+
+// addPartition uses version 0, which every release reads, and which leaves the directories for the brokers to assign.
+func (d *decider) addPartition(p *Partition) {
 	d.records.add("PartitionRecord", 0, schema.Fields{
-		"topicId": schema.UUIDOf(p.TopicID), "partitionId": schema.IntOf(p.Number), "replicas": nodeList(p.replicas...), "isr": nodeList(isr...),
-		"leader": schema.IntOf(d.firstLeader(p)), "leaderEpoch": schema.IntOf(inLogs + 1), "partitionEpoch": schema.IntOf(0),
+		"topicId": schema.UUIDOf(p.TopicID), "partitionId": schema.IntOf(p.Number), "replicas": nodeList(p.replicas...), "isr": nodeList(p.isr()...),
+		"leader": schema.IntOf(d.firstLeader(p)), "leaderEpoch": schema.IntOf(p.epoch), "partitionEpoch": schema.IntOf(0),
 	})
 }
 
 // pinLeader leaves only the best replica in the ISR, so that no election can choose another.
 func (d *decider) pinLeader(p *Partition, inLogs int32) error {
-	if p.Leader == metadata.NoLeader {
-		return nil
-	}
 	if int64(inLogs)-int64(p.before.LeaderEpoch) > 100*epoch.MaxLag {
 		return d.refuse(finding.TwoTopics, "%s has the leader epoch %d in its logs, and only %d in the metadata log.", p.String(), inLogs, p.before.LeaderEpoch)
 	}
 	version, fields := int16(0), schema.Fields{
-		"topicId": schema.UUIDOf(p.TopicID), "partitionId": schema.IntOf(p.Number), "leader": schema.IntOf(d.firstLeader(p)), "isr": nodeList(p.Leader),
+		"topicId": schema.UUIDOf(p.TopicID), "partitionId": schema.IntOf(p.Number), "leader": schema.IntOf(d.firstLeader(p)), "isr": nodeList(p.isr()...),
 	}
+	// A replica in a directory that its node no longer has counts as offline.
 	directories := slices.Clone(p.before.Directories)
 	for i, id := range directories {
-		if n := d.node(p.before.Replicas[i]); n != nil && !id.Reserved() && !hasDirectory(n, id) {
+		if n := d.node(p.before.Replicas[i]); !id.Reserved() && (n == nil || !hasDirectory(n, id)) {
 			directories[i] = kafka.UUID{}
 			version, fields["directories"] = 1, schema.ArrayOf(directories, schema.UUIDOf)
 		}
@@ -183,7 +185,7 @@ func (d *decider) pinLeader(p *Partition, inLogs int32) error {
 		version, fields["eligibleLeaderReplicas"], fields["lastKnownElr"] = 2, nodeList(), nodeList()
 	}
 	// Each record that names a leader raises the leader epoch by one.
-	for range max(1, inLogs+1-p.before.LeaderEpoch) {
+	for range p.epoch - p.before.LeaderEpoch {
 		d.records.add("PartitionChangeRecord", version, fields)
 	}
 	return nil

@@ -197,6 +197,9 @@ func TestAfterThePlanNoTransactionIsOpenAndNoBrokerHasAnAddress(t *testing.T) {
 	dir := stoppedCluster(t)
 	// Kafka's describe-transactions has shop-slow-batch as Ongoing, in invoices-1 and in __consumer_offsets-1.
 	contains(t, strings.Join(column(recovered(t, 0, dir), "message"), "\n"), `("shop-slow-batch") is in flight`)
+	// A replica that was not given may have other records at the marker's offset, and only an epoch makes it drop those.
+	batches := jsonOf(t, 0, "batch", "dump", dir, "--topic", "invoices", "--partition", "1")
+	same(t, "the marker starts an epoch", batches[len(batches)-1].int("partitionLeaderEpoch") > batches[len(batches)-2].int("partitionLeaderEpoch"), true)
 	same(t, "open transactions", len(jsonOf(t, 0, "transaction", "txn", dir)), 0)
 	same(t, "registrations", len(jsonOf(t, 0, "broker", "cluster", dir)), 0)
 }
@@ -230,4 +233,31 @@ func TestALeaderGetsBackTheOffsetsBetweenItsLogStartAndItsFirstSegment(t *testin
 	}
 	recovered(t, 1, dir)
 	same(t, "records", sortedRows(t, "record", "offset key", "dump", "-r", replicas[0], "--from-offset", "25"), want)
+}
+
+func TestTheRepairOfOneNodeDoesNotSpeakForItsCluster(t *testing.T) {
+	t.Parallel()
+	const warning = "This is for one node alone."
+	contains(t, kseg("repair", filepath.Join(root, "testdata/cluster/node-1"), "--dry-run").stdout, warning)
+	same(t, "a broker with the only replicas is warned", strings.Contains(kseg("repair", filepath.Join(corpus, "kafka-4.3"), "--dry-run").stdout, warning), false)
+}
+
+func TestTheReportNamesWhatNoRepairCanSave(t *testing.T) {
+	t.Parallel()
+	// cases.jsonl: these two had their only replicas on the nodes that were formatted.
+	contains(t, kseg("report", filepath.Join(disasters, "majority-reformatted.tgz")).stdout, "Already lost, in whole or in part: single-1, single-2.")
+}
+
+func TestASegmentThatIsMissingAboveTheCleanersOffsetIsTakenFromAnotherReplica(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	forecastUnpack(t, filepath.Join(disasters, "healthy.tgz"), dir)
+	replicas := glob(t, filepath.Join(dir, "*/*/orders-0"))
+	want := sortedRows(t, "record", "offset key", "dump", "-r", replicas[0])
+	for _, replica := range replicas {
+		write(t, filepath.Join(replica, "../cleaner-offset-checkpoint"), []byte("0\n1\norders 0 1\n"))
+	}
+	remove(t, strings.TrimSuffix(glob(t, filepath.Join(replicas[0], "*.log"))[1], "log")+"*")
+	recovered(t, 0, dir)
+	same(t, "records", sortedRows(t, "record", "offset key", "dump", "-r", replicas[0]), want)
 }
