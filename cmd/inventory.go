@@ -162,7 +162,7 @@ func (a *app) readInventories(paths []string) (others []string, nodes []*invento
 			return true
 		}
 		// Nearly all that is read stays in use, so a heap of twice that would be wasted.
-		a.heap.lowerGCPercent(bucketGCPercent)
+		a.heap.lowerGCPercent(inventoryGCPercent)
 		if node, err := inventory.Read(path); err != nil {
 			a.report.Failure(err)
 		} else {

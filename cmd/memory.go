@@ -16,6 +16,8 @@ const (
 	// bucketGCPercent keeps the blocks that are read ahead from doubling the heap. They
 	// hold no pointers, so a collection costs little.
 	bucketGCPercent = 35
+	// inventoryGCPercent keeps 200,000 replicas well under 512 MiB.
+	inventoryGCPercent = 25
 )
 
 // heap sets the process's garbage collector, unless GOGC does. A nil one does nothing.

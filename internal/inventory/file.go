@@ -73,7 +73,8 @@ func (n *Node) Encode() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	lines := []line{{Type: "inventory", Version: Version, Node: n}}
+	// Every node's logs are read a second time, so they come early.
+	lines := []line{{Type: "inventory", Version: Version, Node: n}, {Type: "logs", Logs: logs}}
 	for _, r := range n.Replicas {
 		lines = append(lines, line{Type: "replica", Replica: r})
 	}
@@ -86,7 +87,7 @@ func (n *Node) Encode() ([]byte, error) {
 	var file bytes.Buffer
 	compressor := gzip.NewWriter(&file)
 	encoder := json.NewEncoder(compressor)
-	for _, l := range append(lines, line{Type: "metadata", Metadata: state}, line{Type: "clients", Clients: clients}, line{Type: "logs", Logs: logs}, line{Type: "end"}) {
+	for _, l := range append(lines, line{Type: "metadata", Metadata: state}, line{Type: "clients", Clients: clients}, line{Type: "end"}) {
 		if err := encoder.Encode(l); err != nil {
 			return nil, err
 		}
@@ -125,7 +126,7 @@ func withText(path string, read func(io.Reader) error) error {
 	return read(decompressed)
 }
 
-// eachLine decodes the lines of some types, and checks that the file is whole.
+// eachLine decodes the lines of some types, and checks that the file is whole. Given one type, it stops at the first such line.
 func eachLine(path string, take func(*line) error, types ...string) error {
 	err := withText(path, func(text io.Reader) error {
 		lines, kind := bufio.NewScanner(text), ""
@@ -147,6 +148,9 @@ func eachLine(path string, take func(*line) error, types ...string) error {
 			}
 			if err != nil {
 				return fmt.Errorf("line %d of the inventory is damaged: %w", number, err)
+			}
+			if len(types) == 1 {
+				return nil
 			}
 		}
 		if err := lines.Err(); err != nil {

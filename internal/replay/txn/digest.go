@@ -13,9 +13,9 @@ import (
 // These bound a node's digests. Evidence that is left out makes an outcome Unknown, never wrong.
 const (
 	// maxMarkers is for one partition, and nodeMarkers for all of a node.
-	maxMarkers, nodeMarkers = 256, 1 << 15
+	maxMarkers, nodeMarkers = 256, 1 << 14
 	// closedEnds counts the pairs of a producer and a partition in which it has no open transaction.
-	closedEnds = 1 << 15
+	closedEnds = 1 << 13
 	// logDecisions counts the decisions of one coordinator's log, and the partitions that they name.
 	logDecisions = 1 << 13
 )
