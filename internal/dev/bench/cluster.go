@@ -165,6 +165,7 @@ func writeMetadataLog(dir string, state *inventory.Metadata) (end epoch.OffsetAn
 			})
 		}
 		header := format.NewHeader(records...)
+		header.LeaderEpoch = 1
 		batch, failure := format.EncodeBatch(header, records...)
 		log, records, end.Epoch, err = append(log, batch...), nil, header.LeaderEpoch, errors.Join(err, failure)
 	}

@@ -66,10 +66,10 @@ func applyOnEachMachine(t *testing.T, plan, dir string) {
 	}
 }
 
-// damageEachReplica hits another batch of each, and gives the records that they had.
-func damageEachReplica(t *testing.T, dir, partition string) (records []string) {
+// damageEachReplica hits another batch of each shop.orders-0, and gives the records that they had.
+func damageEachReplica(t *testing.T, dir string) (records []string) {
 	t.Helper()
-	replicas := glob(t, filepath.Join(dir, "*/*", partition))
+	replicas := glob(t, filepath.Join(dir, "*/*/shop.orders-0"))
 	records = sortedRows(t, "record", "offset key", "dump", "-r", replicas[0])
 	for i, replica := range replicas {
 		edit(t, logtest.Path(replica, 0, ".log"), func(b []byte) []byte { b[len(b)*i/4+70] ^= 1; return b })
@@ -78,15 +78,15 @@ func damageEachReplica(t *testing.T, dir, partition string) (records []string) {
 }
 
 // leaderHasAll also sees that each follower has the start of the leader's log, so that it can fetch the rest.
-func leaderHasAll(t *testing.T, dir, topic, number string, want []string) {
+func leaderHasAll(t *testing.T, dir, topic string, want []string) {
 	t.Helper()
-	leader := strings.Trim(sortedRows(t, "assignment", "isr", "topics", dir, "--topic", topic, "--partition", number)[0], "[]")
+	leader := strings.Trim(sortedRows(t, "assignment", "isr", "topics", dir, "--topic", topic, "--partition", "0")[0], "[]")
 	records := func(replica string) []string {
 		return column(jsonOf(t, 0, "record", "dump", "-r", replica), "offset key")
 	}
-	all := records(glob(t, filepath.Join(dir, "node-"+leader, "*", topic+"-"+number))[0])
+	all := records(glob(t, filepath.Join(dir, "node-"+leader, "*", topic+"-0"))[0])
 	same(t, "the leader's records", slices.Sorted(slices.Values(all)), want)
-	for _, replica := range glob(t, filepath.Join(dir, "*/*", topic+"-"+number)) {
+	for _, replica := range glob(t, filepath.Join(dir, "*/*", topic+"-0")) {
 		got := records(replica)
 		same(t, replica, got, all[:len(got)])
 		same(t, "its first segment", filepath.Base(glob(t, filepath.Join(replica, "*.log"))[0]), "00000000000000000000.log")
@@ -96,11 +96,11 @@ func leaderHasAll(t *testing.T, dir, topic, number string, want []string) {
 func TestOnlyTheMetadataLogAndTheSegmentsOfAUnionTravel(t *testing.T) {
 	t.Parallel()
 	dir := stoppedCluster(t)
-	want := damageEachReplica(t, dir, "shop.orders-0")
+	want := damageEachReplica(t, dir)
 	plan, _, travelled := planFromInventories(t, 0, dir)
 	same(t, "what travelled", slices.Sorted(slices.Values(travelled)), []string{"__cluster_metadata-0", "shop.orders-0/00000000000000000000.log"})
 	applyOnEachMachine(t, plan, dir)
-	leaderHasAll(t, dir, "shop.orders", "0", want)
+	leaderHasAll(t, dir, "shop.orders", want)
 	jsonOf(t, 0, "", "verify", dir, "--now", now)
 }
 
@@ -150,7 +150,7 @@ func TestInventoriesGiveEachDisasterTheLeadersThatItsDisksGive(t *testing.T) {
 func TestAPartIsRefusedIfTheNodeOrThePlanHasChanged(t *testing.T) {
 	t.Parallel()
 	dir := stoppedCluster(t)
-	damageEachReplica(t, dir, "shop.orders-0")
+	damageEachReplica(t, dir)
 	plan, _, _ := planFromInventories(t, 0, dir)
 	node1 := filepath.Join(dir, "node-1/data")
 	refused := func(why string, args ...string) {
@@ -177,10 +177,10 @@ func TestAPartIsRefusedIfTheNodeOrThePlanHasChanged(t *testing.T) {
 func TestWithoutLogDirsThePartsAreAppliedWhereTheInventoriesWereTaken(t *testing.T) {
 	t.Parallel()
 	dir := stoppedCluster(t)
-	want, before := damageEachReplica(t, dir, "shop.orders-0"), contents(t, dir)
+	want, before := damageEachReplica(t, dir), contents(t, dir)
 	plan, _, _ := planFromInventories(t, 0, dir)
 	same(t, "nodes", len(jsonOf(t, 0, "applied", "apply", plan)), 3)
-	leaderHasAll(t, dir, "shop.orders", "0", want)
+	leaderHasAll(t, dir, "shop.orders", want)
 	jsonOf(t, 0, "", "undo", plan)
 	same(t, "the files after undo", contents(t, dir), before)
 }
@@ -189,17 +189,17 @@ func TestWithoutLogDirsThePartsAreAppliedWhereTheInventoriesWereTaken(t *testing
 func TestThePlanOfFormatVersion2IsStillCarriedOut(t *testing.T) {
 	t.Parallel()
 	dir := stoppedCluster(t)
-	want := damageEachReplica(t, dir, "shop.orders-0")
+	want := damageEachReplica(t, dir)
 	removeMetadataLogs(t, dir)
 	applyOnEachMachine(t, filepath.Join(root, "testdata/plans/version-2"), dir)
-	leaderHasAll(t, dir, "shop.orders", "0", want)
+	leaderHasAll(t, dir, "shop.orders", want)
 	jsonOf(t, 0, "", "verify", dir, "--now", now)
 }
 
 func TestInventoriesPromiseNothingOfAHoleInACompactedLog(t *testing.T) {
 	t.Parallel()
 	dir := stoppedCluster(t)
-	damageEachReplica(t, dir, "shop.orders-0")
+	damageEachReplica(t, dir)
 	for _, logDir := range glob(t, filepath.Join(dir, "*/data*")) {
 		write(t, filepath.Join(logDir, "cleaner-offset-checkpoint"), []byte("0\n1\nshop.orders 0 1\n"))
 	}

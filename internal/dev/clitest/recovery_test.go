@@ -53,7 +53,7 @@ func TestTheReplicaThatHasTheMostLeadsAndNoneKeepsAHole(t *testing.T) {
 	t.Parallel()
 	dir := stoppedCluster(t)
 	replicas := glob(t, filepath.Join(dir, "*/*/shop.orders-0"))
-	want := damageEachReplica(t, dir, "shop.orders-0")
+	want := damageEachReplica(t, dir)
 	// Node 1's has also lost its end.
 	logs := glob(t, filepath.Join(replicas[0], "*.log"))
 	edit(t, logs[len(logs)-1], func(b []byte) []byte { return b[:len(b)-10] })
@@ -176,7 +176,7 @@ func TestEveryKindOfHoleInAClosedSegmentIsFilledOnEachReplica(t *testing.T) {
 			machines := copyTree(t, dir, filepath.Join(t.TempDir(), "machines"))
 			plan, _, _ := planFromInventories(t, 0, machines)
 			applyOnEachMachine(t, plan, machines)
-			leaderHasAll(t, machines, "orders", "0", want)
+			leaderHasAll(t, machines, "orders", want)
 			recovered(t, 0, dir)
 			for _, replica := range replicas {
 				same(t, replica, sortedRows(t, "record", "offset key", "dump", "-r", replica), want)
