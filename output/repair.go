@@ -124,6 +124,7 @@ func (p *Printer) clusterCommand(plan *repair.Plan, dir string) {
 		p.Paragraph("", "Without LOGDIRs, that changes all the directories that were read.")
 	}
 	p.Paragraph("", "Start no node until every node has its part: one without it may lead with what it has now, and the others then drop the rest. Then start them all.")
+	p.Paragraph("", "The plan sets unclean.leader.election.enable=false for the cluster. If you want it on, delete that default with kafka-configs.sh once every replica is in sync.")
 	if len(plan.LostNodes) > 0 {
 		p.Paragraph("", "If the disks of a lost node turn up, do not start it on them: it would drop the records that only it has. Save those with kseg salvage first.")
 	}

@@ -20,6 +20,8 @@ type Part struct {
 	// MetadataEnd is that of the node's own metadata log, or nil. A node that has run since has another.
 	MetadataEnd *epoch.OffsetAndEpoch `json:"metadataEnd"`
 	Replicas    []Replica             `json:"replicas"`
+	// DeletedTopics are ids in the node's directories that the old metadata log shows as deleted. A rebuilt one does not.
+	DeletedTopics []string `json:"deletedTopics,omitempty"`
 	// Fixes are appended to the replicas that the node leads.
 	Fixes []agree.Fix `json:"fixes,omitempty"`
 }
@@ -65,6 +67,11 @@ func (d *decider) addParts() {
 		}
 		if at := slices.IndexFunc(n.Replicas, isMetadataLog); at >= 0 {
 			part.MetadataEnd = &n.Replicas[at].End
+		}
+		for _, r := range n.Replicas {
+			if id, valid := kafka.ParseUUID(r.TopicID); valid && d.topics.WasDeleted(id) && !slices.Contains(part.DeletedTopics, r.TopicID) {
+				part.DeletedTopics = append(part.DeletedTopics, r.TopicID)
+			}
 		}
 		parts[n], d.Parts = part, append(d.Parts, part)
 	}

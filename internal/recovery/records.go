@@ -1,10 +1,11 @@
 package recovery
 
 import (
-	"cmp"
 	"errors"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 
 	"kseg/decode/schema"
 	"kseg/format"
@@ -98,7 +99,8 @@ func (d *decider) addRecords() error {
 	// A producer that got an id which is in a log would have its records taken for duplicates.
 	next := agree.NextProducerID(d.highestProducerID, d.Now)
 	d.records.add("ProducerIdsRecord", 0, schema.Fields{"brokerId": schema.IntOf(d.nodes[0].ID), "nextProducerId": schema.IntOf(next)})
-	return d.forbidUncleanElections()
+	d.forbidUncleanElections()
+	return nil
 }
 
 func (d *decider) addRemains() {
@@ -145,7 +147,7 @@ func (d *decider) addTopicRecords(name string, id kafka.UUID) {
 	}
 	d.records.add("TopicRecord", 0, schema.Fields{"name": schema.StringOf(name), "topicId": schema.UUIDOf(id)})
 	for _, setting := range sortedKeys(settings) {
-		d.addSetting(name, setting, settings[setting])
+		d.addSetting(metadata.Resource{Type: metadata.TopicResource, Name: name}, setting, settings[setting])
 	}
 }
 
@@ -213,37 +215,32 @@ func (d *decider) firstLeader(p *Partition) int32 {
 
 const elrFeature = "eligible.leader.replicas.version"
 
-// forbidUncleanElections keeps a replica that is not in sync from leading if its broker is the first to start.
-func (d *decider) forbidUncleanElections() error {
-	unclean := map[string]bool{}
-	// A node's own settings count too, and a controller has them in its inventory.
+// forbidUncleanElections keeps a replica that is not in sync from leading if its broker is the first to start. No file shows
+// a controller's server.properties, so the setting for the whole cluster is always written, which overrides that.
+func (d *decider) forbidUncleanElections() {
+	const name = "unclean.leader.election.enable"
+	d.addSetting(metadata.Resource{Type: metadata.BrokerResource}, name, "false")
+	var resources []metadata.Resource
 	for _, n := range d.nodes {
-		if !slices.Contains(d.voters, n.ID) {
-			continue
-		}
-		state, err := n.Metadata()
-		if err != nil {
-			return err
-		}
-		for _, topic := range cmp.Or(state, new(inventory.Metadata)).Topics {
-			if topic.UncleanElection && d.image.Topic(topic.Name) != nil {
-				unclean[topic.Name] = true
-			}
+		resources = append(resources, metadata.Resource{Type: metadata.BrokerResource, Name: strconv.Itoa(int(n.ID))})
+	}
+	for _, topic := range d.image.Topics() {
+		resources = append(resources, topic.Resource())
+	}
+	var changed []string
+	for _, resource := range resources {
+		if setting, _ := d.image.Setting(resource, name); strings.EqualFold(strings.TrimSpace(setting.Value), "true") {
+			d.addSetting(resource, name, "false")
+			changed = append(changed, resource.Name)
 		}
 	}
-	for _, name := range sortedKeys(unclean) {
-		d.addSetting(name, uncleanElection, "false")
+	if len(changed) > 0 {
+		d.assume("The plan sets %s=false for these topics or brokers: %s. Set it again once every replica is in sync.", name, finding.FirstOf(changed, 20))
 	}
-	if len(unclean) > 0 {
-		d.assume("The plan sets %s=false for %s, since the first broker to start would lead. Remove that once every replica is in sync.", uncleanElection, finding.FirstOf(sortedKeys(unclean), 20))
-	}
-	return nil
 }
 
-const uncleanElection = "unclean.leader.election.enable"
-
-func (d *decider) addSetting(topic, name, value string) {
+func (d *decider) addSetting(of metadata.Resource, name, value string) {
 	d.records.add("ConfigRecord", 0, schema.Fields{
-		"resourceType": schema.IntOf(metadata.TopicResource), "resourceName": schema.StringOf(topic), "name": schema.StringOf(name), "value": schema.StringOf(value),
+		"resourceType": schema.IntOf(of.Type), "resourceName": schema.StringOf(of.Name), "name": schema.StringOf(name), "value": schema.StringOf(value),
 	})
 }

@@ -49,7 +49,7 @@ func (p *planner) setAsideEarlierTopic(f fault) (settled bool, err error) {
 	switch {
 	case err != nil:
 		return false, err
-	case history.WasDeleted(id):
+	case history.WasDeleted(id) || slices.Contains(p.deletedTopics, text):
 		p.moveAside(partition.Dir, "The directory is of an earlier topic of this name, which the metadata log shows as deleted.")
 		p.obsolete[key(partition.Dir)] = "Their topic was deleted."
 	case history.complete && partition.LogEnd().Epoch <= state.LeaderEpoch:

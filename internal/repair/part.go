@@ -37,7 +37,7 @@ func (p *planner) planPart(n *cluster.Node, part *recovery.Part, from *common) e
 	own.Plan, own.round, own.dirs, own.history, own.strangerCopies = Plan{}, round{moved: map[string]bool{}}, n.Paths(), nil, nil
 	own.losses, own.options.Startup = map[kafka.TopicPartition][]rebuild.Loss{}, p.options.Startup.OfNode(n.ID)
 	own.mayBeRunning, own.options.Progress, own.options.LeadersPinned = map[kafka.TopicPartition][]*txn.Transaction{}, nil, true
-	own.givenFixes = part.Fixes
+	own.givenFixes, own.deletedTopics = part.Fixes, part.DeletedTopics
 	for _, dir := range n.Dirs {
 		p.nodeOf[key(dir.Path)] = n.ID
 	}

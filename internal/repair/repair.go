@@ -120,6 +120,8 @@ type planner struct {
 	mayBeRunning map[kafka.TopicPartition][]*txn.Transaction
 	// givenFixes are what a comparison of the whole cluster has found for this node. They are dropped once appended.
 	givenFixes []agree.Fix
+	// deletedTopics are ids whose deletion the node's metadata log may no longer show.
+	deletedTopics []string
 	// history is nil until it is needed.
 	history *topicHistory
 

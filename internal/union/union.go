@@ -181,8 +181,9 @@ func (j *joiner) findHoles(copies []*logdir.Partition) {
 	}
 	// The log may start inside a batch.
 	after := int64(0)
-	for _, r := range j.best.runs {
-		if lost := r.afterDamage || r.first > j.best.cleanedUpTo && r.size > 0; lost && r.first > max(next, start) {
+	for i, r := range j.best.runs {
+		// The cleaner keeps the name of a log's first segment.
+		if lost := r.afterDamage || i == 0 && max(next, start) < p.Segments[0].Offset || r.first > j.best.cleanedUpTo && r.size > 0; lost && r.first > max(next, start) {
 			j.holes = append(j.holes, &hole{after: after, first: max(next, start), next: r.first, damagedBytes: r.damagedBytes})
 		}
 		next, after = max(next, r.next), max(after, r.next)
@@ -248,9 +249,8 @@ func (j *joiner) takeRuns(ctx context.Context, options walk.Options, other *logd
 		}
 	}
 	for _, h := range j.holes {
-		// What decides a compacted hole is the records up to the cleaner's offset.
-		if !h.exact && (h.first >= j.best.cleanedUpTo || within.Holds(j.best.cleanedUpTo-1) || j.best.cleanedUpTo == math.MaxInt64) {
-			j.accept(h, found, offered[h])
+		if !h.exact {
+			j.accept(h, found, offered[h], within)
 		}
 	}
 	return nil
@@ -258,7 +258,7 @@ func (j *joiner) takeRuns(ctx context.Context, options walk.Options, other *logd
 
 // accept takes a replica's runs for a hole. Replicas are compacted apart, so below the best one's cleaner offset, the other's
 // record may be one whose tombstone the best has removed. There it takes only what the best can be shown to have had.
-func (j *joiner) accept(h *hole, other *layout, runs []run) {
+func (j *joiner) accept(h *hole, other *layout, runs []run, within walk.Bounds) {
 	size, upTo := int64(0), j.best.cleanedUpTo
 	for _, r := range runs {
 		size += r.size
@@ -268,7 +268,7 @@ func (j *joiner) accept(h *hole, other *layout, runs []run) {
 	case h.first < max(upTo, other.cleanedUpTo) && size > 0 && size == h.damagedBytes && len(h.runs) == 0:
 		h.exact = true
 	case h.first >= upTo:
-	case upTo == math.MaxInt64 || len(h.runs) > 0 || j.compacted == maxCompactedHoles:
+	case upTo == math.MaxInt64 || !within.Holds(upTo-1) || len(h.runs) > 0 || j.compacted == maxCompactedHoles:
 		runs = slices.DeleteFunc(runs, isCleaned)
 	default:
 		kept, known := other.compact(h, upTo)

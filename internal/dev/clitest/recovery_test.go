@@ -201,6 +201,7 @@ func TestAfterThePlanNoTransactionIsOpenAndNoBrokerHasAnAddress(t *testing.T) {
 	batches := jsonOf(t, 0, "batch", "dump", dir, "--topic", "invoices", "--partition", "1")
 	same(t, "the marker starts an epoch", batches[len(batches)-1].int("partitionLeaderEpoch") > batches[len(batches)-2].int("partitionLeaderEpoch"), true)
 	same(t, "open transactions", len(jsonOf(t, 0, "transaction", "txn", dir)), 0)
+	contains(t, kseg("cluster", dir, "--width", "0").stdout, "unclean.leader.election.enable")
 	same(t, "registrations", len(jsonOf(t, 0, "broker", "cluster", dir)), 0)
 }
 

@@ -259,3 +259,18 @@ func TestADivergedReplicaFillsAHoleBelowTheOffsetWhereItDiverged(t *testing.T) {
 	jsonOf(t, 1, "", "salvage", a, b, "--to", to)
 	same(t, "batches", slices.Concat(batchesOf(t, to)...), slices.Concat(batchesOf(t, whole)...))
 }
+
+func TestACompactedLogGetsItsFirstSegmentBack(t *testing.T) {
+	t.Parallel()
+	record := func(offset int64, key string) logtest.Batch {
+		return logtest.Batch{Magic: 2, Records: []logtest.Record{{Offset: offset, Timestamp: logtest.Epoch, Key: []byte(key), Value: []byte("value")}}}
+	}
+	best, other, to := filepath.Join(t.TempDir(), "t-0"), filepath.Join(t.TempDir(), "t-0"), filepath.Join(t.TempDir(), "t-0")
+	check(t, logtest.WriteBatches(other, 0, record(0, "a"), record(1, "b"), record(2, "a")))
+	check(t, logtest.WriteBatches(best, 3, record(3, "c")))
+	write(t, filepath.Join(best, "leader-epoch-checkpoint"), []byte("0\n1\n0 0\n"))
+	write(t, filepath.Join(best, "../cleaner-offset-checkpoint"), []byte("0\n1\nt 0 3\n"))
+	write(t, filepath.Join(best, "../log-start-offset-checkpoint"), []byte("0\n0\n"))
+	jsonOf(t, 0, "", "salvage", best, other, "--to", to)
+	same(t, "records", column(jsonOf(t, 0, "record", "dump", "-r", to), "offset key"), []string{"1 b", "2 a", "3 c"})
+}
