@@ -87,7 +87,7 @@ func (p *Printer) reclaimableTable(items []reclaim.Item, top int) {
 // One that is still too long is cut in the middle, with a mark.
 func fitPaths(items []reclaim.Item, room int) (base string, paths []string) {
 	parent := func(path string) string {
-		return path[:strings.LastIndexAny(strings.TrimRight(path, separators), separators)+1]
+		return path[:strings.LastIndexFunc(strings.TrimRightFunc(path, isSeparator), isSeparator)+1]
 	}
 	if slices.ContainsFunc(items, func(item reclaim.Item) bool { return table.Width(item.Path) > room }) {
 		base = parent(items[0].Path)
@@ -104,4 +104,5 @@ func fitPaths(items []reclaim.Item, room int) (base string, paths []string) {
 	return base, paths
 }
 
-const separators = "/" + string(filepath.Separator)
+// isSeparator takes a slash on any system, for archives and buckets.
+func isSeparator(r rune) bool { return r == '/' || r == filepath.Separator }

@@ -30,7 +30,7 @@ func AppendInt(dst []byte, value int64) []byte {
 	case n < 1e9:
 		return dst[:len(dst)+putTriple(out, putTriple(out, putLeading(out, n/1e6), n/1e3), n)]
 	}
-	at := 0
+	var at int
 	if n < 1e12 {
 		at = putLeading(out, n/1e9)
 	} else {

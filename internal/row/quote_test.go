@@ -47,7 +47,6 @@ func FuzzAppendInt(f *testing.F) {
 	})
 }
 
-
 func TestEachGroupOfThreeDigitsInEachPlace(t *testing.T) {
 	t.Parallel()
 	for group := range int64(1000) {

@@ -10,8 +10,6 @@ import (
 // shortLimit is the least varint that needs three bytes.
 const shortLimit = 1 << 14
 
-
-
 // cutShort takes a varint of one or two bytes off the low end of a word, and adds its size to at.
 // A longer one gives shortLimit or more.
 func cutShort(word uint64, at uint) (value, rest uint64, next uint) {

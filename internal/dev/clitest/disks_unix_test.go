@@ -23,6 +23,7 @@ import (
 
 // threeDisks has two partitions on each, of which the second has a damaged batch.
 func threeDisks(t *testing.T) (dirs []string) {
+	t.Helper()
 	root := t.TempDir()
 	for number := range 6 {
 		dir := filepath.Join(root, fmt.Sprint("disk", number/2))

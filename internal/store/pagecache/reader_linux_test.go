@@ -23,6 +23,7 @@ func must(t *testing.T, err error) {
 
 // coldFile writes random bytes, and leaves just the given ranges in the cache.
 func coldFile(t *testing.T, size int, cached ...pageRange) (path string, data []byte) {
+	t.Helper()
 	path, data = filepath.Join(t.TempDir(), "file"), make([]byte, size)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 	must(t, os.WriteFile(path, data, 0o600))
@@ -37,22 +38,26 @@ func coldFile(t *testing.T, size int, cached ...pageRange) (path string, data []
 }
 
 func cachedPages(t *testing.T, path string) []byte {
+	t.Helper()
 	pages, err := cachetest.Cached(path)
 	must(t, err)
 	return pages
 }
 
 func cachedBytes(t *testing.T, path string) int64 {
+	t.Helper()
 	return int64(bytes.Count(cachedPages(t, path), []byte{1})) * pageSize
 }
 
 func open(t *testing.T, path string, size int, deferred *Deferred) *Reader {
+	t.Helper()
 	file, err := os.Open(path)
 	must(t, err)
 	return NewReader(file, int64(size), deferred)
 }
 
 func expect(t *testing.T, r *Reader, data []byte, from, to int) {
+	t.Helper()
 	buffer := make([]byte, 200_000)
 	for ; from < to; from += len(buffer) {
 		part := buffer[:min(len(buffer), to-from)]
@@ -65,21 +70,21 @@ func expect(t *testing.T, r *Reader, data []byte, from, to int) {
 
 func TestReadingLeavesEachPageAsItWas(t *testing.T) {
 	const size = 12*mib + 1234
-	for name, read := range map[string]func(*testing.T, *Reader, []byte){
-		"whole":   func(t *testing.T, r *Reader, data []byte) { expect(t, r, data, 0, size) },
-		"a part":  func(t *testing.T, r *Reader, data []byte) { expect(t, r, data, mib, 5*mib) },
-		"look-up": func(t *testing.T, r *Reader, data []byte) { expect(t, r, data, 7*mib, 7*mib+100) },
-		"backwards": func(t *testing.T, r *Reader, data []byte) {
+	for name, pattern := range map[string]func(read func(from, to int)){
+		"whole":   func(read func(from, to int)) { read(0, size) },
+		"a part":  func(read func(from, to int)) { read(mib, 5*mib) },
+		"look-up": func(read func(from, to int)) { read(7*mib, 7*mib+100) },
+		"backwards": func(read func(from, to int)) {
 			for end := size; end > 0; end -= mib {
-				expect(t, r, data, max(0, end-mib), end)
+				read(max(0, end-mib), end)
 			}
 		},
-		"three cores": func(t *testing.T, r *Reader, data []byte) {
+		"three cores": func(read func(from, to int)) {
 			var cores sync.WaitGroup
 			for core := range 3 {
 				cores.Go(func() {
 					for from := core * mib; from < size; from += 3 * mib {
-						expect(t, r, data, from, min(size, from+mib+100))
+						read(from, min(size, from+mib+100))
 					}
 				})
 			}
@@ -90,7 +95,7 @@ func TestReadingLeavesEachPageAsItWas(t *testing.T) {
 			path, data := coldFile(t, size, pageRange{0, 1}, pageRange{3*mib + 70_000, 100_000}, pageRange{size - 3*mib, 3 * mib})
 			before, deferred := cachedPages(t, path), new(Deferred)
 			r := open(t, path, size, deferred)
-			read(t, r, data)
+			pattern(func(from, to int) { expect(t, r, data, from, to) })
 			must(t, r.Close())
 			if deferred.Drop(); !bytes.Equal(cachedPages(t, path), before) {
 				t.Errorf("%d bytes are cached, and %d pages were", cachedBytes(t, path), bytes.Count(before, []byte{1}))
