@@ -53,7 +53,7 @@ func TestTheReplicaThatHasTheMostLeadsAndNoneKeepsAHole(t *testing.T) {
 	t.Parallel()
 	dir := stoppedCluster(t)
 	replicas := glob(t, filepath.Join(dir, "*/*/shop.orders-0"))
-	want := damageEachReplica(t, dir, "shop.orders-0")
+	want := damageEachReplica(t, dir)
 	// Node 1's has also lost its end.
 	logs := glob(t, filepath.Join(replicas[0], "*.log"))
 	edit(t, logs[len(logs)-1], func(b []byte) []byte { return b[:len(b)-10] })
@@ -176,7 +176,7 @@ func TestEveryKindOfHoleInAClosedSegmentIsFilledOnEachReplica(t *testing.T) {
 			machines := copyTree(t, dir, filepath.Join(t.TempDir(), "machines"))
 			plan, _, _ := planFromInventories(t, 0, machines)
 			applyOnEachMachine(t, plan, machines)
-			leaderHasAll(t, machines, "orders", "0", want)
+			leaderHasAll(t, machines, "orders", want)
 			recovered(t, 0, dir)
 			for _, replica := range replicas {
 				same(t, replica, sortedRows(t, "record", "offset key", "dump", "-r", replica), want)
@@ -201,6 +201,7 @@ func TestAfterThePlanNoTransactionIsOpenAndNoBrokerHasAnAddress(t *testing.T) {
 	batches := jsonOf(t, 0, "batch", "dump", dir, "--topic", "invoices", "--partition", "1")
 	same(t, "the marker starts an epoch", batches[len(batches)-1].int("partitionLeaderEpoch") > batches[len(batches)-2].int("partitionLeaderEpoch"), true)
 	same(t, "open transactions", len(jsonOf(t, 0, "transaction", "txn", dir)), 0)
+	contains(t, kseg("cluster", dir, "--width", "0").stdout, "unclean.leader.election.enable")
 	same(t, "registrations", len(jsonOf(t, 0, "broker", "cluster", dir)), 0)
 }
 
