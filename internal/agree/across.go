@@ -41,8 +41,8 @@ type LogSummary struct {
 	Unread bool `json:"unread,omitempty"`
 }
 
-// Summarize reads the coordinators' logs among those of a node. image may be nil. Log.Loads says only that a log was read.
-func Summarize(ctx context.Context, options walk.Options, image *metadata.Image, logs []Log) (*Summary, error) {
+// Summarise reads the coordinators' logs among those of a node. image may be nil. Log.Loads says only that a log was read.
+func Summarise(ctx context.Context, options walk.Options, image *metadata.Image, logs []Log) (*Summary, error) {
 	if options.Progress = nil; image == nil {
 		image = metadata.NewImage()
 	}

@@ -49,7 +49,7 @@ func Take(ctx context.Context, options verify.Options, of *cluster.Node, partiti
 	if err != nil {
 		return nil, err
 	}
-	summary, err := agree.Summarize(ctx, options.Options, image, append(logs, strays...))
+	summary, err := agree.Summarise(ctx, options.Options, image, append(logs, strays...))
 	if err != nil {
 		return nil, err
 	}

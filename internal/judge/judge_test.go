@@ -68,7 +68,11 @@ func TestVerdicts(t *testing.T) {
 		// want is the outcome, the partition's candidates, and each finding's code and offsets.
 		want string
 	}{
-		"equal replicas":            {func(*scene) {}, "safe [1 2 3]"},
+		"equal replicas": {func(*scene) {}, "safe [1 2 3]"},
+		"formatted with its old id": {func(s *scene) {
+			s.nodes[3].Replicas, s.Replicas, s.ISR = []*inventory.Replica{inventory.Absent(metadataLog.Topic, 0)}, []int32{3}, []int32{3}
+			s.nodes[1].Replicas, s.nodes[2].Replicas = s.nodes[1].Replicas[:1], s.nodes[2].Replicas[:1]
+		}, "lost [3] partition-missing partition-lost"},
 		"a short replica in sync":   {func(s *scene) { s.logs[2].End.Offset = 90 }, "may-lose [1 2 3] election-truncates:90-99"},
 		"a short one out of sync":   {func(s *scene) { s.logs[2].End.Offset, s.ISR = 90, []int32{1, 3} }, "safe [1 3]"},
 		"the only one is short":     {func(s *scene) { s.logs[2].End.Offset, s.ISR = 90, []int32{2} }, "will-lose [2] election-truncates:90-99"},

@@ -164,7 +164,8 @@ func (c *Cluster) hasLostDisk(n *Node) bool {
 	for _, dir := range n.Dirs {
 		registered = slices.DeleteFunc(slices.Clone(registered), func(id string) bool { return id == dir.ID })
 	}
-	return len(registered) > 0 || len(n.Replicas) == 0
+	// Formatting with --initial-controllers gives the old directory id again, and a metadata log with no record.
+	return len(registered) > 0 || !slices.ContainsFunc(n.Replicas, func(r *inventory.Replica) bool { return r != n.metadataLog || r.End.Offset > 0 })
 }
 
 func (p *Partition) findLost(from int64) {

@@ -189,6 +189,7 @@ func TestLogsThatDisagree(t *testing.T) {
 	} {
 		// repair takes the node or the nodes in dir, and checks what a consumer then gets.
 		repair := func(t *testing.T, dir string) {
+			t.Helper()
 			plan := filepath.Join(t.TempDir(), "plan")
 			args, committed := []string{"repair", dir, "--to", plan}, c.committed
 			if committed < 0 {
