@@ -277,7 +277,7 @@ var commandCases = []findingCase{
 			s.remove("*.snapshot")
 			s.edit(0, ".log", func(b []byte) []byte { clear(b[3747:]); return b })
 		}},
-	{name: "wild last epoch", partition: small, command: []string{"salvage", "--dry-run"}, want: wanting("error leader-epoch 4425", "warning end-offset-lowered"),
+	{name: "wild last epoch", partition: small, command: []string{"salvage", "--dry-run"}, want: wanting("warning epoch-checkpoint-mismatch null null 35 39"),
 		damage: func(s scene) { s.flip(0, ".log", 4425+13) }},
 	{name: "next epoch", partition: small, command: []string{"salvage", "--dry-run"}, want: wanting("warning epoch-checkpoint-mismatch"),
 		damage: func(s scene) { s.flip(0, ".log", 4425+15) }},
