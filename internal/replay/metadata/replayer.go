@@ -59,10 +59,10 @@ type replayer struct {
 func newReplayer(source cluster.Replica, quorum sidefile.QuorumState, request Request) *replayer {
 	request.setDefaults()
 	state := &State{
-		Image: NewImage(), Source: source, Quorum: quorum, Voters: quorum.Voters, lastEpoch: -1, snapshotEpoch: math.MinInt32,
+		Image: NewImage(), Source: source, Quorum: quorum, Voters: quorum.Voters, lastEpoch: -1,
 		Offset: -1, Timestamp: -1, Committed: -1, FirstOffset: -1, FirstTimestamp: -1, OpenTransaction: -1, Earliest: -1,
 	}
-	return &replayer{State: state, delta: delta{Image: state.Image}, request: request, lastLeader: NoLeader}
+	return &replayer{State: state, delta: delta{Image: state.Image}, request: request, lastLeader: NoLeader, snapshotEpoch: math.MinInt32}
 }
 
 func (r *replayer) replayLog(ctx context.Context, options walk.Options) error {
