@@ -79,9 +79,9 @@ func Summarise(ctx context.Context, options walk.Options, image *metadata.Image,
 }
 
 // Fill gives the summary of a replica whose holes are filled from another, which has not diverged and holds some offsets.
-func (s LogSummary) Fill(other LogSummary, holds func(offset int64) bool) LogSummary {
+func (s LogSummary) Fill(other LogSummary, holds, inHole func(offset int64) bool) LogSummary {
 	if !other.Unread {
-		s.Digest = s.Digest.Fill(other.Digest, holds)
+		s.Digest = s.Digest.Fill(other.Digest, holds, inHole)
 	}
 	return s
 }

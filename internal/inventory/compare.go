@@ -89,7 +89,7 @@ func Compare(now time.Time, nodes []*Node, leaders []Leader, coordinators int32,
 		}
 		log := holed[l.Copies[0].Replica]
 		for _, c := range l.Copies[1:] {
-			log = log.Fill(holed[c.Replica], c.Replica.holds)
+			log = log.Fill(holed[c.Replica], c.Replica.holds, l.Copies[0].Replica.inHole)
 		}
 		across.Add(l.TopicPartition, log)
 	}
@@ -99,8 +99,10 @@ func Compare(now time.Time, nodes []*Node, leaders []Leader, coordinators int32,
 }
 
 func (r *Replica) holds(offset int64) bool {
-	return r.Start <= offset && offset < r.End.Offset && len(r.Holes.Within(offset, offset+1)) == 0
+	return r.Start <= offset && offset < r.End.Offset && !r.inHole(offset)
 }
+
+func (r *Replica) inHole(offset int64) bool { return len(r.Holes.Within(offset, offset+1)) > 0 }
 
 // describe is for a leader that may be nil.
 func (l *Leader) describe() (described agree.Leader, known bool) {

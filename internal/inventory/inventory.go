@@ -120,7 +120,8 @@ func DivergingOffset(a, b *Replica) (offset int64, diverged bool) {
 		return a.Epochs.DivergingOffset(b.Epochs, first, last)
 	}
 	// A leader that lost its end and went on in the same epoch shows only in the last batch.
-	return last, a.End == b.End && a.LastTime != b.LastTime && min(a.LastTime, b.LastTime) >= 0 && !a.Compacted && !b.Compacted
+	return last, a.End == b.End && a.LastTime != b.LastTime && min(a.LastTime, b.LastTime) >= 0 && !a.Compacted && !b.Compacted &&
+		!a.inHole(last) && !b.inHole(last)
 }
 
 // Segment is a log file. Time is that of its first record.

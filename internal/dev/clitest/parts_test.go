@@ -236,3 +236,37 @@ func TestATopicThatTheBestMetadataLogLacksIsRefusedWithTheFlagThatKeepsIt(t *tes
 	recovered(t, 0, dir, "--rebuild-metadata")
 	same(t, "its batches", len(batchesOf(t, forgotten)), len(batchesOf(t, filepath.Join(corpus, "kafka-4.3/orders-0"))))
 }
+
+func TestATransactionWhoseRecordsComeFromAnotherReplicaIsEndedToo(t *testing.T) {
+	t.Parallel()
+	dir := stoppedCluster(t)
+	// Node 3 leads invoices-1, where shop-slow-batch is open at offsets 24 and 25. Node 1 has those, and is made the worse replica.
+	for node, offset := range map[string]int64{"node-3": 24, "node-1": 26} {
+		log := logtest.Path(glob(t, filepath.Join(dir, node, "*/invoices-1"))[0], 0, ".log")
+		batch := jsonOf(t, 0, "batch", "dump", log, "--from-offset", fmt.Sprint(offset))[0]
+		edit(t, log, func(b []byte) []byte { b[batch.int("position")+70] ^= 1; return b })
+	}
+	plan, _, _ := planFromInventories(t, 0, dir)
+	applyOnEachMachine(t, plan, dir)
+	same(t, "open transactions", len(jsonOf(t, 0, "transaction", "txn", dir)), 0)
+}
+
+func TestReplicasThatHaveLostDifferentLastBatchesHaveNotDiverged(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	forecastUnpack(t, filepath.Join(disasters, "healthy.tgz"), dir)
+	replicas := glob(t, filepath.Join(dir, "*/*/orders-0"))
+	want := sortedRows(t, "record", "offset key", "dump", "-r", replicas[0])
+	// Each ends in an empty segment. Node 1 has lost its first batch, and the others their last.
+	for i, replica := range replicas {
+		logs := glob(t, filepath.Join(replica, "*.log"))
+		if write(t, logtest.Path(replica, 120, ".log"), nil); i == 0 {
+			edit(t, logs[0], func(b []byte) []byte { b[70] ^= 1; return b })
+		} else {
+			edit(t, logs[len(logs)-1], func(b []byte) []byte { b[len(b)-2] ^= 1; return b })
+		}
+	}
+	plan, _, _ := planFromInventories(t, 0, dir)
+	applyOnEachMachine(t, plan, dir)
+	leaderHasAll(t, dir, "orders", want)
+}

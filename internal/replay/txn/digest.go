@@ -116,7 +116,8 @@ func (d *Digest) ReadCoordinator(ctx context.Context, options walk.Options, p *l
 }
 
 // Fill gives the digest of a replica whose holes are filled from another, which has not diverged and holds some offsets.
-func (d Digest) Fill(other Digest, holds func(offset int64) bool) Digest {
+// inHole says which offsets d lacks.
+func (d Digest) Fill(other Digest, holds, inHole func(offset int64) bool) Digest {
 	theirs := map[int64]*producerEnd{}
 	for _, p := range other.Producers {
 		theirs[p.ID] = p
@@ -140,6 +141,17 @@ func (d Digest) Fill(other Digest, holds func(offset int64) bool) Digest {
 			p = q
 		}
 		d.Producers = append(d.Producers, p)
+	}
+	// A transaction may have all its records in a hole.
+	for _, q := range other.Producers {
+		if q.OpenFrom < 0 || !inHole(q.OpenFrom) || !holds(q.OpenFrom) {
+			continue
+		}
+		if i := slices.IndexFunc(d.Producers, func(p *producerEnd) bool { return p.ID == q.ID }); i < 0 {
+			d.Producers = append(d.Producers, q)
+		} else if p := d.Producers[i]; p.OpenFrom < 0 && p.LastOffset < q.OpenFrom {
+			d.Producers[i] = q
+		}
 	}
 	at := map[string]int{}
 	for i, entry := range d.Entries {
