@@ -42,7 +42,7 @@ var (
 		"-o json` on its directory."}
 
 	joinReplicas = Remedy{AskOperator, "A follower never fetches below its own end, so a start does not heal this. With every " +
-		"node stopped, run `kseg repair` on the log directories of all, which fills each replica from the others."}
+		"node stopped, give one `kseg repair` the disks or inventories of all, which fills each replica from the others."}
 
 	copyMetadata = Remedy{AskOperator, "Start no node yet. Give one `kseg repair` the disks or inventories of all nodes, which " +
 		"gives each the best metadata log."}

@@ -265,7 +265,8 @@ func (j *joiner) accept(h *hole, other *layout, runs []run, within walk.Bounds) 
 	}
 	isCleaned := func(r run) bool { return r.first < upTo }
 	switch {
-	case h.first < max(upTo, other.cleanedUpTo) && size > 0 && size == h.damagedBytes && len(h.runs) == 0:
+	// A replica that ends in the hole may have an older record of the same size.
+	case h.first < max(upTo, other.cleanedUpTo) && size > 0 && size == h.damagedBytes && len(h.runs) == 0 && other.validUpTo(h.first) >= h.next:
 		h.exact = true
 	case h.first >= upTo:
 	case upTo == math.MaxInt64 || !within.Holds(upTo-1) || len(h.runs) > 0 || j.compacted == maxCompactedHoles:

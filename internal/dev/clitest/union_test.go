@@ -274,3 +274,18 @@ func TestACompactedLogGetsItsFirstSegmentBack(t *testing.T) {
 	jsonOf(t, 0, "", "salvage", best, other, "--to", to)
 	same(t, "records", column(jsonOf(t, 0, "record", "dump", "-r", to), "offset key"), []string{"1 b", "2 a", "3 c"})
 }
+
+func TestAnOlderRecordOfTheSameSizeDoesNotStandInForALostOne(t *testing.T) {
+	t.Parallel()
+	record := func(offset int64) logtest.Batch {
+		return logtest.Batch{Magic: 2, Records: []logtest.Record{{Offset: offset, Timestamp: logtest.Epoch, Key: []byte("k"), Value: []byte("value")}}}
+	}
+	best, behind, to := filepath.Join(t.TempDir(), "t-0"), filepath.Join(t.TempDir(), "t-0"), filepath.Join(t.TempDir(), "t-0")
+	check(t, logtest.WriteBatches(behind, 0, record(0)))
+	check(t, logtest.WriteBatches(best, 0, record(4)))
+	check(t, logtest.WriteBatches(best, 5, record(5)))
+	write(t, filepath.Join(best, "../cleaner-offset-checkpoint"), []byte("0\n1\nt 0 5\n"))
+	edit(t, logtest.Path(best, 0, ".log"), zeroed(0, 1<<20))
+	jsonOf(t, 1, "", "salvage", best, behind, "--to", to)
+	same(t, "records", sortedRows(t, "record", "offset", "dump", "-r", to), []string{"5"})
+}
