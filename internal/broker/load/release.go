@@ -107,8 +107,16 @@ func (n *node) underZooKeeper() bool {
 		return false
 	}
 	broker := n.latestImage().Broker(n.NodeID)
-	// A migration copies no topic until every broker has registered.
-	return slices.ContainsFunc(n.logDirs, version0) && (broker == nil && len(n.latestImage().Topics()) == 0 || broker != nil && broker.Migrating)
+	return slices.ContainsFunc(n.logDirs, version0) && (broker == nil && !n.hasRebuiltLog() || broker != nil && broker.Migrating)
+}
+
+// hasRebuiltLog reports whether the metadata log is only a snapshot with topics and no broker, as repair writes one.
+func (n *node) hasRebuiltLog() bool {
+	if n.metadataLog == nil || n.hasRun() || len(n.latestImage().Topics()) == 0 {
+		return false
+	}
+	_, hasRecords := n.metadataLog.LastBatch()
+	return !hasRecords
 }
 
 // checkRelease blocks the start if the release cannot replay the metadata log, or refuses a topic's settings.
