@@ -126,6 +126,10 @@ func TestOnlyItsRegistrationTellsThatABrokerHasLeftZooKeeper(t *testing.T) {
 		addPartitionDir(t, dir, "ledger-0", 8)
 		same(t, "the verdict", verdictOf(t, dir), want)
 	}
+	unregistered := smallNode(t, featureLevel("metadata.version", 21))
+	write(t, filepath.Join(unregistered, "meta.properties"), []byte("version=0\nbroker.id=1\ncluster.id=6MrvfKtBQ2iZFPSwu9vtpg\n"))
+	addPartitionDir(t, unregistered, "ledger-0", 8)
+	same(t, "the verdict without a registration", verdictOf(t, unregistered), "")
 	same(t, "an upgrade", verdictOf(t, filepath.Join(corpus, "kafka-2.8-leader"), "--kafka-version", "4.0"), "error release-unsupported; 4.0 false")
 }
 
