@@ -7,6 +7,8 @@ package inventory
 
 import (
 	"cmp"
+	"math"
+
 	"kseg/internal/agree"
 	"kseg/internal/broker/load"
 	"kseg/internal/cluster"
@@ -108,6 +110,16 @@ type Replica struct {
 // Name is the topic and the number.
 func (r *Replica) Name() kafka.TopicPartition {
 	return kafka.TopicPartition{Topic: r.Topic, Number: r.Partition}
+}
+
+// HoldsBelow is the offsets below end that the replica can give.
+func (r *Replica) HoldsBelow(end int64) cluster.Ranges {
+	return cluster.Ranges{{First: r.Start, End: end}}.Within(0, math.MaxInt64).Minus(r.Holes)
+}
+
+// AddUnconfirmed adds a hole that retention or the cleaner may have made.
+func (r *Replica) AddUnconfirmed(hole cluster.Range) {
+	r.Holes, r.Unconfirmed = cluster.Union(append(r.Holes, hole)...), cluster.Union(append(r.Unconfirmed, hole)...)
 }
 
 // DivergingOffset is cluster.DivergingOffset for inventories. Two logs with one epoch at an offset are equal up to it.

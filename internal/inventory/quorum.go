@@ -2,13 +2,14 @@ package inventory
 
 import (
 	"context"
+	"path/filepath"
+	"slices"
+
 	"kseg/internal/broker/load"
 	"kseg/internal/cluster"
 	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/walk"
-	"path/filepath"
-	"slices"
 )
 
 func dirOf(dir *logdir.LogDir) Dir {

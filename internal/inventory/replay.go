@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"kseg/internal/broker/load"
+	"kseg/internal/broker/release"
 	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
@@ -44,7 +45,7 @@ func replayMetadata(ctx context.Context, options walk.Options, startup load.Star
 	if count := len(p.KRaftSnapshots); count > 0 {
 		m.SnapshotEnd = p.KRaftSnapshots[count-1].Offset
 	}
-	m.ELR = slices.ContainsFunc(state.Features(), func(f metadata.Feature) bool { return f.Name == "eligible.leader.replicas.version" })
+	m.ELR = slices.ContainsFunc(state.Features(), func(f metadata.Feature) bool { return f.Name == release.ELRVersion })
 	for _, id := range state.Voters {
 		voter := Voter{ID: id}
 		if directory := state.VoterDirectories[id]; !directory.Reserved() {

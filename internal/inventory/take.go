@@ -228,7 +228,8 @@ func (n *Node) addLostStarts() {
 			continue
 		}
 		if hole := (cluster.Range{First: max(r.CheckpointedStart, r.Epochs[0].Start), End: r.Segments[0].Base}); hole.First < hole.End {
-			r.Start, r.Holes, r.Unconfirmed = min(r.Start, hole.First), cluster.Union(append(r.Holes, hole)...), cluster.Union(append(r.Unconfirmed, hole)...)
+			r.Start = min(r.Start, hole.First)
+			r.AddUnconfirmed(hole)
 		}
 	}
 }

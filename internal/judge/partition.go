@@ -1,7 +1,6 @@
 package judge
 
 import (
-	"math"
 	"slices"
 
 	"kseg/internal/cluster"
@@ -51,9 +50,7 @@ func (r *Replica) agreedEnd() int64 {
 }
 
 // Holds is the offsets of the partition that the copy can give.
-func (r *Replica) Holds() cluster.Ranges {
-	return cluster.Ranges{{First: r.Start, End: r.agreedEnd()}}.Within(0, math.MaxInt64).Minus(r.Holes)
-}
+func (r *Replica) Holds() cluster.Ranges { return r.HoldsBelow(r.agreedEnd()) }
 
 // Affected counts the offsets of the worst loss.
 func (p *Partition) Affected() int64 {
@@ -144,7 +141,7 @@ func (p *Partition) takeGapsForHoles() {
 	for _, r := range p.Replicas {
 		for _, gap := range r.Gaps {
 			if cleanedUpTo > 0 && gap.First >= cleanedUpTo {
-				r.Holes, r.Unconfirmed = cluster.Union(append(r.Holes, gap)...), cluster.Union(append(r.Unconfirmed, gap)...)
+				r.AddUnconfirmed(gap)
 			}
 		}
 	}

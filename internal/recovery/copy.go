@@ -1,12 +1,13 @@
 package recovery
 
 import (
+	"math"
+	"slices"
+
 	"kseg/internal/cluster"
 	"kseg/internal/inventory"
 	"kseg/internal/kafka"
 	"kseg/internal/logdir"
-	"math"
-	"slices"
 )
 
 // Copy is a partition's directory on one node.
@@ -31,7 +32,7 @@ func newCopy(n *inventory.Node, r *inventory.Replica) *Copy {
 // HasFault reports whether records of the copy are damaged or missing.
 func (c *Copy) HasFault() bool { return c.Damaged || len(c.Holes.Minus(c.Unconfirmed)) > 0 }
 
-// standing prefers the former leader only if it has no fault, so that the inventories alone tell which holes need filling.
+// standing prefers the former leader only if it has no hole, so that the inventories alone tell which holes need filling.
 func (c *Copy) standing(leader int32) cluster.Standing {
 	s := cluster.Standing{End: c.End, Unreadable: c.Holes.Count(), LogStart: c.CheckpointedStart, HighWatermark: c.HighWatermark, FirstOffset: math.MaxInt64}
 	if s.Leads = c.Node.ID == leader && len(c.Holes) == 0; c.Damaged {
@@ -75,6 +76,4 @@ func (c *Copy) AgreedEnd() int64 {
 }
 
 // Holds is the offsets that the copy can give.
-func (c *Copy) Holds() cluster.Ranges {
-	return cluster.Union(cluster.Range{First: c.Start, End: c.AgreedEnd()}).Minus(c.Holes)
-}
+func (c *Copy) Holds() cluster.Ranges { return c.HoldsBelow(c.AgreedEnd()) }

@@ -1,14 +1,16 @@
 package recovery
 
 import (
-	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"kseg/format"
 	"kseg/internal/cluster"
 	"kseg/internal/inventory"
 	"kseg/internal/logdir"
 	"kseg/internal/sidefile"
 	"kseg/internal/store"
-	"path/filepath"
-	"slices"
 )
 
 // Need is files of one log directory that must be copied from their node.
@@ -127,7 +129,7 @@ func (d *decider) findSegments(c *Copy, offsets cluster.Ranges, atHand []*logdir
 		} else if at := slices.IndexFunc(atHand, func(p *logdir.Partition) bool { return mayBeOf(p, c.Node) && c.hasCopyIn(p, s) }); at >= 0 {
 			c.Gives = append(c.Gives, atHand[at].SegmentAt(s.Base))
 		} else {
-			names = append(names, fmt.Sprintf("%s/%020d.log", filepath.Base(c.Dir), s.Base))
+			names = append(names, path.Join(filepath.Base(c.Dir), format.SegmentFileName(s.Base, format.LogFile)))
 		}
 	}
 	if len(names) > 0 && c.Compacted {

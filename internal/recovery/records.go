@@ -106,7 +106,7 @@ func (d *decider) addRecords() error {
 func (d *decider) addRemains() {
 	// The level of kraft.version is in a control record. The controller needs a default min.insync.replicas for ELR.
 	if delete(d.remains.features, "kraft.version"); d.remains.latest[settingKey(metadata.BrokerResource, "", "min.insync.replicas")] == nil {
-		delete(d.remains.features, elrFeature)
+		delete(d.remains.features, release.ELRVersion)
 	}
 	features := maps.Clone(d.remains.features)
 	for _, name := range append([]string{release.MetadataVersion}, sortedKeys(features)...) {
@@ -207,13 +207,11 @@ func (d *decider) unregisterBrokers() {
 // firstLeader is the leader that the log names. A follower starts to fetch only when a leader that has registered is elected.
 // With ELR, the controller elects anew at each registration. Without, it does so only for a partition that has no leader.
 func (d *decider) firstLeader(p *Partition) int32 {
-	if d.remains.features[elrFeature] > 0 {
+	if d.remains.features[release.ELRVersion] > 0 {
 		return p.Leader
 	}
 	return metadata.NoLeader
 }
-
-const elrFeature = "eligible.leader.replicas.version"
 
 // forbidUncleanElections keeps a replica that is not in sync from leading if its broker is the first to start. No file shows
 // a controller's server.properties, so the setting for the whole cluster is always written, which overrides that.

@@ -13,6 +13,9 @@ import (
 // MetadataVersion is the feature whose level names a release.
 const MetadataVersion = "metadata.version"
 
+// ELRVersion is the feature for eligible leader replicas.
+const ELRVersion = "eligible.leader.replicas.version"
+
 // Release is what one release does. Of a release that is not Known, only Name is set.
 type Release struct {
 	// Name is X.Y, or X.Y.Z for an early patch release that differs from the last.
@@ -60,7 +63,7 @@ var changes = []struct {
 	{"3.9", 21, func(_ *Release, levels map[string]int16) { levels["kraft.version"] = 1 }},
 	{"4.0", 25, func(r *Release, levels map[string]int16) {
 		r.MinMetadataVersion, r.MaxRecordType, r.ZooKeeper = 7, 28, false
-		levels["group.version"], levels["transaction.version"], levels["eligible.leader.replicas.version"] = 1, 2, 1
+		levels["group.version"], levels["transaction.version"], levels[ELRVersion] = 1, 2, 1
 	}},
 	{"4.1", 27, func(r *Release, levels map[string]int16) {
 		r.MinSegmentBytes, r.SearchesByBaseOffset, levels["share.version"] = 1<<20, true, 1

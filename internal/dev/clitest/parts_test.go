@@ -253,8 +253,7 @@ func TestATransactionWhoseRecordsComeFromAnotherReplicaIsEndedToo(t *testing.T) 
 
 func TestReplicasThatHaveLostDifferentLastBatchesHaveNotDiverged(t *testing.T) {
 	t.Parallel()
-	dir := t.TempDir()
-	forecastUnpack(t, filepath.Join(disasters, "healthy.tgz"), dir)
+	dir := healthyCluster(t)
 	replicas := glob(t, filepath.Join(dir, "*/*/orders-0"))
 	want := sortedRows(t, "record", "offset key", "dump", "-r", replicas[0])
 	// Each ends in an empty segment. Node 1 has lost its first batch, and the others their last.

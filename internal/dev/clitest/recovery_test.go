@@ -16,6 +16,14 @@ func stoppedCluster(t *testing.T) string {
 	return copyTree(t, filepath.Join(root, "testdata/cluster"), filepath.Join(t.TempDir(), "cluster"))
 }
 
+// healthyCluster has three equal replicas of several segments.
+func healthyCluster(t *testing.T) string {
+	t.Helper()
+	dir := t.TempDir()
+	forecastUnpack(t, filepath.Join(disasters, "healthy.tgz"), dir)
+	return dir
+}
+
 // recovered applies a cluster's plan node by node, and undoes it when the test ends. It gives the plan's findings.
 func recovered(t *testing.T, exit int, dir string, flags ...string) []row {
 	t.Helper()
@@ -163,8 +171,7 @@ func TestEveryKindOfHoleInAClosedSegmentIsFilledOnEachReplica(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			dir := t.TempDir()
-			forecastUnpack(t, filepath.Join(disasters, "healthy.tgz"), dir)
+			dir := healthyCluster(t)
 			replicas := glob(t, filepath.Join(dir, "*/*/orders-0"))
 			want := sortedRows(t, "record", "offset key", "dump", "-r", replicas[0])
 			// No replica is whole, so the leader is hit too.
@@ -223,8 +230,7 @@ func TestANodeThatWasStartedEmptyIsToldHowToGetItsTopicsBack(t *testing.T) {
 
 func TestALeaderGetsBackTheOffsetsBetweenItsLogStartAndItsFirstSegment(t *testing.T) {
 	t.Parallel()
-	dir := t.TempDir()
-	forecastUnpack(t, filepath.Join(disasters, "healthy.tgz"), dir)
+	dir := healthyCluster(t)
 	replicas := glob(t, filepath.Join(dir, "*/*/trimmed-0"))
 	want := sortedRows(t, "record", "offset key", "dump", "-r", replicas[0], "--from-offset", "25")
 	// The first has the longest log, and lacks the segment with the log start offset, 25.
@@ -251,8 +257,7 @@ func TestTheReportNamesWhatNoRepairCanSave(t *testing.T) {
 
 func TestASegmentThatIsMissingAboveTheCleanersOffsetIsTakenFromAnotherReplica(t *testing.T) {
 	t.Parallel()
-	dir := t.TempDir()
-	forecastUnpack(t, filepath.Join(disasters, "healthy.tgz"), dir)
+	dir := healthyCluster(t)
 	replicas := glob(t, filepath.Join(dir, "*/*/orders-0"))
 	want := sortedRows(t, "record", "offset key", "dump", "-r", replicas[0])
 	for _, replica := range replicas {
