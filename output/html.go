@@ -229,9 +229,9 @@ func drawing(p *judge.Partition) g.Node {
 		if r.Electable {
 			notes = append(notes, "may lead")
 		}
-		lost := cluster.Union(cluster.Range{First: p.Start, End: p.End}).Minus(r.Holds()).Minus(r.Lacks)
+		lost := cluster.Union(cluster.Range{First: p.Start, End: p.End}).Minus(r.ReadableOffsets()).Minus(r.Lacks)
 		rows = append(rows, h.Span(g.Textf("node %d", r.Node.ID)),
-			h.Div(h.Class("bar"), bar("has", r.Holds()), bar("lacks", r.Lacks), bar("gone", lost), bar("other", diverged)), h.Span(h.Class("dim"), text(strings.Join(notes, ", "))))
+			h.Div(h.Class("bar"), bar("has", r.ReadableOffsets()), bar("lacks", r.Lacks), bar("gone", lost), bar("other", diverged)), h.Span(h.Class("dim"), text(strings.Join(notes, ", "))))
 	}
 	axis := g.If(end > first, h.Div(h.Class("axis dim"), h.Span(text("offset "+table.Number(first))), h.Span(text(table.Number(end)))))
 	return h.Article(h.H3(text(p.String()+" "), h.Span(h.Class(p.Outcome.String()), text(outcomes[p.Outcome].label))), h.Div(h.Class("replicas"), rows, axis),

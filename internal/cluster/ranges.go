@@ -47,6 +47,9 @@ func (s Ranges) Minus(other Ranges) (rest Ranges) {
 	return rest
 }
 
+// Intersect is the offsets that other has too.
+func (s Ranges) Intersect(other Ranges) Ranges { return s.Minus(s.Minus(other)) }
+
 // Within is the offsets from first up to end.
 func (s Ranges) Within(first, end int64) (part Ranges) {
 	for _, r := range s {

@@ -22,12 +22,6 @@ type Leader struct {
 	LiveAt int64
 }
 
-// Copy is a node's replica.
-type Copy struct {
-	Node    *Node
-	Replica *Replica
-}
-
 // Comparison is what Compare has found.
 type Comparison struct {
 	agree.Result

@@ -7,7 +7,6 @@ package inventory
 
 import (
 	"cmp"
-	"math"
 
 	"kseg/internal/agree"
 	"kseg/internal/broker/load"
@@ -112,28 +111,9 @@ func (r *Replica) Name() kafka.TopicPartition {
 	return kafka.TopicPartition{Topic: r.Topic, Number: r.Partition}
 }
 
-// HoldsBelow is the offsets below end that the replica can give.
-func (r *Replica) HoldsBelow(end int64) cluster.Ranges {
-	return cluster.Ranges{{First: r.Start, End: end}}.Within(0, math.MaxInt64).Minus(r.Holes)
-}
-
 // AddUnconfirmed adds a hole that retention or the cleaner may have made.
 func (r *Replica) AddUnconfirmed(hole cluster.Range) {
 	r.Holes, r.Unconfirmed = cluster.Union(append(r.Holes, hole)...), cluster.Union(append(r.Unconfirmed, hole)...)
-}
-
-// DivergingOffset is cluster.DivergingOffset for inventories. Two logs with one epoch at an offset are equal up to it.
-func DivergingOffset(a, b *Replica) (offset int64, diverged bool) {
-	first, last := max(a.Start, b.Start), min(a.End.Offset, b.End.Offset)-1
-	if last < first {
-		return 0, false
-	}
-	if epochA, epochB := a.Epochs.At(last), b.Epochs.At(last); epochA != epochB && epochA != epoch.None && epochB != epoch.None {
-		return a.Epochs.DivergingOffset(b.Epochs, first, last)
-	}
-	// A leader that lost its end and went on in the same epoch shows only in the last batch.
-	return last, a.End == b.End && a.LastTime != b.LastTime && min(a.LastTime, b.LastTime) >= 0 && !a.Compacted && !b.Compacted &&
-		!a.inHole(last) && !b.inHole(last)
 }
 
 // Segment is a log file. Time is that of its first record.

@@ -72,7 +72,7 @@ func (c *Cluster) leaderOf(p *Partition) (l inventory.Leader, known bool) {
 			if c.lagging && (l.LiveAt == 0 || r.Node.LastWrite < l.LiveAt) {
 				l.LiveAt = r.Node.LastWrite
 			}
-			l.Copies, l.End = append(l.Copies, inventory.Copy{Node: r.Node.Node, Replica: r.Replica}), max(l.End, r.End.Offset, r.CheckpointedStart)
+			l.Copies, l.End = append(l.Copies, r.Copy), max(l.End, r.End.Offset, r.CheckpointedStart)
 		}
 	}
 	// A running node may have made the directory since.

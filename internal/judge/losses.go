@@ -81,7 +81,7 @@ func (p *Partition) timesAround(first, end int64, ofDiverged bool) (firstTime, l
 	firstTime, lastTime = -1, -1
 	for _, r := range p.Replicas {
 		mark := func(offset, time int64) {
-			if time < 0 || offset >= first && ofDiverged != (offset >= r.agreedEnd()) {
+			if time < 0 || offset >= first && ofDiverged != (offset >= r.AgreedEnd()) {
 				return
 			}
 			if offset <= first && offset > before {
@@ -180,7 +180,7 @@ func (p *Partition) findLost(from int64) {
 
 // truncatedBy is what the followers drop if a replica leads.
 func (p *Partition) truncatedBy(r *Replica) cluster.Ranges {
-	kept, limit := r.agreedEnd(), p.End
+	kept, limit := r.AgreedEnd(), p.End
 	if d, discards := r.Node.discards[r.Dir]; discards && !r.Node.Running {
 		kept = min(kept, max(0, d.LogEndOffset))
 	} else if r.TopicID == "" {
@@ -191,7 +191,7 @@ func (p *Partition) truncatedBy(r *Replica) cluster.Ranges {
 		limit = 0
 		for _, other := range p.Replicas {
 			if !other.Node.Running && !r.Node.outdated {
-				limit = max(limit, other.agreedEnd())
+				limit = max(limit, other.AgreedEnd())
 			}
 		}
 	}
@@ -239,13 +239,13 @@ func (p *Partition) findIncomplete() {
 	var cases []string
 	mayLead := false
 	for _, r := range p.Replicas {
-		holes := r.Lacks.Within(0, r.agreedEnd())
+		holes := r.Lacks.Within(0, r.AgreedEnd())
 		if len(holes) == 0 || r.Stray {
 			continue
 		}
 		var donors []int32
 		for _, other := range p.Replicas {
-			if holes.Minus(other.Holds()).Count() < holes.Count() {
+			if len(holes.Intersect(other.ReadableOffsets())) > 0 {
 				donors = append(donors, other.Node.ID)
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"kseg/internal/cluster"
 	"kseg/internal/inventory"
 	"kseg/internal/kafka"
+	"kseg/internal/replay/metadata"
 )
 
 // Partition is the copies of one partition, compared.
@@ -32,25 +33,13 @@ type Partition struct {
 
 // Replica is one copy, compared with the others.
 type Replica struct {
-	*inventory.Replica
+	inventory.Copy
+	// Node is Copy.Node, with what the comparison has added.
 	Node *Node
 	// Lacks is the offsets that only other copies can serve.
-	Lacks cluster.Ranges
-	// DivergesAt is the first offset at which it has another record than the best copy, or -1.
-	DivergesAt int64
-	Electable  bool
+	Lacks     cluster.Ranges
+	Electable bool
 }
-
-// agreedEnd is the offset up to which the copy has the best copy's records.
-func (r *Replica) agreedEnd() int64 {
-	if r.DivergesAt >= 0 {
-		return r.DivergesAt
-	}
-	return r.End.Offset
-}
-
-// Holds is the offsets of the partition that the copy can give.
-func (r *Replica) Holds() cluster.Ranges { return r.HoldsBelow(r.agreedEnd()) }
 
 // Affected counts the offsets of the worst loss.
 func (p *Partition) Affected() int64 {
@@ -83,7 +72,7 @@ func (c *Cluster) gatherPartitions() {
 				key.topicID = currentID[r.Topic]
 			}
 			p := get(key)
-			p.Replicas = append(p.Replicas, &Replica{Replica: r, Node: n, DivergesAt: -1})
+			p.Replicas = append(p.Replicas, &Replica{Copy: inventory.NewCopy(n.Node, r), Node: n})
 		}
 	}
 	for _, p := range c.Partitions {
@@ -98,7 +87,7 @@ func (c *Cluster) gatherPartitions() {
 func (c *Cluster) addAbsent(p *Partition, ids []int32) {
 	for _, id := range ids {
 		if n := c.byID[id]; n != nil && !slices.ContainsFunc(p.Replicas, func(r *Replica) bool { return r.Node == n && !r.Stray }) {
-			p.Replicas = append(p.Replicas, &Replica{Replica: inventory.Absent(p.Topic, p.Number), Node: n, DivergesAt: -1})
+			p.Replicas = append(p.Replicas, &Replica{Copy: inventory.NewCopy(n.Node, inventory.Absent(p.Topic, p.Number)), Node: n})
 		}
 	}
 }
@@ -106,7 +95,11 @@ func (c *Cluster) addAbsent(p *Partition, ids []int32) {
 // compare ranks the copies, and finds what each lacks.
 func (p *Partition) compare() {
 	p.takeGapsForHoles()
-	slices.SortStableFunc(p.Replicas, func(a, b *Replica) int { return p.standing(a).Compare(p.standing(b)) })
+	leader := int32(metadata.NoLeader)
+	if p.assignment != nil {
+		leader = p.assignment.Leader
+	}
+	slices.SortStableFunc(p.Replicas, func(a, b *Replica) int { return a.Standing(leader).Compare(b.Standing(leader)) })
 	var held []cluster.Range
 	committed := int64(0)
 	for _, r := range p.Replicas {
@@ -118,14 +111,14 @@ func (p *Partition) compare() {
 				p.End = max(p.End, r.Holes[len(r.Holes)-1].End)
 			}
 		}
-		p.Start, held = max(p.Start, min(r.Start, r.agreedEnd())), append(held, r.Holds()...)
+		p.Start, held = max(p.Start, min(r.Start, r.AgreedEnd())), append(held, r.ReadableOffsets()...)
 		if r.Missing {
 			p.End = max(p.End, r.HighWatermark)
 		}
 	}
 	p.held = cluster.Union(held...).Within(p.Start, p.End)
 	for _, r := range p.Replicas {
-		r.Lacks = p.held.Minus(r.Holds())
+		r.Lacks = p.held.Minus(r.ReadableOffsets())
 		if p.assignment != nil && !r.Stray && !r.Node.Running && r.End.Offset < committed && slices.Contains(p.assignment.ISR, r.Node.ID) {
 			r.Node.behind = true
 		}
@@ -145,13 +138,4 @@ func (p *Partition) takeGapsForHoles() {
 			}
 		}
 	}
-}
-
-func (p *Partition) standing(r *Replica) cluster.Standing {
-	s := cluster.Standing{End: r.End, Unreadable: r.Holes.Count(), LogStart: r.Start, HighWatermark: r.HighWatermark}
-	// Of two equal copies, the one that a broker serves is the better.
-	if s.Leads = p.assignment != nil && p.assignment.Leader == r.Node.ID; r.Stray {
-		s.Unreadable++
-	}
-	return s
 }

@@ -23,7 +23,7 @@ func (d *decider) compareLeaders() error {
 		leader := inventory.Leader{TopicPartition: p.TopicPartition}
 		for _, c := range p.Copies {
 			if leader.End = max(p.Copies[0].End.Offset, p.Start()); c.DivergesAt < 0 {
-				leader.Copies = append(leader.Copies, inventory.Copy{Node: c.Node, Replica: c.Replica})
+				leader.Copies = append(leader.Copies, c.Copy)
 			}
 		}
 		leaders = append(leaders, leader)

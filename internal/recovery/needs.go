@@ -95,7 +95,7 @@ func (d *decider) findDonors() error {
 		leader := p.Copies[0]
 		holes := leader.Holes.Within(p.Start(), leader.End.Offset)
 		for _, c := range p.Copies[1:] {
-			wanted := holes.Minus(holes.Minus(c.Holds()))
+			wanted := holes.Intersect(c.ReadableOffsets())
 			// Only the later records show which of a hole's the leader's cleaner had kept.
 			if len(wanted) > 0 && wanted[0].First < leader.CleanedUpTo {
 				wanted = cluster.Union(append(wanted, cluster.Range{First: wanted[0].First, End: leader.CleanedUpTo + 1})...)
@@ -103,7 +103,7 @@ func (d *decider) findDonors() error {
 			d.findSegments(c, wanted.Within(0, c.AgreedEnd()), atHand[filepath.Base(c.Dir)])
 			// Replicas are compacted apart, so only their batches show which one fits.
 			if !leader.Compacted && !c.Compacted {
-				holes = holes.Minus(c.Holds())
+				holes = holes.Minus(c.ReadableOffsets())
 			}
 		}
 	}

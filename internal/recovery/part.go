@@ -90,9 +90,7 @@ func (d *decider) addParts() {
 // canBeFilled reports whether a replica has a hole where another has none.
 func (p *Partition) canBeFilled(c *Copy) bool {
 	holes := c.Holes.Within(p.Start(), c.End.Offset)
-	return len(holes) > 0 && slices.ContainsFunc(p.Copies, func(other *Copy) bool {
-		return holes.Minus(other.Holds()).Count() < holes.Count()
-	})
+	return len(holes) > 0 && slices.ContainsFunc(p.Copies, func(other *Copy) bool { return len(holes.Intersect(other.ReadableOffsets())) > 0 })
 }
 
 // cutAt is where a follower's log ends if none of its holes is filled.
@@ -151,7 +149,7 @@ func (p *Partition) after(c *Copy) *inventory.Replica {
 	r.TopicID, r.Stray, r.Known, r.Damaged = p.TopicID.String(), false, true, false
 	if c == p.Copies[0] {
 		for _, other := range p.Copies[1:] {
-			r.Holes = r.Holes.Minus(other.Holds())
+			r.Holes = r.Holes.Minus(other.ReadableOffsets())
 		}
 		// Its first segment may be another one then.
 		r.Segments = nil

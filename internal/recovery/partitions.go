@@ -173,7 +173,7 @@ func (d *decider) chooseLeader(p *Partition, dirs []*Copy) {
 
 func (d *decider) findDiverged(p *Partition) {
 	for _, c := range p.Copies[1:] {
-		if offset, diverged := divergingOffset(p.Copies[0], c); diverged {
+		if offset, diverged := inventory.TruncationOffset(p.Copies[0].Replica, c.Replica); diverged {
 			message := fmt.Sprintf("The replica has diverged from that of node %d at offset %d. That one has the later leader epoch, so these records are set aside.", p.Leader, offset)
 			f := finding.New(finding.RecordsLost, c.Dir, message).Offsets(offset, c.End.Offset-1)
 			f.Topic, f.Partition = p.Topic, p.Number

@@ -1,0 +1,86 @@
+package inventory
+
+import (
+	"math"
+
+	"kseg/internal/cluster"
+	"kseg/internal/epoch"
+)
+
+// Copy is a node's replica, compared with the best replica of its partition.
+type Copy struct {
+	*Replica
+	Node *Node
+	// DivergesAt is the first offset at which it has another record than the best replica, or -1.
+	DivergesAt int64
+}
+
+// NewCopy makes one that has not diverged.
+func NewCopy(n *Node, r *Replica) Copy { return Copy{r, n, -1} }
+
+// Standing ranks the copies as they are, for a verdict. Of two equal ones, that which a broker serves is the better.
+func (c *Copy) Standing(leader int32) cluster.Standing {
+	s := cluster.Standing{End: c.End, Unreadable: c.Holes.Count(), Leads: c.Node.ID == leader, LogStart: c.Start, HighWatermark: c.HighWatermark}
+	if c.Stray {
+		s.Unreadable++
+	}
+	return s
+}
+
+// StandingToLead ranks the copies for a plan, which restores -stray directories. It differs from Standing only among copies with one End.
+// It prefers the former leader only if that has no hole, so that the inventories alone tell which holes need filling.
+func (c *Copy) StandingToLead(formerLeader int32) cluster.Standing {
+	s := cluster.Standing{End: c.End, Unreadable: c.Holes.Count(), LogStart: c.CheckpointedStart, HighWatermark: c.HighWatermark, FirstOffset: math.MaxInt64}
+	if s.Leads = c.Node.ID == formerLeader && len(c.Holes) == 0; c.Damaged {
+		s.Unreadable++
+	}
+	if len(c.Segments) > 0 {
+		s.FirstOffset = c.Segments[0].Base
+	}
+	return s
+}
+
+// AgreedEnd is the offset up to which the copy has the best replica's history.
+func (c *Copy) AgreedEnd() int64 {
+	if c.DivergesAt >= 0 {
+		return c.DivergesAt
+	}
+	return c.End.Offset
+}
+
+// ReadableOffsets is the offsets of the best replica's history that the copy can give.
+func (c *Copy) ReadableOffsets() cluster.Ranges {
+	return cluster.Ranges{{First: c.Start, End: c.AgreedEnd()}}.Within(0, math.MaxInt64).Minus(c.Holes)
+}
+
+// DivergingOffset is cluster.DivergingOffset for inventories. Two logs with one epoch at an offset are equal up to it.
+func DivergingOffset(a, b *Replica) (offset int64, diverged bool) {
+	first, last := max(a.Start, b.Start), min(a.End.Offset, b.End.Offset)-1
+	if last < first {
+		return 0, false
+	}
+	if epochA, epochB := a.Epochs.At(last), b.Epochs.At(last); epochA != epochB && epochA != epoch.None && epochB != epoch.None {
+		return a.Epochs.DivergingOffset(b.Epochs, first, last)
+	}
+	// A leader that lost its end and went on in the same epoch shows only in the last batch.
+	return last, a.End == b.End && a.LastTime != b.LastTime && min(a.LastTime, b.LastTime) >= 0 && !a.Compacted && !b.Compacted &&
+		!a.inHole(last) && !b.inHole(last)
+}
+
+// TruncationOffset is the offset from which a follower may differ from its leader, and so must be cut.
+// DivergingOffset is only where they are known to differ. If both disks were given, it compares batches too.
+func TruncationOffset(leader, follower *Replica) (offset int64, diverged bool) {
+	if leader.Source != nil && follower.Source != nil {
+		return cluster.DivergingOffset(leader.Source, follower.Source)
+	}
+	offset, diverged = DivergingOffset(leader, follower)
+	// Within one epoch, nothing says where two logs began to differ.
+	if diverged && leader.Epochs.At(offset) == follower.Epochs.At(offset) {
+		return follower.Segments[0].Base, true
+	}
+	if diverged || follower.End.Offset <= leader.End.Offset {
+		return offset, diverged
+	}
+	// The leader has begun a later epoch where the follower went on in its own.
+	return leader.End.Offset, true
+}
