@@ -123,24 +123,14 @@ func Absent(topic string, partition int32) *Replica {
 func (n *Node) takeStrays(ctx context.Context, options verify.Options, dirs []*logdir.LogDir) (logs []agree.Log, err error) {
 	var strays logdir.Found
 	for _, dir := range dirs {
-		for _, path := range dir.Leftovers {
-			if name, _ := format.ParseDirName(filepath.Base(path)); name.State != "stray" {
-				continue
-			}
-			// The forecast lists it too, and reports the error.
-			if p, err := dir.Partition(filepath.Base(path)); err == nil {
-				strays.Partitions = append(strays.Partitions, p)
-			}
-		}
+		// The forecast lists them too, and reports the error.
+		listed, _ := dir.PartitionsEndingIn(logdir.StrayDir)
+		strays.Partitions = append(strays.Partitions, listed...)
 	}
 	err = verify.Run(ctx, options, strays, func(report *verify.Report) error {
 		r := replicaOf(report.Partition, report.Findings)
-		name, _ := format.ParseDirName(filepath.Base(r.Dir))
-		r.Topic, r.Partition, r.Stray, r.HighWatermark = name.Topic, name.Partition, true, -1
-		log, named := report.Log(), *report.Partition
-		// Its records are decoded by its topic.
-		named.Topic, named.Number, log.Partition = name.Topic, name.Partition, &named
-		n.Replicas, logs = append(n.Replicas, r), append(logs, log)
+		r.Stray, r.HighWatermark = true, -1
+		n.Replicas, logs = append(n.Replicas, r), append(logs, report.Log())
 		return nil
 	})
 	return logs, err

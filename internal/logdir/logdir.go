@@ -3,6 +3,7 @@
 package logdir
 
 import (
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -15,6 +16,13 @@ import (
 
 // IndexCacheName is the directory in which a broker keeps indexes that it has fetched from tiered storage.
 const IndexCacheName = "remote-log-index-cache"
+
+// The values of format.DirName.State: the endings of the directories that a broker does not serve.
+const (
+	DeleteDir = "delete"
+	FutureDir = "future"
+	StrayDir  = "stray"
+)
 
 // Found is the partitions and log directories that some paths hold.
 type Found struct {
@@ -122,6 +130,21 @@ func (d *LogDir) Partition(name string) (*Partition, error) {
 	}
 	assemble(p, contents.Files)
 	return p, nil
+}
+
+// PartitionsEndingIn lists the Leftovers with one ending, such as StrayDir. It goes on after one that cannot be listed.
+func (d *LogDir) PartitionsEndingIn(state string) (partitions []*Partition, firstErr error) {
+	for _, path := range d.Leftovers {
+		if name, _ := format.ParseDirName(filepath.Base(path)); name.State != state {
+			continue
+		}
+		if p, err := d.Partition(filepath.Base(path)); err == nil {
+			partitions = append(partitions, p)
+		} else if firstErr == nil {
+			firstErr = err
+		}
+	}
+	return partitions, firstErr
 }
 
 // UnfinishedPlan reports a listed directory in which apply or undo was cut off.

@@ -28,7 +28,7 @@ func (p *Partition) deletedTopicReached(offset int64) bool {
 		return false
 	}
 	return slices.ContainsFunc(p.LogDir.Leftovers, func(path string) bool {
-		if name, _ := format.ParseDirName(filepath.Base(path)); name != (format.DirName{Topic: p.Topic, Partition: p.Number, State: "delete"}) {
+		if name, _ := format.ParseDirName(filepath.Base(path)); name != (format.DirName{Topic: p.Topic, Partition: p.Number, State: DeleteDir}) {
 			return false
 		}
 		deleted, err := p.LogDir.Partition(filepath.Base(path))

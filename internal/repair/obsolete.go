@@ -96,15 +96,15 @@ func (p *planner) topicHistory() (*topicHistory, error) {
 // reportForgottenTopics reports the -stray directories of topics that the metadata log has never had, as after a start with an empty one.
 // A plan for a cluster has judged those already.
 func (p *planner) reportForgottenTopics() error {
+	if p.options.LeadersPinned {
+		return nil
+	}
 	for _, dir := range p.found.LogDirs {
-		for _, path := range dir.Leftovers {
-			if name, _ := format.ParseDirName(filepath.Base(path)); name.State != "stray" || p.options.LeadersPinned {
-				continue
-			}
-			stray, err := dir.Partition(filepath.Base(path))
-			if err != nil {
-				return err
-			}
+		strays, err := dir.PartitionsEndingIn(logdir.StrayDir)
+		if err != nil {
+			return err
+		}
+		for _, stray := range strays {
 			text, _ := stray.TopicID()
 			id, valid := kafka.ParseUUID(text)
 			if _, hasRecords := stray.LastBatch(); !hasRecords || !valid || p.image.TopicByID(id) != nil {
@@ -116,7 +116,7 @@ func (p *planner) reportForgottenTopics() error {
 			}
 			if !history.WasDeleted(id) && (history.complete || len(p.image.Features()) > 0 && len(p.image.Topics()) == 0) {
 				message := "The metadata log neither has this topic nor shows its deletion, so no broker serves these records."
-				p.Findings, p.ErrorsRemain = append(p.Findings, stray.Finding(finding.TopicSetAside, path, message)), true
+				p.Findings, p.ErrorsRemain = append(p.Findings, stray.Finding(finding.TopicSetAside, stray.Dir, message)), true
 			}
 		}
 	}

@@ -97,7 +97,7 @@ func (c *copier) writeTopicID() error {
 // partition may be another topic's by now, so that one is never looked up.
 func topicIDInImage(ctx context.Context, options Options, p *logdir.Partition) (string, error) {
 	switch name, _ := format.ParseDirName(filepath.Base(store.Absolute(p.Dir))); {
-	case p.Topic == "" || name.State == "delete":
+	case p.Topic == "" || name.State == logdir.DeleteDir:
 		return "", nil
 	case schema.Topic(p.Topic) == schema.Metadata:
 		return kafka.MetadataTopicID, nil

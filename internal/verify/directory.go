@@ -46,9 +46,9 @@ func leftover(path string) finding.Finding {
 	name, _ := format.ParseDirName(filepath.Base(path))
 	f := finding.New(finding.Leftover, path, "The broker will delete this directory. Its records were not checked; name it to check them.")
 	switch f.Topic, f.Partition = name.Topic, name.Partition; name.State {
-	case "future":
+	case logdir.FutureDir:
 		f.Message = "The partition was being moved to this log directory. The broker goes on with the move, or finishes it at start."
-	case "stray":
+	case logdir.StrayDir:
 		f.Message = "The broker has set this directory aside. Its records were not checked; name it to check them."
 		return f.With(finding.SetAside)
 	}

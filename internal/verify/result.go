@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -74,15 +73,9 @@ func (r *Result) Again(ctx context.Context, found logdir.Found, changed func(pat
 // futures lists the directories that a move between disks is filling. A start can make one the partition.
 func futures(dirs []*logdir.LogDir) (partitions []*logdir.Partition) {
 	for _, dir := range dirs {
-		for _, path := range dir.Leftovers {
-			if !strings.HasSuffix(path, "-future") {
-				continue
-			}
-			// The forecast lists it too, and reports the error.
-			if p, err := dir.Partition(filepath.Base(path)); err == nil {
-				partitions = append(partitions, p)
-			}
-		}
+		// The forecast lists them too, and reports the error.
+		listed, _ := dir.PartitionsEndingIn(logdir.FutureDir)
+		partitions = append(partitions, listed...)
 	}
 	return partitions
 }

@@ -33,6 +33,10 @@ func (r *replica) key() kafka.TopicPartition {
 	return kafka.TopicPartition{Topic: r.Topic, Number: r.Partition}
 }
 
+func (r *replica) isDeleteOrStray() bool {
+	return r.State == logdir.DeleteDir || r.State == logdir.StrayDir
+}
+
 // loadLogs follows LogManager.startup.
 func (n *node) loadLogs() {
 	n.place(n.loadReplicas())
@@ -108,7 +112,7 @@ func (n *node) checkCheckpoints(d *logDir) {
 func (n *node) loadReplica(r *replica) *replica {
 	p, config := r.partition, n.settings(r.Topic)
 	r.loadConfig = loadConfig{
-		clean: r.logDir.Clean, deleting: r.State == "delete", tiered: config.Tiered(),
+		clean: r.logDir.Clean, deleting: r.State == logdir.DeleteDir, tiered: config.Tiered(),
 		logStart: max(0, p.Checkpointed(sidefile.LogStartOffsets)), recoveryPoint: max(0, p.Checkpointed(sidefile.RecoveryPoints)),
 		indexInterval: config.IndexInterval.Value,
 	}
@@ -134,7 +138,7 @@ func (n *node) loadReplica(r *replica) *replica {
 		return r
 	}
 	r.ok = n.succeeded(p, err, func(f finding.Finding) finding.Finding {
-		if r.State != "delete" && r.State != "stray" {
+		if !r.isDeleteOrStray() {
 			return f
 		}
 		return p.Finding(finding.LeftoverDamaged, f.File, f.Message+" It loads this directory too.").On(p.Dir)

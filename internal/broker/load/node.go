@@ -125,7 +125,7 @@ func (n *node) checkIdentity() {
 			n.block(finding.New(finding.Stranger, path, "The directory is not named TOPIC-PARTITION."))
 		}
 		for _, path := range d.Leftovers {
-			if n.Release.RefusesStrayNames && strings.HasSuffix(path, "-stray") {
+			if n.Release.RefusesStrayNames && strings.HasSuffix(path, "-"+logdir.StrayDir) {
 				n.block(finding.New(finding.Stranger, path, "Kafka "+n.Release.Name+" does not know the ending -stray."))
 			}
 		}

@@ -43,11 +43,11 @@ func (n *node) place(replicas []*replica) {
 	var strays, leftovers []*replica
 	for _, r := range replicas {
 		switch {
-		case r.State == "delete" || r.State == "stray":
+		case r.isDeleteOrStray():
 			leftovers = append(leftovers, r)
 		case r.ok && m.stray(r):
 			strays = append(strays, r)
-		case r.State == "future":
+		case r.State == logdir.FutureDir:
 			m.register(m.future, r)
 		default:
 			m.register(m.current, r)
@@ -148,7 +148,7 @@ func (m *placement) byID(r *replica) (*metadata.Topic, *metadata.Partition) {
 // checkTopicIDs follows the releases that do not take a directory without partition.metadata for a stray.
 func (m *placement) checkTopicIDs(replicas []*replica) {
 	for _, r := range replicas {
-		if !r.ok || r.topicID != "" || r.State == "delete" || r.State == "stray" {
+		if !r.ok || r.topicID != "" || r.isDeleteOrStray() {
 			continue
 		}
 		switch p := r.partition; {
@@ -323,15 +323,15 @@ func (m *placement) strayFinding(r *replica) (f finding.Finding, certain bool) {
 // checkLeftover looks for a partition's only records in a directory that the broker will not serve.
 func (m *placement) checkLeftover(r *replica) {
 	p, live := r.partition, m.current[r.key()]
-	if !r.ok || m.assumedEmpty || m.Image == nil && r.State != "stray" || live != nil && (r.State != "stray" || r.topicID == live.topicID && live.end >= r.end) {
+	if !r.ok || m.assumedEmpty || m.Image == nil && r.State != logdir.StrayDir || live != nil && (r.State != logdir.StrayDir || r.topicID == live.topicID && live.end >= r.end) {
 		return
 	}
 	var topic *metadata.Topic
 	if m.Image != nil {
 		topic = m.Image.Topic(r.Topic)
 	}
-	wanted := m.assigned(topic, r.Partition) != nil && (r.topicID == topic.ID.String() || r.topicID == "" && r.State == "stray")
-	if !wanted && r.State != "stray" || r.State == "future" && m.inMissingLogDir(topic.Partition(r.Partition)) {
+	wanted := m.assigned(topic, r.Partition) != nil && (r.topicID == topic.ID.String() || r.topicID == "" && r.State == logdir.StrayDir)
+	if !wanted && r.State != logdir.StrayDir || r.State == logdir.FutureDir && m.inMissingLogDir(topic.Partition(r.Partition)) {
 		return
 	}
 	all := m.records(r)
@@ -351,7 +351,7 @@ func (m *placement) checkLeftover(r *replica) {
 			m.discard(p, all, 0, 0)
 		}
 		// Such a release makes an empty log beside it, and then fails to give this directory the same name.
-		if r.State == "future" && !m.Release.PromotesFutures && len(m.logDirs) == 1 {
+		if r.State == logdir.FutureDir && !m.Release.PromotesFutures && len(m.logDirs) == 1 {
 			m.block(f)
 			return
 		}

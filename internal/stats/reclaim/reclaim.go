@@ -19,8 +19,8 @@ type Reason string
 
 // The reasons.
 const (
-	DeleteDir  Reason = "delete"
-	StrayDir   Reason = "stray"
+	DeleteDir  Reason = logdir.DeleteDir
+	StrayDir   Reason = logdir.StrayDir
 	Leftover   Reason = "leftover"
 	Expired    Reason = "expired"
 	Compaction Reason = "compaction"
