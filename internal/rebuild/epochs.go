@@ -2,13 +2,11 @@ package rebuild
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 
 	"kseg/decode/schema"
 	"kseg/internal/broker/settings"
-	"kseg/internal/cluster"
 	"kseg/internal/epoch"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
@@ -17,7 +15,6 @@ import (
 	"kseg/internal/sidefile"
 	"kseg/internal/store"
 	"kseg/internal/verify"
-	"kseg/internal/walk"
 )
 
 // MergeEpochs makes the entries for a log that ends at end. The batches decide
@@ -85,25 +82,18 @@ func MayBeTiered(p *logdir.Partition, image *metadata.Image) bool {
 	return listed || p.LogDir == nil || p.LogDir.UsesTiering() || p.LogDir.Checkpoint(sidefile.LogStartOffsets).Offsets == nil
 }
 
-// WithRemoteEpochs adds to old the epochs of the partition's segments in tiered
-// storage, by the __remote_log_metadata among or beside what was found. known says that it has any.
-func WithRemoteEpochs(ctx context.Context, options walk.Options, found logdir.Found, p *logdir.Partition, topicID string,
-	old epoch.History,
-) (entries epoch.History, known bool, err error) {
-	disks, err := cluster.New(found)
-	if err != nil {
-		return nil, false, err
-	}
-	ledger, err := remote.Read(ctx, options, disks)
-	if err != nil || ledger.Incomplete || ledger.Partition(topicID, p.Number) == nil {
-		return old, false, err
+// WithRemoteEpochs adds to old the epochs of a partition's segments in tiered storage. known says that remoteLog has any.
+func WithRemoteEpochs(remoteLog *remote.Metadata, topicID string, number int32, old epoch.History) (entries epoch.History, known bool) {
+	p := remoteLog.Partition(topicID, number)
+	if remoteLog.Incomplete || p == nil {
+		return old, false
 	}
 	all := slices.Clone(old)
-	for _, segment := range ledger.Partition(topicID, p.Number).Served() {
+	for _, segment := range p.Served() {
 		all = append(all, segment.Epochs...)
 	}
 	slices.SortFunc(all, func(a, b epoch.Entry) int {
 		return cmp.Or(cmp.Compare(a.Epoch, b.Epoch), cmp.Compare(a.Start, b.Start))
 	})
-	return entries.Append(all...), len(all) > len(old), nil
+	return entries.Append(all...), len(all) > len(old)
 }

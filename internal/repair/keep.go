@@ -141,12 +141,14 @@ func (r *partitionRepair) writeEpochs(outcome *rebuild.Outcome) error {
 	old, complete := r.partition.EpochsLenient()
 	f, _ := rebuild.EpochsLost(r.partition)
 	if rebuild.MayBeTiered(r.partition, r.image) && (!complete || r.epochs.Action == finding.WriteRemoteEpochs) {
-		var known bool
-		var err error
-		old, known, err = rebuild.WithRemoteEpochs(r.ctx, r.options.Walk(), r.original, r.partition, r.topicID(r.partition.Topic), old)
-		if !known {
-			r.blockers = append(r.blockers, f)
+		remoteLog, err := r.remoteMetadata()
+		if err != nil {
 			return err
+		}
+		var known bool
+		if old, known = rebuild.WithRemoteEpochs(remoteLog, r.topicID(r.partition.Topic), r.partition.Number, old); !known {
+			r.blockers = append(r.blockers, f)
+			return nil
 		}
 	}
 	entries := rebuild.MergeEpochs(old, outcome.Epochs, outcome.End)

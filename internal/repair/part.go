@@ -34,7 +34,7 @@ type donor struct {
 // planPart makes one node agree with the decision on its cluster, and then repairs it by itself.
 func (p *planner) planPart(n *cluster.Node, part *recovery.Part, from *common) error {
 	own := *p
-	own.Plan, own.round, own.dirs, own.history, own.strangerCopies = Plan{}, round{moved: map[string]bool{}}, n.Paths(), nil, nil
+	own.Plan, own.round, own.dirs, own.history, own.remoteLog, own.strangerCopies = Plan{}, round{moved: map[string]bool{}}, n.Paths(), nil, nil, nil
 	own.losses, own.options.Startup = map[kafka.TopicPartition][]rebuild.Loss{}, p.options.Startup.OfNode(n.ID)
 	own.mayBeRunning, own.options.Progress, own.options.LeadersPinned = map[kafka.TopicPartition][]*txn.Transaction{}, nil, true
 	own.givenFixes, own.deletedTopics = part.Fixes, part.DeletedTopics

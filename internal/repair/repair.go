@@ -24,6 +24,7 @@ import (
 	"kseg/internal/rebuild"
 	"kseg/internal/recovery"
 	"kseg/internal/replay/metadata"
+	"kseg/internal/replay/remote"
 	"kseg/internal/replay/txn"
 	"kseg/internal/sidefile"
 	"kseg/internal/store"
@@ -122,8 +123,9 @@ type planner struct {
 	givenFixes []agree.Fix
 	// deletedTopics are ids whose deletion the node's metadata log may no longer show.
 	deletedTopics []string
-	// history is nil until it is needed.
-	history *topicHistory
+	// history and remoteLog are nil until they are needed.
+	history   *topicHistory
+	remoteLog *remote.Metadata
 
 	// These tell account why records may be missing. losses are the reported ones. obsolete says, by path,
 	// why Kafka had given up a log's or a directory's records, and keptElsewhere that a snapshot or another node has them.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
@@ -63,23 +62,27 @@ func (r *partitionRepair) lacksProducers(w window) bool {
 		(w.until == len(segments) || slices.ContainsFunc(w.collector.segments, built.isNew))
 }
 
+// remoteMetadata replays the node's __remote_log_metadata as it was before the plan, once.
+func (p *planner) remoteMetadata() (_ *remote.Metadata, err error) {
+	if p.remoteLog == nil {
+		p.remoteLog, err = remote.ReadFound(p.ctx, p.options.Walk(), p.original)
+	}
+	return p.remoteLog, err
+}
+
 // bucketMayEndEarly reports whether tiered storage may lack offsets of the segments at fault at the log's start. If those
 // were set aside, consumers would stop at the gap before the local log, and no follower could build its state.
 func (r *partitionRepair) bucketMayEndEarly() (bool, error) {
-	disks, err := cluster.New(r.original)
+	remoteLog, err := r.remoteMetadata()
 	if err != nil {
 		return false, err
 	}
-	uploads, err := remote.Read(r.ctx, r.options.Walk(), disks)
-	if err != nil {
-		return false, err
+	highest, _ := remoteLog.HighestCopied(r.topicID(r.partition.Topic), r.partition.Number)
+	firstValid := slices.IndexFunc(r.partition.Segments, func(s *logdir.Segment) bool { return !r.logAtFault(s) })
+	if firstValid < 0 {
+		firstValid = len(r.partition.Segments) - 1
 	}
-	highest, _ := uploads.HighestCopied(r.topicID(r.partition.Topic), r.partition.Number)
-	sound := slices.IndexFunc(r.partition.Segments, func(s *logdir.Segment) bool { return !r.logAtFault(s) })
-	if sound < 0 {
-		sound = len(r.partition.Segments) - 1
-	}
-	return highest+1 < r.partition.Segments[sound].Offset, nil
+	return highest+1 < r.partition.Segments[firstValid].Offset, nil
 }
 
 func (r *partitionRepair) read(windows []window) (err error) {

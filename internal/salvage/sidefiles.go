@@ -17,6 +17,7 @@ import (
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
 	"kseg/internal/replay/metadata"
+	"kseg/internal/replay/remote"
 	"kseg/internal/sidefile"
 	"kseg/internal/store"
 	"kseg/internal/verify"
@@ -37,7 +38,7 @@ func (c *copier) writeSideFiles(ctx context.Context, outcome *rebuild.Outcome) e
 }
 
 // writeEpochs makes leader-epoch-checkpoint from the batches, and from the old file where there are none.
-func (c *copier) writeEpochs(ctx context.Context, outcome *rebuild.Outcome) (err error) {
+func (c *copier) writeEpochs(ctx context.Context, outcome *rebuild.Outcome) error {
 	p := c.partition
 	path := p.Whole().EpochsFile
 	if c.EpochsReset {
@@ -57,11 +58,12 @@ func (c *copier) writeEpochs(ctx context.Context, outcome *rebuild.Outcome) (err
 		c.Findings = append(c.Findings, f.With(finding.CopiedWithFault))
 	}
 	if f, lost := rebuild.EpochsLost(p); lost && c.place.tiered && len(rising) > 0 && (!complete || len(old) == 0 || old[0].Start > f.LastOffset) {
-		var known bool
-		beside := logdir.Found{Partitions: []*logdir.Partition{p}, LogDirs: c.options.Beside}
-		if old, known, err = rebuild.WithRemoteEpochs(ctx, c.options.Walk(), beside, p, c.TopicID, old); err != nil {
+		remoteLog, err := remote.ReadFound(ctx, c.options.Walk(), logdir.Found{Partitions: []*logdir.Partition{p}, LogDirs: c.options.Beside})
+		if err != nil {
 			return err
 		}
+		var known bool
+		old, known = rebuild.WithRemoteEpochs(remoteLog, c.TopicID, p.Number, old)
 		// On a running broker, log-start-offset-checkpoint lags behind leader-epoch-checkpoint.
 		if _, _, onlyRemote := p.OnlyRemote(); !known && (!complete || len(old) == 0 || onlyRemote && p.Clean()) {
 			f.Message += " A broker would delete their segments from tiered storage. " + remoteOrLogStart(p)

@@ -9,7 +9,6 @@ import (
 	"kseg/format"
 	"kseg/internal/broker/policy"
 	"kseg/internal/broker/settings"
-	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/remote"
@@ -106,11 +105,7 @@ func (n *node) remoteOnly(r *replica, first *segment) (segments []policy.Segment
 		for _, d := range n.logDirs {
 			found.LogDirs = append(found.LogDirs, d.LogDir)
 		}
-		own, err := cluster.New(found)
-		if err == nil {
-			n.remoteLog, err = remote.Read(n.ctx, n.options, own)
-		}
-		if err != nil {
+		if n.remoteLog, err = remote.ReadFound(n.ctx, n.options, found); err != nil {
 			return nil, err
 		}
 	}

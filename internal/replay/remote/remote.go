@@ -13,6 +13,7 @@ import (
 	"kseg/internal/epoch"
 	"kseg/internal/finding"
 	"kseg/internal/kafka"
+	"kseg/internal/logdir"
 	"kseg/internal/walk"
 )
 
@@ -127,6 +128,15 @@ func Read(ctx context.Context, options walk.Options, nodes *cluster.Cluster) (*M
 		l.Incomplete = l.Incomplete || replayed.Incomplete || p.LogStart() > 0
 	}
 	return l, nil
+}
+
+// ReadFound is Read for the partitions and log directories of one cluster.
+func ReadFound(ctx context.Context, options walk.Options, found logdir.Found) (*Metadata, error) {
+	disks, err := cluster.New(found)
+	if err != nil {
+		return nil, err
+	}
+	return Read(ctx, options, disks)
 }
 
 // Apply takes the next record of one of the topic's partitions.
