@@ -44,7 +44,7 @@ func Compare(now time.Time, nodes []*Node, leaders []Leader, coordinators int32,
 		if byName[l.TopicPartition] = l; len(l.Copies) == 0 {
 			continue
 		}
-		if len(l.Copies[0].Replica.Holes) == 0 {
+		if len(l.Copies[0].Holes) == 0 {
 			led[l.Copies[0].Node] = append(led[l.Copies[0].Node], l)
 			continue
 		}
@@ -68,7 +68,7 @@ func Compare(now time.Time, nodes []*Node, leaders []Leader, coordinators int32,
 			result.HighestID = id
 		}
 		for _, l := range led[n] {
-			across.Add(l.TopicPartition, summary.Logs[n.LocalPath(l.Copies[0].Replica.Dir)])
+			across.Add(l.TopicPartition, summary.Logs[l.Copies[0].LocalDir()])
 		}
 		for _, r := range n.Replicas {
 			if _, needed := holed[r]; needed {
@@ -78,12 +78,12 @@ func Compare(now time.Time, nodes []*Node, leaders []Leader, coordinators int32,
 		across.EndNode()
 	}
 	for _, l := range leaders {
-		if len(l.Copies) == 0 || len(l.Copies[0].Replica.Holes) == 0 {
+		if len(l.Copies) == 0 || len(l.Copies[0].Holes) == 0 {
 			continue
 		}
 		log := holed[l.Copies[0].Replica]
 		for _, c := range l.Copies[1:] {
-			log = log.Fill(holed[c.Replica], c.Replica.holds, l.Copies[0].Replica.inHole)
+			log = log.Fill(holed[c.Replica], c.holds, l.Copies[0].inHole)
 		}
 		across.Add(l.TopicPartition, log)
 	}
@@ -108,11 +108,11 @@ func (l *Leader) describe() (described agree.Leader, known bool) {
 	}
 	for i, c := range l.Copies {
 		if i == 0 {
-			described.Dir = c.Replica.Dir
+			described.Dir = c.Dir
 		}
 		// A replica may have begun an epoch, and written nothing in it.
-		if i == 0 || c.Replica.End.Offset == l.End {
-			described.Epoch = max(described.Epoch, c.Replica.End.Epoch, c.Replica.Epochs.At(l.End))
+		if i == 0 || c.End.Offset == l.End {
+			described.Epoch = max(described.Epoch, c.End.Epoch, c.Epochs.At(l.End))
 		}
 		if n := c.Node; n.Running && (described.LiveAt == 0 || n.TakenAt < described.LiveAt) {
 			described.LiveAt = n.TakenAt

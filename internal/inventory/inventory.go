@@ -8,6 +8,7 @@ package inventory
 import (
 	"cmp"
 
+	"kseg/decode/schema"
 	"kseg/internal/agree"
 	"kseg/internal/broker/load"
 	"kseg/internal/cluster"
@@ -109,6 +110,11 @@ type Replica struct {
 // Name is the topic and the number.
 func (r *Replica) Name() kafka.TopicPartition {
 	return kafka.TopicPartition{Topic: r.Topic, Number: r.Partition}
+}
+
+// IsMetadataLog reports whether the replica is its node's __cluster_metadata-0.
+func (r *Replica) IsMetadataLog() bool {
+	return schema.Topic(r.Topic) == schema.Metadata && r.Partition == 0 && !r.Stray && !r.Missing
 }
 
 // AddUnconfirmed adds a hole that retention or the cleaner may have made.

@@ -35,5 +35,8 @@ func (n *Node) QualifyPaths() {
 
 func (n *Node) pathPrefix() string { return fmt.Sprintf("node-%d:", n.ID) }
 
+// LocalDir is the copy's directory as its own machine has it.
+func (c *Copy) LocalDir() string { return c.Node.LocalPath(c.Dir) }
+
 // LocalPath is one of the node's paths as its own machine has it.
 func (n *Node) LocalPath(path string) string { return strings.TrimPrefix(path, n.pathPrefix()) }

@@ -144,7 +144,7 @@ func newNode(of *inventory.Node) *Node {
 		}
 	}
 	for _, r := range n.Replicas {
-		if n.LastWrite = max(n.LastWrite, r.LastTime); r.Name() == metadataLog && !r.Stray {
+		if n.LastWrite = max(n.LastWrite, r.LastTime); r.IsMetadataLog() {
 			n.metadataLog = r
 		}
 	}

@@ -30,7 +30,6 @@ func (Needs) Error() string {
 
 // need asks for entries of a log directory. Its meta.properties comes along, to say whose they are.
 func (d *decider) need(n *inventory.Node, logDir string, names ...string) {
-	logDir = n.LocalPath(logDir)
 	at := slices.IndexFunc(d.needs, func(need *Need) bool { return need.NodeID == n.ID && need.LogDir == logDir })
 	if at < 0 {
 		at, d.needs = len(d.needs), append(d.needs, &Need{n.ID, logDir, []string{sidefile.MetaName}})
@@ -41,7 +40,7 @@ func (d *decider) need(n *inventory.Node, logDir string, names ...string) {
 func (d *decider) needBootstrap() {
 	for _, n := range d.nodes {
 		if at := slices.IndexFunc(n.Dirs, func(dir inventory.Dir) bool { return dir.Bootstrap != "" }); at >= 0 {
-			d.need(n, n.Dirs[at].Path, n.Dirs[at].Bootstrap)
+			d.need(n, n.LocalPath(n.Dirs[at].Path), n.Dirs[at].Bootstrap)
 			return
 		}
 	}
@@ -76,7 +75,7 @@ func (d *decider) findMetadataLogs(logs []*Copy) (atHand []*logdir.Partition, er
 			return (len(c.Segments) == 0 || p.LogEnd() == c.End) && len(p.Segments) >= len(c.Segments) && (whole || mayBeOf(p, c.Node))
 		}
 		if c.Source == nil && !slices.ContainsFunc(atHand, isCopy) {
-			d.need(c.Node, store.Parent(c.Dir), cluster.MetadataDirName)
+			d.need(c.Node, store.Parent(c.LocalDir()), cluster.MetadataDirName)
 		}
 	}
 	return atHand, nil
@@ -100,7 +99,7 @@ func (d *decider) findDonors() error {
 			if len(wanted) > 0 && wanted[0].First < leader.CleanedUpTo {
 				wanted = cluster.Union(append(wanted, cluster.Range{First: wanted[0].First, End: leader.CleanedUpTo + 1})...)
 			}
-			d.findSegments(c, wanted.Within(0, c.AgreedEnd()), atHand[filepath.Base(c.Dir)])
+			d.findSegments(c, wanted.Within(0, c.AgreedEnd()), atHand[filepath.Base(c.LocalDir())])
 			// Replicas are compacted apart, so only their batches show which one fits.
 			if !leader.Compacted && !c.Compacted {
 				holes = holes.Minus(c.ReadableOffsets())
@@ -129,14 +128,14 @@ func (d *decider) findSegments(c *Copy, offsets cluster.Ranges, atHand []*logdir
 		} else if at := slices.IndexFunc(atHand, func(p *logdir.Partition) bool { return mayBeOf(p, c.Node) && c.hasCopyIn(p, s) }); at >= 0 {
 			c.Gives = append(c.Gives, atHand[at].SegmentAt(s.Base))
 		} else {
-			names = append(names, path.Join(filepath.Base(c.Dir), format.SegmentFileName(s.Base, format.LogFile)))
+			names = append(names, path.Join(filepath.Base(c.LocalDir()), format.SegmentFileName(s.Base, format.LogFile)))
 		}
 	}
 	if len(names) > 0 && c.Compacted {
 		names = append(names, sidefile.CleanerOffsets.Name())
 	}
 	if len(names) > 0 {
-		d.need(c.Node, store.Parent(c.Dir), names...)
+		d.need(c.Node, store.Parent(c.LocalDir()), names...)
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"kseg/internal/agree"
-	"kseg/internal/cluster"
 	"kseg/internal/epoch"
 	"kseg/internal/inventory"
 	"kseg/internal/kafka"
@@ -65,7 +64,7 @@ func (d *decider) addParts() {
 		for _, dir := range n.Dirs {
 			part.LogDirs = append(part.LogDirs, LogDir{n.LocalPath(dir.Path), dir.ID})
 		}
-		if at := slices.IndexFunc(n.Replicas, isMetadataLog); at >= 0 {
+		if at := slices.IndexFunc(n.Replicas, (*inventory.Replica).IsMetadataLog); at >= 0 {
 			part.MetadataEnd = &n.Replicas[at].End
 		}
 		for _, r := range n.Replicas {
@@ -77,7 +76,7 @@ func (d *decider) addParts() {
 	}
 	for _, p := range d.Partitions {
 		for _, c := range p.Copies {
-			r := Replica{Topic: p.Topic, Partition: p.Number, Name: filepath.Base(c.Dir), End: c.End, Start: p.Start(), Leader: p.Leader, LeaderEnd: p.Copies[0].End.Offset}
+			r := Replica{Topic: p.Topic, Partition: p.Number, Name: filepath.Base(c.LocalDir()), End: c.End, Start: p.Start(), Leader: p.Leader, LeaderEnd: p.Copies[0].End.Offset}
 			r.Emptied = p.mustEmpty(c)
 			if r.Incomplete = len(p.Copies) > 1 && c.HasFault() || p.canBeFilled(c); c.DivergesAt >= 0 {
 				r.DivergesAt = &c.DivergesAt
@@ -112,10 +111,6 @@ func (p *Partition) mustEmpty(c *Copy) bool {
 	return end < leader.CleanedUpTo || leader.Holes.Within(end-1, end+1).Count() == 2
 }
 
-func isMetadataLog(r *inventory.Replica) bool {
-	return filepath.Base(r.Dir) == cluster.MetadataDirName && !r.Missing
-}
-
 // After gives the inventories that the nodes will have, once each has the new metadata log and has repaired its own files.
 func (d *Decision) After(nodes []*inventory.Node, log *inventory.Replica, state *inventory.Metadata) []*inventory.Node {
 	changed := map[*inventory.Replica]*inventory.Replica{}
@@ -135,7 +130,7 @@ func (d *Decision) After(nodes []*inventory.Node, log *inventory.Replica, state 
 		for _, r := range n.Replicas {
 			if c := changed[r]; c != nil {
 				after[i].Replicas = append(after[i].Replicas, c)
-			} else if !r.Missing && !isMetadataLog(r) {
+			} else if !r.Missing && !r.IsMetadataLog() {
 				after[i].Replicas = append(after[i].Replicas, r)
 			}
 		}

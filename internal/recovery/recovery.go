@@ -130,7 +130,7 @@ func (d *decider) chooseLog() error {
 		d.Offset, d.Epoch = max(d.Offset, n.Quorum.Offset), max(d.Epoch, n.Quorum.Epoch)
 		d.remains.dynamic = d.remains.dynamic || n.Quorum.Dynamic
 		for _, r := range n.Replicas {
-			if isMetadataLog(r) {
+			if r.IsMetadataLog() {
 				logs = append(logs, newCopy(n, r))
 				d.Offset, d.Epoch = max(d.Offset, r.End.Offset), max(d.Epoch, lastEpoch(r))
 			}

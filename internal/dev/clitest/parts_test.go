@@ -269,3 +269,18 @@ func TestReplicasThatHaveLostDifferentLastBatchesHaveNotDiverged(t *testing.T) {
 	applyOnEachMachine(t, plan, dir)
 	leaderHasAll(t, dir, "orders", want)
 }
+
+func TestInventoriesThatWereTakenInsideTheLogDirectoriesGiveAPlan(t *testing.T) {
+	dir, work := t.TempDir(), t.TempDir()
+	forecastUnpack(t, filepath.Join(disasters, "every-replica-damaged.tgz"), dir)
+	args := []string{"repair", "--dry-run"}
+	for _, node := range glob(t, filepath.Join(dir, "node-*")) {
+		args = append(args, filepath.Join(work, filepath.Base(node)))
+		t.Chdir(filepath.Join(node, "data"))
+		jsonOf(t, 0, "", "inventory", ".", "--to", args[len(args)-1])
+	}
+	needed := column(jsonOf(t, 2, "needed", args...), "logDir path")
+	same(t, "the metadata log is asked for", slices.Contains(needed, ". __cluster_metadata-0"), true)
+	steps := jsonOf(t, 0, "step", append(args, dir)...)
+	same(t, "actions", slices.Compact(column(steps, "action")), []string{"replace"})
+}
