@@ -33,7 +33,7 @@ type layout struct {
 	// seekable is false if a log is a compressed file, so that its bytes cannot be taken by position.
 	seekable bool
 
-	// startsRun says that a batch with these offsets must not be in one run with the batch before.
+	// startsRun says that a batch with these offsets must not be in one run with the batch before. It is told of every valid batch.
 	startsRun func(first, next int64) bool
 	pending   run
 	next      int64
@@ -78,7 +78,7 @@ func (s *layout) Batch(b *walk.Batch) error {
 	if gapBefore && first > s.cleanedUpTo || gapInside && next > s.cleanedUpTo {
 		s.cleanedUpTo = math.MaxInt64
 	}
-	if !adjacent || s.startsRun(first, next) {
+	if s.startsRun(first, next) || !adjacent {
 		s.pending.position, s.pending.first = b.Position, first
 		s.runs, n = append(s.runs, s.pending), n+1
 	}

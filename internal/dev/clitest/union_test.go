@@ -289,3 +289,19 @@ func TestAnOlderRecordOfTheSameSizeDoesNotStandInForALostOne(t *testing.T) {
 	jsonOf(t, 1, "", "salvage", best, behind, "--to", to)
 	same(t, "records", sortedRows(t, "record", "offset", "dump", "-r", to), []string{"5"})
 }
+
+func TestAHoleIsFilledFromTheStartOfAnotherReplicasSegment(t *testing.T) {
+	t.Parallel()
+	var batches []logtest.Batch
+	for offset := range int64(6) {
+		batches = append(batches, logtest.Batch{Magic: 2, Records: []logtest.Record{{Offset: offset, Timestamp: logtest.Epoch, Value: []byte("value")}}})
+	}
+	// Only the best replica has the last batch, and only the other has rolled at the damaged one.
+	best, other, to := filepath.Join(t.TempDir(), "t-0"), filepath.Join(t.TempDir(), "t-0"), filepath.Join(t.TempDir(), "t-0")
+	check(t, logtest.WriteBatches(best, 0, batches...))
+	check(t, logtest.WriteBatches(other, 0, batches[:2]...))
+	check(t, logtest.WriteBatches(other, 2, batches[2:5]...))
+	edit(t, logtest.Path(best, 0, ".log"), func(b []byte) []byte { b[3*len(batches[0].Bytes())-2] ^= 1; return b })
+	jsonOf(t, 0, "", "salvage", best, other, "--to", to)
+	same(t, "records", sortedRows(t, "record", "offset", "dump", "-r", to), []string{"0", "1", "2", "3", "4", "5"})
+}
