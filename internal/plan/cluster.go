@@ -47,6 +47,21 @@ func (c *Cluster) NodeIDs() (ids []int32) {
 	return ids
 }
 
+// maxPartBytes is several times what a node with 200,000 replicas needs.
+const maxPartBytes = 256 << 20
+
+// ReadPart checks and reads a node's PartFile. That is the only one of Files which is held in memory.
+func (c *Cluster) ReadPart(ctx context.Context, dir string, node int32) ([]byte, error) {
+	name := PartFile(node)
+	if want := c.Files[name]; want != nil && want.Size > maxPartBytes {
+		return nil, fmt.Errorf("%s: holds over %d MiB, far more than a node's part of a plan", filepath.Join(dir, name), maxPartBytes>>20)
+	}
+	if err := c.Check(ctx, dir, name); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(filepath.Join(dir, name))
+}
+
 // Check sees that one of Files is as it was written, in the plan's directory dir.
 func (c *Cluster) Check(ctx context.Context, dir, name string) error {
 	file, err := os.Open(filepath.Join(dir, name))

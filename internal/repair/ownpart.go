@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -31,17 +30,13 @@ type Parts struct {
 }
 
 func (ps Parts) part(ctx context.Context, node int32) (*recovery.Part, error) {
-	name := plan.PartFile(node)
-	if err := ps.Check(ctx, ps.Dir, name); err != nil {
-		return nil, err
-	}
-	part, file := &recovery.Part{}, filepath.Join(ps.Dir, name)
-	data, err := os.ReadFile(file)
+	data, err := ps.ReadPart(ctx, ps.Dir, node)
 	if err != nil {
 		return nil, err
 	}
+	part := &recovery.Part{}
 	if err := json.Unmarshal(data, part); err != nil || part.MetadataDir < 0 || part.MetadataDir >= len(part.LogDirs) {
-		return nil, fmt.Errorf("%s: is not a node's part of a plan", file)
+		return nil, fmt.Errorf("%s: is not a node's part of a plan", filepath.Join(ps.Dir, plan.PartFile(node)))
 	}
 	return part, nil
 }
