@@ -8,6 +8,8 @@ import (
 	"kseg/internal/epoch"
 	"kseg/internal/inventory"
 	"kseg/internal/kafka"
+	"kseg/internal/logdir"
+	"kseg/internal/union"
 )
 
 // Part is what one node must know of a Decision. The JSON names are the format of a plan's parts.
@@ -55,6 +57,15 @@ type Replica struct {
 // TopicPartition is the partition's name.
 func (r *Replica) TopicPartition() kafka.TopicPartition {
 	return kafka.TopicPartition{Topic: r.Topic, Number: r.Partition}
+}
+
+// FillRequest says how union.Fill changes the replica, which is on a node. The caller adds the Others, unless it is Emptied.
+func (r *Replica) FillRequest(node int32, p *logdir.Partition) union.Request {
+	request := union.Request{Replica: p, Follower: r.Leader != node, CutAt: r.DivergesAt, Start: r.Start}
+	if r.Emptied {
+		request.CutAt = new(int64)
+	}
+	return request
 }
 
 func (d *decider) addParts() {
@@ -139,6 +150,7 @@ func (d *Decision) After(nodes []*inventory.Node, log *inventory.Replica, state 
 }
 
 // after fills the leader's holes from the others, and cuts a follower at its first hole or where it has diverged.
+// It predicts union.Fill, which may keep more of a follower if other replicas are at hand. A property test compares the two.
 func (p *Partition) after(c *Copy) *inventory.Replica {
 	r := *c.Replica
 	r.TopicID, r.Stray, r.Known, r.Damaged = p.TopicID.String(), false, true, false

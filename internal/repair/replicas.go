@@ -37,14 +37,11 @@ func (p *planner) alignReplicas(part *recovery.Part, replicas []*logdir.Partitio
 			p.rename(replica.Dir, dir, strayReason)
 		}
 		if reason := alignReason(part.NodeID, r); reason != "" {
-			request := union.Request{Replica: replica, Follower: r.Leader != part.NodeID, CutAt: r.DivergesAt, Start: r.Start}
+			request := r.FillRequest(part.NodeID, replica)
 			for _, other := range donors[r.TopicPartition()] {
-				if other.Dir != replica.Dir && (!other.diverged || !request.Follower) {
+				if !r.Emptied && other.Dir != replica.Dir && (!other.diverged || !request.Follower) {
 					request.Others = append(request.Others, other.Partition)
 				}
-			}
-			if r.Emptied {
-				request.Others, request.CutAt = nil, new(int64)
 			}
 			if err := p.fill(request, dir, reason, &log); err != nil {
 				return err
