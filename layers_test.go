@@ -21,7 +21,7 @@ var mayImport = map[string]string{
 	"internal/match":       "",
 	"internal/row":         "",
 	"internal/where":       "internal/match internal/row",
-	"internal/finding":     "",
+	"internal/finding":     "internal/kafka",
 	"internal/sparse":      "",
 	"internal/plan":        "internal/sparse",
 	"internal/apply":       "internal/plan",

@@ -59,7 +59,7 @@ func (a *app) readMetadata(ctx context.Context, paths []string, past *pastFlags,
 
 func noMetadataLog(disks *cluster.Cluster) error {
 	for _, dir := range disks.Dirs {
-		if meta := dir.Meta(); meta.Exists && meta.Err == nil && meta.Version == 0 {
+		if dir.Meta().OfZooKeeper() {
 			return errors.New("holds no __cluster_metadata-0: this broker kept its metadata in ZooKeeper")
 		}
 	}

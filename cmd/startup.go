@@ -29,14 +29,19 @@ func (a *app) startup(ctx context.Context, f *startupFlags) (startup load.Startu
 		}
 	}
 	for _, path := range f.serverProperties {
-		values, caveat, err := settings.ReadFile(a.inputs(ctx), path)
+		values, err := a.readServerProperties(ctx, path)
 		if err != nil {
 			return startup, err
-		}
-		if caveat != "" {
-			a.printer.Notice("warning: " + caveat)
 		}
 		startup.Properties = append(startup.Properties, load.Properties{Path: path, Values: values})
 	}
 	return startup, nil
+}
+
+func (a *app) readServerProperties(ctx context.Context, path string) (map[string]string, error) {
+	values, caveat, err := settings.ReadFile(a.inputs(ctx), path)
+	if caveat != "" {
+		a.printer.Notice("warning: " + caveat)
+	}
+	return values, err
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kseg/internal/broker/settings"
 	"kseg/internal/stats"
 	"kseg/internal/stats/usage"
 	"kseg/output"
@@ -69,10 +68,7 @@ func (a *app) statsRequest(ctx context.Context, o *statsOptions) (q stats.Reques
 	q.TopicLimits = o.retention || o.serverProperties != "" && !o.cleaner || o.reclaimable
 	q.Retention = q.TopicLimits || o.millis.set || o.bytes.set || o.now.set && !o.cleaner
 	if o.serverProperties != "" {
-		var caveat string
-		if q.File, caveat, err = settings.ReadFile(a.inputs(ctx), o.serverProperties); caveat != "" {
-			a.printer.Notice("warning: " + caveat)
-		}
+		q.File, err = a.readServerProperties(ctx, o.serverProperties)
 	}
 	return q, err
 }

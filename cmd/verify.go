@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -85,12 +84,14 @@ func (a *app) verify(ctx context.Context, o *verifyOptions, args []string) error
 		}
 	}
 	for findings := range result.Findings {
-		err = cmp.Or(err, a.report.Findings(findings))
+		if err := a.report.Findings(findings); err != nil {
+			return err
+		}
 	}
 	a.found = a.report.Errors > 0 || o.strict && a.report.Warnings > 0
 	// With nothing read, the failures are all there is to say.
-	if err != nil || a.report.Failures > 0 && result.Segments+a.report.Errors+a.report.Warnings == 0 {
-		return err
+	if a.report.Failures > 0 && result.Segments+a.report.Errors+a.report.Warnings == 0 {
+		return nil
 	}
 	return p.Verified(!a.found && a.report.Failures == 0, result, verdict, a.report.Tally)
 }

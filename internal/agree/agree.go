@@ -13,6 +13,7 @@ import (
 	"kseg/decode/schema"
 	"kseg/internal/broker/load"
 	"kseg/internal/broker/settings"
+	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/kafka"
 	"kseg/internal/logdir"
@@ -120,7 +121,7 @@ func Check(ctx context.Context, options walk.Options, now time.Time, pinned bool
 }
 
 func (n *node) metadataLog() Log {
-	return n.byName[kafka.TopicPartition{Topic: string(schema.Metadata)}]
+	return n.byName[cluster.MetadataPartition]
 }
 
 func (n *node) grew(which func(Log) bool) bool {
@@ -227,7 +228,7 @@ func (n *node) logsOf(topic schema.Topic) []Log {
 
 // checkCompaction reports the topics that hold state, and from which retention may delete it.
 func (n *node) checkCompaction() {
-	for _, topic := range []schema.Topic{schema.Offsets, schema.Transactions, "_schemas"} {
+	for _, topic := range settings.CompactedTopics {
 		logs := n.logsOf(topic)
 		if len(logs) == 0 || n.image.Topic(string(topic)) == nil {
 			continue

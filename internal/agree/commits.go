@@ -65,8 +65,8 @@ func (c *comparison) describeCommits(name kafka.TopicPartition, commits []groupC
 	}
 	message := fmt.Sprintf("The log ends at offset %d, but groups have committed beyond that: %s. So records are lost, and these "+
 		"groups would skip the new records that get those offsets.", l.End, finding.FirstOf(list, listedGroups))
-	f := finding.New(finding.CommitBeyondEnd, l.Dir, message).Offsets(l.End, highest-1)
-	if f.Topic, f.Partition = name.Topic, name.Number; shared > None && !c.ofCluster {
+	f := finding.New(finding.CommitBeyondEnd, l.Dir, message).Offsets(l.End, highest-1).In(name)
+	if shared > None && !c.ofCluster {
 		d.Fixes = nil
 	}
 	d.Findings = []finding.Finding{f.WithIf(shared > None, l.Others.condition(shared))}

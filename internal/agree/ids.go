@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"kseg/decode/schema"
+	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/kafka"
 	"kseg/internal/replay/metadata"
@@ -40,9 +41,7 @@ func (p *ProducerID) Reused(next int64, metadataDir string) (f finding.Finding, 
 	}
 	message := fmt.Sprintf("The metadata log would hand out the producer ids from %d on, but %s already has producer %d. The broker "+
 		"may take a new producer's records for duplicates: it acknowledges them, and does not store them.", next, p.In, p.ID)
-	f = finding.New(finding.ProducerIDsReused, metadataDir, message)
-	f.Topic, f.Partition = string(schema.Metadata), 0
-	return f, true
+	return finding.New(finding.ProducerIDsReused, metadataDir, message).In(cluster.MetadataPartition), true
 }
 
 func (n *node) checkProducerIDs() []Disagreement {

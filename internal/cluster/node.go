@@ -4,12 +4,16 @@ import (
 	"slices"
 
 	"kseg/decode/schema"
+	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/store"
 )
 
 // MetadataDirName is the directory of the metadata log.
 const MetadataDirName = string(schema.Metadata) + "-0"
+
+// MetadataPartition is the one partition of the metadata log.
+var MetadataPartition = kafka.TopicPartition{Topic: string(schema.Metadata)}
 
 // Node is the log directories of one broker or controller.
 type Node struct {

@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sort"
 
 	"kseg/decode"
 	"kseg/format"
@@ -50,8 +49,7 @@ const rangeBytes = 1 << 20
 
 // Find reads the piece that holds the target.
 func Find(ctx context.Context, seeker locate.Seeker, p *logdir.Partition, target Target) (*Batch, error) {
-	after := sort.Search(len(p.Segments), func(i int) bool { return p.Segments[i].Base() > target.Value })
-	segment := p.Segments[max(0, after-1)]
+	segment := cmp.Or(p.SegmentOf(target.Value), p.Segments[0])
 	log, err := segment.Open()
 	if err != nil {
 		return nil, logdir.InputError(segment.Path, err)

@@ -6,8 +6,11 @@
 package finding
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
+
+	"kseg/internal/kafka"
 )
 
 // Unknown stands for a number that is not known or does not apply.
@@ -36,6 +39,17 @@ func New(code Code, file, message string) Finding {
 		Code: code, Assessment: catalogue[code].usual, File: file, Target: file, Message: message,
 		Partition: Unknown, Position: Unknown, Length: Unknown, FileSize: Unknown, FirstOffset: Unknown, LastOffset: Unknown,
 	}
+}
+
+// In says which partition the finding is about.
+func (f Finding) In(name kafka.TopicPartition) Finding {
+	f.Topic, f.Partition = name.Topic, name.Number
+	return f
+}
+
+// TopicPartition is the partition that the finding is about.
+func (f Finding) TopicPartition() kafka.TopicPartition {
+	return kafka.TopicPartition{Topic: f.Topic, Number: f.Partition}
 }
 
 // Bytes says which bytes are at fault, in a file of fileSize.
@@ -97,6 +111,15 @@ func (Discard) Finding(Finding) error { return nil }
 
 // Failure does nothing.
 func (Discard) Failure(error) {}
+
+// FirstFailure is a Reporter that keeps the first file that could not be read, and drops the findings.
+type FirstFailure struct {
+	Discard
+	Err error
+}
+
+// Failure keeps the first error.
+func (f *FirstFailure) Failure(err error) { f.Err = cmp.Or(f.Err, err) }
 
 // Tally counts findings and failures.
 type Tally struct {

@@ -121,9 +121,7 @@ func (b *Bucket) filesWithView(dir string) *logdir.Files {
 	tree := store.NewTree(b.view)
 	tree.Meter = b.resolver.files.Tree.Meter
 	tree.Mount(dir, b.view)
-	files := logdir.NewFiles(b.resolver.files.Context(), tree)
-	files.Options = b.resolver.files.Options
-	return files
+	return b.resolver.files.On(tree)
 }
 
 func (b *Bucket) plan(remoteSegments []*tiered.RemoteSegment, known epoch.History, logStart int64) (err error) {

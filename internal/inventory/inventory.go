@@ -8,7 +8,6 @@ package inventory
 import (
 	"cmp"
 
-	"kseg/decode/schema"
 	"kseg/internal/agree"
 	"kseg/internal/broker/load"
 	"kseg/internal/cluster"
@@ -114,7 +113,7 @@ func (r *Replica) Name() kafka.TopicPartition {
 
 // IsMetadataLog reports whether the replica is its node's __cluster_metadata-0.
 func (r *Replica) IsMetadataLog() bool {
-	return schema.Topic(r.Topic) == schema.Metadata && r.Partition == 0 && !r.Stray && !r.Missing
+	return r.Name() == cluster.MetadataPartition && !r.Stray && !r.Missing
 }
 
 // AddUnconfirmed adds a hole that retention or the cleaner may have made.

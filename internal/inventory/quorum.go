@@ -36,6 +36,11 @@ func quorumOf(partitions []*logdir.Partition) (q Quorum) {
 	return q
 }
 
+// HasDirectory reports whether one of the node's log directories has this directory.id.
+func (n *Node) HasDirectory(id string) bool {
+	return slices.ContainsFunc(n.Dirs, func(d Dir) bool { return d.ID == id })
+}
+
 // MetadataDir is the log directory in which the node has its metadata log, or by default would.
 func (n *Node) MetadataDir() Dir {
 	return n.Dirs[max(0, slices.IndexFunc(n.Dirs, func(d Dir) bool { return d.HasMetadataLog }))]

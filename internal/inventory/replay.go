@@ -41,10 +41,7 @@ func replayMetadata(ctx context.Context, options walk.Options, startup load.Star
 	}
 	m.Incomplete, m.Deleted = state.Incomplete, metadata.IDStrings(slices.Collect(maps.Keys(topics.Deleted)))
 	slices.Sort(m.Deleted)
-	m.NextProducerID = state.NextProducerID
-	if count := len(p.KRaftSnapshots); count > 0 {
-		m.SnapshotEnd = p.KRaftSnapshots[count-1].Offset
-	}
+	m.NextProducerID, m.SnapshotEnd = state.NextProducerID, p.KRaftSnapshotEnd()
 	m.ELR = slices.ContainsFunc(state.Features(), func(f metadata.Feature) bool { return f.Name == release.ELRVersion })
 	for _, id := range state.Voters {
 		voter := Voter{ID: id}

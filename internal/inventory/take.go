@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	"kseg/decode/schema"
@@ -15,6 +14,7 @@ import (
 	"kseg/internal/epoch"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/plan"
 	"kseg/internal/replay/metadata"
 	"kseg/internal/sidefile"
 	"kseg/internal/store"
@@ -31,7 +31,7 @@ func Take(ctx context.Context, options verify.Options, of *cluster.Node, partiti
 	}
 	n := &Node{ID: of.ID, ClusterID: of.ClusterID, KRaft: of.KRaft(), TakenAt: options.Now.UnixMilli()}
 	for _, dir := range of.Dirs {
-		n.Running = n.Running || isLocked(store.Join(dir.Path, ".lock"))
+		n.Running = n.Running || isLocked(store.Join(dir.Path, plan.LockName))
 		n.Dirs = append(n.Dirs, dirOf(dir))
 	}
 	options.Startup = options.Startup.OfNode(of.ID)
@@ -90,7 +90,7 @@ func (n *Node) takeResult(result *verify.Result) (transactions []Transaction, lo
 			n.Failures = append(n.Failures, err.Error())
 		}
 		p := report.Partition
-		if p == nil || p.RequestedFile != nil || filepath.Base(p.Dir) != p.Name().String() {
+		if p == nil || p.RequestedFile != nil || !p.HasPlainName() {
 			n.takeMissing(report.Findings)
 			continue
 		}

@@ -46,7 +46,7 @@ func (c *Cluster) compareLogs() error {
 	var found []finding.Finding
 	if !slices.ContainsFunc(c.Nodes, func(n *Node) bool { return n.Running }) {
 		if f, reused := compared.HighestID.Reused(c.newest.NextProducerID, c.newest.path()); reused {
-			mayBeLonger := slices.ContainsFunc(c.Voters, func(id int32) bool { return c.byID[id] == nil })
+			mayBeLonger := slices.ContainsFunc(c.Voters, c.notGiven)
 			found = append(found, f.With(finding.NeedsAllNodes).WithIf(mayBeLonger, finding.OtherReplicas))
 		}
 	}
@@ -60,12 +60,11 @@ func (c *Cluster) compareLogs() error {
 // leaderOf gives the best replica. known is false if only nodes that were not given are in sync.
 func (c *Cluster) leaderOf(p *Partition) (l inventory.Leader, known bool) {
 	a := p.assignment
-	notGiven := func(id int32) bool { return c.byID[id] == nil }
 	inSync := slices.Concat(a.ISR, a.ELR)
 	if len(inSync) == 0 {
 		inSync = a.Replicas
 	}
-	l = inventory.Leader{TopicPartition: p.TopicPartition, MayBeBehind: slices.ContainsFunc(inSync, notGiven)}
+	l = inventory.Leader{TopicPartition: p.TopicPartition, MayBeBehind: slices.ContainsFunc(inSync, c.notGiven)}
 	for _, r := range p.Replicas {
 		if r.Dir != "" && !r.Missing && r.DivergesAt < 0 {
 			// Files that were copied from a running broker disagree as those that are read on one do.
@@ -87,13 +86,11 @@ func (c *Cluster) takeDisagreements(found []finding.Finding, partitions map[kafk
 		code finding.Code
 		kafka.TopicPartition
 	}
-	subjectOf := func(f finding.Finding) subject {
-		return subject{f.Code, kafka.TopicPartition{Topic: f.Topic, Number: f.Partition}}
-	}
+	subjectOf := func(f finding.Finding) subject { return subject{f.Code, f.TopicPartition()} }
 	reported := map[subject]bool{}
 	for _, f := range found {
 		reported[subjectOf(f)] = true
-		switch p := partitions[subjectOf(f).TopicPartition]; {
+		switch p := partitions[f.TopicPartition()]; {
 		case p == nil:
 			c.report(Damaged, f)
 		case f.Code == finding.CommitBeyondEnd:

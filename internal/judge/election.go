@@ -3,6 +3,7 @@ package judge
 import (
 	"slices"
 
+	"kseg/internal/cluster"
 	"kseg/internal/inventory"
 )
 
@@ -20,7 +21,7 @@ func (c *Cluster) elect(p *Partition) {
 			}
 		}
 	}
-	if p.Candidates = set(p.Candidates); p.TopicPartition == metadataLog {
+	if p.Candidates = set(p.Candidates); p.TopicPartition == cluster.MetadataPartition {
 		p.Candidates = c.Winners
 	}
 	for _, r := range p.Replicas {

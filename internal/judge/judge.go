@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"kseg/decode/schema"
 	"kseg/internal/broker/load"
 	"kseg/internal/finding"
 	"kseg/internal/inventory"
@@ -91,8 +90,6 @@ type partitionKey struct {
 	kafka.TopicPartition
 	topicID string
 }
-
-var metadataLog = kafka.TopicPartition{Topic: string(schema.Metadata)}
 
 // New judges nodes of one cluster, which are in order of id. It removes from them the findings that the others disprove.
 // It is for a repair, which keeps even records that were never acknowledged, so any that an election may drop are an error.
@@ -177,6 +174,8 @@ func (n *Node) withdrawGuesses() {
 	maps.DeleteFunc(n.discards, func(_ string, d load.Discard) bool { return d.LogEndOffset < 0 })
 }
 
+func (c *Cluster) notGiven(id int32) bool { return c.byID[id] == nil }
+
 func (c *Cluster) report(outcome Outcome, f finding.Finding) {
 	if f.Severity < finding.Error {
 		outcome = Doubtful
@@ -217,10 +216,9 @@ func (c *Cluster) checkMoments() {
 // checkMissing reports the nodes that were not given. A broker that is registered but has no replica does not matter.
 func (c *Cluster) checkMissing() {
 	missing, mayLead, unseen := map[int32]bool{}, 0, []string(nil)
-	notGiven := func(id int32) bool { return c.byID[id] == nil }
 	note := func(ids []int32) {
 		for _, id := range ids {
-			if notGiven(id) {
+			if c.notGiven(id) {
 				missing[id] = true
 			}
 		}
@@ -233,7 +231,7 @@ func (c *Cluster) checkMissing() {
 				unseen = append(unseen, p.String())
 			}
 		}
-		if slices.ContainsFunc(p.Candidates, notGiven) {
+		if slices.ContainsFunc(p.Candidates, c.notGiven) {
 			mayLead++
 		}
 	}

@@ -38,7 +38,7 @@ func newScene() *scene {
 		s.metadata.Voters = append(s.metadata.Voters, inventory.Voter{ID: id})
 		s.metadata.Brokers = append(s.metadata.Brokers, inventory.Broker{ID: id, Epoch: 7, Directories: []string{dir}})
 		s.nodes[id] = &inventory.Node{
-			ID: id, KRaft: true, Dirs: []inventory.Dir{{Path: dir, ID: dir, CleanEpoch: -1}}, Replicas: []*inventory.Replica{log(metadataLog.Topic, kafka.MetadataTopicID), s.logs[id]},
+			ID: id, KRaft: true, Dirs: []inventory.Dir{{Path: dir, ID: dir, CleanEpoch: -1}}, Replicas: []*inventory.Replica{log(cluster.MetadataPartition.Topic, kafka.MetadataTopicID), s.logs[id]},
 			Metadata: func() (*inventory.Metadata, error) { return s.metadata, nil },
 			Logs:     func() (*agree.Summary, error) { return &agree.Summary{}, nil },
 		}
@@ -70,7 +70,7 @@ func TestVerdicts(t *testing.T) {
 	}{
 		"equal replicas": {func(*scene) {}, "safe [1 2 3]"},
 		"formatted with its old id": {func(s *scene) {
-			s.nodes[3].Replicas, s.Replicas, s.ISR = []*inventory.Replica{inventory.Absent(metadataLog.Topic, 0)}, []int32{3}, []int32{3}
+			s.nodes[3].Replicas, s.Replicas, s.ISR = []*inventory.Replica{inventory.Absent(cluster.MetadataPartition.Topic, 0)}, []int32{3}, []int32{3}
 			s.nodes[1].Replicas, s.nodes[2].Replicas = s.nodes[1].Replicas[:1], s.nodes[2].Replicas[:1]
 		}, "lost [3] partition-missing partition-lost"},
 		"a short replica in sync":   {func(s *scene) { s.logs[2].End.Offset = 90 }, "may-lose [1 2 3] election-truncates:90-99"},

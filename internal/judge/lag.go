@@ -3,6 +3,7 @@ package judge
 import (
 	"slices"
 
+	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/inventory"
 )
@@ -20,7 +21,7 @@ func (c *Cluster) onlyLags() (behind bool) {
 	}
 	for _, p := range c.Partitions {
 		for _, r := range p.Replicas {
-			if !r.Electable || p.TopicPartition == metadataLog || len(r.Lacks) == 0 || r.Node.Running {
+			if !r.Electable || p.TopicPartition == cluster.MetadataPartition || len(r.Lacks) == 0 || r.Node.Running {
 				continue
 			}
 			if !c.wasFetching(p, r) {

@@ -23,7 +23,7 @@ type Loss struct {
 }
 
 func (c *Cluster) findLosses(p *Partition) {
-	if p.TopicPartition == metadataLog {
+	if p.TopicPartition == cluster.MetadataPartition {
 		// checkMetadataKept covers the election, and a snapshot makes up for what is below it.
 		p.findLost(c.newest.SnapshotEnd)
 	} else if p.Deleted = !c.isWanted(p); !p.Deleted {
@@ -37,7 +37,7 @@ func (c *Cluster) findLosses(p *Partition) {
 	slices.SortStableFunc(p.Losses, func(a, b Loss) int { return cmp.Compare(b.Outcome, a.Outcome) })
 	if len(p.Losses) > 0 {
 		p.Outcome = p.Losses[0].Outcome
-	} else if slices.ContainsFunc(p.Candidates, func(id int32) bool { return c.byID[id] == nil }) {
+	} else if slices.ContainsFunc(p.Candidates, c.notGiven) {
 		p.Outcome = Unknown
 	}
 }
@@ -63,8 +63,8 @@ func (c *Cluster) isWanted(p *Partition) bool {
 }
 
 func (p *Partition) add(outcome Outcome, f finding.Finding, offsets cluster.Ranges) {
-	loss := Loss{f, outcome, offsets, -1, -1}
-	if loss.Topic, loss.Partition = p.Topic, p.Number; f.Severity < finding.Error {
+	loss := Loss{f.In(p.TopicPartition), outcome, offsets, -1, -1}
+	if f.Severity < finding.Error {
 		loss.Outcome = Doubtful
 	}
 	if len(offsets) > 0 {
@@ -147,7 +147,7 @@ func (c *Cluster) findUnknownEnd(p *Partition) {
 		inSync = a.LastKnownELR
 	}
 	switch {
-	case slices.ContainsFunc(inSync, func(id int32) bool { return c.byID[id] == nil }):
+	case slices.ContainsFunc(inSync, c.notGiven):
 	case has(isGone) && !has(func(r *Replica) bool { return r.Dir != "" && !r.Missing }) && p.End == 0:
 		p.add(Lost, finding.New(finding.PartitionLost, p.path(), fmt.Sprintf("No replica is left. It was on %s.", nodeNames(set(a.Replicas)))), nil)
 	case len(inSync) > 0 && !has(func(r *Replica) bool { return slices.Contains(inSync, r.Node.ID) && !r.Node.behind && !isGone(r) }):
@@ -160,12 +160,9 @@ func (c *Cluster) findUnknownEnd(p *Partition) {
 
 // hasLostDisk reports whether the node is without a log directory that it had registered, or has no partition at all.
 func (c *Cluster) hasLostDisk(n *Node) bool {
-	registered := c.newest.brokers[n.ID].Directories
-	for _, dir := range n.Dirs {
-		registered = slices.DeleteFunc(slices.Clone(registered), func(id string) bool { return id == dir.ID })
-	}
+	lacksOne := slices.ContainsFunc(c.newest.brokers[n.ID].Directories, func(id string) bool { return !n.HasDirectory(id) })
 	// Formatting with --initial-controllers gives the old directory id again, and a metadata log with no record.
-	return len(registered) > 0 || !slices.ContainsFunc(n.Replicas, func(r *inventory.Replica) bool { return r != n.metadataLog || r.End.Offset > 0 })
+	return lacksOne || !slices.ContainsFunc(n.Replicas, func(r *inventory.Replica) bool { return r != n.metadataLog || r.End.Offset > 0 })
 }
 
 func (p *Partition) findLost(from int64) {

@@ -51,7 +51,7 @@ func (p *Partition) Affected() int64 {
 
 // gatherPartitions lists the partitions that the newest metadata or any disk has.
 func (c *Cluster) gatherPartitions() {
-	byKey, currentID := map[partitionKey]*Partition{}, map[string]string{metadataLog.Topic: kafka.MetadataTopicID}
+	byKey, currentID := map[partitionKey]*Partition{}, map[string]string{cluster.MetadataPartition.Topic: kafka.MetadataTopicID}
 	get := func(key partitionKey) *Partition {
 		if byKey[key] == nil {
 			byKey[key] = &Partition{TopicPartition: key.TopicPartition, TopicID: key.topicID}
@@ -78,7 +78,7 @@ func (c *Cluster) gatherPartitions() {
 	for _, p := range c.Partitions {
 		if p.assignment != nil {
 			c.addAbsent(p, p.assignment.Replicas)
-		} else if p.TopicPartition == metadataLog {
+		} else if p.TopicPartition == cluster.MetadataPartition {
 			c.addAbsent(p, c.Voters)
 		}
 	}

@@ -128,7 +128,7 @@ func (c *Cluster) ableVoters() (able []*Node, absent int) {
 		case n == nil:
 			absent++
 		case !n.Starts && !n.Running:
-		case voter.DirectoryID == "" || slices.ContainsFunc(n.Dirs, func(d inventory.Dir) bool { return d.ID == voter.DirectoryID }):
+		case voter.DirectoryID == "" || n.HasDirectory(voter.DirectoryID):
 			able = append(able, n)
 		}
 	}

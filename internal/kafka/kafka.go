@@ -4,6 +4,7 @@ package kafka
 import (
 	"cmp"
 	"encoding/base64"
+	"fmt"
 	"strconv"
 	"strings"
 )
@@ -21,6 +22,9 @@ func (p TopicPartition) String() string { return p.Topic + "-" + strconv.Itoa(in
 func (p TopicPartition) Compare(other TopicPartition) int {
 	return cmp.Or(strings.Compare(p.Topic, other.Topic), cmp.Compare(p.Number, other.Number))
 }
+
+// SchemasTopic is the schema registry's log, unless it is configured otherwise.
+const SchemasTopic = "_schemas"
 
 // LegalTopic reports whether Kafka allows a topic this name.
 func LegalTopic(name string) bool {
@@ -46,6 +50,11 @@ func (id UUID) String() string { return base64.RawURLEncoding.EncodeToString(id[
 
 // Reserved follows DirectoryId.reserved: such an id means "migrating", "unassigned" or "lost".
 func (id UUID) Reserved() bool { return [15]byte(id[:]) == [15]byte{} && id[15] < 100 }
+
+// SnapshotName is that of a KRaft snapshot's file.
+func SnapshotName(endOffset int64, epoch int32) string {
+	return fmt.Sprintf("%020d-%010d.checkpoint", endOffset, epoch)
+}
 
 // ParseSnapshotName reads the OFFSET-EPOCH that a KRaft snapshot's name begins with. It follows Snapshots.parse.
 func ParseSnapshotName(name string) (endOffset int64, epoch int32, ok bool) {

@@ -29,6 +29,13 @@ func NewFiles(ctx context.Context, tree *store.Tree) *Files {
 	return &Files{ctx: ctx, Tree: tree, compressedPaths: map[string]bool{}}
 }
 
+// On reads another tree, with the same context and limits.
+func (f *Files) On(tree *store.Tree) *Files {
+	files := NewFiles(f.ctx, tree)
+	files.Options = f.Options
+	return files
+}
+
 // Context ends when the command does.
 func (f *Files) Context() context.Context { return f.ctx }
 

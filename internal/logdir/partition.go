@@ -2,6 +2,7 @@ package logdir
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 	"sort"
 
@@ -62,6 +63,9 @@ type Remote interface {
 func (p *Partition) Name() kafka.TopicPartition {
 	return kafka.TopicPartition{Topic: p.Topic, Number: p.Number}
 }
+
+// HasPlainName reports whether the directory is named TOPIC-PARTITION, with no ending and no padding as in orders-01.
+func (p *Partition) HasPlainName() bool { return filepath.Base(p.Dir) == p.Name().String() }
 
 // NodeID is the id in the log directory's meta.properties, or -1.
 func (p *Partition) NodeID() int32 {
@@ -131,9 +135,7 @@ func (s *Segment) Finding(code finding.Code, message string) finding.Finding {
 
 // Finding makes a finding about one of the partition's files.
 func (p *Partition) Finding(code finding.Code, file, message string) finding.Finding {
-	f := finding.New(code, file, message)
-	f.Topic, f.Partition = p.Topic, p.Number
-	return f
+	return finding.New(code, file, message).In(p.Name())
 }
 
 // Path is what was asked for: the file, or else the directory.
@@ -171,6 +173,14 @@ func (p *Partition) LogStart() int64 {
 		start = max(start, p.Segments[0].Base())
 	}
 	return start
+}
+
+// KRaftSnapshotEnd is the offset after the metadata log's newest snapshot, or 0.
+func (p *Partition) KRaftSnapshotEnd() int64 {
+	if len(p.KRaftSnapshots) == 0 {
+		return 0
+	}
+	return p.KRaftSnapshots[len(p.KRaftSnapshots)-1].Offset
 }
 
 // Compacted reports whether the log cleaner has worked on the partition.

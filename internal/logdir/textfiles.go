@@ -2,6 +2,7 @@ package logdir
 
 import (
 	"kseg/internal/epoch"
+	"kseg/internal/kafka"
 	"kseg/internal/sidefile"
 	"kseg/internal/store"
 )
@@ -37,6 +38,9 @@ type MetaFile struct {
 	Err error
 }
 
+// OfZooKeeper reports whether the file is valid, and of the version that a broker in ZooKeeper mode writes.
+func (m MetaFile) OfZooKeeper() bool { return m.Exists && m.Err == nil && m.Version == 0 }
+
 // ReadMeta reads meta.properties as it is now.
 func (d *LogDir) ReadMeta() MetaFile {
 	file := MetaFile{Path: store.Join(d.Path, sidefile.MetaName)}
@@ -63,6 +67,12 @@ func readText[T any](p *Partition, path string, absent T, parse func(string) (T,
 // TopicID is the id in partition.metadata, or empty if the partition has none.
 func (p *Partition) TopicID() (string, error) {
 	return readText(p, p.TopicIDFile, "", sidefile.ParseTopicID)
+}
+
+// TopicUUID is TopicID, parsed. valid is false if the file is missing or cannot be read.
+func (p *Partition) TopicUUID() (id kafka.UUID, valid bool) {
+	text, _ := p.TopicID()
+	return kafka.ParseUUID(text)
 }
 
 // Epochs reads leader-epoch-checkpoint.

@@ -120,8 +120,8 @@ func (f *StagedFile) Finish(model fs.FileInfo) error {
 	file := f.file
 	f.file = nil
 	err := imitate(f.path, model)
-	if !f.Unsynced {
-		err = cmp.Or(err, file.Sync())
+	if err == nil && !f.Unsynced {
+		err = file.Sync()
 	}
 	return f.stage.failed(cmp.Or(err, file.Close()))
 }
@@ -136,7 +136,10 @@ func (f *StagedFile) Abandon() {
 
 func imitate(path string, model fs.FileInfo) error {
 	keepOwner(path, model)
-	return cmp.Or(os.Chtimes(path, model.ModTime(), model.ModTime()), os.Chmod(path, model.Mode().Perm()))
+	if err := os.Chtimes(path, model.ModTime(), model.ModTime()); err != nil {
+		return err
+	}
+	return os.Chmod(path, model.Mode().Perm())
 }
 
 // Write makes a whole file, like model.
@@ -155,10 +158,12 @@ func (s *Stage) Write(name string, data []byte, model fs.FileInfo) error {
 // Publish gives the directory its name, and the mode and owner of model unless that is nil.
 func (s *Stage) Publish(ctx context.Context, model fs.FileInfo) (err error) {
 	for _, dir := range append(s.inside, s.Dir) {
-		err = cmp.Or(err, s.disk.SyncDir(dir))
+		if err = s.disk.SyncDir(dir); err != nil {
+			break
+		}
 	}
-	if model != nil {
-		err = cmp.Or(err, imitate(s.Dir, model))
+	if err == nil && model != nil {
+		err = imitate(s.Dir, model)
 	}
 	if err := cmp.Or(context.Cause(ctx), s.failed(err)); err != nil {
 		return err

@@ -167,16 +167,14 @@ func (d *decider) chooseLeader(p *Partition, dirs []*Copy) {
 	} else if len(p.replicas) > 0 {
 		f.Message = "All replicas of " + p.String() + " are on lost nodes. It stays offline until a node with one of their ids is started."
 	}
-	f.Topic, f.Partition = p.Topic, p.Number
-	d.Findings = append(d.Findings, f.With(finding.NoReplicaLeft))
+	d.Findings = append(d.Findings, f.In(p.TopicPartition).With(finding.NoReplicaLeft))
 }
 
 func (d *decider) findDiverged(p *Partition) {
 	for _, c := range p.Copies[1:] {
 		if offset, diverged := inventory.TruncationOffset(p.Copies[0].Replica, c.Replica); diverged {
 			message := fmt.Sprintf("The replica has diverged from that of node %d at offset %d. That one has the later leader epoch, so these records are set aside.", p.Leader, offset)
-			f := finding.New(finding.RecordsLost, c.Dir, message).Offsets(offset, c.End.Offset-1)
-			f.Topic, f.Partition = p.Topic, p.Number
+			f := finding.New(finding.RecordsLost, c.Dir, message).Offsets(offset, c.End.Offset-1).In(p.TopicPartition)
 			c.DivergesAt, d.Findings = offset, append(d.Findings, f)
 		}
 	}

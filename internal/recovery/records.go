@@ -13,7 +13,6 @@ import (
 	"kseg/internal/broker/release"
 	"kseg/internal/epoch"
 	"kseg/internal/finding"
-	"kseg/internal/inventory"
 	"kseg/internal/kafka"
 	"kseg/internal/replay/metadata"
 )
@@ -105,7 +104,7 @@ func (d *decider) addRecords() error {
 
 func (d *decider) addRemains() {
 	// The level of kraft.version is in a control record. The controller needs a default min.insync.replicas for ELR.
-	if delete(d.remains.features, "kraft.version"); d.remains.latest[settingKey(metadata.BrokerResource, "", "min.insync.replicas")] == nil {
+	if delete(d.remains.features, metadata.KRaftVersion); d.remains.latest[settingKey(metadata.BrokerResource, "", "min.insync.replicas")] == nil {
 		delete(d.remains.features, release.ELRVersion)
 	}
 	features := maps.Clone(d.remains.features)
@@ -132,7 +131,7 @@ func (d *decider) addTopicRecords(name string, id kafka.UUID) {
 	switch {
 	case schema.Topic(name) == schema.Offsets || schema.Topic(name) == schema.Transactions:
 		settings = map[string]string{"cleanup.policy": "compact"}
-	case name == "_schemas":
+	case name == kafka.SchemasTopic:
 		// The registry refuses to start on a topic that is not compacted.
 		settings["cleanup.policy"] = "compact"
 	}
@@ -178,7 +177,7 @@ func (d *decider) pinLeader(p *Partition, inLogs int32) error {
 	// A replica in a directory that its node no longer has counts as offline.
 	directories := slices.Clone(p.before.Directories)
 	for i, id := range directories {
-		if n := d.node(p.before.Replicas[i]); !id.Reserved() && (n == nil || !hasDirectory(n, id)) {
+		if n := d.node(p.before.Replicas[i]); !id.Reserved() && (n == nil || !n.HasDirectory(id.String())) {
 			directories[i] = kafka.UUID{}
 			version, fields["directories"] = 1, schema.ArrayOf(directories, schema.UUIDOf)
 		}
@@ -191,10 +190,6 @@ func (d *decider) pinLeader(p *Partition, inLogs int32) error {
 		d.records.add("PartitionChangeRecord", version, fields)
 	}
 	return nil
-}
-
-func hasDirectory(n *inventory.Node, id kafka.UUID) bool {
-	return slices.ContainsFunc(n.Dirs, func(dir inventory.Dir) bool { return dir.ID == id.String() })
 }
 
 // unregisterBrokers keeps a follower from fetching from the address that its leader had, which may now be another cluster's.

@@ -101,12 +101,9 @@ func (c *clusterPlanner) conclude(after *judge.Cluster, fromBefore ...finding.Co
 		code finding.Code
 	}
 	reported := map[loss]bool{}
-	lossOf := func(f finding.Finding, code finding.Code) loss {
-		return loss{kafka.TopicPartition{Topic: f.Topic, Number: f.Partition}, code}
-	}
 	// A node's own repair says more exactly what it has lost, and so does a partition that starts empty.
 	for _, f := range append(slices.Clip(c.Findings), slices.DeleteFunc(slices.Clone(c.decision.Findings), func(f finding.Finding) bool { return f.FirstOffset >= 0 })...) {
-		reported[lossOf(f, f.Code)] = true
+		reported[loss{f.TopicPartition(), f.Code}] = true
 	}
 	c.Findings = slices.Concat(c.decision.Findings, c.Findings)
 	earlier := slices.DeleteFunc(c.before.AllFindings(), func(f finding.Finding) bool {
@@ -115,8 +112,8 @@ func (c *clusterPlanner) conclude(after *judge.Cluster, fromBefore ...finding.Co
 	for _, f := range append(earlier, after.AllFindings()...) {
 		switch {
 		case f.Code == finding.EndUnknown || f.Code == finding.OffsetsLost || f.Code == finding.PartitionLost:
-			if !reported[lossOf(f, finding.RecordsLost)] && !reported[lossOf(f, f.Code)] {
-				reported[lossOf(f, f.Code)], c.Findings, c.MayBeLost = true, append(c.Findings, f), c.MayBeLost || f.Code == finding.EndUnknown
+			if !reported[loss{f.TopicPartition(), finding.RecordsLost}] && !reported[loss{f.TopicPartition(), f.Code}] {
+				reported[loss{f.TopicPartition(), f.Code}], c.Findings, c.MayBeLost = true, append(c.Findings, f), c.MayBeLost || f.Code == finding.EndUnknown
 			}
 		case f.Code == finding.TopicSetAside && !c.options.RebuildMetadata:
 			c.block(f, finding.TopicNotInLog)

@@ -9,7 +9,6 @@ import (
 	"kseg/format"
 	"kseg/internal/finding"
 	"kseg/internal/input"
-	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
 	"kseg/internal/store"
@@ -59,8 +58,7 @@ func (p *planner) fixDirName(f fault, faults []fault) bool {
 
 // topicOf is the topic whose id a directory has, or nil.
 func (p *planner) topicOf(directory *logdir.Partition) *metadata.Topic {
-	text, _ := directory.TopicID()
-	id, _ := kafka.ParseUUID(text)
+	id, _ := directory.TopicUUID()
 	return p.image.TopicByID(id)
 }
 

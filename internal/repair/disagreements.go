@@ -3,7 +3,6 @@ package repair
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -45,7 +44,7 @@ func (p *planner) fixDisagreements() error {
 func (p *planner) appendFixes(fixes []agree.Fix) (appended bool, err error) {
 	reports := map[kafka.TopicPartition]*verify.Report{}
 	for _, report := range p.result.Reports {
-		if r := report.Partition; r != nil && filepath.Base(r.Dir) == r.Name().String() {
+		if r := report.Partition; r != nil && r.HasPlainName() {
 			reports[r.Name()] = report
 		}
 	}
@@ -140,9 +139,8 @@ func (p *planner) reportFixed(d agree.Disagreement) {
 
 // reportConsumedLoss reports the lost offsets that only a group's commit shows.
 func (p *planner) reportConsumedLoss(f finding.Finding) {
-	lost := finding.New(finding.RecordsLost, f.File, "").Offsets(f.FirstOffset, f.LastOffset)
-	lost.Topic, lost.Partition = f.Topic, f.Partition
-	for _, loss := range p.losses[kafka.TopicPartition{Topic: f.Topic, Number: f.Partition}] {
+	lost := finding.New(finding.RecordsLost, f.File, "").Offsets(f.FirstOffset, f.LastOffset).In(f.TopicPartition())
+	for _, loss := range p.losses[f.TopicPartition()] {
 		if loss.Reaches(f.LastOffset) {
 			return
 		}

@@ -99,8 +99,7 @@ func (c *clusterPlanner) reportTornEnds() {
 			end, leads := ends[key(store.Parent(f.File))]
 			if leads && f.Severity == finding.Error && f.Code == finding.TornTail && (f.LastOffset >= end || f.LastOffset == finding.Unknown) {
 				lost := finding.New(finding.RecordsLost, store.Parent(f.File), "The best replica ends in an incomplete batch, and no other has it whole.").Offsets(end, f.LastOffset)
-				lost.Topic, lost.Partition = f.Topic, f.Partition
-				c.Findings, c.Lost = append(c.Findings, lost), true
+				c.Findings, c.Lost = append(c.Findings, lost.In(f.TopicPartition())), true
 			}
 		}
 	}
@@ -114,8 +113,7 @@ func (c *clusterPlanner) reportCompactedHoles() {
 		}
 		holes := p.Copies[0].Holes
 		f := finding.New(finding.ReplicaIncomplete, p.Copies[0].Dir, "Another replica has these offsets, but may be compacted differently. Its batches are taken only if they fit.")
-		f.Topic, f.Partition = p.Topic, p.Number
-		c.Findings, c.MayBeLost = append(c.Findings, f.Offsets(holes[0].First, holes[len(holes)-1].End-1).With(finding.CompactedApart)), true
+		c.Findings, c.MayBeLost = append(c.Findings, f.In(p.TopicPartition).Offsets(holes[0].First, holes[len(holes)-1].End-1).With(finding.CompactedApart)), true
 	}
 }
 
@@ -144,7 +142,7 @@ func (c *clusterPlanner) partFiles() (map[string]*overlay.Content, error) {
 	}
 	for _, f := range c.Findings {
 		if isLoss(f) {
-			foreseen[kafka.TopicPartition{Topic: f.Topic, Number: f.Partition}] = true
+			foreseen[f.TopicPartition()] = true
 		}
 	}
 	for _, part := range c.decision.Parts {

@@ -108,7 +108,7 @@ func (p *planner) keepOneCopy(f fault) {
 	}
 	id, _ := f.report.Partition.TopicID()
 	dropped, kept := f.report, p.otherCopy(f.report, id)
-	if kept != nil && covers(dropped, kept) && (!covers(kept, dropped) || hasPaddedName(kept.Partition)) {
+	if kept != nil && covers(dropped, kept) && (!covers(kept, dropped) || !kept.Partition.HasPlainName()) {
 		dropped, kept = kept, dropped
 	}
 	if kept == nil || !covers(kept, dropped) {
@@ -127,11 +127,6 @@ func covers(one, other *verify.Report) bool {
 
 func damaged(report *verify.Report) bool {
 	return slices.ContainsFunc(report.Findings, finding.Finding.IsLogFault)
-}
-
-// hasPaddedName is true of orders-01, which a broker takes for orders-1.
-func hasPaddedName(p *logdir.Partition) bool {
-	return filepath.Base(p.Dir) != p.Name().String()
 }
 
 // decompress does the renaming if the log is compressed, which a broker could not read.

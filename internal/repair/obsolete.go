@@ -40,8 +40,7 @@ func (p *planner) setAsideStale(cleaned *logdir.Segment) (found bool) {
 func (p *planner) setAsideEarlierTopic(f fault) (settled bool, err error) {
 	partition := f.report.Partition
 	state := p.image.Partition(partition.Topic, partition.Number)
-	text, _ := partition.TopicID()
-	id, valid := kafka.ParseUUID(text)
+	id, valid := partition.TopicUUID()
 	if state == nil || !valid || f.report.Empty() || p.image.TopicByID(id) != nil || differsByDamage(id, p.image.Topic(partition.Topic).ID) {
 		return false, nil
 	}
@@ -49,7 +48,7 @@ func (p *planner) setAsideEarlierTopic(f fault) (settled bool, err error) {
 	switch {
 	case err != nil:
 		return false, err
-	case history.WasDeleted(id) || slices.Contains(p.deletedTopics, text):
+	case history.WasDeleted(id) || slices.Contains(p.deletedTopics, id.String()):
 		p.moveAside(partition.Dir, "The directory is of an earlier topic of this name, which the metadata log shows as deleted.")
 		p.obsolete[key(partition.Dir)] = "Their topic was deleted."
 	case history.complete && partition.LogEnd().Epoch <= state.LeaderEpoch:
@@ -105,8 +104,7 @@ func (p *planner) reportForgottenTopics() error {
 			return err
 		}
 		for _, stray := range strays {
-			text, _ := stray.TopicID()
-			id, valid := kafka.ParseUUID(text)
+			id, valid := stray.TopicUUID()
 			if _, hasRecords := stray.LastBatch(); !hasRecords || !valid || p.image.TopicByID(id) != nil {
 				continue
 			}

@@ -43,11 +43,11 @@ func (ps Parts) part(ctx context.Context, node int32) (*recovery.Part, error) {
 
 // Nodes groups log directories by node. With none given, it finds the nodes that are where their inventories were taken.
 func (ps Parts) Nodes(ctx context.Context, inputs *logdir.Files, logDirs []string) ([]*cluster.Node, error) {
-	given := len(logDirs) > 0
-	for _, id := range ps.NodeIDs() {
-		if given {
-			break
-		}
+	var searched []int32
+	if len(logDirs) == 0 {
+		searched = ps.NodeIDs()
+	}
+	for _, id := range searched {
 		part, err := ps.part(ctx, id)
 		if err != nil {
 			return nil, err
@@ -109,7 +109,7 @@ func (ps Parts) Plan(ctx context.Context, options Options, inputs *logdir.Files,
 		p.Starts = true
 		err := p.planPart(n, part, from)
 		p.Findings = slices.DeleteFunc(p.Findings, func(f finding.Finding) bool {
-			return isLoss(f) && foreseen[kafka.TopicPartition{Topic: f.Topic, Number: f.Partition}]
+			return isLoss(f) && foreseen[f.TopicPartition()]
 		})
 		p.Lost = slices.ContainsFunc(p.Findings, isLoss)
 		return err

@@ -62,7 +62,7 @@ func (p *planner) planPart(n *cluster.Node, part *recovery.Part, from *common) e
 	}
 	for _, f := range own.Findings {
 		// What a follower lacks is no loss, since it fetches that.
-		if f.Code != finding.RecordsLost || f.Severity < finding.Error || leads[kafka.TopicPartition{Topic: f.Topic, Number: f.Partition}] {
+		if f.Code != finding.RecordsLost || f.Severity < finding.Error || leads[f.TopicPartition()] {
 			p.Findings = append(p.Findings, f)
 		}
 	}
@@ -89,7 +89,13 @@ func (p *planner) matchPart(n *cluster.Node, part *recovery.Part) (metadataDir *
 		}
 	}
 	byName := map[string][]*logdir.Partition{}
-	for _, partition := range p.original.Partitions {
+	partitions := slices.Clip(p.original.Partitions)
+	for _, dir := range n.Dirs {
+		// One that cannot be listed is not found below.
+		strays, _ := dir.PartitionsEndingIn(logdir.StrayDir)
+		partitions = append(partitions, strays...)
+	}
+	for _, partition := range partitions {
 		byName[filepath.Base(partition.Dir)] = append(byName[filepath.Base(partition.Dir)], partition)
 	}
 	if logs := byName[cluster.MetadataDirName]; metadataDir == nil || len(logs) > 0 && (part.MetadataEnd == nil || !endsAt(logs[0], *part.MetadataEnd)) {
@@ -97,15 +103,6 @@ func (p *planner) matchPart(n *cluster.Node, part *recovery.Part) (metadataDir *
 	}
 	for _, r := range part.Replicas {
 		candidates := byName[r.Name]
-		for _, dir := range n.Dirs {
-			if r.Name == r.TopicPartition().String() {
-				break
-			}
-			// A directory that a broker has set aside is on one disk at most.
-			if stray, err := dir.Partition(r.Name); err == nil {
-				candidates = append(candidates, stray)
-			}
-		}
 		at := slices.IndexFunc(candidates, func(c *logdir.Partition) bool { return len(c.Segments) > 0 && endsAt(c, r.End) })
 		if at < 0 {
 			return nil, nil, changed(filepath.Join(n.Dirs[0].Path, r.Name))

@@ -23,7 +23,7 @@ func (c *common) setMetadata(d *recovery.Decision, now time.Time) (err error) {
 	c.metadata = map[string]*overlay.Content{sidefile.TopicIDName: contentOf(sidefile.EncodeTopicID(kafka.MetadataTopicID), now)}
 	if d.Log == nil {
 		c.reason = "Every node gets a rebuilt metadata log, in which each partition's best replica leads."
-		c.metadata[fmt.Sprintf("%020d-%010d.checkpoint", d.Offset, d.Epoch)] = contentOf(d.Data, now)
+		c.metadata[kafka.SnapshotName(d.Offset, d.Epoch)] = contentOf(d.Data, now)
 		for _, kind := range []format.FileKind{format.LogFile, format.IndexFile, format.TimeIndexFile} {
 			c.metadata[format.SegmentFileName(d.Offset, kind)] = contentOf(nil, now)
 		}

@@ -181,9 +181,7 @@ func unreadable(report *verify.Report, err error) (f finding.Finding, repairable
 
 // block notes that there is no safe plan, for a reason that the finding's own advice does not give.
 func (p *planner) block(f finding.Finding, why finding.Condition) {
-	blocker := finding.New(finding.NoSafePlan, f.File, f.Message).Offsets(f.FirstOffset, f.LastOffset).With(why)
-	blocker.Topic, blocker.Partition = f.Topic, f.Partition
-	p.blockers = append(p.blockers, blocker)
+	p.blockers = append(p.blockers, finding.New(finding.NoSafePlan, f.File, f.Message).Offsets(f.FirstOffset, f.LastOffset).With(why).In(f.TopicPartition()))
 }
 
 // topicID is what the metadata log calls a topic, or empty.

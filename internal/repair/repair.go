@@ -244,8 +244,7 @@ func newPlanner(ctx context.Context, options Options, inputs *logdir.Files, dirs
 		mayBeRunning: map[kafka.TopicPartition][]*txn.Transaction{},
 		losses:       map[kafka.TopicPartition][]rebuild.Loss{}, obsolete: map[string]string{}, keptElsewhere: map[string]bool{}, copyOf: map[string]kafka.TopicPartition{},
 	}
-	p.files = logdir.NewFiles(ctx, store.NewTree(p.overlay))
-	p.files.Options = inputs.Options
+	p.files = inputs.On(store.NewTree(p.overlay))
 	return p
 }
 

@@ -30,7 +30,7 @@ func (pr *Predictor) clean(ctx context.Context, p *Partition) error {
 	cleaner := &Cleaner{Checkpoint: p.Partition.Checkpointed(sidefile.CleanerOffsets)}
 	compaction := policy.Compaction{
 		MinRatio: s.MinDirtyRatio.Value, MinLag: s.MinLagMs.Value, MaxLag: s.MaxLagMs.Value, Now: pr.Now,
-		Off: !s.CleanerOn.Value || s.CleanerThreads.Value == 0, Checkpoint: cleaner.Checkpoint, Unstable: -1, Damaged: -1,
+		Off: !s.CleanerRuns(), Checkpoint: cleaner.Checkpoint, Unstable: -1, Damaged: -1,
 	}
 	if p.FirstDamage != nil {
 		compaction.Damaged = p.FirstDamage.Offset

@@ -1,6 +1,7 @@
 package union
 
 import (
+	"cmp"
 	"context"
 	"math"
 
@@ -21,6 +22,8 @@ type run struct {
 	// data, if set, is a batch that takes the place of those bytes.
 	data []byte
 }
+
+func byFirstOffset(a, b run) int { return cmp.Compare(a.first, b.first) }
 
 // layout is where a replica has valid batches.
 type layout struct {

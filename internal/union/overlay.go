@@ -38,7 +38,7 @@ func (j *joiner) makeOverlay() error {
 	for _, offset := range lostAt {
 		runs = append(runs, run{first: offset})
 	}
-	sort.SliceStable(runs, func(a, b int) bool { return runs[a].first < runs[b].first })
+	slices.SortStableFunc(runs, byFirstOffset)
 	cut := int64(math.MaxInt64)
 	if j.request.Follower {
 		if cut = slices.Min(append(lostAt, cut)); j.request.CutAt != nil {
@@ -74,14 +74,12 @@ func (j *joiner) makeOverlay() error {
 }
 
 // resolve lists the partition as the overlay has it.
-func (j *joiner) resolve(ctx context.Context) error {
+func (j *joiner) resolve() error {
 	p := j.Partition
 	if len(j.overlay.Changes(p.Dir)) == 0 {
 		return nil
 	}
-	files := logdir.NewFiles(ctx, store.NewTree(j.overlay))
-	files.Options = p.Files.Options
-	found := input.Resolve(files, p.Dir)
+	found := input.Resolve(p.Files.On(store.NewTree(j.overlay)), p.Dir)
 	if len(found.Failures) > 0 {
 		return found.Failures[0]
 	}

@@ -107,7 +107,7 @@ func Join(ctx context.Context, options walk.Options, copies []*logdir.Partition)
 	if err := j.makeOverlay(); err != nil {
 		return nil, err
 	}
-	if err = j.resolve(ctx); err == nil && bucket != nil {
+	if err = j.resolve(); err == nil && bucket != nil {
 		j.Partition, err = bucket.JoinedTo(j.Partition)
 	}
 	return &j.Result, err
@@ -282,5 +282,5 @@ func (j *joiner) accept(h *hole, other *layout, runs []run, within walk.Bounds) 
 		j.Findings = append(j.Findings, f.Offsets(r.first, r.next-1))
 	}
 	h.runs = append(h.runs, runs...)
-	sort.Slice(h.runs, func(a, b int) bool { return h.runs[a].first < h.runs[b].first })
+	slices.SortFunc(h.runs, byFirstOffset)
 }

@@ -14,14 +14,12 @@ import (
 	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/input"
+	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/store"
 	"kseg/internal/value/registry"
 	"kseg/internal/walk"
 )
-
-// SchemasTopic is where a registry keeps its schemas, unless it is told otherwise.
-const SchemasTopic = "_schemas"
 
 // Request says where the schemas are, and how to use them.
 type Request struct {
@@ -122,7 +120,7 @@ func (l *loader) add(ctx context.Context, path string) error {
 		switch name, isPartition := format.ParseDirName(filepath.Base(failed)); {
 		case failed == path && info.IsDir(), errors.Is(failure, errors.ErrUnsupported) && info.IsDir():
 			// The directory holds no Kafka files. It may hold schema files, and is listed again for them.
-		case len(logs) > 0 && isPartition && name.Topic != SchemasTopic:
+		case len(logs) > 0 && isPartition && name.Topic != kafka.SchemasTopic:
 			// A partition of another topic holds no schemas.
 			l.seen[store.RealPath(failed)] = true
 		default:
@@ -160,7 +158,7 @@ func openError(path string, err error) error {
 // schemaLogs picks the _schemas partitions. A partition that the user named may belong to any topic.
 func schemaLogs(found logdir.Found, path string) (logs []*logdir.Partition) {
 	for _, p := range found.Partitions {
-		if len(p.Segments) > 0 && (p.Topic == SchemasTopic || p.Path() == path) {
+		if len(p.Segments) > 0 && (p.Topic == kafka.SchemasTopic || p.Path() == path) {
 			logs = append(logs, p.Whole())
 		}
 	}
@@ -236,7 +234,7 @@ func (l *loader) addLogs(ctx context.Context, partitions []*logdir.Partition) er
 			log.Incomplete, end = replayed.Incomplete || replayed.Start > 0 || replayed.End < end, max(end, replayed.End)
 		}
 		switch path := replicas[id][0].Path(); {
-		case log.Len() == 0 && replicas[id][0].Topic != SchemasTopic:
+		case log.Len() == 0 && replicas[id][0].Topic != kafka.SchemasTopic:
 			return logdir.InputError(path, errors.New("holds no schemas; --schemas takes the registry's own topic, which is usually _schemas-0"))
 		case log.Incomplete:
 			l.Notice(path + " is damaged or incomplete, so schemas may be missing")
@@ -276,12 +274,12 @@ func (l *loader) replay(ctx context.Context, p *logdir.Partition, log *registry.
 func FindSchemasPartition(partitions []*logdir.Partition) string {
 	asked := map[*logdir.LogDir]bool{nil: true}
 	for _, p := range partitions {
-		if p.Topic == SchemasTopic {
+		if p.Topic == kafka.SchemasTopic {
 			return p.Dir
 		}
 		if !asked[p.LogDir] {
 			asked[p.LogDir] = true
-			if dir := store.Join(p.LogDir.Path, SchemasTopic+"-0"); p.Files.Exists(dir) {
+			if dir := store.Join(p.LogDir.Path, kafka.SchemasTopic+"-0"); p.Files.Exists(dir) {
 				return dir
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"kseg/format"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
+	"kseg/internal/plan"
 	"kseg/internal/sidefile"
 	"kseg/internal/store"
 )
@@ -82,7 +83,7 @@ func (n *node) deniedFiles(d *logDir, broker owner) (denied []string, writable b
 		return info.Mode()
 	}
 	check(d.Path, read|write|enter)
-	check(store.Join(d.Path, ".lock"), read|write)
+	check(store.Join(d.Path, plan.LockName), read|write)
 	check(d.meta.Path, read)
 	if d.Bootstrap != "" {
 		check(d.Bootstrap, read)

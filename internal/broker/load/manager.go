@@ -94,7 +94,7 @@ func (n *node) partitionDir(d *logDir, name string) (*logdir.Partition, *Partiti
 func (n *node) checkCheckpoints(d *logDir) {
 	config := n.settings("")
 	for _, which := range sidefile.Checkpoints {
-		if which == sidefile.CleanerOffsets && (!config.CleanerOn.Value || config.CleanerThreads.Value == 0) {
+		if which == sidefile.CleanerOffsets && !config.CleanerRuns() {
 			continue
 		}
 		file := d.Checkpoint(which)

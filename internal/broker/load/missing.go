@@ -123,8 +123,7 @@ func (m *placement) reportMissing(d *logDir, key kafka.TopicPartition, reached i
 	if _, err := d.Files.Stat(path); err == nil && !emptied {
 		return
 	}
-	f := finding.New(finding.PartitionMissing, path, "The metadata log gives this node the partition, but it has no log of it. The broker makes an empty one.")
-	f.Topic, f.Partition = key.Topic, key.Number
+	f := finding.New(finding.PartitionMissing, path, "The metadata log gives this node the partition, but it has no log of it. The broker makes an empty one.").In(key)
 	if reached > 0 {
 		f.Message += fmt.Sprintf(" Its checkpoints show that it had reached offset %d.", reached)
 		f = f.Offsets(finding.Unknown, reached-1)

@@ -24,8 +24,6 @@ type raftLog struct {
 	// incomplete says that the image lacks records, though nothing fails for it.
 	incomplete bool
 	replayed   *metadata.Loader
-	// voterDirIDs has the directory id of each voter, in a quorum that keeps them in its log.
-	voterDirIDs map[int32]kafka.UUID
 	// source is the file of the last batch, and control the type of its first record, or -1.
 	source  *logdir.Segment
 	control format.ControlType
@@ -62,7 +60,7 @@ func (n *node) loadMetadata() {
 	if !opened {
 		return
 	}
-	if id, listed := r.voterDirIDs[n.NodeID]; listed && n.SoleVoter && id != d.id && !id.Reserved() && n.identityFault(d, nil) == "" {
+	if id, listed := r.replayed.VoterDirectories[n.NodeID]; listed && n.SoleVoter && id != d.id && !id.Reserved() && n.identityFault(d, nil) == "" {
 		message := fmt.Sprintf("The quorum knows its only voter by the directory.id %s. With another, or none, the node waits for a leader for ever.", id)
 		n.block(finding.New(finding.MetaProperties, d.meta.Path, message))
 	}

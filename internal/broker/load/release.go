@@ -99,9 +99,7 @@ func (n *node) registeredLevels() map[string]int16 {
 // underZooKeeper reports whether the node is a ZooKeeper broker. During a migration that has a copy of the metadata
 // log, and after it the same meta.properties, so only its registration tells.
 func (n *node) underZooKeeper() bool {
-	version0 := func(d *logDir) bool {
-		return d.meta.Exists && d.meta.Err == nil && d.meta.Version == 0 && d.meta.NodeID >= 0
-	}
+	version0 := func(d *logDir) bool { return d.meta.OfZooKeeper() && d.meta.NodeID >= 0 }
 	ofKRaft := func(d *logDir) bool { return d.meta.Version == 1 || d.Bootstrap != "" }
 	if _, hasRoles := n.properties.get("process.roles"); hasRoles && n.kraft || slices.ContainsFunc(n.logDirs, ofKRaft) {
 		return false

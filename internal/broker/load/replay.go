@@ -7,10 +7,8 @@ import (
 	"path/filepath"
 
 	"kseg/decode"
-	"kseg/decode/schema"
 	"kseg/format"
 	"kseg/internal/finding"
-	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/walk"
 )
@@ -130,34 +128,15 @@ func (r *raftLog) applyBatch(s *segment, f *frame) error {
 		if err != nil {
 			return &corruptRecordError{s, f.position, "cannot read the records of a batch"}
 		}
-		if rest = rest[size:]; extent.Control() {
-			r.noteControl(&record, i == 0)
+		if rest = rest[size:]; extent.Control() && i == 0 {
+			// A key that cannot be read is for the checks to report.
+			r.control, _ = format.ParseControlType(record.Key)
 		}
 		if contradiction := r.replayed.Apply(&record); contradiction != "" {
 			return r.contradicted(&record, contradiction)
 		}
 	}
 	return nil
-}
-
-func (r *raftLog) noteControl(record *walk.Record, first bool) {
-	// A key that cannot be read is for the checks to report.
-	kind, _ := format.ParseControlType(record.Key)
-	if first {
-		r.control = kind
-	}
-	if kind != format.KRaftVoters {
-		return
-	}
-	var decoder schema.Decoder
-	if message, err := decoder.DecodeControl(kind, record.Value); err == nil {
-		r.voterDirIDs = map[int32]kafka.UUID{}
-		for _, voter := range message.Data.Field("voters").Items {
-			var id kafka.UUID
-			copy(id[:], voter.Field("voterDirectoryId").Bytes)
-			r.voterDirIDs[int32(voter.Field("voterId").Int)] = id
-		}
-	}
 }
 
 func (r *raftLog) contradicted(record *walk.Record, contradiction string) error {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"kseg/decode/schema"
+	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/metadata"
 	"kseg/internal/sidefile"
@@ -89,11 +90,14 @@ func (b Sources) whyUnknown(p *logdir.Partition) UnknownReason {
 	return ""
 }
 
+// CompactedTopics hold state, so their coordinator or the schema registry needs them to be compacted.
+var CompactedTopics = []schema.Topic{schema.Offsets, schema.Transactions, kafka.SchemasTopic}
+
 // guess gives what Kafka sets on its own topics, and what the files show of others.
 func guess(p *logdir.Partition, inherited Log) map[string]string {
 	_, _, startsBelow := p.OnlyRemote()
 	switch topic := schema.Topic(p.Topic); {
-	case topic == schema.Offsets, topic == schema.Transactions, topic == "_schemas", p.Compacted() && !inherited.Cleanup.Value.Compact:
+	case slices.Contains(CompactedTopics, topic), p.Compacted() && !inherited.Cleanup.Value.Compact:
 		return map[string]string{"cleanup.policy": "compact"}
 	case topic == schema.ShareGroups, topic == schema.RemoteLog:
 		return map[string]string{"cleanup.policy": "delete", "retention.ms": "-1"}
@@ -105,6 +109,9 @@ func guess(p *logdir.Partition, inherited Log) map[string]string {
 
 // Tiered reports whether the log goes on in remote storage.
 func (l *Log) Tiered() bool { return l.Remote.Value && !l.Cleanup.Value.Compact }
+
+// CleanerRuns reports whether the broker starts its log cleaner.
+func (l *Log) CleanerRuns() bool { return l.CleanerOn.Value && l.CleanerThreads.Value != 0 }
 
 // CopiesToRemote reports whether closed segments are still copied to remote storage.
 func (l *Log) CopiesToRemote() bool { return l.Tiered() && !l.RemoteCopyOff.Value }

@@ -53,7 +53,7 @@ func (d *delta) apply(message *schema.Message) {
 	case "UnregisterControllerRecord":
 		d.unregisterController(r)
 	case "FeatureLevelRecord":
-		if name := textOf(r, "name"); name != kraftVersion {
+		if name := textOf(r, "name"); name != KRaftVersion {
 			d.setFeature(name, int16(r.Field("featureLevel").Int))
 		}
 	case "ProducerIdsRecord":

@@ -8,7 +8,7 @@ import (
 
 // Loader builds an image for a caller that picks the records itself.
 type Loader struct {
-	// Only Image and Voters are updated.
+	// Only Image, Voters and VoterDirectories are updated.
 	*State
 	Needs    *Needs
 	replayer *replayer
@@ -16,7 +16,7 @@ type Loader struct {
 
 // NewLoader starts from an empty image.
 func NewLoader() *Loader {
-	r := newReplayer(cluster.Replica{NodeID: -1}, sidefile.QuorumState{Leader: -1, Epoch: -1}, Request{})
+	r := newReplayer(cluster.Replica{NodeID: -1}, sidefile.NoQuorumState(), Request{})
 	r.delta.needs = newNeeds()
 	return &Loader{r.State, r.delta.needs, r}
 }

@@ -139,8 +139,8 @@ func (d *delta) unregisterController(r *schema.Value) {
 	delete(d.controllers, id)
 }
 
-// kraftVersion is the one feature whose level a control record gives.
-const kraftVersion = "kraft.version"
+// KRaftVersion is the one feature whose level a control record gives.
+const KRaftVersion = "kraft.version"
 
 func (d *delta) setFeature(name string, level int16) {
 	d.needs.addLevel(name, level)

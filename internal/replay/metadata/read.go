@@ -30,7 +30,7 @@ type Request struct {
 
 func (r *Request) setDefaults() {
 	if r.Reporter == nil {
-		r.Reporter = new(firstFailure)
+		r.Reporter = finding.Discard{}
 	}
 }
 
@@ -152,17 +152,10 @@ func TooEarlyMessage(earliest int64) string {
 // is empty unless the metadata log is complete. A file that cannot be read is an error.
 func Hints(ctx context.Context, options walk.Options, disks *cluster.Cluster) (*Image, error) {
 	options.Progress = nil
-	var failure firstFailure
+	var failure finding.FirstFailure
 	state, err := Read(ctx, options, disks, Request{Reporter: &failure})
-	if err = cmp.Or(err, failure.err); err != nil || state == nil || state.Incomplete {
+	if err = cmp.Or(err, failure.Err); err != nil || state == nil || state.Incomplete {
 		return NewImage(), err
 	}
 	return state.Image, nil
 }
-
-type firstFailure struct {
-	walk.FailuresOnly
-	err error
-}
-
-func (f *firstFailure) Failure(err error) { f.err = cmp.Or(f.err, err) }

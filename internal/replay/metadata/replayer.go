@@ -75,10 +75,7 @@ func (r *replayer) replayLog(ctx context.Context, options walk.Options) error {
 	}
 	_, err := walk.Replay(ctx, options, p, walk.Bounds{From: r.next, To: math.MaxInt64}, r, r.apply)
 	// The newest snapshot shows how far the log was committed, even if the replay did not use it.
-	snapshotEnd := int64(0)
-	if len(p.KRaftSnapshots) > 0 {
-		snapshotEnd = p.KRaftSnapshots[len(p.KRaftSnapshots)-1].Offset
-	}
+	snapshotEnd := p.KRaftSnapshotEnd()
 	r.Committed = min(r.Offset, snapshotEnd-1)
 	if r.ContinuesAfterAt = errors.Is(err, errPastAt); r.ContinuesAfterAt {
 		if r.Quorum.Epoch != r.lastEpoch {
@@ -279,7 +276,7 @@ func (r *replayer) applyControl(kind format.ControlType, record *walk.Record) er
 	}
 	data := &message.Data
 	if kind == format.KRaftVersion {
-		r.delta.setFeature(kraftVersion, int16(data.Field("kRaftVersion").Int))
+		r.delta.setFeature(KRaftVersion, int16(data.Field("kRaftVersion").Int))
 		return r.changedErr
 	}
 	var voters []int32

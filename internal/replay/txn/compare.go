@@ -45,12 +45,12 @@ func (c *Comparison) AddCoordinator(ctx context.Context, p *logdir.Partition) (c
 }
 
 func (c *Comparison) replay(ctx context.Context, p *logdir.Partition, into *clusterLog) (*entryReplay, error) {
-	var failure firstFailure
+	var failure finding.FirstFailure
 	replay := &entryReplay{log: into, source: &source{partition: p, damagedUntil: -1}, entries: map[string]*Entry{}, reporter: &failure}
 	if err := replay.run(ctx, c.options); err != nil {
 		return replay, err
 	}
-	return replay, failure.err
+	return replay, failure.Err
 }
 
 func (c *Comparison) decisions(ctx context.Context, of *source, id int64) ([]decision, error) {

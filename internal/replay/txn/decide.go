@@ -124,7 +124,7 @@ func (t *tracker) decide(q *markerSearch) error {
 
 func (t *tracker) markLost(open *Transaction, q *markerSearch, why string) {
 	in := t.gaps.from(q.from)
-	past, _ := slices.BinarySearchFunc(in, q.until, func(g gap, until int64) int { return cmp.Compare(g.first, until) })
+	past, _ := slices.BinarySearchFunc(in, q.until, func(g offsetRange, until int64) int { return cmp.Compare(g.first, until) })
 	in = in[:max(1, past)]
 	producer := t.producer(open.ProducerID)
 	lost := &LostMarker{

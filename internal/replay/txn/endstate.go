@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"kseg/index"
+	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/walk"
 )
@@ -192,12 +193,12 @@ func readHeaders(ctx context.Context, options walk.Options, p *logdir.Partition,
 	if err := scan.Run(ctx, options, []*logdir.Partition{p}); err != nil {
 		return err
 	}
-	return visitor.err
+	return visitor.Err
 }
 
 type usableBatches struct {
 	walk.Passive
-	firstFailure
+	finding.FirstFailure
 	visit func(*walk.Batch)
 }
 

@@ -11,16 +11,9 @@ import (
 // noEnd is the last offset of a gap that the log ends in.
 const noEnd = math.MaxInt64 - 1
 
-// gap is a range of offsets that the log lacks, and that may have held a marker.
-type gap struct {
-	offsetRange
-	// damaged is false for what compaction explains.
-	damaged bool
-}
-
-// gaps has the gaps in a log since the start of the oldest open transaction.
+// gaps has the ranges of offsets that a log lacks, and that may have held a marker, since the start of the oldest open transaction.
 type gaps struct {
-	list []gap
+	list []offsetRange
 	// lastDamaged is the last offset lost to damage, and lastUnindexed the last
 	// that was lost along with its segment's indexes.
 	lastDamaged, lastUnindexed int64
@@ -53,9 +46,8 @@ func (g *gaps) add(missing offsetRange, segmentMissing bool) {
 	if g.inDamage && g.dataUntil == missing.last+1 {
 		return
 	}
-	damaged := g.inDamage || segmentMissing
-	g.list = append(g.list, gap{missing, damaged})
-	if damaged {
+	g.list = append(g.list, missing)
+	if g.inDamage || segmentMissing {
 		g.lastDamaged = missing.last
 	}
 	if segmentMissing {
@@ -64,6 +56,6 @@ func (g *gaps) add(missing offsetRange, segmentMissing bool) {
 }
 
 // from lists the gaps that reach offset or lie beyond it.
-func (g *gaps) from(offset int64) []gap {
+func (g *gaps) from(offset int64) []offsetRange {
 	return g.list[sort.Search(len(g.list), func(i int) bool { return g.list[i].last >= offset }):]
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"kseg/internal/cluster"
+	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/walk"
 )
@@ -125,7 +126,7 @@ func (c *Coordinator) endedIn(ctx context.Context, log *clusterLog, p *logdir.Pa
 		return nil, nil
 	}
 	if log.openIn[best] == nil {
-		request := &Request{Reporter: new(firstFailure), Done: func(s *Summary) error {
+		request := &Request{Reporter: finding.Discard{}, Done: func(s *Summary) error {
 			log.openIn[best] = s
 			return nil
 		}}
@@ -146,7 +147,7 @@ func (c *Coordinator) Abandoned(ctx context.Context, options walk.Options, p *lo
 	if len(open) == 0 {
 		return nil, nil
 	}
-	var reporter firstFailure
+	var reporter finding.FirstFailure
 	err = Scan(ctx, options, []*logdir.Partition{p}, &Request{Reporter: &reporter, Coordinator: c, CheckHanging: true, Done: func(s *Summary) error {
 		hanging := map[int64]bool{}
 		for _, t := range s.Open {
@@ -154,7 +155,7 @@ func (c *Coordinator) Abandoned(ctx context.Context, options walk.Options, p *lo
 			hanging[t.ProducerID] = t.HangCheck.Verdict != WillEnd || !t.HangCheck.Entry.includes(p, t)
 		}
 		abandoned = slices.DeleteFunc(slices.Clone(open), func(t *Transaction) bool { return !hanging[t.ProducerID] })
-		return reporter.err
+		return reporter.Err
 	}})
 	return abandoned, err
 }

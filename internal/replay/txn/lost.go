@@ -1,7 +1,6 @@
 package txn
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -36,7 +35,7 @@ type LostMarker struct {
 	nextMarkerOffset int64
 	epoch            int16
 	timestamp        int64
-	gaps             []gap
+	gaps             []offsetRange
 	// lastPossible is To, but noEnd in a lost tail.
 	lastPossible int64
 }
@@ -47,20 +46,13 @@ type LostMarker struct {
 // coordinator may be nil. Damage is not reported.
 func LostMarkers(ctx context.Context, options walk.Options, p *logdir.Partition, coordinator *Coordinator) ([]*Transaction, error) {
 	var lost []*Transaction
-	var reporter firstFailure
+	var reporter finding.FirstFailure
 	err := Scan(ctx, options, []*logdir.Partition{p}, &Request{Reporter: &reporter, Coordinator: coordinator, Done: func(s *Summary) error {
 		lost = s.Lost
-		return reporter.err
+		return reporter.Err
 	}})
 	return lost, err
 }
-
-// firstFailure keeps the first file that could not be read, and drops the findings.
-type firstFailure struct{ err error }
-
-func (*firstFailure) Finding(finding.Finding) error { return nil }
-
-func (f *firstFailure) Failure(err error) { f.err = cmp.Or(f.err, err) }
 
 // Finding reports a transaction whose Lost is set.
 func (t *Transaction) Finding(p *logdir.Partition) finding.Finding {

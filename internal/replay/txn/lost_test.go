@@ -16,6 +16,7 @@ import (
 	"kseg/format"
 	"kseg/index"
 	"kseg/internal/dev/logtest"
+	"kseg/internal/finding"
 	"kseg/internal/input"
 	"kseg/internal/logdir"
 	"kseg/internal/walk"
@@ -49,7 +50,7 @@ func follow(t failer, dir string) (ended []*Transaction, summary *Summary) {
 	t.Helper()
 	partitions, options := resolve(t, dir), walk.Options{Jobs: 1}
 	must(t, Scan(context.Background(), options, partitions, &Request{
-		Reporter: new(firstFailure), Coordinator: NewCoordinator(options, logdir.Found{Partitions: partitions}, nil), CheckHanging: true,
+		Reporter: new(finding.FirstFailure), Coordinator: NewCoordinator(options, logdir.Found{Partitions: partitions}, nil), CheckHanging: true,
 		Ended: func(_ *logdir.Partition, x *Transaction) error { ended = append(ended, x); return nil },
 		Done:  func(s *Summary) error { summary = s; return nil },
 	}))
@@ -58,14 +59,14 @@ func follow(t failer, dir string) (ended []*Transaction, summary *Summary) {
 
 type batchVisitor struct {
 	walk.Passive
-	firstFailure
+	finding.FirstFailure
 	path  string
 	visit func(path string, b *walk.Batch)
 }
 
 func (v *batchVisitor) BeginSegment(log *logdir.Reader) error { v.path = log.Segment.Path; return nil }
 func (v *batchVisitor) Batch(b *walk.Batch) error             { v.visit(v.path, b); return nil }
-func (v *batchVisitor) End(*walk.Offsets) error               { return v.err }
+func (v *batchVisitor) End(*walk.Offsets) error               { return v.Err }
 
 func eachBatch(t failer, p *logdir.Partition, visit func(path string, b *walk.Batch)) {
 	t.Helper()

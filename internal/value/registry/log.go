@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"kseg/internal/kafka"
 )
 
 // Log is the registry that the records of a _schemas topic describe. Apply them all
@@ -84,7 +86,7 @@ func (l *Log) notFound(what string) error {
 	if l.Incomplete {
 		return errors.New(what + " is not in _schemas, which is damaged or incomplete")
 	}
-	return errors.New(what + " is not in " + cmp.Or(l.Name, "_schemas"))
+	return errors.New(what + " is not in " + cmp.Or(l.Name, kafka.SchemasTopic))
 }
 
 // ConflictError means that an id has stood for several schemas, and the subjects do not say which a topic uses.
