@@ -2,12 +2,16 @@ package cmd
 
 import (
 	"context"
+	"iter"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"kseg/internal/display"
+	"kseg/internal/input"
 	"kseg/internal/locate"
 	"kseg/internal/logdir"
+	"kseg/internal/store/tiered"
 	"kseg/internal/value"
 )
 
@@ -26,13 +30,16 @@ func (a *app) findCommand() *cobra.Command {
 		Use: "find PATH (--offset N | --time T)", Short: "In which file, at which byte, is it?", SuggestFor: []string{"locate", "search", "seek"},
 		Long: `In which file, at which byte, is it?
 
-Searches as the broker does: the segments' names, then the sparse index, then
-a short scan. The answer is confirmed in the log, so a missing or wrong offset
-index only costs time. --time gives the first record at or above the log start
-offset whose timestamp is that time or later.`,
+It uses the indexes, and confirms the answer in the log, so a missing or wrong
+offset index only costs time. --time gives the first record at or above the log
+start offset whose timestamp is that time or later, as ListOffsets does.
+
+Exit code 1 means that a partition which you named lacks the record, or that
+damage may hide it. Given a directory of partitions, it is enough that one has
+it; the others are summed up at the end.`,
 		Example: `  kseg find orders-0 --offset 186
   kseg find orders-0 --time "2026-09-22 16:35"
-  kseg find orders-0 --offset 186 -o json`,
+  kseg find /var/lib/kafka/data --topic orders --offset 186 -o json`,
 		Annotations: answersWith("location"),
 		Args:        paths(1, 0),
 		RunE:        func(command *cobra.Command, args []string) error { return a.find(command.Context(), &o, args) },
@@ -58,8 +65,13 @@ func (a *app) find(ctx context.Context, o *findOptions, args []string) error {
 		return err
 	}
 	seeker := locate.Seeker{Options: a.walkOptions().Options, NoIndex: o.noIndex, Decoding: decoding}
+	// Of a bucket, only the manifests that this look-up needs are read.
+	a.scope.Target = &tiered.Target{Value: target.Value, ByTime: target.ByTime, ReadAll: o.noIndex}
+	sources := a.findLogs(ctx, args...).Sources
+	// A partition that is named must have the target. Of those under a directory, one is enough.
+	search := locate.Search{Target: target, AnyPartition: len(sources) > 1 && !slices.ContainsFunc(sources, input.Source.Named)}
 	var framed *logdir.Partition
-	for p := range a.partitionsToSearch(ctx, args, target, o.noIndex) {
+	for p := range a.eachPartition(sources) {
 		location, err := seeker.Find(ctx, p, target)
 		switch {
 		case ctx.Err() != nil:
@@ -68,8 +80,8 @@ func (a *app) find(ctx context.Context, o *findOptions, args []string) error {
 			a.report.Failure(err)
 			continue
 		}
-		a.found = a.found || !location.Found()
-		if err := a.printer.Location(location, decoding != display.Decoding{KeyFormat: display.Auto, ValueFormat: display.Auto}); err != nil {
+		search.Add(location)
+		if err := a.printer.Location(&search, location, decoding != display.Decoding{KeyFormat: display.Auto, ValueFormat: display.Auto}); err != nil {
 			return err
 		}
 		if r := location.Display; r != nil && decoding.Schemas == nil && r.Source.Schema == "" && !r.Batch.Control() && value.LooksFramed(r.Record) {
@@ -79,6 +91,18 @@ func (a *app) find(ctx context.Context, o *findOptions, args []string) error {
 	if framed != nil && a.printer.OnTerminal() {
 		a.hintAtSchemas(framed)
 	}
-	a.printer.EndFindings()
-	return nil
+	a.found = search.Failed()
+	return a.printer.EndSearch(&search)
+}
+
+func (a *app) eachPartition(sources []input.Source) iter.Seq[*logdir.Partition] {
+	return func(yield func(*logdir.Partition) bool) {
+		for group := range a.loadEach(sources) {
+			for _, p := range group {
+				if !yield(p) {
+					return
+				}
+			}
+		}
+	}
 }

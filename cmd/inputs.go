@@ -10,9 +10,7 @@ import (
 	"kseg/decode"
 	"kseg/format"
 	"kseg/internal/input"
-	"kseg/internal/locate"
 	"kseg/internal/logdir"
-	"kseg/internal/store/tiered"
 	"kseg/internal/walk"
 )
 
@@ -114,20 +112,6 @@ func (a *app) loadEach(sources []input.Source) iter.Seq[[]*logdir.Partition] {
 		}
 		if !gaveAny && len(sources) > 0 && a.report.Failures == failures {
 			a.fail(sources[0].Dir(), "holds no whole batch of a topic that was asked for")
-		}
-	}
-}
-
-// partitionsToSearch gives the partitions for one look-up. Of a bucket it reads only the manifests that this needs.
-func (a *app) partitionsToSearch(ctx context.Context, paths []string, target locate.Target, readAll bool) iter.Seq[*logdir.Partition] {
-	a.scope.Target = &tiered.Target{Value: target.Value, ByTime: target.ByTime, ReadAll: readAll}
-	return func(yield func(*logdir.Partition) bool) {
-		for group := range a.loadEach(a.findLogs(ctx, paths...).Sources) {
-			for _, p := range group {
-				if !yield(p) {
-					return
-				}
-			}
 		}
 	}
 }

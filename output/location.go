@@ -14,7 +14,7 @@ import (
 )
 
 // Location prints find's answer for one partition. withRecord puts the record into its row.
-func (p *Printer) Location(l *locate.Location, withRecord bool) error {
+func (p *Printer) Location(search *locate.Search, l *locate.Location, withRecord bool) error {
 	if l.OutcomeUnknown {
 		defer p.Notice(fmt.Sprintf("warning: %s: offset %d is in a transaction whose outcome is not known; see kseg txn", l.Partition.Path(), l.Record.Offset))
 	}
@@ -25,7 +25,42 @@ func (p *Printer) Location(l *locate.Location, withRecord bool) error {
 			o = p.recordField(o, "record", l.Display)
 		}
 		p.emit(o)
-	}, func() { p.locationTable(l) })
+	}, func() {
+		if !l.Hidden() {
+			p.warnOf(l.Findings)
+		}
+		if !search.Passes(l) {
+			p.locationTable(l)
+		}
+	})
+}
+
+// EndSearch ends find's table with the partitions that lack the target.
+func (p *Printer) EndSearch(s *locate.Search) error {
+	return p.show(nil, func() {
+		if p.EndFindings(); len(s.Lacking) == 0 {
+			return
+		}
+		target := "offset " + table.Number(s.Target.Value)
+		if s.Target.ByTime {
+			target = "a record from " + table.Time(s.Target.Value, table.MillisWidth) + " UTC on"
+		}
+		p.Section()
+		if searched := table.Counted(s.Searched, "partition"); s.Found > 0 {
+			p.Verdict(table.Green, "FOUND", fmt.Sprintf("%s is in %s of %s. Of the others:", target, table.Count(s.Found), searched))
+		} else {
+			p.Verdict(table.Red, "NOT FOUND", fmt.Sprintf("%s was found in none of %s:", target, searched))
+		}
+		for _, why := range []struct {
+			locate.Reason
+			words string
+		}{{locate.AfterEnd, "ending before it"}, {locate.BeforeStart, "starting after it"}, {locate.Gap, "with a gap there"}} {
+			if names := s.Lacking[why.Reason]; len(names) > 0 {
+				p.Paragraph("  ", fmt.Sprintf("%s %s: %s", table.Count(int64(len(names))), why.words, finding.FirstOf(names, 2)))
+			}
+		}
+		p.Paragraph("", "For the details of one, give its directory, or --topic and --partition.")
+	})
 }
 
 // recordField writes a record's row, or null, as a field of another.
@@ -47,10 +82,6 @@ func (p *Printer) warnOf(findings []finding.Finding) {
 }
 
 func (p *Printer) locationTable(l *locate.Location) {
-	hidden := l.Reason == locate.Damaged || l.Reason == locate.OverLimit
-	if !hidden {
-		p.warnOf(l.Findings)
-	}
 	p.Section()
 	p.Line(p.Paint(table.Bold, table.FitEnd(partitionName(l.Partition), p.Width)))
 	if l.Found() {
@@ -63,7 +94,7 @@ func (p *Printer) locationTable(l *locate.Location) {
 		p.Line("")
 		p.recordTable(l)
 	}
-	if hidden {
+	if l.Hidden() {
 		p.findingTable(l.Findings)
 	}
 }

@@ -38,9 +38,11 @@ type Source struct {
 	// Bucket, unless nil, has remote segments that Load has yet to list. A bucket can have
 	// more objects than memory has room for, so that is done for one partition at a time.
 	Bucket *Bucket
-	// named says that a path is the partition itself, or one of its files.
-	named bool
+	named  bool
 }
+
+// Named reports whether a path is the partition itself, or one of its files.
+func (s Source) Named() bool { return s.named }
 
 // Dir is the partition's directory.
 func (s Source) Dir() string {

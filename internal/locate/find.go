@@ -11,6 +11,7 @@ import (
 	"kseg/format"
 	"kseg/internal/display"
 	"kseg/internal/finding"
+	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/replay/txn"
 	"kseg/internal/sidefile"
@@ -130,6 +131,17 @@ func (s Seeker) Find(ctx context.Context, p *logdir.Partition, target Target) (*
 
 // Found reports whether Record is the target.
 func (l *Location) Found() bool { return l.Reason == "" }
+
+// Hidden reports whether the target may be in bytes that could not be decoded.
+func (l *Location) Hidden() bool { return l.Reason == Damaged || l.Reason == OverLimit }
+
+// PartitionName is TOPIC-N, or the path of a log that is in no partition's directory.
+func (l *Location) PartitionName() string {
+	if l.Partition.Topic == "" {
+		return l.Partition.Path()
+	}
+	return kafka.TopicPartition{Topic: l.Partition.Topic, Number: l.Partition.Number}.String()
+}
 
 // BelowLogStart reports whether Record is on disk, but deleted for consumers.
 func (l *Location) BelowLogStart() bool {
