@@ -18,7 +18,11 @@ func (p *Printer) summaryObject(ok bool, t verify.Totals, tally finding.Tally) r
 }
 
 func contents(t verify.Totals) string {
-	return fmt.Sprintf("%s, %s, %s, %s", table.Counted(t.Segments, "segment"), table.Counted(t.Batches, "batch"), table.Counted(t.Records, "record"), table.Size(t.Bytes))
+	files := table.Counted(t.Segments, "segment")
+	if t.Indexes > 0 {
+		files += ", " + table.Counted(t.Indexes, "index")
+	}
+	return fmt.Sprintf("%s, %s, %s, %s", files, table.Counted(t.Batches, "batch"), table.Counted(t.Records, "record"), table.Size(t.Bytes))
 }
 
 // Verified ends verify's report with the forecasts and the verdict.

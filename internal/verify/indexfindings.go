@@ -31,6 +31,8 @@ func (s *segmentCheck) checkIndexes() {
 	for _, file := range []*indexFile{&files.offsets, &files.times, &files.aborts} {
 		if file.err != nil {
 			c.fail(file.path, file.err)
+		} else if file.usable() {
+			c.Indexes++
 		}
 		if f, ragged := c.Partition.PartialIndexEntry(file.path, &file.Contents); ragged {
 			s.addIndexFinding(f)

@@ -95,7 +95,7 @@ func (c *partitionCheck) storeSegmentResult(size int64) {
 	if t.mixed || !gapless || t.ValidBytes != t.Size || len(c.Findings) != t.findings {
 		return
 	}
-	totals := Totals{Segments: 1, Batches: c.Batches - t.before.Batches, Records: c.Records - t.before.Records, Bytes: size}
+	totals := Totals{Segments: 1, Indexes: c.Indexes - t.before.Indexes, Batches: c.Batches - t.before.Batches, Records: c.Records - t.before.Records, Bytes: size}
 	t.epoch.LastOffset, t.epoch.Batches = t.ValidEndOffset-1, totals.Batches
 	c.keepPlain(reusableSegment{t.SegmentCheck, totals, t.epoch, t.producers})
 }

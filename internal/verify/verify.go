@@ -36,6 +36,8 @@ type Options struct {
 // Totals counts what was read. Records includes control records.
 type Totals struct {
 	Partitions, Segments, Batches, Records, Bytes int64
+	// Indexes counts the .index, .timeindex and .txnindex files that were checked against their logs.
+	Indexes int64 `json:",omitempty"`
 }
 
 // Report is what was found in one partition, or beside the partitions of a log directory.
@@ -74,6 +76,7 @@ type Mark struct {
 func (t *Totals) Add(other Totals) {
 	t.Partitions += other.Partitions
 	t.Segments += other.Segments
+	t.Indexes += other.Indexes
 	t.Batches += other.Batches
 	t.Records += other.Records
 	t.Bytes += other.Bytes
