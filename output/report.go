@@ -68,7 +68,9 @@ func (p *Printer) reportTables(c *judge.Cluster, impact *judge.Impact) {
 	for _, part := range []struct {
 		reportTable
 		lines int
-	}{{lossTable(worst, 4), 6}, {groupTable(impact), 3}, {transactionTable(impact), 2}, {eventTable(impact), 7}} {
+		// wrap is for a last column of sentences, which mean something else when they are cut.
+		wrap bool
+	}{{lossTable(worst, 4), 6, false}, {groupTable(impact), 3, true}, {transactionTable(impact), 2, true}, {eventTable(impact), 7, false}} {
 		if part.count == 0 {
 			continue
 		}
@@ -76,6 +78,7 @@ func (p *Printer) reportTables(c *judge.Cluster, impact *judge.Impact) {
 		for _, title := range part.titles {
 			columns = append(columns, table.Column{Title: strings.ToUpper(title), Left: true})
 		}
+		columns[len(columns)-1].Wrap = part.wrap
 		if p.List(columns, min(part.count, part.lines), part.cells); part.count > part.lines {
 			p.Paragraph("", fmt.Sprintf("… and %s more; see -o html or -o json.", table.Count(int64(part.count-part.lines))))
 		}

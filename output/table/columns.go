@@ -18,7 +18,9 @@ type Column struct {
 	Left  bool
 	// Rank 0 is always shown. The others are dropped from the highest rank down
 	// until the table fits.
-	Rank   int
+	Rank int
+	// Wrap makes Page.List continue a cell on further lines in place of cutting it. It is for the last column.
+	Wrap   bool
 	hidden bool
 }
 

@@ -79,14 +79,25 @@ func (p *Page) List(columns []Column, count int, cells func(i int) []string) {
 	p.Section()
 	p.Line(p.Paint(Bold, Heading(columns, 0)))
 	var line Row
-	for i := range count {
+	printLine := func(cells []string) {
 		line.Start(line.Buffer[:0], columns, 0)
-		for k, cell := range cells(i) {
+		for k, cell := range cells {
 			if cell = Fit(cell, columns[k].Width); line.Next(Width(cell)) {
 				line.Buffer = append(line.Buffer, cell...)
 			}
 		}
 		p.Line(strings.TrimRight(string(line.Buffer), " "))
+	}
+	for i := range count {
+		row, last := cells(i), len(columns)-1
+		if !columns[last].Wrap || row[last] == "" {
+			printLine(row)
+			continue
+		}
+		for _, part := range Wrap(row[last], columns[last].Width) {
+			printLine(append(row[:last:last], part))
+			row = make([]string, len(columns))
+		}
 	}
 	if note := hiddenNote(columns); note != "" {
 		p.Line(p.Paint(Dim, Fit(note, p.Width)))
