@@ -30,6 +30,8 @@ type findingTable struct {
 	scope          string
 	inScope, inAll map[finding.Code]int64
 	omitted        map[finding.Code]int64
+	// brief has the findings that EndFindings prints as one, by their code.
+	brief map[finding.Code][]finding.Finding
 	// padded counts the notes about padding, of which a running broker has two in every partition.
 	padded int64
 }
@@ -51,6 +53,13 @@ func (p *Printer) findingTable(findings []finding.Finding) {
 	for i, f := range findings {
 		if f.Severity == finding.Note && p.Verbose && f.Code == finding.ZeroPadding && p.Maps {
 			p.findings.padded++
+			continue
+		}
+		if f.Brief != "" {
+			if p.findings.brief == nil {
+				p.findings.brief = map[finding.Code][]finding.Finding{}
+			}
+			p.findings.brief[f.Code] = append(p.findings.brief[f.Code], f)
 			continue
 		}
 		if f.Severity == finding.Note && !p.Verbose || p.isRepeat(f) {
@@ -92,8 +101,12 @@ func (p *Printer) isRepeat(f finding.Finding) bool {
 	return false
 }
 
-// EndFindings says how many findings the table has left out as repeats.
+// EndFindings prints the findings that the table has kept back, and counts those that it has left out as repeats.
 func (p *Printer) EndFindings() {
+	for _, code := range slices.Sorted(maps.Keys(p.findings.brief)) {
+		p.findingsAsOne(p.findings.brief[code])
+	}
+	clear(p.findings.brief)
 	omitted := p.findings.omitted
 	if len(omitted) > 0 || p.findings.padded > 0 {
 		p.Section()
@@ -107,6 +120,27 @@ func (p *Printer) EndFindings() {
 		p.Paragraph("", fmt.Sprintf("… and %s more %s; -o json lists them all.", table.Count(omitted[code]), code))
 	}
 	clear(omitted)
+}
+
+// findingsAsOne prints the meaning and the advice of one code once, with a line for each partition.
+func (p *Printer) findingsAsOne(findings []finding.Finding) {
+	first := findings[0]
+	p.findings.first, p.Heading = cmp.Or(p.findings.first, first.Code), ""
+	if len(findings) == 1 {
+		p.Title(first.File)
+		p.findingLines(first)
+		return
+	}
+	p.Title(table.Counted(int64(len(findings)), "partition"))
+	p.Line("  " + p.Paint(severityColours[first.Severity], first.Severity.String()+" "+string(first.Code)))
+	p.Paragraph("    ", first.Code.Meaning())
+	for _, f := range findings[:min(len(findings), repeatsInAll)] {
+		p.Paragraph("      ", topicPartition(f.Topic, f.Partition)+": "+f.Brief)
+	}
+	if more := len(findings) - repeatsInAll; more > 0 {
+		p.Paragraph("      ", fmt.Sprintf("… and %s more; -o json lists them all.", table.Count(int64(more))))
+	}
+	p.Paragraph("    ", "What to do: "+string(first.Advice))
 }
 
 func (p *Printer) findingLines(f finding.Finding) {

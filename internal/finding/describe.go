@@ -48,3 +48,15 @@ func (c Code) Cases() []Case {
 	}
 	return cases
 }
+
+// Meaning says what the code means, in whole sentences.
+func (c Code) Meaning() string {
+	for _, section := range Sections {
+		for _, description := range section.Descriptions {
+			if description.Code == c {
+				return description.Meaning
+			}
+		}
+	}
+	return ""
+}

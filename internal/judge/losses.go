@@ -153,7 +153,9 @@ func (c *Cluster) findUnknownEnd(p *Partition) {
 	case len(inSync) > 0 && !has(func(r *Replica) bool { return slices.Contains(inSync, r.Node.ID) && !r.Node.behind && !isGone(r) }):
 		message := fmt.Sprintf("It may have had records from offset %d on. It was in sync only on %s, and each such disk is gone or lacks committed records.",
 			p.End, nodeNames(set(inSync)))
-		p.add(Doubtful, finding.New(finding.EndUnknown, p.path(), message).Offsets(p.End, finding.Unknown), nil)
+		f := finding.New(finding.EndUnknown, p.path(), message).Offsets(p.End, finding.Unknown)
+		f.Brief = fmt.Sprintf("from offset %d on; in sync only on %s", p.End, nodeNames(set(inSync)))
+		p.add(Doubtful, f, nil)
 		p.Losses[len(p.Losses)-1].FirstTime = p.Replicas[0].LastTime
 	}
 }
