@@ -37,9 +37,9 @@ func (o *decodingOptions) define(command *cobra.Command) {
 	choiceFlag(command, &o.framing, "framing", "", "how keys and values name their schema: auto, confluent, apicurio, glue or none",
 		string(value.Auto), string(value.Confluent), string(value.Apicurio), string(value.Glue), string(value.NoFraming))
 	flags := command.Flags()
-	flags.StringArrayVar(&o.schemas, "schemas", nil, "_schemas, schema files or a registry URL, as `PATH`s")
+	flags.StringArrayVar(&o.schemas, "schemas", nil, "the `PATH` of _schemas or schema files, or a URL")
 	flags.StringVar(&o.key.Type, "key-type", "", "the keys' Avro record or Protobuf message `NAME`")
-	flags.StringVar(&o.value.Type, "value-type", "", "the same `NAME` for the values")
+	flags.StringVar(&o.value.Type, "value-type", "", "the values' Avro record or Protobuf message `NAME`")
 	offerWords(command, "key-type")
 	offerWords(command, "value-type")
 	secretsFlag(command, &o.showSecrets)

@@ -64,7 +64,7 @@ producer snapshot gives its entries. "-" is a log on standard input.`,
 	flags.BoolVar(&o.batches, "batches", false, "with --records, give both")
 	flags.StringVarP(&o.template, "format", "f", "", "write raw bytes by kcat's format `STRING`: '%k %s\\n'")
 	flags.BoolVarP(&o.follow, "follow", "F", false, "go on as the log grows")
-	choiceFlag(command, &o.sort, "sort", "", "time merges the partitions", "offset", "time")
+	choiceFlag(command, &o.sort, "sort", "", "order by offset, or by time", "offset", "time")
 	o.fromOffset.define(command, "from-offset", "", parseCount, "start at offset `N`")
 	o.toOffset.define(command, "to-offset", "", parseCount, "end with offset `N`")
 	o.fromTime.define(command, "from-time", &o.now, "start at `TIME`: \"2026-09-21 14:30\" (UTC), or -1h")

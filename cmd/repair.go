@@ -51,8 +51,8 @@ something is lost, or that an error remains; 2 that there is no plan yet.`,
 	a.addWriteFlags(command, &o.writeFlags, "directory for the plan")
 	flags := command.Flags()
 	flags.StringVar(&o.clusterID, "cluster-id", "", "the cluster's `ID`, for a meta.properties that is lost")
-	flags.StringVar(&o.directoryID, "directory-id", "", "the log directory's `ID`, for the same")
-	o.nodeID.define(command, "node-id", "", parseCount, "the node's id, `N`, for the same")
+	flags.StringVar(&o.directoryID, "directory-id", "", "the log directory's `ID`, for a meta.properties that is lost")
+	o.nodeID.define(command, "node-id", "", parseCount, "the node's id, `N`, for a meta.properties that is lost")
 	flags.StringArrayVar(&o.remote, "remote", nil, "read the tiered storage at `PATH` where the disks do not say when an aborted transaction began")
 	a.addStartupOnly(command)
 	flags.Func("lost-node", "the disks of node `N` are gone for good; may be repeated", func(text string) error {

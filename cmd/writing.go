@@ -28,8 +28,8 @@ func (a *app) addWriteFlags(command *cobra.Command, f *writeFlags, what string) 
 	flags := command.Flags()
 	flags.StringVar(&f.target.Dir, "to", "", "the new "+what+", `DIR`")
 	flags.BoolVar(&f.target.DryRun, "dry-run", false, "report without writing")
-	flags.Var(f.verdicts, rebuild.VerdictFlag, "commit or abort the transactions whose marker is lost, where no file tells "+
-		"the `OUTCOME`; open leaves those that may still run; orders-0@120=abort is for one (may be repeated)")
+	flags.Var(f.verdicts, rebuild.VerdictFlag, "the `OUTCOME` of transactions whose marker is lost, if no file has it: "+
+		"commit, abort or open; for one of them, orders-0@120=abort; may be repeated")
 	offerWords(command, rebuild.VerdictFlag, "commit", "abort", "open")
 }
 

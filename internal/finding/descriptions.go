@@ -55,12 +55,12 @@ var Sections = []Section{
 			"broker's last segment does, as in a copy made file by file.",
 			"Carries on from the shorter log. In the last segment, it uses the lost offsets again."},
 		{LogMissing, "An index has no log. It is a note below the log start offset, and a warning if verify is given the index alone. " +
-			"The commands that replay the metadata log also report it if that log has no segment, or ends before its newest " +
+			"It is also reported if the metadata log has no segment, or ends before its newest " +
 			"snapshot or its last leader epoch.",
 			"Deletes the index at start, and skips the offsets. It loads an old state from a metadata log that has lost its " +
 				"end."},
 		{LeaderEpoch, "A batch's leader epoch is wrong. It disagrees with the batches around it, or with leader-epoch-checkpoint. No " +
-			"CRC covers it. salvage leaves out a single batch that breaks the order.",
+			"CRC covers it. salvage and repair correct a single batch that breaks the order.",
 			"Serves it. Followers and consumers that use it may truncate wrongly or stall."},
 		{FutureTimestamp, "A timestamp is 24 hours or more after --now.",
 			"Keeps the segment, and all after it, until then."},
@@ -175,7 +175,7 @@ var Sections = []Section{
 			"Takes it for damaged or missing, and exits on a text file."},
 		{PartitionTwice, "Two directories hold one partition. The finding names the one that is behind.",
 			"Exits."},
-		{FutureBehind, "A -future directory would replace a longer log. Or it would replace a log on the same disk.",
+		{FutureBehind, "A -future directory would replace a longer log, or a log on the same disk.",
 			"Deletes the longer log, or exits."},
 		{OnlyCopy, "A leftover directory has the node's only copy of some records. It ends in -stray, -delete or -future, and its " +
 			"partition is live.",
@@ -196,10 +196,9 @@ var Sections = []Section{
 			"warning where a running broker's checkpoints may only lag.",
 			"Deletes those epochs' segments from the bucket."},
 	}},
-	{"Logs that disagree", "Each log loses its own end in a power cut, and has its own age in a copy. Given a whole node, verify compares " +
-		"the partitions that it leads, or alone has, with the coordinators' logs that it leads. It does not compare logs " +
-		"on different nodes, nor those of a broker that is writing. If another replica is in sync, it may have what this " +
-		"one lacks, and the finding is a warning.", []Description{
+	{"Logs that disagree", "Each log loses its own end in a power cut, and has its own age in a copy. Given one node, verify compares " +
+		"only the logs that this node leads. If another replica is in sync, it may have what this one lacks, and the " +
+		"finding is a warning. Give every node to have all logs compared.", []Description{
 		{ProducerIDsReused, "A log has a producer id that was not handed out. The metadata log is older than the data, as after a restore " +
 			"from a backup.",
 			"Gives the id to a new producer. It may acknowledge that one's records as duplicates, and not store them."},
@@ -219,7 +218,8 @@ var Sections = []Section{
 			"Deletes commits, transactional ids or schemas that are still in use, or lets the log grow."},
 	}},
 	{"A cluster as a whole", "", []Description{
-		{ElectionTruncates, "A replica that may be elected ends before another. It is a warning if followers lack only the last 3 seconds, above every high watermark.",
+		{ElectionTruncates, "A replica that may be elected ends before another. It is a warning if followers lack only the last 3 seconds, " +
+			"above every high watermark.",
 			"Every follower truncates to the winner, even below its high watermark."},
 		{ReplicaDiverged, "A replica has other records than the best one. It is a warning if they lie above its high watermark.",
 			"Drops them as soon as it follows."},
@@ -277,10 +277,10 @@ var Sections = []Section{
 		{NoClusterPlan, "repair needs something more to bring the cluster back.",
 			"Is not changed."},
 		{NoSafePlan, "repair has no safe step for a fault.",
-			"Does as the finding that it stands for says."},
+			"Is not changed, so the fault remains."},
 		{HistoryGone, "--at is before the earliest state on the disks. The message gives that time.",
 			"Is not affected. It deletes or compacts the old part of these logs by design."},
-		{RecordSkipped, "A record was left out of the answer. Or its newer fields were. Its type or version is newer than kseg, its bytes " +
+		{RecordSkipped, "A record, or some of its fields, was left out of the answer. Its type or version is newer than kseg, its bytes " +
 			"do not fit its layout, or it cannot follow the records before it.",
 			"Reads it if it is of its own release. It fails on one that is malformed."},
 		{OutcomeUnknown, "No file says how a transaction ended. Its marker is lost, or may be; `kseg help txn` lists the evidence.",
