@@ -1,4 +1,4 @@
-// Package plan is the format of a repair plan, which `kseg help apply` describes.
+// Package plan is the format of a repair plan. `kseg help apply` lists the files of its directory.
 package plan
 
 import (

@@ -46,7 +46,8 @@ type Options struct {
 type Decision struct {
 	// Log is the metadata log that every node gets. It is nil if Data is a snapshot that takes its place.
 	Log *logdir.Partition
-	// Data is a segment that starts at Offset, or a snapshot that ends there. Epoch is above any on the disks.
+	// Data is a segment that starts at Offset, or a snapshot that ends there. Epoch is above any on the disks,
+	// so that no empty or older controller can win the election.
 	Data   []byte
 	Offset int64
 	Epoch  int32

@@ -60,7 +60,7 @@ func (d *decider) addVoters() error {
 	return nil
 }
 
-// addDynamicVoters gives each voter that is left the id of the directory that it has now.
+// addDynamicVoters gives each voter that is left the id of the directory that it has now: a formatted one has a new id.
 func (d *decider) addDynamicVoters() error {
 	voters, listener := map[int32]schema.Value{}, schema.StringOf("CONTROLLER")
 	if d.remains.voters != nil {
