@@ -188,6 +188,17 @@ func TestEachCommandsHelpAndFlagsHold(t *testing.T) {
 	}
 }
 
+func TestTheReadmeLeadsToEveryPageAndHelpTopic(t *testing.T) {
+	t.Parallel()
+	_, table, _ := strings.Cut(string(read(t, filepath.Join(root, "README.md"))), "\n## Docs\n")
+	for _, page := range glob(t, root, "docs", "*.md") {
+		contains(t, table, "(docs/"+filepath.Base(page)+")")
+	}
+	for _, topic := range cmd.HelpTopics(cmd.Root()) {
+		contains(t, table, "`"+topic.Name+"`")
+	}
+}
+
 func TestLinksLeadSomewhere(t *testing.T) {
 	t.Parallel()
 	for _, page := range pages(t) {
