@@ -43,3 +43,21 @@ func TestFind(t *testing.T) {
 		}
 	}
 }
+
+func TestATruncatedTimeIndexHidesNoRecord(t *testing.T) {
+	t.Parallel()
+	// The segment's largest timestamp is in its middle, and megabytes of older records follow.
+	var batches []logtest.Batch
+	for offset, timestamp := range []int64{100, 200, 900, 150, 150, 150, 150, 150, 150} {
+		batches = append(batches, logtest.Batch{Magic: 2, Records: []logtest.Record{{Offset: int64(offset), Timestamp: timestamp, Value: make([]byte, 1<<20)}}})
+	}
+	p := dirtest.Partition(t, batches, []logtest.Batch{{Magic: 2, Records: []logtest.Record{{Offset: 9, Timestamp: 1000}}}})
+	const entrySize = 12
+	if err := os.Truncate(p.Segments[0].TimeIndex, entrySize); err != nil {
+		t.Fatal(err)
+	}
+	location, err := Seeker{}.Find(t.Context(), p, Target{Value: 500, ByTime: true})
+	if err != nil || location.Record.Offset != 2 {
+		t.Errorf("got %+v, %v, want offset 2", location, err)
+	}
+}

@@ -146,17 +146,8 @@ func (s Seeker) ByTime(log *logdir.Reader, timestamp int64) Start {
 	if s.largestUpTo(log, start.Position, entry.Offset) != entry.Timestamp {
 		return Start{IndexMismatch: true}
 	}
+	// Even a closed segment is scanned from its last entry: its time index may have been truncated.
 	start.TimeEntry = &entry
-
-	// Scanning from here is right even if the time index was truncated. To avoid a long
-	// scan, a closed segment's last entry is trusted if the segment's last batches agree.
-	const shortScan = 4 << 20
-	if isLast && log.Segment.Closed() && log.Size-start.Position > shortScan {
-		end := s.ByOffset(log, math.MaxInt64)
-		if largest := s.largestUpTo(log, end.Position, math.MaxInt64); largest >= 0 && largest <= entry.Timestamp {
-			start.Position, start.Entry = end.Position, end.Entry
-		}
-	}
 	return start
 }
 
@@ -174,8 +165,5 @@ func (s Seeker) largestUpTo(log *logdir.Reader, position, offset int64) int64 {
 			return largest
 		}
 	}
-	if offset < math.MaxInt64 {
-		return math.MinInt64
-	}
-	return largest
+	return math.MinInt64
 }
