@@ -41,7 +41,7 @@ func (d *Dump) merge(ctx context.Context, partitions []*logdir.Partition, out em
 	// The partitions take turns, each on one core.
 	d.Options.Jobs = 1
 	var queues mergeHeap
-	m := merger{out: out, decoder: d.NewDecoder()}
+	m := merger{out: out, decoder: d.NewDecoder(), byFile: len(partitions) == 1}
 	for i, p := range partitions {
 		q := &queue{Reporter: d.Reporter, place: i}
 		next, stop := iter.Pull(func(yield func(struct{}) bool) {
@@ -77,6 +77,8 @@ type merger struct {
 	out     emitter
 	decoder *display.Decoder
 	pending rows
+	// byFile keeps each file's rows apart: a table of one partition has them under the file's name.
+	byFile bool
 }
 
 // advance brings a queue to its next row, and reports whether it has one.
@@ -120,6 +122,11 @@ func (m *merger) take(q *queue) error {
 			return err
 		}
 		return m.out.large(record)
+	}
+	if m.byFile && m.pending.source != first.rows.source {
+		if err := m.flush(); err != nil {
+			return err
+		}
 	}
 	m.pending.source, m.pending.buffer = first.rows.source, append(m.pending.buffer, first.rows.first(1).bytes()...)
 	m.pending.ends = append(m.pending.ends, len(m.pending.buffer))

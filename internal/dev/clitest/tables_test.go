@@ -60,3 +60,9 @@ func TestUnknownEndsAreOneFindingInATable(t *testing.T) {
 		same(t, "rows", strings.Count(kseg(append(args, "-o", "json")...).stdout, `"code":"end-unknown"`), 3)
 	}
 }
+
+func TestOnePartitionInOrderOfTimeIsUnderItsFilesNames(t *testing.T) {
+	t.Parallel()
+	dir := filepath.Join(corpus, "kafka-4.3", "orders-0")
+	same(t, "the table", kseg("dump", dir, "--sort", "time").stdout, kseg("dump", dir, "-r").stdout)
+}
