@@ -37,6 +37,10 @@ type tableRows struct {
 	row                       table.Row
 	spill                     row.Spill
 	text                      []byte
+	// prefix is a record's line up to its key, which goes at keyPlace and may take keyWidth.
+	prefix   row.Prefix
+	keyPlace table.Place
+	keyWidth int
 }
 
 func (t *tableRows) setSource(source *display.Source) {
@@ -44,6 +48,7 @@ func (t *tableRows) setSource(source *display.Source) {
 		return
 	}
 	t.source = source
+	t.prefix.Clear()
 	offset, position := table.Digits(source.LargestOffset), 10
 	if t.nameWidth > 0 {
 		offset = table.Digits(t.largestOffset)
@@ -152,21 +157,41 @@ func controlName(b *decode.Piece) string {
 	return "control"
 }
 
-func (t *tableRows) Record(dst []byte, record *display.Record) []byte {
+// newPrefix writes a record's cells before its key.
+func (t *tableRows) newPrefix(dst []byte, record *display.Record) {
 	t.setSource(record.Source)
-	t.spill = record.Spill
+	t.spill = nil
 	r := &t.row
 	r.Start(dst, t.records, t.indent)
 	if t.nameWidth > 0 {
 		r.Next(0)
 		t.printable([]byte(t.name), table.Unlimited)
 	}
-	if r.Int(record.Offset); t.duplicates {
+	r.Int(record.Offset)
+	offset := row.Digits{Value: record.Offset, End: len(r.Buffer) - len(dst)}
+	if t.duplicates {
 		r.Int(record.FirstOffset)
 	}
+	showsMillis := r.Ahead()[0].Shows(table.MillisWidth)
 	r.Time(record.Timestamp)
-	keyWidth := r.Ahead()[0].Width - t.windowWidth
-	if r.Next(0); !record.Intact {
+	timestamp := row.Digits{Value: record.Timestamp, End: len(r.Buffer) - len(dst)}
+	if t.keyWidth = r.Ahead()[0].Width - t.windowWidth; t.Width == table.Unlimited {
+		t.keyWidth = table.Unlimited
+	}
+	if r.Next(0); showsMillis && !t.duplicates {
+		t.prefix.Set(r.Buffer[len(dst):], offset, timestamp)
+		t.keyPlace = r.Place
+	}
+}
+
+func (t *tableRows) Record(dst []byte, record *display.Record) []byte {
+	r := &t.row
+	if line, copied := t.prefix.Append(dst, record.Offset, record.Timestamp); copied && t.source == record.Source {
+		r.Buffer, r.Place = line, t.keyPlace
+	} else {
+		t.newPrefix(dst, record)
+	}
+	if t.spill = record.Spill; !record.Intact {
 		t.label(table.Red, "BAD-CRC ")
 	}
 	if record.Aborted {
@@ -181,10 +206,7 @@ func (t *tableRows) Record(dst []byte, record *display.Record) []byte {
 		return r.End()
 	}
 
-	if t.Width == table.Unlimited {
-		keyWidth = table.Unlimited
-	}
-	t.keyCell(record.PlainKey(), &record.KeySide, keyWidth)
+	t.keyCell(record.PlainKey(), &record.KeySide, t.keyWidth)
 	if record.Window.Size > 0 || record.KeySide.Trailing > 0 {
 		t.label(table.Dim, keyEnd(record))
 	}

@@ -1,7 +1,6 @@
 package diff
 
 import (
-	"hash/maphash"
 	"maps"
 	"slices"
 
@@ -16,11 +15,11 @@ type keyHash uint64
 // Tombstones and the records of aborted transactions go without one.
 const needsSuccessor keyHash = 1
 
-func keyOf(batch *format.Header, record format.Record) keyHash {
+func keyOf(batch *format.Header, record *format.Record, hash uint64) keyHash {
 	if record.Key == nil || batch.Control() {
 		return 0
 	}
-	key := keyHash(maphash.Bytes(seed, record.Key)) &^ needsSuccessor
+	key := keyHash(hash) &^ needsSuccessor
 	if record.Value != nil && !batch.Transactional() {
 		key |= needsSuccessor
 	}

@@ -15,25 +15,24 @@ import (
 
 var seed = maphash.MakeSeed()
 
-// fingerprint covers a record and its producer, and not how it is batched
+// hashRecord's fingerprint covers a record and its producer, and not how it is batched
 // or compressed. Two different records share one with a chance of 1 in 2⁶⁴.
-func fingerprint(batch *format.Header, record format.Record) uint64 {
+func hashRecord(batch *format.Header, record *format.Record) recordHash {
+	key := hashField(record.Key)
 	sum := mix(mix(uint64(record.Timestamp), uint64(batch.ProducerID)), uint64(batch.Attributes&(format.AttrTransactional|format.AttrControl)))
 	// An old message has no headers, as opposed to null ones.
-	if len(record.Headers) == 0 {
-		record.Headers = nil
+	if sum = mix(mix(sum, key), hashField(record.Value)); len(record.Headers) > 0 {
+		sum = mix(sum, maphash.Bytes(seed, record.Headers))
 	}
-	for _, part := range [...][]byte{record.Key, record.Value, record.Headers} {
-		switch {
-		case len(part) > 0:
-			sum = mix(sum, maphash.Bytes(seed, part))
-		case part == nil:
-			sum = mix(sum, 1)
-		default:
-			sum = mix(sum, 2)
-		}
+	return recordHash{record.Offset, sum, keyOf(batch, record, key)}
+}
+
+// hashField tells null from empty.
+func hashField(field []byte) uint64 {
+	if field == nil {
+		return 1
 	}
-	return sum
+	return maphash.Bytes(seed, field)
 }
 
 func mix(sum, next uint64) uint64 { return bits.RotateLeft64(sum*0x9e3779b97f4a7c15, 31) ^ next }
@@ -59,7 +58,7 @@ func (h *hasher) Extract(_ *logdir.Reader, piece *decode.Piece) (fault, err erro
 	}
 	before := len(h.hashes)
 	for h.records.Reset(piece); h.records.Next(); {
-		h.hashes = append(h.hashes, recordHash{h.records.Offset, fingerprint(&piece.Header, h.records.Record), keyOf(&piece.Header, h.records.Record)})
+		h.hashes = append(h.hashes, hashRecord(&piece.Header, &h.records.Record))
 		h.keyless = h.keyless || h.records.Key == nil
 	}
 	if fault = h.records.Err(); !walk.Readable(fault) {
@@ -93,7 +92,7 @@ type chunk struct {
 	logEnd int64
 }
 
-const chunkSize = 16 << 10
+const chunkSize = 4 << 10
 
 // side walks one side's partitions in the background, and is read in step with the other.
 type side struct {
@@ -102,7 +101,7 @@ type side struct {
 	chunks  chan chunk
 	spare   chan []recordHash
 	filling chunk
-	// err is set before parcels is closed.
+	// err is set before chunks is closed.
 	err error
 
 	// The fields below belong to the goroutine that compares.
@@ -112,7 +111,7 @@ type side struct {
 }
 
 func startSide(ctx context.Context, options walk.Options, partitions []*logdir.Partition) *side {
-	s := &side{ctx: ctx, chunks: make(chan chunk, 4), spare: make(chan []recordHash, 8)}
+	s := &side{ctx: ctx, chunks: make(chan chunk, 2), spare: make(chan []recordHash, 4)}
 	go func() {
 		defer close(s.chunks)
 		scan := walk.Partitions{

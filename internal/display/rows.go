@@ -10,15 +10,22 @@ import (
 // Rows makes the rows of batches, records and index entries. Every worker has its own.
 type Rows struct {
 	// The parts of a row that are cached for each file, and for each batch.
-	source               *Source
-	file, place          []byte
+	source      *Source
+	file, place []byte
+	batch       batchFields
+	prefix      row.Prefix
+}
+
+// batchFields is what a record's row takes from its batch.
+type batchFields struct {
 	position, producerID int64
-	head, producer       []byte
+	control              bool
 }
 
 func (w *Rows) setSource(source *Source) {
 	if w.source != source {
-		w.source, w.position = source, -1
+		w.source = source
+		w.prefix.Clear()
 		w.file = row.Object(w.file[:0]).StringOrNull("file", source.Path).IntOrNull("nodeId", int64(source.Partition.NodeID()))
 		base := source.Base
 		if source.Kind == format.KRaftSnapshotFile {
@@ -51,21 +58,17 @@ func (w *Rows) Batch(dst []byte, source *Source, b *decode.Piece) []byte {
 
 // Record appends a record's row.
 func (w *Rows) Record(dst []byte, r *Record) []byte {
-	w.setSource(r.Source)
-	b := r.Batch
-	if w.position != b.Position {
-		kind := "record"
-		if w.position = b.Position; b.Control() {
-			kind = "control"
-		}
-		w.head = append(row.New(w.head[:0], kind), w.place...).Int("position", b.Position).Key("offset")
+	batch := batchFields{r.Batch.Position, r.Batch.ProducerID, r.Batch.Control()}
+	var o row.Object
+	var copied bool
+	if w.source == r.Source && w.batch == batch {
+		o, copied = w.prefix.Append(dst, r.Offset, r.Timestamp)
 	}
-	if w.producer == nil || w.producerID != b.ProducerID {
-		w.producerID, w.producer = b.ProducerID, row.Object(w.producer[:0]).Int("producerId", b.ProducerID)
+	if !copied {
+		w.batch = batch
+		o = w.newPrefix(dst, r)
 	}
-	o := row.Object(row.AppendInt(append(dst, w.head...), r.Offset))
-	o = append(row.AppendInt(append(o, `,"timestamp":`...), r.Timestamp), w.producer...)
-	if b.Control() {
+	if batch.control {
 		o = controlFields(o, r)
 	} else {
 		o = recordFields(o, r)
@@ -89,6 +92,22 @@ func (w *Rows) Record(dst []byte, r *Record) []byte {
 		o = o.Bool("crcValid", false)
 	}
 	return o.End()
+}
+
+// newPrefix appends the fields that every record has.
+func (w *Rows) newPrefix(dst []byte, r *Record) row.Object {
+	w.setSource(r.Source)
+	kind := "record"
+	if w.batch.control {
+		kind = "control"
+	}
+	o := append(row.New(dst, kind), w.place...).Int("position", w.batch.position).Int("offset", r.Offset)
+	offset := row.Digits{Value: r.Offset, End: len(o) - len(dst)}
+	o = o.Int("timestamp", r.Timestamp)
+	timestamp := row.Digits{Value: r.Timestamp, End: len(o) - len(dst)}
+	o = o.Int("producerId", w.batch.producerID)
+	w.prefix.Set(o[len(dst):], offset, timestamp)
+	return o
 }
 
 func recordFields(o row.Object, r *Record) row.Object {

@@ -22,6 +22,9 @@ type Column struct {
 	hidden bool
 }
 
+// Shows reports whether the column is shown, and at least so wide.
+func (c Column) Shows(width int) bool { return !c.hidden && c.Width >= width }
+
 // FitColumns hides columns until the rest fit in room.
 func FitColumns(columns []Column, room int) {
 	room += ColumnGap
@@ -46,17 +49,22 @@ var (
 // library, which cuts a wide cell without a sign and is slow per row. Here a
 // number that is too wide moves the rest of the line to the right.
 type Row struct {
-	Buffer  []byte
+	Buffer []byte
+	Place
+	clock   clock
+	scratch [40]byte
+}
+
+// Place is how far a line has come.
+type Place struct {
 	columns []Column
 	// Used is the columns written, and edge where the next column starts.
 	Used, edge int
-	clock      clock
-	scratch    [40]byte
 }
 
 // Start begins a line.
 func (r *Row) Start(dst []byte, columns []Column, indent int) {
-	r.Buffer, r.columns, r.Used, r.edge = dst, columns, 0, indent
+	r.Buffer, r.Place = dst, Place{columns: columns, edge: indent}
 }
 
 // Next moves to the next column's place for a cell of the given width, or reports that it is hidden.
