@@ -9,9 +9,9 @@ import (
 
 // How far the heap may grow between collections, in percent of what is in use.
 const (
-	// initialGCPercent doubles the heap of the first collection, half of which the libraries
-	// fill as they start. So a look-up ends before any collection.
-	initialGCPercent = 200
+	// initialGCPercent puts the first collection at 6 MiB, of which the libraries
+	// fill 4 as they start. So a look-up ends before any collection.
+	initialGCPercent = 150
 	usualGCPercent   = 100
 	// bucketGCPercent keeps the blocks that are read ahead from doubling the heap. They
 	// hold no pointers, so a collection costs little.

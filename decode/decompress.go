@@ -42,10 +42,15 @@ func (d *decompressor) decompress(src []byte, h *format.Header) (out []byte, err
 // uncompressed v0 or v1 message, that is the message itself.
 func (p *Piece) Payload() ([]byte, error) {
 	if !p.hasPayload {
-		p.payload, p.payloadErr = p.readPayload()
-		p.hasPayload = true
+		p.loadPayload()
 	}
 	return p.payload, p.payloadErr
+}
+
+// loadPayload is apart from Payload, so that Payload is inlined.
+func (p *Piece) loadPayload() {
+	p.payload, p.payloadErr = p.readPayload()
+	p.hasPayload = true
 }
 
 func (p *Piece) readPayload() ([]byte, error) {

@@ -45,11 +45,7 @@ func (p *Piece) Records() (records Records) {
 
 // Reset starts over on another batch. For tiny batches it is much cheaper than Records.
 func (r *Records) Reset(p *Piece) {
-	if p.Magic >= 2 && len(p.Bytes) >= format.HeaderSize && p.Codec() == format.None {
-		r.rest, r.err = p.Bytes[format.HeaderSize:], nil
-	} else {
-		r.rest, r.err = p.Payload()
-	}
+	r.rest, r.err = p.Payload()
 	r.Intact, r.piece, r.seen, r.minOffset = p.CRCValid, p, 0, p.BaseOffset
 }
 

@@ -213,12 +213,14 @@ func (s *Scanner) setBatch(b []byte) {
 	p := &s.piece
 	p.Parse(b)
 	p.Kind, p.Position, p.Size, p.Bytes = Batch, s.pos, int64(len(b)), b
-	p.Fault, p.Misplaced, p.Disputed, p.hasPayload, s.offsetAfter = nil, false, false, false, math.MinInt64
-	p.CRCValid = format.Checksum(b) == p.CRC
-	if p.Wrapper() {
+	p.Fault, p.Misplaced, p.Disputed, s.offsetAfter = nil, false, false, math.MinInt64
+	if p.hasPayload = len(b) >= format.HeaderSize && p.Magic >= 2 && p.Codec() == format.None; p.hasPayload {
+		p.payload, p.payloadErr = b[format.HeaderSize:], nil
+	} else if p.Wrapper() {
 		// Its first offset and its count are inside. Records reports any error.
 		_, _ = p.Payload()
 	}
+	p.CRCValid = format.Checksum(b) == p.CRC
 }
 
 func (s *Scanner) setRange(kind Kind, end int64, fault *Fault) {

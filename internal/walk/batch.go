@@ -102,7 +102,9 @@ func (s *summariser) Handle(i int, piece *decode.Piece) error {
 			return decode.ErrSkipLog
 		}
 		if piece.Kind == decode.Batch && (s.walk.Depth == Records || piece.Magic < 2 || piece.Control()) {
-			s.read(piece, b)
+			if !b.readFast(piece) {
+				s.readEach(piece, b)
+			}
 		}
 	}
 	if s.extractor == nil {
@@ -134,14 +136,13 @@ func (s *summariser) countItems() {
 	s.taken = n
 }
 
-func (s *summariser) read(piece *decode.Piece, b *Batch) {
-	if piece.Magic >= 2 && !piece.Control() && !piece.LogAppendTime() {
-		if records, err := piece.Payload(); err == nil && b.summariseFast(records) {
-			b.Read, b.UncompressedSize = true, int32(len(records))
-			return
-		}
+func (b *Batch) readFast(piece *decode.Piece) bool {
+	if piece.Magic < 2 || piece.Attributes&(format.AttrControl|format.AttrLogAppendTime) != 0 {
+		return false
 	}
-	s.readEach(piece, b)
+	records, err := piece.Payload()
+	b.Read, b.UncompressedSize = true, int32(len(records))
+	return err == nil && b.summariseFast(records)
 }
 
 func (s *summariser) readEach(piece *decode.Piece, b *Batch) {

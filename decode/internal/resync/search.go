@@ -176,6 +176,9 @@ func FindHeader(b []byte, limit int) int {
 	const magicAt = format.FrameSize - 1
 	limit = min(limit, len(b)-magicAt)
 	for i := 0; i < limit; i++ {
+		for i+8 < limit && !mayHoldMagic(binary.LittleEndian.Uint64(b[i+magicAt:])) {
+			i += 8
+		}
 		if b[i+magicAt] > 2 {
 			continue
 		}
@@ -188,6 +191,9 @@ func FindHeader(b []byte, limit int) int {
 	}
 	return -1
 }
+
+// mayHoldMagic reports whether one of eight bytes is below 3.
+func mayHoldMagic(word uint64) bool { return (word-0x0303030303030303)&^word&0x8080808080808080 != 0 }
 
 // mayAddUp reports whether a v0 or v1 message's key and value fill its size, as far as b shows.
 // The header alone is not enough: many places inside real batches look like one.
