@@ -34,12 +34,11 @@ It uses the indexes, and confirms the answer in the log, so a missing or wrong
 offset index only costs time. --time gives the first record at or above the log
 start offset whose timestamp is that time or later, as ListOffsets does.
 
-Exit code 1 means that a partition which you named lacks the record, or that
-damage may hide it. Given a directory of partitions, it is enough that one has
-it; the others are summed up at the end.`,
+Exit code 1 means that some partition lacks the record, or that damage may hide
+it. In a log directory, pick yours with --topic and --partition.`,
 		Example: `  kseg find orders-0 --offset 186
   kseg find orders-0 --time "2026-09-22 16:35"
-  kseg find /var/lib/kafka/data --topic orders --offset 186 -o json`,
+  kseg find /var/lib/kafka/data --topic orders --partition 0 --offset 186 -o json`,
 		Annotations: answersWith("location"),
 		Args:        paths(1, 0),
 		RunE:        func(command *cobra.Command, args []string) error { return a.find(command.Context(), &o, args) },
@@ -68,8 +67,7 @@ func (a *app) find(ctx context.Context, o *findOptions, args []string) error {
 	// Of a bucket, only the manifests that this look-up needs are read.
 	a.scope.Target = &tiered.Target{Value: target.Value, ByTime: target.ByTime, ReadAll: o.noIndex}
 	sources := a.findLogs(ctx, args...).Sources
-	// A partition that is named must have the target. Of those under a directory, one is enough.
-	search := locate.Search{Target: target, AnyPartition: len(sources) > 1 && !slices.ContainsFunc(sources, input.Source.Named)}
+	search := locate.Search{Target: target, SumsUp: len(sources) > 1 && !slices.ContainsFunc(sources, input.Source.Named)}
 	var framed *logdir.Partition
 	for p := range a.eachPartition(sources) {
 		location, err := seeker.Find(ctx, p, target)
@@ -91,7 +89,7 @@ func (a *app) find(ctx context.Context, o *findOptions, args []string) error {
 	if framed != nil && a.printer.OnTerminal() {
 		a.hintAtSchemas(framed)
 	}
-	a.found = search.Failed()
+	a.found = search.Found < search.Searched
 	return a.printer.EndSearch(&search)
 }
 

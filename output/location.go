@@ -18,6 +18,9 @@ func (p *Printer) Location(search *locate.Search, l *locate.Location, withRecord
 	if l.OutcomeUnknown {
 		defer p.Notice(fmt.Sprintf("warning: %s: offset %d is in a transaction whose outcome is not known; see kseg txn", l.Partition.Path(), l.Record.Offset))
 	}
+	if l.LikelyLogStart > 0 {
+		defer p.Notice(fmt.Sprintf("warning: %s: %s", l.Partition.Dir, logdir.LikelyDeleted(l.LikelyLogStart)))
+	}
 	return p.show(func() {
 		p.warnOf(l.Findings)
 		o := locationObject(p.row("location"), l)
@@ -29,7 +32,7 @@ func (p *Printer) Location(search *locate.Search, l *locate.Location, withRecord
 		if !l.Hidden() {
 			p.warnOf(l.Findings)
 		}
-		if !search.Passes(l) {
+		if !search.SummedUp(l) {
 			p.locationTable(l)
 		}
 	})
@@ -47,7 +50,7 @@ func (p *Printer) EndSearch(s *locate.Search) error {
 		}
 		p.Section()
 		if searched := table.Counted(s.Searched, "partition"); s.Found > 0 {
-			p.Verdict(table.Green, "FOUND", fmt.Sprintf("%s is in %s of %s. Of the others:", target, table.Count(s.Found), searched))
+			p.Verdict(table.Yellow, "FOUND IN SOME", fmt.Sprintf("%s is in %s of %s. Of the others:", target, table.Count(s.Found), searched))
 		} else {
 			p.Verdict(table.Red, "NOT FOUND", fmt.Sprintf("%s was found in none of %s:", target, searched))
 		}

@@ -1,15 +1,21 @@
 package output
 
 import (
+	"cmp"
 	"fmt"
 
 	"kseg/internal/finding"
+	"kseg/internal/logdir"
 	"kseg/internal/salvage"
 	"kseg/output/table"
 )
 
 // Salvaged reports what salvage wrote, or would write, to dir.
 func (p *Printer) Salvaged(result *salvage.Result, tally finding.Tally, dir string, dryRun bool) error {
+	if start := result.LikelyLogStart; start > 0 {
+		defer p.Notice(fmt.Sprintf("warning: %s: %s. A broker would serve them from the copy; --%s %d leaves them out",
+			cmp.Or(dir, "the copy"), logdir.LikelyDeleted(start), salvage.LogStartFlag, start))
+	}
 	return p.show(func() {
 		p.emit(p.summaryObject(!result.Lost && !result.InDoubt, result.Totals, tally).StringOrNull("dir", dir).Bool("dryRun", dryRun).
 			Int("lostBytes", result.LostBytes).Int("deletedRecords", result.Deleted).IntOrNull("logEndOffset", result.LogEndOffset).StringOrNull("topicId", result.TopicID))

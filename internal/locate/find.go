@@ -56,6 +56,8 @@ type Location struct {
 	ScannedBytes int64
 	// OutcomeUnknown says that Record is in a transaction that may have been aborted.
 	OutcomeUnknown bool
+	// LikelyLogStart, unless it is 0, is above Record, and is that of logdir.Partition.
+	LikelyLogStart int64
 	// EndOffset is the offset after the last batch that the scan saw, or -1.
 	EndOffset int64
 	// Findings is the damage that the scan met, whether or not it hides the target.
@@ -117,6 +119,9 @@ func (s Seeker) Find(ctx context.Context, p *logdir.Partition, target Target) (*
 	location.Findings = append(location.Findings, p.CheckpointWarnings(sidefile.LogStartOffsets)...)
 	if location.Segment == nil {
 		return location, nil
+	}
+	if start, deleted := p.LikelyLogStart(); deleted && location.Record.Offset < start {
+		location.LikelyLogStart = start
 	}
 	outcome, err := (&Outcomes{Seeker: s, Partition: p.Whole()}).Of(ctx, &location.Batch.Header)
 	if err != nil {

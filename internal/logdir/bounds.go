@@ -1,6 +1,7 @@
 package logdir
 
 import (
+	"fmt"
 	"math"
 
 	"kseg/decode/schema"
@@ -58,4 +59,31 @@ func (p *Partition) FormerStart() (int64, bool) {
 	}
 	mayBeTiered := p.LogDir.UsesTiering() || !p.Files.Exists(p.LogDir.Checkpoint(sidefile.LogStartOffsets).Path)
 	return epochs[0].Start, !mayBeTiered
+}
+
+// LikelyLogStart is the offset below which records seem to have been deleted, though no
+// log-start-offset-checkpoint can be read, as in a partition that was copied alone. Kafka raises the first
+// entry of leader-epoch-checkpoint to the log start offset. That is no proof: the entry is as high if the file was once removed.
+func (p *Partition) LikelyLogStart() (int64, bool) {
+	whole := p.Whole()
+	if whole.EpochsFile == "" || len(whole.Segments) == 0 || schema.Topic(p.Topic) == schema.Metadata ||
+		p.LogDir != nil && p.LogDir.Checkpoint(sidefile.LogStartOffsets).Offsets != nil {
+		return 0, false
+	}
+	epochs, _ := whole.EpochsLenient()
+	if len(epochs) == 0 {
+		return 0, false
+	}
+	// The cleaner leaves a segment's name as it was, and batches from before Kafka 0.11 have no epoch.
+	if first := whole.Segments[0]; epochs[0].Start > first.Offset && first.Rereadable() {
+		for batch := range first.ValidBatches(0) {
+			return epochs[0].Start, batch.BaseOffset < epochs[0].Start && batch.LeaderEpoch >= 0
+		}
+	}
+	return 0, false
+}
+
+// LikelyDeleted words the result of LikelyLogStart.
+func LikelyDeleted(start int64) string {
+	return fmt.Sprintf("the records below offset %d seem to have been deleted, but there is no readable %s to confirm it", start, sidefile.LogStartOffsets.Name())
 }

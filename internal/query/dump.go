@@ -115,7 +115,14 @@ func (d *Dump) noteTrimmedMetadata(p *logdir.Partition) {
 
 // warnOfLogStart says so if deleted records cannot be marked.
 func (d *Dump) warnOfLogStart(p *logdir.Partition) {
-	if !d.Records || d.Committed || d.Unmarked {
+	if !d.Records || d.Unmarked {
+		return
+	}
+	if start, deleted := p.LikelyLogStart(); deleted && d.Offsets.From < start {
+		d.Sink.Notice(fmt.Sprintf("warning: %s: %s (--from-offset %d leaves them out)", p.Dir, logdir.LikelyDeleted(start), start))
+	}
+	if d.Committed {
+		// The view reports the checkpoint.
 		return
 	}
 	for _, f := range p.CheckpointWarnings(sidefile.LogStartOffsets) {

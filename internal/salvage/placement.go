@@ -20,6 +20,8 @@ type placement struct {
 	// logStart is 0 unless records are to be left out. The old one is in a checkpoint outside the partition's
 	// directory, so a broker that gets the copy would serve them again.
 	logStart int64
+	// likelyLogStart, unless it is 0, is one that no checkpoint confirms. The records below it are copied.
+	likelyLogStart int64
 	// tiered says that the topic may have offsets in tiered storage, below the first segment.
 	tiered bool
 }
@@ -35,11 +37,13 @@ func newPlacement(ctx context.Context, options Options, p *logdir.Partition) (pl
 		}
 	}
 	first, start := p.Segments[0].Offset, logStart(options, p)
-	epochs, _ := p.EpochsLenient()
-	// The broker raises the first leader epoch to the log start offset.
-	if unread := p.CheckpointWarnings(sidefile.LogStartOffsets); len(unread) > 0 && start < 0 && p.RequestedFile == nil && len(epochs) > 0 && epochs[0].Start > first {
-		return place, fmt.Errorf("%s: nothing was written: this file cannot be read, and the records of %s below offset %d seem to have been deleted. "+
-			"Give --%s %[3]d to leave them out, or 0 to copy them", unread[0].File, p.Name(), epochs[0].Start, LogStartFlag)
+	if likely, deleted := p.LikelyLogStart(); deleted && start < 0 && p.RequestedFile == nil {
+		// Without a checkpoint, the log starts at its first segment for Kafka too.
+		place.likelyLogStart = likely
+		if unread := p.CheckpointWarnings(sidefile.LogStartOffsets); len(unread) > 0 {
+			return place, fmt.Errorf("%s: nothing was written: in %s, %s. Give --%s %d to leave them out, or 0 to copy them",
+				unread[0].File, p.Name(), logdir.LikelyDeleted(likely), LogStartFlag, likely)
+		}
 	}
 	if start > max(0, first) {
 		place.logStart = start
@@ -52,6 +56,7 @@ func newPlacement(ctx context.Context, options Options, p *logdir.Partition) (pl
 		return place, err
 	}
 	_, _, onlyRemote := p.OnlyRemote()
+	epochs, _ := p.EpochsLenient()
 	onlyRemote = onlyRemote || len(epochs) > 0 && epochs[0].Start < first
 	if own == "" || own == place.topicID {
 		// Tiered storage needs a topic id, so a directory without one is tiered only if its files show that.

@@ -43,6 +43,8 @@ type Result struct {
 	LogEndOffset int64
 	// Deleted counts the records that were left out, since they lie below LogStartOffset.
 	Deleted, LogStartOffset int64
+	// LikelyLogStart, unless it is 0, says that the records below it were copied, though they seem to have been deleted.
+	LikelyLogStart int64
 	// InDoubt says that a batch was copied whose offsets may be wrong.
 	InDoubt bool
 	// EpochsReset says that every batch was given the leader epoch 0, for the topic that Options.TopicID names.
@@ -102,7 +104,7 @@ func write(ctx context.Context, options Options, p *logdir.Partition) (*Result, 
 	job := rebuild.Job{Options: options.Options, Partition: p, Until: len(p.Segments), ResetEpochs: resetEpochs, Tiered: place.tiered, SplitAt: place.logStart}
 	outcome, err := job.Run(ctx, func() (_ rebuild.Sink, err error) {
 		c.discard()
-		if c = (&copier{Result: Result{EpochsReset: resetEpochs, TopicID: place.topicID}, options: options, partition: p, place: place}); !options.DryRun {
+		if c = (&copier{Result: Result{EpochsReset: resetEpochs, TopicID: place.topicID, LikelyLogStart: place.likelyLogStart}, options: options, partition: p, place: place}); !options.DryRun {
 			c.stage, err = options.NewStage()
 		}
 		return c, err

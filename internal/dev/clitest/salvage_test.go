@@ -197,6 +197,28 @@ func TestSalvageLeavesOutDeletedRecords(t *testing.T) {
 	contains(t, kseg("salvage", dir, "--dry-run").stderr, "--log-start-offset 150 to leave them out")
 }
 
+func TestAPartitionCopiedAloneDoesNotBringDeletedRecordsBackSilently(t *testing.T) {
+	t.Parallel()
+	// Kafka deleted the records from 110 to 149, and only the log directory's checkpoint says so.
+	alone := filepath.Join(t.TempDir(), "trimmed-0")
+	if err := os.CopyFS(alone, os.DirFS(filepath.Join(corpus, "kafka-4.3", "trimmed-0"))); err != nil {
+		t.Fatal(err)
+	}
+	const warning = "the records below offset 150 seem to have been deleted"
+	contains(t, kseg("salvage", alone, "--dry-run").String(), "exit 0", warning, "--log-start-offset 150")
+	same(t, "summary", column(jsonOf(t, 0, "summary", "salvage", alone, "--dry-run", "--log-start-offset", "150"), "records deletedRecords"), []string{"110 40"})
+	contains(t, kseg("dump", alone, "--committed").stderr, warning)
+	contains(t, kseg("dump", logtest.Path(alone, 110, ".log"), "-r").stderr, warning)
+	contains(t, kseg("find", alone, "--offset", "149").stderr, warning)
+	same(t, "above it", kseg("dump", alone, "-r", "--from-offset", "150").stderr+kseg("find", alone, "--offset", "150").stderr, "")
+
+	// A log from before leader epochs gets its first entry when the broker is upgraded.
+	upgraded := filepath.Join(t.TempDir(), "old-0")
+	write(t, logtest.Path(upgraded, 0, ".log"), logtest.Batch{Magic: 1, Records: []logtest.Record{{Offset: 0, Value: []byte("v")}}}.Bytes())
+	write(t, filepath.Join(upgraded, "leader-epoch-checkpoint"), []byte("0\n1\n0 1\n"))
+	same(t, "an upgraded log", kseg("dump", upgraded, "-r").stderr, "")
+}
+
 func TestSalvageStartsALogAtAnyOffset(t *testing.T) {
 	t.Parallel()
 	const fields = "offset timestamp key value headers producerId sequence aborted"

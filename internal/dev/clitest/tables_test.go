@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func TestFindInADirectoryNeedsOnePartitionWithTheRecord(t *testing.T) {
+func TestFindInADirectorySumsUpThePartitionsWithoutTheRecord(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	orders := copyTree(t, filepath.Join(corpus, "kafka-4.3", "orders-0"), filepath.Join(dir, "orders-0"))
@@ -15,9 +15,9 @@ func TestFindInADirectoryNeedsOnePartitionWithTheRecord(t *testing.T) {
 	trimmed := copyTree(t, filepath.Join(corpus, "kafka-4.3", "trimmed-0"), filepath.Join(dir, "trimmed-0"))
 
 	one := kseg("find", dir, "--offset", "5")
-	contains(t, one.String(), "exit 0", "FOUND: offset 5 is in 1 of 2 partitions.", "1 starting after it: trimmed-0")
+	contains(t, one.String(), "exit 1", "FOUND IN SOME: offset 5 is in 1 of 2 partitions.", "1 starting after it: trimmed-0")
 	same(t, "a section for the other", strings.Contains(one.stdout, "NOT FOUND"), false)
-	same(t, "rows", column(jsonOf(t, 0, "location", "find", dir, "--offset", "5"), "topic found"), []string{"orders true", "trimmed false"})
+	same(t, "rows", column(jsonOf(t, 1, "location", "find", dir, "--offset", "5"), "topic found"), []string{"orders true", "trimmed false"})
 	for _, target := range []string{"--offset=99999", "--time=" + now} {
 		contains(t, kseg("find", dir, target).String(), "exit 1", "NOT FOUND:", "2 ending before it: orders-0, trimmed-0")
 	}
