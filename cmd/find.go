@@ -67,7 +67,7 @@ func (a *app) find(ctx context.Context, o *findOptions, args []string) error {
 	// Of a bucket, only the manifests that this look-up needs are read.
 	a.scope.Target = &tiered.Target{Value: target.Value, ByTime: target.ByTime, ReadAll: o.noIndex}
 	sources := a.findLogs(ctx, args...).Sources
-	search := locate.Search{Target: target, SumsUp: len(sources) > 1 && !slices.ContainsFunc(sources, input.Source.Named)}
+	search := locate.Search{Target: target, Summarises: len(sources) > 1 && !slices.ContainsFunc(sources, input.Source.Named)}
 	var framed *logdir.Partition
 	for p := range a.eachPartition(sources) {
 		location, err := seeker.Find(ctx, p, target)

@@ -49,7 +49,7 @@ func (f *formatFlags) choose(command *cobra.Command) (err error) {
 	f.format = formats[slices.IndexFunc(formats, func(format output.Format) bool { return format.Name == f.name })]
 	rowType := cmp.Or(f.rows, givenAnnotation(command, rowsAnnotation), command.Annotations[rowsAnnotation])
 	f.options = output.Options{Width: int(min(f.width.or(-1), 1<<20)), RowType: rowType}
-	if f.options.Chosen = flags.Changed("fields"); f.options.Chosen {
+	if f.options.ColumnsNamed = flags.Changed("fields"); f.options.ColumnsNamed {
 		if f.options.Columns, err = csv.ParseColumns(f.fields); err != nil {
 			return fmt.Errorf("--fields: %q %w", f.fields, err)
 		}

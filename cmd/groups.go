@@ -88,7 +88,7 @@ func (a *app) groups(ctx context.Context, o *groupsOptions, args []string) error
 			return nil
 		}
 	}
-	view := &output.Groups{Printer: a.printer, Detailed: o.oneGroup, Past: o.at.set}
+	view := &output.Groups{Printer: a.printer, Detailed: o.oneGroup, AtPastTime: o.at.set}
 	if missing {
 		a.found = true
 		defer a.printer.Notice(fmt.Sprintf("no group is called %q in these logs; without --group, all are listed", o.group))

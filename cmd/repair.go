@@ -116,7 +116,7 @@ func (a *app) repair(ctx context.Context, o *repairOptions, args []string) error
 	}
 	a.printer.StopProgress()
 	if needs, asked := errors.AsType[recovery.Needs](err); asked {
-		return errors.Join(a.printer.Needs(needs, len(found.LogDirs)), a.printer.NoPlan(a.report.Tally, options.DryRun), err)
+		return errors.Join(a.printer.NeededFiles(needs, len(found.LogDirs)), a.printer.NoPlan(a.report.Tally, options.DryRun), err)
 	} else if refusal, refused := errors.AsType[*repair.NoSafePlan](err); refused {
 		return errors.Join(a.report.Findings(refusal.Findings), a.printer.NoPlan(a.report.Tally, options.DryRun), err)
 	} else if err != nil {

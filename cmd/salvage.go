@@ -140,7 +140,7 @@ func copiesByPartition(found logdir.Found, wholeTopic bool) (partitions [][]*log
 
 func (a *app) reportSalvaged(result *salvage.Result, options salvage.Options, top string) error {
 	a.printer.StopProgress()
-	a.printer.Maps, a.printer.Verbose, a.found = true, true, a.found || result.Lost || result.InDoubt
+	a.printer.DrawsDamageMaps, a.printer.Verbose, a.found = true, true, a.found || result.Lost || result.InDoubt
 	if a.report.Tally = (finding.Tally{}); !options.DryRun {
 		a.finished(top, a.found)
 	}

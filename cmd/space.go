@@ -79,7 +79,7 @@ func (a *app) usageBySize(ctx context.Context, o *statsOptions, args []string) e
 	a.allReplicas = a.allReplicas || sizes.By == usage.ByNode
 	found := a.findLogs(ctx, args...)
 	// Only the count of records needs the logs to be read, and a table has none.
-	countsRecords := f.name != "table" && (!f.options.Chosen || slices.ContainsFunc(f.options.Columns, func(c csv.Column) bool { return c.Field() == "records" }))
+	countsRecords := f.name != "table" && (!f.options.ColumnsNamed || slices.ContainsFunc(f.options.Columns, func(c csv.Column) bool { return c.Field() == "records" }))
 	options := a.walkOptions()
 	if countsRecords {
 		options = a.withProgress(found.Partitions, 1)

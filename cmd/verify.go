@@ -54,7 +54,7 @@ and gives exit code 1. A warning is for a person to look at. A note is normal.`,
 
 func (a *app) verify(ctx context.Context, o *verifyOptions, args []string) error {
 	p := a.printer
-	p.Verbose, p.Maps = o.verbose, true
+	p.Verbose, p.DrawsDamageMaps = o.verbose, true
 	a.scope.Stdin = true
 	args, inventories := a.readInventories(args)
 	found := input.Find(a.inputs(ctx), args, a.scope)

@@ -87,7 +87,7 @@ func (s *Scanner) readDamageStart() *damageStart {
 func (s *Scanner) nextStep(b *damageStart) (resync.Step, bool) {
 	search, plan := s.scan.search, &s.scan.plan
 	keepUntil := b.pos + resync.Lookahead
-	if b.claimedEnd-b.pos <= search.Retention {
+	if b.claimedEnd-b.pos <= search.MaxHeldBytes {
 		keepUntil = max(keepUntil, b.claimedEnd+resync.Lookahead)
 	}
 	for len(plan.From(s.pos)) == 0 {
@@ -96,7 +96,7 @@ func (s *Scanner) nextStep(b *damageStart) (resync.Step, bool) {
 		}
 		from := max(plan.Until, b.pos+1, b.zerosUntil-format.FrameSize)
 		if from > keepUntil {
-			search.Forget(from)
+			search.Release(from)
 		}
 		s.makePlan(from, b.zerosUntil-b.pos >= format.FrameSize)
 	}
@@ -113,7 +113,7 @@ func (b *damageStart) plausible() bool {
 // ends the log.
 func (s *Scanner) followLengths(end int64, beforeBatch bool) int64 {
 	search, pos := s.scan.search, s.pos
-	if search.Forgotten > pos || s.src.TouchesBadSector(pos, end) {
+	if search.ReleasedUntil > pos || s.src.TouchesBadSector(pos, end) {
 		return s.pos
 	}
 	for pos < end {
@@ -195,7 +195,7 @@ func (s *Scanner) classify(b *damageStart, end int64, beforeBatch bool, fault *F
 		// A stream cannot be held long enough to check it.
 		return OverLimit
 	}
-	if head := search.Peek(s.pos, format.FrameSize); search.Forgotten <= s.pos && len(head) == format.FrameSize {
+	if head := search.Peek(s.pos, format.FrameSize); search.ReleasedUntil <= s.pos && len(head) == format.FrameSize {
 		frame := format.ParseFrame(head)
 		switch wrongMagic := s.magicChanged(frame.Magic, end); {
 		case wrongMagic && frame.Size == end-s.pos:

@@ -25,11 +25,11 @@ type Applying struct {
 
 	dirs  []string
 	steps int64
-	// atMost says that steps includes those whose file is already as it should be.
-	atMost bool
-	// tenths is how much of the work has been reported as done.
-	tenths  atomic.Int64
-	started time.Time
+	// stepsIsUpperBound says that steps includes those whose file is already as it should be.
+	stepsIsUpperBound bool
+	// tenthsDone is how much of the work has been reported as done.
+	tenthsDone atomic.Int64
+	started    time.Time
 }
 
 // LogDir names a log directory, and each directory in it that the steps change.
@@ -45,13 +45,13 @@ func (a *Applying) LogDir(dir string, node int32, steps []plan.Step) {
 			a.stepRow(repair.Step{Action: string(s.Action), Path: filepath.Join(dir, s.Path), To: to, Reason: s.Reason})
 		}
 	}, func() {
-		a.Title(fmt.Sprintf("%s (node %s)", dir, table.Known(int64(node))))
+		a.Title(fmt.Sprintf("%s (node %s)", dir, table.NumberOrDash(int64(node))))
 		counts := map[string]int64{}
 		for _, s := range steps {
 			counts[path.Dir(s.Path)]++
 		}
 		for _, name := range slices.Sorted(maps.Keys(counts)) {
-			a.Line("  " + table.Printable(name) + ": " + table.Counted(counts[name], "step"))
+			a.Line("  " + table.Printable(name) + ": " + table.CountOf(counts[name], "step"))
 		}
 	})
 }
@@ -64,7 +64,7 @@ func (a *Applying) Begin() error {
 
 // Progress reports each tenth of the work on standard error, once it has taken a second.
 func (a *Applying) Progress(done, total int64) {
-	if before, now := a.tenths.Load(), 10*done/total; now > before && time.Since(a.started) > time.Second && a.tenths.CompareAndSwap(before, now) {
+	if before, now := a.tenthsDone.Load(), 10*done/total; now > before && time.Since(a.started) > time.Second && a.tenthsDone.CompareAndSwap(before, now) {
 		_, _ = fmt.Fprintf(a.errOut, "kseg: %d of %d moves done\n", done, total) // The work goes on without it.
 	}
 }
@@ -75,13 +75,13 @@ func (a *Applying) End() error {
 		a.emit(a.row("applied").Bool("undo", a.Undo).Bool("dryRun", a.DryRun).Strings("dirs", a.dirs).Int("steps", a.steps))
 	}, func() {
 		a.Section()
-		steps, dirs := table.Counted(a.steps, "step"), strings.Join(a.dirs, " and ")
+		steps, dirs := table.CountOf(a.steps, "step"), strings.Join(a.dirs, " and ")
 		next := "Run kseg verify before the broker starts."
 		if a.OfCluster {
 			next = "Start no node until every node has its part. Then check all together with kseg report."
 		}
 		switch {
-		case a.atMost:
+		case a.stepsIsUpperBound:
 			a.Verdict(table.Green, "READY", "every check has passed, and up to "+steps+" would be done. Nothing was changed (--dry-run).")
 		case a.DryRun:
 			a.Verdict(table.Green, "READY", "every check has passed, and "+steps+" would be done. Nothing was changed (--dry-run).")

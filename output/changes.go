@@ -56,7 +56,7 @@ func (p *Printer) changeLines(c change) {
 	if c.from.Kind != metadata.NoValue {
 		text += valueText(c.from) + " -> "
 	}
-	lead := fmt.Sprintf(layout, table.Time(c.timestamp, table.SecondsWidth), table.Known(c.offset))
+	lead := fmt.Sprintf(layout, table.Time(c.timestamp, table.SecondsWidth), table.NumberOrDash(c.offset))
 	room := max(p.Width-len(lead), 1)
 	for _, line := range table.Wrap(table.Printable(text+valueText(c.to)+" "+c.remark), room) {
 		p.Line(lead + table.Fit(line, room))

@@ -111,7 +111,7 @@ func (p *Printer) brokerTable(state *metadata.State) {
 	}
 	if text := fencedText(state.Image); text != "" {
 		if offline := leads[metadata.NoLeader]; offline > 0 {
-			text += fmt.Sprintf(" Of the partitions, %s offline; see kseg topics.", countIs(offline))
+			text += fmt.Sprintf(" Of the partitions, %s offline; see kseg topics.", countWithVerb(offline))
 		}
 		p.Section()
 		p.Verdict(table.Red, "FENCED", text)

@@ -30,7 +30,7 @@ func rounded(bytes float64) int64 { return int64(math.Round(bytes)) }
 func (p *Printer) compressionTable(topics []*compression.Topic, top int) {
 	p.EndFindings()
 	for _, t := range firstOf(topics, top) {
-		p.Title(table.FitEnd(fmt.Sprintf("%s: %s in %s", t.Name, table.Size(t.Bytes), table.Counted(t.Batches, "batch")), p.Width))
+		p.Title(table.FitEnd(fmt.Sprintf("%s: %s in %s", t.Name, table.Size(t.Bytes), table.CountOf(t.Batches, "batch")), p.Width))
 		if t.Batches == 0 {
 			continue
 		}

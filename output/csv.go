@@ -78,7 +78,7 @@ func (s *csvEncoder) end() {
 		s.print(line)
 	}
 	for _, column := range s.Columns {
-		if printedRows && s.Chosen && !column.Found() {
+		if printedRows && s.ColumnsNamed && !column.Found() {
 			s.printer.Notice(fmt.Sprintf("warning: no %s has %s, so that column is empty; -o json shows what there is", s.RowType, column.Name))
 		}
 	}

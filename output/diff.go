@@ -50,7 +50,7 @@ func (d *Diff) comparison(allRead bool) {
 		tally[r.Relation]++
 		damaged = damaged || r.Damaged
 		rows = append(rows, []string{
-			partitionName(r.Partition()), string(r.Relation), table.Count(r.Equal), table.Count(r.Only[0]), table.Count(r.Only[1]), table.Known(r.FirstDifference),
+			partitionName(r.Partition()), string(r.Relation), table.Count(r.Equal), table.Count(r.Only[0]), table.Count(r.Only[1]), table.NumberOrDash(r.FirstDifference),
 		})
 	}
 	d.Section()
@@ -92,7 +92,7 @@ func (d *Diff) comparison(allRead bool) {
 func (d *Diff) divergence(r *diff.Result) {
 	d.Section()
 	d.Verdict(table.Bold, partitionName(r.Partition()),
-		fmt.Sprintf("the replicas first differ at offset %d, and at %s in all.", r.FirstDifference, table.Counted(r.Different, "offset")))
+		fmt.Sprintf("the replicas first differ at offset %d, and at %s in all.", r.FirstDifference, table.CountOf(r.Different, "offset")))
 	for i, l := range r.Records {
 		if l != nil && l.Segment != nil {
 			d.side(sideNames[i], l)
@@ -102,6 +102,6 @@ func (d *Diff) divergence(r *diff.Result) {
 
 func (d *Diff) side(name string, l *locate.Location) {
 	d.Line("")
-	d.Paragraph("", fmt.Sprintf("%s: leader epoch %s, in the batch at byte %d of %s", name, table.Known(int64(l.Batch.LeaderEpoch)), l.Batch.Position, l.Segment.Path))
+	d.Paragraph("", fmt.Sprintf("%s: leader epoch %s, in the batch at byte %d of %s", name, table.NumberOrDash(int64(l.Batch.LeaderEpoch)), l.Batch.Position, l.Segment.Path))
 	d.recordTable(l)
 }

@@ -106,16 +106,16 @@ func (t *tableRows) Batch(dst []byte, source *display.Source, b *decode.Piece) [
 	r.Start(dst, t.batches, 0)
 	r.Int(b.BaseOffset)
 	r.Int(b.LastOffset)
-	r.Known(int64(b.Count))
+	r.IntOrDash(int64(b.Count))
 	r.Int(b.Position)
 	r.Int(b.Size)
 	r.Int(int64(b.Magic))
 	r.Word(b.Codec().String())
 	r.Time(b.MaxTimestamp)
-	r.Known(b.ProducerID)
-	r.Known(int64(b.ProducerEpoch))
-	r.Known(int64(b.BaseSequence))
-	r.Known(int64(b.LeaderEpoch))
+	r.IntOrDash(b.ProducerID)
+	r.IntOrDash(int64(b.ProducerEpoch))
+	r.IntOrDash(int64(b.BaseSequence))
+	r.IntOrDash(int64(b.LeaderEpoch))
 	r.Int(int64(b.CRC))
 
 	_, hasHorizon := b.DeleteHorizon()
@@ -172,10 +172,10 @@ func (t *tableRows) newPrefix(dst []byte, record *display.Record) {
 	if t.duplicates {
 		r.Int(record.FirstOffset)
 	}
-	showsMillis := r.Ahead()[0].Shows(table.MillisWidth)
+	showsMillis := r.RemainingColumns()[0].Shows(table.MillisWidth)
 	r.Time(record.Timestamp)
 	timestamp := row.Digits{Value: record.Timestamp, End: len(r.Buffer) - len(dst)}
-	if t.keyWidth = r.Ahead()[0].Width - t.windowWidth; t.Width == table.Unlimited {
+	if t.keyWidth = r.RemainingColumns()[0].Width - t.windowWidth; t.Width == table.Unlimited {
 		t.keyWidth = table.Unlimited
 	}
 	if r.Next(0); showsMillis && !t.duplicates {
@@ -210,7 +210,7 @@ func (t *tableRows) Record(dst []byte, record *display.Record) []byte {
 	if record.Window.Size > 0 || record.KeySide.Trailing > 0 {
 		t.label(table.Dim, keyEnd(record))
 	}
-	if len(r.Ahead()) > 0 {
+	if len(r.RemainingColumns()) > 0 {
 		r.Next(0)
 	} else {
 		t.label("", "  ")
@@ -301,12 +301,12 @@ func (t *tableRows) Entry(dst []byte, source *display.Source, e *display.Entry) 
 	default:
 		r.Int(p.ID)
 		r.Int(int64(p.Epoch))
-		r.Known(int64(p.CoordinatorEpoch))
-		r.Known(int64(p.LastSequence))
-		r.Known(p.LastOffset)
+		r.IntOrDash(int64(p.CoordinatorEpoch))
+		r.IntOrDash(int64(p.LastSequence))
+		r.IntOrDash(p.LastOffset)
 		r.Int(int64(p.OffsetDelta))
 		r.Time(p.Timestamp)
-		r.Known(p.OpenTransactionStart)
+		r.IntOrDash(p.OpenTransactionStart)
 	}
 	return r.End()
 }

@@ -37,8 +37,8 @@ func (p *Printer) explainTable(batch *explain.Batch, marked int64) {
 	p.Paragraph("", fmt.Sprintf("A %s at %s. A bar marks what the CRC covers.", what, table.Span("byte", batch.Position, batch.End()-1)))
 	p.Line("")
 
-	t := hexTable{Printer: p, marked: marked, positionWidth: max(table.Digits(batch.End()), len("BYTE"))}
-	p.Line(p.Paint(table.Bold, t.lead(" ", "BYTE", " ", "HEX", "FIELD")+"VALUE"))
+	t := hexTable{Printer: p, markedPosition: marked, positionWidth: max(table.Digits(batch.End()), len("BYTE"))}
+	p.Line(p.Paint(table.Bold, t.formatColumns(" ", "BYTE", " ", "HEX", "FIELD")+"VALUE"))
 	batch.Fields(t.field)
 	p.Verbose, p.Heading = true, batch.Segment.Path
 	if len(batch.Findings) > 0 {
@@ -56,7 +56,7 @@ func fieldObject(o row.Object, f *explain.Field, spill row.Spill) row.Object {
 	case f.Opaque:
 		o = o.Null("value")
 	default:
-		o = display.Payload(o, display.ValueNames, f.Bytes, display.Auto, spill)
+		o = display.Payload(o, display.ValueFields, f.Bytes, display.Auto, spill)
 	}
 	o = o.StringOrNull("meaning", strings.Join(f.Meaning, "; "))
 	if crc := f.CRC; crc != nil {
@@ -79,34 +79,34 @@ func fieldObject(o row.Object, f *explain.Field, spill row.Spill) row.Object {
 // hexTable prints hex beside its meaning.
 type hexTable struct {
 	*Printer
-	marked        int64
-	positionWidth int
-	covered       explain.CRC
-	decompressed  bool
-	group         string
+	markedPosition int64
+	positionWidth  int
+	crcRange       explain.CRC
+	decompressed   bool
+	group          string
 }
 
-func (t *hexTable) lead(pointer, position, bar, hex, name string) string {
+func (t *hexTable) formatColumns(pointer, position, bar, hex, name string) string {
 	const nameWidth = len("partitionLeaderEpoch")
 	return fmt.Sprintf("%s%*s %s%-*s  %-*s ", pointer, t.positionWidth, position, bar, 3*hexPerLine-1, hex, nameWidth, name)
 }
 
 func (t *hexTable) field(f *explain.Field) {
 	if f.Decompressed && !t.decompressed {
-		t.decompressed, t.covered = true, explain.CRC{}
+		t.decompressed, t.crcRange = true, explain.CRC{}
 		t.Line("")
 		t.Line(t.Paint(table.Bold, "Decompressed; bytes count from 0 again:"))
 	}
 	dot := strings.LastIndexByte(f.Name, '.')
 	if group := f.Name[:max(dot, 0)]; group != t.group && group != "" {
 		t.group = group
-		t.Line(t.Paint(table.Cyan, strings.TrimRight(t.lead(" ", "", " ", "", "")[:t.positionWidth+3]+group, " ")))
+		t.Line(t.Paint(table.Cyan, strings.TrimRight(t.formatColumns(" ", "", " ", "", "")[:t.positionWidth+3]+group, " ")))
 	}
 	if f.CRC != nil {
-		t.covered = *f.CRC
+		t.crcRange = *f.CRC
 	}
 
-	room := max(t.Width-len(t.lead(" ", "", " ", "", "")), 16)
+	room := max(t.Width-len(t.formatColumns(" ", "", " ", "", "")), 16)
 	meanings := t.meanings(f, room)
 	lines := (len(f.Bytes) + hexPerLine - 1) / hexPerLine
 	if t.Width < table.Unlimited {
@@ -121,11 +121,11 @@ func (t *hexTable) field(f *explain.Field) {
 			if rest := len(f.Bytes) - lines*hexPerLine; i == lines-1 && rest > 0 {
 				hex, until = fmt.Sprintf("%s %s more", table.CutMark, table.Count(int64(rest+len(part)))), f.Position+int64(len(f.Bytes))
 			}
-			if !f.Decompressed && from <= t.marked && t.marked < until {
+			if !f.Decompressed && from <= t.markedPosition && t.markedPosition < until {
 				pointer = t.Paint(table.Yellow, ">")
 			}
 		}
-		if t.covered.From <= f.Position && f.Position < t.covered.From+t.covered.Length {
+		if t.crcRange.From <= f.Position && f.Position < t.crcRange.From+t.crcRange.Length {
 			bar = "│"
 		}
 		if i == 0 {
@@ -136,7 +136,7 @@ func (t *hexTable) field(f *explain.Field) {
 				meaning = t.Paint(table.Red, meaning)
 			}
 		}
-		t.Line(strings.TrimRight(t.lead(pointer, position, bar, hex, name)+meaning, " "))
+		t.Line(strings.TrimRight(t.formatColumns(pointer, position, bar, hex, name)+meaning, " "))
 	}
 }
 

@@ -30,10 +30,10 @@ type findingTable struct {
 	scope          string
 	inScope, inAll map[finding.Code]int64
 	omitted        map[finding.Code]int64
-	// brief has the findings that EndFindings prints as one, by their code.
-	brief map[finding.Code][]finding.Finding
-	// padded counts the notes about padding, of which a running broker has two in every partition.
-	padded int64
+	// grouped has the findings that EndFindings prints as one, by their code.
+	grouped map[finding.Code][]finding.Finding
+	// paddingNotes counts the notes about padding, of which a running broker has two in every partition.
+	paddingNotes int64
 }
 
 var severityColours = [...]string{finding.Note: table.Cyan, finding.Warning: table.Yellow, finding.Error: table.Red}
@@ -51,15 +51,15 @@ func (p *Printer) findingRows(findings []finding.Finding) {
 
 func (p *Printer) findingTable(findings []finding.Finding) {
 	for i, f := range findings {
-		if f.Severity == finding.Note && p.Verbose && f.Code == finding.ZeroPadding && p.Maps {
-			p.findings.padded++
+		if f.Severity == finding.Note && p.Verbose && f.Code == finding.ZeroPadding && p.DrawsDamageMaps {
+			p.findings.paddingNotes++
 			continue
 		}
 		if f.Brief != "" {
-			if p.findings.brief == nil {
-				p.findings.brief = map[finding.Code][]finding.Finding{}
+			if p.findings.grouped == nil {
+				p.findings.grouped = map[finding.Code][]finding.Finding{}
 			}
-			p.findings.brief[f.Code] = append(p.findings.brief[f.Code], f)
+			p.findings.grouped[f.Code] = append(p.findings.grouped[f.Code], f)
 			continue
 		}
 		if f.Severity == finding.Note && !p.Verbose || p.isRepeat(f) {
@@ -103,18 +103,18 @@ func (p *Printer) isRepeat(f finding.Finding) bool {
 
 // EndFindings prints the findings that the table has kept back, and counts those that it has left out as repeats.
 func (p *Printer) EndFindings() {
-	for _, code := range slices.Sorted(maps.Keys(p.findings.brief)) {
-		p.findingsAsOne(p.findings.brief[code])
+	for _, code := range slices.Sorted(maps.Keys(p.findings.grouped)) {
+		p.findingsAsOne(p.findings.grouped[code])
 	}
-	clear(p.findings.brief)
+	clear(p.findings.grouped)
 	omitted := p.findings.omitted
-	if len(omitted) > 0 || p.findings.padded > 0 {
+	if len(omitted) > 0 || p.findings.paddingNotes > 0 {
 		p.Section()
 	}
-	if p.findings.padded > 0 {
+	if p.findings.paddingNotes > 0 {
 		p.Paragraph("", fmt.Sprintf("note zero-padding: %s padded with zeros, as a broker leaves them until it closes their segments; -o json lists them.",
-			table.Counted(p.findings.padded, "file")))
-		p.findings.padded = 0
+			table.CountOf(p.findings.paddingNotes, "file")))
+		p.findings.paddingNotes = 0
 	}
 	for _, code := range slices.Sorted(maps.Keys(omitted)) {
 		p.Paragraph("", fmt.Sprintf("… and %s more %s; -o json lists them all.", table.Count(omitted[code]), code))
@@ -131,7 +131,7 @@ func (p *Printer) findingsAsOne(findings []finding.Finding) {
 		p.findingLines(first)
 		return
 	}
-	p.Title(table.Counted(int64(len(findings)), "partition"))
+	p.Title(table.CountOf(int64(len(findings)), "partition"))
 	p.Line("  " + p.Paint(severityColours[first.Severity], first.Severity.String()+" "+string(first.Code)))
 	p.Paragraph("    ", first.Code.Meaning())
 	for _, f := range findings[:min(len(findings), repeatsInAll)] {
@@ -177,15 +177,15 @@ func (p *Printer) findingLines(f finding.Finding) {
 	case f.Needless():
 	case advised && first.File == f.File:
 	case advised && first.Code == f.Code:
-		p.Paragraph("    ", fmt.Sprintf("What to do: as for %s above.", lastTwo(first.File)))
+		p.Paragraph("    ", fmt.Sprintf("What to do: as for %s above.", dirAndFileName(first.File)))
 	default:
 		p.Paragraph("    ", "What to do: "+string(f.Advice))
 		p.findings.advised[f.Advice] = f
 	}
 }
 
-// lastTwo is enough of a path to find its section: the file, and the directory around it.
-func lastTwo(path string) string {
+// dirAndFileName is enough of a path to find its section: the file, and the directory around it.
+func dirAndFileName(path string) string {
 	directory := strings.LastIndexAny(path, `/\`)
 	return path[strings.LastIndexAny(path[:max(0, directory)], `/\`)+1:]
 }
@@ -201,10 +201,10 @@ func (p *Printer) drawMap(findings []finding.Finding) {
 			fileSize, faults = max(fileSize, f.FileSize), append(faults, f)
 		}
 	}
-	if !p.Maps || fileSize <= 0 {
+	if !p.DrawsDamageMaps || fileSize <= 0 {
 		return
 	}
-	label := " " + table.Counted(fileSize, "byte")
+	label := " " + table.CountOf(fileSize, "byte")
 	cells := make([]string, min(p.Width, 100)-len(label)-4)
 	for _, f := range faults {
 		n := int64(len(cells))

@@ -84,11 +84,11 @@ func (p *Printer) expiryLines(f *load.Forecast) {
 	for _, e := range expiries {
 		total += e.Records
 	}
-	p.Paragraph("", "About 30 seconds after the start, retention deletes "+table.Counted(total, "record")+":")
+	p.Paragraph("", "About 30 seconds after the start, retention deletes "+table.CountOf(total, "record")+":")
 	p.listSome(len(expiries), func(i int) string {
 		e := expiries[i]
 		return fmt.Sprintf("%s of %s-%d, below offset %s, by %s=%s (%s)",
-			table.Counted(e.Records, "record"), e.Topic, e.Partition, table.Number(e.LogStartOffset), e.Limit.Name, e.Limit.Text, e.Limit.Source)
+			table.CountOf(e.Records, "record"), e.Topic, e.Partition, table.Number(e.LogStartOffset), e.Limit.Name, e.Limit.Text, e.Limit.Source)
 	})
 	advice := "To keep them, copy these partitions first: this release cannot delay retention. If other nodes are up, raise the limits before the start."
 	if f.Release.DelaysRetention {
@@ -112,7 +112,7 @@ func (p *Printer) discardLines(discards []load.Discard) {
 		if d.LogEndOffset >= 0 {
 			end = "the log will end at " + table.Number(d.LogEndOffset)
 		}
-		return fmt.Sprintf("%s of %s-%d, from offset %s; %s", table.Counted(d.Records, "readable record"), d.Topic, d.Partition, table.Number(d.FirstOffset), end)
+		return fmt.Sprintf("%s of %s-%d, from offset %s; %s", table.CountOf(d.Records, "readable record"), d.Topic, d.Partition, table.Number(d.FirstOffset), end)
 	})
 }
 

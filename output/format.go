@@ -39,8 +39,8 @@ type Options struct {
 	// RowType and Columns are for CSV. Nil Columns means every field.
 	RowType string
 	Columns []csv.Column
-	// Chosen says that the user named the columns.
-	Chosen bool
+	// ColumnsNamed says that the user named the columns.
+	ColumnsNamed bool
 }
 
 // Formats lists them all. The first is the default.

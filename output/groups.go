@@ -17,8 +17,8 @@ type Groups struct {
 	*Printer
 	// Detailed asks for each group's members and commits in the table too.
 	Detailed bool
-	// Past says that the state is not the latest.
-	Past bool
+	// AtPastTime says that the state is not the latest.
+	AtPastTime bool
 }
 
 // State prints the groups, their members and their commits.

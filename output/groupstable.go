@@ -87,7 +87,7 @@ func (v *Groups) overview(all []*groups.Group) {
 		}
 		return []string{
 			g.Name, string(g.Type), string(g.State), table.Count(int64(len(g.Members))), lagText(g),
-			table.Time(latest, table.SecondsWidth), table.Known(int64(g.Epoch)),
+			table.Time(latest, table.SecondsWidth), table.NumberOrDash(int64(g.Epoch)),
 		}
 	})
 }
@@ -98,7 +98,7 @@ func (v *Groups) detail(g *groups.Group) {
 	if g.ProtocolType != "" {
 		kind += ", protocol " + table.Printable(strings.TrimSuffix(g.ProtocolType+"/"+g.Assignor, "/"))
 	}
-	facts := [][2]string{{"Type", kind}, {"State", fmt.Sprintf("%s, with %s", g.State, table.Counted(int64(len(g.Members)), "member"))}}
+	facts := [][2]string{{"Type", kind}, {"State", fmt.Sprintf("%s, with %s", g.State, table.CountOf(int64(len(g.Members)), "member"))}}
 	if g.Misplaced() {
 		facts = append(facts, [2]string{"Problem", fmt.Sprintf("in partition %d, but the coordinator looks in partition %d", g.Source.Partition.Number, g.CoordinatorPartition)})
 	}
@@ -106,7 +106,7 @@ func (v *Groups) detail(g *groups.Group) {
 		facts = append(facts, [2]string{"Epoch", fmt.Sprintf("%d, since %s UTC", g.Epoch, table.Time(g.LastRebalance, table.SecondsWidth))})
 	}
 	if facts = append(facts, [2]string{"Lag", lagText(g)}); g.Pending > 0 {
-		facts = append(facts, [2]string{"Pending", table.Counted(int64(g.Pending), "commit") + " in open transactions, not counted; see kseg txn"})
+		facts = append(facts, [2]string{"Pending", table.CountOf(int64(g.Pending), "commit") + " in open transactions, not counted; see kseg txn"})
 	}
 	if v.Facts(facts...); len(g.Commits) > 0 {
 		v.commitTable(g)
@@ -172,7 +172,7 @@ func commitWarnings(all []*groups.Group) (warnings []string) {
 			}
 		}
 		if total > 0 {
-			warnings = append(warnings, fmt.Sprintf(format, finding.FirstOf(names, 3), table.Counted(total, unit)))
+			warnings = append(warnings, fmt.Sprintf(format, finding.FirstOf(names, 3), table.CountOf(total, unit)))
 		}
 	}
 	warn("Kafka deleted %[2]s that %[1]s had not read. A consumer whose commit is below the log start offset is reset by auto.offset.reset.",
@@ -198,13 +198,13 @@ func (v *Groups) lagNotes(all []*groups.Group) {
 		}
 	}
 	missing := "Lag is not known for %s, whose partitions are not among the paths."
-	if v.Past {
+	if v.AtPastTime {
 		missing = "Lag is not known for %s: the disks keep only the latest high watermarks."
 	}
 	notes := commitWarnings(all)
 	add := func(basis groups.EndBasis, format string) {
 		if commits[basis] > 0 {
-			notes = append(notes, fmt.Sprintf(format, table.Counted(commits[basis], "commit")))
+			notes = append(notes, fmt.Sprintf(format, table.CountOf(commits[basis], "commit")))
 		}
 	}
 	add("", missing)
@@ -252,8 +252,8 @@ func (v *Groups) historyEnd(answer *groups.Answer) {
 	for _, s := range answer.Sources {
 		from = max(from, s.HistoryFrom)
 	}
-	text := fmt.Sprintf("%s, %s that went backwards, and %s that expired or were deleted.", table.Counted(events[groups.Rebalance], "rebalance"),
-		table.Counted(events[groups.CommitBackwards], "commit"), table.Count(events[groups.CommitRemoved]))
+	text := fmt.Sprintf("%s, %s that went backwards, and %s that expired or were deleted.", table.CountOf(events[groups.Rebalance], "rebalance"),
+		table.CountOf(events[groups.CommitBackwards], "commit"), table.Count(events[groups.CommitRemoved]))
 	if from >= 0 {
 		text += " Some changes before " + table.Time(from, table.SecondsWidth) + " UTC are no longer in the logs."
 	}

@@ -59,7 +59,7 @@ func section(title string, content ...g.Node) g.Node {
 }
 
 func moreNote(count int, noun string) g.Node {
-	return g.If(count > 0, h.P(h.Class("dim"), text("Not shown: "+table.Counted(int64(count), noun)+". kseg report -o json lists every loss and event.")))
+	return g.If(count > 0, h.P(h.Class("dim"), text("Not shown: "+table.CountOf(int64(count), noun)+". kseg report -o json lists every loss and event.")))
 }
 
 func htmlTable(t reportTable) []g.Node {
@@ -79,7 +79,7 @@ type cellState int
 
 const (
 	noCopy cellState = iota
-	whole
+	hasAllOffsets
 	notServed
 	lacking
 	lackingAndElectable
@@ -87,7 +87,7 @@ const (
 
 var cellStates = [...]struct{ class, sign, meaning string }{
 	noCopy:              {},
-	whole:               {"has", "✓", "has all that any disk has"},
+	hasAllOffsets:       {"has", "✓", "has all that any disk has"},
 	notServed:           {"other", "?", "not given, or set aside"},
 	lacking:             {"lacks", "–", "lacks offsets"},
 	lackingAndElectable: {"gone", "✗", "lacks offsets and may be elected, or is gone"},
@@ -102,7 +102,7 @@ func stateOf(p *judge.Partition, r *judge.Replica) cellState {
 	case len(r.Lacks)+len(r.Holes) > 0:
 		return lacking
 	}
-	return whole
+	return hasAllOffsets
 }
 
 // mapRow is a partition, or those of one topic that have one outcome. A cell has the worst of their states.
@@ -156,7 +156,7 @@ func clusterMap(c *judge.Cluster) []g.Node {
 		class += " wide"
 	}
 	var legend g.Group
-	for _, state := range cellStates[whole:] {
+	for _, state := range cellStates[hasAllOffsets:] {
 		legend = append(legend, h.Span(h.B(h.Class(state.class), text(state.sign)), text(state.meaning)))
 	}
 	body := g.Map(rows[:min(len(rows), mapRows)], func(row *mapRow) g.Node {

@@ -20,13 +20,13 @@ func (p *Printer) LeftOut(found input.Result, joined bool) {
 	if n := len(found.Repeated); n > 0 {
 		names := found.Repeated[0].String()
 		if n > 1 {
-			names += " and " + table.Counted(int64(n-1), "other partition")
+			names += " and " + table.CountOf(int64(n-1), "other partition")
 		}
 		p.Notice(names + ": the copies are not replicas, by their cluster, node or topic ids, so each is read")
 	}
 	if n := len(found.Skipped); n > 0 {
 		p.Notice(fmt.Sprintf("left out %s in %s that the broker does not serve: %s; name one to read it",
-			table.Size(found.SkippedBytes()), table.Counted(int64(n), "directory"), finding.FirstOf(found.Skipped, 3)))
+			table.Size(found.SkippedBytes()), table.CountOf(int64(n), "directory"), finding.FirstOf(found.Skipped, 3)))
 	}
 	for _, partition := range found.Partitions {
 		if logs := partition.DeletedAboveStart(); len(logs) > 0 {
@@ -41,7 +41,7 @@ func (p *Printer) LeftOut(found input.Result, joined bool) {
 		first, last, _ := tiered[0].OnlyRemote()
 		notice := fmt.Sprintf("%s: offsets %d to %d are only in tiered storage", tiered[0].Dir, first, last)
 		if len(tiered) > 1 {
-			notice += ", as are some of " + table.Counted(int64(len(tiered)-1), "other partition")
+			notice += ", as are some of " + table.CountOf(int64(len(tiered)-1), "other partition")
 		}
 		p.Notice(notice + "; --remote reads them too")
 	}

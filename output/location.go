@@ -32,7 +32,7 @@ func (p *Printer) Location(search *locate.Search, l *locate.Location, withRecord
 		if !l.Hidden() {
 			p.warnOf(l.Findings)
 		}
-		if !search.SummedUp(l) {
+		if !search.IsSummarised(l) {
 			p.locationTable(l)
 		}
 	})
@@ -49,7 +49,7 @@ func (p *Printer) EndSearch(s *locate.Search) error {
 			target = "a record from " + table.Time(s.Target.Value, table.MillisWidth) + " UTC on"
 		}
 		p.Section()
-		if searched := table.Counted(s.Searched, "partition"); s.Found > 0 {
+		if searched := table.CountOf(s.Searched, "partition"); s.Found > 0 {
 			p.Verdict(table.Yellow, "FOUND IN SOME", fmt.Sprintf("%s is in %s of %s. Of the others:", target, table.Count(s.Found), searched))
 		} else {
 			p.Verdict(table.Red, "NOT FOUND", fmt.Sprintf("%s was found in none of %s:", target, searched))
@@ -191,7 +191,7 @@ func searchSteps(l *locate.Location) [][2]string {
 	}
 	switch entry := start.Entry; {
 	case entry != nil:
-		hints = append(hints, fmt.Sprintf("offset %d → byte %d, of %s", entry.Offset, entry.Position, table.Counted(int64(start.Entries), "entry")))
+		hints = append(hints, fmt.Sprintf("offset %d → byte %d, of %s", entry.Offset, entry.Position, table.CountOf(int64(start.Entries), "entry")))
 	case segments[l.SegmentIndex].Index == "":
 		hints = append(hints, "there is none, so from byte 0")
 	default:
@@ -201,11 +201,11 @@ func searchSteps(l *locate.Location) [][2]string {
 		hints = append(hints, "an entry disagreed with the log and was ignored")
 	}
 
-	scan := table.Counted(l.ScannedBytes, "byte")
+	scan := table.CountOf(l.ScannedBytes, "byte")
 	if l.Segment == nil {
 		return [][2]string{{"1 segment", segment}, {"2 index", strings.Join(hints, "; ")}, {"3 scan", scan + ", to the end"}}
 	}
-	scan += fmt.Sprintf(", to the batch at byte %d (%s, %s)", l.Batch.Position, table.Span("offset", l.Batch.BaseOffset, l.Batch.LastOffset), table.Counted(l.Batch.Size, "byte"))
+	scan += fmt.Sprintf(", to the batch at byte %d (%s, %s)", l.Batch.Position, table.Span("offset", l.Batch.BaseOffset, l.Batch.LastOffset), table.CountOf(l.Batch.Size, "byte"))
 	return [][2]string{{"1 segment", segment}, {"2 index", strings.Join(hints, "; ")}, {"3 scan", scan}, {"file", table.Printable(l.Segment.Path)}}
 }
 

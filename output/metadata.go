@@ -39,7 +39,7 @@ func (p *Printer) EndMetadataHistory(state *metadata.State) error {
 		p.Section()
 		text := "The log holds no changes."
 		if state.FirstOffset >= 0 {
-			text = fmt.Sprintf("%s from offset %d, %s UTC, on.", table.Counted(int64(p.changes), "change"), state.FirstOffset, table.Time(state.FirstTimestamp, table.SecondsWidth))
+			text = fmt.Sprintf("%s from offset %d, %s UTC, on.", table.CountOf(int64(p.changes), "change"), state.FirstOffset, table.Time(state.FirstTimestamp, table.SecondsWidth))
 		}
 		if state.FirstOffset != 0 && state.Offset >= 0 {
 			text += " Earlier changes are gone: a snapshot keeps only their result."
@@ -108,7 +108,7 @@ func sourceSentences(state *metadata.State) []string {
 		sentences = append(sentences, fmt.Sprintf("It leaves out the metadata transaction that began at offset %d and has not ended.", state.OpenTransaction))
 	}
 	if state.Skipped > 0 {
-		sentences = append(sentences, fmt.Sprintf("It ignores all or part of %s that kseg could not decode.", table.Counted(state.Skipped, "record")))
+		sentences = append(sentences, fmt.Sprintf("It ignores all or part of %s that kseg could not decode.", table.CountOf(state.Skipped, "record")))
 	}
 	return sentences
 }

@@ -9,9 +9,9 @@ import (
 	"kseg/output/table"
 )
 
-// Needs gives the commands that pack the files which a plan from inventories asks for. given counts
+// NeededFiles gives the commands that pack the files which a plan from inventories asks for. given counts
 // the copies that are at hand, so that no new archive gets the name of one of those.
-func (p *Printer) Needs(needs recovery.Needs, given int) error {
+func (p *Printer) NeededFiles(needs recovery.Needs, given int) error {
 	return p.show(func() {
 		for _, need := range needs {
 			for _, name := range need.Names {

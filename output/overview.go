@@ -11,10 +11,10 @@ import (
 
 // overviewLine is a partition in an overview. The greatest weight comes first.
 type overviewLine struct {
-	name   string
-	node   int32
-	weight [2]int64
-	cells  []string
+	name    string
+	node    int32
+	sortKey [2]int64
+	cells   []string
 }
 
 // verdicts prints in full what retention and the cleaner do to one partition.
@@ -52,13 +52,13 @@ func (s *Stats) keepForOverview(p *stats.Partition) {
 	s.caveats = append(s.caveats, s.newCaveats(p)...)
 	line := overviewLine{name: partitionName(p.Partition), node: p.Partition.NodeID()}
 	if p.Retention != nil {
-		line.weight, line.cells = retentionCells(p)
+		line.sortKey, line.cells = retentionCells(p)
 		s.retentionLines = append(s.retentionLines, line)
 	}
 	if c := p.Cleaner; c != nil {
-		line.weight, line.cells = [2]int64{c.HeldBytes, c.DirtyBytes}, cleanerCells(p)
+		line.sortKey, line.cells = [2]int64{c.HeldBytes, c.DirtyBytes}, cleanerCells(p)
 		if p.FirstDamage != nil && !c.Due {
-			line.weight[0] += p.Bytes
+			line.sortKey[0] += p.Bytes
 		}
 		s.cleanerLines = append(s.cleanerLines, line)
 	}
@@ -103,7 +103,7 @@ func (s *Stats) overviewTable(lines []overviewLine, columns []table.Column) {
 	if len(lines) == 0 {
 		return
 	}
-	slices.SortStableFunc(lines, func(a, b overviewLine) int { return slices.Compare(b.weight[:], a.weight[:]) })
+	slices.SortStableFunc(lines, func(a, b overviewLine) int { return slices.Compare(b.sortKey[:], a.sortKey[:]) })
 	columns = append([]table.Column{{Title: "PARTITION", Left: true}}, columns...)
 	severalNodes := slices.ContainsFunc(lines, func(line overviewLine) bool { return line.node != lines[0].node })
 	if severalNodes {
@@ -112,7 +112,7 @@ func (s *Stats) overviewTable(lines []overviewLine, columns []table.Column) {
 	s.List(columns, len(lines), func(i int) []string {
 		cells := []string{lines[i].name}
 		if severalNodes {
-			cells = append(cells, table.Known(int64(lines[i].node)))
+			cells = append(cells, table.NumberOrDash(int64(lines[i].node)))
 		}
 		return append(cells, lines[i].cells...)
 	})

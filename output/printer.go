@@ -22,8 +22,8 @@ type Printer struct {
 	*table.Page
 	// Verbose shows notes in tables. Rows always have them.
 	Verbose bool
-	// Maps draws each damaged file, which needs all its findings at once.
-	Maps bool
+	// DrawsDamageMaps draws each damaged file, which needs all its findings at once.
+	DrawsDamageMaps bool
 
 	onTerminal bool
 	encoder    Encoder
@@ -139,7 +139,7 @@ func (p *Printer) warnOfRow(finding []byte) {
 }
 
 // Notice prints a message on standard error.
-func (p *Printer) Notice(message string) { p.Aside(p.noticeText(message)) }
+func (p *Printer) Notice(message string) { p.WriteStderr(p.noticeText(message)) }
 
 func (p *Printer) noticeText(message string) string {
 	message = "kseg: " + table.Printable(message)
@@ -149,8 +149,8 @@ func (p *Printer) noticeText(message string) string {
 	return message + "\n"
 }
 
-// Aside writes text to standard error, after the results so far.
-func (p *Printer) Aside(text string) {
+// WriteStderr writes text to standard error, after the results so far.
+func (p *Printer) WriteStderr(text string) {
 	_ = p.Flush() // The error is sticky.
 	defer p.progress.hide()()
 	_, _ = io.WriteString(p.errOut, text) // There is nowhere left to report it.

@@ -50,7 +50,7 @@ func (p *Printer) reclaimableTable(items []reclaim.Item, top int) {
 		}
 		cells := []string{table.Size(item.Bytes), string(item.Reason), safe, table.Number(int64(slices.Index(advice, item.Advice) + 1)), paths[i]}
 		if severalNodes {
-			cells = slices.Insert(cells, 0, table.Known(int64(item.NodeID)))
+			cells = slices.Insert(cells, 0, table.NumberOrDash(int64(item.NodeID)))
 		}
 		rows = append(rows, cells)
 	}

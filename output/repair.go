@@ -56,7 +56,7 @@ func (p *Printer) Planned(plan *repair.Plan, tally finding.Tally, dir string, dr
 func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
 	p.EndFindings()
 	p.Section()
-	p.Paragraph("", fmt.Sprintf("Checked %s: %s.", table.Counted(plan.Partitions, "partition"), contents(plan.Totals)))
+	p.Paragraph("", fmt.Sprintf("Checked %s: %s.", table.CountOf(plan.Partitions, "partition"), totalsText(plan.Totals)))
 	outlook := "no change of files is called for."
 	if len(plan.Steps) > 0 {
 		outlook = "the files then verify."
@@ -89,7 +89,7 @@ func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
 		p.Verdict(table.Green, "NOTHING TO DO", outlook)
 		return
 	}
-	size := fmt.Sprintf("%s, with %s of new files", table.Counted(int64(len(plan.Steps)), "step"), table.Size(plan.Needs))
+	size := fmt.Sprintf("%s, with %s of new files", table.CountOf(int64(len(plan.Steps)), "step"), table.Size(plan.Needs))
 	if dryRun {
 		p.Paragraph("", "The plan has "+size+". Nothing was written (--dry-run).")
 	} else {
@@ -141,7 +141,7 @@ func (p *Printer) PartPlanned(plan *repair.Plan, dirs []string, dryRun bool) err
 	if !dryRun {
 		return nil
 	}
-	return (&Applying{Printer: p, DryRun: true, dirs: dirs, steps: int64(len(plan.Steps)), atMost: true}).End()
+	return (&Applying{Printer: p, DryRun: true, dirs: dirs, steps: int64(len(plan.Steps)), stepsIsUpperBound: true}).End()
 }
 
 // applyCommand names the directories that the command changes, since they may be a copy.

@@ -11,15 +11,15 @@ import (
 
 func retentionText(p *stats.Partition) string {
 	o := p.Outcome()
-	text := fmt.Sprintf("The broker would delete %s of %d (%s).", table.Counted(o.Deleted, "segment"), len(p.Segments), table.Size(o.DeletedBytes))
+	text := fmt.Sprintf("The broker would delete %s of %d (%s).", table.CountOf(o.Deleted, "segment"), len(p.Segments), table.Size(o.DeletedBytes))
 	if o.FirstKept != nil {
 		text += fmt.Sprintf(" It stops at %s: %s.", filepath.Base(o.FirstKept.Path), whyKept(p, o.FirstKept))
 	}
 	if o.Blocked > 0 {
-		text += fmt.Sprintf(" That segment holds back %s (%s) that would otherwise be deleted.", table.Counted(o.Blocked, "later segment"), table.Size(o.BlockedBytes))
+		text += fmt.Sprintf(" That segment holds back %s (%s) that would otherwise be deleted.", table.CountOf(o.Blocked, "later segment"), table.Size(o.BlockedBytes))
 	}
 	if o.ByFileTime > 0 {
-		text += fmt.Sprintf(" It takes the age of %s from the file's modification time, which copying may have changed.", table.Counted(o.ByFileTime, "segment"))
+		text += fmt.Sprintf(" It takes the age of %s from the file's modification time, which copying may have changed.", table.CountOf(o.ByFileTime, "segment"))
 	}
 	return text
 }

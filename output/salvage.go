@@ -26,9 +26,9 @@ func (p *Printer) salvageVerdict(result *salvage.Result, dir string, dryRun bool
 	p.EndFindings()
 	p.Section()
 	if dryRun {
-		p.Paragraph("", fmt.Sprintf("Would write %s. Nothing was written (--dry-run).", contents(result.Totals)))
+		p.Paragraph("", fmt.Sprintf("Would write %s. Nothing was written (--dry-run).", totalsText(result.Totals)))
 	} else {
-		p.Paragraph("", fmt.Sprintf("Wrote and verified %s: %s.", dir, contents(result.Totals)))
+		p.Paragraph("", fmt.Sprintf("Wrote and verified %s: %s.", dir, totalsText(result.Totals)))
 	}
 	if result.TopicID == "" {
 		p.Paragraph("", "It has no topic id. A KRaft broker would set it aside and serve an empty partition: for one, run again "+
@@ -36,7 +36,7 @@ func (p *Printer) salvageVerdict(result *salvage.Result, dir string, dryRun bool
 	}
 	if result.Deleted > 0 {
 		p.Paragraph("", fmt.Sprintf("Left out %s below the log start offset %d, which consumers no longer get. --%s 0 copies those too.",
-			table.Counted(result.Deleted, "deleted record"), result.LogStartOffset, salvage.LogStartFlag))
+			table.CountOf(result.Deleted, "deleted record"), result.LogStartOffset, salvage.LogStartFlag))
 	}
 	if result.EpochsReset {
 		p.Paragraph("", "Every batch now has leader epoch 0, since the topic that it goes into may not have reached the old epochs.")
@@ -46,7 +46,7 @@ func (p *Printer) salvageVerdict(result *salvage.Result, dir string, dryRun bool
 	case result.Lost:
 		lost := "the findings above give the offsets. "
 		if result.LostBytes > 0 {
-			lost = table.Counted(result.LostBytes, "byte") + " left behind; " + lost
+			lost = table.CountOf(result.LostBytes, "byte") + " left behind; " + lost
 		}
 		p.Verdict(table.Red, "DATA LOST", lost+end)
 	case result.InDoubt:

@@ -46,7 +46,7 @@ func (s *Stats) partitionTable(p *stats.Partition) {
 	s.total.Add(&p.Counts)
 	s.segments += int64(len(p.Segments))
 	s.rows = append(s.rows, slices.Concat(
-		[]string{partitionName(p.Partition), table.Count(int64(len(p.Segments))), table.Known(p.LogStartOffset), table.Known(p.LogEndOffset)},
+		[]string{partitionName(p.Partition), table.Count(int64(len(p.Segments))), table.NumberOrDash(p.LogStartOffset), table.NumberOrDash(p.LogEndOffset)},
 		countCells(&p.Counts)))
 
 	if s.Detailed || s.Segments {
@@ -140,7 +140,7 @@ func formatsAndCodecs(c *stats.Counts, suffix func(batches int64) string) (forma
 }
 
 func (s *Stats) overview(p *stats.Partition) {
-	offsets := fmt.Sprintf("log start %s, log end %s", table.Known(p.LogStartOffset), table.Known(p.LogEndOffset))
+	offsets := fmt.Sprintf("log start %s, log end %s", table.NumberOrDash(p.LogStartOffset), table.NumberOrDash(p.LogEndOffset))
 	if p.HighWatermark >= 0 {
 		offsets += ", high watermark " + table.Number(p.HighWatermark)
 	}
@@ -148,11 +148,11 @@ func (s *Stats) overview(p *stats.Partition) {
 	if p.MaxTimestamp >= 0 {
 		times = fmt.Sprintf("%s to %s UTC (%s)", table.Time(p.MinTimestamp, table.SecondsWidth), table.Time(p.MaxTimestamp, table.SecondsWidth), table.Duration(p.MaxTimestamp-p.MinTimestamp))
 	}
-	formats, codecs := formatsAndCodecs(&p.Counts, func(batches int64) string { return " (" + table.Counted(batches, "batch") + ")" })
+	formats, codecs := formatsAndCodecs(&p.Counts, func(batches int64) string { return " (" + table.CountOf(batches, "batch") + ")" })
 	s.Facts(
 		[2]string{"offsets", offsets},
-		[2]string{"size", fmt.Sprintf("%s in %s", table.Size(p.Bytes), table.Counted(int64(len(p.Segments)), "segment"))},
-		[2]string{"records", fmt.Sprintf("%s in %s; %s", table.Count(p.Records), table.Counted(p.Batches, "batch"), table.Counted(p.Tombstones, "tombstone"))},
+		[2]string{"size", fmt.Sprintf("%s in %s", table.Size(p.Bytes), table.CountOf(int64(len(p.Segments)), "segment"))},
+		[2]string{"records", fmt.Sprintf("%s in %s; %s", table.Count(p.Records), table.CountOf(p.Batches, "batch"), table.CountOf(p.Tombstones, "tombstone"))},
 		[2]string{"time", times}, [2]string{"formats", strings.Join(formats, ", ")}, [2]string{"codecs", strings.Join(codecs, ", ")})
 	if p.Incomplete {
 		s.Paragraph("  ", "Only the valid batches are counted; see the findings above.")
@@ -166,7 +166,7 @@ func (s *Stats) segmentTable(p *stats.Partition) {
 	}
 	var rows [][]string
 	for _, segment := range p.Segments {
-		cells := append([]string{table.Known(segment.BaseOffset), table.Known(segment.LastOffset)}, countCells(&segment.Counts)...)
+		cells := append([]string{table.NumberOrDash(segment.BaseOffset), table.NumberOrDash(segment.LastOffset)}, countCells(&segment.Counts)...)
 		if segment.Verdict.Deletable() {
 			cells = append(cells, "deleted: "+string(segment.Verdict))
 		} else if s.Retention {

@@ -79,10 +79,10 @@ func (v *Topics) topicTables(state *metadata.State, topics []*metadata.Topic) {
 }
 
 func (v *Topics) healthVerdict(state *metadata.State, topics int, total metadata.Health) {
-	of := fmt.Sprintf("Of %s in %s,", table.Counted(total.Partitions, "partition"), table.Counted(int64(topics), "topic"))
+	of := fmt.Sprintf("Of %s in %s,", table.CountOf(total.Partitions, "partition"), table.CountOf(int64(topics), "topic"))
 	also := fencedText(state.Image)
 	if total.Reassigning > 0 {
-		also = fmt.Sprintf(" %s being reassigned.", countIs(total.Reassigning)) + also
+		also = fmt.Sprintf(" %s being reassigned.", countWithVerb(total.Reassigning)) + also
 	}
 	if total.Offline+total.UnderReplicated == 0 && state.Incomplete {
 		return
@@ -90,15 +90,15 @@ func (v *Topics) healthVerdict(state *metadata.State, topics int, total metadata
 	v.Section()
 	switch {
 	case total.Offline > 0:
-		v.Verdict(table.Red, "OFFLINE", fmt.Sprintf("%s %s without a leader, and %s under-replicated.%s", of, countIs(total.Offline), countIs(total.UnderReplicated), also))
+		v.Verdict(table.Red, "OFFLINE", fmt.Sprintf("%s %s without a leader, and %s under-replicated.%s", of, countWithVerb(total.Offline), countWithVerb(total.UnderReplicated), also))
 	case total.UnderReplicated > 0:
-		v.Verdict(table.Yellow, "UNDER-REPLICATED", fmt.Sprintf("%s %s under-replicated.%s", of, countIs(total.UnderReplicated), also))
+		v.Verdict(table.Yellow, "UNDER-REPLICATED", fmt.Sprintf("%s %s under-replicated.%s", of, countWithVerb(total.UnderReplicated), also))
 	default:
 		v.Verdict(table.Green, "IN SYNC", of+" none is offline or under-replicated."+also)
 	}
 }
 
-func countIs(n int64) string {
+func countWithVerb(n int64) string {
 	switch n {
 	case 0:
 		return "none is"
@@ -120,7 +120,7 @@ func (v *Topics) topicList(image *metadata.Image, lines []topicHealth) {
 	v.List(columns, len(lines), func(i int) []string {
 		t := lines[i]
 		return []string{
-			t.Name, table.Count(int64(t.PartitionCount())), table.Known(int64(t.ReplicationFactor())), dashForZero(t.health.Offline), dashForZero(t.health.UnderReplicated),
+			t.Name, table.Count(int64(t.PartitionCount())), table.NumberOrDash(int64(t.ReplicationFactor())), dashForZero(t.health.Offline), dashForZero(t.health.UnderReplicated),
 			cmp.Or(own(t.Topic, "cleanup.policy"), "-"), cmp.Or(plainValue("retention.ms", own(t.Topic, "retention.ms")), "-"), t.ID.String(),
 		}
 	})
@@ -137,7 +137,7 @@ func (v *Topics) topicDetail(image *metadata.Image, t *metadata.Topic) {
 	v.Title(table.Fit(t.Name, v.Width))
 	facts := [][2]string{
 		{"id", t.ID.String()},
-		{"layout", fmt.Sprintf("%s, replication factor %s", table.Counted(int64(t.PartitionCount()), "partition"), table.Known(int64(t.ReplicationFactor())))},
+		{"layout", fmt.Sprintf("%s, replication factor %s", table.CountOf(int64(t.PartitionCount()), "partition"), table.NumberOrDash(int64(t.ReplicationFactor())))},
 	}
 	v.Facts(append(facts, retentionFacts(image, t)...)...)
 
@@ -152,7 +152,7 @@ func (v *Topics) topicDetail(image *metadata.Image, t *metadata.Topic) {
 	v.List(columns, len(partitions), func(i int) []string {
 		p := partitions[i]
 		return []string{
-			table.Number(int64(p.Number)), table.Known(int64(p.Leader)), table.Number(int64(p.LeaderEpoch)),
+			table.Number(int64(p.Number)), table.NumberOrDash(int64(p.Leader)), table.Number(int64(p.LeaderEpoch)),
 			nodesText(p.Replicas), nodesText(p.ISR), nodesText(p.ELR), partitionState(p),
 		}
 	})

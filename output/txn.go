@@ -22,7 +22,7 @@ type Transactions struct {
 	// All says that Ended is given each transaction.
 	All bool
 
-	titled           *logdir.Partition
+	titledPartition  *logdir.Partition
 	columns          []table.Column
 	cells            table.Row
 	partitions, open int64
@@ -91,8 +91,8 @@ func (t *Transactions) endedLine(p *logdir.Partition, x *txn.Transaction) {
 }
 
 func (t *Transactions) printTitle(p *logdir.Partition) {
-	if t.titled != p || t.Heading != "" {
-		t.titled, t.columns = p, nil
+	if t.titledPartition != p || t.Heading != "" {
+		t.titledPartition, t.columns = p, nil
 		t.Title(table.FitEnd(p.Path(), t.Width))
 	}
 }
@@ -109,7 +109,7 @@ func (t *Transactions) Summary(s *txn.Summary) error {
 }
 
 func (t *Transactions) summaryTable(s *txn.Summary) {
-	if len(s.Open)+len(s.Producers)+len(s.Lost) == 0 && !t.Single && !s.Incomplete && t.titled != s.Partition {
+	if len(s.Open)+len(s.Producers)+len(s.Lost) == 0 && !t.Single && !s.Incomplete && t.titledPartition != s.Partition {
 		return
 	}
 	if t.printTitle(s.Partition); t.columns != nil {
@@ -125,7 +125,7 @@ func (t *Transactions) summaryTable(s *txn.Summary) {
 		t.Line("")
 	}
 	offsets := fmt.Sprintf("Last stable offset %s, high watermark %s, log end offset %s.",
-		table.Known(s.LastStableOffset), table.Known(s.HighWatermark), table.Known(s.LogEndOffset))
+		table.NumberOrDash(s.LastStableOffset), table.NumberOrDash(s.HighWatermark), table.NumberOrDash(s.LogEndOffset))
 	if len(s.Open) == 0 {
 		t.Paragraph("", "No transaction is open. "+offsets)
 	} else {
@@ -164,8 +164,8 @@ func (t *Transactions) producerTable(producers []*txn.Producer) {
 	var rows [][]string
 	for _, p := range producers {
 		rows = append(rows, []string{
-			table.Number(p.ID), table.Number(int64(p.Epoch)), table.Known(int64(p.LastSequence)), table.Known(p.LastOffset),
-			table.Time(p.LastTimestamp, table.SecondsWidth), table.Known(p.OpenTransactionStart), table.Count(p.Duplicates), table.Count(p.Skips),
+			table.Number(p.ID), table.Number(int64(p.Epoch)), table.NumberOrDash(int64(p.LastSequence)), table.NumberOrDash(p.LastOffset),
+			table.Time(p.LastTimestamp, table.SecondsWidth), table.NumberOrDash(p.OpenTransactionStart), table.Count(p.Duplicates), table.Count(p.Skips),
 		})
 	}
 	t.Report([]table.Column{
@@ -187,7 +187,7 @@ func (t *Transactions) lostTable(lost []*txn.Transaction) {
 		}
 		marker := table.Number(x.Lost.From)
 		if x.Lost.To != x.Lost.From {
-			marker += "-" + strings.TrimPrefix(table.Known(x.Lost.To), "-")
+			marker += "-" + strings.TrimPrefix(table.NumberOrDash(x.Lost.To), "-")
 		}
 		rows = append(rows, []string{
 			string(x.State), table.Number(x.ProducerID), table.Number(x.FirstOffset), table.Count(x.Records), marker,
@@ -291,7 +291,7 @@ func (t *Transactions) End() error { return t.show(nil, t.total) }
 func (t *Transactions) total() {
 	if t.EndFindings(); !t.Single && t.partitions > 0 {
 		t.Section()
-		text := fmt.Sprintf("%s, in %d of %s.", table.Counted(t.open, "open transaction"), t.blocked, table.Counted(t.partitions, "partition"))
+		text := fmt.Sprintf("%s, in %d of %s.", table.CountOf(t.open, "open transaction"), t.blocked, table.CountOf(t.partitions, "partition"))
 		if t.open > 0 {
 			text += fmt.Sprintf(" Hanging: %d. Not known: %d.", t.verdicts[txn.Hangs], t.verdicts[txn.MayHang])
 		}

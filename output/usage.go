@@ -40,9 +40,9 @@ func (p *Printer) usageRows(result *usage.Result, top int) error {
 		}
 		o := p.row("usage")
 		if r.Key != nil {
-			o = r.Key.KeyFields(o, display.NameNames)
+			o = r.Key.AppendKeyFields(o, display.HeaderNameFields)
 		} else {
-			o = display.Payload(o, display.NameNames, r.Name, display.Auto, nil)
+			o = display.Payload(o, display.HeaderNameFields, r.Name, display.Auto, nil)
 		}
 		if o = o.Int("bytes", r.Bytes).IntOrNull("records", r.Records); result.By != usage.ByNode && result.By != usage.ByProducer {
 			o = o.StringOrNull("topic", r.Topic)
@@ -100,7 +100,7 @@ func usageColumns(result *usage.Result) []usageColumn {
 	case usage.ByNode:
 		return []usageColumn{size, share, partitions}
 	case usage.ByPartition:
-		return []usageColumn{{table.Column{Title: "NODE"}, func(r *usage.Row) string { return table.Known(int64(r.NodeID)) }}, size, share, skew}
+		return []usageColumn{{table.Column{Title: "NODE"}, func(r *usage.Row) string { return table.NumberOrDash(int64(r.NodeID)) }}, size, share, skew}
 	case usage.ByProducer:
 		return []usageColumn{size, share, records, {table.Column{Title: "BATCHES"}, func(r *usage.Row) string { return table.Count(r.Batches) }},
 			{table.Column{Title: "MEAN BATCH"}, func(r *usage.Row) string {
@@ -191,20 +191,20 @@ func usageName(by usage.By, r *usage.Row) string {
 }
 
 func usageText(result *usage.Result, shown int) string {
-	names := table.Counted(result.Distinct, string(result.By))
+	names := table.CountOf(result.Distinct, string(result.By))
 	text := fmt.Sprintf("%s of logs in %s.", table.Size(result.Bytes), names)
 	switch result.By {
 	case usage.ByKey:
-		if names = table.Counted(result.Distinct, "distinct key"); result.Approximate {
+		if names = table.CountOf(result.Distinct, "distinct key"); result.Approximate {
 			names = "about " + names
 		}
-		text = fmt.Sprintf("%s with %s: %s of keys and values, before compression.", table.Counted(result.Records, "record"), names, table.Size(result.Bytes))
+		text = fmt.Sprintf("%s with %s: %s of keys and values, before compression.", table.CountOf(result.Records, "record"), names, table.Size(result.Bytes))
 	case usage.ByNode:
 		text = table.Size(result.Bytes) + " of logs, with every replica."
 	case usage.ByHeader:
-		text = fmt.Sprintf("%s: %s of names and values, before compression.", table.Counted(result.Distinct, "header name"), table.Size(result.Bytes))
+		text = fmt.Sprintf("%s: %s of names and values, before compression.", table.CountOf(result.Distinct, "header name"), table.Size(result.Bytes))
 	case usage.ByProducer:
-		text = fmt.Sprintf("%s of batches from %s.", table.Size(result.Bytes), table.Counted(result.Distinct, "producer id"))
+		text = fmt.Sprintf("%s of batches from %s.", table.Size(result.Bytes), table.CountOf(result.Distinct, "producer id"))
 	}
 	if int64(shown) < result.Distinct {
 		text += fmt.Sprintf(" The largest %d are shown; --top N shows more.", shown)
@@ -212,7 +212,7 @@ func usageText(result *usage.Result, shown int) string {
 	switch {
 	case result.Approximate:
 		text += fmt.Sprintf(" The rows are approximate, since there were too many to keep: each may be too low by up to %s and %s.",
-			table.Size(result.MissedBytes), table.Counted(result.MissedRecords, "record"))
+			table.Size(result.MissedBytes), table.CountOf(result.MissedRecords, "record"))
 	case result.By == usage.ByTopic:
 		text += " SKEW is a topic's largest partition over the mean of those given."
 	case result.By == usage.ByPartition:
@@ -241,7 +241,7 @@ func (p *Printer) tinyBatches(result *usage.Result) error {
 	}
 	if producers > 0 {
 		p.Paragraph("", fmt.Sprintf("%s sent %s of under 1 KiB on average: %s. A higher linger.ms makes batches larger; --compression says what that saves.",
-			table.Counted(producers, "producer id"), table.Counted(batches, "batch"), strings.Join(names, ", ")))
+			table.CountOf(producers, "producer id"), table.CountOf(batches, "batch"), strings.Join(names, ", ")))
 	}
 	return nil
 }

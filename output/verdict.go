@@ -42,7 +42,7 @@ func verdictSentence(c *judge.Cluster) string {
 			parts = append(parts, table.Count(count)+" "+outcomes[outcome].counted)
 		}
 	}
-	sentence += fmt.Sprintf(" Compared %s on %s", table.Counted(int64(len(c.Partitions)), "partition"), table.Counted(int64(len(c.Nodes)), "node"))
+	sentence += fmt.Sprintf(" Compared %s on %s", table.CountOf(int64(len(c.Partitions)), "partition"), table.CountOf(int64(len(c.Nodes)), "node"))
 	if len(parts) > 0 {
 		sentence += ": " + strings.Join(parts, ", ")
 	}
@@ -157,6 +157,6 @@ func (p *Printer) Inventory(n *inventory.Node, path string, size int64) error {
 	return p.show(func() {
 		p.emit(p.row("inventory").IntOrNull("nodeId", int64(n.ID)).String("file", path).Int("bytes", size).Int("partitions", n.Totals.Partitions))
 	}, func() {
-		p.Paragraph("", fmt.Sprintf("Wrote %s (%s): node %s, with %s.", path, table.Size(size), table.Known(int64(n.ID)), table.Counted(n.Totals.Partitions, "partition")))
+		p.Paragraph("", fmt.Sprintf("Wrote %s (%s): node %s, with %s.", path, table.Size(size), table.NumberOrDash(int64(n.ID)), table.CountOf(n.Totals.Partitions, "partition")))
 	})
 }

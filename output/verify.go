@@ -17,12 +17,12 @@ func (p *Printer) summaryObject(ok bool, t verify.Totals, tally finding.Tally) r
 		Int("errors", tally.Errors).Int("warnings", tally.Warnings).Int("notes", tally.Notes)
 }
 
-func contents(t verify.Totals) string {
-	files := table.Counted(t.Segments, "segment")
+func totalsText(t verify.Totals) string {
+	files := table.CountOf(t.Segments, "segment")
 	if t.Indexes > 0 {
-		files += ", " + table.Counted(t.Indexes, "index")
+		files += ", " + table.CountOf(t.Indexes, "index")
 	}
-	return fmt.Sprintf("%s, %s, %s, %s", files, table.Counted(t.Batches, "batch"), table.Counted(t.Records, "record"), table.Size(t.Bytes))
+	return fmt.Sprintf("%s, %s, %s, %s", files, table.CountOf(t.Batches, "batch"), table.CountOf(t.Records, "record"), table.Size(t.Bytes))
 }
 
 // Verified ends verify's report with the forecasts and the verdict.
@@ -44,20 +44,20 @@ func (p *Printer) verifyVerdict(ok bool, result *verify.Result, cluster *judge.C
 	if code := p.findings.first; code != "" {
 		p.Paragraph("", "To learn more about a finding, run: kseg help "+string(code))
 	}
-	p.Paragraph("", fmt.Sprintf("Checked %s: %s.", table.Counted(totals.Partitions, "partition"), contents(totals)))
+	p.Paragraph("", fmt.Sprintf("Checked %s: %s.", table.CountOf(totals.Partitions, "partition"), totalsText(totals)))
 	for _, sentence := range result.NotChecked {
 		p.Paragraph("", "Not checked: "+sentence)
 	}
 
-	parts := []string{table.Counted(tally.Errors, "error"), table.Counted(tally.Warnings, "warning")}
+	parts := []string{table.CountOf(tally.Errors, "error"), table.CountOf(tally.Warnings, "warning")}
 	if tally.Errors > 0 && totals.Partitions > 1 && damaged > 0 {
-		parts[0] += " in " + table.Counted(damaged, "partition")
+		parts[0] += " in " + table.CountOf(damaged, "partition")
 	}
 	if tally.Failures > 0 {
-		parts = append(parts, table.Counted(tally.Failures, "input")+" not read")
+		parts = append(parts, table.CountOf(tally.Failures, "input")+" not read")
 	}
 	if tally.Notes > 0 {
-		parts = append(parts, table.Counted(tally.Notes, "note"))
+		parts = append(parts, table.CountOf(tally.Notes, "note"))
 		if !p.Verbose {
 			parts[len(parts)-1] += " (-v shows notes)"
 		}

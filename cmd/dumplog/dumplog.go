@@ -85,7 +85,7 @@ func run(ctx context.Context, args []string, out *output.Printer, host Host) err
 			return err
 		}
 	}
-	out.Aside(d.mismatches.String())
+	out.WriteStderr(d.mismatches.String())
 	return nil
 }
 
@@ -122,7 +122,7 @@ func (d *dump) file(path string) error {
 	}
 	kind := format.ParseFileName(filepath.Base(path)).Kind
 	if kind == format.UnknownFile || filepath.Ext(path) != kind.Extension() {
-		d.out.Aside("Ignoring unknown file " + path + "\n")
+		d.out.WriteStderr("Ignoring unknown file " + path + "\n")
 		return nil
 	}
 	if kind == format.LogFile || kind == format.KRaftSnapshotFile {
@@ -181,10 +181,10 @@ func (d *dump) snapshot(path string) error {
 	case err != nil:
 		return unreadable(path, err)
 	case crc != nil:
-		d.out.Aside(fmt.Sprintf("Snapshot is corrupt (CRC is no longer valid). Stored crc: %d. Computed crc: %d\n", crc.Stored, crc.Computed))
+		d.out.WriteStderr(fmt.Sprintf("Snapshot is corrupt (CRC is no longer valid). Stored crc: %d. Computed crc: %d\n", crc.Stored, crc.Computed))
 		producers = nil
 	case corrupt != nil:
-		d.out.Aside(fmt.Sprintf("Snapshot failed schema validation: %v\n", corrupt))
+		d.out.WriteStderr(fmt.Sprintf("Snapshot failed schema validation: %v\n", corrupt))
 		producers = nil
 	}
 	var lines []byte

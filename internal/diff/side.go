@@ -96,7 +96,7 @@ const chunkSize = 4 << 10
 
 // side walks one side's partitions in the background, and is read in step with the other.
 type side struct {
-	walk.Passive
+	walk.NopVisitor
 	ctx     context.Context
 	chunks  chan chunk
 	spare   chan []recordHash

@@ -30,9 +30,9 @@ func (f *Fields) Reset(r *Record) *Fields {
 // Field gives a field of the row.
 func (f *Fields) Field(name string) row.Cell {
 	switch r := f.record; name {
-	case KeyNames.data:
+	case KeyFields.data:
 		return r.KeySide.cell(r.PlainKey(), &f.numberBuffers[0])
-	case ValueNames.data:
+	case ValueFields.data:
 		return r.ValueSide.cell(r.Value, &f.numberBuffers[1])
 	case headersName:
 		if len(r.Headers) > largeSize && !r.Batch.Control() {
@@ -41,10 +41,10 @@ func (f *Fields) Field(name string) row.Cell {
 			f.headers = headerList(r.Headers).Append(f.headers[:0], nil)
 			return row.Cell{Bytes: f.headers}
 		}
-	case KeyNames.encoding:
-		return r.KeySide.encodingCell(f.Field(KeyNames.data))
-	case ValueNames.encoding:
-		return r.ValueSide.encodingCell(f.Field(ValueNames.data))
+	case KeyFields.encoding:
+		return r.KeySide.encodingCell(f.Field(KeyFields.data))
+	case ValueFields.encoding:
+		return r.ValueSide.encodingCell(f.Field(ValueFields.data))
 	}
 	return f.otherFields().Field(name)
 }
@@ -52,7 +52,7 @@ func (f *Fields) Field(name string) row.Cell {
 // Names lists the row's fields.
 func (f *Fields) Names() []string {
 	names := f.otherFields().Names()
-	for _, name := range [...]string{KeyNames.data, KeyNames.encoding, ValueNames.data, ValueNames.encoding} {
+	for _, name := range [...]string{KeyFields.data, KeyFields.encoding, ValueFields.data, ValueFields.encoding} {
 		if f.Field(name).Bytes != nil {
 			names = append(names, name)
 		}

@@ -35,20 +35,20 @@ func (l headerList) Part(step string) row.Cell {
 type header struct{ key, value []byte }
 
 func (h header) Append(dst []byte, spill row.Spill) []byte {
-	o := payloadValue(append(dst, `{"key":`...), KeyNames, h.key, Auto, spill)
-	return append(Payload(o, ValueNames, h.value, Auto, spill), '}')
+	o := payloadValue(append(dst, `{"key":`...), KeyFields, h.key, Auto, spill)
+	return append(Payload(o, ValueFields, h.value, Auto, spill), '}')
 }
 
 func (h header) Part(step string) row.Cell {
 	var plain Side
 	switch key, value := plain.cell(h.key, nil), plain.cell(h.value, nil); step {
-	case KeyNames.data:
+	case KeyFields.data:
 		return key
-	case ValueNames.data:
+	case ValueFields.data:
 		return value
-	case KeyNames.encoding:
+	case KeyFields.encoding:
 		return plain.encodingCell(key)
-	case ValueNames.encoding:
+	case ValueFields.encoding:
 		return plain.encodingCell(value)
 	}
 	return row.Cell{}

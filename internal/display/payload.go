@@ -64,25 +64,25 @@ func AppendAs(dst, data []byte, format Format) ([]byte, bool) {
 	return dst, false
 }
 
-// Names are the names of a key's or a value's JSON fields.
-type Names struct{ data, encoding, schemaID string }
+// FieldNames are the names of a key's or a value's JSON fields.
+type FieldNames struct{ data, encoding, schemaID string }
 
 // The names of a key and a value, and of either as the name of a row.
 var (
-	KeyNames   = &Names{"key", "keyEncoding", "keySchemaId"}
-	ValueNames = &Names{"value", "valueEncoding", "valueSchemaId"}
-	NameNames  = &Names{"name", "nameEncoding", "keySchemaId"}
+	KeyFields        = &FieldNames{"key", "keyEncoding", "keySchemaId"}
+	ValueFields      = &FieldNames{"value", "valueEncoding", "valueSchemaId"}
+	HeaderNameFields = &FieldNames{"name", "nameEncoding", "keySchemaId"}
 )
 
 // Payload writes a key or a value in a form from which its exact bytes can be recovered.
-func Payload(o row.Object, names *Names, data []byte, format Format, spill row.Spill) row.Object {
+func Payload(o row.Object, names *FieldNames, data []byte, format Format, spill row.Spill) row.Object {
 	if format == None {
 		return o
 	}
 	return payloadValue(o.Key(names.data), names, data, format, spill)
 }
 
-func payloadValue(o row.Object, names *Names, data []byte, format Format, spill row.Spill) row.Object {
+func payloadValue(o row.Object, names *FieldNames, data []byte, format Format, spill row.Spill) row.Object {
 	if data == nil {
 		return append(o, "null"...)
 	}

@@ -116,15 +116,15 @@ func recordFields(o row.Object, r *Record) row.Object {
 	if plain, fits := plainFields(o, r); fits {
 		return plain
 	}
-	o = r.ValueSide.field(r.KeyFields(o, KeyNames), ValueNames, r.Value, r.Spill)
+	o = r.ValueSide.field(r.AppendKeyFields(o, KeyFields), ValueFields, r.Value, r.Spill)
 	if trailing := r.Trailing(); trailing > 0 {
 		o = o.Int("trailingBytes", int64(trailing))
 	}
 	return headerList(r.Headers).Append(o.Key(headersName), r.Spill)
 }
 
-// KeyFields writes the key, and what follows it.
-func (r *Record) KeyFields(o row.Object, names *Names) row.Object {
+// AppendKeyFields writes the key, and what follows it.
+func (r *Record) AppendKeyFields(o row.Object, names *FieldNames) row.Object {
 	o = r.KeySide.field(o, names, r.PlainKey(), r.Spill)
 	if suffix := r.KeySuffix(); len(suffix) > 0 {
 		return append(r.Spill.Bytes(append(o.Key("keySuffix"), '"'), suffix, Hex.Encoder()), '"')
@@ -155,7 +155,7 @@ func (s *Side) plain() bool {
 	return s.Format == Auto && s.json == nil && s.message == nil && !s.HasSchemaID
 }
 
-func (s *Side) field(o row.Object, names *Names, data []byte, spill row.Spill) row.Object {
+func (s *Side) field(o row.Object, names *FieldNames, data []byte, spill row.Spill) row.Object {
 	if json := s.JSON(); json != nil && s.Format != None {
 		o = spill.Text(o.Key(names.data), json, row.Verbatim)
 	} else {
@@ -170,7 +170,7 @@ func (s *Side) field(o row.Object, names *Names, data []byte, spill row.Spill) r
 func controlFields(o row.Object, r *Record) row.Object {
 	o = o.Word("controlType", r.ControlType.String())
 	if r.Control == nil {
-		return Payload(Payload(o.Null("data"), KeyNames, r.Key, Base64, r.Spill), ValueNames, r.Value, Base64, r.Spill)
+		return Payload(Payload(o.Null("data"), KeyFields, r.Key, Base64, r.Spill), ValueFields, r.Value, Base64, r.Spill)
 	}
 	return AppendValue(o.Key("data"), &r.Control.Data)
 }

@@ -95,12 +95,12 @@ func (s *Source) Unidentified() bool {
 	return !hasValidBatch
 }
 
-// mostPieces is how many batches of a file, or records of a pipe, may identify it.
-const mostPieces = 16
+// maxPiecesToIdentify is how many batches of a file, or records of a pipe, may identify it.
+const maxPiecesToIdentify = 16
 
 // identifyPipe takes an intact record that starts as a metadata record does.
 func (s *Source) identifyPipe(r *Record) {
-	if s.isPipe && s.triedInPipe.Load() < mostPieces && r.Key == nil && r.Batch.ProducerID == -1 {
+	if s.isPipe && s.triedInPipe.Load() < maxPiecesToIdentify && r.Key == nil && r.Batch.ProducerID == -1 {
 		s.triedInPipe.Add(1)
 		if _, err := new(schema.Decoder).Decode(schema.Metadata, nil, r.Value); err == nil {
 			s.metadataInPipe.Store(true)
@@ -125,7 +125,7 @@ func identify(segment *logdir.Segment) (isMetadata, hasValidBatch bool) {
 	defer log.Close()
 	scanner := decode.NewScanner(&log.Log, decode.Options{MaxBatchBytes: largestBatch})
 	defer scanner.Close()
-	for i := 0; i < mostPieces && !isMetadata && scanner.Next(); i++ {
+	for i := 0; i < maxPiecesToIdentify && !isMetadata && scanner.Next(); i++ {
 		piece := scanner.Piece()
 		if piece.Kind != decode.Batch || !piece.Sound() {
 			continue

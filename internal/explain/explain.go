@@ -56,7 +56,7 @@ func Find(ctx context.Context, seeker locate.Seeker, p *logdir.Partition, target
 	}
 	defer log.Close()
 	if target.ByPosition {
-		log.From = seeker.Before(log, target.Value)
+		log.From = seeker.BatchStartBefore(log, target.Value)
 	} else {
 		log.From = seeker.ByOffset(log, target.Value).Position
 	}

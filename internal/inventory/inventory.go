@@ -95,8 +95,8 @@ type Replica struct {
 	// LastTime is that of the last batch.
 	LastTime int64 `json:"lastTime"`
 	// Resumed is the last batch that follows a pause.
-	Resumed verify.Mark   `json:"resumed,omitzero"`
-	Epochs  epoch.History `json:"epochs"`
+	Resumed verify.OffsetAndTime `json:"resumed,omitzero"`
+	Epochs  epoch.History        `json:"epochs"`
 	// Holes are the offsets that the log once had and cannot give. They may lie beyond its end.
 	Holes cluster.Ranges `json:"holes,omitempty"`
 	// Unconfirmed is those of the holes that retention or the cleaner may have made.

@@ -95,7 +95,7 @@ func (n *Node) takeResult(result *verify.Result) (transactions []Transaction, lo
 			continue
 		}
 		r := replicaOf(p, report.Findings)
-		r.Damaged, r.Resumed = r.Damaged || len(report.Failures) > 0, report.Resumed
+		r.Damaged, r.Resumed = r.Damaged || len(report.Failures) > 0, report.AfterLastPause
 		n.Replicas, logs = append(n.Replicas, r), append(logs, report.Log())
 		for _, t := range report.LastTransactions {
 			transactions = append(transactions, Transaction{p.Topic, p.Number, t.ProducerID, string(t.State), t.FirstOffset, t.LastOffset})

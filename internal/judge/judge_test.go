@@ -146,15 +146,19 @@ func TestFollowersThatWereFetchingAreNoError(t *testing.T) {
 		change func(*scene)
 		want   Outcome
 	}{
-		"a little behind":                {func(*scene) {}, Doubtful},
-		"behind the first after a pause": {func(s *scene) { s.logs[2].LastTime, s.logs[1].Resumed = 1000, verify.Mark{Offset: 90, Time: 59_000} }, Doubtful},
-		"without records before a pause": {func(s *scene) { s.logs[2].LastTime, s.logs[1].Resumed = 1000, verify.Mark{Offset: 91, Time: 59_000} }, MayLose},
-		"without the last ten seconds":   {func(s *scene) { s.logs[2].LastTime = 50_000 }, MayLose},
-		"a producer's clock is ahead":    {func(s *scene) { s.logs[2].LastTime = 90_000 }, MayLose},
-		"below a high watermark":         {func(s *scene) { s.logs[3].HighWatermark = 91 }, MayLose},
-		"another one has lost more":      {func(s *scene) { s.logs[3].End.Offset = 40 }, MayLose},
-		"without its first segment":      {func(s *scene) { s.logs[2].Holes = cluster.Ranges{{First: 0, End: 9}} }, MayLose},
-		"stopped cleanly":                {func(s *scene) { s.nodes[2].Dirs[0].CleanEpoch = 7 }, MayLose},
+		"a little behind": {func(*scene) {}, Doubtful},
+		"behind the first after a pause": {func(s *scene) {
+			s.logs[2].LastTime, s.logs[1].Resumed = 1000, verify.OffsetAndTime{Offset: 90, Time: 59_000}
+		}, Doubtful},
+		"without records before a pause": {func(s *scene) {
+			s.logs[2].LastTime, s.logs[1].Resumed = 1000, verify.OffsetAndTime{Offset: 91, Time: 59_000}
+		}, MayLose},
+		"without the last ten seconds": {func(s *scene) { s.logs[2].LastTime = 50_000 }, MayLose},
+		"a producer's clock is ahead":  {func(s *scene) { s.logs[2].LastTime = 90_000 }, MayLose},
+		"below a high watermark":       {func(s *scene) { s.logs[3].HighWatermark = 91 }, MayLose},
+		"another one has lost more":    {func(s *scene) { s.logs[3].End.Offset = 40 }, MayLose},
+		"without its first segment":    {func(s *scene) { s.logs[2].Holes = cluster.Ranges{{First: 0, End: 9}} }, MayLose},
+		"stopped cleanly":              {func(s *scene) { s.nodes[2].Dirs[0].CleanEpoch = 7 }, MayLose},
 	} {
 		s := newScene()
 		for id := 1; id <= 3; id++ {

@@ -68,7 +68,7 @@ type Location struct {
 type search struct {
 	Seeker
 	*Location
-	walk.Passive
+	walk.NopVisitor
 	// The answer is the first record at or above both.
 	minOffset, minTime int64
 	// hiddenBy is damage that may hide the target, since the last valid batch.

@@ -158,7 +158,7 @@ func (o *Outcomes) readAll(ctx context.Context) error {
 
 // markerReader is the visitor of Outcomes.read.
 type markerReader struct {
-	walk.Passive
+	walk.NopVisitor
 	offsets walk.Bounds
 	found   markers
 	done    func(*walk.Batch) bool

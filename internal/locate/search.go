@@ -3,23 +3,23 @@ package locate
 // Search sums up the look-ups of one target in several partitions.
 type Search struct {
 	Target Target
-	// SumsUp says that the partitions which merely lack the target get no answer of their own.
-	SumsUp bool
+	// Summarises says that the partitions which merely lack the target get no answer of their own.
+	Summarises bool
 	// Searched counts the partitions, and Found those that have the target.
 	Searched, Found int64
 	// Lacking names the partitions that are summed up, by the reason.
 	Lacking map[Reason][]string
 }
 
-// SummedUp reports whether a partition's result goes into Lacking.
-func (s *Search) SummedUp(l *Location) bool { return s.SumsUp && !l.Found() && !l.Hidden() }
+// IsSummarised reports whether a partition's result goes into Lacking.
+func (s *Search) IsSummarised(l *Location) bool { return s.Summarises && !l.Found() && !l.Hidden() }
 
 // Add counts one partition's result in.
 func (s *Search) Add(l *Location) {
 	switch s.Searched++; {
 	case l.Found():
 		s.Found++
-	case s.SummedUp(l):
+	case s.IsSummarised(l):
 		if s.Lacking == nil {
 			s.Lacking = map[Reason][]string{}
 		}

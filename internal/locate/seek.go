@@ -42,8 +42,8 @@ func (s Seeker) ByOffset(log *logdir.Reader, offset int64) Start {
 	return s.byEntry(log, func(e index.OffsetEntry) bool { return e.Offset <= offset })
 }
 
-// Before gives the start of a batch at, or not far before, position.
-func (s Seeker) Before(log *logdir.Reader, position int64) int64 {
+// BatchStartBefore gives the start of a batch at, or not far before, position.
+func (s Seeker) BatchStartBefore(log *logdir.Reader, position int64) int64 {
 	// decode.Align needs this much valid log after a batch, unless the log ends sooner.
 	const alignWindow = 4 << 20
 	start := s.byEntry(log, func(e index.OffsetEntry) bool { return e.Position <= position }).Position

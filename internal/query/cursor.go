@@ -15,8 +15,8 @@ import (
 )
 
 var (
-	// errLookAgain ends a pass at a fault that the broker's renaming or truncating may explain.
-	errLookAgain = errors.New("the partition must be listed again")
+	// errListAgain ends a pass at a fault that the broker's renaming or truncating may explain.
+	errListAgain = errors.New("the partition must be listed again")
 	// errNotWritten ends a pass at the end of what the broker has written so far.
 	errNotWritten = errors.New("the rest is not written yet")
 )
@@ -24,21 +24,21 @@ var (
 // cursor is how far Follow has read one partition. It goes by offsets, since the broker replaces files. It is also
 // the visitor of each pass.
 type cursor struct {
-	walk.Passive
-	dump      *Dump
-	out       emitter
-	partition *logdir.Partition
-	dir, log  watched
-	gone      bool
+	walk.NopVisitor
+	dump             *Dump
+	out              emitter
+	partition        *logdir.Partition
+	dir, log         watchedFile
+	partitionRemoved bool
 	// next is the first offset that has not been read, and history the batches before it.
 	next    int64
 	history history
-	// damaged is the end of a damaged batch after those, whose rows were printed.
-	damaged findingKey
+	// damagedTail is the end of a damaged batch after those, whose rows were printed.
+	damagedTail findingKey
 	// caughtUp says that the end of the log was reached once.
 	caughtUp bool
-	// faults counts how often each was met. The second time, it is reported.
-	faults map[findingKey]int
+	// faultCounts counts how often each was met. The second time, it is reported.
+	faultCounts map[findingKey]int
 
 	pass    *pass
 	segment *logdir.Segment
@@ -46,7 +46,7 @@ type cursor struct {
 }
 
 func (d *Dump) newCursor(p *logdir.Partition, out emitter) *cursor {
-	c := &cursor{dump: d, out: out, partition: p.Whole(), next: max(0, d.Offsets.From, p.Segments[0].Base()), faults: map[findingKey]int{}}
+	c := &cursor{dump: d, out: out, partition: p.Whole(), next: max(0, d.Offsets.From, p.Segments[0].Base()), faultCounts: map[findingKey]int{}}
 	if d.Tail < 0 {
 		return c
 	}
@@ -102,24 +102,24 @@ func (c *cursor) readSegment(ctx context.Context, segment *logdir.Segment) error
 	p := c.pass
 	c.segment, c.failure, p.offsets.From = segment, nil, c.next
 	p.segments = func(*logdir.Partition) []*logdir.Segment { return []*logdir.Segment{segment} }
-	p.narrow = c.narrow
+	p.seekLog = c.seekAfterLastBatch
 	if err := p.run(ctx, c.partition); c.failure == nil {
 		if err == nil && segment.Closed() {
 			c.next = max(c.next, min(segment.Next-1, p.offsets.To)+1)
 		}
 		return err
 	}
-	return c.lookAgainOr(c.failure)
+	return c.listAgainOr(c.failure)
 }
 
-// narrow starts a log after the last batch that was read, if that is still in its place.
-func (c *cursor) narrow(log *logdir.Reader) {
+// seekAfterLastBatch starts a log after the last batch that was read, if that is still in its place.
+func (c *cursor) seekAfterLastBatch(log *logdir.Reader) {
 	from := c.pass.seeker.ByOffset(log, c.next).Position
 	if last := c.history.last(); last != nil && last.offsets.To < c.next && last.isIn(log) {
 		from = last.position + last.size
 	}
-	if c.damaged.file == log.Segment.Path {
-		from = max(from, c.damaged.position)
+	if c.damagedTail.file == log.Segment.Path {
+		from = max(from, c.damagedTail.position)
 	}
 	if log.From > from {
 		// The seek by time has passed over batches, and the history must have no gap.
@@ -128,10 +128,10 @@ func (c *cursor) narrow(log *logdir.Reader) {
 	log.From = max(log.From, from)
 }
 
-// lookAgainOr returns the error of a file only if that is still listed, and has failed before.
-func (c *cursor) lookAgainOr(err error) error {
+// listAgainOr returns the error of a file only if that is still listed, and has failed before.
+func (c *cursor) listAgainOr(err error) error {
 	if c.partition.ListingChanged() || c.countFault(findingKey{file: err.Error()}) == 1 {
-		return errLookAgain
+		return errListAgain
 	}
 	return err
 }
@@ -143,7 +143,7 @@ func (c *cursor) stopAtOpenTransaction(ctx context.Context) error {
 	c.pass.offsets.To = c.next - 1
 	for batch, err := range c.pass.seeker.BatchesFrom(c.partition, c.next) {
 		if err != nil {
-			return c.lookAgainOr(err)
+			return c.listAgainOr(err)
 		}
 		outcome, err := outcomes.Of(ctx, &batch.Header)
 		if err != nil {
@@ -161,8 +161,8 @@ func (c *cursor) stopAtOpenTransaction(ctx context.Context) error {
 }
 
 func (c *cursor) countFault(key findingKey) int {
-	c.faults[key]++
-	return c.faults[key]
+	c.faultCounts[key]++
+	return c.faultCounts[key]
 }
 
 func (c *cursor) Failure(err error) { c.failure = err }
@@ -174,13 +174,13 @@ func (c *cursor) Finding(f finding.Finding) error {
 	case !c.segment.Closed() && f.Position >= 0 && !f.Has(finding.InRecords) && !c.batchFollows(f):
 		return errNotWritten
 	case c.partition.ListingChanged():
-		return errLookAgain
+		return errListAgain
 	}
 	switch c.countFault(keyOf(f)) {
 	case 1:
 		// The rows of a batch come before a fault in its records, so reading again would not meet that.
 		if f.Position >= 0 && !f.Has(finding.InRecords) {
-			return errLookAgain
+			return errListAgain
 		}
 		c.countFault(keyOf(f))
 	case 2:
@@ -203,10 +203,10 @@ func (c *cursor) batchFollows(f finding.Finding) bool {
 func (c *cursor) Batch(b *walk.Batch) error {
 	switch {
 	case b.Sound() && b.LastOffset >= c.next:
-		c.next, c.damaged = b.LastOffset+1, findingKey{}
+		c.next, c.damagedTail = b.LastOffset+1, findingKey{}
 		c.history.add(&b.Header, b.Position, b.Size)
 	case !b.Sound() && b.Kind == decode.Batch:
-		c.damaged = findingKey{file: c.segment.Path, position: b.End()}
+		c.damagedTail = findingKey{file: c.segment.Path, position: b.End()}
 	}
 	return c.pass.Batch(b)
 }
@@ -221,7 +221,7 @@ func (c *cursor) rewindIfTruncated() error {
 	end, diverged := c.partition.LogEnd().Offset, false
 	for batch, err := range c.pass.seeker.BatchesFrom(c.partition, oldest) {
 		if err != nil {
-			return c.lookAgainOr(err)
+			return c.listAgainOr(err)
 		}
 		if batch.BaseOffset > last.offsets.To {
 			break
@@ -235,7 +235,7 @@ func (c *cursor) rewindIfTruncated() error {
 		return nil
 	}
 	if c.partition.ListingChanged() {
-		return errLookAgain
+		return errListAgain
 	}
 	message := fmt.Sprintf("the log was truncated to offset %d, so what was shown from there on is gone; reading on from there", end)
 	if diverged && end <= oldest && oldest > max(c.partition.Segments[0].Base(), c.dump.Offsets.From) {
@@ -244,7 +244,7 @@ func (c *cursor) rewindIfTruncated() error {
 	c.warn(message)
 	c.next = max(min(c.next, end), c.dump.Offsets.From)
 	c.history.batches = slices.DeleteFunc(c.history.batches, func(b seenBatch) bool { return b.offsets.To >= end })
-	c.damaged = findingKey{}
-	clear(c.faults)
+	c.damagedTail = findingKey{}
+	clear(c.faultCounts)
 	return nil
 }

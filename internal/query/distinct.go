@@ -26,7 +26,7 @@ const withheldBit = math.MinInt64
 func (p *pass) readFingerprints(ctx context.Context, whole *logdir.Partition) error {
 	p.ctx, p.fingerprints = ctx, new(fingerprint.Table)
 	p.outcomesOf(whole)
-	scan := &fingerprintScan{pass: p, wanted: p.offsets, adds: true, AnswerReporter: walk.AnswerReporter{Reporter: p.firstPass}}
+	scan := &fingerprintScan{pass: p, wanted: p.offsets, mayAddEntries: true, AnswerReporter: walk.AnswerReporter{Reporter: p.firstPass}}
 	if err := scan.run(whole); err != nil {
 		return err
 	}
@@ -36,7 +36,7 @@ func (p *pass) readFingerprints(ctx context.Context, whole *logdir.Partition) er
 	}
 	if p.Duplicates && (p.offsets.From > first || p.Times != walk.Unbounded || p.ProducerID != nil || p.Key != nil) {
 		// A first copy may lie before the record that added its entry.
-		scan.wanted.From, scan.adds = first, false
+		scan.wanted.From, scan.mayAddEntries = first, false
 		if err := scan.run(whole); err != nil {
 			return err
 		}
@@ -78,12 +78,12 @@ func (s *Selection) fingerprintOf(r *display.Record) fingerprint.Sum {
 
 // fingerprintScan is the visitor of a walk that fills the table.
 type fingerprintScan struct {
-	walk.Passive
+	walk.NopVisitor
 	walk.AnswerReporter
 	pass   *pass
 	wanted walk.Bounds
-	// adds says that the walk may add entries, and not only change them.
-	adds bool
+	// mayAddEntries says that the walk may add entries, and not only change them.
+	mayAddEntries bool
 }
 
 func (s *fingerprintScan) run(whole *logdir.Partition) error {
@@ -115,13 +115,13 @@ type fingerprinter struct {
 	log     *logdir.Reader
 	records decode.Records
 	record  display.Record
-	items   []fingerprinted
+	items   []recordFingerprint
 }
 
-type fingerprinted struct {
-	sum    fingerprint.Sum
-	offset int64
-	adds   bool
+type recordFingerprint struct {
+	sum         fingerprint.Sum
+	offset      int64
+	mayAddEntry bool
 }
 
 func (f *fingerprinter) Extract(log *logdir.Reader, piece *decode.Piece) (fault, err error) {
@@ -145,11 +145,11 @@ func (f *fingerprinter) Extract(log *logdir.Reader, piece *decode.Piece) (fault,
 			f.decoder.Mask(r)
 		}
 		// To compare masked records would show which secrets are equal.
-		if !r.Intact || r.Masked || !f.scan.wanted.Holds(r.Offset) || f.Latest && (r.Key == nil || r.Timestamp > f.Times.To) {
+		if !r.Intact || r.Masked || !f.scan.wanted.Contains(r.Offset) || f.Latest && (r.Key == nil || r.Timestamp > f.Times.To) {
 			continue
 		}
-		item := fingerprinted{sum: f.fingerprintOf(r), offset: r.Offset}
-		if item.adds, err = f.mayBePrinted(r, decodes); err != nil {
+		item := recordFingerprint{sum: f.fingerprintOf(r), offset: r.Offset}
+		if item.mayAddEntry, err = f.mayBePrinted(r, decodes); err != nil {
 			return nil, err
 		}
 		if outcome == txn.Aborted || r.Deleted() {
@@ -165,7 +165,7 @@ func (f *fingerprinter) Extract(log *logdir.Reader, piece *decode.Piece) (fault,
 }
 
 func (f *fingerprinter) mayBePrinted(r *display.Record, decodes bool) (bool, error) {
-	if !f.scan.adds || !f.Times.Holds(r.Timestamp) || f.ProducerID != nil && r.Batch.ProducerID != *f.ProducerID {
+	if !f.scan.mayAddEntries || !f.Times.Contains(r.Timestamp) || f.ProducerID != nil && r.Batch.ProducerID != *f.ProducerID {
 		return false, nil
 	}
 	if f.Key != nil && decodes {
@@ -177,7 +177,7 @@ func (f *fingerprinter) mayBePrinted(r *display.Record, decodes bool) (bool, err
 }
 
 func (f *fingerprinter) Len() int  { return len(f.items) }
-func (f *fingerprinter) Held() int { return len(f.items) * int(unsafe.Sizeof(fingerprinted{})) }
+func (f *fingerprinter) Held() int { return len(f.items) * int(unsafe.Sizeof(recordFingerprint{})) }
 func (f *fingerprinter) Reset()    { f.items = f.items[:0] }
 
 func (f *fingerprinter) Deliver(log *logdir.Reader, from, to int) error {
@@ -188,7 +188,7 @@ func (f *fingerprinter) Deliver(log *logdir.Reader, from, to int) error {
 			if f.Latest || item.offset&^withheldBit < *kept&^withheldBit {
 				*kept = item.offset
 			}
-		case !item.adds:
+		case !item.mayAddEntry:
 		case f.fingerprints.Len() < limit:
 			f.fingerprints.Add(item.sum, item.offset)
 		default:

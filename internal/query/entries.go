@@ -103,11 +103,11 @@ func (d *Dump) selectsEntry(kind format.FileKind, entry *display.Entry) bool {
 	byProducer := func(id int64) bool { return d.ProducerID == nil || *d.ProducerID == id }
 	switch kind {
 	case format.IndexFile:
-		return d.Offsets.Holds(entry.Offset.Offset)
+		return d.Offsets.Contains(entry.Offset.Offset)
 	case format.TimeIndexFile:
-		return d.Offsets.Holds(entry.Time.Offset) && d.Times.Holds(entry.Time.Timestamp)
+		return d.Offsets.Contains(entry.Time.Offset) && d.Times.Contains(entry.Time.Timestamp)
 	case format.TxnIndexFile:
 		return d.Offsets.Overlaps(entry.Abort.FirstOffset, entry.Abort.LastOffset) && byProducer(entry.Abort.ProducerID)
 	}
-	return d.Offsets.Holds(entry.Producer.LastOffset) && d.Times.Holds(entry.Producer.Timestamp) && byProducer(entry.Producer.ID)
+	return d.Offsets.Contains(entry.Producer.LastOffset) && d.Times.Contains(entry.Producer.Timestamp) && byProducer(entry.Producer.ID)
 }

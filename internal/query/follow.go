@@ -54,7 +54,7 @@ func (d *Dump) runFollow(ctx context.Context, groups iter.Seq[[]*logdir.Partitio
 			}
 			progressed = progressed || c.next != before
 		}
-		if cursors = slices.DeleteFunc(cursors, func(c *cursor) bool { return c.gone || c.next > d.Offsets.To }); len(cursors) == 0 {
+		if cursors = slices.DeleteFunc(cursors, func(c *cursor) bool { return c.partitionRemoved || c.next > d.Offsets.To }); len(cursors) == 0 {
 			return out.printedAny, nil
 		}
 		d.printRemarks()
@@ -86,8 +86,8 @@ func (d *Dump) stopAtCursor(logPass *pass, p *logdir.Partition) {
 	}
 }
 
-// watched is a file or a directory as it was last seen.
-type watched struct {
+// watchedFile is a file or a directory as it was last seen.
+type watchedFile struct {
 	info fs.FileInfo
 	// since is when it was first seen so, and settled says that it was seen again settleTime later.
 	since   time.Time
@@ -95,11 +95,11 @@ type watched struct {
 }
 
 // changed looks again, and reports whether there may have been a write since the last look.
-func (w *watched) changed(files *logdir.Files, path string) (bool, error) {
+func (w *watchedFile) changed(files *logdir.Files, path string) (bool, error) {
 	info, err := files.Stat(path)
 	switch {
 	case err != nil || w.info == nil || !store.Unchanged(w.info, info):
-		*w = watched{info: info, since: time.Now()}
+		*w = watchedFile{info: info, since: time.Now()}
 		return true, err
 	case w.settled || time.Since(w.since) < settleTime:
 		return false, nil
@@ -114,7 +114,7 @@ func (c *cursor) poll(ctx context.Context) error {
 		files := c.partition.Files
 		listingChanged, err := c.dir.changed(files, c.partition.Dir)
 		if errors.Is(err, fs.ErrNotExist) {
-			c.gone = true
+			c.partitionRemoved = true
 			c.dump.Sink.Notice(fmt.Sprintf("%s: the directory is gone, with its topic or to another disk; it was read below offset %d", c.partition.Dir, c.next))
 			return nil
 		}
@@ -122,7 +122,7 @@ func (c *cursor) poll(ctx context.Context) error {
 			return logdir.InputError(c.partition.Dir, err)
 		}
 		if listingChanged && !c.reload() {
-			c.dir = watched{}
+			c.dir = watchedFile{}
 			if _, err := files.List(c.partition.Dir); err != nil && !logdir.IsAbsent(err) {
 				return logdir.InputError(c.partition.Dir, err)
 			}
@@ -132,9 +132,9 @@ func (c *cursor) poll(ctx context.Context) error {
 		if logChanged, _ := c.log.changed(files, c.partition.Segments[len(c.partition.Segments)-1].Path); !logChanged && !listingChanged {
 			return nil
 		}
-		if err := c.read(ctx); !errors.Is(err, errLookAgain) {
+		if err := c.read(ctx); !errors.Is(err, errListAgain) {
 			return err
 		}
-		c.dir = watched{}
+		c.dir = watchedFile{}
 	}
 }

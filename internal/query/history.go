@@ -46,7 +46,7 @@ func (h *history) has(b *format.Header) bool {
 	seen := &h.batches[i]
 	if b.Magic < 2 && b.Count < seen.count {
 		// The cleaner keeps the offsets only of a v2 batch.
-		return seen.offsets.Holds(b.BaseOffset)
+		return seen.offsets.Contains(b.BaseOffset)
 	}
 	cleaned := b.Count < seen.count || b.Attributes != seen.attributes
 	return seen.offsets == walk.Bounds{From: b.BaseOffset, To: b.LastOffset} && seen.epoch == b.LeaderEpoch && (cleaned || seen.crc == b.CRC)

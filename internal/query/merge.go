@@ -28,7 +28,7 @@ func (d *Dump) runMerged(ctx context.Context, groups iter.Seq[[]*logdir.Partitio
 		}
 		return out.printedAny, err
 	}
-	t := &tail{Dump: d, missing: d.Tail}
+	t := &tail{Dump: d, rowsNeeded: d.Tail}
 	if err := d.merge(ctx, partitions, t); err != nil {
 		return false, err
 	}
@@ -43,7 +43,7 @@ func (d *Dump) merge(ctx context.Context, partitions []*logdir.Partition, out em
 	var queues mergeHeap
 	m := merger{out: out, decoder: d.NewDecoder(), byFile: len(partitions) == 1}
 	for i, p := range partitions {
-		q := &queue{Reporter: d.Reporter, place: i}
+		q := &queue{Reporter: d.Reporter, partitionIndex: i}
 		next, stop := iter.Pull(func(yield func(struct{}) bool) {
 			q.pause = yield
 			q.err = d.runForward(ctx, []*logdir.Partition{p}, q)
@@ -57,7 +57,7 @@ func (d *Dump) merge(ctx context.Context, partitions []*logdir.Partition, out em
 		}
 	}
 	for heap.Init(&queues); len(queues) > 0; {
-		if err := m.take(queues[0]); err != nil {
+		if err := m.moveNextRow(queues[0]); err != nil {
 			return err
 		}
 		switch more, err := m.advance(queues[0]); {
@@ -85,7 +85,7 @@ type merger struct {
 func (m *merger) advance(q *queue) (bool, error) {
 	for {
 		if len(q.items) == 0 {
-			if q.held = 0; !q.ended {
+			if q.heldBytes = 0; !q.ended {
 				_, paused := q.resume()
 				q.ended = !paused
 				continue
@@ -94,10 +94,10 @@ func (m *merger) advance(q *queue) (bool, error) {
 		}
 		switch first := &q.items[0]; {
 		case first.large != nil:
-			q.time = first.large.Timestamp
+			q.nextTime = first.large.Timestamp
 			return true, nil
 		case first.finding == nil:
-			q.time = first.rows.times[0]
+			q.nextTime = first.rows.times[0]
 			return true, nil
 		}
 		if err := m.flush(); err != nil {
@@ -110,8 +110,8 @@ func (m *merger) advance(q *queue) (bool, error) {
 	}
 }
 
-// take moves a queue's next row to the output.
-func (m *merger) take(q *queue) error {
+// moveNextRow moves a queue's next row to the output.
+func (m *merger) moveNextRow(q *queue) error {
 	first := &q.items[0]
 	if record := first.large; record != nil {
 		q.drop()
@@ -151,11 +151,11 @@ func (m *merger) flush() error {
 // queue is the emitter of one partition in a merge. It pauses the partition's pass while it holds enough.
 type queue struct {
 	finding.Reporter
-	place int
-	items []tailItem
-	held  int
-	// time is that of the next row.
-	time int64
+	partitionIndex int
+	items          []tailItem
+	heldBytes      int
+	// nextTime is that of the next row.
+	nextTime int64
 
 	pause  func(struct{}) bool
 	resume func() (struct{}, bool)
@@ -164,7 +164,7 @@ type queue struct {
 }
 
 func (q *queue) add(item tailItem, size int) error {
-	if q.items, q.held = append(q.items, item), q.held+size; q.held >= mergeBuffer && !q.pause(struct{}{}) {
+	if q.items, q.heldBytes = append(q.items, item), q.heldBytes+size; q.heldBytes >= mergeBuffer && !q.pause(struct{}{}) {
 		return errMergeEnded
 	}
 	return nil
@@ -182,7 +182,7 @@ type mergeHeap []*queue
 
 func (h mergeHeap) Len() int { return len(h) }
 func (h mergeHeap) Less(i, j int) bool {
-	return h[i].time < h[j].time || h[i].time == h[j].time && h[i].place < h[j].place
+	return h[i].nextTime < h[j].nextTime || h[i].nextTime == h[j].nextTime && h[i].partitionIndex < h[j].partitionIndex
 }
 func (h mergeHeap) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
 func (h *mergeHeap) Push(q any)   { *h = append(*h, q.(*queue)) }

@@ -18,7 +18,7 @@ import (
 // pass is one walk over some partitions' logs, and that walk's visitor.
 type pass struct {
 	*Dump
-	walk.Passive
+	walk.NopVisitor
 	out     emitter
 	offsets walk.Bounds
 	seeker  locate.Seeker
@@ -31,9 +31,9 @@ type pass struct {
 	firstPass    *firstPass
 	// visitor, if set, takes the place of the pass as the walk's visitor.
 	visitor walk.Visitor
-	// segments and narrow, if set, limit the walk further.
+	// segments and seekLog, if set, limit the walk further.
 	segments func(*logdir.Partition) []*logdir.Segment
-	narrow   func(log *logdir.Reader)
+	seekLog  func(log *logdir.Reader)
 	// findingPending says that the last finding was passed on, and is about the next piece.
 	findingPending bool
 }
@@ -75,8 +75,8 @@ func (p *pass) seek(log *logdir.Reader) {
 	if p.Times.From > format.NoTimestamp {
 		log.From = max(log.From, p.seeker.ByTime(log, p.Times.From).Position)
 	}
-	if p.narrow != nil {
-		p.narrow(log)
+	if p.seekLog != nil {
+		p.seekLog(log)
 	}
 }
 

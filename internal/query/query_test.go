@@ -71,7 +71,7 @@ func TestASelectionIsThatOfAPlainLoop(outer *testing.T) {
 		var want []string
 		reference := regexp.MustCompile(expression)
 		for _, r := range records {
-			if s.Offsets.Holds(r.Offset) && reference.Match(r.Value[:min(len(r.Value), 1000)]) {
+			if s.Offsets.Contains(r.Offset) && reference.Match(r.Value[:min(len(r.Value), 1000)]) {
 				want = append(want, fmt.Sprint(r.Offset))
 			}
 		}

@@ -17,7 +17,7 @@ const (
 	whereFailed
 	masked
 	outcomeUnknown
-	markHidden
+	markNotShown
 	keyless
 	notCompared
 	repeatsWithheld
@@ -68,7 +68,7 @@ func (d *Dump) printRemarks() {
 		whereFailed:     "warning: --where failed on %s, which it left out",
 		masked:          "secrets are masked with * in %s (--show-secrets shows them)",
 		outcomeUnknown:  "warning: %s may be aborted though not marked: the transaction's marker is lost, or a pipe cannot be read ahead",
-		markHidden:      "warning: this format does not show that consumers do not get %s, aborted or deleted (--committed leaves those out)",
+		markNotShown:    "warning: this format does not show that consumers do not get %s, aborted or deleted (--committed leaves those out)",
 		keyless:         "left out %s with no key",
 		notCompared:     "did not compare %s with a masked secret (--show-secrets does)",
 		repeatsWithheld: "the first copy of %s was aborted or deleted (--committed leaves those out)",

@@ -15,12 +15,12 @@ import (
 // the input backwards, until it has enough.
 type tail struct {
 	*Dump
-	// missing is how many more rows are needed, after the finished chunks.
-	missing int64
-	chunks  [][]tailItem
-	current []tailItem
-	// held counts the rows of current, and dropped those that have left it.
-	held, dropped int64
+	// rowsNeeded is how many more rows are needed, after the finished chunks.
+	rowsNeeded int64
+	chunks     [][]tailItem
+	current    []tailItem
+	// rowsHeld counts the rows of current, and rowsDropped those that have left it.
+	rowsHeld, rowsDropped int64
 }
 
 // tailItem is some rows, a large record, or a finding.
@@ -29,13 +29,13 @@ type tailItem struct {
 	large   *display.Record
 	count   int64
 	finding *finding.Finding
-	// until is the number, in this chunk, of the row after the last one that the finding describes.
-	until int64
+	// endRow is the number, in this chunk, of the row after the last one that the finding describes.
+	endRow int64
 }
 
 func (d *Dump) runTail(ctx context.Context, groups iter.Seq[[]*logdir.Partition]) (printedAny bool, err error) {
-	t, partitions := &tail{Dump: d, missing: d.Tail}, slices.Concat(slices.Collect(groups)...)
-	for i := len(partitions) - 1; i >= 0 && t.missing > 0; i-- {
+	t, partitions := &tail{Dump: d, rowsNeeded: d.Tail}, slices.Concat(slices.Collect(groups)...)
+	for i := len(partitions) - 1; i >= 0 && t.rowsNeeded > 0; i-- {
 		logPass, err := d.passFor(ctx, partitions[i], t)
 		t.endChunk()
 		if logPass != nil && err == nil {
@@ -57,7 +57,7 @@ func (t *tail) print() (printedAny bool, err error) {
 			}
 		}
 	}
-	return t.missing < t.Tail, nil
+	return t.rowsNeeded < t.Tail, nil
 }
 
 func (t *tail) printItem(k tailItem) error {
@@ -80,9 +80,9 @@ func (t *tail) readBackwards(ctx context.Context, p *pass, partition *logdir.Par
 	for _, segment := range slices.Backward(p.offsets.Overlapping(partition.Segments)) {
 		p.segments = func(*logdir.Partition) []*logdir.Segment { return []*logdir.Segment{segment} }
 		until, step := int64(0), int64(firstStep)
-		for more := true; more && t.missing > 0; step *= 4 {
+		for more := true; more && t.rowsNeeded > 0; step *= 4 {
 			more = false
-			p.narrow = func(log *logdir.Reader) {
+			p.seekLog = func(log *logdir.Reader) {
 				end := until
 				if until == 0 {
 					end = log.Size
@@ -90,7 +90,7 @@ func (t *tail) readBackwards(ctx context.Context, p *pass, partition *logdir.Par
 				if until == 0 && p.offsets.To < math.MaxInt64 {
 					end = p.seeker.ByOffset(log, p.offsets.To).Position
 				}
-				from := p.seeker.Before(log, end-step)
+				from := p.seeker.BatchStartBefore(log, end-step)
 				more = from > log.From
 				log.From, log.To = max(from, log.From), until
 				until = log.From
@@ -105,32 +105,32 @@ func (t *tail) readBackwards(ctx context.Context, p *pass, partition *logdir.Par
 }
 
 func (t *tail) rows(r rows) error {
-	t.keep(tailItem{rows: r.clone(), count: int64(len(r.ends))})
+	t.addItem(tailItem{rows: r.clone(), count: int64(len(r.ends))})
 	return nil
 }
 
 func (t *tail) large(record *display.Record) error {
-	t.keep(tailItem{large: record.Clone(), count: 1})
+	t.addItem(tailItem{large: record.Clone(), count: 1})
 	return nil
 }
 
 func (t *tail) Finding(f finding.Finding) error {
-	t.current = append(t.current, tailItem{finding: &f, until: t.dropped + t.held})
+	t.current = append(t.current, tailItem{finding: &f, endRow: t.rowsDropped + t.rowsHeld})
 	return nil
 }
 
-func (t *tail) attachRows(n int) { t.current[len(t.current)-1].until += int64(n) }
+func (t *tail) attachRows(n int) { t.current[len(t.current)-1].endRow += int64(n) }
 
 func (t *tail) Failure(err error) { t.Reporter.Failure(err) }
 
-// keep adds rows, and drops the oldest surplus rows with the findings that describe only those.
-func (t *tail) keep(k tailItem) {
-	t.current, t.held = append(t.current, k), t.held+k.count
+// addItem adds rows, and drops the oldest surplus rows with the findings that describe only those.
+func (t *tail) addItem(k tailItem) {
+	t.current, t.rowsHeld = append(t.current, k), t.rowsHeld+k.count
 	var findings []tailItem
-	for t.held > t.missing {
+	for t.rowsHeld > t.rowsNeeded {
 		first := &t.current[0]
-		drop := min(first.count, t.held-t.missing)
-		t.held, t.dropped = t.held-drop, t.dropped+drop
+		drop := min(first.count, t.rowsHeld-t.rowsNeeded)
+		t.rowsHeld, t.rowsDropped = t.rowsHeld-drop, t.rowsDropped+drop
 		if first.finding != nil {
 			findings = append(findings, *first)
 		}
@@ -140,12 +140,12 @@ func (t *tail) keep(k tailItem) {
 			*first, t.current = tailItem{}, t.current[1:]
 		}
 	}
-	if findings = slices.DeleteFunc(findings, func(k tailItem) bool { return k.until <= t.dropped }); len(findings) > 0 {
+	if findings = slices.DeleteFunc(findings, func(k tailItem) bool { return k.endRow <= t.rowsDropped }); len(findings) > 0 {
 		t.current = append(findings, t.current...)
 	}
 }
 
 func (t *tail) endChunk() {
-	t.chunks, t.missing = append(t.chunks, t.current), t.missing-t.held
-	t.current, t.held, t.dropped = nil, 0, 0
+	t.chunks, t.rowsNeeded = append(t.chunks, t.current), t.rowsNeeded-t.rowsHeld
+	t.current, t.rowsHeld, t.rowsDropped = nil, 0, 0
 }

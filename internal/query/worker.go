@@ -79,7 +79,7 @@ func (w *worker) Extract(log *logdir.Reader, piece *decode.Piece) (fault, err er
 	}
 
 	// If the records decide whether a batch is selected, its row waits for the first that is.
-	dependsOnRecords := w.Filtered() || w.fingerprints != nil || w.Committed && w.view == nil || !w.Times.Holds(piece.MaxTimestamp)
+	dependsOnRecords := w.Filtered() || w.fingerprints != nil || w.Committed && w.view == nil || !w.Times.Contains(piece.MaxTimestamp)
 	if w.Batches && !dependsOnRecords {
 		w.add(w.renderer.Batch(w.rows, w.record.Source, piece))
 	}
@@ -125,7 +125,7 @@ func (w *worker) extractRecords(piece *decode.Piece, batchRowPending bool) error
 		if prefilter.payload != nil && prefilter.rulesOut(w.records.Remaining()) && !r.Masked {
 			continue
 		}
-		if !w.offsets.Holds(r.Offset) || !w.Times.Holds(r.Timestamp) || w.ReadsTwice() && !r.Intact {
+		if !w.offsets.Contains(r.Offset) || !w.Times.Contains(r.Timestamp) || w.ReadsTwice() && !r.Intact {
 			continue
 		}
 		if w.fingerprints != nil && !w.passesFingerprints(r) {
@@ -162,7 +162,7 @@ func (w *worker) extractRecords(piece *decode.Piece, batchRowPending bool) error
 			w.remark(repeatsWithheld, nil)
 		}
 		if (w.HidesAborted && r.Aborted || w.HidesDeleted && r.Deleted()) && !piece.Control() {
-			w.remark(markHidden, nil)
+			w.remark(markNotShown, nil)
 		}
 		if outcome == txn.Unknown {
 			w.remark(outcomeUnknown, nil)

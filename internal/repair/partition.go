@@ -98,7 +98,7 @@ func (r *partitionRepair) classify(f finding.Finding) {
 		}
 	}
 	// Any batch may belong to a transaction whose start or end is in another segment.
-	r.whole = r.whole || r.report.Transactions || f.Code == finding.LeaderEpoch
+	r.whole = r.whole || r.report.HasTransactions || f.Code == finding.LeaderEpoch
 	if segment != nil {
 		r.bySegment[segment] = append(r.bySegment[segment], f)
 	}

@@ -279,7 +279,7 @@ func (p *planner) reverify() (err error) {
 		moved: map[string]bool{}, nameChecked: map[string]bool{}, checkpoints: map[string]*checkpoint{},
 	}
 	if before != nil {
-		p.result, err = before.Again(p.ctx, p.found, p.overlay.Changed)
+		p.result, err = before.Recheck(p.ctx, p.found, p.overlay.Changed)
 	} else if p.result, err = verify.Check(p.ctx, p.options.Options.Options, p.found); err == nil {
 		p.Totals = p.result.Totals
 	}

@@ -21,7 +21,7 @@ type window struct {
 // snapshot may have to be made, which needs the producers since the last one.
 func (r *partitionRepair) readWindows() ([]window, error) {
 	windows := r.windows(false)
-	if err := r.read(windows); err != nil || !r.report.Producers || !slices.ContainsFunc(windows, r.lacksProducers) {
+	if err := r.read(windows); err != nil || !r.report.HasProducerIDs || !slices.ContainsFunc(windows, r.lacksProducers) {
 		return windows, err
 	}
 	windows = r.windows(true)

@@ -5,8 +5,8 @@ import (
 	"strconv"
 )
 
-// triples has the three digits of each number below 1000, the first in the lowest byte.
-var triples = func() (table [1000]uint32) {
+// threeDigits has the three digits of each number below 1000, the first in the lowest byte.
+var threeDigits = func() (table [1000]uint32) {
 	for n := range uint32(len(table)) {
 		table[n] = n/100 | n/10%10<<8 | n%10<<16 | 0x303030
 	}
@@ -26,22 +26,22 @@ func AppendInt(dst []byte, value int64) []byte {
 	case n < 1e3:
 		return dst[:len(dst)+putLeading(out, n)]
 	case n < 1e6:
-		return dst[:len(dst)+putTriple(out, putLeading(out, n/1e3), n)]
+		return dst[:len(dst)+putThreeDigits(out, putLeading(out, n/1e3), n)]
 	case n < 1e9:
-		return dst[:len(dst)+putTriple(out, putTriple(out, putLeading(out, n/1e6), n/1e3), n)]
+		return dst[:len(dst)+putThreeDigits(out, putThreeDigits(out, putLeading(out, n/1e6), n/1e3), n)]
 	}
 	var at int
 	if n < 1e12 {
 		at = putLeading(out, n/1e9)
 	} else {
-		at = putTriple(out, putLeading(out, n/1e12), n/1e9)
+		at = putThreeDigits(out, putLeading(out, n/1e12), n/1e9)
 	}
-	return dst[:len(dst)+putTriple(out, putTriple(out, putTriple(out, at, n/1e6), n/1e3), n)]
+	return dst[:len(dst)+putThreeDigits(out, putThreeDigits(out, putThreeDigits(out, at, n/1e6), n/1e3), n)]
 }
 
 // putLeading writes a number below 1000, and gives its length.
 func putLeading(out *[16]byte, n uint64) int {
-	digits, size := triples[n], 3
+	digits, size := threeDigits[n], 3
 	if n < 100 {
 		if digits, size = digits>>8, 2; n < 10 {
 			digits, size = digits>>8, 1
@@ -51,8 +51,8 @@ func putLeading(out *[16]byte, n uint64) int {
 	return size
 }
 
-// putTriple writes the last three digits of n, and gives the place after them.
-func putTriple(out *[16]byte, at int, n uint64) int {
-	binary.LittleEndian.PutUint32(out[at:at+4], triples[n%1000])
+// putThreeDigits writes the last three digits of n, and gives the place after them.
+func putThreeDigits(out *[16]byte, at int, n uint64) int {
+	binary.LittleEndian.PutUint32(out[at:at+4], threeDigits[n%1000])
 	return at + 3
 }

@@ -33,12 +33,12 @@ func (p *Prefix) Append(dst []byte, offset, timestamp int64) ([]byte, bool) {
 	}
 	start := len(dst)
 	dst = append(dst, p.text...)
-	replaceTriple(dst, start+p.offset.End, triples[offsetEnd])
-	replaceTriple(dst, start+p.timestamp.End, triples[timestampEnd])
+	replaceThreeDigits(dst, start+p.offset.End, threeDigits[offsetEnd])
+	replaceThreeDigits(dst, start+p.timestamp.End, threeDigits[timestampEnd])
 	return dst, true
 }
 
-func replaceTriple(text []byte, end int, digits uint32) {
+func replaceThreeDigits(text []byte, end int, digits uint32) {
 	place := (*[3]byte)(text[end-3 : end : end])
 	place[0], place[1], place[2] = byte(digits), byte(digits>>8), byte(digits>>16)
 }

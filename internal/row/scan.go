@@ -69,9 +69,9 @@ func (s *Selector) Scan(text []byte) bool {
 func (s *Selector) scan(b []byte, start, depth int) (end int) {
 	s.Reset()
 	switch {
-	case is(b, start, '{'):
+	case hasByteAt(b, start, '{'):
 		end = scanObject(b, start, depth, s.Members)
-	case is(b, start, '['):
+	case hasByteAt(b, start, '['):
 		end = scanArray(b, start, depth, s.Members)
 	default:
 		end = skipValue(b, start, depth)
@@ -107,10 +107,10 @@ func scanObject(b []byte, i, depth int, picks []*Selector) int {
 	if i = skipSpace(b, i+1); depth == maxDepth {
 		return invalid
 	}
-	if is(b, i, '}') {
+	if hasByteAt(b, i, '}') {
 		return i + 1
 	}
-	for is(b, i, '"') {
+	for hasByteAt(b, i, '"') {
 		nameEnd := skipString(b, i+1)
 		if nameEnd == invalid {
 			break
@@ -119,13 +119,13 @@ func scanObject(b []byte, i, depth int, picks []*Selector) int {
 		if picks != nil {
 			pick = find(picks, Step{Name: string(Unquote(b[i:nameEnd]))})
 		}
-		if i = skipSpace(b, nameEnd); !is(b, i, ':') {
+		if i = skipSpace(b, nameEnd); !hasByteAt(b, i, ':') {
 			break
 		}
-		if i = skipSpace(b, scanPart(b, skipSpace(b, i+1), depth+1, pick)); is(b, i, '}') {
+		if i = skipSpace(b, scanPart(b, skipSpace(b, i+1), depth+1, pick)); hasByteAt(b, i, '}') {
 			return i + 1
 		}
-		if !is(b, i, ',') {
+		if !hasByteAt(b, i, ',') {
 			break
 		}
 		i = skipSpace(b, i+1)
@@ -137,14 +137,14 @@ func scanArray(b []byte, i, depth int, picks []*Selector) int {
 	if i = skipSpace(b, i+1); depth == maxDepth {
 		return invalid
 	}
-	if is(b, i, ']') {
+	if hasByteAt(b, i, ']') {
 		return i + 1
 	}
 	for step := (Step{InArray: true}); ; step.Index++ {
-		if i = skipSpace(b, scanPart(b, i, depth+1, find(picks, step))); is(b, i, ']') {
+		if i = skipSpace(b, scanPart(b, i, depth+1, find(picks, step))); hasByteAt(b, i, ']') {
 			return i + 1
 		}
-		if !is(b, i, ',') {
+		if !hasByteAt(b, i, ',') {
 			return invalid
 		}
 		i = skipSpace(b, i+1)
@@ -158,7 +158,7 @@ func scanPart(b []byte, i, depth int, pick *Selector) int {
 	return pick.scan(b, i, depth)
 }
 
-func is(b []byte, i int, c byte) bool { return uint(i) < uint(len(b)) && b[i] == c }
+func hasByteAt(b []byte, i int, c byte) bool { return uint(i) < uint(len(b)) && b[i] == c }
 
 func skipSpace(b []byte, i int) int {
 	for uint(i) < uint(len(b)) && b[i] <= ' ' && (b[i] == ' ' || b[i] == '\n' || b[i] == '\t' || b[i] == '\r') {
@@ -219,19 +219,19 @@ func escapeSize(b []byte) int {
 }
 
 func skipNumber(b []byte, i int) int {
-	if is(b, i, '-') {
+	if hasByteAt(b, i, '-') {
 		i++
 	}
-	if is(b, i, '0') {
+	if hasByteAt(b, i, '0') {
 		i++
 	} else {
 		i = skipDigits(b, i)
 	}
-	if is(b, i, '.') {
+	if hasByteAt(b, i, '.') {
 		i = skipDigits(b, i+1)
 	}
 	if uint(i) < uint(len(b)) && b[i]|0x20 == 'e' {
-		if i++; is(b, i, '+') || is(b, i, '-') {
+		if i++; hasByteAt(b, i, '+') || hasByteAt(b, i, '-') {
 			i++
 		}
 		i = skipDigits(b, i)
@@ -273,10 +273,10 @@ func Unquote(quoted []byte) []byte {
 // no names. Any other value has none.
 func Parts(text []byte) iter.Seq2[[]byte, []byte] {
 	return func(yield func(name, value []byte) bool) {
-		if !is(text, 0, '{') && !is(text, 0, '[') {
+		if !hasByteAt(text, 0, '{') && !hasByteAt(text, 0, '[') {
 			return
 		}
-		for i := skipSpace(text, 1); !is(text, i, '}') && !is(text, i, ']'); {
+		for i := skipSpace(text, 1); !hasByteAt(text, i, '}') && !hasByteAt(text, i, ']'); {
 			var name []byte
 			if text[0] == '{' {
 				end := skipString(text, i+1)
@@ -286,7 +286,7 @@ func Parts(text []byte) iter.Seq2[[]byte, []byte] {
 			if end == invalid || !yield(name, text[i:end]) {
 				return
 			}
-			if i = skipSpace(text, end); is(text, i, ',') {
+			if i = skipSpace(text, end); hasByteAt(text, i, ',') {
 				i = skipSpace(text, i+1)
 			}
 		}

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Scanner is a faster Pick.Scan for texts that mostly have one shape: the same names and
+// Scanner is a faster Selector.Scan for texts that mostly have one shape: the same names and
 // punctuation around different scalars. It parses the scalars and only compares the rest.
 type Scanner struct {
 	*Selector
@@ -13,13 +13,13 @@ type Scanner struct {
 	separators [][]byte
 	spans      []span
 	// starts has where each separator begins in the current text.
-	starts []int
-	misses int
+	starts      []int
+	shapeMisses int
 }
 
-// span is the range of a pick in the shape.
+// span is the range of a selected value in the shape.
 type span struct {
-	pick     *Selector
+	selector *Selector
 	from, to position
 }
 
@@ -27,22 +27,22 @@ type span struct {
 type position struct{ separator, offset int }
 
 // Learning a shape takes about as long as three scans, so it is done seldom, and not for large texts.
-const missesPerLearn, largestShape = 64, 8 << 10
+const missesPerNewShape, largestShape = 64, 8 << 10
 
 // Scan is as for Pick. The picks must not change between calls.
 func (s *Scanner) Scan(text []byte) bool {
 	if s.hasShape(text) {
 		s.Reset()
 		for _, span := range s.spans {
-			span.pick.Text = text[s.starts[span.from.separator]+span.from.offset : s.starts[span.to.separator]+span.to.offset]
+			span.selector.Text = text[s.starts[span.from.separator]+span.from.offset : s.starts[span.to.separator]+span.to.offset]
 		}
 		return true
 	}
 	if !s.Selector.Scan(text) {
 		return false
 	}
-	if s.misses++; s.misses%missesPerLearn == 1 && len(text) <= largestShape {
-		s.learn(text)
+	if s.shapeMisses++; s.shapeMisses%missesPerNewShape == 1 && len(text) <= largestShape {
+		s.learnShape(text)
 	}
 	return true
 }
@@ -74,8 +74,8 @@ func (s *Scanner) hasShape(text []byte) bool {
 	return false
 }
 
-// learn stores the shape of a text that was just scanned.
-func (s *Scanner) learn(text []byte) {
+// learnShape stores the shape of a text that was just scanned.
+func (s *Scanner) learnShape(text []byte) {
 	copied := slices.Clone(text)
 	s.separators, s.starts, s.spans = s.separators[:0], append(s.starts[:0], 0), s.spans[:0]
 	for i := 0; i < len(text); {
@@ -84,7 +84,7 @@ func (s *Scanner) learn(text []byte) {
 			continue
 		}
 		end := skipValue(text, i, 0)
-		if !is(text, skipSpace(text, end), ':') {
+		if !hasByteAt(text, skipSpace(text, end), ':') {
 			s.separators, s.starts = append(s.separators, copied[s.starts[len(s.separators)]:i]), append(s.starts, end)
 		}
 		i = end

@@ -27,7 +27,7 @@ func byFirstOffset(a, b run) int { return cmp.Compare(a.first, b.first) }
 
 // layout is where a replica has valid batches.
 type layout struct {
-	walk.Passive
+	walk.NopVisitor
 	partition *logdir.Partition
 	// runs end with an empty one, at an offset that no log reaches.
 	runs []run

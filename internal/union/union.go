@@ -221,7 +221,7 @@ func (j *joiner) fillFrom(ctx context.Context, options walk.Options, other *logd
 // takeRuns fills the holes with the batches that another copy has within some offsets.
 func (j *joiner) takeRuns(ctx context.Context, options walk.Options, other *logdir.Partition, within walk.Bounds) error {
 	holeOf := func(first, next int64) *hole {
-		if !within.Holds(first) || !within.Holds(next-1) {
+		if !within.Contains(first) || !within.Contains(next-1) {
 			return nil
 		}
 		return j.holeOf(first, next)
@@ -269,7 +269,7 @@ func (j *joiner) accept(h *hole, other *layout, runs []run, within walk.Bounds) 
 	case h.first < max(upTo, other.cleanedUpTo) && size > 0 && size == h.damagedBytes && len(h.runs) == 0 && other.validUpTo(h.first) >= h.next:
 		h.exact = true
 	case h.first >= upTo:
-	case upTo == math.MaxInt64 || !within.Holds(upTo-1) || len(h.runs) > 0 || j.compacted == maxCompactedHoles:
+	case upTo == math.MaxInt64 || !within.Contains(upTo-1) || len(h.runs) > 0 || j.compacted == maxCompactedHoles:
 		runs = slices.DeleteFunc(runs, isCleaned)
 	default:
 		kept, known := other.compact(h, upTo)

@@ -12,7 +12,7 @@ import (
 
 // abortCheck compares .txnindex (Kafka's TransactionIndex) with the segment's abort markers.
 type abortCheck struct {
-	cursor
+	indexCursor
 	partition   *partitionCheck
 	file        *indexFile
 	afterDamage bool
@@ -27,7 +27,7 @@ type abortCheck struct {
 
 func (c *abortCheck) begin(partition *partitionCheck, file *indexFile) {
 	*c = abortCheck{partition: partition, file: file}
-	c.cursor = newCursor(file.Len(), func(slot int) int64 { return index.ParseAbortedTxn(file.Entry(slot)).LastOffset })
+	c.indexCursor = newCursor(file.Len(), func(slot int) int64 { return index.ParseAbortedTxn(file.Entry(slot)).LastOffset })
 }
 
 func (c *abortCheck) reject(harmful bool, problem string) {
@@ -38,8 +38,8 @@ func (c *abortCheck) reject(harmful bool, problem string) {
 	})
 }
 
-// reach rejects the entries whose markers should have come before b.
-func (c *abortCheck) reach(b *walk.Batch) {
+// rejectEntriesBefore rejects the entries whose markers should have come before b.
+func (c *abortCheck) rejectEntriesBefore(b *walk.Batch) {
 	for ; c.key < b.BaseOffset; c.advance() {
 		if !c.afterDamage {
 			c.reject(true, "has no abort marker in the log")
@@ -52,7 +52,7 @@ func (c *abortCheck) reach(b *walk.Batch) {
 func (c *abortCheck) add(marker *walk.Batch, aborted *txn.Transaction) {
 	if c.key == marker.BaseOffset && c.unfinished() {
 		c.check(marker, aborted)
-		c.passed = c.slot
+		c.lastValidSlot = c.slot
 		c.advance()
 		return
 	}
@@ -101,7 +101,7 @@ func (c *abortCheck) check(marker *walk.Batch, aborted *txn.Transaction) {
 		c.reject(true, fmt.Sprintf("does not fit the marker, which is producer %d's", marker.ProducerID))
 	case startsEarly || startsLate || entry.FirstOffset > entry.LastOffset:
 		c.reject(true, "does not start where the transaction does")
-	case c.slot < c.passed:
+	case c.slot < c.lastValidSlot:
 		c.reject(true, outOfOrder)
 	case entry.LastStableOffset < 0 || aborted != nil && !c.stableOffsetFits(entry, aborted):
 		c.reject(false, fmt.Sprintf("has the last stable offset %d, which does not agree with the log", entry.LastStableOffset))
@@ -115,7 +115,7 @@ func (c *abortCheck) stableOffsetFits(entry index.AbortedTxn, aborted *txn.Trans
 	switch ours := aborted.LastStableOffset; {
 	case entry.LastStableOffset-entry.LastOffset > largestAppend:
 		return false
-	case !c.partition.unbroken:
+	case !c.partition.noGapSinceZero:
 		return true
 	case ours > aborted.LastOffset:
 		return entry.LastStableOffset >= ours

@@ -35,7 +35,7 @@ func TestASecondLookReadsOnlyWhatChangedAndFindsTheSame(t *testing.T) {
 			} {
 				must(t, step())
 				read.Store(0)
-				again, err := result.Again(t.Context(), resolve(t, dir), changed)
+				again, err := result.Recheck(t.Context(), resolve(t, dir), changed)
 				must(t, err)
 				fresh := checked(t, dir)
 				if !reflect.DeepEqual(messages(again), messages(fresh)) || again.Totals != fresh.Totals || outline(again) != outline(fresh) {

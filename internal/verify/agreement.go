@@ -44,7 +44,7 @@ func (r *forecastMerger) compareLogs(ctx context.Context, forecasts []*load.Fore
 				found.Consequences = append(found.Consequences, load.Consequence{Finding: f})
 			}
 		}
-		r.take(found)
+		r.merge(found)
 		r.Disagreements, r.NotChecked = append(r.Disagreements, result.Disagreements...), append(r.NotChecked, result.NotChecked...)
 	}
 	return nil

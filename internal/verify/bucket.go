@@ -16,7 +16,7 @@ import (
 )
 
 // buckets is the tiered storage among what was found. A broker loads none of it
-// at start, so it is verified partial from the disks, and then compared with them.
+// at start, so it is verified apart from the disks, and then compared with them.
 type buckets struct {
 	found input.Result
 
@@ -25,9 +25,9 @@ type buckets struct {
 	// byID and byName have each partition's copy on a disk.
 	byID   map[remote.Key]*logdir.Partition
 	byName map[kafka.TopicPartition]*logdir.Partition
-	// ledger is nil without __remote_log_metadata, and complete says that it has read all of that.
-	ledger   *remote.Metadata
-	complete bool
+	// remoteMetadata is nil without __remote_log_metadata, and remoteMetadataComplete says that it has read all of that.
+	remoteMetadata         *remote.Metadata
+	remoteMetadataComplete bool
 }
 
 // AddBuckets verifies the tiered storage among what was found. Of each partition it keeps only the name, so that memory use depends only on the largest.
@@ -102,19 +102,19 @@ func (b *buckets) readDisks(deliver func(*Report) error) error {
 	if err != nil || ledger.Logs == 0 {
 		return err
 	}
-	b.ledger = ledger
+	b.remoteMetadata = ledger
 	options := b.options.Options
 	options.Progress = nil
 	state, err := metadata.Read(b.ctx, options, disks, metadata.Request{})
 	if err == nil && state != nil {
 		topic := state.Topic(string(schema.RemoteLog))
-		b.complete = topic != nil && topic.PartitionCount() == ledger.Logs && !ledger.Incomplete
+		b.remoteMetadataComplete = topic != nil && topic.PartitionCount() == ledger.Logs && !ledger.Incomplete
 	}
 	return err
 }
 
-// disk is a broker's copy of a bucket's partition, or nil.
-func (b *buckets) disk(owner tiered.Owner) *logdir.Partition {
+// localCopyOf is a broker's copy of a bucket's partition, or nil.
+func (b *buckets) localCopyOf(owner tiered.Owner) *logdir.Partition {
 	if p := b.byID[remote.Key{TopicID: owner.TopicID, Number: owner.Partition}]; p != nil && owner.TopicID != "" {
 		return p
 	}
@@ -144,7 +144,7 @@ func (b *buckets) pairUp() (sources []input.Source, withoutDir []*logdir.Partiti
 			continue
 		}
 		seen[path], inBucket[remote.Key{TopicID: bucket.TopicID, Number: bucket.Partition}] = true, true
-		if disk := b.disk(bucket.Owner); disk != nil && s.Bucket != nil {
+		if disk := b.localCopyOf(bucket.Owner); disk != nil && s.Bucket != nil {
 			s, paired[disk] = bucket.Before(disk), true
 		}
 		sources = append(sources, s)
@@ -153,14 +153,14 @@ func (b *buckets) pairUp() (sources []input.Source, withoutDir []*logdir.Partiti
 		return sources, nil
 	}
 	expect := func(owner tiered.Owner) {
-		paired[b.disk(owner)] = true
+		paired[b.localCopyOf(owner)] = true
 		bucket := &input.Bucket{Owner: owner, Plan: new(tiered.Plan)}
 		withoutDir = append(withoutDir, &logdir.Partition{Dir: b.found.Tiered.Paths[0], Topic: owner.Topic, Number: owner.Partition, Remote: bucket})
 	}
-	if b.ledger != nil {
-		for _, p := range b.ledger.Partitions() {
+	if b.remoteMetadata != nil {
+		for _, p := range b.remoteMetadata.Partitions() {
 			owner := tiered.Owner{Topic: p.Topic, Partition: p.Number, TopicID: p.TopicID}
-			asked := b.disk(owner) != nil || len(b.found.LogDirs) > 0
+			asked := b.localCopyOf(owner) != nil || len(b.found.LogDirs) > 0
 			if asked && !inBucket[p.Key] && len(p.Served()) > 0 {
 				expect(owner)
 			}

@@ -18,23 +18,23 @@ type bucketCheck struct {
 	*buckets
 	Report
 	bucket *input.Bucket
-	// disk is a broker's copy of the partition, and recorded is what __remote_log_metadata says of it. Each may be nil.
-	disk     *logdir.Partition
-	recorded *remote.Partition
-	listed   map[place]bool
+	// localCopy is a broker's copy of the partition, and remotePartition is what __remote_log_metadata says of it. Each may be nil.
+	localCopy       *logdir.Partition
+	remotePartition *remote.Partition
+	reported        map[findingKey]bool
 }
 
-type place struct {
+type findingKey struct {
 	code             finding.Code
 	file             string
 	position, offset int64
 }
 
 func (b *buckets) check(p *logdir.Partition, deliver func(*Report) error) error {
-	c := &bucketCheck{buckets: b, Report: Report{Partition: p}, bucket: input.BucketOf(p), listed: map[place]bool{}}
+	c := &bucketCheck{buckets: b, Report: Report{Partition: p}, bucket: input.BucketOf(p), reported: map[findingKey]bool{}}
 	if p.RequestedFile == nil {
-		if c.disk = b.disk(c.bucket.Owner); b.ledger != nil {
-			c.recorded = b.ledger.Partition(c.bucket.TopicID, p.Number)
+		if c.localCopy = b.localCopyOf(c.bucket.Owner); b.remoteMetadata != nil {
+			c.remotePartition = b.remoteMetadata.Partition(c.bucket.TopicID, p.Number)
 		}
 		c.checkMissing()
 		c.checkUnreferenced()
@@ -47,7 +47,7 @@ func (b *buckets) check(p *logdir.Partition, deliver func(*Report) error) error 
 	} else if err := c.checkLogs(); err != nil {
 		return err
 	}
-	if c.disk != nil {
+	if c.localCopy != nil {
 		// The disk's report has counted it.
 		c.Partitions = 0
 	}
@@ -66,7 +66,7 @@ func (c *bucketCheck) checkLogs() error {
 		logs = append(logs, p)
 	}
 	for _, u := range c.bucket.Segments {
-		if c.bucket.Plan.SegmentAt(u.Base) == u && !u.Cut() || !c.served(u) || !u.Has(tiered.Log) {
+		if c.bucket.Plan.SegmentAt(u.Base) == u && !u.Cut() || !c.mayBeFetched(u) || !u.Has(tiered.Log) {
 			continue
 		}
 		if spare, err := c.bucket.OneSegment(u); err != nil {
@@ -92,24 +92,24 @@ func (c *bucketCheck) checkLogs() error {
 	})
 }
 
-// served reports whether a broker may fetch a remote segment, as far as the files show.
-func (c *bucketCheck) served(u *tiered.RemoteSegment) bool {
-	if c.disk != nil && u.End >= u.Base && u.End < c.disk.Checkpointed(sidefile.LogStartOffsets) {
+// mayBeFetched reports whether a broker may fetch a remote segment, as far as the files show.
+func (c *bucketCheck) mayBeFetched(u *tiered.RemoteSegment) bool {
+	if c.localCopy != nil && u.End >= u.Base && u.End < c.localCopy.Checkpointed(sidefile.LogStartOffsets) {
 		return false
 	}
 	if slices.ContainsFunc(c.bucket.Plan.Stale, func(s tiered.Stale) bool { return s.RemoteSegment == u }) {
 		return false
 	}
-	if c.recorded != nil && u.ID != "" {
-		segment := c.recorded.Segment(u.ID)
-		return segment != nil && segment.State == remote.CopyFinished && !c.recorded.Deleted
+	if c.remotePartition != nil && u.ID != "" {
+		segment := c.remotePartition.Segment(u.ID)
+		return segment != nil && segment.State == remote.CopyFinished && !c.remotePartition.Deleted
 	}
 	return u.Finished()
 }
 
 func (c *bucketCheck) add(f finding.Finding) {
-	if at := (place{f.Code, f.File, f.Position, f.FirstOffset}); !c.listed[at] {
-		c.listed[at], c.Findings = true, append(c.Findings, f)
+	if at := (findingKey{f.Code, f.File, f.Position, f.FirstOffset}); !c.reported[at] {
+		c.reported[at], c.Findings = true, append(c.Findings, f)
 	}
 }
 
@@ -144,7 +144,7 @@ func (c *bucketCheck) reportedMissing(first, last int64) bool {
 }
 
 func (c *bucketCheck) onDisk(offset int64) bool {
-	return c.disk != nil && len(c.disk.Segments) > 0 && offset >= c.disk.Segments[0].Offset
+	return c.localCopy != nil && len(c.localCopy.Segments) > 0 && offset >= c.localCopy.Segments[0].Offset
 }
 
 // otherCopy is a sentence on where else the offsets of a finding can be read, or empty.
@@ -153,7 +153,7 @@ func (c *bucketCheck) otherCopy(f finding.Finding) string {
 		return " The disk has these offsets too."
 	}
 	for _, u := range c.bucket.Segments {
-		if u.Base <= f.FirstOffset && f.FirstOffset <= f.LastOffset && f.LastOffset <= u.End && u.Has(tiered.Log) && u.Path(tiered.Log) != f.File && c.served(u) {
+		if u.Base <= f.FirstOffset && f.FirstOffset <= f.LastOffset && f.LastOffset <= u.End && u.Has(tiered.Log) && u.Path(tiered.Log) != f.File && c.mayBeFetched(u) {
 			return " " + filepath.Base(u.Path(tiered.Log)) + " has these offsets too."
 		}
 	}

@@ -8,9 +8,9 @@ import (
 
 const outOfOrder = "is not greater than the entry before it"
 
-// cursor goes through an index's entries in the order of one of their fields,
+// indexCursor goes through an index's entries in the order of one of their fields,
 // beside the log. In a healthy index that is their own order. Sorting keeps one entry with a far too large key from making the later ones look wrong too.
-type cursor struct {
+type indexCursor struct {
 	count int
 	keyOf func(slot int) int64
 	// order is nil if the entries are in order.
@@ -19,14 +19,14 @@ type cursor struct {
 	// slot and key are the current entry's. Past the last, key is the largest int64.
 	slot int
 	key  int64
-	// passed is the slot of the last entry that agreed with the log.
-	passed int
-	// agreed, if not nil, marks every entry that did.
-	agreed []bool
+	// lastValidSlot is the slot of the last entry that agreed with the log.
+	lastValidSlot int
+	// validSlots, if not nil, marks every entry that did.
+	validSlots []bool
 }
 
-func newCursor(count int, keyOf func(slot int) int64) cursor {
-	c := cursor{count: count, keyOf: keyOf, done: -1, passed: -1}
+func newCursor(count int, keyOf func(slot int) int64) indexCursor {
+	c := indexCursor{count: count, keyOf: keyOf, done: -1, lastValidSlot: -1}
 	for slot, previous := 0, int64(math.MinInt64); slot < count && c.order == nil; slot++ {
 		key := keyOf(slot)
 		if key < previous {
@@ -42,7 +42,7 @@ func newCursor(count int, keyOf func(slot int) int64) cursor {
 	return c
 }
 
-func (c *cursor) advance() {
+func (c *indexCursor) advance() {
 	c.done++
 	if c.slot, c.key = c.done, math.MaxInt64; !c.unfinished() {
 		return
@@ -53,11 +53,11 @@ func (c *cursor) advance() {
 	c.key = c.keyOf(c.slot)
 }
 
-func (c *cursor) pass(slot int) {
-	c.passed = slot
-	if c.agreed != nil {
-		c.agreed[slot] = true
+func (c *indexCursor) markValid(slot int) {
+	c.lastValidSlot = slot
+	if c.validSlots != nil {
+		c.validSlots[slot] = true
 	}
 }
 
-func (c *cursor) unfinished() bool { return c.done < c.count }
+func (c *indexCursor) unfinished() bool { return c.done < c.count }

@@ -110,7 +110,7 @@ func (c *partitionCheck) checkDirectory(offsets *walk.Offsets) {
 			c.add(segment.Finding(finding.SwapPending, "Compaction was interrupted. This file was read in place of the segments that it replaces."))
 		}
 	}
-	for _, open := range c.ledger.Open() {
+	for _, open := range c.ongoingTxns.Open() {
 		// Its marker may be among the offsets that are lost.
 		if open.LastOffset >= c.lastDamage && !offsets.EndsInDamage {
 			message := fmt.Sprintf("Producer %d has had a transaction open since offset %d.", open.ProducerID, open.FirstOffset)

@@ -17,19 +17,19 @@ func LegalEntries(ctx context.Context, options walk.Options, segment *logdir.Seg
 	checker.timeFile.load(segment.Partition.Files, segment.TimeIndex, format.TimeIndexFile)
 	checker.offsets.begin(&checker.offsetFile, segment.Base())
 	checker.times.begin(&checker.timeFile, segment.Base())
-	checker.offsets.agreed, checker.times.agreed = make([]bool, checker.offsetFile.Len()), make([]bool, checker.timeFile.Len())
+	checker.offsets.validSlots, checker.times.validSlots = make([]bool, checker.offsetFile.Len()), make([]bool, checker.timeFile.Len())
 
 	scan := walk.Partitions{Depth: walk.Records, ReadsIndexes: true, Visit: func(*logdir.Partition) walk.Visitor { return &checker }}
 	err := scan.Run(ctx, options, []*logdir.Partition{segment.Partition})
 	if kind == format.IndexFile {
-		return checker.offsets.agreed, err
+		return checker.offsets.validSlots, err
 	}
-	return checker.times.agreed, err
+	return checker.times.validSlots, err
 }
 
 // entryChecker runs only the offset index and time index checks. An entry that it cannot confirm is not legal.
 type entryChecker struct {
-	walk.Passive
+	walk.NopVisitor
 	finding.Discard
 	offsetFile, timeFile indexFile
 	offsets              offsetIndexCheck

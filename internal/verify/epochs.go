@@ -43,8 +43,8 @@ func (e *Epochs) Add(segment *logdir.Segment, b *walk.Batch) {
 	run.Batches++
 }
 
-// resume takes the batches of a segment that is not read again.
-func (e *Epochs) resume(run EpochRun) {
+// addRun takes the batches of a segment that is not read again.
+func (e *Epochs) addRun(run EpochRun) {
 	if e.current != nil && e.current.Epoch == run.Epoch {
 		e.current.LastBase, e.current.LastOffset = run.LastBase, run.LastOffset
 		e.current.Batches += run.Batches
@@ -62,7 +62,7 @@ func (e *Epochs) Split(checkpoint epoch.History) (rising, misordered []EpochRun)
 		if last >= 0 && run.Epoch < rising[last].Epoch && run.Epoch >= 0 && (last == 0 || rising[last-1].Epoch <= run.Epoch) {
 			earlier := rising[last]
 			resumes := i+1 < len(e.runs) && e.runs[i+1].Epoch == earlier.Epoch
-			if listed(checkpoint, run) && !listed(checkpoint, earlier) || !listed(checkpoint, earlier) && !resumes && earlier.Batches <= run.Batches {
+			if checkpointAgrees(checkpoint, run) && !checkpointAgrees(checkpoint, earlier) || !checkpointAgrees(checkpoint, earlier) && !resumes && earlier.Batches <= run.Batches {
 				misordered, rising, last = append(misordered, earlier), rising[:last], last-1
 			}
 		}
@@ -83,10 +83,10 @@ func (e *Epochs) Split(checkpoint epoch.History) (rising, misordered []EpochRun)
 
 // Contradicts reports whether a checkpoint gives the run's first batch another epoch.
 func (r EpochRun) Contradicts(checkpoint epoch.History) bool {
-	return checkpoint.At(r.FirstOffset) != epoch.None && !listed(checkpoint, r)
+	return checkpoint.At(r.FirstOffset) != epoch.None && !checkpointAgrees(checkpoint, r)
 }
 
-func listed(checkpoint epoch.History, run EpochRun) bool {
+func checkpointAgrees(checkpoint epoch.History, run EpochRun) bool {
 	return run.Epoch >= 0 && checkpoint.At(run.FirstOffset) == run.Epoch
 }
 
@@ -118,9 +118,9 @@ func (c *partitionCheck) checkEpochs() {
 		message := fmt.Sprintf("It gives offset %d the epoch %d, but the batch there has %d.", offset, expected, run.Epoch)
 		f := c.Partition.Finding(finding.EpochCheckpointMismatch, c.Partition.EpochsFile, message).Offsets(run.FirstOffset, run.LastOffset)
 		switch newest := checkpoint[len(checkpoint)-1]; {
-		case c.active && run.Epoch > newest.Epoch && run.FirstOffset >= newest.Start:
+		case c.beingWritten && run.Epoch > newest.Epoch && run.FirstOffset >= newest.Start:
 			f = f.With(finding.BrokerRunning)
-		case run.Batches == 1 && (i > 0 && listed(checkpoint, rising[i-1]) || i+1 < len(rising) && listed(checkpoint, rising[i+1])):
+		case run.Batches == 1 && (i > 0 && checkpointAgrees(checkpoint, rising[i-1]) || i+1 < len(rising) && checkpointAgrees(checkpoint, rising[i+1])):
 			f = run.Finding()
 			f.Message = fmt.Sprintf("The batch has leader epoch %d, but leader-epoch-checkpoint gives it %d.", run.Epoch, expected)
 		}

@@ -16,7 +16,7 @@ type forecastMerger struct {
 	byDir  map[string]int
 }
 
-func (r *forecastMerger) take(forecast *load.Forecast) {
+func (r *forecastMerger) merge(forecast *load.Forecast) {
 	if len(forecast.Consequences)+len(forecast.Failures) == 0 {
 		return
 	}
@@ -25,7 +25,7 @@ func (r *forecastMerger) take(forecast *load.Forecast) {
 	for _, c := range forecast.Consequences {
 		switch cause := r.causeOf(c); {
 		case c.Code == "":
-			for _, f := range r.in(c.File) {
+			for _, f := range r.findingsIn(c.File) {
 				if f.Position+max(1, f.Length) > c.Position || c.Position == 0 {
 					*f = f.With(c.Condition)
 				}
@@ -47,7 +47,7 @@ func (r *forecastMerger) take(forecast *load.Forecast) {
 	r.Reports = append(r.Reports, own)
 }
 
-// index also copies the reports, since Result.Again needs them unchanged.
+// index also copies the reports, since Result.Recheck needs them unchanged.
 func (r *forecastMerger) index() {
 	if r.byFile != nil {
 		return
@@ -67,7 +67,7 @@ func (r *forecastMerger) index() {
 	}
 }
 
-func (r *forecastMerger) in(file string) (found []*finding.Finding) {
+func (r *forecastMerger) findingsIn(file string) (found []*finding.Finding) {
 	for _, i := range r.byFile[file] {
 		for k := range r.Reports[i].Findings {
 			if f := &r.Reports[i].Findings[k]; f.File == file {
@@ -86,7 +86,7 @@ func (r *forecastMerger) causeOf(c load.Consequence) *finding.Finding {
 	for _, file := range c.CauseFiles {
 		// The fault is the last that begins at or before the position, or else the first.
 		var cause *finding.Finding
-		for _, f := range r.in(file) {
+		for _, f := range r.findingsIn(file) {
 			if f.Severity == finding.Error && (cause == nil || file == c.File && f.Position <= c.Position && f.Position >= 0) {
 				cause = f
 			}
@@ -95,7 +95,7 @@ func (r *forecastMerger) causeOf(c load.Consequence) *finding.Finding {
 			return cause
 		}
 	}
-	for _, f := range r.in(c.File) {
+	for _, f := range r.findingsIn(c.File) {
 		if f.Code == c.Code {
 			return f
 		}

@@ -26,7 +26,7 @@ func (s *segmentCheck) checkIndexes() {
 	s.aborts.end(s.next, grown || max(cutAt, cutAtByTime) >= 0)
 
 	padded := files.offsets.Padding()+files.times.Padding()+files.aborts.Padding() > 0
-	c.active = c.active || padded && !s.log.Segment.Closed()
+	c.beingWritten = c.beingWritten || padded && !s.log.Segment.Closed()
 	s.checkCutShort(cutAt, cutAtByTime)
 	for _, file := range []*indexFile{&files.offsets, &files.times, &files.aborts} {
 		if file.err != nil {
@@ -91,7 +91,7 @@ func (s *segmentCheck) checkCutShort(byOffsets, byTimes int64) {
 	c := s.partition
 	f := walk.CutShort(s.log, s.dataEnd, s.next, last)
 	// A copy takes .index, then .log, then .timeindex.
-	if c.active && !s.log.Segment.Sealed() && byOffsets < 0 {
+	if c.beingWritten && !s.log.Segment.Sealed() && byOffsets < 0 {
 		f = f.With(finding.BrokerRunning)
 	} else {
 		s.damaged = true

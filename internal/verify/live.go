@@ -13,12 +13,12 @@ import (
 // can make them seem to disagree in more ways than can be listed. So a fault in
 // a partition that is changing counts only if further checks find it again.
 
-// confirmed returns the report, less what the broker's own work has caused.
-func (c *partitionCheck) confirmed() (*Report, error) {
+// confirmedReport returns the report, less what the broker's own work has caused.
+func (c *partitionCheck) confirmedReport() (*Report, error) {
 	const maxRechecks = 2
 	latest, kept := c, c.Report
 	for range maxRechecks {
-		if !kept.hasProblems() || !latest.changed() {
+		if !kept.hasProblems() || !latest.filesChanged() {
 			break
 		}
 		p := input.Reload(c.Partition)
@@ -31,13 +31,13 @@ func (c *partitionCheck) confirmed() (*Report, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !next.hasProblems() || !next.changed() {
+		if !next.hasProblems() || !next.filesChanged() {
 			return &next.Report, nil
 		}
 		earlier := kept
 		latest, kept = next, next.Report
 		kept.forecastInput.Incomplete = true
-		kept.Findings = slices.DeleteFunc(slices.Clone(next.Findings), earlier.lacks())
+		kept.Findings = slices.DeleteFunc(slices.Clone(next.Findings), earlier.lacksProblem())
 		if len(earlier.Failures) == 0 {
 			kept.Failures = nil
 		}
@@ -59,8 +59,8 @@ func (r *Report) hasProblems() bool {
 	})
 }
 
-// lacks returns a test for the errors and warnings that the report does not have.
-func (r *Report) lacks() func(finding.Finding) bool {
+// lacksProblem returns a test for the errors and warnings that the report does not have.
+func (r *Report) lacksProblem() func(finding.Finding) bool {
 	type identity struct {
 		code     finding.Code
 		file     string
@@ -75,8 +75,8 @@ func (r *Report) lacks() func(finding.Finding) bool {
 	}
 }
 
-// changed reports whether the partition's files have changed since they were read.
-func (c *partitionCheck) changed() bool {
+// filesChanged reports whether the partition's files have changed since they were read.
+func (c *partitionCheck) filesChanged() bool {
 	// A pipe cannot be read twice.
 	if p := c.Partition; p.RequestedFile != nil && len(p.Segments) > 0 && !p.Segments[0].Rereadable() {
 		return false
@@ -90,5 +90,5 @@ func (c *partitionCheck) changed() bool {
 		}
 	}
 	// The broker may be between two steps, such as a marker and its index entry.
-	return c.active && len(c.logs) > 0 && (c.logs[len(c.logs)-1].Changing() || c.Partition.ListingChanged())
+	return c.beingWritten && len(c.logs) > 0 && (c.logs[len(c.logs)-1].Changing() || c.Partition.ListingChanged())
 }

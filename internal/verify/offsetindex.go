@@ -17,7 +17,7 @@ import (
 //  3. The offset is its batch's last, or last surviving record. If the position is that
 //     batch's own, it may also be the first.
 type offsetIndexCheck struct {
-	cursor
+	indexCursor
 	file *indexFile
 	base int64
 	// waiting says that the entry in waitingSlot has a right position, and an
@@ -35,7 +35,7 @@ type offsetIndexCheck struct {
 
 func (c *offsetIndexCheck) begin(file *indexFile, base int64) {
 	*c = offsetIndexCheck{file: file, base: base, lastOffset: base - 1}
-	c.cursor = newCursor(file.Len(), func(slot int) int64 { return c.entry(slot).Position })
+	c.indexCursor = newCursor(file.Len(), func(slot int) int64 { return c.entry(slot).Position })
 }
 
 func (c *offsetIndexCheck) entry(slot int) index.OffsetEntry {
@@ -92,10 +92,10 @@ func (c *offsetIndexCheck) checkWaiting(b *walk.Batch, pointedAt bool) {
 	switch {
 	case offset != b.LastOffset && !lastKept && (!pointedAt || offset != b.BaseOffset):
 		c.reject(slot, fmt.Sprintf("does not fit the log, whose batch at %d has offsets %d to %d", b.Position, b.BaseOffset, b.LastOffset))
-	case slot < c.passed || offset <= c.lastOffset:
+	case slot < c.lastValidSlot || offset <= c.lastOffset:
 		c.reject(slot, outOfOrder)
 	default:
-		c.pass(slot)
+		c.markValid(slot)
 		c.lastOffset = offset
 		c.wrong.merge(c.unconfirmed)
 		c.shifted, c.unconfirmed = false, wrongEntries{}
@@ -121,7 +121,7 @@ func (c *offsetIndexCheck) end(dataEnd, missingFrom int64, mayContinue bool) int
 		switch offset := c.entry(c.slot).Offset; {
 		case c.key < dataEnd:
 			c.reject(c.slot, "does not point at the start of a batch")
-		case offset >= missingFrom && offset > cutAt && c.slot > c.passed && c.order == nil:
+		case offset >= missingFrom && offset > cutAt && c.slot > c.lastValidSlot && c.order == nil:
 			cutAt = offset
 		default:
 			c.reject(c.slot, "points beyond the log's end")

@@ -26,24 +26,24 @@ type partitionCheck struct {
 	*run
 	Report
 
-	segment segmentCheck
-	ledger  txn.OngoingTxns
+	segment     segmentCheck
+	ongoingTxns txn.OngoingTxns
 	// remoteOpen has, by producer, the first offsets of the open transactions that began in tiered storage.
 	remoteOpen map[int64]int64
 	epochs     Epochs
-	// unbroken says that every offset since 0 has been seen, up to next.
-	unbroken bool
-	next     int64
+	// noGapSinceZero says that every offset since 0 has been seen, up to next.
+	noGapSinceZero bool
+	next           int64
 	// lastGap is the offset after the latest ones that are missing, and lastDamage
 	// after the latest that compaction cannot account for.
 	lastGap, lastDamage int64
-	// active says that the last segment is padded, as a running broker's is.
-	active bool
+	// beingWritten says that the last segment is padded, as a running broker's is.
+	beingWritten bool
 	// cutShort holds the offsets that indexes show to be missing from a log's end.
-	cutShort []finding.Finding
-	unlisted int64
-	// passed counts the segments that have been read or resumed.
-	passed int
+	cutShort         []finding.Finding
+	unlistedFindings int64
+	// segmentsDone counts the segments that have been read or resumed.
+	segmentsDone int
 	// logs are closed, and kept to tell whether their files have changed since.
 	logs []*logdir.Reader
 	// lastTime is that of the last usable batch.
@@ -54,7 +54,7 @@ type partitionCheck struct {
 const pauseMs = 1000
 
 func (r *run) newPartitionCheck(p *logdir.Partition) walk.Visitor {
-	check := &partitionCheck{run: r, Report: Report{Partition: p}, unbroken: p.LogStart() == 0, active: p.Running()}
+	check := &partitionCheck{run: r, Report: Report{Partition: p}, noGapSinceZero: p.LogStart() == 0, beingWritten: p.Running()}
 	check.Partitions, check.forecastInput = 1, &load.PartitionCheck{Partition: p}
 	return check
 }
@@ -67,22 +67,22 @@ func (c *partitionCheck) Finding(f finding.Finding) error {
 	case f.Code == finding.OffsetGap && slices.ContainsFunc(c.cutShort, func(cut finding.Finding) bool { return cut.FirstOffset == f.FirstOffset }):
 		return nil
 	case f.Code == finding.ZeroPadding && f.Severity == finding.Note:
-		c.active = true
+		c.beingWritten = true
 	case f.Has(finding.NotChecked):
 		c.segment.unread = true
 	case f.Severity == finding.Error && c.segment.log != nil:
 		c.segment.damaged = true
 	}
-	if c.full() {
-		c.unlisted++
+	if c.hasMaxFindings() {
+		c.unlistedFindings++
 		return nil
 	}
 	c.add(f)
 	return nil
 }
 
-func (c *partitionCheck) full() bool {
-	return len(c.Findings) >= max(fewLogFindings, maxLogFindings-c.listed)
+func (c *partitionCheck) hasMaxFindings() bool {
+	return len(c.Findings) >= max(fewLogFindings, maxLogFindings-c.listedFindings)
 }
 
 func (c *partitionCheck) add(f finding.Finding) {
@@ -102,7 +102,7 @@ func (c *partitionCheck) fail(path string, err error) {
 }
 
 func (c *partitionCheck) BeginSegment(log *logdir.Reader) error {
-	c.resumeUpTo(log.Segment)
+	c.reuseSegmentsBefore(log.Segment)
 	c.logs = append(c.logs, log)
 	c.segment.begin(c, log)
 	c.readRemoteOpen(log.Segment)
@@ -120,24 +120,24 @@ func (c *partitionCheck) Batch(b *walk.Batch) error {
 	}
 	c.Records += int64(max(0, b.Count))
 	if b.BaseOffset != c.next {
-		c.unbroken, c.lastGap = false, b.BaseOffset
+		c.noGapSinceZero, c.lastGap = false, b.BaseOffset
 		if c.segment.tailLost || b.Position == 0 && c.segment.log.Base != c.next {
 			c.lastDamage = b.BaseOffset
 		}
 	}
 	if c.next = b.LastOffset + 1; b.Count == 0 {
 		// An empty batch covers records that were compacted away or lost.
-		c.unbroken, c.lastGap = false, c.next
+		c.noGapSinceZero, c.lastGap = false, c.next
 	}
 	c.epochs.Add(c.segment.log.Segment, b)
 	c.segment.add(b)
 	c.EndState.Add(b)
 	if b.MaxTimestamp > c.lastTime+pauseMs {
-		c.Resumed = Mark{b.BaseOffset, b.MaxTimestamp}
+		c.AfterLastPause = OffsetAndTime{b.BaseOffset, b.MaxTimestamp}
 	}
 	c.lastTime = b.MaxTimestamp
 	if b.Transactional() {
-		ended := c.ledger.Add(b)
+		ended := c.ongoingTxns.Add(b)
 		c.noteTransactional(b)
 		c.keepTransaction(ended)
 		if b.ControlType == format.Abort {
@@ -165,8 +165,8 @@ func (c *partitionCheck) EndSegment(_ *logdir.Reader, end int64) error {
 func (c *partitionCheck) End(offsets *walk.Offsets) error {
 	p := c.Partition
 	c.noteFlushed(offsets)
-	if c.unlisted > 0 {
-		c.add(p.Finding(finding.DamagedBytes, p.Path(), fmt.Sprintf("There are %d more findings in this partition's logs, too many to list.", c.unlisted)))
+	if c.unlistedFindings > 0 {
+		c.add(p.Finding(finding.DamagedBytes, p.Path(), fmt.Sprintf("There are %d more findings in this partition's logs, too many to list.", c.unlistedFindings)))
 	}
 	if p.RequestedFile != nil && len(p.Segments) == 0 {
 		c.checkLoneIndex()
@@ -183,8 +183,8 @@ func (c *partitionCheck) End(offsets *walk.Offsets) error {
 		}
 	}
 	c.finishCheck(offsets)
-	c.LastTransactions = append(c.LastTransactions, c.ledger.Open()...)
-	c.listed += len(c.Findings)
+	c.LastTransactions = append(c.LastTransactions, c.ongoingTxns.Open()...)
+	c.listedFindings += len(c.Findings)
 	c.sortFindings()
 	return c.deliver(c)
 }

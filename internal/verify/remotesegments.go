@@ -16,13 +16,13 @@ import (
 func (c *bucketCheck) checkObjects(u *tiered.RemoteSegment) {
 	p := c.Partition
 	switch {
-	case !u.Finished() && !c.served(u):
+	case !u.Finished() && !c.mayBeFetched(u):
 		c.noteUnfinished(u)
 		return
 	case u.Corrupt != nil:
-		c.add(input.CorruptManifest(p, u).WithIf(!c.served(u), finding.FileIgnored))
+		c.add(input.CorruptManifest(p, u).WithIf(!c.mayBeFetched(u), finding.FileIgnored))
 	}
-	if !c.served(u) {
+	if !c.mayBeFetched(u) {
 		return
 	}
 	if holder := c.bucket.Plan.SegmentAt(u.Base); holder != nil && holder != u {
@@ -30,7 +30,7 @@ func (c *bucketCheck) checkObjects(u *tiered.RemoteSegment) {
 	} else if next := c.bucket.Plan.SegmentAt(u.End); holder == u && next != nil && next != u {
 		c.add(p.Finding(finding.UploadOverlap, u.Key(tiered.Log), "A later remote segment has these offsets too, and is read from there on.").Offsets(next.Base, u.End))
 	}
-	if c.recorded == nil && p.RequestedFile == nil && u.ID != "" {
+	if c.remotePartition == nil && p.RequestedFile == nil && u.ID != "" {
 		c.checkParts(u, u.Base, max(u.Base, u.ClaimedEnd()))
 	}
 	if u.Manifest == nil {
@@ -99,10 +99,10 @@ func (c *bucketCheck) checkParts(u *tiered.RemoteSegment, first, last int64) {
 func (c *bucketCheck) addMissing(f finding.Finding) {
 	plan := c.bucket.Plan
 	f = f.WithIf(c.onDisk(f.FirstOffset) || plan.SegmentAt(f.FirstOffset) != nil && plan.SegmentAt(f.LastOffset) != nil, finding.StillReadable)
-	if c.disk != nil {
+	if c.localCopy != nil {
 		// Retention deletes the oldest segments, and may have done so since a running broker's disk was read.
 		oldest := len(c.bucket.Segments) > 0 && f.LastOffset < c.bucket.Segments[0].Base
-		f = f.WithIf(oldest && c.disk.Running(), finding.BrokerRunning).WithIf(f.LastOffset < c.disk.Checkpointed(sidefile.LogStartOffsets), finding.BelowLogStart)
+		f = f.WithIf(oldest && c.localCopy.Running(), finding.BrokerRunning).WithIf(f.LastOffset < c.localCopy.Checkpointed(sidefile.LogStartOffsets), finding.BelowLogStart)
 	}
 	c.add(f)
 }
@@ -111,8 +111,8 @@ func (c *bucketCheck) addMissing(f finding.Finding) {
 func (c *bucketCheck) checkMissing() {
 	p := c.Partition
 	var served []*remote.Segment
-	if c.recorded != nil {
-		served = c.recorded.Served()
+	if c.remotePartition != nil {
+		served = c.remotePartition.Served()
 	}
 	segments := map[string]*tiered.RemoteSegment{}
 	for _, u := range c.bucket.Segments {
@@ -132,7 +132,7 @@ func (c *bucketCheck) checkMissing() {
 			c.add(p.Finding(finding.ManifestMismatch, u.Path(tiered.Manifest), message).Offsets(s.Base, s.End))
 		}
 	}
-	if c.disk != nil {
+	if c.localCopy != nil {
 		c.checkEnds()
 	}
 }
@@ -146,11 +146,11 @@ func (c *bucketCheck) keyOf(s *remote.Segment) string {
 
 // checkEnds finds what is missing before the first remote segment, and between the last and the disk.
 func (c *bucketCheck) checkEnds() {
-	first, last, lacks := c.disk.OnlyRemote()
+	first, last, lacks := c.localCopy.OnlyRemote()
 	chosen := c.bucket.Plan.Chosen
 	gaps := [][2]int64{{first, last}}
-	if n := len(chosen); n > 0 && len(c.disk.Segments) > 0 {
-		gaps = [][2]int64{{chosen[n-1].ClaimedEnd() + 1, c.disk.Segments[0].Offset - 1}}
+	if n := len(chosen); n > 0 && len(c.localCopy.Segments) > 0 {
+		gaps = [][2]int64{{chosen[n-1].ClaimedEnd() + 1, c.localCopy.Segments[0].Offset - 1}}
 		if lacks {
 			gaps = append(gaps, [2]int64{first, min(last, chosen[0].Base-1)})
 		}
@@ -159,7 +159,7 @@ func (c *bucketCheck) checkEnds() {
 	}
 	for _, gap := range gaps {
 		if gap[0] <= gap[1] && !c.reportedMissing(gap[0], gap[1]) {
-			message := fmt.Sprintf("Neither a remote segment nor %s has these %d offsets of the log.", c.disk.Dir, gap[1]-gap[0]+1)
+			message := fmt.Sprintf("Neither a remote segment nor %s has these %d offsets of the log.", c.localCopy.Dir, gap[1]-gap[0]+1)
 			c.addMissing(c.Partition.Finding(finding.UploadMissing, c.Partition.Dir, message).Offsets(gap[0], gap[1]))
 		}
 	}
@@ -168,15 +168,15 @@ func (c *bucketCheck) checkEnds() {
 // checkUnreferenced finds the objects that __remote_log_metadata no longer lists, and that still cost storage.
 func (c *bucketCheck) checkUnreferenced() {
 	p, segments := c.Partition, c.bucket.Segments
-	if c.ledger == nil || c.bucket.TopicID == "" {
+	if c.remoteMetadata == nil || c.bucket.TopicID == "" {
 		return
 	}
-	if c.recorded == nil && !c.complete {
+	if c.remotePartition == nil && !c.remoteMetadataComplete {
 		size, objects := c.total(c.bucket.Others), len(c.bucket.Others)
 		for _, u := range segments {
 			size, objects = size+c.total(u.Objects), objects+len(u.Objects)
 		}
-		if objects > 0 && c.disk == nil {
+		if objects > 0 && c.localCopy == nil {
 			message := fmt.Sprintf("The given partitions of __remote_log_metadata say nothing of this one, which takes %d bytes in %d objects.", size, objects)
 			c.add(p.Finding(finding.UploadUnreferenced, p.Dir, message).With(finding.MetadataIncomplete))
 		} else if objects > 0 {
@@ -189,17 +189,17 @@ func (c *bucketCheck) checkUnreferenced() {
 		for i, object := range objects {
 			size := c.size(&objects[i])
 			f := p.Finding(finding.UploadUnreferenced, object.Path, fmt.Sprintf("%s It takes %d bytes.", why, size)).Bytes(0, size, finding.Unknown)
-			c.add(f.Offsets(first, last).WithIf(c.ledger.Incomplete, finding.MetadataIncomplete))
+			c.add(f.Offsets(first, last).WithIf(c.remoteMetadata.Incomplete, finding.MetadataIncomplete))
 		}
 	}
 	const nothingRefers = "Nothing in __remote_log_metadata refers to this object."
 	for _, u := range segments {
-		switch s := cmp.Or(c.recorded, new(remote.Partition)).Segment(u.ID); {
+		switch s := cmp.Or(c.remotePartition, new(remote.Partition)).Segment(u.ID); {
 		case s == nil && u.End < u.Base:
 			report(u.Objects, nothingRefers, u.Base, finding.Unknown)
 		case s == nil:
 			report(u.Objects, nothingRefers, u.Base, u.End)
-		case s.State == remote.DeleteFinished || c.recorded.Deleted:
+		case s.State == remote.DeleteFinished || c.remotePartition.Deleted:
 			report(u.Objects, "__remote_log_metadata has this object as deleted.", s.Base, s.End)
 		case s.State == remote.CopyStarted && u.Finished():
 			c.noteUnfinished(u)

@@ -33,14 +33,14 @@ type Result struct {
 
 // Check verifies what was found, and forecasts the start of each node, in one pass over the logs.
 func Check(ctx context.Context, options Options, found logdir.Found) (*Result, error) {
-	return (&Result{options: options}).Again(ctx, found, nil)
+	return (&Result{options: options}).Recheck(ctx, found, nil)
 }
 
-// Again is Check on the same paths after some files were written, renamed or
+// Recheck is Check on the same paths after some files were written, renamed or
 // removed. It reads only what those can affect.
-func (r *Result) Again(ctx context.Context, found logdir.Found, changed func(path string) bool) (*Result, error) {
+func (r *Result) Recheck(ctx context.Context, found logdir.Found, changed func(path string) bool) (*Result, error) {
 	next := &Result{options: r.options, checked: make(map[string]*Report, len(found.Partitions))}
-	all := withoutRepeats(append(slices.Clip(found.Partitions), futures(found.LogDirs)...))
+	all := withoutRepeats(append(slices.Clip(found.Partitions), futurePartitions(found.LogDirs)...))
 	reused, known := map[string]*Report{}, map[string]reusableSegment{}
 	found.Partitions = slices.DeleteFunc(all, func(p *logdir.Partition) bool {
 		old := r.checked[p.Path()]
@@ -52,8 +52,8 @@ func (r *Result) Again(ctx context.Context, found logdir.Found, changed func(pat
 			return true
 		}
 		for _, s := range p.Segments {
-			if plain, is := old.plain[s.Path]; is && !changed(s.Path) && !changed(s.Index) && !changed(s.TimeIndex) && s.TxnIndex == "" {
-				known[s.Path] = plain
+			if stored, is := old.reusable[s.Path]; is && !changed(s.Path) && !changed(s.Index) && !changed(s.TimeIndex) && s.TxnIndex == "" {
+				known[s.Path] = stored
 			}
 		}
 		return false
@@ -64,14 +64,14 @@ func (r *Result) Again(ctx context.Context, found logdir.Found, changed func(pat
 	for _, path := range slices.Sorted(maps.Keys(reused)) {
 		_ = next.add(reused[path]) // It never fails.
 	}
-	if slices.ContainsFunc(next.Reports, func(report *Report) bool { return report.Partial }) {
+	if slices.ContainsFunc(next.Reports, func(report *Report) bool { return report.SkippedFlushed }) {
 		next.NotChecked = append(next.NotChecked, flushedNotChecked)
 	}
 	return next, next.forecast(ctx, found)
 }
 
-// futures lists the directories that a move between disks is filling. A start can make one the partition.
-func futures(dirs []*logdir.LogDir) (partitions []*logdir.Partition) {
+// futurePartitions lists the directories that a move between disks is filling. A start can make one the partition.
+func futurePartitions(dirs []*logdir.LogDir) (partitions []*logdir.Partition) {
 	for _, dir := range dirs {
 		// The forecast lists them too, and reports the error.
 		listed, _ := dir.PartitionsEndingIn(logdir.FutureDir)
@@ -131,7 +131,7 @@ func (r *Result) forecast(ctx context.Context, found logdir.Found) error {
 	}
 	merger := &forecastMerger{Result: r}
 	for _, forecast := range forecasts {
-		merger.take(forecast)
+		merger.merge(forecast)
 		if r.NotChecked = append(r.NotChecked, forecast.NotChecked...); forecast.WorthPrinting() {
 			r.Forecasts = append(r.Forecasts, forecast)
 		}

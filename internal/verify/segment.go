@@ -39,7 +39,7 @@ type segmentCheck struct {
 	// firstControl and lastControl must be the header and the footer in a KRaft snapshot.
 	firstControl, lastControl format.ControlType
 
-	tally segmentTotals
+	totals segmentTotals
 }
 
 func (s *segmentCheck) begin(c *partitionCheck, log *logdir.Reader) {
@@ -47,7 +47,7 @@ func (s *segmentCheck) begin(c *partitionCheck, log *logdir.Reader) {
 		partition: c, log: log, files: c.takeIndexes(log), next: log.Base,
 		futureFrom: c.options.Now.Add(futureMargin).UnixMilli(), firstControl: -1, lastControl: -1,
 	}
-	s.tally.begin(c, log)
+	s.totals.begin(c, log)
 	s.offsets.begin(&s.files.offsets, log.Base)
 	s.times.begin(&s.files.times, log.Base)
 	s.aborts.begin(c, &s.files.aborts)
@@ -66,7 +66,7 @@ func (s *segmentCheck) add(b *walk.Batch) {
 	s.offsets.add(b)
 	s.times.add(b)
 	if s.aborts.unfinished() {
-		s.aborts.reach(b)
+		s.aborts.rejectEntriesBefore(b)
 	}
 	if b.Position == 0 {
 		s.firstControl = b.ControlType
@@ -78,15 +78,15 @@ func (s *segmentCheck) add(b *walk.Batch) {
 		s.noteFuture(b)
 	}
 	if b.LastOffset-s.log.Base > math.MaxInt32 && s.log.Named {
-		s.overflow = s.widen(s.overflow, finding.OffsetOverflow, b)
+		s.overflow = s.extendFinding(s.overflow, finding.OffsetOverflow, b)
 	}
 	if b.LatestTime != b.MaxTimestamp && b.Read {
 		s.checkMaxTimestamp(b)
 	}
 }
 
-// widen makes one finding of all the batches that have the same fault.
-func (s *segmentCheck) widen(f *finding.Finding, code finding.Code, b *walk.Batch) *finding.Finding {
+// extendFinding makes one finding of all the batches that have the same fault.
+func (s *segmentCheck) extendFinding(f *finding.Finding, code finding.Code, b *walk.Batch) *finding.Finding {
 	if f == nil {
 		f = new(s.log.Segment.Finding(code, "").Bytes(b.Position, 0, s.log.Size).Offsets(b.BaseOffset, 0))
 	}
@@ -95,7 +95,7 @@ func (s *segmentCheck) widen(f *finding.Finding, code finding.Code, b *walk.Batc
 }
 
 func (s *segmentCheck) noteFuture(b *walk.Batch) {
-	s.future = s.widen(s.future, finding.FutureTimestamp, b)
+	s.future = s.extendFinding(s.future, finding.FutureTimestamp, b)
 	if b.MaxTimestamp > s.futureUntil {
 		offset := b.LastOffset
 		if b.Read && b.Count > 0 {
@@ -108,7 +108,7 @@ func (s *segmentCheck) noteFuture(b *walk.Batch) {
 }
 
 func (s *segmentCheck) checkMaxTimestamp(b *walk.Batch) {
-	if f, wrong := walk.DescribeMaxTimestamp(s.log, b); wrong && !s.partition.full() {
+	if f, wrong := walk.DescribeMaxTimestamp(s.log, b); wrong && !s.partition.hasMaxFindings() {
 		s.partition.add(f)
 	}
 }

@@ -15,15 +15,15 @@ import (
 // flushedNotChecked is for Result.NotChecked.
 const flushedNotChecked = "the flushed segments, which a start does not read (--startup-only). Consumers may still meet damage in them."
 
-// flushed is the first segments of a partition, which StartupOnly leaves out. end is the offset after them.
-type flushed struct {
+// flushedSegments is the first segments of a partition, which StartupOnly leaves out. end is the offset after them.
+type flushedSegments struct {
 	count int
 	end   int64
 }
 
 // findFlushed opens a few small files of each partition, so it does many at once.
 func (r *run) findFlushed(partitions []*logdir.Partition) {
-	r.flushed = make(map[*logdir.Partition]flushed, len(partitions))
+	r.flushed = make(map[*logdir.Partition]flushedSegments, len(partitions))
 	var group errgroup.Group
 	group.SetLimit(cmp.Or(r.options.Jobs, runtime.GOMAXPROCS(0)))
 	for _, p := range partitions {
@@ -37,7 +37,7 @@ func (r *run) findFlushed(partitions []*logdir.Partition) {
 			}
 			r.mutex.Lock()
 			defer r.mutex.Unlock()
-			r.flushed[p] = flushed{len(p.Segments) - len(read), end}
+			r.flushed[p] = flushedSegments{len(p.Segments) - len(read), end}
 			return nil
 		})
 	}
@@ -47,10 +47,10 @@ func (r *run) findFlushed(partitions []*logdir.Partition) {
 // segmentsToRead leaves out the segments that are known, and with StartupOnly the flushed ones.
 func (r *run) segmentsToRead(p *logdir.Partition) []*logdir.Segment {
 	segments := p.Segments[r.flushed[p].count:]
-	if len(r.known) == 0 {
+	if len(r.unchanged) == 0 {
 		return segments
 	}
-	return slices.DeleteFunc(slices.Clone(segments), r.isKnown)
+	return slices.DeleteFunc(slices.Clone(segments), r.isReusable)
 }
 
 // noteFlushed records which segments were not read. If that is all of them, the walk has not found the log's end.
@@ -62,8 +62,8 @@ func (c *partitionCheck) noteFlushed(offsets *walk.Offsets) {
 	if unread.count == len(c.Partition.Segments) {
 		offsets.End = unread.end
 	}
-	c.Partial, c.Producers, c.forecastInput.UnreadBelow = true, true, unread.end
+	c.SkippedFlushed, c.HasProducerIDs, c.forecastInput.UnreadBelow = true, true, unread.end
 }
 
 // Empty reports whether the partition is known to have no record.
-func (r *Report) Empty() bool { return r.Records == 0 && !r.Partial }
+func (r *Report) Empty() bool { return r.Records == 0 && !r.SkippedFlushed }

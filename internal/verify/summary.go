@@ -10,17 +10,17 @@ import (
 	"kseg/internal/walk"
 )
 
-// segmentTotals is what the forecast and Result.Again need from the check of one segment.
+// segmentTotals is what the forecast and Result.Recheck need from the check of one segment.
 type segmentTotals struct {
 	load.SegmentCheck
 	// before and findings are the partition's totals and number of findings when the segment's check began.
 	before   Totals
 	findings int
-	// epoch is the log's batches as one run, unless mixed.
+	// epoch is the log's batches as one run, unless hasTxnOrEpochChange.
 	epoch EpochRun
-	// mixed says that the log has a transaction, or more than one epoch.
-	mixed     bool
-	producers bool
+	// hasTxnOrEpochChange says that the log has a transaction, or more than one epoch.
+	hasTxnOrEpochChange bool
+	hasProducerIDs      bool
 }
 
 func (t *segmentTotals) begin(c *partitionCheck, log *logdir.Reader) {
@@ -33,7 +33,7 @@ func (s *segmentCheck) countBatch(b *walk.Batch) {
 	if !b.Sound() {
 		return
 	}
-	t := &s.tally
+	t := &s.totals
 	run := &t.After
 	if b.Position == t.ValidBytes {
 		run, t.ValidBytes, t.ValidEndOffset = &t.Before, b.End(), b.LastOffset+1
@@ -45,13 +45,13 @@ func (s *segmentCheck) countBatch(b *walk.Batch) {
 	if b.Position == 0 {
 		t.epoch = EpochRun{Epoch: b.LeaderEpoch, Length: b.Size, FirstOffset: b.BaseOffset}
 	} else if b.LeaderEpoch != t.epoch.Epoch {
-		t.mixed = true
+		t.hasTxnOrEpochChange = true
 	}
-	t.epoch.LastBase, t.producers = b.BaseOffset, t.producers || b.ProducerID >= 0
+	t.epoch.LastBase, t.hasProducerIDs = b.BaseOffset, t.hasProducerIDs || b.ProducerID >= 0
 }
 
 func (c *partitionCheck) noteTransactional(b *walk.Batch) {
-	if c.segment.tally.mixed, c.Transactions = true, true; !b.ControlType.Marker() {
+	if c.segment.totals.hasTxnOrEpochChange, c.HasTransactions = true, true; !b.ControlType.Marker() {
 		return
 	}
 	if c.forecastInput.LastMarker == nil {
@@ -64,9 +64,9 @@ func (c *partitionCheck) finishCheck(offsets *walk.Offsets) {
 	forecastInput := c.forecastInput
 	c.Report.End = offsets.End
 	forecastInput.End, forecastInput.Incomplete = max(0, offsets.End), len(c.Failures) > 0
-	forecastInput.Valid = !c.Partial && !slices.ContainsFunc(c.Findings, func(f finding.Finding) bool { return f.Severity > finding.Note })
+	forecastInput.Valid = !c.SkippedFlushed && !slices.ContainsFunc(c.Findings, func(f finding.Finding) bool { return f.Severity > finding.Note })
 	slices.SortFunc(forecastInput.Logs, func(a, b load.SegmentCheck) int { return strings.Compare(a.Path, b.Path) })
-	for _, open := range c.ledger.Open() {
+	for _, open := range c.ongoingTxns.Open() {
 		if forecastInput.Open == nil {
 			forecastInput.Open = map[int64]int64{}
 		}
@@ -81,59 +81,59 @@ func (c *partitionCheck) finishCheck(offsets *walk.Offsets) {
 // reusableSegment is a closed segment that is valid, has no gap and no transaction,
 // and so affects the rest of its partition only through these few facts.
 type reusableSegment struct {
-	log       load.SegmentCheck
-	totals    Totals
-	epoch     EpochRun
-	producers bool
+	log            load.SegmentCheck
+	totals         Totals
+	epoch          EpochRun
+	hasProducerIDs bool
 }
 
 // storeSegmentResult stores the result for the segment that has just been checked.
 func (c *partitionCheck) storeSegmentResult(size int64) {
-	t, segment := &c.segment.tally, c.segment.log.Segment
-	c.forecastInput.Logs, c.Producers = append(c.forecastInput.Logs, t.SegmentCheck), c.Producers || t.producers
+	t, segment := &c.segment.totals, c.segment.log.Segment
+	c.forecastInput.Logs, c.HasProducerIDs = append(c.forecastInput.Logs, t.SegmentCheck), c.HasProducerIDs || t.hasProducerIDs
 	gapless := segment.Closed() && t.ValidEndOffset == segment.Next && t.Before.Records == segment.Next-segment.Offset
-	if t.mixed || !gapless || t.ValidBytes != t.Size || len(c.Findings) != t.findings {
+	if t.hasTxnOrEpochChange || !gapless || t.ValidBytes != t.Size || len(c.Findings) != t.findings {
 		return
 	}
 	totals := Totals{Segments: 1, Indexes: c.Indexes - t.before.Indexes, Batches: c.Batches - t.before.Batches, Records: c.Records - t.before.Records, Bytes: size}
 	t.epoch.LastOffset, t.epoch.Batches = t.ValidEndOffset-1, totals.Batches
-	c.keepPlain(reusableSegment{t.SegmentCheck, totals, t.epoch, t.producers})
+	c.storeReusable(reusableSegment{t.SegmentCheck, totals, t.epoch, t.hasProducerIDs})
 }
 
-func (c *partitionCheck) keepPlain(plain reusableSegment) {
-	if c.plain == nil {
-		c.plain = map[string]reusableSegment{}
+func (c *partitionCheck) storeReusable(stored reusableSegment) {
+	if c.reusable == nil {
+		c.reusable = map[string]reusableSegment{}
 	}
-	c.plain[plain.log.Path] = plain
+	c.reusable[stored.log.Path] = stored
 }
 
-// isKnown holds for no segment of a partition with missing logs, which the walk finds between the others.
-func (r *run) isKnown(s *logdir.Segment) bool {
-	plain, known := r.known[s.Path]
+// isReusable holds for no segment of a partition with missing logs, which the walk finds between the others.
+func (r *run) isReusable(s *logdir.Segment) bool {
+	stored, known := r.unchanged[s.Path]
 	p := s.Partition
-	return known && plain.log.ValidEndOffset == s.Next && len(p.OrphanedIndexes)+len(p.MisnamedLogs) == 0 && s.Index != "" && s.TimeIndex != ""
+	return known && stored.log.ValidEndOffset == s.Next && len(p.OrphanedIndexes)+len(p.MisnamedLogs) == 0 && s.Index != "" && s.TimeIndex != ""
 }
 
-// resumeUpTo adds the stored results of the segments that lie between the last one read and next.
-func (c *partitionCheck) resumeUpTo(next *logdir.Segment) {
-	if len(c.known) == 0 {
+// reuseSegmentsBefore adds the stored results of the segments that lie between the last one read and next.
+func (c *partitionCheck) reuseSegmentsBefore(next *logdir.Segment) {
+	if len(c.unchanged) == 0 {
 		return
 	}
 	segments := c.Partition.Segments
-	for ; c.passed < len(segments) && segments[c.passed] != next; c.passed++ {
-		s := segments[c.passed]
-		if !c.isKnown(s) {
+	for ; c.segmentsDone < len(segments) && segments[c.segmentsDone] != next; c.segmentsDone++ {
+		s := segments[c.segmentsDone]
+		if !c.isReusable(s) {
 			continue
 		}
-		plain := c.known[s.Path]
+		stored := c.unchanged[s.Path]
 		if s.Offset != c.next {
-			c.unbroken, c.lastGap, c.lastDamage = false, s.Offset, s.Offset
+			c.noGapSinceZero, c.lastGap, c.lastDamage = false, s.Offset, s.Offset
 		}
-		c.next, plain.epoch.Segment = s.Next, s
-		c.Add(plain.totals)
-		c.epochs.resume(plain.epoch)
-		c.forecastInput.Logs, c.Producers = append(c.forecastInput.Logs, plain.log), c.Producers || plain.producers
-		c.keepPlain(plain)
+		c.next, stored.epoch.Segment = s.Next, s
+		c.Add(stored.totals)
+		c.epochs.addRun(stored.epoch)
+		c.forecastInput.Logs, c.HasProducerIDs = append(c.forecastInput.Logs, stored.log), c.HasProducerIDs || stored.hasProducerIDs
+		c.storeReusable(stored)
 	}
-	c.passed++
+	c.segmentsDone++
 }

@@ -17,7 +17,7 @@ import (
 //
 // A closed segment's last entry must have its largest timestamp. One entry of zeros is real if that is 0.
 type timeIndexCheck struct {
-	cursor
+	indexCursor
 	file *indexFile
 	base int64
 	// largest is the largest timestamp so far, and largestAt its batch's last offset.
@@ -31,7 +31,7 @@ type timeIndexCheck struct {
 
 func (c *timeIndexCheck) begin(file *indexFile, base int64) {
 	*c = timeIndexCheck{file: file, base: base, largest: format.NoTimestamp, lastSeen: format.NoTimestamp}
-	c.cursor = newCursor(file.Len(), func(slot int) int64 { return c.entry(slot).Offset })
+	c.indexCursor = newCursor(file.Len(), func(slot int) int64 { return c.entry(slot).Offset })
 }
 
 func (c *timeIndexCheck) entry(slot int) index.TimeEntry {
@@ -75,10 +75,10 @@ func (c *timeIndexCheck) check(b *walk.Batch) {
 		c.reject("has an offset whose record has another timestamp")
 	case timestamp < c.largest:
 		c.reject(fmt.Sprintf("comes after a batch with the later timestamp %d", c.largest))
-	case c.slot < c.passed || timestamp <= c.lastSeen:
+	case c.slot < c.lastValidSlot || timestamp <= c.lastSeen:
 		c.reject(outOfOrder)
 	default:
-		c.pass(c.slot)
+		c.markValid(c.slot)
 		c.lastSeen = timestamp
 	}
 }

@@ -50,24 +50,24 @@ type Report struct {
 	Failures []error
 	// End is the offset after the log's last valid batch, or -1.
 	End int64
-	// Producers says that some batch has a producer id, and Transactions that some is transactional.
-	Producers, Transactions bool
-	// Partial says that the flushed segments were not read, so Producers is only assumed.
-	Partial bool
+	// HasProducerIDs says that some batch has a producer id, and HasTransactions that some is transactional.
+	HasProducerIDs, HasTransactions bool
+	// SkippedFlushed says that the flushed segments were not read, so HasProducerIDs is only assumed.
+	SkippedFlushed bool
 	// LastTransactions are the last few that have ended, and then those that are open.
 	LastTransactions []*txn.Transaction
-	// Resumed is the last batch that follows a pause in the log.
-	Resumed Mark
+	// AfterLastPause is the last batch that follows a pause in the log.
+	AfterLastPause OffsetAndTime
 	// EndState is for the comparison with the other logs.
 	EndState txn.EndState
 
-	// forecastInput is for the forecast, and plain for Result.Again. Both are nil for a log directory.
+	// forecastInput is for the forecast, and reusable for Result.Recheck. Both are nil for a log directory.
 	forecastInput *load.PartitionCheck
-	plain         map[string]reusableSegment
+	reusable      map[string]reusableSegment
 }
 
-// Mark is a batch's first offset and its time.
-type Mark struct {
+// OffsetAndTime is a batch's first offset and its time.
+type OffsetAndTime struct {
 	Offset int64 `json:"offset"`
 	Time   int64 `json:"time"`
 }
@@ -88,12 +88,12 @@ type run struct {
 	options Options
 	started time.Time
 	deliver func(*partitionCheck) error
-	// known has the segments that need not be read again, by their paths.
-	known map[string]reusableSegment
+	// unchanged has the segments that need not be read again, by their paths.
+	unchanged map[string]reusableSegment
 	// flushed is nil without StartupOnly.
-	flushed map[*logdir.Partition]flushed
-	// listed counts the findings of the partitions that have ended.
-	listed int
+	flushed map[*logdir.Partition]flushedSegments
+	// listedFindings counts the findings of the partitions that have ended.
+	listedFindings int
 
 	mutex   sync.Mutex
 	indexes map[*logdir.Reader]*indexFiles
@@ -121,7 +121,7 @@ func runSkipping(ctx context.Context, options Options, found logdir.Found, known
 		options := options
 		options.Options = disk.Options
 		return checkAll(ctx, options, disk.Partitions, known, func(check *partitionCheck) error {
-			report, err := check.confirmed()
+			report, err := check.confirmedReport()
 			if err != nil {
 				return err
 			}
@@ -159,7 +159,7 @@ func checkedPath(p *logdir.Partition) string {
 }
 
 func checkAll(ctx context.Context, options Options, partitions []*logdir.Partition, known map[string]reusableSegment, deliver func(*partitionCheck) error) error {
-	r := &run{ctx: ctx, options: options, started: time.Now(), deliver: deliver, known: known, indexes: map[*logdir.Reader]*indexFiles{}}
+	r := &run{ctx: ctx, options: options, started: time.Now(), deliver: deliver, unchanged: known, indexes: map[*logdir.Reader]*indexFiles{}}
 	partitionWalk := walk.Partitions{Depth: walk.Records, Prepare: r.loadIndexes, ReadsIndexes: true, Segments: r.segmentsToRead, Visit: r.newPartitionCheck}
 	if options.StartupOnly {
 		r.findFlushed(partitions)

@@ -44,14 +44,14 @@ type Batch struct {
 	// Items counts what the Extractor took from it, up to a flush.
 	Items int
 
-	role role
+	role batchRole
 }
 
-// role says what an entry in a summariser's list stands for. Most are a piece of the log.
-type role uint8
+// batchRole says what an entry in a summariser's list stands for. Most are a piece of the log.
+type batchRole uint8
 
 const (
-	whole role = iota
+	logPiece batchRole = iota
 	// extractorFault carries the fault that an Extractor found in the piece before.
 	extractorFault
 	// pastRange is the first batch above the wanted offsets, where the reading stops.
@@ -75,11 +75,11 @@ type summariser struct {
 	used    int
 
 	extractor Extractor
-	// extracting is the piece that the extractor is at, and taken the items before it.
-	extracting *Batch
-	taken      int
-	// carried counts the items of a piece that was flushed halfway.
-	carried int
+	// extracting is the piece that the extractor is at, and itemsCounted the items before it.
+	extracting   *Batch
+	itemsCounted int
+	// itemsCarried counts the items of a piece that was flushed halfway.
+	itemsCarried int
 }
 
 func (s *summariser) add(piece *decode.Piece) *Batch {
@@ -90,7 +90,7 @@ func (s *summariser) add(piece *decode.Piece) *Batch {
 	b := &s.batches[s.used]
 	s.used++
 	b.Extent = piece.Extent
-	b.Err, b.Read, b.ControlType, b.Items, b.role = nil, false, -1, 0, whole
+	b.Err, b.Read, b.ControlType, b.Items, b.role = nil, false, -1, 0, logPiece
 	return b
 }
 
@@ -129,11 +129,11 @@ func (s *summariser) extract(log *logdir.Reader, piece *decode.Piece, b *Batch) 
 func (s *summariser) countItems() {
 	n := s.extractor.Len()
 	if s.extracting != nil {
-		s.extracting.Items, s.extracting = n-s.taken, nil
+		s.extracting.Items, s.extracting = n-s.itemsCounted, nil
 	} else if s.used == 0 {
-		s.carried = n
+		s.itemsCarried = n
 	}
-	s.taken = n
+	s.itemsCounted = n
 }
 
 func (b *Batch) readFast(piece *decode.Piece) bool {
@@ -203,7 +203,7 @@ func (s *summariser) Commit(i int) error {
 	s.countItems()
 	delivered := 0
 	deliver := func(items int) error {
-		from, to := delivered, s.carried+items
+		from, to := delivered, s.itemsCarried+items
 		if delivered = to; from == to {
 			return nil
 		}
@@ -212,11 +212,11 @@ func (s *summariser) Commit(i int) error {
 	if err := s.walk.visit(log, s.batches[:s.used], deliver); err != nil {
 		return err
 	}
-	return deliver(s.taken - s.carried)
+	return deliver(s.itemsCounted - s.itemsCarried)
 }
 
 func (s *summariser) Discard() {
-	s.used, s.taken, s.carried, s.extracting = 0, 0, 0, nil
+	s.used, s.itemsCounted, s.itemsCarried, s.extracting = 0, 0, 0, nil
 	if s.extractor != nil {
 		s.extractor.Reset()
 	}

@@ -19,15 +19,15 @@ func Describe(log *logdir.Reader, piece *decode.Extent) (finding.Finding, bool) 
 		return describePadding(log, piece), true
 	case piece.Kind == decode.OverLimit && fault == nil:
 		message := fmt.Sprintf("The batch has %d bytes, more than --max-batch-bytes allows, so its records were not read.", piece.Size)
-		return atBatch(log, piece, finding.OverLimit, message), true
+		return batchFinding(log, piece, finding.OverLimit, message), true
 	case piece.Disputed:
-		return atBatch(log, piece, finding.OffsetInDoubt, "The bytes can be read in two ways. The batch was kept at its offsets, which no CRC covers, "+
+		return batchFinding(log, piece, finding.OffsetInDoubt, "The bytes can be read in two ways. The batch was kept at its offsets, which no CRC covers, "+
 			"but the adjacent batches, an index or a snapshot suggest another place in the gap around it."), true
 	case fault == nil:
 		return finding.Finding{}, false
 	}
 
-	code, message := explain(segment, piece)
+	code, message := codeAndMessage(segment, piece)
 	if fault.NothingLost {
 		message += " No offsets are missing."
 	}
@@ -49,7 +49,7 @@ func describeAmbiguity(d decode.Doubt) string {
 	return fmt.Sprintf(" The bytes can be read in two ways: offsets %d to %d, at byte %d, %s. Compare with another replica.", d.FirstOffset, d.LastOffset, d.Position, other)
 }
 
-func explain(segment *logdir.Segment, piece *decode.Extent) (finding.Code, string) {
+func codeAndMessage(segment *logdir.Segment, piece *decode.Extent) (finding.Code, string) {
 	fault := piece.Fault
 	switch {
 	case piece.Kind == decode.Unreadable:
@@ -111,16 +111,16 @@ func describePadding(log *logdir.Reader, piece *decode.Extent) finding.Finding {
 func DescribeRecords(log *logdir.Reader, batch *decode.Extent, err error) finding.Finding {
 	switch {
 	case errors.Is(err, decode.ErrOverLimit):
-		return atBatch(log, batch, finding.OverLimit, "The batch decompresses to more than --max-batch-bytes allows, so its records were not read.")
+		return batchFinding(log, batch, finding.OverLimit, "The batch decompresses to more than --max-batch-bytes allows, so its records were not read.")
 	case errors.Is(err, decode.ErrInnerCRC):
-		return atBatch(log, batch, finding.BadInnerCRC, fmt.Sprintf("The wrapper's CRC is right, but %v.", err))
+		return batchFinding(log, batch, finding.BadInnerCRC, fmt.Sprintf("The wrapper's CRC is right, but %v.", err))
 	case errors.Is(err, decode.ErrMagicMismatch):
-		return atBatch(log, batch, finding.MagicMismatch, fmt.Sprintf("The wrapper is v%d, but holds messages of the other format.", batch.Magic))
+		return batchFinding(log, batch, finding.MagicMismatch, fmt.Sprintf("The wrapper is v%d, but holds messages of the other format.", batch.Magic))
 	}
-	return atBatch(log, batch, finding.BadRecords, fmt.Sprintf("The batch's CRC is right, but its records are invalid: %v.", err))
+	return batchFinding(log, batch, finding.BadRecords, fmt.Sprintf("The batch's CRC is right, but its records are invalid: %v.", err))
 }
 
-func atBatch(log *logdir.Reader, batch *decode.Extent, code finding.Code, message string) finding.Finding {
+func batchFinding(log *logdir.Reader, batch *decode.Extent, code finding.Code, message string) finding.Finding {
 	return log.Segment.Finding(code, message).Bytes(batch.Position, batch.Size, log.Size).Offsets(batch.BaseOffset, batch.LastOffset)
 }
 
@@ -132,7 +132,7 @@ func DescribeMaxTimestamp(log *logdir.Reader, b *Batch) (finding.Finding, bool) 
 		return finding.Finding{}, false
 	}
 	message := fmt.Sprintf("The batch gives its largest timestamp as %d, but its records' is %d.", b.MaxTimestamp, b.LatestTime)
-	return atBatch(log, &b.Extent, finding.BadMaxTimestamp, message), true
+	return batchFinding(log, &b.Extent, finding.BadMaxTimestamp, message), true
 }
 
 // CutShort is the finding for a log whose batches end at dataEnd, before the

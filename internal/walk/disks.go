@@ -9,8 +9,8 @@ import (
 	"kseg/internal/logdir"
 )
 
-// maxWaiting bounds the calls that a disk may be ahead of the output. Then it waits.
-const maxWaiting = 1 << 14
+// maxWaitingCalls bounds the calls that a disk may be ahead of the output. Then it waits.
+const maxWaitingCalls = 1 << 14
 
 // Disk is the partitions on one device, and its share of the cores.
 type Disk struct {
@@ -18,14 +18,14 @@ type Disk struct {
 	Partitions []*logdir.Partition
 
 	// calls is nil if this is the only disk. It is closed once err is set.
-	calls    chan call
+	calls    chan orderedCall
 	stopping <-chan struct{}
 	err      error
 	// next was taken from calls, and waits for its partition's turn.
-	next *call
+	next *orderedCall
 }
 
-type call struct {
+type orderedCall struct {
 	partition *logdir.Partition
 	run       func() error
 }
@@ -43,7 +43,7 @@ func EachDisk(ctx context.Context, options Options, partitions []*logdir.Partiti
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	for _, d := range disks {
-		d.calls, d.stopping = make(chan call, maxWaiting), ctx.Done()
+		d.calls, d.stopping = make(chan orderedCall, maxWaitingCalls), ctx.Done()
 		readers.Go(func() {
 			d.err = read(ctx, d)
 			close(d.calls)
@@ -124,7 +124,7 @@ func (d *Disk) InOrder(p *logdir.Partition, run func() error) error {
 		return run()
 	}
 	select {
-	case d.calls <- call{p, run}:
+	case d.calls <- orderedCall{p, run}:
 		return nil
 	case <-d.stopping:
 		return context.Canceled

@@ -15,13 +15,13 @@ import (
 // with its size, its indexes and the next segment, and the partition's end with its
 // snapshots and checkpoints.
 
-// before gives the findings about logs that would come before the first segment, whose log is nil unless it could be opened.
-func (o *Offsets) before(log *logdir.Reader) []finding.Finding {
+// findingsBefore gives the findings about logs that would come before the first segment, whose log is nil unless it could be opened.
+func (o *Offsets) findingsBefore(log *logdir.Reader) []finding.Finding {
 	if len(o.partition.Segments) == 0 {
-		return o.passMissing(nil)
+		return o.takeMissingBefore(nil)
 	}
 	first := o.partition.Segments[0]
-	missing := o.passMissing(first)
+	missing := o.takeMissingBefore(first)
 	// A log that starts below its name has those offsets, and a finding of its own.
 	if len(missing) > 0 || log == nil || log.Size != 0 && log.FirstOffset < first.Offset {
 		return missing
@@ -37,14 +37,14 @@ func (o *Offsets) before(log *logdir.Reader) []finding.Finding {
 
 // endSegment checks the end of a log that was read up to the position end.
 func (o *Offsets) endSegment(log *logdir.Reader, end int64, read, byOtherFiles bool) []finding.Finding {
-	if o.partial || !read {
+	if o.logPartlyRead || !read {
 		return nil
 	}
 	f, found := finding.Finding{}, false
 	switch {
 	case log.Stream == nil && end < log.Size:
-		f, found = o.shrunk(log, end), true
-	case o.explained || !byOtherFiles:
+		f, found = o.describeShrunkLog(log, end), true
+	case o.gapReported || !byOtherFiles:
 	default:
 		if f, found = DescribeEnd(log, o.dataEnd, o.End); !found && !log.Segment.Closed() {
 			f, found = o.belowFormerEnd(log)
@@ -53,11 +53,11 @@ func (o *Offsets) endSegment(log *logdir.Reader, end int64, read, byOtherFiles b
 	if !found {
 		return nil
 	}
-	o.explained = true
+	o.gapReported = true
 	return []finding.Finding{f}
 }
 
-func (o *Offsets) shrunk(log *logdir.Reader, end int64) finding.Finding {
+func (o *Offsets) describeShrunkLog(log *logdir.Reader, end int64) finding.Finding {
 	// A follower truncates its last segment, and a broker trims a preallocated one.
 	code := finding.FileChanged
 	if log.Segment.Sealed() {
@@ -70,7 +70,7 @@ func (o *Offsets) shrunk(log *logdir.Reader, end int64) finding.Finding {
 // belowFormerEnd compares the partition's end with the files that the broker writes after the log.
 func (o *Offsets) belowFormerEnd(log *logdir.Reader) (finding.Finding, bool) {
 	p := o.partition
-	if p.RequestedFile != nil || slices.ContainsFunc(o.missing, func(f finding.Finding) bool { return f.FirstOffset >= o.End }) {
+	if p.RequestedFile != nil || slices.ContainsFunc(o.missingLogs, func(f finding.Finding) bool { return f.FirstOffset >= o.End }) {
 		return finding.Finding{}, false
 	}
 	f, found := p.HighWatermarkBeyond(o.End)
@@ -80,36 +80,36 @@ func (o *Offsets) belowFormerEnd(log *logdir.Reader) (finding.Finding, bool) {
 	return f, found && (!p.Running() || !log.Changed() && !p.ListingChanged())
 }
 
-// after notes the gap between a segment and the next, and gives the findings
+// findingsAfter notes the gap between a segment and the next, and gives the findings
 // about logs that would lie there.
-func (o *Offsets) after(segment *logdir.Segment) []finding.Finding {
+func (o *Offsets) findingsAfter(segment *logdir.Segment) []finding.Finding {
 	if o.partition.RequestedFile != nil {
 		return nil
 	}
-	for len(o.missing) > 0 && o.missing[0].FirstOffset < segment.Offset {
-		o.missing = o.missing[1:]
+	for len(o.missingLogs) > 0 && o.missingLogs[0].FirstOffset < segment.Offset {
+		o.missingLogs = o.missingLogs[1:]
 	}
 	next := o.partition.SegmentAfter(segment.Offset)
-	missing := o.passMissing(next)
-	if o.partial {
+	missing := o.takeMissingBefore(next)
+	if o.logPartlyRead {
 		return nil
 	}
-	if next != nil && next.Offset > o.End && !o.explained && len(missing) == 0 {
+	if next != nil && next.Offset > o.End && !o.gapReported && len(missing) == 0 {
 		message := fmt.Sprintf("No segment holds the %d offsets before this one.", next.Offset-o.End)
-		o.between = append(o.between, next.Finding(finding.OffsetGap, message).Offsets(o.End, next.Offset-1))
+		o.gapsBetween = append(o.gapsBetween, next.Finding(finding.OffsetGap, message).Offsets(o.End, next.Offset-1))
 	}
 	return missing
 }
 
-// passMissing removes and returns the findings of the missing logs before next, or all if next is nil.
-func (o *Offsets) passMissing(next *logdir.Segment) []finding.Finding {
+// takeMissingBefore removes and returns the findings of the missing logs before next, or all if next is nil.
+func (o *Offsets) takeMissingBefore(next *logdir.Segment) []finding.Finding {
 	n := 0
-	for n < len(o.missing) && (next == nil || o.missing[n].FirstOffset < next.Offset) {
+	for n < len(o.missingLogs) && (next == nil || o.missingLogs[n].FirstOffset < next.Offset) {
 		o.EndsInDamage = o.EndsInDamage || next == nil
 		n++
 	}
-	passed := o.missing[:n]
-	o.missing = o.missing[n:]
+	passed := o.missingLogs[:n]
+	o.missingLogs = o.missingLogs[n:]
 	return passed
 }
 

@@ -37,8 +37,8 @@ type Bounds struct{ From, To int64 }
 // Unbounded takes in everything.
 var Unbounded = Bounds{math.MinInt64, math.MaxInt64}
 
-// Holds reports whether v is in the range.
-func (b Bounds) Holds(v int64) bool { return b.From <= v && v <= b.To }
+// Contains reports whether v is in the range.
+func (b Bounds) Contains(v int64) bool { return b.From <= v && v <= b.To }
 
 // Overlaps reports whether the range shares anything with first to last.
 func (b Bounds) Overlaps(first, last int64) bool { return b.From <= last && first <= b.To }

@@ -24,31 +24,31 @@ type Offsets struct {
 	segment   *logdir.Segment
 	// dataEnd is the position after the segment's last valid batch.
 	dataEnd int64
-	// explained says that a gap from here on has been reported as damage.
-	explained bool
-	// partial says that the current log is not read to its end, and skipped that
+	// gapReported says that a gap from here on has been reported as damage.
+	gapReported bool
+	// logPartlyRead says that the current log is not read to its end, and partitionPartlyRead that
 	// some part of the partition was not.
-	partial, skipped bool
-	// inside sums up the gaps within segments, and between lists the others.
-	inside     finding.Finding
-	insideGaps int64
-	between    []finding.Finding
-	// missing are the logs not yet passed that are gone, or were not read.
-	missing []finding.Finding
+	logPartlyRead, partitionPartlyRead bool
+	// gapsInside sums up the gaps within segments, and gapsBetween lists the others.
+	gapsInside  finding.Finding
+	insideGaps  int64
+	gapsBetween []finding.Finding
+	// missingLogs are the logs not yet passed that are gone, or were not read.
+	missingLogs []finding.Finding
 }
 
 func newOffsets(p *logdir.Partition) *Offsets {
-	return &Offsets{Start: -1, End: -1, partition: p, missing: MissingLogs(p)}
+	return &Offsets{Start: -1, End: -1, partition: p, missingLogs: MissingLogs(p)}
 }
 
 func (o *Offsets) beginSegment(log *logdir.Reader) {
 	base := log.Segment.Base()
 	if o.Start < 0 {
-		o.Start, o.skipped = base, log.Segment != o.partition.Segments[0]
+		o.Start, o.partitionPartlyRead = base, log.Segment != o.partition.Segments[0]
 	}
 	// What lies before the place that a seek has found is no gap.
-	o.segment, o.End, o.dataEnd, o.explained = log.Segment, max(o.End, base), log.From, log.From > 0
-	o.partial, o.skipped = log.To > 0, o.skipped || log.From > 0 || log.To > 0
+	o.segment, o.End, o.dataEnd, o.gapReported = log.Segment, max(o.End, base), log.From, log.From > 0
+	o.logPartlyRead, o.partitionPartlyRead = log.To > 0, o.partitionPartlyRead || log.From > 0 || log.To > 0
 }
 
 // stopAt takes the first batch that is not wanted.
@@ -56,18 +56,18 @@ func (o *Offsets) stopAt(b *Batch) {
 	if b.BaseOffset > o.End {
 		o.noteGaps(b)
 	}
-	o.partial, o.skipped = true, true
+	o.logPartlyRead, o.partitionPartlyRead = true, true
 }
 
 func (o *Offsets) add(b *Batch) {
 	if !b.Sound() {
-		o.explained = o.explained || b.Fault != nil || b.Misplaced
+		o.gapReported = o.gapReported || b.Fault != nil || b.Misplaced
 		return
 	}
 	if b.BaseOffset != o.End || int64(b.Count) != b.LastOffset-b.BaseOffset+1 {
 		o.noteGaps(b)
 	}
-	o.End, o.dataEnd, o.explained = max(b.BaseOffset, b.LastOffset)+1, b.End(), false
+	o.End, o.dataEnd, o.gapReported = max(b.BaseOffset, b.LastOffset)+1, b.End(), false
 }
 
 func (o *Offsets) noteGaps(b *Batch) {
@@ -79,7 +79,7 @@ func (o *Offsets) noteGaps(b *Batch) {
 		return
 	}
 	first, last := b.BaseOffset, b.BaseOffset-1
-	if !o.explained {
+	if !o.gapReported {
 		first = min(first, o.End)
 	}
 	if int64(b.Count) <= b.LastOffset-b.BaseOffset {
@@ -89,12 +89,12 @@ func (o *Offsets) noteGaps(b *Batch) {
 		return
 	}
 	if o.insideGaps == 0 {
-		o.inside = o.segment.Finding(finding.OffsetGap, "").Offsets(first, last)
+		o.gapsInside = o.segment.Finding(finding.OffsetGap, "").Offsets(first, last)
 	}
-	if o.neverCompacted() && len(o.between) < maxGaps {
-		o.between = append(o.between, o.segment.Finding(finding.OffsetGap, "Offsets are missing inside this segment.").Offsets(first, last))
+	if o.neverCompacted() && len(o.gapsBetween) < maxGaps {
+		o.gapsBetween = append(o.gapsBetween, o.segment.Finding(finding.OffsetGap, "Offsets are missing inside this segment.").Offsets(first, last))
 	}
-	o.inside.LastOffset = last
+	o.gapsInside.LastOffset = last
 	o.insideGaps++
 }
 
@@ -111,7 +111,7 @@ func copiedByKafka(s *logdir.Segment) bool { return s != nil && s.RemoteID != ""
 func (o *Offsets) lacksLastCleaned(gap finding.Finding) bool {
 	p, end := o.partition, gap.LastOffset+1
 	// A follower copies its leader's gaps, which may go on beyond its own checkpoint.
-	if !schema.Topic(p.Topic).Keyed() || end != p.Checkpointed(sidefile.CleanerOffsets) || o.insideGaps > 0 && o.inside.LastOffset >= end {
+	if !schema.Topic(p.Topic).Keyed() || end != p.Checkpointed(sidefile.CleanerOffsets) || o.insideGaps > 0 && o.gapsInside.LastOffset >= end {
 		return false
 	}
 	// The batch may have been of a transaction that was then aborted. A snapshot that cannot be read shows none.
@@ -124,8 +124,8 @@ func (o *Offsets) lacksLastCleaned(gap finding.Finding) bool {
 // Gaps returns the findings about the gaps so far, and about the partition's remote segments.
 // Only the whole partition shows whether the log cleaner made a gap, so they are reported at its end.
 func (o *Offsets) Gaps() []finding.Finding {
-	p, found := o.partition, o.between
-	o.between = nil
+	p, found := o.partition, o.gapsBetween
+	o.gapsBetween = nil
 	for i, f := range found {
 		switch {
 		case o.neverCompacted():
@@ -139,14 +139,14 @@ func (o *Offsets) Gaps() []finding.Finding {
 		case o.insideGaps > 0 || p.Compacted() || schema.Topic(p.Topic).Keyed() && p.LogDir == nil:
 			f.Message += " The partition shows signs of compaction."
 			found[i] = f.With(finding.Compacted)
-		case p.LogDir != nil && p.LogDir.HasBrokerFiles && !o.skipped && len(p.CheckpointWarnings(sidefile.CleanerOffsets)) == 0:
+		case p.LogDir != nil && p.LogDir.HasBrokerFiles && !o.partitionPartlyRead && len(p.CheckpointWarnings(sidefile.CleanerOffsets)) == 0:
 			f.Message += " The log cleaner has not worked on the partition."
 			found[i] = f.With(finding.NeverCompacted)
 		}
 	}
 	if o.insideGaps > 0 && !o.neverCompacted() {
-		o.inside.Message = fmt.Sprintf("Offsets are missing inside segments, as after compaction; places: %d.", o.insideGaps)
-		found = append(found, o.inside.With(finding.Compacted))
+		o.gapsInside.Message = fmt.Sprintf("Offsets are missing inside segments, as after compaction; places: %d.", o.insideGaps)
+		found = append(found, o.gapsInside.With(finding.Compacted))
 	}
 	if p.Remote != nil {
 		found = append(found, p.Remote.Findings(p)...)

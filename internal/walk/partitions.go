@@ -93,7 +93,7 @@ func (w *Partitions) begin(i int) error {
 		p, first := w.owners[i], w.logs.Segments[i]
 		w.visitor, w.offsets = w.Visit(p), newOffsets(p)
 		if first == nil || first == p.Segments[0] && (log == nil || log.From == 0) {
-			if err := w.report(w.offsets.before(log)...); err != nil {
+			if err := w.report(w.offsets.findingsBefore(log)...); err != nil {
 				return err
 			}
 		}
@@ -110,7 +110,7 @@ func (w *Partitions) visit(log *logdir.Reader, batches []Batch, deliver func(ite
 	items := 0
 	for k := range batches {
 		b := &batches[k]
-		if b.Kind != decode.Batch || b.Fault != nil || b.Disputed || b.Err != nil || b.role != whole {
+		if b.Kind != decode.Batch || b.Fault != nil || b.Disputed || b.Err != nil || b.role != logPiece {
 			if err := w.visitUnusual(log, b, items, deliver); err != nil {
 				return err
 			}
@@ -137,7 +137,7 @@ func (w *Partitions) visitUnusual(log *logdir.Reader, b *Batch, items int, deliv
 		if b.Kind == decode.Padding && log.Next > w.offsets.End {
 			f = f.Offsets(w.offsets.End, log.Next-1)
 		}
-		w.offsets.explained = w.offsets.explained || f.Severity == finding.Error && !b.Sound()
+		w.offsets.gapReported = w.offsets.gapReported || f.Severity == finding.Error && !b.Sound()
 		if err := w.reportAt(b, f, items, deliver); err != nil {
 			return err
 		}
@@ -192,7 +192,7 @@ func (w *Partitions) report(findings ...finding.Finding) error {
 func (w *Partitions) done(i int, end int64, unread error) (err error) {
 	o, segment, log := w.offsets, w.logs.Segments[i], w.logs.Reader(i)
 	if unread != nil {
-		o.explained = true
+		o.gapReported = true
 		err = ReportUnread(w.visitor, segment, unread)
 	}
 	if log != nil && err == nil {
@@ -201,7 +201,7 @@ func (w *Partitions) done(i int, end int64, unread error) (err error) {
 		}
 	}
 	if segment != nil && err == nil {
-		err = w.report(o.after(segment)...)
+		err = w.report(o.findingsAfter(segment)...)
 	}
 	if err != nil || i+1 < len(w.owners) && w.owners[i+1] == w.owners[i] {
 		return err
@@ -211,7 +211,7 @@ func (w *Partitions) done(i int, end int64, unread error) (err error) {
 	}
 	visitor := w.visitor
 	w.visitor = nil
-	o.EndsInDamage = o.EndsInDamage || o.explained
+	o.EndsInDamage = o.EndsInDamage || o.gapReported
 	return visitor.End(o)
 }
 
@@ -224,17 +224,17 @@ func (w *Partitions) Gaps() []finding.Finding {
 	return slices.DeleteFunc(w.offsets.Gaps(), func(f finding.Finding) bool { return !w.wanted.overlapsFinding(f) })
 }
 
-// Passive is a Visitor that does nothing with segments and batches, for others to embed.
-type Passive struct{}
+// NopVisitor is a Visitor that does nothing with segments and batches, for others to embed.
+type NopVisitor struct{}
 
 // BeginSegment does nothing.
-func (Passive) BeginSegment(*logdir.Reader) error { return nil }
+func (NopVisitor) BeginSegment(*logdir.Reader) error { return nil }
 
 // Batch does nothing.
-func (Passive) Batch(*Batch) error { return nil }
+func (NopVisitor) Batch(*Batch) error { return nil }
 
 // EndSegment does nothing.
-func (Passive) EndSegment(*logdir.Reader, int64) error { return nil }
+func (NopVisitor) EndSegment(*logdir.Reader, int64) error { return nil }
 
 // End does nothing.
-func (Passive) End(*Offsets) error { return nil }
+func (NopVisitor) End(*Offsets) error { return nil }

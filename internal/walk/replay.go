@@ -45,7 +45,7 @@ func Replay(ctx context.Context, options Options, p *logdir.Partition, wanted Bo
 }
 
 type replayVisitor struct {
-	Passive
+	NopVisitor
 	AnswerReporter
 	offsets *Offsets
 }
@@ -86,7 +86,7 @@ func (e *replayExtractor) Extract(_ *logdir.Reader, piece *decode.Piece) (fault,
 	}
 	e.batches = append(e.batches, piece.Extent)
 	for e.reader.Reset(piece); e.reader.Next(); {
-		if r := e.reader.Record; e.wanted.Holds(r.Offset) {
+		if r := e.reader.Record; e.wanted.Contains(r.Offset) {
 			r.Key, r.Value, r.Headers = e.copyBytes(r.Key), e.copyBytes(r.Value), e.copyBytes(r.Headers)
 			e.records = append(e.records, copiedRecord{r, len(e.batches) - 1})
 		}

@@ -135,7 +135,7 @@ func TestWhatIsMissingIsTold(t *testing.T) {
 }
 
 type storyVisitor struct {
-	Passive
+	NopVisitor
 	*story
 }
 

@@ -16,7 +16,7 @@ var comparisons = map[gojq.Operator]string{
 
 func comparisonFunctions() (functions []gojq.CompilerOption) {
 	for operator, name := range comparisons {
-		wanted := orders(operator)
+		wanted := comparisonResults(operator)
 		functions = append(functions, gojq.WithFunction(name, 2, 2, func(_ jqValue, operands []jqValue) jqValue {
 			return slices.Contains(wanted, compare(operator, operands[0], operands[1]))
 		}))

@@ -25,39 +25,39 @@ type field struct {
 
 func newInputs(query *gojq.Query) inputs {
 	in := inputs{root: new(row.Selector), whole: map[*row.Selector]bool{}, objects: map[*row.Selector]map[string]jqValue{}}
-	in.consume(query, in.root)
+	in.markRead(query, in.root)
 	return in
 }
 
-// consume records what a query reads of its input, given that all of its result is used.
-func (in *inputs) consume(q *gojq.Query, input *row.Selector) {
-	if result := in.follow(q, input); result != nil {
+// markRead records what a query reads of its input, given that all of its result is used.
+func (in *inputs) markRead(q *gojq.Query, input *row.Selector) {
+	if result := in.markPath(q, input); result != nil {
 		in.whole[result] = true
 	}
 }
 
-// follow records what a query reads of its input. If the query only picks a part of the input,
-// follow returns that part. Any other kind of query is assumed to read everything.
-func (in *inputs) follow(q *gojq.Query, input *row.Selector) *row.Selector {
+// markPath records what a query reads of its input. If the query only picks a part of the input,
+// markPath returns that part. Any other kind of query is assumed to read everything.
+func (in *inputs) markPath(q *gojq.Query, input *row.Selector) *row.Selector {
 	switch {
 	case len(q.FuncDefs)+len(q.Imports)+len(q.Patterns) > 0:
 		in.whole[input] = true
 	case q.Term != nil:
-		return in.followTerm(q.Term, input)
+		return in.markTermPath(q.Term, input)
 	case q.Op == gojq.OpPipe:
-		if part := in.follow(q.Left, input); part != nil {
-			return in.follow(q.Right, part)
+		if part := in.markPath(q.Left, input); part != nil {
+			return in.markPath(q.Right, part)
 		}
 	case gojq.OpComma <= q.Op && q.Op <= gojq.OpAlt:
-		in.consume(q.Left, input)
-		in.consume(q.Right, input)
+		in.markRead(q.Left, input)
+		in.markRead(q.Right, input)
 	default:
 		in.whole[input] = true
 	}
 	return nil
 }
 
-func (in *inputs) followTerm(t *gojq.Term, input *row.Selector) (part *row.Selector) {
+func (in *inputs) markTermPath(t *gojq.Term, input *row.Selector) (part *row.Selector) {
 	suffixes := t.SuffixList
 	switch _, isConstant := constantOf(t); {
 	case t.Type == gojq.TermTypeIdentity:
@@ -65,9 +65,9 @@ func (in *inputs) followTerm(t *gojq.Term, input *row.Selector) (part *row.Selec
 	case t.Type == gojq.TermTypeIndex:
 		part, suffixes = input, append([]*gojq.Suffix{{Index: t.Index}}, suffixes...)
 	case t.Type == gojq.TermTypeQuery:
-		part = in.follow(t.Query, input)
+		part = in.markPath(t.Query, input)
 	case t.Type == gojq.TermTypeArray && t.Array.Query != nil:
-		in.consume(t.Array.Query, input)
+		in.markRead(t.Array.Query, input)
 	case !isConstant:
 		in.whole[input] = true
 	}
@@ -80,21 +80,21 @@ func (in *inputs) followTerm(t *gojq.Term, input *row.Selector) (part *row.Selec
 			in.whole[part], part = true, nil
 		}
 		if suffix.Index != nil {
-			in.consumeIndex(suffix.Index, input)
+			in.markIndexRead(suffix.Index, input)
 		}
 	}
 	return part
 }
 
-// consumeIndex records the queries inside brackets, which have the same input as the whole term.
-func (in *inputs) consumeIndex(index *gojq.Index, input *row.Selector) {
+// markIndexRead records the queries inside brackets, which have the same input as the whole term.
+func (in *inputs) markIndexRead(index *gojq.Index, input *row.Selector) {
 	queries := []*gojq.Query{index.Start, index.End}
 	if index.Str != nil {
 		queries = append(queries, index.Str.Queries...)
 	}
 	for _, q := range queries {
 		if q != nil {
-			in.consume(q, input)
+			in.markRead(q, input)
 		}
 	}
 }

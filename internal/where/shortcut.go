@@ -36,15 +36,15 @@ func (in *inputs) shortcutFor(q *gojq.Query) shortcut {
 	}
 }
 
-// orders returns the results of gojq.Compare for which an operator is true.
-func orders(operator gojq.Operator) []int {
+// comparisonResults returns the results of gojq.Compare for which an operator is true.
+func comparisonResults(operator gojq.Operator) []int {
 	return map[gojq.Operator][]int{
 		gojq.OpEq: {0}, gojq.OpNe: {-1, 1}, gojq.OpLt: {-1}, gojq.OpLe: {-1, 0}, gojq.OpGt: {1}, gojq.OpGe: {0, 1},
 	}[operator]
 }
 
 func (in *inputs) comparison(q *gojq.Query) shortcut {
-	wanted := orders(q.Op)
+	wanted := comparisonResults(q.Op)
 	if wanted == nil || onlyTerm(q.Right) == nil {
 		return nil
 	}

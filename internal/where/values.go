@@ -21,7 +21,7 @@ func (in *inputs) input() jqValue {
 		case pick.Text != nil && all:
 			input[pick.Name] = parse(pick.Text)
 		case pick.Text != nil:
-			input[pick.Name] = in.picked(pick)
+			input[pick.Name] = in.selectedValue(pick)
 		case cell.Encode != nil:
 			input[pick.Name] = string(cell.Encode(nil, cell.Bytes))
 		case cell.Bytes != nil:
@@ -41,7 +41,7 @@ func (in *inputs) emptyObject(pick *row.Selector) map[string]jqValue {
 	return object
 }
 
-func (in *inputs) picked(pick *row.Selector) jqValue {
+func (in *inputs) selectedValue(pick *row.Selector) jqValue {
 	switch kind := pick.Text[0]; {
 	case kind != '{' && kind != '[' || in.whole[pick]:
 		return parse(pick.Text)
@@ -50,7 +50,7 @@ func (in *inputs) picked(pick *row.Selector) jqValue {
 		for _, element := range pick.Members {
 			if element.Text != nil {
 				array = append(array, make([]jqValue, max(0, element.Index+1-len(array)))...)
-				array[element.Index] = in.picked(element)
+				array[element.Index] = in.selectedValue(element)
 			}
 		}
 		return array
@@ -58,7 +58,7 @@ func (in *inputs) picked(pick *row.Selector) jqValue {
 	object := in.emptyObject(pick)
 	for _, member := range pick.Members {
 		if member.Text != nil {
-			object[member.Name] = in.picked(member)
+			object[member.Name] = in.selectedValue(member)
 		}
 	}
 	return object

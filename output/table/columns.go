@@ -60,13 +60,13 @@ type Row struct {
 // Place is how far a line has come.
 type Place struct {
 	columns []Column
-	// Used is the columns written, and edge where the next column starts.
-	Used, edge int
+	// Used is the columns written, and nextColumnAt where the next column starts.
+	Used, nextColumnAt int
 }
 
 // Start begins a line.
 func (r *Row) Start(dst []byte, columns []Column, indent int) {
-	r.Buffer, r.Place = dst, Place{columns: columns, edge: indent}
+	r.Buffer, r.Place = dst, Place{columns: columns, nextColumnAt: indent}
 }
 
 // Next moves to the next column's place for a cell of the given width, or reports that it is hidden.
@@ -75,14 +75,14 @@ func (r *Row) Next(width int) bool {
 	if r.columns = r.columns[1:]; c.hidden {
 		return false
 	}
-	at := r.edge
+	at := r.nextColumnAt
 	if !c.Left {
 		at += c.Width - width
 	}
 	padding := max(at-r.Used, min(r.Used, 1))
 	r.Buffer = pad(r.Buffer, padding)
 	r.Used += padding + width
-	r.edge += c.Width + ColumnGap
+	r.nextColumnAt += c.Width + ColumnGap
 	return true
 }
 
@@ -114,8 +114,8 @@ func (r *Row) Int(value int64) {
 	r.ascii(row.AppendInt(r.scratch[:0], value))
 }
 
-// Known writes a number, or a dash for -1.
-func (r *Row) Known(value int64) {
+// IntOrDash writes a number, or a dash for -1.
+func (r *Row) IntOrDash(value int64) {
 	if value == -1 {
 		r.Word("-")
 		return
@@ -142,5 +142,5 @@ func Heading(columns []Column, indent int) string {
 // Digits is the width of a number.
 func Digits(n int64) int { return len(Number(n)) }
 
-// Ahead lists the columns that are still to be written.
-func (r *Row) Ahead() []Column { return r.columns }
+// RemainingColumns lists the columns that are still to be written.
+func (r *Row) RemainingColumns() []Column { return r.columns }

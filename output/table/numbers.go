@@ -10,8 +10,8 @@ import (
 // Number formats n without separators, so that it can be pasted.
 func Number(n int64) string { return strconv.FormatInt(n, 10) }
 
-// Known shows a negative number as a dash.
-func Known(n int64) string {
+// NumberOrDash shows a negative number as a dash.
+func NumberOrDash(n int64) string {
 	if n < 0 {
 		return "-"
 	}
@@ -27,8 +27,8 @@ func Count(n int64) string {
 	return text
 }
 
-// Counted is a count with its noun.
-func Counted(n int64, noun string) string {
+// CountOf is a count with its noun.
+func CountOf(n int64, noun string) string {
 	switch {
 	case n == 1:
 	case strings.HasSuffix(noun, "ch"), strings.HasSuffix(noun, "x"):

@@ -317,7 +317,7 @@ func (sv *solver) skipCost(hy *hypothesis, c *candidate) cost {
 		return c.omitCost()/4 + m.gapBeforeCost(sv.current)
 	}
 	total := c.omitCost()
-	if !sv.followed && sv.tail == tailEnd {
+	if !sv.hasSuccessor && sv.tail == tailEnd {
 		total += c.valueEndCost()
 	}
 	switch inRun := c.runIndex > 0 && !m.candidates[sv.current-1].inValue; {

@@ -19,12 +19,12 @@ const (
 
 // Search finds batches in damaged bytes. It checks the CRC of a batch of any size in constant time.
 type Search struct {
-	// Retention is the most of a stream that may be held to check one batch.
-	Retention int64
+	// MaxHeldBytes is the most of a stream that may be held to check one batch.
+	MaxHeldBytes int64
 	// DataEnd is the position after the last byte seen that is not zero.
 	DataEnd int64
-	// Forgotten is the position before which a stream's bytes have been released.
-	Forgotten int64
+	// ReleasedUntil is the position before which a stream's bytes have been released.
+	ReleasedUntil int64
 
 	src              *source.Source
 	window           source.Window
@@ -34,9 +34,9 @@ type Search struct {
 
 // NewSearch holds up to retention bytes if src is a stream.
 func NewSearch(src *source.Source, retention int64) *Search {
-	s := &Search{src: src, Retention: math.MaxInt32 + format.LogOverhead}
+	s := &Search{src: src, MaxHeldBytes: math.MaxInt32 + format.LogOverhead}
 	if src.IsStream() {
-		s.Retention = retention
+		s.MaxHeldBytes = retention
 	}
 	s.window.Reset(src)
 	s.legacyCRC = newRangeCRC(src, format.CRCTable(0), crc32.IEEE)
@@ -50,10 +50,10 @@ func (s *Search) MoveTo(pos int64) {
 	s.v2CRC.moveTo(pos)
 }
 
-// Forget releases a stream's bytes up to pos, so that long damage does not fill memory.
-func (s *Search) Forget(pos int64) {
-	if s.src.IsStream() && pos > s.Forgotten {
-		s.Forgotten = pos
+// Release releases a stream's bytes up to pos, so that long damage does not fill memory.
+func (s *Search) Release(pos int64) {
+	if s.src.IsStream() && pos > s.ReleasedUntil {
+		s.ReleasedUntil = pos
 		s.MoveTo(pos)
 		s.src.Release(pos)
 	}
@@ -64,7 +64,7 @@ func (s *Search) Peek(pos int64, n int) []byte { return s.window.Peek(pos, s.scr
 
 // HasBytes reports whether the log has size bytes at pos, and they can be held in memory.
 func (s *Search) HasBytes(pos, size int64) bool {
-	return size <= s.Retention && s.src.Reaches(pos+size)
+	return size <= s.MaxHeldBytes && s.src.Reaches(pos+size)
 }
 
 func (s *Search) endsAt(pos int64) bool { return !s.src.Reaches(pos+1) && s.src.Size == pos }
@@ -72,7 +72,7 @@ func (s *Search) endsAt(pos int64) bool { return !s.src.Reaches(pos+1) && s.src.
 // LogEnd reads a stream to its end to learn the size.
 func (s *Search) LogEnd() int64 {
 	for s.src.Reaches(s.src.Available() + 1) {
-		s.Forget(s.src.Available())
+		s.Release(s.src.Available())
 	}
 	return s.src.Size
 }
@@ -91,7 +91,7 @@ func (s *Search) SkipZeros(pos int64) int64 {
 			return pos
 		}
 		if pos-start > Lookahead {
-			s.Forget(pos - format.FrameSize)
+			s.Release(pos - format.FrameSize)
 		}
 	}
 }

@@ -57,8 +57,8 @@ type solver struct {
 	tail    tail
 	// tailOffset is the bytes after the candidate, read as a batch's offset.
 	tailOffset int64
-	// followed says that another candidate starts at its end, or that what follows is not known.
-	followed bool
+	// hasSuccessor says that another candidate starts at its end, or that what follows is not known.
+	hasSuccessor bool
 }
 
 // solve returns the steps of the cheapest hypothesis, and the batches on which another of about
@@ -180,7 +180,7 @@ func (sv *solver) extend(i int) {
 	if i+1 < len(sv.candidates) {
 		next = sv.candidates[i+1].start
 	}
-	if sv.followed = c.state == headerOnly || next == c.end || c.end == sv.reached && !sv.ended; !sv.followed {
+	if sv.hasSuccessor = c.state == headerOnly || next == c.end || c.end == sv.reached && !sv.ended; !sv.hasSuccessor {
 		sv.tail, sv.tailOffset = sv.tailAt(c.end, next)
 	}
 	var room [12]int64
@@ -189,9 +189,9 @@ func (sv *solver) extend(i int) {
 	skipping := sv.hypotheses[:0]
 	for _, hy := range sv.hypotheses {
 		if hy.end <= c.start {
-			sv.take(&hy, c, 0)
-			sv.takeMoved(&hy, c, suggested)
-			sv.takeForeign(&hy, c)
+			sv.extendWithBatch(&hy, c, 0)
+			sv.extendWithMoved(&hy, c, suggested)
+			sv.extendWithForeign(&hy, c)
 		}
 		// A batch with a valid CRC that starts where one is expected cannot be skipped as damage.
 		if hy.end != c.start || c.state == headerOnly {
@@ -226,7 +226,7 @@ func (sv *solver) suggestShifts(shifts []int64, i int) []int64 {
 	} else {
 		lasts = append(lasts, sv.log.NextBase-1, sv.log.ExpectedEnd-1)
 	}
-	if !sv.followed {
+	if !sv.hasSuccessor {
 		lasts = append(lasts, sv.tailOffset-1)
 	}
 	for _, last := range lasts {
@@ -237,8 +237,8 @@ func (sv *solver) suggestShifts(shifts []int64, i int) []int64 {
 	return shifts
 }
 
-// takeMoved extends hy by c with each likely change to its offset field.
-func (sv *solver) takeMoved(hy *hypothesis, c *candidate, suggested []int64) {
+// extendWithMoved extends hy by c with each likely change to its offset field.
+func (sv *solver) extendWithMoved(hy *hypothesis, c *candidate, suggested []int64) {
 	if c.batches > 1 {
 		return
 	}
@@ -260,17 +260,17 @@ func (sv *solver) takeMoved(hy *hypothesis, c *candidate, suggested []int64) {
 	}
 	for _, shift := range suggested {
 		if shift != 0 {
-			sv.take(hy, c, shift)
+			sv.extendWithBatch(hy, c, shift)
 		}
 	}
 	if guessed := *hy; !slices.Contains(suggested, lowest) {
 		guessed.cost += unknownBit
-		sv.take(&guessed, c, lowest)
+		sv.extendWithBatch(&guessed, c, lowest)
 	}
 }
 
-// take extends hy by c as a batch of the log, moved by shift.
-func (sv *solver) take(hy *hypothesis, c *candidate, shift int64) {
+// extendWithBatch extends hy by c as a batch of the log, moved by shift.
+func (sv *solver) extendWithBatch(hy *hypothesis, c *candidate, shift int64) {
 	bh, first, last := &sv.hints, c.BaseOffset+shift, c.LastOffset+shift
 	if c.state == headerOnly && (last < first || last >= sv.log.NextBase) {
 		last = first
@@ -288,7 +288,7 @@ func (sv *solver) take(hy *hypothesis, c *candidate, shift int64) {
 		total += sv.firstGap
 	}
 	total += hy.cost + sv.entryCost(hy, c) + sv.moveCost(&c.Header, shift) - sv.hintCredit(c, bh, shift)
-	if (between > 0 || !sv.followed) && (first <= bh.above || last >= bh.below) {
+	if (between > 0 || !sv.hasSuccessor) && (first <= bh.above || last >= bh.below) {
 		total += hintDisagrees
 	}
 	total += sv.tailCost(next)
@@ -296,15 +296,15 @@ func (sv *solver) take(hy *hypothesis, c *candidate, shift int64) {
 	if c.state == headerOnly {
 		cut := next
 		cut.end, cut.lastEnd, cut.inBatch = c.start+1, c.start+1, true
-		sv.offer(cut, total+sv.wrongLengthCost(c), choice{before: hy.choice, candidate: sv.current, shift: shift})
+		sv.keepCheaper(cut, total+sv.wrongLengthCost(c), choice{before: hy.choice, candidate: sv.current, shift: shift})
 		next.endConfirmed = c.endConfirmed
 		if unknownLast := next; c.Magic == 2 && !c.endRefuted {
 			unknownLast.last, unknownLast.lastEnd = first, c.start
-			sv.offer(unknownLast, total+wrongLastOffset, choice{before: hy.choice, candidate: sv.current, shift: shift})
+			sv.keepCheaper(unknownLast, total+wrongLastOffset, choice{before: hy.choice, candidate: sv.current, shift: shift})
 		}
 	}
 	if !c.endRefuted {
-		sv.offer(next, total, choice{before: hy.choice, candidate: sv.current, shift: shift})
+		sv.keepCheaper(next, total, choice{before: hy.choice, candidate: sv.current, shift: shift})
 	}
 }
 
@@ -313,7 +313,7 @@ func (sv *solver) tailCost(s logState) cost {
 	const near = 1 << 12
 	gap := sv.tailOffset - s.last - 1
 	switch {
-	case sv.followed:
+	case sv.hasSuccessor:
 		return 0
 	case sv.tailOffset == none || gap < 0 || gap > near:
 		return tailCosts[sv.tail]
@@ -323,8 +323,8 @@ func (sv *solver) tailCost(s logState) cost {
 	return min(total-nextOffsetFits, tailCosts[tailFewZeros])
 }
 
-// takeForeign extends hy by c as a batch that is in the file but does not belong to the log.
-func (sv *solver) takeForeign(hy *hypothesis, c *candidate) {
+// extendWithForeign extends hy by c as a batch that is in the file but does not belong to the log.
+func (sv *solver) extendWithForeign(hy *hypothesis, c *candidate) {
 	if c.state == headerOnly {
 		return
 	}
@@ -345,7 +345,7 @@ func (sv *solver) takeForeign(hy *hypothesis, c *candidate) {
 	}
 	next := hy.logState
 	next.end, next.foreign, next.moved, next.inBatch, next.endConfirmed = c.end, true, false, false, false
-	sv.offer(next, total, choice{before: hy.choice, candidate: sv.current, foreign: true})
+	sv.keepCheaper(next, total, choice{before: hy.choice, candidate: sv.current, foreign: true})
 }
 
 // fitsAfterHugeOffset reports whether c could be the log's next batch, and the offset of the
@@ -358,9 +358,9 @@ func (sv *solver) fitsAfterHugeOffset(hy *hypothesis, c *candidate) bool {
 	return before < 0 || before-c.LastOffset > HugeGap
 }
 
-// offer keeps the cheaper of two hypotheses with the same state. If their costs are close, it
+// keepCheaper keeps the cheaper of two hypotheses with the same state. If their costs are close, it
 // records the other as an alternative.
-func (sv *solver) offer(next logState, total cost, made choice) {
+func (sv *solver) keepCheaper(next logState, total cost, made choice) {
 	for i := range sv.extended {
 		held := &sv.extended[i]
 		if held.logState != next {

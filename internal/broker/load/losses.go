@@ -141,7 +141,7 @@ func (l *loader) countAllRecords() (total Run, err error) {
 
 // counter counts valid records. It drops findings, which the caller's checks report.
 type counter struct {
-	walk.Passive
+	walk.NopVisitor
 	finding.Discard
 	Run
 	from, position, offset int64

@@ -58,7 +58,7 @@ func (c *concerns) skip(segment *logdir.Segment, offset int64, cause error) {
 
 // replay is one pass over one replica of a partition of __consumer_offsets.
 type replay struct {
-	walk.Passive
+	walk.NopVisitor
 	concerns
 	request   *Request
 	choice    cluster.Replica

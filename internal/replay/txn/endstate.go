@@ -197,7 +197,7 @@ func readHeaders(ctx context.Context, options walk.Options, p *logdir.Partition,
 }
 
 type usableBatches struct {
-	walk.Passive
+	walk.NopVisitor
 	finding.FirstFailure
 	visit func(*walk.Batch)
 }

@@ -58,7 +58,7 @@ func follow(t failer, dir string) (ended []*Transaction, summary *Summary) {
 }
 
 type batchVisitor struct {
-	walk.Passive
+	walk.NopVisitor
 	finding.FirstFailure
 	path  string
 	visit func(path string, b *walk.Batch)

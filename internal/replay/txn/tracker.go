@@ -63,7 +63,7 @@ func Scan(ctx context.Context, options walk.Options, partitions []*logdir.Partit
 }
 
 type tracker struct {
-	walk.Passive
+	walk.NopVisitor
 	walk.AnswerReporter
 	ctx         context.Context
 	request     *Request
