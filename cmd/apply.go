@@ -64,14 +64,14 @@ func unchanged(err error) error { return fmt.Errorf("%w. Nothing was changed", e
 // applySteps carries out plans of steps. Of several, it checks all first.
 func (a *app) applySteps(ctx context.Context, ofCluster bool, runs ...apply.Options) error {
 	for _, options := range runs[min(1, len(runs)):] {
-		options.DryRun, options.Checked = true, func([]apply.LogDir) error { return nil }
+		options.DryRun, options.OnChecked = true, func([]apply.LogDir) error { return nil }
 		if err := apply.Run(ctx, options); err != nil {
 			return unchanged(err)
 		}
 	}
 	for _, options := range runs {
 		view := &output.Applying{Printer: a.printer, Plan: options.Plan, Undo: options.Undo, DryRun: options.DryRun, OfCluster: ofCluster}
-		options.Checked = func(dirs []apply.LogDir) error {
+		options.OnChecked = func(dirs []apply.LogDir) error {
 			for _, dir := range dirs {
 				view.LogDir(dir.Path, dir.NodeID, dir.Steps)
 			}

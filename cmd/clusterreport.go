@@ -53,7 +53,7 @@ func (a *app) clusterReport(ctx context.Context, flags *checkFlags, args []strin
 	if err != nil {
 		return err
 	}
-	cluster, err := judge.Whole(ctx, options, found.Found, inventories)
+	cluster, err := judge.WholeCluster(ctx, options, found.Found, inventories)
 	if err != nil {
 		return err
 	}

@@ -81,7 +81,7 @@ func (a *app) groups(ctx context.Context, o *groupsOptions, args []string) error
 
 	missing := o.oneGroup && len(answer.Groups)+len(answer.Changes) == 0
 	if pick := a.scope.Filter; pick.Narrows() {
-		answer.Keep(func(p kafka.TopicPartition) bool { return pick.Matches(p.Topic, p.Number) })
+		answer.KeepPartitions(func(p kafka.TopicPartition) bool { return pick.Matches(p.Topic, p.Number) })
 		if !missing && len(answer.Groups)+len(answer.Changes) == 0 {
 			a.found = true
 			a.printer.Notice("no group has anything in the partitions that --topic and --partition pick")

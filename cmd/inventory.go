@@ -154,7 +154,7 @@ func (a *app) reportFailures(node *inventory.Node) {
 // readInventories reads the paths that are inventories, and returns the others.
 func (a *app) readInventories(paths []string) (others []string, nodes []*inventory.Node) {
 	others = slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
-		if !inventory.Is(path) {
+		if !inventory.IsFile(path) {
 			return false
 		}
 		if a.scope.Filter.Narrows() || a.scope.Node != nil {

@@ -44,7 +44,7 @@ func (a *app) readMetadata(ctx context.Context, paths []string, past *pastFlags,
 	}
 	request := metadata.Request{Reporter: &a.report, At: past.at.given()}
 	if past.history {
-		request.Changed = changed
+		request.OnChange = changed
 	}
 	state, err := metadata.Read(ctx, a.walkOptions(), disks, request)
 	switch {

@@ -115,7 +115,7 @@ func (a *app) repair(ctx context.Context, o *repairOptions, args []string) error
 		plan, err = repair.Run(ctx, options, a.inputs(ctx), found)
 	}
 	a.printer.StopProgress()
-	if needs, asked := errors.AsType[recovery.Needs](err); asked {
+	if needs, asked := errors.AsType[recovery.NeededFilesError](err); asked {
 		return errors.Join(a.printer.NeededFiles(needs, len(found.LogDirs)), a.printer.NoPlan(a.report.Tally, options.DryRun), err)
 	} else if refusal, refused := errors.AsType[*repair.NoSafePlan](err); refused {
 		return errors.Join(a.report.Findings(refusal.Findings), a.printer.NoPlan(a.report.Tally, options.DryRun), err)

@@ -81,9 +81,9 @@ func (a *app) salvage(ctx context.Context, o *salvageOptions, paths []string) er
 	if o.target.DryRun {
 		passes = 1
 	}
-	o.target.Typed = slices.Concat(paths, a.scope.Remote)
+	o.target.GivenPaths = slices.Concat(paths, a.scope.Remote)
 	options := salvage.Options{Options: a.rebuildOptions(&o.writeFlags, found, passes), Target: o.target, TopicID: topicID, LogStart: o.logStart.given()}
-	options.Beside, options.IndexInterval = found.SiblingDirs, o.interval.or(index.DefaultIntervalBytes)
+	options.SiblingDirs, options.IndexInterval = found.SiblingDirs, o.interval.or(index.DefaultIntervalBytes)
 	if err := options.Check(ctx); err != nil {
 		return err
 	}
@@ -140,7 +140,7 @@ func copiesByPartition(found logdir.Found, wholeTopic bool) (partitions [][]*log
 
 func (a *app) reportSalvaged(result *salvage.Result, options salvage.Options, top string) error {
 	a.printer.StopProgress()
-	a.printer.DrawsDamageMaps, a.printer.Verbose, a.found = true, true, a.found || result.Lost || result.InDoubt
+	a.printer.DrawsDamageMaps, a.printer.Verbose, a.found = true, true, a.found || result.Lost || result.OffsetsInDoubt
 	if a.report.Tally = (finding.Tally{}); !options.DryRun {
 		a.finished(top, a.found)
 	}

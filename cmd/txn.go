@@ -47,7 +47,7 @@ func (a *app) txn(ctx context.Context, o *txnOptions, args []string) error {
 	found := a.findLogs(ctx, args...)
 	a.useWholePartitions(&found)
 	view := &output.Transactions{Printer: a.printer, Now: o.now.orNow(), OlderThan: o.olderThan.or(-1), Single: len(found.Sources) == 1, All: o.all}
-	request := &txn.Request{Reporter: &a.report, Producers: o.producers, Done: func(summary *txn.Summary) error {
+	request := &txn.Request{Reporter: &a.report, Producers: o.producers, OnSummary: func(summary *txn.Summary) error {
 		if summary.Unread {
 			return nil
 		}
@@ -63,7 +63,7 @@ func (a *app) txn(ctx context.Context, o *txnOptions, args []string) error {
 		a.printer.Notice("flushed segments are not read (--startup-only), so transactions that ended in them are not listed or checked")
 	}
 	if o.all {
-		request.Ended = view.Ended
+		request.OnEnded = view.Ended
 	}
 	options := a.withProgress(found.Partitions, 1)
 	for group := range a.loadEach(found.Sources) {

@@ -78,7 +78,7 @@ func valueText(v metadata.Value) string {
 // the offset and time of its last record.
 func (p *Printer) sourceRow(source cluster.Replica, offset, timestamp int64, complete bool) row.Object {
 	return p.row("source").Partition(source.Partition.Topic, source.Partition.Number).StringOrNull("dir", source.Partition.Dir).
-		IntOrNull("nodeId", int64(source.NodeID)).Word("basis", string(source.Basis)).Int("copies", int64(source.Copies)).
+		IntOrNull("nodeId", int64(source.NodeID)).Word("basis", string(source.Reason)).Int("copies", int64(source.CopyCount)).
 		IntOrNull("offset", offset).IntOrNull("timestamp", timestamp).Bool("complete", complete)
 }
 
@@ -88,11 +88,11 @@ func copyText(source cluster.Replica) string {
 	if source.NodeID >= 0 {
 		text = fmt.Sprintf("node %d's replica", source.NodeID)
 	}
-	switch source.Basis {
+	switch source.Reason {
 	case cluster.LeadersCopy:
 		return text + " (the leader)"
 	case cluster.MostAdvanced:
-		return fmt.Sprintf("%s (the most advanced of %d)", text, source.Copies)
+		return fmt.Sprintf("%s (the most advanced of %d)", text, source.CopyCount)
 	case cluster.Fallback:
 		return text + " (the first choice lacks records that this one has)"
 	}

@@ -20,7 +20,7 @@ func (s *Stats) cleanerRow(p *stats.Partition) {
 	}
 	s.emit(o.Int("dirtyFrom", c.From).Int("dirtyTo", c.To).Float("dirtyRatio", math.Round(c.Ratio()*1e6)/1e6).
 		Word("reason", string(c.Reason)).Word("limit", string(c.Limit)).IntOrNull("checkpoint", c.Checkpoint).
-		Int("cleanBytes", c.CleanBytes).Int("dirtyBytes", c.DirtyBytes).Int("heldBytes", c.HeldBytes).StringOrNull("message", cleanerText(p)))
+		Int("cleanBytes", c.CleanBytes).Int("dirtyBytes", c.DirtyBytes).Int("heldBytes", c.UncleanableBytes).StringOrNull("message", cleanerText(p)))
 }
 
 func cleanerText(p *stats.Partition) string {
@@ -52,10 +52,10 @@ func cleanerText(p *stats.Partition) string {
 	default:
 		text += "."
 	}
-	if c.HeldBytes > 0 {
-		text += fmt.Sprintf(" It cannot clean the %s of closed segments from offset %d on: %s.", table.Size(c.HeldBytes), c.To, limitText(p))
+	if c.UncleanableBytes > 0 {
+		text += fmt.Sprintf(" It cannot clean the %s of closed segments from offset %d on: %s.", table.Size(c.UncleanableBytes), c.To, limitText(p))
 	}
-	if c.Reset {
+	if c.CheckpointReset {
 		text += fmt.Sprintf(" Its checkpoint, %d, lies beyond the log's end, so it starts again from the beginning.", c.Checkpoint)
 	}
 	return text
@@ -84,8 +84,8 @@ func cleanerCells(p *stats.Partition) []string {
 	if c.To > c.From {
 		offsets = fmt.Sprintf("%d-%d", c.From, c.To-1)
 	}
-	if c.HeldBytes > 0 {
-		held = table.Size(c.HeldBytes)
+	if c.UncleanableBytes > 0 {
+		held = table.Size(c.UncleanableBytes)
 	}
 	return []string{due, string(c.Reason), fmt.Sprintf("%.2f", c.Ratio()), table.Size(c.DirtyBytes), held, offsets}
 }

@@ -81,7 +81,7 @@ func (v *Groups) commitRow(g *groups.Group, c *groups.Commit) {
 
 func (v *Groups) sourceRows(answer *groups.Answer) {
 	for _, s := range answer.Sources {
-		v.emit(v.sourceRow(s.Replica, s.Offset, s.Timestamp, !s.Incomplete).Bool("stale", s.Stale).IntOrNull("historyFrom", s.HistoryFrom))
+		v.emit(v.sourceRow(s.Replica, s.Offset, s.Timestamp, !s.Incomplete).Bool("stale", s.OutOfSync).IntOrNull("historyFrom", s.HistoryFrom))
 	}
 }
 

@@ -225,7 +225,7 @@ func (v *Groups) sourceTable(answer *groups.Answer) {
 	}
 	latest, leaders := int64(-1), 0
 	for _, s := range answer.Sources {
-		if latest = max(latest, s.Timestamp); s.Basis == cluster.LeadersCopy {
+		if latest = max(latest, s.Timestamp); s.Reason == cluster.LeadersCopy {
 			leaders++
 		}
 		if len(answer.Sources) > listed {

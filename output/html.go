@@ -97,9 +97,9 @@ func stateOf(p *judge.Partition, r *judge.Replica) cellState {
 	switch {
 	case r.Stray:
 		return notServed
-	case p.Outcome > judge.Doubtful && (r.Dir == "" || r.Missing || r.Electable && len(r.Lacks)+len(r.Holes) > 0):
+	case p.Outcome > judge.Doubtful && (r.Dir == "" || r.Missing || r.Electable && len(r.LackedOffsets)+len(r.Holes) > 0):
 		return lackingAndElectable
-	case len(r.Lacks)+len(r.Holes) > 0:
+	case len(r.LackedOffsets)+len(r.Holes) > 0:
 		return lacking
 	}
 	return hasAllOffsets
@@ -146,7 +146,7 @@ func mapRowsOf(c *judge.Cluster) (rows []*mapRow) {
 }
 
 func clusterMap(c *judge.Cluster) []g.Node {
-	rows, ids := mapRowsOf(c), slices.Clone(c.Missing)
+	rows, ids := mapRowsOf(c), slices.Clone(c.MissingNodes)
 	for _, n := range c.Nodes {
 		ids = append(ids, n.ID)
 	}
@@ -229,9 +229,9 @@ func drawing(p *judge.Partition) g.Node {
 		if r.Electable {
 			notes = append(notes, "may lead")
 		}
-		lost := cluster.Union(cluster.Range{First: p.Start, End: p.End}).Minus(r.ReadableOffsets()).Minus(r.Lacks)
+		lost := cluster.Union(cluster.Range{First: p.Start, End: p.End}).Minus(r.ReadableOffsets()).Minus(r.LackedOffsets)
 		rows = append(rows, h.Span(g.Textf("node %d", r.Node.ID)),
-			h.Div(h.Class("bar"), bar("has", r.ReadableOffsets()), bar("lacks", r.Lacks), bar("gone", lost), bar("other", diverged)), h.Span(h.Class("dim"), text(strings.Join(notes, ", "))))
+			h.Div(h.Class("bar"), bar("has", r.ReadableOffsets()), bar("lacks", r.LackedOffsets), bar("gone", lost), bar("other", diverged)), h.Span(h.Class("dim"), text(strings.Join(notes, ", "))))
 	}
 	axis := g.If(end > first, h.Div(h.Class("axis dim"), h.Span(text("offset "+table.Number(first))), h.Span(text(table.Number(end)))))
 	return h.Article(h.H3(text(p.String()+" "), h.Span(h.Class(p.Outcome.String()), text(outcomes[p.Outcome].label))), h.Div(h.Class("replicas"), rows, axis),

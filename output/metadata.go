@@ -71,7 +71,7 @@ func (p *Printer) metadataSource(state *metadata.State) error {
 	return p.show(func() {
 		p.emit(p.sourceRow(state.Source, state.Offset, state.Timestamp, !state.Incomplete).StringOrNull("clusterId", state.ClusterID).StringOrNull("snapshot", state.Snapshot).
 			IntOrNull("firstOffset", state.FirstOffset).IntOrNull("firstTimestamp", state.FirstTimestamp).IntOrNull("committedOffset", state.Committed).
-			IntOrNull("openTransaction", state.OpenTransaction).Int("skipped", state.Skipped))
+			IntOrNull("openTransaction", state.OpenTransaction).Int("skipped", state.SkippedRecords))
 	}, func() {
 		p.Section()
 		p.Paragraph("", strings.Join(sourceSentences(state), " "))
@@ -98,7 +98,7 @@ func sourceSentences(state *metadata.State) []string {
 	case state.ContinuesAfterAt:
 	case own != nil && own.Fenced && own.ShuttingDown && len(state.Brokers()) > 1:
 		sentences = append(sentences, "That node was shut down, and the cluster may have changed since.")
-	case state.Source.Basis != cluster.LeadersCopy && leader >= 0 && state.Source.NodeID >= 0:
+	case state.Source.Reason != cluster.LeadersCopy && leader >= 0 && state.Source.NodeID >= 0:
 		sentences = append(sentences, fmt.Sprintf("Node %d was the leader, and may have later records.", leader))
 	}
 	if state.Committed < state.Offset {
@@ -107,8 +107,8 @@ func sourceSentences(state *metadata.State) []string {
 	if state.OpenTransaction >= 0 {
 		sentences = append(sentences, fmt.Sprintf("It leaves out the metadata transaction that began at offset %d and has not ended.", state.OpenTransaction))
 	}
-	if state.Skipped > 0 {
-		sentences = append(sentences, fmt.Sprintf("It ignores all or part of %s that kseg could not decode.", table.CountOf(state.Skipped, "record")))
+	if state.SkippedRecords > 0 {
+		sentences = append(sentences, fmt.Sprintf("It ignores all or part of %s that kseg could not decode.", table.CountOf(state.SkippedRecords, "record")))
 	}
 	return sentences
 }

@@ -11,7 +11,7 @@ import (
 
 // NeededFiles gives the commands that pack the files which a plan from inventories asks for. given counts
 // the copies that are at hand, so that no new archive gets the name of one of those.
-func (p *Printer) NeededFiles(needs recovery.Needs, given int) error {
+func (p *Printer) NeededFiles(needs recovery.NeededFilesError, given int) error {
 	return p.show(func() {
 		for _, need := range needs {
 			for _, name := range need.Names {

@@ -56,7 +56,7 @@ func (s *Stats) keepForOverview(p *stats.Partition) {
 		s.retentionLines = append(s.retentionLines, line)
 	}
 	if c := p.Cleaner; c != nil {
-		line.sortKey, line.cells = [2]int64{c.HeldBytes, c.DirtyBytes}, cleanerCells(p)
+		line.sortKey, line.cells = [2]int64{c.UncleanableBytes, c.DirtyBytes}, cleanerCells(p)
 		if p.FirstDamage != nil && !c.Due {
 			line.sortKey[0] += p.Bytes
 		}

@@ -37,7 +37,7 @@ func (p *Printer) Steps(steps []repair.Step) error {
 
 func (p *Printer) planSummary(plan *repair.Plan, ok bool, tally finding.Tally, dir string, dryRun bool) {
 	p.emit(p.summaryObject(ok, plan.Totals, tally).StringOrNull("dir", dir).Bool("dryRun", dryRun).
-		Int("steps", int64(len(plan.Steps))).Int("newBytes", plan.Needs))
+		Int("steps", int64(len(plan.Steps))).Int("newBytes", plan.NewBytes))
 }
 
 // NoPlan ends the findings that stand in the way of one.
@@ -89,7 +89,7 @@ func (p *Printer) planVerdict(plan *repair.Plan, dir string, dryRun bool) {
 		p.Verdict(table.Green, "NOTHING TO DO", outlook)
 		return
 	}
-	size := fmt.Sprintf("%s, with %s of new files", table.CountOf(int64(len(plan.Steps)), "step"), table.Size(plan.Needs))
+	size := fmt.Sprintf("%s, with %s of new files", table.CountOf(int64(len(plan.Steps)), "step"), table.Size(plan.NewBytes))
 	if dryRun {
 		p.Paragraph("", "The plan has "+size+". Nothing was written (--dry-run).")
 	} else {

@@ -17,8 +17,8 @@ func (p *Printer) Salvaged(result *salvage.Result, tally finding.Tally, dir stri
 			cmp.Or(dir, "the copy"), logdir.LikelyDeleted(start), salvage.LogStartFlag, start))
 	}
 	return p.show(func() {
-		p.emit(p.summaryObject(!result.Lost && !result.InDoubt, result.Totals, tally).StringOrNull("dir", dir).Bool("dryRun", dryRun).
-			Int("lostBytes", result.LostBytes).Int("deletedRecords", result.Deleted).IntOrNull("logEndOffset", result.LogEndOffset).StringOrNull("topicId", result.TopicID))
+		p.emit(p.summaryObject(!result.Lost && !result.OffsetsInDoubt, result.Totals, tally).StringOrNull("dir", dir).Bool("dryRun", dryRun).
+			Int("lostBytes", result.LostBytes).Int("deletedRecords", result.DeletedRecords).IntOrNull("logEndOffset", result.LogEndOffset).StringOrNull("topicId", result.TopicID))
 	}, func() { p.salvageVerdict(result, dir, dryRun) })
 }
 
@@ -34,9 +34,9 @@ func (p *Printer) salvageVerdict(result *salvage.Result, dir string, dryRun bool
 		p.Paragraph("", "It has no topic id. A KRaft broker would set it aside and serve an empty partition: for one, run again "+
 			"with --topic-id. `kseg topics` gives the id.")
 	}
-	if result.Deleted > 0 {
+	if result.DeletedRecords > 0 {
 		p.Paragraph("", fmt.Sprintf("Left out %s below the log start offset %d, which consumers no longer get. --%s 0 copies those too.",
-			table.CountOf(result.Deleted, "deleted record"), result.LogStartOffset, salvage.LogStartFlag))
+			table.CountOf(result.DeletedRecords, "deleted record"), result.LogStartOffset, salvage.LogStartFlag))
 	}
 	if result.EpochsReset {
 		p.Paragraph("", "Every batch now has leader epoch 0, since the topic that it goes into may not have reached the old epochs.")
@@ -49,7 +49,7 @@ func (p *Printer) salvageVerdict(result *salvage.Result, dir string, dryRun bool
 			lost = table.CountOf(result.LostBytes, "byte") + " left behind; " + lost
 		}
 		p.Verdict(table.Red, "DATA LOST", lost+end)
-	case result.InDoubt:
+	case result.OffsetsInDoubt:
 		p.Verdict(table.Yellow, "OFFSETS IN DOUBT", "every record was copied, but the batch above may be at the wrong offsets. Compare with another replica. "+end)
 	default:
 		p.Verdict(table.Green, "COMPLETE", "nothing was lost. "+end)

@@ -47,7 +47,7 @@ func usedSettings(p *stats.Partition) []settings.Origin {
 	s := p.Settings
 	used := []settings.Origin{s.Cleanup.Origin}
 	if p.Retention != nil && s.Tiered() {
-		used = append(used, s.Remote.Origin)
+		used = append(used, s.RemoteEnabled.Origin)
 	}
 	if p.Retention != nil && !p.Retention.Exempt {
 		used = append(used, p.Retention.Millis.Origin, p.Retention.Bytes.Origin)

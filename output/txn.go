@@ -50,17 +50,17 @@ func transactionObject(o row.Object, p *logdir.Partition, x *txn.Transaction) ro
 	} else {
 		o = o.Bool("hanging", x.HangCheck.Verdict == txn.Hangs)
 	}
-	return o.Bool("markerLost", x.Lost != nil && x.State != txn.Open).StringOrNull("reason", reasonOf(x)).StringOrNull("dir", p.Dir).IntOrNull("nodeId", int64(p.NodeID()))
+	return o.Bool("markerLost", x.LostMarker != nil && x.State != txn.Open).StringOrNull("reason", reasonOf(x)).StringOrNull("dir", p.Dir).IntOrNull("nodeId", int64(p.NodeID()))
 }
 
 func reasonOf(x *txn.Transaction) string {
 	switch {
-	case x.Lost == nil:
+	case x.LostMarker == nil:
 		return x.HangCheck.Why
 	case x.State == txn.Open:
 		return x.HangCheck.Why + " Its marker may have been among the offsets that are lost."
 	}
-	return x.Lost.Why
+	return x.LostMarker.Why
 }
 
 // Ended prints a transaction that has ended.
@@ -109,7 +109,7 @@ func (t *Transactions) Summary(s *txn.Summary) error {
 }
 
 func (t *Transactions) summaryTable(s *txn.Summary) {
-	if len(s.Open)+len(s.Producers)+len(s.Lost) == 0 && !t.Single && !s.Incomplete && t.titledPartition != s.Partition {
+	if len(s.Open)+len(s.Producers)+len(s.LostMarkers) == 0 && !t.Single && !s.Incomplete && t.titledPartition != s.Partition {
 		return
 	}
 	if t.printTitle(s.Partition); t.columns != nil {
@@ -119,7 +119,7 @@ func (t *Transactions) summaryTable(s *txn.Summary) {
 		t.producerTable(s.Producers)
 		t.Line("")
 	}
-	t.lostTable(s.Lost)
+	t.lostTable(s.LostMarkers)
 	if len(s.Open) > 0 {
 		t.openTable(s)
 		t.Line("")
@@ -182,16 +182,16 @@ func (t *Transactions) lostTable(lost []*txn.Transaction) {
 		if x.State == txn.Open {
 			continue
 		}
-		if !slices.Contains(reasons, x.Lost.Why) {
-			reasons = append(reasons, x.Lost.Why)
+		if !slices.Contains(reasons, x.LostMarker.Why) {
+			reasons = append(reasons, x.LostMarker.Why)
 		}
-		marker := table.Number(x.Lost.From)
-		if x.Lost.To != x.Lost.From {
-			marker += "-" + strings.TrimPrefix(table.NumberOrDash(x.Lost.To), "-")
+		marker := table.Number(x.LostMarker.From)
+		if x.LostMarker.To != x.LostMarker.From {
+			marker += "-" + strings.TrimPrefix(table.NumberOrDash(x.LostMarker.To), "-")
 		}
 		rows = append(rows, []string{
 			string(x.State), table.Number(x.ProducerID), table.Number(x.FirstOffset), table.Count(x.Records), marker,
-			fmt.Sprintf("[%d]", slices.Index(reasons, x.Lost.Why)+1),
+			fmt.Sprintf("[%d]", slices.Index(reasons, x.LostMarker.Why)+1),
 		})
 	}
 	if len(rows) == 0 {
@@ -262,7 +262,7 @@ func abortCommand(p *logdir.Partition, x *txn.Transaction) string {
 }
 
 func (t *Transactions) summaryRows(s *txn.Summary) {
-	for _, x := range s.Lost {
+	for _, x := range s.LostMarkers {
 		if !t.All && x.State != txn.Open {
 			t.emit(transactionObject(t.row("transaction"), s.Partition, x))
 		}

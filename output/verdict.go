@@ -25,8 +25,8 @@ var outcomes = [...]struct{ colour, verdict, sentence, label, counted string }{
 
 // verdictSentence says what the outcome means, and counts the partitions of each outcome.
 func verdictSentence(c *judge.Cluster) string {
-	if c.Alone {
-		return fmt.Sprintf("Whether an election drops records depends on the other replicas. Give every node, or its inventory (not given: %s).", nodesText(c.Missing))
+	if c.OneNodeGiven {
+		return fmt.Sprintf("Whether an election drops records depends on the other replicas. Give every node, or its inventory (not given: %s).", nodesText(c.MissingNodes))
 	}
 	var counts [len(outcomes)]int64
 	for _, p := range c.Partitions {
@@ -105,7 +105,7 @@ func (p *Printer) clusterVerdict(c *judge.Cluster) {
 	p.Section()
 	p.Paragraph("", "Cluster "+c.ID+":")
 	colour := outcomes[c.Outcome].colour
-	if c.Alone {
+	if c.OneNodeGiven {
 		colour = table.Yellow
 	}
 	p.Verdict(colour, outcomes[c.Outcome].verdict, verdictSentence(c))
@@ -120,8 +120,8 @@ func (p *Printer) verdictRow(c *judge.Cluster) {
 	for _, n := range c.Nodes {
 		ids = append(ids, n.ID)
 	}
-	p.emit(p.row("verdict").StringOrNull("clusterId", c.ID).Word("outcome", c.Outcome.String()).Int32s("nodes", ids).Int32s("missingNodes", c.Missing).
-		Int32s("voters", c.Voters).Int32s("metadataLeaders", c.Winners).String("message", verdictSentence(c)))
+	p.emit(p.row("verdict").StringOrNull("clusterId", c.ID).Word("outcome", c.Outcome.String()).Int32s("nodes", ids).Int32s("missingNodes", c.MissingNodes).
+		Int32s("voters", c.Voters).Int32s("metadataLeaders", c.QuorumCandidates).String("message", verdictSentence(c)))
 }
 
 // replicaRows prints each copy that a broker would serve, and then the verdict.
@@ -136,7 +136,7 @@ func (p *Printer) replicaRows(c *judge.Cluster) {
 				continue
 			}
 			o := p.row("replica").Partition(r.Topic, r.Partition).Int("nodeId", int64(r.Node.ID)).Int("logStartOffset", r.Start).
-				Int("logEndOffset", r.End.Offset).IntOrNull("lastEpoch", int64(r.End.Epoch)).Int("lacks", r.Lacks.Count())
+				Int("logEndOffset", r.End.Offset).IntOrNull("lastEpoch", int64(r.End.Epoch)).Int("lacks", r.LackedOffsets.Count())
 			if r.Node.KRaft {
 				o = o.Bool("electable", r.Electable)
 			} else {

@@ -17,8 +17,8 @@ import (
 // Summary is what Across needs of one node. It has no record's key, value or header, but for the
 // names of groups and transactional ids. Its JSON is part of an inventory's format.
 type Summary struct {
-	// HighestID is nil if no log has a producer id.
-	HighestID *ProducerID `json:"highestProducer,omitempty"`
+	// HighestProducer is nil if no log has a producer id.
+	HighestProducer *ProducerID `json:"highestProducer,omitempty"`
 	// Logs has those with transactions or commits, by their directories.
 	Logs map[string]LogSummary `json:"byDir"`
 }
@@ -64,14 +64,14 @@ func Summarise(ctx context.Context, options walk.Options, image *metadata.Image,
 		for i := range own.Commits {
 			own.Commits[i].Timestamp, own.Commits[i].Metadata = 0, ""
 		}
-		if log.Producers.HasIDs {
-			s.HighestID = s.HighestID.raise(log.Producers.HighestID, log.Name())
+		if log.Producers.HasProducerIDs {
+			s.HighestProducer = s.HighestProducer.orHigher(log.Producers.HighestProducerID, log.Name())
 		}
 		for _, entry := range own.Entries {
-			s.HighestID = s.HighestID.raise(entry.ProducerID, log.Name())
+			s.HighestProducer = s.HighestProducer.orHigher(entry.ProducerID, log.Name())
 		}
 		// verify reports the error.
-		if own.Unread = err != nil || !log.Loads; own.Unread || own.Undecoded || len(own.Producers)+len(own.Entries)+len(own.Commits) > 0 {
+		if own.Unread = err != nil || !log.IsServed; own.Unread || own.Undecoded || len(own.Producers)+len(own.Entries)+len(own.Commits) > 0 {
 			s.Logs[log.Dir] = own
 		}
 	}
@@ -86,18 +86,18 @@ func (s LogSummary) Fill(other LogSummary, holds, inHole func(offset int64) bool
 	return s
 }
 
-// Across compares the logs of a cluster, one node after another.
-type Across struct {
+// ClusterComparison compares the logs of a cluster, one node after another.
+type ClusterComparison struct {
 	comparison
-	// missing says that a coordinator's log could not be read, and undecoded that one is not understood.
-	missing, undecoded bool
-	unread             map[kafka.TopicPartition]bool
+	// coordinatorUnread says that a coordinator's log could not be read, and coordinatorUndecoded that one is not understood.
+	coordinatorUnread, coordinatorUndecoded bool
+	unread                                  map[kafka.TopicPartition]bool
 }
 
-// NewAcross starts with no logs. leader gives each partition's; it is not known if it may lack what a node that was not given has.
+// NewClusterComparison starts with no logs. leader gives each partition's; it is not known if it may lack what a node that was not given has.
 // coordinators is the number of partitions of __transaction_state. now is the time for new records.
-func NewAcross(now time.Time, coordinators int32, leader func(kafka.TopicPartition) (l Leader, known bool)) *Across {
-	a := &Across{comparison: comparison{now: now, leader: leader, transactions: txn.NewComparison(walk.Options{}), ofCluster: true}, unread: map[kafka.TopicPartition]bool{}}
+func NewClusterComparison(now time.Time, coordinators int32, leader func(kafka.TopicPartition) (l Leader, known bool)) *ClusterComparison {
+	a := &ClusterComparison{comparison: comparison{now: now, leader: leader, transactions: txn.NewComparison(walk.Options{}), ofCluster: true}, unread: map[kafka.TopicPartition]bool{}}
 	for number := range coordinators {
 		a.coordinatorLogs = append(a.coordinatorLogs, kafka.TopicPartition{Topic: string(schema.Transactions), Number: number})
 	}
@@ -106,40 +106,40 @@ func NewAcross(now time.Time, coordinators int32, leader func(kafka.TopicPartiti
 
 // EndInFlight asks for fixes that end each transaction in flight, if all its partitions can get a marker. While a cluster starts,
 // a partition may have no leader, and TransactionMarkerChannelManager of Kafka 4 then drops its marker.
-func (a *Across) EndInFlight() {
+func (a *ClusterComparison) EndInFlight() {
 	a.transactions.MustEnd = func(e *txn.Entry) bool {
 		return !slices.ContainsFunc(e.Partitions, func(name kafka.TopicPartition) bool { return a.unread[name] })
 	}
 }
 
 // Add takes the summary of a partition's leader.
-func (a *Across) Add(name kafka.TopicPartition, s LogSummary) {
+func (a *ClusterComparison) Add(name kafka.TopicPartition, s LogSummary) {
 	if l, known := a.leader(name); known && !s.Unread {
 		a.transactions.AddDigest(&logdir.Partition{Topic: name.Topic, Number: name.Number, Dir: l.Dir}, s.Digest)
 		a.addCommits(name, s.Commits)
-		a.undecoded = a.undecoded || s.Undecoded
+		a.coordinatorUndecoded = a.coordinatorUndecoded || s.Undecoded
 	} else if a.unread[name] = true; schema.Topic(name.Topic) == schema.Transactions {
-		a.missing = true
+		a.coordinatorUnread = true
 	}
 }
 
 // EndNode frees what is not needed of the summaries so far.
-func (a *Across) EndNode() { a.transactions.Trim() }
+func (a *ClusterComparison) EndNode() { a.transactions.Trim() }
 
 // Result compares what was added.
-func (a *Across) Result() (r Result, err error) {
-	if a.undecoded {
+func (a *ClusterComparison) Result() (r Result, err error) {
+	if a.coordinatorUndecoded {
 		a.transactions = txn.NewComparison(walk.Options{})
 		r.NotChecked = append(r.NotChecked, "whether transactions hang: "+string(schema.Transactions)+" has records that kseg cannot decode.")
 	}
-	hasAll := !a.missing && !slices.ContainsFunc(a.coordinatorLogs, func(name kafka.TopicPartition) bool {
+	hasAll := !a.coordinatorUnread && !slices.ContainsFunc(a.coordinatorLogs, func(name kafka.TopicPartition) bool {
 		_, known := a.leader(name)
 		return !known
 	})
 	// Digests need no reading.
 	r.Disagreements, err = a.disagreements(context.Background(), hasAll)
-	if a.unsettled {
-		r.NotChecked = append(r.NotChecked, changing)
+	if a.skippedWhileRunning {
+		r.NotChecked = append(r.NotChecked, notCheckedWhileRunning)
 	}
 	return r, err
 }

@@ -31,8 +31,8 @@ type Log struct {
 	// End is the offset after the last valid batch.
 	End       int64
 	Producers *txn.EndState
-	// Loads says that the log was read, and that the broker would serve its valid batches.
-	Loads bool
+	// IsServed says that the log was read, and that the broker would serve its valid batches.
+	IsServed bool
 }
 
 // Disagreement is one cause, with the records that put it right.
@@ -48,8 +48,8 @@ type Fix struct {
 	// Dir is that of the replica that was compared.
 	Dir string `json:"-"`
 	// LeaderEpoch is the lowest that the batch may have.
-	LeaderEpoch int32       `json:"leaderEpoch"`
-	Marker      *txn.Ending `json:"marker,omitempty"`
+	LeaderEpoch int32             `json:"leaderEpoch"`
+	Marker      *txn.NeededMarker `json:"marker,omitempty"`
 
 	Key       []byte `json:"key,omitempty"`
 	Value     []byte `json:"value,omitempty"`
@@ -58,8 +58,8 @@ type Fix struct {
 	Reason string `json:"reason,omitempty"`
 }
 
-// changing is for Result.NotChecked.
-const changing = "whether the logs agree with each other: brokers were writing them."
+// notCheckedWhileRunning is for Result.NotChecked.
+const notCheckedWhileRunning = "whether the logs agree with each other: brokers were writing them."
 
 // Result is what a comparison has found.
 type Result struct {
@@ -67,80 +67,80 @@ type Result struct {
 	NotChecked    []string
 }
 
-// node is the comparison of one node's logs.
-type node struct {
+// nodeComparison is the comparison of one node's logs.
+type nodeComparison struct {
 	comparison
 	Result
-	ctx      context.Context
-	options  walk.Options
-	pinned   bool
-	forecast *load.Forecast
-	image    *metadata.Image
-	logs     []Log
-	byName   map[kafka.TopicPartition]Log
-	// coordinators counts the logs in transactions.
-	coordinators int
+	ctx           context.Context
+	options       walk.Options
+	leadersPinned bool
+	forecast      *load.Forecast
+	image         *metadata.Image
+	logs          []Log
+	byName        map[kafka.TopicPartition]Log
+	// coordinatorCount counts the logs in transactions.
+	coordinatorCount int
 }
 
 // Check compares the logs of the forecast's node. Without a forecast, it only loads the coordinators' logs.
 // now is the time for new records. pinned says that every follower's log is the start of its leader's, as in a plan for a cluster.
 func Check(ctx context.Context, options walk.Options, now time.Time, pinned bool, forecast *load.Forecast, logs []Log) (Result, error) {
 	options.Progress = nil
-	n := &node{
-		ctx: ctx, options: options, pinned: pinned, forecast: forecast, image: metadata.NewImage(), logs: logs,
+	n := &nodeComparison{
+		ctx: ctx, options: options, leadersPinned: pinned, forecast: forecast, image: metadata.NewImage(), logs: logs,
 		byName: map[kafka.TopicPartition]Log{},
 	}
 	n.comparison = comparison{now: now, transactions: txn.NewComparison(options), leader: n.leaderOf}
 	for _, log := range logs {
 		if _, twice := n.byName[log.Name()]; twice {
-			log.Loads = false
+			log.IsServed = false
 		}
 		n.byName[log.Name()] = log
 	}
-	if forecast != nil && forecast.Image != nil && n.metadataLog().Loads {
+	if forecast != nil && forecast.Image != nil && n.metadataLog().IsServed {
 		n.image = forecast.Image
 	}
 	understood, err := n.loadCoordinators()
-	if n.checkCompaction(); err != nil || !understood || len(n.image.Topics()) == 0 || !forecast.Whole {
+	if n.checkCompaction(); err != nil || !understood || len(n.image.Topics()) == 0 || !forecast.HasAllLogDirs {
 		return n.Result, err
 	}
 	// A running broker's logs were read at different times. The coordinators' are few, and show that before more is read.
 	var found []Disagreement
-	grew := n.grew(func(log Log) bool { return schema.Topic(log.Topic) == schema.Transactions })
+	grew := n.anyLogGrew(func(log Log) bool { return schema.Topic(log.Topic) == schema.Transactions })
 	if !grew {
 		if found, err = n.compare(); err != nil {
 			return n.Result, err
 		}
 	}
-	if grew || len(found) > 0 && n.grew(func(Log) bool { return true }) {
-		n.NotChecked = append(n.NotChecked, changing)
+	if grew || len(found) > 0 && n.anyLogGrew(func(Log) bool { return true }) {
+		n.NotChecked = append(n.NotChecked, notCheckedWhileRunning)
 	} else {
 		n.Disagreements = append(n.Disagreements, found...)
 	}
 	return n.Result, nil
 }
 
-func (n *node) metadataLog() Log {
+func (n *nodeComparison) metadataLog() Log {
 	return n.byName[cluster.MetadataPartition]
 }
 
-func (n *node) grew(which func(Log) bool) bool {
-	return slices.ContainsFunc(n.logs, func(log Log) bool { return log.Loads && which(log) && log.GrewBeyond(log.End) })
+func (n *nodeComparison) anyLogGrew(which func(Log) bool) bool {
+	return slices.ContainsFunc(n.logs, func(log Log) bool { return log.IsServed && which(log) && log.GrewBeyond(log.End) })
 }
 
 // hasLatest reports whether no other replica is ahead of this node's.
-func (n *node) hasLatest(name kafka.TopicPartition) bool {
+func (n *nodeComparison) hasLatest(name kafka.TopicPartition) bool {
 	state := n.image.Partition(name.Topic, name.Number)
-	return state != nil && state.HasLatest(n.forecast.NodeID)
+	return state != nil && state.NoReplicaAheadOf(n.forecast.NodeID)
 }
 
 // onlyReplica reports whether records can be appended to a log, since no other replica can contradict them.
-func (n *node) onlyReplica(name kafka.TopicPartition) bool {
-	return n.hasLatest(name) && (n.pinned || len(n.image.Partition(name.Topic, name.Number).Replicas) == 1)
+func (n *nodeComparison) onlyReplica(name kafka.TopicPartition) bool {
+	return n.hasLatest(name) && (n.leadersPinned || len(n.image.Partition(name.Topic, name.Number).Replicas) == 1)
 }
 
 // leaderOf gives this node's replica. known is false if it cannot be compared, or if another may be ahead.
-func (n *node) leaderOf(name kafka.TopicPartition) (l Leader, known bool) {
+func (n *nodeComparison) leaderOf(name kafka.TopicPartition) (l Leader, known bool) {
 	if n.forecast == nil {
 		return l, false
 	}
@@ -151,30 +151,30 @@ func (n *node) leaderOf(name kafka.TopicPartition) (l Leader, known bool) {
 	switch state := n.image.Partition(name.Topic, name.Number); {
 	case state == nil || n.onlyReplica(name):
 	case slices.Equal(state.ISR, []int32{n.forecast.NodeID}):
-		l.Others = Behind
+		l.Others = OthersBehind
 	default:
-		l.Others = MayBeAhead
+		l.Others = OthersMayBeAhead
 	}
-	return l, log.Loads && n.hasLatest(name) || n.startsEmpty(name)
+	return l, log.IsServed && n.hasLatest(name) || n.startsEmpty(name)
 }
 
 // startsEmpty reports whether this node has a partition's only replica, but no directory for it. Where
 // that is an error, the directory may only be misnamed.
-func (n *node) startsEmpty(name kafka.TopicPartition) bool {
+func (n *nodeComparison) startsEmpty(name kafka.TopicPartition) bool {
 	_, exists := n.byName[name]
 	return !exists && n.onlyReplica(name) && len(n.forecast.Failures) == 0 && !slices.ContainsFunc(n.forecast.Consequences, func(c load.Consequence) bool {
 		return c.Severity == finding.Error && c.Topic == name.Topic && c.Partition == name.Number
 	})
 }
 
-func (n *node) compare() ([]Disagreement, error) {
+func (n *nodeComparison) compare() ([]Disagreement, error) {
 	for _, log := range n.logs {
-		if n.byName[log.Name()].Loads && n.hasLatest(log.Name()) {
+		if n.byName[log.Name()].IsServed && n.hasLatest(log.Name()) {
 			n.transactions.AddPartition(log.Partition, log.Producers)
 		}
 	}
 	// Without the topic, no coordinator has any producer.
-	unread := -n.coordinators
+	unread := -n.coordinatorCount
 	if topic := n.image.Topic(string(schema.Transactions)); topic != nil {
 		for _, p := range topic.Partitions() {
 			name := kafka.TopicPartition{Topic: topic.Name, Number: p.Number}
@@ -188,7 +188,7 @@ func (n *node) compare() ([]Disagreement, error) {
 	return append(ids, found...), err
 }
 
-func (n *node) report(findings ...finding.Finding) {
+func (n *nodeComparison) report(findings ...finding.Finding) {
 	if len(findings) > 0 {
 		n.Disagreements = append(n.Disagreements, Disagreement{Findings: findings})
 	}
@@ -196,12 +196,12 @@ func (n *node) report(findings ...finding.Finding) {
 
 // loadCoordinators replays each coordinator's log, and keeps the state of those that hasLatest.
 // understood is false if one of those has a record of __transaction_state that cannot be decoded.
-func (n *node) loadCoordinators() (understood bool, err error) {
+func (n *nodeComparison) loadCoordinators() (understood bool, err error) {
 	understood = true
 	for _, log := range n.logsOf(schema.Transactions) {
 		into, used := txn.NewComparison(n.options), n.hasLatest(log.Name())
 		if used {
-			into, n.coordinators = n.transactions, n.coordinators+1
+			into, n.coordinatorCount = n.transactions, n.coordinatorCount+1
 		}
 		cannotLoad, whole, err := into.AddCoordinator(n.ctx, log.Partition)
 		if err != nil {
@@ -222,12 +222,12 @@ func (n *node) loadCoordinators() (understood bool, err error) {
 	return understood, nil
 }
 
-func (n *node) logsOf(topic schema.Topic) []Log {
-	return slices.DeleteFunc(slices.Clone(n.logs), func(log Log) bool { return schema.Topic(log.Topic) != topic || !log.Loads })
+func (n *nodeComparison) logsOf(topic schema.Topic) []Log {
+	return slices.DeleteFunc(slices.Clone(n.logs), func(log Log) bool { return schema.Topic(log.Topic) != topic || !log.IsServed })
 }
 
 // checkCompaction reports the topics that hold state, and from which retention may delete it.
-func (n *node) checkCompaction() {
+func (n *nodeComparison) checkCompaction() {
 	for _, topic := range settings.CompactedTopics {
 		logs := n.logsOf(topic)
 		if len(logs) == 0 || n.image.Topic(string(topic)) == nil {

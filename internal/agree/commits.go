@@ -25,8 +25,8 @@ func (c *comparison) addCommits(coordinator kafka.TopicPartition, commits []grou
 	for _, commit := range commits {
 		switch l, known := c.leader(commit.TopicPartition); {
 		case !known || commit.Offset <= l.End:
-		case l.LiveAt > 0:
-			c.unsettled = true
+		case l.RunningAt > 0:
+			c.skippedWhileRunning = true
 		default:
 			c.commits = append(c.commits, groupCommit{coordinator, commit})
 		}
@@ -41,7 +41,7 @@ func (c *comparison) checkCommits(producers []*txn.Disagreement) (found []Disagr
 	}
 	beyond := map[kafka.TopicPartition][]groupCommit{}
 	for _, commit := range c.commits {
-		if id := commit.Producer; id == nil || committed[*id] || c.transactions.Commits(*id) {
+		if id := commit.Producer; id == nil || committed[*id] || c.transactions.IsCommitting(*id) {
 			others := slices.DeleteFunc(beyond[commit.TopicPartition], func(earlier groupCommit) bool { return earlier.Group == commit.Group })
 			beyond[commit.TopicPartition] = append(others, commit)
 		}
@@ -66,9 +66,9 @@ func (c *comparison) describeCommits(name kafka.TopicPartition, commits []groupC
 	message := fmt.Sprintf("The log ends at offset %d, but groups have committed beyond that: %s. So records are lost, and these "+
 		"groups would skip the new records that get those offsets.", l.End, finding.FirstOf(list, listedGroups))
 	f := finding.New(finding.CommitBeyondEnd, l.Dir, message).Offsets(l.End, highest-1).In(name)
-	if shared > None && !c.ofCluster {
+	if shared > NoOtherReplicas && !c.ofCluster {
 		d.Fixes = nil
 	}
-	d.Findings = []finding.Finding{f.WithIf(shared > None, l.Others.condition(shared))}
+	d.Findings = []finding.Finding{f.WithIf(shared > NoOtherReplicas, l.Others.condition(shared))}
 	return d
 }

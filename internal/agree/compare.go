@@ -16,29 +16,29 @@ type Leader struct {
 	// End is the offset that its next record gets, and Epoch is for Fix.LeaderEpoch.
 	End    int64
 	Epoch  int32
-	Others Others
-	// LiveAt is when a running broker had the replica so, or 0 if it is not being written.
-	LiveAt int64
+	Others OtherReplicas
+	// RunningAt is when a running broker had the replica so, or 0 if it is not being written.
+	RunningAt int64
 }
 
-// Others says how the replicas that were not compared stand.
-type Others uint8
+// OtherReplicas says how the replicas that were not compared stand.
+type OtherReplicas uint8
 
 // From the most certain to the least.
 const (
-	// None means that no other replica can contradict what is appended.
-	None Others = iota
-	// Behind means that none has what the leader lacks.
-	Behind
-	MayBeAhead
+	// NoOtherReplicas means that no other replica can contradict what is appended.
+	NoOtherReplicas OtherReplicas = iota
+	// OthersBehind means that none has what the leader lacks.
+	OthersBehind
+	OthersMayBeAhead
 )
 
 // condition is that of a finding in a log with these other replicas, whose fixes concern logs with those.
-func (o Others) condition(ofFixes Others) finding.Condition {
+func (o OtherReplicas) condition(ofFixes OtherReplicas) finding.Condition {
 	switch {
-	case o == MayBeAhead:
+	case o == OthersMayBeAhead:
 		return finding.OtherReplicas
-	case ofFixes > None:
+	case ofFixes > NoOtherReplicas:
 		return finding.NeedsAllNodes
 	}
 	return ""
@@ -54,9 +54,9 @@ type comparison struct {
 	commits         []groupCommit
 	// ofCluster says that fixes are wanted though there are other replicas.
 	ofCluster bool
-	// unsettled says that something was left out, since it may be only the work of a running broker.
-	unsettled bool
-	err       error
+	// skippedWhileRunning says that something was left out, since it may be only the work of a running broker.
+	skippedWhileRunning bool
+	err                 error
 }
 
 // disagreements is for when all logs are added. hasAll says that each of coordinatorLogs was, or is empty.
@@ -66,7 +66,7 @@ func (c *comparison) disagreements(ctx context.Context, hasAll bool) (found []Di
 		return nil, err
 	}
 	for _, d := range producers {
-		if c.settled(d) {
+		if c.dropTransient(d) {
 			found = append(found, c.describeProducer(d))
 		}
 	}
@@ -74,7 +74,7 @@ func (c *comparison) disagreements(ctx context.Context, hasAll bool) (found []Di
 	return found, c.err
 }
 
-func (c *comparison) othersOf(names ...kafka.TopicPartition) (worst Others) {
+func (c *comparison) othersOf(names ...kafka.TopicPartition) (worst OtherReplicas) {
 	for _, name := range names {
 		l, _ := c.leader(name)
 		worst = max(worst, l.Others)
@@ -82,13 +82,13 @@ func (c *comparison) othersOf(names ...kafka.TopicPartition) (worst Others) {
 	return worst
 }
 
-func (c *comparison) fix(name kafka.TopicPartition) Fix {
+func (c *comparison) newFix(name kafka.TopicPartition) Fix {
 	l, _ := c.leader(name)
 	return Fix{TopicPartition: name, Dir: l.Dir, LeaderEpoch: l.Epoch}
 }
 
 func (c *comparison) recordFix(name kafka.TopicPartition, record schema.Record, reason string) Fix {
-	f := c.fix(name)
+	f := c.newFix(name)
 	key, value, err := record.Encode()
 	if err != nil {
 		c.err = err

@@ -25,8 +25,8 @@ type ProducerID struct {
 	In kafka.TopicPartition `json:"in"`
 }
 
-// raise gives the higher of two, or the first. p may be nil.
-func (p *ProducerID) raise(id int64, in kafka.TopicPartition) *ProducerID {
+// orHigher gives the higher of two, or the first. p may be nil.
+func (p *ProducerID) orHigher(id int64, in kafka.TopicPartition) *ProducerID {
 	// A client may make up an id that no controller will ever reach.
 	if (p == nil || id > p.ID) && id < math.MaxInt64/2 {
 		return &ProducerID{id, in}
@@ -34,8 +34,8 @@ func (p *ProducerID) raise(id int64, in kafka.TopicPartition) *ProducerID {
 	return p
 }
 
-// Reused compares the highest id in the logs, which may be nil, with the next block of ProducerIdControlManager.
-func (p *ProducerID) Reused(next int64, metadataDir string) (f finding.Finding, reused bool) {
+// CheckReuse compares the highest id in the logs, which may be nil, with the next block of ProducerIdControlManager.
+func (p *ProducerID) CheckReuse(next int64, metadataDir string) (f finding.Finding, reused bool) {
 	if p == nil || p.ID < next {
 		return f, false
 	}
@@ -44,18 +44,18 @@ func (p *ProducerID) Reused(next int64, metadataDir string) (f finding.Finding, 
 	return finding.New(finding.ProducerIDsReused, metadataDir, message).In(cluster.MetadataPartition), true
 }
 
-func (n *node) checkProducerIDs() []Disagreement {
+func (n *nodeComparison) checkProducerIDs() []Disagreement {
 	var highest *ProducerID
-	if id, in := n.transactions.HighestID(); in != nil {
-		highest = highest.raise(id, in.Name())
+	if id, in := n.transactions.HighestProducerID(); in != nil {
+		highest = highest.orHigher(id, in.Name())
 	}
 	for _, log := range n.logs {
-		if log.Loads && log.Producers.HasIDs {
-			highest = highest.raise(log.Producers.HighestID, log.Name())
+		if log.IsServed && log.Producers.HasProducerIDs {
+			highest = highest.orHigher(log.Producers.HighestProducerID, log.Name())
 		}
 	}
 	log, broker := n.metadataLog(), n.image.Broker(n.forecast.NodeID)
-	f, reused := highest.Reused(n.image.NextProducerID, log.Dir)
+	f, reused := highest.CheckReuse(n.image.NextProducerID, log.Dir)
 	switch {
 	case !reused:
 		return nil
@@ -68,23 +68,23 @@ func (n *node) checkProducerIDs() []Disagreement {
 	fixes := []Fix{n.recordFix(log.Name(), schema.Record{Value: schema.NewMessage("ProducerIdsRecord", 0, schema.Fields{
 		"brokerId": schema.IntOf(broker.ID), "brokerEpoch": schema.IntOf(broker.Epoch), "nextProducerId": schema.IntOf(next),
 	})}, fmt.Sprintf("A new record has the producer ids go on from %d.", next))}
-	for _, record := range n.lostElections() {
+	for _, record := range n.missingElectionRecords() {
 		fixes = append(fixes, n.recordFix(log.Name(), record, "Others raise the leader epochs to those in the logs."))
 	}
 	return []Disagreement{{[]finding.Finding{f}, fixes}}
 }
 
-// lostElections makes the records that bring each leader epoch up to that in the partition's log. The leader epoch of
+// missingElectionRecords makes the records that bring each leader epoch up to that in the partition's log. The leader epoch of
 // __transaction_state is the coordinator's epoch, and a partition refuses a marker with a lower one than it has seen.
-func (n *node) lostElections() (records []schema.Record) {
+func (n *nodeComparison) missingElectionRecords() (records []schema.Record) {
 	for _, log := range n.logs {
 		state := n.image.Partition(log.Topic, log.Number)
-		if state == nil || !log.Loads {
+		if state == nil || !log.IsServed {
 			continue
 		}
 		if history, complete := log.EpochsLenient(); complete && history.Last()-state.LeaderEpoch <= maxElections {
 			for range history.Last() - state.LeaderEpoch {
-				records = append(records, election(n.image.Topic(log.Topic), state))
+				records = append(records, electionRecord(n.image.Topic(log.Topic), state))
 			}
 		}
 	}
@@ -94,8 +94,8 @@ func (n *node) lostElections() (records []schema.Record) {
 // maxElections is more than one node has between a backup and its use.
 const maxElections = 1000
 
-// election raises the leader epoch by one, as any PartitionChangeRecord that names a leader does.
-func election(topic *metadata.Topic, p *metadata.Partition) schema.Record {
+// electionRecord raises the leader epoch by one, as any PartitionChangeRecord that names a leader does.
+func electionRecord(topic *metadata.Topic, p *metadata.Partition) schema.Record {
 	return schema.Record{Value: schema.NewMessage("PartitionChangeRecord", 0, schema.Fields{
 		"topicId": schema.UUIDOf(topic.ID), "partitionId": schema.IntOf(p.Number), "leader": schema.IntOf(p.Leader),
 	})}

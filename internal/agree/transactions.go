@@ -13,22 +13,22 @@ import (
 )
 
 func (c *comparison) describeProducer(d *txn.Disagreement) (result Disagreement) {
-	who, shared := fmt.Sprintf("producer %d", d.ProducerID), c.othersOf(c.concernedBy(d)...)
+	who, shared := fmt.Sprintf("producer %d", d.ProducerID), c.othersOf(c.logsInvolved(d)...)
 	if d.Entry != nil {
 		who += fmt.Sprintf(" (%q)", d.Entry.TransactionalID)
 	}
-	if d.Behind != "" {
+	if d.CoordinatorBehind != "" {
 		log := d.Entry.Log()
-		f := log.Finding(finding.CoordinatorBehind, log.Dir, fmt.Sprintf("The transactions of %s would fail, or end wrongly. %s", who, d.Behind))
+		f := log.Finding(finding.CoordinatorBehind, log.Dir, fmt.Sprintf("The transactions of %s would fail, or end wrongly. %s", who, d.CoordinatorBehind))
 		others := c.othersOf(log.Name())
 		// A log that is not at hand may have the outcomes.
-		if result.Findings = append(result.Findings, f.WithIf(shared > None, others.condition(shared))); shared > None && !c.ofCluster {
+		if result.Findings = append(result.Findings, f.WithIf(shared > NoOtherReplicas, others.condition(shared))); shared > NoOtherReplicas && !c.ofCluster {
 			return result
 		}
 	}
 	for _, t := range d.Open {
-		fix := c.fix(t.Partition.Name())
-		fix.Marker = t.Ending
+		fix := c.newFix(t.Partition.Name())
+		fix.Marker = t.NeededMarker
 		result.Fixes = append(result.Fixes, fix)
 		code, what := finding.TransactionHangs, "hangs, so read_committed consumers stop there"
 		if t.State == txn.Committed || t.State == txn.Aborted {
@@ -37,7 +37,7 @@ func (c *comparison) describeProducer(d *txn.Disagreement) (result Disagreement)
 		if !t.InFlight {
 			message := fmt.Sprintf("The transaction of %s from offset %d %s. %s", who, t.FirstOffset, what, t.Why)
 			f := t.Partition.Finding(code, t.Partition.Dir, message).Offsets(t.FirstOffset, t.LastOffset)
-			result.Findings = append(result.Findings, f.WithIf(shared > None, c.othersOf(t.Partition.Name()).condition(shared)))
+			result.Findings = append(result.Findings, f.WithIf(shared > NoOtherReplicas, c.othersOf(t.Partition.Name()).condition(shared)))
 		}
 	}
 	if len(result.Findings) == 0 && len(d.Open) > 0 {
@@ -47,16 +47,16 @@ func (c *comparison) describeProducer(d *txn.Disagreement) (result Disagreement)
 	}
 	if d.NeedsFence {
 		reason := fmt.Sprintf("A new record gives %s an epoch above those in its partitions.", who)
-		result.Fixes = append(result.Fixes, c.recordFix(d.Entry.Log().Name(), d.Fence(c.now), reason))
+		result.Fixes = append(result.Fixes, c.recordFix(d.Entry.Log().Name(), d.FenceRecord(c.now), reason))
 	}
-	if shared > None && !c.ofCluster {
+	if shared > NoOtherReplicas && !c.ofCluster {
 		result.Fixes = nil
 	}
 	return result
 }
 
-// concernedBy lists the logs that the fixes change, or rest on.
-func (c *comparison) concernedBy(d *txn.Disagreement) (names []kafka.TopicPartition) {
+// logsInvolved lists the logs that the fixes change, or rest on.
+func (c *comparison) logsInvolved(d *txn.Disagreement) (names []kafka.TopicPartition) {
 	for _, t := range d.Open {
 		names = append(names, t.Partition.Name())
 	}
@@ -70,16 +70,16 @@ func (c *comparison) concernedBy(d *txn.Disagreement) (names []kafka.TopicPartit
 	return names
 }
 
-// settled reports whether anything is left of a disagreement, without what running brokers may have
+// dropTransient reports whether anything is left of a disagreement, without what running brokers may have
 // caused. Their logs were read at different times, so only a transaction that had outlived its timeout counts.
-func (c *comparison) settled(d *txn.Disagreement) bool {
-	names, first := c.concernedBy(d), int64(math.MaxInt64)
+func (c *comparison) dropTransient(d *txn.Disagreement) bool {
+	names, first := c.logsInvolved(d), int64(math.MaxInt64)
 	if d.AheadIn != nil {
 		names = append(names, d.AheadIn.Name())
 	}
 	for _, name := range names {
-		if l, _ := c.leader(name); l.LiveAt > 0 {
-			first = min(first, l.LiveAt)
+		if l, _ := c.leader(name); l.RunningAt > 0 {
+			first = min(first, l.RunningAt)
 		}
 	}
 	if first == math.MaxInt64 {
@@ -90,11 +90,11 @@ func (c *comparison) settled(d *txn.Disagreement) bool {
 	if d.Entry != nil {
 		timeout, lastChange = d.Entry.Timeout, d.Entry.Timestamp
 	}
-	d.Behind, d.NeedsFence = "", false
+	d.CoordinatorBehind, d.NeedsFence = "", false
 	d.Open = slices.DeleteFunc(d.Open, func(t txn.Unfinished) bool {
 		// A producer may give its records any time, so a broker's must show it too.
 		return t.InFlight || t.Timestamp+timeout+margin > first || cmp.Or(t.EndedAt, lastChange)+margin > first
 	})
-	c.unsettled = c.unsettled || len(d.Open) == 0
+	c.skippedWhileRunning = c.skippedWhileRunning || len(d.Open) == 0
 	return len(d.Open) > 0
 }

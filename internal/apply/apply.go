@@ -27,8 +27,8 @@ type Options struct {
 	LogDirs      []string
 	Undo, DryRun bool
 	Disk         Disk
-	// Checked is called once every check has passed, before the first change.
-	Checked func([]LogDir) error
+	// OnChecked is called once every check has passed, before the first change.
+	OnChecked func([]LogDir) error
 	// Progress is told of each move. It may be called from several goroutines.
 	Progress func(done, total int64)
 }
@@ -52,8 +52,8 @@ type run struct {
 	Options
 	ctx     context.Context
 	logDirs []*logDir
-	// out moves files into the plan, which makes room. in moves files from the plan.
-	out, in []move
+	// movesOut moves files into the plan, which makes room. movesIn moves files from the plan.
+	movesOut, movesIn []move
 	// newDirs are the directories that the plan adds.
 	newDirs, renames []move
 	// changedDirs has each directory that a step changes, whether in this run or in one that was cut off.
@@ -90,13 +90,13 @@ func Run(ctx context.Context, options Options) (err error) {
 	if err := r.checkRoom(); err != nil {
 		return err
 	}
-	if err := r.Checked(checked); err != nil || r.DryRun {
+	if err := r.OnChecked(checked); err != nil || r.DryRun {
 		return err
 	}
 	if err := r.begin(); err != nil {
 		return err
 	}
-	if err := r.change(); err != nil {
+	if err := r.runPhases(); err != nil {
 		return &UnfinishedError{err}
 	}
 	return nil
@@ -105,15 +105,15 @@ func Run(ctx context.Context, options Options) (err error) {
 // begin makes the plan's own directories and syncs it, and then marks the log directories.
 func (r *run) begin() error {
 	made := map[string]bool{}
-	for _, m := range r.out {
+	for _, m := range r.movesOut {
 		if err := r.mkdirAll(filepath.Dir(m.to), made); err != nil {
 			return err
 		}
 	}
 	// After a power cut the plan must be whole, though it may have been written or copied just now.
 	made[filepath.Join(r.Plan, plan.FileName)], made[r.Plan] = true, true
-	for _, m := range r.in {
-		if m.like != nil {
+	for _, m := range r.movesIn {
+		if m.attributes != nil {
 			made[m.from], made[filepath.Dir(m.from)] = true, true
 		}
 	}
@@ -121,9 +121,9 @@ func (r *run) begin() error {
 		return err
 	}
 	for i, d := range r.logDirs {
-		if err := d.mark(); err != nil {
+		if err := d.markUnfinished(); err != nil {
 			for _, marked := range r.logDirs[:i+1] {
-				if marked.resuming || marked.unmark() != nil {
+				if marked.resuming || marked.markFinished() != nil {
 					err = &UnfinishedError{err}
 				}
 			}
@@ -141,14 +141,14 @@ type phase struct {
 	inOrder bool
 }
 
-// change syncs each phase before the next, so that a power cut leaves a state that a kill could leave too.
-func (r *run) change() error {
-	out, in, renames := phase{moves: r.out, do: r.move}, phase{moves: r.in, do: r.move}, phase{r.renames, r.rename, true}
+// runPhases syncs each phase before the next, so that a power cut leaves a state that a kill could leave too.
+func (r *run) runPhases() error {
+	out, in, renames := phase{moves: r.movesOut, do: r.move}, phase{moves: r.movesIn, do: r.move}, phase{r.renames, r.rename, true}
 	phases := []phase{renames, out, {moves: r.newDirs, do: r.removeNewDir}, in}
 	if !r.Undo {
 		// Files are renamed before their directories.
 		slices.Reverse(r.renames)
-		phases = []phase{out, {moves: r.newDirs, do: func(m move) error { return r.mkdirLike(m.to, *m.like) }}, in, renames}
+		phases = []phase{out, {moves: r.newDirs, do: func(m move) error { return r.mkdirLike(m.to, *m.attributes) }}, in, renames}
 	}
 	// A run that was cut off may have left half-made copies, and changes that are not synced.
 	if slices.ContainsFunc(r.logDirs, func(d *logDir) bool { return d.resuming }) {
@@ -160,14 +160,14 @@ func (r *run) change() error {
 		}
 	}
 	var done atomic.Int64
-	total := int64(len(r.out) + len(r.newDirs) + len(r.in) + len(r.renames))
+	total := int64(len(r.movesOut) + len(r.newDirs) + len(r.movesIn) + len(r.renames))
 	for _, p := range phases {
 		if err := r.runPhase(p, func() { r.Progress(done.Add(1), total) }); err != nil {
 			return err
 		}
 	}
 	for _, d := range r.logDirs {
-		if err := d.unmark(); err != nil {
+		if err := d.markFinished(); err != nil {
 			return err
 		}
 	}

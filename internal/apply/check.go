@@ -18,14 +18,14 @@ import (
 type logDir struct {
 	*run
 	LogDir
-	plan   *plan.LogDir
-	number int
-	like   Attributes
+	plan       *plan.LogDir
+	number     int
+	attributes Attributes
 	// resuming says that a run on it was cut off.
 	resuming bool
-	// renamed has the new path of each rename that has been done, and taken those new paths.
-	renamed map[string]string
-	taken   map[string]bool
+	// renamed has the new path of each rename that has been done, and takenNames those new paths.
+	renamed    map[string]string
+	takenNames map[string]bool
 }
 
 // findLogDirs pairs the plan's log directories with those on the disk: by their meta.properties, or else in order.
@@ -33,7 +33,9 @@ func (r *run) findLogDirs(p *plan.Plan) (dirs []*logDir, err error) {
 	given, paths, nodes := slices.Clone(r.LogDirs), make([]string, len(p.LogDirs)), map[int32]bool{}
 	for i, dir := range p.LogDirs {
 		meta := dir.Unchanged[metaName]
-		if at := slices.IndexFunc(given, func(path string) bool { return meta != nil && r.expect(filepath.Join(path, metaName), meta) == nil }); at >= 0 {
+		if at := slices.IndexFunc(given, func(path string) bool {
+			return meta != nil && r.checkContent(filepath.Join(path, metaName), meta) == nil
+		}); at >= 0 {
 			paths[i], nodes[dir.NodeID] = given[at], true
 			given = slices.Delete(given, at, at+1)
 		}
@@ -61,17 +63,17 @@ func (r *run) findLogDirs(p *plan.Plan) (dirs []*logDir, err error) {
 		default:
 			path = dir.Absolute
 		}
-		d := &logDir{run: r, plan: &p.LogDirs[i], number: i, renamed: map[string]string{}, taken: map[string]bool{}}
+		d := &logDir{run: r, plan: &p.LogDirs[i], number: i, renamed: map[string]string{}, takenNames: map[string]bool{}}
 		if d.Path, err = realPath(path); err != nil {
 			return nil, fmt.Errorf("%w; give the broker's log directories", err)
 		}
 		if slices.ContainsFunc(dirs, func(other *logDir) bool { return other.Path == d.Path }) {
 			return nil, fmt.Errorf("%s: is given twice", path)
 		}
-		if d.like, err = d.checkDir(d.Path); err != nil {
+		if d.attributes, err = d.checkDir(d.Path); err != nil {
 			return nil, err
 		}
-		d.NodeID, d.resuming, dirs = d.plan.NodeID, exists(d.marker()), append(dirs, d)
+		d.NodeID, d.resuming, dirs = d.plan.NodeID, exists(d.unfinishedPath()), append(dirs, d)
 	}
 	return dirs, checkWritable(r.Plan)
 }
@@ -94,9 +96,9 @@ func (d *logDir) checkDir(dir string) (Attributes, error) {
 	return attributesOf(info), checkWritable(dir)
 }
 
-// locate is where that is now which the plan knows by a path. It is empty if a rename has taken the name.
-func (d *logDir) locate(name string) string {
-	if d.taken[name] {
+// currentPath is where that is now which the plan knows by a path. It is empty if a rename has taken the name.
+func (d *logDir) currentPath(name string) string {
+	if d.takenNames[name] {
 		return ""
 	}
 	dir, base := path.Split(cmp.Or(d.renamed[name], name))
@@ -105,7 +107,7 @@ func (d *logDir) locate(name string) string {
 
 // check compares the directory with the plan, and notes what is left to do.
 func (d *logDir) check() error {
-	if meta := d.plan.Unchanged[metaName]; meta != nil && d.expect(d.locate(metaName), meta) != nil {
+	if meta := d.plan.Unchanged[metaName]; meta != nil && d.checkContent(d.currentPath(metaName), meta) != nil {
 		return fmt.Errorf("%s: has another meta.properties than %s of node %d had, which the plan is for", d.Path, d.plan.Source, d.plan.NodeID)
 	}
 	// Renames come first, and those of directories before those of files, since they say where the rest is.
@@ -136,7 +138,7 @@ func (d *logDir) check() error {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(d.plan.Unchanged)) {
-		if err := d.expect(d.locate(name), d.plan.Unchanged[name]); err != nil {
+		if err := d.checkContent(d.currentPath(name), d.plan.Unchanged[name]); err != nil {
 			return err
 		}
 		known[name] = true
@@ -151,7 +153,7 @@ func (d *logDir) check() error {
 
 // checkEntries sees that a partition has gained no file.
 func (d *logDir) checkEntries(dir string, known map[string]bool) error {
-	live := d.locate(dir)
+	live := d.currentPath(dir)
 	d.changedDirs[live], d.changedDirs[d.inPlan(plan.OldFile, dir)], d.changedDirs[d.inPlan(plan.NewFile, dir)] = true, true, true
 	if dir == "." || !exists(live) {
 		return nil
@@ -162,7 +164,7 @@ func (d *logDir) checkEntries(dir string, known map[string]bool) error {
 	}
 	for _, entry := range entries {
 		if name := entry.Name(); !known[path.Join(dir, name)] && name[0] != '.' && (name != temporaryName || !d.resuming) {
-			return changed(filepath.Join(live, name), "was not there")
+			return changedError(filepath.Join(live, name), "was not there")
 		}
 	}
 	_, err = d.checkDir(live)
@@ -175,33 +177,33 @@ func (d *logDir) inPlan(place func(int, string) string, name string) string {
 
 // checkRename goes by the old name, which nothing else takes. freed says that a step sets aside what has the new one.
 func (d *logDir) checkRename(s plan.Step, freed bool) (left bool, err error) {
-	from, to := d.locate(s.Path), d.locate(s.To)
+	from, to := d.currentPath(s.Path), d.currentPath(s.To)
 	if exists(from) {
-		if err := d.expect(from, s.Old); err != nil || d.Undo {
+		if err := d.checkContent(from, s.Old); err != nil || d.Undo {
 			return false, err
 		}
 		if d.renames = append(d.renames, move{from: from, to: to}); freed {
 			return true, nil
 		}
-		return true, d.expect(to, nil)
+		return true, d.checkContent(to, nil)
 	}
-	if d.renamed[s.Path], d.taken[s.To] = s.To, true; d.Undo {
+	if d.renamed[s.Path], d.takenNames[s.To] = s.To, true; d.Undo {
 		d.renames = append(d.renames, move{from: filepath.Join(d.Path, s.To), to: filepath.Join(d.Path, s.Path)})
 	}
-	return d.Undo, d.expect(to, s.Old)
+	return d.Undo, d.checkContent(to, s.Old)
 }
 
 func (d *logDir) checkNewDir(s plan.Step) (left bool, err error) {
-	dir := d.locate(s.Path)
+	dir := d.currentPath(s.Path)
 	if left = exists(dir) == d.Undo; left {
-		d.newDirs, err = append(d.newDirs, move{from: dir, to: dir, like: &d.like}), checkOwner(d.Path, d.like)
+		d.newDirs, err = append(d.newDirs, move{from: dir, to: dir, attributes: &d.attributes}), checkOwner(d.Path, d.attributes)
 	}
 	return left, err
 }
 
 // checkExchange is for a step that moves one thing out of the log directory, another in, or both.
 func (d *logDir) checkExchange(s plan.Step) (left bool, err error) {
-	live := d.locate(s.Path)
+	live := d.currentPath(s.Path)
 	leaving, out := s.Old, move{from: live, to: d.inPlan(plan.OldFile, s.Path)}
 	arriving, in := s.New, move{from: d.inPlan(plan.NewFile, s.Path), to: live}
 	if d.Undo {
@@ -214,40 +216,40 @@ func (d *logDir) checkExchange(s plan.Step) (left bool, err error) {
 	switch {
 	case split && present:
 		if !d.Undo {
-			return true, d.addMove(&d.out, out, live)
+			return true, d.addMove(&d.movesOut, out, live)
 		}
-		return true, d.addMove(&d.in, in, in.from)
-	case present && arriving != nil && d.expect(live, arriving) == nil:
+		return true, d.addMove(&d.movesIn, in, in.from)
+	case present && arriving != nil && d.checkContent(live, arriving) == nil:
 		return false, nil
 	case present:
-		if err := d.expect(live, leaving); err != nil {
+		if err := d.checkContent(live, leaving); err != nil {
 			return false, err
 		}
-		if exists(out.to) && d.expect(out.to, leaving) != nil {
+		if exists(out.to) && d.checkContent(out.to, leaving) != nil {
 			return false, fmt.Errorf("%s: is in the way of %s, and differs from it; make a new plan", out.to, live)
 		}
-		if err := d.addMove(&d.out, out, live); err != nil {
+		if err := d.addMove(&d.movesOut, out, live); err != nil {
 			return false, err
 		}
-	case leaving != nil && d.expect(out.to, leaving) != nil && (!d.Undo || !d.resuming):
-		return false, changed(cmp.Or(live, s.Path), "was there")
+	case leaving != nil && d.checkContent(out.to, leaving) != nil && (!d.Undo || !d.resuming):
+		return false, changedError(cmp.Or(live, s.Path), "was there")
 	}
 	if arriving == nil {
 		return present, nil
 	}
-	if err := d.expect(in.from, arriving); err != nil {
+	if err := d.checkContent(in.from, arriving); err != nil {
 		return false, fmt.Errorf("%s: is missing from the plan, or damaged", in.from)
 	}
 	if !d.Undo {
-		in.like, in.keep = new(d.modelFor(s, live, out.to)), true
+		in.attributes, in.keepsSource = new(d.attributesFor(s, live, out.to)), true
 	}
-	return true, d.addMove(&d.in, in, in.from)
+	return true, d.addMove(&d.movesIn, in, in.from)
 }
 
 // addMove checks and notes a move of what is now at a path.
 func (d *logDir) addMove(moves *[]move, m move, path string) error {
-	if m.like != nil {
-		if err := checkOwner(m.to, *m.like); err != nil {
+	if m.attributes != nil {
+		if err := checkOwner(m.to, *m.attributes); err != nil {
 			return err
 		}
 	}
@@ -260,7 +262,7 @@ func (d *logDir) addMove(moves *[]move, m move, path string) error {
 		if err != nil {
 			return err
 		}
-		switch m.size += allocated(info); {
+		switch m.size += allocatedBytes(info); {
 		case info.IsDir():
 			err = checkWritable(path)
 		case !copied:
@@ -272,7 +274,7 @@ func (d *logDir) addMove(moves *[]move, m move, path string) error {
 				err = fmt.Errorf("%w; put the plan on the same disk, so that this file need not be copied", err)
 			}
 		}
-		if err == nil && copied && m.like == nil {
+		if err == nil && copied && m.attributes == nil {
 			err = checkOwner(path, attributesOf(info))
 		}
 		return err
@@ -281,9 +283,9 @@ func (d *logDir) addMove(moves *[]move, m move, path string) error {
 	return err
 }
 
-// modelFor gives a new file the owner and mode of the one that it replaces, or else those of its directory.
-func (d *logDir) modelFor(s plan.Step, live, aside string) Attributes {
-	like := d.like.ofFile()
+// attributesFor gives a new file the owner and mode of the one that it replaces, or else those of its directory.
+func (d *logDir) attributesFor(s plan.Step, live, aside string) Attributes {
+	like := d.attributes.ofFile()
 	if info, err := os.Stat(filepath.Dir(live)); err == nil {
 		like = attributesOf(info).ofFile()
 	}

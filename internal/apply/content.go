@@ -60,8 +60,8 @@ func (r *run) contentOf(path string, inFull bool) (*plan.Content, error) {
 	return content, nil
 }
 
-// expect sees that a path has some content, or nothing if that is nil.
-func (r *run) expect(path string, want *plan.Content) error {
+// checkContent sees that a path has some content, or nothing if that is nil.
+func (r *run) checkContent(path string, want *plan.Content) error {
 	got, err := r.contentOf(path, false)
 	if want != nil && err == nil && got.Kind == want.Kind && (want.Checksum != "" && got.Size == want.Size || want.Kind == plan.Directory && want.Size >= 0) {
 		got, err = r.contentOf(path, true)
@@ -70,17 +70,17 @@ func (r *run) expect(path string, want *plan.Content) error {
 	case absent && want == nil:
 		return nil
 	case absent:
-		return changed(path, "was there")
+		return changedError(path, "was there")
 	case err != nil:
 		return err
 	case want == nil:
-		return changed(path, "was not there")
+		return changedError(path, "was not there")
 	case *got != *want:
-		return changed(path, "was different")
+		return changedError(path, "was different")
 	}
 	return nil
 }
 
-func changed(path, how string) error {
+func changedError(path, how string) error {
 	return fmt.Errorf("%s: %s when the plan was made. Check the path; if a broker has run since, the plan no longer holds", path, how)
 }

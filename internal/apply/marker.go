@@ -11,17 +11,17 @@ import (
 	"kseg/internal/plan"
 )
 
-func (d *logDir) marker() string { return filepath.Join(d.Path, plan.UnfinishedName) }
+func (d *logDir) unfinishedPath() string { return filepath.Join(d.Path, plan.UnfinishedName) }
 
-// mark keeps a broker from starting on the directory.
-func (d *logDir) mark() error {
+// markUnfinished keeps a broker from starting on the directory.
+func (d *logDir) markUnfinished() error {
 	if len(d.Steps) == 0 && !d.resuming {
 		return nil
 	}
-	switch err := d.Disk.Mkdir(d.marker()); {
+	switch err := d.Disk.Mkdir(d.unfinishedPath()); {
 	case errors.Is(err, syscall.ENOSPC):
 		// A short link takes no block of a full disk, and a broker takes it for a directory.
-		if err := d.Disk.Symlink(".", d.marker()); err != nil {
+		if err := d.Disk.Symlink(".", d.unfinishedPath()); err != nil {
 			return err
 		}
 	case err == nil:
@@ -36,7 +36,7 @@ func (d *logDir) mark() error {
 }
 
 func (d *logDir) writeLocation() error {
-	file, err := d.Disk.Create(filepath.Join(d.marker(), plan.LocationName))
+	file, err := d.Disk.Create(filepath.Join(d.unfinishedPath(), plan.LocationName))
 	if err != nil {
 		return err
 	}
@@ -44,18 +44,18 @@ func (d *logDir) writeLocation() error {
 	return errors.Join(err, file.Close())
 }
 
-func (d *logDir) unmark() error {
-	info, err := os.Lstat(d.marker())
+func (d *logDir) markFinished() error {
+	info, err := os.Lstat(d.unfinishedPath())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if location := filepath.Join(d.marker(), plan.LocationName); err == nil && info.IsDir() && exists(location) {
+	if location := filepath.Join(d.unfinishedPath(), plan.LocationName); err == nil && info.IsDir() && exists(location) {
 		err = d.Disk.Remove(location)
 	}
 	if err != nil {
 		return err
 	}
-	if err := d.Disk.Remove(d.marker()); err != nil {
+	if err := d.Disk.Remove(d.unfinishedPath()); err != nil {
 		return err
 	}
 	return d.Disk.Sync(d.Path)
@@ -74,7 +74,7 @@ func (d *logDir) lock() (unlock func(), err error) {
 			return nil, err
 		}
 		// If a kill leaves the file behind, the broker must be able to open it.
-		if err := errors.Join(file.Close(), d.Disk.SetAttributes(path, d.like.ofFile())); err != nil {
+		if err := errors.Join(file.Close(), d.Disk.SetAttributes(path, d.attributes.ofFile())); err != nil {
 			return nil, errors.Join(err, d.Disk.Remove(path))
 		}
 	}

@@ -19,10 +19,10 @@ type move struct {
 	from, to string
 	// size is the room that it takes.
 	size int64
-	// like is set for something new, and gives it its owner, mode and time.
-	like *Attributes
-	// keep leaves the plan its own copy of a new file, so that the plan can be tried on a copy of the node first.
-	keep bool
+	// attributes is set for something new, and gives it its owner, mode and time.
+	attributes *Attributes
+	// keepsSource leaves the plan its own copy of a new file, so that the plan can be tried on a copy of the node first.
+	keepsSource bool
 }
 
 func (r *run) move(m move) error {
@@ -31,11 +31,11 @@ func (r *run) move(m move) error {
 		return err
 	}
 	like := attributesOf(info)
-	if m.like != nil {
-		like = *m.like
+	if m.attributes != nil {
+		like = *m.attributes
 	}
-	if !m.keep && !exists(m.to) {
-		if err := r.renameAs(m); !errors.Is(err, syscall.EXDEV) {
+	if !m.keepsSource && !exists(m.to) {
+		if err := r.renameWithAttributes(m); !errors.Is(err, syscall.EXDEV) {
 			return err
 		}
 	}
@@ -44,7 +44,7 @@ func (r *run) move(m move) error {
 	} else {
 		err = r.copy(m, info, like)
 	}
-	if err != nil || m.keep {
+	if err != nil || m.keepsSource {
 		return err
 	}
 	if err := r.Disk.Sync(filepath.Dir(m.to)); err != nil {
@@ -53,9 +53,9 @@ func (r *run) move(m move) error {
 	return r.Disk.Remove(m.from)
 }
 
-func (r *run) renameAs(m move) error {
-	if m.like != nil {
-		if err := r.Disk.SetAttributes(m.from, *m.like); err != nil {
+func (r *run) renameWithAttributes(m move) error {
+	if m.attributes != nil {
+		if err := r.Disk.SetAttributes(m.from, *m.attributes); err != nil {
 			return err
 		}
 		if err := r.Disk.Sync(m.from); err != nil {
@@ -105,12 +105,12 @@ func (r *run) copy(m move, info fs.FileInfo, like Attributes) error {
 		if err != nil {
 			return err
 		}
-		if err := r.expect(m.to, content); err != nil {
+		if err := r.checkContent(m.to, content); err != nil {
 			return err
 		}
 		return r.Disk.SetAttributes(m.to, like)
 	}
-	return r.add(m.to, like, func(temporary string) error {
+	return r.createAtomically(m.to, like, func(temporary string) error {
 		if info.Mode().Type() != fs.ModeSymlink {
 			return r.copyBytes(m.from, temporary, info.Size())
 		}
@@ -143,8 +143,8 @@ func (r *run) copyBytes(from, to string, size int64) error {
 	return errors.Join(err, file.Close())
 }
 
-// add makes something under the temporary name, and gives it its own once it is on the disk.
-func (r *run) add(path string, like Attributes, create func(temporary string) error) error {
+// createAtomically makes something under the temporary name, and gives it its own once it is on the disk.
+func (r *run) createAtomically(path string, like Attributes, create func(temporary string) error) error {
 	temporary := filepath.Join(filepath.Dir(path), temporaryName)
 	if err := create(temporary); err != nil {
 		return err
@@ -170,7 +170,7 @@ func (r *run) removeTemporary(dir string) error {
 
 func (r *run) mkdirLike(path string, like Attributes) error {
 	if !exists(path) {
-		if err := r.add(path, like, r.Disk.Mkdir); err != nil {
+		if err := r.createAtomically(path, like, r.Disk.Mkdir); err != nil {
 			return err
 		}
 	}

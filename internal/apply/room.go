@@ -10,22 +10,22 @@ import (
 // checkRoom follows the free room of each disk through the moves. If the plan is on a disk that
 // has no room for copies of the new files, it gives up its own.
 func (r *run) checkRoom() error {
-	err := r.fits()
+	err := r.checkMovesFit()
 	if err == nil || r.Undo {
 		return err
 	}
-	for i, m := range r.in {
-		r.in[i].keep = !r.sameDisk(m.from, m.to)
+	for i, m := range r.movesIn {
+		r.movesIn[i].keepsSource = !r.sameDisk(m.from, m.to)
 	}
-	return r.fits()
+	return r.checkMovesFit()
 }
 
-func (r *run) fits() error {
-	for _, moves := range [][]move{r.out, slices.Concat(r.out, r.in)} {
+func (r *run) checkMovesFit() error {
+	for _, moves := range [][]move{r.movesOut, slices.Concat(r.movesOut, r.movesIn)} {
 		needed := map[uint64]int64{}
 		for _, m := range moves {
 			from, to := r.space(m.from), r.space(m.to)
-			if !m.keep {
+			if !m.keepsSource {
 				needed[from.Device] -= m.size
 			}
 			// The plan may have its copy already, but a name in the log directory is freed first.

@@ -13,7 +13,7 @@ var errSystem = errors.New("a plan can be applied only on Linux, macOS or FreeBS
 
 func attributesOf(info fs.FileInfo) Attributes { return Attributes{Mode: info.Mode()} }
 
-func allocated(info fs.FileInfo) int64 { return info.Size() }
+func allocatedBytes(info fs.FileInfo) int64 { return info.Size() }
 
 // Space implements Disk.
 func (LocalDisk) Space(string) (Space, error) { return Space{}, errSystem }

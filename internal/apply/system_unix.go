@@ -17,8 +17,8 @@ func attributesOf(info fs.FileInfo) Attributes {
 	return Attributes{info.Mode(), int(stat.Uid), int(stat.Gid), info.ModTime()}
 }
 
-// allocated is the room that a file takes, which for a sparse one is far below its size.
-func allocated(info fs.FileInfo) int64 { return info.Sys().(*syscall.Stat_t).Blocks * 512 }
+// allocatedBytes is the room that a file takes, which for a sparse one is far below its size.
+func allocatedBytes(info fs.FileInfo) int64 { return info.Sys().(*syscall.Stat_t).Blocks * 512 }
 
 // Space implements Disk.
 //

@@ -22,17 +22,17 @@ type Cluster struct {
 	// Dirs include those of the given partitions.
 	Dirs []*logdir.LogDir
 
-	given, copies map[kafka.TopicPartition][]*logdir.Partition
+	givenCopies, copies map[kafka.TopicPartition][]*logdir.Partition
 }
 
 // New refuses the directories of two clusters, and one whose meta.properties cannot be read.
 func New(found logdir.Found) (*Cluster, error) {
-	c := &Cluster{given: map[kafka.TopicPartition][]*logdir.Partition{}, copies: map[kafka.TopicPartition][]*logdir.Partition{}}
+	c := &Cluster{givenCopies: map[kafka.TopicPartition][]*logdir.Partition{}, copies: map[kafka.TopicPartition][]*logdir.Partition{}}
 	dirs := slices.Concat(found.LogDirs, found.SiblingDirs)
 	for _, p := range found.Partitions {
 		p = p.Whole()
-		if dirs = append(dirs, p.LogDir); !slices.ContainsFunc(c.given[p.Name()], func(q *logdir.Partition) bool { return q.Path() == p.Path() }) {
-			c.given[p.Name()] = append(c.given[p.Name()], p)
+		if dirs = append(dirs, p.LogDir); !slices.ContainsFunc(c.givenCopies[p.Name()], func(q *logdir.Partition) bool { return q.Path() == p.Path() }) {
+			c.givenCopies[p.Name()] = append(c.givenCopies[p.Name()], p)
 		}
 	}
 	var first *logdir.LogDir
@@ -42,7 +42,7 @@ func New(found logdir.Found) (*Cluster, error) {
 			continue
 		}
 		seen[dir], c.Dirs = true, append(c.Dirs, dir)
-		switch id := IDOf(dir); {
+		switch id := ClusterIDOf(dir); {
 		case errors.Is(dir.Meta().Err, fs.ErrPermission):
 			return nil, logdir.InputError(dir.Meta().Path, dir.Meta().Err)
 		case id == "" || id == c.ID:
@@ -55,17 +55,17 @@ func New(found logdir.Found) (*Cluster, error) {
 	return c, nil
 }
 
-// IDOf is the cluster id of a log directory, which may be nil; or empty.
-func IDOf(dir *logdir.LogDir) string {
+// ClusterIDOf is the cluster id of a log directory, which may be nil; or empty.
+func ClusterIDOf(dir *logdir.LogDir) string {
 	if dir == nil {
 		return ""
 	}
 	return strings.TrimSpace(dir.Meta().ClusterID)
 }
 
-// Given lists the copies of a partition that are among the paths. A path to one file counts as its whole partition.
-func (c *Cluster) Given(topic string, number int32) []*logdir.Partition {
-	return c.given[kafka.TopicPartition{Topic: topic, Number: number}]
+// GivenCopies lists the copies of a partition that are among the paths. A path to one file counts as its whole partition.
+func (c *Cluster) GivenCopies(topic string, number int32) []*logdir.Partition {
+	return c.givenCopies[kafka.TopicPartition{Topic: topic, Number: number}]
 }
 
 // Copies lists the copies of a partition that are among the paths or in the same
@@ -76,7 +76,7 @@ func (c *Cluster) Copies(topic string, number int32) ([]*logdir.Partition, error
 	if copies, known := c.copies[name]; known || !kafka.LegalTopic(topic) {
 		return copies, nil
 	}
-	copies := slices.Clone(c.given[name])
+	copies := slices.Clone(c.givenCopies[name])
 	for _, dir := range c.Dirs {
 		if slices.ContainsFunc(copies, func(p *logdir.Partition) bool { return p.LogDir == dir }) {
 			continue
@@ -93,10 +93,10 @@ func (c *Cluster) Copies(topic string, number int32) ([]*logdir.Partition, error
 	return copies, nil
 }
 
-// Topic gives the Copies of each partition of a topic that has any, in order of number.
-func (c *Cluster) Topic(topic string) (partitions [][]*logdir.Partition, err error) {
+// CopiesOfTopic gives the Copies of each partition of a topic that has any, in order of number.
+func (c *Cluster) CopiesOfTopic(topic string) (partitions [][]*logdir.Partition, err error) {
 	var numbers []int32
-	for name := range c.given {
+	for name := range c.givenCopies {
 		if name.Topic == topic {
 			numbers = append(numbers, name.Number)
 		}

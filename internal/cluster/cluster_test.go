@@ -41,10 +41,10 @@ func TestDirectoriesAreGroupedIntoNodes(t *testing.T) {
 	if end := copies[1].LogEnd(); len(copies) != 3 || end != (epoch.OffsetAndEpoch{Offset: 265, Epoch: 1}) {
 		t.Errorf("%d copies, and node 2's ends at %v", len(copies), end)
 	}
-	if got := cluster.Rank(copies, 3)[0]; got.NodeID != 3 || got.Basis != cluster.LeadersCopy {
+	if got := cluster.Rank(copies, 3)[0]; got.NodeID != 3 || got.Reason != cluster.LeadersCopy {
 		t.Errorf("with a leader: %+v", got)
 	}
-	if got := cluster.Rank([]*logdir.Partition{copies[1], copies[0]}, 2)[0]; got.NodeID != 1 || got.Basis != cluster.MostAdvanced {
+	if got := cluster.Rank([]*logdir.Partition{copies[1], copies[0]}, 2)[0]; got.NodeID != 1 || got.Reason != cluster.MostAdvanced {
 		t.Errorf("with a leader that is behind: %+v", got)
 	}
 }
@@ -55,10 +55,10 @@ func TestPartitionsAreFoundBesideAGivenOne(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if copies, err := c.Copies("__cluster_metadata", 0); len(c.Given("__cluster_metadata", 0)) != 0 || len(copies) != 1 {
+	if copies, err := c.Copies("__cluster_metadata", 0); len(c.GivenCopies("__cluster_metadata", 0)) != 0 || len(copies) != 1 {
 		t.Errorf("got %+v and %v", copies, err)
 	}
-	if got, err := c.Topic("__consumer_offsets"); len(got) != 2 || got[1][0].Number != 1 {
+	if got, err := c.CopiesOfTopic("__consumer_offsets"); len(got) != 2 || got[1][0].Number != 1 {
 		t.Errorf("node 1 holds %v, with %v", got, err)
 	}
 	if got, _ := c.Copies("../../node-2/data/views", 1); len(got) != 0 {

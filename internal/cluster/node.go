@@ -31,14 +31,14 @@ func Nodes(dirs []*logdir.LogDir) []*Node {
 		if slices.Contains(dirs[:i], dir) || !dir.HasBrokerFiles && dir.Bootstrap == "" {
 			continue
 		}
-		at := slices.IndexFunc(nodes, func(n *Node) bool { return n.owns(dir) })
+		at := slices.IndexFunc(nodes, func(n *Node) bool { return n.mayOwn(dir) })
 		if at < 0 {
-			at, nodes = len(nodes), append(nodes, &Node{ID: dir.Meta().NodeID, ClusterID: IDOf(dir)})
+			at, nodes = len(nodes), append(nodes, &Node{ID: dir.Meta().NodeID, ClusterID: ClusterIDOf(dir)})
 		}
 		nodes[at].Dirs = append(nodes[at].Dirs, dir)
 	}
 	for _, part := range slices.Clone(nodes) {
-		if whole := part.partOf(nodes); whole != nil {
+		if whole := part.owningNode(nodes); whole != nil {
 			whole.ID, whole.Dirs = max(whole.ID, part.ID), append(whole.Dirs, part.Dirs...)
 			nodes = slices.DeleteFunc(nodes, func(n *Node) bool { return n == part })
 		}
@@ -46,16 +46,16 @@ func Nodes(dirs []*logdir.LogDir) []*Node {
 	return nodes
 }
 
-func (n *Node) owns(dir *logdir.LogDir) bool {
+func (n *Node) mayOwn(dir *logdir.LogDir) bool {
 	isCopy := func(own *logdir.LogDir) bool {
 		return own.Meta().DirectoryID == dir.Meta().DirectoryID && HasMetadataLog(own) && HasMetadataLog(dir)
 	}
-	return n.ID >= 0 && n.ID == dir.Meta().NodeID && n.ClusterID == IDOf(dir) && !slices.ContainsFunc(n.Dirs, isCopy)
+	return n.ID >= 0 && n.ID == dir.Meta().NodeID && n.ClusterID == ClusterIDOf(dir) && !slices.ContainsFunc(n.Dirs, isCopy)
 }
 
-// partOf finds the one node that directories without a metadata log can belong to, unless they are a ZooKeeper-era
+// owningNode finds the one node that directories without a metadata log can belong to, unless they are a ZooKeeper-era
 // broker's.
-func (n *Node) partOf(nodes []*Node) *Node {
+func (n *Node) owningNode(nodes []*Node) *Node {
 	if n.MetadataDir() != nil || !n.KRaft() && n.ID >= 0 {
 		return nil
 	}

@@ -12,16 +12,16 @@ import (
 	"kseg/internal/sidefile"
 )
 
-// Basis is why a replica is read.
-type Basis string
+// ChoiceReason is why a replica is read.
+type ChoiceReason string
 
 // The reasons for a choice.
 const (
-	OnlyCopy     Basis = "only"
-	LeadersCopy  Basis = "leader"
-	MostAdvanced Basis = "most-advanced"
+	OnlyCopy     ChoiceReason = "only"
+	LeadersCopy  ChoiceReason = "leader"
+	MostAdvanced ChoiceReason = "most-advanced"
 	// Fallback is read if the best replica is damaged, or does not reach back far enough.
-	Fallback Basis = "fallback"
+	Fallback ChoiceReason = "fallback"
 )
 
 // Replica is one copy of a partition, as Rank has placed it.
@@ -29,9 +29,9 @@ type Replica struct {
 	Partition *logdir.Partition
 	// NodeID is -1 if it is not known.
 	NodeID int32
-	Basis  Basis
-	// Copies is how many there were to choose from.
-	Copies int
+	Reason ChoiceReason
+	// CopyCount is how many there were to choose from.
+	CopyCount int
 	// End reads the end of the log, once.
 	End func() epoch.OffsetAndEpoch
 }
@@ -39,9 +39,9 @@ type Replica struct {
 // Standing is what decides which of two copies of a partition is the better.
 type Standing struct {
 	End epoch.OffsetAndEpoch
-	// Unreadable counts the offsets that are known to be damaged or missing.
-	Unreadable                           int64
-	Leads                                bool
+	// UnreadableOffsets counts the offsets that are known to be damaged or missing.
+	UnreadableOffsets                    int64
+	IsLeader                             bool
 	LogStart, HighWatermark, FirstOffset int64
 }
 
@@ -49,12 +49,12 @@ type Standing struct {
 // leader comes first. A leader that is behind another copy leads no longer, or has lost its end.
 func (s Standing) Compare(other Standing) int {
 	leader := 0
-	if s.Leads && !other.Leads {
+	if s.IsLeader && !other.IsLeader {
 		leader = -1
-	} else if other.Leads && !s.Leads {
+	} else if other.IsLeader && !s.IsLeader {
 		leader = 1
 	}
-	return cmp.Or(other.End.Compare(s.End), cmp.Compare(s.Unreadable, other.Unreadable), leader,
+	return cmp.Or(other.End.Compare(s.End), cmp.Compare(s.UnreadableOffsets, other.UnreadableOffsets), leader,
 		cmp.Compare(other.LogStart, s.LogStart), cmp.Compare(other.HighWatermark, s.HighWatermark), cmp.Compare(s.FirstOffset, other.FirstOffset))
 }
 
@@ -68,7 +68,7 @@ func Rank(copies []*logdir.Partition, leader int32) []Replica {
 	standing := func(r Replica) Standing {
 		p := r.Partition
 		return Standing{
-			End: r.End(), Leads: leads(r), FirstOffset: firstOffset(p),
+			End: r.End(), IsLeader: leads(r), FirstOffset: firstOffset(p),
 			LogStart: p.Checkpointed(sidefile.LogStartOffsets), HighWatermark: p.Checkpointed(sidefile.HighWatermarks),
 		}
 	}
@@ -76,11 +76,11 @@ func Rank(copies []*logdir.Partition, leader int32) []Replica {
 	switch {
 	case len(replicas) == 0:
 	case leads(replicas[0]):
-		replicas[0].Basis = LeadersCopy
+		replicas[0].Reason = LeadersCopy
 	case len(replicas) == 1:
-		replicas[0].Basis = OnlyCopy
+		replicas[0].Reason = OnlyCopy
 	default:
-		replicas[0].Basis = MostAdvanced
+		replicas[0].Reason = MostAdvanced
 	}
 	return replicas
 }
@@ -95,7 +95,7 @@ func firstOffset(p *logdir.Partition) int64 {
 
 // AreReplicas reports whether two partitions of one name are on different nodes of one cluster, and of one topic.
 func AreReplicas(a, b *logdir.Partition) bool {
-	if a.NodeID() < 0 || b.NodeID() < 0 || a.NodeID() == b.NodeID() || IDOf(a.LogDir) == "" || IDOf(a.LogDir) != IDOf(b.LogDir) {
+	if a.NodeID() < 0 || b.NodeID() < 0 || a.NodeID() == b.NodeID() || ClusterIDOf(a.LogDir) == "" || ClusterIDOf(a.LogDir) != ClusterIDOf(b.LogDir) {
 		return false
 	}
 	idA, errA := a.TopicID()
@@ -151,24 +151,24 @@ func Covers(p, other *logdir.Partition) bool {
 	return firstOffset(p) <= deletedUpTo && p.LogEnd().Offset >= other.LogEnd().Offset && !Diverged(p, other)
 }
 
-// Reading is the result of reading one replica.
-type Reading struct {
-	// Reached gives the end of what was read.
-	Reached func() epoch.OffsetAndEpoch
+// ReadOutcome is the result of reading one replica.
+type ReadOutcome struct {
+	// End gives the end of what was read.
+	End func() epoch.OffsetAndEpoch
 	// Incomplete says that it lacks records which another replica may have.
 	Incomplete bool
 }
 
 // ReadBest reads the first of the ranked replicas. If that reading is incomplete, it gives
 // instead the first other one that is complete and has come as far.
-func ReadBest[R any](ranked []Replica, read func(Replica) (R, Reading, error)) (R, error) {
+func ReadBest[R any](ranked []Replica, read func(Replica) (R, ReadOutcome, error)) (R, error) {
 	best, first, err := read(ranked[0])
 	if err != nil || !first.Incomplete {
 		return best, err
 	}
 	for _, replica := range ranked[1:] {
 		other, reading, err := read(replica)
-		if err != nil || !reading.Incomplete && reading.Reached().Compare(first.Reached()) >= 0 {
+		if err != nil || !reading.Incomplete && reading.End().Compare(first.End()) >= 0 {
 			return other, err
 		}
 	}

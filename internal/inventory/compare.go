@@ -18,15 +18,15 @@ type Leader struct {
 	End int64
 	// MayBeBehind says that a node which was not given may have a longer log.
 	MayBeBehind bool
-	// LiveAt, unless it is 0, is when its files were copied from a running broker.
-	LiveAt int64
+	// RunningAt, unless it is 0, is when its files were copied from a running broker.
+	RunningAt int64
 }
 
 // Comparison is what Compare has found.
 type Comparison struct {
 	agree.Result
-	// HighestID is that of any replica. It is nil if none has a producer id.
-	HighestID *agree.ProducerID
+	// HighestProducer is that of any replica. It is nil if none has a producer id.
+	HighestProducer *agree.ProducerID
 }
 
 // ErrNoLogs means that an inventory lacks what Compare needs.
@@ -52,7 +52,7 @@ func Compare(now time.Time, nodes []*Node, leaders []Leader, coordinators int32,
 			holed[c.Replica] = agree.LogSummary{}
 		}
 	}
-	across, result := agree.NewAcross(now, coordinators, func(name kafka.TopicPartition) (agree.Leader, bool) { return byName[name].describe() }), new(Comparison)
+	across, result := agree.NewClusterComparison(now, coordinators, func(name kafka.TopicPartition) (agree.Leader, bool) { return byName[name].forComparison() }), new(Comparison)
 	if endInFlight {
 		across.EndInFlight()
 	}
@@ -64,8 +64,8 @@ func Compare(now time.Time, nodes []*Node, leaders []Leader, coordinators int32,
 		if summary == nil {
 			return nil, fmt.Errorf("the inventory of node %d %w", n.ID, ErrNoLogs)
 		}
-		if id := summary.HighestID; id != nil && (result.HighestID == nil || id.ID > result.HighestID.ID) {
-			result.HighestID = id
+		if id := summary.HighestProducer; id != nil && (result.HighestProducer == nil || id.ID > result.HighestProducer.ID) {
+			result.HighestProducer = id
 		}
 		for _, l := range led[n] {
 			across.Add(l.TopicPartition, summary.Logs[l.Copies[0].LocalDir()])
@@ -83,7 +83,7 @@ func Compare(now time.Time, nodes []*Node, leaders []Leader, coordinators int32,
 		}
 		log := holed[l.Copies[0].Replica]
 		for _, c := range l.Copies[1:] {
-			log = log.Fill(holed[c.Replica], c.holds, l.Copies[0].inHole)
+			log = log.Fill(holed[c.Replica], c.canRead, l.Copies[0].inHole)
 		}
 		across.Add(l.TopicPartition, log)
 	}
@@ -92,19 +92,19 @@ func Compare(now time.Time, nodes []*Node, leaders []Leader, coordinators int32,
 	return result, err
 }
 
-func (r *Replica) holds(offset int64) bool {
+func (r *Replica) canRead(offset int64) bool {
 	return r.Start <= offset && offset < r.End.Offset && !r.inHole(offset)
 }
 
 func (r *Replica) inHole(offset int64) bool { return len(r.Holes.Within(offset, offset+1)) > 0 }
 
-// describe is for a leader that may be nil.
-func (l *Leader) describe() (described agree.Leader, known bool) {
+// forComparison is for a leader that may be nil.
+func (l *Leader) forComparison() (described agree.Leader, known bool) {
 	if l == nil {
-		return agree.Leader{Others: agree.MayBeAhead}, false
+		return agree.Leader{Others: agree.OthersMayBeAhead}, false
 	}
-	if described = (agree.Leader{Dir: l.String(), End: l.End, Others: agree.Behind, LiveAt: l.LiveAt}); l.MayBeBehind {
-		described.Others = agree.MayBeAhead
+	if described = (agree.Leader{Dir: l.String(), End: l.End, Others: agree.OthersBehind, RunningAt: l.RunningAt}); l.MayBeBehind {
+		described.Others = agree.OthersMayBeAhead
 	}
 	for i, c := range l.Copies {
 		if i == 0 {
@@ -114,8 +114,8 @@ func (l *Leader) describe() (described agree.Leader, known bool) {
 		if i == 0 || c.End.Offset == l.End {
 			described.Epoch = max(described.Epoch, c.End.Epoch, c.Epochs.At(l.End))
 		}
-		if n := c.Node; n.Running && (described.LiveAt == 0 || n.TakenAt < described.LiveAt) {
-			described.LiveAt = n.TakenAt
+		if n := c.Node; n.Running && (described.RunningAt == 0 || n.TakenAt < described.RunningAt) {
+			described.RunningAt = n.TakenAt
 		}
 	}
 	return described, true

@@ -20,9 +20,9 @@ func NewCopy(n *Node, r *Replica) Copy { return Copy{r, n, -1} }
 
 // Standing ranks the copies as they are, for a verdict. Of two equal ones, that which a broker serves is the better.
 func (c *Copy) Standing(leader int32) cluster.Standing {
-	s := cluster.Standing{End: c.End, Unreadable: c.Holes.Count(), Leads: c.Node.ID == leader, LogStart: c.Start, HighWatermark: c.HighWatermark}
+	s := cluster.Standing{End: c.End, UnreadableOffsets: c.Holes.Count(), IsLeader: c.Node.ID == leader, LogStart: c.Start, HighWatermark: c.HighWatermark}
 	if c.Stray {
-		s.Unreadable++
+		s.UnreadableOffsets++
 	}
 	return s
 }
@@ -30,9 +30,9 @@ func (c *Copy) Standing(leader int32) cluster.Standing {
 // StandingToLead ranks the copies for a plan, which restores -stray directories. It differs from Standing only among copies with one End.
 // It prefers the former leader only if that has no hole, so that the inventories alone tell which holes need filling.
 func (c *Copy) StandingToLead(formerLeader int32) cluster.Standing {
-	s := cluster.Standing{End: c.End, Unreadable: c.Holes.Count(), LogStart: c.CheckpointedStart, HighWatermark: c.HighWatermark, FirstOffset: math.MaxInt64}
-	if s.Leads = c.Node.ID == formerLeader && len(c.Holes) == 0; c.Damaged {
-		s.Unreadable++
+	s := cluster.Standing{End: c.End, UnreadableOffsets: c.Holes.Count(), LogStart: c.CheckpointedStart, HighWatermark: c.HighWatermark, FirstOffset: math.MaxInt64}
+	if s.IsLeader = c.Node.ID == formerLeader && len(c.Holes) == 0; c.Damaged {
+		s.UnreadableOffsets++
 	}
 	if len(c.Segments) > 0 {
 		s.FirstOffset = c.Segments[0].Base

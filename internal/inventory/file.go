@@ -96,20 +96,20 @@ func (n *Node) Encode() ([]byte, error) {
 	return file.Bytes(), err
 }
 
-// Is reports whether path is a local file that begins as an inventory does.
-func Is(path string) bool {
+// IsFile reports whether path is a local file that begins as an inventory does.
+func IsFile(path string) bool {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return false
 	}
 	start := make([]byte, len(firstBytes))
-	return withText(path, func(text io.Reader) error {
+	return readDecompressed(path, func(text io.Reader) error {
 		_, err := io.ReadFull(text, start)
 		return err
 	}) == nil && string(start) == firstBytes
 }
 
-// withText reads a file, which the user may have decompressed.
-func withText(path string, read func(io.Reader) error) error {
+// readDecompressed reads a file, which the user may have decompressed.
+func readDecompressed(path string, read func(io.Reader) error) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
@@ -128,7 +128,7 @@ func withText(path string, read func(io.Reader) error) error {
 
 // eachLine decodes the lines of some types, and checks that the file is whole. Given one type, it stops at the first such line.
 func eachLine(path string, take func(*line) error, types ...string) error {
-	err := withText(path, func(text io.Reader) error {
+	err := readDecompressed(path, func(text io.Reader) error {
 		lines, kind := bufio.NewScanner(text), ""
 		lines.Buffer(nil, maxLineBytes)
 		for number := 1; lines.Scan() && lines.Err() == nil; number++ {
@@ -215,29 +215,29 @@ func Read(path string) (*Node, error) {
 	return n, nil
 }
 
-// shared keeps one copy of a text that many lines repeat.
-func shared(text string) string { return unique.Make(text).Value() }
+// intern keeps one copy of a text that many lines repeat.
+func intern(text string) string { return unique.Make(text).Value() }
 
 func (n *Node) addReplica(r *Replica) error {
 	if r.Start < 0 || r.End.Offset < r.Start {
 		return errInvalid
 	}
-	r.Topic, r.TopicID, r.Segments = shared(r.Topic), shared(r.TopicID), slices.Clone(r.Segments)
+	r.Topic, r.TopicID, r.Segments = intern(r.Topic), intern(r.TopicID), slices.Clone(r.Segments)
 	r.Epochs, r.Holes = epoch.History(nil).Append(r.Epochs...), cluster.Union(r.Holes...)
-	r.Unconfirmed = cluster.Union(r.Unconfirmed...)
+	r.UnconfirmedHoles = cluster.Union(r.UnconfirmedHoles...)
 	n.Replicas = append(n.Replicas, r)
 	return nil
 }
 
 func (n *Node) addFinding(f *findingRow) error {
 	const maxFileBytes = 1 << 50
-	assessment, known := finding.ParseAssessment(f.Severity, f.Effect, finding.Advice(shared(f.Advice)))
+	assessment, known := finding.ParseAssessment(f.Severity, f.Effect, finding.Advice(intern(f.Advice)))
 	if !known || strings.Trim(f.Code, "abcdefghijklmnopqrstuvwxyz0123456789-") != "" || max(f.Position, f.Length) > maxFileBytes {
 		return errInvalid
 	}
 	n.Findings = append(n.Findings, finding.Finding{
-		Code: finding.Code(shared(f.Code)), Assessment: assessment, Topic: shared(f.Topic), Partition: f.Partition, File: f.File,
-		Position: f.Position, Length: f.Length, FileSize: f.FileSize, FirstOffset: f.FirstOffset, LastOffset: f.LastOffset, Message: shared(f.Message),
+		Code: finding.Code(intern(f.Code)), Assessment: assessment, Topic: intern(f.Topic), Partition: f.Partition, File: f.File,
+		Position: f.Position, Length: f.Length, FileSize: f.FileSize, FirstOffset: f.FirstOffset, LastOffset: f.LastOffset, Message: intern(f.Message),
 	})
 	return nil
 }

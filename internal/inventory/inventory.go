@@ -52,9 +52,9 @@ func CompareID(n *Node, id int32) int { return cmp.Compare(n.ID, id) }
 type Dir struct {
 	Path string `json:"path"`
 	ID   string `json:"id"`
-	// CleanEpoch is the broker epoch that a clean shutdown left in it.
-	CleanEpoch     int64 `json:"cleanEpoch"`
-	HasMetadataLog bool  `json:"hasMetadataLog"`
+	// CleanShutdownEpoch is the broker epoch that a clean shutdown left in it.
+	CleanShutdownEpoch int64 `json:"cleanEpoch"`
+	HasMetadataLog     bool  `json:"hasMetadataLog"`
 	// Bootstrap is the name of the file that has the first metadata records, if it is there.
 	Bootstrap string `json:"bootstrap,omitempty"`
 	Tiered    bool   `json:"tiered,omitempty"`
@@ -77,9 +77,9 @@ type Replica struct {
 	// Stray says that the broker has set the directory aside, and Missing that it should be there and is not.
 	Stray   bool `json:"stray,omitempty"`
 	Missing bool `json:"missing,omitempty"`
-	// Known says that the node's own metadata log has the topic.
-	Known     bool `json:"known,omitempty"`
-	Compacted bool `json:"compacted,omitempty"`
+	// TopicInMetadata says that the node's own metadata log has the topic.
+	TopicInMetadata bool `json:"known,omitempty"`
+	Compacted       bool `json:"compacted,omitempty"`
 	// Damaged says that a log file has an error, whether or not offsets are lost with it.
 	Damaged bool `json:"damaged,omitempty"`
 	// CheckpointedStart is its entry in log-start-offset-checkpoint, or 0.
@@ -94,13 +94,13 @@ type Replica struct {
 	HighWatermark int64                `json:"highWatermark"`
 	// LastTime is that of the last batch.
 	LastTime int64 `json:"lastTime"`
-	// Resumed is the last batch that follows a pause.
-	Resumed verify.OffsetAndTime `json:"resumed,omitzero"`
-	Epochs  epoch.History        `json:"epochs"`
+	// AfterLastPause is the last batch that follows a pause.
+	AfterLastPause verify.OffsetAndTime `json:"resumed,omitzero"`
+	Epochs         epoch.History        `json:"epochs"`
 	// Holes are the offsets that the log once had and cannot give. They may lie beyond its end.
 	Holes cluster.Ranges `json:"holes,omitempty"`
-	// Unconfirmed is those of the holes that retention or the cleaner may have made.
-	Unconfirmed cluster.Ranges `json:"unconfirmed,omitempty"`
+	// UnconfirmedHoles is those of the holes that retention or the cleaner may have made.
+	UnconfirmedHoles cluster.Ranges `json:"unconfirmed,omitempty"`
 	// Gaps lie between segments, above CleanedUpTo. Only the other replicas can tell whether a cleaner made them.
 	Gaps     cluster.Ranges `json:"gaps,omitempty"`
 	Segments []Segment      `json:"segments"`
@@ -116,9 +116,9 @@ func (r *Replica) IsMetadataLog() bool {
 	return r.Name() == cluster.MetadataPartition && !r.Stray && !r.Missing
 }
 
-// AddUnconfirmed adds a hole that retention or the cleaner may have made.
-func (r *Replica) AddUnconfirmed(hole cluster.Range) {
-	r.Holes, r.Unconfirmed = cluster.Union(append(r.Holes, hole)...), cluster.Union(append(r.Unconfirmed, hole)...)
+// AddUnconfirmedHole adds a hole that retention or the cleaner may have made.
+func (r *Replica) AddUnconfirmedHole(hole cluster.Range) {
+	r.Holes, r.UnconfirmedHoles = cluster.Union(append(r.Holes, hole)...), cluster.Union(append(r.UnconfirmedHoles, hole)...)
 }
 
 // Segment is a log file. Time is that of its first record.
@@ -143,9 +143,9 @@ type Metadata struct {
 	ELR     bool     `json:"elr"`
 	Brokers []Broker `json:"brokers"`
 	Topics  []Topic  `json:"topics"`
-	// Deleted has the ids of the topics whose deletion is still in the log.
-	Deleted []string `json:"deleted"`
-	Events  []Event  `json:"events"`
+	// DeletedTopicIDs has the ids of the topics whose deletion is still in the log.
+	DeletedTopicIDs []string `json:"deleted"`
+	Events          []Event  `json:"events"`
 }
 
 // Voter is a controller. DirectoryID is empty in a static quorum.
@@ -165,8 +165,8 @@ type Broker struct {
 type Topic struct {
 	Name string `json:"name"`
 	ID   string `json:"id"`
-	// Created is the offset of its first record, or 0 if that is no longer in the log.
-	Created         int64        `json:"created"`
+	// CreatedAtOffset is the offset of its first record, or 0 if that is no longer in the log.
+	CreatedAtOffset int64        `json:"created"`
 	MinISR          int          `json:"minIsr"`
 	UncleanElection bool         `json:"uncleanElection,omitempty"`
 	Partitions      []Assignment `json:"partitions"`

@@ -13,7 +13,7 @@ import (
 )
 
 func dirOf(dir *logdir.LogDir) Dir {
-	d := Dir{Path: dir.Path, ID: dir.Meta().DirectoryID, CleanEpoch: cleanEpoch(dir), HasMetadataLog: cluster.HasMetadataLog(dir), Tiered: dir.UsesTiering()}
+	d := Dir{Path: dir.Path, ID: dir.Meta().DirectoryID, CleanShutdownEpoch: cleanShutdownEpoch(dir), HasMetadataLog: cluster.HasMetadataLog(dir), Tiered: dir.UsesTiering()}
 	if dir.Bootstrap != "" {
 		d.Bootstrap = filepath.Base(dir.Bootstrap)
 	}

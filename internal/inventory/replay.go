@@ -32,15 +32,15 @@ func readMetadata(ctx context.Context, options walk.Options, startup load.Startu
 
 func replayMetadata(ctx context.Context, options walk.Options, startup load.Startup, p *logdir.Partition) (*Metadata, error) {
 	m, topics := &Metadata{LastChange: -1}, metadata.NewTopicHistory()
-	state, err := metadata.ReadLog(ctx, options, p, metadata.Request{Reporter: finding.Discard{}, Changed: func(c metadata.Change) error {
+	state, err := metadata.ReadLog(ctx, options, p, metadata.Request{Reporter: finding.Discard{}, OnChange: func(c metadata.Change) error {
 		m.noteChange(c)
 		return topics.Add(c)
 	}})
 	if err != nil {
 		return nil, err
 	}
-	m.Incomplete, m.Deleted = state.Incomplete, metadata.IDStrings(slices.Collect(maps.Keys(topics.Deleted)))
-	slices.Sort(m.Deleted)
+	m.Incomplete, m.DeletedTopicIDs = state.Incomplete, metadata.IDStrings(slices.Collect(maps.Keys(topics.Deleted)))
+	slices.Sort(m.DeletedTopicIDs)
 	m.NextProducerID, m.SnapshotEnd = state.NextProducerID, p.KRaftSnapshotEnd()
 	m.ELR = slices.ContainsFunc(state.Features(), func(f metadata.Feature) bool { return f.Name == release.ELRVersion })
 	for _, id := range state.Voters {

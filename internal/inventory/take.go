@@ -43,9 +43,9 @@ func Take(ctx context.Context, options verify.Options, of *cluster.Node, partiti
 	for _, forecast := range result.Forecasts {
 		image = cmp.Or(image, forecast.Image)
 	}
-	transactions, logs := n.takeResult(result)
+	transactions, logs := n.addResult(result)
 	options.Progress, n.Quorum = nil, quorumOf(found.Partitions)
-	strays, err := n.takeStrays(ctx, options, of.Dirs)
+	strays, err := n.addStrays(ctx, options, of.Dirs)
 	if err != nil {
 		return nil, err
 	}
@@ -58,15 +58,15 @@ func Take(ctx context.Context, options verify.Options, of *cluster.Node, partiti
 	if err != nil {
 		return nil, err
 	}
-	n.markKnown(state)
+	n.markTopicsInMetadata(state)
 	n.addLostStarts()
 	n.Metadata = func() (*Metadata, error) { return state, nil }
 	n.Clients = func() (*Clients, error) { return readClients(ctx, options.Options, found, transactions) }
 	return n, ctx.Err()
 }
 
-// cleanEpoch follows CleanShutdownFileHandler, to which a file that it cannot read is no clean shutdown.
-func cleanEpoch(dir *logdir.LogDir) int64 {
+// cleanShutdownEpoch follows CleanShutdownFileHandler, to which a file that it cannot read is no clean shutdown.
+func cleanShutdownEpoch(dir *logdir.LogDir) int64 {
 	content := struct{ BrokerEpoch int64 }{-1}
 	if !dir.Clean {
 		return -1
@@ -77,7 +77,7 @@ func cleanEpoch(dir *logdir.LogDir) int64 {
 	return content.BrokerEpoch
 }
 
-func (n *Node) takeResult(result *verify.Result) (transactions []Transaction, logs []agree.Log) {
+func (n *Node) addResult(result *verify.Result) (transactions []Transaction, logs []agree.Log) {
 	n.Totals, n.NotChecked = result.Totals, result.NotChecked
 	for _, forecast := range result.Forecasts {
 		// The reports have the consequences and the failures.
@@ -91,11 +91,11 @@ func (n *Node) takeResult(result *verify.Result) (transactions []Transaction, lo
 		}
 		p := report.Partition
 		if p == nil || p.RequestedFile != nil || !p.HasPlainName() {
-			n.takeMissing(report.Findings)
+			n.addMissingReplicas(report.Findings)
 			continue
 		}
 		r := replicaOf(p, report.Findings)
-		r.Damaged, r.Resumed = r.Damaged || len(report.Failures) > 0, report.AfterLastPause
+		r.Damaged, r.AfterLastPause = r.Damaged || len(report.Failures) > 0, report.AfterLastPause
 		n.Replicas, logs = append(n.Replicas, r), append(logs, report.Log())
 		for _, t := range report.LastTransactions {
 			transactions = append(transactions, Transaction{p.Topic, p.Number, t.ProducerID, string(t.State), t.FirstOffset, t.LastOffset})
@@ -104,23 +104,23 @@ func (n *Node) takeResult(result *verify.Result) (transactions []Transaction, lo
 	return transactions, logs
 }
 
-func (n *Node) takeMissing(findings []finding.Finding) {
+func (n *Node) addMissingReplicas(findings []finding.Finding) {
 	for _, f := range findings {
 		if f.Code == finding.PartitionMissing && f.Severity == finding.Error {
-			r := Absent(f.Topic, f.Partition)
+			r := AbsentReplica(f.Topic, f.Partition)
 			r.Dir, r.Missing, r.HighWatermark = f.File, true, f.LastOffset+1
 			n.Replicas = append(n.Replicas, r)
 		}
 	}
 }
 
-// Absent is the replica of a node that has no directory for it.
-func Absent(topic string, partition int32) *Replica {
+// AbsentReplica is the replica of a node that has no directory for it.
+func AbsentReplica(topic string, partition int32) *Replica {
 	return &Replica{Topic: topic, Partition: partition, End: epoch.OffsetAndEpoch{Epoch: epoch.None}, HighWatermark: -1, LastTime: -1}
 }
 
-// takeStrays verifies the directories that the broker has set aside, since a plan may bring them back.
-func (n *Node) takeStrays(ctx context.Context, options verify.Options, dirs []*logdir.LogDir) (logs []agree.Log, err error) {
+// addStrays verifies the directories that the broker has set aside, since a plan may bring them back.
+func (n *Node) addStrays(ctx context.Context, options verify.Options, dirs []*logdir.LogDir) (logs []agree.Log, err error) {
 	var strays logdir.Found
 	for _, dir := range dirs {
 		// The forecast lists them too, and reports the error.
@@ -138,7 +138,7 @@ func (n *Node) takeStrays(ctx context.Context, options verify.Options, dirs []*l
 
 // replicaOf leaves out what it cannot read, since verify has reported that.
 func replicaOf(p *logdir.Partition, findings []finding.Finding) *Replica {
-	r := Absent(p.Topic, p.Number)
+	r := AbsentReplica(p.Topic, p.Number)
 	r.TopicID, _ = p.TopicID()
 	r.Source, r.CheckpointedStart = p, max(0, p.Checkpointed(sidefile.LogStartOffsets))
 	r.CleanedUpTo = max(0, p.Checkpointed(sidefile.CleanerOffsets))
@@ -187,7 +187,7 @@ func replicaOf(p *logdir.Partition, findings []finding.Finding) *Replica {
 			}
 		}
 	}
-	r.Holes, r.Unconfirmed = cluster.Union(holes...), cluster.Union(unconfirmed...)
+	r.Holes, r.UnconfirmedHoles = cluster.Union(holes...), cluster.Union(unconfirmed...)
 	return r
 }
 
@@ -219,12 +219,12 @@ func (n *Node) addLostStarts() {
 		}
 		if hole := (cluster.Range{First: max(r.CheckpointedStart, r.Epochs[0].Start), End: r.Segments[0].Base}); hole.First < hole.End {
 			r.Start = min(r.Start, hole.First)
-			r.AddUnconfirmed(hole)
+			r.AddUnconfirmedHole(hole)
 		}
 	}
 }
 
-func (n *Node) markKnown(state *Metadata) {
+func (n *Node) markTopicsInMetadata(state *Metadata) {
 	if state == nil {
 		return
 	}
@@ -233,14 +233,14 @@ func (n *Node) markKnown(state *Metadata) {
 		known[t.ID] = true
 	}
 	for _, r := range n.Replicas {
-		r.Known = known[r.TopicID]
+		r.TopicInMetadata = known[r.TopicID]
 	}
 }
 
-// Lost is the inventory of a node whose disks are gone.
-func Lost(id int32, clusterID string) *Node {
+// LostNode is the inventory of a node whose disks are gone.
+func LostNode(id int32, clusterID string) *Node {
 	return &Node{
-		ID: id, ClusterID: clusterID, KRaft: true, Dirs: []Dir{{Path: fmt.Sprintf("the lost node %d", id), CleanEpoch: -1}},
+		ID: id, ClusterID: clusterID, KRaft: true, Dirs: []Dir{{Path: fmt.Sprintf("the lost node %d", id), CleanShutdownEpoch: -1}},
 		Metadata: func() (*Metadata, error) { return nil, nil }, Clients: func() (*Clients, error) { return &Clients{}, nil },
 		Logs: func() (*agree.Summary, error) { return &agree.Summary{}, nil },
 	}

@@ -14,7 +14,7 @@ import (
 
 // compareLogs finds where the best replicas disagree with each other. Its findings take the place of those that each node has by itself.
 func (c *Cluster) compareLogs() error {
-	if len(c.Nodes) < 2 || len(c.newest.Topics) == 0 {
+	if len(c.Nodes) < 2 || len(c.newestMetadata.Topics) == 0 {
 		return nil
 	}
 	var leaders []inventory.Leader
@@ -45,7 +45,7 @@ func (c *Cluster) compareLogs() error {
 	c.NotChecked = append(c.NotChecked, compared.NotChecked...)
 	var found []finding.Finding
 	if !slices.ContainsFunc(c.Nodes, func(n *Node) bool { return n.Running }) {
-		if f, reused := compared.HighestID.Reused(c.newest.NextProducerID, c.newest.path()); reused {
+		if f, reused := compared.HighestProducer.CheckReuse(c.newestMetadata.NextProducerID, c.newestMetadata.path()); reused {
 			mayBeLonger := slices.ContainsFunc(c.Voters, c.notGiven)
 			found = append(found, f.With(finding.NeedsAllNodes).WithIf(mayBeLonger, finding.OtherReplicas))
 		}
@@ -53,7 +53,7 @@ func (c *Cluster) compareLogs() error {
 	for _, d := range compared.Disagreements {
 		found = append(found, d.Findings...)
 	}
-	c.takeDisagreements(found, byName)
+	c.addDisagreements(found, byName)
 	return nil
 }
 
@@ -68,8 +68,8 @@ func (c *Cluster) leaderOf(p *Partition) (l inventory.Leader, known bool) {
 	for _, r := range p.Replicas {
 		if r.Dir != "" && !r.Missing && r.DivergesAt < 0 {
 			// Files that were copied from a running broker disagree as those that are read on one do.
-			if c.lagging && (l.LiveAt == 0 || r.Node.LastWrite < l.LiveAt) {
-				l.LiveAt = r.Node.LastWrite
+			if c.followersOnlyLag && (l.RunningAt == 0 || r.Node.LastWrite < l.RunningAt) {
+				l.RunningAt = r.Node.LastWrite
 			}
 			l.Copies, l.End = append(l.Copies, r.Copy), max(l.End, r.End.Offset, r.CheckpointedStart)
 		}
@@ -81,7 +81,7 @@ func (c *Cluster) leaderOf(p *Partition) (l inventory.Leader, known bool) {
 	return l, !l.MayBeBehind || len(l.Copies) > 0 && slices.Contains(inSync, l.Copies[0].Node.ID)
 }
 
-func (c *Cluster) takeDisagreements(found []finding.Finding, partitions map[kafka.TopicPartition]*Partition) {
+func (c *Cluster) addDisagreements(found []finding.Finding, partitions map[kafka.TopicPartition]*Partition) {
 	type subject struct {
 		code finding.Code
 		kafka.TopicPartition
@@ -94,9 +94,9 @@ func (c *Cluster) takeDisagreements(found []finding.Finding, partitions map[kafk
 		case p == nil:
 			c.report(Damaged, f)
 		case f.Code == finding.CommitBeyondEnd:
-			p.add(Lost, f, cluster.Ranges{{First: f.FirstOffset, End: f.LastOffset + 1}})
+			p.addLoss(Lost, f, cluster.Ranges{{First: f.FirstOffset, End: f.LastOffset + 1}})
 		default:
-			p.add(Damaged, f, nil)
+			p.addLoss(Damaged, f, nil)
 		}
 	}
 	for _, n := range c.Nodes {

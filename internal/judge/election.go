@@ -7,22 +7,22 @@ import (
 	"kseg/internal/inventory"
 )
 
-// elect finds the replicas that may lead, under each metadata log that may win.
-func (c *Cluster) elect(p *Partition) {
-	for _, v := range c.outcomes {
-		t, a := v.find(p.TopicPartition, p.TopicID)
+// findLeaderCandidates finds the replicas that may lead, under each metadata log that may win.
+func (c *Cluster) findLeaderCandidates(p *Partition) {
+	for _, v := range c.possibleMetadata {
+		t, a := v.assignmentOf(p.TopicPartition, p.TopicID)
 		if a == nil {
 			continue
 		}
 		for _, id := range c.candidates(v, t, a) {
 			// A log that is so unlikely to win adds to the worst case, but gives no hope.
-			if !v.needsEmptyVoter || !slices.ContainsFunc(p.Replicas, func(r *Replica) bool { return r.Node.ID == id && !r.Stray && len(r.Lacks) == 0 }) {
+			if !v.needsEmptyVoter || !slices.ContainsFunc(p.Replicas, func(r *Replica) bool { return r.Node.ID == id && !r.Stray && len(r.LackedOffsets) == 0 }) {
 				p.Candidates = append(p.Candidates, id)
 			}
 		}
 	}
-	if p.Candidates = set(p.Candidates); p.TopicPartition == cluster.MetadataPartition {
-		p.Candidates = c.Winners
+	if p.Candidates = sortedUnique(p.Candidates); p.TopicPartition == cluster.MetadataPartition {
+		p.Candidates = c.QuorumCandidates
 	}
 	for _, r := range p.Replicas {
 		r.Electable = !r.Stray && slices.Contains(p.Candidates, r.Node.ID)
@@ -31,7 +31,7 @@ func (c *Cluster) elect(p *Partition) {
 
 // candidates follows PartitionChangeBuilder, for a start of every node that is stopped. The controller drops
 // the old brokers from the ISR one by one, in an order that no file gives, and never looks at a log.
-func (c *Cluster) candidates(v *view, t *inventory.Topic, a *inventory.Assignment) []int32 {
+func (c *Cluster) candidates(v *metadataView, t *inventory.Topic, a *inventory.Assignment) []int32 {
 	only := func(ids []int32, wanted func(int32) bool) []int32 {
 		return slices.DeleteFunc(slices.Clone(ids), func(id int32) bool { return !wanted(id) })
 	}
@@ -40,7 +40,7 @@ func (c *Cluster) candidates(v *view, t *inventory.Topic, a *inventory.Assignmen
 		return running
 	}
 	// Of a log that is cut or has a hole, the ISR is not known.
-	if t.UncleanElection || v.cut || v.Incomplete {
+	if t.UncleanElection || v.truncatedAtStart || v.Incomplete {
 		return a.Replicas
 	}
 	// A member of the ELR stays there unless it reports an unclean shutdown, and then wins as soon as it is back.
@@ -64,7 +64,7 @@ func (c *Cluster) candidates(v *view, t *inventory.Topic, a *inventory.Assignmen
 }
 
 // stoppedCleanly follows ClusterControlManager.registerBroker and LogManager.readBrokerEpochFromCleanShutdownFiles.
-func (c *Cluster) stoppedCleanly(v *view, id int32) bool {
+func (c *Cluster) stoppedCleanly(v *metadataView, id int32) bool {
 	n := c.byID[id]
 	broker, registered := v.brokers[id]
 	if n == nil || !registered {
@@ -72,7 +72,7 @@ func (c *Cluster) stoppedCleanly(v *view, id int32) bool {
 	}
 	isUnclean := func(d inventory.Dir) bool {
 		// A metadata.log.dir of its own gets no marker.
-		return d.CleanEpoch != broker.Epoch && (!d.HasMetadataLog || len(n.Dirs) == 1 || slices.Contains(broker.Directories, d.ID))
+		return d.CleanShutdownEpoch != broker.Epoch && (!d.HasMetadataLog || len(n.Dirs) == 1 || slices.Contains(broker.Directories, d.ID))
 	}
 	return n.Running || !slices.ContainsFunc(n.Dirs, isUnclean)
 }

@@ -37,7 +37,7 @@ type AffectedTransaction struct {
 
 // Impact takes each partition's clients from the node that has its best copy.
 func (c *Cluster) Impact() (*Impact, error) {
-	impact := &Impact{Events: slices.Clone(c.newest.Events)}
+	impact := &Impact{Events: slices.Clone(c.newestMetadata.Events)}
 	partitions := map[kafka.TopicPartition]*Partition{}
 	for _, p := range c.Partitions {
 		if len(p.Replicas) > 0 && (p.assignment != nil || partitions[p.TopicPartition] == nil) {
@@ -104,7 +104,7 @@ func (impact *Impact) addClients(n *Node, clients *inventory.Clients, partitions
 	}
 	for _, t := range clients.Transactions {
 		if p := find(t.Topic, t.Partition); isBest(p) {
-			if effect := cmp.Or(effectOnTransaction(t, p.endangered()), p.effectOfHang(t)); effect != "" {
+			if effect := cmp.Or(effectOnTransaction(t, p.offsetsAtRisk()), p.effectOfHang(t)); effect != "" {
 				impact.Transactions = append(impact.Transactions, AffectedTransaction{t, effect})
 			}
 		}
@@ -116,8 +116,8 @@ func (impact *Impact) addClients(n *Node, clients *inventory.Clients, partitions
 	}
 }
 
-// endangered is the offsets of the best copy's history that consumers may not get.
-func (p *Partition) endangered() cluster.Ranges {
+// offsetsAtRisk is the offsets of the best copy's history that consumers may not get.
+func (p *Partition) offsetsAtRisk() cluster.Ranges {
 	var all []cluster.Range
 	for _, loss := range p.Losses {
 		if loss.Outcome > Doubtful && loss.Code != finding.ReplicaDiverged {
@@ -130,7 +130,7 @@ func (p *Partition) endangered() cluster.Ranges {
 func effectOnCommit(offset int64, p, log *Partition) string {
 	var effects []string
 	if p != nil {
-		at := p.endangered()
+		at := p.offsetsAtRisk()
 		if unread := at.Within(offset, p.End).Count(); unread > 0 {
 			effects = append(effects, fmt.Sprintf("may miss %d unread", unread))
 		}

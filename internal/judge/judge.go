@@ -48,12 +48,12 @@ type Cluster struct {
 	ID      string
 	Outcome Outcome
 	Nodes   []*Node
-	// Missing are the nodes that the metadata names and that were not given.
-	Missing []int32
-	// Alone says that only one node was given, so that nothing was compared.
-	Alone bool
-	// Voters are the controllers, and Winners those whose metadata log may become the cluster's.
-	Voters, Winners []int32
+	// MissingNodes are the nodes that the metadata names and that were not given.
+	MissingNodes []int32
+	// OneNodeGiven says that only one node was given, so that nothing was compared.
+	OneNodeGiven bool
+	// Voters are the controllers, and QuorumCandidates those whose metadata log may become the cluster's.
+	Voters, QuorumCandidates []int32
 	// Findings are about the cluster as a whole. Each partition has its own, as Losses.
 	Findings []finding.Finding
 	// Partitions are in order of Outcome, the worst first, and then of size of loss and of name.
@@ -62,11 +62,11 @@ type Cluster struct {
 	NotChecked []string
 
 	byID map[int32]*Node
-	// lagging says that onlyLags holds.
-	lagging bool
-	// newest is the best metadata log of any node, and outcomes the logs that may win the election.
-	newest   *view
-	outcomes []*view
+	// followersOnlyLag says that onlyFollowerLag holds.
+	followersOnlyLag bool
+	// newestMetadata is the best metadata log of any node, and possibleMetadata the logs that may win the election.
+	newestMetadata   *metadataView
+	possibleMetadata []*metadataView
 }
 
 // Node is an inventory, with what the comparison has added.
@@ -79,10 +79,10 @@ type Node struct {
 	metadataLog *inventory.Replica
 	// discards has what the node's own start throws away, by directory.
 	discards map[string]load.Discard
-	// behind says that the node lacks committed offsets of a partition that it is in sync for.
-	behind bool
-	// outdated says that it was running, and that other nodes were written to and stopped after its inventory.
-	outdated bool
+	// lacksCommitted says that the node lacks committed offsets of a partition that it is in sync for.
+	lacksCommitted bool
+	// inventoryOutdated says that it was running, and that other nodes were written to and stopped after its inventory.
+	inventoryOutdated bool
 }
 
 // partitionKey tells a topic from an earlier one of its name.
@@ -104,13 +104,13 @@ func newCluster(inventories []*inventory.Node, allowLag bool) (*Cluster, error) 
 	if err := c.electController(); err != nil {
 		return nil, err
 	}
-	c.checkMoments()
+	c.checkOutdatedInventories()
 	c.gatherPartitions()
 	for _, p := range c.Partitions {
-		p.compare()
-		c.elect(p)
+		p.compareReplicas()
+		c.findLeaderCandidates(p)
 	}
-	c.lagging = allowLag && c.onlyLags()
+	c.followersOnlyLag = allowLag && c.onlyFollowerLag()
 	if err := c.compareLogs(); err != nil {
 		return nil, err
 	}
@@ -118,11 +118,11 @@ func newCluster(inventories []*inventory.Node, allowLag bool) (*Cluster, error) 
 		c.findLosses(p)
 		c.Outcome = max(c.Outcome, p.Outcome)
 	}
-	c.checkMissing()
-	c.checkEmptied()
+	c.checkMissingNodes()
+	c.checkLostDisks()
 	slices.SortFunc(c.Partitions, func(a, b *Partition) int {
-		if a.Outcome != b.Outcome || a.Affected() != b.Affected() {
-			return cmp.Or(cmp.Compare(b.Outcome, a.Outcome), cmp.Compare(b.Affected(), a.Affected()))
+		if a.Outcome != b.Outcome || a.worstLossSize() != b.worstLossSize() {
+			return cmp.Or(cmp.Compare(b.Outcome, a.Outcome), cmp.Compare(b.worstLossSize(), a.worstLossSize()))
 		}
 		return cmp.Or(a.Compare(b.TopicPartition), strings.Compare(a.TopicID, b.TopicID))
 	})
@@ -162,8 +162,8 @@ func (n *Node) outcome() Outcome {
 	return Safe
 }
 
-// withdrawGuesses is for a node that will fetch the metadata log. By itself, it was taken to have lost that log for good.
-func (n *Node) withdrawGuesses() {
+// dropLostMetadataFindings is for a node that will fetch the metadata log. By itself, it was taken to have lost that log for good.
+func (n *Node) dropLostMetadataFindings() {
 	n.Findings = slices.DeleteFunc(n.Findings, func(f finding.Finding) bool {
 		return f.Code == finding.MetadataLogMissing || f.Code == finding.LogDirMissing
 	})
@@ -194,8 +194,8 @@ func (c *Cluster) AllFindings() []finding.Finding {
 	return all
 }
 
-// checkMoments finds the inventories of running nodes that no longer say what those nodes hold.
-func (c *Cluster) checkMoments() {
+// checkOutdatedInventories finds the inventories of running nodes that no longer say what those nodes hold.
+func (c *Cluster) checkOutdatedInventories() {
 	// A node that was stopped this soon after the others' inventories cannot be told from a clock that is ahead.
 	const toleranceMs = 1000
 	var last *Node
@@ -205,7 +205,7 @@ func (c *Cluster) checkMoments() {
 		}
 	}
 	for _, n := range c.Nodes {
-		if n.outdated = n.Running && last != nil && last.LastWrite > max(n.TakenAt, n.LastWrite)+toleranceMs; n.outdated {
+		if n.inventoryOutdated = n.Running && last != nil && last.LastWrite > max(n.TakenAt, n.LastWrite)+toleranceMs; n.inventoryOutdated {
 			message := fmt.Sprintf("Node %d was running when its inventory was taken. Node %d was written to %d seconds later, and is stopped.",
 				n.ID, last.ID, (last.LastWrite-n.TakenAt)/1000)
 			c.report(Unknown, finding.New(finding.InventoryOutdated, n.Dirs[0].Path, message))
@@ -213,8 +213,8 @@ func (c *Cluster) checkMoments() {
 	}
 }
 
-// checkMissing reports the nodes that were not given. A broker that is registered but has no replica does not matter.
-func (c *Cluster) checkMissing() {
+// checkMissingNodes reports the nodes that were not given. A broker that is registered but has no replica does not matter.
+func (c *Cluster) checkMissingNodes() {
 	missing, mayLead, unseen := map[int32]bool{}, 0, []string(nil)
 	note := func(ids []int32) {
 		for _, id := range ids {
@@ -235,19 +235,19 @@ func (c *Cluster) checkMissing() {
 			mayLead++
 		}
 	}
-	if c.Missing = slices.Sorted(maps.Keys(missing)); len(c.Missing) == 0 {
+	if c.MissingNodes = slices.Sorted(maps.Keys(missing)); len(c.MissingNodes) == 0 {
 		return
 	}
 	message := fmt.Sprintf("Not given, though named in the metadata log: %s. Voters among them: %d of %d. Partitions that one of them may lead: %d.",
-		nodeNames(c.Missing), voters, len(c.Voters), mayLead)
+		nodeNames(c.MissingNodes), voters, len(c.Voters), mayLead)
 	if len(unseen) > 0 {
 		message += " No other node has " + finding.FirstOf(unseen, 5) + "."
 	}
-	c.report(Unknown, finding.New(finding.NodeMissing, c.newest.path(), message).WithIf(mayLead == 0 && 2*voters < max(1, len(c.Voters)), finding.Harmless))
+	c.report(Unknown, finding.New(finding.NodeMissing, c.newestMetadata.path(), message).WithIf(mayLead == 0 && 2*voters < max(1, len(c.Voters)), finding.Harmless))
 }
 
-// checkEmptied reports the nodes that have lost a disk, which a node by itself cannot tell from a new one.
-func (c *Cluster) checkEmptied() {
+// checkLostDisks reports the nodes that have lost a disk, which a node by itself cannot tell from a new one.
+func (c *Cluster) checkLostDisks() {
 	absent := map[*Node][]string{}
 	for _, p := range c.Partitions {
 		for _, r := range p.Replicas {
@@ -264,7 +264,7 @@ func (c *Cluster) checkEmptied() {
 	}
 }
 
-func set(ids []int32) []int32 { return slices.Compact(slices.Sorted(slices.Values(ids))) }
+func sortedUnique(ids []int32) []int32 { return slices.Compact(slices.Sorted(slices.Values(ids))) }
 
 func nodeNames(ids []int32) string {
 	if len(ids) == 1 {

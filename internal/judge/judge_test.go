@@ -32,13 +32,13 @@ func newScene() *scene {
 	for id := int32(1); id <= 3; id++ {
 		dir := fmt.Sprint("d", id)
 		log := func(topic, topicID string) *inventory.Replica {
-			return &inventory.Replica{Topic: topic, TopicID: topicID, Dir: dir + topic, End: epoch.OffsetAndEpoch{Offset: 100}, Epochs: epoch.History{{}}, HighWatermark: 50, Known: true}
+			return &inventory.Replica{Topic: topic, TopicID: topicID, Dir: dir + topic, End: epoch.OffsetAndEpoch{Offset: 100}, Epochs: epoch.History{{}}, HighWatermark: 50, TopicInMetadata: true}
 		}
 		s.logs[id] = log("t", "T")
 		s.metadata.Voters = append(s.metadata.Voters, inventory.Voter{ID: id})
 		s.metadata.Brokers = append(s.metadata.Brokers, inventory.Broker{ID: id, Epoch: 7, Directories: []string{dir}})
 		s.nodes[id] = &inventory.Node{
-			ID: id, KRaft: true, Dirs: []inventory.Dir{{Path: dir, ID: dir, CleanEpoch: -1}}, Replicas: []*inventory.Replica{log(cluster.MetadataPartition.Topic, kafka.MetadataTopicID), s.logs[id]},
+			ID: id, KRaft: true, Dirs: []inventory.Dir{{Path: dir, ID: dir, CleanShutdownEpoch: -1}}, Replicas: []*inventory.Replica{log(cluster.MetadataPartition.Topic, kafka.MetadataTopicID), s.logs[id]},
 			Metadata: func() (*inventory.Metadata, error) { return s.metadata, nil },
 			Logs:     func() (*agree.Summary, error) { return &agree.Summary{}, nil },
 		}
@@ -70,7 +70,7 @@ func TestVerdicts(t *testing.T) {
 	}{
 		"equal replicas": {func(*scene) {}, "safe [1 2 3]"},
 		"formatted with its old id": {func(s *scene) {
-			s.nodes[3].Replicas, s.Replicas, s.ISR = []*inventory.Replica{inventory.Absent(cluster.MetadataPartition.Topic, 0)}, []int32{3}, []int32{3}
+			s.nodes[3].Replicas, s.Replicas, s.ISR = []*inventory.Replica{inventory.AbsentReplica(cluster.MetadataPartition.Topic, 0)}, []int32{3}, []int32{3}
 			s.nodes[1].Replicas, s.nodes[2].Replicas = s.nodes[1].Replicas[:1], s.nodes[2].Replicas[:1]
 		}, "lost [3] partition-missing partition-lost"},
 		"a short replica in sync":   {func(s *scene) { s.logs[2].End.Offset = 90 }, "may-lose [1 2 3] election-truncates:90-99"},
@@ -82,12 +82,12 @@ func TestVerdicts(t *testing.T) {
 		"a running leader is empty": {func(s *scene) { s.run(1); s.logs[1].End.Offset, s.ISR = 0, []int32{1} }, "will-lose [1] election-truncates:0-99"},
 		"an old inventory":          {func(s *scene) { s.run(1); s.logs[1].End.Offset, s.nodes[2].Replicas[0].LastTime = 60, 9000 }, "unknown [1] inventory-outdated"},
 		"a clean ELR member wins": {func(s *scene) {
-			s.ISR, s.ELR, s.logs[1].End.Offset, s.nodes[2].Dirs[0].CleanEpoch = []int32{1}, []int32{2}, 60, 7
+			s.ISR, s.ELR, s.logs[1].End.Offset, s.nodes[2].Dirs[0].CleanShutdownEpoch = []int32{1}, []int32{2}, 60, 7
 		}, "safe [2]"},
 		"the marker of an earlier shutdown": {func(s *scene) {
-			s.ISR, s.ELR, s.logs[1].End.Offset, s.nodes[2].Dirs[0].CleanEpoch = []int32{1}, []int32{2}, 60, 6
+			s.ISR, s.ELR, s.logs[1].End.Offset, s.nodes[2].Dirs[0].CleanShutdownEpoch = []int32{1}, []int32{2}, 60, 6
 		}, "will-lose [1] election-truncates:60-99"},
-		"a clean member joins the ELR": {func(s *scene) { s.ISR, s.topic.MinISR, s.nodes[2].Dirs[0].CleanEpoch = []int32{1, 2}, 2, 7 }, "safe [2]"},
+		"a clean member joins the ELR": {func(s *scene) { s.ISR, s.topic.MinISR, s.nodes[2].Dirs[0].CleanShutdownEpoch = []int32{1, 2}, 2, 7 }, "safe [2]"},
 		"the last known leader":        {func(s *scene) { s.ISR, s.ELR, s.LastKnownELR = nil, []int32{2, 3}, []int32{3} }, "safe [3]"},
 		"an uncommitted tail":          {(*scene).diverge, "doubtful [1 2] replica-diverged:80-99"},
 		"a committed tail":             {func(s *scene) { s.diverge(); s.logs[3].HighWatermark = 90 }, "will-lose [1 2] replica-diverged:80-99"},
@@ -96,12 +96,12 @@ func TestVerdicts(t *testing.T) {
 			s.logs[1].Holes, s.logs[2].Holes, s.logs[3].Holes = hole(5, 9), hole(5, 9), hole(5, 9)
 		}, "lost [1 2 3] offsets-lost:5-8"},
 		"a first segment is gone": {func(s *scene) {
-			s.logs[2].Holes, s.logs[2].Unconfirmed, s.logs[2].Segments = hole(0, 56), hole(0, 56), []inventory.Segment{{Base: 56}}
+			s.logs[2].Holes, s.logs[2].UnconfirmedHoles, s.logs[2].Segments = hole(0, 56), hole(0, 56), []inventory.Segment{{Base: 56}}
 		}, "may-lose [1 2 3] election-truncates:0-55 replica-incomplete:0-55"},
 		"deleted records":       {func(s *scene) { s.logs[1].Start = 30 }, "safe [1 2 3]"},
 		"a candidate not given": {func(s *scene) { s.nodes[3] = nil }, "unknown [1 2 3] node-missing"},
 		"a follower not given":  {func(s *scene) { s.nodes[3], s.ISR = nil, []int32{1, 2} }, "doubtful [1 2] node-missing"},
-		"a deleted topic":       {func(s *scene) { s.metadata.Topics, s.metadata.Deleted = nil, []string{"T"} }, "safe []"},
+		"a deleted topic":       {func(s *scene) { s.metadata.Topics, s.metadata.DeletedTopicIDs = nil, []string{"T"} }, "safe []"},
 		"an unknown topic":      {func(s *scene) { s.metadata.Topics = nil }, "will-lose [] topic-set-aside:0-99"},
 		"new directory ids": {func(s *scene) {
 			s.metadata.Voters[0].DirectoryID, s.metadata.Voters[1].DirectoryID = "x", "y"
@@ -148,17 +148,17 @@ func TestFollowersThatWereFetchingAreNoError(t *testing.T) {
 	}{
 		"a little behind": {func(*scene) {}, Doubtful},
 		"behind the first after a pause": {func(s *scene) {
-			s.logs[2].LastTime, s.logs[1].Resumed = 1000, verify.OffsetAndTime{Offset: 90, Time: 59_000}
+			s.logs[2].LastTime, s.logs[1].AfterLastPause = 1000, verify.OffsetAndTime{Offset: 90, Time: 59_000}
 		}, Doubtful},
 		"without records before a pause": {func(s *scene) {
-			s.logs[2].LastTime, s.logs[1].Resumed = 1000, verify.OffsetAndTime{Offset: 91, Time: 59_000}
+			s.logs[2].LastTime, s.logs[1].AfterLastPause = 1000, verify.OffsetAndTime{Offset: 91, Time: 59_000}
 		}, MayLose},
 		"without the last ten seconds": {func(s *scene) { s.logs[2].LastTime = 50_000 }, MayLose},
 		"a producer's clock is ahead":  {func(s *scene) { s.logs[2].LastTime = 90_000 }, MayLose},
 		"below a high watermark":       {func(s *scene) { s.logs[3].HighWatermark = 91 }, MayLose},
 		"another one has lost more":    {func(s *scene) { s.logs[3].End.Offset = 40 }, MayLose},
 		"without its first segment":    {func(s *scene) { s.logs[2].Holes = cluster.Ranges{{First: 0, End: 9}} }, MayLose},
-		"stopped cleanly":              {func(s *scene) { s.nodes[2].Dirs[0].CleanEpoch = 7 }, MayLose},
+		"stopped cleanly":              {func(s *scene) { s.nodes[2].Dirs[0].CleanShutdownEpoch = 7 }, MayLose},
 	} {
 		s := newScene()
 		for id := 1; id <= 3; id++ {
@@ -166,7 +166,7 @@ func TestFollowersThatWereFetchingAreNoError(t *testing.T) {
 		}
 		s.logs[2].End.Offset, s.logs[2].LastTime = 90, 59_500
 		c.change(s)
-		if got, err := Whole(t.Context(), verify.Options{}, logdir.Found{}, s.nodes[1:]); err != nil || got.Outcome != c.want {
+		if got, err := WholeCluster(t.Context(), verify.Options{}, logdir.Found{}, s.nodes[1:]); err != nil || got.Outcome != c.want {
 			t.Errorf("%s: got %v and %v, want %v", name, got.Outcome, err, c.want)
 		}
 		if got, err := New(s.nodes[1:]); err != nil || got.Outcome != MayLose {

@@ -8,12 +8,12 @@ import (
 	"kseg/internal/inventory"
 )
 
-// lagMs is how long before a node's last write a record may have been on its way to that node.
-const lagMs = 3000
+// maxFetchLagMs is how long before a node's last write a record may have been on its way to that node.
+const maxFetchLagMs = 3000
 
-// onlyLags reports whether followers are behind, but only as in a copy of a running cluster, or after every broker was killed.
+// onlyFollowerLag reports whether followers are behind, but only as in a copy of a running cluster, or after every broker was killed.
 // A power cut leaves more: a checkpoint beyond a log's end, or a replica without records from well before its node's last write.
-func (c *Cluster) onlyLags() (behind bool) {
+func (c *Cluster) onlyFollowerLag() (behind bool) {
 	for _, n := range c.Nodes {
 		if slices.ContainsFunc(n.Findings, func(f finding.Finding) bool { return isError(f) && !f.Code.Disagreement() }) {
 			return false
@@ -21,7 +21,7 @@ func (c *Cluster) onlyLags() (behind bool) {
 	}
 	for _, p := range c.Partitions {
 		for _, r := range p.Replicas {
-			if !r.Electable || p.TopicPartition == cluster.MetadataPartition || len(r.Lacks) == 0 || r.Node.Running {
+			if !r.Electable || p.TopicPartition == cluster.MetadataPartition || len(r.LackedOffsets) == 0 || r.Node.Running {
 				continue
 			}
 			if !c.wasFetching(p, r) {
@@ -36,8 +36,8 @@ func (c *Cluster) onlyLags() (behind bool) {
 // wasFetching reports whether a replica lacks only records of its node's last moments, which no high watermark has passed.
 func (c *Cluster) wasFetching(p *Partition, r *Replica) bool {
 	n, best := r.Node, p.Replicas[0]
-	stoppedCleanly := slices.ContainsFunc(n.Dirs, func(d inventory.Dir) bool { return d.CleanEpoch >= 0 })
-	if stoppedCleanly || n.metadataLog == nil || n.LastWrite < 0 || c.hasLostDisk(n) || r.DivergesAt >= 0 || r.Lacks[0].First < r.End.Offset {
+	stoppedCleanly := slices.ContainsFunc(n.Dirs, func(d inventory.Dir) bool { return d.CleanShutdownEpoch >= 0 })
+	if stoppedCleanly || n.metadataLog == nil || n.LastWrite < 0 || c.hasLostDisk(n) || r.DivergesAt >= 0 || r.LackedOffsets[0].First < r.End.Offset {
 		return false
 	}
 	if slices.ContainsFunc(p.Replicas, func(other *Replica) bool { return other.HighWatermark > r.End.Offset }) {
@@ -45,9 +45,9 @@ func (c *Cluster) wasFetching(p *Partition, r *Replica) bool {
 	}
 	// The first record that it lacks is no older than these.
 	since := r.LastTime
-	if best.Resumed.Offset <= r.End.Offset {
-		since = max(since, best.Resumed.Time)
+	if best.AfterLastPause.Offset <= r.End.Offset {
+		since = max(since, best.AfterLastPause.Time)
 	}
 	// A producer whose clock is far ahead shows nothing.
-	return since >= n.LastWrite-lagMs && since <= best.Node.LastWrite+lagMs
+	return since >= n.LastWrite-maxFetchLagMs && since <= best.Node.LastWrite+maxFetchLagMs
 }

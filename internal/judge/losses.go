@@ -24,14 +24,14 @@ type Loss struct {
 
 func (c *Cluster) findLosses(p *Partition) {
 	if p.TopicPartition == cluster.MetadataPartition {
-		// checkMetadataKept covers the election, and a snapshot makes up for what is below it.
-		p.findLost(c.newest.SnapshotEnd)
-	} else if p.Deleted = !c.isWanted(p); !p.Deleted {
-		c.findSetAside(p)
+		// checkMetadataTruncation covers the election, and a snapshot makes up for what is below it.
+		p.findLostOffsets(c.newestMetadata.SnapshotEnd)
+	} else if p.Deleted = !c.topicStillExists(p); !p.Deleted {
+		c.findStrayTopic(p)
 		c.findUnknownEnd(p)
-		p.findLost(p.Start)
-		p.findTruncation(c.lagging)
-		p.findIncomplete()
+		p.findLostOffsets(p.Start)
+		p.findTruncation(c.followersOnlyLag)
+		p.findIncompleteReplicas()
 		p.findDiverged()
 	}
 	slices.SortStableFunc(p.Losses, func(a, b Loss) int { return cmp.Compare(b.Outcome, a.Outcome) })
@@ -42,19 +42,19 @@ func (c *Cluster) findLosses(p *Partition) {
 	}
 }
 
-// isWanted is false for what a deleted topic has left.
-func (c *Cluster) isWanted(p *Partition) bool {
-	v := c.newest
+// topicStillExists is false for what a deleted topic has left.
+func (c *Cluster) topicStillExists(p *Partition) bool {
+	v := c.newestMetadata
 	if p.assignment != nil || v.topics[p.TopicID] != nil {
 		return true
 	}
 	// The deletion is in the log, or lies between a node's older log and the newest snapshot.
-	return !v.deleted[p.TopicID] && slices.ContainsFunc(p.Replicas, func(r *Replica) bool {
+	return !v.deletedTopicIDs[p.TopicID] && slices.ContainsFunc(p.Replicas, func(r *Replica) bool {
 		log := r.Node.metadataLog
 		if r.Stray {
 			return v.SnapshotEnd == 0 || len(v.Topics) == 0
 		}
-		if !r.Known || log == nil || v.node.metadataLog == nil || log.End.Offset > v.SnapshotEnd {
+		if !r.TopicInMetadata || log == nil || v.node.metadataLog == nil || log.End.Offset > v.SnapshotEnd {
 			return true
 		}
 		_, diverged := inventory.DivergingOffset(log, v.node.metadataLog)
@@ -62,7 +62,7 @@ func (c *Cluster) isWanted(p *Partition) bool {
 	})
 }
 
-func (p *Partition) add(outcome Outcome, f finding.Finding, offsets cluster.Ranges) {
+func (p *Partition) addLoss(outcome Outcome, f finding.Finding, offsets cluster.Ranges) {
 	loss := Loss{f.In(p.TopicPartition), outcome, offsets, -1, -1}
 	if f.Severity < finding.Error {
 		loss.Outcome = Doubtful
@@ -107,31 +107,31 @@ func (p *Partition) path() string {
 	return p.String()
 }
 
-// findSetAside reports records whose topic the winning metadata log lacks.
-func (c *Cluster) findSetAside(p *Partition) {
+// findStrayTopic reports records whose topic the winning metadata log lacks.
+func (c *Cluster) findStrayTopic(p *Partition) {
 	var without []int32
-	for _, v := range c.outcomes {
-		if _, a := v.find(p.TopicPartition, p.TopicID); a == nil {
+	for _, v := range c.possibleMetadata {
+		if _, a := v.assignmentOf(p.TopicPartition, p.TopicID); a == nil {
 			without = append(without, v.node.ID)
 		}
 	}
 	// A running broker makes a directory only after the controller has committed the topic. Without the
 	// controllers' disks, a log that is not there at all may just not have been given.
 	isOnRunning := slices.ContainsFunc(p.Replicas, func(r *Replica) bool { return r.Node.Running && !r.Stray })
-	if len(without) == 0 || len(p.held) == 0 || isOnRunning || !c.newest.node.KRaft {
+	if len(without) == 0 || len(p.readableOffsets) == 0 || isOnRunning || !c.newestMetadata.node.KRaft {
 		return
 	}
 	outcome, message := WillLose, "No metadata log that may win the election has this topic, so every broker sets its directory aside."
 	switch {
 	case !slices.ContainsFunc(p.Replicas, func(r *Replica) bool { return !r.Stray }):
 		outcome, message = Damaged, "The metadata log neither has this topic nor shows its deletion. Its records are only in -stray directories, which no broker serves."
-	case c.newest.node.metadataLog == nil:
+	case c.newestMetadata.node.metadataLog == nil:
 		message = "No node that was given has a metadata log. Unless it is elsewhere, every broker sets this directory aside."
-	case len(without) < len(c.outcomes):
+	case len(without) < len(c.possibleMetadata):
 		outcome = MayLose
 		message = fmt.Sprintf("If the metadata log of %s wins the election, every broker sets this topic aside: that log does not have it.", nodeNames(without))
 	}
-	p.add(outcome, finding.New(finding.TopicSetAside, p.path(), message), p.held)
+	p.addLoss(outcome, finding.New(finding.TopicSetAside, p.path(), message), p.readableOffsets)
 }
 
 // findUnknownEnd reports a partition of which no disk shows how far it had come.
@@ -149,31 +149,33 @@ func (c *Cluster) findUnknownEnd(p *Partition) {
 	switch {
 	case slices.ContainsFunc(inSync, c.notGiven):
 	case has(isGone) && !has(func(r *Replica) bool { return r.Dir != "" && !r.Missing }) && p.End == 0:
-		p.add(Lost, finding.New(finding.PartitionLost, p.path(), fmt.Sprintf("No replica is left. It was on %s.", nodeNames(set(a.Replicas)))), nil)
-	case len(inSync) > 0 && !has(func(r *Replica) bool { return slices.Contains(inSync, r.Node.ID) && !r.Node.behind && !isGone(r) }):
+		p.addLoss(Lost, finding.New(finding.PartitionLost, p.path(), fmt.Sprintf("No replica is left. It was on %s.", nodeNames(sortedUnique(a.Replicas)))), nil)
+	case len(inSync) > 0 && !has(func(r *Replica) bool {
+		return slices.Contains(inSync, r.Node.ID) && !r.Node.lacksCommitted && !isGone(r)
+	}):
 		message := fmt.Sprintf("It may have had records from offset %d on. It was in sync only on %s, and each such disk is gone or lacks committed records.",
-			p.End, nodeNames(set(inSync)))
+			p.End, nodeNames(sortedUnique(inSync)))
 		f := finding.New(finding.EndUnknown, p.path(), message).Offsets(p.End, finding.Unknown)
-		f.Brief = fmt.Sprintf("from offset %d on; in sync only on %s", p.End, nodeNames(set(inSync)))
-		p.add(Doubtful, f, nil)
+		f.Brief = fmt.Sprintf("from offset %d on; in sync only on %s", p.End, nodeNames(sortedUnique(inSync)))
+		p.addLoss(Doubtful, f, nil)
 		p.Losses[len(p.Losses)-1].FirstTime = p.Replicas[0].LastTime
 	}
 }
 
 // hasLostDisk reports whether the node is without a log directory that it had registered, or has no partition at all.
 func (c *Cluster) hasLostDisk(n *Node) bool {
-	lacksOne := slices.ContainsFunc(c.newest.brokers[n.ID].Directories, func(id string) bool { return !n.HasDirectory(id) })
+	lacksOne := slices.ContainsFunc(c.newestMetadata.brokers[n.ID].Directories, func(id string) bool { return !n.HasDirectory(id) })
 	// Formatting with --initial-controllers gives the old directory id again, and a metadata log with no record.
 	return lacksOne || !slices.ContainsFunc(n.Replicas, func(r *inventory.Replica) bool { return r != n.metadataLog || r.End.Offset > 0 })
 }
 
-func (p *Partition) findLost(from int64) {
-	lost := cluster.Union(cluster.Range{First: max(from, p.Start), End: p.End}).Minus(p.held)
+func (p *Partition) findLostOffsets(from int64) {
+	lost := cluster.Union(cluster.Range{First: max(from, p.Start), End: p.End}).Minus(p.readableOffsets)
 	for _, r := range p.Replicas {
-		lost = lost.Minus(r.Unconfirmed)
+		lost = lost.Minus(r.UnconfirmedHoles)
 	}
 	if len(lost) > 0 {
-		p.add(Lost, finding.New(finding.OffsetsLost, p.path(), fmt.Sprintf("No disk that was given has %s.", describe(lost))), lost)
+		p.addLoss(Lost, finding.New(finding.OffsetsLost, p.path(), fmt.Sprintf("No disk that was given has %s.", describeOffsets(lost))), lost)
 	}
 }
 
@@ -189,7 +191,7 @@ func (p *Partition) truncatedBy(r *Replica) cluster.Ranges {
 	if r.Node.Running {
 		limit = 0
 		for _, other := range p.Replicas {
-			if !other.Node.Running && !r.Node.outdated {
+			if !other.Node.Running && !r.Node.inventoryOutdated {
 				limit = max(limit, other.AgreedEnd())
 			}
 		}
@@ -197,9 +199,9 @@ func (p *Partition) truncatedBy(r *Replica) cluster.Ranges {
 	// The followers also delete what lies below the leader's first segment.
 	var below cluster.Ranges
 	if len(r.Segments) > 0 {
-		below = p.held.Within(0, min(r.Segments[0].Base, r.End.Offset))
+		below = p.readableOffsets.Within(0, min(r.Segments[0].Base, r.End.Offset))
 	}
-	return cluster.Union(slices.Concat(below, p.held.Within(kept, limit))...)
+	return cluster.Union(slices.Concat(below, p.readableOffsets.Within(kept, limit))...)
 }
 
 func (p *Partition) findTruncation(lagging bool) {
@@ -210,7 +212,7 @@ func (p *Partition) findTruncation(lagging bool) {
 			continue
 		}
 		if lost := p.truncatedBy(r); len(lost) > 0 {
-			cases = append(cases, fmt.Sprintf("If node %d leads, every replica drops %s.", r.Node.ID, describe(lost)))
+			cases = append(cases, fmt.Sprintf("If node %d leads, every replica drops %s.", r.Node.ID, describeOffsets(lost)))
 			worst = cluster.Union(slices.Concat(worst, lost)...)
 		}
 	}
@@ -226,19 +228,19 @@ func (p *Partition) findTruncation(lagging bool) {
 	}
 	message := fmt.Sprintf("%s %s The best replica is on node %d.", who, strings.Join(cases, " "), p.Replicas[0].Node.ID)
 	// A start may drop more than a replica lacks.
-	if lagging = lagging && !slices.ContainsFunc(p.Replicas, func(r *Replica) bool { return r.Electable && len(p.truncatedBy(r).Minus(r.Lacks)) > 0 }); lagging {
+	if lagging = lagging && !slices.ContainsFunc(p.Replicas, func(r *Replica) bool { return r.Electable && len(p.truncatedBy(r).Minus(r.LackedOffsets)) > 0 }); lagging {
 		message += " These were still being fetched, and no checkpoint shows them as acknowledged."
 	}
-	p.add(outcome, finding.New(finding.ElectionTruncates, p.path(), message).WithIf(lagging, finding.Unconfirmed), worst)
+	p.addLoss(outcome, finding.New(finding.ElectionTruncates, p.path(), message).WithIf(lagging, finding.Unconfirmed), worst)
 }
 
-// findIncomplete reports the damage that other copies make up for.
-func (p *Partition) findIncomplete() {
+// findIncompleteReplicas reports the damage that other copies make up for.
+func (p *Partition) findIncompleteReplicas() {
 	var all cluster.Ranges
 	var cases []string
 	mayLead := false
 	for _, r := range p.Replicas {
-		holes := r.Lacks.Within(0, r.AgreedEnd())
+		holes := r.LackedOffsets.Within(0, r.AgreedEnd())
 		if len(holes) == 0 || r.Stray {
 			continue
 		}
@@ -248,7 +250,7 @@ func (p *Partition) findIncomplete() {
 				donors = append(donors, other.Node.ID)
 			}
 		}
-		cases = append(cases, fmt.Sprintf("Node %d cannot read %s; see %s.", r.Node.ID, describe(holes), nodeNames(set(donors))))
+		cases = append(cases, fmt.Sprintf("Node %d cannot read %s; see %s.", r.Node.ID, describeOffsets(holes), nodeNames(sortedUnique(donors))))
 		all, mayLead = cluster.Union(slices.Concat(all, holes)...), mayLead || r.Electable
 	}
 	if len(cases) == 0 {
@@ -258,7 +260,7 @@ func (p *Partition) findIncomplete() {
 	if mayLead {
 		message += " While such a node leads, consumers stop at its first damaged batch, or miss the records."
 	}
-	p.add(Damaged, finding.New(finding.ReplicaIncomplete, p.path(), message).WithIf(!mayLead, finding.Harmless), all)
+	p.addLoss(Damaged, finding.New(finding.ReplicaIncomplete, p.path(), message).WithIf(!mayLead, finding.Harmless), all)
 }
 
 func (p *Partition) findDiverged() {
@@ -267,16 +269,16 @@ func (p *Partition) findDiverged() {
 			continue
 		}
 		own := cluster.Union(cluster.Range{First: r.DivergesAt, End: r.End.Offset})
-		message := fmt.Sprintf("Node %d has other records than node %d at %s, and drops them as soon as it follows.", r.Node.ID, p.Replicas[0].Node.ID, describe(own))
+		message := fmt.Sprintf("Node %d has other records than node %d at %s, and drops them as soon as it follows.", r.Node.ID, p.Replicas[0].Node.ID, describeOffsets(own))
 		committed := r.HighWatermark > r.DivergesAt
 		if !committed {
 			message += " They lie above its high watermark, so they may never have been acknowledged."
 		}
-		p.add(WillLose, finding.New(finding.ReplicaDiverged, r.Dir, message).WithIf(!committed, finding.Unconfirmed), own)
+		p.addLoss(WillLose, finding.New(finding.ReplicaDiverged, r.Dir, message).WithIf(!committed, finding.Unconfirmed), own)
 	}
 }
 
-func describe(offsets cluster.Ranges) string {
+func describeOffsets(offsets cluster.Ranges) string {
 	if offsets.Count() == 1 {
 		return fmt.Sprintf("offset %d", offsets[0].First)
 	}

@@ -27,8 +27,8 @@ type Partition struct {
 
 	// assignment is from the newest metadata, or nil.
 	assignment *inventory.Assignment
-	// held is what the copies have between them.
-	held cluster.Ranges
+	// readableOffsets is what the copies have between them.
+	readableOffsets cluster.Ranges
 }
 
 // Replica is one copy, compared with the others.
@@ -36,13 +36,13 @@ type Replica struct {
 	inventory.Copy
 	// Node is Copy.Node, with what the comparison has added.
 	Node *Node
-	// Lacks is the offsets that only other copies can serve.
-	Lacks     cluster.Ranges
-	Electable bool
+	// LackedOffsets is the offsets that only other copies can serve.
+	LackedOffsets cluster.Ranges
+	Electable     bool
 }
 
-// Affected counts the offsets of the worst loss.
-func (p *Partition) Affected() int64 {
+// worstLossSize counts the offsets of the worst loss.
+func (p *Partition) worstLossSize() int64 {
 	if len(p.Losses) == 0 {
 		return 0
 	}
@@ -59,7 +59,7 @@ func (c *Cluster) gatherPartitions() {
 		}
 		return byKey[key]
 	}
-	for _, t := range c.newest.Topics {
+	for _, t := range c.newestMetadata.Topics {
 		currentID[t.Name] = t.ID
 		for i, a := range t.Partitions {
 			get(partitionKey{kafka.TopicPartition{Topic: t.Name, Number: a.Number}, t.ID}).assignment = &t.Partitions[i]
@@ -87,14 +87,14 @@ func (c *Cluster) gatherPartitions() {
 func (c *Cluster) addAbsent(p *Partition, ids []int32) {
 	for _, id := range ids {
 		if n := c.byID[id]; n != nil && !slices.ContainsFunc(p.Replicas, func(r *Replica) bool { return r.Node == n && !r.Stray }) {
-			p.Replicas = append(p.Replicas, &Replica{Copy: inventory.NewCopy(n.Node, inventory.Absent(p.Topic, p.Number)), Node: n})
+			p.Replicas = append(p.Replicas, &Replica{Copy: inventory.NewCopy(n.Node, inventory.AbsentReplica(p.Topic, p.Number)), Node: n})
 		}
 	}
 }
 
-// compare ranks the copies, and finds what each lacks.
-func (p *Partition) compare() {
-	p.takeGapsForHoles()
+// compareReplicas ranks the copies, and finds what each lacks.
+func (p *Partition) compareReplicas() {
+	p.markGapsAsHoles()
 	leader := int32(metadata.NoLeader)
 	if p.assignment != nil {
 		leader = p.assignment.Leader
@@ -116,17 +116,17 @@ func (p *Partition) compare() {
 			p.End = max(p.End, r.HighWatermark)
 		}
 	}
-	p.held = cluster.Union(held...).Within(p.Start, p.End)
+	p.readableOffsets = cluster.Union(held...).Within(p.Start, p.End)
 	for _, r := range p.Replicas {
-		r.Lacks = p.held.Minus(r.ReadableOffsets())
+		r.LackedOffsets = p.readableOffsets.Minus(r.ReadableOffsets())
 		if p.assignment != nil && !r.Stray && !r.Node.Running && r.End.Offset < committed && slices.Contains(p.assignment.ISR, r.Node.ID) {
-			r.Node.behind = true
+			r.Node.lacksCommitted = true
 		}
 	}
 }
 
-// takeGapsForHoles does so for the gaps above every replica's cleaner offset. A follower copies its leader's gaps, so its own offset does not tell.
-func (p *Partition) takeGapsForHoles() {
+// markGapsAsHoles does so for the gaps above every replica's cleaner offset. A follower copies its leader's gaps, so its own offset does not tell.
+func (p *Partition) markGapsAsHoles() {
 	cleanedUpTo := int64(0)
 	for _, r := range p.Replicas {
 		cleanedUpTo = max(cleanedUpTo, r.CleanedUpTo)
@@ -134,7 +134,7 @@ func (p *Partition) takeGapsForHoles() {
 	for _, r := range p.Replicas {
 		for _, gap := range r.Gaps {
 			if cleanedUpTo > 0 && gap.First >= cleanedUpTo {
-				r.AddUnconfirmed(gap)
+				r.AddUnconfirmedHole(gap)
 			}
 		}
 	}

@@ -10,19 +10,19 @@ import (
 	"kseg/internal/kafka"
 )
 
-// view is the cluster's metadata if one node's log wins.
-type view struct {
+// metadataView is the cluster's metadata if one node's log wins.
+type metadataView struct {
 	*inventory.Metadata
 	node *Node
-	// end is that of the log after the node's start, and cut says that the start shortens it.
-	end epoch.OffsetAndEpoch
-	cut bool
+	// end is that of the log after the node's start, and truncatedAtStart says that the start shortens it.
+	end              epoch.OffsetAndEpoch
+	truncatedAtStart bool
 	// needsEmptyVoter says that the log wins only with the vote of a node that has lost its own.
 	needsEmptyVoter bool
 
-	topics  map[string]*inventory.Topic
-	brokers map[int32]inventory.Broker
-	deleted map[string]bool
+	topics          map[string]*inventory.Topic
+	brokers         map[int32]inventory.Broker
+	deletedTopicIDs map[string]bool
 }
 
 // metadataEnd is the end of the metadata log with which the node enters the election.
@@ -37,36 +37,36 @@ func (n *Node) metadataEnd() epoch.OffsetAndEpoch {
 	return log.End
 }
 
-func viewOf(n *Node) (*view, error) {
+func metadataViewOf(n *Node) (*metadataView, error) {
 	state, err := n.Metadata()
 	if state == nil {
 		state = &inventory.Metadata{LastChange: -1}
 	}
-	v := &view{Metadata: state, node: n, end: n.metadataEnd(), topics: map[string]*inventory.Topic{}, brokers: map[int32]inventory.Broker{}, deleted: map[string]bool{}}
-	v.cut = n.metadataLog != nil && v.end != n.metadataLog.End
+	v := &metadataView{Metadata: state, node: n, end: n.metadataEnd(), topics: map[string]*inventory.Topic{}, brokers: map[int32]inventory.Broker{}, deletedTopicIDs: map[string]bool{}}
+	v.truncatedAtStart = n.metadataLog != nil && v.end != n.metadataLog.End
 	for i, t := range v.Topics {
 		v.topics[t.ID] = &v.Topics[i]
 	}
 	for _, b := range v.Brokers {
 		v.brokers[b.ID] = b
 	}
-	for _, id := range v.Deleted {
-		v.deleted[id] = true
+	for _, id := range v.DeletedTopicIDs {
+		v.deletedTopicIDs[id] = true
 	}
 	return v, err
 }
 
-func (v *view) path() string {
+func (v *metadataView) path() string {
 	if v.node.metadataLog != nil {
 		return v.node.metadataLog.Dir
 	}
 	return v.node.Dirs[0].Path
 }
 
-// find gives a partition's assignment, or nil if the log does not have it after the start.
-func (v *view) find(name kafka.TopicPartition, topicID string) (*inventory.Topic, *inventory.Assignment) {
+// assignmentOf gives a partition's assignment, or nil if the log does not have it after the start.
+func (v *metadataView) assignmentOf(name kafka.TopicPartition, topicID string) (*inventory.Topic, *inventory.Assignment) {
 	t := v.topics[topicID]
-	if t == nil || t.Name != name.Topic || v.cut && t.Created >= v.end.Offset {
+	if t == nil || t.Name != name.Topic || v.truncatedAtStart && t.CreatedAtOffset >= v.end.Offset {
 		return nil, nil
 	}
 	if i, found := slices.BinarySearchFunc(t.Partitions, name.Number, func(a inventory.Assignment, number int32) int { return int(a.Number) - int(number) }); found {
@@ -78,16 +78,16 @@ func (v *view) find(name kafka.TopicPartition, topicID string) (*inventory.Topic
 // electController follows KafkaRaftClient: a voter grants its vote to a log that is not behind its own.
 func (c *Cluster) electController() (err error) {
 	best := slices.MaxFunc(c.Nodes, func(a, b *Node) int { return a.metadataEnd().Compare(b.metadataEnd()) })
-	if c.newest, err = viewOf(best); err != nil {
+	if c.newestMetadata, err = metadataViewOf(best); err != nil {
 		return err
 	}
-	able, absent := c.ableVoters()
+	able, absent := c.eligibleVoters()
 	majority := len(c.Voters)/2 + 1
 	if len(able)+absent < majority && len(c.Voters) > 0 {
 		unable := slices.DeleteFunc(slices.Clone(c.Voters), func(id int32) bool { return c.byID[id] == nil || slices.Contains(able, c.byID[id]) })
 		message := fmt.Sprintf("The quorum needs %d of its %d voters. These do not start, or have another directory id than the quorum knows them by: %s.",
 			majority, len(c.Voters), nodeNames(unable))
-		c.report(NoQuorum, finding.New(finding.QuorumLost, c.newest.path(), message))
+		c.report(NoQuorum, finding.New(finding.QuorumLost, c.newestMetadata.path(), message))
 	}
 	// A quorum that is running holds no election, and its leader has every committed record.
 	running := len(slices.DeleteFunc(slices.Clone(able), func(n *Node) bool { return !n.Running })) >= majority
@@ -96,33 +96,33 @@ func (c *Cluster) electController() (err error) {
 		if running && !n.Running || !running && len(votes) < majority {
 			continue
 		}
-		if c.Winners = append(c.Winners, n.ID); running || slices.ContainsFunc(c.outcomes, func(v *view) bool { return v.end == n.metadataEnd() }) {
+		if c.QuorumCandidates = append(c.QuorumCandidates, n.ID); running || slices.ContainsFunc(c.possibleMetadata, func(v *metadataView) bool { return v.end == n.metadataEnd() }) {
 			continue
 		}
-		v := c.newest
+		v := c.newestMetadata
 		if n.metadataEnd() != v.end {
-			if v, err = viewOf(n); err != nil {
+			if v, err = metadataViewOf(n); err != nil {
 				return err
 			}
 		}
-		v.needsEmptyVoter = v != c.newest && len(slices.DeleteFunc(votes, func(voter *Node) bool { return voter.metadataEnd().Offset == 0 })) < majority
-		c.outcomes = append(c.outcomes, v)
+		v.needsEmptyVoter = v != c.newestMetadata && len(slices.DeleteFunc(votes, func(voter *Node) bool { return voter.metadataEnd().Offset == 0 })) < majority
+		c.possibleMetadata = append(c.possibleMetadata, v)
 	}
-	if len(c.outcomes) == 0 {
-		c.outcomes = []*view{c.newest}
+	if len(c.possibleMetadata) == 0 {
+		c.possibleMetadata = []*metadataView{c.newestMetadata}
 	}
-	c.checkMetadataKept()
+	c.checkMetadataTruncation()
 	for _, n := range c.Nodes {
-		if n.metadataLog == nil && c.newest.end.Offset > 0 && len(n.Dirs) >= len(c.newest.brokers[n.ID].Directories) {
-			n.withdrawGuesses()
+		if n.metadataLog == nil && c.newestMetadata.end.Offset > 0 && len(n.Dirs) >= len(c.newestMetadata.brokers[n.ID].Directories) {
+			n.dropLostMetadataFindings()
 		}
 	}
 	return nil
 }
 
-// ableVoters gives the voters that can vote, and counts those that were not given.
-func (c *Cluster) ableVoters() (able []*Node, absent int) {
-	for _, voter := range c.newest.Voters {
+// eligibleVoters gives the voters that can vote, and counts those that were not given.
+func (c *Cluster) eligibleVoters() (able []*Node, absent int) {
+	for _, voter := range c.newestMetadata.Voters {
 		c.Voters = append(c.Voters, voter.ID)
 		switch n := c.byID[voter.ID]; {
 		case n == nil:
@@ -135,10 +135,10 @@ func (c *Cluster) ableVoters() (able []*Node, absent int) {
 	return able, absent
 }
 
-// checkMetadataKept reports the worst log that may win, if it lacks more than the last elections and heartbeats.
-func (c *Cluster) checkMetadataKept() {
-	worst := slices.MinFunc(c.outcomes, func(a, b *view) int { return a.end.Compare(b.end) })
-	newest, kept := c.newest, worst.end.Offset
+// checkMetadataTruncation reports the worst log that may win, if it lacks more than the last elections and heartbeats.
+func (c *Cluster) checkMetadataTruncation() {
+	worst := slices.MinFunc(c.possibleMetadata, func(a, b *metadataView) int { return a.end.Compare(b.end) })
+	newest, kept := c.newestMetadata, worst.end.Offset
 	if newest.node.metadataLog == nil {
 		return
 	}
@@ -147,14 +147,14 @@ func (c *Cluster) checkMetadataKept() {
 			kept = min(kept, at)
 		}
 	}
-	certain := kept < newest.SnapshotEnd || kept == 0 && newest.end.Offset > 0 || worst.cut || worst.Incomplete
+	certain := kept < newest.SnapshotEnd || kept == 0 && newest.end.Offset > 0 || worst.truncatedAtStart || worst.Incomplete
 	if !certain && kept > newest.LastChange {
 		return
 	}
 	message := fmt.Sprintf("The metadata log of node %d may win the election, and every node then drops its own from offset %d on. Node %d has it up to offset %d.",
 		worst.node.ID, kept, newest.node.ID, newest.node.metadataLog.End.Offset-1)
 	switch {
-	case worst.Incomplete && !worst.cut:
+	case worst.Incomplete && !worst.truncatedAtStart:
 		message = fmt.Sprintf("The metadata log of node %d may win the election, and records are missing from it.", worst.node.ID)
 	case !certain:
 		message += " The changes in between may never have been committed."

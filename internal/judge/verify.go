@@ -19,9 +19,9 @@ import (
 // cluster, it also judges that, and adds its findings to the result. Otherwise the Cluster is Alone, or nil.
 func Verify(ctx context.Context, options verify.Options, found logdir.Found, nodes []*inventory.Node) (*verify.Result, *Cluster, error) {
 	disks := cluster.Nodes(found.LogDirs)
-	id, notCompared := choose(disks, nodes)
+	id, notCompared := chooseCluster(disks, nodes)
 	disks = slices.DeleteFunc(disks, func(n *cluster.Node) bool { return id == "" || n.ClusterID != id || n.ID < 0 })
-	nodes, err := takeAll(ctx, options, disks, found.Partitions, nodes)
+	nodes, err := takeInventories(ctx, options, disks, found.Partitions, nodes)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -31,7 +31,7 @@ func Verify(ctx context.Context, options verify.Options, found logdir.Found, nod
 	found.LogDirs = slices.DeleteFunc(slices.Clone(found.LogDirs), isTaken)
 	found.Partitions = slices.DeleteFunc(slices.Clone(found.Partitions), func(p *logdir.Partition) bool { return isTaken(p.LogDir) })
 	for _, n := range disks {
-		options.Startup = options.Startup.Without(n.ID)
+		options.Startup = options.Startup.WithoutNode(n.ID)
 	}
 	result, err := verify.Check(ctx, options, found)
 	if err != nil {
@@ -50,33 +50,33 @@ func Verify(ctx context.Context, options verify.Options, found logdir.Found, nod
 		addNode(result, n)
 	}
 	if c == nil && len(result.Forecasts) == 1 && len(result.Forecasts[0].Peers) > 0 {
-		c = alone(result.Forecasts[0])
+		c = singleNodeVerdict(result.Forecasts[0])
 	}
 	return result, c, nil
 }
 
-// alone is the verdict on one node of a larger cluster. It has no finding, since nothing is wrong with that node.
-func alone(f *load.Forecast) *Cluster {
+// singleNodeVerdict is the verdict on one node of a larger cluster. It has no finding, since nothing is wrong with that node.
+func singleNodeVerdict(f *load.Forecast) *Cluster {
 	n := &Node{Node: &inventory.Node{ID: f.NodeID, KRaft: true}, Starts: true}
-	return &Cluster{ID: f.ClusterID, Outcome: Unknown, Nodes: []*Node{n}, Missing: f.Peers, Alone: true}
+	return &Cluster{ID: f.ClusterID, Outcome: Unknown, Nodes: []*Node{n}, MissingNodes: f.Peers, OneNodeGiven: true}
 }
 
-// Whole judges the disks and inventories as one cluster, even of one node. It refuses any other set.
-func Whole(ctx context.Context, options verify.Options, found logdir.Found, nodes []*inventory.Node) (*Cluster, error) {
-	nodes, err := TakeWhole(ctx, options, found, nodes)
+// WholeCluster judges the disks and inventories as one cluster, even of one node. It refuses any other set.
+func WholeCluster(ctx context.Context, options verify.Options, found logdir.Found, nodes []*inventory.Node) (*Cluster, error) {
+	nodes, err := ClusterInventories(ctx, options, found, nodes)
 	if err != nil {
 		return nil, err
 	}
 	return newCluster(nodes, true)
 }
 
-// TakeWhole gives the inventories that Whole judges, in order of node.
-func TakeWhole(ctx context.Context, options verify.Options, found logdir.Found, nodes []*inventory.Node) ([]*inventory.Node, error) {
+// ClusterInventories gives the inventories that Whole judges, in order of node.
+func ClusterInventories(ctx context.Context, options verify.Options, found logdir.Found, nodes []*inventory.Node) ([]*inventory.Node, error) {
 	// Notes decide nothing, and take much of the memory for a cluster that crashed.
 	for _, n := range nodes {
 		n.Findings = append([]finding.Finding(nil), slices.DeleteFunc(n.Findings, func(f finding.Finding) bool { return f.Severity == finding.Note })...)
 	}
-	nodes, err := takeAll(ctx, options, cluster.Nodes(found.LogDirs), found.Partitions, nodes)
+	nodes, err := takeInventories(ctx, options, cluster.Nodes(found.LogDirs), found.Partitions, nodes)
 	if err != nil {
 		return nil, err
 	}
@@ -96,9 +96,9 @@ func TakeWhole(ctx context.Context, options verify.Options, found logdir.Found, 
 	return nodes, nil
 }
 
-// choose finds the cluster of which most nodes are given, if those are several. A ZooKeeper cluster counts only
+// chooseCluster finds the cluster of which most nodes are given, if those are several. A ZooKeeper cluster counts only
 // if it is the only one. notCompared has sentences for Result.NotChecked.
-func choose(disks []*cluster.Node, nodes []*inventory.Node) (id string, notCompared []string) {
+func chooseCluster(disks []*cluster.Node, nodes []*inventory.Node) (id string, notCompared []string) {
 	members, kraft := map[string][]int32{}, map[string]bool{}
 	add := func(cluster string, node int32, isKRaft bool) {
 		if cluster != "" && node >= 0 {
@@ -113,7 +113,7 @@ func choose(disks []*cluster.Node, nodes []*inventory.Node) (id string, notCompa
 	}
 	most := 1
 	for cluster, ids := range members {
-		if count := len(set(ids)); (kraft[cluster] || len(members) == 1) && (count > most || count == most && cluster < id) {
+		if count := len(sortedUnique(ids)); (kraft[cluster] || len(members) == 1) && (count > most || count == most && cluster < id) {
 			id, most = cluster, count
 		}
 	}
@@ -126,8 +126,8 @@ func choose(disks []*cluster.Node, nodes []*inventory.Node) (id string, notCompa
 	return id, nil
 }
 
-// takeAll adds the inventories of disks to those of files, in order of node.
-func takeAll(ctx context.Context, options verify.Options, disks []*cluster.Node, partitions []*logdir.Partition, nodes []*inventory.Node) ([]*inventory.Node, error) {
+// takeInventories adds the inventories of disks to those of files, in order of node.
+func takeInventories(ctx context.Context, options verify.Options, disks []*cluster.Node, partitions []*logdir.Partition, nodes []*inventory.Node) ([]*inventory.Node, error) {
 	for _, disk := range disks {
 		n, err := inventory.Take(ctx, options, disk, partitions)
 		if err != nil {

@@ -139,15 +139,15 @@ func (o *Outcomes) readAll(ctx context.Context) error {
 	return txn.Scan(ctx, options, partitions, &txn.Request{
 		// Damage that matters here makes an outcome txn.Unknown.
 		Reporter: finding.Discard{}, Coordinator: txn.NewCoordinator(options, logdir.Found{Partitions: partitions}, nil),
-		Ended: func(_ *logdir.Partition, t *txn.Transaction) error {
+		OnEnded: func(_ *logdir.Partition, t *txn.Transaction) error {
 			// A damaged batch before the transaction's first valid one may or may not belong to it.
 			o.markers.add(t.ProducerID, marker{t.FirstOffset - 1, txn.Unknown})
 			o.markers.add(t.ProducerID, marker{t.LastOffset, t.State})
 			return nil
 		},
-		Done: func(summary *txn.Summary) error {
+		OnSummary: func(summary *txn.Summary) error {
 			for _, open := range summary.Open {
-				if open.Lost != nil {
+				if open.LostMarker != nil {
 					o.markers.add(open.ProducerID, marker{math.MaxInt64, txn.Unknown})
 				}
 			}

@@ -196,7 +196,7 @@ func (p *Plan) check() error {
 			wants, known := map[Action][3]bool{
 				Add: {false, true, false}, Replace: {true, true, false}, SetAside: {true, false, false}, Rename: {true, false, true}, AddDirectory: {},
 			}[s.Action]
-			if !known || has != wants || !inside(s.Path) || s.To != "" && (!inside(s.To) || path.Dir(s.To) != path.Dir(s.Path)) {
+			if !known || has != wants || !isInLogDir(s.Path) || s.To != "" && (!isInLogDir(s.To) || path.Dir(s.To) != path.Dir(s.Path)) {
 				return fmt.Errorf("the step %q for %q is not valid", s.Action, s.Path)
 			}
 		}
@@ -204,7 +204,7 @@ func (p *Plan) check() error {
 	return nil
 }
 
-// inside reports whether a path is an entry of a log directory, or of one of its directories.
-func inside(name string) bool {
+// isInLogDir reports whether a path is an entry of a log directory, or of one of its directories.
+func isInLogDir(name string) bool {
 	return fs.ValidPath(name) && filepath.IsLocal(name) && name != "." && path.Dir(path.Dir(name)) == "."
 }

@@ -125,7 +125,7 @@ type recordFingerprint struct {
 }
 
 func (f *fingerprinter) Extract(log *logdir.Reader, piece *decode.Piece) (fault, err error) {
-	if !piece.Sound() || piece.Control() || !f.scan.wanted.Overlaps(piece.BaseOffset, piece.LastOffset) || f.view != nil && !f.view.Shows(&piece.Header) {
+	if !piece.Sound() || piece.Control() || !f.scan.wanted.Overlaps(piece.BaseOffset, piece.LastOffset) || f.view != nil && !f.view.IsVisible(&piece.Header) {
 		return nil, nil
 	}
 	r := &f.record

@@ -179,7 +179,7 @@ func (p *pass) readView(ctx context.Context, partition *logdir.Partition) error 
 		// The last batch may be half written.
 		reporter = walk.FailuresOnly{Reporter: reporter}
 	}
-	view, err := txn.NewView(ctx, options, partition.Whole(), reporter)
+	view, err := txn.NewCommittedView(ctx, options, partition.Whole(), reporter)
 	if err != nil {
 		return err
 	}

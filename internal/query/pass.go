@@ -26,7 +26,7 @@ type pass struct {
 	// outcomes has an entry for each whole partition of the pass.
 	outcomes map[*logdir.Partition]*locate.Outcomes
 	// view is set with Committed, fingerprints with Latest or Duplicates, and firstPass with any of them.
-	view         *txn.View
+	view         *txn.CommittedView
 	fingerprints *fingerprint.Table
 	firstPass    *firstPass
 	// visitor, if set, takes the place of the pass as the walk's visitor.

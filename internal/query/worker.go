@@ -71,7 +71,7 @@ func (w *worker) Extract(log *logdir.Reader, piece *decode.Piece) (fault, err er
 		w.ReadsTwice() && (!valid || piece.Control()) ||
 		piece.MaxTimestamp < w.Times.From && valid ||
 		w.ProducerID != nil && piece.ProducerID != *w.ProducerID ||
-		w.view != nil && !w.view.Shows(&piece.Header) {
+		w.view != nil && !w.view.IsVisible(&piece.Header) {
 		return nil, nil
 	}
 	if w.log != log {

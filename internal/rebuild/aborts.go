@@ -18,68 +18,68 @@ import (
 type abortStarts struct {
 	// missingUntil is the offset after the latest that are missing.
 	missingUntil int64
-	// indexed has the entries of the source's own .txnindex, by their markers.
-	indexed map[int64]index.AbortedTxn
-	// open has, by producer, the first offsets that a snapshot gave since those went missing.
-	open map[int64]int64
-	// since has the offset after each producer's last marker.
-	since map[int64]int64
+	// indexEntries has the entries of the source's own .txnindex, by their markers.
+	indexEntries map[int64]index.AbortedTxn
+	// openFrom has, by producer, the first offsets that a snapshot gave afterLastMarker those went missing.
+	openFrom map[int64]int64
+	// afterLastMarker has the offset after each producer's last marker.
+	afterLastMarker map[int64]int64
 	// noSnapshot says that no snapshot tells which transactions are open since before the local log starts.
 	noSnapshot bool
 }
 
-func (a *abortStarts) miss(until int64) { a.missingUntil, a.open = until, nil }
+func (a *abortStarts) setMissingUntil(until int64) { a.missingUntil, a.openFrom = until, nil }
 
 // readIndex loads the source's .txnindex. It ignores one that cannot be read, since that is being rebuilt.
 func (a *abortStarts) readIndex(source *logdir.Segment) {
 	var contents index.Contents
-	if a.indexed = nil; source.TxnIndex == "" || source.Partition.Files.ReadIndex(source.TxnIndex, format.TxnIndexFile, &contents) != nil {
+	if a.indexEntries = nil; source.TxnIndex == "" || source.Partition.Files.ReadIndex(source.TxnIndex, format.TxnIndexFile, &contents) != nil {
 		return
 	}
-	a.indexed = make(map[int64]index.AbortedTxn, contents.Len())
+	a.indexEntries = make(map[int64]index.AbortedTxn, contents.Len())
 	for i := range contents.Len() {
 		if entry := index.ParseAbortedTxn(contents.Entry(i)); entry.Version == 0 {
-			a.indexed[entry.LastOffset] = entry
+			a.indexEntries[entry.LastOffset] = entry
 		}
 	}
 }
 
-func (a *abortStarts) takeSnapshot(producers []index.Producer) {
-	a.open, a.noSnapshot = map[int64]int64{}, false
+func (a *abortStarts) applySnapshot(producers []index.Producer) {
+	a.openFrom, a.noSnapshot = map[int64]int64{}, false
 	for _, p := range producers {
 		if p.OpenTransactionStart >= 0 && p.OpenTransactionStart < a.missingUntil {
-			a.open[p.ID] = p.OpenTransactionStart
+			a.openFrom[p.ID] = p.OpenTransactionStart
 		}
 	}
 }
 
-// widen takes the entry that the batches give, and adds what the other files know. It reports whether they confirm it.
+// extendEntry takes the entry that the batches give, and adds what the other files know. It reports whether they confirm it.
 //
 // A guess is wrong either way. A consumer drops the producer's batches from the entry's first offset up to
 // an abort marker (CompletedFetch), so too early a start hides its committed transactions. And the broker stops
 // its search at an entry whose last stable offset is high enough (TransactionIndex.collectAbortedTxns).
-func (a *abortStarts) widen(entry *index.AbortedTxn) (confirmed bool) {
-	since := a.since[entry.ProducerID]
+func (a *abortStarts) extendEntry(entry *index.AbortedTxn) (confirmed bool) {
+	since := a.afterLastMarker[entry.ProducerID]
 	reach := func(first int64) {
 		if since <= first && first < a.missingUntil {
 			entry.FirstOffset = min(entry.FirstOffset, first)
 		}
 	}
-	for producer, first := range a.open {
+	for producer, first := range a.openFrom {
 		if producer == entry.ProducerID {
 			reach(first)
 		} else {
 			entry.LastStableOffset = min(entry.LastStableOffset, first)
 		}
 	}
-	old, indexed := a.indexed[entry.LastOffset]
+	old, indexed := a.indexEntries[entry.LastOffset]
 	if indexed = indexed && old.ProducerID == entry.ProducerID; indexed {
 		if reach(old.FirstOffset); 0 <= old.LastStableOffset && old.LastStableOffset < a.missingUntil {
 			entry.LastStableOffset = min(entry.LastStableOffset, old.LastStableOffset)
 		}
 	}
 	// The broker writes no entry for a marker that ends no transaction.
-	needsNone := len(a.indexed) > 0 && entry.FirstOffset == entry.LastOffset
+	needsNone := len(a.indexEntries) > 0 && entry.FirstOffset == entry.LastOffset
 	return indexed || needsNone || !a.noSnapshot
 }
 
@@ -92,7 +92,7 @@ func (r *rewriter) indexMarker(marker *walk.Batch, ended *txn.Transaction) {
 		if ended != nil {
 			entry = ended.IndexEntry()
 		}
-		if !a.widen(&entry) && len(r.UnknownAborts) == 0 {
+		if !a.extendEntry(&entry) && len(r.UnknownAborts) == 0 {
 			p := r.job.Partition
 			message := fmt.Sprintf("Producer %d's transaction was aborted at offset %d. Neither a snapshot nor .txnindex says which transactions "+
 				"began below offset %d, where the local log starts, so a broker might serve their aborted records.", marker.ProducerID, at, r.Start)
@@ -102,11 +102,11 @@ func (r *rewriter) indexMarker(marker *walk.Batch, ended *txn.Transaction) {
 			r.segment.aborts = entry.Append(r.segment.aborts)
 		}
 	}
-	if a.since == nil {
-		a.since = map[int64]int64{}
+	if a.afterLastMarker == nil {
+		a.afterLastMarker = map[int64]int64{}
 	}
-	a.since[marker.ProducerID] = marker.BaseOffset + 1
-	delete(a.open, marker.ProducerID)
+	a.afterLastMarker[marker.ProducerID] = marker.BaseOffset + 1
+	delete(a.openFrom, marker.ProducerID)
 }
 
 // startsAboveRemote reports whether a broker could serve offsets below the first that was read.
@@ -115,7 +115,7 @@ func (r *rewriter) startsAboveRemote() bool {
 	return r.job.Tiered && r.job.From == 0 && (len(r.checkpoint) == 0 || r.checkpoint[0].Start < r.Start)
 }
 
-// readRemoteProducers sets atStart, if tiered storage has all that it depends on.
+// readRemoteProducers sets producersAtStart, if tiered storage has all that it depends on.
 func (j *Job) readRemoteProducers(ctx context.Context, start int64) error {
 	joined, err := j.WithRemote(j.Partition)
 	if err != nil {
@@ -126,7 +126,7 @@ func (j *Job) readRemoteProducers(ctx context.Context, start int64) error {
 		return err
 	}
 	if known {
-		j.atStart = &producers
+		j.producersAtStart = &producers
 	}
 	return joined.Files.Failure()
 }

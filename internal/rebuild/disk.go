@@ -14,8 +14,8 @@ type Disk interface {
 	SyncDir(path string) error
 	// Rename refuses to replace a directory.
 	Rename(from, to string) error
-	// Free is the room on the disk that holds path, if the system tells.
-	Free(path string) (bytes int64, known bool)
+	// FreeBytes is the room on the disk that holds path, if the system tells.
+	FreeBytes(path string) (bytes int64, known bool)
 }
 
 // DiskFile is a file being written.

@@ -10,23 +10,23 @@ import (
 	"kseg/internal/walk"
 )
 
-// splitAsAsked begins a segment at the job's SplitAt, if the next batch is the first to reach that.
-func (r *rewriter) splitAsAsked(next int64) error {
+// rollAtSplitOffset begins a segment at the job's SplitAt, if the next batch is the first to reach that.
+func (r *rewriter) rollAtSplitOffset(next int64) error {
 	if at := r.job.SplitAt; r.segment != nil && r.segment.Base < at && at <= next {
-		return r.split(at)
+		return r.rollSegment(at)
 	}
 	return nil
 }
 
-// divide adds a batch that has the job's SplitAt inside it as two uncompressed v2 batches.
-func (r *rewriter) divide(b walk.Batch) error {
+// splitBatch adds a batch that has the job's SplitAt inside it as two uncompressed v2 batches.
+func (r *rewriter) splitBatch(b walk.Batch) error {
 	if r.job.ResetEpochs {
 		b.LeaderEpoch = 0
-	} else if r.correcting.Batches > 0 && b.LeaderEpoch == r.correcting.Epoch {
-		r.correcting.Batches, b.LeaderEpoch = r.correcting.Batches-1, r.epochAt(b.BaseOffset)
+	} else if r.epochCorrection.Batches > 0 && b.LeaderEpoch == r.epochCorrection.Epoch {
+		r.epochCorrection.Batches, b.LeaderEpoch = r.epochCorrection.Batches-1, r.epochAt(b.BaseOffset)
 	}
 	for _, offsets := range [][2]int64{{b.BaseOffset, r.job.SplitAt - 1}, {r.job.SplitAt, b.LastOffset}} {
-		data, err := partOf(r.source.Segment, &b, offsets[0], offsets[1])
+		data, err := encodeBatchPart(r.source.Segment, &b, offsets[0], offsets[1])
 		if err != nil {
 			return logdir.InputError(r.source.Segment.Path, fmt.Errorf("the batch with the log start offset %d cannot be divided: %w", r.job.SplitAt, err))
 		}
@@ -39,8 +39,8 @@ func (r *rewriter) divide(b walk.Batch) error {
 	return nil
 }
 
-// partOf encodes a batch's records from first to last, with their own offsets, timestamps and sequence numbers.
-func partOf(segment *logdir.Segment, b *walk.Batch, first, last int64) ([]byte, error) {
+// encodeBatchPart encodes a batch's records from first to last, with their own offsets, timestamps and sequence numbers.
+func encodeBatchPart(segment *logdir.Segment, b *walk.Batch, first, last int64) ([]byte, error) {
 	if b.Kind == decode.OverLimit {
 		return nil, errors.New("it is larger than --max-batch-bytes")
 	}

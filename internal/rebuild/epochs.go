@@ -74,7 +74,7 @@ func MayBeTiered(p *logdir.Partition, image *metadata.Image) bool {
 		return false
 	}
 	// The controller has accepted each value in the image.
-	if log, unknown, _ := (settings.Sources{Image: image}).Of(p, p.NodeID()); unknown == "" {
+	if log, unknown, _ := (settings.Sources{Image: image}).OfPartition(p, p.NodeID()); unknown == "" {
 		return log.Tiered()
 	}
 	// LogManager gives every tiered log an entry in log-start-offset-checkpoint.
@@ -89,7 +89,7 @@ func WithRemoteEpochs(remoteLog *remote.Metadata, topicID string, number int32, 
 		return old, false
 	}
 	all := slices.Clone(old)
-	for _, segment := range p.Served() {
+	for _, segment := range p.ServedSegments() {
 		all = append(all, segment.Epochs...)
 	}
 	slices.SortFunc(all, func(a, b epoch.Entry) int {

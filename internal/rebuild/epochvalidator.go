@@ -15,67 +15,67 @@ const maxMismatches = 16
 // epochValidator compares each batch's leader epoch, which no CRC covers, with the checkpoint
 // (Kafka's LeaderEpochFileCache). It finds the wrong epochs that are still in rising order.
 type epochValidator struct {
-	// ahead are the entries not yet reached, and epoch that of the last one that was, or -1.
-	ahead epoch.History
-	epoch int32
+	// laterEntries are the entries not yet reached, and epoch that of the last one that was, or -1.
+	laterEntries epoch.History
+	epoch        int32
 	// mayLag says that the broker may have died before it wrote its newest epoch down.
 	mayLag bool
 
-	agreed int
+	matches int
 	// mismatches are the batches that disagree.
-	mismatches map[place]epochMismatch
+	mismatches map[batchPosition]epochMismatch
 	// lastMismatch is the epoch of the last batch, if it disagreed.
-	lastMismatch int64
-	untrusted    bool
+	lastMismatch    int64
+	checkpointWrong bool
 }
 
 // epochMismatch is a run of batches with a wrong epoch, and the right one or -1.
 type epochMismatch struct {
 	verify.EpochRun
-	right int32
+	rightEpoch int32
 }
 
 func newEpochValidator(p *logdir.Partition, entries epoch.History, complete bool) epochValidator {
-	return epochValidator{ahead: entries, epoch: -1, mayLag: p.Whole().Running(), mismatches: map[place]epochMismatch{}, lastMismatch: math.MaxInt64, untrusted: !complete}
+	return epochValidator{laterEntries: entries, epoch: -1, mayLag: p.Whole().Running(), mismatches: map[batchPosition]epochMismatch{}, lastMismatch: math.MaxInt64, checkpointWrong: !complete}
 }
 
 func (v *epochValidator) add(segment *logdir.Segment, b *walk.Batch) {
-	for ; len(v.ahead) > 0 && v.ahead[0].Start <= b.BaseOffset; v.ahead = v.ahead[1:] {
-		v.epoch = v.ahead[0].Epoch
+	for ; len(v.laterEntries) > 0 && v.laterEntries[0].Start <= b.BaseOffset; v.laterEntries = v.laterEntries[1:] {
+		v.epoch = v.laterEntries[0].Epoch
 	}
 	switch {
-	case v.untrusted || v.epoch < 0 || b.Magic < 2:
-	case len(v.ahead) > 0 && v.ahead[0].Start <= b.LastOffset:
+	case v.checkpointWrong || v.epoch < 0 || b.Magic < 2:
+	case len(v.laterEntries) > 0 && v.laterEntries[0].Start <= b.LastOffset:
 		// An epoch cannot start inside a batch, so the checkpoint is wrong.
-		v.untrusted = true
+		v.checkpointWrong = true
 	case b.LeaderEpoch == v.epoch:
-		v.agreed, v.lastMismatch = v.agreed+1, math.MaxInt64
-	case v.mayLag && len(v.ahead) == 0 && b.LeaderEpoch > v.epoch:
+		v.matches, v.lastMismatch = v.matches+1, math.MaxInt64
+	case v.mayLag && len(v.laterEntries) == 0 && b.LeaderEpoch > v.epoch:
 	default:
 		// Two adjacent batches with the same unexpected epoch mean that the checkpoint is wrong.
-		v.untrusted = int64(b.LeaderEpoch) == v.lastMismatch || len(v.mismatches) == maxMismatches
+		v.checkpointWrong = int64(b.LeaderEpoch) == v.lastMismatch || len(v.mismatches) == maxMismatches
 		run := verify.EpochRun{
 			Epoch: b.LeaderEpoch, Segment: segment, Position: b.Position, Length: b.Size,
 			FirstOffset: b.BaseOffset, LastBase: b.BaseOffset, LastOffset: b.LastOffset, Batches: 1,
 		}
-		v.mismatches[place{segment, b.Position}], v.lastMismatch = epochMismatch{run, v.epoch}, int64(b.LeaderEpoch)
+		v.mismatches[batchPosition{segment, b.Position}], v.lastMismatch = epochMismatch{run, v.epoch}, int64(b.LeaderEpoch)
 	}
 }
 
 // wrongEpochs returns the batches with a wrong epoch in a log that ends at end: the runs that are out of order,
 // and, if the checkpoint is trusted, those that contradict it. inPlace says that the checkpoint stays beside them.
-func (v *epochValidator) wrongEpochs(outOfOrder []verify.EpochRun, checkpoint epoch.History, end int64, inPlace bool) map[place]epochMismatch {
-	found, trusted := map[place]epochMismatch{}, !v.untrusted && v.agreed > len(v.mismatches)
+func (v *epochValidator) wrongEpochs(outOfOrder []verify.EpochRun, checkpoint epoch.History, end int64, inPlace bool) map[batchPosition]epochMismatch {
+	found, trusted := map[batchPosition]epochMismatch{}, !v.checkpointWrong && v.matches > len(v.mismatches)
 	for _, run := range outOfOrder {
 		// A wrong epoch can make the valid run next to it look out of order.
 		if !trusted || run.FirstOffset < checkpoint[0].Start || run.Contradicts(checkpoint) {
-			found[place{run.Segment, run.Position}] = epochMismatch{run, -1}
+			found[batchPosition{run.Segment, run.Position}] = epochMismatch{run, -1}
 		}
 	}
 	for at, mismatch := range v.mismatches {
 		// The very next epoch, on the last batch alone, is as likely an election that the checkpoint has missed.
 		// A copy keeps that batch as it is, and gets a checkpoint that follows it.
-		if trusted && (inPlace || mismatch.Epoch != mismatch.right+1 || mismatch.LastOffset+1 != end || checkpoint[len(checkpoint)-1].Epoch != mismatch.right) {
+		if trusted && (inPlace || mismatch.Epoch != mismatch.rightEpoch+1 || mismatch.LastOffset+1 != end || checkpoint[len(checkpoint)-1].Epoch != mismatch.rightEpoch) {
 			found[at] = mismatch
 		}
 	}

@@ -13,8 +13,8 @@ import (
 
 // noteLoss records the offsets between the source's last batch and until, if they were lost and not compacted away.
 func (r *rewriter) noteLoss(until int64) (lost bool) {
-	first, last := r.Kept, until-1
-	lost = first >= 0 && first <= last && (r.losing || slices.ContainsFunc(r.job.Gone, func(f finding.Finding) bool {
+	first, last := r.SourceEnd, until-1
+	lost = first >= 0 && first <= last && (r.damageSinceBatch || slices.ContainsFunc(r.job.OffsetLosses, func(f finding.Finding) bool {
 		return f.FirstOffset <= last && (f.LastOffset >= first || f.LastOffset == finding.Unknown)
 	}))
 	switch n := len(r.Losses); {
@@ -24,17 +24,17 @@ func (r *rewriter) noteLoss(until int64) (lost bool) {
 	default:
 		r.Losses = append(r.Losses, Loss{first, last, r.LastTimestamp, format.NoTimestamp})
 	}
-	r.losing = false
+	r.damageSinceBatch = false
 	return lost
 }
 
-// closeAt adds the markers and the empty batch that replace the offsets that are lost before the next segment.
-func (r *rewriter) closeAt(next int64) error {
+// fillUpToSegment adds the markers and the empty batch that replace the offsets that are lost before the next segment.
+func (r *rewriter) fillUpToSegment(next int64) error {
 	lost := r.noteLoss(next)
 	if err := r.restoreMarkers(next); err != nil || r.Start < 0 {
 		return err
 	}
-	if r.Kept = next; !lost {
+	if r.SourceEnd = next; !lost {
 		return nil
 	}
 	return r.fillGap(next)
@@ -63,12 +63,12 @@ func (r *rewriter) fillGap(next int64) error {
 }
 
 func (r *rewriter) restoreMarkers(until int64) error {
-	for ; len(r.markers) > 0 && r.markers[0].Lost.Offset < until; r.markers = r.markers[1:] {
+	for ; len(r.markers) > 0 && r.markers[0].LostMarker.Offset < until; r.markers = r.markers[1:] {
 		t := r.markers[0]
-		if t.Lost.Offset < r.End {
+		if t.LostMarker.Offset < r.End {
 			return logdir.InputError(r.job.Partition.Path(), ErrChanged)
 		}
-		data, b, err := t.Marker(t.State == txn.Committed, r.epochAt(t.Lost.Offset))
+		data, b, err := t.Marker(t.State == txn.Committed, r.epochAt(t.LostMarker.Offset))
 		if err != nil {
 			return err
 		}
@@ -83,7 +83,7 @@ func (r *rewriter) restoreMarkers(until int64) error {
 // segment, so that the log need not be copied for it.
 func (r *rewriter) addNew(data []byte, b *walk.Batch) error {
 	if s := r.segment; r.source == nil && s != nil && s.Size > 0 && !s.Altered && !s.Trimmed {
-		if err := r.split(r.End); err != nil {
+		if err := r.rollSegment(r.End); err != nil {
 			return err
 		}
 	}

@@ -46,15 +46,15 @@ type Job struct {
 	// From and Until are indexes into the partition's segments. Markers are restored, and
 	// leader epochs checked, only if that is all of them.
 	From, Until int
-	// Gone are findings of offsets that are lost, though no damaged byte shows it.
-	Gone []finding.Finding
+	// OffsetLosses are findings of offsets that are lost, though no damaged byte shows it.
+	OffsetLosses []finding.Finding
 	// FillOffsetGaps covers the offsets lost from a segment's end, or before the log's last batch, with an empty batch, as the
 	// cleaner does, and corrects a wrong leader epoch rather than dropping its batch.
 	FillOffsetGaps bool
 	// ResetEpochs gives every batch the leader epoch 0, which no leader of any topic is below.
 	ResetEpochs bool
-	// Checked says that the records of every batch with a good CRC are known to be valid.
-	Checked bool
+	// RecordsValid says that the records of every batch with a good CRC are known to be valid.
+	RecordsValid bool
 	// KeepStart asks for an empty batch even where nothing is left before it.
 	KeepStart bool
 	// Tiered says that a broker may serve offsets below the first segment from tiered storage.
@@ -63,14 +63,14 @@ type Job struct {
 	SplitAt int64
 
 	// These are learnt in one pass for the next.
-	wrongEpochs map[place]epochMismatch
+	wrongEpochs map[batchPosition]epochMismatch
 	markers     []*txn.Transaction
-	lost        []*txn.Transaction
-	// atStart are the producers where the local log starts, if tiered storage has given them.
-	atStart *[]index.Producer
+	lostMarkers []*txn.Transaction
+	// producersAtStart are the producers where the local log starts, if tiered storage has given them.
+	producersAtStart *[]index.Producer
 }
 
-type place struct {
+type batchPosition struct {
 	segment  *logdir.Segment
 	position int64
 }
@@ -82,7 +82,7 @@ type Sink interface {
 	// Begin and End surround a segment's log, which comes as ranges of the
 	// source, in rising order, and as new bytes.
 	Begin(*Segment) error
-	Take(position, size int64) error
+	CopyRange(position, size int64) error
 	Append(data []byte) error
 	End(*Segment) error
 	// Source tells of the log that Take reads from, before Begin; and of nil when that is closed.
@@ -95,8 +95,8 @@ type Outcome struct {
 	verify.Totals
 	// Start and End are the first offset of the new segments, and the one after their last.
 	Start, End int64
-	// Kept is End, less the new markers after the last batch that was kept.
-	Kept int64
+	// SourceEnd is End, less the new markers after the last batch that was kept.
+	SourceEnd int64
 	// Losses are the ranges of offsets that are gone. One that reaches the log's end has no Last.
 	Losses []Loss
 	// Transactions are those whose marker was lost, or may have been.
@@ -113,8 +113,8 @@ type Outcome struct {
 
 // Loss is lost offsets, with the timestamps of the records on either side. What is not known is -1.
 type Loss struct {
-	First, Last   int64
-	After, Before int64
+	First, Last                      int64
+	PreviousTimestamp, NextTimestamp int64
 }
 
 // Reaches reports whether the loss has an offset from this one on.
@@ -145,7 +145,7 @@ func (j *Job) Run(ctx context.Context, newSink func() (Sink, error)) (*Outcome, 
 			Segments: func(p *logdir.Partition) []*logdir.Segment { return p.Segments[j.From:j.Until] },
 			Visit:    func(*logdir.Partition) walk.Visitor { return visitor{r} },
 		}
-		if j.Checked {
+		if j.RecordsValid {
 			scan.Depth = walk.Headers
 		}
 		switch err := scan.Run(ctx, j.Options.Options.Options, []*logdir.Partition{j.Partition}); {
@@ -154,57 +154,57 @@ func (j *Job) Run(ctx context.Context, newSink func() (Sink, error)) (*Outcome, 
 			continue
 		case err != nil:
 			return nil, err
-		case !reviewed && j.whole():
+		case !reviewed && j.coversAllSegments():
 			reviewed = true
-			if err := j.review(ctx, r); err != nil {
+			if err := j.findCorrections(ctx, r); err != nil {
 				return nil, err
 			}
 			if len(j.wrongEpochs)+len(j.markers) > 0 {
 				continue
 			}
 		}
-		if len(r.UnknownAborts) > 0 && j.WithRemote != nil && j.atStart == nil {
+		if len(r.UnknownAborts) > 0 && j.WithRemote != nil && j.producersAtStart == nil {
 			if err := j.readRemoteProducers(ctx, r.Start); err != nil {
 				return nil, err
 			}
-			if j.atStart != nil {
+			if j.producersAtStart != nil {
 				continue
 			}
 		}
-		r.Transactions, r.Open = j.lost, r.producers.Open()
+		r.Transactions, r.Open = j.lostMarkers, r.producers.Open()
 		return &r.Outcome, nil
 	}
 }
 
-func (j *Job) whole() bool { return j.From == 0 && j.Until == len(j.Partition.Segments) }
+func (j *Job) coversAllSegments() bool { return j.From == 0 && j.Until == len(j.Partition.Segments) }
 
-// review finds the batches with a wrong epoch, and the markers to restore.
-func (j *Job) review(ctx context.Context, r *rewriter) (err error) {
+// findCorrections finds the batches with a wrong epoch, and the markers to restore.
+func (j *Job) findCorrections(ctx context.Context, r *rewriter) (err error) {
 	j.wrongEpochs = r.validator.wrongEpochs(r.OutOfOrder, r.checkpoint, r.End, j.FillOffsetGaps)
 	// In a copy, a run of several batches stays as it is: consumers do not need the leader epoch.
-	maps.DeleteFunc(j.wrongEpochs, func(_ place, wrong epochMismatch) bool { return wrong.Batches > 1 && !j.FillOffsetGaps })
-	if !r.transactional || !r.broken {
+	maps.DeleteFunc(j.wrongEpochs, func(_ batchPosition, wrong epochMismatch) bool { return wrong.Batches > 1 && !j.FillOffsetGaps })
+	if !r.transactional || !r.sawDamageOrGap {
 		return nil
 	}
-	if j.lost, err = txn.LostMarkers(ctx, j.Walk(), j.Partition, j.Coordinator); err != nil {
+	if j.lostMarkers, err = txn.LostMarkers(ctx, j.Walk(), j.Partition, j.Coordinator); err != nil {
 		return fmt.Errorf("the transactions of %s cannot be followed: %w", j.Partition.Path(), err)
 	}
-	for _, t := range j.lost {
+	for _, t := range j.lostMarkers {
 		j.Verdicts.decide(j.Partition, t)
 	}
-	txn.AssignMarkerOffsets(j.lost)
-	for _, t := range j.lost {
+	txn.AssignMarkerOffsets(j.lostMarkers)
+	for _, t := range j.lostMarkers {
 		// The files may give an outcome and yet leave no offset for its marker.
-		if !Restored(t) && j.Verdicts[TransactionName(j.Partition, t)] == txn.Open {
+		if !getsMarker(t) && j.Verdicts[TransactionName(j.Partition, t)] == txn.Open {
 			t.State = txn.Open
 		}
 	}
-	j.lost = slices.DeleteFunc(j.lost, func(t *txn.Transaction) bool { return t.Lost.NotNeeded })
-	for _, t := range j.lost {
-		if Restored(t) {
+	j.lostMarkers = slices.DeleteFunc(j.lostMarkers, func(t *txn.Transaction) bool { return t.LostMarker.NotNeeded })
+	for _, t := range j.lostMarkers {
+		if getsMarker(t) {
 			j.markers = append(j.markers, t)
 		}
 	}
-	slices.SortFunc(j.markers, func(a, b *txn.Transaction) int { return cmp.Compare(a.Lost.Offset, b.Lost.Offset) })
+	slices.SortFunc(j.markers, func(a, b *txn.Transaction) int { return cmp.Compare(a.LostMarker.Offset, b.LostMarker.Offset) })
 	return nil
 }

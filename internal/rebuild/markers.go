@@ -50,18 +50,18 @@ func (v Verdicts) decide(p *logdir.Partition, t *txn.Transaction) {
 		state, given = v[""]
 	}
 	if given && (t.State == txn.Unknown || t.State == txn.Open) {
-		t.State, t.Lost.Why = state, "The files do not decide it: --"+VerdictFlag+" does."
+		t.State, t.LostMarker.Why = state, "The files do not decide it: --"+VerdictFlag+" does."
 	}
 }
 
-// Restored reports whether a transaction that lost its marker gets a new one.
-func Restored(t *txn.Transaction) bool {
-	return (t.State == txn.Committed || t.State == txn.Aborted) && t.Lost.Offset >= 0
+// getsMarker reports whether a transaction that lost its marker gets a new one.
+func getsMarker(t *txn.Transaction) bool {
+	return (t.State == txn.Committed || t.State == txn.Aborted) && t.LostMarker.Offset >= 0
 }
 
 // Undecided lists the transactions that need a marker and get none. A broker would give each the outcome of its producer's next.
 func (o *Outcome) Undecided() []*txn.Transaction {
-	return slices.DeleteFunc(slices.Clone(o.Transactions), func(t *txn.Transaction) bool { return t.State == txn.Open || Restored(t) })
+	return slices.DeleteFunc(slices.Clone(o.Transactions), func(t *txn.Transaction) bool { return t.State == txn.Open || getsMarker(t) })
 }
 
 // MayBeRunning lists the transactions that are open unless their marker was lost, and that the user has not said to leave open.
@@ -82,8 +82,8 @@ func DescribeAbandoned(p *logdir.Partition, t *txn.Transaction) finding.Finding 
 func DescribeMarker(p *logdir.Partition, t *txn.Transaction) finding.Finding {
 	f := t.Finding(p)
 	switch {
-	case Restored(t):
-		f.Message += fmt.Sprintf(" A new marker takes the lost offset %d.", t.Lost.Offset)
+	case getsMarker(t):
+		f.Message += fmt.Sprintf(" A new marker takes the lost offset %d.", t.LostMarker.Offset)
 		return f.With(finding.MarkerWritten)
 	case t.State == txn.Unknown:
 		f.Message += fmt.Sprintf(" To decide it, give --%s %s=abort or =commit, or =open if it did not end there.", VerdictFlag, TransactionName(p, t))

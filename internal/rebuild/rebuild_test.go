@@ -62,7 +62,7 @@ func TestAVerdictNeverGoesAgainstTheFiles(t *testing.T) {
 		{1, txn.Unknown, txn.Aborted}, {5, txn.Unknown, txn.Committed}, {1, txn.Open, txn.Open}, {5, txn.Open, txn.Committed},
 		{1, txn.Committed, txn.Committed}, {5, txn.Aborted, txn.Aborted},
 	} {
-		transaction := &txn.Transaction{State: c.was, FirstOffset: c.first, Lost: &txn.LostMarker{}}
+		transaction := &txn.Transaction{State: c.was, FirstOffset: c.first, LostMarker: &txn.LostMarker{}}
 		if verdicts.decide(&logdir.Partition{Topic: "a=b"}, transaction); transaction.State != c.want {
 			t.Errorf("%+v gives %s", c, transaction.State)
 		}

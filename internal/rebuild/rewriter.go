@@ -30,8 +30,8 @@ type rewriter struct {
 	segment *Segment
 	// previous is the last batch, if Batches is not 0.
 	previous format.Header
-	// correcting is the run of batches whose epoch is being corrected.
-	correcting epochMismatch
+	// epochCorrection is the run of batches whose epoch is being corrected.
+	epochCorrection epochMismatch
 
 	producers   txn.ProducerState
 	abortStarts abortStarts
@@ -45,18 +45,18 @@ type rewriter struct {
 	// snapshotAt is the offset of the last snapshot that the sink got.
 	snapshotAt int64
 
-	// losing says that there has been damage since the last batch of the source, and
-	// broken that there has been any, or a gap.
-	losing, broken bool
-	transactional  bool
-	// timed counts the losses that a batch of data has followed.
-	timed, timestampWarnings int
+	// damageSinceBatch says that there has been damage since the last batch of the source, and
+	// sawDamageOrGap that there has been any, or a gap.
+	damageSinceBatch, sawDamageOrGap bool
+	transactional                    bool
+	// lossesWithTimestamp counts the losses that a batch of data has followed.
+	lossesWithTimestamp, timestampWarnings int
 }
 
 func newRewriter(job *Job, sink Sink) *rewriter {
 	p := job.Partition
 	r := &rewriter{job: job, sink: sink, markers: job.markers, snapshots: p.Snapshots, snapshotAt: -1}
-	r.Partitions, r.Start, r.End, r.Kept, r.LastTimestamp = 1, -1, -1, -1, format.NoTimestamp
+	r.Partitions, r.Start, r.End, r.SourceEnd, r.LastTimestamp = 1, -1, -1, -1, format.NoTimestamp
 	entries, complete := p.EpochsLenient()
 	if job.ResetEpochs {
 		entries, complete = nil, false
@@ -71,14 +71,14 @@ type visitor struct{ *rewriter }
 func (v visitor) End(*walk.Offsets) error { return v.finish() }
 
 func (r *rewriter) Finding(f finding.Finding) error {
-	r.broken = r.broken || f.Severity > finding.Note
-	r.losing = r.losing || f.Effect == finding.Lost && f.Code != finding.OffsetGap
+	r.sawDamageOrGap = r.sawDamageOrGap || f.Severity > finding.Note
+	r.damageSinceBatch = r.damageSinceBatch || f.Effect == finding.Lost && f.Code != finding.OffsetGap
 	return r.sink.Finding(f)
 }
 
 func (r *rewriter) Failure(err error) {
-	if r.losing, r.broken = true, true; r.source != nil {
-		r.drop()
+	if r.damageSinceBatch, r.sawDamageOrGap = true, true; r.source != nil {
+		r.dropDamaged()
 	}
 	r.sink.Failure(err)
 }
@@ -86,7 +86,7 @@ func (r *rewriter) Failure(err error) {
 func (r *rewriter) BeginSegment(log *logdir.Reader) error {
 	named := log.Named && log.Base >= r.End
 	if named {
-		if err := r.closeAt(log.Base); err != nil {
+		if err := r.fillUpToSegment(log.Base); err != nil {
 			return err
 		}
 	}
@@ -107,12 +107,12 @@ func (r *rewriter) Batch(b *walk.Batch) error {
 		return nil
 	}
 	if !b.Usable() {
-		r.drop()
+		r.dropDamaged()
 		return nil
 	}
 	if r.validator.add(r.source.Segment, b); len(r.job.wrongEpochs) > 0 {
-		if wrong, found := r.job.wrongEpochs[place{r.source.Segment, b.Position}]; found && !r.job.ResetEpochs {
-			r.correcting = wrong
+		if wrong, found := r.job.wrongEpochs[batchPosition{r.source.Segment, b.Position}]; found && !r.job.ResetEpochs {
+			r.epochCorrection = wrong
 		}
 	}
 	if f, wrong := walk.DescribeMaxTimestamp(r.source, b); wrong && r.timestampWarnings < maxTimestampWarnings {
@@ -121,7 +121,7 @@ func (r *rewriter) Batch(b *walk.Batch) error {
 			return err
 		}
 	}
-	lost := (b.BaseOffset != r.Kept || r.losing) && r.noteLoss(b.BaseOffset)
+	lost := (b.BaseOffset != r.SourceEnd || r.damageSinceBatch) && r.noteLoss(b.BaseOffset)
 	if err := r.restoreMarkers(b.BaseOffset); err != nil {
 		return err
 	}
@@ -131,15 +131,15 @@ func (r *rewriter) Batch(b *walk.Batch) error {
 			return err
 		}
 	}
-	if r.Kept = b.LastOffset + 1; !b.Control() && b.MaxTimestamp >= 0 {
-		for r.LastTimestamp = b.MaxTimestamp; r.timed < len(r.Losses); r.timed++ {
-			r.Losses[r.timed].Before = b.MaxTimestamp
+	if r.SourceEnd = b.LastOffset + 1; !b.Control() && b.MaxTimestamp >= 0 {
+		for r.LastTimestamp = b.MaxTimestamp; r.lossesWithTimestamp < len(r.Losses); r.lossesWithTimestamp++ {
+			r.Losses[r.lossesWithTimestamp].NextTimestamp = b.MaxTimestamp
 		}
 	}
 	if b.BaseOffset < r.job.SplitAt && r.job.SplitAt <= b.LastOffset {
-		return r.divide(*b)
+		return r.splitBatch(*b)
 	}
-	if r.correcting.Batches > 0 && b.LeaderEpoch == r.correcting.Epoch {
+	if r.epochCorrection.Batches > 0 && b.LeaderEpoch == r.epochCorrection.Epoch {
 		return r.correctEpoch(*b)
 	}
 	if r.job.ResetEpochs && b.Magic >= 2 && b.LeaderEpoch != 0 {
@@ -148,18 +148,18 @@ func (r *rewriter) Batch(b *walk.Batch) error {
 	if err := r.add(b); err != nil {
 		return err
 	}
-	return r.sink.Take(b.Position, b.Size)
+	return r.sink.CopyRange(b.Position, b.Size)
 }
 
-func (r *rewriter) drop() {
-	if r.losing, r.broken = true, true; r.segment != nil {
+func (r *rewriter) dropDamaged() {
+	if r.damageSinceBatch, r.sawDamageOrGap = true, true; r.segment != nil {
 		r.segment.Altered = true
 	}
 }
 
 func (r *rewriter) correctEpoch(b walk.Batch) error {
-	epoch := r.correcting.right
-	if r.correcting.Batches--; epoch < 0 {
+	epoch := r.epochCorrection.rightEpoch
+	if r.epochCorrection.Batches--; epoch < 0 {
 		epoch = r.epochAt(b.BaseOffset)
 	}
 	message := fmt.Sprintf("The batch has leader epoch %d, which is not what leader-epoch-checkpoint or the adjacent batches give it. "+
@@ -178,13 +178,13 @@ func (r *rewriter) addWithEpoch(b walk.Batch, epoch int32) error {
 		return err
 	}
 	r.segment.Altered = true
-	if err := r.sink.Take(b.Position, leaderEpochAt); err != nil {
+	if err := r.sink.CopyRange(b.Position, leaderEpochAt); err != nil {
 		return err
 	}
 	if err := r.sink.Append(binary.BigEndian.AppendUint32(nil, uint32(epoch))); err != nil {
 		return err
 	}
-	return r.sink.Take(b.Position+after, b.Size-after)
+	return r.sink.CopyRange(b.Position+after, b.Size-after)
 }
 
 // epochAt is the leader epoch for a batch that has no valid one of its own.
@@ -194,21 +194,21 @@ func (r *rewriter) epochAt(offset int64) int32 {
 
 // add takes in a batch, before its bytes go to the sink.
 func (r *rewriter) add(b *walk.Batch) error {
-	if err := r.splitAsAsked(b.BaseOffset); err != nil {
+	if err := r.rollAtSplitOffset(b.BaseOffset); err != nil {
 		return err
 	}
 	if r.segment == nil || !r.segment.fits(b) && b.BaseOffset > r.segment.Base {
-		if err := r.split(b.BaseOffset); err != nil {
+		if err := r.rollSegment(b.BaseOffset); err != nil {
 			return err
 		}
 	}
 	if b.Count == 0 {
-		r.abortStarts.miss(b.LastOffset + 1)
+		r.abortStarts.setMissingUntil(b.LastOffset + 1)
 	} else if b.BaseOffset > r.End {
-		r.abortStarts.miss(b.BaseOffset)
+		r.abortStarts.setMissingUntil(b.BaseOffset)
 	}
 	if len(r.snapshots) > 0 && r.snapshots[0].Offset <= b.BaseOffset {
-		if err := r.passSnapshots(b.BaseOffset); err != nil {
+		if err := r.applySnapshotsUpTo(b.BaseOffset); err != nil {
 			return err
 		}
 	}
@@ -226,8 +226,8 @@ func (r *rewriter) add(b *walk.Batch) error {
 	return nil
 }
 
-// split goes on in a new segment.
-func (r *rewriter) split(base int64) error {
+// rollSegment goes on in a new segment.
+func (r *rewriter) rollSegment(base int64) error {
 	var source *logdir.Segment
 	if r.source != nil {
 		if source = r.source.Segment; r.segment != nil {
@@ -246,22 +246,22 @@ func (r *rewriter) split(base int64) error {
 
 func (r *rewriter) openSegment(base int64, source *logdir.Segment) error {
 	if r.Start < 0 {
-		r.Start, r.Kept = base, base
+		r.Start, r.SourceEnd = base, base
 		r.abortStarts.noSnapshot = r.startsAboveRemote()
 	}
 	if base > r.End {
-		r.abortStarts.miss(base)
+		r.abortStarts.setMissingUntil(base)
 	}
-	if r.Segments == 0 && r.job.atStart != nil {
-		r.producers.Load(*r.job.atStart)
-		r.abortStarts.takeSnapshot(*r.job.atStart)
+	if r.Segments == 0 && r.job.producersAtStart != nil {
+		r.producers.Load(*r.job.producersAtStart)
+		r.abortStarts.applySnapshot(*r.job.producersAtStart)
 	}
 	r.segment, r.End = &Segment{Base: base, Source: source, indexes: index.NewBuilder(base, r.job.IndexInterval)}, base
 	r.Segments++
 	if err := r.sink.Begin(r.segment); err != nil {
 		return err
 	}
-	return r.snapshot(base)
+	return r.writeSnapshot(base)
 }
 
 func (r *rewriter) closeSegment() error {
@@ -280,17 +280,17 @@ func (r *rewriter) EndSegment(*logdir.Reader, int64) error {
 }
 
 func (r *rewriter) finish() error {
-	if err := r.closeRange(); err != nil {
+	if err := r.finishLastSegment(); err != nil {
 		return err
 	}
 	r.Epochs, r.OutOfOrder = r.epochs.Split(r.checkpoint)
 	return r.closeSegment()
 }
 
-// closeRange adds what follows the job's last batch: up to the next segment, or at the log's end.
-func (r *rewriter) closeRange() error {
+// finishLastSegment adds what follows the job's last batch: up to the next segment, or at the log's end.
+func (r *rewriter) finishLastSegment() error {
 	if segments := r.job.Partition.Segments; r.job.Until < len(segments) {
-		return r.closeAt(segments[r.job.Until].Offset)
+		return r.fillUpToSegment(segments[r.job.Until].Offset)
 	}
 	if r.Start < 0 {
 		return nil
@@ -301,8 +301,8 @@ func (r *rewriter) closeRange() error {
 	if err := r.restoreMarkers(math.MaxInt64); err != nil {
 		return err
 	}
-	if err := r.splitAsAsked(r.End); err != nil {
+	if err := r.rollAtSplitOffset(r.End); err != nil {
 		return err
 	}
-	return r.snapshot(r.End)
+	return r.writeSnapshot(r.End)
 }

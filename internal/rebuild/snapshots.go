@@ -17,38 +17,38 @@ type Snapshot struct {
 	// Corrupt says that it cannot be read, and Stale that it has other transactions
 	// open than the new log does. Otherwise Data is the same as it.
 	Corrupt, Stale bool
-	// Boundary says that a segment starts or ends there. A broker keeps no other for long.
-	Boundary bool
+	// AtSegmentBoundary says that a segment starts or ends there. A broker keeps no other for long.
+	AtSegmentBoundary bool
 }
 
-// snapshot gives the sink the state at a boundary.
-func (r *rewriter) snapshot(offset int64) error {
-	if err := r.passSnapshots(offset - 1); err != nil || offset == r.snapshotAt {
+// writeSnapshot gives the sink the state at a boundary.
+func (r *rewriter) writeSnapshot(offset int64) error {
+	if err := r.applySnapshotsUpTo(offset - 1); err != nil || offset == r.snapshotAt {
 		return err
 	}
 	snapshot := Snapshot{Offset: offset}
 	if len(r.snapshots) > 0 && r.snapshots[0].Offset == offset {
 		var err error
-		if snapshot, err = r.takeSnapshot(); err != nil {
+		if snapshot, err = r.readNextSnapshot(); err != nil {
 			return err
 		}
 	} else {
 		snapshot.Data = index.EncodeSnapshot(r.producers.Snapshot())
 	}
 	// One that is made with no knowledge of the remote segments would say that no transaction is open there.
-	snapshot.Boundary, r.snapshotAt = offset != r.Start || !r.abortStarts.noSnapshot, offset
+	snapshot.AtSegmentBoundary, r.snapshotAt = offset != r.Start || !r.abortStarts.noSnapshot, offset
 	return r.sink.Snapshot(snapshot)
 }
 
-// passSnapshots takes in the input's snapshots up to an offset.
-func (r *rewriter) passSnapshots(offset int64) error {
+// applySnapshotsUpTo takes in the input's snapshots up to an offset.
+func (r *rewriter) applySnapshotsUpTo(offset int64) error {
 	for len(r.snapshots) > 0 && r.snapshots[0].Offset <= offset {
 		// The batches between such a one and the first segment are not read.
 		if at := r.snapshots[0].Offset; at < r.Start || at == r.snapshotAt {
 			r.snapshots = r.snapshots[1:]
 			continue
 		}
-		snapshot, err := r.takeSnapshot()
+		snapshot, err := r.readNextSnapshot()
 		if err == nil {
 			err = r.sink.Snapshot(snapshot)
 		}
@@ -59,7 +59,7 @@ func (r *rewriter) passSnapshots(offset int64) error {
 	return nil
 }
 
-func (r *rewriter) takeSnapshot() (Snapshot, error) {
+func (r *rewriter) readNextSnapshot() (Snapshot, error) {
 	file := r.snapshots[0]
 	r.snapshots = r.snapshots[1:]
 	snapshot := Snapshot{Offset: file.Offset, Path: file.Path}
@@ -69,7 +69,7 @@ func (r *rewriter) takeSnapshot() (Snapshot, error) {
 	}
 	if snapshot.Corrupt = err != nil || corrupt != nil; !snapshot.Corrupt {
 		r.producers.Load(own)
-		r.abortStarts.takeSnapshot(own)
+		r.abortStarts.applySnapshot(own)
 	}
 	ours := r.producers.Snapshot()
 	snapshot.Stale = !snapshot.Corrupt && !slices.Equal(withOpenTransactions(own), withOpenTransactions(ours))
@@ -77,13 +77,13 @@ func (r *rewriter) takeSnapshot() (Snapshot, error) {
 		own = ours
 	} else {
 		// The broker had let the others expire.
-		r.forgetAllBut(own)
+		r.expireProducers(own)
 	}
 	snapshot.Data = index.EncodeSnapshot(own)
 	return snapshot, nil
 }
 
-func (r *rewriter) forgetAllBut(producers []index.Producer) {
+func (r *rewriter) expireProducers(producers []index.Producer) {
 	oldest := r.previous.MaxTimestamp
 	for _, p := range producers {
 		oldest = min(oldest, p.Timestamp)

@@ -23,14 +23,14 @@ type Stage struct {
 
 	disk   Disk
 	target string
-	// shown is the target as it was given.
-	shown string
-	// above are the directories that were made to hold the target, and inside those made in it.
-	above, inside []string
+	// givenPath is the target as it was given.
+	givenPath string
+	// madeParents are the directories that were made to hold the target, and madeSubdirs those made in it.
+	madeParents, madeSubdirs []string
 }
 
-// private is the mode of the new directories, which hold records and may hold passwords.
-const private = 0o700
+// privateMode is the mode of the new directories, which hold records and may hold passwords.
+const privateMode = 0o700
 
 // Location is the real path that the directory will have.
 func (t Target) Location() string {
@@ -41,7 +41,7 @@ func (t Target) Location() string {
 // CheckRoom refuses a directory whose disk has no room for so many bytes.
 func (t Target) CheckRoom(bytes int64) error {
 	existing, _ := existingAncestor(trimSeparators(t.Dir))
-	if free, known := t.Disk.Free(existing); known && free < bytes {
+	if free, known := t.Disk.FreeBytes(existing); known && free < bytes {
 		return fmt.Errorf("%s: needs %d bytes, and its disk has %d free; nothing was written, so choose another disk", t.Dir, bytes, free)
 	}
 	return nil
@@ -49,16 +49,16 @@ func (t Target) CheckRoom(bytes int64) error {
 
 // NewStage starts the directory. Discard it when done, also after Publish.
 func (t Target) NewStage() (*Stage, error) {
-	s := &Stage{disk: t.Disk, target: t.Location(), shown: t.Dir}
+	s := &Stage{disk: t.Disk, target: t.Location(), givenPath: t.Dir}
 	parent := filepath.Dir(s.target)
 	hidden := filepath.Join(parent, ".kseg-"+rand.Text()[:10])
-	err := s.mkdirAll(parent, 0o755, &s.above)
+	err := s.mkdirAll(parent, 0o755, &s.madeParents)
 	if err == nil {
-		err = t.Disk.Mkdir(hidden, private)
+		err = t.Disk.Mkdir(hidden, privateMode)
 	}
 	if err != nil {
 		s.Discard()
-		return nil, s.failed(err)
+		return nil, s.wrapError(err)
 	}
 	s.Dir = hidden
 	return s, nil
@@ -81,11 +81,11 @@ func (s *Stage) mkdirAll(dir string, mode fs.FileMode, made *[]string) error {
 	return err
 }
 
-func (s *Stage) failed(err error) error {
+func (s *Stage) wrapError(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: cannot be written, and nothing of it is left: %w", s.shown, logdir.Cause(err))
+	return fmt.Errorf("%s: cannot be written, and nothing of it is left: %w", s.givenPath, logdir.Cause(err))
 }
 
 // StagedFile is a file being written.
@@ -100,30 +100,30 @@ type StagedFile struct {
 // Create starts a file. name may lead through directories, which are made.
 func (s *Stage) Create(name string) (*StagedFile, error) {
 	path := filepath.Join(s.Dir, name)
-	if err := s.mkdirAll(filepath.Dir(path), private, &s.inside); err != nil {
-		return nil, s.failed(err)
+	if err := s.mkdirAll(filepath.Dir(path), privateMode, &s.madeSubdirs); err != nil {
+		return nil, s.wrapError(err)
 	}
 	file, err := s.disk.Create(path)
 	if err != nil {
-		return nil, s.failed(err)
+		return nil, s.wrapError(err)
 	}
 	return &StagedFile{stage: s, path: path, file: file}, nil
 }
 
 func (f *StagedFile) Write(p []byte) (int, error) {
 	n, err := f.file.Write(p)
-	return n, f.stage.failed(err)
+	return n, f.stage.wrapError(err)
 }
 
 // Finish syncs and closes the file, with the mode, time and owner of model.
 func (f *StagedFile) Finish(model fs.FileInfo) error {
 	file := f.file
 	f.file = nil
-	err := imitate(f.path, model)
+	err := copyAttributes(f.path, model)
 	if err == nil && !f.Unsynced {
 		err = file.Sync()
 	}
-	return f.stage.failed(cmp.Or(err, file.Close()))
+	return f.stage.wrapError(cmp.Or(err, file.Close()))
 }
 
 // Abandon closes a file that was not finished.
@@ -134,7 +134,7 @@ func (f *StagedFile) Abandon() {
 	}
 }
 
-func imitate(path string, model fs.FileInfo) error {
+func copyAttributes(path string, model fs.FileInfo) error {
 	keepOwner(path, model)
 	if err := os.Chtimes(path, model.ModTime(), model.ModTime()); err != nil {
 		return err
@@ -157,27 +157,27 @@ func (s *Stage) Write(name string, data []byte, model fs.FileInfo) error {
 
 // Publish gives the directory its name, and the mode and owner of model unless that is nil.
 func (s *Stage) Publish(ctx context.Context, model fs.FileInfo) (err error) {
-	for _, dir := range append(s.inside, s.Dir) {
+	for _, dir := range append(s.madeSubdirs, s.Dir) {
 		if err = s.disk.SyncDir(dir); err != nil {
 			break
 		}
 	}
 	if err == nil && model != nil {
-		err = imitate(s.Dir, model)
+		err = copyAttributes(s.Dir, model)
 	}
-	if err := cmp.Or(context.Cause(ctx), s.failed(err)); err != nil {
+	if err := cmp.Or(context.Cause(ctx), s.wrapError(err)); err != nil {
 		return err
 	}
 	if err := s.disk.Rename(s.Dir, s.target); err != nil {
-		return s.failed(err)
+		return s.wrapError(err)
 	}
 	s.Dir = s.target
-	for _, made := range append(s.above, s.target) {
+	for _, made := range append(s.madeParents, s.target) {
 		if err := s.disk.SyncDir(filepath.Dir(made)); err != nil {
-			return s.failed(err)
+			return s.wrapError(err)
 		}
 	}
-	s.Dir, s.above = "", nil
+	s.Dir, s.madeParents = "", nil
 	return nil
 }
 
@@ -187,8 +187,8 @@ func (s *Stage) Discard() {
 		_ = os.Chmod(s.Dir, 0o700)
 		_ = os.RemoveAll(s.Dir)
 	}
-	for _, dir := range slices.Backward(s.above) {
+	for _, dir := range slices.Backward(s.madeParents) {
 		_ = os.Remove(dir)
 	}
-	s.Dir, s.above = "", nil
+	s.Dir, s.madeParents = "", nil
 }

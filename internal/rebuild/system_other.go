@@ -11,5 +11,5 @@ func keepOwner(string, fs.FileInfo) {}
 // SyncDir does nothing here.
 func (LocalDisk) SyncDir(string) error { return nil }
 
-// Free does not know here, so a full disk shows only in the writing.
-func (LocalDisk) Free(string) (int64, bool) { return 0, false }
+// FreeBytes does not know here, so a full disk shows only in the writing.
+func (LocalDisk) FreeBytes(string) (int64, bool) { return 0, false }

@@ -31,8 +31,8 @@ func (LocalDisk) SyncDir(path string) error {
 	return cmp.Or(err, dir.Close())
 }
 
-// Free counts what an ordinary user may take.
-func (LocalDisk) Free(path string) (int64, bool) {
+// FreeBytes counts what an ordinary user may take.
+func (LocalDisk) FreeBytes(path string) (int64, bool) {
 	var stat syscall.Statfs_t
 	if syscall.Statfs(path, &stat) != nil || stat.Blocks == 0 {
 		return 0, false

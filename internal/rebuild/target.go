@@ -20,14 +20,14 @@ type Target struct {
 	Dir    string
 	DryRun bool
 	Disk   Disk
-	// Typed are the paths that the user gave. Nothing is written below one.
-	Typed []string
+	// GivenPaths are the paths that the user gave. Nothing is written below one.
+	GivenPaths []string
 }
 
 // Check refuses a directory whose making would change one of the input
 // directories, or stop a broker.
 func (t Target) Check(ctx context.Context, inputs ...string) error {
-	dir, inputs := t.Dir, slices.Concat(inputs, t.Typed)
+	dir, inputs := t.Dir, slices.Concat(inputs, t.GivenPaths)
 	if dir == "" {
 		return nil
 	}

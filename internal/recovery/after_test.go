@@ -92,7 +92,7 @@ func offsetsAfterFill(t *rapid.T, request union.Request, dir string) cluster.Ran
 
 func TestAfterPredictsTheOffsetsThatFillLeaves(t *testing.T) {
 	logtest.Draw(t, func(rt *rapid.T) {
-		root, d := t.TempDir(), &decider{topics: metadata.NewTopicHistory()}
+		root, d := t.TempDir(), &decider{topicHistory: metadata.NewTopicHistory()}
 		var copies []*Copy
 		for id := range rapid.IntRange(2, 3).Draw(rt, "nodes") {
 			logDir := filepath.Join(root, fmt.Sprint("node", id))
@@ -118,7 +118,7 @@ func TestAfterPredictsTheOffsetsThatFillLeaves(t *testing.T) {
 					request.Others = append(request.Others, dirs[other])
 				}
 			}
-			predicted := inventory.NewCopy(c.Node, p.after(c))
+			predicted := inventory.NewCopy(c.Node, p.replicaAfterPlan(c))
 			if got, want := offsetsAfterFill(rt, request, filepath.Join(root, fmt.Sprint("after", i), "t-0")), predicted.ReadableOffsets(); !slices.Equal(got, want) {
 				rt.Fatalf("node %d, with the leader on node %d: Fill leaves %v, and After predicts %v", c.Node.ID, p.Leader, got, want)
 			}

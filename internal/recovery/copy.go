@@ -11,21 +11,21 @@ import (
 // Copy is a partition's directory on one node.
 type Copy struct {
 	inventory.Copy
-	// Gives are the segments that fill holes of the leader's copy.
-	Gives []*logdir.Segment
+	// DonorSegments are the segments that fill holes of the leader's copy.
+	DonorSegments []*logdir.Segment
 
-	// id is zero if it has no valid topic id.
-	id kafka.UUID
+	// topicID is zero if it has no valid topic topicID.
+	topicID kafka.UUID
 }
 
 func newCopy(n *inventory.Node, r *inventory.Replica) *Copy {
 	// repair writes a file that cannot be parsed anew.
 	id, _ := kafka.ParseUUID(r.TopicID)
-	return &Copy{Copy: inventory.NewCopy(n, r), id: id}
+	return &Copy{Copy: inventory.NewCopy(n, r), topicID: id}
 }
 
-// HasFault reports whether records of the copy are damaged or missing.
-func (c *Copy) HasFault() bool { return c.Damaged || len(c.Holes.Minus(c.Unconfirmed)) > 0 }
+// isDamaged reports whether records of the copy are damaged or missing.
+func (c *Copy) isDamaged() bool { return c.Damaged || len(c.Holes.Minus(c.UnconfirmedHoles)) > 0 }
 
 func rank(copies []*Copy, leader int32) {
 	slices.SortStableFunc(copies, func(a, b *Copy) int { return a.StandingToLead(leader).Compare(b.StandingToLead(leader)) })

@@ -22,7 +22,7 @@ func (d *decider) compareLeaders() error {
 		}
 		leader := inventory.Leader{TopicPartition: p.TopicPartition}
 		for _, c := range p.Copies {
-			if leader.End = max(p.Copies[0].End.Offset, p.Start()); c.DivergesAt < 0 {
+			if leader.End = max(p.Copies[0].End.Offset, p.logStart()); c.DivergesAt < 0 {
 				leader.Copies = append(leader.Copies, c.Copy)
 			}
 		}
@@ -32,14 +32,14 @@ func (d *decider) compareLeaders() error {
 	if err != nil {
 		return err
 	}
-	if d.Disagreements, d.highestProducerID = result.Disagreements, d.image.NextProducerID; result.HighestID != nil {
-		d.highestProducerID = max(d.highestProducerID, result.HighestID.ID)
+	if d.Disagreements, d.highestProducerID = result.Disagreements, d.image.NextProducerID; result.HighestProducer != nil {
+		d.highestProducerID = max(d.highestProducerID, result.HighestProducer.ID)
 	}
 	return nil
 }
 
-// Assign puts each fix into the part of its partition's leader. The followers fetch what that appends.
-func (d *Decision) Assign(fixes []agree.Fix) {
+// AssignFixes puts each fix into the part of its partition's leader. The followers fetch what that appends.
+func (d *Decision) AssignFixes(fixes []agree.Fix) {
 	parts, partitions := map[int32]*Part{}, map[kafka.TopicPartition]*Partition{}
 	for _, part := range d.Parts {
 		parts[part.NodeID] = part
@@ -50,7 +50,7 @@ func (d *Decision) Assign(fixes []agree.Fix) {
 	for _, fix := range fixes {
 		if p := partitions[fix.TopicPartition]; p != nil && parts[p.Leader] != nil {
 			// In the old epoch, a lost node that comes back would keep its own records at these offsets.
-			fix.LeaderEpoch = p.epoch
+			fix.LeaderEpoch = p.newLeaderEpoch
 			parts[p.Leader].Fixes = append(parts[p.Leader].Fixes, fix)
 		}
 	}

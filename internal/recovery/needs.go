@@ -13,47 +13,47 @@ import (
 	"kseg/internal/store"
 )
 
-// Need is files of one log directory that must be copied from their node.
-type Need struct {
+// NeededFiles is files of one log directory that must be copied from their node.
+type NeededFiles struct {
 	NodeID int32
 	LogDir string
 	// Names are relative to LogDir.
 	Names []string
 }
 
-// Needs is the error of a plan from inventories that cannot be made without some files.
-type Needs []*Need
+// NeededFilesError is the error of a plan from inventories that cannot be made without some files.
+type NeededFilesError []*NeededFiles
 
-func (Needs) Error() string {
+func (NeededFilesError) Error() string {
 	return "the plan needs files that an inventory does not have, and nothing was written; copy those that are named, and give them too"
 }
 
-// need asks for entries of a log directory. Its meta.properties comes along, to say whose they are.
-func (d *decider) need(n *inventory.Node, logDir string, names ...string) {
-	at := slices.IndexFunc(d.needs, func(need *Need) bool { return need.NodeID == n.ID && need.LogDir == logDir })
+// requireFiles asks for entries of a log directory. Its meta.properties comes along, to say whose they are.
+func (d *decider) requireFiles(n *inventory.Node, logDir string, names ...string) {
+	at := slices.IndexFunc(d.neededFiles, func(need *NeededFiles) bool { return need.NodeID == n.ID && need.LogDir == logDir })
 	if at < 0 {
-		at, d.needs = len(d.needs), append(d.needs, &Need{n.ID, logDir, []string{sidefile.MetaName}})
+		at, d.neededFiles = len(d.neededFiles), append(d.neededFiles, &NeededFiles{n.ID, logDir, []string{sidefile.MetaName}})
 	}
-	d.needs[at].Names = append(d.needs[at].Names, names...)
+	d.neededFiles[at].Names = append(d.neededFiles[at].Names, names...)
 }
 
-func (d *decider) needBootstrap() {
+func (d *decider) requireBootstrap() {
 	for _, n := range d.nodes {
 		if at := slices.IndexFunc(n.Dirs, func(dir inventory.Dir) bool { return dir.Bootstrap != "" }); at >= 0 {
-			d.need(n, n.LocalPath(n.Dirs[at].Path), n.Dirs[at].Bootstrap)
+			d.requireFiles(n, n.LocalPath(n.Dirs[at].Path), n.Dirs[at].Bootstrap)
 			return
 		}
 	}
 }
 
-// mayBeOf reports whether a directory that is at hand may have been copied from a node.
-func mayBeOf(p *logdir.Partition, n *inventory.Node) bool {
+// mayBeCopiedFrom reports whether a directory that is at hand may have been copied from a node.
+func mayBeCopiedFrom(p *logdir.Partition, n *inventory.Node) bool {
 	return p.NodeID() < 0 || p.NodeID() == n.ID
 }
 
 // findMetadataLogs needs only the best copy if that is whole, and otherwise all.
 func (d *decider) findMetadataLogs(logs []*Copy) (atHand []*logdir.Partition, err error) {
-	for _, p := range d.AtHand.Partitions {
+	for _, p := range d.GivenFiles.Partitions {
 		if filepath.Base(p.Dir) == cluster.MetadataDirName && len(p.Segments)+len(p.KRaftSnapshots) > 0 {
 			atHand = append(atHand, p)
 		}
@@ -66,16 +66,16 @@ func (d *decider) findMetadataLogs(logs []*Copy) (atHand []*logdir.Partition, er
 	if err != nil {
 		return nil, err
 	}
-	whole := state != nil && !state.Incomplete && !logs[0].HasFault()
+	whole := state != nil && !state.Incomplete && !logs[0].isDamaged()
 	if whole {
 		logs = logs[:1]
 	}
 	for _, c := range logs {
 		isCopy := func(p *logdir.Partition) bool {
-			return (len(c.Segments) == 0 || p.LogEnd() == c.End) && len(p.Segments) >= len(c.Segments) && (whole || mayBeOf(p, c.Node))
+			return (len(c.Segments) == 0 || p.LogEnd() == c.End) && len(p.Segments) >= len(c.Segments) && (whole || mayBeCopiedFrom(p, c.Node))
 		}
 		if c.Source == nil && !slices.ContainsFunc(atHand, isCopy) {
-			d.need(c.Node, store.Parent(c.LocalDir()), cluster.MetadataDirName)
+			d.requireFiles(c.Node, store.Parent(c.LocalDir()), cluster.MetadataDirName)
 		}
 	}
 	return atHand, nil
@@ -84,7 +84,7 @@ func (d *decider) findMetadataLogs(logs []*Copy) (atHand []*logdir.Partition, er
 // findDonors finds the segments that fill each leader's holes. A follower needs none, since it can fetch.
 func (d *decider) findDonors() error {
 	atHand := map[string][]*logdir.Partition{}
-	for _, p := range d.AtHand.Partitions {
+	for _, p := range d.GivenFiles.Partitions {
 		atHand[filepath.Base(p.Dir)] = append(atHand[filepath.Base(p.Dir)], p)
 	}
 	for _, p := range d.Partitions {
@@ -92,7 +92,7 @@ func (d *decider) findDonors() error {
 			continue
 		}
 		leader := p.Copies[0]
-		holes := leader.Holes.Within(p.Start(), leader.End.Offset)
+		holes := leader.Holes.Within(p.logStart(), leader.End.Offset)
 		for _, c := range p.Copies[1:] {
 			wanted := holes.Intersect(c.ReadableOffsets())
 			// Only the later records show which of a hole's the leader's cleaner had kept.
@@ -106,8 +106,8 @@ func (d *decider) findDonors() error {
 			}
 		}
 	}
-	if len(d.needs) > 0 {
-		return d.needs
+	if len(d.neededFiles) > 0 {
+		return d.neededFiles
 	}
 	return nil
 }
@@ -124,9 +124,9 @@ func (d *decider) findSegments(c *Copy, offsets cluster.Ranges, atHand []*logdir
 			continue
 		}
 		if c.Source != nil {
-			c.Gives = append(c.Gives, c.Source.SegmentAt(s.Base))
-		} else if at := slices.IndexFunc(atHand, func(p *logdir.Partition) bool { return mayBeOf(p, c.Node) && c.hasCopyIn(p, s) }); at >= 0 {
-			c.Gives = append(c.Gives, atHand[at].SegmentAt(s.Base))
+			c.DonorSegments = append(c.DonorSegments, c.Source.SegmentAt(s.Base))
+		} else if at := slices.IndexFunc(atHand, func(p *logdir.Partition) bool { return mayBeCopiedFrom(p, c.Node) && c.segmentIsIn(p, s) }); at >= 0 {
+			c.DonorSegments = append(c.DonorSegments, atHand[at].SegmentAt(s.Base))
 		} else {
 			names = append(names, path.Join(filepath.Base(c.LocalDir()), format.SegmentFileName(s.Base, format.LogFile)))
 		}
@@ -135,12 +135,12 @@ func (d *decider) findSegments(c *Copy, offsets cluster.Ranges, atHand []*logdir
 		names = append(names, sidefile.CleanerOffsets.Name())
 	}
 	if len(names) > 0 {
-		d.need(c.Node, store.Parent(c.LocalDir()), names...)
+		d.requireFiles(c.Node, store.Parent(c.LocalDir()), names...)
 	}
 }
 
-// hasCopyIn reports whether a directory has all of a segment, and the checkpoint that says how far it is compacted.
-func (c *Copy) hasCopyIn(p *logdir.Partition, s inventory.Segment) bool {
+// segmentIsIn reports whether a directory has all of a segment, and the checkpoint that says how far it is compacted.
+func (c *Copy) segmentIsIn(p *logdir.Partition, s inventory.Segment) bool {
 	segment := p.SegmentAt(s.Base)
 	if segment == nil {
 		return false

@@ -50,8 +50,8 @@ type Replica struct {
 	DivergesAt *int64 `json:"divergesAt,omitempty"`
 	// Emptied says that a follower is to fetch its whole log again.
 	Emptied bool `json:"emptied,omitempty"`
-	// LossForeseen says that the plan has reported a loss in the partition.
-	LossForeseen bool `json:"lossForeseen,omitempty"`
+	// LossReported says that the plan has reported a loss in the partition.
+	LossReported bool `json:"lossForeseen,omitempty"`
 }
 
 // TopicPartition is the partition's name.
@@ -79,7 +79,7 @@ func (d *decider) addParts() {
 			part.MetadataEnd = &n.Replicas[at].End
 		}
 		for _, r := range n.Replicas {
-			if id, valid := kafka.ParseUUID(r.TopicID); valid && d.topics.WasDeleted(id) && !slices.Contains(part.DeletedTopics, r.TopicID) {
+			if id, valid := kafka.ParseUUID(r.TopicID); valid && d.topicHistory.WasDeleted(id) && !slices.Contains(part.DeletedTopics, r.TopicID) {
 				part.DeletedTopics = append(part.DeletedTopics, r.TopicID)
 			}
 		}
@@ -87,9 +87,9 @@ func (d *decider) addParts() {
 	}
 	for _, p := range d.Partitions {
 		for _, c := range p.Copies {
-			r := Replica{Topic: p.Topic, Partition: p.Number, Name: filepath.Base(c.LocalDir()), End: c.End, Start: p.Start(), Leader: p.Leader, LeaderEnd: p.Copies[0].End.Offset}
+			r := Replica{Topic: p.Topic, Partition: p.Number, Name: filepath.Base(c.LocalDir()), End: c.End, Start: p.logStart(), Leader: p.Leader, LeaderEnd: p.Copies[0].End.Offset}
 			r.Emptied = p.mustEmpty(c)
-			if r.Incomplete = len(p.Copies) > 1 && c.HasFault() || p.canBeFilled(c); c.DivergesAt >= 0 {
+			if r.Incomplete = len(p.Copies) > 1 && c.isDamaged() || p.canBeFilled(c); c.DivergesAt >= 0 {
 				r.DivergesAt = &c.DivergesAt
 			}
 			parts[c.Node].Replicas = append(parts[c.Node].Replicas, r)
@@ -99,14 +99,14 @@ func (d *decider) addParts() {
 
 // canBeFilled reports whether a replica has a hole where another has none.
 func (p *Partition) canBeFilled(c *Copy) bool {
-	holes := c.Holes.Within(p.Start(), c.End.Offset)
+	holes := c.Holes.Within(p.logStart(), c.End.Offset)
 	return len(holes) > 0 && slices.ContainsFunc(p.Copies, func(other *Copy) bool { return len(holes.Intersect(other.ReadableOffsets())) > 0 })
 }
 
-// cutAt is where a follower's log ends if none of its holes is filled.
-func (p *Partition) cutAt(c *Copy) int64 {
+// followerEnd is where a follower's log ends if none of its holes is filled.
+func (p *Partition) followerEnd(c *Copy) int64 {
 	end := c.AgreedEnd()
-	if holes := c.Holes.Within(p.Start(), end); len(holes) > 0 && (c.HasFault() || p.canBeFilled(c)) {
+	if holes := c.Holes.Within(p.logStart(), end); len(holes) > 0 && (c.isDamaged() || p.canBeFilled(c)) {
 		return holes[0].First
 	}
 	return end
@@ -115,19 +115,19 @@ func (p *Partition) cutAt(c *Copy) int64 {
 // mustEmpty is for the follower of a compacted log. If it ends below the leader's cleaner offset, it keeps keys whose tombstones
 // the leader no longer has. And if it ends inside a hole that the leader cannot fill, it could not append the batch that covers it.
 func (p *Partition) mustEmpty(c *Copy) bool {
-	leader, end := p.Copies[0], p.cutAt(c)
+	leader, end := p.Copies[0], p.followerEnd(c)
 	if c == leader || !leader.Compacted && !c.Compacted {
 		return false
 	}
 	return end < leader.CleanedUpTo || leader.Holes.Within(end-1, end+1).Count() == 2
 }
 
-// After gives the inventories that the nodes will have, once each has the new metadata log and has repaired its own files.
-func (d *Decision) After(nodes []*inventory.Node, log *inventory.Replica, state *inventory.Metadata) []*inventory.Node {
+// InventoriesAfter gives the inventories that the nodes will have, once each has the new metadata log and has repaired its own files.
+func (d *Decision) InventoriesAfter(nodes []*inventory.Node, log *inventory.Replica, state *inventory.Metadata) []*inventory.Node {
 	changed := map[*inventory.Replica]*inventory.Replica{}
 	for _, p := range d.Partitions {
 		for _, c := range p.Copies {
-			changed[c.Replica] = p.after(c)
+			changed[c.Replica] = p.replicaAfterPlan(c)
 		}
 	}
 	after := make([]*inventory.Node, len(nodes))
@@ -149,11 +149,11 @@ func (d *Decision) After(nodes []*inventory.Node, log *inventory.Replica, state 
 	return after
 }
 
-// after fills the leader's holes from the others, and cuts a follower at its first hole or where it has diverged.
+// replicaAfterPlan fills the leader's holes from the others, and cuts a follower at its first hole or where it has diverged.
 // It predicts union.Fill, which may keep more of a follower if other replicas are at hand. A property test compares the two.
-func (p *Partition) after(c *Copy) *inventory.Replica {
+func (p *Partition) replicaAfterPlan(c *Copy) *inventory.Replica {
 	r := *c.Replica
-	r.TopicID, r.Stray, r.Known, r.Damaged = p.TopicID.String(), false, true, false
+	r.TopicID, r.Stray, r.TopicInMetadata, r.Damaged = p.TopicID.String(), false, true, false
 	if c == p.Copies[0] {
 		for _, other := range p.Copies[1:] {
 			r.Holes = r.Holes.Minus(other.ReadableOffsets())
@@ -162,7 +162,7 @@ func (p *Partition) after(c *Copy) *inventory.Replica {
 		r.Segments = nil
 		return &r
 	}
-	end := p.cutAt(c)
+	end := p.followerEnd(c)
 	if p.mustEmpty(c) {
 		end = r.Start
 	}

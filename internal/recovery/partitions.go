@@ -24,10 +24,10 @@ type Partition struct {
 
 	TopicID  kafka.UUID
 	replicas []int32
-	// epoch is the leader epoch that the new records give it.
-	epoch int32
-	// before is nil if the metadata log lacks the partition.
-	before *metadata.Partition
+	// newLeaderEpoch is the leader newLeaderEpoch that the new records give it.
+	newLeaderEpoch int32
+	// inMetadata is nil if the metadata log lacks the partition.
+	inMetadata *metadata.Partition
 }
 
 func sortedKeys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }
@@ -65,11 +65,11 @@ func (d *decider) choosePartitions() error {
 		d.addTopic(name, id, byTopic[name])
 	}
 	// A broker deletes the remote segments of a topic that has lost its tiered storage settings.
-	if (len(guessed) > 0 || d.Log == nil) && slices.ContainsFunc(d.nodes, (*inventory.Node).UsesTiering) {
+	if (len(guessed) > 0 || d.MetadataLog == nil) && slices.ContainsFunc(d.nodes, (*inventory.Node).UsesTiering) {
 		return d.refuse(finding.TieredCluster, "The cluster uses tiered storage, and the directories do not say which topics do.")
 	}
 	if len(guessed) > 0 {
-		d.assume("Taken from their directories, with as many partitions and replicas as those show: %s. Their settings are not known, so "+
+		d.reportAssumption("Taken from their directories, with as many partitions and replicas as those show: %s. Their settings are not known, so "+
 			"they get unlimited retention, and only those of offsets, transactions and schemas are compacted. Set these again once the cluster runs.", finding.FirstOf(guessed, 20))
 	}
 	return nil
@@ -86,11 +86,11 @@ func (d *decider) chooseTopicID(name string, dirs []*Copy) (id kafka.UUID, err e
 	var withRecords, empty []kafka.UUID
 	for _, dir := range dirs {
 		switch {
-		case dir.id.Reserved() || dir.id != id && d.topics.WasDeleted(dir.id) || slices.Contains(withRecords, dir.id):
+		case dir.topicID.Reserved() || dir.topicID != id && d.topicHistory.WasDeleted(dir.topicID) || slices.Contains(withRecords, dir.topicID):
 		case dir.hasRecords():
-			withRecords = append(withRecords, dir.id)
+			withRecords = append(withRecords, dir.topicID)
 		default:
-			empty = append(empty, dir.id)
+			empty = append(empty, dir.topicID)
 		}
 	}
 	switch {
@@ -101,7 +101,7 @@ func (d *decider) chooseTopicID(name string, dirs []*Copy) (id kafka.UUID, err e
 	case !id.Reserved():
 	case len(empty) > 0:
 		return empty[0], nil
-	case slices.ContainsFunc(dirs, func(dir *Copy) bool { return dir.id.Reserved() }):
+	case slices.ContainsFunc(dirs, func(dir *Copy) bool { return dir.topicID.Reserved() }):
 		// As in Kafka's Uuid.randomUuid, the text must not start with a dash.
 		rand.Read(id[:])
 		id[0] &= 0x7f
@@ -117,7 +117,7 @@ func (d *decider) addTopic(name string, id kafka.UUID, dirs []*Copy) {
 	}
 	for _, dir := range dirs {
 		// A directory with no id is the topic's, unless it was set aside while that had the name.
-		if dir.id == id || dir.id.Reserved() && (!dir.Stray || known == nil) {
+		if dir.topicID == id || dir.topicID.Reserved() && (!dir.Stray || known == nil) {
 			if byNumber[dir.Partition] = append(byNumber[dir.Partition], dir); d.RebuildMetadata && dir.Partition < maxPartitions {
 				count = max(count, dir.Partition+1)
 			}
@@ -126,7 +126,7 @@ func (d *decider) addTopic(name string, id kafka.UUID, dirs []*Copy) {
 	for number := range count {
 		p := &Partition{TopicPartition: kafka.TopicPartition{Topic: name, Number: number}, TopicID: id, Leader: metadata.NoLeader}
 		if known != nil {
-			p.before = known.Partition(number)
+			p.inMetadata = known.Partition(number)
 		}
 		d.chooseLeader(p, byNumber[number])
 		if len(p.replicas) == 0 {
@@ -142,11 +142,13 @@ const maxPartitions = 200_000
 
 func (d *decider) chooseLeader(p *Partition, dirs []*Copy) {
 	leader := int32(metadata.NoLeader)
-	if p.before != nil {
-		p.replicas, leader = slices.Clone(p.before.Replicas), p.before.Leader
+	if p.inMetadata != nil {
+		p.replicas, leader = slices.Clone(p.inMetadata.Replicas), p.inMetadata.Leader
 	}
 	// Only a log that is whole says for certain where the replicas are.
-	dirs = slices.DeleteFunc(dirs, func(c *Copy) bool { return d.Log != nil && p.before != nil && !slices.Contains(p.replicas, c.Node.ID) })
+	dirs = slices.DeleteFunc(dirs, func(c *Copy) bool {
+		return d.MetadataLog != nil && p.inMetadata != nil && !slices.Contains(p.replicas, c.Node.ID)
+	})
 	rank(dirs, leader)
 	for _, c := range dirs {
 		if !slices.ContainsFunc(p.Copies, func(other *Copy) bool { return other.Node == c.Node }) {
@@ -161,7 +163,7 @@ func (d *decider) chooseLeader(p *Partition, dirs []*Copy) {
 		d.findDiverged(p)
 		return
 	}
-	f := finding.New(finding.RecordsLost, d.place, "No disk that was given has "+p.String()+". It starts empty.")
+	f := finding.New(finding.RecordsLost, d.metadataPath, "No disk that was given has "+p.String()+". It starts empty.")
 	if i := slices.IndexFunc(p.replicas, func(id int32) bool { return d.node(id) != nil }); i >= 0 {
 		p.Leader = p.replicas[i]
 	} else if len(p.replicas) > 0 {
@@ -180,8 +182,8 @@ func (d *decider) findDiverged(p *Partition) {
 	}
 }
 
-// Start is the highest log start offset that a checkpoint has, or 0. Records below it were deleted on purpose.
-func (p *Partition) Start() (start int64) {
+// logStart is the highest log start offset that a checkpoint has, or 0. Records below it were deleted on purpose.
+func (p *Partition) logStart() (start int64) {
 	for _, c := range p.Copies {
 		if c.DivergesAt < 0 {
 			start = max(start, c.CheckpointedStart)

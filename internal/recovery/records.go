@@ -17,31 +17,31 @@ import (
 	"kseg/internal/replay/metadata"
 )
 
-// records gathers the new records of the metadata log. Control records come first.
-type records struct {
+// newRecords gathers the new records of the metadata log. Control records come first.
+type newRecords struct {
 	control, data []format.Record
 	err           error
 }
 
-func (r *records) value(kind string, version int16, fields schema.Fields) []byte {
+func (r *newRecords) encodeValue(kind string, version int16, fields schema.Fields) []byte {
 	value, err := schema.NewMessage(kind, version, fields).Encode()
 	r.err = errors.Join(r.err, err)
 	return value
 }
 
-func (r *records) add(kind string, version int16, fields schema.Fields) {
-	r.data = append(r.data, format.Record{Value: r.value(kind, version, fields)})
+func (r *newRecords) add(kind string, version int16, fields schema.Fields) {
+	r.data = append(r.data, format.Record{Value: r.encodeValue(kind, version, fields)})
 }
 
-func (r *records) controlRecord(kind format.ControlType, name string, fields schema.Fields) format.Record {
-	return format.Record{Key: kind.Key(), Value: r.value(name, 0, fields)}
+func (r *newRecords) controlRecord(kind format.ControlType, name string, fields schema.Fields) format.Record {
+	return format.Record{Key: kind.Key(), Value: r.encodeValue(name, 0, fields)}
 }
 
 // batchRecords keeps a batch far below the 8 MiB that KafkaRaftClient fetches.
 const batchRecords = 500
 
 // encode gives a segment that starts at an offset, or a snapshot, whose batches count from 0.
-func (r *records) encode(snapshot bool, offset int64, leaderEpoch int32, now int64) (data []byte, err error) {
+func (r *newRecords) encode(snapshot bool, offset int64, leaderEpoch int32, now int64) (data []byte, err error) {
 	batches := slices.Collect(slices.Chunk(r.data, batchRecords))
 	if snapshot {
 		header := r.controlRecord(format.SnapshotHeader, "SnapshotHeaderRecord", schema.Fields{"lastContainedLogTimestamp": schema.IntOf(now)})
@@ -72,13 +72,13 @@ func (r *records) encode(snapshot bool, offset int64, leaderEpoch int32, now int
 func nodeList(ids ...int32) schema.Value { return schema.ArrayOf(ids, schema.IntOf) }
 
 func (d *decider) addRecords() error {
-	if d.Log == nil {
-		d.addRemains()
+	if d.MetadataLog == nil {
+		d.addSurvivingRecords()
 	} else {
 		d.unregisterBrokers()
 	}
 	for _, p := range d.Partitions {
-		if p.Number == 0 && (d.Log == nil || d.image.TopicByID(p.TopicID) == nil) {
+		if p.Number == 0 && (d.MetadataLog == nil || d.image.TopicByID(p.TopicID) == nil) {
 			d.addTopicRecords(p.Topic, p.TopicID)
 		}
 		// A leader whose epoch is not above its log's writes falling epochs, and its followers never catch up.
@@ -86,12 +86,12 @@ func (d *decider) addRecords() error {
 		for _, replica := range p.Copies {
 			inLogs = max(inLogs, lastEpoch(replica.Replica))
 		}
-		if p.epoch = inLogs + 1; p.before != nil {
-			p.epoch = max(p.epoch, p.before.LeaderEpoch+1)
+		if p.newLeaderEpoch = inLogs + 1; p.inMetadata != nil {
+			p.newLeaderEpoch = max(p.newLeaderEpoch, p.inMetadata.LeaderEpoch+1)
 		}
-		if d.Log == nil || p.before == nil {
+		if d.MetadataLog == nil || p.inMetadata == nil {
 			d.addPartition(p)
-		} else if err := d.pinLeader(p, inLogs); err != nil {
+		} else if err := d.shrinkISRToLeader(p, inLogs); err != nil {
 			return err
 		}
 	}
@@ -102,28 +102,28 @@ func (d *decider) addRecords() error {
 	return nil
 }
 
-func (d *decider) addRemains() {
+func (d *decider) addSurvivingRecords() {
 	// The level of kraft.version is in a control record. The controller needs a default min.insync.replicas for ELR.
-	if delete(d.remains.features, metadata.KRaftVersion); d.remains.latest[settingKey(metadata.BrokerResource, "", "min.insync.replicas")] == nil {
-		delete(d.remains.features, release.ELRVersion)
+	if delete(d.surviving.features, metadata.KRaftVersion); d.surviving.latestByKey[settingKey(metadata.BrokerResource, "", "min.insync.replicas")] == nil {
+		delete(d.surviving.features, release.ELRVersion)
 	}
-	features := maps.Clone(d.remains.features)
+	features := maps.Clone(d.surviving.features)
 	for _, name := range append([]string{release.MetadataVersion}, sortedKeys(features)...) {
 		if level := features[name]; level > 0 {
 			d.records.add("FeatureLevelRecord", 0, schema.Fields{"name": schema.StringOf(name), "featureLevel": schema.IntOf(level)})
 		}
 		delete(features, name)
 	}
-	for _, key := range sortedKeys(d.remains.latest) {
-		d.records.data = append(d.records.data, format.Record{Value: d.remains.latest[key]})
+	for _, key := range sortedKeys(d.surviving.latestByKey) {
+		d.records.data = append(d.records.data, format.Record{Value: d.surviving.latestByKey[key]})
 	}
 	if len(d.image.Topics()) == 0 {
-		d.assume("No file names the cluster's nodes, so the %d that were given are taken to be all. Any other would set its partitions aside.", len(d.nodes))
+		d.reportAssumption("No file names the cluster's nodes, so the %d that were given are taken to be all. Any other would set its partitions aside.", len(d.nodes))
 	} else {
-		d.assume("Topics keep the settings that are left, though a later change may be lost. Where none gives a retention, it is unlimited.")
+		d.reportAssumption("Topics keep the settings that are left, though a later change may be lost. Where none gives a retention, it is unlimited.")
 	}
-	d.assume("%d ACLs, users, tokens, quotas and settings of brokers or groups were found, and no others can be known. With an authorizer, "+
-		"only super.users have access without an ACL. A SCRAM user who is missing cannot log in, and a deleted one may be back.", len(d.remains.latest))
+	d.reportAssumption("%d ACLs, users, tokens, quotas and settings of brokers or groups were found, and no others can be known. With an authorizer, "+
+		"only super.users have access without an ACL. A SCRAM user who is missing cannot log in, and a deleted one may be back.", len(d.surviving.latestByKey))
 }
 
 func (d *decider) addTopicRecords(name string, id kafka.UUID) {
@@ -141,7 +141,7 @@ func (d *decider) addTopicRecords(name string, id kafka.UUID) {
 				settings[setting.Name] = setting.Value
 			}
 		}
-	} else if known != nil && d.Log != nil {
+	} else if known != nil && d.MetadataLog != nil {
 		d.records.add("RemoveTopicRecord", 0, schema.Fields{"topicId": schema.UUIDOf(known.ID)})
 	}
 	d.records.add("TopicRecord", 0, schema.Fields{"name": schema.StringOf(name), "topicId": schema.UUIDOf(id)})
@@ -162,31 +162,31 @@ func (p *Partition) isr() []int32 {
 func (d *decider) addPartition(p *Partition) {
 	d.records.add("PartitionRecord", 0, schema.Fields{
 		"topicId": schema.UUIDOf(p.TopicID), "partitionId": schema.IntOf(p.Number), "replicas": nodeList(p.replicas...), "isr": nodeList(p.isr()...),
-		"leader": schema.IntOf(d.firstLeader(p)), "leaderEpoch": schema.IntOf(p.epoch), "partitionEpoch": schema.IntOf(0),
+		"leader": schema.IntOf(d.firstLeader(p)), "leaderEpoch": schema.IntOf(p.newLeaderEpoch), "partitionEpoch": schema.IntOf(0),
 	})
 }
 
-// pinLeader leaves only the best replica in the ISR, so that no election can choose another.
-func (d *decider) pinLeader(p *Partition, inLogs int32) error {
-	if int64(inLogs)-int64(p.before.LeaderEpoch) > 100*epoch.MaxLag {
-		return d.refuse(finding.TwoTopics, "%s has the leader epoch %d in its logs, and only %d in the metadata log.", p.String(), inLogs, p.before.LeaderEpoch)
+// shrinkISRToLeader leaves only the best replica in the ISR, so that no election can choose another.
+func (d *decider) shrinkISRToLeader(p *Partition, inLogs int32) error {
+	if int64(inLogs)-int64(p.inMetadata.LeaderEpoch) > 100*epoch.MaxLag {
+		return d.refuse(finding.TwoTopics, "%s has the leader epoch %d in its logs, and only %d in the metadata log.", p.String(), inLogs, p.inMetadata.LeaderEpoch)
 	}
 	version, fields := int16(0), schema.Fields{
 		"topicId": schema.UUIDOf(p.TopicID), "partitionId": schema.IntOf(p.Number), "leader": schema.IntOf(d.firstLeader(p)), "isr": nodeList(p.isr()...),
 	}
 	// A replica in a directory that its node no longer has counts as offline.
-	directories := slices.Clone(p.before.Directories)
+	directories := slices.Clone(p.inMetadata.Directories)
 	for i, id := range directories {
-		if n := d.node(p.before.Replicas[i]); !id.Reserved() && (n == nil || !n.HasDirectory(id.String())) {
+		if n := d.node(p.inMetadata.Replicas[i]); !id.Reserved() && (n == nil || !n.HasDirectory(id.String())) {
 			directories[i] = kafka.UUID{}
 			version, fields["directories"] = 1, schema.ArrayOf(directories, schema.UUIDOf)
 		}
 	}
-	if len(p.before.ELR)+len(p.before.LastKnownELR) > 0 {
+	if len(p.inMetadata.ELR)+len(p.inMetadata.LastKnownELR) > 0 {
 		version, fields["eligibleLeaderReplicas"], fields["lastKnownElr"] = 2, nodeList(), nodeList()
 	}
 	// Each record that names a leader raises the leader epoch by one.
-	for range p.epoch - p.before.LeaderEpoch {
+	for range p.newLeaderEpoch - p.inMetadata.LeaderEpoch {
 		d.records.add("PartitionChangeRecord", version, fields)
 	}
 	return nil
@@ -202,7 +202,7 @@ func (d *decider) unregisterBrokers() {
 // firstLeader is the leader that the log names. A follower starts to fetch only when a leader that has registered is elected.
 // With ELR, the controller elects anew at each registration. Without, it does so only for a partition that has no leader.
 func (d *decider) firstLeader(p *Partition) int32 {
-	if d.remains.features[release.ELRVersion] > 0 {
+	if d.surviving.features[release.ELRVersion] > 0 {
 		return p.Leader
 	}
 	return metadata.NoLeader
@@ -228,7 +228,7 @@ func (d *decider) forbidUncleanElections() {
 		}
 	}
 	if len(changed) > 0 {
-		d.assume("The plan sets %s=false for these topics or brokers: %s. Set it again once every replica is in sync.", name, finding.FirstOf(changed, 20))
+		d.reportAssumption("The plan sets %s=false for these topics or brokers: %s. Set it again once every replica is in sync.", name, finding.FirstOf(changed, 20))
 	}
 }
 

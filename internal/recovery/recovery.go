@@ -28,8 +28,8 @@ type Choices struct {
 	Voters []Voter
 }
 
-// Given reports whether any choice was made.
-func (c Choices) Given() bool { return len(c.LostNodes)+len(c.Voters) > 0 || c.RebuildMetadata }
+// AnyChosen reports whether any choice was made.
+func (c Choices) AnyChosen() bool { return len(c.LostNodes)+len(c.Voters) > 0 || c.RebuildMetadata }
 
 // Options are the inputs besides the inventories.
 type Options struct {
@@ -38,14 +38,14 @@ type Options struct {
 	// Release is the one that will be started, or nil.
 	Release *release.Release
 	Now     time.Time
-	// AtHand is the disks that were given, and the copies of files from the nodes that were given as inventories.
-	AtHand logdir.Found
+	// GivenFiles is the disks that were given, and the copies of files from the nodes that were given as inventories.
+	GivenFiles logdir.Found
 }
 
 // Decision is how the cluster comes back.
 type Decision struct {
-	// Log is the metadata log that every node gets. It is nil if Data is a snapshot that takes its place.
-	Log *logdir.Partition
+	// MetadataLog is the metadata log that every node gets. It is nil if Data is a snapshot that takes its place.
+	MetadataLog *logdir.Partition
 	// Data is a segment that starts at Offset, or a snapshot that ends there. Epoch is above any on the disks,
 	// so that no empty or older controller can win the election.
 	Data   []byte
@@ -68,17 +68,17 @@ func (r *Refusal) Error() string { return r.Message }
 type decider struct {
 	Decision
 	Options
-	ctx   context.Context
-	nodes []*inventory.Node
-	needs Needs
-	// image is what the metadata log says, or what is left of that. place names it in findings.
-	image   *metadata.Image
-	place   string
-	remains *remains
-	// voters are those that a static quorum had, as far as the log tells.
-	voters  []int32
-	topics  metadata.TopicHistory
-	records records
+	ctx         context.Context
+	nodes       []*inventory.Node
+	neededFiles NeededFilesError
+	// image is what the metadata log says, or what is left of that. metadataPath names it in findings.
+	image        *metadata.Image
+	metadataPath string
+	surviving    *survivingRecords
+	// knownVoters are those that a static quorum had, as far as the log tells.
+	knownVoters  []int32
+	topicHistory metadata.TopicHistory
+	records      newRecords
 
 	highestProducerID int64
 }
@@ -89,10 +89,10 @@ const epochMargin = 1000
 // Decide takes the nodes of one cluster, in order of id. Its error may be a *Refusal, or Needs.
 func Decide(ctx context.Context, options Options, nodes []*inventory.Node) (*Decision, error) {
 	options.Progress = nil
-	d := &decider{Options: options, ctx: ctx, nodes: nodes, image: metadata.NewImage(), place: nodes[0].Dirs[0].Path, remains: newRemains(), topics: metadata.NewTopicHistory()}
-	if err := d.chooseLog(); len(d.needs) > 0 {
+	d := &decider{Options: options, ctx: ctx, nodes: nodes, image: metadata.NewImage(), metadataPath: nodes[0].Dirs[0].Path, surviving: newSurvivingRecords(), topicHistory: metadata.NewTopicHistory()}
+	if err := d.chooseMetadataLog(); len(d.neededFiles) > 0 {
 		// The directories alone tell nearly which segments are needed too, and that saves a second trip.
-		d.RebuildMetadata, d.Log, d.image = true, nil, metadata.NewImage()
+		d.RebuildMetadata, d.MetadataLog, d.image = true, nil, metadata.NewImage()
 		_ = d.choosePartitions() // The next run refuses, if the metadata log does not settle it.
 		return nil, d.findDonors()
 	} else if err != nil {
@@ -105,16 +105,16 @@ func Decide(ctx context.Context, options Options, nodes []*inventory.Node) (*Dec
 	}
 	d.addParts()
 	var err error
-	d.Data, err = d.records.encode(d.Log == nil, d.Offset, d.Epoch, d.Now.UnixMilli())
+	d.Data, err = d.records.encode(d.MetadataLog == nil, d.Offset, d.Epoch, d.Now.UnixMilli())
 	return &d.Decision, err
 }
 
 func (d *decider) refuse(why finding.Condition, format string, values ...any) error {
-	return &Refusal{finding.New(finding.NoClusterPlan, d.place, fmt.Sprintf(format, values...)).With(why)}
+	return &Refusal{finding.New(finding.NoClusterPlan, d.metadataPath, fmt.Sprintf(format, values...)).With(why)}
 }
 
-func (d *decider) assume(format string, values ...any) {
-	d.Findings = append(d.Findings, finding.New(finding.MetadataAssumed, d.place, fmt.Sprintf(format, values...)))
+func (d *decider) reportAssumption(format string, values ...any) {
+	d.Findings = append(d.Findings, finding.New(finding.MetadataAssumed, d.metadataPath, fmt.Sprintf(format, values...)))
 }
 
 func (d *decider) node(id int32) *inventory.Node {
@@ -124,12 +124,12 @@ func (d *decider) node(id int32) *inventory.Node {
 	return nil
 }
 
-// chooseLog joins the copies of the metadata log, and sees whether records can be appended to the result.
-func (d *decider) chooseLog() error {
+// chooseMetadataLog joins the copies of the metadata log, and sees whether records can be appended to the result.
+func (d *decider) chooseMetadataLog() error {
 	var logs []*Copy
 	for _, n := range d.nodes {
 		d.Offset, d.Epoch = max(d.Offset, n.Quorum.Offset), max(d.Epoch, n.Quorum.Epoch)
-		d.remains.dynamic = d.remains.dynamic || n.Quorum.Dynamic
+		d.surviving.dynamicQuorum = d.surviving.dynamicQuorum || n.Quorum.Dynamic
 		for _, r := range n.Replicas {
 			if r.IsMetadataLog() {
 				logs = append(logs, newCopy(n, r))
@@ -139,7 +139,7 @@ func (d *decider) chooseLog() error {
 	}
 	d.Epoch += epochMargin
 	copies, err := d.findMetadataLogs(logs)
-	if err != nil || len(d.needs) > 0 {
+	if err != nil || len(d.neededFiles) > 0 {
 		return err
 	}
 	whole, err := d.readLog(copies)
@@ -165,18 +165,18 @@ func (d *decider) readLog(copies []*logdir.Partition) (whole bool, err error) {
 		}
 		log = joined.Partition
 	}
-	state, err := metadata.ReadLog(d.ctx, d.Options.Options, log, metadata.Request{Changed: d.topics.Add})
+	state, err := metadata.ReadLog(d.ctx, d.Options.Options, log, metadata.Request{OnChange: d.topicHistory.Add})
 	if err != nil {
 		return false, err
 	}
-	d.image, d.voters, d.place = state.Image, state.KnownVoters(), log.Dir
-	if err := d.remains.readLog(log, state.Snapshot); err != nil {
+	d.image, d.knownVoters, d.metadataPath = state.Image, state.KnownVoters(), log.Dir
+	if err := d.surviving.readLog(log, state.Snapshot); err != nil {
 		return false, err
 	}
 	if state.Incomplete || len(log.Segments) == 0 || len(d.image.Features()) == 0 || state.Offset+1 != log.LogEnd().Offset && state.OpenTransaction < 0 {
 		return false, nil
 	}
-	if d.Log, d.Offset = log, log.LogEnd().Offset; state.OpenTransaction >= 0 {
+	if d.MetadataLog, d.Offset = log, log.LogEnd().Offset; state.OpenTransaction >= 0 {
 		d.records.add("AbortTransactionRecord", 0, nil)
 	}
 	return true, nil
@@ -188,7 +188,7 @@ func lastEpoch(r *inventory.Replica) int32 { return max(r.End.Epoch, r.Epochs.La
 // checkNodes asks for every node and log directory that the metadata names.
 func (d *decider) checkNodes() error {
 	named := map[int32]bool{}
-	for _, id := range d.voters {
+	for _, id := range d.knownVoters {
 		named[id] = true
 	}
 	for _, topic := range d.image.Topics() {

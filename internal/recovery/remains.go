@@ -15,23 +15,23 @@ import (
 	"kseg/internal/replay/metadata"
 )
 
-// remains are the records that a rebuilt log takes over as they are. An Image does not keep their secrets.
-type remains struct {
-	// latest has the last record for each thing that still exists, and features the level of each feature.
-	latest   map[string][]byte
-	features map[string]int16
-	// voters is the last VotersRecord. dynamic says that some file shows a dynamic quorum.
-	voters  []byte
-	dynamic bool
-	decoder schema.Decoder
+// survivingRecords are the records that a rebuilt log takes over as they are. An Image does not keep their secrets.
+type survivingRecords struct {
+	// latestByKey has the last record for each thing that still exists, and features the level of each feature.
+	latestByKey map[string][]byte
+	features    map[string]int16
+	// votersRecord is the last VotersRecord. dynamicQuorum says that some file shows a dynamic quorum.
+	votersRecord  []byte
+	dynamicQuorum bool
+	decoder       schema.Decoder
 }
 
-func newRemains() *remains {
-	return &remains{latest: map[string][]byte{}, features: map[string]int16{}}
+func newSurvivingRecords() *survivingRecords {
+	return &survivingRecords{latestByKey: map[string][]byte{}, features: map[string]int16{}}
 }
 
 // readLog reads a snapshot, if its path is not empty, and the log after it.
-func (r *remains) readLog(log *logdir.Partition, snapshot string) error {
+func (r *survivingRecords) readLog(log *logdir.Partition, snapshot string) error {
 	from := int64(0)
 	if snapshot != "" {
 		from, _, _ = kafka.ParseSnapshotName(filepath.Base(snapshot))
@@ -46,21 +46,21 @@ func (r *remains) readLog(log *logdir.Partition, snapshot string) error {
 }
 
 // read passes over damage, which the replay has reported.
-func (r *remains) read(segment *logdir.Segment, from int64) {
+func (r *survivingRecords) read(segment *logdir.Segment, from int64) {
 	for batch := range segment.ValidBatches(0) {
 		for record, err := range batch.All() {
 			switch {
 			case err != nil || record.Offset < from:
 			case !batch.Control():
-				r.take(record.Value)
+				r.applyRecord(record.Value)
 			case bytes.Equal(record.Key, format.KRaftVoters.Key()):
-				r.voters, r.dynamic = bytes.Clone(record.Value), true
+				r.votersRecord, r.dynamicQuorum = bytes.Clone(record.Value), true
 			}
 		}
 	}
 }
 
-func (r *remains) take(value []byte) {
+func (r *survivingRecords) applyRecord(value []byte) {
 	record, err := r.decoder.Decode(schema.Metadata, nil, value)
 	if err != nil {
 		return
@@ -93,8 +93,8 @@ func (r *remains) take(value []byte) {
 	default:
 		return
 	}
-	if r.latest[key] = bytes.Clone(value); removed {
-		delete(r.latest, key)
+	if r.latestByKey[key] = bytes.Clone(value); removed {
+		delete(r.latestByKey, key)
 	}
 }
 
@@ -104,20 +104,20 @@ func settingKey(owner metadata.ResourceType, name, setting string) string {
 
 // readBootstrap finds the features, and the first users, if no metadata log gives them.
 func (d *decider) readBootstrap() error {
-	r := d.remains
+	r := d.surviving
 	if r.features[release.MetadataVersion] > 0 {
 		return nil
 	}
-	for _, dir := range d.AtHand.LogDirs {
+	for _, dir := range d.GivenFiles.LogDirs {
 		if dir.Bootstrap != "" && r.features[release.MetadataVersion] == 0 {
 			r.read(dir.Files.KRaftSnapshot(dir.Bootstrap, nil).Segments[0], math.MinInt64)
 		}
 	}
-	if !slices.ContainsFunc(d.AtHand.LogDirs, func(dir *logdir.LogDir) bool { return dir.Bootstrap != "" }) {
-		d.needBootstrap()
+	if !slices.ContainsFunc(d.GivenFiles.LogDirs, func(dir *logdir.LogDir) bool { return dir.Bootstrap != "" }) {
+		d.requireBootstrap()
 	}
 	if d.Release == nil && r.features[release.MetadataVersion] > 0 {
-		d.assume("The features are those that the cluster was formatted with, metadata.version %s. If they were raised since, give "+
+		d.reportAssumption("The features are those that the cluster was formatted with, metadata.version %s. If they were raised since, give "+
 			"--kafka-version: with a lower transaction.version, a transactional id cannot be used again.",
 			release.LevelText(release.MetadataVersion, r.features[release.MetadataVersion]))
 		return nil
@@ -126,12 +126,12 @@ func (d *decider) readBootstrap() error {
 	if started == nil {
 		started = release.Default()
 	}
-	if !started.Known() {
-		return fmt.Errorf("--kafka-version %s: kseg does not know its features; give one of %s", started.Name, release.Range())
+	if !started.IsKnown() {
+		return fmt.Errorf("--kafka-version %s: kseg does not know its features; give one of %s", started.Name, release.KnownRange())
 	}
 	for name, level := range started.MaxLevels {
 		r.features[name] = level
 	}
-	d.assume("The features are those of Kafka %s. An earlier release will not start on them: for one, give --kafka-version.", started.Name)
+	d.reportAssumption("The features are those of Kafka %s. An earlier release will not start on them: for one, give --kafka-version.", started.Name)
 	return nil
 }

@@ -43,19 +43,19 @@ func ParseVoters(text string) (voters []Voter, err error) {
 
 // addVoters makes sure that the nodes which were given can form a quorum.
 func (d *decider) addVoters() error {
-	switch r := d.remains; {
-	case r.voters == nil && d.Log != nil && len(d.Voters) > 0:
-		return fmt.Errorf("--voters: %s is of a static quorum; change controller.quorum.voters on every node instead", d.place)
-	case r.voters != nil || len(d.Voters) > 0:
+	switch r := d.surviving; {
+	case r.votersRecord == nil && d.MetadataLog != nil && len(d.Voters) > 0:
+		return fmt.Errorf("--voters: %s is of a static quorum; change controller.quorum.voters on every node instead", d.metadataPath)
+	case r.votersRecord != nil || len(d.Voters) > 0:
 		return d.addDynamicVoters()
-	case r.dynamic && d.Log == nil:
+	case r.dynamicQuorum && d.MetadataLog == nil:
 		return d.refuse(finding.VotersUnknown, "The quorum was dynamic, and no disk says who its voters were.")
-	case len(d.voters) == 0:
-		d.assume("The quorum is taken to be static, so every node needs controller.quorum.voters. For a dynamic one, give --voters.")
+	case len(d.knownVoters) == 0:
+		d.reportAssumption("The quorum is taken to be static, so every node needs controller.quorum.voters. For a dynamic one, give --voters.")
 	}
-	left := slices.DeleteFunc(slices.Clone(d.voters), func(id int32) bool { return d.node(id) == nil })
-	if len(d.voters) > 0 && 2*len(left) <= len(d.voters) {
-		return d.refuse(finding.NoMajority, "The static quorum has the voters %s, and no majority of them is left.", metadata.JoinNodes(d.voters))
+	left := slices.DeleteFunc(slices.Clone(d.knownVoters), func(id int32) bool { return d.node(id) == nil })
+	if len(d.knownVoters) > 0 && 2*len(left) <= len(d.knownVoters) {
+		return d.refuse(finding.NoMajority, "The static quorum has the voters %s, and no majority of them is left.", metadata.JoinNodes(d.knownVoters))
 	}
 	return nil
 }
@@ -63,10 +63,10 @@ func (d *decider) addVoters() error {
 // addDynamicVoters gives each voter that is left the id of the directory that it has now: a formatted one has a new id.
 func (d *decider) addDynamicVoters() error {
 	voters, listener := map[int32]schema.Value{}, schema.StringOf("CONTROLLER")
-	if d.remains.voters != nil {
-		last, err := d.remains.decoder.DecodeControl(format.KRaftVoters, d.remains.voters)
+	if d.surviving.votersRecord != nil {
+		last, err := d.surviving.decoder.DecodeControl(format.KRaftVoters, d.surviving.votersRecord)
 		if err != nil {
-			return logdir.InputError(d.place, err)
+			return logdir.InputError(d.metadataPath, err)
 		}
 		for _, voter := range last.Data.Field("voters").Items {
 			if endpoints := voter.Field("endpoints").Items; len(endpoints) > 0 {
@@ -76,7 +76,7 @@ func (d *decider) addDynamicVoters() error {
 		}
 		maps.DeleteFunc(voters, func(id int32, _ schema.Value) bool { return d.node(id) == nil || len(d.Voters) > 0 })
 	} else {
-		d.assume("The controllers' listener is taken to be named CONTROLLER.")
+		d.reportAssumption("The controllers' listener is taken to be named CONTROLLER.")
 	}
 	for _, v := range d.Voters {
 		endpoint := schema.Fields{"name": listener, "host": schema.StringOf(v.Host), "port": schema.IntOf(v.Port)}
@@ -100,7 +100,7 @@ func (d *decider) addDynamicVoters() error {
 		voters[id] = voter.With("voterDirectoryId", schema.UUIDOf(directory))
 	}
 	r := &d.records
-	if d.Log == nil {
+	if d.MetadataLog == nil {
 		r.control = append(r.control, r.controlRecord(format.KRaftVersion, "KRaftVersionRecord", schema.Fields{"kRaftVersion": schema.IntOf(1)}))
 	}
 	list := schema.ArrayOf(sortedKeys(voters), func(id int32) schema.Value { return voters[id] })

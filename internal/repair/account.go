@@ -17,28 +17,28 @@ import (
 	"kseg/internal/store"
 )
 
-// account compares the records of each log that the plan changes with those that the node
+// checkRecordsKept compares the records of each log that the plan changes with those that the node
 // then has. One that is missing is in a reported loss, or else there is no plan.
-func (p *planner) account() error {
+func (p *planner) checkRecordsKept() error {
 	after := map[kafka.TopicPartition]*logdir.Partition{}
 	for _, partition := range p.found.Partitions {
 		after[partition.Name()] = partition
 	}
-	for _, before := range slices.Concat(p.original.Partitions, p.strangerCopies) {
-		kept := after[cmp.Or(p.copyOf[key(before.Dir)], before.Name())]
+	for _, before := range slices.Concat(p.original.Partitions, p.misnamedCopies) {
+		kept := after[cmp.Or(p.copyOf[pathKey(before.Dir)], before.Name())]
 		logs := slices.Clone(before.Segments)
 		for _, file := range before.MisnamedLogs {
 			logs = append(logs, p.inputs.Standalone(file.Path, logdir.UnnamedLog).Segments[0])
 		}
 		for _, log := range logs {
-			if !p.overlay.Changed(log.Path) || p.keptElsewhere[key(log.Path)] {
+			if !p.overlay.Changed(log.Path) || p.keptElsewhere[pathKey(log.Path)] {
 				continue
 			}
 			missing, err := p.missingFrom(log, cmp.Or(kept, new(logdir.Partition)))
 			if err != nil {
 				return logdir.InputError(log.Path, err)
 			}
-			p.accountFor(cmp.Or(kept, before), log.Path, missing)
+			p.reportMissingBatches(cmp.Or(kept, before), log.Path, missing)
 		}
 	}
 	if len(p.blockers) > 0 {
@@ -147,8 +147,8 @@ func (f *batchFinder) has(b *missingBatch) bool {
 	return there.LastOffset == b.last && (there.CRC == b.crc || there.BaseOffset == b.first && int64(there.Count) > b.records)
 }
 
-// accountFor reports the missing batches that no loss has, unless the plan might have kept them.
-func (p *planner) accountFor(partition *logdir.Partition, path string, missing []missingBatch) {
+// reportMissingBatches reports the missing batches that no loss has, unless the plan might have kept them.
+func (p *planner) reportMissingBatches(partition *logdir.Partition, path string, missing []missingBatch) {
 	losses, start := p.losses[partition.Name()], partition.Checkpointed(sidefile.LogStartOffsets)
 	missing = slices.DeleteFunc(missing, func(b missingBatch) bool {
 		return b.last < start || slices.ContainsFunc(losses, func(l rebuild.Loss) bool { return l.First <= max(b.first, start) && l.Reaches(b.last) })
@@ -158,7 +158,7 @@ func (p *planner) accountFor(partition *logdir.Partition, path string, missing [
 		follows := func(i int) bool { return i > 0 && i < len(missing) && missing[i-1].last+1 == missing[i].first }
 		return missing[i].misplaced && !follows(i) && !follows(i+1)
 	}
-	why := cmp.Or(p.obsolete[key(path)], p.obsolete[key(store.Parent(path))])
+	why := cmp.Or(p.obsoleteReasons[pathKey(path)], p.obsoleteReasons[pathKey(store.Parent(path))])
 	first, last, records, keepable := int64(math.MaxInt64), int64(-1), int64(0), 0
 	for i, b := range missing {
 		if isolated(i) && len(losses) > 0 && len(missing) <= maxDamagedOffsets {
@@ -179,7 +179,7 @@ func (p *planner) accountFor(partition *logdir.Partition, path string, missing [
 		p.Findings = append(p.Findings, f.With(finding.Obsolete))
 	case keepable > 0:
 		f.Message = fmt.Sprintf("A repair would give up %d readable records of this log, from offset %d to %d.", records, first, last)
-		p.block(f, finding.WouldDropRecords)
+		p.addBlocker(f, finding.WouldDropRecords)
 	default:
 		f.Message += " They do not fit into the partition's log."
 		p.Findings, p.Lost = append(p.Findings, f), true

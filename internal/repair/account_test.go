@@ -122,7 +122,7 @@ func TestAPlanThatWouldDropRecordsUnreportedIsRefused(t *testing.T) {
 	p := mustPlan(t, dir)
 	p.remove(filepath.Join(dir, file("orders-0", 126, ".log")), "A faulty remedy.")
 	p.found = input.Resolve(p.files, dir)
-	if err := p.account(); err == nil || !strings.Contains(err.Error(), "from offset 126 to ") {
+	if err := p.checkRecordsKept(); err == nil || !strings.Contains(err.Error(), "from offset 126 to ") {
 		t.Errorf("got %v", err)
 	}
 }

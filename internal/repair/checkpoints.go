@@ -45,13 +45,13 @@ func (p *planner) checkpoint(dir *logdir.LogDir, which sidefile.Checkpoint) (*ch
 	}
 	var complete bool
 	if c.offsets, complete = sidefile.ParseOffsetsLenient(string(text)); !complete {
-		p.fillIn(c, dir, which)
+		p.restoreEntries(c, dir, which)
 	}
 	return c, nil
 }
 
-// fillIn gives the partitions that have lost their entry a safe one, where a missing entry would do harm.
-func (p *planner) fillIn(c *checkpoint, dir *logdir.LogDir, which sidefile.Checkpoint) {
+// restoreEntries gives the partitions that have lost their entry a safe one, where a missing entry would do harm.
+func (p *planner) restoreEntries(c *checkpoint, dir *logdir.LogDir, which sidefile.Checkpoint) {
 	for _, report := range p.reportsIn(dir) {
 		partition := report.Partition
 		if _, listed := c.offsets[partition.Name()]; listed || len(partition.Segments) == 0 {
@@ -127,14 +127,14 @@ func (p *planner) fixCheckpoint(f fault) error {
 	case offset > former:
 		// The log never went so far. Whoever wrote that may have dropped the other entries.
 		delete(c.offsets, partition.Name())
-		p.fillIn(c, dir, which)
+		p.restoreEntries(c, dir, which)
 	}
 	return nil
 }
 
 func (p *planner) writeCheckpoints() {
 	for path, c := range p.checkpoints {
-		p.put(path, sidefile.EncodeOffsets(c.offsets), c.reason)
+		p.writeFile(path, sidefile.EncodeOffsets(c.offsets), c.reason)
 	}
 }
 
@@ -149,6 +149,6 @@ func (p *planner) restartAt(partition *logdir.Partition, start int64) {
 
 func (p *planner) putEmptySegment(partition *logdir.Partition, start int64, reason string) {
 	for _, kind := range []format.FileKind{format.LogFile, format.IndexFile, format.TimeIndexFile} {
-		p.put(partition.SegmentPath(start, kind), nil, reason)
+		p.writeFile(partition.SegmentPath(start, kind), nil, reason)
 	}
 }

@@ -19,24 +19,24 @@ import (
 // clusterPlanner has the decision on a cluster: one metadata log for every node, in which the best replicas lead.
 type clusterPlanner struct {
 	*planner
-	// before is the verdict on the cluster as it is, and nodes are those of it that are not lost.
-	before *judge.Cluster
-	nodes  []*inventory.Node
+	// verdictBefore is the verdict on the cluster as it is, and nodes are those of it that are not lost.
+	verdictBefore *judge.Cluster
+	nodes         []*inventory.Node
 	// decision is nil if the cluster needs no plan.
 	decision *recovery.Decision
-	common   common
+	shared   sharedFiles
 }
 
-// decide compares the nodes that are given as disks or as inventories.
-func (p *planner) decide(disks logdir.Found, inventories []*inventory.Node) (c *clusterPlanner, err error) {
+// decideCluster compares the nodes that are given as disks or as inventories.
+func (p *planner) decideCluster(disks logdir.Found, inventories []*inventory.Node) (c *clusterPlanner, err error) {
 	c = &clusterPlanner{planner: p}
-	if c.nodes, err = judge.TakeWhole(p.ctx, p.options.Options.Options, disks, inventories); err != nil {
+	if c.nodes, err = judge.ClusterInventories(p.ctx, p.options.Options.Options, disks, inventories); err != nil {
 		return nil, err
 	}
 	all := slices.Clone(c.nodes)
 	for _, id := range p.options.LostNodes {
 		if at, given := slices.BinarySearchFunc(all, id, inventory.CompareID); !given {
-			all = slices.Insert(all, at, inventory.Lost(id, all[0].ClusterID))
+			all = slices.Insert(all, at, inventory.LostNode(id, all[0].ClusterID))
 		}
 	}
 	for _, n := range c.nodes {
@@ -45,57 +45,57 @@ func (p *planner) decide(disks logdir.Found, inventories []*inventory.Node) (c *
 			return nil, &NoSafePlan{[]finding.Finding{f.With(finding.NodeRunning)}}
 		}
 	}
-	if c.before, err = judge.New(all); err != nil {
+	if c.verdictBefore, err = judge.New(all); err != nil {
 		return nil, err
 	}
-	if p.Nodes, p.LostNodes = len(c.nodes), p.options.LostNodes; c.before.Outcome <= judge.Doubtful && !p.options.Given() {
+	if p.Nodes, p.LostNodes = len(c.nodes), p.options.LostNodes; c.verdictBefore.Outcome <= judge.Doubtful && !p.options.AnyChosen() {
 		return c, nil
 	}
-	options := recovery.Options{Options: p.options.Walk(), Choices: p.options.Choices, Release: p.options.Startup.Release, Now: p.options.Now, AtHand: p.original}
+	options := recovery.Options{Options: p.options.Walk(), Choices: p.options.Choices, Release: p.options.Startup.Release, Now: p.options.Now, GivenFiles: p.original}
 	c.decision, err = recovery.Decide(p.ctx, options, c.nodes)
 	if refusal, refused := errors.AsType[*recovery.Refusal](err); refused {
 		return nil, &NoSafePlan{[]finding.Finding{refusal.Finding}}
 	} else if err != nil {
 		return nil, err
 	}
-	if c.decision.Assign(p.decideOutcomes(c.decision.Disagreements)); len(p.blockers) > 0 {
+	if c.decision.AssignFixes(p.decideOutcomes(c.decision.Disagreements)); len(p.blockers) > 0 {
 		return nil, &NoSafePlan{p.blockers}
 	}
-	return c, c.common.setMetadata(c.decision, p.started)
+	return c, c.shared.setMetadata(c.decision, p.started)
 }
 
 // planCluster plans every node's part on one overlay, and judges that.
 func (p *planner) planCluster(disks []*cluster.Node) error {
-	c, err := p.decide(p.original, nil)
+	c, err := p.decideCluster(p.original, nil)
 	if err != nil || c.decision == nil {
 		return err
 	}
-	c.common.donors = map[kafka.TopicPartition][]donor{}
+	c.shared.donors = map[kafka.TopicPartition][]donor{}
 	for _, partition := range c.decision.Partitions {
 		for _, replica := range partition.Copies {
-			c.common.donors[partition.TopicPartition] = append(c.common.donors[partition.TopicPartition], donor{replica.Source, replica.DivergesAt >= 0})
+			c.shared.donors[partition.TopicPartition] = append(c.shared.donors[partition.TopicPartition], donor{replica.Source, replica.DivergesAt >= 0})
 		}
 	}
 	p.Starts = true
 	for _, part := range c.decision.Parts {
 		n := disks[slices.IndexFunc(disks, func(n *cluster.Node) bool { return n.ID == part.NodeID })]
-		if err := p.planPart(n, part, &c.common); err != nil {
+		if err := p.planPart(n, part, &c.shared); err != nil {
 			return err
 		}
 	}
 	options := p.options.Options.Options
 	options.Progress = nil
-	after, err := judge.Whole(p.ctx, options, input.Resolve(p.files, p.dirs...), nil)
+	after, err := judge.WholeCluster(p.ctx, options, input.Resolve(p.files, p.dirs...), nil)
 	if err != nil {
 		return err
 	}
 	// Once the leaders are pinned, the metadata no longer shows which replicas may be outdated.
-	return c.conclude(after, finding.EndUnknown)
+	return c.acceptOrRefuse(after, finding.EndUnknown)
 }
 
-// conclude accepts the plan only if starting every node after it loses nothing more. fromBefore are the
+// acceptOrRefuse accepts the plan only if starting every node after it loses nothing more. fromBefore are the
 // losses that only the verdict on the cluster as it is can show.
-func (c *clusterPlanner) conclude(after *judge.Cluster, fromBefore ...finding.Code) error {
+func (c *clusterPlanner) acceptOrRefuse(after *judge.Cluster, fromBefore ...finding.Code) error {
 	type loss struct {
 		kafka.TopicPartition
 		code finding.Code
@@ -106,7 +106,7 @@ func (c *clusterPlanner) conclude(after *judge.Cluster, fromBefore ...finding.Co
 		reported[loss{f.TopicPartition(), f.Code}] = true
 	}
 	c.Findings = slices.Concat(c.decision.Findings, c.Findings)
-	earlier := slices.DeleteFunc(c.before.AllFindings(), func(f finding.Finding) bool {
+	earlier := slices.DeleteFunc(c.verdictBefore.AllFindings(), func(f finding.Finding) bool {
 		return !slices.Contains(fromBefore, f.Code) || schema.Topic(f.Topic) == schema.Metadata
 	})
 	for _, f := range append(earlier, after.AllFindings()...) {
@@ -116,10 +116,10 @@ func (c *clusterPlanner) conclude(after *judge.Cluster, fromBefore ...finding.Co
 				reported[loss{f.TopicPartition(), f.Code}], c.Findings, c.MayBeLost = true, append(c.Findings, f), c.MayBeLost || f.Code == finding.EndUnknown
 			}
 		case f.Code == finding.TopicSetAside && !c.options.RebuildMetadata:
-			c.block(f, finding.TopicNotInLog)
+			c.addBlocker(f, finding.TopicNotInLog)
 		// The nodes that are missing were declared lost.
 		case f.Severity == finding.Error && f.Code != finding.NodeMissing:
-			c.block(f, finding.NotRepaired)
+			c.addBlocker(f, finding.NotRepaired)
 		}
 	}
 	if len(c.blockers) > 0 {

@@ -18,7 +18,7 @@ import (
 // and reports whether it has dealt with the directory.
 func (p *planner) fixDirName(f fault, faults []fault) bool {
 	if f.Code == finding.TopicIDWrong && f.report != nil {
-		return p.blockIfMisplaced(f, f.report.Partition, faults)
+		return p.refuseIfMisplaced(f, f.report.Partition, faults)
 	}
 	if !f.Has(finding.UnexpectedName) || p.logDir(store.Parent(f.Target)) == nil {
 		return false
@@ -26,7 +26,7 @@ func (p *planner) fixDirName(f fault, faults []fault) bool {
 	inside := input.Resolve(p.files, f.Target).Partitions
 	if len(inside) != 1 || !samePath(inside[0].Dir, f.Target) {
 		return slices.ContainsFunc(inside, func(directory *logdir.Partition) bool {
-			return directory.RequestedFile == nil && p.blockIfMisplaced(f, directory, faults)
+			return directory.RequestedFile == nil && p.refuseIfMisplaced(f, directory, faults)
 		})
 	}
 	directory, name := inside[0], filepath.Base(f.Target)
@@ -35,7 +35,7 @@ func (p *planner) fixDirName(f fault, faults []fault) bool {
 		return false
 	}
 	for _, other := range faults {
-		if other.Code != finding.PartitionMissing || other.Topic != topic.Name || p.moved[key(other.Target)] {
+		if other.Code != finding.PartitionMissing || other.Topic != topic.Name || p.movedPaths[pathKey(other.Target)] {
 			continue
 		}
 		if regexp.MustCompile(fmt.Sprintf(`(%s-0*%d(\D|$))|-%[2]d$`, regexp.QuoteMeta(topic.Name), other.Partition)).MatchString(name) {
@@ -47,11 +47,11 @@ func (p *planner) fixDirName(f fault, faults []fault) bool {
 	}
 	original := p.originalOf(directory, topic.ID.String())
 	if original == nil {
-		return p.blockIfMisplaced(f, directory, faults)
+		return p.refuseIfMisplaced(f, directory, faults)
 	}
 	p.moveAside(f.Target, "The directory is a copy of "+original.Dir+".")
-	if p.copyOf[key(f.Target)] = original.Name(); f.report == nil {
-		p.strangerCopies = append(p.strangerCopies, input.Resolve(p.inputs, f.Target).Partitions...)
+	if p.copyOf[pathKey(f.Target)] = original.Name(); f.report == nil {
+		p.misnamedCopies = append(p.misnamedCopies, input.Resolve(p.inputs, f.Target).Partitions...)
 	}
 	return true
 }
@@ -62,9 +62,9 @@ func (p *planner) topicOf(directory *logdir.Partition) *metadata.Topic {
 	return p.image.TopicByID(id)
 }
 
-// blockIfMisplaced refuses a plan if a directory has the id of a topic that lacks a partition,
+// refuseIfMisplaced refuses a plan if a directory has the id of a topic that lacks a partition,
 // or has one with a wrong id. No file tells whether the id or the place is the wrong one.
-func (p *planner) blockIfMisplaced(f fault, directory *logdir.Partition, faults []fault) bool {
+func (p *planner) refuseIfMisplaced(f fault, directory *logdir.Partition, faults []fault) bool {
 	topic := p.topicOf(directory)
 	at := slices.IndexFunc(faults, func(other fault) bool {
 		return topic != nil && other.Topic == topic.Name && other.Has(finding.PartitionAbsent)
@@ -73,8 +73,8 @@ func (p *planner) blockIfMisplaced(f fault, directory *logdir.Partition, faults 
 		return false
 	}
 	f.Message = fmt.Sprintf("%s has the id of the topic %s, whose partition %d is missing or has a wrong id.", directory.Dir, topic.Name, faults[at].Partition)
-	p.block(f.Finding, finding.MayBeMissing)
-	p.moved[key(faults[at].Target)] = true
+	p.addBlocker(f.Finding, finding.MayBeMissing)
+	p.movedPaths[pathKey(faults[at].Target)] = true
 	return true
 }
 

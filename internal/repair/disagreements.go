@@ -48,8 +48,8 @@ func (p *planner) appendFixes(fixes []agree.Fix) (appended bool, err error) {
 			reports[r.Name()] = report
 		}
 	}
-	var tails []*tail
-	byName := map[kafka.TopicPartition]*tail{}
+	var tails []*appendedSegment
+	byName := map[kafka.TopicPartition]*appendedSegment{}
 	for _, fix := range fixes {
 		if byName[fix.TopicPartition] != nil {
 			continue
@@ -57,13 +57,13 @@ func (p *planner) appendFixes(fixes []agree.Fix) (appended bool, err error) {
 		if reports[fix.TopicPartition] == nil {
 			return false, fmt.Errorf("%s: has no directory for %s, which the plan appends to; plan the repair again", p.dirs[0], fix.TopicPartition)
 		}
-		t, err := p.openTail(reports[fix.TopicPartition])
+		t, err := p.newAppendedSegment(reports[fix.TopicPartition])
 		if err != nil {
 			return false, err
 		}
 		byName[fix.TopicPartition], tails = t, append(tails, t)
 	}
-	if p.changes > 0 || len(p.blockers) > 0 {
+	if p.changeCount > 0 || len(p.blockers) > 0 {
 		return false, nil
 	}
 	for _, fix := range fixes {
@@ -96,8 +96,8 @@ func partitionOf(fix agree.Fix) *logdir.Partition {
 }
 
 // decideOutcome takes the user's verdict where the logs have none. A transaction that never ended is aborted, as its coordinator would.
-func (p *planner) decideOutcome(partition *logdir.Partition, t *txn.Ending) {
-	name, verdicts := rebuild.TransactionName(partition, t.At(-1)), p.options.Verdicts
+func (p *planner) decideOutcome(partition *logdir.Partition, t *txn.NeededMarker) {
+	name, verdicts := rebuild.TransactionName(partition, t.TransactionAt(-1)), p.options.Verdicts
 	switch t.State {
 	case txn.Open:
 		t.State = cmp.Or(verdicts[name], txn.Open)
@@ -111,7 +111,7 @@ func (p *planner) decideOutcome(partition *logdir.Partition, t *txn.Ending) {
 	case t.State == txn.Unknown:
 		message := fmt.Sprintf("Producer %d's transaction from offset %d has no marker. %s To decide it, give --%s %s=abort or =commit.",
 			t.ProducerID, t.FirstOffset, t.Why, rebuild.VerdictFlag, name)
-		p.block(partition.Finding(finding.TransactionHangs, partition.Dir, message).Offsets(t.FirstOffset, t.LastOffset), finding.Undecided)
+		p.addBlocker(partition.Finding(finding.TransactionHangs, partition.Dir, message).Offsets(t.FirstOffset, t.LastOffset), finding.Undecided)
 	}
 }
 
@@ -126,7 +126,7 @@ func (p *planner) reportFixed(d agree.Disagreement) {
 				f.Message += " " + markerReason(t)
 				// An earlier round may have asked the user about this transaction.
 				p.Findings = slices.DeleteFunc(p.Findings, func(earlier finding.Finding) bool {
-					return earlier.Code == finding.MarkerLost && earlier.File == f.File && strings.Contains(earlier.Message, rebuild.TransactionName(partitionOf(fix), t.At(-1))+"=")
+					return earlier.Code == finding.MarkerLost && earlier.File == f.File && strings.Contains(earlier.Message, rebuild.TransactionName(partitionOf(fix), t.TransactionAt(-1))+"=")
 				})
 			}
 		}
@@ -151,24 +151,24 @@ func (p *planner) reportConsumedLoss(f finding.Finding) {
 	p.reportOnce(lost)
 }
 
-func markerReason(t *txn.Ending) string {
+func markerReason(t *txn.NeededMarker) string {
 	return fmt.Sprintf("A new marker ends producer %d's transaction as %s.", t.ProducerID, t.State)
 }
 
-// askAboutAbandoned refuses a plan that leaves a transaction open whose marker may be lost, unless its coordinator
+// refuseAbandonedTxns refuses a plan that leaves a transaction open whose marker may be lost, unless its coordinator
 // will end it. An in-sync replica has the marker too, and a plan for a cluster has every coordinator's log.
-func (p *planner) askAboutAbandoned() error {
+func (p *planner) refuseAbandonedTxns() error {
 	coordinator := txn.NewCoordinator(p.options.Walk(), p.found, nil)
 	for _, partition := range p.found.Partitions {
 		if p.options.LeadersPinned || len(p.inSyncElsewhere(partition)) > 0 {
 			continue
 		}
-		abandoned, err := coordinator.Abandoned(p.ctx, p.options.Walk(), partition, p.mayBeRunning[partition.Name()])
+		abandoned, err := coordinator.AbandonedAmong(p.ctx, p.options.Walk(), partition, p.possiblyOpenTxns[partition.Name()])
 		if err != nil {
 			return err
 		}
 		for _, t := range abandoned {
-			p.block(rebuild.DescribeAbandoned(partition, t), finding.Undecided)
+			p.addBlocker(rebuild.DescribeAbandoned(partition, t), finding.Undecided)
 		}
 	}
 	return nil

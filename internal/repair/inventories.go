@@ -33,7 +33,7 @@ func FromInventories(ctx context.Context, options Options, inputs *logdir.Files,
 	}
 	var disks logdir.Found
 	for _, dir := range found.LogDirs {
-		if id := cluster.IDOf(dir); id != "" && id != inventories[0].ClusterID {
+		if id := cluster.ClusterIDOf(dir); id != "" && id != inventories[0].ClusterID {
 			return nil, fmt.Errorf("%s: is of cluster %q, but the inventories are of cluster %q; give the files of one cluster", dir.Path, id, inventories[0].ClusterID)
 		}
 		if id := dir.Meta().NodeID; id >= 0 && !slices.ContainsFunc(inventories, func(n *inventory.Node) bool { return n.ID == id }) {
@@ -45,7 +45,7 @@ func FromInventories(ctx context.Context, options Options, inputs *logdir.Files,
 	}
 	p := newPlanner(ctx, options, inputs, nil)
 	p.original, p.FromInventories, disks.Partitions = found, true, found.Partitions
-	c, err := p.decide(disks, inventories)
+	c, err := p.decideCluster(disks, inventories)
 	if err == nil && c.decision != nil {
 		err = c.planParts()
 	}
@@ -60,7 +60,7 @@ func (c *clusterPlanner) planParts() error {
 	// The overlay shows the new metadata log in a directory that no disk has.
 	const place = "the plan"
 	c.overlay.Mkdir(place)
-	c.installMetadataAt(store.Join(place, cluster.MetadataDirName), &c.common)
+	c.installMetadataAt(store.Join(place, cluster.MetadataDirName), &c.shared)
 	found := input.Resolve(c.files, store.Join(place, cluster.MetadataDirName))
 	if len(found.Failures) > 0 {
 		return found.Failures[0]
@@ -69,11 +69,11 @@ func (c *clusterPlanner) planParts() error {
 	if err != nil {
 		return err
 	}
-	after, err := judge.New(c.decision.After(c.nodes, replica, state))
+	after, err := judge.New(c.decision.InventoriesAfter(c.nodes, replica, state))
 	if err != nil {
 		return err
 	}
-	if err := c.conclude(after, finding.EndUnknown, finding.OffsetsLost, finding.PartitionLost); err != nil {
+	if err := c.acceptOrRefuse(after, finding.EndUnknown, finding.OffsetsLost, finding.PartitionLost); err != nil {
 		return err
 	}
 	c.reportTornEnds()
@@ -91,12 +91,12 @@ func (c *clusterPlanner) reportTornEnds() {
 	ends := map[string]int64{}
 	for _, p := range c.decision.Partitions {
 		if len(p.Copies) > 0 {
-			ends[key(p.Copies[0].Dir)] = p.Copies[0].End.Offset
+			ends[pathKey(p.Copies[0].Dir)] = p.Copies[0].End.Offset
 		}
 	}
 	for _, n := range c.nodes {
 		for _, f := range n.Findings {
-			end, leads := ends[key(store.Parent(f.File))]
+			end, leads := ends[pathKey(store.Parent(f.File))]
 			if leads && f.Severity == finding.Error && f.Code == finding.TornTail && (f.LastOffset >= end || f.LastOffset == finding.Unknown) {
 				lost := finding.New(finding.RecordsLost, store.Parent(f.File), "The best replica ends in an incomplete batch, and no other has it whole.").Offsets(end, f.LastOffset)
 				c.Findings, c.Lost = append(c.Findings, lost.In(f.TopicPartition())), true
@@ -108,7 +108,7 @@ func (c *clusterPlanner) reportTornEnds() {
 // reportCompactedHoles warns of the holes that a leader's own node may find it cannot fill.
 func (c *clusterPlanner) reportCompactedHoles() {
 	for _, p := range c.decision.Partitions {
-		if !slices.ContainsFunc(p.Copies, func(r *recovery.Copy) bool { return len(r.Gives) > 0 && (r.Compacted || p.Copies[0].Compacted) }) {
+		if !slices.ContainsFunc(p.Copies, func(r *recovery.Copy) bool { return len(r.DonorSegments) > 0 && (r.Compacted || p.Copies[0].Compacted) }) {
 			continue
 		}
 		holes := p.Copies[0].Holes
@@ -121,7 +121,7 @@ func (c *clusterPlanner) reportCompactedHoles() {
 func (c *clusterPlanner) listChanges() {
 	for _, part := range c.decision.Parts {
 		node := fmt.Sprintf("node %d", part.NodeID)
-		c.Steps = append(c.Steps, Step{Action: string(plan.Replace), Path: path.Join(node, cluster.MetadataDirName), Reason: c.common.reason})
+		c.Steps = append(c.Steps, Step{Action: string(plan.Replace), Path: path.Join(node, cluster.MetadataDirName), Reason: c.shared.reason})
 		for _, r := range part.Replicas {
 			name := r.TopicPartition().String()
 			if r.Name != name {
@@ -137,7 +137,7 @@ func (c *clusterPlanner) listChanges() {
 // partFiles gives the files of the plan, by their paths in it.
 func (c *clusterPlanner) partFiles() (map[string]*overlay.Content, error) {
 	files, foreseen := map[string]*overlay.Content{}, map[kafka.TopicPartition]bool{}
-	for name, content := range c.common.metadata {
+	for name, content := range c.shared.metadata {
 		files[path.Join(plan.MetadataName, name)] = content
 	}
 	for _, f := range c.Findings {
@@ -147,7 +147,7 @@ func (c *clusterPlanner) partFiles() (map[string]*overlay.Content, error) {
 	}
 	for _, part := range c.decision.Parts {
 		for i := range part.Replicas {
-			part.Replicas[i].LossForeseen = foreseen[part.Replicas[i].TopicPartition()]
+			part.Replicas[i].LossReported = foreseen[part.Replicas[i].TopicPartition()]
 		}
 		data, err := json.Marshal(part)
 		if err != nil {
@@ -163,7 +163,7 @@ func (c *clusterPlanner) addDonors(files map[string]*overlay.Content) (err error
 	cleaned := map[string]sidefile.Offsets{}
 	for _, partition := range c.decision.Partitions {
 		for _, replica := range partition.Copies {
-			for _, segment := range replica.Gives {
+			for _, segment := range replica.DonorSegments {
 				dir := path.Join(plan.DonorsName, strconv.Itoa(int(replica.Node.ID)))
 				if files[path.Join(dir, partition.String(), filepath.Base(segment.Path))], err = copyUpTo(segment, replica.AgreedEnd()); err != nil {
 					return err
@@ -185,7 +185,7 @@ func (c *clusterPlanner) addDonors(files map[string]*overlay.Content) (err error
 
 func (c *clusterPlanner) writeParts(files map[string]*overlay.Content) error {
 	file := &plan.Cluster{
-		ID: c.before.ID, MetadataReason: c.common.reason, StartupOnly: c.options.StartupOnly, LostMarkers: map[string]string{}, Files: map[string]*plan.Content{},
+		ID: c.verdictBefore.ID, MetadataReason: c.shared.reason, StartupOnly: c.options.StartupOnly, LostMarkers: map[string]string{}, Files: map[string]*plan.Content{},
 	}
 	if release := c.options.Startup.Release; release != nil {
 		file.KafkaVersion = release.Name
@@ -196,7 +196,7 @@ func (c *clusterPlanner) writeParts(files map[string]*overlay.Content) error {
 	d := &draft{planner: c.planner, file: plan.Plan{Version: plan.ClusterVersion, Cluster: file}}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		file.Files[name] = &plan.Content{Kind: plan.File, Size: files[name].Size()}
-		d.news, d.Needs = append(d.news, newFile{filepath.FromSlash(name), name, files[name], file.Files[name]}), d.Needs+files[name].Size()
+		d.newFiles, d.NewBytes = append(d.newFiles, newFile{filepath.FromSlash(name), name, files[name], file.Files[name]}), d.NewBytes+files[name].Size()
 	}
 	return d.write()
 }

@@ -19,13 +19,13 @@ func (r *partitionRepair) losses(outcome *rebuild.Outcome, found []finding.Findi
 	if !last {
 		return losses
 	}
-	tail := rebuild.Loss{First: outcome.Kept, Last: finding.Unknown, After: outcome.LastTimestamp, Before: format.NoTimestamp}
-	if n := len(losses) - 1; n >= 0 && (losses[n].Last == finding.Unknown || losses[n].Last == outcome.Kept-1) {
+	tail := rebuild.Loss{First: outcome.SourceEnd, Last: finding.Unknown, PreviousTimestamp: outcome.LastTimestamp, NextTimestamp: format.NoTimestamp}
+	if n := len(losses) - 1; n >= 0 && (losses[n].Last == finding.Unknown || losses[n].Last == outcome.SourceEnd-1) {
 		tail.First, losses = losses[n].First, losses[:n]
 	}
-	former, cut := rebuild.FormerEnd(r.partition, outcome.Kept, slices.Concat(found, r.gone))
+	former, cut := rebuild.FormerEnd(r.partition, outcome.SourceEnd, slices.Concat(found, r.offsetLosses))
 	switch {
-	case former > outcome.Kept || !cut && tail.First < outcome.Kept:
+	case former > outcome.SourceEnd || !cut && tail.First < outcome.SourceEnd:
 		tail.Last = former - 1
 	case !cut:
 		return losses
@@ -40,9 +40,9 @@ func (p *planner) reportLoss(partition *logdir.Partition, loss rebuild.Loss, end
 		return
 	}
 	loss.First = max(loss.First, start)
-	if next := partition.SegmentAfter(loss.Last); loss.Before < 0 && loss.Last != finding.Unknown && next != nil {
+	if next := partition.SegmentAfter(loss.Last); loss.NextTimestamp < 0 && loss.Last != finding.Unknown && next != nil {
 		if batch, found := next.FirstBatch(func(b *format.Header) bool { return !b.Control() }); found {
-			loss.Before = batch.MaxTimestamp
+			loss.NextTimestamp = batch.MaxTimestamp
 		}
 	}
 	message := fmt.Sprintf("Offsets %d to %d are lost.", loss.First, loss.Last)
@@ -83,12 +83,12 @@ func (p *planner) reportOnce(f finding.Finding) {
 func describeTime(loss rebuild.Loss) string {
 	show := func(ms int64) string { return time.UnixMilli(ms).UTC().Format("2006-01-02T15:04:05.000Z") }
 	switch {
-	case loss.After >= 0 && loss.Before >= 0:
-		return fmt.Sprintf(" The records before and after have the timestamps %s and %s.", show(loss.After), show(loss.Before))
-	case loss.After >= 0:
-		return fmt.Sprintf(" The last record before has the timestamp %s.", show(loss.After))
-	case loss.Before >= 0:
-		return fmt.Sprintf(" The first record after has the timestamp %s.", show(loss.Before))
+	case loss.PreviousTimestamp >= 0 && loss.NextTimestamp >= 0:
+		return fmt.Sprintf(" The records before and after have the timestamps %s and %s.", show(loss.PreviousTimestamp), show(loss.NextTimestamp))
+	case loss.PreviousTimestamp >= 0:
+		return fmt.Sprintf(" The last record before has the timestamp %s.", show(loss.PreviousTimestamp))
+	case loss.NextTimestamp >= 0:
+		return fmt.Sprintf(" The first record after has the timestamp %s.", show(loss.NextTimestamp))
 	}
 	return " No adjacent record shows when they were written."
 }

@@ -43,14 +43,14 @@ func (p *planner) writeMeta(f finding.Finding, dir *logdir.LogDir, meta logdir.M
 		// The disk may be another cluster's.
 		own.ClusterID, others.ClusterID = "", ""
 	}
-	identity := p.options.Identity.Or(sidefile.Identity{NodeID: p.owner(own.DirectoryID)}).Or(others).Or(sidefile.Identity{ClusterID: own.ClusterID, NodeID: own.NodeID})
+	identity := p.options.Identity.Or(sidefile.Identity{NodeID: p.brokerOfDirectory(own.DirectoryID)}).Or(others).Or(sidefile.Identity{ClusterID: own.ClusterID, NodeID: own.NodeID})
 	// server.properties may give the node's id.
 	identity = identity.Or(sidefile.Identity{NodeID: p.nodeID})
 	// A controller's disk holds no partition, and has the same metadata log.
 	if brokers := p.image.Brokers(); identity.NodeID < 0 && len(brokers) == 1 && len(p.found.Partitions) > 1 {
 		identity.NodeID = brokers[0].ID
 	}
-	if identity.DirectoryID == "" && p.owner(own.DirectoryID) < 0 {
+	if identity.DirectoryID == "" && p.brokerOfDirectory(own.DirectoryID) < 0 {
 		identity.DirectoryID = p.directoryID(dir.Path, identity.NodeID, taken)
 	}
 	identity = identity.Or(own)
@@ -62,24 +62,24 @@ func (p *planner) writeMeta(f finding.Finding, dir *logdir.LogDir, meta logdir.M
 		if identity.NodeID < 0 {
 			f.Message += " They do not give the node's id: give --node-id."
 		}
-		p.block(f, finding.IdentityUnknown)
+		p.addBlocker(f, finding.IdentityUnknown)
 		return
 	}
 	made := sidefile.Meta{Identity: identity, Version: 1}
 	if p.underZooKeeper(dir.Path) {
 		made.Version = 0
 	}
-	before := p.changes
-	p.put(meta.Path, sidefile.EncodeMeta(made), fmt.Sprintf("%s The new one is for node %d of the cluster %s.", f.Message, identity.NodeID, identity.ClusterID))
-	if p.changes > before {
+	before := p.changeCount
+	p.writeFile(meta.Path, sidefile.EncodeMeta(made), fmt.Sprintf("%s The new one is for node %d of the cluster %s.", f.Message, identity.NodeID, identity.ClusterID))
+	if p.changeCount > before {
 		p.noteMoved(meta.Path)
 		// The flag can be for one disk only.
 		p.options.Identity.DirectoryID = ""
 	}
 }
 
-// owner is the broker that has registered a log directory, or -1.
-func (p *planner) owner(directoryID string) int32 {
+// brokerOfDirectory is the broker that has registered a log directory, or -1.
+func (p *planner) brokerOfDirectory(directoryID string) int32 {
 	for _, broker := range p.image.Brokers() {
 		if slices.ContainsFunc(broker.Directories, func(id kafka.UUID) bool { return id.String() == directoryID }) {
 			return broker.ID

@@ -25,23 +25,23 @@ func (p *planner) makePartition(f finding.Finding) error {
 		return nil
 	}
 	if p.settings(f.Topic).Tiered() {
-		p.block(f, finding.EpochsInBucket)
+		p.addBlocker(f, finding.EpochsInBucket)
 		return nil
 	}
 	gone := &logdir.Partition{Files: p.files, Dir: dir, Topic: f.Topic, Number: f.Partition, LogDir: logDir}
-	if p.needsRemoteMetadata(gone) {
+	if p.refuseEmptyRemoteMetadata(gone) {
 		return nil
 	}
 	if !p.files.Exists(dir) {
 		p.overlay.Mkdir(dir)
 	}
 	reason := f.Message + " An empty one takes its place."
-	p.put(store.Join(dir, sidefile.TopicIDName), sidefile.EncodeTopicID(id), reason)
+	p.writeFile(store.Join(dir, sidefile.TopicIDName), sidefile.EncodeTopicID(id), reason)
 	return p.startEmpty(gone, []finding.Finding{f}, reason)
 }
 
-// needsRemoteMetadata refuses an empty log in the place of __remote_log_metadata, unless the broker can fetch it.
-func (p *planner) needsRemoteMetadata(gone *logdir.Partition) bool {
+// refuseEmptyRemoteMetadata refuses an empty log in the place of __remote_log_metadata, unless the broker can fetch it.
+func (p *planner) refuseEmptyRemoteMetadata(gone *logdir.Partition) bool {
 	unused := gone.Checkpointed(sidefile.HighWatermarks) == 0 && gone.Clean()
 	if schema.Topic(gone.Topic) != schema.RemoteLog || unused || len(p.inSyncElsewhere(gone)) > 0 {
 		return false
@@ -61,7 +61,7 @@ func (p *planner) startEmpty(partition *logdir.Partition, findings []finding.Fin
 	}
 	p.putEmptySegment(partition, start, reason)
 	former, _ := rebuild.FormerEnd(partition, start, findings)
-	loss := rebuild.Loss{First: start, Last: finding.Unknown, After: format.NoTimestamp, Before: format.NoTimestamp}
+	loss := rebuild.Loss{First: start, Last: finding.Unknown, PreviousTimestamp: format.NoTimestamp, NextTimestamp: format.NoTimestamp}
 	if former > start {
 		loss.Last = former - 1
 	}

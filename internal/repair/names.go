@@ -18,23 +18,23 @@ import (
 // maxDecompressed bounds a compressed log that is put back, since that is held in memory.
 const maxDecompressed = 16 << 20
 
-func key(path string) string { return filepath.Clean(path) }
+func pathKey(path string) string { return filepath.Clean(path) }
 
 func samePath(a, b string) bool { return store.Absolute(a) == store.Absolute(b) }
 
-func (p *planner) note(path, reason string) {
-	p.changes++
-	p.reasons[key(path)] = reason
+func (p *planner) recordChange(path, reason string) {
+	p.changeCount++
+	p.changeReasons[pathKey(path)] = reason
 }
 
 func (p *planner) noteMoved(path string) {
-	p.moved[key(path)], p.moved[key(store.Parent(path))] = true, true
+	p.movedPaths[pathKey(path)], p.movedPaths[pathKey(store.Parent(path))] = true, true
 }
 
 func (p *planner) remove(path, reason string) {
 	if path != "" && p.files.Exists(path) {
 		p.overlay.Remove(path)
-		p.note(path, reason)
+		p.recordChange(path, reason)
 	}
 }
 
@@ -44,21 +44,21 @@ func (p *planner) moveAside(path, reason string) {
 	p.noteMoved(path)
 }
 
-// put writes a small file, unless it is there already.
-func (p *planner) put(path string, data []byte, reason string) {
+// writeFile writes a small file, unless it is there already.
+func (p *planner) writeFile(path string, data []byte, reason string) {
 	if info, err := p.files.Stat(path); err == nil && info.Size() == int64(len(data)) {
 		if old, err := p.files.ReadFile(path); err == nil && bytes.Equal(old, data) {
 			return
 		}
 	}
 	p.overlay.Write(path, contentOf(data, p.started))
-	p.note(path, reason)
+	p.recordChange(path, reason)
 }
 
 func (p *planner) rename(from, to, reason string) {
 	if p.files.Exists(from) {
 		p.overlay.Rename(from, to)
-		p.note(to, reason)
+		p.recordChange(to, reason)
 		p.noteMoved(from)
 		p.noteMoved(to)
 	}
@@ -70,7 +70,7 @@ func (p *planner) renameLog(f fault, to string) error {
 		return nil
 	}
 	if existing, err := p.files.Stat(to); err == nil && existing.Size() > 0 {
-		p.block(f.Finding, finding.TwoLogs)
+		p.addBlocker(f.Finding, finding.TwoLogs)
 		return nil
 	}
 	if compressed, err := p.decompress(f.Finding, f.File, to); err != nil {
@@ -91,7 +91,7 @@ func (p *planner) renameLog(f fault, to string) error {
 // otherCopy is the same partition in another of the node's log directories, if it has that topic id.
 func (p *planner) otherCopy(report *verify.Report, topicID string) *verify.Report {
 	for _, other := range p.result.Reports {
-		if q := other.Partition; q != nil && other != report && q.LogDir != nil && q.Name() == report.Partition.Name() && !p.moved[key(q.Dir)] {
+		if q := other.Partition; q != nil && other != report && q.LogDir != nil && q.Name() == report.Partition.Name() && !p.movedPaths[pathKey(q.Dir)] {
 			if id, _ := q.TopicID(); id == topicID && id != "" {
 				return other
 			}
@@ -108,24 +108,24 @@ func (p *planner) keepOneCopy(f fault) {
 	}
 	id, _ := f.report.Partition.TopicID()
 	dropped, kept := f.report, p.otherCopy(f.report, id)
-	if kept != nil && covers(dropped, kept) && (!covers(kept, dropped) || !kept.Partition.HasPlainName()) {
+	if kept != nil && hasAllRecordsOf(dropped, kept) && (!hasAllRecordsOf(kept, dropped) || !kept.Partition.HasPlainName()) {
 		dropped, kept = kept, dropped
 	}
-	if kept == nil || !covers(kept, dropped) {
+	if kept == nil || !hasAllRecordsOf(kept, dropped) {
 		f.Message += " Each may have records that the other lacks."
-		p.block(f.Finding, finding.TwoLogs)
-		p.moved[key(f.Target)] = true
+		p.addBlocker(f.Finding, finding.TwoLogs)
+		p.movedPaths[pathKey(f.Target)] = true
 		return
 	}
 	p.moveAside(dropped.Partition.Dir, "The partition is in "+kept.Partition.Dir+" too, with every offset that this copy has.")
 }
 
-// covers reports whether one copy of a partition has the records of another.
-func covers(one, other *verify.Report) bool {
-	return other.Empty() || cluster.Covers(one.Partition, other.Partition) && (!damaged(one) || damaged(other) && one.Records >= other.Records)
+// hasAllRecordsOf reports whether one copy of a partition has the records of another.
+func hasAllRecordsOf(one, other *verify.Report) bool {
+	return other.Empty() || cluster.Covers(one.Partition, other.Partition) && (!hasLogFault(one) || hasLogFault(other) && one.Records >= other.Records)
 }
 
-func damaged(report *verify.Report) bool {
+func hasLogFault(report *verify.Report) bool {
 	return slices.ContainsFunc(report.Findings, finding.Finding.IsLogFault)
 }
 
@@ -141,11 +141,11 @@ func (p *planner) decompress(f finding.Finding, from, to string) (compressed boo
 	}
 	data, err := io.ReadAll(io.LimitReader(log.Stream, maxDecompressed+1))
 	if err != nil || len(data) > maxDecompressed {
-		p.block(f, finding.Compressed)
+		p.addBlocker(f, finding.Compressed)
 		return true, p.ctx.Err()
 	}
 	p.moveAside(from, f.Message)
-	p.put(to, data, f.Message+" It is decompressed.")
+	p.writeFile(to, data, f.Message+" It is decompressed.")
 	return true, nil
 }
 

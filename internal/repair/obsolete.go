@@ -20,18 +20,18 @@ import (
 
 // setAsideStale finds the segments that the cleaner has merged into this one, as rsync without --delete leaves them.
 func (p *planner) setAsideStale(cleaned *logdir.Segment) (found bool) {
-	partition, own := cleaned.Partition, p.summarise(cleaned.Path, format.Header{})
+	partition, own := cleaned.Partition, p.summariseLog(cleaned.Path, format.Header{})
 	if own.last.LastOffset >= partition.Checkpointed(sidefile.CleanerOffsets) {
 		return false
 	}
 	// One batch alone may have a damaged offset.
 	for next := partition.SegmentAfter(cleaned.Offset); next != nil && own.batches > 1 && next.Offset <= own.beforeLast.LastOffset; next = partition.SegmentAfter(next.Offset) {
-		if other := p.summarise(next.Path, format.Header{}); other.last.LastOffset > own.last.LastOffset {
+		if other := p.summariseLog(next.Path, format.Header{}); other.last.LastOffset > own.last.LastOffset {
 			break
 		}
 		p.removeSegment(next, "The segment is from before a compaction, which has merged it into "+filepath.Base(cleaned.Path)+".")
 		p.noteMoved(next.Path)
-		p.obsolete[key(next.Path)], found = "Compaction had removed them.", true
+		p.obsoleteReasons[pathKey(next.Path)], found = "Compaction had removed them.", true
 	}
 	return found
 }
@@ -50,13 +50,13 @@ func (p *planner) setAsideEarlierTopic(f fault) (settled bool, err error) {
 		return false, err
 	case history.WasDeleted(id) || slices.Contains(p.deletedTopics, id.String()):
 		p.moveAside(partition.Dir, "The directory is of an earlier topic of this name, which the metadata log shows as deleted.")
-		p.obsolete[key(partition.Dir)] = "Their topic was deleted."
+		p.obsoleteReasons[pathKey(partition.Dir)] = "Their topic was deleted."
 	case history.complete && partition.LogEnd().Epoch <= state.LeaderEpoch:
 		// This cluster never had such a topic.
 		return false, nil
 	default:
-		p.block(f.Finding, finding.MayBeEarlierTopic)
-		p.moved[key(f.Target)] = true
+		p.addBlocker(f.Finding, finding.MayBeEarlierTopic)
+		p.movedPaths[pathKey(f.Target)] = true
 	}
 	return true, nil
 }
@@ -79,22 +79,22 @@ type topicHistory struct {
 }
 
 func (p *planner) topicHistory() (*topicHistory, error) {
-	if p.history != nil {
-		return p.history, nil
+	if p.cachedTopicHistory != nil {
+		return p.cachedTopicHistory, nil
 	}
 	disks, err := cluster.New(p.found)
 	if err != nil {
 		return nil, err
 	}
-	p.history = &topicHistory{TopicHistory: metadata.NewTopicHistory()}
-	state, err := metadata.Read(p.ctx, p.options.Walk(), disks, metadata.Request{Changed: p.history.Add})
-	p.history.complete = state != nil && state.FirstOffset == 0 && !state.Incomplete
-	return p.history, err
+	p.cachedTopicHistory = &topicHistory{TopicHistory: metadata.NewTopicHistory()}
+	state, err := metadata.Read(p.ctx, p.options.Walk(), disks, metadata.Request{OnChange: p.cachedTopicHistory.Add})
+	p.cachedTopicHistory.complete = state != nil && state.FirstOffset == 0 && !state.Incomplete
+	return p.cachedTopicHistory, err
 }
 
-// reportForgottenTopics reports the -stray directories of topics that the metadata log has never had, as after a start with an empty one.
+// reportUnknownStrays reports the -stray directories of topics that the metadata log has never had, as after a start with an empty one.
 // A plan for a cluster has judged those already.
-func (p *planner) reportForgottenTopics() error {
+func (p *planner) reportUnknownStrays() error {
 	if p.options.LeadersPinned {
 		return nil
 	}
@@ -124,7 +124,7 @@ func (p *planner) reportForgottenTopics() error {
 // dropBelowSnapshot removes a fault from the metadata log by starting that log at a later, valid snapshot.
 func (p *planner) dropBelowSnapshot(f fault) bool {
 	log := f.report.Partition
-	if schema.Topic(log.Topic) != schema.Metadata || p.moved[key(log.Dir)] || f.Action != finding.AskOperator {
+	if schema.Topic(log.Topic) != schema.Metadata || p.movedPaths[pathKey(log.Dir)] || f.Action != finding.AskOperator {
 		return false
 	}
 	last := f.LastOffset
@@ -133,18 +133,18 @@ func (p *planner) dropBelowSnapshot(f fault) bool {
 	}
 	for _, snapshot := range slices.Backward(log.KRaftSnapshots) {
 		valid := !slices.ContainsFunc(f.report.Findings, func(other finding.Finding) bool { return other.File == snapshot.Path })
-		if valid && 0 <= last && last < snapshot.Offset && p.startAt(log, snapshot.Offset, last, f.Message+" "+filepath.Base(snapshot.Path)+" has all that was lost.") {
+		if valid && 0 <= last && last < snapshot.Offset && p.truncateFromStart(log, snapshot.Offset, last, f.Message+" "+filepath.Base(snapshot.Path)+" has all that was lost.") {
 			return true
 		}
 	}
 	return false
 }
 
-// startAt removes a log's offsets up to last, and at most those below until. It reports false if the log does not go on from there.
-func (p *planner) startAt(log *logdir.Partition, until, last int64, reason string) bool {
+// truncateFromStart removes a log's offsets up to last, and at most those below until. It reports false if the log does not go on from there.
+func (p *planner) truncateFromStart(log *logdir.Partition, until, last int64, reason string) bool {
 	first := log.SegmentAfter(last)
 	if first == nil || first.Offset > until {
-		if first = log.SegmentOf(until); first == nil || !p.copyFrom(first, until, reason) {
+		if first = log.SegmentOf(until); first == nil || !p.copySegmentFrom(first, until, reason) {
 			return false
 		}
 		first = log.SegmentAfter(until)
@@ -154,7 +154,7 @@ func (p *planner) startAt(log *logdir.Partition, until, last int64, reason strin
 			break
 		}
 		p.removeSegment(segment, reason)
-		p.keptElsewhere[key(segment.Path)] = true
+		p.keptElsewhere[pathKey(segment.Path)] = true
 	}
 	for _, file := range log.OrphanedIndexes {
 		if file.Offset <= last {
@@ -165,8 +165,8 @@ func (p *planner) startAt(log *logdir.Partition, until, last int64, reason strin
 	return true
 }
 
-// copyFrom makes a segment of a log's bytes from the batch at an offset on, or an empty one if the log's batches end there.
-func (p *planner) copyFrom(segment *logdir.Segment, offset int64, reason string) bool {
+// copySegmentFrom makes a segment of a log's bytes from the batch at an offset on, or an empty one if the log's batches end there.
+func (p *planner) copySegmentFrom(segment *logdir.Segment, offset int64, reason string) bool {
 	info, err := p.files.Stat(segment.Path)
 	if err != nil {
 		return false
@@ -190,6 +190,6 @@ func (p *planner) copyFrom(segment *logdir.Segment, offset int64, reason string)
 	content.Take(position, info.Size()-position)
 	path := segment.Partition.SegmentPath(offset, format.LogFile)
 	p.overlay.Write(path, content)
-	p.note(path, reason)
+	p.recordChange(path, reason)
 	return true
 }

@@ -29,7 +29,7 @@ type Parts struct {
 	*plan.Cluster
 }
 
-func (ps Parts) part(ctx context.Context, node int32) (*recovery.Part, error) {
+func (ps Parts) readPart(ctx context.Context, node int32) (*recovery.Part, error) {
 	data, err := ps.ReadPart(ctx, ps.Dir, node)
 	if err != nil {
 		return nil, err
@@ -48,7 +48,7 @@ func (ps Parts) Nodes(ctx context.Context, inputs *logdir.Files, logDirs []strin
 		searched = ps.NodeIDs()
 	}
 	for _, id := range searched {
-		part, err := ps.part(ctx, id)
+		part, err := ps.readPart(ctx, id)
 		if err != nil {
 			return nil, err
 		}
@@ -82,11 +82,11 @@ func (ps Parts) StepsDir(node int32) string { return filepath.Join(ps.Dir, plan.
 
 // Plan works out a node's steps from its part. Of the losses, the findings have only those that the inventories did not show.
 func (ps Parts) Plan(ctx context.Context, options Options, inputs *logdir.Files, n *cluster.Node) (*Plan, error) {
-	part, err := ps.part(ctx, n.ID)
+	part, err := ps.readPart(ctx, n.ID)
 	if err != nil {
 		return nil, err
 	}
-	from, err := ps.common(ctx, inputs, part)
+	from, err := ps.openSharedFiles(ctx, inputs, part)
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +103,7 @@ func (ps Parts) Plan(ctx context.Context, options Options, inputs *logdir.Files,
 	options.Coordinator = txn.NewCoordinator(options.Walk(), found, nil)
 	foreseen := map[kafka.TopicPartition]bool{}
 	for _, r := range part.Replicas {
-		foreseen[r.TopicPartition()] = r.LossForeseen
+		foreseen[r.TopicPartition()] = r.LossReported
 	}
 	return run(ctx, options, inputs, found, func(p *planner) error {
 		p.Starts = true
@@ -116,9 +116,9 @@ func (ps Parts) Plan(ctx context.Context, options Options, inputs *logdir.Files,
 	})
 }
 
-// common checks and opens the metadata log, and the segments for the replicas that the node leads.
-func (ps Parts) common(ctx context.Context, inputs *logdir.Files, part *recovery.Part) (*common, error) {
-	from := &common{metadata: map[string]*overlay.Content{}, reason: ps.MetadataReason, donors: map[kafka.TopicPartition][]donor{}}
+// openSharedFiles checks and opens the metadata log, and the segments for the replicas that the node leads.
+func (ps Parts) openSharedFiles(ctx context.Context, inputs *logdir.Files, part *recovery.Part) (*sharedFiles, error) {
+	from := &sharedFiles{metadata: map[string]*overlay.Content{}, reason: ps.MetadataReason, donors: map[kafka.TopicPartition][]donor{}}
 	wanted, donorDirs := map[string]bool{}, []string(nil)
 	for _, r := range part.Replicas {
 		wanted[r.TopicPartition().String()] = r.Incomplete

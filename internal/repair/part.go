@@ -17,8 +17,8 @@ import (
 	"kseg/internal/store/overlay"
 )
 
-// common is what every node's part draws on.
-type common struct {
+// sharedFiles is what every node's part draws on.
+type sharedFiles struct {
 	// metadata is the files of the new metadata log, by name, and reason says what that log is.
 	metadata map[string]*overlay.Content
 	reason   string
@@ -32,14 +32,14 @@ type donor struct {
 }
 
 // planPart makes one node agree with the decision on its cluster, and then repairs it by itself.
-func (p *planner) planPart(n *cluster.Node, part *recovery.Part, from *common) error {
+func (p *planner) planPart(n *cluster.Node, part *recovery.Part, from *sharedFiles) error {
 	own := *p
-	own.Plan, own.round, own.dirs, own.history, own.remoteLog, own.strangerCopies = Plan{}, round{moved: map[string]bool{}}, n.Paths(), nil, nil, nil
+	own.Plan, own.round, own.dirs, own.cachedTopicHistory, own.remoteLog, own.misnamedCopies = Plan{}, round{movedPaths: map[string]bool{}}, n.Paths(), nil, nil, nil
 	own.losses, own.options.Startup = map[kafka.TopicPartition][]rebuild.Loss{}, p.options.Startup.OfNode(n.ID)
-	own.mayBeRunning, own.options.Progress, own.options.LeadersPinned = map[kafka.TopicPartition][]*txn.Transaction{}, nil, true
+	own.possiblyOpenTxns, own.options.Progress, own.options.LeadersPinned = map[kafka.TopicPartition][]*txn.Transaction{}, nil, true
 	own.givenFixes, own.deletedTopics = part.Fixes, part.DeletedTopics
 	for _, dir := range n.Dirs {
-		p.nodeOf[key(dir.Path)] = n.ID
+		p.nodeOf[pathKey(dir.Path)] = n.ID
 	}
 	own.original = input.Resolve(p.inputs, own.dirs...)
 	metadataDir, replicas, err := own.matchPart(n, part)

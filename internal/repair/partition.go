@@ -19,33 +19,33 @@ type partitionRepair struct {
 	*planner
 	partition *logdir.Partition
 	report    *verify.Report
-	// bySegment holds the faults that are about one segment, and gone those of lost offsets.
-	bySegment map[*logdir.Segment][]finding.Finding
-	gone      []finding.Finding
-	// snapshots and epochs are a fault that calls for these to be written, if there is one.
-	snapshots, epochs *finding.Finding
-	whole             bool
+	// faultsBySegment holds the faults that are about one segment, and offsetLosses those of lost offsets.
+	faultsBySegment map[*logdir.Segment][]finding.Finding
+	offsetLosses    []finding.Finding
+	// snapshotFault and epochFault are a fault that calls for these to be written, if there is one.
+	snapshotFault, epochFault *finding.Finding
+	readsAllSegments          bool
 }
 
 func (p *planner) repairPartition(report *verify.Report, faults []finding.Finding) error {
-	r := &partitionRepair{planner: p, partition: report.Partition, report: report, bySegment: map[*logdir.Segment][]finding.Finding{}}
+	r := &partitionRepair{planner: p, partition: report.Partition, report: report, faultsBySegment: map[*logdir.Segment][]finding.Finding{}}
 	if len(r.partition.Segments) == 0 {
 		return r.repairWithoutLog(faults)
 	}
 	for _, f := range faults {
-		r.classify(f)
+		r.classifyFault(f)
 	}
-	blockers, changes := len(r.blockers), r.changes
+	blockers, changes := len(r.blockers), r.changeCount
 	windows, err := r.readWindows()
 	if err != nil {
 		return err
 	}
 	for _, w := range windows {
-		if err := r.keep(w); err != nil || len(r.blockers) > blockers {
+		if err := r.writeWindow(w); err != nil || len(r.blockers) > blockers {
 			return err
 		}
 	}
-	if r.removeObsolete(faults); r.changes == changes {
+	if r.removeObsolete(faults); r.changeCount == changes {
 		r.closeGaps()
 	}
 	return nil
@@ -53,10 +53,10 @@ func (p *planner) repairPartition(report *verify.Report, faults []finding.Findin
 
 // closeGaps is for the formats that have no empty batch. A segment's name may lie below its first offset.
 func (r *partitionRepair) closeGaps() {
-	for _, f := range r.gone {
+	for _, f := range r.offsetLosses {
 		next := r.partition.SegmentAt(f.LastOffset + 1)
 		if f.Code == finding.OffsetGap && next != nil && next != r.partition.Segments[0] && r.partition.SegmentAt(f.FirstOffset) == nil {
-			r.rebase(next, f.FirstOffset, "The segment takes over the lost offsets before it, as after compaction.")
+			r.renameSegment(next, f.FirstOffset, "The segment takes over the lost offsets before it, as after compaction.")
 		}
 	}
 }
@@ -73,60 +73,60 @@ func (r *partitionRepair) repairWithoutLog(faults []finding.Finding) error {
 		}
 		return nil
 	}
-	if r.needsRemoteMetadata(r.partition) {
+	if r.refuseEmptyRemoteMetadata(r.partition) {
 		return nil
 	}
 	return r.startEmpty(r.partition, faults, f.Message+" An empty log takes its place.")
 }
 
-// classify records which work a fault needs.
-func (r *partitionRepair) classify(f finding.Finding) {
+// classifyFault records which work a fault needs.
+func (r *partitionRepair) classifyFault(f finding.Finding) {
 	segments := r.partition.Segments
 	segment := r.partition.SegmentOf(format.ParseFileName(filepath.Base(f.Target)).Offset)
 	switch f.Action {
 	case finding.WriteSnapshots:
-		r.snapshots, r.whole = &f, true
+		r.snapshotFault, r.readsAllSegments = &f, true
 		return
 	case finding.WriteEpochs, finding.WriteRemoteEpochs:
-		r.epochs, r.whole = &f, true
+		r.epochFault, r.readsAllSegments = &f, true
 		return
 	case finding.AcceptLoss:
-		if r.gone = append(r.gone, f); f.FirstOffset >= 0 {
+		if r.offsetLosses = append(r.offsetLosses, f); f.FirstOffset >= 0 {
 			segment = r.partition.SegmentOf(f.FirstOffset)
 		} else {
 			segment = segments[len(segments)-1]
 		}
 	}
 	// Any batch may belong to a transaction whose start or end is in another segment.
-	r.whole = r.whole || r.report.HasTransactions || f.Code == finding.LeaderEpoch
+	r.readsAllSegments = r.readsAllSegments || r.report.HasTransactions || f.Code == finding.LeaderEpoch
 	if segment != nil {
-		r.bySegment[segment] = append(r.bySegment[segment], f)
+		r.faultsBySegment[segment] = append(r.faultsBySegment[segment], f)
 	}
 }
 
 func (r *partitionRepair) logAtFault(segment *logdir.Segment) bool {
-	return slices.ContainsFunc(r.bySegment[segment], func(f finding.Finding) bool { return f.Action != finding.WriteIndexes })
+	return slices.ContainsFunc(r.faultsBySegment[segment], func(f finding.Finding) bool { return f.Action != finding.WriteIndexes })
 }
 
 func (p *planner) settings(topic string) *settings.Log {
 	return settings.OfTopic(p.image, topic, p.nodeID)
 }
 
-// keep puts into the overlay what a window's faults call for.
-func (r *partitionRepair) keep(w window) (err error) {
-	partition, outcome, c := r.partition, w.outcome, w.collector
+// writeWindow puts into the overlay what a window's faults call for.
+func (r *partitionRepair) writeWindow(w window) (err error) {
+	partition, outcome, c := r.partition, w.outcome, w.sink
 	last := w.until == len(partition.Segments)
 	losses := r.losses(outcome, c.findings, last)
-	if len(losses) > 0 && schema.Topic(partition.Topic) == schema.Metadata && !r.tornWrite(losses) {
+	if len(losses) > 0 && schema.Topic(partition.Topic) == schema.Metadata && !r.isOnlyTornWrite(losses) {
 		hole := partition.Finding(finding.MetadataHole, partition.Dir, "The metadata log would have a hole.")
 		r.blockers = append(r.blockers, hole.Offsets(losses[0].First, losses[0].Last))
 		return nil
 	}
-	if len(losses) > 0 && schema.Topic(partition.Topic) == schema.RemoteLog && !r.tornWrite(losses) && losses[len(losses)-1].Reaches(partition.LogStart()) {
+	if len(losses) > 0 && schema.Topic(partition.Topic) == schema.RemoteLog && !r.isOnlyTornWrite(losses) && losses[len(losses)-1].Reaches(partition.LogStart()) {
 		r.blockers = append(r.blockers, rebuild.RemoteMetadataHole(partition, losses[0]))
 		return nil
 	}
-	if !r.decided(outcome) {
+	if !r.checkTransactionsDecided(outcome) {
 		return nil
 	}
 	for _, loss := range losses {
@@ -135,31 +135,31 @@ func (r *partitionRepair) keep(w window) (err error) {
 	for _, t := range outcome.Transactions {
 		r.reportOnce(rebuild.DescribeMarker(partition, t))
 	}
-	r.mayBeRunning[partition.Name()] = append(r.mayBeRunning[partition.Name()], r.options.Verdicts.MayBeRunning(partition, outcome)...)
-	r.keepSegments(c.segments, partition.Segments[w.from:w.until], w.from == 0, last)
+	r.possiblyOpenTxns[partition.Name()] = append(r.possiblyOpenTxns[partition.Name()], r.options.Verdicts.MayBeRunning(partition, outcome)...)
+	r.writeSegments(c.segments, partition.Segments[w.from:w.until], w.from == 0, last)
 	lowered := false
-	if last && (len(losses) > 0 || len(r.gone) > 0) {
+	if last && (len(losses) > 0 || len(r.offsetLosses) > 0) {
 		if lowered, err = r.lowerEnd(partition, outcome.End, fmt.Sprintf("The log of %s now ends at offset %d.", filepath.Base(partition.Dir), outcome.End)); err != nil {
 			return err
 		}
 	}
-	r.keepSnapshots(c, outcome, losses, lowered)
-	if r.epochs != nil {
+	r.writeSnapshots(c, outcome, losses, lowered)
+	if r.epochFault != nil {
 		return r.writeEpochs(outcome)
 	}
 	return nil
 }
 
-// tornWrite reports whether all that a log loses is a last write, which a broker cuts off by itself.
-func (r *partitionRepair) tornWrite(losses []rebuild.Loss) bool {
-	return len(losses) == 1 && losses[0].Last == finding.Unknown && len(r.gone) == 0
+// isOnlyTornWrite reports whether all that a log loses is a last write, which a broker cuts off by itself.
+func (r *partitionRepair) isOnlyTornWrite(losses []rebuild.Loss) bool {
+	return len(losses) == 1 && losses[0].Last == finding.Unknown && len(r.offsetLosses) == 0
 }
 
-// decided reports whether it is known how each transaction ended, and where each aborted one began.
-func (r *partitionRepair) decided(outcome *rebuild.Outcome) bool {
+// checkTransactionsDecided reports whether it is known how each transaction ended, and where each aborted one began.
+func (r *partitionRepair) checkTransactionsDecided(outcome *rebuild.Outcome) bool {
 	before := len(r.blockers)
 	for _, t := range outcome.Undecided() {
-		r.block(rebuild.DescribeMarker(r.partition, t), finding.Undecided)
+		r.addBlocker(rebuild.DescribeMarker(r.partition, t), finding.Undecided)
 	}
 	for _, f := range outcome.UnknownAborts {
 		if r.options.WithRemote != nil {
@@ -178,7 +178,7 @@ func (r *partitionRepair) removeObsolete(faults []finding.Finding) {
 			r.remove(f.File, f.Message)
 		}
 		if f.Action == finding.AcceptLoss && f.FirstOffset >= 0 && f.FirstOffset < r.partition.Segments[0].Offset {
-			r.reportLoss(r.partition, rebuild.Loss{First: f.FirstOffset, Last: f.LastOffset, After: format.NoTimestamp, Before: format.NoTimestamp}, -1)
+			r.reportLoss(r.partition, rebuild.Loss{First: f.FirstOffset, Last: f.LastOffset, PreviousTimestamp: format.NoTimestamp, NextTimestamp: format.NoTimestamp}, -1)
 			r.trimEpochs(r.partition.Segments[0].Offset)
 		}
 	}
@@ -186,7 +186,7 @@ func (r *partitionRepair) removeObsolete(faults []finding.Finding) {
 		r.trimEpochs(r.partition.Segments[left].Offset)
 	}
 	for _, orphan := range r.partition.OrphanedIndexes {
-		if len(r.gone) > 0 && !r.files.Exists(r.partition.SegmentPath(orphan.Offset, format.LogFile)) {
+		if len(r.offsetLosses) > 0 && !r.files.Exists(r.partition.SegmentPath(orphan.Offset, format.LogFile)) {
 			r.remove(orphan.Path, "The log that this index belongs to is gone.")
 		}
 	}

@@ -19,9 +19,9 @@ import (
 )
 
 // setMetadata makes the files of the cluster's metadata log.
-func (c *common) setMetadata(d *recovery.Decision, now time.Time) (err error) {
+func (c *sharedFiles) setMetadata(d *recovery.Decision, now time.Time) (err error) {
 	c.metadata = map[string]*overlay.Content{sidefile.TopicIDName: contentOf(sidefile.EncodeTopicID(kafka.MetadataTopicID), now)}
-	if d.Log == nil {
+	if d.MetadataLog == nil {
 		c.reason = "Every node gets a rebuilt metadata log, in which each partition's best replica leads."
 		c.metadata[kafka.SnapshotName(d.Offset, d.Epoch)] = contentOf(d.Data, now)
 		for _, kind := range []format.FileKind{format.LogFile, format.IndexFile, format.TimeIndexFile} {
@@ -30,48 +30,48 @@ func (c *common) setMetadata(d *recovery.Decision, now time.Time) (err error) {
 		return nil
 	}
 	c.reason = "Every node gets the best metadata log, and records after it that make each partition's best replica lead."
-	if node := d.Log.NodeID(); node >= 0 {
+	if node := d.MetadataLog.NodeID(); node >= 0 {
 		c.reason = strings.Replace(c.reason, "the best metadata log", fmt.Sprintf("the metadata log of node %d", node), 1)
 	}
-	for _, snapshot := range d.Log.KRaftSnapshots {
+	for _, snapshot := range d.MetadataLog.KRaftSnapshots {
 		if c.metadata[filepath.Base(snapshot.Path)], err = copyOfFile(snapshot.Partition.Files, snapshot.Path); err != nil {
 			return err
 		}
 	}
-	for _, segment := range d.Log.Segments {
+	for _, segment := range d.MetadataLog.Segments {
 		if segment.Offset < d.Offset {
 			if c.metadata[format.SegmentFileName(segment.Offset, format.LogFile)], err = copyUpTo(segment, d.Offset); err != nil {
 				return err
 			}
 		}
 	}
-	history, _ := d.Log.EpochsLenient()
+	history, _ := d.MetadataLog.EpochsLenient()
 	c.metadata[format.SegmentFileName(d.Offset, format.LogFile)] = contentOf(d.Data, now)
 	c.metadata[sidefile.EpochsName] = contentOf(sidefile.EncodeEpochs(history.UpTo(d.Offset-1).Append(epoch.Entry{Epoch: d.Epoch, Start: d.Offset})), now)
 	return nil
 }
 
 // installMetadata puts the cluster's metadata log in the place of a node's own, and of its vote.
-func (p *planner) installMetadata(logDir *logdir.LogDir, from *common) error {
+func (p *planner) installMetadata(logDir *logdir.LogDir, from *sharedFiles) error {
 	if cluster.HasMetadataLog(logDir) {
 		own, err := logDir.Partition(cluster.MetadataDirName)
 		if err != nil {
 			return err
 		}
 		for _, segment := range own.Segments {
-			p.keptElsewhere[key(segment.Path)] = true
+			p.keptElsewhere[pathKey(segment.Path)] = true
 		}
 	}
 	p.installMetadataAt(store.Join(logDir.Path, cluster.MetadataDirName), from)
 	return nil
 }
 
-func (p *planner) installMetadataAt(dir string, from *common) {
+func (p *planner) installMetadataAt(dir string, from *sharedFiles) {
 	p.overlay.Mkdir(dir)
-	p.note(dir, from.reason)
+	p.recordChange(dir, from.reason)
 	for name, content := range from.metadata {
 		p.overlay.Write(store.Join(dir, name), content)
-		p.note(store.Join(dir, name), from.reason)
+		p.recordChange(store.Join(dir, name), from.reason)
 	}
 }
 

@@ -19,7 +19,7 @@ import (
 // one stage can remove the faults of the next or change their remedy, so those wait for the next round.
 func (p *planner) applyRemedies(faults []fault) error {
 	rest, err := p.fixFileNames(faults)
-	if err != nil || p.changes > 0 {
+	if err != nil || p.changeCount > 0 {
 		return err
 	}
 	var own, others []fault
@@ -30,10 +30,10 @@ func (p *planner) applyRemedies(faults []fault) error {
 			others = append(others, f)
 		}
 	}
-	if err := p.fixContents(own); err != nil || p.changes > 0 {
+	if err := p.fixContents(own); err != nil || p.changeCount > 0 {
 		return err
 	}
-	if err := p.fixContents(others); err != nil || p.changes > 0 || len(p.blockers) > 0 {
+	if err := p.fixContents(others); err != nil || p.changeCount > 0 || len(p.blockers) > 0 {
 		return err
 	}
 	return p.fixDisagreements()
@@ -42,7 +42,7 @@ func (p *planner) applyRemedies(faults []fault) error {
 // fixFileNames corrects which files belong to the node, and returns the other faults.
 func (p *planner) fixFileNames(faults []fault) (rest []fault, err error) {
 	for _, f := range faults {
-		done := p.moved[key(f.Target)] || p.fixDirName(f, faults)
+		done := p.movedPaths[pathKey(f.Target)] || p.fixDirName(f, faults)
 		if !done {
 			if done, err = p.fixFileName(f); err != nil {
 				return nil, err
@@ -60,7 +60,7 @@ func (p *planner) fixContents(faults []fault) (err error) {
 	inLogs := map[*verify.Report][]finding.Finding{}
 	for _, f := range faults {
 		switch {
-		case f.Action == finding.NoAction, f.Action == finding.AppendRecords, p.moved[key(f.Target)]:
+		case f.Action == finding.NoAction, f.Action == finding.AppendRecords, p.movedPaths[pathKey(f.Target)]:
 		case f.Action == finding.AskOperator:
 			p.blockers = append(p.blockers, f.Finding)
 		case f.Action == finding.WriteTopicID:
@@ -94,14 +94,14 @@ func (p *planner) fixContents(faults []fault) (err error) {
 
 // fixFileName applies a remedy that decides which files belong to the node, and reports whether the fault had one.
 func (p *planner) fixFileName(f fault) (bool, error) {
-	if p.moved[key(store.Parent(f.Target))] && !p.files.Exists(f.Target) {
+	if p.movedPaths[pathKey(store.Parent(f.Target))] && !p.files.Exists(f.Target) {
 		return true, nil
 	}
 	switch f.Action {
 	case finding.KeepOneCopy:
 		p.keepOneCopy(f)
 	case finding.RenameOrMoveAside:
-		if path := p.belongsAt(f); path != "" {
+		if path := p.properLogPath(f); path != "" {
 			return true, p.renameLog(f, path)
 		}
 		p.moveAside(f.Target, f.Message)
@@ -116,23 +116,23 @@ func (p *planner) fixFileName(f fault) (bool, error) {
 	case finding.WriteMetaProperties:
 		p.fixMeta(f.Finding)
 	default:
-		return p.avoidRewrite(f)
+		return p.fixByMoving(f)
 	}
 	return true, nil
 }
 
-// avoidRewrite reports whether it has removed a fault in a file's contents by moving or renaming the file.
-func (p *planner) avoidRewrite(f fault) (bool, error) {
+// fixByMoving reports whether it has removed a fault in a file's contents by moving or renaming the file.
+func (p *planner) fixByMoving(f fault) (bool, error) {
 	switch {
 	case f.report == nil, f.Action == finding.AppendRecords:
 		return false, nil
 	case f.Action == finding.WriteTopicID && p.otherCopy(f.report, p.topicID(f.Topic)) != nil:
 		p.moveAside(f.report.Partition.Dir, f.Message+" Another log directory has the partition with the right id.")
-		p.obsolete[key(f.report.Partition.Dir)] = "They are not of the present topic of this name."
+		p.obsoleteReasons[pathKey(f.report.Partition.Dir)] = "They are not of the present topic of this name."
 	case f.Action == finding.WriteTopicID:
 		return p.setAsideEarlierTopic(f)
 	case p.dropBelowSnapshot(f):
-	case dispensable(f):
+	case isRedundantSnapshot(f):
 		p.moveAside(f.File, f.Message+" The metadata log still has all that the snapshot held.")
 	default:
 		return p.fixSegmentName(f)
@@ -140,9 +140,9 @@ func (p *planner) avoidRewrite(f fault) (bool, error) {
 	return true, nil
 }
 
-// dispensable reports whether a fault is in a snapshot of the metadata log that the
+// isRedundantSnapshot reports whether a fault is in a snapshot of the metadata log that the
 // node can do without: the log reaches it, from its very start or from another one.
-func dispensable(f fault) bool {
+func isRedundantSnapshot(f fault) bool {
 	p := f.report.Partition
 	at := slices.IndexFunc(p.KRaftSnapshots, func(s *logdir.Segment) bool { return s.Path == f.File })
 	if at < 0 || len(p.Segments) == 0 || f.report.End < max(1, p.KRaftSnapshots[at].Offset) {
@@ -154,8 +154,8 @@ func dispensable(f fault) bool {
 	})
 }
 
-// unreadable makes a finding of a file that holds something else than it should, or that the disk has lost.
-func unreadable(report *verify.Report, err error) (f finding.Finding, repairable bool) {
+// unreadableFileFinding makes a finding of a file that holds something else than it should, or that the disk has lost.
+func unreadableFileFinding(report *verify.Report, err error) (f finding.Finding, repairable bool) {
 	path, cause := logdir.SplitInputError(err)
 	p := report.Partition
 	if p == nil || path == "" || !rebuild.IsCorrupt(err) {
@@ -179,8 +179,8 @@ func unreadable(report *verify.Report, err error) (f finding.Finding, repairable
 	return f, false
 }
 
-// block notes that there is no safe plan, for a reason that the finding's own advice does not give.
-func (p *planner) block(f finding.Finding, why finding.Condition) {
+// addBlocker notes that there is no safe plan, for a reason that the finding's own advice does not give.
+func (p *planner) addBlocker(f finding.Finding, why finding.Condition) {
 	p.blockers = append(p.blockers, finding.New(finding.NoSafePlan, f.File, f.Message).Offsets(f.FirstOffset, f.LastOffset).With(why).In(f.TopicPartition()))
 }
 
@@ -210,10 +210,10 @@ func (p *planner) writeTopicID(f fault) {
 	path := store.Join(dir, sidefile.TopicIDName)
 	switch {
 	case id != "":
-		p.put(path, sidefile.EncodeTopicID(id), f.Message+" The new file has the topic's id, "+id+".")
+		p.writeFile(path, sidefile.EncodeTopicID(id), f.Message+" The new file has the topic's id, "+id+".")
 	case p.underZooKeeper(store.Parent(dir)):
 		p.remove(path, f.Message+" The controller gives the id again.")
 	default:
-		p.block(f.Finding, finding.TopicUnknown)
+		p.addBlocker(f.Finding, finding.TopicUnknown)
 	}
 }

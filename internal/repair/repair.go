@@ -71,8 +71,8 @@ type Plan struct {
 	MayBeLost bool
 	// ErrorsRemain says that Findings has faults which no step removes, such as a full disk.
 	ErrorsRemain bool
-	// Needs is the size of the new files.
-	Needs int64
+	// NewBytes is the size of the new files.
+	NewBytes int64
 	// LocalDirs are the real paths of the log directories, unless they are in an archive or a bucket.
 	LocalDirs []string
 	// Starts is the forecast for the node as the plan leaves it. It is false only for what NotChecked says.
@@ -110,31 +110,31 @@ type planner struct {
 	files   *logdir.Files
 	// original is what evidence is taken from: in a repaired log, the holes no longer show.
 	original logdir.Found
-	// reasons are by the changed path, and sources the logs that new indexes are made from.
-	reasons  map[string]string
-	sources  map[string]bool
-	reported map[finding.Finding]bool
+	// changeReasons are by the changed path, and indexSources the logs that new indexes are made from.
+	changeReasons map[string]string
+	indexSources  map[string]bool
+	reported      map[finding.Finding]bool
 
 	// nodeOf has the node of each log directory, in a plan for a cluster.
 	nodeOf map[string]int32
-	// mayBeRunning are the transactions that were left open though their markers may be lost.
-	mayBeRunning map[kafka.TopicPartition][]*txn.Transaction
+	// possiblyOpenTxns are the transactions that were left open though their markers may be lost.
+	possiblyOpenTxns map[kafka.TopicPartition][]*txn.Transaction
 	// givenFixes are what a comparison of the whole cluster has found for this node. They are dropped once appended.
 	givenFixes []agree.Fix
 	// deletedTopics are ids whose deletion the node's metadata log may no longer show.
 	deletedTopics []string
-	// history and remoteLog are nil until they are needed.
-	history   *topicHistory
-	remoteLog *remote.Metadata
+	// cachedTopicHistory and remoteLog are nil until they are needed.
+	cachedTopicHistory *topicHistory
+	remoteLog          *remote.Metadata
 
-	// These tell account why records may be missing. losses are the reported ones. obsolete says, by path,
+	// These tell account why records may be missing. losses are the reported ones. obsoleteReasons says, by path,
 	// why Kafka had given up a log's or a directory's records, and keptElsewhere that a snapshot or another node has them.
-	losses        map[kafka.TopicPartition][]rebuild.Loss
-	obsolete      map[string]string
-	keptElsewhere map[string]bool
-	// copyOf gives the partition that a directory was a copy of, and strangerCopies are those not named like one.
+	losses          map[kafka.TopicPartition][]rebuild.Loss
+	obsoleteReasons map[string]string
+	keptElsewhere   map[string]bool
+	// copyOf gives the partition that a directory was a copy of, and misnamedCopies are those not named like one.
 	copyOf         map[string]kafka.TopicPartition
-	strangerCopies []*logdir.Partition
+	misnamedCopies []*logdir.Partition
 
 	round
 }
@@ -146,18 +146,18 @@ type round struct {
 	// image is empty, and nodeID -1, if no metadata log tells.
 	image  *metadata.Image
 	nodeID int32
-	// moved are the directories in which names have changed, so that their findings no longer hold.
-	moved       map[string]bool
+	// movedPaths are the directories in which names have changed, so that their findings no longer hold.
+	movedPaths  map[string]bool
 	nameChecked map[string]bool
 	checkpoints map[string]*checkpoint
-	changes     int
+	changeCount int
 	blockers    []finding.Finding
 }
 
 // Run plans the repair of one node's log directories, or of a cluster's. After an error there is no Dir.
 func Run(ctx context.Context, options Options, inputs *logdir.Files, found logdir.Found) (*Plan, error) {
 	return run(ctx, options, inputs, found, func(p *planner) error {
-		if nodes := cluster.Nodes(found.LogDirs); options.Given() || ofSeveralNodes(nodes) {
+		if nodes := cluster.Nodes(found.LogDirs); options.AnyChosen() || ofSeveralNodes(nodes) {
 			return p.planCluster(nodes)
 		}
 		err := p.plan()
@@ -224,10 +224,10 @@ func wholeLogDirs(found logdir.Found) (dirs []string, err error) {
 		if resolved := store.RealPath(dir.Path); !given[resolved] {
 			given[resolved], dirs = true, append(dirs, dir.Path)
 		}
-		given[key(dir.Path)] = true
+		given[pathKey(dir.Path)] = true
 	}
 	for _, p := range found.Partitions {
-		if p.RequestedFile != nil || !given[key(store.Parent(p.Dir))] {
+		if p.RequestedFile != nil || !given[pathKey(store.Parent(p.Dir))] {
 			return nil, fmt.Errorf("%s: is not a log directory; give repair those of a whole node, or use salvage for one partition", p.Path())
 		}
 	}
@@ -240,9 +240,9 @@ func wholeLogDirs(found logdir.Found) (dirs []string, err error) {
 func newPlanner(ctx context.Context, options Options, inputs *logdir.Files, dirs []string) *planner {
 	p := &planner{
 		ctx: ctx, options: options, started: time.Now(), dirs: dirs, inputs: inputs, disk: inputs.Tree, overlay: overlay.New(inputs.Tree),
-		nodeOf: map[string]int32{}, reasons: map[string]string{}, sources: map[string]bool{}, reported: map[finding.Finding]bool{},
-		mayBeRunning: map[kafka.TopicPartition][]*txn.Transaction{},
-		losses:       map[kafka.TopicPartition][]rebuild.Loss{}, obsolete: map[string]string{}, keptElsewhere: map[string]bool{}, copyOf: map[string]kafka.TopicPartition{},
+		nodeOf: map[string]int32{}, changeReasons: map[string]string{}, indexSources: map[string]bool{}, reported: map[finding.Finding]bool{},
+		possiblyOpenTxns: map[kafka.TopicPartition][]*txn.Transaction{},
+		losses:           map[kafka.TopicPartition][]rebuild.Loss{}, obsoleteReasons: map[string]string{}, keptElsewhere: map[string]bool{}, copyOf: map[string]kafka.TopicPartition{},
 	}
 	p.files = inputs.On(store.NewTree(p.overlay))
 	return p
@@ -263,10 +263,10 @@ func (p *planner) plan() error {
 		switch {
 		case err != nil:
 			return err
-		case len(p.blockers) > 0 && p.changes == 0:
+		case len(p.blockers) > 0 && p.changeCount == 0:
 			return &NoSafePlan{p.blockers}
-		case p.changes == 0:
-			return p.conclude(faults)
+		case p.changeCount == 0:
+			return p.acceptOrRefuse(faults)
 		}
 	}
 }
@@ -276,7 +276,7 @@ func (p *planner) reverify() (err error) {
 	before := p.result
 	p.round = round{
 		found: input.Resolve(p.files, p.dirs...), image: metadata.NewImage(), nodeID: -1,
-		moved: map[string]bool{}, nameChecked: map[string]bool{}, checkpoints: map[string]*checkpoint{},
+		movedPaths: map[string]bool{}, nameChecked: map[string]bool{}, checkpoints: map[string]*checkpoint{},
 	}
 	if before != nil {
 		p.result, err = before.Recheck(p.ctx, p.found, p.overlay.Changed)
@@ -294,7 +294,7 @@ func (p *planner) reverify() (err error) {
 			}
 		}
 		p.Expires = len(forecast.Expiries) > 0
-		if p.Starts, p.KafkaVersion, p.nodeID = forecast.Whole && forecast.Starts, forecast.Release.Name, forecast.NodeID; forecast.Image != nil {
+		if p.Starts, p.KafkaVersion, p.nodeID = forecast.HasAllLogDirs && forecast.Starts, forecast.Release.Name, forecast.NodeID; forecast.Image != nil {
 			p.image = forecast.Image
 		}
 	}
@@ -320,11 +320,11 @@ func (p *planner) faults() ([]fault, error) {
 			}
 			rebuilt := f.Action == finding.WriteIndexes || f.Action == finding.WriteSnapshots
 			if f.Severity == finding.Error || f.Severity == finding.Warning && rebuilt {
-				faults = append(faults, fault{f, p.reportOn(f, report)})
+				faults = append(faults, fault{f, p.partitionReportOf(f, report)})
 			}
 		}
 		for _, err := range report.Failures {
-			f, repairable := unreadable(report, err)
+			f, repairable := unreadableFileFinding(report, err)
 			if !repairable {
 				return nil, err
 			}
@@ -334,8 +334,8 @@ func (p *planner) faults() ([]fault, error) {
 	return faults, nil
 }
 
-// reportOn is the report of the partition that a finding is about, or nil.
-func (p *planner) reportOn(f finding.Finding, from *verify.Report) *verify.Report {
+// partitionReportOf is the report of the partition that a finding is about, or nil.
+func (p *planner) partitionReportOf(f finding.Finding, from *verify.Report) *verify.Report {
 	if from.Partition != nil {
 		return from
 	}
@@ -352,8 +352,8 @@ func (p *planner) reportOn(f finding.Finding, from *verify.Report) *verify.Repor
 	return named
 }
 
-// conclude accepts the overlay, unless a fault is left that its remedy should have removed.
-func (p *planner) conclude(left []fault) error {
+// acceptOrRefuse accepts the overlay, unless a fault is left that its remedy should have removed.
+func (p *planner) acceptOrRefuse(left []fault) error {
 	for _, f := range left {
 		switch {
 		case f.Severity < finding.Error, f.Action == finding.NoAction && f.Effect < finding.Discards, f.Code == finding.NoRoom:
@@ -362,19 +362,19 @@ func (p *planner) conclude(left []fault) error {
 		case f.Action == finding.NoAction:
 			p.blockers = append(p.blockers, f.Finding)
 		default:
-			p.block(f.Finding, finding.NotRepaired)
+			p.addBlocker(f.Finding, finding.NotRepaired)
 		}
 	}
-	if err := p.askAboutAbandoned(); err != nil {
+	if err := p.refuseAbandonedTxns(); err != nil {
 		return err
 	}
-	if err := p.reportForgottenTopics(); err != nil {
+	if err := p.reportUnknownStrays(); err != nil {
 		return err
 	}
 	if len(p.blockers) > 0 {
 		return &NoSafePlan{p.blockers}
 	}
-	if err := p.account(); err != nil {
+	if err := p.checkRecordsKept(); err != nil {
 		return err
 	}
 	slices.SortStableFunc(p.Findings, func(a, b finding.Finding) int {

@@ -16,11 +16,11 @@ import (
 	"kseg/internal/verify"
 )
 
-// aligned is a replica's log as the plan leaves it.
-type aligned struct {
+// alignedLog is a replica's log as the plan leaves it.
+type alignedLog struct {
 	start, end int64
-	// cut says that a follower's log was changed, and restored that its directory had been set aside.
-	cut, restored bool
+	// followerChanged says that a follower's log was changed, and wasStray that its directory had been set aside.
+	followerChanged, wasStray bool
 }
 
 const strayReason = "A broker set the directory aside, since its metadata log lacked the partition."
@@ -28,12 +28,12 @@ const strayReason = "A broker set the directory aside, since its metadata log la
 // alignReplicas fills the holes of each leader from the donors. A follower's are filled too, and it is cut at the
 // first that is left, or where it has diverged. It fetches the rest, and so never differs from its leader.
 func (p *planner) alignReplicas(part *recovery.Part, replicas []*logdir.Partition, donors map[kafka.TopicPartition][]donor) error {
-	logs := map[string]aligned{}
+	logs := map[string]alignedLog{}
 	for i, r := range part.Replicas {
 		replica := replicas[i]
 		dir := store.Join(replica.LogDir.Path, r.TopicPartition().String())
-		log := aligned{start: r.Start, end: r.End.Offset, restored: !samePath(dir, replica.Dir)}
-		if log.restored {
+		log := alignedLog{start: r.Start, end: r.End.Offset, wasStray: !samePath(dir, replica.Dir)}
+		if log.wasStray {
 			p.rename(replica.Dir, dir, strayReason)
 		}
 		if reason := alignReason(part.NodeID, r); reason != "" {
@@ -43,7 +43,7 @@ func (p *planner) alignReplicas(part *recovery.Part, replicas []*logdir.Partitio
 					request.Others = append(request.Others, other.Partition)
 				}
 			}
-			if err := p.fill(request, dir, reason, &log); err != nil {
+			if err := p.fillReplica(request, dir, reason, &log); err != nil {
 				return err
 			}
 			if former, _ := rebuild.FormerEnd(replica, r.LeaderEnd, nil); request.Follower && r.DivergesAt == nil && former > r.LeaderEnd {
@@ -51,16 +51,16 @@ func (p *planner) alignReplicas(part *recovery.Part, replicas []*logdir.Partitio
 				p.Findings = append(p.Findings, f.Offsets(r.LeaderEnd, former-1))
 			}
 		}
-		logs[key(dir)] = log
+		logs[pathKey(dir)] = log
 	}
 	p.found, p.checkpoints = input.Resolve(p.files, p.dirs...), map[string]*checkpoint{}
 	// A checkpoint that is damaged is filled in from the reports.
 	p.result = &verify.Result{}
 	for _, partition := range p.found.Partitions {
-		p.result.Reports = append(p.result.Reports, &verify.Report{Partition: partition, End: logs[key(partition.Dir)].end})
+		p.result.Reports = append(p.result.Reports, &verify.Report{Partition: partition, End: logs[pathKey(partition.Dir)].end})
 	}
 	for _, partition := range p.found.Partitions {
-		if log, known := logs[key(partition.Dir)]; known {
+		if log, known := logs[pathKey(partition.Dir)]; known {
 			if err := p.alignCheckpoints(partition, log); err != nil {
 				return err
 			}
@@ -85,7 +85,7 @@ func alignReason(node int32, r recovery.Replica) string {
 	return "The replica has lost batches. It gets those that the others have."
 }
 
-func (p *planner) fill(request union.Request, dir, reason string, log *aligned) error {
+func (p *planner) fillReplica(request union.Request, dir, reason string, log *alignedLog) error {
 	filled, err := union.Fill(p.ctx, p.options.Walk(), request)
 	if err != nil {
 		return err
@@ -95,20 +95,20 @@ func (p *planner) fill(request union.Request, dir, reason string, log *aligned) 
 			p.remove(path, reason)
 		} else {
 			p.overlay.Write(path, change.Content)
-			p.note(path, reason)
+			p.recordChange(path, reason)
 		}
 	}
-	if log.end, log.cut = filled.End, request.Follower; log.cut {
+	if log.end, log.followerChanged = filled.End, request.Follower; log.followerChanged {
 		for _, segment := range request.Replica.Segments {
-			p.keptElsewhere[key(store.Join(dir, filepath.Base(segment.Path)))] = true
+			p.keptElsewhere[pathKey(store.Join(dir, filepath.Base(segment.Path)))] = true
 		}
 	}
 	return nil
 }
 
 // alignCheckpoints keeps deleted records from coming back, and removes what refers to a follower's former end.
-func (p *planner) alignCheckpoints(partition *logdir.Partition, log aligned) error {
-	if log.restored && log.start == 0 {
+func (p *planner) alignCheckpoints(partition *logdir.Partition, log alignedLog) error {
+	if log.wasStray && log.start == 0 {
 		if start, known := startByEpochs(&verify.Report{Partition: partition, End: log.end}); known {
 			log.start = start
 		}
@@ -120,7 +120,7 @@ func (p *planner) alignCheckpoints(partition *logdir.Partition, log aligned) err
 		}
 		c.offsets[partition.Name()], c.reason = start, "It lacks log start offsets that other files show, so deleted records would be served again."
 	}
-	if !log.cut {
+	if !log.followerChanged {
 		return nil
 	}
 	_, err := p.lowerEnd(partition, log.end, fmt.Sprintf("The follower's log now ends at offset %d.", log.end))

@@ -9,13 +9,13 @@ import (
 	"kseg/internal/store/overlay"
 )
 
-// collector keeps what is rebuilt of one partition. A log is only a list of byte ranges, until the plan is written.
-type collector struct {
+// overlaySink keeps what is rebuilt of one partition. A log is only a list of byte ranges, until the plan is written.
+type overlaySink struct {
 	overlay *overlay.Store
-	// wanted says whether a valid log's indexes may be needed. The others' are not kept.
-	wanted func(*logdir.Segment) bool
+	// keepsIndexes says whether a valid log's indexes may be needed. The others' are not kept.
+	keepsIndexes func(*logdir.Segment) bool
 
-	segments  []built
+	segments  []rebuiltSegment
 	snapshots []rebuild.Snapshot
 	findings  []finding.Finding
 	fatal     error
@@ -24,30 +24,30 @@ type collector struct {
 	log    *overlay.Content
 }
 
-type built struct {
+type rebuiltSegment struct {
 	*rebuild.Segment
 	log *overlay.Content
 }
 
 // isNew reports whether the partition had no segment of this name.
-func (b built) isNew() bool { return b.Source == nil || b.Source.Offset != b.Base }
+func (b rebuiltSegment) isNew() bool { return b.Source == nil || b.Source.Offset != b.Base }
 
 var errCompressed = errors.New("is compressed, which a broker cannot read; decompress it, and run again")
 
-func (c *collector) Finding(f finding.Finding) error {
+func (c *overlaySink) Finding(f finding.Finding) error {
 	if f.Severity == finding.Error && f.Action != finding.NoAction {
 		c.findings = append(c.findings, f)
 	}
 	return nil
 }
 
-func (c *collector) Failure(err error) {
+func (c *overlaySink) Failure(err error) {
 	if !rebuild.IsUnrecoverable(err) {
 		c.fatal = err
 	}
 }
 
-func (c *collector) Source(log *logdir.Reader) error {
+func (c *overlaySink) Source(log *logdir.Reader) error {
 	if log != nil && log.Stream != nil {
 		return logdir.InputError(log.Segment.Path, errCompressed)
 	}
@@ -57,7 +57,7 @@ func (c *collector) Source(log *logdir.Reader) error {
 	return c.fatal
 }
 
-func (c *collector) Begin(s *rebuild.Segment) error {
+func (c *overlaySink) Begin(s *rebuild.Segment) error {
 	// Retention uses the file's modification time if the records have none.
 	c.log = &overlay.Content{Modified: c.source.Info.ModTime()}
 	if s.Source != nil {
@@ -66,26 +66,26 @@ func (c *collector) Begin(s *rebuild.Segment) error {
 	return nil
 }
 
-func (c *collector) Take(position, size int64) error {
+func (c *overlaySink) CopyRange(position, size int64) error {
 	c.log.Take(position, size)
 	return nil
 }
 
-func (c *collector) Append(data []byte) error {
+func (c *overlaySink) Append(data []byte) error {
 	c.log.Append(data)
 	return nil
 }
 
-func (c *collector) End(s *rebuild.Segment) error {
-	if !s.Altered && !s.Trimmed && !c.wanted(s.Source) {
+func (c *overlaySink) End(s *rebuild.Segment) error {
+	if !s.Altered && !s.Trimmed && !c.keepsIndexes(s.Source) {
 		s.ForgetIndexes()
 	}
-	c.segments = append(c.segments, built{s, c.log})
+	c.segments = append(c.segments, rebuiltSegment{s, c.log})
 	return nil
 }
 
-func (c *collector) Snapshot(s rebuild.Snapshot) error {
-	if s.Path == "" && s.Boundary || s.Corrupt || s.Stale {
+func (c *overlaySink) Snapshot(s rebuild.Snapshot) error {
+	if s.Path == "" && s.AtSegmentBoundary || s.Corrupt || s.Stale {
 		c.snapshots = append(c.snapshots, s)
 	}
 	return nil

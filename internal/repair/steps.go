@@ -19,18 +19,18 @@ import (
 )
 
 // A file that a step touches or is made from has a checksum in the plan. So has any other small
-// one, and larger ones until these add up to maxSummed. The rest go by their size.
-const smallFile, maxSummed = 1 << 20, 256 << 20
+// one, and larger ones until these add up to maxChecksummedBytes. The rest go by their size.
+const smallFile, maxChecksummedBytes = 1 << 20, 256 << 20
 
 // draft is the difference between the overlay and the disk, before any file is read for its checksum.
 type draft struct {
 	*planner
 	file plan.Plan
-	// olds are the files on the disk that get a checksum, and news the files of the plan.
-	olds []oldFile
-	news []newFile
-	// summed counts the bytes towards maxSummed.
-	summed int64
+	// oldFiles are the files on the disk that get a checksum, and newFiles the files of the plan.
+	oldFiles []oldFile
+	newFiles []newFile
+	// checksummedBytes counts the bytes towards maxChecksummedBytes.
+	checksummedBytes int64
 }
 
 type oldFile struct {
@@ -63,7 +63,7 @@ func (p *planner) draft() (*draft, error) {
 	for i, dir := range p.dirs {
 		logDir := &d.file.LogDirs[i]
 		*logDir = plan.LogDir{Source: store.Redact(dir), NodeID: p.nodeID, Steps: []plan.Step{}, Unchanged: map[string]*plan.Content{}}
-		if id, ofCluster := p.nodeOf[key(dir)]; ofCluster {
+		if id, ofCluster := p.nodeOf[pathKey(dir)]; ofCluster {
 			logDir.NodeID = id
 		}
 		if info, err := (store.Local{}).Stat(p.ctx, dir); err == nil && info.IsDir() {
@@ -130,7 +130,7 @@ func (d *draft) addPartition(top directory, name string) (err error) {
 		delete(top.changes, name)
 		for child := range dir.entries {
 			if _, changed := dir.changes[child]; !changed {
-				dir.changes[child], d.reasons[key(store.Join(dir.to, child))] = overlay.Change{}, d.reasons[key(dir.to)]
+				dir.changes[child], d.changeReasons[pathKey(store.Join(dir.to, child))] = overlay.Change{}, d.changeReasons[pathKey(dir.to)]
 			}
 		}
 	}
@@ -163,7 +163,7 @@ func (d *draft) addSteps(dir directory) (err error) {
 			counts = name == sidefile.MetaName || name == sidefile.CleanShutdownName || strings.HasSuffix(name, "-offset-checkpoint")
 		}
 		if _, changed := dir.changes[name]; counts && !changed {
-			content, err := d.describe(dir, name, d.sources[key(store.Join(dir.to, name))])
+			content, err := d.contentOf(dir, name, d.indexSources[pathKey(store.Join(dir.to, name))])
 			if err != nil {
 				return err
 			}
@@ -175,9 +175,9 @@ func (d *draft) addSteps(dir directory) (err error) {
 
 func (d *draft) addStep(dir directory, name string, change overlay.Change) (err error) {
 	target := store.Join(dir.to, name)
-	step := plan.Step{Action: plan.SetAside, Path: path.Join(dir.name, name), Reason: d.reasons[key(target)]}
+	step := plan.Step{Action: plan.SetAside, Path: path.Join(dir.name, name), Reason: d.changeReasons[pathKey(target)]}
 	if _, existed := dir.entries[name]; existed {
-		if step.Old, err = d.describe(dir, name, true); err != nil {
+		if step.Old, err = d.contentOf(dir, name, true); err != nil {
 			return err
 		}
 	}
@@ -190,7 +190,7 @@ func (d *draft) addStep(dir directory, name string, change overlay.Change) (err 
 			return fmt.Errorf("%s: is a directory, where a broker needs a file; move it out of the log directory, and run again", target)
 		}
 		step.New, step.Modified = &plan.Content{Kind: plan.File, Size: change.Content.Size()}, change.Content.Modified.UTC()
-		d.news, d.Needs = append(d.news, newFile{plan.NewFile(dir.number, step.Path), target, change.Content, step.New}), d.Needs+step.New.Size
+		d.newFiles, d.NewBytes = append(d.newFiles, newFile{plan.NewFile(dir.number, step.Path), target, change.Content, step.New}), d.NewBytes+step.New.Size
 	case change.Origin != "":
 		if step.Old != nil {
 			dir.logDir.Steps, shown.Reason = append(dir.logDir.Steps, step), shown.Reason+" What has that name now is set aside."
@@ -199,7 +199,7 @@ func (d *draft) addStep(dir directory, name string, change overlay.Change) (err 
 		step.Action, step.Path, step.To = plan.Rename, path.Join(dir.name, from), step.Path
 		shown.Path, shown.To = store.Join(dir.to, from), target
 		// Other steps may change the files of a directory that is renamed.
-		if step.Old, err = d.describe(dir, from, !dir.entries[from].Dir); err != nil {
+		if step.Old, err = d.contentOf(dir, from, !dir.entries[from].Dir); err != nil {
 			return err
 		}
 	}
@@ -208,8 +208,8 @@ func (d *draft) addStep(dir directory, name string, change overlay.Change) (err 
 	return nil
 }
 
-// describe gives what apply knows an entry by. inFull asks for a file's checksum, or a directory's size.
-func (d *draft) describe(dir directory, name string, inFull bool) (*plan.Content, error) {
+// contentOf gives what apply knows an entry by. inFull asks for a file's checksum, or a directory's size.
+func (d *draft) contentOf(dir directory, name string, inFull bool) (*plan.Content, error) {
 	path, entry := store.Join(dir.from, name), dir.entries[name]
 	switch {
 	case entry.Link:
@@ -218,7 +218,7 @@ func (d *draft) describe(dir directory, name string, inFull bool) (*plan.Content
 	case entry.Dir && (!inFull || name == "lost+found"):
 		return &plan.Content{Kind: plan.Directory, Size: -1}, nil
 	case entry.Dir:
-		return d.describeDir(path)
+		return d.contentOfDir(path)
 	}
 	info, err := d.disk.Stat(d.ctx, path)
 	if err != nil {
@@ -231,16 +231,16 @@ func (d *draft) describe(dir directory, name string, inFull bool) (*plan.Content
 		return &plan.Content{Kind: plan.Other, Size: -1}, nil
 	}
 	content := &plan.Content{Kind: plan.File, Size: info.Size()}
-	if !inFull && info.Size() > smallFile && d.summed+info.Size() <= maxSummed {
-		inFull, d.summed = true, d.summed+info.Size()
+	if !inFull && info.Size() > smallFile && d.checksummedBytes+info.Size() <= maxChecksummedBytes {
+		inFull, d.checksummedBytes = true, d.checksummedBytes+info.Size()
 	}
 	if inFull || info.Size() <= smallFile {
-		d.olds = append(d.olds, oldFile{path, info, content})
+		d.oldFiles = append(d.oldFiles, oldFile{path, info, content})
 	}
 	return content, nil
 }
 
-func (d *draft) describeDir(dir string) (*plan.Content, error) {
+func (d *draft) contentOfDir(dir string) (*plan.Content, error) {
 	entries, err := d.list(dir)
 	content := &plan.Content{Kind: plan.Directory}
 	for name, entry := range entries {

@@ -19,8 +19,8 @@ import (
 	"kseg/internal/verify"
 )
 
-// tail is a new segment at the end of a log. The last one stays as it is, since it may be large.
-type tail struct {
+// appendedSegment is a new segment at the end of a log. The last one stays as it is, since it may be large.
+type appendedSegment struct {
 	*planner
 	partition  *logdir.Partition
 	base, next int64
@@ -30,15 +30,15 @@ type tail struct {
 	// openFrom has the first offset of each producer's open transaction.
 	openFrom    map[int64]int64
 	log, aborts []byte
-	// closed are the indexes of the segment before, as the broker leaves them when it rolls.
-	indexes, closed *index.Builder
-	reasons         []string
+	// previousIndexes are the indexes of the segment before, as the broker leaves them when it rolls.
+	indexes, previousIndexes *index.Builder
+	reasons                  []string
 }
 
-// openTail finds the log's end. If bytes follow the last batch, it has those cut off instead.
-func (p *planner) openTail(report *verify.Report) (*tail, error) {
+// newAppendedSegment finds the log's end. If bytes follow the last batch, it has those cut off instead.
+func (p *planner) newAppendedSegment(report *verify.Report) (*appendedSegment, error) {
 	partition, end := report.Partition, report.Partition.LogEnd()
-	t := &tail{planner: p, partition: partition, base: max(0, end.Offset, partition.Checkpointed(sidefile.LogStartOffsets)), lastEpoch: max(0, end.Epoch)}
+	t := &appendedSegment{planner: p, partition: partition, base: max(0, end.Offset, partition.Checkpointed(sidefile.LogStartOffsets)), lastEpoch: max(0, end.Epoch)}
 	t.epochs, _ = partition.EpochsLenient()
 	t.openFrom = report.EndState.OpenFrom()
 	for _, snapshot := range partition.KRaftSnapshots {
@@ -51,7 +51,7 @@ func (p *planner) openTail(report *verify.Report) (*tail, error) {
 		return t, nil
 	}
 	last := partition.Segments[len(partition.Segments)-1]
-	t.closed = index.NewBuilder(last.Offset, interval)
+	t.previousIndexes = index.NewBuilder(last.Offset, interval)
 	for piece, err := range last.Pieces(0) {
 		if err != nil {
 			return nil, logdir.InputError(last.Path, err)
@@ -59,12 +59,12 @@ func (p *planner) openTail(report *verify.Report) (*tail, error) {
 		if !piece.Sound() {
 			return t, p.repairPartition(report, []finding.Finding{last.Finding(finding.DamagedBytes, "Bytes follow the last batch, where the log needs new records.")})
 		}
-		t.closed.Add(&piece.Header, piece.Position)
+		t.previousIndexes.Add(&piece.Header, piece.Position)
 	}
 	return t, nil
 }
 
-func (t *tail) add(fix agree.Fix) error {
+func (t *appendedSegment) add(fix agree.Fix) error {
 	// A leader may have begun an epoch, and written nothing in it.
 	t.lastEpoch = max(t.lastEpoch, t.epochs.At(t.next), fix.LeaderEpoch)
 	if fix.Marker != nil {
@@ -80,11 +80,11 @@ func (t *tail) add(fix agree.Fix) error {
 	return err
 }
 
-func (t *tail) addMarker(e *txn.Ending) error {
+func (t *appendedSegment) addMarker(e *txn.NeededMarker) error {
 	if e.State != txn.Committed && e.State != txn.Aborted {
 		return fmt.Errorf("the plan has no outcome for the transaction from offset %d", e.FirstOffset)
 	}
-	data, marker, err := e.At(t.next).Marker(e.State == txn.Committed, t.lastEpoch)
+	data, marker, err := e.TransactionAt(t.next).Marker(e.State == txn.Committed, t.lastEpoch)
 	if err != nil {
 		return err
 	}
@@ -98,38 +98,38 @@ func (t *tail) addMarker(e *txn.Ending) error {
 	return nil
 }
 
-func (t *tail) append(h *format.Header, batch []byte, reason string) {
+func (t *appendedSegment) append(h *format.Header, batch []byte, reason string) {
 	t.indexes.Add(h, int64(len(t.log)))
 	if t.log, t.next = append(t.log, batch...), t.next+1; !slices.Contains(t.reasons, reason) {
 		t.reasons = append(t.reasons, reason)
 	}
 }
 
-func (t *tail) write() {
+func (t *appendedSegment) write() {
 	segments := t.partition.Segments
-	if t.closed == nil {
+	if t.previousIndexes == nil {
 		// The broker would delete them, since they end below the log start offset or the snapshot.
 		for _, segment := range segments {
 			t.removeSegment(segment, "All of the segment lies below the offset at which the log goes on.")
-			t.keptElsewhere[key(segment.Path)] = true
+			t.keptElsewhere[pathKey(segment.Path)] = true
 		}
 	} else if last := segments[len(segments)-1]; last.Offset < t.base && !last.Sealed() {
-		t.putIndexes(last.Offset, t.closed, "A new segment follows this one.")
-		t.sources[key(last.Path)] = true
+		t.putIndexes(last.Offset, t.previousIndexes, "A new segment follows this one.")
+		t.indexSources[pathKey(last.Path)] = true
 	}
 	reason := strings.Join(t.reasons, " ")
-	t.put(t.partition.SegmentPath(t.base, format.LogFile), t.log, reason)
+	t.writeFile(t.partition.SegmentPath(t.base, format.LogFile), t.log, reason)
 	t.putIndexes(t.base, t.indexes, reason)
 	if len(t.epochs) > 0 && t.lastEpoch > t.epochs.Last() {
-		t.put(t.partition.Child(sidefile.EpochsName), sidefile.EncodeEpochs(t.epochs.UpTo(t.base-1).Append(epoch.Entry{Epoch: t.lastEpoch, Start: t.base})), reason)
+		t.writeFile(t.partition.Child(sidefile.EpochsName), sidefile.EncodeEpochs(t.epochs.UpTo(t.base-1).Append(epoch.Entry{Epoch: t.lastEpoch, Start: t.base})), reason)
 	}
 	if len(t.aborts) > 0 {
-		t.put(t.partition.SegmentPath(t.base, format.TxnIndexFile), t.aborts, reason)
+		t.writeFile(t.partition.SegmentPath(t.base, format.TxnIndexFile), t.aborts, reason)
 	}
 }
 
-func (t *tail) putIndexes(base int64, indexes *index.Builder, reason string) {
+func (t *appendedSegment) putIndexes(base int64, indexes *index.Builder, reason string) {
 	indexes.Seal()
-	t.put(t.partition.SegmentPath(base, format.IndexFile), indexes.Offsets, reason)
-	t.put(t.partition.SegmentPath(base, format.TimeIndexFile), indexes.Times, reason)
+	t.writeFile(t.partition.SegmentPath(base, format.IndexFile), indexes.Offsets, reason)
+	t.writeFile(t.partition.SegmentPath(base, format.TimeIndexFile), indexes.Times, reason)
 }

@@ -14,27 +14,27 @@ import (
 type window struct {
 	from, until int
 	outcome     *rebuild.Outcome
-	collector   *collector
+	sink        *overlaySink
 }
 
 // readWindows rebuilds the segments at fault. Those before them are read only if a
 // snapshot may have to be made, which needs the producers since the last one.
 func (r *partitionRepair) readWindows() ([]window, error) {
 	windows := r.windows(false)
-	if err := r.read(windows); err != nil || !r.report.HasProducerIDs || !slices.ContainsFunc(windows, r.lacksProducers) {
+	if err := r.rebuildWindows(windows); err != nil || !r.report.HasProducerIDs || !slices.ContainsFunc(windows, r.lacksProducers) {
 		return windows, err
 	}
 	windows = r.windows(true)
-	return windows, r.read(windows)
+	return windows, r.rebuildWindows(windows)
 }
 
 func (r *partitionRepair) windows(fromSnapshots bool) (windows []window) {
 	segments := r.partition.Segments
-	if r.whole {
+	if r.readsAllSegments {
 		return []window{{until: len(segments)}}
 	}
 	for i, segment := range segments {
-		if r.bySegment[segment] == nil {
+		if r.faultsBySegment[segment] == nil {
 			continue
 		}
 		from := i
@@ -59,7 +59,7 @@ func (r *partitionRepair) knowsProducersAt(place int) bool {
 func (r *partitionRepair) lacksProducers(w window) bool {
 	segments := r.partition.Segments
 	return !r.knowsProducersAt(w.from) && slices.ContainsFunc(segments[w.from:w.until], r.logAtFault) &&
-		(w.until == len(segments) || slices.ContainsFunc(w.collector.segments, built.isNew))
+		(w.until == len(segments) || slices.ContainsFunc(w.sink.segments, rebuiltSegment.isNew))
 }
 
 // remoteMetadata replays the node's __remote_log_metadata as it was before the plan, once.
@@ -85,9 +85,9 @@ func (r *partitionRepair) bucketMayEndEarly() (bool, error) {
 	return highest+1 < r.partition.Segments[firstValid].Offset, nil
 }
 
-func (r *partitionRepair) read(windows []window) (err error) {
-	job := rebuild.Job{Options: r.options.Options, Partition: r.partition, Gone: r.gone, FillOffsetGaps: true}
-	job.Checked = len(r.report.Failures) == 0 && !slices.ContainsFunc(r.report.Findings, func(f finding.Finding) bool {
+func (r *partitionRepair) rebuildWindows(windows []window) (err error) {
+	job := rebuild.Job{Options: r.options.Options, Partition: r.partition, OffsetLosses: r.offsetLosses, FillOffsetGaps: true}
+	job.RecordsValid = len(r.report.Failures) == 0 && !slices.ContainsFunc(r.report.Findings, func(f finding.Finding) bool {
 		return f.Has(finding.InRecords) && !f.Has(finding.BatchIntact)
 	})
 	if job.Tiered = rebuild.MayBeTiered(r.partition, r.image); job.Tiered && r.logAtFault(r.partition.Segments[0]) {
@@ -100,11 +100,11 @@ func (r *partitionRepair) read(windows []window) (err error) {
 		w, job := &windows[i], job
 		job.From, job.Until = w.from, w.until
 		w.outcome, err = job.Run(r.ctx, func() (rebuild.Sink, error) {
-			w.collector = &collector{overlay: r.overlay, wanted: func(s *logdir.Segment) bool { return r.bySegment[s] != nil }}
-			return w.collector, nil
+			w.sink = &overlaySink{overlay: r.overlay, keepsIndexes: func(s *logdir.Segment) bool { return r.faultsBySegment[s] != nil }}
+			return w.sink, nil
 		})
-		if err != nil || w.collector.fatal != nil {
-			return cmp.Or(err, w.collector.fatal)
+		if err != nil || w.sink.fatal != nil {
+			return cmp.Or(err, w.sink.fatal)
 		}
 	}
 	return nil

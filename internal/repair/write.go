@@ -32,7 +32,7 @@ func (p *planner) write() error {
 
 func (d *draft) write() (err error) {
 	if d.options.Dir != "" {
-		err = d.options.CheckRoom(d.Needs + int64(max(len(d.Steps), len(d.news))+8)*fileOverhead)
+		err = d.options.CheckRoom(d.NewBytes + int64(max(len(d.Steps), len(d.newFiles))+8)*fileOverhead)
 	}
 	if err != nil || d.options.DryRun {
 		return err
@@ -43,7 +43,7 @@ func (d *draft) write() (err error) {
 	}
 	defer stage.Discard()
 	group, ctx := errgroup.WithContext(d.ctx)
-	group.Go(func() error { return d.sumOldFiles(ctx) })
+	group.Go(func() error { return d.checksumOldFiles(ctx) })
 	group.Go(func() error { return d.writeNewFiles(ctx, stage) })
 	if err := group.Wait(); err != nil {
 		return err
@@ -95,17 +95,17 @@ func ShellWord(path string) string {
 	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 }
 
-// sumOldFiles leaves a file with a sector that cannot be read to go by its size.
-func (d *draft) sumOldFiles(ctx context.Context) error {
-	for _, old := range d.olds {
-		if err := d.sumOldFile(ctx, old); err != nil && !decode.IsMediaError(err) {
+// checksumOldFiles leaves a file with a sector that cannot be read to go by its size.
+func (d *draft) checksumOldFiles(ctx context.Context) error {
+	for _, old := range d.oldFiles {
+		if err := d.checksumOldFile(ctx, old); err != nil && !decode.IsMediaError(err) {
 			return logdir.InputError(old.path, err)
 		}
 	}
 	return nil
 }
 
-func (d *draft) sumOldFile(ctx context.Context, old oldFile) error {
+func (d *draft) checksumOldFile(ctx context.Context, old oldFile) error {
 	file, err := d.disk.Open(ctx, old.path)
 	if err != nil {
 		return err
@@ -124,7 +124,7 @@ func (d *draft) sumOldFile(ctx context.Context, old oldFile) error {
 }
 
 func (d *draft) writeNewFiles(ctx context.Context, stage *rebuild.Stage) error {
-	for _, file := range d.news {
+	for _, file := range d.newFiles {
 		if err := writeNewFile(ctx, stage, file); err != nil {
 			return err
 		}

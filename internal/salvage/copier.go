@@ -25,7 +25,7 @@ type copier struct {
 	Result
 	options   Options
 	partition *logdir.Partition
-	place     placement
+	placement placement
 	stage     *rebuild.Stage
 
 	// log is nil in a dry run, and below the log start offset.
@@ -33,10 +33,10 @@ type copier struct {
 	ranges *logdir.Ranges
 	// from and to are the source's bytes that are accepted but not yet copied.
 	from, to int64
-	// model is the latest log. It gives its mode and owner to files that the input does not have.
-	model fs.FileInfo
-	// keptIndexes says that some index was copied, and only the reading back can show that it is right.
-	keptIndexes bool
+	// modelFile is the latest log. It gives its mode and owner to files that the input does not have.
+	modelFile fs.FileInfo
+	// copiedIndexes says that some index was copied, and only the reading back can show that it is right.
+	copiedIndexes bool
 
 	// failure is the first file that could not be read, and fatal one that must stop the work.
 	failure, fatal error
@@ -44,7 +44,7 @@ type copier struct {
 
 func (c *copier) Finding(f finding.Finding) error {
 	switch {
-	case f.FirstOffset <= f.LastOffset && f.LastOffset != finding.Unknown && f.LastOffset < c.place.logStart && f.Code != finding.OffsetOrder:
+	case f.FirstOffset <= f.LastOffset && f.LastOffset != finding.Unknown && f.LastOffset < c.placement.logStart && f.Code != finding.OffsetOrder:
 		f = f.With(finding.BelowLogStart)
 	case f.Has(finding.NotChecked):
 		f.Message += " Its CRC is right, and it was copied."
@@ -56,7 +56,7 @@ func (c *copier) Finding(f finding.Finding) error {
 		f.Message += " Its records are valid, and it was copied."
 		f = f.With(finding.CopiedWithFault)
 	case f.Code == finding.OffsetInDoubt:
-		c.InDoubt = true
+		c.OffsetsInDoubt = true
 	case f.Has(finding.DropsNoBatch):
 	case f.Has(finding.Gap) && f.Severity == finding.Note:
 		return nil
@@ -91,11 +91,11 @@ func (c *copier) Failure(err error) {
 
 func (c *copier) Source(log *logdir.Reader) error {
 	if log != nil {
-		c.ranges, c.model = log.Ranges(), log.Info
+		c.ranges, c.modelFile = log.Ranges(), log.Info
 		return cmp.Or(c.fatal, c.partition.Files.Failure())
 	}
 	defer c.closeSource()
-	return c.copyAccepted()
+	return c.copyPending()
 }
 
 func (c *copier) closeSource() {
@@ -106,15 +106,15 @@ func (c *copier) closeSource() {
 }
 
 func (c *copier) Begin(s *rebuild.Segment) (err error) {
-	if c.log = nil; c.stage != nil && s.Base >= c.place.logStart {
+	if c.log = nil; c.stage != nil && s.Base >= c.placement.logStart {
 		c.log, err = c.stage.Create(s.Name(format.LogFile))
 	}
 	return err
 }
 
-func (c *copier) Take(position, size int64) error {
+func (c *copier) CopyRange(position, size int64) error {
 	if position != c.to || c.to-c.from >= copyStep {
-		if err := c.copyAccepted(); err != nil {
+		if err := c.copyPending(); err != nil {
 			return err
 		}
 		c.from = position
@@ -123,7 +123,7 @@ func (c *copier) Take(position, size int64) error {
 	return nil
 }
 
-func (c *copier) copyAccepted() error {
+func (c *copier) copyPending() error {
 	from := c.from
 	if c.from = c.to; from == c.to || c.log == nil {
 		return nil
@@ -132,7 +132,7 @@ func (c *copier) copyAccepted() error {
 }
 
 func (c *copier) Append(data []byte) error {
-	if err := c.copyAccepted(); err != nil || c.log == nil {
+	if err := c.copyPending(); err != nil || c.log == nil {
 		return err
 	}
 	_, err := c.log.Write(data)
@@ -140,18 +140,18 @@ func (c *copier) Append(data []byte) error {
 }
 
 func (c *copier) End(s *rebuild.Segment) error {
-	if s.Base < c.place.logStart {
-		c.Deleted += s.Records
+	if s.Base < c.placement.logStart {
+		c.DeletedRecords += s.Records
 	} else {
 		if c.Segments == 0 {
 			c.LogStartOffset = s.Base
 		}
 		c.Add(verify.Totals{Segments: 1, Batches: s.Batches, Records: s.Records, Bytes: s.Size})
 	}
-	if err := c.copyAccepted(); err != nil || c.log == nil {
+	if err := c.copyPending(); err != nil || c.log == nil {
 		return err
 	}
-	if err := c.log.Finish(c.model); err != nil {
+	if err := c.log.Finish(c.modelFile); err != nil {
 		return err
 	}
 	for _, kind := range logdir.IndexKinds {
@@ -167,10 +167,10 @@ func (c *copier) End(s *rebuild.Segment) error {
 // index prefers a remote segment's own index, which its broker wrote with the topic's interval.
 func (c *copier) index(s *rebuild.Segment, kind format.FileKind) ([]byte, bool) {
 	unchanged := s.Source != nil && s.Source.Remote && !s.Altered && !s.Trimmed && !input.RemoteSegmentOf(s.Source).Cut()
-	wanted := kind != format.TxnIndexFile && !c.options.freshIndexes && c.options.IndexInterval == index.DefaultIntervalBytes
+	wanted := kind != format.TxnIndexFile && !c.options.rebuildIndexes && c.options.IndexInterval == index.DefaultIntervalBytes
 	if unchanged && wanted && s.Source.Index != "" && s.Source.TimeIndex != "" {
 		if data, err := c.partition.Files.ReadFile(s.Source.IndexPath(kind)); err == nil {
-			c.keptIndexes = true
+			c.copiedIndexes = true
 			return data, true
 		}
 	}
@@ -181,7 +181,7 @@ func (c *copier) index(s *rebuild.Segment, kind format.FileKind) ([]byte, bool) 
 // broker that finds none forgets the open transactions; and it never uploads a
 // segment to tiered storage without the one at its end.
 func (c *copier) Snapshot(s rebuild.Snapshot) error {
-	if !s.Boundary || s.Offset < c.place.logStart {
+	if !s.AtSegmentBoundary || s.Offset < c.placement.logStart {
 		return nil
 	}
 	return c.write(format.SegmentFileName(s.Offset, format.SnapshotFile), s.Data, s.Path)
@@ -192,7 +192,7 @@ func (c *copier) write(name string, data []byte, modelPath string) error {
 	if c.stage == nil {
 		return nil
 	}
-	model := c.model
+	model := c.modelFile
 	if modelPath != "" {
 		if info, err := c.partition.Files.Stat(modelPath); err == nil {
 			model = info

@@ -63,7 +63,7 @@ func newPlacement(ctx context.Context, options Options, p *logdir.Partition) (pl
 		place.tiered = onlyRemote || place.topicID != ""
 	} else if onlyRemote {
 		return place, fmt.Errorf("%s: nothing was written: the offsets below %d may be in tiered storage, where a topic with another id does not find them. %s",
-			p.Dir, first, remoteOrLogStart(p))
+			p.Dir, first, remoteOrLogStartAdvice(p))
 	}
 	return place, nil
 }
@@ -77,12 +77,12 @@ func logStart(options Options, p *logdir.Partition) int64 {
 		return finding.Unknown
 	}
 	start := p.Checkpointed(sidefile.LogStartOffsets)
-	for _, other := range options.others {
+	for _, other := range options.otherReplicas {
 		start = max(start, other.Checkpointed(sidefile.LogStartOffsets))
 	}
 	return start
 }
 
-func remoteOrLogStart(p *logdir.Partition) string {
+func remoteOrLogStartAdvice(p *logdir.Partition) string {
 	return fmt.Sprintf("Give the bucket with --remote. If the topic is not tiered, or to give those offsets up, give --%s %d.", LogStartFlag, p.Segments[0].Offset)
 }

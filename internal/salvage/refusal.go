@@ -18,15 +18,15 @@ func (e *Refusal) Error() string {
 // checkDecided refuses a copy for which neither the files nor the user say what consumers should get.
 func (c *copier) checkDecided(ctx context.Context, outcome *rebuild.Outcome) error {
 	p := c.partition
-	if c.place.logStart > outcome.End {
+	if c.placement.logStart > outcome.End {
 		return fmt.Errorf("%s: nothing was written: its log start offset %d is beyond its end at %d, so every record counts as deleted. To copy them all, give --%s 0",
-			p.Path(), c.place.logStart, outcome.End, LogStartFlag)
+			p.Path(), c.placement.logStart, outcome.End, LogStartFlag)
 	}
 	var questions []finding.Finding
 	for _, t := range outcome.Undecided() {
 		questions = append(questions, rebuild.DescribeMarker(p, t).With(finding.Undecided))
 	}
-	abandoned, err := c.options.Coordinator.Abandoned(ctx, c.options.Walk(), p, c.options.Verdicts.MayBeRunning(p, outcome))
+	abandoned, err := c.options.Coordinator.AbandonedAmong(ctx, c.options.Walk(), p, c.options.Verdicts.MayBeRunning(p, outcome))
 	if err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (c *copier) checkDecided(ctx context.Context, outcome *rebuild.Outcome) err
 		questions = append(questions, rebuild.DescribeAbandoned(p, t).With(finding.Undecided))
 	}
 	for _, f := range outcome.UnknownAborts {
-		f.Message += " " + remoteOrLogStart(p)
+		f.Message += " " + remoteOrLogStartAdvice(p)
 		questions = append(questions, f)
 	}
 	if len(questions) > 0 {

@@ -25,12 +25,12 @@ type Options struct {
 	TopicID string
 	// LogStart, if set, takes the place of the partition's log start offset.
 	LogStart *int64
-	// Beside are the other log directories under the path that the partition was picked from.
-	Beside []*logdir.LogDir
+	// SiblingDirs are the other log directories under the path that the partition was picked from.
+	SiblingDirs []*logdir.LogDir
 
-	// others are the replicas that were joined to the partition.
-	others       []*logdir.Partition
-	freshIndexes bool
+	// otherReplicas are the replicas that were joined to the partition.
+	otherReplicas  []*logdir.Partition
+	rebuildIndexes bool
 }
 
 // Result is what was copied, and what was not.
@@ -41,12 +41,12 @@ type Result struct {
 	Lost         bool
 	LostBytes    int64
 	LogEndOffset int64
-	// Deleted counts the records that were left out, since they lie below LogStartOffset.
-	Deleted, LogStartOffset int64
+	// DeletedRecords counts the records that were left out, since they lie below LogStartOffset.
+	DeletedRecords, LogStartOffset int64
 	// LikelyLogStart, unless it is 0, says that the records below it were copied, though they seem to have been deleted.
 	LikelyLogStart int64
-	// InDoubt says that a batch was copied whose offsets may be wrong.
-	InDoubt bool
+	// OffsetsInDoubt says that a batch was copied whose offsets may be wrong.
+	OffsetsInDoubt bool
 	// EpochsReset says that every batch was given the leader epoch 0, for the topic that Options.TopicID names.
 	EpochsReset bool
 	// TopicID is empty if the new directory has none.
@@ -69,13 +69,13 @@ func Run(ctx context.Context, options Options, copies ...*logdir.Partition) (*Re
 	if err != nil {
 		return nil, err
 	}
-	options.others = joined.Others
+	options.otherReplicas = joined.Others
 	result, err := write(ctx, options, joined.Partition)
 	if err != nil {
 		return nil, err
 	}
 	for i, f := range result.Findings {
-		if result.Findings[i] = joined.Describe(f); result.Findings[i].Position != f.Position {
+		if result.Findings[i] = joined.WithoutPositions(f); result.Findings[i].Position != f.Position {
 			result.LostBytes = max(0, result.LostBytes-f.Length)
 		}
 	}
@@ -104,7 +104,7 @@ func write(ctx context.Context, options Options, p *logdir.Partition) (*Result, 
 	job := rebuild.Job{Options: options.Options, Partition: p, Until: len(p.Segments), ResetEpochs: resetEpochs, Tiered: place.tiered, SplitAt: place.logStart}
 	outcome, err := job.Run(ctx, func() (_ rebuild.Sink, err error) {
 		c.discard()
-		if c = (&copier{Result: Result{EpochsReset: resetEpochs, TopicID: place.topicID, LikelyLogStart: place.likelyLogStart}, options: options, partition: p, place: place}); !options.DryRun {
+		if c = (&copier{Result: Result{EpochsReset: resetEpochs, TopicID: place.topicID, LikelyLogStart: place.likelyLogStart}, options: options, partition: p, placement: place}); !options.DryRun {
 			c.stage, err = options.NewStage()
 		}
 		return c, err
@@ -112,7 +112,7 @@ func write(ctx context.Context, options Options, p *logdir.Partition) (*Result, 
 	if err = cmp.Or(err, c.fatal, p.Files.Failure()); err != nil {
 		return nil, err
 	}
-	if outcome.Batches == 0 && c.Lost || c.model == nil {
+	if outcome.Batches == 0 && c.Lost || c.modelFile == nil {
 		return nil, cmp.Or(c.failure, fmt.Errorf("%s: holds no valid batch, so nothing was written; kseg verify tells why", p.Path()))
 	}
 	if err := c.checkDecided(ctx, outcome); err != nil {
@@ -126,9 +126,9 @@ func write(ctx context.Context, options Options, p *logdir.Partition) (*Result, 
 	if options.DryRun {
 		return &c.Result, nil
 	}
-	if err := c.readBack(ctx); err != nil && c.keptIndexes && ctx.Err() == nil {
+	if err := c.readBack(ctx); err != nil && c.copiedIndexes && ctx.Err() == nil {
 		c.discard()
-		options.freshIndexes = true
+		options.rebuildIndexes = true
 		return write(ctx, options, p)
 	} else if err != nil {
 		return nil, err

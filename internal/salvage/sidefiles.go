@@ -57,8 +57,8 @@ func (c *copier) writeEpochs(ctx context.Context, outcome *rebuild.Outcome) erro
 		f := p.Finding(finding.EpochCheckpointMismatch, path, message).Offsets(rising[at].FirstOffset, rising[at].LastOffset)
 		c.Findings = append(c.Findings, f.With(finding.CopiedWithFault))
 	}
-	if f, lost := rebuild.EpochsLost(p); lost && c.place.tiered && len(rising) > 0 && (!complete || len(old) == 0 || old[0].Start > f.LastOffset) {
-		remoteLog, err := remote.ReadFound(ctx, c.options.Walk(), logdir.Found{Partitions: []*logdir.Partition{p}, LogDirs: c.options.Beside})
+	if f, lost := rebuild.EpochsLost(p); lost && c.placement.tiered && len(rising) > 0 && (!complete || len(old) == 0 || old[0].Start > f.LastOffset) {
+		remoteLog, err := remote.ReadFound(ctx, c.options.Walk(), logdir.Found{Partitions: []*logdir.Partition{p}, LogDirs: c.options.SiblingDirs})
 		if err != nil {
 			return err
 		}
@@ -66,7 +66,7 @@ func (c *copier) writeEpochs(ctx context.Context, outcome *rebuild.Outcome) erro
 		old, known = rebuild.WithRemoteEpochs(remoteLog, c.TopicID, p.Number, old)
 		// On a running broker, log-start-offset-checkpoint lags behind leader-epoch-checkpoint.
 		if _, _, onlyRemote := p.OnlyRemote(); !known && (!complete || len(old) == 0 || onlyRemote && p.Clean()) {
-			f.Message += " A broker would delete their segments from tiered storage. " + remoteOrLogStart(p)
+			f.Message += " A broker would delete their segments from tiered storage. " + remoteOrLogStartAdvice(p)
 			return &Refusal{[]finding.Finding{f}}
 		}
 	}
@@ -76,7 +76,7 @@ func (c *copier) writeEpochs(ctx context.Context, outcome *rebuild.Outcome) erro
 // encodeEpochs moves the first entry up past the records that were left out, as the broker does.
 func (c *copier) encodeEpochs(old epoch.History, outcome *rebuild.Outcome) []byte {
 	entries := rebuild.MergeEpochs(old, outcome.Epochs, outcome.End)
-	if c.place.logStart > 0 {
+	if c.placement.logStart > 0 {
 		entries = rebuild.EpochsFrom(entries, c.LogStartOffset)
 	}
 	return sidefile.EncodeEpochs(entries)
@@ -113,11 +113,11 @@ func topicIDInImage(ctx context.Context, options Options, p *logdir.Partition) (
 
 func imageFor(ctx context.Context, options Options, p *logdir.Partition) (*metadata.Image, error) {
 	beside := input.Resolve(p.Files, store.Join(store.Parent(store.Absolute(p.Dir)), cluster.MetadataDirName))
-	disks, err := cluster.New(logdir.Found{Partitions: beside.Partitions, LogDirs: options.Beside})
+	disks, err := cluster.New(logdir.Found{Partitions: beside.Partitions, LogDirs: options.SiblingDirs})
 	if err != nil {
 		return nil, err
 	}
-	return metadata.Hints(ctx, options.Walk(), disks)
+	return metadata.ImageOrEmpty(ctx, options.Walk(), disks)
 }
 
 // needsNewEpochs reports whether the log goes into a topic whose leader epoch may be below the log's last.

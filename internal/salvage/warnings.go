@@ -49,7 +49,7 @@ func (c *copier) warnOfLosses(outcome *rebuild.Outcome) {
 func (c *copier) warnOfLowerEnd(outcome *rebuild.Outcome) *rebuild.Loss {
 	p, end := c.partition, outcome.End
 	former, tailLost := rebuild.FormerEnd(p, end, c.Findings)
-	for _, other := range c.options.others {
+	for _, other := range c.options.otherReplicas {
 		reached, _ := rebuild.FormerEnd(other, end, nil)
 		former = max(former, reached)
 	}
@@ -58,9 +58,9 @@ func (c *copier) warnOfLowerEnd(outcome *rebuild.Outcome) *rebuild.Loss {
 	tailLost = tailLost || c.failure != nil && n > 0 && outcome.Losses[n-1].Last == finding.Unknown
 	if former == end && !tailLost && !p.Files.Tree.Incomplete(p.Dir) {
 		// New markers may have filled the offsets that were lost.
-		if outcome.Kept < end && !c.Lost {
-			message := fmt.Sprintf("The log ended before offset %d. New markers extend it to %d.", outcome.Kept, end)
-			c.Lost, c.Findings = true, append(c.Findings, p.Finding(finding.LogCutShort, p.Path(), message).Offsets(outcome.Kept, end-1))
+		if outcome.SourceEnd < end && !c.Lost {
+			message := fmt.Sprintf("The log ended before offset %d. New markers extend it to %d.", outcome.SourceEnd, end)
+			c.Lost, c.Findings = true, append(c.Findings, p.Finding(finding.LogCutShort, p.Path(), message).Offsets(outcome.SourceEnd, end-1))
 		}
 		return nil
 	}

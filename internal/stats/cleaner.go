@@ -30,17 +30,17 @@ func (pr *Predictor) clean(ctx context.Context, p *Partition) error {
 	cleaner := &Cleaner{Checkpoint: p.Partition.Checkpointed(sidefile.CleanerOffsets)}
 	compaction := policy.Compaction{
 		MinRatio: s.MinDirtyRatio.Value, MinLag: s.MinLagMs.Value, MaxLag: s.MaxLagMs.Value, Now: pr.Now,
-		Off: !s.CleanerRuns(), Checkpoint: cleaner.Checkpoint, Unstable: -1, Damaged: -1,
+		Disabled: !s.CleanerRuns(), Checkpoint: cleaner.Checkpoint, FirstUnstable: -1, FirstDamaged: -1,
 	}
 	if p.FirstDamage != nil {
-		compaction.Damaged = p.FirstDamage.Offset
+		compaction.FirstDamaged = p.FirstDamage.Offset
 	}
-	request := &txn.Request{Reporter: walk.FailuresOnly{Reporter: pr.sideFiles.Reporter}, Done: func(summary *txn.Summary) error {
+	request := &txn.Request{Reporter: walk.FailuresOnly{Reporter: pr.sideFiles.Reporter}, OnSummary: func(summary *txn.Summary) error {
 		if len(summary.Open) > 0 {
 			cleaner.Open = summary.Open[0]
 		}
 		if summary.LastStableOffset < min(log.HighWatermark, log.End) {
-			compaction.Unstable = summary.LastStableOffset
+			compaction.FirstUnstable = summary.LastStableOffset
 		}
 		return nil
 	}}

@@ -72,7 +72,7 @@ func (pr *Predictor) Apply(ctx context.Context, p *Partition) error {
 	if err != nil {
 		return err
 	}
-	log, doubt, err := b.Of(p.Partition, p.Partition.NodeID())
+	log, doubt, err := b.OfPartition(p.Partition, p.Partition.NodeID())
 	if err != nil && asked {
 		return err
 	}

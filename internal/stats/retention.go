@@ -30,7 +30,7 @@ func (pr *Predictor) retain(ctx context.Context, b *settingsSource, p *Partition
 	r.Exempt = !s.Cleanup.Value.Delete && !s.CopiesToRemote()
 	// Segments that are only in remote storage come first, and follow the limits on the whole log.
 	local := p.Segments[sort.Search(len(p.Segments), func(i int) bool { return !p.Segments[i].Remote }):]
-	millis, bytes := s.Limits()
+	millis, bytes := s.LocalLimits()
 	if len(local) < len(p.Segments) {
 		r.TotalMillis, r.TotalBytes = pr.limit(p, s.RetentionMs, pr.Millis, millisFlag), pr.limit(p, s.RetentionBytes, pr.Bytes, bytesFlag)
 		p.setVerdicts(p.Segments, policy.Retention{Millis: r.TotalMillis.Value, Bytes: r.TotalBytes.Value, Now: pr.Now, Exempt: !s.Cleanup.Value.Delete})

@@ -44,5 +44,5 @@ func (j *joiner) fillFromBucket(ctx context.Context, options walk.Options, b *in
 	if len(needed.Segments) == 0 {
 		return nil
 	}
-	return j.takeRuns(ctx, options, &needed, within)
+	return j.fillHoles(ctx, options, &needed, within)
 }

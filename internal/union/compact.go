@@ -11,7 +11,7 @@ import (
 )
 
 // A hole's records are held in memory, and each hole costs a read of the other replica. Past these limits it stays a loss.
-const maxCompactedBytes, maxCompactedHoles = 64 << 20, 32
+const maxBytesToCompact, maxHolesToCompact = 64 << 20, 32
 
 // validUpTo is the first offset from this one on that the replica may have lost, or its end.
 func (s *layout) validUpTo(from int64) int64 {
@@ -35,61 +35,61 @@ type holeBatch struct {
 	records []format.Record
 }
 
-// cleaner removes from another replica's batches what the best replica's log cleaner had removed. It follows
+// holeCleaner removes from another replica's batches what the best replica's log cleaner had removed. It follows
 // Cleaner.shouldRetainRecord: a record stays if it is the last committed one of its key below upTo.
-type cleaner struct {
+type holeCleaner struct {
 	*hole
 	upTo    int64
 	batches []holeBatch
 	size    int
-	// latest has each key in the hole, and open the records of those keys that wait for their producer's marker.
-	latest map[string]int64
-	open   map[int64]map[string]int64
+	// latestOffsets has each key in the hole, and openTransactions the records of those keys that wait for their producer's marker.
+	latestOffsets    map[string]int64
+	openTransactions map[int64]map[string]int64
 }
 
-// compact gives the batches of a hole as they were in the best replica, which is compacted up to an offset. known is
+// compactHole gives the batches of a hole as they were in the best replica, which is compacted up to an offset. known is
 // false if the other replica lacks some of the later records, since those may be tombstones that the best has dropped.
-func (s *layout) compact(h *hole, upTo int64) (runs []run, known bool) {
-	c := &cleaner{hole: h, upTo: upTo, latest: map[string]int64{}, open: map[int64]map[string]int64{}}
+func (s *layout) compactHole(h *hole, upTo int64) (runs []run, known bool) {
+	c := &holeCleaner{hole: h, upTo: upTo, latestOffsets: map[string]int64{}, openTransactions: map[int64]map[string]int64{}}
 	valid, segments := s.validUpTo(h.first), s.partition.Segments
 	if valid < upTo {
 		return nil, false
 	}
 	for _, segment := range segments[max(0, slices.Index(segments, s.partition.SegmentOf(h.first))):] {
 		for b := range segment.ValidBatches(0) {
-			if b.BaseOffset >= valid || b.BaseOffset >= upTo && len(c.open) == 0 {
-				return c.runs()
+			if b.BaseOffset >= valid || b.BaseOffset >= upTo && len(c.openTransactions) == 0 {
+				return c.retainedRuns()
 			}
 			if b.LastOffset >= h.first && !c.add(segment, b) {
 				return nil, false
 			}
 		}
 	}
-	return c.runs()
+	return c.retainedRuns()
 }
 
-func (c *cleaner) add(segment *logdir.Segment, b *decode.Piece) (readable bool) {
-	inHole, keys := b.BaseOffset < min(c.next, c.upTo), c.latest
+func (c *holeCleaner) add(segment *logdir.Segment, b *decode.Piece) (readable bool) {
+	inHole, keys := b.BaseOffset < min(c.next, c.upTo), c.latestOffsets
 	batch := holeBatch{run: run{segment: segment, position: b.Position, size: b.Size, first: b.BaseOffset, next: b.LastOffset + 1}, header: b.Header}
 	if b.Transactional() && !b.Control() {
-		keys = c.open[b.ProducerID]
+		keys = c.openTransactions[b.ProducerID]
 	}
 	for record, err := range b.All() {
 		if err != nil {
 			return false
 		}
 		if b.Control() {
-			c.end(b.ProducerID, bytes.Equal(record.Key, format.Commit.Key()))
+			c.endTransaction(b.ProducerID, bytes.Equal(record.Key, format.Commit.Key()))
 			continue
 		}
-		if _, wanted := c.latest[string(record.Key)]; record.Key == nil || record.Offset >= c.upTo || !wanted && !inHole {
+		if _, wanted := c.latestOffsets[string(record.Key)]; record.Key == nil || record.Offset >= c.upTo || !wanted && !inHole {
 			continue
 		} else if !wanted {
-			c.latest[string(record.Key)] = math.MinInt64
+			c.latestOffsets[string(record.Key)] = math.MinInt64
 		}
 		if keys == nil {
 			keys = map[string]int64{}
-			c.open[b.ProducerID] = keys
+			c.openTransactions[b.ProducerID] = keys
 		}
 		if keys[string(record.Key)] = record.Offset; inHole {
 			record.Key, record.Value, record.Headers = bytes.Clone(record.Key), bytes.Clone(record.Value), slices.Clone(record.Headers)
@@ -99,22 +99,22 @@ func (c *cleaner) add(segment *logdir.Segment, b *decode.Piece) (readable bool) 
 	if inHole {
 		c.batches = append(c.batches, batch)
 	}
-	return c.size <= maxCompactedBytes && (!inHole || b.LastOffset < min(c.next, c.upTo))
+	return c.size <= maxBytesToCompact && (!inHole || b.LastOffset < min(c.next, c.upTo))
 }
 
-func (c *cleaner) end(producer int64, committed bool) {
-	for key, offset := range c.open[producer] {
+func (c *holeCleaner) endTransaction(producer int64, committed bool) {
+	for key, offset := range c.openTransactions[producer] {
 		if committed {
-			c.latest[key] = max(c.latest[key], offset)
+			c.latestOffsets[key] = max(c.latestOffsets[key], offset)
 		}
 	}
-	delete(c.open, producer)
+	delete(c.openTransactions, producer)
 }
 
-// runs encodes a batch anew only if some of its records stay and some go.
-func (c *cleaner) runs() (runs []run, known bool) {
+// retainedRuns encodes a batch anew only if some of its records stay and some go.
+func (c *holeCleaner) retainedRuns() (runs []run, known bool) {
 	for _, b := range c.batches {
-		kept := slices.DeleteFunc(b.records, func(r format.Record) bool { return c.latest[string(r.Key)] != r.Offset })
+		kept := slices.DeleteFunc(b.records, func(r format.Record) bool { return c.latestOffsets[string(r.Key)] != r.Offset })
 		if !b.header.Control() && len(kept) == 0 {
 			continue
 		}
@@ -127,5 +127,5 @@ func (c *cleaner) runs() (runs []run, known bool) {
 		}
 		runs = append(runs, b.run)
 	}
-	return runs, len(c.open) == 0
+	return runs, len(c.openTransactions) == 0
 }

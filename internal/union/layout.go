@@ -38,7 +38,7 @@ type layout struct {
 
 	// startsRun says that a batch with these offsets must not be in one run with the batch before. It is told of every valid batch.
 	startsRun func(first, next int64) bool
-	pending   run
+	nextRun   run
 	next      int64
 }
 
@@ -48,44 +48,44 @@ func readLayout(ctx context.Context, options walk.Options, p *logdir.Partition, 
 	if err := read.Run(ctx, options, []*logdir.Partition{p}); err != nil {
 		return nil, err
 	}
-	s.pending.first, s.pending.next = math.MaxInt64, math.MaxInt64
-	s.runs = append(s.runs, s.pending)
+	s.nextRun.first, s.nextRun.next = math.MaxInt64, math.MaxInt64
+	s.runs = append(s.runs, s.nextRun)
 	return s, p.Files.Failure()
 }
 
 func (s *layout) Finding(f finding.Finding) error {
 	// The walk reports the gaps between segments last, when their place has been passed.
 	if f.IsDamage() && f.Code != finding.OffsetGap {
-		s.pending.afterDamage = true
+		s.nextRun.afterDamage = true
 	}
 	return nil
 }
 
-func (s *layout) Failure(error) { s.pending.afterDamage = true }
+func (s *layout) Failure(error) { s.nextRun.afterDamage = true }
 
 func (s *layout) BeginSegment(log *logdir.Reader) error {
-	s.pending.segment, s.seekable = log.Segment, s.seekable && log.Stream == nil
+	s.nextRun.segment, s.seekable = log.Segment, s.seekable && log.Stream == nil
 	return nil
 }
 
 func (s *layout) Batch(b *walk.Batch) error {
 	if !b.Usable() {
-		s.pending.damagedBytes += b.Size
+		s.nextRun.damagedBytes += b.Size
 		return nil
 	}
 	first, next := b.BaseOffset, b.LastOffset+1
 	n := len(s.runs) - 1
-	adjacent := n >= 0 && s.runs[n].segment == s.pending.segment && s.runs[n].position+s.runs[n].size == b.Position && !s.pending.afterDamage
+	adjacent := n >= 0 && s.runs[n].segment == s.nextRun.segment && s.runs[n].position+s.runs[n].size == b.Position && !s.nextRun.afterDamage
 	// A gap that the cleaner's checkpoint does not explain says nothing of how far the cleaner has come.
-	gapBefore, gapInside := adjacent && first > s.next || b.Position == 0 && first > s.pending.segment.Offset, b.Count >= 0 && int64(b.Count) < next-first
+	gapBefore, gapInside := adjacent && first > s.next || b.Position == 0 && first > s.nextRun.segment.Offset, b.Count >= 0 && int64(b.Count) < next-first
 	if gapBefore && first > s.cleanedUpTo || gapInside && next > s.cleanedUpTo {
 		s.cleanedUpTo = math.MaxInt64
 	}
 	if s.startsRun(first, next) || !adjacent {
-		s.pending.position, s.pending.first = b.Position, first
-		s.runs, n = append(s.runs, s.pending), n+1
+		s.nextRun.position, s.nextRun.first = b.Position, first
+		s.runs, n = append(s.runs, s.nextRun), n+1
 	}
 	s.runs[n].size, s.runs[n].next = s.runs[n].size+b.Size, next
-	s.pending, s.next = run{segment: s.pending.segment}, next
+	s.nextRun, s.next = run{segment: s.nextRun.segment}, next
 	return nil
 }

@@ -25,13 +25,13 @@ func (j *joiner) makeOverlay() error {
 	for _, h := range j.holes {
 		next := h.first
 		for _, r := range append(slices.Clip(h.runs), run{first: h.next}) {
-			if r.first > next && !h.exact {
+			if r.first > next && !h.fullyRestored {
 				lostAt = append(lostAt, next)
 			}
 			next = r.next
 		}
-		if len(h.runs) > 0 && h.runs[0].first < j.bases[0] {
-			j.bases = slices.Insert(j.bases, 0, min(h.first, h.runs[0].first))
+		if len(h.runs) > 0 && h.runs[0].first < j.segmentBases[0] {
+			j.segmentBases = slices.Insert(j.segmentBases, 0, min(h.first, h.runs[0].first))
 		}
 		runs = append(runs, h.runs...)
 	}
@@ -46,20 +46,20 @@ func (j *joiner) makeOverlay() error {
 		}
 		runs = slices.DeleteFunc(runs, func(r run) bool { return r.segment == nil || r.next > cut })
 		// A follower never fetches below its first segment.
-		if cut < j.bases[0] {
-			j.bases = slices.Insert(j.bases, 0, cut)
+		if cut < j.segmentBases[0] {
+			j.segmentBases = slices.Insert(j.segmentBases, 0, cut)
 		}
 	}
-	j.overlay, j.end = overlay.New(p.Files.Tree), j.bases[0]
+	j.overlay, j.end = overlay.New(p.Files.Tree), j.segmentBases[0]
 	for _, r := range runs {
 		j.end = max(j.end, r.next)
 	}
-	for i, base := range j.bases {
+	for i, base := range j.segmentBases {
 		next := int64(math.MaxInt64)
-		if i+1 < len(j.bases) {
-			next = j.bases[i+1]
+		if i+1 < len(j.segmentBases) {
+			next = j.segmentBases[i+1]
 		}
-		touched := func(h *hole) bool { return (len(h.runs) > 0 || h.exact) && h.first <= next && base <= h.next }
+		touched := func(h *hole) bool { return (len(h.runs) > 0 || h.fullyRestored) && h.first <= next && base <= h.next }
 		if old := p.SegmentAt(base); old != nil && i > 0 && j.request.Follower && base >= j.end {
 			j.removeIndexes(base, next)
 			j.overlay.Remove(old.Path)
@@ -73,8 +73,8 @@ func (j *joiner) makeOverlay() error {
 	return nil
 }
 
-// resolve lists the partition as the overlay has it.
-func (j *joiner) resolve() error {
+// listOverlay lists the partition as the overlay has it.
+func (j *joiner) listOverlay() error {
 	p := j.Partition
 	if len(j.overlay.Changes(p.Dir)) == 0 {
 		return nil
@@ -138,8 +138,8 @@ func (j *joiner) removeIndexes(base, next int64) {
 	}
 }
 
-// Describe corrects a finding about a joined log, whose byte positions are those of no file.
-func (r *Result) Describe(f finding.Finding) finding.Finding {
+// WithoutPositions corrects a finding about a joined log, whose byte positions are those of no file.
+func (r *Result) WithoutPositions(f finding.Finding) finding.Finding {
 	if r.overlay != nil && r.overlay.Changed(f.File) && f.Position != finding.Unknown {
 		if f.IsDamage() && f.Length%int64(len(lostBytes)) == 0 {
 			f.Message = "No replica has a valid batch that can take the place of these offsets."

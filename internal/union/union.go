@@ -42,8 +42,8 @@ type Request struct {
 	Start int64
 }
 
-// Filled is what changes in the replica's directory, by name, and where its log then ends.
-type Filled struct {
+// FillResult is what changes in the replica's directory, by name, and where its log then ends.
+type FillResult struct {
 	Changes map[string]overlay.Change
 	End     int64
 }
@@ -51,12 +51,12 @@ type Filled struct {
 // hole is offsets that the best replica has lost. runs are what other replicas give for it.
 type hole struct {
 	first, next int64
-	// after is the end of the batch before. It is below first if the log start offset lies between.
-	after        int64
+	// previousEnd is the end of the batch before. It is below first if the log start offset lies between.
+	previousEnd  int64
 	damagedBytes int64
 	runs         []run
-	// exact says that the runs are all that the hole had, so any offset still missing was compacted away.
-	exact bool
+	// fullyRestored says that the runs are all that the hole had, so any offset still missing was compacted away.
+	fullyRestored bool
 }
 
 type joiner struct {
@@ -64,12 +64,12 @@ type joiner struct {
 	request Request
 	best    *layout
 	holes   []*hole
-	// bases are the base offsets of the joined log's segments.
-	bases []int64
+	// segmentBases are the base offsets of the joined log's segments.
+	segmentBases []int64
 	// end is the offset after the last batch of the joined log.
 	end int64
-	// compacted counts the holes for which another replica was compacted.
-	compacted int
+	// holesCompacted counts the holes for which another replica was compacted.
+	holesCompacted int
 }
 
 // Join joins copies of one partition. Tiered storage that is joined to them counts as one more.
@@ -83,12 +83,12 @@ func Join(ctx context.Context, options walk.Options, copies []*logdir.Partition)
 		return nil, err
 	}
 	ranked := cluster.Rank(copies, -1)
-	j, err := cluster.ReadBest(ranked, func(r cluster.Replica) (*joiner, cluster.Reading, error) {
+	j, err := cluster.ReadBest(ranked, func(r cluster.Replica) (*joiner, cluster.ReadOutcome, error) {
 		j, err := newJoiner(ctx, options, Request{Replica: r.Partition, Others: copies})
 		if err != nil {
-			return nil, cluster.Reading{}, err
+			return nil, cluster.ReadOutcome{}, err
 		}
-		return j, cluster.Reading{Reached: r.End, Incomplete: len(j.holes) > 0}, nil
+		return j, cluster.ReadOutcome{End: r.End, Incomplete: len(j.holes) > 0}, nil
 	})
 	if err != nil {
 		return nil, err
@@ -107,26 +107,26 @@ func Join(ctx context.Context, options walk.Options, copies []*logdir.Partition)
 	if err := j.makeOverlay(); err != nil {
 		return nil, err
 	}
-	if err = j.resolve(); err == nil && bucket != nil {
+	if err = j.listOverlay(); err == nil && bucket != nil {
 		j.Partition, err = bucket.JoinedTo(j.Partition)
 	}
 	return &j.Result, err
 }
 
 // Fill is Join for a replica that the caller has chosen.
-func Fill(ctx context.Context, options walk.Options, request Request) (Filled, error) {
+func Fill(ctx context.Context, options walk.Options, request Request) (FillResult, error) {
 	options.Progress = nil
 	j, err := newJoiner(ctx, options, request)
 	if err != nil {
-		return Filled{}, err
+		return FillResult{}, err
 	}
 	for _, other := range request.Others {
 		if err := j.fillFrom(ctx, options, other); err != nil {
-			return Filled{}, err
+			return FillResult{}, err
 		}
 	}
 	err = j.makeOverlay()
-	return Filled{j.overlay.Changes(request.Replica.Dir), j.end}, err
+	return FillResult{j.overlay.Changes(request.Replica.Dir), j.end}, err
 }
 
 func newJoiner(ctx context.Context, options walk.Options, request Request) (*joiner, error) {
@@ -162,7 +162,7 @@ func checkTopicIDs(copies []*logdir.Partition) error {
 func (j *joiner) findHoles(copies []*logdir.Partition) {
 	p := j.Partition
 	for _, s := range p.Segments {
-		j.bases = append(j.bases, s.Offset)
+		j.segmentBases = append(j.segmentBases, s.Offset)
 	}
 	next := p.Segments[0].Offset
 	if former, lost := p.FormerStart(); lost {
@@ -184,7 +184,7 @@ func (j *joiner) findHoles(copies []*logdir.Partition) {
 	for i, r := range j.best.runs {
 		// The cleaner keeps the name of a log's first segment.
 		if lost := r.afterDamage || i == 0 && max(next, start) < p.Segments[0].Offset || r.first > j.best.cleanedUpTo && r.size > 0; lost && r.first > max(next, start) {
-			j.holes = append(j.holes, &hole{after: after, first: max(next, start), next: r.first, damagedBytes: r.damagedBytes})
+			j.holes = append(j.holes, &hole{previousEnd: after, first: max(next, start), next: r.first, damagedBytes: r.damagedBytes})
 		}
 		next, after = max(next, r.next), max(after, r.next)
 	}
@@ -193,7 +193,7 @@ func (j *joiner) findHoles(copies []*logdir.Partition) {
 // holeOf is the hole that has all of these offsets, if no run has been found for any of them.
 func (j *joiner) holeOf(first, next int64) *hole {
 	i := sort.Search(len(j.holes), func(i int) bool { return j.holes[i].next >= next })
-	if i == len(j.holes) || first < j.holes[i].after || next <= j.holes[i].first || j.holes[i].exact {
+	if i == len(j.holes) || first < j.holes[i].previousEnd || next <= j.holes[i].first || j.holes[i].fullyRestored {
 		return nil
 	}
 	if h := j.holes[i]; !slices.ContainsFunc(h.runs, func(r run) bool { return r.first < next && first < r.next }) {
@@ -215,11 +215,11 @@ func (j *joiner) fillFrom(ctx context.Context, options walk.Options, other *logd
 	if len(j.holes) == 0 || j.holes[0].first > within.To {
 		return nil
 	}
-	return j.takeRuns(ctx, options, other, within)
+	return j.fillHoles(ctx, options, other, within)
 }
 
-// takeRuns fills the holes with the batches that another copy has within some offsets.
-func (j *joiner) takeRuns(ctx context.Context, options walk.Options, other *logdir.Partition, within walk.Bounds) error {
+// fillHoles fills the holes with the batches that another copy has within some offsets.
+func (j *joiner) fillHoles(ctx context.Context, options walk.Options, other *logdir.Partition, within walk.Bounds) error {
 	holeOf := func(first, next int64) *hole {
 		if !within.Contains(first) || !within.Contains(next-1) {
 			return nil
@@ -249,16 +249,16 @@ func (j *joiner) takeRuns(ctx context.Context, options walk.Options, other *logd
 		}
 	}
 	for _, h := range j.holes {
-		if !h.exact {
-			j.accept(h, found, offered[h], within)
+		if !h.fullyRestored {
+			j.fillHole(h, found, offered[h], within)
 		}
 	}
 	return nil
 }
 
-// accept takes a replica's runs for a hole. Replicas are compacted apart, so below the best one's cleaner offset, the other's
+// fillHole takes a replica's runs for a hole. Replicas are compacted apart, so below the best one's cleaner offset, the other's
 // record may be one whose tombstone the best has removed. There it takes only what the best can be shown to have had.
-func (j *joiner) accept(h *hole, other *layout, runs []run, within walk.Bounds) {
+func (j *joiner) fillHole(h *hole, other *layout, runs []run, within walk.Bounds) {
 	size, upTo := int64(0), j.best.cleanedUpTo
 	for _, r := range runs {
 		size += r.size
@@ -267,14 +267,14 @@ func (j *joiner) accept(h *hole, other *layout, runs []run, within walk.Bounds) 
 	switch {
 	// A replica that ends in the hole may have an older record of the same size.
 	case h.first < max(upTo, other.cleanedUpTo) && size > 0 && size == h.damagedBytes && len(h.runs) == 0 && other.validUpTo(h.first) >= h.next:
-		h.exact = true
+		h.fullyRestored = true
 	case h.first >= upTo:
-	case upTo == math.MaxInt64 || !within.Contains(upTo-1) || len(h.runs) > 0 || j.compacted == maxCompactedHoles:
+	case upTo == math.MaxInt64 || !within.Contains(upTo-1) || len(h.runs) > 0 || j.holesCompacted == maxHolesToCompact:
 		runs = slices.DeleteFunc(runs, isCleaned)
 	default:
-		kept, known := other.compact(h, upTo)
-		if runs, j.compacted = slices.DeleteFunc(runs, isCleaned), j.compacted+1; known {
-			runs, h.exact = append(kept, runs...), h.next <= upTo || other.cleanedUpTo <= upTo && other.validUpTo(h.first) >= h.next
+		kept, known := other.compactHole(h, upTo)
+		if runs, j.holesCompacted = slices.DeleteFunc(runs, isCleaned), j.holesCompacted+1; known {
+			runs, h.fullyRestored = append(kept, runs...), h.next <= upTo || other.cleanedUpTo <= upTo && other.validUpTo(h.first) >= h.next
 		}
 	}
 	for _, r := range runs {

@@ -27,7 +27,7 @@ func (r *forecastMerger) compareLogs(ctx context.Context, forecasts []*load.Fore
 			return f.Effect == finding.BlocksReaders || f.Effect >= finding.Discards || f.Has(finding.NotChecked)
 		}
 		log := report.Log()
-		log.Loads = log.Loads && !slices.ContainsFunc(report.Findings, unusable)
+		log.IsServed = log.IsServed && !slices.ContainsFunc(report.Findings, unusable)
 		logs[at] = append(logs[at], log)
 	}
 	for i, forecast := range forecasts {
@@ -52,5 +52,5 @@ func (r *forecastMerger) compareLogs(ctx context.Context, forecasts []*load.Fore
 
 // Log is a partition's report, as it is compared with the other logs.
 func (r *Report) Log() agree.Log {
-	return agree.Log{Partition: r.Partition, End: max(0, r.End), Producers: &r.EndState, Loads: !r.forecastInput.Incomplete}
+	return agree.Log{Partition: r.Partition, End: max(0, r.End), Producers: &r.EndState, IsServed: !r.forecastInput.Incomplete}
 }

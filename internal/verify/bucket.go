@@ -92,14 +92,14 @@ func (b *buckets) readDisks(deliver func(*Report) error) error {
 	}
 	for _, p := range b.found.Partitions {
 		if name := p.Name(); p.RequestedFile == nil && p.Topic != "" && b.byName[name] == nil {
-			best := cluster.Rank(disks.Given(p.Topic, p.Number), -1)[0].Partition
+			best := cluster.Rank(disks.GivenCopies(p.Topic, p.Number), -1)[0].Partition
 			// Without a topic id, only the name identifies the partition.
 			id, _ := best.TopicID()
 			b.byName[name], b.byID[remote.Key{TopicID: id, Number: p.Number}] = best, best
 		}
 	}
 	ledger, err := remote.Read(b.ctx, b.options.Options, disks)
-	if err != nil || ledger.Logs == 0 {
+	if err != nil || ledger.LogCount == 0 {
 		return err
 	}
 	b.remoteMetadata = ledger
@@ -108,7 +108,7 @@ func (b *buckets) readDisks(deliver func(*Report) error) error {
 	state, err := metadata.Read(b.ctx, options, disks, metadata.Request{})
 	if err == nil && state != nil {
 		topic := state.Topic(string(schema.RemoteLog))
-		b.remoteMetadataComplete = topic != nil && topic.PartitionCount() == ledger.Logs && !ledger.Incomplete
+		b.remoteMetadataComplete = topic != nil && topic.PartitionCount() == ledger.LogCount && !ledger.Incomplete
 	}
 	return err
 }
@@ -161,7 +161,7 @@ func (b *buckets) pairUp() (sources []input.Source, withoutDir []*logdir.Partiti
 		for _, p := range b.remoteMetadata.Partitions() {
 			owner := tiered.Owner{Topic: p.Topic, Partition: p.Number, TopicID: p.TopicID}
 			asked := b.localCopyOf(owner) != nil || len(b.found.LogDirs) > 0
-			if asked && !inBucket[p.Key] && len(p.Served()) > 0 {
+			if asked && !inBucket[p.Key] && len(p.ServedSegments()) > 0 {
 				expect(owner)
 			}
 		}

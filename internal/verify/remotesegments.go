@@ -112,7 +112,7 @@ func (c *bucketCheck) checkMissing() {
 	p := c.Partition
 	var served []*remote.Segment
 	if c.remotePartition != nil {
-		served = c.remotePartition.Served()
+		served = c.remotePartition.ServedSegments()
 	}
 	segments := map[string]*tiered.RemoteSegment{}
 	for _, u := range c.bucket.Segments {

@@ -34,13 +34,13 @@ func (s *segmentCheck) countBatch(b *walk.Batch) {
 		return
 	}
 	t := &s.totals
-	run := &t.After
+	run := &t.AfterDamage
 	if b.Position == t.ValidBytes {
-		run, t.ValidBytes, t.ValidEndOffset = &t.Before, b.End(), b.LastOffset+1
+		run, t.ValidBytes, t.ValidEndOffset = &t.BeforeDamage, b.End(), b.LastOffset+1
 		t.MaxTimestamp = max(t.MaxTimestamp, b.MaxTimestamp)
 	}
 	if b.Err == nil || b.Usable() {
-		run.Add(load.Run{Records: int64(b.Count), First: b.BaseOffset, Next: b.LastOffset + 1})
+		run.Add(load.RecordRun{Records: int64(b.Count), First: b.BaseOffset, Next: b.LastOffset + 1})
 	}
 	if b.Position == 0 {
 		t.epoch = EpochRun{Epoch: b.LeaderEpoch, Length: b.Size, FirstOffset: b.BaseOffset}
@@ -67,10 +67,10 @@ func (c *partitionCheck) finishCheck(offsets *walk.Offsets) {
 	forecastInput.Valid = !c.SkippedFlushed && !slices.ContainsFunc(c.Findings, func(f finding.Finding) bool { return f.Severity > finding.Note })
 	slices.SortFunc(forecastInput.Logs, func(a, b load.SegmentCheck) int { return strings.Compare(a.Path, b.Path) })
 	for _, open := range c.ongoingTxns.Open() {
-		if forecastInput.Open == nil {
-			forecastInput.Open = map[int64]int64{}
+		if forecastInput.OpenFrom == nil {
+			forecastInput.OpenFrom = map[int64]int64{}
 		}
-		forecastInput.Open[open.ProducerID] = open.FirstOffset
+		forecastInput.OpenFrom[open.ProducerID] = open.FirstOffset
 	}
 	// Only a snapshot's open transactions are compared with the markers.
 	if !forecastInput.SnapshotsHoldOpen {
@@ -91,7 +91,7 @@ type reusableSegment struct {
 func (c *partitionCheck) storeSegmentResult(size int64) {
 	t, segment := &c.segment.totals, c.segment.log.Segment
 	c.forecastInput.Logs, c.HasProducerIDs = append(c.forecastInput.Logs, t.SegmentCheck), c.HasProducerIDs || t.hasProducerIDs
-	gapless := segment.Closed() && t.ValidEndOffset == segment.Next && t.Before.Records == segment.Next-segment.Offset
+	gapless := segment.Closed() && t.ValidEndOffset == segment.Next && t.BeforeDamage.Records == segment.Next-segment.Offset
 	if t.hasTxnOrEpochChange || !gapless || t.ValidBytes != t.Size || len(c.Findings) != t.findings {
 		return
 	}

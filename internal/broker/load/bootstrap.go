@@ -16,9 +16,9 @@ type bootstrap struct {
 	path string
 	// fault is why Apache Kafka cannot use the file, or nil.
 	fault error
-	// levels and unknown come only from batches with a valid CRC, so damage is not taken for another release.
-	levels  map[string]int16
-	unknown *schema.UnknownError
+	// levels and unknownRecord come only from batches with a valid CRC, so damage is not taken for another release.
+	levels        map[string]int16
+	unknownRecord *schema.UnknownError
 }
 
 func (n *node) readBootstrap(d *logDir) {
@@ -27,7 +27,7 @@ func (n *node) readBootstrap(d *logDir) {
 	}
 	data, err := d.Files.ReadFile(d.Bootstrap)
 	if err != nil {
-		n.unchecked = append(n.unchecked, d.Bootstrap)
+		n.uncheckedPaths = append(n.uncheckedPaths, d.Bootstrap)
 		return
 	}
 	n.bootstrap = bootstrap{path: d.Bootstrap, levels: map[string]int16{}}
@@ -36,7 +36,7 @@ func (n *node) readBootstrap(d *logDir) {
 
 func (n *node) checkBootstrap() {
 	if b := &n.bootstrap; b.fault != nil {
-		n.block(finding.New(finding.BootstrapUnusable, b.path, logdir.MalformedMessage(b.fault)), b.path)
+		n.addBlocker(finding.New(finding.BootstrapUnusable, b.path, logdir.MalformedMessage(b.fault)), b.path)
 	}
 }
 
@@ -89,7 +89,7 @@ func (b *bootstrap) readBatch(batch []byte) (givesVersion, readable bool) {
 		decoded, err := decoder.Decode(schema.Metadata, nil, record.Value)
 		if err != nil {
 			if valid {
-				b.unknown, _ = errors.AsType[*schema.UnknownError](err)
+				b.unknownRecord, _ = errors.AsType[*schema.UnknownError](err)
 			}
 			return false, false
 		}

@@ -24,7 +24,7 @@ func (n *node) checkCompressed() {
 			}
 			switch name := format.ParseFileName(filepath.Base(path)); {
 			case name.Kind == format.UnknownFile:
-				n.block(f)
+				n.addBlocker(f)
 			case name.Kind == format.LogFile && name.Exact:
 				n.report(f.With(finding.FailsAfterStart))
 			case name.Kind == format.LogFile:

@@ -30,25 +30,25 @@ func (r *reader) readError(s *segment, position int64, err error) error {
 // readFailureFinding gives the finding for a position at which the broker fails to read a log. If the batches there are
 // valid, the offset index must be wrong.
 func readFailureFinding(p *logdir.Partition, s *segment, position int64, message string) (f finding.Finding, causeFiles []string) {
-	if s.checked != nil && s.indexPath != "" && (position < s.checked.ValidBytes || s.checked.ValidBytes == s.checked.Size) && !s.recovered {
+	if s.check != nil && s.indexPath != "" && (position < s.check.ValidBytes || s.check.ValidBytes == s.check.Size) && !s.recovered {
 		return p.Finding(finding.IndexMismatch, s.indexPath, message), []string{s.indexPath, s.path}
 	}
 	return p.Finding(finding.DamagedBytes, s.path, message).Bytes(position, 0, finding.Unknown), []string{s.path}
 }
 
-// succeeded reports whether err is nil. If not, it records err as a blocker, with the
+// checkError reports whether err is nil. If not, it records err as a blocker, with the
 // finding that amend returns, or as kseg's own failure to read a file.
-func (n *node) succeeded(p *logdir.Partition, err error, amend func(finding.Finding) finding.Finding) bool {
+func (n *node) checkError(p *logdir.Partition, err error, amend func(finding.Finding) finding.Finding) bool {
 	if bad, corrupt := errors.AsType[*corruptRecordError](err); corrupt {
 		f, causeFiles := readFailureFinding(p, bad.segment, bad.position, fmt.Sprintf("At start the broker %s at byte %d of the log.", bad.reason, bad.position))
 		err = &fatalError{f, causeFiles}
 	}
 	if stop, fatal := errors.AsType[*fatalError](err); fatal {
-		n.block(amend(stop.finding), stop.causeFiles...)
+		n.addBlocker(amend(stop.finding), stop.causeFiles...)
 	} else if err != nil {
 		path, cause := logdir.SplitInputError(err)
-		n.fail(cmp.Or(path, p.Dir), cause)
-		n.unchecked = append(n.unchecked, p.Dir)
+		n.addFailure(cmp.Or(path, p.Dir), cause)
+		n.uncheckedPaths = append(n.uncheckedPaths, p.Dir)
 	}
 	return err == nil
 }

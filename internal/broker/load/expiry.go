@@ -27,9 +27,9 @@ type Expiry struct {
 	Tiered bool `json:",omitempty"`
 }
 
-// expire follows UnifiedLog.deleteOldSegments on a log as the start leaves it. A tiered log loses
+// applyRetention follows UnifiedLog.deleteOldSegments on a log as the start leaves it. A tiered log loses
 // records only by the limits on all of it, which RemoteLogManager applies in the same way.
-func (n *node) expire(r *replica) error {
+func (n *node) applyRetention(r *replica) error {
 	config := n.settings(r.Topic)
 	retention := policy.Retention{Millis: config.RetentionMs.Value, Bytes: config.RetentionBytes.Value, Now: n.now.UnixMilli()}
 	if !config.Cleanup.Value.Delete || retention.Millis < 0 && retention.Bytes < 0 || r.end <= r.start {
@@ -38,7 +38,7 @@ func (n *node) expire(r *replica) error {
 	segments, log := r.segments(), policy.Log{Start: r.start, End: r.end, HighWatermark: r.end}
 	if r.tiered && len(segments) > 0 && r.start < segments[0].base {
 		var err error
-		if log.Segments, err = n.remoteOnly(r, segments[0]); err != nil {
+		if log.Segments, err = n.remoteOnlySegments(r, segments[0]); err != nil {
 			return err
 		}
 	}
@@ -83,7 +83,7 @@ func (n *node) expire(r *replica) error {
 	counter := n.newLoader(r.partition, r.check, r.loadConfig)
 	for i := remotes; i < kept; i++ {
 		s := segments[i]
-		records, err := counter.countKept(s)
+		records, err := counter.countKeptRecords(s)
 		if err != nil {
 			return err
 		}
@@ -97,9 +97,9 @@ func (n *node) expire(r *replica) error {
 	return nil
 }
 
-// remoteOnly lists the segments before the first local one. If this node does not have their
+// remoteOnlySegments lists the segments before the first local one. If this node does not have their
 // metadata, one stands for all, which retention deletes no sooner than the local one.
-func (n *node) remoteOnly(r *replica, first *segment) (segments []policy.Segment, err error) {
+func (n *node) remoteOnlySegments(r *replica, first *segment) (segments []policy.Segment, err error) {
 	if n.remoteLog == nil {
 		var found logdir.Found
 		for _, d := range n.logDirs {
@@ -111,14 +111,14 @@ func (n *node) remoteOnly(r *replica, first *segment) (segments []policy.Segment
 	}
 	next := r.start
 	if p := n.remoteLog.Partition(r.topicID, r.Partition); p != nil {
-		for _, s := range p.Served() {
+		for _, s := range p.ServedSegments() {
 			if s.Base <= next && s.End >= next && next < first.base {
 				segments, next = append(segments, policy.Segment{Base: next, Bytes: s.Size, Time: s.MaxTimestamp}), s.End+1
 			}
 		}
 	}
 	if next < first.base {
-		n.tiered = append(n.tiered, r.key().String())
+		n.unknownTiered = append(n.unknownTiered, r.key().String())
 		segments = append(segments, policy.Segment{Base: next, Time: r.largestTimestamp(first, n.now.UnixMilli())})
 	}
 	return segments, nil
@@ -130,8 +130,8 @@ func (r *replica) segments() (segments []*segment) {
 		return r.loader.segments
 	}
 	for _, file := range r.partition.Segments {
-		if checked := r.check.log(file.Path); checked != nil {
-			segments = append(segments, &segment{base: file.Offset, path: file.Path, size: checked.ValidBytes, checked: checked})
+		if checked := r.check.segmentCheck(file.Path); checked != nil {
+			segments = append(segments, &segment{base: file.Offset, path: file.Path, size: checked.ValidBytes, check: checked})
 		}
 	}
 	return segments
@@ -153,8 +153,8 @@ func (r *replica) largestTimestamp(s *segment, now int64) int64 {
 	if file == nil {
 		return now
 	}
-	if s.checked != nil && s.checked.MaxTimestamp > 0 && (s.recovered || r.loader == nil) {
-		return s.checked.MaxTimestamp
+	if s.check != nil && s.check.MaxTimestamp > 0 && (s.recovered || r.loader == nil) {
+		return s.check.MaxTimestamp
 	}
 	if indexed, known := file.LargestIndexedTime(); known && indexed >= 0 && !s.recovered && (file.Sealed() || indexed > 0) {
 		return indexed
@@ -165,8 +165,8 @@ func (r *replica) largestTimestamp(s *segment, now int64) int64 {
 	return now
 }
 
-// countKept counts the readable records that a segment has after the start.
-func (l *loader) countKept(s *segment) (int64, error) {
+// countKeptRecords counts the readable records that a segment has after the start.
+func (l *loader) countKeptRecords(s *segment) (int64, error) {
 	file := fileOf(l.partition, s)
 	if file == nil || s.size == 0 {
 		return 0, nil
@@ -189,7 +189,7 @@ func (l *loader) countKept(s *segment) (int64, error) {
 
 // checkExpiryTime reports a segment that retention deletes only because its time index is wrong.
 func (n *node) checkExpiryTime(r *replica, s *segment, used int64, retention policy.Retention) {
-	if s.checked == nil || s.checked.MaxTimestamp <= 0 || tooOld(retention, s.checked.MaxTimestamp) {
+	if s.check == nil || s.check.MaxTimestamp <= 0 || tooOld(retention, s.check.MaxTimestamp) {
 		return
 	}
 	path := r.partition.SegmentPath(s.base, format.TimeIndexFile)

@@ -52,8 +52,8 @@ type Forecast struct {
 	Expiries []Expiry
 	// Consequences are what the start does about each file that it does not simply load.
 	Consequences []Consequence
-	// Whole says that no file refers to a log directory that was not given.
-	Whole bool
+	// HasAllLogDirs says that no file refers to a log directory that was not given.
+	HasAllLogDirs bool `json:"Whole"`
 	// NotChecked says, in sentences, what the forecast leaves out.
 	NotChecked []string
 	Failures   []error
@@ -69,7 +69,7 @@ type Forecast struct {
 
 // WorthPrinting reports whether the forecast is worth printing. For part of a node, only a failed start or a loss is
 // certain.
-func (f *Forecast) WorthPrinting() bool { return f.Whole || !f.Starts || len(f.Discards) > 0 }
+func (f *Forecast) WorthPrinting() bool { return f.HasAllLogDirs || !f.Starts || len(f.Discards) > 0 }
 
 // StartsGivenRoom reports whether nothing but a full disk stops the start.
 func (f *Forecast) StartsGivenRoom() bool {
@@ -120,9 +120,9 @@ type PartitionCheck struct {
 	UnreadBelow int64
 	// Logs are in order of path.
 	Logs []SegmentCheck
-	// Open has the first offset of each producer's open transaction, and LastMarker
+	// OpenFrom has the first offset of each producer's open transaction, and LastMarker
 	// the offset of its last marker.
-	Open, LastMarker map[int64]int64
+	OpenFrom, LastMarker map[int64]int64
 	// SnapshotsHoldOpen says that a producer snapshot has a transaction open.
 	SnapshotsHoldOpen bool
 }
@@ -134,21 +134,21 @@ type SegmentCheck struct {
 	// ValidBytes is the position after the valid batches that the log begins with,
 	// and ValidEndOffset the offset.
 	ValidBytes, ValidEndOffset int64
-	// Before is those batches, and After the valid ones after them.
-	Before, After Run
+	// BeforeDamage is those batches, and AfterDamage the valid ones after them.
+	BeforeDamage, AfterDamage RecordRun
 	// MaxTimestamp is the largest in Before, or 0 if that is not known.
 	MaxTimestamp int64
 }
 
-// Run counts readable records.
-type Run struct {
+// RecordRun counts readable records.
+type RecordRun struct {
 	Records int64
 	// First and Next are the offsets around them.
 	First, Next int64
 }
 
 // Add counts records that follow the run's own.
-func (r *Run) Add(more Run) {
+func (r *RecordRun) Add(more RecordRun) {
 	if more.Records <= 0 {
 		return
 	}
@@ -183,10 +183,10 @@ func Predict(ctx context.Context, options Options, dirs []*logdir.LogDir, checks
 	for _, n := range nodes {
 		zooKeeper := n.underZooKeeper()
 		switch {
-		case zooKeeper && options.Release != nil && n.Release.Known() && !n.Release.ZooKeeper:
-			n.forget()
-			n.ReleaseSource = Given
-			n.block(finding.New(finding.ReleaseUnsupported, n.logDirs[0].meta.Path, "The broker is in ZooKeeper mode, which Kafka "+n.Release.Name+" does not have."))
+		case zooKeeper && options.Release != nil && n.Release.IsKnown() && !n.Release.ZooKeeper:
+			n.resetForecast()
+			n.ReleaseSource = FromFlag
+			n.addBlocker(finding.New(finding.ReleaseUnsupported, n.logDirs[0].meta.Path, "The broker is in ZooKeeper mode, which Kafka "+n.Release.Name+" does not have."))
 		case zooKeeper && n.kraft:
 			n.withoutForecast("the forecast is for KRaft, and " + firstFew(n.Dirs) + " is of a broker that is still in ZooKeeper mode")
 		case !n.kraft:
@@ -210,7 +210,7 @@ func Predict(ctx context.Context, options Options, dirs []*logdir.LogDir, checks
 
 // start is all that follows the loading of the metadata log.
 func (n *node) start(nodes []*node) {
-	n.borrowImage(nodes)
+	n.useOtherNodesImage(nodes)
 	if whyNot := n.chooseRelease(); whyNot != "" {
 		n.withoutForecast(whyNot)
 		// Another release or distribution may have directories of its own.
@@ -237,12 +237,12 @@ func (n *node) start(nodes []*node) {
 	}
 }
 
-// forget drops what the model has concluded so far.
-func (n *node) forget() {
+// resetForecast drops what the model has concluded so far.
+func (n *node) resetForecast() {
 	n.Forecast = Forecast{NodeID: n.NodeID, Dirs: n.Dirs, Release: n.Release, Failures: n.Failures}
 }
 
 func (n *node) withoutForecast(reason string) {
-	n.forget()
+	n.resetForecast()
 	n.notChecked("whether the broker will start: " + reason + ".")
 }

@@ -24,8 +24,8 @@ func (n *node) whyRemoved(r *replica) string {
 	id, _ := kafka.ParseUUID(r.topicID)
 	offset, moved := n.movedAt[replicaID{id, r.Partition}]
 	switch exists := n.Image.TopicByID(id) != nil; {
-	case !exists && n.topics.WasDeleted(id):
-		return fmt.Sprintf("The topic was deleted at offset %d of the metadata log", n.topics.Deleted[id].Offset)
+	case !exists && n.topicHistory.WasDeleted(id):
+		return fmt.Sprintf("The topic was deleted at offset %d of the metadata log", n.topicHistory.Deleted[id].Offset)
 	case exists && moved:
 		return fmt.Sprintf("The replica was moved to another node at offset %d of the metadata log", offset)
 	}
@@ -39,19 +39,19 @@ const deletionLagMs = 5000
 // a deleted topic was put there by someone, perhaps in the place of the present topic's.
 func (n *node) justDeleted(r *replica) bool {
 	id, _ := kafka.ParseUUID(r.topicID)
-	return !r.logDir.Clean && n.whyRemoved(r) != "" && n.topics.Deleted[id].Timestamp >= n.lastRecordAt-deletionLagMs
+	return !r.logDir.Clean && n.whyRemoved(r) != "" && n.topicHistory.Deleted[id].Timestamp >= n.lastRecordAt-deletionLagMs
 }
 
-// justMadeAgain reports whether the broker may have been killed before it could make the directories of a topic that has
+// justRecreated reports whether the broker may have been killed before it could make the directories of a topic that has
 // an earlier one's name. Checkpoints go by name, so they still list the earlier topic.
-func (n *node) justMadeAgain(topic *metadata.Topic) bool {
+func (n *node) justRecreated(topic *metadata.Topic) bool {
 	if n.movedAt == nil {
 		n.readRemovals()
 	}
-	if created, known := n.topics.Created[topic.ID]; !known || created.Timestamp < n.lastRecordAt-deletionLagMs {
+	if created, known := n.topicHistory.Created[topic.ID]; !known || created.Timestamp < n.lastRecordAt-deletionLagMs {
 		return false
 	}
-	for _, deletion := range n.topics.Deleted {
+	for _, deletion := range n.topicHistory.Deleted {
 		if deletion.Subject.Name == topic.Name {
 			return true
 		}
@@ -60,21 +60,21 @@ func (n *node) justMadeAgain(topic *metadata.Topic) bool {
 }
 
 func (n *node) readRemovals() {
-	n.topics, n.movedAt = metadata.NewTopicHistory(), map[replicaID]int64{}
+	n.topicHistory, n.movedAt = metadata.NewTopicHistory(), map[replicaID]int64{}
 	if n.metadataLog == nil || n.metadataDamaged {
 		return
 	}
 	hasNode := func(nodes metadata.Value) bool {
 		return slices.Contains(strings.Split(nodes.Text, ","), fmt.Sprint(n.NodeID))
 	}
-	state, err := metadata.ReadLog(n.ctx, n.options, n.metadataLog, metadata.Request{Changed: func(c metadata.Change) error {
+	state, err := metadata.ReadLog(n.ctx, n.options, n.metadataLog, metadata.Request{OnChange: func(c metadata.Change) error {
 		if c.Subject.Kind == metadata.PartitionSubject && c.What == "replicas" && hasNode(c.From) && !hasNode(c.To) {
 			n.movedAt[replicaID{c.Subject.TopicID, c.Subject.Partition}] = c.Offset
 		}
-		return n.topics.Add(c)
+		return n.topicHistory.Add(c)
 	}})
 	if err != nil {
-		n.fail(n.metadataLog.Dir, err)
+		n.addFailure(n.metadataLog.Dir, err)
 		return
 	}
 	n.lastRecordAt = state.Timestamp

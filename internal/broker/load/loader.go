@@ -43,15 +43,15 @@ type loader struct {
 	// splitEnd is the end of a segment that was split off for its offsets.
 	splitEnd int64
 
-	// causes says why a log, by its path, is not kept whole.
-	causes map[string]*Consequence
+	// lossCauses says why a log, by its path, is not kept whole.
+	lossCauses map[string]*Consequence
 	// otherEffects are the consequences that lose no record.
 	otherEffects []Consequence
-	loaded
+	loadedLog
 }
 
-// loaded is a log as the broker has it after the start.
-type loaded struct {
+// loadedLog is a log as the broker has it after the start.
+type loadedLog struct {
 	topicID    string
 	epochs     epoch.History
 	start, end int64
@@ -60,7 +60,7 @@ type loaded struct {
 func (n *node) newLoader(p *logdir.Partition, check *PartitionCheck, c loadConfig) *loader {
 	l := &loader{
 		reader: reader{inputs: n.inputs, files: p.Files, release: n.Release}, loadConfig: c, partition: p, check: check,
-		names: map[string]string{}, causes: map[string]*Consequence{},
+		names: map[string]string{}, lossCauses: map[string]*Consequence{},
 	}
 	for _, name := range p.Names() {
 		l.names[name] = store.Join(p.Dir, name)
@@ -108,8 +108,8 @@ func nameOffset(name string) (int64, bool) {
 	return offset, dotted && err == nil
 }
 
-// each visits the files that have one of the endings, in order of name. A name without an offset stops the start.
-func (l *loader) each(visit func(name string, offset int64) error, endings ...string) error {
+// eachFile visits the files that have one of the endings, in order of name. A name without an offset stops the start.
+func (l *loader) eachFile(visit func(name string, offset int64) error, endings ...string) error {
 	for _, name := range slices.Sorted(maps.Keys(l.names)) {
 		if !slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) }) {
 			continue
@@ -130,7 +130,7 @@ const swapSuffix = ".swap"
 func (l *loader) removeTemporaryFiles() error {
 	maps.DeleteFunc(l.names, func(name, _ string) bool { return strings.HasSuffix(name, ".deleted") })
 	firstCleaned := int64(math.MaxInt64)
-	err := l.each(func(name string, offset int64) error {
+	err := l.eachFile(func(name string, offset int64) error {
 		firstCleaned = min(firstCleaned, offset)
 		delete(l.names, name)
 		return nil
@@ -138,7 +138,7 @@ func (l *loader) removeTemporaryFiles() error {
 	if err != nil {
 		return err
 	}
-	return l.each(func(name string, offset int64) error {
+	return l.eachFile(func(name string, offset int64) error {
 		if offset >= firstCleaned {
 			delete(l.names, name)
 		}
@@ -148,7 +148,7 @@ func (l *loader) removeTemporaryFiles() error {
 
 func (l *loader) finishSwaps() error {
 	from, until := int64(math.MaxInt64), int64(math.MinInt64)
-	err := l.each(func(_ string, offset int64) error {
+	err := l.eachFile(func(_ string, offset int64) error {
 		s, err := l.openSegment(offset, swapSuffix)
 		if err != nil {
 			return err
@@ -166,7 +166,7 @@ func (l *loader) finishSwaps() error {
 		offset, named := nameOffset(name)
 		return named && !strings.HasSuffix(name, swapSuffix) && from <= offset && offset < until
 	})
-	return l.each(func(name string, _ int64) error {
+	return l.eachFile(func(name string, _ int64) error {
 		l.names[strings.TrimSuffix(name, swapSuffix)] = l.names[name]
 		delete(l.names, name)
 		return nil
@@ -180,9 +180,9 @@ func (l *loader) openSegment(base int64, suffix string) (*segment, error) {
 	if s.path == "" {
 		return s, nil
 	}
-	if checked := l.check.log(s.path); checked != nil && checked.Size >= 0 {
+	if checked := l.check.segmentCheck(s.path); checked != nil && checked.Size >= 0 {
 		if s.size = checked.Size; checked.ValidEndOffset-1-base <= math.MaxInt32 {
-			s.checked = checked
+			s.check = checked
 		}
 	} else if info, err := l.files.Stat(s.path); err == nil {
 		s.size = info.Size()
@@ -195,7 +195,7 @@ func (l *loader) openSegment(base int64, suffix string) (*segment, error) {
 	return s, nil
 }
 
-func (c *PartitionCheck) log(path string) *SegmentCheck {
+func (c *PartitionCheck) segmentCheck(path string) *SegmentCheck {
 	if c == nil {
 		return nil
 	}
@@ -207,7 +207,7 @@ func (c *PartitionCheck) log(path string) *SegmentCheck {
 }
 
 func (l *loader) loadSegments() error {
-	return l.each(func(name string, base int64) error {
+	return l.eachFile(func(name string, base int64) error {
 		if !strings.HasSuffix(name, format.LogFile.Extension()) {
 			return nil
 		}
@@ -223,13 +223,13 @@ func (l *loader) loadSegments() error {
 			_, err = l.recoverSegment(s)
 		}
 		l.segments = slices.DeleteFunc(l.segments, func(other *segment) bool { return other.base == base })
-		l.segments = slices.Insert(l.segments, l.floor(base)+1, s)
+		l.segments = slices.Insert(l.segments, l.floorSegment(base)+1, s)
 		return err
 	}, ".log", ".index", ".timeindex", ".txnindex")
 }
 
-// floor is the index of the last segment that starts at or below offset, or -1.
-func (l *loader) floor(offset int64) int {
+// floorSegment is the index of the last segment that starts at or below offset, or -1.
+func (l *loader) floorSegment(offset int64) int {
 	i := len(l.segments) - 1
 	for i >= 0 && l.segments[i].base > offset {
 		i--

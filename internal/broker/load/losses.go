@@ -20,7 +20,7 @@ func lossCause(f finding.Finding, causeFiles ...string) *Consequence {
 
 func (l *loader) setCause(s *segment, position int64, message string) {
 	f, causeFiles := readFailureFinding(l.partition, s, position, message)
-	l.causes[s.path] = lossCause(f, causeFiles...)
+	l.lossCauses[s.path] = lossCause(f, causeFiles...)
 }
 
 // addCondition adds a condition to the findings in a file, from a position on.
@@ -38,9 +38,9 @@ func (l *loader) firstLiveOffset() int64 {
 }
 
 // losses counts the readable records that are not in the loaded log, and gives their causes.
-func (l *loader) losses() (total Run, causes []Consequence, err error) {
+func (l *loader) losses() (total RecordRun, causes []Consequence, err error) {
 	var order []*Consequence
-	costs, kept := map[*Consequence]*Run{}, map[string]*segment{}
+	costs, kept := map[*Consequence]*RecordRun{}, map[string]*segment{}
 	for _, s := range l.segments {
 		kept[s.path] = s
 	}
@@ -53,14 +53,14 @@ func (l *loader) losses() (total Run, causes []Consequence, err error) {
 		}
 		lost, err := l.countRecords(file, size, l.end)
 		if err != nil {
-			return Run{}, nil, err
+			return RecordRun{}, nil, err
 		}
 		if lost.Records == 0 {
 			continue
 		}
 		cause := l.causeOf(file, kept[file.Path])
 		if costs[cause] == nil {
-			order, costs[cause] = append(order, cause), &Run{}
+			order, costs[cause] = append(order, cause), &RecordRun{}
 		}
 		costs[cause].Add(lost)
 		total.Add(lost)
@@ -72,7 +72,7 @@ func (l *loader) losses() (total Run, causes []Consequence, err error) {
 }
 
 // withLoss adds the lost records to a cause.
-func (c Consequence) withLoss(lost Run) Consequence {
+func (c Consequence) withLoss(lost RecordRun) Consequence {
 	noun := "records"
 	if lost.Records == 1 {
 		noun = "record"
@@ -83,7 +83,7 @@ func (c Consequence) withLoss(lost Run) Consequence {
 }
 
 func (l *loader) causeOf(file *logdir.Segment, kept *segment) *Consequence {
-	if cause := l.causes[file.Path]; cause != nil {
+	if cause := l.lossCauses[file.Path]; cause != nil {
 		return cause
 	}
 	if kept == nil {
@@ -93,64 +93,64 @@ func (l *loader) causeOf(file *logdir.Segment, kept *segment) *Consequence {
 		return lossCause(f.WithIf(taken || !strings.EqualFold(filepath.Ext(file.Path), ".log"), finding.NameInUse))
 	}
 	last := l.segments[len(l.segments)-1]
-	if l.causes[last.path] == nil {
+	if l.lossCauses[last.path] == nil {
 		position := last.size
-		if last.checked != nil {
-			position = last.checked.ValidBytes
+		if last.check != nil {
+			position = last.check.ValidBytes
 		}
 		l.setCause(last, position, fmt.Sprintf("At start the broker takes the log to end at offset %d, and gives the later offsets out again", l.end))
 	}
-	return l.causes[last.path]
+	return l.lossCauses[last.path]
 }
 
 // countRecords counts a log's valid records that lie beyond a position or at or above an offset.
-func (l *loader) countRecords(file *logdir.Segment, position, offset int64) (Run, error) {
+func (l *loader) countRecords(file *logdir.Segment, position, offset int64) (RecordRun, error) {
 	from := l.firstLiveOffset()
-	if checked := l.check.log(file.Path); checked != nil {
-		all := checked.Before
-		all.Add(checked.After)
+	if checked := l.check.segmentCheck(file.Path); checked != nil {
+		all := checked.BeforeDamage
+		all.Add(checked.AfterDamage)
 		switch {
 		case all.Records == 0 || all.Next <= from || position >= checked.Size && position > 0 && all.Next <= offset:
-			return Run{}, nil
+			return RecordRun{}, nil
 		case position == 0 && all.First >= from:
 			return all, nil
-		case position == checked.ValidBytes && checked.Before.Next <= offset && (checked.After.Records == 0 || checked.After.First >= from):
-			return checked.After, nil
+		case position == checked.ValidBytes && checked.BeforeDamage.Next <= offset && (checked.AfterDamage.Records == 0 || checked.AfterDamage.First >= from):
+			return checked.AfterDamage, nil
 		}
 	}
-	counter := &counter{from: from, position: position, offset: offset}
+	counter := &recordCounter{from: from, position: position, offset: offset}
 	count := walk.Partitions{
 		ReadsIndexes: true, Visit: func(*logdir.Partition) walk.Visitor { return counter },
 		Segments: func(*logdir.Partition) []*logdir.Segment { return []*logdir.Segment{file} },
 	}
 	err := count.Run(l.ctx, l.options, []*logdir.Partition{l.partition})
-	return counter.Run, err
+	return counter.RecordRun, err
 }
 
 // countAllRecords counts all of the partition's readable records.
-func (l *loader) countAllRecords() (total Run, err error) {
+func (l *loader) countAllRecords() (total RecordRun, err error) {
 	for _, file := range l.partition.Segments {
 		more, err := l.countRecords(file, 0, math.MinInt64)
 		if err != nil {
-			return Run{}, err
+			return RecordRun{}, err
 		}
 		total.Add(more)
 	}
 	return total, nil
 }
 
-// counter counts valid records. It drops findings, which the caller's checks report.
-type counter struct {
+// recordCounter counts valid records. It drops findings, which the caller's checks report.
+type recordCounter struct {
 	walk.NopVisitor
 	finding.Discard
-	Run
+	RecordRun
 	from, position, offset int64
 }
 
-func (c *counter) Batch(b *walk.Batch) error {
+func (c *recordCounter) Batch(b *walk.Batch) error {
 	if b.Usable() && b.LastOffset >= c.from && (b.End() > c.position || b.LastOffset >= c.offset) {
 		first := max(b.BaseOffset, c.from)
-		c.Add(Run{min(int64(b.Count), b.LastOffset-first+1), first, b.LastOffset + 1})
+		c.Add(RecordRun{min(int64(b.Count), b.LastOffset-first+1), first, b.LastOffset + 1})
 	}
 	return nil
 }

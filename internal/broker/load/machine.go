@@ -54,17 +54,17 @@ func (n *node) checkDisk(d *logDir, broker owner, state disk) {
 		if len(denied) > 1 {
 			message += fmt.Sprintf(" and %d more", len(denied)-1)
 		}
-		n.block(finding.New(finding.PermissionDenied, denied[0], message+"."))
+		n.addBlocker(finding.New(finding.PermissionDenied, denied[0], message+"."))
 	}
 	if state.noInodes {
-		n.block(finding.New(finding.NoRoom, d.Path, "The disk has no free inode, so the broker can create no file."))
+		n.addBlocker(finding.New(finding.NoRoom, d.Path, "The disk has no free inode, so the broker can create no file."))
 	} else if full {
-		n.block(finding.New(finding.NoRoom, d.Path, fmt.Sprintf("The disk has %d KiB free, and the start needs about %d KiB.", state.freeBytes>>10, needed>>10)))
+		n.addBlocker(finding.New(finding.NoRoom, d.Path, fmt.Sprintf("The disk has %d KiB free, and the start needs about %d KiB.", state.freeBytes>>10, needed>>10)))
 	}
 }
 
 // Permissions, as in the last digit of a mode.
-const read, write, enter fs.FileMode = 4, 2, 1
+const mayRead, mayWrite, mayEnter fs.FileMode = 4, 2, 1
 
 // deniedFiles lists what the broker cannot use. writable says that some segment can be written by someone.
 func (n *node) deniedFiles(d *logDir, broker owner) (denied []string, writable bool) {
@@ -82,17 +82,17 @@ func (n *node) deniedFiles(d *logDir, broker owner) (denied []string, writable b
 		}
 		return info.Mode()
 	}
-	check(d.Path, read|write|enter)
-	check(store.Join(d.Path, plan.LockName), read|write)
-	check(d.meta.Path, read)
+	check(d.Path, mayRead|mayWrite|mayEnter)
+	check(store.Join(d.Path, plan.LockName), mayRead|mayWrite)
+	check(d.meta.Path, mayRead)
 	if d.Bootstrap != "" {
-		check(d.Bootstrap, read)
+		check(d.Bootstrap, mayRead)
 	}
 	for _, which := range sidefile.Checkpoints {
-		check(d.Checkpoint(which).Path, read)
+		check(d.Checkpoint(which).Path, mayRead)
 	}
 	for _, dirName := range d.PartitionDirs {
-		check(store.Join(d.Path, dirName), read|write|enter)
+		check(store.Join(d.Path, dirName), mayRead|mayWrite|mayEnter)
 		p, _ := n.partitionDir(d, dirName)
 		if p == nil {
 			continue
@@ -101,8 +101,8 @@ func (n *node) deniedFiles(d *logDir, broker owner) (denied []string, writable b
 			// The broker replaces its other files by renaming.
 			parsed := format.ParseFileName(name)
 			if parsed.State != format.Live || parsed.Kind != format.LogFile && !slices.Contains(logdir.IndexKinds[:], parsed.Kind) {
-				check(p.Child(name), read)
-			} else if check(p.Child(name), read|write)&0o222 != 0 {
+				check(p.Child(name), mayRead)
+			} else if check(p.Child(name), mayRead|mayWrite)&0o222 != 0 {
 				writable = true
 			}
 		}
@@ -124,7 +124,7 @@ func (o owner) permissions(file owner, mode fs.FileMode) fs.FileMode {
 // blockEmptyDir reports a log directory that has no meta.properties and no partition, once.
 func (n *node) blockEmptyDir(path string) {
 	if !slices.ContainsFunc(n.Blockers, func(b Blocker) bool { return store.RealPath(b.File) == store.RealPath(path) }) {
-		n.block(finding.New(finding.LogDirEmpty, path, "The log directory is empty or not there, as when its disk is not mounted. The broker treats it as not formatted."))
+		n.addBlocker(finding.New(finding.LogDirEmpty, path, "The log directory is empty or not there, as when its disk is not mounted. The broker treats it as not formatted."))
 	}
 }
 
@@ -140,6 +140,6 @@ func (n *node) blockIfNoDirectory(d *logDir, name string) bool {
 	f := finding.New(finding.NotADirectory, path, "This is "+what+", so the broker can neither load the partition nor create it.")
 	parsed, _ := format.ParseDirName(name)
 	f.Topic, f.Partition = parsed.Topic, parsed.Partition
-	n.block(f)
+	n.addBlocker(f)
 	return true
 }

@@ -23,10 +23,10 @@ type replica struct {
 	partition *logdir.Partition
 	check     *PartitionCheck
 	loadConfig
-	loaded
-	// loader is nil for a valid partition, and ok false if the loading failed.
-	loader *loader
-	ok     bool
+	loadedLog
+	// loader is nil for a valid partition, and didLoad false if the loading failed.
+	loader  *loader
+	didLoad bool
 }
 
 func (r *replica) key() kafka.TopicPartition {
@@ -39,13 +39,13 @@ func (r *replica) isDeleteOrStray() bool {
 
 // loadLogs follows LogManager.startup.
 func (n *node) loadLogs() {
-	n.place(n.loadReplicas())
-	if len(n.tiered) > 0 {
-		n.notChecked("what else retention deletes of " + firstFew(n.tiered) + " from tiered storage: this node has no record of those segments.")
+	n.placeReplicas(n.loadReplicas())
+	if len(n.unknownTiered) > 0 {
+		n.notChecked("what else retention deletes of " + firstFew(n.unknownTiered) + " from tiered storage: this node has no record of those segments.")
 	}
-	if len(n.unchecked) > 0 {
-		n.Whole = false
-		n.notChecked(fmt.Sprintf("what the start does with %s: the files could not be read, or kept changing.", firstFew(n.unchecked)))
+	if len(n.uncheckedPaths) > 0 {
+		n.HasAllLogDirs = false
+		n.notChecked(fmt.Sprintf("what the start does with %s: the files could not be read, or kept changing.", firstFew(n.uncheckedPaths)))
 	}
 }
 
@@ -57,7 +57,7 @@ func (n *node) loadWithoutIdentity() []Consequence {
 	}
 	for _, r := range n.loadReplicas() {
 		if r.State == "" {
-			n.serve(r)
+			n.checkServed(r)
 		}
 	}
 	return n.Consequences
@@ -84,7 +84,7 @@ func (n *node) partitionDir(d *logDir, name string) (*logdir.Partition, *Partiti
 	}
 	p, err := d.Partition(name)
 	if err != nil {
-		n.fail(store.Join(d.Path, name), err)
+		n.addFailure(store.Join(d.Path, name), err)
 	}
 	return p, nil
 }
@@ -102,9 +102,9 @@ func (n *node) checkCheckpoints(d *logDir) {
 		if which == sidefile.HighWatermarks && file.Err != nil && n.Image != nil && len(n.Image.Topics()) == 0 {
 			n.Consequences = append(n.Consequences, Consequence{Finding: finding.Finding{File: file.Path}, Condition: finding.Harmless})
 		} else if _, ignored := errors.AsType[*sidefile.NumberError](file.Err); sidefile.IsMalformed(file.Err) && !ignored {
-			n.block(finding.New(finding.CheckpointMalformed, file.Path, logdir.MalformedMessage(file.Err)))
+			n.addBlocker(finding.New(finding.CheckpointMalformed, file.Path, logdir.MalformedMessage(file.Err)))
 		} else if file.Err != nil && !ignored {
-			n.unchecked = append(n.unchecked, file.Path)
+			n.uncheckedPaths = append(n.uncheckedPaths, file.Path)
 		}
 	}
 }
@@ -118,10 +118,10 @@ func (n *node) loadReplica(r *replica) *replica {
 	}
 	switch {
 	case r.check != nil && r.check.Incomplete:
-		n.unchecked = append(n.unchecked, p.Dir)
+		n.uncheckedPaths = append(n.uncheckedPaths, p.Dir)
 		return r
 	case r.loadsUnchanged():
-		r.loaded, r.ok = loaded{r.check.TopicID, r.check.Epochs, r.logStart, r.check.End}, true
+		r.loadedLog, r.didLoad = loadedLog{r.check.TopicID, r.check.Epochs, r.logStart, r.check.End}, true
 		if !r.tiered {
 			r.start = p.LogStart()
 		}
@@ -137,20 +137,20 @@ func (n *node) loadReplica(r *replica) *replica {
 	if err != nil && !r.clean && p.ListingChanged() {
 		return r
 	}
-	r.ok = n.succeeded(p, err, func(f finding.Finding) finding.Finding {
+	r.didLoad = n.checkError(p, err, func(f finding.Finding) finding.Finding {
 		if !r.isDeleteOrStray() {
 			return f
 		}
 		return p.Finding(finding.LeftoverDamaged, f.File, f.Message+" It loads this directory too.").On(p.Dir)
 	})
-	r.loaded = r.loader.loaded
+	r.loadedLog = r.loader.loadedLog
 	return r
 }
 
 // loadsUnchanged reports whether the caller's check shows that the broker would load the partition as it is.
 func (r *replica) loadsUnchanged() bool {
 	check, p := r.check, r.partition
-	if check == nil || !check.Valid || len(check.Open) > 0 || check.SnapshotsHoldOpen || r.logStart > check.End || len(p.Segments) == 0 {
+	if check == nil || !check.Valid || len(check.OpenFrom) > 0 || check.SnapshotsHoldOpen || r.logStart > check.End || len(p.Segments) == 0 {
 		return false
 	}
 	// A log without a size is compressed, whatever its name says.
@@ -178,18 +178,18 @@ func (r *replica) loadsUnchanged() bool {
 // countLosses records the records that loading has discarded, and reports whether there are any.
 func (n *node) countLosses(l *loader, amend func(finding.Finding) finding.Finding) bool {
 	lost, causes, err := l.losses()
-	if !n.succeeded(l.partition, err, amend) {
+	if !n.checkError(l.partition, err, amend) {
 		return false
 	}
 	for _, cause := range causes {
 		cause.Finding = amend(cause.Finding)
 		n.Consequences = append(n.Consequences, cause)
 	}
-	n.discard(l.partition, lost, l.start, l.end)
+	n.addDiscard(l.partition, lost, l.start, l.end)
 	return lost.Records > 0
 }
 
-func (n *node) discard(p *logdir.Partition, lost Run, start, end int64) {
+func (n *node) addDiscard(p *logdir.Partition, lost RecordRun, start, end int64) {
 	if lost.Records > 0 {
 		n.Discards = append(n.Discards, Discard{p.Topic, p.Number, p.Dir, lost.Records, lost.First, start, end})
 	}
@@ -197,9 +197,9 @@ func (n *node) discard(p *logdir.Partition, lost Run, start, end int64) {
 
 func unamended(f finding.Finding) finding.Finding { return f }
 
-// serve reports the losses and faults of a replica that the broker would serve to clients.
-func (n *node) serve(r *replica) {
-	if !r.ok {
+// checkServed reports the losses and faults of a replica that the broker would serve to clients.
+func (n *node) checkServed(r *replica) {
+	if !r.didLoad {
 		return
 	}
 	if r.loader != nil {
@@ -211,7 +211,7 @@ func (n *node) serve(r *replica) {
 	}
 	// Without the metadata log, the topic's limits are not known.
 	if n.Image != nil {
-		n.succeeded(r.partition, n.expire(r), unamended)
+		n.checkError(r.partition, n.applyRetention(r), unamended)
 	}
 }
 
@@ -224,7 +224,7 @@ func (n *node) checkTiered(r *replica) {
 		f := p.Finding(finding.RemoteEpochsMissing, p.Child(sidefile.EpochsName), message).Offsets(r.start, local-1)
 		// On a running broker, log-start-offset-checkpoint lags behind leader-epoch-checkpoint.
 		if n.report(f.WithIf(!r.clean && len(r.epochs) > 0, finding.Unconfirmed)); r.clean || len(r.epochs) == 0 {
-			n.discard(p, Run{local - r.start, r.start, local}, finding.Unknown, r.end)
+			n.addDiscard(p, RecordRun{local - r.start, r.start, local}, finding.Unknown, r.end)
 		}
 	}
 	snapshots := map[int64]bool{}

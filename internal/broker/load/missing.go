@@ -42,16 +42,16 @@ func (m *placement) findMissing() {
 		for _, p := range topic.Partitions() {
 			key := kafka.TopicPartition{Topic: topic.Name, Number: p.Number}
 			r := m.current[key]
-			if m.NodeID < 0 || m.assigned(topic, p.Number) == nil || m.explained[key] || r != nil && (!r.ok || r.check != nil || r.end > 0) {
+			if m.NodeID < 0 || m.assignedPartition(topic, p.Number) == nil || m.absenceExplained[key] || r != nil && (!r.didLoad || r.check != nil || r.end > 0) {
 				continue
 			}
-			d, reached := m.lastSeen(key, p)
-			if reached >= 0 && !d.Clean && m.justMadeAgain(topic) {
+			d, reached := m.lastCheckpointed(key, p)
+			if reached >= 0 && !d.Clean && m.justRecreated(topic) {
 				reached = -1
 			}
-			switch emptied := r != nil || m.emptied[key]; {
+			switch emptied := r != nil || m.emptyStrays[key]; {
 			case !emptied && slices.ContainsFunc(m.logDirs, func(d *logDir) bool { return m.blockIfNoDirectory(d, key.String()) }):
-			case reached > 0 || !emptied && (reached == 0 || m.wiped(d, p)):
+			case reached > 0 || !emptied && (reached == 0 || m.logDirWiped(d, p)):
 				m.reportMissing(d, key, reached, emptied)
 			case emptied:
 			case m.inMissingLogDir(p):
@@ -71,7 +71,7 @@ func (m *placement) findMissing() {
 	case broker != nil && len(broker.Directories) > len(m.logDirs):
 		m.reportMissingLogDir(fmt.Sprintf("Node %d has registered %d log directories, and only %d of them are here.", m.NodeID, len(broker.Directories), len(m.logDirs)))
 	default:
-		m.Whole = true
+		m.HasAllLogDirs = true
 	}
 }
 
@@ -88,8 +88,8 @@ func (m *placement) reportMissingLogDir(message string) {
 	m.notChecked("whether the broker will start: it has more log directories than " + firstFew(m.Dirs) + ".")
 }
 
-// wiped reports whether a partition's log directory is empty, or has been replaced by a new one.
-func (m *placement) wiped(dir *logDir, p *metadata.Partition) bool {
+// logDirWiped reports whether a partition's log directory is empty, or has been replaced by a new one.
+func (m *placement) logDirWiped(dir *logDir, p *metadata.Partition) bool {
 	id, known := p.Directory(m.NodeID)
 	if !m.inMissingLogDir(p) {
 		return known && dir.id == id && len(dir.PartitionDirs) == 0
@@ -99,9 +99,9 @@ func (m *placement) wiped(dir *logDir, p *metadata.Partition) bool {
 	return broker != nil && len(m.logDirs) >= len(broker.Directories) && slices.ContainsFunc(m.logDirs, isNew)
 }
 
-// lastSeen gives the log directory that had a partition, and the highest offset that its checkpoints have for it,
+// lastCheckpointed gives the log directory that had a partition, and the highest offset that its checkpoints have for it,
 // or -1.
-func (m *placement) lastSeen(key kafka.TopicPartition, p *metadata.Partition) (*logDir, int64) {
+func (m *placement) lastCheckpointed(key kafka.TopicPartition, p *metadata.Partition) (*logDir, int64) {
 	dir, reached := m.logDirs[0], int64(-1)
 	id, _ := p.Directory(m.NodeID)
 	for _, d := range m.logDirs {

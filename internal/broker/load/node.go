@@ -57,21 +57,21 @@ type node struct {
 	// properties is empty if the user gave none.
 	properties Properties
 	bootstrap  bootstrap
-	// metadataLog and replayed are nil if the node has no such log.
-	metadataLog *logdir.Partition
-	replayed    *metadata.Loader
+	// metadataLog and metadataLoader are nil if the node has no such log.
+	metadataLog    *logdir.Partition
+	metadataLoader *metadata.Loader
 	// movedAt has the offset at which a replica left the node. It is nil, and the next two are unset, until they are needed.
 	movedAt      map[replicaID]int64
-	topics       metadata.TopicHistory
+	topicHistory metadata.TopicHistory
 	lastRecordAt int64
 	// metadataEnd is the end offset of the log that Image was built from. metadataDamaged says that
 	// the image lacks something that the node once knew.
 	metadataEnd     int64
 	metadataDamaged bool
-	// unchecked are the paths that could not be read, or kept changing.
-	unchecked []string
-	// missingDirs are in server.properties, and were not given. tiered are the partitions whose remote segments are not known.
-	missingDirs, tiered []string
+	// uncheckedPaths are the paths that could not be read, or kept changing.
+	uncheckedPaths []string
+	// missingDirs are in server.properties, and were not given. unknownTiered are the partitions whose remote segments are not known.
+	missingDirs, unknownTiered []string
 	// remoteLog is nil until it is needed.
 	remoteLog *remote.Metadata
 }
@@ -107,26 +107,26 @@ func (n *node) checkIdentity() {
 	var valid []*logDir
 	for _, d := range n.logDirs {
 		if err := d.meta.Err; err != nil && !sidefile.IsMalformed(err) {
-			n.fail(d.meta.Path, err)
-			n.unchecked = append(n.unchecked, d.meta.Path)
+			n.addFailure(d.meta.Path, err)
+			n.uncheckedPaths = append(n.uncheckedPaths, d.meta.Path)
 		} else if reason := n.identityFault(d, valid); reason != "" {
-			n.block(finding.New(finding.MetaProperties, d.meta.Path, reason))
+			n.addBlocker(finding.New(finding.MetaProperties, d.meta.Path, reason))
 		} else {
 			valid = append(valid, d)
 		}
 		if cluster.HasMetadataLog(d.LogDir) && d != n.metadataDir() {
 			message := fmt.Sprintf("The node has its metadata log in %s too.", n.metadataDir().Path)
-			n.block(finding.New(finding.MetadataUnusable, store.Join(d.Path, cluster.MetadataDirName), message))
+			n.addBlocker(finding.New(finding.MetadataUnusable, store.Join(d.Path, cluster.MetadataDirName), message))
 		}
 		if f, unfinished := d.UnfinishedPlan(); unfinished {
-			n.block(f)
+			n.addBlocker(f)
 		}
 		for _, path := range d.UnexpectedEntries {
-			n.block(finding.New(finding.Stranger, path, "The directory is not named TOPIC-PARTITION."))
+			n.addBlocker(finding.New(finding.Stranger, path, "The directory is not named TOPIC-PARTITION."))
 		}
 		for _, path := range d.Leftovers {
 			if n.Release.RefusesStrayNames && strings.HasSuffix(path, "-"+logdir.StrayDir) {
-				n.block(finding.New(finding.Stranger, path, "Kafka "+n.Release.Name+" does not know the ending -stray."))
+				n.addBlocker(finding.New(finding.Stranger, path, "Kafka "+n.Release.Name+" does not know the ending -stray."))
 			}
 		}
 	}
@@ -166,15 +166,15 @@ func (n *node) checkNodeID() {
 			}
 			if d.meta.NodeID >= 0 && d.meta.NodeID != broker.ID && d.meta.Err == nil {
 				message := fmt.Sprintf("It gives the node id %d, but the metadata log has this log directory on node %d.", d.meta.NodeID, broker.ID)
-				n.block(finding.New(finding.MetaProperties, d.meta.Path, message))
+				n.addBlocker(finding.New(finding.MetaProperties, d.meta.Path, message))
 			}
 			n.NodeID = broker.ID
 		}
 	}
 }
 
-// block records a fault that stops the start, whose cause lies in f's own file or else in one of causeFiles.
-func (n *node) block(f finding.Finding, causeFiles ...string) {
+// addBlocker records a fault that stops the start, whose cause lies in f's own file or else in one of causeFiles.
+func (n *node) addBlocker(f finding.Finding, causeFiles ...string) {
 	n.Blockers = append(n.Blockers, f)
 	c := Consequence{Finding: f.With(finding.StopsBroker), Condition: finding.StopsBroker, CauseFiles: causeFiles}
 	if len(causeFiles) > 0 {
@@ -190,8 +190,8 @@ func (n *node) report(f finding.Finding) {
 
 func (n *node) notChecked(sentence string) { n.NotChecked = append(n.NotChecked, sentence) }
 
-// fail records a file that kseg could not read, where the broker perhaps can.
-func (n *node) fail(path string, err error) {
+// addFailure records a file that kseg could not read, where the broker perhaps can.
+func (n *node) addFailure(path string, err error) {
 	if !logdir.IsAbsent(err) && n.ctx.Err() == nil {
 		n.Failures = append(n.Failures, logdir.InputError(path, err))
 	}

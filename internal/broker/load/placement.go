@@ -18,23 +18,23 @@ import (
 type placement struct {
 	*node
 	current, future map[kafka.TopicPartition]*replica
-	// explained has the partitions whose absence a finding explains already.
-	explained map[kafka.TopicPartition]bool
-	// emptied holds those whose directory is set aside with nothing in it.
-	emptied map[kafka.TopicPartition]bool
-	// complete says that the log directories have every partition that their checkpoints list, so they are not a
+	// absenceExplained has the partitions whose absence a finding explains already.
+	absenceExplained map[kafka.TopicPartition]bool
+	// emptyStrays holds those whose directory is set aside with nothing in it.
+	emptyStrays map[kafka.TopicPartition]bool
+	// hasAllPartitions says that the log directories have every partition that their checkpoints list, so they are not a
 	// partial copy.
-	complete bool
-	// assumedEmpty says that the image is the empty one that a lost metadata log would give.
-	assumedEmpty bool
+	hasAllPartitions bool
+	// imageAssumedEmpty says that the image is the empty one that a lost metadata log would give.
+	imageAssumedEmpty bool
 	// keepsStrays says that a release which deletes strays fails to look for them.
 	keepsStrays bool
 }
 
-func (n *node) place(replicas []*replica) {
+func (n *node) placeReplicas(replicas []*replica) {
 	m := &placement{
 		node: n, current: make(map[kafka.TopicPartition]*replica, len(replicas)), future: map[kafka.TopicPartition]*replica{},
-		explained: map[kafka.TopicPartition]bool{}, emptied: map[kafka.TopicPartition]bool{},
+		absenceExplained: map[kafka.TopicPartition]bool{}, emptyStrays: map[kafka.TopicPartition]bool{},
 	}
 	if n.Image == nil {
 		m.withoutImage(replicas)
@@ -45,16 +45,16 @@ func (n *node) place(replicas []*replica) {
 		switch {
 		case r.isDeleteOrStray():
 			leftovers = append(leftovers, r)
-		case r.ok && m.stray(r):
+		case r.didLoad && m.isStray(r):
 			strays = append(strays, r)
 		case r.State == logdir.FutureDir:
-			m.register(m.future, r)
+			m.addReplica(m.future, r)
 		default:
-			m.register(m.current, r)
+			m.addReplica(m.current, r)
 		}
 	}
 	for _, r := range replicas {
-		if m.future[r.key()] == r && !m.promote(r) {
+		if m.future[r.key()] == r && !m.promoteFuture(r) {
 			leftovers = append(leftovers, r)
 		}
 	}
@@ -62,14 +62,14 @@ func (n *node) place(replicas []*replica) {
 		switch {
 		case m.current[r.key()] != r:
 		case r.logDir.notServed:
-			m.discard(r.partition, m.records(r), finding.Unknown, finding.Unknown)
+			m.addDiscard(r.partition, m.countRecords(r), finding.Unknown, finding.Unknown)
 		default:
 			m.checkName(r)
-			n.serve(r)
+			n.checkServed(r)
 		}
 	}
 	for _, r := range strays {
-		m.setAside(r)
+		m.reportStray(r)
 	}
 	for _, r := range leftovers {
 		m.checkLeftover(r)
@@ -78,8 +78,8 @@ func (n *node) place(replicas []*replica) {
 		m.findMissing()
 		n.findPeers()
 	}
-	if n.Whole && len(n.missingDirs) > 0 {
-		n.Whole = false
+	if n.HasAllLogDirs && len(n.missingDirs) > 0 {
+		n.HasAllLogDirs = false
 		m.reportMissingLogDir(n.properties.Path + " also has " + firstFew(n.missingDirs) + ", which is gone, or was not given.")
 	}
 }
@@ -100,13 +100,13 @@ func (m *placement) withoutImage(replicas []*replica) {
 	for key, live := range present {
 		shared = shared || live && key.Number > 0 && !present[kafka.TopicPartition{Topic: key.Topic, Number: key.Number - 1}]
 	}
-	m.complete = listed > 0 && !lacking
+	m.hasAllPartitions = listed > 0 && !lacking
 	switch first := m.logDirs[0]; {
 	case m.metadataDir() != nil:
-		m.Whole, m.complete = true, true
+		m.HasAllLogDirs, m.hasAllPartitions = true, true
 		m.notChecked("topic ids and missing partitions: the metadata log in " + m.metadataDir().Path + " cannot be used.")
-	case m.complete && !shared && first.Bootstrap != "":
-		m.Image, m.assumedEmpty = metadata.NewImage(), true
+	case m.hasAllPartitions && !shared && first.Bootstrap != "":
+		m.Image, m.imageAssumedEmpty = metadata.NewImage(), true
 		message := "The metadata log is not among the node's directories, though they hold every partition of their topics, as those " +
 			"of a cluster's only node do. Started without it, such a node knows no topic, and "
 		if m.Release.DeletesStrays {
@@ -115,7 +115,7 @@ func (m *placement) withoutImage(replicas []*replica) {
 			message += "sets every partition aside."
 		}
 		m.report(finding.New(finding.MetadataLogMissing, store.Join(first.Path, cluster.MetadataDirName), message))
-	case !m.complete && len(present) == 1:
+	case !m.hasAllPartitions && len(present) == 1:
 		// One partition with its directory's own files is what people copy for a ticket.
 		m.notChecked("whether the broker will start: " + firstFew(m.Dirs) + " is a copy of one partition.")
 	default:
@@ -123,8 +123,8 @@ func (m *placement) withoutImage(replicas []*replica) {
 	}
 }
 
-// assigned finds a partition in the image, if this node has a replica of it.
-func (m *placement) assigned(topic *metadata.Topic, number int32) *metadata.Partition {
+// assignedPartition finds a partition in the image, if this node has a replica of it.
+func (m *placement) assignedPartition(topic *metadata.Topic, number int32) *metadata.Partition {
 	if topic == nil {
 		return nil
 	}
@@ -138,24 +138,24 @@ func (n *node) hasReplica(p *metadata.Partition) bool {
 	return n.NodeID < 0 || slices.Contains(p.Replicas, n.NodeID)
 }
 
-// byID finds a replica's partition as the broker does, which never looks at the name.
-func (m *placement) byID(r *replica) (*metadata.Topic, *metadata.Partition) {
+// partitionByTopicID finds a replica's partition as the broker does, which never looks at the name.
+func (m *placement) partitionByTopicID(r *replica) (*metadata.Topic, *metadata.Partition) {
 	id, _ := kafka.ParseUUID(r.topicID)
 	topic := m.Image.TopicByID(id)
-	return topic, m.assigned(topic, r.Partition)
+	return topic, m.assignedPartition(topic, r.Partition)
 }
 
 // checkTopicIDs follows the releases that do not take a directory without partition.metadata for a stray.
 func (m *placement) checkTopicIDs(replicas []*replica) {
 	for _, r := range replicas {
-		if !r.ok || r.topicID != "" || r.isDeleteOrStray() {
+		if !r.didLoad || r.topicID != "" || r.isDeleteOrStray() {
 			continue
 		}
 		switch p := r.partition; {
 		case m.Release.NeedsTopicIDs:
-			m.block(p.Finding(finding.TopicIDMissing, p.Child(sidefile.TopicIDName), "The file is missing, and Kafka "+m.Release.Name+" needs it."))
+			m.addBlocker(p.Finding(finding.TopicIDMissing, p.Child(sidefile.TopicIDName), "The file is missing, and Kafka "+m.Release.Name+" needs it."))
 		case !m.Release.DeletesStrays || m.Image == nil:
-		case m.assigned(m.Image.Topic(r.Topic), r.Partition) != nil:
+		case m.assignedPartition(m.Image.Topic(r.Topic), r.Partition) != nil:
 			r.topicID = m.Image.Topic(r.Topic).ID.String()
 		default:
 			m.keepsStrays = true
@@ -163,28 +163,28 @@ func (m *placement) checkTopicIDs(replicas []*replica) {
 	}
 }
 
-func (m *placement) stray(r *replica) bool {
+func (m *placement) isStray(r *replica) bool {
 	if r.topicID == "" {
 		return !m.Release.NeedsTopicIDs && (m.Image != nil || !m.Release.DeletesStrays)
 	}
 	if m.Image == nil {
 		return false
 	}
-	_, p := m.byID(r)
+	_, p := m.partitionByTopicID(r)
 	return p == nil
 }
 
 // checkName reports a directory that the broker keeps for its topic id, though it has the name of another topic.
 func (m *placement) checkName(r *replica) {
-	if m.Image == nil || !r.ok {
+	if m.Image == nil || !r.didLoad {
 		return
 	}
 	p := r.partition
-	topic, _ := m.byID(r)
+	topic, _ := m.partitionByTopicID(r)
 	if topic == nil || topic.Name == r.Topic {
 		return
 	}
-	if m.assigned(m.Image.Topic(r.Topic), r.Partition) != nil {
+	if m.assignedPartition(m.Image.Topic(r.Topic), r.Partition) != nil {
 		message := fmt.Sprintf("It gives the id of the topic %s. The broker comes up, but fails to serve this partition, and others after it.", topic.Name)
 		m.report(p.Finding(finding.TopicIDWrong, p.TopicIDFile, message).With(finding.FailsAfterStart))
 		return
@@ -196,7 +196,7 @@ func (m *placement) checkName(r *replica) {
 	m.report(p.Finding(finding.PartitionUnassigned, p.Dir, message).WithIf(lacksOne, finding.MayBeMissing).WithIf(!lacksOne, finding.Unconfirmed))
 }
 
-func (m *placement) register(among map[kafka.TopicPartition]*replica, r *replica) {
+func (m *placement) addReplica(among map[kafka.TopicPartition]*replica, r *replica) {
 	other := among[r.key()]
 	if other == nil {
 		among[r.key()] = r
@@ -210,62 +210,62 @@ func (m *placement) register(among map[kafka.TopicPartition]*replica, r *replica
 		f.Message += " The two have diverged, and that one has the later records."
 		f = f.With(finding.Diverged)
 	}
-	m.block(f)
+	m.addBlocker(f)
 }
 
-// promote follows LogManager.recoverAbandonedFutureLogs: a move that the controller knows of is finished, however
+// promoteFuture follows LogManager.recoverAbandonedFutureLogs: a move that the controller knows of is finished, however
 // far it got.
-func (m *placement) promote(r *replica) bool {
-	if m.Image == nil || !r.ok {
-		m.explained[r.key()] = true
+func (m *placement) promoteFuture(r *replica) bool {
+	if m.Image == nil || !r.didLoad {
+		m.absenceExplained[r.key()] = true
 		return false
 	}
-	_, p := m.byID(r)
+	_, p := m.partitionByTopicID(r)
 	if id, known := p.Directory(m.NodeID); !known || id != r.logDir.id || !m.Release.PromotesFutures {
 		return false
 	}
 	if old := m.current[r.key()]; old != nil && old.logDir == r.logDir {
 		if r.end > old.end {
 			message := fmt.Sprintf("The start fails to put %s, which reaches further, in the place of this directory.", r.partition.Dir)
-			m.block(old.partition.Finding(finding.PartitionTwice, old.partition.Dir, message))
+			m.addBlocker(old.partition.Finding(finding.PartitionTwice, old.partition.Dir, message))
 			return true
 		}
 		message := fmt.Sprintf("The start fails to rename this directory to %s, which is there already.", old.partition.Dir)
-		m.block(r.partition.Finding(finding.FutureBehind, r.partition.Dir, message))
+		m.addBlocker(r.partition.Finding(finding.FutureBehind, r.partition.Dir, message))
 		return true
 	} else if old != nil && old.end > r.end {
 		message := fmt.Sprintf("The start puts this unfinished copy in the place of %s", old.partition.Dir)
-		lost := Run{old.end - r.end, r.end, old.end}
+		lost := RecordRun{old.end - r.end, r.end, old.end}
 		m.Consequences = append(m.Consequences, lossCause(r.partition.Finding(finding.FutureBehind, r.partition.Dir, message)).withLoss(lost))
-		m.discard(old.partition, lost, r.start, r.end)
+		m.addDiscard(old.partition, lost, r.start, r.end)
 	}
 	m.current[r.key()] = r
 	return true
 }
 
-func (m *placement) records(r *replica) Run {
+func (m *placement) countRecords(r *replica) RecordRun {
 	all, err := m.newLoader(r.partition, r.check, r.loadConfig).countAllRecords()
-	m.succeeded(r.partition, err, unamended)
+	m.checkError(r.partition, err, unamended)
 	return all
 }
 
-// setAside reports a live directory that the start renames to -stray, or deletes.
-func (m *placement) setAside(r *replica) {
-	p, all := r.partition, m.records(r)
+// reportStray reports a live directory that the start renames to -stray, or deletes.
+func (m *placement) reportStray(r *replica) {
+	p, all := r.partition, m.countRecords(r)
 	if !r.clean && p.ListingChanged() {
 		return
 	}
 	if other := m.current[r.key()]; other != nil && r.State == "" && m.Release.DeletesStrays {
 		// Such a release looks for strays only once it has loaded every log.
-		m.block(p.Finding(finding.PartitionTwice, p.Dir, fmt.Sprintf("The partition is in %s too.", other.partition.Dir)))
+		m.addBlocker(p.Finding(finding.PartitionTwice, p.Dir, fmt.Sprintf("The partition is in %s too.", other.partition.Dir)))
 		return
 	}
 	f, certain := m.strayFinding(r)
 	empty := all.Records == 0 && r.end == 0
 	if empty {
-		m.emptied[r.key()] = true
+		m.emptyStrays[r.key()] = true
 	} else {
-		m.explained[r.key()] = true
+		m.absenceExplained[r.key()] = true
 	}
 	switch {
 	case empty:
@@ -281,12 +281,12 @@ func (m *placement) setAside(r *replica) {
 		start, end := int64(finding.Unknown), int64(finding.Unknown)
 		if other := m.current[r.key()]; other != nil {
 			start, end = other.start, other.end
-		} else if m.Image == nil || m.assigned(m.Image.Topic(r.Topic), r.Partition) != nil {
+		} else if m.Image == nil || m.assignedPartition(m.Image.Topic(r.Topic), r.Partition) != nil {
 			start, end = 0, 0
 		}
-		m.discard(p, all, start, end)
+		m.addDiscard(p, all, start, end)
 	}
-	if !m.assumedEmpty {
+	if !m.imageAssumedEmpty {
 		m.report(f)
 	}
 }
@@ -299,18 +299,18 @@ func (m *placement) strayFinding(r *replica) (f finding.Finding, certain bool) {
 		result = ", so Kafka " + m.Release.Name + " deletes the directory"
 	}
 	if m.Image == nil {
-		return p.Finding(finding.TopicIDMissing, p.Child(sidefile.TopicIDName), "The file is missing"+result), m.complete
+		return p.Finding(finding.TopicIDMissing, p.Child(sidefile.TopicIDName), "The file is missing"+result), m.hasAllPartitions
 	}
 	topic := m.Image.Topic(r.Topic)
 	switch {
-	case m.assigned(topic, r.Partition) == nil:
+	case m.assignedPartition(topic, r.Partition) == nil:
 		if reason := m.whyRemoved(r); reason != "" {
 			return p.Finding(finding.PartitionUnassigned, p.Dir, reason+result).With(finding.Harmless), true
 		}
 		message := "The metadata log gives this node no such partition" + result
 		// The other controllers may know more than this node's copy of the log.
 		return p.Finding(finding.PartitionUnassigned, p.Dir, message).WithIf(m.metadataDamaged, finding.MetadataDamaged),
-			m.SoleVoter || m.assumedEmpty || r.topicID == "" || topic != nil
+			m.SoleVoter || m.imageAssumedEmpty || r.topicID == "" || topic != nil
 	case r.topicID == "":
 		return p.Finding(finding.TopicIDMissing, p.Child(sidefile.TopicIDName), "The file is missing"+result), true
 	case m.justDeleted(r):
@@ -323,18 +323,18 @@ func (m *placement) strayFinding(r *replica) (f finding.Finding, certain bool) {
 // checkLeftover looks for a partition's only records in a directory that the broker will not serve.
 func (m *placement) checkLeftover(r *replica) {
 	p, live := r.partition, m.current[r.key()]
-	if !r.ok || m.assumedEmpty || m.Image == nil && r.State != logdir.StrayDir || live != nil && (r.State != logdir.StrayDir || r.topicID == live.topicID && live.end >= r.end) {
+	if !r.didLoad || m.imageAssumedEmpty || m.Image == nil && r.State != logdir.StrayDir || live != nil && (r.State != logdir.StrayDir || r.topicID == live.topicID && live.end >= r.end) {
 		return
 	}
 	var topic *metadata.Topic
 	if m.Image != nil {
 		topic = m.Image.Topic(r.Topic)
 	}
-	wanted := m.assigned(topic, r.Partition) != nil && (r.topicID == topic.ID.String() || r.topicID == "" && r.State == logdir.StrayDir)
+	wanted := m.assignedPartition(topic, r.Partition) != nil && (r.topicID == topic.ID.String() || r.topicID == "" && r.State == logdir.StrayDir)
 	if !wanted && r.State != logdir.StrayDir || r.State == logdir.FutureDir && m.inMissingLogDir(topic.Partition(r.Partition)) {
 		return
 	}
-	all := m.records(r)
+	all := m.countRecords(r)
 	switch held := fmt.Sprintf("This directory holds %d records of %s", all.Records, r.key().String()); {
 	case all.Records == 0:
 	// Once retention has deleted the start of the live log, the older records in this directory have expired too.
@@ -346,13 +346,13 @@ func (m *placement) checkLeftover(r *replica) {
 	default:
 		f := p.Finding(finding.OnlyCopy, p.Dir, held+" that no other on this node has, and the broker does not serve them.")
 		f = f.Offsets(all.First, all.Next-1).To(store.Join(r.logDir.Path, r.key().String())).WithIf(live != nil && live.end > 0, finding.NameInUse)
-		if m.explained[r.key()] = true; r.deleting {
+		if m.absenceExplained[r.key()] = true; r.deleting {
 			f = f.With(finding.CostsRecords)
-			m.discard(p, all, 0, 0)
+			m.addDiscard(p, all, 0, 0)
 		}
 		// Such a release makes an empty log beside it, and then fails to give this directory the same name.
 		if r.State == logdir.FutureDir && !m.Release.PromotesFutures && len(m.logDirs) == 1 {
-			m.block(f)
+			m.addBlocker(f)
 			return
 		}
 		m.report(f)

@@ -15,22 +15,22 @@ import (
 // producerState is a producer snapshot. It also represents the state that ProducerStateManager builds from it.
 type producerState struct {
 	// path is empty for state that was built from the log alone.
-	path   string
-	offset int64
-	read   bool
-	open   []index.Producer
+	path             string
+	offset           int64
+	isLoaded         bool
+	openTransactions []index.Producer
 }
 
 func (l *loader) listSnapshots() error {
 	l.snapshots = map[int64]*producerState{}
-	return l.each(func(name string, offset int64) error {
+	return l.eachFile(func(name string, offset int64) error {
 		l.snapshots[offset] = &producerState{path: l.names[name], offset: offset}
 		return nil
 	}, format.SnapshotFile.Extension())
 }
 
-// snapshot records the producer snapshot that the broker takes after it has recovered a segment.
-func (l *loader) snapshot(s *segment, state *producerState) {
+// takeSnapshot records the producer snapshot that the broker takes after it has recovered a segment.
+func (l *loader) takeSnapshot(s *segment, state *producerState) {
 	if state != nil && s.next > s.base {
 		l.snapshots[s.next] = state
 	}
@@ -48,12 +48,12 @@ func (l *loader) loadProducers() error {
 		return err
 	}
 	unstable := int64(math.MaxInt64)
-	for _, producer := range state.open {
+	for _, producer := range state.openTransactions {
 		unstable = min(unstable, max(producer.OpenTransactionStart, l.start))
 		l.checkStaleSnapshot(state, producer)
 	}
-	if at := l.floor(unstable); unstable < l.end && at >= 0 && !l.segments[at].recovered {
-		_, err = l.search(l.segments[at], unstable)
+	if at := l.floorSegment(unstable); unstable < l.end && at >= 0 && !l.segments[at].recovered {
+		_, err = l.translateOffset(l.segments[at], unstable)
 	}
 	return err
 }
@@ -65,7 +65,7 @@ func (l *loader) removeStraySnapshots() {
 		latest = max(latest, offset)
 	}
 	maps.DeleteFunc(l.snapshots, func(offset int64, _ *producerState) bool {
-		at := l.floor(offset)
+		at := l.floorSegment(offset)
 		return at < 0 || l.segments[at].base != offset && (offset != latest || at < len(l.segments)-1)
 	})
 }
@@ -77,8 +77,8 @@ func (l *loader) rebuildProducers(start, end int64) (*producerState, error) {
 	if err != nil || from >= end {
 		return state, err
 	}
-	last := l.floor(end)
-	for i := max(0, l.floor(from)); i < len(l.segments) && l.segments[i].base < end; i++ {
+	last := l.floorSegment(end)
+	for i := max(0, l.floorSegment(from)); i < len(l.segments) && l.segments[i].base < end; i++ {
 		if s := l.segments[i]; !s.recovered {
 			if err := l.replay(s, max(s.base, from), end, i == last); err != nil {
 				return nil, err
@@ -92,7 +92,7 @@ func (l *loader) rebuildProducers(start, end int64) (*producerState, error) {
 func (l *loader) latestSnapshot(start int64) (*producerState, int64, error) {
 	for _, offset := range slices.Backward(slices.Sorted(maps.Keys(l.snapshots))) {
 		state := l.snapshots[offset]
-		if state.read {
+		if state.isLoaded {
 			return state, offset, nil
 		}
 		producers, _, corrupt, err := l.files.ReadSnapshot(state.path)
@@ -100,30 +100,30 @@ func (l *loader) latestSnapshot(start int64) (*producerState, int64, error) {
 			return nil, 0, logdir.InputError(state.path, err)
 		}
 		if corrupt == nil {
-			state.read, state.open = true, slices.DeleteFunc(producers, func(p index.Producer) bool { return p.OpenTransactionStart < 0 })
+			state.isLoaded, state.openTransactions = true, slices.DeleteFunc(producers, func(p index.Producer) bool { return p.OpenTransactionStart < 0 })
 			return state, offset, nil
 		}
 		delete(l.snapshots, offset)
 	}
-	return &producerState{read: true}, start, nil
+	return &producerState{isLoaded: true}, start, nil
 }
 
 // replay goes through a segment's batches from the offset from. It reads the records only of markers.
 func (l *loader) replay(s *segment, from, end int64, holdsEnd bool) error {
 	limit := s.size
 	if holdsEnd {
-		if position, err := l.search(s, end); err != nil {
+		if position, err := l.translateOffset(s, end); err != nil {
 			return err
 		} else if position >= 0 {
 			limit = position
 		}
 	}
-	position, err := l.search(s, from)
+	position, err := l.translateOffset(s, from)
 	if err != nil || position < 0 {
 		return err
 	}
 	if position > limit {
-		return &corruptRecordError{s, limit, backwards}
+		return &corruptRecordError{s, limit, reasonOffsetsBackwards}
 	}
 	position, err = l.skipValid(s, position)
 	for err == nil {
@@ -164,10 +164,10 @@ func (l *loader) readMarker(s *segment, f *frame) (format.ControlType, error) {
 
 // checkOpenWithoutSnapshot reports open transactions that a clean start without a snapshot does not look for.
 func (l *loader) checkOpenWithoutSnapshot() {
-	if l.check == nil || len(l.check.Open) == 0 {
+	if l.check == nil || len(l.check.OpenFrom) == 0 {
 		return
 	}
-	first := slices.Min(slices.Collect(maps.Values(l.check.Open)))
+	first := slices.Min(slices.Collect(maps.Values(l.check.OpenFrom)))
 	message := fmt.Sprintf("The partition has no producer snapshot. After a clean shutdown the broker does not rebuild one, so it "+
 		"forgets the transaction that is open since offset %d, and serves its records as committed.", first)
 	f := l.partition.Finding(finding.SnapshotMissing, l.partition.SegmentPath(l.end, format.SnapshotFile), message)
@@ -180,7 +180,7 @@ func (l *loader) checkStaleSnapshot(state *producerState, producer index.Produce
 	if l.check == nil || state.offset >= l.end || producer.OpenTransactionStart < l.start || !l.partition.Compacted() {
 		return
 	}
-	if _, open := l.check.Open[producer.ID]; open || l.check.LastMarker[producer.ID] >= state.offset {
+	if _, open := l.check.OpenFrom[producer.ID]; open || l.check.LastMarker[producer.ID] >= state.offset {
 		return
 	}
 	message := fmt.Sprintf("The start takes producer state from this snapshot, in which producer %d has a transaction open. Its marker is "+

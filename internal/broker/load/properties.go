@@ -94,7 +94,7 @@ func (n *node) checkProperties() {
 	if id := file.nodeID(); n.NodeID < 0 {
 		n.NodeID = id
 	} else if id >= 0 && id != n.NodeID {
-		n.block(n.propertyFault("It gives the node id %d, but the log directories are of node %d.", id, n.NodeID))
+		n.addBlocker(n.propertyFault("It gives the node id %d, but the log directories are of node %d.", id, n.NodeID))
 	}
 	n.checkRoles()
 	n.checkLogDirs()
@@ -106,14 +106,14 @@ func (n *node) checkRoles() {
 	listed := slices.ContainsFunc(voters, func(voter string) bool { return strings.HasPrefix(voter, fmt.Sprint(id, "@")) })
 	switch _, zooKeeper := n.properties.get("zookeeper.connect"); {
 	case len(roles) == 0 && zooKeeper:
-		n.block(n.propertyFault("It has no process.roles, so it is for ZooKeeper mode, but the log directories are of a KRaft node."))
+		n.addBlocker(n.propertyFault("It has no process.roles, so it is for ZooKeeper mode, but the log directories are of a KRaft node."))
 	case len(roles) == 0:
 	case slices.ContainsFunc(roles, func(role string) bool { return role != "broker" && role != "controller" }):
-		n.block(n.propertyFault("process.roles may only have broker and controller."))
-	case !controller && n.replayed != nil && slices.Equal(n.replayed.KnownVoters(), []int32{n.NodeID}):
-		n.block(n.propertyFault("process.roles lacks controller, but node %d is the cluster's only one.", n.NodeID))
+		n.addBlocker(n.propertyFault("process.roles may only have broker and controller."))
+	case !controller && n.metadataLoader != nil && slices.Equal(n.metadataLoader.KnownVoters(), []int32{n.NodeID}):
+		n.addBlocker(n.propertyFault("process.roles lacks controller, but node %d is the cluster's only one.", n.NodeID))
 	case len(voters) > 0 && id >= 0 && listed != controller:
-		n.block(n.propertyFault("controller.quorum.voters must have node %d if process.roles has controller, and not otherwise.", id))
+		n.addBlocker(n.propertyFault("controller.quorum.voters must have node %d if process.roles has controller, and not otherwise.", id))
 	case !slices.Contains(roles, "broker") && slices.ContainsFunc(n.logDirs, (*logDir).hasPartitions):
 		n.report(n.propertyFault("process.roles lacks broker, so the node serves none of its partitions.").With(finding.NotServed))
 		for _, d := range n.logDirs {
@@ -158,7 +158,7 @@ func (n *node) checkLogDirs() {
 		inLogDirs := at >= 0 && slices.ContainsFunc(served, func(path string) bool { return filepath.Clean(path) == paths[at] })
 		switch {
 		case d == n.metadataDir() && at > 0:
-			n.block(n.propertyFault("The metadata log is in %s, but the broker wants it in %s: metadata.log.dir, or else the first of log.dirs.", d.Path, paths[0]))
+			n.addBlocker(n.propertyFault("The metadata log is in %s, but the broker wants it in %s: metadata.log.dir, or else the first of log.dirs.", d.Path, paths[0]))
 		case d == n.metadataDir() && at < 0, !inLogDirs && d.hasPartitions():
 			n.report(n.propertyFault("log.dirs lacks %s, so the broker starts without the logs that are there.", d.Path).With(finding.NotServed))
 			d.notServed = true
@@ -181,9 +181,9 @@ func matchDirs(paths []string, given []*logDir) (dirs []*logDir, inPlace bool) {
 	left := slices.Clone(given)
 	for i, path := range paths {
 		for _, d := range given {
-			shared := sharedEnd(path, d.Path)
-			rivalled := slices.ContainsFunc(given, func(other *logDir) bool { return other != d && sharedEnd(path, other.Path) >= shared }) ||
-				slices.ContainsFunc(paths, func(other string) bool { return other != path && sharedEnd(other, d.Path) >= shared })
+			shared := commonSuffixLength(path, d.Path)
+			rivalled := slices.ContainsFunc(given, func(other *logDir) bool { return other != d && commonSuffixLength(path, other.Path) >= shared }) ||
+				slices.ContainsFunc(paths, func(other string) bool { return other != path && commonSuffixLength(other, d.Path) >= shared })
 			if !rivalled {
 				dirs[i], left = d, slices.DeleteFunc(left, func(other *logDir) bool { return other == d })
 			}
@@ -195,8 +195,8 @@ func matchDirs(paths []string, given []*logDir) (dirs []*logDir, inPlace bool) {
 	return dirs, false
 }
 
-// sharedEnd counts the last elements that two paths have in common.
-func sharedEnd(path, given string) (count int) {
+// commonSuffixLength counts the last elements that two paths have in common.
+func commonSuffixLength(path, given string) (count int) {
 	a, b := strings.Split(filepath.ToSlash(path), "/"), strings.Split(filepath.ToSlash(store.Absolute(given)), "/")
 	for count < min(len(a), len(b)) && a[len(a)-1-count] == b[len(b)-1-count] {
 		count++

@@ -22,11 +22,11 @@ type raftLog struct {
 	snapshotPath string
 	snapshotEnd  int64
 	// incomplete says that the image lacks records, though nothing fails for it.
-	incomplete bool
-	replayed   *metadata.Loader
-	// source is the file of the last batch, and control the type of its first record, or -1.
-	source  *logdir.Segment
-	control format.ControlType
+	incomplete     bool
+	metadataLoader *metadata.Loader
+	// source is the file of the last batch, and lastControlType the type of its first record, or -1.
+	source          *logdir.Segment
+	lastControlType format.ControlType
 }
 
 // loadMetadata opens the metadata log, which the broker recovers in full at every start.
@@ -44,32 +44,32 @@ func (n *node) loadMetadata() {
 	n.readBootstrap(d)
 	p, check := n.partitionDir(d, cluster.MetadataDirName)
 	if p == nil || check != nil && check.Incomplete {
-		n.unchecked = append(n.unchecked, store.Join(d.Path, cluster.MetadataDirName))
+		n.uncheckedPaths = append(n.uncheckedPaths, store.Join(d.Path, cluster.MetadataDirName))
 		return
 	}
-	r := &raftLog{loader: n.newLoader(p, check, loadConfig{indexInterval: index.DefaultIntervalBytes}), replayed: metadata.NewLoader()}
+	r := &raftLog{loader: n.newLoader(p, check, loadConfig{indexInterval: index.DefaultIntervalBytes}), metadataLoader: metadata.NewLoader()}
 	quorum, err := p.QuorumState()
 	if sidefile.IsMalformed(err) {
 		err = &fatalError{finding: p.Finding(finding.QuorumStateMalformed, p.QuorumStateFile, logdir.MalformedMessage(err))}
 	} else if err != nil {
 		err = logdir.InputError(p.QuorumStateFile, err)
 	}
-	n.succeeded(p, err, inMetadataLog)
-	opened := n.succeeded(p, r.open(), inMetadataLog) && n.succeeded(p, r.replay(), inMetadataLog)
-	n.SoleVoter, n.metadataEnd, n.metadataLog, n.replayed = n.isOnlyVoter(quorum, r.replayed), r.end, p, r.replayed
+	n.checkError(p, err, inMetadataLog)
+	opened := n.checkError(p, r.open(), inMetadataLog) && n.checkError(p, r.replay(), inMetadataLog)
+	n.SoleVoter, n.metadataEnd, n.metadataLog, n.metadataLoader = n.isOnlyVoter(quorum, r.metadataLoader), r.end, p, r.metadataLoader
 	if !opened {
 		return
 	}
-	if id, listed := r.replayed.VoterDirectories[n.NodeID]; listed && n.SoleVoter && id != d.id && !id.Reserved() && n.identityFault(d, nil) == "" {
+	if id, listed := r.metadataLoader.VoterDirectories[n.NodeID]; listed && n.SoleVoter && id != d.id && !id.Reserved() && n.identityFault(d, nil) == "" {
 		message := fmt.Sprintf("The quorum knows its only voter by the directory.id %s. With another, or none, the node waits for a leader for ever.", id)
-		n.block(finding.New(finding.MetaProperties, d.meta.Path, message))
+		n.addBlocker(finding.New(finding.MetaProperties, d.meta.Path, message))
 	}
 	n.Consequences = append(n.Consequences, r.otherEffects...)
 	// What the snapshot holds is not lost with the log.
 	r.logStart = r.snapshotEnd
 	n.metadataDamaged = n.countLosses(r.loader, inMetadataLog) || r.incomplete || check == nil || check.End > r.end || r.damaged()
 	if n.SoleVoter || !n.metadataDamaged {
-		n.Image = r.replayed.Image
+		n.Image = r.metadataLoader.Image
 		n.checkNodeID()
 	}
 }
@@ -77,7 +77,7 @@ func (n *node) loadMetadata() {
 func inMetadataLog(f finding.Finding) finding.Finding { return f.With(finding.InMetadataLog) }
 
 // damaged reports whether recovery cut off more than the zeros of a preallocated log would explain.
-func (r *raftLog) damaged() bool { return len(r.causes) > 0 && !r.check.Valid }
+func (r *raftLog) damaged() bool { return len(r.lossCauses) > 0 && !r.check.Valid }
 
 func (n *node) isOnlyVoter(quorum sidefile.QuorumState, replayed *metadata.Loader) bool {
 	voters := quorum.Voters
@@ -91,8 +91,8 @@ func (n *node) isOnlyVoter(quorum sidefile.QuorumState, replayed *metadata.Loade
 	return len(voters) == 1 && (voters[0] == n.NodeID || replayed.Broker(n.NodeID) == nil && len(replayed.Brokers()) == 1)
 }
 
-// borrowImage uses another node's image in place of the one that this node would fetch from the controllers.
-func (n *node) borrowImage(nodes []*node) {
+// useOtherNodesImage uses another node's image in place of the one that this node would fetch from the controllers.
+func (n *node) useOtherNodesImage(nodes []*node) {
 	if n.Image != nil || n.SoleVoter {
 		return
 	}

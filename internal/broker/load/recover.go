@@ -14,7 +14,7 @@ import (
 // invalidOffsetError is Kafka's InvalidOffsetException: an index entry that would not rise.
 type invalidOffsetError struct{ corruptRecordError }
 
-const backwards = "finds offsets that go backwards"
+const reasonOffsetsBackwards = "finds offsets that go backwards"
 
 func (e *invalidOffsetError) Unwrap() error { return &e.corruptRecordError }
 
@@ -38,7 +38,7 @@ func (l *loader) recoverLog() error {
 }
 
 func (l *loader) recoverUnflushed() error {
-	for i := max(0, l.floor(l.recoveryPoint)); i < len(l.segments) && !l.clean; i++ {
+	for i := max(0, l.floorSegment(l.recoveryPoint)); i < len(l.segments) && !l.clean; i++ {
 		s := l.segments[i]
 		cut, err := l.recoverSegment(s)
 		if cause, is := errors.AsType[*invalidOffsetError](err); is {
@@ -50,7 +50,7 @@ func (l *loader) recoverUnflushed() error {
 		}
 		if cut {
 			for _, later := range l.segments[i+1:] {
-				l.causes[later.path] = l.causes[s.path]
+				l.lossCauses[later.path] = l.lossCauses[s.path]
 				delete(l.snapshots, later.base)
 			}
 			l.segments = l.segments[:i+1]
@@ -71,14 +71,14 @@ func (l *loader) findEnd() (err error) {
 		return l.checkIndexSize(last)
 	}
 	// If damage has lowered the end, then that is the cause.
-	cause := l.causes[last.path]
+	cause := l.lossCauses[last.path]
 	if l.check == nil || l.check.End < l.logStart || cause == nil {
 		path := l.partition.LogDir.Checkpoint(sidefile.LogStartOffsets).Path
 		cause = lossCause(l.partition.Finding(finding.LogStartBeyondEnd, path,
 			"It gives the partition a start beyond the end of its log, so the broker deletes every segment"))
 	}
 	for _, s := range l.segments {
-		l.causes[s.path] = cause
+		l.lossCauses[s.path] = cause
 	}
 	l.segments, l.end = nil, l.logStart
 	clear(l.snapshots)
@@ -105,7 +105,7 @@ func (l *loader) checkIndexSize(s *segment) error {
 func (l *loader) recoverSegment(s *segment) (cut bool, err error) {
 	state, err := l.rebuildProducers(l.logStart, s.base)
 	if err != nil || s.recovered {
-		l.snapshot(s, state)
+		l.takeSnapshot(s, state)
 		return false, err
 	}
 	valid, next, err := l.validPart(s)
@@ -113,7 +113,7 @@ func (l *loader) recoverSegment(s *segment) (cut bool, err error) {
 		return false, err
 	}
 	cut, s.size, s.next, s.recovered = valid < s.size, valid, next, true
-	l.snapshot(s, state)
+	l.takeSnapshot(s, state)
 	if cut {
 		l.setCause(s, valid, "Recovery at start cuts the log here")
 		l.addCondition(s.path, valid, finding.CutAtStart)
@@ -128,18 +128,18 @@ func (l *loader) recoverSegment(s *segment) (cut bool, err error) {
 func (l *loader) validPart(s *segment) (position, next int64, err error) {
 	s.index = &offsetIndex{base: s.base}
 	// Unless a valid batch follows the valid ones, the indexes that are built on the way decide nothing.
-	if s.checked != nil {
-		if more, err := l.validAt(s, s.checked.ValidBytes); !more {
-			return s.checked.ValidBytes, s.checked.ValidEndOffset, err
+	if s.check != nil {
+		if more, err := l.validAt(s, s.check.ValidBytes); !more {
+			return s.check.ValidBytes, s.check.ValidEndOffset, err
 		}
 	}
-	indexes, split := indexOrder{offsets: s.index, lastAbort: math.MinInt64, timeOffset: math.MinInt64, largest: format.NoTimestamp}, false
+	indexes, split := indexOrder{offsets: s.index, lastAbort: math.MinInt64, lastTimeEntryOffset: math.MinInt64, maxTimestamp: format.NoTimestamp}, false
 	for next = s.base; ; {
-		if valid, err := l.validAt(s, position); err != nil || !valid && (split || indexes.largestAt >= indexes.timeOffset) {
+		if valid, err := l.validAt(s, position); err != nil || !valid && (split || indexes.offsetOfMaxTimestamp >= indexes.lastTimeEntryOffset) {
 			return position, next, err
 		} else if !valid {
 			// The last entry of the time index is appended when the loop has ended.
-			return 0, 0, &invalidOffsetError{corruptRecordError{s, position, backwards}}
+			return 0, 0, &invalidOffsetError{corruptRecordError{s, position, reasonOffsetsBackwards}}
 		}
 		f, err := l.frameAt(s, position, s.size)
 		if err != nil {
@@ -147,13 +147,13 @@ func (l *loader) validPart(s *segment) (position, next int64, err error) {
 		}
 		h := f.header()
 		if relative := h.LastOffset - s.base; (relative < 0 || relative > math.MaxInt32) && !split {
-			if err := l.split(s, position); err != nil {
+			if err := l.splitOverflowed(s, position); err != nil {
 				return 0, 0, err
 			}
 			split = true
 		}
 		if !split && !indexes.add(&h, position, l.indexInterval) {
-			return 0, 0, &invalidOffsetError{corruptRecordError{s, position, backwards}}
+			return 0, 0, &invalidOffsetError{corruptRecordError{s, position, reasonOffsetsBackwards}}
 		}
 		// A marker that cannot be read has a right CRC here, and is for the checks to report.
 		if kind, _ := l.readMarker(s, f); kind == format.Abort {
@@ -166,8 +166,8 @@ func (l *loader) validPart(s *segment) (position, next int64, err error) {
 	}
 }
 
-// split follows LocalLog.splitOverflowedSegment, which works only if the segment's last offset is too high.
-func (l *loader) split(s *segment, position int64) error {
+// splitOverflowed follows LocalLog.splitOverflowedSegment, which works only if the segment's last offset is too high.
+func (l *loader) splitOverflowed(s *segment, position int64) error {
 	next, err := l.nextOffset(&segment{base: s.base, path: s.path, size: s.size})
 	if err != nil {
 		return err
@@ -181,25 +181,25 @@ func (l *loader) split(s *segment, position int64) error {
 
 // indexOrder follows the entries that recovery appends to a segment's indexes.
 type indexOrder struct {
-	offsets             *offsetIndex
-	largest, largestAt  int64
-	timeOffset, timeSet int64
-	lastAbort           int64
+	offsets                            *offsetIndex
+	maxTimestamp, offsetOfMaxTimestamp int64
+	lastTimeEntryOffset, lastTimeEntry int64
+	lastAbort                          int64
 }
 
 func (o *indexOrder) add(h *format.Header, position, interval int64) (rises bool) {
-	if h.MaxTimestamp > o.largest {
-		o.largest, o.largestAt = h.MaxTimestamp, h.LastOffset
+	if h.MaxTimestamp > o.maxTimestamp {
+		o.maxTimestamp, o.offsetOfMaxTimestamp = h.MaxTimestamp, h.LastOffset
 	}
 	x := o.offsets
 	last := x.at(x.count - 1)
 	if position-last.Position <= interval {
 		return true
 	}
-	rises = (x.count == 0 || h.LastOffset > last.Offset) && o.largestAt >= o.timeOffset
+	rises = (x.count == 0 || h.LastOffset > last.Offset) && o.offsetOfMaxTimestamp >= o.lastTimeEntryOffset
 	x.entries, x.count = append(x.entries, index.OffsetEntry{Offset: h.LastOffset, Position: position}), x.count+1
-	if o.largest > o.timeSet {
-		o.timeSet, o.timeOffset = o.largest, o.largestAt
+	if o.maxTimestamp > o.lastTimeEntry {
+		o.lastTimeEntry, o.lastTimeEntryOffset = o.maxTimestamp, o.offsetOfMaxTimestamp
 	}
 	return rises
 }

@@ -20,7 +20,7 @@ type ReleaseSource string
 
 // The sources, of which the first that tells wins.
 const (
-	Given ReleaseSource = "flag"
+	FromFlag ReleaseSource = "flag"
 	// Registered is the release that last ran on the node, by the features that it said it supports.
 	Registered ReleaseSource = "registration"
 	// Assumed is the oldest release that can have written the files, or the default if they show none.
@@ -30,12 +30,12 @@ const (
 // chooseRelease sets the release. If it is not one that the model follows, it says why instead.
 func (n *node) chooseRelease() (whyNot string) {
 	if n.startup.Release != nil {
-		if n.ReleaseSource = Given; !n.startup.Release.Known() {
-			return "kseg knows Kafka " + release.Range() + ", and not " + n.startup.Release.Name
+		if n.ReleaseSource = FromFlag; !n.startup.Release.IsKnown() {
+			return "kseg knows Kafka " + release.KnownRange() + ", and not " + n.startup.Release.Name
 		}
 		return ""
 	}
-	needs, levels := n.needs(), n.registeredLevels()
+	needs, levels := n.releaseNeeds(), n.registeredLevels()
 	if n.ReleaseSource = Registered; len(levels) == 0 {
 		n.ReleaseSource = Assumed
 	}
@@ -46,7 +46,7 @@ func (n *node) chooseRelease() (whyNot string) {
 	oldest := release.Oldest(func(r *release.Release) bool {
 		return r.Supports(levels) && r.MaxRecordType >= needs.MaxRecordType && (r.DirectoryIDs || !hasIDs || n.ReleaseSource == Registered)
 	})
-	foreign := ", which is not of Apache Kafka " + release.Range()
+	foreign := ", which is not of Apache Kafka " + release.KnownRange()
 	for _, name := range slices.Sorted(maps.Keys(levels)) {
 		if release.Oldest(func(r *release.Release) bool { return r.MaxLevels[name] >= levels[name] }) == nil {
 			return fmt.Sprintf("%s has %s at level %d", n.Dirs[0], name, levels[name]) + foreign
@@ -64,14 +64,14 @@ func (n *node) chooseRelease() (whyNot string) {
 }
 
 // hasRun reports whether the node's metadata log shows a broker.
-func (n *node) hasRun() bool { return n.replayed != nil && len(n.replayed.Brokers()) > 0 }
+func (n *node) hasRun() bool { return n.metadataLoader != nil && len(n.metadataLoader.Brokers()) > 0 }
 
-// needs are those of the metadata log, or of bootstrap.checkpoint while that log has no record.
-func (n *node) needs() *metadata.Needs {
-	if n.hasRun() || n.replayed != nil && n.replayed.Needs.MaxRecordType > 0 {
-		return n.replayed.Needs
+// releaseNeeds are those of the metadata log, or of bootstrap.checkpoint while that log has no record.
+func (n *node) releaseNeeds() *metadata.ReleaseNeeds {
+	if n.hasRun() || n.metadataLoader != nil && n.metadataLoader.Needs.MaxRecordType > 0 {
+		return n.metadataLoader.Needs
 	}
-	return &metadata.Needs{MinLevels: n.bootstrap.levels, MaxLevels: n.bootstrap.levels, Unknown: n.bootstrap.unknown}
+	return &metadata.ReleaseNeeds{MinLevels: n.bootstrap.levels, MaxLevels: n.bootstrap.levels, Unknown: n.bootstrap.unknownRecord}
 }
 
 // latestImage is Image, or else as much as could be replayed.
@@ -79,8 +79,8 @@ func (n *node) latestImage() *metadata.Image {
 	switch {
 	case n.Image != nil:
 		return n.Image
-	case n.replayed != nil:
-		return n.replayed.Image
+	case n.metadataLoader != nil:
+		return n.metadataLoader.Image
 	}
 	return metadata.NewImage()
 }
@@ -124,9 +124,9 @@ func (n *node) checkRelease() {
 	if cluster.HasMetadataLog(dir.LogDir) {
 		path = store.Join(path, cluster.MetadataDirName)
 	}
-	if n.ReleaseSource == Given {
-		if reason := n.unsupported(); reason != "" {
-			n.block(finding.New(finding.ReleaseUnsupported, path, fmt.Sprintf("Kafka %s %s.", n.Release.Name, reason)))
+	if n.ReleaseSource == FromFlag {
+		if reason := n.whyUnsupported(); reason != "" {
+			n.addBlocker(finding.New(finding.ReleaseUnsupported, path, fmt.Sprintf("Kafka %s %s.", n.Release.Name, reason)))
 		}
 	}
 	if n.Image == nil {
@@ -137,14 +137,14 @@ func (n *node) checkRelease() {
 		bytes, err := strconv.ParseInt(strings.TrimSpace(setting.Value), 10, 64)
 		if err == nil && bytes < n.Release.MinSegmentBytes && slices.ContainsFunc(topic.Partitions(), n.hasReplica) {
 			message := fmt.Sprintf("The topic %s has segment.bytes=%d, and Kafka %s wants at least %d.", topic.Name, bytes, n.Release.Name, n.Release.MinSegmentBytes)
-			n.block(finding.New(finding.TopicSettingRefused, path, message))
+			n.addBlocker(finding.New(finding.TopicSettingRefused, path, message))
 		}
 	}
 }
 
-// unsupported follows FeatureControlManager.replay and MetadataRecordSerde. It ends a sentence, or is empty.
-func (n *node) unsupported() string {
-	needs, r := n.needs(), n.Release
+// whyUnsupported follows FeatureControlManager.replay and MetadataRecordSerde. It ends a sentence, or is empty.
+func (n *node) whyUnsupported() string {
+	needs, r := n.releaseNeeds(), n.Release
 	// metadata.version comes first, since it explains the others.
 	for _, name := range append([]string{release.MetadataVersion}, slices.Sorted(maps.Keys(needs.MaxLevels))...) {
 		if level := needs.MaxLevels[name]; level > r.MaxLevels[name] {

@@ -28,11 +28,11 @@ func (r *raftLog) replay() error {
 		}
 	}
 	next := r.snapshotEnd
-	for _, s := range r.segments[max(0, r.floor(next)):] {
+	for _, s := range r.segments[max(0, r.floorSegment(next)):] {
 		if next >= r.end {
 			break
 		}
-		position, err := r.search(s, next)
+		position, err := r.translateOffset(s, next)
 		for err == nil && position >= 0 {
 			var f *frame
 			if f, err = r.frameAt(s, position, s.size); f == nil {
@@ -81,7 +81,7 @@ func (r *raftLog) replaySnapshot() error {
 		f := r.partition.Finding(finding.KRaftSnapshotIncomplete, s.path, message).Bytes(cause.position, 0, s.size)
 		return &fatalError{f, []string{s.path}}
 	}
-	r.incomplete = r.control != format.SnapshotFooter && r.snapshotEnd > 0
+	r.incomplete = r.lastControlType != format.SnapshotFooter && r.snapshotEnd > 0
 	return err
 }
 
@@ -99,7 +99,7 @@ func (r *raftLog) readSnapshot(s *segment) (position int64, err error) {
 		if err := r.applyBatch(s, f); err != nil {
 			return position, err
 		}
-		if position == 0 && r.control != format.SnapshotHeader {
+		if position == 0 && r.lastControlType != format.SnapshotHeader {
 			return position, &corruptRecordError{s, 0, "finds no header"}
 		}
 		position = f.end()
@@ -122,7 +122,7 @@ func (r *raftLog) applyBatch(s *segment, f *frame) error {
 		r.source = &logdir.Segment{File: logdir.File{Path: s.path, FileName: format.ParseFileName(filepath.Base(s.path))}, Partition: r.partition}
 	}
 	record := walk.Record{Batch: &extent, Segment: r.source}
-	r.control = -1
+	r.lastControlType = -1
 	for i := range extent.Count {
 		size, err := record.Parse(rest, &extent.Header)
 		if err != nil {
@@ -130,16 +130,16 @@ func (r *raftLog) applyBatch(s *segment, f *frame) error {
 		}
 		if rest = rest[size:]; extent.Control() && i == 0 {
 			// A key that cannot be read is for the checks to report.
-			r.control, _ = format.ParseControlType(record.Key)
+			r.lastControlType, _ = format.ParseControlType(record.Key)
 		}
-		if contradiction := r.replayed.Apply(&record); contradiction != "" {
-			return r.contradicted(&record, contradiction)
+		if contradiction := r.metadataLoader.Apply(&record); contradiction != "" {
+			return r.contradictionError(&record, contradiction)
 		}
 	}
 	return nil
 }
 
-func (r *raftLog) contradicted(record *walk.Record, contradiction string) error {
+func (r *raftLog) contradictionError(record *walk.Record, contradiction string) error {
 	message := fmt.Sprintf("At start the controller refuses the record at offset %d: %s.", record.Offset, contradiction)
 	causeFiles := []string{r.snapshotPath}
 	for _, s := range r.partition.Segments {

@@ -21,8 +21,8 @@ type segment struct {
 	// These are the segment's files. A path is empty for a file that the start creates.
 	path, indexPath, txnIndexPath string
 	size                          int64
-	// checked is nil if the caller did not check the log.
-	checked *SegmentCheck
+	// check is nil if the caller did not check the log.
+	check *SegmentCheck
 	// recovered says that the log has been cut to its valid batches, which end before next.
 	recovered bool
 	next      int64
@@ -61,8 +61,8 @@ type reader struct {
 	files   *logdir.Files
 	release *release.Release
 
-	open *segment
-	file store.File
+	openedSegment *segment
+	file          store.File
 	// window holds the bytes from windowAt, since most batches are small.
 	window   []byte
 	windowAt int64
@@ -70,28 +70,28 @@ type reader struct {
 
 const windowSize = 32 << 10
 
-func (r *reader) use(s *segment) (err error) {
-	if r.open == s {
+func (r *reader) openLog(s *segment) (err error) {
+	if r.openedSegment == s {
 		return nil
 	}
 	r.close()
 	if r.file, err = r.files.Tree.Open(r.ctx, s.path); err != nil {
 		return logdir.InputError(s.path, err)
 	}
-	r.open = s
+	r.openedSegment = s
 	return nil
 }
 
 func (r *reader) close() {
-	if r.open != nil {
+	if r.openedSegment != nil {
 		_ = r.file.Close() // Nothing was written, so nothing can be lost.
 	}
-	r.open, r.window = nil, r.window[:0]
+	r.openedSegment, r.window = nil, r.window[:0]
 }
 
 // bytes gives up to n bytes, fewer at the log's end. They are valid until the next call.
 func (r *reader) bytes(s *segment, position, n int64) ([]byte, error) {
-	if err := r.use(s); err != nil {
+	if err := r.openLog(s); err != nil {
 		return nil, err
 	}
 	n = min(n, s.size-position)
@@ -131,7 +131,7 @@ func (r *reader) valid(s *segment, f *frame) (bool, error) {
 	if magic < 0 || f.Size < format.MinSize(magic) {
 		return false, nil
 	}
-	if err := r.use(s); err != nil {
+	if err := r.openLog(s); err != nil {
 		return false, err
 	}
 	if f.Size <= windowSize {
@@ -159,7 +159,7 @@ func (r *reader) validAt(s *segment, position int64) (bool, error) {
 
 // skipValid moves from a batch's start to the end of the batches that are known to be valid.
 func (r *reader) skipValid(s *segment, position int64) (int64, error) {
-	if s.checked == nil || position >= s.checked.ValidBytes {
+	if s.check == nil || position >= s.check.ValidBytes {
 		return position, nil
 	}
 	if position > 0 {
@@ -167,7 +167,7 @@ func (r *reader) skipValid(s *segment, position int64) (int64, error) {
 			return position, err
 		}
 	}
-	return s.checked.ValidBytes, nil
+	return s.check.ValidBytes, nil
 }
 
 func (s *segment) lastOffset(f *frame) (int64, error) {
@@ -180,14 +180,14 @@ func (s *segment) lastOffset(f *frame) (int64, error) {
 	return f.header().LastOffset, nil
 }
 
-// search follows LogSegment.translateOffset: the position of the batch that holds or follows target, or -1.
-func (r *reader) search(s *segment, target int64) (int64, error) {
+// translateOffset follows LogSegment.translateOffset: the position of the batch that holds or follows target, or -1.
+func (r *reader) translateOffset(s *segment, target int64) (int64, error) {
 	offsets, err := r.indexOf(s)
 	if err != nil {
 		return -1, err
 	}
 	position := offsets.lookUp(target)
-	if s.checked != nil && target >= s.checked.ValidEndOffset {
+	if s.check != nil && target >= s.check.ValidEndOffset {
 		position, err = r.skipValid(s, position)
 	}
 	var previous, f *frame
@@ -219,7 +219,7 @@ func (r *reader) search(s *segment, target int64) (int64, error) {
 
 // checkWrapper fails on damage that looks like a v0 or v1 wrapper, which is decompressed to learn its first offset.
 func (r *reader) checkWrapper(s *segment, f *frame) error {
-	if f.Magic >= 2 || f.head[format.FrameSize]&format.AttrCodecMask == 0 || s.checked != nil && f.end() <= s.checked.ValidBytes {
+	if f.Magic >= 2 || f.head[format.FrameSize]&format.AttrCodecMask == 0 || s.check != nil && f.end() <= s.check.ValidBytes {
 		return nil
 	}
 	if valid, err := r.valid(s, f); valid || err != nil {
@@ -237,7 +237,7 @@ func (r *reader) nextOffset(s *segment) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	found, err := r.search(s, offsets.lastOffset())
+	found, err := r.translateOffset(s, offsets.lastOffset())
 	if err != nil || found < 0 {
 		return s.base, err
 	}
@@ -254,7 +254,7 @@ func (r *reader) nextOffset(s *segment) (int64, error) {
 	case err != nil:
 		return 0, err
 	case last == nil:
-		return s.checked.ValidEndOffset, nil
+		return s.check.ValidEndOffset, nil
 	}
 	offset, err := s.lastOffset(last)
 	return offset + 1, err

@@ -81,8 +81,8 @@ func (s Startup) Setting(name string) string {
 	return ""
 }
 
-// Without leaves out the settings of one node.
-func (s Startup) Without(id int32) Startup {
+// WithoutNode leaves out the settings of one node.
+func (s Startup) WithoutNode(id int32) Startup {
 	s.Properties = slices.DeleteFunc(slices.Clone(s.Properties), func(p Properties) bool { return p.nodeID() == id })
 	return s
 }

@@ -32,10 +32,10 @@ const (
 type Compaction struct {
 	MinRatio            float64
 	MinLag, MaxLag, Now int64
-	Off                 bool
-	// Checkpoint is where the last cleaning ended, Unstable where the oldest open
-	// transaction began, and Damaged the first offset that is damaged.
-	Checkpoint, Unstable, Damaged int64
+	Disabled            bool
+	// Checkpoint is where the last cleaning ended, FirstUnstable where the oldest open
+	// transaction began, and FirstDamaged the first offset that is damaged.
+	Checkpoint, FirstUnstable, FirstDamaged int64
 }
 
 // Cleaning is what the cleaner would do with a log.
@@ -46,10 +46,10 @@ type Cleaning struct {
 	// The dirty range is from From up to To, and Limit is why it ends there.
 	From, To int64
 	Limit    Reason
-	// HeldBytes are those of the closed segments from To on.
-	CleanBytes, DirtyBytes, HeldBytes int64
-	// Reset says that the checkpoint lies beyond the log, so that all of it counts as dirty.
-	Reset bool
+	// UncleanableBytes are those of the closed segments from To on.
+	CleanBytes, DirtyBytes, UncleanableBytes int64
+	// CheckpointReset says that the checkpoint lies beyond the log, so that all of it counts as dirty.
+	CheckpointReset bool
 }
 
 // Ratio is the dirty share of the bytes below To.
@@ -62,21 +62,21 @@ func (c *Cleaning) Ratio() float64 {
 
 // Clean follows Kafka's LogCleanerManager. The log must have a segment.
 func (l *Log) Clean(c Compaction) Cleaning {
-	active, from := l.active(), max(c.Checkpoint, l.Start)
+	active, from := l.activeBase(), max(c.Checkpoint, l.Start)
 	if c.Checkpoint > l.End {
 		from = l.Start
 	}
 	until, limit := l.firstUncleanable(c, from)
 	result := l.cleaningOf(c, from, until)
-	result.Limit, result.Reset = limit, c.Checkpoint > l.End
+	result.Limit, result.CheckpointReset = limit, c.Checkpoint > l.End
 	switch {
-	case c.Off:
+	case c.Disabled:
 		result.Due, result.Reason = false, CleanerOff
-	case result.Due && 0 <= c.Damaged && c.Damaged < result.To:
+	case result.Due && 0 <= c.FirstDamaged && c.FirstDamaged < result.To:
 		// The cleaner rewrites the clean segments too, so damage below From also counts.
 		result.Reason = DamagedBatch
 	case result.Due:
-	case result.HeldBytes > 0 && (result.DirtyBytes == 0 || l.cleaningOf(c, from, active).Due):
+	case result.UncleanableBytes > 0 && (result.DirtyBytes == 0 || l.cleaningOf(c, from, active).Due):
 		result.Reason = limit
 	case result.DirtyBytes > 0:
 		result.Reason = BelowDirtyRatio
@@ -88,21 +88,21 @@ func (l *Log) Clean(c Compaction) Cleaning {
 	return result
 }
 
-func (l *Log) active() int64 { return l.Segments[len(l.Segments)-1].Base }
+func (l *Log) activeBase() int64 { return l.Segments[len(l.Segments)-1].Base }
 
 // firstUncleanable follows LogCleanerManager.cleanableOffsets.
 func (l *Log) firstUncleanable(c Compaction, from int64) (offset int64, limit Reason) {
-	offset, limit = l.active(), ActiveSegment
+	offset, limit = l.activeBase(), ActiveSegment
 	lower := func(to int64, by Reason) {
 		if to < offset {
 			offset, limit = to, by
 		}
 	}
-	if c.Unstable >= 0 {
-		lower(c.Unstable, OpenTransaction)
+	if c.FirstUnstable >= 0 {
+		lower(c.FirstUnstable, OpenTransaction)
 	}
 	lower(l.HighWatermark, NotReplicated)
-	for _, s := range l.between(from, l.active()) {
+	for _, s := range l.segmentsBetween(from, l.activeBase()) {
 		if c.MinLag > 0 && s.Time > c.Now-c.MinLag {
 			lower(s.Base, MinCompactionLag)
 		}
@@ -112,17 +112,17 @@ func (l *Log) firstUncleanable(c Compaction, from int64) (offset int64, limit Re
 
 // cleaningOf follows LogToClean, for the whole segments between two offsets.
 func (l *Log) cleaningOf(c Compaction, from, until int64) Cleaning {
-	end := l.active()
-	held := l.between(max(from, until), end)
+	end := l.activeBase()
+	held := l.segmentsBetween(max(from, until), end)
 	if len(held) > 0 {
 		end = held[0].Base
 	}
 	result := Cleaning{
 		From: from, To: max(from, end),
-		CleanBytes: sizeOf(l.between(-1, from)), DirtyBytes: sizeOf(l.between(from, end)), HeldBytes: sizeOf(held),
+		CleanBytes: sizeOf(l.segmentsBetween(-1, from)), DirtyBytes: sizeOf(l.segmentsBetween(from, end)), UncleanableBytes: sizeOf(held),
 	}
 	overdue := false
-	for _, s := range l.between(from, l.active()) {
+	for _, s := range l.segmentsBetween(from, l.activeBase()) {
 		overdue = overdue || s.FirstTime > 0 && s.FirstTime < c.Now-max(0, c.MaxLag)
 	}
 	switch {

@@ -28,8 +28,8 @@ func (l *Log) endOf(i int) int64 {
 	return l.End
 }
 
-// between gives the segments that hold offsets in the range [from, until).
-func (l *Log) between(from, until int64) []Segment {
+// segmentsBetween gives the segments that hold offsets in the range [from, until).
+func (l *Log) segmentsBetween(from, until int64) []Segment {
 	if from >= until {
 		return nil
 	}

@@ -42,19 +42,19 @@ func TestCleaning(t *testing.T) {
 		"false below-dirty-ratio 20-40 0.50 active-segment":    func(_ *Log, c *Compaction) { c.Checkpoint = 20 },
 		"true max-compaction-lag 20-40 0.50 active-segment":    func(_ *Log, c *Compaction) { c.Checkpoint, c.MaxLag = 20, 3499 },
 		"false below-dirty-ratio 30-40 0.25 active-segment":    func(_ *Log, c *Compaction) { c.Checkpoint, c.MaxLag = 30, 2500 },
-		"true dirty-ratio 0-20 1.00 open-transaction":          func(_ *Log, c *Compaction) { c.Unstable = 25 },
-		"false open-transaction 10-20 0.50 open-transaction":   func(_ *Log, c *Compaction) { c.Checkpoint, c.Unstable = 10, 25 },
+		"true dirty-ratio 0-20 1.00 open-transaction":          func(_ *Log, c *Compaction) { c.FirstUnstable = 25 },
+		"false open-transaction 10-20 0.50 open-transaction":   func(_ *Log, c *Compaction) { c.Checkpoint, c.FirstUnstable = 10, 25 },
 		"false high-watermark 0-0 0.00 high-watermark":         func(l *Log, _ *Compaction) { l.HighWatermark = 9 },
 		"true dirty-ratio 0-30 1.00 min-compaction-lag":        func(_ *Log, c *Compaction) { c.MinLag = 3000 },
 		"false min-compaction-lag 0-0 0.00 min-compaction-lag": func(_ *Log, c *Compaction) { c.MinLag = 5001 },
 		"false active-segment 40-40 0.00 active-segment":       func(_ *Log, c *Compaction) { c.Checkpoint = 40 },
 		"false checkpoint 45-45 0.00 active-segment":           func(_ *Log, c *Compaction) { c.Checkpoint = 45 },
 		"true dirty-ratio 5-40 0.80 active-segment":            func(l *Log, c *Compaction) { c.Checkpoint, l.Start = 51, 5 },
-		"true damaged-batch 10-40 0.75 active-segment":         func(_ *Log, c *Compaction) { c.Checkpoint, c.Damaged = 10, 3 },
-		"true dirty-ratio 10-40 0.75 active-segment":           func(_ *Log, c *Compaction) { c.Checkpoint, c.Damaged = 10, 40 },
-		"false cleaner-off 0-40 1.00 active-segment":           func(_ *Log, c *Compaction) { c.Off = true },
+		"true damaged-batch 10-40 0.75 active-segment":         func(_ *Log, c *Compaction) { c.Checkpoint, c.FirstDamaged = 10, 3 },
+		"true dirty-ratio 10-40 0.75 active-segment":           func(_ *Log, c *Compaction) { c.Checkpoint, c.FirstDamaged = 10, 40 },
+		"false cleaner-off 0-40 1.00 active-segment":           func(_ *Log, c *Compaction) { c.Disabled = true },
 	} {
-		l, c := logOf(5), Compaction{MinRatio: 0.5, MaxLag: math.MaxInt64, Now: 6000, Checkpoint: -1, Unstable: -1, Damaged: -1}
+		l, c := logOf(5), Compaction{MinRatio: 0.5, MaxLag: math.MaxInt64, Now: 6000, Checkpoint: -1, FirstUnstable: -1, FirstDamaged: -1}
 		change(l, &c)
 		result := l.Clean(c)
 		if got := fmt.Sprintf("%v %s %d-%d %.2f %s", result.Due, result.Reason, result.From, result.To, result.Ratio(), result.Limit); got != want {

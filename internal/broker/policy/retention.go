@@ -52,7 +52,7 @@ func (l *Log) Retain(r Retention) []Verdict {
 	for before := -1; before != kept; {
 		before = kept
 		for _, rule := range rules {
-			for ; kept < len(verdicts) && rule.breached(kept) && l.protection(kept, r) == ""; kept++ {
+			for ; kept < len(verdicts) && rule.breached(kept) && l.whyNotDeletable(kept, r) == ""; kept++ {
 				verdicts[kept] = rule.verdict
 				size -= l.Segments[kept].Bytes
 			}
@@ -64,7 +64,7 @@ func (l *Log) Retain(r Retention) []Verdict {
 			breached = breached || rule.breached(i)
 		}
 		size -= l.Segments[i].Bytes
-		switch protection := l.protection(i, r); {
+		switch protection := l.whyNotDeletable(i, r); {
 		case protection == EmptyActive, breached && i == kept:
 			verdicts[i] = protection
 		case breached:
@@ -80,8 +80,8 @@ func (l *Log) Retain(r Retention) []Verdict {
 
 func (l *Log) belowStart(i int) bool { return i+1 < len(l.Segments) && l.endOf(i) <= l.Start }
 
-// protection is the reason, if any, for which no rule can delete a segment.
-func (l *Log) protection(i int, r Retention) Verdict {
+// whyNotDeletable is the reason, if any, for which no rule can delete a segment.
+func (l *Log) whyNotDeletable(i int, r Retention) Verdict {
 	switch {
 	case i == len(l.Segments)-1 && l.Segments[i].Bytes == 0:
 		return EmptyActive

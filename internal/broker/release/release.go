@@ -86,15 +86,15 @@ var all = func() (releases []*Release) {
 }()
 
 // Default is the release that is assumed where the files show none.
-func Default() *Release { return named("4.3") }
+func Default() *Release { return byName("4.3") }
 
-// Range names the oldest and the newest release of the table.
-func Range() string { return all[0].Name + " to " + all[len(all)-1].Name }
+// KnownRange names the oldest and the newest release of the table.
+func KnownRange() string { return all[0].Name + " to " + all[len(all)-1].Name }
 
-// Known reports whether the table has the release.
-func (r *Release) Known() bool { return r.MaxLevels != nil }
+// IsKnown reports whether the table has the release.
+func (r *Release) IsKnown() bool { return r.MaxLevels != nil }
 
-func named(name string) *Release {
+func byName(name string) *Release {
 	if i := slices.IndexFunc(all, func(r *Release) bool { return r.Name == name }); i >= 0 {
 		return all[i]
 	}
@@ -105,9 +105,9 @@ func named(name string) *Release {
 func Parse(text string) (*Release, error) {
 	parts := regexp.MustCompile(`^(\d+\.\d+)(\.\d+)?$`).FindStringSubmatch(text)
 	if parts == nil {
-		return nil, fmt.Errorf("give a release of Apache Kafka as X.Y, from %s", Range())
+		return nil, fmt.Errorf("give a release of Apache Kafka as X.Y, from %s", KnownRange())
 	}
-	return cmp.Or(named(text), named(parts[1]), &Release{Name: text}), nil
+	return cmp.Or(byName(text), byName(parts[1]), &Release{Name: text}), nil
 }
 
 // MarshalText gives the name alone, since the table is not part of any file.
@@ -115,7 +115,7 @@ func (r *Release) MarshalText() ([]byte, error) { return []byte(r.Name), nil }
 
 // UnmarshalText undoes MarshalText.
 func (r *Release) UnmarshalText(name []byte) error {
-	*r = *cmp.Or(named(string(name)), &Release{Name: string(name)})
+	*r = *cmp.Or(byName(string(name)), &Release{Name: string(name)})
 	return nil
 }
 

@@ -18,7 +18,7 @@ func TestLevelsHaveKafkasNames(t *testing.T) {
 func TestAPatchReleaseIsItsMinorUnlessItDiffers(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]string{"4.3.1": "4.3", "3.7": "3.7", "3.7.0": "3.7.0", "3.7.2": "3.7", "3.6.0": "3.6.0"} {
-		if r, err := Parse(text); err != nil || r.Name != want || !r.Known() {
+		if r, err := Parse(text); err != nil || r.Name != want || !r.IsKnown() {
 			t.Errorf("%s: got %+v, %v", text, r, err)
 		}
 	}

@@ -60,14 +60,14 @@ const (
 	OtherTopicID  UnknownReason = "the metadata log gives this topic another id than partition.metadata does"
 )
 
-// Of gives the settings of a partition on a node. If unknown is not empty, the topic's own settings are guessed
+// OfPartition gives the settings of a partition on a node. If unknown is not empty, the topic's own settings are guessed
 // from its name and its files.
-func (b Sources) Of(p *logdir.Partition, node int32) (log Log, unknown UnknownReason, err error) {
+func (b Sources) OfPartition(p *logdir.Partition, node int32) (log Log, unknown UnknownReason, err error) {
 	layers := Layers{Image: b.Image, Topic: p.Topic, Node: node, File: b.File}
 	if unknown = b.whyUnknown(p); unknown != "" {
 		layers.Topic = ""
 		inherited, _ := layers.Resolve()
-		layers.Guesses = guess(p, inherited)
+		layers.Guesses = guessSettings(p, inherited)
 	}
 	if log, err = layers.Resolve(); err != nil {
 		err = logdir.InputError(p.Path(), err)
@@ -93,8 +93,8 @@ func (b Sources) whyUnknown(p *logdir.Partition) UnknownReason {
 // CompactedTopics hold state, so their coordinator or the schema registry needs them to be compacted.
 var CompactedTopics = []schema.Topic{schema.Offsets, schema.Transactions, kafka.SchemasTopic}
 
-// guess gives what Kafka sets on its own topics, and what the files show of others.
-func guess(p *logdir.Partition, inherited Log) map[string]string {
+// guessSettings gives what Kafka sets on its own topics, and what the files show of others.
+func guessSettings(p *logdir.Partition, inherited Log) map[string]string {
 	_, _, startsBelow := p.OnlyRemote()
 	switch topic := schema.Topic(p.Topic); {
 	case slices.Contains(CompactedTopics, topic), p.Compacted() && !inherited.Cleanup.Value.Compact:
@@ -108,7 +108,7 @@ func guess(p *logdir.Partition, inherited Log) map[string]string {
 }
 
 // Tiered reports whether the log goes on in remote storage.
-func (l *Log) Tiered() bool { return l.Remote.Value && !l.Cleanup.Value.Compact }
+func (l *Log) Tiered() bool { return l.RemoteEnabled.Value && !l.Cleanup.Value.Compact }
 
 // CleanerRuns reports whether the broker starts its log cleaner.
 func (l *Log) CleanerRuns() bool { return l.CleanerOn.Value && l.CleanerThreads.Value != 0 }
@@ -116,8 +116,8 @@ func (l *Log) CleanerRuns() bool { return l.CleanerOn.Value && l.CleanerThreads.
 // CopiesToRemote reports whether closed segments are still copied to remote storage.
 func (l *Log) CopiesToRemote() bool { return l.Tiered() && !l.RemoteCopyOff.Value }
 
-// Limits are the retention limits for the segments in the log directory.
-func (l *Log) Limits() (millis, bytes Setting[int64]) {
+// LocalLimits are the retention limits for the segments in the log directory.
+func (l *Log) LocalLimits() (millis, bytes Setting[int64]) {
 	millis, bytes = l.RetentionMs, l.RetentionBytes
 	if l.CopiesToRemote() && l.LocalRetentionMs.Value != SameAsTotal {
 		millis = l.LocalRetentionMs

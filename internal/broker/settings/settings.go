@@ -55,7 +55,7 @@ type Cleanup struct{ Delete, Compact bool }
 type Log struct {
 	Cleanup                               Setting[Cleanup]
 	RetentionMs, RetentionBytes           Setting[int64]
-	Remote, RemoteCopyOff                 Setting[bool]
+	RemoteEnabled, RemoteCopyOff          Setting[bool]
 	LocalRetentionMs, LocalRetentionBytes Setting[int64]
 
 	MinLagMs, MaxLagMs, SegmentMs, CleanerThreads Setting[int64]
@@ -89,7 +89,7 @@ func (l Layers) Resolve() (Log, error) {
 		Cleanup:             resolve(r, parseCleanup, "cleanup.policy", "delete", "log.cleanup.policy"),
 		RetentionMs:         r.millis("retention.ms", "604800000", "log.retention.ms", unit{"log.retention.minutes", minute}, unit{"log.retention.hours", hour}),
 		RetentionBytes:      resolve(r, parseLong, "retention.bytes", "-1", "log.retention.bytes"),
-		Remote:              resolve(r, parseBool, "remote.storage.enable", "false", ""),
+		RemoteEnabled:       resolve(r, parseBool, "remote.storage.enable", "false", ""),
 		RemoteCopyOff:       resolve(r, parseBool, "remote.log.copy.disable", "false", ""),
 		LocalRetentionMs:    resolve(r, parseLong, "local.retention.ms", "-2", "log.local.retention.ms"),
 		LocalRetentionBytes: resolve(r, parseLong, "local.retention.bytes", "-2", "log.local.retention.bytes"),

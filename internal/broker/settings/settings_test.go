@@ -46,7 +46,7 @@ func TestLocalLimitsApplyWhileSegmentsAreUploaded(t *testing.T) {
 	for copyOff, want := range map[string]int64{"false": 5, "true": 9} {
 		own["remote.log.copy.disable"] = copyOff
 		log, err := Layers{Guesses: own}.Resolve()
-		if millis, bytes := log.Limits(); millis.Value != want || bytes.Value != 7 || err != nil {
+		if millis, bytes := log.LocalLimits(); millis.Value != want || bytes.Value != 7 || err != nil {
 			t.Errorf("got %v, %v and %v", millis, bytes, err)
 		}
 	}

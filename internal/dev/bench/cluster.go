@@ -84,11 +84,11 @@ func (s clusterSize) write(dir string) error {
 	state := &inventory.Metadata{LastChange: -1, NextProducerID: producers, Voters: []inventory.Voter{{ID: 0}, {ID: 1}, {ID: 2}}}
 	nodes := make([]*inventory.Node, s.nodes)
 	for id := range nodes {
-		log := inventory.Absent("__cluster_metadata", 0)
+		log := inventory.AbsentReplica("__cluster_metadata", 0)
 		log.Dir, log.Segments = logDir+"/__cluster_metadata-0", []inventory.Segment{{}}
 		nodes[id] = &inventory.Node{
-			ID: int32(id), ClusterID: "bench", KRaft: true, Dirs: []inventory.Dir{{Path: logDir, CleanEpoch: -1, HasMetadataLog: true}},
-			Forecasts: []*load.Forecast{{Release: release.Default(), NodeID: int32(id), Dirs: []string{logDir}, Starts: true, Whole: true}},
+			ID: int32(id), ClusterID: "bench", KRaft: true, Dirs: []inventory.Dir{{Path: logDir, CleanShutdownEpoch: -1, HasMetadataLog: true}},
+			Forecasts: []*load.Forecast{{Release: release.Default(), NodeID: int32(id), Dirs: []string{logDir}, Starts: true, HasAllLogDirs: true}},
 			Replicas:  []*inventory.Replica{log},
 			Metadata:  func() (*inventory.Metadata, error) { return state, nil },
 			Clients:   func() (*inventory.Clients, error) { return new(inventory.Clients), nil },
@@ -103,7 +103,7 @@ func (s clusterSize) write(dir string) error {
 		}
 		topic, ids := &state.Topics[i/perTopic], []int32{int32(i % s.nodes), int32((i + 1) % s.nodes), int32((i + 2) % s.nodes)}
 		topic.Partitions = append(topic.Partitions, inventory.Assignment{Number: int32(i % perTopic), Leader: ids[0], Replicas: ids, ISR: ids})
-		r := inventory.Absent(topic.Name, int32(i%perTopic))
+		r := inventory.AbsentReplica(topic.Name, int32(i%perTopic))
 		r.TopicID, r.Dir, r.LastTime = topic.ID, logDir+"/"+r.Name().String(), logtest.Epoch
 		for segment := range int32(10) {
 			if segment%4 == 0 {

@@ -240,7 +240,7 @@ func TestThePageIsSmallAndNamesStayText(t *testing.T) {
 		topic := inventory.Topic{Name: name, ID: "big"}
 		for number := range int32(50_000) {
 			topic.Partitions = append(topic.Partitions, inventory.Assignment{Number: number, Replicas: []int32{1, 2}, ISR: []int32{1, 2}})
-			if r := inventory.Absent(name, number); n.ID < 3 {
+			if r := inventory.AbsentReplica(name, number); n.ID < 3 {
 				r.TopicID, r.Dir, r.End.Offset = "big", name, int64(n.ID*number)
 				n.Replicas = append(n.Replicas, r)
 			}

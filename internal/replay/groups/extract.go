@@ -32,10 +32,10 @@ type item struct {
 	producer int64
 	// The key lies in the extractor's bytes from start to split. The
 	// metadata, or another record's value, goes on from there to end.
-	start, split, end uint32
-	kind              itemKind
-	// null says that the value is null, and newestVersion that a commit has newestCommitVersion.
-	null, newestVersion bool
+	start, keyEnd, end uint32
+	kind               itemKind
+	// isTombstone says that the value is null, and newestVersion that a commit has newestCommitVersion.
+	isTombstone, newestVersion bool
 }
 
 // extractor parses records for a replay. Each core has one.
@@ -45,8 +45,8 @@ type extractor struct {
 	reader decode.Records
 	items  []item
 	bytes  []byte
-	// lookedUp counts the items whose slots were looked for.
-	lookedUp int
+	// lookedUpItems counts the items whose slots were looked for.
+	lookedUpItems int
 	// prefetched only keeps the compiler from dropping the reads in Deliver.
 	prefetched int64
 	// These are copies of the replay's fields, away from the cache lines that other cores write.
@@ -90,7 +90,7 @@ func (x *extractor) Extract(_ *logdir.Reader, piece *decode.Piece) (fault, err e
 		}
 	}
 	if fault = x.reader.Err(); !walk.Readable(fault) {
-		x.items, x.bytes, x.lookedUp = x.items[:items], x.bytes[:bytes], min(x.lookedUp, items)
+		x.items, x.bytes, x.lookedUpItems = x.items[:items], x.bytes[:bytes], min(x.lookedUpItems, items)
 	}
 	return fault, nil
 }
@@ -100,7 +100,7 @@ func (x *extractor) addMarker(r *format.Record, producer int64) {
 	if !kind.Marker() {
 		return
 	}
-	marker := item{commitValue: commitValue{record: r.Offset}, recordTime: r.Timestamp, producer: producer, kind: abortMarker}
+	marker := item{commitValue: commitValue{recordOffset: r.Offset}, recordTime: r.Timestamp, producer: producer, kind: abortMarker}
 	if kind == format.Commit {
 		marker.kind = commitMarker
 	}
@@ -114,7 +114,7 @@ func (x *extractor) add(r *format.Record, producer int64) {
 	}
 	x.items = append(x.items, item{})
 	it := &x.items[len(x.items)-1]
-	it.record, it.recordTime, it.producer, it.kind = r.Offset, r.Timestamp, producer, rawItem
+	it.recordOffset, it.recordTime, it.producer, it.kind = r.Offset, r.Timestamp, producer, rawItem
 	key, tail := r.Key, r.Value
 	if isCommitKey(key) {
 		if r.Value == nil {
@@ -127,12 +127,12 @@ func (x *extractor) add(r *format.Record, producer int64) {
 			}
 		}
 	}
-	it.null, it.start = r.Value == nil, uint32(len(x.bytes))
-	it.split = it.start + uint32(len(key))
+	it.isTombstone, it.start = r.Value == nil, uint32(len(x.bytes))
+	it.keyEnd = it.start + uint32(len(key))
 	x.bytes = append(append(x.bytes, key...), tail...)
-	if it.end = uint32(len(x.bytes)); len(x.items) >= x.lookedUp+lookupBatch {
-		x.lookUp((*[lookupBatch]item)(x.items[x.lookedUp:]))
-		x.lookedUp += lookupBatch
+	if it.end = uint32(len(x.bytes)); len(x.items) >= x.lookedUpItems+lookupBatch {
+		x.lookUp((*[lookupBatch]item)(x.items[x.lookedUpItems:]))
+		x.lookedUpItems += lookupBatch
 	}
 }
 
@@ -141,7 +141,7 @@ func (x *extractor) lookUp(items *[lookupBatch]item) {
 	var keys [lookupBatch][]byte
 	for i := range items {
 		if it := &items[i]; it.kind <= tombstoneItem {
-			keys[i] = x.bytes[it.start+2 : it.split]
+			keys[i] = x.bytes[it.start+2 : it.keyEnd]
 		}
 	}
 	for i, s := range x.table.findEach(&keys) {
@@ -158,15 +158,15 @@ func (x *extractor) Deliver(log *logdir.Reader, from, to int) error {
 		// This loop loads the slots into the processor's cache, so that the misses overlap.
 		for i := range items {
 			if s := items[i].slot; s != nil {
-				x.prefetched += s.record + int64(len(s.metadata))
+				x.prefetched += s.recordOffset + int64(len(s.metadata))
 			}
 		}
 		for i := range items {
 			it := &items[i]
-			x.replay.apply(log.Segment, it, x.bytes[it.start:it.split], x.bytes[it.split:it.end])
+			x.replay.apply(log.Segment, it, x.bytes[it.start:it.keyEnd], x.bytes[it.keyEnd:it.end])
 		}
 	}
 	return nil
 }
 
-func (x *extractor) Reset() { x.items, x.bytes, x.lookedUp = x.items[:0], x.bytes[:0], 0 }
+func (x *extractor) Reset() { x.items, x.bytes, x.lookedUpItems = x.items[:0], x.bytes[:0], 0 }

@@ -84,8 +84,8 @@ type Commit struct {
 	EarlierTopic bool
 
 	topicID kafka.UUID
-	// delivered is a share group's deliveryCompleteCount, or -1: the records from Offset on that need no delivery.
-	delivered int64
+	// deliveryCompleteCount is a share group's deliveryCompleteCount, or -1: the records from Offset on that need no delivery.
+	deliveryCompleteCount int64
 }
 
 // Source is a coordinator's log that was read. A number that is not known is -1.
@@ -98,8 +98,8 @@ type Source struct {
 	Earliest, HistoryFrom int64
 	// Incomplete says that records are missing from the answer.
 	Incomplete bool
-	// Stale says that the replica had fallen out of sync.
-	Stale bool
+	// OutOfSync says that the replica had fallen out of sync.
+	OutOfSync bool
 
-	concerns concerns
+	pending pendingFindings
 }

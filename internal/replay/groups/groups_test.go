@@ -36,7 +36,7 @@ func (j *journal) add(producer *logtest.Producer, keysAndValues ...[]byte) {
 	j.batches = append(j.batches, b)
 }
 
-func (j *journal) read(t *testing.T, request Request) (*Answer, *concerns) {
+func (j *journal) read(t *testing.T, request Request) (*Answer, *pendingFindings) {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), offsetsTopic+"-0")
 	if err := logtest.WriteBatches(dir, 0, j.batches...); err != nil {
@@ -45,9 +45,9 @@ func (j *journal) read(t *testing.T, request Request) (*Answer, *concerns) {
 	return readDir(t, dir, request)
 }
 
-func readDir(t *testing.T, dir string, request Request) (*Answer, *concerns) {
+func readDir(t *testing.T, dir string, request Request) (*Answer, *pendingFindings) {
 	t.Helper()
-	reported := new(concerns)
+	reported := new(pendingFindings)
 	request.Reporter = reported
 	answer, err := Read(context.Background(), walk.Options{Jobs: 3}, input.Resolve(logdir.LocalFiles(t.Context()), dir), &request)
 	if err != nil {
@@ -234,7 +234,7 @@ func FuzzCommit(f *testing.F) {
 		}
 		k, v := &record.Key.Data, &record.Value.Data
 		got := fmt.Sprint(string(group), string(topic), partition, p.offset, p.timestamp, string(metadata))
-		want := fmt.Sprint(text(k, "group"), text(k, "topic"), k.Field("partition").Int, v.Field("offset").Int, v.Field("commitTimestamp").Int, text(v, "metadata"))
+		want := fmt.Sprint(textField(k, "group"), textField(k, "topic"), k.Field("partition").Int, v.Field("offset").Int, v.Field("commitTimestamp").Int, textField(v, "metadata"))
 		if id := v.Field("topicId").Bytes; got != want || !bytes.Equal(id, p.topicID[:]) && (id != nil || p.topicID != [16]byte{}) {
 			t.Fatalf("got %s %v, want %s %v", got, p.topicID, want, id)
 		}

@@ -39,7 +39,7 @@ type Change struct {
 	Partition kafka.TopicPartition
 }
 
-func (r *replay) note(c Change) {
+func (r *replay) noteChange(c Change) {
 	if r.request.History && r.request.wants(c.Group) {
 		r.changes = append(r.changes, c)
 	}
@@ -47,7 +47,7 @@ func (r *replay) note(c Change) {
 
 func groupChange(it *item, event Event, group, member string) Change {
 	return Change{
-		Event: event, Group: group, Offset: it.record, Timestamp: it.recordTime, From: -1, To: -1, Since: -1,
+		Event: event, Group: group, Offset: it.recordOffset, Timestamp: it.recordTime, From: -1, To: -1, Since: -1,
 		Member: member, Partition: kafka.TopicPartition{Number: -1},
 	}
 }
@@ -60,7 +60,7 @@ func (r *replay) rebalance(it *item, g *group, epoch int32) {
 		if g.LastRebalance >= 0 && it.recordTime >= 0 {
 			change.Since = max(0, it.recordTime-g.LastRebalance)
 		}
-		r.note(change)
+		r.noteChange(change)
 		g.LastRebalance = it.recordTime
 	}
 	g.Epoch = epoch
@@ -70,7 +70,7 @@ func (r *replay) rebalance(it *item, g *group, epoch int32) {
 func (r *replay) join(it *item, g *group, id string) *member {
 	if g.members[id] == nil {
 		g.members[id] = &member{Member: Member{ID: id}}
-		r.note(groupChange(it, Joined, g.Name, id))
+		r.noteChange(groupChange(it, Joined, g.Name, id))
 	}
 	return g.members[id]
 }
@@ -78,24 +78,24 @@ func (r *replay) join(it *item, g *group, id string) *member {
 func (r *replay) leave(it *item, g *group, id string) {
 	if g.members[id] != nil {
 		delete(g.members, id)
-		r.note(groupChange(it, Left, g.Name, id))
+		r.noteChange(groupChange(it, Left, g.Name, id))
 	}
 }
 
 func (r *replay) deleteGroup(it *item, name string) {
 	delete(r.groups, name)
-	r.note(groupChange(it, Deleted, name, ""))
+	r.noteChange(groupChange(it, Deleted, name, ""))
 }
 
 // noteCommit notes that a slot's offset changes to to.offset.
 func (r *replay) noteCommit(event Event, s *slot, to *commitValue, recordTime int64) {
 	group, topic, number, _ := splitKey(s.key)
 	from := int64(-1)
-	if s.present || s.removed {
+	if s.hasCommit || s.commitRemoved {
 		from = s.offset
 	}
-	r.note(Change{
-		Event: event, Group: group, Offset: to.record, Timestamp: recordTime, From: from, To: to.offset, Since: -1,
+	r.noteChange(Change{
+		Event: event, Group: group, Offset: to.recordOffset, Timestamp: recordTime, From: from, To: to.offset, Since: -1,
 		Partition: kafka.TopicPartition{Topic: topic, Number: number},
 	})
 }

@@ -34,10 +34,10 @@ type End struct {
 
 // Lag is negative if the commit lies beyond the log's end.
 func (c *Commit) Lag() (lag int64, known bool) {
-	if c.End == nil || c.Offset < 0 || c.delivered < 0 {
+	if c.End == nil || c.Offset < 0 || c.deliveryCompleteCount < 0 {
 		return 0, false
 	}
-	return c.End.Offset - c.Offset - c.delivered, true
+	return c.End.Offset - c.Offset - c.deliveryCompleteCount, true
 }
 
 // Totals sums up commits. Records are counted by their offsets, as Kafka counts lag.
@@ -82,7 +82,7 @@ func (r *reader) setEnd(c *Commit) error {
 		c.EarlierTopic = true
 		return nil
 	}
-	if len(r.cluster.Given(c.Topic, c.Number)) == 0 {
+	if len(r.cluster.GivenCopies(c.Topic, c.Number)) == 0 {
 		return nil
 	}
 	end, known := r.ends[c.TopicPartition]
@@ -111,7 +111,7 @@ func differentIDs(a, b kafka.UUID) bool { return a != b && a != kafka.UUID{} && 
 
 // readEnd returns nil if the paths hold no replica that gives the end.
 func (r *reader) readEnd(topic string, number int32) (*End, error) {
-	copies := r.cluster.Given(topic, number)
+	copies := r.cluster.GivenCopies(topic, number)
 	if current := r.image.Topic(topic); current != nil {
 		copies = slices.DeleteFunc(slices.Clone(copies), func(p *logdir.Partition) bool { return differentIDs(topicID(r.sideFiles, p), current.ID) })
 	}
@@ -158,18 +158,18 @@ type topicNames struct {
 	unread []*logdir.Partition
 }
 
-func (n *topicNames) learn(id kafka.UUID, name string) {
+func (n *topicNames) add(id kafka.UUID, name string) {
 	if n.image.TopicByID(id) == nil {
 		n.byID[id] = name
 	}
 }
 
-func (n *topicNames) of(id kafka.UUID) string {
+func (n *topicNames) nameOf(id kafka.UUID) string {
 	if topic := n.image.TopicByID(id); topic != nil {
 		return topic.Name
 	}
 	for n.byID[id] == "" && len(n.unread) > 0 {
-		n.learn(topicID(n.sideFiles, n.unread[0]), n.unread[0].Topic)
+		n.add(topicID(n.sideFiles, n.unread[0]), n.unread[0].Topic)
 		n.unread = n.unread[1:]
 	}
 	if name := n.byID[id]; name != "" && id != (kafka.UUID{}) {

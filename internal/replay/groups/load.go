@@ -46,14 +46,14 @@ func Load(ctx context.Context, options walk.Options, p *logdir.Partition, image 
 		}
 	}
 	for e := range r.table.all {
-		if e.slot.present {
+		if e.slot.hasCommit {
 			add(e.slot, nil)
 		}
 	}
 	slices.SortFunc(commits, func(a, b Position) int { return cmp.Or(strings.Compare(a.Group, b.Group), a.Compare(b.TopicPartition)) })
-	for _, producer := range slices.Sorted(maps.Keys(r.pending)) {
-		for _, s := range r.pending[producer] {
-			if i := s.pendingOf(producer); i >= 0 && s.pending[i].wins(s) {
+	for _, producer := range slices.Sorted(maps.Keys(r.pendingByProducer)) {
+		for _, s := range r.pendingByProducer[producer] {
+			if i := s.pendingOf(producer); i >= 0 && s.pending[i].replacesStored(s) {
 				add(&slot{key: s.key, commitValue: s.pending[i].commitValue, metadata: s.pending[i].metadata}, &producer)
 			}
 		}

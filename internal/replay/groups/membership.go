@@ -15,26 +15,26 @@ import (
 // group is a group while its records are replayed.
 type group struct {
 	Group
-	// target is the epoch of the target assignment.
-	target  int32
-	members map[string]*member
-	// topology is nil if a streams group has none. validated is the epoch of the last that was found valid.
-	topology  *topology
-	validated int32
+	// targetEpoch is the epoch of the target assignment.
+	targetEpoch int32
+	members     map[string]*member
+	// topology is nil if a streams group has none. validatedTopologyEpoch is the epoch of the last that was found valid.
+	topology               *topology
+	validatedTopologyEpoch int32
 }
 
 type member struct {
 	Member
 	// reconciled says that the member holds all of its assignment, and nothing else.
 	reconciled bool
-	// owned is by topic id, or in a streams group by subtopology.
-	owned []ownership
+	// assigned is by topic id, or in a streams group by subtopology.
+	assigned []assignedPartitions
 }
 
-// ownership is the assigned partitions of one topic or subtopology, the owner.
-type ownership struct {
-	owner      string
-	partitions []int32
+// assignedPartitions is the assigned partitions of one topic or subtopology, the owner.
+type assignedPartitions struct {
+	topicOrSubtopology string
+	partitions         []int32
 }
 
 type topology struct {
@@ -45,7 +45,7 @@ type topology struct {
 
 // addGroup replaces any group of that name.
 func (r *replay) addGroup(name string, kind Type) *group {
-	g := &group{Group: Group{Name: name, Type: kind, Epoch: -1, LastRebalance: -1}, target: 1, validated: -1, members: map[string]*member{}}
+	g := &group{Group: Group{Name: name, Type: kind, Epoch: -1, LastRebalance: -1}, targetEpoch: 1, validatedTopologyEpoch: -1, members: map[string]*member{}}
 	r.groups[name] = g
 	return g
 }
@@ -64,9 +64,9 @@ func splitKeyType(name string) (kind Type, rest string) {
 	return Classic, ""
 }
 
-func text(v *schema.Value, field string) string { return string(v.Field(field).Bytes) }
+func textField(v *schema.Value, field string) string { return string(v.Field(field).Bytes) }
 
-func number(v *schema.Value, field string, absent int32) int32 {
+func intField(v *schema.Value, field string, absent int32) int32 {
 	if f := v.Field(field); f.Kind == schema.Int {
 		return int32(f.Int)
 	}
@@ -85,38 +85,38 @@ func (r *replay) applyRecord(segment *logdir.Segment, it *item, rawKey, rawValue
 	}
 	key, value := &record.Key.Data, &record.Value.Data
 	if record.Key.Type == "GroupMetadataKey" {
-		r.applyClassic(it, text(key, "group"), value)
+		r.applyClassic(it, textField(key, "group"), value)
 		return nil
 	}
 	kind, keyType := splitKeyType(record.Key.Type)
-	name := text(key, "groupId")
+	name := textField(key, "groupId")
 	g := r.groups[name]
 	if g == nil || g.Type != kind {
-		if it.null || kind == Classic {
+		if it.isTombstone || kind == Classic {
 			return nil
 		}
 		r.checkTypeChange(segment, it, g, kind)
 		g = r.addGroup(name, kind)
 	}
-	switch id := text(key, "memberId"); {
-	case keyType == "MetadataKey" && it.null:
+	switch id := textField(key, "memberId"); {
+	case keyType == "MetadataKey" && it.isTombstone:
 		r.deleteGroup(it, name)
 	case keyType == "MetadataKey":
-		r.rebalance(it, g, number(value, "epoch", 0))
-		g.validated = number(value, "validatedTopologyEpoch", -1)
+		r.rebalance(it, g, intField(value, "epoch", 0))
+		g.validatedTopologyEpoch = intField(value, "validatedTopologyEpoch", -1)
 	case keyType == "TargetAssignmentMetadataKey":
-		g.target = number(value, "assignmentEpoch", -1)
-	case keyType == "MemberMetadataKey" && it.null:
+		g.targetEpoch = intField(value, "assignmentEpoch", -1)
+	case keyType == "MemberMetadataKey" && it.isTombstone:
 		r.leave(it, g, id)
 	case keyType == "MemberMetadataKey":
 		m := r.join(it, g, id)
-		m.InstanceID, m.ClientID, m.Host = text(value, "instanceId"), text(value, "clientId"), text(value, "clientHost")
-	case keyType == "CurrentMemberAssignmentKey" && (!it.null || g.members[id] != nil):
+		m.InstanceID, m.ClientID, m.Host = textField(value, "instanceId"), textField(value, "clientId"), textField(value, "clientHost")
+	case keyType == "CurrentMemberAssignmentKey" && (!it.isTombstone || g.members[id] != nil):
 		r.join(it, g, id).assign(kind, value)
 	case keyType == "TopologyKey":
 		g.topology = readTopology(value)
 	default:
-		r.learnNames(value)
+		r.addTopicNames(value)
 	}
 	return nil
 }
@@ -130,7 +130,7 @@ func (r *replay) checkTypeChange(segment *logdir.Segment, it *item, old *group, 
 	r.loadFails = true
 	message := fmt.Sprintf("This record makes %q a %s group, but no tombstone has removed the %s group of that name. "+
 		"The coordinator fails here, and serves none of this partition's groups.", old.Name, kind, old.Type)
-	r.findings = append(r.findings, segment.Finding(finding.CoordinatorCannotLoad, message).Offsets(it.record, it.record))
+	r.findings = append(r.findings, segment.Finding(finding.CoordinatorCannotLoad, message).Offsets(it.recordOffset, it.recordOffset))
 }
 
 func (m *member) assign(kind Type, value *schema.Value) {
@@ -138,13 +138,13 @@ func (m *member) assign(kind Type, value *schema.Value) {
 	if kind == Streams {
 		list, owner, stable = "activeTasks", "subtopologyId", 1
 	}
-	m.Epoch, m.reconciled, m.owned = number(value, "memberEpoch", -1), number(value, "state", -1) == stable, readOwnership(value.Field(list), owner)
+	m.Epoch, m.reconciled, m.assigned = intField(value, "memberEpoch", -1), intField(value, "state", -1) == stable, readAssignedPartitions(value.Field(list), owner)
 }
 
-func readOwnership(list *schema.Value, owner string) []ownership {
-	owned := make([]ownership, len(list.Items))
+func readAssignedPartitions(list *schema.Value, owner string) []assignedPartitions {
+	owned := make([]assignedPartitions, len(list.Items))
 	for i := range list.Items {
-		owned[i].owner = text(&list.Items[i], owner)
+		owned[i].topicOrSubtopology = textField(&list.Items[i], owner)
 		for _, partition := range list.Items[i].Field("partitions").Items {
 			owned[i].partitions = append(owned[i].partitions, int32(partition.Int))
 		}
@@ -156,25 +156,25 @@ func readTopology(value *schema.Value) *topology {
 	if value.Kind != schema.Struct {
 		return nil
 	}
-	t := &topology{number(value, "epoch", 0), map[string][]string{}}
+	t := &topology{intField(value, "epoch", 0), map[string][]string{}}
 	for _, part := range value.Field("subtopologies").Items {
-		id := text(&part, "subtopologyId")
+		id := textField(&part, "subtopologyId")
 		for _, topic := range part.Field("sourceTopics").Items {
 			t.sources[id] = append(t.sources[id], string(topic.Bytes))
 		}
 		for _, topic := range part.Field("repartitionSourceTopics").Items {
-			t.sources[id] = append(t.sources[id], text(&topic, "name"))
+			t.sources[id] = append(t.sources[id], textField(&topic, "name"))
 		}
 	}
 	return t
 }
 
-// learnNames takes the topics' names from the records that have them beside their ids.
-func (r *replay) learnNames(value *schema.Value) {
+// addTopicNames takes the topics' names from the records that have them beside their ids.
+func (r *replay) addTopicNames(value *schema.Value) {
 	for _, list := range [...]string{"topics", "initializingTopics", "initializedTopics"} {
 		for _, topic := range value.Field(list).Items {
 			if id := topic.Field("topicId"); id.Kind == schema.UUID {
-				r.names.learn(kafka.UUID(id.Bytes), text(&topic, "topicName"))
+				r.names.add(kafka.UUID(id.Bytes), textField(&topic, "topicName"))
 			}
 		}
 	}
@@ -183,7 +183,7 @@ func (r *replay) learnNames(value *schema.Value) {
 // applyClassic applies a GroupMetadataValue, which holds the whole group.
 func (r *replay) applyClassic(it *item, name string, value *schema.Value) {
 	g := r.groups[name]
-	if it.null {
+	if it.isTombstone {
 		r.deleteGroup(it, name)
 		return
 	}
@@ -191,21 +191,21 @@ func (r *replay) applyClassic(it *item, name string, value *schema.Value) {
 		g = r.addGroup(name, Classic)
 	}
 	// If the previous generation is gone from the log, it is not known which members are new.
-	generation := number(value, "generation", 0)
+	generation := intField(value, "generation", 0)
 	joinsUnknown := g.Epoch < 0 && generation > 1 && r.lastGap > 0
 	r.rebalance(it, g, generation)
-	g.ProtocolType, g.Assignor = text(value, "protocolType"), text(value, "protocol")
+	g.ProtocolType, g.Assignor = textField(value, "protocolType"), textField(value, "protocol")
 
 	present := map[string]bool{}
 	for _, listed := range value.Field("members").Items {
-		id := text(&listed, "memberId")
+		id := textField(&listed, "memberId")
 		if present[id] = true; joinsUnknown {
 			g.members[id] = new(member)
 		}
 		m := r.join(it, g, id)
-		*m = member{Member: Member{ID: id, ClientID: text(&listed, "clientId"), Host: text(&listed, "clientHost"), InstanceID: text(&listed, "groupInstanceId"), Epoch: -1}}
+		*m = member{Member: Member{ID: id, ClientID: textField(&listed, "clientId"), Host: textField(&listed, "clientHost"), InstanceID: textField(&listed, "groupInstanceId"), Epoch: -1}}
 		if assignment := listed.Field("assignment"); assignment.Kind == schema.Struct || len(assignment.Bytes) == 0 {
-			m.owned = readOwnership(assignment.Field("assignedPartitions"), "topic")
+			m.assigned = readAssignedPartitions(assignment.Field("assignedPartitions"), "topic")
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(g.members)) {
@@ -222,13 +222,13 @@ func (g *group) state() State {
 		return Empty
 	case g.Type == Classic || g.Type == Share:
 		return Stable
-	case g.Type == Streams && (g.topology == nil || g.topology.epoch != g.validated):
+	case g.Type == Streams && (g.topology == nil || g.topology.epoch != g.validatedTopologyEpoch):
 		return NotReady
-	case g.Epoch > g.target:
+	case g.Epoch > g.targetEpoch:
 		return Assigning
 	}
 	for _, m := range g.members {
-		if !m.reconciled || m.Epoch != g.target {
+		if !m.reconciled || m.Epoch != g.targetEpoch {
 			return Reconciling
 		}
 	}
@@ -237,17 +237,17 @@ func (g *group) state() State {
 
 // assignment lists a member's partitions, by topic name.
 func (g *group) assignment(m *member, names *topicNames) []kafka.TopicPartition {
-	if m.owned == nil && g.Type == Classic {
+	if m.assigned == nil && g.Type == Classic {
 		return nil
 	}
 	all := []kafka.TopicPartition{}
-	for _, owned := range m.owned {
-		topics := []string{owned.owner}
+	for _, owned := range m.assigned {
+		topics := []string{owned.topicOrSubtopology}
 		switch {
-		case g.Type == Streams && g.topology != nil && g.topology.sources[owned.owner] != nil:
-			topics = g.topology.sources[owned.owner]
+		case g.Type == Streams && g.topology != nil && g.topology.sources[owned.topicOrSubtopology] != nil:
+			topics = g.topology.sources[owned.topicOrSubtopology]
 		case g.Type == Consumer || g.Type == Share:
-			topics[0] = names.of(kafka.UUID([]byte(owned.owner)))
+			topics[0] = names.nameOf(kafka.UUID([]byte(owned.topicOrSubtopology)))
 		}
 		for _, topic := range topics {
 			for _, number := range owned.partitions {

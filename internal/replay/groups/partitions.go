@@ -33,7 +33,7 @@ func (r *reader) partitionCount(topic string) (count int, known bool) {
 	}
 	const maxPartitions = 100_000
 	// The listing has succeeded before.
-	partitions, _ := r.cluster.Topic(topic)
+	partitions, _ := r.cluster.CopiesOfTopic(topic)
 	return min(int(slices.Max(append(numbersOf(partitions), -1))), maxPartitions) + 1, false
 }
 

@@ -54,9 +54,9 @@ type Answer struct {
 	TooEarly bool
 }
 
-// Keep leaves only the commits in the wanted partitions, and the groups that
+// KeepPartitions leaves only the commits in the wanted partitions, and the groups that
 // have one there or a member that reads there.
-func (a *Answer) Keep(wanted func(kafka.TopicPartition) bool) {
+func (a *Answer) KeepPartitions(wanted func(kafka.TopicPartition) bool) {
 	kept := map[string]bool{}
 	a.Groups = slices.DeleteFunc(a.Groups, func(g *Group) bool {
 		g.Commits = slices.DeleteFunc(g.Commits, func(c Commit) bool { return !wanted(c.TopicPartition) })
@@ -164,8 +164,10 @@ func (r *reader) readMetadata(ctx context.Context) error {
 
 // wantedPartitions gives the copies of the partitions that were named, or else of those in the same log directories.
 func wantedPartitions(disks *cluster.Cluster) ([][]*logdir.Partition, error) {
-	all, err := disks.Topic(offsetsTopic)
-	notGiven := func(copies []*logdir.Partition) bool { return len(disks.Given(offsetsTopic, copies[0].Number)) == 0 }
+	all, err := disks.CopiesOfTopic(offsetsTopic)
+	notGiven := func(copies []*logdir.Partition) bool {
+		return len(disks.GivenCopies(offsetsTopic, copies[0].Number)) == 0
+	}
 	if given := slices.DeleteFunc(slices.Clone(all), notGiven); len(given) > 0 {
 		return given, nil
 	}
@@ -180,21 +182,21 @@ func numbersOf(partitions [][]*logdir.Partition) (numbers []int32) {
 }
 
 // replayBest is cluster.ReadBest. What is wrong with the best replica is reported even if another is used.
-func replayBest[R any](r *reader, copies []*logdir.Partition, replay func(cluster.Replica) (R, *concerns, error)) (R, error) {
-	var best *concerns
-	return cluster.ReadBest(cluster.Rank(copies, r.image.Leader(copies[0].Topic, copies[0].Number)), func(replica cluster.Replica) (R, cluster.Reading, error) {
+func replayBest[R any](r *reader, copies []*logdir.Partition, replay func(cluster.Replica) (R, *pendingFindings, error)) (R, error) {
+	var best *pendingFindings
+	return cluster.ReadBest(cluster.Rank(copies, r.image.Leader(copies[0].Topic, copies[0].Number)), func(replica cluster.Replica) (R, cluster.ReadOutcome, error) {
 		result, own, err := replay(replica)
 		if best = cmp.Or(best, own); own != best {
 			own.findings, own.failures = slices.Concat(best.findings, own.findings), best.failures
 		}
-		return result, cluster.Reading{Reached: replica.End, Incomplete: own.incomplete}, err
+		return result, cluster.ReadOutcome{End: replica.End, Incomplete: own.incomplete}, err
 	})
 }
 
 func (r *reader) readOffsets(ctx context.Context, copies []*logdir.Partition) error {
-	best, err := replayBest(r, copies, func(choice cluster.Replica) (*replay, *concerns, error) {
+	best, err := replayBest(r, copies, func(choice cluster.Replica) (*replay, *pendingFindings, error) {
 		pass, err := r.replayOffsets(ctx, choice)
-		return pass, &pass.concerns, err
+		return pass, &pass.pendingFindings, err
 	})
 	if err != nil {
 		return err
@@ -202,14 +204,14 @@ func (r *reader) readOffsets(ctx context.Context, copies []*logdir.Partition) er
 	source := best.source()
 	r.Changes = append(r.Changes, best.history(source)...)
 	r.groups = append(r.groups, best.result(source)...)
-	r.addSource(source, best.concerns)
+	r.addSource(source, best.pendingFindings)
 	return r.sideFiles.CheckCheckpoints(source.Partition, sidefile.LogStartOffsets, sidefile.CleanerOffsets)
 }
 
 // addSource reports the unreadable files at once, and leaves the findings for report.
-func (r *reader) addSource(source *Source, found concerns) {
-	source.concerns, source.Incomplete = found, found.incomplete
-	source.Stale = r.image.OutOfSync(source.Partition.Topic, source.Partition.Number, source.NodeID)
+func (r *reader) addSource(source *Source, found pendingFindings) {
+	source.pending, source.Incomplete = found, found.incomplete
+	source.OutOfSync = r.image.OutOfSync(source.Partition.Topic, source.Partition.Number, source.NodeID)
 	r.Sources = append(r.Sources, source)
 	for _, err := range found.failures {
 		r.request.Reporter.Failure(err)
@@ -229,14 +231,14 @@ func (r *reader) replayOffsets(ctx context.Context, choice cluster.Replica) (*re
 		return first, err
 	}
 	second := newReplay(r.request, choice, r.names)
-	second.lost = map[int64][]*txn.Transaction{}
+	second.lostMarkers = map[int64][]*txn.Transaction{}
 	for _, t := range lost {
-		second.lost[t.ProducerID] = append(second.lost[t.ProducerID], t)
+		second.lostMarkers[t.ProducerID] = append(second.lostMarkers[t.ProducerID], t)
 	}
 	if err := second.run(ctx, options); err != nil {
 		return second, err
 	}
-	return second, (&txn.Summary{Partition: choice.Partition, Lost: lost}).ReportUndecided(&second.concerns)
+	return second, (&txn.Summary{Partition: choice.Partition, LostMarkers: lost}).ReportUndecided(&second.pendingFindings)
 }
 
 // dropUnrelatedSources leaves, for one group, the partitions that hold it or should hold it.
@@ -264,27 +266,27 @@ func (r *reader) readShares(ctx context.Context) error {
 	if len(byName) == 0 {
 		return nil
 	}
-	partitions, err := r.cluster.Topic(sharesTopic)
+	partitions, err := r.cluster.CopiesOfTopic(sharesTopic)
 	if err != nil {
 		return err
 	}
 	for _, copies := range partitions {
-		best, err := replayBest(r, copies, func(choice cluster.Replica) (*shareReplay, *concerns, error) {
+		best, err := replayBest(r, copies, func(choice cluster.Replica) (*shareReplay, *pendingFindings, error) {
 			pass, err := replayShares(ctx, r.options, r.request, choice)
-			return pass, &pass.concerns, err
+			return pass, &pass.pendingFindings, err
 		})
 		if err != nil {
 			return err
 		}
-		r.addSource(&best.source, best.concerns)
-		for key, commit := range best.starts {
+		r.addSource(&best.source, best.pendingFindings)
+		for key, commit := range best.startOffsets {
 			if g := byName[key.group]; g != nil && commit.Offset >= 0 {
-				commit.Topic = r.names.of(key.topicID)
+				commit.Topic = r.names.nameOf(key.topicID)
 				g.Commits = append(g.Commits, *commit)
 			}
 		}
 		for _, change := range best.changes {
-			if change.Partition.Topic = r.names.of(change.topicID); byName[change.Group] != nil {
+			if change.Partition.Topic = r.names.nameOf(change.topicID); byName[change.Group] != nil {
 				r.Changes = append(r.Changes, change.Change)
 			}
 		}
@@ -324,8 +326,8 @@ func (r *reader) finish() error {
 func (r *reader) report() error {
 	var all []finding.Finding
 	for _, source := range r.Sources {
-		all = append(all, source.concerns.findings...)
-		if p := source.Partition; source.Stale {
+		all = append(all, source.pending.findings...)
+		if p := source.Partition; source.OutOfSync {
 			message := fmt.Sprintf("Node %d's replica had fallen out of sync, so what node %d has written since offset %d is missing.",
 				source.NodeID, r.image.Leader(p.Topic, p.Number), source.Offset)
 			all = append(all, p.Finding(finding.StaleReplica, p.Path(), message))

@@ -21,8 +21,8 @@ var (
 	errCommitValue = errors.New("its value is not a commit")
 )
 
-// concerns holds a log's findings and failures until it is known whether the answer uses that log.
-type concerns struct {
+// pendingFindings holds a log's findings and failures until it is known whether the answer uses that log.
+type pendingFindings struct {
 	findings []finding.Finding
 	failures []error
 	// incomplete says that records are missing from the answer.
@@ -33,18 +33,20 @@ type concerns struct {
 	undecodable []finding.Finding
 }
 
-func (c *concerns) Finding(f finding.Finding) error {
+func (c *pendingFindings) Finding(f finding.Finding) error {
 	if f.Severity > finding.Note {
 		c.findings, c.incomplete = append(c.findings, f), c.incomplete || walk.MakesIncomplete(f)
 	}
 	return nil
 }
 
-func (c *concerns) Failure(err error) { c.failures, c.incomplete = append(c.failures, err), true }
+func (c *pendingFindings) Failure(err error) {
+	c.failures, c.incomplete = append(c.failures, err), true
+}
 
 // skip reports the first record that cannot be decoded. An unknown type leaves the
 // answer complete, since CoordinatorLoaderImpl skips it too.
-func (c *concerns) skip(segment *logdir.Segment, offset int64, cause error) {
+func (c *pendingFindings) skip(segment *logdir.Segment, offset int64, cause error) {
 	unknown, isUnknown := errors.AsType[*schema.UnknownError](cause)
 	if !isUnknown && c.undecodable == nil {
 		message := fmt.Sprintf("The coordinator fails at this record, and serves none of this partition's groups: %v.", cause)
@@ -59,28 +61,28 @@ func (c *concerns) skip(segment *logdir.Segment, offset int64, cause error) {
 // replay is one pass over one replica of a partition of __consumer_offsets.
 type replay struct {
 	walk.NopVisitor
-	concerns
+	pendingFindings
 	request   *Request
-	choice    cluster.Replica
+	replica   cluster.Replica
 	partition *logdir.Partition
 	names     *topicNames
-	// at is the time of the last record to apply.
-	at int64
-	// lost holds, by producer, the transactions whose markers are lost.
-	lost map[int64][]*txn.Transaction
+	// untilTime is the time of the last record to apply.
+	untilTime int64
+	// lostMarkers holds, by producer, the transactions whose markers are lost.
+	lostMarkers map[int64][]*txn.Transaction
 
 	table  *table
 	groups map[string]*group
-	// pending holds, by producer, the slots with a commit in an open transaction.
-	pending map[int64][]*slot
-	decoder schema.Decoder
-	changes []Change
+	// pendingByProducer holds, by producer, the slots with a commit in an open transaction.
+	pendingByProducer map[int64][]*slot
+	decoder           schema.Decoder
+	changes           []Change
 	// transactional says that a commit was part of a transaction.
 	transactional bool
 	// loadFails says that a record was reported which the coordinator refuses.
 	loadFails bool
-	// clock is the time of the last record, and lastTime that of the last that was applied.
-	clock, lastTime, lastOffset int64
+	// lastRecordTime is the time of the last record, and lastTime that of the last that was applied.
+	lastRecordTime, lastTime, lastOffset int64
 
 	segment *logdir.Segment
 	// batchOffset and batchTime are those of the last batch, whichever groups it is of.
@@ -94,20 +96,20 @@ type replay struct {
 	// firstDirty is the cleaner's checkpoint. cleanedTime is the latest timestamp below
 	// it, and closedTime the latest before the active segment.
 	firstDirty, cleanedTime, closedTime int64
-	// openAcrossCleaned holds the producers with a transaction open that began below firstDirty.
-	openAcrossCleaned map[int64]bool
+	// openSinceCleaned holds the producers with a transaction open that began below firstDirty.
+	openSinceCleaned map[int64]bool
 }
 
 func newReplay(request *Request, choice cluster.Replica, names *topicNames) *replay {
 	p := choice.Partition
 	r := &replay{
-		request: request, choice: choice, partition: p, names: names, at: math.MaxInt64,
-		table: newTable(), groups: map[string]*group{}, pending: map[int64][]*slot{}, decoder: schema.Decoder{Lenient: true},
-		clock: -1, lastTime: -1, lastOffset: -1, historyFrom: -1, cleanedTime: -1, closedTime: -1,
-		firstDirty: p.Checkpointed(sidefile.CleanerOffsets), openAcrossCleaned: map[int64]bool{},
+		request: request, replica: choice, partition: p, names: names, untilTime: math.MaxInt64,
+		table: newTable(), groups: map[string]*group{}, pendingByProducer: map[int64][]*slot{}, decoder: schema.Decoder{Lenient: true},
+		lastRecordTime: -1, lastTime: -1, lastOffset: -1, historyFrom: -1, cleanedTime: -1, closedTime: -1,
+		firstDirty: p.Checkpointed(sidefile.CleanerOffsets), openSinceCleaned: map[int64]bool{},
 	}
 	if request.At != nil {
-		r.at = *request.At
+		r.untilTime = *request.At
 	}
 	return r
 }
@@ -129,13 +131,13 @@ func (r *replay) run(ctx context.Context, options walk.Options) error {
 }
 
 func (r *replay) BeginSegment(log *logdir.Reader) error {
-	r.segment, r.closedTime = log.Segment, max(r.closedTime, r.clock)
+	r.segment, r.closedTime = log.Segment, max(r.closedTime, r.lastRecordTime)
 	return nil
 }
 
 func (r *replay) Finding(f finding.Finding) error {
 	r.afterDamage = r.afterDamage || walk.MakesIncomplete(f)
-	return r.concerns.Finding(f)
+	return r.pendingFindings.Finding(f)
 }
 
 // Batch notes the gaps between offsets. It may be called before apply has had the earlier records.
@@ -160,7 +162,7 @@ func (r *replay) Batch(b *walk.Batch) error {
 	if r.segment.Closed() {
 		r.closedTime = max(r.closedTime, b.MaxTimestamp)
 	}
-	if r.request.Group != nil && b.MaxTimestamp <= r.at {
+	if r.request.Group != nil && b.MaxTimestamp <= r.untilTime {
 		r.batchOffset, r.batchTime = b.LastOffset, b.MaxTimestamp
 	}
 	r.next, r.afterDamage = b.LastOffset+1, false
@@ -176,7 +178,7 @@ func (r *replay) noteGapBefore(offset int64) {
 	case r.firstDirty >= 0 && offset > r.firstDirty:
 		first := max(r.next, r.firstDirty)
 		message := fmt.Sprintf("%d offsets are missing beyond offset %d, where the log cleaner has stopped.", offset-first, r.firstDirty)
-		_ = r.concerns.Finding(r.segment.Finding(finding.OffsetGap, message).Offsets(first, offset-1).With(finding.NeverCompacted))
+		_ = r.pendingFindings.Finding(r.segment.Finding(finding.OffsetGap, message).Offsets(first, offset-1).With(finding.NeverCompacted))
 	default:
 		r.lastCleaned = offset
 	}
@@ -191,7 +193,7 @@ func (r *replay) End(offsets *walk.Offsets) error {
 
 // source gives the offsets and times that the replay covers.
 func (r *replay) source() *Source {
-	s := &Source{Replica: r.choice, Offset: r.lastOffset, Timestamp: r.lastTime, Earliest: -1, HistoryFrom: r.historyFrom}
+	s := &Source{Replica: r.replica, Offset: r.lastOffset, Timestamp: r.lastTime, Earliest: -1, HistoryFrom: r.historyFrom}
 	if r.request.Group != nil && r.batchTime > 0 && r.batchOffset > s.Offset {
 		s.Offset, s.Timestamp = r.batchOffset, r.batchTime
 	}
@@ -209,7 +211,7 @@ func (r *replay) source() *Source {
 func (r *replay) result(source *Source) (found []*group) {
 	for e := range r.table.all {
 		s := e.slot
-		if !s.present && len(s.pending) == 0 {
+		if !s.hasCommit && len(s.pending) == 0 {
 			continue
 		}
 		name, topic, number, _ := splitKey(s.key)
@@ -217,13 +219,13 @@ func (r *replay) result(source *Source) (found []*group) {
 		if g == nil {
 			g = r.addGroup(name, Classic)
 		}
-		if g.Pending += len(s.pending); s.present {
+		if g.Pending += len(s.pending); s.hasCommit {
 			g.Commits = append(g.Commits, Commit{
 				TopicPartition: kafka.TopicPartition{Topic: topic, Number: number},
 				Offset:         s.offset, Timestamp: s.timestamp, Metadata: s.metadata, topicID: s.topicID,
 			})
 			if s.topicID != (kafka.UUID{}) {
-				r.names.learn(s.topicID, topic)
+				r.names.add(s.topicID, topic)
 			}
 		}
 	}

@@ -18,12 +18,12 @@ type shareKey struct {
 
 // shareReplay is one pass over one replica of a partition of __share_group_state.
 type shareReplay struct {
-	concerns
-	request *Request
-	decoder schema.Decoder
-	starts  map[shareKey]*Commit
-	changes []shareChange
-	source  Source
+	pendingFindings
+	request      *Request
+	decoder      schema.Decoder
+	startOffsets map[shareKey]*Commit
+	changes      []shareChange
+	source       Source
 	// trimmed says that the log starts above offset 0.
 	trimmed bool
 	// seen holds the keys of starts, and those that first come after the time asked for.
@@ -38,14 +38,14 @@ type shareChange struct {
 func replayShares(ctx context.Context, options walk.Options, request *Request, choice cluster.Replica) (*shareReplay, error) {
 	start := choice.Partition.LogStart()
 	r := &shareReplay{
-		request: request, starts: map[shareKey]*Commit{}, trimmed: start > 0, seen: map[shareKey]bool{},
+		request: request, startOffsets: map[shareKey]*Commit{}, trimmed: start > 0, seen: map[shareKey]bool{},
 		source: Source{Replica: choice, Offset: -1, Timestamp: -1, Earliest: -1, HistoryFrom: -1},
 	}
 	_, err := walk.Replay(ctx, options, choice.Partition, walk.Bounds{From: start, To: math.MaxInt64}, r, r.apply)
 	return r, err
 }
 
-func (r *shareReplay) note(event Event, key shareKey, record *walk.Record, from, to int64) {
+func (r *shareReplay) noteChange(event Event, key shareKey, record *walk.Record, from, to int64) {
 	if r.request.History {
 		r.changes = append(r.changes, shareChange{Change{
 			Event: event, Group: key.group, Offset: record.Offset, Timestamp: record.Timestamp, Source: &r.source,
@@ -65,10 +65,10 @@ func (r *shareReplay) apply(record *walk.Record) error {
 		return nil
 	}
 	fields, value := &decoded.Key.Data, &decoded.Value.Data
-	key := shareKey{text(fields, "groupId"), kafka.UUID(fields.Field("topicId").Bytes), number(fields, "partition", -1)}
-	commit := r.starts[key]
+	key := shareKey{textField(fields, "groupId"), kafka.UUID(fields.Field("topicId").Bytes), intField(fields, "partition", -1)}
+	commit := r.startOffsets[key]
 	// The coordinator trims its log below the oldest snapshot that it needs.
-	if r.trimmed && !r.seen[key] && number(value, "snapshotEpoch", 0) > 0 && r.request.wants(key.group) {
+	if r.trimmed && !r.seen[key] && intField(value, "snapshotEpoch", 0) > 0 && r.request.wants(key.group) {
 		r.source.Earliest, r.source.HistoryFrom = record.Timestamp, record.Timestamp
 	}
 	r.seen[key] = true
@@ -77,23 +77,23 @@ func (r *shareReplay) apply(record *walk.Record) error {
 	}
 	if r.source.Offset, r.source.Timestamp = record.Offset, record.Timestamp; record.Value == nil {
 		if commit != nil {
-			r.note(CommitRemoved, key, record, commit.Offset, -1)
+			r.noteChange(CommitRemoved, key, record, commit.Offset, -1)
 		}
-		delete(r.starts, key)
+		delete(r.startOffsets, key)
 		delete(r.seen, key)
 		return nil
 	}
 	if commit == nil {
 		commit = &Commit{Offset: -1, topicID: key.topicID, TopicPartition: kafka.TopicPartition{Number: key.number}}
-		r.starts[key] = commit
+		r.startOffsets[key] = commit
 	}
 	// An update gives -1 for a start that has not moved.
 	if start := value.Field("startOffset").Int; start >= 0 || decoded.Key.Type == "ShareSnapshotKey" {
 		if start >= 0 && start < commit.Offset {
-			r.note(CommitBackwards, key, record, commit.Offset, start)
+			r.noteChange(CommitBackwards, key, record, commit.Offset, start)
 		}
 		commit.Offset = start
 	}
-	commit.Timestamp, commit.delivered = record.Timestamp, int64(number(value, "deliveryCompleteCount", -1))
+	commit.Timestamp, commit.deliveryCompleteCount = record.Timestamp, int64(intField(value, "deliveryCompleteCount", -1))
 	return nil
 }

@@ -7,21 +7,21 @@ import (
 	"kseg/internal/kafka"
 )
 
-// commitValue is what a commit record says.
+// commitValue is what a commit recordOffset says.
 type commitValue struct {
-	// record is the record's own offset.
-	record, offset, timestamp int64
-	topicID                   kafka.UUID
+	// recordOffset is the record's own offset.
+	recordOffset, offset, timestamp int64
+	topicID                         kafka.UUID
 }
 
 // slot holds one group's commit for one partition. Only extractor.Deliver uses its fields.
 type slot struct {
 	commitValue
-	present bool
-	// removed says that offset is that of a removed commit. It is set only for a history.
-	removed bool
-	// dropped says that the slot is no longer in the table.
-	dropped  bool
+	hasCommit bool
+	// commitRemoved says that offset is that of a removed commit. It is set only for a history.
+	commitRemoved bool
+	// evicted says that the slot is no longer in the table.
+	evicted  bool
 	metadata string
 	pending  []pendingCommit
 	// key is the record's key, without its two bytes of type.
@@ -135,7 +135,7 @@ func insert(cells []atomic.Pointer[entry], e *entry) {
 func (t *table) rebuild() {
 	t.used = 0
 	for e := range t.all {
-		if e.slot.dropped = !e.slot.present && !e.slot.removed && len(e.slot.pending) == 0; !e.slot.dropped {
+		if e.slot.evicted = !e.slot.hasCommit && !e.slot.commitRemoved && len(e.slot.pending) == 0; !e.slot.evicted {
 			t.used++
 		}
 	}
@@ -145,7 +145,7 @@ func (t *table) rebuild() {
 	}
 	cells := make([]atomic.Pointer[entry], size)
 	for e := range t.all {
-		if !e.slot.dropped {
+		if !e.slot.evicted {
 			insert(cells, e)
 		}
 	}

@@ -44,17 +44,17 @@ func (d *delta) addACL(r *schema.Value) {
 	}
 	d.acls[idOf(r.Field("id"))] = acl
 	if d.hasListener() {
-		d.note(Subject{Kind: ACLSubject, Name: acl.Principal}, "added", None(), acl.value())
+		d.noteChange(Subject{Kind: ACLSubject, Name: acl.Principal}, "added", None(), acl.value())
 	}
 }
 
 func (d *delta) removeACL(r *schema.Value) {
 	id := idOf(r.Field("id"))
 	if acl, known := d.acls[id]; known {
-		d.note(Subject{Kind: ACLSubject, Name: acl.Principal}, "removed", acl.value(), None())
+		d.noteChange(Subject{Kind: ACLSubject, Name: acl.Principal}, "removed", acl.value(), None())
 		delete(d.acls, id)
 	} else if d.nextSnapshot != nil {
-		d.note(Subject{Kind: ACLSubject, Name: id.String()}, "removed", Unknown(), None())
+		d.noteChange(Subject{Kind: ACLSubject, Name: id.String()}, "removed", Unknown(), None())
 	} else {
 		d.contradiction = "it removes an ACL that is not known"
 	}
@@ -126,7 +126,7 @@ func (d *delta) setQuota(r *schema.Value) {
 		d.quotas[key] = Quota{key.entity, key.name, math.Float64frombits(uint64(r.Field("value").Int))}
 		to = Text(d.quotas[key].ValueText())
 	}
-	d.note(Subject{Kind: QuotaSubject, Name: key.entity.String()}, key.name, from, to)
+	d.noteChange(Subject{Kind: QuotaSubject, Name: key.entity.String()}, key.name, from, to)
 }
 
 type credential struct{ user, mechanism string }
@@ -153,5 +153,5 @@ func (d *delta) setCredential(r *schema.Value, remove bool) {
 	if delete(d.users, key); !remove {
 		d.users[key], to = User{key.user, key.mechanism, int32(r.Field("iterations").Int)}, Hidden()
 	}
-	d.note(Subject{Kind: UserSubject, Name: key.user}, key.mechanism, from, to)
+	d.noteChange(Subject{Kind: UserSubject, Name: key.user}, key.mechanism, from, to)
 }

@@ -13,14 +13,14 @@ type delta struct {
 	// nextSnapshot is the oldest snapshot's image while the records before it are replayed,
 	// and otherwise nil. Image then holds only what those records set.
 	nextSnapshot *Image
-	// partial says that records were missed, so a value that the image lacks may have been set.
-	partial bool
-	// changed, if set, is told of each change.
-	changed func(subject Subject, what string, from, to Value)
+	// missedRecords says that records were missed, so a value that the image lacks may have been set.
+	missedRecords bool
+	// onChange, if set, is told of each change.
+	onChange func(subject Subject, what string, from, to Value)
 	// contradiction is why the last record cannot follow those before it, if it cannot.
 	contradiction string
 	// needs, if set, collects what the records ask of a release.
-	needs *Needs
+	needs *ReleaseNeeds
 }
 
 func (d *delta) apply(message *schema.Message) {
@@ -100,21 +100,21 @@ func (d *delta) setSetting(r *schema.Value) {
 	if d.settings[owner] = settings; len(settings) == 0 {
 		delete(d.settings, owner)
 	}
-	d.note(subject, name, from, to)
+	d.noteChange(subject, name, from, to)
 }
 
-func (d *delta) hasListener() bool { return d.changed != nil }
+func (d *delta) hasListener() bool { return d.onChange != nil }
 
-// note calls changed, unless the two values are known to be equal.
-func (d *delta) note(subject Subject, what string, from, to Value) {
+// noteChange calls changed, unless the two values are known to be equal.
+func (d *delta) noteChange(subject Subject, what string, from, to Value) {
 	if d.hasListener() && (from != to || to.Kind == HiddenValue) {
-		d.changed(subject, what, from, to)
+		d.onChange(subject, what, from, to)
 	}
 }
 
 // missingValue is the earlier value of something that the image lacks.
 func (d *delta) missingValue() Value {
-	if d.partial {
+	if d.missedRecords {
 		return Unknown()
 	}
 	return None()

@@ -10,7 +10,7 @@ import (
 type Loader struct {
 	// Only Image, Voters and VoterDirectories are updated.
 	*State
-	Needs    *Needs
+	Needs    *ReleaseNeeds
 	replayer *replayer
 }
 

@@ -6,8 +6,8 @@ import (
 	"kseg/decode/schema"
 )
 
-// Needs is what a release must support to replay the records that a Loader was given, the outdated ones too.
-type Needs struct {
+// ReleaseNeeds is what a release must support to replay the records that a Loader was given, the outdated ones too.
+type ReleaseNeeds struct {
 	// MinLevels and MaxLevels have the lowest and the highest level that each feature was given.
 	MinLevels, MaxLevels map[string]int16
 	// MaxRecordType is the highest type of a record.
@@ -16,10 +16,12 @@ type Needs struct {
 	Unknown *schema.UnknownError
 }
 
-func newNeeds() *Needs { return &Needs{MinLevels: map[string]int16{}, MaxLevels: map[string]int16{}} }
+func newNeeds() *ReleaseNeeds {
+	return &ReleaseNeeds{MinLevels: map[string]int16{}, MaxLevels: map[string]int16{}}
+}
 
 // addLevel and addRecord do nothing on nil, since only a Loader collects its needs.
-func (n *Needs) addLevel(name string, level int16) {
+func (n *ReleaseNeeds) addLevel(name string, level int16) {
 	if n == nil {
 		return
 	}
@@ -29,7 +31,7 @@ func (n *Needs) addLevel(name string, level int16) {
 	n.MaxLevels[name] = max(n.MaxLevels[name], level)
 }
 
-func (n *Needs) addRecord(decoded *schema.Record, err error) {
+func (n *ReleaseNeeds) addRecord(decoded *schema.Record, err error) {
 	switch {
 	case n == nil:
 	case err == nil:

@@ -76,9 +76,9 @@ func (d *delta) registerBroker(r *schema.Value) {
 		MaxLevels: maxLevelsOf(r), Migrating: r.Field("isMigratingZkBroker").Int != 0,
 	}
 	subject := nodeSubject(BrokerSubject, b.ID)
-	d.note(subject, "registered", None(), addressValue(b.Listeners))
+	d.noteChange(subject, "registered", None(), addressValue(b.Listeners))
 	if old := d.brokers[b.ID]; old != nil {
-		d.note(subject, "fenced", boolValue(old.Fenced), boolValue(b.Fenced))
+		d.noteChange(subject, "fenced", boolValue(old.Fenced), boolValue(b.Fenced))
 	}
 	d.brokers[b.ID] = b
 }
@@ -88,7 +88,7 @@ func (d *delta) unregisterBroker(r *schema.Value) {
 	if old := d.brokers[id]; old != nil {
 		from = addressValue(old.Listeners)
 	}
-	d.note(nodeSubject(BrokerSubject, id), "unregistered", from, None())
+	d.noteChange(nodeSubject(BrokerSubject, id), "unregistered", from, None())
 	delete(d.brokers, id)
 }
 
@@ -111,22 +111,22 @@ func (d *delta) changeBroker(change brokerChange) {
 	}
 	subject := nodeSubject(BrokerSubject, b.ID)
 	if change.fence != 0 {
-		d.note(subject, "fenced", boolValue(b.Fenced), boolValue(change.fence > 0))
+		d.noteChange(subject, "fenced", boolValue(b.Fenced), boolValue(change.fence > 0))
 		b.Fenced = change.fence > 0
 	}
 	if change.shutDown {
-		d.note(subject, "shuttingDown", boolValue(b.ShuttingDown), boolValue(true))
+		d.noteChange(subject, "shuttingDown", boolValue(b.ShuttingDown), boolValue(true))
 		b.ShuttingDown = true
 	}
 	if len(change.directories) > 0 {
-		d.note(subject, "directories", idsValue(b.Directories), idsValue(change.directories))
+		d.noteChange(subject, "directories", idsValue(b.Directories), idsValue(change.directories))
 		b.Directories = change.directories
 	}
 }
 
 func (d *delta) registerController(r *schema.Value) {
 	c := &Controller{int32(r.Field("controllerId").Int), listenersOf(r), maxLevelsOf(r)}
-	d.note(nodeSubject(ControllerSubject, c.ID), "registered", None(), addressValue(c.Listeners))
+	d.noteChange(nodeSubject(ControllerSubject, c.ID), "registered", None(), addressValue(c.Listeners))
 	d.controllers[c.ID] = c
 }
 
@@ -135,7 +135,7 @@ func (d *delta) unregisterController(r *schema.Value) {
 	if old := d.controllers[id]; old != nil {
 		from = addressValue(old.Listeners)
 	}
-	d.note(nodeSubject(ControllerSubject, id), "unregistered", from, None())
+	d.noteChange(nodeSubject(ControllerSubject, id), "unregistered", from, None())
 	delete(d.controllers, id)
 }
 
@@ -153,5 +153,5 @@ func (d *delta) setFeature(name string, level int16) {
 		to = None()
 		delete(d.features, name)
 	}
-	d.note(Subject{Kind: FeatureSubject, Name: name}, "level", from, to)
+	d.noteChange(Subject{Kind: FeatureSubject, Name: name}, "level", from, to)
 }

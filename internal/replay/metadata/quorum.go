@@ -29,9 +29,9 @@ func (s *State) KnownVoters() []int32 {
 	return slices.Sorted(maps.Keys(s.controllers))
 }
 
-// proveCommitted raises Committed to what a majority of the voters holds. No
+// raiseCommitted raises Committed to what a majority of the voters holds. No
 // file records the commit, and Raft counts only replicas that have the latest epoch.
-func (s *State) proveCommitted(replicas []cluster.Replica) {
+func (s *State) raiseCommitted(replicas []cluster.Replica) {
 	if len(s.Voters) == 1 {
 		s.Committed = s.Offset
 	}

@@ -24,8 +24,8 @@ type Request struct {
 	Reporter finding.Reporter
 	// At is the time of the state.
 	At *int64
-	// Changed gets each change that the log still holds, in order.
-	Changed func(Change) error
+	// OnChange gets each change that the log still holds, in order.
+	OnChange func(Change) error
 }
 
 func (r *Request) setDefaults() {
@@ -51,8 +51,8 @@ type State struct {
 	// OpenTransaction is where a metadata transaction began that has not ended,
 	// and whose records are therefore left out.
 	OpenTransaction int64
-	// Skipped counts the records that kseg could not decode, or not in full.
-	Skipped int64
+	// SkippedRecords counts the records that kseg could not decode, or not in full.
+	SkippedRecords int64
 	// Incomplete says that records are missing from the image. Damaged says that damage
 	// was found, even if another snapshot or replica then gave the records.
 	Incomplete, Damaged bool
@@ -84,24 +84,24 @@ func Read(ctx context.Context, options walk.Options, disks *cluster.Cluster, req
 	reporter, quorum := request.Reporter, latestQuorum(copies)
 	replicas := cluster.Rank(copies, quorum.Leader)
 	var best *State
-	state, err := cluster.ReadBest(replicas, func(replica cluster.Replica) (*State, cluster.Reading, error) {
+	state, err := cluster.ReadBest(replicas, func(replica cluster.Replica) (*State, cluster.ReadOutcome, error) {
 		state, err := replayCopy(ctx, options, replica, quorum, request)
 		if err != nil {
-			return nil, cluster.Reading{}, err
+			return nil, cluster.ReadOutcome{}, err
 		}
 		if best = cmp.Or(best, state); state.TooEarly {
 			best.Earliest = min(best.Earliest, state.Earliest)
 		}
 		// Changes that have been given cannot be taken back.
-		incomplete := request.Changed == nil && (state.Incomplete || state.TooEarly)
+		incomplete := request.OnChange == nil && (state.Incomplete || state.TooEarly)
 		state.Damaged, request.Reporter = best.Damaged, walk.FailuresOnly{Reporter: request.Reporter}
-		return state, cluster.Reading{Reached: state.reached, Incomplete: incomplete}, nil
+		return state, cluster.ReadOutcome{End: state.end, Incomplete: incomplete}, nil
 	})
 	if err != nil {
 		return nil, err
 	}
 	state.ClusterID = disks.ID
-	state.proveCommitted(replicas)
+	state.raiseCommitted(replicas)
 	if p := state.Source.Partition; state.TooEarly {
 		err = reporter.Finding(p.Finding(finding.HistoryGone, p.Path(), TooEarlyMessage(state.Earliest)))
 	}
@@ -123,7 +123,7 @@ func copiesIn(disks *cluster.Cluster) ([]*logdir.Partition, error) {
 		return nil, err
 	}
 	copies = slices.Clip(copies)
-	for _, p := range disks.Given("", -1) {
+	for _, p := range disks.GivenCopies("", -1) {
 		if p.QuorumStateFile != "" || len(p.KRaftSnapshots) > 0 || isSnapshot(p) {
 			copies = append(copies, p)
 		}
@@ -138,7 +138,7 @@ func isSnapshot(p *logdir.Partition) bool {
 	return p.RequestedFile != nil && p.RequestedFile.Kind == format.KRaftSnapshotFile
 }
 
-func (s *State) reached() epoch.OffsetAndEpoch {
+func (s *State) end() epoch.OffsetAndEpoch {
 	return epoch.OffsetAndEpoch{Offset: s.Offset + 1, Epoch: s.lastEpoch}
 }
 
@@ -148,9 +148,9 @@ func TooEarlyMessage(earliest int64) string {
 		time.UnixMilli(earliest).UTC().Format("2006-01-02T15:04:05.000Z"), earliest)
 }
 
-// Hints gives the latest image, for a command that also works without one. The image
+// ImageOrEmpty gives the latest image, for a command that also works without one. The image
 // is empty unless the metadata log is complete. A file that cannot be read is an error.
-func Hints(ctx context.Context, options walk.Options, disks *cluster.Cluster) (*Image, error) {
+func ImageOrEmpty(ctx context.Context, options walk.Options, disks *cluster.Cluster) (*Image, error) {
 	options.Progress = nil
 	var failure finding.FirstFailure
 	state, err := Read(ctx, options, disks, Request{Reporter: &failure})

@@ -257,13 +257,13 @@ func TestTheLeadersCopyAndWhatAMajorityHolds(t *testing.T) {
 	}
 	d.log(2, 0, topics("abcd")...)
 	d.log(3, 0, topics("a")...)
-	if state := d.expect(Request{}, "a b c d"); state.Committed != 2 || state.Source.NodeID != 2 || state.Source.Basis != cluster.LeadersCopy {
+	if state := d.expect(Request{}, "a b c d"); state.Committed != 2 || state.Source.NodeID != 2 || state.Source.Reason != cluster.LeadersCopy {
 		t.Errorf("got %+v", state)
 	}
 	d.edit(logtest.Path(d.dir(2), 0, ".log"), flipAt(160))
 	d.expect(Request{}, "a c d INCOMPLETE DAMAGED bad-crc")
 	d.log(3, 0, topics("abcd")...)
-	if state := d.expect(Request{}, "a b c d DAMAGED bad-crc"); state.Source.NodeID != 3 || state.Source.Basis != cluster.Fallback {
+	if state := d.expect(Request{}, "a b c d DAMAGED bad-crc"); state.Source.NodeID != 3 || state.Source.Reason != cluster.Fallback {
 		t.Errorf("got %+v", state.Source)
 	}
 }
@@ -276,7 +276,7 @@ func TestHistoryReachesBeforeTheSnapshotAndKeepsNoSecret(t *testing.T) {
 	d.snapshot(1, 12, kraft.Topic("a", 1), kraft.Partition(1, 0, 2), set("1"))
 	var got []string
 	text := func(v Value) string { return [...]string{"-", "=" + v.Text, "*" + v.Text, "?"}[v.Kind] }
-	state := d.expect(Request{Changed: func(c Change) error {
+	state := d.expect(Request{OnChange: func(c Change) error {
 		if c.Timestamp != kraft.TimeOf(c.Offset) {
 			t.Errorf("offset %d is dated %d", c.Offset, c.Timestamp)
 		}
@@ -319,8 +319,8 @@ func FuzzRecords(f *testing.F) {
 		f.Add([]byte(seed), true)
 	}
 	f.Fuzz(func(t *testing.T, value []byte, earlier bool) {
-		r := newReplayer(cluster.Replica{}, sidefile.QuorumState{}, Request{Changed: func(Change) error { return nil }})
-		if r.delta.changed = r.noteChange; earlier {
+		r := newReplayer(cluster.Replica{}, sidefile.QuorumState{}, Request{OnChange: func(Change) error { return nil }})
+		if r.delta.onChange = r.noteChange; earlier {
 			r.delta.nextSnapshot = NewImage()
 		}
 		for _, v := range [][]byte{kraft.Topic("a", 1), kraft.Partition(1, 0, 1), value, value} {

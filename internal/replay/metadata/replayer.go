@@ -50,9 +50,9 @@ type replayer struct {
 	gapExplained bool
 	// inTransaction holds the records of the open transaction.
 	inTransaction []entry
-	// current is the record being applied, and changedErr the first error of request.Changed.
+	// current is the record being applied, and onChangeErr the first error of request.Changed.
 	current           entry
-	changedErr        error
+	onChangeErr       error
 	lastContradiction string
 }
 
@@ -67,8 +67,8 @@ func newReplayer(source cluster.Replica, quorum sidefile.QuorumState, request Re
 
 func (r *replayer) replayLog(ctx context.Context, options walk.Options) error {
 	p := r.Source.Partition
-	if r.request.Changed != nil {
-		r.delta.changed = r.noteChange
+	if r.request.OnChange != nil {
+		r.delta.onChange = r.noteChange
 		if err := r.replayBeforeSnapshot(ctx, options); err != nil {
 			return err
 		}
@@ -142,10 +142,10 @@ func (r *replayer) replayBeforeSnapshot(ctx context.Context, options walk.Option
 	}
 	earlier := newReplayer(r.Source, sidefile.QuorumState{}, r.request)
 	earlier.next = p.Segments[0].Base()
-	earlier.delta.nextSnapshot, earlier.delta.partial, earlier.delta.changed = r.Image, true, earlier.noteChange
+	earlier.delta.nextSnapshot, earlier.delta.missedRecords, earlier.delta.onChange = r.Image, true, earlier.noteChange
 	_, err := walk.Replay(ctx, options, p, walk.Bounds{From: earlier.next, To: r.next - 1}, earlier, earlier.apply)
 	r.FirstOffset, r.FirstTimestamp = earlier.FirstOffset, earlier.FirstTimestamp
-	r.Incomplete, r.Damaged, r.Skipped = r.Incomplete || earlier.Incomplete, r.Damaged || earlier.Damaged, r.Skipped+earlier.Skipped
+	r.Incomplete, r.Damaged, r.SkippedRecords = r.Incomplete || earlier.Incomplete, r.Damaged || earlier.Damaged, r.SkippedRecords+earlier.SkippedRecords
 	if errors.Is(err, errPastAt) {
 		return nil
 	}
@@ -185,7 +185,7 @@ func (r *replayer) checkGapBefore(offset int64, segment *logdir.Segment) error {
 	if offset <= r.next {
 		return nil
 	}
-	r.Incomplete, r.Damaged, r.delta.partial = true, true, true
+	r.Incomplete, r.Damaged, r.delta.missedRecords = true, true, true
 	// The open transaction's end may be in the gap. Nearly all are committed, so it is applied.
 	if err := r.endTransaction(); err != nil || r.gapExplained {
 		return err
@@ -213,11 +213,11 @@ func (r *replayer) applyValue(e entry) error {
 		r.inTransaction = append(r.inTransaction, e)
 	default:
 		r.current = e
-		if r.delta.apply(message); r.delta.contradiction != "" && r.changedErr == nil {
-			return r.contradict(e, message.Type)
+		if r.delta.apply(message); r.delta.contradiction != "" && r.onChangeErr == nil {
+			return r.reportContradiction(e, message.Type)
 		}
 	}
-	return r.changedErr
+	return r.onChangeErr
 }
 
 func (r *replayer) endTransaction() error {
@@ -246,14 +246,14 @@ func (r *replayer) decodeUnknown(e entry, cause error) (*schema.Record, error) {
 	default:
 		decoded, r.Incomplete, r.Damaged = nil, true, true
 	}
-	if r.Skipped++; r.Skipped > maxSkipReports {
+	if r.SkippedRecords++; r.SkippedRecords > maxSkipReports {
 		return decoded, nil
 	}
 	return decoded, r.request.Reporter.Finding(r.recordFinding(e, message))
 }
 
-// contradict reports a record that cannot follow the others, unless missing records explain that.
-func (r *replayer) contradict(e entry, recordType string) error {
+// reportContradiction reports a record that cannot follow the others, unless missing records explain that.
+func (r *replayer) reportContradiction(e entry, recordType string) error {
 	if r.lastContradiction = r.delta.contradiction; r.Incomplete {
 		return nil
 	}
@@ -271,13 +271,13 @@ func (r *replayer) applyControl(kind format.ControlType, record *walk.Record) er
 	}
 	message, err := r.decoder.DecodeControl(kind, record.Value)
 	if r.current = entryOf(record); err != nil {
-		r.Skipped++
+		r.SkippedRecords++
 		return r.request.Reporter.Finding(r.recordFinding(r.current, fmt.Sprintf("Ignored this control record: %v.", err)))
 	}
 	data := &message.Data
 	if kind == format.KRaftVersion {
 		r.delta.setFeature(KRaftVersion, int16(data.Field("kRaftVersion").Int))
-		return r.changedErr
+		return r.onChangeErr
 	}
 	var voters []int32
 	for _, voter := range data.Field("voters").Items {
@@ -290,22 +290,22 @@ func (r *replayer) applyControl(kind format.ControlType, record *walk.Record) er
 		for _, voter := range data.Field("voters").Items {
 			r.VoterDirectories[int32(voter.Field("voterId").Int)] = idOf(voter.Field("voterDirectoryId"))
 		}
-		r.delta.note(subject, "voters", nodesValue(r.Voters), nodesValue(voters))
+		r.delta.noteChange(subject, "voters", nodesValue(r.Voters), nodesValue(voters))
 	} else {
 		leader := int32(data.Field("leaderId").Int)
 		r.lastLeader = leader
-		r.delta.note(subject, "leader", None(), leaderValue(leader))
+		r.delta.noteChange(subject, "leader", None(), leaderValue(leader))
 		if epoch := record.Batch.LeaderEpoch; epoch > r.Quorum.Epoch {
 			r.Quorum.Leader, r.Quorum.Epoch = leader, epoch
 		}
 	}
 	r.Voters = voters
-	return r.changedErr
+	return r.onChangeErr
 }
 
 func (r *replayer) noteChange(subject Subject, what string, from, to Value) {
-	if r.changedErr == nil {
-		r.changedErr = r.request.Changed(Change{r.current.offset, r.current.timestamp, subject, what, from, to})
+	if r.onChangeErr == nil {
+		r.onChangeErr = r.request.OnChange(Change{r.current.offset, r.current.timestamp, subject, what, from, to})
 	}
 }
 

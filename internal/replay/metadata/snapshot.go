@@ -46,7 +46,7 @@ type startFinder struct {
 // a history the oldest. If the log starts at offset 0, no snapshot is needed.
 func (f *startFinder) start() (*replayer, error) {
 	snapshots, fromZero := usableSnapshots(f.source.Partition)
-	if f.request.Changed == nil {
+	if f.request.OnChange == nil {
 		slices.Reverse(snapshots)
 	} else if fromZero {
 		snapshots = slices.DeleteFunc(snapshots, func(s *logdir.Segment) bool { return s.Offset > 0 })

@@ -72,8 +72,8 @@ type Partition struct {
 // Offline reports whether the partition has no leader.
 func (p *Partition) Offline() bool { return p.Leader == NoLeader }
 
-// HasLatest reports whether a node is the leader, the only replica or the only one in sync.
-func (p *Partition) HasLatest(node int32) bool {
+// NoReplicaAheadOf reports whether a node is the leader, the only replica or the only one in sync.
+func (p *Partition) NoReplicaAheadOf(node int32) bool {
 	only := []int32{node}
 	return node >= 0 && (p.Leader == node || slices.Equal(p.Replicas, only) || slices.Equal(p.ISR, only))
 }
@@ -137,12 +137,12 @@ func (d *delta) addTopic(r *schema.Value) {
 		d.dropTopic(old)
 	}
 	d.topics[t.Name], d.topicsByID[t.ID] = t, t
-	d.note(t.subject(), "created", None(), Text(t.ID.String()))
+	d.noteChange(t.subject(), "created", None(), Text(t.ID.String()))
 }
 
 func (d *delta) removeTopic(r *schema.Value) {
 	if t := d.topicOf(r); t != nil {
-		d.note(t.subject(), "deleted", Text(t.ID.String()), None())
+		d.noteChange(t.subject(), "deleted", Text(t.ID.String()), None())
 		d.dropTopic(t)
 	}
 }
@@ -187,7 +187,7 @@ func (d *delta) addPartition(r *schema.Value) {
 		p.ISR = p.Replicas
 	}
 	if t.put(p); d.hasListener() {
-		d.note(t.partitionSubject(p), "created", None(), nodesValue(p.Replicas))
+		d.noteChange(t.partitionSubject(p), "created", None(), nodesValue(p.Replicas))
 	}
 }
 
@@ -212,12 +212,12 @@ func (d *delta) changePartition(r *schema.Value) {
 	// As in PartitionRegistration.merge, a record with a leader starts an epoch, even if the leader stays.
 	if leader := r.Field("leader"); leader.Kind == schema.Int {
 		if d.hasListener() {
-			d.note(t.partitionSubject(p), "leader", leaderValue(p.Leader), leaderValue(int32(leader.Int)))
+			d.noteChange(t.partitionSubject(p), "leader", leaderValue(p.Leader), leaderValue(int32(leader.Int)))
 		}
 		p.Leader, p.LeaderEpoch = int32(leader.Int), p.LeaderEpoch+1
 	}
 	if r.Field("leaderRecoveryState").Int == 1 {
-		d.note(t.partitionSubject(p), "election", None(), Text("unclean"))
+		d.noteChange(t.partitionSubject(p), "election", None(), Text("unclean"))
 	}
 	for _, list := range p.nodeLists() {
 		if v := r.Field(list.field); v.Kind == schema.Array {
@@ -231,7 +231,7 @@ func (d *delta) changePartition(r *schema.Value) {
 
 func (d *delta) setNodes(t *Topic, p *Partition, list nodeList, nodes []int32) {
 	if d.hasListener() {
-		d.note(t.partitionSubject(p), list.what, nodesValue(*list.nodes), nodesValue(nodes))
+		d.noteChange(t.partitionSubject(p), list.what, nodesValue(*list.nodes), nodesValue(nodes))
 	}
 	*list.nodes = nodes
 }

@@ -40,8 +40,8 @@ type Segment struct {
 	// Epochs are those of its records, in order. The first starts at Base.
 	Epochs epoch.History
 
-	// finished says that the segment reached CopyFinished, even if it was deleted later.
-	finished bool
+	// copyFinished says that the segment reached CopyFinished, even if it was deleted later.
+	copyFinished bool
 }
 
 // Key names a partition. Another topic may have had its name.
@@ -62,8 +62,8 @@ type Partition struct {
 // Segment is the remote segment with this id, or nil.
 func (p *Partition) Segment(id string) *Segment { return p.segments[id] }
 
-// Served lists, in order, the segments that a broker would fetch.
-func (p *Partition) Served() []*Segment {
+// ServedSegments lists, in order, the segments that a broker would fetch.
+func (p *Partition) ServedSegments() []*Segment {
 	served := slices.DeleteFunc(slices.Collect(maps.Values(p.segments)), func(s *Segment) bool {
 		return p.Deleted || s.State != CopyFinished || s.Base < 0
 	})
@@ -73,8 +73,8 @@ func (p *Partition) Served() []*Segment {
 
 // Metadata is the state from some partitions of __remote_log_metadata, like Kafka's RemoteLogMetadataCache.
 type Metadata struct {
-	// Logs counts those partitions.
-	Logs int
+	// LogCount counts those partitions.
+	LogCount int
 	// Incomplete says that some of their records are gone, or were not understood.
 	Incomplete bool
 
@@ -102,7 +102,7 @@ func (l *Metadata) HighestCopied(topicID string, number int32) (offset int64, kn
 		return offset, false
 	}
 	for _, s := range p.segments {
-		if s.finished {
+		if s.copyFinished {
 			offset = max(offset, s.End)
 		}
 	}
@@ -114,7 +114,7 @@ func (l *Metadata) HighestCopied(topicID string, number int32) (offset int64, kn
 func Read(ctx context.Context, options walk.Options, nodes *cluster.Cluster) (*Metadata, error) {
 	l := &Metadata{partitions: map[Key]*Partition{}}
 	options.Progress = nil
-	partitions, err := nodes.Topic(string(schema.RemoteLog))
+	partitions, err := nodes.CopiesOfTopic(string(schema.RemoteLog))
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +124,7 @@ func Read(ctx context.Context, options walk.Options, nodes *cluster.Cluster) (*M
 		if err != nil {
 			return nil, err
 		}
-		l.Logs++
+		l.LogCount++
 		l.Incomplete = l.Incomplete || replayed.Incomplete || p.LogStart() > 0
 	}
 	return l, nil
@@ -187,7 +187,7 @@ func (l *Metadata) segment(record *schema.Value) *Segment {
 	}
 	s, state := p.segments[id], State(record.Field("remoteLogSegmentState").Int)
 	if state > s.State {
-		s.State, s.finished = state, s.finished || state == CopyFinished
+		s.State, s.copyFinished = state, s.copyFinished || state == CopyFinished
 	}
 	return s
 }

@@ -27,12 +27,12 @@ func TestTheLedgerHasTheSegmentsThatTheBucketHas(t *testing.T) {
 		t.Fatal(err)
 	}
 	ledger, err := Read(t.Context(), walk.Options{}, cluster)
-	if err != nil || ledger.Logs != 1 || ledger.Incomplete {
+	if err != nil || ledger.LogCount != 1 || ledger.Incomplete {
 		t.Fatalf("got %+v, %v", ledger, err)
 	}
 	var got, want []string
 	for _, p := range ledger.Partitions() {
-		for _, s := range p.Served() {
+		for _, s := range p.ServedSegments() {
 			got = append(got, fmt.Sprintf("tiered/prod-a/%s-%s/%d/%020d-%s %d", p.Topic, p.TopicID, p.Number, s.Base, s.ID, s.Size))
 		}
 	}

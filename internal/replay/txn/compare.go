@@ -19,23 +19,25 @@ type Comparison struct {
 	// MustEnd, if set, picks the transactions in flight that are not to be left to their coordinator.
 	MustEnd func(*Entry) bool
 
-	options walk.Options
-	log     clusterLog
-	ends    map[int64][]*producerEnd
+	options      walk.Options
+	log          clusterLog
+	producerEnds map[int64][]*producerEnd
 	// histories holds the decisions of the coordinators' logs that were read again for them.
-	histories map[*source]map[int64][]decision
+	histories map[*coordinatorLog]map[int64][]decision
 }
 
 // NewComparison starts with no logs.
 func NewComparison(options walk.Options) *Comparison {
 	return &Comparison{
 		options: options, log: clusterLog{entries: map[int64]*Entry{}},
-		ends: map[int64][]*producerEnd{}, histories: map[*source]map[int64][]decision{},
+		producerEnds: map[int64][]*producerEnd{}, histories: map[*coordinatorLog]map[int64][]decision{},
 	}
 }
 
 // AddPartition adds any partition's producers.
-func (c *Comparison) AddPartition(p *logdir.Partition, state *EndState) { state.addTo(c.ends, p) }
+func (c *Comparison) AddPartition(p *logdir.Partition, state *EndState) {
+	state.addTo(c.producerEnds, p)
+}
 
 // AddCoordinator replays a partition of __transaction_state. It returns the finding
 // for a record that the coordinator fails on, and whether all records were understood.
@@ -46,14 +48,14 @@ func (c *Comparison) AddCoordinator(ctx context.Context, p *logdir.Partition) (c
 
 func (c *Comparison) replay(ctx context.Context, p *logdir.Partition, into *clusterLog) (*entryReplay, error) {
 	var failure finding.FirstFailure
-	replay := &entryReplay{log: into, source: &source{partition: p, damagedUntil: -1}, entries: map[string]*Entry{}, reporter: &failure}
+	replay := &entryReplay{log: into, source: &coordinatorLog{partition: p, damagedUntil: -1}, entries: map[string]*Entry{}, reporter: &failure}
 	if err := replay.run(ctx, c.options); err != nil {
 		return replay, err
 	}
 	return replay, failure.Err
 }
 
-func (c *Comparison) decisions(ctx context.Context, of *source, id int64) ([]decision, error) {
+func (c *Comparison) decisions(ctx context.Context, of *coordinatorLog, id int64) ([]decision, error) {
 	if _, read := c.histories[of]; !read {
 		log := &clusterLog{entries: map[int64]*Entry{}, decisions: map[int64][]decision{}}
 		if _, err := c.replay(ctx, of.partition, log); err != nil {
@@ -64,17 +66,17 @@ func (c *Comparison) decisions(ctx context.Context, of *source, id int64) ([]dec
 	return c.histories[of][id], nil
 }
 
-// Commits reports whether the coordinator is about to commit a producer's transaction.
-func (c *Comparison) Commits(id int64) bool {
+// IsCommitting reports whether the coordinator is about to commit a producer's transaction.
+func (c *Comparison) IsCommitting(id int64) bool {
 	entry := c.log.entries[id]
 	return entry != nil && entry.Status == prepareCommit
 }
 
-// HighestID is the highest producer id that a coordinator has, and its log. That is nil if there is none.
-func (c *Comparison) HighestID() (id int64, in *logdir.Partition) {
+// HighestProducerID is the highest producer id that a coordinator has, and its log. That is nil if there is none.
+func (c *Comparison) HighestProducerID() (id int64, in *logdir.Partition) {
 	for candidate, entry := range c.log.entries {
 		if in == nil || candidate > id {
-			id, in = candidate, entry.source.partition
+			id, in = candidate, entry.coordinatorLog.partition
 		}
 	}
 	return id, in
@@ -85,8 +87,8 @@ type Disagreement struct {
 	ProducerID int64
 	// Entry is nil if no coordinator has the producer.
 	Entry *Entry
-	// Behind says, unless it is empty, what shows that the coordinator's log has lost records.
-	Behind string
+	// CoordinatorBehind says, unless it is empty, what shows that the coordinator's log has lost records.
+	CoordinatorBehind string
 	// AheadIn is the partition that shows it, or nil.
 	AheadIn *logdir.Partition
 	// Open are the transactions that need a marker.
@@ -100,15 +102,15 @@ type Disagreement struct {
 // Unfinished is a transaction that is open in a partition.
 type Unfinished struct {
 	Partition *logdir.Partition
-	*Ending
+	*NeededMarker
 	// InFlight says that it needs a marker only because of the fence.
 	InFlight bool
 	// EndedAt is the time by which the other logs show it to have ended, or 0.
 	EndedAt int64
 }
 
-// Ending is the marker that a transaction needs. Its JSON is part of a plan's format.
-type Ending struct {
+// NeededMarker is the marker that a transaction needs. Its JSON is part of a plan's format.
+type NeededMarker struct {
 	// State is what the other logs say, and Why names the evidence. A marker needs Committed or Aborted.
 	State State  `json:"state"`
 	Why   string `json:"why"`
@@ -122,24 +124,24 @@ type Ending struct {
 	Timestamp int64 `json:"time"`
 }
 
-// At gives the transaction, with an offset for its marker.
-func (e *Ending) At(offset int64) *Transaction {
+// TransactionAt gives the transaction, with an offset for its marker.
+func (e *NeededMarker) TransactionAt(offset int64) *Transaction {
 	return &Transaction{
 		State: e.State, ProducerID: e.ProducerID, CoordinatorEpoch: e.CoordinatorEpoch, FirstOffset: e.FirstOffset, LastOffset: e.LastOffset,
-		Lost: &LostMarker{Offset: offset, Why: e.Why, epoch: e.ProducerEpoch, timestamp: e.Timestamp},
+		LostMarker: &LostMarker{Offset: offset, Why: e.Why, epoch: e.ProducerEpoch, timestamp: e.Timestamp},
 	}
 }
 
 // Disagreements lists them by producer id. hasAll says that every partition of __transaction_state was added.
 func (c *Comparison) Disagreements(ctx context.Context, hasAll bool) ([]*Disagreement, error) {
 	var all []*Disagreement
-	for _, id := range slices.Sorted(maps.Keys(c.ends)) {
+	for _, id := range slices.Sorted(maps.Keys(c.producerEnds)) {
 		entry := c.log.entries[id]
 		if entry == nil && !hasAll {
 			continue
 		}
-		slices.SortFunc(c.ends[id], func(a, b *producerEnd) int { return a.partition.Name().Compare(b.partition.Name()) })
-		logs := &producerLogs{entry, c.ends[id], func() ([]decision, error) { return c.decisions(ctx, entry.source, id) }}
+		slices.SortFunc(c.producerEnds[id], func(a, b *producerEnd) int { return a.partition.Name().Compare(b.partition.Name()) })
+		logs := &producerLogs{entry, c.producerEnds[id], func() ([]decision, error) { return c.decisions(ctx, entry.coordinatorLog, id) }}
 		d, err := logs.compare(ctx, c.options, id, entry != nil && c.MustEnd != nil && c.MustEnd(entry))
 		if err != nil {
 			return nil, err
@@ -157,8 +159,8 @@ func (l *producerLogs) compare(ctx context.Context, options walk.Options, id int
 	if current {
 		d.highestEpoch = l.entry.ProducerEpoch
 	}
-	if ahead := l.ahead(id); ahead != nil {
-		d.Behind, d.AheadIn, d.NeedsFence = l.describeAhead(ahead), ahead.partition, true
+	if ahead := l.aheadOfCoordinator(id); ahead != nil {
+		d.CoordinatorBehind, d.AheadIn, d.NeedsFence = l.describeAhead(ahead), ahead.partition, true
 	}
 	for _, end := range l.ends {
 		if d.highestEpoch = max(d.highestEpoch, end.Epoch); end.OpenFrom < 0 {
@@ -169,7 +171,7 @@ func (l *producerLogs) compare(ctx context.Context, options walk.Options, id int
 		if err != nil {
 			return nil, err
 		}
-		ending := &Ending{found.state, found.why, t.FirstOffset, t.LastOffset, id, t.ProducerEpoch, t.CoordinatorEpoch, t.LastTimestamp}
+		ending := &NeededMarker{found.state, found.why, t.FirstOffset, t.LastOffset, id, t.ProducerEpoch, t.CoordinatorEpoch, t.LastTimestamp}
 		if l.bumpsEpoch() && t.ProducerEpoch < math.MaxInt16 {
 			ending.ProducerEpoch++
 		}
@@ -191,10 +193,10 @@ func (l *producerLogs) describeAhead(p *producerEnd) string {
 }
 
 // Log is the partition of __transaction_state that has the entry.
-func (e *Entry) Log() *logdir.Partition { return e.source.partition }
+func (e *Entry) Log() *logdir.Partition { return e.coordinatorLog.partition }
 
-// Fence makes the record with which the transactional id has no transaction, and an epoch above that of any partition.
-func (d *Disagreement) Fence(now time.Time) schema.Record {
+// FenceRecord makes the record with which the transactional id has no transaction, and an epoch above that of any partition.
+func (d *Disagreement) FenceRecord(now time.Time) schema.Record {
 	const empty = 0
 	return schema.Record{
 		Key: schema.NewMessage("TransactionLogKey", 0, schema.Fields{"transactionalId": schema.StringOf(d.Entry.TransactionalID)}),

@@ -22,8 +22,8 @@ type Coordinator struct {
 	found    logdir.Found
 	reporter finding.Reporter
 
-	// scanned holds the partitions whose damage is reported anyway.
-	scanned map[*logdir.Partition]bool
+	// reportedElsewhere holds the partitions whose damage is reported anyway.
+	reportedElsewhere map[*logdir.Partition]bool
 	// defaultCluster is the cluster of a log directory that has no cluster id.
 	defaultCluster string
 	clusters       map[string]*clusterLog
@@ -32,7 +32,7 @@ type Coordinator struct {
 // NewCoordinator reads nothing yet. reporter, unless nil, gets the damage in the coordinator's logs.
 func NewCoordinator(options walk.Options, found logdir.Found, reporter finding.Reporter) *Coordinator {
 	options.Progress = nil
-	return &Coordinator{options: options, found: found, reporter: reporter, scanned: map[*logdir.Partition]bool{}}
+	return &Coordinator{options: options, found: found, reporter: reporter, reportedElsewhere: map[*logdir.Partition]bool{}}
 }
 
 // clusterLog is what the coordinators of one cluster have written.
@@ -40,9 +40,9 @@ type clusterLog struct {
 	cluster *cluster.Cluster
 	// image is empty if there is no metadata log to trust.
 	image *metadata.Image
-	// missing is why a producer that has no entry may have one all the same.
-	missing string
-	entries map[int64]*Entry
+	// whyIncomplete is why a producer that has no entry may have one all the same.
+	whyIncomplete string
+	entries       map[int64]*Entry
 	// decisions has each producer's decisions. It is nil until a lost marker needs them.
 	decisions map[int64][]decision
 	// openIn holds the transactions that are open in a partition's best copy.
@@ -52,7 +52,7 @@ type clusterLog struct {
 }
 
 func (c *Coordinator) idOf(dir *logdir.LogDir) string {
-	return cmp.Or(cluster.IDOf(dir), c.defaultCluster)
+	return cmp.Or(cluster.ClusterIDOf(dir), c.defaultCluster)
 }
 
 // logFor reads the logs of p's own cluster.
@@ -94,13 +94,13 @@ func (c *Coordinator) logFor(ctx context.Context, p *logdir.Partition, history b
 
 func (c *Coordinator) read(ctx context.Context, log *clusterLog, reporter finding.Reporter) error {
 	const topic, usualPartitions = string(schema.Transactions), 50
-	partitions, err := log.cluster.Topic(topic)
+	partitions, err := log.cluster.CopiesOfTopic(topic)
 	if err != nil {
 		return err
 	}
 	count := usualPartitions
 	if len(partitions) > 0 && log.entries == nil {
-		image, err := metadata.Hints(ctx, c.options, log.cluster)
+		image, err := metadata.ImageOrEmpty(ctx, c.options, log.cluster)
 		if log.image = image; err != nil {
 			return err
 		}
@@ -108,17 +108,17 @@ func (c *Coordinator) read(ctx context.Context, log *clusterLog, reporter findin
 	if known := log.image.Topic(topic); known != nil {
 		count = known.PartitionCount()
 	}
-	log.entries, log.missing = map[int64]*Entry{}, ""
+	log.entries, log.whyIncomplete = map[int64]*Entry{}, ""
 	if count == 0 || len(partitions) != count || int(partitions[count-1][0].Number) != count-1 {
-		log.missing = whyNotHere
+		log.whyIncomplete = whyNotHere
 	}
 	for _, copies := range partitions {
 		chosen := cluster.Rank(copies, log.image.Leader(topic, copies[0].Number))[0].Partition
-		if log.missing == "" && log.outOfSync(chosen) {
-			log.missing = "The only copy of a partition of the coordinator's log is one that had fallen out of sync."
+		if log.whyIncomplete == "" && log.outOfSync(chosen) {
+			log.whyIncomplete = "The only copy of a partition of the coordinator's log is one that had fallen out of sync."
 		}
-		replay := &entryReplay{log: log, source: &source{partition: chosen, damagedUntil: -1}, entries: map[string]*Entry{}}
-		if !c.scanned[chosen] {
+		replay := &entryReplay{log: log, source: &coordinatorLog{partition: chosen, damagedUntil: -1}, entries: map[string]*Entry{}}
+		if !c.reportedElsewhere[chosen] {
 			replay.reporter = reporter
 		}
 		if err := replay.run(ctx, c.options); err != nil {

@@ -24,8 +24,8 @@ type possibleEnd struct {
 	part Transaction
 	// certain is false if the part's State is right only if the transaction ended in the gap.
 	certain bool
-	// resumed is the producer's next batch.
-	resumed format.Header
+	// nextBatch is the producer's next batch.
+	nextBatch format.Header
 }
 
 // markerSearch is the search for an open transaction's marker in the gaps before the offset until.
@@ -40,10 +40,10 @@ type markerSearch struct {
 
 // findLostMarker ends an open transaction if its marker was lost before the offset until.
 func (t *tracker) findLostMarker(open *Transaction, next *walk.Batch, until int64, ended bool) error {
-	q := markerSearch{open: open, next: next, from: max(open.LastOffset+1, open.seenOpen), until: until, ended: ended}
+	q := markerSearch{open: open, next: next, from: max(open.LastOffset+1, open.lastSeenOpen), until: until, ended: ended}
 	// Only a marker raises the epoch.
 	q.ended = q.ended || next != nil && !next.Control() && next.ProducerEpoch != open.ProducerEpoch
-	if len(t.gaps.from(q.from)) == 0 || !q.ended && t.gaps.lastDamaged < q.from {
+	if len(t.gaps.endingFrom(q.from)) == 0 || !q.ended && t.gaps.lastDamaged < q.from {
 		return nil
 	}
 	if open.Records == 0 && t.gaps.lastDamaged < q.from {
@@ -60,27 +60,27 @@ func (t *tracker) findLostMarker(open *Transaction, next *walk.Batch, until int6
 		if abort.LastOffset >= until && !q.ended {
 			return nil
 		}
-		if in := t.gaps.from(abort.LastOffset); abort.LastOffset < until && len(in) > 0 && in[0].first <= abort.LastOffset {
+		if in := t.gaps.endingFrom(abort.LastOffset); abort.LastOffset < until && len(in) > 0 && in[0].first <= abort.LastOffset {
 			q.from, q.until = abort.LastOffset, abort.LastOffset+1
 			t.markLost(open, &q, whyIndexed)
-			open.Lost.Offset, open.Lost.Exact, open.LastOffset = abort.LastOffset, true, abort.LastOffset
-			return t.ended(t.ongoingTxns.end(open, Aborted))
+			open.LostMarker.Offset, open.LostMarker.Exact, open.LastOffset = abort.LastOffset, true, abort.LastOffset
+			return t.onEnded(t.ongoingTxns.end(open, Aborted))
 		}
 	}
-	openAt, endedBy := t.evidence.bounds(open)
-	if in := t.gaps.from(openAt); len(in) > 0 || !q.ended {
+	openAt, endedBy := t.evidence.endBounds(open)
+	if in := t.gaps.endingFrom(openAt); len(in) > 0 || !q.ended {
 		q.from = max(q.from, openAt)
 	}
-	if in := t.gaps.from(q.from); len(in) == 0 || !q.ended && t.gaps.lastDamaged < q.from {
+	if in := t.gaps.endingFrom(q.from); len(in) == 0 || !q.ended && t.gaps.lastDamaged < q.from {
 		return nil
 	} else if endedBy <= until && endedBy != math.MaxInt64 && endedBy > max(in[0].first, q.from) {
 		q.until, q.ended = endedBy, true
 	}
-	return t.decide(&q)
+	return t.decideOutcome(&q)
 }
 
-// decide finds the outcome of a transaction for which .txnindex lists no abort.
-func (t *tracker) decide(q *markerSearch) error {
+// decideOutcome finds the outcome of a transaction for which .txnindex lists no abort.
+func (t *tracker) decideOutcome(q *markerSearch) error {
 	open, next := q.open, q.next
 	decided, err := t.request.Coordinator.decision(t.ctx, t.partition, open)
 	if err != nil {
@@ -91,7 +91,7 @@ func (t *tracker) decide(q *markerSearch) error {
 	if !q.ended && next != nil {
 		// In the second version of transactions, each marker raises the epoch by one.
 		rise := int(next.ProducerEpoch) - int(open.ProducerEpoch)
-		ownMarker := rise == 1 && (producer.bumpsEpoch || next.ControlType == format.Commit && open.previous.Offset < 0)
+		ownMarker := rise == 1 && (producer.bumpsEpoch || next.ControlType == format.Commit && open.previousMarker.Offset < 0)
 		if ownMarker || producer.bumpsEpoch && rise == 0 {
 			return nil
 		}
@@ -100,7 +100,7 @@ func (t *tracker) decide(q *markerSearch) error {
 	q.ended = q.ended || next == nil && decided.Completed > 0
 
 	t.markLost(open, q, whyNoEnd)
-	lost, state := open.Lost, Unknown
+	lost, state := open.LostMarker, Unknown
 	switch {
 	case decided.Outcome != "":
 		state, lost.Why = decided.Outcome, whyCoordinator
@@ -111,19 +111,19 @@ func (t *tracker) decide(q *markerSearch) error {
 	}
 	switch {
 	case q.ended || next != nil && state == Unknown:
-		return t.ended(t.ongoingTxns.end(open, state))
+		return t.onEnded(t.ongoingTxns.end(open, state))
 	case next == nil:
 		lost.Why = whyNoEnd
 	default:
-		d := possibleEnd{part: *open, certain: decided.Outcome != "", resumed: next.Header}
+		d := possibleEnd{part: *open, certain: decided.Outcome != "", nextBatch: next.Header}
 		d.part.State, d.part.possibleEnds = state, nil
-		open.possibleEnds, open.Lost = append(open.possibleEnds, d), nil
+		open.possibleEnds, open.LostMarker = append(open.possibleEnds, d), nil
 	}
 	return nil
 }
 
 func (t *tracker) markLost(open *Transaction, q *markerSearch, why string) {
-	in := t.gaps.from(q.from)
+	in := t.gaps.endingFrom(q.from)
 	past, _ := slices.BinarySearchFunc(in, q.until, func(g offsetRange, until int64) int { return cmp.Compare(g.first, until) })
 	in = in[:max(1, past)]
 	producer := t.producer(open.ProducerID)
@@ -137,7 +137,7 @@ func (t *tracker) markLost(open *Transaction, q *markerSearch, why string) {
 	if producer.bumpsEpoch && lost.epoch < math.MaxInt16 {
 		lost.epoch++
 	}
-	open.Lost, open.CoordinatorEpoch = lost, producer.CoordinatorEpoch
+	open.LostMarker, open.CoordinatorEpoch = lost, producer.CoordinatorEpoch
 }
 
 // splitAtPossibleEnds splits from a transaction, now that its state is known, the parts that
@@ -153,12 +153,12 @@ func (t *tracker) splitAtPossibleEnds(whole *Transaction) error {
 		d := &possibleEnds[i]
 		part := &d.part
 		if !d.certain {
-			part.State, part.Lost.Why = Unknown, whyNoEnd
+			part.State, part.LostMarker.Why = Unknown, whyNoEnd
 		}
 		part.FirstOffset, part.FirstTimestamp = whole.FirstOffset, whole.FirstTimestamp
 		part.Records, counted = part.Records-counted, part.Records
-		whole.FirstOffset, whole.FirstTimestamp, whole.Records = d.resumed.BaseOffset, firstTimestamp(&d.resumed), whole.Records-part.Records
-		if err := t.ended(part); err != nil {
+		whole.FirstOffset, whole.FirstTimestamp, whole.Records = d.nextBatch.BaseOffset, firstTimestamp(&d.nextBatch), whole.Records-part.Records
+		if err := t.onEnded(part); err != nil {
 			return err
 		}
 	}

@@ -12,12 +12,12 @@ import (
 
 // These bound a node's digests. Evidence that is left out makes an outcome Unknown, never wrong.
 const (
-	// maxMarkers is for one partition, and nodeMarkers for all of a node.
-	maxMarkers, nodeMarkers = 256, 1 << 14
-	// closedEnds counts the pairs of a producer and a partition in which it has no open transaction.
-	closedEnds = 1 << 13
-	// logDecisions counts the decisions of one coordinator's log, and the partitions that they name.
-	logDecisions = 1 << 13
+	// maxMarkers is for one partition, and maxNodeMarkers for all of a node.
+	maxMarkers, maxNodeMarkers = 256, 1 << 14
+	// maxClosedEnds counts the pairs of a producer and a partition in which it has no open transaction.
+	maxClosedEnds = 1 << 13
+	// maxLogDecisions counts the decisions of one coordinator's log, and the partitions that they name.
+	maxLogDecisions = 1 << 13
 )
 
 // Digest is what a Comparison needs of a log that is on another machine. Its JSON is part of an inventory's format.
@@ -57,7 +57,7 @@ func Digests(states []*EndState) []Digest {
 	}
 	for i, s := range states {
 		markers := map[int64][]marker{}
-		for _, m := range s.markers[max(0, len(s.markers)-max(4, nodeMarkers/max(1, transactional))):] {
+		for _, m := range s.markers[max(0, len(s.markers)-max(4, maxNodeMarkers/max(1, transactional))):] {
 			markers[m.producer] = append(markers[m.producer], m)
 		}
 		for _, id := range slices.Sorted(maps.Keys(s.producers)) {
@@ -72,7 +72,7 @@ func Digests(states []*EndState) []Digest {
 
 // keepLatest drops the oldest of one producer's partitions in which it has no open transaction.
 func keepLatest(ends []*producerEnd, producers int) []*producerEnd {
-	left := max(4, closedEnds/producers)
+	left := max(4, maxClosedEnds/producers)
 	if len(ends) <= left {
 		return ends
 	}
@@ -100,11 +100,11 @@ func (d *Digest) ReadCoordinator(ctx context.Context, options walk.Options, p *l
 		for _, id := range []int64{entry.PreviousProducerID, entry.ProducerID} {
 			all := log.decisions[id]
 			from := len(all)
-			for room := max(1, logDecisions/len(replay.entries)); from > 0 && room > 0; from-- {
+			for room := max(1, maxLogDecisions/len(replay.entries)); from > 0 && room > 0; from-- {
 				room -= 1 + len(all[from-1].Partitions)
 			}
 			if from > 0 {
-				entry.WholeSince = max(entry.WholeSince, all[from-1].Prepared+1, all[from-1].Completed+1)
+				entry.CompleteSince = max(entry.CompleteSince, all[from-1].Prepared+1, all[from-1].Completed+1)
 			}
 			if from < len(all) {
 				d.Decisions[id] = slices.Clone(all[from:])
@@ -162,7 +162,7 @@ func (d Digest) Fill(other Digest, holds, inHole func(offset int64) bool) Digest
 		switch i, known := at[entry.TransactionalID]; {
 		case !known:
 			d.Entries = append(d.Entries, entry)
-		case entry.Offset > d.Entries[i].Offset || entry.Offset == d.Entries[i].Offset && entry.WholeSince < d.Entries[i].WholeSince:
+		case entry.Offset > d.Entries[i].Offset || entry.Offset == d.Entries[i].Offset && entry.CompleteSince < d.Entries[i].CompleteSince:
 			d.Entries[i] = entry
 		default:
 			continue
@@ -179,24 +179,24 @@ func (d Digest) Fill(other Digest, holds, inHole func(offset int64) bool) Digest
 func (c *Comparison) AddDigest(p *logdir.Partition, d Digest) {
 	for _, producer := range d.Producers {
 		own := *producer
-		own.partition, own.digested = p, true
-		c.ends[own.ID] = append(c.ends[own.ID], &own)
+		own.partition, own.fromDigest = p, true
+		c.producerEnds[own.ID] = append(c.producerEnds[own.ID], &own)
 	}
 	if len(d.Entries) == 0 {
 		return
 	}
-	from := &source{partition: p}
+	from := &coordinatorLog{partition: p}
 	c.histories[from] = d.Decisions
 	for _, entry := range d.Entries {
 		own := *entry
-		own.source = from
+		own.coordinatorLog = from
 		c.log.add(&own)
 	}
 }
 
 // Trim keeps no more of the partitions than one node's digests have, so that memory does not grow with the nodes.
 func (c *Comparison) Trim() {
-	for id, ends := range c.ends {
-		c.ends[id] = keepLatest(ends, len(c.ends))
+	for id, ends := range c.producerEnds {
+		c.producerEnds[id] = keepLatest(ends, len(c.producerEnds))
 	}
 }

@@ -14,9 +14,9 @@ import (
 // EndState is the transactional producers at the end of a partition's log, as UnifiedLog.rebuildProducerState has them.
 // It needs the batches from the latest snapshot on, and then that snapshot. The zero value is ready.
 type EndState struct {
-	// HighestID is the highest producer id of any kind, if HasIDs.
-	HighestID int64
-	HasIDs    bool
+	// HighestProducerID is the highest producer id of any kind, if HasProducerIDs.
+	HighestProducerID int64
+	HasProducerIDs    bool
 
 	producers              map[int64]*producerEnd
 	fromZero, snapshotSeen bool
@@ -39,20 +39,20 @@ type producerEnd struct {
 	Markers []marker `json:"markers,omitempty"`
 
 	partition *logdir.Partition
-	// digested says that the partition's files are not at hand.
-	digested bool
+	// fromDigest says that the partition's files are not at hand.
+	fromDigest bool
 }
 
 // marker is a batch that ends a transaction.
 type marker struct {
 	Offset    int64 `json:"offset"`
 	Timestamp int64 `json:"time"`
-	// Since is the time of the producer's marker before it, 0 if there is none, or -1 if that is not known.
-	Since  int64 `json:"since"`
-	Epoch  int16 `json:"epoch"`
-	Aborts bool  `json:"aborts,omitempty"`
-	// Repeats says that the producer's batch before it has its epoch already.
-	Repeats bool `json:"repeats,omitempty"`
+	// PreviousTimestamp is the time of the producer's marker before it, 0 if there is none, or -1 if that is not known.
+	PreviousTimestamp int64 `json:"since"`
+	Epoch             int16 `json:"epoch"`
+	Aborts            bool  `json:"aborts,omitempty"`
+	// KeepsEpoch says that the producer's batch before it has its epoch already.
+	KeepsEpoch bool `json:"repeats,omitempty"`
 
 	producer int64
 }
@@ -65,7 +65,7 @@ func (m *marker) outcome() State {
 }
 
 func markerOf(b *walk.Batch, epochBefore int16) marker {
-	return marker{Offset: b.BaseOffset, Timestamp: b.MaxTimestamp, Epoch: b.ProducerEpoch, Aborts: outcomeOf(b) == Aborted, Repeats: b.ProducerEpoch <= epochBefore, producer: b.ProducerID}
+	return marker{Offset: b.BaseOffset, Timestamp: b.MaxTimestamp, Epoch: b.ProducerEpoch, Aborts: outcomeOf(b) == Aborted, KeepsEpoch: b.ProducerEpoch <= epochBefore, producer: b.ProducerID}
 }
 
 // Add takes the next usable batch.
@@ -73,7 +73,7 @@ func (s *EndState) Add(b *walk.Batch) {
 	if s.fromZero = s.fromZero || b.BaseOffset == 0; b.ProducerID < 0 {
 		return
 	}
-	if s.HighestID, s.HasIDs = max(s.HighestID, b.ProducerID), true; !b.Transactional() {
+	if s.HighestProducerID, s.HasProducerIDs = max(s.HighestProducerID, b.ProducerID), true; !b.Transactional() {
 		return
 	}
 	switch p := s.producer(b.ProducerID); {
@@ -97,8 +97,8 @@ func (s *EndState) keepMarker(b *walk.Batch, p *producerEnd) {
 		s.markers = slices.Delete(s.markers, 0, maxMarkers/4)
 	}
 	m := markerOf(b, p.Epoch)
-	if m.Since = -1; p.LastMarker.Adjacent {
-		m.Since = p.LastMarker.Timestamp
+	if m.PreviousTimestamp = -1; p.LastMarker.Adjacent {
+		m.PreviousTimestamp = p.LastMarker.Timestamp
 	}
 	s.markers = append(s.markers, m)
 }
@@ -123,7 +123,7 @@ func (s *EndState) AddSnapshot(offset int64, entries []index.Producer) {
 	s.snapshotSeen = true
 	listed := map[int64]bool{}
 	for _, entry := range entries {
-		if s.HighestID, s.HasIDs = max(s.HighestID, entry.ID), true; entry.CoordinatorEpoch < 0 && entry.OpenTransactionStart < 0 {
+		if s.HighestProducerID, s.HasProducerIDs = max(s.HighestProducerID, entry.ID), true; entry.CoordinatorEpoch < 0 && entry.OpenTransactionStart < 0 {
 			continue
 		}
 		listed[entry.ID] = true
@@ -167,7 +167,7 @@ func (s *EndState) addTo(all map[int64][]*producerEnd, p *logdir.Partition) {
 func (p *producerEnd) openTransaction(id int64) *Transaction {
 	return &Transaction{
 		State: Open, ProducerID: id, ProducerEpoch: p.Epoch, CoordinatorEpoch: p.CoordinatorEpoch,
-		FirstOffset: p.OpenFrom, LastOffset: p.LastOffset, LastTimestamp: p.LastTimestamp, previous: p.LastMarker,
+		FirstOffset: p.OpenFrom, LastOffset: p.LastOffset, LastTimestamp: p.LastTimestamp, previousMarker: p.LastMarker,
 	}
 }
 

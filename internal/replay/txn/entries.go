@@ -49,19 +49,19 @@ type Entry struct {
 	Partitions []kafka.TopicPartition `json:"partitions,omitempty"`
 	// BumpsEpoch says that each of the producer's markers raises its epoch.
 	BumpsEpoch bool `json:"bumpsEpoch,omitempty"`
-	// WholeSince is the time from which none of its decisions is missing.
-	WholeSince int64 `json:"wholeSince,omitempty"`
+	// CompleteSince is the time from which none of its decisions is missing.
+	CompleteSince int64 `json:"wholeSince,omitempty"`
 
-	source *source
+	coordinatorLog *coordinatorLog
 }
 
-// source is one partition of the coordinator's log.
-type source struct {
+// coordinatorLog is one partition of the coordinator's log.
+type coordinatorLog struct {
 	partition *logdir.Partition
 	// damagedUntil is the last offset that may have been lost, and lastWrite the last record's time.
 	damagedUntil, lastWrite int64
-	// wholeSince is the time of the record after the last gap, and end the log's end offset.
-	wholeSince, end int64
+	// completeSince is the time of the record after the last gap, and end the log's end offset.
+	completeSince, end int64
 }
 
 // decision is the coordinator's decision on one transaction.
@@ -79,7 +79,7 @@ type decision struct {
 
 type entryReplay struct {
 	log      *clusterLog
-	source   *source
+	source   *coordinatorLog
 	reporter finding.Reporter
 	decoder  schema.Decoder
 	entries  map[string]*Entry
@@ -102,11 +102,11 @@ func (r *entryReplay) run(ctx context.Context, options walk.Options) error {
 	if r.source.end = replayed.End; r.denied != nil {
 		return r.denied
 	}
-	if (r.source.damagedUntil >= 0 || r.source.partition.RequestedFile != nil) && r.log.missing == "" {
-		r.log.missing = whyDamaged
+	if (r.source.damagedUntil >= 0 || r.source.partition.RequestedFile != nil) && r.log.whyIncomplete == "" {
+		r.log.whyIncomplete = whyDamaged
 	}
 	for _, entry := range r.entries {
-		entry.WholeSince = r.source.wholeSince
+		entry.CompleteSince = r.source.completeSince
 		r.log.add(entry)
 	}
 	return nil
@@ -142,7 +142,7 @@ func (r *entryReplay) Failure(err error) {
 func (r *entryReplay) apply(record *walk.Record) error {
 	if record.Offset != r.next {
 		r.gaps++
-		r.source.wholeSince = record.Timestamp
+		r.source.completeSince = record.Timestamp
 		// The cleaner neither moves the log's start nor leaves gaps beyond its checkpoint.
 		p := r.source.partition
 		if cleaned := p.Checkpointed(sidefile.CleanerOffsets); cleaned >= 0 && record.Offset > cleaned || r.next < p.LogStart() {
@@ -163,7 +163,7 @@ func (r *entryReplay) apply(record *walk.Record) error {
 		return nil
 	}
 	if entry == nil {
-		entry = &Entry{TransactionalID: string(id), source: r.source}
+		entry = &Entry{TransactionalID: string(id), coordinatorLog: r.source}
 		r.entries[entry.TransactionalID] = entry
 	}
 	r.fill(entry, &decoded.Value.Data)
@@ -262,7 +262,7 @@ func (c *Coordinator) decision(ctx context.Context, p *logdir.Partition, t *Tran
 // decisionAfter takes the partition's next decision after the one that wrote the
 // producer's previous marker, if the logs are whole between the two.
 func decisionAfter(decisions []decision, name kafka.TopicPartition, t *Transaction) decision {
-	previous, gapsBefore := t.previous, 0
+	previous, gapsBefore := t.previousMarker, 0
 	if !previous.Adjacent {
 		return decision{}
 	}

@@ -129,9 +129,9 @@ func (e *evidence) indexesEveryAbort(first, last int64) bool {
 	return i == len(e.unindexed) || e.unindexed[i].first > last
 }
 
-// bounds tells between which offsets a transaction ended: it was still open at
+// endBounds tells between which offsets a transaction ended: it was still open at
 // openAt, which may be -1, and had ended before endedBy, which may be the greatest number.
-func (e *evidence) bounds(t *Transaction) (openAt, endedBy int64) {
+func (e *evidence) endBounds(t *Transaction) (openAt, endedBy int64) {
 	openAt, endedBy = -1, math.MaxInt64
 	seen := e.lastOpen[t.ProducerID]
 	later := sort.Search(len(seen), func(i int) bool { return seen[i].first > t.LastOffset })
@@ -150,7 +150,7 @@ func (e *evidence) bounds(t *Transaction) (openAt, endedBy int64) {
 	// Each entry of .txnindex has the last stable offset of its moment, whoever aborted.
 	aborts, first := e.everyAbort, t.FirstOffset
 	if n := len(t.possibleEnds); n > 0 {
-		first = t.possibleEnds[n-1].resumed.BaseOffset
+		first = t.possibleEnds[n-1].nextBatch.BaseOffset
 	}
 	i := sort.Search(len(aborts), func(i int) bool { return aborts[i].LastStableOffset > first })
 	if i > 0 && aborts[i-1].LastStableOffset == first {

@@ -24,8 +24,8 @@ type gaps struct {
 	dataUntil int64
 }
 
-// damage records a piece that is not usable. next is the offset that was expected.
-func (g *gaps) damage(b *walk.Batch, next int64) {
+// addDamage records a piece that is not usable. next is the offset that was expected.
+func (g *gaps) addDamage(b *walk.Batch, next int64) {
 	if b.Kind == decode.Padding && b.Fault == nil {
 		return
 	}
@@ -55,7 +55,7 @@ func (g *gaps) add(missing offsetRange, segmentMissing bool) {
 	}
 }
 
-// from lists the gaps that reach offset or lie beyond it.
-func (g *gaps) from(offset int64) []offsetRange {
+// endingFrom lists the gaps that reach offset or lie beyond it.
+func (g *gaps) endingFrom(offset int64) []offsetRange {
 	return g.list[sort.Search(len(g.list), func(i int) bool { return g.list[i].last >= offset }):]
 }

@@ -61,12 +61,12 @@ func (c *Coordinator) checkHanging(ctx context.Context, p *logdir.Partition, t *
 	case p.Topic == "", s.Verdict == WillEnd && oneFile:
 		return s, nil
 	case s.Verdict == WillEnd:
-		return c.review(ctx, log, p, t, s)
+		return c.refineHangCheck(ctx, log, p, t, s)
 	case oneFile:
 		s.Verdict, s.Why = MayHang, "This is one file of a partition, so the marker may be in the next."
 		return s, nil
 	}
-	ahead, err := c.endedIn(ctx, log, p, t)
+	ahead, err := c.copyWithMarker(ctx, log, p, t)
 	if err != nil {
 		return s, err
 	}
@@ -74,31 +74,31 @@ func (c *Coordinator) checkHanging(ctx context.Context, p *logdir.Partition, t *
 		s.Verdict, s.Why = WillEnd, fmt.Sprintf("It has ended in %s; this copy lacks the marker.", ahead.Dir)
 		return s, nil
 	}
-	return c.review(ctx, log, p, t, s)
+	return c.refineHangCheck(ctx, log, p, t, s)
 }
 
 func (l *clusterLog) checkHanging(p *logdir.Partition, t *Transaction) HangCheck {
 	entry := l.entries[t.ProducerID]
 	if entry == nil {
-		if l.missing != "" {
-			return HangCheck{Why: l.missing}
+		if l.whyIncomplete != "" {
+			return HangCheck{Why: l.whyIncomplete}
 		}
 		return HangCheck{Verdict: Hangs, Why: "The coordinator knows no such producer."}
 	}
 	unfinished := entry.Status == ongoing || entry.Status == prepareCommit || entry.Status == prepareAbort || entry.Status == prepareEpochFence
 	named := slices.Contains(entry.Partitions, p.Name())
-	elsewhere := p.NodeID() != entry.source.partition.NodeID()
+	elsewhere := p.NodeID() != entry.coordinatorLog.partition.NodeID()
 	switch {
 	case p.Topic == "":
 		return HangCheck{Verdict: MayHang, Entry: entry, Why: "The directory's name does not say which partition this is."}
-	case entry.source.damagedUntil > entry.Offset || entry.source.partition.RequestedFile != nil:
+	case entry.coordinatorLog.damagedUntil > entry.Offset || entry.coordinatorLog.partition.RequestedFile != nil:
 		return HangCheck{Verdict: MayHang, Entry: entry, Why: whyDamaged}
 	case unfinished && named && entry.ProducerID == t.ProducerID && entry.Status == ongoing:
 		return HangCheck{Verdict: WillEnd, Entry: entry, Why: "The coordinator has it as Ongoing, and aborts it if the producer does not end it in time."}
 	case unfinished && named && entry.ProducerID == t.ProducerID:
 		return HangCheck{Verdict: WillEnd, Entry: entry, Why: fmt.Sprintf("The coordinator has it as %s, and will write the marker.", entry.Status)}
 	case entry.ProducerID == t.ProducerID && t.ProducerEpoch > entry.ProducerEpoch && elsewhere,
-		elsewhere && l.outOfSync(entry.source.partition) && t.LastTimestamp > entry.source.lastWrite:
+		elsewhere && l.outOfSync(entry.coordinatorLog.partition) && t.LastTimestamp > entry.coordinatorLog.lastWrite:
 		return HangCheck{Verdict: MayHang, Entry: entry, Why: "This copy of the coordinator's log ends before the transaction's last write."}
 	case elsewhere && l.outOfSync(p) && entry.Timestamp > t.LastTimestamp:
 		return HangCheck{Verdict: MayHang, Entry: entry, Why: "This replica is out of sync, so the marker may be on the leader."}
@@ -115,8 +115,8 @@ func (l *clusterLog) outOfSync(p *logdir.Partition) bool {
 	return l.image.OutOfSync(p.Topic, p.Number, p.NodeID())
 }
 
-// endedIn gives the partition's best copy, if that is another and t has ended there.
-func (c *Coordinator) endedIn(ctx context.Context, log *clusterLog, p *logdir.Partition, t *Transaction) (*logdir.Partition, error) {
+// copyWithMarker gives the partition's best copy, if that is another and t has ended there.
+func (c *Coordinator) copyWithMarker(ctx context.Context, log *clusterLog, p *logdir.Partition, t *Transaction) (*logdir.Partition, error) {
 	copies, err := log.cluster.Copies(p.Topic, p.Number)
 	if err != nil || len(copies) == 0 {
 		return nil, err
@@ -126,7 +126,7 @@ func (c *Coordinator) endedIn(ctx context.Context, log *clusterLog, p *logdir.Pa
 		return nil, nil
 	}
 	if log.openIn[best] == nil {
-		request := &Request{Reporter: finding.Discard{}, Done: func(s *Summary) error {
+		request := &Request{Reporter: finding.Discard{}, OnSummary: func(s *Summary) error {
 			log.openIn[best] = s
 			return nil
 		}}
@@ -142,13 +142,13 @@ func (c *Coordinator) endedIn(ctx context.Context, log *clusterLog, p *logdir.Pa
 	return best, nil
 }
 
-// Abandoned picks, of some transactions that are open at the end of p, those that the coordinator is not known to end.
-func (c *Coordinator) Abandoned(ctx context.Context, options walk.Options, p *logdir.Partition, open []*Transaction) (abandoned []*Transaction, err error) {
+// AbandonedAmong picks, of some transactions that are open at the end of p, those that the coordinator is not known to end.
+func (c *Coordinator) AbandonedAmong(ctx context.Context, options walk.Options, p *logdir.Partition, open []*Transaction) (abandoned []*Transaction, err error) {
 	if len(open) == 0 {
 		return nil, nil
 	}
 	var reporter finding.FirstFailure
-	err = Scan(ctx, options, []*logdir.Partition{p}, &Request{Reporter: &reporter, Coordinator: c, CheckHanging: true, Done: func(s *Summary) error {
+	err = Scan(ctx, options, []*logdir.Partition{p}, &Request{Reporter: &reporter, Coordinator: c, CheckHanging: true, OnSummary: func(s *Summary) error {
 		hanging := map[int64]bool{}
 		for _, t := range s.Open {
 			// WillEnd is also the verdict if only another replica has the marker.

@@ -47,8 +47,8 @@ type LostMarker struct {
 func LostMarkers(ctx context.Context, options walk.Options, p *logdir.Partition, coordinator *Coordinator) ([]*Transaction, error) {
 	var lost []*Transaction
 	var reporter finding.FirstFailure
-	err := Scan(ctx, options, []*logdir.Partition{p}, &Request{Reporter: &reporter, Coordinator: coordinator, Done: func(s *Summary) error {
-		lost = s.Lost
+	err := Scan(ctx, options, []*logdir.Partition{p}, &Request{Reporter: &reporter, Coordinator: coordinator, OnSummary: func(s *Summary) error {
+		lost = s.LostMarkers
 		return reporter.Err
 	}})
 	return lost, err
@@ -67,8 +67,8 @@ func (t *Transaction) describe(p *logdir.Partition, code finding.Code) finding.F
 	case Open:
 		what = "is open, unless its marker was among the lost offsets."
 	}
-	message := fmt.Sprintf("Producer %d's transaction from offset %d %s %s", t.ProducerID, t.FirstOffset, what, t.Lost.Why)
-	return p.Finding(code, p.Path(), message).Offsets(t.Lost.From, t.Lost.To)
+	message := fmt.Sprintf("Producer %d's transaction from offset %d %s %s", t.ProducerID, t.FirstOffset, what, t.LostMarker.Why)
+	return p.Finding(code, p.Path(), message).Offsets(t.LostMarker.From, t.LostMarker.To)
 }
 
 // Marker makes the batch that ends the transaction at Lost.Offset, and its summary.
@@ -81,10 +81,10 @@ func (t *Transaction) Marker(commit bool, leaderEpoch int32) ([]byte, *walk.Batc
 	if err != nil {
 		return nil, nil, err
 	}
-	offset, timestamp := t.Lost.Offset, t.Lost.timestamp
+	offset, timestamp := t.LostMarker.Offset, t.LostMarker.timestamp
 	record := format.Record{Offset: offset, Timestamp: timestamp, Key: kind.Key(), Value: value}
 	h := format.NewHeader(record)
-	h.Attributes, h.ProducerID, h.ProducerEpoch, h.LeaderEpoch = format.AttrTransactional|format.AttrControl, t.ProducerID, t.Lost.epoch, leaderEpoch
+	h.Attributes, h.ProducerID, h.ProducerEpoch, h.LeaderEpoch = format.AttrTransactional|format.AttrControl, t.ProducerID, t.LostMarker.epoch, leaderEpoch
 	data, err := format.EncodeBatch(h, record)
 	if err != nil {
 		return nil, nil, err
@@ -100,7 +100,7 @@ func (t *Transaction) Marker(commit bool, leaderEpoch int32) ([]byte, *walk.Batc
 
 // ReportUndecided reports each transaction whose outcome the files do not give.
 func (s *Summary) ReportUndecided(reporter finding.Reporter) error {
-	for _, t := range s.Lost {
+	for _, t := range s.LostMarkers {
 		if t.State != Unknown {
 			continue
 		}

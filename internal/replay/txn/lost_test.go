@@ -51,8 +51,8 @@ func follow(t failer, dir string) (ended []*Transaction, summary *Summary) {
 	partitions, options := resolve(t, dir), walk.Options{Jobs: 1}
 	must(t, Scan(context.Background(), options, partitions, &Request{
 		Reporter: new(finding.FirstFailure), Coordinator: NewCoordinator(options, logdir.Found{Partitions: partitions}, nil), CheckHanging: true,
-		Ended: func(_ *logdir.Partition, x *Transaction) error { ended = append(ended, x); return nil },
-		Done:  func(s *Summary) error { summary = s; return nil },
+		OnEnded:   func(_ *logdir.Partition, x *Transaction) error { ended = append(ended, x); return nil },
+		OnSummary: func(s *Summary) error { summary = s; return nil },
 	}))
 	return ended, summary
 }
@@ -118,7 +118,7 @@ func TestEachMarkerOfARealLogIsDecidedWithoutIt(t *testing.T) {
 				ended, summary := follow(t, dir)
 				must(t, os.WriteFile(path, data, 0o644))
 
-				at := slices.IndexFunc(summary.Lost, func(x *Transaction) bool { return x.FirstOffset == whole[i].FirstOffset })
+				at := slices.IndexFunc(summary.LostMarkers, func(x *Transaction) bool { return x.FirstOffset == whole[i].FirstOffset })
 				switch {
 				case at < 0 && c.node != "kafka-4.3" && slices.ContainsFunc(ended, func(x *Transaction) bool {
 					return x.FirstOffset == whole[i].FirstOffset && x.State == whole[i].State
@@ -127,10 +127,10 @@ func TestEachMarkerOfARealLogIsDecidedWithoutIt(t *testing.T) {
 					decided++
 				case at < 0:
 					t.Errorf("the loss of the marker at %d went unnoticed", marker.BaseOffset)
-				case summary.Lost[at].State == whole[i].State && summary.Lost[at].Lost.Offset == marker.BaseOffset:
+				case summary.LostMarkers[at].State == whole[i].State && summary.LostMarkers[at].LostMarker.Offset == marker.BaseOffset:
 					decided++
-				case !c.undecided || summary.Lost[at].State != Unknown && summary.Lost[at].State != Open:
-					t.Errorf("the marker at %d says %s, but got %s: %+v", marker.BaseOffset, whole[i].State, summary.Lost[at].State, summary.Lost[at].Lost)
+				case !c.undecided || summary.LostMarkers[at].State != Unknown && summary.LostMarkers[at].State != Open:
+					t.Errorf("the marker at %d says %s, but got %s: %+v", marker.BaseOffset, whole[i].State, summary.LostMarkers[at].State, summary.LostMarkers[at].LostMarker)
 				}
 			})
 			if t.Logf("%d of %d decided", decided, len(whole)); len(whole) == 0 || !c.undecided && decided != len(whole) {
@@ -221,24 +221,24 @@ func TestNoRecordGetsAnOutcomeThatItDidNotHave(t *testing.T) {
 			if i < 0 {
 				t.Fatalf("offset %d is in no transaction", offset)
 			}
-			admitted := slices.Contains(summary.Lost, all[i]) && (all[i].State == Unknown || all[i].State == Open) && (!indexed || !snapshotted)
+			admitted := slices.Contains(summary.LostMarkers, all[i]) && (all[i].State == Unknown || all[i].State == Open) && (!indexed || !snapshotted)
 			if all[i].State != want && !admitted {
-				t.Fatalf("offset %d was %s, but got %+v, %+v", offset, want, all[i], all[i].Lost)
+				t.Fatalf("offset %d was %s, but got %+v, %+v", offset, want, all[i], all[i].LostMarker)
 			}
 		}
 		taken := map[int64]bool{}
-		for _, x := range summary.Lost {
-			if at := x.Lost.Offset; at >= 0 && (taken[at] || at < x.LastOffset || !destroyed[at] && at < int64(len(h.batches))) {
+		for _, x := range summary.LostMarkers {
+			if at := x.LostMarker.Offset; at >= 0 && (taken[at] || at < x.LastOffset || !destroyed[at] && at < int64(len(h.batches))) {
 				t.Fatalf("offset %d is not free for the marker of %+v", at, x)
 			}
-			taken[x.Lost.Offset] = true
+			taken[x.LostMarker.Offset] = true
 		}
 	})
 }
 
 func TestMarkerIsWhatABrokerWrites(t *testing.T) {
 	t.Parallel()
-	x := &Transaction{ProducerID: 7, CoordinatorEpoch: -1, Lost: &LostMarker{Offset: 12, epoch: 3, timestamp: 99}}
+	x := &Transaction{ProducerID: 7, CoordinatorEpoch: -1, LostMarker: &LostMarker{Offset: 12, epoch: 3, timestamp: 99}}
 	for commit, kind := range map[bool]format.ControlType{true: format.Commit, false: format.Abort} {
 		want := logtest.Marker(12, 99, logtest.Producer{ID: 7, Epoch: 3}, kind)
 		want.LeaderEpoch = 5
@@ -294,8 +294,8 @@ func BenchmarkLostMarkers(b *testing.B) {
 			dir := b.TempDir()
 			must(b, logtest.WriteLostAborts(dir, markers))
 			for b.Loop() {
-				if _, summary := follow(b, dir); int64(len(summary.Lost)) != markers {
-					b.Fatalf("found %d", len(summary.Lost))
+				if _, summary := follow(b, dir); int64(len(summary.LostMarkers)) != markers {
+					b.Fatalf("found %d", len(summary.LostMarkers))
 				}
 			}
 			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(int64(b.N)*markers), "ns/marker")

@@ -22,8 +22,8 @@ func (t takenOffsets) firstFree(offset int64) int64 {
 	return found
 }
 
-// take takes the first free offset that a marker could have had, or gives -1.
-func (t takenOffsets) take(lost *LostMarker) int64 {
+// assign takes the first free offset that a marker could have had, or gives -1.
+func (t takenOffsets) assign(lost *LostMarker) int64 {
 	for _, g := range lost.gaps {
 		if offset := t.firstFree(max(g.first, lost.From)); offset <= min(g.last, lost.lastPossible) {
 			t[offset] = offset + 1
@@ -38,7 +38,7 @@ func (t takenOffsets) take(lost *LostMarker) int64 {
 // after changing a State.
 func AssignMarkerOffsets(lost []*Transaction) {
 	for _, t := range lost {
-		t.Lost.NotNeeded = false
+		t.LostMarker.NotNeeded = false
 	}
 	// A transaction that cannot have ended in its gap takes its producer's next outcome. That can change the
 	// transaction before it, so assignOffsets runs again.
@@ -47,20 +47,20 @@ func AssignMarkerOffsets(lost []*Transaction) {
 	}
 }
 
-func continuesAfterGap(t *Transaction) bool { return t.State == Unknown && t.Lost.NotNeeded }
+func continuesAfterGap(t *Transaction) bool { return t.State == Unknown && t.LostMarker.NotNeeded }
 
 func assignOffsets(lost []*Transaction) {
 	exact, withoutMarker := takenOffsets{}, outcomesWithoutMarkers(lost)
 	// A marker is required if its transaction ended in the gap, or would have another outcome without it.
 	var required, optional, undecided []*Transaction
 	for _, t := range lost {
-		if t.Lost.Exact {
-			exact[t.Lost.Offset] = t.Lost.Offset + 1
+		if t.LostMarker.Exact {
+			exact[t.LostMarker.Offset] = t.LostMarker.Offset + 1
 			continue
 		}
-		switch t.Lost.Offset, t.Lost.NotNeeded = -1, false; {
+		switch t.LostMarker.Offset, t.LostMarker.NotNeeded = -1, false; {
 		case t.State == Open:
-		case t.Lost.ended || t.State != Unknown && withoutMarker[t] != Unknown && t.State != withoutMarker[t]:
+		case t.LostMarker.ended || t.State != Unknown && withoutMarker[t] != Unknown && t.State != withoutMarker[t]:
 			required = append(required, t)
 		case t.State == Unknown:
 			undecided = append(undecided, t)
@@ -70,27 +70,27 @@ func assignOffsets(lost []*Transaction) {
 	}
 	taken := maps.Clone(exact)
 	for _, t := range slices.Concat(byLastPossibleOffset(required), optional) {
-		t.Lost.Offset = taken.take(t.Lost)
-		t.Lost.NotNeeded = t.Lost.Offset < 0 && t.State != Unknown && t.State == withoutMarker[t]
+		t.LostMarker.Offset = taken.assign(t.LostMarker)
+		t.LostMarker.NotNeeded = t.LostMarker.Offset < 0 && t.State != Unknown && t.State == withoutMarker[t]
 	}
 	// With more lost markers than this, the search is too slow, and they stay undecided.
 	const maxSearched = 200
 	for _, t := range undecided {
-		t.Lost.NotNeeded = len(lost) <= maxSearched && withoutMarker[t] != Open &&
+		t.LostMarker.NotNeeded = len(lost) <= maxSearched && withoutMarker[t] != Open &&
 			exact.countAssignable(append(slices.Clip(required), t)) == exact.countAssignable(required)
 	}
 }
 
 // byLastPossibleOffset sorts the markers so that the most of them get an offset, if each takes its first free one.
 func byLastPossibleOffset(lost []*Transaction) []*Transaction {
-	return slices.SortedStableFunc(slices.Values(lost), func(a, b *Transaction) int { return cmp.Compare(a.Lost.lastPossible, b.Lost.lastPossible) })
+	return slices.SortedStableFunc(slices.Values(lost), func(a, b *Transaction) int { return cmp.Compare(a.LostMarker.lastPossible, b.LostMarker.lastPossible) })
 }
 
 // countAssignable counts the markers that could have an offset at once, and takes none.
 func (t takenOffsets) countAssignable(lost []*Transaction) (placed int) {
 	trial := maps.Clone(t)
 	for _, transaction := range byLastPossibleOffset(lost) {
-		if trial.take(transaction.Lost) >= 0 {
+		if trial.assign(transaction.LostMarker) >= 0 {
 			placed++
 		}
 	}
@@ -102,8 +102,8 @@ func (t takenOffsets) countAssignable(lost []*Transaction) (placed int) {
 func outcomesWithoutMarkers(lost []*Transaction) map[*Transaction]State {
 	outcomes, later := make(map[*Transaction]State, len(lost)), map[int64]*Transaction{}
 	for _, t := range slices.Backward(lost) {
-		outcomes[t] = cmp.Or(t.Lost.nextOutcome, Open)
-		if next := later[t.ProducerID]; next != nil && (t.Lost.nextOutcome == "" || next.FirstOffset < t.Lost.nextMarkerOffset) {
+		outcomes[t] = cmp.Or(t.LostMarker.nextOutcome, Open)
+		if next := later[t.ProducerID]; next != nil && (t.LostMarker.nextOutcome == "" || next.FirstOffset < t.LostMarker.nextMarkerOffset) {
 			if outcomes[t] = next.State; continuesAfterGap(next) {
 				outcomes[t] = outcomes[next]
 			}

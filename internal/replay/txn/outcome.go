@@ -46,8 +46,8 @@ func (l *producerLogs) bumpsEpoch() bool {
 	return l.entry != nil && l.entry.BumpsEpoch || slices.ContainsFunc(l.ends, func(p *producerEnd) bool { return p.BumpsEpoch })
 }
 
-// ahead finds a partition with a batch that must follow a record which the coordinator's log lacks, or nil.
-func (l *producerLogs) ahead(id int64) *producerEnd {
+// aheadOfCoordinator finds a partition with a batch that must follow a record which the coordinator's log lacks, or nil.
+func (l *producerLogs) aheadOfCoordinator(id int64) *producerEnd {
 	e := l.entry
 	if e == nil || e.ProducerID != id {
 		return nil
@@ -84,7 +84,7 @@ type outcome struct {
 
 func (l *producerLogs) outcome(ctx context.Context, options walk.Options, p *logdir.Partition, t *Transaction) (outcome, error) {
 	e := l.entry
-	inFlight := e.includes(p, t) && l.ahead(t.ProducerID) == nil
+	inFlight := e.includes(p, t) && l.aheadOfCoordinator(t.ProducerID) == nil
 	var decided *decision
 	certain := true
 	if e != nil && (!inFlight || !e.BumpsEpoch) {
@@ -95,7 +95,7 @@ func (l *producerLogs) outcome(ctx context.Context, options walk.Options, p *log
 		decided, certain = l.decisionOn(decisions, p, t)
 	}
 	switch {
-	case inFlight && (decided == nil || decided.Completed == 0 || !t.previous.Adjacent):
+	case inFlight && (decided == nil || decided.Completed == 0 || !t.previousMarker.Adjacent):
 		state := map[Status]State{ongoing: Open, prepareCommit: Committed, prepareAbort: Aborted}[e.Status]
 		return outcome{state: state, why: fmt.Sprintf("The coordinator has it as %s.", e.Status), inFlight: true}, nil
 	case decided != nil && certain:
@@ -110,10 +110,10 @@ func (l *producerLogs) outcome(ctx context.Context, options walk.Options, p *log
 
 // decisionOn finds the coordinator's decision on t, or nil. certain is false if the answer may be wrong.
 func (l *producerLogs) decisionOn(decisions []decision, p *logdir.Partition, t *Transaction) (found *decision, certain bool) {
-	e, since := l.entry, t.previous.Timestamp
+	e, since := l.entry, t.previousMarker.Timestamp
 	// The producer's clock may be ahead, but an epoch is sure to show that a decision is missing.
-	skipsEpoch := e.WholeSince > 0 && len(decisions) > 0 && decisions[0].BumpsEpoch && int(decisions[0].Epoch) > int(t.ProducerEpoch)+1
-	certain = e.WholeSince <= max(since, t.LastTimestamp) && !skipsEpoch
+	skipsEpoch := e.CompleteSince > 0 && len(decisions) > 0 && decisions[0].BumpsEpoch && int(decisions[0].Epoch) > int(t.ProducerEpoch)+1
+	certain = e.CompleteSince <= max(since, t.LastTimestamp) && !skipsEpoch
 	for i, d := range decisions {
 		rise, named := int(d.Epoch)-int(t.ProducerEpoch), slices.Contains(d.Partitions, p.Name())
 		switch {
@@ -121,7 +121,7 @@ func (l *producerLogs) decisionOn(decisions []decision, p *logdir.Partition, t *
 			return &decisions[i], named || d.Prepared == 0 || d.Outcome == Aborted
 		case d.BumpsEpoch || !named || d.Prepared <= since || rise != 0 && (rise != 1 || d.Outcome != Aborted):
 		case d.Prepared >= t.LastTimestamp:
-			return &decisions[i], certain && t.previous.Adjacent
+			return &decisions[i], certain && t.previousMarker.Adjacent
 		default:
 			// Either the decision is on an earlier transaction that is lost, or the producer's clock is ahead.
 			certain = false
@@ -142,7 +142,7 @@ func (l *producerLogs) markerElsewhere(ctx context.Context, options walk.Options
 		if bumps {
 			return epoch > t.ProducerEpoch
 		}
-		return timestamp > max(known, t.previous.Timestamp)
+		return timestamp > max(known, t.previousMarker.Timestamp)
 	}
 	result := outcome{state: Open, why: whyNeverEnded}
 	for _, other := range l.ends {
@@ -153,7 +153,7 @@ func (l *producerLogs) markerElsewhere(ctx context.Context, options walk.Options
 			result = outcome{state: Unknown, why: whyMayHaveEnded}
 		}
 		// Without epochs, only the coordinator's last record shows that two partitions were in one transaction.
-		together := e.includes(p, t) && e.Status == ongoing && t.previous.Timestamp <= known && slices.Contains(e.Partitions, other.partition.Name())
+		together := e.includes(p, t) && e.Status == ongoing && t.previousMarker.Timestamp <= known && slices.Contains(e.Partitions, other.partition.Name())
 		if !bumps && !together {
 			continue
 		}
@@ -161,7 +161,7 @@ func (l *producerLogs) markerElsewhere(ctx context.Context, options walk.Options
 		if err != nil {
 			return result, err
 		}
-		if m != nil && (bumps && !m.Repeats && m.Epoch == t.ProducerEpoch+1 || !bumps && m.Since >= 0 && !isLater(0, m.Since)) {
+		if m != nil && (bumps && !m.KeepsEpoch && m.Epoch == t.ProducerEpoch+1 || !bumps && m.PreviousTimestamp >= 0 && !isLater(0, m.PreviousTimestamp)) {
 			return outcome{state: m.outcome(), why: fmt.Sprintf("%s has its marker, at offset %d.", other.partition.Name(), m.Offset), at: m.Timestamp}, nil
 		}
 	}
@@ -170,7 +170,7 @@ func (l *producerLogs) markerElsewhere(ctx context.Context, options walk.Options
 
 // firstMarker finds the producer's first marker that isLater, or nil. The snapshots tell where to begin.
 func (p *producerEnd) firstMarker(ctx context.Context, options walk.Options, isLater func(epoch int16, timestamp int64) bool) (first *marker, err error) {
-	if p.digested {
+	if p.fromDigest {
 		if i := slices.IndexFunc(p.Markers, func(m marker) bool { return isLater(m.Epoch, m.Timestamp) }); i >= 0 {
 			first = &p.Markers[i]
 		}

@@ -31,13 +31,13 @@ type Producer struct {
 }
 
 func (t *tracker) producer(id int64) *Producer {
-	if t.recent == nil || t.recent.ID != id {
-		if t.recent = t.producers[id]; t.recent == nil {
-			t.recent = &Producer{ID: id, Epoch: -1, CoordinatorEpoch: -1, LastSequence: -1, LastOffset: -1, lastMarker: previousMarker{Offset: -1}}
-			t.producers[id] = t.recent
+	if t.lastProducer == nil || t.lastProducer.ID != id {
+		if t.lastProducer = t.producers[id]; t.lastProducer == nil {
+			t.lastProducer = &Producer{ID: id, Epoch: -1, CoordinatorEpoch: -1, LastSequence: -1, LastOffset: -1, lastMarker: previousMarker{Offset: -1}}
+			t.producers[id] = t.lastProducer
 		}
 	}
-	return t.recent
+	return t.lastProducer
 }
 
 func (t *tracker) followProducer(b *walk.Batch) (err error) {
@@ -83,8 +83,8 @@ func (t *tracker) checkSequence(p *Producer, b *walk.Batch) error {
 	return t.request.Finding(t.segment.Finding(code, message).Bytes(b.Position, b.Size, finding.Unknown).Offsets(b.BaseOffset, b.LastOffset))
 }
 
-// adoptProducers takes over the producers whose latest batches are not in the log.
-func (t *tracker) adoptProducers(snapshot []index.Producer) {
+// addSnapshotProducers takes over the producers whose latest batches are not in the log.
+func (t *tracker) addSnapshotProducers(snapshot []index.Producer) {
 	for _, entry := range snapshot {
 		if !t.request.Producers && entry.OpenTransactionStart < 0 {
 			continue

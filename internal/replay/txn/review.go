@@ -7,12 +7,12 @@ import (
 	"kseg/internal/logdir"
 )
 
-// review corrects a verdict by the coordinator's history and the producer's other partitions, which
+// refineHangCheck corrects a verdict by the coordinator's history and the producer's other partitions, which
 // kafka-transactions.sh find-hanging does not use. They show what a crash has taken from either log.
-func (c *Coordinator) review(ctx context.Context, log *clusterLog, p *logdir.Partition, t *Transaction, s HangCheck) (HangCheck, error) {
+func (c *Coordinator) refineHangCheck(ctx context.Context, log *clusterLog, p *logdir.Partition, t *Transaction, s HangCheck) (HangCheck, error) {
 	e := s.Entry
 	// Copies that were taken at different times disagree without any loss.
-	sameTime := e != nil && p.NodeID() == e.Log().NodeID() && log.leads(p) && log.leads(e.Log())
+	sameTime := e != nil && p.NodeID() == e.Log().NodeID() && log.hasLatest(p) && log.hasLatest(e.Log())
 	if s.Verdict == WillEnd && !sameTime {
 		return s, nil
 	}
@@ -24,7 +24,7 @@ func (c *Coordinator) review(ctx context.Context, log *clusterLog, p *logdir.Par
 		_, err := c.logFor(ctx, p, true)
 		return log.decisions[t.ProducerID], err
 	}}
-	logs.ends = []*producerEnd{{partition: p, ID: t.ProducerID, Epoch: t.ProducerEpoch, OpenFrom: t.FirstOffset, LastMarker: t.previous}}
+	logs.ends = []*producerEnd{{partition: p, ID: t.ProducerID, Epoch: t.ProducerEpoch, OpenFrom: t.FirstOffset, LastMarker: t.previousMarker}}
 	for _, other := range others {
 		if log.endStates[other.Dir] == nil {
 			if log.endStates[other.Dir], err = readEndState(ctx, c.options, other); err != nil {
@@ -40,13 +40,13 @@ func (c *Coordinator) review(ctx context.Context, log *clusterLog, p *logdir.Par
 	if err != nil || found.inFlight {
 		return s, err
 	}
-	if sameTime && e.Log().GrewBeyond(e.source.end) {
+	if sameTime && e.Log().GrewBeyond(e.coordinatorLog.end) {
 		if sameTime = false; s.Verdict == WillEnd {
 			return s, nil
 		}
 	}
 	if sameTime {
-		if ahead := logs.ahead(t.ProducerID); ahead != nil {
+		if ahead := logs.aheadOfCoordinator(t.ProducerID); ahead != nil {
 			s.Verdict, s.Why, s.NeedsRepair = Hangs, logs.describeAhead(ahead), true
 		} else if s.Verdict == WillEnd {
 			s.Verdict, s.Why, s.NeedsRepair = Hangs, "The coordinator's unfinished transaction is a later one, whose outcome this one would share.", true
@@ -61,10 +61,10 @@ func (c *Coordinator) review(ctx context.Context, log *clusterLog, p *logdir.Par
 	return s, nil
 }
 
-// leads reports whether the metadata log shows that no other replica is ahead of this one.
-func (l *clusterLog) leads(p *logdir.Partition) bool {
+// hasLatest reports whether the metadata log shows that no other replica is ahead of this one.
+func (l *clusterLog) hasLatest(p *logdir.Partition) bool {
 	state := l.image.Partition(p.Topic, p.Number)
-	return state != nil && state.HasLatest(p.NodeID())
+	return state != nil && state.NoReplicaAheadOf(p.NodeID())
 }
 
 // otherPartitions lists those in which t may have a marker.
@@ -78,11 +78,11 @@ func (c *Coordinator) otherPartitions(log *clusterLog, p *logdir.Partition, t *T
 			}
 			others = append(others, copies...)
 		}
-	case s.Entry == nil && log.missing == whyNotHere, len(log.image.Topics()) == 0:
+	case s.Entry == nil && log.whyIncomplete == whyNotHere, len(log.image.Topics()) == 0:
 		others = slices.DeleteFunc(slices.Clone(c.found.Partitions), func(q *logdir.Partition) bool { return c.idOf(q.LogDir) != c.idOf(p.LogDir) })
 	default:
 		for _, topic := range log.image.Topics() {
-			partitions, err := log.cluster.Topic(topic.Name)
+			partitions, err := log.cluster.CopiesOfTopic(topic.Name)
 			if err != nil {
 				return nil, err
 			}

@@ -24,7 +24,7 @@ func (t *tracker) applySnapshots(offset int64) error {
 			f.Message += " Ignored this file."
 			err = t.request.Finding(f.With(finding.FileIgnored))
 		default:
-			err = t.reconcile(entries, file.Offset)
+			err = t.applySnapshot(entries, file.Offset)
 		}
 		if err != nil {
 			return err
@@ -33,8 +33,8 @@ func (t *tracker) applySnapshots(offset int64) error {
 	return nil
 }
 
-// reconcile applies the snapshot at an offset to the transactions that a gap in the log may affect.
-func (t *tracker) reconcile(snapshot []index.Producer, at int64) error {
+// applySnapshot applies the snapshot at an offset to the transactions that a gap in the log may affect.
+func (t *tracker) applySnapshot(snapshot []index.Producer, at int64) error {
 	starts := map[int64]int64{}
 	for _, entry := range snapshot {
 		if entry.OpenTransactionStart >= 0 {
@@ -48,14 +48,14 @@ func (t *tracker) reconcile(snapshot []index.Producer, at int64) error {
 			}
 		}
 	}
-	t.ongoingTxns.Adopt(snapshot, func(first int64) bool {
+	t.ongoingTxns.addFromSnapshot(snapshot, func(first int64) bool {
 		return first < t.start || first <= t.gaps.lastDamaged || first < t.afterLastGap && !t.partition.Compacted()
 	})
 	for id, start := range starts {
 		if open := t.ongoingTxns.open[id]; open != nil && start <= open.LastOffset {
-			open.seenOpen = at
+			open.lastSeenOpen = at
 		}
 	}
-	t.adoptProducers(snapshot)
+	t.addSnapshotProducers(snapshot)
 	return nil
 }

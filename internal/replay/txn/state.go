@@ -71,7 +71,7 @@ func (s *ProducerState) Load(snapshot []index.Producer) {
 		}
 	}
 	below := slices.DeleteFunc(slices.Clone(snapshot), func(p index.Producer) bool { return s.started && p.OpenTransactionStart >= s.start })
-	s.ongoingTxns.Adopt(below, func(int64) bool { return true })
+	s.ongoingTxns.addFromSnapshot(below, func(int64) bool { return true })
 }
 
 // Expire forgets the producers that have no open transaction and last wrote before a time.

@@ -25,10 +25,10 @@ type Request struct {
 	CheckHanging bool
 	// Segments, if set, gives the last segments of a partition, which have all that is open.
 	Segments func(*logdir.Partition) []*logdir.Segment
-	// Ended, if set, gets each transaction as it ends.
-	Ended func(*logdir.Partition, *Transaction) error
-	// Done gets each partition's state at its end.
-	Done func(*Summary) error
+	// OnEnded, if set, gets each transaction as it ends.
+	OnEnded func(*logdir.Partition, *Transaction) error
+	// OnSummary gets each partition's state at its end.
+	OnSummary func(*Summary) error
 }
 
 // Summary is a partition's state at the end of its log. What is not known is -1.
@@ -37,8 +37,8 @@ type Summary struct {
 	Open                                          []*Transaction
 	Producers                                     []*Producer
 	LastStableOffset, HighWatermark, LogEndOffset int64
-	// Lost lists, by first offset, the transactions whose Lost is set.
-	Lost []*Transaction
+	// LostMarkers lists, by first offset, the transactions whose LostMarkers is set.
+	LostMarkers []*Transaction
 	// Incomplete says that part of the log is missing or could not be read.
 	Incomplete bool
 	// Unread says that none of it could.
@@ -49,14 +49,14 @@ type Summary struct {
 func Scan(ctx context.Context, options walk.Options, partitions []*logdir.Partition, request *Request) error {
 	for _, p := range partitions {
 		if request.Coordinator != nil && schema.Topic(p.Topic) == schema.Transactions {
-			request.Coordinator.scanned[p] = true
+			request.Coordinator.reportedElsewhere[p] = true
 		}
 	}
 	scan := walk.Partitions{Depth: walk.Headers, Segments: request.Segments, Visit: func(p *logdir.Partition) walk.Visitor {
 		return &tracker{
 			AnswerReporter: walk.AnswerReporter{Reporter: request.Reporter}, ctx: ctx, request: request, partition: p,
 			snapshots: p.Snapshots, producers: map[int64]*Producer{}, start: -1, next: -1,
-			gaps: gaps{lastDamaged: -1, lastUnindexed: -1}, awaiting: map[int64][]*LostMarker{},
+			gaps: gaps{lastDamaged: -1, lastUnindexed: -1}, lostBeforeNextMarker: map[int64][]*LostMarker{},
 		}
 	}}
 	return scan.Run(ctx, options, partitions)
@@ -65,13 +65,13 @@ func Scan(ctx context.Context, options walk.Options, partitions []*logdir.Partit
 type tracker struct {
 	walk.NopVisitor
 	walk.AnswerReporter
-	ctx         context.Context
-	request     *Request
-	partition   *logdir.Partition
-	segment     *logdir.Segment
-	ongoingTxns OngoingTxns
-	producers   map[int64]*Producer
-	recent      *Producer
+	ctx          context.Context
+	request      *Request
+	partition    *logdir.Partition
+	segment      *logdir.Segment
+	ongoingTxns  OngoingTxns
+	producers    map[int64]*Producer
+	lastProducer *Producer
 	// snapshots are those not yet reached.
 	snapshots   []logdir.File
 	start, next int64
@@ -79,13 +79,13 @@ type tracker struct {
 	afterLastGap int64
 
 	gaps gaps
-	// cleaned says that the log has gaps which only the cleaner leaves.
-	cleaned bool
+	// hasCleanerGaps says that the log has gaps which only the cleaner leaves.
+	hasCleanerGaps bool
 	// evidence is nil until a gap needs it.
-	evidence *evidence
-	lost     []*Transaction
-	// awaiting holds, by producer, the lost markers that no marker in the log has followed yet.
-	awaiting map[int64][]*LostMarker
+	evidence    *evidence
+	lostMarkers []*Transaction
+	// lostBeforeNextMarker holds, by producer, the lost markers that no marker in the log has followed yet.
+	lostBeforeNextMarker map[int64][]*LostMarker
 }
 
 // Finding notes the losses that leave no damaged bytes, such as a log that is cut short.
@@ -110,7 +110,7 @@ func (t *tracker) BeginSegment(log *logdir.Reader) error {
 
 func (t *tracker) Batch(b *walk.Batch) error {
 	if !b.Usable() {
-		t.gaps.damage(b, t.next)
+		t.gaps.addDamage(b, t.next)
 		return nil
 	}
 	if t.start < 0 {
@@ -126,10 +126,10 @@ func (t *tracker) Batch(b *walk.Batch) error {
 	if t.next = b.LastOffset + 1; !b.Transactional() {
 		return t.followProducer(b)
 	}
-	return t.transactional(b)
+	return t.addTransactional(b)
 }
 
-func (t *tracker) transactional(b *walk.Batch) error {
+func (t *tracker) addTransactional(b *walk.Batch) error {
 	open := t.ongoingTxns.open[b.ProducerID]
 	if open != nil && open.LastOffset < t.afterLastGap && (!b.Control() || b.ControlType.Marker()) {
 		if err := t.findLostMarker(open, b, b.BaseOffset, false); err != nil {
@@ -149,14 +149,14 @@ func (t *tracker) transactional(b *walk.Batch) error {
 			previous = p.lastMarker
 		}
 		previous.Adjacent = t.afterLastGap <= max(0, previous.Offset) && (previous.Offset >= 0 || t.start == 0)
-		t.ongoingTxns.open[b.ProducerID].previous = previous
+		t.ongoingTxns.open[b.ProducerID].previousMarker = previous
 	}
-	err := t.ended(done)
-	if len(t.awaiting) > 0 && b.ControlType.Marker() {
-		for _, lost := range t.awaiting[b.ProducerID] {
+	err := t.onEnded(done)
+	if len(t.lostBeforeNextMarker) > 0 && b.ControlType.Marker() {
+		for _, lost := range t.lostBeforeNextMarker[b.ProducerID] {
 			lost.nextOutcome, lost.nextMarkerOffset = outcomeOf(b), b.BaseOffset
 		}
-		delete(t.awaiting, b.ProducerID)
+		delete(t.lostBeforeNextMarker, b.ProducerID)
 	}
 	return err
 }
@@ -164,31 +164,31 @@ func (t *tracker) transactional(b *walk.Batch) error {
 // addGap records the offsets that the log lacks. between says that no segment holds them.
 func (t *tracker) addGap(missing offsetRange, between bool) {
 	t.afterLastGap = min(missing.last, noEnd-1) + 1
-	t.cleaned = t.cleaned || !between && !t.gaps.inDamage
-	segmentMissing := between && !t.gaps.inDamage && !t.cleaned && !t.partition.Compacted()
-	t.gaps.list = t.gaps.from(t.ongoingTxns.lastStable(missing.first))
+	t.hasCleanerGaps = t.hasCleanerGaps || !between && !t.gaps.inDamage
+	segmentMissing := between && !t.gaps.inDamage && !t.hasCleanerGaps && !t.partition.Compacted()
+	t.gaps.list = t.gaps.endingFrom(t.ongoingTxns.lastStable(missing.first))
 	t.gaps.add(missing, segmentMissing)
 }
 
-func (t *tracker) ended(done *Transaction) error {
+func (t *tracker) onEnded(done *Transaction) error {
 	if done == nil {
 		return nil
 	}
 	if err := t.splitAtPossibleEnds(done); err != nil {
 		return err
 	}
-	if done.Lost != nil && (done.Records > 0 || done.FirstOffset < t.start) {
-		t.lost, t.awaiting[done.ProducerID] = append(t.lost, done), append(t.awaiting[done.ProducerID], done.Lost)
+	if done.LostMarker != nil && (done.Records > 0 || done.FirstOffset < t.start) {
+		t.lostMarkers, t.lostBeforeNextMarker[done.ProducerID] = append(t.lostMarkers, done), append(t.lostBeforeNextMarker[done.ProducerID], done.LostMarker)
 	}
-	if t.request.CheckHanging && (done.Lost != nil || t.request.Ended != nil) {
+	if t.request.CheckHanging && (done.LostMarker != nil || t.request.OnEnded != nil) {
 		if err := t.setHangCheck(done); err != nil {
 			return err
 		}
 	}
-	if t.request.Ended == nil {
+	if t.request.OnEnded == nil {
 		return nil
 	}
-	return t.request.Ended(t.partition, done)
+	return t.request.OnEnded(t.partition, done)
 }
 
 func (t *tracker) setHangCheck(x *Transaction) (err error) {
@@ -221,13 +221,13 @@ func (t *tracker) finish(offsets *walk.Offsets) error {
 		if err := t.splitAtPossibleEnds(open); err != nil {
 			return err
 		}
-		if open.Lost != nil && open.Records > 0 {
-			t.lost = append(t.lost, open)
+		if open.LostMarker != nil && open.Records > 0 {
+			t.lostMarkers = append(t.lostMarkers, open)
 		}
 	}
 	t.ongoingTxns.reorder()
-	slices.SortStableFunc(t.lost, func(a, b *Transaction) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
-	AssignMarkerOffsets(t.lost)
+	slices.SortStableFunc(t.lostMarkers, func(a, b *Transaction) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
+	AssignMarkerOffsets(t.lostMarkers)
 	return nil
 }
 
@@ -244,7 +244,7 @@ func (t *tracker) End(offsets *walk.Offsets) error {
 		return err
 	}
 	summary := &Summary{
-		Partition: t.partition, Open: t.ongoingTxns.Open(), Lost: t.lost, Incomplete: t.Incomplete, Unread: t.Failed && t.next <= t.start,
+		Partition: t.partition, Open: t.ongoingTxns.Open(), LostMarkers: t.lostMarkers, Incomplete: t.Incomplete, Unread: t.Failed && t.next <= t.start,
 		LastStableOffset: t.ongoingTxns.lastStable(offsets.End), LogEndOffset: offsets.End,
 		HighWatermark: t.partition.Checkpointed(sidefile.HighWatermarks),
 	}
@@ -268,5 +268,5 @@ func (t *tracker) End(offsets *walk.Offsets) error {
 	if t.request.Producers {
 		summary.Producers = slices.SortedFunc(maps.Values(t.producers), func(a, b *Producer) int { return cmp.Compare(a.ID, b.ID) })
 	}
-	return t.request.Done(summary)
+	return t.request.OnSummary(summary)
 }

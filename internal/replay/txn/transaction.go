@@ -37,15 +37,15 @@ type Transaction struct {
 	Records int64
 	// LastStableOffset is the partition's, right after the marker.
 	LastStableOffset int64
-	// Lost is set if the marker is among the offsets that the log lacks, or may be.
-	Lost *LostMarker
+	// LostMarker is set if the marker is among the offsets that the log lacks, or may be.
+	LostMarker *LostMarker
 	// HangCheck is set by a Scan that asks for it.
 	HangCheck HangCheck
 
-	// seenOpen is the offset of the last snapshot to show it open.
-	seenOpen     int64
-	previous     previousMarker
-	possibleEnds []possibleEnd
+	// lastSeenOpen is the offset of the last snapshot to show it open.
+	lastSeenOpen   int64
+	previousMarker previousMarker
+	possibleEnds   []possibleEnd
 }
 
 // previousMarker is a producer's marker before a transaction.
@@ -133,9 +133,9 @@ func (o *OngoingTxns) end(t *Transaction, state State) *Transaction {
 	return t
 }
 
-// Adopt takes over the transactions that a producer snapshot has open, for which
+// addFromSnapshot takes over the transactions that a producer snapshot has open, for which
 // accept is true. Their first batches may be gone from the log.
-func (o *OngoingTxns) Adopt(snapshot []index.Producer, accept func(firstOffset int64) bool) {
+func (o *OngoingTxns) addFromSnapshot(snapshot []index.Producer, accept func(firstOffset int64) bool) {
 	for _, p := range snapshot {
 		switch t, start := o.open[p.ID], p.OpenTransactionStart; {
 		case start < 0:

@@ -80,13 +80,13 @@ func (f *Finder) addExpired(p *stats.Partition) error {
 func (f *Finder) addCompaction(ctx context.Context, p *stats.Partition) error {
 	// stats has reported the damage.
 	c, quiet := p.Cleaner, finding.Discard{}
-	view, err := txn.NewView(ctx, f.Options, p.Partition, quiet)
+	view, err := txn.NewCommittedView(ctx, f.Options, p.Partition, quiet)
 	if err != nil {
 		return err
 	}
 	var latest fingerprint.Table
 	_, err = walk.Replay(ctx, f.Options, p.Partition, walk.Bounds{From: c.From, To: c.To - 1}, quiet, func(r *walk.Record) error {
-		if r.Key == nil || !view.Shows(&r.Batch.Header) {
+		if r.Key == nil || !view.IsVisible(&r.Batch.Header) {
 			return nil
 		}
 		sum := fingerprint.OfKey(r.Key)
@@ -111,7 +111,7 @@ func (f *Finder) addCompaction(ctx context.Context, p *stats.Partition) error {
 	_, err = walk.Replay(ctx, f.Options, p.Partition, walk.Bounds{From: start, To: c.To - 1}, quiet, func(r *walk.Record) error {
 		if !r.Batch.Control() {
 			offset := latest.Find(fingerprint.OfKey(r.Key))
-			freed.add(r, !view.Shows(&r.Batch.Header) || !policy.Retains(&r.Batch.Header, &r.Record, offset != nil && r.Offset < *offset, f.Now))
+			freed.add(r, !view.IsVisible(&r.Batch.Header) || !policy.Retains(&r.Batch.Header, &r.Record, offset != nil && r.Offset < *offset, f.Now))
 		}
 		return nil
 	})
