@@ -9,10 +9,10 @@ import (
 
 // The keys under which a command declares facts about itself and its flags.
 const (
-	rowsAnnotation  = "kseg-rows"
-	seeksAnnotation = "kseg-seeks"
-	wordsAnnotation = "kseg-words"
-	groupAnnotation = "kseg-group"
+	rowsAnnotation        = "kseg-rows"
+	seeksAnnotation       = "kseg-seeks"
+	completionsAnnotation = "kseg-words"
+	groupAnnotation       = "kseg-group"
 )
 
 func annotate(command *cobra.Command, flag, key string, values ...string) {
@@ -32,11 +32,13 @@ func givenAnnotation(command *cobra.Command, key string) (value string) {
 	return value
 }
 
-// answersWith declares a command's main type of row, as its Annotations. CSV takes that type by default.
-func answersWith(rowType string) map[string]string { return map[string]string{rowsAnnotation: rowType} }
+// mainRowAnnotation declares a command's main type of row, as its Annotations. CSV takes that type by default.
+func mainRowAnnotation(rowType string) map[string]string {
+	return map[string]string{rowsAnnotation: rowType}
+}
 
-// seeksWith declares the flags with which a command reads only a part of its input.
-func seeksWith(command *cobra.Command, flags ...string) {
+// markSeekFlags declares the flags with which a command reads only a part of its input.
+func markSeekFlags(command *cobra.Command, flags ...string) {
 	for _, flag := range flags {
 		annotate(command, flag, seeksAnnotation, "true")
 	}
@@ -52,20 +54,20 @@ func groupFlags(command *cobra.Command, heading string) {
 	})
 }
 
-// offerWords has the shell complete a flag's value with these words, and not with files.
-func offerWords(command *cobra.Command, name string, words ...string) {
-	annotate(command, name, wordsAnnotation, words...)
+// completeWith has the shell complete a flag's value with these words, and not with files.
+func completeWith(command *cobra.Command, name string, words ...string) {
+	annotate(command, name, completionsAnnotation, words...)
 }
 
-// registerWords hands the words to cobra if a shell is asking. Cobra keeps them in a
+// registerCompletions hands the words to cobra if a shell is asking. Cobra keeps them in a
 // global, which would keep each run in memory until the process ends.
-func registerWords(root *cobra.Command, args []string) {
+func registerCompletions(root *cobra.Command, args []string) {
 	if len(args) == 0 || !strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
 		return
 	}
 	for _, command := range root.Commands() {
 		command.Flags().VisitAll(func(flag *pflag.Flag) {
-			if words, offered := flag.Annotations[wordsAnnotation]; offered {
+			if words, offered := flag.Annotations[completionsAnnotation]; offered {
 				// It fails only for a flag that is missing or already registered.
 				_ = command.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
 			}

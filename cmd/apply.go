@@ -38,7 +38,7 @@ cut off, run it again, or run apply.`,
 
 func (a *app) planCommand(undo bool, command *cobra.Command) *cobra.Command {
 	options := apply.Options{Undo: undo, Disk: apply.LocalDisk{}}
-	command.Annotations, command.Args = answersWith("step"), paths(1, 0)
+	command.Annotations, command.Args = mainRowAnnotation("step"), pathArgs(1, 0)
 	command.Flags().BoolVar(&options.DryRun, "dry-run", false, "check everything and list the steps, but change nothing")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		options.Plan, options.LogDirs = args[0], args[1:]
@@ -52,21 +52,21 @@ func (a *app) apply(ctx context.Context, options apply.Options) error {
 	file, err := plan.Read(options.Plan)
 	switch {
 	case err != nil:
-		return unchanged(err)
+		return nothingChangedError(err)
 	case file.Cluster != nil:
 		return a.applyParts(ctx, options, repair.Parts{Dir: options.Plan, Cluster: file.Cluster})
 	}
 	return a.applySteps(ctx, file.OfSeveralNodes(), options)
 }
 
-func unchanged(err error) error { return fmt.Errorf("%w. Nothing was changed", err) }
+func nothingChangedError(err error) error { return fmt.Errorf("%w. Nothing was changed", err) }
 
 // applySteps carries out plans of steps. Of several, it checks all first.
 func (a *app) applySteps(ctx context.Context, ofCluster bool, runs ...apply.Options) error {
 	for _, options := range runs[min(1, len(runs)):] {
 		options.DryRun, options.OnChecked = true, func([]apply.LogDir) error { return nil }
 		if err := apply.Run(ctx, options); err != nil {
-			return unchanged(err)
+			return nothingChangedError(err)
 		}
 	}
 	for _, options := range runs {
@@ -79,14 +79,14 @@ func (a *app) applySteps(ctx context.Context, ofCluster bool, runs ...apply.Opti
 		}
 		options.Progress = view.Progress
 		err := apply.Run(ctx, options)
-		if _, unfinished := errors.AsType[*apply.UnfinishedError](err); unfinished || err != nil && a.wrote != "" {
+		if _, unfinished := errors.AsType[*apply.UnfinishedError](err); unfinished || err != nil && a.writtenNotice != "" {
 			a.printer.Notice("NOT FINISHED: do not start the broker. Put the cause right, and run kseg apply or kseg undo again.")
 			return err
 		} else if err != nil {
-			return unchanged(err)
+			return nothingChangedError(err)
 		}
 		if !options.DryRun {
-			a.wrote = "The changes were made"
+			a.writtenNotice = "The changes were made"
 		}
 		if err := view.End(); err != nil {
 			return err

@@ -17,7 +17,7 @@ import (
 func (a *app) applyParts(ctx context.Context, options apply.Options, parts repair.Parts) error {
 	nodes, err := parts.Nodes(ctx, a.inputs(ctx), options.LogDirs)
 	if err != nil {
-		return unchanged(err)
+		return nothingChangedError(err)
 	}
 	var runs []apply.Options
 	for _, n := range nodes {
@@ -39,9 +39,9 @@ func (a *app) applyParts(ctx context.Context, options apply.Options, parts repai
 			err = fmt.Errorf("%w Any flag that this names is one of kseg repair: make the plan again with it, and apply that on every node", err)
 			return errors.Join(a.report.Findings(refusal.Findings), a.printer.NoPlan(a.report.Tally, options.DryRun), err)
 		} else if err != nil {
-			return unchanged(err)
+			return nothingChangedError(err)
 		}
-		if a.found = a.found || !steps.OK(); options.DryRun {
+		if a.foundProblem = a.foundProblem || !steps.OK(); options.DryRun {
 			err = a.printer.Steps(steps.Steps)
 		} else {
 			runs = append(runs, own)
@@ -57,7 +57,7 @@ func (a *app) applyParts(ctx context.Context, options apply.Options, parts repai
 		}
 	}
 	if len(runs) == 0 && options.Undo {
-		return unchanged(fmt.Errorf("%s: has nothing to take back; use the copy of the plan that was applied", options.Plan))
+		return nothingChangedError(fmt.Errorf("%s: has nothing to take back; use the copy of the plan that was applied", options.Plan))
 	}
 	return a.applySteps(ctx, true, runs...)
 }

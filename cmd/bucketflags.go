@@ -36,7 +36,7 @@ func (payerFlag) Type() string   { return "" }
 // requestPayerFlag takes the flag alone, and with its value after "=" or a space. pflag leaves the last among the paths.
 func requestPayerFlag(command *cobra.Command, pays *bool) {
 	command.Flags().VarPF(payerFlag{pays}, "request-payer", "", "pay for the requests to a requester-pays bucket").NoOptDefVal = requesterWord
-	offerWords(command, "request-payer", requesterWord)
+	completeWith(command, "request-payer", requesterWord)
 	withoutWord := func(next func(*cobra.Command, []string) error) func(*cobra.Command, []string) error {
 		if next == nil {
 			return nil

@@ -11,7 +11,7 @@ import (
 func init() { commands = append(commands, (*app).clusterCommand) }
 
 func (a *app) clusterCommand() *cobra.Command {
-	var past pastFlags
+	var past historyFlags
 	command := &cobra.Command{
 		Use: "cluster PATH...", Short: "Which brokers, features, ACLs, quotas and users?", SuggestFor: []string{"brokers", "acls", "quotas", "features", "metadata"},
 		Long: `Which brokers, features, ACLs, quotas and users?
@@ -22,15 +22,15 @@ Fenced brokers come first. No secret is shown.`,
 		Example: `  kseg cluster /var/lib/kafka/data
   kseg cluster /var/lib/kafka/data --at "2026-09-22 14:30"
   kseg cluster node-1 node-2 node-3 --history`,
-		Annotations: answersWith("broker"),
-		Args:        paths(1, 0),
+		Annotations: mainRowAnnotation("broker"),
+		Args:        pathArgs(1, 0),
 		RunE:        func(command *cobra.Command, args []string) error { return a.cluster(command.Context(), &past, args) },
 	}
 	past.define(command)
 	return command
 }
 
-func (a *app) cluster(ctx context.Context, past *pastFlags, args []string) error {
+func (a *app) cluster(ctx context.Context, past *historyFlags, args []string) error {
 	state, err := a.readMetadata(ctx, args, past, func(c metadata.Change) error {
 		if c.Subject.Topic != "" {
 			return nil

@@ -25,8 +25,8 @@ what is lost or at risk, the groups and transactions affected, and a timeline.
 Exit code 0 means that starting every node loses nothing.`,
 		Example: `  kseg report node-1 node-2 node-3
   kseg report node-1 node-2 node-3 -o html`,
-		Annotations: answersWith("loss"),
-		Args:        paths(1, 0),
+		Annotations: mainRowAnnotation("loss"),
+		Args:        pathArgs(1, 0),
 		RunE: func(command *cobra.Command, args []string) error {
 			return a.clusterReport(command.Context(), &flags, args)
 		},
@@ -65,6 +65,6 @@ func (a *app) clusterReport(ctx context.Context, flags *checkFlags, args []strin
 	for _, n := range cluster.Nodes {
 		a.reportFailures(n.Node)
 	}
-	a.found = cluster.Outcome > judge.Doubtful
+	a.foundProblem = cluster.Outcome > judge.Doubtful
 	return a.printer.ClusterReport(cluster, impact)
 }

@@ -40,8 +40,8 @@ func (o *decodingOptions) define(command *cobra.Command) {
 	flags.StringArrayVar(&o.schemas, "schemas", nil, "the `PATH` of _schemas or schema files, or a URL")
 	flags.StringVar(&o.key.Type, "key-type", "", "the keys' Avro record or Protobuf message `NAME`")
 	flags.StringVar(&o.value.Type, "value-type", "", "the values' Avro record or Protobuf message `NAME`")
-	offerWords(command, "key-type")
-	offerWords(command, "value-type")
+	completeWith(command, "key-type")
+	completeWith(command, "value-type")
 	secretsFlag(command, &o.showSecrets)
 	groupFlags(command, "Decoding")
 }

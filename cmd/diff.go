@@ -25,8 +25,8 @@ means that one offset holds two different records, or that one side lacks
 records inside its log and compaction did not remove them.`,
 		Example: `  kseg diff broker-1/orders-ledger-0 broker-2/orders-ledger-0
   kseg diff broker-1 broker-2 -o json`,
-		Annotations: answersWith("diff"),
-		Args:        paths(2, 2),
+		Annotations: mainRowAnnotation("diff"),
+		Args:        pathArgs(2, 2),
 		RunE: func(command *cobra.Command, args []string) error {
 			return a.diff(command.Context(), decoding, args[0], args[1])
 		},
@@ -43,12 +43,12 @@ func (a *app) diff(ctx context.Context, decoding display.Decoding, pathA, pathB 
 	view := &output.Diff{Printer: a.printer}
 	options := a.withProgress(slices.Concat(sideA.Partitions, sideB.Partitions), 1)
 	err := diff.Compare(ctx, options, decoding, sideA, sideB, &a.report, func(result *diff.Result) error {
-		a.found = a.found || result.Disagree()
+		a.foundProblem = a.foundProblem || result.Disagree()
 		return view.Result(result)
 	})
 	if err != nil {
 		return err
 	}
-	a.found = a.found || a.report.incomplete
+	a.foundProblem = a.foundProblem || a.report.incomplete
 	return view.End(a.report.Failures == 0)
 }

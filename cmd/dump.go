@@ -28,8 +28,8 @@ type dumpOptions struct {
 	wantedKey, grep, where, template, decoder         string
 	headers                                           []string
 	decodingOptions
-	// has reports whether a flag was given, even as empty text.
-	has func(flag string) bool
+	// flagGiven reports whether a flag was given, even as empty text.
+	flagGiven func(flag string) bool
 	// These say which marks the output format has no place for.
 	hidesAborted, hidesDeleted bool
 }
@@ -52,10 +52,10 @@ A log or a directory gives its batches, or with -r its records. An index or a
 producer snapshot gives its entries. "-" is a log on standard input.`,
 		Example: `  kseg dump orders-0 -r --from-offset 186 -n 5
   kseg dump orders-0 --where '.value.qty > 8' --fields offset,key,value.item`,
-		Annotations: answersWith("record"),
-		Args:        paths(1, 0),
+		Annotations: mainRowAnnotation("record"),
+		Args:        pathArgs(1, 0),
 		RunE: func(command *cobra.Command, args []string) error {
-			o.has = command.Flags().Changed
+			o.flagGiven = command.Flags().Changed
 			return a.dump(command.Context(), &o, args)
 		},
 	}
@@ -87,7 +87,7 @@ producer snapshot gives its entries. "-" is a log on standard input.`,
 	decoderNames := []string{"auto", "offsets", "transactions", "share-groups", "metadata", "remote-log", "checkpoints", "heartbeats", "offset-syncs", "none"}
 	choiceFlag(command, &o.decoder, "decoder", "", "offsets, metadata, none, etc.", decoderNames...)
 	o.define(command)
-	seeksWith(command, "from-offset", "to-offset", "from-time", "limit", "tail")
+	markSeekFlags(command, "from-offset", "to-offset", "from-time", "limit", "tail")
 	return command
 }
 
@@ -103,7 +103,7 @@ func (o *dumpOptions) selection() (s query.Selection, err error) {
 		return s, errors.New("--from-offset is above --to-offset; a range is like --from-offset 100 --to-offset 200")
 	case s.Times.From > s.Times.To:
 		return s, errors.New("--from-time is after --to-time; a range is like --from-time 2026-09-21 --to-time 2026-09-22")
-	case o.limit.set && o.tail.set:
+	case o.limit.isSet && o.tail.isSet:
 		return s, errors.New("give one of --limit and --tail, as in: --tail 20")
 	case s.Latest && s.Duplicates:
 		return s, errors.New("give one of --latest and --duplicates")
@@ -112,10 +112,10 @@ func (o *dumpOptions) selection() (s query.Selection, err error) {
 	case s.ByTime && o.batches:
 		return s, errors.New("--sort time merges records; leave out --batches")
 	}
-	if o.producerID.set {
+	if o.producerID.isSet {
 		s.ProducerID = &o.producerID.value
 	}
-	if o.has("key") {
+	if o.flagGiven("key") {
 		s.Key = &o.wantedKey
 	}
 	for _, header := range o.headers {
@@ -124,18 +124,18 @@ func (o *dumpOptions) selection() (s query.Selection, err error) {
 			s.Headers[len(s.Headers)-1].Value = &value
 		}
 	}
-	if o.has("grep") {
+	if o.flagGiven("grep") {
 		if s.Pattern, err = query.CompilePattern(o.grep); err != nil {
 			return s, fmt.Errorf("--grep: %w; a pattern is like 'paid|shipped'", err)
 		}
 	}
-	if o.has("where") {
+	if o.flagGiven("where") {
 		if s.Where, err = compileWhere(o.where); err != nil {
 			return s, err
 		}
 	}
 	s.Undecodable, s.HidesAborted, s.HidesDeleted = o.undecodable, o.hidesAborted, o.hidesDeleted
-	s.Records = o.records || s.ReadsTwice() || s.ByTime || o.key.Format == string(display.Windowed) || s.Filtered() || slices.ContainsFunc([]string{"key-type", "value-type"}, o.has) ||
+	s.Records = o.records || s.ReadsTwice() || s.ByTime || o.key.Format == string(display.Windowed) || s.Filtered() || slices.ContainsFunc([]string{"key-type", "value-type"}, o.flagGiven) ||
 		slices.ContainsFunc([]string{o.key.Format, o.value.Format}, func(f string) bool { return f == value.Avro || f == value.Protobuf })
 	s.Batches = o.batches || !s.Records
 	return s, nil
@@ -181,7 +181,7 @@ func (a *app) dump(ctx context.Context, o *dumpOptions, args []string) error {
 	}
 	a.report.print = sink.Findings
 	dump := query.Dump{Selection: selection, Options: a.walkOptions(), Sink: sink, Reporter: &a.report}
-	if a.printer.OnTerminal() && selection.Schemas == nil && !o.has("format") {
+	if a.printer.OnTerminal() && selection.Schemas == nil && !o.flagGiven("format") {
 		dump.Framed = a.hintAtSchemas
 	}
 	passes := int64(0)
@@ -190,7 +190,7 @@ func (a *app) dump(ctx context.Context, o *dumpOptions, args []string) error {
 	}
 	if selection.Latest || selection.Duplicates {
 		passes++
-		a.heap.lowerGCPercent(tableGCPercent)
+		a.gc.lowerGCPercent(tableGCPercent)
 	}
 	if passes > 0 {
 		dump.ViewProgress = a.withProgress(found.Partitions, passes).Progress
@@ -200,6 +200,6 @@ func (a *app) dump(ctx context.Context, o *dumpOptions, args []string) error {
 	if err == nil && !printedAny && a.report.Tally == before && selection.Limit != 0 && selection.Tail != 0 {
 		a.printer.Notice("nothing to show: the input is empty, or nothing in it matches")
 	}
-	a.found = a.report.incomplete
+	a.foundProblem = a.report.incomplete
 	return err
 }

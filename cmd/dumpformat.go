@@ -17,9 +17,9 @@ import (
 func (a *app) chooseDumpFormat(o *dumpOptions, firstPath string) error {
 	f := &a.common.formatFlags
 	switch {
-	case o.has("format") && f.named:
+	case o.flagGiven("format") && f.outputGiven:
 		return errors.New("give one of --format and --output, as in: -f '%k\\t%s\\n'")
-	case o.has("format"):
+	case o.flagGiven("format"):
 		template, err := output.ParseTemplate(o.template)
 		if err != nil {
 			return fmt.Errorf(`--format: %q %w; a format is like '%%o %%k %%s\n'`, o.template, err)

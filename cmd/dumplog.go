@@ -10,7 +10,7 @@ import (
 )
 
 // dumpLogCommand is there for help, completion and man pages. The command itself
-// is run before cobra sees its flags: see asDropIn.
+// is run before cobra sees its flags: see dumpLogArgs.
 func dumpLogCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "dump-log --files FILE[,FILE...]", Short: "What would kafka-dump-log.sh print?",

@@ -30,14 +30,14 @@ record's varints, with the bytes that the CRC covers. It works on a damaged
 batch as far as the bytes allow. With --offset, FILE may be a partition.`,
 		Example: `  kseg explain orders-0/00000000000000000000.log --position 0
   kseg explain orders-0 --offset 186`,
-		Annotations: answersWith("field"),
-		Args:        paths(1, 1),
+		Annotations: mainRowAnnotation("field"),
+		Args:        pathArgs(1, 1),
 		RunE:        func(command *cobra.Command, args []string) error { return a.explain(command.Context(), &o, args[0]) },
 	}
 	o.offset.define(command, "offset", "", parseCount, "the batch that holds offset `N`")
 	o.position.define(command, "position", "", parseCount, "the batch that holds byte `P`")
 	secretsFlag(command, &o.ShowSecrets)
-	seeksWith(command, "offset", "position")
+	markSeekFlags(command, "offset", "position")
 	return command
 }
 
@@ -51,20 +51,20 @@ func (a *app) explain(ctx context.Context, o *explainOptions, path string) error
 		return nil
 	case len(partitions) > 1:
 		return fmt.Errorf("%s: holds %d partitions; name one, or one log file", path, len(partitions))
-	case o.position.set && len(partitions[0].Segments) > 1:
+	case o.position.isSet && len(partitions[0].Segments) > 1:
 		return fmt.Errorf("%s: holds several logs; --position needs one, such as %s", path, partitions[0].Segments[0].Path)
 	}
-	target := explain.Target{Value: o.offset.or(o.position.value), ByPosition: o.position.set}
+	target := explain.Target{Value: o.offset.or(o.position.value), ByPosition: o.position.isSet}
 	batch, err := explain.Find(ctx, locate.Seeker{Options: a.walkOptions().Options, Decoding: o.Decoding}, partitions[0], target)
 	if _, missing := errors.AsType[*explain.NotFoundError](err); missing {
 		a.printer.Notice(err.Error())
-		a.found = true
+		a.foundProblem = true
 		return nil
 	}
 	if err != nil {
 		return err
 	}
 	a.report.count(batch.Findings)
-	a.found = a.report.incomplete
+	a.foundProblem = a.report.incomplete
 	return a.printer.Explained(batch, o.position.or(-1))
 }

@@ -39,17 +39,17 @@ it. In a log directory, pick yours with --topic and --partition.`,
 		Example: `  kseg find orders-0 --offset 186
   kseg find orders-0 --time "2026-09-22 16:35"
   kseg find /var/lib/kafka/data --topic orders --partition 0 --offset 186 -o json`,
-		Annotations: answersWith("location"),
-		Args:        paths(1, 0),
+		Annotations: mainRowAnnotation("location"),
+		Args:        pathArgs(1, 0),
 		RunE:        func(command *cobra.Command, args []string) error { return a.find(command.Context(), &o, args) },
 	}
 	o.offset.define(command, "offset", "", parseCount, "find offset `N`")
 	o.time.define(command, "time", &o.now, "find `TIME`, such as \"2026-09-21 14:30\" (UTC) or -1h")
 	o.now.defineNow(command)
 	command.Flags().BoolVar(&o.noIndex, "no-index", false, "scan the log instead of seeking")
-	groupFlags(command, ownFlags)
+	groupFlags(command, defaultFlagHeading)
 	o.define(command)
-	seeksWith(command, "offset", "time")
+	markSeekFlags(command, "offset", "time")
 	return command
 }
 
@@ -58,7 +58,7 @@ func (a *app) find(ctx context.Context, o *findOptions, args []string) error {
 	if err := exactlyOne(o.offset, *at, "--offset and --time", "kseg find orders-0 --offset 186"); err != nil {
 		return err
 	}
-	target := locate.Target{Value: o.offset.or(at.value), ByTime: at.set}
+	target := locate.Target{Value: o.offset.or(at.value), ByTime: at.isSet}
 	decoding, err := a.decoding(ctx, &o.decodingOptions)
 	if err != nil {
 		return err
@@ -89,7 +89,7 @@ func (a *app) find(ctx context.Context, o *findOptions, args []string) error {
 	if framed != nil && a.printer.OnTerminal() {
 		a.hintAtSchemas(framed)
 	}
-	a.found = search.Found < search.Searched
+	a.foundProblem = search.Found < search.Searched
 	return a.printer.EndSearch(&search)
 }
 

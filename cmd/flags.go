@@ -13,24 +13,24 @@ import (
 // optionalInt is a flag that holds a number, a size, a time or a duration, or is not given.
 type optionalInt struct {
 	value int64
-	set   bool
+	isSet bool
 	parse func(string) (int64, error)
 }
 
 func (o *optionalInt) define(command *cobra.Command, name, shorthand string, parse func(string) (int64, error), usage string) {
 	o.parse = parse
 	command.Flags().VarP(o, name, shorthand, usage)
-	offerWords(command, name)
+	completeWith(command, name)
 }
 
 func (o *optionalInt) Set(text string) (err error) {
 	o.value, err = o.parse(strings.TrimSpace(text))
-	o.set = err == nil
+	o.isSet = err == nil
 	return err
 }
 
 func (o *optionalInt) String() string {
-	if !o.set {
+	if !o.isSet {
 		return ""
 	}
 	return strconv.FormatInt(o.value, 10)
@@ -39,7 +39,7 @@ func (o *optionalInt) String() string {
 func (o *optionalInt) Type() string { return "value" }
 
 func (o *optionalInt) or(fallback int64) int64 {
-	if o.set {
+	if o.isSet {
 		return o.value
 	}
 	return fallback
@@ -72,14 +72,14 @@ func (t *timeFlag) define(command *cobra.Command, name string, now *optionalInt,
 
 // resolved is the flag, once all flags are parsed.
 func (t *timeFlag) resolved() *optionalInt {
-	if t.relative && t.now.set {
+	if t.relative && t.now.isSet {
 		t.value = t.now.value - t.ago
 	}
 	return &t.optionalInt
 }
 
-// given is the time, or nil.
-func (t *timeFlag) given() *int64 { return t.resolved().given() }
+// valueOrNil is the time, or nil.
+func (t *timeFlag) valueOrNil() *int64 { return t.resolved().valueOrNil() }
 
 // unitHint is the advice for a time flag that looks like seconds or a date without dashes.
 func (o *optionalInt) unitHint(flagName string) string {
@@ -103,7 +103,7 @@ type choice struct {
 func choiceFlag(command *cobra.Command, value *string, name, shorthand, usage string, allowed ...string) {
 	*value = allowed[0]
 	command.Flags().VarP(choice{value, allowed}, name, shorthand, usage)
-	offerWords(command, name, allowed...)
+	completeWith(command, name, allowed...)
 }
 
 func (c choice) Set(text string) error {
@@ -119,7 +119,7 @@ func (c choice) Type() string   { return "WORD" }
 
 // exactlyOne checks a pair of flags of which one must be given.
 func exactlyOne(first, second optionalInt, names, example string) error {
-	if first.set == second.set {
+	if first.isSet == second.isSet {
 		return fmt.Errorf("give one of %s, as in: %s", names, example)
 	}
 	return nil

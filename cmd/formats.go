@@ -17,8 +17,8 @@ import (
 type formatFlags struct {
 	name, fields, rows string
 	width              optionalInt
-	// named says that --output was given.
-	named bool
+	// outputGiven says that --output was given.
+	outputGiven bool
 
 	format  output.Format
 	options output.Options
@@ -38,12 +38,12 @@ func (f *formatFlags) define(command *cobra.Command) {
 // choose picks the format, once the flags are parsed.
 func (f *formatFlags) choose(command *cobra.Command) (err error) {
 	flags := command.Flags()
-	f.named = flags.Changed("output")
+	f.outputGiven = flags.Changed("output")
 	if flags.Changed("fields") || flags.Changed("rows") {
-		if f.named && f.name != "csv" {
+		if f.outputGiven && f.name != "csv" {
 			return errors.New("--fields and --rows are for -o csv; pick from JSON with jq")
 		}
-		f.name, f.named = "csv", true
+		f.name, f.outputGiven = "csv", true
 	}
 	formats := formatsOf(command)
 	f.format = formats[slices.IndexFunc(formats, func(format output.Format) bool { return format.Name == f.name })]

@@ -17,7 +17,7 @@ import (
 )
 
 type groupsOptions struct {
-	pastFlags
+	historyFlags
 	group     string
 	oneGroup  bool
 	resetFile bool
@@ -38,8 +38,8 @@ of the groups, and some of the partitions that lag is measured against.`,
 		Example: `  kseg groups node-1 node-2 node-3
   kseg groups /var/lib/kafka/data --group billing --history
   kseg groups /var/lib/kafka/data --group billing --reset-file > billing.csv`,
-		Annotations: answersWith("commit"),
-		Args:        paths(1, 0),
+		Annotations: mainRowAnnotation("commit"),
+		Args:        pathArgs(1, 0),
 		RunE: func(command *cobra.Command, args []string) error {
 			o.oneGroup = command.Flags().Changed("group")
 			return a.groups(command.Context(), &o, args)
@@ -52,7 +52,7 @@ of the groups, and some of the partitions that lag is measured against.`,
 }
 
 func (a *app) groups(ctx context.Context, o *groupsOptions, args []string) error {
-	request := &groups.Request{Reporter: &a.report, At: o.at.given(), History: o.history}
+	request := &groups.Request{Reporter: &a.report, At: o.at.valueOrNil(), History: o.history}
 	if o.oneGroup {
 		request.Group = &o.group
 	}
@@ -63,7 +63,7 @@ func (a *app) groups(ctx context.Context, o *groupsOptions, args []string) error
 		// Standard output is the file.
 		a.report.print = a.noticeFindings
 	}
-	found := a.findState(ctx, args...)
+	found := a.findInternalLogs(ctx, args...)
 	if a.report.Failures > 0 && len(found.Partitions)+len(found.LogDirs) == 0 {
 		return nil
 	}
@@ -71,11 +71,11 @@ func (a *app) groups(ctx context.Context, o *groupsOptions, args []string) error
 	logs := slices.DeleteFunc(slices.Clone(found.Partitions), func(p *logdir.Partition) bool { return schema.Topic(p.Topic) != schema.Offsets })
 	answer, err := groups.Read(ctx, a.withProgress(logs, 1), found.Found, request)
 	if errors.Is(err, groups.ErrNoLog) {
-		return logdir.InputError(finding.FirstOf(args, 3), err)
+		return logdir.InputError(finding.JoinFirst(args, 3), err)
 	} else if err != nil {
 		return err
 	}
-	if a.found = answer.Incomplete || answer.TooEarly || a.report.incomplete; answer.TooEarly {
+	if a.foundProblem = answer.Incomplete || answer.TooEarly || a.report.incomplete; answer.TooEarly {
 		return a.printer.Flush()
 	}
 
@@ -83,14 +83,14 @@ func (a *app) groups(ctx context.Context, o *groupsOptions, args []string) error
 	if pick := a.scope.Filter; pick.Narrows() {
 		answer.KeepPartitions(func(p kafka.TopicPartition) bool { return pick.Matches(p.Topic, p.Number) })
 		if !missing && len(answer.Groups)+len(answer.Changes) == 0 {
-			a.found = true
+			a.foundProblem = true
 			a.printer.Notice("no group has anything in the partitions that --topic and --partition pick")
 			return nil
 		}
 	}
-	view := &output.Groups{Printer: a.printer, Detailed: o.oneGroup, AtPastTime: o.at.set}
+	view := &output.Groups{Printer: a.printer, Detailed: o.oneGroup, AtPastTime: o.at.isSet}
 	if missing {
-		a.found = true
+		a.foundProblem = true
 		defer a.printer.Notice(fmt.Sprintf("no group is called %q in these logs; without --group, all are listed", o.group))
 	}
 	switch {
@@ -112,12 +112,12 @@ func (a *app) noticeFindings(findings []finding.Finding) error {
 func (a *app) resetFile(view *output.Groups, answer *groups.Answer) error {
 	group, err := answer.ResetGroup()
 	if group == nil {
-		a.found = true
+		a.foundProblem = true
 		return err
 	}
 	lines, err := view.ResetFile(group)
 	if lines == 0 {
-		a.found = true
+		a.foundProblem = true
 		a.printer.Notice("the group has no commits to give")
 	}
 	return err

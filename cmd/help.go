@@ -17,8 +17,8 @@ import (
 
 // The heading of a command's flags unless it declares another, and the group that `kseg help flags` lists.
 const (
-	ownFlags    = "Flags"
-	commonGroup = "common"
+	defaultFlagHeading = "Flags"
+	commonGroup        = "common"
 )
 
 // commandGroups groups the commands in the help.
@@ -80,7 +80,7 @@ func usageText(command *cobra.Command) string {
 func flagGroups(command *cobra.Command) (headings []string, groups map[string]*pflag.FlagSet) {
 	groups = map[string]*pflag.FlagSet{}
 	command.Flags().VisitAll(func(flag *pflag.Flag) {
-		heading := ownFlags
+		heading := defaultFlagHeading
 		if declared := flag.Annotations[groupAnnotation]; declared != nil {
 			heading = declared[0]
 		} else if flag.Name == "help" {

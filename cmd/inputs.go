@@ -17,12 +17,12 @@ import (
 // findInputs finds the partitions in paths, and reports the paths that have none.
 func (a *app) findInputs(ctx context.Context, paths []string) input.Result {
 	found := input.Find(a.inputs(ctx), paths, a.scope)
-	found.Found = a.takeFailures(found.Found)
+	found.Found = a.reportFoundFailures(found.Found)
 	return found
 }
 
-// takeFailures reports the failures in found, and returns it without them.
-func (a *app) takeFailures(found logdir.Found) logdir.Found {
+// reportFoundFailures reports the failures in found, and returns it without them.
+func (a *app) reportFoundFailures(found logdir.Found) logdir.Found {
 	for _, err := range found.Failures {
 		a.report.Failure(err)
 	}
@@ -34,14 +34,14 @@ func (a *app) takeFailures(found logdir.Found) logdir.Found {
 func (a *app) findLogDirs(ctx context.Context, paths []string) input.Result {
 	found := a.findInputs(ctx, paths)
 	if len(found.Partitions)+len(found.LogDirs)+len(found.SiblingDirs) == 0 && len(found.Sources) > 0 {
-		a.fail(found.Sources[0].Dir(), "is in tiered storage, and this command needs a broker's log directory")
+		a.reportPathFailure(found.Sources[0].Dir(), "is in tiered storage, and this command needs a broker's log directory")
 	}
 	return found
 }
 
-// findState is findLogDirs for an answer that comes from the internal logs, which
+// findInternalLogs is findLogDirs for an answer that comes from the internal logs, which
 // --topic and --partition then leave alone. Log directories count as given.
-func (a *app) findState(ctx context.Context, paths ...string) input.Result {
+func (a *app) findInternalLogs(ctx context.Context, paths ...string) input.Result {
 	a.scope.Filter.KeepInternal = true
 	found := a.findLogDirs(ctx, paths)
 	found.LogDirs = append(found.LogDirs, found.SiblingDirs...)
@@ -62,7 +62,7 @@ func (a *app) findLogs(ctx context.Context, paths ...string) input.Result {
 	failures := a.report.Failures
 	found := a.findRecords(ctx, paths...)
 	if len(found.Sources) == 0 && len(found.LogDirs) > 0 && a.report.Failures == failures {
-		a.fail(found.LogDirs[0].Path, "is a log directory with no partition yet")
+		a.reportPathFailure(found.LogDirs[0].Path, "is a log directory with no partition yet")
 	}
 	found.SetSources(slices.DeleteFunc(found.Sources, func(s input.Source) bool { return s.Bucket == nil && a.lacksLog(s.Partition) }))
 	return found
@@ -75,7 +75,9 @@ func (a *app) loadLogs(ctx context.Context, paths ...string) logdir.Found {
 	return found.Found
 }
 
-func (a *app) fail(path, cause string) { a.report.Failure(logdir.InputError(path, errors.New(cause))) }
+func (a *app) reportPathFailure(path, cause string) {
+	a.report.Failure(logdir.InputError(path, errors.New(cause)))
+}
 
 // lacksLog reports a partition that has no log as a failure.
 func (a *app) lacksLog(p *logdir.Partition) bool {
@@ -83,13 +85,13 @@ func (a *app) lacksLog(p *logdir.Partition) bool {
 	case len(p.Segments) > 0:
 		return false
 	case p.RequestedFile == nil && len(p.KRaftSnapshots) > 0:
-		a.fail(p.Dir, "has snapshots of the metadata log, but its segments are gone")
+		a.reportPathFailure(p.Dir, "has snapshots of the metadata log, but its segments are gone")
 	case len(p.MisnamedLogs) > 0:
-		a.fail(p.MisnamedLogs[0].Path, "looks like a log that was renamed; give it its name back, or name the file")
+		a.reportPathFailure(p.MisnamedLogs[0].Path, "looks like a log that was renamed; give it its name back, or name the file")
 	case p.RequestedFile != nil && p.RequestedFile.Kind != format.UnknownFile && p.RequestedFile.Kind != format.SnapshotFile:
-		a.fail(p.Path(), "is an index, and its log is not beside it")
+		a.reportPathFailure(p.Path(), "is an index, and its log is not beside it")
 	default:
-		a.fail(p.Path(), "is not a log, and holds none")
+		a.reportPathFailure(p.Path(), "is not a log, and holds none")
 	}
 	return true
 }
@@ -99,7 +101,7 @@ func (a *app) loadEach(sources []input.Source) iter.Seq[[]*logdir.Partition] {
 	return func(yield func([]*logdir.Partition) bool) {
 		gaveAny, failures := false, a.report.Failures
 		for found, loaded := range input.LoadEach(sources) {
-			group := a.takeFailures(input.Readable(found)).Partitions
+			group := a.reportFoundFailures(input.WithoutUnsupported(found)).Partitions
 			if loaded {
 				// A partition has no file at all while its first remote segment is being copied.
 				group = slices.DeleteFunc(group, func(p *logdir.Partition) bool {
@@ -111,7 +113,7 @@ func (a *app) loadEach(sources []input.Source) iter.Seq[[]*logdir.Partition] {
 			}
 		}
 		if !gaveAny && len(sources) > 0 && a.report.Failures == failures {
-			a.fail(sources[0].Dir(), "holds no whole batch of a topic that was asked for")
+			a.reportPathFailure(sources[0].Dir(), "holds no whole batch of a topic that was asked for")
 		}
 	}
 }
@@ -127,7 +129,7 @@ func (a *app) withProgress(partitions []*logdir.Partition, passes int64) walk.Op
 	options := a.walkOptions()
 	options.Progress = a.printer.StartProgress(func() (size int64) {
 		for _, p := range partitions {
-			size += passes * logdir.Size(a.startupOnly.segments(p))
+			size += passes * logdir.TotalSize(a.startupOnly.segments(p))
 		}
 		return size
 	}, a.startupOnly.hint())

@@ -58,8 +58,8 @@ times and findings, but no record's key, value or header, and no secret.
 
 Damage does not change the exit code: it is in the file.`,
 		Example:     `  kseg inventory /disk1/kafka /disk2/kafka --to /tmp/rescue/inventory.json.gz`,
-		Annotations: answersWith("inventory"),
-		Args:        paths(1, 0),
+		Annotations: mainRowAnnotation("inventory"),
+		Args:        pathArgs(1, 0),
 		RunE: func(command *cobra.Command, args []string) error {
 			return a.inventory(command.Context(), &flags, to, args)
 		},
@@ -82,7 +82,7 @@ func (a *app) inventory(ctx context.Context, flags *checkFlags, to string, args 
 	case a.report.Failures > 0:
 		return nil
 	case len(nodes) == 0:
-		return logdir.InputError(finding.FirstOf(args, 3), errors.New("is not a broker's log directory; give all of log.dirs, and metadata.log.dir"))
+		return logdir.InputError(finding.JoinFirst(args, 3), errors.New("is not a broker's log directory; give all of log.dirs, and metadata.log.dir"))
 	case len(nodes) > 1:
 		return fmt.Errorf("%s and %s are of different nodes; take one inventory of each", nodes[0].Dirs[0].Path, nodes[1].Dirs[0].Path)
 	}
@@ -158,11 +158,11 @@ func (a *app) readInventories(paths []string) (others []string, nodes []*invento
 			return false
 		}
 		if a.scope.Filter.Narrows() || a.scope.Node != nil {
-			a.fail(path, "is the inventory of a whole node, and does not go with --topic, --partition or --node")
+			a.reportPathFailure(path, "is the inventory of a whole node, and does not go with --topic, --partition or --node")
 			return true
 		}
 		// Nearly all that is read stays in use, so a heap of twice that would be wasted.
-		a.heap.lowerGCPercent(inventoryGCPercent)
+		a.gc.lowerGCPercent(inventoryGCPercent)
 		if node, err := inventory.Read(path); err != nil {
 			a.report.Failure(err)
 		} else {

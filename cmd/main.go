@@ -52,7 +52,7 @@ func Main(args []string) int {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	a := &app{Streams: Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}, ownsProcess: true, heap: newHeap()}
+	a := &app{Streams: Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}, ownsProcess: true, gc: newGCTuner()}
 	done := make(chan int, 1)
 	go func() { done <- a.run(ctx, args) }()
 
@@ -98,18 +98,18 @@ type app struct {
 	// printer is replaced once the flags are known.
 	printer     *output.Printer
 	files       *logdir.Files
-	report      report
+	report      reporter
 	scope       input.Options
 	allReplicas bool
 	startupOnly startupOnlyFlag
-	// wrote describes the directory that a command has finished writing. An error in
+	// writtenNotice describes the directory that a command has finished writing. An error in
 	// printing the report must not then give the exit code for "nothing was written".
-	wrote string
-	// found asks for exit code 1: the command found damage or divergence, or did not find its target.
-	found       bool
-	ownsProcess bool
-	heap        *heap
-	writing     atomic.Bool
+	writtenNotice string
+	// foundProblem asks for exit code 1: the command found damage or divergence, or did not find its target.
+	foundProblem bool
+	ownsProcess  bool
+	gc           *gcTuner
+	writing      atomic.Bool
 	// following says that a signal is the usual end of the command.
 	following atomic.Bool
 }
@@ -117,12 +117,12 @@ type app struct {
 func (a *app) run(ctx context.Context, args []string) int {
 	a.printAs(output.Formats[0], output.Options{Width: -1})
 	defer a.closeInputs()
-	if dropInArgs, isDropIn := asDropIn(args); isDropIn {
+	if dropInArgs, isDropIn := dumpLogArgs(args); isDropIn {
 		code, err := dumplog.Run(ctx, dropInArgs, a.printer, dumplog.Host{Files: a.inputs(ctx), Help: a.dumpLogHelp, Version: versionLine, Similar: similarNames})
 		return max(code, a.finish(ctx, err))
 	}
 	root := a.rootCommand()
-	registerWords(root, args[1:])
+	registerCompletions(root, args[1:])
 	root.SetIn(a.In)
 	root.SetOut(a.printer)
 	root.SetErr(a.Err)
@@ -130,9 +130,9 @@ func (a *app) run(ctx context.Context, args []string) int {
 	return a.finish(ctx, root.ExecuteContext(ctx))
 }
 
-// asDropIn recognises the three ways to ask for kafka-dump-log.sh, whose flags
+// dumpLogArgs recognises the three ways to ask for kafka-dump-log.sh, whose flags
 // are not cobra's kind.
-func asDropIn(args []string) ([]string, bool) {
+func dumpLogArgs(args []string) ([]string, bool) {
 	program, args := strings.ToLower(filepath.Base(args[0])), args[1:]
 	switch {
 	case strings.HasPrefix(program, "kafka-dump-log"):
@@ -149,12 +149,12 @@ func (a *app) finish(ctx context.Context, err error) int {
 	if flushErr := a.printer.Close(err == nil); err == nil {
 		err = flushErr
 	}
-	if err == nil && a.report.Failures == 0 && a.wrote == "" {
+	if err == nil && a.report.Failures == 0 && a.writtenNotice == "" {
 		err = a.unreportedFailure()
 	}
 	switch {
-	case err != nil && a.wrote != "":
-		a.printer.Notice(a.wrote + ", but the report was not: " + err.Error())
+	case err != nil && a.writtenNotice != "":
+		a.printer.Notice(a.writtenNotice + ", but the report was not: " + err.Error())
 	case err != nil && ctx.Err() != nil:
 		return exitInterrupted
 	case isBrokenPipe(err):
@@ -165,7 +165,7 @@ func (a *app) finish(ctx context.Context, err error) int {
 	case a.report.Failures > 0:
 		return exitError
 	}
-	if a.found {
+	if a.foundProblem {
 		return exitFound
 	}
 	return exitOK

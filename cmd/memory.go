@@ -20,23 +20,23 @@ const (
 	inventoryGCPercent = 25
 )
 
-// heap sets the process's garbage collector, unless GOGC does. A nil one does nothing.
-type heap struct {
+// gcTuner sets the process's garbage collector, unless GOGC does. A nil one does nothing.
+type gcTuner struct {
 	mutex     sync.Mutex
 	gcPercent int
 }
 
-func newHeap() *heap {
+func newGCTuner() *gcTuner {
 	if os.Getenv("GOGC") != "" {
 		return nil
 	}
-	h := &heap{gcPercent: initialGCPercent}
+	h := &gcTuner{gcPercent: initialGCPercent}
 	debug.SetGCPercent(h.gcPercent)
-	runtime.AddCleanup(new(*heap), h.lowerGCPercent, usualGCPercent)
+	runtime.AddCleanup(new(*gcTuner), h.lowerGCPercent, usualGCPercent)
 	return h
 }
 
-func (h *heap) lowerGCPercent(percent int) {
+func (h *gcTuner) lowerGCPercent(percent int) {
 	if h == nil {
 		return
 	}

@@ -44,8 +44,8 @@ func parsePositive(text string) (int64, error) {
 	return 0, errPositive
 }
 
-// orOff makes a parser that also takes -1, Kafka's word for "none" and "no limit".
-func orOff(parse func(string) (int64, error)) func(string) (int64, error) {
+// orMinusOne makes a parser that also takes -1, Kafka's word for "none" and "no limit".
+func orMinusOne(parse func(string) (int64, error)) func(string) (int64, error) {
 	return func(text string) (int64, error) {
 		if text == "-1" {
 			return -1, nil
@@ -55,7 +55,7 @@ func orOff(parse func(string) (int64, error)) func(string) (int64, error) {
 }
 
 func parseProducerID(text string) (int64, error) {
-	if value, err := orOff(parseCount)(text); err == nil {
+	if value, err := orMinusOne(parseCount)(text); err == nil {
 		return value, nil
 	}
 	return 0, errID

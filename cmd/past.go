@@ -12,23 +12,23 @@ import (
 	"kseg/internal/replay/metadata"
 )
 
-// pastFlags are those of the commands that replay a log into its state.
-type pastFlags struct {
+// historyFlags are those of the commands that replay a log into its state.
+type historyFlags struct {
 	at      timeFlag
 	now     optionalInt
 	history bool
 }
 
-func (f *pastFlags) define(command *cobra.Command) {
+func (f *historyFlags) define(command *cobra.Command) {
 	f.at.define(command, "at", &f.now, "give the state as of `TIME`")
 	f.now.defineNow(command)
 	command.Flags().BoolVar(&f.history, "history", false, "list the changes instead of the state")
 	annotate(command, "history", rowsAnnotation, "change")
 }
 
-// given is the flag's value, or nil.
-func (o *optionalInt) given() *int64 {
-	if !o.set {
+// valueOrNil is the flag's value, or nil.
+func (o *optionalInt) valueOrNil() *int64 {
+	if !o.isSet {
 		return nil
 	}
 	return &o.value
@@ -36,13 +36,13 @@ func (o *optionalInt) given() *int64 {
 
 // readMetadata replays the metadata log of the cluster in paths, and sets the
 // exit code. changed is used with --history. The state is nil if no path could be read.
-func (a *app) readMetadata(ctx context.Context, paths []string, past *pastFlags, changed func(metadata.Change) error) (*metadata.State, error) {
-	found := a.findState(ctx, paths...)
+func (a *app) readMetadata(ctx context.Context, paths []string, past *historyFlags, changed func(metadata.Change) error) (*metadata.State, error) {
+	found := a.findInternalLogs(ctx, paths...)
 	disks, err := cluster.New(found.Found)
 	if err != nil || a.report.Failures > 0 && len(found.Partitions)+len(found.LogDirs) == 0 {
 		return nil, err
 	}
-	request := metadata.Request{Reporter: &a.report, At: past.at.given()}
+	request := metadata.Request{Reporter: &a.report, At: past.at.valueOrNil()}
 	if past.history {
 		request.OnChange = changed
 	}
@@ -51,9 +51,9 @@ func (a *app) readMetadata(ctx context.Context, paths []string, past *pastFlags,
 	case err != nil:
 		return nil, err
 	case state == nil:
-		return nil, logdir.InputError(finding.FirstOf(paths, 3), noMetadataLog(disks))
+		return nil, logdir.InputError(finding.JoinFirst(paths, 3), noMetadataLog(disks))
 	}
-	a.found = state.Damaged || state.TooEarly
+	a.foundProblem = state.Damaged || state.TooEarly
 	return state, nil
 }
 

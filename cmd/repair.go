@@ -44,8 +44,8 @@ Exit code 0 means that nothing is lost, or that there is nothing to do; 1 that
 something is lost, or that an error remains; 2 that there is no plan yet.`,
 		Example: `  kseg repair /var/lib/kafka/data --dry-run
   kseg repair /var/lib/kafka/data --to /tmp/rescue/plan`,
-		Annotations: answersWith("step"),
-		Args:        paths(1, 0),
+		Annotations: mainRowAnnotation("step"),
+		Args:        pathArgs(1, 0),
 		RunE:        func(command *cobra.Command, args []string) error { return a.repair(command.Context(), &o, args) },
 	}
 	a.addWriteFlags(command, &o.writeFlags, "directory for the plan")
@@ -122,8 +122,8 @@ func (a *app) repair(ctx context.Context, o *repairOptions, args []string) error
 	} else if err != nil {
 		return err
 	}
-	if a.found = !plan.OK(); len(plan.Steps) > 0 && !options.DryRun {
-		a.finished(options.Dir, plan.Lost || plan.MayBeLost)
+	if a.foundProblem = !plan.OK(); len(plan.Steps) > 0 && !options.DryRun {
+		a.noteWritten(options.Dir, plan.Lost || plan.MayBeLost)
 	}
 	if err := a.printer.Steps(plan.Steps); err != nil {
 		return err

@@ -5,8 +5,8 @@ import (
 	"kseg/internal/walk"
 )
 
-// report counts the findings and failures on their way to the output. The verdict comes from it.
-type report struct {
+// reporter counts the findings and failures on their way to the output. The verdict comes from it.
+type reporter struct {
 	finding.Tally
 	// incomplete says that the answer may lack records.
 	incomplete bool
@@ -18,7 +18,7 @@ type report struct {
 }
 
 // count takes findings that are printed as part of another result.
-func (r *report) count(findings []finding.Finding) {
+func (r *reporter) count(findings []finding.Finding) {
 	for i := range findings {
 		f := r.reassess(findings[i])
 		findings[i] = f
@@ -28,14 +28,14 @@ func (r *report) count(findings []finding.Finding) {
 }
 
 // Findings takes findings that are grouped by file.
-func (r *report) Findings(findings []finding.Finding) error {
+func (r *reporter) Findings(findings []finding.Finding) error {
 	r.count(findings)
 	return r.print(findings)
 }
 
-func (r *report) Finding(f finding.Finding) error { return r.Findings([]finding.Finding{f}) }
+func (r *reporter) Finding(f finding.Finding) error { return r.Findings([]finding.Finding{f}) }
 
-func (r *report) Failure(err error) {
+func (r *reporter) Failure(err error) {
 	r.Failures++
 	r.notice(err.Error())
 }

@@ -49,7 +49,7 @@ Exit code 0 means nothing is wrong; 1 damage, divergence or not found; and
 
 	for _, define := range commands {
 		command := define(a)
-		groupFlags(command, ownFlags)
+		groupFlags(command, defaultFlagHeading)
 		a.addCommonFlags(command)
 		groupFlags(command, commonGroup)
 		root.AddCommand(command)

@@ -47,8 +47,8 @@ With --topic and no --partition, each partition is written under DIR.`,
 		Example: `  kseg salvage orders-0 --dry-run
   kseg salvage orders-0 --to /tmp/rescue/orders-0
   kseg salvage node-1 node-2 node-3 --topic shop.ledger --to /tmp/rescue/ledger`,
-		Annotations: answersWith("finding"),
-		Args:        paths(1, 0),
+		Annotations: mainRowAnnotation("finding"),
+		Args:        pathArgs(1, 0),
 		RunE:        func(command *cobra.Command, args []string) error { return a.salvage(command.Context(), &o, args) },
 	}
 	a.addWriteFlags(command, &o.writeFlags, "partition directory")
@@ -82,7 +82,7 @@ func (a *app) salvage(ctx context.Context, o *salvageOptions, paths []string) er
 		passes = 1
 	}
 	o.target.GivenPaths = slices.Concat(paths, a.scope.Remote)
-	options := salvage.Options{Options: a.rebuildOptions(&o.writeFlags, found, passes), Target: o.target, TopicID: topicID, LogStart: o.logStart.given()}
+	options := salvage.Options{Options: a.rebuildOptions(&o.writeFlags, found, passes), Target: o.target, TopicID: topicID, LogStart: o.logStart.valueOrNil()}
 	options.SiblingDirs, options.IndexInterval = found.SiblingDirs, o.interval.or(index.DefaultIntervalBytes)
 	if err := options.Check(ctx); err != nil {
 		return err
@@ -113,7 +113,7 @@ func (a *app) salvage(ctx context.Context, o *salvageOptions, paths []string) er
 	}
 	// Exit code 2 would say that nothing was written. So a partition that failed, or an archive that is cut off, is a loss.
 	if len(failures) < len(partitions) {
-		a.found, a.report.Failures = a.found || len(failures) > 0, 0
+		a.foundProblem, a.report.Failures = a.foundProblem || len(failures) > 0, 0
 	}
 	return nil
 }
@@ -140,9 +140,9 @@ func copiesByPartition(found logdir.Found, wholeTopic bool) (partitions [][]*log
 
 func (a *app) reportSalvaged(result *salvage.Result, options salvage.Options, top string) error {
 	a.printer.StopProgress()
-	a.printer.DrawsDamageMaps, a.printer.Verbose, a.found = true, true, a.found || result.Lost || result.OffsetsInDoubt
+	a.printer.DrawsDamageMaps, a.printer.Verbose, a.foundProblem = true, true, a.foundProblem || result.Lost || result.OffsetsInDoubt
 	if a.report.Tally = (finding.Tally{}); !options.DryRun {
-		a.finished(top, a.found)
+		a.noteWritten(top, a.foundProblem)
 	}
 	if err := a.report.Findings(result.Findings); err != nil {
 		return err

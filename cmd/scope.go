@@ -22,7 +22,7 @@ func (a *app) addPathFlags(command *cobra.Command) {
 		if command.Flags().Lookup(name) == nil {
 			command.Flags().Func(name, usage, add)
 			if name != "remote" {
-				offerWords(command, name)
+				completeWith(command, name)
 			}
 		}
 	}

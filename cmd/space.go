@@ -63,7 +63,7 @@ func (o *spaceOptions) check(has func(flag string) bool) error {
 	switch all := slices.Concat(questions, others); {
 	case len(questions) > 0 && len(all) > 1:
 		return fmt.Errorf("--%s and --%s ask different questions; give one of them", all[0], all[1])
-	case len(questions) == 0 && o.top.set:
+	case len(questions) == 0 && o.top.isSet:
 		return errors.New("--top is for --by, --reclaimable and --compression")
 	case len(forRecords) > 0 && !usage.By(o.by).ReadsRecords():
 		return fmt.Errorf("--%s is for --by key, producer or header", forRecords[0])
@@ -97,7 +97,7 @@ func (a *app) usageBySize(ctx context.Context, o *statsOptions, args []string) e
 }
 
 func (a *app) printUsage(result *usage.Result, o *statsOptions, sources int) error {
-	if a.found = a.report.incomplete; sources == 0 {
+	if a.foundProblem = a.report.incomplete; sources == 0 {
 		return nil
 	}
 	return a.printer.Usage(result, o.limit())
@@ -124,7 +124,7 @@ func (a *app) usageByRecords(ctx context.Context, o *statsOptions, args []string
 	if err != nil {
 		return err
 	}
-	a.heap.lowerGCPercent(tableGCPercent)
+	a.gc.lowerGCPercent(tableGCPercent)
 	found := a.findLogs(ctx, args...)
 	sink := usage.NewRecords(usage.By(o.by), filters, decoding, a.printer.Notice)
 	dump := query.Dump{Selection: sink.Selection(), Options: a.withProgress(found.Partitions, 1), Sink: sink, Reporter: &a.report}
@@ -137,7 +137,7 @@ func (a *app) usageByRecords(ctx context.Context, o *statsOptions, args []string
 func (a *app) compression(ctx context.Context, o *statsOptions, args []string) error {
 	found := a.loadLogs(ctx, args...)
 	topics, err := compression.Estimate(ctx, a.withProgress(found.Partitions, 1), found.Partitions, &a.report)
-	if a.found = a.report.incomplete; err != nil || len(topics) == 0 {
+	if a.foundProblem = a.report.incomplete; err != nil || len(topics) == 0 {
 		return err
 	}
 	return a.printer.Compression(topics, o.limit())
@@ -177,7 +177,7 @@ func (a *app) reclaimable(ctx context.Context, o *statsOptions, args []string) e
 	if err != nil {
 		return err
 	}
-	a.heap.lowerGCPercent(tableGCPercent)
+	a.gc.lowerGCPercent(tableGCPercent)
 	err = stats.Collect(ctx, a.withProgress(served, 1), served, &a.report, func(p *stats.Partition) error {
 		if err := predictor.Apply(ctx, p); err != nil {
 			return err
@@ -187,6 +187,6 @@ func (a *app) reclaimable(ctx context.Context, o *statsOptions, args []string) e
 	if err != nil {
 		return err
 	}
-	a.found = a.report.incomplete || predictor.Metadata != nil && predictor.Metadata.Damaged
+	a.foundProblem = a.report.incomplete || predictor.Metadata != nil && predictor.Metadata.Damaged
 	return a.printer.Reclaimable(finder.Items(), o.limit())
 }

@@ -38,8 +38,8 @@ topic's settings from the metadata log, and say where each came from.
   kseg stats /var/lib/kafka/data --retention --server-properties server.properties
   kseg stats profiles-0 --cleaner
   kseg stats orders-0 --retention-ms 7d --retention-bytes 10GiB`,
-		Annotations: answersWith("partition"),
-		Args:        paths(1, 0),
+		Annotations: mainRowAnnotation("partition"),
+		Args:        pathArgs(1, 0),
 		RunE: func(command *cobra.Command, args []string) error {
 			if err := o.check(command.Flags().Changed); err != nil {
 				return err
@@ -51,22 +51,22 @@ topic's settings from the metadata log, and say where each came from.
 	command.Flags().BoolVar(&o.retention, "retention", false, "say what retention would delete, by each topic's settings")
 	command.Flags().BoolVar(&o.cleaner, "cleaner", false, "say what the log cleaner would do with each compacted partition")
 	command.Flags().StringVar(&o.serverProperties, "server-properties", "", "take the broker's static settings from `FILE`")
-	o.millis.define(command, "retention-ms", "", orOff(parseDuration), "take `DURATION` for retention.ms, such as 604800000, 7d or 168h")
-	o.bytes.define(command, "retention-bytes", "", orOff(parseSize), "take `SIZE` for retention.bytes, such as 10GiB")
+	o.millis.define(command, "retention-ms", "", orMinusOne(parseDuration), "take `DURATION` for retention.ms, such as 604800000, 7d or 168h")
+	o.bytes.define(command, "retention-bytes", "", orMinusOne(parseSize), "take `SIZE` for retention.bytes, such as 10GiB")
 	o.now.define(command, "now", "", parseTime, "take `TIME` for the present")
 	for _, flag := range []string{"segments", "retention", "retention-ms", "retention-bytes"} {
 		annotate(command, flag, rowsAnnotation, "segment")
 	}
 	annotate(command, "cleaner", rowsAnnotation, "cleaner")
-	groupFlags(command, ownFlags)
+	groupFlags(command, defaultFlagHeading)
 	o.define(command)
 	return command
 }
 
 func (a *app) statsRequest(ctx context.Context, o *statsOptions) (q stats.Request, err error) {
-	q = stats.Request{Now: o.now.orNow(), Millis: o.millis.given(), Bytes: o.bytes.given(), Cleaner: o.cleaner || o.reclaimable}
+	q = stats.Request{Now: o.now.orNow(), Millis: o.millis.valueOrNil(), Bytes: o.bytes.valueOrNil(), Cleaner: o.cleaner || o.reclaimable}
 	q.TopicLimits = o.retention || o.serverProperties != "" && !o.cleaner || o.reclaimable
-	q.Retention = q.TopicLimits || o.millis.set || o.bytes.set || o.now.set && !o.cleaner
+	q.Retention = q.TopicLimits || o.millis.isSet || o.bytes.isSet || o.now.isSet && !o.cleaner
 	if o.serverProperties != "" {
 		q.File, err = a.readServerProperties(ctx, o.serverProperties)
 	}
@@ -113,6 +113,6 @@ func (a *app) stats(ctx context.Context, o *statsOptions, args []string) error {
 			return err
 		}
 	}
-	a.found = a.report.incomplete || predictor.Metadata != nil && predictor.Metadata.Damaged
+	a.foundProblem = a.report.incomplete || predictor.Metadata != nil && predictor.Metadata.Damaged
 	return view.End(predictor.Metadata)
 }

@@ -32,9 +32,9 @@ func (a *app) addStoreFlags(command *cobra.Command) {
 		a.scope.Keys = tiered.Keys{}
 	}
 	command.Flags().Var(keysFlag{a.scope.Keys}, "decryption-key", "decrypt remote segments with the private key `ID=FILE`; may be repeated")
-	offerWords(command, "decryption-key")
+	completeWith(command, "decryption-key")
 	command.PersistentPreRun = func(*cobra.Command, []string) {
-		f.bucket.ReadsAll = !f.maxRate.set && givenAnnotation(command, seeksAnnotation) == ""
+		f.bucket.ReadsAll = !f.maxRate.isSet && givenAnnotation(command, seeksAnnotation) == ""
 		a.setUpInputs(command.Context(), f)
 	}
 }
@@ -60,7 +60,7 @@ func (a *app) setUpInputs(ctx context.Context, f storeFlags) {
 		s3.Mounter(f.bucket),
 		archive.Mounter(archive.Options{Limit: f.maxUnpacked.or(0), Report: a.reportInputFailure}),
 	)
-	if f.maxRate.set {
+	if f.maxRate.isSet {
 		tree.Meter.Limit(f.maxRate.value)
 	}
 	if a.In != nil {
@@ -73,7 +73,7 @@ func (a *app) setUpInputs(ctx context.Context, f storeFlags) {
 // lowerGCPercentForS3 is a Mounter only to see each path. It mounts nothing.
 func (a *app) lowerGCPercentForS3(_ context.Context, _ *store.Tree, path string) error {
 	if store.IsURL(path) {
-		a.heap.lowerGCPercent(bucketGCPercent)
+		a.gc.lowerGCPercent(bucketGCPercent)
 	}
 	return nil
 }
@@ -88,7 +88,7 @@ func (a *app) unreportedFailure() error {
 	if a.files == nil {
 		return nil
 	}
-	if denied := a.files.Tree.Meter.Denied(); denied != nil {
+	if denied := a.files.Tree.Meter.FirstDenied(); denied != nil {
 		return logdir.InputError(denied.Path, denied.Err)
 	}
 	return a.files.Failure()

@@ -14,7 +14,7 @@ import (
 )
 
 type topicsOptions struct {
-	pastFlags
+	historyFlags
 	topics []string
 }
 
@@ -32,8 +32,8 @@ with the topics that have offline or under-replicated partitions. For one
 		Example: `  kseg topics /var/lib/kafka/data
   kseg topics /var/lib/kafka/data --topic orders --at 2026-09-22
   kseg topics node-1 node-2 node-3 --topic 'shop.*' --history`,
-		Annotations: answersWith("topic"),
-		Args:        paths(1, 0),
+		Annotations: mainRowAnnotation("topic"),
+		Args:        pathArgs(1, 0),
 		RunE:        func(command *cobra.Command, args []string) error { return a.topics(command.Context(), &o, args) },
 	}
 	command.Flags().StringArrayVar(&o.topics, "topic", nil, "only the topic with this `NAME` (a glob) or id; may be repeated")
@@ -58,7 +58,7 @@ func (a *app) topics(ctx context.Context, o *topicsOptions, args []string) error
 		return picked
 	}
 	view := &output.Topics{Printer: a.printer, Partitions: a.scope.Filter.Partitions}
-	state, err := a.readMetadata(ctx, args, &o.pastFlags, func(c metadata.Change) error {
+	state, err := a.readMetadata(ctx, args, &o.historyFlags, func(c metadata.Change) error {
 		s := c.Subject
 		if s.Topic == "" || !picks(s.Topic, s.TopicID) || s.Kind == metadata.PartitionSubject && !view.Shows(s.Partition) {
 			return nil
@@ -71,7 +71,7 @@ func (a *app) topics(ctx context.Context, o *topicsOptions, args []string) error
 	topics := slices.DeleteFunc(state.Topics(), func(t *metadata.Topic) bool { return !picks(t.Name, t.ID) })
 	hasPartition := func(t *metadata.Topic) bool { return len(view.PartitionsOf(t)) > 0 }
 	if len(view.Partitions) > 0 && len(topics) > 0 && !o.history && !slices.ContainsFunc(topics, hasPartition) {
-		a.found = true
+		a.foundProblem = true
 		a.printer.Notice("none of these topics has such a partition")
 		return nil
 	}
@@ -82,7 +82,7 @@ func (a *app) topics(ctx context.Context, o *topicsOptions, args []string) error
 	}
 	for i, pattern := range o.topics {
 		if !matched[i] && !state.TooEarly {
-			a.found = true
+			a.foundProblem = true
 			a.printer.Notice(noSuchTopic(pattern, o.history))
 		}
 	}

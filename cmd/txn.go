@@ -30,8 +30,8 @@ transaction whose marker was destroyed, with its outcome if the files decide it.
 		Example: `  kseg txn payments-0
   kseg txn payments-0 --all --producers
   kseg txn /var/lib/kafka/data --older-than 1h`,
-		Annotations: answersWith("transaction"),
-		Args:        paths(1, 0),
+		Annotations: mainRowAnnotation("transaction"),
+		Args:        pathArgs(1, 0),
 		RunE:        func(command *cobra.Command, args []string) error { return a.txn(command.Context(), &o, args) },
 	}
 	command.Flags().BoolVar(&o.all, "all", false, "list committed and aborted transactions too")
@@ -51,7 +51,7 @@ func (a *app) txn(ctx context.Context, o *txnOptions, args []string) error {
 		if summary.Unread {
 			return nil
 		}
-		a.found = a.found || slices.ContainsFunc(summary.Open, view.Overdue)
+		a.foundProblem = a.foundProblem || slices.ContainsFunc(summary.Open, view.Overdue)
 		if err := summary.ReportUndecided(&a.report); err != nil {
 			return err
 		}
@@ -71,6 +71,6 @@ func (a *app) txn(ctx context.Context, o *txnOptions, args []string) error {
 			return err
 		}
 	}
-	a.found = a.found || a.report.incomplete
+	a.foundProblem = a.foundProblem || a.report.incomplete
 	return view.End()
 }

@@ -73,8 +73,8 @@ func similarNames(typed string, names []string) []string {
 	return holder.SuggestionsFor(typed)
 }
 
-// paths checks the number of arguments. most is 0 for any number.
-func paths(least, most int) cobra.PositionalArgs {
+// pathArgs checks the number of arguments. most is 0 for any number.
+func pathArgs(least, most int) cobra.PositionalArgs {
 	return func(command *cobra.Command, args []string) error {
 		if len(args) < least || most > 0 && len(args) > most {
 			example, _, _ := strings.Cut(strings.TrimSpace(command.Example), "\n")

@@ -41,8 +41,8 @@ and gives exit code 1. A warning is for a person to look at. A note is normal.`,
   kseg verify /var/lib/kafka/data --kafka-version 4.4
   kseg verify orders-0 -v
   kseg verify /var/lib/kafka/data --jobs 1 --strict -o json`,
-		Annotations: answersWith("finding"),
-		Args:        paths(1, 0),
+		Annotations: mainRowAnnotation("finding"),
+		Args:        pathArgs(1, 0),
 		RunE:        func(command *cobra.Command, args []string) error { return a.verify(command.Context(), &o, args) },
 	}
 	flags := command.Flags()
@@ -88,10 +88,10 @@ func (a *app) verify(ctx context.Context, o *verifyOptions, args []string) error
 			return err
 		}
 	}
-	a.found = a.report.Errors > 0 || o.strict && a.report.Warnings > 0
+	a.foundProblem = a.report.Errors > 0 || o.strict && a.report.Warnings > 0
 	// With nothing read, the failures are all there is to say.
 	if a.report.Failures > 0 && result.Segments+a.report.Errors+a.report.Warnings == 0 {
 		return nil
 	}
-	return p.Verified(!a.found && a.report.Failures == 0, result, verdict, a.report.Tally)
+	return p.Verified(!a.foundProblem && a.report.Failures == 0, result, verdict, a.report.Tally)
 }

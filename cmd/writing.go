@@ -30,7 +30,7 @@ func (a *app) addWriteFlags(command *cobra.Command, f *writeFlags, what string) 
 	flags.BoolVar(&f.target.DryRun, "dry-run", false, "report without writing")
 	flags.Var(f.verdicts, rebuild.VerdictFlag, "the `OUTCOME` of transactions whose marker is lost, if no file has it: "+
 		"commit, abort or open; for one of them, orders-0@120=abort; may be repeated")
-	offerWords(command, rebuild.VerdictFlag, "commit", "abort", "open")
+	completeWith(command, rebuild.VerdictFlag, "commit", "abort", "open")
 }
 
 func (f *writeFlags) check(example string) error {
@@ -47,9 +47,9 @@ func (a *app) rebuildOptions(f *writeFlags, found logdir.Found, passes int64) re
 	return rebuild.Options{Options: options, Verdicts: f.verdicts.Verdicts, Coordinator: txn.NewCoordinator(options.Options, found, nil)}
 }
 
-// finished notes that dir is there, whatever becomes of the report.
-func (a *app) finished(dir string, lost bool) {
-	if a.wrote = dir + " was written, and nothing was lost"; lost {
-		a.wrote = dir + " was written, with a loss of data that --dry-run lists"
+// noteWritten notes that dir is there, whatever becomes of the report.
+func (a *app) noteWritten(dir string, lost bool) {
+	if a.writtenNotice = dir + " was written, and nothing was lost"; lost {
+		a.writtenNotice = dir + " was written, with a loss of data that --dry-run lists"
 	}
 }

@@ -23,11 +23,11 @@ func (s *Stats) charts(p *stats.Partition) {
 		sizes = append(sizes, bar{"< " + strings.Replace(table.Size(1<<bits), ".0", "", 1), table.Count(batches), batches})
 		left -= batches
 	}
-	for _, period := range p.Written.Periods {
+	for _, period := range p.WriteTimeline.Periods {
 		written = append(written, bar{table.Time(period.Start, table.SecondsWidth), table.Size(period.Bytes), period.Bytes})
 	}
 	s.chart("Batch sizes", sizes)
-	s.chart(fmt.Sprintf("Bytes written per %s (UTC; empty periods are left out)", table.Duration(p.Written.Length)), written)
+	s.chart(fmt.Sprintf("Bytes written per %s (UTC; empty periods are left out)", table.Duration(p.WriteTimeline.Length)), written)
 }
 
 func (p *Printer) chart(title string, bars []bar) {

@@ -67,8 +67,8 @@ func limitText(p *stats.Partition) string {
 		return "the first of them has a record younger than min.compaction.lag.ms"
 	case c.Limit == policy.NotReplicated:
 		return fmt.Sprintf("the checkpointed high watermark is %d", p.HighWatermark)
-	case c.Open != nil:
-		return fmt.Sprintf("producer %d has had a transaction open since offset %d; see kseg txn", c.Open.ProducerID, c.Open.FirstOffset)
+	case c.OldestOpenTxn != nil:
+		return fmt.Sprintf("producer %d has had a transaction open since offset %d; see kseg txn", c.OldestOpenTxn.ProducerID, c.OldestOpenTxn.FirstOffset)
 	}
 	return "a transaction's marker there is not replicated yet"
 }

@@ -14,9 +14,9 @@ func (p *Printer) Compression(topics []*compression.Topic, top int) error {
 	p.StopProgress()
 	return p.show(func() {
 		for _, t := range firstOf(topics, top) {
-			for codec := range t.Same {
-				p.emit(p.row("compression").String("topic", t.Name).Word("codec", format.Codec(codec).String()).Int("bytes", rounded(t.Same[codec])).
-					Int("largerBatchBytes", rounded(t.Larger[codec])).Int("currentBytes", t.Bytes).Bool("approximate", true))
+			for codec := range t.WithSameBatches {
+				p.emit(p.row("compression").String("topic", t.Name).Word("codec", format.Codec(codec).String()).Int("bytes", rounded(t.WithSameBatches[codec])).
+					Int("largerBatchBytes", rounded(t.WithLargerBatches[codec])).Int("currentBytes", t.Bytes).Bool("approximate", true))
 			}
 		}
 	}, func() { p.compressionTable(topics, inTable(top)) })
@@ -36,8 +36,8 @@ func (p *Printer) compressionTable(topics []*compression.Topic, top int) {
 		}
 		var rows [][]string
 		saving := func(bytes float64) string { return percent(float64(t.Bytes-rounded(bytes)), float64(t.Bytes)) }
-		for codec, same := range t.Same {
-			larger := t.Larger[codec]
+		for codec, same := range t.WithSameBatches {
+			larger := t.WithLargerBatches[codec]
 			rows = append(rows, []string{format.Codec(codec).String(), table.Size(rounded(same)), saving(same), table.Size(rounded(larger)), saving(larger)})
 		}
 		p.Report([]table.Column{{Title: "CODEC", Left: true}, {Title: "SIZE"}, {Title: "SAVES"}, {Title: "IN LARGER BATCHES", Rank: 1}, {Title: "SAVES", Rank: 1}}, rows)

@@ -174,7 +174,7 @@ func (p *Printer) findingLines(f finding.Finding) {
 		p.findings.advised = map[finding.Advice]finding.Finding{}
 	}
 	switch first, advised := p.findings.advised[f.Advice]; {
-	case f.Needless():
+	case f.IsNothingToDo():
 	case advised && first.File == f.File:
 	case advised && first.Code == f.Code:
 		p.Paragraph("    ", fmt.Sprintf("What to do: as for %s above.", dirAndFileName(first.File)))

@@ -172,7 +172,7 @@ func commitWarnings(all []*groups.Group) (warnings []string) {
 			}
 		}
 		if total > 0 {
-			warnings = append(warnings, fmt.Sprintf(format, finding.FirstOf(names, 3), table.CountOf(total, unit)))
+			warnings = append(warnings, fmt.Sprintf(format, finding.JoinFirst(names, 3), table.CountOf(total, unit)))
 		}
 	}
 	warn("Kafka deleted %[2]s that %[1]s had not read. A consumer whose commit is below the log start offset is reset by auto.offset.reset.",

@@ -59,7 +59,7 @@ func (p *Printer) EndSearch(s *locate.Search) error {
 			words string
 		}{{locate.AfterEnd, "ending before it"}, {locate.BeforeStart, "starting after it"}, {locate.Gap, "with a gap there"}} {
 			if names := s.Lacking[why.Reason]; len(names) > 0 {
-				p.Paragraph("  ", fmt.Sprintf("%s %s: %s", table.Count(int64(len(names))), why.words, finding.FirstOf(names, 2)))
+				p.Paragraph("  ", fmt.Sprintf("%s %s: %s", table.Count(int64(len(names))), why.words, finding.JoinFirst(names, 2)))
 			}
 		}
 		p.Paragraph("", "For the details of one, give its directory, or --topic and --partition.")

@@ -65,7 +65,7 @@ func (s *Stats) keepForOverview(p *stats.Partition) {
 }
 
 func retentionCells(p *stats.Partition) (weight [2]int64, cells []string) {
-	o, stops := p.Outcome(), "-"
+	o, stops := p.RetentionOutcome(), "-"
 	if o.FirstKept != nil {
 		stops = string(o.FirstKept.Verdict)
 	}

@@ -18,7 +18,7 @@ func (p *Printer) Reclaimable(items []reclaim.Item, top int) error {
 		for _, item := range firstOf(items, top) {
 			p.emit(p.row("reclaimable").String("path", item.Path).Int("bytes", item.Bytes).Word("reason", string(item.Reason)).Bool("safe", item.Safe).
 				Partition(item.Partition.Topic, item.Partition.Number).IntOrNull("nodeId", int64(item.NodeID)).StringOrNull("keptIn", item.KeptIn).
-				Bool("byBroker", item.ByBroker).Bool("approximate", item.Reason == reclaim.Compaction).String("advice", item.Advice))
+				Bool("byBroker", item.FreedByBroker).Bool("approximate", item.Reason == reclaim.Compaction).String("advice", item.Advice))
 		}
 	}, func() { p.reclaimableTable(items, inTable(top)) })
 }
@@ -71,7 +71,7 @@ func (p *Printer) reclaimableTable(items []reclaim.Item, top int) {
 		if all += item.Bytes; item.Safe {
 			safe += item.Bytes
 		}
-		if item.ByBroker {
+		if item.FreedByBroker {
 			byBroker += item.Bytes
 		}
 	}

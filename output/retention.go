@@ -10,7 +10,7 @@ import (
 )
 
 func retentionText(p *stats.Partition) string {
-	o := p.Outcome()
+	o := p.RetentionOutcome()
 	text := fmt.Sprintf("The broker would delete %s of %d (%s).", table.CountOf(o.Deleted, "segment"), len(p.Segments), table.Size(o.DeletedBytes))
 	if o.FirstKept != nil {
 		text += fmt.Sprintf(" It stops at %s: %s.", filepath.Base(o.FirstKept.Path), whyKept(p, o.FirstKept))

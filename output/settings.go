@@ -72,7 +72,7 @@ func (s *Stats) settingRows(p *stats.Partition) {
 }
 
 func isAssumed(p *stats.Partition, o settings.Origin) bool {
-	return p.Doubt != "" && o.Source != settings.Flag
+	return p.SettingsUnknown != "" && o.Source != settings.Flag
 }
 
 func (s *Stats) settingFacts(p *stats.Partition) {
@@ -92,7 +92,7 @@ func settingCaveats(p *stats.Partition) (sentences []string) {
 		}
 	}
 	if len(assumed) > 0 {
-		sentences = append(sentences, fmt.Sprintf("The topic's own settings are not known, since %s. Assumed: %s.", p.Doubt, strings.Join(assumed, ", ")))
+		sentences = append(sentences, fmt.Sprintf("The topic's own settings are not known, since %s. Assumed: %s.", p.SettingsUnknown, strings.Join(assumed, ", ")))
 	}
 	if p.Retention == nil || p.Retention.Exempt {
 		return sentences

@@ -57,7 +57,7 @@ func (p *Printer) usageRows(result *usage.Result, top int) error {
 		case usage.ByProducer:
 			o = o.Int("batches", r.Batches).Bool("tinyBatches", r.TinyBatches())
 		}
-		if r.Cut {
+		if r.NameTruncated {
 			o = o.Bool("nameCut", true)
 		}
 		if result.Approximate {
@@ -141,7 +141,7 @@ func (p *Printer) usageTable(result *usage.Result, top int) error {
 		const hotKeys = 5
 		hot := barTable{columns: slices.Clone(chart.columns)}
 		hot.columns[0].Title = "HOT KEY (MOST RECORDS)"
-		for r, err := range result.Hottest(min(top, hotKeys)) {
+		for r, err := range result.MostRecords(min(top, hotKeys)) {
 			if err != nil {
 				return err
 			}
@@ -174,7 +174,7 @@ func usageName(by usage.By, r *usage.Row) string {
 			return string(text)
 		}
 	}
-	if r.Cut {
+	if r.NameTruncated {
 		end = table.CutMark
 	}
 	switch {
@@ -226,7 +226,7 @@ func (p *Printer) tinyBatches(result *usage.Result) error {
 	const mostNamed = 5
 	var names []string
 	var producers, batches int64
-	for r, err := range result.Hottest(-1) {
+	for r, err := range result.MostRecords(-1) {
 		if err != nil {
 			return err
 		}

@@ -60,10 +60,10 @@ func lostFacts(c *judge.Cluster) (facts []string) {
 		}
 	}
 	if len(lost) > 0 {
-		facts = append(facts, "Already lost, in whole or in part: "+finding.FirstOf(lost, 4)+".")
+		facts = append(facts, "Already lost, in whole or in part: "+finding.JoinFirst(lost, 4)+".")
 	}
 	if len(unknownEnds) > 0 {
-		facts = append(facts, "May have had later records than any disk shows: "+finding.FirstOf(unknownEnds, 2)+".")
+		facts = append(facts, "May have had later records than any disk shows: "+finding.JoinFirst(unknownEnds, 2)+".")
 	}
 	return facts
 }
@@ -92,7 +92,7 @@ func clusterFacts(c *judge.Cluster) []string {
 			}
 		}
 		if len(names) > 0 {
-			facts = append(facts, kind.label+": "+finding.FirstOf(names, 5)+".")
+			facts = append(facts, kind.label+": "+finding.JoinFirst(names, 5)+".")
 		}
 	}
 	return facts

@@ -41,7 +41,7 @@ func corruptFile(path string, cause error) error {
 	return fatalError{fmt.Errorf("%s: %w; to see all the damage and what to do, run kseg verify %[1]s", path, cause)}
 }
 
-func unreadable(path string, err error) error { return fatalError{logdir.InputError(path, err)} }
+func unreadableFile(path string, err error) error { return fatalError{logdir.InputError(path, err)} }
 
 // dump is one run of the command.
 type dump struct {
@@ -149,7 +149,7 @@ func (d *dump) resolve(path string) (*logdir.Partition, error) {
 		return nil, fatalError{found.Failures[0]}
 	}
 	if found.Partitions[0].RequestedFile == nil {
-		return nil, unreadable(path, errors.New("is a directory"))
+		return nil, unreadableFile(path, errors.New("is a directory"))
 	}
 	return found.Partitions[0], nil
 }
@@ -157,7 +157,7 @@ func (d *dump) resolve(path string) (*logdir.Partition, error) {
 func (d *dump) txnIndex(p *logdir.Partition) error {
 	var contents index.Contents
 	if err := d.inputs.ReadRequestedIndex(*p.RequestedFile, &contents); err != nil {
-		return unreadable(p.Path(), err)
+		return unreadableFile(p.Path(), err)
 	}
 	// Kafka knows of no padding here, and prints zeros as entries.
 	var lines []byte
@@ -179,7 +179,7 @@ func (d *dump) snapshot(path string) error {
 	producers, _, corrupt, err := d.inputs.ReadSnapshot(path)
 	switch crc, _ := errors.AsType[*index.SnapshotCRCError](corrupt); {
 	case err != nil:
-		return unreadable(path, err)
+		return unreadableFile(path, err)
 	case crc != nil:
 		d.out.WriteStderr(fmt.Sprintf("Snapshot is corrupt (CRC is no longer valid). Stored crc: %d. Computed crc: %d\n", crc.Stored, crc.Computed))
 		producers = nil

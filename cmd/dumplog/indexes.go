@@ -16,28 +16,28 @@ import (
 // would have written.
 type indexDump struct {
 	*dump
-	file     logdir.File
-	log      *logdir.Reader
-	contents index.Contents
-	legal    []bool
+	file       logdir.File
+	log        *logdir.Reader
+	contents   index.Contents
+	legalSlots []bool
 }
 
 func (d *dump) sparseIndex(p *logdir.Partition) error {
 	x := &indexDump{dump: d, file: *p.RequestedFile}
 	path := x.file.Path
 	if len(p.Segments) == 0 {
-		return unreadable(path, errors.New("its log is not beside it; kseg dump reads an index alone"))
+		return unreadableFile(path, errors.New("its log is not beside it; kseg dump reads an index alone"))
 	}
 	var err error
 	if x.log, err = p.Segments[0].Open(); err != nil {
-		return unreadable(p.Segments[0].Path, err)
+		return unreadableFile(p.Segments[0].Path, err)
 	}
 	defer x.log.Close()
 	if err := x.inputs.ReadRequestedIndex(x.file, &x.contents); err != nil {
-		return unreadable(path, err)
+		return unreadableFile(path, err)
 	}
 	if x.log.Stream != nil {
-		return unreadable(x.log.Segment.Path, errors.New("is gzipped; kseg verify checks an index against such a log"))
+		return unreadableFile(x.log.Segment.Path, errors.New("is gzipped; kseg verify checks an index against such a log"))
 	}
 
 	isOffsets := x.file.Kind == format.IndexFile
@@ -47,13 +47,13 @@ func (d *dump) sparseIndex(p *logdir.Partition) error {
 	case d.sanityCheck:
 		return x.checkSanity()
 	}
-	if x.legal, err = verify.LegalEntries(d.ctx, literalOptions, x.log.Segment, x.file.Kind); err != nil {
+	if x.legalSlots, err = verify.LegalEntries(d.ctx, literalOptions, x.log.Segment, x.file.Kind); err != nil {
 		return err
 	}
 	// Kafka prints the first entry of an index that is all padding.
 	if x.contents.Len() == 0 {
 		x.contents.KeepFirst()
-		x.legal = []bool{!x.log.Segment.Sealed() || x.contents.Size == index.TimeEntrySize}
+		x.legalSlots = []bool{!x.log.Segment.Sealed() || x.contents.Size == index.TimeEntrySize}
 	}
 	if isOffsets {
 		return x.offsets()
@@ -61,7 +61,7 @@ func (d *dump) sparseIndex(p *logdir.Partition) error {
 	return x.times()
 }
 
-func (x *indexDump) isLegal(slot int) bool { return slot < len(x.legal) && x.legal[slot] }
+func (x *indexDump) isLegal(slot int) bool { return slot < len(x.legalSlots) && x.legalSlots[slot] }
 
 func (x *indexDump) checkSanity() error {
 	c, base, last := &x.contents, x.file.Offset, x.contents.Len()-1
@@ -182,7 +182,7 @@ func (x *indexDump) checkTime(entry index.TimeEntry, from int64) (bool, error) {
 	for records.Next() {
 		largest = max(largest, records.Timestamp)
 	}
-	if err := seenByKafka(records.Err()); err != nil {
+	if err := ifKafkaChecks(records.Err()); err != nil {
 		return false, unreadableBatch(x.log.Segment.Path, scanner.Piece().Position, err)
 	}
 	if largest != entry.Timestamp {

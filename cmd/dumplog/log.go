@@ -49,7 +49,7 @@ func (d *dump) log(path string, kind format.FileKind) error {
 		NewWorker: func(flush func() error) decode.Worker { return &logWorker{logDump: l, text: d.text, flush: flush} },
 		Done: func(_ int, _ int64, err error) error {
 			if err != nil {
-				return unreadable(path, err)
+				return unreadableFile(path, err)
 			}
 			return nil
 		},
@@ -95,8 +95,8 @@ type logWorker struct {
 	text    kafkatext.Log
 	flush   func() error
 	records decode.Records
-	// spillErr is what flush gave in the middle of a line.
-	spillErr error
+	// flushErr is what flush gave in the middle of a line.
+	flushErr error
 
 	lines []byte
 	// runs holds the first and last offset of each run of consecutive records.
@@ -139,7 +139,7 @@ func (w *logWorker) printRecords(piece *decode.Piece) (err error) {
 	// Kafka decompresses all of a compressed batch before it prints any of it.
 	first := len(w.lines)
 	defer func() {
-		if piece.Codec() != format.None && seenByKafka(w.records.Err()) != nil {
+		if piece.Codec() != format.None && ifKafkaChecks(w.records.Err()) != nil {
 			w.lines = w.lines[:first]
 		}
 	}()
@@ -152,15 +152,15 @@ func (w *logWorker) printRecords(piece *decode.Piece) (err error) {
 		if w.lines, err = w.text.Record(w.lines, &piece.Header, &w.records); err != nil {
 			return err
 		}
-		if w.spillErr != nil {
-			return stopError{w.spillErr}
+		if w.flushErr != nil {
+			return stopError{w.flushErr}
 		}
 		// Kafka notices surplus bytes before it prints the last record.
 		if left == 1 {
 			for w.records.Next() {
 				continue
 			}
-			if seenByKafka(w.records.Err()) != nil {
+			if ifKafkaChecks(w.records.Err()) != nil {
 				w.lines = w.lines[:start]
 			}
 		}
@@ -179,7 +179,7 @@ func (w *logWorker) printRecords(piece *decode.Piece) (err error) {
 	if w.records.Err() == nil && piece.Count < 0 {
 		return fmt.Errorf("it counts %d records", piece.Count)
 	}
-	return seenByKafka(w.records.Err())
+	return ifKafkaChecks(w.records.Err())
 }
 
 // prepare starts on a batch's records. A large one is written out as it is printed,
@@ -187,25 +187,25 @@ func (w *logWorker) printRecords(piece *decode.Piece) (err error) {
 func (w *logWorker) prepare(piece *decode.Piece) (recordsErr error) {
 	const large = 1 << 20
 	w.records.Reset(piece)
-	if w.text.Spill, w.spillErr = nil, nil; w.records.Remaining() > large {
+	if w.text.Spill, w.flushErr = nil, nil; w.records.Remaining() > large {
 		for w.records.Next() {
 			continue
 		}
-		recordsErr, w.text.Spill = seenByKafka(w.records.Err()), w.spill
+		recordsErr, w.text.Spill = ifKafkaChecks(w.records.Err()), w.flushLines
 		w.records.Reset(piece)
 	}
 	return recordsErr
 }
 
-func (w *logWorker) spill(lines []byte) []byte {
-	if w.lines = lines; w.spillErr == nil {
-		w.spillErr = w.flush()
+func (w *logWorker) flushLines(lines []byte) []byte {
+	if w.lines = lines; w.flushErr == nil {
+		w.flushErr = w.flush()
 	}
 	return lines[:0]
 }
 
-// seenByKafka returns err, or nil for a fault that Kafka's tool does not look for.
-func seenByKafka(err error) error {
+// ifKafkaChecks returns err, or nil for a fault that Kafka's tool does not look for.
+func ifKafkaChecks(err error) error {
 	for _, unseen := range [...]error{decode.ErrInnerCRC, decode.ErrMagicMismatch, decode.ErrRecordOffsets, format.ErrMessageSlack} {
 		if err == nil || errors.Is(err, unseen) {
 			return nil

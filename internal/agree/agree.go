@@ -1,7 +1,7 @@
 // Package agree answers one question: do the logs agree with each other? Each log loses its
 // own tail in a power cut, and has its own age in a copy. A broker starts on such logs, and then does harm.
 //
-// Check compares the logs of one node. Across compares those of a cluster, from each node's Summary.
+// Check compares the logs of one node. A ClusterComparison compares those of a cluster, from each node's Summary.
 package agree
 
 import (
@@ -104,7 +104,7 @@ func Check(ctx context.Context, options walk.Options, now time.Time, pinned bool
 	if n.checkCompaction(); err != nil || !understood || len(n.image.Topics()) == 0 || !forecast.HasAllLogDirs {
 		return n.Result, err
 	}
-	// A running broker's logs were read at different times. The coordinators' are few, and show that before more is read.
+	// A running broker's logs were read at different times. The coordinators' logs are few, so they are checked for growth first.
 	var found []Disagreement
 	grew := n.anyLogGrew(func(log Log) bool { return schema.Topic(log.Topic) == schema.Transactions })
 	if !grew {

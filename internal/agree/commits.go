@@ -64,8 +64,8 @@ func (c *comparison) describeCommits(name kafka.TopicPartition, commits []groupC
 		d.Fixes = append(d.Fixes, c.recordFix(commit.coordinator, commit.MovedTo(l.End, c.now), reason))
 	}
 	message := fmt.Sprintf("The log ends at offset %d, but groups have committed beyond that: %s. So records are lost, and these "+
-		"groups would skip the new records that get those offsets.", l.End, finding.FirstOf(list, listedGroups))
-	f := finding.New(finding.CommitBeyondEnd, l.Dir, message).Offsets(l.End, highest-1).In(name)
+		"groups would skip the new records that get those offsets.", l.End, finding.JoinFirst(list, listedGroups))
+	f := finding.New(finding.CommitBeyondEnd, l.Dir, message).Offsets(l.End, highest-1).InPartition(name)
 	if shared > NoOtherReplicas && !c.ofCluster {
 		d.Fixes = nil
 	}

@@ -17,7 +17,7 @@ type Leader struct {
 	End    int64
 	Epoch  int32
 	Others OtherReplicas
-	// RunningAt is when a running broker had the replica so, or 0 if it is not being written.
+	// RunningAt is the time at which the replica was read from a running broker, or 0 if the broker was stopped.
 	RunningAt int64
 }
 
@@ -33,7 +33,7 @@ const (
 	OthersMayBeAhead
 )
 
-// condition is that of a finding in a log with these other replicas, whose fixes concern logs with those.
+// condition is that of a finding in a log whose other replicas are o. ofFixes are those of the logs that its fixes change.
 func (o OtherReplicas) condition(ofFixes OtherReplicas) finding.Condition {
 	switch {
 	case o == OthersMayBeAhead:

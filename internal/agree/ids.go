@@ -41,7 +41,7 @@ func (p *ProducerID) CheckReuse(next int64, metadataDir string) (f finding.Findi
 	}
 	message := fmt.Sprintf("The metadata log would hand out the producer ids from %d on, but %s already has producer %d. The broker "+
 		"may take a new producer's records for duplicates: it acknowledges them, and does not store them.", next, p.In, p.ID)
-	return finding.New(finding.ProducerIDsReused, metadataDir, message).In(cluster.MetadataPartition), true
+	return finding.New(finding.ProducerIDsReused, metadataDir, message).InPartition(cluster.MetadataPartition), true
 }
 
 func (n *nodeComparison) checkProducerIDs() []Disagreement {

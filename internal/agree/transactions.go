@@ -70,8 +70,8 @@ func (c *comparison) logsInvolved(d *txn.Disagreement) (names []kafka.TopicParti
 	return names
 }
 
-// dropTransient reports whether anything is left of a disagreement, without what running brokers may have
-// caused. Their logs were read at different times, so only a transaction that had outlived its timeout counts.
+// dropTransient removes from a disagreement what running brokers may have caused, and reports whether anything
+// is left. Their logs were read at different times, so only a transaction that had outlived its timeout counts.
 func (c *comparison) dropTransient(d *txn.Disagreement) bool {
 	names, first := c.logsInvolved(d), int64(math.MaxInt64)
 	if d.AheadIn != nil {
@@ -92,7 +92,7 @@ func (c *comparison) dropTransient(d *txn.Disagreement) bool {
 	}
 	d.CoordinatorBehind, d.NeedsFence = "", false
 	d.Open = slices.DeleteFunc(d.Open, func(t txn.Unfinished) bool {
-		// A producer may give its records any time, so a broker's must show it too.
+		// A producer may give its records any time, so a broker's timestamp must show the delay too.
 		return t.InFlight || t.Timestamp+timeout+margin > first || cmp.Or(t.EndedAt, lastChange)+margin > first
 	})
 	c.skippedWhileRunning = c.skippedWhileRunning || len(d.Open) == 0

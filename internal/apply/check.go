@@ -96,7 +96,7 @@ func (d *logDir) checkDir(dir string) (Attributes, error) {
 	return attributesOf(info), checkWritable(dir)
 }
 
-// currentPath is where that is now which the plan knows by a path. It is empty if a rename has taken the name.
+// currentPath is where one of the plan's paths is, after the renames so far. It is empty if a rename has taken the name.
 func (d *logDir) currentPath(name string) string {
 	if d.takenNames[name] {
 		return ""

@@ -85,7 +85,7 @@ func (c *Cluster) Copies(topic string, number int32) ([]*logdir.Partition, error
 		if err != nil && !logdir.IsAbsent(err) {
 			return nil, err
 		}
-		if err == nil && (logdir.Listing{Files: p.Names()}).HoldsSegments() {
+		if err == nil && (logdir.Listing{Files: p.FileNames()}).HoldsSegments() {
 			copies = append(copies, p)
 		}
 	}

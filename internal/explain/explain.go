@@ -64,7 +64,7 @@ func Find(ctx context.Context, seeker locate.Seeker, p *logdir.Partition, target
 		if err != nil {
 			return nil, logdir.InputError(segment.Path, err)
 		}
-		if target.within(&piece.Extent) {
+		if target.isIn(&piece.Extent) {
 			return load(log, piece, seeker)
 		}
 		if !target.ByPosition && piece.Sound() && piece.BaseOffset > target.Value {
@@ -78,7 +78,7 @@ func Find(ctx context.Context, seeker locate.Seeker, p *logdir.Partition, target
 	return nil, logdir.InputError(segment.Path, &NotFoundError{missing})
 }
 
-func (t Target) within(piece *decode.Extent) bool {
+func (t Target) isIn(piece *decode.Extent) bool {
 	switch fault := piece.Fault; {
 	case t.ByPosition:
 		return t.Value < piece.End()
@@ -119,7 +119,7 @@ func load(log *logdir.Reader, piece *decode.Piece, seeker locate.Seeker) (*Batch
 		size = min(piece.Size, b.limit)
 	}
 	var buffer bytes.Buffer
-	ranges := log.Ranges()
+	ranges := log.NewRangeReader()
 	defer ranges.Close()
 	err := ranges.CopyTo(&buffer, piece.Position, size)
 	if b.bytes = buffer.Bytes(); piece.Kind == decode.Unreadable {

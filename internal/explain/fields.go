@@ -78,7 +78,7 @@ func (r *reader) number(name string, value int64, explain meaning) int64 {
 	return value
 }
 
-func (r *reader) fixed(name string, size int, explain meaning) int64 {
+func (r *reader) fixedInt(name string, size int, explain meaning) int64 {
 	return r.number(name, r.cursor.Int(size), explain)
 }
 

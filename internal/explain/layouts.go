@@ -13,7 +13,7 @@ import (
 // rawFields is Fields with nothing masked.
 func (b *Batch) rawFields(emit func(*Field)) {
 	r := newReader(b.bytes, b.Position, false, emit)
-	switch magic := b.layout(); {
+	switch magic := b.magicToRead(); {
 	case b.Kind == decode.Padding:
 		r.emitRest("zeros, to the end of the log")
 	case magic == 2:
@@ -23,8 +23,8 @@ func (b *Batch) rawFields(emit func(*Field)) {
 	}
 }
 
-// layout returns the magic to read the bytes with. If that byte is damaged, the CRC decides.
-func (b *Batch) layout() int8 {
+// magicToRead returns the magic to read the bytes with. If that byte is damaged, the CRC decides.
+func (b *Batch) magicToRead() int8 {
 	if len(b.bytes) < format.FrameSize {
 		return 2
 	}
@@ -42,10 +42,10 @@ func (b *Batch) layout() int8 {
 	return int8(min(b.bytes[format.FrameSize-1], 2))
 }
 
-// length reads the length field and returns where the batch ends in r's data,
+// lengthField reads the length field and returns where the batch ends in r's data,
 // according to that field. size is what the scanner found, or 0.
-func (r *reader) length(name string, start int, size int64) int64 {
-	claimed := r.fixed(name, 4, func(length int64) []string {
+func (r *reader) lengthField(name string, start int, size int64) int64 {
+	claimed := r.fixedInt(name, 4, func(length int64) []string {
 		lines := oneLine(fmt.Sprintf("%d bytes in all", length+format.LogOverhead))
 		if size > 0 && length+format.LogOverhead != size {
 			lines = append(lines, fmt.Sprintf("but the range has %d", size))
@@ -62,7 +62,7 @@ func (b *Batch) actualEnd(claimedEnd int64) int64 {
 	return claimedEnd
 }
 
-func (r *reader) crc(magic int8, end int64) {
+func (r *reader) crcField(magic int8, end int64) {
 	stored := uint32(r.cursor.Int(4))
 	from := int64(r.cursor.Pos())
 	check := &CRC{From: r.origin + from, Length: max(0, end-from), Complete: from <= end && end <= int64(len(r.data))}
@@ -91,24 +91,24 @@ func magicMeaning(readAs int8) meaning {
 
 func (b *Batch) batchFields(r *reader) {
 	h := format.Header{Magic: 2}
-	h.BaseOffset = r.fixed("baseOffset", 8, nil)
-	end := b.actualEnd(r.length("batchLength", 0, b.Size))
-	r.fixed("partitionLeaderEpoch", 4, nil)
-	r.fixed("magic", 1, magicMeaning(2))
-	r.crc(2, end)
-	h.Attributes = uint16(r.fixed("attributes", 2, attributeBits(2)))
-	r.fixed("lastOffsetDelta", 4, relativeTo(h.BaseOffset, "last offset"))
-	h.BaseTimestamp = r.fixed("baseTimestamp", 8, func(ms int64) []string {
+	h.BaseOffset = r.fixedInt("baseOffset", 8, nil)
+	end := b.actualEnd(r.lengthField("batchLength", 0, b.Size))
+	r.fixedInt("partitionLeaderEpoch", 4, nil)
+	r.fixedInt("magic", 1, magicMeaning(2))
+	r.crcField(2, end)
+	h.Attributes = uint16(r.fixedInt("attributes", 2, attributeBits(2)))
+	r.fixedInt("lastOffsetDelta", 4, relativeTo(h.BaseOffset, "last offset"))
+	h.BaseTimestamp = r.fixedInt("baseTimestamp", 8, func(ms int64) []string {
 		if _, set := h.DeleteHorizon(); set {
 			return append(asTime(ms), "is the delete horizon")
 		}
 		return asTime(ms)
 	})
-	h.MaxTimestamp = r.fixed("maxTimestamp", 8, asTime)
-	r.fixed("producerId", 8, specialValue(-1, "none"))
-	r.fixed("producerEpoch", 2, specialValue(-1, "none"))
-	r.fixed("baseSequence", 4, specialValue(-1, "none"))
-	r.fixed("recordsCount", 4, nil)
+	h.MaxTimestamp = r.fixedInt("maxTimestamp", 8, asTime)
+	r.fixedInt("producerId", 8, specialValue(-1, "none"))
+	r.fixedInt("producerEpoch", 2, specialValue(-1, "none"))
+	r.fixedInt("baseSequence", 4, specialValue(-1, "none"))
+	r.fixedInt("recordsCount", 4, nil)
 
 	end = min(end, int64(len(r.data)))
 	if h.Codec() == format.None {
@@ -145,7 +145,7 @@ func recordFields(r *reader, h *format.Header, end int64) {
 		if length <= 0 {
 			break
 		}
-		r.fixed("attributes", 1, specialValue(0, "unused"))
+		r.fixedInt("attributes", 1, specialValue(0, "unused"))
 		r.varint("timestampDelta", func(delta int64) []string {
 			if h.LogAppendTime() {
 				return oneLine("replaced by maxTimestamp")
@@ -188,28 +188,28 @@ func controlMeanings(h *format.Header, fromKey []byte) (key, value Field) {
 // messageFields reads one v0 or v1 message. size is 0 for one inside a wrapper.
 func (b *Batch) messageFields(r *reader, magic int8, size int64) {
 	h, start, null := format.Header{Magic: magic}, r.cursor.Pos(), specialValue(-1, "null")
-	r.fixed("offset", 8, func(int64) []string {
+	r.fixedInt("offset", 8, func(int64) []string {
 		if size == 0 && b.Magic == 1 {
 			return oneLine("relative to the wrapper")
 		}
 		return nil
 	})
-	end := r.length("messageSize", start, size)
+	end := r.lengthField("messageSize", start, size)
 	if size > 0 {
 		end = b.actualEnd(end)
 	}
-	r.crc(magic, end)
-	r.fixed("magic", 1, magicMeaning(magic))
-	h.Attributes = uint16(r.fixed("attributes", 1, attributeBits(magic)))
+	r.crcField(magic, end)
+	r.fixedInt("magic", 1, magicMeaning(magic))
+	h.Attributes = uint16(r.fixedInt("attributes", 1, attributeBits(magic)))
 	if magic == 1 {
-		r.fixed("timestamp", 8, asTime)
+		r.fixedInt("timestamp", 8, asTime)
 	}
-	r.bytes("key", r.fixed("keyLength", 4, null), Field{})
+	r.bytes("key", r.fixedInt("keyLength", 4, null), Field{})
 	var wrapped Field
 	if h.Wrapper() {
 		wrapped = Field{Opaque: true, Meaning: oneLine("messages, compressed with " + h.Codec().String())}
 	}
-	value := r.bytes("value", r.fixed("valueLength", 4, null), wrapped)
+	value := r.bytes("value", r.fixedInt("valueLength", 4, null), wrapped)
 	if size == 0 {
 		return
 	}

@@ -11,47 +11,47 @@ const (
 
 // Faults that show only when a node's logs are compared with each other.
 var (
-	ProducerIDsReused = define("producer-ids-reused", fault(WrongAnswers, Remedy{AppendRecords, "Before the broker starts, run " +
+	ProducerIDsReused = define("producer-ids-reused", errorWith(WrongAnswers, Remedy{AppendRecords, "Before the broker starts, run " +
 		"`kseg repair`, which appends a record to the metadata log that skips these ids. If there is a later copy of the " +
 		"metadata log, restore that one."}),
-		with(OtherReplicas, warning(Remedy{NoAction, "Nothing to do if another controller has a longer metadata log. " + holdProducers})),
-		with(NeedsAllNodes, fault(WrongAnswers, Remedy{NoAction, repairAll + "which skips these ids. " + holdProducers})),
-		with(Appended, warning(Remedy{NoAction, "The metadata log is older than the data. Check that the later changes to " +
+		when(OtherReplicas, warning(Remedy{NoAction, "Nothing to do if another controller has a longer metadata log. " + keepProducersStopped})),
+		when(NeedsAllNodes, errorWith(WrongAnswers, Remedy{NoAction, repairAll + "which skips these ids. " + keepProducersStopped})),
+		when(Appended, warning(Remedy{NoAction, "The metadata log is older than the data. Check that the later changes to " +
 			"topics, settings and ACLs are not missing."})))
 
-	CoordinatorBehind = define("coordinator-behind", fault(BlocksReaders, Remedy{AppendRecords, "Before the broker starts, run " +
+	CoordinatorBehind = define("coordinator-behind", errorWith(BlocksReaders, Remedy{AppendRecords, "Before the broker starts, run " +
 		"`kseg repair`, which ends the producer's transactions and raises its epoch. Kafka's abort command would free the " +
 		"partitions, but not the transactional id."}),
-		with(OtherReplicas, fault(BlocksReaders, letAnotherLead)),
-		with(NeedsAllNodes, fault(BlocksReaders, Remedy{NoAction, repairAll + "which ends the producer's transactions and raises its epoch."})),
-		with(Appended, warning(restartProducer)))
+		when(OtherReplicas, errorWith(BlocksReaders, letAnotherLead)),
+		when(NeedsAllNodes, errorWith(BlocksReaders, Remedy{NoAction, repairAll + "which ends the producer's transactions and raises its epoch."})),
+		when(Appended, warning(restartProducer)))
 
-	MarkerMissing = define("marker-missing", fault(BlocksReaders, Remedy{AppendRecords, "Before the broker starts, run " +
+	MarkerMissing = define("marker-missing", errorWith(BlocksReaders, Remedy{AppendRecords, "Before the broker starts, run " +
 		"`kseg repair`, which appends the marker. Do not abort a transaction that committed."}),
-		with(OtherReplicas, fault(BlocksReaders, letAnotherLead)),
-		with(NeedsAllNodes, fault(BlocksReaders, Remedy{NoAction, repairAll + "which appends the marker. Do not abort a transaction that committed."})),
-		with(Appended, warning(markerWritten)))
+		when(OtherReplicas, errorWith(BlocksReaders, letAnotherLead)),
+		when(NeedsAllNodes, errorWith(BlocksReaders, Remedy{NoAction, repairAll + "which appends the marker. Do not abort a transaction that committed."})),
+		when(Appended, warning(markerWritten)))
 
-	TransactionHangs = define("transaction-hangs", fault(BlocksReaders, Remedy{AppendRecords, "With the broker stopped, run " +
+	TransactionHangs = define("transaction-hangs", errorWith(BlocksReaders, Remedy{AppendRecords, "With the broker stopped, run " +
 		"`kseg repair`, which ends it. For a running broker, see `kseg txn`."}),
-		with(OtherReplicas, fault(BlocksReaders, Remedy{NoAction, "Another replica may have its marker. " + verifyAll})),
-		with(NeedsAllNodes, fault(BlocksReaders, Remedy{NoAction, repairAll + "which ends it. For a running cluster, `kseg txn` gives the command."})),
-		with(Appended, warning(restartProducer)))
+		when(OtherReplicas, errorWith(BlocksReaders, Remedy{NoAction, "Another replica may have its marker. " + verifyAll})),
+		when(NeedsAllNodes, errorWith(BlocksReaders, Remedy{NoAction, repairAll + "which ends it. For a running cluster, `kseg txn` gives the command."})),
+		when(Appended, warning(restartProducer)))
 
-	CommitBeyondEnd = define("commit-beyond-end", fault(Lost, Remedy{AppendRecords, "Restore the partition if a copy has these " +
+	CommitBeyondEnd = define("commit-beyond-end", errorWith(Lost, Remedy{AppendRecords, "Restore the partition if a copy has these " +
 		"offsets. If not, run `kseg repair` before the broker starts, which moves the commits back to the log's end."}),
-		with(OtherReplicas, warning(letAnotherLead)),
-		with(NeedsAllNodes, fault(Lost, Remedy{NoAction, "Restore the partition if a copy has these offsets. " + repairAll +
+		when(OtherReplicas, warning(letAnotherLead)),
+		when(NeedsAllNodes, errorWith(Lost, Remedy{NoAction, "Restore the partition if a copy has these offsets. " + repairAll +
 			"which moves the commits back to the log's end."})),
-		with(Appended, warning(Remedy{NoAction, "Restart these groups' consumers, since a running one keeps its own position."})))
+		when(Appended, warning(Remedy{NoAction, "Restart these groups' consumers, since a running one keeps its own position."})))
 
 	NotCompacted = define("not-compacted", warning(Remedy{NoAction, "Set the topic's cleanup.policy to compact, with kafka-configs.sh."}))
 )
 
 const (
-	holdProducers = "Otherwise start no idempotent producer until producer.id.expiration.ms, a day by default, has passed."
-	repairAll     = "With every node stopped, run `kseg repair` on the log directories or inventories of all, "
-	verifyAll     = "Before this node starts, run `kseg verify` on the log directories or inventories of all nodes."
+	keepProducersStopped = "Otherwise start no idempotent producer until producer.id.expiration.ms, a day by default, has passed."
+	repairAll            = "With every node stopped, run `kseg repair` on the log directories or inventories of all, "
+	verifyAll            = "Before this node starts, run `kseg verify` on the log directories or inventories of all nodes."
 )
 
 var (
@@ -60,7 +60,7 @@ var (
 	restartProducer = Remedy{NoAction, "If the producer is still running, restart it: the coordinator may refuse its epoch."}
 )
 
-// Disagreement reports whether the code is for logs that are sound each by itself, and contradict each other.
-func (c Code) Disagreement() bool {
+// IsDisagreement reports whether the code is for logs that are valid each by itself, and contradict each other.
+func (c Code) IsDisagreement() bool {
 	return c == ProducerIDsReused || c == CoordinatorBehind || c == MarkerMissing || c == TransactionHangs || c == CommitBeyondEnd
 }

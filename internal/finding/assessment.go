@@ -44,6 +44,6 @@ type Assessment struct {
 	Remedy
 }
 
-func note(remedy Remedy) Assessment                 { return Assessment{Note, None, remedy} }
-func warning(remedy Remedy) Assessment              { return Assessment{Warning, None, remedy} }
-func fault(effect Effect, remedy Remedy) Assessment { return Assessment{Error, effect, remedy} }
+func note(remedy Remedy) Assessment                     { return Assessment{Note, None, remedy} }
+func warning(remedy Remedy) Assessment                  { return Assessment{Warning, None, remedy} }
+func errorWith(effect Effect, remedy Remedy) Assessment { return Assessment{Error, effect, remedy} }

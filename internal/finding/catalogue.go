@@ -8,10 +8,10 @@ import (
 // Code is a finding's stable name. Each is made by define, and has a Description in Sections.
 type Code string
 
-type entry struct {
-	usual      Assessment
-	facts      Fact
-	exceptions []exception
+type codeEntry struct {
+	usualAssessment Assessment
+	facts           Fact
+	exceptions      []exception
 }
 
 type exception struct {
@@ -19,17 +19,17 @@ type exception struct {
 	assessment Assessment
 }
 
-var catalogue = map[Code]entry{}
+var catalogue = map[Code]codeEntry{}
 
 // property is a Fact or an exception.
-type property interface{ addTo(*entry) }
+type property interface{ addTo(*codeEntry) }
 
-func (f Fact) addTo(e *entry)      { e.facts |= f }
-func (x exception) addTo(e *entry) { e.exceptions = append(e.exceptions, x) }
+func (f Fact) addTo(e *codeEntry)      { e.facts |= f }
+func (x exception) addTo(e *codeEntry) { e.exceptions = append(e.exceptions, x) }
 
 // define adds a code, with its usual assessment, its facts, and the conditions that give it another assessment.
 func define(code Code, usual Assessment, properties ...property) Code {
-	e := entry{usual: usual}
+	e := codeEntry{usualAssessment: usual}
 	for _, p := range properties {
 		p.addTo(&e)
 	}
@@ -37,7 +37,7 @@ func define(code Code, usual Assessment, properties ...property) Code {
 	return code
 }
 
-func with(condition Condition, assessment Assessment) exception {
+func when(condition Condition, assessment Assessment) exception {
 	return exception{condition, assessment}
 }
 

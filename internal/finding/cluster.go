@@ -4,37 +4,37 @@ import "strings"
 
 // Faults that show only when the nodes of a cluster are compared.
 var (
-	ElectionTruncates = define("election-truncates", fault(Discards, Remedy{AskOperator, "Start no node yet: an election never " +
+	ElectionTruncates = define("election-truncates", errorWith(Discards, Remedy{AskOperator, "Start no node yet: an election never " +
 		"looks at the logs. Give one `kseg repair` the disks or inventories of all nodes, which makes the best replica the leader. If you have that plan, apply it on every node."}), Widespread,
-		with(Unconfirmed, warning(Remedy{NoAction, "Normal for a copy of a running cluster. Before you start one from these disks, run " +
+		when(Unconfirmed, warning(Remedy{NoAction, "Normal for a copy of a running cluster. Before you start one from these disks, run " +
 			"`kseg repair` on all of them, which keeps these records too."})))
 
-	ReplicaDiverged = define("replica-diverged", fault(Discards, saveDiverged), Widespread, with(Unconfirmed, warning(saveDiverged)))
+	ReplicaDiverged = define("replica-diverged", errorWith(Discards, saveDiverged), Widespread, when(Unconfirmed, warning(saveDiverged)))
 
-	ReplicaIncomplete = define("replica-incomplete", fault(BlocksReaders, joinReplicas), Widespread, with(Harmless, warning(joinReplicas)),
-		with(CompactedApart, warning(Remedy{NoAction, "Run `kseg apply --dry-run` on this node. It reports these offsets as lost if the batches do not fit."})))
+	ReplicaIncomplete = define("replica-incomplete", errorWith(BlocksReaders, joinReplicas), Widespread, when(Harmless, warning(joinReplicas)),
+		when(CompactedApart, warning(Remedy{NoAction, "Run `kseg apply --dry-run` on this node. It reports these offsets as lost if the batches do not fit."})))
 
-	OffsetsLost = define("offsets-lost", fault(Lost, Remedy{NoAction, "No disk that was given has these offsets. Look for " +
+	OffsetsLost = define("offsets-lost", errorWith(Lost, Remedy{NoAction, "No disk that was given has these offsets. Look for " +
 		"a backup or another node's disk. Otherwise the producers must send the records again."}), Widespread)
 
-	PartitionLost = define("partition-lost", fault(Lost, Remedy{AskOperator, "Give every log directory of these nodes. If they " +
+	PartitionLost = define("partition-lost", errorWith(Lost, Remedy{AskOperator, "Give every log directory of these nodes. If they " +
 		"are gone, restore the partition from a backup before the start, or it comes back empty."}), Widespread)
 
 	EndUnknown = define("end-unknown", warning(Remedy{NoAction, "Look for a later copy of these nodes' disks. " +
 		"The producers may have to send their last records again."}), Widespread)
 
-	TopicSetAside = define("topic-set-aside", fault(Discards, Remedy{AskOperator, "Start no node, and keep these directories: a " +
+	TopicSetAside = define("topic-set-aside", errorWith(Discards, Remedy{AskOperator, "Start no node, and keep these directories: a " +
 		"running broker deletes a topic that its metadata lacks. Give one `kseg repair` the disks or inventories of all nodes. If no " +
 		"node or backup has a metadata log with the topic, add --rebuild-metadata."}), Widespread)
 
-	MetadataTruncated = define("metadata-truncated", fault(Discards, copyMetadata), with(Unconfirmed, warning(copyMetadata)))
+	MetadataTruncated = define("metadata-truncated", errorWith(Discards, copyMetadata), when(Unconfirmed, warning(copyMetadata)))
 
-	QuorumLost = define("quorum-lost", fault(NoStart, Remedy{AskOperator, "Keep every copy of __cluster_metadata-0. Run " +
+	QuorumLost = define("quorum-lost", errorWith(NoStart, Remedy{AskOperator, "Keep every copy of __cluster_metadata-0. Run " +
 		"`kseg repair` once, on the disks or inventories of all nodes. That gives the quorum the voters that are left."}))
 
-	NodeMissing = define("node-missing", fault(None, giveNode), with(Harmless, warning(giveNode)))
+	NodeMissing = define("node-missing", errorWith(None, giveNode), when(Harmless, warning(giveNode)))
 
-	InventoryOutdated = define("inventory-outdated", fault(None, Remedy{NoAction, "Take this node's inventory again."}), Widespread)
+	InventoryOutdated = define("inventory-outdated", errorWith(None, Remedy{NoAction, "Take this node's inventory again."}), Widespread)
 )
 
 var (

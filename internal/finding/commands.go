@@ -13,7 +13,7 @@ var (
 var (
 	MarkerLost = define("marker-lost", warning(Remedy{NoAction, "Run `kseg txn` on the result. A transaction without its " +
 		"marker stays open, or shares the outcome of the producer's next one."}),
-		with(MarkerWritten, warning(markerWritten)), with(Undecided, undecided))
+		when(MarkerWritten, warning(markerWritten)), when(Undecided, undecided))
 
 	EndOffsetLowered = define("end-offset-lowered", warning(Remedy{NoAction, "A broker that leads on this log gives those " +
 		"offsets to new records. Check consumer groups that have committed past the new end, and prefer a healthy replica."}), MayLackRecords|EndsEarly|EndWasHigher)
@@ -39,9 +39,9 @@ var (
 		"partition. To give them back, use `kseg groups --group G --reset-file` on this directory. Check whether " +
 		"__consumer_offsets was given more partitions, or the directory was renamed."}))
 
-	CoordinatorCannotLoad = define("coordinator-cannot-load", fault(BlocksReaders, Remedy{NoAction, "Save each group's commits " +
+	CoordinatorCannotLoad = define("coordinator-cannot-load", errorWith(BlocksReaders, Remedy{NoAction, "Save each group's commits " +
 		"with `kseg groups --group G --reset-file`. If another replica does not have this finding, make that one the leader."}),
-		with(InTransactionLog, fault(BlocksReaders, Remedy{NoAction, "If another replica does not have this finding, make that one " +
+		when(InTransactionLog, errorWith(BlocksReaders, Remedy{NoAction, "If another replica does not have this finding, make that one " +
 			"the leader. If not, `kseg txn` shows the transactions that are open."})))
 
 	GroupsIncomplete = define("groups-incomplete", warning(Remedy{NoAction,

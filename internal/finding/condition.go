@@ -44,9 +44,9 @@ func (c Condition) apply(r Assessment) Assessment {
 	}
 	switch c {
 	case StopsBroker:
-		return fault(NoStart, r.Remedy)
+		return errorWith(NoStart, r.Remedy)
 	case CostsRecords:
-		return fault(max(r.Effect, Discards), r.Remedy)
+		return errorWith(max(r.Effect, Discards), r.Remedy)
 	case CutAtStart:
 		if r.Effect == BlocksReaders || r.Effect == WrongAnswers {
 			r.Effect = Lost
@@ -64,7 +64,7 @@ func (c Condition) apply(r Assessment) Assessment {
 			r.Effect = None
 		}
 	case BelowLogStart, CopiedWhole:
-		return note(nothing)
+		return note(nothingToDo)
 	case LogDamaged:
 		if r.Action == WriteIndexes && r.Severity > Note {
 			r.Remedy = rewriteWithIndexes
@@ -76,7 +76,7 @@ func (c Condition) apply(r Assessment) Assessment {
 	case FileIgnored, CopiedWithFault:
 		return warning(r.Remedy)
 	case NotCopied:
-		return fault(Lost, keepInput)
+		return errorWith(Lost, keepInput)
 	}
 	return r
 }

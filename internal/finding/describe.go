@@ -35,7 +35,7 @@ func (c Code) Cases() []Case {
 	cases := []Case{{"", usual.Assessment}}
 	add := func(condition Condition) {
 		f := usual.With(condition)
-		if !f.Needless() && !slices.ContainsFunc(cases, func(c Case) bool { return c.Advice == f.Advice }) {
+		if !f.IsNothingToDo() && !slices.ContainsFunc(cases, func(c Case) bool { return c.Advice == f.Advice }) {
 			cases = append(cases, Case{condition, f.Assessment})
 		}
 	}

@@ -171,7 +171,7 @@ var Sections = []Section{
 		{PartitionMissing, "The node lacks a partition that it should have. It is a note or a warning if the checkpoints show that it was " +
 			"empty.",
 			"Makes an empty one."},
-		{PackedFile, "One of a node's files is compressed. It may be in gzip, xz or the like. kseg still reads it.",
+		{CompressedFile, "One of a node's files is compressed. It may be in gzip, xz or the like. kseg still reads it.",
 			"Takes it for damaged or missing, and exits on a text file."},
 		{PartitionTwice, "Two directories hold one partition. The finding names the one that is behind.",
 			"Exits."},

@@ -5,9 +5,9 @@ var (
 	OpenTransaction = define("open-transaction", note(Remedy{NoAction,
 		"Normal while a producer is running. If read_committed consumers are stuck, run `kseg txn`."}), LocalOnly)
 
-	Leftover = define("leftover", note(nothing),
-		with(SetAside, note(keepStray)),
-		with(Unconfirmed, warning(keepStray)))
+	Leftover = define("leftover", note(nothingToDo),
+		when(SetAside, note(keepStray)),
+		when(Unconfirmed, warning(keepStray)))
 
 	SwapPending = define("swap-pending", note(Remedy{NoAction,
 		"Keep this file: it may be the only copy of its offsets. The broker puts it in place at start."}))
@@ -16,8 +16,8 @@ var (
 		"lost+found is there because this is a mount point, set log.dirs to a directory below it."}), UnexpectedName|NeverTransient)
 
 	FileChanged = define("file-changed", warning(runAgain), MayLackRecords|EndsEarly,
-		with(BrokerRunning, note(runAgain)),
-		with(Harmless, note(nothing)))
+		when(BrokerRunning, note(runAgain)),
+		when(Harmless, note(nothingToDo)))
 )
 
 var (

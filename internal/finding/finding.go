@@ -38,13 +38,13 @@ type Finding struct {
 // New makes a finding with the code's usual assessment.
 func New(code Code, file, message string) Finding {
 	return Finding{
-		Code: code, Assessment: catalogue[code].usual, File: file, Target: file, Message: message,
+		Code: code, Assessment: catalogue[code].usualAssessment, File: file, Target: file, Message: message,
 		Partition: Unknown, Position: Unknown, Length: Unknown, FileSize: Unknown, FirstOffset: Unknown, LastOffset: Unknown,
 	}
 }
 
-// In says which partition the finding is about.
-func (f Finding) In(name kafka.TopicPartition) Finding {
+// InPartition says which partition the finding is about.
+func (f Finding) InPartition(name kafka.TopicPartition) Finding {
 	f.Topic, f.Partition = name.Topic, name.Number
 	return f
 }
@@ -66,14 +66,14 @@ func (f Finding) Offsets(first, last int64) Finding {
 	return f
 }
 
-// On says which file the remedy is for, where that is not the one at fault.
-func (f Finding) On(target string) Finding {
+// WithTarget says which file the remedy is for, where that is not the one at fault.
+func (f Finding) WithTarget(target string) Finding {
 	f.Target = target
 	return f
 }
 
-// To says what the target should be called.
-func (f Finding) To(destination string) Finding {
+// WithDestination says what the target should be called.
+func (f Finding) WithDestination(destination string) Finding {
 	f.Destination = destination
 	return f
 }
@@ -133,8 +133,8 @@ func (t *Tally) Add(f Finding) {
 	*[...]*int64{&t.Notes, &t.Warnings, &t.Errors}[f.Severity]++
 }
 
-// FirstOf lists names in a message, and counts those beyond the first few.
-func FirstOf(names []string, few int) string {
+// JoinFirst lists names in a message, and counts those beyond the first few.
+func JoinFirst(names []string, few int) string {
 	if len(names) > few {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
 	}

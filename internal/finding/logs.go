@@ -2,37 +2,37 @@ package finding
 
 // Faults in a log's bytes.
 var (
-	BadCRC          = define("bad-crc", fault(BlocksReaders, rewriteSegment), InOwnBytes)
-	BadInnerCRC     = define("bad-inner-crc", fault(BlocksReaders, rewriteSegment), InOwnBytes|InRecords)
-	BadRecords      = define("bad-records", fault(BlocksReaders, rewriteSegment), InOwnBytes|InRecords)
-	DamagedBytes    = define("damaged-bytes", fault(BlocksReaders, rewriteSegment), InOwnBytes)
-	TornTail        = define("torn-tail", fault(Lost, cutTornTail), InOwnBytes, with(InMetadataLog, fault(Lost, leaveTornMetadata)))
-	Unreadable      = define("unreadable", fault(BlocksReaders, leaveDisk), InOwnBytes)
-	BadMaxTimestamp = define("bad-max-timestamp", fault(WrongAnswers, findProducer), InOwnBytes|BatchIntact)
+	BadCRC          = define("bad-crc", errorWith(BlocksReaders, rewriteSegment), InOwnBytes)
+	BadInnerCRC     = define("bad-inner-crc", errorWith(BlocksReaders, rewriteSegment), InOwnBytes|InRecords)
+	BadRecords      = define("bad-records", errorWith(BlocksReaders, rewriteSegment), InOwnBytes|InRecords)
+	DamagedBytes    = define("damaged-bytes", errorWith(BlocksReaders, rewriteSegment), InOwnBytes)
+	TornTail        = define("torn-tail", errorWith(Lost, cutTornTail), InOwnBytes, when(InMetadataLog, errorWith(Lost, leaveTornMetadata)))
+	Unreadable      = define("unreadable", errorWith(BlocksReaders, copyOffDisk), InOwnBytes)
+	BadMaxTimestamp = define("bad-max-timestamp", errorWith(WrongAnswers, findProducer), InOwnBytes|BatchIntact)
 	MagicMismatch   = define("magic-mismatch", warning(exportRecords), InOwnBytes|InRecords|BatchIntact|DropsNoBatch)
-	OverLimit       = define("over-limit", fault(None, raiseLimit), InOwnBytes|InRecords|BatchIntact|NotChecked)
-	ZeroPadding     = define("zero-padding", note(nothing),
-		with(Sealed, fault(BlocksReaders, trimPadding)),
-		with(PaddedIndex, fault(WrongAnswers, rebuildIndexes)),
-		with(Harmless, warning(rebuildIndexes)))
+	OverLimit       = define("over-limit", errorWith(None, raiseLimit), InOwnBytes|InRecords|BatchIntact|NotChecked)
+	ZeroPadding     = define("zero-padding", note(nothingToDo),
+		when(Sealed, errorWith(BlocksReaders, trimPadding)),
+		when(PaddedIndex, errorWith(WrongAnswers, rebuildIndexes)),
+		when(Harmless, warning(rebuildIndexes)))
 )
 
 // Faults in offsets, epochs and times.
 var (
-	OffsetOrder     = define("offset-order", fault(WrongAnswers, rewriteSegment), InOwnBytes)
+	OffsetOrder     = define("offset-order", errorWith(WrongAnswers, rewriteSegment), InOwnBytes)
 	OffsetInDoubt   = define("offset-in-doubt", warning(compareOffsets))
-	OffsetBelowName = define("offset-below-name", fault(WrongAnswers, checkSegmentName), InOwnBytes)
-	SegmentOverlap  = define("segment-overlap", fault(WrongAnswers, checkSegmentName))
-	OffsetOverflow  = define("offset-overflow", fault(BlocksReaders, splitSegment), InOwnBytes)
-	SegmentTooLarge = define("segment-too-large", fault(NoStart, splitSegment), InOwnBytes)
+	OffsetBelowName = define("offset-below-name", errorWith(WrongAnswers, checkSegmentName), InOwnBytes)
+	SegmentOverlap  = define("segment-overlap", errorWith(WrongAnswers, checkSegmentName))
+	OffsetOverflow  = define("offset-overflow", errorWith(BlocksReaders, splitSegment), InOwnBytes)
+	SegmentTooLarge = define("segment-too-large", errorWith(NoStart, splitSegment), InOwnBytes)
 	FutureTimestamp = define("future-timestamp", warning(correctClock), InOwnBytes|NeverTransient)
 	OffsetGap       = define("offset-gap", warning(missingData), MayLackRecords|OffsetsMissing|Gap,
-		with(Compacted, note(nothing)),
-		with(NeverCompacted, fault(Lost, missingData)),
-		with(InMetadataLog, fault(Lost, refetchMetadata)))
-	LogCutShort = define("log-cut-short", fault(Lost, missingData), OffsetsMissing|EndsEarly, with(BrokerRunning, note(copyAgain)))
-	LogMissing  = define("log-missing", fault(Lost, missingData), OffsetsMissing|Gap, with(LogUnread, warning(verifyLogFirst)))
-	LeaderEpoch = define("leader-epoch", fault(WrongAnswers, rewriteSegment), BatchIntact, with(CopiedWithFault, warning(compareWithReplica)))
+		when(Compacted, note(nothingToDo)),
+		when(NeverCompacted, errorWith(Lost, missingData)),
+		when(InMetadataLog, errorWith(Lost, refetchMetadata)))
+	LogCutShort = define("log-cut-short", errorWith(Lost, missingData), OffsetsMissing|EndsEarly, when(BrokerRunning, note(copyAgain)))
+	LogMissing  = define("log-missing", errorWith(Lost, missingData), OffsetsMissing|Gap, when(LogUnread, warning(verifyLogFirst)))
+	LeaderEpoch = define("leader-epoch", errorWith(WrongAnswers, rewriteSegment), BatchIntact, when(CopiedWithFault, warning(compareWithReplica)))
 )
 
 var (
@@ -46,7 +46,7 @@ var (
 	trimPadding = Remedy{TrimPadding, "The broker fails on the zeros. Stop it and run `kseg repair`, or keep a copy of the " +
 		"file and cut it where the zeros begin (truncate -s). If offsets are missing too, prefer a healthy replica's copy."}
 
-	leaveDisk = Remedy{RewriteSegment, "The disk is failing: check dmesg, and copy the partition from a healthy replica to " +
+	copyOffDisk = Remedy{RewriteSegment, "The disk is failing: check dmesg, and copy the partition from a healthy replica to " +
 		"another disk. If there is none, run `kseg salvage` to another disk. Keep the index files where they are."}
 
 	raiseLimit = Remedy{NoAction, "If batches this large are expected, run again with a higher --max-batch-bytes. " +

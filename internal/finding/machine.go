@@ -9,25 +9,25 @@ const (
 
 // Faults in how the files fit the release, the machine and server.properties.
 var (
-	ReleaseUnsupported = define("release-unsupported", fault(NoStart, ask("Start the release that last ran on the node. Before an "+
+	ReleaseUnsupported = define("release-unsupported", errorWith(NoStart, askOperator("Start the release that last ran on the node. Before an "+
 		"upgrade, raise metadata.version with kafka-features.sh, or migrate from ZooKeeper. Kafka cannot go back below its metadata.version.")))
 
-	TopicSettingRefused = define("topic-setting-refused", fault(NoStart, ask("Start the earlier release, and change the setting with "+
+	TopicSettingRefused = define("topic-setting-refused", errorWith(NoStart, askOperator("Start the earlier release, and change the setting with "+
 		"kafka-configs.sh. Then upgrade.")))
 
-	ServerProperties = define("server-properties", fault(NoStart, correctProperties), with(NotServed, fault(Discards, correctProperties)))
+	ServerProperties = define("server-properties", errorWith(NoStart, correctProperties), when(NotServed, errorWith(Discards, correctProperties)))
 
-	PermissionDenied = define("permission-denied", fault(NoStart, ask("Give the files to the user who runs the broker, with `chown -R` and "+
+	PermissionDenied = define("permission-denied", errorWith(NoStart, askOperator("Give the files to the user who runs the broker, with `chown -R` and "+
 		"`chmod -R u+rwX` on the log directory. kseg takes the log directory's owner for that user.")))
 
-	NoRoom = define("no-room", fault(NoStart, Remedy{NoAction, "Make the disk larger, or move other files off it. Do not remove Kafka's " +
+	NoRoom = define("no-room", errorWith(NoStart, Remedy{NoAction, "Make the disk larger, or move other files off it. Do not remove Kafka's " +
 		"files by hand; `kseg stats` shows what takes the room."}))
 
-	NotADirectory = define("not-a-directory", fault(NoStart, ask("If the partition is on another disk, mount that. If it is gone for good, "+
+	NotADirectory = define("not-a-directory", errorWith(NoStart, askOperator("If the partition is on another disk, mount that. If it is gone for good, "+
 		"move this entry out of the log directory, and verify again.")))
 
-	LogDirEmpty = define("log-dir-empty", fault(NoStart, ask("Mount the disk. Only if it is new, or gone for good, format the directory "+
+	LogDirEmpty = define("log-dir-empty", errorWith(NoStart, askOperator("Mount the disk. Only if it is new, or gone for good, format the directory "+
 		"or take it out of log.dirs: the node then has none of the partitions that were there.")))
 )
 
-var correctProperties = ask("Correct the file, or check that it is this node's and that these are its disks.")
+var correctProperties = askOperator("Correct the file, or check that it is this node's and that these are its disks.")

@@ -3,18 +3,18 @@ package finding
 // The findings of a plan for a whole cluster.
 var (
 	MetadataAssumed = define("metadata-assumed", warning(Remedy{NoAction, "Check this before you apply the plan."}))
-	NoClusterPlan   = define("no-cluster-plan", fault(None, ask("Run `kseg verify` on the same paths, and do what it says.")),
-		with(NodeNotGiven, fault(Lost, ask("Give all log directories of every node. For a node whose disks are gone for good, give "+
+	NoClusterPlan   = define("no-cluster-plan", errorWith(None, askOperator("Run `kseg verify` on the same paths, and do what it says.")),
+		when(NodeNotGiven, errorWith(Lost, askOperator("Give all log directories of every node. For a node whose disks are gone for good, give "+
 			"--lost-node. For one lost disk, format an empty directory in its place."))),
-		with(NodeRunning, fault(None, ask("Stop every node first. A running broker deletes a topic that the new metadata lacks."))),
-		with(NoWholeMetadata, fault(Discards, ask("If another node or a backup has the log, give that too. If not, run again with "+
+		when(NodeRunning, errorWith(None, askOperator("Stop every node first. A running broker deletes a topic that the new metadata lacks."))),
+		when(NoWholeMetadata, errorWith(Discards, askOperator("If another node or a backup has the log, give that too. If not, run again with "+
 			"--rebuild-metadata. Do not start the cluster as it is."))),
-		with(TwoTopics, fault(Discards, ask("Move the directories of the topic that is not wanted out of the log directories, on every "+
+		when(TwoTopics, errorWith(Discards, askOperator("Move the directories of the topic that is not wanted out of the log directories, on every "+
 			"node, and run again. `kseg dump` shows their records."))),
-		with(TieredCluster, fault(Discards, ask("kseg does not rebuild the metadata of such a cluster. Restore the metadata log from a "+
+		when(TieredCluster, errorWith(Discards, askOperator("kseg does not rebuild the metadata of such a cluster. Restore the metadata log from a "+
 			"backup. `kseg salvage --remote` gets a topic's records from the disks and the bucket."))),
-		with(VotersUnknown, fault(NoStart, ask("Give --voters, and the formatted directory of each voter."))),
-		with(NoMajority, fault(NoStart, ask("Format a directory for each lost voter, with its node id and the cluster's id. Give "+
+		when(VotersUnknown, errorWith(NoStart, askOperator("Give --voters, and the formatted directory of each voter."))),
+		when(NoMajority, errorWith(NoStart, askOperator("Format a directory for each lost voter, with its node id and the cluster's id. Give "+
 			"those in place of --lost-node."))))
 )
 

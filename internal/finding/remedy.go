@@ -10,8 +10,8 @@ type Remedy struct {
 	Advice Advice
 }
 
-// Needless reports whether the remedy is to do nothing, and has no more to say.
-func (r Remedy) Needless() bool { return r == nothing }
+// IsNothingToDo reports whether the remedy is to do nothing, and has no more to say.
+func (r Remedy) IsNothingToDo() bool { return r == nothingToDo }
 
 // Advice says what to do.
 type Advice string
@@ -63,7 +63,7 @@ const (
 
 // The remedies that several codes share.
 var (
-	nothing = Remedy{NoAction, "Nothing to do."}
+	nothingToDo = Remedy{NoAction, "Nothing to do."}
 
 	rewriteSegment = Remedy{RewriteSegment, "Copy the partition from a healthy replica if there is one. If not, stop the broker " +
 		"and run `kseg repair` on its log directories, or `kseg salvage` on the partition. Until then keep the index files " +

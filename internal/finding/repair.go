@@ -2,47 +2,47 @@ package finding
 
 // The findings that salvage and repair share.
 var (
-	RecordsLost = define("records-lost", fault(Lost, Remedy{NoAction, "Keep the files that were set aside: `kseg dump` and " +
+	RecordsLost = define("records-lost", errorWith(Lost, Remedy{NoAction, "Keep the files that were set aside: `kseg dump` and " +
 		"`kseg explain` may still show parts of these records."}),
-		with(Obsolete, warning(Remedy{NoAction, "Nothing to do: the broker is not meant to serve them. `kseg dump` reads the files that were set aside."})),
-		with(NoReplicaLeft, fault(Lost, Remedy{NoAction, "If a backup or another disk has the partition, give that too. Its consumer groups need their offsets reset."})),
-		with(InSyncElsewhere, fault(Lost, Remedy{NoAction, "Fetching from that replica loses nothing, and is better than this " +
+		when(Obsolete, warning(Remedy{NoAction, "Nothing to do: the broker is not meant to serve them. `kseg dump` reads the files that were set aside."})),
+		when(NoReplicaLeft, errorWith(Lost, Remedy{NoAction, "If a backup or another disk has the partition, give that too. Its consumer groups need their offsets reset."})),
+		when(InSyncElsewhere, errorWith(Lost, Remedy{NoAction, "Fetching from that replica loses nothing, and is better than this " +
 			"repair. If its broker is running now and leads the partition, apply the plan, then move the partition's directory out of " +
 			"the log directory before the start: the broker fetches it again. Never do so with the whole cluster stopped: " +
 			"this node may be elected, and every replica is then emptied."})))
-	EpochsLost = define("epochs-lost", fault(Discards, ask("Do not start a broker on this: it deletes the remote segments of the epochs "+
+	EpochsLost = define("epochs-lost", errorWith(Discards, askOperator("Do not start a broker on this: it deletes the remote segments of the epochs "+
 		"that the file lacks. Copy leader-epoch-checkpoint from another replica, and run again.")))
-	AbortStartUnknown = define("abort-start-unknown", fault(WrongAnswers, ask("Give the bucket with --remote. Or copy the first "+
+	AbortStartUnknown = define("abort-start-unknown", errorWith(WrongAnswers, askOperator("Give the bucket with --remote. Or copy the first "+
 		"segment's .snapshot from another replica, if that has one of the same offset.")))
-	RemoteMetadataHole = define("remote-metadata-hole", fault(Lost, ask("A broker serves no remote segment whose records are gone "+
+	RemoteMetadataHole = define("remote-metadata-hole", errorWith(Lost, askOperator("A broker serves no remote segment whose records are gone "+
 		"from this log, in any topic. Copy this partition from another replica. If there is none, `kseg salvage` it and put the "+
 		"result in its place; `kseg dump` of the bucket then gives the records that the broker no longer serves.")))
-	NoSafePlan = define("no-safe-plan", fault(None, ask("kseg cannot repair this. Copy the partition from a "+
+	NoSafePlan = define("no-safe-plan", errorWith(None, askOperator("kseg cannot repair this. Copy the partition from a "+
 		"healthy replica, or move the file out of the log directory yourself, and run again.")),
-		with(Undecided, undecided),
-		with(TopicNotInLog, fault(Discards, ask("To keep the topic, run again with --rebuild-metadata, which appends it to that log. "+
+		when(Undecided, undecided),
+		when(TopicNotInLog, errorWith(Discards, askOperator("To keep the topic, run again with --rebuild-metadata, which appends it to that log. "+
 			"If it was deleted, move its directories out of the log directories."))),
-		with(IdentityUnknown, fault(NoStart, ask("The cluster's id is in meta.properties on any other node, and the node's is "+
+		when(IdentityUnknown, errorWith(NoStart, askOperator("The cluster's id is in meta.properties on any other node, and the node's is "+
 			"node.id in this one's server.properties. Do not format the directory."))),
-		with(TopicUnknown, fault(NoStart, ask("No metadata log here has the topic. Give all the node's log directories, with "+
+		when(TopicUnknown, errorWith(NoStart, askOperator("No metadata log here has the topic. Give all the node's log directories, with "+
 			"metadata.log.dir; or copy partition.metadata from another replica. If the topic was deleted, move its directory out of "+
 			"the log directory."))),
-		with(EpochsInBucket, fault(Discards, ask("The topic is in tiered storage, and a broker that leads it with an empty log may "+
+		when(EpochsInBucket, errorWith(Discards, askOperator("The topic is in tiered storage, and a broker that leads it with an empty log may "+
 			"delete its remote segments. Let another replica lead, or copy the partition's directory from one."))),
-		with(Compressed, fault(Lost, ask("A broker cannot read a compressed log file. Decompress it under the name that it had, and run again."))),
-		with(MayBeMissing, fault(Lost, ask("If this directory is that partition, give it the partition's name. If not, move it out "+
+		when(Compressed, errorWith(Lost, askOperator("A broker cannot read a compressed log file. Decompress it under the name that it had, and run again."))),
+		when(MayBeMissing, errorWith(Lost, askOperator("If this directory is that partition, give it the partition's name. If not, move it out "+
 			"of the log directory, or remove its partition.metadata if only that is wrong. Then run again."))),
-		with(WouldDropRecords, fault(Lost, ask("Its offsets do not fit with those of the logs beside it. Compare them with `kseg dump`, and correct "+
+		when(WouldDropRecords, errorWith(Lost, askOperator("Its offsets do not fit with those of the logs beside it. Compare them with `kseg dump`, and correct "+
 			"its name or move it out of the log directory. Then run again."))),
-		with(MayBeEarlierTopic, fault(Discards, ask("The directory may be of an earlier topic of this name. If so, move it out of the log "+
+		when(MayBeEarlierTopic, errorWith(Discards, askOperator("The directory may be of an earlier topic of this name. If so, move it out of the log "+
 			"directory. If its records are the present topic's, remove its partition.metadata. Then run again."))),
-		with(TwoLogs, fault(Lost, ask("Compare the two with `kseg diff`. Move the one that is not wanted out of the log "+
+		when(TwoLogs, errorWith(Lost, askOperator("Compare the two with `kseg diff`. Move the one that is not wanted out of the log "+
 			"directory, and run again."))))
 )
 
-func ask(advice Advice) Remedy { return Remedy{AskOperator, advice} }
+func askOperator(advice Advice) Remedy { return Remedy{AskOperator, advice} }
 
-var undecided = fault(WrongAnswers, ask("Find out from the producer's side how the transaction ended, or compare "+
+var undecided = errorWith(WrongAnswers, askOperator("Find out from the producer's side how the transaction ended, or compare "+
 	"with another replica. Then run again with --lost-marker. To abort is the safer guess: it hides the records from "+
 	"read_committed consumers, and leaves them on the disk."))
 

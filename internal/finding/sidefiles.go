@@ -12,31 +12,31 @@ const (
 // Faults in the files beside a log.
 var (
 	IndexMissing = define("index-missing", note(rebuildMissingIndex), LocalOnly,
-		with(LogDamaged, fault(None, rewriteWithIndexes)),
-		with(TimeIndexOnly, fault(WrongAnswers, rebuildIndexes)))
-	IndexMismatch     = define("index-mismatch", fault(WrongAnswers, rebuildIndexes))
-	IndexRagged       = define("index-ragged", fault(WrongAnswers, rebuildIndexes), InOwnBytes)
-	TimeIndexMismatch = define("timeindex-mismatch", fault(WrongAnswers, rebuildIndexes), with(FileIgnored, warning(verifyLogFirst)))
-	TimeIndexShort    = define("timeindex-short", fault(WrongAnswers, rebuildIndexes), with(Harmless, warning(rebuildIndexes)))
-	TxnIndexMismatch  = define("txnindex-mismatch", fault(WrongAnswers, rebuildIndexes), with(Harmless, warning(rebuildIndexes)))
-	AbortNotIndexed   = define("abort-not-indexed", fault(WrongAnswers, rebuildIndexes))
+		when(LogDamaged, errorWith(None, rewriteWithIndexes)),
+		when(TimeIndexOnly, errorWith(WrongAnswers, rebuildIndexes)))
+	IndexMismatch     = define("index-mismatch", errorWith(WrongAnswers, rebuildIndexes))
+	IndexRagged       = define("index-ragged", errorWith(WrongAnswers, rebuildIndexes), InOwnBytes)
+	TimeIndexMismatch = define("timeindex-mismatch", errorWith(WrongAnswers, rebuildIndexes), when(FileIgnored, warning(verifyLogFirst)))
+	TimeIndexShort    = define("timeindex-short", errorWith(WrongAnswers, rebuildIndexes), when(Harmless, warning(rebuildIndexes)))
+	TxnIndexMismatch  = define("txnindex-mismatch", errorWith(WrongAnswers, rebuildIndexes), when(Harmless, warning(rebuildIndexes)))
+	AbortNotIndexed   = define("abort-not-indexed", errorWith(WrongAnswers, rebuildIndexes))
 
-	SnapshotCorrupt   = define("snapshot-corrupt", fault(None, replaceSnapshot), InOwnBytes, with(Unflushed, note(nothing)))
-	SnapshotBeyondEnd = define("snapshot-beyond-end", fault(Lost, missingData), EndsEarly|EndWasHigher)
+	SnapshotCorrupt   = define("snapshot-corrupt", errorWith(None, replaceSnapshot), InOwnBytes, when(Unflushed, note(nothingToDo)))
+	SnapshotBeyondEnd = define("snapshot-beyond-end", errorWith(Lost, missingData), EndsEarly|EndWasHigher)
 
-	EpochCheckpointMismatch = define("epoch-checkpoint-mismatch", fault(WrongAnswers, rebuildEpochs),
-		with(BrokerRunning, note(copyAgain)),
-		with(CopiedWithFault, warning(compareWithReplica)))
-	CheckpointMalformed = define("checkpoint-malformed", fault(NoStart, rewriteCheckpoint),
-		with(NotRead, warning(Remedy{NoAction, "The file may be valid. Check that you may read it, and run again."})),
-		with(IgnoredAtStart, fault(WrongAnswers, rewriteCheckpoint)),
-		with(Harmless, fault(None, rewriteCheckpoint)),
-		with(FailsAfterStart, fault(BlocksReaders, rewriteCheckpoint)),
-		with(EpochCheckpoint, fault(NoStart, rewriteEpochs)),
-		with(PartitionMetadata, fault(NoStart, writeTopicID)))
-	CheckpointAhead = define("checkpoint-ahead", note(compareCheckpoint), EndsEarly|EndWasHigher, with(Confirmed, fault(Lost, missingData)))
+	EpochCheckpointMismatch = define("epoch-checkpoint-mismatch", errorWith(WrongAnswers, rebuildEpochs),
+		when(BrokerRunning, note(copyAgain)),
+		when(CopiedWithFault, warning(compareWithReplica)))
+	CheckpointMalformed = define("checkpoint-malformed", errorWith(NoStart, rewriteCheckpoint),
+		when(NotRead, warning(Remedy{NoAction, "The file may be valid. Check that you may read it, and run again."})),
+		when(IgnoredAtStart, errorWith(WrongAnswers, rewriteCheckpoint)),
+		when(Harmless, errorWith(None, rewriteCheckpoint)),
+		when(FailsAfterStart, errorWith(BlocksReaders, rewriteCheckpoint)),
+		when(EpochCheckpoint, errorWith(NoStart, rewriteEpochs)),
+		when(PartitionMetadata, errorWith(NoStart, writeTopicID)))
+	CheckpointAhead = define("checkpoint-ahead", note(compareCheckpoint), EndsEarly|EndWasHigher, when(Confirmed, errorWith(Lost, missingData)))
 
-	KRaftSnapshotIncomplete = define("kraft-snapshot-incomplete", fault(WrongAnswers, restoreKRaftSnapshot))
+	KRaftSnapshotIncomplete = define("kraft-snapshot-incomplete", errorWith(WrongAnswers, restoreKRaftSnapshot))
 )
 
 var (

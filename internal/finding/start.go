@@ -15,82 +15,82 @@ const (
 
 // Faults that show only when a node's files are compared with each other.
 var (
-	MetaProperties = define("meta-properties", fault(NoStart, Remedy{WriteMetaProperties, "Run `kseg repair` on all of the " +
+	MetaProperties = define("meta-properties", errorWith(NoStart, Remedy{WriteMetaProperties, "Run `kseg repair` on all of the " +
 		"node's log directories, which writes the file from what the others say. Do not format the directory: " +
 		"its partitions would be taken for those of a lost disk."}))
 
-	QuorumStateMalformed = define("quorum-state-malformed", fault(NoStart, Remedy{ResetQuorumState, "If this is the only " +
+	QuorumStateMalformed = define("quorum-state-malformed", errorWith(NoStart, Remedy{ResetQuorumState, "If this is the only " +
 		"controller, or a plain broker, move the file away; `kseg repair` does so. One of several controllers could then " +
 		"vote twice, so do it only while the others are up and have a leader."}))
 
-	BootstrapUnusable = define("bootstrap-unusable", fault(NoStart, moveBootstrap))
+	BootstrapUnusable = define("bootstrap-unusable", errorWith(NoStart, moveBootstrap))
 
-	MetadataUnusable = define("metadata-unusable", fault(NoStart, refetchMetadata))
+	MetadataUnusable = define("metadata-unusable", errorWith(NoStart, refetchMetadata))
 
-	MetadataLogMissing = define("metadata-log-missing", fault(Discards, Remedy{AskOperator, "If metadata.log.dir is elsewhere, " +
+	MetadataLogMissing = define("metadata-log-missing", errorWith(Discards, Remedy{AskOperator, "If metadata.log.dir is elsewhere, " +
 		"or the node has more log directories, give them all. If not, and this is the only controller, restore " +
 		"__cluster_metadata-0 from a backup before the start. Any other node fetches it, which is safe only while the " +
 		"other controllers are running and have a leader."}))
 
-	PlanUnfinished = define("plan-unfinished", fault(NoStart, ask("Do not start the broker, do not remove this, and make no new plan: part of "+
+	PlanUnfinished = define("plan-unfinished", errorWith(NoStart, askOperator("Do not start the broker, do not remove this, and make no new plan: part of "+
 		"the node's files are in that plan. Run its apply.sh or its undo.sh again; either finishes the job.")))
 
-	LogDirMissing = define("log-dir-missing", fault(Lost, Remedy{NoAction, "Give all of the node's log directories, and its " +
+	LogDirMissing = define("log-dir-missing", errorWith(Lost, Remedy{NoAction, "Give all of the node's log directories, and its " +
 		"metadata.log.dir. If one is gone, check that its disk is mounted, or restore it. To check only what you have, name the " +
 		"partitions, or pick them with --topic."}))
 
-	TopicIDMissing = define("topic-id-missing", fault(Discards, writeTopicID),
-		with(Harmless, note(writeTopicID)),
-		with(Unconfirmed, warning(writeTopicID)))
+	TopicIDMissing = define("topic-id-missing", errorWith(Discards, writeTopicID),
+		when(Harmless, note(writeTopicID)),
+		when(Unconfirmed, warning(writeTopicID)))
 
-	TopicIDWrong = define("topic-id-wrong", fault(Discards, Remedy{WriteTopicID, "If these records belong to the present topic " +
+	TopicIDWrong = define("topic-id-wrong", errorWith(Discards, Remedy{WriteTopicID, "If these records belong to the present topic " +
 		"of this name, run `kseg repair`, which writes its id. If they are of an earlier one (`kseg topics --history`), " +
 		"the broker is right not to serve them."}), PartitionAbsent,
-		with(FailsAfterStart, fault(BlocksReaders, writeTopicID)),
-		with(Harmless, note(writeTopicID)))
+		when(FailsAfterStart, errorWith(BlocksReaders, writeTopicID)),
+		when(Harmless, note(writeTopicID)))
 
-	PartitionUnassigned = define("partition-unassigned", fault(Discards, checkAssignment), UnexpectedName|Widespread,
-		with(MetadataDamaged, fault(Discards, refetchMetadata)),
-		with(MayBeMissing, fault(Lost, checkAssignment)),
-		with(Unconfirmed, warning(checkAssignment)),
-		with(Harmless, note(nothing)))
+	PartitionUnassigned = define("partition-unassigned", errorWith(Discards, checkAssignment), UnexpectedName|Widespread,
+		when(MetadataDamaged, errorWith(Discards, refetchMetadata)),
+		when(MayBeMissing, errorWith(Lost, checkAssignment)),
+		when(Unconfirmed, warning(checkAssignment)),
+		when(Harmless, note(nothingToDo)))
 
-	PartitionMissing = define("partition-missing", fault(Lost, restorePartition), PartitionAbsent,
-		with(Unconfirmed, warning(restorePartition)),
-		with(Harmless, note(nothing)))
+	PartitionMissing = define("partition-missing", errorWith(Lost, restorePartition), PartitionAbsent,
+		when(Unconfirmed, warning(restorePartition)),
+		when(Harmless, note(nothingToDo)))
 
-	PartitionTwice = define("partition-twice", fault(NoStart, Remedy{KeepOneCopy, "Move this copy out of the log directories; " +
+	PartitionTwice = define("partition-twice", errorWith(NoStart, Remedy{KeepOneCopy, "Move this copy out of the log directories; " +
 		"its log end offset is not higher than the other's. `kseg diff` compares the two."}),
-		with(Diverged, fault(NoStart, Remedy{KeepOneCopy, "Each copy has records that the other lacks; `kseg diff` shows where they diverge. Move the one that " +
+		when(Diverged, errorWith(NoStart, Remedy{KeepOneCopy, "Each copy has records that the other lacks; `kseg diff` shows where they diverge. Move the one that " +
 			"is not wanted out of the log directories, and keep it: `kseg dump` reads it."})))
 
-	FutureBehind = define("future-behind", fault(Discards, Remedy{MoveAside, "Move this directory out of the log directory " +
+	FutureBehind = define("future-behind", errorWith(Discards, Remedy{MoveAside, "Move this directory out of the log directory " +
 		"before the start. The broker then keeps the partition where it is, and the move can be asked for again."}))
 
-	OnlyCopy = define("only-copy", fault(Lost, Remedy{Rename, "Do not remove this directory. With the broker stopped, run " +
+	OnlyCopy = define("only-copy", errorWith(Lost, Remedy{Rename, "Do not remove this directory. With the broker stopped, run " +
 		"`kseg repair`, which gives it its name and its topic id back. If another broker is running and leads the partition, " +
 		"fetching from that is better."}),
-		with(NameInUse, fault(Lost, Remedy{AskOperator, "Do not remove this directory. With the broker stopped, move the " +
+		when(NameInUse, errorWith(Lost, Remedy{AskOperator, "Do not remove this directory. With the broker stopped, move the " +
 			"partition's present directory away, and run `kseg repair`; or read the records out with `kseg dump`."})))
 
-	LeftoverDamaged = define("leftover-damaged", fault(NoStart, Remedy{MoveAside, "Move the whole directory out of the log " +
+	LeftoverDamaged = define("leftover-damaged", errorWith(NoStart, Remedy{MoveAside, "Move the whole directory out of the log " +
 		"directory. The broker loads it, but serves nothing from it."}))
 
-	SegmentMisnamed = define("segment-misnamed", fault(Discards, Remedy{RenameLog, "With the broker stopped, give the log and its " +
+	SegmentMisnamed = define("segment-misnamed", errorWith(Discards, Remedy{RenameLog, "With the broker stopped, give the log and its " +
 		"indexes the names that Kafka would, with 20 digits; `kseg repair` does so."}),
-		with(NameInUse, fault(Discards, Remedy{RenameLog, "The broker reads only plain logs named by 20 digits. Decompress the " +
+		when(NameInUse, errorWith(Discards, Remedy{RenameLog, "The broker reads only plain logs named by 20 digits. Decompress the " +
 			"file, or choose between it and the other of its name, before the start."})))
 
-	PackedFile = define("packed-file", fault(WrongAnswers, decompressFile), with(FailsAfterStart, fault(BlocksReaders, decompressFile)))
+	CompressedFile = define("packed-file", errorWith(WrongAnswers, decompressFile), when(FailsAfterStart, errorWith(BlocksReaders, decompressFile)))
 
-	LogStartBeyondEnd = define("log-start-beyond-end", fault(Discards, Remedy{RewriteCheckpoint, "If the end of the log is " +
+	LogStartBeyondEnd = define("log-start-beyond-end", errorWith(Discards, Remedy{RewriteCheckpoint, "If the end of the log is " +
 		"missing, copy the partition from a healthy replica. If the entry is wrong, run `kseg repair`, or correct it, " +
 		"before the broker starts."}))
 
-	SnapshotMissing = define("snapshot-missing", fault(WrongAnswers, writeSnapshots), with(Harmless, warning(writeSnapshots)))
-	SnapshotStale   = define("snapshot-stale", fault(BlocksReaders, writeSnapshots))
+	SnapshotMissing = define("snapshot-missing", errorWith(WrongAnswers, writeSnapshots), when(Harmless, warning(writeSnapshots)))
+	SnapshotStale   = define("snapshot-stale", errorWith(BlocksReaders, writeSnapshots))
 
-	RemoteEpochsMissing = define("remote-epochs-missing", fault(Discards, restoreEpochs), with(Unconfirmed, warning(restoreEpochs)))
+	RemoteEpochsMissing = define("remote-epochs-missing", errorWith(Discards, restoreEpochs), when(Unconfirmed, warning(restoreEpochs)))
 )
 
 var (

@@ -2,14 +2,14 @@ package finding
 
 // The findings about tiered storage.
 var (
-	ManifestCorrupt = define("manifest-corrupt", fault(BlocksReaders, restoreObject), InOwnBytes|DropsNoBatch)
+	ManifestCorrupt = define("manifest-corrupt", errorWith(BlocksReaders, restoreObject), InOwnBytes|DropsNoBatch)
 	// ManifestMismatch is a manifest that is well formed, and does not describe its objects.
-	ManifestMismatch = define("manifest-mismatch", fault(WrongAnswers, restoreObject), with(ObjectShort, fault(BlocksReaders, restoreObject)))
-	ChunkCorrupt     = define("chunk-corrupt", fault(BlocksReaders, restoreObject), InOwnBytes|DropsNoBatch)
+	ManifestMismatch = define("manifest-mismatch", errorWith(WrongAnswers, restoreObject), when(ObjectShort, errorWith(BlocksReaders, restoreObject)))
+	ChunkCorrupt     = define("chunk-corrupt", errorWith(BlocksReaders, restoreObject), InOwnBytes|DropsNoBatch)
 
-	UploadMissing = define("upload-missing", fault(Lost, missingObject), OffsetsMissing,
-		with(StillReadable, fault(BlocksReaders, missingObject)),
-		with(BrokerRunning, warning(Remedy{AskOperator, "The broker was running, so retention may have deleted these offsets since its " +
+	UploadMissing = define("upload-missing", errorWith(Lost, missingObject), OffsetsMissing,
+		when(StillReadable, errorWith(BlocksReaders, missingObject)),
+		when(BrokerRunning, warning(Remedy{AskOperator, "The broker was running, so retention may have deleted these offsets since its " +
 			"files were written. If not, check that the path is the whole bucket, and look for a lifecycle rule."})))
 
 	UploadUnfinished = define("upload-unfinished", note(Remedy{NoAction,
@@ -23,8 +23,8 @@ var (
 	UploadUnreferenced = define("upload-unreferenced", warning(Remedy{AskOperator,
 		"The cluster will neither read nor delete this. Delete it only if the disk's copy is newer than the objects, " +
 			"the prefix is this cluster's alone, and you do not need the records."}),
-		with(MetadataIncomplete, warning(giveOtherBrokers)),
-		with(OnAnotherBroker, note(giveOtherBrokers)))
+		when(MetadataIncomplete, warning(giveOtherBrokers)),
+		when(OnAnotherBroker, note(giveOtherBrokers)))
 )
 
 // Conditions of tiered storage.
@@ -47,8 +47,8 @@ var (
 		"them if the bucket keeps versions. Until then consumers fail at these offsets, unless the disk still has them."}
 )
 
-// OfObject assesses a finding about an object in a bucket, where the remedies for a broker's disk do not apply.
-func (f Finding) OfObject() Finding {
+// InBucket assesses a finding about an object in a bucket, where the remedies for a broker's disk do not apply.
+func (f Finding) InBucket() Finding {
 	switch {
 	case f.Code == Unreadable:
 	case f.Action == AcceptLoss:

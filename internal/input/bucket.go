@@ -24,17 +24,17 @@ type Bucket struct {
 	// Local is the partition in a log directory that it is joined to, or nil.
 	Local *logdir.Partition
 
-	// These are set once the partition is loaded. Others are the objects that belong to no remote segment.
-	Segments []*tiered.RemoteSegment
-	Others   []tiered.Object
-	Plan     *tiered.Plan
+	// These are set once the partition is loaded. OtherObjects are the objects that belong to no remote segment.
+	Segments     []*tiered.RemoteSegment
+	OtherObjects []tiered.Object
+	Plan         *tiered.Plan
 
 	resolver *resolver
 	view     *tiered.View
 	// entries is the listing of Dirs[0], if that was kept.
 	entries []store.Entry
-	// before is the broker's partition that limits the offsets to load, or nil. See Before.
-	before *logdir.Partition
+	// limitingLocal is the broker's partition that limits the offsets to load, or nil. See SourceBelow.
+	limitingLocal *logdir.Partition
 }
 
 // BucketOf is the tiered storage that a loaded partition is read from, or nil.
@@ -65,7 +65,7 @@ func (r *resolver) addBucket(dir string, entries []store.Entry) {
 	if b := r.bucketAt(dir, entries); r.options.Filter.mayKeep(b.Owner) {
 		r.Sources = append(r.Sources, Source{Bucket: b})
 	} else {
-		r.unpicked++
+		r.filteredOut++
 	}
 }
 
@@ -74,7 +74,7 @@ func (b *Bucket) newView() {
 	b.view.Options, b.view.Keys = b.resolver.files.Options, b.resolver.options.Keys
 }
 
-func (b *Bucket) failure(err error) error {
+func (b *Bucket) inputError(err error) error {
 	if pathErr, named := errors.AsType[*fs.PathError](err); named {
 		return logdir.InputError(pathErr.Path, err)
 	}
@@ -90,7 +90,7 @@ func (b *Bucket) load() (*logdir.Partition, error) {
 		return b.join()
 	}
 	p := b.newPartition()
-	known, from, until, err := b.limitsOf(b.before)
+	known, from, until, err := b.limitsOf(b.limitingLocal)
 	if err == nil {
 		err = b.plan(b.Segments, known, from)
 	}
@@ -98,14 +98,14 @@ func (b *Bucket) load() (*logdir.Partition, error) {
 		return nil, err
 	}
 	b.Plan.Trim(from, until)
-	b.fill(p)
+	b.addChosenSegments(p)
 	b.findOrphans(p, from, until)
 	// Each remote segment's epochs stop at its end, so only the last one's will do.
-	if n := len(b.Plan.Chosen); n > 0 && !b.Plan.Chosen[n-1].Cut() {
+	if n := len(b.Plan.Chosen); n > 0 && !b.Plan.Chosen[n-1].IsCut() {
 		p.EpochsFile = b.Plan.Chosen[n-1].Path(tiered.Epochs)
 	}
 	var names []string
-	for _, other := range b.Others {
+	for _, other := range b.OtherObjects {
 		names = append(names, filepath.Base(other.Path))
 	}
 	p.FindMisnamedLogs(names)
@@ -121,14 +121,14 @@ func (b *Bucket) filesWithView(dir string) *logdir.Files {
 	tree := store.NewTree(b.view)
 	tree.Meter = b.resolver.files.Tree.Meter
 	tree.Mount(dir, b.view)
-	return b.resolver.files.On(tree)
+	return b.resolver.files.WithTree(tree)
 }
 
 func (b *Bucket) plan(remoteSegments []*tiered.RemoteSegment, known epoch.History, logStart int64) (err error) {
-	planner := tiered.Planner{View: b.view, Segments: remoteSegments, Known: known}
+	planner := tiered.Planner{View: b.view, Segments: remoteSegments, LocalEpochs: known}
 	target := b.resolver.options.Target
 	if target != nil {
-		target = &tiered.Target{Value: target.Value, ByTime: target.ByTime, Floor: logStart, ReadAll: target.ReadAll}
+		target = &tiered.Target{Value: target.Value, ByTime: target.ByTime, LogStart: logStart, ReadAll: target.ReadAll}
 	}
 	// Skip manifests only over a network, where each costs a request.
 	if target != nil && !target.ReadAll && !target.ByTime && len(remoteSegments) > 0 && store.IsURL(b.Dirs[0]) {
@@ -142,8 +142,8 @@ func (b *Bucket) plan(remoteSegments []*tiered.RemoteSegment, known epoch.Histor
 	return err
 }
 
-// fill makes the chosen remote segments the partition's files.
-func (b *Bucket) fill(p *logdir.Partition) {
+// addChosenSegments makes the chosen remote segments the partition's files.
+func (b *Bucket) addChosenSegments(p *logdir.Partition) {
 	for _, rs := range b.Plan.Chosen {
 		file := fileAt(rs.Path(tiered.Log))
 		file.Offset = rs.Base
@@ -165,7 +165,7 @@ func (b *Bucket) fill(p *logdir.Partition) {
 		}
 	}
 	if p.Topic, p.Number = b.Topic, b.Partition; b.TopicID != "" {
-		p.TopicIDFile = p.Child(sidefile.TopicIDName)
+		p.TopicIDFile = p.FilePath(sidefile.TopicIDName)
 		b.view.AddFile(p.TopicIDFile, sidefile.EncodeTopicID(b.TopicID))
 	}
 }

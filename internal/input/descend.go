@@ -39,7 +39,7 @@ func (r *resolver) descend(dir, resolved string, contents logdir.Listing) {
 	}
 	r.checkLinks(dir, contents)
 	place := len(r.LogDirs)
-	if holdsPartitions := r.enter(r.children(dir, resolved, contents, logDir)); logDir.HasBrokerFiles || holdsPartitions {
+	if holdsPartitions := r.descendInto(r.children(dir, resolved, contents, logDir)); logDir.HasBrokerFiles || holdsPartitions {
 		logDir.SetListing(contents)
 		r.LogDirs = slices.Insert(r.LogDirs, place, logDir)
 	}
@@ -58,8 +58,8 @@ func (r *resolver) reportForeign(dir string, contents logdir.Listing) bool {
 	for _, name := range contents.Files {
 		elements[len(elements)-1] = name
 		if err := foreign.CheckName(elements); err != nil {
-			if !r.metForeign {
-				r.metForeign = true
+			if !r.foreignReported {
+				r.foreignReported = true
 				r.fail(store.Join(dir, name), err)
 			}
 			return true
@@ -68,7 +68,7 @@ func (r *resolver) reportForeign(dir string, contents logdir.Listing) bool {
 	return false
 }
 
-type child struct {
+type subdir struct {
 	path, resolved string
 	name           format.DirName
 	named          bool
@@ -77,8 +77,8 @@ type child struct {
 	hasOwner bool
 	// inTopic says that it lies in the directory of a topic in a bucket.
 	inTopic bool
-	// unpicked says that, by its name, the directory is not one that was asked for.
-	unpicked bool
+	// filteredOut says that, by its name, the directory is not one that was asked for.
+	filteredOut bool
 
 	listed   bool
 	contents logdir.Listing
@@ -86,11 +86,11 @@ type child struct {
 }
 
 // children gives the directories worth entering, in the order of topic and partition.
-func (r *resolver) children(dir, resolved string, contents logdir.Listing, logDir *logdir.LogDir) []child {
-	var children []child
+func (r *resolver) children(dir, resolved string, contents logdir.Listing, logDir *logdir.LogDir) []subdir {
+	var children []subdir
 	parent, pick := filepath.Base(resolved), r.options.Filter.forDirs(contents.Dirs)
 	for _, entry := range contents.Dirs {
-		c := child{path: store.Join(dir, entry.Name), resolved: store.Join(resolved, entry.Name)}
+		c := subdir{path: store.Join(dir, entry.Name), resolved: store.Join(resolved, entry.Name)}
 		if entry.Link {
 			c.resolved = store.RealPath(c.resolved)
 		}
@@ -102,13 +102,13 @@ func (r *resolver) children(dir, resolved string, contents logdir.Listing, logDi
 		}
 		if c.name.State != "" || !c.named && logDir.HasBrokerFiles {
 			if !c.named && pick.matchesPrefix(entry.Name) || c.named && pick.Matches(c.name.Topic, c.name.Partition) {
-				r.Skipped = append(r.Skipped, c.path)
+				r.SkippedDirs = append(r.SkippedDirs, c.path)
 			}
 			continue
 		}
 		var sure bool
-		if c.unpicked, sure = pick.leavesOut(entry.Name, &c); c.unpicked && (sure || logDir.HasBrokerFiles) {
-			r.unpicked++
+		if c.filteredOut, sure = pick.excludesDir(entry.Name, &c); c.filteredOut && (sure || logDir.HasBrokerFiles) {
+			r.filteredOut++
 			continue
 		}
 		switch {
@@ -119,8 +119,8 @@ func (r *resolver) children(dir, resolved string, contents logdir.Listing, logDi
 		}
 		children = append(children, c)
 	}
-	slices.SortStableFunc(children, func(a, b child) int {
-		return cmp.Or(falseFirst(a.unpicked, b.unpicked), strings.Compare(a.name.Topic, b.name.Topic), cmp.Compare(a.name.Partition, b.name.Partition))
+	slices.SortStableFunc(children, func(a, b subdir) int {
+		return cmp.Or(falseFirst(a.filteredOut, b.filteredOut), strings.Compare(a.name.Topic, b.name.Topic), cmp.Compare(a.name.Partition, b.name.Partition))
 	})
 	return children
 }
@@ -135,24 +135,24 @@ func falseFirst(a, b bool) int {
 	return 1
 }
 
-// enter descends into the children, and reports whether any is a broker's partition.
+// descendInto descends into the children, and reports whether any is a broker's partition.
 // Once it knows what the first children hold, it does not list others that are named alike.
-func (r *resolver) enter(children []child) (holdsPartitions bool) {
+func (r *resolver) descendInto(children []subdir) (holdsPartitions bool) {
 	holdsRemoteSegments := false
-	needsListing := func(c *child) bool {
+	needsListing := func(c *subdir) bool {
 		switch {
-		case c.hasOwner && (c.inTopic || holdsRemoteSegments), c.unpicked && holdsPartitions && store.IsURL(c.path):
+		case c.hasOwner && (c.inTopic || holdsRemoteSegments), c.filteredOut && holdsPartitions && store.IsURL(c.path):
 			return false
-		case r.metForeign && foreign.IsHashPrefix(c.name.Topic):
+		case r.foreignReported && foreign.IsHashPrefix(c.name.Topic):
 			return false
 		}
 		return true
 	}
 	const largestWindow = 256
 	for size := 1; len(children) > 0; size = min(4*size, largestWindow) {
-		// Those that are not picked come last, and wait for what the others turn out to be.
+		// Those that are filtered out come last, and wait for what the others turn out to be.
 		n := 1
-		for n < min(size, len(children)) && children[n].unpicked == children[0].unpicked {
+		for n < min(size, len(children)) && children[n].filteredOut == children[0].filteredOut {
 			n++
 		}
 		window := children[:n]
@@ -160,8 +160,8 @@ func (r *resolver) enter(children []child) (holdsPartitions bool) {
 		for i := range window {
 			switch c := &window[i]; {
 			case r.visited[c.resolved]:
-			case !c.listed && c.unpicked:
-				r.unpicked++
+			case !c.listed && c.filteredOut:
+				r.filteredOut++
 			case !c.listed && c.hasOwner:
 				r.visited[c.resolved] = true
 				r.addBucket(c.path, nil)
@@ -180,7 +180,7 @@ func (r *resolver) enter(children []child) (holdsPartitions bool) {
 	return holdsPartitions
 }
 
-func (r *resolver) listAll(children []child, needed func(*child) bool) {
+func (r *resolver) listAll(children []subdir, needed func(*subdir) bool) {
 	listers := 4
 	if store.IsURL(children[0].path) {
 		// These wait for a server, and not for a core.

@@ -11,20 +11,20 @@ import (
 	"kseg/internal/store/tiered"
 )
 
-// parent is the directory of a file that was asked for by name.
-type parent struct {
+// parentDir is the directory of a file that was asked for by name.
+type parentDir struct {
 	// siblings is set for an ordinary directory, and remote for one in tiered storage.
 	siblings *logdir.Siblings
 	remote   *Source
 }
 
-func (r *resolver) parent(dir string) *parent {
+func (r *resolver) parentAt(dir string) *parentDir {
 	if r.parents[dir] != nil {
 		return r.parents[dir]
 	}
 	// The file is read even if its directory cannot be listed. The store's Meter has the failure.
 	contents, _ := r.files.List(dir)
-	if r.parents[dir] = new(parent); tiered.HoldsRemoteSegments(contents.Files) {
+	if r.parents[dir] = new(parentDir); tiered.HoldsRemoteSegments(contents.Files) {
 		r.parents[dir].remote = &Source{Bucket: r.bucketAt(dir, contents.Entries)}
 	} else {
 		r.parents[dir].siblings = r.lister.Siblings(dir, contents)
@@ -37,7 +37,7 @@ func (r *resolver) addFile(path string) error {
 	if err := r.checkForeign(path); err != nil {
 		return err
 	}
-	parentDir := r.parent(cmp.Or(dir, "."))
+	parentDir := r.parentAt(cmp.Or(dir, "."))
 	switch _, isObject := tiered.ParseObjectName(name); {
 	case parentDir.remote == nil:
 		r.add(parentDir.siblings.File(path))

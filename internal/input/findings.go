@@ -19,7 +19,7 @@ func (b *Bucket) Findings(p *logdir.Partition) []finding.Finding {
 		found = append(found, divergedSegment(p, stale))
 	}
 	for _, rs := range b.Plan.Chosen {
-		if rs.Corrupt != nil {
+		if rs.ManifestErr != nil {
 			found = append(found, CorruptManifest(p, rs).With(finding.FileIgnored))
 		}
 		for _, chunk := range rs.BadChunks() {
@@ -36,15 +36,15 @@ func (b *Bucket) Findings(p *logdir.Partition) []finding.Finding {
 
 // missingStart reports the offsets that a joined partition should begin with, and does not.
 func missingStart(p *logdir.Partition) (finding.Finding, bool) {
-	first, last, lacks := p.OnlyRemote()
+	first, last, lacks := p.OffsetsBelowLocal()
 	for _, orphan := range p.OrphanedIndexes {
 		last = min(last, orphan.Offset-1)
 	}
 	message := fmt.Sprintf("The log starts at offset %d, but neither the log directory nor the bucket has anything below %d.", first, last+1)
-	return p.Finding(finding.UploadMissing, p.Dir, message).Offsets(first, last).WithIf(p.Running(), finding.BrokerRunning), lacks && first <= last
+	return p.Finding(finding.UploadMissing, p.Dir, message).Offsets(first, last).WithIf(p.RunningOrCrashed(), finding.BrokerRunning), lacks && first <= last
 }
 
-func divergedSegment(p *logdir.Partition, stale tiered.Stale) finding.Finding {
+func divergedSegment(p *logdir.Partition, stale tiered.StaleSegment) finding.Finding {
 	what := "This remote segment"
 	if stale.OnDisk {
 		what = "This segment"
@@ -56,6 +56,6 @@ func divergedSegment(p *logdir.Partition, stale tiered.Stale) finding.Finding {
 
 // CorruptManifest reports a remote segment whose manifest cannot be parsed.
 func CorruptManifest(p *logdir.Partition, rs *tiered.RemoteSegment) finding.Finding {
-	message := fmt.Sprintf("The manifest cannot be used: %v. kseg reads the log without it.", rs.Corrupt)
+	message := fmt.Sprintf("The manifest cannot be used: %v. kseg reads the log without it.", rs.ManifestErr)
 	return p.Finding(finding.ManifestCorrupt, rs.Path(tiered.Manifest), message).Offsets(rs.Base, max(rs.End, rs.Base))
 }

@@ -37,12 +37,12 @@ type Source struct {
 	Partition *logdir.Partition
 	// Bucket, unless nil, has remote segments that Load has yet to list. A bucket can have
 	// more objects than memory has room for, so that is done for one partition at a time.
-	Bucket *Bucket
-	named  bool
+	Bucket      *Bucket
+	namedByPath bool
 }
 
 // Named reports whether a path is the partition itself, or one of its files.
-func (s Source) Named() bool { return s.named }
+func (s Source) Named() bool { return s.namedByPath }
 
 // Dir is the partition's directory.
 func (s Source) Dir() string {
@@ -62,12 +62,12 @@ type Result struct {
 	logdir.Found
 	// Tiered is the tiered storage that Options.Remote names, or nil.
 	Tiered *Tiered
-	// Chosen are the replicas that Options.BestReplica has preferred to others.
-	Chosen []cluster.Replica
-	// Repeated are the partitions that it has left several copies of, since they are not replicas.
-	Repeated []kafka.TopicPartition
-	// Skipped are the directories that were passed over, though they may hold records.
-	Skipped []string
+	// ChosenReplicas are the replicas that Options.BestReplica has preferred to others.
+	ChosenReplicas []cluster.Replica
+	// RepeatedPartitions are the partitions that it has left several copies of, since they are not replicas.
+	RepeatedPartitions []kafka.TopicPartition
+	// SkippedDirs are the directories that were passed over, though they may hold records.
+	SkippedDirs []string
 
 	files *logdir.Files
 }
@@ -105,9 +105,9 @@ func (r *Result) SetSources(sources []Source) {
 	}
 }
 
-// SkippedBytes is the size of the files in the Skipped directories, as far as they can be listed.
+// SkippedBytes is the size of the files in SkippedDirs, as far as they can be listed.
 func (r Result) SkippedBytes() (total int64) {
-	for _, dir := range r.Skipped {
+	for _, dir := range r.SkippedDirs {
 		contents, _ := r.files.List(dir)
 		for _, name := range contents.Files {
 			if info, err := r.files.Stat(store.Join(dir, name)); err == nil {

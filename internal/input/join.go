@@ -29,7 +29,7 @@ type Tiered struct {
 func (r *resolver) join() {
 	options := *r.options
 	if len(r.LogDirs) == 0 {
-		options.Filter = pickOf(r.Sources)
+		options.Filter = filterOf(r.Sources)
 	}
 	if len(r.LogDirs) == 0 && !options.Filter.Narrows() {
 		if len(r.Failures) == 0 && !r.options.Filter.KeepInternal {
@@ -46,7 +46,7 @@ func (r *resolver) join() {
 			remote.Failures[i] = logdir.InputError(path, errNoRemoteSegments)
 		}
 	}
-	if len(remote.Sources)+len(remote.Failures)+remote.unpicked == 0 {
+	if len(remote.Sources)+len(remote.Failures)+remote.filteredOut == 0 {
 		remote.fail(strings.Join(options.Remote, ", "), errNoRemoteSegments)
 	}
 	if len(remote.Failures) > 0 {
@@ -80,8 +80,8 @@ func (s Source) joinable() bool {
 	return s.OnDisk() && s.Partition.RequestedFile == nil && s.Partition.Topic != ""
 }
 
-// pickOf is a Pick of the partitions that can be joined.
-func pickOf(sources []Source) (pick Filter) {
+// filterOf is a Filter for the partitions that can be joined.
+func filterOf(sources []Source) (pick Filter) {
 	for _, s := range sources {
 		if p := s.Partition; s.joinable() {
 			pick.Topics, pick.Partitions = append(pick.Topics, p.Topic), append(pick.Partitions, p.Number)
@@ -103,7 +103,7 @@ func (r *resolver) bucketFor(p *logdir.Partition, byID map[tiered.Owner][]*Bucke
 			return nil, fmt.Errorf("both %s and %s may be its bucket; give --remote the one that is", buckets[0].Dirs[0], buckets[1].Dirs[0])
 		}
 	}
-	if _, _, lacks := p.OnlyRemote(); len(buckets) == 0 && !lacks {
+	if _, _, lacks := p.OffsetsBelowLocal(); len(buckets) == 0 && !lacks {
 		return nil, nil
 	}
 	b := &Bucket{Owner: tiered.Owner{Topic: p.Topic, Partition: p.Number, TopicID: id}, Local: p, resolver: r}
@@ -133,7 +133,7 @@ func (b *Bucket) join() (*logdir.Partition, error) {
 		return nil, err
 	}
 	b.Plan.Trim(logStart, until)
-	b.fill(p)
+	b.addChosenSegments(p)
 	for _, segment := range own {
 		p.AppendSegment(new(*segment))
 	}
@@ -153,9 +153,9 @@ func (b *Bucket) join() (*logdir.Partition, error) {
 	return p, nil
 }
 
-// Before gives a source that loads only the offsets which a broker's partition lacks, and uses its leader epochs.
-func (b Bucket) Before(local *logdir.Partition) Source {
-	b.before = local
+// SourceBelow gives a source that loads only the offsets which a broker's partition lacks, and uses its leader epochs.
+func (b Bucket) SourceBelow(local *logdir.Partition) Source {
+	b.limitingLocal = local
 	return Source{Bucket: &b}
 }
 
@@ -176,7 +176,7 @@ func (b *Bucket) limitsOf(local *logdir.Partition) (known epoch.History, from, u
 		if !last.Finished() || !last.Has(tiered.Log) {
 			continue
 		}
-		err = b.view.Describe(b.resolver.files.Context(), last)
+		err = b.view.Inspect(b.resolver.files.Context(), last)
 		laterLeader := len(known) > 0 && last.Epochs.Last() > known.Last()
 		if laterLeader || last.End >= segments[len(segments)-1].Offset && last.End >= local.LogEnd().Offset {
 			return known, from, math.MaxInt64, err
@@ -210,8 +210,8 @@ func (b *Bucket) JoinedTo(local *logdir.Partition) (*logdir.Partition, error) {
 	return b.loadAgain(&r, local)
 }
 
-// Alone is the partition that the bucket gives without Local, and so has the offsets that both hold.
-func (b *Bucket) Alone() (*logdir.Partition, error) {
+// WithoutLocal is the partition that the bucket gives without Local, and so has the offsets that both hold.
+func (b *Bucket) WithoutLocal() (*logdir.Partition, error) {
 	r := *b.resolver
 	return b.loadAgain(&r, nil)
 }

@@ -45,19 +45,19 @@ func (r Result) Load() logdir.Found {
 	all := r.Found
 	all.Partitions, all.Failures = nil, slices.Clone(r.Failures)
 	for _, s := range r.Sources {
-		loaded := Readable(s.Load())
+		loaded := WithoutUnsupported(s.Load())
 		all.Partitions, all.Failures = append(all.Partitions, loaded.Partitions...), append(all.Failures, loaded.Failures...)
 		all.LogDirs = append(all.LogDirs, loaded.LogDirs...)
 	}
 	return all
 }
 
-// Readable makes one failure of each partition whose remote segments are all in a format that kseg cannot read.
-func Readable(found logdir.Found) logdir.Found {
+// WithoutUnsupported makes one failure of each partition whose remote segments are all in a format that kseg cannot read.
+func WithoutUnsupported(found logdir.Found) logdir.Found {
 	all := found.Partitions
 	found.Partitions = make([]*logdir.Partition, 0, len(all))
 	for _, p := range all {
-		if err := Unsupported(p); err != nil {
+		if err := UnsupportedError(p); err != nil {
 			if found.Failures, p = append(found.Failures, err), BucketOf(p).Local; p == nil {
 				continue
 			}
@@ -67,8 +67,8 @@ func Readable(found logdir.Found) logdir.Found {
 	return found
 }
 
-// Unsupported is why none of a partition's remote segments can be read, though they may be valid.
-func Unsupported(p *logdir.Partition) error {
+// UnsupportedError is why none of a partition's remote segments can be read, though they may be valid.
+func UnsupportedError(p *logdir.Partition) error {
 	b := BucketOf(p)
 	if b == nil || len(b.Plan.Chosen) == 0 || slices.ContainsFunc(b.Plan.Chosen, func(rs *tiered.RemoteSegment) bool { return rs.Unsupported == nil }) {
 		return nil
@@ -100,12 +100,12 @@ func (s Source) Load() logdir.Found {
 			return other.Load()
 		}
 		remoteSegments, others := tiered.Group(dir, contents.Entries)
-		b.Segments, b.Others = append(b.Segments, remoteSegments...), append(b.Others, others...)
+		b.Segments, b.OtherObjects = append(b.Segments, remoteSegments...), append(b.OtherObjects, others...)
 	}
 	loaded, err := b.load()
 	switch {
 	case err != nil:
-		return logdir.Found{Failures: []error{b.failure(err)}}
+		return logdir.Found{Failures: []error{b.inputError(err)}}
 	case !r.options.Filter.keeps(loaded.Topic, loaded.Number) && !r.inBucket:
 		return logdir.Found{}
 	}

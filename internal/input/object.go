@@ -17,7 +17,7 @@ import (
 // addInsideIndexes takes a path that goes on inside an .indexes object.
 func (r *resolver) addInsideIndexes(path string) error {
 	object := store.Parent(path)
-	parentDir := r.parent(store.Parent(object))
+	parentDir := r.parentAt(store.Parent(object))
 	if parentDir.remote == nil {
 		return fs.ErrNotExist
 	}
@@ -30,7 +30,7 @@ func (r *resolver) addObject(path, part string, source *Source) error {
 	if source.Bucket != nil {
 		loaded := source.Load()
 		if len(loaded.Partitions) == 0 {
-			r.Failures, r.unpicked = append(r.Failures, loaded.Failures...), r.unpicked+1
+			r.Failures, r.filteredOut = append(r.Failures, loaded.Failures...), r.filteredOut+1
 			return nil
 		}
 		*source = Source{Partition: loaded.Partitions[0]}
@@ -63,7 +63,7 @@ func (r *resolver) addObject(path, part string, source *Source) error {
 		p.RequestedFile = &given
 	}
 	if bucket.Plan.SegmentAt(name.Base) == remoteSegments[at+i] {
-		p.PartOf(source.Partition)
+		p.SetWhole(source.Partition)
 	}
 	r.add(p)
 	return nil
@@ -81,12 +81,12 @@ func (b *Bucket) OneSegment(planned *tiered.RemoteSegment) (*logdir.Partition, e
 	remoteSegments := []*tiered.RemoteSegment{rs}
 	b = &Bucket{Owner: b.Owner, Dirs: b.Dirs[:1], Segments: remoteSegments, Plan: &tiered.Plan{Chosen: remoteSegments}, resolver: b.resolver}
 	b.newView()
-	if err := b.view.Describe(b.resolver.files.Context(), rs); err != nil {
+	if err := b.view.Inspect(b.resolver.files.Context(), rs); err != nil {
 		return nil, err
 	}
 	rs.Unsupported = cmp.Or(rs.Unsupported, planned.Unsupported)
 	one := b.newPartition()
-	b.fill(one)
+	b.addChosenSegments(one)
 	one.RequestedFile, one.Standalone = &one.Segments[0].File, true
 	return one, nil
 }

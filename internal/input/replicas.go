@@ -15,7 +15,7 @@ func (r *Result) keepNode(id int32) bool {
 	isOther := func(dir *logdir.LogDir) bool { return dir == nil || dir.Meta().NodeID != id }
 	r.Sources = slices.DeleteFunc(r.Sources, func(s Source) bool { return s.OnDisk() && isOther(s.Partition.LogDir) })
 	r.LogDirs, r.SiblingDirs = slices.DeleteFunc(r.LogDirs, isOther), slices.DeleteFunc(r.SiblingDirs, isOther)
-	r.Skipped = slices.DeleteFunc(r.Skipped, func(path string) bool {
+	r.SkippedDirs = slices.DeleteFunc(r.SkippedDirs, func(path string) bool {
 		return !slices.ContainsFunc(slices.Concat(r.LogDirs, r.SiblingDirs), func(dir *logdir.LogDir) bool { return store.Join(dir.Path, filepath.Base(path)) == path })
 	})
 	return slices.ContainsFunc(r.Sources, Source.OnDisk) || len(r.LogDirs) > 0
@@ -32,7 +32,7 @@ func (r *Result) keepBestReplicas() {
 	byName := map[kafka.TopicPartition][]*replicaSet{}
 	for _, s := range r.Sources {
 		p := s.Partition
-		if s.named || !s.OnDisk() || p.Topic == "" {
+		if s.namedByPath || !s.OnDisk() || p.Topic == "" {
 			kept = append(kept, s)
 			continue
 		}
@@ -44,7 +44,7 @@ func (r *Result) keepBestReplicas() {
 			continue
 		}
 		if len(others) == 1 {
-			r.Repeated = append(r.Repeated, p.Name())
+			r.RepeatedPartitions = append(r.RepeatedPartitions, p.Name())
 		}
 		set := &replicaSet{len(kept), []*logdir.Partition{p}}
 		kept, sets, byName[p.Name()] = append(kept, s), append(sets, set), append(others, set)
@@ -52,7 +52,7 @@ func (r *Result) keepBestReplicas() {
 	for _, set := range sets {
 		if len(set.copies) > 1 {
 			best := cluster.Rank(set.copies, -1)[0]
-			kept[set.at].Partition, r.Chosen = best.Partition, append(r.Chosen, best)
+			kept[set.at].Partition, r.ChosenReplicas = best.Partition, append(r.ChosenReplicas, best)
 		}
 	}
 	r.Sources = kept

@@ -29,21 +29,21 @@ type resolver struct {
 	cache   *tiered.Cache
 	lister  *logdir.Lister
 	// parents has the directory of each named file, so that many files cost one listing.
-	parents map[string]*parent
+	parents map[string]*parentDir
 	visited map[string]bool
 	// inBucket says that every directory of segments is one of remote segments.
 	inBucket bool
-	// unpicked counts what the Pick has left out.
-	unpicked int
-	// metForeign says that an object in a foreign format has been reported for the current path.
-	metForeign bool
+	// filteredOut counts what the Filter has left out.
+	filteredOut int
+	// foreignReported says that an object in a foreign format has been reported for the current path.
+	foreignReported bool
 	// keptListing says that one Bucket keeps its listing. To save memory, no other does.
 	keptListing bool
 	usedStdin   bool
 }
 
 func newResolver(files *logdir.Files, options *Options, cache *tiered.Cache) *resolver {
-	return &resolver{Result: Result{files: files}, options: options, cache: cache, lister: files.NewLister(), parents: map[string]*parent{}, visited: map[string]bool{}}
+	return &resolver{Result: Result{files: files}, options: options, cache: cache, lister: files.NewLister(), parents: map[string]*parentDir{}, visited: map[string]bool{}}
 }
 
 func (r *resolver) fail(path string, err error) {
@@ -57,13 +57,13 @@ func (r *resolver) resolveAll(paths []string) {
 			r.fail(path, err)
 		}
 		for i, s := range r.Sources[before:] {
-			r.Sources[before+i].named = s.Partition != nil && s.Partition.Path() == path
+			r.Sources[before+i].namedByPath = s.Partition != nil && s.Partition.Path() == path
 		}
 	}
 }
 
 func (r *resolver) resolve(path string) error {
-	if err := r.files.Enter(path); err != nil {
+	if err := r.files.MountPath(path); err != nil {
 		return err
 	}
 	if path == store.Stdin && !r.files.Tree.Mounted(path) {
@@ -90,9 +90,9 @@ func (r *resolver) resolve(path string) error {
 }
 
 func (r *resolver) resolveDir(path string, contents logdir.Listing) error {
-	met := func() int { return len(r.Sources) + len(r.Failures) + r.unpicked }
+	met := func() int { return len(r.Sources) + len(r.Failures) + r.filteredOut }
 	before, dirs := met(), len(r.LogDirs)
-	r.visited, r.metForeign = map[string]bool{}, false
+	r.visited, r.foreignReported = map[string]bool{}, false
 	r.descend(path, store.RealPath(path), contents)
 	formatted := func(d *logdir.LogDir) bool { return d.Meta().Exists }
 	switch {
@@ -123,13 +123,13 @@ func (r *resolver) resolvePrefix(path string, notThere error) error {
 	return r.resolveDir(dir, logdir.NewListing(entries))
 }
 
-// add takes a partition, if it is picked.
+// add takes a partition, if the Filter keeps it.
 func (r *resolver) add(p *logdir.Partition) {
 	if r.options.Filter.keeps(p.Topic, p.Number) {
 		r.Sources = append(r.Sources, Source{Partition: p})
 		return
 	}
-	if r.unpicked++; p.LogDir != nil && !slices.Contains(r.SiblingDirs, p.LogDir) {
+	if r.filteredOut++; p.LogDir != nil && !slices.Contains(r.SiblingDirs, p.LogDir) {
 		r.SiblingDirs = append(r.SiblingDirs, p.LogDir)
 	}
 }

@@ -34,7 +34,7 @@ var ErrNoLogs = errors.New("has no summary of the transactions and commits; take
 
 // Compare finds where the leaders' logs disagree with each other. A partition that is not among leaders is
 // taken to be on a node that was not given. coordinators counts the partitions of __transaction_state,
-// and now is the time for new records. endInFlight is agree.Across.EndInFlight. It has one node's Logs in memory at a time.
+// and now is the time for new records. endInFlight is agree.ClusterComparison.EndInFlight. It has one node's Logs in memory at a time.
 func Compare(now time.Time, nodes []*Node, leaders []Leader, coordinators int32, endInFlight bool) (*Comparison, error) {
 	byName, led := make(map[kafka.TopicPartition]*Leader, len(leaders)), map[*Node][]*Leader{}
 	// holed has the summaries that are needed to fill a leader's holes.

@@ -169,7 +169,7 @@ func eachLine(path string, take func(*line) error, types ...string) error {
 
 var errInvalid = errors.New("a field is missing or out of range")
 
-// Read reads a file for which Is holds. It skips the types of line and the fields that it does not know.
+// Read reads a file that IsFile accepts. It skips the types of line and the fields that it does not know.
 func Read(path string) (*Node, error) {
 	var n *Node
 	err := eachLine(path, func(l *line) error {

@@ -68,7 +68,7 @@ func Take(ctx context.Context, options verify.Options, of *cluster.Node, partiti
 // cleanShutdownEpoch follows CleanShutdownFileHandler, to which a file that it cannot read is no clean shutdown.
 func cleanShutdownEpoch(dir *logdir.LogDir) int64 {
 	content := struct{ BrokerEpoch int64 }{-1}
-	if !dir.Clean {
+	if !dir.CleanShutdown {
 		return -1
 	}
 	if data, err := dir.Files.ReadFile(store.Join(dir.Path, sidefile.CleanShutdownName)); err != nil || json.Unmarshal(data, &content) != nil {

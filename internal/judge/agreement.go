@@ -102,7 +102,7 @@ func (c *Cluster) addDisagreements(found []finding.Finding, partitions map[kafka
 	for _, n := range c.Nodes {
 		n.Findings = slices.DeleteFunc(n.Findings, func(f finding.Finding) bool {
 			// A running node has seen that its own logs did not grow, which inventories cannot show.
-			return f.Code.Disagreement() && (!n.Running || reported[subjectOf(f)])
+			return f.Code.IsDisagreement() && (!n.Running || reported[subjectOf(f)])
 		})
 	}
 }

@@ -15,7 +15,7 @@ func (c *Cluster) findLeaderCandidates(p *Partition) {
 			continue
 		}
 		for _, id := range c.candidates(v, t, a) {
-			// A log that is so unlikely to win adds to the worst case, but gives no hope.
+			// A metadata log that needs an empty voter is unlikely to win, so only its candidates that lack records count.
 			if !v.needsEmptyVoter || !slices.ContainsFunc(p.Replicas, func(r *Replica) bool { return r.Node.ID == id && !r.Stray && len(r.LackedOffsets) == 0 }) {
 				p.Candidates = append(p.Candidates, id)
 			}

@@ -241,7 +241,7 @@ func (c *Cluster) checkMissingNodes() {
 	message := fmt.Sprintf("Not given, though named in the metadata log: %s. Voters among them: %d of %d. Partitions that one of them may lead: %d.",
 		nodeNames(c.MissingNodes), voters, len(c.Voters), mayLead)
 	if len(unseen) > 0 {
-		message += " No other node has " + finding.FirstOf(unseen, 5) + "."
+		message += " No other node has " + finding.JoinFirst(unseen, 5) + "."
 	}
 	c.report(Unknown, finding.New(finding.NodeMissing, c.newestMetadata.path(), message).WithIf(mayLead == 0 && 2*voters < max(1, len(c.Voters)), finding.Harmless))
 }
@@ -258,7 +258,7 @@ func (c *Cluster) checkLostDisks() {
 	}
 	for _, n := range c.Nodes {
 		if names := absent[n]; len(names) > 0 {
-			message := fmt.Sprintf("Node %d has lost a log directory, or was formatted again. It has no copy of %s.", n.ID, finding.FirstOf(names, 2))
+			message := fmt.Sprintf("Node %d has lost a log directory, or was formatted again. It has no copy of %s.", n.ID, finding.JoinFirst(names, 2))
 			c.report(Doubtful, finding.New(finding.PartitionMissing, n.Dirs[0].Path, message).With(finding.Unconfirmed))
 		}
 	}
@@ -270,5 +270,5 @@ func nodeNames(ids []int32) string {
 	if len(ids) == 1 {
 		return fmt.Sprintf("node %d", ids[0])
 	}
-	return "nodes " + finding.FirstOf(strings.Split(metadata.JoinNodes(ids), ","), 10)
+	return "nodes " + finding.JoinFirst(strings.Split(metadata.JoinNodes(ids), ","), 10)
 }

@@ -15,7 +15,7 @@ const maxFetchLagMs = 3000
 // A power cut leaves more: a checkpoint beyond a log's end, or a replica without records from well before its node's last write.
 func (c *Cluster) onlyFollowerLag() (behind bool) {
 	for _, n := range c.Nodes {
-		if slices.ContainsFunc(n.Findings, func(f finding.Finding) bool { return isError(f) && !f.Code.Disagreement() }) {
+		if slices.ContainsFunc(n.Findings, func(f finding.Finding) bool { return isError(f) && !f.Code.IsDisagreement() }) {
 			return false
 		}
 	}

@@ -24,7 +24,7 @@ type Loss struct {
 
 func (c *Cluster) findLosses(p *Partition) {
 	if p.TopicPartition == cluster.MetadataPartition {
-		// checkMetadataTruncation covers the election, and a snapshot makes up for what is below it.
+		// checkMetadataTruncation covers the election, and the snapshot has the records below its end.
 		p.findLostOffsets(c.newestMetadata.SnapshotEnd)
 	} else if p.Deleted = !c.topicStillExists(p); !p.Deleted {
 		c.findStrayTopic(p)
@@ -63,7 +63,7 @@ func (c *Cluster) topicStillExists(p *Partition) bool {
 }
 
 func (p *Partition) addLoss(outcome Outcome, f finding.Finding, offsets cluster.Ranges) {
-	loss := Loss{f.In(p.TopicPartition), outcome, offsets, -1, -1}
+	loss := Loss{f.InPartition(p.TopicPartition), outcome, offsets, -1, -1}
 	if f.Severity < finding.Error {
 		loss.Outcome = Doubtful
 	}
@@ -286,5 +286,5 @@ func describeOffsets(offsets cluster.Ranges) string {
 	for _, r := range offsets {
 		parts = append(parts, fmt.Sprintf("%d-%d", r.First, r.End-1))
 	}
-	return "offsets " + finding.FirstOf(parts, 4)
+	return "offsets " + finding.JoinFirst(parts, 4)
 }

@@ -125,7 +125,7 @@ func (p *Partition) compareReplicas() {
 	}
 }
 
-// markGapsAsHoles does so for the gaps above every replica's cleaner offset. A follower copies its leader's gaps, so its own offset does not tell.
+// markGapsAsHoles takes the gaps above every replica's cleaner offset for lost offsets. A follower copies its leader's gaps, so its own offset does not tell.
 func (p *Partition) markGapsAsHoles() {
 	cleanedUpTo := int64(0)
 	for _, r := range p.Replicas {

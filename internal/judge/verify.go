@@ -16,7 +16,7 @@ import (
 )
 
 // Verify is verify.Check for disks and inventories together. If they are several nodes of one
-// cluster, it also judges that, and adds its findings to the result. Otherwise the Cluster is Alone, or nil.
+// cluster, it also judges that, and adds its findings to the result. Otherwise the Cluster has OneNodeGiven, or is nil.
 func Verify(ctx context.Context, options verify.Options, found logdir.Found, nodes []*inventory.Node) (*verify.Result, *Cluster, error) {
 	disks := cluster.Nodes(found.LogDirs)
 	id, notCompared := chooseCluster(disks, nodes)
@@ -70,7 +70,7 @@ func WholeCluster(ctx context.Context, options verify.Options, found logdir.Foun
 	return newCluster(nodes, true)
 }
 
-// ClusterInventories gives the inventories that Whole judges, in order of node.
+// ClusterInventories gives the inventories that WholeCluster judges, in order of node.
 func ClusterInventories(ctx context.Context, options verify.Options, found logdir.Found, nodes []*inventory.Node) ([]*inventory.Node, error) {
 	// Notes decide nothing, and take much of the memory for a cluster that crashed.
 	for _, n := range nodes {

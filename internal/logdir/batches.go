@@ -112,5 +112,5 @@ func (p *Partition) LogEnd() epoch.OffsetAndEpoch {
 
 // GrewBeyond reports whether a running broker has written to the partition since it was read up to end.
 func (p *Partition) GrewBeyond(end int64) bool {
-	return p.Running() && (p.ListingChanged() || p.LogEnd().Offset > end)
+	return p.RunningOrCrashed() && (p.ListingChanged() || p.LogEnd().Offset > end)
 }

@@ -19,8 +19,8 @@ func (in *openFile) readAll(size, limit int64) ([]byte, error) {
 	if size > limit {
 		return nil, &TooLargeError{limit}
 	}
-	if in.whole != nil && in.stream == nil {
-		return in.whole, nil
+	if in.allBytes != nil && in.stream == nil {
+		return in.allBytes, nil
 	}
 	data := make([]byte, size)
 	n, err := io.ReadFull(in.reader(), data)
@@ -33,7 +33,7 @@ func (in *openFile) readAll(size, limit int64) ([]byte, error) {
 
 // ReadIndex reads a whole .index, .timeindex or .txnindex into contents.
 func (f *Files) ReadIndex(path string, kind format.FileKind, contents *index.Contents) error {
-	in, size, err := f.openMeasured(path, indexLimit)
+	in, size, err := f.openWithSize(path, indexLimit)
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (f *Files) ReadRequestedIndex(file File, contents *index.Contents) error {
 // ReadSnapshot reads a producer snapshot. corrupt is what is wrong with its
 // bytes, and err why there are none.
 func (f *Files) ReadSnapshot(path string) (producers []index.Producer, size int64, corrupt, err error) {
-	in, size, err := f.openMeasured(path, snapshotLimit)
+	in, size, err := f.openWithSize(path, snapshotLimit)
 	if err != nil {
 		return nil, 0, nil, err
 	}
@@ -128,7 +128,7 @@ func entrySize(kind format.FileKind) int {
 // OpenForSearch opens an index for a binary search. One that is missing or
 // unreadable is empty, which costs time and nothing else.
 func (f *Files) OpenForSearch(path string) (data io.ReaderAt, size int64, closeFile func()) {
-	in, size, err := f.openMeasured(path, indexLimit)
+	in, size, err := f.openWithSize(path, indexLimit)
 	if err != nil {
 		return nil, 0, func() {}
 	}

@@ -144,7 +144,7 @@ func TestRangesAndHintsAreTheSameForAPackedSegment(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		ranges := reader.Ranges()
+		ranges := reader.NewRangeReader()
 		var got bytes.Buffer
 		if err := errors.Join(ranges.CopyTo(&got, 1, 7), ranges.CopyTo(&got, 31, 3)); got.String() != "offset 186" || err != nil {
 			t.Errorf("%s: %q, %v", how, &got, err)

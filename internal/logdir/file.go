@@ -11,20 +11,20 @@ import (
 
 // Siblings is the directory around files that are asked for by name.
 type Siblings struct {
-	whole  *Partition
-	byStem map[string][]File
+	partition *Partition
+	byStem    map[string][]File
 }
 
 // Siblings sorts a directory's files, so that each that is asked for costs no more listing.
 func (l *Lister) Siblings(dir string, contents Listing) *Siblings {
-	s := &Siblings{whole: l.named(dir, store.RealPath(dir)), byStem: map[string][]File{}}
+	s := &Siblings{partition: l.newPartition(dir, store.RealPath(dir)), byStem: map[string][]File{}}
 	for _, name := range contents.Files {
 		if parsed := format.ParseFileName(name); parsed.Offset >= 0 {
 			s.byStem[parsed.Stem] = append(s.byStem[parsed.Stem], File{store.Join(dir, name), parsed})
 		}
 	}
-	if s.whole.Topic != "" {
-		assemble(s.whole, contents.Files)
+	if s.partition.Topic != "" {
+		assemble(s.partition, contents.Files)
 	}
 	return s
 }
@@ -33,7 +33,7 @@ func (l *Lister) Siblings(dir string, contents Listing) *Siblings {
 func (s *Siblings) File(path string) *Partition {
 	_, name := filepath.Split(path)
 	given := File{path, format.ParseFileName(name)}
-	whole := s.whole
+	whole := s.partition
 	p := &Partition{Files: whole.Files, Dir: whole.Dir, Topic: whole.Topic, Number: whole.Number, RequestedFile: &given, Standalone: true}
 
 	log := given
@@ -64,7 +64,7 @@ func (s *Siblings) File(path string) *Partition {
 		segment.findIndexes(s.byStem[log.Stem])
 	}
 	if live := whole.SegmentAt(log.Offset); live != nil && filepath.Base(live.Path) == filepath.Base(log.Path) {
-		p.PartOf(whole)
+		p.SetWhole(whole)
 		segment.Next = live.Next
 	}
 	return p

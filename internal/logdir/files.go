@@ -29,8 +29,8 @@ func NewFiles(ctx context.Context, tree *store.Tree) *Files {
 	return &Files{ctx: ctx, Tree: tree, compressedPaths: map[string]bool{}}
 }
 
-// On reads another tree, with the same context and limits.
-func (f *Files) On(tree *store.Tree) *Files {
+// WithTree reads another tree, with the same context and limits.
+func (f *Files) WithTree(tree *store.Tree) *Files {
 	files := NewFiles(f.ctx, tree)
 	files.Options = f.Options
 	return files
@@ -42,8 +42,8 @@ func (f *Files) Context() context.Context { return f.ctx }
 // LocalFiles reads the local disk alone.
 func LocalFiles(ctx context.Context) *Files { return NewFiles(ctx, store.NewTree(store.Local{})) }
 
-// Compressed lists the files read so far that are compressed.
-func (f *Files) Compressed() []string {
+// CompressedPaths lists the files read so far that are compressed.
+func (f *Files) CompressedPaths() []string {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	return slices.Sorted(maps.Keys(f.compressedPaths))
@@ -57,8 +57,8 @@ func (f *Files) setCompressed(path string, isCompressed bool) {
 	}
 }
 
-// Enter makes a path that the user typed reachable, in an archive or a bucket too.
-func (f *Files) Enter(path string) error { return f.Tree.Enter(f.ctx, path) }
+// MountPath makes a path that the user typed reachable, in an archive or a bucket too.
+func (f *Files) MountPath(path string) error { return f.Tree.MountPath(f.ctx, path) }
 
 // Stat describes a file or directory.
 func (f *Files) Stat(path string) (fs.FileInfo, error) { return f.Tree.Stat(f.ctx, path) }
@@ -66,7 +66,7 @@ func (f *Files) Stat(path string) (fs.FileInfo, error) { return f.Tree.Stat(f.ct
 // Failure is the first time that a disk or a bucket failed to answer, or nil. An
 // answer made after it may lack a file that is there.
 func (f *Files) Failure() error {
-	if failure := f.Tree.Meter.Failure(); failure != nil {
+	if failure := f.Tree.Meter.FirstFailure(); failure != nil {
 		return InputError(failure.Path, failure.Err)
 	}
 	return nil

@@ -56,9 +56,9 @@ func limitOf(path string) int64 {
 	return otherLimit
 }
 
-// openMeasured opens a side file, and gives its size decompressed. A compressed one is
+// openWithSize opens a side file, and gives its size decompressed. A compressed one is
 // read through first, so that one which is too large takes no memory.
-func (f *Files) openMeasured(path string, limit int64) (in *openFile, size int64, err error) {
+func (f *Files) openWithSize(path string, limit int64) (in *openFile, size int64, err error) {
 	if in, err = f.open(path, false); err != nil {
 		return nil, 0, err
 	}
@@ -87,7 +87,7 @@ func (s *Segment) checkKRaftSnapshotSize(in *openFile) error {
 	limit := limitOf(s.Path)
 	switch {
 	case in.stream != nil:
-		measured, _, err := s.Partition.Files.openMeasured(s.Path, limit)
+		measured, _, err := s.Partition.Files.openWithSize(s.Path, limit)
 		if err == nil {
 			measured.close()
 		} else if _, tooLarge := errors.AsType[*TooLargeError](err); tooLarge {

@@ -27,13 +27,13 @@ func (l *Lister) LogDir(path, resolved string) *LogDir {
 
 // Partition makes a partition of a directory's files.
 func (l *Lister) Partition(dir, resolved string, contents Listing) *Partition {
-	p := l.named(dir, resolved)
+	p := l.newPartition(dir, resolved)
 	assemble(p, contents.Files)
 	return p
 }
 
-// named names a partition after its directory, and finds its log directory.
-func (l *Lister) named(dir, resolved string) *Partition {
+// newPartition names a partition after its directory, and finds its log directory.
+func (l *Lister) newPartition(dir, resolved string) *Partition {
 	reached := store.Absolute(dir)
 	name, named := format.ParseDirName(filepath.Base(reached))
 	parent := store.Parent(reached)

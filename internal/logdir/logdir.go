@@ -41,8 +41,8 @@ type LogDir struct {
 	Path  string
 	// HasBrokerFiles says that meta.properties or a checkpoint is there.
 	HasBrokerFiles bool
-	// Clean says that the broker left its marker of a clean shutdown.
-	Clean bool
+	// CleanShutdown says that the broker left its marker of a clean shutdown.
+	CleanShutdown bool
 	// Meta reads meta.properties, once.
 	Meta func() MetaFile
 
@@ -53,14 +53,14 @@ type LogDir struct {
 	// Bootstrap is the path of bootstrap.checkpoint, or empty.
 	Bootstrap string
 
-	unfinished  bool
-	listed      sync.Once
-	listErr     error
-	checkpoints [len(sidefile.Checkpoints)]func() *OffsetFile
+	hasUnfinishedPlan bool
+	listed            sync.Once
+	listErr           error
+	checkpoints       [len(sidefile.Checkpoints)]func() *OffsetFile
 }
 
 func (f *Files) newLogDir(path string) *LogDir {
-	d := &LogDir{Files: f, Path: path, HasBrokerFiles: f.IsLogDir(path), Clean: f.Exists(store.Join(path, sidefile.CleanShutdownName))}
+	d := &LogDir{Files: f, Path: path, HasBrokerFiles: f.IsLogDir(path), CleanShutdown: f.Exists(store.Join(path, sidefile.CleanShutdownName))}
 	d.Meta = sync.OnceValue(d.ReadMeta)
 	for _, which := range sidefile.Checkpoints {
 		d.checkpoints[which] = sync.OnceValue(func() *OffsetFile { return f.readOffsetFile(store.Join(path, which.Name())) })
@@ -90,7 +90,7 @@ func (d *LogDir) UsesTiering() bool { return d.Files.Exists(store.Join(d.Path, I
 func (d *LogDir) List() error {
 	d.listed.Do(func() {
 		contents, err := d.Files.List(d.Path)
-		if d.sort(contents); err != nil {
+		if d.classifyEntries(contents); err != nil {
 			d.listErr = InputError(d.Path, err)
 		}
 	})
@@ -98,9 +98,9 @@ func (d *LogDir) List() error {
 }
 
 // SetListing supplies a listing that the caller has, so that List need not read the directory.
-func (d *LogDir) SetListing(contents Listing) { d.listed.Do(func() { d.sort(contents) }) }
+func (d *LogDir) SetListing(contents Listing) { d.listed.Do(func() { d.classifyEntries(contents) }) }
 
-func (d *LogDir) sort(contents Listing) {
+func (d *LogDir) classifyEntries(contents Listing) {
 	for _, entry := range contents.Dirs {
 		name, named := format.ParseDirName(entry.Name)
 		if named {
@@ -110,7 +110,7 @@ func (d *LogDir) sort(contents Listing) {
 		case name.State != "":
 			d.Leftovers = append(d.Leftovers, store.Join(d.Path, entry.Name))
 		case entry.Name == plan.UnfinishedName:
-			d.unfinished = true
+			d.hasUnfinishedPlan = true
 		case !named && entry.Name != IndexCacheName:
 			d.UnexpectedEntries = append(d.UnexpectedEntries, store.Join(d.Path, entry.Name))
 		}
@@ -149,7 +149,7 @@ func (d *LogDir) PartitionsEndingIn(state string) (partitions []*Partition, firs
 
 // UnfinishedPlan reports a listed directory in which apply or undo was cut off.
 func (d *LogDir) UnfinishedPlan() (finding.Finding, bool) {
-	if !d.unfinished {
+	if !d.hasUnfinishedPlan {
 		return finding.Finding{}, false
 	}
 	path, which := store.Join(d.Path, plan.UnfinishedName), "A repair plan"

@@ -28,8 +28,8 @@ type openFile struct {
 	info   fs.FileInfo
 	pipe   *store.Pipe
 	stream io.Reader
-	// whole is set if the read that gave head has given all of the file.
-	head, whole []byte
+	// allBytes is set if the read that gave head has given all of the file.
+	head, allBytes []byte
 }
 
 // smallFile is one sector, which is read at once.
@@ -74,7 +74,7 @@ func (in *openFile) readHead() error {
 	first := make([]byte, wanted)
 	n, err := in.file.ReadAt(first, 0)
 	if int64(n) == size {
-		in.whole = first
+		in.allBytes = first
 	}
 	// A sector that cannot be read is for the scanner to report.
 	if in.head = first[:min(n, format.HeaderSize)]; err != nil && !errors.Is(err, io.EOF) && !decode.IsMediaError(err) {
@@ -136,8 +136,8 @@ func (in *openFile) reader() io.Reader {
 	if in.stream != nil {
 		return in.stream
 	}
-	if in.whole != nil {
-		return bytes.NewReader(in.whole)
+	if in.allBytes != nil {
+		return bytes.NewReader(in.allBytes)
 	}
 	return io.NewSectionReader(in.file, 0, in.info.Size())
 }

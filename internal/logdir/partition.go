@@ -75,24 +75,24 @@ func (p *Partition) NodeID() int32 {
 	return p.LogDir.Meta().NodeID
 }
 
-// Child is the path of a file in the partition's directory.
-func (p *Partition) Child(name string) string { return store.Join(p.Dir, name) }
+// FilePath is the path of a file in the partition's directory.
+func (p *Partition) FilePath(name string) string { return store.Join(p.Dir, name) }
 
 // SegmentPath is the path that a broker gives one of a segment's files, or a producer snapshot.
 func (p *Partition) SegmentPath(base int64, kind format.FileKind) string {
-	return p.Child(format.SegmentFileName(base, kind))
+	return p.FilePath(format.SegmentFileName(base, kind))
 }
 
-// PartOf makes a requested file a live part of a partition.
-func (p *Partition) PartOf(whole *Partition) {
+// SetWhole makes a requested file a live part of a partition.
+func (p *Partition) SetWhole(whole *Partition) {
 	p.Standalone, p.LogDir, p.whole = false, whole.LogDir, whole
 }
 
 // Whole is the partition that a given file is a live part of, or else p itself.
 func (p *Partition) Whole() *Partition { return cmp.Or(p.whole, p) }
 
-// Names lists the files in the partition's directory, in order.
-func (p *Partition) Names() []string { return p.names }
+// FileNames lists the files in the partition's directory, in order.
+func (p *Partition) FileNames() []string { return p.names }
 
 // File is one of Kafka's files.
 type File struct {
@@ -126,7 +126,9 @@ func (s *Segment) Closed() bool { return s.Next > 0 || s.Kind == format.KRaftSna
 
 // Sealed reports whether the broker has trimmed the segment's files: when it
 // rolled to the next, or at a clean shutdown.
-func (s *Segment) Sealed() bool { return s.Closed() || s.Partition.Clean() && s.State == format.Live }
+func (s *Segment) Sealed() bool {
+	return s.Closed() || s.Partition.CleanShutdown() && s.State == format.Live
+}
 
 // Finding makes a finding about the log.
 func (s *Segment) Finding(code finding.Code, message string) finding.Finding {
@@ -135,7 +137,7 @@ func (s *Segment) Finding(code finding.Code, message string) finding.Finding {
 
 // Finding makes a finding about one of the partition's files.
 func (p *Partition) Finding(code finding.Code, file, message string) finding.Finding {
-	return finding.New(code, file, message).In(p.Name())
+	return finding.New(code, file, message).InPartition(p.Name())
 }
 
 // Path is what was asked for: the file, or else the directory.
@@ -146,14 +148,16 @@ func (p *Partition) Path() string {
 	return p.Dir
 }
 
-// Clean reports whether the broker closed the partition at a clean shutdown. The marker does not apply to the
+// CleanShutdown reports whether the broker closed the partition at a clean shutdown. The marker does not apply to the
 // metadata log, which KRaft closes by itself.
-func (p *Partition) Clean() bool {
-	return p.LogDir != nil && p.LogDir.Clean && schema.Topic(p.Topic) != schema.Metadata
+func (p *Partition) CleanShutdown() bool {
+	return p.LogDir != nil && p.LogDir.CleanShutdown && schema.Topic(p.Topic) != schema.Metadata
 }
 
-// Running reports whether the partition belongs to a broker that runs, or crashed.
-func (p *Partition) Running() bool { return p.LogDir != nil && p.LogDir.HasBrokerFiles && !p.Clean() }
+// RunningOrCrashed reports whether the partition belongs to a broker that runs, or crashed.
+func (p *Partition) RunningOrCrashed() bool {
+	return p.LogDir != nil && p.LogDir.HasBrokerFiles && !p.CleanShutdown()
+}
 
 // Checkpointed is the partition's offset in one of the log directory's checkpoints, or -1.
 func (p *Partition) Checkpointed(which sidefile.Checkpoint) int64 {
@@ -210,8 +214,8 @@ func (p *Partition) ListingChanged() bool {
 	return err != nil || !slices.Equal(now.Files, p.names)
 }
 
-// OnlyRemote gives the offsets that the log has, by its checkpoint, below the first segment here.
-func (p *Partition) OnlyRemote() (first, last int64, some bool) {
+// OffsetsBelowLocal gives the offsets that the log has, by its checkpoint, below the first segment here.
+func (p *Partition) OffsetsBelowLocal() (first, last int64, some bool) {
 	if len(p.Segments) == 0 || p.RequestedFile != nil {
 		return 0, 0, false
 	}

@@ -7,20 +7,20 @@ import (
 
 var errPipe = errors.New("is a pipe, and this needs a file that can be read twice")
 
-// Ranges reads parts of a log again, in rising order, beside the scan that found them.
-type Ranges struct {
+// RangeReader reads parts of a log again, in rising order, beside the scan that found them.
+type RangeReader struct {
 	log *Reader
-	// again is a second opening of a compressed log, read as far as pos.
-	again  *Reader
-	pos    int64
-	buffer []byte
+	// reopened is a second opening of a compressed log, read as far as pos.
+	reopened *Reader
+	pos      int64
+	buffer   []byte
 }
 
-// Ranges starts a second reading of the log. Close it when done.
-func (r *Reader) Ranges() *Ranges { return &Ranges{log: r} }
+// NewRangeReader starts a second reading of the log. Close it when done.
+func (r *Reader) NewRangeReader() *RangeReader { return &RangeReader{log: r} }
 
 // CopyTo writes the size bytes at position to w. It fails if they are not all there.
-func (r *Ranges) CopyTo(w io.Writer, position, size int64) error {
+func (r *RangeReader) CopyTo(w io.Writer, position, size int64) error {
 	source, err := r.open(position, size)
 	if err != nil {
 		return err
@@ -41,31 +41,31 @@ func (r *Ranges) CopyTo(w io.Writer, position, size int64) error {
 	return nil
 }
 
-func (r *Ranges) open(position, size int64) (source io.Reader, err error) {
+func (r *RangeReader) open(position, size int64) (source io.Reader, err error) {
 	if r.log.Stream == nil {
 		return io.NewSectionReader(r.log.Data, position, size), nil
 	}
-	if !r.log.regular() {
+	if !r.log.isRegularFile() {
 		err = errPipe
-	} else if r.again == nil {
-		r.again, err = r.log.Segment.Open()
+	} else if r.reopened == nil {
+		r.reopened, err = r.log.Segment.Open()
 	}
-	if err == nil && r.again.Stream == nil {
+	if err == nil && r.reopened.Stream == nil {
 		err = errors.New("was replaced while it was being read")
 	}
 	if err == nil {
-		_, err = io.CopyN(io.Discard, r.again.Stream, position-r.pos)
+		_, err = io.CopyN(io.Discard, r.reopened.Stream, position-r.pos)
 	}
 	if err != nil {
 		return nil, InputError(r.log.Segment.Path, err)
 	}
 	r.pos = position + size
-	return r.again.Stream, nil
+	return r.reopened.Stream, nil
 }
 
 // Close closes the second opening, if there was one.
-func (r *Ranges) Close() {
-	if r.again != nil {
-		r.again.Close()
+func (r *RangeReader) Close() {
+	if r.reopened != nil {
+		r.reopened.Close()
 	}
 }

@@ -39,7 +39,7 @@ func (s *Segment) Open() (*Reader, error) {
 		return nil, err
 	}
 	r := &Reader{Segment: s, Info: in.info, input: in}
-	r.Log = decode.Log{Stream: in.stream, Size: -1, Named: s.Base() >= 0, Base: s.Base(), Next: s.Next, Evidence: s.evidence}
+	r.Log = decode.Log{Stream: in.stream, Size: -1, Named: s.Base() >= 0, Base: s.Base(), Next: s.Next, Evidence: s.scanEvidence}
 	if in.stream == nil {
 		r.Data, r.Size = in.file, in.info.Size()
 	}
@@ -59,22 +59,22 @@ func (r *Reader) Close() { r.input.close() }
 // Rereadable reports whether the log can be read twice, which a pipe cannot.
 func (s *Segment) Rereadable() bool { return !s.Partition.Files.isPipe(s.Path) }
 
-func (r *Reader) regular() bool { return r.input.file != nil }
+func (r *Reader) isRegularFile() bool { return r.input.file != nil }
 
 // Changed reports whether the file has been written, replaced or removed since it was opened.
 func (r *Reader) Changed() bool {
-	if !r.regular() {
+	if !r.isRegularFile() {
 		return false
 	}
 	now, err := r.Segment.Partition.Files.Stat(r.Segment.Path)
 	return err != nil || !store.Unchanged(r.Info, now)
 }
 
-// Changing is like Changed, but if the file was written in the last 200 ms, it waits that long for another write.
-func (r *Reader) Changing() bool {
+// StillChanging is like Changed, but if the file was written in the last 200 ms, it waits that long for another write.
+func (r *Reader) StillChanging() bool {
 	const maxWait, step = 200 * time.Millisecond, 5 * time.Millisecond
 	for !r.Changed() {
-		if !r.regular() || r.Segment.Sealed() {
+		if !r.isRegularFile() || r.Segment.Sealed() {
 			return false
 		}
 		if age := time.Since(r.Info.ModTime()); age > maxWait || age < -maxWait {
@@ -85,8 +85,8 @@ func (r *Reader) Changing() bool {
 	return true
 }
 
-// Size is the bytes that the segments' logs take on disk now.
-func Size(segments []*Segment) (total int64) {
+// TotalSize is the bytes that the segments' logs take on disk now.
+func TotalSize(segments []*Segment) (total int64) {
 	for _, segment := range segments {
 		if info, err := segment.Partition.Files.Stat(segment.Path); err == nil {
 			total += info.Size()

@@ -95,7 +95,7 @@ func (p *Partition) QuorumState() (sidefile.QuorumState, error) {
 // ReadFile reads a whole side file, compressed or not, up to the limit for its name.
 func (f *Files) ReadFile(path string) ([]byte, error) {
 	limit := limitOf(path)
-	in, size, err := f.openMeasured(path, limit)
+	in, size, err := f.openWithSize(path, limit)
 	if err != nil {
 		return nil, err
 	}

@@ -24,7 +24,7 @@ func (p *Partition) HighWatermarkBeyond(end int64) (finding.Finding, bool) {
 // deletedTopicReached reports whether a checkpoint's offset may be that of a deleted topic of the same name.
 // A running broker keeps such an entry for seconds, and the -delete directory for a minute.
 func (p *Partition) deletedTopicReached(offset int64) bool {
-	if !p.Running() || p.LogDir.List() != nil {
+	if !p.RunningOrCrashed() || p.LogDir.List() != nil {
 		return false
 	}
 	return slices.ContainsFunc(p.LogDir.Leftovers, func(path string) bool {

@@ -20,7 +20,7 @@ type abortStarts struct {
 	missingUntil int64
 	// indexEntries has the entries of the source's own .txnindex, by their markers.
 	indexEntries map[int64]index.AbortedTxn
-	// openFrom has, by producer, the first offsets that a snapshot gave afterLastMarker those went missing.
+	// openFrom has, by producer, the first offsets that a snapshot gave since missingUntil was last set.
 	openFrom map[int64]int64
 	// afterLastMarker has the offset after each producer's last marker.
 	afterLastMarker map[int64]int64

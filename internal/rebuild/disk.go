@@ -6,7 +6,7 @@ import (
 	"os"
 )
 
-// Disk is the operations of writing that can fail for want of room, or of a sound disk.
+// Disk is the operations of writing that can fail on a full or failing disk.
 type Disk interface {
 	Mkdir(path string, mode fs.FileMode) error
 	// Create makes a file that is not there yet.

@@ -78,7 +78,7 @@ func MayBeTiered(p *logdir.Partition, image *metadata.Image) bool {
 		return log.Tiered()
 	}
 	// LogManager gives every tiered log an entry in log-start-offset-checkpoint.
-	_, _, listed := p.OnlyRemote()
+	_, _, listed := p.OffsetsBelowLocal()
 	return listed || p.LogDir == nil || p.LogDir.UsesTiering() || p.LogDir.Checkpoint(sidefile.LogStartOffsets).Offsets == nil
 }
 

@@ -36,7 +36,7 @@ type epochMismatch struct {
 }
 
 func newEpochValidator(p *logdir.Partition, entries epoch.History, complete bool) epochValidator {
-	return epochValidator{laterEntries: entries, epoch: -1, mayLag: p.Whole().Running(), mismatches: map[batchPosition]epochMismatch{}, lastMismatch: math.MaxInt64, checkpointWrong: !complete}
+	return epochValidator{laterEntries: entries, epoch: -1, mayLag: p.Whole().RunningOrCrashed(), mismatches: map[batchPosition]epochMismatch{}, lastMismatch: math.MaxInt64, checkpointWrong: !complete}
 }
 
 func (v *epochValidator) add(segment *logdir.Segment, b *walk.Batch) {

@@ -62,7 +62,7 @@ type Job struct {
 	// SplitAt, unless 0, is an offset at which a segment begins, even if that divides a batch.
 	SplitAt int64
 
-	// These are learnt in one pass for the next.
+	// One pass finds these, and the next applies them.
 	wrongEpochs map[batchPosition]epochMismatch
 	markers     []*txn.Transaction
 	lostMarkers []*txn.Transaction
@@ -85,7 +85,7 @@ type Sink interface {
 	CopyRange(position, size int64) error
 	Append(data []byte) error
 	End(*Segment) error
-	// Source tells of the log that Take reads from, before Begin; and of nil when that is closed.
+	// Source tells of the log that CopyRange reads from, before Begin; and of nil when that is closed.
 	Source(*logdir.Reader) error
 	Snapshot(Snapshot) error
 }

@@ -43,7 +43,7 @@ func (r *rewriter) writeSnapshot(offset int64) error {
 // applySnapshotsUpTo takes in the input's snapshots up to an offset.
 func (r *rewriter) applySnapshotsUpTo(offset int64) error {
 	for len(r.snapshots) > 0 && r.snapshots[0].Offset <= offset {
-		// The batches between such a one and the first segment are not read.
+		// A snapshot below the first segment cannot be used, since the batches in between are not read.
 		if at := r.snapshots[0].Offset; at < r.Start || at == r.snapshotAt {
 			r.snapshots = r.snapshots[1:]
 			continue
@@ -76,7 +76,7 @@ func (r *rewriter) readNextSnapshot() (Snapshot, error) {
 	if snapshot.Corrupt || snapshot.Stale {
 		own = ours
 	} else {
-		// The broker had let the others expire.
+		// The producers that the snapshot lacks had expired.
 		r.expireProducers(own)
 	}
 	snapshot.Data = index.EncodeSnapshot(own)

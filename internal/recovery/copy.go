@@ -14,7 +14,7 @@ type Copy struct {
 	// DonorSegments are the segments that fill holes of the leader's copy.
 	DonorSegments []*logdir.Segment
 
-	// topicID is zero if it has no valid topic topicID.
+	// topicID is zero if the directory has no valid topic id.
 	topicID kafka.UUID
 }
 

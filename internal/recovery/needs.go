@@ -112,7 +112,7 @@ func (d *decider) findDonors() error {
 	return nil
 }
 
-// findSegments sets Gives to the segments that have some offsets, or asks for them.
+// findSegments sets DonorSegments to the segments that have some offsets, or asks for them.
 func (d *decider) findSegments(c *Copy, offsets cluster.Ranges, atHand []*logdir.Partition) {
 	var names []string
 	for i, s := range c.Segments {

@@ -24,7 +24,7 @@ type Partition struct {
 
 	TopicID  kafka.UUID
 	replicas []int32
-	// newLeaderEpoch is the leader newLeaderEpoch that the new records give it.
+	// newLeaderEpoch is the leader epoch that the new records give it.
 	newLeaderEpoch int32
 	// inMetadata is nil if the metadata log lacks the partition.
 	inMetadata *metadata.Partition
@@ -70,7 +70,7 @@ func (d *decider) choosePartitions() error {
 	}
 	if len(guessed) > 0 {
 		d.reportAssumption("Taken from their directories, with as many partitions and replicas as those show: %s. Their settings are not known, so "+
-			"they get unlimited retention, and only those of offsets, transactions and schemas are compacted. Set these again once the cluster runs.", finding.FirstOf(guessed, 20))
+			"they get unlimited retention, and only those of offsets, transactions and schemas are compacted. Set these again once the cluster runs.", finding.JoinFirst(guessed, 20))
 	}
 	return nil
 }
@@ -169,14 +169,14 @@ func (d *decider) chooseLeader(p *Partition, dirs []*Copy) {
 	} else if len(p.replicas) > 0 {
 		f.Message = "All replicas of " + p.String() + " are on lost nodes. It stays offline until a node with one of their ids is started."
 	}
-	d.Findings = append(d.Findings, f.In(p.TopicPartition).With(finding.NoReplicaLeft))
+	d.Findings = append(d.Findings, f.InPartition(p.TopicPartition).With(finding.NoReplicaLeft))
 }
 
 func (d *decider) findDiverged(p *Partition) {
 	for _, c := range p.Copies[1:] {
 		if offset, diverged := inventory.TruncationOffset(p.Copies[0].Replica, c.Replica); diverged {
 			message := fmt.Sprintf("The replica has diverged from that of node %d at offset %d. That one has the later leader epoch, so these records are set aside.", p.Leader, offset)
-			f := finding.New(finding.RecordsLost, c.Dir, message).Offsets(offset, c.End.Offset-1).In(p.TopicPartition)
+			f := finding.New(finding.RecordsLost, c.Dir, message).Offsets(offset, c.End.Offset-1).InPartition(p.TopicPartition)
 			c.DivergesAt, d.Findings = offset, append(d.Findings, f)
 		}
 	}

@@ -228,7 +228,7 @@ func (d *decider) forbidUncleanElections() {
 		}
 	}
 	if len(changed) > 0 {
-		d.reportAssumption("The plan sets %s=false for these topics or brokers: %s. Set it again once every replica is in sync.", name, finding.FirstOf(changed, 20))
+		d.reportAssumption("The plan sets %s=false for these topics or brokers: %s. Set it again once every replica is in sync.", name, finding.JoinFirst(changed, 20))
 	}
 }
 

@@ -86,7 +86,7 @@ type decider struct {
 // epochMargin keeps the new epoch above that of a lost node, which may have held some more elections.
 const epochMargin = 1000
 
-// Decide takes the nodes of one cluster, in order of id. Its error may be a *Refusal, or Needs.
+// Decide takes the nodes of one cluster, in order of id. Its error may be a *Refusal, or a NeededFilesError.
 func Decide(ctx context.Context, options Options, nodes []*inventory.Node) (*Decision, error) {
 	options.Progress = nil
 	d := &decider{Options: options, ctx: ctx, nodes: nodes, image: metadata.NewImage(), metadataPath: nodes[0].Dirs[0].Path, surviving: newSurvivingRecords(), topicHistory: metadata.NewTopicHistory()}

@@ -139,7 +139,7 @@ func (p *planner) reportFixed(d agree.Disagreement) {
 
 // reportConsumedLoss reports the lost offsets that only a group's commit shows.
 func (p *planner) reportConsumedLoss(f finding.Finding) {
-	lost := finding.New(finding.RecordsLost, f.File, "").Offsets(f.FirstOffset, f.LastOffset).In(f.TopicPartition())
+	lost := finding.New(finding.RecordsLost, f.File, "").Offsets(f.FirstOffset, f.LastOffset).InPartition(f.TopicPartition())
 	for _, loss := range p.losses[f.TopicPartition()] {
 		if loss.Reaches(f.LastOffset) {
 			return

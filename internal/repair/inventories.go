@@ -26,7 +26,7 @@ import (
 )
 
 // FromInventories plans for a cluster whose disks stay on their machines. Directories of a node that also has an
-// inventory are copies of some of its files. The error may be a recovery.Needs, which names more of those.
+// inventory are copies of some of its files. The error may be a recovery.NeededFilesError, which names more of those.
 func FromInventories(ctx context.Context, options Options, inputs *logdir.Files, found logdir.Found, inventories []*inventory.Node) (*Plan, error) {
 	if len(found.Failures) > 0 {
 		return nil, found.Failures[0]
@@ -99,7 +99,7 @@ func (c *clusterPlanner) reportTornEnds() {
 			end, leads := ends[pathKey(store.Parent(f.File))]
 			if leads && f.Severity == finding.Error && f.Code == finding.TornTail && (f.LastOffset >= end || f.LastOffset == finding.Unknown) {
 				lost := finding.New(finding.RecordsLost, store.Parent(f.File), "The best replica ends in an incomplete batch, and no other has it whole.").Offsets(end, f.LastOffset)
-				c.Findings, c.Lost = append(c.Findings, lost.In(f.TopicPartition())), true
+				c.Findings, c.Lost = append(c.Findings, lost.InPartition(f.TopicPartition())), true
 			}
 		}
 	}
@@ -113,7 +113,7 @@ func (c *clusterPlanner) reportCompactedHoles() {
 		}
 		holes := p.Copies[0].Holes
 		f := finding.New(finding.ReplicaIncomplete, p.Copies[0].Dir, "Another replica has these offsets, but may be compacted differently. Its batches are taken only if they fit.")
-		c.Findings, c.MayBeLost = append(c.Findings, f.In(p.TopicPartition).Offsets(holes[0].First, holes[len(holes)-1].End-1).With(finding.CompactedApart)), true
+		c.Findings, c.MayBeLost = append(c.Findings, f.InPartition(p.TopicPartition).Offsets(holes[0].First, holes[len(holes)-1].End-1).With(finding.CompactedApart)), true
 	}
 }
 

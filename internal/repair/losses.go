@@ -13,7 +13,7 @@ import (
 	"kseg/internal/sidefile"
 )
 
-// losses are the outcome's. If it reaches the log's end, the other files say how much is gone there.
+// losses gives the lost offsets of a window. If that is the last, the side files say how many are gone from the log's end.
 func (r *partitionRepair) losses(outcome *rebuild.Outcome, found []finding.Finding, last bool) []rebuild.Loss {
 	losses := outcome.Losses
 	if !last {

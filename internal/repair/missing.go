@@ -42,7 +42,7 @@ func (p *planner) makePartition(f finding.Finding) error {
 
 // refuseEmptyRemoteMetadata refuses an empty log in the place of __remote_log_metadata, unless the broker can fetch it.
 func (p *planner) refuseEmptyRemoteMetadata(gone *logdir.Partition) bool {
-	unused := gone.Checkpointed(sidefile.HighWatermarks) == 0 && gone.Clean()
+	unused := gone.Checkpointed(sidefile.HighWatermarks) == 0 && gone.CleanShutdown()
 	if schema.Topic(gone.Topic) != schema.RemoteLog || unused || len(p.inSyncElsewhere(gone)) > 0 {
 		return false
 	}
@@ -66,7 +66,7 @@ func (p *planner) startEmpty(partition *logdir.Partition, findings []finding.Fin
 		loss.Last = former - 1
 	}
 	// A checkpoint may know that the partition had no record.
-	if former > start || partition.Checkpointed(sidefile.HighWatermarks) < 0 || !partition.Clean() {
+	if former > start || partition.Checkpointed(sidefile.HighWatermarks) < 0 || !partition.CleanShutdown() {
 		p.reportLoss(partition, loss, start)
 	}
 	_, err := p.lowerEnd(partition, start, reason)

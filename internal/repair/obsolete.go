@@ -161,7 +161,7 @@ func (p *planner) truncateFromStart(log *logdir.Partition, until, last int64, re
 			p.remove(file.Path, reason)
 		}
 	}
-	p.noteMoved(log.Child(sidefile.EpochsName))
+	p.noteMoved(log.FilePath(sidefile.EpochsName))
 	return true
 }
 
@@ -187,7 +187,7 @@ func (p *planner) copySegmentFrom(segment *logdir.Segment, offset int64, reason 
 		return false
 	}
 	content := &overlay.Content{Source: p.overlay.Source(segment.Path), Modified: info.ModTime()}
-	content.Take(position, info.Size()-position)
+	content.AppendRange(position, info.Size()-position)
 	path := segment.Partition.SegmentPath(offset, format.LogFile)
 	p.overlay.Write(path, content)
 	p.recordChange(path, reason)

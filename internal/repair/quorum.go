@@ -94,7 +94,7 @@ func copyUpTo(segment *logdir.Segment, offset int64) (*overlay.Content, error) {
 		}
 	}
 	content = &overlay.Content{Modified: content.Modified, Source: content.Source}
-	content.Take(0, size)
+	content.AppendRange(0, size)
 	return content, nil
 }
 
@@ -104,6 +104,6 @@ func copyOfFile(files *logdir.Files, path string) (*overlay.Content, error) {
 		return nil, logdir.InputError(path, err)
 	}
 	content := &overlay.Content{Modified: info.ModTime(), Source: func(ctx context.Context) (store.File, error) { return files.Tree.Open(ctx, path) }}
-	content.Take(0, info.Size())
+	content.AppendRange(0, info.Size())
 	return content, nil
 }

@@ -181,7 +181,7 @@ func unreadableFileFinding(report *verify.Report, err error) (f finding.Finding,
 
 // addBlocker notes that there is no safe plan, for a reason that the finding's own advice does not give.
 func (p *planner) addBlocker(f finding.Finding, why finding.Condition) {
-	p.blockers = append(p.blockers, finding.New(finding.NoSafePlan, f.File, f.Message).Offsets(f.FirstOffset, f.LastOffset).With(why).In(f.TopicPartition()))
+	p.blockers = append(p.blockers, finding.New(finding.NoSafePlan, f.File, f.Message).Offsets(f.FirstOffset, f.LastOffset).With(why).InPartition(f.TopicPartition()))
 }
 
 // topicID is what the metadata log calls a topic, or empty.

@@ -127,7 +127,7 @@ type planner struct {
 	cachedTopicHistory *topicHistory
 	remoteLog          *remote.Metadata
 
-	// These tell account why records may be missing. losses are the reported ones. obsoleteReasons says, by path,
+	// These tell checkRecordsKept why records may be missing. losses are the reported ones. obsoleteReasons says, by path,
 	// why Kafka had given up a log's or a directory's records, and keptElsewhere that a snapshot or another node has them.
 	losses          map[kafka.TopicPartition][]rebuild.Loss
 	obsoleteReasons map[string]string
@@ -244,7 +244,7 @@ func newPlanner(ctx context.Context, options Options, inputs *logdir.Files, dirs
 		possiblyOpenTxns: map[kafka.TopicPartition][]*txn.Transaction{},
 		losses:           map[kafka.TopicPartition][]rebuild.Loss{}, obsoleteReasons: map[string]string{}, keptElsewhere: map[string]bool{}, copyOf: map[string]kafka.TopicPartition{},
 	}
-	p.files = inputs.On(store.NewTree(p.overlay))
+	p.files = inputs.WithTree(store.NewTree(p.overlay))
 	return p
 }
 

@@ -67,7 +67,7 @@ func (c *overlaySink) Begin(s *rebuild.Segment) error {
 }
 
 func (c *overlaySink) CopyRange(position, size int64) error {
-	c.log.Take(position, size)
+	c.log.AppendRange(position, size)
 	return nil
 }
 

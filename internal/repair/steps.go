@@ -120,12 +120,12 @@ func (d *draft) addPartition(top directory, name string) (err error) {
 		dir.name = filepath.Base(change.Origin)
 	}
 	dir.from = store.Join(top.from, dir.name)
-	if _, existed := top.entries[name]; change.Made && !existed {
+	if _, existed := top.entries[name]; change.NewDir && !existed {
 		top.logDir.Steps = append(top.logDir.Steps, plan.Step{Action: plan.AddDirectory, Path: name})
 	} else if dir.entries, err = d.list(dir.from); err != nil {
 		return err
 	}
-	if change.Made {
+	if change.NewDir {
 		// A directory that is replaced is emptied and filled again, so that no two steps have one path.
 		delete(top.changes, name)
 		for child := range dir.entries {

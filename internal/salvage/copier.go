@@ -30,7 +30,7 @@ type copier struct {
 
 	// log is nil in a dry run, and below the log start offset.
 	log    *rebuild.StagedFile
-	ranges *logdir.Ranges
+	ranges *logdir.RangeReader
 	// from and to are the source's bytes that are accepted but not yet copied.
 	from, to int64
 	// modelFile is the latest log. It gives its mode and owner to files that the input does not have.
@@ -91,7 +91,7 @@ func (c *copier) Failure(err error) {
 
 func (c *copier) Source(log *logdir.Reader) error {
 	if log != nil {
-		c.ranges, c.modelFile = log.Ranges(), log.Info
+		c.ranges, c.modelFile = log.NewRangeReader(), log.Info
 		return cmp.Or(c.fatal, c.partition.Files.Failure())
 	}
 	defer c.closeSource()
@@ -166,7 +166,7 @@ func (c *copier) End(s *rebuild.Segment) error {
 
 // index prefers a remote segment's own index, which its broker wrote with the topic's interval.
 func (c *copier) index(s *rebuild.Segment, kind format.FileKind) ([]byte, bool) {
-	unchanged := s.Source != nil && s.Source.Remote && !s.Altered && !s.Trimmed && !input.RemoteSegmentOf(s.Source).Cut()
+	unchanged := s.Source != nil && s.Source.Remote && !s.Altered && !s.Trimmed && !input.RemoteSegmentOf(s.Source).IsCut()
 	wanted := kind != format.TxnIndexFile && !c.options.rebuildIndexes && c.options.IndexInterval == index.DefaultIntervalBytes
 	if unchanged && wanted && s.Source.Index != "" && s.Source.TimeIndex != "" {
 		if data, err := c.partition.Files.ReadFile(s.Source.IndexPath(kind)); err == nil {

@@ -55,7 +55,7 @@ func newPlacement(ctx context.Context, options Options, p *logdir.Partition) (pl
 	if err != nil || !rebuild.MayBeTiered(p, image) {
 		return place, err
 	}
-	_, _, onlyRemote := p.OnlyRemote()
+	_, _, onlyRemote := p.OffsetsBelowLocal()
 	epochs, _ := p.EpochsLenient()
 	onlyRemote = onlyRemote || len(epochs) > 0 && epochs[0].Start < first
 	if own == "" || own == place.topicID {

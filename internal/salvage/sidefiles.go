@@ -65,7 +65,7 @@ func (c *copier) writeEpochs(ctx context.Context, outcome *rebuild.Outcome) erro
 		var known bool
 		old, known = rebuild.WithRemoteEpochs(remoteLog, c.TopicID, p.Number, old)
 		// On a running broker, log-start-offset-checkpoint lags behind leader-epoch-checkpoint.
-		if _, _, onlyRemote := p.OnlyRemote(); !known && (!complete || len(old) == 0 || onlyRemote && p.Clean()) {
+		if _, _, onlyRemote := p.OffsetsBelowLocal(); !known && (!complete || len(old) == 0 || onlyRemote && p.CleanShutdown()) {
 			f.Message += " A broker would delete their segments from tiered storage. " + remoteOrLogStartAdvice(p)
 			return &Refusal{[]finding.Finding{f}}
 		}
@@ -187,7 +187,7 @@ func (c *copier) copyKRaftSnapshot(ctx context.Context, snapshot *logdir.Segment
 		return logdir.InputError(snapshot.Path, err)
 	}
 	defer source.Close()
-	ranges := source.Ranges()
+	ranges := source.NewRangeReader()
 	defer ranges.Close()
 	file, err := c.stage.Create(strings.TrimSuffix(filepath.Base(snapshot.Path), ".gz"))
 	if err != nil {

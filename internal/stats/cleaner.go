@@ -18,11 +18,11 @@ type Cleaner struct {
 	MayFail bool
 	// Checkpoint is where the last cleaning ended, or -1.
 	Checkpoint int64
-	// Open is the oldest open transaction, or nil.
-	Open *txn.Transaction
+	// OldestOpenTxn is the oldest open transaction, or nil.
+	OldestOpenTxn *txn.Transaction
 }
 
-func (pr *Predictor) clean(ctx context.Context, p *Partition) error {
+func (pr *Predictor) predictCleaner(ctx context.Context, p *Partition) error {
 	if err := pr.sideFiles.CheckCheckpoints(p.Partition, sidefile.CleanerOffsets); err != nil {
 		return err
 	}
@@ -37,7 +37,7 @@ func (pr *Predictor) clean(ctx context.Context, p *Partition) error {
 	}
 	request := &txn.Request{Reporter: walk.FailuresOnly{Reporter: pr.sideFiles.Reporter}, OnSummary: func(summary *txn.Summary) error {
 		if len(summary.Open) > 0 {
-			cleaner.Open = summary.Open[0]
+			cleaner.OldestOpenTxn = summary.Open[0]
 		}
 		if summary.LastStableOffset < min(log.HighWatermark, log.End) {
 			compaction.FirstUnstable = summary.LastStableOffset

@@ -65,7 +65,7 @@ func (pr *Predictor) Apply(ctx context.Context, p *Partition) error {
 	}
 	asked := pr.Retention || pr.Cleaner
 	// Unless the topic is tiered, a checkpoint below the first segment is merely behind.
-	if _, _, startsBelow := p.Partition.OnlyRemote(); len(p.Segments) == 0 || !asked && !startsBelow {
+	if _, _, startsBelow := p.Partition.OffsetsBelowLocal(); len(p.Segments) == 0 || !asked && !startsBelow {
 		return nil
 	}
 	b, err := pr.settingsFor(ctx, p.Partition)
@@ -84,7 +84,7 @@ func (pr *Predictor) Apply(ctx context.Context, p *Partition) error {
 	}
 	// The topic id decides whether the settings are this partition's, and the recovery point which indexes are rebuilt.
 	pr.sideFiles.TopicID(p.Partition)
-	if p.Partition.Running() {
+	if p.Partition.RunningOrCrashed() {
 		if err := pr.sideFiles.CheckCheckpoints(p.Partition, sidefile.RecoveryPoints); err != nil {
 			return err
 		}
@@ -100,14 +100,14 @@ func (pr *Predictor) Apply(ctx context.Context, p *Partition) error {
 		}
 		return nil
 	}
-	p.Settings, p.Doubt = &log, doubt
+	p.Settings, p.SettingsUnknown = &log, doubt
 	if pr.Retention {
-		if err := pr.retain(ctx, b, p); err != nil {
+		if err := pr.predictRetention(ctx, b, p); err != nil {
 			return err
 		}
 	}
 	if pr.Cleaner && log.Cleanup.Value.Compact {
-		return pr.clean(ctx, p)
+		return pr.predictCleaner(ctx, p)
 	}
 	return nil
 }

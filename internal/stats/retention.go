@@ -25,7 +25,7 @@ type Retention struct {
 	RemoteEndKnown bool
 }
 
-func (pr *Predictor) retain(ctx context.Context, b *settingsSource, p *Partition) error {
+func (pr *Predictor) predictRetention(ctx context.Context, b *settingsSource, p *Partition) error {
 	r, s := &Retention{Now: pr.Now, RemoteEnd: -1}, p.Settings
 	r.Exempt = !s.Cleanup.Value.Delete && !s.CopiesToRemote()
 	// Segments that are only in remote storage come first, and follow the limits on the whole log.
@@ -44,7 +44,7 @@ func (pr *Predictor) retain(ctx context.Context, b *settingsSource, p *Partition
 	}
 	r.Millis, r.Bytes = pr.limit(p, millis, pr.Millis, millisFlag), pr.limit(p, bytes, pr.Bytes, bytesFlag)
 	for _, pair := range [][2]settings.Setting[int64]{{millis, r.Millis}, {bytes, r.Bytes}} {
-		if own, used := pair[0], pair[1]; p.Doubt == "" && max(-1, own.Value) != max(-1, used.Value) {
+		if own, used := pair[0], pair[1]; p.SettingsUnknown == "" && max(-1, own.Value) != max(-1, used.Value) {
 			r.Overridden = append(r.Overridden, own)
 		}
 	}
@@ -79,14 +79,14 @@ func (pr *Predictor) limit(p *Partition, own settings.Setting[int64], given *int
 	switch {
 	case given != nil:
 		return settings.Override(own, *given, flag)
-	case pr.TopicLimits, p.Doubt == "":
+	case pr.TopicLimits, p.SettingsUnknown == "":
 		return own
 	}
 	return settings.Override(own, -1, flag)
 }
 
-// Outcome sums up the verdicts of a partition's segments.
-type Outcome struct {
+// RetentionOutcome sums up the verdicts of a partition's segments.
+type RetentionOutcome struct {
 	// Blocked are the segments that would be deleted if FirstKept were.
 	Deleted, DeletedBytes, Blocked, BlockedBytes int64
 	// FirstKept is the oldest segment that stays, or nil. If there are local segments, it is one of those.
@@ -95,8 +95,8 @@ type Outcome struct {
 	ByFileTime int64
 }
 
-// Outcome sums up what retention would do.
-func (p *Partition) Outcome() (o Outcome) {
+// RetentionOutcome sums up what retention would do.
+func (p *Partition) RetentionOutcome() (o RetentionOutcome) {
 	for _, s := range p.Segments {
 		switch {
 		case s.Verdict.Deletable():

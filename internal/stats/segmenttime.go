@@ -60,5 +60,5 @@ func (p *Partition) setSegmentTimes(sideFiles *walk.SideFiles) (warnings []findi
 // recoveredAtStart reports whether the broker would rebuild the segment's indexes at its start.
 func (s *Segment) recoveredAtStart() bool {
 	p := s.Partition
-	return s.Index == "" || !s.Sealed() || p.Running() && s.Next > p.Checkpointed(sidefile.RecoveryPoints)
+	return s.Index == "" || !s.Sealed() || p.RunningOrCrashed() && s.Next > p.Checkpointed(sidefile.RecoveryPoints)
 }

@@ -31,8 +31,8 @@ func (c CodecUse) Ratio() float64 {
 	return float64(c.Uncompressed) / float64(c.Stored)
 }
 
-// PlainSize is about what a v2 record takes before compression.
-func PlainSize(r *format.Record) int {
+// UncompressedSize is about what a v2 record takes before compression.
+func UncompressedSize(r *format.Record) int {
 	const overhead = 8
 	return overhead + len(r.Key) + len(r.Value) + len(r.Headers)
 }
@@ -101,8 +101,8 @@ type Partition struct {
 	Segments                                    []*Segment
 	LogStartOffset, LogEndOffset, HighWatermark int64
 	// BatchSizes[n] counts the batches whose size has n bits.
-	BatchSizes [33]int64
-	Written    Timeline
+	BatchSizes    [33]int64
+	WriteTimeline Timeline
 	// Incomplete says that part of the log is missing or could not be read.
 	Incomplete bool
 	// FirstDamage is nil if every batch is valid.
@@ -110,10 +110,10 @@ type Partition struct {
 
 	// The fields below are set by a Predictor, if its Request asks for them.
 	Settings *settings.Log
-	// Doubt is why the topic's own settings are not known, if they are not.
-	Doubt     settings.UnknownReason
-	Retention *Retention
-	Cleaner   *Cleaner
+	// SettingsUnknown is why the topic's own settings are not known, if they are not.
+	SettingsUnknown settings.UnknownReason
+	Retention       *Retention
+	Cleaner         *Cleaner
 
 	transactional bool
 }
@@ -184,7 +184,7 @@ func (c *collector) Batch(b *walk.Batch) error {
 		s.Tombstones += int64(b.Tombstones)
 	}
 	c.result.BatchSizes[bits.Len32(uint32(b.Size))]++
-	c.result.Written.add(b.MaxTimestamp, b.Size)
+	c.result.WriteTimeline.add(b.MaxTimestamp, b.Size)
 	return nil
 }
 

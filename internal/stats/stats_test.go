@@ -96,7 +96,7 @@ func TestCountsAreThoseOfTheInput(t *testing.T) {
 	if p.Records != 4 || p.Formats[2] != 4 || p.MinTimestamp != today-40*dayMs || p.MaxTimestamp != today+dayMs || p.LogEndOffset != 4 {
 		t.Errorf("got %+v", p)
 	}
-	if periods := p.Written.Periods; len(periods) != 3 || periods[1].Bytes != p.Bytes/2 {
+	if periods := p.WriteTimeline.Periods; len(periods) != 3 || periods[1].Bytes != p.Bytes/2 {
 		t.Errorf("written in %v", periods)
 	}
 }

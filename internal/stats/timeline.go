@@ -25,8 +25,8 @@ type Timeline struct {
 	// Length is a period's, in milliseconds.
 	Length int64
 
-	// widened counts how often Length has grown, and recent is the index of the period last added to.
-	widened, recent int
+	// widenings counts how often Length has grown, and lastPeriod is the index of the period last added to.
+	widenings, lastPeriod int
 }
 
 // Period is the bytes whose time lies from Start, for the timeline's Length.
@@ -36,15 +36,15 @@ func (t *Timeline) add(timestamp, size int64) {
 	if timestamp < 0 {
 		return
 	}
-	if t.recent < len(t.Periods) && uint64(timestamp-t.Periods[t.recent].Start) < uint64(t.Length) {
-		t.Periods[t.recent].Bytes += size
+	if t.lastPeriod < len(t.Periods) && uint64(timestamp-t.Periods[t.lastPeriod].Start) < uint64(t.Length) {
+		t.Periods[t.lastPeriod].Bytes += size
 		return
 	}
 	t.Length = cmp.Or(t.Length, periodLengths[0].Milliseconds())
 	t.insert(timestamp, size)
 	for len(t.Periods) > maxPeriods {
-		if t.widened++; t.widened < len(periodLengths) {
-			t.Length = periodLengths[t.widened].Milliseconds()
+		if t.widenings++; t.widenings < len(periodLengths) {
+			t.Length = periodLengths[t.widenings].Milliseconds()
 		} else {
 			t.Length *= 2
 		}
@@ -63,5 +63,5 @@ func (t *Timeline) insert(timestamp, size int64) {
 		t.Periods = slices.Insert(t.Periods, i, Period{Start: start})
 	}
 	t.Periods[i].Bytes += size
-	t.recent = i
+	t.lastPeriod = i
 }

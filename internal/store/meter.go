@@ -28,16 +28,16 @@ func (m *Meter) Limit(bytesPerSecond int64) {
 	m.limiter = rate.NewLimiter(rate.Limit(bytesPerSecond), int(max(1, min(bytesPerSecond/20, math.MaxInt32))))
 }
 
-// Failure is the first error that says nothing about the files themselves, or nil.
-func (m *Meter) Failure() *fs.PathError { return m.failure.Load() }
+// FirstFailure is the first error that says nothing about the files themselves, or nil.
+func (m *Meter) FirstFailure() *fs.PathError { return m.failure.Load() }
 
-// Denied is the first error that denies permission, or nil.
-func (m *Meter) Denied() *fs.PathError { return m.denied.Load() }
+// FirstDenied is the first error that denies permission, or nil.
+func (m *Meter) FirstDenied() *fs.PathError { return m.denied.Load() }
 
 // Wrap returns s with its reads limited and its failures recorded.
 func (m *Meter) Wrap(s Store) Store { return &meteredStore{s, m} }
 
-func (m *Meter) note(op, path string, err error) error {
+func (m *Meter) recordError(op, path string, err error) error {
 	if errors.Is(err, fs.ErrPermission) {
 		m.denied.CompareAndSwap(nil, &fs.PathError{Op: op, Path: path, Err: err})
 	}
@@ -74,18 +74,18 @@ func (s *meteredStore) List(ctx context.Context, dir string) ([]Entry, error) {
 
 func (s *meteredStore) ListPrefix(ctx context.Context, dir, prefix string) ([]Entry, error) {
 	entries, err := ListPrefix(ctx, s.store, dir, prefix)
-	return entries, s.meter.note("list", dir, err)
+	return entries, s.meter.recordError("list", dir, err)
 }
 
 func (s *meteredStore) Stat(ctx context.Context, path string) (fs.FileInfo, error) {
 	info, err := s.store.Stat(ctx, path)
-	return info, s.meter.note("stat", path, err)
+	return info, s.meter.recordError("stat", path, err)
 }
 
 func (s *meteredStore) Open(ctx context.Context, path string) (File, error) {
 	file, err := s.store.Open(ctx, path)
 	if err != nil {
-		return nil, s.meter.note("open", path, err)
+		return nil, s.meter.recordError("open", path, err)
 	}
 	return &meteredFile{file, ctx, path, s.meter}, nil
 }
@@ -109,7 +109,7 @@ func (f *meteredFile) ReadAt(p []byte, position int64) (int, error) {
 	if err == nil || decode.IsMediaError(err) {
 		return n, err
 	}
-	return n, f.meter.note("read", f.path, err)
+	return n, f.meter.recordError("read", f.path, err)
 }
 
 func (f *meteredFile) DataEnd() int64 { return DataEnd(f.File) }

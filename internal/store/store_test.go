@@ -55,12 +55,12 @@ func TestTheMeterRemembersAFailureButNotAnAbsence(t *testing.T) {
 	dir := folderWith(t, "log", 1)
 	tree := store.NewTree(faulty.Store{Store: store.Local{}, Fault: &faulty.Fault{N: 3}})
 	for _, name := range []string{"missing", "log/below"} {
-		if _, err := tree.Stat(t.Context(), store.Join(dir, name)); err == nil || tree.Meter.Failure() != nil {
-			t.Errorf("%s: %v, %v", name, err, tree.Meter.Failure())
+		if _, err := tree.Stat(t.Context(), store.Join(dir, name)); err == nil || tree.Meter.FirstFailure() != nil {
+			t.Errorf("%s: %v, %v", name, err, tree.Meter.FirstFailure())
 		}
 	}
 	_, _ = tree.Stat(t.Context(), dir)
-	if failure := tree.Meter.Failure(); failure == nil || failure.Path != dir || !errors.Is(failure, faulty.ErrInjected) {
+	if failure := tree.Meter.FirstFailure(); failure == nil || failure.Path != dir || !errors.Is(failure, faulty.ErrInjected) {
 		t.Errorf("got %v", failure)
 	}
 }

@@ -22,7 +22,7 @@ type Tree struct {
 	Meter    *Meter
 	root     Store
 	mounters []Mounter
-	entering sync.Mutex
+	mounting sync.Mutex
 
 	mutex  sync.RWMutex
 	mounts []mount
@@ -41,10 +41,10 @@ func NewTree(root Store, mounters ...Mounter) *Tree {
 	return &Tree{Meter: meter, root: meter.Wrap(root), mounters: mounters, pipes: map[string]*Pipe{}}
 }
 
-// Enter makes a path that the user typed reachable.
-func (t *Tree) Enter(ctx context.Context, path string) error {
-	t.entering.Lock()
-	defer t.entering.Unlock()
+// MountPath makes a path that the user typed reachable.
+func (t *Tree) MountPath(ctx context.Context, path string) error {
+	t.mounting.Lock()
+	defer t.mounting.Unlock()
 	for _, mounter := range t.mounters {
 		if err := mounter(ctx, t, path); err != nil {
 			return err
@@ -67,8 +67,8 @@ func (t *Tree) Mounted(at string) bool {
 	return slices.ContainsFunc(t.mounts, func(m mount) bool { return m.at == at })
 }
 
-// Holder is the store that path belongs to.
-func (t *Tree) Holder(path string) Store {
+// storeOf is the store that path belongs to.
+func (t *Tree) storeOf(path string) Store {
 	t.mutex.RLock()
 	defer t.mutex.RUnlock()
 	for _, m := range slices.Backward(t.mounts) {
@@ -82,13 +82,13 @@ func (t *Tree) Holder(path string) Store {
 
 // Incomplete reports whether path lies in a store that may have lost files.
 func (t *Tree) Incomplete(path string) bool {
-	holder, tells := t.Holder(path).(interface{ Incomplete() bool })
+	holder, tells := t.storeOf(path).(interface{ Incomplete() bool })
 	return tells && holder.Incomplete()
 }
 
 // Device tells the local file systems apart. It is 0 for a path in any other store, or if the system does not say.
 func (t *Tree) Device(ctx context.Context, path string) uint64 {
-	if t.Holder(path) != t.root {
+	if t.storeOf(path) != t.root {
 		return 0
 	}
 	info, err := t.root.Stat(ctx, path)
@@ -100,22 +100,22 @@ func (t *Tree) Device(ctx context.Context, path string) uint64 {
 
 // List asks the directory's holder.
 func (t *Tree) List(ctx context.Context, dir string) ([]Entry, error) {
-	return t.Holder(dir).List(ctx, dir)
+	return t.storeOf(dir).List(ctx, dir)
 }
 
 // ListPrefix asks the directory's holder.
 func (t *Tree) ListPrefix(ctx context.Context, dir, prefix string) ([]Entry, error) {
-	return ListPrefix(ctx, t.Holder(dir), dir, prefix)
+	return ListPrefix(ctx, t.storeOf(dir), dir, prefix)
 }
 
 // Stat asks the path's holder.
 func (t *Tree) Stat(ctx context.Context, path string) (fs.FileInfo, error) {
-	return t.Holder(path).Stat(ctx, path)
+	return t.storeOf(path).Stat(ctx, path)
 }
 
 // Open asks the path's holder.
 func (t *Tree) Open(ctx context.Context, path string) (File, error) {
-	return t.Holder(path).Open(ctx, path)
+	return t.storeOf(path).Open(ctx, path)
 }
 
 // Close closes the stores that hold something open.

@@ -28,7 +28,7 @@ func (j *joiner) fillFromBucket(ctx context.Context, options walk.Options, b *in
 	if b == nil || len(b.Dirs) == 0 || len(j.holes) == 0 || !j.best.seekable {
 		return nil
 	}
-	remote, err := b.Alone()
+	remote, err := b.WithoutLocal()
 	if err != nil || len(remote.Segments) == 0 {
 		return err
 	}

@@ -79,7 +79,7 @@ func (j *joiner) listOverlay() error {
 	if len(j.overlay.Changes(p.Dir)) == 0 {
 		return nil
 	}
-	found := input.Resolve(p.Files.On(store.NewTree(j.overlay)), p.Dir)
+	found := input.Resolve(p.Files.WithTree(store.NewTree(j.overlay)), p.Dir)
 	if len(found.Failures) > 0 {
 		return found.Failures[0]
 	}
@@ -101,15 +101,15 @@ func (j *joiner) writeSegment(base, next int64, runs []run) error {
 				return logdir.InputError(path, err)
 			}
 			// Retention may go by the file's time, so that is the latest. An object's time and mode are not a broker's.
-			if !r.segment.Remote || content.Like == nil {
-				if content.Like = info; info.ModTime().After(content.Modified) {
+			if !r.segment.Remote || content.Model == nil {
+				if content.Model = info; info.ModTime().After(content.Modified) {
 					content.Modified = info.ModTime()
 				}
 			}
 			sources[r.segment] = new(overlay.Source(func(ctx context.Context) (store.File, error) { return files.Tree.Open(ctx, path) }))
 		}
 		if content.Append(r.data); r.data == nil {
-			content.TakeFrom(sources[r.segment], r.position, r.size)
+			content.AppendRangeOf(sources[r.segment], r.position, r.size)
 		}
 	}
 	path := p.SegmentPath(base, format.LogFile)

@@ -48,7 +48,7 @@ type FillResult struct {
 	End     int64
 }
 
-// hole is offsets that the best replica has lost. runs are what other replicas give for it.
+// hole is a range of offsets that the best replica has lost. runs are what other replicas give for it.
 type hole struct {
 	first, next int64
 	// previousEnd is the end of the batch before. It is below first if the log start offset lies between.

@@ -25,8 +25,10 @@ type bodyDecoder struct {
 	inflated bytes.Buffer
 }
 
-// exact reports whether the last reading has used all bytes, and found every Protobuf field in the schema.
-func (b *bodyDecoder) exact(last Decoded) bool { return last.whole() && !b.protobuf.Skipped }
+// fitsExactly reports whether the last reading has used all bytes, and found every Protobuf field in the schema.
+func (b *bodyDecoder) fitsExactly(last Decoded) bool {
+	return last.usedAllBytes() && !b.protobuf.SkippedFields
+}
 
 func (b *bodyDecoder) decodeUnframed(c *codec, data []byte) Decoded {
 	if c.err != nil {
@@ -54,10 +56,10 @@ func (b *bodyDecoder) decodeFramed(c *codec, f *frame, named *protobuf.Message) 
 		return b.decodeAvroJSON(c, f.body)
 	}
 	// Confluent's serializer writes a value of the schema "bytes" with no length. The others write the length.
-	withoutLength := f.maker == Confluent || f.maker == Auto
+	withoutLength := f.framing == Confluent || f.framing == Auto
 	result := b.decodeBody(c, nil, f.body, withoutLength)
 	// Without headers, nothing says that Apicurio has written Avro as JSON.
-	if !result.whole() && f.maker.allows(Apicurio) && json.Valid(f.body) {
+	if !result.usedAllBytes() && f.framing.allows(Apicurio) && json.Valid(f.body) {
 		if text := b.decodeAvroJSON(c, f.body); text.Err == nil || f.body[0] == '{' {
 			return text
 		}
@@ -98,37 +100,37 @@ func (b *bodyDecoder) inflate(f *frame) (err error) {
 
 func (b *bodyDecoder) decodeAvroJSON(c *codec, text []byte) Decoded {
 	if err := checkText(text); err != nil {
-		return misfit(c, err)
+		return schemaMismatch(c, err)
 	}
 	body, err := c.avro.FromJSON(text)
 	if err != nil {
-		return misfit(c, err)
+		return schemaMismatch(c, err)
 	}
 	return b.decodeBody(c, nil, body, false)
 }
 
 func (b *bodyDecoder) decodeBody(c *codec, message *protobuf.Message, body []byte, withoutLength bool) Decoded {
 	b.out.Reset(len(body))
-	b.protobuf.Skipped = false
+	b.protobuf.SkippedFields = false
 	var trailing int
 	var err error
 	switch {
 	case message != nil:
 		err = b.protobuf.Decode(&b.out, message, body)
 	case c.avro == nil:
-		err = compact(&b.out, body)
+		err = compactJSON(&b.out, body)
 	case withoutLength && c.avro.IsBytes():
 		err = c.avro.DecodeBytes(&b.out, body)
 	default:
 		trailing, err = c.avro.Decode(&b.out, body)
 	}
 	if err != nil {
-		return misfit(c, err)
+		return schemaMismatch(c, err)
 	}
-	return Decoded{JSON: b.out.JSON, SchemaID: c.id, Trailing: trailing, UnknownFields: b.protobuf.Skipped}
+	return Decoded{JSON: b.out.JSON, SchemaID: c.id, Trailing: trailing, UnknownFields: b.protobuf.SkippedFields}
 }
 
-func misfit(c *codec, err error) Decoded {
+func schemaMismatch(c *codec, err error) Decoded {
 	return Decoded{SchemaID: c.id, Err: fmt.Errorf("it does not fit %s: %w", c.label, err)}
 }
 
@@ -142,8 +144,8 @@ func checkText(text []byte) error {
 	return nil
 }
 
-// compact writes the body of a JSON Schema value. Like a consumer by default, it does not check it against the schema.
-func compact(out *emit.Buffer, text []byte) error {
+// compactJSON writes the body of a JSON Schema value. Like a consumer by default, it does not check it against the schema.
+func compactJSON(out *emit.Buffer, text []byte) error {
 	if err := checkText(text); err != nil {
 		return err
 	}

@@ -66,8 +66,8 @@ type codec struct {
 	err   error
 	// missing says that no registry has the schema.
 	missing bool
-	// rivals are the schemas that have this id, if there are several. Then err says so.
-	rivals []*codec
+	// conflicting are the schemas that have this id, if there are several. Then err says so.
+	conflicting []*codec
 
 	// If err, avro and protobuf are all nil, the body is JSON text.
 	avro     *avro.Type
@@ -76,7 +76,7 @@ type codec struct {
 	message *protobuf.Message
 }
 
-func unavailable(err error) bool {
+func isUnavailable(err error) bool {
 	_, is := errors.AsType[*registry.UnavailableError](err)
 	return is
 }
@@ -84,21 +84,21 @@ func unavailable(err error) bool {
 // byRef returns the codec for a schema id or GUID. An error must stop the command.
 func (c *Catalogue) byRef(ref schemaRef, use registry.Use) (*codec, error) {
 	none := &codec{id: ref.id, missing: true}
-	if ref.series >= confluentGUID {
+	if ref.idKind >= confluentGUID {
 		none.id = -1
 	}
-	if schema := c.glue[ref.guid]; schema != nil && ref.series == glueID {
+	if schema := c.glue[ref.guid]; schema != nil && ref.idKind == glueID {
 		return c.compile(nil, schema, "")
 	}
 	advice := fmt.Sprintf("name the type with --%s-type", use.Side)
 	switch {
-	case ref.series == glueID:
+	case ref.idKind == glueID:
 		none.err = fmt.Errorf("it has %v: give --schemas the reply of aws glue get-schema-version, or a schema file and %s", ref, advice)
 		return none, nil
-	case ref.series == noID:
+	case ref.idKind == noID:
 		none.err = fmt.Errorf("its Apicurio headers hold no id: give --schemas a schema file, and %s", advice)
 		return none, nil
-	case ref.series == globalID && c.framing != Apicurio:
+	case ref.idKind == globalID && c.framing != Apicurio:
 		none.err = fmt.Errorf("it has Apicurio's id %d, which may be a global id: give --schemas a schema file and %s, "+
 			"or add --framing apicurio if the registry serves the same ids", ref.id, advice)
 		return none, nil
@@ -107,7 +107,7 @@ func (c *Catalogue) byRef(ref schemaRef, use registry.Use) (*codec, error) {
 		var schema *registry.Schema
 		var err error
 		switch {
-		case ref.series == confluentGUID:
+		case ref.idKind == confluentGUID:
 			schema, err = source.ByGUID(ref.guid)
 		case ref.id == int64(int32(ref.id)):
 			schema, err = source.ByID(int32(ref.id), use)
@@ -119,10 +119,10 @@ func (c *Catalogue) byRef(ref schemaRef, use registry.Use) (*codec, error) {
 		}
 		switch conflict, _ := errors.AsType[*registry.ConflictError](err); {
 		case conflict != nil:
-			return c.compileRivals(source, conflict)
+			return c.compileConflicting(source, conflict)
 		case err == nil:
 			return c.compile(source, schema, "")
-		case unavailable(err):
+		case isUnavailable(err):
 			return nil, err
 		case none.err == nil:
 			none.err = err
@@ -163,7 +163,7 @@ func (c *Catalogue) byName(side Side, use registry.Use) (*codec, error) {
 		}
 		if schema, err := source.ByVersion(side.Type, registry.Latest); err == nil {
 			return c.compile(source, schema, side.Type)
-		} else if unavailable(err) {
+		} else if isUnavailable(err) {
 			return nil, err
 		}
 	}
@@ -181,7 +181,7 @@ func (c *Catalogue) byName(side Side, use registry.Use) (*codec, error) {
 	switch {
 	case err == nil:
 		return c.compile(source, schema, side.Type)
-	case unavailable(err):
+	case isUnavailable(err):
 		return nil, err
 	}
 	return &codec{id: -1, err: err}, nil

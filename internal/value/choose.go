@@ -14,8 +14,8 @@ import (
 	"kseg/internal/value/protobuf"
 )
 
-// matching returns the full names that name can mean: itself, or else those that end with it.
-func matching(name string, fullNames []string) []string {
+// matchingNames returns the full names that name can mean: itself, or else those that end with it.
+func matchingNames(name string, fullNames []string) []string {
 	name = strings.TrimPrefix(strings.TrimSpace(name), ".")
 	if slices.Contains(fullNames, name) {
 		return []string{name}
@@ -36,7 +36,7 @@ func (s *fileSchemas) codec(side Side, sideName string) (*codec, error) {
 	if side.Format != Avro {
 		names = append(names, slices.Sorted(maps.Keys(s.definedIn))...)
 	}
-	chosen := matching(side.Type, names)
+	chosen := matchingNames(side.Type, names)
 	if side.Type == "" {
 		chosen = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return strings.HasPrefix(name, "google.") })
 	}
@@ -44,9 +44,9 @@ func (s *fileSchemas) codec(side Side, sideName string) (*codec, error) {
 	case len(chosen) == 0 && len(names) == 0:
 		return nil, fmt.Errorf("%s: %w", side.flag(sideName), errNoSuchType)
 	case len(chosen) == 0:
-		return nil, fmt.Errorf("--%s-type %s: %w; they have %s", sideName, side.Type, errNoSuchType, finding.FirstOf(names, 12))
+		return nil, fmt.Errorf("--%s-type %s: %w; they have %s", sideName, side.Type, errNoSuchType, finding.JoinFirst(names, 12))
 	case len(chosen) > 1:
-		return nil, fmt.Errorf("say with --%s-type which type the %ss have: %s", sideName, sideName, finding.FirstOf(chosen, 12))
+		return nil, fmt.Errorf("say with --%s-type which type the %ss have: %s", sideName, sideName, finding.JoinFirst(chosen, 12))
 	}
 	c := &codec{id: -1, label: chosen[0]}
 	var err error
@@ -103,5 +103,5 @@ func (s *fileSchemas) protobufType(name string) (*protobuf.Schema, *protobuf.Mes
 	if err != nil {
 		return nil, nil, err
 	}
-	return schema, schema.Named(name), nil
+	return schema, schema.MessageByName(name), nil
 }

@@ -69,14 +69,14 @@ func (c *compiler) compile(source registry.Source, schema *registry.Schema, name
 	return made, nil
 }
 
-func (c *compiler) compileRivals(source registry.Source, conflict *registry.ConflictError) (*codec, error) {
+func (c *compiler) compileConflicting(source registry.Source, conflict *registry.ConflictError) (*codec, error) {
 	made := &codec{id: int64(conflict.ID), err: conflict}
 	for _, schema := range conflict.Schemas {
 		rival, err := c.compile(source, schema, "")
 		if err != nil {
 			return nil, err
 		}
-		made.rivals = append(made.rivals, rival)
+		made.conflicting = append(made.conflicting, rival)
 	}
 	return made, nil
 }
@@ -92,7 +92,7 @@ func (c *compiler) avroType(source registry.Source, schema *registry.Schema, nam
 	}
 	if name == schema.Subject {
 		name = ""
-	} else if matches := matching(name, root.Names()); len(matches) == 1 {
+	} else if matches := matchingNames(name, root.Names()); len(matches) == 1 {
 		name = matches[0]
 	}
 	return root.Compile(name, others)
@@ -114,7 +114,7 @@ func (c *compiler) avroReferences(source registry.Source, schema *registry.Schem
 		c.documents[r.Schema] = documents[i]
 		// An error here only keeps the types from being shared. It is met again if they are needed.
 		if others, err := c.avroReferences(source, r.Schema); err == nil {
-			documents[i].Share(others)
+			documents[i].CompileShared(others)
 		}
 	}
 	return documents, nil
@@ -134,10 +134,10 @@ func (c *compiler) protobufType(source registry.Source, schema *registry.Schema,
 		return nil, nil, err
 	}
 	var message *protobuf.Message
-	if matches := matching(name, root.Names()); len(matches) == 1 {
-		message = linked.Named(matches[0])
+	if matches := matchingNames(name, root.Names()); len(matches) == 1 {
+		message = linked.MessageByName(matches[0])
 	} else if name == "" || name == schema.Subject {
-		message = linked.Nested(nil, 0)
+		message = linked.NestedMessage(nil, 0)
 	}
 	if message == nil {
 		return nil, nil, errors.New(strings.TrimSpace("it has no message " + name))
@@ -164,14 +164,14 @@ func (c *compiler) imported(from *protobuf.File, path string) (*protobuf.File, e
 		return nil, nil
 	}
 	if i := slices.IndexFunc(o.schema.References, func(r registry.Reference) bool { return r.Name == path }); i >= 0 {
-		target, err := registry.Follow(o.source, o.schema, o.schema.References[i])
+		target, err := registry.ResolveReference(o.source, o.schema, o.schema.References[i])
 		if err != nil {
 			return nil, err
 		}
 		return c.parseProtobuf(o.source, target, path)
 	}
 	referenced, err := registry.Referenced(o.source, o.schema)
-	if i := slices.IndexFunc(referenced, func(r registry.Named) bool { return r.Name == path }); i >= 0 {
+	if i := slices.IndexFunc(referenced, func(r registry.NamedSchema) bool { return r.Name == path }); i >= 0 {
 		return c.parseProtobuf(o.source, referenced[i].Schema, path)
 	}
 	return nil, err

@@ -65,8 +65,8 @@ type sideDecoder struct {
 
 	frame frame
 	bodyDecoder
-	// kept has the JSON of one reading while another is tried.
-	kept []byte
+	// savedJSON has the JSON of one reading while another is tried.
+	savedJSON []byte
 }
 
 func (s *sideDecoder) decode(topic string, data []byte, headers format.Headers) (Decoded, error) {
@@ -89,11 +89,11 @@ func (s *sideDecoder) decode(topic string, data []byte, headers format.Headers) 
 		return Decoded{SchemaID: -1, Err: noFrame}, nil
 	}
 	if noFrame != nil {
-		return s.ifExpected(Decoded{SchemaID: -1, Err: noFrame})
+		return s.ifTopicHasSubject(Decoded{SchemaID: -1, Err: noFrame})
 	}
 	// Any data that begins with 1 looks like a GUID, and a running registry should not be asked for each.
-	if f.series == confluentGUID && !f.inHeader && s.catalogue.remote {
-		if expected, err := s.expected(); !expected {
+	if f.idKind == confluentGUID && !f.inHeader && s.catalogue.remote {
+		if expected, err := s.topicHasSubject(); !expected {
 			return Decoded{SchemaID: -1}, err
 		}
 	}
@@ -103,13 +103,13 @@ func (s *sideDecoder) decode(topic string, data []byte, headers format.Headers) 
 	}
 	result := s.decodeByID(c, f)
 	if (result.Err != nil || result.Trailing > 0) && f.mayBeUnframed(s.headers == &keyHeaders) {
-		return s.ifExpected(result)
+		return s.ifTopicHasSubject(result)
 	}
 	return result, nil
 }
 
-// expected reports whether a registry has a subject for this side of the topic.
-func (s *sideDecoder) expected() (bool, error) {
+// topicHasSubject reports whether a registry has a subject for this side of the topic.
+func (s *sideDecoder) topicHasSubject() (bool, error) {
 	if !s.subjectChecked {
 		source, _, err := s.catalogue.subjectFor(s.use)
 		if err != nil {
@@ -120,9 +120,9 @@ func (s *sideDecoder) expected() (bool, error) {
 	return s.hasSubject, nil
 }
 
-// ifExpected returns result if the topic has a subject for this side, and otherwise leaves the bytes undecoded.
-func (s *sideDecoder) ifExpected(result Decoded) (Decoded, error) {
-	if expected, err := s.expected(); !expected {
+// ifTopicHasSubject returns result if the topic has a subject for this side, and otherwise leaves the bytes undecoded.
+func (s *sideDecoder) ifTopicHasSubject(result Decoded) (Decoded, error) {
+	if expected, err := s.topicHasSubject(); !expected {
 		return Decoded{SchemaID: -1}, err
 	}
 	return result, nil
@@ -143,10 +143,10 @@ func (s *sideDecoder) lookUp(ref schemaRef) (*codec, error) {
 	return c, nil
 }
 
-func (d Decoded) whole() bool { return d.Err == nil && d.Trailing == 0 }
+func (d Decoded) usedAllBytes() bool { return d.Err == nil && d.Trailing == 0 }
 
-// asGuess makes an error of the bytes that are left over, for a reading that nothing else supports.
-func (d Decoded) asGuess(c *codec) Decoded {
+// refusingTrailing makes an error of the bytes that are left over, for a reading that nothing else supports.
+func (d Decoded) refusingTrailing(c *codec) Decoded {
 	if d.Err == nil && d.Trailing > 0 {
 		return Decoded{SchemaID: d.SchemaID, Err: fmt.Errorf("it does not fit %s: %d bytes are left over", c.label, d.Trailing)}
 	}
@@ -155,30 +155,30 @@ func (d Decoded) asGuess(c *codec) Decoded {
 
 // decodeByID uses the schema that a registry has for the frame's id.
 func (s *sideDecoder) decodeByID(c *codec, f *frame) Decoded {
-	if c.rivals != nil {
-		return s.decodeAmongRivals(c, f)
+	if c.conflicting != nil {
+		return s.decodeAmongConflicting(c, f)
 	}
 	result := s.decodeFramed(c, f, nil)
-	if f.series == globalID {
-		return result.asGuess(c)
+	if f.idKind == globalID {
+		return result.refusingTrailing(c)
 	}
 	return result
 }
 
-// decodeAmongRivals gives a value only if every schema of that id which it fits gives the same.
-func (s *sideDecoder) decodeAmongRivals(c *codec, f *frame) Decoded {
+// decodeAmongConflicting gives a value only if every schema of that id which it fits gives the same.
+func (s *sideDecoder) decodeAmongConflicting(c *codec, f *frame) Decoded {
 	unsure := func(why string) Decoded {
 		return Decoded{SchemaID: c.id, Err: fmt.Errorf("%w, and it fits %s; name its subject, or its type in a schema file, with --%s-type", c.err, why, s.use.Side)}
 	}
 	var found Decoded
-	for _, rival := range c.rivals {
+	for _, rival := range c.conflicting {
 		switch result := s.decodeFramed(rival, f, nil); {
 		case rival.err != nil:
 			return Decoded{SchemaID: c.id, Err: fmt.Errorf("%w; %w", c.err, rival.err)}
-		case !s.exact(result):
+		case !s.fitsExactly(result):
 		case found.JSON == nil:
-			s.kept = append(s.kept[:0], result.JSON...)
-			found = Decoded{JSON: s.kept, SchemaID: c.id}
+			s.savedJSON = append(s.savedJSON[:0], result.JSON...)
+			found = Decoded{JSON: s.savedJSON, SchemaID: c.id}
 		case !bytes.Equal(found.JSON, result.JSON):
 			return unsure("more than one")
 		}
@@ -191,7 +191,7 @@ func (s *sideDecoder) decodeAmongRivals(c *codec, f *frame) Decoded {
 
 // decodeNamed uses the type that the user named. Unframed Avro may begin like a frame, so both readings are tried.
 func (s *sideDecoder) decodeNamed(data []byte, f *frame, noFrame error) (Decoded, error) {
-	named, err := s.named()
+	named, err := s.namedCodec()
 	if err != nil {
 		return Decoded{}, err
 	}
@@ -202,11 +202,11 @@ func (s *sideDecoder) decodeNamed(data []byte, f *frame, noFrame error) (Decoded
 		// The user has given both the schema and the framing, so this reading is no guess.
 		return s.decodeUnframed(named, data), nil
 	case !hasFrame:
-		return s.decodeUnframed(named, data).asGuess(named), nil
+		return s.decodeUnframed(named, data).refusingTrailing(named), nil
 	case f.inHeader || framing != Auto:
 		return s.decodeFramedAs(named, f)
 	}
-	unframed := s.decodeUnframed(named, data).asGuess(named)
+	unframed := s.decodeUnframed(named, data).refusingTrailing(named)
 	if unframed.Err == nil && s.unframed() {
 		return unframed, nil
 	}
@@ -214,7 +214,7 @@ func (s *sideDecoder) decodeNamed(data []byte, f *frame, noFrame error) (Decoded
 	switch {
 	case err != nil:
 		return Decoded{}, err
-	case unframed.Err == nil && framed.whole():
+	case unframed.Err == nil && framed.usedAllBytes():
 		return Decoded{SchemaID: -1, Err: fmt.Errorf("it fits %s both with a schema id and without one; say which it has with --framing", named.label)}, nil
 	case unframed.Err == nil:
 		// The framed reading has overwritten the JSON.
@@ -225,8 +225,8 @@ func (s *sideDecoder) decodeNamed(data []byte, f *frame, noFrame error) (Decoded
 	return framed, nil
 }
 
-// named returns the codec for the type that the user named.
-func (s *sideDecoder) named() (_ *codec, err error) {
+// namedCodec returns the codec for the type that the user named.
+func (s *sideDecoder) namedCodec() (_ *codec, err error) {
 	if s.fromFile != nil {
 		return s.fromFile, nil
 	}
@@ -242,11 +242,11 @@ func (s *sideDecoder) decodeFramedAs(named *codec, f *frame) (Decoded, error) {
 	if err != nil {
 		return Decoded{}, err
 	}
-	standsIn := c.missing && s.fromFile != nil || c.rivals != nil && s.Type != "" && named.err == nil
+	standsIn := c.missing && s.fromFile != nil || c.conflicting != nil && s.Type != "" && named.err == nil
 	if !standsIn {
 		return s.decodeByID(c, f), nil
 	}
-	result := s.decodeFramed(named, f, named.message).asGuess(named)
+	result := s.decodeFramed(named, f, named.message).refusingTrailing(named)
 	result.SchemaID = c.id
 	return result, nil
 }

@@ -46,12 +46,12 @@ var (
 	errShortFrame = errors.New("it ends inside its schema id")
 )
 
-// series says what kind of id a frame has.
-type series uint8
+// idKind says what kind of id a frame has.
+type idKind uint8
 
 const (
 	// registryID is Confluent's id, or Apicurio's content id, which its imitation of Confluent's API serves.
-	registryID series = iota
+	registryID idKind = iota
 	// globalID is, or may be, Apicurio's global id. That API gives another schema for the same number.
 	globalID
 	confluentGUID
@@ -62,13 +62,13 @@ const (
 
 // schemaRef is an id or a GUID.
 type schemaRef struct {
-	series series
+	idKind idKind
 	id     int64
 	guid   registry.GUID
 }
 
 func (r schemaRef) String() string {
-	switch r.series {
+	switch r.idKind {
 	case confluentGUID:
 		return "schema " + r.guid.String()
 	case glueID:
@@ -80,8 +80,8 @@ func (r schemaRef) String() string {
 // frame is a key or a value, with its schema id.
 type frame struct {
 	schemaRef
-	// maker is Auto for a 0 and a 4-byte id, which both Confluent and Apicurio write.
-	maker    Framing
+	// framing is Auto for a 0 and a 4-byte id, which both Confluent and Apicurio write.
+	framing  Framing
 	inHeader bool
 	// rest is the bytes after the id. It is the same as body, unless the id is in Confluent's header.
 	rest, body []byte
@@ -140,7 +140,7 @@ func (f *frame) read(data []byte, headers format.Headers, names *sideHeaders, fr
 		}
 		return nil
 	case hasApicurio:
-		f.maker, f.inHeader, f.rest, f.body = Apicurio, true, data, data
+		f.framing, f.inHeader, f.rest, f.body = Apicurio, true, data, data
 		return f.readApicurioID(global, content)
 	}
 	f.avroJSON, f.typeName, f.class = false, nil, nil
@@ -150,11 +150,11 @@ func (f *frame) read(data []byte, headers format.Headers, names *sideHeaders, fr
 func (f *frame) readApicurioID(global, content []byte) error {
 	id := content
 	if id == nil {
-		id, f.series = global, globalID
+		id, f.idKind = global, globalID
 	}
 	switch {
 	case id == nil:
-		f.series = noID
+		f.idKind = noID
 	case len(id) != 8:
 		return errors.New("its Apicurio header holds no id of 8 bytes")
 	default:
@@ -172,18 +172,18 @@ func (f *frame) readPrefix(data []byte, framing Framing) error {
 		if len(data) < idEnd {
 			return errShortFrame
 		}
-		f.maker, f.series, f.id, f.rest = framing, registryID, int64(int32(binary.BigEndian.Uint32(data[1:]))), data[idEnd:]
+		f.framing, f.idKind, f.id, f.rest = framing, registryID, int64(int32(binary.BigEndian.Uint32(data[1:]))), data[idEnd:]
 		// Ids start at 1, so these zeros are the first half of an id of 8 bytes.
 		if f.id == 0 && len(data) >= longIDEnd && framing.allows(Apicurio) {
-			f.maker, f.series, f.id, f.rest = Apicurio, globalID, int64(binary.BigEndian.Uint64(data[1:])), data[longIDEnd:]
+			f.framing, f.idKind, f.id, f.rest = Apicurio, globalID, int64(binary.BigEndian.Uint64(data[1:])), data[longIDEnd:]
 		}
 	case data[0] == magicGUID && framing.allows(Confluent):
 		if len(data) < guidEnd {
 			return errShortFrame
 		}
-		f.maker, f.series, f.guid, f.rest = Confluent, confluentGUID, registry.GUID(data[1:]), data[guidEnd:]
+		f.framing, f.idKind, f.guid, f.rest = Confluent, confluentGUID, registry.GUID(data[1:]), data[guidEnd:]
 	case data[0] == magicGlue && framing.allows(Glue) && len(data) >= glueEnd && (data[1] == gluePlain || data[1] == glueZlib):
-		f.maker, f.series, f.guid, f.zlib, f.rest = Glue, glueID, registry.GUID(data[2:]), data[1] == glueZlib, data[glueEnd:]
+		f.framing, f.idKind, f.guid, f.zlib, f.rest = Glue, glueID, registry.GUID(data[2:]), data[1] == glueZlib, data[glueEnd:]
 	default:
 		return errNoFrame
 	}
@@ -197,11 +197,11 @@ func (f *frame) mayBeUnframed(isKey bool) bool {
 	switch {
 	case f.inHeader:
 		return false
-	case f.series == glueID:
+	case f.idKind == glueID:
 		// Glue's ids are random UUIDs, which have these bits.
 		return f.guid[6]>>4 != 4 || f.guid[8]>>6 != 2
 	}
-	return f.series == confluentGUID || f.id <= 0 || isKey && len(f.rest) == 3 || f.series == globalID && len(f.rest) == 0
+	return f.idKind == confluentGUID || f.id <= 0 || isKey && len(f.rest) == 3 || f.idKind == globalID && len(f.rest) == 0
 }
 
 // LooksFramed reports whether Confluent's serializer seems to have written the key or the value.

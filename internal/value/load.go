@@ -84,7 +84,7 @@ func Load(ctx context.Context, request Request) (*Catalogue, error) {
 	}
 	if ids := registry.ConflictingIDs(c.logs()); len(ids) > 0 {
 		l.Notice(fmt.Sprintf("warning: an id stands for more than one schema (%s); for such an id kseg takes the first registry that has it, "+
-			"and there the topic's own subject, or else the one schema that fits", finding.FirstOf(strings.Fields(strings.Trim(fmt.Sprint(ids), "[]")), 5)))
+			"and there the topic's own subject, or else the one schema that fits", finding.JoinFirst(strings.Fields(strings.Trim(fmt.Sprint(ids), "[]")), 5)))
 	}
 	return c, nil
 }
@@ -102,7 +102,7 @@ func (l *loader) add(ctx context.Context, path string) error {
 		l.catalogue.registries, l.catalogue.remote = append(l.catalogue.registries, client), true
 		return nil
 	}
-	if err := l.Files.Enter(path); err != nil {
+	if err := l.Files.MountPath(path); err != nil {
 		return openError(path, err)
 	}
 	info, err := l.Files.Stat(path)

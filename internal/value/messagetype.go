@@ -24,15 +24,15 @@ var errIndexes = errors.New("its message indexes are cut off or malformed")
 const lowestTag = 1 << 3
 
 func (b *bodyDecoder) decodeProtobuf(c *codec, f *frame, named *protobuf.Message) Decoded {
-	if f.maker == Glue {
+	if f.framing == Glue {
 		index, size := binary.Uvarint(f.body)
 		if size <= 0 {
 			return Decoded{SchemaID: c.id, Err: errIndexes}
 		}
-		return b.decodeIndexed(c, c.protobuf.Sorted(index), named, f.body[size:], func() string { return fmt.Sprint([]uint64{index}) })
+		return b.decodeIndexed(c, c.protobuf.MessageByGlueIndex(index), named, f.body[size:], func() string { return fmt.Sprint([]uint64{index}) })
 	}
 	// A name that is read as indexes gives 5 for the first, and its letters for the others, so the two are not confused.
-	if name, rest := cutTypeRef(f.body); f.maker == Apicurio || f.maker == Auto && name != nil {
+	if name, rest := cutTypeRef(f.body); f.framing == Apicurio || f.framing == Auto && name != nil {
 		return b.decodeApicurio(c, f, named, name, rest)
 	}
 	body, err := b.cutIndexes(f.rest)
@@ -67,7 +67,7 @@ func (b *bodyDecoder) cutIndexes(data []byte) (rest []byte, err error) {
 func (b *bodyDecoder) decodeByIndexes(c *codec, named *protobuf.Message, body []byte) Decoded {
 	var message *protobuf.Message
 	for _, index := range b.indexes {
-		if message = c.protobuf.Nested(message, index); message == nil {
+		if message = c.protobuf.NestedMessage(message, index); message == nil {
 			break
 		}
 	}
@@ -80,7 +80,7 @@ func (b *bodyDecoder) decodeIndexed(c *codec, picked, named *protobuf.Message, b
 	if picked != nil && (named == nil || picked == named || b.framing != Auto) {
 		return b.decodeBody(c, picked, body, false)
 	}
-	fits := func(m *protobuf.Message) bool { return m != nil && b.exact(b.decodeBody(c, m, body, false)) }
+	fits := func(m *protobuf.Message) bool { return m != nil && b.fitsExactly(b.decodeBody(c, m, body, false)) }
 	switch pickedFits, namedFits := fits(picked), fits(named); {
 	case pickedFits && !namedFits:
 		return b.decodeBody(c, picked, body, false)
@@ -113,7 +113,7 @@ func (b *bodyDecoder) decodeApicurio(c *codec, f *frame, named *protobuf.Message
 		if named != nil && named.HasShortName(name) {
 			return named
 		}
-		return c.protobuf.ShortNamed(name)
+		return c.protobuf.MessageByShortName(name)
 	}
 	if name == nil {
 		name = f.typeName
@@ -139,8 +139,8 @@ func (b *bodyDecoder) decodeApicurio(c *codec, f *frame, named *protobuf.Message
 	}
 	// Nothing names the message. Apicurio's deserializer then takes the first.
 	result := b.decodeBody(c, c.message, body, false)
-	if result.Err == nil && b.protobuf.Skipped && (named == nil || !f.inHeader && b.framing == Auto) {
-		return misfit(c, fmt.Errorf("it does not name its message, and has fields that %s lacks", c.message.FullName()))
+	if result.Err == nil && b.protobuf.SkippedFields && (named == nil || !f.inHeader && b.framing == Auto) {
+		return schemaMismatch(c, fmt.Errorf("it does not name its message, and has fields that %s lacks", c.message.FullName()))
 	}
 	return result
 }

@@ -182,7 +182,7 @@ func (s *fileSchemas) link(file *protobuf.File) (*protobuf.Schema, error) {
 func (s *fileSchemas) message(fullName string) *protobuf.Message {
 	if definers := s.definedIn[fullName]; len(definers) == 1 {
 		if schema, err := s.link(definers[0]); err == nil {
-			return schema.Named(fullName)
+			return schema.MessageByName(fullName)
 		}
 	}
 	return nil

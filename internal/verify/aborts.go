@@ -73,7 +73,7 @@ func (c *abortCheck) add(marker *walk.Batch, aborted *txn.Transaction) {
 // readRemoteOpen reads the snapshot where a tiered partition's local log starts. checkSnapshots reports one that is not valid.
 func (c *partitionCheck) readRemoteOpen(segment *logdir.Segment) {
 	p := c.Partition
-	start, _, tiered := p.OnlyRemote()
+	start, _, tiered := p.OffsetsBelowLocal()
 	if !tiered || segment != p.Segments[0] || !p.LogDir.UsesTiering() {
 		return
 	}

@@ -145,7 +145,7 @@ func (b *buckets) pairUp() (sources []input.Source, withoutDir []*logdir.Partiti
 		}
 		seen[path], inBucket[remote.Key{TopicID: bucket.TopicID, Number: bucket.Partition}] = true, true
 		if disk := b.localCopyOf(bucket.Owner); disk != nil && s.Bucket != nil {
-			s, paired[disk] = bucket.Before(disk), true
+			s, paired[disk] = bucket.SourceBelow(disk), true
 		}
 		sources = append(sources, s)
 	}
@@ -167,7 +167,7 @@ func (b *buckets) pairUp() (sources []input.Source, withoutDir []*logdir.Partiti
 		}
 	}
 	for _, p := range b.found.Partitions {
-		if _, _, lacks := p.OnlyRemote(); lacks && !paired[p] && b.byName[p.Name()] == p {
+		if _, _, lacks := p.OffsetsBelowLocal(); lacks && !paired[p] && b.byName[p.Name()] == p {
 			id, _ := p.TopicID()
 			expect(tiered.Owner{Topic: p.Topic, Partition: p.Number, TopicID: id})
 		}

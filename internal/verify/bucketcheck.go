@@ -42,7 +42,7 @@ func (b *buckets) check(p *logdir.Partition, deliver func(*Report) error) error 
 	for _, u := range c.bucket.Segments {
 		c.checkObjects(u)
 	}
-	if err := input.Unsupported(p); err != nil {
+	if err := input.UnsupportedError(p); err != nil {
 		c.Failures = append(c.Failures, err)
 	} else if err := c.checkLogs(); err != nil {
 		return err
@@ -66,7 +66,7 @@ func (c *bucketCheck) checkLogs() error {
 		logs = append(logs, p)
 	}
 	for _, u := range c.bucket.Segments {
-		if c.bucket.Plan.SegmentAt(u.Base) == u && !u.Cut() || !c.mayBeFetched(u) || !u.Has(tiered.Log) {
+		if c.bucket.Plan.SegmentAt(u.Base) == u && !u.IsCut() || !c.mayBeFetched(u) || !u.Has(tiered.Log) {
 			continue
 		}
 		if spare, err := c.bucket.OneSegment(u); err != nil {
@@ -97,7 +97,7 @@ func (c *bucketCheck) mayBeFetched(u *tiered.RemoteSegment) bool {
 	if c.localCopy != nil && u.End >= u.Base && u.End < c.localCopy.Checkpointed(sidefile.LogStartOffsets) {
 		return false
 	}
-	if slices.ContainsFunc(c.bucket.Plan.Stale, func(s tiered.Stale) bool { return s.RemoteSegment == u }) {
+	if slices.ContainsFunc(c.bucket.Plan.Stale, func(s tiered.StaleSegment) bool { return s.RemoteSegment == u }) {
 		return false
 	}
 	if c.remotePartition != nil && u.ID != "" {
@@ -122,10 +122,10 @@ func (c *bucketCheck) forBucket(p *logdir.Partition, f finding.Finding) (_ findi
 	u := cmp.Or(input.BucketOf(p).Plan.SegmentAt(f.FirstOffset), input.RemoteSegmentOf(p.SegmentAfter(f.FirstOffset)))
 	switch f.Code {
 	case finding.TimeIndexShort:
-		return f.OfObject(), u == nil || !u.Cut()
+		return f.InBucket(), u == nil || !u.IsCut()
 	case finding.AbortNotIndexed:
 		// Pinterest's uploader does not copy .txnindex.
-		return f.OfObject(), u == nil || u.ID != "" && u.Finished() && u.Corrupt == nil && u.Path(tiered.OffsetIndex) != ""
+		return f.InBucket(), u == nil || u.ID != "" && u.Finished() && u.ManifestErr == nil && u.Path(tiered.OffsetIndex) != ""
 	case finding.OffsetGap:
 		// Kafka puts no compacted topic in tiered storage.
 		f = f.WithIf(f.Severity > finding.Note && u != nil && u.ID != "", finding.NeverCompacted)
@@ -133,7 +133,7 @@ func (c *bucketCheck) forBucket(p *logdir.Partition, f finding.Finding) (_ findi
 	if f.Severity == finding.Error && f.Action == finding.RewriteSegment {
 		f.Message += c.otherCopy(f)
 	}
-	return f.OfObject(), true
+	return f.InBucket(), true
 }
 
 // reportedMissing reports whether a finding about a missing object has any of these offsets.

@@ -152,7 +152,7 @@ func (c *partitionCheck) checkSnapshots(offsets *walk.Offsets) {
 			c.fail(file.Path, err)
 		case corrupt != nil:
 			// A kill between the file's creation and its one write leaves it empty.
-			unflushed := size == 0 && p.Running() && file.Offset >= p.Checkpointed(sidefile.RecoveryPoints)
+			unflushed := size == 0 && p.RunningOrCrashed() && file.Offset >= p.Checkpointed(sidefile.RecoveryPoints)
 			c.add(p.CorruptSnapshot(file.Path, size, corrupt).WithIf(unflushed, finding.Unflushed))
 		case file.Offset <= offsets.End:
 			c.EndState.AddSnapshot(file.Offset, producers)

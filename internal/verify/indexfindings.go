@@ -72,7 +72,7 @@ func (s *segmentCheck) checkPadding(file *indexFile) {
 	case file == &s.files.times:
 		f = f.With(finding.PaddedIndex)
 		f.Message += ", though the broker has closed it. The broker reads the segment's largest timestamp as 0, and deletes it early."
-	case segment.Partition.Clean():
+	case segment.Partition.CleanShutdown():
 		f = f.With(finding.PaddedIndex)
 		f.Message += ", though the broker shut down cleanly."
 	default:

@@ -90,5 +90,5 @@ func (c *partitionCheck) filesChanged() bool {
 		}
 	}
 	// The broker may be between two steps, such as a marker and its index entry.
-	return c.beingWritten && len(c.logs) > 0 && (c.logs[len(c.logs)-1].Changing() || c.Partition.ListingChanged())
+	return c.beingWritten && len(c.logs) > 0 && (c.logs[len(c.logs)-1].StillChanging() || c.Partition.ListingChanged())
 }

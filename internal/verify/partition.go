@@ -54,7 +54,7 @@ type partitionCheck struct {
 const pauseMs = 1000
 
 func (r *run) newPartitionCheck(p *logdir.Partition) walk.Visitor {
-	check := &partitionCheck{run: r, Report: Report{Partition: p}, noGapSinceZero: p.LogStart() == 0, beingWritten: p.Running()}
+	check := &partitionCheck{run: r, Report: Report{Partition: p}, noGapSinceZero: p.LogStart() == 0, beingWritten: p.RunningOrCrashed()}
 	check.Partitions, check.forecastInput = 1, &load.PartitionCheck{Partition: p}
 	return check
 }

@@ -19,7 +19,7 @@ func (c *bucketCheck) checkObjects(u *tiered.RemoteSegment) {
 	case !u.Finished() && !c.mayBeFetched(u):
 		c.noteUnfinished(u)
 		return
-	case u.Corrupt != nil:
+	case u.ManifestErr != nil:
 		c.add(input.CorruptManifest(p, u).WithIf(!c.mayBeFetched(u), finding.FileIgnored))
 	}
 	if !c.mayBeFetched(u) {
@@ -31,7 +31,7 @@ func (c *bucketCheck) checkObjects(u *tiered.RemoteSegment) {
 		c.add(p.Finding(finding.UploadOverlap, u.Key(tiered.Log), "A later remote segment has these offsets too, and is read from there on.").Offsets(next.Base, u.End))
 	}
 	if c.remotePartition == nil && p.RequestedFile == nil && u.ID != "" {
-		c.checkParts(u, u.Base, max(u.Base, u.ClaimedEnd()))
+		c.checkParts(u, u.Base, max(u.Base, u.ManifestEnd()))
 	}
 	if u.Manifest == nil {
 		return
@@ -42,7 +42,7 @@ func (c *bucketCheck) checkObjects(u *tiered.RemoteSegment) {
 	}{{tiered.Log, u.Manifest.StoredSize}, {tiered.Indexes, u.Manifest.IndexesSize()}} {
 		if size := c.size(u.Object(claim.part)); size >= 0 && size != claim.size {
 			message := fmt.Sprintf("The object has %d bytes, but its manifest accounts for %d.", size, claim.size)
-			f := p.Finding(finding.ManifestMismatch, u.Path(claim.part), message).Offsets(u.Base, u.ClaimedEnd())
+			f := p.Finding(finding.ManifestMismatch, u.Path(claim.part), message).Offsets(u.Base, u.ManifestEnd())
 			c.add(f.Bytes(min(size, claim.size), max(0, size-claim.size), size).WithIf(size < claim.size, finding.ObjectShort))
 		}
 	}
@@ -102,7 +102,7 @@ func (c *bucketCheck) addMissing(f finding.Finding) {
 	if c.localCopy != nil {
 		// Retention deletes the oldest segments, and may have done so since a running broker's disk was read.
 		oldest := len(c.bucket.Segments) > 0 && f.LastOffset < c.bucket.Segments[0].Base
-		f = f.WithIf(oldest && c.localCopy.Running(), finding.BrokerRunning).WithIf(f.LastOffset < c.localCopy.Checkpointed(sidefile.LogStartOffsets), finding.BelowLogStart)
+		f = f.WithIf(oldest && c.localCopy.RunningOrCrashed(), finding.BrokerRunning).WithIf(f.LastOffset < c.localCopy.Checkpointed(sidefile.LogStartOffsets), finding.BelowLogStart)
 	}
 	c.add(f)
 }
@@ -146,11 +146,11 @@ func (c *bucketCheck) keyOf(s *remote.Segment) string {
 
 // checkEnds finds what is missing before the first remote segment, and between the last and the disk.
 func (c *bucketCheck) checkEnds() {
-	first, last, lacks := c.localCopy.OnlyRemote()
+	first, last, lacks := c.localCopy.OffsetsBelowLocal()
 	chosen := c.bucket.Plan.Chosen
 	gaps := [][2]int64{{first, last}}
 	if n := len(chosen); n > 0 && len(c.localCopy.Segments) > 0 {
-		gaps = [][2]int64{{chosen[n-1].ClaimedEnd() + 1, c.localCopy.Segments[0].Offset - 1}}
+		gaps = [][2]int64{{chosen[n-1].ManifestEnd() + 1, c.localCopy.Segments[0].Offset - 1}}
 		if lacks {
 			gaps = append(gaps, [2]int64{first, min(last, chosen[0].Base-1)})
 		}
@@ -172,7 +172,7 @@ func (c *bucketCheck) checkUnreferenced() {
 		return
 	}
 	if c.remotePartition == nil && !c.remoteMetadataComplete {
-		size, objects := c.total(c.bucket.Others), len(c.bucket.Others)
+		size, objects := c.total(c.bucket.OtherObjects), len(c.bucket.OtherObjects)
 		for _, u := range segments {
 			size, objects = size+c.total(u.Objects), objects+len(u.Objects)
 		}
@@ -205,13 +205,13 @@ func (c *bucketCheck) checkUnreferenced() {
 			c.noteUnfinished(u)
 		}
 	}
-	report(c.bucket.Others, nothingRefers, finding.Unknown, finding.Unknown)
+	report(c.bucket.OtherObjects, nothingRefers, finding.Unknown, finding.Unknown)
 }
 
 // checkManifest compares a manifest with the batches of its log.
 func (s *segmentCheck) checkManifest() {
 	u := input.RemoteSegmentOf(s.log.Segment)
-	if u == nil || u.Metadata() == nil || u.Cut() || s.damaged || s.unread || s.log.Size != u.Manifest.Size {
+	if u == nil || u.Metadata() == nil || u.IsCut() || s.damaged || s.unread || s.log.Size != u.Manifest.Size {
 		return
 	}
 	d := u.Metadata()

@@ -92,7 +92,7 @@ func (r *Result) add(report *Report) error {
 // stillTrueFor reports whether the report is still true: no file that the check used has changed.
 func (r *Report) stillTrueFor(p *logdir.Partition, changed func(path string) bool) bool {
 	old := r.Partition
-	if p.RequestedFile != nil || !slices.Equal(old.Names(), p.Names()) || old.Clean() != p.Clean() || len(r.Failures) > 0 {
+	if p.RequestedFile != nil || !slices.Equal(old.FileNames(), p.FileNames()) || old.CleanShutdown() != p.CleanShutdown() || len(r.Failures) > 0 {
 		return false
 	}
 	for _, which := range sidefile.Checkpoints {
@@ -100,7 +100,7 @@ func (r *Report) stillTrueFor(p *logdir.Partition, changed func(path string) boo
 			return false
 		}
 	}
-	return !changed(p.Dir) && !slices.ContainsFunc(p.Names(), func(name string) bool { return changed(store.Join(p.Dir, name)) })
+	return !changed(p.Dir) && !slices.ContainsFunc(p.FileNames(), func(name string) bool { return changed(store.Join(p.Dir, name)) })
 }
 
 func (r *Report) movedTo(p *logdir.Partition) *Report {

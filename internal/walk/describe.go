@@ -35,7 +35,7 @@ func Describe(log *logdir.Reader, piece *decode.Extent) (finding.Finding, bool) 
 		message += describeAmbiguity(fault.Doubt)
 	}
 	f := segment.Finding(code, message).WithIf(segment.Kind == format.KRaftSnapshotFile && piece.Kind != decode.Unreadable, finding.InKRaftSnapshot)
-	if piece.Kind == decode.Torn && !segment.Closed() && log.Changing() {
+	if piece.Kind == decode.Torn && !segment.Closed() && log.StillChanging() {
 		f = segment.Finding(finding.FileChanged, "The log was still being written; its last, unfinished batch was not read.").With(finding.Harmless)
 	}
 	return f.Bytes(piece.Position, fault.Length, log.Size).Offsets(fault.FirstOffset, fault.LastOffset), true

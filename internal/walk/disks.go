@@ -85,7 +85,7 @@ func shareJobs(disks []*Disk, limit int) {
 	sizes, total := make([]int64, len(disks)), int64(1)
 	for i, d := range disks {
 		for _, p := range d.Partitions {
-			sizes[i] += logdir.Size(p.Segments)
+			sizes[i] += logdir.TotalSize(p.Segments)
 		}
 		total += sizes[i]
 	}

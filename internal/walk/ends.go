@@ -29,7 +29,7 @@ func (o *Offsets) findingsBefore(log *logdir.Reader) []finding.Finding {
 	if start, known := o.partition.FormerStart(); known {
 		message := fmt.Sprintf("No segment holds the %d offsets before this one, though %s still begins with them.", first.Offset-start, sidefile.EpochsName)
 		// A running broker writes that file a moment after it deletes.
-		f := first.Finding(finding.OffsetGap, message).Offsets(start, first.Offset-1).WithIf(o.partition.Clean(), finding.NeverCompacted)
+		f := first.Finding(finding.OffsetGap, message).Offsets(start, first.Offset-1).WithIf(o.partition.CleanShutdown(), finding.NeverCompacted)
 		return []finding.Finding{f}
 	}
 	return nil
@@ -77,7 +77,7 @@ func (o *Offsets) belowFormerEnd(log *logdir.Reader) (finding.Finding, bool) {
 	if log.ExpectedEnd > o.End {
 		f, found = p.SnapshotBeyond(p.Snapshots[len(p.Snapshots)-1], o.End), true
 	}
-	return f, found && (!p.Running() || !log.Changed() && !p.ListingChanged())
+	return f, found && (!p.RunningOrCrashed() || !log.Changed() && !p.ListingChanged())
 }
 
 // findingsAfter notes the gap between a segment and the next, and gives the findings

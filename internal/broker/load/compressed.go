@@ -12,13 +12,13 @@ import (
 func (n *node) checkCompressed() {
 	for _, d := range n.logDirs {
 		root := store.Absolute(d.Path)
-		for _, path := range d.Files.Compressed() {
+		for _, path := range d.Files.CompressedPaths() {
 			dir := store.Absolute(store.Parent(path))
 			// A repair plan may have moved the file since it was read.
 			if _, err := d.Files.Stat(path); err != nil || dir != root && store.Parent(dir) != root {
 				continue
 			}
-			f := finding.New(finding.PackedFile, path, "The file is compressed, and a broker does not decompress it.")
+			f := finding.New(finding.CompressedFile, path, "The file is compressed, and a broker does not decompress it.")
 			if name, inPartition := format.ParseDirName(filepath.Base(dir)); inPartition && dir != root {
 				f.Topic, f.Partition = name.Topic, name.Partition
 			}

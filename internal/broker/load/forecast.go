@@ -136,7 +136,7 @@ type SegmentCheck struct {
 	ValidBytes, ValidEndOffset int64
 	// BeforeDamage is those batches, and AfterDamage the valid ones after them.
 	BeforeDamage, AfterDamage RecordRun
-	// MaxTimestamp is the largest in Before, or 0 if that is not known.
+	// MaxTimestamp is the largest in BeforeDamage, or 0 if that is not known.
 	MaxTimestamp int64
 }
 

@@ -39,7 +39,7 @@ const deletionLagMs = 5000
 // a deleted topic was put there by someone, perhaps in the place of the present topic's.
 func (n *node) justDeleted(r *replica) bool {
 	id, _ := kafka.ParseUUID(r.topicID)
-	return !r.logDir.Clean && n.whyRemoved(r) != "" && n.topicHistory.Deleted[id].Timestamp >= n.lastRecordAt-deletionLagMs
+	return !r.logDir.CleanShutdown && n.whyRemoved(r) != "" && n.topicHistory.Deleted[id].Timestamp >= n.lastRecordAt-deletionLagMs
 }
 
 // justRecreated reports whether the broker may have been killed before it could make the directories of a topic that has

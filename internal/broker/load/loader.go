@@ -62,7 +62,7 @@ func (n *node) newLoader(p *logdir.Partition, check *PartitionCheck, c loadConfi
 		reader: reader{inputs: n.inputs, files: p.Files, release: n.Release}, loadConfig: c, partition: p, check: check,
 		names: map[string]string{}, lossCauses: map[string]*Consequence{},
 	}
-	for _, name := range p.Names() {
+	for _, name := range p.FileNames() {
 		l.names[name] = store.Join(p.Dir, name)
 	}
 	return l

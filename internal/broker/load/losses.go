@@ -88,8 +88,8 @@ func (l *loader) causeOf(file *logdir.Segment, kept *segment) *Consequence {
 	}
 	if kept == nil {
 		proper := l.partition.SegmentPath(file.Offset, format.LogFile)
-		_, taken := slices.BinarySearch(l.partition.Names(), filepath.Base(proper))
-		f := file.Finding(finding.SegmentMisnamed, "The broker does not load a log of this name").To(proper)
+		_, taken := slices.BinarySearch(l.partition.FileNames(), filepath.Base(proper))
+		f := file.Finding(finding.SegmentMisnamed, "The broker does not load a log of this name").WithDestination(proper)
 		return lossCause(f.WithIf(taken || !strings.EqualFold(filepath.Ext(file.Path), ".log"), finding.NameInUse))
 	}
 	last := l.segments[len(l.segments)-1]

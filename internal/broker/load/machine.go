@@ -97,12 +97,12 @@ func (n *node) deniedFiles(d *logDir, broker owner) (denied []string, writable b
 		if p == nil {
 			continue
 		}
-		for _, name := range p.Names() {
+		for _, name := range p.FileNames() {
 			// The broker replaces its other files by renaming.
 			parsed := format.ParseFileName(name)
 			if parsed.State != format.Live || parsed.Kind != format.LogFile && !slices.Contains(logdir.IndexKinds[:], parsed.Kind) {
-				check(p.Child(name), mayRead)
-			} else if check(p.Child(name), mayRead|mayWrite)&0o222 != 0 {
+				check(p.FilePath(name), mayRead)
+			} else if check(p.FilePath(name), mayRead|mayWrite)&0o222 != 0 {
 				writable = true
 			}
 		}

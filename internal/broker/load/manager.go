@@ -112,7 +112,7 @@ func (n *node) checkCheckpoints(d *logDir) {
 func (n *node) loadReplica(r *replica) *replica {
 	p, config := r.partition, n.settings(r.Topic)
 	r.loadConfig = loadConfig{
-		clean: r.logDir.Clean, deleting: r.State == logdir.DeleteDir, tiered: config.Tiered(),
+		clean: r.logDir.CleanShutdown, deleting: r.State == logdir.DeleteDir, tiered: config.Tiered(),
 		logStart: max(0, p.Checkpointed(sidefile.LogStartOffsets)), recoveryPoint: max(0, p.Checkpointed(sidefile.RecoveryPoints)),
 		indexInterval: config.IndexInterval.Value,
 	}
@@ -141,7 +141,7 @@ func (n *node) loadReplica(r *replica) *replica {
 		if !r.isDeleteOrStray() {
 			return f
 		}
-		return p.Finding(finding.LeftoverDamaged, f.File, f.Message+" It loads this directory too.").On(p.Dir)
+		return p.Finding(finding.LeftoverDamaged, f.File, f.Message+" It loads this directory too.").WithTarget(p.Dir)
 	})
 	r.loadedLog = r.loader.loadedLog
 	return r
@@ -158,7 +158,7 @@ func (r *replica) loadsUnchanged() bool {
 		slices.ContainsFunc(check.Logs, func(log SegmentCheck) bool { return log.Size < 0 }) {
 		return false
 	}
-	for _, name := range p.Names() {
+	for _, name := range p.FileNames() {
 		const digits = 20
 		if len(name) <= digits || name[digits] != '.' || strings.Trim(name[:digits], "0123456789") != "" {
 			if name != sidefile.EpochsName && name != sidefile.TopicIDName {
@@ -221,7 +221,7 @@ func (n *node) checkTiered(r *replica) {
 	if local := p.Segments[0].Offset; r.start < local && (len(r.epochs) == 0 || r.epochs[0].Start >= local) {
 		message := fmt.Sprintf("It has no epoch for offsets %d to %d, which are in tiered storage alone. The broker cannot read "+
 			"them, and deletes the remote segments of epochs that it does not know.", r.start, local-1)
-		f := p.Finding(finding.RemoteEpochsMissing, p.Child(sidefile.EpochsName), message).Offsets(r.start, local-1)
+		f := p.Finding(finding.RemoteEpochsMissing, p.FilePath(sidefile.EpochsName), message).Offsets(r.start, local-1)
 		// On a running broker, log-start-offset-checkpoint lags behind leader-epoch-checkpoint.
 		if n.report(f.WithIf(!r.clean && len(r.epochs) > 0, finding.Unconfirmed)); r.clean || len(r.epochs) == 0 {
 			n.addDiscard(p, RecordRun{local - r.start, r.start, local}, finding.Unknown, r.end)

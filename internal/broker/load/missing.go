@@ -46,7 +46,7 @@ func (m *placement) findMissing() {
 				continue
 			}
 			d, reached := m.lastCheckpointed(key, p)
-			if reached >= 0 && !d.Clean && m.justRecreated(topic) {
+			if reached >= 0 && !d.CleanShutdown && m.justRecreated(topic) {
 				reached = -1
 			}
 			switch emptied := r != nil || m.emptyStrays[key]; {
@@ -123,10 +123,10 @@ func (m *placement) reportMissing(d *logDir, key kafka.TopicPartition, reached i
 	if _, err := d.Files.Stat(path); err == nil && !emptied {
 		return
 	}
-	f := finding.New(finding.PartitionMissing, path, "The metadata log gives this node the partition, but it has no log of it. The broker makes an empty one.").In(key)
+	f := finding.New(finding.PartitionMissing, path, "The metadata log gives this node the partition, but it has no log of it. The broker makes an empty one.").InPartition(key)
 	if reached > 0 {
 		f.Message += fmt.Sprintf(" Its checkpoints show that it had reached offset %d.", reached)
 		f = f.Offsets(finding.Unknown, reached-1)
 	}
-	m.report(f.WithIf(reached == 0 && d.Clean, finding.Harmless).WithIf(reached == 0 && !d.Clean, finding.Unconfirmed))
+	m.report(f.WithIf(reached == 0 && d.CleanShutdown, finding.Harmless).WithIf(reached == 0 && !d.CleanShutdown, finding.Unconfirmed))
 }

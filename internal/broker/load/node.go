@@ -198,4 +198,4 @@ func (n *node) addFailure(path string, err error) {
 }
 
 // firstFew lists the first few names.
-func firstFew(names []string) string { return finding.FirstOf(names, 3) }
+func firstFew(names []string) string { return finding.JoinFirst(names, 3) }

@@ -153,7 +153,7 @@ func (m *placement) checkTopicIDs(replicas []*replica) {
 		}
 		switch p := r.partition; {
 		case m.Release.NeedsTopicIDs:
-			m.addBlocker(p.Finding(finding.TopicIDMissing, p.Child(sidefile.TopicIDName), "The file is missing, and Kafka "+m.Release.Name+" needs it."))
+			m.addBlocker(p.Finding(finding.TopicIDMissing, p.FilePath(sidefile.TopicIDName), "The file is missing, and Kafka "+m.Release.Name+" needs it."))
 		case !m.Release.DeletesStrays || m.Image == nil:
 		case m.assignedPartition(m.Image.Topic(r.Topic), r.Partition) != nil:
 			r.topicID = m.Image.Topic(r.Topic).ID.String()
@@ -299,7 +299,7 @@ func (m *placement) strayFinding(r *replica) (f finding.Finding, certain bool) {
 		result = ", so Kafka " + m.Release.Name + " deletes the directory"
 	}
 	if m.Image == nil {
-		return p.Finding(finding.TopicIDMissing, p.Child(sidefile.TopicIDName), "The file is missing"+result), m.hasAllPartitions
+		return p.Finding(finding.TopicIDMissing, p.FilePath(sidefile.TopicIDName), "The file is missing"+result), m.hasAllPartitions
 	}
 	topic := m.Image.Topic(r.Topic)
 	switch {
@@ -312,7 +312,7 @@ func (m *placement) strayFinding(r *replica) (f finding.Finding, certain bool) {
 		return p.Finding(finding.PartitionUnassigned, p.Dir, message).WithIf(m.metadataDamaged, finding.MetadataDamaged),
 			m.SoleVoter || m.imageAssumedEmpty || r.topicID == "" || topic != nil
 	case r.topicID == "":
-		return p.Finding(finding.TopicIDMissing, p.Child(sidefile.TopicIDName), "The file is missing"+result), true
+		return p.Finding(finding.TopicIDMissing, p.FilePath(sidefile.TopicIDName), "The file is missing"+result), true
 	case m.justDeleted(r):
 		return p.Finding(finding.PartitionUnassigned, p.Dir, m.whyRemoved(r)+result).With(finding.Harmless), true
 	}
@@ -345,7 +345,7 @@ func (m *placement) checkLeftover(r *replica) {
 		})
 	default:
 		f := p.Finding(finding.OnlyCopy, p.Dir, held+" that no other on this node has, and the broker does not serve them.")
-		f = f.Offsets(all.First, all.Next-1).To(store.Join(r.logDir.Path, r.key().String())).WithIf(live != nil && live.end > 0, finding.NameInUse)
+		f = f.Offsets(all.First, all.Next-1).WithDestination(store.Join(r.logDir.Path, r.key().String())).WithIf(live != nil && live.end > 0, finding.NameInUse)
 		if m.absenceExplained[r.key()] = true; r.deleting {
 			f = f.With(finding.CostsRecords)
 			m.addDiscard(p, all, 0, 0)

@@ -113,7 +113,7 @@ func (r *raftLog) open() error {
 	if r.topicID != "" && r.topicID != kafka.MetadataTopicID {
 		return &fatalError{finding: p.Finding(finding.TopicIDWrong, p.TopicIDFile, "The metadata log must have the topic id "+kafka.MetadataTopicID+".")}
 	}
-	for _, name := range p.Names() {
+	for _, name := range p.FileNames() {
 		if !strings.HasSuffix(name, ".checkpoint") && !strings.HasSuffix(name, ".checkpoint.part") && !strings.HasSuffix(name, ".checkpoint.deleted") {
 			continue
 		}

@@ -25,7 +25,7 @@ func SegmentsRead(p *logdir.Partition) (read []*logdir.Segment, end int64) {
 	if !valid {
 		from, end = last.Offset, math.MaxInt64
 	}
-	if !p.Clean() {
+	if !p.CleanShutdown() {
 		from = min(from, p.Checkpointed(sidefile.RecoveryPoints))
 	}
 	for _, s := range p.Segments {
@@ -35,7 +35,7 @@ func SegmentsRead(p *logdir.Partition) (read []*logdir.Segment, end int64) {
 	}
 	// The broker replays the log after the latest producer snapshot. After a clean stop it does without one.
 	offset, firstOpen := snapshotUpTo(p, end)
-	if offset < end && (len(p.Snapshots) > 0 || !p.Clean()) {
+	if offset < end && (len(p.Snapshots) > 0 || !p.CleanShutdown()) {
 		from = min(from, offset)
 	}
 	if from < math.MaxInt64 {

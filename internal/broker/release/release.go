@@ -16,7 +16,7 @@ const MetadataVersion = "metadata.version"
 // ELRVersion is the feature for eligible leader replicas.
 const ELRVersion = "eligible.leader.replicas.version"
 
-// Release is what one release does. Of a release that is not Known, only Name is set.
+// Release is what one release does. Of a release that the table lacks, only Name is set.
 type Release struct {
 	// Name is X.Y, or X.Y.Z for an early patch release that differs from the last.
 	Name string
@@ -101,7 +101,7 @@ func byName(name string) *Release {
 	return nil
 }
 
-// Parse takes X.Y or X.Y.Z. The result need not be Known.
+// Parse takes X.Y or X.Y.Z. The result need not be in the table.
 func Parse(text string) (*Release, error) {
 	parts := regexp.MustCompile(`^(\d+\.\d+)(\.\d+)?$`).FindStringSubmatch(text)
 	if parts == nil {

@@ -21,7 +21,7 @@ type Sources struct {
 // ReadFile reads a server.properties, and refuses one that a broker would.
 // caveat is a sentence, if a broker might not read the file as kseg does.
 func ReadFile(files *logdir.Files, path string) (values map[string]string, caveat string, err error) {
-	if err := files.Enter(path); err != nil {
+	if err := files.MountPath(path); err != nil {
 		return nil, "", logdir.InputError(path, err)
 	}
 	data, err := files.ReadFile(path)
@@ -95,7 +95,7 @@ var CompactedTopics = []schema.Topic{schema.Offsets, schema.Transactions, kafka.
 
 // guessSettings gives what Kafka sets on its own topics, and what the files show of others.
 func guessSettings(p *logdir.Partition, inherited Log) map[string]string {
-	_, _, startsBelow := p.OnlyRemote()
+	_, _, startsBelow := p.OffsetsBelowLocal()
 	switch topic := schema.Topic(p.Topic); {
 	case slices.Contains(CompactedTopics, topic), p.Compacted() && !inherited.Cleanup.Value.Compact:
 		return map[string]string{"cleanup.policy": "compact"}

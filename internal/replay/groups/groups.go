@@ -84,7 +84,7 @@ type Commit struct {
 	EarlierTopic bool
 
 	topicID kafka.UUID
-	// deliveryCompleteCount is a share group's deliveryCompleteCount, or -1: the records from Offset on that need no delivery.
+	// deliveryCompleteCount counts a share group's records from Offset on that need no delivery, or is -1.
 	deliveryCompleteCount int64
 }
 

@@ -127,7 +127,7 @@ func (r *reader) readEnd(topic string, number int32) (*End, error) {
 		r.findings = append(r.findings, f)
 	}
 	end := &End{p.LogStart(), p.Checkpointed(sidefile.HighWatermarks), HighWatermark, choice.End().Offset, topicID(r.sideFiles, p)}
-	if first, _, tiered := p.OnlyRemote(); tiered {
+	if first, _, tiered := p.OffsetsBelowLocal(); tiered {
 		end.LogStart = first
 	}
 	if end.Offset < 0 || end.Offset > end.logEnd {
@@ -135,7 +135,7 @@ func (r *reader) readEnd(topic string, number int32) (*End, error) {
 	}
 	if r.image.OutOfSync(topic, number, choice.NodeID) {
 		end.Basis = StaleReplica
-	} else if assigned := r.image.Partition(topic, number); assigned != nil && len(assigned.Replicas) == 1 && p.Running() {
+	} else if assigned := r.image.Partition(topic, number); assigned != nil && len(assigned.Replicas) == 1 && p.RunningOrCrashed() {
 		// With one replica, the high watermark is the log's end. Only its checkpoint is behind.
 		end.Offset = end.logEnd
 	}

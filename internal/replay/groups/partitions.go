@@ -60,7 +60,7 @@ func (r *reader) checkPlacement() {
 	}
 	for _, source := range r.Sources {
 		if p, names := source.Partition, misplaced[source]; names != nil {
-			message := "The coordinator would not find these groups' records in this partition: " + finding.FirstOf(names, listedNames) + "."
+			message := "The coordinator would not find these groups' records in this partition: " + finding.JoinFirst(names, listedNames) + "."
 			r.findings = append(r.findings, p.Finding(finding.GroupMisplaced, p.Path(), message))
 		}
 	}
@@ -104,7 +104,7 @@ func (r *reader) warnUnread(what, topic string, numbers []int32) {
 		names = append(names, strconv.Itoa(int(number)))
 	}
 	if names != nil {
-		r.warnIncomplete(fmt.Sprintf("%s may be missing. These partitions of %s are not among the paths: %s.", what, topic, finding.FirstOf(names, listedNames)))
+		r.warnIncomplete(fmt.Sprintf("%s may be missing. These partitions of %s are not among the paths: %s.", what, topic, finding.JoinFirst(names, listedNames)))
 	}
 }
 

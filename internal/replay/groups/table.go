@@ -7,7 +7,7 @@ import (
 	"kseg/internal/kafka"
 )
 
-// commitValue is what a commit recordOffset says.
+// commitValue is what a commit record says.
 type commitValue struct {
 	// recordOffset is the record's own offset.
 	recordOffset, offset, timestamp int64

@@ -12,7 +12,7 @@ func NewTopicHistory() TopicHistory {
 	return TopicHistory{map[kafka.UUID]Change{}, map[kafka.UUID]Change{}}
 }
 
-// Add can be a Request's Changed. It never fails.
+// Add can be a Request's OnChange. It never fails.
 func (h TopicHistory) Add(c Change) error {
 	if c.Subject.Kind == TopicSubject && c.What == "created" {
 		h.Created[c.Subject.TopicID] = c

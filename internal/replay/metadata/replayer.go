@@ -50,7 +50,7 @@ type replayer struct {
 	gapExplained bool
 	// inTransaction holds the records of the open transaction.
 	inTransaction []entry
-	// current is the record being applied, and onChangeErr the first error of request.Changed.
+	// current is the record being applied, and onChangeErr the first error of request.OnChange.
 	current           entry
 	onChangeErr       error
 	lastContradiction string

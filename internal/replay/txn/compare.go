@@ -93,7 +93,7 @@ type Disagreement struct {
 	AheadIn *logdir.Partition
 	// Open are the transactions that need a marker.
 	Open []Unfinished
-	// NeedsFence says that the coordinator needs the record that Fence makes.
+	// NeedsFence says that the coordinator needs the record that FenceRecord makes.
 	NeedsFence bool
 
 	highestEpoch int16

@@ -89,7 +89,7 @@ func (e *evidence) readIndexes(p *logdir.Partition, failed func(error)) {
 		switch {
 		case !whole:
 			e.unindexed = append(e.unindexed, span)
-		case last && p.Running():
+		case last && p.RunningOrCrashed():
 			// A crash may have taken the entries that were not flushed.
 			span.first = max(e.everyAbort[len(e.everyAbort)-1].LastOffset+1, p.Checkpointed(sidefile.RecoveryPoints))
 			e.unindexed = append(e.unindexed, span)

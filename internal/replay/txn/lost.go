@@ -54,7 +54,7 @@ func LostMarkers(ctx context.Context, options walk.Options, p *logdir.Partition,
 	return lost, err
 }
 
-// Finding reports a transaction whose Lost is set.
+// Finding reports a transaction whose LostMarker is set.
 func (t *Transaction) Finding(p *logdir.Partition) finding.Finding {
 	return t.describe(p, finding.MarkerLost)
 }
@@ -71,7 +71,7 @@ func (t *Transaction) describe(p *logdir.Partition, code finding.Code) finding.F
 	return p.Finding(code, p.Path(), message).Offsets(t.LostMarker.From, t.LostMarker.To)
 }
 
-// Marker makes the batch that ends the transaction at Lost.Offset, and its summary.
+// Marker makes the batch that ends the transaction at LostMarker.Offset, and its summary.
 func (t *Transaction) Marker(commit bool, leaderEpoch int32) ([]byte, *walk.Batch, error) {
 	kind, coordinatorEpoch := format.Abort, max(0, t.CoordinatorEpoch)
 	if commit {

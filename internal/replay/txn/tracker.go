@@ -37,7 +37,7 @@ type Summary struct {
 	Open                                          []*Transaction
 	Producers                                     []*Producer
 	LastStableOffset, HighWatermark, LogEndOffset int64
-	// LostMarkers lists, by first offset, the transactions whose LostMarkers is set.
+	// LostMarkers lists, by first offset, the transactions whose LostMarker is set.
 	LostMarkers []*Transaction
 	// Incomplete says that part of the log is missing or could not be read.
 	Incomplete bool

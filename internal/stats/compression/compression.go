@@ -15,11 +15,11 @@ import (
 	"kseg/internal/walk"
 )
 
-// LargerBatch is the size, before compression, of the batches that Topic.Larger assumes.
+// LargerBatch is the size, before compression, of the batches that Topic.WithLargerBatches assumes.
 const LargerBatch = 128 << 10
 
-// samples is how many runs of a topic are compressed, if it has more.
-const samples = 256
+// sampledRuns is how many runs of a topic are compressed, if it has more.
+const sampledRuns = 256
 
 // Sizes has a number of bytes for each codec.
 type Sizes [format.Zstd + 1]float64
@@ -29,8 +29,8 @@ type Topic struct {
 	Name string
 	// Bytes is what its valid batches take now, and Batches counts those with records.
 	Bytes, Batches int64
-	// Same is what it would take with the batches as they are, and Larger with neighbours joined.
-	Same, Larger Sizes
+	// WithSameBatches is what it would take with the batches as they are, and WithLargerBatches with neighbours joined.
+	WithSameBatches, WithLargerBatches Sizes
 }
 
 // Estimate reads the partitions, and gives the topics, the largest first. reporter gets the damage.
@@ -51,10 +51,10 @@ func Estimate(ctx context.Context, options walk.Options, partitions []*logdir.Pa
 	for _, topic := range topics {
 		size := int64(0)
 		for _, p := range byName[topic.Name] {
-			size += logdir.Size(p.Segments)
+			size += logdir.TotalSize(p.Segments)
 		}
-		s := &sampler{topic: topic, compressor: compressor, step: max(1, float64(size)/samples), random: rand.New(rand.NewPCG(1, 1))}
-		s.next = s.step * s.random.Float64()
+		s := &sampler{topic: topic, compressor: compressor, step: max(1, float64(size)/sampledRuns), random: rand.New(rand.NewPCG(1, 1))}
+		s.nextPick = s.step * s.random.Float64()
 		for _, p := range byName[topic.Name] {
 			if _, err := walk.Replay(ctx, options, p, walk.Unbounded, reporter, s.add); err != nil {
 				return nil, err
@@ -76,23 +76,23 @@ type sampler struct {
 	compressor *compressor
 	random     *rand.Rand
 
-	// The current run. starts has the place in records at which each batch begins.
-	records  []format.Record
-	starts   []int
-	bytes    []byte
-	size     int
-	stored   int64
-	segment  *logdir.Segment
-	position int64
+	// The current run. batchStarts has the place in records at which each batch begins.
+	records     []format.Record
+	batchStarts []int
+	bytes       []byte
+	size        int
+	storedBytes int64
+	segment     *logdir.Segment
+	position    int64
 
-	// weight is that of the runs so far, and next is the place of the next pick, in the step of that number.
-	step, weight, next float64
-	steps              int
-	// plain is about the size of all records before compression, and fixed that of the markers, which are never compressed.
-	plain, fixed float64
+	// weight is that of the runs so far, and nextPick is the place of the next pick, in the step of that number.
+	step, weight, nextPick float64
+	steps                  int
+	// uncompressedBytes is about the size of all records before compression, and markerBytes that of the markers, which are never compressed.
+	uncompressedBytes, markerBytes float64
 	// These sums are over the picked runs, each divided by its chance.
-	pickedWeight, pickedPlain float64
-	same, larger              Sizes
+	pickedWeight, pickedUncompressed float64
+	sameBatches, largerBatches       Sizes
 }
 
 func (s *sampler) add(r *walk.Record) error {
@@ -103,7 +103,7 @@ func (s *sampler) add(r *walk.Record) error {
 	switch {
 	case r.Batch.Control():
 		if first {
-			s.fixed += float64(r.Batch.Size)
+			s.markerBytes += float64(r.Batch.Size)
 		}
 		return nil
 	case first && s.size >= LargerBatch:
@@ -112,16 +112,16 @@ func (s *sampler) add(r *walk.Record) error {
 		}
 		fallthrough
 	case first:
-		s.starts, s.stored = append(s.starts, len(s.records)), s.stored+r.Batch.Size
+		s.batchStarts, s.storedBytes = append(s.batchStarts, len(s.records)), s.storedBytes+r.Batch.Size
 		s.topic.Batches++
 	}
-	s.size += stats.PlainSize(&r.Record)
-	s.records = append(s.records, format.Record{Timestamp: r.Timestamp, Key: s.keep(r.Key), Value: s.keep(r.Value), Headers: s.keep(r.Headers)})
+	s.size += stats.UncompressedSize(&r.Record)
+	s.records = append(s.records, format.Record{Timestamp: r.Timestamp, Key: s.copyBytes(r.Key), Value: s.copyBytes(r.Value), Headers: s.copyBytes(r.Headers)})
 	return nil
 }
 
-// keep copies b. Where that moves the buffer, earlier copies stay valid in the old one.
-func (s *sampler) keep(b []byte) []byte {
+// copyBytes copies b. Where that moves the buffer, earlier copies stay valid in the old one.
+func (s *sampler) copyBytes(b []byte) []byte {
 	if b == nil {
 		return nil
 	}
@@ -136,13 +136,13 @@ func (s *sampler) endRun() (err error) {
 		return nil
 	}
 	// What is compressed very well now would take much more with a weaker codec.
-	plain := float64(s.size + format.HeaderSize*len(s.starts))
-	weight := max(float64(s.stored), plain/8)
-	s.plain, s.weight = s.plain+plain, s.weight+weight
+	plain := float64(s.size + format.HeaderSize*len(s.batchStarts))
+	weight := max(float64(s.storedBytes), plain/8)
+	s.uncompressedBytes, s.weight = s.uncompressedBytes+plain, s.weight+weight
 	picks := 0.0
-	for ; s.next < s.weight; picks++ {
+	for ; s.nextPick < s.weight; picks++ {
 		s.steps++
-		s.next = s.step * (float64(s.steps) + s.random.Float64())
+		s.nextPick = s.step * (float64(s.steps) + s.random.Float64())
 	}
 	// A run that weighs a whole step is always measured, and stands for itself.
 	share := picks * s.step / weight
@@ -150,29 +150,29 @@ func (s *sampler) endRun() (err error) {
 		share = 1
 	}
 	if share > 0 {
-		s.pickedWeight, s.pickedPlain = s.pickedWeight+share*weight, s.pickedPlain+share*plain
+		s.pickedWeight, s.pickedUncompressed = s.pickedWeight+share*weight, s.pickedUncompressed+share*plain
 		err = s.measureRun(share)
 	}
-	s.records, s.starts, s.bytes, s.size, s.stored = s.records[:0], s.starts[:0], s.bytes[:0], 0, 0
+	s.records, s.batchStarts, s.bytes, s.size, s.storedBytes = s.records[:0], s.batchStarts[:0], s.bytes[:0], 0, 0
 	return err
 }
 
 func (s *sampler) measureRun(share float64) (err error) {
 	var sizes Sizes
-	for i, start := range s.starts {
+	for i, start := range s.batchStarts {
 		end := len(s.records)
-		if i+1 < len(s.starts) {
-			end = s.starts[i+1]
+		if i+1 < len(s.batchStarts) {
+			end = s.batchStarts[i+1]
 		}
 		if sizes, err = s.measure(s.records[start:end]); err != nil {
 			return err
 		}
-		s.same.add(sizes, share)
+		s.sameBatches.add(sizes, share)
 	}
-	if len(s.starts) > 1 {
+	if len(s.batchStarts) > 1 {
 		sizes, err = s.measure(s.records)
 	}
-	s.larger.add(sizes, share)
+	s.largerBatches.add(sizes, share)
 	return err
 }
 
@@ -203,13 +203,13 @@ func (s *sampler) measure(records []format.Record) (sizes Sizes, err error) {
 
 // finish scales the sample to the totals, which are known.
 func (s *sampler) finish() {
-	for codec := range s.same {
+	for codec := range s.sameBatches {
 		scale := 0.0
 		if s.pickedWeight > 0 {
 			if scale = s.weight / s.pickedWeight; format.Codec(codec) == format.None {
-				scale = s.plain / s.pickedPlain
+				scale = s.uncompressedBytes / s.pickedUncompressed
 			}
 		}
-		s.topic.Same[codec], s.topic.Larger[codec] = s.fixed+scale*s.same[codec], s.fixed+scale*s.larger[codec]
+		s.topic.WithSameBatches[codec], s.topic.WithLargerBatches[codec] = s.markerBytes+scale*s.sameBatches[codec], s.markerBytes+scale*s.largerBatches[codec]
 	}
 }

@@ -28,7 +28,7 @@ func (f *Finder) AddPolicies(ctx context.Context, p *stats.Partition) error {
 }
 
 func (f *Finder) addExpired(p *stats.Partition) error {
-	if p.Outcome().Deleted == 0 {
+	if p.RetentionOutcome().Deleted == 0 {
 		return nil
 	}
 	copies, err := f.Cluster.Copies(p.Partition.Topic, p.Partition.Number)
@@ -48,10 +48,10 @@ func (f *Finder) addExpired(p *stats.Partition) error {
 		if !s.Verdict.Deletable() || s.Remote {
 			continue
 		}
-		item := Item{Path: s.Path, Partition: p.Partition, NodeID: p.Partition.NodeID(), Bytes: s.Bytes, Reason: Expired, ByBroker: true}
+		item := Item{Path: s.Path, Partition: p.Partition, NodeID: p.Partition.NodeID(), Bytes: s.Bytes, Reason: Expired, FreedByBroker: true}
 		switch r := p.Retention; {
-		case p.Doubt != "" && s.Verdict != policy.ByLogStart:
-			item.ByBroker, item.Advice = false, fmt.Sprintf("It has expired only if the topic has the settings that were assumed: %s. Leave it to the broker.", p.Doubt)
+		case p.SettingsUnknown != "" && s.Verdict != policy.ByLogStart:
+			item.FreedByBroker, item.Advice = false, fmt.Sprintf("It has expired only if the topic has the settings that were assumed: %s. Leave it to the broker.", p.SettingsUnknown)
 		case !s.Closed():
 			item.Advice = "It is the active segment. Leave it to the broker, which first starts a new one."
 		case r.RemoteEndKnown && s.Next <= r.RemoteEnd && s.Verdict != policy.ByLogStart:
@@ -60,7 +60,7 @@ func (f *Finder) addExpired(p *stats.Partition) error {
 			if item.Safe, item.KeptIn, err = keptInAny([]*logdir.Segment{s.Segment}, keepers, false); err != nil {
 				return err
 			}
-			if item.Advice = onlyCopy; len(keepers) == 0 && len(copies) > 1 {
+			if item.Advice = onlyCopyAdvice; len(keepers) == 0 && len(copies) > 1 {
 				item.Advice = "This is the best replica, whose copy is the last to go."
 			}
 			item.Advice += byBroker + " To make room without it, stop the broker and move this and its indexes to another disk, the oldest segment first."
@@ -107,7 +107,7 @@ func (f *Finder) addCompaction(ctx context.Context, p *stats.Partition) error {
 			start = s.LastOffset + 1
 		}
 	}
-	var freed batchShare
+	var freed freedBytes
 	_, err = walk.Replay(ctx, f.Options, p.Partition, walk.Bounds{From: start, To: c.To - 1}, quiet, func(r *walk.Record) error {
 		if !r.Batch.Control() {
 			offset := latest.Find(fingerprint.OfKey(r.Key))
@@ -118,7 +118,7 @@ func (f *Finder) addCompaction(ctx context.Context, p *stats.Partition) error {
 	if freed.endBatch(); err != nil || freed.total == 0 {
 		return err
 	}
-	item := Item{Path: p.Partition.Dir, Partition: p.Partition, NodeID: p.Partition.NodeID(), Bytes: freed.total, Reason: Compaction, ByBroker: c.Due}
+	item := Item{Path: p.Partition.Dir, Partition: p.Partition, NodeID: p.Partition.NodeID(), Bytes: freed.total, Reason: Compaction, FreedByBroker: c.Due}
 	if item.Advice = "Only the cleaner can free this, so remove no file. It will clean the partition, and needs room for a copy of a segment."; !c.Due {
 		item.Advice = fmt.Sprintf("Only the cleaner can free this, so remove no file. It will not clean the partition now (%s); see kseg stats --cleaner.", c.Reason)
 	}
@@ -126,8 +126,8 @@ func (f *Finder) addCompaction(ctx context.Context, p *stats.Partition) error {
 	return nil
 }
 
-// batchShare sums the stored bytes of the records that go. Within a batch, which may be compressed, it goes by their sizes.
-type batchShare struct {
+// freedBytes sums the stored bytes of the records that go. Within a batch, which may be compressed, it goes by their sizes.
+type freedBytes struct {
 	total int64
 	// The current batch, and the sizes of its records.
 	segment                  *logdir.Segment
@@ -135,18 +135,18 @@ type batchShare struct {
 	all, removed             float64
 }
 
-func (b *batchShare) add(r *walk.Record, removed bool) {
+func (b *freedBytes) add(r *walk.Record, removed bool) {
 	if b.segment != r.Segment || b.position != r.Batch.Position {
 		b.endBatch()
 		b.segment, b.position, b.size, b.overhead = r.Segment, r.Batch.Position, r.Batch.Size, format.MinSize(r.Batch.Magic)
 	}
-	size := float64(stats.PlainSize(&r.Record))
+	size := float64(stats.UncompressedSize(&r.Record))
 	if b.all += size; removed {
 		b.removed += size
 	}
 }
 
-func (b *batchShare) endBatch() {
+func (b *freedBytes) endBatch() {
 	if b.removed > 0 && b.removed == b.all {
 		b.total += b.size
 	} else if b.removed > 0 {

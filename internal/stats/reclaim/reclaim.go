@@ -36,8 +36,8 @@ type Item struct {
 	Safe      bool
 	// KeptIn is where a safe item's records are too. It is empty if the item has none.
 	KeptIn string
-	// ByBroker says that a running broker frees it by itself.
-	ByBroker bool
+	// FreedByBroker says that a running broker frees it by itself.
+	FreedByBroker bool
 	// Advice says why it is safe or not, and what to do.
 	Advice string
 }
@@ -60,8 +60,8 @@ func (f *Finder) Items() []Item {
 
 const (
 	inRemoteStorage = "remote storage"
-	onlyCopy        = "No other copy of these records is among the paths."
-	moveAway        = "To make room without it, stop the broker and move this to another disk."
+	onlyCopyAdvice  = "No other copy of these records is among the paths."
+	moveAwayAdvice  = "To make room without it, stop the broker and move this to another disk."
 )
 
 // AddDirs adds a log directory's -delete and -stray directories, of the partitions that are wanted.
@@ -109,7 +109,7 @@ func (f *Finder) AddPartitions(partitions []*logdir.Partition) (served []*logdir
 // A -future one is a move between disks, and no item.
 func (f *Finder) addDir(p *logdir.Partition) (unserved bool, err error) {
 	name := dirNameOf(p)
-	item := Item{Path: p.Dir, Partition: p, NodeID: p.NodeID(), Reason: Reason(name.State), ByBroker: Reason(name.State) == DeleteDir}
+	item := Item{Path: p.Dir, Partition: p, NodeID: p.NodeID(), Reason: Reason(name.State), FreedByBroker: Reason(name.State) == DeleteDir}
 	if item.Reason != DeleteDir && item.Reason != StrayDir || slices.ContainsFunc(f.items, func(i Item) bool { return i.Path == p.Dir }) {
 		return name.State != "", nil
 	}
@@ -121,14 +121,14 @@ func (f *Finder) addDir(p *logdir.Partition) (unserved bool, err error) {
 	// What is not one of Kafka's files may be anything.
 	known := len(contents.Dirs) == 0
 	for _, file := range contents.Files {
-		path := p.Child(file)
+		path := p.FilePath(file)
 		size, err := sizeOf(p, path)
 		if err != nil {
 			return true, err
 		}
 		item.Bytes += size
 		if kind := format.ParseFileName(file).Kind; kind == format.LogFile {
-			logs = append(logs, standalone(p, path))
+			logs = append(logs, standaloneLog(p, path))
 		} else if kind == format.UnknownFile && size > 0 && !slices.Contains([]string{p.EpochsFile, p.TopicIDFile}, path) {
 			known = false
 		}
@@ -145,10 +145,10 @@ func (f *Finder) addDir(p *logdir.Partition) (unserved bool, err error) {
 		item.Advice = whySafe(item.KeptIn) + " Stop the broker, and remove the directory."
 	case !known:
 		item.KeptIn, item.Advice = "", "It has files that are not Kafka's. Look at them before you remove it."
-	case item.ByBroker:
-		item.Advice = onlyCopy + " A running broker deletes it within minutes. " + moveAway
+	case item.FreedByBroker:
+		item.Advice = onlyCopyAdvice + " A running broker deletes it within minutes. " + moveAwayAdvice
 	default:
-		item.Advice = onlyCopy + " The broker never deletes it. Stop the broker, and move it to another disk."
+		item.Advice = onlyCopyAdvice + " The broker never deletes it. Stop the broker, and move it to another disk."
 	}
 	f.items = append(f.items, item)
 	return true, nil
@@ -171,7 +171,7 @@ func (f *Finder) addLeftovers(p *logdir.Partition) error {
 		if err != nil {
 			return err
 		}
-		item := Item{Path: path, Partition: p, NodeID: p.NodeID(), Bytes: size, Reason: Leftover, ByBroker: true, Safe: true, Advice: whySafe("")}
+		item := Item{Path: path, Partition: p, NodeID: p.NodeID(), Bytes: size, Reason: Leftover, FreedByBroker: true, Safe: true, Advice: whySafe("")}
 		switch name := format.ParseFileName(filepath.Base(path)); {
 		case name.Kind == format.KRaftSnapshotFile:
 			item.Safe = slices.ContainsFunc(p.KRaftSnapshots, func(s *logdir.Segment) bool { return s.Offset >= name.Offset })
@@ -184,20 +184,20 @@ func (f *Finder) addLeftovers(p *logdir.Partition) error {
 			if err != nil {
 				return err
 			}
-			if item.Safe, item.KeptIn, err = keptInAny([]*logdir.Segment{standalone(p, path)}, copies, true); err != nil {
+			if item.Safe, item.KeptIn, err = keptInAny([]*logdir.Segment{standaloneLog(p, path)}, copies, true); err != nil {
 				return err
 			}
 			item.Advice = whySafe(item.KeptIn)
 		}
 		if item.Advice += " Stop the broker, and remove the file."; !item.Safe {
-			item.Advice = onlyCopy + " The broker deletes it within minutes, or as it starts. " + moveAway
+			item.Advice = onlyCopyAdvice + " The broker deletes it within minutes, or as it starts. " + moveAwayAdvice
 		}
 		f.items = append(f.items, item)
 	}
 	return nil
 }
 
-func standalone(p *logdir.Partition, path string) *logdir.Segment {
+func standaloneLog(p *logdir.Partition, path string) *logdir.Segment {
 	return p.Files.Standalone(path, format.ParseFileName(filepath.Base(path))).Segments[0]
 }
 

@@ -22,8 +22,8 @@ const groupSize = 128
 type count struct {
 	hash           uint64
 	bytes, records int64
-	// at is the place of its label in counter.labels. batches stops at its greatest value.
-	at, batches uint32
+	// labelAt is the place of its label in counter.labels. batches stops at its greatest value.
+	labelAt, batches uint32
 }
 
 // A label is a topic's number, a name's size as an item has it, and the name.
@@ -110,18 +110,18 @@ func (c *counter) add(it *item, topic uint32) {
 	}
 	*slot, c.counts = tagOf(it.hash)|uint32(len(c.counts)), c.counts[:len(c.counts)+1]
 	n := &c.counts[len(c.counts)-1]
-	n.hash, n.bytes, n.records, n.batches, n.at = it.hash, it.bytes, it.records, it.batches, uint32(len(c.labels))
-	c.labels = append(order.AppendUint16(order.AppendUint32(c.labels, topic), uint16(it.size)), it.name...)
+	n.hash, n.bytes, n.records, n.batches, n.labelAt = it.hash, it.bytes, it.records, it.batches, uint32(len(c.labels))
+	c.labels = append(byteOrder.AppendUint16(byteOrder.AppendUint32(c.labels, topic), uint16(it.size)), it.name...)
 }
 
 // label gives a count's topic and name, which is nil for null, and whether that was cut.
 func (c *counter) label(n *count) (topic uint32, name []byte, cut bool) {
-	label := c.labels[n.at:]
-	size := int(int16(order.Uint16(label[4:])))
+	label := c.labels[n.labelAt:]
+	size := int(int16(byteOrder.Uint16(label[4:])))
 	if size >= 0 {
 		name = label[labelHeaderSize:][:min(size, maxNameSize)]
 	}
-	return order.Uint32(label), name, size > maxNameSize
+	return byteOrder.Uint32(label), name, size > maxNameSize
 }
 
 // dropSmall keeps the names that are in about the top eighth by bytes or by records, and frees half of all room or more.
@@ -144,7 +144,7 @@ func (c *counter) dropSmall() {
 				continue
 			}
 			_, name, _ := c.label(&n)
-			n.at, labels = uint32(len(labels)), append(labels, c.labels[n.at:][:labelHeaderSize+len(name)]...)
+			n.labelAt, labels = uint32(len(labels)), append(labels, c.labels[n.labelAt:][:labelHeaderSize+len(name)]...)
 			kept = append(kept, n)
 		}
 		if c.counts, c.labels = kept, labels; len(kept) <= cap(kept)/2 && len(labels) <= cap(labels)/2 {
@@ -171,8 +171,8 @@ func (c *counter) distinctNames() int64 {
 	return int64(c.distinct.Estimate())
 }
 
-// first puts the n heaviest counts in order, at the front, and returns them. Nothing can be added after that.
-func (c *counter) first(n int, weight func(*count) int64) []count {
+// heaviest puts the n heaviest counts in order, at the front, and returns them. Nothing can be added after that.
+func (c *counter) heaviest(n int, weight func(*count) int64) []count {
 	var x, y count
 	counts, compare := c.counts, func(a, b count) int {
 		if x, y = a, b; weight(&x) != weight(&y) {
@@ -180,7 +180,7 @@ func (c *counter) first(n int, weight func(*count) int64) []count {
 		}
 		topicA, nameA, _ := c.label(&x)
 		topicB, nameB, _ := c.label(&y)
-		return cmp.Or(bytes.Compare(nameA, nameB), cmp.Compare(topicA, topicB), cmp.Compare(a.at, b.at))
+		return cmp.Or(bytes.Compare(nameA, nameB), cmp.Compare(topicA, topicB), cmp.Compare(a.labelAt, b.labelAt))
 	}
 	if n < 0 || n >= len(counts)/2 {
 		slices.SortFunc(counts, compare)

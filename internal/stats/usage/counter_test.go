@@ -43,7 +43,7 @@ func TestPastItsLimitACounterKeepsTheLargeAndTheHotNames(t *testing.T) {
 		"large": {func(n *count) int64 { return n.bytes }, 250_000, result.MissedBytes},
 		"hot":   {func(n *count) int64 { return n.records }, 500, result.MissedRecords},
 	} {
-		first := &s.counter.first(3, c.weight)[0]
+		first := &s.counter.heaviest(3, c.weight)[0]
 		if _, got, _ := s.counter.label(first); string(got) != name || c.weight(first) > c.want || c.weight(first) < c.want-c.missed {
 			t.Errorf("got %s with %d, want %s with %d less at most %d", got, c.weight(first), name, c.want, c.missed)
 		}

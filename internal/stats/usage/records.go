@@ -26,15 +26,15 @@ type Records struct {
 	decoding display.Decoding
 	notice   func(string)
 	counter  *counter
-	// sources has the first file of each topic, and places the topic's place there.
+	// sources has the first file of each topic, and topicIndexes the topic's place there.
 	sources        []*display.Source
-	places         map[string]uint32
+	topicIndexes   map[string]uint32
 	bytes, records int64
 }
 
 // NewRecords makes a sink. decoding is for the keys of the result.
 func NewRecords(by By, filters query.Filters, decoding display.Decoding, notice func(string)) *Records {
-	return &Records{by: by, filters: filters, decoding: decoding, notice: notice, counter: newCounter(maxNames), places: map[string]uint32{}}
+	return &Records{by: by, filters: filters, decoding: decoding, notice: notice, counter: newCounter(maxNames), topicIndexes: map[string]uint32{}}
 }
 
 // Selection is what to dump into the sink. Without a filter it decodes nothing.
@@ -61,8 +61,8 @@ type item struct {
 const itemHeaderSize = 8 + 4 + 4 + 2 + 1
 
 var (
-	order = binary.LittleEndian
-	seed  = maphash.MakeSeed()
+	byteOrder = binary.LittleEndian
+	seed      = maphash.MakeSeed()
 )
 
 // appendItem encodes an item. salt tells equal names of two topics apart.
@@ -75,27 +75,27 @@ func appendItem(dst []byte, salt uint64, name []byte, size, records int, batches
 	start, end := len(dst), len(dst)+itemHeaderSize+len(name)
 	dst = slices.Grow(dst, end-start)[:end]
 	head := (*[itemHeaderSize]byte)(dst[start:])
-	order.PutUint64(head[:], hash)
-	order.PutUint32(head[8:], uint32(size))
-	order.PutUint32(head[12:], uint32(records))
-	order.PutUint16(head[16:], uint16(nameSize))
+	byteOrder.PutUint64(head[:], hash)
+	byteOrder.PutUint32(head[8:], uint32(size))
+	byteOrder.PutUint32(head[12:], uint32(records))
+	byteOrder.PutUint16(head[16:], uint16(nameSize))
 	head[18] = batches
 	copy(dst[start+itemHeaderSize:], name)
 	return dst
 }
 
-// cut reads the first item of data, and returns the rest.
-func (it *item) cut(data []byte) []byte {
+// parse reads the first item of data, and returns the rest.
+func (it *item) parse(data []byte) []byte {
 	head := (*[itemHeaderSize]byte)(data)
-	it.hash, it.bytes, it.records = order.Uint64(head[:]), int64(order.Uint32(head[8:])), int64(order.Uint32(head[12:]))
-	it.size, it.batches = int32(int16(order.Uint16(head[16:]))), uint32(head[18])
+	it.hash, it.bytes, it.records = byteOrder.Uint64(head[:]), int64(byteOrder.Uint32(head[8:])), int64(byteOrder.Uint32(head[12:]))
+	it.size, it.batches = int32(int16(byteOrder.Uint16(head[16:]))), uint32(head[18])
 	end := itemHeaderSize + min(max(0, it.size), maxNameSize)
 	it.name = data[itemHeaderSize:end]
 	return data[end:]
 }
 
-// itemiser is one worker's query.Renderer.
-type itemiser struct {
+// itemRenderer is one worker's query.Renderer.
+type itemRenderer struct {
 	by     By
 	source *display.Source
 	salt   uint64
@@ -105,17 +105,17 @@ type itemiser struct {
 
 // NewRenderer makes a worker's renderer.
 func (s *Records) NewRenderer() query.Renderer {
-	m := &itemiser{by: s.by, seen: map[string]bool{}}
+	m := &itemRenderer{by: s.by, seen: map[string]bool{}}
 	if s.by == ByKey && !s.filters.Filtered() {
-		return keyItemiser{m}
+		return keyRenderer{m}
 	}
 	return m
 }
 
-// keyItemiser is the query.KeysRenderer of ByKey.
-type keyItemiser struct{ *itemiser }
+// keyRenderer is the query.KeysRenderer of ByKey.
+type keyRenderer struct{ *itemRenderer }
 
-func (m keyItemiser) Keys(dst []byte, source *display.Source, records *decode.Records) []byte {
+func (m keyRenderer) Keys(dst []byte, source *display.Source, records *decode.Records) []byte {
 	m.setSource(source)
 	for records.Next() {
 		dst = appendItem(dst, m.salt, records.Key, len(records.Key)+len(records.Value), 1, 0)
@@ -123,15 +123,15 @@ func (m keyItemiser) Keys(dst []byte, source *display.Source, records *decode.Re
 	return dst
 }
 
-func (m *itemiser) setSource(source *display.Source) {
+func (m *itemRenderer) setSource(source *display.Source) {
 	if m.source != source {
 		m.source, m.salt = source, maphash.String(seed, source.Partition.Topic+"/")
 	}
 }
 
-func (m *itemiser) Entry([]byte, *display.Source, *display.Entry) []byte { return nil }
+func (m *itemRenderer) Entry([]byte, *display.Source, *display.Entry) []byte { return nil }
 
-func (m *itemiser) Batch(dst []byte, _ *display.Source, b *decode.Piece) []byte {
+func (m *itemRenderer) Batch(dst []byte, _ *display.Source, b *decode.Piece) []byte {
 	if !b.Sound() {
 		return nil
 	}
@@ -142,7 +142,7 @@ func (m *itemiser) Batch(dst []byte, _ *display.Source, b *decode.Piece) []byte 
 	return appendItem(dst, 0, m.id, int(b.Size), int(max(0, b.Count)), 1)
 }
 
-func (m *itemiser) Record(dst []byte, r *display.Record) []byte {
+func (m *itemRenderer) Record(dst []byte, r *display.Record) []byte {
 	if !r.Batch.Sound() || r.Batch.Control() {
 		return nil
 	}
@@ -169,16 +169,16 @@ func (m *itemiser) Record(dst []byte, r *display.Record) []byte {
 
 // Rows counts items.
 func (s *Records) Rows(source *display.Source, data []byte) error {
-	topic, known := s.places[source.Partition.Topic]
+	topic, known := s.topicIndexes[source.Partition.Topic]
 	if !known {
 		topic = uint32(len(s.sources))
-		s.places[source.Partition.Topic], s.sources = topic, append(s.sources, source)
+		s.topicIndexes[source.Partition.Topic], s.sources = topic, append(s.sources, source)
 	}
 	var group [groupSize]item
 	for len(data) > 0 {
 		n := 0
 		for ; n < len(group) && len(data) > 0; n++ {
-			data = group[n].cut(data)
+			data = group[n].parse(data)
 			s.bytes, s.records = s.bytes+group[n].bytes, s.records+group[n].records
 		}
 		s.counter.addAll(group[:n], topic)
@@ -200,7 +200,7 @@ func (s *Records) Result() *Result {
 	result := &Result{
 		By: s.by, Bytes: s.bytes, Records: s.records, Distinct: c.distinctNames(), Topics: len(s.sources),
 		Approximate: c.distinct != nil, MissedBytes: c.missedBytes, MissedRecords: c.missedRecords,
-		Largest: s.sorted(func(n *count) int64 { return n.bytes }), Hottest: s.sorted(func(n *count) int64 { return n.records }),
+		Largest: s.sorted(func(n *count) int64 { return n.bytes }), MostRecords: s.sorted(func(n *count) int64 { return n.records }),
 	}
 	if result.Approximate {
 		result.Distinct = min(result.Distinct, s.records)
@@ -219,9 +219,9 @@ func (s *Records) sorted(weight func(*count) int64) func(int) iter.Seq2[*Row, er
 		return func(yield func(*Row, error) bool) {
 			decoder, key := s.decoding.NewDecoder(), &display.Record{Record: new(format.Record), Batch: new(decode.Extent), Intact: true}
 			sources, row := s.decodingSources(), new(Row)
-			for _, count := range s.counter.first(n, weight) {
+			for _, count := range s.counter.heaviest(n, weight) {
 				topic, name, cut := s.counter.label(&count)
-				*row = Row{Name: name, Cut: cut, NodeID: -1, Bytes: count.bytes, Records: count.records, Batches: -1, Partitions: -1, Skew: -1}
+				*row = Row{Name: name, NameTruncated: cut, NodeID: -1, Bytes: count.bytes, Records: count.records, Batches: -1, Partitions: -1, Skew: -1}
 				var err error
 				if s.by == ByProducer {
 					row.Batches = int64(count.batches)

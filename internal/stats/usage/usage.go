@@ -26,9 +26,9 @@ func (b By) ReadsRecords() bool { return b == ByKey || b == ByProducer || b == B
 
 // Row is the share of one name. What is not known, or has no meaning, is -1.
 type Row struct {
-	// Name is nil for the records with no key. Cut says that it is only the start of a long one.
-	Name []byte
-	Cut  bool
+	// Name is nil for the records with no key. NameTruncated says that it is only the start of a long one.
+	Name          []byte
+	NameTruncated bool
 	// Key is Name as a decoded record, with ByKey. It is valid until the next row.
 	Key *display.Record
 	// Topic is that of a partition, a key or a header.
@@ -46,8 +46,8 @@ func (r *Row) TinyBatches() bool { return r.Batches >= 10 && r.Bytes < r.Batches
 // Result is a division of the space.
 type Result struct {
 	By By
-	// Largest gives the rows with the most bytes first, and Hottest those with the most records. A negative n gives all.
-	Largest, Hottest func(n int) iter.Seq2[*Row, error]
+	// Largest gives the rows with the most bytes first, and MostRecords those with the most records. A negative n gives all.
+	Largest, MostRecords func(n int) iter.Seq2[*Row, error]
 	// Bytes and Records are the exact totals, and Distinct counts the names.
 	Bytes, Records, Distinct int64
 	// Approximate says that there were too many names to keep. Distinct is then an estimate, and

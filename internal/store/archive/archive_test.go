@@ -51,7 +51,7 @@ func enter(t *testing.T, path string, data []byte, limit int64) *opened {
 	o := &opened{}
 	o.Tree = store.NewTree(memory(data), Mounter(Options{Limit: limit, Report: func(_ string, incomplete error) { o.incomplete = incomplete }}))
 	o.SetStdin(t.Context(), bytes.NewReader(data))
-	o.err = o.Enter(t.Context(), path)
+	o.err = o.MountPath(t.Context(), path)
 	t.Cleanup(func() { _ = o.Close() })
 	return o
 }
@@ -304,7 +304,7 @@ func TestTheTempFileLeavesZerosOutAndRoomOnTheDisk(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer s.Close()
-	s.free = func(*os.File) int64 { return spareSpace + 2*tempBlockSize - s.size }
+	s.freeSpace = func(*os.File) int64 { return spareSpace + 2*tempBlockSize - s.size }
 	data := slices.Concat(noise(1, tempBlockSize), make([]byte, 5*tempBlockSize), noise(2, 2*tempBlockSize))
 	kept, err := s.store(bytes.NewReader(data), &memberData{}, 0, int64(len(data)), func(int64) error { return nil })
 	if kept != 7*tempBlockSize || s.size != 2*tempBlockSize || !strings.Contains(fmt.Sprint(err), "needs at least 256 KiB more") {

@@ -13,18 +13,18 @@ func (f fragment) end() int64 { return f.position + f.size }
 
 // memberData reads a member from its fragments. The bytes between fragments are zeros.
 type memberData struct {
-	data io.ReaderAt
-	list []fragment
-	// If lost is not nil, it is the error for any read past the first intact bytes.
-	intact int64
-	lost   error
+	data      io.ReaderAt
+	fragments []fragment
+	// If lostErr is not nil, it is the error for any read past the first intactBytes.
+	intactBytes int64
+	lostErr     error
 }
 
 func (d *memberData) add(position, storedAt, size int64) {
-	if last := len(d.list) - 1; last >= 0 && d.list[last].end() == position && d.list[last].storedAt+d.list[last].size == storedAt {
-		d.list[last].size += size
+	if last := len(d.fragments) - 1; last >= 0 && d.fragments[last].end() == position && d.fragments[last].storedAt+d.fragments[last].size == storedAt {
+		d.fragments[last].size += size
 	} else if size > 0 {
-		d.list = append(d.list, fragment{position, storedAt, size})
+		d.fragments = append(d.fragments, fragment{position, storedAt, size})
 	}
 }
 
@@ -32,10 +32,10 @@ func (d *memberData) open() (io.ReaderAt, error) { return d, nil }
 
 // ReadAt relies on its caller not to read past the member's end.
 func (d *memberData) ReadAt(p []byte, position int64) (n int, err error) {
-	if d.lost != nil && position+int64(len(p)) > d.intact {
-		p, err = p[:max(0, d.intact-position)], d.lost
+	if d.lostErr != nil && position+int64(len(p)) > d.intactBytes {
+		p, err = p[:max(0, d.intactBytes-position)], d.lostErr
 	}
-	next := d.list[sort.Search(len(d.list), func(i int) bool { return d.list[i].end() > position }):]
+	next := d.fragments[sort.Search(len(d.fragments), func(i int) bool { return d.fragments[i].end() > position }):]
 	for ; len(next) > 0 && next[0].position < position+int64(len(p)); next = next[1:] {
 		from, to := max(next[0].position-position, 0), min(next[0].end()-position, int64(len(p)))
 		clear(p[n:from])
@@ -53,12 +53,12 @@ func (d *memberData) ReadAt(p []byte, position int64) (n int, err error) {
 
 // DataEnd returns where the hole at the member's end begins.
 func (d *memberData) DataEnd() int64 {
-	if d.lost != nil {
+	if d.lostErr != nil {
 		// One byte more, so that the reader meets the error.
-		return d.intact + 1
+		return d.intactBytes + 1
 	}
-	if len(d.list) == 0 {
+	if len(d.fragments) == 0 {
 		return 0
 	}
-	return d.list[len(d.list)-1].end()
+	return d.fragments[len(d.fragments)-1].end()
 }

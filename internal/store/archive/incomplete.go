@@ -19,14 +19,14 @@ type incompleteError struct {
 	Damage string
 	// Zeroed says that zeros stand where members were.
 	Zeroed bool
-	// Member is the last member that was reached, and Inside says that its end is missing.
-	Member string
-	Inside bool
+	// Member is the last member that was reached, and InsideMember says that its end is missing.
+	Member       string
+	InsideMember bool
 }
 
 func (e *incompleteError) Error() string {
 	where := "before its first member"
-	if e.Inside {
+	if e.InsideMember {
 		where = "inside " + e.Member
 	} else if e.Member != "" {
 		where = "after " + e.Member

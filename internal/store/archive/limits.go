@@ -20,8 +20,8 @@ type sizeLimiter struct {
 	size func() int64
 	// limit is --max-unpacked, or 0.
 	limit int64
-	// counted is the extracted size so far, and indexes the number of exempt members.
-	counted, indexes int64
+	// extractedBytes is the extracted size so far, and indexes the number of exempt members.
+	extractedBytes, indexes int64
 }
 
 func (l *sizeLimiter) check(extracted int64) error {

@@ -107,18 +107,18 @@ type loader struct {
 	limiter *sizeLimiter
 }
 
-// count adds bytes to the archive's extracted size. It fails past the limit, or if the command is cancelled.
-func (l *loader) count(size int64) error {
+// countBytes adds bytes to the archive's extracted size. It fails past the limit, or if the command is cancelled.
+func (l *loader) countBytes(size int64) error {
 	if err := context.Cause(l.ctx); err != nil {
 		return err
 	}
-	l.limiter.counted += min(size, 1<<61)
-	return l.limiter.check(l.limiter.counted)
+	l.limiter.extractedBytes += min(size, 1<<61)
+	return l.limiter.check(l.limiter.extractedBytes)
 }
 
 // addCounted adds a member, and counts its whole size.
 func (l *loader) addCounted(name string, m *member) error {
-	if err := l.count(m.size - l.limiter.exemptBytes(name, m.size)); err != nil {
+	if err := l.countBytes(m.size - l.limiter.exemptBytes(name, m.size)); err != nil {
 		return err
 	}
 	return l.add(name, m)
@@ -224,10 +224,10 @@ func (l *loader) loadStream(head []byte, rest io.Reader, sizeKnown bool) error {
 		return (&tarReader{loader: l, stream: stream, tempFile: tempFile, sizeKnown: sizeKnown}).read()
 	}
 	data := &memberData{}
-	size, err := tempFile.store(stream, data, 0, math.MaxInt64, l.count)
+	size, err := tempFile.store(stream, data, 0, math.MaxInt64, l.countBytes)
 	if asIncomplete(err) == nil {
 		return err
 	}
-	l.limiter.counted = 0
+	l.limiter.extractedBytes = 0
 	return (&zipReader{loader: l, data: io.NewSectionReader(data, 0, size)}).read()
 }

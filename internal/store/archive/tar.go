@@ -62,11 +62,11 @@ type tarReader struct {
 	headers bytes.Buffer
 	// size counts the bytes read of this tar. Several tars may be concatenated.
 	size int64
-	// last is the name of the latest member. If that is a file, lastData is its data, and
-	// partial says that it has not been read to its end.
-	last     string
-	lastData *memberData
-	partial  bool
+	// lastName is the name of the latest member. If that is a file, lastData is its data, and
+	// lastIncomplete says that it has not been read to its end.
+	lastName       string
+	lastData       *memberData
+	lastIncomplete bool
 	// links are hard links that came before their targets.
 	links []*tar.Header
 }
@@ -77,8 +77,8 @@ func (t *tarReader) read() error {
 		if incomplete == nil {
 			return err
 		}
-		if incomplete.Member, incomplete.Inside = t.last, t.partial; t.partial {
-			t.lastData.lost = incomplete.memberError()
+		if incomplete.Member, incomplete.InsideMember = t.lastName, t.lastIncomplete; t.lastIncomplete {
+			t.lastData.lostErr = incomplete.memberError()
 		}
 		t.incomplete = cmp.Or(t.incomplete, incomplete)
 	}
@@ -126,7 +126,7 @@ func (t *tarReader) nextHeader(block []byte) (zeros int64, err error) {
 	var zeroBlock [blockSize]byte
 	for source := t.stream; ; {
 		n, err := io.ReadFull(source, block)
-		if err := t.count(int64(n)); err != nil {
+		if err := t.countBytes(int64(n)); err != nil {
 			return zeros, err
 		}
 		if !bytes.Equal(block[:n], zeroBlock[:n]) {
@@ -149,7 +149,7 @@ func (t *tarReader) nextHeader(block []byte) (zeros int64, err error) {
 
 // reportZeros handles zeros that stand where members were. They may begin inside the latest file.
 func (t *tarReader) reportZeros(atEnd bool) error {
-	incomplete := &incompleteError{Zeroed: atEnd, Member: t.last}
+	incomplete := &incompleteError{Zeroed: atEnd, Member: t.lastName}
 	if !atEnd {
 		incomplete.Damage = "it has zeros in place of members"
 	}
@@ -158,8 +158,8 @@ func (t *tarReader) reportZeros(atEnd bool) error {
 		if err != nil {
 			return err
 		}
-		if data.intact-start > maxDataZeros {
-			data.intact, data.lost, incomplete.Inside = start, incomplete.memberError(), true
+		if data.intactBytes-start > maxDataZeros {
+			data.intactBytes, data.lostErr, incomplete.InsideMember = start, incomplete.memberError(), true
 		}
 	}
 	t.incomplete = cmp.Or(t.incomplete, incomplete)
@@ -179,7 +179,7 @@ func (t *tarReader) readMember(first []byte) error {
 		return err
 	}
 	headersSize := int64(t.headers.Len())
-	if err := t.count(headersSize - blockSize); err != nil {
+	if err := t.countBytes(headersSize - blockSize); err != nil {
 		return err
 	}
 	if err := t.skipPadding(headersSize); err != nil {
@@ -203,7 +203,7 @@ func (t *tarReader) readMember(first []byte) error {
 	default:
 		return t.readFile(header, m)
 	}
-	t.last = header.Name
+	t.lastName = header.Name
 	return t.add(header.Name, m)
 }
 
@@ -212,7 +212,7 @@ func (t *tarReader) link(header *tar.Header) error {
 	if err != nil || target.mode.IsDir() || target.mode.IsRegular() && target.open == nil {
 		target = &member{mode: 0o644, open: func() (io.ReaderAt, error) { return nil, errNoTarget }}
 	}
-	t.last = header.Name
+	t.lastName = header.Name
 	return t.addCounted(header.Name, target)
 }
 
@@ -227,9 +227,9 @@ func (t *tarReader) readFile(header *tar.Header, m *member) error {
 	upFront, onRead := header.Size-exempt, func(int64) error { return context.Cause(t.ctx) }
 	if t.inPlace != nil || !t.sizeKnown && exempt == 0 {
 		upFront = max(0, upFront-stored)
-		onRead = t.count
+		onRead = t.countBytes
 	}
-	if err := t.count(upFront); err != nil {
+	if err := t.countBytes(upFront); err != nil {
 		return err
 	}
 	if t.tempFile != nil {
@@ -238,21 +238,21 @@ func (t *tarReader) readFile(header *tar.Header, m *member) error {
 		}
 	}
 	data := &memberData{}
-	m.size, m.open, t.last, t.lastData, t.partial = header.Size, data.open, header.Name, data, true
+	m.size, m.open, t.lastName, t.lastData, t.lastIncomplete = header.Size, data.open, header.Name, data, true
 	if err := t.add(header.Name, m); err != nil {
 		return err
 	}
 	for _, part := range fragments {
-		kept, err := t.store(data, part, onRead)
-		if data.intact = part.position + kept; err != nil {
+		kept, err := t.storeFragment(data, part, onRead)
+		if data.intactBytes = part.position + kept; err != nil {
 			return err
 		}
 	}
-	t.partial = false
+	t.lastIncomplete = false
 	return t.skipPadding(stored)
 }
 
-func (t *tarReader) store(data *memberData, part fragment, onRead func(int64) error) (kept int64, err error) {
+func (t *tarReader) storeFragment(data *memberData, part fragment, onRead func(int64) error) (kept int64, err error) {
 	if t.tempFile != nil {
 		return t.tempFile.store(t.stream, data, part.position, part.size, onRead)
 	}

@@ -9,7 +9,7 @@ import (
 
 const (
 	tempBlockSize = 256 << 10
-	// spareSpace is left free on the disk, which may be a broker't.
+	// spareSpace is left free on the disk, which may be a broker's.
 	spareSpace = 64 << 20
 )
 
@@ -19,9 +19,9 @@ type tempFile struct {
 	limiter      *sizeLimiter
 	size         int64
 	block, zeros []byte
-	// free returns the disk's free space, and room is how much may be written before it is called again.
-	free func(*os.File) int64
-	room int64
+	// freeSpace returns the disk's free space, and bytesUntilCheck is how much may be written before it is called again.
+	freeSpace       func(*os.File) int64
+	bytesUntilCheck int64
 }
 
 func newTempFile(limiter *sizeLimiter) (*tempFile, error) {
@@ -29,7 +29,7 @@ func newTempFile(limiter *sizeLimiter) (*tempFile, error) {
 	if err != nil {
 		return nil, tempFileError(err)
 	}
-	return &tempFile{File: file, limiter: limiter, block: make([]byte, tempBlockSize), zeros: make([]byte, tempBlockSize), free: freeSpace}, nil
+	return &tempFile{File: file, limiter: limiter, block: make([]byte, tempBlockSize), zeros: make([]byte, tempBlockSize), freeSpace: freeSpace}, nil
 }
 
 // tempFileError does not wrap err, so that it is not mistaken for a fault of the input.
@@ -39,16 +39,16 @@ func tempFileError(err error) error {
 
 // reserve checks that size more bytes fit on the disk.
 func (t *tempFile) reserve(size int64) error {
-	if size <= t.room {
+	if size <= t.bytesUntilCheck {
 		return nil
 	}
-	free := t.free(t.File) - spareSpace
+	free := t.freeSpace(t.File) - spareSpace
 	if size > free {
 		return fmt.Errorf("needs at least %s more in %s to be extracted, and only %s is free; set TMPDIR to another directory",
 			sizeText(size), os.TempDir(), sizeText(max(0, free)))
 	}
 	// Other programs write to the disk too, so the free space is checked again soon.
-	t.room = min(free, spareSpace)
+	t.bytesUntilCheck = min(free, spareSpace)
 	return nil
 }
 
@@ -83,6 +83,6 @@ func (t *tempFile) write(block []byte) error {
 	if _, err := t.Write(block); err != nil {
 		return tempFileError(err)
 	}
-	t.size, t.room = t.size+size, t.room-size
+	t.size, t.bytesUntilCheck = t.size+size, t.bytesUntilCheck-size
 	return nil
 }

@@ -34,8 +34,8 @@ func splitMarkerSize(head []byte) int64 {
 type zipReader struct {
 	*loader
 	data *io.SectionReader
-	// first is where the first member's header is.
-	first int64
+	// firstHeaderAt is where the first member's header is.
+	firstHeaderAt int64
 	// zerosStart is where the zeros at the end of data begin. Only readWithoutDirectory sets it.
 	zerosStart int64
 }
@@ -44,7 +44,7 @@ func (z *zipReader) read() error {
 	source := &errorRecorder{ReaderAt: z.data}
 	var head [len(descriptorMagic)]byte
 	n, _ := source.ReadAt(head[:], 0) // source keeps a failed read.
-	z.first = splitMarkerSize(head[:n])
+	z.firstHeaderAt = splitMarkerSize(head[:n])
 	// NewReader's error is not needed: source keeps a failed read, and the result is nil without a central directory.
 	directory, _ := zip.NewReader(source, z.data.Size())
 	if source.err != nil {
@@ -71,7 +71,7 @@ func (z *zipReader) read() error {
 }
 
 func (z *zipReader) listsFirstMember(directory *zip.Reader) (bool, error) {
-	_, start, err := z.localHeader(z.first, z.data.Size())
+	_, start, err := z.localHeader(z.firstHeaderAt, z.data.Size())
 	if asIncomplete(err) != nil {
 		return true, nil //nolint:nilerr // The zip is empty, or the damage is reported when the member is opened.
 	}
@@ -133,7 +133,7 @@ func (z *zipReader) openMember(header *zip.FileHeader, size, at int64, cut bool,
 	if header.Method == zip.Store {
 		stored := &memberData{data: z.data}
 		if stored.add(0, at, size); cut {
-			stored.intact, stored.lost = size-1, errCutMember
+			stored.intactBytes, stored.lostErr = size-1, errCutMember
 			return stored, nil
 		}
 		m := &storedMember{stored, size, header.CRC32, check}
@@ -143,7 +143,7 @@ func (z *zipReader) openMember(header *zip.FileHeader, size, at int64, cut bool,
 		return nil, fmt.Errorf("is compressed with zip method %d, which kseg does not read; extract it first", header.Method)
 	}
 	data := io.NewSectionReader(z.data, at, int64(min(header.CompressedSize64, 1<<61)))
-	m := &compressedMember{ctx: z.ctx, data: data, method: header.Method, size: size, wantedCRC: header.CRC32, cut: cut}
+	m := &compressedMember{ctx: z.ctx, data: data, method: header.Method, size: size, wantedCRC: header.CRC32, truncated: cut}
 	// Each core reads up to 2 MiB at a time.
 	m.pages.MaxBytes = int64(runtime.GOMAXPROCS(0)+1) * (2 << 20)
 	return m, nil

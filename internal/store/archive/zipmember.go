@@ -32,7 +32,7 @@ type compressedMember struct {
 	method    uint16
 	size      int64
 	wantedCRC uint32
-	cut       bool
+	truncated bool
 
 	mutex sync.Mutex
 	// stream is the decompressor, whose next byte is the member's at position.
@@ -41,9 +41,9 @@ type compressedMember struct {
 	// pages are keyed by their start. One that is too short has an error.
 	pages       blockcache.Cache[int64]
 	checkpoints []flate.InflateCheckpoint
-	// crc covers the member's first checked bytes.
-	crc     uint32
-	checked int64
+	// crc covers the member's first checkedBytes.
+	crc          uint32
+	checkedBytes int64
 }
 
 // ReadAt relies on its caller not to read past the member's end.
@@ -92,9 +92,9 @@ func (m *compressedMember) nextPage() error {
 	data := m.pages.Buffer(min(pageSize, m.size-start))
 	n, err := io.ReadFull(m.stream, data)
 	data, m.position = data[:n], start+int64(n)
-	if start == m.checked && err == nil {
+	if start == m.checkedBytes && err == nil {
 		if crc := crc32.Update(m.crc, crc32.IEEETable, data); m.position < m.size || crc == m.wantedCRC {
-			m.crc, m.checked = crc, m.position
+			m.crc, m.checkedBytes = crc, m.position
 		} else {
 			// The last byte is left out, because a reader that gets all its bytes ignores the error.
 			data, err = data[:n-1], damageError("wrong CRC")
@@ -112,7 +112,7 @@ func (m *compressedMember) memberError(err error) error {
 	switch {
 	case asIncomplete(err) == nil && !corrupt:
 		return err
-	case m.cut:
+	case m.truncated:
 		return errCutMember
 	}
 	return errDamagedMember
@@ -121,7 +121,7 @@ func (m *compressedMember) memberError(err error) error {
 // rewind restarts the stream at a page at or before start, unless going on from where it is costs less.
 func (m *compressedMember) rewind(start int64) error {
 	var from flate.InflateCheckpoint
-	reach := min(start, m.checked)
+	reach := min(start, m.checkedBytes)
 	if i := sort.Search(len(m.checkpoints), func(i int) bool { return m.checkpoints[i].UncompressedOffset > reach }); i > 0 {
 		from = m.checkpoints[i-1]
 	}

@@ -24,7 +24,7 @@ func (z *zipReader) readWithoutDirectory() (err error) {
 		return err
 	}
 	var last string
-	for at := z.first; ; {
+	for at := z.firstHeaderAt; ; {
 		header, start, err := z.localHeader(at, z.zerosStart)
 		if err != nil {
 			if z.incomplete = asIncomplete(err); z.incomplete == nil {
@@ -55,7 +55,7 @@ func (z *zipReader) readWithoutDirectory() (err error) {
 		}
 		if cut {
 			z.incomplete = cmp.Or(asIncomplete(err), &incompleteError{})
-			z.incomplete.Member, z.incomplete.Inside = last, true
+			z.incomplete.Member, z.incomplete.InsideMember = last, true
 			return nil
 		}
 	}

@@ -62,7 +62,7 @@ func (m *storedMember) checkTrailingZeros() error {
 	}
 	valid, err := m.hasValidCRC()
 	if !valid {
-		m.intact, m.lost = start, errDamagedMember
+		m.intactBytes, m.lostErr = start, errDamagedMember
 	}
 	return err
 }

@@ -17,11 +17,11 @@ type Source func(context.Context) (store.File, error)
 
 // Content is a file made of byte ranges of others, and of new bytes.
 type Content struct {
-	// Source is the file that Take takes from.
+	// Source is the file that AppendRange takes from.
 	Source   Source
 	Modified time.Time
-	// Like, if set, gives the file its mode and owner.
-	Like fs.FileInfo
+	// Model, if set, gives the file its mode and owner.
+	Model fs.FileInfo
 
 	pieces []piece
 	size   int64
@@ -44,11 +44,11 @@ func (c *Content) Append(data []byte) {
 	}
 }
 
-// Take adds a byte range of Source.
-func (c *Content) Take(position, size int64) { c.TakeFrom(&c.Source, position, size) }
+// AppendRange adds a byte range of Source.
+func (c *Content) AppendRange(position, size int64) { c.AppendRangeOf(&c.Source, position, size) }
 
-// TakeFrom adds a byte range of any file.
-func (c *Content) TakeFrom(source *Source, position, size int64) {
+// AppendRangeOf adds a byte range of any file.
+func (c *Content) AppendRangeOf(source *Source, position, size int64) {
 	c.size += size
 	if n := len(c.pieces); n > 0 {
 		if last := &c.pieces[n-1]; last.source == source && last.position+last.end-last.start == position {
@@ -64,18 +64,18 @@ func (c *Content) Size() int64 { return c.size }
 
 // Info describes the file, as if it lay at path.
 func (c *Content) Info(path string) fs.FileInfo {
-	if c.Like == nil {
+	if c.Model == nil {
 		return store.NewInfo(filepath.Base(path), c.size, 0o644, c.Modified)
 	}
-	return ownedInfo{store.NewInfo(filepath.Base(path), c.size, c.Like.Mode(), c.Modified), c.Like}
+	return ownedInfo{store.NewInfo(filepath.Base(path), c.size, c.Model.Mode(), c.Modified), c.Model}
 }
 
 type ownedInfo struct {
 	fs.FileInfo
-	like fs.FileInfo
+	model fs.FileInfo
 }
 
-func (i ownedInfo) Sys() any { return i.like.Sys() }
+func (i ownedInfo) Sys() any { return i.model.Sys() }
 
 // Open opens the file, as if it lay at path.
 func (c *Content) Open(ctx context.Context, path string) (store.File, error) {

@@ -18,14 +18,14 @@ import (
 type Change struct {
 	// Origin is the path, in the store below, of a file or directory that was renamed.
 	Origin string
-	// Content is set for a file that was written, and Made for a new directory.
+	// Content is set for a file that was written, and NewDir for a new directory.
 	Content *Content
-	Made    bool
+	NewDir  bool
 }
 
 // Store is the overlay. It must not be changed while it is being read.
 type Store struct {
-	below      store.Store
+	base       store.Store
 	workingDir string
 	// changes are by directory, as it is called now, and then by name.
 	changes map[string]map[string]Change
@@ -80,7 +80,7 @@ func (s *Store) Write(path string, content *Content) { s.set(path, Change{Conten
 func (s *Store) Remove(path string) { s.set(path, Change{}) }
 
 // Mkdir makes an empty directory, in the place of whatever has the name.
-func (s *Store) Mkdir(path string) { s.set(path, Change{Made: true}) }
+func (s *Store) Mkdir(path string) { s.set(path, Change{NewDir: true}) }
 
 // Rename moves a file or a directory, over whatever has the new name.
 func (s *Store) Rename(from, to string) {
@@ -101,17 +101,19 @@ func (s *Store) Changed(path string) bool {
 // Changes gives those in a directory, by name.
 func (s *Store) Changes(dir string) map[string]Change { return maps.Clone(s.changes[s.key(dir)]) }
 
-func notThere(path string) error { return &fs.PathError{Op: "open", Path: path, Err: fs.ErrNotExist} }
+func notExistError(path string) error {
+	return &fs.PathError{Op: "open", Path: path, Err: fs.ErrNotExist}
+}
 
 // List merges the changes into the directory's own entries.
 func (s *Store) List(ctx context.Context, dir string) (entries []store.Entry, err error) {
 	switch change, _ := s.find(dir); {
 	case change.Origin != "":
-		if entries, err = s.below.List(ctx, change.Origin); err != nil {
+		if entries, err = s.base.List(ctx, change.Origin); err != nil {
 			return nil, err
 		}
-	case !change.Made:
-		return nil, notThere(dir)
+	case !change.NewDir:
+		return nil, notExistError(dir)
 	}
 	changes := s.changes[s.key(dir)]
 	entries = slices.DeleteFunc(slices.Clone(entries), func(entry store.Entry) bool {
@@ -135,13 +137,13 @@ func (s *Store) List(ctx context.Context, dir string) (entries []store.Entry, er
 func (s *Store) Stat(ctx context.Context, path string) (fs.FileInfo, error) {
 	switch change, _ := s.find(path); {
 	case change.Origin != "":
-		return s.below.Stat(ctx, change.Origin)
+		return s.base.Stat(ctx, change.Origin)
 	case change.Content != nil:
 		return change.Content.Info(path), nil
-	case change.Made:
+	case change.NewDir:
 		return store.NewInfo(filepath.Base(path), 0, fs.ModeDir|0o755, time.Time{}), nil
 	}
-	return nil, notThere(path)
+	return nil, notExistError(path)
 }
 
 // Open opens what the path stands for.
@@ -155,10 +157,10 @@ func (s *Store) Source(path string) Source {
 	return func(ctx context.Context) (store.File, error) {
 		switch {
 		case change.Origin != "":
-			return s.below.Open(ctx, change.Origin)
+			return s.base.Open(ctx, change.Origin)
 		case change.Content != nil:
 			return change.Content.Open(ctx, path)
 		}
-		return nil, notThere(path)
+		return nil, notExistError(path)
 	}
 }

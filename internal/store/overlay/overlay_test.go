@@ -51,13 +51,13 @@ func TestTheOverlayShowsItsChanges(t *testing.T) {
 	t.Parallel()
 	s, path := newOverlay(t)
 	spliced := &Content{Source: s.Source(path("a/1"))}
-	spliced.Take(0, 2)
-	spliced.Take(2, 1)
+	spliced.AppendRange(0, 2)
+	spliced.AppendRange(2, 1)
 	spliced.Append([]byte("new"))
-	spliced.Take(8, 2)
+	spliced.AppendRange(8, 2)
 	s.Write(path("a/1"), spliced)
 	again := &Content{Source: s.Source(path("a/1"))}
-	again.Take(2, 5)
+	again.AppendRange(2, 5)
 	s.Rename(path("a"), path("b"))
 	s.Rename(path("b/2"), path("b/5"))
 	s.Mkdir(path("c"))
@@ -82,7 +82,7 @@ func TestASourceThatShrinksIsNoShorterFile(t *testing.T) {
 	t.Parallel()
 	s, path := newOverlay(t)
 	content := &Content{Source: s.Source(path("a/2"))}
-	content.Take(0, 9)
+	content.AppendRange(0, 9)
 	file, err := content.Open(t.Context(), "x")
 	if err != nil {
 		t.Fatal(err)

@@ -13,18 +13,18 @@ const blockSize = 2 << 20
 
 var pageSize = int64(os.Getpagesize())
 
-var errHidden = errors.New("the kernel says which pages are cached only to a user who owns the file or may write it")
+var errCacheStateHidden = errors.New("the kernel says which pages are cached only to a user who owns the file or may write it")
 
 // block is a part of a file, and the ranges in it that were not cached.
 type block struct {
-	start  int64
-	absent []pageRange
+	start    int64
+	uncached []pageRange
 }
 
 type pageRange struct{ start, length int64 }
 
-// survey asks which pages are cached. After an error they all count as cached, so none is dropped.
-func survey(fd int, start, length int64) (block, error) {
+// findUncachedPages asks which pages are cached. After an error they all count as cached, so none is dropped.
+func findUncachedPages(fd int, start, length int64) (block, error) {
 	b, pages := block{start: start}, (length+pageSize-1)/pageSize
 	// cachestat, from Linux 6.5 on, is the quick way for a cached block. It counts no page on an overlay.
 	var counts unix.Cachestat_t
@@ -38,17 +38,17 @@ func survey(fd int, start, length int64) (block, error) {
 	}
 	for page, flags := range cached {
 		position := start + int64(page)*pageSize
-		switch last := len(b.absent) - 1; {
+		switch last := len(b.uncached) - 1; {
 		case flags&1 != 0:
-		case last >= 0 && b.absent[last].start+b.absent[last].length == position:
-			b.absent[last].length += pageSize
+		case last >= 0 && b.uncached[last].start+b.uncached[last].length == position:
+			b.uncached[last].length += pageSize
 		default:
-			b.absent = append(b.absent, pageRange{position, pageSize})
+			b.uncached = append(b.uncached, pageRange{position, pageSize})
 		}
 	}
 	// To such a user, mincore says that every page is cached.
-	if len(b.absent) == 0 && errors.Is(refused, unix.EPERM) {
-		return b, errHidden
+	if len(b.uncached) == 0 && errors.Is(refused, unix.EPERM) {
+		return b, errCacheStateHidden
 	}
 	return b, nil
 }
@@ -71,7 +71,7 @@ func mincore(fd int, start, pages int64) ([]byte, error) {
 // drop removes the pages that were not cached. The kernel keeps those that are mapped or dirty by now.
 func drop(fd int, blocks ...block) {
 	for _, b := range blocks {
-		for _, pages := range b.absent {
+		for _, pages := range b.uncached {
 			advise(fd, pages.start, pages.length, unix.FADV_DONTNEED)
 		}
 	}

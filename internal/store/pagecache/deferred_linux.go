@@ -26,8 +26,8 @@ type deferredFile struct {
 	blocks []block
 }
 
-// take reports whether it will drop the blocks, of which bytes were brought into the cache.
-func (d *Deferred) take(path string, blocks []block, bytes int64) bool {
+// deferDrop reports whether it will drop the blocks, of which bytes were brought into the cache.
+func (d *Deferred) deferDrop(path string, blocks []block, bytes int64) bool {
 	if d == nil || bytes > smallRead {
 		return false
 	}

@@ -40,8 +40,8 @@ type Reader struct {
 	runBytes, readUntil, requestedUntil int64
 	// requestedBytes is about what all reads have brought into the cache.
 	requestedBytes int64
-	// cold says that some page was not cached, and hidden that the kernel does not tell this user.
-	cold, hidden bool
+	// sawUncached says that some page was not cached, and cacheStateHidden that the kernel does not tell this user.
+	sawUncached, cacheStateHidden bool
 }
 
 // NewReader takes over a file of the given size. deferred may be nil.
@@ -51,7 +51,7 @@ func NewReader(file *os.File, size int64, deferred *Deferred) *Reader {
 
 // ReadAt is that of os.File.
 func (r *Reader) ReadAt(p []byte, position int64) (int, error) {
-	ahead, passed, hidden := r.prepare(position, position+int64(len(p)))
+	ahead, passed, hidden := r.planRead(position, position+int64(len(p)))
 	// The advice takes about as long as the read, so it is given without the lock.
 	for from, until := ahead.start, ahead.start+ahead.length; from < until; from += requestSize {
 		advise(r.fd, from, min(requestSize, until-from), unix.FADV_WILLNEED)
@@ -69,13 +69,13 @@ func (r *Reader) ReadAt(p []byte, position int64) (int, error) {
 	return n + rest, err
 }
 
-// prepare notes the blocks that a read will touch. It gives the range to read ahead, and the blocks to
+// planRead notes the blocks that a read will touch. It gives the range to read ahead, and the blocks to
 // drop. It goes ahead by as much as the run has had, so that a look-up reads little.
-func (r *Reader) prepare(from, to int64) (ahead pageRange, passed []block, hidden bool) {
+func (r *Reader) planRead(from, to int64) (ahead pageRange, passed []block, hidden bool) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	if to = min(to, r.size); r.hidden || from < 0 || from >= to {
-		return ahead, nil, r.hidden
+	if to = min(to, r.size); r.cacheStateHidden || from < 0 || from >= to {
+		return ahead, nil, r.cacheStateHidden
 	}
 	if from > r.readUntil+maxAhead || to < r.readUntil-int64(maxBlocks)*blockSize {
 		r.runBytes, r.readUntil, r.requestedUntil = 0, from, from
@@ -87,27 +87,27 @@ func (r *Reader) prepare(from, to int64) (ahead pageRange, passed []block, hidde
 		until -= until % blockSize
 	}
 	// One block more, since a page that another process has read ahead makes the kernel go on.
-	passed = r.note(from, min(until+blockSize, r.size))
-	if r.cold && until > to {
+	passed = r.trackBlocks(from, min(until+blockSize, r.size))
+	if r.sawUncached && until > to {
 		ahead = pageRange{start, until - start}
 	}
 	r.requestedBytes, r.requestedUntil = r.requestedBytes+max(0, until-start), max(r.requestedUntil, until)
-	return ahead, passed, r.hidden
+	return ahead, passed, r.cacheStateHidden
 }
 
-// note adds the blocks of a range, and removes the oldest others if there are too many.
-func (r *Reader) note(from, to int64) (passed []block) {
+// trackBlocks adds the blocks of a range, and removes the oldest others if there are too many.
+func (r *Reader) trackBlocks(from, to int64) (passed []block) {
 	first := from - from%blockSize
 	for start := first; start < to; start += blockSize {
 		if slices.ContainsFunc(r.blocks, func(b block) bool { return b.start == start }) {
 			continue
 		}
-		b, err := survey(r.fd, start, min(blockSize, r.size-start))
-		if r.hidden = errors.Is(err, errHidden); r.hidden {
+		b, err := findUncachedPages(r.fd, start, min(blockSize, r.size-start))
+		if r.cacheStateHidden = errors.Is(err, errCacheStateHidden); r.cacheStateHidden {
 			return nil
 		}
-		if len(b.absent) > 0 && !r.cold {
-			r.cold = true
+		if len(b.uncached) > 0 && !r.sawUncached {
+			r.sawUncached = true
 			advise(r.fd, 0, 0, unix.FADV_RANDOM)
 		}
 		r.blocks = append(r.blocks, b)
@@ -127,13 +127,13 @@ func (r *Reader) note(from, to int64) (passed []block) {
 func (r *Reader) Close() error {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	if r.cold {
+	if r.sawUncached {
 		r.awaitRequests()
-		if !r.deferred.take(r.file.Name(), r.blocks, r.requestedBytes+pageSize) {
+		if !r.deferred.deferDrop(r.file.Name(), r.blocks, r.requestedBytes+pageSize) {
 			drop(r.fd, r.blocks...)
 		}
 	}
-	r.blocks, r.cold, r.hidden, r.size = nil, false, false, 0
+	r.blocks, r.sawUncached, r.cacheStateHidden, r.size = nil, false, false, 0
 	return r.file.Close()
 }
 

@@ -142,7 +142,7 @@ func TestAFileMayShrinkWhileItIsRead(t *testing.T) {
 	for _, hidden := range []bool{false, true} {
 		path, data := coldFile(t, 8*mib)
 		r := open(t, path, 8*mib, nil)
-		r.hidden = hidden
+		r.cacheStateHidden = hidden
 		expect(t, r, data, 0, mib)
 		must(t, os.Truncate(path, mib+10))
 		for position, want := range map[int64]int{mib: 10, 7 * mib: 0} {

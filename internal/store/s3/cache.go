@@ -29,12 +29,12 @@ const (
 type extent struct {
 	object   *object
 	from, to int64
-	// sequential counts the extents that come before this one without a gap.
-	sequential int
+	// adjacentBefore counts the extents that come before this one without a gap.
+	adjacentBefore int
 
-	// served counts the bytes that have been read from it, and touched says that a read has reached it.
-	served  int64
-	touched bool
+	// bytesRead counts the bytes that have been read from it, and wasRead says that a read has reached it.
+	bytesRead int64
+	wasRead   bool
 	// lastUsed is the cache's clock at its last use.
 	lastUsed int64
 }
@@ -76,7 +76,7 @@ func (c *cache) read(ctx context.Context, o *object, p []byte, position int64) (
 	n = copy(p, data[position-e.from:])
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if e.served += int64(n); e.served >= e.to-e.from && c.blocks.Has(e) {
+	if e.bytesRead += int64(n); e.bytesRead >= e.to-e.from && c.blocks.Has(e) {
 		c.removeConsumed(e)
 		c.consumed, c.consumedBytes = append(c.consumed, e), c.consumedBytes+e.cost()
 		// Bytes that are read twice count twice in served, so each core may still need its last extent.
@@ -104,9 +104,9 @@ func (c *cache) acquire(o *object, position, length int64) (*extent, *blockcache
 		c.evictWhile(func(unread int64, _ *extent) bool { return unread+to-position > maxUnreadBytes })
 		e = c.fetch(o, position, to)
 	}
-	block := c.use(e)
-	if !e.touched {
-		e.touched, c.clock = true, c.clock+e.cost()
+	block := c.acquireRecent(e)
+	if !e.wasRead {
+		e.wasRead, c.clock = true, c.clock+e.cost()
 		c.prefetch(e)
 	}
 	return e, block
@@ -133,10 +133,10 @@ func (c *cache) fetch(o *object, from, to int64) *extent {
 	extents := c.extents[o.version()]
 	place, _ := slices.BinarySearchFunc(extents, from, func(e *extent, from int64) int { return cmp.Compare(e.from, from) })
 	if place > 0 && extents[place-1].to == from {
-		e.sequential = extents[place-1].sequential + 1
+		e.adjacentBefore = extents[place-1].adjacentBefore + 1
 	}
 	c.extents[o.version()] = slices.Insert(extents, place, e)
-	block := c.use(e)
+	block := c.acquireRecent(e)
 	c.requests++
 	c.fetching.Go(func() {
 		data := c.blocks.Buffer(to - from)
@@ -149,8 +149,8 @@ func (c *cache) fetch(o *object, from, to int64) *extent {
 	return e
 }
 
-// use makes an extent the most recently used one, and acquires its block.
-func (c *cache) use(e *extent) *blockcache.Block {
+// acquireRecent makes an extent the most recently used one, and acquires its block.
+func (c *cache) acquireRecent(e *extent) *blockcache.Block {
 	e.lastUsed = c.clock
 	block, _ := c.blocks.Acquire(e, e.cost())
 	return block

@@ -36,8 +36,8 @@ type client struct {
 	transport *http.Transport
 	// region is set once the server has said that the bucket is elsewhere.
 	region atomic.Pointer[string]
-	// wholeDirs says that the bucket takes only prefixes that end in a slash, as a directory bucket does.
-	wholeDirs atomic.Bool
+	// onlyDirPrefixes says that the bucket takes only prefixes that end in a slash, as a directory bucket does.
+	onlyDirPrefixes atomic.Bool
 	retrier
 }
 
@@ -80,7 +80,7 @@ func newClient(ctx context.Context, bucket string, options Options) (*client, er
 			return nil, errEndpoint
 		}
 	}
-	c.wholeDirs.Store(isDirectoryBucket(bucket))
+	c.onlyDirPrefixes.Store(isDirectoryBucket(bucket))
 	if options.Unsigned {
 		return c, nil
 	}
@@ -131,7 +131,7 @@ func (c *client) request(ctx context.Context, permission, key string, attempt fu
 	if err == nil {
 		return nil
 	}
-	return cmp.Or(context.Cause(ctx), c.explain(err, permission, key))
+	return cmp.Or(context.Cause(ctx), c.userError(err, permission, key))
 }
 
 func bareETag(etag *string) string {
@@ -168,8 +168,8 @@ func (c *client) get(ctx context.Context, o *object, p []byte, position int64) e
 	})
 }
 
-// describe asks for an object's first byte, for a user who may get it but not list it.
-func (c *client) describe(ctx context.Context, parent, name string) (o *object, err error) {
+// statByGet asks for an object's first byte, for a user who may get it but not list it.
+func (c *client) statByGet(ctx context.Context, parent, name string) (o *object, err error) {
 	err = c.request(ctx, getPermission, parent+name, func(ctx context.Context, inRegion func(*sdk.Options), _ func()) error {
 		reply, err := c.api.GetObject(ctx, c.rangeOf(parent+name, 0, 1), inRegion)
 		if err != nil {

@@ -44,9 +44,9 @@ type fsError struct {
 func (e *fsError) Error() string { return e.message }
 func (e *fsError) Unwrap() error { return e.wrapped }
 
-// explain returns the user's error for a failed request. It includes the reply's code but never its text,
+// userError returns the user's error for a failed request. It includes the reply's code but never its text,
 // in which a server may repeat the request's credentials.
-func (c *client) explain(err error, permission, key string) error {
+func (c *client) userError(err error, permission, key string) error {
 	status, code := statusOf(err), codeOf(err)
 	// The key may end in the query of a presigned URL that was pasted.
 	key = strings.SplitAfter(key, "?")[0]
@@ -55,7 +55,7 @@ func (c *client) explain(err error, permission, key string) error {
 		what = fmt.Sprintf("prefix %q in bucket %s", key, c.bucket)
 	}
 	if exhausted, ok := errors.AsType[*exhaustedError](err); ok {
-		return fmt.Errorf("could not be read in %d attempts: %s", exhausted.attempts, cause(exhausted.error))
+		return fmt.Errorf("could not be read in %d attempts: %s", exhausted.attempts, causeText(exhausted.error))
 	}
 	switch code {
 	case "NoSuchBucket":
@@ -77,7 +77,7 @@ func (c *client) explain(err error, permission, key string) error {
 	case strings.HasPrefix(code, "KMS."):
 		return fmt.Errorf("is encrypted with a KMS key that cannot be used (%s)", code)
 	case status == http.StatusForbidden || status == http.StatusUnauthorized:
-		return &fsError{"access denied: " + c.denial(strings.ToLower(err.Error()), permission, what), fs.ErrPermission}
+		return &fsError{"access denied: " + c.whyDenied(strings.ToLower(err.Error()), permission, what), fs.ErrPermission}
 	case status == http.StatusBadRequest && strings.Contains(strings.ToLower(err.Error()), "stored using a form of server side encryption"):
 		return errors.New("is encrypted with a customer's own key (SSE-C), which kseg cannot send; copy it first")
 	case permission == getPermission && status == http.StatusNotFound:
@@ -85,17 +85,17 @@ func (c *client) explain(err error, permission, key string) error {
 	case permission == getPermission && status == http.StatusRequestedRangeNotSatisfiable:
 		return errChanged
 	case status/100 == 3 || code == "AuthorizationHeaderMalformed":
-		return fmt.Errorf("%s; set AWS_REGION to the bucket's region, or check the endpoint", cause(err))
+		return fmt.Errorf("%s; set AWS_REGION to the bucket's region, or check the endpoint", causeText(err))
 	case status == http.StatusNotFound:
 		return errNoListing
 	case status == http.StatusBadRequest:
 		return fmt.Errorf("%w %s", errBadRequest, cmp.Or(code, http.StatusText(status)))
 	}
-	return errors.New(cause(err))
+	return errors.New(causeText(err))
 }
 
-// denial says why a request was denied, by the phrases that S3 puts in its reply.
-func (c *client) denial(reply, permission, what string) string {
+// whyDenied says why a request was denied, by the phrases that S3 puts in its reply.
+func (c *client) whyDenied(reply, permission, what string) string {
 	if permission == getPermission && strings.Contains(reply, "kms:decrypt") {
 		permission = "kms:Decrypt"
 	} else if isDirectoryBucket(c.bucket) {
@@ -119,13 +119,13 @@ func (c *client) denial(reply, permission, what string) string {
 	return lack
 }
 
-func cause(err error) string {
+func causeText(err error) string {
 	if status := statusOf(err); status == http.StatusOK {
 		return "the server's reply broke off, or is not S3's"
 	} else if status != 0 {
 		return fmt.Sprintf("the server answered %d %s", status, cmp.Or(codeOf(err), http.StatusText(status)))
 	}
-	if untrusted(err) {
+	if isUntrustedCertificate(err) {
 		return "the server's certificate is not trusted; name its authority's file in AWS_CA_BUNDLE"
 	}
 	if failed, ok := errors.AsType[*url.Error](err); ok {
@@ -144,7 +144,7 @@ func credentialsError(err error) error {
 		"for a public bucket, add --no-sign-request")
 }
 
-func untrusted(err error) bool {
+func isUntrustedCertificate(err error) bool {
 	_, is := errors.AsType[*tls.CertificateVerificationError](err)
 	return is
 }

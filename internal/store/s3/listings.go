@@ -147,7 +147,7 @@ func (c *listingCache) probe(ctx context.Context, parent, name string) (*object,
 		return &object{parent: parent, name: name, dir: true}, nil
 	}
 	if errors.Is(err, fs.ErrPermission) && path.Ext(name) != "" {
-		if o, getErr := c.client.describe(ctx, parent, name); getErr == nil {
+		if o, getErr := c.client.statByGet(ctx, parent, name); getErr == nil {
 			return o, nil
 		}
 	}
@@ -162,8 +162,8 @@ func (c *listingCache) probe(ctx context.Context, parent, name string) (*object,
 	return nil, err
 }
 
-// from returns the cached objects from a name on, and then those of the next directories.
-func (c *listingCache) from(parent, name string) iter.Seq[*object] {
+// objectsFrom returns the cached objects from a name on, and then those of the next directories.
+func (c *listingCache) objectsFrom(parent, name string) iter.Seq[*object] {
 	// The search for a rare extension must not go through every listing.
 	const maxSearched = 1000
 	return func(yield func(*object) bool) {

@@ -24,7 +24,7 @@ func (c *client) list(ctx context.Context, parent, prefix string) ([]*object, er
 
 // entries returns a directory's entries that begin with prefix. With firstOnly, it may leave out all but the first.
 func (c *client) entries(ctx context.Context, parent, prefix string, firstOnly bool) ([]*object, error) {
-	if prefix == "" || !c.wholeDirs.Load() {
+	if prefix == "" || !c.onlyDirPrefixes.Load() {
 		objects, err := c.pages(ctx, parent, prefix, firstOnly)
 		if prefix == "" || !errors.Is(err, errBadRequest) {
 			return objects, err
@@ -34,7 +34,7 @@ func (c *client) entries(ctx context.Context, parent, prefix string, firstOnly b
 	if err != nil {
 		return nil, err
 	}
-	c.wholeDirs.Store(true)
+	c.onlyDirPrefixes.Store(true)
 	return slices.DeleteFunc(inOrder(objects), func(o *object) bool { return !strings.HasPrefix(o.name, prefix) }), nil
 }
 

@@ -20,8 +20,8 @@ func (c *cache) prefetch(e *extent) {
 	if c.readsAll.Load() {
 		c.prefetchFrom(e.object, e.to)
 		c.prefetchDir(e.object.parent)
-	} else if e.sequential >= minSequential {
-		c.prefetchObject(e.object, e.to, min(int64(e.sequential)*blockSize/2, logWindow))
+	} else if e.adjacentBefore >= minSequential {
+		c.prefetchObject(e.object, e.to, min(int64(e.adjacentBefore)*blockSize/2, logWindow))
 	}
 }
 
@@ -34,7 +34,7 @@ func (c *cache) prefetchDir(parent string) {
 	}
 	c.startedDirs = append(c.startedDirs, parent)
 	var firsts []*object
-	for o := range c.listings.from(parent, "") {
+	for o := range c.listings.objectsFrom(parent, "") {
 		if o.parent != parent || len(firsts) == maxExtensions {
 			break
 		}
@@ -56,7 +56,7 @@ func (c *cache) prefetchFrom(o *object, position int64) {
 		window = indexWindow
 	}
 	window = c.prefetchObject(o, position, window)
-	for next := range c.listings.from(o.parent, o.name) {
+	for next := range c.listings.objectsFrom(o.parent, o.name) {
 		if window <= 0 || objects == maxPrefetchedObjects {
 			return
 		}
@@ -78,9 +78,9 @@ func (c *cache) prefetchObject(o *object, position, window int64) int64 {
 				return 0
 			}
 			e = c.fetch(o, position, to)
-		} else if fetchedWhole(o) && !e.touched {
+		} else if fetchedWhole(o) && !e.wasRead {
 			// An index is not read until the logs before its own have been, and must not be evicted as unused.
-			c.blocks.Release(c.use(e))
+			c.blocks.Release(c.acquireRecent(e))
 		}
 		position, window = e.to, window-(e.to-position)
 	}

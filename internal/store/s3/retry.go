@@ -83,5 +83,5 @@ func isRetriable(err error) bool {
 	case status == http.StatusTooManyRequests, status >= 500 && status != http.StatusNotImplemented:
 		return true
 	}
-	return !untrusted(err) && retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err) == aws.TrueTernary
+	return !isUntrustedCertificate(err) && retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err) == aws.TrueTernary
 }

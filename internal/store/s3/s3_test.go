@@ -390,7 +390,7 @@ func TestWhatIsNoBucketSendsNoRequest(t *testing.T) {
 		{root, strings.Replace(server.URL, "//", "//key:secret@", 1), errEndpoint},
 		{root, server.URL + "/secret@127.0.0.1", errEndpoint}, {root, server.URL + "?token=secret", errEndpoint}, {root, server.URL + "#secret", errEndpoint},
 	} {
-		if err := store.NewTree(store.Local{}, Mounter(Options{Endpoint: c.endpoint})).Enter(t.Context(), c.path); !errors.Is(err, c.want) {
+		if err := store.NewTree(store.Local{}, Mounter(Options{Endpoint: c.endpoint})).MountPath(t.Context(), c.path); !errors.Is(err, c.want) {
 			t.Errorf("%s at %s: %v", c.path, c.endpoint, err)
 		}
 	}

@@ -20,8 +20,8 @@ type cacheKey struct {
 	block int
 }
 
-// use calls read with a block of size bytes, which it loads once, however many goroutines ask for it.
-func (c *Cache) use(key cacheKey, size int64, load func() ([]byte, error), read func([]byte)) error {
+// readBlock calls read with a block of size bytes, which it loads once, however many goroutines ask for it.
+func (c *Cache) readBlock(key cacheKey, size int64, load func() ([]byte, error), read func([]byte)) error {
 	c.setLimits.Do(func() {
 		const usualChunkSize = 4 << 20
 		c.blocks.MaxBytes, c.blocks.MaxBlocks = int64(min(runtime.GOMAXPROCS(0), 16)+2)*usualChunkSize, 64

@@ -31,9 +31,9 @@ type chunkedLog struct {
 	segment *RemoteSegment
 	cache   *Cache
 	*chunkIndex
-	// whole counts the chunks that the object holds completely. A block is perBlock chunks, which are read together.
-	whole, perBlock int
-	ahead           sync.WaitGroup
+	// completeChunks counts the chunks that the object holds completely. A block is perBlock chunks, which are read together.
+	completeChunks, perBlock int
+	readingAhead             sync.WaitGroup
 }
 
 func newChunkedLog(object store.File, rs *RemoteSegment, cache *Cache) (*chunkedLog, error) {
@@ -42,18 +42,18 @@ func newChunkedLog(object store.File, rs *RemoteSegment, cache *Cache) (*chunked
 		return nil, foreign.UnsupportedError(fmt.Sprintf("has chunks of %d bytes, and the limit is 256 MiB", c.size))
 	}
 	whole := sort.Search(c.count(), func(i int) bool { return c.start(i+1) > object.Info().Size() })
-	return &chunkedLog{object: object, segment: rs, cache: cache, chunkIndex: c, whole: whole, perBlock: int(max(1, blockBytes/c.size))}, nil
+	return &chunkedLog{object: object, segment: rs, cache: cache, chunkIndex: c, completeChunks: whole, perBlock: int(max(1, blockBytes/c.size))}, nil
 }
 
 func (l *chunkedLog) ReadAt(p []byte, position int64) (n int, err error) {
 	for n < len(p) {
 		at := position + int64(n)
-		if at < 0 || at >= l.original(l.whole) {
+		if at < 0 || at >= l.originalStart(l.completeChunks) {
 			return n, io.EOF
 		}
 		block := int(at/l.size) / l.perBlock
 		l.readAhead(block)
-		if err := l.block(block, func(data []byte) { n += copy(p[n:], data[at-l.original(block*l.perBlock):]) }); err != nil {
+		if err := l.block(block, func(data []byte) { n += copy(p[n:], data[at-l.originalStart(block*l.perBlock):]) }); err != nil {
 			return n, err
 		}
 	}
@@ -63,17 +63,17 @@ func (l *chunkedLog) ReadAt(p []byte, position int64) (n int, err error) {
 // readAhead decompresses the next block on another core, if the reads are sequential.
 func (l *chunkedLog) readAhead(block int) {
 	cached := func(block int) bool { return l.cache.blocks.Has(cacheKey{l.segment.Path(Log), block}) }
-	if block >= 2 && (block+1)*l.perBlock < l.whole && !cached(block+1) && cached(block-1) {
+	if block >= 2 && (block+1)*l.perBlock < l.completeChunks && !cached(block+1) && cached(block-1) {
 		// A failed block is not cached, so the read that needs it gets the error itself.
-		l.ahead.Go(func() { _ = l.block(block+1, func([]byte) {}) })
+		l.readingAhead.Go(func() { _ = l.block(block+1, func([]byte) {}) })
 	}
 }
 
 func (l *chunkedLog) block(block int, read func([]byte)) error {
 	first := block * l.perBlock
-	until := min(first+l.perBlock, l.whole)
-	size := l.original(until) - l.original(first)
-	return l.cache.use(cacheKey{l.segment.Path(Log), block}, size, func() ([]byte, error) {
+	until := min(first+l.perBlock, l.completeChunks)
+	size := l.originalStart(until) - l.originalStart(first)
+	return l.cache.readBlock(cacheKey{l.segment.Path(Log), block}, size, func() ([]byte, error) {
 		// The size is rounded up, so that the buffer fits the next block too.
 		storedSize := l.start(until) - l.start(first)
 		stored := l.cache.blocks.Buffer(storedSize + -storedSize&(blockBytes-1))[:storedSize]
@@ -92,15 +92,15 @@ func (l *chunkedLog) block(block int, read func([]byte)) error {
 // appendChunk fills a bad chunk with 0xff, so that the scanner finds damage there and reads on after it.
 // Zeros would look like a preallocated log.
 func (l *chunkedLog) appendChunk(data []byte, i int, stored []byte) []byte {
-	want := int(l.original(i+1) - l.original(i))
-	out, err := l.restore(stored, data[len(data):len(data):len(data)+want+zstdSlack])
+	want := int(l.originalStart(i+1) - l.originalStart(i))
+	out, err := l.decodeChunk(stored, data[len(data):len(data):len(data)+want+zstdSlack])
 	if err == nil && len(out) != want {
 		err = fmt.Errorf("holds %d bytes, not %d", len(out), want)
 	}
 	place := data[len(data) : len(data)+want]
 	switch {
 	case err != nil:
-		l.segment.addBadChunk(BadChunk{Log, i + 1, l.start(i), int64(len(stored)), l.original(i), err})
+		l.segment.addBadChunk(BadChunk{Log, i + 1, l.start(i), int64(len(stored)), l.originalStart(i), err})
 		fillAsBad(place)
 	case &out[0] != &place[0]:
 		copy(place, out)
@@ -108,8 +108,8 @@ func (l *chunkedLog) appendChunk(data []byte, i int, stored []byte) []byte {
 	return data[:len(data)+want]
 }
 
-// restore undoes the plug-in's steps, which are compression and then encryption. It may overwrite stored, and use dst.
-func (l *chunkedLog) restore(stored, dst []byte) (_ []byte, err error) {
+// decodeChunk undoes the plug-in's steps, which are compression and then encryption. It may overwrite stored, and use dst.
+func (l *chunkedLog) decodeChunk(stored, dst []byte) (_ []byte, err error) {
 	if cipher := l.segment.cipher; cipher != nil {
 		if stored, err = cipher.decrypt(stored); err != nil || l.uncompressed {
 			return stored, err
@@ -128,7 +128,7 @@ func fillAsBad(data []byte) {
 }
 
 func (l *chunkedLog) Close() error {
-	l.ahead.Wait()
+	l.readingAhead.Wait()
 	return l.object.Close()
 }
 

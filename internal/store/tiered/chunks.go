@@ -47,8 +47,8 @@ func (c *chunkIndex) start(i int) int64 {
 	return int64(i) * c.fixedStored
 }
 
-// original is where chunk i starts in the segment.
-func (c *chunkIndex) original(i int) int64 { return min(int64(i)*c.size, c.total) }
+// originalStart is where chunk i starts in the segment.
+func (c *chunkIndex) originalStart(i int) int64 { return min(int64(i)*c.size, c.total) }
 
 // largestStored is more than any chunk takes after compression or encryption. It limits the memory for reading one.
 func (c *chunkIndex) largestStored() int64 { return c.size + c.size/8 + 1024 }

@@ -27,7 +27,7 @@ func (v *View) readManifest(ctx context.Context, rs *RemoteSegment) error {
 			rs.setManifest(ParseManifest(text))
 			rs.setCipher(v.Keys)
 		case errors.Is(err, errTooLong):
-			rs.Corrupt = fmt.Errorf("it %w", err)
+			rs.ManifestErr = fmt.Errorf("it %w", err)
 		case !v.inIncompleteArchive(ctx, manifest.Path):
 			return objectError(manifest.Path, err)
 		}
@@ -48,12 +48,12 @@ func (rs *RemoteSegment) setManifest(contents *ParsedManifest, err error) {
 		rs.Unsupported, rs.End = err, rs.Base
 		return
 	case err != nil:
-		rs.Corrupt = err
+		rs.ManifestErr = err
 		return
 	}
 	if d := contents.Metadata; d != nil {
 		if d.Base != rs.Base {
-			rs.Corrupt = fmt.Errorf("it describes a segment that starts at offset %d", d.Base)
+			rs.ManifestErr = fmt.Errorf("it describes a segment that starts at offset %d", d.Base)
 			return
 		}
 		rs.End, rs.Epochs = d.End, d.Epochs
@@ -70,18 +70,18 @@ func (rs *RemoteSegment) setCipher(keys Keys) {
 	}
 }
 
-// describeOnOpen describes a segment that PlanLookup has skipped, when it is opened.
-func (v *View) describeOnOpen(ctx context.Context, rs *RemoteSegment) error {
+// inspectOnOpen describes a segment that PlanLookup has skipped, when it is opened.
+func (v *View) inspectOnOpen(ctx context.Context, rs *RemoteSegment) error {
 	rs.cutMutex.Lock()
 	defer rs.cutMutex.Unlock()
 	if rs.manifestRead {
 		return nil
 	}
-	return v.Describe(ctx, rs)
+	return v.Inspect(ctx, rs)
 }
 
-// Describe finds out what one remote segment holds, and so makes it readable.
-func (v *View) Describe(ctx context.Context, rs *RemoteSegment) error {
+// Inspect finds out what one remote segment holds, and so makes it readable.
+func (v *View) Inspect(ctx context.Context, rs *RemoteSegment) error {
 	if err := v.readManifest(ctx, rs); err != nil || rs.Metadata() != nil {
 		return err
 	}
@@ -206,7 +206,7 @@ func (v *View) indexedPosition(ctx context.Context, rs *RemoteSegment, log store
 	return position
 }
 
-// cutPosition is where the batches from u.until on begin.
+// cutPosition is where the batches from rs.readUntil on begin.
 func (v *View) cutPosition(ctx context.Context, rs *RemoteSegment, log store.File) (int64, error) {
 	rs.cutMutex.Lock()
 	defer rs.cutMutex.Unlock()
@@ -214,13 +214,13 @@ func (v *View) cutPosition(ctx context.Context, rs *RemoteSegment, log store.Fil
 		return rs.cutAt, nil
 	}
 	position := log.Info().Size()
-	err := v.pieces(ctx, rs, log, v.indexedPosition(ctx, rs, log, rs.until), func(piece *decode.Extent) bool {
+	err := v.pieces(ctx, rs, log, v.indexedPosition(ctx, rs, log, rs.readUntil), func(piece *decode.Extent) bool {
 		switch {
 		case !piece.Sound():
 			return true
-		case piece.BaseOffset >= rs.until:
+		case piece.BaseOffset >= rs.readUntil:
 			position = piece.Position
-		case piece.LastOffset >= rs.until-1:
+		case piece.LastOffset >= rs.readUntil-1:
 			position = piece.End()
 		default:
 			return true

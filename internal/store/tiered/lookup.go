@@ -9,8 +9,8 @@ import (
 type Target struct {
 	Value  int64
 	ByTime bool
-	// Floor is the log start offset, below which a time is not looked for.
-	Floor int64
+	// LogStart is the log start offset, below which a time is not looked for.
+	LogStart int64
 	// ReadAll asks that every manifest be read.
 	ReadAll bool
 }
@@ -18,7 +18,7 @@ type Target struct {
 // SetSearchFrom sets where a search by time may start, from the manifests that have been read.
 func (plan *Plan) SetSearchFrom(target Target) {
 	for i, rs := range plan.Chosen {
-		reached := lacksMetadata(rs) || rs.Metadata().MaxTimestamp >= target.Value && rs.End >= target.Floor
+		reached := lacksMetadata(rs) || rs.Metadata().MaxTimestamp >= target.Value && rs.End >= target.LogStart
 		// The time may lie in offsets that are missing, so the search must meet the gap.
 		if !reached || i == 0 || plan.Chosen[i-1].End+1 >= rs.Base {
 			plan.SearchFrom = rs.Base
@@ -53,7 +53,7 @@ func (p *Planner) PlanLookup(ctx context.Context, offset int64) (*Plan, error) {
 	if len(s.chain) == 0 || p.Segments[0].Base < s.chain[0].Base {
 		return nil, nil
 	}
-	if sure, err := s.confirm(ctx, s.holder(offset)); !sure || err != nil {
+	if sure, err := s.isConfirmed(ctx, s.indexHolding(offset)); !sure || err != nil {
 		return nil, err
 	}
 	for i, rs := range s.chain[:len(s.chain)-1] {
@@ -62,7 +62,7 @@ func (p *Planner) PlanLookup(ctx context.Context, offset int64) (*Plan, error) {
 	return &Plan{Chosen: s.chain}, nil
 }
 
-func (s *lookupPlan) holder(offset int64) int {
+func (s *lookupPlan) indexHolding(offset int64) int {
 	return max(0, sort.Search(len(s.chain), func(i int) bool { return s.chain[i].Base > offset })-1)
 }
 
@@ -71,8 +71,8 @@ func (rs *RemoteSegment) copiedAfter(other *RemoteSegment) bool {
 	return a == nil || b == nil || !a.ModTime().Before(b.ModTime())
 }
 
-// confirm reports whether chain[at] reaches the next remote segment, and is the latest leader's log.
-func (s *lookupPlan) confirm(ctx context.Context, at int) (bool, error) {
+// isConfirmed reports whether chain[at] reaches the next remote segment, and is the latest leader's log.
+func (s *lookupPlan) isConfirmed(ctx context.Context, at int) (bool, error) {
 	rs := s.chain[at]
 	if !rs.Has(Manifest) {
 		return s.confirmWithoutManifest(ctx, at)
@@ -80,10 +80,10 @@ func (s *lookupPlan) confirm(ctx context.Context, at int) (bool, error) {
 	if err := s.readManifest(ctx, rs); err != nil || lacksMetadata(rs) || !s.reachesNext(at) {
 		return false, err
 	}
-	history := s.Known
+	history := s.LocalEpochs
 	if rs.Epochs.Last() > history.Last() {
 		// Only a remote segment that came later can have replaced this one's records.
-		newest := latest(s.chain)
+		newest := lastWritten(s.chain)
 		if err := s.readManifest(ctx, newest); err != nil || lacksMetadata(newest) {
 			return false, err
 		}
@@ -98,8 +98,8 @@ func (s *lookupPlan) confirm(ctx context.Context, at int) (bool, error) {
 	return !diverges, nil
 }
 
-// latest is the segment whose log object was written last.
-func latest(segments []*RemoteSegment) *RemoteSegment {
+// lastWritten is the segment whose log object was written last.
+func lastWritten(segments []*RemoteSegment) *RemoteSegment {
 	last := segments[0]
 	for _, rs := range segments {
 		if rs.copiedAfter(last) {
@@ -112,13 +112,13 @@ func latest(segments []*RemoteSegment) *RemoteSegment {
 // confirmWithoutManifest is confirm for a segment with no manifest, which costs two requests. A later
 // leader's first remote segment begins at or below the records that it replaces.
 func (s *lookupPlan) confirmWithoutManifest(ctx context.Context, at int) (bool, error) {
-	rs, newest := s.chain[at], latest(s.chain[:at+1])
+	rs, newest := s.chain[at], lastWritten(s.chain[:at+1])
 	for _, segment := range []*RemoteSegment{rs, newest} {
-		if err := s.Describe(ctx, segment); err != nil {
+		if err := s.Inspect(ctx, segment); err != nil {
 			return false, err
 		}
 	}
-	_, diverges := rs.divergingOffset(s.Known)
+	_, diverges := rs.divergingOffset(s.LocalEpochs)
 	return !diverges && s.reachesNext(at) && !epochFalls(newest, rs) && newest.End <= rs.End, nil
 }
 

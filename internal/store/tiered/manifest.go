@@ -26,7 +26,7 @@ type ParsedManifest struct {
 	// chunks is nil unless the log is compressed or encrypted.
 	chunks     *chunkIndex
 	encryption *encryption
-	spans      [parts]*span
+	spans      [partCount]*span
 }
 
 // SegmentMetadata is the manifest's copy of Kafka's RemoteLogSegmentMetadata.
@@ -95,7 +95,7 @@ func ParseManifest(text []byte) (*ParsedManifest, error) {
 		return nil, fmt.Errorf("its chunks are not compressed, yet add up to %d bytes for a segment of %d", c.StoredSize, c.Size)
 	}
 	indexes := m.SegmentIndexes
-	c.spans = [parts]*span{
+	c.spans = [partCount]*span{
 		OffsetIndex: indexes.Offset, TimeIndex: indexes.Timestamp, Snapshot: indexes.ProducerSnapshot, Epochs: indexes.LeaderEpoch, TxnIndex: indexes.Transaction,
 	}
 	for _, s := range c.spans {

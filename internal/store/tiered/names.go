@@ -28,10 +28,10 @@ const (
 	Snapshot
 	Epochs
 	TxnIndex
-	parts
+	partCount
 )
 
-var partSuffixes = [parts]string{".log", ".rsm-manifest", ".indexes", ".index", ".timeindex", ".snapshot", ".leader_epoch_checkpoint", ".txnindex"}
+var partSuffixes = [partCount]string{".log", ".rsm-manifest", ".indexes", ".index", ".timeindex", ".snapshot", ".leader_epoch_checkpoint", ".txnindex"}
 
 // Suffix ends the name of the part's object.
 func (p Part) Suffix() string { return partSuffixes[p] }

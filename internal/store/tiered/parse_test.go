@@ -158,7 +158,7 @@ func FuzzNames(f *testing.F) {
 func checkChunks(t *testing.T, c *chunkIndex) {
 	t.Helper()
 	for _, i := range []int{0, c.count() / 2, c.count() - 1} {
-		if i >= 0 && i < c.count() && (c.start(i+1) < c.start(i) || c.original(i+1) <= c.original(i)) {
+		if i >= 0 && i < c.count() && (c.start(i+1) < c.start(i) || c.originalStart(i+1) <= c.originalStart(i)) {
 			t.Errorf("chunk %d of %+v goes backwards", i, c)
 		}
 	}

@@ -19,7 +19,7 @@ type Plan struct {
 	// Chosen are in order of offset.
 	Chosen []*RemoteSegment
 	// Stale are the remote segments that hold records which a later leader has replaced.
-	Stale []Stale
+	Stale []StaleSegment
 	// History is the leader epochs that decided which are stale. It is nil if no segments conflict and no log
 	// directory is joined.
 	History epoch.History
@@ -27,8 +27,8 @@ type Plan struct {
 	SearchFrom int64
 }
 
-// Stale says from which offset on a remote segment is not the log.
-type Stale struct {
+// StaleSegment says from which offset on a remote segment is not the log.
+type StaleSegment struct {
 	*RemoteSegment
 	From int64
 	// Epoch is the remote segment's at that offset, and LogEpoch the log's.
@@ -40,15 +40,15 @@ type Planner struct {
 	*View
 	// Segments are in order of base offset.
 	Segments []*RemoteSegment
-	// Known is the leader epochs in a broker's log directory, if one is joined.
-	Known epoch.History
+	// LocalEpochs is the leader epochs in a broker's log directory, if one is joined.
+	LocalEpochs epoch.History
 }
 
-// requests is how many objects are asked for at a time.
-const requests = 32
+// parallelRequests is how many objects are asked for at a time.
+const parallelRequests = 32
 
-// each calls do for up to limit segments at a time, and starts no more after an error.
-func each(ctx context.Context, segments []*RemoteSegment, limit int, do func(context.Context, *RemoteSegment) error) error {
+// eachInParallel calls do for up to limit segments at a time, and starts no more after an error.
+func eachInParallel(ctx context.Context, segments []*RemoteSegment, limit int, do func(context.Context, *RemoteSegment) error) error {
 	group, stopped := errgroup.WithContext(ctx)
 	group.SetLimit(limit)
 	for _, rs := range segments {
@@ -67,19 +67,19 @@ func each(ctx context.Context, segments []*RemoteSegment, limit int, do func(con
 func (p *Planner) findEnds(ctx context.Context, segments []*RemoteSegment, whole func(*RemoteSegment) bool) error {
 	// Each of these holds buffers, which a manifest does not.
 	const scans = 8
-	return each(ctx, segments, scans, func(ctx context.Context, rs *RemoteSegment) error { return p.findEnd(ctx, rs, whole(rs)) })
+	return eachInParallel(ctx, segments, scans, func(ctx context.Context, rs *RemoteSegment) error { return p.findEnd(ctx, rs, whole(rs)) })
 }
 
 func filter(segments []*RemoteSegment, keep func(*RemoteSegment) bool) []*RemoteSegment {
 	return slices.DeleteFunc(slices.Clone(segments), func(rs *RemoteSegment) bool { return !keep(rs) })
 }
 
-func lacksMetadata(rs *RemoteSegment) bool { return rs.Metadata() == nil }
-func readable(rs *RemoteSegment) bool      { return rs.Has(Log) && rs.End >= rs.Base }
+func lacksMetadata(rs *RemoteSegment) bool  { return rs.Metadata() == nil }
+func hasReadableLog(rs *RemoteSegment) bool { return rs.Has(Log) && rs.End >= rs.Base }
 
 // Plan reads the manifest of every segment.
 func (p *Planner) Plan(ctx context.Context) (*Plan, error) {
-	if err := each(ctx, p.Segments, requests, p.readManifest); err != nil {
+	if err := eachInParallel(ctx, p.Segments, parallelRequests, p.readManifest); err != nil {
 		return nil, err
 	}
 	byTail := func(*RemoteSegment) bool { return false }
@@ -87,19 +87,19 @@ func (p *Planner) Plan(ctx context.Context) (*Plan, error) {
 	if err := p.findEnds(ctx, filter(finished, lacksMetadata), byTail); err != nil {
 		return nil, err
 	}
-	if err := p.findEnds(ctx, p.usefulUnfinished(filter(finished, readable)), byTail); err != nil {
+	if err := p.findEnds(ctx, p.usefulUnfinished(filter(finished, hasReadableLog)), byTail); err != nil {
 		return nil, err
 	}
 	p.markEncrypted()
 
 	// Where one segment may replace another, the manifest is not enough, so the logs are read.
-	segments := filter(p.Segments, readable)
+	segments := filter(p.Segments, hasReadableLog)
 	if err := p.findEnds(ctx, conflictingAmong(segments), lacksMetadata); err != nil {
 		return nil, err
 	}
-	plan := &Plan{History: p.Known}
-	laterLeader := func(rs *RemoteSegment) bool { return rs.Epochs.Last() > p.Known.Last() }
-	if len(p.Known) == 0 && mayDiverge(segments) || len(p.Known) > 0 && slices.ContainsFunc(segments, laterLeader) {
+	plan := &Plan{History: p.LocalEpochs}
+	laterLeader := func(rs *RemoteSegment) bool { return rs.Epochs.Last() > p.LocalEpochs.Last() }
+	if len(p.LocalEpochs) == 0 && mayDiverge(segments) || len(p.LocalEpochs) > 0 && slices.ContainsFunc(segments, laterLeader) {
 		plan.History = p.latestHistory(ctx, segments)
 	}
 	// A remote segment's last batches show that it diverges from the history, but not where.
@@ -190,7 +190,7 @@ func (p *Planner) latestHistory(ctx context.Context, segments []*RemoteSegment) 
 	sorted := slices.SortedStableFunc(slices.Values(segments), newestFirst)
 	history := p.checkpoint(ctx, sorted[0])
 	for _, rs := range sorted {
-		history = rs.extend(history)
+		history = rs.extendHistory(history)
 	}
 	return history
 }
@@ -202,7 +202,7 @@ func (plan *Plan) choose(segments []*RemoteSegment) {
 		ends[rs] = rs.End
 		if from, diverges := rs.divergingOffset(plan.History); diverges {
 			ends[rs] = from - 1
-			plan.Stale = append(plan.Stale, Stale{rs, from, rs.Epochs.At(from), plan.History.At(from)})
+			plan.Stale = append(plan.Stale, StaleSegment{rs, from, rs.Epochs.At(from), plan.History.At(from)})
 		}
 	}
 	segments = filter(segments, func(rs *RemoteSegment) bool { return ends[rs] >= rs.Base })
@@ -230,7 +230,7 @@ func (plan *Plan) choose(segments []*RemoteSegment) {
 // SegmentAt is the chosen remote segment that an offset is read from, or nil.
 func (plan *Plan) SegmentAt(offset int64) *RemoteSegment {
 	i := sort.Search(len(plan.Chosen), func(i int) bool { return plan.Chosen[i].Base > offset }) - 1
-	if i < 0 || offset >= plan.Chosen[i].until || plan.Chosen[i].manifestRead && offset > plan.Chosen[i].End {
+	if i < 0 || offset >= plan.Chosen[i].readUntil || plan.Chosen[i].manifestRead && offset > plan.Chosen[i].End {
 		return nil
 	}
 	return plan.Chosen[i]
@@ -239,24 +239,24 @@ func (plan *Plan) SegmentAt(offset int64) *RemoteSegment {
 // Trim keeps the remote segments that have offsets in a range, and cuts the last to its end.
 func (plan *Plan) Trim(from, until int64) {
 	outside := func(rs *RemoteSegment) bool {
-		return rs.Base >= until || min(rs.until-1, rs.End) < from && rs.manifestRead || rs.until <= from
+		return rs.Base >= until || min(rs.readUntil-1, rs.End) < from && rs.manifestRead || rs.readUntil <= from
 	}
 	plan.Chosen = slices.DeleteFunc(plan.Chosen, outside)
-	plan.Stale = slices.DeleteFunc(plan.Stale, func(s Stale) bool { return s.End < from })
+	plan.Stale = slices.DeleteFunc(plan.Stale, func(s StaleSegment) bool { return s.End < from })
 	if n := len(plan.Chosen); n > 0 {
 		plan.Chosen[n-1].endBefore(until)
 	}
 }
 
 func (rs *RemoteSegment) endBefore(until int64) {
-	if rs.until = min(rs.until, until); rs.Cut() {
+	if rs.readUntil = min(rs.readUntil, until); rs.IsCut() {
 		rs.cutAt = -1
 	}
 }
 
 // preference ranks remote segments that reach equally far.
 func (rs *RemoteSegment) preference() (preference int) {
-	for _, good := range []bool{rs.Unsupported == nil, rs.OnDisk, rs.Finished(), rs.Corrupt == nil, rs.Path(OffsetIndex) != ""} {
+	for _, good := range []bool{rs.Unsupported == nil, rs.OnDisk, rs.Finished(), rs.ManifestErr == nil, rs.Path(OffsetIndex) != ""} {
 		if preference *= 2; good {
 			preference++
 		}

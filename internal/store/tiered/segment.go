@@ -35,9 +35,9 @@ type RemoteSegment struct {
 	// if there is nothing to read.
 	Base, End int64
 	Epochs    epoch.History
-	// Manifest is nil without a manifest, or with one that is Corrupt.
-	Manifest *ParsedManifest
-	Corrupt  error
+	// Manifest is nil without a manifest, or with a ManifestErr.
+	Manifest    *ParsedManifest
+	ManifestErr error
 	// Unsupported is why the log, though valid, cannot be read.
 	Unsupported error
 	// Torn says that an unfinished remote segment stops inside a batch, which is left out.
@@ -51,21 +51,21 @@ type RemoteSegment struct {
 	chunks          *chunkIndex
 	// cipher is nil unless the segment is encrypted, and its key was given.
 	cipher *segmentCipher
-	// until is the first offset that is read from another remote segment, or not at all.
-	until int64
+	// readUntil is the first offset that is read from another remote segment, or not at all.
+	readUntil int64
 
 	cutMutex sync.Mutex
 	// cutAt is where the log is made to end, or -1.
 	cutAt int64
 
-	mutex    sync.Mutex
-	bad      map[[2]int]BadChunk
-	snapshot []byte
+	mutex     sync.Mutex
+	badChunks map[[2]int]BadChunk
+	snapshot  []byte
 }
 
 // NewRemoteSegment makes a remote segment that has no objects yet.
 func NewRemoteSegment(base int64, id string) *RemoteSegment {
-	return &RemoteSegment{ID: id, Base: base, End: base - 1, until: math.MaxInt64, cutAt: -1}
+	return &RemoteSegment{ID: id, Base: base, End: base - 1, readUntil: math.MaxInt64, cutAt: -1}
 }
 
 // Group sorts a directory's objects into remote segments, in order of base offset. It also
@@ -122,7 +122,7 @@ func (rs *RemoteSegment) nameInIndexes(part Part) string {
 	case Epochs:
 		return sidefile.EpochsName
 	case Snapshot:
-		return format.SegmentFileName(rs.ClaimedEnd()+1, format.SnapshotFile)
+		return format.SegmentFileName(rs.ManifestEnd()+1, format.SnapshotFile)
 	}
 	return format.SegmentFileName(rs.Base, format.UnknownFile) + part.Suffix()
 }
@@ -140,8 +140,8 @@ func (rs *RemoteSegment) Metadata() *SegmentMetadata {
 	return rs.Manifest.Metadata
 }
 
-// ClaimedEnd is the manifest's last offset, or else End.
-func (rs *RemoteSegment) ClaimedEnd() int64 {
+// ManifestEnd is the manifest's last offset, or else End.
+func (rs *RemoteSegment) ManifestEnd() int64 {
 	if d := rs.Metadata(); d != nil {
 		return d.End
 	}
@@ -154,30 +154,30 @@ func (rs *RemoteSegment) Finished() bool {
 	return rs.Has(Manifest) || rs.Has(OffsetIndex) || rs.ID == ""
 }
 
-// Cut reports whether a plan reads less than the whole log.
-func (rs *RemoteSegment) Cut() bool { return rs.until <= rs.End }
+// IsCut reports whether a plan reads less than the whole log.
+func (rs *RemoteSegment) IsCut() bool { return rs.readUntil <= rs.End }
 
 // SnapshotOffset is the offset that the producer snapshot was taken at, if that
 // is known and is where the plan's reading of the log ends.
 func (rs *RemoteSegment) SnapshotOffset() (int64, bool) {
 	known := rs.Metadata() != nil || rs.endsInValidBatch
-	return rs.ClaimedEnd() + 1, known && !rs.OnDisk && rs.ID != "" && rs.Path(Snapshot) != "" && rs.until > rs.ClaimedEnd()
+	return rs.ManifestEnd() + 1, known && !rs.OnDisk && rs.ID != "" && rs.Path(Snapshot) != "" && rs.readUntil > rs.ManifestEnd()
 }
 
 func (rs *RemoteSegment) addBadChunk(chunk BadChunk) {
 	rs.mutex.Lock()
 	defer rs.mutex.Unlock()
-	if rs.bad == nil {
-		rs.bad = map[[2]int]BadChunk{}
+	if rs.badChunks == nil {
+		rs.badChunks = map[[2]int]BadChunk{}
 	}
-	rs.bad[[2]int{int(chunk.Part), chunk.Number}] = chunk
+	rs.badChunks[[2]int{int(chunk.Part), chunk.Number}] = chunk
 }
 
 // BadChunks are those that reading has met so far, in order.
 func (rs *RemoteSegment) BadChunks() []BadChunk {
 	rs.mutex.Lock()
 	defer rs.mutex.Unlock()
-	return slices.SortedFunc(maps.Values(rs.bad), func(a, b BadChunk) int {
+	return slices.SortedFunc(maps.Values(rs.badChunks), func(a, b BadChunk) int {
 		return cmp.Or(cmp.Compare(a.Part, b.Part), cmp.Compare(a.Number, b.Number))
 	})
 }
@@ -187,8 +187,8 @@ func (rs *RemoteSegment) divergingOffset(history epoch.History) (int64, bool) {
 	return history.DivergingOffset(rs.Epochs, rs.Base, rs.End)
 }
 
-// extend puts the segment's earlier epochs before a history that it agrees with.
-func (rs *RemoteSegment) extend(history epoch.History) epoch.History {
+// extendHistory puts the segment's earlier epochs before a history that it agrees with.
+func (rs *RemoteSegment) extendHistory(history epoch.History) epoch.History {
 	if len(history) == 0 {
 		return rs.Epochs
 	}

@@ -60,7 +60,7 @@ func (v *View) find(path string) (*RemoteSegment, Part) {
 	if dir, _ := filepath.Split(path); rs == nil && dir != "" {
 		rs = v.segments[dir[:len(dir)-1]]
 	}
-	for part := Log; rs != nil && part < parts; part++ {
+	for part := Log; rs != nil && part < partCount; part++ {
 		if rs.Path(part) == path {
 			return rs, part
 		}
@@ -80,7 +80,7 @@ func (v *View) Stat(ctx context.Context, path string) (fs.FileInfo, error) {
 	switch {
 	case rs == nil && v.inMemory[path] == nil:
 		return v.Tree.Stat(ctx, path)
-	case rs != nil && rs.Has(part) && (rs.Unsupported != nil || !rs.manifestRead || !rs.Cut() && !rs.Torn && (part != Log || rs.chunks == nil)):
+	case rs != nil && rs.Has(part) && (rs.Unsupported != nil || !rs.manifestRead || !rs.IsCut() && !rs.Torn && (part != Log || rs.chunks == nil)):
 		return v.StatObject(ctx, rs.Object(part))
 	}
 	file, err := v.Open(ctx, path)
@@ -108,13 +108,13 @@ func (v *View) Open(ctx context.Context, path string) (store.File, error) {
 	if rs == nil {
 		return v.Tree.Open(ctx, path)
 	}
-	if err := v.describeOnOpen(ctx, rs); err != nil {
+	if err := v.inspectOnOpen(ctx, rs); err != nil {
 		return nil, err
 	}
 	if part == Log {
 		return v.openCutLog(ctx, rs)
 	}
-	if rs.Has(part) && !rs.Cut() {
+	if rs.Has(part) && !rs.IsCut() {
 		return v.Tree.Open(ctx, path)
 	}
 	data, info, err := v.readPart(ctx, rs, part)
@@ -173,12 +173,12 @@ func (v *View) openLog(ctx context.Context, rs *RemoteSegment) (store.File, erro
 		// Read single chunks, so that the archive's end loses no complete chunk.
 		log.perBlock = 1
 	}
-	return resized(log, log, object.Info(), log.original(log.whole)), nil
+	return resized(log, log, object.Info(), log.originalStart(log.completeChunks)), nil
 }
 
 func (v *View) openCutLog(ctx context.Context, rs *RemoteSegment) (store.File, error) {
 	log, err := v.openLog(ctx, rs)
-	if err != nil || !rs.Cut() && !rs.Torn {
+	if err != nil || !rs.IsCut() && !rs.Torn {
 		return log, err
 	}
 	size, err := v.cutPosition(ctx, rs, log)
@@ -224,15 +224,15 @@ func (v *View) readStoredPart(ctx context.Context, rs *RemoteSegment, part Part)
 	}
 	// One request gets both indexes, and what follows them.
 	var data []byte
-	err = v.cache.use(key, info.Size(), func() ([]byte, error) {
+	err = v.cache.readBlock(key, info.Size(), func() ([]byte, error) {
 		combined, err := v.readObject(ctx, object, 0, rs.Manifest.IndexesSize(), maxIndexBytes)
 		rs.keepSnapshot(combined)
 		return combined, err
-	}, func(combined []byte) { data = slices.Clone(at.in(combined)) })
+	}, func(combined []byte) { data = slices.Clone(at.bytesIn(combined)) })
 	return data, info, err
 }
 
-func (s *span) in(combined []byte) []byte {
+func (s *span) bytesIn(combined []byte) []byte {
 	size := int64(len(combined))
 	return combined[min(s.Position, size):min(s.Position+s.Size, size)]
 }
@@ -243,7 +243,7 @@ func (rs *RemoteSegment) keepSnapshot(combined []byte) {
 	if at := rs.Manifest.spans[Snapshot]; at != nil && at.Size <= small && combined != nil {
 		rs.mutex.Lock()
 		defer rs.mutex.Unlock()
-		rs.snapshot = slices.Clone(at.in(combined))
+		rs.snapshot = slices.Clone(at.bytesIn(combined))
 	}
 }
 
@@ -252,7 +252,7 @@ func (rs *RemoteSegment) cutEntries(part Part, data []byte) []byte {
 	var size int
 	var offset func(entry []byte) int64
 	switch {
-	case !rs.Cut():
+	case !rs.IsCut():
 	case part == OffsetIndex:
 		size, offset = index.OffsetEntrySize, func(e []byte) int64 { return index.ParseOffsetEntry(e, rs.Base).Offset }
 	case part == TimeIndex:
@@ -261,7 +261,7 @@ func (rs *RemoteSegment) cutEntries(part Part, data []byte) []byte {
 		size, offset = index.TxnEntrySize, func(e []byte) int64 { return index.ParseAbortedTxn(e).LastOffset }
 	}
 	for at := 0; size > 0 && at+size <= len(data); at += size {
-		if offset(data[at:at+size]) >= rs.until {
+		if offset(data[at:at+size]) >= rs.readUntil {
 			return data[:at]
 		}
 	}

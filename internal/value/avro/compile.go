@@ -65,14 +65,14 @@ func (t *Type) IsBytes() bool { return t.kind == kindBytes }
 // Compile builds the type that d defines under a full name, or its outermost type if
 // name is empty. What d uses and does not define is looked for in others.
 func (d *Document) Compile(name string, others []*Document) (*Type, error) {
-	c := compiler{own: d, others: others, built: map[string]*Type{}}
+	c := compiler{document: d, others: others, built: map[string]*Type{}}
 	return c.run(name)
 }
 
-// Share compiles d's types once, for all the documents that are later compiled with d among their others.
+// CompileShared compiles d's types once, for all the documents that are later compiled with d among their others.
 // If they do not compile by themselves, each of those documents builds its own.
-func (d *Document) Share(others []*Document) {
-	c := compiler{own: d, others: others, built: map[string]*Type{}}
+func (d *Document) CompileShared(others []*Document) {
+	c := compiler{document: d, others: others, built: map[string]*Type{}}
 	if _, err := c.run(""); err == nil {
 		d.shared = c.built
 	}
@@ -82,7 +82,7 @@ func (c *compiler) run(name string) (t *Type, err error) {
 	if name != "" {
 		t, err = c.reference(name, "")
 	} else {
-		t, err = c.compile(c.own.root, "")
+		t, err = c.compile(c.document.root, "")
 	}
 	// A union may hold the record that it is in, whose fields are known only now.
 	for _, union := range c.unions {
@@ -113,10 +113,10 @@ func hasAlikeRecords(types []*Type) bool {
 }
 
 type compiler struct {
-	own    *Document
-	others []*Document
-	built  map[string]*Type
-	unions []*Type
+	document *Document
+	others   []*Document
+	built    map[string]*Type
+	unions   []*Type
 }
 
 func (c *compiler) compile(schema any, namespace string) (*Type, error) {
@@ -175,7 +175,7 @@ func (c *compiler) reference(name, namespace string) (*Type, error) {
 		if t, known := c.built[full]; known {
 			return t, nil
 		}
-		if schema, known := c.own.named[full]; known {
+		if schema, known := c.document.named[full]; known {
 			return c.define(full, schema)
 		}
 		if t, err := c.fromOthers(name, func(other string) bool { return other == full }); t != nil || err != nil {
@@ -229,7 +229,7 @@ func (c *compiler) define(name string, schema definition) (*Type, error) {
 	c.built[name] = t
 	switch schema["type"] {
 	case "fixed":
-		size, ok := count(schema["size"])
+		size, ok := countAttribute(schema["size"])
 		if !ok {
 			return nil, fmt.Errorf("the fixed %s has no size", name)
 		}
@@ -269,15 +269,15 @@ func (c *compiler) setFields(t *Type, name string, schema definition) error {
 		seen[fieldName] = true
 		fieldType, err := c.compile(f["type"], namespaceOf(name))
 		if err != nil {
-			return emit.In(fieldName, err)
+			return emit.InField(fieldName, err)
 		}
 		t.fields = append(t.fields, field{fieldName, emit.Quote(fieldName) + ":", fieldType})
 	}
 	return nil
 }
 
-// count reads an attribute that must be a whole number, and not negative.
-func count(attribute any) (int, bool) {
+// countAttribute reads an attribute that must be a whole number, and not negative.
+func countAttribute(attribute any) (int, bool) {
 	n, ok := attribute.(float64)
 	if !ok || n < 0 || n > math.MaxInt32 || n != math.Trunc(n) {
 		return 0, false

@@ -50,13 +50,13 @@ func (r *reader) value(t *Type, depth int) error {
 	case kindBytes, kindFixed:
 		return r.bytes(t)
 	case kindEnum:
-		i, err := r.choice(len(t.symbols), "an enum has no symbol")
+		i, err := r.readIndex(len(t.symbols), "an enum has no symbol")
 		if err == nil {
 			r.out.Raw(t.symbols[i])
 		}
 		return err
 	case kindUnion:
-		i, err := r.choice(len(t.branches), "a union has no branch")
+		i, err := r.readIndex(len(t.branches), "a union has no branch")
 		if err != nil {
 			return err
 		}
@@ -85,7 +85,7 @@ func (r *reader) long() (int64, error) {
 	return n, nil
 }
 
-func (r *reader) take(size int64) ([]byte, error) {
+func (r *reader) readBytes(size int64) ([]byte, error) {
 	if size < 0 {
 		return nil, errLength
 	}
@@ -97,7 +97,7 @@ func (r *reader) take(size int64) ([]byte, error) {
 	return data, nil
 }
 
-func (r *reader) choice(among int, message string) (int64, error) {
+func (r *reader) readIndex(among int, message string) (int64, error) {
 	i, err := r.long()
 	if err == nil && (i < 0 || i >= int64(among)) {
 		err = fmt.Errorf("%s number %d", message, i)
@@ -121,7 +121,7 @@ func (r *reader) integer(t *Type) error {
 }
 
 func (r *reader) boolean() error {
-	data, err := r.take(1)
+	data, err := r.readBytes(1)
 	if err != nil {
 		return err
 	}
@@ -135,29 +135,29 @@ func (r *reader) boolean() error {
 
 func (r *reader) float(t *Type) error {
 	if t.kind == kindFloat {
-		data, err := r.take(4)
+		data, err := r.readBytes(4)
 		if err == nil {
 			r.out.Float(float64(math.Float32frombits(binary.LittleEndian.Uint32(data))), 32)
 		}
 		return err
 	}
-	data, err := r.take(8)
+	data, err := r.readBytes(8)
 	if err == nil {
 		r.out.Float(math.Float64frombits(binary.LittleEndian.Uint64(data)), 64)
 	}
 	return err
 }
 
-func (r *reader) sized() ([]byte, error) {
+func (r *reader) readSized() ([]byte, error) {
 	size, err := r.long()
 	if err != nil {
 		return nil, err
 	}
-	return r.take(size)
+	return r.readBytes(size)
 }
 
 func (r *reader) text() error {
-	data, err := r.sized()
+	data, err := r.readSized()
 	if err != nil {
 		return err
 	}
@@ -167,9 +167,9 @@ func (r *reader) text() error {
 func (r *reader) bytes(t *Type) (err error) {
 	var data []byte
 	if t.kind == kindFixed {
-		data, err = r.take(int64(t.size))
+		data, err = r.readBytes(int64(t.size))
 	} else {
-		data, err = r.sized()
+		data, err = r.readSized()
 	}
 	if err != nil {
 		return err
@@ -187,7 +187,7 @@ func (r *reader) record(t *Type, firstMember string, depth int) error {
 		f := &t.fields[i]
 		r.out.Raw(f.label)
 		if err := r.value(f.Type, depth+1); err != nil {
-			return emit.In(f.name, err)
+			return emit.InField(f.name, err)
 		}
 		r.out.Byte(',')
 	}

@@ -138,7 +138,7 @@ func (t *Type) appendObject(b []byte, object map[string]any) (_ []byte, err erro
 			return nil, fmt.Errorf("its JSON has other fields than %s", t.name)
 		}
 		if b, err = f.appendBinary(b, value); err != nil {
-			return nil, emit.In(f.name, err)
+			return nil, emit.InField(f.name, err)
 		}
 	}
 	return b, nil

@@ -39,8 +39,8 @@ func (t *Type) setLogicalType(schema definition) {
 	digits := 3 * (1 + slices.Index([]string{"millis", "micros", "nanos"}, unit))
 	switch {
 	case name == "decimal" && (t.kind == kindBytes || t.kind == kindFixed):
-		precision, _ := count(schema["precision"])
-		if scale, ok := count(schema["scale"]); (ok || schema["scale"] == nil) && precision >= max(scale, 1) {
+		precision, _ := countAttribute(schema["precision"])
+		if scale, ok := countAttribute(schema["scale"]); (ok || schema["scale"] == nil) && precision >= max(scale, 1) {
 			t.logical, t.digits = decimal, scale
 		}
 	case name == "date" && t.kind == kindInt:

@@ -20,7 +20,7 @@ import (
 type Document struct {
 	root  any
 	named map[string]definition
-	// shared has the types that Share has compiled, by full name.
+	// shared has the types that CompileShared has compiled, by full name.
 	shared map[string]*Type
 }
 

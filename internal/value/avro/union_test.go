@@ -23,7 +23,7 @@ func TestRecordsThatLookAlikeNameTheirBranch(t *testing.T) {
 func TestAReferencedTypeIsCompiledOnce(t *testing.T) {
 	t.Parallel()
 	shared, _ := Parse(`{"type":"record","name":"Shared","fields":[]}`)
-	shared.Share(nil)
+	shared.CompileShared(nil)
 	var types []*Type
 	for range 2 {
 		root, _ := Parse(`{"type":"array","items":"Shared"}`)

@@ -172,8 +172,8 @@ type fieldError struct {
 	cause error
 }
 
-// In says that err happened inside the named field.
-func In(field string, err error) error {
+// InField says that err happened inside the named field.
+func InField(field string, err error) error {
 	var inner *fieldError
 	if !errors.As(err, &inner) {
 		inner = &fieldError{cause: err}

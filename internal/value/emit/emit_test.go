@@ -38,7 +38,7 @@ func TestALongPathIsCut(t *testing.T) {
 	t.Parallel()
 	err := ErrTooDeep
 	for _, field := range strings.Split("jihgfedcba", "") {
-		err = In(field, err)
+		err = InField(field, err)
 	}
 	if !errors.Is(err, ErrTooDeep) || !strings.HasSuffix(err.Error(), "levels, below field a.b.c.d.e.f.g.h") {
 		t.Error(err)

@@ -72,7 +72,7 @@ func builtinMessage(name string) *Message {
 	if descriptor == nil {
 		return nil
 	}
-	message := (&Schema{messages: map[protoreflect.FullName]*Message{}}).plan(descriptor)
+	message := (&Schema{messages: map[protoreflect.FullName]*Message{}}).compileMessage(descriptor)
 	builtinMessages.Store(name, message)
 	return message
 }

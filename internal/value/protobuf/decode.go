@@ -14,24 +14,24 @@ import (
 
 // Decoder holds the scratch space of one goroutine. The zero value is ready.
 type Decoder struct {
-	// Skipped says that the last message had fields which its schema lacks, or has with another type.
-	Skipped bool
+	// SkippedFields says that the last message had fields which its schema lacks, or has with another type.
+	SkippedFields bool
 
-	out    *emit.Buffer
-	schema *Schema
-	runs   []run
-	pairs  []pair
+	out        *emit.Buffer
+	schema     *Schema
+	runs       []run
+	mapEntries []mapEntry
 }
 
-// pair is an entry of a map field.
-type pair struct {
+// mapEntry is an entry of a map field.
+type mapEntry struct {
 	key  entry
 	body []byte
 }
 
 // Decode writes data as a message of type m.
 func (d *Decoder) Decode(out *emit.Buffer, m *Message, data []byte) error {
-	d.Skipped, d.out, d.schema, d.runs, d.pairs = false, out, m.schema, d.runs[:0], d.pairs[:0]
+	d.SkippedFields, d.out, d.schema, d.runs, d.mapEntries = false, out, m.schema, d.runs[:0], d.mapEntries[:0]
 	return d.message(m, source{body: data}, 1)
 }
 
@@ -39,7 +39,7 @@ func (d *Decoder) message(m *Message, from source, depth int) error {
 	if err := d.out.Check(depth); err != nil {
 		return err
 	}
-	runs, err := d.open(m, from)
+	runs, err := d.pushRuns(m, from)
 	if err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func (d *Decoder) message(m *Message, from source, depth int) error {
 		d.out.Byte('{')
 		err = d.members(runs, depth)
 	}
-	d.release(runs)
+	d.popRuns(runs)
 	return err
 }
 
@@ -58,7 +58,7 @@ func (d *Decoder) members(runs []run, depth int) error {
 		var own []run
 		own, runs = firstField(runs)
 		if err := d.member(own[0].field, own, depth); err != nil {
-			return emit.In(own[0].field.name, err)
+			return emit.InField(own[0].field.name, err)
 		}
 	}
 	d.out.Close('}')
@@ -71,15 +71,15 @@ func (d *Decoder) member(f *field, runs []run, depth int) (err error) {
 	var absent bool
 	switch {
 	case f.isMap:
-		err = d.object(f.message, runs, depth+1)
+		err = d.mapField(f.message, runs, depth+1)
 	case f.repeated:
 		err = d.list(f, runs, depth+1)
 		absent = len(d.out.JSON) == start+len(f.label)+len("[]")
 	case f.message != nil:
 		err = d.message(f.message, source{parts: runs}, depth+1)
 	default:
-		e := last(runs)
-		absent = f.implicit && len(e.data) == 0 && f.asInt64(e.bits) == 0
+		e := lastEntry(runs)
+		absent = f.implicitPresence && len(e.data) == 0 && f.asInt64(e.bits) == 0
 		err = d.scalar(f, e)
 	}
 	if d.out.Byte(','); absent {
@@ -88,12 +88,12 @@ func (d *Decoder) member(f *field, runs []run, depth int) (err error) {
 	return err
 }
 
-// single writes a field that does not repeat, even if it has no runs.
-func (d *Decoder) single(f *field, runs []run, depth int) error {
+// singularField writes a field that does not repeat, even if it has no runs.
+func (d *Decoder) singularField(f *field, runs []run, depth int) error {
 	if f.message != nil {
 		return d.message(f.message, source{parts: runs}, depth+1)
 	}
-	return d.scalar(f, last(runs))
+	return d.scalar(f, lastEntry(runs))
 }
 
 func (d *Decoder) list(f *field, runs []run, depth int) error {
@@ -139,22 +139,22 @@ func (d *Decoder) item(f *field, e entry, depth int) error {
 	return d.out.Check(depth)
 }
 
-// object writes a map field, sorted by key. Of equal keys, the last wins.
-func (d *Decoder) object(entryType *Message, runs []run, depth int) error {
-	key, base := entryType.field(1), len(d.pairs)
+// mapField writes a map field, sorted by key. Of equal keys, the last wins.
+func (d *Decoder) mapField(entryType *Message, runs []run, depth int) error {
+	key, base := entryType.field(1), len(d.mapEntries)
 	for e := range entries(runs) {
-		inner, err := d.open(entryType, source{body: e.data})
+		inner, err := d.pushRuns(entryType, source{body: e.data})
 		if err != nil {
 			return err
 		}
-		if len(d.pairs) == maxHeld {
-			return errTooManyHeld
+		if len(d.mapEntries) == maxInMemory {
+			return errTooManyInMemory
 		}
-		d.pairs = append(d.pairs, pair{last(numbered(inner, 1)), e.data})
-		d.release(inner)
+		d.mapEntries = append(d.mapEntries, mapEntry{lastEntry(runsOfField(inner, 1)), e.data})
+		d.popRuns(inner)
 	}
-	pairs := d.pairs[base:]
-	compare := func(a, b pair) int {
+	pairs := d.mapEntries[base:]
+	compare := func(a, b mapEntry) int {
 		return cmp.Or(cmp.Compare(key.asInt64(a.key.bits), key.asInt64(b.key.bits)), bytes.Compare(a.key.data, b.key.data))
 	}
 	slices.SortStableFunc(pairs, compare)
@@ -163,16 +163,16 @@ func (d *Decoder) object(entryType *Message, runs []run, depth int) error {
 		if i+1 < len(pairs) && compare(p, pairs[i+1]) == 0 {
 			continue
 		}
-		if err := d.pair(entryType, p, depth); err != nil {
+		if err := d.mapEntry(entryType, p, depth); err != nil {
 			return err
 		}
 	}
 	d.out.Close('}')
-	d.pairs = d.pairs[:base]
+	d.mapEntries = d.mapEntries[:base]
 	return nil
 }
 
-func (d *Decoder) pair(entryType *Message, p pair, depth int) error {
+func (d *Decoder) mapEntry(entryType *Message, p mapEntry, depth int) error {
 	start := len(d.out.JSON)
 	if err := d.scalar(entryType.field(1), p.key); err != nil {
 		return err
@@ -181,14 +181,14 @@ func (d *Decoder) pair(entryType *Message, p pair, depth int) error {
 		d.out.JSON = append(slices.Insert(d.out.JSON, start, '"'), '"')
 	}
 	d.out.Byte(':')
-	inner, err := d.open(entryType, source{body: p.body})
+	inner, err := d.pushRuns(entryType, source{body: p.body})
 	if err == nil {
-		err = d.single(entryType.field(2), numbered(inner, 2), depth)
+		err = d.singularField(entryType.field(2), runsOfField(inner, 2), depth)
 	}
 	if err != nil {
 		return err
 	}
-	d.release(inner)
+	d.popRuns(inner)
 	d.out.Byte(',')
 	return d.out.Check(depth)
 }

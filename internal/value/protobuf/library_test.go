@@ -93,7 +93,7 @@ func compileBoth(tb testing.TB, text string) both {
 		_ = registry.RegisterFile(files[0].Imports().Get(i).FileDescriptor)
 	}
 	_ = registry.RegisterFile(files[0])
-	return both{schema.Named("t.M"), files[0].Messages().ByName("M"), dynamicpb.NewTypes(&registry)}
+	return both{schema.MessageByName("t.M"), files[0].Messages().ByName("M"), dynamicpb.NewTypes(&registry)}
 }
 
 func (b both) library(data []byte) (text []byte, parsed bool) {

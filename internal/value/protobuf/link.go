@@ -79,7 +79,7 @@ func (l *Linker) link(f *File) (*Schema, error) {
 		return nil, linkError(f, err)
 	}
 	schema := &Schema{file: linked, imports: imports, mapEntries: f.mapEntries, findMessage: l.FindMessage}
-	schema.planAll()
+	schema.compileMessages()
 	return schema, nil
 }
 
@@ -148,7 +148,7 @@ func (f *File) keepOnlyTypes(imported *protoregistry.Files) {
 	}
 	resolve := func(scope protoreflect.FullName, fields []*descriptorpb.FieldDescriptorProto) []*descriptorpb.FieldDescriptorProto {
 		for _, field := range fields {
-			field.TypeName, field.Extendee = qualified(field.TypeName, scope, isType), qualified(field.Extendee, scope, isType)
+			field.TypeName, field.Extendee = resolveTypeName(field.TypeName, scope, isType), resolveTypeName(field.Extendee, scope, isType)
 		}
 		return slices.DeleteFunc(fields, func(field *descriptorpb.FieldDescriptorProto) bool {
 			extended := strings.TrimPrefix(field.GetExtendee(), ".")
@@ -161,8 +161,8 @@ func (f *File) keepOnlyTypes(imported *protoregistry.Files) {
 	})
 }
 
-// qualified looks for a type from the innermost scope outwards. It returns name if there is none.
-func qualified(name *string, scope protoreflect.FullName, isType func(protoreflect.FullName) bool) *string {
+// resolveTypeName looks for a type from the innermost scope outwards. It returns name if there is none.
+func resolveTypeName(name *string, scope protoreflect.FullName, isType func(protoreflect.FullName) bool) *string {
 	if name == nil || strings.HasPrefix(*name, ".") {
 		return name
 	}

@@ -51,10 +51,10 @@ func TestAnImportIsSharedUnlessItIsExtended(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, err := decode(schema.Named("M"), []byte("\x0a\x02\x50\x01")); string(got) != c[1] {
+		if got, err := decode(schema.MessageByName("M"), []byte("\x0a\x02\x50\x01")); string(got) != c[1] {
 			t.Errorf("got %s, %v; want %s", got, err, c[1])
 		}
-		held = append(held, schema.Named("M").field(1).message)
+		held = append(held, schema.MessageByName("M").field(1).message)
 	}
 	if held[0] != held[2] {
 		t.Error("each schema has its own copy")

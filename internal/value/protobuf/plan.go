@@ -11,10 +11,10 @@ import (
 type Message struct {
 	schema     *Schema
 	descriptor protoreflect.MessageDescriptor
-	// low is indexed by field number, and high has the fields with numbers from lowNumbers up.
-	low      []*field
-	high     map[protowire.Number]*field
-	required []*field
+	// lowFields is indexed by field number, and highFields has the fields with numbers from lowNumbers up.
+	lowFields  []*field
+	highFields map[protowire.Number]*field
+	required   []*field
 	// wellKnownName is empty unless the type has a JSON form of its own.
 	wellKnownName protoreflect.Name
 }
@@ -30,13 +30,13 @@ type field struct {
 	name, label string
 	number      protowire.Number
 	kind        protoreflect.Kind
-	// wire is the wire type of one value, and accepted has a bit for each wire type that the field may have.
-	wire     protowire.Type
-	accepted uint8
+	// wire is the wire type of one value, and acceptedWireTypes has a bit for each wire type that the field may have.
+	wire              protowire.Type
+	acceptedWireTypes uint8
 
 	repeated, isMap, isNull bool
-	// implicit says that the zero value is the same as none.
-	implicit bool
+	// implicitPresence says that the zero value is the same as none.
+	implicitPresence bool
 	// oneof is the index of the field's oneof, or -1.
 	oneof   int
 	message *Message
@@ -47,17 +47,17 @@ type field struct {
 const lowNumbers = 128
 
 func (m *Message) field(number protowire.Number) *field {
-	if int(number) < len(m.low) {
-		return m.low[number]
+	if int(number) < len(m.lowFields) {
+		return m.lowFields[number]
 	}
-	return m.high[number]
+	return m.highFields[number]
 }
 
-func (s *Schema) plan(descriptor protoreflect.MessageDescriptor) *Message {
+func (s *Schema) compileMessage(descriptor protoreflect.MessageDescriptor) *Message {
 	if m, known := s.messages[descriptor.FullName()]; known {
 		return m
 	}
-	if m := s.shared(descriptor); m != nil {
+	if m := s.importedMessage(descriptor); m != nil {
 		return m
 	}
 	m := &Message{schema: s, descriptor: descriptor, wellKnownName: wellKnownName(descriptor)}
@@ -74,14 +74,14 @@ func (s *Schema) plan(descriptor protoreflect.MessageDescriptor) *Message {
 func (m *Message) add(d protoreflect.FieldDescriptor) {
 	f := &field{
 		name: string(d.Name()), number: d.Number(), kind: d.Kind(), wire: wireType(d.Kind()), oneof: -1,
-		repeated: d.Cardinality() == protoreflect.Repeated, isMap: d.IsMap(), implicit: !d.HasPresence(),
+		repeated: d.Cardinality() == protoreflect.Repeated, isMap: d.IsMap(), implicitPresence: !d.HasPresence(),
 	}
 	if d.IsExtension() {
 		f.name = "[" + string(d.FullName()) + "]"
 	}
 	f.label = emit.Quote(f.name) + ":"
-	if f.accepted = 1 << f.wire; f.repeated && f.wire != protowire.StartGroupType {
-		f.accepted |= 1 << protowire.BytesType
+	if f.acceptedWireTypes = 1 << f.wire; f.repeated && f.wire != protowire.StartGroupType {
+		f.acceptedWireTypes |= 1 << protowire.BytesType
 	}
 	if oneof := d.ContainingOneof(); oneof != nil && !oneof.IsSynthetic() {
 		f.oneof = oneof.Index()
@@ -90,26 +90,26 @@ func (m *Message) add(d protoreflect.FieldDescriptor) {
 		f.symbols, f.isNull = symbolsOf(d.Enum()), d.Enum().FullName() == "google.protobuf.NullValue"
 	}
 	if d.Message() != nil {
-		f.message = m.schema.plan(d.Message())
+		f.message = m.schema.compileMessage(d.Message())
 		// protodesc notices an edition's delimited encoding only in a descriptor that was linked before.
 		if d.ParentFile().Syntax() == protoreflect.Editions {
-			f.accepted |= 1 << protowire.StartGroupType
+			f.acceptedWireTypes |= 1 << protowire.StartGroupType
 		}
 	}
 	if d.Cardinality() == protoreflect.Required {
 		m.required = append(m.required, f)
 	}
 	if f.number >= lowNumbers {
-		if m.high == nil {
-			m.high = map[protowire.Number]*field{}
+		if m.highFields == nil {
+			m.highFields = map[protowire.Number]*field{}
 		}
-		m.high[f.number] = f
+		m.highFields[f.number] = f
 		return
 	}
-	for len(m.low) <= int(f.number) {
-		m.low = append(m.low, nil)
+	for len(m.lowFields) <= int(f.number) {
+		m.lowFields = append(m.lowFields, nil)
 	}
-	m.low[f.number] = f
+	m.lowFields[f.number] = f
 }
 
 func symbolsOf(enum protoreflect.EnumDescriptor) map[int32]string {

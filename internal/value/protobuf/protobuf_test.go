@@ -92,10 +92,10 @@ func examples() []struct{ schema, data, want string } {
 
 func decodeFirst(text string, data []byte) ([]byte, error) {
 	schema, err := link(map[string]string{"m.proto": text})
-	if err != nil || schema.Nested(nil, 0) == nil {
+	if err != nil || schema.NestedMessage(nil, 0) == nil {
 		return nil, err
 	}
-	return decode(schema.Nested(nil, 0), data)
+	return decode(schema.NestedMessage(nil, 0), data)
 }
 
 func TestExamples(t *testing.T) {
@@ -110,8 +110,8 @@ func TestExamples(t *testing.T) {
 
 func TestScatteredFieldsMeetALimit(t *testing.T) {
 	t.Parallel()
-	_, err := decodeFirst(proto3+`message M { int32 a = 1; int32 b = 2; }`, []byte(strings.Repeat("\x08\x01\x10\x01", maxHeld/2+1)))
-	if !errors.Is(err, errTooManyHeld) {
+	_, err := decodeFirst(proto3+`message M { int32 a = 1; int32 b = 2; }`, []byte(strings.Repeat("\x08\x01\x10\x01", maxInMemory/2+1)))
+	if !errors.Is(err, errTooManyInMemory) {
 		t.Error(err)
 	}
 }
@@ -134,8 +134,8 @@ func TestMessageIndexesCountOnlyTheMapEntriesThatAreWritten(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		outer := schema.Nested(nil, 0)
-		if schema.Nested(outer, index) != schema.Named("M.Inner") || schema.Nested(outer, index+1) != nil || schema.Nested(outer, -1) != nil {
+		outer := schema.NestedMessage(nil, 0)
+		if schema.NestedMessage(outer, index) != schema.MessageByName("M.Inner") || schema.NestedMessage(outer, index+1) != nil || schema.NestedMessage(outer, -1) != nil {
 			t.Errorf("Inner is not at %d in %s", index, text)
 		}
 	}
@@ -165,10 +165,10 @@ func FuzzDescriptorSet(f *testing.F) {
 			return
 		}
 		schema, err := (&Linker{Find: func(*File, string) (*File, error) { return nil, nil }}).Link(files[0])
-		if err != nil || schema.Nested(nil, 0) == nil {
+		if err != nil || schema.NestedMessage(nil, 0) == nil {
 			return
 		}
-		if got, err := decode(schema.Nested(nil, 0), data); err == nil && !json.Valid(got) {
+		if got, err := decode(schema.NestedMessage(nil, 0), data); err == nil && !json.Valid(got) {
 			t.Errorf("gave %q", got)
 		}
 	})

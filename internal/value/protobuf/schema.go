@@ -52,7 +52,7 @@ func (s *Schema) withImports() iter.Seq[*Schema] {
 	}
 }
 
-func (s *Schema) planAll() {
+func (s *Schema) compileMessages() {
 	s.messages, s.extensions = map[protoreflect.FullName]*Message{}, map[protoreflect.FullName][]protoreflect.FieldDescriptor{}
 	s.extendsImport = slices.ContainsFunc(s.imports, func(imported *Schema) bool { return imported.extendsImport })
 	var descriptors []protoreflect.MessageDescriptor
@@ -73,15 +73,15 @@ func (s *Schema) planAll() {
 		})
 	}
 	for _, descriptor := range descriptors {
-		if message := s.plan(descriptor); descriptor.ParentFile() == s.file {
+		if message := s.compileMessage(descriptor); descriptor.ParentFile() == s.file {
 			s.sorted = append(s.sorted, message)
 		}
 	}
 	slices.SortFunc(s.sorted, func(a, b *Message) int { return strings.Compare(a.FullName(), b.FullName()) })
 }
 
-// shared returns an imported message that is planned already, or nil.
-func (s *Schema) shared(descriptor protoreflect.MessageDescriptor) *Message {
+// importedMessage returns an imported message that is planned already, or nil.
+func (s *Schema) importedMessage(descriptor protoreflect.MessageDescriptor) *Message {
 	if s.extendsImport || descriptor.ParentFile() == s.file {
 		return nil
 	}
@@ -93,8 +93,8 @@ func (s *Schema) shared(descriptor protoreflect.MessageDescriptor) *Message {
 	return nil
 }
 
-// Named returns the message with that full name, or nil.
-func (s *Schema) Named(fullName string) *Message {
+// MessageByName returns the message with that full name, or nil.
+func (s *Schema) MessageByName(fullName string) *Message {
 	if m := s.messages[protoreflect.FullName(fullName)]; m != nil {
 		return m
 	}
@@ -114,9 +114,9 @@ func (s *Schema) root() *Schema {
 	return s
 }
 
-// Nested returns the message that one of a frame's message indexes picks in outer, or
+// NestedMessage returns the message that one of a frame's message indexes picks in outer, or
 // in the file if outer is nil. It gives nil if there is none.
-func (s *Schema) Nested(outer *Message, index int64) *Message {
+func (s *Schema) NestedMessage(outer *Message, index int64) *Message {
 	root := s.root()
 	messages := root.file.Messages()
 	if outer != nil {
@@ -125,23 +125,23 @@ func (s *Schema) Nested(outer *Message, index int64) *Message {
 	for i := range messages.Len() {
 		if name := messages.Get(i).FullName(); !root.mapEntries[name] {
 			if index--; index == -1 {
-				return s.Named(string(name))
+				return s.MessageByName(string(name))
 			}
 		}
 	}
 	return nil
 }
 
-// Sorted returns the message with that place among all of the file's, as Glue's MessageIndexFinder counts them, or nil.
-func (s *Schema) Sorted(index uint64) *Message {
+// MessageByGlueIndex returns the message with that place among all of the file's, as Glue's MessageIndexFinder counts them, or nil.
+func (s *Schema) MessageByGlueIndex(index uint64) *Message {
 	if index >= uint64(len(s.sorted)) {
 		return nil
 	}
 	return s.sorted[index]
 }
 
-// ShortNamed returns the file's message with that last part of a name: the outermost one, or else the only one, or nil.
-func (s *Schema) ShortNamed(name []byte) (found *Message) {
+// MessageByShortName returns the file's message with that last part of a name: the outermost one, or else the only one, or nil.
+func (s *Schema) MessageByShortName(name []byte) (found *Message) {
 	matches := 0
 	for _, m := range s.root().sorted {
 		if !m.HasShortName(name) {

@@ -43,7 +43,7 @@ func (d *Decoder) wellKnown(m *Message, runs []run, depth int) (written bool, er
 	case "":
 		return false, nil
 	case "Any":
-		return d.anyMessage(last(numbered(runs, 1)).data, last(numbered(runs, 2)).data, depth)
+		return d.anyMessage(lastEntry(runsOfField(runs, 1)).data, lastEntry(runsOfField(runs, 2)).data, depth)
 	case "Timestamp":
 		return d.timestamp(secondsAndNanos(runs)), nil
 	case "Duration":
@@ -51,7 +51,7 @@ func (d *Decoder) wellKnown(m *Message, runs []run, depth int) (written bool, er
 	case "FieldMask":
 		return d.fieldMask(runs)
 	case "Struct":
-		return true, d.object(m.field(1).message, runs, depth)
+		return true, d.mapField(m.field(1).message, runs, depth)
 	case "ListValue":
 		return true, d.list(m.field(1), runs, depth)
 	case "Value":
@@ -60,14 +60,14 @@ func (d *Decoder) wellKnown(m *Message, runs []run, depth int) (written bool, er
 			return true, nil
 		}
 		own, _ := firstField(runs)
-		return true, d.single(own[0].field, own, depth)
+		return true, d.singularField(own[0].field, own, depth)
 	}
 	// The other types wrap one scalar.
-	return true, d.single(m.field(1), runs, depth)
+	return true, d.singularField(m.field(1), runs, depth)
 }
 
 func secondsAndNanos(runs []run) (seconds, nanos int64) {
-	return int64(last(numbered(runs, 1)).bits), int64(int32(last(numbered(runs, 2)).bits))
+	return int64(lastEntry(runsOfField(runs, 1)).bits), int64(int32(lastEntry(runsOfField(runs, 2)).bits))
 }
 
 func (d *Decoder) timestamp(seconds, nanos int64) bool {
@@ -141,10 +141,10 @@ func (d *Decoder) anyMessage(url, data []byte, depth int) (written bool, err err
 	d.out.Byte(',')
 	m := d.schema.resolveTypeURL(string(url))
 	if m != nil && m.wellKnownName == "" {
-		runs, err := d.open(m, source{body: data})
+		runs, err := d.pushRuns(m, source{body: data})
 		if err == nil {
 			err = d.members(runs, depth)
-			d.release(runs)
+			d.popRuns(runs)
 		}
 		return true, err
 	}
@@ -159,7 +159,7 @@ func (d *Decoder) anyMessage(url, data []byte, depth int) (written bool, err err
 
 func (s *Schema) resolveTypeURL(url string) *Message {
 	name := url[strings.LastIndexByte(url, '/')+1:]
-	m := s.Named(name)
+	m := s.MessageByName(name)
 	if m == nil {
 		m = builtinMessage(name)
 	}

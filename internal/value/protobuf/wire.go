@@ -13,12 +13,12 @@ import (
 	"kseg/internal/value/emit"
 )
 
-// maxHeld limits the runs and the map entries that are in memory at once.
-const maxHeld = 1 << 20
+// maxInMemory limits the runs and the map entries that are in memory at once.
+const maxInMemory = 1 << 20
 
 var (
-	errTooManyHeld = errors.New("it exceeds the limit of 1048576 map entries or fields out of order")
-	errMalformed   = errors.New("the bytes are not a Protobuf field")
+	errTooManyInMemory = errors.New("it exceeds the limit of 1048576 map entries or fields out of order")
+	errMalformed       = errors.New("the bytes are not a Protobuf field")
 )
 
 // run is a sequence of adjacent entries of one field, with their tags. A serializer writes one run for each
@@ -81,8 +81,8 @@ func entries(runs []run) iter.Seq[entry] {
 	}
 }
 
-// last returns the value that counts for a field that does not repeat, or the zero value.
-func last(runs []run) (final entry) {
+// lastEntry returns the value that counts for a field that does not repeat, or the zero value.
+func lastEntry(runs []run) (final entry) {
 	for e := range entries(runs) {
 		final = e
 	}
@@ -98,8 +98,8 @@ func firstField(runs []run) (first, rest []run) {
 	return runs[:n], runs[n:]
 }
 
-// numbered returns the runs of one field.
-func numbered(runs []run, number protowire.Number) []run {
+// runsOfField returns the runs of one field.
+func runsOfField(runs []run, number protowire.Number) []run {
 	i := slices.IndexFunc(runs, func(r run) bool { return r.field.number == number })
 	if i < 0 {
 		return nil
@@ -108,8 +108,8 @@ func numbered(runs []run, number protowire.Number) []run {
 	return own
 }
 
-// open returns a message's runs, sorted by field number. They are pushed on the stack d.runs, and release pops them.
-func (d *Decoder) open(m *Message, from source) ([]run, error) {
+// pushRuns returns a message's runs, sorted by field number. They are pushed on the stack d.runs, and release pops them.
+func (d *Decoder) pushRuns(m *Message, from source) ([]run, error) {
 	base := len(d.runs)
 	if err := d.scan(m, from.body); err != nil {
 		return nil, err
@@ -126,14 +126,14 @@ func (d *Decoder) open(m *Message, from source) ([]run, error) {
 		slices.SortStableFunc(runs, byNumber)
 	}
 	for _, f := range m.required {
-		if numbered(runs, f.number) == nil {
+		if runsOfField(runs, f.number) == nil {
 			return nil, fmt.Errorf("the required field %s is missing", f.name)
 		}
 	}
 	return runs, nil
 }
 
-func (d *Decoder) release(runs []run) { d.runs = d.runs[:len(d.runs)-len(runs)] }
+func (d *Decoder) popRuns(runs []run) { d.runs = d.runs[:len(d.runs)-len(runs)] }
 
 // scan appends the runs of body to d.runs. Like other parsers, it skips fields that the schema lacks or has
 // with another type.
@@ -147,18 +147,18 @@ func (d *Decoder) scan(m *Message, body []byte) error {
 		f := m.field(number)
 		size := protowire.ConsumeFieldValue(number, wire, body[at+tagSize:])
 		if size < 0 && f != nil {
-			return emit.In(f.name, wireError(size))
+			return emit.InField(f.name, wireError(size))
 		} else if size < 0 {
 			return wireError(size)
 		}
 		end := at + tagSize + size
 		switch {
-		case f == nil || f.accepted&(1<<wire) == 0:
-			f, d.Skipped = nil, true
+		case f == nil || f.acceptedWireTypes&(1<<wire) == 0:
+			f, d.SkippedFields = nil, true
 		case f == previous:
 			d.runs[len(d.runs)-1].entries = body[start:end]
-		case len(d.runs) == maxHeld:
-			return errTooManyHeld
+		case len(d.runs) == maxInMemory:
+			return errTooManyInMemory
 		default:
 			d.runs, start = append(d.runs, run{f, body[at:end]}), at
 		}

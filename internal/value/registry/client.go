@@ -27,8 +27,8 @@ type Client struct {
 	// One request is made at a time, so workers that need the same schema share it.
 	mutex   sync.Mutex
 	answers map[string]answer
-	// unknown counts the requested schemas that the registry does not have.
-	unknown int
+	// unknownSchemas counts the requested schemas that the registry does not have.
+	unknownSchemas int
 	// failure stops all further requests, so that each worker does not wait for its own timeout.
 	failure error
 	listed  bool
@@ -193,11 +193,11 @@ func (c *Client) schema(what, context, path, query string) (*Schema, error) {
 		own, _ := splitSubject(s.Subject)
 		a.schema = s.withDefaults(cmp.Or(context, own))
 	case status != http.StatusNotFound && status != http.StatusUnprocessableEntity:
-		return nil, c.refused(status)
-	case c.unknown == maxUnknown:
+		return nil, c.refusalError(status)
+	case c.unknownSchemas == maxUnknown:
 		return nil, c.fail(fmt.Errorf("it knew none of %d schemas, which is the limit; if keys or values only look framed, give them a format such as hex", maxUnknown))
 	default:
-		c.unknown++
+		c.unknownSchemas++
 		a.err = fmt.Errorf("%s is not in the registry", what)
 	}
 	c.answers[key] = a
@@ -242,7 +242,7 @@ func (c *Client) fetch(address, path string) (status int, body []byte, err error
 	case err != nil:
 		return 0, nil, c.fail(err)
 	case status == http.StatusUnauthorized:
-		return 0, nil, c.refused(status)
+		return 0, nil, c.refusalError(status)
 	case status != http.StatusOK:
 	case len(body) > maxAnswerBytes:
 		return 0, nil, c.fail(fmt.Errorf("its answer to /%s exceeds the limit of %d MiB", path, maxAnswerBytes>>20))
@@ -283,7 +283,7 @@ func retryAfter(response *http.Response) time.Duration {
 	return wait
 }
 
-func (c *Client) refused(status int) error {
+func (c *Client) refusalError(status int) error {
 	advice := ""
 	if status == http.StatusUnauthorized || status == http.StatusForbidden {
 		advice = "; set " + EnvUser + " and " + EnvPassword + ", or " + EnvToken + ", to credentials that may read schemas"

@@ -45,8 +45,8 @@ type versionKey struct {
 // version is a schema that was registered under a subject. A deleted one still decodes its records.
 type version struct {
 	*change
-	// gone says that it was permanently deleted, cleared or overwritten, so that the registry no longer serves it.
-	gone bool
+	// hardDeleted says that it was permanently deleted, cleared or overwritten, so that the registry no longer serves it.
+	hardDeleted bool
 	// schema is what value was parsed to when it was first needed.
 	schema *Schema
 }
@@ -113,10 +113,10 @@ func (l *Log) ByID(id int32, use Use) (*Schema, error) {
 		return nil, l.notFound(fmt.Sprintf("schema %d", id))
 	}
 	candidates := slices.Clone(l.byID[id])
-	slices.SortStableFunc(candidates, func(a, b *version) int { return l.rank(b, use) - l.rank(a, use) })
+	slices.SortStableFunc(candidates, func(a, b *version) int { return l.matchRank(b, use) - l.matchRank(a, use) })
 	best := candidates[0]
 	for _, v := range candidates {
-		if v.context() != best.context() && v.content != best.content && l.rank(v, use) == l.rank(best, use) {
+		if v.context() != best.context() && v.content != best.content && l.matchRank(v, use) == l.matchRank(best, use) {
 			return nil, fmt.Errorf("id %d is one schema in the context .%s and another in .%s, and this topic has a subject in neither, or in both",
 				id, best.context(), v.context())
 		}
@@ -168,18 +168,18 @@ func ConflictingIDs(logs []*Log) []int32 {
 	return slices.Sorted(maps.Keys(conflicting))
 }
 
-// rank says how well a version with the wanted id matches a topic. Each context has its own ids, and only
+// matchRank says how well a version with the wanted id matches a topic. Each context has its own ids, and only
 // the names of subjects link a topic to a context.
-func (l *Log) rank(v *version, use Use) (rank int) {
+func (l *Log) matchRank(v *version, use Use) (rank int) {
 	context, subject := splitSubject(v.subject)
 	inContext := func(side string) bool { return slices.Contains(l.subjects[Use{use.Topic, side}.Subject()], context) }
 	// The signs are in order, from the strongest to the weakest.
 	for _, sign := range []bool{
-		subject == use.Subject() && !v.gone,
+		subject == use.Subject() && !v.hardDeleted,
 		subject == use.Subject() || inContext("value") || inContext("key"),
 		strings.HasPrefix(subject, use.Topic+"-") && strings.Contains(subject[len(use.Topic):], "."),
 		context == "",
-		!v.gone,
+		!v.hardDeleted,
 	} {
 		if rank *= 2; sign {
 			rank++
@@ -196,7 +196,7 @@ func (l *Log) ByGUID(guid GUID) (*Schema, error) {
 		l.byGUID = map[GUID]*version{}
 		for _, v := range l.versions {
 			for _, g := range guidsOf(v.text()) {
-				if earlier := l.byGUID[g]; earlier == nil || earlier.gone {
+				if earlier := l.byGUID[g]; earlier == nil || earlier.hardDeleted {
 					l.byGUID[g] = v
 				}
 			}
@@ -210,11 +210,11 @@ func (l *Log) ByGUID(guid GUID) (*Schema, error) {
 
 // ByVersion implements Source.
 func (l *Log) ByVersion(subject string, number int32) (*Schema, error) {
-	return l.asOf(subject, number, math.MaxInt64)
+	return l.versionAtOffset(subject, number, math.MaxInt64)
 }
 
-// asOf returns what a version meant at an offset, because a subject's numbers start again after a permanent delete.
-func (l *Log) asOf(subject string, number int32, offset int64) (*Schema, error) {
+// versionAtOffset returns what a version meant at an offset, because a subject's numbers start again after a permanent delete.
+func (l *Log) versionAtOffset(subject string, number int32, offset int64) (*Schema, error) {
 	l.lock()
 	defer l.mutex.Unlock()
 	subject = joinSubject(splitSubject(subject))
@@ -238,7 +238,7 @@ func (l *Log) asOf(subject string, number int32, offset int64) (*Schema, error) 
 func (l *Log) latest(subject string) (*Schema, error) {
 	var found *version
 	for _, v := range l.bySubject[subject] {
-		if !v.gone && !v.softDeleted && (found == nil || found.number < v.number) {
+		if !v.hardDeleted && !v.softDeleted && (found == nil || found.number < v.number) {
 			found = v
 		}
 	}

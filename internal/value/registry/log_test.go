@@ -131,7 +131,7 @@ func TestReferences(t *testing.T) {
 	} {
 		root, _ := j.ByVersion(subject, 1)
 		all, err := Referenced(&j.Log, root)
-		if got := said(append(all, Named{})[0].Schema, err); !strings.Contains(got, want) {
+		if got := said(append(all, NamedSchema{})[0].Schema, err); !strings.Contains(got, want) {
 			t.Errorf("%s: %s", subject, got)
 		}
 	}

@@ -129,13 +129,13 @@ func (l *Log) replay() {
 			}
 		case c.kind == clearSubject:
 			for _, v := range current {
-				v.gone = v.gone || v.softDeleted && clears(c.subject, v.subject)
+				v.hardDeleted = v.hardDeleted || v.softDeleted && clearsSubject(c.subject, v.subject)
 			}
-		case c.kind == register && v != nil && !v.gone && v.id == c.id && v.content == c.content:
+		case c.kind == register && v != nil && !v.hardDeleted && v.id == c.id && v.content == c.content:
 			v.softDeleted, c.value = c.softDeleted, nil
 		default:
 			if v != nil {
-				v.gone = true
+				v.hardDeleted = true
 			}
 			if c.kind == register {
 				v = &version{change: c}
@@ -145,15 +145,15 @@ func (l *Log) replay() {
 		}
 	}
 	for _, v := range current {
-		if !v.gone {
+		if !v.hardDeleted {
 			l.subjects.add(v.subject)
 		}
 	}
 }
 
-// clears reports whether a CLEAR_SUBJECT record for pattern covers a subject. The pattern is a subject, a
+// clearsSubject reports whether a CLEAR_SUBJECT record for pattern covers a subject. The pattern is a subject, a
 // context, or empty for all.
-func clears(pattern, subject string) bool {
+func clearsSubject(pattern, subject string) bool {
 	context, name := splitSubject(pattern)
 	own, _ := splitSubject(subject)
 	return strings.TrimSpace(pattern) == "" || joinSubject(context, name) == subject || name == "" && context == own

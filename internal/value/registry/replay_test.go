@@ -79,7 +79,7 @@ func TestAReferenceKeepsTheVersionThatItWasRegisteredWith(t *testing.T) {
 	j.add("after", 1, 4, "after", refers("leaf"))
 	for id, want := range map[int32]string{2: "old", 4: "new"} {
 		root, _ := j.ByID(id, Use{})
-		if got := said(Follow(&j.Log, root, root.References[0])); got != want {
+		if got := said(ResolveReference(&j.Log, root, root.References[0])); got != want {
 			t.Errorf("schema %d refers to %s", id, got)
 		}
 	}

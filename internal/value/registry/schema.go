@@ -116,33 +116,33 @@ func (s subjects) find(use Use) string {
 	return ""
 }
 
-// Follow returns the schema that one of from's references names.
-func Follow(source Source, from *Schema, r Reference) (*Schema, error) {
+// ResolveReference returns the schema that one of from's references names.
+func ResolveReference(source Source, from *Schema, r Reference) (*Schema, error) {
 	subject := r.Subject
 	if !strings.HasPrefix(subject, ":.") {
 		subject = joinSubject(from.context, subject)
 	}
 	if log, isLog := source.(*Log); isLog {
-		return log.asOf(subject, r.Version, from.offset)
+		return log.versionAtOffset(subject, r.Version, from.offset)
 	}
 	return source.ByVersion(subject, r.Version)
 }
 
-// Named is a schema under the name by which another refers to it.
-type Named struct {
+// NamedSchema is a schema under the name by which another refers to it.
+type NamedSchema struct {
 	Name string
 	*Schema
 }
 
 // Referenced returns all schemas that root refers to, directly or not, each name once.
-func Referenced(source Source, root *Schema) ([]Named, error) {
-	var all []Named
+func Referenced(source Source, root *Schema) ([]NamedSchema, error) {
+	var all []NamedSchema
 	names := map[string]bool{}
 	var follow func(path []*Schema) error
 	follow = func(path []*Schema) error {
 		from := path[len(path)-1]
 		for _, r := range from.References {
-			target, err := Follow(source, from, r)
+			target, err := ResolveReference(source, from, r)
 			switch {
 			case err != nil:
 				return fmt.Errorf("its reference %q cannot be followed: %w", r.Name, err)
@@ -153,7 +153,7 @@ func Referenced(source Source, root *Schema) ([]Named, error) {
 			case len(all) == maxReferences:
 				return fmt.Errorf("it exceeds the limit of %d references", maxReferences)
 			}
-			all, names[r.Name] = append(all, Named{r.Name, target}), true
+			all, names[r.Name] = append(all, NamedSchema{r.Name, target}), true
 			if err := follow(append(path, target)); err != nil {
 				return err
 			}

@@ -65,7 +65,7 @@ func (r *partitionRepair) pathOf(s rebuiltSegment, kind format.FileKind) string 
 			name += ".swap"
 		}
 	}
-	return r.partition.Child(name)
+	return r.partition.FilePath(name)
 }
 
 func (r *partitionRepair) writeLog(s rebuiltSegment, reason string) {
@@ -115,7 +115,7 @@ func (r *partitionRepair) onlyLostOffsets(segment *logdir.Segment) bool {
 	return !slices.ContainsFunc(r.faultsBySegment[segment], func(f finding.Finding) bool { return f.Action != finding.AcceptLoss })
 }
 
-// writeSnapshots writes those that are wrong, and those without which a broker would
+// writeSnapshots writes the producer snapshots that are wrong, and those without which a broker would
 // forget its producers or never upload a segment. lowered says that later ones were set aside.
 func (r *partitionRepair) writeSnapshots(c *overlaySink, outcome *rebuild.Outcome, losses []rebuild.Loss, lowered bool) {
 	for _, s := range c.snapshots {
@@ -152,7 +152,7 @@ func (r *partitionRepair) writeEpochs(outcome *rebuild.Outcome) error {
 		}
 	}
 	entries := rebuild.MergeEpochs(old, outcome.Epochs, outcome.End)
-	r.writeFile(r.partition.Child(sidefile.EpochsName), sidefile.EncodeEpochs(entries), r.epochFault.Message)
+	r.writeFile(r.partition.FilePath(sidefile.EpochsName), sidefile.EncodeEpochs(entries), r.epochFault.Message)
 	return nil
 }
 

@@ -14,7 +14,7 @@ import (
 	"kseg/internal/walk"
 )
 
-// Summary is what Across needs of one node. It has no record's key, value or header, but for the
+// Summary is what a ClusterComparison needs of one node. It has no record's key, value or header, but for the
 // names of groups and transactional ids. Its JSON is part of an inventory's format.
 type Summary struct {
 	// HighestProducer is nil if no log has a producer id.
@@ -41,7 +41,7 @@ type LogSummary struct {
 	Unread bool `json:"unread,omitempty"`
 }
 
-// Summarise reads the coordinators' logs among those of a node. image may be nil. Log.Loads says only that a log was read.
+// Summarise reads the coordinators' logs among those of a node. image may be nil. Log.IsServed says only that a log was read.
 func Summarise(ctx context.Context, options walk.Options, image *metadata.Image, logs []Log) (*Summary, error) {
 	if options.Progress = nil; image == nil {
 		image = metadata.NewImage()
@@ -60,7 +60,7 @@ func Summarise(ctx context.Context, options walk.Options, image *metadata.Image,
 		case schema.Offsets:
 			own.Commits, _, err = groups.Load(ctx, options, log.Partition, image)
 		}
-		// A file gives neither, and the disks must give the same fixes.
+		// An inventory's file has no commit's time or metadata, and the disks must give the same fixes as it does.
 		for i := range own.Commits {
 			own.Commits[i].Timestamp, own.Commits[i].Metadata = 0, ""
 		}

@@ -121,7 +121,7 @@ func (t *appendedSegment) write() {
 	t.writeFile(t.partition.SegmentPath(t.base, format.LogFile), t.log, reason)
 	t.putIndexes(t.base, t.indexes, reason)
 	if len(t.epochs) > 0 && t.lastEpoch > t.epochs.Last() {
-		t.writeFile(t.partition.Child(sidefile.EpochsName), sidefile.EncodeEpochs(t.epochs.UpTo(t.base-1).Append(epoch.Entry{Epoch: t.lastEpoch, Start: t.base})), reason)
+		t.writeFile(t.partition.FilePath(sidefile.EpochsName), sidefile.EncodeEpochs(t.epochs.UpTo(t.base-1).Append(epoch.Entry{Epoch: t.lastEpoch, Start: t.base})), reason)
 	}
 	if len(t.aborts) > 0 {
 		t.writeFile(t.partition.SegmentPath(t.base, format.TxnIndexFile), t.aborts, reason)

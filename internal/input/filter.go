@@ -67,7 +67,7 @@ func (k Filter) mayKeep(owner tiered.Owner) bool {
 	return owner.Partition < 0 || k.keeps(owner.Topic, owner.Partition)
 }
 
-// forDirs is the pick for one directory's directories. Aiven's plug-in puts nothing
+// forDirs is the filter for one directory's directories. Aiven's plug-in puts nothing
 // between its key prefix and the topic, so a pattern that no directory's name
 // matches is tried on their endings.
 func (k Filter) forDirs(dirs []store.Entry) Filter {
@@ -80,9 +80,9 @@ func (k Filter) forDirs(dirs []store.Entry) Filter {
 	return k
 }
 
-// leavesOut reports whether every way to parse a directory's name leaves it out. sure says that the name has a
+// excludesDir reports whether every way to parse a directory's name leaves it out. sure says that the name has a
 // random topic id, so a person did not choose it.
-func (k Filter) leavesOut(name string, c *child) (out, sure bool) {
+func (k Filter) excludesDir(name string, c *subdir) (out, sure bool) {
 	topic, id, _ := tiered.CutTopicID(name)
 	switch isTopic := tiered.IsRandomID(id); {
 	case !k.Narrows():
