@@ -10,6 +10,7 @@ import (
 
 	"kseg/internal/broker/load"
 	"kseg/internal/broker/release"
+	"kseg/internal/broker/settings"
 	"kseg/internal/cluster"
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
@@ -60,16 +61,9 @@ func replayMetadata(ctx context.Context, options walk.Options, startup load.Star
 }
 
 func topicOf(image *metadata.Image, startup load.Startup, t *metadata.Topic, created int64) Topic {
+	// This log decides the elections if this node becomes the controller, with its own static settings.
 	setting := func(name string) string {
-		s, set := image.Setting(t.Resource(), name)
-		if !set {
-			s, set = image.Setting(metadata.Resource{Type: metadata.BrokerResource}, name)
-		}
-		if !set {
-			// This log decides the elections if this node becomes the controller, with its own static settings.
-			return startup.Setting(name)
-		}
-		return strings.TrimSpace(s.Value)
+		return settings.Layers{Image: image, Topic: t.Name, Node: -1, File: map[string]string{name: startup.Setting(name)}}.Text(name)
 	}
 	// The controller refuses a value that is no number, and the default is 1.
 	minISR, _ := strconv.Atoi(setting("min.insync.replicas"))

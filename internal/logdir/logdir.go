@@ -153,7 +153,7 @@ func (d *LogDir) UnfinishedPlan() (finding.Finding, bool) {
 		return finding.Finding{}, false
 	}
 	path, which := store.Join(d.Path, plan.UnfinishedName), "A repair plan"
-	// The last release's plans, and one on a full disk, do not say where they are.
+	// The file is not there if the disk was full, or if the plan is a shell script.
 	if location, _ := d.Files.ReadFile(store.Join(path, plan.LocationName)); len(location) > 0 {
 		which = "The repair plan in " + string(location)
 	}

@@ -184,7 +184,7 @@ func (s *Stage) Publish(ctx context.Context, model fs.FileInfo) (err error) {
 // Discard removes what has not been published. There is no one to tell if that fails too.
 func (s *Stage) Discard() {
 	if s.Dir != "" {
-		_ = os.Chmod(s.Dir, 0o700)
+		_ = os.Chmod(s.Dir, privateMode)
 		_ = os.RemoveAll(s.Dir)
 	}
 	for _, dir := range slices.Backward(s.madeParents) {

@@ -88,7 +88,7 @@ func (p *planner) originalOf(directory *logdir.Partition, topicID string) *logdi
 	}
 	first, found := firstBatch(directory)
 	for _, other := range p.found.Partitions {
-		if found && p.topicID(other.Topic) == topicID && p.image.Partition(other.Topic, other.Number) != nil && !samePath(other.Dir, directory.Dir) {
+		if found && p.image.TopicID(other.Topic) == topicID && p.image.Partition(other.Topic, other.Number) != nil && !samePath(other.Dir, directory.Dir) {
 			if batch, _ := firstBatch(other); batch == first {
 				return other
 			}

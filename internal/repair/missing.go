@@ -14,7 +14,7 @@ import (
 
 // makePartition creates an empty partition in the place of one that is gone, as the broker would.
 func (p *planner) makePartition(f finding.Finding) error {
-	dir, id := f.Target, p.topicID(f.Topic)
+	dir, id := f.Target, p.image.TopicID(f.Topic)
 	name, named := format.ParseDirName(filepath.Base(dir))
 	logDir := p.logDir(store.Parent(dir))
 	if f.Action != finding.AcceptLoss || !named || name.Topic != f.Topic || id == "" || logDir == nil {

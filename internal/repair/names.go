@@ -12,6 +12,7 @@ import (
 	"kseg/internal/finding"
 	"kseg/internal/logdir"
 	"kseg/internal/store"
+	"kseg/internal/store/overlay"
 	"kseg/internal/verify"
 )
 
@@ -51,7 +52,11 @@ func (p *planner) writeFile(path string, data []byte, reason string) {
 			return
 		}
 	}
-	p.overlay.Write(path, contentOf(data, p.started))
+	p.writeContent(path, contentOf(data, p.started), reason)
+}
+
+func (p *planner) writeContent(path string, content *overlay.Content, reason string) {
+	p.overlay.Write(path, content)
 	p.recordChange(path, reason)
 }
 

@@ -189,7 +189,6 @@ func (p *planner) copySegmentFrom(segment *logdir.Segment, offset int64, reason 
 	content := &overlay.Content{Source: p.overlay.Source(segment.Path), Modified: info.ModTime()}
 	content.AppendRange(position, info.Size()-position)
 	path := segment.Partition.SegmentPath(offset, format.LogFile)
-	p.overlay.Write(path, content)
-	p.recordChange(path, reason)
+	p.writeContent(path, content, reason)
 	return true
 }

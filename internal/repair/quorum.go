@@ -70,8 +70,7 @@ func (p *planner) installMetadataAt(dir string, from *sharedFiles) {
 	p.overlay.Mkdir(dir)
 	p.recordChange(dir, from.reason)
 	for name, content := range from.metadata {
-		p.overlay.Write(store.Join(dir, name), content)
-		p.recordChange(store.Join(dir, name), from.reason)
+		p.writeContent(store.Join(dir, name), content, from.reason)
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"kseg/decode/schema"
 	"kseg/format"
 	"kseg/internal/finding"
-	"kseg/internal/kafka"
 	"kseg/internal/logdir"
 	"kseg/internal/rebuild"
 	"kseg/internal/sidefile"
@@ -126,7 +125,7 @@ func (p *planner) fixByMoving(f fault) (bool, error) {
 	switch {
 	case f.report == nil, f.Action == finding.AppendRecords:
 		return false, nil
-	case f.Action == finding.WriteTopicID && p.otherCopy(f.report, p.topicID(f.Topic)) != nil:
+	case f.Action == finding.WriteTopicID && p.otherCopy(f.report, p.image.TopicID(f.Topic)) != nil:
 		p.moveAside(f.report.Partition.Dir, f.Message+" Another log directory has the partition with the right id.")
 		p.obsoleteReasons[pathKey(f.report.Partition.Dir)] = "They are not of the present topic of this name."
 	case f.Action == finding.WriteTopicID:
@@ -184,23 +183,12 @@ func (p *planner) addBlocker(f finding.Finding, why finding.Condition) {
 	p.blockers = append(p.blockers, finding.New(finding.NoSafePlan, f.File, f.Message).Offsets(f.FirstOffset, f.LastOffset).With(why).InPartition(f.TopicPartition()))
 }
 
-// topicID is what the metadata log calls a topic, or empty.
-func (p *planner) topicID(topic string) string {
-	if schema.Topic(topic) == schema.Metadata {
-		return kafka.MetadataTopicID
-	}
-	if known := p.image.Topic(topic); known != nil {
-		return known.ID.String()
-	}
-	return ""
-}
-
 func (p *planner) writeTopicID(f fault) {
 	dir := store.Parent(f.Target)
 	if f.report != nil {
 		dir = f.report.Partition.Dir
 	}
-	id := p.topicID(f.Topic)
+	id := p.image.TopicID(f.Topic)
 	// Without a metadata log, as under ZooKeeper, the topic's other partitions tell.
 	for _, other := range p.found.Partitions {
 		if id == "" && other.Topic == f.Topic && other.LogDir != nil && len(p.image.Topics()) == 0 {

@@ -103,9 +103,8 @@ type planner struct {
 	started time.Time
 	dirs    []string
 
-	// inputs and disk are the node as it is, and overlay as it will be. files reads the overlay.
+	// inputs reads the node as it is, and overlay has it as it will be. files reads the overlay.
 	inputs  *logdir.Files
-	disk    store.Store
 	overlay *overlay.Store
 	files   *logdir.Files
 	// original is what evidence is taken from: in a repaired log, the holes no longer show.
@@ -239,7 +238,7 @@ func wholeLogDirs(found logdir.Found) (dirs []string, err error) {
 
 func newPlanner(ctx context.Context, options Options, inputs *logdir.Files, dirs []string) *planner {
 	p := &planner{
-		ctx: ctx, options: options, started: time.Now(), dirs: dirs, inputs: inputs, disk: inputs.Tree, overlay: overlay.New(inputs.Tree),
+		ctx: ctx, options: options, started: time.Now(), dirs: dirs, inputs: inputs, overlay: overlay.New(inputs.Tree),
 		nodeOf: map[string]int32{}, changeReasons: map[string]string{}, indexSources: map[string]bool{}, reported: map[finding.Finding]bool{},
 		possiblyOpenTxns: map[kafka.TopicPartition][]*txn.Transaction{},
 		losses:           map[kafka.TopicPartition][]rebuild.Loss{}, obsoleteReasons: map[string]string{}, keptElsewhere: map[string]bool{}, copyOf: map[string]kafka.TopicPartition{},

@@ -94,8 +94,7 @@ func (p *planner) fillReplica(request union.Request, dir, reason string, log *al
 		if path := store.Join(dir, name); change.Content == nil {
 			p.remove(path, reason)
 		} else {
-			p.overlay.Write(path, change.Content)
-			p.recordChange(path, reason)
+			p.writeContent(path, change.Content, reason)
 		}
 	}
 	if log.end, log.followerChanged = filled.End, request.Follower; log.followerChanged {

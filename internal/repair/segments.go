@@ -70,8 +70,7 @@ func (r *partitionRepair) pathOf(s rebuiltSegment, kind format.FileKind) string 
 
 func (r *partitionRepair) writeLog(s rebuiltSegment, reason string) {
 	path := r.pathOf(s, format.LogFile)
-	r.overlay.Write(path, s.log)
-	r.recordChange(path, reason)
+	r.writeContent(path, s.log, reason)
 	for _, kind := range logdir.IndexKinds {
 		r.writeIndex(s, kind, reason)
 	}
@@ -146,7 +145,7 @@ func (r *partitionRepair) writeEpochs(outcome *rebuild.Outcome) error {
 			return err
 		}
 		var known bool
-		if old, known = rebuild.WithRemoteEpochs(remoteLog, r.topicID(r.partition.Topic), r.partition.Number, old); !known {
+		if old, known = rebuild.WithRemoteEpochs(remoteLog, r.image.TopicID(r.partition.Topic), r.partition.Number, old); !known {
 			r.blockers = append(r.blockers, f)
 			return nil
 		}
@@ -160,7 +159,7 @@ func (r *partitionRepair) writeEpochs(outcome *rebuild.Outcome) error {
 // those before. With tiered storage, that would have it delete their remote copies.
 func (r *partitionRepair) trimEpochs(start int64) {
 	entries, complete := r.partition.EpochsLenient()
-	if !complete || len(entries) == 0 || entries[0].Start >= start || r.settings(r.partition.Topic).Tiered() || r.partition.LogDir.UsesTiering() && r.topicID(r.partition.Topic) == "" {
+	if !complete || len(entries) == 0 || entries[0].Start >= start || r.settings(r.partition.Topic).Tiered() || r.partition.LogDir.UsesTiering() && r.image.TopicID(r.partition.Topic) == "" {
 		return
 	}
 	r.writeFile(r.partition.EpochsFile, sidefile.EncodeEpochs(rebuild.EpochsFrom(entries, start)), fmt.Sprintf("The log now starts at offset %d.", start))

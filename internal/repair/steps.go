@@ -81,7 +81,7 @@ func (p *planner) draft() (*draft, error) {
 }
 
 func (d *draft) list(dir string) (map[string]store.Entry, error) {
-	entries, err := d.disk.List(d.ctx, dir)
+	entries, err := d.inputs.Tree.List(d.ctx, dir)
 	if err != nil {
 		return nil, logdir.InputError(dir, err)
 	}
@@ -220,7 +220,7 @@ func (d *draft) contentOf(dir directory, name string, inFull bool) (*plan.Conten
 	case entry.Dir:
 		return d.contentOfDir(path)
 	}
-	info, err := d.disk.Stat(d.ctx, path)
+	info, err := d.inputs.Tree.Stat(d.ctx, path)
 	if err != nil {
 		return nil, logdir.InputError(path, err)
 	}
@@ -244,7 +244,7 @@ func (d *draft) contentOfDir(dir string) (*plan.Content, error) {
 	entries, err := d.list(dir)
 	content := &plan.Content{Kind: plan.Directory}
 	for name, entry := range entries {
-		if info, err := d.disk.Stat(d.ctx, store.Join(dir, name)); err == nil && info.Mode().IsRegular() && !entry.Link && name[0] != '.' {
+		if info, err := d.inputs.Tree.Stat(d.ctx, store.Join(dir, name)); err == nil && info.Mode().IsRegular() && !entry.Link && name[0] != '.' {
 			content.Size += info.Size()
 		}
 	}

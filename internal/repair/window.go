@@ -77,7 +77,7 @@ func (r *partitionRepair) bucketMayEndEarly() (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	highest, _ := remoteLog.HighestCopied(r.topicID(r.partition.Topic), r.partition.Number)
+	highest, _ := remoteLog.HighestCopied(r.image.TopicID(r.partition.Topic), r.partition.Number)
 	firstValid := slices.IndexFunc(r.partition.Segments, func(s *logdir.Segment) bool { return !r.logAtFault(s) })
 	if firstValid < 0 {
 		firstValid = len(r.partition.Segments) - 1

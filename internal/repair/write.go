@@ -106,7 +106,7 @@ func (d *draft) checksumOldFiles(ctx context.Context) error {
 }
 
 func (d *draft) checksumOldFile(ctx context.Context, old oldFile) error {
-	file, err := d.disk.Open(ctx, old.path)
+	file, err := d.inputs.Tree.Open(ctx, old.path)
 	if err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func (d *draft) checksumOldFile(ctx context.Context, old oldFile) error {
 		return err
 	}
 	// The checksum must be of the bytes that the plan was made from.
-	now, err := d.disk.Stat(ctx, old.path)
+	now, err := d.inputs.Tree.Stat(ctx, old.path)
 	if old.content.Checksum = sum; err == nil && !store.Unchanged(old.info, now) {
 		return rebuild.ErrChanged
 	}

@@ -105,10 +105,10 @@ func topicIDInImage(ctx context.Context, options Options, p *logdir.Partition) (
 		return kafka.MetadataTopicID, nil
 	}
 	image, err := imageFor(ctx, options, p)
-	if err != nil || image.Topic(p.Topic) == nil {
+	if err != nil {
 		return "", err
 	}
-	return image.Topic(p.Topic).ID.String(), nil
+	return image.TopicID(p.Topic), nil
 }
 
 func imageFor(ctx context.Context, options Options, p *logdir.Partition) (*metadata.Image, error) {

@@ -105,6 +105,9 @@ func (l Layers) Resolve() (Log, error) {
 	return log, r.err
 }
 
+// Text gives a setting that has one name in every layer, and is not part of a Log. It is empty if no layer has it.
+func (l Layers) Text(name string) string { return trim((&resolver{Layers: l}).find(name, name).Text) }
+
 // OfTopic gives a topic's settings on a node, by an image that may be nil.
 func OfTopic(image *metadata.Image, topic string, node int32) *Log {
 	// The controller has accepted each value in the image.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"kseg/decode/schema"
 	"kseg/internal/kafka"
 )
 
@@ -39,6 +40,17 @@ func NewImage() *Image {
 
 // Topic finds a topic by its name, or returns nil.
 func (m *Image) Topic(name string) *Topic { return m.topics[name] }
+
+// TopicID is the id of the topic with a name, or empty. That of the metadata log is in no image, and is always known.
+func (m *Image) TopicID(name string) string {
+	if schema.Topic(name) == schema.Metadata {
+		return kafka.MetadataTopicID
+	}
+	if t := m.topics[name]; t != nil {
+		return t.ID.String()
+	}
+	return ""
+}
 
 // TopicByID finds a topic by its id, or returns nil.
 func (m *Image) TopicByID(id kafka.UUID) *Topic { return m.topicsByID[id] }
@@ -119,4 +131,10 @@ func inKeyOrder[K cmp.Ordered, V any](m map[K]V) []V {
 func (m *Image) OutOfSync(topic string, number, node int32) bool {
 	p := m.Partition(topic, number)
 	return p != nil && node >= 0 && !p.Offline() && !slices.Contains(p.ISR, node)
+}
+
+// NoReplicaAheadOf reports whether a node is a partition's leader, its only replica or the only one in sync.
+func (m *Image) NoReplicaAheadOf(topic string, number, node int32) bool {
+	p, only := m.Partition(topic, number), []int32{node}
+	return p != nil && node >= 0 && (p.Leader == node || slices.Equal(p.Replicas, only) || slices.Equal(p.ISR, only))
 }

@@ -72,12 +72,6 @@ type Partition struct {
 // Offline reports whether the partition has no leader.
 func (p *Partition) Offline() bool { return p.Leader == NoLeader }
 
-// NoReplicaAheadOf reports whether a node is the leader, the only replica or the only one in sync.
-func (p *Partition) NoReplicaAheadOf(node int32) bool {
-	only := []int32{node}
-	return node >= 0 && (p.Leader == node || slices.Equal(p.Replicas, only) || slices.Equal(p.ISR, only))
-}
-
 // UnderReplicated reports whether a replica is out of sync, not counting those being added.
 func (p *Partition) UnderReplicated() bool { return len(p.ISR) < len(p.Replicas)-len(p.Adding) }
 

@@ -63,8 +63,7 @@ func (c *Coordinator) refineHangCheck(ctx context.Context, log *clusterLog, p *l
 
 // hasLatest reports whether the metadata log shows that no other replica is ahead of this one.
 func (l *clusterLog) hasLatest(p *logdir.Partition) bool {
-	state := l.image.Partition(p.Topic, p.Number)
-	return state != nil && state.NoReplicaAheadOf(p.NodeID())
+	return l.image.NoReplicaAheadOf(p.Topic, p.Number, p.NodeID())
 }
 
 // otherPartitions lists those in which t may have a marker.
