@@ -130,7 +130,7 @@ func (n *nodeComparison) anyLogGrew(which func(Log) bool) bool {
 
 // hasLatest reports whether no other replica is ahead of this node's.
 func (n *nodeComparison) hasLatest(name kafka.TopicPartition) bool {
-	return n.image.NoReplicaAheadOf(name.Topic, name.Number, n.forecast.NodeID)
+	return n.forecast != nil && n.image.NoReplicaAheadOf(name.Topic, name.Number, n.forecast.NodeID)
 }
 
 // onlyReplica reports whether records can be appended to a log, since no other replica can contradict them.

@@ -42,7 +42,7 @@ func New(found logdir.Found) (*Cluster, error) {
 			continue
 		}
 		seen[dir], c.Dirs = true, append(c.Dirs, dir)
-		switch id := ClusterIDOf(dir); {
+		switch id := IDOfDir(dir); {
 		case errors.Is(dir.Meta().Err, fs.ErrPermission):
 			return nil, logdir.InputError(dir.Meta().Path, dir.Meta().Err)
 		case id == "" || id == c.ID:
@@ -55,8 +55,8 @@ func New(found logdir.Found) (*Cluster, error) {
 	return c, nil
 }
 
-// ClusterIDOf is the cluster id of a log directory, which may be nil; or empty.
-func ClusterIDOf(dir *logdir.LogDir) string {
+// IDOfDir is the cluster id of a log directory, which may be nil; or empty.
+func IDOfDir(dir *logdir.LogDir) string {
 	if dir == nil {
 		return ""
 	}

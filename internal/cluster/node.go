@@ -33,7 +33,7 @@ func Nodes(dirs []*logdir.LogDir) []*Node {
 		}
 		at := slices.IndexFunc(nodes, func(n *Node) bool { return n.mayOwn(dir) })
 		if at < 0 {
-			at, nodes = len(nodes), append(nodes, &Node{ID: dir.Meta().NodeID, ClusterID: ClusterIDOf(dir)})
+			at, nodes = len(nodes), append(nodes, &Node{ID: dir.Meta().NodeID, ClusterID: IDOfDir(dir)})
 		}
 		nodes[at].Dirs = append(nodes[at].Dirs, dir)
 	}
@@ -50,7 +50,7 @@ func (n *Node) mayOwn(dir *logdir.LogDir) bool {
 	isCopy := func(own *logdir.LogDir) bool {
 		return own.Meta().DirectoryID == dir.Meta().DirectoryID && HasMetadataLog(own) && HasMetadataLog(dir)
 	}
-	return n.ID >= 0 && n.ID == dir.Meta().NodeID && n.ClusterID == ClusterIDOf(dir) && !slices.ContainsFunc(n.Dirs, isCopy)
+	return n.ID >= 0 && n.ID == dir.Meta().NodeID && n.ClusterID == IDOfDir(dir) && !slices.ContainsFunc(n.Dirs, isCopy)
 }
 
 // owningNode finds the one node that directories without a metadata log can belong to, unless they are a ZooKeeper-era

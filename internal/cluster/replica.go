@@ -95,7 +95,7 @@ func firstOffset(p *logdir.Partition) int64 {
 
 // AreReplicas reports whether two partitions of one name are on different nodes of one cluster, and of one topic.
 func AreReplicas(a, b *logdir.Partition) bool {
-	if a.NodeID() < 0 || b.NodeID() < 0 || a.NodeID() == b.NodeID() || ClusterIDOf(a.LogDir) == "" || ClusterIDOf(a.LogDir) != ClusterIDOf(b.LogDir) {
+	if a.NodeID() < 0 || b.NodeID() < 0 || a.NodeID() == b.NodeID() || IDOfDir(a.LogDir) == "" || IDOfDir(a.LogDir) != IDOfDir(b.LogDir) {
 		return false
 	}
 	idA, errA := a.TopicID()

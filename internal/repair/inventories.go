@@ -33,7 +33,7 @@ func FromInventories(ctx context.Context, options Options, inputs *logdir.Files,
 	}
 	var disks logdir.Found
 	for _, dir := range found.LogDirs {
-		if id := cluster.ClusterIDOf(dir); id != "" && id != inventories[0].ClusterID {
+		if id := cluster.IDOfDir(dir); id != "" && id != inventories[0].ClusterID {
 			return nil, fmt.Errorf("%s: is of cluster %q, but the inventories are of cluster %q; give the files of one cluster", dir.Path, id, inventories[0].ClusterID)
 		}
 		if id := dir.Meta().NodeID; id >= 0 && !slices.ContainsFunc(inventories, func(n *inventory.Node) bool { return n.ID == id }) {

@@ -63,7 +63,7 @@ func TestAFaultAtAnyOperationIsAnErrorAndLeavesNothing(t *testing.T) {
 
 type smallDisk struct{ rebuild.LocalDisk }
 
-func (smallDisk) Free(string) (int64, bool) { return 1000, true }
+func (smallDisk) FreeBytes(string) (int64, bool) { return 1000, true }
 
 func TestRoomIsCheckedFirstAndACancelledRunLeavesNothing(t *testing.T) {
 	t.Parallel()

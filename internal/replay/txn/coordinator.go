@@ -52,7 +52,7 @@ type clusterLog struct {
 }
 
 func (c *Coordinator) idOf(dir *logdir.LogDir) string {
-	return cmp.Or(cluster.ClusterIDOf(dir), c.defaultCluster)
+	return cmp.Or(cluster.IDOfDir(dir), c.defaultCluster)
 }
 
 // logFor reads the logs of p's own cluster.
