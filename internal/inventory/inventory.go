@@ -166,10 +166,12 @@ type Topic struct {
 	Name string `json:"name"`
 	ID   string `json:"id"`
 	// CreatedAtOffset is the offset of its first record, or 0 if that is no longer in the log.
-	CreatedAtOffset int64        `json:"created"`
-	MinISR          int          `json:"minIsr"`
-	UncleanElection bool         `json:"uncleanElection,omitempty"`
-	Partitions      []Assignment `json:"partitions"`
+	CreatedAtOffset int64 `json:"created"`
+	MinISR          int   `json:"minIsr"`
+	UncleanElection bool  `json:"uncleanElection,omitempty"`
+	// CleanElectionAssumed says that the metadata log does not have the setting, and no server.properties was given.
+	CleanElectionAssumed bool         `json:"cleanElectionAssumed,omitempty"`
+	Partitions           []Assignment `json:"partitions"`
 }
 
 // Assignment is a partition as the controller has it.

@@ -67,7 +67,11 @@ func topicOf(image *metadata.Image, startup load.Startup, t *metadata.Topic, cre
 	}
 	// The controller refuses a value that is no number, and the default is 1.
 	minISR, _ := strconv.Atoi(setting("min.insync.replicas"))
-	topic := Topic{t.Name, t.ID.String(), created, max(1, minISR), strings.EqualFold(setting("unclean.leader.election.enable"), "true"), nil}
+	unclean := setting("unclean.leader.election.enable")
+	topic := Topic{
+		Name: t.Name, ID: t.ID.String(), CreatedAtOffset: created, MinISR: max(1, minISR),
+		UncleanElection: strings.EqualFold(unclean, "true"), CleanElectionAssumed: unclean == "" && len(startup.Properties) == 0,
+	}
 	for _, p := range t.Partitions() {
 		topic.Partitions = append(topic.Partitions, Assignment{p.Number, p.Leader, p.Replicas, p.ISR, p.ELR, p.LastKnownELR})
 	}

@@ -1,9 +1,11 @@
 package judge
 
 import (
+	"fmt"
 	"slices"
 
 	"kseg/internal/cluster"
+	"kseg/internal/finding"
 	"kseg/internal/inventory"
 )
 
@@ -36,7 +38,7 @@ func (c *Cluster) candidates(v *metadataView, t *inventory.Topic, a *inventory.A
 		return slices.DeleteFunc(slices.Clone(ids), func(id int32) bool { return !wanted(id) })
 	}
 	isClean := func(id int32) bool { return c.stoppedCleanly(v, id) }
-	if running := only(a.ISR, func(id int32) bool { return c.byID[id] != nil && c.byID[id].Running }); len(running) > 0 {
+	if running := only(a.ISR, c.isRunning); len(running) > 0 {
 		return running
 	}
 	// Of a log that is cut or has a hole, the ISR is not known.
@@ -62,6 +64,28 @@ func (c *Cluster) candidates(v *metadataView, t *inventory.Topic, a *inventory.A
 	}
 	return mayWin
 }
+
+// noteAssumedCleanElections names the partitions that would lose records if a server.properties allows an unclean election.
+func (c *Cluster) noteAssumedCleanElections() {
+	var names []string
+	for _, p := range c.Partitions {
+		topic, _ := c.newestMetadata.assignmentOf(p.TopicPartition, p.TopicID)
+		if p.assignment == nil || topic == nil || !topic.CleanElectionAssumed || slices.ContainsFunc(p.assignment.ISR, c.isRunning) {
+			continue
+		}
+		if slices.ContainsFunc(p.Replicas, func(r *Replica) bool {
+			return !r.Electable && !r.Stray && slices.Contains(p.assignment.Replicas, r.Node.ID) && len(p.truncatedBy(r)) > 0
+		}) {
+			names = append(names, p.TopicPartition.String())
+		}
+	}
+	if len(names) > 0 {
+		c.NotChecked = append(c.NotChecked, fmt.Sprintf("whether the controllers' server.properties has unclean.leader.election.enable=true. "+
+			"Then a replica that lacks records may come to lead %s. Give the files with --server-properties.", finding.JoinFirst(names, 3)))
+	}
+}
+
+func (c *Cluster) isRunning(id int32) bool { return c.byID[id] != nil && c.byID[id].Running }
 
 // stoppedCleanly follows ClusterControlManager.registerBroker and LogManager.readBrokerEpochFromCleanShutdownFiles.
 func (c *Cluster) stoppedCleanly(v *metadataView, id int32) bool {

@@ -118,6 +118,7 @@ func newCluster(inventories []*inventory.Node, allowLag bool) (*Cluster, error) 
 		c.findLosses(p)
 		c.Outcome = max(c.Outcome, p.Outcome)
 	}
+	c.noteAssumedCleanElections()
 	c.checkMissingNodes()
 	c.checkLostDisks()
 	slices.SortFunc(c.Partitions, func(a, b *Partition) int {

@@ -3,6 +3,7 @@ package judge
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"kseg/internal/agree"
@@ -171,6 +172,31 @@ func TestFollowersThatWereFetchingAreNoError(t *testing.T) {
 		}
 		if got, err := New(s.nodes[1:]); err != nil || got.Outcome != MayLose {
 			t.Errorf("%s, for a repair: got %v and %v", name, got.Outcome, err)
+		}
+	}
+}
+
+func TestAnUncleanElectionThatOnlyServerPropertiesCouldAllowIsNamed(t *testing.T) {
+	t.Parallel()
+	outOfSync := func(s *scene) { s.logs[2].End.Offset, s.ISR = 90, []int32{1, 3} }
+	for name, c := range map[string]struct {
+		change func(*scene)
+		named  bool
+	}{
+		"a short replica out of sync": {outOfSync, true},
+		"the setting is known":        {func(s *scene) { outOfSync(s); s.topic.CleanElectionAssumed = false }, false},
+		"the leader runs":             {func(s *scene) { outOfSync(s); s.run(1) }, false},
+		"it lacks nothing":            {func(s *scene) { s.ISR = []int32{1, 3} }, false},
+	} {
+		s := newScene()
+		s.topic.CleanElectionAssumed = true
+		c.change(s)
+		verdict, err := New(s.nodes[1:])
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := strings.Join(verdict.NotChecked, " "); strings.Contains(got, "may come to lead t-0") != c.named {
+			t.Errorf("%s: got %q", name, got)
 		}
 	}
 }
