@@ -18,18 +18,9 @@ type Copy struct {
 // NewCopy makes one that has not diverged.
 func NewCopy(n *Node, r *Replica) Copy { return Copy{r, n, -1} }
 
-// Standing ranks the copies as they are, for a verdict. Of two equal ones, that which a broker serves is the better.
-func (c *Copy) Standing(leader int32) cluster.Standing {
-	s := cluster.Standing{End: c.End, UnreadableOffsets: c.Holes.Count(), IsLeader: c.Node.ID == leader, LogStart: c.Start, HighWatermark: c.HighWatermark}
-	if c.Stray {
-		s.UnreadableOffsets++
-	}
-	return s
-}
-
-// StandingToLead ranks the copies for a plan, which restores -stray directories. It differs from Standing only among copies with one End.
-// It prefers the former leader only if that has no hole, so that the inventories alone tell which holes need filling.
-func (c *Copy) StandingToLead(formerLeader int32) cluster.Standing {
+// Standing ranks the copies, for the verdict and the plan alike. It prefers the former leader only if that has
+// no hole, so that the inventories alone tell which holes need filling.
+func (c *Copy) Standing(formerLeader int32) cluster.Standing {
 	s := cluster.Standing{End: c.End, UnreadableOffsets: c.Holes.Count(), LogStart: c.CheckpointedStart, HighWatermark: c.HighWatermark, FirstOffset: math.MaxInt64}
 	if s.IsLeader = c.Node.ID == formerLeader && len(c.Holes) == 0; c.Damaged {
 		s.UnreadableOffsets++

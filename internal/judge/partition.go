@@ -99,7 +99,15 @@ func (p *Partition) compareReplicas() {
 	if p.assignment != nil {
 		leader = p.assignment.Leader
 	}
-	slices.SortStableFunc(p.Replicas, func(a, b *Replica) int { return a.Standing(leader).Compare(b.Standing(leader)) })
+	standing := func(r *Replica) cluster.Standing {
+		s := r.Standing(leader)
+		if r.Stray {
+			// No broker serves a -stray directory until a plan restores it.
+			s.UnreadableOffsets++
+		}
+		return s
+	}
+	slices.SortStableFunc(p.Replicas, func(a, b *Replica) int { return standing(a).Compare(standing(b)) })
 	var held []cluster.Range
 	committed := int64(0)
 	for _, r := range p.Replicas {

@@ -28,7 +28,7 @@ func newCopy(n *inventory.Node, r *inventory.Replica) *Copy {
 func (c *Copy) isDamaged() bool { return c.Damaged || len(c.Holes.Minus(c.UnconfirmedHoles)) > 0 }
 
 func rank(copies []*Copy, leader int32) {
-	slices.SortStableFunc(copies, func(a, b *Copy) int { return a.StandingToLead(leader).Compare(b.StandingToLead(leader)) })
+	slices.SortStableFunc(copies, func(a, b *Copy) int { return a.Standing(leader).Compare(b.Standing(leader)) })
 }
 
 func (c *Copy) hasRecords() bool { return c.End.Offset > c.Segments[0].Base }

@@ -21,8 +21,8 @@ type Record struct {
 // Replayed is what a replay has learnt of the log.
 type Replayed struct {
 	*Offsets
-	// Incomplete and Failed are those of AnswerReporter.
-	Incomplete, Failed bool
+	// Incomplete is that of AnswerReporter.
+	Incomplete bool
 }
 
 // Replay gives apply the partition's records of the wanted offsets, in order.
@@ -41,7 +41,7 @@ func Replay(ctx context.Context, options Options, p *logdir.Partition, wanted Bo
 	if visitor.offsets == nil {
 		visitor.offsets = newOffsets(p)
 	}
-	return &Replayed{visitor.offsets, visitor.Incomplete, visitor.Failed}, err
+	return &Replayed{visitor.offsets, visitor.Incomplete}, err
 }
 
 type replayVisitor struct {
