@@ -2,17 +2,13 @@ package cmd
 
 import (
 	"os"
-	"runtime"
 	"runtime/debug"
 	"sync"
 )
 
 // How far the heap may grow between collections, in percent of what is in use.
 const (
-	// initialGCPercent puts the first collection at 6 MiB, of which the libraries
-	// fill 4 as they start. So a look-up ends before any collection.
-	initialGCPercent = 150
-	usualGCPercent   = 100
+	usualGCPercent = 100
 	// bucketGCPercent keeps the blocks that are read ahead from doubling the heap. They
 	// hold no pointers, so a collection costs little.
 	bucketGCPercent = 35
@@ -30,10 +26,7 @@ func newGCTuner() *gcTuner {
 	if os.Getenv("GOGC") != "" {
 		return nil
 	}
-	h := &gcTuner{gcPercent: initialGCPercent}
-	debug.SetGCPercent(h.gcPercent)
-	runtime.AddCleanup(new(*gcTuner), h.lowerGCPercent, usualGCPercent)
-	return h
+	return &gcTuner{gcPercent: usualGCPercent}
 }
 
 func (h *gcTuner) lowerGCPercent(percent int) {

@@ -85,7 +85,9 @@ type summariser struct {
 func (s *summariser) add(piece *decode.Piece) *Batch {
 	if s.used == len(s.batches) {
 		// append grows by a quarter, and would leave four times the list as garbage.
-		s.batches = append(s.batches, make([]Batch, s.used+1)...)
+		grown := make([]Batch, max(4, 4*s.used))
+		copy(grown, s.batches)
+		s.batches = grown
 	}
 	b := &s.batches[s.used]
 	s.used++
