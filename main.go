@@ -1,5 +1,5 @@
-// Kseg reads Apache Kafka's files offline: it foretells a broker's start, plans
-// its repair, and answers what a dead cluster knew. See README.md.
+// Kseg reads Apache Kafka's files offline: it predicts a broker's start, plans its repair, and answers what a dead
+// cluster knew. See README.md.
 package main
 
 import (

@@ -61,7 +61,7 @@ func (a *app) apply(ctx context.Context, options apply.Options) error {
 
 func nothingChangedError(err error) error { return fmt.Errorf("%w. Nothing was changed", err) }
 
-// applySteps carries out plans of steps. Of several, it checks all first.
+// applySteps carries out plans that consist of steps. It checks every plan before it carries out the first.
 func (a *app) applySteps(ctx context.Context, ofCluster bool, runs ...apply.Options) error {
 	for _, options := range runs[min(1, len(runs)):] {
 		options.DryRun, options.OnChecked = true, func([]apply.LogDir) error { return nil }

@@ -12,8 +12,8 @@ import (
 	"kseg/internal/repair"
 )
 
-// applyParts is apply or undo for a plan that was made from inventories. Each node that is here gets a plan of
-// steps inside that, and all of these are checked before the first is carried out.
+// applyParts is apply or undo for a plan that was made from inventories. Each node that is here gets its own plan of
+// steps inside that plan. All of these are checked before the first is carried out.
 func (a *app) applyParts(ctx context.Context, options apply.Options, parts repair.Parts) error {
 	nodes, err := parts.Nodes(ctx, a.inputs(ctx), options.LogDirs)
 	if err != nil {
@@ -33,7 +33,7 @@ func (a *app) applyParts(ctx context.Context, options apply.Options, parts repai
 		}
 		planning := repair.Options{Target: rebuild.Target{DryRun: options.DryRun, Disk: rebuild.LocalDisk{}}}
 		planning.Options.Options.Options, planning.Now = a.walkOptions(), time.Now()
-		planning.Executable, _ = os.Executable() // Without it, the plan's scripts still find kseg on the PATH.
+		planning.Executable, _ = os.Executable() // Without the path, the plan's scripts still find kseg on the PATH.
 		steps, err := parts.Plan(ctx, planning, a.inputs(ctx), n)
 		if refusal, refused := errors.AsType[*repair.NoSafePlan](err); refused {
 			err = fmt.Errorf("%w Any flag that this names is one of kseg repair: make the plan again with it, and apply that on every node", err)

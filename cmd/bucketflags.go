@@ -33,7 +33,8 @@ func (f payerFlag) Set(text string) error {
 func (payerFlag) String() string { return "" }
 func (payerFlag) Type() string   { return "" }
 
-// requestPayerFlag takes the flag alone, and with its value after "=" or a space. pflag leaves the last among the paths.
+// requestPayerFlag accepts --request-payer alone, or with its value after "=" or a space. pflag takes a value after a
+// space for a path, so that value is removed from the arguments.
 func requestPayerFlag(command *cobra.Command, pays *bool) {
 	command.Flags().VarPF(payerFlag{pays}, "request-payer", "", "pay for the requests to a requester-pays bucket").NoOptDefVal = requesterWord
 	completeWith(command, "request-payer", requesterWord)

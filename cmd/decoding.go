@@ -55,7 +55,7 @@ func (a *app) decoding(ctx context.Context, o *decodingOptions) (d display.Decod
 		Reporter: &schemaReport{app: a}, Notice: a.printer.Notice,
 	}
 	if d.KeyFormat == display.Windowed {
-		// The schemas decode the key before the window.
+		// The schemas decode the part of the key that precedes the window.
 		request.Key.Format = string(display.Auto)
 	}
 	if err := request.Check(); err != nil || len(o.schemas) == 0 {

@@ -30,7 +30,7 @@ type dumpOptions struct {
 	decodingOptions
 	// flagGiven reports whether a flag was given, even as empty text.
 	flagGiven func(flag string) bool
-	// These say which marks the output format has no place for.
+	// These say that the output format cannot mark a record as aborted, or as deleted.
 	hidesAborted, hidesDeleted bool
 }
 

@@ -64,7 +64,7 @@ func (a *app) find(ctx context.Context, o *findOptions, args []string) error {
 		return err
 	}
 	seeker := locate.Seeker{Options: a.walkOptions().Options, NoIndex: o.noIndex, Decoding: decoding}
-	// Of a bucket, only the manifests that this look-up needs are read.
+	// In a bucket, only the manifests that this look-up needs are read.
 	a.scope.Target = &tiered.Target{Value: target.Value, ByTime: target.ByTime, ReadAll: o.noIndex}
 	sources := a.findLogs(ctx, args...).Sources
 	search := locate.Search{Target: target, Summarises: len(sources) > 1 && !slices.ContainsFunc(sources, input.Source.Named)}

@@ -45,7 +45,7 @@ func (o *optionalInt) or(fallback int64) int64 {
 	return fallback
 }
 
-// orNow is a --now flag's time.
+// orNow is the time of a --now flag, or else the current time.
 func (o *optionalInt) orNow() int64 { return o.or(time.Now().UnixMilli()) }
 
 // defineNow adds --now to a command that needs it only for its time flags.
@@ -70,7 +70,7 @@ func (t *timeFlag) define(command *cobra.Command, name string, now *optionalInt,
 	}, usage)
 }
 
-// resolved is the flag, once all flags are parsed.
+// resolved is the flag's value. It may be called only after all flags are parsed.
 func (t *timeFlag) resolved() *optionalInt {
 	if t.relative && t.now.isSet {
 		t.value = t.now.value - t.ago

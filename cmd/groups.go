@@ -60,7 +60,7 @@ func (a *app) groups(ctx context.Context, o *groupsOptions, args []string) error
 		if !o.oneGroup || o.history {
 			return errors.New("--reset-file needs one --group, and does not go with --history")
 		}
-		// Standard output is the file.
+		// The reset file goes to standard output, so findings must not.
 		a.report.print = a.noticeFindings
 	}
 	found := a.findInternalLogs(ctx, args...)

@@ -39,8 +39,8 @@ func (a *app) findLogDirs(ctx context.Context, paths []string) input.Result {
 	return found
 }
 
-// findInternalLogs is findLogDirs for an answer that comes from the internal logs, which
-// --topic and --partition then leave alone. Log directories count as given.
+// findInternalLogs is findLogDirs for an answer that comes from the internal topics, so --topic and --partition do not
+// filter those out. The log directory of a given partition counts as given.
 func (a *app) findInternalLogs(ctx context.Context, paths ...string) input.Result {
 	a.scope.Filter.KeepInternal = true
 	found := a.findLogDirs(ctx, paths)
@@ -56,8 +56,8 @@ func (a *app) findRecords(ctx context.Context, paths ...string) input.Result {
 	return found
 }
 
-// findLogs is findRecords for a command that needs logs: an index stands for its
-// log, and whatever has none is reported and left out.
+// findLogs is findRecords for a command that needs logs. An index stands for its log. A path with no log is reported
+// and left out.
 func (a *app) findLogs(ctx context.Context, paths ...string) input.Result {
 	failures := a.report.Failures
 	found := a.findRecords(ctx, paths...)
@@ -136,7 +136,8 @@ func (a *app) withProgress(partitions []*logdir.Partition, passes int64) walk.Op
 	return options
 }
 
-// useWholePartitions replaces each file by the partition that it is part of, for a question that one segment would answer wrongly.
+// useWholePartitions replaces each file by the partition that it is part of, for a question that one segment would
+// answer wrongly.
 func (a *app) useWholePartitions(found *input.Result) {
 	var wholes []input.Source
 	seen := map[*logdir.Partition]bool{}

@@ -1,5 +1,5 @@
-// Package cmd is kseg's command line: one file a command, with its flags, its
-// wiring and its exit code. It stands on every other package.
+// Package cmd is kseg's command line: one file a command, with its flags, its wiring and its exit code. It is above
+// every other package.
 //
 // It is not offered as a library: its exported names may change in any release.
 package cmd
@@ -62,8 +62,8 @@ func Main(args []string) int {
 		return code
 	case received = <-signals:
 	}
-	// The work may be stuck on a pipe or a dying disk, so it is not waited for
-	// long, unless it has files of its own to remove.
+	// The work may be stuck on a pipe or a failing disk, so the wait for it is short, unless it has files of its own to
+	// remove.
 	cancel()
 	gracePeriod := 200 * time.Millisecond
 	if a.writing.Load() {
@@ -172,7 +172,7 @@ func (a *app) finish(ctx context.Context, err error) int {
 }
 
 func isBrokenPipe(err error) bool {
-	// Windows has two errors of its own for it.
+	// Windows has two errors of its own for a broken pipe.
 	const windowsBrokenPipe, windowsNoData = 109, 232
 	errno, _ := errors.AsType[syscall.Errno](err)
 	return errno == syscall.EPIPE || filepath.Separator == '\\' && (errno == windowsBrokenPipe || errno == windowsNoData)

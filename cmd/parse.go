@@ -133,7 +133,8 @@ func parseAgo(text string) (int64, bool) {
 	return ms, relative && err == nil && unit != ""
 }
 
-// parseTime gives epoch milliseconds. A time with no zone is in UTC, and one such as -1h goes by the clock.
+// parseTime gives epoch milliseconds. A time with no zone is in UTC, and one such as -1h counts back from the current
+// time.
 func parseTime(text string) (int64, error) {
 	if ago, relative := parseAgo(text); relative {
 		return time.Now().UnixMilli() - ago, nil

@@ -26,7 +26,6 @@ func (f *historyFlags) define(command *cobra.Command) {
 	annotate(command, "history", rowsAnnotation, "change")
 }
 
-// valueOrNil is the flag's value, or nil.
 func (o *optionalInt) valueOrNil() *int64 {
 	if !o.isSet {
 		return nil
@@ -34,8 +33,8 @@ func (o *optionalInt) valueOrNil() *int64 {
 	return &o.value
 }
 
-// readMetadata replays the metadata log of the cluster in paths, and sets the
-// exit code. changed is used with --history. The state is nil if no path could be read.
+// readMetadata replays the metadata log of the cluster in paths, and sets the exit code. The function changed is used
+// with --history. The state is nil if no path could be read.
 func (a *app) readMetadata(ctx context.Context, paths []string, past *historyFlags, changed func(metadata.Change) error) (*metadata.State, error) {
 	found := a.findInternalLogs(ctx, paths...)
 	disks, err := cluster.New(found.Found)

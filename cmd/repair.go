@@ -106,7 +106,7 @@ func (a *app) repair(ctx context.Context, o *repairOptions, args []string) error
 			return cmp.Or(append(joined.Partitions, p)...), nil
 		}
 	}
-	// Without it, the plan's scripts still find kseg on the PATH.
+	// Without the path, the plan's scripts still find kseg on the PATH.
 	options.Executable, _ = os.Executable()
 	var plan *repair.Plan
 	if len(inventories) > 0 {

@@ -56,7 +56,7 @@ Exit code 0 means nothing is wrong; 1 damage, divergence or not found; and
 	}
 	root.AddCommand(dumpLogCommand())
 	root.SetHelpCommand(helpCommand())
-	// So that `kseg -o json dump` finds its command.
+	// This flag lets `kseg -o json dump` find its command.
 	root.Flags().StringP("output", "o", "", "")
 	root.Flags().Lookup("output").Hidden = true
 	return root

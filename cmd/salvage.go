@@ -76,7 +76,7 @@ func (a *app) salvage(ctx context.Context, o *salvageOptions, paths []string) er
 	if err != nil {
 		return err
 	}
-	// The copy is read back, unless there is none.
+	// The second pass reads the copy back. A dry run writes no copy.
 	passes := int64(2)
 	if o.target.DryRun {
 		passes = 1

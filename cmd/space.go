@@ -42,7 +42,7 @@ func (o *spaceOptions) define(command *cobra.Command) {
 	annotate(command, "compression", rowsAnnotation, "compression")
 	groupFlags(command, "Space")
 	o.decodingOptions.define(command)
-	// The help names dump for these.
+	// The help lists these flags with the common ones, and refers to dump for them.
 	flags.VisitAll(func(flag *pflag.Flag) {
 		if flag.Annotations[groupAnnotation][0] == "Decoding" {
 			annotate(command, flag.Name, groupAnnotation, commonGroup)

@@ -41,7 +41,7 @@ func (a *app) addStoreFlags(command *cobra.Command) {
 
 func parseRate(text string) (int64, error) { return parseLimit(strings.TrimSuffix(text, "/s")) }
 
-// inputs gives the Files that opens this run's inputs.
+// inputs returns the logdir.Files that opens this run's inputs.
 func (a *app) inputs(ctx context.Context) *logdir.Files {
 	if a.files == nil {
 		a.setUpInputs(ctx, storeFlags{})

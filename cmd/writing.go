@@ -47,7 +47,7 @@ func (a *app) rebuildOptions(f *writeFlags, found logdir.Found, passes int64) re
 	return rebuild.Options{Options: options, Verdicts: f.verdicts.Verdicts, Coordinator: txn.NewCoordinator(options.Options, found, nil)}
 }
 
-// noteWritten notes that dir is there, whatever becomes of the report.
+// noteWritten notes that dir has been written, even if printing the report then fails.
 func (a *app) noteWritten(dir string, lost bool) {
 	if a.writtenNotice = dir + " was written, and nothing was lost"; lost {
 		a.writtenNotice = dir + " was written, with a loss of data that --dry-run lists"

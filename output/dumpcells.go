@@ -32,7 +32,7 @@ func (t *tableRows) printable(text []byte, room int) {
 	t.row.Used += used
 }
 
-// keyCell is cell, but keeps a key's end, where keys differ.
+// keyCell is like cell, but keeps a key's end, where keys differ.
 func (t *tableRows) keyCell(key []byte, side *display.Side, room int) {
 	const longestNumber, longestKey = 8, 1 << 10
 	if t.source.Schema == "" && side.JSON() != nil || !side.ShowsBytes() || side.Format == display.None || len(key) == 0 || len(key) > longestKey {

@@ -14,7 +14,7 @@ import (
 
 const (
 	flagsWidth = len("BAD-CRC")
-	// recordIndent sets records off from their batch, when both are shown.
+	// recordIndent indents records under their batch, when both are shown.
 	recordIndent = 2
 )
 
@@ -145,7 +145,7 @@ func (t *tableRows) Batch(dst []byte, source *display.Source, b *decode.Piece) [
 	return r.End()
 }
 
-// controlName tells a transaction's markers from other control batches.
+// controlName distinguishes a transaction's markers from other control batches.
 func controlName(b *decode.Piece) string {
 	if b.Control() {
 		if records := b.Records(); records.Next() {

@@ -10,7 +10,7 @@ import (
 // Encoder is an output format, for one run. It alone decides whether a result is
 // printed as its rows or as its table.
 type Encoder interface {
-	// choose returns the one of the two that this format prints.
+	// choose returns the function, rows or table, that this format prints.
 	choose(rows, table func()) func()
 	// row prints a row of a command other than dump. spill returns the function that
 	// prints the start of a large row, or nil if this format needs rows whole.
@@ -43,7 +43,7 @@ type Options struct {
 	ColumnsNamed bool
 }
 
-// Formats lists them all. The first is the default.
+// Formats lists all output formats. The first is the default.
 var Formats = []Format{
 	{"table", newTables},
 	{"json", newJSONLines},

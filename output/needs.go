@@ -9,8 +9,8 @@ import (
 	"kseg/output/table"
 )
 
-// NeededFiles gives the commands that pack the files which a plan from inventories asks for. given counts
-// the copies that are at hand, so that no new archive gets the name of one of those.
+// NeededFiles gives the commands that pack the files which a plan from inventories asks for. given counts the copies
+// that were given, so that no new archive gets the name of one of those.
 func (p *Printer) NeededFiles(needs recovery.NeededFilesError, given int) error {
 	return p.show(func() {
 		for _, need := range needs {

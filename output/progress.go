@@ -80,7 +80,7 @@ func (b *progress) run(size func() int64, hint string) {
 	}
 }
 
-// takesOverAMinute goes by the rate so far. The first second says too little.
+// takesOverAMinute estimates from the rate so far. The first second is too short for an estimate.
 func takesOverAMinute(done, total int64, elapsed time.Duration) bool {
 	return elapsed >= time.Second && float64(total)*elapsed.Minutes() > float64(max(done, 1<<20))
 }

@@ -11,7 +11,7 @@ import (
 	"kseg/output/table"
 )
 
-// Steps lists a plan's changes. The table gives each folder and each reason once.
+// Steps lists a plan's changes. The table gives each directory and each reason once.
 func (p *Printer) Steps(steps []repair.Step) error {
 	return p.show(func() {
 		for _, step := range steps {
@@ -40,7 +40,7 @@ func (p *Printer) planSummary(plan *repair.Plan, ok bool, tally finding.Tally, d
 		Int("steps", int64(len(plan.Steps))).Int("newBytes", plan.NewBytes))
 }
 
-// NoPlan ends the findings that stand in the way of one.
+// NoPlan ends the list of findings that prevent a plan.
 func (p *Printer) NoPlan(tally finding.Tally, dryRun bool) error {
 	return p.show(func() { p.planSummary(&repair.Plan{}, false, tally, "", dryRun) }, p.EndFindings)
 }

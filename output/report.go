@@ -120,7 +120,7 @@ func offsetSpan(first, last int64) string {
 	return table.Number(first) + "-" + table.Number(last)
 }
 
-// timeSpan leaves out the second date if it is the first.
+// timeSpan leaves out the second date if it equals the first.
 func timeSpan(first, last int64) string {
 	from, to := table.Time(first, table.SecondsWidth), table.Time(last, table.SecondsWidth)
 	switch day, _, _ := strings.Cut(from, " "); {
@@ -135,7 +135,7 @@ func timeSpan(first, last int64) string {
 	}
 }
 
-// lossTable has its first few columns.
+// lossTable makes the table of losses, with only its first few columns.
 func lossTable(losses []judge.Loss, columns int) reportTable {
 	return reportTable{[]string{"Partition", "State", "Offsets", "Written (UTC)", "Cause"}[:columns], len(losses), func(i int) []string {
 		l := losses[i]

@@ -26,7 +26,7 @@ type Stats struct {
 	total                        stats.Counts
 	segments                     int64
 	retentionLines, cleanerLines []overviewLine
-	// caveats are those that End prints.
+	// printedCaveats has every caveat so far, and caveats those that End prints.
 	printedCaveats map[string]bool
 	caveats        []string
 	// compacted says that some partition is compacted.
@@ -120,7 +120,7 @@ func countCells(c *stats.Counts) []string {
 	}
 }
 
-// formatsAndCodecs names those in use. suffix words the number of batches of each.
+// formatsAndCodecs names the formats and codecs in use. suffix gives the text for the number of batches of each.
 func formatsAndCodecs(c *stats.Counts, suffix func(batches int64) string) (formats, codecs []string) {
 	for magic, batches := range c.Formats {
 		if batches > 0 {

@@ -15,7 +15,7 @@ import (
 // topInTable is how many rows a table has without --top.
 const topInTable = 20
 
-// inTable is a --top, which is negative if it was not given, for a table.
+// inTable gives the number of rows in a table for a --top, which is negative if it was not given.
 func inTable(top int) int {
 	if top < 0 {
 		return topInTable

@@ -149,7 +149,7 @@ func (p *Printer) replicaRows(c *judge.Cluster) {
 	p.verdictRow(c)
 }
 
-// WritesToTerminal reports whether standard output is one.
+// WritesToTerminal reports whether standard output is a terminal.
 func (p *Printer) WritesToTerminal() bool { return p.onTerminal }
 
 // Inventory says that a node's file was written.

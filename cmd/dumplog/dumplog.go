@@ -102,7 +102,7 @@ func javaPath(path string) string {
 	return path
 }
 
-// absolutePath is Java's, which cleans nothing.
+// absolutePath follows Java's File.getAbsolutePath, which does not clean the path.
 func absolutePath(path string) string {
 	dir, err := os.Getwd()
 	if filepath.IsAbs(path) || err != nil {
@@ -131,7 +131,7 @@ func (d *dump) file(path string) error {
 	p, err := d.resolve(path)
 	switch {
 	case kind == format.TxnIndexFile && logdir.IsAbsent(err):
-		// Most segments have none, and to Kafka a missing one is empty.
+		// Most segments have no .txnindex, and Kafka treats a missing one as empty.
 		return nil
 	case err != nil:
 		return err
@@ -159,7 +159,7 @@ func (d *dump) txnIndex(p *logdir.Partition) error {
 	if err := d.inputs.ReadRequestedIndex(*p.RequestedFile, &contents); err != nil {
 		return unreadableFile(p.Path(), err)
 	}
-	// Kafka knows of no padding here, and prints zeros as entries.
+	// Kafka's tool does not recognise padding here, and prints zeros as entries.
 	var lines []byte
 	for i := range int(contents.Size / index.TxnEntrySize) {
 		var entry index.AbortedTxn

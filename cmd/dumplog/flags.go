@@ -30,7 +30,7 @@ type Flag struct {
 	topic    schema.Topic
 }
 
-// Flags lists them all. Of several decoders, the first here wins, as in Kafka.
+// Flags lists all flags of Kafka's tool. Of several decoders, the first here wins, as in Kafka.
 var Flags = []Flag{
 	{Name: "files", Argument: RequiredArgument, Usage: "the `FILES` to dump, with commas between"},
 	{Name: "print-data-log", Usage: "print each record's key and value"},
@@ -113,7 +113,6 @@ func unknownFlag(name string, similar func(string, []string) []string) error {
 	return fmt.Errorf("%s is not a recognized option; --help lists them", name)
 }
 
-// options are the parsed flags.
 type options struct {
 	files                         []string
 	text                          kafkatext.Log

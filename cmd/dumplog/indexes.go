@@ -11,9 +11,8 @@ import (
 	"kseg/internal/verify"
 )
 
-// indexDump prints an .index or .timeindex. Kafka's own check knows only the
-// newest way of writing entries, so it is run only on those that no broker
-// would have written.
+// indexDump prints an .index or .timeindex. Kafka's own check knows only the newest way of writing entries, so it is
+// run only on entries that no broker would have written.
 type indexDump struct {
 	*dump
 	file       logdir.File
@@ -128,7 +127,7 @@ func (x *indexDump) times() error {
 		}
 		return 0
 	}
-	// For each entry, Kafka follows the lengths from there to the log's end.
+	// For each entry, Kafka follows the batch lengths from the entry's position to the log's end.
 	var end decode.Extent
 	for scanner := x.scanFrom(0); x.ctx.Err() == nil && scanner.Next(); {
 		end = scanner.Piece().Extent

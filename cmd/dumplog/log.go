@@ -95,7 +95,7 @@ type logWorker struct {
 	text    kafkatext.Log
 	flush   func() error
 	records decode.Records
-	// flushErr is what flush gave in the middle of a line.
+	// flushErr is the error of a flush in the middle of a line.
 	flushErr error
 
 	lines []byte

@@ -124,7 +124,7 @@ func appendCell(dst []byte, cell row.Cell, spill row.Spill) []byte {
 	case text == nil:
 		return dst
 	case cell.Encode != nil && len(text) > 0:
-		// Base64 may begin with a plus. The trial uses dst's spare capacity, so it allocates nothing.
+		// Base64 may begin with a plus. The check uses dst's spare capacity, so it allocates nothing.
 		if cell.Encode(dst, text[:1])[len(dst)] == '+' {
 			dst = append(dst, formulaGuard)
 		}
@@ -158,7 +158,7 @@ func isNegativeNumber(text []byte) bool {
 	return negative && len(whole) > 0 && len(bytes.Trim(whole, numerals))+len(bytes.Trim(fraction, numerals)) == 0
 }
 
-// formulaGuard makes a spreadsheet take a cell for text.
+// formulaGuard makes a spreadsheet treat a cell as text.
 const formulaGuard = '\''
 
 func appendText(dst, text []byte, guarded bool, spill row.Spill) []byte {

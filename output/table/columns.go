@@ -24,7 +24,7 @@ type Column struct {
 	hidden bool
 }
 
-// Shows reports whether the column is shown, and at least so wide.
+// Shows reports whether the column is shown, and at least width wide.
 func (c Column) Shows(width int) bool { return !c.hidden && c.Width >= width }
 
 // FitColumns hides columns until the rest fit in room.

@@ -42,7 +42,7 @@ func AppendPrintable(dst, text []byte, room int) ([]byte, int) {
 		case r == utf8.RuneError && size == 1:
 			dst = hex.AppendEncode(append(dst, `\x`...), text[:1])
 		case ' ' <= r && r <= '~', strings.ContainsRune(ownSymbols, r):
-			// runewidth takes milliseconds for its first call, so these avoid it.
+			// runewidth takes milliseconds for its first call, so these characters avoid it.
 			dst, width = append(dst, text[:size]...), 1
 		case unicode.IsPrint(r):
 			// Terminals disagree about combining marks, so each is given a column.
