@@ -47,7 +47,7 @@ func (p *Piece) Payload() ([]byte, error) {
 	return p.payload, p.payloadErr
 }
 
-// loadPayload is apart from Payload, so that Payload is inlined.
+// loadPayload is separate from Payload, so that Payload is inlined.
 func (p *Piece) loadPayload() {
 	p.payload, p.payloadErr = p.readPayload()
 	p.hasPayload = true

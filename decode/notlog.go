@@ -97,7 +97,8 @@ func identify(head []byte) (certain bool, err error) {
 	return false, nil
 }
 
-// isKafka07 reads a length, a magic of 0 or 1, attributes if that is 1, and the CRC of the rest.
+// isKafka07 reports whether b starts with a message of Kafka 0.7: a length, a magic of 0 or 1, attributes if the magic
+// is 1, and the CRC of the rest.
 func isKafka07(b []byte) bool {
 	if len(b) < 10 || b[4] > 1 {
 		return false

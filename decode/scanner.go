@@ -217,7 +217,7 @@ func (s *Scanner) setBatch(b []byte) {
 	if p.hasPayload = len(b) >= format.HeaderSize && p.Magic >= 2 && p.Codec() == format.None; p.hasPayload {
 		p.payload, p.payloadErr = b[format.HeaderSize:], nil
 	} else if p.Wrapper() {
-		// Its first offset and its count are inside. Records reports any error.
+		// A wrapper's first offset and its count are in its payload. Records reports any error.
 		_, _ = p.Payload()
 	}
 	p.CRCValid = format.Checksum(b) == p.CRC

@@ -12,7 +12,7 @@ type Contents struct {
 	// Data ends with the last entry that is not all zeros.
 	Data      []byte
 	EntrySize int
-	// Size is the whole file's.
+	// Size is the size of the whole file.
 	Size int64
 }
 

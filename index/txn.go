@@ -14,7 +14,7 @@ type AbortedTxn struct {
 	Version     int16
 	ProducerID  int64
 	FirstOffset int64
-	// LastOffset is the abort marker's.
+	// LastOffset is the offset of the abort marker.
 	LastOffset       int64
 	LastStableOffset int64
 }

@@ -24,7 +24,7 @@ var (
 // with the size that it claims.
 func eachSnappyBlock(src []byte, visit func(block []byte, size int) error) error {
 	framed := len(src) >= xerialHeaderSize && bytes.HasPrefix(src, xerialMagic)
-	// As in xerial's reader, less than a length at the end is ignored.
+	// As in xerial's reader, trailing bytes that are too few for a length are ignored.
 	for first := true; first || len(src) >= 4; first = false {
 		block := src
 		switch {

@@ -159,7 +159,7 @@ func (hints *Hints) Contradicts(c *Cursor, pos int64, h *format.Header, last, ne
 	return hints.otherLastOffset(c, pos, h, last, next) != none
 }
 
-// otherLastOffset is the last offset that such a hint gives, or none.
+// otherLastOffset is the last offset that a contradicting hint gives, or none.
 func (hints *Hints) otherLastOffset(c *Cursor, pos int64, h *format.Header, last, next int64) int64 {
 	byTimeIndex := hints.byTimeIndex(c, h.MaxTimestamp)
 	for _, offset := range [...]int64{hints.byIndex(c, pos), hints.bySnapshot(h)} {
