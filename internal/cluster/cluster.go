@@ -55,7 +55,7 @@ func New(found logdir.Found) (*Cluster, error) {
 	return c, nil
 }
 
-// IDOfDir is the cluster id of a log directory, which may be nil; or empty.
+// IDOfDir is the cluster id of a log directory, or empty. dir may be nil.
 func IDOfDir(dir *logdir.LogDir) string {
 	if dir == nil {
 		return ""

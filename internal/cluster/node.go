@@ -93,7 +93,7 @@ func (n *Node) KRaft() bool {
 	return slices.ContainsFunc(n.Dirs, func(d *logdir.LogDir) bool { return d.Meta().Version == 1 || HasMetadataLog(d) || d.Bootstrap != "" })
 }
 
-// Paths are those of the log directories.
+// Paths lists the paths of the log directories.
 func (n *Node) Paths() (paths []string) {
 	for _, dir := range n.Dirs {
 		paths = append(paths, dir.Path)

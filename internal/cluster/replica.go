@@ -30,7 +30,7 @@ type Replica struct {
 	// NodeID is -1 if it is not known.
 	NodeID int32
 	Reason ChoiceReason
-	// CopyCount is how many there were to choose from.
+	// CopyCount is how many copies there were to choose from.
 	CopyCount int
 	// End reads the end of the log, once.
 	End func() epoch.OffsetAndEpoch
@@ -45,8 +45,8 @@ type Standing struct {
 	LogStart, HighWatermark, FirstOffset int64
 }
 
-// Compare puts the better copy first: by last leader epoch, then by end offset. Among equals the
-// leader comes first. A leader that is behind another copy leads no longer, or has lost its end.
+// Compare puts the better copy first: by last leader epoch, then by end offset. Among equals the leader comes first. A
+// leader that is behind another copy is no longer the leader, or has lost the end of its log.
 func (s Standing) Compare(other Standing) int {
 	leader := 0
 	if s.IsLeader && !other.IsLeader {
@@ -85,7 +85,7 @@ func Rank(copies []*logdir.Partition, leader int32) []Replica {
 	return replicas
 }
 
-// firstOffset is the first segment's base offset, and above any for a partition with no segment.
+// firstOffset is the first segment's base offset, and is above any offset for a partition with no segment.
 func firstOffset(p *logdir.Partition) int64 {
 	if len(p.Segments) == 0 {
 		return math.MaxInt64
@@ -116,7 +116,8 @@ func Diverged(a, b *logdir.Partition) bool {
 	own, _ := a.EpochsLenient()
 	history, _ := b.EpochsLenient()
 	at := history.At(last.LastOffset)
-	// No CRC covers a batch's epoch, so a difference there does not count if both checkpoints deny it.
+	// No CRC covers a batch's epoch, so different epochs in the batches do not count if both checkpoints give the same
+	// epoch.
 	sameEpoch := at != epoch.None && at == own.At(last.LastOffset)
 	// Logs that have one batch in common are equal up to it.
 	if segment := b.SegmentOf(last.LastOffset); segment != nil {
@@ -159,8 +160,8 @@ type ReadOutcome struct {
 	Incomplete bool
 }
 
-// ReadBest reads the first of the ranked replicas. If that reading is incomplete, it gives
-// instead the first other one that is complete and has come as far.
+// ReadBest reads the first of the ranked replicas. If that result is incomplete, it returns that of the next replica
+// which is complete and reaches as far.
 func ReadBest[R any](ranked []Replica, read func(Replica) (R, ReadOutcome, error)) (R, error) {
 	best, first, err := read(ranked[0])
 	if err != nil || !first.Incomplete {

@@ -19,7 +19,7 @@ import (
 // Bucket is one partition's objects in tiered storage.
 type Bucket struct {
 	tiered.Owner
-	// Dirs are its directories: one, unless a join has found it under several key prefixes, or none.
+	// Dirs are its directories. There is one or none, unless a join has found it under several key prefixes.
 	Dirs []string
 	// Local is the partition in a log directory that it is joined to, or nil.
 	Local *logdir.Partition
@@ -100,7 +100,7 @@ func (b *Bucket) load() (*logdir.Partition, error) {
 	b.Plan.Trim(from, until)
 	b.addChosenSegments(p)
 	b.findOrphans(p, from, until)
-	// Each remote segment's epochs stop at its end, so only the last one's will do.
+	// Each remote segment's epochs stop at its end, so only the last segment has them all.
 	if n := len(b.Plan.Chosen); n > 0 && !b.Plan.Chosen[n-1].IsCut() {
 		p.EpochsFile = b.Plan.Chosen[n-1].Path(tiered.Epochs)
 	}
@@ -170,7 +170,7 @@ func (b *Bucket) addChosenSegments(p *logdir.Partition) {
 	}
 }
 
-// findOrphans lists the remote segments that have lost their log, unless another has their offsets.
+// findOrphans lists the remote segments that have lost their log, unless another segment has their offsets.
 func (b *Bucket) findOrphans(p *logdir.Partition, from, until int64) {
 	for _, rs := range b.Segments {
 		if !rs.Has(tiered.Log) && max(rs.Base, rs.End) >= from && rs.Base < until && b.Plan.SegmentAt(rs.Base) == nil {

@@ -150,7 +150,7 @@ func (r *resolver) descendInto(children []subdir) (holdsPartitions bool) {
 	}
 	const largestWindow = 256
 	for size := 1; len(children) > 0; size = min(4*size, largestWindow) {
-		// Those that are filtered out come last, and wait for what the others turn out to be.
+		// Directories that are filtered out come last, since what the others hold decides whether they are listed.
 		n := 1
 		for n < min(size, len(children)) && children[n].filteredOut == children[0].filteredOut {
 			n++
@@ -183,7 +183,7 @@ func (r *resolver) descendInto(children []subdir) (holdsPartitions bool) {
 func (r *resolver) listAll(children []subdir, needed func(*subdir) bool) {
 	listers := 4
 	if store.IsURL(children[0].path) {
-		// These wait for a server, and not for a core.
+		// Listings of a bucket wait for the server, not for a core.
 		listers = 32
 	}
 	var group sync.WaitGroup

@@ -49,7 +49,7 @@ func (r *resolver) addFile(path string) error {
 	return nil
 }
 
-// checkForeign knows another product's object by its name or, unless a broker could have named it, by its bytes.
+// checkForeign recognises another product's object by its name or, unless a broker could have named it, by its bytes.
 func (r *resolver) checkForeign(path string) error {
 	if err := foreign.CheckName(lastElements(path)); err != nil || format.ParseFileName(filepath.Base(path)).Offset >= 0 {
 		return err

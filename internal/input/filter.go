@@ -20,7 +20,7 @@ type Filter struct {
 	// KeepInternal keeps Kafka's internal topics too, for an answer that comes from them.
 	KeepInternal bool
 
-	// afterKeyPrefix says that the names at hand may begin with the end of a key prefix.
+	// afterKeyPrefix says that the names to match may begin with the end of a key prefix.
 	afterKeyPrefix bool
 }
 
@@ -32,7 +32,7 @@ func (k Filter) Matches(topic string, number int32) bool {
 	return k.MatchesTopic(topic) && (len(k.Partitions) == 0 || slices.Contains(k.Partitions, number))
 }
 
-// MatchesTopic reports whether any partition of a topic can be.
+// MatchesTopic reports whether any partition of a topic can match.
 func (k Filter) MatchesTopic(topic string) bool {
 	for ; topic != ""; topic = topic[1:] {
 		for _, glob := range k.Topics {
@@ -61,15 +61,14 @@ func (k Filter) matchesPrefix(name string) bool {
 	return len(k.Topics) == 0
 }
 
-// mayKeep is keeps for a bucket's partition, whose true name only its manifests have.
+// mayKeep is like keeps, for a partition in a bucket. Only its manifests have its true name.
 func (k Filter) mayKeep(owner tiered.Owner) bool {
 	k.afterKeyPrefix = true
 	return owner.Partition < 0 || k.keeps(owner.Topic, owner.Partition)
 }
 
-// forDirs is the filter for one directory's directories. Aiven's plug-in puts nothing
-// between its key prefix and the topic, so a pattern that no directory's name
-// matches is tried on their endings.
+// forDirs is the filter for the subdirectories of one directory. Aiven's plug-in puts nothing between its key prefix
+// and the topic, so a pattern that no directory's name matches is tried on their endings.
 func (k Filter) forDirs(dirs []store.Entry) Filter {
 	k.afterKeyPrefix = slices.ContainsFunc(k.Topics, func(glob string) bool {
 		return !slices.ContainsFunc(dirs, func(dir store.Entry) bool {
@@ -80,8 +79,8 @@ func (k Filter) forDirs(dirs []store.Entry) Filter {
 	return k
 }
 
-// excludesDir reports whether every way to parse a directory's name leaves it out. sure says that the name has a
-// random topic id, so a person did not choose it.
+// excludesDir reports whether every way to parse a directory's name makes the filter exclude it. sure says that the
+// name has a random topic id, so a person did not choose it.
 func (k Filter) excludesDir(name string, c *subdir) (out, sure bool) {
 	topic, id, _ := tiered.CutTopicID(name)
 	switch isTopic := tiered.IsRandomID(id); {

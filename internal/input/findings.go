@@ -8,8 +8,8 @@ import (
 	"kseg/internal/store/tiered"
 )
 
-// Findings are what any answer from tiered storage must mention. Chunks
-// are known to be bad only once they have been read.
+// Findings are the faults that any answer from tiered storage must mention. Chunks are known to be bad only once they
+// have been read.
 func (b *Bucket) Findings(p *logdir.Partition) []finding.Finding {
 	var found []finding.Finding
 	if f, lacks := missingStart(p); lacks && b.Local != nil {

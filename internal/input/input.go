@@ -64,7 +64,8 @@ type Result struct {
 	Tiered *Tiered
 	// ChosenReplicas are the replicas that Options.BestReplica has preferred to others.
 	ChosenReplicas []cluster.Replica
-	// RepeatedPartitions are the partitions that it has left several copies of, since they are not replicas.
+	// RepeatedPartitions are the partitions of which Options.BestReplica has left several copies, since the copies are
+	// not replicas.
 	RepeatedPartitions []kafka.TopicPartition
 	// SkippedDirs are the directories that were passed over, though they may hold records.
 	SkippedDirs []string

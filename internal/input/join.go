@@ -159,9 +159,9 @@ func (b Bucket) SourceBelow(local *logdir.Partition) Source {
 	return Source{Bucket: &b}
 }
 
-// limitsOf gives what a broker's partition, which may be nil, knows of the log,
-// and where its own segments take over. They never do if the bucket has gone on
-// since the log directory was copied, or its broker fell behind.
+// limitsOf gives the leader epochs and the log start offset of a broker's partition, which may be nil, and the offset
+// from which its own segments are used. They are not used if the bucket has newer records, because the log directory
+// was copied earlier or its broker fell behind.
 func (b *Bucket) limitsOf(local *logdir.Partition) (known epoch.History, from, until int64, err error) {
 	if local == nil {
 		return nil, -1, math.MaxInt64, nil

@@ -10,8 +10,8 @@ import (
 	"kseg/internal/store/tiered"
 )
 
-// LoadEach yields the sources in order: one that has a Bucket alone and loaded, with true, and consecutive others
-// together, with false. It loads the next in the background, to hide the wait for a listing.
+// LoadEach yields the sources in order. A source with a Bucket comes alone and loaded, with true. Consecutive sources
+// without one come together, with false. It loads the next source in the background, to hide the wait for a listing.
 func LoadEach(sources []Source) iter.Seq2[logdir.Found, bool] {
 	return func(yield func(logdir.Found, bool) bool) {
 		var loading sync.WaitGroup

@@ -21,7 +21,7 @@ func (r *Result) keepNode(id int32) bool {
 	return slices.ContainsFunc(r.Sources, Source.OnDisk) || len(r.LogDirs) > 0
 }
 
-// keepBestReplicas puts each partition's best replica in the place of its first.
+// keepBestReplicas puts each partition's best replica at the position of its first replica.
 func (r *Result) keepBestReplicas() {
 	type replicaSet struct {
 		at     int

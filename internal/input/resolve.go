@@ -22,7 +22,7 @@ var (
 		"the broker fetches them again. For the segments, give the bucket")
 )
 
-// resolver goes down through the paths.
+// resolver walks the directories under the paths.
 type resolver struct {
 	Result
 	options *Options
@@ -109,7 +109,7 @@ func (r *resolver) resolveDir(path string, contents logdir.Listing) error {
 	return errNoKafkaFiles
 }
 
-// resolvePrefix takes a path for a plug-in's key prefix, which need not end in a slash.
+// resolvePrefix treats a path as a plug-in's key prefix, which need not end in a slash.
 func (r *resolver) resolvePrefix(path string, notThere error) error {
 	dir := store.Parent(path)
 	entries, err := r.files.Tree.ListPrefix(r.files.Context(), dir, filepath.Base(path))

@@ -63,7 +63,7 @@ func (p *Partition) noteUnexpected(file File) {
 	}
 }
 
-// swapRange gives the offsets whose segments the .swap logs take the place of.
+// swapRange gives the offsets of the segments that the .swap logs replace.
 func swapRange(p *Partition, files []File) (from, until int64) {
 	from = math.MaxInt64
 	for _, file := range files {
@@ -75,7 +75,7 @@ func swapRange(p *Partition, files []File) (from, until int64) {
 	return from, until
 }
 
-// addFiles takes the files that share one offset.
+// addFiles adds the files that share one offset.
 func (p *Partition) addFiles(files []File, replaced bool) {
 	var segment *Segment
 	for _, file := range files {
@@ -118,7 +118,7 @@ func halfDeleted(files []File, index format.FileKind) bool {
 // findIndexes pairs the log with the indexes that were renamed along with it.
 func (s *Segment) findIndexes(files []File) {
 	for _, file := range files {
-		// The broker renames the log first, so its indexes may still be swaps.
+		// The broker renames the log first, so its indexes may still end in .swap.
 		promoted := s.State == format.Live && file.State == format.Swap
 		if file.Stem != s.Stem || file.State != s.State && !promoted {
 			continue

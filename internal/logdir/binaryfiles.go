@@ -74,8 +74,7 @@ func (f *Files) ReadRequestedIndex(file File, contents *index.Contents) error {
 	return nil
 }
 
-// ReadSnapshot reads a producer snapshot. corrupt is what is wrong with its
-// bytes, and err why there are none.
+// ReadSnapshot reads a producer snapshot. corrupt is what is wrong with its bytes, and err why they could not be read.
 func (f *Files) ReadSnapshot(path string) (producers []index.Producer, size int64, corrupt, err error) {
 	in, size, err := f.openWithSize(path, snapshotLimit)
 	if err != nil {

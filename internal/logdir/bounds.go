@@ -41,8 +41,8 @@ func (s *Segment) LargestIndexedTime() (timestamp int64, known bool) {
 	return index.NewTimes(data, size, s.Offset).At(int(size/index.TimeEntrySize) - 1).Timestamp, true
 }
 
-// FormerStart is where leader-epoch-checkpoint has the log begin, if that is below the
-// first segment and nothing explains that. The broker raises it before it deletes a segment.
+// FormerStart is the offset at which leader-epoch-checkpoint says that the log begins, if that is below the first
+// segment and nothing explains that. The broker raises that entry before it deletes a segment.
 func (p *Partition) FormerStart() (int64, bool) {
 	if p.RequestedFile != nil || p.LogDir == nil || !p.LogDir.HasBrokerFiles || p.Remote != nil || p.EpochsFile == "" ||
 		len(p.Segments) == 0 || p.Segments[0].Offset == 0 || schema.Topic(p.Topic) == schema.Metadata {
@@ -61,9 +61,9 @@ func (p *Partition) FormerStart() (int64, bool) {
 	return epochs[0].Start, !mayBeTiered
 }
 
-// LikelyLogStart is the offset below which records seem to have been deleted, though no
-// log-start-offset-checkpoint can be read, as in a partition that was copied alone. Kafka raises the first
-// entry of leader-epoch-checkpoint to the log start offset. That is no proof: the entry is as high if the file was once removed.
+// LikelyLogStart is the offset below which records seem to have been deleted, though no log-start-offset-checkpoint can
+// be read, as in a partition that was copied alone. Kafka raises the first entry of leader-epoch-checkpoint to the log
+// start offset. That is no proof: the entry is just as high if the file was once removed.
 func (p *Partition) LikelyLogStart() (int64, bool) {
 	whole := p.Whole()
 	if whole.EpochsFile == "" || len(whole.Segments) == 0 || schema.Topic(p.Topic) == schema.Metadata ||
@@ -83,7 +83,7 @@ func (p *Partition) LikelyLogStart() (int64, bool) {
 	return 0, false
 }
 
-// LikelyDeleted words the result of LikelyLogStart.
+// LikelyDeleted describes the result of LikelyLogStart for a message.
 func LikelyDeleted(start int64) string {
 	return fmt.Sprintf("the records below offset %d seem to have been deleted, but there is no readable %s to confirm it", start, sidefile.LogStartOffsets.Name())
 }

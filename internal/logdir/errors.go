@@ -35,7 +35,7 @@ func (e *inputError) Unwrap() error { return e.cause }
 // IsAbsent reports whether err means that a listed file is gone.
 func IsAbsent(err error) bool { return errors.Is(err, fs.ErrNotExist) }
 
-// SplitInputError takes apart what InputError has made.
+// SplitInputError returns the path and the cause of an InputError.
 func SplitInputError(err error) (path string, cause error) {
 	if input, ok := errors.AsType[*inputError](err); ok {
 		return input.path, input.cause

@@ -23,7 +23,7 @@ func (s *Segment) scanEvidence() decode.Evidence {
 	for _, snapshot := range p.Snapshots {
 		e.Ends = append(e.Ends, snapshot.Offset)
 	}
-	// The first snapshot after a closed segment is best, and else the newest.
+	// The first snapshot after a closed segment is best. Otherwise the newest is used.
 	best := slices.IndexFunc(p.Snapshots, func(f File) bool { return s.Next > 0 && f.Offset >= s.Next })
 	if best < 0 {
 		best = len(p.Snapshots) - 1

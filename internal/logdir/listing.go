@@ -38,8 +38,8 @@ func NewListing(entries []store.Entry) Listing {
 	return contents
 }
 
-// mustBeFile reports a name that the broker opens without asking whether it is a
-// file. A directory of that name is listed as a file, so that it is one that cannot be read.
+// mustBeFile reports whether this is a name that the broker opens without asking whether it is a file. A directory of
+// that name is listed as a file, so that it is reported as a file that cannot be read.
 func mustBeFile(name string) bool {
 	if name == sidefile.EpochsName || name == sidefile.TopicIDName {
 		return true

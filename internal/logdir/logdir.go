@@ -29,7 +29,7 @@ type Found struct {
 	Partitions []*Partition
 	// LogDirs are the log directories that were asked for, or lie below what was.
 	LogDirs []*LogDir
-	// SiblingDirs are those of which only some partitions were asked for.
+	// SiblingDirs are the log directories of which only some partitions were asked for.
 	SiblingDirs []*LogDir
 	// Failures are the paths that could not be read.
 	Failures []error

@@ -10,8 +10,8 @@ import (
 	"kseg/internal/store"
 )
 
-// FindMisnamedLogs finds, among some file names, the logs that a broker would not load,
-// and that hold offsets which the segment of the same base offset does not.
+// FindMisnamedLogs finds, among some file names, the logs that a broker would not load and that hold offsets which the
+// segment with the same base offset lacks.
 func (p *Partition) FindMisnamedLogs(names []string) {
 	for _, name := range names {
 		parsed, misnamed := parseMisnamedLog(name)
@@ -40,7 +40,7 @@ func parseMisnamedLog(name string) (parsed format.FileName, misnamed bool) {
 	return parsed, parsed.Kind == format.LogFile && parsed.Offset >= 0 && parsed.State == format.Live && (!parsed.Exact || len(stem) != 20)
 }
 
-// HoldsMisnamedLogs reports whether a directory with no segment is a partition all the same.
+// HoldsMisnamedLogs reports whether a directory with no segment is still a partition.
 func (l Listing) HoldsMisnamedLogs(dir string) bool {
 	_, named := format.ParseDirName(filepath.Base(dir))
 	return named && slices.ContainsFunc(l.Files, func(name string) bool {

@@ -28,7 +28,7 @@ type openFile struct {
 	info   fs.FileInfo
 	pipe   *store.Pipe
 	stream io.Reader
-	// allBytes is set if the read that gave head has given all of the file.
+	// allBytes is set if the read of head has returned the whole file.
 	head, allBytes []byte
 }
 

@@ -28,7 +28,8 @@ type Partition struct {
 
 	// Remote is nil unless segments come from tiered storage.
 	Remote Remote
-	// SearchFrom is an offset below which, by the remote segments' manifests, no record is as late as the time sought.
+	// SearchFrom is an offset below which the remote segments' manifests show that every record is earlier than the
+	// time sought.
 	SearchFrom int64
 
 	// RequestedFile is the file that was asked for, or nil for a whole directory.
@@ -41,7 +42,7 @@ type Partition struct {
 	KRaftSnapshots []*Segment
 	// OrphanedIndexes are indexes whose log is gone.
 	OrphanedIndexes []File
-	// MisnamedLogs are logs that were passed over, being renamed or a second of one offset.
+	// MisnamedLogs are logs that were skipped, because they were renamed or another log has the same base offset.
 	MisnamedLogs []File
 	// Leftovers are files that the broker would delete, and UnexpectedEntries ones that would stop it.
 	Leftovers, UnexpectedEntries []string
@@ -55,7 +56,7 @@ type Partition struct {
 
 // Remote is the tiered storage behind a partition.
 type Remote interface {
-	// Findings are what any answer from it must mention, so far as it has been read.
+	// Findings are the faults that any answer from it must mention, as far as it has been read.
 	Findings(*Partition) []finding.Finding
 }
 
@@ -83,7 +84,7 @@ func (p *Partition) SegmentPath(base int64, kind format.FileKind) string {
 	return p.FilePath(format.SegmentFileName(base, kind))
 }
 
-// SetWhole makes a requested file a live part of a partition.
+// SetWhole records that a requested file is a live part of the partition whole.
 func (p *Partition) SetWhole(whole *Partition) {
 	p.Standalone, p.LogDir, p.whole = false, whole.LogDir, whole
 }

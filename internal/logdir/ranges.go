@@ -7,10 +7,10 @@ import (
 
 var errPipe = errors.New("is a pipe, and this needs a file that can be read twice")
 
-// RangeReader reads parts of a log again, in rising order, beside the scan that found them.
+// RangeReader reads parts of a log again, in rising order, independently of the scan that found them.
 type RangeReader struct {
 	log *Reader
-	// reopened is a second opening of a compressed log, read as far as pos.
+	// reopened is a second Reader of a compressed log, read as far as pos.
 	reopened *Reader
 	pos      int64
 	buffer   []byte
@@ -63,7 +63,7 @@ func (r *RangeReader) open(position, size int64) (source io.Reader, err error) {
 	return r.reopened.Stream, nil
 }
 
-// Close closes the second opening, if there was one.
+// Close closes the second Reader, if there was one.
 func (r *RangeReader) Close() {
 	if r.reopened != nil {
 		r.reopened.Close()

@@ -82,7 +82,7 @@ func (p *Partition) Epochs() (epoch.History, error) {
 
 // EpochsLenient is sidefile.ParseEpochsLenient for the whole partition's leader-epoch-checkpoint.
 func (p *Partition) EpochsLenient() (history epoch.History, complete bool) {
-	// A file that cannot be read is not complete, and is for verify to report.
+	// A file that cannot be read is not complete, and verify reports it.
 	text, _ := readText(p, p.Whole().EpochsFile, "", func(text string) (string, error) { return text, nil })
 	return sidefile.ParseEpochsLenient(text)
 }

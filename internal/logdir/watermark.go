@@ -10,7 +10,7 @@ import (
 	"kseg/internal/sidefile"
 )
 
-// HighWatermarkBeyond reports the committed offsets that a log lacks which ends at end.
+// HighWatermarkBeyond reports the committed offsets that are missing from a log that ends at end.
 func (p *Partition) HighWatermarkBeyond(end int64) (finding.Finding, bool) {
 	watermark := p.Checkpointed(sidefile.HighWatermarks)
 	if watermark <= max(0, end) || p.RequestedFile != nil || p.deletedTopicReached(watermark) {

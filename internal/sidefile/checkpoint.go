@@ -9,8 +9,8 @@ import (
 	"kseg/internal/kafka"
 )
 
-// NumberError is a checkpoint of the right shape with a number that the broker
-// refuses. That is no storage error to it, so it takes no directory offline.
+// NumberError is a checkpoint of the right shape with a number that the broker refuses. The broker does not treat that
+// as a storage error, so it takes no directory offline.
 type NumberError struct{ MalformedError }
 
 func (e *NumberError) Unwrap() error { return &e.MalformedError }
@@ -88,7 +88,7 @@ func malformedLine(lines []string, i int, expected string) *MalformedError {
 // of so many words, of which the last two are numbers. complete says that the
 // file's own count agrees with them.
 func parseLenient(text string, columns int, entry func(words []string, number int32, offset int64)) (complete bool) {
-	// Zeros behind the last line are no part of it.
+	// Zeros after the last line are not part of that line.
 	clean := strings.NewReplacer(byteOrderMark, "", "\r\n", "\n", "\r", "\n").Replace(strings.TrimRight(text, "\x00"))
 	count, singles, found := -1, 0, 0
 	for line := range strings.Lines(clean) {

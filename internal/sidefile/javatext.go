@@ -6,7 +6,7 @@ import (
 	"unicode"
 )
 
-// The broker reads its text files with a few of Java's methods, and these follow them.
+// The broker reads its text files with a few of Java's methods, which the functions here follow.
 
 // javaLines is BufferedReader.readLine until the end.
 func javaLines(text string) []string {

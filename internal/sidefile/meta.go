@@ -11,7 +11,7 @@ import (
 	"kseg/internal/kafka"
 )
 
-// Identity says whose a log directory is. What is not known is empty, or -1.
+// Identity says which cluster and node a log directory belongs to. What is not known is empty, or -1.
 type Identity struct {
 	ClusterID, DirectoryID string
 	NodeID                 int32

@@ -19,10 +19,10 @@ const (
 	HighWatermarks
 )
 
-// Checkpoints lists them all.
+// Checkpoints lists every Checkpoint.
 var Checkpoints = [...]Checkpoint{LogStartOffsets, CleanerOffsets, RecoveryPoints, HighWatermarks}
 
-// Name is the file's.
+// Name is the name of the checkpoint's file.
 func (c Checkpoint) Name() string {
 	return [...]string{"log-start", "cleaner", "recovery-point", "replication"}[c] + "-offset-checkpoint"
 }

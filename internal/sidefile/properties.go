@@ -22,8 +22,7 @@ type Properties struct {
 
 const propertiesSpace = " \t\f"
 
-// ParseProperties follows java.util.Properties.load. Its only error, as there,
-// is a malformed \u escape.
+// ParseProperties follows java.util.Properties.load. Its only error, as in Java, is a malformed \u escape.
 func ParseProperties(data []byte) (p Properties, err error) {
 	if p.AsJava, err = parseProperties(data, charmap.ISO8859_1.NewDecoder()); err != nil {
 		return p, err

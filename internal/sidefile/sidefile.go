@@ -31,7 +31,7 @@ type MalformedError struct{ reason string }
 
 func (e *MalformedError) Error() string { return e.reason }
 
-// IsMalformed tells a file that the broker would refuse from one that kseg could not read.
+// IsMalformed distinguishes a file that the broker would refuse from one that kseg could not read.
 func IsMalformed(err error) bool {
 	_, malformed := errors.AsType[*MalformedError](err)
 	return malformed

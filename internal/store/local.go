@@ -25,7 +25,7 @@ func (l Local) Close() error {
 	return nil
 }
 
-// List follows symbolic links far enough to tell directories.
+// List follows symbolic links far enough to recognise directories.
 func (Local) List(_ context.Context, dir string) ([]Entry, error) {
 	file, err := openLocal(dir)
 	if err != nil {

@@ -10,8 +10,7 @@ import (
 // Stdin is the path that stands for standard input.
 const Stdin = "-"
 
-// Pipe is an input that can be read once. Whoever looks at its first bytes puts
-// them back, by replacing Reader.
+// Pipe is an input that can be read once. A caller that reads its first bytes puts them back, by replacing Reader.
 type Pipe struct {
 	io.Reader
 	file *os.File

@@ -30,11 +30,11 @@ type Entry struct {
 	Name string
 	// Dir is true of a symbolic link to a directory too.
 	Dir, Link bool
-	// Info is nil where the listing does not tell, as on the local disk.
+	// Info is nil where the listing does not give it, as on the local disk.
 	Info fs.FileInfo
 }
 
-// PrefixLister is a Store that can list part of a directory for less than all of it.
+// PrefixLister is a Store that can list part of a directory more cheaply than all of it.
 type PrefixLister interface {
 	ListPrefix(ctx context.Context, dir, prefix string) ([]Entry, error)
 }

@@ -11,8 +11,8 @@ import (
 	"sync"
 )
 
-// Mounter looks at a path that the user typed. If it is one of its kind, or
-// leads into one, it mounts a store in the tree.
+// Mounter looks at a path that the user typed. If the path is of its kind, or leads into such a path, it mounts a store
+// in the tree.
 type Mounter func(ctx context.Context, tree *Tree, path string) error
 
 // Tree is a Store made of others. A path belongs to the store that was mounted
@@ -53,7 +53,7 @@ func (t *Tree) MountPath(ctx context.Context, path string) error {
 	return nil
 }
 
-// Mount gives a store the paths from at on. It gets them whole, with at as their prefix.
+// Mount gives a store the paths at and below at. The store gets each path whole, with at as its prefix.
 func (t *Tree) Mount(at string, s Store) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
@@ -86,7 +86,7 @@ func (t *Tree) Incomplete(path string) bool {
 	return tells && holder.Incomplete()
 }
 
-// Device tells the local file systems apart. It is 0 for a path in any other store, or if the system does not say.
+// Device identifies a local file system. It is 0 for a path in any other store, or if the system does not say.
 func (t *Tree) Device(ctx context.Context, path string) uint64 {
 	if t.storeOf(path) != t.root {
 		return 0
@@ -98,22 +98,22 @@ func (t *Tree) Device(ctx context.Context, path string) uint64 {
 	return deviceOf(info)
 }
 
-// List asks the directory's holder.
+// List asks the store that holds the directory.
 func (t *Tree) List(ctx context.Context, dir string) ([]Entry, error) {
 	return t.storeOf(dir).List(ctx, dir)
 }
 
-// ListPrefix asks the directory's holder.
+// ListPrefix asks the store that holds the directory.
 func (t *Tree) ListPrefix(ctx context.Context, dir, prefix string) ([]Entry, error) {
 	return ListPrefix(ctx, t.storeOf(dir), dir, prefix)
 }
 
-// Stat asks the path's holder.
+// Stat asks the store that holds the path.
 func (t *Tree) Stat(ctx context.Context, path string) (fs.FileInfo, error) {
 	return t.storeOf(path).Stat(ctx, path)
 }
 
-// Open asks the path's holder.
+// Open asks the store that holds the path.
 func (t *Tree) Open(ctx context.Context, path string) (File, error) {
 	return t.storeOf(path).Open(ctx, path)
 }

@@ -48,7 +48,7 @@ type member struct {
 // archive is the tree of an archive's members.
 type archive struct {
 	root *member
-	// memberCount and nameBytes are held to maxMembers and maxNameBytes.
+	// memberCount and nameBytes are limited to maxMembers and maxNameBytes.
 	memberCount, nameBytes int
 	// incomplete says why members may be missing, or is nil.
 	incomplete *incompleteError

@@ -54,7 +54,8 @@ func (m *storedMember) hasValidCRC() (bool, error) {
 	return m.valid, nil
 }
 
-// checkTrailingZeros checks a member that ends in zeros at once, because data that was lost there would look like a preallocated file.
+// checkTrailingZeros checks a member that ends in zeros at once, because data that was lost there would look like a
+// preallocated file.
 func (m *storedMember) checkTrailingZeros() error {
 	start, err := trailingZerosStart(m.memberData, m.size)
 	if err != nil || m.size-start <= maxDataZeros {

@@ -59,7 +59,7 @@ func (c *Content) AppendRangeOf(source *Source, position, size int64) {
 	c.pieces = append(c.pieces, piece{start: c.size - size, end: c.size, source: source, position: position})
 }
 
-// Size is the file's.
+// Size is the size of the file.
 func (c *Content) Size() int64 { return c.size }
 
 // Info describes the file, as if it lay at path.
@@ -119,7 +119,7 @@ func (f *file) ReadAt(p []byte, at int64) (int, error) {
 			copy(part, piece.data[at-piece.start:])
 		} else if n, err := f.sources[piece.source].ReadAt(part, piece.position+at-piece.start); n < len(part) {
 			if errors.Is(err, io.EOF) {
-				// It is the source that has shrunk, not this file that ends.
+				// The source has become shorter. This is not the end of this file.
 				err = io.ErrUnexpectedEOF
 			}
 			return read + n, err

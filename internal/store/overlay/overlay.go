@@ -14,7 +14,7 @@ import (
 	"kseg/internal/store"
 )
 
-// Change is what a name stands for now. The zero value is nothing: the name was removed.
+// Change is what a name stands for now. The zero value means that the name was removed.
 type Change struct {
 	// Origin is the path, in the store below, of a file or directory that was renamed.
 	Origin string
@@ -98,7 +98,7 @@ func (s *Store) Changed(path string) bool {
 	return changed
 }
 
-// Changes gives those in a directory, by name.
+// Changes gives the changes in a directory, by name.
 func (s *Store) Changes(dir string) map[string]Change { return maps.Clone(s.changes[s.key(dir)]) }
 
 func notExistError(path string) error {

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// blockSize is that of the largest usual folio, which the kernel drops only whole.
+// blockSize is the size of the largest usual folio, which the kernel drops only whole.
 const blockSize = 2 << 20
 
 var pageSize = int64(os.Getpagesize())
@@ -46,7 +46,7 @@ func findUncachedPages(fd int, start, length int64) (block, error) {
 			b.uncached = append(b.uncached, pageRange{position, pageSize})
 		}
 	}
-	// To such a user, mincore says that every page is cached.
+	// To a user who may not call cachestat, mincore says that every page is cached.
 	if len(b.uncached) == 0 && errors.Is(refused, unix.EPERM) {
 		return b, errCacheStateHidden
 	}

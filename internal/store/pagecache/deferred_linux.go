@@ -13,8 +13,8 @@ const (
 	maxDeferred = 256 << 20
 )
 
-// Deferred keeps the pages of small reads until Drop. A command opens a text file, an index or a
-// log's end several times, and would else wait for the disk each time. A nil one keeps nothing.
+// Deferred keeps the pages of small reads until Drop. A command opens a text file, an index or a log's end several
+// times, and would otherwise wait for the disk each time. A nil one keeps nothing.
 type Deferred struct {
 	mutex sync.Mutex
 	files []deferredFile

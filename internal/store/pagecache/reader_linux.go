@@ -35,8 +35,8 @@ type Reader struct {
 	mutex sync.Mutex
 	// blocks are those in use, the oldest first.
 	blocks []block
-	// The current run of reads has had runBytes, and has come to readUntil. The disk has been asked
-	// for what lies before requestedUntil.
+	// The current run of reads has read runBytes, and has reached readUntil. The disk has been asked for what lies
+	// before requestedUntil.
 	runBytes, readUntil, requestedUntil int64
 	// requestedBytes is about what all reads have brought into the cache.
 	requestedBytes int64
@@ -49,7 +49,7 @@ func NewReader(file *os.File, size int64, deferred *Deferred) *Reader {
 	return &Reader{file: file, fd: int(file.Fd()), size: size, deferred: deferred}
 }
 
-// ReadAt is that of os.File.
+// ReadAt is like os.File.ReadAt.
 func (r *Reader) ReadAt(p []byte, position int64) (int, error) {
 	ahead, passed, hidden := r.planRead(position, position+int64(len(p)))
 	// The advice takes about as long as the read, so it is given without the lock.
@@ -69,8 +69,8 @@ func (r *Reader) ReadAt(p []byte, position int64) (int, error) {
 	return n + rest, err
 }
 
-// planRead notes the blocks that a read will touch. It gives the range to read ahead, and the blocks to
-// drop. It goes ahead by as much as the run has had, so that a look-up reads little.
+// planRead notes the blocks that a read will touch. It gives the range to read ahead, and the blocks to drop. It reads
+// ahead by as much as the current run has read, so that a look-up reads little.
 func (r *Reader) planRead(from, to int64) (ahead pageRange, passed []block, hidden bool) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -86,7 +86,7 @@ func (r *Reader) planRead(from, to int64) (ahead pageRange, passed []block, hidd
 		// Large requests cost the disk and the kernel less.
 		until -= until % blockSize
 	}
-	// One block more, since a page that another process has read ahead makes the kernel go on.
+	// One block more, since a page that another process has read ahead makes the kernel read further ahead.
 	passed = r.trackBlocks(from, min(until+blockSize, r.size))
 	if r.sawUncached && until > to {
 		ahead = pageRange{start, until - start}

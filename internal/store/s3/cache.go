@@ -56,7 +56,7 @@ type cache struct {
 	// consumed are the extents that have been read to their end, least recently used first.
 	consumed      []*extent
 	consumedBytes int64
-	// requests counts those in progress.
+	// requests counts the requests in progress.
 	requests int
 	// clock counts the bytes of all extents that a read has reached. It measures how long an extent has been unused.
 	clock int64
@@ -79,7 +79,7 @@ func (c *cache) read(ctx context.Context, o *object, p []byte, position int64) (
 	if e.bytesRead += int64(n); e.bytesRead >= e.to-e.from && c.blocks.Has(e) {
 		c.removeConsumed(e)
 		c.consumed, c.consumedBytes = append(c.consumed, e), c.consumedBytes+e.cost()
-		// Bytes that are read twice count twice in served, so each core may still need its last extent.
+		// Bytes that are read twice count twice in bytesRead, so each core may still need its last extent.
 		for c.consumedBytes > maxConsumedBytes && len(c.consumed) > min(max(2, runtime.GOMAXPROCS(0)), maxConsumed) {
 			c.evict(c.consumed[0])
 		}

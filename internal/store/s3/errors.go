@@ -24,7 +24,8 @@ const (
 
 var (
 	errChanged = errors.New("was replaced in the bucket while it was being read; run again")
-	// errDeleted does not wrap fs.ErrNotExist, which callers take for a segment that a running broker has deleted.
+	// errDeleted does not wrap fs.ErrNotExist, which callers would treat as a segment that a running broker has
+	// deleted.
 	errDeleted      = errors.New("was deleted from the bucket, or expired, while it was being read; run again")
 	errBrokeOff     = errors.New("the reply broke off")
 	errIdleTimeout  = errors.New("the server stopped answering")

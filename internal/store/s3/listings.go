@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/singleflight"
 )
 
-// maxListedEntries limits the entries of the cached listings, apart from the latest listing.
+// maxListedEntries limits the entries of the cached listings, except for the latest listing.
 const maxListedEntries = 30_000
 
 // listingCache keeps the latest listings, so that a Stat or an Open costs no request.

@@ -88,7 +88,7 @@ func (v *View) Inspect(ctx context.Context, rs *RemoteSegment) error {
 	return v.findEnd(ctx, rs, false)
 }
 
-// objectError names the object, unless the store has.
+// objectError names the object, unless the store's error already does.
 func objectError(path string, err error) error {
 	if pathErr, named := errors.AsType[*fs.PathError](err); err == nil || named && strings.HasPrefix(path, pathErr.Path) {
 		return err

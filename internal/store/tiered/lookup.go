@@ -109,8 +109,8 @@ func lastWritten(segments []*RemoteSegment) *RemoteSegment {
 	return last
 }
 
-// confirmWithoutManifest is confirm for a segment with no manifest, which costs two requests. A later
-// leader's first remote segment begins at or below the records that it replaces.
+// confirmWithoutManifest is isConfirmed for a segment with no manifest, which costs two requests. A later leader's
+// first remote segment begins at or below the records that it replaces.
 func (s *lookupPlan) confirmWithoutManifest(ctx context.Context, at int) (bool, error) {
 	rs, newest := s.chain[at], lastWritten(s.chain[:at+1])
 	for _, segment := range []*RemoteSegment{rs, newest} {

@@ -44,14 +44,14 @@ const (
 	idLength     = 22
 )
 
-// ObjectName is OFFSET-SEGMENTID.PART, or Pinterest's OFFSET.PART, taken apart.
+// ObjectName is OFFSET-SEGMENTID.PART, or Pinterest's OFFSET.PART, split into its parts.
 type ObjectName struct {
 	Base int64
 	ID   string
 	Part Part
 }
 
-// ParseObjectName takes apart the last element of an object's key.
+// ParseObjectName parses the last element of an object's key.
 func ParseObjectName(name string) (ObjectName, bool) {
 	if len(name) <= offsetDigits {
 		return ObjectName{}, false
@@ -108,7 +108,7 @@ type Owner struct {
 	TopicID string
 }
 
-// CutTopicID takes apart NAME-TOPICID. The id may hold dashes, so it is cut by length.
+// CutTopicID splits NAME-TOPICID. The id may hold dashes, so it is cut by length.
 func CutTopicID(dirName string) (name, id string, ok bool) {
 	cut := len(dirName) - idLength - 1
 	if cut < 1 || dirName[cut] != '-' || !isID(dirName[cut+1:]) {
@@ -117,7 +117,7 @@ func CutTopicID(dirName string) (name, id string, ok bool) {
 	return dirName[:cut], dirName[cut+1:], true
 }
 
-// IsRandomID tells 16 random bytes in base64 from 22 characters that a person chose.
+// IsRandomID distinguishes 16 random bytes in base64 from 22 characters that a person chose.
 func IsRandomID(id string) bool {
 	return isID(id) && strings.ContainsAny(id[idLength-1:], "AQgw") && id != strings.ToLower(id)
 }

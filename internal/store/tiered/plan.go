@@ -23,11 +23,11 @@ type Plan struct {
 	// History is the leader epochs that decided which are stale. It is nil if no segments conflict and no log
 	// directory is joined.
 	History epoch.History
-	// SearchFrom is an offset below which no record is as late as the target.
+	// SearchFrom is an offset below which every record is earlier than the target.
 	SearchFrom int64
 }
 
-// StaleSegment says from which offset on a remote segment is not the log.
+// StaleSegment says from which offset on a remote segment differs from the log.
 type StaleSegment struct {
 	*RemoteSegment
 	From int64
@@ -65,7 +65,7 @@ func eachInParallel(ctx context.Context, segments []*RemoteSegment, limit int, d
 }
 
 func (p *Planner) findEnds(ctx context.Context, segments []*RemoteSegment, whole func(*RemoteSegment) bool) error {
-	// Each of these holds buffers, which a manifest does not.
+	// Each scan holds buffers, so fewer run at once than reads of manifests.
 	const scans = 8
 	return eachInParallel(ctx, segments, scans, func(ctx context.Context, rs *RemoteSegment) error { return p.findEnd(ctx, rs, whole(rs)) })
 }
@@ -116,7 +116,7 @@ func (p *Planner) Plan(ctx context.Context) (*Plan, error) {
 
 // usefulUnfinished gives the unfinished remote segments that may hold offsets which no finished one does.
 func (p *Planner) usefulUnfinished(finished []*RemoteSegment) []*RemoteSegment {
-	// From unbroken on, the finished remote segments leave no gap.
+	// From gaplessFrom on, the finished remote segments leave no gap.
 	gaplessFrom, next, lastBase := int64(math.MaxInt64), int64(-1), int64(-1)
 	for _, rs := range finished {
 		if rs.Base > next {
@@ -157,8 +157,8 @@ func epochFalls(rs, next *RemoteSegment) bool {
 	return len(next.Epochs) > 0 && next.Epochs.Last() < rs.Epochs.Last()
 }
 
-// mayDiverge reports whether the remote segments may not all be of one log. No CRC covers
-// an epoch, so one batch alone is no evidence against the remote segments after it.
+// mayDiverge reports whether the remote segments may not all belong to one log. No CRC covers an epoch, so one batch
+// alone is no evidence against the remote segments after it.
 func mayDiverge(segments []*RemoteSegment) bool {
 	for i := 1; i < len(segments); i++ {
 		rs, next := segments[i-1], segments[i]

@@ -148,8 +148,8 @@ func (rs *RemoteSegment) ManifestEnd() int64 {
 	return rs.End
 }
 
-// Finished reports whether the remote segment got as far as its last object. Without an
-// id there is no second try under another name, so the log counts as it is.
+// Finished reports whether the remote segment was copied up to its last object. A segment without an id is never copied
+// again under another name, so it counts as finished.
 func (rs *RemoteSegment) Finished() bool {
 	return rs.Has(Manifest) || rs.Has(OffsetIndex) || rs.ID == ""
 }

@@ -40,7 +40,7 @@ func NewView(tree *store.Tree, cache *Cache, segments []*RemoteSegment) *View {
 	return v
 }
 
-// Add shows more remote segments. Like AddFile, it comes before any reading.
+// Add shows more remote segments. Like AddFile, it must be called before any reading.
 func (v *View) Add(segments ...*RemoteSegment) {
 	for _, rs := range segments {
 		for _, object := range rs.Objects {
