@@ -23,7 +23,7 @@ import (
 type Options struct {
 	// Plan is the plan's directory.
 	Plan string
-	// LogDirs stand in for those that the plan was made from, unless there are none.
+	// LogDirs, if not empty, replace the log directories that the plan was made from.
 	LogDirs      []string
 	Undo, DryRun bool
 	Disk         Disk
@@ -110,7 +110,7 @@ func (r *run) begin() error {
 			return err
 		}
 	}
-	// After a power cut the plan must be whole, though it may have been written or copied just now.
+	// After a power cut the plan must be whole, even if it was written or copied just now.
 	made[filepath.Join(r.Plan, plan.FileName)], made[r.Plan] = true, true
 	for _, m := range r.movesIn {
 		if m.attributes != nil {

@@ -40,7 +40,7 @@ func (r *run) findLogDirs(p *plan.Plan) (dirs []*logDir, err error) {
 			given = slices.Delete(given, at, at+1)
 		}
 	}
-	// A plan for a cluster is applied node by node, so there a directory must show whose it is.
+	// A plan for a cluster is applied node by node, so each directory must show which node it belongs to.
 	ofCluster := p.OfSeveralNodes()
 	if ofCluster && len(given) > 0 {
 		return nil, fmt.Errorf("%s: has the meta.properties of no node that the plan is for", given[0])
@@ -80,7 +80,7 @@ func (r *run) findLogDirs(p *plan.Plan) (dirs []*logDir, err error) {
 
 const metaName = "meta.properties"
 
-// checkDir sees that a directory may be changed, and gives its attributes.
+// checkDir checks that a directory may be changed, and gives its attributes.
 func (d *logDir) checkDir(dir string) (Attributes, error) {
 	resolved, err := realPath(dir)
 	if err != nil {
@@ -110,7 +110,7 @@ func (d *logDir) check() error {
 	if meta := d.plan.Unchanged[metaName]; meta != nil && d.checkContent(d.currentPath(metaName), meta) != nil {
 		return fmt.Errorf("%s: has another meta.properties than %s of node %d had, which the plan is for", d.Path, d.plan.Source, d.plan.NodeID)
 	}
-	// Renames come first, and those of directories before those of files, since they say where the rest is.
+	// Renames come first, and those of directories before those of files, since they say where the other paths are.
 	rank := func(s plan.Step) int {
 		if s.Action != plan.Rename {
 			return 2
@@ -151,7 +151,7 @@ func (d *logDir) check() error {
 	return nil
 }
 
-// checkEntries sees that a partition has gained no file.
+// checkEntries checks that a partition has no new file.
 func (d *logDir) checkEntries(dir string, known map[string]bool) error {
 	live := d.currentPath(dir)
 	d.changedDirs[live], d.changedDirs[d.inPlan(plan.OldFile, dir)], d.changedDirs[d.inPlan(plan.NewFile, dir)] = true, true, true
@@ -175,7 +175,8 @@ func (d *logDir) inPlan(place func(int, string) string, name string) string {
 	return filepath.Join(d.Plan, place(d.number, name))
 }
 
-// checkRename goes by the old name, which nothing else takes. freed says that a step sets aside what has the new one.
+// checkRename decides by the old name whether the rename is done, since no other step uses that name. freed says that a
+// step moves aside the file that has the new name.
 func (d *logDir) checkRename(s plan.Step, freed bool) (left bool, err error) {
 	from, to := d.currentPath(s.Path), d.currentPath(s.To)
 	if exists(from) {
@@ -246,7 +247,7 @@ func (d *logDir) checkExchange(s plan.Step) (left bool, err error) {
 	return true, d.addMove(&d.movesIn, in, in.from)
 }
 
-// addMove checks and notes a move of what is now at a path.
+// addMove checks the move of the file or directory that is now at path, and adds it to moves.
 func (d *logDir) addMove(moves *[]move, m move, path string) error {
 	if m.attributes != nil {
 		if err := checkOwner(m.to, *m.attributes); err != nil {

@@ -11,7 +11,7 @@ import (
 	"kseg/internal/sparse"
 )
 
-// exists is true of a link that leads nowhere, and of a path that cannot be looked at.
+// exists is also true for a dangling link, and for a path that cannot be examined.
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return !errors.Is(err, fs.ErrNotExist)
@@ -28,7 +28,7 @@ func realPath(path string) (string, error) {
 	return filepath.EvalSymlinks(resolved)
 }
 
-// contentOf describes what is at a path, with a file's checksum or a directory's size if inFull.
+// contentOf describes what is at a path. With inFull, it adds a file's checksum or a directory's size.
 func (r *run) contentOf(path string, inFull bool) (*plan.Content, error) {
 	info, err := os.Lstat(path)
 	if err != nil {
@@ -60,7 +60,7 @@ func (r *run) contentOf(path string, inFull bool) (*plan.Content, error) {
 	return content, nil
 }
 
-// checkContent sees that a path has some content, or nothing if that is nil.
+// checkContent checks that a path has the content want, or does not exist if want is nil.
 func (r *run) checkContent(path string, want *plan.Content) error {
 	got, err := r.contentOf(path, false)
 	if want != nil && err == nil && got.Kind == want.Kind && (want.Checksum != "" && got.Size == want.Size || want.Kind == plan.Directory && want.Size >= 0) {

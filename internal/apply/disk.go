@@ -79,7 +79,7 @@ func (LocalDisk) Remove(path string) error { return os.Remove(path) }
 
 // SetAttributes implements Disk.
 func (LocalDisk) SetAttributes(path string, like Attributes) error {
-	// A user who is not root is the owner, by checkOwner, but may not be in the group.
+	// checkOwner has shown that a user other than root is the owner, but that user may not be in the group.
 	err := os.Lchown(path, like.User, like.Group)
 	if err != nil && (os.Geteuid() == 0 || !errors.Is(err, fs.ErrPermission)) {
 		return err

@@ -17,9 +17,9 @@ const temporaryName = "kseg.incoming"
 // move takes a file or a directory to another path, which may be on another disk.
 type move struct {
 	from, to string
-	// size is the room that it takes.
+	// size is the disk space that it takes.
 	size int64
-	// attributes is set for something new, and gives it its owner, mode and time.
+	// attributes is set for a new file or directory, and gives its owner, mode and time.
 	attributes *Attributes
 	// keepsSource leaves the plan its own copy of a new file, so that the plan can be tried on a copy of the node first.
 	keepsSource bool
@@ -76,7 +76,8 @@ func (r *run) rename(m move) error {
 	return r.Disk.Sync(filepath.Dir(m.to))
 }
 
-// moveEntries empties a directory into one of its new name, which a move that was cut off may have made.
+// moveEntries moves a directory's entries into the directory with the new name, which an interrupted move may have made
+// already.
 func (r *run) moveEntries(m move, like Attributes) error {
 	if err := r.mkdirLike(m.to, like); err != nil {
 		return err
@@ -98,7 +99,7 @@ func (r *run) moveEntries(m move, like Attributes) error {
 	return r.Disk.Sync(m.to)
 }
 
-// copy leaves an equal file or link at the new name. If a file is there already, it must be that.
+// copy copies a file or link to the new name. If a file is there already, it must be equal to the source.
 func (r *run) copy(m move, info fs.FileInfo, like Attributes) error {
 	if exists(m.to) {
 		content, err := r.contentOf(m.from, true)
@@ -143,7 +144,7 @@ func (r *run) copyBytes(from, to string, size int64) error {
 	return errors.Join(err, file.Close())
 }
 
-// createAtomically makes something under the temporary name, and gives it its own once it is on the disk.
+// createAtomically creates a file or link under the temporary name, and renames it to path once it is on the disk.
 func (r *run) createAtomically(path string, like Attributes, create func(temporary string) error) error {
 	temporary := filepath.Join(filepath.Dir(path), temporaryName)
 	if err := create(temporary); err != nil {
@@ -180,7 +181,7 @@ func (r *run) mkdirLike(path string, like Attributes) error {
 // removeNewDir takes back a directory that the plan has added. Its files have gone back into the plan.
 func (r *run) removeNewDir(m move) error { return r.Disk.Remove(m.to) }
 
-// mkdirAll makes a directory of the plan, and notes those that are to be synced for it.
+// mkdirAll makes a directory of the plan, and adds the directories that must be synced to changed.
 func (r *run) mkdirAll(dir string, changed map[string]bool) error {
 	if dir == r.Plan || changed[dir] {
 		return nil

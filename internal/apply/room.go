@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// checkRoom follows the free room of each disk through the moves. If the plan is on a disk that
-// has no room for copies of the new files, it gives up its own.
+// checkRoom checks that each disk has enough free space during the moves. If the log directory is on the plan's own
+// disk and has no space for copies of the new files, the plan's files are moved instead of copied.
 func (r *run) checkRoom() error {
 	err := r.checkMovesFit()
 	if err == nil || r.Undo {
@@ -28,7 +28,8 @@ func (r *run) checkMovesFit() error {
 			if !m.keepsSource {
 				needed[from.Device] -= m.size
 			}
-			// The plan may have its copy already, but a name in the log directory is freed first.
+			// The plan may hold its copy of the file already. A file at the target name in a log directory is moved out
+			// first.
 			if !exists(m.to) || !strings.HasPrefix(m.to, r.Plan+string(filepath.Separator)) {
 				needed[to.Device] += m.size
 			}
@@ -43,7 +44,7 @@ func (r *run) checkMovesFit() error {
 	return nil
 }
 
-// space is that of the disk which has, or would have, an entry.
+// space describes the disk that has, or would have, the path.
 func (r *run) space(path string) Space {
 	dir := filepath.Dir(path)
 	if space, known := r.spaces[dir]; known {

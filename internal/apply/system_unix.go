@@ -32,7 +32,7 @@ func (LocalDisk) Space(dir string) (Space, error) {
 	blocks := int64(disk.Bavail)
 	switch {
 	case disk.Blocks == 0:
-		// Some network file systems do not tell.
+		// Some network file systems do not report their size.
 		blocks = 1 << 40
 	case os.Geteuid() == 0:
 		blocks = int64(disk.Bfree)
@@ -47,8 +47,8 @@ func checkWritable(dir string) error {
 	return nil
 }
 
-// lockFile takes a lock that Java's FileLock conflicts with. It is a read lock, which
-// needs no write access, so it then looks whether another kseg has one too.
+// lockFile takes a lock that Java's FileLock conflicts with. It is a read lock, which needs no write access, so
+// lockFile then checks whether another kseg holds one too.
 func lockFile(file *os.File) error {
 	err := unix.FcntlFlock(file.Fd(), unix.F_SETLK, &unix.Flock_t{Type: unix.F_RDLCK})
 	other := unix.Flock_t{Type: unix.F_WRLCK}

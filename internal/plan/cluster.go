@@ -11,13 +11,13 @@ import (
 // Cluster is a plan that was made from inventories. It has no steps: each node works out its own from its part.
 type Cluster struct {
 	ID string `json:"id"`
-	// MetadataReason says what the new metadata log is.
+	// MetadataReason says where the new metadata log comes from.
 	MetadataReason string `json:"metadataReason"`
 	// These are the flags that repair was given.
 	KafkaVersion string            `json:"kafkaVersion,omitempty"`
 	StartupOnly  bool              `json:"startupOnly,omitempty"`
 	LostMarkers  map[string]string `json:"lostMarkers,omitempty"`
-	// Files are all the others of the plan, by their paths with slashes.
+	// Files has all other files of the plan, by their paths with slashes.
 	Files map[string]*Content `json:"files"`
 }
 
@@ -35,7 +35,7 @@ func PartFile(node int32) string { return fmt.Sprintf(partFormat, node) }
 // StepsName is the directory of a Cluster in which a node gets its plan of steps.
 func StepsName(node int32) string { return fmt.Sprintf("node-%d", node) }
 
-// NodeIDs are those of the nodes that have a part, in order.
+// NodeIDs lists the ids of the nodes that have a part, in order.
 func (c *Cluster) NodeIDs() (ids []int32) {
 	for name := range c.Files {
 		var id int32
@@ -50,7 +50,7 @@ func (c *Cluster) NodeIDs() (ids []int32) {
 // maxPartBytes is several times what a node with 200,000 replicas needs.
 const maxPartBytes = 256 << 20
 
-// ReadPart checks and reads a node's PartFile. That is the only one of Files which is held in memory.
+// ReadPart checks and reads a node's PartFile. No other file in Files is held in memory.
 func (c *Cluster) ReadPart(ctx context.Context, dir string, node int32) ([]byte, error) {
 	name := PartFile(node)
 	if want := c.Files[name]; want != nil && want.Size > maxPartBytes {
@@ -62,7 +62,7 @@ func (c *Cluster) ReadPart(ctx context.Context, dir string, node int32) ([]byte,
 	return os.ReadFile(filepath.Join(dir, name))
 }
 
-// Check sees that one of Files is as it was written, in the plan's directory dir.
+// Check checks that one of Files is as it was written, in the plan's directory dir.
 func (c *Cluster) Check(ctx context.Context, dir, name string) error {
 	file, err := os.Open(filepath.Join(dir, name))
 	if err != nil {

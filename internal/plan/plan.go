@@ -20,7 +20,8 @@ import (
 	"kseg/internal/sparse"
 )
 
-// The versions of the format: for a plan of steps, and for one with a Cluster. A change that an older kseg would misread needs a new one.
+// The versions of the format: for a plan of steps, and for one with a Cluster. A change that an older kseg would
+// misread needs a new version.
 const (
 	Version        = 1
 	ClusterVersion = 2
@@ -51,10 +52,10 @@ func (p *Plan) OfSeveralNodes() bool {
 	return slices.ContainsFunc(p.LogDirs, func(dir LogDir) bool { return dir.NodeID != p.LogDirs[0].NodeID })
 }
 
-// LogDir is the changes to one log directory. Its paths have slashes, and are those from before any renaming.
+// LogDir is the changes to one log directory. Its paths have slashes, and are the paths before any renaming.
 type LogDir struct {
-	// Source is the path that repair was given. Absolute is where that was, and Relative
-	// the way there from the plan. Both are empty for an archive or a bucket.
+	// Source is the path that repair was given. Absolute is the same path from the root, and Relative from the plan's
+	// directory. Both are empty for an archive or a bucket.
 	Source   string `json:"source"`
 	Absolute string `json:"absolute,omitempty"`
 	Relative string `json:"relative,omitempty"`
@@ -63,7 +64,7 @@ type LogDir struct {
 	// HadLock says that LockName was there, as it is after a crash.
 	HadLock bool   `json:"hadLock"`
 	Steps   []Step `json:"steps"`
-	// Unchanged are the other files that the plan rests on. A nil one must not exist.
+	// Unchanged are the other files that the plan depends on. A nil one must not exist.
 	Unchanged map[string]*Content `json:"unchanged"`
 }
 
@@ -87,7 +88,7 @@ type Step struct {
 	// Old is what the log directory has at Path, and New the plan's file for it. Each may be nil.
 	Old *Content `json:"old,omitempty"`
 	New *Content `json:"new,omitempty"`
-	// Modified is the new file's time, which retention may go by.
+	// Modified is the new file's time, which retention may use.
 	Modified time.Time `json:"modified,omitzero"`
 	Reason   string    `json:"reason,omitempty"`
 }
@@ -116,17 +117,17 @@ func KindOf(mode fs.FileMode) Kind {
 	return Other
 }
 
-// Content tells whether something is as it was.
+// Content identifies a file or directory, to check that it has not changed.
 type Content struct {
 	Kind Kind `json:"kind"`
-	// Size is a file's, or that of the files in a directory. It is -1 if it does not count.
+	// Size is the size of a file, or of the files in a directory. It is -1 if it is not checked.
 	Size int64 `json:"size"`
-	// Checksum is empty for a file that goes by its size alone.
+	// Checksum is empty for a file that is checked only by its size.
 	Checksum string `json:"checksum,omitempty"`
 }
 
-// Checksum is the CRC-32C of each page of a file that is not all zeros, with the page's
-// position. So a hole need not be read: dataEnd is where the one at the file's end begins.
+// Checksum is the CRC-32C of each page of a file that is not all zeros, with the page's position. So a hole need not be
+// read: dataEnd is where the hole at the file's end begins.
 func Checksum(ctx context.Context, file io.ReaderAt, dataEnd int64) (string, error) {
 	sum, at := crc32.New(crc32.MakeTable(crc32.Castagnoli)), make([]byte, 8)
 	err := sparse.Pages(ctx, file, dataEnd, func(position int64, run []byte) error {

@@ -13,10 +13,10 @@ import (
 	"kseg/internal/walk"
 )
 
-// abortStarts tracks where transactions began among the offsets that the log lacks. Tiered
-// storage may serve those, and their records are hidden only by an entry of .txnindex that reaches them.
+// abortStarts tracks where transactions began among the offsets that the log lacks. Tiered storage may serve those
+// offsets, and their aborted records are hidden only if an entry of .txnindex covers them.
 type abortStarts struct {
-	// missingUntil is the offset after the latest that are missing.
+	// missingUntil is the offset after the latest missing offset.
 	missingUntil int64
 	// indexEntries has the entries of the source's own .txnindex, by their markers.
 	indexEntries map[int64]index.AbortedTxn
@@ -53,11 +53,12 @@ func (a *abortStarts) applySnapshot(producers []index.Producer) {
 	}
 }
 
-// extendEntry takes the entry that the batches give, and adds what the other files know. It reports whether they confirm it.
+// extendEntry takes the entry that the batches give, and adds what the other files know. It reports whether they
+// confirm it.
 //
-// A guess is wrong either way. A consumer drops the producer's batches from the entry's first offset up to
-// an abort marker (CompletedFetch), so too early a start hides its committed transactions. And the broker stops
-// its search at an entry whose last stable offset is high enough (TransactionIndex.collectAbortedTxns).
+// A guess can do harm in both directions. A consumer drops the producer's batches from the entry's first offset up to
+// an abort marker (CompletedFetch), so too early a start hides its committed transactions. And the broker stops its
+// search at an entry whose last stable offset is high enough (TransactionIndex.collectAbortedTxns).
 func (a *abortStarts) extendEntry(entry *index.AbortedTxn) (confirmed bool) {
 	since := a.afterLastMarker[entry.ProducerID]
 	reach := func(first int64) {

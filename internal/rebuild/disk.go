@@ -24,7 +24,7 @@ type DiskFile interface {
 	Sync() error
 }
 
-// LocalDisk is the real one.
+// LocalDisk is the real Disk.
 type LocalDisk struct{}
 
 // Mkdir makes one directory.
@@ -39,5 +39,5 @@ func (LocalDisk) Create(path string) (DiskFile, error) {
 	return file, nil
 }
 
-// Rename is the system's.
+// Rename is os.Rename.
 func (LocalDisk) Rename(from, to string) error { return os.Rename(from, to) }

@@ -6,9 +6,8 @@ import (
 	"kseg/internal/sidefile"
 )
 
-// FormerEnd is how far a log that now ends at end is known to have gone, by its
-// snapshots, its checkpoints and what was found in it. cut says that a finding shows
-// its end to be missing, whether or not it tells how much.
+// FormerEnd is how far a log that now ends at end is known to have gone, by its snapshots, its checkpoints and what was
+// found in it. cut says that a finding shows its end to be missing, whether or not it shows how many offsets.
 func FormerEnd(p *logdir.Partition, end int64, findings []finding.Finding) (former int64, cut bool) {
 	former = end
 	if n := len(p.Snapshots); n > 0 {
@@ -25,7 +24,7 @@ func FormerEnd(p *logdir.Partition, end int64, findings []finding.Finding) (form
 			}
 		}
 	}
-	// The recovery point alone shows no loss, but it tells how far one goes.
+	// The recovery point alone proves no loss, but it shows how far a loss goes.
 	if (cut || former > end || len(p.Segments) == 0) && p.RequestedFile == nil {
 		former = max(former, p.Checkpointed(sidefile.RecoveryPoints))
 	}

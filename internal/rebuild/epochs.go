@@ -17,9 +17,9 @@ import (
 	"kseg/internal/verify"
 )
 
-// MergeEpochs makes the entries for a log that ends at end. The batches decide
-// where there are any. Elsewhere the old entries stay: without those below the
-// local log, a broker deletes the partition's segments from tiered storage.
+// MergeEpochs makes the entries for a log that ends at end. Where there are batches, they decide the epochs. Elsewhere
+// the old entries stay: without the entries below the local log, a broker deletes the partition's segments from tiered
+// storage.
 func MergeEpochs(old epoch.History, runs []verify.EpochRun, end int64) epoch.History {
 	var merged epoch.History
 	// free is the first offset after the batches so far.

@@ -18,7 +18,7 @@ type epochValidator struct {
 	// laterEntries are the entries not yet reached, and epoch that of the last one that was, or -1.
 	laterEntries epoch.History
 	epoch        int32
-	// mayLag says that the broker may have died before it wrote its newest epoch down.
+	// mayLag says that the broker may have died before it wrote its newest epoch to the checkpoint.
 	mayLag bool
 
 	matches int
@@ -29,7 +29,7 @@ type epochValidator struct {
 	checkpointWrong bool
 }
 
-// epochMismatch is a run of batches with a wrong epoch, and the right one or -1.
+// epochMismatch is a run of batches with a wrong epoch, and the right epoch or -1.
 type epochMismatch struct {
 	verify.EpochRun
 	rightEpoch int32
@@ -62,8 +62,9 @@ func (v *epochValidator) add(segment *logdir.Segment, b *walk.Batch) {
 	}
 }
 
-// wrongEpochs returns the batches with a wrong epoch in a log that ends at end: the runs that are out of order,
-// and, if the checkpoint is trusted, those that contradict it. inPlace says that the checkpoint stays beside them.
+// wrongEpochs returns the batches with a wrong epoch in a log that ends at end: the runs that are out of order, and, if
+// the checkpoint is trusted, those that contradict it. inPlace says that the checkpoint stays in place beside the
+// batches.
 func (v *epochValidator) wrongEpochs(outOfOrder []verify.EpochRun, checkpoint epoch.History, end int64, inPlace bool) map[batchPosition]epochMismatch {
 	found, trusted := map[batchPosition]epochMismatch{}, !v.checkpointWrong && v.matches > len(v.mismatches)
 	for _, run := range outOfOrder {
@@ -73,8 +74,8 @@ func (v *epochValidator) wrongEpochs(outOfOrder []verify.EpochRun, checkpoint ep
 		}
 	}
 	for at, mismatch := range v.mismatches {
-		// The very next epoch, on the last batch alone, is as likely an election that the checkpoint has missed.
-		// A copy keeps that batch as it is, and gets a checkpoint that follows it.
+		// If only the last batch has the next epoch, it is just as likely that the checkpoint has missed an election. A
+		// copy keeps that batch as it is, and gets a checkpoint that matches it.
 		if trusted && (inPlace || mismatch.Epoch != mismatch.rightEpoch+1 || mismatch.LastOffset+1 != end || checkpoint[len(checkpoint)-1].Epoch != mismatch.rightEpoch) {
 			found[at] = mismatch
 		}

@@ -15,7 +15,7 @@ func IsCorrupt(err error) bool {
 		!errors.Is(err, store.ErrDanglingLink)
 }
 
-// IsUnrecoverable reports whether a log that could not be read is known to have no more to give.
+// IsUnrecoverable reports whether a log that could not be read is known to have no more readable data.
 func IsUnrecoverable(err error) bool {
 	return errors.Is(err, decode.ErrText) || decode.IsMediaError(err)
 }

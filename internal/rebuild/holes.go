@@ -51,10 +51,10 @@ func (r *rewriter) fillGap(next int64) error {
 	case r.Batches == 0 && r.job.KeepStart:
 		timestamp = format.NoTimestamp
 	case r.Batches == 0 || r.previous.Magic < 2:
-		// Nothing lies before the gap, or the broker may be too old for such a batch.
+		// No batch precedes the gap, or the broker may be too old for an empty batch.
 		return nil
 	}
-	// With no timestamp, a segment would answer look-ups by its file's time.
+	// With no timestamp, a segment would answer look-ups by its file's modification time.
 	data, b, err := emptyBatch(r.End, next-1, timestamp, r.epochAt(r.End))
 	if err != nil {
 		return err

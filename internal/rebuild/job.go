@@ -43,15 +43,15 @@ func (o Options) Walk() walk.Options {
 type Job struct {
 	Options
 	Partition *logdir.Partition
-	// From and Until are indexes into the partition's segments. Markers are restored, and
-	// leader epochs checked, only if that is all of them.
+	// From and Until are indexes into the partition's segments. Markers are restored, and leader epochs checked, only
+	// if the range has all segments.
 	From, Until int
 	// OffsetLosses are findings of offsets that are lost, though no damaged byte shows it.
 	OffsetLosses []finding.Finding
 	// FillOffsetGaps covers the offsets lost from a segment's end, or before the log's last batch, with an empty batch, as the
 	// cleaner does, and corrects a wrong leader epoch rather than dropping its batch.
 	FillOffsetGaps bool
-	// ResetEpochs gives every batch the leader epoch 0, which no leader of any topic is below.
+	// ResetEpochs gives every batch the leader epoch 0, since no leader of any topic has a lower one.
 	ResetEpochs bool
 	// RecordsValid says that the records of every batch with a good CRC are known to be valid.
 	RecordsValid bool
@@ -62,7 +62,7 @@ type Job struct {
 	// SplitAt, unless 0, is an offset at which a segment begins, even if that divides a batch.
 	SplitAt int64
 
-	// One pass finds these, and the next applies them.
+	// One pass finds these corrections, and the next pass applies them.
 	wrongEpochs map[batchPosition]epochMismatch
 	markers     []*txn.Transaction
 	lostMarkers []*txn.Transaction
@@ -75,7 +75,7 @@ type batchPosition struct {
 	position int64
 }
 
-// Sink gets the new files, in order. What it is given is its own to keep.
+// Sink gets the new files, in order. It may keep what it is given.
 type Sink interface {
 	// Reporter gets what is wrong with the logs.
 	finding.Reporter
@@ -85,7 +85,7 @@ type Sink interface {
 	CopyRange(position, size int64) error
 	Append(data []byte) error
 	End(*Segment) error
-	// Source tells of the log that CopyRange reads from, before Begin; and of nil when that is closed.
+	// Source is called before Begin with the log that CopyRange reads from, and with nil when that log is closed.
 	Source(*logdir.Reader) error
 	Snapshot(Snapshot) error
 }
@@ -107,7 +107,7 @@ type Outcome struct {
 	UnknownAborts []finding.Finding
 	// Epochs are the batches' leader epochs in rising order, and OutOfOrder the rest.
 	Epochs, OutOfOrder []verify.EpochRun
-	// LastTimestamp is that of the last batch of data.
+	// LastTimestamp is the timestamp of the last data batch.
 	LastTimestamp int64
 }
 
@@ -117,7 +117,7 @@ type Loss struct {
 	PreviousTimestamp, NextTimestamp int64
 }
 
-// Reaches reports whether the loss has an offset from this one on.
+// Reaches reports whether the loss includes offset or a later one.
 func (l Loss) Reaches(offset int64) bool { return l.Last == finding.Unknown || l.Last >= offset }
 
 // RemoteMetadataHole is the finding for a loss in __remote_log_metadata.
@@ -125,14 +125,14 @@ func RemoteMetadataHole(p *logdir.Partition, loss Loss) finding.Finding {
 	return p.Finding(finding.RemoteMetadataHole, p.Path(), "__remote_log_metadata, which lists the remote segments, has lost records.").Offsets(loss.First, loss.Last)
 }
 
-// errNeedsEarlierSegment means that a new batch needs the time and epoch of one before the job's first segment.
+// errNeedsEarlierSegment means that a new batch needs the time and epoch of a batch before the job's first segment.
 var errNeedsEarlierSegment = errors.New("the job starts too late")
 
 // ErrChanged means that an input changed between two passes.
 var ErrChanged = errors.New("changed while it was being read; stop the broker, or work on a copy")
 
-// Run does the job. Some faults show only once all has been read. It then starts
-// again with a new sink, and the one before must be discarded.
+// Run does the job. Some faults show only after everything has been read. Run then starts again with a new sink, and
+// the previous sink must be discarded.
 func (j *Job) Run(ctx context.Context, newSink func() (Sink, error)) (*Outcome, error) {
 	for reviewed := false; ; {
 		sink, err := newSink()

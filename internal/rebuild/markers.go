@@ -11,11 +11,11 @@ import (
 	"kseg/internal/replay/txn"
 )
 
-// VerdictFlag is how the user decides a transaction that the files do not.
+// VerdictFlag is how the user decides a transaction whose outcome the files do not give.
 const VerdictFlag = "lost-marker"
 
-// Verdicts are the user's, by the name of a transaction. That of "" is for all the others
-// that have ended, and that of allRunning for those that may still be running.
+// Verdicts are the user's decisions, by transaction name. The key "" applies to all other transactions that have ended,
+// and the key allRunning to those that may still be running.
 type Verdicts map[string]txn.State
 
 const allRunning = "@"
@@ -43,7 +43,8 @@ func TransactionName(p *logdir.Partition, t *txn.Transaction) string {
 	return fmt.Sprintf("%s-%d@%d", p.Topic, p.Number, t.FirstOffset)
 }
 
-// decide applies the user's verdict, unless the files show the outcome. A transaction that may still be running is ended only by name.
+// decide applies the user's verdict, unless the files show the outcome. A transaction that may still be running is
+// ended only by name.
 func (v Verdicts) decide(p *logdir.Partition, t *txn.Transaction) {
 	state, given := v[TransactionName(p, t)]
 	if !given && t.State == txn.Unknown {
@@ -59,7 +60,8 @@ func getsMarker(t *txn.Transaction) bool {
 	return (t.State == txn.Committed || t.State == txn.Aborted) && t.LostMarker.Offset >= 0
 }
 
-// Undecided lists the transactions that need a marker and get none. A broker would give each the outcome of its producer's next.
+// Undecided lists the transactions that need a marker and get none. A broker would give each the outcome of its
+// producer's next transaction.
 func (o *Outcome) Undecided() []*txn.Transaction {
 	return slices.DeleteFunc(slices.Clone(o.Transactions), func(t *txn.Transaction) bool { return t.State == txn.Open || getsMarker(t) })
 }
@@ -71,7 +73,8 @@ func (v Verdicts) MayBeRunning(p *logdir.Partition, o *Outcome) []*txn.Transacti
 	})
 }
 
-// DescribeAbandoned asks about a transaction that may be running, and that no coordinator's log shows to be.
+// DescribeAbandoned asks the user about a transaction that may be running, though no coordinator's log shows that it
+// is.
 func DescribeAbandoned(p *logdir.Partition, t *txn.Transaction) finding.Finding {
 	f := DescribeMarker(p, t)
 	f.Message += fmt.Sprintf(" If its coordinator still has it under way, give =open; --%s open says so of all.", VerdictFlag)

@@ -65,7 +65,7 @@ func newRewriter(job *Job, sink Sink) *rewriter {
 	return r
 }
 
-// visitor is the rewriter, whose End is an offset, as a walk.Visitor.
+// visitor adapts the rewriter to walk.Visitor, because the rewriter's own End is an offset.
 type visitor struct{ *rewriter }
 
 func (v visitor) End(*walk.Offsets) error { return v.finish() }
@@ -125,7 +125,8 @@ func (r *rewriter) Batch(b *walk.Batch) error {
 	if err := r.restoreMarkers(b.BaseOffset); err != nil {
 		return err
 	}
-	// After a gap, nothing would confirm the offset of the log's last batch, and a high watermark that lags would contradict it.
+	// After a gap, nothing would confirm the offset of the log's last batch, and a high watermark that lags would
+	// contradict it.
 	if lost && r.source.Next == 0 && b.End() == r.source.Size && r.Batches > 0 {
 		if err := r.fillGap(b.BaseOffset); err != nil {
 			return err
@@ -192,7 +193,7 @@ func (r *rewriter) epochAt(offset int64) int32 {
 	return max(0, r.previous.LeaderEpoch, r.checkpoint.At(offset))
 }
 
-// add takes in a batch, before its bytes go to the sink.
+// add records a batch, before its bytes go to the sink.
 func (r *rewriter) add(b *walk.Batch) error {
 	if err := r.rollAtSplitOffset(b.BaseOffset); err != nil {
 		return err
@@ -226,7 +227,7 @@ func (r *rewriter) add(b *walk.Batch) error {
 	return nil
 }
 
-// rollSegment goes on in a new segment.
+// rollSegment starts a new segment.
 func (r *rewriter) rollSegment(base int64) error {
 	var source *logdir.Segment
 	if r.source != nil {

@@ -17,15 +17,15 @@ type Segment struct {
 	Source *logdir.Segment
 
 	Size, Batches, Records int64
-	// Altered says that its log is not the source's, other than by the zeros that
-	// Trimmed says were left off its end.
+	// Altered says that its log differs from the source's. Trimmed says that zeros were left off its end, which does
+	// not count as altered.
 	Altered, Trimmed bool
 
 	indexes *index.Builder
 	aborts  []byte
 }
 
-// Name is that of one of the segment's files.
+// Name is the name of one of the segment's files.
 func (s *Segment) Name(kind format.FileKind) string { return format.SegmentFileName(s.Base, kind) }
 
 // Index gives an index's bytes, and whether a broker would have the file.

@@ -14,10 +14,10 @@ type Snapshot struct {
 	Data   []byte
 	// Path is the input's own snapshot there, or empty.
 	Path string
-	// Corrupt says that it cannot be read, and Stale that it has other transactions
-	// open than the new log does. Otherwise Data is the same as it.
+	// Corrupt says that it cannot be read, and Stale that it has other transactions open than the new log does.
+	// Otherwise Data is the same as that file.
 	Corrupt, Stale bool
-	// AtSegmentBoundary says that a segment starts or ends there. A broker keeps no other for long.
+	// AtSegmentBoundary says that a segment starts or ends there. A broker keeps no other snapshot for long.
 	AtSegmentBoundary bool
 }
 
@@ -35,12 +35,12 @@ func (r *rewriter) writeSnapshot(offset int64) error {
 	} else {
 		snapshot.Data = index.EncodeSnapshot(r.producers.Snapshot())
 	}
-	// One that is made with no knowledge of the remote segments would say that no transaction is open there.
+	// A snapshot that is made without reading the remote segments would say that no transaction is open there.
 	snapshot.AtSegmentBoundary, r.snapshotAt = offset != r.Start || !r.abortStarts.noSnapshot, offset
 	return r.sink.Snapshot(snapshot)
 }
 
-// applySnapshotsUpTo takes in the input's snapshots up to an offset.
+// applySnapshotsUpTo applies the input's snapshots up to an offset.
 func (r *rewriter) applySnapshotsUpTo(offset int64) error {
 	for len(r.snapshots) > 0 && r.snapshots[0].Offset <= offset {
 		// A snapshot below the first segment cannot be used, since the batches in between are not read.

@@ -15,8 +15,8 @@ import (
 	"kseg/internal/store"
 )
 
-// Stage is a new directory under a hidden name beside its own, so that a full
-// disk or a kill never leaves a half-made one.
+// Stage is a new directory under a hidden name beside its target, so that a full disk or a kill never leaves a
+// half-made one.
 type Stage struct {
 	// Dir is where the files are until they are published.
 	Dir string
@@ -93,7 +93,7 @@ type StagedFile struct {
 	stage *Stage
 	path  string
 	file  DiskFile
-	// Unsynced is for a file whose user checks it: it need not be waited for.
+	// Unsynced skips the sync, for a file that its user checks.
 	Unsynced bool
 }
 
@@ -181,7 +181,7 @@ func (s *Stage) Publish(ctx context.Context, model fs.FileInfo) (err error) {
 	return nil
 }
 
-// Discard removes what has not been published. There is no one to tell if that fails too.
+// Discard removes what has not been published. It ignores errors, since there is no caller to report them to.
 func (s *Stage) Discard() {
 	if s.Dir != "" {
 		_ = os.Chmod(s.Dir, privateMode)

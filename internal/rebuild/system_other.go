@@ -11,5 +11,5 @@ func keepOwner(string, fs.FileInfo) {}
 // SyncDir does nothing here.
 func (LocalDisk) SyncDir(string) error { return nil }
 
-// FreeBytes does not know here, so a full disk shows only in the writing.
+// FreeBytes is not known on this system, so a full disk shows only when a write fails.
 func (LocalDisk) FreeBytes(string) (int64, bool) { return 0, false }

@@ -10,15 +10,14 @@ import (
 	"syscall"
 )
 
-// keepOwner does what is permitted: only root may give a file away, but its
-// owner may still choose the group.
+// keepOwner does what is permitted: only root may change a file's owner, but its owner may still choose the group.
 func keepOwner(path string, model fs.FileInfo) {
 	if stat, ok := model.Sys().(*syscall.Stat_t); ok && os.Chown(path, int(stat.Uid), int(stat.Gid)) != nil {
 		_ = os.Chown(path, -1, int(stat.Gid))
 	}
 }
 
-// SyncDir makes the names in a directory last.
+// SyncDir makes a directory's entries durable.
 func (LocalDisk) SyncDir(path string) error {
 	dir, err := os.Open(path)
 	if err != nil {

@@ -24,8 +24,7 @@ type Target struct {
 	GivenPaths []string
 }
 
-// Check refuses a directory whose making would change one of the input
-// directories, or stop a broker.
+// Check refuses a directory whose creation would change one of the input directories, or stop a broker.
 func (t Target) Check(ctx context.Context, inputs ...string) error {
 	dir, inputs := t.Dir, slices.Concat(inputs, t.GivenPaths)
 	if dir == "" {

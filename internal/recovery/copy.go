@@ -19,7 +19,7 @@ type Copy struct {
 }
 
 func newCopy(n *inventory.Node, r *inventory.Replica) *Copy {
-	// repair writes a file that cannot be parsed anew.
+	// repair rewrites a file that cannot be parsed.
 	id, _ := kafka.ParseUUID(r.TopicID)
 	return &Copy{Copy: inventory.NewCopy(n, r), topicID: id}
 }

@@ -8,7 +8,7 @@ import (
 	"kseg/internal/replay/metadata"
 )
 
-// compareLeaders finds what the logs that are chosen say against each other. Each was cut at another moment.
+// compareLeaders finds where the chosen logs disagree with each other. Each was cut off at a different moment.
 func (d *decider) compareLeaders() error {
 	var leaders []inventory.Leader
 	coordinators := int32(0)
@@ -38,7 +38,7 @@ func (d *decider) compareLeaders() error {
 	return nil
 }
 
-// AssignFixes puts each fix into the part of its partition's leader. The followers fetch what that appends.
+// AssignFixes puts each fix into the part of its partition's leader. The followers fetch what the leader appends.
 func (d *Decision) AssignFixes(fixes []agree.Fix) {
 	parts, partitions := map[int32]*Part{}, map[kafka.TopicPartition]*Partition{}
 	for _, part := range d.Parts {

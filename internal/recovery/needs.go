@@ -28,7 +28,8 @@ func (NeededFilesError) Error() string {
 	return "the plan needs files that an inventory does not have, and nothing was written; copy those that are named, and give them too"
 }
 
-// requireFiles asks for entries of a log directory. Its meta.properties comes along, to say whose they are.
+// requireFiles asks for entries of a log directory. It also asks for meta.properties, which shows the node that they
+// are from.
 func (d *decider) requireFiles(n *inventory.Node, logDir string, names ...string) {
 	at := slices.IndexFunc(d.neededFiles, func(need *NeededFiles) bool { return need.NodeID == n.ID && need.LogDir == logDir })
 	if at < 0 {
@@ -46,12 +47,12 @@ func (d *decider) requireBootstrap() {
 	}
 }
 
-// mayBeCopiedFrom reports whether a directory that is at hand may have been copied from a node.
+// mayBeCopiedFrom reports whether a given directory may have been copied from a node.
 func mayBeCopiedFrom(p *logdir.Partition, n *inventory.Node) bool {
 	return p.NodeID() < 0 || p.NodeID() == n.ID
 }
 
-// findMetadataLogs needs only the best copy if that is whole, and otherwise all.
+// findMetadataLogs needs only the best copy if that is complete, and otherwise all copies.
 func (d *decider) findMetadataLogs(logs []*Copy) (atHand []*logdir.Partition, err error) {
 	for _, p := range d.GivenFiles.Partitions {
 		if filepath.Base(p.Dir) == cluster.MetadataDirName && len(p.Segments)+len(p.KRaftSnapshots) > 0 {
@@ -95,12 +96,12 @@ func (d *decider) findDonors() error {
 		holes := leader.Holes.Within(p.logStart(), leader.End.Offset)
 		for _, c := range p.Copies[1:] {
 			wanted := holes.Intersect(c.ReadableOffsets())
-			// Only the later records show which of a hole's the leader's cleaner had kept.
+			// Only the later records show which of the hole's records the leader's cleaner had kept.
 			if len(wanted) > 0 && wanted[0].First < leader.CleanedUpTo {
 				wanted = cluster.Union(append(wanted, cluster.Range{First: wanted[0].First, End: leader.CleanedUpTo + 1})...)
 			}
 			d.findSegments(c, wanted.Within(0, c.AgreedEnd()), atHand[filepath.Base(c.LocalDir())])
-			// Replicas are compacted apart, so only their batches show which one fits.
+			// Replicas are compacted separately, so only their batches show which replica fits.
 			if !leader.Compacted && !c.Compacted {
 				holes = holes.Minus(c.ReadableOffsets())
 			}

@@ -15,13 +15,16 @@ import (
 // Part is what one node must know of a Decision. The JSON names are the format of a plan's parts.
 type Part struct {
 	NodeID int32 `json:"nodeId"`
-	// LogDirs are the node's as its inventory has them, and MetadataDir is the index of the one that gets the metadata log.
+	// LogDirs are the node's log directories, as its inventory has them, and MetadataDir is the index of the one that
+	// gets the metadata log.
 	LogDirs     []LogDir `json:"logDirs"`
 	MetadataDir int      `json:"metadataDir"`
-	// MetadataEnd is that of the node's own metadata log, or nil. A node that has run since has another.
+	// MetadataEnd is the end of the node's own metadata log, or nil. If the node has run since then, its log has
+	// another end.
 	MetadataEnd *epoch.OffsetAndEpoch `json:"metadataEnd"`
 	Replicas    []Replica             `json:"replicas"`
-	// DeletedTopics are ids in the node's directories that the old metadata log shows as deleted. A rebuilt one does not.
+	// DeletedTopics are the topic ids in the node's directories that the old metadata log shows as deleted. A rebuilt
+	// log does not show that.
 	DeletedTopics []string `json:"deletedTopics,omitempty"`
 	// Fixes are appended to the replicas that the node leads.
 	Fixes []agree.Fix `json:"fixes,omitempty"`
@@ -37,7 +40,7 @@ type LogDir struct {
 type Replica struct {
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
-	// Name is the directory's, which may end in -stray.
+	// Name is the directory's name, which may end in -stray.
 	Name string               `json:"name"`
 	End  epoch.OffsetAndEpoch `json:"end"`
 	// Start is the partition's log start offset, or 0.
@@ -112,8 +115,9 @@ func (p *Partition) followerEnd(c *Copy) int64 {
 	return end
 }
 
-// mustEmpty is for the follower of a compacted log. If it ends below the leader's cleaner offset, it keeps keys whose tombstones
-// the leader no longer has. And if it ends inside a hole that the leader cannot fill, it could not append the batch that covers it.
+// mustEmpty reports whether the follower of a compacted log must fetch it all again. If it ends below the leader's
+// cleaner offset, it keeps keys whose tombstones the leader no longer has. And if it ends inside a hole that the leader
+// cannot fill, it could not append the batch that covers it.
 func (p *Partition) mustEmpty(c *Copy) bool {
 	leader, end := p.Copies[0], p.followerEnd(c)
 	if c == leader || !leader.Compacted && !c.Compacted {
@@ -122,7 +126,8 @@ func (p *Partition) mustEmpty(c *Copy) bool {
 	return end < leader.CleanedUpTo || leader.Holes.Within(end-1, end+1).Count() == 2
 }
 
-// InventoriesAfter gives the inventories that the nodes will have, once each has the new metadata log and has repaired its own files.
+// InventoriesAfter gives the inventories that the nodes will have, once each has the new metadata log and has repaired
+// its own files.
 func (d *Decision) InventoriesAfter(nodes []*inventory.Node, log *inventory.Replica, state *inventory.Metadata) []*inventory.Node {
 	changed := map[*inventory.Replica]*inventory.Replica{}
 	for _, p := range d.Partitions {
@@ -158,7 +163,7 @@ func (p *Partition) replicaAfterPlan(c *Copy) *inventory.Replica {
 		for _, other := range p.Copies[1:] {
 			r.Holes = r.Holes.Minus(other.ReadableOffsets())
 		}
-		// Its first segment may be another one then.
+		// The replica may then have another first segment.
 		r.Segments = nil
 		return &r
 	}

@@ -14,10 +14,10 @@ import (
 	"kseg/internal/replay/metadata"
 )
 
-// Partition is one of the cluster's, as it will be.
+// Partition is one of the cluster's partitions, as it will be after the plan.
 type Partition struct {
 	kafka.TopicPartition
-	// Copies has at most one on each node, and may have directories that end in -stray. The first is the leader's.
+	// Copies has at most one copy on each node, and may have directories that end in -stray. The first is the leader's.
 	Copies []*Copy
 	// Leader is -1 if all of its replicas are on lost nodes.
 	Leader int32
@@ -32,7 +32,7 @@ type Partition struct {
 
 func sortedKeys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }
 
-// copiesByTopic includes those that a broker has set aside, since its metadata log lacked them.
+// copiesByTopic includes the directories that a broker has set aside because its metadata log lacked them.
 func (d *decider) copiesByTopic() map[string][]*Copy {
 	byTopic := map[string][]*Copy{}
 	for _, n := range d.nodes {
@@ -75,7 +75,7 @@ func (d *decider) choosePartitions() error {
 	return nil
 }
 
-// chooseTopicID gives the id of the topic that is to have a name. It is zero if none is.
+// chooseTopicID gives the id of the topic that will have this name, or zero if no topic will.
 func (d *decider) chooseTopicID(name string, dirs []*Copy) (id kafka.UUID, err error) {
 	if known := d.image.Topic(name); known != nil {
 		id = known.ID
@@ -116,7 +116,7 @@ func (d *decider) addTopic(name string, id kafka.UUID, dirs []*Copy) {
 		count = int32(known.PartitionCount())
 	}
 	for _, dir := range dirs {
-		// A directory with no id is the topic's, unless it was set aside while that had the name.
+		// A directory with no id is the topic's, unless it was set aside while the topic had that name.
 		if dir.topicID == id || dir.topicID.Reserved() && (!dir.Stray || known == nil) {
 			if byNumber[dir.Partition] = append(byNumber[dir.Partition], dir); d.RebuildMetadata && dir.Partition < maxPartitions {
 				count = max(count, dir.Partition+1)
@@ -145,7 +145,7 @@ func (d *decider) chooseLeader(p *Partition, dirs []*Copy) {
 	if p.inMetadata != nil {
 		p.replicas, leader = slices.Clone(p.inMetadata.Replicas), p.inMetadata.Leader
 	}
-	// Only a log that is whole says for certain where the replicas are.
+	// Only a complete metadata log says for certain where the replicas are.
 	dirs = slices.DeleteFunc(dirs, func(c *Copy) bool {
 		return d.MetadataLog != nil && p.inMetadata != nil && !slices.Contains(p.replicas, c.Node.ID)
 	})

@@ -81,7 +81,8 @@ func (d *decider) addRecords() error {
 		if p.Number == 0 && (d.MetadataLog == nil || d.image.TopicByID(p.TopicID) == nil) {
 			d.addTopicRecords(p.Topic, p.TopicID)
 		}
-		// A leader whose epoch is not above its log's writes falling epochs, and its followers never catch up.
+		// A leader whose epoch is not above the epochs in its log writes falling epochs, and its followers never catch
+		// up.
 		inLogs := int32(epoch.None)
 		for _, replica := range p.Copies {
 			inLogs = max(inLogs, lastEpoch(replica.Replica))
@@ -95,7 +96,7 @@ func (d *decider) addRecords() error {
 			return err
 		}
 	}
-	// A producer that got an id which is in a log would have its records taken for duplicates.
+	// A producer that got an id which is in a log would have its records treated as duplicates.
 	next := agree.NextProducerID(d.highestProducerID, d.Now)
 	d.records.add("ProducerIdsRecord", 0, schema.Fields{"brokerId": schema.IntOf(d.nodes[0].ID), "nextProducerId": schema.IntOf(next)})
 	d.forbidUncleanElections()
@@ -150,7 +151,7 @@ func (d *decider) addTopicRecords(name string, id kafka.UUID) {
 	}
 }
 
-// isr is the best replica, or any if all are on lost nodes.
+// isr is the best replica alone, or all replicas if they are all on lost nodes.
 func (p *Partition) isr() []int32 {
 	if p.Leader == metadata.NoLeader {
 		return p.replicas
@@ -199,8 +200,9 @@ func (d *decider) unregisterBrokers() {
 	}
 }
 
-// firstLeader is the leader that the log names. A follower starts to fetch only when a leader that has registered is elected.
-// With ELR, the controller elects anew at each registration. Without, it does so only for a partition that has no leader.
+// firstLeader is the leader that the log names. A follower starts to fetch only when a leader that has registered is
+// elected. With ELR, the controller elects again at each registration. Without ELR, it does so only for a partition
+// that has no leader.
 func (d *decider) firstLeader(p *Partition) int32 {
 	if d.surviving.features[release.ELRVersion] > 0 {
 		return p.Leader

@@ -20,11 +20,11 @@ import (
 
 // Choices are what only the operator can say.
 type Choices struct {
-	// LostNodes are gone for good.
+	// LostNodes are gone permanently.
 	LostNodes []int32
 	// RebuildMetadata allows topics to be taken from the partition directories.
 	RebuildMetadata bool
-	// Voters, if set, are those of a dynamic quorum.
+	// Voters, if set, are the voters of a dynamic quorum.
 	Voters []Voter
 }
 
@@ -35,7 +35,7 @@ func (c Choices) AnyChosen() bool { return len(c.LostNodes)+len(c.Voters) > 0 ||
 type Options struct {
 	walk.Options
 	Choices
-	// Release is the one that will be started, or nil.
+	// Release is the release that will be started, or nil.
 	Release *release.Release
 	Now     time.Time
 	// GivenFiles is the disks that were given, and the copies of files from the nodes that were given as inventories.
@@ -44,17 +44,17 @@ type Options struct {
 
 // Decision is how the cluster comes back.
 type Decision struct {
-	// MetadataLog is the metadata log that every node gets. It is nil if Data is a snapshot that takes its place.
+	// MetadataLog is the metadata log that every node gets. It is nil if Data is a snapshot that replaces the log.
 	MetadataLog *logdir.Partition
-	// Data is a segment that starts at Offset, or a snapshot that ends there. Epoch is above any on the disks,
-	// so that no empty or older controller can win the election.
+	// Data is a segment that starts at Offset, or a snapshot that ends there. Epoch is above any epoch on the disks, so
+	// that no empty or older controller can win the election.
 	Data   []byte
 	Offset int64
 	Epoch  int32
 
 	Partitions    []*Partition
 	Disagreements []agree.Disagreement
-	// Parts has one for each node, in order of id.
+	// Parts has one part for each node, in order of id.
 	Parts []*Part
 	// Findings say what was assumed, and what is lost.
 	Findings []finding.Finding
@@ -75,7 +75,7 @@ type decider struct {
 	image        *metadata.Image
 	metadataPath string
 	surviving    *survivingRecords
-	// knownVoters are those that a static quorum had, as far as the log tells.
+	// knownVoters are the voters of a static quorum, as far as the log shows.
 	knownVoters  []int32
 	topicHistory metadata.TopicHistory
 	records      newRecords
@@ -91,7 +91,7 @@ func Decide(ctx context.Context, options Options, nodes []*inventory.Node) (*Dec
 	options.Progress = nil
 	d := &decider{Options: options, ctx: ctx, nodes: nodes, image: metadata.NewImage(), metadataPath: nodes[0].Dirs[0].Path, surviving: newSurvivingRecords(), topicHistory: metadata.NewTopicHistory()}
 	if err := d.chooseMetadataLog(); len(d.neededFiles) > 0 {
-		// The directories alone tell nearly which segments are needed too, and that saves a second trip.
+		// The directories alone show nearly which segments are needed too, so the user need not fetch files twice.
 		d.RebuildMetadata, d.MetadataLog, d.image = true, nil, metadata.NewImage()
 		_ = d.choosePartitions() // The next run refuses, if the metadata log does not settle it.
 		return nil, d.findDonors()
@@ -124,7 +124,7 @@ func (d *decider) node(id int32) *inventory.Node {
 	return nil
 }
 
-// chooseMetadataLog joins the copies of the metadata log, and sees whether records can be appended to the result.
+// chooseMetadataLog joins the copies of the metadata log, and checks whether records can be appended to the result.
 func (d *decider) chooseMetadataLog() error {
 	var logs []*Copy
 	for _, n := range d.nodes {

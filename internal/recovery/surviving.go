@@ -45,7 +45,7 @@ func (r *survivingRecords) readLog(log *logdir.Partition, snapshot string) error
 	return log.Files.Failure()
 }
 
-// read passes over damage, which the replay has reported.
+// read skips damage, which the replay has reported.
 func (r *survivingRecords) read(segment *logdir.Segment, from int64) {
 	for batch := range segment.ValidBatches(0) {
 		for record, err := range batch.All() {

@@ -17,8 +17,8 @@ import (
 	"kseg/internal/store"
 )
 
-// checkRecordsKept compares the records of each log that the plan changes with those that the node
-// then has. One that is missing is in a reported loss, or else there is no plan.
+// checkRecordsKept compares the records of each log that the plan changes with those that the node then has. A missing
+// record must be in a reported loss, or else the plan is refused.
 func (p *planner) checkRecordsKept() error {
 	after := map[kafka.TopicPartition]*logdir.Partition{}
 	for _, partition := range p.found.Partitions {
@@ -94,7 +94,8 @@ func dataBatch(piece *decode.Piece) (missingBatch, bool) {
 	return b, piece.CRCValid && piece.Kind <= decode.OverLimit && piece.Count != 0 && !piece.Control()
 }
 
-// batchesIn lists the batches inside damage, which the scanner passes over if the names of the files rule their offsets out.
+// batchesIn lists the batches inside damage, which the scanner skips if their offsets contradict the names of the
+// files.
 func (p *planner) batchesIn(path string, damage []decode.Extent) (batches []missingBatch) {
 	if len(damage) == 0 {
 		return nil
@@ -147,13 +148,13 @@ func (f *batchFinder) has(b *missingBatch) bool {
 	return there.LastOffset == b.last && (there.CRC == b.crc || there.BaseOffset == b.first && int64(there.Count) > b.records)
 }
 
-// reportMissingBatches reports the missing batches that no loss has, unless the plan might have kept them.
+// reportMissingBatches reports the missing batches that are in no reported loss, unless the plan might have kept them.
 func (p *planner) reportMissingBatches(partition *logdir.Partition, path string, missing []missingBatch) {
 	losses, start := p.losses[partition.Name()], partition.Checkpointed(sidefile.LogStartOffsets)
 	missing = slices.DeleteFunc(missing, func(b missingBatch) bool {
 		return b.last < start || slices.ContainsFunc(losses, func(l rebuild.Loss) bool { return l.First <= max(b.first, start) && l.Reaches(b.last) })
 	})
-	// One misplaced batch has a damaged offset, so its loss is reported at its true offsets.
+	// An isolated misplaced batch has a damaged offset, so its loss is reported at its true offsets.
 	isolated := func(i int) bool {
 		follows := func(i int) bool { return i > 0 && i < len(missing) && missing[i-1].last+1 == missing[i].first }
 		return missing[i].misplaced && !follows(i) && !follows(i+1)

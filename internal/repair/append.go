@@ -35,7 +35,7 @@ type appendedSegment struct {
 	reasons                  []string
 }
 
-// newAppendedSegment finds the log's end. If bytes follow the last batch, it has those cut off instead.
+// newAppendedSegment finds the log's end. If bytes follow the last batch, it plans to cut those off instead.
 func (p *planner) newAppendedSegment(report *verify.Report) (*appendedSegment, error) {
 	partition, end := report.Partition, report.Partition.LogEnd()
 	t := &appendedSegment{planner: p, partition: partition, base: max(0, end.Offset, partition.Checkpointed(sidefile.LogStartOffsets)), lastEpoch: max(0, end.Epoch)}
@@ -108,7 +108,7 @@ func (t *appendedSegment) append(h *format.Header, batch []byte, reason string) 
 func (t *appendedSegment) write() {
 	segments := t.partition.Segments
 	if t.previousIndexes == nil {
-		// The broker would delete them, since they end below the log start offset or the snapshot.
+		// The broker would delete these segments, since they end below the log start offset or the snapshot.
 		for _, segment := range segments {
 			t.removeSegment(segment, "All of the segment lies below the offset at which the log goes on.")
 			t.keptElsewhere[pathKey(segment.Path)] = true

@@ -16,7 +16,7 @@ import (
 	"kseg/internal/verify"
 )
 
-// checkpoint is one of a log directory's, while it is being changed.
+// checkpoint is one of a log directory's checkpoint files, while it is being changed.
 type checkpoint struct {
 	offsets sidefile.Offsets
 	reason  string
@@ -50,7 +50,7 @@ func (p *planner) checkpoint(dir *logdir.LogDir, which sidefile.Checkpoint) (*ch
 	return c, nil
 }
 
-// restoreEntries gives the partitions that have lost their entry a safe one, where a missing entry would do harm.
+// restoreEntries gives the partitions that have lost their entry a safe entry, where a missing entry would do harm.
 func (p *planner) restoreEntries(c *checkpoint, dir *logdir.LogDir, which sidefile.Checkpoint) {
 	for _, report := range p.reportsIn(dir) {
 		partition := report.Partition
@@ -84,8 +84,8 @@ func (p *planner) reportsIn(dir *logdir.LogDir) []*verify.Report {
 	})
 }
 
-// startByEpochs finds the log start offset again. When records are deleted, the broker
-// moves the first entry of leader-epoch-checkpoint up to it, past batches of that epoch.
+// startByEpochs recovers the log start offset. When records are deleted, the broker moves the first entry of
+// leader-epoch-checkpoint up to it, past batches of that epoch.
 func startByEpochs(report *verify.Report) (start int64, known bool) {
 	partition := report.Partition
 	entries, complete := partition.EpochsLenient()
@@ -125,7 +125,7 @@ func (p *planner) fixCheckpoint(f fault) error {
 	case which != sidefile.LogStartOffsets:
 		c.offsets[partition.Name()] = end
 	case offset > former:
-		// The log never went so far. Whoever wrote that may have dropped the other entries.
+		// The log never reached this offset. Whoever wrote it may have dropped the other entries.
 		delete(c.offsets, partition.Name())
 		p.restoreEntries(c, dir, which)
 	}
@@ -138,7 +138,7 @@ func (p *planner) writeCheckpoints() {
 	}
 }
 
-// restartAt puts an empty log at the log start offset in the place of the segments, which all end below it.
+// restartAt replaces the segments, which all end below the log start offset, with an empty log at that offset.
 func (p *planner) restartAt(partition *logdir.Partition, start int64) {
 	reason := fmt.Sprintf("All that is left of the log lies below its start offset, %d.", start)
 	for _, segment := range partition.Segments {

@@ -19,7 +19,7 @@ import (
 // clusterPlanner has the decision on a cluster: one metadata log for every node, in which the best replicas lead.
 type clusterPlanner struct {
 	*planner
-	// verdictBefore is the verdict on the cluster as it is, and nodes are those of it that are not lost.
+	// verdictBefore is the verdict on the cluster as it is, and nodes are its nodes that are not lost.
 	verdictBefore *judge.Cluster
 	nodes         []*inventory.Node
 	// decision is nil if the cluster needs no plan.
@@ -101,7 +101,7 @@ func (c *clusterPlanner) acceptOrRefuse(after *judge.Cluster, fromBefore ...find
 		code finding.Code
 	}
 	reported := map[loss]bool{}
-	// A node's own repair says more exactly what it has lost, and so does a partition that starts empty.
+	// A node's own repair reports its losses more exactly, and so does the finding for a partition that starts empty.
 	for _, f := range append(slices.Clip(c.Findings), slices.DeleteFunc(slices.Clone(c.decision.Findings), func(f finding.Finding) bool { return f.FirstOffset >= 0 })...) {
 		reported[loss{f.TopicPartition(), f.Code}] = true
 	}

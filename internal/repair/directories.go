@@ -62,8 +62,8 @@ func (p *planner) topicOf(directory *logdir.Partition) *metadata.Topic {
 	return p.image.TopicByID(id)
 }
 
-// refuseIfMisplaced refuses a plan if a directory has the id of a topic that lacks a partition,
-// or has one with a wrong id. No file tells whether the id or the place is the wrong one.
+// refuseIfMisplaced refuses a plan if a directory has the id of a topic that lacks a partition, or that has a partition
+// with a wrong id. No file shows whether the id or the directory's name is wrong.
 func (p *planner) refuseIfMisplaced(f fault, directory *logdir.Partition, faults []fault) bool {
 	topic := p.topicOf(directory)
 	at := slices.IndexFunc(faults, func(other fault) bool {

@@ -16,7 +16,7 @@ import (
 	"kseg/internal/verify"
 )
 
-// fixDisagreements appends the records that make the logs agree: first givenFixes, and in a later round those for
+// fixDisagreements appends the records that make the logs agree: first givenFixes, and in a later round the fixes for
 // what the node's own logs still show. It comes last, since any other step may change a log's end.
 func (p *planner) fixDisagreements() error {
 	if len(p.givenFixes) > 0 {
@@ -90,12 +90,13 @@ func (p *planner) decideOutcomes(disagreements []agree.Disagreement) (fixes []ag
 	return fixes
 }
 
-// partitionOf has only names, since the files may be on another machine.
+// partitionOf makes a partition with names only, since its files may be on another machine.
 func partitionOf(fix agree.Fix) *logdir.Partition {
 	return &logdir.Partition{Topic: fix.Topic, Number: fix.Number, Dir: fix.Dir}
 }
 
-// decideOutcome takes the user's verdict where the logs have none. A transaction that never ended is aborted, as its coordinator would.
+// decideOutcome takes the user's verdict where the logs have none. A transaction that never ended is aborted, as its
+// coordinator would.
 func (p *planner) decideOutcome(partition *logdir.Partition, t *txn.NeededMarker) {
 	name, verdicts := rebuild.TransactionName(partition, t.TransactionAt(-1)), p.options.Verdicts
 	switch t.State {
@@ -105,7 +106,8 @@ func (p *planner) decideOutcome(partition *logdir.Partition, t *txn.NeededMarker
 		t.State = cmp.Or(verdicts[name], verdicts[""], txn.Unknown)
 	}
 	switch {
-	// A log that has lost this marker has lost the groups' later commits too, so an abort only takes them back a little further.
+	// A log that has lost this marker has lost the groups' later commits too, so an abort only moves the groups back a
+	// little further.
 	case t.State == txn.Open, t.State == txn.Unknown && schema.Topic(partition.Topic) == schema.Offsets:
 		t.State = txn.Aborted
 	case t.State == txn.Unknown:

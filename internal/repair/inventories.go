@@ -26,7 +26,8 @@ import (
 )
 
 // FromInventories plans for a cluster whose disks stay on their machines. Directories of a node that also has an
-// inventory are copies of some of its files. The error may be a recovery.NeededFilesError, which names more of those.
+// inventory are copies of some of its files. The error may be a recovery.NeededFilesError, which names more files to
+// copy.
 func FromInventories(ctx context.Context, options Options, inputs *logdir.Files, found logdir.Found, inventories []*inventory.Node) (*Plan, error) {
 	if len(found.Failures) > 0 {
 		return nil, found.Failures[0]

@@ -13,7 +13,8 @@ import (
 	"kseg/internal/sidefile"
 )
 
-// losses gives the lost offsets of a window. If that is the last, the side files say how many are gone from the log's end.
+// losses gives the lost offsets of a window. If it is the last window, the side files say how many are gone from the
+// log's end.
 func (r *partitionRepair) losses(outcome *rebuild.Outcome, found []finding.Finding, last bool) []rebuild.Loss {
 	losses := outcome.Losses
 	if !last {
@@ -101,8 +102,8 @@ func (p *planner) inSyncElsewhere(partition *logdir.Partition) []int32 {
 	return slices.DeleteFunc(slices.Clone(state.ISR), func(node int32) bool { return node == p.nodeID })
 }
 
-// lowerEnd corrects the snapshots and checkpoints of a log that now ends
-// at end. It reports whether a snapshot had to go.
+// lowerEnd corrects the snapshots and checkpoints of a log that now ends at end. It reports whether a snapshot had to
+// be removed.
 func (p *planner) lowerEnd(partition *logdir.Partition, end int64, reason string) (lowered bool, err error) {
 	former, _ := rebuild.FormerEnd(partition, end, nil)
 	for _, snapshot := range partition.Snapshots {
@@ -112,7 +113,7 @@ func (p *planner) lowerEnd(partition *logdir.Partition, end int64, reason string
 		}
 	}
 	if start := partition.Checkpointed(sidefile.LogStartOffsets); end < start && start <= former {
-		// All that is left had been deleted, so the log goes on from its start.
+		// All the remaining records had been deleted, so the log continues from its log start offset.
 		p.restartAt(partition, start)
 		end, lowered = start, false
 	}

@@ -14,8 +14,8 @@ import (
 	"kseg/internal/store"
 )
 
-// fixMeta writes the file at fault, and any other that --cluster-id contradicts: of two
-// that disagree, the one that is blamed need not be the wrong one.
+// fixMeta writes the file at fault, and any other that --cluster-id contradicts: of two files that disagree, the one
+// that the finding names may be the correct one.
 func (p *planner) fixMeta(f finding.Finding) {
 	for _, dir := range p.found.LogDirs {
 		meta, wanted := dir.ReadMeta(), p.options.Identity.ClusterID
@@ -73,7 +73,7 @@ func (p *planner) writeMeta(f finding.Finding, dir *logdir.LogDir, meta logdir.M
 	p.writeFile(meta.Path, sidefile.EncodeMeta(made), fmt.Sprintf("%s The new one is for node %d of the cluster %s.", f.Message, identity.NodeID, identity.ClusterID))
 	if p.changeCount > before {
 		p.noteMoved(meta.Path)
-		// The flag can be for one disk only.
+		// The directory id from the flag can be used for only one disk.
 		p.options.Identity.DirectoryID = ""
 	}
 }
@@ -88,7 +88,8 @@ func (p *planner) brokerOfDirectory(directoryID string) int32 {
 	return -1
 }
 
-// directoryID is what the metadata log calls a log directory, or empty. taken are the ids of the node's others.
+// directoryID is the id that the metadata log has for a log directory, or empty. taken are the ids of the node's other
+// log directories.
 func (p *planner) directoryID(dir string, nodeID int32, taken []string) string {
 	broker := p.image.Broker(nodeID)
 	if broker == nil {

@@ -12,8 +12,8 @@ import (
 	"kseg/internal/store"
 )
 
-// A log or a directory that someone has copied or renamed looks like damage, or like an
-// unexpected file. The usual remedies would give up its records, which a change of name keeps.
+// A log or a directory that someone has copied or renamed looks like damage, or like an unexpected file. The usual
+// remedies would discard its records, while renaming it keeps them.
 
 // logSummary describes a log by its valid batches, whatever its name says.
 type logSummary struct {
@@ -45,7 +45,7 @@ func (p *planner) unnamedLog(path string) *logdir.Segment {
 	return p.files.Standalone(path, logdir.UnnamedLog).Segments[0]
 }
 
-// fixSegmentName reports whether it has found another name, or no place, for a log that is at fault.
+// fixSegmentName reports whether it has renamed or set aside a log that is at fault.
 func (p *planner) fixSegmentName(f fault) (bool, error) {
 	partition := f.report.Partition
 	if at := slices.IndexFunc(partition.MisnamedLogs, func(file logdir.File) bool { return file.Path == f.File }); at >= 0 {
@@ -73,7 +73,7 @@ func (p *planner) fixSegmentName(f fault) (bool, error) {
 func (p *planner) renameByContents(segment *logdir.Segment) bool {
 	partition, own := segment.Partition, p.summariseLog(segment.Path, format.Header{})
 	first := own.first.BaseOffset
-	// before is the log that its batches would follow, and the latest of those with lower names.
+	// before is the latest log with a lower name, which this log's batches would follow.
 	var before logSummary
 	var beforeName int64
 	for _, other := range slices.Backward(partition.Segments) {
@@ -100,8 +100,8 @@ func (p *planner) renameByContents(segment *logdir.Segment) bool {
 	return true
 }
 
-// restoreDeleted gives a missing log's name back to the file that has it with .deleted. After
-// a compaction that file is an earlier version, whose records must not come back.
+// restoreDeleted renames a missing log's .deleted file back to the log's name. After a compaction that file is an
+// earlier version, whose records must not come back.
 func (p *planner) restoreDeleted(partition *logdir.Partition, base int64) bool {
 	path := partition.SegmentPath(base, format.LogFile)
 	if partition.Compacted() || !slices.Contains(partition.Leftovers, path+".deleted") || p.summariseLog(path+".deleted", format.Header{}).batches == 0 {

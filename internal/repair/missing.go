@@ -65,7 +65,7 @@ func (p *planner) startEmpty(partition *logdir.Partition, findings []finding.Fin
 	if former > start {
 		loss.Last = former - 1
 	}
-	// A checkpoint may know that the partition had no record.
+	// A checkpoint may show that the partition had no record.
 	if former > start || partition.Checkpointed(sidefile.HighWatermarks) < 0 || !partition.CleanShutdown() {
 		p.reportLoss(partition, loss, start)
 	}

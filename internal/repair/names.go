@@ -39,7 +39,7 @@ func (p *planner) remove(path, reason string) {
 	}
 }
 
-// moveAside is remove, and also makes the other findings about the path wait for the next round.
+// moveAside is like remove, and also makes the other findings about the path wait for the next round.
 func (p *planner) moveAside(path, reason string) {
 	p.remove(path, reason)
 	p.noteMoved(path)

@@ -15,8 +15,8 @@ import (
 	"kseg/internal/store/overlay"
 )
 
-// Some files hold records that Kafka had already given up. To rewrite or relabel them would
-// bring those back, or cost current ones, so they are set aside.
+// Some files hold records that Kafka had already deleted or compacted away. Rewriting or renaming these files would
+// bring those records back, or lose current ones, so they are set aside.
 
 // setAsideStale finds the segments that the cleaner has merged into this one, as rsync without --delete leaves them.
 func (p *planner) setAsideStale(cleaned *logdir.Segment) (found bool) {
@@ -36,7 +36,7 @@ func (p *planner) setAsideStale(cleaned *logdir.Segment) (found bool) {
 	return found
 }
 
-// setAsideEarlierTopic settles a directory whose topic id is not its topic's, unless only the id is wrong.
+// setAsideEarlierTopic handles a directory whose topic id is not its topic's, unless only the id is wrong.
 func (p *planner) setAsideEarlierTopic(f fault) (settled bool, err error) {
 	partition := f.report.Partition
 	state := p.image.Partition(partition.Topic, partition.Number)
@@ -92,8 +92,8 @@ func (p *planner) topicHistory() (*topicHistory, error) {
 	return p.cachedTopicHistory, err
 }
 
-// reportUnknownStrays reports the -stray directories of topics that the metadata log has never had, as after a start with an empty one.
-// A plan for a cluster has judged those already.
+// reportUnknownStrays reports the -stray directories of topics that the metadata log has never had, as after a start
+// with an empty one. A plan for a cluster has judged those already.
 func (p *planner) reportUnknownStrays() error {
 	if p.options.LeadersPinned {
 		return nil
@@ -140,7 +140,8 @@ func (p *planner) dropBelowSnapshot(f fault) bool {
 	return false
 }
 
-// truncateFromStart removes a log's offsets up to last, and at most those below until. It reports false if the log does not go on from there.
+// truncateFromStart removes a log's offsets up to last, and at most those below until. It reports false if the log does
+// not continue from there.
 func (p *planner) truncateFromStart(log *logdir.Partition, until, last int64, reason string) bool {
 	first := log.SegmentAfter(last)
 	if first == nil || first.Offset > until {
@@ -165,7 +166,8 @@ func (p *planner) truncateFromStart(log *logdir.Partition, until, last int64, re
 	return true
 }
 
-// copySegmentFrom makes a segment of a log's bytes from the batch at an offset on, or an empty one if the log's batches end there.
+// copySegmentFrom makes a segment of a log's bytes from the batch at an offset on, or an empty one if the log's batches
+// end there.
 func (p *planner) copySegmentFrom(segment *logdir.Segment, offset int64, reason string) bool {
 	info, err := p.files.Stat(segment.Path)
 	if err != nil {
@@ -179,7 +181,7 @@ func (p *planner) copySegmentFrom(segment *logdir.Segment, offset int64, reason 
 			position = b.End()
 		}
 	}
-	// Damage in the last batch below the offset leaves only the snapshot at the log's end to tell that nothing follows.
+	// Damage in the last batch below the offset leaves only the snapshot at the log's end to show that nothing follows.
 	if snapshots := segment.Partition.Snapshots; position < 0 && !segment.Closed() && len(snapshots) > 0 && snapshots[len(snapshots)-1].Offset == offset {
 		position = info.Size()
 	}

@@ -25,7 +25,8 @@ type sharedFiles struct {
 	donors   map[kafka.TopicPartition][]donor
 }
 
-// donor is a replica, or some segments of one, that may fill holes. One that has diverged serves only the leader, which can tell from where.
+// donor is a replica, or some segments of one, that may fill holes. A donor that has diverged is used only for the
+// leader, whose log shows where they diverge.
 type donor struct {
 	*logdir.Partition
 	diverged bool
@@ -91,7 +92,7 @@ func (p *planner) matchPart(n *cluster.Node, part *recovery.Part) (metadataDir *
 	byName := map[string][]*logdir.Partition{}
 	partitions := slices.Clip(p.original.Partitions)
 	for _, dir := range n.Dirs {
-		// One that cannot be listed is not found below.
+		// A directory that cannot be listed counts as not found below.
 		strays, _ := dir.PartitionsEndingIn(logdir.StrayDir)
 		partitions = append(partitions, strays...)
 	}

@@ -51,7 +51,8 @@ func (p *planner) repairPartition(report *verify.Report, faults []finding.Findin
 	return nil
 }
 
-// closeGaps is for the formats that have no empty batch. A segment's name may lie below its first offset.
+// closeGaps renames segments to cover lost offsets, in the formats that have no empty batch. A segment's name may lie
+// below its first offset.
 func (r *partitionRepair) closeGaps() {
 	for _, f := range r.offsetLosses {
 		next := r.partition.SegmentAt(f.LastOffset + 1)
@@ -170,7 +171,7 @@ func (r *partitionRepair) checkTransactionsDecided(outcome *rebuild.Outcome) boo
 	return len(r.blockers) == before
 }
 
-// removeObsolete sets aside the files that refer to what is gone, or that nothing could be made for.
+// removeObsolete sets aside the files that refer to what is gone, or for which no replacement could be made.
 func (r *partitionRepair) removeObsolete(faults []finding.Finding) {
 	for _, f := range faults {
 		file := format.ParseFileName(filepath.Base(f.File))

@@ -51,7 +51,7 @@ func (c *sharedFiles) setMetadata(d *recovery.Decision, now time.Time) (err erro
 	return nil
 }
 
-// installMetadata puts the cluster's metadata log in the place of a node's own, and of its vote.
+// installMetadata replaces a node's own metadata log and its vote with the cluster's metadata log.
 func (p *planner) installMetadata(logDir *logdir.LogDir, from *sharedFiles) error {
 	if cluster.HasMetadataLog(logDir) {
 		own, err := logDir.Partition(cluster.MetadataDirName)

@@ -139,8 +139,8 @@ func (p *planner) fixByMoving(f fault) (bool, error) {
 	return true, nil
 }
 
-// isRedundantSnapshot reports whether a fault is in a snapshot of the metadata log that the
-// node can do without: the log reaches it, from its very start or from another one.
+// isRedundantSnapshot reports whether a fault is in a snapshot of the metadata log that the node can do without: the
+// log reaches the snapshot's offset, from offset 0 or from another snapshot.
 func isRedundantSnapshot(f fault) bool {
 	p := f.report.Partition
 	at := slices.IndexFunc(p.KRaftSnapshots, func(s *logdir.Segment) bool { return s.Path == f.File })
@@ -153,7 +153,7 @@ func isRedundantSnapshot(f fault) bool {
 	})
 }
 
-// unreadableFileFinding makes a finding of a file that holds something else than it should, or that the disk has lost.
+// unreadableFileFinding makes a finding of a file that holds something other than it should, or that the disk has lost.
 func unreadableFileFinding(report *verify.Report, err error) (f finding.Finding, repairable bool) {
 	path, cause := logdir.SplitInputError(err)
 	p := report.Partition
@@ -189,7 +189,7 @@ func (p *planner) writeTopicID(f fault) {
 		dir = f.report.Partition.Dir
 	}
 	id := p.image.TopicID(f.Topic)
-	// Without a metadata log, as under ZooKeeper, the topic's other partitions tell.
+	// Without a metadata log, as under ZooKeeper, the topic's other partitions give the answer.
 	for _, other := range p.found.Partitions {
 		if id == "" && other.Topic == f.Topic && other.LogDir != nil && len(p.image.Topics()) == 0 {
 			id, _ = other.TopicID()

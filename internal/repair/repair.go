@@ -35,7 +35,7 @@ import (
 // maxRounds is more than any chain of remedies, where one reveals the next fault.
 const maxRounds = 12
 
-// Options say where to write, and give what no disk says.
+// Options say where to write, and give what the disks do not show.
 type Options struct {
 	rebuild.Options
 	rebuild.Target
@@ -54,20 +54,21 @@ type Step struct {
 
 // Plan is what was planned. With no Steps there is nothing to do, and no directory.
 type Plan struct {
-	// Totals are of the node as it is.
+	// Totals describe the node before the plan.
 	verify.Totals
-	// Nodes counts those of a plan for a cluster, and is otherwise 0.
+	// Nodes counts the nodes in a plan for a cluster, and is otherwise 0.
 	Nodes     int
 	LostNodes []int32
 	// OtherReplicas says that the plan is for one node, and that other nodes have replicas of its partitions.
 	OtherReplicas bool
-	// FromInventories says that Steps are only those that the nodes must agree on. Each finds its others when it applies its part.
+	// FromInventories says that Steps are only those that the nodes must agree on. Each node finds its other steps when
+	// it applies its part.
 	FromInventories bool
 	Steps           []Step
 	// Findings are the losses, the markers that are restored, and the faults that kseg cannot repair.
 	Findings []finding.Finding
 	Lost     bool
-	// MayBeLost says that the files at hand do not show whether a partition has all its records.
+	// MayBeLost says that the given files do not show whether a partition has all its records.
 	MayBeLost bool
 	// ErrorsRemain says that Findings has faults which no step removes, such as a full disk.
 	ErrorsRemain bool
@@ -107,9 +108,9 @@ type planner struct {
 	inputs  *logdir.Files
 	overlay *overlay.Store
 	files   *logdir.Files
-	// original is what evidence is taken from: in a repaired log, the holes no longer show.
+	// original is the node before the plan. Evidence comes from it, since the holes no longer show in a repaired log.
 	original logdir.Found
-	// changeReasons are by the changed path, and indexSources the logs that new indexes are made from.
+	// changeReasons has the reason for each changed path, and indexSources has the logs that new indexes are made from.
 	changeReasons map[string]string
 	indexSources  map[string]bool
 	reported      map[finding.Finding]bool
@@ -120,18 +121,20 @@ type planner struct {
 	possiblyOpenTxns map[kafka.TopicPartition][]*txn.Transaction
 	// givenFixes are what a comparison of the whole cluster has found for this node. They are dropped once appended.
 	givenFixes []agree.Fix
-	// deletedTopics are ids whose deletion the node's metadata log may no longer show.
+	// deletedTopics are topic ids whose deletion the node's metadata log may no longer show.
 	deletedTopics []string
 	// cachedTopicHistory and remoteLog are nil until they are needed.
 	cachedTopicHistory *topicHistory
 	remoteLog          *remote.Metadata
 
-	// These tell checkRecordsKept why records may be missing. losses are the reported ones. obsoleteReasons says, by path,
-	// why Kafka had given up a log's or a directory's records, and keptElsewhere that a snapshot or another node has them.
+	// These tell checkRecordsKept why records may be missing. losses are the reported ones. obsoleteReasons says, by
+	// path, why Kafka had deleted or compacted away a log's or a directory's records, and keptElsewhere that a snapshot
+	// or another node has them.
 	losses          map[kafka.TopicPartition][]rebuild.Loss
 	obsoleteReasons map[string]string
 	keptElsewhere   map[string]bool
-	// copyOf gives the partition that a directory was a copy of, and misnamedCopies are those not named like one.
+	// copyOf gives the partition that a directory was a copy of, and misnamedCopies are the copies that are not named
+	// like a partition.
 	copyOf         map[string]kafka.TopicPartition
 	misnamedCopies []*logdir.Partition
 
@@ -142,7 +145,7 @@ type planner struct {
 type round struct {
 	found  logdir.Found
 	result *verify.Result
-	// image is empty, and nodeID -1, if no metadata log tells.
+	// image is empty, and nodeID -1, if no metadata log gives them.
 	image  *metadata.Image
 	nodeID int32
 	// movedPaths are the directories in which names have changed, so that their findings no longer hold.
@@ -168,7 +171,7 @@ func Run(ctx context.Context, options Options, inputs *logdir.Files, found logdi
 	})
 }
 
-// run checks the directories, has change work on an overlay of them, and writes the difference.
+// run checks the directories, calls change on an overlay of them, and writes the difference.
 func run(ctx context.Context, options Options, inputs *logdir.Files, found logdir.Found, change func(*planner) error) (*Plan, error) {
 	dirs, err := wholeLogDirs(found)
 	if err != nil {

@@ -25,8 +25,8 @@ type alignedLog struct {
 
 const strayReason = "A broker set the directory aside, since its metadata log lacked the partition."
 
-// alignReplicas fills the holes of each leader from the donors. A follower's are filled too, and it is cut at the
-// first that is left, or where it has diverged. It fetches the rest, and so never differs from its leader.
+// alignReplicas fills the holes of each leader from the donors. A follower's are filled too, and it is cut at the first
+// hole that is left, or where it has diverged. It fetches the rest, and so never differs from its leader.
 func (p *planner) alignReplicas(part *recovery.Part, replicas []*logdir.Partition, donors map[kafka.TopicPartition][]donor) error {
 	logs := map[string]alignedLog{}
 	for i, r := range part.Replicas {

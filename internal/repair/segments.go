@@ -27,7 +27,7 @@ func (r *partitionRepair) writeSegments(segments []rebuiltSegment, sources []*lo
 		case s.Source == nil:
 			r.writeLog(s, "The segment covers lost offsets.")
 		case s.Size == 0 && (rewritten || r.logAtFault(s.Source)) && (!last || i < len(segments)-1) && (first || i > 0 || rewritten):
-			// An empty log would answer look-ups by its file's time.
+			// An empty log would answer look-ups by its file's modification time.
 			r.removeSegment(s.Source, r.faultMessage(s.Source)+" No record is left in the segment.")
 		case rewritten:
 			r.writeLog(s, r.faultMessage(s.Source)+" The new segment has the valid batches.")
@@ -51,7 +51,7 @@ func (r *partitionRepair) faultMessage(segment *logdir.Segment) string {
 	return faults[max(0, at)].Message
 }
 
-// pathOf is where one of a new segment's files goes: in the place of its source's, if it has that name.
+// pathOf is where one of a new segment's files goes: the path of the source's file, if the segment has the same name.
 func (r *partitionRepair) pathOf(s rebuiltSegment, kind format.FileKind) string {
 	name := s.Name(kind)
 	if s.Source != nil && s.Source.Offset == s.Base {
@@ -84,7 +84,7 @@ func (r *partitionRepair) writeIndex(s rebuiltSegment, kind format.FileKind, rea
 	}
 }
 
-// writeIndexes writes the indexes at fault of a valid log. closed says that a new segment follows it.
+// writeIndexes writes the faulty indexes of a valid log. closed says that a new segment follows it.
 func (r *partitionRepair) writeIndexes(s rebuiltSegment, closed bool) {
 	before := r.changeCount
 	for _, kind := range logdir.IndexKinds {
@@ -155,8 +155,8 @@ func (r *partitionRepair) writeEpochs(outcome *rebuild.Outcome) error {
 	return nil
 }
 
-// trimEpochs moves the first epoch up to the first segment, as a broker does when it deletes
-// those before. With tiered storage, that would have it delete their remote copies.
+// trimEpochs moves the first epoch up to the first segment, as a broker does when it deletes the segments before. It
+// skips a tiered log, since the broker would then delete their remote copies.
 func (r *partitionRepair) trimEpochs(start int64) {
 	entries, complete := r.partition.EpochsLenient()
 	if !complete || len(entries) == 0 || entries[0].Start >= start || r.settings(r.partition.Topic).Tiered() || r.partition.LogDir.UsesTiering() && r.image.TopicID(r.partition.Topic) == "" {

@@ -12,7 +12,7 @@ import (
 // overlaySink keeps what is rebuilt of one partition. A log is only a list of byte ranges, until the plan is written.
 type overlaySink struct {
 	overlay *overlay.Store
-	// keepsIndexes says whether a valid log's indexes may be needed. The others' are not kept.
+	// keepsIndexes says whether a valid log's indexes may be needed. Other indexes are not kept.
 	keepsIndexes func(*logdir.Segment) bool
 
 	segments  []rebuiltSegment

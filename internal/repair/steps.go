@@ -18,8 +18,8 @@ import (
 	"kseg/internal/store/overlay"
 )
 
-// A file that a step touches or is made from has a checksum in the plan. So has any other small
-// one, and larger ones until these add up to maxChecksummedBytes. The rest go by their size.
+// A file that a step touches or is made from has a checksum in the plan. So has any other small one, and larger ones
+// until these add up to maxChecksummedBytes. The rest are checked by their size.
 const smallFile, maxChecksummedBytes = 1 << 20, 256 << 20
 
 // draft is the difference between the overlay and the disk, before any file is read for its checksum.
@@ -157,7 +157,7 @@ func (d *draft) addSteps(dir directory) (err error) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(dir.entries)) {
-		// The other files of a log directory tell whose it is, and whether a broker has run on it.
+		// The other files of a log directory show which node it belongs to, and whether a broker has run on it.
 		counts := name[0] != '.'
 		if dir.name == "." {
 			counts = name == sidefile.MetaName || name == sidefile.CleanShutdownName || strings.HasSuffix(name, "-offset-checkpoint")
@@ -208,7 +208,7 @@ func (d *draft) addStep(dir directory, name string, change overlay.Change) (err 
 	return nil
 }
 
-// contentOf gives what apply knows an entry by. inFull asks for a file's checksum, or a directory's size.
+// contentOf describes an entry, so that apply can check it. inFull asks for a file's checksum, or a directory's size.
 func (d *draft) contentOf(dir directory, name string, inFull bool) (*plan.Content, error) {
 	path, entry := store.Join(dir.from, name), dir.entries[name]
 	switch {

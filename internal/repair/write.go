@@ -95,7 +95,7 @@ func ShellWord(path string) string {
 	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 }
 
-// checksumOldFiles leaves a file with a sector that cannot be read to go by its size.
+// checksumOldFiles gives no checksum to a file with an unreadable sector, which is then checked by its size.
 func (d *draft) checksumOldFiles(ctx context.Context) error {
 	for _, old := range d.oldFiles {
 		if err := d.checksumOldFile(ctx, old); err != nil && !decode.IsMediaError(err) {

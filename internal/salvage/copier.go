@@ -20,7 +20,7 @@ import (
 // enough that the bytes are still in the page cache.
 const copyStep = 4 << 20
 
-// copier writes what is rebuilt to the stage. In a dry run it has none.
+// copier writes what is rebuilt to the stage. In a dry run there is no stage.
 type copier struct {
 	Result
 	options   Options
@@ -61,7 +61,7 @@ func (c *copier) Finding(f finding.Finding) error {
 	case f.Has(finding.Gap) && f.Severity == finding.Note:
 		return nil
 	case f.Has(finding.EndWasHigher):
-		// warnOfLowerEnd says it, after comparing all the side files.
+		// warnOfLowerEnd reports this, after comparing all the side files.
 		return nil
 	case f.Has(finding.OffsetsMissing):
 		c.Lost = true
@@ -177,9 +177,8 @@ func (c *copier) index(s *rebuild.Segment, kind format.FileKind) ([]byte, bool) 
 	return s.Index(kind)
 }
 
-// Snapshot writes one at each segment's start and end. After a clean shutdown, a
-// broker that finds none forgets the open transactions; and it never uploads a
-// segment to tiered storage without the one at its end.
+// Snapshot writes a producer snapshot at each segment's start and end. After a clean shutdown, a broker that finds none
+// forgets the open transactions; and it never uploads a segment to tiered storage without the one at its end.
 func (c *copier) Snapshot(s rebuild.Snapshot) error {
 	if !s.AtSegmentBoundary || s.Offset < c.placement.logStart {
 		return nil

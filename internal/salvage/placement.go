@@ -17,10 +17,11 @@ const LogStartFlag = "log-start-offset"
 // placement is which topic the new directory belongs to, and where its log starts.
 type placement struct {
 	topicID string
-	// logStart is 0 unless records are to be left out. The old one is in a checkpoint outside the partition's
-	// directory, so a broker that gets the copy would serve them again.
+	// logStart is 0 unless records are to be left out. The old log start offset is in a checkpoint outside the
+	// partition's directory, so a broker that gets the copy would serve the deleted records again.
 	logStart int64
-	// likelyLogStart, unless it is 0, is one that no checkpoint confirms. The records below it are copied.
+	// likelyLogStart, unless it is 0, is a log start offset that no checkpoint confirms. The records below it are
+	// copied.
 	likelyLogStart int64
 	// tiered says that the topic may have offsets in tiered storage, below the first segment.
 	tiered bool

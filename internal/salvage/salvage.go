@@ -21,9 +21,9 @@ import (
 type Options struct {
 	rebuild.Options
 	rebuild.Target
-	// TopicID, if set, takes the place of the partition's own.
+	// TopicID, if set, replaces the partition's own topic id.
 	TopicID string
-	// LogStart, if set, takes the place of the partition's log start offset.
+	// LogStart, if set, replaces the partition's log start offset.
 	LogStart *int64
 	// SiblingDirs are the other log directories under the path that the partition was picked from.
 	SiblingDirs []*logdir.LogDir

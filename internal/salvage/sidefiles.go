@@ -96,7 +96,7 @@ func (c *copier) writeTopicID() error {
 }
 
 // topicIDInImage asks the metadata log beside the partition, or on another of the disks given. The name of a deleted
-// partition may be another topic's by now, so that one is never looked up.
+// partition may belong to another topic by now, so such a partition is never looked up.
 func topicIDInImage(ctx context.Context, options Options, p *logdir.Partition) (string, error) {
 	switch name, _ := format.ParseDirName(filepath.Base(store.Absolute(p.Dir))); {
 	case p.Topic == "" || name.State == logdir.DeleteDir:
@@ -138,7 +138,8 @@ func needsNewEpochs(ctx context.Context, options Options, p *logdir.Partition) (
 	if topic := image.TopicByID(id); topic != nil && topic.Partition(p.Number) != nil {
 		return topic.Partition(p.Number).LeaderEpoch < last, nil
 	}
-	// A tiered log that has only lost its id needs its epochs: a broker deletes the remote segments of those that it lacks.
+	// A tiered log that has only lost its id needs its epochs: a broker deletes the remote segments of the epochs that
+	// it lacks.
 	return own != "" || p.LogDir == nil || !p.LogDir.UsesTiering(), nil
 }
 

@@ -53,7 +53,7 @@ func (c *copier) warnOfLowerEnd(outcome *rebuild.Outcome) *rebuild.Loss {
 		reached, _ := rebuild.FormerEnd(other, end, nil)
 		former = max(former, reached)
 	}
-	// A file that could not be read has no offsets to its finding.
+	// The finding for a file that could not be read has no offsets.
 	n := len(outcome.Losses)
 	tailLost = tailLost || c.failure != nil && n > 0 && outcome.Losses[n-1].Last == finding.Unknown
 	if former == end && !tailLost && !p.Files.Tree.Incomplete(p.Dir) {

@@ -23,7 +23,7 @@ func withoutBuckets(copies []*logdir.Partition) (locals []*logdir.Partition, buc
 	return locals, buckets
 }
 
-// fillFromBucket takes what the local segments have lost from their uploads. b may be nil.
+// fillFromBucket takes what the local segments have lost from their copies in the bucket. b may be nil.
 func (j *joiner) fillFromBucket(ctx context.Context, options walk.Options, b *input.Bucket) error {
 	if b == nil || len(b.Dirs) == 0 || len(j.holes) == 0 || !j.best.seekable {
 		return nil

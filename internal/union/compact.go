@@ -42,13 +42,15 @@ type holeCleaner struct {
 	upTo    int64
 	batches []holeBatch
 	size    int
-	// latestOffsets has each key in the hole, and openTransactions the records of those keys that wait for their producer's marker.
+	// latestOffsets has each key in the hole, and openTransactions the records of those keys that wait for their
+	// producer's marker.
 	latestOffsets    map[string]int64
 	openTransactions map[int64]map[string]int64
 }
 
-// compactHole gives the batches of a hole as they were in the best replica, which is compacted up to an offset. known is
-// false if the other replica lacks some of the later records, since those may be tombstones that the best has dropped.
+// compactHole gives the batches of a hole as they were in the best replica, which is compacted up to an offset. known
+// is false if the other replica lacks some of the later records, since those may be tombstones that the best replica
+// has dropped.
 func (s *layout) compactHole(h *hole, upTo int64) (runs []run, known bool) {
 	c := &holeCleaner{hole: h, upTo: upTo, latestOffsets: map[string]int64{}, openTransactions: map[int64]map[string]int64{}}
 	valid, segments := s.validUpTo(h.first), s.partition.Segments
@@ -111,7 +113,7 @@ func (c *holeCleaner) endTransaction(producer int64, committed bool) {
 	delete(c.openTransactions, producer)
 }
 
-// retainedRuns encodes a batch anew only if some of its records stay and some go.
+// retainedRuns encodes a batch again only if some of its records stay and some are removed.
 func (c *holeCleaner) retainedRuns() (runs []run, known bool) {
 	for _, b := range c.batches {
 		kept := slices.DeleteFunc(b.records, func(r format.Record) bool { return c.latestOffsets[string(r.Key)] != r.Offset })

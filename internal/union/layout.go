@@ -11,7 +11,7 @@ import (
 	"kseg/internal/walk"
 )
 
-// run is valid batches that lie side by side in one log.
+// run is valid batches that lie next to each other in one log.
 type run struct {
 	segment        *logdir.Segment
 	position, size int64
@@ -19,7 +19,7 @@ type run struct {
 	// afterDamage says that records before it may be lost, and damagedBytes how many bytes show that.
 	afterDamage  bool
 	damagedBytes int64
-	// data, if set, is a batch that takes the place of those bytes.
+	// data, if set, is a batch that replaces those bytes.
 	data []byte
 }
 
@@ -36,7 +36,8 @@ type layout struct {
 	// seekable is false if a log is a compressed file, so that its bytes cannot be taken by position.
 	seekable bool
 
-	// startsRun says that a batch with these offsets must not be in one run with the batch before. It is told of every valid batch.
+	// startsRun says that a batch with these offsets must not be in one run with the batch before. It is called for
+	// every valid batch.
 	startsRun func(first, next int64) bool
 	nextRun   run
 	next      int64
@@ -54,7 +55,7 @@ func readLayout(ctx context.Context, options walk.Options, p *logdir.Partition, 
 }
 
 func (s *layout) Finding(f finding.Finding) error {
-	// The walk reports the gaps between segments last, when their place has been passed.
+	// The walk reports the gaps between segments last, after it has passed their place.
 	if f.IsDamage() && f.Code != finding.OffsetGap {
 		s.nextRun.afterDamage = true
 	}

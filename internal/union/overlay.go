@@ -18,7 +18,7 @@ import (
 // lostBytes stand for offsets that no replica has. Without them, the gap would look like the log cleaner's.
 var lostBytes = bytes.Repeat([]byte{0xff}, format.HeaderSize)
 
-// makeOverlay writes anew each segment that a filled hole touches.
+// makeOverlay rewrites each segment that a filled hole touches.
 func (j *joiner) makeOverlay() error {
 	p := j.Partition
 	runs, lostAt := slices.Clone(j.best.runs[:len(j.best.runs)-1]), []int64{}
@@ -100,7 +100,8 @@ func (j *joiner) writeSegment(base, next int64, runs []run) error {
 			if err != nil {
 				return logdir.InputError(path, err)
 			}
-			// Retention may go by the file's time, so that is the latest. An object's time and mode are not a broker's.
+			// Retention may use the file's modification time, so the latest one is kept. An object's time and mode are
+			// not those of a broker's file.
 			if !r.segment.Remote || content.Model == nil {
 				if content.Model = info; info.ModTime().After(content.Modified) {
 					content.Modified = info.ModTime()
@@ -121,8 +122,8 @@ func (j *joiner) writeSegment(base, next int64, runs []run) error {
 	return nil
 }
 
-// removeIndexes removes those that give positions in the old log. That of aborted transactions
-// gives offsets, and stays as evidence unless the log may be cut.
+// removeIndexes removes the indexes that give positions in the old log. The .txnindex gives offsets, and stays as
+// evidence unless the log may be cut.
 func (j *joiner) removeIndexes(base, next int64) {
 	if old := j.Partition.SegmentAt(base); old != nil {
 		for _, kind := range logdir.IndexKinds {
@@ -138,7 +139,7 @@ func (j *joiner) removeIndexes(base, next int64) {
 	}
 }
 
-// WithoutPositions corrects a finding about a joined log, whose byte positions are those of no file.
+// WithoutPositions corrects a finding about a joined log, whose byte positions match no file.
 func (r *Result) WithoutPositions(f finding.Finding) finding.Finding {
 	if r.overlay != nil && r.overlay.Changed(f.File) && f.Position != finding.Unknown {
 		if f.IsDamage() && f.Length%int64(len(lostBytes)) == 0 {

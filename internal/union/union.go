@@ -38,7 +38,7 @@ type Request struct {
 	Follower bool
 	// CutAt, if set, is an offset at which a follower is cut in any case.
 	CutAt *int64
-	// Start is a log start offset that a replica has which is not at hand.
+	// Start is the log start offset of a replica that was not given.
 	Start int64
 }
 
@@ -147,7 +147,7 @@ func newJoiner(ctx context.Context, options walk.Options, request Request) (*joi
 func checkTopicIDs(copies []*logdir.Partition) error {
 	var known, knownIn string
 	for _, p := range copies {
-		// A file that is damaged says nothing.
+		// A damaged file gives no topic id.
 		switch id, _ := p.TopicID(); {
 		case known == "":
 			known, knownIn = id, p.Dir
@@ -207,7 +207,7 @@ func (j *joiner) fillFrom(ctx context.Context, options walk.Options, other *logd
 	if offset, diverged := cluster.DivergingOffset(j.Partition, other); diverged {
 		message := "This replica has diverged from " + j.Partition.Dir + ", which has the later leader epoch or the longer log."
 		j.Findings, j.Diverged = append(j.Findings, other.Finding(finding.ReplicaNotJoined, other.Dir, message)), true
-		// Below that offset, the two have one history.
+		// Below that offset, the two replicas have the same history.
 		within.To = offset - 1
 	} else {
 		j.Others = append(j.Others, other)
@@ -256,8 +256,9 @@ func (j *joiner) fillHoles(ctx context.Context, options walk.Options, other *log
 	return nil
 }
 
-// fillHole takes a replica's runs for a hole. Replicas are compacted apart, so below the best one's cleaner offset, the other's
-// record may be one whose tombstone the best has removed. There it takes only what the best can be shown to have had.
+// fillHole takes a replica's runs for a hole. Replicas are compacted separately. So below the best replica's cleaner
+// offset, the other replica may have a record whose tombstone the best has removed. There fillHole takes only what the
+// best replica is known to have had.
 func (j *joiner) fillHole(h *hole, other *layout, runs []run, within walk.Bounds) {
 	size, upTo := int64(0), j.best.cleanedUpTo
 	for _, r := range runs {
