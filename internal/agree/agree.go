@@ -1,5 +1,5 @@
-// Package agree answers one question: do the logs agree with each other? Each log loses its
-// own tail in a power cut, and has its own age in a copy. A broker starts on such logs, and then does harm.
+// Package agree answers one question: do the logs agree with each other? Each log loses its own tail in a power cut,
+// and a copy takes each log at a different time. A broker starts on such logs without an error, and then does harm.
 //
 // Check compares the logs of one node. A ClusterComparison compares those of a cluster, from each node's Summary.
 package agree
@@ -35,17 +35,18 @@ type Log struct {
 	IsServed bool
 }
 
-// Disagreement is one cause, with the records that put it right.
+// Disagreement is one way in which logs disagree, with the records that correct it.
 type Disagreement struct {
 	Findings []finding.Finding
 	// Fixes is empty if Check finds another replica of a log that needs a record.
 	Fixes []Fix
 }
 
-// Fix is one batch to append to a partition: the marker that ends a transaction, or else a record. Its JSON is part of a plan's format.
+// Fix is one batch to append to a partition: the marker that ends a transaction, or else a record. Its JSON is part of
+// a plan's format.
 type Fix struct {
 	kafka.TopicPartition
-	// Dir is that of the replica that was compared.
+	// Dir is the directory of the replica that was compared.
 	Dir string `json:"-"`
 	// LeaderEpoch is the lowest that the batch may have.
 	LeaderEpoch int32             `json:"leaderEpoch"`
@@ -67,7 +68,6 @@ type Result struct {
 	NotChecked    []string
 }
 
-// nodeComparison is the comparison of one node's logs.
 type nodeComparison struct {
 	comparison
 	Result
@@ -82,8 +82,8 @@ type nodeComparison struct {
 	coordinatorCount int
 }
 
-// Check compares the logs of the forecast's node. Without a forecast, it only loads the coordinators' logs.
-// now is the time for new records. pinned says that every follower's log is the start of its leader's, as in a plan for a cluster.
+// Check compares the logs of the forecast's node. Without a forecast, it only loads the coordinators' logs. now is the
+// time for new records. pinned says that every follower's log is the start of its leader's, as in a plan for a cluster.
 func Check(ctx context.Context, options walk.Options, now time.Time, pinned bool, forecast *load.Forecast, logs []Log) (Result, error) {
 	options.Progress = nil
 	n := &nodeComparison{
@@ -104,7 +104,8 @@ func Check(ctx context.Context, options walk.Options, now time.Time, pinned bool
 	if n.checkCompaction(); err != nil || !understood || len(n.image.Topics()) == 0 || !forecast.HasAllLogDirs {
 		return n.Result, err
 	}
-	// A running broker's logs were read at different times. The coordinators' logs are few, so they are checked for growth first.
+	// A running broker's logs were read at different times. The coordinators' logs are few, so they are checked for
+	// growth first.
 	var found []Disagreement
 	grew := n.anyLogGrew(func(log Log) bool { return schema.Topic(log.Topic) == schema.Transactions })
 	if !grew {
@@ -138,7 +139,7 @@ func (n *nodeComparison) onlyReplica(name kafka.TopicPartition) bool {
 	return n.hasLatest(name) && (n.leadersPinned || len(n.image.Partition(name.Topic, name.Number).Replicas) == 1)
 }
 
-// leaderOf gives this node's replica. known is false if it cannot be compared, or if another may be ahead.
+// leaderOf gives this node's replica. known is false if it cannot be compared, or if another replica may be ahead.
 func (n *nodeComparison) leaderOf(name kafka.TopicPartition) (l Leader, known bool) {
 	if n.forecast == nil {
 		return l, false
@@ -157,8 +158,8 @@ func (n *nodeComparison) leaderOf(name kafka.TopicPartition) (l Leader, known bo
 	return l, log.IsServed && n.hasLatest(name) || n.startsEmpty(name)
 }
 
-// startsEmpty reports whether this node has a partition's only replica, but no directory for it. Where
-// that is an error, the directory may only be misnamed.
+// startsEmpty reports whether this node has a partition's only replica, but no directory for it. It is false if the
+// forecast has an error for the partition, since the directory may then only be misnamed.
 func (n *nodeComparison) startsEmpty(name kafka.TopicPartition) bool {
 	_, exists := n.byName[name]
 	return !exists && n.onlyReplica(name) && len(n.forecast.Failures) == 0 && !slices.ContainsFunc(n.forecast.Consequences, func(c load.Consequence) bool {
@@ -172,7 +173,7 @@ func (n *nodeComparison) compare() ([]Disagreement, error) {
 			n.transactions.AddPartition(log.Partition, log.Producers)
 		}
 	}
-	// Without the topic, no coordinator has any producer.
+	// Without __transaction_state, no coordinator has any producer.
 	unread := -n.coordinatorCount
 	if topic := n.image.Topic(string(schema.Transactions)); topic != nil {
 		for _, p := range topic.Partitions() {
@@ -193,8 +194,8 @@ func (n *nodeComparison) report(findings ...finding.Finding) {
 	}
 }
 
-// loadCoordinators replays each coordinator's log, and keeps the state of those that hasLatest.
-// understood is false if one of those has a record of __transaction_state that cannot be decoded.
+// loadCoordinators replays each coordinator's log, and keeps the state of those for which hasLatest is true. understood
+// is false if one of those has a record of __transaction_state that cannot be decoded.
 func (n *nodeComparison) loadCoordinators() (understood bool, err error) {
 	understood = true
 	for _, log := range n.logsOf(schema.Transactions) {
@@ -225,7 +226,7 @@ func (n *nodeComparison) logsOf(topic schema.Topic) []Log {
 	return slices.DeleteFunc(slices.Clone(n.logs), func(log Log) bool { return schema.Topic(log.Topic) != topic || !log.IsServed })
 }
 
-// checkCompaction reports the topics that hold state, and from which retention may delete it.
+// checkCompaction reports the topics that hold state and whose settings let retention delete that state.
 func (n *nodeComparison) checkCompaction() {
 	for _, topic := range settings.CompactedTopics {
 		logs := n.logsOf(topic)

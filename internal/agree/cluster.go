@@ -14,12 +14,12 @@ import (
 	"kseg/internal/walk"
 )
 
-// Summary is what a ClusterComparison needs of one node. It has no record's key, value or header, but for the
-// names of groups and transactional ids. Its JSON is part of an inventory's format.
+// Summary is what a ClusterComparison needs of one node. It has no record's key, value or header, except for the names
+// of groups and transactional ids. Its JSON is part of an inventory's format.
 type Summary struct {
 	// HighestProducer is nil if no log has a producer id.
 	HighestProducer *ProducerID `json:"highestProducer,omitempty"`
-	// Logs has those with transactions or commits, by their directories.
+	// Logs has the replicas with transactions or commits, by directory.
 	Logs map[string]LogSummary `json:"byDir"`
 }
 
@@ -33,7 +33,7 @@ func (s *Summary) Valid() bool {
 	return true
 }
 
-// LogSummary is one replica.
+// LogSummary is the summary of one replica.
 type LogSummary struct {
 	txn.Digest
 	Commits []groups.Position `json:"commits,omitempty"`
@@ -60,7 +60,7 @@ func Summarise(ctx context.Context, options walk.Options, image *metadata.Image,
 		case schema.Offsets:
 			own.Commits, _, err = groups.Load(ctx, options, log.Partition, image)
 		}
-		// An inventory's file has no commit's time or metadata, and the disks must give the same fixes as it does.
+		// An inventory file has no time or metadata for a commit, and the disks must give the same fixes as the file.
 		for i := range own.Commits {
 			own.Commits[i].Timestamp, own.Commits[i].Metadata = 0, ""
 		}
@@ -78,7 +78,8 @@ func Summarise(ctx context.Context, options walk.Options, image *metadata.Image,
 	return s, ctx.Err()
 }
 
-// Fill gives the summary of a replica whose holes are filled from another, which has not diverged and holds some offsets.
+// Fill gives the summary of a replica whose holes are filled from another replica that has not diverged. holds reports
+// whether the other replica has an offset, and inHole whether the offset is in a hole.
 func (s LogSummary) Fill(other LogSummary, holds, inHole func(offset int64) bool) LogSummary {
 	if !other.Unread {
 		s.Digest = s.Digest.Fill(other.Digest, holds, inHole)
@@ -89,13 +90,15 @@ func (s LogSummary) Fill(other LogSummary, holds, inHole func(offset int64) bool
 // ClusterComparison compares the logs of a cluster, one node after another.
 type ClusterComparison struct {
 	comparison
-	// coordinatorUnread says that a coordinator's log could not be read, and coordinatorUndecoded that one is not understood.
+	// coordinatorUnread says that a coordinator's log could not be read, and coordinatorUndecoded that a coordinator's
+	// log has a record that cannot be decoded.
 	coordinatorUnread, coordinatorUndecoded bool
 	unread                                  map[kafka.TopicPartition]bool
 }
 
-// NewClusterComparison starts with no logs. leader gives each partition's; it is not known if it may lack what a node that was not given has.
-// coordinators is the number of partitions of __transaction_state. now is the time for new records.
+// NewClusterComparison starts with no logs. leader gives each partition's leader, with known false if a node that was
+// not given may have more records. coordinators is the number of partitions of __transaction_state. now is the time for
+// new records.
 func NewClusterComparison(now time.Time, coordinators int32, leader func(kafka.TopicPartition) (l Leader, known bool)) *ClusterComparison {
 	a := &ClusterComparison{comparison: comparison{now: now, leader: leader, transactions: txn.NewComparison(walk.Options{}), ofCluster: true}, unread: map[kafka.TopicPartition]bool{}}
 	for number := range coordinators {
@@ -104,8 +107,8 @@ func NewClusterComparison(now time.Time, coordinators int32, leader func(kafka.T
 	return a
 }
 
-// EndInFlight asks for fixes that end each transaction in flight, if all its partitions can get a marker. While a cluster starts,
-// a partition may have no leader, and TransactionMarkerChannelManager of Kafka 4 then drops its marker.
+// EndInFlight asks for fixes that end each transaction in flight, if all its partitions can get a marker. While a
+// cluster starts, a partition may have no leader, and TransactionMarkerChannelManager of Kafka 4 then drops its marker.
 func (a *ClusterComparison) EndInFlight() {
 	a.transactions.MustEnd = func(e *txn.Entry) bool {
 		return !slices.ContainsFunc(e.Partitions, func(name kafka.TopicPartition) bool { return a.unread[name] })
@@ -136,7 +139,7 @@ func (a *ClusterComparison) Result() (r Result, err error) {
 		_, known := a.leader(name)
 		return !known
 	})
-	// Digests need no reading.
+	// The comparison has only digests and reads no file, so it needs no context.
 	r.Disagreements, err = a.disagreements(context.Background(), hasAll)
 	if a.skippedWhileRunning {
 		r.NotChecked = append(r.NotChecked, notCheckedWhileRunning)

@@ -21,19 +21,20 @@ type Leader struct {
 	RunningAt int64
 }
 
-// OtherReplicas says how the replicas that were not compared stand.
+// OtherReplicas says what is known of the replicas that were not compared.
 type OtherReplicas uint8
 
-// From the most certain to the least.
+// The values, from the most certain to the least.
 const (
 	// NoOtherReplicas means that no other replica can contradict what is appended.
 	NoOtherReplicas OtherReplicas = iota
-	// OthersBehind means that none has what the leader lacks.
+	// OthersBehind means that no other replica has records that the leader lacks.
 	OthersBehind
 	OthersMayBeAhead
 )
 
-// condition is that of a finding in a log whose other replicas are o. ofFixes are those of the logs that its fixes change.
+// condition gives the condition for a finding in a log whose other replicas are o. ofFixes describes the other replicas
+// of the logs that the finding's fixes change.
 func (o OtherReplicas) condition(ofFixes OtherReplicas) finding.Condition {
 	switch {
 	case o == OthersMayBeAhead:
@@ -52,14 +53,14 @@ type comparison struct {
 	// coordinatorLogs are all partitions of __transaction_state.
 	coordinatorLogs []kafka.TopicPartition
 	commits         []groupCommit
-	// ofCluster says that fixes are wanted though there are other replicas.
+	// ofCluster says that fixes are wanted even if there are other replicas.
 	ofCluster bool
-	// skippedWhileRunning says that something was left out, since it may be only the work of a running broker.
+	// skippedWhileRunning says that something was left out, since a running broker's writes may be its only cause.
 	skippedWhileRunning bool
 	err                 error
 }
 
-// disagreements is for when all logs are added. hasAll says that each of coordinatorLogs was, or is empty.
+// disagreements may be called once all logs are added. hasAll says that each of coordinatorLogs was added, or is empty.
 func (c *comparison) disagreements(ctx context.Context, hasAll bool) (found []Disagreement, err error) {
 	producers, err := c.transactions.Disagreements(ctx, hasAll)
 	if err != nil {

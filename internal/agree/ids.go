@@ -12,9 +12,9 @@ import (
 	"kseg/internal/replay/metadata"
 )
 
-// NextProducerID gives the first id that is safe to hand out after a metadata log has lost records. highest is
-// that of any log, or -1. A producer that is still running may have a higher one, and have no record on the
-// disks. No cluster hands out a million ids a second, so the time gives one above those too.
+// NextProducerID gives the first id that is safe to hand out after a metadata log has lost records. highest is the
+// highest id in any log, or -1. A producer that is still running may have a higher id, and no record on the disks. No
+// cluster hands out a million ids a second, so an id made from the time is above those too.
 func NextProducerID(highest int64, now time.Time) int64 {
 	return max(now.UnixMilli()*1000, highest+1_000_000)
 }
@@ -25,7 +25,7 @@ type ProducerID struct {
 	In kafka.TopicPartition `json:"in"`
 }
 
-// orHigher gives the higher of two, or the first. p may be nil.
+// orHigher gives the producer with the higher id, and p if they are equal. p may be nil.
 func (p *ProducerID) orHigher(id int64, in kafka.TopicPartition) *ProducerID {
 	// A client may make up an id that no controller will ever reach.
 	if (p == nil || id > p.ID) && id < math.MaxInt64/2 {

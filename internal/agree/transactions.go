@@ -21,7 +21,7 @@ func (c *comparison) describeProducer(d *txn.Disagreement) (result Disagreement)
 		log := d.Entry.Log()
 		f := log.Finding(finding.CoordinatorBehind, log.Dir, fmt.Sprintf("The transactions of %s would fail, or end wrongly. %s", who, d.CoordinatorBehind))
 		others := c.othersOf(log.Name())
-		// A log that is not at hand may have the outcomes.
+		// A replica that was not given may have the transactions' outcomes.
 		if result.Findings = append(result.Findings, f.WithIf(shared > NoOtherReplicas, others.condition(shared))); shared > NoOtherReplicas && !c.ofCluster {
 			return result
 		}
@@ -55,7 +55,7 @@ func (c *comparison) describeProducer(d *txn.Disagreement) (result Disagreement)
 	return result
 }
 
-// logsInvolved lists the logs that the fixes change, or rest on.
+// logsInvolved lists the logs that the fixes change, or depend on.
 func (c *comparison) logsInvolved(d *txn.Disagreement) (names []kafka.TopicPartition) {
 	for _, t := range d.Open {
 		names = append(names, t.Partition.Name())
@@ -64,7 +64,7 @@ func (c *comparison) logsInvolved(d *txn.Disagreement) (names []kafka.TopicParti
 		return append(names, c.coordinatorLogs...)
 	}
 	if names = append(names, d.Entry.Log().Name()); d.NeedsFence {
-		// After the fence, the coordinator writes no marker to these.
+		// After the fence, the coordinator writes no marker to these partitions.
 		names = append(names, d.Entry.Partitions...)
 	}
 	return names

@@ -1,11 +1,11 @@
 package finding
 
-// What is known of logs that disagree with each other.
+// Conditions of logs that disagree with each other.
 const (
 	OtherReplicas Condition = "another replica may have the records that this one lacks"
 	NeedsAllNodes Condition = "a log that needs a record has other replicas"
 	Appended      Condition = "the plan appends the records that put it right"
-	// InTransactionLog is said of a coordinator's log.
+	// InTransactionLog is the condition of a finding in a transaction coordinator's log.
 	InTransactionLog Condition = "it is in __transaction_state"
 )
 
@@ -60,7 +60,7 @@ var (
 	restartProducer = Remedy{NoAction, "If the producer is still running, restart it: the coordinator may refuse its epoch."}
 )
 
-// IsDisagreement reports whether the code is for logs that are valid each by itself, and contradict each other.
+// IsDisagreement reports whether the code is for logs that are each valid, but contradict each other.
 func (c Code) IsDisagreement() bool {
 	return c == ProducerIDsReused || c == CoordinatorBehind || c == MarkerMissing || c == TransactionHangs || c == CommitBeyondEnd
 }

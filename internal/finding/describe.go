@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Section is a group of codes in the help. Note is true of them all, and may be empty.
+// Section is a group of codes in the help. Note applies to all of them, and may be empty.
 type Section struct {
 	Title, Note  string
 	Descriptions []Description

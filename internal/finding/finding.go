@@ -28,7 +28,8 @@ type Finding struct {
 	Position, Length, FileSize int64
 	FirstOffset, LastOffset    int64
 	Message                    string
-	// Brief, if set, is the part of Message that differs between partitions. A table then prints all findings of the code as one.
+	// Brief, if set, is the part of Message that differs between partitions. A table then prints all findings of the
+	// code as one.
 	Brief string
 	// Target is the file or directory that the remedy's action is for, and Destination
 	// where a Rename puts it.

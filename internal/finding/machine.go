@@ -1,6 +1,6 @@
 package finding
 
-// What the model of the broker's start knows about a fault in its first minute.
+// Conditions that the model of the broker's start gives to a fault in how the files fit the machine and the settings.
 const (
 	ExpiresEarly Condition = "retention deletes records too early for it"
 	NotServed    Condition = "the broker starts, and does not serve the partitions"

@@ -18,7 +18,8 @@ var (
 			"those in place of --lost-node."))))
 )
 
-// CompactedApart says that only the batches can show whether another replica's may fill a hole.
+// CompactedApart says that the replicas were compacted separately, so only their batches can show whether one may fill
+// a hole in another.
 const CompactedApart Condition = "the replicas are compacted apart"
 
 // Why there is no plan for a cluster.
@@ -32,5 +33,5 @@ const (
 	NoMajority      Condition = "a majority of the static quorum is lost"
 )
 
-// NoReplicaLeft is said of a partition that no disk has.
+// NoReplicaLeft is the condition of a partition that no disk has.
 const NoReplicaLeft Condition = "no replica is left"

@@ -52,10 +52,11 @@ var markerWritten = Remedy{NoAction, "Nothing to do, unless the lost offsets hel
 // MarkerWritten describes a transaction that has lost its marker.
 const MarkerWritten Condition = "its outcome is known, and a new marker ends it"
 
-// InSyncElsewhere is what the metadata log says of a partition that has lost records here.
+// InSyncElsewhere says that a partition has lost records here, and that the metadata log shows an in-sync replica on
+// another broker.
 const InSyncElsewhere Condition = "another broker has an in-sync replica"
 
-// Obsolete is said of records that compaction or the deletion of their topic had removed.
+// Obsolete is the condition of records that compaction or the deletion of their topic had removed.
 const Obsolete Condition = "Kafka had given the records up"
 
 // Why there is no safe plan.

@@ -1,6 +1,6 @@
 package finding
 
-// Which of the files that share a code is at fault.
+// Conditions that say which file is at fault, where several files share a code.
 const (
 	PaddedIndex       Condition = "the zeros are in an index that must have none"
 	TimeIndexOnly     Condition = "the .index is there, so the broker rebuilds nothing"

@@ -1,6 +1,6 @@
 package finding
 
-// What the model of the broker's start knows about a fault.
+// Conditions that the model of the broker's start gives to a fault.
 const (
 	RebuiltAtStart  Condition = "the start rebuilds the file"
 	IgnoredAtStart  Condition = "the start ignores the file"

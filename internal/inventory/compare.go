@@ -12,7 +12,8 @@ import (
 // Leader says which replica of a partition is compared with the other logs.
 type Leader struct {
 	kafka.TopicPartition
-	// Copies has the leader's first, and then those that have not diverged from it. Without any, the partition starts empty.
+	// Copies has the leader's copy first, and then the copies that have not diverged from it. If there are none, the
+	// partition starts empty.
 	Copies []Copy
 	// End is the offset that its next record gets.
 	End int64
@@ -25,16 +26,16 @@ type Leader struct {
 // Comparison is what Compare has found.
 type Comparison struct {
 	agree.Result
-	// HighestProducer is that of any replica. It is nil if none has a producer id.
+	// HighestProducer is the highest producer id in any replica. It is nil if no replica has a producer id.
 	HighestProducer *agree.ProducerID
 }
 
 // ErrNoLogs means that an inventory lacks what Compare needs.
 var ErrNoLogs = errors.New("has no summary of the transactions and commits; take it again")
 
-// Compare finds where the leaders' logs disagree with each other. A partition that is not among leaders is
-// taken to be on a node that was not given. coordinators counts the partitions of __transaction_state,
-// and now is the time for new records. endInFlight is agree.ClusterComparison.EndInFlight. It has one node's Logs in memory at a time.
+// Compare finds where the leaders' logs disagree with each other. A partition that is not among leaders is assumed to
+// be on a node that was not given. coordinators counts the partitions of __transaction_state, and now is the time for
+// new records. endInFlight is agree.ClusterComparison.EndInFlight. It has one node's Logs in memory at a time.
 func Compare(now time.Time, nodes []*Node, leaders []Leader, coordinators int32, endInFlight bool) (*Comparison, error) {
 	byName, led := make(map[kafka.TopicPartition]*Leader, len(leaders)), map[*Node][]*Leader{}
 	// holed has the summaries that are needed to fill a leader's holes.
@@ -98,7 +99,7 @@ func (r *Replica) canRead(offset int64) bool {
 
 func (r *Replica) inHole(offset int64) bool { return len(r.Holes.Within(offset, offset+1)) > 0 }
 
-// forComparison is for a leader that may be nil.
+// forComparison describes the leader for package agree. l may be nil.
 func (l *Leader) forComparison() (described agree.Leader, known bool) {
 	if l == nil {
 		return agree.Leader{Others: agree.OthersMayBeAhead}, false

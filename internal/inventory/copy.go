@@ -15,10 +15,10 @@ type Copy struct {
 	DivergesAt int64
 }
 
-// NewCopy makes one that has not diverged.
+// NewCopy makes a Copy that has not diverged.
 func NewCopy(n *Node, r *Replica) Copy { return Copy{r, n, -1} }
 
-// Standing ranks the copies as they are, for a verdict. Of two equal ones, that which a broker serves is the better.
+// Standing ranks the copies as they are, for a verdict. Of two equal copies, the one that a broker serves is better.
 func (c *Copy) Standing(leader int32) cluster.Standing {
 	s := cluster.Standing{End: c.End, UnreadableOffsets: c.Holes.Count(), IsLeader: c.Node.ID == leader, LogStart: c.Start, HighWatermark: c.HighWatermark}
 	if c.Stray {
@@ -27,8 +27,9 @@ func (c *Copy) Standing(leader int32) cluster.Standing {
 	return s
 }
 
-// StandingToLead ranks the copies for a plan, which restores -stray directories. It differs from Standing only among copies with one End.
-// It prefers the former leader only if that has no hole, so that the inventories alone tell which holes need filling.
+// StandingToLead ranks the copies for a plan, which restores -stray directories. It differs from Standing only among
+// copies with the same End. It prefers the former leader only if that has no hole, so that the inventories alone tell
+// which holes need filling.
 func (c *Copy) StandingToLead(formerLeader int32) cluster.Standing {
 	s := cluster.Standing{End: c.End, UnreadableOffsets: c.Holes.Count(), LogStart: c.CheckpointedStart, HighWatermark: c.HighWatermark, FirstOffset: math.MaxInt64}
 	if s.IsLeader = c.Node.ID == formerLeader && len(c.Holes) == 0; c.Damaged {
@@ -53,7 +54,8 @@ func (c *Copy) ReadableOffsets() cluster.Ranges {
 	return cluster.Ranges{{First: c.Start, End: c.AgreedEnd()}}.Within(0, math.MaxInt64).Minus(c.Holes)
 }
 
-// DivergingOffset is cluster.DivergingOffset for inventories. Two logs with one epoch at an offset are equal up to it.
+// DivergingOffset is cluster.DivergingOffset for inventories. Two logs with the same epoch at an offset are equal up to
+// that offset.
 func DivergingOffset(a, b *Replica) (offset int64, diverged bool) {
 	first, last := max(a.Start, b.Start), min(a.End.Offset, b.End.Offset)-1
 	if last < first {
@@ -62,7 +64,7 @@ func DivergingOffset(a, b *Replica) (offset int64, diverged bool) {
 	if epochA, epochB := a.Epochs.At(last), b.Epochs.At(last); epochA != epochB && epochA != epoch.None && epochB != epoch.None {
 		return a.Epochs.DivergingOffset(b.Epochs, first, last)
 	}
-	// A leader that lost its end and went on in the same epoch shows only in the last batch.
+	// If a leader lost the end of its log and went on in the same epoch, only the last batch shows it.
 	return last, a.End == b.End && a.LastTime != b.LastTime && min(a.LastTime, b.LastTime) >= 0 && !a.Compacted && !b.Compacted &&
 		!a.inHole(last) && !b.inHole(last)
 }
@@ -81,6 +83,6 @@ func TruncationOffset(leader, follower *Replica) (offset int64, diverged bool) {
 	if diverged || follower.End.Offset <= leader.End.Offset {
 		return offset, diverged
 	}
-	// The leader has begun a later epoch where the follower went on in its own.
+	// The leader began a later epoch at an offset where the follower continued in the old epoch.
 	return leader.End.Offset, true
 }

@@ -23,7 +23,7 @@ import (
 	"kseg/internal/row"
 )
 
-// Version is that of the file's format: JSON Lines in gzip, each line with its type first.
+// Version is the version of the file's format: JSON Lines in gzip, each line with its type first.
 const Version = 1
 
 const (
@@ -73,7 +73,7 @@ func (n *Node) Encode() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Every node's logs are read a second time, so they come early.
+	// The logs line of every node is read a second time, so it comes early in the file.
 	lines := []line{{Type: "inventory", Version: Version, Node: n}, {Type: "logs", Logs: logs}}
 	for _, r := range n.Replicas {
 		lines = append(lines, line{Type: "replica", Replica: r})
@@ -187,7 +187,7 @@ func Read(path string) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Many nodes are held at once, so none keeps room to grow.
+	// Many nodes are in memory at once, so their slices keep no spare capacity.
 	n.Findings = slices.Clone(n.Findings)
 	n.Metadata = func() (state *Metadata, err error) {
 		err = eachLine(path, func(l *line) error { state = l.Metadata; return nil }, "metadata")

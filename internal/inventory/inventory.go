@@ -27,7 +27,7 @@ type Node struct {
 	// Running says that a broker was using the log directories at that time.
 	Running bool  `json:"running"`
 	Dirs    []Dir `json:"dirs"`
-	// Quorum is for a metadata log that takes the place of this node's.
+	// Quorum is needed to write a metadata log that replaces this node's.
 	Quorum Quorum `json:"quorum,omitzero"`
 
 	// These, and Findings, are verify's result for the node by itself.
@@ -38,8 +38,8 @@ type Node struct {
 
 	Findings []finding.Finding `json:"-"`
 	Replicas []*Replica        `json:"-"`
-	// These are read on each call: they are large, and few nodes' are needed at a time.
-	// Metadata gives nil if the node has no metadata log, and Logs if the file has no such line.
+	// These read their data on each call, since it is large and is needed for only a few nodes at a time. Metadata
+	// gives nil if the node has no metadata log, and Logs gives nil if the file has no such line.
 	Logs     func() (*agree.Summary, error) `json:"-"`
 	Metadata func() (*Metadata, error)      `json:"-"`
 	Clients  func() (*Clients, error)       `json:"-"`
@@ -92,14 +92,14 @@ type Replica struct {
 	Start         int64                `json:"start"`
 	End           epoch.OffsetAndEpoch `json:"end"`
 	HighWatermark int64                `json:"highWatermark"`
-	// LastTime is that of the last batch.
+	// LastTime is the timestamp of the last batch.
 	LastTime int64 `json:"lastTime"`
-	// AfterLastPause is the last batch that follows a pause.
+	// AfterLastPause is the last batch that follows a pause in writing.
 	AfterLastPause verify.OffsetAndTime `json:"resumed,omitzero"`
 	Epochs         epoch.History        `json:"epochs"`
 	// Holes are the offsets that the log once had and cannot give. They may lie beyond its end.
 	Holes cluster.Ranges `json:"holes,omitempty"`
-	// UnconfirmedHoles is those of the holes that retention or the cleaner may have made.
+	// UnconfirmedHoles are the holes that retention or the cleaner may have made.
 	UnconfirmedHoles cluster.Ranges `json:"unconfirmed,omitempty"`
 	// Gaps lie between segments, above CleanedUpTo. Only the other replicas can tell whether a cleaner made them.
 	Gaps     cluster.Ranges `json:"gaps,omitempty"`
@@ -121,14 +121,14 @@ func (r *Replica) AddUnconfirmedHole(hole cluster.Range) {
 	r.Holes, r.UnconfirmedHoles = cluster.Union(append(r.Holes, hole)...), cluster.Union(append(r.UnconfirmedHoles, hole)...)
 }
 
-// Segment is a log file. Time is that of its first record.
+// Segment is a log file. Time is the timestamp of its first record.
 type Segment struct {
 	Base  int64 `json:"base"`
 	Bytes int64 `json:"bytes"`
 	Time  int64 `json:"time"`
 }
 
-// Metadata is what the node's copy of the metadata log adds up to.
+// Metadata is the state that the node's copy of the metadata log gives.
 type Metadata struct {
 	// Incomplete says that records are missing from it.
 	Incomplete bool `json:"incomplete"`
@@ -186,7 +186,7 @@ type Assignment struct {
 
 // Clients is what consumers and producers have left on the node.
 type Clients struct {
-	// Commits are those of share groups. Logs has the others.
+	// Commits are the share groups' commits. Node.Logs has the other groups'.
 	Commits      []Commit      `json:"commits"`
 	Transactions []Transaction `json:"transactions"`
 	// Events has the groups' events by their partition of __consumer_offsets.

@@ -78,7 +78,7 @@ func topicOf(image *metadata.Image, startup load.Startup, t *metadata.Topic, cre
 	return topic
 }
 
-// noteChange names no address, principal or user.
+// noteChange records no address, principal or user.
 func (m *Metadata) noteChange(c metadata.Change) {
 	add := func(kind, what, subject string) { m.Events = AddEvent(m.Events, c.Timestamp, kind, what, subject) }
 	name, to := c.Subject.Name, c.To.Text
@@ -121,7 +121,7 @@ func AddEvent(events []Event, time int64, kind, what, subject string) []Event {
 	for i := len(events) - 1; i >= max(0, len(events)-searched) && events[i].Time/1000 == time/1000; i-- {
 		e := &events[i]
 		if e.What != what {
-			// An event joins no earlier one across a change to its own subject.
+			// A subject is not added to an earlier event if a different event has happened to it since.
 			if slices.Contains(e.Subjects, subject) {
 				break
 			}
@@ -137,7 +137,7 @@ func AddEvent(events []Event, time int64, kind, what, subject string) []Event {
 	return append(events[max(0, len(events)-kept+1):], Event{time, kind, what, []string{subject}, 1})
 }
 
-// readClients names no member or host, and leaves out a commit's metadata.
+// readClients records no member or host, and leaves out a commit's metadata.
 func readClients(ctx context.Context, options walk.Options, found logdir.Found, transactions []Transaction) (*Clients, error) {
 	clients := &Clients{Transactions: transactions, Events: map[int32][]Event{}}
 	state, err := groups.Read(ctx, options, found, &groups.Request{Reporter: finding.Discard{}})

@@ -65,7 +65,7 @@ func Take(ctx context.Context, options verify.Options, of *cluster.Node, partiti
 	return n, ctx.Err()
 }
 
-// cleanShutdownEpoch follows CleanShutdownFileHandler, to which a file that it cannot read is no clean shutdown.
+// cleanShutdownEpoch follows CleanShutdownFileHandler, which treats a file that it cannot read as an unclean shutdown.
 func cleanShutdownEpoch(dir *logdir.LogDir) int64 {
 	content := struct{ BrokerEpoch int64 }{-1}
 	if !dir.CleanShutdown {
@@ -207,8 +207,8 @@ func (n *Node) UsesTiering() bool {
 		slices.ContainsFunc(n.Replicas, func(r *Replica) bool { return schema.Topic(r.Topic) == schema.RemoteLog })
 }
 
-// addLostStarts adds the hole of a log that its checkpoint and its epochs have begin below its first segment.
-// By itself, such a partition cannot be told from a tiered one.
+// addLostStarts adds a hole to each log whose checkpoint and epochs say that it begins below its first segment. Without
+// the rest of the node, such a partition looks like a tiered one.
 func (n *Node) addLostStarts() {
 	if n.UsesTiering() {
 		return

@@ -12,7 +12,8 @@ import (
 	"kseg/internal/kafka"
 )
 
-// compareLogs finds where the best replicas disagree with each other. Its findings take the place of those that each node has by itself.
+// compareLogs finds where the best replicas disagree with each other. Its findings take the place of those that each
+// node has by itself.
 func (c *Cluster) compareLogs() error {
 	if len(c.Nodes) < 2 || len(c.newestMetadata.Topics) == 0 {
 		return nil
@@ -67,7 +68,7 @@ func (c *Cluster) leaderOf(p *Partition) (l inventory.Leader, known bool) {
 	l = inventory.Leader{TopicPartition: p.TopicPartition, MayBeBehind: slices.ContainsFunc(inSync, c.notGiven)}
 	for _, r := range p.Replicas {
 		if r.Dir != "" && !r.Missing && r.DivergesAt < 0 {
-			// Files that were copied from a running broker disagree as those that are read on one do.
+			// Files copied from a running broker disagree in the same way as files read on a running broker.
 			if c.followersOnlyLag && (l.RunningAt == 0 || r.Node.LastWrite < l.RunningAt) {
 				l.RunningAt = r.Node.LastWrite
 			}
@@ -101,7 +102,8 @@ func (c *Cluster) addDisagreements(found []finding.Finding, partitions map[kafka
 	}
 	for _, n := range c.Nodes {
 		n.Findings = slices.DeleteFunc(n.Findings, func(f finding.Finding) bool {
-			// A running node has seen that its own logs did not grow, which inventories cannot show.
+			// A running node's own check has seen that its logs did not grow. Inventories cannot show that, so its
+			// finding stays.
 			return f.Code.IsDisagreement() && (!n.Running || reported[subjectOf(f)])
 		})
 	}

@@ -41,7 +41,7 @@ func (c *Cluster) candidates(v *metadataView, t *inventory.Topic, a *inventory.A
 	if running := only(a.ISR, c.isRunning); len(running) > 0 {
 		return running
 	}
-	// Of a log that is cut or has a hole, the ISR is not known.
+	// If the metadata log is truncated or has a hole, the ISR is not known.
 	if t.UncleanElection || v.truncatedAtStart || v.Incomplete {
 		return a.Replicas
 	}
@@ -95,7 +95,7 @@ func (c *Cluster) stoppedCleanly(v *metadataView, id int32) bool {
 		return false
 	}
 	isUnclean := func(d inventory.Dir) bool {
-		// A metadata.log.dir of its own gets no marker.
+		// A separate metadata.log.dir gets no clean shutdown marker.
 		return d.CleanShutdownEpoch != broker.Epoch && (!d.HasMetadataLog || len(n.Dirs) == 1 || slices.Contains(broker.Directories, d.ID))
 	}
 	return n.Running || !slices.ContainsFunc(n.Dirs, isUnclean)

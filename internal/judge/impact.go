@@ -69,7 +69,7 @@ func (c *Cluster) Impact() (*Impact, error) {
 	slices.SortFunc(impact.Groups, func(a, b AffectedGroup) int {
 		return cmp.Or(strings.Compare(a.Group, b.Group), strings.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
 	})
-	// A transaction that loses only a part comes before those that go as a whole.
+	// A transaction that loses only a part comes before those that are lost whole.
 	slices.SortStableFunc(impact.Transactions, func(a, b AffectedTransaction) int { return strings.Compare(b.Effect, a.Effect) })
 	return impact, nil
 }

@@ -19,7 +19,7 @@ import (
 // Outcome is the verdict on a cluster or a partition.
 type Outcome uint8
 
-// The outcomes, in rising order.
+// The outcomes, in rising order of severity.
 const (
 	// Safe means that starting every node loses nothing.
 	Safe Outcome = iota
@@ -35,7 +35,7 @@ const (
 	NoQuorum
 	// MayLose means that a race decides whether the start throws records away.
 	MayLose
-	// WillLose means that it does, whoever wins.
+	// WillLose means that the start throws records away, whichever node wins.
 	WillLose
 )
 
@@ -72,7 +72,7 @@ type Cluster struct {
 // Node is an inventory, with what the comparison has added.
 type Node struct {
 	*inventory.Node
-	// LastWrite is the time of its last record of the metadata log, or else of any log, or -1.
+	// LastWrite is the time of its last record of the metadata log, or else of its last record in any log, or -1.
 	LastWrite int64
 	Starts    bool
 
@@ -85,14 +85,15 @@ type Node struct {
 	inventoryOutdated bool
 }
 
-// partitionKey tells a topic from an earlier one of its name.
+// partitionKey distinguishes a topic's partition from that of an earlier topic with the same name.
 type partitionKey struct {
 	kafka.TopicPartition
 	topicID string
 }
 
-// New judges nodes of one cluster, which are in order of id. It removes from them the findings that the others disprove.
-// It is for a repair, which keeps even records that were never acknowledged, so any that an election may drop are an error.
+// New judges nodes of one cluster, which are in order of id. It removes from them the findings that the others
+// disprove. It is for a repair, which keeps even records that were never acknowledged, so it is an error if an election
+// may drop any.
 func New(inventories []*inventory.Node) (*Cluster, error) { return newCluster(inventories, false) }
 
 func newCluster(inventories []*inventory.Node, allowLag bool) (*Cluster, error) {
@@ -163,7 +164,8 @@ func (n *Node) outcome() Outcome {
 	return Safe
 }
 
-// dropLostMetadataFindings is for a node that will fetch the metadata log. By itself, it was taken to have lost that log for good.
+// dropLostMetadataFindings is for a node that will fetch the metadata log. Checked alone, the node seemed to have lost
+// that log permanently.
 func (n *Node) dropLostMetadataFindings() {
 	n.Findings = slices.DeleteFunc(n.Findings, func(f finding.Finding) bool {
 		return f.Code == finding.MetadataLogMissing || f.Code == finding.LogDirMissing
@@ -197,7 +199,8 @@ func (c *Cluster) AllFindings() []finding.Finding {
 
 // checkOutdatedInventories finds the inventories of running nodes that no longer say what those nodes hold.
 func (c *Cluster) checkOutdatedInventories() {
-	// A node that was stopped this soon after the others' inventories cannot be told from a clock that is ahead.
+	// A node that was stopped this soon after the others' inventories looks the same as a node with a clock that is
+	// ahead.
 	const toleranceMs = 1000
 	var last *Node
 	for _, n := range c.Nodes {
@@ -247,7 +250,7 @@ func (c *Cluster) checkMissingNodes() {
 	c.report(Unknown, finding.New(finding.NodeMissing, c.newestMetadata.path(), message).WithIf(mayLead == 0 && 2*voters < max(1, len(c.Voters)), finding.Harmless))
 }
 
-// checkLostDisks reports the nodes that have lost a disk, which a node by itself cannot tell from a new one.
+// checkLostDisks reports the nodes that have lost a disk, which to the node itself looks like a new disk.
 func (c *Cluster) checkLostDisks() {
 	absent := map[*Node][]string{}
 	for _, p := range c.Partitions {

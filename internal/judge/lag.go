@@ -11,8 +11,9 @@ import (
 // maxFetchLagMs is how long before a node's last write a record may have been on its way to that node.
 const maxFetchLagMs = 3000
 
-// onlyFollowerLag reports whether followers are behind, but only as in a copy of a running cluster, or after every broker was killed.
-// A power cut leaves more: a checkpoint beyond a log's end, or a replica without records from well before its node's last write.
+// onlyFollowerLag reports whether followers are behind, but only as in a copy of a running cluster, or after every
+// broker was killed. A power cut leaves more: a checkpoint beyond a log's end, or a replica without records from well
+// before its node's last write.
 func (c *Cluster) onlyFollowerLag() (behind bool) {
 	for _, n := range c.Nodes {
 		if slices.ContainsFunc(n.Findings, func(f finding.Finding) bool { return isError(f) && !f.Code.IsDisagreement() }) {
@@ -43,11 +44,11 @@ func (c *Cluster) wasFetching(p *Partition, r *Replica) bool {
 	if slices.ContainsFunc(p.Replicas, func(other *Replica) bool { return other.HighWatermark > r.End.Offset }) {
 		return false
 	}
-	// The first record that it lacks is no older than these.
+	// The first record that the replica lacks is no older than these times.
 	since := r.LastTime
 	if best.AfterLastPause.Offset <= r.End.Offset {
 		since = max(since, best.AfterLastPause.Time)
 	}
-	// A producer whose clock is far ahead shows nothing.
+	// A timestamp from a producer whose clock is far ahead proves nothing.
 	return since >= n.LastWrite-maxFetchLagMs && since <= best.Node.LastWrite+maxFetchLagMs
 }

@@ -18,7 +18,8 @@ type Loss struct {
 	Outcome Outcome
 	// Offsets is empty if they are not known.
 	Offsets cluster.Ranges
-	// FirstTime and LastTime are those of the nearest batches around the offsets that an inventory has, or -1.
+	// FirstTime and LastTime are the timestamps of the nearest batches before and after the offsets, as far as an
+	// inventory has them, or -1.
 	FirstTime, LastTime int64
 }
 
@@ -42,7 +43,7 @@ func (c *Cluster) findLosses(p *Partition) {
 	}
 }
 
-// topicStillExists is false for what a deleted topic has left.
+// topicStillExists is false for the directories that a deleted topic has left.
 func (c *Cluster) topicStillExists(p *Partition) bool {
 	v := c.newestMetadata
 	if p.assignment != nil || v.topics[p.TopicID] != nil {
@@ -134,7 +135,7 @@ func (c *Cluster) findStrayTopic(p *Partition) {
 	p.addLoss(outcome, finding.New(finding.TopicSetAside, p.path(), message), p.readableOffsets)
 }
 
-// findUnknownEnd reports a partition of which no disk shows how far it had come.
+// findUnknownEnd reports a partition whose former end offset no disk shows.
 func (c *Cluster) findUnknownEnd(p *Partition) {
 	a := p.assignment
 	if a == nil || len(p.Replicas) == 0 {
@@ -187,7 +188,7 @@ func (p *Partition) truncatedBy(r *Replica) cluster.Ranges {
 	} else if r.TopicID == "" {
 		kept = 0
 	}
-	// A running replica goes on fetching from the others that run, whose inventories are of other moments.
+	// A running replica goes on fetching from the others that run, whose inventories were taken at other times.
 	if r.Node.Running {
 		limit = 0
 		for _, other := range p.Replicas {
@@ -234,7 +235,7 @@ func (p *Partition) findTruncation(lagging bool) {
 	p.addLoss(outcome, finding.New(finding.ElectionTruncates, p.path(), message).WithIf(lagging, finding.Unconfirmed), worst)
 }
 
-// findIncompleteReplicas reports the damage that other copies make up for.
+// findIncompleteReplicas reports the damage for which other copies have the records.
 func (p *Partition) findIncompleteReplicas() {
 	var all cluster.Ranges
 	var cases []string

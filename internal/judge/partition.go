@@ -27,7 +27,7 @@ type Partition struct {
 
 	// assignment is from the newest metadata, or nil.
 	assignment *inventory.Assignment
-	// readableOffsets is what the copies have between them.
+	// readableOffsets is the offsets that at least one copy has.
 	readableOffsets cluster.Ranges
 }
 
@@ -125,7 +125,8 @@ func (p *Partition) compareReplicas() {
 	}
 }
 
-// markGapsAsHoles takes the gaps above every replica's cleaner offset for lost offsets. A follower copies its leader's gaps, so its own offset does not tell.
+// markGapsAsHoles treats the gaps above every replica's cleaner offset as lost offsets. A follower copies its leader's
+// gaps, so its own cleaner offset is not enough.
 func (p *Partition) markGapsAsHoles() {
 	cleanedUpTo := int64(0)
 	for _, r := range p.Replicas {

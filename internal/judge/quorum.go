@@ -14,7 +14,7 @@ import (
 type metadataView struct {
 	*inventory.Metadata
 	node *Node
-	// end is that of the log after the node's start, and truncatedAtStart says that the start shortens it.
+	// end is the end of the log after the node's start, and truncatedAtStart says that the start shortens it.
 	end              epoch.OffsetAndEpoch
 	truncatedAtStart bool
 	// needsEmptyVoter says that the log wins only with the vote of a node that has lost its own.

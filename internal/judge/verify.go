@@ -96,7 +96,7 @@ func ClusterInventories(ctx context.Context, options verify.Options, found logdi
 	return nodes, nil
 }
 
-// chooseCluster finds the cluster of which most nodes are given, if those are several. A ZooKeeper cluster counts only
+// chooseCluster finds the cluster with the most given nodes, if there are at least two. A ZooKeeper cluster counts only
 // if it is the only one. notCompared has sentences for Result.NotChecked.
 func chooseCluster(disks []*cluster.Node, nodes []*inventory.Node) (id string, notCompared []string) {
 	members, kraft := map[string][]int32{}, map[string]bool{}
@@ -126,7 +126,7 @@ func chooseCluster(disks []*cluster.Node, nodes []*inventory.Node) (id string, n
 	return id, nil
 }
 
-// takeInventories adds the inventories of disks to those of files, in order of node.
+// takeInventories adds the inventories of the disks to those read from files, in order of node.
 func takeInventories(ctx context.Context, options verify.Options, disks []*cluster.Node, partitions []*logdir.Partition, nodes []*inventory.Node) ([]*inventory.Node, error) {
 	for _, disk := range disks {
 		n, err := inventory.Take(ctx, options, disk, partitions)

@@ -11,7 +11,7 @@ import (
 
 // compareLogs adds where each node's logs disagree. It needs the forecasts' findings in the reports.
 func (r *forecastMerger) compareLogs(ctx context.Context, forecasts []*load.Forecast) error {
-	// The logs of no forecast are at the last place.
+	// The logs that belong to no forecast come last.
 	forecasts = append(slices.Clip(forecasts), nil)
 	logs := make([][]agree.Log, len(forecasts))
 	for _, report := range r.Reports {

@@ -15,8 +15,8 @@ import (
 	"kseg/internal/store/tiered"
 )
 
-// buckets is the tiered storage among what was found. A broker loads none of it
-// at start, so it is verified apart from the disks, and then compared with them.
+// buckets is the tiered storage among what was found. A broker loads none of it at start, so it is verified separately
+// from the disks, and then compared with them.
 type buckets struct {
 	found input.Result
 
@@ -25,12 +25,14 @@ type buckets struct {
 	// byID and byName have each partition's copy on a disk.
 	byID   map[remote.Key]*logdir.Partition
 	byName map[kafka.TopicPartition]*logdir.Partition
-	// remoteMetadata is nil without __remote_log_metadata, and remoteMetadataComplete says that it has read all of that.
+	// remoteMetadata is nil without __remote_log_metadata, and remoteMetadataComplete says that all of that topic was
+	// read.
 	remoteMetadata         *remote.Metadata
 	remoteMetadataComplete bool
 }
 
-// AddBuckets verifies the tiered storage among what was found. Of each partition it keeps only the name, so that memory use depends only on the largest.
+// AddBuckets verifies the tiered storage among what was found. Of each partition it keeps only the name, so that memory
+// use depends only on the largest.
 func (r *Result) AddBuckets(ctx context.Context, found input.Result) error {
 	options := r.options
 	// The progress total does not include the buckets' sizes.

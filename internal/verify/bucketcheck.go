@@ -18,7 +18,8 @@ type bucketCheck struct {
 	*buckets
 	Report
 	bucket *input.Bucket
-	// localCopy is a broker's copy of the partition, and remotePartition is what __remote_log_metadata says of it. Each may be nil.
+	// localCopy is a broker's copy of the partition, and remotePartition is what __remote_log_metadata says of it. Each
+	// may be nil.
 	localCopy       *logdir.Partition
 	remotePartition *remote.Partition
 	reported        map[findingKey]bool
@@ -48,7 +49,7 @@ func (b *buckets) check(p *logdir.Partition, deliver func(*Report) error) error 
 		return err
 	}
 	if c.localCopy != nil {
-		// The disk's report has counted it.
+		// The disk's report has counted the partition.
 		c.Partitions = 0
 	}
 	c.sortFindings()

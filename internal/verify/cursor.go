@@ -8,8 +8,8 @@ import (
 
 const outOfOrder = "is not greater than the entry before it"
 
-// indexCursor goes through an index's entries in the order of one of their fields,
-// beside the log. In a healthy index that is their own order. Sorting keeps one entry with a far too large key from making the later ones look wrong too.
+// indexCursor goes through an index's entries in the order of one of their fields, beside the log. In a healthy index
+// that is their own order. Sorting keeps one entry with a far too large key from making the later ones look wrong too.
 type indexCursor struct {
 	count int
 	keyOf func(slot int) int64
@@ -21,7 +21,7 @@ type indexCursor struct {
 	key  int64
 	// lastValidSlot is the slot of the last entry that agreed with the log.
 	lastValidSlot int
-	// validSlots, if not nil, marks every entry that did.
+	// validSlots, if not nil, marks every entry that agreed.
 	validSlots []bool
 }
 

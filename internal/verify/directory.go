@@ -77,7 +77,7 @@ func malformedCheckpoint(which sidefile.Checkpoint, file *logdir.OffsetFile) fin
 	return f.With(condition)
 }
 
-// checkKRaftSnapshot adds a snapshot's findings, but not its totals: it is not log.
+// checkKRaftSnapshot adds a snapshot's findings, but not its totals: it is not part of the log.
 func (r *Report) checkKRaftSnapshot(ctx context.Context, options Options, files *logdir.Files, path string, which finding.Condition) error {
 	check, err := checkOne(ctx, options, files.KRaftSnapshot(path, r.Partition))
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 	"kseg/internal/store"
 )
 
-// forecastMerger joins what the start would do with the findings of its causes, so that one cause gives one finding.
+// forecastMerger joins what the start would do to the findings about its causes, so that one cause gives one finding.
 type forecastMerger struct {
 	*Result
 	// byFile and byDir give indexes into Reports. They are made on first use.

@@ -16,7 +16,7 @@ func (s *segmentCheck) checkIndexes() {
 	// What a broker has appended since the log was opened is not missing from it.
 	grown := s.offsets.unfinished() || s.times.unfinished() || s.aborts.unfinished()
 	grown = s.tailLost || grown && s.log.Changed()
-	// A log that ends where the next begins, or where it was shut down, lacks nothing.
+	// A log that ends where the next begins, or where the broker was shut down, lacks nothing.
 	missingFrom := s.next
 	if s.next == s.log.Next || s.next == s.log.ExpectedEnd && s.log.Segment.Sealed() {
 		missingFrom = math.MaxInt64
@@ -109,7 +109,7 @@ func (s *segmentCheck) checkLargestTime() {
 	f := s.partition.Partition.Finding(finding.TimeIndexShort, times.file.path, message).
 		Bytes(times.file.Size, 0, times.file.Size).Offsets(times.largestAt, times.largestAt)
 	if times.file.Size == 0 && s.newestMagic < 2 {
-		// An upgrade from 0.10.0 leaves this.
+		// An upgrade from 0.10.0 leaves an empty time index.
 		f = f.With(finding.Harmless)
 		f.Message = "The index is empty, so retention uses the file's modification time."
 	}
@@ -121,7 +121,7 @@ func (s *segmentCheck) checkAborts() {
 	if aborts.wrong.count > 0 {
 		s.addIndexFinding(aborts.wrong.finding(p, finding.TxnIndexMismatch, aborts.file).WithIf(!aborts.harmful, finding.Harmless))
 	}
-	// Without .index, the broker rebuilds this one too, but not for a swap.
+	// Without .index, the broker rebuilds .txnindex too, but not for a swap.
 	rebuilt := segment.Index == "" && segment.TxnIndex == "" && segment.State != format.Swap
 	if aborts.unindexed == 0 || aborts.file.err != nil || aborts.wrong.count > 0 || aborts.file.Ragged() > 0 || rebuilt {
 		return

@@ -12,7 +12,7 @@ import (
 // A disk that is not mounted leaves a link that leads nowhere, or an empty directory. Other commands fail on such
 // a path. For verify it is a part of the forecast, and a failure only if no forecast covers it.
 
-// SplitFailures tells the failures that a forecast may explain, which Check takes in Found.Failures, from the rest.
+// SplitFailures separates the failures that a forecast may explain, which Check takes in Found.Failures, from the rest.
 func SplitFailures(files *logdir.Files, failures []error) (unmounted, rest []error) {
 	for _, err := range failures {
 		if errors.Is(err, store.ErrDanglingLink) || isEmptyDir(files, err) {

@@ -27,8 +27,8 @@ type offsetIndexCheck struct {
 	waitingOffset int64
 	lastOffset    int64
 	wrong         wrongEntries
-	// After bytes were inserted or cut, every position is off. Wrong entries
-	// after damage are kept in unconfirmed, until a right entry shows that nothing has moved.
+	// After bytes were inserted or cut, every position is wrong. Wrong entries after damage are kept in unconfirmed,
+	// until a right entry shows that nothing has moved.
 	shifted     bool
 	unconfirmed wrongEntries
 }
@@ -102,7 +102,7 @@ func (c *offsetIndexCheck) checkWaiting(b *walk.Batch, pointedAt bool) {
 	}
 }
 
-// skip passes over the entries that point into damage.
+// skip skips the entries that point into damage.
 func (c *offsetIndexCheck) skip(b *walk.Batch) {
 	for ; c.key < b.End() && c.unfinished(); c.advance() {
 		if c.key < b.Position {

@@ -34,8 +34,8 @@ type partitionCheck struct {
 	// noGapSinceZero says that every offset since 0 has been seen, up to next.
 	noGapSinceZero bool
 	next           int64
-	// lastGap is the offset after the latest ones that are missing, and lastDamage
-	// after the latest that compaction cannot account for.
+	// lastGap is the offset after the latest missing offset, and lastDamage after the latest one that compaction cannot
+	// account for.
 	lastGap, lastDamage int64
 	// beingWritten says that the last segment is padded, as a running broker's is.
 	beingWritten bool
@@ -46,7 +46,7 @@ type partitionCheck struct {
 	segmentsDone int
 	// logs are closed, and kept to tell whether their files have changed since.
 	logs []*logdir.Reader
-	// lastTime is that of the last usable batch.
+	// lastTime is the timestamp of the last usable batch.
 	lastTime int64
 }
 

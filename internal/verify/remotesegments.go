@@ -52,7 +52,7 @@ func (c *bucketCheck) checkObjects(u *tiered.RemoteSegment) {
 	}
 }
 
-// size is an object's, or -1.
+// size is an object's size, or -1.
 func (c *bucketCheck) size(object *tiered.Object) int64 {
 	if object == nil {
 		return -1

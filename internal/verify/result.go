@@ -19,7 +19,7 @@ import (
 type Result struct {
 	Totals
 	Reports []*Report
-	// Forecasts has one for each node that was given whole, or whose given part already shows a problem.
+	// Forecasts has a forecast for each node that was given whole, or whose given part already shows a problem.
 	Forecasts []*load.Forecast
 	// NotChecked says, in sentences, what no forecast covers.
 	NotChecked []string
@@ -70,7 +70,8 @@ func (r *Result) Recheck(ctx context.Context, found logdir.Found, changed func(p
 	return next, next.forecast(ctx, found)
 }
 
-// futurePartitions lists the directories that a move between disks is filling. A start can make one the partition.
+// futurePartitions lists the directories that a move between disks is filling. A start can make such a directory the
+// live partition.
 func futurePartitions(dirs []*logdir.LogDir) (partitions []*logdir.Partition) {
 	for _, dir := range dirs {
 		// The forecast lists them too, and reports the error.
@@ -139,8 +140,8 @@ func (r *Result) forecast(ctx context.Context, found logdir.Found) error {
 	return merger.compareLogs(ctx, forecasts)
 }
 
-// Findings gives them all, the worst first. Those of one file and rank stay together. The notes
-// come a report at a time, since a copy of all of a cluster's would be a fifth of the memory.
+// Findings gives all findings, the worst first. Those of one file and rank stay together. The notes come a report at a
+// time, since a copy of all of a cluster's would be a fifth of the memory.
 func (r *Result) Findings(yield func([]finding.Finding) bool) {
 	worst := withSeverity(finding.Error, r.Reports...)
 	slices.SortStableFunc(worst, func(a, b finding.Finding) int { return cmp.Compare(b.Effect, a.Effect) })

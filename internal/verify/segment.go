@@ -131,7 +131,7 @@ func (s *segmentCheck) end(size int64) {
 		message := fmt.Sprintf("The log has %d bytes, more than the 2,147,483,647 that a segment can hold.", size)
 		c.add(segment.Finding(finding.SegmentTooLarge, message).Bytes(math.MaxInt32, size-math.MaxInt32, size))
 	}
-	// No index can be right about such a log, and it has its finding.
+	// No index can be right about such a log, and the log has its own finding.
 	if s.overflow == nil && size <= math.MaxInt32 {
 		s.checkIndexes()
 	}

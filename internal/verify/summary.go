@@ -107,7 +107,8 @@ func (c *partitionCheck) storeReusable(stored reusableSegment) {
 	c.reusable[stored.log.Path] = stored
 }
 
-// isReusable holds for no segment of a partition with missing logs, which the walk finds between the others.
+// isReusable is false for every segment of a partition with missing logs, which the walk finds between the other
+// segments.
 func (r *run) isReusable(s *logdir.Segment) bool {
 	stored, known := r.unchanged[s.Path]
 	p := s.Partition

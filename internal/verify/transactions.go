@@ -6,7 +6,8 @@ import (
 	"kseg/internal/replay/txn"
 )
 
-// KeptTransactions is how many of a partition's ended transactions a Report has. They are the ones that a truncation can reach.
+// KeptTransactions is how many of a partition's ended transactions a Report has. A truncation can affect only these
+// last ones.
 const KeptTransactions = 16
 
 func (r *Report) keepTransaction(ended *txn.Transaction) {

@@ -50,7 +50,7 @@ type Report struct {
 	Failures []error
 	// End is the offset after the log's last valid batch, or -1.
 	End int64
-	// HasProducerIDs says that some batch has a producer id, and HasTransactions that some is transactional.
+	// HasProducerIDs says that some batch has a producer id, and HasTransactions that some batch is transactional.
 	HasProducerIDs, HasTransactions bool
 	// SkippedFlushed says that the flushed segments were not read, so HasProducerIDs is only assumed.
 	SkippedFlushed bool
@@ -72,7 +72,7 @@ type OffsetAndTime struct {
 	Time   int64 `json:"time"`
 }
 
-// Add counts another report's totals in.
+// Add adds another report's totals.
 func (t *Totals) Add(other Totals) {
 	t.Partitions += other.Partitions
 	t.Segments += other.Segments

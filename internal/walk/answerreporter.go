@@ -15,7 +15,7 @@ type AnswerReporter struct {
 	Incomplete, Failed bool
 }
 
-// Finding passes on all but notes.
+// Finding passes on every finding except notes.
 func (r *AnswerReporter) Finding(f finding.Finding) error {
 	if f.Severity == finding.Note {
 		return nil

@@ -127,7 +127,7 @@ func batchFinding(log *logdir.Reader, batch *decode.Extent, code finding.Code, m
 // DescribeMaxTimestamp gives the finding for a batch whose header and records
 // disagree about the largest timestamp, if they do.
 func DescribeMaxTimestamp(log *logdir.Reader, b *Batch) (finding.Finding, bool) {
-	// Below -1 is no timestamp either, and a wrapper of mixed formats has its own finding.
+	// A value below -1 also means no timestamp, and a wrapper of mixed formats has its own finding.
 	if !b.Read || b.LatestTime == b.MaxTimestamp || b.Count <= 0 || b.Magic == 0 || b.Err != nil || b.MaxTimestamp < 0 && b.LatestTime < 0 {
 		return finding.Finding{}, false
 	}

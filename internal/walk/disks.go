@@ -117,8 +117,8 @@ func (d *Disk) runCalls(p *logdir.Partition) error {
 	}
 }
 
-// InOrder has run called after all that is for the partitions before p, and one call at a time.
-// p is the partition that is being visited. An error from run ends every disk's reading.
+// InOrder calls run after all calls for the partitions before p, one call at a time. p is the partition that is being
+// visited. An error from run ends every disk's reading.
 func (d *Disk) InOrder(p *logdir.Partition, run func() error) error {
 	if d.calls == nil {
 		return run()

@@ -15,7 +15,8 @@ import (
 // with its size, its indexes and the next segment, and the partition's end with its
 // snapshots and checkpoints.
 
-// findingsBefore gives the findings about logs that would come before the first segment, whose log is nil unless it could be opened.
+// findingsBefore gives the findings about logs that would come before the first segment, whose log is nil unless it
+// could be opened.
 func (o *Offsets) findingsBefore(log *logdir.Reader) []finding.Finding {
 	if len(o.partition.Segments) == 0 {
 		return o.takeMissingBefore(nil)
@@ -28,7 +29,7 @@ func (o *Offsets) findingsBefore(log *logdir.Reader) []finding.Finding {
 	}
 	if start, known := o.partition.FormerStart(); known {
 		message := fmt.Sprintf("No segment holds the %d offsets before this one, though %s still begins with them.", first.Offset-start, sidefile.EpochsName)
-		// A running broker writes that file a moment after it deletes.
+		// A running broker writes leader-epoch-checkpoint a moment after it deletes segments.
 		f := first.Finding(finding.OffsetGap, message).Offsets(start, first.Offset-1).WithIf(o.partition.CleanShutdown(), finding.NeverCompacted)
 		return []finding.Finding{f}
 	}
@@ -113,7 +114,7 @@ func (o *Offsets) takeMissingBefore(next *logdir.Segment) []finding.Finding {
 	return passed
 }
 
-// MissingLogs reports each log that was not read for its name, or of which only indexes are left.
+// MissingLogs reports each log that was not read because of its name, or of which only indexes are left.
 func MissingLogs(p *logdir.Partition) []finding.Finding {
 	files := slices.Concat(p.MisnamedLogs, p.OrphanedIndexes)
 	slices.SortStableFunc(files, func(a, b logdir.File) int { return cmp.Compare(a.Offset, b.Offset) })

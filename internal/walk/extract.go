@@ -19,9 +19,8 @@ type Extractor interface {
 	// Len counts the items, and Held their bytes.
 	Len() int
 	Held() int
-	// Deliver hands on the items from from up to to. Calls run one at a time, in
-	// log order, each finding in its place between them. They may lag behind
-	// Visitor.Batch, but not behind EndSegment.
+	// Deliver passes on the items in the range [from, to). Calls run one at a time, in log order, each finding in its
+	// place between them. They may lag behind Visitor.Batch, but not behind EndSegment.
 	Deliver(log *logdir.Reader, from, to int) error
 	// Reset drops all items.
 	Reset()
@@ -34,7 +33,7 @@ const FlushSize = 4 << 20
 // Bounds is an inclusive range.
 type Bounds struct{ From, To int64 }
 
-// Unbounded takes in everything.
+// Unbounded includes every value.
 var Unbounded = Bounds{math.MinInt64, math.MaxInt64}
 
 // Contains reports whether v is in the range.

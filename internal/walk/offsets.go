@@ -14,8 +14,8 @@ import (
 
 // Offsets follows a partition's offsets from batch to batch, and finds the gaps.
 type Offsets struct {
-	// Start is the first offset that the files could hold, and End the one after
-	// the last. Both are -1 if nothing tells.
+	// Start is the first offset that the files could hold, and End the one after the last. Both are -1 if they are not
+	// known.
 	Start, End int64
 	// EndsInDamage says that the log's true end is not known.
 	EndsInDamage bool
@@ -46,7 +46,7 @@ func (o *Offsets) beginSegment(log *logdir.Reader) {
 	if o.Start < 0 {
 		o.Start, o.partitionPartlyRead = base, log.Segment != o.partition.Segments[0]
 	}
-	// What lies before the place that a seek has found is no gap.
+	// What lies before the place that a seek has found is not a gap.
 	o.segment, o.End, o.dataEnd, o.gapReported = log.Segment, max(o.End, base), log.From, log.From > 0
 	o.logPartlyRead, o.partitionPartlyRead = log.To > 0, o.partitionPartlyRead || log.From > 0 || log.To > 0
 }
@@ -106,15 +106,15 @@ func (o *Offsets) neverCompacted() bool { return schema.Topic(o.partition.Topic)
 // copiedByKafka reports whether Kafka put the segment in tiered storage, which it does for no compacted topic.
 func copiedByKafka(s *logdir.Segment) bool { return s != nil && s.RemoteID != "" }
 
-// lacksLastCleaned reports whether a gap in a coordinator's log ends at the cleaner's checkpoint. No later record
-// that the cleaner has seen can replace the one there, and a tombstone or a marker outlasts its first cleaning.
+// lacksLastCleaned reports whether a gap in a coordinator's log ends at the cleaner's checkpoint. No later record that
+// the cleaner has seen can replace the record there, and a tombstone or a marker survives its first cleaning.
 func (o *Offsets) lacksLastCleaned(gap finding.Finding) bool {
 	p, end := o.partition, gap.LastOffset+1
-	// A follower copies its leader's gaps, which may go on beyond its own checkpoint.
+	// A follower copies its leader's gaps, which may continue beyond its own checkpoint.
 	if !schema.Topic(p.Topic).Keyed() || end != p.Checkpointed(sidefile.CleanerOffsets) || o.insideGaps > 0 && o.gapsInside.LastOffset >= end {
 		return false
 	}
-	// The batch may have been of a transaction that was then aborted. A snapshot that cannot be read shows none.
+	// The batch may have belonged to a transaction that was then aborted. A snapshot that cannot be read shows none.
 	producers, _, _, _ := p.Files.ReadSnapshot(p.SegmentPath(end, format.SnapshotFile))
 	return !slices.ContainsFunc(producers, func(producer index.Producer) bool {
 		return producer.OpenTransactionStart >= 0 && producer.LastOffset == end-1

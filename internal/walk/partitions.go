@@ -215,8 +215,8 @@ func (w *Partitions) done(i int, end int64, unread error) (err error) {
 	return visitor.End(o)
 }
 
-// Gaps gives the findings that the end of the current partition would, for a
-// visitor that stops the walk before that.
+// Gaps gives the findings that the end of the current partition would give, for a visitor that stops the walk before
+// that.
 func (w *Partitions) Gaps() []finding.Finding {
 	if w.visitor == nil {
 		return nil

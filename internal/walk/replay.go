@@ -21,7 +21,7 @@ type Record struct {
 // Replayed is what a replay has learnt of the log.
 type Replayed struct {
 	*Offsets
-	// Incomplete and Failed are those of AnswerReporter.
+	// Incomplete and Failed are as in AnswerReporter.
 	Incomplete, Failed bool
 }
 

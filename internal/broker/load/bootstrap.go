@@ -11,7 +11,7 @@ import (
 	"kseg/internal/logdir"
 )
 
-// bootstrap is what bootstrap.checkpoint shows.
+// bootstrap is the result of reading bootstrap.checkpoint.
 type bootstrap struct {
 	path string
 	// fault is why Apache Kafka cannot use the file, or nil.
@@ -40,8 +40,8 @@ func (n *node) checkBootstrap() {
 	}
 }
 
-// read follows BootstrapDirectory.read, which runs at every start. It
-// checks no CRC, but wants each record to decode, and one to give metadata.version.
+// read follows BootstrapDirectory.read, which runs at every start. It checks no CRC, but each record must decode, and
+// one must give metadata.version.
 func (b *bootstrap) read(data []byte) error {
 	versioned := false
 	for rest := data; len(rest) > format.FrameSize; {

@@ -21,14 +21,15 @@ type Expiry struct {
 	Dir       string
 	// Records includes control records. LogStartOffset is what the broker would then report.
 	Records, LogStartOffset int64
-	// Limit is the setting that deletes the last of them.
+	// Limit is the setting that deletes the last of these records.
 	Limit settings.Origin
-	// Tiered says that they are deleted from remote storage too. Those that are only there are counted by their offsets.
+	// Tiered says that the records are deleted from remote storage too. Records that are only there are counted by
+	// their offsets.
 	Tiered bool `json:",omitempty"`
 }
 
-// applyRetention follows UnifiedLog.deleteOldSegments on a log as the start leaves it. A tiered log loses
-// records only by the limits on all of it, which RemoteLogManager applies in the same way.
+// applyRetention follows UnifiedLog.deleteOldSegments on a log as the start leaves it. A tiered log loses records only
+// by the limits on the whole log, which RemoteLogManager applies in the same way.
 func (n *node) applyRetention(r *replica) error {
 	config := n.settings(r.Topic)
 	retention := policy.Retention{Millis: config.RetentionMs.Value, Bytes: config.RetentionBytes.Value, Now: n.now.UnixMilli()}
@@ -97,8 +98,8 @@ func (n *node) applyRetention(r *replica) error {
 	return nil
 }
 
-// remoteOnlySegments lists the segments before the first local one. If this node does not have their
-// metadata, one stands for all, which retention deletes no sooner than the local one.
+// remoteOnlySegments lists the segments before the first local one. If this node does not have their metadata, one
+// segment stands for all of them, and retention deletes it no sooner than the first local segment.
 func (n *node) remoteOnlySegments(r *replica, first *segment) (segments []policy.Segment, err error) {
 	if n.remoteLog == nil {
 		var found logdir.Found
@@ -124,7 +125,7 @@ func (n *node) remoteOnlySegments(r *replica, first *segment) (segments []policy
 	return segments, nil
 }
 
-// segments gives those that the broker has after the start.
+// segments gives the segments that the broker has after the start.
 func (r *replica) segments() (segments []*segment) {
 	if r.loader != nil {
 		return r.loader.segments

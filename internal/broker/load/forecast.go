@@ -22,7 +22,7 @@ import (
 
 // Startup is what the user says about the start. Each part may be empty.
 type Startup struct {
-	// Release is the one that will be started, in place of the one that last ran.
+	// Release is the release that will be started, instead of the one that last ran.
 	Release    *release.Release
 	Properties []Properties
 }
@@ -42,7 +42,7 @@ type Forecast struct {
 	// NodeID is -1 if no meta.properties gives it.
 	NodeID int32
 	Dirs   []string
-	// Release is the one that the forecast is for.
+	// Release is the release that the forecast is for.
 	Release       *release.Release
 	ReleaseSource ReleaseSource
 	// Starts is false if the broker would exit or take a log directory offline.
@@ -67,8 +67,8 @@ type Forecast struct {
 	ClusterID string  `json:",omitempty"`
 }
 
-// WorthPrinting reports whether the forecast is worth printing. For part of a node, only a failed start or a loss is
-// certain.
+// WorthPrinting reports whether the forecast has anything certain to say. For part of a node, only a failed start or a
+// loss is certain.
 func (f *Forecast) WorthPrinting() bool { return f.HasAllLogDirs || !f.Starts || len(f.Discards) > 0 }
 
 // StartsGivenRoom reports whether nothing but a full disk stops the start.
@@ -93,7 +93,7 @@ type Discard struct {
 
 // Consequence is what the start does about a fault, which the caller may have found already.
 type Consequence struct {
-	// Finding reports the fault if nothing else does. It has no code if there is no need.
+	// Finding reports the fault if nothing else does. It has no code if no report is needed.
 	finding.Finding
 	Condition finding.Condition
 	// Sentence is for the message of the finding that the caller has.
@@ -106,7 +106,7 @@ type Consequence struct {
 // PartitionCheck is the result of the caller's check of a whole partition.
 type PartitionCheck struct {
 	Partition *logdir.Partition
-	// LogDir is the one that was given, even if the partition was listed again since.
+	// LogDir is the log directory that was given, even if the partition was listed again since.
 	LogDir *logdir.LogDir
 	// Valid says that the check found nothing above a note.
 	Valid bool
@@ -143,7 +143,7 @@ type SegmentCheck struct {
 // RecordRun counts readable records.
 type RecordRun struct {
 	Records int64
-	// First and Next are the offsets around them.
+	// First is the offset of the first record, and Next the offset after the last.
 	First, Next int64
 }
 
@@ -208,7 +208,7 @@ func Predict(ctx context.Context, options Options, dirs []*logdir.LogDir, checks
 	return forecasts, ctx.Err()
 }
 
-// start is all that follows the loading of the metadata log.
+// start models the part of the start that follows the loading of the metadata log.
 func (n *node) start(nodes []*node) {
 	n.useOtherNodesImage(nodes)
 	if whyNot := n.chooseRelease(); whyNot != "" {

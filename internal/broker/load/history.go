@@ -35,15 +35,15 @@ func (n *node) whyRemoved(r *replica) string {
 // deletionLagMs is more than a broker takes to act on a record of the metadata log.
 const deletionLagMs = 5000
 
-// justDeleted reports whether the broker was killed before it could delete the directory. Any other directory of
-// a deleted topic was put there by someone, perhaps in the place of the present topic's.
+// justDeleted reports whether the broker was killed before it could delete the directory. Any other directory of a
+// deleted topic was put there by someone, perhaps in place of the current topic's directory.
 func (n *node) justDeleted(r *replica) bool {
 	id, _ := kafka.ParseUUID(r.topicID)
 	return !r.logDir.CleanShutdown && n.whyRemoved(r) != "" && n.topicHistory.Deleted[id].Timestamp >= n.lastRecordAt-deletionLagMs
 }
 
-// justRecreated reports whether the broker may have been killed before it could make the directories of a topic that has
-// an earlier one's name. Checkpoints go by name, so they still list the earlier topic.
+// justRecreated reports whether the broker may have been killed before it could make the directories of a topic that
+// has the name of a deleted topic. Checkpoints go by name, so they still list the earlier topic.
 func (n *node) justRecreated(topic *metadata.Topic) bool {
 	if n.movedAt == nil {
 		n.readRemovals()

@@ -17,7 +17,7 @@ import (
 	"kseg/internal/store"
 )
 
-// loadConfig are the arguments that LogManager gives LogLoader.
+// loadConfig has the arguments that LogManager gives LogLoader.
 type loadConfig struct {
 	clean                    bool
 	logStart, recoveryPoint  int64
@@ -35,12 +35,12 @@ type loader struct {
 	// check is nil if the partition was not checked.
 	check *PartitionCheck
 
-	// names has each file that would be in the directory by now, with the path that
-	// its bytes have today. That is empty for a file that the start creates.
+	// names has each file that would be in the directory by now, with the path that its bytes have today. The path is
+	// empty for a file that the start creates.
 	names     map[string]string
 	segments  []*segment
 	snapshots map[int64]*producerState
-	// splitEnd is the end of a segment that was split off for its offsets.
+	// splitEnd is the end of a segment that was split because its offsets overflowed.
 	splitEnd int64
 
 	// lossCauses says why a log, by its path, is not kept whole.

@@ -28,8 +28,8 @@ func (l *loader) addCondition(path string, position int64, condition finding.Con
 	l.otherEffects = append(l.otherEffects, Consequence{Finding: finding.Finding{File: path, Position: position}, Condition: condition})
 }
 
-// firstLiveOffset is the first offset whose loss counts. A log start offset beyond the log's end is wrong, so then
-// all count.
+// firstLiveOffset is the first offset whose loss counts. A log start offset beyond the log's end is wrong, and then the
+// loss of any offset counts.
 func (l *loader) firstLiveOffset() int64 {
 	if l.check != nil && l.logStart > l.check.End {
 		return 0

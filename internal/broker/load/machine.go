@@ -25,8 +25,8 @@ type disk struct {
 // The start writes the checkpoints and some metadata records, and may write a few blocks in each partition.
 const roomToStart, roomForPartition = 64 << 10, 8 << 10
 
-// checkMachine reports what stops the broker where a log directory is on a real disk: no room, and files that
-// its owner cannot use.
+// checkMachine reports what would stop the broker on a log directory's local disk: no free space, and files that the
+// directory's owner cannot use.
 func (n *node) checkMachine(d *logDir) {
 	info, err := d.Files.Stat(d.Path)
 	if err != nil {
@@ -45,7 +45,7 @@ func (n *node) checkDisk(d *logDir, broker owner, state disk) {
 		return
 	}
 	denied, writable := n.deniedFiles(d, broker)
-	// A copy that nobody may write is kept as evidence, and no broker starts on it.
+	// A copy that nobody may write is being kept as evidence, and no broker starts on it.
 	if !writable {
 		return
 	}
@@ -69,7 +69,7 @@ const mayRead, mayWrite, mayEnter fs.FileMode = 4, 2, 1
 // deniedFiles lists what the broker cannot use. writable says that some segment can be written by someone.
 func (n *node) deniedFiles(d *logDir, broker owner) (denied []string, writable bool) {
 	check := func(path string, needs fs.FileMode) (mode fs.FileMode) {
-		// The checks report a file that is gone or cannot be reached.
+		// The caller's checks report a file that is gone or cannot be reached.
 		info, err := d.Files.Stat(path)
 		if err != nil {
 			return 0
@@ -110,7 +110,7 @@ func (n *node) deniedFiles(d *logDir, broker owner) (denied []string, writable b
 	return denied, writable
 }
 
-// permissions gives what a user may do with a file. The user is taken to be in the log directory's group alone.
+// permissions gives what a user may do with a file. The user is assumed to be only in the log directory's group.
 func (o owner) permissions(file owner, mode fs.FileMode) fs.FileMode {
 	switch {
 	case o.user == file.user:
@@ -121,7 +121,7 @@ func (o owner) permissions(file owner, mode fs.FileMode) fs.FileMode {
 	return mode & 7
 }
 
-// blockEmptyDir reports a log directory that has no meta.properties and no partition, once.
+// blockEmptyDir reports, once, a log directory that has no meta.properties and no partition.
 func (n *node) blockEmptyDir(path string) {
 	if !slices.ContainsFunc(n.Blockers, func(b Blocker) bool { return store.RealPath(b.File) == store.RealPath(path) }) {
 		n.addBlocker(finding.New(finding.LogDirEmpty, path, "The log directory is empty or not there, as when its disk is not mounted. The broker treats it as not formatted."))

@@ -49,8 +49,8 @@ func (n *node) loadLogs() {
 	}
 }
 
-// loadWithoutIdentity says what loading would do to each log of a copy that has no
-// meta.properties, and so may be any broker's.
+// loadWithoutIdentity says what loading would do to each log in a copied log directory that has no meta.properties, and
+// so may be any broker's.
 func (n *node) loadWithoutIdentity() []Consequence {
 	if n.logDirs[0].meta.Exists {
 		return nil

@@ -119,7 +119,7 @@ func (m *placement) lastCheckpointed(key kafka.TopicPartition, p *metadata.Parti
 
 func (m *placement) reportMissing(d *logDir, key kafka.TopicPartition, reached int64, emptied bool) {
 	path := store.Join(d.Path, key.String())
-	// A running broker may have made it since the directory was listed.
+	// A running broker may have created the partition since the log directory was listed.
 	if _, err := d.Files.Stat(path); err == nil && !emptied {
 		return
 	}

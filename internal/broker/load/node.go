@@ -36,7 +36,6 @@ type partitionDirKey struct {
 	name string
 }
 
-// logDir is one log directory.
 type logDir struct {
 	*logdir.LogDir
 	meta logdir.MetaFile
@@ -60,7 +59,8 @@ type node struct {
 	// metadataLog and metadataLoader are nil if the node has no such log.
 	metadataLog    *logdir.Partition
 	metadataLoader *metadata.Loader
-	// movedAt has the offset at which a replica left the node. It is nil, and the next two are unset, until they are needed.
+	// movedAt has the offset at which a replica left the node. movedAt, topicHistory and lastRecordAt are unset until
+	// they are needed.
 	movedAt      map[replicaID]int64
 	topicHistory metadata.TopicHistory
 	lastRecordAt int64
@@ -70,7 +70,8 @@ type node struct {
 	metadataDamaged bool
 	// uncheckedPaths are the paths that could not be read, or kept changing.
 	uncheckedPaths []string
-	// missingDirs are in server.properties, and were not given. unknownTiered are the partitions whose remote segments are not known.
+	// missingDirs are in server.properties, and were not given. unknownTiered are the partitions whose remote segments
+	// are not known.
 	missingDirs, unknownTiered []string
 	// remoteLog is nil until it is needed.
 	remoteLog *remote.Metadata
@@ -197,5 +198,4 @@ func (n *node) addFailure(path string, err error) {
 	}
 }
 
-// firstFew lists the first few names.
 func firstFew(names []string) string { return finding.JoinFirst(names, 3) }

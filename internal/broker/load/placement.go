@@ -20,7 +20,7 @@ type placement struct {
 	current, future map[kafka.TopicPartition]*replica
 	// absenceExplained has the partitions whose absence a finding explains already.
 	absenceExplained map[kafka.TopicPartition]bool
-	// emptyStrays holds those whose directory is set aside with nothing in it.
+	// emptyStrays holds the partitions whose directory is set aside with nothing in it.
 	emptyStrays map[kafka.TopicPartition]bool
 	// hasAllPartitions says that the log directories have every partition that their checkpoints list, so they are not a
 	// partial copy.
@@ -84,8 +84,8 @@ func (n *node) placeReplicas(replicas []*replica) {
 	}
 }
 
-// withoutImage tells a node that has lost its metadata log from one whose log is in a log directory that was not
-// given.
+// withoutImage distinguishes a node that has lost its metadata log from a node whose log is in a log directory that was
+// not given.
 func (m *placement) withoutImage(replicas []*replica) {
 	present := map[kafka.TopicPartition]bool{}
 	for _, r := range replicas {
@@ -116,7 +116,7 @@ func (m *placement) withoutImage(replicas []*replica) {
 		}
 		m.report(finding.New(finding.MetadataLogMissing, store.Join(first.Path, cluster.MetadataDirName), message))
 	case !m.hasAllPartitions && len(present) == 1:
-		// One partition with its directory's own files is what people copy for a ticket.
+		// For a support ticket, people copy one partition together with the log directory's own files.
 		m.notChecked("whether the broker will start: " + firstFew(m.Dirs) + " is a copy of one partition.")
 	default:
 		m.reportMissingLogDir("The log directory with the node's metadata log is gone, or was not given. Topic ids and missing partitions were not checked.")
@@ -145,7 +145,7 @@ func (m *placement) partitionByTopicID(r *replica) (*metadata.Topic, *metadata.P
 	return topic, m.assignedPartition(topic, r.Partition)
 }
 
-// checkTopicIDs follows the releases that do not take a directory without partition.metadata for a stray.
+// checkTopicIDs follows the releases that do not treat a directory without partition.metadata as a stray.
 func (m *placement) checkTopicIDs(replicas []*replica) {
 	for _, r := range replicas {
 		if !r.didLoad || r.topicID != "" || r.isDeleteOrStray() {
@@ -256,7 +256,7 @@ func (m *placement) reportStray(r *replica) {
 		return
 	}
 	if other := m.current[r.key()]; other != nil && r.State == "" && m.Release.DeletesStrays {
-		// Such a release looks for strays only once it has loaded every log.
+		// A release that deletes strays looks for them only once it has loaded every log.
 		m.addBlocker(p.Finding(finding.PartitionTwice, p.Dir, fmt.Sprintf("The partition is in %s too.", other.partition.Dir)))
 		return
 	}
@@ -350,7 +350,8 @@ func (m *placement) checkLeftover(r *replica) {
 			f = f.With(finding.CostsRecords)
 			m.addDiscard(p, all, 0, 0)
 		}
-		// Such a release makes an empty log beside it, and then fails to give this directory the same name.
+		// A release that does not promote future logs makes an empty log beside this one, and then fails to give this
+		// directory the same name.
 		if r.State == logdir.FutureDir && !m.Release.PromotesFutures && len(m.logDirs) == 1 {
 			m.addBlocker(f)
 			return

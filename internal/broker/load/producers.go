@@ -36,7 +36,7 @@ func (l *loader) takeSnapshot(s *segment, state *producerState) {
 	}
 }
 
-// loadProducers is the end of LogLoader.load, and the look-up of the first open transaction after it.
+// loadProducers follows the end of LogLoader.load, and the look-up of the first open transaction that comes next.
 func (l *loader) loadProducers() error {
 	l.removeStraySnapshots()
 	if len(l.snapshots) == 0 && l.clean {

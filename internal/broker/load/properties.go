@@ -52,7 +52,7 @@ func (p *Properties) nodeID() int32 {
 	return int32(id)
 }
 
-// assignProperties gives each file to its node. Among several nodes, the node id tells which.
+// assignProperties gives each file to its node. Among several nodes, the node id decides.
 func assignProperties(files []Properties, nodes []*node) error {
 	for _, file := range files {
 		at := slices.IndexFunc(nodes, func(n *node) bool {
@@ -132,7 +132,7 @@ func (n *node) checkLogDirs() {
 	if len(served) == 0 {
 		return
 	}
-	// The first is where the broker wants the metadata log.
+	// The broker wants the metadata log in the first path.
 	var paths []string
 	for _, path := range append(n.properties.list("metadata.log.dir"), served...) {
 		if path = filepath.Clean(path); !slices.Contains(paths, path) {
@@ -166,8 +166,8 @@ func (n *node) checkLogDirs() {
 	}
 }
 
-// matchDirs gives the directory, or nil, for each path. inPlace says that some are the very same. Otherwise the
-// directories are copies, or mounted elsewhere, and the ends of the paths tell.
+// matchDirs gives the directory, or nil, for each path. inPlace says that some directories are at exactly those paths.
+// Otherwise the directories are copies, or are mounted elsewhere, and are matched by the ends of their paths.
 func matchDirs(paths []string, given []*logDir) (dirs []*logDir, inPlace bool) {
 	dirs = make([]*logDir, len(paths))
 	for i, path := range paths {

@@ -21,7 +21,7 @@ type raftLog struct {
 	// snapshotPath is the newest snapshot, if any, and snapshotEnd the offset after it.
 	snapshotPath string
 	snapshotEnd  int64
-	// incomplete says that the image lacks records, though nothing fails for it.
+	// incomplete says that the image lacks records, though that causes no failure.
 	incomplete     bool
 	metadataLoader *metadata.Loader
 	// source is the file of the last batch, and lastControlType the type of its first record, or -1.
@@ -87,7 +87,7 @@ func (n *node) isOnlyVoter(quorum sidefile.QuorumState, replayed *metadata.Loade
 	if len(voters) == 0 {
 		return quorum.Leader < 0 || quorum.Leader == n.NodeID
 	}
-	// A broker of a cluster with one controller has that one's log, but not its id.
+	// In a cluster with one controller, a broker has a copy of that controller's log, but another node id.
 	return len(voters) == 1 && (voters[0] == n.NodeID || replayed.Broker(n.NodeID) == nil && len(replayed.Brokers()) == 1)
 }
 

@@ -127,7 +127,8 @@ func (l *loader) recoverSegment(s *segment) (cut bool, err error) {
 // validPart is the loop of LogSegment.recover. It gives the position and the offset at which that stops.
 func (l *loader) validPart(s *segment) (position, next int64, err error) {
 	s.index = &offsetIndex{base: s.base}
-	// Unless a valid batch follows the valid ones, the indexes that are built on the way decide nothing.
+	// Unless a valid batch follows those that the caller's check accepted, the indexes that recovery builds do not
+	// change the result.
 	if s.check != nil {
 		if more, err := l.validAt(s, s.check.ValidBytes); !more {
 			return s.check.ValidBytes, s.check.ValidEndOffset, err
@@ -155,7 +156,7 @@ func (l *loader) validPart(s *segment) (position, next int64, err error) {
 		if !split && !indexes.add(&h, position, l.indexInterval) {
 			return 0, 0, &invalidOffsetError{corruptRecordError{s, position, reasonOffsetsBackwards}}
 		}
-		// A marker that cannot be read has a right CRC here, and is for the checks to report.
+		// A marker that cannot be read has a right CRC here, and the caller's checks report it.
 		if kind, _ := l.readMarker(s, f); kind == format.Abort {
 			if h.BaseOffset <= indexes.lastAbort {
 				return 0, 0, &corruptRecordError{s, position, "finds aborts whose offsets go backwards"}

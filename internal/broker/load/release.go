@@ -18,7 +18,7 @@ import (
 // ReleaseSource says how the release of a forecast was chosen.
 type ReleaseSource string
 
-// The sources, of which the first that tells wins.
+// The sources. The first one that gives a release wins.
 const (
 	FromFlag ReleaseSource = "flag"
 	// Registered is the release that last ran on the node, by the features that it said it supports.
@@ -27,7 +27,7 @@ const (
 	Assumed ReleaseSource = "assumed"
 )
 
-// chooseRelease sets the release. If it is not one that the model follows, it says why instead.
+// chooseRelease sets the release. If the model does not cover that release, it returns the reason instead.
 func (n *node) chooseRelease() (whyNot string) {
 	if n.startup.Release != nil {
 		if n.ReleaseSource = FromFlag; !n.startup.Release.IsKnown() {
@@ -66,7 +66,7 @@ func (n *node) chooseRelease() (whyNot string) {
 // hasRun reports whether the node's metadata log shows a broker.
 func (n *node) hasRun() bool { return n.metadataLoader != nil && len(n.metadataLoader.Brokers()) > 0 }
 
-// releaseNeeds are those of the metadata log, or of bootstrap.checkpoint while that log has no record.
+// releaseNeeds gives the needs of the metadata log, or of bootstrap.checkpoint while that log has no record.
 func (n *node) releaseNeeds() *metadata.ReleaseNeeds {
 	if n.hasRun() || n.metadataLoader != nil && n.metadataLoader.Needs.MaxRecordType > 0 {
 		return n.metadataLoader.Needs
@@ -96,8 +96,8 @@ func (n *node) registeredLevels() map[string]int16 {
 	return levels
 }
 
-// underZooKeeper reports whether the node is a ZooKeeper broker. During a migration that has a copy of the metadata
-// log, and after it the same meta.properties, so only its registration tells.
+// underZooKeeper reports whether the node is a ZooKeeper broker. During a migration such a broker has a copy of the
+// metadata log, and the migration does not change its meta.properties. So only its registration shows the mode.
 func (n *node) underZooKeeper() bool {
 	version0 := func(d *logDir) bool { return d.meta.OfZooKeeper() && d.meta.NodeID >= 0 }
 	ofKRaft := func(d *logDir) bool { return d.meta.Version == 1 || d.Bootstrap != "" }
@@ -142,7 +142,8 @@ func (n *node) checkRelease() {
 	}
 }
 
-// whyUnsupported follows FeatureControlManager.replay and MetadataRecordSerde. It ends a sentence, or is empty.
+// whyUnsupported follows FeatureControlManager.replay and MetadataRecordSerde. The result is the end of a sentence, or
+// empty.
 func (n *node) whyUnsupported() string {
 	needs, r := n.releaseNeeds(), n.Release
 	// metadata.version comes first, since it explains the others.

@@ -39,7 +39,8 @@ func (r *raftLog) replay() error {
 				break
 			}
 			h := f.header()
-			// The controller cannot write below what it has replayed. A new leader's first records take a few offsets.
+			// The controller cannot write below the offset that it has replayed. A new leader's first records take a
+			// few offsets.
 			const firstWrites = 3
 			if h.LastOffset > r.end+firstWrites && !h.Control() {
 				return &corruptRecordError{s, position, "treats an offset beyond the log's end as committed"}
@@ -129,7 +130,7 @@ func (r *raftLog) applyBatch(s *segment, f *frame) error {
 			return &corruptRecordError{s, f.position, "cannot read the records of a batch"}
 		}
 		if rest = rest[size:]; extent.Control() && i == 0 {
-			// A key that cannot be read is for the checks to report.
+			// The caller's checks report a key that cannot be read.
 			r.lastControlType, _ = format.ParseControlType(record.Key)
 		}
 		if contradiction := r.metadataLoader.Apply(&record); contradiction != "" {

@@ -26,7 +26,7 @@ type segment struct {
 	// recovered says that the log has been cut to its valid batches, which end before next.
 	recovered bool
 	next      int64
-	// index is the one that recovery wrote. Over valid batches it is left empty, which gives the same answers.
+	// index is the offset index that recovery wrote. It has no entries for valid batches, which gives the same answers.
 	index *offsetIndex
 }
 

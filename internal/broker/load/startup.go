@@ -11,9 +11,9 @@ import (
 	"kseg/internal/sidefile"
 )
 
-// SegmentsRead gives a partition's segments from the first that a start reads through, or that
-// has an open transaction. Those before are flushed, and the broker trusts them.
-// If those are none, end is the offset after the last batch.
+// SegmentsRead gives a partition's segments, from the first one that a start reads through or that has an open
+// transaction. The earlier segments are flushed, and the broker trusts them. If it reads no segment, end is the offset
+// after the last batch.
 func SegmentsRead(p *logdir.Partition) (read []*logdir.Segment, end int64) {
 	// The controller and the coordinators replay their whole logs.
 	if len(p.Segments) == 0 || p.LogDir == nil || p.RequestedFile != nil || schema.Topic(p.Topic).Internal() || len(p.OrphanedIndexes)+len(p.MisnamedLogs) > 0 {
@@ -33,7 +33,7 @@ func SegmentsRead(p *logdir.Partition) (read []*logdir.Segment, end int64) {
 			from = min(from, s.Offset)
 		}
 	}
-	// The broker replays the log after the latest producer snapshot. After a clean stop it does without one.
+	// The broker replays the log after the latest producer snapshot. After a clean shutdown it needs no snapshot.
 	offset, firstOpen := snapshotUpTo(p, end)
 	if offset < end && (len(p.Snapshots) > 0 || !p.CleanShutdown()) {
 		from = min(from, offset)
@@ -52,7 +52,8 @@ func segmentIndex(p *logdir.Partition, offset int64) int {
 	return max(0, slices.Index(p.Segments, p.SegmentOf(offset)))
 }
 
-// snapshotUpTo gives the offset of the latest valid producer snapshot up to a limit, and where its first open transaction starts.
+// snapshotUpTo gives the offset of the latest valid producer snapshot up to a limit, and where its first open
+// transaction starts.
 func snapshotUpTo(p *logdir.Partition, limit int64) (offset, firstOpen int64) {
 	// The caller's check reports a file that cannot be read.
 	offset, producers, _ := p.LatestSnapshot(func(offset int64, _ []index.Producer) bool { return offset <= limit })

@@ -27,8 +27,8 @@ const (
 	CleanerOff      Reason = "cleaner-off"
 )
 
-// Compaction is a topic's settings for the cleaner at a moment, and what else the
-// cleaner goes by. An offset is -1 if there is none.
+// Compaction is a topic's settings for the cleaner at a moment, and the other state that the cleaner uses. An offset is
+// -1 if there is none.
 type Compaction struct {
 	MinRatio            float64
 	MinLag, MaxLag, Now int64
@@ -46,7 +46,7 @@ type Cleaning struct {
 	// The dirty range is from From up to To, and Limit is why it ends there.
 	From, To int64
 	Limit    Reason
-	// UncleanableBytes are those of the closed segments from To on.
+	// UncleanableBytes counts the bytes of the closed segments from To on.
 	CleanBytes, DirtyBytes, UncleanableBytes int64
 	// CheckpointReset says that the checkpoint lies beyond the log, so that all of it counts as dirty.
 	CheckpointReset bool
@@ -134,8 +134,8 @@ func (l *Log) cleaningOf(c Compaction, from, until int64) Cleaning {
 	return result
 }
 
-// Retains follows Cleaner.shouldRetainRecord, for a committed record below the end of the dirty range. superseded
-// says that the dirty range has a later record of its key. A tombstone of v0 or v1 is taken to stay.
+// Retains follows Cleaner.shouldRetainRecord, for a committed record below the end of the dirty range. superseded says
+// that the dirty range has a later record of its key. A tombstone of v0 or v1 is assumed to stay.
 func Retains(batch *format.Header, record *format.Record, superseded bool, now int64) bool {
 	horizon, hasHorizon := batch.DeleteHorizon()
 	return record.Key != nil && !superseded && (record.Value != nil || !hasHorizon || now < horizon)

@@ -119,7 +119,7 @@ func (r *Release) UnmarshalText(name []byte) error {
 	return nil
 }
 
-// Oldest gives the oldest X.Y that fits, or nil. No file tells a patch release.
+// Oldest gives the oldest X.Y that fits, or nil. No file shows the patch release.
 func Oldest(fits func(*Release) bool) *Release {
 	for _, r := range all {
 		if strings.Count(r.Name, ".") == 1 && fits(r) {

@@ -83,7 +83,7 @@ func (b Sources) whyUnknown(p *logdir.Partition) UnknownReason {
 	if topic == nil {
 		return NoSuchTopic
 	}
-	// A partition.metadata that cannot be read is verify's to report.
+	// verify reports a partition.metadata that cannot be read.
 	if id, _ := p.TopicID(); id != "" && id != topic.ID.String() {
 		return OtherTopicID
 	}
@@ -107,7 +107,7 @@ func guessSettings(p *logdir.Partition, inherited Log) map[string]string {
 	return nil
 }
 
-// Tiered reports whether the log goes on in remote storage.
+// Tiered reports whether the log continues in remote storage.
 func (l *Log) Tiered() bool { return l.RemoteEnabled.Value && !l.Cleanup.Value.Compact }
 
 // CleanerRuns reports whether the broker starts its log cleaner.

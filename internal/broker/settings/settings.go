@@ -16,7 +16,7 @@ import (
 // Source is where a setting comes from.
 type Source string
 
-// The sources, of which the first that has a setting wins.
+// The sources. The first one that has a setting wins.
 const (
 	Flag    Source = "flag"
 	Topic   Source = "topic"
@@ -120,7 +120,7 @@ type resolver struct {
 	err error
 }
 
-// unit is a coarser name for a time, which only server.properties can set.
+// unit is another name for a time setting, in a coarser unit, which only server.properties can set.
 type unit struct {
 	name   string
 	millis int64
