@@ -11,8 +11,8 @@ import (
 // keyHash is the hash of a record's key, or 0 if it has none. Its lowest bit is needsSuccessor.
 type keyHash uint64
 
-// needsSuccessor marks a record that the cleaner removes only for a later one with its key.
-// Tombstones and the records of aborted transactions go without one.
+// needsSuccessor marks a record that the cleaner removes only for a later one with its key. Tombstones and the records
+// of aborted transactions need no later record.
 const needsSuccessor keyHash = 1
 
 func keyOf(batch *format.Header, record *format.Record, hash uint64) keyHash {

@@ -50,7 +50,7 @@ type Result struct {
 	// Damaged says that part of a log is missing or could not be read.
 	Damaged bool
 
-	// logStarts are the sides' log start offsets, or -1 until something tells.
+	// logStarts are the sides' log start offsets, or -1 while they are not known.
 	logStarts [2]int64
 	// keyless says that some record has no key, which a compacted topic refuses.
 	keyless bool

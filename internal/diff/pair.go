@@ -36,7 +36,7 @@ func pairUp(a, b logdir.Found) ([]pair, error) {
 	var pairs []pair
 	for _, name := range slices.SortedFunc(maps.Keys(byName), kafka.TopicPartition.Compare) {
 		both := byName[name]
-		// One partition against a log directory asks about that partition alone.
+		// If one partition is compared with a log directory, only that partition counts.
 		if (both[0] != nil || !single(a)) && (both[1] != nil || !single(b)) {
 			pairs = append(pairs, both)
 		}

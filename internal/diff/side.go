@@ -27,7 +27,7 @@ func hashRecord(batch *format.Header, record *format.Record) recordHash {
 	return recordHash{record.Offset, sum, keyOf(batch, record, key)}
 }
 
-// hashField tells null from empty.
+// hashField hashes null and empty differently.
 func hashField(field []byte) uint64 {
 	if field == nil {
 		return 1
@@ -87,7 +87,7 @@ type chunk struct {
 	failures []error
 	// keyless says that a record has no key.
 	keyless bool
-	// last ends a partition, and then logEnd is its log end offset.
+	// last marks a partition's last chunk, and then logEnd is its log end offset.
 	last   bool
 	logEnd int64
 }

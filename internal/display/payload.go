@@ -30,7 +30,7 @@ const (
 	Windowed Format = "windowed"
 )
 
-// Formats lists those that keys and values have in common.
+// Formats lists the formats that keys and values have in common.
 var Formats = []Format{Auto, Hex, Base64, JSON, Int32, Int64, Avro, Protobuf, None}
 
 // Typed reports whether there are bytes that do not fit the format, whatever the schemas.

@@ -119,7 +119,7 @@ func identify(segment *logdir.Segment) (isMetadata, hasValidBatch bool) {
 	}
 	log, err := segment.Open()
 	if err != nil {
-		// An unidentified file is masked more, not less.
+		// More is masked in an unidentified file, not less.
 		return false, false
 	}
 	defer log.Close()

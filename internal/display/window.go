@@ -39,7 +39,7 @@ func parseWindow(key []byte, size int) (Window, bool) {
 	return w, 0 <= w.Start && max(w.Start, w.End) < year3000
 }
 
-// findWindow tells the three forms apart, where no schema says how long the key is.
+// findWindow decides which of the three forms of window a key has, where no schema says how long the key is.
 func findWindow(key []byte) (Window, bool) {
 	const year2000, longestSession = 946684800000, 366 * 86_400_000
 	if w, ok := parseWindow(key, sessionWindowSize); ok && len(key) > w.Size && w.Start > year2000 && w.End-w.Start < longestSession {
@@ -55,7 +55,7 @@ func findWindow(key []byte) (Window, bool) {
 // decodeWindowedKey cuts the window off the key, and decodes the rest if it has a schema.
 func (d *Decoder) decodeWindowedKey(r *Record) error {
 	if d.schemas != nil {
-		// An Avro key shows where it ends.
+		// Decoding an Avro key shows where it ends.
 		if err := d.decodeSchemaKey(r, r.Record); err != nil || r.Window.Size > 0 {
 			r.KeySide.Trailing = 0
 			return err

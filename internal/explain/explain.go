@@ -1,5 +1,5 @@
-// Package explain takes one batch apart, field by field, so that every byte is
-// accounted for. In a damaged batch it goes as far as the bytes allow.
+// Package explain splits one batch into its fields, so that every byte is accounted for. In a damaged batch it goes as
+// far as the bytes allow.
 package explain
 
 import (
@@ -44,7 +44,7 @@ type Batch struct {
 	damaged bool
 }
 
-// rangeBytes is how much is shown of a range that is no batch.
+// rangeBytes is how much is shown of a range that is not a batch.
 const rangeBytes = 1 << 20
 
 // Find reads the piece that holds the target.

@@ -38,7 +38,7 @@ type CRC struct {
 	Complete bool
 }
 
-// reader makes fields from bytes. After the first that does not fit, it makes none.
+// reader makes fields from bytes. After the first field that does not fit, it makes no more.
 type reader struct {
 	cursor       format.Cursor
 	data         []byte

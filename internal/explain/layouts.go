@@ -178,7 +178,7 @@ func controlMeanings(h *format.Header, fromKey []byte) (key, value Field) {
 		return key, value
 	}
 	key.Meaning = oneLine("version, then type: " + kind.String())
-	// A marker's key has four bytes, and its value's length one.
+	// A marker's key has four bytes, and its value's length has one byte.
 	if epoch, err := format.ParseCoordinatorEpoch(fromKey[min(len(fromKey), 5):]); kind.Marker() && err == nil {
 		value.Meaning = oneLine(fmt.Sprintf("coordinator epoch %d", epoch))
 	}

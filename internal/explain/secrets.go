@@ -15,7 +15,7 @@ func (b *Batch) Fields(emit func(*Field)) {
 		b.rawFields(emit)
 		return
 	}
-	// In damaged bytes a secret can be anywhere but in a header.
+	// In damaged bytes a secret can be anywhere except in a batch header.
 	hasHeader := b.Kind <= decode.OverLimit || b.Fault != nil && b.Fault.Cause == decode.WrongMagic ||
 		len(b.bytes) >= format.FrameSize && b.bytes[format.FrameSize-1] == 2
 	b.rawFields(func(f *Field) {

@@ -1,5 +1,5 @@
-// Package fingerprint keeps a number for each distinct key or record, without its bytes. Like the offset
-// map of Kafka's log cleaner, it takes equal 128-bit hashes for equal bytes.
+// Package fingerprint keeps a number for each distinct key or record, without its bytes. Like the offset map of Kafka's
+// log cleaner, it assumes that equal 128-bit hashes mean equal bytes.
 package fingerprint
 
 import "hash/maphash"

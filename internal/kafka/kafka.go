@@ -51,7 +51,7 @@ func (id UUID) String() string { return base64.RawURLEncoding.EncodeToString(id[
 // Reserved follows DirectoryId.reserved: such an id means "migrating", "unassigned" or "lost".
 func (id UUID) Reserved() bool { return [15]byte(id[:]) == [15]byte{} && id[15] < 100 }
 
-// SnapshotName is that of a KRaft snapshot's file.
+// SnapshotName is the name of a KRaft snapshot's file.
 func SnapshotName(endOffset int64, epoch int32) string {
 	return fmt.Sprintf("%020d-%010d.checkpoint", endOffset, epoch)
 }

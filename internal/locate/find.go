@@ -56,7 +56,7 @@ type Location struct {
 	ScannedBytes int64
 	// OutcomeUnknown says that Record is in a transaction that may have been aborted.
 	OutcomeUnknown bool
-	// LikelyLogStart, unless it is 0, is above Record, and is that of logdir.Partition.
+	// LikelyLogStart is logdir.Partition.LikelyLogStart if that is above Record, and otherwise 0.
 	LikelyLogStart int64
 	// EndOffset is the offset after the last batch that the scan saw, or -1.
 	EndOffset int64
@@ -188,7 +188,7 @@ func (f *search) startsBelowName() bool {
 	return len(f.Findings) > 0 && f.Findings[0].Code == finding.OffsetBelowName
 }
 
-// afterDamagedTail reports whether the log ends in damage that is known to stop short of the target.
+// afterDamagedTail reports whether the log ends in damage that is known to end before the target.
 func (f *search) afterDamagedTail() bool {
 	if f.reachedTarget || f.Target.Value < f.EndOffset || len(f.Findings) == 0 {
 		return false

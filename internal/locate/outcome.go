@@ -16,9 +16,8 @@ import (
 	"kseg/internal/walk"
 )
 
-// Outcomes tells how the transaction of a batch ended. It reads nothing until it is
-// asked, and then reads ahead to the producer's next marker, so it needs no .txnindex.
-// It is safe for concurrent use.
+// Outcomes finds how the transaction of a batch ended. It reads nothing until it is asked, and then reads ahead to the
+// producer's next marker, so it needs no .txnindex. It is safe for concurrent use.
 type Outcomes struct {
 	Seeker Seeker
 	// Partition is the whole partition, also when one of its files is dumped.
@@ -97,8 +96,8 @@ func (o *Outcomes) readBefore(ctx context.Context, offset int64) error {
 	return err
 }
 
-// readAhead reads to the marker of batch. It then reads on as far as it had read
-// before, so that a long dump opens the log seldom.
+// readAhead reads to the marker of batch. It continues for as many bytes as it had read before, so that a long dump
+// seldom opens the log.
 func (o *Outcomes) readAhead(ctx context.Context, batch *format.Header) error {
 	const maxStep = 256 << 20
 	until, found, next := o.bytesRead+min(o.bytesRead, maxStep), false, int64(math.MaxInt64)

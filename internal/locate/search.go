@@ -3,7 +3,7 @@ package locate
 // Search sums up the look-ups of one target in several partitions.
 type Search struct {
 	Target Target
-	// Summarises says that the partitions which merely lack the target get no answer of their own.
+	// Summarises says that the partitions which merely lack the target are summed up, not listed one by one.
 	Summarises bool
 	// Searched counts the partitions, and Found those that have the target.
 	Searched, Found int64
@@ -14,7 +14,7 @@ type Search struct {
 // IsSummarised reports whether a partition's result goes into Lacking.
 func (s *Search) IsSummarised(l *Location) bool { return s.Summarises && !l.Found() && !l.Hidden() }
 
-// Add counts one partition's result in.
+// Add counts one partition's result.
 func (s *Search) Add(l *Location) {
 	switch s.Searched++; {
 	case l.Found():

@@ -37,7 +37,7 @@ type Seeker struct {
 	display.Decoding
 }
 
-// ByOffset gives a position before which the log has no offset from offset on.
+// ByOffset gives a position before which every offset is below offset.
 func (s Seeker) ByOffset(log *logdir.Reader, offset int64) Start {
 	return s.byEntry(log, func(e index.OffsetEntry) bool { return e.Offset <= offset })
 }
@@ -126,7 +126,7 @@ func (s Seeker) BatchesFrom(p *logdir.Partition, offset int64) iter.Seq2[*decode
 	}
 }
 
-// ByTime gives a position before which the log has no timestamp from timestamp on.
+// ByTime gives a position before which every timestamp is below timestamp.
 func (s Seeker) ByTime(log *logdir.Reader, timestamp int64) Start {
 	if s.NoIndex || log.Stream != nil || !log.Named {
 		return Start{}

@@ -47,8 +47,8 @@ func (p *Pattern) NewMatcher() *Matcher {
 	return &Matcher{p.fallback, newDFA(p.program, p.alphabet), newPrefilter(p.required)}
 }
 
-// Skip is the length of a prefix of text that contains no match, also if any part of it is
-// matched alone. It is -1 if nothing can be ruled out. It is cheap enough to call on a whole batch.
+// Skip is the length of a prefix of text that contains no match, even if any part of it is matched alone. It is -1 if
+// nothing can be ruled out. It is cheap enough to call on a whole batch.
 func (m *Matcher) Skip(text []byte) int {
 	if m.prefilter == nil {
 		return -1

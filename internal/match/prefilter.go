@@ -90,7 +90,7 @@ func (p *prefilter) search(text []byte) int {
 	return end
 }
 
-// confirm lowers end to the last byte of a sequence whose window is at a place.
+// confirm lowers end to the last byte of a sequence whose window is at place.
 func (p *prefilter) confirm(text []byte, place, end int) int {
 	if place >= end {
 		return end

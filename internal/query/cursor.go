@@ -21,8 +21,8 @@ var (
 	errNotWritten = errors.New("the rest is not written yet")
 )
 
-// cursor is how far Follow has read one partition. It goes by offsets, since the broker replaces files. It is also
-// the visitor of each pass.
+// cursor is how far Follow has read one partition. It keeps offsets, not positions, since the broker replaces files. It
+// is also the visitor of each pass.
 type cursor struct {
 	walk.NopVisitor
 	dump             *Dump
@@ -33,11 +33,11 @@ type cursor struct {
 	// next is the first offset that has not been read, and history the batches before it.
 	next    int64
 	history history
-	// damagedTail is the end of a damaged batch after those, whose rows were printed.
+	// damagedTail is the end of a damaged batch after those batches, whose rows were printed.
 	damagedTail findingKey
 	// caughtUp says that the end of the log was reached once.
 	caughtUp bool
-	// faultCounts counts how often each was met. The second time, it is reported.
+	// faultCounts counts how often each fault was met. A fault is reported the second time.
 	faultCounts map[findingKey]int
 
 	pass    *pass
@@ -128,7 +128,7 @@ func (c *cursor) seekAfterLastBatch(log *logdir.Reader) {
 	log.From = max(log.From, from)
 }
 
-// listAgainOr returns the error of a file only if that is still listed, and has failed before.
+// listAgainOr returns the error of a file only if the file is still listed, and has failed before.
 func (c *cursor) listAgainOr(err error) error {
 	if c.partition.ListingChanged() || c.countFault(findingKey{file: err.Error()}) == 1 {
 		return errListAgain
@@ -178,7 +178,8 @@ func (c *cursor) Finding(f finding.Finding) error {
 	}
 	switch c.countFault(keyOf(f)) {
 	case 1:
-		// The rows of a batch come before a fault in its records, so reading again would not meet that.
+		// A batch's rows are printed before a fault in its records is found, so a second read would not meet that
+		// fault.
 		if f.Position >= 0 && !f.Has(finding.InRecords) {
 			return errListAgain
 		}

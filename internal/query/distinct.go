@@ -15,9 +15,9 @@ import (
 	"kseg/internal/walk"
 )
 
-// Latest and Duplicates read a partition before its rows, and keep one offset for each fingerprint: that of a
-// key's last record, or of a record's first copy. Only a record that may be printed adds an entry, so a range or
-// --key saves memory. Every other record can still change an entry, so neither changes the answer.
+// Latest and Duplicates read a partition before its rows, and keep one offset for each fingerprint: that of a key's
+// last record, or of a record's first copy. Only a record that may be printed adds an entry, so a range or --key saves
+// memory. Every other record can still change an entry, so the range and --key do not change the answer.
 
 // withheldBit marks, in a table's offset, a record that is aborted or deleted.
 const withheldBit = math.MinInt64

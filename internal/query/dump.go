@@ -113,7 +113,7 @@ func (d *Dump) noteTrimmedMetadata(p *logdir.Partition) {
 	}
 }
 
-// warnOfLogStart says so if deleted records cannot be marked.
+// warnOfLogStart warns if deleted records cannot be marked.
 func (d *Dump) warnOfLogStart(p *logdir.Partition) {
 	if !d.Records || d.Unmarked {
 		return

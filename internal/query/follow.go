@@ -14,12 +14,12 @@ import (
 	"kseg/internal/store"
 )
 
-// The time between two looks at the files. It grows with the cost of a look that finds nothing, so that
-// thousands of idle partitions take as little of a core as one. Unlike inotify, looking also works on NFS.
+// The time between two polls of the files. It grows with the cost of a poll that finds nothing, so that thousands of
+// idle partitions take as little CPU as one. Unlike inotify, polling also works on NFS.
 const (
 	minPause, maxPause = 100 * time.Millisecond, 5 * time.Second
 	pauseFactor        = 200
-	// settleTime covers file systems whose modification times are coarse: a later write may leave one as it is.
+	// settleTime covers file systems whose modification times are coarse: a later write may not change the time.
 	settleTime = 2 * time.Second
 )
 
@@ -76,7 +76,7 @@ func canGrow(p *logdir.Partition) bool {
 	return err == nil && os.SameFile(info, info) && p.Remote == nil && holdsLogs(p) && p.Segments[0].Rereadable()
 }
 
-// stopAtCursor ends a pass of Tail where Follow goes on.
+// stopAtCursor ends a pass of Tail where Follow continues.
 func (d *Dump) stopAtCursor(logPass *pass, p *logdir.Partition) {
 	if c := d.cursors[p]; c != nil {
 		logPass.offsets.To = min(logPass.offsets.To, c.next-1)
@@ -89,12 +89,12 @@ func (d *Dump) stopAtCursor(logPass *pass, p *logdir.Partition) {
 // watchedFile is a file or a directory as it was last seen.
 type watchedFile struct {
 	info fs.FileInfo
-	// since is when it was first seen so, and settled says that it was seen again settleTime later.
+	// since is when it was first seen in this state, and settled says that it was seen again settleTime later.
 	since   time.Time
 	settled bool
 }
 
-// changed looks again, and reports whether there may have been a write since the last look.
+// changed polls the file, and reports whether there may have been a write since the last poll.
 func (w *watchedFile) changed(files *logdir.Files, path string) (bool, error) {
 	info, err := files.Stat(path)
 	switch {

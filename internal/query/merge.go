@@ -38,7 +38,7 @@ func (d *Dump) runMerged(ctx context.Context, groups iter.Seq[[]*logdir.Partitio
 
 // merge always takes the earliest of the partitions' next rows, so each partition keeps its own order.
 func (d *Dump) merge(ctx context.Context, partitions []*logdir.Partition, out emitter) error {
-	// The partitions take turns, each on one core.
+	// The partitions are read in turn, each on one core.
 	d.Options.Jobs = 1
 	var queues mergeHeap
 	m := merger{out: out, decoder: d.NewDecoder(), byFile: len(partitions) == 1}
@@ -154,7 +154,7 @@ type queue struct {
 	partitionIndex int
 	items          []tailItem
 	heldBytes      int
-	// nextTime is that of the next row.
+	// nextTime is the timestamp of the next row.
 	nextTime int64
 
 	pause  func(struct{}) bool
@@ -177,7 +177,7 @@ func (q *queue) large(r *display.Record) error   { return q.add(tailItem{large: 
 func (q *queue) Finding(f finding.Finding) error { return q.add(tailItem{finding: &f}, len(f.Message)) }
 func (q *queue) attachRows(int)                  {}
 
-// mergeHeap has the earliest queue first, and of equal ones that which was given first.
+// mergeHeap has the earliest queue first. Of two with the same time, the one that was given first wins.
 type mergeHeap []*queue
 
 func (h mergeHeap) Len() int { return len(h) }

@@ -2,8 +2,8 @@ package query
 
 import "kseg/internal/match"
 
-// prefilter searches a whole batch for bytes that each selected value has, which rules out most
-// records without a look at each.
+// prefilter searches a whole batch for bytes that each selected value has, which rules out most records without
+// examining each.
 type prefilter struct {
 	// matcher is nil if the filters need no such bytes.
 	matcher *match.Matcher

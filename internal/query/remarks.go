@@ -36,7 +36,7 @@ type remark struct {
 type remarks [remarkKinds]struct {
 	first remark
 	count int64
-	// printed keeps Follow from repeating it.
+	// printed keeps Follow from repeating the remark.
 	printed bool
 }
 

@@ -78,7 +78,7 @@ func (w *worker) Extract(log *logdir.Reader, piece *decode.Piece) (fault, err er
 		w.log, w.record.Source = log, w.sourceOf(log)
 	}
 
-	// If the records decide whether a batch is selected, its row waits for the first that is.
+	// If the records decide whether a batch is selected, its row waits for the first record that is selected.
 	dependsOnRecords := w.Filtered() || w.fingerprints != nil || w.Committed && w.view == nil || !w.Times.Contains(piece.MaxTimestamp)
 	if w.Batches && !dependsOnRecords {
 		w.add(w.renderer.Batch(w.rows, w.record.Source, piece))

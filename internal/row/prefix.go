@@ -1,7 +1,7 @@
 package row
 
-// Prefix is the start of a record's row, with its offset and its timestamp. In the next record's row,
-// mostly just the last three digits of the two differ, and so the rest is copied.
+// Prefix is the start of a record's row, with its offset and its timestamp. In the next record's row, usually only the
+// last three digits of these two numbers differ, so the rest is copied.
 type Prefix struct {
 	// text is empty if there is nothing to copy.
 	text              []byte

@@ -18,7 +18,7 @@ const maxDepth = 10_000
 // invalid is the position that a scan returns for text that is not JSON.
 const invalid = -1
 
-// Selector is a part of a JSON value that Scan must find. Members are the picks inside it.
+// Selector is a part of a JSON value that Scan must find. Members are the selectors inside it.
 type Selector struct {
 	Step
 	Members []*Selector
@@ -33,7 +33,7 @@ type Step struct {
 	Index   int
 }
 
-// Member finds or adds the pick for a member or element.
+// Member finds or adds the selector for a member or element.
 func (s *Selector) Member(step Step) *Selector {
 	if known := find(s.Members, step); known != nil {
 		return known
@@ -59,8 +59,8 @@ func (s *Selector) Reset() {
 	}
 }
 
-// Scan reports whether text is one JSON value in UTF-8, and finds the picked parts. Of members
-// with the same name, the last counts.
+// Scan reports whether text is one JSON value in UTF-8, and finds the selected parts. Of members with the same name,
+// the last counts.
 func (s *Selector) Scan(text []byte) bool {
 	end := s.scan(text, skipSpace(text, 0), 0)
 	return end != invalid && skipSpace(text, end) == len(text)

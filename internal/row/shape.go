@@ -29,7 +29,7 @@ type position struct{ separator, offset int }
 // Learning a shape takes about as long as three scans, so it is done seldom, and not for large texts.
 const missesPerNewShape, largestShape = 64, 8 << 10
 
-// Scan is as for Pick. The picks must not change between calls.
+// Scan is like Selector.Scan. The selectors must not change between calls.
 func (s *Scanner) Scan(text []byte) bool {
 	if s.hasShape(text) {
 		s.Reset()

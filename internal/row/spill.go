@@ -2,8 +2,8 @@ package row
 
 import "unicode/utf8"
 
-// Spill writes out the start of a line that is too large to hold, and returns the
-// buffer to go on in. A nil one holds everything.
+// Spill writes out the start of a line that is too large to hold, and returns the buffer to continue in. A nil one
+// holds everything.
 type Spill func(dst []byte) []byte
 
 // partSize is a multiple of three, so that base64 parts join up.
@@ -25,7 +25,7 @@ func (s Spill) Bytes(dst, data []byte, encode func(dst, part []byte) []byte) []b
 	return encode(dst, data)
 }
 
-// Text is Bytes, but cuts no character in two.
+// Text is like Bytes, but never splits a character.
 func (s Spill) Text(dst, text []byte, encode func(dst, part []byte) []byte) []byte {
 	for s != nil && len(text) > partSize {
 		end := partSize

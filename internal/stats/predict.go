@@ -18,8 +18,8 @@ import (
 // Request says what a Predictor should work out.
 type Request struct {
 	Now int64
-	// Retention asks for each segment's verdict. A limit that Millis or Bytes does not give is the topic's.
-	// If that is not known, it is assumed with TopicLimits, and otherwise off.
+	// Retention asks for each segment's verdict. A limit that Millis or Bytes does not give is the topic's. If the
+	// topic's limit is not known, a default is assumed with TopicLimits, and otherwise the limit is off.
 	Retention, TopicLimits bool
 	Millis, Bytes          *int64
 	Cleaner                bool

@@ -15,7 +15,7 @@ type Retention struct {
 	Millis, Bytes settings.Setting[int64]
 	// TotalMillis and TotalBytes are set if some segments were read from remote storage, and apply to those.
 	TotalMillis, TotalBytes settings.Setting[int64]
-	// Exempt says that cleanup.policy turns both off.
+	// Exempt says that cleanup.policy turns both limits off.
 	Exempt bool
 	// Overridden are the topic's own limits, where flags gave others.
 	Overridden []settings.Setting[int64]

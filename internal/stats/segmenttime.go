@@ -47,7 +47,7 @@ func (p *Partition) setSegmentTimes(sideFiles *walk.SideFiles) (warnings []findi
 		case indexDiffers:
 			s.Time, s.TimeSource = indexed, ByIndex
 		case p.Incomplete:
-			// The batch with the largest timestamp may be among the damaged.
+			// The batch with the largest timestamp may be damaged.
 			s.Time = max(s.Time, indexed)
 		}
 		if s.Time < 0 {

@@ -22,7 +22,7 @@ var periodLengths = []time.Duration{
 type Timeline struct {
 	// Periods are in order of time.
 	Periods []Period
-	// Length is a period's, in milliseconds.
+	// Length is the length of a period, in milliseconds.
 	Length int64
 
 	// widenings counts how often Length has grown, and lastPeriod is the index of the period last added to.

@@ -25,7 +25,7 @@ type bodyDecoder struct {
 	inflated bytes.Buffer
 }
 
-// fitsExactly reports whether the last reading has used all bytes, and found every Protobuf field in the schema.
+// fitsExactly reports whether the last decoding has used all bytes, and found every Protobuf field in the schema.
 func (b *bodyDecoder) fitsExactly(last Decoded) bool {
 	return last.usedAllBytes() && !b.protobuf.SkippedFields
 }

@@ -61,8 +61,8 @@ func (s *fileSchemas) codec(side Side, sideName string) (*codec, error) {
 	return c, nil
 }
 
-// avroNames lists the types that can be chosen. If no name is wanted, these are the outermost types of the
-// files. An outermost type without a name goes by its file's name.
+// avroNames lists the types that can be chosen. If no name is wanted, these are the outermost types of the files. An
+// outermost type without a name takes its file's name.
 func (s *fileSchemas) avroNames(wanted string) (names []string) {
 	for i, document := range s.avro {
 		if names = append(names, cmp.Or(document.RootName(), filepath.Base(s.avroPaths[i]))); wanted != "" {

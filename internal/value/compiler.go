@@ -12,7 +12,7 @@ import (
 	"kseg/internal/value/registry"
 )
 
-// compiler compiles the schemas of registries: each once, also one that many others refer to.
+// compiler compiles the schemas of registries: each only once, even one that many others refer to.
 type compiler struct {
 	mutex    sync.Mutex
 	compiled map[namedSchema]*codec

@@ -43,7 +43,7 @@ func (d *Decoder) Key(topic string, r *format.Record) (Decoded, error) {
 	return d.key.decode(topic, r.Key, r.Headers)
 }
 
-// Value is Key for a record's value.
+// Value is like Key, for a record's value.
 func (d *Decoder) Value(topic string, r *format.Record) (Decoded, error) {
 	return d.value.decode(topic, r.Value, r.Headers)
 }
@@ -145,7 +145,7 @@ func (s *sideDecoder) lookUp(ref schemaRef) (*codec, error) {
 
 func (d Decoded) usedAllBytes() bool { return d.Err == nil && d.Trailing == 0 }
 
-// refusingTrailing makes an error of the bytes that are left over, for a reading that nothing else supports.
+// refusingTrailing makes an error of the bytes that are left over, for a decoding that nothing else confirms.
 func (d Decoded) refusingTrailing(c *codec) Decoded {
 	if d.Err == nil && d.Trailing > 0 {
 		return Decoded{SchemaID: d.SchemaID, Err: fmt.Errorf("it does not fit %s: %d bytes are left over", c.label, d.Trailing)}
@@ -165,7 +165,7 @@ func (s *sideDecoder) decodeByID(c *codec, f *frame) Decoded {
 	return result
 }
 
-// decodeAmongConflicting gives a value only if every schema of that id which it fits gives the same.
+// decodeAmongConflicting gives a value only if all schemas with that id that fit the bytes give the same value.
 func (s *sideDecoder) decodeAmongConflicting(c *codec, f *frame) Decoded {
 	unsure := func(why string) Decoded {
 		return Decoded{SchemaID: c.id, Err: fmt.Errorf("%w, and it fits %s; name its subject, or its type in a schema file, with --%s-type", c.err, why, s.use.Side)}

@@ -52,7 +52,8 @@ type idKind uint8
 const (
 	// registryID is Confluent's id, or Apicurio's content id, which its imitation of Confluent's API serves.
 	registryID idKind = iota
-	// globalID is, or may be, Apicurio's global id. That API gives another schema for the same number.
+	// globalID is, or may be, Apicurio's global id. The imitation of Confluent's API gives another schema for the same
+	// number.
 	globalID
 	confluentGUID
 	glueID
@@ -99,7 +100,7 @@ var (
 	valueHeaders = sideHeaders{valueHeader, "apicurio.value.", "apicurio.protobuf.type"}
 )
 
-// read takes the schema id from the headers, of which the last of a name counts, or else from the start of data.
+// read takes the schema id from the headers, where the last header of a name counts, or else from the start of data.
 func (f *frame) read(data []byte, headers format.Headers, names *sideHeaders, framing Framing) error {
 	*f = frame{}
 	var confluent, global, content []byte

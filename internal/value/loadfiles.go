@@ -110,7 +110,7 @@ func (l *loader) addReplies(replies []savedReply) error {
 	return nil
 }
 
-// parseReplies adds the schemas in replies as files. One that another refers to gets the name that is imported.
+// parseReplies adds the schemas in replies as files. A schema that another refers to gets the name that is imported.
 func (s *fileSchemas) parseReplies(replies []savedReply) (invalid []error) {
 	names := map[registry.Reference]string{}
 	for _, r := range replies {

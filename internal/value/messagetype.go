@@ -74,8 +74,8 @@ func (b *bodyDecoder) decodeByIndexes(c *codec, named *protobuf.Message, body []
 	return b.decodeIndexed(c, message, named, body, func() string { return fmt.Sprint(b.indexes) })
 }
 
-// decodeIndexed decodes with the message that a frame's indexes pick, which may be nil. A schema file need not have
-// its messages in the registered order, so where the user has named another, only the one that fits is taken.
+// decodeIndexed decodes with the message that a frame's indexes pick, which may be nil. A schema file need not have its
+// messages in the registered order, so if the user has named another message, only the one that fits is taken.
 func (b *bodyDecoder) decodeIndexed(c *codec, picked, named *protobuf.Message, body []byte, indexes func() string) Decoded {
 	if picked != nil && (named == nil || picked == named || b.framing != Auto) {
 		return b.decodeBody(c, picked, body, false)

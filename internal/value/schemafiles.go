@@ -56,7 +56,6 @@ func asText(data []byte) string {
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(bytes.TrimRight(text, "\x00\x1a")))
 }
 
-// fileSchemas holds the parsed schema files.
 type fileSchemas struct {
 	avro      []*avro.Document
 	avroPaths []string

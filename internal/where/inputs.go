@@ -9,9 +9,9 @@ import (
 // inputs are the parts of a row that an expression reads.
 type inputs struct {
 	root *row.Selector
-	// whole marks the parts that are read completely, and not only for their picked members.
+	// whole marks the parts that are read completely, and not only for their selected members.
 	whole map[*row.Selector]bool
-	// fields has one for each of the root's members.
+	// fields has an entry for each of the root's members.
 	fields []field
 	// objects are the maps of the last row, which are reused.
 	objects map[*row.Selector]map[string]jqValue

@@ -23,8 +23,8 @@ func (memoryError) Is(target error) bool { return target == ErrTooLarge }
 // valueBytes is about what gojq needs for an element or a member, and frameBytes for a call or an empty object.
 const baseMemory, memoryPerByte, valueBytes, frameBytes = 128 << 20, 100, 32, 256
 
-// gojq has no limit on memory, so the expression is rewritten to pass what it builds through _built. These
-// definitions ask first where one step could build any amount.
+// gojq has no limit on memory, so the expression is rewritten to pass what it builds through _built. These definitions
+// check the budget first where one step could build any amount.
 const meterDefinitions = `
 	def _times(l; r): r as $r | l as $l | _repeats($l; $r) | $l * $r;
 	def _timesAt(l; r): r as $r | l |= _times(.; $r);

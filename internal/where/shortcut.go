@@ -77,7 +77,7 @@ func isNull(path []*row.Selector) bool {
 	return false
 }
 
-// pathOf gives the picks along a query such as .value.id, or nil for any other.
+// pathOf gives the selectors along a query such as .value.id, or nil for any other query.
 func (in *inputs) pathOf(q *gojq.Query) (path []*row.Selector) {
 	if q.Term == nil || len(q.FuncDefs) > 0 || q.Term.Type != gojq.TermTypeIndex {
 		return nil

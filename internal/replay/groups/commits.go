@@ -108,7 +108,8 @@ func (r *replay) applyCommit(s *slot, it *item, text []byte) {
 	}
 }
 
-// replacesStored reports whether the commit takes the stored one's place. The later record does, even if its transaction ended first.
+// replacesStored reports whether the commit takes the stored one's place. The later record does, even if its
+// transaction ended first.
 func (c *pendingCommit) replacesStored(s *slot) bool {
 	return !s.hasCommit || c.recordOffset > s.recordOffset
 }

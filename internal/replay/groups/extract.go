@@ -30,8 +30,8 @@ type item struct {
 	recordTime int64
 	// producer is -1 outside a transaction.
 	producer int64
-	// The key lies in the extractor's bytes from start to split. The
-	// metadata, or another record's value, goes on from there to end.
+	// The key lies in the extractor's bytes from start to keyEnd. The metadata, or another record's value, continues
+	// from there to end.
 	start, keyEnd, end uint32
 	kind               itemKind
 	// isTombstone says that the value is null, and newestVersion that a commit has newestCommitVersion.
@@ -74,7 +74,7 @@ func (x *extractor) Extract(_ *logdir.Reader, piece *decode.Piece) (fault, err e
 		if x.Held() <= walk.FlushSize {
 			continue
 		}
-		// Nothing of a batch is applied unless all of it can be.
+		// No record of a batch is applied unless all of them can be.
 		if !checked {
 			ahead := x.reader
 			for ahead.Next() {

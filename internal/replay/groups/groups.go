@@ -55,7 +55,7 @@ type Group struct {
 	CoordinatorPartition int32
 }
 
-// Misplaced reports whether clients are sent to another partition than the one that holds the group.
+// Misplaced reports whether clients are sent to a partition other than the one that holds the group.
 func (g *Group) Misplaced() bool {
 	return g.CoordinatorPartition >= 0 && g.CoordinatorPartition != g.Source.Partition.Number
 }

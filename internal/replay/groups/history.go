@@ -32,9 +32,9 @@ type Change struct {
 	Source            *Source
 	// From and To are a rebalance's epochs, or a commit's offsets.
 	From, To int64
-	// Since is the time from the rebalance before, in milliseconds.
+	// Since is the time since the previous rebalance, in milliseconds.
 	Since int64
-	// Member is who joined or left, and Partition is a commit's. Its Number is -1 for other events.
+	// Member is who joined or left. Partition is the partition of a commit, and has the Number -1 for other events.
 	Member    string
 	Partition kafka.TopicPartition
 }

@@ -18,7 +18,8 @@ type group struct {
 	// targetEpoch is the epoch of the target assignment.
 	targetEpoch int32
 	members     map[string]*member
-	// topology is nil if a streams group has none. validatedTopologyEpoch is the epoch of the last that was found valid.
+	// topology is nil if a streams group has none. validatedTopologyEpoch is the epoch of the last topology that was
+	// found valid.
 	topology               *topology
 	validatedTopologyEpoch int32
 }
@@ -31,7 +32,7 @@ type member struct {
 	assigned []assignedPartitions
 }
 
-// assignedPartitions is the assigned partitions of one topic or subtopology, the owner.
+// assignedPartitions is the assigned partitions of one topic or subtopology.
 type assignedPartitions struct {
 	topicOrSubtopology string
 	partitions         []int32

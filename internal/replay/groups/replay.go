@@ -85,7 +85,7 @@ type replay struct {
 	lastRecordTime, lastTime, lastOffset int64
 
 	segment *logdir.Segment
-	// batchOffset and batchTime are those of the last batch, whichever groups it is of.
+	// batchOffset and batchTime are those of the last batch, whichever groups it belongs to.
 	batchOffset, batchTime int64
 	// next is the offset that should come next. afterDamage says that damage explains a gap there.
 	next        int64

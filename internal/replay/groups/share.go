@@ -26,7 +26,7 @@ type shareReplay struct {
 	source       Source
 	// trimmed says that the log starts above offset 0.
 	trimmed bool
-	// seen holds the keys of starts, and those that first come after the time asked for.
+	// seen holds the keys of startOffsets, and the keys that first appear after the time asked for.
 	seen map[shareKey]bool
 }
 

@@ -34,8 +34,8 @@ type pendingCommit struct {
 	producer int64
 }
 
-// entry never changes, and lies apart from its slot so that the cores which read
-// it do not share a cache line with the one that writes.
+// entry never changes. It is separate from its slot, so that the cores that read it share no cache line with the core
+// that writes.
 type entry struct {
 	hash uint64
 	key  string

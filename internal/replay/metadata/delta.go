@@ -105,7 +105,7 @@ func (d *delta) setSetting(r *schema.Value) {
 
 func (d *delta) hasListener() bool { return d.onChange != nil }
 
-// noteChange calls changed, unless the two values are known to be equal.
+// noteChange calls onChange, unless the two values are known to be equal.
 func (d *delta) noteChange(subject Subject, what string, from, to Value) {
 	if d.hasListener() && (from != to || to.Kind == HiddenValue) {
 		d.onChange(subject, what, from, to)
@@ -122,7 +122,7 @@ func (d *delta) missingValue() Value {
 
 func textOf(r *schema.Value, field string) string { return string(r.Field(field).Bytes) }
 
-// IDStrings is String for each.
+// IDStrings gives the String of each id.
 func IDStrings(ids []kafka.UUID) []string {
 	texts := make([]string, len(ids))
 	for i, id := range ids {

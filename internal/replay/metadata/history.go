@@ -7,7 +7,7 @@ type TopicHistory struct {
 	Created, Deleted map[kafka.UUID]Change
 }
 
-// NewTopicHistory makes an empty one.
+// NewTopicHistory makes an empty TopicHistory.
 func NewTopicHistory() TopicHistory {
 	return TopicHistory{map[kafka.UUID]Change{}, map[kafka.UUID]Change{}}
 }

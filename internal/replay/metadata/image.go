@@ -15,7 +15,7 @@ import (
 
 // Image is the cluster's metadata at one offset.
 type Image struct {
-	// NextProducerID is the first that the controller has not handed out.
+	// NextProducerID is the first id that the controller has not handed out.
 	NextProducerID int64
 
 	topics      map[string]*Topic
@@ -41,7 +41,7 @@ func NewImage() *Image {
 // Topic finds a topic by its name, or returns nil.
 func (m *Image) Topic(name string) *Topic { return m.topics[name] }
 
-// TopicID is the id of the topic with a name, or empty. That of the metadata log is in no image, and is always known.
+// TopicID is the id of the topic with a name, or empty. The id of the metadata log is in no image, and is always known.
 func (m *Image) TopicID(name string) string {
 	if schema.Topic(name) == schema.Metadata {
 		return kafka.MetadataTopicID

@@ -6,7 +6,8 @@ import (
 	"kseg/decode/schema"
 )
 
-// ReleaseNeeds is what a release must support to replay the records that a Loader was given, the outdated ones too.
+// ReleaseNeeds is what a release must support to replay the records that a Loader was given, including outdated
+// records.
 type ReleaseNeeds struct {
 	// MinLevels and MaxLevels have the lowest and the highest level that each feature was given.
 	MinLevels, MaxLevels map[string]int16

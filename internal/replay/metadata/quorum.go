@@ -12,7 +12,7 @@ import (
 func latestQuorum(copies []*logdir.Partition) sidefile.QuorumState {
 	latest := sidefile.NoQuorumState()
 	for _, p := range copies {
-		// A malformed file is for verify to report. Without it, the most advanced replica is read.
+		// verify reports a malformed file. Without it, the most advanced replica is read.
 		q, _ := p.QuorumState()
 		if q.Epoch > latest.Epoch || q.Epoch == latest.Epoch && latest.Leader < 0 {
 			latest = q

@@ -40,7 +40,7 @@ type State struct {
 	// ClusterID is empty if no meta.properties gives it.
 	ClusterID string
 	Source    cluster.Replica
-	// Snapshot is the path of the one that the replay began from, if any.
+	// Snapshot is the path of the snapshot that the replay began from, if any.
 	Snapshot string
 	// Offset and Timestamp are those of the last record that was applied to the image.
 	Offset, Timestamp int64
@@ -62,7 +62,8 @@ type State struct {
 	// The image is then empty.
 	TooEarly bool
 	Earliest int64
-	// Quorum is the latest in any quorum-state. With ContinuesAfterAt, it is the log's at that time.
+	// Quorum is the latest in any quorum-state. With ContinuesAfterAt, it is the quorum that the log shows at that
+	// time.
 	Quorum sidefile.QuorumState
 	// Voters are the controllers that vote, as of Offset.
 	Voters []int32
@@ -92,7 +93,7 @@ func Read(ctx context.Context, options walk.Options, disks *cluster.Cluster, req
 		if best = cmp.Or(best, state); state.TooEarly {
 			best.Earliest = min(best.Earliest, state.Earliest)
 		}
-		// Changes that have been given cannot be taken back.
+		// Changes that were passed to OnChange cannot be taken back, so no other replica is tried.
 		incomplete := request.OnChange == nil && (state.Incomplete || state.TooEarly)
 		state.Damaged, request.Reporter = best.Damaged, walk.FailuresOnly{Reporter: request.Reporter}
 		return state, cluster.ReadOutcome{End: state.end, Incomplete: incomplete}, nil

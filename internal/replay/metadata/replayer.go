@@ -42,7 +42,7 @@ type replayer struct {
 
 	inSnapshot    bool
 	snapshotEpoch int32
-	// lastLeader is that of the last LeaderChange record, or -1.
+	// lastLeader is the leader in the last LeaderChange record, or -1.
 	lastLeader int32
 	// next is the offset that must come next, since this log is never compacted.
 	next int64
@@ -133,8 +133,8 @@ func (r *replayer) lastEpochStart() int64 {
 	return -1
 }
 
-// replayBeforeSnapshot lists the changes that the log still holds from before the
-// snapshot. What they replaced is known only where the log has that too.
+// replayBeforeSnapshot lists the changes that the log still holds from before the snapshot. The earlier value is known
+// only if the log has it too.
 func (r *replayer) replayBeforeSnapshot(ctx context.Context, options walk.Options) error {
 	p := r.Source.Partition
 	if len(p.Segments) == 0 || p.Segments[0].Base() >= r.next {

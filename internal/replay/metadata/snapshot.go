@@ -95,7 +95,7 @@ func usableSnapshots(p *logdir.Partition) (snapshots []*logdir.Segment, fromZero
 func (f *startFinder) load(snapshot *logdir.Segment, reporter finding.Reporter) (*replayer, error) {
 	p := f.source.Partition
 	r := newReplayer(f.source, f.quorum, Request{Reporter: reporter, At: f.request.At})
-	// The records of the snapshot at offset 0 are a new cluster's first, and are in the log again.
+	// The snapshot at offset 0 has a new cluster's first records, which the log repeats.
 	s := &snapshotReader{replayer: r, onlyControl: snapshot.Offset == 0 && !isSnapshot(p)}
 	r.Snapshot, r.inSnapshot = snapshot.Path, true
 	file := p.Files.KRaftSnapshot(snapshot.Path, p)
@@ -113,7 +113,6 @@ func (f *startFinder) load(snapshot *logdir.Segment, reporter finding.Reporter) 
 	return r, err
 }
 
-// snapshotReader reads one snapshot.
 type snapshotReader struct {
 	*replayer
 	onlyControl             bool

@@ -14,7 +14,8 @@ import (
 	"kseg/internal/walk"
 )
 
-// Comparison compares partitions with the transaction coordinators. It takes one replica of each, as files or as a Digest.
+// Comparison compares partitions with the transaction coordinators. It takes one replica of each partition, as files or
+// as a Digest.
 type Comparison struct {
 	// MustEnd, if set, picks the transactions in flight that are not to be left to their coordinator.
 	MustEnd func(*Entry) bool
@@ -72,7 +73,7 @@ func (c *Comparison) IsCommitting(id int64) bool {
 	return entry != nil && entry.Status == prepareCommit
 }
 
-// HighestProducerID is the highest producer id that a coordinator has, and its log. That is nil if there is none.
+// HighestProducerID is the highest producer id that a coordinator has, and its log. The log is nil if there is none.
 func (c *Comparison) HighestProducerID() (id int64, in *logdir.Partition) {
 	for candidate, entry := range c.log.entries {
 		if in == nil || candidate > id {
@@ -87,7 +88,7 @@ type Disagreement struct {
 	ProducerID int64
 	// Entry is nil if no coordinator has the producer.
 	Entry *Entry
-	// CoordinatorBehind says, unless it is empty, what shows that the coordinator's log has lost records.
+	// CoordinatorBehind is the evidence that the coordinator's log has lost records, or empty.
 	CoordinatorBehind string
 	// AheadIn is the partition that shows it, or nil.
 	AheadIn *logdir.Partition
@@ -132,7 +133,8 @@ func (e *NeededMarker) TransactionAt(offset int64) *Transaction {
 	}
 }
 
-// Disagreements lists them by producer id. hasAll says that every partition of __transaction_state was added.
+// Disagreements lists the disagreements by producer id. hasAll says that every partition of __transaction_state was
+// added.
 func (c *Comparison) Disagreements(ctx context.Context, hasAll bool) ([]*Disagreement, error) {
 	var all []*Disagreement
 	for _, id := range slices.Sorted(maps.Keys(c.producerEnds)) {

@@ -40,7 +40,7 @@ type clusterLog struct {
 	cluster *cluster.Cluster
 	// image is empty if there is no metadata log to trust.
 	image *metadata.Image
-	// whyIncomplete is why a producer that has no entry may have one all the same.
+	// whyIncomplete says why a producer that is not in entries may still have an entry.
 	whyIncomplete string
 	entries       map[int64]*Entry
 	// decisions has each producer's decisions. It is nil until a lost marker needs them.
@@ -59,7 +59,7 @@ func (c *Coordinator) idOf(dir *logdir.LogDir) string {
 func (c *Coordinator) logFor(ctx context.Context, p *logdir.Partition, history bool) (*clusterLog, error) {
 	if c.clusters == nil {
 		c.clusters = map[string]*clusterLog{}
-		// With several clusters, a directory that has no id is of none of them.
+		// With several clusters, a directory that has no id belongs to none of them.
 		if all, err := cluster.New(c.found); err == nil {
 			c.defaultCluster = all.ID
 		}

@@ -9,7 +9,7 @@ import (
 	"kseg/internal/walk"
 )
 
-// The evidence for what became of a transaction.
+// The sentences that name the evidence for a transaction's outcome.
 const (
 	whyIndexed     = ".txnindex lists its abort."
 	whyCoordinator = "The coordinator's log has its outcome."
@@ -18,8 +18,8 @@ const (
 	whyNoEnd       = "Neither .txnindex, a producer snapshot nor the coordinator's log says whether it ended there."
 )
 
-// possibleEnd is the part of a transaction before a gap in which it may have ended. That does not matter if the
-// part and the whole have the same outcome.
+// possibleEnd is the part of a transaction before a gap in which it may have ended. Whether it ended there does not
+// matter if the part and the whole have the same outcome.
 type possibleEnd struct {
 	part Transaction
 	// certain is false if the part's State is right only if the transaction ended in the gap.
@@ -34,7 +34,7 @@ type markerSearch struct {
 	// next is the producer's batch at until, if it has one.
 	next        *walk.Batch
 	from, until int64
-	// ended says that the transaction is known to have ended there.
+	// ended says that the transaction is known to have ended before until.
 	ended bool
 }
 
@@ -140,8 +140,8 @@ func (t *tracker) markLost(open *Transaction, q *markerSearch, why string) {
 	open.LostMarker, open.CoordinatorEpoch = lost, producer.CoordinatorEpoch
 }
 
-// splitAtPossibleEnds splits from a transaction, now that its state is known, the parts that
-// may have ended otherwise.
+// splitAtPossibleEnds splits from a transaction, now that its state is known, the parts that may have had another
+// outcome.
 func (t *tracker) splitAtPossibleEnds(whole *Transaction) error {
 	possibleEnds := whole.possibleEnds
 	for len(possibleEnds) > 0 && possibleEnds[len(possibleEnds)-1].part.State == whole.State {

@@ -23,7 +23,7 @@ const (
 // Digest is what a Comparison needs of a log that is on another machine. Its JSON is part of an inventory's format.
 type Digest struct {
 	Producers []*producerEnd `json:"producers,omitempty"`
-	// Entries and Decisions, by producer id, are those of a partition of __transaction_state.
+	// Entries and Decisions, by producer id, come from a partition of __transaction_state.
 	Entries   []*Entry             `json:"entries,omitempty"`
 	Decisions map[int64][]decision `json:"decisions,omitempty"`
 	// Undecoded says that some of its records are not understood.
@@ -40,7 +40,8 @@ func (d *Digest) Valid() bool {
 	return !slices.Contains(d.Producers, nil) && !slices.Contains(d.Entries, nil)
 }
 
-// Digests gives one for each partition of a node. They have every open transaction, and each producer's latest markers.
+// Digests gives a Digest for each partition of a node. They have every open transaction, and each producer's latest
+// markers.
 func Digests(states []*EndState) []Digest {
 	digests, byID, transactional := make([]Digest, len(states)), map[int64][]*producerEnd{}, 0
 	for _, s := range states {
@@ -115,8 +116,8 @@ func (d *Digest) ReadCoordinator(ctx context.Context, options walk.Options, p *l
 	return nil
 }
 
-// Fill gives the digest of a replica whose holes are filled from another, which has not diverged and holds some offsets.
-// inHole says which offsets d lacks.
+// Fill gives the digest of a replica whose holes are filled from another replica that has not diverged. holds says
+// which offsets the other replica has, and inHole which offsets d lacks.
 func (d Digest) Fill(other Digest, holds, inHole func(offset int64) bool) Digest {
 	theirs := map[int64]*producerEnd{}
 	for _, p := range other.Producers {
@@ -194,7 +195,7 @@ func (c *Comparison) AddDigest(p *logdir.Partition, d Digest) {
 	}
 }
 
-// Trim keeps no more of the partitions than one node's digests have, so that memory does not grow with the nodes.
+// Trim keeps no more partitions than one node's digests have, so that memory does not grow with the number of nodes.
 func (c *Comparison) Trim() {
 	for id, ends := range c.producerEnds {
 		c.producerEnds[id] = keepLatest(ends, len(c.producerEnds))

@@ -20,7 +20,7 @@ type EndState struct {
 
 	producers              map[int64]*producerEnd
 	fromZero, snapshotSeen bool
-	// markers has the last ones of any producer.
+	// markers has the last markers of any producer.
 	markers []marker
 }
 
@@ -35,11 +35,11 @@ type producerEnd struct {
 	LastTimestamp int64          `json:"lastTime"`
 	LastMarker    previousMarker `json:"lastMarker"`
 	BumpsEpoch    bool           `json:"bumpsEpoch,omitempty"`
-	// Markers are its last few, in a Digest.
+	// Markers are the producer's last few markers, in a Digest.
 	Markers []marker `json:"markers,omitempty"`
 
 	partition *logdir.Partition
-	// fromDigest says that the partition's files are not at hand.
+	// fromDigest says that the partition's files were not given.
 	fromDigest bool
 }
 
@@ -51,7 +51,7 @@ type marker struct {
 	PreviousTimestamp int64 `json:"since"`
 	Epoch             int16 `json:"epoch"`
 	Aborts            bool  `json:"aborts,omitempty"`
-	// KeepsEpoch says that the producer's batch before it has its epoch already.
+	// KeepsEpoch says that the producer's previous batch already had the marker's epoch.
 	KeepsEpoch bool `json:"repeats,omitempty"`
 
 	producer int64
@@ -115,7 +115,8 @@ func (s *EndState) producer(id int64) *producerEnd {
 	return p
 }
 
-// AddSnapshot takes the valid snapshots that are not beyond the log's end, the latest first. Only that one counts.
+// AddSnapshot takes the valid snapshots that are not beyond the log's end, the latest first. Only the first call has an
+// effect.
 func (s *EndState) AddSnapshot(offset int64, entries []index.Producer) {
 	if s.snapshotSeen {
 		return

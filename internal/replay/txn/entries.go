@@ -45,7 +45,7 @@ type Entry struct {
 
 	PreviousProducerID int64 `json:"previousProducerId"`
 	Timeout            int64 `json:"timeout"`
-	// Partitions are those of the transaction that the coordinator has not finished.
+	// Partitions are the partitions of the transaction that the coordinator has not finished.
 	Partitions []kafka.TopicPartition `json:"partitions,omitempty"`
 	// BumpsEpoch says that each of the producer's markers raises its epoch.
 	BumpsEpoch bool `json:"bumpsEpoch,omitempty"`
@@ -245,7 +245,7 @@ func (c *Coordinator) decision(ctx context.Context, p *logdir.Partition, t *Tran
 	}
 	name, decisions := p.Name(), log.decisions[t.ProducerID]
 
-	// Where markers raise the epoch, the epoch names the transaction.
+	// Where markers raise the epoch, the epoch identifies the transaction.
 	i := sort.Search(len(decisions), func(i int) bool { return decisions[i].Epoch > t.ProducerEpoch })
 	if i < len(decisions) && decisions[i].BumpsEpoch && decisions[i].Epoch == t.ProducerEpoch+1 {
 		if decisions[i].Prepared == 0 || slices.Contains(decisions[i].Partitions, name) {
@@ -259,8 +259,8 @@ func (c *Coordinator) decision(ctx context.Context, p *logdir.Partition, t *Tran
 	return decisionAfter(decisions, name, t), nil
 }
 
-// decisionAfter takes the partition's next decision after the one that wrote the
-// producer's previous marker, if the logs are whole between the two.
+// decisionAfter takes the partition's next decision after the one that wrote the producer's previous marker, if the
+// logs have no gap between the two.
 func decisionAfter(decisions []decision, name kafka.TopicPartition, t *Transaction) decision {
 	previous, gapsBefore := t.previousMarker, 0
 	if !previous.Adjacent {
@@ -280,7 +280,7 @@ func decisionAfter(decisions []decision, name kafka.TopicPartition, t *Transacti
 			break
 		}
 		if slices.Contains(e.Partitions, name) {
-			// A coordinator that aborts of its own accord raises the epoch.
+			// A coordinator that aborts by itself raises the epoch.
 			if e.Epoch == t.ProducerEpoch || e.Epoch == t.ProducerEpoch+1 && e.Outcome == Aborted {
 				return e
 			}

@@ -90,7 +90,7 @@ func (e *evidence) readIndexes(p *logdir.Partition, failed func(error)) {
 		case !whole:
 			e.unindexed = append(e.unindexed, span)
 		case last && p.RunningOrCrashed():
-			// A crash may have taken the entries that were not flushed.
+			// A crash may have lost the entries that were not flushed.
 			span.first = max(e.everyAbort[len(e.everyAbort)-1].LastOffset+1, p.Checkpointed(sidefile.RecoveryPoints))
 			e.unindexed = append(e.unindexed, span)
 		}
@@ -129,8 +129,8 @@ func (e *evidence) indexesEveryAbort(first, last int64) bool {
 	return i == len(e.unindexed) || e.unindexed[i].first > last
 }
 
-// endBounds tells between which offsets a transaction ended: it was still open at
-// openAt, which may be -1, and had ended before endedBy, which may be the greatest number.
+// endBounds gives the offsets between which a transaction ended: it was still open at openAt, which may be -1, and had
+// ended before endedBy, which may be the largest int64.
 func (e *evidence) endBounds(t *Transaction) (openAt, endedBy int64) {
 	openAt, endedBy = -1, math.MaxInt64
 	seen := e.lastOpen[t.ProducerID]
@@ -147,7 +147,7 @@ func (e *evidence) endBounds(t *Transaction) (openAt, endedBy int64) {
 	if abort, found := e.nextAbort(t.ProducerID, t.LastOffset); found && abort.FirstOffset > t.LastOffset {
 		endedBy = min(endedBy, abort.FirstOffset)
 	}
-	// Each entry of .txnindex has the last stable offset of its moment, whoever aborted.
+	// Each entry of .txnindex has the last stable offset at the time of its abort, whichever producer aborted.
 	aborts, first := e.everyAbort, t.FirstOffset
 	if n := len(t.possibleEnds); n > 0 {
 		first = t.possibleEnds[n-1].nextBatch.BaseOffset

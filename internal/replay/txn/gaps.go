@@ -11,7 +11,8 @@ import (
 // noEnd is the last offset of a gap that the log ends in.
 const noEnd = math.MaxInt64 - 1
 
-// gaps has the ranges of offsets that a log lacks, and that may have held a marker, since the start of the oldest open transaction.
+// gaps has the ranges of offsets that a log lacks, and that may have held a marker, since the start of the oldest open
+// transaction.
 type gaps struct {
 	list []offsetRange
 	// lastDamaged is the last offset lost to damage, and lastUnindexed the last

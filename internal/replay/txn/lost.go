@@ -16,10 +16,10 @@ const markerSize = 78
 
 // LostMarker says what is known of a marker that the log lacks, or may lack.
 type LostMarker struct {
-	// From and To are the offsets among which it lay. To is -1 in a lost tail.
+	// From and To are the offsets between which the marker was. To is -1 in a lost tail.
 	From, To int64
-	// Offset is the marker's own if Exact. Otherwise it is a lost offset that the
-	// marker could have had and no other was given, or -1.
+	// Offset is the marker's own if Exact. Otherwise it is a lost offset that the marker could have had and that no
+	// other marker was given, or -1.
 	Offset int64
 	Exact  bool
 	// Why names the evidence, in a sentence.

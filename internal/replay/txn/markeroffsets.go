@@ -33,9 +33,8 @@ func (t takenOffsets) assign(lost *LostMarker) int64 {
 	return -1
 }
 
-// AssignMarkerOffsets gives each lost marker whose offset is not known one that it could have had.
-// Markers that must have been in the gap come first. lost is in order of first offset. Call it again
-// after changing a State.
+// AssignMarkerOffsets gives each lost marker whose offset is not known an offset that it could have had. Markers that
+// must have been in the gap come first. lost is in order of first offset. Call it again after changing a State.
 func AssignMarkerOffsets(lost []*Transaction) {
 	for _, t := range lost {
 		t.LostMarker.NotNeeded = false
@@ -81,7 +80,8 @@ func assignOffsets(lost []*Transaction) {
 	}
 }
 
-// byLastPossibleOffset sorts the markers so that the most of them get an offset, if each takes its first free one.
+// byLastPossibleOffset sorts the markers so that as many as possible get an offset, if each takes its first free
+// offset.
 func byLastPossibleOffset(lost []*Transaction) []*Transaction {
 	return slices.SortedStableFunc(slices.Values(lost), func(a, b *Transaction) int { return cmp.Compare(a.LostMarker.lastPossible, b.LostMarker.lastPossible) })
 }

@@ -38,7 +38,7 @@ func (e *Entry) includes(p *logdir.Partition, t *Transaction) bool {
 	if e.prepared() && e.BumpsEpoch {
 		return rise == 1
 	}
-	// A coordinator that aborts of its own accord raises the epoch.
+	// A coordinator that aborts by itself raises the epoch.
 	return rise == 0 && (e.Status == ongoing || e.prepared()) || rise == 1 && e.Status == prepareAbort
 }
 
@@ -55,7 +55,8 @@ func (l *producerLogs) aheadOfCoordinator(id int64) *producerEnd {
 	anyOpen, bumps := slices.ContainsFunc(l.ends, func(p *producerEnd) bool { return p.OpenFrom >= 0 }), l.bumpsEpoch()
 	for _, p := range l.ends {
 		var ahead bool
-		// Where markers do not raise the epoch, only their times tell. Such a loss does no harm unless a transaction is open.
+		// Where markers do not raise the epoch, only their timestamps show the order. Such a loss does no harm unless a
+		// transaction is open.
 		switch laterMarker := p.LastMarker.Timestamp > e.Timestamp && slices.Contains(e.Partitions, p.partition.Name()); {
 		case e.prepared() && e.BumpsEpoch:
 			ahead = p.OpenFrom >= 0 && p.Epoch == e.ProducerEpoch
@@ -111,7 +112,7 @@ func (l *producerLogs) outcome(ctx context.Context, options walk.Options, p *log
 // decisionOn finds the coordinator's decision on t, or nil. certain is false if the answer may be wrong.
 func (l *producerLogs) decisionOn(decisions []decision, p *logdir.Partition, t *Transaction) (found *decision, certain bool) {
 	e, since := l.entry, t.previousMarker.Timestamp
-	// The producer's clock may be ahead, but an epoch is sure to show that a decision is missing.
+	// The producer's clock may be ahead, but a skipped epoch proves that a decision is missing.
 	skipsEpoch := e.CompleteSince > 0 && len(decisions) > 0 && decisions[0].BumpsEpoch && int(decisions[0].Epoch) > int(t.ProducerEpoch)+1
 	certain = e.CompleteSince <= max(since, t.LastTimestamp) && !skipsEpoch
 	for i, d := range decisions {
@@ -168,7 +169,7 @@ func (l *producerLogs) markerElsewhere(ctx context.Context, options walk.Options
 	return result, nil
 }
 
-// firstMarker finds the producer's first marker that isLater, or nil. The snapshots tell where to begin.
+// firstMarker finds the producer's first marker that isLater, or nil. The snapshots show where to begin.
 func (p *producerEnd) firstMarker(ctx context.Context, options walk.Options, isLater func(epoch int16, timestamp int64) bool) (first *marker, err error) {
 	if p.fromDigest {
 		if i := slices.IndexFunc(p.Markers, func(m marker) bool { return isLater(m.Epoch, m.Timestamp) }); i >= 0 {

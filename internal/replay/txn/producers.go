@@ -41,7 +41,7 @@ func (t *tracker) producer(id int64) *Producer {
 }
 
 func (t *tracker) followProducer(b *walk.Batch) (err error) {
-	// Without --producers, only the coordinator's epoch is of use.
+	// Without --producers, only the coordinator's epoch is needed.
 	if b.ProducerID < 0 || !t.request.Producers && !b.Control() {
 		return nil
 	}
@@ -64,7 +64,7 @@ func (t *tracker) checkSequence(p *Producer, b *walk.Batch) error {
 	if p.LastSequence < 0 || b.BaseSequence < 0 || b.BaseSequence == expected {
 		return nil
 	}
-	// A coordinator starts every batch at 0, whatever its directory is called now.
+	// A coordinator starts every batch at sequence 0, whatever its directory is called now.
 	topic := t.segment.Partition.Topic
 	if schema.Topic(topic).Internal() || topic == "" && b.Transactional() && b.BaseSequence == 0 {
 		return nil

@@ -8,7 +8,7 @@ import (
 )
 
 // refineHangCheck corrects a verdict by the coordinator's history and the producer's other partitions, which
-// kafka-transactions.sh find-hanging does not use. They show what a crash has taken from either log.
+// kafka-transactions.sh find-hanging does not use. They show what either log has lost in a crash.
 func (c *Coordinator) refineHangCheck(ctx context.Context, log *clusterLog, p *logdir.Partition, t *Transaction, s HangCheck) (HangCheck, error) {
 	e := s.Entry
 	// Copies that were taken at different times disagree without any loss.
@@ -66,7 +66,7 @@ func (l *clusterLog) hasLatest(p *logdir.Partition) bool {
 	return l.image.NoReplicaAheadOf(p.Topic, p.Number, p.NodeID())
 }
 
-// otherPartitions lists those in which t may have a marker.
+// otherPartitions lists the other partitions in which t may have a marker.
 func (c *Coordinator) otherPartitions(log *clusterLog, p *logdir.Partition, t *Transaction, s HangCheck) (others []*logdir.Partition, err error) {
 	switch {
 	case s.Verdict == WillEnd && s.Entry.includes(p, t):

@@ -53,10 +53,9 @@ func (s *ProducerState) producer(id int64) *index.Producer {
 	return p
 }
 
-// Load applies a valid snapshot, when all the batches below it have been added.
-// It supplies the producers whose batches are gone. It opens only a transaction
-// that began before the first batch: of a later one the log would have a batch,
-// unless compaction removed it along with its marker.
+// Load applies a valid snapshot, when all the batches below it have been added. It supplies the producers whose batches
+// are gone. It opens only a transaction that began before the first batch: the log would have a batch of any later
+// transaction, unless compaction removed it along with its marker.
 func (s *ProducerState) Load(snapshot []index.Producer) {
 	stillOpen := map[int64]bool{}
 	for _, entry := range snapshot {

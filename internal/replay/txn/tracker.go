@@ -75,7 +75,7 @@ type tracker struct {
 	// snapshots are those not yet reached.
 	snapshots   []logdir.File
 	start, next int64
-	// afterLastGap is the offset after the latest ones that are missing.
+	// afterLastGap is the offset after the latest missing offset.
 	afterLastGap int64
 
 	gaps gaps
@@ -249,7 +249,7 @@ func (t *tracker) End(offsets *walk.Offsets) error {
 		HighWatermark: t.partition.Checkpointed(sidefile.HighWatermarks),
 	}
 	if len(summary.Open) > 0 {
-		// Records below the log start offset hold no consumer back.
+		// Records below the log start offset do not block any consumer.
 		summary.LastStableOffset = min(max(summary.LastStableOffset, t.partition.LogStart()), max(offsets.End, summary.LastStableOffset))
 	}
 	for _, p := range t.producers {

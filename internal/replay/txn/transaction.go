@@ -33,7 +33,7 @@ type Transaction struct {
 	// LastOffset and LastTimestamp are the marker's, once there is one.
 	FirstOffset, LastOffset       int64
 	FirstTimestamp, LastTimestamp int64
-	// Records counts those still on disk.
+	// Records counts the transaction's records that are still on disk.
 	Records int64
 	// LastStableOffset is the partition's, right after the marker.
 	LastStableOffset int64
@@ -54,7 +54,7 @@ type previousMarker struct {
 	Offset    int64 `json:"offset"`
 	Timestamp int64 `json:"time"`
 	Outcome   State `json:"outcome,omitempty"`
-	// Adjacent says that the log lacks no other between it and the transaction.
+	// Adjacent says that the log lacks no other marker between it and the transaction.
 	Adjacent bool `json:"adjacent,omitempty"`
 }
 
@@ -75,7 +75,7 @@ func (t *Transaction) IndexEntry() index.AbortedTxn {
 // OngoingTxns holds the open transactions, like ongoingTxns in Kafka's ProducerStateManager. The zero value is ready.
 type OngoingTxns struct {
 	open map[int64]*Transaction
-	// queue is in order of first offset. Ended ones leave it lazily.
+	// queue is in order of first offset. Ended transactions are removed lazily.
 	queue []*Transaction
 }
 

@@ -47,8 +47,8 @@ func NewCommittedView(ctx context.Context, options walk.Options, p *logdir.Parti
 	return view, Scan(ctx, options, []*logdir.Partition{p}, request)
 }
 
-// IsVisible reports whether the consumer gets a batch's records, of those between
-// the log start and the last stable offset.
+// IsVisible reports whether the consumer gets the records of a batch that lies between the log start offset and the
+// last stable offset.
 func (v *CommittedView) IsVisible(h *format.Header) bool {
 	if h.Control() || !h.Transactional() {
 		return !h.Control()

@@ -69,8 +69,9 @@ func Estimate(ctx context.Context, options walk.Options, partitions []*logdir.Pa
 	return topics, nil
 }
 
-// sampler cuts a topic into runs of batches, each with about LargerBatch bytes of records. It picks one run at a random place
-// in each step of the topic's weight, so a run's chance is in proportion to its weight, and no pattern in the log can mislead it.
+// sampler cuts a topic into runs of batches, each with about LargerBatch bytes of records. It picks one run at a random
+// place in each step of the topic's weight, so a run's chance is in proportion to its weight, and no pattern in the log
+// can mislead it.
 type sampler struct {
 	topic      *Topic
 	compressor *compressor
@@ -85,10 +86,12 @@ type sampler struct {
 	segment     *logdir.Segment
 	position    int64
 
-	// weight is that of the runs so far, and nextPick is the place of the next pick, in the step of that number.
+	// weight is the total weight of the runs so far. nextPick is the place of the next pick, in the step whose number
+	// is steps.
 	step, weight, nextPick float64
 	steps                  int
-	// uncompressedBytes is about the size of all records before compression, and markerBytes that of the markers, which are never compressed.
+	// uncompressedBytes is about the size of all records before compression, and markerBytes that of the markers, which
+	// are never compressed.
 	uncompressedBytes, markerBytes float64
 	// These sums are over the picked runs, each divided by its chance.
 	pickedWeight, pickedUncompressed float64
@@ -135,7 +138,7 @@ func (s *sampler) endRun() (err error) {
 	if len(s.records) == 0 {
 		return nil
 	}
-	// What is compressed very well now would take much more with a weaker codec.
+	// A run that is compressed very well now would take much more with a weaker codec.
 	plain := float64(s.size + format.HeaderSize*len(s.batchStarts))
 	weight := max(float64(s.storedBytes), plain/8)
 	s.uncompressedBytes, s.weight = s.uncompressedBytes+plain, s.weight+weight
@@ -144,7 +147,7 @@ func (s *sampler) endRun() (err error) {
 		s.steps++
 		s.nextPick = s.step * (float64(s.steps) + s.random.Float64())
 	}
-	// A run that weighs a whole step is always measured, and stands for itself.
+	// A run that weighs a whole step is always measured, and represents only itself.
 	share := picks * s.step / weight
 	if weight >= s.step {
 		share = 1

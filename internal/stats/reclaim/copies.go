@@ -13,9 +13,9 @@ import (
 	"kseg/internal/store"
 )
 
-// keptInAny reports whether logs can go without the loss of a record, and in which copy their batches are. It
-// compares the batches themselves, since offsets and topic ids do not show damage or compaction. Damage in logs
-// may hide records, unless junk says that a log without any valid batch has none.
+// keptInAny reports whether logs can be removed without losing a record, and in which copy their batches are. It
+// compares the batches themselves, since offsets and topic ids do not show damage or compaction. Damage in logs may
+// hide records, unless junk says that a log without any valid batch has none.
 func keptInAny(logs []*logdir.Segment, copies []*logdir.Partition, junk bool) (safe bool, keptIn string, err error) {
 	copies = slices.DeleteFunc(slices.Clone(copies), func(p *logdir.Partition) bool { return !canStandIn(p, logs) })
 	// The first round, with no copy, finds out whether there is any batch.
@@ -36,7 +36,7 @@ func keptInAny(logs []*logdir.Segment, copies []*logdir.Partition, junk bool) (s
 	return false, "", nil
 }
 
-// canStandIn reports whether a copy is a whole partition that a broker serves, and no link to the logs themselves.
+// canStandIn reports whether a copy is a whole partition that a broker serves, and not a link to the logs themselves.
 func canStandIn(p *logdir.Partition, logs []*logdir.Segment) bool {
 	if p.RequestedFile != nil || dirNameOf(p).State != "" {
 		return false
@@ -82,7 +82,7 @@ func isKeptIn(log *logdir.Segment, other *logdir.Partition, junk bool) (bool, er
 		for found && unread == nil && twin.LastOffset < piece.LastOffset {
 			twin, unread, found = next()
 		}
-		// A copy that cannot be read is no copy.
+		// A copy that cannot be read does not count.
 		if !found || unread != nil || twin.BaseOffset != piece.BaseOffset || twin.Size != piece.Size || twin.CRC != piece.CRC {
 			return false, nil
 		}

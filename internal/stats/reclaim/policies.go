@@ -35,7 +35,7 @@ func (f *Finder) addExpired(p *stats.Partition) error {
 	if err != nil {
 		return err
 	}
-	// Each replica's segments expire alike, so only the best replica counts as their other copy.
+	// The segments expire on every replica in the same way, so only the best replica counts as their other copy.
 	var keepers []*logdir.Partition
 	if len(copies) > 1 {
 		if best := cluster.Rank(copies, -1)[0].Partition; cluster.AreReplicas(best, p.Partition) {
@@ -126,7 +126,8 @@ func (f *Finder) addCompaction(ctx context.Context, p *stats.Partition) error {
 	return nil
 }
 
-// freedBytes sums the stored bytes of the records that go. Within a batch, which may be compressed, it goes by their sizes.
+// freedBytes sums the stored bytes of the records that the cleaner removes. Within a batch, which may be compressed, it
+// divides the bytes by the records' sizes.
 type freedBytes struct {
 	total int64
 	// The current batch, and the sizes of its records.

@@ -34,7 +34,7 @@ type Item struct {
 	Bytes     int64
 	Reason    Reason
 	Safe      bool
-	// KeptIn is where a safe item's records are too. It is empty if the item has none.
+	// KeptIn is another place that has a safe item's records. It is empty if the item has none.
 	KeptIn string
 	// FreedByBroker says that a running broker frees it by itself.
 	FreedByBroker bool
@@ -87,7 +87,8 @@ func (f *Finder) AddDirs(dir *logdir.LogDir, wanted func(topic string, number in
 	return nil
 }
 
-// AddPartitions adds the partitions' leftover files, or all of one that the broker does not serve. It returns the others.
+// AddPartitions adds the partitions' leftover files, or all files of a partition that the broker does not serve. It
+// returns the others.
 func (f *Finder) AddPartitions(partitions []*logdir.Partition) (served []*logdir.Partition, err error) {
 	for _, p := range partitions {
 		unserved, err := f.addDir(p)
@@ -105,8 +106,8 @@ func (f *Finder) AddPartitions(partitions []*logdir.Partition) (served []*logdir
 	return served, nil
 }
 
-// addDir adds a -delete or -stray directory. It reports whether p is a directory that the broker does not serve.
-// A -future one is a move between disks, and no item.
+// addDir adds a -delete or -stray directory. It reports whether p is a directory that the broker does not serve. A
+// -future directory is a move between disks, and is not an item.
 func (f *Finder) addDir(p *logdir.Partition) (unserved bool, err error) {
 	name := dirNameOf(p)
 	item := Item{Path: p.Dir, Partition: p, NodeID: p.NodeID(), Reason: Reason(name.State), FreedByBroker: Reason(name.State) == DeleteDir}
@@ -118,7 +119,7 @@ func (f *Finder) addDir(p *logdir.Partition) (unserved bool, err error) {
 		return true, logdir.InputError(p.Dir, err)
 	}
 	var logs []*logdir.Segment
-	// What is not one of Kafka's files may be anything.
+	// A file that is not one of Kafka's may hold anything.
 	known := len(contents.Dirs) == 0
 	for _, file := range contents.Files {
 		path := p.FilePath(file)

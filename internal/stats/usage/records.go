@@ -65,7 +65,7 @@ var (
 	seed      = maphash.MakeSeed()
 )
 
-// appendItem encodes an item. salt tells equal names of two topics apart.
+// appendItem encodes an item. salt separates equal names in two topics.
 func appendItem(dst []byte, salt uint64, name []byte, size, records int, batches byte) []byte {
 	hash, nameSize := maphash.Bytes(seed, name)^salt, min(len(name), maxNameSize+1)
 	if name == nil {
@@ -205,7 +205,7 @@ func (s *Records) Result() *Result {
 	if result.Approximate {
 		result.Distinct = min(result.Distinct, s.records)
 	}
-	// Null is no key.
+	// Null does not count as a key.
 	for i := range c.counts {
 		if _, name, _ := c.label(&c.counts[i]); name == nil {
 			result.Distinct--

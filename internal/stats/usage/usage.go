@@ -31,7 +31,7 @@ type Row struct {
 	NameTruncated bool
 	// Key is Name as a decoded record, with ByKey. It is valid until the next row.
 	Key *display.Record
-	// Topic is that of a partition, a key or a header.
+	// Topic is the topic of a partition, a key or a header.
 	Topic                   string
 	NodeID                  int32
 	Bytes, Records, Batches int64
@@ -40,7 +40,7 @@ type Row struct {
 	Skew float64
 }
 
-// TinyBatches reports whether a producer has sent enough batches to tell, and they are under 1 KiB on average.
+// TinyBatches reports whether a producer has sent enough batches to judge, and they are under 1 KiB on average.
 func (r *Row) TinyBatches() bool { return r.Batches >= 10 && r.Bytes < r.Batches<<10 }
 
 // Result is a division of the space.
@@ -54,6 +54,6 @@ type Result struct {
 	// a row may be too low by up to MissedBytes and MissedRecords.
 	Approximate                bool
 	MissedBytes, MissedRecords int64
-	// Topics counts those that the rows are of.
+	// Topics counts the topics that the rows belong to.
 	Topics int
 }

@@ -45,7 +45,7 @@ type Type struct {
 	size     int
 	element  *Type
 	branches []*Type
-	// namesBranch says that a union has two records which their fields do not tell apart.
+	// namesBranch says that a union has two records that their fields do not distinguish.
 	namesBranch bool
 	// typeMember is the JSON member that names a record in such a union.
 	typeMember string

@@ -23,7 +23,6 @@ type Decoder struct {
 	mapEntries []mapEntry
 }
 
-// mapEntry is an entry of a map field.
 type mapEntry struct {
 	key  entry
 	body []byte

@@ -75,7 +75,7 @@ func unmarshal(data []byte, descriptor proto.Message) error {
 	return proto.UnmarshalOptions{RecursionLimit: maxNesting + 10}.Unmarshal(data, descriptor)
 }
 
-// InPackageDir reports whether dir is the path that the file's package gives by custom: a/b for a.b.
+// InPackageDir reports whether dir is the path that the file's package gives by convention: a/b for a.b.
 func (f *File) InPackageDir(dir string) bool {
 	return strings.ReplaceAll(strings.Trim(filepath.ToSlash(dir), "/"), "/", ".") == f.proto.GetPackage()
 }

@@ -124,8 +124,8 @@ func (l *Linker) imported(from *File, path string) (*File, error) {
 	return standard, nil
 }
 
-// keepOnlyTypes drops the services and the definitions of options, which decoding does not need. It also gives
-// fields the full names of their types: protodesc would stop at a field of that name, which protoc passes over.
+// keepOnlyTypes drops the services and the definitions of options, which decoding does not need. It also gives fields
+// the full names of their types: protodesc would stop at a field of that name, which protoc skips.
 func (f *File) keepOnlyTypes(imported *protoregistry.Files) {
 	pkg := protoreflect.FullName(f.proto.GetPackage())
 	own := map[protoreflect.FullName]bool{}

@@ -132,7 +132,8 @@ func (s *Schema) NestedMessage(outer *Message, index int64) *Message {
 	return nil
 }
 
-// MessageByGlueIndex returns the message with that place among all of the file's, as Glue's MessageIndexFinder counts them, or nil.
+// MessageByGlueIndex returns the message with that place among all of the file's, as Glue's MessageIndexFinder counts
+// them, or nil.
 func (s *Schema) MessageByGlueIndex(index uint64) *Message {
 	if index >= uint64(len(s.sorted)) {
 		return nil

@@ -7,8 +7,9 @@ import (
 	"strings"
 )
 
-// CheckGlobalID gives a *ConflictError if the registry is Apicurio's, and has another schema under the number of byID as a global id.
-// Its imitation of Confluent's API serves content ids, and a frame does not say which of the two it has.
+// CheckGlobalID gives a *ConflictError if the registry is Apicurio's, and has another schema under the number of byID
+// as a global id. Its imitation of Confluent's API serves content ids, and a frame does not say which kind of id it
+// has.
 func (c *Client) CheckGlobalID(byID *Schema) error {
 	server, _, isApicurio := strings.Cut(c.base.String(), "/apis/ccompat/")
 	// JSON text is shown without its schema.

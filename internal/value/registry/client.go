@@ -217,7 +217,7 @@ func (c *Client) get(path, query string, result any) (status int, err error) {
 	return status, err
 }
 
-// fetch is get for any address of the registry, and any kind of answer. path is for errors.
+// fetch is like get, for any address of the registry, and any kind of answer. path is for errors.
 func (c *Client) fetch(address, path string) (status int, body []byte, err error) {
 	if c.failure != nil {
 		return 0, nil, c.failure

@@ -234,7 +234,8 @@ func (l *Log) versionAtOffset(subject string, number int32, offset int64) (*Sche
 	return l.load(found)
 }
 
-// latest skips deleted versions, as the registry does. If all are deleted, it is sure only if they are one schema.
+// latest skips deleted versions, as the registry does. If all are deleted, it answers only if they are all the same
+// schema.
 func (l *Log) latest(subject string) (*Schema, error) {
 	var found *version
 	for _, v := range l.bySubject[subject] {

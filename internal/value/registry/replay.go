@@ -48,7 +48,8 @@ func (l *Log) Apply(offset int64, key, value []byte) error {
 		return errors.New("its key is not one that a registry writes")
 	}
 	c := change{offset: offset, versionKey: versionKey{joinSubject(splitSubject(k.Subject)), k.Version}}
-	// Confluent's registry deletes with a null value. Karapace writes an empty one, and reads all of these as that.
+	// Confluent's registry deletes with a null value. Karapace writes an empty one, and treats all of these values as a
+	// deletion.
 	isTombstone := len(value) == 0 || bytes.Equal(value, []byte("null")) || bytes.Equal(value, []byte("{}"))
 	switch {
 	case k.Keytype == "SCHEMA" && isTombstone:
