@@ -18,6 +18,7 @@ func ownerOf(info fs.FileInfo) (owner, bool) {
 }
 
 // diskOf assumes free space on a file system that does not report its size, such as some network file systems.
+//
 //nolint:unconvert // The types differ from system to system.
 func diskOf(dir string) disk {
 	// This is ST_RDONLY on Linux, and MNT_RDONLY elsewhere.
