@@ -15,7 +15,7 @@ type Copy struct {
 	DivergesAt int64
 }
 
-// NewCopy makes one that has not diverged.
+// NewCopy makes a Copy that has not diverged.
 func NewCopy(n *Node, r *Replica) Copy { return Copy{r, n, -1} }
 
 // Standing ranks the copies, for the verdict and the plan alike. It prefers the former leader only if that has
@@ -44,7 +44,8 @@ func (c *Copy) ReadableOffsets() cluster.Ranges {
 	return cluster.Ranges{{First: c.Start, End: c.AgreedEnd()}}.Within(0, math.MaxInt64).Minus(c.Holes)
 }
 
-// DivergingOffset is cluster.DivergingOffset for inventories. Two logs with one epoch at an offset are equal up to it.
+// DivergingOffset is cluster.DivergingOffset for inventories. Two logs with the same epoch at an offset are equal up to
+// that offset.
 func DivergingOffset(a, b *Replica) (offset int64, diverged bool) {
 	first, last := max(a.Start, b.Start), min(a.End.Offset, b.End.Offset)-1
 	if last < first {
@@ -53,7 +54,7 @@ func DivergingOffset(a, b *Replica) (offset int64, diverged bool) {
 	if epochA, epochB := a.Epochs.At(last), b.Epochs.At(last); epochA != epochB && epochA != epoch.None && epochB != epoch.None {
 		return a.Epochs.DivergingOffset(b.Epochs, first, last)
 	}
-	// A leader that lost its end and went on in the same epoch shows only in the last batch.
+	// If a leader lost the end of its log and went on in the same epoch, only the last batch shows it.
 	return last, a.End == b.End && a.LastTime != b.LastTime && min(a.LastTime, b.LastTime) >= 0 && !a.Compacted && !b.Compacted &&
 		!a.inHole(last) && !b.inHole(last)
 }
@@ -72,6 +73,6 @@ func TruncationOffset(leader, follower *Replica) (offset int64, diverged bool) {
 	if diverged || follower.End.Offset <= leader.End.Offset {
 		return offset, diverged
 	}
-	// The leader has begun a later epoch where the follower went on in its own.
+	// The leader began a later epoch at an offset where the follower continued in the old epoch.
 	return leader.End.Offset, true
 }

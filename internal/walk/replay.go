@@ -21,7 +21,7 @@ type Record struct {
 // Replayed is what a replay has learnt of the log.
 type Replayed struct {
 	*Offsets
-	// Incomplete is that of AnswerReporter.
+	// Incomplete is as in AnswerReporter.
 	Incomplete bool
 }
 
