@@ -9,10 +9,14 @@ import (
 
 // The keys under which a command declares facts about itself and its flags.
 const (
-	rowsAnnotation        = "kseg-rows"
-	seeksAnnotation       = "kseg-seeks"
+	// rowsAnnotation has the type of the rows that CSV takes. That of a given flag wins over the command's.
+	rowsAnnotation = "kseg-rows"
+	// seeksAnnotation marks a flag with which only a part of the input is read.
+	seeksAnnotation = "kseg-seeks"
+	// completionsAnnotation has the words with which a shell completes a flag's value.
 	completionsAnnotation = "kseg-words"
-	groupAnnotation       = "kseg-group"
+	// groupAnnotation has the heading under which the help lists a flag.
+	groupAnnotation = "kseg-group"
 )
 
 func annotate(command *cobra.Command, flag, key string, values ...string) {

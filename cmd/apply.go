@@ -36,6 +36,7 @@ cut off, run it again, or run apply.`,
 	})
 }
 
+// planCommand adds the arguments, the flag and the action that apply and undo share.
 func (a *app) planCommand(undo bool, command *cobra.Command) *cobra.Command {
 	options := apply.Options{Undo: undo, Disk: apply.LocalDisk{}}
 	command.Annotations, command.Args = mainRowAnnotation("step"), pathArgs(1, 0)
@@ -62,6 +63,7 @@ func (a *app) apply(ctx context.Context, options apply.Options) error {
 func nothingChangedError(err error) error { return fmt.Errorf("%w. Nothing was changed", err) }
 
 // applySteps carries out plans that consist of steps. It checks every plan before it carries out the first.
+// ofCluster says that they are parts of a plan for several nodes.
 func (a *app) applySteps(ctx context.Context, ofCluster bool, runs ...apply.Options) error {
 	for _, options := range runs[min(1, len(runs)):] {
 		options.DryRun, options.OnChecked = true, func([]apply.LogDir) error { return nil }

@@ -20,7 +20,7 @@ import (
 // requesterWord is the only value that the AWS command line takes for --request-payer.
 const requesterWord = "requester"
 
-// payerFlag is a flag whose value may be left out.
+// payerFlag is the pflag.Value of --request-payer. It sets *pays.
 type payerFlag struct{ pays *bool }
 
 func (f payerFlag) Set(text string) error {

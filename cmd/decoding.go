@@ -20,8 +20,11 @@ import (
 
 // decodingOptions say how dump and find decode keys and values.
 type decodingOptions struct {
-	schemas     []string
-	key, value  value.Side
+	// schemas are the paths and URLs of --schemas.
+	schemas []string
+	// key and value hold --key-format and --key-type, and the same for values.
+	key, value value.Side
+	// framing is how a key or a value names its schema, such as "confluent".
 	framing     string
 	showSecrets bool
 }

@@ -18,6 +18,7 @@ import (
 	"kseg/internal/where"
 )
 
+// dumpOptions holds dump's flags, each under its own name. wantedKey is --key, and template is --format.
 type dumpOptions struct {
 	records, batches, committed, noIndex, undecodable bool
 	latest, duplicates, follow                        bool
@@ -34,6 +35,7 @@ type dumpOptions struct {
 	hidesAborted, hidesDeleted bool
 }
 
+// decoders maps each value of --decoder to the internal topic whose records it decodes.
 var decoders = map[string]schema.Topic{
 	"auto": display.AutoDecoder, "offsets": schema.Offsets, "transactions": schema.Transactions, "share-groups": schema.ShareGroups,
 	"metadata": schema.Metadata, "remote-log": schema.RemoteLog, "none": "",
@@ -91,6 +93,7 @@ producer snapshot gives its entries. "-" is a log on standard input.`,
 	return command
 }
 
+// selection checks the flags, and turns them into the choice of rows to print.
 func (o *dumpOptions) selection() (s query.Selection, err error) {
 	s = query.Selection{
 		Offsets: walk.Bounds{From: o.fromOffset.or(walk.Unbounded.From), To: o.toOffset.or(walk.Unbounded.To)},
@@ -149,7 +152,8 @@ func compileWhere(source string) (*where.Expression, error) {
 	return expression, nil
 }
 
-// tableGCPercent keeps garbage small beside a large table. The table has no pointers, so a collection costs little.
+// tableGCPercent keeps garbage small beside a large hash table of keys or records. The table has no pointers, so a
+// collection costs little.
 const tableGCPercent = 10
 
 func (a *app) dump(ctx context.Context, o *dumpOptions, args []string) error {

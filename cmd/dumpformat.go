@@ -37,6 +37,7 @@ func (a *app) chooseDumpFormat(o *dumpOptions, firstPath string) error {
 	return nil
 }
 
+// chooseColumns sets the CSV's type of row and columns in f, for a first file of that kind, and has o ask for those rows.
 func (o *dumpOptions) chooseColumns(f *formatFlags, kind format.FileKind) error {
 	rows := &f.options.RowType
 	switch {

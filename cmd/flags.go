@@ -48,7 +48,7 @@ func (o *optionalInt) or(fallback int64) int64 {
 // orNow is the time of a --now flag, or else the current time.
 func (o *optionalInt) orNow() int64 { return o.or(time.Now().UnixMilli()) }
 
-// defineNow adds --now to a command that needs it only for its time flags.
+// defineNow makes o the --now of a command that needs it only for its time flags.
 func (o *optionalInt) defineNow(command *cobra.Command) {
 	o.define(command, "now", "", parseTime, "count times such as -1h back from `TIME` (default the clock)")
 	annotate(command, "now", groupAnnotation, commonGroup)
@@ -57,6 +57,7 @@ func (o *optionalInt) defineNow(command *cobra.Command) {
 // timeFlag is a flag that holds a time. One such as -1h counts back from --now, which may come later on the line.
 type timeFlag struct {
 	optionalInt
+	// agoMillis is how far a time such as -1h lies back, and relative says that the time is of that kind.
 	ago      int64
 	relative bool
 	now      *optionalInt
@@ -70,7 +71,7 @@ func (t *timeFlag) define(command *cobra.Command, name string, now *optionalInt,
 	}, usage)
 }
 
-// resolved is the flag's value. It may be called only after all flags are parsed.
+// resolved counts a relative time back from --now, and returns the flag's value. All flags must have been parsed.
 func (t *timeFlag) resolved() *optionalInt {
 	if t.relative && t.now.isSet {
 		t.value = t.now.value - t.ago

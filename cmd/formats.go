@@ -15,11 +15,13 @@ import (
 
 // formatFlags say how results are printed.
 type formatFlags struct {
+	// These are --output, --fields and --rows, as they were typed.
 	name, fields, rows string
 	width              optionalInt
 	// outputGiven says that --output was given.
 	outputGiven bool
 
+	// format and options are what chooseFormat makes of the flags.
 	format  output.Format
 	options output.Options
 }
@@ -57,7 +59,7 @@ func (f *formatFlags) choose(command *cobra.Command) (err error) {
 	return nil
 }
 
-// printAs replaces the printer. It must be called before anything is printed.
+// printAs makes a printer for a format. It must be called before anything is printed.
 func (a *app) printAs(format output.Format, options output.Options) {
 	a.printer = output.NewPrinter(a.Out, a.Err, format, options)
 	a.report.reassess, a.report.print, a.report.notice = a.markIncompleteArchive, a.printer.Findings, a.printer.Notice

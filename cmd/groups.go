@@ -18,8 +18,9 @@ import (
 
 type groupsOptions struct {
 	historyFlags
-	group     string
-	oneGroup  bool
+	group    string
+	oneGroup bool
+	// resetFile asks for the commits in the form that kafka-consumer-groups.sh --from-file reads.
 	resetFile bool
 }
 
@@ -102,6 +103,7 @@ func (a *app) groups(ctx context.Context, o *groupsOptions, args []string) error
 	return view.State(answer)
 }
 
+// noticeFindings prints findings on standard error.
 func (a *app) noticeFindings(findings []finding.Finding) error {
 	for _, f := range findings {
 		a.printer.Notice(fmt.Sprintf("%s: %s: %s", f.Severity, f.File, f.Message))

@@ -15,10 +15,12 @@ import (
 // Cobra's templates would keep the linker from dropping unused methods, which
 // costs megabytes. So help is written here.
 
-// The heading of a command's flags unless it declares another, and the group that `kseg help flags` lists.
+// The headings of flags in the help.
 const (
+	// defaultFlagHeading is for a flag that was given no other.
 	defaultFlagHeading = "Flags"
-	commonGroup        = "common"
+	// commonGroup is for the flags that `kseg help flags` lists, and a command's own help does not.
+	commonGroup = "common"
 )
 
 // commandGroups groups the commands in the help.

@@ -48,7 +48,8 @@ func (a *app) findInternalLogs(ctx context.Context, paths ...string) input.Resul
 	return found
 }
 
-// findRecords is findInputs for a command that reads each partition once. It says what it leaves out.
+// findRecords is findInputs with only the best replica of each partition, unless --all-replicas was given.
+// It says on standard error what it leaves out.
 func (a *app) findRecords(ctx context.Context, paths ...string) input.Result {
 	a.scope.BestReplica = !a.allReplicas
 	found := a.findInputs(ctx, paths)
@@ -79,7 +80,7 @@ func (a *app) reportPathFailure(path, cause string) {
 	a.report.Failure(logdir.InputError(path, errors.New(cause)))
 }
 
-// lacksLog reports a partition that has no log as a failure.
+// lacksLog reports a failure if a partition has no log, and returns whether it did.
 func (a *app) lacksLog(p *logdir.Partition) bool {
 	switch {
 	case len(p.Segments) > 0:
@@ -96,7 +97,7 @@ func (a *app) lacksLog(p *logdir.Partition) bool {
 	return true
 }
 
-// loadEach is input.LoadEach, with the failures reported.
+// loadEach loads the sources and yields their partitions, a group at a time. It reports those that fail.
 func (a *app) loadEach(sources []input.Source) iter.Seq[[]*logdir.Partition] {
 	return func(yield func([]*logdir.Partition) bool) {
 		gaveAny, failures := false, a.report.Failures
@@ -118,13 +119,15 @@ func (a *app) loadEach(sources []input.Source) iter.Seq[[]*logdir.Partition] {
 	}
 }
 
+// walkOptions are the options for reading logs, from --jobs and --max-batch-bytes.
 func (a *app) walkOptions() walk.Options {
 	// More workers than this only take memory.
 	jobs := min(a.common.jobs.or(0), int64(max(8, runtime.NumCPU())))
 	return walk.Options{Options: decode.Options{MaxBatchBytes: a.common.maxBatchBytes.or(0)}, Jobs: int(jobs)}
 }
 
-// withProgress is walkOptions for work that reads the partitions whole, passes times.
+// withProgress starts the progress bar for reading the partitions whole, passes times. It returns walkOptions that
+// advance the bar.
 func (a *app) withProgress(partitions []*logdir.Partition, passes int64) walk.Options {
 	options := a.walkOptions()
 	options.Progress = a.printer.StartProgress(func() (size int64) {

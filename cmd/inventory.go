@@ -21,7 +21,9 @@ import (
 
 // checkFlags are those of the commands that verify nodes in order to compare them.
 type checkFlags struct {
-	quick   bool
+	// quick skips the records of v2 batches.
+	quick bool
+	// now stands in for the current time.
 	now     optionalInt
 	startup startupFlags
 }
@@ -33,6 +35,7 @@ func (a *app) addCheckFlags(command *cobra.Command, f *checkFlags) {
 	f.now.define(command, "now", "", parseTime, "use `TIME` as the current time")
 }
 
+// checkOptions turns the flags into verify's options, and starts the progress bar.
 func (a *app) checkOptions(ctx context.Context, f *checkFlags, found logdir.Found) (verify.Options, error) {
 	startup, err := a.startup(ctx, &f.startup)
 	if err != nil {
@@ -111,6 +114,7 @@ func (a *app) inventory(ctx context.Context, flags *checkFlags, to string, args 
 	return a.printer.Inventory(node, to, int64(len(data)))
 }
 
+// checkNewFile refuses a --to that an inventory cannot or must not be written to.
 func (a *app) checkNewFile(ctx context.Context, path string) error {
 	if path == "-" {
 		if a.printer.WritesToTerminal() {

@@ -96,10 +96,14 @@ type app struct {
 	Streams
 	common commonFlags
 	// printer is replaced once the flags are known.
-	printer     *output.Printer
-	files       *logdir.Files
-	report      reporter
-	scope       input.Options
+	printer *output.Printer
+	// files opens the inputs. It is nil until they are set up.
+	files *logdir.Files
+	// report counts and prints the findings and failures.
+	report reporter
+	// scope says what to take from the paths, such as which topics and which node.
+	scope input.Options
+	// allReplicas has every replica of a partition read, and not only the best.
 	allReplicas bool
 	startupOnly startupOnlyFlag
 	// writtenNotice describes the directory that a command has finished writing. An error in
@@ -107,10 +111,12 @@ type app struct {
 	writtenNotice string
 	// foundProblem asks for exit code 1: the command found damage or divergence, or did not find its target.
 	foundProblem bool
-	ownsProcess  bool
-	gc           *gcTuner
-	writing      atomic.Bool
-	// following says that a signal is the usual end of the command.
+	// ownsProcess says that this run is the whole process, and so may set GOMAXPROCS.
+	ownsProcess bool
+	gc          *gcTuner
+	// writing says that the command writes files, so that after a signal it gets time to clean up.
+	writing atomic.Bool
+	// following says that dump --follow runs, whose usual end is a signal.
 	following atomic.Bool
 }
 
@@ -145,6 +151,7 @@ func dumpLogArgs(args []string) ([]string, bool) {
 	return args, strings.HasPrefix(args[0], "-") && slices.ContainsFunc(args, dumplog.IsFilesFlag)
 }
 
+// finish closes the printer, prints err if there is one, and returns the exit code.
 func (a *app) finish(ctx context.Context, err error) int {
 	if flushErr := a.printer.Close(err == nil); err == nil {
 		err = flushErr

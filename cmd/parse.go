@@ -61,7 +61,7 @@ func parseProducerID(text string) (int64, error) {
 	return 0, errID
 }
 
-// parseScaled reads a number, whole or not, of units.
+// parseScaled reads a number, whole or not, and multiplies it by unit. It reports whether that succeeded.
 func parseScaled(text string, unit int64) (int64, bool) {
 	if whole, err := parseCount(text); err == nil {
 		return whole * unit, whole <= math.MaxInt64/unit

@@ -14,8 +14,11 @@ import (
 
 // historyFlags are those of the commands that replay a log into its state.
 type historyFlags struct {
-	at      timeFlag
-	now     optionalInt
+	// at is the time whose state is asked for.
+	at timeFlag
+	// now is the time from which an at such as -1h counts back.
+	now optionalInt
+	// history asks for the changes in place of the state.
 	history bool
 }
 

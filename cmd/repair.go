@@ -18,11 +18,13 @@ import (
 
 type repairOptions struct {
 	writeFlags
+	// choices are the user's decisions about a cluster: its lost nodes, its voters, and whether to rebuild its metadata.
 	choices                recovery.Choices
 	startup                startupFlags
 	clusterID, directoryID string
 	nodeID                 optionalInt
-	remote                 []string
+	// remote has the paths of tiered storage.
+	remote []string
 }
 
 func init() { commands = append(commands, (*app).repairCommand) }
@@ -69,6 +71,7 @@ something is lost, or that an error remains; 2 that there is no plan yet.`,
 	return command
 }
 
+// identity checks and returns the ids that were given for a meta.properties that is lost.
 func (o *repairOptions) identity() (identity sidefile.Identity, err error) {
 	if o.nodeID.or(0) > math.MaxInt32 {
 		return identity, errors.New("--node-id is too large")

@@ -5,7 +5,7 @@ import (
 	"kseg/internal/walk"
 )
 
-// reporter counts the findings and failures on their way to the output. The verdict comes from it.
+// reporter counts the findings and failures on their way to the output. The exit code depends on its counts.
 type reporter struct {
 	finding.Tally
 	// incomplete says that the answer may lack records.
@@ -13,11 +13,12 @@ type reporter struct {
 
 	// reassess assesses each finding again by where its file is, such as in an incomplete archive.
 	reassess func(finding.Finding) finding.Finding
-	print    func([]finding.Finding) error
-	notice   func(string)
+	// print prints findings among the results, and notice a message on standard error.
+	print  func([]finding.Finding) error
+	notice func(string)
 }
 
-// count takes findings that are printed as part of another result.
+// count reassesses findings in place and counts them, without printing them.
 func (r *reporter) count(findings []finding.Finding) {
 	for i := range findings {
 		f := r.reassess(findings[i])
@@ -27,7 +28,7 @@ func (r *reporter) count(findings []finding.Finding) {
 	}
 }
 
-// Findings takes findings that are grouped by file.
+// Findings counts and prints findings that are grouped by file.
 func (r *reporter) Findings(findings []finding.Finding) error {
 	r.count(findings)
 	return r.print(findings)
@@ -35,6 +36,7 @@ func (r *reporter) Findings(findings []finding.Finding) error {
 
 func (r *reporter) Finding(f finding.Finding) error { return r.Findings([]finding.Finding{f}) }
 
+// Failure counts and prints an input that could not be read.
 func (r *reporter) Failure(err error) {
 	r.Failures++
 	r.notice(err.Error())

@@ -14,7 +14,7 @@ type commonFlags struct {
 	maxBatchBytes, jobs optionalInt
 }
 
-// commands are those with the common flags. Each file adds its own.
+// commands has the constructor of each command that takes the common flags. Each file adds its own.
 var commands []func(*app) *cobra.Command
 
 // Root is the tree of commands, for making man pages and completions.

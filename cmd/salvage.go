@@ -118,7 +118,7 @@ func (a *app) salvage(ctx context.Context, o *salvageOptions, paths []string) er
 	return nil
 }
 
-// copiesByPartition groups what salvage was given, which must be one partition or one topic.
+// copiesByPartition groups the replicas that salvage was given, which must be of one partition or one topic.
 func copiesByPartition(found logdir.Found, wholeTopic bool) (partitions [][]*logdir.Partition, err error) {
 	first, place := found.Partitions[0], map[int32]int{}
 	for _, p := range found.Partitions {
@@ -138,6 +138,7 @@ func copiesByPartition(found logdir.Found, wholeTopic bool) (partitions [][]*log
 	return partitions, nil
 }
 
+// reportSalvaged prints one partition's result, and sets the exit code. top is the directory of --to.
 func (a *app) reportSalvaged(result *salvage.Result, options salvage.Options, top string) error {
 	a.printer.StopProgress()
 	a.printer.DrawsDamageMaps, a.printer.Verbose, a.foundProblem = true, true, a.foundProblem || result.Lost || result.OffsetsInDoubt

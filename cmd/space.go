@@ -74,6 +74,7 @@ func (o *spaceOptions) check(has func(flag string) bool) error {
 // limit is --top, or -1.
 func (o *spaceOptions) limit() int { return int(min(o.top.or(-1), math.MaxInt32)) }
 
+// usageBySize is stats --by topic, node or partition, which takes the sizes of files.
 func (a *app) usageBySize(ctx context.Context, o *statsOptions, args []string) error {
 	sizes, f := usage.Sizes{By: usage.By(o.by)}, &a.common.formatFlags
 	a.allReplicas = a.allReplicas || sizes.By == usage.ByNode
@@ -103,6 +104,7 @@ func (a *app) printUsage(result *usage.Result, o *statsOptions, sources int) err
 	return a.printer.Usage(result, o.limit())
 }
 
+// usageByRecords is stats --by key, producer or header, which reads the records.
 func (a *app) usageByRecords(ctx context.Context, o *statsOptions, args []string) (err error) {
 	if f := &a.common.formatFlags; f.name == "csv" && f.options.Columns == nil && f.options.RowType == "usage" {
 		// Without columns, CSV would hold every row until the end.

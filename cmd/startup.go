@@ -22,6 +22,7 @@ func (f *startupFlags) define(command *cobra.Command) {
 	command.Flags().StringArrayVar(&f.serverProperties, "server-properties", nil, "compare the disks with the settings in `FILE`; one for each node")
 }
 
+// startup parses --kafka-version, and reads each --server-properties.
 func (a *app) startup(ctx context.Context, f *startupFlags) (startup load.Startup, err error) {
 	if f.kafkaVersion != "" {
 		if startup.Release, err = release.Parse(f.kafkaVersion); err != nil {

@@ -7,7 +7,7 @@ import (
 	"kseg/internal/logdir"
 )
 
-// startupOnlyFlag is --startup-only. offered says that the command which runs has it.
+// startupOnlyFlag is --startup-only. offered says that the command which runs has the flag, and given that it is set.
 type startupOnlyFlag struct{ offered, given bool }
 
 func (a *app) addStartupOnly(command *cobra.Command) {
@@ -24,7 +24,7 @@ func (f startupOnlyFlag) segments(p *logdir.Partition) []*logdir.Segment {
 	return p.Segments
 }
 
-// hint is for a terminal, if the reading turns out to be slow.
+// hint is the advice to print if the reading turns out to be slow. It is empty if the flag cannot help.
 func (f startupOnlyFlag) hint() string {
 	if !f.offered || f.given {
 		return ""

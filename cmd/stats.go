@@ -11,6 +11,7 @@ import (
 )
 
 type statsOptions struct {
+	// These ask for a list of the segments, for what retention would delete, and for what the log cleaner would do.
 	segments, retention, cleaner bool
 	serverProperties             string
 	millis, bytes, now           optionalInt

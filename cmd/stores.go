@@ -17,7 +17,8 @@ import (
 
 // storeFlags are the flags for S3, archives and the read rate.
 type storeFlags struct {
-	bucket               s3.Options
+	bucket s3.Options
+	// maxRate is in bytes read a second. maxUnpacked is the bytes that an archive may extract to, however small it is.
 	maxRate, maxUnpacked optionalInt
 }
 

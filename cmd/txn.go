@@ -11,6 +11,7 @@ import (
 )
 
 type txnOptions struct {
+	// all lists the ended transactions too, and producers each producer's state.
 	all, producers bool
 	olderThan, now optionalInt
 }

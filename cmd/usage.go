@@ -73,7 +73,7 @@ func similarNames(typed string, names []string) []string {
 	return holder.SuggestionsFor(typed)
 }
 
-// pathArgs checks the number of arguments. most is 0 for any number.
+// pathArgs returns a check of the number of arguments. most is 0 for any number.
 func pathArgs(least, most int) cobra.PositionalArgs {
 	return func(command *cobra.Command, args []string) error {
 		if len(args) < least || most > 0 && len(args) > most {

@@ -13,6 +13,7 @@ import (
 
 type verifyOptions struct {
 	checkFlags
+	// strict makes a warning give exit code 1, and verbose shows notes in the table.
 	strict, verbose bool
 }
 

@@ -8,9 +8,10 @@ import (
 	"kseg/decode/schema"
 )
 
-// Version is kseg's. A release build may set it, and sets commit, with -ldflags.
+// Version is kseg's version. A release build may set it with -ldflags.
 var Version = "0.1.0"
 
+// commit is the git revision, if a release build has set it with -ldflags.
 var commit string
 
 func versionLine() string {

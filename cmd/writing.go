@@ -14,10 +14,12 @@ import (
 
 // writeFlags are those of the commands that write a directory.
 type writeFlags struct {
+	// target holds --to and --dry-run.
 	target   rebuild.Target
 	verdicts verdictsFlag
 }
 
+// verdictsFlag is --lost-marker: the outcomes that the user gives to transactions whose marker is lost.
 type verdictsFlag struct{ rebuild.Verdicts }
 
 func (verdictsFlag) String() string { return "" }
@@ -40,14 +42,16 @@ func (f *writeFlags) check(example string) error {
 	return nil
 }
 
-// rebuildOptions is for work that reads the partitions whole, passes times.
+// rebuildOptions returns the options that repair and salvage share. It marks the run as one that writes, unless it is
+// a dry run, and starts the progress bar for reading the partitions passes times.
 func (a *app) rebuildOptions(f *writeFlags, found logdir.Found, passes int64) rebuild.Options {
 	a.writing.Store(!f.target.DryRun)
 	options := verify.Options{Options: a.withProgress(found.Partitions, passes), StartupOnly: a.startupOnly.given, Now: time.Now()}
 	return rebuild.Options{Options: options, Verdicts: f.verdicts.Verdicts, Coordinator: txn.NewCoordinator(options.Options, found, nil)}
 }
 
-// noteWritten notes that dir has been written, even if printing the report then fails.
+// noteWritten keeps a sentence that says that dir was written, and whether data was lost. It is printed only if
+// printing the report fails.
 func (a *app) noteWritten(dir string, lost bool) {
 	if a.writtenNotice = dir + " was written, and nothing was lost"; lost {
 		a.writtenNotice = dir + " was written, with a loss of data that --dry-run lists"

@@ -18,21 +18,23 @@ import (
 // Applying reports the run of apply or undo.
 type Applying struct {
 	*Printer
+	// Plan is the plan's directory.
 	Plan         string
 	Undo, DryRun bool
 	// OfCluster says that other nodes may still lack their part.
 	OfCluster bool
 
+	// dirs are the log directories that were added.
 	dirs  []string
 	steps int64
-	// stepsIsUpperBound says that steps includes those whose file is already as it should be.
+	// stepsIsUpperBound says that stepCount includes steps whose file is already as it should be.
 	stepsIsUpperBound bool
 	// tenthsDone is how much of the work has been reported as done.
 	tenthsDone atomic.Int64
 	started    time.Time
 }
 
-// LogDir names a log directory, and each directory in it that the steps change.
+// LogDir counts a log directory's steps, and prints it with each directory in it that they change.
 func (a *Applying) LogDir(dir string, node int32, steps []plan.Step) {
 	a.dirs, a.steps = append(a.dirs, dir), a.steps+int64(len(steps))
 	// An error in printing stays with the printer, for Begin to return.
@@ -56,7 +58,7 @@ func (a *Applying) LogDir(dir string, node int32, steps []plan.Step) {
 	})
 }
 
-// Begin shows what LogDir was given, before the first change.
+// Begin flushes what was printed so far, and starts the clock of Progress. It is called before the first change.
 func (a *Applying) Begin() error {
 	a.started = time.Now()
 	return a.Flush()
@@ -69,7 +71,7 @@ func (a *Applying) Progress(done, total int64) {
 	}
 }
 
-// End gives the verdict.
+// End prints what was done, and what to do next.
 func (a *Applying) End() error {
 	return a.show(func() {
 		a.emit(a.row("applied").Bool("undo", a.Undo).Bool("dryRun", a.DryRun).Strings("dirs", a.dirs).Int("steps", a.steps))

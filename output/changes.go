@@ -11,7 +11,7 @@ import (
 	"kseg/output/table"
 )
 
-// change is one line of a history.
+// change is one line of a history: an attribute of a subject, such as a topic's setting, went from one value to another.
 type change struct {
 	offset, timestamp          int64
 	subjectType, subject, what string
@@ -82,7 +82,7 @@ func (p *Printer) sourceRow(source cluster.Replica, offset, timestamp int64, com
 		IntOrNull("offset", offset).IntOrNull("timestamp", timestamp).Bool("complete", complete)
 }
 
-// copyText names that replica in a sentence, and says why it was chosen.
+// copyText names the replica that an answer comes from, and says why it was chosen.
 func copyText(source cluster.Replica) string {
 	text := "the replica"
 	if source.NodeID >= 0 {

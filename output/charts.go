@@ -11,6 +11,7 @@ import (
 
 // bar is one line of a chart.
 type bar struct {
+	// label names the bar, and amount is its value as text.
 	label, amount string
 	value         int64
 }
@@ -45,7 +46,7 @@ func (p *Printer) chart(title string, bars []bar) {
 	}
 }
 
-// bar draws a value, after a gap.
+// bar is a gap and then a bar, which takes all of room for the largest value.
 func (p *Printer) bar(value, largest int64, room int) string {
 	if value <= 0 || room <= 0 {
 		return ""
@@ -54,18 +55,19 @@ func (p *Printer) bar(value, largest int64, room int) string {
 	return "  " + p.Paint(table.Cyan, strings.Repeat("▇", int((value*int64(room)+largest-1)/largest)))
 }
 
-// barTable is a table with a bar after each row. Its cells are raw text.
+// barChart is a table with a bar after each row. Its cells are not yet escaped.
 type barTable struct {
 	columns []table.Column
 	rows    [][]string
-	values  []int64
+	// values has the number that each row's bar shows.
+	values []int64
 }
 
 func (t *barTable) add(cells []string, value int64) {
 	t.rows, t.values = append(t.rows, cells), append(t.values, value)
 }
 
-// barTable cuts the left-aligned columns in the middle, to leave room for the bars.
+// printBarChart cuts the left-aligned columns in the middle, to leave room for the bars.
 func (p *Printer) barTable(t barTable) {
 	if len(t.rows) == 0 {
 		return

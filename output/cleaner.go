@@ -23,6 +23,7 @@ func (s *Stats) cleanerRow(p *stats.Partition) {
 		Int("cleanBytes", c.CleanBytes).Int("dirtyBytes", c.DirtyBytes).Int("heldBytes", c.UncleanableBytes).StringOrNull("message", cleanerText(p)))
 }
 
+// cleanerText says in sentences whether the log cleaner would clean a partition, and why.
 func cleanerText(p *stats.Partition) string {
 	c := p.Cleaner
 	dirty := fmt.Sprintf("%s (%s, a dirty ratio of %.2f)", table.Span("offset", c.From, c.To-1), table.Size(c.DirtyBytes), c.Ratio())
@@ -73,6 +74,7 @@ func limitText(p *stats.Partition) string {
 	return "a transaction's marker there is not replicated yet"
 }
 
+// cleanerCells are a partition's cells in the table of all compacted partitions.
 func cleanerCells(p *stats.Partition) []string {
 	c, due := p.Cleaner, "no"
 	if c.Due {

@@ -25,6 +25,7 @@ func (p *Printer) Cluster(state *metadata.State) error {
 	})
 }
 
+// nodeRows prints the rows of the quorum, the nodes, the features, and all settings but those of topics.
 func (p *Printer) nodeRows(state *metadata.State) {
 	p.emit(p.row("cluster").StringOrNull("clusterId", state.ClusterID).IntOrNull("quorumLeader", int64(state.Quorum.Leader)).
 		IntOrNull("quorumEpoch", int64(state.Quorum.Epoch)).Int32s("voters", state.Voters))
@@ -55,6 +56,7 @@ func listenerFields(o row.Object, listeners []metadata.Listener) row.Object {
 	return o.StringOrNull("host", first.Host).IntOrNull("port", int64(first.Port)).Strings("listeners", all)
 }
 
+// clientRows prints the rows of ACLs, quotas and SCRAM users.
 func (p *Printer) clientRows(image *metadata.Image) {
 	for _, a := range image.ACLs() {
 		p.emit(p.row("acl").Word("resourceType", a.ResourceType).String("resource", a.Resource).Word("patternType", a.PatternType).
@@ -168,6 +170,7 @@ func (p *Printer) settingTables(image *metadata.Image) {
 	}
 }
 
+// clientTables prints the ACLs, quotas and SCRAM users.
 func (p *Printer) clientTables(image *metadata.Image) {
 	if acls := image.ACLs(); len(acls) > 0 {
 		columns := []table.Column{

@@ -23,18 +23,21 @@ type csvEncoder struct {
 	pending [][]byte
 	// skippedTypes are the types of the rows that were left out.
 	skippedTypes map[string]bool
-	line         row.Line
-	text         []byte
+	// line parses a JSON row, and text is the buffer for its CSV line.
+	line row.Line
+	text []byte
 }
 
 func newCSVEncoder(p *Printer, options Options) Encoder {
 	return &csvEncoder{printer: p, Options: options, skippedTypes: map[string]bool{}}
 }
 
+// choose picks the JSON rows, from which CSV is made. spill is nil, since it needs them whole.
 func (*csvEncoder) choose(rows, _ func()) func() { return rows }
 func (*csvEncoder) spill() row.Spill             { return nil }
 func (s *csvEncoder) write(b []byte) []byte      { return s.printer.spillRaw(b) }
 
+// row prints a JSON row as CSV, or keeps it for end. Of the other types of row, a finding goes to standard error.
 func (s *csvEncoder) row(line []byte) {
 	switch kind := string(row.TypeOf(line)); {
 	case kind == s.RowType && s.Columns == nil:
@@ -53,6 +56,7 @@ func (s *csvEncoder) print(line []byte) {
 	s.text = s.printer.spillRaw(csv.AppendRow(s.text, s.Columns, s.line.Read(line), nil))
 }
 
+// head prints the line of column names, once they are known, and only once.
 func (s *csvEncoder) head(*Dump, *display.Source) {
 	if !s.wroteHeader && s.Columns != nil {
 		s.wroteHeader = true
@@ -60,6 +64,7 @@ func (s *csvEncoder) head(*Dump, *display.Source) {
 	}
 }
 
+// end prints the pending rows, and warns of columns that stayed empty and of rows that were left out.
 func (s *csvEncoder) end() {
 	if s.Columns == nil {
 		var names []string
@@ -95,12 +100,15 @@ func (s *csvEncoder) renderer(*Dump) query.Renderer {
 type csvRows struct {
 	columns []csv.Column
 	kind    string
-	fields  display.Fields
-	rows    display.Rows
-	line    row.Line
-	text    []byte
+	// fields gives a record's cells without making its JSON row.
+	fields display.Fields
+	rows   display.Rows
+	// line parses a JSON row, and text is the buffer that holds it.
+	line row.Line
+	text []byte
 }
 
+// Record appends a record's CSV line. Like Batch and Entry, it returns nil for a row that is not of rowType.
 func (c *csvRows) Record(dst []byte, r *display.Record) []byte {
 	if r.Batch.Control() {
 		return c.fromJSON(dst, c.rows.Record(c.text[:0], r))
@@ -115,6 +123,7 @@ func (c *csvRows) Batch(dst []byte, source *display.Source, batch *decode.Piece)
 	return c.fromJSON(dst, c.rows.Batch(c.text[:0], source, batch))
 }
 
+// Entry appends the line of an index's or a producer snapshot's entry.
 func (c *csvRows) Entry(dst []byte, source *display.Source, entry *display.Entry) []byte {
 	return c.fromJSON(dst, c.rows.Entry(c.text[:0], source, entry))
 }

@@ -36,7 +36,7 @@ func (d *Diff) resultRow(r *diff.Result) {
 	d.emit(o.Bool("damaged", r.Damaged))
 }
 
-// End prints the table, each divergence, and the verdict.
+// End prints the table, each divergence, and whether the replicas agree. allRead says that no input failed.
 func (d *Diff) End(allRead bool) error { return d.show(nil, func() { d.comparison(allRead) }) }
 
 func (d *Diff) comparison(allRead bool) {

@@ -8,15 +8,16 @@ import (
 	"kseg/output/table"
 )
 
-// Dump is the sink of the dump command.
+// Dump prints the rows and findings of the dump command.
 type Dump struct {
 	*Printer
 	selection *query.Selection
 	// currentFile is the file whose rows were printed last.
 	currentFile string
-	// nameWidth is not 0 if the rows of several partitions alternate. A table then names each row's partition,
-	// and has one heading.
-	nameWidth     int
+	// partitionWidth is the width of the longest partition name if the rows of several partitions alternate, and else 0.
+	// A table then names each row's partition, and has one heading.
+	nameWidth int
+	// largestOffset is the highest log end offset of those partitions. It sets the width of the offset column.
 	largestOffset int64
 }
 
@@ -61,7 +62,7 @@ func (d *Dump) Rows(source *display.Source, rows []byte) error {
 	return d.Flush()
 }
 
-// Large prints a record as it is rendered.
+// Large prints a record that is too large to hold, part by part as it is rendered.
 func (d *Dump) Large(record *display.Record) error {
 	if err := d.Rows(record.Source, nil); err != nil {
 		return err

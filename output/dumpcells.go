@@ -19,6 +19,7 @@ func (t *tableRows) label(colour, word string) {
 	r.Buffer = append(r.Buffer, word...)
 }
 
+// printable writes text, escaped for a terminal and cut to room.
 func (t *tableRows) printable(text []byte, room int) {
 	if t.spill != nil && room > table.Unlimited/2 {
 		t.row.Buffer = t.spill.Text(t.row.Buffer, text, func(dst, part []byte) []byte {
@@ -32,7 +33,7 @@ func (t *tableRows) printable(text []byte, room int) {
 	t.row.Used += used
 }
 
-// keyCell is like cell, but keeps a key's end, where keys differ.
+// keyCell is like writeKeyOrValue, but cuts a key in the middle, since keys differ at their end.
 func (t *tableRows) keyCell(key []byte, side *display.Side, room int) {
 	const longestNumber, longestKey = 8, 1 << 10
 	if t.source.Schema == "" && side.JSON() != nil || !side.ShowsBytes() || side.Format == display.None || len(key) == 0 || len(key) > longestKey {
@@ -58,10 +59,10 @@ func (t *tableRows) keyCell(key []byte, side *display.Side, room int) {
 	t.printable(end, len(end))
 }
 
-// shortCell is the longest cell that plainCell copies without a Spill.
+// shortCell is the most bytes that plainCell copies. A longer cell may need a Spill.
 const shortCell = 4 << 10
 
-// plainCell writes text as it is, if it fits and is plain.
+// plainCell writes text as it is, if it fits and is printable ASCII. It reports whether it did.
 func (t *tableRows) plainCell(text []byte, room int) bool {
 	if len(text) > min(room, shortCell) || !table.IsPlainASCII(text) {
 		return false
@@ -114,6 +115,7 @@ func (t *tableRows) cell(data []byte, side *display.Side, room int) {
 	}
 }
 
+// encoded writes prefix, and then data in hex or Base64.
 func (t *tableRows) encoded(prefix string, data []byte, as display.Format, room int) {
 	if room > table.Unlimited/2 {
 		before := len(t.row.Buffer)

@@ -26,23 +26,29 @@ type tableRows struct {
 	hidesKeys bool
 	// windowWidth is the part of the key's column that its window takes.
 	windowWidth int
-	// duplicates adds a column for the first offset. nameWidth and largestOffset are those of Dump.
-	duplicates    bool
+	// duplicates adds a column for the offset at which a duplicate record first appeared.
+	duplicates bool
+	// nameWidth is not 0 if the rows of several partitions alternate. Each row then starts with partitionText, and
+	// largestOffset, the highest in those partitions, sets the width of the offset column.
 	nameWidth     int
 	largestOffset int64
 	name          string
 
+	// source is the file that the columns were laid out for.
 	source                    *display.Source
 	batches, records, entries []table.Column
-	row                       table.Row
-	spill                     row.Spill
-	text                      []byte
+	// row is the line that is being written.
+	row table.Row
+	// spill writes out the start of a line that is too large to hold. It is nil for other lines.
+	spill row.Spill
+	text  []byte
 	// prefix is a record's line up to its key, which goes at keyPlace and may take keyWidth.
 	prefix   row.Prefix
 	keyPlace table.Place
 	keyWidth int
 }
 
+// setSource lays out the columns for a file, unless it is the same as before.
 func (t *tableRows) setSource(source *display.Source) {
 	if t.source == source {
 		return
@@ -100,6 +106,7 @@ func (t *tableRows) setSource(source *display.Source) {
 	table.FitColumns(t.entries, width)
 }
 
+// Batch appends a batch's line.
 func (t *tableRows) Batch(dst []byte, source *display.Source, b *decode.Piece) []byte {
 	t.setSource(source)
 	r := &t.row
@@ -157,7 +164,7 @@ func controlName(b *decode.Piece) string {
 	return "control"
 }
 
-// newPrefix writes a record's cells before its key.
+// newPrefix writes a record's cells before its key, and keeps them in prefix if the next record can copy them.
 func (t *tableRows) newPrefix(dst []byte, record *display.Record) {
 	t.setSource(record.Source)
 	t.spill = nil
@@ -184,6 +191,7 @@ func (t *tableRows) newPrefix(dst []byte, record *display.Record) {
 	}
 }
 
+// Record appends a record's line.
 func (t *tableRows) Record(dst []byte, record *display.Record) []byte {
 	r := &t.row
 	if line, copied := t.prefix.Append(dst, record.Offset, record.Timestamp); copied && t.source == record.Source {
@@ -266,6 +274,7 @@ func (t *tableRows) summary(record *display.Record) {
 	r.Buffer = append(r.Buffer[:start+kept], table.CutMark...)
 }
 
+// entryColumns are the columns of an index or a producer snapshot. offset is the width of an offset.
 func entryColumns(kind format.FileKind, offset int) []table.Column {
 	switch kind {
 	case format.IndexFile:
@@ -281,6 +290,7 @@ func entryColumns(kind format.FileKind, offset int) []table.Column {
 	}
 }
 
+// Entry appends the line of an index's or a producer snapshot's entry.
 func (t *tableRows) Entry(dst []byte, source *display.Source, e *display.Entry) []byte {
 	t.setSource(source)
 	r := &t.row

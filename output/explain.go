@@ -14,9 +14,9 @@ import (
 
 const (
 	hexPerLine = 8
-	// hexLines is how much of a long field a table shows.
+	// hexLines is how many lines of a long field's hex a table shows, if its width is limited.
 	hexLines = 4
-	// longestText is how much of a field is shown as text, beside all its hex.
+	// longestText is the most characters of a field that are shown as text beside its hex.
 	longestText = 1 << 20
 )
 
@@ -79,11 +79,15 @@ func fieldObject(o row.Object, f *explain.Field, spill row.Spill) row.Object {
 // hexTable prints hex beside its meaning.
 type hexTable struct {
 	*Printer
+	// markedPosition is the byte that gets a ">", or -1.
 	markedPosition int64
 	positionWidth  int
-	crcRange       explain.CRC
-	decompressed   bool
-	group          string
+	// crcRange is the bytes that the last CRC covers.
+	crcRange explain.CRC
+	// decompressed says that the fields now come from the decompressed records.
+	decompressed bool
+	// group is the last subheading: a field's name up to its last dot.
+	group string
 }
 
 func (t *hexTable) formatColumns(pointer, position, bar, hex, name string) string {

@@ -19,7 +19,7 @@ const (
 	repeatsInAll       = 20
 )
 
-// findingTable is what a table of findings remembers between them.
+// shownFindings is what a table of findings remembers of those that it was given so far.
 type findingTable struct {
 	// advised has the finding under which each piece of advice was printed.
 	advised map[finding.Advice]finding.Finding
@@ -27,7 +27,9 @@ type findingTable struct {
 	// first is the code of the first finding that was shown.
 	first finding.Code
 
-	scope          string
+	// scope is the directory of the last finding's file, which stands for its partition.
+	scope string
+	// These count by code the findings that were shown, and omitted those left out as repeats.
 	inScope, inAll map[finding.Code]int64
 	omitted        map[finding.Code]int64
 	// grouped has the findings that EndFindings prints as one, by their code.
@@ -82,6 +84,7 @@ func findingObject(o row.Object, f finding.Finding) row.Object {
 		StringOrNull("message", f.Message).StringOrNull("advice", string(f.Advice))
 }
 
+// isRepeat counts f as shown or as omitted, and reports whether it is omitted because too many of its code were shown.
 func (p *Printer) isRepeat(f finding.Finding) bool {
 	t := &p.findings
 	if t.inAll == nil {

@@ -12,7 +12,7 @@ import (
 	"kseg/output/table"
 )
 
-// forecastLines is how many blockers or discards a table lists for one node.
+// forecastLines is how many blockers, discards or expiries a table lists for one node.
 const forecastLines = 10
 
 func (p *Printer) forecastRows(f *load.Forecast) {
@@ -75,6 +75,7 @@ func forecastHeading(f *load.Forecast) string {
 	return "Forecast for Kafka " + f.Release.Name + ":"
 }
 
+// expiryLines prints the records that retention deletes soon after the broker's start, and how to keep them.
 func (p *Printer) expiryLines(f *load.Forecast) {
 	if len(f.Expiries) == 0 {
 		return
@@ -104,6 +105,7 @@ func (p *Printer) expiryLines(f *load.Forecast) {
 	p.Paragraph("", advice)
 }
 
+// discardLines prints the readable records that the broker throws away as it starts.
 func (p *Printer) discardLines(discards []load.Discard) {
 	discards = slices.Clone(discards)
 	slices.SortStableFunc(discards, func(a, b load.Discard) int { return cmp.Compare(b.Records, a.Records) })

@@ -60,7 +60,7 @@ func problemText(misplaced bool, commits ...groups.Commit) string {
 	return strings.Join(problems, ", ")
 }
 
-// listWithProblems is List, with a last column that appears only if a row has a problem.
+// listWithProblems prints a table, with a last column that appears only if a row has a problem.
 func (v *Groups) listWithProblems(columns []table.Column, count int, problem func(i int) string, cells func(i int) []string) {
 	for i := range count {
 		if problem(i) != "" {

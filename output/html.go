@@ -31,7 +31,7 @@ const (
 	pageTableRows = 500
 )
 
-// text escapes what would change the direction of the text around it, besides what HTML needs.
+// text is a text node. Besides what HTML needs, it escapes control characters and those that change the text's direction.
 func text(s string) g.Node { return g.Text(table.Printable(s)) }
 
 func reportPage(c *judge.Cluster, impact *judge.Impact) g.Node {
@@ -74,7 +74,8 @@ func htmlTable(t reportTable) []g.Node {
 	return []g.Node{h.Table(head, h.TBody(rows)), moreNote(t.count-len(rows), "row")}
 }
 
-// cellState is a replica's state in the map, in rising order. Each has a sign, so that colour is not needed.
+// cellState is a replica's state in the map of partitions and nodes, from best to worst. Each has a sign, so that
+// colour is not needed.
 type cellState int
 
 const (
@@ -85,6 +86,7 @@ const (
 	lackingAndElectable
 )
 
+// cellStates has each state's CSS class, its sign in the map and its meaning in the legend.
 var cellStates = [...]struct{ class, sign, meaning string }{
 	noCopy:              {},
 	hasAllOffsets:       {"has", "✓", "has all that any disk has"},
@@ -107,8 +109,10 @@ func stateOf(p *judge.Partition, r *judge.Replica) cellState {
 
 // mapRow is a partition, or those of one topic that have one outcome. A cell has the worst of their states.
 type mapRow struct {
+	// first is the first of the row's partitions, and count is how many it has.
 	first *judge.Partition
 	count int64
+	// cells has the state on each node, by the node's id.
 	cells map[int32]cellState
 }
 
@@ -145,6 +149,7 @@ func mapRowsOf(c *judge.Cluster) (rows []*mapRow) {
 	return rows
 }
 
+// clusterMap is the grid of partitions and nodes, with its legend.
 func clusterMap(c *judge.Cluster) []g.Node {
 	rows, ids := mapRowsOf(c), slices.Clone(c.MissingNodes)
 	for _, n := range c.Nodes {
@@ -191,7 +196,7 @@ func drawings(c *judge.Cluster) (nodes []g.Node) {
 	return slices.Concat([]g.Node{legend}, nodes, []g.Node{moreNote(troubled-drawnLosses, "partition")})
 }
 
-// drawing has a bar for each replica. It leaves out a long start in which all are alike.
+// drawing draws a bar of offsets for each replica of a partition. It leaves out a long start in which all are alike.
 func drawing(p *judge.Partition) g.Node {
 	first, end := p.End, p.End
 	for _, loss := range p.Losses {

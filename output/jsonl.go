@@ -10,7 +10,8 @@ import (
 	"kseg/internal/row"
 )
 
-// jsonLines prints the rows as they are.
+// jsonLines is the Encoder of -o json. It picks each result's rows and prints them as they are, with no heading before
+// a file and nothing at the end.
 type jsonLines struct{ printer *Printer }
 
 func newJSONLines(p *Printer, _ Options) Encoder { return jsonLines{p} }

@@ -15,6 +15,7 @@ import (
 // Template is a format string of kcat's. It is a query.Renderer that writes raw bytes.
 type Template []templatePart
 
+// templatePart is literal text, and then the letter of a verb such as %k, or 0.
 type templatePart struct {
 	literal []byte
 	verb    byte
@@ -117,6 +118,7 @@ type kcat struct {
 	template Template
 }
 
+// row prints a finding's row, the only kind that it gets, on standard error.
 func (k kcat) row(line []byte)               { k.printer.warnOfRow(line) }
 func (k kcat) write(b []byte) []byte         { return k.printer.spillRaw(b) }
 func (k kcat) renderer(*Dump) query.Renderer { return k.template }

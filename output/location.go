@@ -77,7 +77,7 @@ func (p *Printer) recordField(o row.Object, name string, record *display.Record)
 	return o[:len(o)-len("\n")]
 }
 
-// warnOf prints a warning for damage that the search met but that does not hide the target.
+// warnOf prints the first few findings as warnings on standard error.
 func (p *Printer) warnOf(findings []finding.Finding) {
 	for _, f := range findings[:min(len(findings), repeatsInPartition)] {
 		p.Notice(fmt.Sprintf("warning: %s: %s: %s Run kseg verify.", f.File, f.Code, f.Message))

@@ -67,6 +67,7 @@ func (p *Printer) incompleteVerdict(state *metadata.State) {
 	}
 }
 
+// metadataSource prints which replica of the metadata log an answer comes from, and up to which offset.
 func (p *Printer) metadataSource(state *metadata.State) error {
 	return p.show(func() {
 		p.emit(p.sourceRow(state.Source, state.Offset, state.Timestamp, !state.Incomplete).StringOrNull("clusterId", state.ClusterID).StringOrNull("snapshot", state.Snapshot).

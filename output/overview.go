@@ -9,10 +9,11 @@ import (
 	"kseg/output/table"
 )
 
-// overviewLine is a partition in an overview. The greatest weight comes first.
+// overviewLine is one partition's line in the table of all partitions for --retention or --cleaner.
 type overviewLine struct {
-	name    string
-	node    int32
+	name string
+	node int32
+	// sortKey orders the lines, the greatest first.
 	sortKey [2]int64
 	cells   []string
 }
@@ -36,7 +37,8 @@ func (s *Stats) verdicts(p *stats.Partition) {
 	}
 }
 
-// newCaveats is settingCaveats, without those already printed for another partition.
+// newCaveats returns the sentences on a partition's assumed or overridden settings, without those that it has
+// returned before.
 func (s *Stats) newCaveats(p *stats.Partition) []string {
 	if s.printedCaveats == nil {
 		s.printedCaveats = map[string]bool{}
@@ -64,6 +66,7 @@ func (s *Stats) keepForOverview(p *stats.Partition) {
 	}
 }
 
+// retentionCells gives the sortKey and the cells of a partition's line for --retention.
 func retentionCells(p *stats.Partition) (weight [2]int64, cells []string) {
 	o, stops := p.RetentionOutcome(), "-"
 	if o.FirstKept != nil {

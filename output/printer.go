@@ -32,9 +32,11 @@ type Printer struct {
 	// noticeWidth is what standard error is wrapped to. A program gets each notice as one line.
 	noticeWidth int
 	progress    *progress
-	findings    findingTable
-	buffer      []byte
-	// changes counts the lines of a history.
+	// findings is what the table has shown of the findings so far.
+	findings findingTable
+	// buffer is reused for each row.
+	buffer []byte
+	// changes counts the changes of a history that were printed.
 	changes int
 }
 
@@ -162,16 +164,17 @@ func (p *Printer) show(rows, table func()) error {
 	return p.Flush()
 }
 
-// add is show for one of many small results, which need not be seen at once.
+// add is show without the flush, for one of many small results.
 func (p *Printer) add(rows, table func()) {
 	if draw := p.encoder.choose(rows, table); draw != nil {
 		draw()
 	}
 }
 
-// row starts a row in the printer's own buffer, and emit prints it.
+// row starts a JSON row of a type, in the printer's own buffer.
 func (p *Printer) row(kind string) row.Object { return row.New(p.buffer[:0], kind) }
 
+// emit ends a row and prints it.
 func (p *Printer) emit(o row.Object) {
 	p.buffer = o.End()
 	p.encoder.row(p.buffer)

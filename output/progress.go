@@ -25,8 +25,9 @@ type progress struct {
 	terminal io.Writer
 	width    int
 	done     atomic.Int64
-	stop     chan struct{}
-	stopped  sync.WaitGroup
+	// Closing stop ends the goroutine that draws the bar, and stopped waits for that.
+	stop    chan struct{}
+	stopped sync.WaitGroup
 
 	mutex   sync.Mutex
 	visible bool

@@ -16,8 +16,9 @@ import (
 // reportTable is one of the report's tables, for a terminal and for the page alike.
 type reportTable struct {
 	titles []string
-	count  int
-	cells  func(i int) []string
+	// count is the number of rows, and cells gives those of row i.
+	count int
+	cells func(i int) []string
 }
 
 // ClusterReport prints what happened to a cluster.

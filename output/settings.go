@@ -12,7 +12,8 @@ import (
 	"kseg/output/table"
 )
 
-// plainValue gives a time or a size in the units that people use.
+// plainValue gives the value of a setting whose name ends in .ms or .bytes in units such as 7d or 1.0 GiB.
+// Any other value stays as it is.
 func plainValue(name, text string) string {
 	n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
 	switch isTime := strings.HasSuffix(name, ".ms"); {

@@ -19,14 +19,16 @@ type Stats struct {
 	// Detailed says that there is one partition, which is described in full.
 	Detailed bool
 	// Segments lists each partition's segments. In JSON, so does Retention.
-	Segments           bool
+	Segments bool
+	// These ask what retention would delete, and what the log cleaner would do.
 	Retention, Cleaner bool
 
+	// rows has each partition's line for the table that End prints.
 	rows                         [][]string
 	total                        stats.Counts
 	segments                     int64
 	retentionLines, cleanerLines []overviewLine
-	// printedCaveats has every caveat so far, and caveats those that End prints.
+	// printedCaveats has every sentence so far on assumed or overridden settings, and pendingCaveats those that End prints.
 	printedCaveats map[string]bool
 	caveats        []string
 	// compacted says that some partition is compacted.
@@ -104,6 +106,7 @@ func (s *Stats) totalTable() {
 	s.Report(append(columns, countColumns()...), append(s.rows, total))
 }
 
+// countColumns are the columns for a stats.Counts, and countCells its cells.
 func countColumns() []table.Column {
 	return []table.Column{
 		{Title: "SIZE"}, {Title: "RECORDS", Rank: 1}, {Title: "TOMBSTONES", Rank: 6},

@@ -8,7 +8,8 @@ import (
 	"kseg/output/table"
 )
 
-// tables is the Encoder of the default format.
+// tables is the Encoder of the default format. It picks each result's table, and so gets no JSON rows and keeps
+// nothing for the end.
 type tables struct{ printer *Printer }
 
 func newTables(p *Printer, _ Options) Encoder { return tables{p} }
@@ -20,6 +21,7 @@ func (tables) renderer(d *Dump) query.Renderer { return d.newTable() }
 func (t tables) write(b []byte) []byte         { return t.printer.spill(b) }
 func (tables) end()                            {}
 
+// head prints a file's title and the titles of its columns.
 func (tables) head(d *Dump, source *display.Source) {
 	d.startFile(source.Path)
 	columns := d.newTable()

@@ -98,6 +98,7 @@ func (v *Topics) healthVerdict(state *metadata.State, topics int, total metadata
 	}
 }
 
+// countWithVerb is "none is", "1 is" or "2 are".
 func countWithVerb(n int64) string {
 	switch n {
 	case 0:

@@ -22,12 +22,14 @@ type Transactions struct {
 	// All says that Ended is given each transaction.
 	All bool
 
-	titledPartition  *logdir.Partition
+	// titledPartition is the partition whose title was printed last.
+	titledPartition *logdir.Partition
+	// endedColumns are those of that partition's table of ended transactions. They are nil before its first line.
 	columns          []table.Column
 	cells            table.Row
 	partitions, open int64
 	blocked          int64
-	// verdicts counts the open transactions by txn.Verdict.
+	// verdicts counts the open transactions by whether they will end, may hang or hang.
 	verdicts [3]int64
 }
 
@@ -53,6 +55,7 @@ func transactionObject(o row.Object, p *logdir.Partition, x *txn.Transaction) ro
 	return o.Bool("markerLost", x.LostMarker != nil && x.State != txn.Open).StringOrNull("reason", reasonOf(x)).StringOrNull("dir", p.Dir).IntOrNull("nodeId", int64(p.NodeID()))
 }
 
+// reasonOf says why a transaction does or does not hang, or how its outcome is known if its marker is lost.
 func reasonOf(x *txn.Transaction) string {
 	switch {
 	case x.LostMarker == nil:
@@ -241,6 +244,7 @@ func (t *Transactions) printVerdicts(s *txn.Summary) {
 	}
 }
 
+// shellSafe has the characters that need no quotes in a shell.
 const shellSafe = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-"
 
 // abortCommand is the command that clears a hanging transaction.

@@ -70,6 +70,7 @@ func (p *Printer) usageRows(result *usage.Result, top int) error {
 	return nil
 }
 
+// skewNumber rounds to two decimals. A negative skew, which is not known, gives NaN.
 func skewNumber(skew float64) float64 {
 	if skew < 0 {
 		return math.NaN()
@@ -161,6 +162,7 @@ func (p *Printer) usageTable(result *usage.Result, top int) error {
 	return nil
 }
 
+// usageName is the text of a row's first cell: its topic, node, partition, key, producer or header.
 func usageName(by usage.By, r *usage.Row) string {
 	name, end := r.Name, ""
 	if key := r.Key; key != nil {
@@ -190,6 +192,7 @@ func usageName(by usage.By, r *usage.Row) string {
 	return string(name) + end
 }
 
+// usageText is the sentences under a table of shown rows.
 func usageText(result *usage.Result, shown int) string {
 	names := table.CountOf(result.Distinct, string(result.By))
 	text := fmt.Sprintf("%s of logs in %s.", table.Size(result.Bytes), names)

@@ -11,7 +11,8 @@ import (
 	"kseg/output/table"
 )
 
-// outcomes has each outcome's words: for the cluster, for one partition, and for a count of partitions.
+// outcomes has each outcome's words. verdict, its colour and sentence are for the cluster, label is for one partition,
+// and counted follows a count of partitions.
 var outcomes = [...]struct{ colour, verdict, sentence, label, counted string }{
 	judge.Safe:     {table.Green, "NO LOSS FOUND", "These disks show no loss, and starting every node causes none.", "whole", ""},
 	judge.Doubtful: {table.Yellow, "PROBABLY NO LOSS", "Nothing that is known to be committed is lost, but see the warnings.", "in doubt", "in doubt"},
@@ -49,7 +50,8 @@ func verdictSentence(c *judge.Cluster) string {
 	return sentence + "."
 }
 
-// lostFacts name what no repair can save, since a start that would lose more decides the verdict.
+// lostFacts name the partitions that have, or may have, lost records already. The verdict may not say so, since a
+// start that would lose more decides it.
 func lostFacts(c *judge.Cluster) (facts []string) {
 	var lost, unknownEnds []string
 	for _, p := range c.Partitions {
@@ -68,7 +70,7 @@ func lostFacts(c *judge.Cluster) (facts []string) {
 	return facts
 }
 
-// clusterFacts are sentences on the losses, the quorum and the nodes, the worst first.
+// clusterSentences describe the losses, the quorum and the nodes, the worst first.
 func clusterFacts(c *judge.Cluster) []string {
 	facts := lostFacts(c)
 	for _, f := range c.Findings {

@@ -23,7 +23,9 @@ import (
 
 // Host is what this command needs from package cmd.
 type Host struct {
-	Files         *logdir.Files
+	// Files opens the inputs.
+	Files *logdir.Files
+	// Help and Version return the texts of --help and --version.
 	Help, Version func() string
 	// Similar picks the names that are close to a mistyped one.
 	Similar func(typed string, names []string) []string
@@ -46,9 +48,10 @@ func unreadableFile(path string, err error) error { return fatalError{logdir.Inp
 // dump is one run of the command.
 type dump struct {
 	options
-	ctx        context.Context
-	out        *output.Printer
-	inputs     *logdir.Files
+	ctx    context.Context
+	out    *output.Printer
+	inputs *logdir.Files
+	// mismatches collects what is printed on standard error at the end.
 	mismatches mismatches
 }
 
@@ -143,6 +146,7 @@ func (d *dump) file(path string) error {
 	return d.sparseIndex(p)
 }
 
+// resolve returns a partition that has only the file at path, and its segment.
 func (d *dump) resolve(path string) (*logdir.Partition, error) {
 	found := input.Resolve(d.inputs, path)
 	if len(found.Failures) > 0 {

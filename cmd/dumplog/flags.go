@@ -27,7 +27,8 @@ type Flag struct {
 	Name     string
 	Argument Argument
 	Usage    string
-	topic    schema.Topic
+	// topic is the internal topic whose records the flag decodes, or empty.
+	topic schema.Topic
 }
 
 // Flags lists all flags of Kafka's tool. Of several decoders, the first here wins, as in Kafka.
@@ -113,11 +114,13 @@ func unknownFlag(name string, similar func(string, []string) []string) error {
 	return fmt.Errorf("%s is not a recognized option; --help lists them", name)
 }
 
+// options are the flags, parsed.
 type options struct {
-	files                         []string
-	text                          kafkatext.Log
+	files []string
+	text  kafkatext.Log
+	// printsRecords is Kafka's deep iteration. The others are --verify-index-only and --index-sanity-check.
 	deep, verifyOnly, sanityCheck bool
-	// maxBytes is the largest int32 when it is not limited.
+	// maxBytes is how much of each log is read. It is the largest int32 when there is no limit.
 	maxBytes int64
 }
 
@@ -146,6 +149,7 @@ func (f flagValues) options() (o options, err error) {
 	return o, err
 }
 
+// size reads a flag that counts bytes. One that was not given is the largest int32.
 func (f flagValues) size(name string) (int64, error) {
 	if !f.has(name) {
 		return math.MaxInt32, nil

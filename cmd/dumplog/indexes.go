@@ -15,9 +15,11 @@ import (
 // run only on entries that no broker would have written.
 type indexDump struct {
 	*dump
-	file       logdir.File
-	log        *logdir.Reader
-	contents   index.Contents
+	// file is the index, and log the segment that it indexes.
+	file     logdir.File
+	log      *logdir.Reader
+	contents index.Contents
+	// legalSlots says of each entry whether some release of Kafka would have written it for this log.
 	legalSlots []bool
 }
 
@@ -62,6 +64,7 @@ func (d *dump) sparseIndex(p *logdir.Partition) error {
 
 func (x *indexDump) isLegal(slot int) bool { return slot < len(x.legalSlots) && x.legalSlots[slot] }
 
+// checkSanity is --index-sanity-check: it checks only the file's size and its last entry.
 func (x *indexDump) checkSanity() error {
 	c, base, last := &x.contents, x.file.Offset, x.contents.Len()-1
 	var problem string
@@ -110,6 +113,7 @@ func (x *indexDump) offsets() error {
 	return nil
 }
 
+// entryLine prints an entry's two numbers, unless --verify-index-only was given.
 func (x *indexDump) entryLine(lineFormat string, first, second int64) (err error) {
 	if !x.verifyOnly {
 		_, err = fmt.Fprintf(x.out, lineFormat, first, second)
@@ -165,7 +169,8 @@ func (x *indexDump) times() error {
 	return x.ctx.Err()
 }
 
-// checkTime is Kafka's check of a time entry. It reports whether a batch ends at its offset.
+// checkTime is Kafka's check of a time entry, which scans the log from byte from and records any mismatch.
+// It reports whether a batch ends at the entry's offset.
 func (x *indexDump) checkTime(entry index.TimeEntry, from int64) (bool, error) {
 	scanner, last := x.scanFrom(from), int64(-1)
 	for last < 0 && scanner.Next() && scanner.Piece().Kind == decode.Batch {

@@ -17,6 +17,7 @@ import (
 	"kseg/output/kafkatext"
 )
 
+// literalOptions follow each batch's length field, and do not look for batches after damage.
 var literalOptions = walk.Options{Options: decode.Options{Literal: true}}
 
 // logDump prints one log. Unlike kseg's own commands it stops where Kafka stops.
@@ -64,6 +65,7 @@ func (d *dump) log(path string, kind format.FileKind) error {
 	return logs.Run(d.ctx, literalOptions)
 }
 
+// logHeading is the line that Kafka's tool prints before a file's batches, or empty.
 func logHeading(name format.FileName, kind format.FileKind) string {
 	_, epochText, _ := strings.Cut(name.Stem, "-")
 	epoch, epochErr := strconv.ParseInt(epochText, 10, 32)
@@ -92,17 +94,20 @@ func (l *logDump) applyMaxBytes(_ int, log *logdir.Reader) {
 // logWorker renders some batches, and notes where their offsets jump.
 type logWorker struct {
 	*logDump
-	text    kafkatext.Log
+	text kafkatext.Log
+	// flush waits for this worker's turn, and prints its lines so far.
 	flush   func() error
 	records decode.Records
 	// flushErr is the error of a flush in the middle of a line.
 	flushErr error
 
+	// lines is the text that is rendered and not yet printed.
 	lines []byte
 	// runs holds the first and last offset of each run of consecutive records.
 	runs [][2]int64
 }
 
+// Handle renders a batch into lines, or deals with what is not a batch.
 func (w *logWorker) Handle(_ int, piece *decode.Piece) (err error) {
 	if piece.Kind != decode.Batch {
 		return w.afterLastBatch(piece)
@@ -126,7 +131,7 @@ func unreadableBatch(path string, position int64, cause error) error {
 	return corruptFile(path, fmt.Errorf("the batch at byte %d cannot be read: %w", position, cause))
 }
 
-// stopError is the pipeline's own error, on its way back from a flush.
+// stopError wraps the error of a flush, so that Handle does not take it for damage.
 type stopError struct{ cause error }
 
 func (e stopError) Error() string { return e.cause.Error() }
@@ -182,8 +187,8 @@ func (w *logWorker) printRecords(piece *decode.Piece) (err error) {
 	return ifKafkaChecks(w.records.Err())
 }
 
-// prepare starts on a batch's records. A large one is written out as it is printed,
-// which cannot be undone, so its records are checked first.
+// prepare starts on a batch's records. A large batch is written out as it is rendered, which cannot be undone, so
+// its records are checked first. recordsErr is what that check found.
 func (w *logWorker) prepare(piece *decode.Piece) (recordsErr error) {
 	const large = 1 << 20
 	w.records.Reset(piece)
@@ -197,6 +202,7 @@ func (w *logWorker) prepare(piece *decode.Piece) (recordsErr error) {
 	return recordsErr
 }
 
+// flushLines prints lines at once, and returns the buffer emptied. It keeps an error in flushErr.
 func (w *logWorker) flushLines(lines []byte) []byte {
 	if w.lines = lines; w.flushErr == nil {
 		w.flushErr = w.flush()
@@ -204,7 +210,7 @@ func (w *logWorker) flushLines(lines []byte) []byte {
 	return lines[:0]
 }
 
-// ifKafkaChecks returns err, or nil for a fault that Kafka's tool does not look for.
+// ifKafkaChecks returns err, or nil if err is a fault that Kafka's tool does not look for.
 func ifKafkaChecks(err error) error {
 	for _, unseen := range [...]error{decode.ErrInnerCRC, decode.ErrMagicMismatch, decode.ErrRecordOffsets, format.ErrMessageSlack} {
 		if err == nil || errors.Is(err, unseen) {
@@ -227,8 +233,8 @@ func (w *logWorker) afterLastBatch(piece *decode.Piece) error {
 	return nil
 }
 
-// kafkaFailsAt reports whether Kafka's tool fails at a piece that is really damaged.
-// It also fails at a running broker's preallocated zeros, which kseg accepts.
+// kafkaFailsAt reports whether a piece of the log ends the dump with an error, as in Kafka's tool.
+// That tool also fails at a running broker's preallocated zeros, which kseg accepts.
 func kafkaFailsAt(segment *logdir.Segment, piece *decode.Extent) bool {
 	return piece.Kind == decode.Damaged || piece.Kind == decode.Unreadable || piece.Kind == decode.Padding && segment.Sealed()
 }
@@ -245,8 +251,10 @@ func (w *logWorker) overLimit(piece *decode.Piece) error {
 		w.path, piece.Position)}
 }
 
+// Held is the bytes of memory that wait for Commit.
 func (w *logWorker) Held() int { return len(w.lines) + 16*len(w.runs) }
 
+// Commit prints the lines, and records each jump in their offsets as a mismatch.
 func (w *logWorker) Commit(int) error {
 	defer w.Discard()
 	for _, run := range w.runs {
@@ -262,4 +270,5 @@ func (w *logWorker) Commit(int) error {
 	return w.out.Flush()
 }
 
+// Discard drops what was rendered since the last Commit.
 func (w *logWorker) Discard() { w.lines, w.runs = w.lines[:0], w.runs[:0] }

@@ -37,6 +37,7 @@ type fileMismatches struct {
 	pairs [][2]int64
 }
 
+// mismatches has the list of each mismatchKind.
 type mismatches [len(mismatchTexts)][]fileMismatches
 
 func (m *mismatches) add(kind mismatchKind, path string, first, second int64) {

@@ -15,9 +15,10 @@ import (
 
 // Column is a path into a row, such as value.items.0.sku.
 type Column struct {
-	Name  string
+	Name string
+	// steps are the parts of the path, each a field's name or an array's index.
 	steps []string
-	// found is shared by the workers.
+	// found says that some row has had the path. The workers share it.
 	found *atomic.Bool
 }
 
@@ -102,6 +103,7 @@ func (c Column) find(fields row.Fields) row.Cell {
 	return row.Cell{Bytes: text, FromSchema: cell.FromSchema}
 }
 
+// partOf is the field or the item that step names in a JSON object or array, or nil.
 func partOf(text []byte, step string) (found []byte) {
 	index, err := 0, error(nil)
 	isArray := len(text) > 0 && text[0] == '['
@@ -140,6 +142,7 @@ func appendCell(dst []byte, cell row.Cell, spill row.Spill) []byte {
 	return appendText(dst, cell.Bytes, false, spill)
 }
 
+// appendLarge appends a value that is too large to hold as quoted JSON, and writes it out through spill as it goes.
 func appendLarge(dst []byte, large row.Large, spill row.Spill) []byte {
 	dst = append(dst, '"')
 	write := func(json []byte) []byte {

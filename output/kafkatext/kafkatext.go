@@ -19,18 +19,19 @@ import (
 
 // Log renders logs as kafka-dump-log.sh does, byte for byte. Every worker has its own.
 type Log struct {
-	// Metadata and Contents say which parts of a record's line to print.
+	// Metadata prints a record's offset, time, sizes and header keys, and Contents its key and value.
 	Metadata, Contents bool
-	// Topic, unless it is empty, decodes records in place of Key and Value. Those
-	// are Auto for a string, Int32, Int64 or Hex.
-	Topic      schema.Topic
+	// Topic, unless it is empty, is the internal topic whose record types decode the contents.
+	Topic schema.Topic
+	// Key and Value say how to print the contents otherwise: Auto for a string, Int32, Int64 or Hex.
 	Key, Value display.Format
-	// Spill, if set, takes a long line part by part.
+	// Spill, if set, writes out a long line part by part.
 	Spill row.Spill
 
 	decoder schema.Decoder
 }
 
+// label appends name and then value.
 func label(dst []byte, name string, value int64) []byte {
 	return row.AppendInt(append(dst, name...), value)
 }
@@ -120,7 +121,7 @@ func (k *Log) appendHeaderKeys(dst []byte, headers format.Headers) []byte {
 	return append(dst, ']')
 }
 
-// appendDecoded is one of Kafka's decoder classes. Those for numbers read the
+// appendDecoded appends data as one of Kafka's decoder classes prints it. Those for numbers read the
 // first bytes, and ignore the rest.
 func (k *Log) appendDecoded(dst, data []byte, as display.Format) []byte {
 	size := len(data)

@@ -10,8 +10,8 @@ import (
 	"kseg/internal/display"
 )
 
-// Kafka prints a remote-log record through a Java class's toString, not as JSON.
-// These are each class's name, and its labels with the fields that they show.
+// remoteLogTexts has, for each type of remote-log record, the Java class through whose toString Kafka prints it, and
+// then the fields that this shows. One with another label in Java is written label=field.
 var remoteLogTexts = map[string]string{
 	"RemoteLogSegmentMetadataRecord": "RemoteLogSegmentMetadata remoteLogSegmentId startOffset endOffset brokerId maxTimestampMs " +
 		"eventTimestampMs segmentLeaderEpochs segmentSizeInBytes customMetadata state=remoteLogSegmentState txnIdxEmpty=txnIndexEmpty",

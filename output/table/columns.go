@@ -13,13 +13,14 @@ const ColumnGap = 2
 // Column is one column of a table.
 type Column struct {
 	Title string
-	// Width is the column's width in a streamed table. Page.Report measures the cells instead.
+	// Width is the column's width in a streamed table. Page.Table and Page.LongTable widen it to fit the cells.
 	Width int
-	Left  bool
+	// Left aligns the cells to the left, and not to the right.
+	Left bool
 	// Rank 0 is always shown. The others are dropped from the highest rank down
 	// until the table fits.
 	Rank int
-	// Wrap makes Page.List continue a cell on further lines in place of cutting it. It is for the last column.
+	// Wrap makes Page.LongTable continue a cell on further lines in place of cutting it. It is for the last column.
 	Wrap   bool
 	hidden bool
 }
@@ -51,6 +52,7 @@ var (
 // library, which cuts a wide cell without a sign and is slow per row. Here a
 // number that is too wide moves the rest of the line to the right.
 type Row struct {
+	// Buffer is what the line is appended to.
 	Buffer []byte
 	Place
 	clock   clock
@@ -59,8 +61,9 @@ type Row struct {
 
 // Place is how far a line has come.
 type Place struct {
+	// columns are those still to be written.
 	columns []Column
-	// Used is the columns written, and nextColumnAt where the next column starts.
+	// Used is the width of the line so far, and nextColumnAt where the next column starts.
 	Used, nextColumnAt int
 }
 

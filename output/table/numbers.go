@@ -81,7 +81,7 @@ const (
 	MillisWidth  = SecondsWidth + len(".000")
 )
 
-// clock writes times in UTC. Neighbouring records mostly share their minute.
+// clock formats times in UTC. It keeps the text of the last minute, which neighbouring records mostly share.
 type clock struct {
 	minute int64
 	text   []byte
@@ -105,7 +105,7 @@ func (c *clock) append(dst []byte, ms int64, width int) []byte {
 	return dst
 }
 
-// Time gives a time in UTC, in one of the two widths.
+// Time gives a time in UTC. width is SecondsWidth or MillisWidth.
 func Time(ms int64, width int) string { return string(new(clock).append(nil, ms, width)) }
 
 // Span formats an inclusive range, of which one end may be unknown.

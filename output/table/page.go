@@ -45,12 +45,13 @@ func (s Style) Paint(colour, text string) string {
 // Page draws on a buffer, which keeps the first write error for its Flush.
 type Page struct {
 	Style
-	// Heading is the file whose name heads the current section, if one does.
+	// Heading is the file name, or the line of column titles, that heads the current section, if the caller has set one.
 	Heading string
 	// Err is set if a table could not be drawn.
 	Err error
 
-	out     *bufio.Writer
+	out *bufio.Writer
+	// started says that a line has been written.
 	started bool
 }
 
@@ -78,7 +79,7 @@ func (p *Page) Paragraph(indent, text string) {
 	}
 }
 
-// Verdict prints a coloured word and a sentence after it.
+// Verdict prints a coloured word, such as OK, and a sentence after it.
 func (p *Page) Verdict(colour, word, sentence string) {
 	for i, line := range Wrap(word+": "+Printable(sentence), p.Width) {
 		if rest, whole := strings.CutPrefix(line, word); i == 0 && whole {

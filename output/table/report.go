@@ -65,7 +65,7 @@ func (p *Page) Report(columns []Column, rows [][]string) {
 }
 
 // List prints a table that may have too many rows to hold, so cells is called twice
-// for each. The cells are raw text. The widest of rank 0 is cut if need be.
+// for each. It escapes the cells, and cuts the widest column of rank 0 if need be.
 func (p *Page) List(columns []Column, count int, cells func(i int) []string) {
 	for i := range count {
 		for k, cell := range cells(i) {

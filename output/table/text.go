@@ -16,6 +16,7 @@ import (
 // CutMark ends a value that did not fit.
 const CutMark = "…"
 
+// escapes has the letter that follows the backslash, for each control character that has one.
 var escapes = [' ']byte{'\b': 'b', '\t': 't', '\n': 'n', '\f': 'f', '\r': 'r'}
 
 // ownSymbols are what kseg itself prints beyond ASCII.
