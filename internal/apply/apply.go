@@ -21,7 +21,7 @@ import (
 
 // Options say which plan to carry out, and where.
 type Options struct {
-	// Plan is the plan's directory.
+	// PlanDir is the directory that repair wrote.
 	Plan string
 	// LogDirs, if not empty, replace the log directories that the plan was made from.
 	LogDirs      []string
@@ -47,18 +47,19 @@ type UnfinishedError struct{ error }
 
 func (e *UnfinishedError) Unwrap() error { return e.error }
 
-// run has what is left to do.
+// run is one call of Run, with what it has left to do.
 type run struct {
 	Options
 	ctx     context.Context
 	logDirs []*logDir
 	// movesOut moves files into the plan, which makes room. movesIn moves files from the plan.
 	movesOut, movesIn []move
-	// newDirs are the directories that the plan adds.
+	// newDirs are the directories that the plan adds, and renames the moves within a log directory.
 	newDirs, renames []move
 	// changedDirs has each directory that a step changes, whether in this run or in one that was cut off.
 	changedDirs map[string]bool
-	spaces      map[string]Space
+	// spaceByDir caches Disk.Space.
+	spaces map[string]Space
 }
 
 // Run checks everything, and then makes the changes. After any error but an

@@ -18,12 +18,13 @@ import (
 type logDir struct {
 	*run
 	LogDir
-	plan       *plan.LogDir
+	plan *plan.LogDir
+	// indexInPlan is its position in the plan's LogDirs.
 	number     int
 	attributes Attributes
 	// resuming says that a run on it was cut off.
 	resuming bool
-	// renamed has the new path of each rename that has been done, and takenNames those new paths.
+	// renamed has the new path of each rename that has been done, by its old path, and takenNames has those new paths.
 	renamed    map[string]string
 	takenNames map[string]bool
 }
@@ -151,7 +152,7 @@ func (d *logDir) check() error {
 	return nil
 }
 
-// checkEntries checks that a partition has no new file.
+// checkNoNewFiles checks that a partition has no file that the plan does not know, and adds it to changedDirs.
 func (d *logDir) checkEntries(dir string, known map[string]bool) error {
 	live := d.currentPath(dir)
 	d.changedDirs[live], d.changedDirs[d.inPlan(plan.OldFile, dir)], d.changedDirs[d.inPlan(plan.NewFile, dir)] = true, true, true
@@ -171,12 +172,13 @@ func (d *logDir) checkEntries(dir string, known map[string]bool) error {
 	return err
 }
 
+// pathInPlan is where the plan keeps a step's file. place is plan.OldFilePath or plan.NewFilePath.
 func (d *logDir) inPlan(place func(int, string) string, name string) string {
 	return filepath.Join(d.Plan, place(d.number, name))
 }
 
-// checkRename decides by the old name whether the rename is done, since no other step uses that name. freed says that a
-// step moves aside the file that has the new name.
+// queueRename queues a rename if it is left to do. It decides that by the old name, since no other step uses it. freed
+// says that a step moves aside the file that has the new name.
 func (d *logDir) checkRename(s plan.Step, freed bool) (left bool, err error) {
 	from, to := d.currentPath(s.Path), d.currentPath(s.To)
 	if exists(from) {
@@ -194,6 +196,7 @@ func (d *logDir) checkRename(s plan.Step, freed bool) (left bool, err error) {
 	return d.Undo, d.checkContent(to, s.Old)
 }
 
+// queueNewDir queues the making of a directory, or in an undo its removal, if that is left to do.
 func (d *logDir) checkNewDir(s plan.Step) (left bool, err error) {
 	dir := d.currentPath(s.Path)
 	if left = exists(dir) == d.Undo; left {
@@ -202,7 +205,7 @@ func (d *logDir) checkNewDir(s plan.Step) (left bool, err error) {
 	return left, err
 }
 
-// checkExchange is for a step that moves one thing out of the log directory, another in, or both.
+// queueExchange queues what is left to do of a step that moves one thing out of the log directory, another in, or both.
 func (d *logDir) checkExchange(s plan.Step) (left bool, err error) {
 	live := d.currentPath(s.Path)
 	leaving, out := s.Old, move{from: live, to: d.inPlan(plan.OldFile, s.Path)}

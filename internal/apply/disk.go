@@ -14,13 +14,17 @@ type Disk interface {
 	// Create makes a file that is not there yet. Mkdir and Create give access to the user alone.
 	Create(path string) (File, error)
 	Mkdir(path string) error
+	// Symlink makes a link at path.
 	Symlink(target, path string) error
+	// Rename fails with EXDEV between disks.
 	Rename(from, to string) error
 	// Remove removes a file, or an empty directory.
 	Remove(path string) error
+	// SetAttributes sets the owner, and unless path is a link, the mode and time.
 	SetAttributes(path string, like Attributes) error
 	// Sync waits until a file, or the entries of a directory, are on the disk.
 	Sync(path string) error
+	// Space describes the file system that holds dir.
 	Space(dir string) (Space, error)
 }
 
@@ -50,6 +54,7 @@ func (a Attributes) ofFile() Attributes {
 	return Attributes{Mode: a.Mode & 0o666, User: a.User, Group: a.Group}
 }
 
+// checkOwner refuses to go on unless this process is root, or the user in like.
 func checkOwner(path string, like Attributes) error {
 	if user := os.Geteuid(); user != 0 && user != like.User {
 		return fmt.Errorf("%s: belongs to user %d; run this as that user, or as root", path, like.User)

@@ -35,6 +35,7 @@ func (d *logDir) markUnfinished() error {
 	return d.Disk.Sync(d.Path)
 }
 
+// writePlanPath puts the plan's path into the directory that marks the run as unfinished.
 func (d *logDir) writeLocation() error {
 	file, err := d.Disk.Create(filepath.Join(d.unfinishedPath(), plan.LocationName))
 	if err != nil {

@@ -25,6 +25,7 @@ type move struct {
 	keepsSource bool
 }
 
+// move renames if it can. Otherwise it copies, and then removes the source unless that is to be kept.
 func (r *run) move(m move) error {
 	info, err := os.Lstat(m.from)
 	if err != nil {
@@ -169,6 +170,7 @@ func (r *run) removeTemporary(dir string) error {
 	return nil
 }
 
+// mkdirLike makes a directory with these attributes, unless it is there, and syncs its parent.
 func (r *run) mkdirLike(path string, like Attributes) error {
 	if !exists(path) {
 		if err := r.createAtomically(path, like, r.Disk.Mkdir); err != nil {

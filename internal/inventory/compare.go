@@ -19,7 +19,7 @@ type Leader struct {
 	End int64
 	// MayBeBehind says that a node which was not given may have a longer log.
 	MayBeBehind bool
-	// RunningAt, unless it is 0, is when its files were copied from a running broker.
+	// RunningAt, unless it is 0, is the time in milliseconds at which its files were copied from a running broker.
 	RunningAt int64
 }
 
@@ -35,7 +35,8 @@ var ErrNoLogs = errors.New("has no summary of the transactions and commits; take
 
 // Compare finds where the leaders' logs disagree with each other. A partition that is not among leaders is assumed to
 // be on a node that was not given. coordinators counts the partitions of __transaction_state, and now is the time for
-// new records. endInFlight is agree.ClusterComparison.EndInFlight. It has one node's Logs in memory at a time.
+// new records. endInFlight asks for fixes that end each transaction in flight. It has one node's Logs in memory at a
+// time.
 func Compare(now time.Time, nodes []*Node, leaders []Leader, coordinators int32, endInFlight bool) (*Comparison, error) {
 	byName, led := make(map[kafka.TopicPartition]*Leader, len(leaders)), map[*Node][]*Leader{}
 	// holed has the summaries that are needed to fill a leader's holes.

@@ -18,8 +18,8 @@ type Copy struct {
 // NewCopy makes a Copy that has not diverged.
 func NewCopy(n *Node, r *Replica) Copy { return Copy{r, n, -1} }
 
-// Standing ranks the copies, for the verdict and the plan alike. It prefers the former leader only if that has
-// no hole, so that the inventories alone tell which holes need filling.
+// Standing is what copies are ranked by, for the verdict and the plan alike. It prefers the former leader only if that
+// has no hole, so that the inventories alone tell which holes need filling.
 func (c *Copy) Standing(formerLeader int32) cluster.Standing {
 	s := cluster.Standing{End: c.End, UnreadableOffsets: c.Holes.Count(), LogStart: c.CheckpointedStart, HighWatermark: c.HighWatermark, FirstOffset: math.MaxInt64}
 	if s.IsLeader = c.Node.ID == formerLeader && len(c.Holes) == 0; c.Damaged {
@@ -44,8 +44,8 @@ func (c *Copy) ReadableOffsets() cluster.Ranges {
 	return cluster.Ranges{{First: c.Start, End: c.AgreedEnd()}}.Within(0, math.MaxInt64).Minus(c.Holes)
 }
 
-// DivergingOffset is cluster.DivergingOffset for inventories. Two logs with the same epoch at an offset are equal up to
-// that offset.
+// DivergingOffset is an offset at which two replicas are known to have different records. Two logs with the same epoch
+// at an offset are equal up to that offset.
 func DivergingOffset(a, b *Replica) (offset int64, diverged bool) {
 	first, last := max(a.Start, b.Start), min(a.End.Offset, b.End.Offset)-1
 	if last < first {

@@ -38,8 +38,9 @@ type Node struct {
 
 	Findings []finding.Finding `json:"-"`
 	Replicas []*Replica        `json:"-"`
-	// These read their data on each call, since it is large and is needed for only a few nodes at a time. Metadata
-	// gives nil if the node has no metadata log, and Logs gives nil if the file has no such line.
+	// These read their data on each call, since it is large and is needed for only a few nodes at a time. Logs sums up
+	// the transactions and commits in each log, and gives nil if the inventory's file lacks that. Metadata gives nil if
+	// the node has no metadata log.
 	Logs     func() (*agree.Summary, error) `json:"-"`
 	Metadata func() (*Metadata, error)      `json:"-"`
 	Clients  func() (*Clients, error)       `json:"-"`
@@ -51,13 +52,15 @@ func CompareID(n *Node, id int32) int { return cmp.Compare(n.ID, id) }
 // Dir is a log directory.
 type Dir struct {
 	Path string `json:"path"`
-	ID   string `json:"id"`
+	// ID is the directory.id in its meta.properties.
+	ID string `json:"id"`
 	// CleanShutdownEpoch is the broker epoch that a clean shutdown left in it.
 	CleanShutdownEpoch int64 `json:"cleanEpoch"`
 	HasMetadataLog     bool  `json:"hasMetadataLog"`
 	// Bootstrap is the name of the file that has the first metadata records, if it is there.
 	Bootstrap string `json:"bootstrap,omitempty"`
-	Tiered    bool   `json:"tiered,omitempty"`
+	// Tiered says that the directory shows tiered storage to be turned on.
+	Tiered bool `json:"tiered,omitempty"`
 }
 
 // Quorum has the highest offset and epoch in quorum-state and in the names of the metadata snapshots.
@@ -86,9 +89,10 @@ type Replica struct {
 	CheckpointedStart int64 `json:"checkpointedStart,omitempty"`
 	// CleanedUpTo is its entry in cleaner-offset-checkpoint, or 0.
 	CleanedUpTo int64 `json:"cleanedUpTo,omitempty"`
-	// Source is nil unless the inventory was taken from the disks just now.
+	// Source is the partition's directory. It is nil unless the inventory was taken from the disks just now.
 	Source *logdir.Partition `json:"-"`
 
+	// Start is the first offset that the log should have, and End its log end offset with the last batch's epoch.
 	Start         int64                `json:"start"`
 	End           epoch.OffsetAndEpoch `json:"end"`
 	HighWatermark int64                `json:"highWatermark"`
@@ -132,8 +136,8 @@ type Segment struct {
 type Metadata struct {
 	// Incomplete says that records are missing from it.
 	Incomplete bool `json:"incomplete"`
-	// SnapshotEnd is the offset after the newest snapshot, and LastChange the offset of the last change
-	// that a person asked for, such as a topic, a setting or an ACL.
+	// SnapshotEnd is the offset after the newest snapshot, and LastChangeOffset that of the last change that a person
+	// asked for, such as a topic, a setting or an ACL.
 	SnapshotEnd int64   `json:"snapshotEnd"`
 	LastChange  int64   `json:"lastChange"`
 	Voters      []Voter `json:"voters"`
@@ -156,8 +160,9 @@ type Voter struct {
 
 // Broker is a registration.
 type Broker struct {
-	ID          int32    `json:"id"`
-	Epoch       int64    `json:"epoch"`
+	ID    int32 `json:"id"`
+	Epoch int64 `json:"epoch"`
+	// Directories are the ids of its log directories.
 	Directories []string `json:"directories"`
 }
 
@@ -214,7 +219,8 @@ type Transaction struct {
 
 // Event is one thing that happened within a second, to Count subjects. The first few are named.
 type Event struct {
-	Time     int64    `json:"time"`
+	Time int64 `json:"time"`
+	// Kind is a class such as "election", and What a phrase such as "node 2 elected".
 	Kind     string   `json:"kind"`
 	What     string   `json:"what"`
 	Subjects []string `json:"subjects"`

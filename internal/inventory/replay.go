@@ -19,7 +19,7 @@ import (
 	"kseg/internal/walk"
 )
 
-// readMetadata drops the findings, which verify has made too.
+// readMetadata replays the metadata log in dir, which may be nil. It drops the findings, which verify has made too.
 func readMetadata(ctx context.Context, options walk.Options, startup load.Startup, dir *logdir.LogDir) (*Metadata, error) {
 	if dir == nil {
 		return nil, nil
@@ -78,7 +78,7 @@ func topicOf(image *metadata.Image, startup load.Startup, t *metadata.Topic, cre
 	return topic
 }
 
-// noteChange records no address, principal or user.
+// noteChange updates Events and LastChangeOffset. It records no address, principal or user.
 func (m *Metadata) noteChange(c metadata.Change) {
 	add := func(kind, what, subject string) { m.Events = AddEvent(m.Events, c.Timestamp, kind, what, subject) }
 	name, to := c.Subject.Name, c.To.Text
@@ -137,7 +137,8 @@ func AddEvent(events []Event, time int64, kind, what, subject string) []Event {
 	return append(events[max(0, len(events)-kept+1):], Event{time, kind, what, []string{subject}, 1})
 }
 
-// readClients records no member or host, and leaves out a commit's metadata.
+// readClients replays the groups for their events and the share groups' commits. It records no member or host, and
+// leaves out a commit's metadata.
 func readClients(ctx context.Context, options walk.Options, found logdir.Found, transactions []Transaction) (*Clients, error) {
 	clients := &Clients{Transactions: transactions, Events: map[int32][]Event{}}
 	state, err := groups.Read(ctx, options, found, &groups.Request{Reporter: finding.Discard{}})

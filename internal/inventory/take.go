@@ -65,7 +65,8 @@ func Take(ctx context.Context, options verify.Options, of *cluster.Node, partiti
 	return n, ctx.Err()
 }
 
-// cleanShutdownEpoch follows CleanShutdownFileHandler, which treats a file that it cannot read as an unclean shutdown.
+// cleanShutdownEpoch is the broker epoch that a clean shutdown left, or -1. Like CleanShutdownFileHandler, it treats a
+// file that it cannot read as an unclean shutdown.
 func cleanShutdownEpoch(dir *logdir.LogDir) int64 {
 	content := struct{ BrokerEpoch int64 }{-1}
 	if !dir.CleanShutdown {
@@ -77,6 +78,7 @@ func cleanShutdownEpoch(dir *logdir.LogDir) int64 {
 	return content.BrokerEpoch
 }
 
+// addVerifyResult takes over verify's result, and returns each partition's last transactions and its log.
 func (n *Node) addResult(result *verify.Result) (transactions []Transaction, logs []agree.Log) {
 	n.Totals, n.NotChecked = result.Totals, result.NotChecked
 	for _, forecast := range result.Forecasts {
@@ -136,7 +138,7 @@ func (n *Node) addStrays(ctx context.Context, options verify.Options, dirs []*lo
 	return logs, err
 }
 
-// replicaOf leaves out what it cannot read, since verify has reported that.
+// replicaOf sums up a partition's directory. It leaves out what it cannot read, since verify has reported that.
 func replicaOf(p *logdir.Partition, findings []finding.Finding) *Replica {
 	r := AbsentReplica(p.Topic, p.Number)
 	r.TopicID, _ = p.TopicID()
@@ -191,7 +193,8 @@ func replicaOf(p *logdir.Partition, findings []finding.Finding) *Replica {
 	return r
 }
 
-// epochsInBatches is for a partition whose leader-epoch-checkpoint is missing or wrong.
+// epochsInBatches reads the leader epochs from the log, for a partition whose leader-epoch-checkpoint is missing or
+// wrong.
 func epochsInBatches(p *logdir.Partition) (history epoch.History) {
 	for _, s := range p.Segments {
 		for batch := range s.ValidBatches(0) {

@@ -82,6 +82,7 @@ func (c *Cluster) leaderOf(p *Partition) (l inventory.Leader, known bool) {
 	return l, !l.MayBeBehind || len(l.Copies) > 0 && slices.Contains(inSync, l.Copies[0].Node.ID)
 }
 
+// addDisagreements reports the findings, and removes the disagreements that each node found by itself.
 func (c *Cluster) addDisagreements(found []finding.Finding, partitions map[kafka.TopicPartition]*Partition) {
 	type subject struct {
 		code finding.Code

@@ -31,8 +31,9 @@ func (c *Cluster) findLeaderCandidates(p *Partition) {
 	}
 }
 
-// candidates follows PartitionChangeBuilder, for a start of every node that is stopped. The controller drops
-// the old brokers from the ISR one by one, in an order that no file gives, and never looks at a log.
+// possibleLeaders lists the nodes that may be elected if every stopped node is started. It follows
+// PartitionChangeBuilder. The controller drops the old brokers from the ISR one by one, in an order that no file gives,
+// and never looks at a log.
 func (c *Cluster) candidates(v *metadataView, t *inventory.Topic, a *inventory.Assignment) []int32 {
 	only := func(ids []int32, wanted func(int32) bool) []int32 {
 		return slices.DeleteFunc(slices.Clone(ids), func(id int32) bool { return !wanted(id) })
@@ -87,7 +88,8 @@ func (c *Cluster) noteAssumedCleanElections() {
 
 func (c *Cluster) isRunning(id int32) bool { return c.byID[id] != nil && c.byID[id].Running }
 
-// stoppedCleanly follows ClusterControlManager.registerBroker and LogManager.readBrokerEpochFromCleanShutdownFiles.
+// stoppedCleanly reports whether the controller will count a broker's last shutdown as clean. It follows
+// ClusterControlManager.registerBroker and LogManager.readBrokerEpochFromCleanShutdownFiles.
 func (c *Cluster) stoppedCleanly(v *metadataView, id int32) bool {
 	n := c.byID[id]
 	broker, registered := v.brokers[id]

@@ -74,7 +74,7 @@ func (c *Cluster) Impact() (*Impact, error) {
 	return impact, nil
 }
 
-// addCommits adds those in the node's replicas of __consumer_offsets.
+// appendCommits appends the commits in the node's replicas of __consumer_offsets.
 func (n *Node) addCommits(commits []inventory.Commit) ([]inventory.Commit, error) {
 	summary, err := n.Logs()
 	if summary == nil {
@@ -127,6 +127,7 @@ func (p *Partition) offsetsAtRisk() cluster.Ranges {
 	return cluster.Union(all...)
 }
 
+// effectOnCommit is the phrase for a commit at an offset of p, which log holds, or empty.
 func effectOnCommit(offset int64, p, log *Partition) string {
 	var effects []string
 	if p != nil {
@@ -153,6 +154,7 @@ func (p *Partition) effectOfHang(t inventory.Transaction) string {
 	return ""
 }
 
+// effectOnTransaction says what a transaction loses with the offsets at, or is empty.
 func effectOnTransaction(t inventory.Transaction, at cluster.Ranges) string {
 	switch count := at.Within(t.FirstOffset, t.LastOffset+1).Count(); {
 	case count == 0:

@@ -16,10 +16,10 @@ import (
 	"kseg/internal/replay/metadata"
 )
 
-// Outcome is the verdict on a cluster or a partition.
+// Verdict says what becomes of a cluster or a partition if every node is started.
 type Outcome uint8
 
-// The outcomes, in rising order of severity.
+// The verdicts, in rising order of severity.
 const (
 	// Safe means that starting every node loses nothing.
 	Safe Outcome = iota
@@ -56,13 +56,14 @@ type Cluster struct {
 	Voters, QuorumCandidates []int32
 	// Findings are about the cluster as a whole. Each partition has its own, as Losses.
 	Findings []finding.Finding
-	// Partitions are in order of Outcome, the worst first, and then of size of loss and of name.
+	// Partitions are in order of Verdict, the worst first, and then of size of loss and of name.
 	Partitions []*Partition
 	// NotChecked says, in sentences, what the comparison of the nodes has left out.
 	NotChecked []string
 
 	byID map[int32]*Node
-	// followersOnlyLag says that onlyFollowerLag holds.
+	// followersOnlyLag says that followers lack only what they were still fetching, and that the caller allows for
+	// that.
 	followersOnlyLag bool
 	// newestMetadata is the best metadata log of any node, and possibleMetadata the logs that may win the election.
 	newestMetadata   *metadataView
@@ -74,7 +75,8 @@ type Node struct {
 	*inventory.Node
 	// LastWrite is the time of its last record of the metadata log, or else of its last record in any log, or -1.
 	LastWrite int64
-	Starts    bool
+	// Starts is the forecast that the node starts.
+	Starts bool
 
 	metadataLog *inventory.Replica
 	// discards has what the node's own start throws away, by directory.
@@ -92,10 +94,11 @@ type partitionKey struct {
 }
 
 // New judges nodes of one cluster, which are in order of id. It removes from them the findings that the others
-// disprove. It is for a repair, which keeps even records that were never acknowledged, so it is an error if an election
-// may drop any.
+// disprove. It is for a repair, which keeps even records that were never acknowledged, so an election that may drop any
+// gives a finding that is an error.
 func New(inventories []*inventory.Node) (*Cluster, error) { return newCluster(inventories, false) }
 
+// newCluster is New. With allowLag, it only warns of the records that followers were still fetching.
 func newCluster(inventories []*inventory.Node, allowLag bool) (*Cluster, error) {
 	c := &Cluster{ID: inventories[0].ClusterID, byID: map[int32]*Node{}}
 	for _, of := range inventories {
@@ -164,8 +167,8 @@ func (n *Node) outcome() Outcome {
 	return Safe
 }
 
-// dropLostMetadataFindings is for a node that will fetch the metadata log. Checked alone, the node seemed to have lost
-// that log permanently.
+// dropLostMetadataFindings removes the findings and discards that come from a missing metadata log. Checked alone, the
+// node seemed to have lost that log for good, but it will fetch it.
 func (n *Node) dropLostMetadataFindings() {
 	n.Findings = slices.DeleteFunc(n.Findings, func(f finding.Finding) bool {
 		return f.Code == finding.MetadataLogMissing || f.Code == finding.LogDirMissing
@@ -179,6 +182,8 @@ func (n *Node) dropLostMetadataFindings() {
 
 func (c *Cluster) notGiven(id int32) bool { return c.byID[id] == nil }
 
+// addFinding adds a finding, and raises the cluster's verdict: to the given one for an error, and otherwise to
+// Doubtful.
 func (c *Cluster) report(outcome Outcome, f finding.Finding) {
 	if f.Severity < finding.Error {
 		outcome = Doubtful

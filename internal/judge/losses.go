@@ -23,6 +23,7 @@ type Loss struct {
 	FirstTime, LastTime int64
 }
 
+// findLosses sets a partition's Losses, Verdict and Deleted.
 func (c *Cluster) findLosses(p *Partition) {
 	if p.TopicPartition == cluster.MetadataPartition {
 		// checkMetadataTruncation covers the election, and the snapshot has the records below its end.
@@ -77,6 +78,7 @@ func (p *Partition) addLoss(outcome Outcome, f finding.Finding, offsets cluster.
 }
 
 // timesAround gives the times of the last known batch at or before first, and of the first at or after end-1.
+// ofDiverged asks for those of the diverged history.
 func (p *Partition) timesAround(first, end int64, ofDiverged bool) (firstTime, lastTime int64) {
 	before, after := int64(-1), int64(math.MaxInt64)
 	firstTime, lastTime = -1, -1
@@ -170,6 +172,7 @@ func (c *Cluster) hasLostDisk(n *Node) bool {
 	return lacksOne || !slices.ContainsFunc(n.Replicas, func(r *inventory.Replica) bool { return r != n.metadataLog || r.End.Offset > 0 })
 }
 
+// reportLostOffsets reports the offsets at or above from that no copy has.
 func (p *Partition) findLostOffsets(from int64) {
 	lost := cluster.Union(cluster.Range{First: max(from, p.Start), End: p.End}).Minus(p.readableOffsets)
 	for _, r := range p.Replicas {
@@ -205,6 +208,8 @@ func (p *Partition) truncatedBy(r *Replica) cluster.Ranges {
 	return cluster.Union(slices.Concat(below, p.readableOffsets.Within(kept, limit))...)
 }
 
+// reportTruncation reports what the replicas drop if a candidate that lacks records is elected. lagging says that the
+// followers were only still fetching.
 func (p *Partition) findTruncation(lagging bool) {
 	var worst cluster.Ranges
 	var cases []string

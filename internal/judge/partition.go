@@ -38,7 +38,8 @@ type Replica struct {
 	Node *Node
 	// LackedOffsets is the offsets that only other copies can serve.
 	LackedOffsets cluster.Ranges
-	Electable     bool
+	// Electable says that this copy may become the leader.
+	Electable bool
 }
 
 // worstLossSize counts the offsets of the worst loss.
@@ -84,6 +85,8 @@ func (c *Cluster) gatherPartitions() {
 	}
 }
 
+// addAbsentReplicas adds an empty replica for each of these nodes that was given and has no directory for the
+// partition.
 func (c *Cluster) addAbsent(p *Partition, ids []int32) {
 	for _, id := range ids {
 		if n := c.byID[id]; n != nil && !slices.ContainsFunc(p.Replicas, func(r *Replica) bool { return r.Node == n && !r.Stray }) {

@@ -20,6 +20,7 @@ type metadataView struct {
 	// needsEmptyVoter says that the log wins only with the vote of a node that has lost its own.
 	needsEmptyVoter bool
 
+	// topics are by topic id, and brokers by node id.
 	topics          map[string]*inventory.Topic
 	brokers         map[int32]inventory.Broker
 	deletedTopicIDs map[string]bool
@@ -56,6 +57,7 @@ func metadataViewOf(n *Node) (*metadataView, error) {
 	return v, err
 }
 
+// path is the metadata log's directory, or else the node's first log directory.
 func (v *metadataView) path() string {
 	if v.node.metadataLog != nil {
 		return v.node.metadataLog.Dir
@@ -75,7 +77,8 @@ func (v *metadataView) assignmentOf(name kafka.TopicPartition, topicID string) (
 	return nil, nil
 }
 
-// electController follows KafkaRaftClient: a voter grants its vote to a log that is not behind its own.
+// predictQuorumElection finds the newest metadata log and those that may win the election, and reports a lost quorum.
+// As in KafkaRaftClient, a voter grants its vote to a log that is not behind its own.
 func (c *Cluster) electController() (err error) {
 	best := slices.MaxFunc(c.Nodes, func(a, b *Node) int { return a.metadataEnd().Compare(b.metadataEnd()) })
 	if c.newestMetadata, err = metadataViewOf(best); err != nil {
@@ -120,7 +123,7 @@ func (c *Cluster) electController() (err error) {
 	return nil
 }
 
-// eligibleVoters gives the voters that can vote, and counts those that were not given.
+// gatherVoters sets Voters, gives those that can vote, and counts those that were not given.
 func (c *Cluster) eligibleVoters() (able []*Node, absent int) {
 	for _, voter := range c.newestMetadata.Voters {
 		c.Voters = append(c.Voters, voter.ID)

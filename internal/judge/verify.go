@@ -150,6 +150,7 @@ func takeInventories(ctx context.Context, options verify.Options, disks []*clust
 	return nodes, nil
 }
 
+// addNodeToResult adds an inventory's totals, forecasts and findings to verify's result.
 func addNode(result *verify.Result, n *inventory.Node) {
 	result.Add(n.Totals)
 	result.Forecasts, result.NotChecked = append(result.Forecasts, n.Forecasts...), append(result.NotChecked, n.NotChecked...)

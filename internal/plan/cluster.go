@@ -13,7 +13,7 @@ type Cluster struct {
 	ID string `json:"id"`
 	// MetadataReason says where the new metadata log comes from.
 	MetadataReason string `json:"metadataReason"`
-	// These are the flags that repair was given.
+	// These are repair's --kafka-version, --startup-only and --lost-marker. The last has outcomes by transaction name.
 	KafkaVersion string            `json:"kafkaVersion,omitempty"`
 	StartupOnly  bool              `json:"startupOnly,omitempty"`
 	LostMarkers  map[string]string `json:"lostMarkers,omitempty"`

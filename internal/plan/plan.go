@@ -142,7 +142,7 @@ func Checksum(ctx context.Context, file io.ReaderAt, dataEnd int64) (string, err
 	return fmt.Sprintf("%08x", sum.Sum32()), err
 }
 
-// NewFile is where the plan has a step's new file. logDir is an index in Plan.LogDirs.
+// NewFilePath is where the plan has the new file for a step's path. logDir is a position in Plan.LogDirs.
 func NewFile(logDir int, step string) string {
 	return filepath.Join("files", strconv.Itoa(logDir+1), filepath.FromSlash(step))
 }

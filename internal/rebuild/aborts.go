@@ -24,7 +24,7 @@ type abortStarts struct {
 	openFrom map[int64]int64
 	// afterLastMarker has the offset after each producer's last marker.
 	afterLastMarker map[int64]int64
-	// noSnapshot says that no snapshot tells which transactions are open since before the local log starts.
+	// noSnapshot says that transactions may have begun in tiered storage, and no snapshot has yet told which.
 	noSnapshot bool
 }
 

@@ -47,7 +47,7 @@ func MergeEpochs(old epoch.History, runs []verify.EpochRun, end int64) epoch.His
 	return merged
 }
 
-// EpochsFrom is LeaderEpochFileCache.truncateFromStart.
+// EpochsFrom drops the entries below a new log start offset, as LeaderEpochFileCache.truncateFromStart does.
 func EpochsFrom(entries epoch.History, start int64) epoch.History {
 	n := len(entries.UpTo(start))
 	if n == 0 {
@@ -56,8 +56,8 @@ func EpochsFrom(entries epoch.History, start int64) epoch.History {
 	return append(epoch.History{{Epoch: entries[n-1].Epoch, Start: start}}, entries[n:]...)
 }
 
-// EpochsLost is the finding for a partition whose leader-epoch-checkpoint is not
-// complete, if it may have offsets below its local log.
+// EpochsLost makes the finding to report if a partition's leader-epoch-checkpoint is not complete. It reports false if
+// the partition can have no offsets below its local log.
 func EpochsLost(p *logdir.Partition) (finding.Finding, bool) {
 	start := max(0, p.Checkpointed(sidefile.LogStartOffsets))
 	if len(p.Segments) == 0 || p.Segments[0].Offset <= start {

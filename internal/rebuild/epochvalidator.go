@@ -21,10 +21,11 @@ type epochValidator struct {
 	// mayLag says that the broker may have died before it wrote its newest epoch to the checkpoint.
 	mayLag bool
 
+	// matches counts the batches that agree with the checkpoint.
 	matches int
 	// mismatches are the batches that disagree.
 	mismatches map[batchPosition]epochMismatch
-	// lastMismatch is the epoch of the last batch, if it disagreed.
+	// lastMismatchEpoch is the epoch of the last batch if it disagreed, and otherwise math.MaxInt64.
 	lastMismatch    int64
 	checkpointWrong bool
 }

@@ -62,6 +62,7 @@ func (r *rewriter) fillGap(next int64) error {
 	return r.addNew(data, b)
 }
 
+// restoreMarkers adds the new markers whose offsets lie below until.
 func (r *rewriter) restoreMarkers(until int64) error {
 	for ; len(r.markers) > 0 && r.markers[0].LostMarker.Offset < until; r.markers = r.markers[1:] {
 		t := r.markers[0]

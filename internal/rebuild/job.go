@@ -24,8 +24,8 @@ type Options struct {
 	verify.Options
 	// IndexInterval is the topic's index.interval.bytes.
 	IndexInterval int64
-	// Coordinator, if set, helps to decide the transactions whose markers are lost,
-	// and Verdicts decides those that no file does.
+	// Coordinator, if set, helps to decide the transactions whose markers are lost, and GivenOutcomes decides those
+	// that no file does.
 	Coordinator *txn.Coordinator
 	Verdicts    Verdicts
 	// WithRemote, if set, joins a partition to its segments in tiered storage.
@@ -43,26 +43,28 @@ func (o Options) Walk() walk.Options {
 type Job struct {
 	Options
 	Partition *logdir.Partition
-	// From and Until are indexes into the partition's segments. Markers are restored, and leader epochs checked, only
-	// if the range has all segments.
+	// The job rebuilds Partition.Segments[From:Until]. Markers are restored, and leader epochs checked, only if that is
+	// all segments.
 	From, Until int
 	// OffsetLosses are findings of offsets that are lost, though no damaged byte shows it.
 	OffsetLosses []finding.Finding
-	// FillOffsetGaps covers the offsets lost from a segment's end, or before the log's last batch, with an empty batch, as the
-	// cleaner does, and corrects a wrong leader epoch rather than dropping its batch.
+	// FillOffsetGaps covers the offsets lost from a segment's end, or before the log's last batch, with an empty batch,
+	// as the cleaner does. It also corrects a wrong leader epoch in a run of several batches, and not only in a single
+	// one.
 	FillOffsetGaps bool
 	// ResetEpochs gives every batch the leader epoch 0, since no leader of any topic has a lower one.
 	ResetEpochs bool
 	// RecordsValid says that the records of every batch with a good CRC are known to be valid.
 	RecordsValid bool
-	// KeepStart asks for an empty batch even where nothing is left before it.
+	// KeepStart asks for an empty batch even where nothing is left before it, so that the log keeps its first offset.
 	KeepStart bool
 	// Tiered says that a broker may serve offsets below the first segment from tiered storage.
 	Tiered bool
 	// SplitAt, unless 0, is an offset at which a segment begins, even if that divides a batch.
 	SplitAt int64
 
-	// One pass finds these corrections, and the next pass applies them.
+	// The first read finds these corrections, and the next applies them. lostMarkers are the transactions whose marker
+	// is or may be lost, and markersToRestore those of them that get a new one, in order of its offset.
 	wrongEpochs map[batchPosition]epochMismatch
 	markers     []*txn.Transaction
 	lostMarkers []*txn.Transaction
@@ -87,10 +89,11 @@ type Sink interface {
 	End(*Segment) error
 	// Source is called before Begin with the log that CopyRange reads from, and with nil when that log is closed.
 	Source(*logdir.Reader) error
+	// Snapshot gets each producer snapshot, in order of offset.
 	Snapshot(Snapshot) error
 }
 
-// Outcome is what a job has learnt. What is not known is -1.
+// Result is what a job has learnt. What is not known is -1.
 type Outcome struct {
 	verify.Totals
 	// Start and End are the first offset of the new segments, and the one after their last.
@@ -99,13 +102,13 @@ type Outcome struct {
 	SourceEnd int64
 	// Losses are the ranges of offsets that are gone. One that reaches the log's end has no Last.
 	Losses []Loss
-	// Transactions are those whose marker was lost, or may have been.
+	// LostMarkers are the transactions whose marker was lost, or may have been.
 	Transactions []*txn.Transaction
-	// Open are the transactions that are open at the end.
+	// OpenTransactions are those that are open at the log's end.
 	Open []*txn.Transaction
 	// UnknownAborts has a finding for the first abort, if any, for which no right entry of .txnindex can be made.
 	UnknownAborts []finding.Finding
-	// Epochs are the batches' leader epochs in rising order, and OutOfOrder the rest.
+	// Epochs are the batches' leader epochs in rising order, and OutOfOrderEpochs the rest.
 	Epochs, OutOfOrder []verify.EpochRun
 	// LastTimestamp is the timestamp of the last data batch.
 	LastTimestamp int64

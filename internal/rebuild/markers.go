@@ -11,11 +11,11 @@ import (
 	"kseg/internal/replay/txn"
 )
 
-// VerdictFlag is how the user decides a transaction whose outcome the files do not give.
+// LostMarkerFlag is the flag by which the user decides a transaction whose outcome the files do not give.
 const VerdictFlag = "lost-marker"
 
-// Verdicts are the user's decisions, by transaction name. The key "" applies to all other transactions that have ended,
-// and the key allRunning to those that may still be running.
+// GivenOutcomes are the outcomes that the user gave, by TransactionName. The key "" applies to all other transactions
+// that have ended, and allRunningKey to those that may still be running.
 type Verdicts map[string]txn.State
 
 const allRunning = "@"
@@ -35,7 +35,7 @@ func (v Verdicts) Set(text string) error {
 	return nil
 }
 
-// TransactionName is what Verdicts calls a transaction.
+// TransactionName is a transaction's key in GivenOutcomes, such as orders-0@120.
 func TransactionName(p *logdir.Partition, t *txn.Transaction) string {
 	if p.Topic == "" {
 		return fmt.Sprintf("@%d", t.FirstOffset)
@@ -43,7 +43,7 @@ func TransactionName(p *logdir.Partition, t *txn.Transaction) string {
 	return fmt.Sprintf("%s-%d@%d", p.Topic, p.Number, t.FirstOffset)
 }
 
-// decide applies the user's verdict, unless the files show the outcome. A transaction that may still be running is
+// decide gives a transaction the user's outcome, unless the files show one. A transaction that may still be running is
 // ended only by name.
 func (v Verdicts) decide(p *logdir.Partition, t *txn.Transaction) {
 	state, given := v[TransactionName(p, t)]

@@ -25,8 +25,10 @@ type rewriter struct {
 	job  *Job
 	sink Sink
 
+	// source is the log being read, or nil between two logs.
 	source *logdir.Reader
-	// segment stays open after its source ends, until it is known what is lost after it.
+	// segment is the new segment being made. It stays open after its source ends, until it is known what is lost after
+	// it.
 	segment *Segment
 	// previous is the last batch, if Batches is not 0.
 	previous format.Header
@@ -39,7 +41,8 @@ type rewriter struct {
 	// checkpoint is what can be read of leader-epoch-checkpoint.
 	checkpoint epoch.History
 	validator  epochValidator
-	// markers and snapshots are those not yet reached.
+	// markers are the transactions whose new marker is still to come, and snapshots the input's snapshots not yet
+	// reached.
 	markers   []*txn.Transaction
 	snapshots []logdir.File
 	// snapshotAt is the offset of the last snapshot that the sink got.
@@ -49,7 +52,8 @@ type rewriter struct {
 	// sawDamageOrGap that there has been any, or a gap.
 	damageSinceBatch, sawDamageOrGap bool
 	transactional                    bool
-	// lossesWithTimestamp counts the losses that a batch of data has followed.
+	// lossesWithTimestamp counts the losses that a batch of data has followed, and timestampWarnings the warnings of a
+	// wrong maximum timestamp.
 	lossesWithTimestamp, timestampWarnings int
 }
 
@@ -152,12 +156,14 @@ func (r *rewriter) Batch(b *walk.Batch) error {
 	return r.sink.CopyRange(b.Position, b.Size)
 }
 
+// noteDamage records that some of the source is left out.
 func (r *rewriter) dropDamaged() {
 	if r.damageSinceBatch, r.sawDamageOrGap = true, true; r.segment != nil {
 		r.segment.Altered = true
 	}
 }
 
+// correctEpoch adds a batch of epochCorrection with the right epoch, and reports that.
 func (r *rewriter) correctEpoch(b walk.Batch) error {
 	epoch := r.epochCorrection.rightEpoch
 	if r.epochCorrection.Batches--; epoch < 0 {
@@ -193,7 +199,8 @@ func (r *rewriter) epochAt(offset int64) int32 {
 	return max(0, r.previous.LeaderEpoch, r.checkpoint.At(offset))
 }
 
-// add records a batch, before its bytes go to the sink.
+// recordBatch updates the indexes, the producers and the totals for a batch, before its bytes go to the sink. It rolls
+// the segment if it must.
 func (r *rewriter) add(b *walk.Batch) error {
 	if err := r.rollAtSplitOffset(b.BaseOffset); err != nil {
 		return err

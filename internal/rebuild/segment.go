@@ -22,7 +22,8 @@ type Segment struct {
 	Altered, Trimmed bool
 
 	indexes *index.Builder
-	aborts  []byte
+	// aborts is the bytes of its .txnindex.
+	aborts []byte
 }
 
 // Name is the name of one of the segment's files.
@@ -47,7 +48,7 @@ func (s *Segment) fits(b *walk.Batch) bool {
 	return s.Size+b.Size <= math.MaxInt32 && b.LastOffset-s.Base <= math.MaxInt32
 }
 
-// leaderEpochAt is the position of that field in a v2 batch. The CRC does not cover it.
+// leaderEpochPosition is where a v2 batch has its leader epoch. The CRC does not cover that field.
 const leaderEpochAt = 12
 
 // emptyBatch has the offsets from first to last and no record, like one that the cleaner has emptied.

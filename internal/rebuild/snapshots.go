@@ -21,7 +21,7 @@ type Snapshot struct {
 	AtSegmentBoundary bool
 }
 
-// writeSnapshot gives the sink the state at a boundary.
+// writeSnapshot gives the sink the producers' state at an offset where a segment starts or the log ends.
 func (r *rewriter) writeSnapshot(offset int64) error {
 	if err := r.applySnapshotsUpTo(offset - 1); err != nil || offset == r.snapshotAt {
 		return err
@@ -59,6 +59,7 @@ func (r *rewriter) applySnapshotsUpTo(offset int64) error {
 	return nil
 }
 
+// applyNextSnapshot loads the input's next snapshot into the producers' state, and compares the two.
 func (r *rewriter) readNextSnapshot() (Snapshot, error) {
 	file := r.snapshots[0]
 	r.snapshots = r.snapshots[1:]
@@ -83,6 +84,7 @@ func (r *rewriter) readNextSnapshot() (Snapshot, error) {
 	return snapshot, nil
 }
 
+// expireProducers forgets the producers that are older than all of these.
 func (r *rewriter) expireProducers(producers []index.Producer) {
 	oldest := r.previous.MaxTimestamp
 	for _, p := range producers {

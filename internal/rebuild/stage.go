@@ -21,7 +21,8 @@ type Stage struct {
 	// Dir is where the files are until they are published.
 	Dir string
 
-	disk   Disk
+	disk Disk
+	// target is the real path that Publish gives the directory.
 	target string
 	// givenPath is the target as it was given.
 	givenPath string
@@ -93,7 +94,7 @@ type StagedFile struct {
 	stage *Stage
 	path  string
 	file  DiskFile
-	// Unsynced skips the sync, for a file that its user checks.
+	// SkipSync makes Finish leave out the sync, for a file that is checked and synced before its use.
 	Unsynced bool
 }
 
@@ -142,7 +143,7 @@ func copyAttributes(path string, model fs.FileInfo) error {
 	return os.Chmod(path, model.Mode().Perm())
 }
 
-// Write makes a whole file, like model.
+// Write makes a whole file, with the mode, time and owner of model.
 func (s *Stage) Write(name string, data []byte, model fs.FileInfo) error {
 	file, err := s.Create(name)
 	if err != nil {

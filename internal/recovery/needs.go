@@ -38,6 +38,7 @@ func (d *decider) requireFiles(n *inventory.Node, logDir string, names ...string
 	d.neededFiles[at].Names = append(d.neededFiles[at].Names, names...)
 }
 
+// requireBootstrap asks for one node's bootstrap.checkpoint.
 func (d *decider) requireBootstrap() {
 	for _, n := range d.nodes {
 		if at := slices.IndexFunc(n.Dirs, func(dir inventory.Dir) bool { return dir.Bootstrap != "" }); at >= 0 {
@@ -52,7 +53,8 @@ func mayBeCopiedFrom(p *logdir.Partition, n *inventory.Node) bool {
 	return p.NodeID() < 0 || p.NodeID() == n.ID
 }
 
-// findMetadataLogs needs only the best copy if that is complete, and otherwise all copies.
+// findMetadataLogs gives the metadata logs among the given files, and asks for those that are needed and missing: the
+// best copy if that is complete, and otherwise all copies.
 func (d *decider) findMetadataLogs(logs []*Copy) (atHand []*logdir.Partition, err error) {
 	for _, p := range d.GivenFiles.Partitions {
 		if filepath.Base(p.Dir) == cluster.MetadataDirName && len(p.Segments)+len(p.KRaftSnapshots) > 0 {

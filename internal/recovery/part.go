@@ -15,8 +15,8 @@ import (
 // Part is what one node must know of a Decision. The JSON names are the format of a plan's parts.
 type Part struct {
 	NodeID int32 `json:"nodeId"`
-	// LogDirs are the node's log directories, as its inventory has them, and MetadataDir is the index of the one that
-	// gets the metadata log.
+	// LogDirs are the node's log directories, as its inventory has them. LogDirs[MetadataDirIndex] gets the metadata
+	// log.
 	LogDirs     []LogDir `json:"logDirs"`
 	MetadataDir int      `json:"metadataDir"`
 	// MetadataEnd is the end of the node's own metadata log, or nil. If the node has run since then, its log has
@@ -44,14 +44,15 @@ type Replica struct {
 	Name string               `json:"name"`
 	End  epoch.OffsetAndEpoch `json:"end"`
 	// Start is the partition's log start offset, or 0.
-	Start     int64 `json:"start"`
+	Start int64 `json:"start"`
+	// Leader is the node that will lead the partition, and LeaderEnd its log end offset.
 	Leader    int32 `json:"leader"`
 	LeaderEnd int64 `json:"leaderEnd"`
 	// Incomplete says that it lacks batches which another replica may have.
 	Incomplete bool `json:"incomplete,omitempty"`
 	// DivergesAt is set for a follower that differs from its leader.
 	DivergesAt *int64 `json:"divergesAt,omitempty"`
-	// Emptied says that a follower is to fetch its whole log again.
+	// MustEmpty says that a follower is to fetch its whole log again.
 	Emptied bool `json:"emptied,omitempty"`
 	// LossReported says that the plan has reported a loss in the partition.
 	LossReported bool `json:"lossForeseen,omitempty"`
@@ -62,7 +63,8 @@ func (r *Replica) TopicPartition() kafka.TopicPartition {
 	return kafka.TopicPartition{Topic: r.Topic, Number: r.Partition}
 }
 
-// FillRequest says how union.Fill changes the replica, which is on a node. The caller adds the Others, unless it is Emptied.
+// FillRequest says how union.Fill changes the replica, which is the directory p on node. The caller adds the Others,
+// unless MustEmpty is set.
 func (r *Replica) FillRequest(node int32, p *logdir.Partition) union.Request {
 	request := union.Request{Replica: p, Follower: r.Leader != node, CutAt: r.DivergesAt, Start: r.Start}
 	if r.Emptied {

@@ -22,17 +22,18 @@ type Partition struct {
 	// Leader is -1 if all of its replicas are on lost nodes.
 	Leader int32
 
-	TopicID  kafka.UUID
+	TopicID kafka.UUID
+	// replicaNodes are the ids of the nodes that it is assigned to.
 	replicas []int32
 	// newLeaderEpoch is the leader epoch that the new records give it.
 	newLeaderEpoch int32
-	// inMetadata is nil if the metadata log lacks the partition.
+	// inMetadata is the partition as the old metadata log has it, or nil.
 	inMetadata *metadata.Partition
 }
 
 func sortedKeys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }
 
-// copiesByTopic includes the directories that a broker has set aside because its metadata log lacked them.
+// copiesByTopic lists every node's partition directories, including those that a broker has set aside as -stray.
 func (d *decider) copiesByTopic() map[string][]*Copy {
 	byTopic := map[string][]*Copy{}
 	for _, n := range d.nodes {
@@ -140,6 +141,7 @@ func (d *decider) addTopic(name string, id kafka.UUID, dirs []*Copy) {
 // maxPartitions keeps one misnamed directory from giving a topic millions of partitions.
 const maxPartitions = 200_000
 
+// chooseLeader sets a partition's Copies, Leader and replicaNodes from its directories.
 func (d *decider) chooseLeader(p *Partition, dirs []*Copy) {
 	leader := int32(metadata.NoLeader)
 	if p.inMetadata != nil {
@@ -172,6 +174,7 @@ func (d *decider) chooseLeader(p *Partition, dirs []*Copy) {
 	d.Findings = append(d.Findings, f.InPartition(p.TopicPartition).With(finding.NoReplicaLeft))
 }
 
+// markDiverged sets DivergesAt of each follower that differs from the leader, and reports the records that it loses.
 func (d *decider) findDiverged(p *Partition) {
 	for _, c := range p.Copies[1:] {
 		if offset, diverged := inventory.TruncationOffset(p.Copies[0].Replica, c.Replica); diverged {

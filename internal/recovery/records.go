@@ -20,7 +20,8 @@ import (
 // newRecords gathers the new records of the metadata log. Control records come first.
 type newRecords struct {
 	control, data []format.Record
-	err           error
+	// err has the errors of encodeValue, which encode returns.
+	err error
 }
 
 func (r *newRecords) encodeValue(kind string, version int16, fields schema.Fields) []byte {

@@ -44,10 +44,11 @@ type Options struct {
 
 // Decision is how the cluster comes back.
 type Decision struct {
-	// MetadataLog is the metadata log that every node gets. It is nil if Data is a snapshot that replaces the log.
+	// MetadataLog is the metadata log that every node gets. It is nil if MetadataBytes is a snapshot that replaces the
+	// log.
 	MetadataLog *logdir.Partition
-	// Data is a segment that starts at Offset, or a snapshot that ends there. Epoch is above any epoch on the disks, so
-	// that no empty or older controller can win the election.
+	// MetadataBytes is a segment that starts at MetadataOffset, or a snapshot that ends there. MetadataEpoch is above
+	// any epoch on the disks, so that no empty or older controller can win the election.
 	Data   []byte
 	Offset int64
 	Epoch  int32
@@ -65,6 +66,7 @@ type Refusal struct{ finding.Finding }
 
 func (r *Refusal) Error() string { return r.Message }
 
+// decider works out a Decision.
 type decider struct {
 	Decision
 	Options
@@ -78,8 +80,10 @@ type decider struct {
 	// knownVoters are the voters of a static quorum, as far as the log shows.
 	knownVoters  []int32
 	topicHistory metadata.TopicHistory
-	records      newRecords
+	// records are those that the plan adds to the metadata log.
+	records newRecords
 
+	// highestProducerID is the highest in any log, or the metadata log's next one if that is higher.
 	highestProducerID int64
 }
 
@@ -153,6 +157,8 @@ func (d *decider) chooseMetadataLog() error {
 	return d.readBootstrap()
 }
 
+// replayJoinedLog joins the copies of the metadata log and replays the result. If that is whole, it becomes
+// MetadataLog.
 func (d *decider) readLog(copies []*logdir.Partition) (whole bool, err error) {
 	if len(copies) == 0 {
 		return false, nil

@@ -45,7 +45,7 @@ func (r *survivingRecords) readLog(log *logdir.Partition, snapshot string) error
 	return log.Files.Failure()
 }
 
-// read skips damage, which the replay has reported.
+// readSegment applies a segment's records from an offset on. It skips damage, which the replay has reported.
 func (r *survivingRecords) read(segment *logdir.Segment, from int64) {
 	for batch := range segment.ValidBatches(0) {
 		for record, err := range batch.All() {
@@ -98,6 +98,7 @@ func (r *survivingRecords) applyRecord(value []byte) {
 	}
 }
 
+// settingKey is a setting's key in latestByKey.
 func settingKey(owner metadata.ResourceType, name, setting string) string {
 	return fmt.Sprintf("setting %d %q %s", owner, name, setting)
 }

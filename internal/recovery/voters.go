@@ -41,7 +41,8 @@ func ParseVoters(text string) (voters []Voter, err error) {
 	return voters, nil
 }
 
-// addVoters makes sure that the nodes which were given can form a quorum.
+// ensureQuorum makes sure that the nodes which were given can form a quorum. For a dynamic one, it adds the voters'
+// record.
 func (d *decider) addVoters() error {
 	switch r := d.surviving; {
 	case r.votersRecord == nil && d.MetadataLog != nil && len(d.Voters) > 0:

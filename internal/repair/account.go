@@ -49,6 +49,7 @@ func (p *planner) checkRecordsKept() error {
 
 // missingBatch is a batch with a good CRC that the partition will not have.
 type missingBatch struct {
+	// first and last are its offsets, and records counts its records.
 	first, last, records int64
 	crc                  uint32
 	// misplaced says that its offsets do not fit where it lies, and so may be damaged.
@@ -89,6 +90,7 @@ func (p *planner) missingFrom(log *logdir.Segment, kept *logdir.Partition) (miss
 	return missing, nil
 }
 
+// asDataBatch reports whether a piece is a batch of data records with a good CRC, and describes it.
 func dataBatch(piece *decode.Piece) (missingBatch, bool) {
 	b := missingBatch{first: piece.BaseOffset, last: piece.LastOffset, records: max(1, int64(piece.Count)), crc: piece.CRC, misplaced: piece.Misplaced}
 	return b, piece.CRCValid && piece.Kind <= decode.OverLimit && piece.Count != 0 && !piece.Control()
@@ -115,10 +117,12 @@ func (p *planner) batchesIn(path string, damage []decode.Extent) (batches []miss
 // batchFinder looks for batches in a partition, in rising order of offset.
 type batchFinder struct {
 	partition *logdir.Partition
-	segment   *logdir.Segment
-	next      func() (*decode.Piece, bool)
-	stop      func()
-	current   *decode.Piece
+	// segment is the one being read, or nil. next and stop are iter.Pull's over its batches, and current is the batch
+	// that next gave last.
+	segment *logdir.Segment
+	next    func() (*decode.Piece, bool)
+	stop    func()
+	current *decode.Piece
 }
 
 func (f *batchFinder) close() {
@@ -128,7 +132,8 @@ func (f *batchFinder) close() {
 	f.segment, f.current = nil, nil
 }
 
-// has reports whether the partition has the batch, or has it from before it was compacted.
+// lookUp reports whether the partition has the batch, or has it from before it was compacted. It sets b.replaced if any
+// batch is at its last offset.
 func (f *batchFinder) has(b *missingBatch) bool {
 	if segment := f.partition.SegmentOf(b.last); segment != f.segment {
 		f.close()

@@ -22,17 +22,21 @@ import (
 // appendedSegment is a new segment at the end of a log. The last one stays as it is, since it may be large.
 type appendedSegment struct {
 	*planner
-	partition  *logdir.Partition
+	partition *logdir.Partition
+	// base is its base offset, and next the offset that the next batch gets.
 	base, next int64
 	// lastEpoch is the leader epoch of the last batch.
 	lastEpoch int32
 	epochs    epoch.History
 	// openFrom has the first offset of each producer's open transaction.
-	openFrom    map[int64]int64
+	openFrom map[int64]int64
+	// log and aborts are the bytes of its .log and its .txnindex.
 	log, aborts []byte
-	// previousIndexes are the indexes of the segment before, as the broker leaves them when it rolls.
+	// indexes are its offset and time index. previousIndexes are those of the segment before, as the broker leaves them
+	// when it rolls, or nil if it follows no segment directly.
 	indexes, previousIndexes *index.Builder
-	reasons                  []string
+	// reasons has each distinct reason for its batches.
+	reasons []string
 }
 
 // newAppendedSegment finds the log's end. If bytes follow the last batch, it plans to cut those off instead.
@@ -105,6 +109,7 @@ func (t *appendedSegment) append(h *format.Header, batch []byte, reason string) 
 	}
 }
 
+// write puts the segment into the overlay, with the changes that it needs in the partition's other files.
 func (t *appendedSegment) write() {
 	segments := t.partition.Segments
 	if t.previousIndexes == nil {

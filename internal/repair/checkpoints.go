@@ -19,7 +19,8 @@ import (
 // checkpoint is one of a log directory's checkpoint files, while it is being changed.
 type checkpoint struct {
 	offsets sidefile.Offsets
-	reason  string
+	// reason says why the file is written again.
+	reason string
 }
 
 func (p *planner) logDir(path string) *logdir.LogDir {
@@ -29,7 +30,8 @@ func (p *planner) logDir(path string) *logdir.LogDir {
 	return nil
 }
 
-// checkpoint starts from what can be read of the file, and fills in the rest.
+// editCheckpoint gives the round's copy of a checkpoint, which writeCheckpoints writes. It starts from what can be read
+// of the file, and fills in the rest.
 func (p *planner) checkpoint(dir *logdir.LogDir, which sidefile.Checkpoint) (*checkpoint, error) {
 	file := dir.Checkpoint(which)
 	if c := p.checkpoints[file.Path]; c != nil {

@@ -64,7 +64,7 @@ func (p *planner) decideCluster(disks logdir.Found, inventories []*inventory.Nod
 	return c, c.shared.setMetadata(c.decision, p.started)
 }
 
-// planCluster plans every node's part on one overlay, and judges that.
+// planCluster plans every node's part on one overlay, and judges the cluster as that leaves it.
 func (p *planner) planCluster(disks []*cluster.Node) error {
 	c, err := p.decideCluster(p.original, nil)
 	if err != nil || c.decision == nil {

@@ -95,8 +95,8 @@ func partitionOf(fix agree.Fix) *logdir.Partition {
 	return &logdir.Partition{Topic: fix.Topic, Number: fix.Number, Dir: fix.Dir}
 }
 
-// decideOutcome takes the user's verdict where the logs have none. A transaction that never ended is aborted, as its
-// coordinator would.
+// decideOutcome takes the outcome that the user gave where the logs have none. A transaction that never ended is
+// aborted, as its coordinator would.
 func (p *planner) decideOutcome(partition *logdir.Partition, t *txn.NeededMarker) {
 	name, verdicts := rebuild.TransactionName(partition, t.TransactionAt(-1)), p.options.Verdicts
 	switch t.State {

@@ -56,7 +56,7 @@ func FromInventories(ctx context.Context, options Options, inputs *logdir.Files,
 	return &p.Plan, nil
 }
 
-// planParts judges the inventories as the plan will leave them, and writes it.
+// planParts judges the inventories as the plan will leave them, and writes the plan.
 func (c *clusterPlanner) planParts() error {
 	// The overlay shows the new metadata log in a directory that no disk has.
 	const place = "the plan"

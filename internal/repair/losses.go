@@ -13,8 +13,8 @@ import (
 	"kseg/internal/sidefile"
 )
 
-// losses gives the lost offsets of a window. If it is the last window, the side files say how many are gone from the
-// log's end.
+// lostOffsets gives what a rebuilt run of segments has lost. If last says that the run ends the log, the snapshots and
+// checkpoints say how many offsets are gone from its end.
 func (r *partitionRepair) losses(outcome *rebuild.Outcome, found []finding.Finding, last bool) []rebuild.Loss {
 	losses := outcome.Losses
 	if !last {
@@ -94,6 +94,7 @@ func describeTime(loss rebuild.Loss) string {
 	return " No adjacent record shows when they were written."
 }
 
+// otherISRMembers lists the other brokers that the metadata log has in the partition's ISR.
 func (p *planner) inSyncElsewhere(partition *logdir.Partition) []int32 {
 	state := p.image.Partition(partition.Topic, partition.Number)
 	if state == nil || p.nodeID < 0 {

@@ -14,8 +14,8 @@ import (
 	"kseg/internal/store"
 )
 
-// fixMeta writes the file at fault, and any other that --cluster-id contradicts: of two files that disagree, the one
-// that the finding names may be the correct one.
+// fixMeta writes the meta.properties at fault, and any other that --cluster-id contradicts: of two files that disagree,
+// the one that the finding names may be the correct one.
 func (p *planner) fixMeta(f finding.Finding) {
 	for _, dir := range p.found.LogDirs {
 		meta, wanted := dir.ReadMeta(), p.options.Identity.ClusterID

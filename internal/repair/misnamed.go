@@ -45,7 +45,7 @@ func (p *planner) unnamedLog(path string) *logdir.Segment {
 	return p.files.Standalone(path, logdir.UnnamedLog).Segments[0]
 }
 
-// fixSegmentName reports whether it has renamed or set aside a log that is at fault.
+// fixSegmentName renames or sets aside a log whose fault comes from a wrong name, and reports whether it did.
 func (p *planner) fixSegmentName(f fault) (bool, error) {
 	partition := f.report.Partition
 	if at := slices.IndexFunc(partition.MisnamedLogs, func(file logdir.File) bool { return file.Path == f.File }); at >= 0 {

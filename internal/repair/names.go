@@ -28,10 +28,12 @@ func (p *planner) recordChange(path, reason string) {
 	p.changeReasons[pathKey(path)] = reason
 }
 
+// markStale makes the findings about a path and its directory wait for the next round.
 func (p *planner) noteMoved(path string) {
 	p.movedPaths[pathKey(path)], p.movedPaths[pathKey(store.Parent(path))] = true, true
 }
 
+// remove takes a path out of the overlay, if it is there. The plan sets it aside.
 func (p *planner) remove(path, reason string) {
 	if path != "" && p.files.Exists(path) {
 		p.overlay.Remove(path)
@@ -39,7 +41,7 @@ func (p *planner) remove(path, reason string) {
 	}
 }
 
-// moveAside is like remove, and also makes the other findings about the path wait for the next round.
+// moveAside is like remove, and also makes the other findings about the path and its directory wait for the next round.
 func (p *planner) moveAside(path, reason string) {
 	p.remove(path, reason)
 	p.noteMoved(path)
@@ -134,7 +136,8 @@ func hasLogFault(report *verify.Report) bool {
 	return slices.ContainsFunc(report.Findings, finding.Finding.IsLogFault)
 }
 
-// decompress does the renaming if the log is compressed, which a broker could not read.
+// renameIfCompressed replaces a compressed log, which a broker could not read, with a decompressed one at to. It adds a
+// blocker if that fails.
 func (p *planner) decompress(f finding.Finding, from, to string) (compressed bool, err error) {
 	log, err := p.unnamedLog(from).Open()
 	if err != nil {

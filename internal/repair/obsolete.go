@@ -18,7 +18,8 @@ import (
 // Some files hold records that Kafka had already deleted or compacted away. Rewriting or renaming these files would
 // bring those records back, or lose current ones, so they are set aside.
 
-// setAsideStale finds the segments that the cleaner has merged into this one, as rsync without --delete leaves them.
+// setAsideMerged sets aside the segments that the cleaner has merged into this one, as rsync without --delete leaves
+// them.
 func (p *planner) setAsideStale(cleaned *logdir.Segment) (found bool) {
 	partition, own := cleaned.Partition, p.summariseLog(cleaned.Path, format.Header{})
 	if own.last.LastOffset >= partition.Checkpointed(sidefile.CleanerOffsets) {
@@ -36,7 +37,8 @@ func (p *planner) setAsideStale(cleaned *logdir.Segment) (found bool) {
 	return found
 }
 
-// setAsideEarlierTopic handles a directory whose topic id is not its topic's, unless only the id is wrong.
+// setAsideEarlierTopic sets aside a directory of a deleted topic of the same name, and adds a blocker for one that may
+// be. settled is false if only the directory's topic id is wrong.
 func (p *planner) setAsideEarlierTopic(f fault) (settled bool, err error) {
 	partition := f.report.Partition
 	state := p.image.Partition(partition.Topic, partition.Number)
@@ -72,7 +74,8 @@ func differsByDamage(a, b kafka.UUID) bool {
 	return equal >= len(a)/2
 }
 
-// topicHistory is complete if the metadata log starts at offset 0.
+// topicHistory is the creations and deletions in the metadata log. It is complete if that log starts at offset 0 and
+// has no hole.
 type topicHistory struct {
 	metadata.TopicHistory
 	complete bool

@@ -25,6 +25,7 @@ import (
 
 // Parts is a plan that was made from inventories.
 type Parts struct {
+	// Dir is the plan's directory.
 	Dir string
 	*plan.Cluster
 }

@@ -22,7 +22,8 @@ type sharedFiles struct {
 	// metadata is the files of the new metadata log, by name, and reason says what that log is.
 	metadata map[string]*overlay.Content
 	reason   string
-	donors   map[kafka.TopicPartition][]donor
+	// donors has the replicas that may fill holes, by partition.
+	donors map[kafka.TopicPartition][]donor
 }
 
 // donor is a replica, or some segments of one, that may fill holes. A donor that has diverged is used only for the

@@ -19,12 +19,15 @@ type partitionRepair struct {
 	*planner
 	partition *logdir.Partition
 	report    *verify.Report
-	// faultsBySegment holds the faults that are about one segment, and offsetLosses those of lost offsets.
+	// faultsBySegment holds the faults that are about one segment.
 	faultsBySegment map[*logdir.Segment][]finding.Finding
-	offsetLosses    []finding.Finding
-	// snapshotFault and epochFault are a fault that calls for these to be written, if there is one.
+	// lostOffsetFaults are the faults that say offsets are gone, whose remedy is to accept the loss.
+	offsetLosses []finding.Finding
+	// snapshotFault is a fault that calls for new producer snapshots, and epochFault one that calls for a new
+	// leader-epoch-checkpoint. Each may be nil.
 	snapshotFault, epochFault *finding.Finding
-	readsAllSegments          bool
+	// readsAllSegments says that the whole log must be read, not only the segments at fault.
+	readsAllSegments bool
 }
 
 func (p *planner) repairPartition(report *verify.Report, faults []finding.Finding) error {
@@ -105,6 +108,7 @@ func (r *partitionRepair) classifyFault(f finding.Finding) {
 	}
 }
 
+// logAtFault reports whether a segment has a fault that new indexes alone do not remove.
 func (r *partitionRepair) logAtFault(segment *logdir.Segment) bool {
 	return slices.ContainsFunc(r.faultsBySegment[segment], func(f finding.Finding) bool { return f.Action != finding.WriteIndexes })
 }
@@ -156,7 +160,8 @@ func (r *partitionRepair) isOnlyTornWrite(losses []rebuild.Loss) bool {
 	return len(losses) == 1 && losses[0].Last == finding.Unknown && len(r.offsetLosses) == 0
 }
 
-// checkTransactionsDecided reports whether it is known how each transaction ended, and where each aborted one began.
+// requireTransactionsDecided adds a blocker for each transaction whose outcome is not known, or that was aborted and
+// has no known start. It reports whether there is none.
 func (r *partitionRepair) checkTransactionsDecided(outcome *rebuild.Outcome) bool {
 	before := len(r.blockers)
 	for _, t := range outcome.Undecided() {

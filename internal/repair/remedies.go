@@ -54,6 +54,7 @@ func (p *planner) fixFileNames(faults []fault) (rest []fault, err error) {
 	return rest, nil
 }
 
+// fixContents applies the remedies that change what is in a file, or make a missing partition.
 func (p *planner) fixContents(faults []fault) (err error) {
 	var reports []*verify.Report
 	inLogs := map[*verify.Report][]finding.Finding{}
@@ -120,7 +121,8 @@ func (p *planner) fixFileName(f fault) (bool, error) {
 	return true, nil
 }
 
-// fixByMoving reports whether it has removed a fault in a file's contents by moving or renaming the file.
+// fixByMoving removes a fault in a file's contents by moving or renaming the file, if it can, and reports whether it
+// did.
 func (p *planner) fixByMoving(f fault) (bool, error) {
 	switch {
 	case f.report == nil, f.Action == finding.AppendRecords:

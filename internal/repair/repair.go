@@ -40,6 +40,7 @@ type Options struct {
 	rebuild.Options
 	rebuild.Target
 	recovery.Choices
+	// Identity has the ids that the user gave for a meta.properties that must be written.
 	Identity sidefile.Identity
 	// Executable is this program's path, which the plan's scripts run if they find no other kseg.
 	Executable string
@@ -67,7 +68,8 @@ type Plan struct {
 	Steps           []Step
 	// Findings are the losses, the markers that are restored, and the faults that kseg cannot repair.
 	Findings []finding.Finding
-	Lost     bool
+	// Lost says that Findings has records which are lost for good.
+	Lost bool
 	// MayBeLost says that the given files do not show whether a partition has all its records.
 	MayBeLost bool
 	// ErrorsRemain says that Findings has faults which no step removes, such as a full disk.
@@ -76,11 +78,13 @@ type Plan struct {
 	NewBytes int64
 	// LocalDirs are the real paths of the log directories, unless they are in an archive or a bucket.
 	LocalDirs []string
-	// Starts is the forecast for the node as the plan leaves it. It is false only for what NotChecked says.
+	// Starts is the forecast for the node as the plan leaves it, for the release KafkaVersion. It is false only for
+	// what NotChecked says.
 	Starts       bool
 	KafkaVersion string
 	// Expires says that retention deletes records right after that start.
-	Expires    bool
+	Expires bool
+	// NotChecked says, in sentences, what the forecast has left out.
 	NotChecked []string
 }
 
@@ -102,7 +106,8 @@ type planner struct {
 	ctx     context.Context
 	options Options
 	started time.Time
-	dirs    []string
+	// dirs are the paths of the log directories that are repaired.
+	dirs []string
 
 	// inputs reads the node as it is, and overlay has it as it will be. files reads the overlay.
 	inputs  *logdir.Files
@@ -110,10 +115,12 @@ type planner struct {
 	files   *logdir.Files
 	// original is the node before the plan. Evidence comes from it, since the holes no longer show in a repaired log.
 	original logdir.Found
-	// changeReasons has the reason for each changed path, and indexSources has the logs that new indexes are made from.
+	// changeReasons has the reason for each changed path, and logsOfNewIndexes has the logs that new indexes are made
+	// from.
 	changeReasons map[string]string
 	indexSources  map[string]bool
-	reported      map[finding.Finding]bool
+	// reported has the findings that reportOnce has added.
+	reported map[finding.Finding]bool
 
 	// nodeOf has the node of each log directory, in a plan for a cluster.
 	nodeOf map[string]int32
@@ -143,20 +150,26 @@ type planner struct {
 
 // round is the result of one check of the overlay, and the changes made for it.
 type round struct {
+	// found is the listing of the overlay, and result what verify says of it.
 	found  logdir.Found
 	result *verify.Result
 	// image is empty, and nodeID -1, if no metadata log gives them.
 	image  *metadata.Image
 	nodeID int32
-	// movedPaths are the directories in which names have changed, so that their findings no longer hold.
-	movedPaths  map[string]bool
+	// stalePaths are the files and directories whose findings wait for the next round, mostly since a name in them has
+	// changed.
+	movedPaths map[string]bool
+	// nameChecked has the logs whose names have been compared with their batches.
 	nameChecked map[string]bool
+	// checkpoints are those being changed, by path.
 	checkpoints map[string]*checkpoint
+	// changeCount counts the round's changes to the overlay.
 	changeCount int
-	blockers    []finding.Finding
+	// blockers are the reasons why there is no safe plan.
+	blockers []finding.Finding
 }
 
-// Run plans the repair of one node's log directories, or of a cluster's. After an error there is no Dir.
+// Run plans the repair of one node's log directories, or of a cluster's. After an error, options.Dir has not been made.
 func Run(ctx context.Context, options Options, inputs *logdir.Files, found logdir.Found) (*Plan, error) {
 	return run(ctx, options, inputs, found, func(p *planner) error {
 		if nodes := cluster.Nodes(found.LogDirs); options.AnyChosen() || ofSeveralNodes(nodes) {
@@ -250,6 +263,7 @@ func newPlanner(ctx context.Context, options Options, inputs *logdir.Files, dirs
 	return p
 }
 
+// repairInRounds verifies the overlay and applies the remedies, until a round changes nothing.
 func (p *planner) plan() error {
 	for n := 0; ; n++ {
 		if err := p.reverify(); err != nil {
@@ -336,7 +350,8 @@ func (p *planner) faults() ([]fault, error) {
 	return faults, nil
 }
 
-// partitionReportOf is the report of the partition that a finding is about, or nil.
+// partitionReportOf is the report of the partition that a finding is about, or nil. from is the report that has the
+// finding.
 func (p *planner) partitionReportOf(f finding.Finding, from *verify.Report) *verify.Report {
 	if from.Partition != nil {
 		return from

@@ -18,11 +18,13 @@ import (
 
 // alignedLog is a replica's log as the plan leaves it.
 type alignedLog struct {
+	// start is its log start offset, or 0, and end its log end offset.
 	start, end int64
 	// followerChanged says that a follower's log was changed, and wasStray that its directory had been set aside.
 	followerChanged, wasStray bool
 }
 
+// strayReason is the reason for the step that renames a -stray directory back.
 const strayReason = "A broker set the directory aside, since its metadata log lacked the partition."
 
 // alignReplicas fills the holes of each leader from the donors. A follower's are filled too, and it is cut at the first

@@ -42,6 +42,7 @@ func (r *partitionRepair) writeSegments(segments []rebuiltSegment, sources []*lo
 	}
 }
 
+// faultMessage is the message of a fault in the segment's log, or else of its first fault.
 func (r *partitionRepair) faultMessage(segment *logdir.Segment) string {
 	faults := r.faultsBySegment[segment]
 	if len(faults) == 0 {
@@ -76,6 +77,7 @@ func (r *partitionRepair) writeLog(s rebuiltSegment, reason string) {
 	}
 }
 
+// writeIndex writes one of the segment's indexes, or removes the file if a broker would have none.
 func (r *partitionRepair) writeIndex(s rebuiltSegment, kind format.FileKind, reason string) {
 	if data, exists := s.Index(kind); exists {
 		r.writeFile(r.pathOf(s, kind), data, reason)
@@ -110,6 +112,7 @@ func (r *partitionRepair) writeIndexes(s rebuiltSegment, closed bool) {
 	}
 }
 
+// onlyLostOffsets reports whether the segment has no fault but lost offsets.
 func (r *partitionRepair) onlyLostOffsets(segment *logdir.Segment) bool {
 	return !slices.ContainsFunc(r.faultsBySegment[segment], func(f finding.Finding) bool { return f.Action != finding.AcceptLoss })
 }

@@ -12,14 +12,17 @@ import (
 // overlaySink keeps what is rebuilt of one partition. A log is only a list of byte ranges, until the plan is written.
 type overlaySink struct {
 	overlay *overlay.Store
-	// keepsIndexes says whether a valid log's indexes may be needed. Other indexes are not kept.
+	// needsIndexes says whether the rebuilt indexes of an unchanged log may be written. If not, their memory is freed.
 	keepsIndexes func(*logdir.Segment) bool
 
-	segments  []rebuiltSegment
+	segments []rebuiltSegment
+	// snapshots are those that may have to be written, and findings the errors that have a remedy.
 	snapshots []rebuild.Snapshot
 	findings  []finding.Finding
-	fatal     error
+	// stopErr is a failure to read that does not count as lost data, and so stops the work.
+	fatal error
 
+	// source is the log that was opened last, and log the new log being made.
 	source *logdir.Reader
 	log    *overlay.Content
 }

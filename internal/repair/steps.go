@@ -18,13 +18,14 @@ import (
 	"kseg/internal/store/overlay"
 )
 
-// A file that a step touches or is made from has a checksum in the plan. So has any other small one, and larger ones
-// until these add up to maxChecksummedBytes. The rest are checked by their size.
+// The plan has a checksum of each file that a step touches or is made from, of each other file up to smallFileBytes,
+// and of larger ones until they add up to maxChecksummedBytes. The rest are checked by their size.
 const smallFile, maxChecksummedBytes = 1 << 20, 256 << 20
 
 // draft is the difference between the overlay and the disk, before any file is read for its checksum.
 type draft struct {
 	*planner
+	// planFile is what goes into plan.json.
 	file plan.Plan
 	// oldFiles are the files on the disk that get a checksum, and newFiles the files of the plan.
 	oldFiles []oldFile
@@ -33,12 +34,14 @@ type draft struct {
 	checksummedBytes int64
 }
 
+// oldFile is a file on the disk. info is from when the plan was made, and content is its entry in plan.json.
 type oldFile struct {
 	path    string
 	info    fs.FileInfo
 	content *plan.Content
 }
 
+// newFile is a file that the plan adds. data is its bytes, and content is its entry in plan.json.
 type newFile struct {
 	// name is in the plan's directory, and path is where the file goes.
 	name, path string
@@ -49,13 +52,15 @@ type newFile struct {
 // directory is a log directory or one of its partitions, with its changes.
 type directory struct {
 	logDir *plan.LogDir
+	// logDirIndex is the log directory's position in the plan's LogDirs.
 	number int
 	// name is its name in the log directory before the plan, or ".".
 	name string
 	// from and to are its paths before and after the plan.
 	from, to string
-	entries  map[string]store.Entry
-	changes  map[string]overlay.Change
+	// entries are those on the disk, and changes those of the overlay, both by name.
+	entries map[string]store.Entry
+	changes map[string]overlay.Change
 }
 
 func (p *planner) draft() (*draft, error) {
@@ -208,7 +213,8 @@ func (d *draft) addStep(dir directory, name string, change overlay.Change) (err 
 	return nil
 }
 
-// contentOf describes an entry, so that apply can check it. inFull asks for a file's checksum, or a directory's size.
+// describeEntry describes an entry, so that apply can check it, and adds a file that needs a checksum to oldFiles.
+// inFull asks for a file's checksum, or a directory's size.
 func (d *draft) contentOf(dir directory, name string, inFull bool) (*plan.Content, error) {
 	path, entry := store.Join(dir.from, name), dir.entries[name]
 	switch {

@@ -10,15 +10,16 @@ import (
 	"kseg/internal/replay/remote"
 )
 
-// window is a run of segments that is read again, from one index in Partition.Segments up to another.
+// window is a run of segments that is rebuilt: Partition.Segments[from:until].
 type window struct {
 	from, until int
-	outcome     *rebuild.Outcome
-	sink        *overlaySink
+	// result and sink have what the rebuilding has learnt and made.
+	outcome *rebuild.Outcome
+	sink    *overlaySink
 }
 
-// readWindows rebuilds the segments at fault. Those before them are read only if a
-// snapshot may have to be made, which needs the producers since the last one.
+// rebuildFaultySegments rebuilds the segments at fault. If a producer snapshot may have to be made, it rebuilds them
+// again from the last snapshot before them, since that needs the producers' state.
 func (r *partitionRepair) readWindows() ([]window, error) {
 	windows := r.windows(false)
 	if err := r.rebuildWindows(windows); err != nil || !r.report.HasProducerIDs || !slices.ContainsFunc(windows, r.lacksProducers) {
@@ -28,6 +29,8 @@ func (r *partitionRepair) readWindows() ([]window, error) {
 	return windows, r.rebuildWindows(windows)
 }
 
+// chooseWindows groups the segments at fault into windows. With fromSnapshots, a window with a faulty log reaches back
+// to a producer snapshot.
 func (r *partitionRepair) windows(fromSnapshots bool) (windows []window) {
 	segments := r.partition.Segments
 	if r.readsAllSegments {
@@ -49,13 +52,14 @@ func (r *partitionRepair) windows(fromSnapshots bool) (windows []window) {
 	return windows
 }
 
+// knowsProducersAt reports whether Segments[place] is the first, or has a producer snapshot at its base offset.
 func (r *partitionRepair) knowsProducersAt(place int) bool {
 	offset := r.partition.Segments[place].Offset
 	return place == 0 || slices.ContainsFunc(r.partition.Snapshots, func(file logdir.File) bool { return file.Offset == offset })
 }
 
-// lacksProducers reports whether a window has a new segment or the log's end, either
-// of which may get a snapshot, and yet does not start from one.
+// needsEarlierProducerState reports whether a window may have to write a producer snapshot, for a new segment or at the
+// log's end, and yet does not start from one.
 func (r *partitionRepair) lacksProducers(w window) bool {
 	segments := r.partition.Segments
 	return !r.knowsProducersAt(w.from) && slices.ContainsFunc(segments[w.from:w.until], r.logAtFault) &&
@@ -85,6 +89,7 @@ func (r *partitionRepair) bucketMayEndEarly() (bool, error) {
 	return highest+1 < r.partition.Segments[firstValid].Offset, nil
 }
 
+// runRebuildJobs runs a rebuild.Job for each window, and sets the window's result and sink.
 func (r *partitionRepair) rebuildWindows(windows []window) (err error) {
 	job := rebuild.Job{Options: r.options.Options, Partition: r.partition, OffsetLosses: r.offsetLosses, FillOffsetGaps: true}
 	job.RecordsValid = len(r.report.Failures) == 0 && !slices.ContainsFunc(r.report.Findings, func(f finding.Finding) bool {

@@ -30,6 +30,7 @@ func (p *planner) write() error {
 	return d.write()
 }
 
+// writeDir checks for room and, unless this is a dry run, writes the plan's directory.
 func (d *draft) write() (err error) {
 	if d.options.Dir != "" {
 		err = d.options.CheckRoom(d.NewBytes + int64(max(len(d.Steps), len(d.newFiles))+8)*fileOverhead)
@@ -57,6 +58,7 @@ func (d *draft) write() (err error) {
 	return stage.Publish(d.ctx, nil)
 }
 
+// writePlanAndScripts writes plan.json, apply.sh and undo.sh.
 func (d *draft) writeSteps(stage *rebuild.Stage) error {
 	for _, f := range d.Findings {
 		d.file.Notes = append(d.file.Notes, f.File+": "+f.Message)
@@ -77,6 +79,7 @@ func (d *draft) writeSteps(stage *rebuild.Stage) error {
 	return nil
 }
 
+// scriptTemplate is apply.sh or undo.sh. It takes the command, and the path of this program.
 const script = `#!/bin/sh
 # Runs kseg %[1]s on this directory. plan.json has the steps.
 writer=%[2]s
@@ -95,7 +98,8 @@ func ShellWord(path string) string {
 	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 }
 
-// checksumOldFiles gives no checksum to a file with an unreadable sector, which is then checked by its size.
+// checksumOldFiles fills in the checksums of oldFiles. A file with an unreadable sector gets none, and is checked by
+// its size.
 func (d *draft) checksumOldFiles(ctx context.Context) error {
 	for _, old := range d.oldFiles {
 		if err := d.checksumOldFile(ctx, old); err != nil && !decode.IsMediaError(err) {

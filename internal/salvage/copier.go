@@ -28,17 +28,19 @@ type copier struct {
 	placement placement
 	stage     *rebuild.Stage
 
-	// log is nil in a dry run, and below the log start offset.
-	log    *rebuild.StagedFile
+	// log is the new log being written. It is nil in a dry run, and below the log start offset.
+	log *rebuild.StagedFile
+	// sourceReader reads byte ranges of the log that is being copied.
 	ranges *logdir.RangeReader
-	// from and to are the source's bytes that are accepted but not yet copied.
+	// The source's bytes from pendingFrom up to pendingTo are accepted but not yet copied.
 	from, to int64
-	// modelFile is the latest log. It gives its mode and owner to files that the input does not have.
+	// lastLogInfo describes the log that was opened last. A new file with no original gets its mode, time and owner.
 	modelFile fs.FileInfo
 	// copiedIndexes says that some index was copied, and only the reading back can show that it is right.
 	copiedIndexes bool
 
-	// failure is the first file that could not be read, and fatal one that must stop the work.
+	// firstReadErr is that of the first file that could not be read. stopErr is the first whose cause the user can fix,
+	// such as a permission, and it stops the work.
 	failure, fatal error
 }
 
@@ -164,7 +166,8 @@ func (c *copier) End(s *rebuild.Segment) error {
 	return nil
 }
 
-// index prefers a remote segment's own index, which its broker wrote with the topic's interval.
+// indexBytes gives an index, and whether a broker would have the file. It prefers a remote segment's own, which its
+// broker wrote with the topic's interval, and then sets copiedIndexes.
 func (c *copier) index(s *rebuild.Segment, kind format.FileKind) ([]byte, bool) {
 	unchanged := s.Source != nil && s.Source.Remote && !s.Altered && !s.Trimmed && !input.RemoteSegmentOf(s.Source).IsCut()
 	wanted := kind != format.TxnIndexFile && !c.options.rebuildIndexes && c.options.IndexInterval == index.DefaultIntervalBytes
@@ -186,7 +189,7 @@ func (c *copier) Snapshot(s rebuild.Snapshot) error {
 	return c.write(format.SegmentFileName(s.Offset, format.SnapshotFile), s.Data, s.Path)
 }
 
-// write makes a whole file, like the one at modelPath if there is one.
+// write makes a whole file, with the mode, time and owner of the one at modelPath if there is one.
 func (c *copier) write(name string, data []byte, modelPath string) error {
 	if c.stage == nil {
 		return nil

@@ -69,7 +69,8 @@ func newPlacement(ctx context.Context, options Options, p *logdir.Partition) (pl
 	return place, nil
 }
 
-// logStart is the user's, or else the highest that a replica's checkpoint has. A file that was named is copied whole.
+// logStart is the log start offset that the user gave, or else the highest that a replica's checkpoint has. It is -1 if
+// there is none, as for a file that was named, which is copied whole.
 func logStart(options Options, p *logdir.Partition) int64 {
 	if options.LogStart != nil {
 		return *options.LogStart

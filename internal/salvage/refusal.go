@@ -15,7 +15,8 @@ func (e *Refusal) Error() string {
 	return fmt.Sprintf("%s: nothing was written: %s", e.Findings[0].File, e.Findings[0].Message)
 }
 
-// checkDecided refuses a copy for which neither the files nor the user say what consumers should get.
+// refuseIfAmbiguous refuses the copy if its log start offset lies beyond its end, or if neither the files nor the user
+// say how a transaction ended, or where an aborted one began.
 func (c *copier) checkDecided(ctx context.Context, outcome *rebuild.Outcome) error {
 	p := c.partition
 	if c.placement.logStart > outcome.End {

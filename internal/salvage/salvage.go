@@ -25,11 +25,14 @@ type Options struct {
 	TopicID string
 	// LogStart, if set, replaces the partition's log start offset.
 	LogStart *int64
-	// SiblingDirs are the other log directories under the path that the partition was picked from.
+	// SiblingDirs are the log directories under the path that the partition was picked from. Their metadata log and
+	// __remote_log_metadata give its topic id, settings and remote leader epochs.
 	SiblingDirs []*logdir.LogDir
 
 	// otherReplicas are the replicas that were joined to the partition.
-	otherReplicas  []*logdir.Partition
+	otherReplicas []*logdir.Partition
+	// rebuildIndexes forbids copying a remote segment's indexes. It is set for a second try, if the first did not
+	// verify.
 	rebuildIndexes bool
 }
 
@@ -53,7 +56,8 @@ type Result struct {
 	TopicID string
 }
 
-// Run salvages one partition, from one copy of it or more. After an error there is no Dir.
+// Run writes what is readable of one partition to the new directory options.Dir. Several copies of the partition fill
+// each other's holes. After an error, the directory has not been made.
 func Run(ctx context.Context, options Options, copies ...*logdir.Partition) (*Result, error) {
 	var inputs []string
 	for _, p := range copies {
@@ -83,6 +87,7 @@ func Run(ctx context.Context, options Options, copies ...*logdir.Partition) (*Re
 	return result, nil
 }
 
+// writeCopy rebuilds the partition in a hidden directory, verifies that, and gives it its name.
 func write(ctx context.Context, options Options, p *logdir.Partition) (*Result, error) {
 	var model fs.FileInfo
 	if !p.Standalone {
@@ -149,8 +154,8 @@ func ignoreMisnamedEmptyLogs(p *logdir.Partition) {
 	}
 }
 
-// runsPast reports whether a log goes on beyond the next one's name. One batch that
-// lies wholly beyond it does not show that, since its own offset may be the false one.
+// runsPast reports whether a segment has batches at or above the base offset in next's name. A single batch that lies
+// wholly above it does not count, since that batch's own offset may be the damaged one.
 func runsPast(segment logdir.Segment, next *logdir.Segment) bool {
 	segment.Next = next.Next
 	beyond := 0

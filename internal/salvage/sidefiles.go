@@ -111,6 +111,7 @@ func topicIDInImage(ctx context.Context, options Options, p *logdir.Partition) (
 	return image.TopicID(p.Topic), nil
 }
 
+// readImage replays the metadata log beside the partition or in SiblingDirs. The image is empty if there is none.
 func imageFor(ctx context.Context, options Options, p *logdir.Partition) (*metadata.Image, error) {
 	beside := input.Resolve(p.Files, store.Join(store.Parent(store.Absolute(p.Dir)), cluster.MetadataDirName))
 	disks, err := cluster.New(logdir.Found{Partitions: beside.Partitions, LogDirs: options.SiblingDirs})

@@ -45,7 +45,7 @@ func (c *copier) warnOfLosses(outcome *rebuild.Outcome) {
 	}
 }
 
-// warnOfLowerEnd gives the offsets that are gone from the log's end, or nil.
+// warnOfLowerEnd adds a finding if offsets are gone from the log's end, and returns them, or nil.
 func (c *copier) warnOfLowerEnd(outcome *rebuild.Outcome) *rebuild.Loss {
 	p, end := c.partition, outcome.End
 	former, tailLost := rebuild.FormerEnd(p, end, c.Findings)

@@ -16,7 +16,7 @@ var (
 	buffers = sync.Pool{New: func() any { return new([64 * PageSize]byte) }}
 )
 
-// Pages gives each run of pages below end that are not all zeros. A run is valid during the call.
+// EachDataRun calls visit for each run of pages below end that are not all zeros. A run is valid during the call.
 func Pages(ctx context.Context, file io.ReaderAt, end int64, visit func(position int64, run []byte) error) error {
 	buffer := buffers.Get().(*[64 * PageSize]byte)
 	defer buffers.Put(buffer)

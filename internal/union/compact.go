@@ -36,14 +36,15 @@ type holeBatch struct {
 }
 
 // holeCleaner removes from another replica's batches what the best replica's log cleaner had removed. It follows
-// Cleaner.shouldRetainRecord: a record stays if it is the last committed one of its key below upTo.
+// Cleaner.shouldRetainRecord: a record stays if it is the last committed one of its key below cleanedUpTo.
 type holeCleaner struct {
 	*hole
 	upTo    int64
 	batches []holeBatch
-	size    int
-	// latestOffsets has each key in the hole, and openTransactions the records of those keys that wait for their
-	// producer's marker.
+	// heldBytes is the size of the records in batches.
+	size int
+	// latestOffsets has the offset of the last committed record of each key in the hole, and openTransactions, by
+	// producer, the offsets of those keys that wait for a marker.
 	latestOffsets    map[string]int64
 	openTransactions map[int64]map[string]int64
 }
@@ -70,6 +71,8 @@ func (s *layout) compactHole(h *hole, upTo int64) (runs []run, known bool) {
 	return c.retainedRuns()
 }
 
+// add takes in the other replica's next batch. It reports false if that cannot be read, crosses the end of what is
+// compacted of the hole, or exceeds maxBytesToCompact.
 func (c *holeCleaner) add(segment *logdir.Segment, b *decode.Piece) (readable bool) {
 	inHole, keys := b.BaseOffset < min(c.next, c.upTo), c.latestOffsets
 	batch := holeBatch{run: run{segment: segment, position: b.Position, size: b.Size, first: b.BaseOffset, next: b.LastOffset + 1}, header: b.Header}

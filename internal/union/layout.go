@@ -15,11 +15,12 @@ import (
 type run struct {
 	segment        *logdir.Segment
 	position, size int64
-	first, next    int64
+	// first is its first offset, and next the one after its last.
+	first, next int64
 	// afterDamage says that records before it may be lost, and damagedBytes how many bytes show that.
 	afterDamage  bool
 	damagedBytes int64
-	// data, if set, is a batch that replaces those bytes.
+	// replacement, if set, is a batch that is written instead of the bytes at position.
 	data []byte
 }
 
@@ -39,8 +40,9 @@ type layout struct {
 	// startsRun says that a batch with these offsets must not be in one run with the batch before. It is called for
 	// every valid batch.
 	startsRun func(first, next int64) bool
-	nextRun   run
-	next      int64
+	// nextRun gathers what is known of the run to come, and nextOffset follows the last valid batch.
+	nextRun run
+	next    int64
 }
 
 func readLayout(ctx context.Context, options walk.Options, p *logdir.Partition, startsRun func(first, next int64) bool) (*layout, error) {

@@ -15,7 +15,8 @@ import (
 	"kseg/internal/store/overlay"
 )
 
-// lostBytes stand for offsets that no replica has. Without them, the gap would look like the log cleaner's.
+// holeFiller is invalid bytes that stand for offsets that no replica has. Without it, the gap would look like the log
+// cleaner's.
 var lostBytes = bytes.Repeat([]byte{0xff}, format.HeaderSize)
 
 // makeOverlay rewrites each segment that a filled hole touches.
@@ -73,7 +74,7 @@ func (j *joiner) makeOverlay() error {
 	return nil
 }
 
-// listOverlay lists the partition as the overlay has it.
+// switchToOverlay sets Partition to the partition as the overlay has it.
 func (j *joiner) listOverlay() error {
 	p := j.Partition
 	if len(j.overlay.Changes(p.Dir)) == 0 {

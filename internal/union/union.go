@@ -38,7 +38,7 @@ type Request struct {
 	Follower bool
 	// CutAt, if set, is an offset at which a follower is cut in any case.
 	CutAt *int64
-	// Start is the log start offset of a replica that was not given.
+	// Start is the highest log start offset of the replicas that were not given, or 0.
 	Start int64
 }
 
@@ -50,15 +50,18 @@ type FillResult struct {
 
 // hole is a range of offsets that the best replica has lost. runs are what other replicas give for it.
 type hole struct {
+	// first is its first offset, and next the one after its last.
 	first, next int64
 	// previousEnd is the end of the batch before. It is below first if the log start offset lies between.
-	previousEnd  int64
+	previousEnd int64
+	// damagedBytes is the size of the damage that lies in its place.
 	damagedBytes int64
 	runs         []run
 	// fullyRestored says that the runs are all that the hole had, so any offset still missing was compacted away.
 	fullyRestored bool
 }
 
+// joiner fills the holes of one replica, whose layout is best.
 type joiner struct {
 	Result
 	request Request
@@ -158,7 +161,8 @@ func checkTopicIDs(copies []*logdir.Partition) error {
 	return nil
 }
 
-// findHoles leaves out what compaction has removed, and what lies below any replica's log start offset.
+// findHoles sets holes and segmentBases. What compaction has removed is no hole, nor is what lies below any replica's
+// log start offset.
 func (j *joiner) findHoles(copies []*logdir.Partition) {
 	p := j.Partition
 	for _, s := range p.Segments {
@@ -202,6 +206,7 @@ func (j *joiner) holeOf(first, next int64) *hole {
 	return nil
 }
 
+// fillFromReplica fills holes from another replica, up to where that has diverged.
 func (j *joiner) fillFrom(ctx context.Context, options walk.Options, other *logdir.Partition) error {
 	within := walk.Unbounded
 	if offset, diverged := cluster.DivergingOffset(j.Partition, other); diverged {
