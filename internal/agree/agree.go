@@ -29,7 +29,8 @@ import (
 type Log struct {
 	*logdir.Partition
 	// End is the offset after the last valid batch.
-	End       int64
+	End int64
+	// Producers is the state of the producers and their transactions at the log's end.
 	Producers *txn.EndState
 	// IsServed says that the log was read, and that the broker would serve its valid batches.
 	IsServed bool
@@ -49,8 +50,9 @@ type Fix struct {
 	// Dir is the directory of the replica that was compared.
 	Dir string `json:"-"`
 	// LeaderEpoch is the lowest that the batch may have.
-	LeaderEpoch int32             `json:"leaderEpoch"`
-	Marker      *txn.NeededMarker `json:"marker,omitempty"`
+	LeaderEpoch int32 `json:"leaderEpoch"`
+	// Marker is nil for a record, which has the fields below instead.
+	Marker *txn.NeededMarker `json:"marker,omitempty"`
 
 	Key       []byte `json:"key,omitempty"`
 	Value     []byte `json:"value,omitempty"`
@@ -59,26 +61,29 @@ type Fix struct {
 	Reason string `json:"reason,omitempty"`
 }
 
-// notCheckedWhileRunning is for Result.NotChecked.
+// notCheckedWhileRunning is the sentence in Result.NotChecked when running brokers prevent a comparison.
 const notCheckedWhileRunning = "whether the logs agree with each other: brokers were writing them."
 
 // Result is what a comparison has found.
 type Result struct {
 	Disagreements []Disagreement
-	NotChecked    []string
+	// NotChecked says, in sentences, what was not compared.
+	NotChecked []string
 }
 
+// nodeComparison compares the logs of one node.
 type nodeComparison struct {
 	comparison
 	Result
-	ctx           context.Context
-	options       walk.Options
+	ctx     context.Context
+	options walk.Options
+	// leadersPinned says that no follower has a record which its leader lacks, so a fix may append to a leader.
 	leadersPinned bool
 	forecast      *load.Forecast
 	image         *metadata.Image
 	logs          []Log
 	byName        map[kafka.TopicPartition]Log
-	// coordinatorCount counts the logs in transactions.
+	// coordinatorCount counts the partitions of __transaction_state that were added to the comparison.
 	coordinatorCount int
 }
 
@@ -167,6 +172,7 @@ func (n *nodeComparison) startsEmpty(name kafka.TopicPartition) bool {
 	})
 }
 
+// compare checks the producer ids, the transactions and the commits.
 func (n *nodeComparison) compare() ([]Disagreement, error) {
 	for _, log := range n.logs {
 		if n.byName[log.Name()].IsServed && n.hasLatest(log.Name()) {

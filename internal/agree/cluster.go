@@ -126,7 +126,7 @@ func (a *ClusterComparison) Add(name kafka.TopicPartition, s LogSummary) {
 	}
 }
 
-// EndNode frees what is not needed of the summaries so far.
+// EndNode follows the last Add of a node. It frees the parts of its summaries that are no longer needed.
 func (a *ClusterComparison) EndNode() { a.transactions.Trim() }
 
 // Result compares what was added.

@@ -15,6 +15,7 @@ import (
 // listedGroups is how many groups a message names.
 const listedGroups = 4
 
+// groupCommit is a group's committed offset, and the partition of __consumer_offsets that holds it.
 type groupCommit struct {
 	coordinator kafka.TopicPartition
 	groups.Position
@@ -33,7 +34,8 @@ func (c *comparison) addCommits(coordinator kafka.TopicPartition, commits []grou
 	}
 }
 
-// checkCommits includes the commits of the open transactions that will commit.
+// checkCommits gives a disagreement for each log that has commits beyond its end. A commit in an open transaction
+// counts only if that transaction will commit.
 func (c *comparison) checkCommits(producers []*txn.Disagreement) (found []Disagreement) {
 	committed := map[int64]bool{}
 	for _, d := range producers {

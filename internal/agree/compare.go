@@ -13,11 +13,12 @@ import (
 // Leader is the replica of a partition that is compared.
 type Leader struct {
 	Dir string
-	// End is the offset that its next record gets, and Epoch is for Fix.LeaderEpoch.
+	// End is the offset that its next record gets, and Epoch the lowest leader epoch that an appended batch may have.
 	End    int64
 	Epoch  int32
 	Others OtherReplicas
-	// RunningAt is the time at which the replica was read from a running broker, or 0 if the broker was stopped.
+	// RunningAt is when the replica was read from a running broker, in Unix milliseconds, or 0 if the broker was
+	// stopped.
 	RunningAt int64
 }
 
@@ -30,6 +31,7 @@ const (
 	NoOtherReplicas OtherReplicas = iota
 	// OthersBehind means that no other replica has records that the leader lacks.
 	OthersBehind
+	// OthersMayBeAhead means that another replica may have records that the leader lacks.
 	OthersMayBeAhead
 )
 
@@ -47,7 +49,8 @@ func (o OtherReplicas) condition(ofFixes OtherReplicas) finding.Condition {
 
 // comparison has the rules that hold for one node and for a cluster.
 type comparison struct {
-	now          time.Time
+	now time.Time
+	// leader gives the replica of a partition that is compared. known is false if it cannot be compared.
 	leader       func(kafka.TopicPartition) (l Leader, known bool)
 	transactions *txn.Comparison
 	// coordinatorLogs are all partitions of __transaction_state.
@@ -57,7 +60,8 @@ type comparison struct {
 	ofCluster bool
 	// skippedWhileRunning says that something was left out, since a running broker's writes may be its only cause.
 	skippedWhileRunning bool
-	err                 error
+	// err is the last failure to encode a fix's record.
+	err error
 }
 
 // disagreements may be called once all logs are added. hasAll says that each of coordinatorLogs was added, or is empty.
@@ -75,6 +79,7 @@ func (c *comparison) disagreements(ctx context.Context, hasAll bool) (found []Di
 	return found, c.err
 }
 
+// othersOf gives the least certain Leader.Others among the partitions.
 func (c *comparison) othersOf(names ...kafka.TopicPartition) (worst OtherReplicas) {
 	for _, name := range names {
 		l, _ := c.leader(name)

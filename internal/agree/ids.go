@@ -34,7 +34,8 @@ func (p *ProducerID) orHigher(id int64, in kafka.TopicPartition) *ProducerID {
 	return p
 }
 
-// CheckReuse compares the highest id in the logs, which may be nil, with the next block of ProducerIdControlManager.
+// CheckReuse gives a finding if p, the highest id in the logs, is not below next, the first id that the controller
+// would hand out. p may be nil.
 func (p *ProducerID) CheckReuse(next int64, metadataDir string) (f finding.Finding, reused bool) {
 	if p == nil || p.ID < next {
 		return f, false
@@ -91,7 +92,8 @@ func (n *nodeComparison) missingElectionRecords() (records []schema.Record) {
 	return records
 }
 
-// maxElections is more than one node has between a backup and its use.
+// maxElections bounds the leader epochs that a fix adds to a partition. A node has fewer elections between a backup and
+// its use.
 const maxElections = 1000
 
 // electionRecord raises the leader epoch by one, as any PartitionChangeRecord that names a leader does.

@@ -12,6 +12,7 @@ import (
 	"kseg/internal/replay/txn"
 )
 
+// describeProducer makes the findings and fixes for a producer about which the logs disagree.
 func (c *comparison) describeProducer(d *txn.Disagreement) (result Disagreement) {
 	who, shared := fmt.Sprintf("producer %d", d.ProducerID), c.othersOf(c.logsInvolved(d)...)
 	if d.Entry != nil {

@@ -22,6 +22,7 @@ type Cluster struct {
 	// Dirs include those of the given partitions.
 	Dirs []*logdir.LogDir
 
+	// givenCopies has each partition's directories among the paths, and cachedCopies the results of Copies.
 	givenCopies, copies map[kafka.TopicPartition][]*logdir.Partition
 }
 

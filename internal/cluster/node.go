@@ -46,6 +46,7 @@ func Nodes(dirs []*logdir.LogDir) []*Node {
 	return nodes
 }
 
+// mayOwn reports whether dir has the node's ids, and is not a copy of the node's directory with the metadata log.
 func (n *Node) mayOwn(dir *logdir.LogDir) bool {
 	isCopy := func(own *logdir.LogDir) bool {
 		return own.Meta().DirectoryID == dir.Meta().DirectoryID && HasMetadataLog(own) && HasMetadataLog(dir)

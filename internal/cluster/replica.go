@@ -40,8 +40,9 @@ type Replica struct {
 type Standing struct {
 	End epoch.OffsetAndEpoch
 	// UnreadableOffsets counts the offsets that are known to be damaged or missing.
-	UnreadableOffsets                    int64
-	IsLeader                             bool
+	UnreadableOffsets int64
+	IsLeader          bool
+	// LogStart and HighWatermark come from the checkpoints, and FirstOffset is the first segment's base offset.
 	LogStart, HighWatermark, FirstOffset int64
 }
 

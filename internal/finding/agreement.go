@@ -19,6 +19,7 @@ var (
 		when(Appended, warning(Remedy{NoAction, "The metadata log is older than the data. Check that the later changes to " +
 			"topics, settings and ACLs are not missing."})))
 
+	// CoordinatorBehind is a __transaction_state that is older than a partition.
 	CoordinatorBehind = define("coordinator-behind", errorWith(BlocksReaders, Remedy{AppendRecords, "Before the broker starts, run " +
 		"`kseg repair`, which ends the producer's transactions and raises its epoch. Kafka's abort command would free the " +
 		"partitions, but not the transactional id."}),
@@ -45,10 +46,12 @@ var (
 			"which moves the commits back to the log's end."})),
 		when(Appended, warning(Remedy{NoAction, "Restart these groups' consumers, since a running one keeps its own position."})))
 
+	// NotCompacted is an internal topic with the wrong cleanup.policy.
 	NotCompacted = define("not-compacted", warning(Remedy{NoAction, "Set the topic's cleanup.policy to compact, with kafka-configs.sh."}))
 )
 
 const (
+	// These are parts of advice that several remedies share.
 	keepProducersStopped = "Otherwise start no idempotent producer until producer.id.expiration.ms, a day by default, has passed."
 	repairAll            = "With every node stopped, run `kseg repair` on the log directories or inventories of all, "
 	verifyAll            = "Before this node starts, run `kseg verify` on the log directories or inventories of all nodes."

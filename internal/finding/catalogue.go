@@ -8,12 +8,14 @@ import (
 // Code is a finding's stable name. Each is made by define, and has a Description in Sections.
 type Code string
 
+// codeEntry is what define records of a code.
 type codeEntry struct {
 	usualAssessment Assessment
 	facts           Fact
 	exceptions      []exception
 }
 
+// exception is the assessment that a code has under one condition, in place of its usual one.
 type exception struct {
 	condition  Condition
 	assessment Assessment
@@ -37,6 +39,7 @@ func define(code Code, usual Assessment, properties ...property) Code {
 	return code
 }
 
+// when makes an exception, for define.
 func when(condition Condition, assessment Assessment) exception {
 	return exception{condition, assessment}
 }

@@ -20,9 +20,12 @@ var (
 	PartitionLost = define("partition-lost", errorWith(Lost, Remedy{AskOperator, "Give every log directory of these nodes. If they " +
 		"are gone, restore the partition from a backup before the start, or it comes back empty."}), Widespread)
 
+	// EndUnknown is a log that may have been longer than any disk shows.
 	EndUnknown = define("end-unknown", warning(Remedy{NoAction, "Look for a later copy of these nodes' disks. " +
 		"The producers may have to send their last records again."}), Widespread)
 
+	// TopicSetAside is a topic that the winning metadata log may lack, so that brokers rename its directories to
+	// -stray.
 	TopicSetAside = define("topic-set-aside", errorWith(Discards, Remedy{AskOperator, "Start no node, and keep these directories: a " +
 		"running broker deletes a topic that its metadata lacks. Give one `kseg repair` the disks or inventories of all nodes. If no " +
 		"node or backup has a metadata log with the topic, add --rebuild-metadata."}), Widespread)

@@ -35,6 +35,7 @@ var (
 
 	StaleReplica = define("stale-replica", warning(Remedy{NoAction, "Give the leader's log directory too."}))
 
+	// GroupMisplaced is a group in another partition of __consumer_offsets than its name hashes to.
 	GroupMisplaced = define("group-misplaced", warning(Remedy{NoAction, "Consumers of these groups do not get the commits in this " +
 		"partition. To give them back, use `kseg groups --group G --reset-file` on this directory. Check whether " +
 		"__consumer_offsets was given more partitions, or the directory was renamed."}))
@@ -50,6 +51,7 @@ var (
 
 // Findings of the commands that replay a log: topics, cluster and groups.
 var (
+	// HistoryGone is an --at before the earliest state on the disks.
 	HistoryGone = define("history-gone", warning(Remedy{NoAction,
 		"Ask for a later time, or give an older copy of these disks, such as a backup."}))
 

@@ -38,7 +38,7 @@ const (
 	Widespread
 )
 
-// Has reports whether the finding's code has the fact.
+// Has reports whether the finding's code has the fact, or any one of several that are joined by |.
 func (f Finding) Has(fact Fact) bool { return catalogue[f.Code].facts&fact != 0 }
 
 // IsDamage reports whether the finding is an error in the files, and not a limit of kseg's.

@@ -55,13 +55,13 @@ func (f Finding) TopicPartition() kafka.TopicPartition {
 	return kafka.TopicPartition{Topic: f.Topic, Number: f.Partition}
 }
 
-// Bytes says which bytes are at fault, in a file of fileSize.
+// Bytes returns the finding with the bytes that are at fault, in a file of fileSize.
 func (f Finding) Bytes(position, length, fileSize int64) Finding {
 	f.Position, f.Length, f.FileSize = position, length, fileSize
 	return f
 }
 
-// Offsets says which offsets are affected.
+// Offsets returns the finding with the offsets that are affected.
 func (f Finding) Offsets(first, last int64) Finding {
 	f.FirstOffset, f.LastOffset = first, last
 	return f
@@ -101,6 +101,7 @@ func (f Finding) WithIf(holds bool, condition Condition) Finding {
 
 // Reporter receives a command's findings and failures. An error from it ends the command.
 type Reporter interface {
+	// Finding takes one finding.
 	Finding(Finding) error
 	// Failure takes an input that could not be read. The work goes on without it.
 	Failure(error)

@@ -2,7 +2,8 @@ package finding
 
 // Faults in a log's bytes.
 var (
-	BadCRC          = define("bad-crc", errorWith(BlocksReaders, rewriteSegment), InOwnBytes)
+	BadCRC = define("bad-crc", errorWith(BlocksReaders, rewriteSegment), InOwnBytes)
+	// BadInnerCRC is a message with a wrong CRC inside a valid v0 or v1 wrapper.
 	BadInnerCRC     = define("bad-inner-crc", errorWith(BlocksReaders, rewriteSegment), InOwnBytes|InRecords)
 	BadRecords      = define("bad-records", errorWith(BlocksReaders, rewriteSegment), InOwnBytes|InRecords)
 	DamagedBytes    = define("damaged-bytes", errorWith(BlocksReaders, rewriteSegment), InOwnBytes)
@@ -10,8 +11,9 @@ var (
 	Unreadable      = define("unreadable", errorWith(BlocksReaders, copyOffDisk), InOwnBytes)
 	BadMaxTimestamp = define("bad-max-timestamp", errorWith(WrongAnswers, findProducer), InOwnBytes|BatchIntact)
 	MagicMismatch   = define("magic-mismatch", warning(exportRecords), InOwnBytes|InRecords|BatchIntact|DropsNoBatch)
-	OverLimit       = define("over-limit", errorWith(None, raiseLimit), InOwnBytes|InRecords|BatchIntact|NotChecked)
-	ZeroPadding     = define("zero-padding", note(nothingToDo),
+	// OverLimit is a batch larger than --max-batch-bytes.
+	OverLimit   = define("over-limit", errorWith(None, raiseLimit), InOwnBytes|InRecords|BatchIntact|NotChecked)
+	ZeroPadding = define("zero-padding", note(nothingToDo),
 		when(Sealed, errorWith(BlocksReaders, trimPadding)),
 		when(PaddedIndex, errorWith(WrongAnswers, rebuildIndexes)),
 		when(Harmless, warning(rebuildIndexes)))
@@ -19,8 +21,9 @@ var (
 
 // Faults in offsets, epochs and times.
 var (
-	OffsetOrder     = define("offset-order", errorWith(WrongAnswers, rewriteSegment), InOwnBytes)
-	OffsetInDoubt   = define("offset-in-doubt", warning(compareOffsets))
+	OffsetOrder   = define("offset-order", errorWith(WrongAnswers, rewriteSegment), InOwnBytes)
+	OffsetInDoubt = define("offset-in-doubt", warning(compareOffsets))
+	// OffsetBelowName is a batch below the base offset in its file's name.
 	OffsetBelowName = define("offset-below-name", errorWith(WrongAnswers, checkSegmentName), InOwnBytes)
 	SegmentOverlap  = define("segment-overlap", errorWith(WrongAnswers, checkSegmentName))
 	OffsetOverflow  = define("offset-overflow", errorWith(BlocksReaders, splitSegment), InOwnBytes)
@@ -32,6 +35,7 @@ var (
 		when(InMetadataLog, errorWith(Lost, refetchMetadata)))
 	LogCutShort = define("log-cut-short", errorWith(Lost, missingData), OffsetsMissing|EndsEarly, when(BrokerRunning, note(copyAgain)))
 	LogMissing  = define("log-missing", errorWith(Lost, missingData), OffsetsMissing|Gap, when(LogUnread, warning(verifyLogFirst)))
+	// LeaderEpoch is a batch whose leader epoch is wrong.
 	LeaderEpoch = define("leader-epoch", errorWith(WrongAnswers, rewriteSegment), BatchIntact, when(CopiedWithFault, warning(compareWithReplica)))
 )
 

@@ -10,8 +10,10 @@ var (
 			"repair. If its broker is running now and leads the partition, apply the plan, then move the partition's directory out of " +
 			"the log directory before the start: the broker fetches it again. Never do so with the whole cluster stopped: " +
 			"this node may be elected, and every replica is then emptied."})))
+	// EpochsLost is a tiered partition whose leader epochs below the local log are in no file.
 	EpochsLost = define("epochs-lost", errorWith(Discards, askOperator("Do not start a broker on this: it deletes the remote segments of the epochs "+
 		"that the file lacks. Copy leader-epoch-checkpoint from another replica, and run again.")))
+	// AbortStartUnknown is an aborted transaction that may have begun in tiered storage.
 	AbortStartUnknown = define("abort-start-unknown", errorWith(WrongAnswers, askOperator("Give the bucket with --remote. Or copy the first "+
 		"segment's .snapshot from another replica, if that has one of the same offset.")))
 	RemoteMetadataHole = define("remote-metadata-hole", errorWith(Lost, askOperator("A broker serves no remote segment whose records are gone "+

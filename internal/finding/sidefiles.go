@@ -14,12 +14,14 @@ var (
 	IndexMissing = define("index-missing", note(rebuildMissingIndex), LocalOnly,
 		when(LogDamaged, errorWith(None, rewriteWithIndexes)),
 		when(TimeIndexOnly, errorWith(WrongAnswers, rebuildIndexes)))
-	IndexMismatch     = define("index-mismatch", errorWith(WrongAnswers, rebuildIndexes))
+	IndexMismatch = define("index-mismatch", errorWith(WrongAnswers, rebuildIndexes))
+	// IndexRagged is an index that ends in the middle of an entry.
 	IndexRagged       = define("index-ragged", errorWith(WrongAnswers, rebuildIndexes), InOwnBytes)
 	TimeIndexMismatch = define("timeindex-mismatch", errorWith(WrongAnswers, rebuildIndexes), when(FileIgnored, warning(verifyLogFirst)))
-	TimeIndexShort    = define("timeindex-short", errorWith(WrongAnswers, rebuildIndexes), when(Harmless, warning(rebuildIndexes)))
-	TxnIndexMismatch  = define("txnindex-mismatch", errorWith(WrongAnswers, rebuildIndexes), when(Harmless, warning(rebuildIndexes)))
-	AbortNotIndexed   = define("abort-not-indexed", errorWith(WrongAnswers, rebuildIndexes))
+	// TimeIndexShort is a closed .timeindex that lacks its segment's largest timestamp.
+	TimeIndexShort   = define("timeindex-short", errorWith(WrongAnswers, rebuildIndexes), when(Harmless, warning(rebuildIndexes)))
+	TxnIndexMismatch = define("txnindex-mismatch", errorWith(WrongAnswers, rebuildIndexes), when(Harmless, warning(rebuildIndexes)))
+	AbortNotIndexed  = define("abort-not-indexed", errorWith(WrongAnswers, rebuildIndexes))
 
 	SnapshotCorrupt   = define("snapshot-corrupt", errorWith(None, replaceSnapshot), InOwnBytes, when(Unflushed, note(nothingToDo)))
 	SnapshotBeyondEnd = define("snapshot-beyond-end", errorWith(Lost, missingData), EndsEarly|EndWasHigher)
@@ -34,6 +36,7 @@ var (
 		when(FailsAfterStart, errorWith(BlocksReaders, rewriteCheckpoint)),
 		when(EpochCheckpoint, errorWith(NoStart, rewriteEpochs)),
 		when(PartitionMetadata, errorWith(NoStart, writeTopicID)))
+	// CheckpointAhead is a checkpointed offset beyond the log's end.
 	CheckpointAhead = define("checkpoint-ahead", note(compareCheckpoint), EndsEarly|EndWasHigher, when(Confirmed, errorWith(Lost, missingData)))
 
 	KRaftSnapshotIncomplete = define("kraft-snapshot-incomplete", errorWith(WrongAnswers, restoreKRaftSnapshot))

@@ -32,6 +32,7 @@ var (
 		"__cluster_metadata-0 from a backup before the start. Any other node fetches it, which is safe only while the " +
 		"other controllers are running and have a leader."}))
 
+	// PlanUnfinished is a `kseg apply` or `kseg undo` that was cut off.
 	PlanUnfinished = define("plan-unfinished", errorWith(NoStart, askOperator("Do not start the broker, do not remove this, and make no new plan: part of "+
 		"the node's files are in that plan. Run its apply.sh or its undo.sh again; either finishes the job.")))
 
@@ -64,9 +65,11 @@ var (
 		when(Diverged, errorWith(NoStart, Remedy{KeepOneCopy, "Each copy has records that the other lacks; `kseg diff` shows where they diverge. Move the one that " +
 			"is not wanted out of the log directories, and keep it: `kseg dump` reads it."})))
 
+	// FutureBehind is a -future directory that would replace a longer log, or a log on the same disk.
 	FutureBehind = define("future-behind", errorWith(Discards, Remedy{MoveAside, "Move this directory out of the log directory " +
 		"before the start. The broker then keeps the partition where it is, and the move can be asked for again."}))
 
+	// OnlyCopy is a -stray, -delete or -future directory with the node's only copy of some records.
 	OnlyCopy = define("only-copy", errorWith(Lost, Remedy{Rename, "Do not remove this directory. With the broker stopped, run " +
 		"`kseg repair`, which gives it its name and its topic id back. If another broker is running and leads the partition, " +
 		"fetching from that is better."}),
@@ -88,7 +91,8 @@ var (
 		"before the broker starts."}))
 
 	SnapshotMissing = define("snapshot-missing", errorWith(WrongAnswers, writeSnapshots), when(Harmless, warning(writeSnapshots)))
-	SnapshotStale   = define("snapshot-stale", errorWith(BlocksReaders, writeSnapshots))
+	// SnapshotStale is an old producer snapshot that would reopen a transaction.
+	SnapshotStale = define("snapshot-stale", errorWith(BlocksReaders, writeSnapshots))
 
 	RemoteEpochsMissing = define("remote-epochs-missing", errorWith(Discards, restoreEpochs), when(Unconfirmed, warning(restoreEpochs)))
 )

@@ -17,9 +17,11 @@ var (
 
 	UploadOverlap = define("upload-overlap", note(Remedy{NoAction, "Normal after a change of leader. Each offset is read once."}))
 
+	// UploadDiverged is a remote segment with records that a later leader replaced.
 	UploadDiverged = define("upload-diverged", warning(Remedy{NoAction,
 		"An unclean election replaced these records, and a broker no longer serves them. To see them, give this file to `kseg dump -r`."}), DropsNoBatch)
 
+	// UploadUnreferenced is an object in the bucket that __remote_log_metadata does not list, or lists as deleted.
 	UploadUnreferenced = define("upload-unreferenced", warning(Remedy{AskOperator,
 		"The cluster will neither read nor delete this. Delete it only if the disk's copy is newer than the objects, " +
 			"the prefix is this cluster's alone, and you do not need the records."}),

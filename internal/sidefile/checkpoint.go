@@ -17,8 +17,8 @@ func (e *NumberError) Unwrap() error { return &e.MalformedError }
 
 const byteOrderMark = "\ufeff"
 
-// parseEntries reads a checkpoint as the broker does. Stray white space and a byte
-// order mark are an error to the broker, but the entries are still understood.
+// parseEntries reads a checkpoint as the broker does. shape names an entry's words, as in "EPOCH START_OFFSET". Stray
+// white space and a byte order mark are an error to the broker, but the entries are still understood.
 func parseEntries[E any](text, shape string, parse func(words []string) (E, bool)) (entries []E, understood bool, err error) {
 	if entries, err = parseAsBroker(text, shape, parse); err == nil {
 		return entries, true, nil

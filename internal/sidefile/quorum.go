@@ -56,7 +56,7 @@ func ParseQuorumState(text string) (state QuorumState, err error) {
 	return state, nil
 }
 
-// field keeps the first error in err.
+// field decodes one member of a JSON object. It keeps the first error in err.
 func field[T any](fields map[string]json.RawMessage, name string, err *error) (value T) {
 	if json.Unmarshal(fields[name], &value) != nil && *err == nil {
 		*err = fmt.Errorf("it has no %s that can be read", name)

@@ -13,13 +13,16 @@ import (
 // abortCheck compares .txnindex (Kafka's TransactionIndex) with the segment's abort markers.
 type abortCheck struct {
 	indexCursor
-	partition   *partitionCheck
-	file        *indexFile
+	partition *partitionCheck
+	file      *indexFile
+	// afterDamage excuses the entries before the next usable batch, whose markers may have been in the damage.
 	afterDamage bool
 	wrong       wrongEntries
 	// harmful says that a wrong entry would give a consumer the wrong records.
 	harmful bool
 
+	// unindexed counts the aborted transactions that the index lacks. The next two are the first one's entry, and the
+	// offset of the last one's marker.
 	unindexed      int
 	firstUnindexed index.AbortedTxn
 	lastUnindexed  int64
@@ -30,6 +33,7 @@ func (c *abortCheck) begin(partition *partitionCheck, file *indexFile) {
 	c.indexCursor = newCursor(file.Len(), func(slot int) int64 { return index.ParseAbortedTxn(file.Entry(slot)).LastOffset })
 }
 
+// reject records the current entry as wrong.
 func (c *abortCheck) reject(harmful bool, problem string) {
 	entry := index.ParseAbortedTxn(c.file.Entry(c.slot))
 	c.harmful = c.harmful || harmful
@@ -124,6 +128,7 @@ func (c *abortCheck) stableOffsetFits(entry index.AbortedTxn, aborted *txn.Trans
 	}
 }
 
+// end rejects the entries that the log did not reach, except those from nextOffset on if the log may continue.
 func (c *abortCheck) end(nextOffset int64, mayContinue bool) {
 	for ; c.unfinished(); c.advance() {
 		if c.key < nextOffset || !mayContinue {

@@ -50,7 +50,7 @@ func (r *forecastMerger) compareLogs(ctx context.Context, forecasts []*load.Fore
 	return nil
 }
 
-// Log is a partition's report, as it is compared with the other logs.
+// Log gives a partition's report in the form that package agree compares.
 func (r *Report) Log() agree.Log {
 	return agree.Log{Partition: r.Partition, End: max(0, r.End), Producers: &r.EndState, IsServed: !r.forecastInput.Incomplete}
 }

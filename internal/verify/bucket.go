@@ -86,6 +86,7 @@ func (b *buckets) run(ctx context.Context, options Options, deliver func(*Report
 	return nil
 }
 
+// readDisks finds each partition's best copy on a disk, and replays __remote_log_metadata.
 func (b *buckets) readDisks(deliver func(*Report) error) error {
 	b.byID, b.byName = map[remote.Key]*logdir.Partition{}, map[kafka.TopicPartition]*logdir.Partition{}
 	disks, err := cluster.New(b.found.Found)

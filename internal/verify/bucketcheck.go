@@ -25,6 +25,7 @@ type bucketCheck struct {
 	reported        map[findingKey]bool
 }
 
+// findingKey identifies a finding, so that it is reported once.
 type findingKey struct {
 	code             finding.Code
 	file             string
@@ -59,7 +60,8 @@ func (b *buckets) check(p *logdir.Partition, deliver func(*Report) error) error 
 	return deliver(&c.Report)
 }
 
-// checkLogs verifies the log that the plan gives, and then the rest of what a broker may fetch.
+// checkLogs verifies the remote segments that were chosen to make up the log, and then the others that a broker may
+// fetch.
 func (c *bucketCheck) checkLogs() error {
 	p := c.Partition
 	var logs []*logdir.Partition

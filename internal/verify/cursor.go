@@ -13,10 +13,11 @@ const outOfOrder = "is not greater than the entry before it"
 type indexCursor struct {
 	count int
 	keyOf func(slot int) int64
-	// order is nil if the entries are in order.
+	// order has the slots in order of key. It is nil if the entries are in that order already.
 	order []int32
 	done  int
-	// slot and key are the current entry's. Past the last, key is the largest int64.
+	// slot is the current entry's number in the index, and key its field. Past the last entry, key is the largest
+	// int64.
 	slot int
 	key  int64
 	// lastValidSlot is the slot of the last entry that agreed with the log.

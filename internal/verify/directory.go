@@ -90,6 +90,8 @@ func (r *Report) checkKRaftSnapshot(ctx context.Context, options Options, files 
 	return nil
 }
 
+// checkDirectory reports a partition's unexpected and leftover files, its open transactions, and checkpoints beyond its
+// end.
 func (c *partitionCheck) checkDirectory(offsets *walk.Offsets) {
 	p := c.Partition
 	for _, path := range p.UnexpectedEntries {

@@ -16,6 +16,7 @@ type forecastMerger struct {
 	byDir  map[string]int
 }
 
+// merge adds each of a forecast's consequences to the finding about its cause, or else as a finding of its own.
 func (r *forecastMerger) merge(forecast *load.Forecast) {
 	if len(forecast.Consequences)+len(forecast.Failures) == 0 {
 		return
@@ -47,7 +48,7 @@ func (r *forecastMerger) merge(forecast *load.Forecast) {
 	r.Reports = append(r.Reports, own)
 }
 
-// index also copies the reports, since Result.Recheck needs them unchanged.
+// index makes byFile and byDir. It also copies the reports, since Result.Recheck needs them unchanged.
 func (r *forecastMerger) index() {
 	if r.byFile != nil {
 		return

@@ -16,6 +16,7 @@ type indexFile struct {
 	err  error
 }
 
+// indexFiles is a segment's .index, .timeindex and .txnindex.
 type indexFiles struct{ offsets, times, aborts indexFile }
 
 func (f *indexFile) load(files *logdir.Files, path string, kind format.FileKind) {
@@ -44,6 +45,7 @@ func (r *run) loadIndexes(log *logdir.Reader) {
 	files.aborts.load(log.Segment.Partition.Files, log.Segment.TxnIndex, format.TxnIndexFile)
 }
 
+// takeIndexes hands over what loadIndexes has read for a log.
 func (r *run) takeIndexes(log *logdir.Reader) *indexFiles {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -61,8 +63,9 @@ func (r *run) recycle(files *indexFiles) {
 type wrongEntries struct {
 	count       int
 	first, last int
-	reason      string
-	// firstOffset and lastOffset are the log's, around the entries.
+	// reason says what is wrong with the entry in firstSlot.
+	reason string
+	// firstOffset and lastOffset are the lowest and the highest offset in the entries.
 	firstOffset, lastOffset int64
 }
 

@@ -10,7 +10,7 @@ import (
 	"kseg/internal/walk"
 )
 
-// checkIndexes turns what the three checks have gathered into findings.
+// checkIndexes turns what the checks of .index, .timeindex and .txnindex have gathered into findings.
 func (s *segmentCheck) checkIndexes() {
 	c, files := s.partition, s.files
 	// What a broker has appended since the log was opened is not missing from it.
@@ -100,6 +100,7 @@ func (s *segmentCheck) checkCutShort(byOffsets, byTimes int64) {
 	c.add(f)
 }
 
+// checkLargestTime reports a closed .timeindex that lacks the segment's largest timestamp.
 func (s *segmentCheck) checkLargestTime() {
 	times := &s.times
 	if times.largest < 0 || times.lastSeen >= times.largest {

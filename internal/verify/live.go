@@ -53,6 +53,7 @@ func (c *partitionCheck) changedNote(message string) finding.Finding {
 	return f.With(finding.BrokerRunning)
 }
 
+// hasProblems reports whether there is a failure, error or warning that a running broker's writes could have caused.
 func (r *Report) hasProblems() bool {
 	return len(r.Failures) > 0 || slices.ContainsFunc(r.Findings, func(f finding.Finding) bool {
 		return f.Severity > finding.Note && !f.Has(finding.NeverTransient)

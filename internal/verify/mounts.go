@@ -24,6 +24,7 @@ func SplitFailures(files *logdir.Files, failures []error) (unmounted, rest []err
 	return unmounted, rest
 }
 
+// isEmptyDir reports whether a failure's path is a directory with nothing in it but lost+found.
 func isEmptyDir(files *logdir.Files, failure error) bool {
 	path, _ := logdir.SplitInputError(failure)
 	if path == "" || store.IsURL(path) {

@@ -25,8 +25,9 @@ type offsetIndexCheck struct {
 	waiting       bool
 	waitingSlot   int
 	waitingOffset int64
-	lastOffset    int64
-	wrong         wrongEntries
+	// lastOffset is the offset of the last entry that was right.
+	lastOffset int64
+	wrong      wrongEntries
 	// After bytes were inserted or cut, every position is wrong. Wrong entries after damage are kept in unconfirmed,
 	// until a right entry shows that nothing has moved.
 	shifted     bool

@@ -31,18 +31,20 @@ type partitionCheck struct {
 	// remoteOpen has, by producer, the first offsets of the open transactions that began in tiered storage.
 	remoteOpen map[int64]int64
 	epochs     Epochs
-	// noGapSinceZero says that every offset since 0 has been seen, up to next.
+	// noGapSinceZero says that every offset from 0 has been seen, up to nextOffset, which follows the last usable
+	// batch.
 	noGapSinceZero bool
 	next           int64
 	// lastGap is the offset after the latest missing offset, and lastDamage after the latest one that compaction cannot
 	// account for.
 	lastGap, lastDamage int64
-	// beingWritten says that the last segment is padded, as a running broker's is.
+	// beingWritten says that the broker was running or has crashed, or that the last segment is padded as it then is.
 	beingWritten bool
-	// cutShort holds the offsets that indexes show to be missing from a log's end.
-	cutShort         []finding.Finding
+	// cutShort has the findings about logs whose indexes go on beyond their end.
+	cutShort []finding.Finding
+	// unlistedFindings counts the findings that were dropped for being too many.
 	unlistedFindings int64
-	// segmentsDone counts the segments that have been read or resumed.
+	// segmentsDone counts the segments that have been read, or whose stored results were reused.
 	segmentsDone int
 	// logs are closed, and kept to tell whether their files have changed since.
 	logs []*logdir.Reader

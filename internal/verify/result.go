@@ -27,7 +27,7 @@ type Result struct {
 	Disagreements []agree.Disagreement
 
 	options Options
-	// checked are the partitions' reports as they were before the forecast.
+	// checked has the partitions' reports, by path, without what the forecast adds.
 	checked map[string]*Report
 }
 
@@ -104,6 +104,7 @@ func (r *Report) stillTrueFor(p *logdir.Partition, changed func(path string) boo
 	return !changed(p.Dir) && !slices.ContainsFunc(p.FileNames(), func(name string) bool { return changed(store.Join(p.Dir, name)) })
 }
 
+// movedTo copies the report for p, a new listing of the same partition.
 func (r *Report) movedTo(p *logdir.Partition) *Report {
 	moved, forecastInput := *r, *r.forecastInput
 	moved.Partition, moved.forecastInput, forecastInput.Partition, forecastInput.LogDir = p, &forecastInput, p, p.LogDir

@@ -20,22 +20,26 @@ type segmentCheck struct {
 	partition *partitionCheck
 	log       *logdir.Reader
 	files     *indexFiles
-	offsets   offsetIndexCheck
-	times     timeIndexCheck
-	aborts    abortCheck
+	// offsets, times and aborts check .index, .timeindex and .txnindex.
+	offsets offsetIndexCheck
+	times   timeIndexCheck
+	aborts  abortCheck
 
-	// damaged says that recovery might cut the log, and unread that part of it was not checked.
+	// damaged says that recovery might cut the log, unread that part of it was not checked, and readFailed that reading
+	// it gave an error.
 	damaged, unread, failed bool
 	// tailLost says that the log's last piece was damaged.
 	tailLost bool
-	// next is the offset after the last usable batch, and dataEnd the position.
+	// next is the offset after the last usable batch, and dataEnd the position after it.
 	next, dataEnd int64
 	newestMagic   int8
 
+	// futureFrom is the lowest timestamp that counts as in the future.
 	futureFrom  int64
 	future      *finding.Finding
 	futureUntil int64
-	overflow    *finding.Finding
+	// overflow covers the batches too far above the base offset for an index, or is nil.
+	overflow *finding.Finding
 	// firstControl and lastControl must be the header and the footer in a KRaft snapshot.
 	firstControl, lastControl format.ControlType
 

@@ -12,7 +12,7 @@ import (
 	"kseg/internal/walk"
 )
 
-// flushedNotChecked is for Result.NotChecked.
+// flushedNotChecked is the sentence in Result.NotChecked when StartupOnly has left segments unread.
 const flushedNotChecked = "the flushed segments, which a start does not read (--startup-only). Consumers may still meet damage in them."
 
 // flushedSegments is the first segments of a partition, which StartupOnly leaves out. end is the offset after them.
@@ -21,7 +21,8 @@ type flushedSegments struct {
 	end   int64
 }
 
-// findFlushed opens a few small files of each partition, so it does many at once.
+// findFlushed finds the segments that a start would not read. It opens a few small files of each partition, so it does
+// many at once.
 func (r *run) findFlushed(partitions []*logdir.Partition) {
 	r.flushed = make(map[*logdir.Partition]flushedSegments, len(partitions))
 	var group errgroup.Group
@@ -44,7 +45,7 @@ func (r *run) findFlushed(partitions []*logdir.Partition) {
 	_ = group.Wait() // None fails.
 }
 
-// segmentsToRead leaves out the segments that are known, and with StartupOnly the flushed ones.
+// segmentsToRead leaves out the segments whose results can be reused, and with StartupOnly the flushed ones.
 func (r *run) segmentsToRead(p *logdir.Partition) []*logdir.Segment {
 	segments := p.Segments[r.flushed[p].count:]
 	if len(r.unchanged) == 0 {

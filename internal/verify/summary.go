@@ -13,7 +13,7 @@ import (
 // segmentTotals is what the forecast and Result.Recheck need from the check of one segment.
 type segmentTotals struct {
 	load.SegmentCheck
-	// before and findings are the partition's totals and number of findings when the segment's check began.
+	// before and findingsBefore are the partition's totals and number of findings when the segment's check began.
 	before   Totals
 	findings int
 	// epoch is the log's batches as one run, unless hasTxnOrEpochChange.
@@ -50,6 +50,7 @@ func (s *segmentCheck) countBatch(b *walk.Batch) {
 	t.epoch.LastBase, t.hasProducerIDs = b.BaseOffset, t.hasProducerIDs || b.ProducerID >= 0
 }
 
+// noteTransactional records that the partition has transactions, and the offset of each producer's last marker.
 func (c *partitionCheck) noteTransactional(b *walk.Batch) {
 	if c.segment.totals.hasTxnOrEpochChange, c.HasTransactions = true, true; !b.ControlType.Marker() {
 		return

@@ -56,9 +56,10 @@ type Report struct {
 	SkippedFlushed bool
 	// LastTransactions are the last few that have ended, and then those that are open.
 	LastTransactions []*txn.Transaction
-	// AfterLastPause is the last batch that follows a pause in the log.
+	// AfterLastPause is the last batch whose timestamp is more than a second after that of the batch before it.
 	AfterLastPause OffsetAndTime
-	// EndState is for the comparison with the other logs.
+	// EndState is the state of the producers and their transactions at the log's end, for the comparison with other
+	// logs.
 	EndState txn.EndState
 
 	// forecastInput is for the forecast, and reusable for Result.Recheck. Both are nil for a log directory.
@@ -82,7 +83,7 @@ func (t *Totals) Add(other Totals) {
 	t.Bytes += other.Bytes
 }
 
-// run is one walk over partitions.
+// run is the state that the checks of one walk over partitions share.
 type run struct {
 	ctx     context.Context
 	options Options
@@ -90,11 +91,13 @@ type run struct {
 	deliver func(*partitionCheck) error
 	// unchanged has the segments that need not be read again, by their paths.
 	unchanged map[string]reusableSegment
-	// flushed is nil without StartupOnly.
+	// flushed has each partition's segments that are left unread. It is nil without StartupOnly.
 	flushed map[*logdir.Partition]flushedSegments
 	// listedFindings counts the findings of the partitions that have ended.
 	listedFindings int
 
+	// mutex guards flushed while it is filled, the indexes that are read ahead of their logs, and the spare buffers for
+	// them.
 	mutex   sync.Mutex
 	indexes map[*logdir.Reader]*indexFiles
 	spare   []*indexFiles
@@ -105,6 +108,7 @@ func Run(ctx context.Context, options Options, found logdir.Found, deliver func(
 	return runSkipping(ctx, options, found, nil, deliver)
 }
 
+// runSkipping is Run, but takes the results for the segments in known, by path, without reading them.
 func runSkipping(ctx context.Context, options Options, found logdir.Found, known map[string]reusableSegment, deliver func(*Report) error) error {
 	partitions, listed := withoutRepeats(found.Partitions), map[*logdir.LogDir]bool{}
 	for _, dir := range found.LogDirs {

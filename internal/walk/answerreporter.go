@@ -6,8 +6,8 @@ import (
 	"kseg/internal/sidefile"
 )
 
-// AnswerReporter is the reporter of a command that answers a question other than "is
-// it damaged?". It passes on errors and warnings, and remembers that it did.
+// AnswerReporter passes on errors, warnings and failures, and remembers that they make a command's answer incomplete.
+// It drops notes. It is for the commands that do not look for damage.
 type AnswerReporter struct {
 	Reporter finding.Reporter
 	// Incomplete says that part of the log is missing or was not read, and Failed

@@ -30,7 +30,8 @@ type Batch struct {
 	// Read says that the records were read, and so that the fields below are set.
 	Read bool
 	// ControlType is that of a control batch's first record, or -1.
-	ControlType      format.ControlType
+	ControlType format.ControlType
+	// CoordinatorEpoch is set for a transaction's marker, and Tombstones counts the records with a null value.
 	CoordinatorEpoch int32
 	Tombstones       int32
 	// UncompressedSize is the size of the records, decompressed.
@@ -66,7 +67,7 @@ func (b *Batch) Usable() bool {
 // Readable reports whether a batch with this fault in its records has given them all, intact.
 func Readable(fault error) bool { return fault == nil || errors.Is(fault, decode.ErrMagicMismatch) }
 
-// summariser is the worker of Partitions.
+// summariser is one core's decode.Worker in a walk. It makes a Batch of each piece.
 type summariser struct {
 	walk    *Partitions
 	records decode.Records
@@ -138,6 +139,7 @@ func (s *summariser) countItems() {
 	s.itemsCounted = n
 }
 
+// readFast sums up the records of a plain v2 data batch. It returns false if readEach must do so instead.
 func (b *Batch) readFast(piece *decode.Piece) bool {
 	if piece.Magic < 2 || piece.Attributes&(format.AttrControl|format.AttrLogAppendTime) != 0 {
 		return false
@@ -147,6 +149,7 @@ func (b *Batch) readFast(piece *decode.Piece) bool {
 	return err == nil && b.summariseFast(records)
 }
 
+// readEach sums up a batch by decoding each of its records.
 func (s *summariser) readEach(piece *decode.Piece, b *Batch) {
 	control := piece.Control()
 	earliest, latest := uint64(math.MaxUint64), int64(math.MinInt64)
@@ -188,6 +191,7 @@ func (b *Batch) readControl(record *format.Record) {
 	}
 }
 
+// Held is the size in bytes of the summaries and items that are not yet committed.
 func (s *summariser) Held() int {
 	held := s.used * int(unsafe.Sizeof(Batch{}))
 	if s.extractor != nil {

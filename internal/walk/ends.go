@@ -68,7 +68,7 @@ func (o *Offsets) describeShrunkLog(log *logdir.Reader, end int64) finding.Findi
 	return log.Segment.Finding(code, message).Bytes(end, log.Size-end, log.Size).Offsets(o.End, max(finding.Unknown, log.Next-1))
 }
 
-// belowFormerEnd compares the partition's end with the files that the broker writes after the log.
+// belowFormerEnd gives a finding if the high watermark or a producer snapshot lies beyond the partition's end.
 func (o *Offsets) belowFormerEnd(log *logdir.Reader) (finding.Finding, bool) {
 	p := o.partition
 	if p.RequestedFile != nil || slices.ContainsFunc(o.missingLogs, func(f finding.Finding) bool { return f.FirstOffset >= o.End }) {
@@ -114,7 +114,7 @@ func (o *Offsets) takeMissingBefore(next *logdir.Segment) []finding.Finding {
 	return passed
 }
 
-// MissingLogs reports each log that was not read because of its name, or of which only indexes are left.
+// MissingLogs gives a finding for each log that was not read because of its name, or of which only indexes are left.
 func MissingLogs(p *logdir.Partition) []finding.Finding {
 	files := slices.Concat(p.MisnamedLogs, p.OrphanedIndexes)
 	slices.SortStableFunc(files, func(a, b logdir.File) int { return cmp.Compare(a.Offset, b.Offset) })

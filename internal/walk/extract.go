@@ -16,8 +16,9 @@ type Extractor interface {
 	// outside itself. fault is what is wrong with the records, for the walk to
 	// report; err is flush's, or another that ends the walk.
 	Extract(log *logdir.Reader, piece *decode.Piece) (fault, err error)
-	// Len counts the items, and Held their bytes.
+	// Len counts the items.
 	Len() int
+	// Held is the size of the items, in bytes.
 	Held() int
 	// Deliver passes on the items in the range [from, to). Calls run one at a time, in log order, each finding in its
 	// place between them. They may lag behind Visitor.Batch, but not behind EndSegment.

@@ -29,7 +29,8 @@ type Offsets struct {
 	// logPartlyRead says that the current log is not read to its end, and partitionPartlyRead that
 	// some part of the partition was not.
 	logPartlyRead, partitionPartlyRead bool
-	// gapsInside sums up the gaps within segments, and gapsBetween lists the others.
+	// gapsInside sums up the gaps within segments. gapFindings has one finding for each gap between segments, and in
+	// the metadata log for those within them too.
 	gapsInside  finding.Finding
 	insideGaps  int64
 	gapsBetween []finding.Finding

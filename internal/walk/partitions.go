@@ -41,12 +41,14 @@ type Partitions struct {
 	Visit func(partition *logdir.Partition) Visitor
 	// Prepare, if set, is called for each open log before BeginSegment, on any core.
 	Prepare func(log *logdir.Reader)
-	// ReadsIndexes says that the visitor checks by itself whether a log ends too soon.
+	// ReadsIndexes says that the visitor checks by itself whether a log ends too soon, so the walk does not.
 	ReadsIndexes bool
 
-	wanted  Bounds
-	logs    Logs
-	owners  []*logdir.Partition
+	wanted Bounds
+	logs   Logs
+	// owners has the partition of each of logs.Segments.
+	owners []*logdir.Partition
+	// visitor and offsets are the current partition's.
 	visitor Visitor
 	offsets *Offsets
 }
@@ -87,6 +89,7 @@ func (w *Partitions) prepare(i int) {
 	}
 }
 
+// begin runs before the pieces of segment i, and starts a partition's visit at its first segment.
 func (w *Partitions) begin(i int) error {
 	log := w.logs.Reader(i)
 	if w.visitor == nil {
@@ -125,6 +128,7 @@ func (w *Partitions) visit(log *logdir.Reader, batches []Batch, deliver func(ite
 	return nil
 }
 
+// visitUnusual takes a piece that is damaged, in doubt, or past the wanted offsets.
 func (w *Partitions) visitUnusual(log *logdir.Reader, b *Batch, items int, deliver func(items int) error) error {
 	if b.role == pastRange {
 		w.offsets.stopAt(b)
@@ -189,6 +193,7 @@ func (w *Partitions) report(findings ...finding.Finding) error {
 	return nil
 }
 
+// done runs after the pieces of segment i, and ends a partition's visit at its last segment.
 func (w *Partitions) done(i int, end int64, unread error) (err error) {
 	o, segment, log := w.offsets, w.logs.Segments[i], w.logs.Reader(i)
 	if unread != nil {

@@ -21,7 +21,7 @@ type Record struct {
 // Replayed is what a replay has learnt of the log.
 type Replayed struct {
 	*Offsets
-	// Incomplete is as in AnswerReporter.
+	// Incomplete says that the replay met an error or a warning, or a file that could not be read.
 	Incomplete bool
 }
 
@@ -111,6 +111,7 @@ func (e *replayExtractor) copyBytes(b []byte) []byte {
 
 func (e *replayExtractor) Len() int { return len(e.records) }
 
+// Held is the size in bytes of the copied records.
 func (e *replayExtractor) Held() int {
 	return len(e.bytes) + len(e.records)*int(unsafe.Sizeof(copiedRecord{})) + len(e.batches)*int(unsafe.Sizeof(decode.Extent{}))
 }

@@ -19,6 +19,7 @@ type SideFiles struct {
 	reported map[string]bool
 }
 
+// firstReport marks path as reported, and returns true if it was not before.
 func (s *SideFiles) firstReport(path string) bool {
 	if s.reported == nil {
 		s.reported = map[string]bool{}
@@ -36,7 +37,7 @@ func (s *SideFiles) Check(path string, err error) {
 	}
 }
 
-// CheckCheckpoints is Check for the checkpoints of p's log directory. It also warns of a malformed one.
+// CheckCheckpoints is ReportReadError for the checkpoints of p's log directory. It also warns of a malformed one.
 func (s *SideFiles) CheckCheckpoints(p *logdir.Partition, used ...sidefile.Checkpoint) error {
 	for _, which := range used {
 		for _, f := range p.CheckpointWarnings(which) {

@@ -22,17 +22,18 @@ type Options struct {
 	Progress func(bytes int64)
 }
 
-// Logs is a run of the pipeline over segments. Its callbacks are
-// decode.Pipeline's, and take the segment's place in the list.
+// Logs is a run of decode.Pipeline over segments. A callback's i is the segment's place in Segments.
 type Logs struct {
 	// Segments may hold nil, which reads nothing but keeps its place in the order.
 	Segments []*logdir.Segment
 	// Seek, if set, may narrow the range of a log that was just opened.
 	Seek      func(i int, log *logdir.Reader)
 	NewWorker func(flush func() error) decode.Worker
-	Prepare   func(i int)
-	Begin     func(i int) error
-	Done      func(i int, end int64, err error) error
+	// Prepare runs on any core before a log's first piece. Begin and Done run in log order, before and after its
+	// pieces.
+	Prepare func(i int)
+	Begin   func(i int) error
+	Done    func(i int, end int64, err error) error
 
 	readers []*logdir.Reader
 }

@@ -16,7 +16,8 @@ type bootstrap struct {
 	path string
 	// fault is why Apache Kafka cannot use the file, or nil.
 	fault error
-	// levels and unknownRecord come only from batches with a valid CRC, so damage is not taken for another release.
+	// levels has each feature's level, and unknownRecord a record type that kseg does not know. Both come only from
+	// batches with a valid CRC, so damage is not taken for another release.
 	levels        map[string]int16
 	unknownRecord *schema.UnknownError
 }

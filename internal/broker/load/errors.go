@@ -14,12 +14,14 @@ import (
 // fatalError is a fault that ends the loading of a log, and so stops the broker's start.
 type fatalError struct {
 	finding finding.Finding
-	// causeFiles is as in Consequence.
+	// causeFiles are the files in which verify may already have reported this fault under another code, likeliest
+	// first.
 	causeFiles []string
 }
 
 func (e *fatalError) Error() string { return e.finding.Message }
 
+// readError turns a failed read into a corruptRecordError for a bad sector, and otherwise into kseg's own failure.
 func (r *reader) readError(s *segment, position int64, err error) error {
 	if decode.IsMediaError(err) {
 		return &corruptRecordError{s, position, "finds a sector that cannot be read"}
@@ -36,8 +38,8 @@ func readFailureFinding(p *logdir.Partition, s *segment, position int64, message
 	return p.Finding(finding.DamagedBytes, s.path, message).Bytes(position, 0, finding.Unknown), []string{s.path}
 }
 
-// checkError reports whether err is nil. If not, it records err as a blocker, with the
-// finding that amend returns, or as kseg's own failure to read a file.
+// checkError returns true if err is nil. Otherwise it records err: as a blocker, with the finding that amend returns,
+// or as kseg's own failure to read a file.
 func (n *node) checkError(p *logdir.Partition, err error, amend func(finding.Finding) finding.Finding) bool {
 	if bad, corrupt := errors.AsType[*corruptRecordError](err); corrupt {
 		f, causeFiles := readFailureFinding(p, bad.segment, bad.position, fmt.Sprintf("At start the broker %s at byte %d of the log.", bad.reason, bad.position))

@@ -138,6 +138,7 @@ func (r *replica) segments() (segments []*segment) {
 	return segments
 }
 
+// fileOf finds the listed file of a segment of the model. It is nil for a segment that the start creates.
 func fileOf(p *logdir.Partition, s *segment) *logdir.Segment {
 	if file := p.SegmentOf(s.base); file != nil && file.Path == s.path {
 		return file

@@ -20,7 +20,8 @@ import (
 	"kseg/internal/walk"
 )
 
-// Startup is what the user says about the start. Each part may be empty.
+// Startup is the Kafka release and the server.properties files that the user has given for the start. Each may be
+// empty.
 type Startup struct {
 	// Release is the release that will be started, instead of the one that last ran.
 	Release    *release.Release
@@ -56,7 +57,8 @@ type Forecast struct {
 	HasAllLogDirs bool `json:"Whole"`
 	// NotChecked says, in sentences, what the forecast leaves out.
 	NotChecked []string
-	Failures   []error
+	// Failures are the files that kseg could not read.
+	Failures []error
 
 	// Image is the metadata that the broker would compare its logs with, or nil.
 	Image *metadata.Image
@@ -95,9 +97,10 @@ type Discard struct {
 type Consequence struct {
 	// Finding reports the fault if nothing else does. It has no code if no report is needed.
 	finding.Finding
+	// Condition is applied to the finding that the caller has made of the same fault, and Sentence is appended to its
+	// message.
 	Condition finding.Condition
-	// Sentence is for the message of the finding that the caller has.
-	Sentence string
+	Sentence  string
 	// CauseFiles are the files in which the cause may have been found under another
 	// code, likeliest first.
 	CauseFiles []string

@@ -35,8 +35,9 @@ func (n *node) whyRemoved(r *replica) string {
 // deletionLagMs is more than a broker takes to act on a record of the metadata log.
 const deletionLagMs = 5000
 
-// justDeleted reports whether the broker was killed before it could delete the directory. Any other directory of a
-// deleted topic was put there by someone, perhaps in place of the current topic's directory.
+// justDeleted reports whether the replica's topic was deleted just before the broker was killed, so that the directory
+// is still there. Any other directory of a deleted topic was put there by someone, perhaps in place of the current
+// topic's directory.
 func (n *node) justDeleted(r *replica) bool {
 	id, _ := kafka.ParseUUID(r.topicID)
 	return !r.logDir.CleanShutdown && n.whyRemoved(r) != "" && n.topicHistory.Deleted[id].Timestamp >= n.lastRecordAt-deletionLagMs
@@ -59,6 +60,7 @@ func (n *node) justRecreated(topic *metadata.Topic) bool {
 	return false
 }
 
+// readRemovals replays the metadata log to learn when topics were created and deleted, and when replicas left the node.
 func (n *node) readRemovals() {
 	n.topicHistory, n.movedAt = metadata.NewTopicHistory(), map[replicaID]int64{}
 	if n.metadataLog == nil || n.metadataDamaged {

@@ -19,8 +19,9 @@ import (
 
 // loadConfig has the arguments that LogManager gives LogLoader.
 type loadConfig struct {
-	clean                    bool
-	logStart, recoveryPoint  int64
+	clean                   bool
+	logStart, recoveryPoint int64
+	// indexInterval is index.interval.bytes, and maxIndexBytes is segment.index.bytes, or 0 if that is not set.
 	indexInterval, indexSize int64
 	// deleting says that the directory's name ends in -delete. If tiered, only the checkpoint gives the log start
 	// offset.
@@ -37,8 +38,9 @@ type loader struct {
 
 	// names has each file that would be in the directory by now, with the path that its bytes have today. The path is
 	// empty for a file that the start creates.
-	names     map[string]string
-	segments  []*segment
+	names    map[string]string
+	segments []*segment
+	// snapshots has the producer snapshots, by offset.
 	snapshots map[int64]*producerState
 	// splitEnd is the end of a segment that was split because its offsets overflowed.
 	splitEnd int64
@@ -52,8 +54,9 @@ type loader struct {
 
 // loadedLog is a log as the broker has it after the start.
 type loadedLog struct {
-	topicID    string
-	epochs     epoch.History
+	topicID string
+	epochs  epoch.History
+	// start and end are the log start offset and the log end offset.
 	start, end int64
 }
 
@@ -91,6 +94,7 @@ func (l *loader) readTopicID() (err error) {
 	return l.textError(l.partition.TopicIDFile, err, finding.PartitionMetadata)
 }
 
+// textError turns the error from a malformed text file into a fatalError, and any other into kseg's own failure.
 func (l *loader) textError(path string, err error, which finding.Condition) error {
 	switch {
 	case err == nil:
@@ -127,6 +131,8 @@ func (l *loader) eachFile(visit func(name string, offset int64) error, endings .
 
 const swapSuffix = ".swap"
 
+// removeTemporaryFiles drops from the model the .deleted and .cleaned files, and the .swap files of an unfinished
+// cleaning.
 func (l *loader) removeTemporaryFiles() error {
 	maps.DeleteFunc(l.names, func(name, _ string) bool { return strings.HasSuffix(name, ".deleted") })
 	firstCleaned := int64(math.MaxInt64)
@@ -146,6 +152,7 @@ func (l *loader) removeTemporaryFiles() error {
 	}, swapSuffix)
 }
 
+// finishSwaps puts, in the model, each .swap file in the place of the segments that it covers.
 func (l *loader) finishSwaps() error {
 	from, until := int64(math.MaxInt64), int64(math.MinInt64)
 	err := l.eachFile(func(_ string, offset int64) error {
@@ -195,6 +202,7 @@ func (l *loader) openSegment(base int64, suffix string) (*segment, error) {
 	return s, nil
 }
 
+// segmentCheck finds the check of the log at path, or nil. c may be nil.
 func (c *PartitionCheck) segmentCheck(path string) *SegmentCheck {
 	if c == nil {
 		return nil

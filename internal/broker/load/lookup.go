@@ -11,7 +11,7 @@ import (
 // offsetIndex is Kafka's OffsetIndex, which reads its padding as entries.
 type offsetIndex struct {
 	base int64
-	// entries are those before the padding, and count includes it.
+	// entries leaves out the padding. count is the number of entries, with those that the padding makes.
 	entries []index.OffsetEntry
 	count   int
 }
@@ -43,7 +43,8 @@ func (x *offsetIndex) at(slot int) index.OffsetEntry {
 
 func (x *offsetIndex) lastOffset() int64 { return x.at(x.count - 1).Offset }
 
-// lookUp makes the same probes as the broker, which decides the answer where the entries are out of order.
+// lookUp gives the position from which to search the log for the offset target. It makes the same probes as the broker,
+// which decides the answer where the entries are out of order.
 func (x *offsetIndex) lookUp(target int64) (position int64) {
 	const warmEntries = 1024
 	low, high := max(0, x.count-1-warmEntries), x.count-1

@@ -82,6 +82,7 @@ func (c Consequence) withLoss(lost RecordRun) Consequence {
 	return c
 }
 
+// causeOf says why records of a file are lost. kept is its segment after the start, or nil.
 func (l *loader) causeOf(file *logdir.Segment, kept *segment) *Consequence {
 	if cause := l.lossCauses[file.Path]; cause != nil {
 		return cause
@@ -144,6 +145,7 @@ type recordCounter struct {
 	walk.NopVisitor
 	finding.Discard
 	RecordRun
+	// Records below the offset from never count. Others count if their batch ends beyond position, or reaches offset.
 	from, position, offset int64
 }
 

@@ -22,7 +22,8 @@ type disk struct {
 	readOnly, noInodes bool
 }
 
-// The start writes the checkpoints and some metadata records, and may write a few blocks in each partition.
+// roomToStart and roomForPartition are the free bytes that a start needs. It writes the checkpoints and some metadata
+// records, and may write a few blocks in each partition.
 const roomToStart, roomForPartition = 64 << 10, 8 << 10
 
 // checkMachine reports what would stop the broker on a log directory's local disk: no free space, and files that the
@@ -128,7 +129,8 @@ func (n *node) blockEmptyDir(path string) {
 	}
 }
 
-// blockIfNoDirectory reports whether something else has the name of a directory that the broker must create.
+// blockIfNoDirectory adds a blocker, and returns true, if something else has the name of a directory that the broker
+// must create.
 func (n *node) blockIfNoDirectory(d *logDir, name string) bool {
 	if _, taken := slices.BinarySearch(d.otherEntries(), name); !taken {
 		return false

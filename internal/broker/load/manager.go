@@ -175,7 +175,7 @@ func (r *replica) loadsUnchanged() bool {
 	return true
 }
 
-// countLosses records the records that loading has discarded, and reports whether there are any.
+// countLosses adds the records that loading has discarded to the forecast, and returns whether there are any.
 func (n *node) countLosses(l *loader, amend func(finding.Finding) finding.Finding) bool {
 	lost, causes, err := l.losses()
 	if !n.checkError(l.partition, err, amend) {
@@ -195,6 +195,7 @@ func (n *node) addDiscard(p *logdir.Partition, lost RecordRun, start, end int64)
 	}
 }
 
+// unamended is the amend function that changes nothing.
 func unamended(f finding.Finding) finding.Finding { return f }
 
 // checkServed reports the losses and faults of a replica that the broker would serve to clients.

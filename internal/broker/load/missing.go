@@ -19,6 +19,7 @@ func (m *placement) inMissingLogDir(p *metadata.Partition) bool {
 	return known && !slices.ContainsFunc(m.logDirs, func(d *logDir) bool { return d.id == id })
 }
 
+// findPeers sets Peers to the other nodes that share a partition with this one.
 func (n *node) findPeers() {
 	peers := map[int32]bool{}
 	for _, topic := range n.Image.Topics() {

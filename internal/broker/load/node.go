@@ -23,10 +23,11 @@ import (
 
 // inputs is what the forecasts of all nodes share.
 type inputs struct {
-	ctx       context.Context
-	options   walk.Options
-	startup   Startup
-	now       time.Time
+	ctx     context.Context
+	options walk.Options
+	startup Startup
+	now     time.Time
+	// emptyDirs were given as log directories, and hold nothing.
 	emptyDirs []string
 	checks    map[partitionDirKey]*PartitionCheck
 }
@@ -36,6 +37,7 @@ type partitionDirKey struct {
 	name string
 }
 
+// logDir is one of a node's log directories, with its meta.properties.
 type logDir struct {
 	*logdir.LogDir
 	meta logdir.MetaFile
@@ -59,8 +61,8 @@ type node struct {
 	// metadataLog and metadataLoader are nil if the node has no such log.
 	metadataLog    *logdir.Partition
 	metadataLoader *metadata.Loader
-	// movedAt has the offset at which a replica left the node. movedAt, topicHistory and lastRecordAt are unset until
-	// they are needed.
+	// movedAt has the offset of the metadata record that moved a replica off the node, and lastRecordTime is the
+	// timestamp of that log's last record. They and topicHistory are unset until they are needed.
 	movedAt      map[replicaID]int64
 	topicHistory metadata.TopicHistory
 	lastRecordAt int64
@@ -92,6 +94,7 @@ func (in *inputs) newNode(of *cluster.Node) *node {
 	return n
 }
 
+// metadataDir is the first log directory that has a metadata log, or nil.
 func (n *node) metadataDir() *logDir {
 	if i := slices.IndexFunc(n.logDirs, func(d *logDir) bool { return cluster.HasMetadataLog(d.LogDir) }); i >= 0 {
 		return n.logDirs[i]
@@ -133,6 +136,8 @@ func (n *node) checkIdentity() {
 	}
 }
 
+// identityFault says what is wrong with d's meta.properties, alone or beside those of others. It is empty if nothing
+// is.
 func (n *node) identityFault(d *logDir, others []*logDir) string {
 	switch meta := d.meta; {
 	case !meta.Exists:

@@ -17,6 +17,7 @@ import (
 // future logs.
 type placement struct {
 	*node
+	// current has each partition's live directory, and future its -future one.
 	current, future map[kafka.TopicPartition]*replica
 	// absenceExplained has the partitions whose absence a finding explains already.
 	absenceExplained map[kafka.TopicPartition]bool
@@ -27,10 +28,11 @@ type placement struct {
 	hasAllPartitions bool
 	// imageAssumedEmpty says that the image is the empty one that a lost metadata log would give.
 	imageAssumedEmpty bool
-	// keepsStrays says that a release which deletes strays fails to look for them.
+	// keepsStrays says that the release deletes strays, but not at this start, since one lacks partition.metadata.
 	keepsStrays bool
 }
 
+// placeReplicas decides which directories the broker serves, sets aside or deletes, and reports what that loses.
 func (n *node) placeReplicas(replicas []*replica) {
 	m := &placement{
 		node: n, current: make(map[kafka.TopicPartition]*replica, len(replicas)), future: map[kafka.TopicPartition]*replica{},
@@ -196,6 +198,7 @@ func (m *placement) checkName(r *replica) {
 	m.report(p.Finding(finding.PartitionUnassigned, p.Dir, message).WithIf(lacksOne, finding.MayBeMissing).WithIf(!lacksOne, finding.Unconfirmed))
 }
 
+// addReplica adds r to among. Two directories of one partition are a blocker, and the better one is kept.
 func (m *placement) addReplica(among map[kafka.TopicPartition]*replica, r *replica) {
 	other := among[r.key()]
 	if other == nil {
@@ -214,7 +217,7 @@ func (m *placement) addReplica(among map[kafka.TopicPartition]*replica, r *repli
 }
 
 // promoteFuture follows LogManager.recoverAbandonedFutureLogs: a move that the controller knows of is finished, however
-// far it got.
+// far it got. It returns false if the start leaves r a -future directory.
 func (m *placement) promoteFuture(r *replica) bool {
 	if m.Image == nil || !r.didLoad {
 		m.absenceExplained[r.key()] = true
@@ -291,6 +294,7 @@ func (m *placement) reportStray(r *replica) {
 	}
 }
 
+// strayFinding says why r is a stray. certain is false if files that were not given could change that.
 func (m *placement) strayFinding(r *replica) (f finding.Finding, certain bool) {
 	p, result := r.partition, ", so the broker sets the directory aside"
 	if m.keepsStrays {

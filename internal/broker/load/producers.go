@@ -15,8 +15,9 @@ import (
 // producerState is a producer snapshot. It also represents the state that ProducerStateManager builds from it.
 type producerState struct {
 	// path is empty for state that was built from the log alone.
-	path             string
-	offset           int64
+	path   string
+	offset int64
+	// isLoaded says that openTransactions is set: the file has been read, or there is none.
 	isLoaded         bool
 	openTransactions []index.Producer
 }

@@ -32,6 +32,7 @@ func (p *Properties) get(names ...string) (string, bool) {
 	return "", false
 }
 
+// list is get for a setting whose items are separated by commas.
 func (p *Properties) list(names ...string) (items []string) {
 	if text, set := p.get(names...); set {
 		for item := range strings.SplitSeq(text, ",") {
@@ -43,6 +44,7 @@ func (p *Properties) list(names ...string) (items []string) {
 	return items
 }
 
+// nodeID is -1 if the file gives none.
 func (p *Properties) nodeID() int32 {
 	text, _ := p.get("node.id", "broker.id")
 	id, err := strconv.ParseInt(text, 10, 32)

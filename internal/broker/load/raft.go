@@ -24,7 +24,8 @@ type raftLog struct {
 	// incomplete says that the image lacks records, though that causes no failure.
 	incomplete     bool
 	metadataLoader *metadata.Loader
-	// source is the file of the last batch, and lastControlType the type of its first record, or -1.
+	// source is the file of the last batch that was replayed, and lastControlType the control type of that batch, or
+	// -1.
 	source          *logdir.Segment
 	lastControlType format.ControlType
 }

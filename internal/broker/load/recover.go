@@ -37,6 +37,7 @@ func (l *loader) recoverLog() error {
 	return nil
 }
 
+// recoverUnflushed recovers the segments from the recovery point on, unless the shutdown was clean.
 func (l *loader) recoverUnflushed() error {
 	for i := max(0, l.floorSegment(l.recoveryPoint)); i < len(l.segments) && !l.clean; i++ {
 		s := l.segments[i]
@@ -59,6 +60,7 @@ func (l *loader) recoverUnflushed() error {
 	return nil
 }
 
+// findEnd sets the log end offset. If that is below the log start offset, it drops every segment, as the broker does.
 func (l *loader) findEnd() (err error) {
 	if l.end = l.logStart; len(l.segments) == 0 {
 		return nil
@@ -180,7 +182,7 @@ func (l *loader) splitOverflowed(s *segment, position int64) error {
 	return nil
 }
 
-// indexOrder follows the entries that recovery appends to a segment's indexes.
+// indexOrder follows the entries that recovery appends to a segment's indexes, to find one that would be out of order.
 type indexOrder struct {
 	offsets                            *offsetIndex
 	maxTimestamp, offsetOfMaxTimestamp int64
@@ -188,6 +190,7 @@ type indexOrder struct {
 	lastAbort                          int64
 }
 
+// add appends the index entries for a batch, if any are due. rises is false if Kafka would refuse them as out of order.
 func (o *indexOrder) add(h *format.Header, position, interval int64) (rises bool) {
 	if h.MaxTimestamp > o.maxTimestamp {
 		o.maxTimestamp, o.offsetOfMaxTimestamp = h.MaxTimestamp, h.LastOffset

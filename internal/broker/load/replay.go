@@ -86,6 +86,7 @@ func (r *raftLog) replaySnapshot() error {
 	return err
 }
 
+// readSnapshot applies a KRaft snapshot's batches to the image, and gives the position at which it stopped.
 func (r *raftLog) readSnapshot(s *segment) (position int64, err error) {
 	for {
 		f, err := r.frameAt(s, position, s.size)

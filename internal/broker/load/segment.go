@@ -26,7 +26,8 @@ type segment struct {
 	// recovered says that the log has been cut to its valid batches, which end before next.
 	recovered bool
 	next      int64
-	// index is the offset index that recovery wrote. It has no entries for valid batches, which gives the same answers.
+	// index is the offset index that recovery wrote, or nil. It is left empty for batches that the caller has found
+	// valid, since a search from the log's start gives the same answers.
 	index *offsetIndex
 }
 
@@ -50,7 +51,8 @@ func (f *frame) header() (h format.Header) {
 type corruptRecordError struct {
 	segment  *segment
 	position int64
-	reason   string
+	// reason continues "At start the broker".
+	reason string
 }
 
 func (e *corruptRecordError) Error() string { return e.reason }
@@ -63,7 +65,7 @@ type reader struct {
 
 	openedSegment *segment
 	file          store.File
-	// window holds the bytes from windowAt, since most batches are small.
+	// window buffers the file's bytes from the position windowAt, since most batches are small.
 	window   []byte
 	windowAt int64
 }
@@ -170,6 +172,7 @@ func (r *reader) skipValid(s *segment, position int64) (int64, error) {
 	return s.check.ValidBytes, nil
 }
 
+// lastOffset is the last offset of the segment's batch f.
 func (s *segment) lastOffset(f *frame) (int64, error) {
 	if f.Magic < 2 {
 		return f.Offset, nil

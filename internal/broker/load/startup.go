@@ -48,6 +48,7 @@ func SegmentsRead(p *logdir.Partition) (read []*logdir.Segment, end int64) {
 	return p.Segments[segmentIndex(p, from):], 0
 }
 
+// segmentIndex is the place in p.Segments of the segment that holds offset, or 0.
 func segmentIndex(p *logdir.Partition, offset int64) int {
 	return max(0, slices.Index(p.Segments, p.SegmentOf(offset)))
 }

@@ -13,8 +13,9 @@ const (
 
 // The limits on the range that may be cleaned. Each can also be the reason not to clean.
 const (
-	ActiveSegment    Reason = "active-segment"
-	OpenTransaction  Reason = "open-transaction"
+	ActiveSegment   Reason = "active-segment"
+	OpenTransaction Reason = "open-transaction"
+	// NotReplicated means that the range ends at the high watermark.
 	NotReplicated    Reason = "high-watermark"
 	MinCompactionLag Reason = "min-compaction-lag"
 )
@@ -22,13 +23,14 @@ const (
 // The other reasons not to clean.
 const (
 	BelowDirtyRatio Reason = "below-dirty-ratio"
+	// CheckpointAhead means that the cleaner's checkpoint lies inside the active segment, so nothing counts as dirty.
 	CheckpointAhead Reason = "checkpoint"
 	DamagedBatch    Reason = "damaged-batch"
 	CleanerOff      Reason = "cleaner-off"
 )
 
-// Compaction is a topic's settings for the cleaner at a moment, and the other state that the cleaner uses. An offset is
-// -1 if there is none.
+// Compaction is a topic's settings for the cleaner at the time Now, in Unix milliseconds, and the other state that the
+// cleaner uses. An offset is -1 if there is none.
 type Compaction struct {
 	MinRatio            float64
 	MinLag, MaxLag, Now int64
@@ -60,7 +62,7 @@ func (c *Cleaning) Ratio() float64 {
 	return float64(c.DirtyBytes) / float64(c.CleanBytes+c.DirtyBytes)
 }
 
-// Clean follows Kafka's LogCleanerManager. The log must have a segment.
+// Clean says what the cleaner would do, as Kafka's LogCleanerManager decides it. The log must have a segment.
 func (l *Log) Clean(c Compaction) Cleaning {
 	active, from := l.activeBase(), max(c.Checkpoint, l.Start)
 	if c.Checkpoint > l.End {
@@ -134,8 +136,9 @@ func (l *Log) cleaningOf(c Compaction, from, until int64) Cleaning {
 	return result
 }
 
-// Retains follows Cleaner.shouldRetainRecord, for a committed record below the end of the dirty range. superseded says
-// that the dirty range has a later record of its key. A tombstone of v0 or v1 is assumed to stay.
+// Retains reports whether the cleaner keeps a committed record below the end of the dirty range, as
+// Cleaner.shouldRetainRecord does. superseded says that the dirty range has a later record of its key. A tombstone of
+// v0 or v1 is assumed to stay.
 func Retains(batch *format.Header, record *format.Record, superseded bool, now int64) bool {
 	horizon, hasHorizon := batch.DeleteHorizon()
 	return record.Key != nil && !superseded && (record.Value != nil || !hasHorizon || now < horizon)

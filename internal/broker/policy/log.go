@@ -6,15 +6,16 @@ import "sort"
 
 // Segment is what the broker knows of a segment.
 type Segment struct {
+	// Base is its base offset, and Bytes its size.
 	Base, Bytes int64
-	// Time is what its age is counted from, and FirstTime its first batch's
-	// largest timestamp, or -1.
+	// Time is its largest timestamp, from which its age is counted. FirstTime is its first batch's largest, or -1.
 	Time, FirstTime int64
 }
 
 // Log is what the broker knows of a partition. Its last segment is the active one.
 type Log struct {
-	Segments   []Segment
+	Segments []Segment
+	// Start and End are the log start offset and the log end offset.
 	Start, End int64
 	// HighWatermark is End if it is not known.
 	HighWatermark int64

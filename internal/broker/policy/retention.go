@@ -12,23 +12,28 @@ const (
 
 // The reasons to keep a segment.
 const (
-	WithinRetention   Verdict = "within-retention"
+	WithinRetention Verdict = "within-retention"
+	// BehindKeptSegment means that the segment is past a limit, but an older one must stay.
 	BehindKeptSegment Verdict = "behind-kept-segment"
-	HighWatermark     Verdict = "high-watermark"
-	EmptyActive       Verdict = "empty-active"
-	CleanupPolicy     Verdict = "cleanup-policy"
-	NotUploaded       Verdict = "not-uploaded"
-	// MetadataLog is never given by Retain: KRaft deletes that log's segments after a snapshot.
+	// HighWatermark means that the segment has offsets at or above the high watermark.
+	HighWatermark Verdict = "high-watermark"
+	// EmptyActive means that it is the active segment, and is empty.
+	EmptyActive Verdict = "empty-active"
+	// CleanupPolicy means that cleanup.policy lacks delete.
+	CleanupPolicy Verdict = "cleanup-policy"
+	NotUploaded   Verdict = "not-uploaded"
+	// MetadataLog is never given by PredictRetention: KRaft deletes that log's segments after a snapshot.
 	MetadataLog Verdict = "metadata-log"
 )
 
 // Deletable reports whether the broker would delete the segment.
 func (v Verdict) Deletable() bool { return v == ByLogStart || v == BySize || v == ByTime }
 
-// Retention is a topic's limits, at a moment. A negative one is off.
+// Retention is a topic's retention.ms and retention.bytes at the time Now, in Unix milliseconds. A negative limit is
+// off.
 type Retention struct {
 	Millis, Bytes, Now int64
-	// Exempt says that cleanup.policy turns both limits off.
+	// Exempt says that cleanup.policy lacks delete, so neither limit applies.
 	Exempt bool
 	// Tiered says that a segment is deleted only once it is in remote storage, which
 	// holds the offsets below RemoteEnd.
@@ -36,7 +41,7 @@ type Retention struct {
 	RemoteEnd int64
 }
 
-// Retain gives each segment its verdict, as UnifiedLog.deleteOldSegments does: each limit in turn
+// Retain decides for each segment whether it is deleted, as UnifiedLog.deleteOldSegments does: each limit in turn
 // deletes from the oldest segment on, and stops at the first that must stay.
 func (l *Log) Retain(r Retention) []Verdict {
 	verdicts, size, kept := make([]Verdict, len(l.Segments)), sizeOf(l.Segments), 0

@@ -41,7 +41,7 @@ type Release struct {
 	DelaysRetention bool
 }
 
-// changes is the table. Each row is the one before it, with its own metadata.version and these changes.
+// changes has a row for each release, which is the one before it with its own metadata.version and what apply changes.
 var changes = []struct {
 	name            string
 	metadataVersion int16

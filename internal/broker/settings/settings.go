@@ -18,8 +18,9 @@ type Source string
 
 // The sources. The first one that has a setting wins.
 const (
-	Flag    Source = "flag"
-	Topic   Source = "topic"
+	Flag  Source = "flag"
+	Topic Source = "topic"
+	// Broker is a dynamic setting of one broker, and Cluster a dynamic default for all brokers.
 	Broker  Source = "broker"
 	Cluster Source = "cluster"
 	File    Source = "server.properties"
@@ -30,7 +31,8 @@ const (
 
 // Origin is a setting as it was given.
 type Origin struct {
-	// Name is the topic's name for the setting, and SetAs the name at its source.
+	// Name is the topic-level name, such as retention.ms. SetAs is the name under which the value was given, such as
+	// log.retention.hours, or a flag.
 	Name, SetAs string
 	// Text is the value, in the units of Name.
 	Text   string
@@ -43,7 +45,7 @@ type Setting[T any] struct {
 	Origin
 }
 
-// Override gives the value of a flag.
+// Override replaces a setting's value with one from a command-line flag.
 func Override(s Setting[int64], value int64, flag string) Setting[int64] {
 	return Setting[int64]{value, Origin{s.Name, flag, strconv.FormatInt(value, 10), Flag}}
 }
@@ -65,7 +67,8 @@ type Log struct {
 	IndexInterval, IndexBytes Setting[int64]
 }
 
-// SameAsTotal is the local limit of a tiered topic that has none of its own.
+// SameAsTotal is the value of local.retention.ms or local.retention.bytes that means "as retention.ms or
+// retention.bytes".
 const SameAsTotal = -2
 
 // Layers are the places that settings come from. Each may be empty.
@@ -115,6 +118,7 @@ func OfTopic(image *metadata.Image, topic string, node int32) *Log {
 	return &log
 }
 
+// resolver looks settings up in the layers, and keeps the first value that a broker would refuse in err.
 type resolver struct {
 	Layers
 	err error
@@ -139,6 +143,7 @@ func resolve[T any](r *resolver, parse func(string) (T, bool), name, fallback, b
 	return Setting[T]{value, origin}
 }
 
+// find takes a setting from the first layer that has it. name is its name on a topic, and brokerName on a broker.
 func (r *resolver) find(name, brokerName string) Origin {
 	if text, guessed := r.Guesses[name]; guessed {
 		return Origin{name, name, text, Assumed}
@@ -182,7 +187,8 @@ func (r *resolver) millis(name, fallback, brokerName string, coarser ...unit) Se
 	return s
 }
 
-// refuse does not quote the value: a stray backslash can join a password to it.
+// refuse records that a broker would not accept a value. It does not quote it: a stray backslash can join a password to
+// it.
 func (r *resolver) refuse(origin Origin) {
 	if r.err == nil {
 		r.err = fmt.Errorf("the value of %s is not one that a broker accepts; it must stand alone, with no unit, quotes or comment", origin.SetAs)
