@@ -32,12 +32,13 @@ const Limit = 50_000_000
 
 const pageSize = 1 << 12
 
-// page holds entries, which never move. An entry's number is its place plus 1, and 0 ends a chain.
+// page holds entries, which never move. A link to an entry is its place in the table plus 1, and 0 ends a chain.
 type page struct {
 	entries [pageSize]struct {
 		sum   Sum
 		value int64
 	}
+	// next links each entry to the following one in its bucket's chain.
 	next [pageSize]uint32
 }
 
@@ -45,6 +46,7 @@ type page struct {
 // The zero value is empty. Several goroutines may call Find while none changes the table.
 type Table struct {
 	pages []*page
+	// heads has, for each hash bucket, a link to the first entry of its chain.
 	heads []uint32
 	count uint32
 }
@@ -52,7 +54,7 @@ type Table struct {
 // Len counts the entries.
 func (t *Table) Len() int { return int(t.count) }
 
-// Find returns the number of a fingerprint, or nil.
+// Find points to the number that is kept for a fingerprint, or returns nil.
 func (t *Table) Find(sum Sum) *int64 {
 	if t.count == 0 {
 		return nil
@@ -86,6 +88,7 @@ func (t *Table) Add(sum Sum, value int64) {
 
 func (t *Table) head(sum Sum) *uint32 { return &t.heads[sum[0]&uint64(len(t.heads)-1)] }
 
+// link puts the entry at a place first in its bucket's chain.
 func (t *Table) link(place uint32) {
 	p, i := t.pages[place/pageSize], place%pageSize
 	head := t.head(p.entries[i].sum)

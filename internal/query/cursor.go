@@ -25,21 +25,23 @@ var (
 // is also the visitor of each pass.
 type cursor struct {
 	walk.NopVisitor
-	dump             *Dump
-	out              emitter
-	partition        *logdir.Partition
+	dump      *Dump
+	out       emitter
+	partition *logdir.Partition
+	// watchedDir is the partition's directory, and watchedLog the log of its last segment.
 	dir, log         watchedFile
 	partitionRemoved bool
-	// next is the first offset that has not been read, and history the batches before it.
+	// nextOffset is the first offset that has not been read, and history the last batches before it.
 	next    int64
 	history history
-	// damagedTail is the end of a damaged batch after those batches, whose rows were printed.
+	// damagedTail has the file and end position of a damaged batch that follows history, and whose rows were printed.
 	damagedTail findingKey
 	// caughtUp says that the end of the log was reached once.
 	caughtUp bool
 	// faultCounts counts how often each fault was met. A fault is reported the second time.
 	faultCounts map[findingKey]int
 
+	// pass and segment are those being read, and segmentErr is why that segment's file could not be read.
 	pass    *pass
 	segment *logdir.Segment
 	failure error
@@ -57,7 +59,7 @@ func (d *Dump) newCursor(p *logdir.Partition, out emitter) *cursor {
 	return c
 }
 
-// reload lists the partition again. It fails while the broker is renaming files.
+// listAgain lists the partition's files again. It reports false while the broker is renaming them.
 func (c *cursor) reload() bool {
 	p := input.Reload(c.partition)
 	if p == nil || len(p.Segments) == 0 || p.ListingChanged() {
@@ -128,7 +130,8 @@ func (c *cursor) seekAfterLastBatch(log *logdir.Reader) {
 	log.From = max(log.From, from)
 }
 
-// listAgainOr returns the error of a file only if the file is still listed, and has failed before.
+// listAgainOr returns a file's error only if the directory's listing is unchanged and the error has occurred before.
+// Otherwise it returns errListAgain.
 func (c *cursor) listAgainOr(err error) error {
 	if c.partition.ListingChanged() || c.countFault(findingKey{file: err.Error()}) == 1 {
 		return errListAgain

@@ -15,14 +15,15 @@ import (
 	"kseg/internal/walk"
 )
 
-// Latest and Duplicates read a partition before its rows, and keep one offset for each fingerprint: that of a key's
-// last record, or of a record's first copy. Only a record that may be printed adds an entry, so a range or --key saves
-// memory. Every other record can still change an entry, so the range and --key do not change the answer.
+// With --latest or --duplicates, a partition is read before its first row, to fill a table from fingerprints to
+// offsets. For --latest the table has the offset of each key's last record, and for --duplicates that of each record's
+// first copy. To save memory, only a record that may be printed adds an entry. The others can still change an entry, so
+// a key's last record or a first copy counts even if it is not printed.
 
-// withheldBit marks, in a table's offset, a record that is aborted or deleted.
+// abortedOrDeletedBit is set in an offset of the table if that record is aborted, or lies below the log start offset.
 const withheldBit = math.MinInt64
 
-// readFingerprints fills p.fingerprints.
+// readFingerprints reads a partition to fill the table for --latest or --duplicates.
 func (p *pass) readFingerprints(ctx context.Context, whole *logdir.Partition) error {
 	p.ctx, p.fingerprints = ctx, new(fingerprint.Table)
 	p.outcomesOf(whole)
@@ -47,7 +48,9 @@ func (p *pass) readFingerprints(ctx context.Context, whole *logdir.Partition) er
 	return nil
 }
 
-// passesFingerprints applies Latest or Duplicates to a record that was masked.
+// selectByFingerprint reports whether a record is its key's last and no tombstone, with --latest, or else repeats an
+// earlier record. For --duplicates it also sets the record's FirstOffset and Duplicate. Any secret in the record must
+// have been masked before the call.
 func (w *worker) passesFingerprints(r *display.Record) bool {
 	switch {
 	case w.Latest && r.Key == nil:
@@ -176,7 +179,9 @@ func (f *fingerprinter) mayBePrinted(r *display.Record, decodes bool) (bool, err
 	return f.filter.passesKey(r), nil
 }
 
-func (f *fingerprinter) Len() int  { return len(f.items) }
+func (f *fingerprinter) Len() int { return len(f.items) }
+
+// Held is the number of bytes buffered.
 func (f *fingerprinter) Held() int { return len(f.items) * int(unsafe.Sizeof(recordFingerprint{})) }
 func (f *fingerprinter) Reset()    { f.items = f.items[:0] }
 

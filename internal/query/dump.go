@@ -29,7 +29,8 @@ type Dump struct {
 	// Reporter gets each finding in its place between the rows.
 	Reporter finding.Reporter
 	Options  walk.Options
-	// ViewProgress, if set, is told of the bytes that are read before the first row.
+	// PrescanProgress, if set, is told of the bytes that --committed, --latest and --duplicates read before a
+	// partition's first row.
 	ViewProgress func(bytes int64)
 
 	// Framed, if set, is called at the end with the first partition whose records have a schema registry's framing.
@@ -37,8 +38,9 @@ type Dump struct {
 
 	// maxDistinct, unless it is 0, replaces fingerprint.Limit.
 	maxDistinct int
-	remarks     remarks
-	// cursors has each partition's place, with Follow.
+	// remarks counts the records that need a notice at the end.
+	remarks remarks
+	// cursors says, with --follow, how far each partition has been read.
 	cursors map[*logdir.Partition]*cursor
 	// badCheckpoint is the last file that warnOfLogStart named.
 	badCheckpoint string
@@ -61,6 +63,7 @@ func (d *Dump) Run(ctx context.Context, groups iter.Seq[[]*logdir.Partition]) (p
 	return printedAny, err
 }
 
+// runFromStart is Run without --follow, --sort time or --tail.
 func (d *Dump) runFirst(ctx context.Context, groups iter.Seq[[]*logdir.Partition]) (printedAny bool, err error) {
 	out := &limiter{Reporter: d.Reporter, sink: d.Sink, left: d.Limit}
 	for partitions := range groups {
@@ -103,6 +106,7 @@ func holdsLogs(p *logdir.Partition) bool {
 	return len(p.Segments) > 0
 }
 
+// noteTrimmedMetadata prints a notice if p is a metadata log whose first offsets are only in a snapshot.
 func (d *Dump) noteTrimmedMetadata(p *logdir.Partition) {
 	whole := p.Whole()
 	if schema.Topic(p.Topic) != schema.Metadata || p.Segments[0].Kind != format.LogFile || p.Segments[0].Offset != whole.Segments[0].Offset {
@@ -122,7 +126,7 @@ func (d *Dump) warnOfLogStart(p *logdir.Partition) {
 		d.Sink.Notice(fmt.Sprintf("warning: %s: %s (--from-offset %d leaves them out)", p.Dir, logdir.LikelyDeleted(start), start))
 	}
 	if d.Committed {
-		// The view reports the checkpoint.
+		// Reading the committed view reports a malformed checkpoint.
 		return
 	}
 	for _, f := range p.CheckpointWarnings(sidefile.LogStartOffsets) {
@@ -156,7 +160,8 @@ func (d *Dump) passFor(ctx context.Context, p *logdir.Partition, out emitter) (*
 // ReadsTwice reports whether a partition is read before its first row.
 func (s *Selection) ReadsTwice() bool { return s.Committed || s.Duplicates }
 
-// preparedPass reads what the selection of a partition's rows depends on.
+// newPassAfterPrescan reads a partition once for --committed, --latest or --duplicates, and returns the pass that
+// prints its rows.
 func (d *Dump) preparedPass(ctx context.Context, p *logdir.Partition, out emitter) (*pass, error) {
 	logPass := d.newPass(out)
 	logPass.firstPass = &firstPass{Reporter: d.Reporter, seen: map[findingKey]bool{}}
@@ -173,6 +178,7 @@ func (d *Dump) preparedPass(ctx context.Context, p *logdir.Partition, out emitte
 	return logPass, nil
 }
 
+// readCommittedView finds what a read_committed consumer gets, and narrows the pass to those offsets.
 func (p *pass) readView(ctx context.Context, partition *logdir.Partition) error {
 	options, reporter := p.Options, finding.Reporter(p.firstPass)
 	if options.Progress = p.ViewProgress; p.Follow {
@@ -195,6 +201,7 @@ func (p *pass) readView(ctx context.Context, partition *logdir.Partition) error 
 	return nil
 }
 
+// noteHeldBack prints a notice that --committed stops at an open transaction.
 func (d *Dump) noteHeldBack(p *logdir.Partition, from int64) {
 	d.Sink.Notice(fmt.Sprintf("%s: an open transaction holds back every record from offset %d on; see kseg txn", p.Path(), from))
 }

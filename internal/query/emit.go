@@ -12,13 +12,15 @@ import (
 // errLimitReached stops the dump when --limit is reached.
 var errLimitReached = errors.New("the limit is reached")
 
-// rows are rendered rows: those of buffer from start on, which end at ends.
+// rows is a run of rendered rows, which lie one after another in buffer.
 type rows struct {
+	// source is the file that the rows come from.
 	source *display.Source
 	buffer []byte
-	start  int
-	ends   []int
-	// times has each row's timestamp, with ByTime.
+	// start is the position in buffer at which the first row begins, and rowEnds has the position after each row.
+	start int
+	ends  []int
+	// times has each row's timestamp, with --sort time.
 	times []int64
 }
 
@@ -46,19 +48,23 @@ func (r rows) clone() rows {
 	return rows{r.source, bytes.Clone(r.bytes()), 0, ends, slices.Clone(r.times[:min(len(ends), len(r.times))])}
 }
 
-// emitter takes rows and findings in order. Its rows are never empty.
+// emitter takes a dump's rows and findings in order, to print them or to keep them.
 type emitter interface {
 	finding.Reporter
+	// rows takes one or more rendered rows. Their buffer is reused after the call.
 	rows(rows) error
+	// large takes one record that is too large to render in memory, in place of its row.
 	large(*display.Record) error
-	// attachRows says that the next n rows come from the bytes that the last finding describes.
+	// attachRows says that the next n rows come from the bytes that the last finding describes, so that --tail keeps
+	// the finding as long as it keeps one of those rows.
 	attachRows(n int)
 }
 
-// limiter is the emitter of --limit. It passes on left more rows, or all if left is negative.
+// limiter is the emitter that prints to a Sink until --limit is reached.
 type limiter struct {
 	finding.Reporter
-	sink       Sink
+	sink Sink
+	// rowsLeft is how many more rows may be printed, or negative for no limit.
 	left       int64
 	printedAny bool
 }
@@ -80,6 +86,8 @@ func (l *limiter) large(record *display.Record) error {
 	return l.countPrinted(1, l.sink.Large(record))
 }
 
+// countPrinted counts n rows, whose printing returned err. It returns err, or errLimitReached if no more may be
+// printed.
 func (l *limiter) countPrinted(n int, err error) error {
 	if l.printedAny = true; err == nil && l.left > 0 {
 		if l.left -= int64(n); l.left == 0 {

@@ -56,9 +56,11 @@ func (d *Dump) dumpEntries(p *logdir.Partition, out emitter) error {
 	return nil
 }
 
+// entryList is the entries of an index or a producer snapshot.
 type entryList struct {
 	count int
 	at    func(i int) display.Entry
+	// fault is the damage in the file, or nil.
 	fault *finding.Finding
 }
 

@@ -23,6 +23,7 @@ type Header struct {
 
 // Filters select records by what they hold. None selects a control record.
 type Filters struct {
+	// Key, Headers, Pattern and Where are --key, --header, --grep and --where.
 	Key     *string
 	Headers []Header
 	Pattern *Pattern
@@ -36,7 +37,7 @@ func (f *Filters) Filtered() bool {
 	return f.Key != nil || f.Headers != nil || f.Pattern != nil || f.Where != nil || f.Undecodable
 }
 
-// requiredByWhere matches each undecoded value that Where selects. It may be nil.
+// requiredByWhere is a pattern that an undecoded value must match for Where to select it, or nil.
 func (f *Filters) requiredByWhere() *match.Pattern {
 	if f.Where == nil {
 		return nil

@@ -14,8 +14,9 @@ import (
 	"kseg/internal/store"
 )
 
-// The time between two polls of the files. It grows with the cost of a poll that finds nothing, so that thousands of
-// idle partitions take as little CPU as one. Unlike inotify, polling also works on NFS.
+// minPause and maxPause bound the time between two polls of the files. After a poll that finds nothing, the pause is
+// pauseFactor times as long as that poll took, so that thousands of idle partitions take as little CPU as one. Unlike
+// inotify, polling also works on NFS.
 const (
 	minPause, maxPause = 100 * time.Millisecond, 5 * time.Second
 	pauseFactor        = 200
@@ -76,7 +77,7 @@ func canGrow(p *logdir.Partition) bool {
 	return err == nil && os.SameFile(info, info) && p.Remote == nil && holdsLogs(p) && p.Segments[0].Rereadable()
 }
 
-// stopAtCursor ends a pass of Tail where Follow continues.
+// endTailAtCursor makes the pass of --tail end where --follow will continue.
 func (d *Dump) stopAtCursor(logPass *pass, p *logdir.Partition) {
 	if c := d.cursors[p]; c != nil {
 		logPass.offsets.To = min(logPass.offsets.To, c.next-1)

@@ -50,7 +50,7 @@ func escapeBytes(expression string, all bool) string {
 	return string(escaped)
 }
 
-// grep is one worker's Pattern.
+// grep is one worker's state for matching a Pattern, whose fields it mirrors.
 type grep struct {
 	text, bytewise *match.Matcher
 	hex            bool

@@ -15,6 +15,7 @@ const historySize = 4096
 // history is the last batches that were read, in order.
 type history struct{ batches []seenBatch }
 
+// seenBatch is what identifies a batch that was read. position is -1 if its place in the file is not known.
 type seenBatch struct {
 	offsets        walk.Bounds
 	position, size int64

@@ -151,16 +151,20 @@ func (m *merger) flush() error {
 // queue is the emitter of one partition in a merge. It pauses the partition's pass while it holds enough.
 type queue struct {
 	finding.Reporter
+	// partitionIndex is the partition's place among those given, and not its number.
 	partitionIndex int
 	items          []tailItem
 	heldBytes      int
 	// nextTime is the timestamp of the next row.
 	nextTime int64
 
+	// pause suspends the partition's pass, and reports false if the merge has ended. resume continues the pass, and
+	// reports false if that has ended.
 	pause  func(struct{}) bool
 	resume func() (struct{}, bool)
-	ended  bool
-	err    error
+	// ended says that the pass has returned, and err is what it returned.
+	ended bool
+	err   error
 }
 
 func (q *queue) add(item tailItem, size int) error {

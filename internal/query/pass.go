@@ -15,17 +15,20 @@ import (
 	"kseg/internal/walk"
 )
 
-// pass is one walk over some partitions' logs, and that walk's visitor.
+// dumpPass is one walk over some partitions' logs that produces rows, and that walk's visitor.
 type pass struct {
 	*Dump
 	walk.NopVisitor
-	out     emitter
+	out emitter
+	// offsets is the range to read: that of the Selection, or a part of it.
 	offsets walk.Bounds
 	seeker  locate.Seeker
 	ctx     context.Context
-	// outcomes has an entry for each whole partition of the pass.
+	// outcomes looks up whether a transaction was committed or aborted, for each whole partition of the pass.
 	outcomes map[*logdir.Partition]*locate.Outcomes
-	// view is set with Committed, fingerprints with Latest or Duplicates, and firstPass with any of them.
+	// committedView is the partition as a read_committed consumer sees it, with --committed. fingerprints has the
+	// offset of each key's last record with --latest, or of each record's first copy with --duplicates. prescanReporter
+	// is set with any of the three.
 	view         *txn.CommittedView
 	fingerprints *fingerprint.Table
 	firstPass    *firstPass
@@ -59,7 +62,8 @@ func (p *pass) run(ctx context.Context, partitions ...*logdir.Partition) error {
 	return err
 }
 
-// outcomesOf must be called for a partition before the workers start.
+// prepareOutcomes returns a partition's entry in outcomes. The first call adds the entry and warns of an unreliable log
+// start offset, and must come before the workers start.
 func (p *pass) outcomesOf(whole *logdir.Partition) *locate.Outcomes {
 	if p.outcomes[whole] == nil {
 		p.outcomes[whole] = &locate.Outcomes{Seeker: p.seeker, Partition: whole}
@@ -114,13 +118,15 @@ func (p *pass) Batch(b *walk.Batch) error {
 	return nil
 }
 
-// firstPass reports the findings of the passes before the first row. They affect every row, so
+// prescanReporter reports the findings of the reads that come before a partition's first row. They affect every row, so
 // --tail does not drop them, and no later pass repeats them.
 type firstPass struct {
 	finding.Reporter
 	seen map[findingKey]bool
 }
 
+// findingKey identifies a finding, so that it is reported once. The key of an error has only file, which then holds the
+// error's text.
 type findingKey struct {
 	code             finding.Code
 	file             string

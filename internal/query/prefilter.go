@@ -22,7 +22,8 @@ func (p *prefilter) begin(payload []byte) {
 
 func (p *prefilter) rulesOutBatch() bool { return p.payload != nil && p.noMatchUntil == len(p.payload) }
 
-// rulesOut reports whether the next record cannot match. left counts the payload's bytes after it.
+// rulesOut reports whether the record just read cannot match. If it may, rulesOut moves noMatchUntil to the next
+// possible match. left counts the payload's bytes after the record.
 func (p *prefilter) rulesOut(left int) bool {
 	end := len(p.payload) - left
 	if end <= p.noMatchUntil {

@@ -13,14 +13,17 @@ import (
 
 // Selection says which rows to give. A nil filter selects everything.
 type Selection struct {
+	// Batches asks for a row for each batch, and Records for a row for each record.
 	Batches, Records bool
 	Offsets, Times   walk.Bounds
 	ProducerID       *int64
 	Filters
-	// Limit and Tail are numbers of rows, or negative for all.
+	// Limit keeps that many rows from the start, and Tail that many from the end. A negative number keeps all.
 	Limit, Tail int64
-	Committed   bool
-	NoIndex     bool
+	// Committed keeps what a read_committed consumer gets.
+	Committed bool
+	// NoIndex finds offsets and times without the index files.
+	NoIndex bool
 	// Latest keeps the last record of each key, and needs Committed. Duplicates keeps the records
 	// whose key and value came before.
 	Latest, Duplicates bool
@@ -28,9 +31,11 @@ type Selection struct {
 	ByTime, Follow bool
 	// Unmarked saves reading ahead for the outcomes of transactions. No record is then marked as aborted.
 	Unmarked bool
-	// These say that the output cannot show a mark, so the records that have it are counted.
+	// HidesAborted says that the output format cannot mark a record as aborted, and HidesDeleted that it cannot mark
+	// one as below the log start offset. Such records are counted for a warning.
 	HidesAborted, HidesDeleted bool
-	// Decoder is an internal topic, display.AutoDecoder, or empty for none.
+	// Decoder is the internal topic whose schemas decode the records, display.AutoDecoder to choose by partition, or
+	// empty for none.
 	Decoder schema.Topic
 	display.Decoding
 }
@@ -40,6 +45,7 @@ type Selection struct {
 type Renderer interface {
 	Batch(dst []byte, source *display.Source, batch *decode.Piece) []byte
 	Record(dst []byte, record *display.Record) []byte
+	// Entry renders an entry of an index or a producer snapshot.
 	Entry(dst []byte, source *display.Source, entry *display.Entry) []byte
 }
 
@@ -52,7 +58,9 @@ type KeysRenderer interface {
 
 // Sink receives the rows, in order.
 type Sink interface {
+	// NewRenderer makes the Renderer of one worker.
 	NewRenderer() Renderer
+	// Rows takes one or more rendered rows. Their bytes are reused after the call.
 	Rows(source *display.Source, rows []byte) error
 	// Large takes a record that is too large to render in memory.
 	Large(record *display.Record) error

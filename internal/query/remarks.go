@@ -21,10 +21,12 @@ const (
 	keyless
 	notCompared
 	repeatsWithheld
+	// registryFraming is a record that seems to have a schema registry's framing, and was not decoded.
 	framed
 	remarkKinds
 )
 
+// remark is one record of a kind: its file, its offset, and the error, if there is one.
 type remark struct {
 	kind   remarkKind
 	source *display.Source

@@ -17,9 +17,10 @@ type tail struct {
 	*Dump
 	// rowsNeeded is how many more rows are needed, after the finished chunks.
 	rowsNeeded int64
-	chunks     [][]tailItem
-	current    []tailItem
-	// rowsHeld counts the rows of current, and rowsDropped those that have left it.
+	// chunks are the finished chunks in the order of reading, so the input's last comes first.
+	chunks  [][]tailItem
+	current []tailItem
+	// rowsHeld counts the rows of currentChunk, and rowsDropped those that have left it.
 	rowsHeld, rowsDropped int64
 }
 

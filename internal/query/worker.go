@@ -18,16 +18,19 @@ import (
 // worker is the walk.Extractor that decodes, selects and renders. Its items are rows.
 type worker struct {
 	*pass
-	renderer  Renderer
-	keys      KeysRenderer
-	decoder   *display.Decoder
-	filter    *filter
-	where     *where.Filter
+	renderer Renderer
+	// keysRenderer is renderer if that is a KeysRenderer, and otherwise nil.
+	keys    KeysRenderer
+	decoder *display.Decoder
+	filter  *filter
+	where   *where.Filter
+	// fields gives the current record's fields to where.
 	fields    display.Fields
 	prefilter prefilter
-	flush     func() error
+	// flush asks the walk to deliver the items held so far.
+	flush func() error
 
-	// sawFramed avoids a framed remark for every record.
+	// sawRegistryFraming says that the items hold a remark of that kind, so that not every record adds one.
 	sawFramed bool
 	// firstWithheld says that the record at the current one's FirstOffset is aborted or deleted.
 	firstWithheld bool
@@ -37,7 +40,8 @@ type worker struct {
 	record  display.Record
 
 	rows []byte
-	// ends has the place in rows where each item ends, and extras the items that are not in rows.
+	// itemEnds has the position in rows after each item, times each item's timestamp with --sort time, and extras the
+	// items that are not in rows.
 	ends   []int
 	times  []int64
 	extras []extraItem
@@ -113,7 +117,7 @@ func (w *worker) extractRecords(piece *decode.Piece, batchRowPending bool) error
 		}
 	}
 	mustSelect := decodes || w.Filtered() || w.Framed != nil
-	// A view shows no aborted record.
+	// With a committed view, no aborted record gets here.
 	r.Aborted = false
 	needsOutcome := piece.Transactional() && w.Records && w.view == nil && !w.Unmarked
 	var outcome txn.State
@@ -249,6 +253,7 @@ func (w *worker) remark(kind remarkKind, cause error) {
 	w.addExtra(extraItem{remark: remark{kind, w.record.Source, w.record.Offset, cause}})
 }
 
+// addRow takes the buffer to which a renderer has appended one row, or nil if it appended none.
 func (w *worker) add(rows []byte) {
 	if rows != nil {
 		// append grows by a quarter, and would leave four times the rows as garbage.
@@ -274,6 +279,7 @@ func (w *worker) addTime() {
 
 func (w *worker) Len() int { return len(w.ends) }
 
+// Held is about the number of bytes buffered.
 func (w *worker) Held() int {
 	const extraSize = 256
 	return len(w.rows) + len(w.extras)*extraSize

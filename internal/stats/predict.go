@@ -17,20 +17,22 @@ import (
 
 // Request says what a Predictor should work out.
 type Request struct {
+	// Now is the time of the prediction, in milliseconds since the epoch.
 	Now int64
-	// Retention asks for each segment's verdict. A limit that Millis or Bytes does not give is the topic's. If the
-	// topic's limit is not known, a default is assumed with TopicLimits, and otherwise the limit is off.
+	// PredictRetention asks what retention would do with each segment. A limit that RetentionMs or RetentionBytes does
+	// not give is the topic's. If the topic's limit is not known, a default is assumed with UseTopicLimits, and
+	// otherwise the limit is off.
 	Retention, TopicLimits bool
 	Millis, Bytes          *int64
 	Cleaner                bool
-	// File is server.properties.
+	// ServerProperties has the settings of server.properties, by name.
 	File map[string]string
 }
 
 // Predictor says what brokers will do to their partitions.
 type Predictor struct {
 	Request
-	// Metadata is the state that settings came from, if TopicLimits or Cleaner needed one.
+	// Metadata is the state that settings came from, if TopicLimits or PredictCleaner needed one.
 	Metadata *metadata.State
 
 	options   walk.Options

@@ -11,7 +11,8 @@ import (
 
 // Retention is the limits that were applied to a partition's segments.
 type Retention struct {
-	Now           int64
+	Now int64
+	// Millis and Bytes are the limits on the age and size of the local segments, or of all if none is local.
 	Millis, Bytes settings.Setting[int64]
 	// TotalMillis and TotalBytes are set if some segments were read from remote storage, and apply to those.
 	TotalMillis, TotalBytes settings.Setting[int64]
@@ -53,7 +54,7 @@ func (pr *Predictor) predictRetention(ctx context.Context, b *settingsSource, p 
 	return nil
 }
 
-// setVerdicts sets the verdicts of the partition's last segments.
+// setRetentionDecisions sets what retention would do with the partition's last segments.
 func (p *Partition) setVerdicts(segments []*Segment, retention policy.Retention) {
 	for i, verdict := range p.asLog(segments).Retain(retention) {
 		segments[i].Verdict = verdict
@@ -75,6 +76,8 @@ func (pr *Predictor) findRemoteEnd(ctx context.Context, b *settingsSource, p *Pa
 
 const millisFlag, bytesFlag = "--retention-ms", "--retention-bytes"
 
+// effectiveLimit is the limit that a flag gives, or else the topic's own. It is off if the topic's is not known and no
+// default was asked for.
 func (pr *Predictor) limit(p *Partition, own settings.Setting[int64], given *int64, flag string) settings.Setting[int64] {
 	switch {
 	case given != nil:
@@ -85,13 +88,13 @@ func (pr *Predictor) limit(p *Partition, own settings.Setting[int64], given *int
 	return settings.Override(own, -1, flag)
 }
 
-// RetentionOutcome sums up the verdicts of a partition's segments.
+// RetentionOutcome sums up what retention would do with a partition's segments.
 type RetentionOutcome struct {
-	// Blocked are the segments that would be deleted if FirstKept were.
+	// Deleted counts the segments that would be deleted, and Blocked those that would be if FirstKept were.
 	Deleted, DeletedBytes, Blocked, BlockedBytes int64
 	// FirstKept is the oldest segment that stays, or nil. If there are local segments, it is one of those.
 	FirstKept *Segment
-	// ByFileTime counts the segments whose age, taken from the file's time, decided their verdict.
+	// ByFileTime counts the segments whose age, taken from the file's time, decided whether they are deleted.
 	ByFileTime int64
 }
 

@@ -16,7 +16,8 @@ const (
 	ByRecords TimeSource = "records"
 	// ByIndex is for a .timeindex that disagrees with the records.
 	ByIndex TimeSource = "timeindex"
-	ByFile  TimeSource = "file"
+	// ByFile is the log file's modification time.
+	ByFile TimeSource = "file"
 )
 
 // Size is what the segment counts towards retention.bytes.

@@ -42,7 +42,7 @@ type Counts struct {
 	Bytes, Batches, Records, Tombstones int64
 	// MinTimestamp and MaxTimestamp are -1 if no record has a time.
 	MinTimestamp, MaxTimestamp int64
-	// Formats counts batches by magic.
+	// BatchesByMagic counts the batches of each message format.
 	Formats [3]int64
 	Codecs  [format.Zstd + 1]CodecUse
 }
@@ -101,7 +101,8 @@ type Partition struct {
 	Segments                                    []*Segment
 	LogStartOffset, LogEndOffset, HighWatermark int64
 	// BatchSizes[n] counts the batches whose size has n bits.
-	BatchSizes    [33]int64
+	BatchSizes [33]int64
+	// WriteTimeline counts the batches' bytes by their timestamps.
 	WriteTimeline Timeline
 	// Incomplete says that part of the log is missing or could not be read.
 	Incomplete bool
@@ -138,6 +139,8 @@ func Collect(ctx context.Context, options walk.Options, partitions []*logdir.Par
 	})
 }
 
+// collector is the walk.Visitor that fills in one Partition, result, and gives it to done. segment is the one being
+// read.
 type collector struct {
 	walk.AnswerReporter
 	done    func(*Partition) error

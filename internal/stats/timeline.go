@@ -29,7 +29,7 @@ type Timeline struct {
 	widenings, lastPeriod int
 }
 
-// Period is the bytes whose time lies from Start, for the timeline's Length.
+// Period has the bytes of the batches whose time is within the timeline's Length from Start.
 type Period struct{ Start, Bytes int64 }
 
 func (t *Timeline) add(timestamp, size int64) {

@@ -52,6 +52,7 @@ func (r *replay) apply(segment *logdir.Segment, it *item, key, tail []byte) {
 	}
 }
 
+// findOrAddSlot gives the slot for a commit's key, or nil if the key is malformed.
 func (r *replay) slotFor(it *item, key []byte) *slot {
 	if s := it.slot; s != nil && !s.evicted {
 		return s
@@ -114,11 +115,13 @@ func (c *pendingCommit) replacesStored(s *slot) bool {
 	return !s.hasCommit || c.recordOffset > s.recordOffset
 }
 
+// pendingIndexOf is the place in pending of a producer's commit, or -1.
 func (s *slot) pendingOf(producer int64) int {
 	return slices.IndexFunc(s.pending, func(c pendingCommit) bool { return c.producer == producer })
 }
 
-// outcomeOf is Open for a transactional commit whose marker is still to come.
+// outcomeOf is the outcome of a commit's transaction if its marker is lost, and otherwise Open: the marker is still to
+// come.
 func (r *replay) outcomeOf(it *item) txn.State {
 	lost := r.lostMarkers[it.producer]
 	i := sort.Search(len(lost), func(i int) bool { return lost[i].LastOffset >= it.recordOffset })

@@ -13,8 +13,10 @@ import (
 type itemKind uint8
 
 const (
+	// commitItem is an offset commit, and tombstoneItem the removal of one.
 	commitItem itemKind = iota
 	tombstoneItem
+	// commitMarker and abortMarker end a transaction.
 	commitMarker
 	abortMarker
 	// rawItem is any other record, kept as it is for schema to decode.
@@ -24,7 +26,7 @@ const (
 // item is one record, ready to apply.
 type item struct {
 	commitValue
-	// slot is nil if it has not been found.
+	// slot is the table's slot for a commit's key, or nil if it has not been found yet.
 	slot *slot
 	// recordTime is the record's time, or -1.
 	recordTime int64
@@ -51,6 +53,7 @@ type extractor struct {
 	prefetched int64
 	// These are copies of the replay's fields, away from the cache lines that other cores write.
 	table *table
+	// onlyGroup, unless nil, is the one group whose commits are wanted.
 	group *string
 	from  int64
 }
@@ -151,6 +154,7 @@ func (x *extractor) lookUp(items *[lookupBatch]item) {
 
 func (x *extractor) Len() int { return len(x.items) }
 
+// Held is the number of bytes buffered.
 func (x *extractor) Held() int { return len(x.items)*int(unsafe.Sizeof(item{})) + len(x.bytes) }
 
 func (x *extractor) Deliver(log *logdir.Reader, from, to int) error {

@@ -39,7 +39,7 @@ type Group struct {
 	Name  string
 	Type  Type
 	State State
-	// Epoch is a classic group's generation.
+	// Epoch is the group epoch, or a classic group's generation.
 	Epoch int32
 	// ProtocolType and Assignor are a classic group's, and may be empty.
 	ProtocolType, Assignor string
@@ -77,7 +77,8 @@ type Commit struct {
 	kafka.TopicPartition
 	Offset, Timestamp int64
 	Metadata          string
-	// End is nil if the partition is not among the paths, or with EarlierTopic.
+	// End is the range that can be read in the partition. It is nil if the partition is not among the paths, for a past
+	// state or a history, or with EarlierTopic.
 	End *End
 	// EarlierTopic says that the commit has the id of an earlier topic of the same
 	// name. OffsetMetadataManager.fetchOffsets does not give such a commit to a client that knows ids.
@@ -93,13 +94,14 @@ type Source struct {
 	cluster.Replica
 	// Offset and Timestamp are those of the last record that was applied.
 	Offset, Timestamp int64
-	// Earliest is the first time for which the log still gives the state, and HistoryFrom the
-	// time from which it has every record. Both are -1 if the log has lost nothing.
+	// EarliestStateTime is the first time for which the log still gives the groups' state. AllRecordsSince is the time
+	// from which it has every record, and so every change. Both are -1 if the log has lost nothing.
 	Earliest, HistoryFrom int64
 	// Incomplete says that records are missing from the answer.
 	Incomplete bool
 	// OutOfSync says that the replica had fallen out of sync.
 	OutOfSync bool
 
+	// pendingFindings is what is wrong with the log, until that is reported.
 	pending pendingFindings
 }

@@ -32,7 +32,7 @@ type Change struct {
 	Source            *Source
 	// From and To are a rebalance's epochs, or a commit's offsets.
 	From, To int64
-	// Since is the time since the previous rebalance, in milliseconds.
+	// SinceLastRebalance is the milliseconds from the group's previous rebalance to this one.
 	Since int64
 	// Member is who joined or left. Partition is the partition of a commit, and has the Number -1 for other events.
 	Member    string
@@ -52,6 +52,7 @@ func groupChange(it *item, event Event, group, member string) Change {
 	}
 }
 
+// setGroupEpoch sets a group's epoch, and notes a rebalance if that has changed.
 func (r *replay) rebalance(it *item, g *group, epoch int32) {
 	// A classic group is written with generation 0 before it has had a member.
 	if epoch != g.Epoch && epoch > 0 {
@@ -66,7 +67,7 @@ func (r *replay) rebalance(it *item, g *group, epoch int32) {
 	g.Epoch = epoch
 }
 
-// join finds a member, or adds it.
+// findOrAddMember notes that the member joined, if it is new.
 func (r *replay) join(it *item, g *group, id string) *member {
 	if g.members[id] == nil {
 		g.members[id] = &member{Member: Member{ID: id}}

@@ -42,7 +42,7 @@ func (c *Commit) Lag() (lag int64, known bool) {
 
 // Totals sums up commits. Records are counted by their offsets, as Kafka counts lag.
 type Totals struct {
-	// Lag leaves out the commits whose lag is unknown or negative. WithoutLag counts those.
+	// Lag leaves out the commits whose lag is unknown, or that lie beyond the end. WithoutLag counts those.
 	Lag, WithoutLag int64
 	// DeletedUnread counts the records from a commit up to the log start offset.
 	DeletedUnread int64

@@ -17,10 +17,12 @@ import (
 	"kseg/internal/walk"
 )
 
-// Position is a commit in a partition of __consumer_offsets. Its JSON is part of an inventory's format.
+// Position is a group's commit for one partition, as __consumer_offsets holds it. Its JSON is part of an inventory's
+// format.
 type Position struct {
 	Group string `json:"group"`
 	kafka.TopicPartition
+	// Offset is the committed offset.
 	Offset int64 `json:"offset"`
 	// Producer is set for a commit that counts only if that producer's open transaction commits.
 	Producer *int64 `json:"producerId,omitempty"`

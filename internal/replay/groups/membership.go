@@ -38,6 +38,7 @@ type assignedPartitions struct {
 	partitions         []int32
 }
 
+// topology is a streams group's topology.
 type topology struct {
 	epoch int32
 	// sources holds the topics that each subtopology reads.
@@ -52,7 +53,7 @@ func (r *replay) addGroup(name string, kind Type) *group {
 }
 
 // splitKeyType splits the name of a key, such as ShareGroupMetadataKey, into the type
-// of group and the rest. The three newer protocols have the same records.
+// of group and the rest. Consumer, share and streams groups have the same records. Any other name gives Classic.
 func splitKeyType(name string) (kind Type, rest string) {
 	switch prefix, rest, _ := strings.Cut(name, "Group"); prefix {
 	case "Consumer":
@@ -122,8 +123,9 @@ func (r *replay) applyRecord(segment *logdir.Segment, it *item, rawKey, rawValue
 	return nil
 }
 
-// checkTypeChange follows GroupMetadataManager.getOrMaybeCreatePersistedConsumerGroup and the same for
-// share and streams groups. Without a tombstone, they replace only a classic group that has nothing but commits.
+// checkTypeChange reports the first record that changes a group's type in a way that the coordinator refuses. It
+// follows GroupMetadataManager.getOrMaybeCreatePersistedConsumerGroup and the same for share and streams groups.
+// Without a tombstone, those replace at most a classic group that has nothing but commits.
 func (r *replay) checkTypeChange(segment *logdir.Segment, it *item, old *group, kind Type) {
 	if old == nil || r.incomplete || r.loadFails || old.Type == Classic && old.ProtocolType == "" && len(old.members) == 0 && kind != Share {
 		return

@@ -45,7 +45,8 @@ func (r *reader) coordinatorPartition(group string) int32 {
 	return -1
 }
 
-// checkPlacement warns of the groups that the coordinator would look for in another partition.
+// checkPlacement sets each group's CoordinatorPartition, and warns of the groups that the coordinator would look for in
+// another partition.
 func (r *reader) checkPlacement() {
 	misplaced, firstSource := map[*Source][]string{}, map[string]*Source{}
 	for _, g := range r.groups {

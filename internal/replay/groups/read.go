@@ -35,7 +35,8 @@ type Request struct {
 	// Group, unless nil, is the only one wanted.
 	Group *string
 	// At is the time of the state, or the end of the history.
-	At      *int64
+	At *int64
+	// History asks for the Changes too.
 	History bool
 }
 
@@ -73,8 +74,8 @@ func (a *Answer) KeepPartitions(wanted func(kafka.TopicPartition) bool) {
 	})
 }
 
-// ResetGroup picks the group whose commits make the reset file, after a Request
-// for one group. It returns nil if there is none.
+// GroupToReset picks, after a Request for one group, the group whose commits go into a file for
+// kafka-consumer-groups.sh --reset-offsets. It returns nil if there is none.
 func (a *Answer) ResetGroup() (*Group, error) {
 	found := a.Groups
 	if i := slices.IndexFunc(found, func(g *Group) bool { return g.CoordinatorPartition == g.Source.Partition.Number }); i >= 0 {
@@ -94,15 +95,16 @@ func (a *Answer) ResetGroup() (*Group, error) {
 // reader joins the replays of all partitions.
 type reader struct {
 	Answer
-	options   walk.Options
-	request   *Request
+	options walk.Options
+	request *Request
+	// found is the partitions and log directories among the user's paths.
 	found     logdir.Found
 	cluster   *cluster.Cluster
 	image     *metadata.Image
 	names     *topicNames
 	sideFiles *walk.SideFiles
 	groups    []*group
-	// ends caches readEnd.
+	// ends caches the range of offsets that a consumer can read in each partition.
 	ends map[kafka.TopicPartition]*End
 	// findings are those about the answer as a whole. Each Source has its own.
 	findings []finding.Finding
@@ -174,6 +176,7 @@ func wantedPartitions(disks *cluster.Cluster) ([][]*logdir.Partition, error) {
 	return all, err
 }
 
+// numbersOf gives the partition number of each list of copies.
 func numbersOf(partitions [][]*logdir.Partition) (numbers []int32) {
 	for _, copies := range partitions {
 		numbers = append(numbers, copies[0].Number)
@@ -181,7 +184,8 @@ func numbersOf(partitions [][]*logdir.Partition) (numbers []int32) {
 	return numbers
 }
 
-// replayBest is cluster.ReadBest. What is wrong with the best replica is reported even if another is used.
+// replayBest replays a partition's best replica, or another if that one is incomplete. What is wrong with the best is
+// reported even if another is used.
 func replayBest[R any](r *reader, copies []*logdir.Partition, replay func(cluster.Replica) (R, *pendingFindings, error)) (R, error) {
 	var best *pendingFindings
 	return cluster.ReadBest(cluster.Rank(copies, r.image.Leader(copies[0].Topic, copies[0].Number)), func(replica cluster.Replica) (R, cluster.ReadOutcome, error) {

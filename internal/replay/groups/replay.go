@@ -29,7 +29,7 @@ type pendingFindings struct {
 	incomplete bool
 	// skipped says that a record was reported as skipped.
 	skipped bool
-	// undecodable has the first record that CoordinatorLoaderImpl fails to decode.
+	// cannotLoad has the finding for the first record that CoordinatorLoaderImpl fails to decode, if there is one.
 	undecodable []finding.Finding
 }
 
@@ -71,6 +71,7 @@ type replay struct {
 	// lostMarkers holds, by producer, the transactions whose markers are lost.
 	lostMarkers map[int64][]*txn.Transaction
 
+	// table holds the commits, by group and partition.
 	table  *table
 	groups map[string]*group
 	// pendingByProducer holds, by producer, the slots with a commit in an open transaction.
@@ -81,13 +82,14 @@ type replay struct {
 	transactional bool
 	// loadFails says that a record was reported which the coordinator refuses.
 	loadFails bool
-	// lastRecordTime is the time of the last record, and lastTime that of the last that was applied.
+	// lastRecordTime is the time of the last record that was read, even if that is after untilTime.
 	lastRecordTime, lastTime, lastOffset int64
 
 	segment *logdir.Segment
-	// batchOffset and batchTime are those of the last batch, whichever groups it belongs to.
+	// lastBatchOffset and lastBatchTime are those of the last batch up to untilTime, whichever groups it belongs to.
+	// They are set only if one group is wanted.
 	batchOffset, batchTime int64
-	// next is the offset that should come next. afterDamage says that damage explains a gap there.
+	// nextOffset is the offset that should come next. afterDamage says that damage explains a gap there.
 	next        int64
 	afterDamage bool
 	// lastGap is the offset after the last missing one. lastCleaned is the offset after the

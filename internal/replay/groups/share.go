@@ -10,6 +10,7 @@ import (
 	"kseg/internal/walk"
 )
 
+// shareKey names one partition that one share group reads.
 type shareKey struct {
 	group   string
 	topicID kafka.UUID
@@ -23,13 +24,16 @@ type shareReplay struct {
 	decoder      schema.Decoder
 	startOffsets map[shareKey]*Commit
 	changes      []shareChange
-	source       Source
+	// replayedLog is the replica that is read, with the offsets and times that the replay covers.
+	source Source
 	// trimmed says that the log starts above offset 0.
 	trimmed bool
-	// seen holds the keys of startOffsets, and the keys that first appear after the time asked for.
+	// hasEarlierRecord holds the keys for which a record has been read: those of startOffsets, and those that first
+	// appear after the time asked for.
 	seen map[shareKey]bool
 }
 
+// shareChange is a Change whose topic is still known only by its id.
 type shareChange struct {
 	Change
 	topicID kafka.UUID

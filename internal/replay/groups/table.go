@@ -9,7 +9,8 @@ import (
 
 // commitValue is what a commit record says.
 type commitValue struct {
-	// recordOffset is the record's own offset.
+	// recordOffset is the record's own offset in __consumer_offsets. offset is the committed offset, and timestamp the
+	// time of the commit.
 	recordOffset, offset, timestamp int64
 	topicID                         kafka.UUID
 }
@@ -28,14 +29,15 @@ type slot struct {
 	key string
 }
 
+// pendingCommit is a commit in a producer's open transaction.
 type pendingCommit struct {
 	commitValue
 	metadata string
 	producer int64
 }
 
-// entry never changes. It is separate from its slot, so that the cores that read it share no cache line with the core
-// that writes.
+// entry is a key and its slot, in a cell of the table. It never changes. It is separate from its slot, so that the
+// cores that read it share no cache line with the core that writes.
 type entry struct {
 	hash uint64
 	key  string
@@ -46,7 +48,7 @@ type entry struct {
 type table struct {
 	seed  maphash.Seed
 	cells atomic.Pointer[[]atomic.Pointer[entry]]
-	// The padding keeps used off the cache line that every look-up reads.
+	// The padding keeps usedCells off the cache line that every look-up reads.
 	_    [64]byte
 	used int
 }
@@ -62,9 +64,9 @@ func newTable() *table {
 // lookupBatch is how many keys are looked up together.
 const lookupBatch = 32
 
-// findEach may miss a slot that is being added, and may give one that is being
-// dropped. A look-up is three dependent reads from memory. Each loop does one of
-// them for all the keys, so that the cache misses overlap.
+// findEach gives the slot of each key, or nil. It may miss a slot that is being added, and may give one that is being
+// dropped. A look-up is three dependent reads from memory. Each loop does one of them for all the keys, so that the
+// cache misses overlap.
 func (t *table) findEach(keys *[lookupBatch][]byte) (slots [lookupBatch]*slot) {
 	cells := *t.cells.Load()
 	var hashes [lookupBatch]uint64
@@ -99,6 +101,7 @@ func (t *table) findEach(keys *[lookupBatch][]byte) (slots [lookupBatch]*slot) {
 	return slots
 }
 
+// probe finds a key's entry by linear probing, or returns nil.
 func probe(cells []atomic.Pointer[entry], hash uint64, key []byte) *entry {
 	for i := hash; ; i++ {
 		if e := cells[i&uint64(len(cells)-1)].Load(); e == nil || e.hash == hash && e.key == string(key) {

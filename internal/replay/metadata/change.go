@@ -19,7 +19,7 @@ type Change struct {
 // SubjectKind is the kind of thing that changed.
 type SubjectKind string
 
-// The kinds of subject. A setting's is the name of its ResourceType.
+// The kinds of subject. For a change of a setting, the kind is the name of its owner's ResourceType.
 const (
 	TopicSubject      SubjectKind = "topic"
 	PartitionSubject  SubjectKind = "partition"

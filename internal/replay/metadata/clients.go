@@ -60,6 +60,7 @@ func (d *delta) removeACL(r *schema.Value) {
 	}
 }
 
+// value describes the rule in one line, for a Change.
 func (a ACL) value() Value {
 	return Text(strings.Join([]string{a.Permission, a.Operation, "on", a.ResourceType, a.PatternType, a.Resource, "from", a.Host}, " "))
 }

@@ -19,7 +19,7 @@ type delta struct {
 	onChange func(subject Subject, what string, from, to Value)
 	// contradiction is why the last record cannot follow those before it, if it cannot.
 	contradiction string
-	// needs, if set, collects what the records ask of a release.
+	// needs, if set, collects what a Kafka release must support to replay the records.
 	needs *ReleaseNeeds
 }
 

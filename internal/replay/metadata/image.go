@@ -18,8 +18,9 @@ type Image struct {
 	// NextProducerID is the first id that the controller has not handed out.
 	NextProducerID int64
 
-	topics      map[string]*Topic
-	topicsByID  map[kafka.UUID]*Topic
+	topics     map[string]*Topic
+	topicsByID map[kafka.UUID]*Topic
+	// settings has each resource's dynamic settings, in order of name.
 	settings    map[Resource][]Setting
 	brokers     map[int32]*Broker
 	controllers map[int32]*Controller

@@ -8,8 +8,9 @@ import (
 
 // Loader builds an image for a caller that picks the records itself.
 type Loader struct {
-	// Only Image, Voters and VoterDirectories are updated.
+	// Of State, only Image, Voters and VoterDirectories are meant to be read.
 	*State
+	// Needs is what a Kafka release must support to replay the records so far.
 	Needs    *ReleaseNeeds
 	replayer *replayer
 }

@@ -6,7 +6,7 @@ import (
 	"kseg/decode/schema"
 )
 
-// ReleaseNeeds is what a release must support to replay the records that a Loader was given, including outdated
+// ReleaseNeeds is what a Kafka release must support to replay the records that a Loader was given, including outdated
 // records.
 type ReleaseNeeds struct {
 	// MinLevels and MaxLevels have the lowest and the highest level that each feature was given.

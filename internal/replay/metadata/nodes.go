@@ -38,7 +38,7 @@ type Broker struct {
 type Controller struct {
 	ID        int32
 	Listeners []Listener
-	// MaxLevels is as for a Broker.
+	// MaxLevels has the highest level that it supports of each feature.
 	MaxLevels map[string]int16
 }
 
@@ -92,7 +92,8 @@ func (d *delta) unregisterBroker(r *schema.Value) {
 	delete(d.brokers, id)
 }
 
-// brokerChange holds Kafka's numbers: fence is 1 to fence, -1 to unfence, 0 to leave alone.
+// brokerChange is a change of a broker's registration. As in Kafka, fence is 1 to fence, -1 to unfence and 0 to leave
+// alone. Empty directories leave those alone.
 type brokerChange struct {
 	id, fence   int64
 	shutDown    bool

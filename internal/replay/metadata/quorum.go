@@ -9,6 +9,7 @@ import (
 	"kseg/internal/sidefile"
 )
 
+// latestQuorum is the quorum-state with the highest epoch among the copies of the metadata log.
 func latestQuorum(copies []*logdir.Partition) sidefile.QuorumState {
 	latest := sidefile.NoQuorumState()
 	for _, p := range copies {
@@ -29,8 +30,8 @@ func (s *State) KnownVoters() []int32 {
 	return slices.Sorted(maps.Keys(s.controllers))
 }
 
-// raiseCommitted raises Committed to what a majority of the voters holds. No
-// file records the commit, and Raft counts only replicas that have the latest epoch.
+// raiseCommitted raises the last offset known to be committed to what a majority of the voters holds. No file records
+// that offset, and Raft counts only replicas that have the latest epoch.
 func (s *State) raiseCommitted(replicas []cluster.Replica) {
 	if len(s.Voters) == 1 {
 		s.Committed = s.Offset

@@ -39,12 +39,13 @@ type State struct {
 	*Image
 	// ClusterID is empty if no meta.properties gives it.
 	ClusterID string
-	Source    cluster.Replica
+	// Source is the replica of the metadata log that was read.
+	Source cluster.Replica
 	// Snapshot is the path of the snapshot that the replay began from, if any.
 	Snapshot string
 	// Offset and Timestamp are those of the last record that was applied to the image.
 	Offset, Timestamp int64
-	// Committed is the last of those offsets that the disks prove committed.
+	// CommittedOffset is the last offset, up to Offset, that the disks prove committed.
 	Committed int64
 	// FirstOffset and FirstTimestamp are those of the first record read from the log.
 	FirstOffset, FirstTimestamp int64
@@ -56,9 +57,10 @@ type State struct {
 	// Incomplete says that records are missing from the image. Damaged says that damage
 	// was found, even if another snapshot or replica then gave the records.
 	Incomplete, Damaged bool
-	// ContinuesAfterAt and EndsBeforeAt compare the log's end with Request.At.
+	// ContinuesAfterAt says that the log has records later than Request.At, and EndsBeforeAt that its last record is
+	// earlier.
 	ContinuesAfterAt, EndsBeforeAt bool
-	// TooEarly says that the earliest state on the disks, at the time Earliest, is after At.
+	// TooEarly says that the earliest state on the disks, at EarliestStateTime, is after Request.At.
 	// The image is then empty.
 	TooEarly bool
 	Earliest int64
@@ -139,6 +141,7 @@ func isSnapshot(p *logdir.Partition) bool {
 	return p.RequestedFile != nil && p.RequestedFile.Kind == format.KRaftSnapshotFile
 }
 
+// end is the offset after the last applied record, with that record's leader epoch.
 func (s *State) end() epoch.OffsetAndEpoch {
 	return epoch.OffsetAndEpoch{Offset: s.Offset + 1, Epoch: s.lastEpoch}
 }

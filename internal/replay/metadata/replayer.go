@@ -24,7 +24,7 @@ var errPastAt = errors.New("the record is later than the time asked for")
 // maxSkipReports limits the findings about a log that a newer Kafka wrote.
 const maxSkipReports = 10
 
-// entry is a record that can be kept after its batch has gone.
+// keptRecord is a record that can be kept after its batch has gone, once its value is cloned.
 type entry struct {
 	offset, timestamp int64
 	value             []byte
@@ -40,19 +40,22 @@ type replayer struct {
 	request Request
 	decoder schema.Decoder
 
-	inSnapshot    bool
+	// inSnapshot says that the records come from a snapshot, and not yet from the log.
+	inSnapshot bool
+	// snapshotEpoch is the leader epoch in the name of the snapshot that was loaded.
 	snapshotEpoch int32
 	// lastLeader is the leader in the last LeaderChange record, or -1.
 	lastLeader int32
 	// next is the offset that must come next, since this log is never compacted.
 	next int64
-	// gapExplained says that a finding was reported for a gap at next.
+	// gapExplained says that a finding was reported for a gap at nextOffset.
 	gapExplained bool
 	// inTransaction holds the records of the open transaction.
 	inTransaction []entry
 	// current is the record being applied, and onChangeErr the first error of request.OnChange.
-	current           entry
-	onChangeErr       error
+	current     entry
+	onChangeErr error
+	// lastContradiction is why the last record that could not follow those before it could not.
 	lastContradiction string
 }
 
@@ -152,6 +155,7 @@ func (r *replayer) replayBeforeSnapshot(ctx context.Context, options walk.Option
 	return err
 }
 
+// apply takes the log's next record. It checks the offset and the time, and then calls applyRecord.
 func (r *replayer) apply(record *walk.Record) error {
 	// After fetching a snapshot, KafkaRaftLog.truncateToLatestSnapshot drops a log of an older epoch.
 	if record.Offset < r.next || record.Batch.LeaderEpoch < r.snapshotEpoch && r.Offset == r.Committed {
@@ -171,6 +175,7 @@ func (r *replayer) apply(record *walk.Record) error {
 	return r.applyRecord(record)
 }
 
+// applyRecord applies a record of a log or a snapshot, whatever its offset.
 func (r *replayer) applyRecord(record *walk.Record) error {
 	if !record.Batch.Control() {
 		return r.applyValue(entryOf(record))

@@ -48,6 +48,7 @@ type Setting struct {
 //go:embed settings.txt
 var settingsText string
 
+// publicSettings gives the set of the settings whose values may be shown, each as its resource type and its name.
 var publicSettings = sync.OnceValue(func() map[[2]string]bool {
 	names, section := map[[2]string]bool{}, ""
 	for line := range strings.Lines(settingsText) {

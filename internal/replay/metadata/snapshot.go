@@ -115,7 +115,10 @@ func (f *startFinder) load(snapshot *logdir.Segment, reporter finding.Reporter) 
 
 type snapshotReader struct {
 	*replayer
-	onlyControl             bool
+	// onlyControl says that all but the control records are skipped.
+	onlyControl bool
+	// started says that a record has been read. hasHeader says that the first was the header, and hasFooter that the
+	// last so far is the footer.
 	started, header, footer bool
 }
 

@@ -102,7 +102,7 @@ func (h Health) Add(partitions ...*Partition) Health {
 	return h
 }
 
-// nodeList is one of a partition's lists of nodes, with its name in a record and in a Change.
+// nodeList is one of a partition's lists of nodes. field is its name in a record, and what its name in a Change.
 type nodeList struct {
 	field, what string
 	nodes       *[]int32
@@ -147,6 +147,8 @@ func (d *delta) dropTopic(t *Topic) {
 	delete(d.settings, t.Resource())
 }
 
+// topicOf finds the topic that a record is about. If it is not known, topicOf notes a contradiction and returns nil, or
+// while the records before a snapshot are replayed, adds the topic.
 func (d *delta) topicOf(r *schema.Value) *Topic {
 	id := idOf(r.Field("topicId"))
 	t := d.topicsByID[id]

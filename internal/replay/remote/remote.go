@@ -31,7 +31,8 @@ const (
 // Segment is Kafka's RemoteLogSegmentMetadata.
 type Segment struct {
 	ID string
-	// End is inclusive. Both it and Base are -1 if the segment's first record is gone.
+	// Base and End are its first and last offsets. Both are -1 if the metadata record that announced the segment is
+	// gone.
 	Base, End int64
 	// Size is the log's, before the plug-in has transformed it.
 	Size         int64
@@ -44,7 +45,7 @@ type Segment struct {
 	copyFinished bool
 }
 
-// Key names a partition. Another topic may have had its name.
+// Key names a partition by its topic's id, since another topic may have had the same name.
 type Key struct {
 	TopicID string
 	Number  int32
@@ -73,7 +74,7 @@ func (p *Partition) ServedSegments() []*Segment {
 
 // Metadata is the state from some partitions of __remote_log_metadata, like Kafka's RemoteLogMetadataCache.
 type Metadata struct {
-	// LogCount counts those partitions.
+	// LogCount counts the partitions of __remote_log_metadata that were read.
 	LogCount int
 	// Incomplete says that some of their records are gone, or were not understood.
 	Incomplete bool
@@ -87,7 +88,7 @@ func (l *Metadata) Partition(topicID string, number int32) *Partition {
 	return l.partitions[Key{topicID, number}]
 }
 
-// Partitions lists them by topic and number.
+// Partitions lists the partitions that the records refer to, by topic and number.
 func (l *Metadata) Partitions() []*Partition {
 	return slices.SortedFunc(maps.Values(l.partitions), func(a, b *Partition) int {
 		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Number, b.Number), cmp.Compare(a.TopicID, b.TopicID))
@@ -109,7 +110,7 @@ func (l *Metadata) HighestCopied(topicID string, number int32) (offset int64, kn
 	return offset, true
 }
 
-// Read replays the most advanced copy of each partition of the topic that is among
+// Read replays the most advanced copy of each partition of __remote_log_metadata that is among
 // the cluster's paths or beside them. It reports no damage: verify does.
 func Read(ctx context.Context, options walk.Options, nodes *cluster.Cluster) (*Metadata, error) {
 	l := &Metadata{partitions: map[Key]*Partition{}}
@@ -139,7 +140,7 @@ func ReadFound(ctx context.Context, options walk.Options, found logdir.Found) (*
 	return Read(ctx, options, disks)
 }
 
-// Apply takes the next record of one of the topic's partitions.
+// Apply takes the next record of a partition of __remote_log_metadata.
 func (l *Metadata) Apply(record *walk.Record) error {
 	if record.Batch.Control() || record.Value == nil {
 		return nil
@@ -178,7 +179,8 @@ func (l *Metadata) partition(name *schema.Value) *Partition {
 	return l.partitions[key]
 }
 
-// segment finds the segment that a record is about, and advances it to the record's state.
+// updateSegmentState finds or adds the segment that a record is about, advances it to the record's state, and returns
+// it.
 func (l *Metadata) segment(record *schema.Value) *Segment {
 	name := record.Field("remoteLogSegmentId")
 	p, id := l.partition(name.Field("topicIdPartition")), idOf(name)

@@ -20,8 +20,10 @@ type Comparison struct {
 	// MustEnd, if set, picks the transactions in flight that are not to be left to their coordinator.
 	MustEnd func(*Entry) bool
 
-	options      walk.Options
-	log          clusterLog
+	options walk.Options
+	// coordinators has the latest entry of each producer in __transaction_state.
+	log clusterLog
+	// producerEnds has, by producer id, the producer's state at the end of each partition.
 	producerEnds map[int64][]*producerEnd
 	// histories holds the decisions of the coordinators' logs that were read again for them.
 	histories map[*coordinatorLog]map[int64][]decision
@@ -90,13 +92,14 @@ type Disagreement struct {
 	Entry *Entry
 	// CoordinatorBehind is the evidence that the coordinator's log has lost records, or empty.
 	CoordinatorBehind string
-	// AheadIn is the partition that shows it, or nil.
+	// AheadIn is the partition with a write later than the coordinator's last record, or nil.
 	AheadIn *logdir.Partition
 	// Open are the transactions that need a marker.
 	Open []Unfinished
 	// NeedsFence says that the coordinator needs the record that FenceRecord makes.
 	NeedsFence bool
 
+	// highestEpoch is the producer's highest epoch in the coordinator's log or any partition.
 	highestEpoch int16
 }
 
@@ -104,7 +107,7 @@ type Disagreement struct {
 type Unfinished struct {
 	Partition *logdir.Partition
 	*NeededMarker
-	// InFlight says that it needs a marker only because of the fence.
+	// InFlight says that the coordinator would end it, so it needs a marker only because the producer is fenced.
 	InFlight bool
 	// EndedAt is the time by which the other logs show it to have ended, or 0.
 	EndedAt int64
@@ -189,6 +192,7 @@ func (l *producerLogs) compare(ctx context.Context, options walk.Options, id int
 	return d, nil
 }
 
+// describeAhead says in a sentence that a partition has a write which the coordinator's log lacks.
 func (l *producerLogs) describeAhead(p *producerEnd) string {
 	return fmt.Sprintf("The coordinator's log has lost records: it ends with %s at epoch %d, but %s has a later write, at epoch %d.",
 		l.entry.Status, l.entry.ProducerEpoch, p.partition.Name(), p.Epoch)

@@ -18,7 +18,8 @@ import (
 // partitions or beside them. It reads them when it is first asked. A nil one knows
 // nothing. It is not for use on several goroutines at once.
 type Coordinator struct {
-	options  walk.Options
+	options walk.Options
+	// found is the partitions and log directories among the user's paths.
 	found    logdir.Found
 	reporter finding.Reporter
 
@@ -26,7 +27,8 @@ type Coordinator struct {
 	reportedElsewhere map[*logdir.Partition]bool
 	// defaultCluster is the cluster of a log directory that has no cluster id.
 	defaultCluster string
-	clusters       map[string]*clusterLog
+	// clusters holds what has been read, by cluster id.
+	clusters map[string]*clusterLog
 }
 
 // NewCoordinator reads nothing yet. reporter, unless nil, gets the damage in the coordinator's logs.
@@ -35,14 +37,16 @@ func NewCoordinator(options walk.Options, found logdir.Found, reporter finding.R
 	return &Coordinator{options: options, found: found, reporter: reporter, reportedElsewhere: map[*logdir.Partition]bool{}}
 }
 
-// clusterLog is what the coordinators of one cluster have written.
+// clusterTxnState is what the transaction coordinators of one cluster have written, and what was read to compare with
+// it.
 type clusterLog struct {
 	cluster *cluster.Cluster
 	// image is empty if there is no metadata log to trust.
 	image *metadata.Image
 	// whyIncomplete says why a producer that is not in entries may still have an entry.
 	whyIncomplete string
-	entries       map[int64]*Entry
+	// entries has the latest record of each transactional id, by producer id.
+	entries map[int64]*Entry
 	// decisions has each producer's decisions. It is nil until a lost marker needs them.
 	decisions map[int64][]decision
 	// openIn holds the transactions that are open in a partition's best copy.
@@ -55,7 +59,7 @@ func (c *Coordinator) idOf(dir *logdir.LogDir) string {
 	return cmp.Or(cluster.IDOfDir(dir), c.defaultCluster)
 }
 
-// logFor reads the logs of p's own cluster.
+// loadClusterOf reads the coordinators' logs of p's cluster, unless it has done so. history asks for the decisions too.
 func (c *Coordinator) logFor(ctx context.Context, p *logdir.Partition, history bool) (*clusterLog, error) {
 	if c.clusters == nil {
 		c.clusters = map[string]*clusterLog{}

@@ -28,7 +28,8 @@ type possibleEnd struct {
 	nextBatch format.Header
 }
 
-// markerSearch is the search for an open transaction's marker in the gaps before the offset until.
+// markerSearch is the search for an open transaction's marker in the gaps that lie from the offset from up to, but not
+// including, until.
 type markerSearch struct {
 	open *Transaction
 	// next is the producer's batch at until, if it has one.
@@ -122,6 +123,7 @@ func (t *tracker) decideOutcome(q *markerSearch) error {
 	return nil
 }
 
+// setLostMarker notes in an open transaction the gaps in which its marker may have been, and the evidence.
 func (t *tracker) markLost(open *Transaction, q *markerSearch, why string) {
 	in := t.gaps.endingFrom(q.from)
 	past, _ := slices.BinarySearchFunc(in, q.until, func(g offsetRange, until int64) int { return cmp.Compare(g.first, until) })

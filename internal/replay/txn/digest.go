@@ -22,6 +22,7 @@ const (
 
 // Digest is what a Comparison needs of a log that is on another machine. Its JSON is part of an inventory's format.
 type Digest struct {
+	// Producers has each transactional producer's state at the end of the log.
 	Producers []*producerEnd `json:"producers,omitempty"`
 	// Entries and Decisions, by producer id, come from a partition of __transaction_state.
 	Entries   []*Entry             `json:"entries,omitempty"`
@@ -195,7 +196,8 @@ func (c *Comparison) AddDigest(p *logdir.Partition, d Digest) {
 	}
 }
 
-// Trim keeps no more partitions than one node's digests have, so that memory does not grow with the number of nodes.
+// Trim drops each producer's oldest partitions without an open transaction, down to what one node's digests may have,
+// so that memory does not grow with the number of nodes.
 func (c *Comparison) Trim() {
 	for id, ends := range c.producerEnds {
 		c.producerEnds[id] = keepLatest(ends, len(c.producerEnds))

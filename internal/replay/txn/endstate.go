@@ -18,13 +18,14 @@ type EndState struct {
 	HighestProducerID int64
 	HasProducerIDs    bool
 
-	producers              map[int64]*producerEnd
+	producers map[int64]*producerEnd
+	// fromZero says that the batches were added from offset 0 on, and snapshotSeen that AddSnapshot was called.
 	fromZero, snapshotSeen bool
 	// markers has the last markers of any producer.
 	markers []marker
 }
 
-// producerEnd is one producer in one partition. What is not known is -1.
+// producerEnd is one producer's state at the end of one partition's log. What is not known is -1.
 type producerEnd struct {
 	ID               int64 `json:"id"`
 	Epoch            int16 `json:"epoch"`
@@ -34,7 +35,8 @@ type producerEnd struct {
 	LastOffset    int64          `json:"lastOffset"`
 	LastTimestamp int64          `json:"lastTime"`
 	LastMarker    previousMarker `json:"lastMarker"`
-	BumpsEpoch    bool           `json:"bumpsEpoch,omitempty"`
+	// BumpsEpoch says that each of the producer's markers raises its epoch.
+	BumpsEpoch bool `json:"bumpsEpoch,omitempty"`
 	// Markers are the producer's last few markers, in a Digest.
 	Markers []marker `json:"markers,omitempty"`
 
@@ -197,6 +199,7 @@ func readHeaders(ctx context.Context, options walk.Options, p *logdir.Partition,
 	return visitor.Err
 }
 
+// usableBatches is the walk.Visitor that calls visit for each usable batch.
 type usableBatches struct {
 	walk.NopVisitor
 	finding.FirstFailure

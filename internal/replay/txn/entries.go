@@ -43,8 +43,10 @@ type Entry struct {
 	Offset    int64 `json:"offset"`
 	Timestamp int64 `json:"time"`
 
+	// PreviousProducerID is the id that the transactional id had before ProducerID, or -1.
 	PreviousProducerID int64 `json:"previousProducerId"`
-	Timeout            int64 `json:"timeout"`
+	// Timeout is transaction.timeout.ms.
+	Timeout int64 `json:"timeout"`
 	// Partitions are the partitions of the transaction that the coordinator has not finished.
 	Partitions []kafka.TopicPartition `json:"partitions,omitempty"`
 	// BumpsEpoch says that each of the producer's markers raises its epoch.
@@ -69,7 +71,7 @@ type decision struct {
 	Outcome    State `json:"outcome"`
 	Epoch      int16 `json:"epoch"`
 	BumpsEpoch bool  `json:"bumpsEpoch,omitempty"`
-	// Prepared and Completed are times, or 0 where that record is not there.
+	// Prepared and Completed are the times of its Prepare and Complete records, or 0 for one that is not there.
 	Prepared   int64                  `json:"prepared,omitempty"`
 	Completed  int64                  `json:"completed,omitempty"`
 	Partitions []kafka.TopicPartition `json:"partitions,omitempty"`
@@ -77,19 +79,21 @@ type decision struct {
 	gapsBefore int
 }
 
+// entryReplay reads one partition of __transaction_state, source, and adds its entries to the cluster's, in log.
 type entryReplay struct {
 	log      *clusterLog
 	source   *coordinatorLog
 	reporter finding.Reporter
 	decoder  schema.Decoder
-	entries  map[string]*Entry
-	topics   map[string]string
-	next     int64
-	gaps     int
-	skipped  bool
+	// entries are by transactional id.
+	entries map[string]*Entry
+	topics  map[string]string
+	next    int64
+	gaps    int
+	skipped bool
 	// cannotLoad has the first record that the coordinator fails on.
 	cannotLoad []finding.Finding
-	// denied is the first file that the user may not read.
+	// permissionErr is the error of the first file that the user may not read.
 	denied error
 }
 

@@ -15,7 +15,8 @@ import (
 // evidence is what the files beside a log say of its transactions. It is read
 // once, when a marker may first have been lost.
 type evidence struct {
-	// aborts holds each producer's entries of .txnindex, and everyAbort all of them, by marker.
+	// aborts holds each producer's entries of .txnindex, and everyAbort those of all producers. Both are in order of
+	// the marker's offset.
 	aborts     map[int64][]index.AbortedTxn
 	everyAbort []index.AbortedTxn
 	// unindexed holds the offsets in which an abort might have no entry.
@@ -23,7 +24,8 @@ type evidence struct {
 
 	// snapshots holds the offsets of the valid snapshots.
 	snapshots []int64
-	// lastOpen holds, by producer, the last snapshot to show each transaction open.
+	// lastOpen holds, by producer, a range for each transaction that a snapshot shows open: from its first offset to
+	// the offset of the last such snapshot.
 	lastOpen map[int64][]offsetRange
 }
 

@@ -19,8 +19,8 @@ type gaps struct {
 	// that was lost along with its segment's indexes.
 	lastDamaged, lastUnindexed int64
 
-	// inDamage says that there was damage since the last usable batch. Below the offset dataUntil, the damaged bytes
-	// are known to have held no marker.
+	// inDamage says that there was damage since the last usable batch. The damaged bytes are known to have held no
+	// marker below the offset noMarkerBelow.
 	inDamage  bool
 	dataUntil int64
 }

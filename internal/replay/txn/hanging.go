@@ -14,9 +14,9 @@ import (
 // Verdict says whether an open transaction will be ended.
 type Verdict uint8
 
-// The verdicts.
+// The predictions.
 const (
-	// MayHang is the verdict if the coordinator's log does not decide.
+	// MayHang is the prediction if the coordinator's log does not decide.
 	MayHang Verdict = iota
 	// Hangs is a transaction that the coordinator will never end, and WillEnd one that it will, or has.
 	Hangs
@@ -28,9 +28,9 @@ type HangCheck struct {
 	Verdict Verdict
 	// Entry is nil if the coordinator's log has none for the producer.
 	Entry *Entry
-	// Why is a sentence, for an open transaction.
+	// Why gives the reason for the prediction in a sentence, for an open transaction.
 	Why string
-	// NeedsRepair says that an abort is wrong, or not enough.
+	// NeedsRepair says that to abort the transaction would be wrong, or not enough.
 	NeedsRepair bool
 }
 
@@ -151,7 +151,7 @@ func (c *Coordinator) AbandonedAmong(ctx context.Context, options walk.Options, 
 	err = Scan(ctx, options, []*logdir.Partition{p}, &Request{Reporter: &reporter, Coordinator: c, CheckHanging: true, OnSummary: func(s *Summary) error {
 		hanging := map[int64]bool{}
 		for _, t := range s.Open {
-			// WillEnd is also the verdict if only another replica has the marker.
+			// WillEnd is also the prediction if only another replica has the marker.
 			hanging[t.ProducerID] = t.HangCheck.Verdict != WillEnd || !t.HangCheck.Entry.includes(p, t)
 		}
 		abandoned = slices.DeleteFunc(slices.Clone(open), func(t *Transaction) bool { return !hanging[t.ProducerID] })

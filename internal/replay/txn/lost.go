@@ -12,11 +12,12 @@ import (
 	"kseg/internal/walk"
 )
 
+// markerSize is the size in bytes of the batch that holds a marker.
 const markerSize = 78
 
 // LostMarker says what is known of a marker that the log lacks, or may lack.
 type LostMarker struct {
-	// From and To are the offsets between which the marker was. To is -1 in a lost tail.
+	// From and To are the offsets between which the marker was. To is -1 if the log's end is lost.
 	From, To int64
 	// Offset is the marker's own if Exact. Otherwise it is a lost offset that the marker could have had and that no
 	// other marker was given, or -1.
@@ -33,10 +34,12 @@ type LostMarker struct {
 	// nextOutcome is that of the producer's next marker in the log, at nextMarkerOffset, if there is one.
 	nextOutcome      State
 	nextMarkerOffset int64
-	epoch            int16
-	timestamp        int64
-	gaps             []offsetRange
-	// lastPossible is To, but noEnd in a lost tail.
+	// epoch and timestamp are the producer epoch and the time for a marker that replaces the lost one.
+	epoch     int16
+	timestamp int64
+	// gaps are the ranges of lost offsets in which the marker may have been.
+	gaps []offsetRange
+	// lastPossible is To, but larger than any offset if the log's end is lost.
 	lastPossible int64
 }
 

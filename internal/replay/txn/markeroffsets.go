@@ -46,6 +46,7 @@ func AssignMarkerOffsets(lost []*Transaction) {
 	}
 }
 
+// continuesAfterGap reports whether an undecided transaction cannot have ended in its gap.
 func continuesAfterGap(t *Transaction) bool { return t.State == Unknown && t.LostMarker.NotNeeded }
 
 func assignOffsets(lost []*Transaction) {

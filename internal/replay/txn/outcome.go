@@ -22,7 +22,8 @@ const (
 type producerLogs struct {
 	// entry is nil if the coordinator has none.
 	entry *Entry
-	ends  []*producerEnd
+	// ends has the producer's state at the end of each partition.
+	ends []*producerEnd
 	// decisions reads the producer's history in the coordinator's log.
 	decisions func() ([]decision, error)
 }
@@ -42,6 +43,7 @@ func (e *Entry) includes(p *logdir.Partition, t *Transaction) bool {
 	return rise == 0 && (e.Status == ongoing || e.prepared()) || rise == 1 && e.Status == prepareAbort
 }
 
+// bumpsEpoch reports whether each of the producer's markers raises its epoch.
 func (l *producerLogs) bumpsEpoch() bool {
 	return l.entry != nil && l.entry.BumpsEpoch || slices.ContainsFunc(l.ends, func(p *producerEnd) bool { return p.BumpsEpoch })
 }

@@ -7,7 +7,7 @@ import (
 	"kseg/internal/logdir"
 )
 
-// refineHangCheck corrects a verdict by the coordinator's history and the producer's other partitions, which
+// refineHangCheck corrects a prediction by the coordinator's history and the producer's other partitions, which
 // kafka-transactions.sh find-hanging does not use. They show what either log has lost in a crash.
 func (c *Coordinator) refineHangCheck(ctx context.Context, log *clusterLog, p *logdir.Partition, t *Transaction, s HangCheck) (HangCheck, error) {
 	e := s.Entry

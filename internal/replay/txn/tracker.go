@@ -23,7 +23,8 @@ type Request struct {
 	// Coordinator, if set, is asked about lost markers, and with CheckHanging about each transaction too.
 	Coordinator  *Coordinator
 	CheckHanging bool
-	// Segments, if set, gives the last segments of a partition, which have all that is open.
+	// Segments, if set, limits the scan to a partition's last segments. They must be enough to find every open
+	// transaction.
 	Segments func(*logdir.Partition) []*logdir.Segment
 	// OnEnded, if set, gets each transaction as it ends.
 	OnEnded func(*logdir.Partition, *Transaction) error
@@ -41,7 +42,7 @@ type Summary struct {
 	LostMarkers []*Transaction
 	// Incomplete says that part of the log is missing or could not be read.
 	Incomplete bool
-	// Unread says that none of it could.
+	// Unread says that none of the log could be read.
 	Unread bool
 }
 
@@ -62,18 +63,21 @@ func Scan(ctx context.Context, options walk.Options, partitions []*logdir.Partit
 	return scan.Run(ctx, options, partitions)
 }
 
+// tracker is the walk.Visitor that follows the transactions and producers of one partition.
 type tracker struct {
 	walk.NopVisitor
 	walk.AnswerReporter
-	ctx          context.Context
-	request      *Request
-	partition    *logdir.Partition
-	segment      *logdir.Segment
-	ongoingTxns  OngoingTxns
-	producers    map[int64]*Producer
+	ctx         context.Context
+	request     *Request
+	partition   *logdir.Partition
+	segment     *logdir.Segment
+	ongoingTxns OngoingTxns
+	producers   map[int64]*Producer
+	// lastProducer caches the last look-up in producers.
 	lastProducer *Producer
 	// snapshots are those not yet reached.
-	snapshots   []logdir.File
+	snapshots []logdir.File
+	// firstOffset is where the scan began, and nextOffset the offset that should come next. Both are -1 at first.
 	start, next int64
 	// afterLastGap is the offset after the latest missing offset.
 	afterLastGap int64
@@ -81,7 +85,7 @@ type tracker struct {
 	gaps gaps
 	// hasCleanerGaps says that the log has gaps which only the cleaner leaves.
 	hasCleanerGaps bool
-	// evidence is nil until a gap needs it.
+	// evidence is what .txnindex and the producer snapshots say. It is nil until a gap needs it.
 	evidence    *evidence
 	lostMarkers []*Transaction
 	// lostBeforeNextMarker holds, by producer, the lost markers that no marker in the log has followed yet.
@@ -170,6 +174,7 @@ func (t *tracker) addGap(missing offsetRange, between bool) {
 	t.gaps.add(missing, segmentMissing)
 }
 
+// handleEnded notes a transaction that has ended, unless it is nil, and gives it to Request.OnEnded.
 func (t *tracker) onEnded(done *Transaction) error {
 	if done == nil {
 		return nil

@@ -39,13 +39,14 @@ type Transaction struct {
 	LastStableOffset int64
 	// LostMarker is set if the marker is among the offsets that the log lacks, or may be.
 	LostMarker *LostMarker
-	// HangCheck is set by a Scan that asks for it.
+	// HangCheck says whether the coordinator will end the transaction. It is set by a Scan with CheckHanging.
 	HangCheck HangCheck
 
 	// lastSeenOpen is the offset of the last snapshot to show it open.
 	lastSeenOpen   int64
 	previousMarker previousMarker
-	possibleEnds   []possibleEnd
+	// possibleEnds are the gaps within the transaction in which it may have ended, each with the part before it.
+	possibleEnds []possibleEnd
 }
 
 // previousMarker is a producer's marker before a transaction.
@@ -58,6 +59,7 @@ type previousMarker struct {
 	Adjacent bool `json:"adjacent,omitempty"`
 }
 
+// firstTimestamp is the time of a batch's first record, or its largest time where the header does not give the first.
 func firstTimestamp(h *format.Header) int64 {
 	if _, replaced := h.DeleteHorizon(); replaced || h.LogAppendTime() {
 		return h.MaxTimestamp
@@ -74,6 +76,7 @@ func (t *Transaction) IndexEntry() index.AbortedTxn {
 
 // OngoingTxns holds the open transactions, like ongoingTxns in Kafka's ProducerStateManager. The zero value is ready.
 type OngoingTxns struct {
+	// open is by producer id.
 	open map[int64]*Transaction
 	// queue is in order of first offset. Ended transactions are removed lazily.
 	queue []*Transaction

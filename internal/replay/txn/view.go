@@ -19,6 +19,7 @@ type CommittedView struct {
 	notCommitted map[int64][]offsetRange
 }
 
+// offsetRange includes both first and last.
 type offsetRange struct{ first, last int64 }
 
 // NewCommittedView reads the partition's batch headers. reporter gets the damage among them.

@@ -18,7 +18,7 @@ import (
 // LargerBatch is the size, before compression, of the batches that Topic.WithLargerBatches assumes.
 const LargerBatch = 128 << 10
 
-// sampledRuns is how many runs of a topic are compressed, if it has more.
+// sampledRuns is about how many runs of neighbouring batches are compressed for a topic that has more.
 const sampledRuns = 256
 
 // Sizes has a number of bytes for each codec.
@@ -71,13 +71,15 @@ func Estimate(ctx context.Context, options walk.Options, partitions []*logdir.Pa
 
 // sampler cuts a topic into runs of batches, each with about LargerBatch bytes of records. It picks one run at a random
 // place in each step of the topic's weight, so a run's chance is in proportion to its weight, and no pattern in the log
-// can mislead it.
+// can mislead it. A run's weight is its size on disk, but at least an eighth of its uncompressed size.
 type sampler struct {
 	topic      *Topic
 	compressor *compressor
 	random     *rand.Rand
 
-	// The current run. batchStarts has the place in records at which each batch begins.
+	// These fields describe the current run. batchStarts has the place in records at which each batch begins, and
+	// buffer the records' contents. recordBytes is their uncompressed size, and storedBytes the size of the batches on
+	// disk. segment and position locate the last batch.
 	records     []format.Record
 	batchStarts []int
 	bytes       []byte
@@ -86,8 +88,8 @@ type sampler struct {
 	segment     *logdir.Segment
 	position    int64
 
-	// weight is the total weight of the runs so far. nextPick is the place of the next pick, in the step whose number
-	// is steps.
+	// totalWeight is that of the runs so far. nextPick is the total weight at which the next run is picked, in the step
+	// whose number is steps.
 	step, weight, nextPick float64
 	steps                  int
 	// uncompressedBytes is about the size of all records before compression, and markerBytes that of the markers, which

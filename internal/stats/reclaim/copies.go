@@ -54,6 +54,8 @@ func dirNameOf(p *logdir.Partition) format.DirName {
 	return name
 }
 
+// isKeptIn reports whether other, which may be nil, has each batch of a log. If the log is damaged it reports false,
+// unless junk is set and the log has no valid batch.
 func isKeptIn(log *logdir.Segment, other *logdir.Partition, junk bool) (bool, error) {
 	var next func() (*decode.Piece, error, bool)
 	damaged := false

@@ -130,7 +130,8 @@ func (f *Finder) addCompaction(ctx context.Context, p *stats.Partition) error {
 // divides the bytes by the records' sizes.
 type freedBytes struct {
 	total int64
-	// The current batch, and the sizes of its records.
+	// segment, position and size are those of the current batch, and overhead is the size of its header. recordBytes is
+	// the uncompressed size of its records, and removedBytes that of those that are removed.
 	segment                  *logdir.Segment
 	position, size, overhead int64
 	all, removed             float64

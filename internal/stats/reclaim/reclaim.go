@@ -19,8 +19,10 @@ type Reason string
 
 // The reasons.
 const (
-	DeleteDir  Reason = logdir.DeleteDir
-	StrayDir   Reason = logdir.StrayDir
+	DeleteDir Reason = logdir.DeleteDir
+	StrayDir  Reason = logdir.StrayDir
+	// Leftover is a file in a live partition that the broker deletes as it starts, and Expired a segment that retention
+	// deletes. Compaction is the records that the cleaner removes.
 	Leftover   Reason = "leftover"
 	Expired    Reason = "expired"
 	Compaction Reason = "compaction"
@@ -33,8 +35,9 @@ type Item struct {
 	NodeID    int32
 	Bytes     int64
 	Reason    Reason
-	Safe      bool
-	// KeptIn is another place that has a safe item's records. It is empty if the item has none.
+	// Safe says that no record is lost if it is removed by hand.
+	Safe bool
+	// KeptIn is another place that has a safe item's records. It is empty if the item has no records.
 	KeptIn string
 	// FreedByBroker says that a running broker frees it by itself.
 	FreedByBroker bool
@@ -47,7 +50,8 @@ type Finder struct {
 	Options walk.Options
 	// Cluster has every copy that may stand in for an item, also on nodes that were not asked about.
 	Cluster *cluster.Cluster
-	Now     int64
+	// Now is the time of the prediction, in milliseconds since the epoch.
+	Now int64
 
 	items []Item
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/axiomhq/hyperloglog"
 )
 
-// The limits of a counter, which hold it to 72 MiB.
+// The limits of a counter, which hold it to 72 MiB. placeBits is how many bits of a slot hold a place in counts.
 const (
 	placeBits     = 20
 	maxNames      = 1<<placeBits - 1
@@ -16,9 +16,10 @@ const (
 	slotCount     = 2 << placeBits
 )
 
+// itemsPerLookup is how many items addAll looks up together.
 const groupSize = 128
 
-// count is what is known of one name. Two fit a cache line.
+// nameCount is the totals of one name: a key, a producer id or a header's name. Two fit a cache line.
 type count struct {
 	hash           uint64
 	bytes, records int64
@@ -26,17 +27,21 @@ type count struct {
 	labelAt, batches uint32
 }
 
-// A label is a topic's number, a name's size as an item has it, and the name.
+// A label is a topic's index in 4 bytes, a name's size in 2 bytes (-1 for null, and above maxNameSize if it was cut),
+// and then the name.
 const labelHeaderSize = 4 + 2
 
 // counter sums by name, exactly while the names fit. When it is full it drops the smaller names, as the lossy
 // counting of Manku and Motwani does, so a name with a large share is never lost. A name is known by its 64-bit hash.
 type counter struct {
-	// A slot has some bits of a hash, and the place in counts. Most look-ups then read one count or none.
+	// slots is a hash table. A slot has some bits of a name's hash, its tag, and the name's place in counts. Most
+	// look-ups then read one count or none.
 	slots  []uint32
 	counts []count
+	// labels has the label of each count, one after another.
 	labels []byte
-	// distinct is set once names were dropped. No name has lost more than missedBytes and missedRecords.
+	// distinctSketch estimates the number of names. It is nil until names are dropped. No name has lost more than
+	// missedBytes and missedRecords by being dropped.
 	distinct                   *hyperloglog.Sketch
 	missedBytes, missedRecords int64
 	// prefetched keeps the compiler from dropping addAll's reads.
@@ -52,7 +57,7 @@ func newCounter(limit int) *counter {
 	return c
 }
 
-// tagOf is never 0, which is an empty slot.
+// tagOf gives the bits of a hash that a slot keeps. It is never 0, which is an empty slot.
 func tagOf(hash uint64) uint32 { return uint32(hash>>32)&^maxNames | 1<<31 }
 
 // find gives the slot of a hash, which is 0 if the name is new.

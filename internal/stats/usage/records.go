@@ -27,8 +27,9 @@ type Records struct {
 	notice   func(string)
 	counter  *counter
 	// sources has the first file of each topic, and topicIndexes the topic's place there.
-	sources        []*display.Source
-	topicIndexes   map[string]uint32
+	sources      []*display.Source
+	topicIndexes map[string]uint32
+	// bytes and records are the totals over all names.
 	bytes, records int64
 }
 
@@ -48,12 +49,12 @@ func (s *Records) Selection() query.Selection {
 	return selection
 }
 
-// item is what one record or batch adds to a name.
+// item is what one record or batch adds to a name: a key, a producer id or a header's name.
 type item struct {
 	hash           uint64
 	bytes, records int64
 	batches        uint32
-	// size is the name's before it was cut, up to maxNameSize+1, or -1 for null.
+	// nameSize is the name's size before it was cut, up to maxNameSize+1, or -1 for null.
 	size int32
 	name []byte
 }
@@ -98,9 +99,10 @@ func (it *item) parse(data []byte) []byte {
 type itemRenderer struct {
 	by     By
 	source *display.Source
-	salt   uint64
-	id     []byte
-	seen   map[string]bool
+	// salt is the hash of source's topic, which separates equal names in two topics.
+	salt uint64
+	id   []byte
+	seen map[string]bool
 }
 
 // NewRenderer makes a worker's renderer.

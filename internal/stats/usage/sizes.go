@@ -23,6 +23,7 @@ type Sizes struct {
 	partitions map[kafka.TopicPartition]int64
 }
 
+// sizeKey identifies a row. node is -1 if the row is not about one node.
 type sizeKey struct {
 	name string
 	node int32
@@ -85,6 +86,7 @@ func (s *Sizes) Read(ctx context.Context, options walk.Options, partitions []*lo
 	})
 }
 
+// sumIfKnown is a+b, or -1 if either is unknown, which is negative.
 func addKnown(a, b int64) int64 {
 	if a < 0 || b < 0 {
 		return -1

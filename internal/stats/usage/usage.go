@@ -24,7 +24,8 @@ const (
 // ReadsRecords reports whether the sizes of files cannot give the answer.
 func (b By) ReadsRecords() bool { return b == ByKey || b == ByProducer || b == ByHeader }
 
-// Row is the share of one name. What is not known, or has no meaning, is -1.
+// Row is the space that one topic, node, partition, key, producer or header takes. What is not known, or has no
+// meaning, is -1.
 type Row struct {
 	// Name is nil for the records with no key. NameTruncated says that it is only the start of a long one.
 	Name          []byte
@@ -35,7 +36,8 @@ type Row struct {
 	Topic                   string
 	NodeID                  int32
 	Bytes, Records, Batches int64
-	Partitions              int64
+	// Partitions counts the partitions of a topic, or the replicas on a node.
+	Partitions int64
 	// Skew is the size of a partition, or of a topic's largest, over the mean of the topic's partitions.
 	Skew float64
 }
