@@ -38,7 +38,7 @@ func (u unreplaced) add(m recordHash) {
 	}
 }
 
-// replace takes a record of either side as the latest of its key.
+// replace notes that a record of either side replaces the earlier ones with its key.
 func (r *Result) replace(m recordHash) {
 	for _, u := range r.unreplaced {
 		if len(u) > 0 {

@@ -17,19 +17,22 @@ import (
 	"kseg/internal/walk"
 )
 
-// Relation is the verdict on two replicas.
+// Relation says how two replicas compare.
 type Relation string
 
 // The relations.
 const (
+	// Same means that both sides have the same records.
 	Same Relation = "same"
 	// Consistent means that one side lags, or retention or compaction has gone further on it.
 	Consistent Relation = "consistent"
 	// Gap means that one side lacks records inside its log, and compaction does not explain it.
-	Gap      Relation = "gap"
+	Gap Relation = "gap"
+	// Diverged means that the sides have different records at one offset.
 	Diverged Relation = "diverged"
-	OnlyA    Relation = "only-a"
-	OnlyB    Relation = "only-b"
+	// OnlyA and OnlyB mean that only that side has the partition.
+	OnlyA Relation = "only-a"
+	OnlyB Relation = "only-b"
 )
 
 // Result compares one partition. The arrays hold side A, then side B.
@@ -110,6 +113,7 @@ func Compare(ctx context.Context, options walk.Options, decoding display.Decodin
 	return nil
 }
 
+// align reads both sides to the partition's end, and counts the records that are equal, differ or are on one side only.
 func (r *Result) align(sides [2]*side, reporter finding.Reporter) error {
 	for i, p := range r.Partitions {
 		if sides[i].ended, sides[i].logEnd = p == nil, -1; p != nil {
@@ -154,7 +158,7 @@ func (r *Result) onlyOn(i int, m recordHash, beforeEnd bool) {
 	}
 }
 
-// merge goes on until one side runs out, and returns what is left of both.
+// merge compares two runs of hashes by offset until one runs out, and returns what is left of both.
 func (r *Result) merge(a, b []recordHash) (restA, restB []recordHash) {
 	for len(a) > 0 && len(b) > 0 {
 		switch {
@@ -191,6 +195,7 @@ func (r *Result) mayBeCompacted() bool {
 	return !neverCleaned
 }
 
+// setRelation sets Relation from the counts. It also reads TopicIDs and Records, and reports topic ids that differ.
 func (r *Result) setRelation(ctx context.Context, seeker locate.Seeker, reporter finding.Reporter) error {
 	switch {
 	case r.Partitions[1] == nil:

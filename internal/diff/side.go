@@ -35,6 +35,7 @@ func hashField(field []byte) uint64 {
 	return maphash.Bytes(seed, field)
 }
 
+// mix folds next into the hash sum.
 func mix(sum, next uint64) uint64 { return bits.RotateLeft64(sum*0x9e3779b97f4a7c15, 31) ^ next }
 
 // recordHash is a record's offset and fingerprint.
@@ -97,15 +98,18 @@ const chunkSize = 4 << 10
 // side walks one side's partitions in the background, and is read in step with the other.
 type side struct {
 	walk.NopVisitor
-	ctx     context.Context
-	chunks  chan chunk
+	ctx    context.Context
+	chunks chan chunk
+	// spare returns used buffers to the walk, and filling is the chunk that the walk sends next.
 	spare   chan []recordHash
 	filling chunk
 	// err is set before chunks is closed.
 	err error
 
-	// The fields below belong to the goroutine that compares.
+	// The fields below belong to the goroutine that compares. hashes is the part of buffer, the latest chunk's hashes,
+	// that is still to be compared.
 	hashes, buffer []recordHash
+	// ended says that the partition's last chunk has arrived, and keyless that a record had no key.
 	ended, keyless bool
 	logEnd         int64
 }
@@ -177,7 +181,7 @@ func (s *side) refill(reporter finding.Reporter) error {
 	return nil
 }
 
-// wait lets the walk finish, once its context is cancelled.
+// wait discards the remaining chunks, so that the walk can finish once its context is cancelled.
 func (s *side) wait() {
 	for range s.chunks {
 		continue

@@ -106,7 +106,7 @@ func AppendKeySummary(dst []byte, r *Record) []byte {
 	return dst
 }
 
-// appendLine fills in the message's template, or else lists its fields.
+// appendLine appends the message's one-line template with its fields filled in, or else each field as name=value.
 func appendLine(dst []byte, m *schema.Message) []byte {
 	if m.Line == "" {
 		for i := range m.Data.Items {
@@ -136,7 +136,8 @@ func appendNamed(dst []byte, v *schema.Value) []byte {
 	return AppendSummaryValue(append(append(dst, v.Name()...), '='), v)
 }
 
-// AppendSummaryValue appends one value of a summary line.
+// AppendSummaryValue appends a decoded field's value for people to read: unquoted, a state by its name, an array as
+// [a,b], and a struct as {name=value name=value}.
 func AppendSummaryValue(dst []byte, v *schema.Value) []byte {
 	switch {
 	case v.Kind == schema.Array:

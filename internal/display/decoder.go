@@ -14,7 +14,7 @@ type Decoding struct {
 	KeyFormat, ValueFormat Format
 	// Schemas, if set, decode the records of topics other than Kafka's own.
 	Schemas *value.Catalogue
-	// ShowSecrets turns Mask off.
+	// ShowSecrets makes Decoder.Mask leave secrets as they are.
 	ShowSecrets bool
 	// Strict sets DecodeErr for bytes that do not fit KeyFormat or ValueFormat.
 	Strict bool
@@ -23,12 +23,14 @@ type Decoding struct {
 // Decoder masks and decodes records. Every worker has its own.
 type Decoder struct {
 	Decoding
+	// internal decodes Kafka's own records. schemaDecoder decodes by Decoding.Schemas, and is nil without them.
 	internal schema.Decoder
 	schemas  *value.Decoder
 	// masked holds the value of the last record that Mask looked at.
 	masked []byte
 	// windowed stands for the KeyFormat Windowed. The key before the window is shown as Auto.
-	windowed   bool
+	windowed bool
+	// unwindowed is the current record with the window cut off its key.
 	unwindowed format.Record
 	scratch    []byte
 }
@@ -69,7 +71,7 @@ func (d *Decoder) Decode(r *Record) error {
 	return d.DecodeValue(r)
 }
 
-// DecodeKey is the first half of Decode, after Begin. Kafka's own records are decoded whole.
+// DecodeKey is the first half of Decode, after BeginBatch. Kafka's own records are decoded whole.
 func (d *Decoder) DecodeKey(r *Record) error {
 	r.reset()
 	switch topic := r.Source.Schema; {

@@ -11,12 +11,14 @@ import (
 type Fields struct {
 	record *Record
 	// others is the row without its key, value and headers, once a field of it has been asked for.
-	others         row.Line
-	hasOthers      bool
+	others    row.Line
+	hasOthers bool
+	// withoutPayload is the copy of record that others is rendered from, and withoutHeaders is the raw record in it.
 	withoutPayload Record
 	withoutHeaders format.Record
 	rows           Rows
-	line, headers  []byte
+	// line is the JSON text behind others, and headers that of the record's headers.
+	line, headers []byte
 	// numberBuffers hold the key and the value where they are shown as integers.
 	numberBuffers [2][]byte
 }
@@ -76,6 +78,7 @@ const headersName = "headers"
 
 var null, quotedHex, quotedBase64 = []byte("null"), []byte(`"hex"`), []byte(`"base64"`)
 
+// cell is the row's key or value field for the bytes data. scratch holds the digits of an integer.
 func (s *Side) cell(data []byte, scratch *[]byte) row.Cell {
 	switch json := s.JSON(); {
 	case s.Format == None:
@@ -96,6 +99,7 @@ func (s *Side) cell(data []byte, scratch *[]byte) row.Cell {
 	return row.Cell{Bytes: data, IsText: true, Unchecked: true}
 }
 
+// encodingCell is the keyEncoding or valueEncoding field for data. It is absent unless data is shown as hex or base64.
 func (s *Side) encodingCell(data row.Cell) row.Cell {
 	switch {
 	case data.Checked().Encode == nil:

@@ -32,6 +32,7 @@ func (l headerList) Part(step string) row.Cell {
 	return row.Cell{}
 }
 
+// header is the row.Large of one record header.
 type header struct{ key, value []byte }
 
 func (h header) Append(dst []byte, spill row.Spill) []byte {

@@ -24,6 +24,7 @@ func AppendJavaString(dst, text []byte) []byte {
 	return dst
 }
 
+// malformedLength is how many bytes at the start of text Java replaces by one U+FFFD.
 func malformedLength(text []byte) int {
 	lead, low, high := text[0], byte(0x80), byte(0xbf)
 	switch {

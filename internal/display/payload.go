@@ -36,6 +36,7 @@ var Formats = []Format{Auto, Hex, Base64, JSON, Int32, Int64, Avro, Protobuf, No
 // Typed reports whether there are bytes that do not fit the format, whatever the schemas.
 func (f Format) Typed() bool { return f == JSON || f == Int32 || f == Int64 }
 
+// noun names a Typed format in an error, such as "an int32".
 func (f Format) noun() string {
 	if f == JSON {
 		return "JSON"
@@ -67,7 +68,7 @@ func AppendAs(dst, data []byte, format Format) ([]byte, bool) {
 // FieldNames are the names of a key's or a value's JSON fields.
 type FieldNames struct{ data, encoding, schemaID string }
 
-// The names of a key and a value, and of either as the name of a row.
+// The field names for a key, for a value, and for a row that is named by a record's or a header's key.
 var (
 	KeyFields        = &FieldNames{"key", "keyEncoding", "keySchemaId"}
 	ValueFields      = &FieldNames{"value", "valueEncoding", "valueSchemaId"}
@@ -82,6 +83,7 @@ func Payload(o row.Object, names *FieldNames, data []byte, format Format, spill 
 	return payloadValue(o.Key(names.data), names, data, format, spill)
 }
 
+// payloadValue is AppendPayload for an object whose field name has been written.
 func payloadValue(o row.Object, names *FieldNames, data []byte, format Format, spill row.Spill) row.Object {
 	if data == nil {
 		return append(o, "null"...)

@@ -51,7 +51,8 @@ type Side struct {
 
 	json []byte
 	// message is a decoded key or value of an internal topic. JSON renders it when first called.
-	message   *schema.Message
+	message *schema.Message
+	// versioned says that the JSON includes message's version, and buffer is the memory that it is rendered in.
 	versioned bool
 	buffer    []byte
 }
@@ -72,6 +73,7 @@ func (s *Side) reset() {
 // ShowsBytes reports whether undecoded bytes are displayed without conversion.
 func (s *Side) ShowsBytes() bool { return s.decodes() || s.Format == Avro || s.Format == Protobuf }
 
+// decodes reports whether the format lets an internal topic's key or value be decoded.
 func (s *Side) decodes() bool { return s.Format == Auto || s.Format == None }
 
 // Trailing counts the bytes left over after the Avro key and value.

@@ -9,7 +9,8 @@ import (
 
 // Rows makes the rows of batches, records and index entries. Every worker has its own.
 type Rows struct {
-	// The parts of a row that are cached for each file, and for each batch.
+	// The JSON text that is cached. fileFields and segmentFields say where source is, in the rows of batches and
+	// entries and in those of records. prefix is the start of a record's row, for the batch that batch describes.
 	source      *Source
 	file, place []byte
 	batch       batchFields
@@ -94,7 +95,7 @@ func (w *Rows) Record(dst []byte, r *Record) []byte {
 	return o.End()
 }
 
-// newPrefix appends the fields that every record has.
+// newPrefix appends the fields that every record has, and caches them in w.prefix.
 func (w *Rows) newPrefix(dst []byte, r *Record) row.Object {
 	w.setSource(r.Source)
 	kind := "record"
@@ -155,6 +156,7 @@ func (s *Side) plain() bool {
 	return s.Format == Auto && s.json == nil && s.message == nil && !s.HasSchemaID
 }
 
+// field appends the key or the value, with its encoding and schema id if it has them.
 func (s *Side) field(o row.Object, names *FieldNames, data []byte, spill row.Spill) row.Object {
 	if json := s.JSON(); json != nil && s.Format != None {
 		o = spill.Text(o.Key(names.data), json, row.Verbatim)

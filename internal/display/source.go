@@ -31,7 +31,7 @@ type Source struct {
 	// LogStart is the checkpointed log start offset, or -1.
 	LogStart int64
 
-	// identify reads the file's first batches when it is first called.
+	// identify reads the file's first batches, once, to tell whether it is part of a metadata log.
 	identify func() (isMetadata, hasValidBatch bool)
 	// A pipe cannot be read ahead, so its records identify it as they pass. triedInPipe counts those that were tried.
 	isPipe         bool
@@ -98,7 +98,8 @@ func (s *Source) Unidentified() bool {
 // maxPiecesToIdentify is how many batches of a file, or records of a pipe, may identify it.
 const maxPiecesToIdentify = 16
 
-// identifyPipe takes an intact record that starts as a metadata record does.
+// identifyPipe notes that a pipe holds a metadata log, if r is among its first records and decodes as a metadata
+// record.
 func (s *Source) identifyPipe(r *Record) {
 	if s.isPipe && s.triedInPipe.Load() < maxPiecesToIdentify && r.Key == nil && r.Batch.ProducerID == -1 {
 		s.triedInPipe.Add(1)
@@ -108,6 +109,7 @@ func (s *Source) identifyPipe(r *Record) {
 	}
 }
 
+// identify tells by a segment's first batches whether it is part of a metadata log.
 func identify(segment *logdir.Segment) (isMetadata, hasValidBatch bool) {
 	const largestBatch = 1 << 20
 	if schema.Topic(segment.Partition.Topic).Internal() {

@@ -36,6 +36,7 @@ type Batch struct {
 	// Findings say what is wrong with it.
 	Findings []finding.Finding
 
+	// bytes are the piece's bytes as in the file, and decompressed its records once they have been decompressed.
 	bytes, decompressed []byte
 	limit               int64
 	source              *display.Source
@@ -91,6 +92,7 @@ func (t Target) isIn(piece *decode.Extent) bool {
 	}
 }
 
+// load keeps a piece's bytes, and finds what is wrong with it.
 func load(log *logdir.Reader, piece *decode.Piece, seeker locate.Seeker) (*Batch, error) {
 	b := &Batch{
 		Extent: piece.Extent, Segment: log.Segment, bytes: piece.Bytes, limit: cmp.Or(seeker.MaxBatchBytes, decode.DefaultMaxBatchBytes),

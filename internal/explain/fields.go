@@ -19,7 +19,8 @@ type Field struct {
 	// to display. Otherwise its value is Bytes.
 	IsNumber, Opaque bool
 	Number           int64
-	Meaning          []string
+	// Meaning is the lines of text that explain the value.
+	Meaning []string
 	// CRC is set on a CRC field.
 	CRC *CRC
 	// Masked says that some or all of Bytes are asterisks, in place of a secret.
@@ -40,11 +41,13 @@ type CRC struct {
 
 // reader makes fields from bytes. After the first field that does not fit, it makes no more.
 type reader struct {
-	cursor       format.Cursor
-	data         []byte
+	cursor format.Cursor
+	data   []byte
+	// origin is the position of data's first byte.
 	origin       int64
 	decompressed bool
-	prefix       string
+	// prefix begins each field's name, as in "record[2].".
+	prefix string
 	// consumed counts the bytes that are in fields.
 	consumed int
 	emit     func(*Field)
@@ -69,6 +72,7 @@ func (r *reader) emitField(name string, f Field) {
 // meaning says what a number stands for.
 type meaning func(int64) []string
 
+// number emits the bytes that were just read as a field with this value, and returns the value.
 func (r *reader) number(name string, value int64, explain meaning) int64 {
 	f := Field{IsNumber: true, Number: value}
 	if explain != nil {
@@ -115,6 +119,7 @@ func asTime(ms int64) []string {
 	return oneLine(time.UnixMilli(ms).UTC().Format("2006-01-02 15:04:05.000 UTC"))
 }
 
+// specialValue explains one value, such as -1, by text, and leaves the others unexplained.
 func specialValue(special int64, text string) meaning {
 	return func(value int64) []string {
 		if value == special {
@@ -124,6 +129,7 @@ func specialValue(special int64, text string) meaning {
 	}
 }
 
+// relativeTo explains a delta by the label and the sum with base.
 func relativeTo(base int64, label string) meaning {
 	return func(delta int64) []string { return oneLine(fmt.Sprintf("%s %d", label, base+delta)) }
 }

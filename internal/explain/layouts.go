@@ -10,7 +10,7 @@ import (
 	"kseg/format"
 )
 
-// rawFields is Fields with nothing masked.
+// rawFields emits the batch's fields with nothing masked.
 func (b *Batch) rawFields(emit func(*Field)) {
 	r := newReader(b.bytes, b.Position, false, emit)
 	switch magic := b.magicToRead(); {
@@ -55,6 +55,7 @@ func (r *reader) lengthField(name string, start int, size int64) int64 {
 	return int64(start) + claimed + format.LogOverhead
 }
 
+// actualEnd is claimedEnd, unless the scanner found the length field wrong.
 func (b *Batch) actualEnd(claimedEnd int64) int64 {
 	if b.Fault != nil && b.Fault.Cause == decode.WrongLength {
 		return b.Size
@@ -122,7 +123,7 @@ func (b *Batch) batchFields(r *reader) {
 	}
 }
 
-// decompress returns nil if it cannot; the batch's findings say why.
+// decompress returns a reader of the decompressed bytes, or nil if it cannot; the batch's findings say why.
 func (b *Batch) decompress(outer *reader, compressed []byte, h *format.Header) *reader {
 	if b.decompressed == nil && len(compressed) > 0 {
 		var decoder codec.Decoder

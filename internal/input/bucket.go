@@ -19,7 +19,7 @@ import (
 // Bucket is one partition's objects in tiered storage.
 type Bucket struct {
 	tiered.Owner
-	// Dirs are its directories. There is one or none, unless a join has found it under several key prefixes.
+	// Dirs are its directories. There is one, or for a bucket joined to Local, one for each key prefix that has it.
 	Dirs []string
 	// Local is the partition in a log directory that it is joined to, or nil.
 	Local *logdir.Partition
@@ -33,7 +33,7 @@ type Bucket struct {
 	view     *tiered.View
 	// entries is the listing of Dirs[0], if that was kept.
 	entries []store.Entry
-	// limitingLocal is the broker's partition that limits the offsets to load, or nil. See SourceBelow.
+	// limitingLocal, unless nil, is a broker's partition: only the offsets that it lacks are loaded.
 	limitingLocal *logdir.Partition
 }
 
@@ -74,6 +74,7 @@ func (b *Bucket) newView() {
 	b.view.Options, b.view.Keys = b.resolver.files.Options, b.resolver.options.Keys
 }
 
+// inputError names the object that err is about, or else the bucket's directory.
 func (b *Bucket) inputError(err error) error {
 	if pathErr, named := errors.AsType[*fs.PathError](err); named {
 		return logdir.InputError(pathErr.Path, err)
@@ -83,6 +84,7 @@ func (b *Bucket) inputError(err error) error {
 
 func byBase(a, b *tiered.RemoteSegment) int { return cmp.Compare(a.Base, b.Base) }
 
+// load plans which of Segments to read, and makes a partition of them, joined to Local if there is one.
 func (b *Bucket) load() (*logdir.Partition, error) {
 	slices.SortStableFunc(b.Segments, byBase)
 	b.entries = nil
@@ -116,7 +118,7 @@ func (b *Bucket) newPartition() *logdir.Partition {
 	return &logdir.Partition{Files: b.filesWithView(b.Dirs[0]), Dir: b.Dirs[0], Remote: b}
 }
 
-// filesWithView gives the command's files, with the tiered.View mounted at dir.
+// filesWithView gives the command's files, with segmentStore mounted at dir.
 func (b *Bucket) filesWithView(dir string) *logdir.Files {
 	tree := store.NewTree(b.view)
 	tree.Meter = b.resolver.files.Tree.Meter
@@ -124,6 +126,7 @@ func (b *Bucket) filesWithView(dir string) *logdir.Files {
 	return b.resolver.files.WithTree(tree)
 }
 
+// plan sets b.Plan. known is the leader epochs in a broker's log directory, if any.
 func (b *Bucket) plan(remoteSegments []*tiered.RemoteSegment, known epoch.History, logStart int64) (err error) {
 	planner := tiered.Planner{View: b.view, Segments: remoteSegments, LocalEpochs: known}
 	target := b.resolver.options.Target
@@ -142,7 +145,8 @@ func (b *Bucket) plan(remoteSegments []*tiered.RemoteSegment, known epoch.Histor
 	return err
 }
 
-// addChosenSegments makes the chosen remote segments the partition's files.
+// addChosenSegments makes the chosen remote segments the partition's files. Without Local, it also gives the partition
+// its name and topic id.
 func (b *Bucket) addChosenSegments(p *logdir.Partition) {
 	for _, rs := range b.Plan.Chosen {
 		file := fileAt(rs.Path(tiered.Log))
@@ -170,7 +174,8 @@ func (b *Bucket) addChosenSegments(p *logdir.Partition) {
 	}
 }
 
-// findOrphans lists the remote segments that have lost their log, unless another segment has their offsets.
+// findOrphans adds to p.OrphanedIndexes the remote segments that have lost their log, unless another segment has their
+// offsets.
 func (b *Bucket) findOrphans(p *logdir.Partition, from, until int64) {
 	for _, rs := range b.Segments {
 		if !rs.Has(tiered.Log) && max(rs.Base, rs.End) >= from && rs.Base < until && b.Plan.SegmentAt(rs.Base) == nil {

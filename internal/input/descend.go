@@ -49,7 +49,7 @@ func (r *resolver) holdsRemoteSegments(contents logdir.Listing) bool {
 	return tiered.HoldsRemoteSegments(contents.Files) || r.inBucket && contents.HoldsSegments()
 }
 
-// reportForeign reports the first of another product's objects under a path.
+// reportForeign reports whether dir holds another product's object. The first such object under a path is a failure.
 func (r *resolver) reportForeign(dir string, contents logdir.Listing) bool {
 	if len(contents.Files) == 0 {
 		return false
@@ -68,10 +68,13 @@ func (r *resolver) reportForeign(dir string, contents logdir.Listing) bool {
 	return false
 }
 
+// subdir is a directory that descend may enter.
 type subdir struct {
+	// resolved is path with symbolic links followed.
 	path, resolved string
-	name           format.DirName
-	named          bool
+	// name gives its place in the order. named says that it is named TOPIC-PARTITION.
+	name  format.DirName
+	named bool
 	// owner is the partition that the directory would hold in a bucket. hasOwner says that its name gives one.
 	owner    tiered.Owner
 	hasOwner bool
@@ -80,6 +83,7 @@ type subdir struct {
 	// filteredOut says that, by its name, the directory is not one that was asked for.
 	filteredOut bool
 
+	// listed says that a listing was tried, and contents and err are the result.
 	listed   bool
 	contents logdir.Listing
 	err      error

@@ -18,6 +18,7 @@ type parentDir struct {
 	remote   *Source
 }
 
+// parentAt lists dir, once, as the directory of a file that was asked for.
 func (r *resolver) parentAt(dir string) *parentDir {
 	if r.parents[dir] != nil {
 		return r.parents[dir]

@@ -20,7 +20,7 @@ type Filter struct {
 	// KeepInternal keeps Kafka's internal topics too, for an answer that comes from them.
 	KeepInternal bool
 
-	// afterKeyPrefix says that the names to match may begin with the end of a key prefix.
+	// afterKeyPrefix lets a glob match any ending of a name, since in a bucket a key prefix may come before the topic.
 	afterKeyPrefix bool
 }
 
@@ -47,6 +47,7 @@ func (k Filter) MatchesTopic(topic string) bool {
 	return len(k.Topics) == 0
 }
 
+// keeps is Matches, but is also true of an internal topic with KeepInternal.
 func (k Filter) keeps(topic string, number int32) bool {
 	return k.Matches(topic, number) || k.KeepInternal && schema.Topic(topic).Internal()
 }

@@ -37,7 +37,8 @@ type Source struct {
 	Partition *logdir.Partition
 	// Bucket, unless nil, has remote segments that Load has yet to list. A bucket can have
 	// more objects than memory has room for, so that is done for one partition at a time.
-	Bucket      *Bucket
+	Bucket *Bucket
+	// namedByPath says that a path is the partition itself, or one of its files.
 	namedByPath bool
 }
 

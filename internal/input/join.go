@@ -20,6 +20,7 @@ var errNoRemoteSegments = errors.New("holds no remote segments; --remote takes t
 
 // Tiered is the tiered storage behind some log directories.
 type Tiered struct {
+	// Paths are those given with --remote.
 	Paths []string
 	// Sources each have only a Bucket, which is joined to nothing.
 	Sources []Source
@@ -216,6 +217,7 @@ func (b *Bucket) WithoutLocal() (*logdir.Partition, error) {
 	return b.loadAgain(&r, nil)
 }
 
+// loadAgain loads a new copy of the bucket, joined to local unless that is nil.
 func (b *Bucket) loadAgain(r *resolver, local *logdir.Partition) (*logdir.Partition, error) {
 	r.inBucket = true
 	found := Source{Bucket: &Bucket{Owner: b.Owner, Dirs: b.Dirs, Local: local, resolver: r}}.Load()

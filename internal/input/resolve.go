@@ -30,6 +30,7 @@ type resolver struct {
 	lister  *logdir.Lister
 	// parents has the directory of each named file, so that many files cost one listing.
 	parents map[string]*parentDir
+	// visited has the real paths of the directories that were entered under the current path.
 	visited map[string]bool
 	// inBucket says that every directory of segments is one of remote segments.
 	inBucket bool

@@ -23,11 +23,13 @@ type Reason string
 
 // The reasons.
 const (
+	// Gap means that the offset lies inside the log, but no record has it, as after compaction.
 	Gap         Reason = "gap"
 	BeforeStart Reason = "before-start"
 	AfterEnd    Reason = "after-end"
 	Damaged     Reason = "damaged"
-	OverLimit   Reason = "over-limit"
+	// OverLimit means that the target may be in a batch that is larger than --max-batch-bytes.
+	OverLimit Reason = "over-limit"
 )
 
 // Target is an offset, or a time in epoch milliseconds.
@@ -76,9 +78,10 @@ type search struct {
 	// reachedTarget says that a valid batch ends at or after the target offset.
 	reachedTarget bool
 	sawValidBatch bool
-	// errorPending says that the next piece has an error.
+	// errorPending says that an error was just reported for the piece that comes next.
 	errorPending bool
-	failure      error
+	// failure is the first error in reading a file.
+	failure error
 
 	log *logdir.Reader
 	// candidate is a batch that may hold the answer, while flush passes it to Deliver.
@@ -86,7 +89,7 @@ type search struct {
 	flush     func() error
 }
 
-// errFound ends the walk.
+// errFound ends a walk that has reached what it looks for.
 var errFound = errors.New("found")
 
 // Find looks a target up. Its error names the file that could not be read.
@@ -184,6 +187,7 @@ func (f *search) setReason() {
 	}
 }
 
+// startsBelowName reports whether the first segment that was read holds offsets below the one in its name.
 func (f *search) startsBelowName() bool {
 	return len(f.Findings) > 0 && f.Findings[0].Code == finding.OffsetBelowName
 }

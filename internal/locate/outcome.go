@@ -30,11 +30,13 @@ type Outcomes struct {
 	bytesRead  int64
 }
 
+// marker is where a producer's transaction ended, and how.
 type marker struct {
 	offset  int64
 	outcome txn.State
 }
 
+// markers has each producer id's markers, in order of offset.
 type markers map[int64][]marker
 
 // add appends a marker. Of several in a row with one outcome, only the last is needed.
@@ -86,6 +88,7 @@ func (o *Outcomes) Of(ctx context.Context, batch *format.Header) (txn.State, err
 	}
 }
 
+// readBefore adds the markers from offset up to those already read.
 func (o *Outcomes) readBefore(ctx context.Context, offset int64) error {
 	earlier := markers{}
 	err := o.read(ctx, walk.Bounds{From: offset, To: o.from - 1}, earlier, func(*walk.Batch) bool { return false })
@@ -131,7 +134,8 @@ func (o *Outcomes) read(ctx context.Context, offsets walk.Bounds, found markers,
 	return err
 }
 
-// readAll asks package txn, which decides lost markers from the partition's other files.
+// readAll reads the whole partition's outcomes through package txn, which decides lost markers from the partition's
+// other files.
 func (o *Outcomes) readAll(ctx context.Context) error {
 	options, partitions := walk.Options{Options: o.Seeker.Options, Jobs: 1}, []*logdir.Partition{o.Partition}
 	o.markers, o.from, o.next = markers{}, math.MinInt64, math.MaxInt64
@@ -155,7 +159,7 @@ func (o *Outcomes) readAll(ctx context.Context) error {
 	})
 }
 
-// markerReader is the visitor of Outcomes.read.
+// markerReader is the walk.Visitor that adds the markers among offsets to found, until done returns true.
 type markerReader struct {
 	walk.NopVisitor
 	offsets walk.Bounds

@@ -12,6 +12,7 @@ import (
 	"kseg/internal/walk"
 )
 
+// seek sets where the scan of a log starts, by its indexes. first says that the look-up begins in this log.
 func (f *search) seek(log *logdir.Reader, first bool) {
 	if !first && !f.Target.ByTime {
 		return

@@ -22,7 +22,7 @@ type Start struct {
 	// Entry and TimeEntry are nil if that index was of no use.
 	Entry     *index.OffsetEntry
 	TimeEntry *index.TimeEntry
-	// Entries counts those of the offset index.
+	// Entries is the number of entries in the offset index.
 	Entries int
 	// IndexMismatch says that an index entry disagreed with the log.
 	IndexMismatch bool
@@ -55,6 +55,7 @@ func (s Seeker) BatchStartBefore(log *logdir.Reader, position int64) int64 {
 	return start
 }
 
+// byEntry starts at the last offset index entry that satisfies before, or at an earlier one if the log contradicts it.
 func (s Seeker) byEntry(log *logdir.Reader, before func(index.OffsetEntry) bool) Start {
 	if s.NoIndex || log.Stream != nil || !log.Named {
 		return Start{}

@@ -75,7 +75,7 @@ func swapRange(p *Partition, files []File) (from, until int64) {
 	return from, until
 }
 
-// addFiles adds the files that share one offset.
+// addFiles adds the files that share one offset. replaced says that a .swap log replaces the segment at that offset.
 func (p *Partition) addFiles(files []File, replaced bool) {
 	var segment *Segment
 	for _, file := range files {
@@ -106,8 +106,8 @@ func (p *Partition) addFiles(files []File, replaced bool) {
 	}
 }
 
-// halfDeleted reports whether the broker has renamed a log for deletion, and not yet its
-// index of this kind. If it has, an index with the plain name is that of a cleaned log.
+// halfDeleted reports whether the broker has renamed a log for deletion, and not yet its index of this kind. If that
+// index is renamed too, one with the plain name belongs to a cleaned log.
 func halfDeleted(files []File, index format.FileKind) bool {
 	deleted := func(kind format.FileKind) bool {
 		return slices.ContainsFunc(files, func(file File) bool { return file.Kind == kind && file.State == format.Deleted })

@@ -63,7 +63,8 @@ func (s *Segment) lastBatch() (last format.Header, found bool) {
 	return last, found
 }
 
-// ValidEnd reads the log from its last index entry on, as a start does. It gives the end offset if all of that is valid.
+// ValidEnd reads the log from its last index entry on, as a starting broker does. It gives the end offset if all of
+// that is valid.
 func (s *Segment) ValidEnd() (end int64, valid bool) {
 	entry := s.lastOffsetEntry()
 	end = s.Offset

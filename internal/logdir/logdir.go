@@ -24,14 +24,15 @@ const (
 	StrayDir  = "stray"
 )
 
-// Found is the partitions and log directories that some paths hold.
+// Found is the result of searching the paths that the user typed.
 type Found struct {
+	// Partitions are those that a path names, or that lie below one.
 	Partitions []*Partition
-	// LogDirs are the log directories that were asked for, or lie below what was.
+	// LogDirs are the log directories that a path names, or that lie below one.
 	LogDirs []*LogDir
 	// SiblingDirs are the log directories of which only some partitions were asked for.
 	SiblingDirs []*LogDir
-	// Failures are the paths that could not be read.
+	// Failures has an error for each path that could not be read or used.
 	Failures []error
 }
 

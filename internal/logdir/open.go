@@ -28,11 +28,12 @@ type openFile struct {
 	info   fs.FileInfo
 	pipe   *store.Pipe
 	stream io.Reader
-	// allBytes is set if the read of head has returned the whole file.
+	// head is the first bytes, decompressed, up to the size of a batch header. allBytes is set if the file is so small
+	// that all of it was read with them.
 	head, allBytes []byte
 }
 
-// smallFile is one sector, which is read at once.
+// smallFile is one sector. A file of up to this size is read whole when it is opened.
 const smallFile = 512
 
 func (f *Files) open(path string, allowPipe bool) (in *openFile, err error) {
@@ -110,6 +111,7 @@ func (in *openFile) readAsStream(r io.Reader, size int64) error {
 // limitedDecompressor fails once the output exceeds compressed.MaxDecompressedSize.
 type limitedDecompressor struct {
 	*compressed.Reader
+	// size is that of the compressed file, or -1, and produced counts the decompressed bytes.
 	size, produced int64
 }
 

@@ -21,7 +21,7 @@ type Partition struct {
 	// Topic is empty, and Number -1, if the directory is not named TOPIC-PARTITION.
 	Topic  string
 	Number int32
-	// LogDir is nil if the directory is not a live partition of a log directory.
+	// LogDir is the log directory that holds it. It is nil if the directory was not found as a partition of one.
 	LogDir *LogDir
 	// Segments are the live logs, in offset order.
 	Segments []*Segment
@@ -34,10 +34,11 @@ type Partition struct {
 
 	// RequestedFile is the file that was asked for, or nil for a whole directory.
 	RequestedFile *File
-	// Standalone says that the file lies outside a partition directory, so nothing can
-	// be concluded from what is beside it.
+	// Standalone says that RequestedFile is not known to belong to a live segment of a partition, so nothing can be
+	// concluded from what is beside it.
 	Standalone bool
 
+	// Snapshots are the producer snapshots.
 	Snapshots      []File
 	KRaftSnapshots []*Segment
 	// OrphanedIndexes are indexes whose log is gone.
@@ -51,6 +52,7 @@ type Partition struct {
 
 	// names is the directory's listing, to tell later whether it has changed.
 	names []string
+	// whole is the partition that RequestedFile is a live part of, or nil.
 	whole *Partition
 }
 

@@ -10,7 +10,8 @@ import (
 // OffsetFile is one of a log directory's checkpoints.
 type OffsetFile struct {
 	Path string
-	// Offsets is nil if the entries cannot be read. There may be both Offsets and an Err: see sidefile.ParseOffsets.
+	// Offsets is nil if the entries cannot be read. A file with a byte order mark or blank lines has both
+	// Offsets and an Err.
 	Offsets sidefile.Offsets
 	Err     error
 }
@@ -80,7 +81,8 @@ func (p *Partition) Epochs() (epoch.History, error) {
 	return readText(p, p.EpochsFile, nil, sidefile.ParseEpochs)
 }
 
-// EpochsLenient is sidefile.ParseEpochsLenient for the whole partition's leader-epoch-checkpoint.
+// EpochsLenient reads what it can of the whole partition's leader-epoch-checkpoint. complete is false if any of it is
+// missing or malformed.
 func (p *Partition) EpochsLenient() (history epoch.History, complete bool) {
 	// A file that cannot be read is not complete, and verify reports it.
 	text, _ := readText(p, p.Whole().EpochsFile, "", func(text string) (string, error) { return text, nil })

@@ -22,13 +22,13 @@ type Meter struct {
 	failure, denied atomic.Pointer[fs.PathError]
 }
 
-// Limit sets the bytes read a second. Call it before any read.
+// Limit sets how many bytes may be read a second. Call it before any read.
 func (m *Meter) Limit(bytesPerSecond int64) {
 	// A twentieth of a second's worth at a time keeps the load even.
 	m.limiter = rate.NewLimiter(rate.Limit(bytesPerSecond), int(max(1, min(bytesPerSecond/20, math.MaxInt32))))
 }
 
-// FirstFailure is the first error that says nothing about the files themselves, or nil.
+// FirstFailure is the first error of the disk or the network itself, as opposed to a missing or forbidden file, or nil.
 func (m *Meter) FirstFailure() *fs.PathError { return m.failure.Load() }
 
 // FirstDenied is the first error that denies permission, or nil.

@@ -20,6 +20,7 @@ import (
 type Store interface {
 	// List gives a directory's entries, in any order.
 	List(ctx context.Context, dir string) ([]Entry, error)
+	// Stat describes a file or a directory.
 	Stat(ctx context.Context, path string) (fs.FileInfo, error)
 	// Open opens a file. Its reads end when ctx does.
 	Open(ctx context.Context, path string) (File, error)
@@ -36,6 +37,7 @@ type Entry struct {
 
 // PrefixLister is a Store that can list part of a directory more cheaply than all of it.
 type PrefixLister interface {
+	// ListPrefix gives the entries of dir whose names begin with prefix.
 	ListPrefix(ctx context.Context, dir, prefix string) ([]Entry, error)
 }
 
@@ -58,6 +60,7 @@ type File interface {
 
 // Sparse is a File that can tell where the hole at its end begins.
 type Sparse interface {
+	// DataEnd is the position from which the file holds only zeros that are not stored.
 	DataEnd() int64
 }
 

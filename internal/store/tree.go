@@ -22,6 +22,7 @@ type Tree struct {
 	Meter    *Meter
 	root     Store
 	mounters []Mounter
+	// mounting lets one MountPath run at a time.
 	mounting sync.Mutex
 
 	mutex  sync.RWMutex
@@ -29,6 +30,7 @@ type Tree struct {
 	pipes  map[string]*Pipe
 }
 
+// mount is a store that has the paths at and below at.
 type mount struct {
 	at    string
 	store Store

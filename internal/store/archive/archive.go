@@ -125,6 +125,7 @@ func (a *archive) Close() (err error) {
 // mount is the store.Store for an archive, under one spelling of its path.
 type mount struct {
 	*archive
+	// at is the archive's own path, with which its members' paths begin.
 	at string
 }
 
@@ -195,6 +196,7 @@ func fileMode(archived fs.FileMode) fs.FileMode {
 	return mode
 }
 
+// file is an open member.
 type file struct {
 	ctx  context.Context
 	data io.ReaderAt
@@ -208,6 +210,7 @@ func (f *file) ReadAt(p []byte, position int64) (int, error) {
 	return io.NewSectionReader(f.data, 0, f.info.Size()).ReadAt(p, position)
 }
 
+// DataEnd is where the hole at the end of a sparse member begins, or else the member's size.
 func (f *file) DataEnd() int64 {
 	if sparse, tells := f.data.(store.Sparse); tells {
 		return sparse.DataEnd()

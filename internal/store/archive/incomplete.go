@@ -40,6 +40,7 @@ func (e *incompleteError) Error() string {
 	return fmt.Sprintf("the archive is damaged %s (%s), so files may be missing or changed; copy it again", where, e.Damage)
 }
 
+// memberError is the error for a read of the member that is cut off or damaged.
 func (e *incompleteError) memberError() error {
 	if e.Damage == "" {
 		return errCutMember

@@ -20,7 +20,7 @@ type sizeLimiter struct {
 	size func() int64
 	// limit is --max-unpacked, or 0.
 	limit int64
-	// extractedBytes is the extracted size so far, and indexes the number of exempt members.
+	// extractedBytes is the extracted size so far. exemptIndexes counts the members whose padding was left out of it.
 	extractedBytes, indexes int64
 }
 

@@ -124,6 +124,7 @@ func (l *loader) addCounted(name string, m *member) error {
 	return l.add(name, m)
 }
 
+// loadFile loads the archive in a regular file. found says that the file is one.
 func (l *loader) loadFile(tree *store.Tree, path string) (found bool, err error) {
 	file, err := tree.Open(l.ctx, path)
 	if err != nil {

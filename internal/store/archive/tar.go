@@ -46,6 +46,7 @@ func tarNumber(field []byte) (n int64) {
 	return n
 }
 
+// padding is how many bytes fill the last block after size bytes.
 func padding(size int64) int64 { return -size & (blockSize - 1) }
 
 // tarReader adds a tar's members to the archive. archive/tar parses the headers, but is not given the data,
@@ -59,6 +60,7 @@ type tarReader struct {
 	// sizeKnown says that the archive is a file, and not a pipe.
 	sizeKnown bool
 
+	// headers holds the raw headers of the latest member.
 	headers bytes.Buffer
 	// size counts the bytes read of this tar. Several tars may be concatenated.
 	size int64
@@ -147,7 +149,8 @@ func (t *tarReader) nextHeader(block []byte) (zeros int64, err error) {
 	}
 }
 
-// reportZeros handles zeros that stand where members were. They may begin inside the latest file.
+// reportZeros marks the archive incomplete for zeros that stand where members were. They may begin inside the latest
+// file.
 func (t *tarReader) reportZeros(atEnd bool) error {
 	incomplete := &incompleteError{Zeroed: atEnd, Member: t.lastName}
 	if !atEnd {
@@ -252,6 +255,7 @@ func (t *tarReader) readFile(header *tar.Header, m *member) error {
 	return t.skipPadding(stored)
 }
 
+// storeFragment adds the tar's next bytes to data as part, and returns how many of them were there.
 func (t *tarReader) storeFragment(data *memberData, part fragment, onRead func(int64) error) (kept int64, err error) {
 	if t.tempFile != nil {
 		return t.tempFile.store(t.stream, data, part.position, part.size, onRead)

@@ -11,6 +11,8 @@ import (
 )
 
 const (
+	// These begin a member's local header, its data descriptor, an entry of the central directory, and that directory's
+	// end record.
 	localMagic, descriptorMagic, directoryMagic, endMagic = "PK\x03\x04", "PK\x07\x08", "PK\x01\x02", "PK\x05\x06"
 	// These are bits of a member's flags.
 	encrypted, hasDescriptor = 1 << 0, 1 << 3

@@ -17,6 +17,7 @@ import (
 	"kseg/internal/store/compressed"
 )
 
+// pageSize is how much of a member is decompressed and cached at a time.
 const pageSize = 128 << 10
 
 func formatOfMethod(method uint16) (compressed.Format, bool) {
@@ -32,6 +33,7 @@ type compressedMember struct {
 	method    uint16
 	size      int64
 	wantedCRC uint32
+	// truncated says that the zip is cut off inside the member.
 	truncated bool
 
 	mutex sync.Mutex
@@ -39,7 +41,8 @@ type compressedMember struct {
 	stream   io.Reader
 	position int64
 	// pages are keyed by their start. One that is too short has an error.
-	pages       blockcache.Cache[int64]
+	pages blockcache.Cache[int64]
+	// checkpoints are the places at which a deflate stream can be resumed.
 	checkpoints []flate.InflateCheckpoint
 	// crc covers the member's first checkedBytes.
 	crc          uint32
@@ -107,6 +110,7 @@ func (m *compressedMember) nextPage() error {
 	return err
 }
 
+// memberError turns a decompressor's error into errCutMember or errDamagedMember, unless a read failed.
 func (m *compressedMember) memberError(err error) error {
 	_, corrupt := errors.AsType[flate.CorruptInputError](err)
 	switch {

@@ -22,8 +22,9 @@ type storedMember struct {
 
 // crcCheck is shared by all readers of one member.
 type crcCheck struct {
-	bytesRead   atomic.Int64
-	mutex       sync.Mutex
+	bytesRead atomic.Int64
+	mutex     sync.Mutex
+	// done says that the CRC has been computed, and valid that it was right.
 	done, valid bool
 }
 

@@ -23,7 +23,8 @@ type Cache[K comparable] struct {
 	mutex  sync.Mutex
 	blocks *simplelru.LRU[K, *Block]
 	bytes  int64
-	spare  [][]byte
+	// spare holds the buffers to reuse, the newest first.
+	spare [][]byte
 }
 
 // Block is a block that is loaded, or is being loaded.
@@ -31,9 +32,10 @@ type Block struct {
 	size int64
 	// references counts the cache itself, and each Acquire that has not been released.
 	references int
-	loaded     chan struct{}
-	data       []byte
-	err        error
+	// loaded is closed by Fill.
+	loaded chan struct{}
+	data   []byte
+	err    error
 }
 
 // Fill gives the block the result of loading it.
@@ -52,6 +54,7 @@ func (b *Block) Wait(ctx context.Context) ([]byte, error) {
 	}
 }
 
+// lock takes the mutex, and creates blocks on first use.
 func (c *Cache[K]) lock() {
 	c.mutex.Lock()
 	if c.blocks == nil {

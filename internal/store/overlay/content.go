@@ -70,6 +70,7 @@ func (c *Content) Info(path string) fs.FileInfo {
 	return ownedInfo{store.NewInfo(filepath.Base(path), c.size, c.Model.Mode(), c.Modified), c.Model}
 }
 
+// ownedInfo is a FileInfo with the owner that model has.
 type ownedInfo struct {
 	fs.FileInfo
 	model fs.FileInfo
@@ -92,6 +93,7 @@ func (c *Content) Open(ctx context.Context, path string) (store.File, error) {
 	return f, nil
 }
 
+// file is an open Content.
 type file struct {
 	*Content
 	info    fs.FileInfo

@@ -38,6 +38,7 @@ func New(below store.Store) *Store {
 	return &Store{below, workingDir, map[string]map[string]Change{}}
 }
 
+// key is the path made absolute and clean, as changes has it.
 func (s *Store) key(path string) string {
 	if filepath.IsAbs(path) || store.IsURL(path) {
 		return filepath.Clean(path)

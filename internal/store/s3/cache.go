@@ -39,6 +39,7 @@ type extent struct {
 	lastUsed int64
 }
 
+// cost is the bytes that the extent counts as towards the limits.
 func (e *extent) cost() int64 { return max(e.to-e.from, minCost) }
 
 // cache fetches ranges of objects, and decides which of them stay in memory.
@@ -46,6 +47,7 @@ type cache struct {
 	ctx      context.Context
 	client   *client
 	listings *listingCache
+	// readsAll says that the command reads what it finds from end to end, so the next objects are prefetched.
 	readsAll atomic.Bool
 	fetching sync.WaitGroup
 
@@ -176,6 +178,7 @@ func (c *cache) evict(e *extent) {
 	}
 }
 
+// removeConsumed takes an extent off the list of consumed ones, and does not evict it.
 func (c *cache) removeConsumed(e *extent) {
 	if i := slices.Index(c.consumed, e); i >= 0 {
 		c.consumed, c.consumedBytes = slices.Delete(c.consumed, i, i+1), c.consumedBytes-e.cost()

@@ -25,7 +25,8 @@ import (
 const (
 	// maxRequests limits the prefetch requests in progress.
 	maxRequests = 192
-	pageSize    = 1000
+	// pageSize is the most entries that one request lists.
+	pageSize = 1000
 )
 
 // client sends ListObjectsV2 and GetObject requests to one bucket.

@@ -19,7 +19,8 @@ const maxListedEntries = 30_000
 
 // listingCache keeps the latest listings, so that a Stat or an Open costs no request.
 type listingCache struct {
-	client  *client
+	client *client
+	// relists lets concurrent look-ups share one new listing of an evicted directory.
 	relists singleflight.Group
 
 	mutex sync.Mutex
@@ -38,7 +39,7 @@ func newListingCache(c *client) *listingCache {
 	return &listingCache{client: c, byDir: map[string][]*object{}, probed: map[string]*object{}, probes: map[string]int{}}
 }
 
-// list always asks the server.
+// list always asks the server, and caches the listing of a whole directory.
 func (c *listingCache) list(ctx context.Context, parent, prefix string) ([]*object, error) {
 	objects, err := c.client.list(ctx, parent, prefix)
 	if err == nil && prefix == "" {
@@ -94,6 +95,7 @@ func (c *listingCache) find(ctx context.Context, key string) (*object, error) {
 	return o, err
 }
 
+// lookUp finds a name in a directory, from the cache if it can. It returns nil for one that does not exist.
 func (c *listingCache) lookUp(ctx context.Context, parent, name string) (o *object, err error) {
 	c.mutex.Lock()
 	objects, listed := c.byDir[parent]
@@ -132,6 +134,7 @@ func (c *listingCache) lookUp(ctx context.Context, parent, name string) (o *obje
 	return nil, nil
 }
 
+// listIfSmall caches a directory's listing if that fits in one page, and reports whether it did.
 func (c *listingCache) listIfSmall(ctx context.Context, parent string) bool {
 	objects, next, err := c.client.page(ctx, parent, "", "", pageSize)
 	if err == nil && next == "" {

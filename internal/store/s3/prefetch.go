@@ -87,8 +87,8 @@ func (c *cache) prefetchObject(o *object, position, window int64) int64 {
 	return window
 }
 
-// makeRoom evicts only extents that have long been unused, so that two readers do not evict what the other
-// is about to read.
+// makeRoom reports whether size more bytes may be prefetched. It evicts only extents that have long been unused, so
+// that two readers do not evict what the other is about to read.
 func (c *cache) makeRoom(size int64) bool {
 	unread := c.evictWhile(func(_ int64, oldest *extent) bool { return c.clock-oldest.lastUsed > 2*maxUnreadBytes })
 	return c.requests < maxRequests && unread+size <= maxUnreadBytes

@@ -8,8 +8,8 @@ import (
 	"kseg/internal/store/blockcache"
 )
 
-// Cache holds recently used decompressed chunks and .indexes objects, for all the views
-// that share it. The zero value is ready to use.
+// Cache holds recently used decompressed chunks and .indexes objects, for each Store that shares it. The zero value is
+// ready to use.
 type Cache struct {
 	setLimits sync.Once
 	blocks    blockcache.Cache[cacheKey]

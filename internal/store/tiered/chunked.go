@@ -31,7 +31,8 @@ type chunkedLog struct {
 	segment *RemoteSegment
 	cache   *Cache
 	*chunkIndex
-	// completeChunks counts the chunks that the object holds completely. A block is perBlock chunks, which are read together.
+	// completeChunks counts the chunks that the object holds completely. A block is chunksPerBlock chunks, which are
+	// read together.
 	completeChunks, perBlock int
 	readingAhead             sync.WaitGroup
 }
@@ -69,6 +70,7 @@ func (l *chunkedLog) readAhead(block int) {
 	}
 }
 
+// block calls read with a block's original bytes, which it takes from the cache or else fetches and decodes.
 func (l *chunkedLog) block(block int, read func([]byte)) error {
 	first := block * l.perBlock
 	until := min(first+l.perBlock, l.completeChunks)

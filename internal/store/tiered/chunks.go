@@ -22,7 +22,7 @@ const (
 
 // chunkIndex says where each chunk of a segment is in the log object.
 type chunkIndex struct {
-	// size is the original size of each chunk but the last, and total is the size of the segment.
+	// chunkSize is the original size of each chunk but the last, and segmentSize that of all together.
 	size, total int64
 	// ends has where each chunk ends in the object. If it is nil, the last chunk is stored in finalStored bytes
 	// and every other in fixedStored.
@@ -34,7 +34,7 @@ type chunkIndex struct {
 
 func (c *chunkIndex) count() int { return int((c.total + c.size - 1) / c.size) }
 
-// start returns where chunk i starts in the object. For i = count(), that is the object's size.
+// start returns where chunk i starts in the object. For i = chunkCount(), that is the object's size.
 func (c *chunkIndex) start(i int) int64 {
 	switch {
 	case i == 0:
@@ -167,6 +167,7 @@ func findChunks(object io.ReaderAt, size int64) (*chunkIndex, error) {
 	return c, nil
 }
 
+// skipFrame reads past one zstd frame, and returns its size as stored and as decompressed.
 func skipFrame(r *bufio.Reader) (stored, original int64, err error) {
 	var header zstd.Header
 	head, err := r.Peek(zstd.HeaderMaxSize)

@@ -38,9 +38,11 @@ const errNoDataKey foreign.UnsupportedError = "is encrypted by the tiered-storag
 type encryption struct {
 	// DataKey is KEYID:BASE64, the segment's AES key as the RSA key with that id has encrypted it.
 	DataKey string
-	AAD     []byte
+	// AAD is the additional authenticated data for AES-GCM.
+	AAD []byte
 }
 
+// split returns the two parts of DataKey. The AES key is still encrypted.
 func (e *encryption) split() (keyID string, dataKey []byte, err error) {
 	keyID, text, _ := strings.Cut(e.DataKey, ":")
 	dataKey, err = base64.StdEncoding.DecodeString(text)

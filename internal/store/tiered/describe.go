@@ -70,7 +70,7 @@ func (rs *RemoteSegment) setCipher(keys Keys) {
 	}
 }
 
-// inspectOnOpen describes a segment that PlanLookup has skipped, when it is opened.
+// inspectOnOpen inspects a segment that PlanLookup has skipped, when it is opened.
 func (v *View) inspectOnOpen(ctx context.Context, rs *RemoteSegment) error {
 	rs.cutMutex.Lock()
 	defer rs.cutMutex.Unlock()
@@ -126,6 +126,7 @@ func (v *View) findEnd(ctx context.Context, rs *RemoteSegment, whole bool) error
 	return nil
 }
 
+// findCompression sets rs.chunks if a log without a manifest is made of zstd frames.
 func (v *View) findCompression(ctx context.Context, rs *RemoteSegment) error {
 	object, err := v.Tree.Open(ctx, rs.Path(Log))
 	if err != nil {
@@ -140,6 +141,7 @@ func (v *View) findCompression(ctx context.Context, rs *RemoteSegment) error {
 	return err
 }
 
+// scan reads a log from a position on, and records its last offset, its epochs and whether it is torn.
 func (v *View) scan(ctx context.Context, rs *RemoteSegment, log store.File, from int64) error {
 	var epochs epoch.History
 	end, last := rs.Base-1, decode.Extent{}

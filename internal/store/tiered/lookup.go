@@ -62,6 +62,7 @@ func (p *Planner) PlanLookup(ctx context.Context, offset int64) (*Plan, error) {
 	return &Plan{Chosen: s.chain}, nil
 }
 
+// indexHolding is the place in chain of the segment that should hold an offset.
 func (s *lookupPlan) indexHolding(offset int64) int {
 	return max(0, sort.Search(len(s.chain), func(i int) bool { return s.chain[i].Base > offset })-1)
 }
@@ -122,6 +123,8 @@ func (s *lookupPlan) confirmWithoutManifest(ctx context.Context, at int) (bool, 
 	return !diverges && s.reachesNext(at) && !epochFalls(newest, rs) && newest.End <= rs.End, nil
 }
 
+// reachesNext reports whether chain[at] leaves no gap before the next segment or, if it is the last, whether no other
+// can have the offset.
 func (s *lookupPlan) reachesNext(at int) bool {
 	rs := s.chain[at]
 	if at+1 < len(s.chain) {

@@ -26,7 +26,8 @@ type ParsedManifest struct {
 	// chunks is nil unless the log is compressed or encrypted.
 	chunks     *chunkIndex
 	encryption *encryption
-	spans      [partCount]*span
+	// spans says where each part is in the .indexes object, and is nil for one that is not there.
+	spans [partCount]*span
 }
 
 // SegmentMetadata is the manifest's copy of Kafka's RemoteLogSegmentMetadata.

@@ -1,8 +1,8 @@
 // Package tiered reads what tiered storage leaves in a bucket: the objects of
 // Aiven's plug-in, of Kafka's test plug-in and of Pinterest's uploader.
 //
-// Group sorts a directory's objects into remote segments. A View is a store that shows each
-// remote segment as the files that the broker had, and its Plan picks the remote segments that
+// GroupObjects sorts a directory's objects into remote segments. A Store shows each
+// remote segment as the files that the broker had, and a Plan picks the remote segments that
 // give each offset once.
 package tiered
 
@@ -40,6 +40,7 @@ const (
 	// WatermarkName is the object in which Pinterest's uploader notes how far it has come.
 	WatermarkName = "offset.wm"
 
+	// An object's name has a base offset of offsetDigits, and a segment id or a topic id has idLength characters.
 	offsetDigits = 20
 	idLength     = 22
 )

@@ -77,7 +77,7 @@ func filter(segments []*RemoteSegment, keep func(*RemoteSegment) bool) []*Remote
 func lacksMetadata(rs *RemoteSegment) bool  { return rs.Metadata() == nil }
 func hasReadableLog(rs *RemoteSegment) bool { return rs.Has(Log) && rs.End >= rs.Base }
 
-// Plan reads the manifest of every segment.
+// Plan chooses the remote segments to read. It reads every manifest, and the logs where the manifests do not decide.
 func (p *Planner) Plan(ctx context.Context) (*Plan, error) {
 	if err := eachInParallel(ctx, p.Segments, parallelRequests, p.readManifest); err != nil {
 		return nil, err
@@ -248,6 +248,7 @@ func (plan *Plan) Trim(from, until int64) {
 	}
 }
 
+// endBefore makes the plan read only the segment's offsets below until.
 func (rs *RemoteSegment) endBefore(until int64) {
 	if rs.readUntil = min(rs.readUntil, until); rs.IsCut() {
 		rs.cutAt = -1

@@ -31,8 +31,8 @@ type RemoteSegment struct {
 	// OnDisk marks a broker's own segment, which takes part in a plan.
 	OnDisk bool
 
-	// Base is from the name. The rest is known once a plan has described the segment; End is inclusive, and below Base
-	// if there is nothing to read.
+	// Base is the first offset, from the name. The rest is known once the segment has been inspected; End is the last
+	// offset, and below Base if there is nothing to read.
 	Base, End int64
 	Epochs    epoch.History
 	// Manifest is nil without a manifest, or with a ManifestErr.
@@ -43,6 +43,7 @@ type RemoteSegment struct {
 	// Torn says that an unfinished remote segment stops inside a batch, which is left out.
 	Torn bool
 
+	// These say which steps are done: reading the manifest, finding End in the log, and scanning the whole log.
 	manifestRead, endFound, scanned bool
 	// endsInValidBatch says that the log's last piece is a valid batch.
 	endsInValidBatch bool
@@ -54,13 +55,16 @@ type RemoteSegment struct {
 	// readUntil is the first offset that is read from another remote segment, or not at all.
 	readUntil int64
 
+	// cutMutex guards cutAt, and the inspection of a segment when it is opened.
 	cutMutex sync.Mutex
-	// cutAt is where the log is made to end, or -1.
+	// cutAt is the byte at which the log is made to end, or -1 if that is not known or there is none.
 	cutAt int64
 
-	mutex     sync.Mutex
+	mutex sync.Mutex
+	// badChunks is keyed by part and chunk number.
 	badChunks map[[2]int]BadChunk
-	snapshot  []byte
+	// snapshot is a small producer snapshot as it is stored, kept from a read of the .indexes object.
+	snapshot []byte
 }
 
 // NewRemoteSegment makes a remote segment that has no objects yet.
@@ -103,8 +107,8 @@ func (rs *RemoteSegment) Object(part Part) *Object {
 // Has reports whether the part is stored as an object of its own.
 func (rs *RemoteSegment) Has(part Part) bool { return rs.Object(part) != nil }
 
-// Path is where a View has the part, or empty. A part that is stored in the .indexes object has a path inside it,
-// like a member of an archive.
+// Path is where a Store has the part, or empty. A part that is stored in the .indexes object has a path inside it, like
+// a member of an archive.
 func (rs *RemoteSegment) Path(part Part) string {
 	if object := rs.Object(part); object != nil {
 		return object.Path

@@ -20,15 +20,16 @@ import (
 // maxIndexBytes is above the two indexes of 10 MiB that a broker allows by default, and any snapshot.
 const maxIndexBytes = 256 << 20
 
-// View is a store in which remote segments look like a broker's files: logs are decrypted and
+// View makes remote segments look like a broker's files: logs are decrypted and
 // decompressed, indexes are separate files, and both end where a plan has cut them. All
 // other paths are the tree's.
 type View struct {
 	*store.Tree
 	// Options are the command's limits.
-	Options  decode.Options
-	Keys     Keys
-	cache    *Cache
+	Options decode.Options
+	Keys    Keys
+	cache   *Cache
+	// segments are keyed by the path of each of their objects.
 	segments map[string]*RemoteSegment
 	inMemory map[string][]byte
 }
@@ -134,7 +135,7 @@ func (v *View) Incomplete() bool {
 	return false
 }
 
-// Close leaves the tree open: it is not the view's.
+// Close leaves the tree open: it belongs to the caller.
 func (v *View) Close() error { return nil }
 
 var errTooLong = errors.New("is far longer than a file of its kind")
@@ -176,6 +177,7 @@ func (v *View) openLog(ctx context.Context, rs *RemoteSegment) (store.File, erro
 	return resized(log, log, object.Info(), log.originalStart(log.completeChunks)), nil
 }
 
+// openCutLog opens the segment, up to where the plan cuts it or its torn batch begins.
 func (v *View) openCutLog(ctx context.Context, rs *RemoteSegment) (store.File, error) {
 	log, err := v.openLog(ctx, rs)
 	if err != nil || !rs.IsCut() && !rs.Torn {
@@ -285,6 +287,7 @@ func inMemory(path string, data []byte, like fs.FileInfo) store.File {
 	return &file{bytes.NewReader(data), io.NopCloser(nil), store.NewInfo(filepath.Base(path), int64(len(data)), like.Mode(), like.ModTime())}
 }
 
+// closeRead closes a file that was only read.
 func closeRead(file io.Closer) {
 	_ = file.Close() // Nothing was written, so nothing can be lost.
 }
