@@ -176,6 +176,7 @@ func (s *Scanner) readBadBatch() bool {
 	return true
 }
 
+// magicChanged reports whether the bytes up to end have a valid CRC under another magic than the stored one.
 func (s *Scanner) magicChanged(stored int8, end int64) bool {
 	for magic := range int8(3) {
 		if magic != stored && s.scan.search.CRCMatchesAs(magic, s.pos, end) {
@@ -185,6 +186,8 @@ func (s *Scanner) magicChanged(stored int8, end int64) bool {
 	return false
 }
 
+// classify returns the kind of the damage up to end, and sets the cause in fault. beforeBatch says that a batch of
+// the log follows.
 func (s *Scanner) classify(b *damageStart, end int64, beforeBatch bool, fault *Fault) Kind {
 	search := s.scan.search
 	if s.src.TouchesBadSector(s.pos, end) {
@@ -216,7 +219,7 @@ func (s *Scanner) classify(b *damageStart, end int64, beforeBatch bool, fault *F
 	return Damaged
 }
 
-// accountForRange works out which offsets were lost in the current range.
+// setLostOffsets works out which offsets were lost in the current range, and sets them in fault.
 func (s *Scanner) accountForRange(b *damageStart, fault *Fault, step resync.Step) {
 	first, next := s.firstUnaccounted(), s.log.Next
 	claimFits := b.plausible() && b.header.BaseOffset >= first

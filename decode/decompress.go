@@ -15,6 +15,7 @@ var ErrOverLimit = codec.ErrTooLarge
 // largeBuffers serve the batches that are too big for every worker to hold one.
 // A pipeline has one set, used by whichever worker has the turn.
 type largeBuffers struct {
+	// stored holds a batch as it is in the file, and decompressed its records.
 	stored, decompressed []byte
 }
 
@@ -22,7 +23,7 @@ type largeBuffers struct {
 type decompressor struct {
 	decoder codec.Decoder
 	buffer  []byte
-	// ownLimit bounds buffer, and limit a batch.
+	// ownLimit is the most that buffer may hold. A larger batch, up to limit, goes to the shared buffers.
 	ownLimit, limit int
 	// large returns the shared buffers, after waiting for them if it must.
 	large func() *largeBuffers

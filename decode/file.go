@@ -51,6 +51,7 @@ func Open(path string) (*File, error) {
 	return f, nil
 }
 
+// useSiblingFiles sets Next, ExpectedEnd and Evidence from the other files in the log's directory.
 func (f *File) useSiblingFiles(dir, stem string) {
 	// The log can be read without these files, so errors are ignored.
 	entries, _ := os.ReadDir(dir)

@@ -77,6 +77,8 @@ func (s *Scanner) checkIsLog() (certain bool, err error) {
 	return identify(b)
 }
 
+// identifyOtherFile returns an error if head begins an archive, a compressed file, text or a log of Kafka 0.7.
+// certain is false if a damaged log could begin in the same way.
 func identify(head []byte) (certain bool, err error) {
 	if isKafka07(head) {
 		return true, &NotLogError{"is a segment of Kafka 0.7, whose format is older than v0; only that release's tools can read it"}

@@ -44,6 +44,8 @@ func (s *Scanner) clearlyInOrder() bool {
 
 func isHugeGap(last, next int64) bool { return next-last > resync.HugeGap }
 
+// followedInOrder reads ahead, and reports whether offsets keep rising for the next few batches, or up to an end of
+// the log that another file confirms. It does not wait long for a stream.
 func (s *Scanner) followedInOrder() bool {
 	p, a := &s.piece, &s.ahead
 	if a.number <= s.Batches || a.pos < p.End() {
@@ -93,7 +95,8 @@ func (s *Scanner) nextOffset() int64 {
 	return cmp.Or(max(s.log.Next, 0), s.log.ExpectedEnd)
 }
 
-// contradicts is isContradicted for the batch h, which starts at before.pos.
+// contradicts reports whether the batch h, at before.pos, is next to a gap, and its producer's sequence or another
+// file gives it other offsets. next is the base offset of the following batch.
 func (l *sharedLog) contradicts(cursor *resync.Cursor, before *progress, h *format.Header, next int64) bool {
 	// The offsets that a seek has skipped are not a gap.
 	gapBefore := h.BaseOffset > before.last+1 && (before.Batches > 0 || before.pos == 0)

@@ -105,9 +105,10 @@ type Piece struct {
 	Bytes []byte
 
 	decompressor *decompressor
-	payload      []byte
-	payloadErr   error
-	hasPayload   bool
+	// payload and payloadErr are the result of Payload, once hasPayload is set.
+	payload    []byte
+	payloadErr error
+	hasPayload bool
 	// innerBase turns the offsets inside a v1 wrapper into absolute ones. innerLast
 	// is the last of them, as stored.
 	innerBase, innerLast int64

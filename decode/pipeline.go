@@ -66,20 +66,23 @@ const (
 
 // job is one log on its way through the pipeline.
 type job struct {
+	// number is the log's place in the list, as Open gets it.
 	index int
 	log   *sharedLog
 	err   error
 	// scan belongs to whichever worker has the turn.
 	scan *scan
 	// reached is a copy of scan.pos that any goroutine may read.
-	reached       atomic.Int64
+	reached atomic.Int64
+	// assignedUntil is the position up to which spans have been handed out.
 	assignedUntil int64
 }
 
 // span is a range of one log that one worker reads.
 type span struct {
-	job         *job
-	from, to    int64
+	job      *job
+	from, to int64
+	// first and last say that the span begins its log, and that it ends it.
 	first, last bool
 	// turn is closed when the span before is done, and done when this one is.
 	turn, done chan struct{}
@@ -94,9 +97,10 @@ type pipelineRun struct {
 	spanSize atomic.Int64
 
 	spanLock sync.Mutex
-	current  *job
-	opened   int
-	turn     chan struct{}
+	// current is the log that is being cut into spans, or nil between logs.
+	current *job
+	opened  int
+	turn    chan struct{}
 }
 
 // Run returns the first error of a callback or a worker, or the context's.
@@ -179,5 +183,5 @@ func (r *pipelineRun) release(j *job) {
 	}
 }
 
-// skipped is a job's position once a worker has asked to skip the rest.
+// positionWhenSkipped is a log's reached position once a worker has asked to skip the rest, or its scan has failed.
 const skipped = math.MaxInt64

@@ -96,6 +96,7 @@ func (r *Records) Remaining() int { return len(r.rest) }
 // Err is what was wrong with the batch's records, once Next has returned false.
 func (r *Records) Err() error { return r.err }
 
+// checkEnd sets the error for a batch whose count or last offset is wrong.
 func (r *Records) checkEnd() {
 	switch p := r.piece; {
 	case p.Kind != Batch:

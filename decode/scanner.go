@@ -23,7 +23,8 @@ const (
 type progress struct {
 	pos int64
 	// last is the last offset of the last batch that was in order.
-	last     int64
+	last int64
+	// producer is the producer of that batch.
 	producer resync.Producer
 	resync.History
 }
@@ -86,8 +87,7 @@ type Scanner struct {
 	log     *sharedLog
 	src     *source.Source
 	window  source.Window
-	// Pieces that start from stop on are left out, and those before plannedUntil
-	// are read by the scan's plan.
+	// stopAt is the position from which pieces are left out. Those before plannedUntil are read by the scan's plan.
 	stop, plannedUntil int64
 	// fastPathLimit is the largest batch that the fast path reads.
 	fastPathLimit int64
@@ -115,6 +115,7 @@ func NewScannerContext(ctx context.Context, log *Log, options Options) *Scanner 
 	return s
 }
 
+// newIdleScanner makes a scanner that has no log yet.
 func newIdleScanner(options Options, ownLimit int64, large func() *largeBuffers) *Scanner {
 	limit := min(options.limit(), math.MaxInt32)
 	s := &Scanner{options: options, fastPathLimit: min(ownBatchLimit, limit)}
@@ -209,6 +210,7 @@ func (s *Scanner) refill(atLeast int) []byte {
 	return s.window.At(s.pos, atLeast)
 }
 
+// setBatch makes b, the batch at the current position, the piece, and checks its CRC.
 func (s *Scanner) setBatch(b []byte) {
 	p := &s.piece
 	p.Parse(b)
@@ -223,6 +225,7 @@ func (s *Scanner) setBatch(b []byte) {
 	p.CRCValid = format.Checksum(b) == p.CRC
 }
 
+// setRange makes the bytes from the current position to end the piece.
 func (s *Scanner) setRange(kind Kind, end int64, fault *Fault) {
 	s.piece, s.offsetAfter = Piece{decompressor: &s.decompressor}, math.MinInt64
 	s.piece.Extent = Extent{Kind: kind, Position: s.pos, Size: end - s.pos, Fault: fault}
@@ -241,6 +244,7 @@ func (s *Scanner) accept() {
 	s.Batches++
 }
 
+// noteGap counts the gap, if any, between the last offset and next.
 func (p *progress) noteGap(next int64) {
 	if next > p.last+1 {
 		p.Add(resync.History{Gaps: 1, Missing: next - p.last - 1})

@@ -13,8 +13,9 @@ import (
 // scan is the state of one log that only a scanner in sequential mode may use.
 type scan struct {
 	progress
-	log    *sharedLog
-	src    *source.Source
+	log *sharedLog
+	src *source.Source
+	// search looks for batches in damaged bytes, and plan is its latest decision on which belong to the log.
 	search *resync.Search
 	plan   resync.Plan
 	// wrappers decompresses the v0 and v1 wrappers that the search finds.
@@ -30,7 +31,8 @@ type scan struct {
 	lostUntil int64
 	// misplacedUntil is the end of the last reported series of misplaced batches.
 	misplacedUntil int64
-	err            error
+	// err says that the file is empty or is not a log. Read errors are in src.
+	err error
 }
 
 func newScan(ctx context.Context, log *sharedLog) *scan {
@@ -69,6 +71,7 @@ func (s *Scanner) nextSlowPath() bool {
 	return true
 }
 
+// readPiece makes the batch or the damage at the current position the piece, and moves past it.
 func (s *Scanner) readPiece() {
 	scan := s.scan
 	if scan.search == nil {
@@ -118,6 +121,8 @@ func (s *Scanner) makePlan(pos int64, zeroed bool) {
 	s.plannedUntil = scan.plan.Until
 }
 
+// unwrap completes the header of the v0 or v1 wrapper in b. innerLast is the offset of its last inner message in v0,
+// and otherwise -1.
 func (s *scan) unwrap(h format.Header, b []byte) (whole format.Header, innerLast int64) {
 	wrapper := Piece{Extent: Extent{Header: h}, Bytes: b, decompressor: &s.wrappers}
 	if _, err := wrapper.Payload(); err != nil || h.Magic > 0 {
@@ -164,6 +169,7 @@ func (s *Scanner) load(h format.Header, size int64) bool {
 	return s.piece.CRCValid
 }
 
+// readBytes returns up to size bytes at the current position, and does not move it.
 func (s *Scanner) bytesOf(size int64) []byte {
 	if size <= ownBatchLimit {
 		b := s.window.At(s.pos, int(size))
@@ -237,6 +243,7 @@ func (s *Scanner) firstUnaccounted() int64 {
 	return known + 1
 }
 
+// noteDoubt marks the current Fault as ambiguous if the plan has a second reading of the bytes in or next to it.
 func (s *Scanner) noteDoubt() {
 	if f := s.piece.Fault; f != nil {
 		if d, found := s.scan.plan.DoubtAround(s.piece.Position, s.piece.Position+f.Length); found {

@@ -7,6 +7,7 @@ import (
 	"time"
 )
 
+// spinTime is how long a worker polls for its turn before it sleeps.
 const spinTime = 200 * time.Microsecond
 
 // errWrongGuess stops a Handle that flushed results from a wrongly guessed position.
@@ -21,9 +22,11 @@ type spanReader struct {
 	span span
 	// hasTurn says that all earlier spans are done, and trusted that the scanner is known to have
 	// started at a batch of the log.
-	hasTurn  bool
-	trusted  bool
+	hasTurn bool
+	trusted bool
+	// committedBytes is the size of the results that this span has committed.
 	produced int64
+	// reportedUntil is the position up to which Progress has been told.
 	reported int64
 }
 
@@ -160,6 +163,7 @@ func (r *spanReader) handlePieces() error {
 	return handleErr
 }
 
+// flush waits for the turn, confirms a guessed start, and commits the worker's results.
 func (r *spanReader) flush() error {
 	r.waitForTurn()
 	if err := context.Cause(r.run.ctx); err != nil {

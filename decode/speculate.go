@@ -10,14 +10,15 @@ import (
 type guess struct {
 	// pos is -1 if no batch was found.
 	pos int64
-	// first is that batch, and next the offset that follows it.
+	// firstBatch is the batch at pos, and nextOffset the base offset of the one after it, or 0 if that is not known.
 	first format.Header
 	next  int64
 	// validAfterGap says that the first batch is in order even if a gap precedes it.
 	validAfterGap bool
 	// atLogStart says that the scanner began at the log's start, and guessed nothing.
 	atLogStart bool
-	src        source.Source
+	// src ignores read errors, which the sequential scan reports.
+	src source.Source
 }
 
 // guessFrom makes the scanner speculative, at the first batch in [from, stop) that has a valid

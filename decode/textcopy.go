@@ -72,7 +72,7 @@ func isUTF16(b []byte) bool {
 	return false
 }
 
-// beginsLikeHeader looks at a frame's characters as if each were a byte.
+// beginsLikeHeader reports whether text would begin like a batch if each character were a byte.
 func beginsLikeHeader(text []rune) bool {
 	if int64(len(text)) < format.MinSize(0) || text[0] != 0 || text[1] != 0 || text[8] != 0 {
 		return false

@@ -19,6 +19,7 @@ const (
 	minSizeV0 = 26
 	minSizeV1 = 34
 
+	// The CRC covers a batch from this byte on: in v0 and v1, and in v2.
 	crcStartLegacy = 16
 	crcStartV2     = 21
 )

@@ -53,7 +53,7 @@ type Header struct {
 	ProducerID    int64
 	LeaderEpoch   int32
 	BaseSequence  int32
-	// Count is -1 in a v0 or v1 wrapper until it is decompressed.
+	// Count is the number of records. It is -1 in a v0 or v1 wrapper until that is decompressed.
 	Count         int32
 	CRC           uint32
 	ProducerEpoch int16

@@ -53,6 +53,7 @@ func KeyLengthAt(magic int8) int64 {
 	return MinSize(magic) - twoLengths
 }
 
+// cutSized splits off a field that follows its length of four bytes. A negative length gives nil.
 func cutSized(b []byte) (field, rest []byte, ok bool) {
 	if len(b) < 4 {
 		return nil, nil, false

@@ -19,8 +19,8 @@ func uvarintAt(b []byte, i int) (value uint64, next int) {
 
 func unzigzag(u uint64) int64 { return int64(u>>1) ^ -int64(u&1) }
 
-// sizedAt returns the bytes at b[i] whose length is the zigzag number. A length of -1 gives nil.
-// Like uvarintAt, it returns and passes on -1 for an error.
+// sizedAt returns the field at b[i], given its zigzag-encoded length, and the index after it. A length of -1 gives
+// nil. For an error, or a negative i, next is negative.
 func sizedAt(b []byte, i int, zigzag uint64) (field []byte, next int) {
 	if zigzag == 1 {
 		return nil, i

@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	snapshotVersion    = 1
+	snapshotVersion = 1
+	// snapshotCRCEnd is the position after the CRC, from which the CRC covers the file.
 	snapshotCRCEnd     = 6
 	snapshotHeaderSize = 10
 	snapshotEntrySize  = 46

@@ -25,7 +25,8 @@ import (
 // ErrTooLarge means that the bytes decompress to more than the limit. They may be valid.
 var ErrTooLarge = errors.New("decompresses to more than the limit")
 
-// errNoRoom means that a buffer may have been too small.
+// errNoRoom means that the buffer may be too small, so Decompress measures and tries again. Its text is for a second
+// try that fails too.
 var errNoRoom = errors.New("decompresses to a different size when read again")
 
 const firstBufferSize = 128 << 10
@@ -37,7 +38,8 @@ type Decoder struct {
 	inflater inflater
 	zstd     *zstd.Decoder
 	lz4Block []byte
-	oneByte  [1]byte
+	// oneByte takes the read that shows whether gzip has more than fits a full buffer.
+	oneByte [1]byte
 }
 
 // Decompress returns the bytes that src holds for the batch h, in buffer if they
@@ -65,6 +67,7 @@ func (d *Decoder) Decompress(buffer, src []byte, h *format.Header, limit int) ([
 	return buffer[:n], nil
 }
 
+// decompressInto returns the number of bytes written to dst, or errNoRoom.
 func (d *Decoder) fill(dst, src []byte, h *format.Header) (int, error) {
 	switch h.Codec() {
 	case format.Gzip:
@@ -95,6 +98,7 @@ func (d *Decoder) measure(src []byte, h *format.Header, limit int) (int, error) 
 	return measureZstd(src, limit)
 }
 
+// countUpTo reads and discards r, and counts its bytes. It stops at limit+1.
 func countUpTo(r io.Reader, limit int) (int, error) {
 	n, err := io.Copy(io.Discard, io.LimitReader(r, int64(limit)+1))
 	return int(n), err

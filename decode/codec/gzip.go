@@ -117,6 +117,7 @@ func (d *Decoder) fillGzip(dst, src []byte) (int, error) {
 	return filled, err
 }
 
+// measureGzip returns the decompressed size, or any size above limit.
 func (d *Decoder) measureGzip(src []byte, limit int) (int, error) {
 	total := 0
 	err := d.eachGzipMember(src, func() (uint32, int, error) {

@@ -12,6 +12,7 @@ import (
 const (
 	lz4Magic = 0x184d2204
 
+	// These are bits of the header's flag byte, except the last, which is for its block-size byte.
 	lz4VersionMask     = 0xc0
 	lz4Version1        = 0x40
 	lz4Independent     = 0x20
@@ -21,6 +22,7 @@ const (
 	lz4ReservedFlags   = 0x03
 	lz4ReservedSize    = 0x8f
 
+	// lz4UncompressedBit is set in the length of a block that is stored as it is.
 	lz4StoredBlock = 1 << 31
 )
 
@@ -112,6 +114,7 @@ func fillLZ4(dst, src []byte, magic int8) (int, error) {
 	return filled, err
 }
 
+// measureLZ4 returns the decompressed size, or any size above limit.
 func (d *Decoder) measureLZ4(src []byte, magic int8, limit int) (int, error) {
 	frame, err := openLZ4(src, magic)
 	if len(d.lz4Block) < frame.maxBlock {

@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// The magic is followed by two version fields, whose byte order varies.
+	// xerialHeaderSize covers the magic of snappy-java's framing and two version fields, whose byte order varies.
 	xerialHeaderSize = 16
-	// Snappy's densest element copies 64 bytes and takes three.
+	// maxSnappyRatio is the most that a block can expand: Snappy's densest element takes three bytes and copies 64.
 	maxSnappyRatio = 22
 )
 
@@ -63,6 +63,7 @@ func fillSnappy(dst, src []byte) (int, error) {
 	return filled, err
 }
 
+// measureSnappy adds up the decompressed sizes that the blocks claim.
 func measureSnappy(src []byte, limit int) (int, error) {
 	total := 0
 	err := eachSnappyBlock(src, func(block []byte, size int) error {

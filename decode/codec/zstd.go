@@ -12,11 +12,13 @@ const zstdMaxWindow = 1 << 27
 
 var errZstdFrames = errors.New("it ends inside a frame")
 
-// zstdSlack lets the decoder use its fast path, which writes past the end.
+// zstdSpareBytes is the room to leave in a buffer after the decompressed bytes. The library's fast path copies in
+// chunks, and needs it for the last one.
 const zstdSlack = 64
 
-// fillZstd uses the capacity of dst as the limit. The library's own memory limit also caps the
-// window, and would refuse small, valid batches.
+// decompressZstd decompresses src into dst, and returns the number of bytes written, or errNoRoom. It limits the
+// output by the capacity of dst, because the library's option for a memory limit would also refuse a small batch
+// that announces a large window.
 func (d *Decoder) fillZstd(dst, src []byte) (int, error) {
 	if d.zstd == nil {
 		decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxWindow(zstdMaxWindow))
@@ -68,6 +70,7 @@ func wholeZstdFrames(src []byte) bool {
 	return true
 }
 
+// measureZstd returns the decompressed size, or any size above limit.
 func measureZstd(src []byte, limit int) (int, error) {
 	var header zstd.Header
 	if header.Decode(src) == nil && header.HasFCS && header.FrameContentSize > uint64(limit) {

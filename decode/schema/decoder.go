@@ -80,6 +80,7 @@ type Decoder struct {
 	Lenient bool
 
 	record Record
+	// values is the memory from which the record's fields and elements are allocated.
 	values []Value
 	// allocated counts the values of the current record, for maxValues.
 	allocated int
@@ -138,6 +139,7 @@ func (d *Decoder) DecodeControl(kind format.ControlType, value []byte) (*Message
 
 func (d *Decoder) reset() { d.record, d.values, d.allocated = Record{}, d.values[:0], 0 }
 
+// decodeMessage decodes data into the key or the value of d.record.
 func (d *Decoder) read(key layoutKey, version int16, data []byte, allowTrailing bool) error {
 	l := builtIn().byID[key]
 	switch {

@@ -73,7 +73,8 @@ func (m Message) Encode() ([]byte, error) {
 
 // encoder writes the values of one message.
 type encoder struct {
-	version  int16
+	version int16
+	// flexible says that this version has compact lengths and tagged fields.
 	flexible bool
 }
 

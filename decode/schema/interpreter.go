@@ -21,10 +21,12 @@ var (
 // interpreter reads one message by its layout.
 type interpreter struct {
 	format.Cursor
-	decoder  *Decoder
-	version  int16
+	decoder *Decoder
+	version int16
+	// flexible says that this version has compact lengths and tagged fields.
 	flexible bool
-	root     *Value
+	// root is the message's outermost struct.
+	root *Value
 }
 
 // allocate returns n zeroed values. Values that it returned before do not move.
@@ -129,6 +131,7 @@ func (in *interpreter) readLength(fixedSize int, nullable bool) (length int64, n
 	return max(length, 0), length < 0
 }
 
+// readElement reads a field that is not an array, or one element of an array.
 func (in *interpreter) readElement(f *field, nullable bool, out *Value) {
 	out.Kind = f.kind
 	switch f.kind {
@@ -156,6 +159,7 @@ func (in *interpreter) readElement(f *field, nullable bool, out *Value) {
 	}
 }
 
+// readSized reads a string or bytes. fixedSize is the size of the length in a version that is not flexible.
 func (in *interpreter) readSized(fixedSize int, nullable bool, out *Value) {
 	length, null := in.readLength(fixedSize, nullable)
 	if out.Bytes = in.Bytes(length); null {
@@ -163,6 +167,7 @@ func (in *interpreter) readSized(fixedSize int, nullable bool, out *Value) {
 	}
 }
 
+// readIsNull reads the marker before a nullable struct, and reports whether it says null.
 func (in *interpreter) readIsNull(f *field) bool {
 	if f.tagged.has(in.version) {
 		return in.Uvarint() == 0

@@ -18,7 +18,7 @@ func (t Topic) Mirror() bool {
 	return t == MirrorCheckpoints || t == MirrorHeartbeats || t == MirrorOffsetSyncs
 }
 
-// mirrorNames follows DefaultReplicationPolicy, whose separator can be changed.
+// mirrorTopicPattern matches the names that DefaultReplicationPolicy gives, with any usual separator.
 var mirrorNames = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`([._-]checkpoints[._-]+internal)$|((?:^|[._-])heartbeats)$|^(mm2-offset-syncs[._-].+[._-]internal)$`)
 })

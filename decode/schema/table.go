@@ -60,7 +60,8 @@ type field struct {
 	tag                        uint64
 	defaultNull                bool
 	defaultInt                 int64
-	names                      []string
+	// valueNames are what to call the values 0, 1, ... of an Int that stands for a state.
+	names []string
 	// holds names the layout inside a bytes field, if the record's field
 	// whenField has the value whenValue.
 	holds, whenField, whenValue string
@@ -74,6 +75,7 @@ type layoutKey struct {
 	isKey   bool
 }
 
+// table is layouts.txt, parsed.
 type table struct {
 	byID   map[layoutKey]*layout
 	byName map[string]*layout

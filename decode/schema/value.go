@@ -93,11 +93,13 @@ func (v *Value) isDefault() bool {
 // Message is a record's key or value.
 type Message struct {
 	// Type is the layout's name. It is empty for a key or value that is not there.
-	Type    string
+	Type string
+	// ID is Kafka's number for the record type.
 	ID      int16
 	Version int16
 	// Line, if not empty, is a template for a one-line summary: {name} stands
 	// for a field, and {#name} for the length of an array.
 	Line string
+	// Data is the Struct of its fields.
 	Data Value
 }

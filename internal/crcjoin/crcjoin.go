@@ -31,6 +31,7 @@ func (j *Joiner) Join(first, second uint32, lengthOfB int64) uint32 {
 	return first ^ second
 }
 
+// multiply multiplies two polynomials, modulo the CRC's.
 func (j *Joiner) multiply(a, b uint32) uint32 {
 	var product uint32
 	for ; a != 0; a <<= 1 {

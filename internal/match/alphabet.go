@@ -25,7 +25,8 @@ const (
 	firstClass
 )
 
-// maxAlphabetWork bounds the ranges times the tests. A pattern beyond it is left to regexp.
+// maxAlphabetWork bounds the ranges of characters times the instructions that test one. A pattern beyond it is left
+// to regexp.
 const maxAlphabetWork = 4 << 20
 
 func newAlphabet(program *syntax.Prog) *alphabet {
@@ -64,6 +65,7 @@ func newAlphabet(program *syntax.Prog) *alphabet {
 	return a
 }
 
+// distinctRuneTests returns the program's instructions that test a character, without repeats.
 func distinctTests(program *syntax.Prog) (tests []*syntax.Inst) {
 	type identity struct {
 		first *rune

@@ -22,11 +22,13 @@ const maxMemory = 256 << 10
 type dfa struct {
 	program  *syntax.Prog
 	alphabet *alphabet
+	// anchored says that a match can begin only at the start of the text.
 	anchored bool
 
 	// table has a row for each state, with a transition for each class of the alphabet.
-	table        []int32
-	states       []state
+	table  []int32
+	states []state
+	// stateRows has where each state's row starts in table, by the state's encoding.
 	stateIndexes map[string]int32
 	// memory estimates the size of the states, in units of one transition.
 	memory int
@@ -35,11 +37,13 @@ type dfa struct {
 	// gaveUp says that states are built about as often as they are used, so regexp is faster.
 	gaveUp bool
 
+	// visited and stack are scratch space for computeTransition.
 	visited []bool
 	stack   []uint32
 }
 
-// state is the program's threads that wait for the next character, and the contextOf the previous one.
+// state is the program's threads that wait for the next character. previousChar stands for the last one, as far as
+// ^, $ and \b can tell.
 type state struct {
 	threads      []uint32
 	previousChar rune
@@ -58,7 +62,7 @@ func (d *dfa) reset() {
 	d.intern(state{previousChar: -1})
 }
 
-// match leaves decided false if regexp must be asked instead.
+// match reports whether text holds a match. It leaves decided false if regexp must be asked instead.
 func (d *dfa) match(text []byte) (found, decided bool) {
 	if d.gaveUp {
 		return false, false

@@ -10,6 +10,7 @@ import (
 
 // Pattern is a compiled expression, which workers share.
 type Pattern struct {
+	// fallback answers where the DFA gives up.
 	fallback *regexp.Regexp
 	program  *syntax.Prog
 	alphabet *alphabet

@@ -18,6 +18,7 @@ const (
 // for every bucket that allows it. This is Hyperscan's "Teddy" scheme.
 type masks [window]struct{ low, high [16]byte }
 
+// allow makes the bucket accept the first window of part.
 func (m *masks) allow(bucket int, part sequence) {
 	for i := range m {
 		for b := range 256 {
@@ -50,7 +51,8 @@ type prefilter struct {
 	// seen counts the bytes, and hits the windows that matched, since the last call of adapt.
 	seen, hits int
 	// pausedFor counts the bytes for which the prefilter stays off, after too many hits.
-	pausedFor        int
+	pausedFor int
+	// bytesSinceChoice counts the bytes since adapt last chose new windows.
 	bytesSinceChoice int
 	chosen           bool
 }
@@ -78,6 +80,7 @@ func (p *prefilter) skip(text []byte) int {
 	return end
 }
 
+// search returns the index of the last byte of the sequence that ends first in text, or len(text).
 func (p *prefilter) search(text []byte) int {
 	end := len(text)
 	for at := 0; at < end; {
@@ -107,6 +110,7 @@ func (p *prefilter) confirm(text []byte, place, end int) int {
 }
 
 const (
+	// adaptInterval is the number of bytes searched between two calls of adapt.
 	adaptInterval = 256 << 10
 	// A hit takes about as long as the DFA does for this many bytes.
 	hitCost = 16

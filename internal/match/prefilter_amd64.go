@@ -2,7 +2,8 @@ package match
 
 import "golang.org/x/sys/cpu"
 
-// nextBlock finds the first block in which a window fits, and gives a bit for each such place.
+// nextBlock skips to the first block of text in which the window of a required sequence fits m. places has a bit for
+// each byte of that block at which one does.
 func nextBlock(m *masks, text []byte) (skipped int, places uint32) {
 	if !cpu.X86.HasAVX2 {
 		return nextBlockByByte(m, text)
@@ -18,7 +19,7 @@ func nextBlock(m *masks, text []byte) (skipped int, places uint32) {
 	return skipped + more, places
 }
 
-// nextBlockAVX2 stops where less than a block and a window is left.
+// nextBlockAVX2 is nextBlock, but stops where less than a block and a window is left.
 //
 //go:noescape
 func nextBlockAVX2(m *masks, text []byte) (skipped int, places uint32)

@@ -63,12 +63,14 @@ type literals struct {
 	whole, inside []sequence
 }
 
+// exactly is the literals of an expression that matches only these sequences.
 func exactly(sequences ...sequence) literals { return literals{sequences, sequences} }
 
-// analysis treats a class such as (?i)k, which also matches the Kelvin sign, as ASCII. Any other
-// match contains one of nonASCII.
+// analysis finds the literals of an expression. It treats a class such as (?i)k, which also matches the Kelvin sign,
+// as ASCII. Any other match contains one of nonASCII.
 type analysis struct{ nonASCII []rune }
 
+// requiredSequences returns sequences of which every match contains one, or nil if none are rare enough to help.
 func requiredOf(tree *syntax.Regexp) []sequence {
 	var a analysis
 	required := a.of(tree).inside
@@ -108,6 +110,7 @@ func (a *analysis) of(re *syntax.Regexp) literals {
 	return literals{}
 }
 
+// extend adds the parts of re to c.
 func (a *analysis) extend(c *concatenation, re *syntax.Regexp) {
 	switch re.Op {
 	case syntax.OpLiteral:
@@ -189,6 +192,7 @@ func merge(sequences []sequence, q sequence) []sequence {
 	return sequences
 }
 
+// either is the literals of a|b.
 func either(a, b literals) literals {
 	union := func(a, b []sequence) []sequence {
 		if a == nil || b == nil || len(a)+len(b) > maxSequences {
@@ -201,7 +205,9 @@ func either(a, b literals) literals {
 
 // concatenation joins its parts into runs as far as they are known whole, and keeps the rarest.
 type concatenation struct {
-	run, best   []sequence
+	// run is the sequences of the latest parts, joined, and best the rarest so far.
+	run, best []sequence
+	// interrupted says that run does not reach back to the first part.
 	interrupted bool
 }
 

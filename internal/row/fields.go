@@ -15,6 +15,7 @@ type Cell struct {
 	// IsText says that Bytes is not JSON but the text of a string, after Encode if that is set.
 	// The text may itself be JSON.
 	IsText bool
+	// Encode, if set, appends the text that stands for Bytes, such as base64.
 	Encode func(dst, data []byte) []byte
 	// Unchecked says that text may not be UTF-8, and is then shown as base64.
 	Unchecked bool
@@ -25,6 +26,7 @@ type Cell struct {
 
 // Large is an array or an object that is too large to hold as JSON.
 type Large interface {
+	// Append appends its JSON, and hands dst to spill whenever that has grown large.
 	Append(dst []byte, spill Spill) []byte
 	// Part is the element or member of that number or name.
 	Part(step string) Cell
@@ -45,6 +47,7 @@ func AppendBase64(dst, data []byte) []byte { return base64.StdEncoding.AppendEnc
 
 // Fields is a row, read field by field. Its cells may be used as long as the row.
 type Fields interface {
+	// Field returns the field of that name, or the zero Cell if the row lacks it.
 	Field(name string) Cell
 	// Names lists the fields, in order.
 	Names() []string

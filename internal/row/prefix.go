@@ -8,7 +8,7 @@ type Prefix struct {
 	offset, timestamp Digits
 }
 
-// Digits is a number whose last three digits are written just before End.
+// Digits is a number in a row's text. End is the index after its last digit.
 type Digits struct {
 	Value int64
 	End   int

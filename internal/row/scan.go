@@ -151,6 +151,8 @@ func scanArray(b []byte, i, depth int, picks []*Selector) int {
 	}
 }
 
+// scanPart scans the member or element at b[i] for pick, or skips it if pick is nil. Like every scan and skip
+// function here, it returns the position after what it has read, or notJSON.
 func scanPart(b []byte, i, depth int, pick *Selector) int {
 	if pick == nil {
 		return skipValue(b, i, depth)
@@ -208,6 +210,7 @@ func skipString(b []byte, i int) int {
 	return invalid
 }
 
+// escapeSize is the length of the escape sequence at the start of b, or 0 if that is not valid.
 func escapeSize(b []byte) int {
 	switch {
 	case len(b) >= 2 && bytes.IndexByte([]byte(`"\/bfnrt`), b[1]) >= 0:

@@ -13,7 +13,8 @@ type Scanner struct {
 	separators [][]byte
 	spans      []span
 	// starts has where each separator begins in the current text.
-	starts      []int
+	starts []int
+	// shapeMisses counts the valid texts that did not have the shape.
 	shapeMisses int
 }
 
@@ -47,6 +48,7 @@ func (s *Scanner) Scan(text []byte) bool {
 	return true
 }
 
+// hasShape reports whether text is the learnt separators with valid scalars between them. It fills starts.
 func (s *Scanner) hasShape(text []byte) bool {
 	at := 0
 	for k, separator := range s.separators {
@@ -93,6 +95,7 @@ func (s *Scanner) learnShape(text []byte) {
 	s.locate(s.Selector, text)
 }
 
+// learnSpans records where in the shape pick and its members were found.
 func (s *Scanner) locate(pick *Selector, text []byte) {
 	if pick.Text == nil {
 		return

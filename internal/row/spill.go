@@ -6,7 +6,8 @@ import "unicode/utf8"
 // holds everything.
 type Spill func(dst []byte) []byte
 
-// partSize is a multiple of three, so that base64 parts join up.
+// partSize is how many bytes are encoded between two spills. It is a multiple of three, so that base64 parts join
+// up.
 const partSize = 48 << 10
 
 // FlushIfLarge spills dst if it has grown large.

@@ -15,6 +15,7 @@ import (
 
 // bodyDecoder decodes what follows a schema id, with a given schema.
 type bodyDecoder struct {
+	// framing is the value of --framing.
 	framing  Framing
 	out      emit.Buffer
 	protobuf protobuf.Decoder

@@ -26,6 +26,7 @@ type Side struct {
 	Type string
 }
 
+// unframed reports whether the user has said that the bytes have no schema id.
 func (s Side) unframed() bool  { return s.Format == Avro || s.Format == Protobuf }
 func (s Side) disabled() bool  { return !s.unframed() && s.Format != "" && s.Format != "auto" }
 func (s Side) namesType() bool { return s.unframed() || s.Type != "" && !s.disabled() }
@@ -52,16 +53,18 @@ type Catalogue struct {
 	compiler
 }
 
+// sidePlan says how to decode the keys, or the values.
 type sidePlan struct {
 	Side
 	// fromFile is the type that Side names, if a schema file has it.
 	fromFile *codec
 }
 
-// codec is a compiled schema, or the reason why there is none.
+// compiledSchema is a schema that is ready to decode with, or the reason why there is none.
 type codec struct {
 	// id is -1 if it is not known.
-	id    int64
+	id int64
+	// label is what errors call the schema.
 	label string
 	err   error
 	// missing says that no registry has the schema.
@@ -81,7 +84,7 @@ func isUnavailable(err error) bool {
 	return is
 }
 
-// byRef returns the codec for a schema id or GUID. An error must stop the command.
+// byRef returns the compiled schema for an id or GUID. An error must stop the command.
 func (c *Catalogue) byRef(ref schemaRef, use registry.Use) (*codec, error) {
 	none := &codec{id: ref.id, missing: true}
 	if ref.idKind >= confluentGUID {
@@ -154,7 +157,7 @@ func (c *Catalogue) subjectFor(use registry.Use) (registry.Source, string, error
 	return nil, "", nil
 }
 
-// byName returns the codec for unframed bytes whose type is in no schema file. It takes the latest version
+// byName returns the schema for unframed bytes whose type is in no schema file. It takes the latest version
 // of the subject with the type's name, or else of the topic's own subject.
 func (c *Catalogue) byName(side Side, use registry.Use) (*codec, error) {
 	for _, source := range c.registries {

@@ -23,7 +23,7 @@ type compiler struct {
 	linker    protobuf.Linker
 }
 
-// namedSchema has the name of a type in the schema, which is "" for the whole, or the path that imports it.
+// schemaAndName is a key of the caches. name is a type in the schema, "" for the whole, or the path that imports it.
 type namedSchema struct {
 	schema *registry.Schema
 	name   string
@@ -69,6 +69,7 @@ func (c *compiler) compile(source registry.Source, schema *registry.Schema, name
 	return made, nil
 }
 
+// compileConflicting compiles each of the schemas that one id has stood for.
 func (c *compiler) compileConflicting(source registry.Source, conflict *registry.ConflictError) (*codec, error) {
 	made := &codec{id: int64(conflict.ID), err: conflict}
 	for _, schema := range conflict.Schemas {
@@ -157,7 +158,7 @@ func (c *compiler) parseProtobuf(source registry.Source, schema *registry.Schema
 	return c.files[key], nil
 }
 
-// imported looks among the references of the importing schema, and then among theirs.
+// findImport looks for path among the references of the importing schema, and then among theirs.
 func (c *compiler) imported(from *protobuf.File, path string) (*protobuf.File, error) {
 	o, registered := c.origins[from]
 	if !registered {

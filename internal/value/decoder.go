@@ -48,7 +48,7 @@ func (d *Decoder) Value(topic string, r *format.Record) (Decoded, error) {
 	return d.value.decode(topic, r.Value, r.Headers)
 }
 
-// maxCached limits a decoder's cache of codecs, because each bad record can have another id.
+// maxCached limits a decoder's cache of schemas, because each bad record can have another id.
 const maxCached = 4096
 
 // sideDecoder decodes the keys, or the values.
@@ -58,8 +58,9 @@ type sideDecoder struct {
 	headers *sideHeaders
 
 	// These fields cache look-ups for the current topic, so that workers seldom take the catalogue's locks.
-	use                        registry.Use
-	codecs                     map[schemaRef]*codec
+	use    registry.Use
+	codecs map[schemaRef]*codec
+	// fromRegistry is the type that the user named, if no schema file has it.
 	fromRegistry               *codec
 	subjectChecked, hasSubject bool
 
@@ -225,7 +226,7 @@ func (s *sideDecoder) decodeNamed(data []byte, f *frame, noFrame error) (Decoded
 	return framed, nil
 }
 
-// namedCodec returns the codec for the type that the user named.
+// schemaOfNamedType returns the type that the user named, from a schema file or else from a registry.
 func (s *sideDecoder) namedCodec() (_ *codec, err error) {
 	if s.fromFile != nil {
 		return s.fromFile, nil

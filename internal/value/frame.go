@@ -22,6 +22,7 @@ const (
 	NoFraming Framing = "none"
 )
 
+// allows reports whether, with --framing f, a frame may be read as one of maker's.
 func (f Framing) allows(maker Framing) bool { return f == Auto || f == maker }
 
 // What comes before the body, unless a header says it:
@@ -55,6 +56,7 @@ const (
 	// globalID is, or may be, Apicurio's global id. The imitation of Confluent's API gives another schema for the same
 	// number.
 	globalID
+	// confluentGUID names a schema by its content, and glueID a schema version in AWS Glue.
 	confluentGUID
 	glueID
 	// noID is for Apicurio's headers that hold only a name or a hash.
@@ -82,11 +84,13 @@ func (r schemaRef) String() string {
 type frame struct {
 	schemaRef
 	// framing is Auto for a 0 and a 4-byte id, which both Confluent and Apicurio write.
-	framing  Framing
+	framing Framing
+	// inHeader says that the id is in a record header, and not before the body.
 	inHeader bool
 	// rest is the bytes after the id. It is the same as body, unless the id is in Confluent's header.
 	rest, body []byte
-	zlib       bool
+	// zlib says that the body is still compressed, as Glue's may be.
+	zlib bool
 	// Apicurio's headers may say that Avro is JSON text, and give a Protobuf message's name or its Java class.
 	avroJSON        bool
 	typeName, class []byte
@@ -164,6 +168,7 @@ func (f *frame) readApicurioID(global, content []byte) error {
 	return nil
 }
 
+// readPrefix takes the schema id from the start of data.
 func (f *frame) readPrefix(data []byte, framing Framing) error {
 	const idEnd, longIDEnd, guidEnd, glueEnd = 1 + 4, 1 + 8, 1 + 16, 2 + 16
 	switch {

@@ -61,7 +61,7 @@ func (r *Request) Check() error {
 type loader struct {
 	Request
 	catalogue *Catalogue
-	// schemaFiles are the files found so far. seen has their real paths, and those of the directories already searched.
+	// schemaFiles are the files found so far. visitedPaths has their real paths, and those of the directories already searched.
 	schemaFiles []string
 	seen        map[string]bool
 }
@@ -146,7 +146,7 @@ func (l *loader) add(ctx context.Context, path string) error {
 	return nil
 }
 
-// openError allows for a path that is a registry's URL, mistyped and with a password in it.
+// openError names the path without any password, since it may be a registry's URL that was mistyped.
 func openError(path string, err error) error {
 	err = logdir.InputError(store.Redact(path), err)
 	if strings.ContainsAny(path[len(filepath.VolumeName(path)):], ":@") && !strings.HasPrefix(path, "s3://") {
@@ -171,6 +171,7 @@ func (l *loader) addFile(path string) {
 	}
 }
 
+// addDir adds the schema files below dir, and if withReplies is set, the saved replies of a registry.
 func (l *loader) addDir(ctx context.Context, dir string, withReplies bool) error {
 	resolved := store.RealPath(dir)
 	if l.seen[resolved] {
@@ -246,6 +247,7 @@ func (l *loader) addLogs(ctx context.Context, partitions []*logdir.Partition) er
 	return nil
 }
 
+// replay applies the records of a _schemas partition to log, and reports those that it skips.
 func (l *loader) replay(ctx context.Context, p *logdir.Partition, log *registry.Log) (*walk.Replayed, error) {
 	var skipped int
 	var first finding.Finding

@@ -76,6 +76,8 @@ func (l *loader) useFiles(namesType bool) error {
 	return l.chooseType(&files, &l.catalogue.value, "value")
 }
 
+// chooseType compiles from the files the type that plan names, unless that is left to a registry. name is "key" or
+// "value".
 func (l *loader) chooseType(files *fileSchemas, plan *sidePlan, name string) (err error) {
 	if plan.namesType() {
 		plan.fromFile, err = files.codec(plan.Side, name)
@@ -86,6 +88,7 @@ func (l *loader) chooseType(files *fileSchemas, plan *sidePlan, name string) (er
 	return err
 }
 
+// savedReply is an answer of a registry's API that the user has saved in a file.
 type savedReply struct {
 	path string
 	*registry.Reply

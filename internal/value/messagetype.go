@@ -45,7 +45,7 @@ func (b *bodyDecoder) decodeProtobuf(c *codec, f *frame, named *protobuf.Message
 	return b.decodeByIndexes(c, named, body)
 }
 
-// cutIndexes puts the path to a message in b.indexes, and returns the bytes after it.
+// cutIndexes puts the path to a message in b.messageIndexes, and returns the bytes after it.
 func (b *bodyDecoder) cutIndexes(data []byte) (rest []byte, err error) {
 	count, size := binary.Varint(data)
 	if size <= 0 || count < 0 || count > emit.MaxDepth {
@@ -64,6 +64,7 @@ func (b *bodyDecoder) cutIndexes(data []byte) (rest []byte, err error) {
 	return rest, nil
 }
 
+// decodeByIndexes finds the message that b.messageIndexes lead to, and decodes body.
 func (b *bodyDecoder) decodeByIndexes(c *codec, named *protobuf.Message, body []byte) Decoded {
 	var message *protobuf.Message
 	for _, index := range b.indexes {
@@ -107,7 +108,8 @@ func cutTypeRef(data []byte) (name, rest []byte) {
 	return name, data[size:]
 }
 
-// decodeApicurio takes the result of cutTypeRef. Release 2 leaves the name out if it writes headers.
+// decodeApicurio decodes a Protobuf body in Apicurio's framing. name is the message's short name from before the
+// body, or nil: release 2 leaves it out if it writes headers.
 func (b *bodyDecoder) decodeApicurio(c *codec, f *frame, named *protobuf.Message, name, body []byte) Decoded {
 	byName := func(name []byte) *protobuf.Message {
 		if named != nil && named.HasShortName(name) {

@@ -56,10 +56,11 @@ func asText(data []byte) string {
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(bytes.TrimRight(text, "\x00\x1a")))
 }
 
+// fileSchemas are the schemas that were given as files, and so have no ids.
 type fileSchemas struct {
 	avro      []*avro.Document
 	avroPaths []string
-	// text has the .proto files, and compiled the files from descriptor sets.
+	// protoFiles were given as .proto text, and descriptorFiles in descriptor sets.
 	text, compiled []*protobuf.File
 
 	mutex  sync.Mutex

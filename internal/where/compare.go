@@ -14,6 +14,7 @@ var comparisons = map[gojq.Operator]string{
 	gojq.OpEq: "_eq", gojq.OpNe: "_ne", gojq.OpLt: "_lt", gojq.OpLe: "_le", gojq.OpGt: "_gt", gojq.OpGe: "_ge",
 }
 
+// comparisonFunctions defines those functions for gojq.
 func comparisonFunctions() (functions []gojq.CompilerOption) {
 	for operator, name := range comparisons {
 		wanted := comparisonResults(operator)

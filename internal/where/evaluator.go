@@ -10,6 +10,7 @@ import (
 // ErrTooManySteps means that the expression went past its limit on one row.
 var ErrTooManySteps = errors.New("it does not end within 20 million steps and 100 more for each byte")
 
+// An expression may take baseSteps of gojq's steps on a row, and stepsPerByte more for each byte that it reads.
 const baseSteps, stepsPerByte = 20_000_000, 100
 
 // evaluator runs an expression on many rows in one run of gojq, as "rows | (expression, end)".
@@ -39,6 +40,7 @@ func newEvaluator(expression *gojq.Query) *evaluator {
 // Next gives gojq the current row.
 func (e *evaluator) Next() (jqValue, bool) { return e.row, true }
 
+// holds reports whether any result of the expression on row is true. size, in bytes, sets the budget.
 func (e *evaluator) holds(row jqValue, size int) (bool, error) {
 	e.budget.memory = baseMemory + memoryPerByte*size
 	if e.row, e.budget.left = row, baseSteps+stepsPerByte*size; e.results == nil {

@@ -8,6 +8,7 @@ import (
 
 // inputs are the parts of a row that an expression reads.
 type inputs struct {
+	// root selects the row itself, and its members the row's fields.
 	root *row.Selector
 	// whole marks the parts that are read completely, and not only for their selected members.
 	whole map[*row.Selector]bool
@@ -17,6 +18,7 @@ type inputs struct {
 	objects map[*row.Selector]map[string]jqValue
 }
 
+// field is one of the row's fields that the expression reads.
 type field struct {
 	scanner row.Scanner
 	// cell is the field's value in the current row.

@@ -11,6 +11,7 @@ import (
 var ErrTooLarge = errors.New("it reads over 1 MiB of headers, or an array or object of over a million parts; " +
 	"name only the parts that it needs, or use --header or --grep")
 
+// maxParts limits the elements and members, at any depth, of a value that is parsed whole for gojq.
 const maxParts = 1_000_000
 
 // tooLarge reports whether a part of the row that would be parsed whole has over maxParts.

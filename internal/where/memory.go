@@ -20,7 +20,8 @@ func (memoryError) Error() string {
 }
 func (memoryError) Is(target error) bool { return target == ErrTooLarge }
 
-// valueBytes is about what gojq needs for an element or a member, and frameBytes for a call or an empty object.
+// An expression may build baseMemory bytes, and memoryPerByte more for each byte that it reads. valueBytes is about
+// what gojq needs for an element or a member, and frameBytes for a call or an empty object.
 const baseMemory, memoryPerByte, valueBytes, frameBytes = 128 << 20, 100, 32, 256
 
 // gojq has no limit on memory, so the expression is rewritten to pass what it builds through _built. These definitions
@@ -74,7 +75,7 @@ func (b *budget) spend(v jqValue, size float64) jqValue {
 	return v
 }
 
-// meter rewrites the syntax tree from the leaves up.
+// addMetering rewrites the syntax tree from the leaves up, so that what it builds is counted against the budget.
 func meter(node reflect.Value) {
 	switch node.Kind() {
 	case reflect.Slice:
@@ -99,6 +100,7 @@ func meter(node reflect.Value) {
 	}
 }
 
+// meterOperator rewrites an operator that builds a value to count it. It turns a comparison into a call of compare.
 func meterOperator(q *gojq.Query) {
 	bare := &gojq.Query{Left: q.Left, Op: q.Op, Right: q.Right}
 	switch q.Op {
@@ -118,6 +120,7 @@ func meterOperator(q *gojq.Query) {
 	q.Left, q.Op, q.Right = bare, gojq.OpPipe, call("_built")
 }
 
+// meterTerm rewrites a term that builds a value to count it.
 func meterTerm(t *gojq.Term) {
 	switch {
 	case t.Type == gojq.TermTypeArray && t.Array.Query != nil:

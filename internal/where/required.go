@@ -22,7 +22,7 @@ func (e *Expression) RequiredIn(field string) *match.Pattern {
 	return pattern
 }
 
-// required gives a regular expression, or "" for none.
+// requiredRegexp gives a regular expression that the field's JSON matches whenever q is true, or "" for none.
 func (in *inputs) required(q *gojq.Query, field string) string {
 	if t := onlyTerm(q); t != nil && t.Type == gojq.TermTypeQuery {
 		return in.required(t.Query, field)
@@ -55,7 +55,8 @@ func (in *inputs) required(q *gojq.Query, field string) string {
 	return ""
 }
 
-// spellingsOf matches a string as it is, and the escapes by which JSON could write it otherwise.
+// spellingsOf returns a regular expression for the string as it is, or any escape by which JSON could write it
+// otherwise.
 func spellingsOf(text string) string {
 	if strings.ContainsAny(text, "\"\\/\b\f\n\r\t") {
 		return regexp.QuoteMeta(text) + `|\\.`

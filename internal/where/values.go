@@ -13,7 +13,7 @@ import (
 // jqValue is one of the types that gojq works on.
 type jqValue = any
 
-// input is the last row, with only the parts that the expression reads.
+// buildInput returns the last row as gojq's value, with only the parts that the expression reads.
 func (in *inputs) input() jqValue {
 	input, all := in.emptyObject(in.root), in.whole[in.root]
 	for i, pick := range in.root.Members {
@@ -31,6 +31,7 @@ func (in *inputs) input() jqValue {
 	return input
 }
 
+// emptyObject clears and returns the map that is reused for pick.
 func (in *inputs) emptyObject(pick *row.Selector) map[string]jqValue {
 	object := in.objects[pick]
 	if object == nil {
@@ -41,6 +42,7 @@ func (in *inputs) emptyObject(pick *row.Selector) map[string]jqValue {
 	return object
 }
 
+// selectedValue parses what pick has found, without the members that the expression does not read.
 func (in *inputs) selectedValue(pick *row.Selector) jqValue {
 	switch kind := pick.Text[0]; {
 	case kind != '{' && kind != '[' || in.whole[pick]:

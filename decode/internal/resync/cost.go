@@ -60,13 +60,14 @@ var tailCosts = [...]cost{tailEnd: 0, tailPadding: 4, tailFewZeros: 10, tailCutO
 // costModel has the costs that depend on the log: on its gaps, its damage and its indexes.
 type costModel struct {
 	*region
+	// bitFlip is the cost of one flipped bit in an offset.
 	bitFlip cost
 	// firstGap is the cost of assuming that the log is compacted, and is added once. gap is added
 	// for each gap.
 	firstGap, gap cost
-	usualGap      float64
-	// density is the number of offsets for each byte.
-	density float64
+	// usualGap is the number of offsets in a typical gap of this log.
+	usualGap float64
+	density  float64
 	// trustsIndex is false if the indexes seem to belong to another log.
 	trustsIndex bool
 	// indexIsRegular says that the index has an entry after every index.interval.bytes, and
@@ -117,8 +118,8 @@ func newCostModel(r *region) *costModel {
 	return m
 }
 
-// learnPatterns looks only at the candidates that surely belong to the log: those that follow
-// the region's start, an index entry or a compressed message.
+// learnPatterns sets indexIsRegular, allCompressed and allIndexed. It looks only at the candidates that surely
+// belong to the log: those that follow the region's start, an index entry or a compressed message.
 func (m *costModel) learnPatterns() {
 	const enough = 4
 	lacksEntry, unindexed, wrappers, uncompressed, sure := 0, 0, 0, 0, false
@@ -203,9 +204,11 @@ type batchHints struct {
 	bySequence int64
 	// The index entries on either side put its offsets between above and below.
 	above, below int64
-	lacksEntry   bool
+	// lacksEntry says that the index should have an entry for it, and has none.
+	lacksEntry bool
 }
 
+// hintsFor looks up candidate i, and leaves out what an index that is not trusted there says.
 func (m *costModel) hintsFor(i int) batchHints {
 	c := &m.candidates[i]
 	bh, hints := batchHints{none, none, none, none, none, math.MaxInt64, false}, m.log.Hints

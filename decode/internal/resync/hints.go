@@ -24,7 +24,8 @@ type Hints struct {
 	// positions and times pair a position, or a timestamp, with an offset.
 	positions, times []entry
 	// interval is the distance in bytes after which the broker always wrote an index entry, or 0.
-	interval  int64
+	interval int64
+	// producers has the last offset of each producer's last batch.
 	producers map[lastBatch]int64
 	ends      []int64
 	compacted bool
@@ -32,6 +33,7 @@ type Hints struct {
 	LastIndexed func(offset int64) bool
 }
 
+// indexEntry is an entry of either index. Its key is a position or a timestamp.
 type entry struct{ key, offset int64 }
 
 // lastBatch identifies a producer's last batch in a snapshot, by fields that the CRC covers.
@@ -109,6 +111,7 @@ func byKey(e entry, key int64) int { return cmp.Compare(e.key, key) }
 // none stands for an offset that no file gives.
 const none = -1
 
+// byIndex is the offset that the .index has for the batch at pos, or none.
 func (hints *Hints) byIndex(c *Cursor, pos int64) int64 {
 	if i := hints.seek(c, pos); i < len(hints.positions) && hints.positions[i].key == pos {
 		return hints.positions[i].offset
@@ -116,6 +119,7 @@ func (hints *Hints) byIndex(c *Cursor, pos int64) int64 {
 	return none
 }
 
+// byTimeIndex is the offset that the .timeindex has for exactly this timestamp, or none.
 func (hints *Hints) byTimeIndex(c *Cursor, timestamp int64) int64 {
 	if i := seekFrom(&c.byTime, hints.times, timestamp); i < len(hints.times) && hints.times[i].key == timestamp {
 		return hints.times[i].offset
@@ -123,6 +127,7 @@ func (hints *Hints) byTimeIndex(c *Cursor, timestamp int64) int64 {
 	return none
 }
 
+// bySnapshot is the last offset that the producer snapshot has for the batch h, or none.
 func (hints *Hints) bySnapshot(h *format.Header) int64 {
 	if len(hints.producers) > 0 && h.BaseSequence > 0 {
 		if offset, found := hints.producers[lastBatch{h.ProducerID, h.MaxTimestamp, h.LastSequence()}]; found {
@@ -149,6 +154,7 @@ func (hints *Hints) bounds(c *Cursor, pos int64) (above, below int64, lacksEntry
 	return before.offset, below, after == i && hints.interval > 0 && pos-before.key >= hints.interval
 }
 
+// isKnownEnd reports whether another file says that the log has ended at this offset.
 func (hints *Hints) endsAt(offset int64) bool {
 	return slices.Contains(hints.ends, offset) || hints.LastIndexed != nil && hints.LastIndexed(offset-1)
 }
@@ -221,6 +227,7 @@ func changesOneByte(h *format.Header, shift int64) bool {
 	return changed>>(bits.TrailingZeros64(changed)&^7) <= math.MaxUint8
 }
 
+// storedOffset is the batch's offset field: its first offset in v2, and otherwise its last.
 func storedOffset(h *format.Header) int64 {
 	if h.Magic < 2 {
 		return h.LastOffset

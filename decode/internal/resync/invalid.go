@@ -9,6 +9,8 @@ import (
 	"kseg/format"
 )
 
+// These limit how many damaged headers a region keeps track of: those whose real length is not known, and those
+// whose length field ends further on.
 const (
 	maxUnknownLengths = 4
 	maxClaimedEnds    = 16
@@ -110,6 +112,7 @@ func (r *region) tryLengthsEndingAt(pos int64) {
 	}
 }
 
+// addMisframed adds a candidate whose CRC matches once its length or magic is corrected.
 func (r *region) addMisframed(h format.Header, start, end int64) {
 	r.candidates = append(r.candidates, r.newCandidate(h, start, end, misframed))
 	r.markInValue(r.candidates[len(r.candidates)-1:])
@@ -117,6 +120,7 @@ func (r *region) addMisframed(h format.Header, start, end int64) {
 	r.validUntil, r.DataEnd = end, max(r.DataEnd, end)
 }
 
+// addHeaderOnly adds a candidate with a plausible header and a wrong CRC.
 func (r *region) addHeaderOnly(h format.Header, start, end int64) {
 	c := r.newCandidate(h, start, end, headerOnly)
 	if r.HasBytes(start, end-start) {

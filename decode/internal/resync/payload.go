@@ -15,7 +15,7 @@ const maxValuePrefix = 1 << 20
 type outerValue struct {
 	// found is the position of the first batch in it.
 	found, end int64
-	// legacy says that the next batch may follow the value directly.
+	// legacy says that the value is a v0 or v1 message's, so the next batch may follow it directly.
 	legacy bool
 }
 
@@ -163,7 +163,7 @@ func (r *region) messageMayEndAt(pos int64, innerMagic int8) bool {
 	return pos == r.trustedEnd || isValid && min(next.Magic, innerMagic) < 2 || r.endsAt(pos) && innerMagic < 2
 }
 
-// markInValue marks the candidates of a run that are inside r.value, unless the run shows that
+// markInValue marks the candidates of a run that are inside r.enclosingValue, unless the run shows that
 // there is no such value.
 func (r *region) markInValue(run []candidate) {
 	for i, c := range run {
@@ -184,11 +184,12 @@ func (r *region) markInValue(run []candidate) {
 type tail uint8
 
 const (
-	// tailEnd is the log's end, and tailPadding zeros for a sector or more.
+	// tailEnd is the log's end, and tailPadding zeros up to that or for a sector. tailFewZeros is at least eight, but
+	// fewer than padding.
 	tailEnd tail = iota
 	tailPadding
 	tailFewZeros
-	// tailCutOff is less than a header, at the log's end.
+	// tailCutOff begins like a batch's offset, as a header that is cut off does.
 	tailCutOff
 	// tailRecord looks like what follows the value of a v2 record. tailTooShort is too short for a
 	// batch, like the end of a compressed frame.

@@ -67,7 +67,7 @@ type Start struct {
 // Verdict says whether and how some batches belong to the log.
 type Verdict uint8
 
-// The verdicts. Bytes between the steps have none, and are damage.
+// The placements. Bytes between the steps have none, and are damage.
 const (
 	// Kept batches belong to the log as they are.
 	Kept Verdict = iota
@@ -79,7 +79,7 @@ const (
 	Misframed
 )
 
-// Step is adjacent batches with the same verdict.
+// Step is adjacent batches with the same placement.
 type Step struct {
 	Start, End int64
 	// First and Last are the offsets that they are assumed to have had originally.
@@ -94,7 +94,8 @@ type Doubt struct {
 	Start, End int64
 	// First and Last are the offsets in their headers.
 	First, Last int64
-	Kept        bool
+	// Kept says that the plan accepts them as part of the log.
+	Kept bool
 }
 
 // Plan says how to read a log up to Until.
@@ -119,7 +120,7 @@ func (s *Search) Plan(log *Log, start Start) Plan {
 	return plan
 }
 
-// From drops the steps that end before pos, and returns the others.
+// AdvanceTo drops the steps that end at or before pos, and returns the others.
 func (p *Plan) From(pos int64) []Step {
 	for len(p.Steps) > 0 && p.Steps[0].End <= pos {
 		p.Steps = p.Steps[1:]
@@ -136,7 +137,8 @@ func (p *Plan) StepAt(pos int64) (Step, bool) {
 	return p.Steps[i], true
 }
 
-// DoubtAround returns a doubt about batches between the positions, or else next to them.
+// DoubtAround returns a doubt about batches between the positions, or else next to them. It drops the doubts that
+// end before from.
 func (p *Plan) DoubtAround(from, to int64) (doubt Doubt, found bool) {
 	for len(p.Doubts) > 0 && p.Doubts[0].End < from {
 		p.Doubts = p.Doubts[1:]

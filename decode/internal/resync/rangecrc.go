@@ -7,6 +7,7 @@ import (
 	"kseg/internal/crcjoin"
 )
 
+// prefixStep is the number of bytes between the prefixes whose CRCs are stored.
 const prefixStep = source.LookBack / 2
 
 // rangeCRC returns the CRC of any range in constant time, after one pass over the bytes. Without
@@ -18,6 +19,7 @@ type rangeCRC struct {
 	window source.Window
 	table  *crc32.Table
 	joiner *crcjoin.Joiner
+	// origin is the position at which every prefix starts.
 	origin int64
 	// prefixCRCs[i] is the CRC of the i*prefixStep bytes from origin.
 	prefixCRCs []uint32

@@ -17,7 +17,8 @@ const (
 	// resyncRunBytes is more bytes of valid batches than a record's value is likely to hold.
 	resyncRunBytes = 2 << 20
 	maxCandidates  = 4096
-	maxUnwrapped   = 4 << 20
+	// maxUnwrapBytes is the largest v0 or v1 wrapper that is decompressed to learn its first offset.
+	maxUnwrapped = 4 << 20
 )
 
 // state says how much of a candidate its CRC confirms.
@@ -71,7 +72,7 @@ type region struct {
 	ended, inPadding, resynced bool
 	// damaged says that there is damage under every hypothesis.
 	damaged bool
-	// gapless counts the adjacent batches with no gap between them, and gaps has the sizes of the
+	// gapless counts the adjacent batches with no gap between them, and gapSizes has the sizes of the
 	// others' gaps.
 	gapless int64
 	gaps    []int64
@@ -81,18 +82,22 @@ type region struct {
 	cursor Cursor
 	// examineUntil limits the region. Before maybeValueUntil, a run could still be a record's value.
 	examineUntil, maybeValueUntil int64
-	zerosUntil                    int64
+	// zerosUntil is the end of the last range of zeros so far, or -1.
+	zerosUntil int64
 	// validUntil is the end of the last batch with a valid CRC, and lastValidOffset is its last offset.
 	validUntil, lastValidOffset int64
-	value                       outerValue
+	// enclosingValue is the last record's value that seemed to hold batches.
+	value outerValue
 	// unknownLengths has the positions of the last few headers for which no length gives a valid
 	// CRC. claimedEnds has the positions ahead at which their length fields end.
 	unknownLengths, claimedEnds []int64
 	// trustedEnd is the last such position from a header that starts where a batch is expected.
-	trustedEnd     int64
+	trustedEnd int64
+	// lengthSearches counts the headers for which every length that differs in one bit was to be tried.
 	lengthSearches int64
 }
 
+// examineRegion reads ahead from start, and lists the candidates.
 func examineRegion(search *Search, log *Log, start Start) *region {
 	pos := start.Position
 	r := &region{Search: search, log: log, start: start, examineUntil: pos + Lookahead, validUntil: pos, lastValidOffset: start.Last, zerosUntil: -1}
@@ -161,6 +166,7 @@ func (r *region) nextHeader(pos int64) (next int64, aligned bool) {
 	return pos, pos == stop && stop < r.examineUntil
 }
 
+// noteSkipped records where the data and the zeros end in b, the skipped bytes at pos.
 func (r *region) noteSkipped(pos int64, b []byte) {
 	if leadingZeros(b) < len(b) {
 		r.DataEnd, r.damaged = max(r.DataEnd, pos+int64(len(bytes.TrimRight(b, "\x00")))), true
@@ -266,7 +272,7 @@ func (r *region) mergeMiddleOfRun() {
 	}
 }
 
-// firstUndecided is the index of the first candidate whose verdict could still be changed by the
+// firstUndecided is the index of the first candidate whose placement could still be changed by the
 // bytes after the region.
 func (r *region) firstUndecided() int {
 	n := len(r.candidates)

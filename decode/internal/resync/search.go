@@ -26,13 +26,14 @@ type Search struct {
 	// ReleasedUntil is the position before which a stream's bytes have been released.
 	ReleasedUntil int64
 
-	src              *source.Source
-	window           source.Window
-	scratch          [PeekLimit]byte
+	src     *source.Source
+	window  source.Window
+	scratch [PeekLimit]byte
+	// legacyCRC is for v0 and v1.
 	legacyCRC, v2CRC rangeCRC
 }
 
-// NewSearch holds up to retention bytes if src is a stream.
+// NewSearch searches src. If that is a stream, it holds up to retention bytes to check one batch.
 func NewSearch(src *source.Source, retention int64) *Search {
 	s := &Search{src: src, MaxHeldBytes: math.MaxInt32 + format.LogOverhead}
 	if src.IsStream() {
@@ -69,7 +70,7 @@ func (s *Search) HasBytes(pos, size int64) bool {
 
 func (s *Search) endsAt(pos int64) bool { return !s.src.Reaches(pos+1) && s.src.Size == pos }
 
-// LogEnd reads a stream to its end to learn the size.
+// LogEnd returns the log's size in bytes. To learn it, a stream is read to its end and released.
 func (s *Search) LogEnd() int64 {
 	for s.src.Reaches(s.src.Available() + 1) {
 		s.Release(s.src.Available())
@@ -163,7 +164,8 @@ func Plausible(h *format.Header, size int64) bool {
 	return h.BaseOffset >= 0 && h.LastOffset >= h.BaseOffset && wellFormed(h) && size <= math.MaxInt32
 }
 
-// wellFormed looks only at the fields that the CRC covers.
+// wellFormed reports whether the attributes and the count are possible. Unlike the offsets and the length, they are
+// under the CRC.
 func wellFormed(h *format.Header) bool {
 	const definedBits = 0x7f
 	return h.Attributes&^definedBits == 0 && h.Codec().Known() &&

@@ -30,13 +30,15 @@ type logState struct {
 // hypothesis is one selection of the candidates so far as the log's batches.
 type hypothesis struct {
 	logState
-	cost   cost
+	cost cost
+	// choice is the last candidate that it accepts.
 	choice *choice
 }
 
 // choice is a candidate that a hypothesis accepts as a batch. shift is added to its offsets.
 type choice struct {
-	before    *choice
+	before *choice
+	// candidate is an index into the region's candidates.
 	candidate int
 	shift     int64
 	foreign   bool
@@ -49,6 +51,7 @@ type choice struct {
 // cheapest for each logState.
 type solver struct {
 	*costModel
+	// hypotheses are those still in the running, and extended the new ones that accept the current candidate.
 	hypotheses, extended []hypothesis
 
 	// current is the index of the candidate that is being added, which the next fields describe.
@@ -204,6 +207,7 @@ func (sv *solver) extend(i int) {
 	sv.prune()
 }
 
+// prune sorts the hypotheses by cost, and drops the unlikely ones.
 func (sv *solver) prune() {
 	slices.SortStableFunc(sv.hypotheses, func(a, b hypothesis) int { return cmp.Compare(a.cost, b.cost) })
 	n := min(len(sv.hypotheses), maxHypotheses)

@@ -68,7 +68,7 @@ func (s *Source) BeforeWait(hook func() (keepWaiting bool)) {
 	}
 }
 
-// Err is Failed, or else the error with which a stream ended.
+// Err is FatalErr, or else the error with which a stream ended.
 func (s *Source) Err() error {
 	if s.Failed == nil && s.stream != nil {
 		return s.stream.failure()
@@ -76,7 +76,7 @@ func (s *Source) Err() error {
 	return s.Failed
 }
 
-// Reaches reports whether the log is at least end bytes long.
+// Reaches reports whether the log is at least end bytes long. It waits for a stream to get there.
 func (s *Source) Reaches(end int64) bool {
 	if s.stream != nil && !s.stream.fill(end) {
 		s.Size, s.Failed = s.stream.end, s.stream.interrupted
@@ -84,7 +84,7 @@ func (s *Source) Reaches(end int64) bool {
 	return end <= s.Size
 }
 
-// Stalled reports whether a stream that has not ended is slow to reach end.
+// Stalled waits a moment for a stream to reach end, and reports whether it has neither done so nor ended.
 func (s *Source) Stalled(end int64) bool { return s.stream != nil && s.stream.stalled(end) }
 
 // Release promises that nothing more than LookBack before pos will be read again.
@@ -118,6 +118,7 @@ func (s *Source) Read(p []byte, pos int64, atLeast int) int {
 	return n
 }
 
+// truncateAt takes pos as the log's size after a short read, and keeps err unless it is the file's end.
 func (s *Source) endAt(pos int64, err error) {
 	// A wrapped io.EOF is the end of a connection, not of the file.
 	if s.Size = pos; !errors.Is(err, io.EOF) || errors.Unwrap(err) != nil {
@@ -125,7 +126,8 @@ func (s *Source) endAt(pos int64, err error) {
 	}
 }
 
-// readBySector never asks twice for a bad sector: each try can take seconds.
+// readBySector fills p one sector at a time, with 0xff for those that cannot be read. It never asks twice for a bad
+// sector: each try can take seconds.
 func (s *Source) readBySector(p []byte, pos int64) int {
 	for done := 0; done < len(p); {
 		at := pos + int64(done)

@@ -27,9 +27,11 @@ type stream struct {
 	// err is set before incoming is closed.
 	err error
 
-	blocks    []streamBlock
-	end       int64
-	ended     bool
+	blocks []streamBlock
+	// end is the position after the last byte received, and ended says that no more will come.
+	end   int64
+	ended bool
+	// stalledAt is what end was when a wait last timed out, so that the wait is not repeated there.
 	stalledAt int64
 	// beforeWait, if set, runs before a read blocks, and can end the stream.
 	beforeWait func() (keepWaiting bool)
@@ -97,6 +99,7 @@ func (s *stream) fillBefore(end int64, deadline <-chan time.Time) bool {
 	return s.end >= end
 }
 
+// stalled waits up to confirmTimeout, and reports whether the stream has neither reached end nor ended.
 func (s *stream) stalled(end int64) bool {
 	if s.end >= end || s.ended {
 		return false
@@ -130,6 +133,7 @@ func (s *stream) skipTo(pos int64) {
 	}
 }
 
+// release drops the blocks that end at least LookBack before pos.
 func (s *stream) release(pos int64) {
 	for len(s.blocks) > 1 && s.blocks[1].start <= pos-LookBack {
 		s.blocks[0].data = nil

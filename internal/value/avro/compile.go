@@ -42,10 +42,12 @@ type Type struct {
 	// digits is a decimal's scale, or the number of decimal places of a time's seconds.
 	digits int
 	// size is the length of a fixed type.
-	size     int
+	size int
+	// element is the type of an array's items or a map's values.
 	element  *Type
 	branches []*Type
-	// namesBranch says that a union has two records that their fields do not distinguish.
+	// showsBranchName says that a union has two records with the same field names, so the JSON must name the one that it
+	// holds.
 	namesBranch bool
 	// typeMember is the JSON member that names a record in such a union.
 	typeMember string
@@ -55,6 +57,7 @@ type Type struct {
 }
 
 type field struct {
+	// jsonKey is name in quotes, with a colon.
 	name, label string
 	*Type
 }
@@ -112,11 +115,13 @@ func hasAlikeRecords(types []*Type) bool {
 	return false
 }
 
+// compiler builds the types of one document. others may define the names that it lacks.
 type compiler struct {
 	document *Document
 	others   []*Document
-	built    map[string]*Type
-	unions   []*Type
+	// built has the named types so far, by full name.
+	built  map[string]*Type
+	unions []*Type
 }
 
 func (c *compiler) compile(schema any, namespace string) (*Type, error) {

@@ -29,6 +29,7 @@ func (t *Type) DecodeBytes(out *emit.Buffer, data []byte) error {
 	return out.Base64(data)
 }
 
+// transcoder reads Avro from rest. Each of its write methods reads one value, and writes it to out as JSON.
 type reader struct {
 	rest []byte
 	out  *emit.Buffer
@@ -97,6 +98,7 @@ func (r *reader) readBytes(size int64) ([]byte, error) {
 	return data, nil
 }
 
+// readIndex reads the number of an enum's symbol or a union's branch, which must be below among.
 func (r *reader) readIndex(among int, message string) (int64, error) {
 	i, err := r.long()
 	if err == nil && (i < 0 || i >= int64(among)) {
@@ -195,7 +197,7 @@ func (r *reader) record(t *Type, firstMember string, depth int) error {
 	return nil
 }
 
-// collection reads the blocks of an array or a map.
+// writeCollection writes an array or a map, block by block.
 func (r *reader) collection(t *Type, depth int, opening, closing byte) error {
 	r.out.Byte(opening)
 	for {

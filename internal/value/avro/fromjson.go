@@ -56,7 +56,8 @@ func (t *Type) appendBinary(b []byte, value any) ([]byte, error) {
 	return nil, errWrongJSON
 }
 
-// appendBranch reads null, or an object whose one member is named after the branch.
+// appendBranch appends a union's value, which in JSON is null or an object whose one member is named after the
+// branch.
 func (t *Type) appendBranch(b []byte, value any) ([]byte, error) {
 	object, _ := value.(map[string]any)
 	for i, branch := range t.branches {

@@ -106,6 +106,7 @@ func writeDecimal(out *emit.Buffer, unscaled []byte, scale int) error {
 	return nil
 }
 
+// appendTwosComplement appends in decimal the signed number in data, which has its high byte first.
 func appendSigned(dst, data []byte) []byte {
 	var small int64
 	if len(data) > 0 && data[0] >= 0x80 {

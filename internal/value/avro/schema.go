@@ -18,6 +18,7 @@ import (
 
 // Document is the text of one schema, which may use names that others define.
 type Document struct {
+	// root is the schema's JSON, decoded.
 	root  any
 	named map[string]definition
 	// shared has the types that CompileShared has compiled, by full name.

@@ -54,7 +54,8 @@ func (b *Buffer) Reset(size int) {
 // Room returns how many more bytes the limit allows. It is negative once the limit is exceeded.
 func (b *Buffer) Room() int { return b.limit - len(b.JSON) }
 
-// Check reports a limit that is exceeded. Decoders call it for each part that can repeat or nest.
+// Check returns an error if the depth or the size is over its limit, and grows a large buffer ahead of need.
+// Decoders call it for each part that can repeat or nest.
 func (b *Buffer) Check(depth int) error {
 	if depth > MaxDepth {
 		return ErrTooDeep

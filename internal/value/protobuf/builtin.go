@@ -38,7 +38,7 @@ import (
 	_ "google.golang.org/protobuf/types/known/wrapperspb"
 )
 
-// builtin returns a file that needs no reference, or nil.
+// builtinFile returns one of Google's or Confluent's files that a schema may import without a reference, or nil.
 func builtin(path string) (*File, error) {
 	if file, err := protoregistry.GlobalFiles.FindFileByPath(path); err == nil {
 		return &File{proto: protodesc.ToFileDescriptorProto(file)}, nil

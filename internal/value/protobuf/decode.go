@@ -17,8 +17,9 @@ type Decoder struct {
 	// SkippedFields says that the last message had fields which its schema lacks, or has with another type.
 	SkippedFields bool
 
-	out        *emit.Buffer
-	schema     *Schema
+	out    *emit.Buffer
+	schema *Schema
+	// runs and mapEntries are stacks, with a part for each message or map that is being written.
 	runs       []run
 	mapEntries []mapEntry
 }

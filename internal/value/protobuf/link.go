@@ -106,6 +106,8 @@ func register(visible *protoregistry.Files, file protoreflect.FileDescriptor) er
 	return nil
 }
 
+// findImport returns the file that from imports as path, or nil. A file that was given replaces a built-in one,
+// except under google/protobuf/.
 func (l *Linker) imported(from *File, path string) (*File, error) {
 	standard, known := l.builtins[path]
 	if !known {

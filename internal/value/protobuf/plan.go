@@ -27,6 +27,7 @@ func (m *Message) HasShortName(name []byte) bool { return string(m.descriptor.Na
 
 // field caches what decoding needs from a field's descriptor.
 type field struct {
+	// jsonKey is name in quotes, with a colon.
 	name, label string
 	number      protowire.Number
 	kind        protoreflect.Kind
@@ -34,6 +35,7 @@ type field struct {
 	wire              protowire.Type
 	acceptedWireTypes uint8
 
+	// isNullValue says that the type is google.protobuf.NullValue.
 	repeated, isMap, isNull bool
 	// implicitPresence says that the zero value is the same as none.
 	implicitPresence bool

@@ -75,7 +75,7 @@ type customValue struct {
 	start, depth int
 }
 
-// blank takes each token, and overwrites a value once it has ended.
+// blank is called for each token. Once a custom option's value has ended, it overwrites that in text with spaces.
 func (c *customValue) blank(text []byte, kind rune, at, depth int) {
 	switch {
 	case c.start > 0 && depth < c.depth:

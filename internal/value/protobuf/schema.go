@@ -10,9 +10,11 @@ import (
 
 // Schema is a file with all that it imports. Any number of goroutines may use it.
 type Schema struct {
-	file        protoreflect.FileDescriptor
-	imports     []*Schema
-	mapEntries  map[protoreflect.FullName]bool
+	file    protoreflect.FileDescriptor
+	imports []*Schema
+	// mapEntries are the messages that the parser has generated for map<> fields.
+	mapEntries map[protoreflect.FullName]bool
+	// findMessage, if set, is called for a type that an Any holds and the schema lacks.
 	findMessage func(fullName string) *Message
 	// sorted has the file's own messages, nested ones and map entries included, by full name.
 	sorted []*Message
@@ -80,7 +82,7 @@ func (s *Schema) compileMessages() {
 	slices.SortFunc(s.sorted, func(a, b *Message) int { return strings.Compare(a.FullName(), b.FullName()) })
 }
 
-// importedMessage returns an imported message that is planned already, or nil.
+// importedMessage returns an imported message that is compiled already, or nil.
 func (s *Schema) importedMessage(descriptor protoreflect.MessageDescriptor) *Message {
 	if s.extendsImport || descriptor.ParentFile() == s.file {
 		return nil

@@ -70,6 +70,7 @@ func secondsAndNanos(runs []run) (seconds, nanos int64) {
 	return int64(lastEntry(runsOfField(runs, 1)).bits), int64(int32(lastEntry(runsOfField(runs, 2)).bits))
 }
 
+// writeTimestamp writes nothing and reports false for a time that is out of range.
 func (d *Decoder) timestamp(seconds, nanos int64) bool {
 	if !emit.HasDate(seconds) || nanos < 0 || nanos >= 1e9 {
 		return false
@@ -81,6 +82,7 @@ func (d *Decoder) timestamp(seconds, nanos int64) bool {
 	return true
 }
 
+// writeDuration writes nothing and reports false for a duration that is out of range.
 func (d *Decoder) duration(seconds, nanos int64) bool {
 	const tenThousandYears = 315_576_000_000
 	sign := ""

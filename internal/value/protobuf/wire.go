@@ -21,7 +21,7 @@ var (
 	errMalformed       = errors.New("the bytes are not a Protobuf field")
 )
 
-// run is a sequence of adjacent entries of one field, with their tags. A serializer writes one run for each
+// run is a sequence of adjacent values of one field, with their tags. A serializer writes one run for each
 // field, but the format lets fields repeat and come in any order.
 type run struct {
 	field   *field
@@ -35,7 +35,7 @@ type entry struct {
 	data []byte
 }
 
-// source is a message's bytes: body, then the entries of parts, which merge into one message.
+// source is a message's bytes: body, then the values in parts, which merge into one message.
 type source struct {
 	body  []byte
 	parts []run
@@ -59,6 +59,7 @@ func consume(number protowire.Number, wire protowire.Type, b []byte) (e entry, s
 	return e, size
 }
 
+// wireError is the error that a negative size from protowire stands for.
 func wireError(size int) error {
 	if errors.Is(protowire.ParseError(size), io.ErrUnexpectedEOF) {
 		return emit.ErrCutOff
@@ -66,7 +67,7 @@ func wireError(size int) error {
 	return errMalformed
 }
 
-// entries returns the values in runs, which scan has already checked.
+// entries returns the values in runs, which appendRuns has already checked.
 func entries(runs []run) iter.Seq[entry] {
 	return func(yield func(entry) bool) {
 		for _, r := range runs {
@@ -108,7 +109,7 @@ func runsOfField(runs []run, number protowire.Number) []run {
 	return own
 }
 
-// pushRuns returns a message's runs, sorted by field number. They are pushed on the stack d.runs, and release pops them.
+// pushRuns returns a message's runs, sorted by field number. They are pushed on the stack d.runs, and popRuns pops them.
 func (d *Decoder) pushRuns(m *Message, from source) ([]run, error) {
 	base := len(d.runs)
 	if err := d.scan(m, from.body); err != nil {

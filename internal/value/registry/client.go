@@ -25,7 +25,8 @@ type Client struct {
 	firstPause time.Duration
 
 	// One request is made at a time, so workers that need the same schema share it.
-	mutex   sync.Mutex
+	mutex sync.Mutex
+	// answers caches each request's result, by its context and path.
 	answers map[string]answer
 	// unknownSchemas counts the requested schemas that the registry does not have.
 	unknownSchemas int
@@ -177,6 +178,7 @@ func (c *Client) list() error {
 	return err
 }
 
+// requestSchema asks for the schema at path, unless it has done so before. what names the schema in errors.
 func (c *Client) schema(what, context, path, query string) (*Schema, error) {
 	key := joinSubject(context, path)
 	if a, asked := c.answers[key]; asked {
@@ -217,7 +219,7 @@ func (c *Client) get(path, query string, result any) (status int, err error) {
 	return status, err
 }
 
-// fetch is like get, for any address of the registry, and any kind of answer. path is for errors.
+// fetch is like getJSON, for any address of the registry, and any kind of answer. path is for errors.
 func (c *Client) fetch(address, path string) (status int, body []byte, err error) {
 	if c.failure != nil {
 		return 0, nil, c.failure
@@ -291,6 +293,7 @@ func (c *Client) refusalError(status int) error {
 	return c.fail(fmt.Errorf("it answered %d %s%s", status, http.StatusText(status), advice))
 }
 
+// fail stops all further requests, and returns cause as an *UnavailableError.
 func (c *Client) fail(cause error) error {
 	var timeout interface{ Timeout() bool }
 	if errors.As(cause, &timeout) && timeout.Timeout() {

@@ -36,6 +36,7 @@ type hashedFields struct {
 	}
 }
 
+// rule is a rule of a data contract, in a schema's rule set.
 type rule struct {
 	Name, Doc, Kind, Mode, Type string
 	Tags                        []string
@@ -84,10 +85,12 @@ func (h *hashedFields) bytes() []byte {
 	return b
 }
 
+// joinSet concatenates the distinct strings in Java's order.
 func joinSet(set []string) string {
 	return strings.Join(slices.Compact(slices.SortedFunc(slices.Values(set), javaOrder)), "")
 }
 
+// joinMap concatenates each key and its value, in Java's order of the keys.
 func joinMap(m map[string]string) string {
 	var joined strings.Builder
 	for _, key := range slices.SortedFunc(maps.Keys(m), javaOrder) {

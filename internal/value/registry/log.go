@@ -36,7 +36,7 @@ type Log struct {
 	subjects  subjects
 }
 
-// versionKey has the subject with its context.
+// versionKey is a subject, with its context, and a version number.
 type versionKey struct {
 	subject string
 	number  int32
@@ -47,15 +47,17 @@ type version struct {
 	*change
 	// hardDeleted says that it was permanently deleted, cleared or overwritten, so that the registry no longer serves it.
 	hardDeleted bool
-	// schema is what value was parsed to when it was first needed.
+	// schema is what the record's value was parsed to when it was first needed.
 	schema *Schema
 }
 
+// context is the registry's context that the subject is in, or "" for the default one.
 func (v *version) context() string {
 	context, _ := splitSubject(v.subject)
 	return context
 }
 
+// recordValue decompresses the JSON value of the version's _schemas record.
 func (v *version) text() []byte {
 	text, _ := decompressor().DecodeAll(v.value, nil) // Apply has encoded it.
 	return text
@@ -234,8 +236,8 @@ func (l *Log) versionAtOffset(subject string, number int32, offset int64) (*Sche
 	return l.load(found)
 }
 
-// latest skips deleted versions, as the registry does. If all are deleted, it answers only if they are all the same
-// schema.
+// latestSchema returns a subject's highest version that is not deleted, as the registry does. If all are deleted, it
+// answers only if they are all the same schema.
 func (l *Log) latest(subject string) (*Schema, error) {
 	var found *version
 	for _, v := range l.bySubject[subject] {

@@ -17,6 +17,7 @@ import (
 type changeKind uint8
 
 const (
+	// register is a SCHEMA record, and hardDelete its tombstone. The others are DELETE_SUBJECT and CLEAR_SUBJECT.
 	register changeKind = iota
 	hardDelete
 	deleteSubject
@@ -33,7 +34,7 @@ type change struct {
 	softDeleted bool
 	// content is equal for schemas with the same type, text and references.
 	content uint64
-	// value is compressed, because few of a registry's schemas are ever needed.
+	// compressedValue is the record's value. Few of a registry's schemas are ever needed.
 	value []byte
 }
 

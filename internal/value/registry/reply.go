@@ -15,6 +15,7 @@ type Reply struct {
 	// GlueID is the id of a schema version in AWS Glue.
 	GlueID GUID
 
+	// text is this schema's part of the reply.
 	text json.RawMessage
 }
 

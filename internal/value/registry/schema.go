@@ -31,6 +31,7 @@ type Schema struct {
 	Text       string      `json:"schema"`
 	References []Reference `json:"references"`
 
+	// context is the registry's context, a namespace of subjects and ids. The default one is "".
 	context string
 	// offset is where a Log has the schema.
 	offset int64
@@ -66,10 +67,12 @@ func (u Use) Subject() string { return u.Topic + "-" + u.Side }
 // *UnavailableError if the registry could not answer, and otherwise says why it has
 // no such schema.
 type Source interface {
-	// ByID looks in the context that has the subject for use.
+	// ByID returns the schema with that id. Each context has its own ids, so it looks in the one that has the subject
+	// for use.
 	ByID(id int32, use Use) (*Schema, error)
+	// ByGUID returns the schema with that GUID, in any context.
 	ByGUID(guid GUID) (*Schema, error)
-	// ByVersion takes a subject with its context, as in ":.staging:stock-value".
+	// ByVersion returns a version, or Latest, of a subject with its context, as in ":.staging:stock-value".
 	ByVersion(subject string, version int32) (*Schema, error)
 	// SubjectFor returns the subject for use with its context, or "" if no context has it.
 	SubjectFor(use Use) (string, error)
